@@ -1,0 +1,108 @@
+/*
+ * libdeflate does the usual case, one whole member, at over twice zlib's speed. zlib does the
+ * rest, and says what is wrong with a damaged stream.
+ */
+#include "gzip.h"
+
+#define ZLIB_CONST
+#include <libdeflate.h>
+#include <zlib.h>
+
+enum { GZIP_WINDOW = 16 + MAX_WBITS, LEVEL = 4, MAX_EXPANSION = 256, ALWAYS_ALLOWED = 64 << 20 };
+
+bool is_gzip(struct bytes bytes)
+{
+    return bytes_start_with(bytes, "\x1f\x8b");
+}
+
+/* A bomb expands about a thousandfold, and real profiles 2 to 50 times. */
+static uint64_t unpacked_limit(const sp_limits *limits, size_t packed_size)
+{
+    uint64_t limit = limit_bytes(limits);
+    if (limit != limit_bytes(NULL))
+        return limit;
+    return MIN(limit, MAX((uint64_t)ALWAYS_ALLOWED, (uint64_t)packed_size * MAX_EXPANSION));
+}
+
+static sp_error *unpack_one_member(struct bytes packed, size_t size, byte_vec *unpacked, bool *done)
+{
+    TRY(vec_reserve(unpacked, size + 1));
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    TRY(allocated(inflater));
+    size_t used = 0;
+    *done = libdeflate_gzip_decompress_ex(inflater, packed.data, packed.size, unpacked->items, size,
+                                          &used, NULL) == LIBDEFLATE_SUCCESS &&
+            used == packed.size;
+    libdeflate_free_decompressor(inflater);
+    unpacked->count = *done ? size : 0;
+    return NULL;
+}
+
+static void release_stream(z_stream *stream)
+{
+    inflateEnd(stream);
+}
+
+/* With no `unpacked`, only checks the stream and its size. */
+static sp_error *unpack_members(struct bytes packed, uint64_t limit, byte_vec *unpacked)
+{
+    SCOPED(release_stream) z_stream stream = {0};
+    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
+        return error_memory();
+    uint8_t chunk[1 << 15];
+    size_t used = 0;
+    for (uint64_t size = 0; size <= limit; size += sizeof chunk - stream.avail_out) {
+        stream.next_in = packed.data + used;
+        stream.avail_in = (uInt)MIN(packed.size - used, (size_t)1 << 30);
+        stream.next_out = chunk;
+        stream.avail_out = sizeof chunk;
+        int status = inflate(&stream, Z_NO_FLUSH);
+        used = (size_t)(stream.next_in - packed.data);
+        if (status == Z_MEM_ERROR)
+            return error_memory();
+        if (status == Z_BUF_ERROR)
+            return error_format("the gzip data is cut short at byte %zu", used);
+        if (status != Z_OK && status != Z_STREAM_END)
+            return error_format("the gzip data is damaged near byte %zu (%s)", used,
+                                stream.msg ? stream.msg : "unknown cause");
+        if (unpacked)
+            TRY(vec_append(unpacked, chunk, sizeof chunk - stream.avail_out));
+        if (status == Z_STREAM_END && used == packed.size &&
+            size + sizeof chunk - stream.avail_out <= limit)
+            return NULL;
+        if (status == Z_STREAM_END)
+            inflateReset(&stream);
+    }
+    return error_limit("unpacks to more than the limit of %" PRIu64 " bytes", limit);
+}
+
+sp_error *gunzip(struct bytes packed, const sp_limits *limits, byte_vec *unpacked)
+{
+    uint64_t limit = unpacked_limit(limits, packed.size);
+    struct cursor trailer = cursor_at(packed, packed.size - 4, false);
+    uint32_t claimed = cursor_u32(&trailer);
+    bool done = false;
+    if (claimed <= MIN(limit, unpacked_limit(NULL, packed.size)))
+        TRY(unpack_one_member(packed, claimed, unpacked, &done));
+    if (!done) {
+        /* The dry run refuses a bomb before it takes any memory. */
+        TRY(unpack_members(packed, limit, NULL));
+        TRY(unpack_members(packed, limit, unpacked));
+    }
+    TRY(vec_push(unpacked, 0));
+    unpacked->count--;
+    return NULL;
+}
+
+sp_error *gzip(struct bytes plain, byte_vec *packed)
+{
+    struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(LEVEL);
+    TRY(allocated(deflater));
+    size_t bound = libdeflate_gzip_compress_bound(deflater, plain.size);
+    sp_error *error = vec_reserve(packed, bound);
+    if (!error)
+        packed->count =
+            libdeflate_gzip_compress(deflater, plain.data, plain.size, packed->items, bound);
+    libdeflate_free_compressor(deflater);
+    return error;
+}

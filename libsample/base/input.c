@@ -1,0 +1,100 @@
+#include "input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_MAX_BYTES (UINT64_C(2) << 30)
+enum { DEFAULT_MAX_DEPTH = 65536, READ_STEP = 1 << 16 };
+
+#define LIMIT_IS_SET(limits, field)                                                        \
+    ((limits) && (limits)->size >= offsetof(sp_limits, field) + sizeof((limits)->field) && \
+     (limits)->field)
+
+uint64_t limit_bytes(const sp_limits *limits)
+{
+    return LIMIT_IS_SET(limits, max_bytes) ? limits->max_bytes : DEFAULT_MAX_BYTES;
+}
+
+uint64_t limit_depth(const sp_limits *limits)
+{
+    return LIMIT_IS_SET(limits, max_depth) ? limits->max_depth : DEFAULT_MAX_DEPTH;
+}
+
+sp_error *check_depth(const sp_limits *limits, size_t depth)
+{
+    if (depth <= limit_depth(limits))
+        return NULL;
+    return error_limit("a stack is deeper than the limit of %" PRIu64 " frames",
+                       limit_depth(limits));
+}
+
+const char *input_name(const char *path)
+{
+    return equal(path, "-") ? "standard input" : path;
+}
+
+sp_error *input_open(const char *path, int *fd)
+{
+    *fd = equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                           : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return *fd < 0 ? error_system("cannot open") : NULL;
+}
+
+sp_error *input_fill(int fd, byte_vec *bytes, size_t wanted)
+{
+    TRY(vec_reserve(bytes, wanted + 1));
+    while (bytes->count < wanted) {
+        ssize_t got = read(fd, bytes->items + bytes->count, wanted - bytes->count);
+        if (got == 0)
+            break;
+        if (got > 0)
+            bytes->count += (size_t)got;
+        else if (errno != EINTR)
+            return error_system("cannot read");
+    }
+    return NULL;
+}
+
+sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes)
+{
+    struct stat status;
+    uint64_t size =
+        fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    while (MAX(size, bytes->count) <= max_bytes) {
+        size_t wanted = (size_t)MAX(size + 1, bytes->count + (size > bytes->count ? 0 : READ_STEP));
+        TRY(input_fill(fd, bytes, wanted));
+        if (bytes->count < wanted && bytes->count <= max_bytes) {
+            bytes->items[bytes->count] = 0;
+            return NULL;
+        }
+    }
+    return error_limit("larger than the limit of %" PRIu64 " bytes", max_bytes);
+}
+
+int open_regular(const char *path, int flags)
+{
+    struct stat status;
+    if (fstatat(AT_FDCWD, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) != 0)
+        return -1;
+    if (S_ISREG(status.st_mode)) {
+        /* Checked again, as the name may have changed hands. */
+        int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
+        if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
+            return fd;
+        close(fd);
+    }
+    errno = EINVAL;
+    return -1;
+}
+
+sp_error *read_regular(const char *path, uint64_t max_bytes, byte_vec *bytes)
+{
+    SCOPED_FD fd = open_regular(path, 0);
+    if (fd < 0)
+        return errno == EINVAL ? error_argument("%s: not a regular file", path)
+                               : error_system("%s", path);
+    bytes->count = 0;
+    return error_context(input_read_rest(fd, max_bytes, bytes), "%s", path);
+}

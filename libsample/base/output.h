@@ -1,0 +1,32 @@
+/*
+ * Output that appears whole or not at all. A regular file is written beside its name and renamed
+ * by output_commit(); standard output ("-"), a device or a FIFO is written in place.
+ */
+#pragma once
+
+#include "common.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+struct output {
+    FILE *stream; /* output_commit() reports any write that failed */
+    const char *name;
+    char target[PATH_MAX];    /* empty when writing in place */
+    char temporary[PATH_MAX]; /* empty while the file has no name */
+};
+
+#define SCOPED_OUTPUT SCOPED(output_discard) struct output
+
+MUST_USE sp_error *output_open(struct output *output, const char *path);
+MUST_USE sp_error *output_commit(struct output *output);
+/* Does nothing after a commit. */
+void output_discard(struct output *output);
+
+/*
+ * The file that writing to `path` would replace, behind any symbolic links; empty if `path` is
+ * written in place. Refuses a link that another user could have planted.
+ */
+MUST_USE sp_error *output_target(const char *path, char target[PATH_MAX]);
+/* Fails as output_open() would, and changes nothing. */
+MUST_USE sp_error *output_check(const char *path);

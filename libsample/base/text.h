@@ -1,0 +1,51 @@
+/* Building strings, and stepping through text that may not be valid UTF-8. */
+#pragma once
+
+#include "cursor.h"
+#include "vec.h"
+
+/*
+ * A growing string. A failed allocation sets `failed` and drops what follows, so a caller adds
+ * all its pieces and calls text_check() once.
+ */
+struct text {
+    VEC(char) chars;
+    bool failed;
+};
+
+#define SCOPED_TEXT SCOPED(text_free) struct text
+
+void text_add_bytes(struct text *text, const void *data, size_t size);
+void text_add(struct text *text, const char *string);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_add_utf8(struct text *text, uint32_t code_point);
+/* Quoted, if a shell would need that. */
+void text_add_shell_word(struct text *text, const char *word);
+void text_cut(struct text *text, size_t size);
+/* Borrowed until the text next changes. */
+const char *text_string(const struct text *text);
+MUST_USE sp_error *text_check(const struct text *text);
+void text_free(struct text *text);
+
+#define UTF8_INVALID UINT32_MAX
+
+/* Reads one character and advances. A stray byte yields UTF8_INVALID and advances by one. */
+uint32_t utf8_next(const char **text);
+/* Characters that move the cursor, start an escape sequence or reorder text. */
+bool is_control(uint32_t code_point);
+
+/* Writes 2 * size digits and a NUL. */
+void format_hex(char *digits, const uint8_t *data, size_t size);
+/* Consume digits from *text; false if there are none or they overflow. */
+bool parse_decimal(const char **text, uint64_t *value);
+bool parse_hex(const char **text, uint64_t *value);
+
+static inline const char *skip_blanks(const char *text)
+{
+    while (*text == ' ' || *text == '\t')
+        text++;
+    return text;
+}
+
+/* Ends the line at *rest with a NUL, less any CR, and advances; NULL when nothing is left. */
+char *next_line(char **rest);

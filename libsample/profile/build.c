@@ -1,0 +1,268 @@
+#include "model.h"
+
+sp_error *sp_profile_new(sp_profile **result)
+{
+    SCOPED_PROFILE *profile = NULL;
+    uint32_t empty;
+    *result = NULL;
+    TRY(allocate(profile, 1));
+    TRY(intern_string(&profile->strings, "", &empty));
+    TRY(intern(&profile->label_sets, "", 0, &empty));
+    *result = TAKE(profile);
+    return NULL;
+}
+
+void sp_profile_free(sp_profile *profile)
+{
+    if (!profile)
+        return;
+    interner_free(&profile->strings);
+    interner_free(&profile->label_sets);
+    interner_free(&profile->source_strings);
+    arena_free(&profile->arena);
+    void *arrays[] = {
+        profile->metrics.items,        profile->mappings.items,       profile->functions.items,
+        profile->locations.items,      profile->samples.items,        profile->values.items,
+        profile->sources.items,        profile->comments.items,       profile->mapping_index.slots,
+        profile->function_index.slots, profile->location_index.slots, profile->sample_index.slots,
+        profile->source_index.slots,   profile->comment_index.slots,  profile->mapping_ids.items,
+        profile->function_ids.items,   profile->location_ids.items,   profile->unknown_fields.items,
+    };
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
+    free(profile);
+}
+
+/* Finds `entry` among `count` plain entries, or else indexes it as number `count`. */
+static sp_error *index_entry(struct id_table *index, const void *items, size_t count,
+                             const void *entry, size_t size, uint32_t *id)
+{
+    const char *entries = items;
+    while (index->count < count)
+        TRY(id_table_insert(index, hash_bytes(entries + index->count * size, size, 0),
+                            index->count));
+    uint64_t hash = hash_bytes(entry, size, 0);
+    id_table_each_match (match, index, hash)
+        if (memcmp(entries + match.id * size, entry, size) == 0) {
+            *id = match.id;
+            return NULL;
+        }
+    *id = (uint32_t)count;
+    return id_table_insert(index, hash, count);
+}
+
+#define ADD_UNIQUE(vec, index, entry, id)                                                \
+    do {                                                                                 \
+        TRY(vec_reserve(vec, (vec)->count + 1));                                         \
+        TRY(index_entry(index, (vec)->items, (vec)->count, entry, sizeof *(entry), id)); \
+        if (*(id) == (vec)->count)                                                       \
+            (vec)->items[(vec)->count++] = *(entry);                                     \
+    } while (0)
+
+sp_error *sp_profile_set_header(sp_profile *profile, const sp_header *header)
+{
+    struct header_entry entry = {
+        .time_ns = header->time_ns, .duration_ns = header->duration_ns, .period = header->period};
+    TRY(intern_string(&profile->strings, header->period_type, &entry.period_type.name));
+    TRY(intern_string(&profile->strings, header->period_unit, &entry.period_type.unit));
+    TRY(intern_string(&profile->strings, header->default_metric, &entry.default_metric));
+    TRY(intern_string(&profile->strings, header->drop_frames, &entry.drop_frames));
+    TRY(intern_string(&profile->strings, header->keep_frames, &entry.keep_frames));
+    TRY(intern_string(&profile->strings, header->doc_url, &entry.doc_url));
+    profile->header = entry;
+    return NULL;
+}
+
+sp_error *sp_profile_add_metric(sp_profile *profile, const char *name, const char *unit)
+{
+    struct metric_entry entry;
+    TRY(intern_string(&profile->strings, name, &entry.name));
+    TRY(intern_string(&profile->strings, unit, &entry.unit));
+    size_t width = profile->metrics.count;
+    TRY(vec_reserve(&profile->metrics, width + 1));
+    TRY(vec_extend_to(&profile->values, profile->samples.count * (width + 1)));
+    for (size_t i = profile->samples.count; i-- > 0;) {
+        int64_t *row = profile->values.items + i * (width + 1);
+        memmove(row, profile->values.items + i * width, width * sizeof *row);
+        row[width] = 0;
+    }
+    return vec_push(&profile->metrics, entry);
+}
+
+sp_error *sp_profile_add_mapping(sp_profile *profile, const sp_mapping *mapping, sp_mapping_id *id)
+{
+    struct mapping_entry entry = {.start = mapping->start,
+                                  .limit = mapping->limit,
+                                  .offset = mapping->offset,
+                                  .flags = mapping->flags};
+    TRY(intern_string(&profile->strings, mapping->file, &entry.file));
+    TRY(intern_string(&profile->strings, mapping->build_id, &entry.build_id));
+    ADD_UNIQUE(&profile->mappings, &profile->mapping_index, &entry, id);
+    return NULL;
+}
+
+sp_error *profile_add_function(sp_profile *profile, const struct function_entry *entry,
+                               sp_function_id *id)
+{
+    ADD_UNIQUE(&profile->functions, &profile->function_index, entry, id);
+    return NULL;
+}
+
+sp_error *sp_profile_add_function(sp_profile *profile, const sp_function *function,
+                                  sp_function_id *id)
+{
+    struct function_entry entry = {.start_line = function->start_line};
+    TRY(intern_string(&profile->strings, function->name, &entry.name));
+    TRY(intern_string(&profile->strings, function->system_name, &entry.system_name));
+    TRY(intern_string(&profile->strings, function->file, &entry.file));
+    return profile_add_function(profile, &entry, id);
+}
+
+static uint64_t hash_location(const struct location_entry *location)
+{
+    uint64_t hash = hash_int(location->address) + location->mapping;
+    for (size_t i = 0; i < location->line_count; i++)
+        hash = hash_int(hash ^
+                        id_pair(location->lines[i].function, (uint32_t)location->lines[i].line));
+    return hash_int(hash);
+}
+
+static bool same_location(const struct location_entry *a, const struct location_entry *b)
+{
+    if (a->address != b->address || a->mapping != b->mapping || a->folded != b->folded ||
+        a->line_count != b->line_count)
+        return false;
+    for (size_t i = 0; i < a->line_count; i++)
+        if (a->lines[i].function != b->lines[i].function || a->lines[i].line != b->lines[i].line ||
+            a->lines[i].column != b->lines[i].column)
+            return false;
+    return true;
+}
+
+sp_error *profile_add_location(sp_profile *profile, struct location_entry entry, sp_location_id *id)
+{
+    struct id_table *index = &profile->location_index;
+    while (index->count < profile->locations.count)
+        TRY(id_table_insert(index, hash_location(&profile->locations.items[index->count]),
+                            index->count));
+    uint64_t hash = hash_location(&entry);
+    id_table_each_match (match, index, hash)
+        if (same_location(&profile->locations.items[match.id], &entry)) {
+            *id = match.id;
+            return NULL;
+        }
+    entry.lines = arena_copy(&profile->arena, entry.lines, entry.line_count * sizeof *entry.lines);
+    TRY(allocated(entry.lines));
+    TRY(vec_reserve(&profile->locations, profile->locations.count + 1));
+    TRY(id_table_insert(index, hash, profile->locations.count));
+    *id = (uint32_t)profile->locations.count;
+    return vec_push(&profile->locations, entry);
+}
+
+sp_error *sp_profile_add_location(sp_profile *profile, const sp_location *location,
+                                  sp_location_id *id)
+{
+    if (location->mapping != SP_NONE && location->mapping >= profile->mappings.count)
+        return error_argument("a location names mapping %u, which is not there", location->mapping);
+    if (location->line_count > UINT32_MAX)
+        return error_limit("a location has more than 2^32 lines");
+    for (size_t i = 0; i < location->line_count; i++)
+        if (location->lines[i].function >= profile->functions.count)
+            return error_argument("a location names function %u, which is not there",
+                                  location->lines[i].function);
+    struct location_entry entry = {location->address, location->lines,
+                                   (uint32_t)location->line_count, location->mapping,
+                                   location->folded};
+    return profile_add_location(profile, entry, id);
+}
+
+sp_error *sp_profile_add_labels(sp_profile *profile, const sp_label *labels, size_t count,
+                                sp_labels_id *id)
+{
+    SCOPED_MEMORY struct label_entry *entries = NULL;
+    TRY(allocate(entries, count));
+    for (size_t i = 0; i < count; i++) {
+        entries[i].number = labels[i].number;
+        TRY(intern_string(&profile->strings, labels[i].key, &entries[i].key));
+        TRY(intern_string(&profile->strings, labels[i].text, &entries[i].text));
+        TRY(intern_string(&profile->strings, labels[i].unit, &entries[i].unit));
+    }
+    return intern(&profile->label_sets, entries, count * sizeof *entries, id);
+}
+
+static uint64_t hash_sample(const struct sample_entry *sample)
+{
+    return hash_bytes(sample->stack, sample->depth * sizeof *sample->stack, sample->labels);
+}
+
+/* All or nothing. */
+static sp_error *add_values(int64_t *sums, const int64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int64_t trial = sums[i];
+        TRY(add_checked(&trial, values[i]));
+    }
+    for (size_t i = 0; i < count; i++)
+        sums[i] += values[i];
+    return NULL;
+}
+
+sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, const int64_t *values)
+{
+    struct id_table *index = &profile->sample_index;
+    while (index->count < profile->samples.count)
+        TRY(id_table_insert(index, hash_sample(&profile->samples.items[index->count]),
+                            index->count));
+    uint64_t hash = hash_sample(&entry);
+    size_t stack_size = entry.depth * sizeof *entry.stack, width = profile->metrics.count;
+    id_table_each_match (match, index, hash) {
+        const struct sample_entry *old = &profile->samples.items[match.id];
+        if (old->depth == entry.depth && old->labels == entry.labels &&
+            (!stack_size || memcmp(old->stack, entry.stack, stack_size) == 0))
+            return add_values(profile_values(profile, match.id), values, width);
+    }
+    entry.stack = arena_copy(&profile->arena, entry.stack, stack_size);
+    TRY(allocated(entry.stack));
+    /* The values may be another sample's, which growing the array would move. */
+    size_t own = ((uintptr_t)values - (uintptr_t)profile->values.items) / sizeof *values;
+    TRY(vec_reserve(&profile->samples, profile->samples.count + 1));
+    TRY(vec_reserve(&profile->values, profile->values.count + width));
+    TRY(id_table_insert(index, hash, profile->samples.count));
+    TRY(vec_append(&profile->values,
+                   own < profile->values.count ? profile->values.items + own : values, width));
+    return vec_push(&profile->samples, entry);
+}
+
+sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample)
+{
+    if (!profile->metrics.count)
+        return error_argument("a sample needs a metric; add that first");
+    if (sample->labels >= profile->label_sets.keys.count)
+        return error_argument("a sample names label set %u, which is not there", sample->labels);
+    if (sample->depth > UINT32_MAX)
+        return error_limit("a stack has more than 2^32 frames");
+    for (size_t i = 0; i < sample->depth; i++)
+        if (sample->stack[i] >= profile->locations.count)
+            return error_argument("a sample names location %u, which is not there",
+                                  sample->stack[i]);
+    struct sample_entry entry = {sample->stack, (uint32_t)sample->depth, sample->labels};
+    return profile_add_sample(profile, entry, sample->values);
+}
+
+sp_error *sp_profile_add_comment(sp_profile *profile, const char *comment)
+{
+    uint32_t text, id;
+    TRY(intern_string(&profile->strings, comment, &text));
+    ADD_UNIQUE(&profile->comments, &profile->comment_index, &text, &id);
+    return NULL;
+}
+
+sp_error *sp_profile_add_source(sp_profile *profile, const sp_source *source)
+{
+    struct source_entry entry = {.first_line = source->first_line};
+    uint32_t id;
+    TRY(intern_string(&profile->source_strings, source->file, &entry.file));
+    TRY(intern_string(&profile->source_strings, source->text, &entry.text));
+    ADD_UNIQUE(&profile->sources, &profile->source_index, &entry, &id);
+    return NULL;
+}

@@ -1,0 +1,224 @@
+/*
+ * libsample: build, read, walk, total, merge and write pprof-compatible profiles.
+ *
+ * - A function that can fail returns an sp_error, which the caller frees, or NULL on success.
+ *   The library never prints, exits or aborts.
+ * - Strings passed in are copied, and NULL means "". Strings and arrays handed out are borrowed
+ *   until sp_profile_free(), unless a comment says otherwise. Strings are never NULL.
+ * - Metrics, mappings, functions, locations, label sets, samples, comments and sources are each
+ *   numbered from 0. Passing a getter a number past the matching count is undefined.
+ * - Several threads may read one profile at once; a change needs exclusive access.
+ * - The structs here never change layout, except sp_limits, which carries its size.
+ */
+#ifndef LIBSAMPLE_SAMPLE_H
+#define LIBSAMPLE_SAMPLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SP_CHECKED __attribute__((warn_unused_result))
+
+/* The library's release, such as "1.0.0". */
+const char *sp_version(void);
+
+/* Errors */
+
+typedef struct sp_error sp_error;
+
+typedef enum sp_error_kind {
+    SP_ERROR_MEMORY = 1,   /* an allocation failed */
+    SP_ERROR_SYSTEM = 2,   /* a system call failed */
+    SP_ERROR_FORMAT = 3,   /* the input is damaged, or of another kind */
+    SP_ERROR_LIMIT = 4,    /* the input is past a limit, or a sum past 64 bits */
+    SP_ERROR_ARGUMENT = 5, /* the request cannot be met as it was put */
+} sp_error_kind;
+
+/* Never NULL: without memory, the result is an SP_ERROR_MEMORY. */
+sp_error *sp_error_new(sp_error_kind kind, const char *format, ...)
+    __attribute__((format(printf, 2, 3), returns_nonnull));
+sp_error_kind sp_error_kind_of(const sp_error *error);
+/* Borrowed until sp_error_free(). */
+const char *sp_error_message(const sp_error *error);
+/* Accepts NULL. */
+void sp_error_free(sp_error *error);
+
+/* The parts of a profile */
+
+typedef struct sp_profile sp_profile;
+
+typedef uint32_t sp_mapping_id;
+typedef uint32_t sp_function_id;
+typedef uint32_t sp_location_id;
+typedef uint32_t sp_labels_id;
+
+#define SP_NONE UINT32_MAX /* in place of a mapping */
+#define SP_NO_LABELS 0u    /* the empty label set, which every profile has */
+
+typedef struct sp_header {
+    int64_t time_ns; /* when recording began, in Unix time; 0 if unknown */
+    int64_t duration_ns;
+    int64_t period; /* the distance between samples, in period_unit of period_type */
+    const char *period_type;
+    const char *period_unit;
+    const char *default_metric;
+    const char *drop_frames; /* a pattern: reports cut these frames and their callees... */
+    const char *keep_frames; /* ...unless they match this one */
+    const char *doc_url;
+} sp_header;
+
+typedef struct sp_metric {
+    const char *name;
+    const char *unit;
+} sp_metric;
+
+enum {
+    SP_HAS_FUNCTIONS = 1,
+    SP_HAS_FILES = 2,
+    SP_HAS_LINES = 4,
+    SP_HAS_INLINES = 8,
+};
+
+typedef struct sp_mapping {
+    uint64_t start;
+    uint64_t limit;  /* exclusive */
+    uint64_t offset; /* in the file, of the byte at start */
+    const char *file;
+    const char *build_id;
+    uint32_t flags; /* SP_HAS_... */
+} sp_mapping;
+
+typedef struct sp_function {
+    const char *name;        /* demangled */
+    const char *system_name; /* as the linker spells it */
+    const char *file;
+    int64_t start_line;
+} sp_function;
+
+typedef struct sp_line {
+    sp_function_id function;
+    int64_t line;
+    int64_t column;
+} sp_line;
+
+typedef struct sp_location {
+    sp_mapping_id mapping; /* or SP_NONE */
+    uint64_t address;
+    const sp_line *lines; /* innermost inlined call first; none if the address has no name */
+    size_t line_count;
+    bool folded;
+} sp_location;
+
+typedef struct sp_label {
+    const char *key;
+    const char *text; /* "" in a numeric label */
+    int64_t number;
+    const char *unit;
+} sp_label;
+
+typedef struct sp_sample {
+    const sp_location_id *stack; /* innermost frame first */
+    size_t depth;
+    const int64_t *values; /* one for each metric; borrowed until the profile next changes */
+    sp_labels_id labels;
+} sp_sample;
+
+/* Consecutive lines of a source file, carried inside the profile. */
+typedef struct sp_source {
+    const char *file;
+    int64_t first_line;
+    const char *text;
+} sp_source;
+
+/*
+ * Building. Adding a mapping, function, location, label set, comment or source that is already
+ * there adds nothing and yields the earlier one. A failed call leaves the profile valid.
+ */
+
+SP_CHECKED sp_error *sp_profile_new(sp_profile **profile);
+/* Accepts NULL. */
+void sp_profile_free(sp_profile *profile);
+
+SP_CHECKED sp_error *sp_profile_set_header(sp_profile *profile, const sp_header *header);
+/* Samples that are already there get a value of 0. */
+SP_CHECKED sp_error *sp_profile_add_metric(sp_profile *profile, const char *name, const char *unit);
+/* Add the program's own mapping first. */
+SP_CHECKED sp_error *sp_profile_add_mapping(sp_profile *profile, const sp_mapping *mapping,
+                                            sp_mapping_id *id);
+SP_CHECKED sp_error *sp_profile_add_function(sp_profile *profile, const sp_function *function,
+                                             sp_function_id *id);
+SP_CHECKED sp_error *sp_profile_add_location(sp_profile *profile, const sp_location *location,
+                                             sp_location_id *id);
+SP_CHECKED sp_error *sp_profile_add_labels(sp_profile *profile, const sp_label *labels,
+                                           size_t count, sp_labels_id *id);
+/* Where a sample has the same stack and labels already, the values are added to it. */
+SP_CHECKED sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample);
+SP_CHECKED sp_error *sp_profile_add_comment(sp_profile *profile, const char *comment);
+SP_CHECKED sp_error *sp_profile_add_source(sp_profile *profile, const sp_source *source);
+
+/* Reading and writing */
+
+/* Set size to sizeof(sp_limits). A limit of 0 stands for its default. */
+typedef struct sp_limits {
+    size_t size;
+    /* Input bytes, unpacked. Default: 2 GiB, and past 64 MiB at most 256 times the packed size. */
+    uint64_t max_bytes;
+    /* Frames in one stack, inlined ones included. Default: 65,536. */
+    uint64_t max_depth;
+} sp_limits;
+
+/* Reads gzipped or plain pprof data and checks all its references. limits may be NULL. */
+SP_CHECKED sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limits,
+                                      sp_profile **profile);
+/* The same from a file; "-" is standard input. */
+SP_CHECKED sp_error *sp_profile_read(const char *path, const sp_limits *limits,
+                                     sp_profile **profile);
+/* Checks what building and reading leave open: that no sum of a metric's values can overflow. */
+SP_CHECKED sp_error *sp_profile_validate(const sp_profile *profile);
+/*
+ * Writes gzipped pprof data; "-" is standard output. A regular file is written beside its name
+ * and renamed, so a failure leaves what was there. Equal profiles give equal bytes.
+ */
+SP_CHECKED sp_error *sp_profile_write(const sp_profile *profile, const char *path);
+
+/* Walking */
+
+sp_header sp_profile_header(const sp_profile *profile);
+
+size_t sp_profile_metric_count(const sp_profile *profile);
+size_t sp_profile_mapping_count(const sp_profile *profile);
+size_t sp_profile_function_count(const sp_profile *profile);
+size_t sp_profile_location_count(const sp_profile *profile);
+size_t sp_profile_labels_count(const sp_profile *profile); /* of distinct label sets */
+size_t sp_profile_sample_count(const sp_profile *profile);
+size_t sp_profile_comment_count(const sp_profile *profile);
+size_t sp_profile_source_count(const sp_profile *profile);
+
+sp_metric sp_profile_metric(const sp_profile *profile, size_t index);
+sp_mapping sp_profile_mapping(const sp_profile *profile, sp_mapping_id id);
+sp_function sp_profile_function(const sp_profile *profile, sp_function_id id);
+sp_location sp_profile_location(const sp_profile *profile, sp_location_id id);
+sp_sample sp_profile_sample(const sp_profile *profile, size_t index);
+const char *sp_profile_comment(const sp_profile *profile, size_t index);
+sp_source sp_profile_source(const sp_profile *profile, size_t index);
+
+/* The labels of one set. */
+size_t sp_labels_size(const sp_profile *profile, sp_labels_id labels);
+sp_label sp_labels_get(const sp_profile *profile, sp_labels_id labels, size_t index);
+
+/* Totals */
+
+/* A name of NULL finds the default metric: the one that the header names, or else the last. */
+SP_CHECKED sp_error *sp_profile_find_metric(const sp_profile *profile, const char *name,
+                                            size_t *index);
+SP_CHECKED sp_error *sp_profile_total(const sp_profile *profile, size_t metric, int64_t *total);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
