@@ -1,0 +1,60 @@
+#include "disassembler.h"
+
+#include "libsample/binary/unwind.h"
+
+#include <elf.h>
+
+/* A stub starts "adrp x16, page; ldr x17, [x16, offset]". */
+static uint64_t plt_slot(struct bytes stub, uint64_t address)
+{
+    struct cursor in = cursor_over(stub, false);
+    uint32_t adrp = cursor_u32(&in), ldr = cursor_u32(&in);
+    if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+        return 0;
+    uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+    uint64_t distance = (uint64_t)((int64_t)(pages << 43) >> 31);
+    return (address & ~UINT64_C(0xfff)) + distance + (uint64_t)(ldr >> 10 & 0xfff) * 8;
+}
+
+static bool ends_in_call(struct bytes code)
+{
+    struct cursor in = cursor_at(code, code.size - 4, false);
+    uint32_t last = cursor_u32(&in);
+    bool direct = (last & 0xfc000000) == 0x94000000;   /* bl */
+    bool indirect = (last & 0xfefff000) == 0xd63f0000; /* blr, with or without authentication */
+    return direct || indirect;
+}
+
+/* The kernel's trampoline has no usable table. At its sp lie a siginfo and a ucontext. */
+static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
+{
+    enum { SP = 31, SAVED_REGISTERS = 128 + 184 }; /* x0 to x30, sp, pc */
+    struct cursor in = cursor_over(code, false);
+    if (cursor_u64(&in) != UINT64_C(0xd4000001d2801168)) /* mov x8, #rt_sigreturn; svc #0 */
+        return false;
+    *rule = (struct unwind_rule){
+        .kind = RULE_TABLE, .signal_frame = true, .cfa = {.number = SP, .kind = PLACE_IS_OFFSET}};
+    for (uint8_t i = 0; i < MAX_REGISTERS; i++)
+        rule->places[rule->place_count++] =
+            (struct place){.number = i, .kind = PLACE_AT_OFFSET, .offset = SAVED_REGISTERS + 8 * i};
+    return true;
+}
+
+const struct arch arch_aarch64 = {
+    .name = "aarch64",
+    .elf_machine = EM_AARCH64,
+    .register_count = 32,
+    .sp = 31,
+    .fp = 29,
+    .return_column = 30,
+    .code_address_mask = (UINT64_C(1) << 48) - 1,
+    .perf_mask = (UINT64_C(1) << 33) - 1,
+    .perf_pc = 32,
+    .perf_of_dwarf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                      16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
+    .capstone_arch = CS_ARCH_ARM64,
+    .capstone_mode = CS_MODE_ARM,
+    .plt_slot = plt_slot,
+    .ends_in_call = ends_in_call,
+    .signal_frame_rule = signal_frame_rule,
+};

@@ -1,0 +1,175 @@
+#include "disassembler.h"
+
+#include "libsample/base/hash.h"
+
+#include <elf.h>
+
+enum { WORD = 8, MAX_FUNCTION_SIZE = 1 << 20, MAX_FRAME_SIZE = 1 << 28 };
+
+/* Finds "jmp *disp32(%rip)", which each linker puts at a place of its own in the stub. */
+static uint64_t plt_slot(struct bytes stub, uint64_t address)
+{
+    const uint8_t *jump = memmem(stub.data, stub.size, "\xff\x25", 2);
+    if (!jump)
+        return 0;
+    struct cursor in = cursor_at(stub, (uint64_t)(jump - stub.data) + 2, false);
+    uint64_t displacement = (uint64_t)cursor_int(&in, 4);
+    return in.failed ? 0 : address + (stub.size - in.left) + displacement;
+}
+
+/* The length of "call r/m64" (opcode ff /2) whose ModRM byte is at `operand`. */
+static size_t indirect_call_length(const uint8_t *operand, size_t size)
+{
+    unsigned mode = operand[0] >> 6, base = operand[0] & 7u;
+    if ((operand[0] >> 3 & 7) != 2)
+        return 0;
+    bool has_index = mode != 3 && base == 4;
+    if (has_index && size > 1)
+        base = operand[1] & 7u;
+    return 2u + has_index + (mode == 1 ? 1u : mode == 2 || (mode == 0 && base == 5) ? 4u : 0u);
+}
+
+static bool ends_in_call(struct bytes code)
+{
+    const uint8_t *end = code.data + code.size;
+    if (code.size >= 5 && end[-5] == 0xe8)
+        return true;
+    for (size_t length = 2; length <= MIN(code.size, (size_t)7); length++)
+        if (*(end - length) == 0xff && indirect_call_length(end - length + 1, length - 1) == length)
+            return true;
+    return false;
+}
+
+/* One pass over a function in address order; a branch hands its shape on to its target. */
+struct frame_scan {
+    struct frame_shape now;
+    struct frame_shape body; /* for code that only an indirect jump reaches */
+    bool variable;
+    bool falls_through;
+    struct int_map shape_at;
+    VEC(struct frame_shape) shapes;
+};
+
+static void frame_scan_free(struct frame_scan *scan)
+{
+    int_map_free(&scan->shape_at);
+    vec_free(&scan->shapes);
+}
+
+static bool is_register(const cs_x86_op *operand, x86_reg which)
+{
+    return operand->type == X86_OP_REG && operand->reg == which;
+}
+
+static void follow_stack_pointer(struct frame_scan *scan, unsigned id, const cs_x86_op *source)
+{
+    struct frame_shape *now = &scan->now;
+    bool small =
+        source->type == X86_OP_IMM && source->imm > -MAX_FRAME_SIZE && source->imm < MAX_FRAME_SIZE;
+    if ((id == X86_INS_SUB || id == X86_INS_ADD) && small)
+        now->sp_below += (int32_t)(id == X86_INS_SUB ? source->imm : -source->imm);
+    else if (id == X86_INS_MOV && is_register(source, X86_REG_RBP) && now->fp_below)
+        now->sp_below = now->fp_below;
+    else if (id == X86_INS_LEA && source->mem.base == X86_REG_RBP && now->fp_below &&
+             source->mem.disp > -MAX_FRAME_SIZE && source->mem.disp < MAX_FRAME_SIZE)
+        now->sp_below = now->fp_below - (int32_t)source->mem.disp;
+    else if (id != X86_INS_CMP && id != X86_INS_TEST)
+        scan->variable = true;
+}
+
+static void follow_instruction(struct frame_scan *scan, const cs_insn *decoded)
+{
+    struct frame_shape *now = &scan->now;
+    const cs_x86_op *operands = decoded->detail->x86.operands;
+    uint8_t count = decoded->detail->x86.op_count;
+    bool to_fp =
+        count && (is_register(&operands[0], X86_REG_RBP) || is_register(&operands[0], X86_REG_EBP));
+    if (decoded->id == X86_INS_PUSH || decoded->id == X86_INS_PUSHFQ) {
+        now->sp_below += WORD;
+        if (to_fp && !now->saved_fp_below && !now->fp_overwritten)
+            now->saved_fp_below = now->sp_below;
+    } else if (decoded->id == X86_INS_POP || decoded->id == X86_INS_POPFQ ||
+               decoded->id == X86_INS_LEAVE) {
+        bool leaves = decoded->id == X86_INS_LEAVE;
+        now->sp_below = (leaves ? now->fp_below : now->sp_below) - WORD;
+        if (to_fp || leaves)
+            *now = (struct frame_shape){.sp_below = now->sp_below};
+    } else if (count == 2 && is_register(&operands[0], X86_REG_RSP)) {
+        follow_stack_pointer(scan, decoded->id, &operands[1]);
+    } else if (to_fp && count >= 2 && decoded->id != X86_INS_CMP && decoded->id != X86_INS_TEST) {
+        now->fp_below = decoded->id == X86_INS_MOV && is_register(&operands[1], X86_REG_RSP) &&
+                                now->sp_below == now->saved_fp_below && !scan->variable
+                            ? now->sp_below
+                            : 0;
+        now->fp_overwritten = true;
+    }
+}
+
+static sp_error *follow_branch(struct frame_scan *scan, const cs_insn *decoded)
+{
+    const cs_x86_op *target = &decoded->detail->x86.operands[0];
+    bool jumps = decoded->mnemonic[0] == 'j' || decoded->id == X86_INS_JMP;
+    scan->falls_through = decoded->id != X86_INS_JMP && decoded->id != X86_INS_RET;
+    if (jumps && scan->now.sp_below > scan->body.sp_below)
+        scan->body = scan->now;
+    if (!jumps || target->type != X86_OP_IMM)
+        return NULL;
+    uint32_t known = int_map_get(&scan->shape_at, (uint64_t)target->imm);
+    if (known == SP_NONE)
+        return int_map_put(&scan->shape_at, (uint64_t)target->imm, scan->shapes.count - 1);
+    /* Two ways in with different depths: a loop that probes the stack, or a misreading. */
+    scan->variable |= scan->shapes.items[known].sp_below != scan->now.sp_below;
+    return NULL;
+}
+
+static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_shape *shape)
+{
+    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(frame_scan_free)
+    struct frame_scan scan = {.now.sp_below = WORD, .body.sp_below = WORD, .falls_through = true};
+    TRY(disassembler_open(&disassembler, &arch_x86_64));
+    uint64_t address = 0;
+    while (disassembler_step(&disassembler, &code, &address) &&
+           abs(scan.now.sp_below) < MAX_FRAME_SIZE) {
+        const cs_insn *decoded = disassembler.current;
+        uint32_t entered = int_map_get(&scan.shape_at, decoded->address);
+        /* A jump's word counts first: the call before this may be one that never returns. */
+        if (entered != SP_NONE || !scan.falls_through)
+            scan.now = entered != SP_NONE ? scan.shapes.items[entered] : scan.body;
+        TRY(int_map_put(&scan.shape_at, decoded->address, scan.shapes.count));
+        TRY(vec_push(&scan.shapes, scan.now));
+        if (decoded->address <= offset)
+            *shape = scan.now;
+        follow_instruction(&scan, decoded);
+        TRY(follow_branch(&scan, decoded));
+    }
+    if (address <= offset)
+        return error_format("code that cannot be decoded");
+    if (scan.variable || code.size || shape->sp_below < WORD)
+        shape->sp_below = 0;
+    return NULL;
+}
+
+static bool read_frame_shape(struct bytes function, uint64_t offset, struct frame_shape *shape)
+{
+    return function.size <= MAX_FUNCTION_SIZE && succeeded(scan_function(function, offset, shape));
+}
+
+const struct arch arch_x86_64 = {
+    .name = "x86_64",
+    .elf_machine = EM_X86_64,
+    .register_count = 17,
+    .sp = 7,
+    .fp = 6,
+    .return_column = 16,
+    .call_pushes_return_address = true,
+    .code_address_mask = UINT64_MAX,
+    .perf_mask = 0xff01ff, /* the general registers and ip; no flags or segments */
+    .perf_pc = 8,
+    .perf_of_dwarf = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8},
+    .capstone_arch = CS_ARCH_X86,
+    .capstone_mode = CS_MODE_64,
+    .plt_slot = plt_slot,
+    .ends_in_call = ends_in_call,
+    .read_frame_shape = read_frame_shape,
+};

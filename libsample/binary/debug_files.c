@@ -1,0 +1,257 @@
+#include "debug_files.h"
+
+#include "libsample/base/path.h"
+#include "libsample/base/text.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <libdeflate.h>
+#include <lzma.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+enum { MAX_MINI_DEBUG_INFO = 256 << 20 };
+
+/* A search that tries one place after another, and keeps the first match. */
+struct search {
+    const char *build_id; /* wanted, or "" */
+    const uint32_t *crc;  /* wanted of the whole file, where there is no build id */
+    bool needs_debug_data;
+    int64_t not_after;
+    struct elf_file *found;
+    enum absence absence;
+};
+
+static bool matches(const struct search *search, const struct elf_file *file)
+{
+    if (*search->build_id)
+        return build_ids_match(search->build_id, file->build_id);
+    if (search->crc)
+        return libdeflate_crc32(0, file->image.data, file->image.size) == *search->crc;
+    return !search->not_after || file->status.st_mtime <= search->not_after;
+}
+
+PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    if (search->found || length >= PATH_MAX)
+        return;
+    SCOPED_ELF *file = NULL;
+    sp_error *error = elf_file_open(path, &file);
+    if (error && sp_error_kind_of(error) == SP_ERROR_FORMAT)
+        search->absence = ABSENT_DAMAGED;
+    if (!succeeded(error))
+        return;
+    if (!matches(search, file))
+        search->absence = ABSENT_CHANGED;
+    else if (!search->needs_debug_data || elf_section_named(file, ".debug_info") ||
+             elf_section_named(file, ".symtab") || elf_section_named(file, ".debug_str"))
+        search->found = TAKE(file);
+}
+
+/* The user's folders, then the system's: under the process's root, the sysroot, and here. */
+static bool debug_dir(const struct search_paths *paths, const char *root, size_t index,
+                      char folder[PATH_MAX])
+{
+    size_t own = paths->debug_dirs.count;
+    if (index < own)
+        return path_format(folder, "%s", paths->debug_dirs.items[index]);
+    const char *roots[] = {root, paths->sysroot, ""};
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (roots[i] && own++ == index)
+            return path_format(folder, "%s" SYSTEM_DEBUG_DIR, roots[i]);
+    return false;
+}
+
+/* The id comes from a file, and must not steer the path. */
+static bool is_build_id(const char *text)
+{
+    return strlen(text) > 2 && !text[strspn(text, "0123456789abcdef")];
+}
+
+static void try_build_id_folders(struct search *search, const struct search_paths *paths,
+                                 const char *root, const char *suffix)
+{
+    char folder[PATH_MAX];
+    for (size_t i = 0; is_build_id(search->build_id) && debug_dir(paths, root, i, folder); i++)
+        try_path(search, "%s/.build-id/%.2s/%s%s", folder, search->build_id, search->build_id + 2,
+                 suffix);
+}
+
+/* perf keeps a copy of each binary that it has sampled. */
+static void try_perf_cache(struct search *search, const char *name)
+{
+    const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME"), *id = search->build_id;
+    if (!is_build_id(id) || (!cache && !home))
+        return;
+    try_path(search, "%s%s/.build-id/%.2s/%s/%s", cache ? cache : home, cache ? "" : "/.debug", id,
+             id + 2, name);
+    try_path(search, "%s%s/.build-id/%.2s/%s", cache ? cache : home, cache ? "" : "/.debug", id,
+             id + 2);
+}
+
+/* Loaded on demand: it brings libcurl and some thirty other libraries with it. */
+static void try_debuginfod(struct search *search, const char *function)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (search->found || !servers || !*skip_blanks(servers) || !is_build_id(search->build_id))
+        return;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
+    if (!library)
+        return;
+    __auto_type begin = (__typeof__(debuginfod_begin) *)dlsym(library, "debuginfod_begin");
+    __auto_type find = (__typeof__(debuginfod_find_debuginfo) *)dlsym(library, function);
+    __auto_type end = (__typeof__(debuginfod_end) *)dlsym(library, "debuginfod_end");
+    debuginfod_client *client = begin && find && end ? begin() : NULL;
+    if (client) {
+        SCOPED_MEMORY char *path = NULL;
+        SCOPED_FD fd = find(client, (const unsigned char *)search->build_id, 0, &path);
+        if (fd >= 0)
+            try_path(search, "%s", path);
+        end(client);
+    }
+    dlclose(library);
+}
+
+struct elf_file *find_binary(const struct search_paths *paths, const char *path,
+                             const char *build_id, int64_t recorded_at, enum absence *absence)
+{
+    struct search search = {.build_id = build_id, .absence = ABSENT_MISSING};
+    vec_each (binary, &paths->binaries) {
+        enum absence before = search.absence;
+        bool same_name = equal(base_name(*binary), base_name(path));
+        if (*build_id || same_name)
+            try_path(&search, "%s", *binary);
+        search.absence = same_name ? search.absence : before;
+    }
+    if (paths->sysroot && path[0] == '/')
+        try_path(&search, "%s%s", paths->sysroot, path);
+    search.not_after = recorded_at;
+    if (path[0] == '/' && (!paths->sysroot || *build_id))
+        try_path(&search, "%s", path);
+    *absence = search.absence;
+    try_perf_cache(&search, equal(path, "[vdso]") ? "vdso" : "elf");
+    try_build_id_folders(&search, paths, NULL, "");
+    if (path[0] == '/')
+        try_debuginfod(&search, "debuginfod_find_executable");
+    if (search.found)
+        *absence = ABSENT_NOT;
+    return search.found;
+}
+
+static void try_debug_link(struct search *search, const struct search_paths *paths,
+                           struct elf_file *binary, const char *root)
+{
+    struct cursor in = cursor_over(elf_bytes_named(binary, ".gnu_debuglink"), binary->big_endian);
+    const char *name = base_name(cursor_string(&in));
+    cursor_take(&in, in.left % 4);
+    uint32_t crc = cursor_u32(&in);
+    if (in.failed)
+        return;
+    search->crc = &crc;
+    int length = folder_length(binary->path);
+    const char *roots[] = {root ? root : "", ""};
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        if (!equal(name, base_name(binary->path)))
+            try_path(search, "%s%.*s%s", roots[i], length, binary->path, name);
+        try_path(search, "%s%.*s.debug/%s", roots[i], length, binary->path, name);
+    }
+    size_t in_sysroot =
+        paths->sysroot && starts_with(binary->path, paths->sysroot) ? strlen(paths->sysroot) : 0;
+    char folder[PATH_MAX];
+    for (size_t i = 0; debug_dir(paths, root, i, folder); i++) {
+        try_path(search, "%s/%.*s%s", folder, MAX(length - (int)in_sysroot, 0),
+                 binary->path + in_sysroot, name);
+        try_path(search, "%s/%s", folder, name);
+    }
+    search->crc = NULL;
+}
+
+struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
+                                 const char *root)
+{
+    struct search search = {.build_id = binary->build_id, .needs_debug_data = true};
+    vec_each (named, &paths->binaries)
+        if (*binary->build_id && !equal(*named, binary->path))
+            try_path(&search, "%s", *named);
+    try_build_id_folders(&search, paths, root, ".debug");
+    try_debug_link(&search, paths, binary, root);
+    try_debuginfod(&search, "debuginfod_find_debuginfo");
+    return search.found;
+}
+
+struct elf_file *find_mini_debug_info(struct elf_file *binary)
+{
+    struct bytes packed = elf_bytes_named(binary, ".gnu_debugdata");
+    lzma_ret status = LZMA_BUF_ERROR;
+    struct elf_file *file = NULL;
+    for (size_t room = packed.size * 16;
+         packed.size && status == LZMA_BUF_ERROR && room <= MAX_MINI_DEBUG_INFO; room *= 4) {
+        SCOPED_MEMORY uint8_t *image = malloc(room);
+        uint64_t memory_limit = MAX_MINI_DEBUG_INFO;
+        size_t used = 0, size = 0;
+        status = image ? lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.data, &used,
+                                                   packed.size, image, &size, room)
+                       : LZMA_MEM_ERROR;
+        if (status == LZMA_OK)
+            succeeded(elf_file_from_bytes((struct bytes){image, size}, binary->path, &file));
+    }
+    binary->damaged |= packed.size && !file;
+    return file;
+}
+
+struct elf_file *find_shared_debug_file(const struct search_paths *paths, struct elf_file *file,
+                                        const char **name)
+{
+    struct cursor in = cursor_over(elf_bytes_named(file, ".gnu_debugaltlink"), file->big_endian);
+    const char *link = cursor_string(&in);
+    if (!*link || !in.left || in.left >= BUILD_ID_TEXT_SIZE / 2)
+        return NULL;
+    *name = link;
+    char build_id[BUILD_ID_TEXT_SIZE], folder[PATH_MAX];
+    format_hex(build_id, in.at, in.left);
+    struct search search = {.build_id = build_id};
+    if (link[0] == '/') {
+        try_path(&search, "%s%s", paths->sysroot ? paths->sysroot : "", link);
+    } else if (realpath(file->path, folder)) {
+        try_path(&search, "%.*s%s", folder_length(folder), folder, link);
+    }
+    try_build_id_folders(&search, paths, NULL, ".debug");
+    const char *below_dwz = strstr(link, "/.dwz/");
+    for (size_t i = 0; debug_dir(paths, NULL, i, folder); i++)
+        try_path(&search, "%s/%s", folder, below_dwz ? below_dwz + 1 : base_name(link));
+    try_debuginfod(&search, "debuginfod_find_debuginfo");
+    return search.found;
+}
+
+struct elf_file *find_dwarf_package(const struct search_paths *paths, const char *binary,
+                                    const char *debug_file)
+{
+    /* Each unit in a package is matched by its own id. */
+    struct search search = {.build_id = ""};
+    try_path(&search, "%s.dwp", binary);
+    try_path(&search, "%s.dwp", debug_file);
+    char folder[PATH_MAX];
+    for (size_t i = 0; debug_dir(paths, NULL, i, folder); i++)
+        try_path(&search, "%s/%s.dwp", folder, base_name(binary));
+    return search.found;
+}
+
+struct elf_file *find_own_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    struct elf_file *file = NULL;
+    /* Its section headers come last. */
+    if (header)
+        succeeded(elf_file_from_bytes(
+            (struct bytes){(const uint8_t *)header,
+                           header->e_shoff + (size_t)header->e_shnum * header->e_shentsize},
+            "[vdso]", &file));
+    return file;
+}

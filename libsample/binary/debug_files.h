@@ -1,0 +1,32 @@
+/* Finding binaries and their debug data, where gdb and perf do. Only a match is ever returned. */
+#pragma once
+
+#include "elf_file.h"
+
+struct search_paths {
+    string_vec binaries; /* files that the user named */
+    string_vec debug_dirs;
+    const char *sysroot;
+};
+
+/* Why a binary is not at hand. */
+enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED };
+
+/*
+ * The binary that was at `path` in some earlier run. With no build id, a file is taken on its
+ * name, unless it was written after `recorded_at` (Unix seconds; 0 if unknown).
+ */
+struct elf_file *find_binary(const struct search_paths *paths, const char *path,
+                             const char *build_id, int64_t recorded_at, enum absence *absence);
+/* A separate debug file, by build id, by .gnu_debuglink, or from debuginfod. `root` may be NULL. */
+struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
+                                 const char *root);
+/* The symbol table that MiniDebugInfo keeps inside a stripped file. */
+struct elf_file *find_mini_debug_info(struct elf_file *binary);
+/* dwz's shared file. *name is set if the file refers to one. */
+struct elf_file *find_shared_debug_file(const struct search_paths *paths, struct elf_file *file,
+                                        const char **name);
+struct elf_file *find_dwarf_package(const struct search_paths *paths, const char *binary,
+                                    const char *debug_file);
+/* This machine's vdso, or NULL. */
+struct elf_file *find_own_vdso(void);

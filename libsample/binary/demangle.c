@@ -1,0 +1,60 @@
+#include "demangle.h"
+
+#include "libsample/base/text.h"
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+bool is_mangled(const char *name)
+{
+    return starts_with(name, "_Z") || starts_with(name, "_R");
+}
+
+/* The length of the clone suffix at `text`, with any numbers after it; 0 if it is none. */
+static size_t clone_suffix_length(const char *text)
+{
+    static const char *const kinds[] = {".cold",     ".isra", ".constprop",  ".part",
+                                        ".lto_priv", ".llvm", ".localalias", ".specialized",
+                                        ".__uniq",   ".abi0"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (!starts_with(text, kinds[i]))
+            continue;
+        size_t length = strlen(kinds[i]);
+        while (text[length] == '.' && strspn(text + length + 1, "0123456789"))
+            length += 1 + strspn(text + length + 1, "0123456789");
+        return length;
+    }
+    return 0;
+}
+
+static size_t length_without_clone_suffixes(const char *name)
+{
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        const char *end = dot;
+        for (size_t length; (length = clone_suffix_length(end));)
+            end += length;
+        if (dot > name && !*end)
+            return (size_t)(dot - name);
+    }
+    return strlen(name);
+}
+
+const char *readable_name(struct arena *arena, const char *symbol)
+{
+    /* After an @ comes a symbol version, which says nothing, or "plt", which does. */
+    const char *at = strchrnul(symbol, '@');
+    bool is_version = *at && !at[strspn(at, "@ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.")];
+    if (!is_version && !equal(at, "@plt"))
+        at += strlen(at);
+    char *plain = arena_copy(arena, symbol, (size_t)(at - symbol));
+    if (!plain)
+        return NULL;
+    plain[length_without_clone_suffixes(plain)] = '\0';
+    SCOPED_MEMORY char *demangled =
+        is_mangled(plain)
+            ? cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
+            : NULL;
+    if (!demangled && (is_version || !*at))
+        return plain;
+    return arena_printf(arena, "%s%s", demangled ? demangled : plain, is_version ? "" : at);
+}

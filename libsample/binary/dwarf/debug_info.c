@@ -1,0 +1,217 @@
+#include "units.h"
+
+enum { MAX_NESTING = 256 };
+
+static sp_error *open_file(struct debug_file *file)
+{
+    static const char *const names[] = {".debug_info", ".debug_abbrev",   ".debug_str",
+                                        ".debug_line", ".debug_line_str", ".debug_str_offsets",
+                                        ".debug_addr"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        session_expose(&file->session, names[i]);
+    file->range_lists = elf_bytes_named(file->session.file, ".debug_rnglists");
+    return session_open(&file->session) ? debug_file_read_units(file) : NULL;
+}
+
+/* dwz moves what several files have in common into one more. */
+static sp_error *open_shared_file(struct debug_info *info)
+{
+    const char *name = NULL;
+    SCOPED_ELF *elf = find_shared_debug_file(info->paths, info->main.session.file, &name);
+    if (!elf)
+        return name ? allocated(info->problem = arena_printf(
+                                    &info->arena,
+                                    "needs %s, which is missing or from another build", name))
+                    : NULL;
+    TRY(allocate(info->shared, 1));
+    *info->shared = (struct debug_file){.session.file = TAKE(elf), .owns_file = true};
+    TRY(open_file(info->shared));
+    if (info->shared->session.debug && info->main.session.debug)
+        dwarf_set_tied_dbg(info->main.session.debug, info->shared->session.debug, NULL);
+    return NULL;
+}
+
+sp_error *debug_info_open(struct elf_file *file, const char *binary,
+                          const struct search_paths *paths, struct debug_info **result)
+{
+    TRY(allocate(*result, 1));
+    struct debug_info *info = *result;
+    *info = (struct debug_info){.binary = binary, .paths = paths, .main.session.file = file};
+    TRY(open_file(&info->main));
+    TRY(open_shared_file(info));
+    /* The units' own ranges are used, as clang writes no .debug_aranges. */
+    vec_each (unit, &info->main.units) {
+        SCOPED_DIE die = die_at(&info->main.session, unit->die);
+        unit->base_address = die_low_pc(info, unit, die);
+        TRY(die_ranges(info, unit, die, (uint64_t)(unit - info->main.units.items),
+                       &info->unit_ranges));
+    }
+    ranges_sort(&info->unit_ranges);
+    return NULL;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+    if (!info)
+        return;
+    debug_file_close(&info->main);
+    if (info->shared)
+        debug_file_close(info->shared);
+    free(info->shared);
+    while (info->splits) {
+        struct debug_file *split = info->splits;
+        info->splits = split->next;
+        debug_file_close(split);
+        free(split);
+    }
+    elf_file_release(&info->package);
+    vec_free(&info->unit_ranges);
+    vec_free(&info->names);
+    interner_free(&info->strings);
+    arena_free(&info->arena);
+    free(info);
+}
+
+const char *debug_info_problem(struct debug_info *info)
+{
+    const char *fault = info->main.session.fault;
+    if (!*fault && info->shared)
+        fault = info->shared->session.fault;
+    for (const struct debug_file *split = info->splits; split && !*fault; split = split->next)
+        fault = split->session.fault;
+    return info->problem || !*fault
+               ? info->problem
+               : arena_printf(&info->arena, "has damaged debug data (%s)", fault);
+}
+
+/* Unless the search is `deep`, it passes over what lies inside functions and classes. */
+static sp_error *list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die parent,
+                                int depth, bool deep)
+{
+    die_each_child (die, &unit->owner->session, parent) {
+        unsigned tag = die_tag(die);
+        if (depth == 0 && !deep)
+            TRY(vec_push(&unit->top_level, die_offset(die)));
+        if (tag == DW_TAG_subprogram) {
+            size_t before = unit->function_ranges.count;
+            TRY(die_ranges(info, unit, die, unit->functions.count, &unit->function_ranges));
+            if (unit->function_ranges.count > before)
+                TRY(vec_push(&unit->functions, (struct function_body){.die = die_offset(die)}));
+        }
+        if (depth < MAX_NESTING && (deep || tag == DW_TAG_namespace || tag == DW_TAG_module))
+            TRY(list_functions(info, unit, die, depth + 1, deep));
+    }
+    return NULL;
+}
+
+static sp_error *index_functions(struct debug_info *info, struct unit *unit, bool deep)
+{
+    SCOPED_DIE die = die_at(&unit->owner->session, unit->die);
+    unit->searched_deep = deep;
+    TRY(list_functions(info, unit, die, 0, deep));
+    ranges_sort(&unit->function_ranges);
+    return NULL;
+}
+
+static sp_error *load_unit(struct debug_info *info, struct unit *unit)
+{
+    if (unit->contents)
+        return NULL;
+    unit->contents = unit;
+    TRY(unit_read_lines(info, unit));
+    struct unit *split = NULL;
+    if (unit->is_skeleton)
+        TRY(open_split_unit(info, unit, &split));
+    if (split)
+        unit->contents = split;
+    return index_functions(info, unit->contents, false);
+}
+
+static sp_error *list_inlined(struct debug_info *info, struct unit *unit,
+                              struct function_body *function, Dwarf_Die parent, uint32_t scope,
+                              int depth)
+{
+    die_each_child (die, &unit->owner->session, parent) {
+        unsigned tag = die_tag(die);
+        uint32_t inner = scope;
+        if (tag == DW_TAG_inlined_subroutine) {
+            inner = (uint32_t)function->scopes.count;
+            TRY(vec_push(&function->scopes,
+                         (struct scope){.die = die_offset(die), .parent = scope}));
+            TRY(die_ranges(info, unit, die, inner, &function->inlined));
+        }
+        if (depth < MAX_NESTING &&
+            (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
+             tag == DW_TAG_try_block || tag == DW_TAG_catch_block))
+            TRY(list_inlined(info, unit, function, die, inner, depth + 1));
+    }
+    return NULL;
+}
+
+static sp_error *find_function(struct debug_info *info, struct unit *unit, uint64_t address,
+                               struct function_body **found)
+{
+    const struct range *range = ranges_find(&unit->function_ranges, address);
+    if (!range && !unit->searched_deep) {
+        TRY(index_functions(info, unit, true));
+        range = ranges_find(&unit->function_ranges, address);
+    }
+    struct function_body *function = *found = range ? &unit->functions.items[range->value] : NULL;
+    if (!function || function->scopes.count)
+        return NULL;
+    SCOPED_DIE die = die_at(&unit->owner->session, function->die);
+    TRY(vec_push(&function->scopes, (struct scope){.die = function->die, .parent = SP_NONE}));
+    return list_inlined(info, unit, function, die, 0, 0);
+}
+
+static uint32_t innermost_scope(const struct function_body *function, uint64_t address)
+{
+    for (size_t i = function->inlined.count; i-- > 0;)
+        if (address >= function->inlined.items[i].start && address < function->inlined.items[i].end)
+            return (uint32_t)function->inlined.items[i].value;
+    return 0;
+}
+
+static sp_error *describe_scope(struct debug_info *info, struct unit *unit, struct scope *scope)
+{
+    if (scope->name)
+        return NULL;
+    SCOPED_DIE die = die_at(&unit->owner->session, scope->die);
+    scope->call_file =
+        die_has(die, DW_AT_call_file) ? (uint32_t)die_number(die, DW_AT_call_file) : SP_NONE;
+    scope->call_line = (uint32_t)die_number(die, DW_AT_call_line);
+    return function_name_of(info, (struct die_ref){unit, scope->die}, &scope->name);
+}
+
+sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_frame_vec *frames)
+{
+    const struct range *range = ranges_find(&info->unit_ranges, address);
+    if (!range)
+        return NULL;
+    struct unit *unit = &info->main.units.items[range->value];
+    struct function_body *function;
+    TRY(load_unit(info, unit));
+    TRY(find_function(info, unit->contents, address, &function));
+    const struct line_row *row = unit_find_line(unit, address);
+    uint32_t line = row ? row->line : 0;
+    struct source_file file;
+    TRY(unit_file(info, unit, row ? row->file : SP_NONE, &file));
+    if (!function)
+        return row ? vec_push(
+                         frames,
+                         (struct source_frame){.file = file.path, .line = line, .md5 = file.md5})
+                   : NULL;
+    for (uint32_t at = innermost_scope(function, address); at != SP_NONE;) {
+        struct scope *scope = &function->scopes.items[at];
+        TRY(describe_scope(info, unit->contents, scope));
+        const struct function_name *name = scope->name;
+        const char *path = *file.path || !name->file ? file.path : name->file;
+        uint32_t start_line = name->file == path ? name->line : 0;
+        TRY(vec_push(frames, (struct source_frame){name->name, name->system_name, path, line,
+                                                   start_line, file.md5}));
+        line = scope->call_line;
+        TRY(unit_file(info, unit, scope->call_file, &file));
+        at = scope->parent;
+    }
+    return NULL;
+}

@@ -1,0 +1,136 @@
+#include "frame_table.h"
+
+#include "session.h"
+
+/* Above every register that compilers describe; libdwarf's work grows with it. */
+enum { TABLE_COLUMNS = 128 };
+
+struct frame_table {
+    struct session session;
+    Dwarf_Cie *cies;
+    Dwarf_Fde *fdes;
+    Dwarf_Signed cie_count, fde_count;
+    range_vec functions; /* value: the position in `fdes` */
+};
+
+static sp_error *read_functions(struct frame_table *table, const char *section)
+{
+    Dwarf_Debug debug = table->session.debug;
+    dwarf_set_frame_rule_table_size(debug, TABLE_COLUMNS);
+    dwarf_set_frame_rule_initial_value(debug, DW_FRAME_SAME_VAL);
+    __auto_type list = equal(section, ".eh_frame") ? dwarf_get_fde_list_eh : dwarf_get_fde_list;
+    if (list(debug, &table->cies, &table->cie_count, &table->fdes, &table->fde_count, NULL) !=
+        DW_DLV_OK) {
+        table->cies = NULL;
+        return NULL;
+    }
+    for (Dwarf_Signed i = 0; i < table->fde_count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Unsigned size;
+        if (dwarf_get_fde_range(table->fdes[i], &start, &size, NULL, NULL, NULL, NULL, NULL,
+                                NULL) == DW_DLV_OK &&
+            elf_is_code(table->session.file, start))
+            TRY(vec_push(&table->functions, (struct range){start, start + size, (uint64_t)i, 0}));
+    }
+    ranges_sort(&table->functions);
+    return NULL;
+}
+
+sp_error *frame_table_open(struct elf_file *file, const char *section, struct frame_table **table)
+{
+    if (!file || !elf_section_named(file, section))
+        return NULL;
+    TRY(allocate(*table, 1));
+    struct session *session = &(*table)->session;
+    session->file = file;
+    session_expose(session, section);
+    if (equal(section, ".debug_frame")) {
+        /* libdwarf takes a file with this section alone for one without debug data. */
+        session->sections[++session->section_count] = session->sections[1];
+        session->sections[session->section_count].name = ".eh_frame";
+    }
+    return session_open(session) ? read_functions(*table, section) : NULL;
+}
+
+void frame_table_free(struct frame_table *table)
+{
+    if (!table)
+        return;
+    if (table->cies)
+        dwarf_dealloc_fde_cie_list(table->session.debug, table->cies, table->cie_count, table->fdes,
+                                   table->fde_count);
+    session_close(&table->session);
+    vec_free(&table->functions);
+    free(table);
+}
+
+const char *frame_table_fault(const struct frame_table *table)
+{
+    return table ? table->session.fault : "";
+}
+
+const struct range *frame_table_function(const struct frame_table *table, uint64_t address)
+{
+    return table ? ranges_find(&table->functions, address) : NULL;
+}
+
+static bool is_signal_frame(Dwarf_Fde fde)
+{
+    Dwarf_Cie cie;
+    Dwarf_Unsigned size;
+    char *augmentation = NULL;
+    return dwarf_get_cie_of_fde(fde, &cie, NULL) == DW_DLV_OK &&
+           dwarf_get_cie_info_b(cie, &size, NULL, &augmentation, NULL, NULL, NULL, NULL, NULL, NULL,
+                                NULL) == DW_DLV_OK &&
+           augmentation && strchr(augmentation, 'S');
+}
+
+static struct place place_of(const Dwarf_Regtable_Entry3 *entry, uint8_t number)
+{
+    struct place place = {.number = number, .offset = (int32_t)rule_offset(entry)};
+    if (entry->dw_value_type == DW_EXPR_EXPRESSION ||
+        entry->dw_value_type == DW_EXPR_VAL_EXPRESSION) {
+        struct bytes code = rule_expression(entry);
+        place.kind =
+            entry->dw_value_type == DW_EXPR_EXPRESSION ? PLACE_AT_EXPRESSION : PLACE_IS_EXPRESSION;
+        place.expression = code.data;
+        place.offset = code.data ? (int32_t)MIN(code.size, (size_t)INT32_MAX) : 0;
+    } else if (entry->dw_value_type == DW_EXPR_VAL_OFFSET) {
+        place.kind = PLACE_IS_OFFSET;
+    } else if (entry->dw_regnum == DW_FRAME_UNDEFINED_VAL) {
+        place.kind = PLACE_UNDEFINED;
+    } else if (entry->dw_offset_relevant) {
+        place.kind = PLACE_AT_OFFSET;
+    } else {
+        place.kind = PLACE_IN_REGISTER;
+        place.offset = entry->dw_regnum;
+    }
+    return place;
+}
+
+bool frame_table_rule(struct frame_table *table, const struct arch *arch, uint64_t address,
+                      struct unwind_rule *rule)
+{
+    const struct range *function = frame_table_function(table, address);
+    Dwarf_Regtable_Entry3 entries[MAX_REGISTERS] = {0};
+    Dwarf_Regtable3 row = {.rt3_reg_table_size = MAX_REGISTERS, .rt3_rules = entries};
+    Dwarf_Addr row_address;
+    if (!function || dwarf_get_fde_info_for_all_regs3(table->fdes[function->value], address, &row,
+                                                      &row_address, NULL) != DW_DLV_OK)
+        return false;
+    *rule = (struct unwind_rule){.kind = RULE_TABLE,
+                                 .signal_frame = is_signal_frame(table->fdes[function->value])};
+    rule->cfa =
+        place_of(&row.rt3_cfa_rule, (uint8_t)MIN(row.rt3_cfa_rule.dw_regnum, MAX_REGISTERS));
+    if (rule->cfa.kind == PLACE_AT_EXPRESSION)
+        rule->cfa.kind = PLACE_IS_EXPRESSION;
+    for (uint8_t i = 0; i < arch->register_count; i++) {
+        if (entries[i].dw_value_type == DW_EXPR_OFFSET && entries[i].dw_regnum == DW_FRAME_SAME_VAL)
+            continue;
+        struct place place = place_of(&entries[i], i);
+        rule->places[rule->place_count++] = place;
+        if (i == arch->return_column && place.kind == PLACE_UNDEFINED)
+            rule->kind = RULE_OUTERMOST;
+    }
+    return true;
+}

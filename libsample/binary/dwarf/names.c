@@ -1,0 +1,187 @@
+/* A function's name and where it starts, gathered along its chain of origins and declarations. */
+#include "units.h"
+
+#include "libsample/base/text.h"
+#include "libsample/binary/demangle.h"
+
+enum { MAX_HOPS = 16, MAX_NESTING = 64 };
+
+static Dwarf_Die open_ref(struct die_ref ref)
+{
+    return ref.unit ? die_at(&ref.unit->owner->session, ref.offset) : NULL;
+}
+
+static void add_type(struct debug_info *info, struct die_ref type, int hops, struct text *out)
+{
+    SCOPED_DIE die = hops < MAX_HOPS ? open_ref(type) : NULL;
+    const char *name = die ? die_string(info, die, DW_AT_name) : "void";
+    unsigned tag = die_tag(die);
+    const char *suffix = tag == DW_TAG_pointer_type            ? "*"
+                         : tag == DW_TAG_reference_type        ? "&"
+                         : tag == DW_TAG_rvalue_reference_type ? "&&"
+                         : tag == DW_TAG_const_type            ? " const"
+                         : tag == DW_TAG_volatile_type         ? " volatile"
+                         : tag == DW_TAG_restrict_type         ? ""
+                                                               : NULL;
+    if (suffix)
+        add_type(info, die_reference(info, type.unit, die, DW_AT_type), hops + 1, out);
+    text_add(out, suffix ? suffix : name ? name : "{unnamed}");
+}
+
+static void add_parameters(struct debug_info *info, struct die_ref function, struct text *out)
+{
+    SCOPED_DIE die = open_ref(function);
+    const char *separator = "";
+    text_add(out, "(");
+    die_each_child (child, &function.unit->owner->session, die) {
+        if (die_tag(child) != DW_TAG_formal_parameter || die_has(child, DW_AT_artificial))
+            continue;
+        text_add(out, separator);
+        add_type(info, die_reference(info, function.unit, child, DW_AT_type), 0, out);
+        separator = ", ";
+    }
+    text_add(out, ")");
+}
+
+static bool is_class(unsigned tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+/* The name on a DIE or on what it completes. */
+static const char *inherited_name(struct debug_info *info, struct die_ref ref)
+{
+    for (int hops = 0; ref.unit && hops < MAX_HOPS; hops++) {
+        SCOPED_DIE die = open_ref(ref);
+        const char *name = die_string(info, die, DW_AT_name);
+        if (name)
+            return name;
+        struct die_ref next = die_reference(info, ref.unit, die, DW_AT_specification);
+        ref = next.unit ? next : die_reference(info, ref.unit, die, DW_AT_abstract_origin);
+    }
+    return NULL;
+}
+
+/* Steps from `parent` to its child that holds `offset`, counting unnamed classes up to it. */
+static uint64_t child_holding(struct unit *unit, uint64_t parent, uint64_t offset,
+                              unsigned *unnamed)
+{
+    size_t known = parent == unit->die ? upper_bound(unit->top_level.items, unit->top_level.count,
+                                                     sizeof offset, 0, offset)
+                                       : 0;
+    if (known)
+        return unit->top_level.items[known - 1];
+    SCOPED_DIE die = die_at(&unit->owner->session, parent);
+    uint64_t holder = 0;
+    die_each_child (child, &unit->owner->session, die) {
+        if (die_offset(child) > offset)
+            break;
+        holder = die_offset(child);
+        *unnamed += is_class(die_tag(child)) && !die_has(child, DW_AT_name);
+    }
+    return holder;
+}
+
+static void add_qualifiers(struct debug_info *info, struct die_ref declaration,
+                           bool is_call_operator, struct text *out)
+{
+    struct die_ref scope = {declaration.unit, declaration.unit->die};
+    unsigned unnamed = 0;
+    for (int depth = 0; depth < MAX_NESTING; depth++) {
+        scope.offset = child_holding(scope.unit, scope.offset, declaration.offset, &unnamed);
+        if (!scope.offset || scope.offset == declaration.offset)
+            return;
+        SCOPED_DIE die = open_ref(scope);
+        unsigned tag = die_tag(die);
+        if (tag == DW_TAG_lexical_block)
+            continue;
+        const char *name = inherited_name(info, scope);
+        if (name || tag == DW_TAG_namespace)
+            text_printf(out, "%s::", name ? name : "(anonymous namespace)");
+        else
+            text_printf(out, "{%s#%u}::", is_call_operator ? "lambda" : "unnamed",
+                        MAX(unnamed, 1u));
+        unnamed = 0;
+    }
+}
+
+static bool is_cpp(struct unit *unit)
+{
+    SCOPED_DIE die = die_at(&unit->owner->session, unit->die);
+    uint64_t language = die_number(die, DW_AT_language);
+    enum { CPP_17 = 0x2a, CPP_20 = 0x2b, CPP_23 = 0x3a };
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+           language == CPP_17 || language == CPP_20 || language == CPP_23;
+}
+
+/*
+ * gcc gives no linker name to C++ functions that are private to a unit. Spelling one out from
+ * the DIEs keeps overloads and lambdas apart, and names the inlined and the called copy alike.
+ */
+static sp_error *spell_out(struct debug_info *info, struct die_ref declaration, bool is_external,
+                           const char **name)
+{
+    SCOPED_TEXT spelled = {0};
+    add_qualifiers(info, declaration, starts_with(*name, "operator()"), &spelled);
+    if (is_external && !spelled.chars.count && !strchr(*name, '<'))
+        return text_check(&spelled); /* main, or extern "C" */
+    text_add(&spelled, *name);
+    add_parameters(info, declaration, &spelled);
+    TRY(text_check(&spelled));
+    return allocated(*name = arena_string(&info->arena, text_string(&spelled)));
+}
+
+static sp_error *gather(struct debug_info *info, struct die_ref ref, struct function_name *found)
+{
+    struct die_ref declaration = ref;
+    struct unit *first_unit = ref.unit;
+    bool is_external = false;
+    for (int hops = 0; ref.unit && hops < MAX_HOPS; hops++) {
+        SCOPED_DIE die = open_ref(ref);
+        declaration = ref;
+        is_external |= die_has(die, DW_AT_external);
+        found->name = found->name ? found->name : die_string(info, die, DW_AT_name);
+        found->system_name =
+            found->system_name ? found->system_name : die_string(info, die, DW_AT_linkage_name);
+        found->system_name = found->system_name ? found->system_name
+                                                : die_string(info, die, DW_AT_MIPS_linkage_name);
+        found->line = found->line ? found->line : (uint32_t)die_number(die, DW_AT_decl_line);
+        if (!found->file && die_has(die, DW_AT_decl_file)) {
+            struct source_file file;
+            TRY(unit_file(info, ref.unit, die_number(die, DW_AT_decl_file), &file));
+            found->file = file.path;
+        }
+        struct die_ref next = die_reference(info, ref.unit, die, DW_AT_abstract_origin);
+        ref = next.unit ? next : die_reference(info, ref.unit, die, DW_AT_specification);
+    }
+    bool mangled = found->system_name && is_mangled(found->system_name);
+    found->system_name = found->system_name ? found->system_name : found->name;
+    if (mangled || (found->system_name && !found->name))
+        return allocated(found->name = readable_name(&info->arena, found->system_name));
+    if (found->name && (is_cpp(declaration.unit) || is_cpp(first_unit)))
+        return spell_out(info, declaration, is_external, &found->name);
+    return NULL;
+}
+
+sp_error *function_name_of(struct debug_info *info, struct die_ref function,
+                           const struct function_name **name)
+{
+    /* All the inlined copies of a function share one origin, and so one entry. */
+    SCOPED_DIE die = open_ref(function);
+    struct die_ref origin = die_reference(info, function.unit, die, DW_AT_abstract_origin);
+    if (origin.unit)
+        function = origin;
+    struct int_map *known = &function.unit->owner->names;
+    uint32_t position = int_map_get(known, function.offset);
+    if (position != SP_NONE) {
+        *name = info->names.items[position];
+        return NULL;
+    }
+    struct function_name found = {0}, *kept;
+    TRY(gather(info, function, &found));
+    TRY(allocated(kept = arena_copy(&info->arena, &found, sizeof found)));
+    TRY(vec_push(&info->names, kept));
+    *name = kept;
+    return int_map_put(known, function.offset, info->names.count - 1);
+}

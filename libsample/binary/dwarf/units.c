@@ -1,0 +1,100 @@
+/* The list of a file's units, and references between DIEs. */
+#include "units.h"
+
+static void describe_unit(struct unit *unit, Dwarf_Die die)
+{
+    unit->die = die_offset(die);
+    if (unit->version >= 5) {
+        unit->address_base = die_number(die, DW_AT_addr_base);
+        unit->range_lists_base = die_number(die, DW_AT_rnglists_base);
+        return;
+    }
+    Dwarf_Half form;
+    SCOPED_ATTRIBUTE id = die_attribute(die, DW_AT_GNU_dwo_id, &form);
+    if (!id)
+        return;
+    unit->split_id = attribute_number(id, form);
+    unit->is_skeleton = die_has(die, DW_AT_GNU_dwo_name);
+    unit->address_base = die_number(die, DW_AT_GNU_addr_base);
+    unit->old_ranges_base = die_number(die, DW_AT_GNU_ranges_base);
+}
+
+sp_error *debug_file_read_units(struct debug_file *file)
+{
+    Dwarf_Debug debug = file->session.debug;
+    Dwarf_Half version, address_size, offset_size, type;
+    Dwarf_Unsigned next;
+    Dwarf_Sig8 signature = {0};
+    while (dwarf_next_cu_header_d(debug, true, NULL, &version, NULL, &address_size, &offset_size,
+                                  NULL, &signature, NULL, &next, &type, NULL) == DW_DLV_OK) {
+        SCOPED_DIE die = NULL;
+        if (type == DW_UT_type || type == DW_UT_split_type ||
+            dwarf_siblingof_b(debug, NULL, true, &die, NULL) != DW_DLV_OK || !address_size ||
+            address_size > 8)
+            continue;
+        struct cursor id = cursor_over((struct bytes){(uint8_t *)signature.signature, 8},
+                                       file->session.file->big_endian);
+        struct unit unit = {
+            .owner = file,
+            .version = version,
+            .address_size = (uint8_t)address_size,
+            .offset_size = offset_size == 8 ? 8 : 4,
+            .split_id = cursor_u64(&id),
+            .is_skeleton = version >= 5 && type == DW_UT_skeleton,
+        };
+        describe_unit(&unit, die);
+        TRY(vec_push(&file->units, unit));
+    }
+    return NULL;
+}
+
+static void unit_free(struct unit *unit)
+{
+    vec_each (function, &unit->functions) {
+        vec_free(&function->scopes);
+        vec_free(&function->inlined);
+    }
+    vec_free(&unit->functions);
+    vec_free(&unit->function_ranges);
+    vec_free(&unit->top_level);
+    vec_free(&unit->files);
+    vec_free(&unit->rows);
+    vec_free(&unit->sequences);
+}
+
+void debug_file_close(struct debug_file *file)
+{
+    vec_each (unit, &file->units)
+        unit_free(unit);
+    vec_free(&file->units);
+    int_map_free(&file->names);
+    session_close(&file->session);
+    if (file->owns_file)
+        elf_file_release(&file->session.file);
+}
+
+const char *die_string(struct debug_info *info, Dwarf_Die die, Dwarf_Half name)
+{
+    Dwarf_Half form;
+    SCOPED_ATTRIBUTE attribute = die_attribute(die, name, &form);
+    bool is_shared = form == DW_FORM_GNU_strp_alt || form == DW_FORM_strp_sup;
+    char *text;
+    if (!attribute || (is_shared && !info->shared))
+        return NULL;
+    return dwarf_formstring(attribute, &text, NULL) == DW_DLV_OK ? text : NULL;
+}
+
+struct die_ref die_reference(struct debug_info *info, struct unit *unit, Dwarf_Die die,
+                             Dwarf_Half name)
+{
+    Dwarf_Half form;
+    SCOPED_ATTRIBUTE attribute = die_attribute(die, name, &form);
+    bool is_shared =
+        form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8;
+    struct debug_file *file = is_shared ? info->shared : unit->owner;
+    Dwarf_Off offset;
+    if (!attribute || !file || form == DW_FORM_ref_sig8 ||
+        dwarf_global_formref(attribute, &offset, NULL) != DW_DLV_OK)
+        return (struct die_ref){0};
+    return (struct die_ref){vec_floor(&file->units, die, offset), offset};
+}

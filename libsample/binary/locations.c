@@ -1,0 +1,113 @@
+#include "locations.h"
+
+#include "libsample/profile/conventions.h"
+
+#include <fcntl.h>
+#include <md5.h>
+
+enum { PROBLEMS_LISTED = 4 };
+
+void location_writer_free(struct location_writer *writer)
+{
+    interner_free(&writer->known_functions);
+    interner_free(&writer->known_sources);
+    vec_free(&writer->function_ids);
+    vec_free(&writer->lines);
+    text_free(&writer->problems);
+}
+
+static bool changed_since_build(const struct elf_file *binary, const uint8_t *md5,
+                                const struct stat *status, struct bytes contents)
+{
+    if (!md5) {
+        const struct timespec *edited = &status->st_mtim, *built = &binary->status.st_mtim;
+        return edited->tv_sec != built->tv_sec ? edited->tv_sec > built->tv_sec
+                                               : edited->tv_nsec > built->tv_nsec;
+    }
+    MD5_CTX context;
+    uint8_t digest[MD5_DIGEST_LENGTH];
+    MD5Init(&context);
+    MD5Update(&context, contents.data, contents.size);
+    MD5Final(digest, &context);
+    return memcmp(digest, md5, sizeof digest) != 0;
+}
+
+static sp_error *note_source(struct location_writer *writer, const struct module *module,
+                             const struct source_frame *frame)
+{
+    uint32_t id;
+    size_t known = writer->known_sources.keys.count;
+    TRY(intern_string(&writer->known_sources, frame->file, &id));
+    if (id < known || !*frame->file || !module->elf)
+        return NULL;
+    SCOPED_FD fd = open_regular(frame->file, 0);
+    SCOPED_MEMORY byte_vec contents = {0};
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 ||
+        !succeeded(input_read_rest(fd, MAX_SOURCE_SIZE, &contents)))
+        return NULL;
+    SCOPED_TEXT comment = {0};
+    if (changed_since_build(module->elf, frame->md5, &status, bytes_of(&contents)))
+        text_printf(&comment, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
+    else
+        text_printf(&comment, SOURCE_COMMENT "%016" PRIx64 ":%s",
+                    source_normalize((char *)contents.items, &contents.count), frame->file);
+    TRY(text_check(&comment));
+    return sp_profile_add_comment(writer->profile, text_string(&comment));
+}
+
+static sp_error *write_function(struct location_writer *writer, const struct module *module,
+                                const struct source_frame *frame, sp_function_id *id)
+{
+    sp_function function = {frame->name, frame->system_name, frame->file, frame->start_line};
+    uint32_t known;
+    TRY(intern(&writer->known_functions, &function, sizeof function, &known));
+    if (known == writer->function_ids.count) {
+        TRY(sp_profile_add_function(writer->profile, &function, id));
+        TRY(vec_push(&writer->function_ids, *id));
+        TRY(note_source(writer, module, frame));
+    }
+    *id = writer->function_ids.items[known];
+    return NULL;
+}
+
+sp_error *location_write(struct location_writer *writer, const struct module *module,
+                         sp_mapping_id mapping, uint64_t address, const struct source_frame *frames,
+                         size_t count, sp_location_id *id)
+{
+    writer->lines.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        sp_line line = {.line = frames[i].line};
+        TRY(write_function(writer, module, &frames[i], &line.function));
+        TRY(vec_push(&writer->lines, line));
+    }
+    return sp_profile_add_location(
+        writer->profile, &(sp_location){mapping, address, writer->lines.items, count, false}, id);
+}
+
+uint32_t module_mapping_flags(const struct module *module)
+{
+    if (module->debug_info)
+        return SP_HAS_FUNCTIONS | SP_HAS_FILES | SP_HAS_LINES | SP_HAS_INLINES;
+    return module->elf || module->symbols.names.count ? SP_HAS_FUNCTIONS : 0;
+}
+
+void location_writer_note(struct location_writer *writer, struct module *module)
+{
+    const char *problem = module_problem(module);
+    if (problem && writer->problem_count++ < PROBLEMS_LISTED)
+        text_printf(&writer->problems, "%s%s %s", writer->problem_count > 1 ? "; " : "",
+                    module->path, problem);
+}
+
+sp_error *location_writer_finish(struct location_writer *writer, const char *run)
+{
+    if (writer->problem_count > PROBLEMS_LISTED)
+        text_printf(&writer->problems, "; and %zu more files",
+                    writer->problem_count - PROBLEMS_LISTED);
+    TRY(text_check(&writer->problems));
+    return writer->problem_count
+               ? warning_add(writer->profile, run, "binary", "names are missing: %s",
+                             text_string(&writer->problems))
+               : NULL;
+}

@@ -1,0 +1,57 @@
+/*
+ * One body of code: a program, a library, the kernel, or a process's JIT output. Its tables load
+ * on first use. One thread may unwind with it while one other thread symbolizes.
+ */
+#pragma once
+
+#include "dwarf/debug_info.h"
+#include "dwarf/frame_table.h"
+#include "symbols.h"
+
+#include "libsample/base/hash.h"
+
+enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT };
+
+struct module {
+    enum module_kind kind;
+    char *path;
+    char build_id[BUILD_ID_TEXT_SIZE];
+    char *root; /* where its process's files are found, if not under / */
+    const struct search_paths *paths;
+    struct elf_file *elf; /* NULL for the reason in `absence` */
+    enum absence absence;
+
+    pthread_mutex_t loading;
+    bool has_debug_file, has_symbols, has_frame_table[2], has_debug_info;
+    struct elf_file *debug_file, *mini_debug_file;
+    struct symbols symbols; /* for the kernel and JIT code, filled by the module's owner */
+    struct frame_table *frame_tables[2];
+    struct debug_info *debug_info;
+    struct interner names;
+    struct arena arena;
+};
+
+MUST_USE sp_error *module_new(enum module_kind kind, const char *path, const char *build_id,
+                              const struct search_paths *paths, struct module **module);
+void module_release(struct module **module);
+/* Takes the file over. */
+void module_attach(struct module *module, struct elf_file *elf);
+
+/* Addresses below are the file's own, as in its symbol table. */
+
+MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct symbol *symbol);
+/* The function around an address: its symbol, or else its unwind entry, without a name. */
+MUST_USE sp_error *module_function(struct module *module, uint64_t address,
+                                   struct symbol *function);
+/* 0 is .eh_frame and 1 .debug_frame. *table is NULL if there is none. */
+MUST_USE sp_error *module_frame_table(struct module *module, size_t which,
+                                      struct frame_table **table);
+
+/*
+ * Replaces `frames` with an address's frames, innermost first; none if nothing is known. A
+ * function without a symbol is named after its start, with an empty system_name.
+ */
+MUST_USE sp_error *module_symbolize(struct module *module, uint64_t address,
+                                    source_frame_vec *frames);
+/* What keeps names from being whole, as the end of a sentence about the file; NULL if nothing. */
+const char *module_problem(struct module *module);

@@ -1,0 +1,28 @@
+#include "ranges.h"
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->value, a->value);
+}
+
+void ranges_sort(range_vec *ranges)
+{
+    for (size_t i = 1; i < ranges->count; i++)
+        if (compare_ranges(&ranges->items[i - 1], &ranges->items[i]) > 0) {
+            vec_sort(ranges, compare_ranges);
+            break;
+        }
+    uint64_t reach = 0;
+    vec_each (range, ranges)
+        range->reach = reach = MAX(reach, range->end);
+}
+
+const struct range *ranges_find(const range_vec *ranges, uint64_t address)
+{
+    size_t end = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, address);
+    for (; end && ranges->items[end - 1].reach > address; end--)
+        if (ranges->items[end - 1].end > address)
+            return &ranges->items[end - 1];
+    return NULL;
+}

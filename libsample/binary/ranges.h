@@ -1,0 +1,16 @@
+/* Address ranges that may nest or overlap, searched by address. */
+#pragma once
+
+#include "libsample/base/vec.h"
+
+struct range {
+    uint64_t start, end;
+    uint64_t value;
+    uint64_t reach; /* the greatest end up to this range, once sorted */
+};
+
+typedef VEC(struct range) range_vec;
+
+void ranges_sort(range_vec *ranges);
+/* The range around an address that starts last; of several, the one with the least value. */
+const struct range *ranges_find(const range_vec *ranges, uint64_t address);

@@ -1,0 +1,220 @@
+#include "symbols.h"
+
+#include "arch/arch.h"
+#include "libsample/base/hash.h"
+#include "libsample/base/text.h"
+
+#include <fcntl.h>
+
+enum { MAX_KALLSYMS_SIZE = 256 << 20, MAX_KERNEL_FUNCTION_SIZE = 1 << 18 };
+
+static sp_error *add(struct symbols *symbols, uint64_t start, uint64_t end, const char *name,
+                     uint32_t rank)
+{
+    TRY(vec_push(&symbols->names, name));
+    uint64_t value = id_pair(rank, (uint32_t)symbols->names.count - 1);
+    return vec_push(&symbols->ranges, (struct range){start, end, value, 0});
+}
+
+/* Of several names for one address, people know the public, plain and short one. */
+static uint32_t alias_rank(const char *name, bool local)
+{
+    size_t underscores = MIN(strspn(name, "_"), (size_t)7);
+    bool old_version = strchr(name, '@') && !strstr(name, "@@");
+    return (uint32_t)(old_version << 20 | local << 19) | (uint32_t)(underscores << 16) |
+           (uint32_t)strnlen(name, 255);
+}
+
+/* A symbol without a size runs up to the next one, or to the `end` that it was given. */
+static void end_at_next_symbol(struct symbols *symbols, uint64_t flag)
+{
+    ranges_sort(&symbols->ranges);
+    uint64_t next = UINT64_MAX, current = UINT64_MAX;
+    for (size_t i = symbols->ranges.count; i-- > 0;) {
+        struct range *range = &symbols->ranges.items[i];
+        if (range->start != current)
+            next = current;
+        current = range->start;
+        if (range->value & flag)
+            range->end = MIN(range->end, next);
+    }
+}
+
+#define RANK_UNSIZED (UINT32_C(1) << 24)
+
+static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
+                           const struct elf_section *table)
+{
+    Elf_Data *data =
+        elf_getdata(elf_getscn(file->handle, (size_t)(table - file->sections.items)), NULL);
+    file->damaged |= !data;
+    GElf_Sym entry;
+    for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
+        int type = GELF_ST_TYPE(entry.st_info);
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+            entry.st_shndx >= file->sections.count)
+            continue;
+        const GElf_Shdr *section = &file->sections.items[entry.st_shndx].header;
+        const char *name = elf_strptr(file->handle, table->header.sh_link, entry.st_name);
+        bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
+        if (!(section->sh_flags & SHF_EXECINSTR) || !name || !*name ||
+            (type == STT_NOTYPE && local))
+            continue;
+        /* On 32-bit Arm the lowest bit marks Thumb code. */
+        uint64_t start =
+            file->header.e_machine == EM_ARM ? entry.st_value & ~UINT64_C(1) : entry.st_value;
+        uint64_t end = entry.st_size ? start + entry.st_size : section->sh_addr + section->sh_size;
+        TRY(add(symbols, start, end, name,
+                alias_rank(name, local) | (entry.st_size ? 0 : RANK_UNSIZED)));
+    }
+    return NULL;
+}
+
+sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file)
+{
+    vec_each (section, &file->sections)
+        if (section->header.sh_type == SHT_SYMTAB || section->header.sh_type == SHT_DYNSYM)
+            TRY(add_table(symbols, file, section));
+    return NULL;
+}
+
+struct got_slots {
+    struct int_map by_address;
+    string_vec names;
+};
+
+static void got_slots_free(struct got_slots *slots)
+{
+    int_map_free(&slots->by_address);
+    vec_free(&slots->names);
+}
+
+static sp_error *read_got_slots(const struct symbols *symbols, struct elf_file *file, size_t index,
+                                struct got_slots *slots)
+{
+    Elf_Scn *table = elf_getscn(file->handle, file->sections.items[index].header.sh_link);
+    Elf_Data *relocations = elf_getdata(elf_getscn(file->handle, index), NULL),
+             *entries = elf_getdata(table, NULL);
+    bool for_plt = equal(file->sections.items[index].name, ".rela.plt");
+    GElf_Shdr header;
+    GElf_Rela relocation;
+    GElf_Sym entry;
+    for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+        const char *name = NULL;
+        int symbol = (int)GELF_R_SYM(relocation.r_info);
+        if (symbol && entries && gelf_getsym(entries, symbol, &entry) &&
+            gelf_getshdr(table, &header))
+            name = elf_strptr(file->handle, header.sh_link, entry.st_name);
+        else if (for_plt) /* an ifunc, known by its resolver */
+            name = symbols_find(symbols, (uint64_t)relocation.r_addend).name;
+        if (!name)
+            continue;
+        TRY(int_map_put(&slots->by_address, relocation.r_offset, slots->names.count));
+        TRY(vec_push(&slots->names, name));
+    }
+    return NULL;
+}
+
+static sp_error *add_stubs(struct symbols *symbols, const struct arch *arch,
+                           const struct elf_section *section, const struct got_slots *slots)
+{
+    uint64_t step = section->header.sh_entsize == 8 ? 8 : 16;
+    for (uint64_t at = 0; at + step <= section->stored.size; at += step) {
+        uint64_t start = section->header.sh_addr + at;
+        uint32_t slot =
+            int_map_get(&slots->by_address,
+                        arch->plt_slot((struct bytes){section->stored.data + at, step}, start));
+        const char *name = slot == SP_NONE
+                               ? "[plt]"
+                               : arena_printf(&symbols->arena, "%s@plt", slots->names.items[slot]);
+        TRY(allocated(name));
+        TRY(add(symbols, start, start + step, name, 0));
+    }
+    return NULL;
+}
+
+sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file)
+{
+    const struct arch *arch = arch_of_machine(file->header.e_machine);
+    SCOPED(got_slots_free) struct got_slots slots = {0};
+    symbols_sort(symbols);
+    for (size_t i = 0; arch && i < file->sections.count; i++)
+        if (file->sections.items[i].header.sh_type == SHT_RELA &&
+            file->sections.items[i].header.sh_flags & SHF_ALLOC)
+            TRY(read_got_slots(symbols, file, i, &slots));
+    vec_each (section, &file->sections)
+        if (arch && is_plt_section(section->name))
+            TRY(add_stubs(symbols, arch, section, &slots));
+    return NULL;
+}
+
+sp_error *symbols_add_kernel(struct symbols *symbols)
+{
+    SCOPED_MEMORY byte_vec text = {0};
+    if (!succeeded(read_regular("/proc/kallsyms", MAX_KALLSYMS_SIZE, &text)))
+        return NULL;
+    char *rest = (char *)text.items;
+    for (const char *line; (line = next_line(&rest));) {
+        uint64_t address;
+        if (!parse_hex(&line, &address) || !address || strlen(line) < 4 ||
+            !strchr("tTwW", line[1]) || starts_with(line + 3, "__pfx_"))
+            continue;
+        const char *name = arena_copy(&symbols->arena, line + 3, strcspn(line + 3, "\t"));
+        TRY(allocated(name));
+        /* Modules and BPF programs lie far apart; a gap is nobody's. */
+        TRY(add(symbols, address, address + MAX_KERNEL_FUNCTION_SIZE, name,
+                alias_rank(name, line[1] == 't') | RANK_UNSIZED));
+    }
+    return NULL;
+}
+
+sp_error *symbols_add_jit(struct symbols *symbols, char *text)
+{
+    for (const char *line; (line = next_line(&text));) {
+        uint64_t numbers[2];
+        bool parsed = true;
+        for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+            line += starts_with(line, "0x") ? 2 : 0;
+            parsed = parsed && parse_hex(&line, &numbers[i]);
+            line = skip_blanks(line);
+        }
+        if (!parsed || !*line)
+            continue;
+        const char *name = arena_string(&symbols->arena, line);
+        TRY(allocated(name));
+        uint32_t newest_first =
+            (RANK_UNSIZED - 1 - (uint32_t)symbols->names.count) & (RANK_UNSIZED - 1);
+        TRY(add(symbols, numbers[0], numbers[0] + numbers[1], name, newest_first));
+    }
+    return NULL;
+}
+
+void symbols_sort(struct symbols *symbols)
+{
+    end_at_next_symbol(symbols, id_pair(RANK_UNSIZED, 0));
+    ranges_sort(&symbols->ranges);
+}
+
+struct symbol symbols_find(const struct symbols *symbols, uint64_t address)
+{
+    const struct range *range = ranges_find(&symbols->ranges, address);
+    return range ? (struct symbol){range->start, range->end,
+                                   symbols->names.items[(uint32_t)range->value],
+                                   !(range->value & id_pair(RANK_UNSIZED, 0))}
+                 : (struct symbol){0};
+}
+
+uint64_t symbols_address_of(const struct symbols *symbols, const char *name)
+{
+    vec_each (range, &symbols->ranges)
+        if (equal(symbols->names.items[(uint32_t)range->value], name))
+            return range->start;
+    return 0;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    vec_free(&symbols->ranges);
+    vec_free(&symbols->names);
+    arena_free(&symbols->arena);
+}

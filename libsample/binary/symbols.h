@@ -1,0 +1,35 @@
+/* Names for address ranges, from ELF symbol tables, the kernel or a JIT compiler. */
+#pragma once
+
+#include "elf_file.h"
+#include "ranges.h"
+
+#include "libsample/base/arena.h"
+
+struct symbol {
+    uint64_t start, end;
+    const char *name; /* NULL where there is no symbol */
+    bool is_sized;
+};
+
+struct symbols {
+    range_vec ranges; /* value: a rank among aliases, above the position in `names` */
+    string_vec names;
+    struct arena arena;
+};
+
+/* Names are borrowed from the file. */
+MUST_USE sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file);
+/* Names each PLT stub "target@plt". Call it after symbols_add_elf(). */
+MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file);
+/* Reads /proc/kallsyms, which shows an ordinary user no addresses and so adds nothing. */
+MUST_USE sp_error *symbols_add_kernel(struct symbols *symbols);
+/* Reads the "START SIZE NAME" lines of a perf-PID.map; later lines replace earlier ones. */
+MUST_USE sp_error *symbols_add_jit(struct symbols *symbols, char *text);
+/* Needed between adding and finding. */
+void symbols_sort(struct symbols *symbols);
+
+struct symbol symbols_find(const struct symbols *symbols, uint64_t address);
+/* 0 if there is no such symbol. */
+uint64_t symbols_address_of(const struct symbols *symbols, const char *name);
+void symbols_free(struct symbols *symbols);

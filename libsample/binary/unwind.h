@@ -1,0 +1,79 @@
+/* Unwind rules, and one step from a frame to its caller. Nothing here knows a processor. */
+#pragma once
+
+#include "arch/arch.h"
+
+enum place_kind {
+    PLACE_UNDEFINED,
+    PLACE_AT_OFFSET,   /* in memory at CFA + offset */
+    PLACE_IS_OFFSET,   /* CFA + offset itself */
+    PLACE_IN_REGISTER, /* `offset` is its number */
+    PLACE_AT_EXPRESSION,
+    PLACE_IS_EXPRESSION,
+};
+
+/* Where the caller's value of a register is. Registers that a rule does not list are unchanged. */
+struct place {
+    const uint8_t *expression; /* `offset` bytes */
+    int32_t offset;
+    uint8_t number;
+    uint8_t kind;
+};
+
+enum rule_kind {
+    RULE_NONE,      /* the stack is cut here */
+    RULE_OUTERMOST, /* the stack ends here, whole */
+    RULE_TABLE,     /* from call-frame information */
+    RULE_CODE,      /* from reading the code; the result needs checking */
+    RULE_ASSUMED,   /* a frame pointer is assumed; the result needs checking, and is counted */
+};
+
+struct unwind_rule {
+    uint8_t kind;
+    bool signal_frame; /* the caller's pc is where it was interrupted, not a return address */
+    uint8_t place_count;
+    struct place cfa; /* register `number` + offset, or PLACE_IS_EXPRESSION */
+    struct place places[];
+};
+
+/* Room for any rule, while it is being made. */
+union unwind_rule_buffer {
+    struct unwind_rule rule;
+    char room[sizeof(struct unwind_rule) + MAX_REGISTERS * sizeof(struct place)];
+};
+
+static inline size_t unwind_rule_size(const struct unwind_rule *rule)
+{
+    return sizeof *rule + rule->place_count * sizeof *rule->places;
+}
+
+/* A copy of a thread's stack, from its stack pointer up. */
+struct stack_copy {
+    uint64_t start;
+    struct bytes bytes;
+};
+
+enum step_result {
+    STEP_DONE,
+    STEP_NEEDS_REGISTER, /* the frame is found through a register whose value is not known */
+    STEP_PAST_COPY,
+    STEP_FAILED,
+};
+
+/* Turns a frame's registers into its caller's. They are left as they were unless it is done. */
+enum step_result unwind_step(const struct arch *arch, const struct unwind_rule *rule,
+                             const struct stack_copy *stack, struct registers *registers);
+
+/* Evaluates a DWARF expression, with *initial on its stack if that is given. */
+enum step_result expression_evaluate(struct bytes code, const uint64_t *initial,
+                                     const struct registers *registers,
+                                     const struct stack_copy *stack, uint64_t *result);
+
+static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *value)
+{
+    uint64_t offset = address - stack->start;
+    if (offset >= stack->bytes.size || stack->bytes.size - offset < sizeof *value)
+        return false;
+    memcpy(value, stack->bytes.data + offset, sizeof *value);
+    return true;
+}

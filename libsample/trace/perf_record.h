@@ -1,0 +1,35 @@
+/* The kernel's perf records (perf_event_open(2)), from a live ring or from perf.data. */
+#pragma once
+
+#include "event.h"
+
+/* What an event's attributes say about the layout of its records. */
+struct perf_layout {
+    uint64_t sample_type, read_format, branch_sample_type, user_registers;
+    uint64_t period; /* for samples that carry none */
+    uint32_t max_stack;
+    bool sample_id_all;
+    const struct arch *arch; /* NULL if its stacks cannot be unwound */
+};
+
+struct perf_record {
+    uint32_t type;
+    uint16_t misc;
+    struct cursor body;
+};
+
+/* The counter values in a PERF_SAMPLE_READ block: `count` entries of `entry_size` bytes. */
+struct perf_counters {
+    struct cursor entries;
+    uint64_t count;
+    size_t entry_size, id_offset;
+};
+
+/*
+ * Decodes a record. The event borrows its bytes, and is EVENT_NONE for a type of no interest.
+ * False if the record is too short for its layout. `counters` may be NULL.
+ */
+bool perf_record_decode(const struct perf_layout *layout, struct perf_record record,
+                        struct event *event, struct perf_counters *counters);
+/* The id that says which event a record is from; 0 if records carry none. */
+uint64_t perf_record_id(const struct perf_layout *layout, struct perf_record record);
