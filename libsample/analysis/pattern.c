@@ -1,0 +1,95 @@
+#include "pattern.h"
+
+#include <ctype.h>
+
+enum { SUGGESTIONS = 3, LONGEST_COMPARED = 64, LONGEST_SEARCHED = 400 };
+
+sp_error *pattern_compile(struct pattern *pattern, const char *text)
+{
+    if (!text)
+        return NULL;
+    pattern->is_literal = !strpbrk(text, "\\^$.[]|()*+?{}");
+    int status =
+        pattern->is_literal ? 0 : regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB);
+    if (status) {
+        char cause[128];
+        regerror(status, &pattern->compiled, cause, sizeof cause);
+        return error_argument("'%s' is not a valid pattern: %s", text, cause);
+    }
+    pattern->text = text;
+    return NULL;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (pattern->text && !pattern->is_literal)
+        regfree(&pattern->compiled);
+    pattern->text = NULL;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *name)
+{
+    if (!pattern->text || pattern->is_literal)
+        return pattern->text && strstr(name, pattern->text);
+    return equal(name, pattern->text) || regexec(&pattern->compiled, name, 0, NULL, 0) == 0;
+}
+
+bool pattern_matches_row(const struct pattern *pattern, const struct row *row)
+{
+    return pattern_matches(pattern, row->name) || equal(pattern->text, row->system_name);
+}
+
+/* The fewest edits, whatever the case, that make `wanted` a part of `name`. */
+static size_t distance_within(const char *wanted, size_t size, const char *name)
+{
+    size_t costs[LONGEST_COMPARED + 1], best = size;
+    for (size_t i = 0; i <= size; i++)
+        costs[i] = i;
+    for (size_t at = 0; name[at] && at < LONGEST_SEARCHED; at++) {
+        size_t diagonal = 0;
+        for (size_t i = 1; i <= size; i++) {
+            size_t replaced = diagonal + (tolower((unsigned char)wanted[i - 1]) !=
+                                          tolower((unsigned char)name[at]));
+            diagonal = costs[i];
+            costs[i] = MIN(replaced, MIN(costs[i], costs[i - 1]) + 1);
+        }
+        best = MIN(best, costs[size]);
+    }
+    return best;
+}
+
+void describe_no_match(struct text *message, const char *pattern, const sp_profile *profile)
+{
+    char wanted[LONGEST_COMPARED];
+    size_t size = 0;
+    for (const char *at = pattern; *at && size < sizeof wanted; at++)
+        if (!strchr("^$\\*+?", *at))
+            wanted[size++] = *at;
+    struct {
+        const char *name;
+        size_t score;
+    } nearest[SUGGESTIONS + 1] = {0};
+    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
+        const char *name = sp_profile_function(profile, id).name;
+        size_t distance = distance_within(wanted, size, name), at = 0,
+               score = distance * LONGEST_SEARCHED + strnlen(name, LONGEST_SEARCHED);
+        while (at < SUGGESTIONS && nearest[at].name && nearest[at].name != name &&
+               nearest[at].score <= score)
+            at++;
+        if (2 * distance > size || at == SUGGESTIONS || nearest[at].name == name)
+            continue;
+        memmove(&nearest[at + 1], &nearest[at], (SUGGESTIONS - at) * sizeof *nearest);
+        nearest[at].name = name;
+        nearest[at].score = score;
+    }
+    text_printf(message, "no function matches '%s'", pattern);
+    for (size_t i = 0; i < SUGGESTIONS && nearest[i].name; i++)
+        text_printf(message, "%s'%.100s'", i ? ", " : "; near names: ", nearest[i].name);
+}
+
+sp_error *error_no_match(const char *pattern, const sp_profile *profile)
+{
+    SCOPED_TEXT message = {0};
+    describe_no_match(&message, pattern, profile);
+    return error_argument("%s", text_string(&message));
+}

@@ -1,0 +1,26 @@
+/* A user's pattern: POSIX extended, unanchored. */
+#pragma once
+
+#include "stacks.h"
+
+#include "libsample/base/text.h"
+
+#include <regex.h>
+
+struct pattern {
+    const char *text; /* NULL while it is not compiled */
+    regex_t compiled;
+    bool is_literal;
+};
+
+#define SCOPED_PATTERN SCOPED(pattern_free) struct pattern
+
+/* `text` is borrowed; NULL leaves the pattern unset. */
+MUST_USE sp_error *pattern_compile(struct pattern *pattern, const char *text);
+void pattern_free(struct pattern *pattern);
+/* A name pasted whole matches too, though C++ names are full of brackets and stars. */
+bool pattern_matches(const struct pattern *pattern, const char *name);
+bool pattern_matches_row(const struct pattern *pattern, const struct row *row);
+/* "no function matches 'X'", with the profile's nearest names. */
+void describe_no_match(struct text *message, const char *pattern, const sp_profile *profile);
+MUST_USE sp_error *error_no_match(const char *pattern, const sp_profile *profile);

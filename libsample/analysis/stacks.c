@@ -1,0 +1,273 @@
+#include "stacks.h"
+
+#include "libsample/profile/conventions.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define SEVERAL_HOMES (SP_NONE - 1)
+
+/* The strings are interned, so their pointers stand for them. */
+struct row_key {
+    const char *name, *file, *library;
+    int64_t line;
+    uint64_t address;
+};
+
+struct builder {
+    struct stacks *stacks;
+    const struct stack_options *options;
+    struct id_table row_index;
+    VEC(struct row_key) row_keys;
+    struct int_map homes;     /* a name -> the function that says where it starts */
+    struct int_map libraries; /* a name -> a mapping that has it out of line */
+};
+
+static void builder_free(struct builder *builder)
+{
+    id_table_free(&builder->row_index);
+    vec_free(&builder->row_keys);
+    int_map_free(&builder->homes);
+    int_map_free(&builder->libraries);
+}
+
+/*
+ * A function whose lines come from several files has an entry for each, and only one of them has
+ * a start line. The others join it; functions that each have one stay apart, as two statics must.
+ */
+static sp_error *find_homes(struct builder *builder)
+{
+    const sp_profile *profile = builder->stacks->profile;
+    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
+        sp_function function = sp_profile_function(profile, id);
+        if (function.start_line <= 0)
+            continue;
+        uint32_t home = int_map_get(&builder->homes, (uintptr_t)function.name);
+        if (home == SP_NONE)
+            TRY(int_map_put(&builder->homes, (uintptr_t)function.name, id));
+        else if (home != SEVERAL_HOMES && sp_profile_function(profile, home).file != function.file)
+            TRY(int_map_put(&builder->homes, (uintptr_t)function.name, SEVERAL_HOMES));
+    }
+    return NULL;
+}
+
+/* A function that is inlined into several libraries is one; two libraries' own copies are two. */
+static sp_error *find_libraries(struct builder *builder)
+{
+    const sp_profile *profile = builder->stacks->profile;
+    for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++) {
+        sp_location location = sp_profile_location(profile, id);
+        if (!location.line_count || location.mapping == SP_NONE)
+            continue;
+        uintptr_t name = (uintptr_t)sp_profile_function(
+                             profile, location.lines[location.line_count - 1].function)
+                             .name;
+        uint32_t home = int_map_get(&builder->libraries, name);
+        if (home == SP_NONE)
+            TRY(int_map_put(&builder->libraries, name, location.mapping));
+        else if (home != SEVERAL_HOMES && home != location.mapping &&
+                 sp_profile_mapping(profile, home).file !=
+                     sp_profile_mapping(profile, location.mapping).file)
+            TRY(int_map_put(&builder->libraries, name, SEVERAL_HOMES));
+    }
+    return NULL;
+}
+
+static void describe_function(const struct builder *builder, sp_function function, struct row *row,
+                              struct row_key *key)
+{
+    uint32_t home =
+        function.start_line > 0 ? SP_NONE : int_map_get(&builder->homes, (uintptr_t)function.name);
+    if (home < SEVERAL_HOMES)
+        function = sp_profile_function(builder->stacks->profile, home);
+    uint32_t library = int_map_get(&builder->libraries, (uintptr_t)function.name);
+    if (library < SEVERAL_HOMES)
+        row->library = sp_profile_mapping(builder->stacks->profile, library).file;
+    if (library != SEVERAL_HOMES && *function.file)
+        key->library = NULL;
+    else
+        key->library = *row->library ? row->library : NULL;
+    row->file = function.file;
+    row->line = function.start_line;
+    key->file = function.start_line > 0 || home == SEVERAL_HOMES ? function.file : NULL;
+}
+
+static sp_error *find_row(struct builder *builder, struct row row, struct row_key key, uint32_t *id)
+{
+    uint64_t hash = hash_bytes(&key, sizeof key, 0);
+    id_table_each_match (match, &builder->row_index, hash)
+        if (memcmp(&builder->row_keys.items[match.id], &key, sizeof key) == 0) {
+            *id = match.id;
+            return NULL;
+        }
+    *id = (uint32_t)builder->row_keys.count;
+    TRY(id_table_insert(&builder->row_index, hash, *id));
+    TRY(vec_push(&builder->row_keys, key));
+    return vec_push(&builder->stacks->rows, row);
+}
+
+static sp_error *add_frame(struct builder *builder, sp_function function, const char *library,
+                           uint64_t address, struct frame frame)
+{
+    function.name = *function.name || !*function.system_name ? function.name : function.system_name;
+    struct row row = {function.name, function.system_name, function.file, library, frame.line, 0};
+    struct row_key key = {function.name, function.file, library, frame.line, 0};
+    const char *container = *library                  ? base_name(library)
+                            : function.name[0] == '[' ? function.name
+                                                      : FRAME_UNKNOWN;
+    switch (builder->options->granularity) {
+    case BY_FUNCTION:
+        key.line = 0;
+        describe_function(builder, function, &row, &key);
+        break;
+    case BY_ADDRESS:
+        row.address = key.address = address;
+        break;
+    case BY_FILE:
+        row = (struct row){
+            *function.file ? function.file : container, "", function.file, library, 0, 0};
+        key = (struct row_key){.name = row.name};
+        break;
+    case BY_LIBRARY:
+        row = (struct row){container, "", "", library, 0, 0};
+        key = (struct row_key){.name = container};
+        break;
+    default:
+        break;
+    }
+    TRY(find_row(builder, row, key, &frame.row));
+    return vec_push(&builder->stacks->frames, frame);
+}
+
+static sp_error *add_location(struct builder *builder, sp_location_id id)
+{
+    struct stacks *stacks = builder->stacks;
+    static const char *const none = "";
+    sp_location location = sp_profile_location(stacks->profile, id);
+    sp_mapping mapping = location.mapping == SP_NONE
+                             ? (sp_mapping){.file = none}
+                             : sp_profile_mapping(stacks->profile, location.mapping);
+    const char *library = *mapping.file ? mapping.file : none;
+    uint64_t offset = location.address - mapping.start + mapping.offset;
+    size_t first =
+        builder->options->no_inlines && location.line_count ? location.line_count - 1 : 0;
+    sp_function function = {.name = none, .system_name = none, .file = none};
+    struct frame frame = {.location = id, .file = none};
+    for (size_t i = first; i < MAX(location.line_count, (size_t)1); i++) {
+        if (location.line_count) {
+            function = sp_profile_function(stacks->profile, location.lines[i].function);
+            frame = (struct frame){
+                .location = id, .file = function.file, .line = location.lines[i].line};
+        }
+        if (!*function.name && !*function.system_name) {
+            char name[320];
+            snprintf(name, sizeof name, "%.255s%s0x%" PRIx64, base_name(library),
+                     *library ? "+" : "", *library ? offset : location.address);
+            TRY(intern_copy(&stacks->strings, name, &function.name));
+        }
+        TRY(add_frame(builder, function, library, offset, frame));
+    }
+    return NULL;
+}
+
+static size_t metric_named(const sp_profile *profile, const char *name)
+{
+    for (size_t i = 0; i < sp_profile_metric_count(profile); i++)
+        if (equal(sp_profile_metric(profile, i).name, name))
+            return i;
+    return SIZE_MAX;
+}
+
+static void measure(struct stacks *stacks)
+{
+    const sp_profile *profile = stacks->profile;
+    sp_header header = sp_profile_header(profile);
+    stacks->count_metric = MIN(metric_named(profile, "samples"), metric_named(profile, "sample"));
+    bool exact = equal(stacks->type.name, "calls") || fact_first(profile, "exact");
+    if (exact)
+        stacks->count_metric = SIZE_MAX;
+    double counted_weight = 0, magnitude = 0;
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = sp_profile_sample(profile, i);
+        int64_t value = sample.values[stacks->metric];
+        stacks->total += value;
+        magnitude += fabs((double)value);
+        if (value && stacks->count_metric != SIZE_MAX && sample.values[stacks->count_metric] > 0) {
+            stacks->samples += (double)sample.values[stacks->count_metric];
+            counted_weight += fabs((double)value);
+        }
+    }
+    bool has_period = header.period > 0 && equal(header.period_type, stacks->type.name) &&
+                      equal(header.period_unit, stacks->type.unit) &&
+                      ends_with(header.period_unit, "seconds");
+    if (stacks->samples > 0) {
+        stacks->mean_weight = counted_weight / stacks->samples;
+    } else if (has_period && !exact) {
+        stacks->mean_weight = (double)header.period;
+        stacks->samples =
+            stacks->count_metric == SIZE_MAX ? round(magnitude / stacks->mean_weight) : 0;
+    }
+    stacks->precision = exact                     ? PRECISION_EXACT
+                        : stacks->mean_weight > 0 ? PRECISION_SAMPLED
+                                                  : PRECISION_UNKNOWN;
+    for (size_t i = 0; i < stacks->sample_count && stacks->precision == PRECISION_SAMPLED; i++) {
+        sp_sample sample = sp_profile_sample(profile, i);
+        stacks->variance += stacks_variance(stacks, &sample);
+    }
+}
+
+sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
+                       struct stacks *stacks)
+{
+    size_t locations = sp_profile_location_count(profile);
+    *stacks = (struct stacks){.profile = profile,
+                              .sample_count = sp_profile_sample_count(profile),
+                              .no_stack = (sp_location_id)locations};
+    TRY(sp_profile_find_metric(profile, options->metric, &stacks->metric));
+    stacks->type = sp_profile_metric(profile, stacks->metric);
+    measure(stacks);
+    SCOPED(builder_free) struct builder builder = {.stacks = stacks, .options = options};
+    TRY(find_homes(&builder));
+    TRY(find_libraries(&builder));
+    TRY(id_table_reserve(&builder.row_index, sp_profile_function_count(profile)));
+    for (sp_location_id id = 0; id <= locations; id++) {
+        TRY(vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count));
+        if (id < locations)
+            TRY(add_location(&builder, id));
+    }
+    sp_function nothing = {FRAME_NO_STACK, "", "", 0};
+    TRY(add_frame(&builder, nothing, "", 0,
+                  (struct frame){.location = stacks->no_stack, .file = ""}));
+    return vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    vec_free(&stacks->rows);
+    vec_free(&stacks->frames);
+    vec_free(&stacks->first_frame);
+    interner_free(&stacks->strings);
+}
+
+sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample, id_vec *frames)
+{
+    frames->count = 0;
+    for (size_t i = 0; i < sample->depth; i++) {
+        const uint32_t *first = &stacks->first_frame.items[sample->stack[i]];
+        for (uint32_t frame = first[0]; frame < first[1]; frame++)
+            TRY(vec_push(frames, frame));
+    }
+    return NULL;
+}
+
+double stacks_share_error(const struct stacks *stacks, int64_t value, double variance)
+{
+    if (!stacks->total)
+        return 0;
+    /* Agresti and Coull's two extra samples each way keep 0% and 100% from looking certain. */
+    double weight = stacks->mean_weight, total = fabs((double)stacks->total) + 4 * weight;
+    double share = fmin((fabs((double)value) + 2 * weight) / total, 1);
+    double inside = variance + 2 * weight * weight,
+           outside = fmax(stacks->variance - variance, 0) + 2 * weight * weight;
+    return 100 * 1.96 * sqrt((1 - share) * (1 - share) * inside + share * share * outside) / total;
+}

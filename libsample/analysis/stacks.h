@@ -1,0 +1,100 @@
+/*
+ * A profile as every view sees it: one metric, and stacks whose frames each belong to a row.
+ * A row is a function unless another granularity is asked for.
+ */
+#pragma once
+
+#include "libsample/base/hash.h"
+
+#define FRAME_NO_STACK "[no stack]"
+
+enum granularity { BY_FUNCTION, BY_LINE, BY_FILE, BY_LIBRARY, BY_ADDRESS };
+
+struct stack_options {
+    const char *metric; /* NULL for the profile's default */
+    int granularity;
+    bool no_inlines; /* inlined code counts as the line that it was inlined into */
+};
+
+struct row {
+    const char *name, *system_name, *file;
+    const char *library; /* its path */
+    int64_t line;        /* where the function starts; by line or address, that line */
+    uint64_t address;    /* by address */
+};
+
+struct frame {
+    uint32_t row;
+    sp_location_id location;
+    const char *file;
+    int64_t line;
+};
+
+enum precision {
+    PRECISION_UNKNOWN, /* the profile does not say how many samples it rests on */
+    PRECISION_SAMPLED,
+    PRECISION_EXACT,
+};
+
+struct stacks {
+    const sp_profile *profile;
+    size_t metric, sample_count;
+    sp_metric type;
+    VEC(struct row) rows;
+    VEC(struct frame) frames; /* each location's, innermost first */
+    id_vec first_frame;       /* by location, with one more entry at the end */
+    sp_location_id no_stack;  /* a location of our own, for samples that have none */
+
+    int64_t total;
+    enum precision precision;
+    size_t count_metric; /* the column that counts samples, or SIZE_MAX */
+    double samples;      /* how many the metric rests on */
+    double mean_weight;
+    double variance; /* of the total */
+
+    struct interner strings;
+};
+
+#define SCOPED_STACKS SCOPED(stacks_free) struct stacks
+
+/* The profile is borrowed, and must have passed sp_profile_validate(). */
+MUST_USE sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
+                                struct stacks *stacks);
+void stacks_free(struct stacks *stacks);
+
+/* A sample with at least one location. */
+static inline sp_sample stacks_sample(const struct stacks *stacks, size_t index)
+{
+    sp_sample sample = sp_profile_sample(stacks->profile, index);
+    if (!sample.depth) {
+        sample.stack = &stacks->no_stack;
+        sample.depth = 1;
+    }
+    return sample;
+}
+
+/* Replaces `frames` with the positions of a sample's frames, innermost first. */
+MUST_USE sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample,
+                                 id_vec *frames);
+
+/* The sampling variance of a sample's value: n samples of weight w vary by n * w^2. */
+static inline double stacks_variance(const struct stacks *stacks, const sp_sample *sample)
+{
+    double value = (double)sample->values[stacks->metric];
+    int64_t count = stacks->count_metric == SIZE_MAX ? 0 : sample->values[stacks->count_metric];
+    return count > 0 ? value * value / (double)count
+                     : (value < 0 ? -value : value) * stacks->mean_weight;
+}
+
+static inline double stacks_percent(const struct stacks *stacks, int64_t value)
+{
+    return stacks->total ? 100.0 * (double)value / (double)stacks->total : 0;
+}
+
+/* Half the 95% interval of a share, in percentage points. */
+double stacks_share_error(const struct stacks *stacks, int64_t value, double variance);
+
+static inline bool is_bracketed(const struct row *row)
+{
+    return row->name[0] == '[' && !*row->library;
+}

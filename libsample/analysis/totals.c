@@ -1,0 +1,128 @@
+#include "totals.h"
+
+void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t *keys,
+                       struct total *totals)
+{
+    sp_sample sample = stacks_sample(stacks, index);
+    int64_t value = sample.values[stacks->metric];
+    if (!value)
+        return;
+    double variance = stacks_variance(stacks, &sample);
+    const uint32_t *first = stacks->first_frame.items;
+    struct total *leaf = &totals[keys[first[sample.stack[0]]]];
+    leaf->self += value;
+    leaf->self_variance += variance;
+    for (size_t i = 0; i < sample.depth; i++)
+        for (uint32_t frame = first[sample.stack[i]], end = first[sample.stack[i] + 1]; frame < end;
+             frame++) {
+            struct total *total = &totals[keys[frame]];
+            if (total->last_sample == index + 1)
+                continue;
+            total->last_sample = index + 1;
+            total->inclusive += value;
+            total->inclusive_variance += variance;
+        }
+}
+
+sp_error *row_keys(const struct stacks *stacks, id_vec *keys)
+{
+    vec_each (frame, &stacks->frames)
+        TRY(vec_push(keys, frame->row));
+    return NULL;
+}
+
+sp_error *totals_by_row(const struct stacks *stacks, total_vec *totals)
+{
+    SCOPED_MEMORY id_vec keys = {0};
+    TRY(row_keys(stacks, &keys));
+    TRY(vec_extend_to(totals, stacks->rows.count));
+    for (size_t i = 0; i < stacks->sample_count; i++)
+        totals_add_sample(stacks, i, keys.items, totals->items);
+    return NULL;
+}
+
+struct ranking {
+    const struct stacks *stacks;
+    const struct total *totals;
+    bool by_inclusive;
+};
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct ranking *ranking = context;
+    uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
+    const struct total *a = &ranking->totals[i], *b = &ranking->totals[j];
+    int by_self = COMPARE(llabs(b->self), llabs(a->self)),
+        by_inclusive = COMPARE(llabs(b->inclusive), llabs(a->inclusive));
+    int order = ranking->by_inclusive ? 2 * by_inclusive + by_self : 2 * by_self + by_inclusive;
+    order = order
+                ? order
+                : strcmp(ranking->stacks->rows.items[i].name, ranking->stacks->rows.items[j].name);
+    return order ? order : COMPARE(i, j);
+}
+
+/* Brings the first `limit` rows to the front, in order, without sorting the rest. */
+static void select_first(id_vec *order, size_t limit, struct ranking *ranking)
+{
+    uint32_t *rows = order->items;
+    qsort_r(rows, limit, sizeof *rows, compare_rows, ranking);
+    for (size_t i = limit; i < order->count; i++) {
+        uint32_t row = rows[i];
+        if (compare_rows(&row, &rows[limit - 1], ranking) > 0)
+            continue;
+        rows[i] = rows[limit - 1];
+        size_t at = limit - 1;
+        for (; at && compare_rows(&row, &rows[at - 1], ranking) < 0; at--)
+            rows[at] = rows[at - 1];
+        rows[at] = row;
+    }
+}
+
+sp_error *rank_rows(const struct stacks *stacks, const struct total *totals, bool by_inclusive,
+                    size_t limit, id_vec *order)
+{
+    enum { SMALL_LIMIT = 100 };
+    for (uint32_t row = 0; row < stacks->rows.count; row++)
+        if (totals[row].self || totals[row].inclusive)
+            TRY(vec_push(order, row));
+    struct ranking ranking = {stacks, totals, by_inclusive};
+    if (limit && limit <= SMALL_LIMIT && limit < order->count)
+        select_first(order, limit, &ranking);
+    else
+        vec_sort_with(order, compare_rows, &ranking);
+    return NULL;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line_total *a = left, *b = right;
+    int order = a->row != b->row ? COMPARE(a->row, b->row) : strcmp(a->file, b->file);
+    return order ? order : COMPARE(a->line, b->line);
+}
+
+sp_error *totals_by_line(const struct stacks *stacks, line_total_vec *lines)
+{
+    SCOPED(interner_free) struct interner distinct = {0};
+    SCOPED_MEMORY id_vec keys = {0};
+    SCOPED_MEMORY total_vec totals = {0};
+    TRY(vec_extend_to(&keys, stacks->frames.count));
+    for (size_t i = 0; i < stacks->frames.count; i++) {
+        const struct frame *frame = &stacks->frames.items[i];
+        uint64_t key[] = {frame->row, (uintptr_t)frame->file, (uint64_t)frame->line};
+        TRY(intern(&distinct, key, sizeof key, &keys.items[i]));
+        if (keys.items[i] == lines->count)
+            TRY(vec_push(lines, (struct line_total){
+                                    .row = frame->row, .file = frame->file, .line = frame->line}));
+    }
+    TRY(vec_extend_to(&totals, lines->count));
+    for (size_t i = 0; i < stacks->sample_count; i++)
+        totals_add_sample(stacks, i, keys.items, totals.items);
+    lines->count = 0;
+    for (size_t i = 0; i < totals.count; i++) {
+        lines->items[i].total = totals.items[i];
+        if (totals.items[i].self || totals.items[i].inclusive)
+            lines->items[lines->count++] = lines->items[i];
+    }
+    vec_sort(lines, compare_lines);
+    return NULL;
+}

@@ -1,0 +1,36 @@
+/* Self and inclusive totals. A sample counts once towards a row, however often the row recurs. */
+#pragma once
+
+#include "stacks.h"
+
+struct total {
+    int64_t self, inclusive;
+    double self_variance, inclusive_variance;
+    size_t last_sample; /* one more than the index of the last sample that was counted */
+};
+
+typedef VEC(struct total) total_vec;
+
+/* One total for each row. */
+MUST_USE sp_error *totals_by_row(const struct stacks *stacks, total_vec *totals);
+/* Adds one sample to the totals of `keys`, which has one entry for each frame of `stacks`. */
+void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t *keys,
+                       struct total *totals);
+/* Each frame's row, as keys for totals_add_sample(). */
+MUST_USE sp_error *row_keys(const struct stacks *stacks, id_vec *keys);
+/* The rows that have a value, the largest first; with a `limit`, only that many are in order. */
+MUST_USE sp_error *rank_rows(const struct stacks *stacks, const struct total *totals,
+                             bool by_inclusive, size_t limit, id_vec *order);
+
+/* One source line of one function. */
+struct line_total {
+    uint32_t row;
+    const char *file;
+    int64_t line;
+    struct total total;
+};
+
+typedef VEC(struct line_total) line_total_vec;
+
+/* The lines that have a value, by row, then file, then line. */
+MUST_USE sp_error *totals_by_line(const struct stacks *stacks, line_total_vec *lines);

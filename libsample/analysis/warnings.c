@@ -1,0 +1,186 @@
+#include "warnings.h"
+
+#include "libsample/profile/conventions.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { FEW_SAMPLES = 200, NOTABLE_PERCENT = 5, MOST_LIBRARIES_NAMED = 3 };
+
+sp_error *warn(struct warnings *warnings, const char *code, const char *format, ...)
+{
+    char *formatted;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&formatted, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return error_memory();
+    SCOPED_MEMORY char *message = formatted;
+    vec_each (warning, &warnings->list)
+        if (equal(warning->message, message))
+            return NULL;
+    struct warning added = {arena_string(&warnings->arena, code),
+                            arena_string(&warnings->arena, message)};
+    TRY(allocated(added.code && added.message));
+    return vec_push(&warnings->list, added);
+}
+
+void warnings_free(struct warnings *warnings)
+{
+    vec_free(&warnings->list);
+    arena_free(&warnings->arena);
+}
+
+/* Of runs that carry the same kind of warning, the first speaks for the rest. */
+static sp_error *warn_as_stored(struct warnings *warnings, const sp_profile *profile)
+{
+    enum { MOST_KINDS = 64 };
+    SCOPED(interner_free) struct interner codes = {0};
+    size_t prefix = strlen(FACT_WARNING_PREFIX);
+    struct fact fact;
+    for (size_t i = 0; i < sp_profile_comment_count(profile) && codes.keys.count < MOST_KINDS;
+         i++) {
+        if (!fact_parse(sp_profile_comment(profile, i), &fact) ||
+            !starts_with(fact.key, FACT_WARNING_PREFIX))
+            continue;
+        uint32_t id;
+        size_t known = codes.keys.count;
+        TRY(intern(&codes, fact.key + prefix, fact.key_size - prefix, &id));
+        if (id == known)
+            TRY(warn(warnings, interned(&codes, id), "%s", fact.value));
+    }
+    return NULL;
+}
+
+sp_error *warn_of_runs(struct warnings *warnings, const sp_profile *profile)
+{
+    for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
+        const char *comment = sp_profile_comment(profile, i);
+        if (starts_with(comment, "sp.format=") && !equal(comment, FORMAT_COMMENT))
+            TRY(warn(warnings, "format",
+                     "a later release wrote this profile (%.30s), and may have put more in it than "
+                     "this one shows",
+                     comment));
+    }
+    TRY(warn_as_stored(warnings, profile));
+    double lost = fact_sum(profile, "lost"), throttled = fact_sum(profile, "throttled"),
+           assumed = fact_sum(profile, "assumed");
+    if (lost > 0)
+        TRY(warn(warnings, "lost",
+                 "%.0f samples or other records were lost while recording; a lower rate or a "
+                 "smaller stack size avoids that",
+                 lost));
+    if (throttled > 0)
+        TRY(warn(warnings, "throttled",
+                 "the kernel paused sampling %.0f times (see kernel.perf_event_max_sample_rate); a "
+                 "lower rate avoids that",
+                 throttled));
+    if (assumed >= 10)
+        TRY(warn(warnings, "assumed",
+                 "%.0f samples pass through code without unwind tables, where frame pointers were "
+                 "assumed; a caller may be missing there",
+                 assumed));
+    return NULL;
+}
+
+struct blind_spots {
+    int64_t truncated, kernel, unsampled;
+    VEC(int64_t) unnamed; /* by mapping */
+};
+
+static void blind_spots_free(struct blind_spots *spots)
+{
+    vec_free(&spots->unnamed);
+}
+
+static const char *bare_name(const sp_profile *profile, const sp_location *location)
+{
+    return location->mapping == SP_NONE && location->line_count == 1
+               ? sp_profile_function(profile, location->lines[0].function).name
+               : "";
+}
+
+/* A function without a symbol is called LIBRARY+0xSTART. */
+static bool is_unnamed(const sp_profile *profile, const sp_location *location)
+{
+    if (!location->line_count)
+        return true;
+    sp_function function = sp_profile_function(profile, location->lines[0].function);
+    return !*function.system_name && strstr(function.name, "+0x");
+}
+
+static sp_error *find_blind_spots(const struct stacks *stacks, struct blind_spots *spots)
+{
+    const sp_profile *profile = stacks->profile;
+    TRY(vec_extend_to(&spots->unnamed, sp_profile_mapping_count(profile) + 1));
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = sp_profile_sample(profile, i);
+        if (!sample.depth)
+            continue;
+        int64_t value = sample.values[stacks->metric];
+        sp_location leaf = sp_profile_location(profile, sample.stack[0]),
+                    root = sp_profile_location(profile, sample.stack[sample.depth - 1]);
+        const char *name = bare_name(profile, &root);
+        spots->truncated += equal(name, FRAME_TRUNCATED) ? value : 0;
+        spots->kernel += equal(name, FRAME_KERNEL) ? value : 0;
+        spots->unsampled += equal(name, FRAME_UNSAMPLED) ? value : 0;
+        if (is_unnamed(profile, &leaf) || equal(bare_name(profile, &leaf), FRAME_UNKNOWN))
+            spots->unnamed.items[(uint32_t)(leaf.mapping + 1)] += value;
+    }
+    return NULL;
+}
+
+static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *stacks,
+                               const struct blind_spots *spots)
+{
+    for (size_t i = 0, named = 0; i < spots->unnamed.count && named < MOST_LIBRARIES_NAMED; i++) {
+        double percent = stacks_percent(stacks, spots->unnamed.items[i]);
+        const char *file = i ? sp_profile_mapping(stacks->profile, (sp_mapping_id)i - 1).file : "";
+        if (percent < NOTABLE_PERCENT || equal(file, "[vdso]"))
+            continue;
+        const char *help =
+            !*file ? "nothing is known to be mapped there"
+            : starts_with(file, "[kernel")
+                ? "that takes root on the same kernel, or its vmlinux as --binary"
+            : equal(file, "[jit]")
+                ? "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does"
+                : "install its debug package, set DEBUGINFOD_URLS, or pass the unstripped file as "
+                  "--binary";
+        TRY(warn(warnings, "unnamed", "%.0f%% of the total has no function names, in %s: %s",
+                 percent, *file ? file : "unknown code", help));
+        named++;
+    }
+    return NULL;
+}
+
+sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks)
+{
+    if (!stacks->sample_count || (!stacks->total && stacks->samples == 0))
+        return warn(warnings, "empty", "the profile has no samples of '%s'", stacks->type.name);
+    if (stacks->precision == PRECISION_SAMPLED && stacks->samples < FEW_SAMPLES)
+        TRY(warn(warnings, "few-samples",
+                 "too few samples (%.0f) to trust the shares, which may be off by %.0f points; "
+                 "record for longer, or with a higher -F",
+                 stacks->samples,
+                 stacks_share_error(stacks, stacks->total / 2, stacks->variance / 2)));
+    SCOPED(blind_spots_free) struct blind_spots spots = {0};
+    TRY(find_blind_spots(stacks, &spots));
+    if (stacks_percent(stacks, spots.truncated) >= 1)
+        TRY(warn(warnings, "truncated",
+                 "%.1f%% of the total has stacks that were cut short (under " FRAME_TRUNCATED
+                 "), so outer callers show too little",
+                 stacks_percent(stacks, spots.truncated)));
+    if (stacks_percent(stacks, spots.kernel) >= NOTABLE_PERCENT)
+        TRY(warn(warnings, "kernel",
+                 "%.0f%% of the total was spent in the kernel, which this user may not sample "
+                 "(" FRAME_KERNEL
+                 "); sprec --engine ptrace shows its callers, and root its functions",
+                 stacks_percent(stacks, spots.kernel)));
+    if (stacks_percent(stacks, spots.unsampled) >= NOTABLE_PERCENT && stacks->samples >= 20)
+        TRY(warn(warnings, "unsampled",
+                 "%.0f%% of the total was seen by no sample (" FRAME_UNSAMPLED
+                 "), as happens with very short threads and processes",
+                 stacks_percent(stacks, spots.unsampled)));
+    return warn_of_names(warnings, stacks, &spots);
+}

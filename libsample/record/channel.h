@@ -1,0 +1,40 @@
+/*
+ * Carries events from the engine's thread to the one that unwinds them, so that loading a large
+ * binary's tables never keeps the engine from its work.
+ */
+#pragma once
+
+#include "libsample/trace/event.h"
+
+#include <pthread.h>
+
+typedef VEC(struct event *) event_vec;
+
+struct channel {
+    event_vec unsent; /* the sender's own */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    event_vec sent;
+    bool is_closed, is_nudged;
+    size_t bytes;    /* atomic: in events that the receiver has not freed */
+    int64_t dropped; /* atomic: samples, while the receiver was too far behind */
+};
+
+void channel_init(struct channel *channel);
+void channel_free(struct channel *channel);
+
+MUST_USE sp_error *channel_send(struct channel *channel, const struct event *event);
+/* Takes over an event from event_copy(). */
+MUST_USE sp_error *channel_send_owned(struct channel *channel, struct event *event);
+/* Hands over what was sent. With `nudge`, wakes the receiver even if that is nothing. */
+MUST_USE sp_error *channel_flush(struct channel *channel, bool nudge);
+void channel_close(struct channel *channel);
+
+/* Frees the last batch, and waits a while for the next. False once the channel is closed and empty.
+ */
+bool channel_receive(struct channel *channel, event_vec *batch, int64_t timeout_ns);
+
+static inline struct timespec timespec_of(int64_t ns)
+{
+    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+}

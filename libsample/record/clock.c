@@ -1,0 +1,71 @@
+#include "clock.h"
+
+#include <math.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum { CANDIDATES = 256, LARGEST_DENOMINATOR = 1000 };
+#define SPREAD 0.04
+
+/*
+ * Samples at period P land on a loop of period T in steps of P/T. If that is close to a fraction
+ * with denominator q, they crowd into q spots of the loop for a long time. The terms of its
+ * continued fraction say how long, and their sum bounds the error of any share (in samples).
+ */
+static double resonance(double period, double loop)
+{
+    double rest = fmod(period / loop, 1), denominator = 1, previous = 0, sum = 0;
+    while (denominator < LARGEST_DENOMINATOR) {
+        if (rest < 1e-9)
+            return INFINITY;
+        double term = floor(1 / rest), next = term * denominator + previous;
+        /* Many steps within one turn of a slow loop are no resonance. */
+        sum += previous == 0 && period < loop / 2 ? 0 : term / sqrt(denominator);
+        rest = 1 / rest - term;
+        previous = denominator;
+        denominator = next;
+    }
+    return sum;
+}
+
+int64_t choose_period(uint32_t rate, struct random *random)
+{
+    /* Timers, kernel ticks and frame rates, in microseconds. */
+    static const double round_loops[] = {100,  125,     200,     250,     500,  1000,
+                                         2000, 2500,    1e4 / 3, 4000,    5000, 8000,
+                                         1e4,  1e5 / 6, 2e4,     1e5 / 3, 5e4,  1e5};
+    int64_t best = NS_PER_S / rate;
+    double least = INFINITY;
+    for (int i = 0; i < CANDIDATES; i++) {
+        int64_t period =
+            (int64_t)((double)NS_PER_S / rate * (1 + SPREAD * (2 * random_fraction(random) - 1)));
+        double worst = 0;
+        for (size_t j = 0; j < COUNT_OF(round_loops) && worst < least; j++)
+            worst = fmax(worst, resonance((double)period, round_loops[j] * NS_PER_US));
+        if (worst < least) {
+            least = worst;
+            best = period;
+        }
+    }
+    return best;
+}
+
+void wake_promptly(void)
+{
+    /* sched_setattr(2). From Linux 6.12, a thread with a shorter slice preempts on waking. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline, period;
+    } attributes = {.size = sizeof attributes,
+                    .policy = SCHED_OTHER,
+                    .nice = getpriority(PRIO_PROCESS, 0),
+                    .slice_ns = 100 * NS_PER_US};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1);
+}

@@ -1,0 +1,200 @@
+#include "procfs.h"
+
+#include "libsample/base/path.h"
+#include "libsample/base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { MAX_LISTING_SIZE = 256 << 20 };
+
+int task_open(uint32_t pid, uint32_t tid, const char *file)
+{
+    char path[PATH_MAX];
+    if (tid)
+        path_format(path, "/proc/%u/task/%u/%s", pid, tid, file);
+    else
+        path_format(path, "/proc/%u/%s", pid, file);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool read_again(int fd, char *text, size_t size)
+{
+    ssize_t got = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+    text[MAX(got, 0)] = '\0';
+    return got > 0;
+}
+
+bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size)
+{
+    SCOPED_FD fd = task_open(pid, tid, file);
+    return read_again(fd, text, size);
+}
+
+bool task_status_parse(const char *stat_text, struct task_status *status)
+{
+    /* The name may itself hold spaces and parentheses. */
+    const char *open = strchr(stat_text, '('), *close = strrchr(stat_text, ')');
+    if (!open || !close || close < open || !close[1])
+        return false;
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(close - open - 1), open + 1);
+    status->state = close[2];
+    uint64_t fields[40] = {0}; /* numbered as in proc(5) */
+    const char *at = close + 2;
+    for (size_t i = 4; i < COUNT_OF(fields) && (at = strchr(at, ' ')); i++) {
+        at++;
+        parse_decimal(&at, &fields[i]);
+    }
+    int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    status->parent = (uint32_t)fields[4];
+    status->faults = fields[10] + fields[12];
+    status->user_ns = (int64_t)fields[14] * tick_ns;
+    status->system_ns = (int64_t)fields[15] * tick_ns;
+    status->children_user_ns = (int64_t)fields[16] * tick_ns;
+    status->children_system_ns = (int64_t)fields[17] * tick_ns;
+    status->memory_size = fields[23];
+    status->cpu = (uint32_t)fields[39];
+    return true;
+}
+
+bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status)
+{
+    char text[1024];
+    return task_read(pid, tid, "stat", text, sizeof text) && task_status_parse(text, status);
+}
+
+uint64_t task_status_field(uint32_t tid, const char *name, int base)
+{
+    char text[8192], key[32];
+    snprintf(key, sizeof key, "\n%s:", name);
+    const char *line = task_read(tid, 0, "status", text, sizeof text) ? strstr(text, key) : NULL;
+    return line ? strtoull(line + strlen(key), NULL, base) : 0;
+}
+
+long kernel_setting(const char *name, long absent)
+{
+    char path[PATH_MAX], text[32];
+    path_format(path, "/proc/sys/%s", name);
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    return read_again(fd, text, sizeof text) ? strtol(text, NULL, 10) : absent;
+}
+
+sp_error *list_tasks(uint32_t pid, id_vec *ids)
+{
+    char path[PATH_MAX] = "/proc";
+    if (pid)
+        path_format(path, "/proc/%u/task", pid);
+    ids->count = 0;
+    DIR *folder = opendir(path);
+    sp_error *error = NULL;
+    for (struct dirent *entry; folder && !error && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        uint64_t id;
+        if (parse_decimal(&name, &id))
+            error = vec_push(ids, (uint32_t)id);
+    }
+    if (folder)
+        closedir(folder);
+    return error;
+}
+
+sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines)
+{
+    SCOPED_FD fd = task_open(pid, tid, "maps");
+    lines->count = 0;
+    if (fd < 0 || !succeeded(input_read_rest(fd, MAX_LISTING_SIZE, lines))) {
+        lines->count = 0;
+        return vec_push(lines, 0);
+    }
+    char *rest = (char *)lines->items, *kept = rest;
+    for (char *line; (line = next_line(&rest));) {
+        const char *access = strchr(line, ' ');
+        size_t length = strlen(line);
+        if (access && strlen(access) > 3 && access[3] == 'x') {
+            memmove(kept, line, length);
+            kept += length;
+            *kept++ = '\n';
+        }
+    }
+    lines->count = (size_t)(kept - (char *)lines->items);
+    return vec_push(lines, 0);
+}
+
+sp_error *send_mappings(struct channel *channel, uint32_t pid, char *lines)
+{
+    for (const char *line; (line = next_line(&lines));) {
+        struct event event = {.pid = pid, .tid = pid, .time = (uint64_t)monotonic_ns()};
+        if (event_from_maps_line(line, &event))
+            TRY(channel_send(channel, &event));
+    }
+    return NULL;
+}
+
+sp_error *send_name(struct channel *channel, uint32_t pid, uint32_t tid, const char *name,
+                    bool drops_mappings)
+{
+    return channel_send(channel, &(struct event){.kind = EVENT_NAME,
+                                                 .pid = pid,
+                                                 .tid = tid,
+                                                 .text = event_text(name),
+                                                 .name.drops_mappings = drops_mappings});
+}
+
+sp_error *send_process(struct channel *channel, uint32_t pid)
+{
+    SCOPED_MEMORY id_vec threads = {0};
+    SCOPED_MEMORY byte_vec lines = {0};
+    TRY(list_tasks(pid, &threads));
+    vec_each (tid, &threads) {
+        struct task_status status;
+        if (task_status_read(pid, *tid, &status))
+            TRY(send_name(channel, pid, *tid, status.name, false));
+        /* A main thread that has exited shows no mappings. */
+        if (lines.count <= 1)
+            TRY(read_code_mappings(pid, *tid, &lines));
+    }
+    return lines.count ? send_mappings(channel, pid, (char *)lines.items) : NULL;
+}
+
+static sp_error *send_kernel_mapping(struct channel *channel, const char *name, uint64_t start,
+                                     uint64_t size)
+{
+    return channel_send(channel, &(struct event){.kind = EVENT_MAP,
+                                                 .pid = KERNEL_PID,
+                                                 .text = event_text(name),
+                                                 .map = {.start = start, .size = size}});
+}
+
+sp_error *send_kernel_mappings(struct channel *channel)
+{
+    TRY(send_kernel_mapping(channel, "[kernel.kallsyms]", UINT64_C(1) << 63, UINT64_MAX));
+    SCOPED_MEMORY byte_vec modules = {0};
+    if (!succeeded(read_regular("/proc/modules", MAX_LISTING_SIZE, &modules)))
+        return NULL;
+    char *rest = (char *)modules.items;
+    for (const char *line; (line = next_line(&rest));) {
+        /* NAME SIZE USERS DEPENDENCIES STATE 0xADDRESS */
+        char name[PATH_MAX];
+        const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
+        uint64_t start = address ? strtoull(address, NULL, 16) : 0;
+        if (size && start && path_format(name, "[%.*s]", (int)(size - line), line))
+            TRY(send_kernel_mapping(channel, name, start, strtoull(size, NULL, 10)));
+    }
+    return NULL;
+}
+
+struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size)
+{
+    ssize_t got = process_vm_readv((pid_t)tid, &(struct iovec){buffer, size}, 1,
+                                   &(struct iovec){(void *)sp, size}, 1, 0);
+    /* Some sandboxes allow ptrace but not that call. */
+    if (got < 0 && (errno == ENOSYS || errno == EPERM)) {
+        SCOPED_FD memory = task_open(tid, 0, "mem");
+        got = memory < 0 ? -1 : pread(memory, buffer, size, (off_t)sp);
+    }
+    return (struct bytes){buffer, (size_t)MAX(got, 0)};
+}

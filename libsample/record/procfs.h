@@ -1,0 +1,43 @@
+/* What /proc tells of processes and threads. One that has gone simply reads as false. */
+#pragma once
+
+#include "channel.h"
+
+#include "libsample/base/input.h"
+
+#include <sys/types.h>
+
+struct task_status {
+    char name[64];
+    char state;
+    uint32_t parent, cpu;
+    uint64_t faults, memory_size;
+    int64_t user_ns, system_ns;                   /* to the clock tick */
+    int64_t children_user_ns, children_system_ns; /* of those that it has waited for */
+};
+
+/* A file of /proc/PID/task/TID, or of /proc/PID if `tid` is 0. */
+int task_open(uint32_t pid, uint32_t tid, const char *file);
+/* Reads a small file afresh, as a string. */
+bool read_again(int fd, char *text, size_t size);
+bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size);
+bool task_status_parse(const char *stat_text, struct task_status *status);
+bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
+/* A number in the `status` file, such as "Tgid" (base 10) or "SigCgt" (base 16); 0 if absent. */
+uint64_t task_status_field(uint32_t tid, const char *name, int base);
+/* A kernel setting under /proc/sys; `absent` if there is none. */
+long kernel_setting(const char *name, long absent);
+
+/* Replaces `ids` with a process's threads, or with all processes if `pid` is 0. */
+MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
+/* The executable lines of a process's `maps`, as a string. */
+MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
+MUST_USE sp_error *send_mappings(struct channel *channel, uint32_t pid, char *lines);
+MUST_USE sp_error *send_name(struct channel *channel, uint32_t pid, uint32_t tid, const char *name,
+                             bool drops_mappings);
+/* Sends the names and mappings of a process that was running before the recording. */
+MUST_USE sp_error *send_process(struct channel *channel, uint32_t pid);
+MUST_USE sp_error *send_kernel_mappings(struct channel *channel);
+
+/* Copies a stack from `sp` up, as far as it is mapped. */
+struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size);

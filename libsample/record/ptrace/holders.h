@@ -1,0 +1,39 @@
+/*
+ * A thread that is interrupted from another CPU usually reaches its next system call before the
+ * interrupt reaches it, so samples pile up there. A holder is a thread of ours, pinned to one CPU
+ * and woken by that CPU's own timer at each tick. It takes the CPU from the target at an unbiased
+ * instruction, and keeps it until the tracer has asked for the stop. The target's affinity is
+ * never touched.
+ */
+#pragma once
+
+#include "libsample/base/vec.h"
+#include "libsample/record/clock.h"
+
+#include <pthread.h>
+
+struct holder {
+    struct holders *all;
+    pthread_t thread;
+    int cpu;
+    bool is_started;
+    int64_t wanted_at, holding; /* atomic: tick numbers */
+};
+
+struct holders {
+    struct ticker ticker;
+    int home; /* the tracer's own CPU, which it holds itself */
+    struct holder *by_cpu;
+    size_t cpu_count;
+    int64_t released;     /* atomic: the latest tick that the tracer is done with */
+    uint32_t is_stopping; /* atomic, and a futex */
+};
+
+/* Pins the calling thread. */
+MUST_USE sp_error *holders_start(struct holders *holders, int64_t period_ns);
+/* Waits, briefly, until the CPUs that targets have lately run on are held. */
+void holders_gather(struct holders *holders, int64_t tick);
+/* Whether a CPU is held at this tick. Asking gets it held at the next ones. */
+bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick);
+void holders_release(struct holders *holders, int64_t tick);
+void holders_stop(struct holders *holders);

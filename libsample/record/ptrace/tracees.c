@@ -1,0 +1,216 @@
+#include "tracees.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+/* A process with very many mappings has them reread in at most a tenth of the time. */
+#define CHEAP_REREAD_NS (300 * NS_PER_US)
+enum { REREAD_PAUSE_FACTOR = 10, MANY_MAPPINGS_SIZE = 1 << 17, SYSCALL_STOP = SIGTRAP | 0x80 };
+
+bool tracee_update_times(struct tracer *tracer, struct tracee *tracee)
+{
+    char text[96], *at = text;
+    if (!read_again(tracee->times_fd, text, sizeof text))
+        return false;
+    struct run_times before = tracee->latest, *now = &tracee->latest;
+    now->on_cpu_ns = strtoll(at, &at, 10);
+    now->runnable_ns = strtoll(at, &at, 10);
+    now->slices = strtoll(at, &at, 10);
+    if (tracer->engine->options->wall)
+        tracee->wait.runnable_ns += now->runnable_ns - before.runnable_ns;
+    return now->on_cpu_ns != before.on_cpu_ns || now->slices != before.slices;
+}
+
+sp_error *tracee_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tracee **result)
+{
+    uint32_t pid = (uint32_t)task_status_field(tid, "Tgid", 10);
+    TRY(int_map_put(&tracer->by_tid, tid, tracer->tracees.count));
+    TRY(vec_push(&tracer->tracees,
+                 (struct tracee){.wait = {.pid = pid, .tid = tid}, .active_at = tracer->tick}));
+    struct tracee *tracee = *result = vec_last(&tracer->tracees);
+    tracee->status_fd = task_open(pid, tid, "stat");
+    tracee->times_fd = task_open(pid, tid, "schedstat");
+    if (tracee->times_fd < 0 && errno == EMFILE)
+        count_add(&tracer->engine->counts.unwatched, 1);
+    if (!is_new) {
+        tracee_update_times(tracer, tracee);
+        tracee->first = tracee->latest;
+        tracee->wait.runnable_ns = 0;
+    }
+    if (tid != pid && int_map_get(&tracer->process_of_pid, pid) != SP_NONE)
+        return NULL;
+    TRY(int_map_put(&tracer->process_of_pid, pid, tracer->processes.count));
+    return vec_push(&tracer->processes, (struct traced_process){0});
+}
+
+sp_error *tracee_retire(struct tracer *tracer, struct tracee *tracee)
+{
+    tracee_update_times(tracer, tracee);
+    TRY(wait_flush(&tracer->engine->waits, &tracee->wait));
+    int64_t used = tracee->latest.on_cpu_ns - tracee->first.on_cpu_ns;
+    count_add(&tracer->engine->counts.counted, used);
+    TRY(send_total(tracer->engine->channel, &tracee->wait, ACCOUNT_CPU, used));
+    release_fd(&tracee->status_fd);
+    release_fd(&tracee->times_fd);
+    uint32_t tid = tracee->wait.tid;
+    *tracee = tracer->tracees.items[--tracer->tracees.count];
+    TRY(int_map_put(&tracer->by_tid, tracee->wait.tid, (size_t)(tracee - tracer->tracees.items)));
+    return int_map_put(&tracer->by_tid, tid, SP_NONE);
+}
+
+/* No record announces a mapping here; but new code cannot run without a page fault. */
+sp_error *tracee_update_mappings(struct tracer *tracer, struct tracee *tracee)
+{
+    const struct task_status *status = &tracee->status;
+    struct channel *channel = tracer->engine->channel;
+    uint32_t pid = tracee->wait.pid, tid = tracee->wait.tid;
+    if (!equal(tracee->sent_name, status->name))
+        TRY(send_name(channel, pid, tid, status->name, false));
+    memcpy(tracee->sent_name, status->name, sizeof tracee->sent_name);
+    struct traced_process *process =
+        &tracer->processes.items[int_map_get(&tracer->process_of_pid, pid)];
+    int64_t start = monotonic_ns();
+    bool may_differ =
+        status->faults != tracee->mapped_faults || status->memory_size != tracee->mapped_size;
+    if (process->mappings_hash && (!may_differ || start < process->reread_after))
+        return NULL;
+    tracee->mapped_faults = status->faults;
+    tracee->mapped_size = status->memory_size;
+    TRY(read_code_mappings(pid, tid, &tracer->mappings));
+    int64_t cost = monotonic_ns() - start;
+    process->reread_after = cost > CHEAP_REREAD_NS && tracer->mappings.capacity > MANY_MAPPINGS_SIZE
+                                ? start + REREAD_PAUSE_FACTOR * cost
+                                : 0;
+    uint64_t hash = hash_bytes(tracer->mappings.items, tracer->mappings.count, 0);
+    if (hash == process->mappings_hash || tracer->mappings.count <= 1)
+        return NULL;
+    process->mappings_hash = hash;
+    TRY(send_name(channel, pid, tid, status->name, true));
+    return send_mappings(channel, pid, (char *)tracer->mappings.items);
+}
+
+sp_error *tracee_send_sample(struct tracer *tracer, struct tracee *tracee,
+                             const struct stopped *stopped, int64_t weight)
+{
+    struct wait_sampler *waits = &tracer->engine->waits;
+    struct event event = {.kind = EVENT_SAMPLE, .pid = tracee->wait.pid, .tid = tracee->wait.tid};
+    struct sample_event *sample = &event.sample;
+    *sample = (struct sample_event){.count = 1,
+                                    .weight = weight,
+                                    .metric = 1,
+                                    .account = ACCOUNT_CPU,
+                                    .source = stopped ? STACK_OWN : STACK_LAST_RUNNING,
+                                    .wants_unwind = true};
+    if (stopped) {
+        TRY(tracee_update_mappings(tracer, tracee));
+        sample->has_registers = stopped_registers(stopped, &sample->registers);
+        sample->ip = sample->registers.pc;
+        event.stack = read_stack(event.tid, sample->registers.values[arch_host()->sp],
+                                 waits->buffer, waits->buffer_size);
+    }
+    TRY(channel_send(tracer->engine->channel, &event));
+    return wait_flush(waits, &tracee->wait);
+}
+
+static bool is_stop_signal(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* A traced thread is woken even for a signal that it ignores. */
+static bool is_ignored(uint32_t tid, int signal)
+{
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    bool by_default =
+        signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+    return task_status_field(tid, "SigIgn", 16) & bit ||
+           (by_default && !(task_status_field(tid, "SigCgt", 16) & bit));
+}
+
+/* The terminal has stopped the command; the shell waits for us to stop too. */
+static void follow_job_control(void)
+{
+    sigset_t stops = job_control_signals();
+    pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+}
+
+static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee)
+{
+    uint32_t tid = (*tracee)->wait.tid;
+    unsigned long former = tid;
+    ptrace(PTRACE_GETEVENTMSG, tid, 0, &former);
+    /* A thread that calls exec takes over the main thread's id. */
+    uint32_t known = former == tid ? SP_NONE : int_map_get(&tracer->by_tid, former);
+    if (known != SP_NONE) {
+        TRY(tracee_retire(tracer, &tracer->tracees.items[known]));
+        struct tracee *leader = &tracer->tracees.items[int_map_get(&tracer->by_tid, tid)];
+        release_fd(&leader->times_fd);
+        leader->times_fd = -1;
+        TRY(tracee_retire(tracer, leader));
+        TRY(tracee_add(tracer, tid, false, tracee));
+    }
+    tracer->awaits_exec = false;
+    tracer->processes.items[int_map_get(&tracer->process_of_pid, tid)] = (struct traced_process){0};
+    /* Now, so that the program is opened before it can be replaced. */
+    return task_status_read(tid, tid, &(*tracee)->status) ? tracee_update_mappings(tracer, *tracee)
+                                                          : NULL;
+}
+
+static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
+{
+    uint32_t tid = tracee->wait.tid;
+    bool delivers = !event && signal != SYSCALL_STOP,
+         group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal);
+    if (event == PTRACE_EVENT_EXEC)
+        TRY(handle_exec(tracer, &tracee));
+    tracee->is_exiting |= event == PTRACE_EVENT_EXIT;
+    if (tracee->is_exiting)
+        tracee_update_times(tracer, tracee);
+    struct stopped stopped;
+    struct transfer *transfer = &tracee->transfer;
+    if (stopped_read(&stopped, tracee->wait.pid, tid)) {
+        if (transfer->is_active && signal == SYSCALL_STOP)
+            transfer_continue(transfer, &stopped);
+        else if (transfer->is_active)
+            transfer_end(transfer, &stopped);
+        bool between_calls = delivers || event == PTRACE_EVENT_STOP;
+        bool was_waiting = between_calls && restart_interrupted_call(&stopped);
+        /* A thread that had just blocked is no sample of CPU time. */
+        if (tracee->weight && !was_waiting)
+            TRY(tracee_send_sample(tracer, tracee, &stopped, tracee->weight));
+        if (between_calls && !group_stop && !tracer->is_leaving && transfer_is_short(&stopped) &&
+            (!delivers || is_ignored(tid, signal)))
+            transfer_begin(transfer, &stopped);
+    }
+    tracee->weight = 0;
+    ptrace(group_stop            ? PTRACE_LISTEN
+           : transfer->is_active ? PTRACE_SYSCALL
+                                 : PTRACE_CONT,
+           tid, 0, delivers ? signal : 0);
+    if (group_stop && (pid_t)tid == tracer->engine->command->pid)
+        follow_job_control();
+    return NULL;
+}
+
+sp_error *tracer_handle_stops(struct tracer *tracer)
+{
+    /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
+    for (size_t handled = 0; handled < 2 * tracer->tracees.count + 16; handled++) {
+        int status = 0;
+        pid_t tid = waitpid(-1, &status, WNOHANG | __WALL);
+        command_note_status(tracer->engine->command, tid, status);
+        tracer->has_backlog = tid > 0;
+        if (tid <= 0)
+            return NULL;
+        uint32_t known = int_map_get(&tracer->by_tid, (uint32_t)tid);
+        struct tracee *tracee = known == SP_NONE ? NULL : &tracer->tracees.items[known];
+        if (!tracee && WIFSTOPPED(status))
+            TRY(tracee_add(tracer, (uint32_t)tid, true, &tracee));
+        if (tracee)
+            TRY(WIFSTOPPED(status) ? handle_stop(tracer, tracee, WSTOPSIG(status), status >> 16)
+                                   : tracee_retire(tracer, tracee));
+    }
+    return NULL;
+}

@@ -1,0 +1,56 @@
+/* Recording one run of a command, a running process or the whole machine. */
+#pragma once
+
+#include "libsample/binary/debug_files.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+enum engine_choice { ENGINE_AUTO, ENGINE_PERF, ENGINE_PTRACE };
+enum { DEFAULT_RATE = 1000, MAX_RATE = 50000, MAX_STACK_COPY = 65528 };
+
+/* What recording changes in this process, and a command must get back as it was. */
+struct inheritance {
+    sigset_t blocked;
+    struct sigaction on_child;
+    struct rlimit open_files;
+};
+
+/* Called on the thread that called record(). Any may be NULL. */
+struct record_hooks {
+    void *context;
+    sp_error *(*started)(void *context);
+    /* The profile so far, which the hook takes over. */
+    void (*checkpoint)(void *context, sp_profile *profile);
+    void (*progress)(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost);
+    void (*notice)(void *context, const char *message);
+};
+
+struct record_options {
+    char *const *command; /* with `pid` or `whole_machine`, it only sets how long to record */
+    bool silence_command; /* no input, and its standard output is dropped */
+    pid_t pid;
+    bool whole_machine;
+    int64_t duration_ns; /* 0 for no limit */
+    uint32_t rate;
+    uint32_t stack_size; /* 0 to suit the rate */
+    bool wall;
+    const char *event; /* NULL for CPU time */
+    enum engine_choice engine;
+    const struct search_paths *paths;
+    const struct inheritance *inheritance;
+    struct record_hooks hooks;
+};
+
+struct recording {
+    sp_profile *profile;
+    int exit_status;  /* as a shell reports it; 126 or 127 with the error if it could not run */
+    bool interrupted; /* the recorder was told to stop */
+    bool timed_out;
+    int64_t samples;
+    int64_t elapsed_ns, user_ns, system_ns;
+};
+
+/* Call once, before any thread starts. From then on, signals to stop reach record() alone. */
+void record_prepare_process(struct inheritance *inheritance);
+MUST_USE sp_error *record(const struct record_options *options, struct recording *recording);

@@ -1,0 +1,28 @@
+/* Reading the profiles that a command line names. */
+#pragma once
+
+#include "options.h"
+
+#include "libsample/analysis/sources.h"
+#include "libsample/binary/debug_files.h"
+
+#define DEFAULT_PROFILE "profile.pb.gz"
+
+struct load_options {
+    struct search_paths paths;
+    struct source_paths sources;
+    sp_limits limits;
+};
+
+#define SCOPED_LOAD_OPTIONS SCOPED(load_options_free) struct load_options
+
+/* Where binaries, debug data and sources are. */
+MUST_USE sp_error *declare_search_options(struct command_line *line, struct load_options *options);
+/* Those, and the limits on input. */
+MUST_USE sp_error *declare_load_options(struct command_line *line, struct load_options *options);
+/* Call after parsing: a path that is not there would otherwise be passed over in silence. */
+MUST_USE sp_error *load_options_check(struct load_options *options);
+void load_options_free(struct load_options *options);
+
+MUST_USE sp_error *load_profile(const char *path, const struct load_options *options,
+                                sp_profile **profile);

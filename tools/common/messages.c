@@ -1,0 +1,76 @@
+#include "messages.h"
+
+#include "terminal.h"
+
+#include "libsample/base/escape.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+enum { LONGEST_MESSAGE = 8192 };
+
+/* A job in the background must not draw over the shell's prompt. */
+static bool owns_terminal(void)
+{
+    const char *kind = getenv("TERM");
+    pid_t foreground = isatty(STDERR_FILENO) ? tcgetpgrp(STDERR_FILENO) : 0;
+    return (foreground == getpgrp() || foreground < 0) && !(kind && equal(kind, "dumb"));
+}
+
+static void write_line(const char *format, va_list arguments, bool is_progress)
+{
+    char message[LONGEST_MESSAGE];
+    vsnprintf(message, sizeof message, format, arguments);
+    SCOPED_TEXT line = {0};
+    text_printf(&line, "%s: ", program_invocation_short_name);
+    text_add_escaped(&line, message, ESCAPE_PLAIN);
+    if (is_progress)
+        text_cut(&line, bytes_within(text_string(&line), terminal_of(stderr).width - 1));
+    fprintf(stderr, "%s%s%s", line.failed ? "out of memory" : text_string(&line),
+            owns_terminal() ? "\033[K" : "", is_progress ? "\r" : "\n");
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments, false);
+    va_end(arguments);
+}
+
+void say_warnings(const struct warnings *warnings)
+{
+    vec_each (warning, &warnings->list)
+        say("warning: %s", warning->message);
+}
+
+int exit_status_for(sp_error *error, int failure)
+{
+    if (!error)
+        return 0;
+    bool is_adjustable = sp_error_kind_of(error) == SP_ERROR_LIMIT &&
+                         strstr(sp_error_message(error), "the limit of");
+    say("%s%s", sp_error_message(error),
+        !is_adjustable                                 ? ""
+        : ends_with(sp_error_message(error), "frames") ? "; --max-depth raises it"
+                                                       : "; --max-size raises it");
+    sp_error_free(error);
+    return failure;
+}
+
+void show_progress(const char *format, ...)
+{
+    if (!owns_terminal())
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments, true);
+    va_end(arguments);
+}
+
+void clear_progress(void)
+{
+    if (owns_terminal())
+        fputs("\033[K", stderr);
+}

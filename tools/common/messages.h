@@ -1,0 +1,16 @@
+/* What a tool says on standard error. */
+#pragma once
+
+#include "libsample/analysis/warnings.h"
+
+enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2 };
+
+/* One line, "TOOL: ...", in which names stay plain text. */
+void say(const char *format, ...) PRINTF_LIKE(1);
+void say_warnings(const struct warnings *warnings);
+/* Says and frees the error; returns `failure` if there was one, and 0 otherwise. */
+int exit_status_for(sp_error *error, int failure);
+
+/* A line that the next one replaces. It appears on a terminal only. */
+void show_progress(const char *format, ...) PRINTF_LIKE(1);
+void clear_progress(void);

@@ -1,0 +1,48 @@
+/* Command lines. One table gives the parser and --help, and through that the man page. */
+#pragma once
+
+#include "libsample/base/vec.h"
+
+enum option_kind {
+    OPTION_HEADING, /* only a title in the help */
+    OPTION_FLAG,    /* bool */
+    OPTION_TEXT,    /* const char * */
+    OPTION_LIST,    /* string_vec; may be repeated */
+    OPTION_COUNT,   /* uint64_t, with an optional K, M or G */
+    OPTION_REAL,    /* double */
+    OPTION_CHOICE,  /* int: the position among the words of `argument`, "a|b|c" */
+};
+
+struct option_spec {
+    enum option_kind kind;
+    char letter;
+    const char *name;
+    const char *argument;
+    void *target;
+    const char *help;
+    double least, most; /* for numbers */
+};
+
+#define HEADING(title)                  \
+    {                                   \
+        OPTION_HEADING, .help = (title) \
+    }
+
+struct command_line {
+    const char *tool;
+    const char *usage; /* what follows the tool's name; one form a line */
+    const char *description, *examples, *exit_status;
+    bool stops_at_operand; /* what follows is another command's */
+    VEC(struct option_spec) options;
+    char **operands; /* after parsing; ends in NULL */
+    size_t operand_count;
+};
+
+#define SCOPED_COMMAND_LINE SCOPED(command_line_free) struct command_line
+#define declare_options(line, specs) vec_append(&(line)->options, specs, COUNT_OF(specs))
+
+/* Answers --help and --version itself, and exits. */
+MUST_USE sp_error *command_line_parse(struct command_line *line, int argc, char **argv);
+void command_line_free(struct command_line *line);
+/* An error that ends by pointing at --help. */
+#define error_usage(format, ...) error_argument(format " (see --help)", ##__VA_ARGS__)

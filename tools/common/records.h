@@ -1,0 +1,31 @@
+/* Rows for programs: the same fields as a JSON array of objects, or as CSV. */
+#pragma once
+
+#include "libsample/analysis/warnings.h"
+
+#include <stdio.h>
+
+enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+
+struct records {
+    FILE *stream;
+    bool is_json;
+    const char *keys, *next_key; /* "a,b,c" */
+    size_t row_count;
+};
+
+/* In JSON this writes the member "rows". Values then follow in the order of the keys. */
+struct records records_begin(FILE *stream, bool is_json, const char *keys);
+void record_text(struct records *records, const char *text);
+void record_integer(struct records *records, int64_t value);
+/* Not-a-number is null, or an empty field. */
+void record_real(struct records *records, double value);
+void records_end(const struct records *records);
+
+/* Opens the top-level object, with the members "metric" and "unit". */
+void json_begin(FILE *stream, sp_metric metric);
+/* Writes `"name": "text"`. */
+void json_member(FILE *stream, const char *name, const char *text);
+void json_real(FILE *stream, double value);
+/* Writes the member "warnings", and closes the top-level object. */
+void json_finish(FILE *stream, const struct warnings *warnings);

@@ -1,0 +1,143 @@
+#include "terminal.h"
+
+#include <locale.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+enum { USUAL_WIDTH = 80, NARROWEST = 20 };
+#define ELLIPSIS "..."
+
+struct terminal terminal_of(FILE *stream)
+{
+    if (!isatty(fileno(stream)))
+        return (struct terminal){stream, SIZE_MAX, false};
+    struct winsize size = {0};
+    ioctl(fileno(stream), TIOCGWINSZ, &size);
+    const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM"),
+               *columns = getenv("COLUMNS");
+    size_t width = size.ws_col ? size.ws_col : columns ? strtoul(columns, NULL, 10) : 0;
+    return (struct terminal){stream, width ? MAX(width, (size_t)NARROWEST) : USUAL_WIDTH,
+                             !(no_colour && *no_colour) && !(kind && equal(kind, "dumb"))};
+}
+
+void set_style(const struct terminal *terminal, enum style style)
+{
+    static const char *const codes[] = {"0", "1", "2", "1;31", "33", "32"};
+    if (terminal->has_colour)
+        fprintf(terminal->stream, "\033[%sm", codes[style]);
+}
+
+enum style style_for_share(double percent)
+{
+    return percent >= 10 ? STYLE_HOT : percent >= 2 ? STYLE_WARM : STYLE_NONE;
+}
+
+static size_t character_width(uint32_t character)
+{
+    if (character < 0x300)
+        return 1;
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!utf8)
+        return 2;
+    locale_t before = uselocale(utf8);
+    int width = wcwidth((wchar_t)character);
+    uselocale(before);
+    freelocale(utf8);
+    return width < 0 ? 1 : (size_t)width;
+}
+
+size_t display_width(const char *text)
+{
+    size_t width = 0;
+    while (*text)
+        width += character_width(utf8_next(&text));
+    return width;
+}
+
+size_t bytes_within(const char *text, size_t width)
+{
+    const char *end = text;
+    for (const char *next = text; *next; end = next) {
+        size_t needed = character_width(utf8_next(&next));
+        if (needed > width)
+            break;
+        width -= needed;
+    }
+    return (size_t)(end - text);
+}
+
+void print_line(const struct terminal *terminal, enum style style, const char *format, ...)
+{
+    char *raw;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&raw, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return;
+    SCOPED_TEXT line = {0};
+    text_add_escaped(&line, raw, ESCAPE_PLAIN);
+    free(raw);
+    set_style(terminal, style);
+    for (const char *rest = text_string(&line); *rest;) {
+        size_t size = bytes_within(rest, terminal->width);
+        const char *space = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
+        size = space && space > rest ? (size_t)(space - rest) : size;
+        fwrite(rest, 1, size, terminal->stream);
+        rest = skip_blanks(rest + size);
+        if (*rest)
+            fputc('\n', terminal->stream);
+    }
+    set_style(terminal, STYLE_NONE);
+    fputc('\n', terminal->stream);
+}
+
+/* Replaces what is inside the outermost pairs of one kind of bracket. */
+static void collapse(struct text *out, const char *name, char open, char close)
+{
+    size_t depth = 0;
+    for (const char *at = name; *at; at++) {
+        size_t literal = starts_with(at, "operator")
+                             ? strlen("operator") + strspn(at + strlen("operator"), "<>-=")
+                             : 0;
+        if (literal) {
+            text_add_bytes(out, at, depth ? 0 : literal);
+            at += literal - 1;
+        } else if (*at == open && !depth++) {
+            /* Rust names start with a bracket, around the part that matters most. */
+            bool keeps = at == name && open == '<';
+            text_add_bytes(out, at, 1);
+            text_add(out, keeps || at[1] == close ? "" : ELLIPSIS);
+            depth -= keeps;
+        } else if (*at == close && depth ? !--depth : !depth) {
+            text_add_bytes(out, at, 1);
+        }
+    }
+}
+
+void add_shortened(struct text *out, const char *name, size_t width)
+{
+    SCOPED_TEXT no_templates = {0};
+    SCOPED_TEXT no_parameters = {0};
+    if (display_width(name) > width) {
+        collapse(&no_templates, name, '<', '>');
+        name = text_string(&no_templates);
+    }
+    if (display_width(name) > width) {
+        collapse(&no_parameters, name, '(', ')');
+        name = text_string(&no_parameters);
+    }
+    size_t full = display_width(name), room = width - MIN(width, strlen(ELLIPSIS));
+    if (full <= width)
+        return text_add(out, name);
+    /* The end of a name says more than its start. */
+    size_t head = room / 3;
+    const char *tail = name + bytes_within(name, full - (room - head));
+    while (display_width(tail) > room - head)
+        utf8_next(&tail);
+    text_add_bytes(out, name, bytes_within(name, head));
+    text_add(out, ELLIPSIS);
+    text_add(out, tail);
+}

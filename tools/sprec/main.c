@@ -1,0 +1,164 @@
+#include "destination.h"
+
+#include "libsample/analysis/units.h"
+#include "libsample/record/record.h"
+#include "tools/common/load.h"
+#include "tools/common/messages.h"
+
+enum { EXIT_OWN_FAILURE = 125, CANNOT_RUN = 126, NOT_FOUND = 127 };
+
+struct request {
+    struct record_options record;
+    struct load_options load;
+    const char *output;
+    uint64_t rate, pid, stack_size;
+    double seconds;
+    int engine;
+    bool quiet;
+};
+
+struct progress {
+    const struct request *request;
+    struct destination destination;
+    struct recording sum; /* of the runs so far */
+};
+
+static sp_error *declare(struct command_line *line, struct request *request)
+{
+    const struct option_spec specs[] = {
+        HEADING("What to record"),
+        {OPTION_FLAG, 0, "wall", NULL, &request->record.wall,
+         .help = "waiting time too, with the stacks of blocked threads"},
+        {OPTION_COUNT, 'p', "pid", "PID", &request->pid,
+         "a running process, until it ends, -d passes or Ctrl-C", 1, INT32_MAX},
+        {OPTION_FLAG, 'a', "all", NULL, &request->record.whole_machine,
+         .help = "the whole machine"},
+        {OPTION_REAL, 'd', "duration", "SECONDS", &request->seconds,
+         "stop after this long; a command is then sent SIGTERM", 0.001, 1e8},
+        {OPTION_TEXT, 'e', "event", "EVENT", &request->record.event,
+         .help = "instead of CPU time: page-faults, minor-faults, major-faults, context-switches, "
+                 "cycles, instructions, cache-references, cache-misses, branches or branch-misses"},
+        HEADING("How"),
+        {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
+         MAX_RATE},
+        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
+         .help = "auto uses perf_event_open, or ptrace where that is denied"},
+        {OPTION_COUNT, 0, "stack-size", "BYTES", &request->stack_size,
+         "how much stack each sample copies (64K, and less above 4000 Hz)", 64, 65536},
+        HEADING("Output"),
+        {OPTION_TEXT, 'o', "output", "FILE", &request->output,
+         .help = "the profile (" DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
+        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet, .help = "say nothing but errors"},
+    };
+    TRY(declare_options(line, specs));
+    return declare_search_options(line, &request->load);
+}
+
+static sp_error *parse(struct request *request, int argc, char **argv)
+{
+    SCOPED_COMMAND_LINE line = {
+        .tool = "sprec",
+        .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...\n[OPTION]... -p PID\n[OPTION]... -a",
+        .description =
+            "Record where a program spends its time, with its threads and child processes.\nIt "
+            "needs no rebuild and no root; building with -g adds lines and inlined calls.",
+        .examples = "  sprec ./prog input.txt\n  sprec --wall -o waits.pb.gz ./prog input.txt\n  "
+                    "sprec -p $PID -d 1\n",
+        .exit_status = "The command's own, or 128+N after signal N. 125 if sprec itself fails, 126 "
+                       "if\n  the command cannot run, 127 if it is not found.",
+        .stops_at_operand = true,
+    };
+    TRY(declare(&line, request));
+    TRY(command_line_parse(&line, argc, argv));
+    struct record_options *record = &request->record;
+    if (!line.operand_count && !request->pid && !record->whole_machine)
+        return error_usage("give a command to record, or -p PID, or -a");
+    if (request->pid && record->whole_machine)
+        return error_usage("-p and -a do not go together");
+    record->command = line.operand_count ? line.operands : NULL;
+    record->pid = (pid_t)request->pid;
+    record->rate = (uint32_t)request->rate;
+    record->stack_size = (uint32_t)request->stack_size;
+    record->duration_ns = (int64_t)(request->seconds * NS_PER_S);
+    record->engine = (enum engine_choice)request->engine;
+    record->paths = &request->load.paths;
+    return load_options_check(&request->load);
+}
+
+static sp_error *on_start(void *context)
+{
+    return destination_rotate(&((struct progress *)context)->destination);
+}
+
+static void on_checkpoint(void *context, sp_profile *profile)
+{
+    destination_checkpoint(&((struct progress *)context)->destination, profile);
+    sp_profile_free(profile);
+}
+
+/* A command may be using the terminal, so the line waits until the recording is a long one. */
+static void on_progress(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost)
+{
+    const struct request *request = ((struct progress *)context)->request;
+    if (!request->quiet && elapsed_ns > (request->record.command ? 3 * NS_PER_S : 0))
+        show_progress("recording for %.0f s: %s samples, %" PRId64 " lost; Ctrl-C stops",
+                      (double)elapsed_ns / NS_PER_S, format_value((double)samples, "").text, lost);
+}
+
+static void on_notice(void *context, const char *message)
+{
+    if (!((struct progress *)context)->request->quiet)
+        say("%s", message);
+}
+
+static sp_error *summarize(const struct request *request, const struct recording *sum)
+{
+    SCOPED_STACKS stacks = {0};
+    SCOPED_WARNINGS warnings = {0};
+    TRY(stacks_build(sum->profile, &(struct stack_options){0}, &stacks));
+    TRY(warn_of_runs(&warnings, sum->profile));
+    TRY(warn_of_samples(&warnings, &stacks));
+    say("%s samples; %.2f s elapsed, %.2f s CPU (%.2f s user, %.2f s system)",
+        format_value((double)sum->samples, "").text, (double)sum->elapsed_ns / NS_PER_S,
+        (double)(sum->user_ns + sum->system_ns) / NS_PER_S, (double)sum->user_ns / NS_PER_S,
+        (double)sum->system_ns / NS_PER_S);
+    if (sum->timed_out && request->record.command)
+        say("the time was up, so the command was sent SIGTERM");
+    say_warnings(&warnings);
+    SCOPED_TEXT file = {0};
+    if (!equal(request->output, DEFAULT_PROFILE)) {
+        text_add(&file, " ");
+        text_add_shell_word(&file, request->output);
+    }
+    say("wrote %s; next: sprep%s, or sprep --annotate%s", request->output, text_string(&file),
+        text_string(&file));
+    return NULL;
+}
+
+static sp_error *run(struct request *request, struct recording *result, int argc, char **argv)
+{
+    struct progress progress = {.request = request};
+    struct inheritance inheritance;
+    TRY(parse(request, argc, argv));
+    TRY(destination_prepare(&progress.destination, request->output));
+    record_prepare_process(&inheritance);
+    request->record.inheritance = &inheritance;
+    request->record.hooks =
+        (struct record_hooks){&progress, on_start, on_checkpoint, on_progress, on_notice};
+    TRY(record(&request->record, result));
+    TRY(destination_write(&progress.destination, result->profile));
+    return request->quiet ? NULL : summarize(request, result);
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = {.output = DEFAULT_PROFILE, .rate = DEFAULT_RATE};
+    struct recording result = {0};
+    sp_error *error = run(&request, &result, argc, argv);
+    bool never_ran =
+        !result.profile && (result.exit_status == CANNOT_RUN || result.exit_status == NOT_FOUND);
+    sp_profile_free(result.profile);
+    load_options_free(&request.load);
+    return error ? exit_status_for(error, never_ran ? result.exit_status : EXIT_OWN_FAILURE)
+                 : result.exit_status;
+}
