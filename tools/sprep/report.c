@@ -1,0 +1,45 @@
+#include "report.h"
+
+#include "libsample/analysis/units.h"
+
+#include <math.h>
+
+size_t report_limit(const struct report *report, size_t usual)
+{
+    if (report->rows == ROWS_NOT_GIVEN)
+        return report->format == FORMAT_TEXT ? usual : SIZE_MAX;
+    return report->rows ? (size_t)report->rows : SIZE_MAX;
+}
+
+struct records report_records(const struct report *report, const char *keys)
+{
+    return records_begin(report->terminal.stream, report->format == FORMAT_JSON, keys);
+}
+
+void record_row(struct records *records, const struct row *row, const char *file, int64_t self,
+                int64_t inclusive)
+{
+    record_text(records, row->name);
+    record_text(records, file);
+    record_text(records, base_name(row->library));
+    record_integer(records, self);
+    record_integer(records, inclusive);
+}
+
+void report_begin(const struct report *report)
+{
+    const struct stacks *stacks = &report->stacks;
+    FILE *stream = report->terminal.stream;
+    if (report->format == FORMAT_TEXT) {
+        SCOPED_TEXT title = {0};
+        describe_profile(&title, stacks, report->runs);
+        print_line(&report->terminal, STYLE_BOLD, "%s", text_string(&title));
+    } else if (report->format == FORMAT_JSON) {
+        json_begin(stream, stacks->type);
+        fprintf(stream,
+                "\"total\": %" PRId64 ", \"runs\": %" PRId64 ", \"samples\": ", stacks->total,
+                report->runs);
+        json_real(stream, stacks->precision == PRECISION_SAMPLED ? stacks->samples : NAN);
+        fputs(",\n ", stream);
+    }
+}
