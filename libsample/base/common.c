@@ -14,11 +14,6 @@ void release_fd(const int *fd)
         close(*fd);
 }
 
-sp_error *error_memory(void)
-{
-    return sp_error_new(SP_ERROR_MEMORY, "out of memory");
-}
-
 sp_error *error_system(const char *format, ...)
 {
     int cause = errno;

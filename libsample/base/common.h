@@ -54,7 +54,15 @@ static inline void release_profile(sp_profile **profile)
 
 void release_fd(const int *fd);
 
-sp_error *error_memory(void) __attribute__((returns_nonnull));
+/* Static analysis does not take the attribute's word that an error is never NULL. */
+static inline sp_error *certain(sp_error *error)
+{
+    if (!error)
+        __builtin_unreachable();
+    return error;
+}
+
+#define error_memory() certain(sp_error_new(SP_ERROR_MEMORY, "out of memory"))
 /* "CONTEXT: the text of errno". */
 sp_error *error_system(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 /* Puts "CONTEXT: " before a message. Consumes the error, and passes NULL through. */
@@ -64,9 +72,9 @@ sp_error *error_first(sp_error *first, sp_error *second);
 /* For optional data: true if the call worked. The cause of a failure is dropped. */
 bool succeeded(sp_error *error);
 
-#define error_format(...) sp_error_new(SP_ERROR_FORMAT, __VA_ARGS__)
-#define error_limit(...) sp_error_new(SP_ERROR_LIMIT, __VA_ARGS__)
-#define error_argument(...) sp_error_new(SP_ERROR_ARGUMENT, __VA_ARGS__)
+#define error_format(...) certain(sp_error_new(SP_ERROR_FORMAT, __VA_ARGS__))
+#define error_limit(...) certain(sp_error_new(SP_ERROR_LIMIT, __VA_ARGS__))
+#define error_argument(...) certain(sp_error_new(SP_ERROR_ARGUMENT, __VA_ARGS__))
 
 /* Turns the NULL of a failed allocation into an error. */
 #define allocated(pointer) ((pointer) ? NULL : error_memory())

@@ -77,7 +77,7 @@ static inline uint64_t cursor_uint(struct cursor *in, size_t size)
 
 static inline int64_t cursor_int(struct cursor *in, size_t size)
 {
-    size_t unused_bits = 64 - 8 * size;
+    size_t unused_bits = (64 - 8 * size) & 63;
     return (int64_t)(cursor_uint(in, size) << unused_bits) >> unused_bits;
 }
 

@@ -38,3 +38,11 @@ int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
+
+sp_error *ids_reset(id_vec *ids, size_t count)
+{
+    TRY(vec_reserve(ids, count));
+    for (ids->count = 0; ids->count < count; ids->count++)
+        ids->items[ids->count] = SP_NONE;
+    return NULL;
+}

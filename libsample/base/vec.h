@@ -81,6 +81,9 @@ size_t upper_bound(const void *items, size_t count, size_t item_size, size_t key
 
 #define vec_free(vec) (free((void *)(vec)->items), (void)memset((vec), 0, sizeof *(vec)))
 
+/* Makes it `count` times SP_NONE. */
+MUST_USE sp_error *ids_reset(id_vec *ids, size_t count);
+
 /* For vec_sort: orders items by their first member, a uint64_t. */
 int compare_leading_u64(const void *a, const void *b);
 /* For vec_sort: orders a string_vec. */

@@ -104,8 +104,7 @@ static sp_error *count_run_fact(struct runs *runs, const struct fact *fact)
 
 sp_error *runs_find(const sp_profile *profile, struct runs *runs)
 {
-    TRY(vec_extend_to(&runs->of_labels, sp_profile_labels_count(profile)));
-    memset(runs->of_labels.items, 0xff, runs->of_labels.count * sizeof *runs->of_labels.items);
+    TRY(ids_reset(&runs->of_labels, sp_profile_labels_count(profile)));
     for (size_t i = 0, count = sp_profile_sample_count(profile); i < count; i++) {
         sp_labels_id labels = sp_profile_sample(profile, i).labels;
         if (runs->of_labels.items[labels] != SP_NONE)

@@ -115,7 +115,7 @@ sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines)
         const char *access = strchr(line, ' ');
         size_t length = strlen(line);
         if (access && strlen(access) > 3 && access[3] == 'x') {
-            memmove(kept, line, length);
+            memmove(kept, line, length + 1);
             kept += length;
             *kept++ = '\n';
         }

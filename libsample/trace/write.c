@@ -163,8 +163,7 @@ sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
     struct writing writing = {.trace = trace, .run = run, .locations.profile = profile};
     SCOPED_MEMORY int64_t *values = NULL;
     TRY(allocate(values, sp_profile_metric_count(profile)));
-    TRY(vec_extend_to(&writing.location_of_site, trace->sites.count));
-    memset(writing.location_of_site.items, 0xff, trace->sites.count * sizeof(sp_location_id));
+    TRY(ids_reset(&writing.location_of_site, trace->sites.count));
     TRY(symbolizer_catch_up(trace));
     TRY(write_images(&writing));
     for (size_t i = 0; i < trace->tallies.count; i++)

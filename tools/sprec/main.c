@@ -142,10 +142,11 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     TRY(parse(request, argc, argv));
     TRY(destination_prepare(&progress.destination, request->output));
     record_prepare_process(&inheritance);
-    request->record.inheritance = &inheritance;
-    request->record.hooks =
+    struct record_options options = request->record;
+    options.inheritance = &inheritance;
+    options.hooks =
         (struct record_hooks){&progress, on_start, on_checkpoint, on_progress, on_notice};
-    TRY(record(&request->record, result));
+    TRY(record(&options, result));
     TRY(destination_write(&progress.destination, result->profile));
     return request->quiet ? NULL : summarize(request, result);
 }

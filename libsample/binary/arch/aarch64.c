@@ -34,9 +34,9 @@ static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
         return false;
     *rule = (struct unwind_rule){
         .kind = RULE_TABLE, .signal_frame = true, .cfa = {.number = SP, .kind = PLACE_IS_OFFSET}};
-    for (uint8_t i = 0; i < MAX_REGISTERS; i++)
-        rule->places[rule->place_count++] =
-            (struct place){.number = i, .kind = PLACE_AT_OFFSET, .offset = SAVED_REGISTERS + 8 * i};
+    for (int i = 0; i < MAX_REGISTERS; i++)
+        rule->places[rule->place_count++] = (struct place){
+            .number = (uint8_t)i, .kind = PLACE_AT_OFFSET, .offset = SAVED_REGISTERS + 8 * i};
     return true;
 }
 

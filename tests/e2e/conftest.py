@@ -1,0 +1,41 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import harness
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stage():
+    """A copy of the tools, and a place for built workloads, that an ordinary user can reach."""
+    folder = Path(tempfile.mkdtemp(prefix="libsample-stage-"))
+    folder.chmod(0o755)
+    shutil.copytree(harness.BUILD / "bin", folder / "bin")
+    shutil.copytree(harness.BUILD / "lib", folder / "lib", symlinks=True, ignore=shutil.ignore_patterns("*.a"))
+    harness.stage = folder
+    os.environ["PATH"] = f"{folder}/bin:{os.environ['PATH']}"
+    os.environ["PERF_BUILDID_DIR"] = os.environ["PPROF_TMPDIR"] = str(folder / "cache")
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(autouse=True)
+def work(monkeypatch):
+    """Each test runs in an empty folder of its own."""
+    folder = Path(tempfile.mkdtemp(prefix="libsample-test-"))
+    folder.chmod(0o777)
+    monkeypatch.chdir(folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(params=["perf-root", "perf-user", "ptrace-root", "ptrace-user"])
+def sprec(request):
+    """The start of a command line, for each engine as root and as an ordinary user."""
+    engine, user = request.param.split("-")
+    if user == "root":
+        harness.need_root()
+    return [*(harness.AS_NOBODY if user == "user" else []), "sprec", "--engine", engine]

@@ -1,0 +1,176 @@
+"""Running the tools and their peers, and reading what they print."""
+import contextlib
+import csv
+import fcntl
+import functools
+import hashlib
+import json
+import math
+import os
+import pty
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import termios
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SAMPLE_BUILD", ROOT / "build"))
+WORKLOADS = ROOT / "tests/workloads"
+CORPUS = Path(os.environ["SAMPLE_CORPUS"]) if os.environ.get("SAMPLE_CORPUS") else None
+PROFILE = "profile.pb.gz"
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+stage = None
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def run(*command, status=0, **options):
+    options = {"text": True, "errors": "replace", "timeout": 120, **options}
+    if not options["text"]:
+        del options["errors"]
+    done = subprocess.run([str(word) for word in command], capture_output=True, **options)
+    assert status is None or done.returncode == status, f"{command} gave {done.returncode}: {done.stderr}"
+    return done
+
+
+def refused(*command, status=2, **options):
+    """The one-line message of a command that must fail."""
+    done = run(*command, status=status, **options)
+    assert done.stdout == "" and len(done.stderr.splitlines()) == 1, done
+    return done.stderr
+
+
+def on_terminal(*command, columns=80, **environment):
+    master, slave = pty.openpty()
+    fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
+    process = subprocess.Popen([str(word) for word in command], stdout=slave, stderr=slave, env=environment)
+    os.close(slave)
+    output = b""
+    try:
+        while chunk := os.read(master, 65536):
+            output += chunk
+    except OSError:  # how a terminal reports its end
+        pass
+    os.close(master)
+    process.wait()
+    return output.decode().replace("\r\n", "\n")
+
+
+def compiled(source, *flags, cc=None):
+    """A workload, built once for each set of flags."""
+    cc = cc or ("g++" if source.endswith(".cc") else "gcc")
+    need(cc)
+    folder = stage / hashlib.sha1(repr((source, flags, cc)).encode()).hexdigest()[:10]
+    program = folder / Path(source).stem
+    if not program.exists():
+        folder.mkdir(exist_ok=True)
+        run(cc, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", WORKLOADS / source, *flags, "-o", program)
+    return program
+
+
+def line_of(source, marker):
+    lines = (WORKLOADS / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if marker in line)
+
+
+class Report:
+    """sprep's JSON."""
+
+    def __init__(self, *arguments):
+        self.data = json.loads(run("sprep", "--format", "json", *arguments).stdout)
+        self.rows, self.total = self.data["rows"], self.data["total"]
+        self.warnings = {warning["code"]: warning["message"] for warning in self.data["warnings"]}
+
+    def value(self, name, key="self"):
+        return sum(row[key] for row in self.rows if row["name"] == name)
+
+    def share(self, name, key="inclusive"):
+        return 100 * self.value(name, key) / self.total
+
+    def row(self, name):
+        (found,) = [row for row in self.rows if row["name"] == name]
+        return found
+
+    def assert_share(self, name, percent, key="inclusive", slack=1.5):
+        """Four standard errors, and some slack for the workload's own overhead."""
+        error = 400 * math.sqrt(percent / 100 * (1 - percent / 100) / self.data["samples"])
+        assert abs(self.share(name, key) - percent) <= error + slack, (name, self.share(name, key), self.rows[:6])
+
+
+def record(*arguments, prefix=(), status=0):
+    run(*prefix, "sprec", *arguments, status=status)
+    return Report()
+
+
+def assert_ab(report, seconds=0.4, under="main"):
+    report.assert_share("a", 75)
+    report.assert_share("b", 25)
+    assert report.total == pytest.approx(seconds * 1e9, rel=0.05)
+    assert not under or report.share(under) > 94, report.rows[:8]
+
+
+@functools.cache
+def pprof_program():
+    need("go")
+    return run("go", "tool", "-n", "pprof").stdout.strip()
+
+
+def pprof(*arguments, **options):
+    return run(pprof_program(), "-symbolize=none", *arguments, **options).stdout
+
+
+def pprof_top(*arguments):
+    """{name: (flat, cum)}, with times in nanoseconds."""
+    rows = {}
+    for line in pprof("-top", "-unit=ns", "-nodefraction=0", "-nodecount=0", *arguments).splitlines():
+        if match := re.fullmatch(r" *(-?\d+)[a-zA-Z]* +\S+% +\S+% +(-?\d+)[a-zA-Z]* +\S+% +(.*?)( \((partial-)?inline\))?", line):
+            rows[match[3]] = (int(match[1]), int(match[2]))
+    return rows
+
+
+def facts(path=PROFILE):
+    return dict(re.findall(r"^sp\.[^.=]+\.([^=]+)=(.*)$", pprof("-comments", path), re.M))
+
+
+def corpus(*folders):
+    """Parameters (path, metric, total) for the public files in these folders."""
+    if not CORPUS:
+        return [pytest.param(None, None, None, marks=pytest.mark.skip(reason="SAMPLE_CORPUS is not set"))]
+    with open(CORPUS / "EXPECTED.tsv") as listing:
+        rows = [row for row in csv.DictReader(listing, delimiter="\t") if row["file"].split("/")[0] in folders]
+    return [pytest.param(CORPUS / row["file"], row["metric"], int(row["total"]), id=row["file"]) for row in rows]
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def background(*command, **options):
+    """A process in a group of its own, which ends with the block."""
+    process = subprocess.Popen([str(word) for word in command], preexec_fn=os.setpgrp, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,0 +1,62 @@
+"""Small profiles with known contents, written from specs/format.md without the library."""
+import gzip
+from pathlib import Path
+
+
+def varint(value):
+    value &= (1 << 64) - 1
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def message(*fields):
+    """Each field is (number, an int or bytes)."""
+    return b"".join(
+        varint(number << 3) + varint(value) if isinstance(value, int) else varint(number << 3 | 2) + varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), comments=(), binary="/bin/prog", start=0x1000, build_id="", file="prog.c", extra=()):
+    """
+    A sample is (stack, values) or (stack, values, labels). A stack is "main;f:12;g+h:3", root
+    first: ":12" is a line, and "g+h" is h inlined into g. A list holds plain names instead.
+    """
+    strings, functions, locations, fields = {b"": 0}, {}, {}, []
+
+    def string(text):
+        return strings.setdefault(text if isinstance(text, bytes) else text.encode(), len(strings))
+
+    def location(frames):
+        if frames not in locations:
+            locations[frames] = len(locations) + 1
+            lines = []
+            for name, line in reversed(frames):
+                if name not in functions:
+                    functions[name] = len(functions) + 1
+                    fields.append((5, message((1, functions[name]), (2, string(name)), (4, string(file)), (5, 1))))
+                lines.append((4, message((1, functions[name]), (2, line))))
+            address = start + int.from_bytes(repr(frames).encode(), "big") % 65521
+            fields.append((4, message((1, locations[frames]), (2, 1), (3, address), *lines)))
+        return locations[frames]
+
+    def parse(text):
+        return tuple((part.partition(":")[0], int(part.partition(":")[2] or 1)) for part in text.split("+"))
+
+    for metric in metrics:
+        name, unit = metric.split("/")
+        fields.append((1, message((1, string(name)), (2, string(unit)))))
+    fields.append((3, message((1, 1), (2, start), (3, start + 65536), (5, string(binary)), (6, string(build_id)), (7, 1))))
+    for stack, values, *labels in samples:
+        frames = [parse(text) for text in stack.split(";") if text] if isinstance(stack, str) else [((name, 1),) for name in stack]
+        ids = b"".join(varint(location(frame)) for frame in reversed(frames))
+        pairs = [(3, message((1, string(key)), (3, value) if isinstance(value, int) else (2, string(value)))) for key, value in (labels[0] if labels else {}).items()]
+        fields.append((2, message((1, ids), (2, b"".join(map(varint, values))), *pairs)))
+    fields += [(13, string(comment)) for comment in comments]
+    fields += [(number, string(value) if isinstance(value, str) else value) for number, value in extra]
+    Path(path).write_bytes(gzip.compress(message(*fields, *((6, text) for text in strings)), mtime=0))
+    return path
+
+
+def ms(count):
+    """The values of `count` samples at 1 kHz."""
+    return [count, count * 1_000_000]

@@ -1,0 +1,81 @@
+"""sprep's main views, on profiles with known contents."""
+import csv
+import gzip
+import io
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import *
+from profiles import *
+
+
+@pytest.mark.parametrize("path,metric,total", corpus("pprof"))
+def test_public_pprof_files_read_with_their_totals(path, metric, total):
+    report = Report("--metric", metric, path)
+    assert report.total == total == sum(row["self"] for row in report.rows)
+
+
+def test_inclusive_counts_recursion_once():
+    write_profile(PROFILE, [("main;f;f;g;f", ms(750)), ("main;h+g", ms(250))])
+    rows = [(row["name"], row["self"] // 10**6, row["inclusive"] // 10**6) for row in Report("--inclusive").rows]
+    assert rows == [("g", 250, 1000), ("main", 0, 1000), ("f", 750, 750), ("h", 0, 250)]
+
+
+def test_each_share_has_its_sampling_error():
+    write_profile(PROFILE, [("main;a", ms(750)), ("main;b", ms(250))])
+    assert Report().row("a")["self_error"] / 1e7 == pytest.approx(2.68, abs=0.02)
+    assert re.search(r"750 ms +75\.0% +2\.7 ", run("sprep").stdout)
+    assert "few-samples" not in Report().warnings
+    write_profile(PROFILE, [("main;a", ms(15)), ("main;b", ms(5))])
+    assert "too few samples (20)" in run("sprep").stderr
+
+
+def test_csv_has_the_rows_of_json():
+    write_profile(PROFILE, [(["main", 'f(int, "x")'], ms(3)), ("", ms(1))])
+    rows = list(csv.DictReader(io.StringIO(run("sprep", "--format", "csv").stdout)))
+    assert [(row["name"], int(row["self"])) for row in rows] == [(row["name"], row["self"]) for row in Report().rows]
+    assert [row["name"] for row in rows] == ['f(int, "x")', "[no stack]", "main"]
+
+
+def test_text_fits_a_terminal_without_making_two_names_alike():
+    names = [f"ns::table<std::basic_string<char, {'traits, ' * 9}{kind}>, {'more, ' * 9}>::find(int)" for kind in ("int", "long")]
+    write_profile(PROFILE, [(["main", name], ms(500)) for name in names])
+    for columns in (60, 80, 120):
+        lines = on_terminal("sprep", columns=columns, NO_COLOR="1").splitlines()
+        assert max(map(len, lines)) <= columns and not any("\033" in line for line in lines)
+        assert len({line for line in lines if "find" in line}) == 2
+    assert "\033[" in on_terminal("sprep")
+    piped = run("sprep").stdout
+    assert all(name in piped for name in names) and "\033" not in piped
+
+
+def test_moved_sources_are_found_and_missing_ones_listed_by_number():
+    write_profile(PROFILE, [("main:2", ms(300))], file="/gone/src/prog.c")
+    report = Report("--annotate")
+    assert "/gone/src/prog.c" in report.warnings["source-missing"] and report.rows[0]["line"] == 2
+    os.makedirs("here/src")
+    Path("here/src/prog.c").write_bytes(b"\xef\xbb\xbfint main() {\r\n  work();\r\n}\r\n")
+    report = Report("--annotate", "--source-path", "here")
+    assert report.rows[0]["text"] == "  work();" and not report.warnings
+
+
+def test_standard_input_and_plain_protobuf_are_read():
+    write_profile("in", [("main", ms(7))])
+    output = run("sprep", "--format=csv", "-", input=gzip.decompress(Path("in").read_bytes()), text=False).stdout
+    assert b"main,prog.c,prog,7000000" in output
+
+
+def test_bad_input_gets_one_clear_message():
+    whole = Path(write_profile("whole", [("main;a", ms(7))])).read_bytes()
+    Path("empty").touch()
+    Path("cut").write_bytes(whole[:-20])
+    Path("cut-plain").write_bytes(gzip.decompress(whole)[:-3])
+    shutil.copy("/bin/true", "foreign")
+    for name, cause in [("missing", "No such file"), ("empty", "empty"), ("cut", "cut short"), ("cut-plain", "cut short"), ("foreign", "profile")]:
+        message = refused("sprep", name)
+        assert message.startswith(f"sprep: {name}: ") and cause in message
+    assert "'samples', 'cpu'" in refused("sprep", "--metric", "wall", "whole")
+    assert "near names: 'main'" in refused("sprep", "--source", "mian", "whole")

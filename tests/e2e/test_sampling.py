@@ -1,0 +1,183 @@
+"""The ways in which samplers mislead or disturb, for both engines."""
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import *
+
+
+@pytest.mark.parametrize("period", [250, 1000, 4000, 10000])
+@pytest.mark.parametrize("engine,rate", [("perf", 100), ("perf", 1000), ("perf", 4000), ("ptrace", 100), ("ptrace", 1000)])
+def test_a_periodic_loop_is_not_locked_onto(engine, rate, period):
+    done = run("sprec", "--engine", engine, "-F", rate, compiled("periodic.c"), period, 1.5 if rate == 100 else 0.6)
+    Report().assert_share("rare", float(done.stdout), slack=0.5)
+    assert Report().share("rare") > 1
+
+
+@pytest.mark.parametrize("rate,seconds", [(50, 1.5), (1000, 0.5), (20000, 0.5)])
+@pytest.mark.parametrize("prefix", [[], AS_NOBODY], ids=["self", "user"])
+def test_the_rate_asked_is_delivered_or_the_loss_is_shown(rate, seconds, prefix):
+    report = record("-F", rate, compiled("ab.c"), "plain", seconds, prefix=prefix)
+    lost = int(facts()["lost"])
+    assert report.data["samples"] + lost == pytest.approx(rate * seconds, rel=0.1)
+    assert ("lost" in report.warnings) == (lost > 0) and ("overhead" in report.warnings) == (rate > 10000)
+    assert report.total == pytest.approx(seconds * 1e9, rel=0.05)
+
+
+def test_lost_samples_are_counted_and_their_time_kept():
+    with background("sprec", "-F", "4000", "sh", "-c", f"kill -STOP $PPID; {compiled('ab.c')}; kill -CONT $PPID") as recorder:
+        assert recorder.wait() == 0
+    report = Report()
+    assert int(facts()["lost"]) > 500 and "lost" in report.warnings and report.share("[unsampled]") > 30
+    assert report.total == pytest.approx(0.4e9, rel=0.05)
+
+
+@pytest.mark.parametrize("scenario", ["threads", "fork", "orphan"])
+def test_threads_and_children_are_followed(sprec, scenario):
+    run(*sprec, compiled("ab.c"), scenario)
+    assert_ab(Report(), under=None if scenario == "threads" else "main")
+
+
+@pytest.mark.parametrize("scenario,status", [("term", 143), ("kill", 137), ("abort", 134), ("_exit", 7)])
+def test_any_death_leaves_a_whole_profile_and_its_status(sprec, scenario, status):
+    run(*sprec, compiled("ab.c"), scenario, status=status)
+    assert_ab(Report())
+
+
+@pytest.mark.parametrize("scenario", ["blocking", "fork", "transfers", "affinity"])
+def test_the_program_notices_nothing(sprec, scenario):
+    run(*sprec, "--wall", compiled("stress.c"), scenario)
+    assert Report().share("main") > 20
+
+
+def test_dlopen_and_exceptions_at_a_high_rate(sprec):
+    assert run(*sprec, "-F", 4000, compiled("throwing.cc")).stdout == "2000\n"
+    assert Report().share("main") > 5
+
+
+@pytest.mark.parametrize("scenario", ["processes 1000", "threads"])
+def test_many_short_tasks_still_add_up_to_the_time_used(sprec, scenario):
+    done = run(*sprec, "bash", "-c", f"{compiled('stress.c')} {scenario}; times")
+    counted = sum(float(word[2:-1]) for word in done.stdout.split())
+    assert Report().total / 1e9 == pytest.approx(counted, rel=0.05)
+
+
+def test_kernel_time_stands_apart_without_privileges():
+    done = run(*AS_NOBODY, "sprec", compiled("waits.c"), "mixed")
+    report = Report()
+    report.assert_share("[kernel]", 60)
+    assert Report("--metric", "samples").value("[kernel]") == 0 and "kernel" in report.warnings
+    assert "user" in done.stderr and "system" in done.stderr
+
+
+def test_a_program_that_mostly_waits_is_pointed_to_wall():
+    assert "--wall" in run("sprec", "sleep", "0.3").stderr
+    assert "--wall" not in run("sprec", "--wall", "sleep", "0.3").stderr
+
+
+def test_ptrace_is_not_drawn_to_system_calls():
+    need_root()
+    truth = record("--engine", "perf", compiled("stress.c"), "ioctl").share("in_ioctl")
+    assert 0.5 < truth < 30
+    assert record("--engine", "ptrace", compiled("stress.c"), "ioctl").share("in_ioctl") == pytest.approx(truth, abs=5)
+
+
+def test_where_perf_is_denied_ptrace_takes_over_and_says_so():
+    done = run(*AS_NOBODY, compiled("deny.c"), "perf", "sprec", compiled("ab.c"), "threads")
+    assert "using ptrace" in done.stderr.splitlines()[0] and facts()["engine"] == "ptrace"
+    assert_ab(Report(), under=None)
+
+
+def test_where_both_are_denied_the_message_gives_the_settings():
+    message = refused(compiled("deny.c"), "both", "sprec", "touch", "ran", status=125)
+    assert "PERFMON" in message and "SYS_PTRACE" in message and os.listdir() == []
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+def child_of(pid):
+    wait_for(lambda: run("pgrep", "-P", pid, "-x", "ab", status=None).stdout)
+    return int(run("pgrep", "-P", pid).stdout)
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_job_control_passes_through(engine):
+    with background("sprec", "--engine", engine, compiled("ab.c"), "plain", 1) as recorder:
+        child = child_of(recorder.pid)
+        os.killpg(recorder.pid, signal.SIGTSTP)
+        wait_for(lambda: state_of(recorder.pid) == "T" and state_of(child) in "Tt")
+        os.killpg(recorder.pid, signal.SIGCONT)
+        assert recorder.wait(30) == 0
+    assert_ab(Report(), seconds=1)
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_to_sprec_leaves_a_whole_profile(engine, number):
+    with background("env", "--default-signal", "sprec", "--engine", engine, compiled("ab.c"), "plain", 100) as recorder:
+        child = child_of(recorder.pid)
+        wait_for(lambda: int(Path(f"/proc/{child}/schedstat").read_text().split()[0]) > 2e8)
+        recorder.send_signal(number)
+        assert recorder.wait(30) == 128 + number
+    assert Report().share("a") > 90 and Report().total > 1.9e8 and os.listdir() == [PROFILE]
+
+
+def test_a_kill_costs_only_the_time_since_the_last_checkpoint():
+    with background("sprec", "--wall", "sleep", 100):
+        wait_for(Path(f"{PROFILE}.partial").exists, seconds=10)
+    report = Report(f"{PROFILE}.partial")
+    assert report.total > 6e9 and "partial" in report.warnings and not Path(PROFILE).exists()
+
+
+def test_a_child_that_lives_on_idle_does_not_hold_up_the_end():
+    with background("sprec", "sh", "-c", "sleep 100 &") as recorder:
+        assert recorder.wait(20) == 0
+    assert "children" in Report().warnings
+
+
+def test_attaching_follows_new_threads_and_leaves_the_process_as_it_was(sprec):
+    with background(*sprec[: sprec.index("sprec")], compiled("stress.c"), "new-threads", 100000) as target:
+        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "stress\n")
+        run(*sprec, "-p", target.pid, "-d", 0.7)
+        assert Report().share("worker") > 60
+        assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text() and state_of(target.pid) in "RSD"
+
+
+def test_attaching_ends_with_the_process_and_fails_no_call(sprec):
+    with background(*sprec[: sprec.index("sprec")], compiled("stress.c"), "blocking") as target:
+        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "stress\n")
+        run(*sprec, "--wall", "-p", target.pid)
+        assert target.wait() == 0 and Report().share("main") > 50
+
+
+def test_the_whole_machine_has_kernel_names():
+    need_root()
+    report = record("-a", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000")
+    assert report.row("vfs_read")["library"] == "[kernel.kallsyms]" and report.value("vfs_read", "inclusive") > 1e7
+
+
+def test_page_faults_are_counted_where_they_happen():
+    report = record("-e", "page-faults", compiled("stress.c"), "faults", 50000)
+    assert report.data["metric"] == "page-faults" and report.total == pytest.approx(50000, rel=0.02)
+    assert report.share("touch_pages") > 75
+
+
+def test_context_switches_are_sampled_by_root_and_explained_to_others():
+    need_root()
+    assert record("-e", "context-switches", compiled("stress.c"), "blocking").total >= 600
+    assert "--wall" in refused(*AS_NOBODY, "sprec", "-e", "context-switches", "true", status=125)
+
+
+def test_a_hardware_event_works_or_is_named_as_absent():
+    done = run("sprec", "-e", "cycles", compiled("ab.c"), status=None)
+    assert Report().share("a") > 50 if done.returncode == 0 else "cannot sample the event 'cycles'" in done.stderr
+
+
+def test_a_terminal_gets_a_status_line():
+    with background("sleep", 100) as target:
+        assert "recording for" in on_terminal("sprec", "-p", target.pid, "-d", 0.6)
+        assert "recording for" not in run("sprec", "-p", target.pid, "-d", 0.3).stderr

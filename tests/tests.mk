@@ -1,0 +1,46 @@
+# Tests and checks. The Makefile includes this.
+
+PYTEST ?= pytest-3
+UNIT_SOURCES := $(call sources,tests/unit)
+CHECKED_FILES = $(shell find libsample converters tools tests -name '*.[ch]' -o -name '*.cc')
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test unit e2e sanitize format check-format check-types lint
+
+$(BUILD)/obj/tests/%.o: WARNINGS := -Wall
+
+# The library's objects are linked in, so that --wrap reaches its allocations.
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(SHARED_OBJECTS) $(ARCHIVE)
+	@echo "LINK $@"
+	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion \
+		$(SHARED_LIBS) $(INTERNAL_LIBS) -o $@
+
+unit: $(BUILD)/unit-tests
+	$<
+
+e2e: all
+	SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) -q -rs -n 2 -p no:cacheprovider $(PYTEST_FLAGS) tests/e2e
+
+test: unit
+	@$(MAKE) --no-print-directory e2e
+
+sanitize:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
+
+format:
+	clang-format -i $(CHECKED_FILES)
+
+check-format:
+	clang-format --dry-run -Werror $(CHECKED_FILES)
+
+check-types: $(SCHEMA).h
+	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
+
+lint: $(SCHEMA).h
+	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \
+		clang-tidy --quiet {} -- $(PROJECT_FLAGS)
+	printf '%s\n' $(filter %.cc,$(CHECKED_FILES)) | xargs -r -P $(shell nproc) -I{} \
+		clang-tidy --quiet {} -- -std=c++17
+	shellcheck $(shell grep -rlE '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
+
+-include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES)))

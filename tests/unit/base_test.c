@@ -1,0 +1,61 @@
+#include "support.h"
+
+#include "libsample/base/escape.h"
+#include "libsample/base/path.h"
+#include "libsample/binary/demangle.h"
+
+Test(cursor, reads_either_byte_order_and_stays_failed)
+{
+    struct bytes bytes = {(const uint8_t *)"\x01\x02\xff\xfe\x7e", 5};
+    struct cursor little = cursor_over(bytes, false), big = cursor_over(bytes, true);
+    cr_assert(cursor_u16(&little) == 0x0201 && cursor_u16(&big) == 0x0102);
+    cr_assert(cursor_int(&big, 2) == -2);
+    cr_assert(cursor_sleb128(&big) == -2 && !big.failed);
+    cr_assert(cursor_u32(&little) == 0 && little.failed);
+    cr_assert(cursor_u8(&little) == 0 && little.failed);
+}
+
+static void assert_escaped(const char *name, enum escape kind, const char *expected)
+{
+    SCOPED_TEXT text = {0};
+    text_add_escaped(&text, name, kind);
+    cr_assert_str_eq(text_string(&text), expected);
+}
+
+Test(escape, names_stay_text)
+{
+    assert_escaped("\x1b[2J\xff\xc3\xa9\xc2\x9b", ESCAPE_PLAIN, "\\x1b[2J\\xff\xc3\xa9\\xc2\\x9b");
+    assert_escaped("a\"\\\n\xff", ESCAPE_JSON, "\"a\\\"\\\\\\u000a\\\\xff\"");
+    assert_escaped("</script>", ESCAPE_SCRIPT, "\"\\u003c/script\\u003e\"");
+    assert_escaped("=1+1", ESCAPE_CSV, "'=1+1");
+    assert_escaped("f(a, \"b\")", ESCAPE_CSV, "\"f(a, \"\"b\"\")\"");
+    assert_escaped("<a b='&'>", ESCAPE_XML, "&#60;a b=&#39;&#38;&#39;&#62;");
+    assert_escaped("a|*b*", ESCAPE_MARKDOWN, "a\\|\\*b\\*");
+}
+
+Test(path, tidying_removes_dot_steps)
+{
+    char tidy[PATH_MAX];
+    cr_assert_str_eq(path_tidy("/nowhere/./a//b/../c.h", tidy), "/nowhere/a/c.h");
+    cr_assert_str_eq(path_tidy("./csu/../../x/./y.c", tidy), "../x/y.c");
+}
+
+Test(demangle, clones_count_as_their_function)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    static const char *const cases[][2] = {
+        {"f.cold", "f"},
+        {"f.isra.0.part.12", "f"},
+        {"f.constprop.0.cold.1", "f"},
+        {"f.llvm.123456", "f"},
+        {"main.partition", "main.partition"},
+        {"memcpy@@GLIBC_2.14", "memcpy"},
+        {"_Z1fi@plt", "f(int)@plt"},
+        {"_Z4workILi1EEvd.cold", "work<1>(double)"},
+        {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+        {"_RNvCs1234_7mycrate3foo", "mycrate::foo"},
+        {"_Znonsense", "_Znonsense"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_expect_str_eq(readable_name(&arena, cases[i][0]), cases[i][1]);
+}

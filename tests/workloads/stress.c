@@ -1,0 +1,161 @@
+/* stress SCENARIO: does what samplers tend to disturb, and fails if it notices anything. */
+#include "burn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
+
+static void blocking_calls(void)
+{
+    struct epoll_event event;
+    int set = epoll_create1(0);
+    for (int i = 0; i < 300; i++) {
+        SPIN(300000);
+        /* The child's SIGCHLD, which is ignored, arrives during the wait. */
+        if (i % 30 == 0 && fork() == 0)
+            _exit(0);
+        CHECK(epoll_wait(set, &event, 1, 1) == 0);
+        CHECK(i % 3 || poll(NULL, 0, 1) == 0);
+        CHECK(nanosleep(&(struct timespec){0, 50000}, NULL) == 0);
+    }
+}
+
+static void slow_fork(void)
+{
+    size_t size = (size_t)512 << 20;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < size; i += 4096)
+        CHECK(*(volatile char *)(memory + i) == 0);
+    memory[0] = 1;
+    for (int i = 0; i < 10; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        CHECK(child > 0 && waitpid(child, NULL, 0) == child);
+    }
+}
+
+static void transfers(void)
+{
+    enum { SIZE = 8 << 20 };
+    static unsigned char sent[SIZE], received[SIZE];
+    int ends[2], zeros = open("/dev/zero", O_RDONLY), status;
+    for (size_t i = 0; i < SIZE; i++)
+        sent[i] = (unsigned char)(i % 251);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    pid_t child = fork();
+    for (int i = 0; i < 20; i++) {
+        struct iovec halves[] = {{sent, SIZE / 2}, {sent + SIZE / 2, SIZE / 2}};
+        CHECK(read(zeros, received, SIZE) == SIZE);
+        if (child)
+            CHECK((i % 2 ? write(ends[1], sent, SIZE) : writev(ends[1], halves, 2)) == SIZE);
+        else
+            CHECK(recv(ends[0], received, SIZE, MSG_WAITALL) == SIZE &&
+                  !memcmp(sent, received, SIZE));
+    }
+    CHECK(!child || (wait(&status) == child && status == 0));
+}
+
+static void affinity(void)
+{
+    cpu_set_t first, now;
+    sched_getaffinity(0, sizeof first, &first);
+    FOR_CPU_SECONDS(0.3)
+    CHECK(sched_getaffinity(0, sizeof now, &now) == 0 && CPU_EQUAL(&first, &now));
+}
+
+KEPT static void in_ioctl(int fd)
+{
+    int waiting;
+    CHECK(ioctl(fd, FIONREAD, &waiting) == 0);
+}
+
+static void around_ioctl(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    FOR_CPU_SECONDS(1)
+    for (int i = 0; i < 100; i++) {
+        SPIN(10000);
+        in_ioctl(ends[0]);
+    }
+}
+
+static void processes(int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (fork() == 0) {
+            FOR_CPU_SECONDS(0.0005) SPIN(20000);
+            _exit(0);
+        }
+        CHECK(wait(NULL) > 0);
+    }
+}
+
+KEPT static void *worker(void *unused)
+{
+    BURN(0.004);
+    return unused;
+}
+
+static void threads(int at_once, int rounds)
+{
+    pthread_t started[500];
+    for (int round = 0; round < rounds; round++) {
+        for (int i = 0; i < at_once; i++)
+            CHECK(pthread_create(&started[i], NULL, worker, NULL) == 0);
+        for (int i = 0; i < at_once; i++)
+            pthread_join(started[i], NULL);
+    }
+}
+
+KEPT static void touch_pages(size_t count)
+{
+    char *memory =
+        mmap(NULL, count * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, count * 4096, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < count; i++)
+        memory[i * 4096] = 1;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } plain[] = {{"blocking", blocking_calls},
+                 {"fork", slow_fork},
+                 {"transfers", transfers},
+                 {"affinity", affinity},
+                 {"ioctl", around_ioctl}};
+    CHECK(argc > 1);
+    int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)
+        if (!strcmp(argv[1], plain[i].name))
+            plain[i].run();
+    if (!strcmp(argv[1], "processes"))
+        processes(count);
+    if (!strcmp(argv[1], "threads"))
+        threads(500, 1);
+    if (!strcmp(argv[1], "new-threads"))
+        threads(1, count);
+    if (!strcmp(argv[1], "faults"))
+        touch_pages((size_t)count);
+    return 0;
+}

@@ -1,0 +1,125 @@
+/* waits SCENARIO: waits in known places. Prints "NAME SECONDS" for the parts that it times. */
+#include "burn.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int ends[2];
+
+KEPT static void in_user(void)
+{
+    BURN(0.02);
+}
+
+KEPT static void in_kernel(void)
+{
+    static char buffer[1 << 18];
+    int zeros = open("/dev/zero", O_RDONLY);
+    FOR_CPU_SECONDS(0.03)
+    for (int i = 0; i < 8; i++)
+        if (read(zeros, buffer, sizeof buffer) != sizeof buffer)
+            abort();
+    close(zeros);
+}
+
+KEPT static void in_epoll(void)
+{
+    struct epoll_event event;
+    int set = epoll_create1(0);
+    if (epoll_wait(set, &event, 1, 30) != 0) /* waits for epoll */
+        abort();
+    close(set);
+}
+
+KEPT static void in_sleep(void)
+{
+    usleep(20000);
+}
+
+KEPT static void in_variable_frame(size_t size)
+{
+    char *room = alloca(size);
+    __asm__ volatile("" : : "r"(room) : "memory");
+    usleep(300000);
+}
+
+static void *release_later(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    if (write(ends[1], "", 1) != 1)
+        abort();
+    usleep(200000);
+    pthread_mutex_unlock(&lock);
+    usleep(200000);
+    close(ends[1]);
+    return unused;
+}
+
+KEPT static int in_places(void)
+{
+    char byte;
+    pthread_t thread;
+    if (pipe(ends) != 0 || pthread_create(&thread, NULL, release_later, NULL) != 0 ||
+        read(ends[0], &byte, 1) != 1)
+        return 1;
+    pthread_mutex_lock(&lock);             /* waits for the mutex */
+    ssize_t got = read(ends[0], &byte, 1); /* waits for the pipe */
+    int status = system("sleep 0.2");      /* waits for the shell */
+    return got || status;
+}
+
+KEPT static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+KEPT static void in_vfork(void)
+{
+    /* Until its child is done, the parent's sleep is of the uninterruptible kind. */
+    if (vfork() == 0) { /* NOLINT */
+        usleep(300000); /* NOLINT */
+        _exit(0);
+    }
+}
+
+static void mixed(void)
+{
+    void (*const parts[])(void) = {in_user, in_kernel, in_epoll, in_sleep};
+    const char *const names[] = {"in_user", "in_kernel", "in_epoll", "in_sleep"};
+    double seconds[4] = {0};
+    for (int i = 0; i < 40; i++) {
+        double start = seconds_on(CLOCK_MONOTONIC);
+        parts[i % 4]();
+        seconds[i % 4] += seconds_on(CLOCK_MONOTONIC) - start;
+    }
+    for (int i = 0; i < 4; i++)
+        printf("%s %f\n", names[i], seconds[i]);
+}
+
+int main(int argc, char **argv)
+{
+    const char *scenario = argc > 1 ? argv[1] : "";
+    pthread_t thread;
+    if (!strcmp(scenario, "places"))
+        return in_places();
+    if (!strcmp(scenario, "mixed"))
+        mixed();
+    if (!strcmp(scenario, "alloca"))
+        in_variable_frame(strlen(scenario) * 100);
+    if (!strcmp(scenario, "vfork"))
+        in_vfork();
+    for (int i = 0; !strcmp(scenario, "idle") && i < 500; i++)
+        pthread_create(&thread, NULL, idle, NULL);
+    for (int i = 0; !strcmp(scenario, "idle") && i < 25; i++)
+        in_user();
+    return 0;
+}
