@@ -14,6 +14,11 @@ static sp_error *start_ptrace(struct engine *engine)
 {
 #ifdef __x86_64__
     bool denied;
+    /* Faster than this, a thread would do little but stop. */
+    enum { MAX_PTRACE_RATE = 4000 };
+    struct random random = random_from_system();
+    if (engine->options->rate > MAX_PTRACE_RATE)
+        engine->period_ns = choose_period(MAX_PTRACE_RATE, &random);
     engine->kind = &ptrace_engine;
     return engine->kind->start(engine, &denied);
 #else

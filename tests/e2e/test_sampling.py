@@ -1,5 +1,6 @@
 """The ways in which samplers mislead or disturb, for both engines."""
 import os
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -181,3 +182,12 @@ def test_a_terminal_gets_a_status_line():
     with background("sleep", 100) as target:
         assert "recording for" in on_terminal("sprec", "-p", target.pid, "-d", 0.6)
         assert "recording for" not in run("sprec", "-p", target.pid, "-d", 0.3).stderr
+
+
+def test_a_disk_that_fills_up_keeps_the_last_checkpoint():
+    with background("sprec", "--wall", "sleep", 100, stderr=subprocess.PIPE, text=True) as recorder:
+        wait_for(Path(f"{PROFILE}.partial").exists, seconds=10)
+        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (64, 64))
+        recorder.terminate()
+        assert recorder.wait() == 125 and f"kept as {PROFILE}.partial" in recorder.stderr.read()
+    assert os.listdir() == [f"{PROFILE}.partial"] and Report(f"{PROFILE}.partial").total > 6e9

@@ -105,7 +105,7 @@ static void mixed(void)
         printf("%s %f\n", names[i], seconds[i]);
 }
 
-int main(int argc, char **argv)
+KEPT int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
     pthread_t thread;

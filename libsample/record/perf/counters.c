@@ -71,7 +71,7 @@ static int open_counter(struct counters *counters, pid_t tid, int cpu)
         else if (errno == EINVAL && attributes->build_id)
             attributes->build_id = false;
         else if ((errno == EACCES || errno == EPERM) && !attributes->exclude_kernel)
-            attributes->exclude_kernel = true;
+            attributes->exclude_kernel = attributes->exclude_callchain_kernel = true;
         else
             return fd;
     }

@@ -101,11 +101,15 @@ static sp_error *sample_waiting(struct tracer *tracer, struct tracee *tracee, in
 {
     bool was_running = tracee->active_at == tracer->tick &&
                        (tracee->status.state == 'R' || tracee->status.state == 't');
-    if (was_running || tracee->weight || tracee->is_exiting)
+    if (was_running || tracee->is_exiting)
         return NULL;
-    if (!tracee->wait.has_stack &&
-        task_status_read(tracee->wait.pid, tracee->wait.tid, &tracee->status))
+    if (!tracee->wait.has_stack) {
+        /* An uninterruptible wait puts off a stop that we have asked for. */
+        if (!task_status_read(tracee->wait.pid, tracee->wait.tid, &tracee->status) ||
+            (tracee->weight && tracee->status.state != 'D'))
+            return NULL;
         TRY(tracee_update_mappings(tracer, tracee));
+    }
     enum wait_look look;
     return wait_sample(&tracer->engine->waits, &tracee->wait, weight, &look);
 }
