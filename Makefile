@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
-TOOLS := sprec sprep
+TOOLS := sprec sprep spmerge spdiff
 ENGINES := perf $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file.
@@ -27,8 +27,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # The shared library is base/ and profile/. All else reaches the tools through an archive, which
 # has its own copy of the helpers that the shared library hides.
-SHARED_SOURCES := $(call sources,libsample/base libsample/profile)
-INTERNAL_SOURCES := $(filter-out %/error.c,$(call sources,libsample/base)) libsample/profile/conventions.c \
+SHARED_SOURCES := $(filter-out %/copy.c,$(call sources,libsample/base libsample/profile))
+INTERNAL_SOURCES := $(filter-out %/error.c,$(call sources,libsample/base)) \
+	libsample/profile/conventions.c libsample/profile/copy.c \
 	$(call sources,libsample/analysis libsample/binary libsample/binary/* libsample/trace \
 		libsample/record $(addprefix libsample/record/,$(ENGINES)) converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))

@@ -217,6 +217,26 @@ SP_CHECKED sp_error *sp_profile_find_metric(const sp_profile *profile, const cha
                                             size_t *index);
 SP_CHECKED sp_error *sp_profile_total(const sp_profile *profile, size_t metric, int64_t *total);
 
+/*
+ * Merging. Metrics match by name, in the first profile's order and the finest unit; those that
+ * some profile lacks are left out. Code matches by build id and offset, at any load address.
+ * The result is the same, to the byte, however the profiles were grouped into earlier merges.
+ */
+
+typedef struct sp_merger sp_merger;
+
+enum { SP_MERGE_DROP_LABELS = 1 };
+
+SP_CHECKED sp_error *sp_merger_new(unsigned flags, sp_merger **merger);
+/* Accepts NULL. */
+void sp_merger_free(sp_merger *merger);
+/* The profile is not kept. After a failure, the merger can only be freed. */
+SP_CHECKED sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile);
+/* How many times a run was added that was there already. It is summed all the same. */
+size_t sp_merger_repeated_runs(const sp_merger *merger);
+/* Hands over the sum. Afterwards the merger can only be freed. */
+SP_CHECKED sp_error *sp_merger_finish(sp_merger *merger, sp_profile **profile);
+
 #ifdef __cplusplus
 }
 #endif

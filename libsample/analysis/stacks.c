@@ -216,16 +216,22 @@ static void measure(struct stacks *stacks)
     }
 }
 
+sp_error *stacks_measure(const sp_profile *profile, const char *metric, struct stacks *stacks)
+{
+    *stacks = (struct stacks){.profile = profile,
+                              .sample_count = sp_profile_sample_count(profile),
+                              .no_stack = (sp_location_id)sp_profile_location_count(profile)};
+    TRY(sp_profile_find_metric(profile, metric, &stacks->metric));
+    stacks->type = sp_profile_metric(profile, stacks->metric);
+    measure(stacks);
+    return NULL;
+}
+
 sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
                        struct stacks *stacks)
 {
     size_t locations = sp_profile_location_count(profile);
-    *stacks = (struct stacks){.profile = profile,
-                              .sample_count = sp_profile_sample_count(profile),
-                              .no_stack = (sp_location_id)locations};
-    TRY(sp_profile_find_metric(profile, options->metric, &stacks->metric));
-    stacks->type = sp_profile_metric(profile, stacks->metric);
-    measure(stacks);
+    TRY(stacks_measure(profile, options->metric, stacks));
     SCOPED(builder_free) struct builder builder = {.stacks = stacks, .options = options};
     TRY(find_homes(&builder));
     TRY(find_libraries(&builder));

@@ -60,6 +60,9 @@ struct stacks {
 /* The profile is borrowed, and must have passed sp_profile_validate(). */
 MUST_USE sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
                                 struct stacks *stacks);
+/* Only the totals: no rows or frames, and nothing to free. */
+MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
+                                  struct stacks *stacks);
 void stacks_free(struct stacks *stacks);
 
 /* A sample with at least one location. */

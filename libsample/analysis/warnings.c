@@ -2,6 +2,7 @@
 
 #include "libsample/profile/conventions.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -162,8 +163,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
         TRY(warn(warnings, "few-samples",
                  "too few samples (%.0f) to trust the shares, which may be off by %.0f points; "
                  "record for longer, or with a higher -F",
-                 stacks->samples,
-                 stacks_share_error(stacks, stacks->total / 2, stacks->variance / 2)));
+                 stacks->samples, 98 / sqrt(stacks->samples + 4)));
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
     TRY(find_blind_spots(stacks, &spots));
     if (stacks_percent(stacks, spots.truncated) >= 1)
@@ -177,7 +177,8 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
                  "(" FRAME_KERNEL
                  "); sprec --engine ptrace shows its callers, and root its functions",
                  stacks_percent(stacks, spots.kernel)));
-    if (stacks_percent(stacks, spots.unsampled) >= NOTABLE_PERCENT && stacks->samples >= 20)
+    if (stacks_percent(stacks, spots.unsampled) >= NOTABLE_PERCENT &&
+        (double)spots.unsampled > 5 * stacks->mean_weight)
         TRY(warn(warnings, "unsampled",
                  "%.0f%% of the total was seen by no sample (" FRAME_UNSAMPLED
                  "), as happens with very short threads and processes",

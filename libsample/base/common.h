@@ -52,6 +52,11 @@ static inline void release_profile(sp_profile **profile)
     sp_profile_free(*profile);
 }
 
+static inline void release_merger(sp_merger **merger)
+{
+    sp_merger_free(*merger);
+}
+
 void release_fd(const int *fd);
 
 /* Static analysis does not take the attribute's word that an error is never NULL. */

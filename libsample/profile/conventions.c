@@ -206,3 +206,12 @@ sp_error *count_runs(const sp_profile *profile, int64_t *count)
     *count = runs_total(&runs);
     return NULL;
 }
+
+bool same_metric(sp_metric a, sp_metric b)
+{
+    if (!equal(a.name, b.name))
+        return false;
+    struct unit_scale scale = unit_scale_of(a.unit);
+    return scale.kind == UNIT_OTHER ? equal(a.unit, b.unit)
+                                    : scale.kind == unit_scale_of(b.unit).kind;
+}

@@ -82,3 +82,5 @@ struct unit_scale {
 };
 
 struct unit_scale unit_scale_of(const char *unit);
+/* The same name, in units that convert into each other. */
+bool same_metric(sp_metric a, sp_metric b);

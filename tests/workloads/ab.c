@@ -9,6 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef B_SHARE
+#define B_SHARE 0.25
+#endif
+
 static double total = 0.4;
 
 KEPT static void a(void)
@@ -18,7 +22,7 @@ KEPT static void a(void)
 
 KEPT static void b(void)
 {
-    BURN(0.25 * total);
+    BURN(B_SHARE * total);
 }
 
 KEPT static void odd(int depth);

@@ -2,7 +2,10 @@
 
 #include "terminal.h"
 
+#include "libsample/analysis/units.h"
 #include "libsample/base/escape.h"
+#include "libsample/base/output.h"
+#include "libsample/profile/conventions.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -73,4 +76,24 @@ void clear_progress(void)
 {
     if (owns_terminal())
         fputs("\033[K", stderr);
+}
+
+sp_error *say_written(const sp_profile *profile, const char *path)
+{
+    struct stacks stacks;
+    SCOPED_TEXT title = {0};
+    int64_t runs;
+    TRY(stacks_measure(profile, NULL, &stacks));
+    TRY(count_runs(profile, &runs));
+    describe_profile(&title, &stacks, runs);
+    say("wrote %s: %s", equal(path, "-") ? "standard output" : path, text_string(&title));
+    return NULL;
+}
+
+sp_error *check_binary_output(const char *path)
+{
+    if (equal(path, "-") && isatty(STDOUT_FILENO))
+        return error_argument(
+            "a profile is binary, and standard output is a terminal; name a file with -o");
+    return output_check(path);
 }

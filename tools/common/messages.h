@@ -14,3 +14,8 @@ int exit_status_for(sp_error *error, int failure);
 /* A line that the next one replaces. It appears on a terminal only. */
 void show_progress(const char *format, ...) PRINTF_LIKE(1);
 void clear_progress(void);
+
+/* "wrote FILE: 1.25 s of CPU time, ...". */
+MUST_USE sp_error *say_written(const sp_profile *profile, const char *path);
+/* Fails early if the file cannot be written, or is a terminal. */
+MUST_USE sp_error *check_binary_output(const char *path);

@@ -23,6 +23,7 @@ struct option_spec {
     double least, most; /* for numbers */
 };
 
+#define ROWS_NOT_GIVEN UINT64_MAX
 #define HEADING(title)                  \
     {                                   \
         OPTION_HEADING, .help = (title) \

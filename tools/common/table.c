@@ -213,3 +213,23 @@ void table_free(struct table *table)
     vec_free(&table->styles);
     arena_free(&table->arena);
 }
+
+sp_error *table_print_markdown(struct table *table, FILE *stream)
+{
+    finish_row(table);
+    if (table->failed)
+        return error_memory();
+    for (size_t row = 0; row < table->styles.count; row++) {
+        for (size_t i = 0; i < table->column_count; i++) {
+            fputs(i ? " " : "| ", stream);
+            put_escaped(stream, table->cells.items[row * table->column_count + i].text,
+                        ESCAPE_MARKDOWN);
+            fputs(" |", stream);
+        }
+        for (size_t i = 0; row == 0 && i < table->column_count; i++)
+            fprintf(stream, "%s---%s|", i ? "" : "\n|",
+                    table->columns[i].kind <= COLUMN_DETAIL ? ":" : "");
+        fputs(row + 1 < table->styles.count ? "\n" : "\n\n", stream);
+    }
+    return NULL;
+}

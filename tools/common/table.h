@@ -50,4 +50,5 @@ void table_share(struct table *table, const struct stacks *stacks, int64_t value
 void table_place(struct table *table, const char *file, int64_t line, const char *library);
 
 MUST_USE sp_error *table_print(struct table *table, const struct terminal *terminal);
+MUST_USE sp_error *table_print_markdown(struct table *table, FILE *stream);
 void table_free(struct table *table);

@@ -11,7 +11,7 @@ struct request {
     struct record_options record;
     struct load_options load;
     const char *output;
-    uint64_t rate, pid, stack_size;
+    uint64_t rate, pid, stack_size, repeat;
     double seconds;
     int engine;
     bool quiet;
@@ -20,7 +20,8 @@ struct request {
 struct progress {
     const struct request *request;
     struct destination destination;
-    struct recording sum; /* of the runs so far */
+    VEC(sp_profile *) earlier; /* runs */
+    int64_t checkpoint_ns;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -38,6 +39,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
         {OPTION_TEXT, 'e', "event", "EVENT", &request->record.event,
          .help = "instead of CPU time: page-faults, minor-faults, major-faults, context-switches, "
                  "cycles, instructions, cache-references, cache-misses, branches or branch-misses"},
+        {OPTION_COUNT, 0, "repeat", "N", &request->repeat,
+         "N runs in one file, so that spdiff can see their spread", 1, 1e6},
         HEADING("How"),
         {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
          MAX_RATE},
@@ -90,9 +93,27 @@ static sp_error *on_start(void *context)
     return destination_rotate(&((struct progress *)context)->destination);
 }
 
+/* Replaces *profile with its sum with the earlier runs. */
+static sp_error *add_earlier_runs(const struct progress *progress, sp_profile **profile)
+{
+    if (!progress->earlier.count)
+        return NULL;
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    SCOPED_PROFILE *latest = TAKE(*profile);
+    TRY(sp_merger_new(0, &merger));
+    vec_each (earlier, &progress->earlier)
+        TRY(sp_merger_add(merger, *earlier));
+    if (latest)
+        TRY(sp_merger_add(merger, latest));
+    return sp_merger_finish(merger, profile);
+}
+
 static void on_checkpoint(void *context, sp_profile *profile)
 {
-    destination_checkpoint(&((struct progress *)context)->destination, profile);
+    struct progress *progress = context;
+    if (succeeded(add_earlier_runs(progress, &profile)))
+        destination_checkpoint(&progress->destination, profile);
+    progress->checkpoint_ns = monotonic_ns();
     sp_profile_free(profile);
 }
 
@@ -107,7 +128,8 @@ static void on_progress(void *context, int64_t elapsed_ns, int64_t samples, int6
 
 static void on_notice(void *context, const char *message)
 {
-    if (!((struct progress *)context)->request->quiet)
+    struct progress *progress = context;
+    if (!progress->request->quiet && !progress->earlier.count)
         say("%s", message);
 }
 
@@ -135,9 +157,48 @@ static sp_error *summarize(const struct request *request, const struct recording
     return NULL;
 }
 
+static void progress_free(struct progress *progress)
+{
+    vec_each (earlier, &progress->earlier)
+        sp_profile_free(*earlier);
+    vec_free(&progress->earlier);
+}
+
+/* A run that fails or is interrupted is the last, and the runs before it are still written. */
+static sp_error *record_runs(const struct record_options *options, struct progress *progress,
+                             struct recording *sum)
+{
+    const struct request *request = progress->request;
+    for (uint64_t run = 1;; run++) {
+        struct recording latest;
+        sp_error *error = record(options, &latest);
+        *sum = (struct recording){latest.profile,
+                                  latest.exit_status,
+                                  latest.interrupted,
+                                  latest.timed_out,
+                                  sum->samples + latest.samples,
+                                  sum->elapsed_ns + latest.elapsed_ns,
+                                  sum->user_ns + latest.user_ns,
+                                  sum->system_ns + latest.system_ns};
+        if (error || run == request->repeat || latest.exit_status || latest.interrupted) {
+            if (run < request->repeat && run > (error != NULL))
+                say("stopped after %" PRIu64 " of %" PRIu64 " runs", run - (error != NULL),
+                    request->repeat);
+            return error_first(error, add_earlier_runs(progress, &sum->profile));
+        }
+        TRY(vec_push(&progress->earlier, TAKE(sum->profile)));
+        if (!request->quiet)
+            show_progress("run %" PRIu64 " of %" PRIu64, run + 1, request->repeat);
+        /* A run's own first checkpoint is a whole interval away. */
+        if (monotonic_ns() - progress->checkpoint_ns > 2 * NS_PER_S)
+            on_checkpoint(progress, NULL);
+    }
+}
+
 static sp_error *run(struct request *request, struct recording *result, int argc, char **argv)
 {
-    struct progress progress = {.request = request};
+    SCOPED(progress_free)
+    struct progress progress = {.request = request, .checkpoint_ns = monotonic_ns()};
     struct inheritance inheritance;
     TRY(parse(request, argc, argv));
     TRY(destination_prepare(&progress.destination, request->output));
@@ -146,14 +207,16 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     options.inheritance = &inheritance;
     options.hooks =
         (struct record_hooks){&progress, on_start, on_checkpoint, on_progress, on_notice};
-    TRY(record(&options, result));
-    TRY(destination_write(&progress.destination, result->profile));
-    return request->quiet ? NULL : summarize(request, result);
+    sp_error *error = record_runs(&options, &progress, result);
+    clear_progress();
+    if (result->profile)
+        error = error_first(error, destination_write(&progress.destination, result->profile));
+    return error || request->quiet ? error : summarize(request, result);
 }
 
 int main(int argc, char **argv)
 {
-    struct request request = {.output = DEFAULT_PROFILE, .rate = DEFAULT_RATE};
+    struct request request = {.output = DEFAULT_PROFILE, .rate = DEFAULT_RATE, .repeat = 1};
     struct recording result = {0};
     sp_error *error = run(&request, &result, argc, argv);
     bool never_ran =

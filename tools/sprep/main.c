@@ -2,6 +2,7 @@
 
 #include "libsample/base/output.h"
 #include "libsample/profile/conventions.h"
+#include "tools/common/inputs.h"
 #include "tools/common/messages.h"
 
 struct request {
@@ -67,7 +68,9 @@ static sp_error *run(int argc, char **argv)
     TRY(command_line_parse(&line, argc, argv));
     TRY(load_options_check(&load));
 
-    TRY(load_profile(line.operand_count ? line.operands[0] : DEFAULT_PROFILE, &load, &profile));
+    SCOPED_INPUTS inputs = {0};
+    TRY(inputs_add_operands(&inputs, &line));
+    TRY(inputs_load(&inputs, &load, &report.warnings, &profile));
     TRY(count_runs(profile, &report.runs));
     TRY(stacks_build(profile, &request.stacks, &report.stacks));
     TRY(warn_of_runs(&report.warnings, profile));

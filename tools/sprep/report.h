@@ -6,7 +6,6 @@
 #include "tools/common/records.h"
 #include "tools/common/table.h"
 
-#define ROWS_NOT_GIVEN UINT64_MAX
 /* Every view's rows start with these fields. */
 #define ROW_KEYS "name,file,library,self,inclusive"
 

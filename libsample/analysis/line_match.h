@@ -1,0 +1,25 @@
+/* Matching the lines of a function between two builds, in which they may have shifted. */
+#pragma once
+
+#include "comparison.h"
+#include "sources.h"
+
+struct matched_line {
+    uint32_t function;
+    const char *file;
+    int64_t lines[2]; /* 0 on a side that has no samples there */
+    const char *text; /* "" if it is not at hand */
+};
+
+struct line_match {
+    VEC(struct matched_line) lines; /* by function, in source order */
+    struct sources sources[2];
+    bool is_inferred; /* some were matched without their text */
+};
+
+/* Adds one function's lines. */
+MUST_USE sp_error *line_match_add(struct line_match *match, const struct comparison *comparison,
+                                  uint32_t function);
+/* Sets the comparison's keys to the matched lines. */
+MUST_USE sp_error *line_match_apply(const struct line_match *match, struct comparison *comparison);
+void line_match_free(struct line_match *match);

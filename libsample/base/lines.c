@@ -1,0 +1,68 @@
+#include "lines.h"
+
+#define UTF8_MARK "\xef\xbb\xbf"
+
+/* Without a mark, UTF-16 shows by the zero in every other byte of its ASCII. */
+static bool is_utf16(struct bytes bytes, bool *big_endian)
+{
+    *big_endian = bytes_start_with(bytes, "\xfe\xff") || (bytes.size && !bytes.data[0]);
+    if (bytes_start_with(bytes, "\xfe\xff") || bytes_start_with(bytes, "\xff\xfe"))
+        return true;
+    struct cursor in = cursor_over(bytes, *big_endian);
+    for (int i = 0; i < 4; i++) {
+        uint16_t unit = cursor_u16(&in);
+        if (unit < '\t' || unit > '~')
+            return false;
+    }
+    return true;
+}
+
+static sp_error *from_utf16(byte_vec *bytes, bool big_endian)
+{
+    SCOPED_TEXT text = {0};
+    struct cursor in = cursor_over(bytes_of(bytes), big_endian);
+    while (in.left) {
+        uint32_t character = cursor_u16(&in);
+        struct cursor ahead = in;
+        uint32_t low = cursor_u16(&ahead);
+        if (character >> 10 == 0x36 && low >> 10 == 0x37) {
+            character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
+            in = ahead;
+        }
+        text_add_utf8(&text, in.failed || character >> 11 == 0x1b ? 0xfffd : character);
+    }
+    TRY(text_check(&text));
+    bytes->count = 0;
+    return vec_append(bytes, text.chars.items, text.chars.count);
+}
+
+sp_error *decode_text(byte_vec *bytes)
+{
+    bool big_endian;
+    if (is_utf16(bytes_of(bytes), &big_endian))
+        TRY(from_utf16(bytes, big_endian));
+    TRY(vec_push(bytes, 0));
+    size_t mark = bytes_start_with(bytes_of(bytes), UTF8_MARK) ? strlen(UTF8_MARK) : 0;
+    if (mark)
+        memmove(bytes->items, bytes->items + mark, bytes->count - mark);
+    bytes->count -= mark + 1;
+    return NULL;
+}
+
+char *lines_next(struct lines *lines)
+{
+    char *line = lines->at, *end = line;
+    if (line >= lines->end)
+        return NULL;
+    lines->has_nul = false;
+    for (; (end += strcspn(end, "\r\n")) < lines->end && !*end; end++)
+        lines->has_nul = true;
+    size_t returns = strspn(end, "\r");
+    lines->at = end + (end[returns] == '\n' ? returns + 1 : 1);
+    lines->number++;
+    while (end > line && (end[-1] == ' ' || end[-1] == '\t' || end[-1] == '\x1a'))
+        end--;
+    *end = '\0';
+    /* Files that were joined keep their marks. */
+    return starts_with(line, UTF8_MARK) ? line + strlen(UTF8_MARK) : line;
+}

@@ -1,0 +1,87 @@
+#include "copy.h"
+
+sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to)
+{
+    copier->from = from;
+    copier->to = to;
+    TRY(ids_reset(&copier->mappings, sp_profile_mapping_count(from)));
+    for (sp_mapping_id id = 0; id < copier->mappings.count; id++) {
+        sp_mapping mapping = sp_profile_mapping(from, id);
+        TRY(sp_profile_add_mapping(to, &mapping, &copier->mappings.items[id]));
+    }
+    TRY(ids_reset(&copier->functions, sp_profile_function_count(from)));
+    TRY(ids_reset(&copier->locations, sp_profile_location_count(from)));
+    return ids_reset(&copier->labels, sp_profile_labels_count(from));
+}
+
+void copier_free(struct copier *copier)
+{
+    id_vec *vecs[] = {&copier->mappings, &copier->functions, &copier->locations, &copier->labels,
+                      &copier->stack};
+    for (size_t i = 0; i < COUNT_OF(vecs); i++)
+        vec_free(vecs[i]);
+    vec_free(&copier->lines);
+}
+
+sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment), sp_profile **to)
+{
+    sp_header header = sp_profile_header(from);
+    TRY(sp_profile_new(to));
+    TRY(sp_profile_set_header(*to, &header));
+    for (size_t i = 0; i < sp_profile_metric_count(from); i++)
+        TRY(sp_profile_add_metric(*to, sp_profile_metric(from, i).name,
+                                  sp_profile_metric(from, i).unit));
+    for (size_t i = 0; i < sp_profile_comment_count(from); i++)
+        if (!keeps || keeps(sp_profile_comment(from, i)))
+            TRY(sp_profile_add_comment(*to, sp_profile_comment(from, i)));
+    for (size_t i = 0; i < sp_profile_source_count(from); i++) {
+        sp_source source = sp_profile_source(from, i);
+        TRY(sp_profile_add_source(*to, &source));
+    }
+    return NULL;
+}
+
+sp_error *copy_location(struct copier *copier, sp_location location, sp_location_id *id)
+{
+    copier->lines.count = 0;
+    TRY(vec_append(&copier->lines, location.lines, location.line_count));
+    vec_each (line, &copier->lines) {
+        sp_function function = sp_profile_function(copier->from, line->function);
+        uint32_t *known = &copier->functions.items[line->function];
+        if (*known == SP_NONE)
+            TRY(sp_profile_add_function(copier->to, &function, known));
+        line->function = *known;
+    }
+    location.lines = copier->lines.items;
+    location.mapping =
+        location.mapping == SP_NONE ? SP_NONE : copier->mappings.items[location.mapping];
+    return sp_profile_add_location(copier->to, &location, id);
+}
+
+sp_error *copy_sample(struct copier *copier, sp_sample sample)
+{
+    TRY(vec_reserve(&copier->stack, sample.depth));
+    for (size_t i = 0; i < sample.depth; i++) {
+        uint32_t *known = &copier->locations.items[sample.stack[i]];
+        if (*known == SP_NONE)
+            TRY(copy_location(copier, sp_profile_location(copier->from, sample.stack[i]), known));
+        copier->stack.items[i] = *known;
+    }
+    sample.stack = copier->stack.items;
+    return copy_sample_with_stack(copier, sample);
+}
+
+sp_error *copy_sample_with_stack(struct copier *copier, sp_sample sample)
+{
+    uint32_t *known = &copier->labels.items[sample.labels];
+    if (*known == SP_NONE) {
+        SCOPED_VEC(sp_label) labels = {0};
+        for (size_t i = 0; i < sp_labels_size(copier->from, sample.labels); i++)
+            TRY(vec_push(&labels, sp_labels_get(copier->from, sample.labels, i)));
+        if (copier->extra_label)
+            TRY(vec_push(&labels, *copier->extra_label));
+        TRY(sp_profile_add_labels(copier->to, labels.items, labels.count, known));
+    }
+    sample.labels = *known;
+    return sp_profile_add_sample(copier->to, &sample);
+}

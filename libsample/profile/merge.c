@@ -1,0 +1,337 @@
+#include "merger.h"
+
+#include "libsample/base/text.h"
+
+struct column {
+    size_t source; /* SIZE_MAX if the input lacks the metric */
+    int64_t factor;
+};
+
+/* One input's ids, as the sum knows them; SP_NONE until first needed. */
+struct input {
+    sp_merger *merger;
+    const sp_profile *profile;
+    id_vec strings, mappings, functions, locations, labels;
+    VEC(struct column) columns;
+    id_vec stack;
+    VEC(sp_line) lines;
+    VEC(struct label_entry) label_entries;
+    VEC(int64_t) values;
+};
+
+static void input_free(struct input *input)
+{
+    void *arrays[] = {input->strings.items,   input->mappings.items, input->functions.items,
+                      input->locations.items, input->labels.items,   input->columns.items,
+                      input->stack.items,     input->lines.items,    input->label_entries.items,
+                      input->values.items};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        free(arrays[i]);
+}
+
+sp_error *sp_merger_new(unsigned flags, sp_merger **result)
+{
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    *result = NULL;
+    if (flags & ~(unsigned)SP_MERGE_DROP_LABELS)
+        return error_argument("unknown merge flags 0x%x", flags);
+    TRY(allocate(merger, 1));
+    merger->flags = flags;
+    TRY(sp_profile_new(&merger->sum));
+    *result = TAKE(merger);
+    return NULL;
+}
+
+void sp_merger_free(sp_merger *merger)
+{
+    if (!merger)
+        return;
+    sp_profile_free(merger->sum);
+    vec_free(&merger->is_shared);
+    vec_free(&merger->mappings);
+    vec_free(&merger->facts);
+    interner_free(&merger->mapping_keys);
+    interner_free(&merger->fact_strings);
+    int_map_free(&merger->fact_of_key);
+    int_map_free(&merger->seen_runs);
+    free(merger);
+}
+
+static sp_error *map_string(struct input *input, uint32_t *id)
+{
+    uint32_t *known = &input->strings.items[*id];
+    const struct interned *string = &input->profile->strings.keys.items[*id];
+    if (*known == SP_NONE)
+        TRY(intern(&input->merger->sum->strings, string->data, string->size, known));
+    *id = *known;
+    return NULL;
+}
+
+static sp_error *scale(int64_t *value, int64_t factor)
+{
+    return __builtin_mul_overflow(*value, factor, value)
+               ? error_limit("a value overflows 64 bits in the finer unit")
+               : NULL;
+}
+
+static void list_metrics(struct text *text, const sp_profile *profile, const bool *wanted)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        if (!wanted || wanted[i]) {
+            text_printf(text, "%s%s/%s", separator, sp_profile_metric(profile, i).name,
+                        sp_profile_metric(profile, i).unit);
+            separator = ", ";
+        }
+}
+
+/* Names may repeat, or be empty; the n-th of a name then matches the n-th. */
+static size_t find_metric(const sp_profile *sum, size_t index, const sp_profile *profile)
+{
+    sp_metric wanted = sp_profile_metric(sum, index);
+    size_t earlier = 0;
+    for (size_t i = 0; i < index; i++)
+        earlier += same_metric(sp_profile_metric(sum, i), wanted);
+    for (size_t i = 0; i < profile->metrics.count; i++)
+        if (same_metric(sp_profile_metric(profile, i), wanted) && !earlier--)
+            return i;
+    return SIZE_MAX;
+}
+
+static sp_error *take_finer_unit(struct input *input, size_t index, struct column *column)
+{
+    sp_profile *sum = input->merger->sum;
+    int64_t ours = unit_scale_of(sp_profile_metric(sum, index).unit).factor;
+    int64_t theirs = unit_scale_of(sp_profile_metric(input->profile, column->source).unit).factor;
+    column->factor = MAX(theirs / ours, 1);
+    if (theirs >= ours)
+        return NULL;
+    for (size_t i = 0; i < sum->samples.count; i++)
+        TRY(scale(&profile_values(sum, i)[index], ours / theirs));
+    sum->metrics.items[index].unit = input->profile->metrics.items[column->source].unit;
+    return map_string(input, &sum->metrics.items[index].unit);
+}
+
+static sp_error *match_metrics(struct input *input)
+{
+    sp_merger *merger = input->merger;
+    const sp_profile *profile = input->profile;
+    for (size_t i = 0; !merger->input_count && i < profile->metrics.count; i++) {
+        TRY(sp_profile_add_metric(merger->sum, sp_profile_metric(profile, i).name,
+                                  sp_profile_metric(profile, i).unit));
+        TRY(vec_push(&merger->is_shared, true));
+    }
+    if (!merger->input_count)
+        TRY(sp_profile_find_metric(profile, NULL, &merger->default_metric));
+    bool any = false;
+    for (size_t i = 0; i < merger->is_shared.count; i++) {
+        TRY(vec_push(&input->columns, (struct column){merger->is_shared.items[i]
+                                                          ? find_metric(merger->sum, i, profile)
+                                                          : SIZE_MAX,
+                                                      0}));
+        any |= vec_last(&input->columns)->source != SIZE_MAX;
+    }
+    if (!any) {
+        SCOPED_TEXT sets = {0};
+        list_metrics(&sets, profile, NULL);
+        text_add(&sets, ", and the profiles before it have ");
+        list_metrics(&sets, merger->sum, merger->is_shared.items);
+        TRY(text_check(&sets));
+        return error_argument("no metric in common: it has %s", text_string(&sets));
+    }
+    for (size_t i = 0; i < input->columns.count; i++) {
+        merger->is_shared.items[i] = input->columns.items[i].source != SIZE_MAX;
+        if (merger->is_shared.items[i])
+            TRY(take_finer_unit(input, i, &input->columns.items[i]));
+    }
+    return vec_extend_to(&input->values, input->columns.count);
+}
+
+/* The lesser of two strings, where any string is less than the empty one. */
+static void keep_least(const sp_profile *sum, uint32_t *kept, uint32_t other)
+{
+    if (other && (!*kept || strcmp(profile_string(sum, other), profile_string(sum, *kept)) < 0))
+        *kept = other;
+}
+
+static sp_error *merge_header(struct input *input)
+{
+    sp_profile *sum = input->merger->sum;
+    struct header_entry *ours = &sum->header, theirs = input->profile->header;
+    uint32_t *strings[] = {&theirs.period_type.name, &theirs.period_type.unit, &theirs.drop_frames,
+                           &theirs.keep_frames, &theirs.doc_url};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        TRY(map_string(input, strings[i]));
+    if (theirs.time_ns && (!ours->time_ns || theirs.time_ns < ours->time_ns))
+        ours->time_ns = theirs.time_ns;
+    TRY(add_checked(&ours->duration_ns, theirs.duration_ns));
+    double our_period = (double)ours->period *
+                        (double)unit_scale_of(profile_string(sum, ours->period_type.unit)).factor;
+    double their_period =
+        (double)theirs.period *
+        (double)unit_scale_of(profile_string(sum, theirs.period_type.unit)).factor;
+    if (!input->merger->input_count || their_period > our_period) {
+        ours->period = theirs.period;
+        ours->period_type = theirs.period_type;
+    }
+    keep_least(sum, &ours->drop_frames, theirs.drop_frames);
+    keep_least(sum, &ours->keep_frames, theirs.keep_frames);
+    keep_least(sum, &ours->doc_url, theirs.doc_url);
+    return NULL;
+}
+
+static sp_error *merge_mapping(struct input *input, struct mapping_entry entry, uint32_t *id)
+{
+    sp_merger *merger = input->merger;
+    TRY(map_string(input, &entry.file));
+    TRY(map_string(input, &entry.build_id));
+    entry.limit -= entry.start;
+    uint64_t key[] = {entry.build_id, entry.build_id ? 0 : entry.file, entry.offset};
+    TRY(intern(&merger->mapping_keys, key, sizeof key, id));
+    if (*id == merger->mappings.count)
+        TRY(vec_push(&merger->mappings, (struct merged_mapping){.entry = entry}));
+    struct merged_mapping *merged = &merger->mappings.items[*id];
+    merged->is_program |= id == input->mappings.items;
+    merged->entry.start = MIN(merged->entry.start, entry.start);
+    merged->entry.limit = MAX(merged->entry.limit, entry.limit);
+    merged->entry.flags &= entry.flags;
+    keep_least(merger->sum, &merged->entry.file, entry.file);
+    return NULL;
+}
+
+static sp_error *merge_function(struct input *input, sp_function_id *id)
+{
+    uint32_t *known = &input->functions.items[*id];
+    if (*known == SP_NONE) {
+        struct function_entry entry = input->profile->functions.items[*id];
+        TRY(map_string(input, &entry.name));
+        TRY(map_string(input, &entry.system_name));
+        TRY(map_string(input, &entry.file));
+        TRY(profile_add_function(input->merger->sum, &entry, known));
+    }
+    *id = *known;
+    return NULL;
+}
+
+static sp_error *merge_location(struct input *input, struct location_entry entry,
+                                sp_location_id *id)
+{
+    input->lines.count = 0;
+    TRY(vec_append(&input->lines, entry.lines, entry.line_count));
+    vec_each (line, &input->lines)
+        TRY(merge_function(input, &line->function));
+    entry.lines = input->lines.items;
+    if (entry.mapping != SP_NONE) {
+        entry.address -= input->profile->mappings.items[entry.mapping].start;
+        entry.mapping = input->mappings.items[entry.mapping];
+    }
+    return profile_add_location(input->merger->sum, entry, id);
+}
+
+/* Sorted by key, so that producers who order labels differently still agree. */
+static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_labels_id *id)
+{
+    sp_profile *sum = input->merger->sum;
+    size_t count;
+    const struct label_entry *labels = profile_labels(input->profile, source, &count);
+    if (input->merger->flags & SP_MERGE_DROP_LABELS)
+        count = 0;
+    TRY(vec_extend_to(&input->label_entries, count));
+    struct label_entry *sorted = input->label_entries.items;
+    for (size_t i = 0; i < count; i++) {
+        struct label_entry label = labels[i];
+        TRY(map_string(input, &label.key));
+        TRY(map_string(input, &label.text));
+        TRY(map_string(input, &label.unit));
+        size_t at = i;
+        for (; at &&
+               strcmp(profile_string(sum, sorted[at - 1].key), profile_string(sum, label.key)) > 0;
+             at--)
+            sorted[at] = sorted[at - 1];
+        sorted[at] = label;
+    }
+    return intern(&sum->label_sets, sorted, count * sizeof *sorted, id);
+}
+
+static sp_error *merge_sample(struct input *input, size_t index)
+{
+    const sp_profile *profile = input->profile;
+    struct sample_entry entry = profile->samples.items[index];
+    TRY(vec_reserve(&input->stack, entry.depth));
+    for (size_t i = 0; i < entry.depth; i++) {
+        uint32_t *known = &input->locations.items[entry.stack[i]];
+        if (*known == SP_NONE)
+            TRY(merge_location(input, profile->locations.items[entry.stack[i]], known));
+        input->stack.items[i] = *known;
+    }
+    uint32_t *labels = &input->labels.items[entry.labels];
+    if (*labels == SP_NONE)
+        TRY(merge_labels(input, entry.labels, labels));
+    for (size_t i = 0; i < input->columns.count; i++) {
+        const struct column *column = &input->columns.items[i];
+        input->values.items[i] =
+            column->factor ? profile_values(profile, index)[column->source] : 0;
+        TRY(scale(&input->values.items[i], column->factor));
+    }
+    return profile_add_sample(input->merger->sum,
+                              (struct sample_entry){input->stack.items, entry.depth, *labels},
+                              input->values.items);
+}
+
+sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
+{
+    if (merger->is_spent)
+        return error_argument("the merger has finished or failed");
+    merger->is_spent = true;
+    SCOPED(input_free) struct input input = {.merger = merger, .profile = profile};
+    TRY(ids_reset(&input.strings, profile->strings.keys.count));
+    TRY(ids_reset(&input.mappings, profile->mappings.count));
+    TRY(ids_reset(&input.functions, profile->functions.count));
+    TRY(ids_reset(&input.locations, profile->locations.count));
+    TRY(ids_reset(&input.labels, profile->label_sets.keys.count));
+    TRY(match_metrics(&input));
+    TRY(merge_header(&input));
+    TRY(merge_comments(merger, profile));
+    for (size_t i = 0; i < profile->mappings.count; i++)
+        TRY(merge_mapping(&input, profile->mappings.items[i], &input.mappings.items[i]));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        TRY(merge_sample(&input, i));
+    for (size_t i = 0; i < profile->sources.count; i++) {
+        sp_source source = sp_profile_source(profile, i);
+        TRY(sp_profile_add_source(merger->sum, &source));
+    }
+    merger->input_count++;
+    merger->is_spent = false;
+    return NULL;
+}
+
+size_t sp_merger_repeated_runs(const sp_merger *merger)
+{
+    return merger->repeated_runs;
+}
+
+sp_error *sp_merger_finish(sp_merger *merger, sp_profile **result)
+{
+    *result = NULL;
+    if (merger->is_spent || !merger->input_count)
+        return error_argument(merger->is_spent ? "the merger has finished or failed"
+                                               : "there is nothing to merge");
+    merger->is_spent = true;
+    SCOPED_PROFILE *profile = NULL;
+    TRY(sp_profile_new(&profile));
+    sp_header header = sp_profile_header(merger->sum);
+    for (size_t i = 0; i < merger->is_shared.count; i++) {
+        sp_metric metric = sp_profile_metric(merger->sum, i);
+        if (!merger->is_shared.items[i])
+            continue;
+        TRY(sp_profile_add_metric(profile, metric.name, metric.unit));
+        if (i == merger->default_metric || !merger->is_shared.items[merger->default_metric])
+            header.default_metric = metric.name;
+    }
+    TRY(sp_profile_set_header(profile, &header));
+    TRY(write_merged_comments(merger, profile));
+    TRY(write_merged_entries(merger, profile));
+    TRY(sp_profile_validate(profile));
+    *result = TAKE(profile);
+    return NULL;
+}

@@ -1,0 +1,128 @@
+/* The comments of a merge: which runs it sums, and what is known of them. */
+#include "merger.h"
+
+#include "libsample/base/text.h"
+
+#include <stdio.h>
+
+static bool is_additive(const char *key)
+{
+    static const char *const keys[] = {FACT_RUNS,   "elapsed",   "user",    "system", "lost",
+                                       "throttled", "truncated", "unnamed", "assumed"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (equal(key, keys[i]))
+            return true;
+    return false;
+}
+
+static sp_error *merge_fact(sp_merger *merger, struct fact fact)
+{
+    struct interner *strings = &merger->fact_strings;
+    bool folds = merger->flags & SP_MERGE_DROP_LABELS || starts_with(fact.run, FOLDED_RUN_PREFIX);
+    struct merged_fact added = {0};
+    TRY(intern(strings, fact.run, folds ? 0 : fact.run_size, &added.run));
+    TRY(intern(strings, fact.key, fact.key_size, &added.key));
+    const char *key = interned(strings, added.key);
+    uint32_t known = int_map_get(&merger->fact_of_key, id_pair(added.run, added.key));
+    if (known == SP_NONE) {
+        TRY(intern_string(strings, is_additive(key) ? "" : fact.value, &added.text));
+        TRY(int_map_put(&merger->fact_of_key, id_pair(added.run, added.key), merger->facts.count));
+        TRY(vec_push(&merger->facts, added));
+    }
+    struct merged_fact *merged =
+        known == SP_NONE ? vec_last(&merger->facts) : &merger->facts.items[known];
+    uint64_t number;
+    if (is_additive(key))
+        return parse_decimal(&fact.value, &number) &&
+                       __builtin_add_overflow(merged->sum, number, &merged->sum)
+                   ? error_limit("the sum of '%s' overflows 64 bits", key)
+                   : NULL;
+    int order = strcmp(fact.value, interned(strings, merged->text));
+    if (starts_with(key, FACT_WARNING_PREFIX))
+        return order < 0 ? intern_string(strings, fact.value, &merged->text) : NULL;
+    return order ? intern_string(strings, "various", &merged->text) : NULL;
+}
+
+static uint64_t digest_contents(const sp_profile *profile)
+{
+    uint64_t digest = hash_bytes(profile->values.items, profile->values.count * sizeof(int64_t),
+                                 (uint64_t)profile->header.time_ns);
+    vec_each (sample, &profile->samples)
+        digest = hash_bytes(sample->stack, sample->depth * sizeof *sample->stack, digest);
+    vec_each (string, &profile->strings.keys)
+        digest = hash_bytes(string->data, string->size, digest);
+    return digest;
+}
+
+/* A folded run is named after the sum of its members' digests, which no grouping changes. */
+static uint64_t digest_unlabelled(const sp_profile *profile)
+{
+    uint64_t sum = 0, part;
+    struct fact fact;
+    for (size_t i = 0; i < profile->comments.count; i++) {
+        if (!fact_parse(sp_profile_comment(profile, i), &fact) ||
+            !starts_with(fact.run, FOLDED_RUN_PREFIX) || !fact_has_key(&fact, FACT_RUNS))
+            continue;
+        const char *digits = fact.run + strlen(FOLDED_RUN_PREFIX);
+        sum += parse_hex(&digits, &part) ? part : 0;
+    }
+    return sum ? sum : digest_contents(profile);
+}
+
+static sp_error *merge_run(sp_merger *merger, const sp_profile *profile, const char *name,
+                           int64_t count)
+{
+    uint64_t digest = *name ? hash_bytes(name, strlen(name), 0) : digest_unlabelled(profile);
+    merger->repeated_runs += int_map_get(&merger->seen_runs, digest) != SP_NONE;
+    TRY(int_map_put(&merger->seen_runs, digest, 0));
+    if (!*name || merger->flags & SP_MERGE_DROP_LABELS)
+        merger->folded_digest += *name ? digest * (uint64_t)count : digest;
+    else if (strpbrk(name, ".="))
+        return NULL; /* another producer's label, which cannot be spelled in a fact */
+    char number[24];
+    snprintf(number, sizeof number, "%" PRId64, count);
+    return merge_fact(merger,
+                      (struct fact){name, FACT_RUNS, number, strlen(name), strlen(FACT_RUNS)});
+}
+
+sp_error *merge_comments(sp_merger *merger, const sp_profile *profile)
+{
+    SCOPED(runs_free) struct runs runs = {0};
+    TRY(runs_find(profile, &runs));
+    for (size_t i = 0; i < runs.counts.count; i++)
+        TRY(merge_run(merger, profile, interned(&runs.names, i), runs.counts.items[i]));
+    for (size_t i = 0; i < profile->comments.count; i++) {
+        struct fact fact;
+        const char *comment = sp_profile_comment(profile, i);
+        if (!fact_parse(comment, &fact))
+            TRY(sp_profile_add_comment(merger->sum, comment));
+        else if (!fact_has_key(&fact, FACT_RUNS))
+            TRY(merge_fact(merger, fact));
+    }
+    return NULL;
+}
+
+sp_error *write_merged_comments(const sp_merger *merger, sp_profile *result)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    SCOPED_MEMORY string_vec comments = {0};
+    char folded[RUN_NAME_SIZE];
+    snprintf(folded, sizeof folded, FOLDED_RUN_PREFIX "%016" PRIx64, merger->folded_digest);
+    vec_each (fact, &merger->facts) {
+        const char *run = interned(&merger->fact_strings, fact->run),
+                   *key = interned(&merger->fact_strings, fact->key);
+        const char *value = is_additive(key) ? arena_printf(&arena, "%" PRIu64, fact->sum)
+                                             : interned(&merger->fact_strings, fact->text);
+        const char *comment =
+            value ? arena_printf(&arena, "sp.%s.%s=%s", *run ? run : folded, key, value) : NULL;
+        TRY(allocated(comment));
+        TRY(vec_push(&comments, comment));
+    }
+    for (size_t i = 0; i < merger->sum->comments.count; i++)
+        TRY(vec_push(&comments, sp_profile_comment(merger->sum, i)));
+    vec_sort(&comments, compare_strings);
+    TRY(sp_profile_add_comment(result, FORMAT_COMMENT));
+    vec_each (comment, &comments)
+        TRY(sp_profile_add_comment(result, *comment));
+    return NULL;
+}

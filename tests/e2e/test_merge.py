@@ -1,0 +1,78 @@
+"""spmerge, and sprec --repeat."""
+import os
+from pathlib import Path
+
+import pytest
+from harness import *
+from profiles import *
+
+
+@pytest.mark.parametrize("path,metric,total", corpus("pprof"))
+def test_merged_values_equal_pprofs(path, metric, total):
+    assert "more than once" in run("spmerge", "-o", "ours", path, path).stderr
+    pprof("-proto", "-output=theirs", path, path)
+    ours, theirs = Report("--metric", metric, "ours"), Report("--metric", metric, "theirs")
+    assert theirs.total == ours.total - ours.value("[no stack]")  # pprof drops those
+    assert ours.total == 2 * total and ours.data["runs"] == 2
+    assert pprof_top(f"-sample_index={metric}", "ours") == pprof_top(f"-sample_index={metric}", "theirs")
+
+
+def test_runs_at_different_rates_and_addresses_add_up():
+    for rate in (100, 1000):
+        run("sprec", "-F", rate, "-o", rate, compiled("ab.c"), "plain", 1)
+    run("spmerge", "-o", PROFILE, 100, 1000)
+    assert_ab(Report(), seconds=2)
+    assert Report().rows == Report(100, 1000).rows
+    assert pprof("-raw", PROFILE).split("Mappings")[1].count(str(compiled("ab.c"))) == 1
+
+
+def test_metrics_match_by_name_whatever_their_order_and_unit():
+    write_profile("one", [("main;a", [1, 5_000_000])])
+    write_profile("two", [("main;a", [7, 3, 2])], metrics=["cpu/milliseconds", "extra/count", "samples/count"])
+    for order in (["one", "two"], ["two", "one"]):
+        assert "left out 'extra'" in run("spmerge", "-o", PROFILE, *order).stderr
+        assert (Report("--metric=cpu").total, Report("--metric=samples").total) == (12_000_000, 3)
+
+
+def test_a_bad_input_is_named_and_the_output_left_alone():
+    write_profile("cpu", [("main", ms(1))])
+    write_profile("heap", [("main", [8])], metrics=["inuse_space/bytes"])
+    write_profile("huge", [("main", [1, 2**62])])
+    Path("junk").write_bytes(b"\x07\x00")
+    Path("out").write_text("earlier")
+    message = refused("spmerge", "-o", "out", "cpu", "heap")
+    assert "heap: " in message and "inuse_space/bytes" in message and "cpu/nanoseconds" in message
+    assert "overflows" in refused("spmerge", "-o", "out", "huge", "huge")
+    assert "junk: " in refused("spmerge", "-o", "out", "cpu", "junk")
+    assert Path("out").read_text() == "earlier" and len(os.listdir()) == 5
+
+
+def write_runs(count):
+    os.mkdir("runs")
+    for i in range(count):
+        write_profile(f"runs/{i}.pb.gz", [(f"main;f{i % 7}", ms(2), {"run": f"r{i}"})], comments=[f"sp.r{i}.elapsed={i}"], start=4096 * (1 + i % 5), build_id="ab12")
+
+
+def test_ten_thousand_inputs_fold_into_a_small_file():
+    write_runs(10000)
+    for ignored in (".hidden", "x.old", "x.partial"):
+        Path("runs", ignored).write_text("junk")
+    run("spmerge", "--drop-labels", "-o", "folder", "runs")
+    run("spmerge", "--drop-labels", "-o", "listed", "--files-from", "-", input="\ufeff" + "".join(f"runs/{i}.pb.gz\r\n\r\n" for i in range(10000)))
+    assert (Report("folder").total, Report("folder").data["runs"]) == (20 * 10**9, 10000)
+    assert Path("folder").read_bytes() == Path("listed").read_bytes() and os.path.getsize("folder") < 1000
+
+
+@pytest.mark.parametrize("flags", ["", "--drop-labels"])
+def test_a_tree_of_merges_under_gnu_parallel_gives_the_same_bytes(flags):
+    need("parallel")
+    write_runs(100)
+    run("sh", "-ec", f"mkdir parts; ls runs/* | parallel --will-cite -n 9 spmerge {flags} -o parts/{{#}} {{}}; spmerge {flags} -o tree parts; spmerge {flags} -o flat runs")
+    assert Path("tree").read_bytes() == Path("flat").read_bytes()
+
+
+def test_repeat_puts_several_runs_in_one_file():
+    report = record("--repeat", 3, compiled("ab.c"), "plain", 0.2)
+    assert_ab(report, seconds=0.6)
+    assert report.data["runs"] == 3
+    assert "after 1 of 3" in run("sprec", "--repeat", 3, "false", status=1).stderr

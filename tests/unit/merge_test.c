@@ -1,0 +1,72 @@
+#include "support.h"
+
+#include "libsample/profile/conventions.h"
+
+static sp_error *merge(unsigned flags, const sp_profile *a, const sp_profile *b, sp_profile **sum)
+{
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    TRY(sp_merger_new(flags, &merger));
+    TRY(sp_merger_add(merger, a));
+    TRY(sp_merger_add(merger, b));
+    return sp_merger_finish(merger, sum);
+}
+
+static void assert_same_bytes(const sp_profile *a, const sp_profile *b)
+{
+    SCOPED_MEMORY byte_vec first = {0};
+    SCOPED_MEMORY byte_vec second = {0};
+    assert_same_profile(a, b);
+    assert_ok(profile_bytes(a, &first));
+    assert_ok(profile_bytes(b, &second));
+    cr_assert(first.count == second.count && memcmp(first.items, second.items, first.count) == 0);
+}
+
+static int64_t nanoseconds_in(const sp_profile *profile)
+{
+    int64_t total;
+    assert_ok(sp_profile_total(profile, 1, &total));
+    return total * unit_scale_of(sp_profile_metric(profile, 1).unit).factor;
+}
+
+Test(merge, is_exact_associative_and_commutative)
+{
+    enum { A, B, C, AB, BA, BC, AB_C, A_BC, COUNT };
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        unsigned flags = seed % 4 < 2 ? SP_MERGE_DROP_LABELS : 0;
+        sp_profile *p[COUNT];
+        for (uint64_t i = A; i <= C; i++)
+            assert_ok(random_profile(seed * 3 + (seed % 5 ? i : i % 2), &p[i]));
+        assert_ok(merge(flags, p[A], p[B], &p[AB]));
+        assert_ok(merge(flags, p[B], p[A], &p[BA]));
+        assert_ok(merge(flags, p[B], p[C], &p[BC]));
+        assert_ok(merge(flags, p[AB], p[C], &p[AB_C]));
+        assert_ok(merge(flags, p[A], p[BC], &p[A_BC]));
+        assert_same_bytes(p[AB], p[BA]);
+        assert_same_bytes(p[AB_C], p[A_BC]);
+        int64_t runs;
+        assert_ok(count_runs(p[AB_C], &runs));
+        cr_assert(runs == 3 && sp_profile_mapping_count(p[AB_C]) == 1 &&
+                  sp_profile_source_count(p[AB_C]) == 1);
+        cr_assert_eq(nanoseconds_in(p[AB_C]),
+                     nanoseconds_in(p[A]) + nanoseconds_in(p[B]) + nanoseconds_in(p[C]));
+        cr_assert_eq(fact_sum(p[AB_C], "lost"),
+                     fact_sum(p[A], "lost") + fact_sum(p[B], "lost") + fact_sum(p[C], "lost"));
+        for (size_t i = 0; i < COUNT; i++)
+            sp_profile_free(p[i]);
+    }
+}
+
+static sp_error *merge_two(void *profiles)
+{
+    SCOPED_PROFILE *sum = NULL;
+    return merge(0, ((sp_profile **)profiles)[0], ((sp_profile **)profiles)[1], &sum);
+}
+
+Test(merge, any_failed_allocation_is_an_error_and_leaks_nothing)
+{
+    SCOPED_PROFILE *a = NULL;
+    SCOPED_PROFILE *b = NULL;
+    assert_ok(random_profile(2, &a));
+    assert_ok(random_profile(3, &b));
+    fail_each_allocation(merge_two, (sp_profile *[]){a, b});
+}

@@ -1,0 +1,65 @@
+#include "tools/common/inputs.h"
+#include "tools/common/messages.h"
+
+struct request {
+    const char *output, *list;
+    bool drop_labels, quiet;
+};
+
+static sp_error *declare(struct command_line *line, struct request *request)
+{
+    const struct option_spec specs[] = {
+        HEADING("Merging"),
+        {OPTION_TEXT, 'o', "output", "FILE", &request->output,
+         .help = "the merged profile; it may be one of the inputs"},
+        {OPTION_TEXT, 0, "files-from", "FILE", &request->list,
+         .help = "take more inputs from a list, one a line"},
+        {OPTION_FLAG, 0, "drop-labels", NULL, &request->drop_labels,
+         .help = "fold runs, processes and threads together, for a total whose size does not grow "
+                 "with the number of runs"},
+        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
+         .help = "say nothing but warnings and errors"},
+    };
+    return declare_options(line, specs);
+}
+
+static sp_error *run(int argc, char **argv)
+{
+    SCOPED_COMMAND_LINE line = {
+        .tool = "spmerge",
+        .usage = "[OPTION]... -o OUT FILE|FOLDER...",
+        .description =
+            "Sum profiles exactly, whatever their load addresses, rates and units.\nRuns stay "
+            "apart inside the result, so spdiff can still see their spread.",
+        .examples = "  spmerge -o all.pb.gz base.pb.gz new.pb.gz\n  spmerge --drop-labels -o "
+                    "total.pb.gz runs/\n",
+        .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
+    };
+    SCOPED_LOAD_OPTIONS load = {0};
+    struct request request = {0};
+    TRY(declare(&line, &request));
+    TRY(declare_load_options(&line, &load));
+    TRY(command_line_parse(&line, argc, argv));
+    TRY(load_options_check(&load));
+    if (!request.output || (!line.operand_count && !request.list))
+        return error_usage("give -o OUT and at least one input");
+    TRY(check_binary_output(request.output));
+
+    SCOPED_INPUTS inputs = {0};
+    SCOPED_WARNINGS warnings = {0};
+    SCOPED_PROFILE *sum = NULL;
+    if (line.operand_count)
+        TRY(inputs_add_operands(&inputs, &line));
+    if (request.list)
+        TRY(inputs_add_list(&inputs, request.list));
+    TRY(inputs_merge(&inputs, &load, request.drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings,
+                     &sum));
+    TRY(sp_profile_write(sum, request.output));
+    say_warnings(&warnings);
+    return request.quiet ? NULL : say_written(sum, request.output);
+}
+
+int main(int argc, char **argv)
+{
+    return exit_status_for(run(argc, argv), EXIT_ERROR);
+}
