@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
-TOOLS := sprec sprep spmerge spdiff
+TOOLS := sprec sprep spmerge spdiff spconv
 ENGINES := perf $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file.

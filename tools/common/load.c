@@ -1,16 +1,28 @@
 #include "load.h"
 
+#include "messages.h"
+
+#include "converters/read.h"
+
 #include <unistd.h>
+
+static void on_progress(const char *name, uint64_t done, uint64_t total)
+{
+    if (total)
+        show_progress("reading %s: %.0f%%", name, 100.0 * (double)done / (double)total);
+    else
+        show_progress("reading %s: %" PRIu64 " MiB", name, done >> 20);
+}
 
 sp_error *declare_search_options(struct command_line *line, struct load_options *options)
 {
     const struct option_spec specs[] = {
         HEADING("Finding binaries and sources"),
-        {OPTION_LIST, 0, "binary", "EXE", &options->paths.binaries,
+        {OPTION_LIST, 0, "binary", "EXE", &options->read.paths.binaries,
          .help = "a program, library or debug file to take names from; may be repeated"},
-        {OPTION_TEXT, 0, "sysroot", "DIR", &options->paths.sysroot,
+        {OPTION_TEXT, 0, "sysroot", "DIR", &options->read.paths.sysroot,
          .help = "a copy of the file system that was profiled"},
-        {OPTION_LIST, 0, "debug-dir", "DIR", &options->paths.debug_dirs,
+        {OPTION_LIST, 0, "debug-dir", "DIR", &options->read.paths.debug_dirs,
          .help = "a folder of debug files, like /usr/lib/debug; may be repeated"},
         {OPTION_LIST, 0, "source-path", "DIR", &options->sources.folders,
          .help = "a folder that source files have moved to; may be repeated"},
@@ -20,12 +32,13 @@ sp_error *declare_search_options(struct command_line *line, struct load_options 
 
 sp_error *declare_load_options(struct command_line *line, struct load_options *options)
 {
-    options->limits.size = sizeof options->limits;
+    options->read.progress = on_progress;
+    options->read.limits.size = sizeof options->read.limits;
     const struct option_spec specs[] = {
         HEADING("Limits on input"),
-        {OPTION_COUNT, 0, "max-size", "BYTES", &options->limits.max_bytes,
+        {OPTION_COUNT, 0, "max-size", "BYTES", &options->read.limits.max_bytes,
          "the largest input, unpacked (2G)", 1, 0x1p50},
-        {OPTION_COUNT, 0, "max-depth", "FRAMES", &options->limits.max_depth,
+        {OPTION_COUNT, 0, "max-depth", "FRAMES", &options->read.limits.max_depth,
          "the deepest stack (65536)", 1, 0x1p30},
     };
     TRY(declare_search_options(line, options));
@@ -39,27 +52,28 @@ static sp_error *check_exists(const char *option, const char *path)
 
 sp_error *load_options_check(struct load_options *options)
 {
-    options->sources.sysroot = options->paths.sysroot;
-    vec_each (binary, &options->paths.binaries) {
+    options->sources.sysroot = options->read.paths.sysroot;
+    vec_each (binary, &options->read.paths.binaries) {
         SCOPED_ELF *file = NULL;
         TRY(error_context(elf_file_open(*binary, &file), "--binary %s", *binary));
     }
-    vec_each (folder, &options->paths.debug_dirs)
+    vec_each (folder, &options->read.paths.debug_dirs)
         TRY(check_exists("debug-dir", *folder));
     vec_each (folder, &options->sources.folders)
         TRY(check_exists("source-path", *folder));
-    return check_exists("sysroot", options->paths.sysroot);
+    return check_exists("sysroot", options->read.paths.sysroot);
 }
 
 void load_options_free(struct load_options *options)
 {
-    vec_free(&options->paths.binaries);
-    vec_free(&options->paths.debug_dirs);
+    vec_free(&options->read.paths.binaries);
+    vec_free(&options->read.paths.debug_dirs);
     vec_free(&options->sources.folders);
 }
 
 sp_error *load_profile(const char *path, const struct load_options *options, sp_profile **profile)
 {
-    TRY(sp_profile_read(path, &options->limits, profile));
-    return error_context(sp_profile_validate(*profile), "%s", input_name(path));
+    sp_error *error = read_any_profile(path, &options->read, profile);
+    clear_progress();
+    return error;
 }

@@ -3,15 +3,14 @@
 
 #include "options.h"
 
+#include "converters/converter.h"
 #include "libsample/analysis/sources.h"
-#include "libsample/binary/debug_files.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"
 
 struct load_options {
-    struct search_paths paths;
+    struct read_options read;
     struct source_paths sources;
-    sp_limits limits;
 };
 
 #define SCOPED_LOAD_OPTIONS SCOPED(load_options_free) struct load_options

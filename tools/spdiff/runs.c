@@ -60,7 +60,7 @@ sp_error *record_sides(struct diff *diff, const struct run_request *request,
         .silence_command = true,
         .rate = (uint32_t)request->rate,
         .wall = request->wall,
-        .paths = &load->paths,
+        .paths = &load->read.paths,
         .inheritance = &inheritance,
         .hooks = {.context = &said, .notice = on_notice},
     };

@@ -84,7 +84,7 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     record->stack_size = (uint32_t)request->stack_size;
     record->duration_ns = (int64_t)(request->seconds * NS_PER_S);
     record->engine = (enum engine_choice)request->engine;
-    record->paths = &request->load.paths;
+    record->paths = &request->load.read.paths;
     return load_options_check(&request->load);
 }
 

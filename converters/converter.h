@@ -1,0 +1,46 @@
+/* What a reader of a foreign format has to offer. read.h puts the readers to use. */
+#pragma once
+
+#include "libsample/binary/debug_files.h"
+#include "libsample/profile/conventions.h"
+
+struct read_options {
+    struct search_paths paths;
+    sp_limits limits;
+    const char *format;   /* NULL to tell by content */
+    bool names_addresses; /* symbolize what a pprof input lacks, even without search paths */
+    /* Called now and then during a long read; `total` is 0 if unknown. May be NULL. */
+    void (*progress)(const char *name, uint64_t done, uint64_t total);
+};
+
+struct conversion {
+    const struct read_options *options;
+    const char *name; /* the input's path, or "standard input" */
+    int64_t modified; /* the file's time in Unix seconds, or 0 */
+    /*
+     * The whole input, unpacked and followed by a NUL; for a text format, through decode_text().
+     * A reader may change it. For a streaming format it is only the start, and `fd` has the rest.
+     */
+    byte_vec bytes;
+    int fd;              /* -1 if `bytes` is all there is */
+    struct run_name run; /* from the content; a streaming reader sets it itself */
+};
+
+struct converter {
+    const char *name; /* as --from takes it, and as the fact `engine` gives it */
+    bool is_text, streams;
+    /* Looks at no more than the first 64 KiB or so. Text is decoded, but may end inside a line. */
+    bool (*recognizes)(struct bytes start);
+    /* Errors do not repeat the input's name. *profile is the caller's to free, even after one. */
+    sp_error *(*read)(struct conversion *conversion, sp_profile **profile);
+};
+
+extern const struct converter pprof_converter, perf_data_converter, gmon_converter,
+    gperftools_converter, callgrind_converter, perf_script_converter, folded_converter;
+
+static inline void conversion_progress(const struct conversion *conversion, uint64_t done,
+                                       uint64_t total)
+{
+    if (conversion->options->progress)
+        conversion->options->progress(conversion->name, done, total);
+}

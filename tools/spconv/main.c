@@ -1,0 +1,66 @@
+#include "converters/read.h"
+#include "tools/common/load.h"
+#include "tools/common/messages.h"
+
+struct request {
+    const char *output;
+    int format;
+    bool quiet;
+};
+
+static sp_error *declare(struct command_line *line, struct request *request)
+{
+    const struct option_spec specs[] = {
+        HEADING("Converting"),
+        {OPTION_TEXT, 'o', "output", "FILE", &request->output, .help = "the profile to write"},
+        {OPTION_CHOICE, 0, "from", FORMAT_NAMES, &request->format,
+         .help = "the input's format, if its content does not tell"},
+        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
+         .help = "say nothing but warnings and errors"},
+    };
+    return declare_options(line, specs);
+}
+
+static sp_error *run(int argc, char **argv)
+{
+    SCOPED_COMMAND_LINE line = {
+        .tool = "spconv",
+        .usage = "[OPTION]... INPUT -o OUT",
+        .description =
+            "Convert another profiler's output into a symbolized profile.\nThe other tools read "
+            "the same formats directly; a converted file also needs no\nbinaries any more.",
+        .examples = "  spconv perf.data -o converted.pb.gz\n  spconv gmon.out --binary ./prog-pg "
+                    "-o converted.pb.gz\n  spconv profile.pb.gz --binary ./prog -o named.pb.gz\n",
+        .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
+    };
+    SCOPED_LOAD_OPTIONS load = {0};
+    struct request request = {.format = -1};
+    TRY(declare(&line, &request));
+    TRY(declare_load_options(&line, &load));
+    TRY(command_line_parse(&line, argc, argv));
+    TRY(load_options_check(&load));
+    if (!request.output || line.operand_count != 1)
+        return error_usage("give one input and -o OUT");
+    TRY(check_binary_output(request.output));
+
+    char formats[] = FORMAT_NAMES, *rest = formats;
+    for (int i = 0; i <= request.format; i++)
+        load.read.format = strsep(&rest, "|");
+    load.read.names_addresses = true;
+    SCOPED_PROFILE *profile = NULL;
+    TRY(load_profile(line.operands[0], &load, &profile));
+    TRY(sp_profile_write(profile, request.output));
+
+    SCOPED_WARNINGS warnings = {0};
+    struct stacks stacks;
+    TRY(stacks_measure(profile, NULL, &stacks));
+    TRY(warn_of_runs(&warnings, profile));
+    TRY(warn_of_samples(&warnings, &stacks));
+    say_warnings(&warnings);
+    return request.quiet ? NULL : say_written(profile, request.output);
+}
+
+int main(int argc, char **argv)
+{
+    return exit_status_for(run(argc, argv), EXIT_ERROR);
+}
