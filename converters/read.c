@@ -7,6 +7,8 @@ enum { START_SIZE = 1 << 16 };
 
 /* The more a format's signature proves, the earlier it comes. */
 static const struct converter *const converters[] = {
+    &perf_data_converter,
+    &gperftools_converter,
     &pprof_converter,
 };
 

@@ -19,7 +19,7 @@ struct search {
     const char *build_id; /* wanted, or "" */
     const uint32_t *crc;  /* wanted of the whole file, where there is no build id */
     bool needs_debug_data;
-    int64_t not_after;
+    const struct binary_identity *same_file; /* wanted, where there is neither */
     struct elf_file *found;
     enum absence absence;
 };
@@ -30,7 +30,9 @@ static bool matches(const struct search *search, const struct elf_file *file)
         return build_ids_match(search->build_id, file->build_id);
     if (search->crc)
         return libdeflate_crc32(0, file->image.data, file->image.size) == *search->crc;
-    return !search->not_after || file->status.st_mtime <= search->not_after;
+    const struct binary_identity *same = search->same_file;
+    return !same || (file->status.st_ino == same->inode &&
+                     (!same->recorded_at || file->status.st_mtime <= same->recorded_at));
 }
 
 PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, ...)
@@ -119,21 +121,40 @@ static void try_debuginfod(struct search *search, const char *function)
     dlclose(library);
 }
 
-struct elf_file *find_binary(const struct search_paths *paths, const char *path,
-                             const char *build_id, int64_t recorded_at, enum absence *absence)
+static void try_named_binary(struct search *search, const struct search_paths *paths,
+                             const struct binary_identity *identity, const char *named)
 {
-    struct search search = {.build_id = build_id, .absence = ABSENT_MISSING};
-    vec_each (binary, &paths->binaries) {
-        enum absence before = search.absence;
-        bool same_name = equal(base_name(*binary), base_name(path));
-        if (*build_id || same_name)
-            try_path(&search, "%s", *binary);
-        search.absence = same_name ? search.absence : before;
+    char resolved[PATH_MAX];
+    enum absence before = search->absence;
+    bool is_meant = equal(base_name(named), base_name(identity->path));
+    /* One program under another name is still the program. */
+    bool is_renamed =
+        identity->is_program && paths->binaries.count == 1 && !strstr(base_name(named), ".so");
+    bool is_in_place =
+        identity->inode && realpath(named, resolved) && equal(resolved, identity->path);
+    search->same_file = is_in_place ? identity : NULL;
+    if (*identity->build_id || is_meant || is_renamed)
+        try_path(search, "%s", named);
+    search->absence = is_meant || is_renamed ? search->absence : before;
+    search->same_file = NULL;
+}
+
+struct elf_file *find_binary(const struct search_paths *paths,
+                             const struct binary_identity *identity, enum absence *absence)
+{
+    const char *path = identity->path;
+    struct search search = {.build_id = identity->build_id, .absence = ABSENT_MISSING};
+    if (!*identity->build_id && path[0] == '/' && !paths->sysroot && !paths->binaries.count &&
+        !identity->inode) {
+        *absence = ABSENT_UNPROVEN;
+        return NULL;
     }
+    vec_each (binary, &paths->binaries)
+        try_named_binary(&search, paths, identity, *binary);
     if (paths->sysroot && path[0] == '/')
         try_path(&search, "%s%s", paths->sysroot, path);
-    search.not_after = recorded_at;
-    if (path[0] == '/' && (!paths->sysroot || *build_id))
+    search.same_file = identity;
+    if (path[0] == '/')
         try_path(&search, "%s", path);
     *absence = search.absence;
     try_perf_cache(&search, equal(path, "[vdso]") ? "vdso" : "elf");

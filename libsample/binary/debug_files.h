@@ -10,14 +10,23 @@ struct search_paths {
 };
 
 /* Why a binary is not at hand. */
-enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED };
+enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED, ABSENT_UNPROVEN };
+
+/* What is known of a binary from an earlier run. */
+struct binary_identity {
+    const char *path;
+    const char *build_id; /* "" if unknown */
+    uint64_t inode;       /* 0 if unknown */
+    int64_t recorded_at;  /* Unix seconds; 0 if unknown */
+    bool is_program;
+};
 
 /*
- * The binary that was at `path` in some earlier run. With no build id, a file is taken on its
- * name, unless it was written after `recorded_at` (Unix seconds; 0 if unknown).
+ * Without a build id, the file at the recorded path must have the recorded inode and be no newer
+ * than the recording. Another that the user names is taken on their word.
  */
-struct elf_file *find_binary(const struct search_paths *paths, const char *path,
-                             const char *build_id, int64_t recorded_at, enum absence *absence);
+struct elf_file *find_binary(const struct search_paths *paths,
+                             const struct binary_identity *identity, enum absence *absence);
 /* A separate debug file, by build id, by .gnu_debuglink, or from debuginfod. `root` may be NULL. */
 struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
                                  const char *root);

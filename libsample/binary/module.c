@@ -177,11 +177,14 @@ sp_error *module_symbolize(struct module *module, uint64_t address, source_frame
 
 const char *module_problem(struct module *module)
 {
+    static const char *const absences[] = {
+        [ABSENT_MISSING] = "was not found",
+        [ABSENT_CHANGED] = "is not the build that was recorded, so it was not used",
+        [ABSENT_DAMAGED] = "is damaged",
+        [ABSENT_UNPROVEN] = "has no recorded build id, so it takes --binary or --sysroot",
+    };
     if (module->absence != ABSENT_NOT)
-        return module->absence == ABSENT_CHANGED
-                   ? "is not the build that was recorded, so it was not used"
-               : module->absence == ABSENT_DAMAGED ? "is damaged"
-                                                   : "was not found";
+        return absences[module->absence];
     const char *problem = module->debug_info ? debug_info_problem(module->debug_info) : NULL;
     if (problem)
         return problem;

@@ -90,8 +90,9 @@ void image_seek_file(struct trace *trace, struct image *image)
     if (image->is_sought || module->kind != MODULE_FILE)
         return;
     image->is_sought = true;
-    module_attach(module, find_binary(module->paths, module->path, module->build_id,
-                                      trace->options.recorded_at, &module->absence));
+    struct binary_identity identity = {module->path, module->build_id, image->inode,
+                                       trace->options.recorded_at, image == trace->first_program};
+    module_attach(module, find_binary(module->paths, &identity, &module->absence));
     SCOPED_ELF *vdso = !module->elf && equal(module->path, "[vdso]") ? find_own_vdso() : NULL;
     if (vdso && build_ids_match(vdso->build_id, module->build_id))
         module_attach(module, TAKE(vdso));

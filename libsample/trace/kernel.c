@@ -19,7 +19,10 @@ static sp_error *load_names(struct trace *trace)
     struct module *module = kernel->module;
     enum absence absence;
     if (!trace->options.live && kernel->build_id[0])
-        module_attach(module, find_binary(module->paths, "vmlinux", kernel->build_id, 0, &absence));
+        module_attach(module, find_binary(module->paths,
+                                          &(struct binary_identity){.path = "vmlinux",
+                                                                    .build_id = kernel->build_id},
+                                          &absence));
     if (!module->elf && (trace->options.live || is_running_kernel(kernel))) {
         TRY(symbols_add_kernel(&module->symbols));
         symbols_sort(&module->symbols);

@@ -78,6 +78,7 @@ sp_error *apply_map(struct trace *trace, const struct event *event)
         region.offset = region.start;
     else if (!process->regions.count)
         process->program = region.image;
+    trace->first_program = trace->first_program ? trace->first_program : process->program;
     /* Old recordings give the vdso's address as its offset. */
     if (equal(region.image->module->path, "[vdso]"))
         region.offset = 0;

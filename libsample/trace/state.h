@@ -108,6 +108,7 @@ struct trace {
     struct interner build_id_paths;
     string_vec build_ids;
     struct elf_file *offered;
+    const struct image *first_program;
     struct kernel kernel;
 
     struct int_map process_of_pid, thread_of_tid;

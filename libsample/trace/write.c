@@ -64,8 +64,8 @@ static sp_error *write_labels(struct writing *writing, const struct tally_key *k
     static const char *const states[STATE_COUNT] = {"running", "runnable", "sleeping", "disk"};
     const struct trace *trace = writing->trace;
     uint32_t known;
-    TRY(intern(&writing->label_keys, (uint32_t[]){key->thread, key->name, key->state},
-               3 * sizeof known, &known));
+    TRY(intern(&writing->label_keys, (uint32_t[]){key->thread, key->name, key->state, key->metric},
+               4 * sizeof known, &known));
     if (known == writing->labels_of_key.count) {
         const struct thread *thread = &trace->threads.items[key->thread];
         sp_label labels[5] = {{.key = LABEL_RUN, .text = writing->run}};
@@ -80,8 +80,13 @@ static sp_error *write_labels(struct writing *writing, const struct tally_key *k
         if (key->name)
             labels[count++] =
                 (sp_label){.key = "comm", .text = interned(&trace->thread_names, key->name)};
+        /* Keeping events apart keeps each one's count of samples its own. */
         if (trace->options.wall_metric)
             labels[count++] = (sp_label){.key = "state", .text = states[key->state]};
+        else if (sp_profile_metric_count(writing->locations.profile) > 2)
+            labels[count++] =
+                (sp_label){.key = "event",
+                           .text = sp_profile_metric(writing->locations.profile, key->metric).name};
         TRY(sp_profile_add_labels(writing->locations.profile, labels, count, id));
         TRY(vec_push(&writing->labels_of_key, *id));
     }

@@ -174,3 +174,10 @@ def background(*command, **options):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def perf_record(*arguments, output="perf.data"):
+    """A fresh recording by the real perf."""
+    need("perf")
+    run("perf", "record", "--no-bpf-event", "-o", output, *([] if "-e" in arguments else ["-e", "cpu-clock"]), "-F", 997, *arguments)
+    return output
