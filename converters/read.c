@@ -7,8 +7,8 @@ enum { START_SIZE = 1 << 16 };
 
 /* The more a format's signature proves, the earlier it comes. */
 static const struct converter *const converters[] = {
-    &perf_data_converter, &gmon_converter,  &gperftools_converter,
-    &callgrind_converter, &pprof_converter,
+    &perf_data_converter, &gmon_converter,        &gperftools_converter, &callgrind_converter,
+    &pprof_converter,     &perf_script_converter, &folded_converter,
 };
 
 static sp_error *explain_unknown(struct bytes start)

@@ -1,0 +1,310 @@
+/* The text of `perf script`: gathers each heading and the frames below it into a sample. */
+#include "converters/bad_lines.h"
+#include "frames.h"
+
+enum {
+    PROGRESS_STEP = 4 << 20,
+    MAX_METRICS = 128, /* every sample holds a value for each */
+    LINES_TO_DETECT = 40,
+};
+
+enum state {
+    BETWEEN_SAMPLES,
+    IN_SAMPLE,
+    IN_RECORD, /* a PERF_RECORD_ line can have indented lines below it */
+};
+
+struct reader {
+    struct conversion *conversion;
+    sp_profile *profile;
+    struct frames frames;
+    struct bad_lines bad;
+    struct text name;
+    const char *cpu_event; /* the clock that the metric `cpu` stands for */
+    bool has_headings;     /* -F ip,sym leaves them empty */
+    bool after_blank, after_frame;
+
+    enum state state;
+    struct heading heading;
+    const char *heading_line; /* NULL if it was empty */
+    size_t heading_number;
+    bool has_chain, double_spaced, truncated;
+};
+
+static void reader_free(struct reader *reader)
+{
+    frames_free(&reader->frames);
+    text_free(&reader->name);
+}
+
+static sp_error *name_to_string(struct reader *reader, struct span name, const char **string)
+{
+    text_cut(&reader->name, 0);
+    text_add_bytes(&reader->name, name.text, name.size);
+    *string = text_string(&reader->name);
+    return text_check(&reader->name);
+}
+
+static sp_error *metric_of_event(struct reader *reader, struct span event, sp_metric *metric)
+{
+    static const char *const clocks[] = {"cpu-clock", "task-clock"};
+    *metric = (sp_metric){"events", "count"};
+    if (!event.size || span_is(event_name(event), "samples") || span_is(event_name(event), "cpu"))
+        return NULL;
+    TRY(name_to_string(reader, event_name(event), &metric->name));
+    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+        /* A slash starts the event's settings. */
+        if (!starts_with(metric->name, clocks[i]) || !strchr("/", metric->name[strlen(clocks[i])]))
+            continue;
+        if (!reader->cpu_event)
+            reader->cpu_event = clocks[i];
+        /* Both clocks measure the same time, so their sum would count it twice. */
+        *metric = (sp_metric){reader->cpu_event == clocks[i] ? "cpu" : clocks[i], "nanoseconds"};
+    }
+    return NULL;
+}
+
+static sp_error *find_metric(struct reader *reader, size_t *index)
+{
+    sp_metric metric;
+    TRY(metric_of_event(reader, reader->heading.event, &metric));
+    size_t count = sp_profile_metric_count(reader->profile);
+    for (*index = 1; *index < count; ++*index)
+        if (equal(sp_profile_metric(reader->profile, *index).name, metric.name))
+            return NULL;
+    if (count == MAX_METRICS)
+        return error_limit("there are more than %d kinds of event", MAX_METRICS - 1);
+    return sp_profile_add_metric(reader->profile, metric.name, metric.unit);
+}
+
+/* pprof drops a label of 0 that has no unit. */
+static sp_label id_label(const char *key, int64_t id)
+{
+    return (sp_label){.key = key, .number = id, .unit = id ? "" : "id"};
+}
+
+static sp_error *add_labels(struct reader *reader, sp_labels_id *id)
+{
+    const struct heading *heading = &reader->heading;
+    sp_label labels[4] = {{.key = LABEL_RUN, .text = reader->conversion->run.text}};
+    size_t count = 1;
+    if (heading->has_pid)
+        labels[count++] = id_label("pid", heading->pid);
+    if (heading->has_tid)
+        labels[count++] = id_label("tid", heading->tid);
+    if (heading->comm.size) {
+        labels[count].key = "comm";
+        TRY(name_to_string(reader, heading->comm, &labels[count++].text));
+    }
+    return sp_profile_add_labels(reader->profile, labels, count, id);
+}
+
+static sp_error *finish_sample(struct reader *reader)
+{
+    bool in_sample = reader->state == IN_SAMPLE;
+    reader->state = BETWEEN_SAMPLES;
+    if (!in_sample)
+        return NULL;
+    if (!reader->heading.is_certain && !reader->frames.chain.count) {
+        bad_lines_add(&reader->bad, reader->heading_number, reader->heading_line,
+                      "is neither a sample nor a frame");
+        return NULL;
+    }
+    reader->has_headings |= reader->heading_line != NULL;
+    int64_t values[MAX_METRICS] = {1};
+    if (reader->heading.has_period) {
+        size_t metric;
+        TRY(find_metric(reader, &metric));
+        values[metric] = reader->heading.period;
+    }
+    sp_sample sample = {.values = values};
+    TRY(add_labels(reader, &sample.labels));
+    TRY(frames_take_stack(&reader->frames, reader->truncated, &sample));
+    return sp_profile_add_sample(reader->profile, &sample);
+}
+
+static sp_error *begin_sample(struct reader *reader, const struct heading *heading,
+                              const char *line, size_t number)
+{
+    TRY(finish_sample(reader));
+    reader->state = heading->is_record ? IN_RECORD : IN_SAMPLE;
+    reader->heading = *heading;
+    reader->heading_line = line;
+    reader->heading_number = number;
+    reader->has_chain = reader->double_spaced = reader->truncated = false;
+    reader->after_frame = heading->frame != NULL;
+    return heading->frame ? frames_push(&reader->frames, heading->frame) : NULL;
+}
+
+static sp_error *read_frame(struct reader *reader, const char *line, size_t number)
+{
+    if (reader->state == BETWEEN_SAMPLES && reader->after_blank && !reader->has_headings)
+        TRY(begin_sample(reader, &(struct heading){0}, NULL, number));
+    if (reader->state == BETWEEN_SAMPLES)
+        bad_lines_add(&reader->bad, number, line, "is a frame outside any sample");
+    if (reader->state != IN_SAMPLE)
+        return NULL;
+    if (!reader->has_chain) {
+        /* With a call chain, an address on the heading's line is data. */
+        reader->frames.chain.count = 0;
+        reader->double_spaced = reader->after_blank && reader->heading_line;
+    }
+    reader->has_chain = reader->after_frame = true;
+    return frames_push(&reader->frames, line);
+}
+
+/* An editor may have turned a frame's tab into spaces, or removed it. */
+static bool is_untabbed_frame(const struct reader *reader, const char *line,
+                              const struct heading *heading)
+{
+    if (heading->is_certain || reader->state != IN_SAMPLE || !starts_with_address(line))
+        return false;
+    return reader->has_chain || (reader->heading.is_certain && !reader->heading.frame);
+}
+
+static sp_error *read_blank(struct reader *reader)
+{
+    bool is_whole = reader->has_chain ? !reader->double_spaced : !reader->heading.is_certain;
+    return is_whole || reader->state == IN_RECORD ? finish_sample(reader) : NULL;
+}
+
+static sp_error *read_line(struct reader *reader, const char *line, size_t number)
+{
+    if (!*line)
+        return read_blank(reader);
+    bool after_frame = reader->after_frame && reader->state == IN_SAMPLE;
+    reader->after_frame = false;
+    if (*line == '\t' && starts_with_address(line))
+        return read_frame(reader, line, number);
+    if (*line == '\t' && reader->state == IN_RECORD)
+        return NULL;
+    struct heading heading = parse_heading(line);
+    /* A thread's name can start with "#" too. */
+    if (*line == '#' && !(heading.has_time && heading.has_tid && line[1] != ' '))
+        return NULL;
+    struct source_text source;
+    if (after_frame && !heading.is_certain && !heading.frame && parse_source(line, &source))
+        return frames_set_source(&reader->frames, &source);
+    if (is_untabbed_frame(reader, line, &heading))
+        return read_frame(reader, line, number);
+    /* Stray text inside a call chain must not pass for the heading of the remaining frames. */
+    if (!heading.is_certain && reader->state == IN_SAMPLE && !reader->after_blank &&
+        (reader->has_chain || (reader->heading.is_certain && !heading.frame))) {
+        bad_lines_add(&reader->bad, number, line, "is neither a sample nor a frame");
+        return NULL;
+    }
+    return begin_sample(reader, &heading, line, number);
+}
+
+/* Where frames end in a library, one that does not was cut. */
+static sp_error *read_unended_line(struct reader *reader, const char *line, size_t number)
+{
+    if (!*line || *line == '#' || ends_with(line, ")"))
+        return read_line(reader, line, number);
+    struct source_text source;
+    if (!reader->frames.has_libraries || parse_source(line, &source)) {
+        TRY(warn_of_unended_line(reader->conversion, reader->profile, number));
+        return read_line(reader, line, number);
+    }
+    reader->truncated = *line == '\t';
+    bad_lines_add(&reader->bad, number, line, "is cut off by the end of the file");
+    return NULL;
+}
+
+static sp_error *set_default_metric(const struct reader *reader)
+{
+    size_t first_event = sp_profile_metric_count(reader->profile) > 1;
+    const char *name =
+        reader->cpu_event ? "cpu" : sp_profile_metric(reader->profile, first_event).name;
+    return sp_profile_set_header(reader->profile, &(sp_header){.default_metric = name});
+}
+
+static sp_error *read_perf_script(struct conversion *conversion, sp_profile **profile)
+{
+    TRY(profile_begin(profile));
+    SCOPED(reader_free)
+    struct reader reader = {
+        .conversion = conversion,
+        .profile = *profile,
+        .frames = {.profile = *profile, .limits = &conversion->options->limits},
+    };
+    bool unended = ends_inside_line(bytes_of(&conversion->bytes));
+    struct lines lines = lines_of(&conversion->bytes);
+    const char *start = lines.at, *reported = start;
+    for (const char *line; (line = lines_next(&lines));) {
+        sp_error *error = NULL;
+        if (lines.has_nul)
+            bad_lines_add(&reader.bad, lines.number, line, "holds a NUL byte");
+        else if (unended && lines.at >= lines.end)
+            error = read_unended_line(&reader, line, lines.number);
+        else
+            error = read_line(&reader, line, lines.number);
+        if (error)
+            return error_context(error, "line %zu", lines.number);
+        reader.after_blank = !*line;
+        if (line - reported >= PROGRESS_STEP) {
+            reported = line;
+            conversion_progress(conversion, (uint64_t)(line - start), conversion->bytes.count);
+        }
+    }
+    TRY(finish_sample(&reader));
+    TRY(bad_lines_report(&reader.bad, conversion, *profile));
+    return set_default_metric(&reader);
+}
+
+/* A tab, then an address that is padded to 16 columns. */
+static bool is_padded_frame(const char *line)
+{
+    const char *address = skip_blanks(line);
+    return *line == '\t' && starts_with_address(line) &&
+           address + strcspn(address, " ") == line + 17;
+}
+
+static bool names_library(const char *line)
+{
+    struct frame_text frame;
+    return parse_frame(line, &frame) && frame.library.size && strchr("/[", *frame.library.text);
+}
+
+static bool proves_format(const struct heading *heading)
+{
+    if (heading->frame)
+        return (heading->is_certain && (heading->has_time || heading->has_period)) ||
+               names_library(heading->frame);
+    return heading->event.size && heading->has_tid && (heading->has_time || heading->has_period);
+}
+
+static bool recognizes_perf_script(struct bytes start)
+{
+    SCOPED_MEMORY byte_vec copy = {0};
+    if (!succeeded(vec_append(&copy, start.data, start.size)) || !succeeded(vec_push(&copy, 0)))
+        return false;
+    copy.count--;
+    struct lines lines = lines_of(&copy);
+    size_t others = 0, records = 0;
+    bool after_heading = false;
+    for (const char *line; others < LINES_TO_DETECT && (line = lines_next(&lines));) {
+        if (lines.has_nul)
+            return false;
+        if (starts_with(line, "# perf version : "))
+            return true;
+        if (!*line || *line == '#')
+            continue;
+        struct heading heading = parse_heading(line);
+        if (is_padded_frame(line) || (after_heading && names_library(line)) ||
+            proves_format(&heading))
+            return true;
+        after_heading = heading.is_certain;
+        records += heading.is_record && strstr(line, ": PERF_RECORD_");
+        others += !heading.is_record;
+    }
+    /* A machine's mappings can fill all that detection sees. */
+    return records > 4 * others;
+}
+
+const struct converter perf_script_converter = {
+    .name = "perf-script",
+    .is_text = true,
+    .recognizes = recognizes_perf_script,
+    .read = read_perf_script,
+};

@@ -1,0 +1,127 @@
+"""Folded stacks and the text of perf script."""
+import re
+from pathlib import Path
+
+import pytest
+from harness import PROFILE, Report, compiled, corpus, need, pprof, pprof_top, refused, run
+
+FOLDED = "main;f(int, char) [clone] 5000000000\nmain;<[u8; 32] as Ord>::cmp 7\nmain 1\n"
+SCRIPT = """\
+[w 1]  10/11  [002]  5.000001:  100 cpu-clock:u:
+\t            1010 _Z4betav+0x10 (inlined)
+\t            1010 ns::f(void (*)(int)) const+0x10 (/my dir/app (deleted))
+\t            2000 main+0x8 (/my dir/app (deleted))
+
+tmux: server  10/12  [002]  5.000002:  5000000000 cycles:ppp:
+\t            3000 [unknown] (/lib/libz.so)
+\t            2000 main+0x8 (/my dir/app (deleted))
+
+"""
+
+
+def convert(text, *options, encoding="utf-8"):
+    Path("input").write_bytes(text.encode(encoding))
+    run("spconv", "input", *options, "-o", PROFILE)
+    return Report()
+
+
+def refusal(text, *options):
+    Path("input").write_text(text)
+    return refused("spconv", "input", *options, "-o", PROFILE)
+
+
+def self_values(metric):
+    return {name: flat for name, (flat, _) in pprof_top(f"-sample_index={metric}", PROFILE).items() if flat}
+
+
+@pytest.mark.parametrize("path, metric, total", corpus("folded", "perfscript"))
+def test_public_file_keeps_its_total(path, metric, total):
+    run("spconv", path, "-o", PROFILE)
+    assert sum(self_values(metric).values()) == total
+    assert "unread-lines" not in Report().warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\n\n"])
+def test_names_and_counts_survive_any_way_of_saving(encoding, ending):
+    report = convert(("# run 42\n" + FOLDED).replace("\n", ending), encoding=encoding)
+    assert report.value("f(int, char) [clone]") == 5000000000
+    assert report.value("<[u8; 32] as Ord>::cmp") == 7
+    assert report.value("main", "inclusive") == report.total == 5000000008
+    assert not report.warnings
+    report = convert(SCRIPT.replace("\n", ending), encoding=encoding)
+    assert report.value("ns::f(void (*)(int)) const", "inclusive") == report.value("main", "inclusive") == 100
+    assert "unread-lines" not in report.warnings
+
+
+@pytest.mark.parametrize("count", ["1.5", "-3", "1,234", "1.000", "1e3", "9" * 20, ""])
+def test_doubtful_count_is_reported_with_its_line(count):
+    report = convert(f"a;b 2\na;c {count}\na;d 3.0\n")
+    assert report.total == 5
+    assert re.search(r"1 line .* line 2 .*'a;c", report.warnings["unread-lines"])
+
+
+def test_two_numbers_are_never_read_silently():
+    assert "differential" in refusal("a;b 1 2\na;c 3 4\n")
+    assert "two-numbers" in convert("a;b 1 2\n", "--from", "folded").warnings
+    assert "line 2" in convert("a;b 1\na;c 3 400\n").warnings["two-numbers"]
+
+
+def test_cut_file_is_reported():
+    assert "unended-line" in convert("a;b 10\na;c 2").warnings
+    report = convert(SCRIPT[:SCRIPT.index("main") + 2])
+    assert "line 4 is cut" in report.warnings["unread-lines"]
+    assert report.value("[truncated]", "inclusive") == 100
+
+
+@pytest.mark.parametrize("text", [
+    "It was late; we left at 10\nand came back in 2020\n",
+    "int main(void)\n{\n    for (i=0;i<n;i++) x += 1\n    return 0;\n}\n",
+    "name,count\na, 1\nb, 2\n",
+    "name;when\na;2024-01-01 10\n",
+    '{\n  "a;b": 1\n}\n',
+])
+def test_other_text_is_not_taken_for_a_profile(text):
+    assert "not a profile" in refusal(text)
+
+
+@pytest.mark.parametrize("name, text", [("folded", FOLDED), ("perf-script", SCRIPT)])
+def test_unreadable_or_too_deep_input_is_refused(name, text):
+    assert "line 1" in refusal("some words\n", "--from", name)
+    assert "line" in refusal(text, "--max-depth", "1")
+
+
+def test_script_keeps_events_labels_and_libraries():
+    convert(SCRIPT)
+    assert self_values("cpu") == {"beta()": 100}
+    assert self_values("cycles") == {"[libz.so]": 5000000000}
+    raw = pprof("-raw", PROFILE)
+    for expected in ["comm:[[w 1]]", "comm:[tmux: server]", "pid:[10", "tid:[12", "/my dir/app (deleted)", "_Z4betav"]:
+        assert expected in raw
+
+
+def test_tracepoint_payload_is_not_a_frame():
+    convert("  cc1 7 [000] 1.000001: sched:sched_switch: prev_comm=cc1 (x) ==> 12 ffffffff81000000 schedule ([kernel.kallsyms])\n")
+    assert self_values("samples") == {"schedule": 1}
+
+
+def test_fresh_recording_agrees_with_perf_report():
+    need("perf")
+    program = compiled("ab.c", "-fno-omit-frame-pointer")
+    if run("perf", "record", "-N", "-e", "cpu-clock", "-g", "-o", "perf.data", program, status=None).returncode:
+        pytest.skip("perf may not record here")
+    listing = run("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
+    rows = re.findall(r"^ *(\d+) +(\d+) +\[\.\] (a|b)\b", listing, re.M)
+    assert len(rows) == 2
+    for options in [
+        "", "-G", "-F+pid,+misc", "-F+srcline", "-G -F+srcline", "--ns --header", "-F-time", "-F-comm,-tid", "-Fip,sym",
+        "-G -Fcomm,ip,sym,dso", "-G -Fip,sym,dso", "-Fcomm,period,ip,sym", "-G -Fevent,period,ip,sym",
+        "--show-mmap-events --show-task-events --show-round-events",
+    ]:
+        report = convert(run("perf", "script", "-i", "perf.data", *options.split()).stdout)
+        assert "unread-lines" not in report.warnings, options
+        counts = self_values("samples")
+        for samples, period, name in rows:
+            assert counts[name] == int(samples), options
+            has_period = "sym" not in options or "period" in options
+            assert report.value(name) == int(period if has_period else samples), options
