@@ -162,7 +162,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
     if (stacks->precision == PRECISION_SAMPLED && stacks->samples < FEW_SAMPLES)
         TRY(warn(warnings, "few-samples",
                  "too few samples (%.0f) to trust the shares, which may be off by %.0f points; "
-                 "record for longer, or with a higher -F",
+                 "record for longer, or at a higher rate",
                  stacks->samples, 98 / sqrt(stacks->samples + 4)));
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
     TRY(find_blind_spots(stacks, &spots));

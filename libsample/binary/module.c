@@ -47,6 +47,16 @@ void module_attach(struct module *module, struct elf_file *elf)
     memcpy(module->build_id, elf->build_id, sizeof module->build_id);
 }
 
+void module_seek_file(struct module *module, struct binary_identity identity)
+{
+    identity.path = module->path;
+    identity.build_id = module->build_id;
+    module_attach(module, find_binary(module->paths, &identity, &module->absence));
+    SCOPED_ELF *vdso = !module->elf && equal(module->path, "[vdso]") ? find_own_vdso() : NULL;
+    if (vdso && build_ids_match(vdso->build_id, module->build_id))
+        module_attach(module, TAKE(vdso));
+}
+
 /* The file with the DWARF data, or NULL. Needs the lock. */
 static struct elf_file *dwarf_source(struct module *module)
 {

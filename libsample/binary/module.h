@@ -37,6 +37,9 @@ void module_release(struct module **module);
 /* Takes the file over. */
 void module_attach(struct module *module, struct elf_file *elf);
 
+/* Looks for the file of a module from an earlier run; the path and build id are filled in. */
+void module_seek_file(struct module *module, struct binary_identity identity);
+
 /* Addresses below are the file's own, as in its symbol table. */
 
 MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct symbol *symbol);

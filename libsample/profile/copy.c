@@ -34,9 +34,14 @@ sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment
     for (size_t i = 0; i < sp_profile_comment_count(from); i++)
         if (!keeps || keeps(sp_profile_comment(from, i)))
             TRY(sp_profile_add_comment(*to, sp_profile_comment(from, i)));
+    return NULL;
+}
+
+sp_error *copy_sources(const sp_profile *from, sp_profile *to)
+{
     for (size_t i = 0; i < sp_profile_source_count(from); i++) {
         sp_source source = sp_profile_source(from, i);
-        TRY(sp_profile_add_source(*to, &source));
+        TRY(sp_profile_add_source(to, &source));
     }
     return NULL;
 }
@@ -44,6 +49,10 @@ sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment
 sp_error *copy_location(struct copier *copier, sp_location location, sp_location_id *id)
 {
     copier->lines.count = 0;
+    if (copier->drops_inlines && location.line_count) {
+        location.lines += location.line_count - 1;
+        location.line_count = 1;
+    }
     TRY(vec_append(&copier->lines, location.lines, location.line_count));
     vec_each (line, &copier->lines) {
         sp_function function = sp_profile_function(copier->from, line->function);

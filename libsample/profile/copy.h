@@ -7,6 +7,7 @@ struct copier {
     const sp_profile *from;
     sp_profile *to;
     const sp_label *extra_label; /* added to every label set, if given */
+    bool drops_inlines;
     id_vec mappings, functions, locations, labels;
     id_vec stack;
     VEC(sp_line) lines;
@@ -18,10 +19,11 @@ struct copier {
 MUST_USE sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to);
 void copier_free(struct copier *copier);
 
-/* A new profile with the header, metrics and sources of `from`, and the comments that `keeps`
+/* A new profile with the header and metrics of `from`, and the comments that `keeps`
  * accepts. */
 MUST_USE sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment),
                                 sp_profile **to);
+MUST_USE sp_error *copy_sources(const sp_profile *from, sp_profile *to);
 /* `location` uses the ids of `from`. */
 MUST_USE sp_error *copy_location(struct copier *copier, sp_location location, sp_location_id *id);
 /* Copies any location that `locations` does not list yet. */

@@ -90,12 +90,9 @@ void image_seek_file(struct trace *trace, struct image *image)
     if (image->is_sought || module->kind != MODULE_FILE)
         return;
     image->is_sought = true;
-    struct binary_identity identity = {module->path, module->build_id, image->inode,
-                                       trace->options.recorded_at, image == trace->first_program};
-    module_attach(module, find_binary(module->paths, &identity, &module->absence));
-    SCOPED_ELF *vdso = !module->elf && equal(module->path, "[vdso]") ? find_own_vdso() : NULL;
-    if (vdso && build_ids_match(vdso->build_id, module->build_id))
-        module_attach(module, TAKE(vdso));
+    module_seek_file(module, (struct binary_identity){.inode = image->inode,
+                                                      .recorded_at = trace->options.recorded_at,
+                                                      .is_program = image == trace->first_program});
 }
 
 sp_error *trace_set_build_id(struct trace *trace, const char *path, const char *build_id)

@@ -97,3 +97,9 @@ sp_error *check_binary_output(const char *path)
             "a profile is binary, and standard output is a terminal; name a file with -o");
     return output_check(path);
 }
+
+void say_embedded(const string_vec *files)
+{
+    vec_each (file, files)
+        say("embedded source from %s", *file);
+}

@@ -19,3 +19,6 @@ void clear_progress(void);
 MUST_USE sp_error *say_written(const sp_profile *profile, const char *path);
 /* Fails early if the file cannot be written, or is a terminal. */
 MUST_USE sp_error *check_binary_output(const char *path);
+/* Names every file whose text has gone into an output, so that none leaves the machine unnoticed.
+ */
+void say_embedded(const string_vec *files);

@@ -1,5 +1,6 @@
 #include "destination.h"
 
+#include "libsample/analysis/excerpts.h"
 #include "libsample/analysis/units.h"
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
@@ -14,7 +15,7 @@ struct request {
     uint64_t rate, pid, stack_size, repeat;
     double seconds;
     int engine;
-    bool quiet;
+    bool quiet, embed_source;
 };
 
 struct progress {
@@ -51,6 +52,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
         HEADING("Output"),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the profile (" DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
+        {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
+         .help = "store the sampled functions' source in the profile"},
         {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet, .help = "say nothing but errors"},
     };
     TRY(declare_options(line, specs));
@@ -133,6 +136,18 @@ static void on_notice(void *context, const char *message)
         say("%s", message);
 }
 
+static sp_error *embed_source(const struct request *request, sp_profile *profile)
+{
+    SCOPED_SOURCES sources = {.profile = profile, .paths = &request->load.sources};
+    SCOPED_MEMORY string_vec files = {0};
+    TRY(excerpts_embed(&sources, profile, &files));
+    if (!request->quiet)
+        say_embedded(&files);
+    if (!request->quiet && !files.count)
+        say("warning: no source was found to embed; build with -g, or give --source-path");
+    return NULL;
+}
+
 static sp_error *summarize(const struct request *request, const struct recording *sum)
 {
     SCOPED_STACKS stacks = {0};
@@ -209,6 +224,8 @@ static sp_error *run(struct request *request, struct recording *result, int argc
         (struct record_hooks){&progress, on_start, on_checkpoint, on_progress, on_notice};
     sp_error *error = record_runs(&options, &progress, result);
     clear_progress();
+    if (result->profile && request->embed_source)
+        error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
         error = error_first(error, destination_write(&progress.destination, result->profile));
     return error || request->quiet ? error : summarize(request, result);

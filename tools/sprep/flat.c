@@ -15,7 +15,7 @@ static double error_of(const struct stacks *stacks, int64_t value, double varian
 static void write_records(const struct report *report, const struct total *totals,
                           const uint32_t *order, size_t count, int granularity)
 {
-    const struct stacks *stacks = &report->stacks;
+    const struct stacks *stacks = &report->view.stacks;
     struct records records = report_records(
         report, granularity == BY_ADDRESS ? ROW_KEYS ",line,self_error,inclusive_error,offset"
                                           : ROW_KEYS ",line,self_error,inclusive_error");
@@ -52,7 +52,7 @@ static sp_error *write_table(const struct report *report, const struct total *to
                              const uint32_t *order, size_t count, int granularity)
 {
     static const char *const subjects[] = {"Function", "Function", "File", "Library", "Function"};
-    const struct stacks *stacks = &report->stacks;
+    const struct stacks *stacks = &report->view.stacks;
     const char *error = stacks->precision == PRECISION_SAMPLED ? "+/-" : NULL;
     bool is_place = granularity == BY_LINE || granularity == BY_ADDRESS;
     const struct column columns[] = {
@@ -90,8 +90,8 @@ sp_error *show_flat(struct report *report, bool by_inclusive, int granularity)
     SCOPED_MEMORY total_vec totals = {0};
     SCOPED_MEMORY id_vec order = {0};
     size_t limit = report_limit(report, USUAL_ROWS);
-    TRY(totals_by_row(&report->stacks, &totals));
-    TRY(rank_rows(&report->stacks, totals.items, by_inclusive, limit, &order));
+    TRY(totals_by_row(&report->view.stacks, &totals));
+    TRY(rank_rows(&report->view.stacks, totals.items, by_inclusive, limit, &order));
     size_t shown = MIN(limit, order.count);
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
@@ -105,6 +105,6 @@ sp_error *show_flat(struct report *report, bool by_inclusive, int granularity)
     if (shown < order.count)
         print_line(&report->terminal, STYLE_DIM,
                    "%zu more rows have %.1f%% in themselves; -n 0 shows all.", order.count - shown,
-                   stacks_percent(&report->stacks, hidden));
+                   stacks_percent(&report->view.stacks, hidden));
     return NULL;
 }

@@ -1,15 +1,14 @@
 #include "report.h"
 
 #include "libsample/base/output.h"
-#include "libsample/profile/conventions.h"
-#include "tools/common/inputs.h"
 #include "tools/common/messages.h"
 
 struct request {
-    bool flat, inclusive, annotate;
-    const char *source;
+    bool flat, inclusive, annotate, tree, traces, info;
+    const char *source, *assembly, *callers, *label;
+    bool invert, random;
     const char *output;
-    struct stack_options stacks;
+    struct view_options view;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request, struct report *report)
@@ -24,9 +23,23 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          .help = "the source of the hottest functions, line by line"},
         {OPTION_TEXT, 0, "source", "REGEX", &request->source,
          .help = "the source of the matching functions"},
+        {OPTION_TEXT, 0, "asm", "REGEX", &request->assembly,
+         .help = "their instructions; this needs the binary"},
+        {OPTION_TEXT, 0, "callers", "REGEX", &request->callers,
+         .help = "who calls them, and what they call"},
+        {OPTION_FLAG, 0, "tree", NULL, &request->tree, .help = "the call tree"},
+        {OPTION_FLAG, 0, "traces", NULL, &request->traces, .help = "the heaviest whole stacks"},
+        {OPTION_TEXT, 0, "by-label", "KEY", &request->label,
+         .help = "the total by thread, process, comm, state, run or another label"},
+        {OPTION_FLAG, 0, "info", NULL, &request->info,
+         .help = "how the profile was made, and how far to trust it"},
         HEADING("Output"),
-        {OPTION_TEXT, 0, "metric", "NAME", &request->stacks.metric,
-         .help = "what to show, such as cpu, wall or samples"},
+        {OPTION_CHOICE, 0, "by", "function|line|file|library|address",
+         &request->view.stacks.granularity, .help = "what a row is, in --flat and --inclusive"},
+        {OPTION_FLAG, 0, "invert", NULL, &request->invert,
+         .help = "start --tree from the innermost functions"},
+        {OPTION_FLAG, 0, "random", NULL, &request->random,
+         .help = "draw --traces at random, by weight"},
         {OPTION_COUNT, 'n', "rows", "ROWS", &report->rows,
          "how many rows or functions to show; 0 for all", 0, 1e15},
         {OPTION_CHOICE, 0, "format", "text|json|csv", &report->format,
@@ -34,20 +47,46 @@ static sp_error *declare(struct command_line *line, struct request *request, str
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "write there instead of to standard output"},
     };
-    return declare_options(line, specs);
+    TRY(declare_options(line, specs));
+    return declare_view_options(line, &request->view);
 }
 
-static sp_error *show_view(const struct request *request, struct report *report)
+static sp_error *check(struct request *request)
+{
+    int others = request->annotate + request->tree + request->traces + request->info +
+                 !!request->source + !!request->assembly + !!request->callers + !!request->label;
+    if (others + request->flat + request->inclusive > 1)
+        return error_usage("choose one view");
+    if (others && request->view.stacks.granularity != BY_FUNCTION)
+        return error_usage("--by goes with --flat and --inclusive");
+    if ((request->invert && !request->tree) || (request->random && !request->traces))
+        return error_usage("--invert goes with --tree, and --random with --traces");
+    if (request->traces)
+        request->view.stacks.granularity = BY_LINE;
+    return output_check(request->output);
+}
+
+static sp_error *show(const struct request *request, struct report *report)
 {
     if (request->annotate || request->source)
         return show_source(report, request->source);
-    return show_flat(report, request->inclusive, request->stacks.granularity);
+    if (request->assembly)
+        return show_assembly(report, request->assembly);
+    if (request->callers)
+        return show_callers(report, request->callers);
+    if (request->tree)
+        return show_tree(report, request->invert);
+    if (request->traces)
+        return show_traces(report, request->random);
+    if (request->label)
+        return show_by_label(report, request->label);
+    return request->info ? show_info(report)
+                         : show_flat(report, request->inclusive, request->view.stacks.granularity);
 }
 
 static void report_free(struct report *report)
 {
-    stacks_free(&report->stacks);
-    warnings_free(&report->warnings);
+    view_free(&report->view);
 }
 
 static sp_error *run(int argc, char **argv)
@@ -55,35 +94,34 @@ static sp_error *run(int argc, char **argv)
     SCOPED_COMMAND_LINE line = {
         .tool = "sprep",
         .usage = "[OPTION]... [FILE]...",
-        .description = "Report where a profiled program spent its time.",
-        .examples = "  sprep\n  sprep --annotate\n",
+        .description =
+            "Report where a profiled program spent its time.\nFILE defaults to " DEFAULT_PROFILE
+            ", and may be in any format that spconv reads;\nseveral are merged. Patterns are POSIX "
+            "extended, and match anywhere in a name.",
+        .examples = "  sprep\n  sprep --mine --annotate\n  sprep --callers '^main$' perf.data\n  "
+                    "sprep --by line --format csv -o lines.csv\n",
         .exit_status = "0 when done, 2 after an error.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
-    SCOPED_PROFILE *profile = NULL;
     SCOPED(report_free) struct report report = {.load = &load, .rows = ROWS_NOT_GIVEN};
     struct request request = {.output = "-"};
     TRY(declare(&line, &request, &report));
     TRY(declare_load_options(&line, &load));
     TRY(command_line_parse(&line, argc, argv));
     TRY(load_options_check(&load));
+    TRY(check(&request));
 
-    SCOPED_INPUTS inputs = {0};
-    TRY(inputs_add_operands(&inputs, &line));
-    TRY(inputs_load(&inputs, &load, &report.warnings, &profile));
-    TRY(count_runs(profile, &report.runs));
-    TRY(stacks_build(profile, &request.stacks, &report.stacks));
-    TRY(warn_of_runs(&report.warnings, profile));
-    TRY(warn_of_samples(&report.warnings, &report.stacks));
+    TRY(view_open(&report.view, &line, &load, &request.view));
 
     SCOPED_OUTPUT output = {0};
     TRY(output_open(&output, request.output));
     report.terminal = terminal_of(output.stream);
-    TRY(show_view(&request, &report));
+    TRY(show(&request, &report));
     if (report.format == FORMAT_JSON)
-        json_finish(output.stream, &report.warnings);
+        json_finish(output.stream, &report.view.warnings);
     TRY(output_commit(&output));
-    say_warnings(&report.warnings);
+    if (!request.info || report.format != FORMAT_TEXT)
+        say_warnings(&report.view.warnings);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "libsample/analysis/pattern.h"
 #include "libsample/analysis/units.h"
 
 #include <math.h>
@@ -28,18 +29,50 @@ void record_row(struct records *records, const struct row *row, const char *file
 
 void report_begin(const struct report *report)
 {
-    const struct stacks *stacks = &report->stacks;
+    const struct stacks *stacks = &report->view.stacks;
     FILE *stream = report->terminal.stream;
     if (report->format == FORMAT_TEXT) {
-        SCOPED_TEXT title = {0};
-        describe_profile(&title, stacks, report->runs);
-        print_line(&report->terminal, STYLE_BOLD, "%s", text_string(&title));
+        print_line(&report->terminal, STYLE_BOLD, "%s", text_string(&report->view.title));
     } else if (report->format == FORMAT_JSON) {
         json_begin(stream, stacks->type);
+        fprintf(stream, "\"unfiltered_total\": %" PRId64 ", ", report->view.unfiltered_total);
         fprintf(stream,
                 "\"total\": %" PRId64 ", \"runs\": %" PRId64 ", \"samples\": ", stacks->total,
-                report->runs);
+                report->view.runs);
         json_real(stream, stacks->precision == PRECISION_SAMPLED ? stacks->samples : NAN);
         fputs(",\n ", stream);
     }
+}
+
+sp_error *report_matching_rows(const struct report *report, const char *regex,
+                               const struct total *totals, id_vec *rows)
+{
+    SCOPED_PATTERN pattern = {0};
+    TRY(pattern_compile(&pattern, regex));
+    TRY(rank_rows(&report->view.stacks, totals, true, 0, rows));
+    size_t kept = 0;
+    vec_each (row, rows)
+        if (pattern_matches_row(&pattern, &report->view.stacks.rows.items[*row]))
+            rows->items[kept++] = *row;
+    rows->count = kept;
+    return kept ? NULL : error_no_match(regex, report->view.stacks.profile);
+}
+
+void report_function_heading(const struct report *report, uint32_t row, const struct total *total)
+{
+    const struct stacks *stacks = &report->view.stacks;
+    fputc('\n', report->terminal.stream);
+    print_line(&report->terminal, STYLE_BOLD, "%s: %s (%.1f%%) in itself, %s (%.1f%%) with callees",
+               stacks->rows.items[row].name,
+               format_value((double)total->self, stacks->type.unit).text,
+               stacks_percent(stacks, total->self),
+               format_value((double)total->inclusive, stacks->type.unit).text,
+               stacks_percent(stacks, total->inclusive));
+}
+
+void report_more_functions(const struct report *report, size_t count)
+{
+    if (count && report->format == FORMAT_TEXT)
+        print_line(&report->terminal, STYLE_DIM, "%zu more functions match; -n 0 shows all.",
+                   count);
 }

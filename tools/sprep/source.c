@@ -1,9 +1,6 @@
 /* --annotate and --source: each line's cost, beside its text. */
 #include "report.h"
 
-#include "libsample/analysis/pattern.h"
-#include "libsample/analysis/units.h"
-
 enum {
     HOTTEST_FUNCTIONS = 5,
     MATCHING_FUNCTIONS = 20,
@@ -32,13 +29,12 @@ static void annotation_free(struct annotation *annotation)
 static sp_error *choose_functions(struct annotation *annotation, const char *regex)
 {
     struct report *report = annotation->report;
-    const struct stacks *stacks = &report->stacks;
-    SCOPED_PATTERN pattern = {0};
+    const struct stacks *stacks = &report->view.stacks;
     SCOPED_MEMORY id_vec order = {0};
     SCOPED_MEMORY bool *has_lines = NULL;
     SCOPED_MEMORY bool *is_chosen = NULL;
-    TRY(pattern_compile(&pattern, regex));
-    TRY(rank_rows(stacks, annotation->totals.items, regex != NULL, 0, &order));
+    TRY(regex ? report_matching_rows(report, regex, annotation->totals.items, &order)
+              : rank_rows(stacks, annotation->totals.items, false, 0, &order));
     TRY(allocate(has_lines, stacks->rows.count));
     TRY(allocate(is_chosen, stacks->rows.count));
     vec_each (line, &annotation->lines)
@@ -48,13 +44,12 @@ static sp_error *choose_functions(struct annotation *annotation, const char *reg
     vec_each (id, &order) {
         const struct row *row = &stacks->rows.items[*id];
         double percent = stacks_percent(stacks, annotation->totals.items[*id].self);
-        if (regex ? !pattern_matches_row(&pattern, row)
-                  : percent <= 0 || is_bracketed(row) ||
-                        (percent < 1 && annotation->chosen.count && report->rows == ROWS_NOT_GIVEN))
+        if (!regex && (percent <= 0 || is_bracketed(row) ||
+                       (percent < 1 && annotation->chosen.count && report->rows == ROWS_NOT_GIVEN)))
             continue;
         if (!has_lines[*id] && (regex || percent >= 5 || !annotation->chosen.count) &&
             !without_lines++)
-            TRY(warn(&report->warnings, "no-lines",
+            TRY(warn(&report->view.warnings, "no-lines",
                      "%s%s%s has no line numbers; those come from building with -g", row->name,
                      *row->library ? " in " : "", row->library));
         is_chosen[*id] = has_lines[*id] && annotation->chosen.count < limit;
@@ -67,7 +62,7 @@ static sp_error *choose_functions(struct annotation *annotation, const char *reg
         if (is_chosen[line->row])
             annotation->lines.items[kept++] = *line;
     annotation->lines.count = kept;
-    return regex && !kept && !without_lines ? error_no_match(regex, stacks->profile) : NULL;
+    return NULL;
 }
 
 static int compare_by_cost(const void *left, const void *right)
@@ -94,7 +89,7 @@ static sp_error *write_records(struct annotation *annotation, const line_total_v
     vec_each (line, by_cost) {
         const char *text;
         TRY(text_of(annotation, line, &text));
-        record_row(&records, &annotation->report->stacks.rows.items[line->row], line->file,
+        record_row(&records, &annotation->report->view.stacks.rows.items[line->row], line->file,
                    line->total.self, line->total.inclusive);
         record_integer(&records, line->line);
         record_text(&records, text);
@@ -110,7 +105,7 @@ static sp_error *write_hottest(struct annotation *annotation, const line_total_v
                                             {"Line", COLUMN_WORD},
                                             {"Source", COLUMN_CODE}};
     SCOPED_TABLE(table, columns);
-    const struct stacks *stacks = &annotation->report->stacks;
+    const struct stacks *stacks = &annotation->report->view.stacks;
     for (size_t i = 0;
          i < MIN(by_cost->count, (size_t)HOTTEST_LINES) && by_cost->items[i].total.self; i++) {
         const struct line_total *line = &by_cost->items[i];
@@ -151,7 +146,7 @@ static sp_error *write_file_part(struct annotation *annotation, const struct lin
     };
     SCOPED_TABLE(table, columns);
     const struct report *report = annotation->report;
-    const struct row *row = &report->stacks.rows.items[first->row];
+    const struct row *row = &report->view.stacks.rows.items[first->row];
     const struct source_text *source;
     TRY(sources_get(&annotation->sources, first->file, &source));
     print_line(&report->terminal, STYLE_NONE, "%s%s", first->file,
@@ -163,7 +158,7 @@ static sp_error *write_file_part(struct annotation *annotation, const struct lin
         int64_t number = MIN(line->line, (int64_t)INT32_MAX);
         if (number > 0 && (next <= 0 || number - next > LONGEST_GAP)) {
             for (int64_t i = 0; next > 0 && i < CONTEXT; i++)
-                add_line(&table, &report->stacks, source, next + i, NULL);
+                add_line(&table, &report->view.stacks, source, next + i, NULL);
             if (next > 0 && source->lines.count) {
                 table_row(&table, STYLE_DIM);
                 for (size_t i = 0; i < COUNT_OF(columns) - 1; i++)
@@ -172,15 +167,15 @@ static sp_error *write_file_part(struct annotation *annotation, const struct lin
             next = number - CONTEXT;
         }
         for (; next < number; next++)
-            add_line(&table, &report->stacks, source, next, NULL);
-        add_line(&table, &report->stacks, source, line->line, &line->total);
+            add_line(&table, &report->view.stacks, source, next, NULL);
+        add_line(&table, &report->view.stacks, source, line->line, &line->total);
         next = number > 0 ? number + 1 : next;
     }
     for (int64_t i = 0; next > 0 && i < CONTEXT; i++) {
         const char *previous = source_line(source, next + i - 1);
         if (previous && *previous == '}')
             break;
-        add_line(&table, &report->stacks, source, next + i, NULL);
+        add_line(&table, &report->view.stacks, source, next + i, NULL);
     }
     return table_print(&table, &report->terminal);
 }
@@ -188,15 +183,7 @@ static sp_error *write_file_part(struct annotation *annotation, const struct lin
 static sp_error *write_function(struct annotation *annotation, uint32_t id)
 {
     const struct report *report = annotation->report;
-    const struct stacks *stacks = &report->stacks;
-    const struct total *total = &annotation->totals.items[id];
-    fputc('\n', report->terminal.stream);
-    print_line(&report->terminal, STYLE_BOLD, "%s: %s (%.1f%%) in itself, %s (%.1f%%) with callees",
-               stacks->rows.items[id].name,
-               format_value((double)total->self, stacks->type.unit).text,
-               stacks_percent(stacks, total->self),
-               format_value((double)total->inclusive, stacks->type.unit).text,
-               stacks_percent(stacks, total->inclusive));
+    report_function_heading(report, id, &annotation->totals.items[id]);
     const struct line_total *all_end = annotation->lines.items + annotation->lines.count;
     for (const struct line_total *first = annotation->lines.items, *end = first; first < all_end;
          first = end) {
@@ -208,27 +195,25 @@ static sp_error *write_function(struct annotation *annotation, uint32_t id)
     return NULL;
 }
 
-sp_error *show_source(struct report *report, const char *pattern)
+sp_error *show_source(struct report *report, const char *regex)
 {
     SCOPED(annotation_free)
     struct annotation annotation = {
         .report = report,
-        .sources = {.profile = report->stacks.profile, .paths = &report->load->sources}};
+        .sources = {.profile = report->view.stacks.profile, .paths = &report->load->sources}};
     SCOPED_MEMORY line_total_vec by_cost = {0};
-    TRY(totals_by_row(&report->stacks, &annotation.totals));
-    TRY(totals_by_line(&report->stacks, &annotation.lines));
-    TRY(choose_functions(&annotation, pattern));
+    TRY(totals_by_row(&report->view.stacks, &annotation.totals));
+    TRY(totals_by_line(&report->view.stacks, &annotation.lines));
+    TRY(choose_functions(&annotation, regex));
     TRY(vec_append(&by_cost, annotation.lines.items, annotation.lines.count));
     vec_sort(&by_cost, compare_by_cost);
     report_begin(report);
     if (report->format != FORMAT_TEXT)
         TRY(write_records(&annotation, &by_cost));
-    else if (!pattern)
+    else if (!regex)
         TRY(write_hottest(&annotation, &by_cost));
     for (size_t i = 0; report->format == FORMAT_TEXT && i < annotation.chosen.count; i++)
         TRY(write_function(&annotation, annotation.chosen.items[i]));
-    if (report->format == FORMAT_TEXT && pattern && annotation.unlisted)
-        print_line(&report->terminal, STYLE_DIM, "%zu more functions match; -n 0 shows all.",
-                   annotation.unlisted);
-    return warn_of_sources(&report->warnings, &annotation.sources);
+    report_more_functions(report, regex ? annotation.unlisted : 0);
+    return warn_of_sources(&report->view.warnings, &annotation.sources);
 }

@@ -1,0 +1,17 @@
+/* The source of the sampled functions, to carry inside a profile or a page. */
+#pragma once
+
+#include "sources.h"
+
+struct excerpt {
+    const struct source_text *source;
+    int64_t first_line, last_line;
+};
+
+typedef VEC(struct excerpt) excerpt_vec;
+
+/* Each function from its start to just past its last sampled line; by file, in order, without
+ * overlaps. */
+MUST_USE sp_error *excerpts_find(struct sources *sources, excerpt_vec *excerpts);
+/* Adds them to the profile, and lists the files that they were read from. */
+MUST_USE sp_error *excerpts_embed(struct sources *sources, sp_profile *profile, string_vec *files);

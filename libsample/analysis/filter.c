@@ -1,0 +1,280 @@
+#include "filter.h"
+
+#include "label_filter.h"
+#include "ownership.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/copy.h"
+
+#include <stdio.h>
+
+enum { FOCUS, IGNORE, HIDE, SHOW, DROP, KEEP, PATTERN_COUNT, SYSTEM = PATTERN_COUNT };
+enum { LONGEST_OWN_PATTERN = 16384 };
+#define BIT(index) (1u << (index))
+
+struct location_verdict {
+    size_t first_line; /* lines before it are cut by drop_frames */
+    bool cuts_callees, is_dropped;
+    unsigned matches;
+    bool is_hidden, is_marker;
+};
+
+struct filtering {
+    const struct filters *filters;
+    const sp_profile *profile;
+    struct pattern patterns[PATTERN_COUNT];
+    struct text own_patterns[2];
+    struct label_filter tag_focus, tag_ignore;
+    unsigned *of_function, *of_mapping; /* a bit for each pattern that matches */
+    struct location_verdict *of_location;
+    unsigned matched;
+    struct copier copier;
+    VEC(sp_line) lines;
+    id_vec stack;
+};
+
+static void filtering_free(struct filtering *filtering)
+{
+    for (size_t i = 0; i < PATTERN_COUNT; i++)
+        pattern_free(&filtering->patterns[i]);
+    text_free(&filtering->own_patterns[0]);
+    text_free(&filtering->own_patterns[1]);
+    label_filter_free(&filtering->tag_focus);
+    label_filter_free(&filtering->tag_ignore);
+    free(filtering->of_function);
+    free(filtering->of_mapping);
+    free(filtering->of_location);
+    copier_free(&filtering->copier);
+    vec_free(&filtering->lines);
+    vec_free(&filtering->stack);
+}
+
+/* A profile's own pattern is RE2's and matches whole names. It may not tie up the regex engine. */
+static bool compile_own_pattern(struct pattern *pattern, struct text *text, const char *source)
+{
+    if (!*source)
+        return true;
+    size_t groups = 0, repeats = 0;
+    text_add(text, "^(");
+    for (const char *at = source; *at; at++) {
+        if (*at == '{' || (*at == '\\' && (!at[1] || (at[1] >= '0' && at[1] <= '9'))))
+            return false;
+        groups += *at == '(';
+        repeats += *at == '+' && at > source && strchr(")+*?", at[-1]);
+        if (starts_with(at, "\\d"))
+            text_add(text, "[0-9]");
+        else
+            text_add_bytes(text, at, *at == '\\' ? 2 : 1);
+        at += starts_with(at, "(?:") ? 2 : *at == '\\';
+    }
+    text_add(text, ")$");
+    return !text->failed && text->chars.count < LONGEST_OWN_PATTERN && groups < 100 &&
+           repeats < 5 && succeeded(pattern_compile(pattern, text_string(text)));
+}
+
+/* drop_frames sees a name without its parameters. */
+static void without_parameters(const char *name, char *bare, size_t size)
+{
+    const char *end = name += *name == '.';
+    while (*(end = strchrnul(end, '(')) &&
+           (starts_with(end, "(anonymous namespace)") ||
+            (end - name >= 8 && starts_with(end - 8, "operator()"))))
+        end++;
+    snprintf(bare, size, "%.*s", (int)(end - name), name);
+}
+
+static unsigned matches_of(const struct filtering *filtering, const char *text)
+{
+    unsigned matches = 0;
+    for (unsigned i = FOCUS; i <= SHOW; i++)
+        matches |= *text && pattern_matches(&filtering->patterns[i], text) ? BIT(i) : 0;
+    return matches;
+}
+
+static bool is_shown(const struct filtering *filtering, unsigned matches)
+{
+    return !(matches & (BIT(HIDE) | BIT(SYSTEM))) &&
+           (!filtering->filters->show || matches & BIT(SHOW));
+}
+
+static unsigned mapping_matches(const struct filtering *filtering, const sp_location *location)
+{
+    return location->mapping == SP_NONE ? 0 : filtering->of_mapping[location->mapping];
+}
+
+static struct location_verdict judge_location(const struct filtering *filtering,
+                                              sp_location location)
+{
+    struct location_verdict verdict = {.matches = mapping_matches(filtering, &location)};
+    for (size_t i = location.line_count; i-- > 0 && !verdict.cuts_callees;) {
+        verdict.cuts_callees = filtering->of_function[location.lines[i].function] & BIT(DROP);
+        verdict.is_dropped = verdict.cuts_callees && i + 1 == location.line_count;
+        verdict.first_line = verdict.cuts_callees && !verdict.is_dropped ? i + 1 : 0;
+    }
+    verdict.is_hidden =
+        location.line_count || filtering->filters->show || !is_shown(filtering, verdict.matches);
+    for (size_t i = verdict.first_line; i < location.line_count; i++) {
+        unsigned own = filtering->of_function[location.lines[i].function];
+        verdict.matches |= own;
+        verdict.is_hidden &= !is_shown(filtering, own | mapping_matches(filtering, &location));
+        verdict.is_marker =
+            equal(sp_profile_function(filtering->profile, location.lines[i].function).name,
+                  FRAME_TRUNCATED);
+    }
+    return verdict;
+}
+
+static sp_error *judge(struct filtering *filtering)
+{
+    const sp_profile *profile = filtering->profile;
+    bool mine = filtering->filters->mine;
+    TRY(allocate(filtering->of_mapping, sp_profile_mapping_count(profile)));
+    TRY(allocate(filtering->of_function, sp_profile_function_count(profile)));
+    TRY(allocate(filtering->of_location, sp_profile_location_count(profile)));
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++) {
+        const char *file = sp_profile_mapping(profile, id).file;
+        filtering->of_mapping[id] =
+            matches_of(filtering, file) | (mine && is_system_library(file) ? BIT(SYSTEM) : 0);
+    }
+    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
+        sp_function function = sp_profile_function(profile, id);
+        char bare[1024];
+        without_parameters(function.name, bare, sizeof bare);
+        bool drops = *bare && pattern_matches(&filtering->patterns[DROP], bare) &&
+                     !pattern_matches(&filtering->patterns[KEEP], bare);
+        filtering->of_function[id] =
+            matches_of(filtering, function.name) | matches_of(filtering, function.file) |
+            (drops ? BIT(DROP) : 0) | (mine && is_system_function(&function) ? BIT(SYSTEM) : 0);
+    }
+    for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++) {
+        filtering->of_location[id] = judge_location(filtering, sp_profile_location(profile, id));
+        filtering->matched |= filtering->of_location[id].matches;
+    }
+    return NULL;
+}
+
+static sp_error *add_location(struct filtering *filtering, sp_location_id id)
+{
+    uint32_t *known = &filtering->copier.locations.items[id];
+    if (*known == SP_NONE) {
+        sp_location location = sp_profile_location(filtering->profile, id);
+        const struct location_verdict *verdict = &filtering->of_location[id];
+        filtering->lines.count = 0;
+        for (size_t i = verdict->first_line; i < location.line_count; i++)
+            if (verdict->is_hidden ||
+                is_shown(filtering, filtering->of_function[location.lines[i].function] |
+                                        mapping_matches(filtering, &location)))
+                TRY(vec_push(&filtering->lines, location.lines[i]));
+        location.lines = filtering->lines.items;
+        location.line_count = filtering->lines.count;
+        TRY(copy_location(&filtering->copier, location, known));
+    }
+    return vec_push(&filtering->stack, *known);
+}
+
+/* Frames to drop are spared until a first one to keep, so that no stack vanishes. */
+static void drop_frames(const struct filtering *filtering, sp_sample *sample)
+{
+    bool has_root = false;
+    for (size_t i = sample->depth; i-- > 0;) {
+        const struct location_verdict *verdict = &filtering->of_location[sample->stack[i]];
+        if (verdict->cuts_callees && has_root) {
+            sample->stack += i + verdict->is_dropped;
+            sample->depth -= i + verdict->is_dropped;
+            return;
+        }
+        has_root |= !verdict->cuts_callees;
+    }
+}
+
+static sp_error *filter_sample(struct filtering *filtering, sp_sample sample)
+{
+    const struct filters *filters = filtering->filters;
+    drop_frames(filtering, &sample);
+    unsigned matches = 0;
+    bool any_shown = !sample.depth && !filters->show;
+    for (size_t i = 0; i < sample.depth; i++) {
+        const struct location_verdict *verdict = &filtering->of_location[sample.stack[i]];
+        matches |= verdict->matches;
+        any_shown |= !verdict->is_hidden && !(verdict->is_marker && filters->mine);
+    }
+    if (matches & BIT(IGNORE) || (filters->focus && !(matches & BIT(FOCUS))))
+        return NULL;
+    /* Time with none of the user's code above it is still time. */
+    bool keeps_leaf = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
+    filtering->stack.count = 0;
+    for (size_t i = 0; i < sample.depth; i++)
+        if (!filtering->of_location[sample.stack[i]].is_hidden || (keeps_leaf && i == 0))
+            TRY(add_location(filtering, sample.stack[i]));
+    sample.stack = filtering->stack.items;
+    sample.depth = filtering->stack.count;
+    return any_shown || keeps_leaf ? copy_sample_with_stack(&filtering->copier, sample) : NULL;
+}
+
+static sp_error *filter_samples(struct filtering *filtering, struct warnings *warnings)
+{
+    const struct filters *filters = filtering->filters;
+    const sp_profile *profile = filtering->profile;
+    SCOPED_MEMORY bool *passes = NULL;
+    bool any_focused = false, any_ignored = false;
+    TRY(allocate(passes, sp_profile_labels_count(profile)));
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++) {
+        bool focused = label_filter_matches(&filtering->tag_focus, profile, id),
+             ignored = label_filter_matches(&filtering->tag_ignore, profile, id);
+        passes[id] = (focused || !filters->tag_focus) && !ignored;
+        any_focused |= focused;
+        any_ignored |= ignored;
+    }
+    if (filters->tag_focus && !any_focused)
+        TRY(warn(warnings, "no-match",
+                 "--tagfocus: no label matches '%s'; sprep --info lists the labels",
+                 filters->tag_focus));
+    if (filters->tag_ignore && !any_ignored)
+        TRY(warn(warnings, "no-match",
+                 "--tagignore: no label matches '%s'; sprep --info lists the labels",
+                 filters->tag_ignore));
+    for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
+        sp_sample sample = sp_profile_sample(profile, i);
+        if (passes[sample.labels])
+            TRY(filter_sample(filtering, sample));
+    }
+    return NULL;
+}
+
+sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
+                        struct warnings *warnings)
+{
+    static const char *const names[] = {"focus", "ignore", "hide", "show"};
+    const char *texts[] = {filters->focus, filters->ignore, filters->hide, filters->show};
+    sp_header header = sp_profile_header(*profile);
+    if (!filters_are_set(filters) && !*header.drop_frames)
+        return NULL;
+    SCOPED(filtering_free) struct filtering filtering = {.filters = filters, .profile = *profile};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        TRY(error_context(pattern_compile(&filtering.patterns[i], texts[i]), "--%s", names[i]));
+    TRY(label_filter_parse(&filtering.tag_focus, filters->tag_focus));
+    TRY(label_filter_parse(&filtering.tag_ignore, filters->tag_ignore));
+    if (!compile_own_pattern(&filtering.patterns[KEEP], &filtering.own_patterns[0],
+                             header.keep_frames) ||
+        !compile_own_pattern(&filtering.patterns[DROP], &filtering.own_patterns[1],
+                             header.drop_frames))
+        TRY(warn(warnings, "drop-frames",
+                 "the profile asks for frames to be dropped by a pattern that cannot be used here, "
+                 "so they are shown"));
+    TRY(judge(&filtering));
+    for (unsigned i = 0; i < COUNT_OF(texts); i++) {
+        if (!texts[i] || filtering.matched & BIT(i))
+            continue;
+        SCOPED_TEXT message = {0};
+        describe_no_match(&message, texts[i], *profile);
+        TRY(warn(warnings, "no-match", "--%s: %s", names[i], text_string(&message)));
+    }
+    SCOPED_PROFILE *filtered = NULL;
+    TRY(copy_outline(*profile, NULL, &filtered));
+    TRY(copy_sources(*profile, filtered));
+    TRY(copier_start(&filtering.copier, *profile, filtered));
+    TRY(filter_samples(&filtering, warnings));
+    sp_profile_free(*profile);
+    *profile = TAKE(filtered);
+    return NULL;
+}

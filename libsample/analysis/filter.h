@@ -1,0 +1,21 @@
+/* Filters, with pprof's names and meanings. Every view and export works on their result. */
+#pragma once
+
+#include "warnings.h"
+
+/* Each pattern may be NULL. */
+struct filters {
+    const char *focus, *ignore, *hide, *show;
+    const char *tag_focus, *tag_ignore;
+    bool mine;
+};
+
+/* Replaces *profile with what is left after its own drop_frames and the filters. */
+MUST_USE sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
+                                 struct warnings *warnings);
+
+static inline bool filters_are_set(const struct filters *filters)
+{
+    return filters->focus || filters->ignore || filters->hide || filters->show ||
+           filters->tag_focus || filters->tag_ignore || filters->mine;
+}
