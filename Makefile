@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
-TOOLS := sprec sprep spmerge spdiff spconv
+TOOLS := sprec sprep spmerge spdiff spconv spexport
 ENGINES := perf $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file.
@@ -71,6 +71,8 @@ $(BUILD)/obj/%.o: %.c Makefile | $(SCHEMA).h
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(COMPILE) $(WARNINGS) -fPIC -fno-semantic-interposition -c $< -o $@
+
+$(BUILD)/obj/converters/html/assets.o: $(wildcard $(addprefix converters/html/*.,html css js))
 
 $(LIBRARY): $(SHARED_OBJECTS) libsample/libsample.map
 	@mkdir -p $(@D)

@@ -2,7 +2,9 @@
 
 PYTEST ?= pytest-3
 UNIT_SOURCES := $(call sources,tests/unit)
-CHECKED_FILES = $(shell find libsample converters tools tests -name '*.[ch]' -o -name '*.cc')
+CHECKED_FILES = $(shell find libsample converters tools tests -name node_modules -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
+BIOME := tests/node_modules/.bin/biome
+PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PHONY: test unit e2e sanitize format check-format check-types lint
@@ -29,9 +31,11 @@ sanitize:
 
 format:
 	clang-format -i $(CHECKED_FILES)
+	$(BIOME) format --write $(PAGE_FILES)
 
 check-format:
 	clang-format --dry-run -Werror $(CHECKED_FILES)
+	$(BIOME) format $(PAGE_FILES)
 
 check-types: $(SCHEMA).h
 	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
@@ -41,6 +45,7 @@ lint: $(SCHEMA).h
 		clang-tidy --quiet {} -- $(PROJECT_FLAGS)
 	printf '%s\n' $(filter %.cc,$(CHECKED_FILES)) | xargs -r -P $(shell nproc) -I{} \
 		clang-tidy --quiet {} -- -std=c++17
-	shellcheck $(shell grep -rlE '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
+	$(BIOME) lint --error-on-warnings $(PAGE_FILES)
+	shellcheck $(shell grep -rlE --exclude-dir=node_modules '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
 
 -include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES)))

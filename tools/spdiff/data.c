@@ -1,7 +1,10 @@
-/* The comparison for programs: JSON, CSV, and a profile for pprof. */
+/* The comparison as data: JSON, CSV, a profile for pprof, and a page. */
 #include "diff.h"
 
+#include "converters/html/page.h"
+#include "libsample/base/output.h"
 #include "libsample/profile/copy.h"
+#include "tools/common/messages.h"
 #include "tools/common/records.h"
 
 #include <math.h>
@@ -95,4 +98,27 @@ sp_error *write_diff_profile(const struct diff *diff, const char *path)
         }
     }
     return sp_profile_write(profile, path);
+}
+
+sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, const char *path)
+{
+    const struct compared_profile *first = diff->comparison.sides[NEW].profiles.items;
+    SCOPED_SOURCES sources = {.profile = first->profile, .paths = paths};
+    SCOPED_TEXT title = {0};
+    SCOPED_OUTPUT output = {0};
+    text_printf(&title, "%s against %s. ", diff->names[NEW], diff->names[BASE]);
+    describe_total(diff, &title);
+    struct export export = {.stacks = &first->stacks,
+                            .title = text_string(&title),
+                            .warnings = &diff->warnings,
+                            .sources = paths ? &sources : NULL};
+    TRY(output_open(&output, path));
+    sp_error *error = write_html_comparison(
+        &export, &(struct page_comparison){&diff->comparison, diff->changes.items, diff->inclusive},
+        output.stream);
+    SCOPED_MEMORY string_vec embedded = export.embedded_files;
+    TRY(error);
+    TRY(output_commit(&output));
+    say_embedded(&embedded);
+    return NULL;
 }

@@ -5,7 +5,7 @@
 #include "tools/common/load.h"
 #include "tools/common/table.h"
 
-enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_CSV, DIFF_MARKDOWN, DIFF_PPROF };
+enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_CSV, DIFF_MARKDOWN, DIFF_PPROF, DIFF_HTML };
 
 struct diff {
     const char *names[2];
@@ -29,10 +29,15 @@ static inline const struct change *diff_total(const struct diff *diff)
 /* "added", "removed" or "". */
 const char *diff_presence(const struct diff *diff, uint32_t function);
 
+/* "CPU time per run: 1.00 s to 1.25 s, an increase (...)". */
+void describe_total(const struct diff *diff, struct text *line);
 /* text.c: for a terminal, or as Markdown. */
 MUST_USE sp_error *write_for_people(const struct diff *diff, FILE *stream);
 /* data.c */
 void write_for_programs(const struct diff *diff, FILE *stream);
+/* With no `sources`, the page has no source code. */
+MUST_USE sp_error *write_diff_page(struct diff *diff, const struct source_paths *sources,
+                                   const char *path);
 MUST_USE sp_error *write_diff_profile(const struct diff *diff, const char *path);
 
 struct run_request {

@@ -3,19 +3,19 @@
 #include "libsample/analysis/pattern.h"
 #include "libsample/base/output.h"
 #include "libsample/record/record.h"
-#include "tools/common/inputs.h"
 #include "tools/common/messages.h"
+#include "tools/common/view.h"
 
 #include <math.h>
 
 enum { USUAL_REPEAT = 10 };
 
 struct request {
-    bool run;
+    bool run, no_source;
     struct run_request runs;
     double fail_above;
     const char *source, *output;
-    struct stack_options stacks;
+    struct view_options view;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request, struct diff *diff)
@@ -41,17 +41,19 @@ static sp_error *declare(struct command_line *line, struct request *request, str
         {OPTION_TEXT, 0, "keep", "DIR", &request->runs.keep,
          .help = "keep the profiles, in DIR/base and DIR/new"},
         HEADING("Output"),
-        {OPTION_TEXT, 0, "metric", "NAME", &request->stacks.metric,
-         .help = "what to compare, such as cpu, wall or calls"},
+
         {OPTION_COUNT, 'n', "rows", "ROWS", &diff->rows, "how many rows to show; 0 for all", 0,
          1e15},
-        {OPTION_CHOICE, 0, "format", "text|json|csv|markdown|pprof", &diff->format,
+        {OPTION_CHOICE, 0, "format", "text|json|csv|markdown|pprof|html", &diff->format,
          .help = "JSON and CSV have every row unless -n is given; pprof is a profile of the "
                  "difference per run"},
+        {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
+         .help = "put no source code in the HTML page"},
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "write there instead of to standard output"},
     };
-    return declare_options(line, specs);
+    TRY(declare_options(line, specs));
+    return declare_view_options(line, &request->view);
 }
 
 static sp_error *check(const struct command_line *line, struct request *request, struct diff *diff)
@@ -67,7 +69,7 @@ static sp_error *check(const struct command_line *line, struct request *request,
     diff->names[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
     runs->repeat = runs->repeat ? runs->repeat : USUAL_REPEAT;
     runs->rate = runs->rate ? runs->rate : DEFAULT_RATE;
-    runs->wall |= request->stacks.metric && equal(request->stacks.metric, "wall");
+    runs->wall |= request->view.stacks.metric && equal(request->view.stacks.metric, "wall");
     return diff->format == DIFF_PPROF ? check_binary_output(request->output)
                                       : output_check(request->output);
 }
@@ -83,6 +85,21 @@ static sp_error *load_sides(struct diff *diff, const struct load_options *load)
             TRY(comparison_add(&diff->comparison, side, TAKE(profile)));
         }
     }
+    return NULL;
+}
+
+/* A pattern may well miss some runs; it is at fault only if it misses them all. */
+static sp_error *filter_sides(struct diff *diff, const struct filters *filters)
+{
+    SCOPED_WARNINGS misses = {0};
+    bool always_misses = true;
+    each_profile (entry, &diff->comparison) {
+        warnings_free(&misses);
+        TRY(filters_apply(filters, &entry->profile, &misses));
+        always_misses &= misses.list.count > 0;
+    }
+    for (size_t i = 0; always_misses && i < misses.list.count; i++)
+        TRY(warn(&diff->warnings, misses.list.items[i].code, "%s", misses.list.items[i].message));
     return NULL;
 }
 
@@ -247,7 +264,8 @@ static sp_error *run(int argc, char **argv, bool *regressed)
     TRY(check(&line, &request, &diff));
 
     TRY(request.run ? record_sides(&diff, &request.runs, &load) : load_sides(&diff, &load));
-    TRY(comparison_prepare(&diff.comparison, request.stacks, &diff.warnings));
+    TRY(filter_sides(&diff, &request.view.filters));
+    TRY(comparison_prepare(&diff.comparison, request.view.stacks, &diff.warnings));
     TRY(warn_of_side(&diff, BASE));
     TRY(warn_of_side(&diff, NEW));
     TRY(warn_of_method(&diff));
@@ -255,7 +273,9 @@ static sp_error *run(int argc, char **argv, bool *regressed)
     if (request.source)
         TRY(compare_lines(&diff, request.source, &load));
 
-    TRY(write_result(&diff, request.output));
+    TRY(diff.format == DIFF_HTML
+            ? write_diff_page(&diff, request.no_source ? NULL : &load.sources, request.output)
+            : write_result(&diff, request.output));
     say_warnings(&diff.warnings);
     *regressed = has_regressed(&diff, request.fail_above);
     return NULL;

@@ -36,6 +36,21 @@ static enum style style_of(const struct change *change)
                                                  : STYLE_DIM;
 }
 
+void describe_total(const struct diff *diff, struct text *line)
+{
+    const struct change *total = diff_total(diff);
+    const char *unit = diff->comparison.metric.unit;
+    text_printf(line, "%s per run: %s to %s, %s", metric_title(diff->comparison.metric),
+                format_value(total->base, unit).text, format_value(total->new, unit).text,
+                total->verdict == VERDICT_NOISE      ? "within noise"
+                : total->verdict == VERDICT_INCREASE ? "an increase"
+                                                     : "a decrease");
+    if (total->base > 0)
+        text_printf(line, " (%+.1f%%; 95%% interval %+.1f%% to %+.1f%%)",
+                    100 * (total->new / total->base - 1), 100 * total->low / total->base,
+                    100 * total->high / total->base);
+}
+
 static void write_total(const struct page *page)
 {
     const struct diff *diff = page->diff;
@@ -50,16 +65,7 @@ static void write_total(const struct page *page)
         write_paragraph(page, STYLE_NONE, &line);
     }
     text_cut(&line, 0);
-    text_printf(&line, "%s per run: %s to %s, %s", metric_title(diff->comparison.metric),
-                format_value(total->base, page->unit).text,
-                format_value(total->new, page->unit).text,
-                total->verdict == VERDICT_NOISE      ? "within noise"
-                : total->verdict == VERDICT_INCREASE ? "an increase"
-                                                     : "a decrease");
-    if (total->base > 0)
-        text_printf(&line, " (%+.1f%%; 95%% interval %+.1f%% to %+.1f%%)",
-                    100 * (total->new / total->base - 1), 100 * total->low / total->base,
-                    100 * total->high / total->base);
+    describe_total(diff, &line);
     write_paragraph(page, total->verdict == VERDICT_NOISE ? STYLE_BOLD : style_of(total), &line);
 }
 

@@ -1,0 +1,3 @@
+#pragma once
+
+extern const char page_markup[], page_style[], page_script[];

@@ -1,0 +1,101 @@
+#include "converters/html/page.h"
+#include "libsample/base/output.h"
+#include "libsample/profile/copy.h"
+#include "tools/common/messages.h"
+#include "tools/common/view.h"
+
+enum kind { KIND_PPROF, KIND_HTML, KIND_SVG, KIND_FOLDED, KIND_SPEEDSCOPE, KIND_CALLGRIND };
+
+struct request {
+    int kind;
+    const char *output;
+    bool no_source;
+    struct view_options view;
+};
+
+static sp_error *declare(struct command_line *line, struct request *request)
+{
+    const struct option_spec specs[] = {
+        HEADING("Exporting"),
+        {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind", &request->kind,
+         .help = "html is one page that needs no server; svg is a flame graph"},
+        {OPTION_TEXT, 'o', "output", "FILE", &request->output, .help = "the file to write"},
+        {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
+         .help = "put no source code in the page"},
+    };
+    TRY(declare_options(line, specs));
+    return declare_view_options(line, &request->view);
+}
+
+/* A profile store gets pprof's own fields alone, and no source code. */
+static sp_error *write_pprof(const struct view *view, const struct request *request)
+{
+    SCOPED_PROFILE *plain = NULL;
+    SCOPED_COPIER copier = {.drops_inlines = request->view.stacks.no_inlines};
+    sp_header header = sp_profile_header(view->profile);
+    header.default_metric = view->stacks.type.name;
+    TRY(copy_outline(view->profile, NULL, &plain));
+    TRY(sp_profile_set_header(plain, &header));
+    TRY(copier_start(&copier, view->profile, plain));
+    for (size_t i = 0; i < view->stacks.sample_count; i++)
+        TRY(copy_sample(&copier, sp_profile_sample(view->profile, i)));
+    return sp_profile_write(plain, request->output);
+}
+
+static sp_error *write_text(struct view *view, const struct request *request,
+                            const struct load_options *load)
+{
+    static sp_error *(*const writers[])(struct export *, FILE *) = {
+        [KIND_HTML] = write_html,           [KIND_SVG] = write_svg,
+        [KIND_FOLDED] = write_folded,       [KIND_SPEEDSCOPE] = write_speedscope,
+        [KIND_CALLGRIND] = write_callgrind,
+    };
+    SCOPED_SOURCES sources = {.profile = view->profile, .paths = &load->sources};
+    SCOPED_OUTPUT output = {0};
+    struct export export = {.stacks = &view->stacks,
+                            .title = text_string(&view->title),
+                            .warnings = &view->warnings,
+                            .sources = request->no_source ? NULL : &sources};
+    TRY(output_open(&output, request->output));
+    sp_error *error = writers[request->kind](&export, output.stream);
+    SCOPED_MEMORY string_vec embedded = export.embedded_files;
+    TRY(error);
+    TRY(output_commit(&output));
+    say_embedded(&embedded);
+    return NULL;
+}
+
+static sp_error *run(int argc, char **argv)
+{
+    SCOPED_COMMAND_LINE line = {
+        .tool = "spexport",
+        .usage = "--to KIND -o OUT [OPTION]... [FILE]...",
+        .description = "Export a profile as a page to share, a flame graph, or another tool's "
+                       "input.\nFILE defaults to " DEFAULT_PROFILE "; several are merged.",
+        .examples = "  spexport --to html -o profile.html\n  spexport --to svg --mine -o "
+                    "flames.svg\n  spexport --to pprof --focus main -o plain.pb.gz perf.data\n",
+        .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
+    };
+    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(view_free) struct view view = {0};
+    struct request request = {.kind = -1};
+    TRY(declare(&line, &request));
+    TRY(declare_load_options(&line, &load));
+    TRY(command_line_parse(&line, argc, argv));
+    TRY(load_options_check(&load));
+    if (request.kind < 0 || !request.output)
+        return error_usage("give --to KIND and -o OUT");
+    TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
+                                   : output_check(request.output));
+
+    TRY(view_open(&view, &line, &load, &request.view));
+    TRY(request.kind == KIND_PPROF ? write_pprof(&view, &request)
+                                   : write_text(&view, &request, &load));
+    say_warnings(&view.warnings);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    return exit_status_for(run(argc, argv), EXIT_ERROR);
+}
