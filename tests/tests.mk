@@ -7,7 +7,7 @@ BIOME := tests/node_modules/.bin/biome
 PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test unit e2e sanitize format check-format check-types lint
+.PHONY: bench test-aarch64 test-libdwarf2 test unit e2e sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -29,6 +29,21 @@ test: unit
 sanitize:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
 
+$(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(ARCHIVE) $(LIBRARY)
+	@$(LINK) $^ $(INTERNAL_LIBS) -Wl,-rpath,'$$ORIGIN/lib' -o $@
+
+$(BUILD)/generate: $(call objects,tests/bench/generate.c) $(ARCHIVE) $(LIBRARY)
+	@$(LINK) $^ $(INTERNAL_LIBS) -Wl,-rpath,'$$ORIGIN/lib' -o $@
+
+bench: all $(BUILD)/generate
+	python3 tests/bench/bench.py $(BUILD) $(BENCH)
+
+test-aarch64:
+	+tests/platforms/aarch64 $(abspath $(BUILD))/aarch64
+
+test-libdwarf2:
+	+tests/platforms/libdwarf2 $(abspath $(BUILD))/libdwarf2
+
 format:
 	clang-format -i $(CHECKED_FILES)
 	$(BIOME) format --write $(PAGE_FILES)
@@ -39,6 +54,7 @@ check-format:
 
 check-types: $(SCHEMA).h
 	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench
 
 lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \

@@ -1,4 +1,4 @@
-#include "converters/converter.h"
+#include "symbolize.h"
 
 /* Protobuf has no signature, so the first fields must all be a profile's. */
 static bool recognizes(struct bytes start)
@@ -31,8 +31,13 @@ static bool recognizes(struct bytes start)
 
 static sp_error *read_profile(struct conversion *conversion, sp_profile **profile)
 {
-    return sp_profile_parse(conversion->bytes.items, conversion->bytes.count,
-                            &conversion->options->limits, profile);
+    const struct read_options *options = conversion->options;
+    const struct search_paths *paths = &options->paths;
+    TRY(sp_profile_parse(conversion->bytes.items, conversion->bytes.count, &options->limits,
+                         profile));
+    bool is_asked = options->names_addresses || paths->binaries.count || paths->debug_dirs.count ||
+                    paths->sysroot;
+    return is_asked ? symbolize_profile(paths, options->names_addresses, profile) : NULL;
 }
 
 const struct converter pprof_converter = {"pprof", .recognizes = recognizes, .read = read_profile};

@@ -18,7 +18,7 @@ enum { MAX_MINI_DEBUG_INFO = 256 << 20 };
 struct search {
     const char *build_id; /* wanted, or "" */
     const uint32_t *crc;  /* wanted of the whole file, where there is no build id */
-    bool needs_debug_data;
+    bool needs_debug_data, needs_code;
     const struct binary_identity *same_file; /* wanted, where there is neither */
     struct elf_file *found;
     enum absence absence;
@@ -33,6 +33,13 @@ static bool matches(const struct search *search, const struct elf_file *file)
     const struct binary_identity *same = search->same_file;
     return !same || (file->status.st_ino == same->inode &&
                      (!same->recorded_at || file->status.st_mtime <= same->recorded_at));
+}
+
+/* A debug file has its binary's build id, but neither its code nor its file offsets. */
+static bool has_code(const struct elf_file *file)
+{
+    const struct elf_section *first = elf_section_at(file, file->code_start);
+    return !first || first->header.sh_type != SHT_NOBITS;
 }
 
 PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, ...)
@@ -52,6 +59,8 @@ PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, .
         return;
     if (!matches(search, file))
         search->absence = ABSENT_CHANGED;
+    else if (search->needs_code && !has_code(file))
+        return;
     else if (!search->needs_debug_data || elf_section_named(file, ".debug_info") ||
              elf_section_named(file, ".symtab") || elf_section_named(file, ".debug_str"))
         search->found = TAKE(file);
@@ -143,7 +152,8 @@ struct elf_file *find_binary(const struct search_paths *paths,
                              const struct binary_identity *identity, enum absence *absence)
 {
     const char *path = identity->path;
-    struct search search = {.build_id = identity->build_id, .absence = ABSENT_MISSING};
+    struct search search = {
+        .build_id = identity->build_id, .needs_code = true, .absence = ABSENT_MISSING};
     if (!*identity->build_id && path[0] == '/' && !paths->sysroot && !paths->binaries.count &&
         !identity->inode) {
         *absence = ABSENT_UNPROVEN;

@@ -167,6 +167,13 @@ sp_error *module_symbolize(struct module *module, uint64_t address, source_frame
         if (!frame->name && frame != vec_last(frames))
             frame->name = frame->system_name = "[inlined]";
     struct source_frame *outer = frames->count ? vec_last(frames) : NULL;
+    /* A C++ function that is private to its unit has a linker's name only as a symbol. */
+    if (outer && outer->name && !is_mangled(outer->system_name) && ends_with(outer->name, ")")) {
+        struct symbol symbol;
+        TRY(module_symbol(module, address, &symbol));
+        outer->system_name = symbol.name ? symbol.name : outer->system_name;
+        return NULL;
+    }
     /* C libraries define a function under a private name, and export an alias such as malloc. */
     size_t underscores =
         outer && outer->name && !is_mangled(outer->system_name) ? strspn(outer->name, "_") : 0;

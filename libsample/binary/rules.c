@@ -104,10 +104,12 @@ static sp_error *rule_from_code(struct module *module, const struct arch *arch, 
             rule->kind = RULE_NONE;
     } else if (!read_shape(module, arch, function.start, function.end, address, &shape)) {
         rule->kind = RULE_NONE;
+    } else if (shape.fp_below == 2 * WORD) {
+        rule->kind = RULE_CODE;
     } else if (shape.sp_below) {
         by_stack_pointer(arch, shape, rule);
     } else {
-        by_frame_pointer(arch, shape.fp_below == 2 * WORD ? RULE_CODE : RULE_NONE, rule);
+        rule->kind = RULE_NONE;
     }
     return NULL;
 }

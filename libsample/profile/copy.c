@@ -7,6 +7,7 @@ sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile
     TRY(ids_reset(&copier->mappings, sp_profile_mapping_count(from)));
     for (sp_mapping_id id = 0; id < copier->mappings.count; id++) {
         sp_mapping mapping = sp_profile_mapping(from, id);
+        mapping.flags |= copier->added_flags.count ? copier->added_flags.items[id] : 0;
         TRY(sp_profile_add_mapping(to, &mapping, &copier->mappings.items[id]));
     }
     TRY(ids_reset(&copier->functions, sp_profile_function_count(from)));
@@ -16,8 +17,8 @@ sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile
 
 void copier_free(struct copier *copier)
 {
-    id_vec *vecs[] = {&copier->mappings, &copier->functions, &copier->locations, &copier->labels,
-                      &copier->stack};
+    id_vec *vecs[] = {&copier->mappings, &copier->functions, &copier->locations,
+                      &copier->labels,   &copier->stack,     &copier->added_flags};
     for (size_t i = 0; i < COUNT_OF(vecs); i++)
         vec_free(vecs[i]);
     vec_free(&copier->lines);

@@ -8,6 +8,7 @@ struct copier {
     sp_profile *to;
     const sp_label *extra_label; /* added to every label set, if given */
     bool drops_inlines;
+    id_vec added_flags; /* by mapping, if given */
     id_vec mappings, functions, locations, labels;
     id_vec stack;
     VEC(sp_line) lines;

@@ -135,7 +135,7 @@ static void note_kernel(struct trace *trace, char *path, const struct map_event 
     char *anchor = path + strlen(KERNEL_IMAGE);
     bool is_first = !kernel->anchor[0];
     if (is_first)
-        snprintf(kernel->anchor, sizeof kernel->anchor, "%s", *anchor ? anchor : "_text");
+        snprintf(kernel->anchor, sizeof kernel->anchor, "%.63s", *anchor ? anchor : "_text");
     *anchor = '\0';
     if (is_first) {
         kernel->anchor_address = map->offset;

@@ -83,7 +83,7 @@ def test_a_comparison_is_coloured_by_verdict(page):
 def test_hostile_names_are_shown_as_text(browser, page):
     write_profile(PROFILE, [([b"main", name], ms(100), {"comm": name}) for name in HOSTILE])
     run("spexport", "--to=html", "-o", "page.html")
-    assert HOSTILE[0].decode() in page("page.html")("#functions").get_attribute("textContent")
+    assert page("page.html")("#functions tbody .link").get_attribute("title") == page("page.html")("#details h2").text == HOSTILE[0].decode()
     assert browser.find_elements("css selector", "img") == []
 
 

@@ -5,15 +5,12 @@
 
 enum { MD5_SIZE = 16 };
 
-/* File numbers start at 0 in a version 5 line table, and at 1 before. */
-static bool counts_files_from_zero(const struct unit *unit, Dwarf_Die die)
+static struct line_program program_of(const struct unit *unit, Dwarf_Die die)
 {
     struct elf_file *file = unit->owner->session.file;
-    struct cursor in = cursor_at(elf_bytes_named(file, ".debug_line"),
-                                 die_number(die, DW_AT_stmt_list), file->big_endian);
-    if (cursor_u32(&in) == UINT32_MAX)
-        cursor_u64(&in);
-    return cursor_u16(&in) >= 5;
+    uint64_t offset = die_has(die, DW_AT_stmt_list) ? die_number(die, DW_AT_stmt_list) : UINT64_MAX;
+    return line_program_open(
+        cursor_at(elf_bytes_named(file, ".debug_line"), offset, file->big_endian));
 }
 
 static sp_error *add_file(struct debug_info *info, struct unit *unit, const char *name)
@@ -21,6 +18,15 @@ static sp_error *add_file(struct debug_info *info, struct unit *unit, const char
     struct source_file file = {.path = arena_string(&info->arena, name)};
     TRY(allocated(file.path));
     return vec_push(&unit->files, file);
+}
+
+/* libdwarf puts a relative compilation folder before folder 0, which is that folder already. */
+static const char *without_repeat(const char *path, const char *folder)
+{
+    size_t length = folder && *folder != '/' ? strlen(folder) : 0;
+    bool repeats = length && starts_with(path, folder) && path[length] == '/' &&
+                   starts_with(path + length + 1, folder) && path[2 * length + 1] == '/';
+    return repeats ? path + length + 1 : path;
 }
 
 static sp_error *read_files(struct debug_info *info, struct unit *unit)
@@ -32,11 +38,14 @@ static sp_error *read_files(struct debug_info *info, struct unit *unit)
     SCOPED_DIE die = die_at(session, unit->die);
     char **names;
     Dwarf_Signed count;
-    if (!die_has(die, DW_AT_stmt_list) || dwarf_srcfiles(die, &names, &count, NULL) != DW_DLV_OK)
+    if (!die_has(die, DW_AT_stmt_list) ||
+        EXCLUSIVELY(dwarf_srcfiles(die, &names, &count, NULL)) != DW_DLV_OK)
         return NULL;
-    sp_error *error = counts_files_from_zero(unit, die) ? NULL : add_file(info, unit, "");
+    /* File numbers start at 0 in a version 5 table, and at 1 before. */
+    sp_error *error = program_of(unit, die).version >= 5 ? NULL : add_file(info, unit, "");
+    const char *folder = die_string(info, die, DW_AT_comp_dir);
     for (Dwarf_Signed i = 0; i < count; i++) {
-        error = error ? error : add_file(info, unit, names[i]);
+        error = error ? error : add_file(info, unit, without_repeat(names[i], folder));
         dwarf_dealloc(session->debug, names[i], DW_DLA_STRING);
     }
     dwarf_dealloc(session->debug, names, DW_DLA_LIST);
@@ -77,52 +86,24 @@ static sp_error *read_checksums(struct debug_info *info, struct unit *unit,
     return NULL;
 }
 
-static sp_error *read_rows(const struct elf_file *file, struct unit *unit, Dwarf_Line *lines,
-                           size_t count)
-{
-    size_t first = 0;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr address = 0;
-        Dwarf_Unsigned number = 0, line = 0;
-        Dwarf_Bool ends = false;
-        dwarf_lineaddr(lines[i], &address, NULL);
-        dwarf_lineendsequence(lines[i], &ends, NULL);
-        /* Of several rows for one address, the last describes the instruction. */
-        if (unit->rows.count > first && vec_last(&unit->rows)->address == address)
-            unit->rows.count--;
-        if (!ends) {
-            dwarf_line_srcfileno(lines[i], &number, NULL);
-            dwarf_lineno(lines[i], &line, NULL);
-            TRY(vec_push(&unit->rows,
-                         (struct line_row){address, (uint32_t)number, (uint32_t)line}));
-        } else if (unit->rows.count > first && elf_is_code(file, unit->rows.items[first].address)) {
-            uint64_t rows = id_pair((uint32_t)first, (uint32_t)(unit->rows.count - first));
-            TRY(vec_push(&unit->sequences,
-                         (struct range){unit->rows.items[first].address, address, rows, 0}));
-            first = unit->rows.count;
-        } else {
-            unit->rows.count = first;
-        }
-    }
-    ranges_sort(&unit->sequences);
-    return NULL;
-}
-
 sp_error *unit_read_lines(struct debug_info *info, struct unit *unit)
 {
     TRY(read_files(info, unit));
     struct session *session = &unit->owner->session;
     SCOPED_DIE die = die_at(session, unit->die);
+    if (!die_has(die, DW_AT_stmt_list))
+        return NULL;
+    struct line_program program = program_of(unit, die);
+    TRY(line_program_run(&program, session->file, unit));
+    if (program.code.failed)
+        session_note_fault(session, ".debug_line");
     Dwarf_Unsigned version;
     Dwarf_Small table_count;
     Dwarf_Line_Context context;
-    if (!die || dwarf_srclines_b(die, &version, &table_count, &context, NULL) != DW_DLV_OK)
+    if (!program.may_have_checksums || program.code.failed ||
+        EXCLUSIVELY(dwarf_srclines_b(die, &version, &table_count, &context, NULL)) != DW_DLV_OK)
         return NULL;
-    Dwarf_Line *lines;
-    Dwarf_Signed count;
-    sp_error *error = version >= 5 ? read_checksums(info, unit, context) : NULL;
-    if (!error && dwarf_srclines_from_linecontext(context, &lines, &count, NULL) == DW_DLV_OK)
-        error = read_rows(session->file, unit, lines, (size_t)count);
+    sp_error *error = read_checksums(info, unit, context);
     dwarf_srclines_dealloc_b(context);
     return error;
 }

@@ -100,6 +100,21 @@ MUST_USE sp_error *die_ranges(struct debug_info *info, const struct unit *unit, 
                               uint64_t value, range_vec *ranges);
 uint64_t die_low_pc(struct debug_info *info, const struct unit *unit, Dwarf_Die die);
 
+/* line_program.c */
+struct line_program {
+    uint16_t version;
+    uint8_t instruction_size, line_range, opcode_base;
+    int8_t line_base;
+    bool may_have_checksums;
+    struct bytes operand_counts;
+    struct cursor code; /* `failed` if the program is damaged */
+};
+
+struct line_program line_program_open(struct cursor in);
+/* Fills the unit's rows and sequences. */
+MUST_USE sp_error *line_program_run(struct line_program *program, const struct elf_file *file,
+                                    struct unit *unit);
+
 /* lines.c */
 MUST_USE sp_error *unit_read_lines(struct debug_info *info, struct unit *unit);
 const struct line_row *unit_find_line(const struct unit *unit, uint64_t address);

@@ -1,0 +1,126 @@
+#include "symbolize.h"
+
+#include "libsample/binary/locations.h"
+#include "libsample/profile/copy.h"
+
+struct symbolizing {
+    const sp_profile *from;
+    VEC(struct module *) modules; /* by mapping; NULL where nothing is lacking */
+    struct copier copier;
+    struct location_writer writer;
+    source_frame_vec frames;
+};
+
+static void symbolizing_free(struct symbolizing *work)
+{
+    location_writer_free(&work->writer);
+    copier_free(&work->copier);
+    vec_each (module, &work->modules)
+        module_release(module);
+    vec_free(&work->modules);
+    vec_free(&work->frames);
+}
+
+static bool lacks_lines(const sp_location *location)
+{
+    return location->mapping != SP_NONE &&
+           (!location->line_count || (location->line_count == 1 && !location->lines[0].line));
+}
+
+static sp_error *open_modules(struct symbolizing *work, const struct search_paths *paths, bool *any)
+{
+    TRY(vec_extend_to(&work->modules, sp_profile_mapping_count(work->from)));
+    for (sp_location_id id = 0; id < sp_profile_location_count(work->from); id++) {
+        sp_location location = sp_profile_location(work->from, id);
+        if (!lacks_lines(&location) || !location.address || work->modules.items[location.mapping])
+            continue;
+        sp_mapping mapping = sp_profile_mapping(work->from, location.mapping);
+        struct module **module = &work->modules.items[location.mapping];
+        TRY(module_new(MODULE_FILE, mapping.file, mapping.build_id, paths, module));
+        /* A mapping that spans everything says nothing of where its file was loaded. */
+        if (mapping.file[0] == '/' && (mapping.start || mapping.limit < UINT32_MAX) &&
+            mapping.limit)
+            module_seek_file(*module,
+                             (struct binary_identity){.is_program = location.mapping == 0});
+        *any |= (*module)->elf != NULL;
+    }
+    return NULL;
+}
+
+static sp_error *name_location(struct symbolizing *work, sp_location_id id)
+{
+    sp_location location = sp_profile_location(work->from, id);
+    struct module *module = lacks_lines(&location) ? work->modules.items[location.mapping] : NULL;
+    if (!module || !module->elf)
+        return NULL;
+    sp_mapping mapping = sp_profile_mapping(work->from, location.mapping);
+    uint64_t address;
+    if (!elf_address_of_offset(module->elf, location.address - mapping.start + mapping.offset,
+                               &address))
+        return NULL;
+    TRY(module_symbolize(module, address, &work->frames));
+    /* A name that is there already stays, unless the new one is better. */
+    if (!work->frames.count || (location.line_count && !*work->frames.items[0].system_name))
+        return NULL;
+    return location_write(&work->writer, module, work->copier.mappings.items[location.mapping],
+                          location.address, work->frames.items, work->frames.count,
+                          &work->copier.locations.items[id]);
+}
+
+/* What was said of missing names no longer holds; reports work out what is still missing. */
+static bool still_holds(const char *comment)
+{
+    struct fact fact;
+    return !fact_parse(comment, &fact) ||
+           (!fact_has_key(&fact, "unnamed") && !fact_has_key(&fact, FACT_WARNING_PREFIX "binary"));
+}
+
+/* A file that the user named and that fits nothing is a mistake, not a thing to pass over. */
+static sp_error *check_named_binaries(const struct search_paths *paths, const sp_profile *profile)
+{
+    vec_each (path, &paths->binaries) {
+        SCOPED_ELF *file = NULL;
+        bool fits = !succeeded(elf_file_open(*path, &file));
+        for (sp_mapping_id id = 0; !fits && id < sp_profile_mapping_count(profile); id++) {
+            const char *build_id = sp_profile_mapping(profile, id).build_id;
+            fits = !*build_id || build_ids_match(build_id, file->build_id);
+            fits &= *build_id || sp_profile_mapping(profile, id).file[0] != '[';
+        }
+        if (!fits && sp_profile_mapping_count(profile))
+            return error_argument(
+                "%s is not the build that was recorded: no mapping has its build id", *path);
+    }
+    return NULL;
+}
+
+sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp_profile **profile)
+{
+    SCOPED(symbolizing_free) struct symbolizing work = {.from = *profile};
+    SCOPED_PROFILE *named = NULL;
+    bool any = false;
+    TRY(open_modules(&work, paths, &any));
+    if (is_strict)
+        TRY(check_named_binaries(paths, *profile));
+    if (!any)
+        return NULL;
+    TRY(copy_outline(*profile, still_holds, &named));
+    TRY(copy_sources(*profile, named));
+    work.writer.profile = named;
+    /* The flags tell pprof not to look for names itself. */
+    TRY(vec_extend_to(&work.copier.added_flags, work.modules.count));
+    for (size_t i = 0; i < work.modules.count; i++) {
+        struct module *module = work.modules.items[i];
+        if (module && module->elf) {
+            TRY(module_symbolize(module, 0, &work.frames));
+            work.copier.added_flags.items[i] = module_mapping_flags(module);
+        }
+    }
+    TRY(copier_start(&work.copier, *profile, named));
+    for (sp_location_id id = 0; id < sp_profile_location_count(*profile); id++)
+        TRY(name_location(&work, id));
+    for (size_t i = 0; i < sp_profile_sample_count(*profile); i++)
+        TRY(copy_sample(&work.copier, sp_profile_sample(*profile, i)));
+    sp_profile_free(*profile);
+    *profile = TAKE(named);
+    return NULL;
+}

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "converters/converter.h"
+
+/*
+ * Gives names and lines to the locations that lack them, where their binary is at hand. Replaces
+ * *profile if there is anything to add. With `is_strict`, each named binary must fit a mapping.
+ */
+MUST_USE sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict,
+                                     sp_profile **profile);
