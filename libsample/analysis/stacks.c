@@ -235,7 +235,11 @@ sp_error *stacks_build(const sp_profile *profile, const struct stack_options *op
     SCOPED(builder_free) struct builder builder = {.stacks = stacks, .options = options};
     TRY(find_homes(&builder));
     TRY(find_libraries(&builder));
-    TRY(id_table_reserve(&builder.row_index, sp_profile_function_count(profile)));
+    size_t functions = sp_profile_function_count(profile);
+    TRY(id_table_reserve(&builder.row_index, functions));
+    TRY(vec_reserve(&builder.row_keys, functions + 1));
+    TRY(vec_reserve(&stacks->rows, functions + 1));
+    TRY(vec_reserve(&stacks->frames, locations + locations / 8));
     for (sp_location_id id = 0; id <= locations; id++) {
         TRY(vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count));
         if (id < locations)

@@ -9,6 +9,9 @@ void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t
         return;
     double variance = stacks_variance(stacks, &sample);
     const uint32_t *first = stacks->first_frame.items;
+    /* In a large profile each step below misses the cache; asking ahead overlaps the misses. */
+    for (size_t i = 0; i < sample.depth; i++)
+        __builtin_prefetch(&totals[keys[first[sample.stack[i]]]].last_sample, 1);
     struct total *leaf = &totals[keys[first[sample.stack[0]]]];
     leaf->self += value;
     leaf->self_variance += variance;

@@ -4,9 +4,11 @@
 #include "stacks.h"
 
 struct total {
-    int64_t self, inclusive;
-    double self_variance, inclusive_variance;
+    int64_t self;
+    double self_variance;
     size_t last_sample; /* one more than the index of the last sample that was counted */
+    int64_t inclusive;
+    double inclusive_variance;
 };
 
 typedef VEC(struct total) total_vec;

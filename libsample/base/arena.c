@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 20 };
+enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 18 };
 
 struct arena_block {
     struct arena_block *older;
@@ -21,6 +21,7 @@ void *arena_allocate_block(struct arena *arena, size_t size)
     struct arena_block *block = malloc(sizeof *block + block_size);
     if (!block)
         return NULL;
+    prefault(block, block_size);
     *block = (struct arena_block){arena->blocks, block_size};
     *arena = (struct arena){block, (char *)(block + 1) + rounded, block_size - rounded};
     return block + 1;

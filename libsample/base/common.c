@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -63,4 +64,13 @@ int64_t monotonic_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+void prefault(void *memory, size_t size)
+{
+    enum { POPULATE_WRITE = 23, WORTH_A_CALL = 1 << 17 }; /* madvise(2), from Linux 5.14 */
+    if (size < WORTH_A_CALL)
+        return;
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory & (page - 1);
+    madvise((char *)memory + skipped, (size - skipped) & ~(page - 1), POPULATE_WRITE);
 }

@@ -119,3 +119,5 @@ static inline const char *base_name(const char *path)
 }
 
 int64_t monotonic_ns(void);
+/* For memory that is about to be filled: one call maps its pages much faster than a fault each. */
+void prefault(void *memory, size_t size);

@@ -8,7 +8,7 @@
 #include <libdeflate.h>
 #include <zlib.h>
 
-enum { GZIP_WINDOW = 16 + MAX_WBITS, LEVEL = 4, MAX_EXPANSION = 256, ALWAYS_ALLOWED = 64 << 20 };
+enum { GZIP_WINDOW = 16 + MAX_WBITS, LEVEL = 3, MAX_EXPANSION = 256, ALWAYS_ALLOWED = 64 << 20 };
 
 bool is_gzip(struct bytes bytes)
 {

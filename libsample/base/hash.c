@@ -30,6 +30,7 @@ sp_error *id_table_reserve(struct id_table *table, size_t count)
         size *= 2;
     struct id_table grown = {.mask = size - 1, .count = table->count};
     TRY(allocate(grown.slots, size));
+    prefault(grown.slots, size * sizeof *grown.slots);
     for (size_t i = 0; table->slots && i <= table->mask; i++)
         if (table->slots[i].id_plus_one)
             place(&grown, table->slots[i]);

@@ -253,17 +253,27 @@ static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_label
     return intern(&sum->label_sets, sorted, count * sizeof *sorted, id);
 }
 
+/* In the order of their table, which is also that of their functions and strings in memory. */
+static sp_error *merge_used_locations(struct input *input)
+{
+    const sp_profile *profile = input->profile;
+    uint32_t *ids = input->locations.items;
+    vec_each (sample, &profile->samples)
+        for (size_t i = 0; i < sample->depth; i++)
+            ids[sample->stack[i]] = 0;
+    for (size_t i = 0; i < profile->locations.count; i++)
+        if (ids[i] != SP_NONE)
+            TRY(merge_location(input, profile->locations.items[i], &ids[i]));
+    return NULL;
+}
+
 static sp_error *merge_sample(struct input *input, size_t index)
 {
     const sp_profile *profile = input->profile;
     struct sample_entry entry = profile->samples.items[index];
     TRY(vec_reserve(&input->stack, entry.depth));
-    for (size_t i = 0; i < entry.depth; i++) {
-        uint32_t *known = &input->locations.items[entry.stack[i]];
-        if (*known == SP_NONE)
-            TRY(merge_location(input, profile->locations.items[entry.stack[i]], known));
-        input->stack.items[i] = *known;
-    }
+    for (size_t i = 0; i < entry.depth; i++)
+        input->stack.items[i] = input->locations.items[entry.stack[i]];
     uint32_t *labels = &input->labels.items[entry.labels];
     if (*labels == SP_NONE)
         TRY(merge_labels(input, entry.labels, labels));
@@ -294,6 +304,7 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     TRY(merge_comments(merger, profile));
     for (size_t i = 0; i < profile->mappings.count; i++)
         TRY(merge_mapping(&input, profile->mappings.items[i], &input.mappings.items[i]));
+    TRY(merge_used_locations(&input));
     for (size_t i = 0; i < profile->samples.count; i++)
         TRY(merge_sample(&input, i));
     for (size_t i = 0; i < profile->sources.count; i++) {

@@ -3,7 +3,7 @@
  * split here and it unpacks one entry at a time. Fields come in any order, hence the passes.
  */
 #include "model.h"
-#include "wire.h"
+#include "quick_unpack.h"
 
 #include "libsample/base/gzip.h"
 
@@ -98,7 +98,9 @@ static sp_error *unpack(struct reader *reader, const ProtobufCMessageDescriptor 
 {
     arena_reset(&reader->scratch);
     ProtobufCAllocator allocator = {scratch_allocate, scratch_free, reader};
-    void *message = protobuf_c_message_unpack(type, &allocator, packed.size, packed.data);
+    void *message = quick_unpack(type, packed, &reader->scratch);
+    if (!message)
+        message = protobuf_c_message_unpack(type, &allocator, packed.size, packed.data);
     memcpy(result, &message, sizeof message);
     if (message)
         return NULL;
@@ -148,6 +150,8 @@ static sp_error *read_strings(struct reader *reader)
         return error_format("the profile's first string is not empty");
     struct interner *strings = &reader->profile->strings;
     TRY(id_table_reserve(&strings->index, entries->count));
+    TRY(vec_reserve(&strings->keys, entries->count));
+    TRY(vec_reserve(&reader->strings, entries->count));
     vec_each (entry, entries) {
         uint32_t id;
         TRY(intern(strings, entry->data, entry->size, &id));
@@ -309,6 +313,21 @@ static sp_error *read_entries(struct reader *reader, size_t field, struct id_map
     return NULL;
 }
 
+/* Growing by steps would copy, and touch more pages. */
+static sp_error *make_room(struct reader *reader)
+{
+    sp_profile *profile = reader->profile;
+    size_t functions = reader->entries[FIELD_FUNCTION].count,
+           locations = reader->entries[FIELD_LOCATION].count,
+           samples = reader->entries[FIELD_SAMPLE].count;
+    TRY(vec_reserve(&profile->functions, functions));
+    TRY(vec_reserve(&profile->function_ids, functions));
+    TRY(vec_reserve(&profile->locations, locations));
+    TRY(vec_reserve(&profile->location_ids, locations));
+    TRY(vec_reserve(&profile->samples, samples));
+    return vec_reserve(&profile->values, MIN(samples * profile->metrics.count, reader->data.size));
+}
+
 sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limits,
                            sp_profile **profile)
 {
@@ -335,6 +354,7 @@ sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limit
     TRY(split_fields(&reader));
     TRY(read_strings(&reader));
     TRY(read_small_fields(&reader));
+    TRY(make_room(&reader));
     TRY(read_entries(&reader, FIELD_MAPPING, &reader.mappings, read_mapping));
     TRY(read_entries(&reader, FIELD_FUNCTION, &reader.functions, read_function));
     TRY(read_entries(&reader, FIELD_LOCATION, &reader.locations, read_location));

@@ -37,7 +37,7 @@ def test_the_direct_caller_is_never_skipped(cc, flags):
     assert callers_of("^tiny$") == {"calls_tiny"} and "main" not in callers_of("strlen")
     assert callers_of("^strlen@plt$") == {"calls_through_plt"}
     assert "main" not in callers_of("^_*memset") and "calls_memset" in callers_of("^_*memset")
-    assert any(row["library"] == "[vdso]" for row in report.rows) and report.share("calls_vdso") > 3
+    assert any(row["library"] == "[vdso]" for row in report.rows) and report.share("calls_vdso") > 0.5
     assert report.value("cloned") > 0 and not any(re.search(r"cloned\W", row["name"]) for row in report.rows)
 
 

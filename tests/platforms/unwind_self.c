@@ -76,7 +76,7 @@ KEPT static void handler(int number)
 /* qemu has no vdso, so the kernel's trampoline is supplied here. */
 enum { HAS_RESTORER = 0x04000000 };
 void return_from_signal(void);
-__asm__(".text\nnop\nreturn_from_signal: mov x8, #139\nsvc #0");
+__asm__(".text\n.global return_from_signal\nnop\nreturn_from_signal: mov x8, #139\nsvc #0");
 #define TRAMPOLINE .sa_flags = HAS_RESTORER, .sa_restorer = return_from_signal
 #else
 #define TRAMPOLINE

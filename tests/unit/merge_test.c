@@ -59,7 +59,10 @@ Test(merge, is_exact_associative_and_commutative)
 static sp_error *merge_two(void *profiles)
 {
     SCOPED_PROFILE *sum = NULL;
-    return merge(0, ((sp_profile **)profiles)[0], ((sp_profile **)profiles)[1], &sum);
+    sp_profile *a = ((sp_profile **)profiles)[0], *b = ((sp_profile **)profiles)[1];
+    TRY(merge(0, a, b, &sum));
+    cr_assert_eq(nanoseconds_in(sum), nanoseconds_in(a) + nanoseconds_in(b));
+    return NULL;
 }
 
 Test(merge, any_failed_allocation_is_an_error_and_leaks_nothing)

@@ -112,7 +112,9 @@ static sp_error *build_write_and_read(void *unused)
     SCOPED_PROFILE *profile = NULL;
     SCOPED_PROFILE *copy = NULL;
     TRY(random_profile(3, &profile));
-    return round_trip(profile, &copy);
+    TRY(round_trip(profile, &copy));
+    cr_assert_eq(sp_profile_sample_count(copy), sp_profile_sample_count(profile));
+    return NULL;
 }
 
 Test(profile, any_failed_allocation_is_an_error_and_leaks_nothing)

@@ -1,6 +1,7 @@
 #include "inputs.h"
 
 #include "messages.h"
+#include "prefetch.h"
 
 #include "libsample/base/lines.h"
 #include "libsample/profile/conventions.h"
@@ -104,11 +105,12 @@ sp_error *inputs_merge(const struct inputs *inputs, const struct load_options *o
     SCOPED(release_merger) sp_merger *merger = NULL;
     SCOPED(interner_free) struct interner metrics = {0};
     TRY(sp_merger_new(flags, &merger));
+    SCOPED_PREFETCH prefetch = {.paths = &inputs->paths, .options = options};
     const char *first_repeat = NULL;
     int64_t shown_at = monotonic_ns();
     vec_each (path, &inputs->paths) {
         SCOPED_PROFILE *profile = NULL;
-        TRY(load_profile(*path, options, &profile));
+        TRY(prefetch_next(&prefetch, &profile));
         TRY(note_metrics(&metrics, profile));
         TRY(error_context(sp_merger_add(merger, profile), "%s", input_name(*path)));
         first_repeat = first_repeat || !sp_merger_repeated_runs(merger) ? first_repeat : *path;

@@ -4,6 +4,7 @@
 #include "libsample/base/output.h"
 #include "libsample/record/record.h"
 #include "tools/common/messages.h"
+#include "tools/common/prefetch.h"
 #include "tools/common/view.h"
 
 #include <math.h>
@@ -76,14 +77,15 @@ static sp_error *check(const struct command_line *line, struct request *request,
 
 static sp_error *load_sides(struct diff *diff, const struct load_options *load)
 {
-    for (int side = BASE; side <= NEW; side++) {
-        SCOPED_INPUTS inputs = {0};
-        TRY(inputs_add(&inputs, diff->names[side]));
-        vec_each (path, &inputs.paths) {
-            SCOPED_PROFILE *profile = NULL;
-            TRY(load_profile(*path, load, &profile));
-            TRY(comparison_add(&diff->comparison, side, TAKE(profile)));
-        }
+    SCOPED_INPUTS inputs = {0};
+    TRY(inputs_add(&inputs, diff->names[BASE]));
+    size_t base_count = inputs.paths.count;
+    TRY(inputs_add(&inputs, diff->names[NEW]));
+    SCOPED_PREFETCH prefetch = {.paths = &inputs.paths, .options = load};
+    for (size_t i = 0; i < inputs.paths.count; i++) {
+        sp_profile *profile;
+        TRY(prefetch_next(&prefetch, &profile));
+        TRY(comparison_add(&diff->comparison, i < base_count ? BASE : NEW, profile));
     }
     return NULL;
 }

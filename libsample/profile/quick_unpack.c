@@ -1,0 +1,128 @@
+#include "quick_unpack.h"
+
+#define NUMBER_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_VARINT)
+#define BYTES_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+
+/* Larger messages are rare, and room is made for the most that one could hold. */
+enum { LARGEST_MESSAGE = 1 << 14 };
+
+#define scratch_new(scratch, pointer, count) \
+    ((pointer) = arena_allocate(scratch, (count) * sizeof *(pointer)))
+
+/* For a message whose fields 1 to `count` are all single numbers. */
+static inline bool read_numbers(struct cursor in, int64_t *values, unsigned count)
+{
+    while (in.left) {
+        uint8_t tag = cursor_u8(&in);
+        if (tag & 7 || !tag || tag > NUMBER_TAG(count))
+            return false;
+        values[(tag >> 3) - 1] = (int64_t)cursor_varint(&in);
+    }
+    return !in.failed;
+}
+
+/* Without a branch on where a number ends, which ids of mixed lengths would mispredict. */
+static inline bool read_packed(struct cursor in, uint64_t *values, size_t *count)
+{
+    uint64_t *next = values + *count, value = 0, shift = 0, shifts_seen = 0;
+    struct bytes bytes = cursor_take(&in, in.left);
+    for (size_t i = 0; i < bytes.size; i++) {
+        uint64_t goes_on = -(uint64_t)(bytes.data[i] >> 7);
+        *next = value |= (uint64_t)(bytes.data[i] & 0x7f) << (shift & 63);
+        shifts_seen |= shift;
+        next += 1 + goes_on;
+        value &= goes_on;
+        shift = (shift + 7) & goes_on;
+    }
+    *count = (size_t)(next - values);
+    return !in.failed && !shift && shifts_seen < 64;
+}
+
+static wire_function *unpack_function(struct cursor in, struct arena *scratch)
+{
+    wire_function *wire;
+    int64_t fields[5] = {0};
+    if (!read_numbers(in, fields, COUNT_OF(fields)) || !scratch_new(scratch, wire, 1))
+        return NULL;
+    *wire = (wire_function){WIRE_BASE(function),   .id = (uint64_t)fields[0],
+                            .name = fields[1],     .system_name = fields[2],
+                            .filename = fields[3], .start_line = fields[4]};
+    return wire;
+}
+
+static wire_location *unpack_location(struct cursor in, struct arena *scratch)
+{
+    wire_location *wire;
+    if (!scratch_new(scratch, wire, 1))
+        return NULL;
+    *wire = (wire_location){WIRE_BASE(location)};
+    bool is_usual = scratch_new(scratch, wire->line, in.left / 2);
+    while (is_usual && in.left) {
+        uint8_t tag = cursor_u8(&in);
+        uint64_t number = cursor_varint(&in);
+        int64_t fields[3] = {0};
+        if (tag == NUMBER_TAG(1))
+            wire->id = number;
+        else if (tag == NUMBER_TAG(2))
+            wire->mapping_id = number;
+        else if (tag == NUMBER_TAG(3))
+            wire->address = number;
+        else if (tag == BYTES_TAG(4) && !in.failed &&
+                 read_numbers(cursor_split(&in, number), fields, COUNT_OF(fields)) &&
+                 scratch_new(scratch, wire->line[wire->n_line], 1))
+            *wire->line[wire->n_line++] =
+                (wire_line){WIRE_BASE(line), .function_id = (uint64_t)fields[0], .line = fields[1],
+                            .column = fields[2]};
+        else
+            is_usual = false;
+    }
+    return is_usual && !in.failed ? wire : NULL;
+}
+
+static wire_sample *unpack_sample(struct cursor in, struct arena *scratch)
+{
+    wire_sample *wire;
+    if (!scratch_new(scratch, wire, 1))
+        return NULL;
+    *wire = (wire_sample){WIRE_BASE(sample)};
+    bool is_usual = scratch_new(scratch, wire->location_id, in.left) &&
+                    scratch_new(scratch, wire->value, in.left) &&
+                    scratch_new(scratch, wire->label, in.left / 2);
+    while (is_usual && in.left) {
+        uint8_t tag = cursor_u8(&in);
+        uint64_t number = cursor_varint(&in);
+        int64_t fields[4] = {0};
+        if (tag == BYTES_TAG(1))
+            is_usual =
+                read_packed(cursor_split(&in, number), wire->location_id, &wire->n_location_id);
+        else if (tag == BYTES_TAG(2))
+            is_usual =
+                read_packed(cursor_split(&in, number), (uint64_t *)wire->value, &wire->n_value);
+        else if (tag == NUMBER_TAG(1))
+            wire->location_id[wire->n_location_id++] = number;
+        else if (tag == NUMBER_TAG(2))
+            wire->value[wire->n_value++] = (int64_t)number;
+        else if (tag == BYTES_TAG(3) && !in.failed &&
+                 read_numbers(cursor_split(&in, number), fields, COUNT_OF(fields)) &&
+                 scratch_new(scratch, wire->label[wire->n_label], 1))
+            *wire->label[wire->n_label++] =
+                (wire_label){WIRE_BASE(label), .key = fields[0], .str = fields[1], .num = fields[2],
+                             .num_unit = fields[3]};
+        else
+            is_usual = false;
+    }
+    return is_usual && !in.failed ? wire : NULL;
+}
+
+void *quick_unpack(const ProtobufCMessageDescriptor *type, struct bytes packed,
+                   struct arena *scratch)
+{
+    struct cursor in = cursor_over(packed, false);
+    if (packed.size > LARGEST_MESSAGE)
+        return NULL;
+    if (type == WIRE_DESCRIPTOR(sample))
+        return unpack_sample(in, scratch);
+    if (type == WIRE_DESCRIPTOR(location))
+        return unpack_location(in, scratch);
+    return type == WIRE_DESCRIPTOR(function) ? unpack_function(in, scratch) : NULL;
+}

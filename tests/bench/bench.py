@@ -1,0 +1,146 @@
+"""bench.py BUILD [peers|overhead|scale|long]...: prints the tables of specs/performance.md."""
+import os
+import pathlib
+import subprocess
+import sys
+import time
+
+from measure import Command, in_turns, measure, median_with_interval, typical
+
+HERE = pathlib.Path(__file__).resolve().parent
+BUILD = pathlib.Path(sys.argv[1]).resolve()
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
+PERF_RECORD = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf"]
+PERF_REPORT = ["perf", "report", "--stdio", "--children", "-g", "none"]
+
+
+def output_of(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout.strip()
+
+
+def python() -> str:
+    """The interpreter itself, not a wrapper script."""
+    return output_of("python3", "-c", "import sys; print(sys.executable)")
+
+
+def cpython(seconds: float) -> list[object]:
+    return [python(), HERE.parent / "workloads/cpython.py", seconds]
+
+
+def made(name: str, command: Command) -> str:
+    if not os.path.exists(name):
+        measure(command)
+    return name
+
+
+def generated(stacks: int) -> str:
+    return made(f"{stacks}.pb.gz", [BUILD / "generate", stacks, f"{stacks}.pb.gz"])
+
+
+def perf_data(seconds: int, rate: int = 1000) -> str:
+    name = f"{seconds}s-{rate}.data"
+    return made(name, [*PERF_RECORD, "-F", rate, "-m", "16M", "-o", name, *cpython(seconds)])
+
+
+def compare(job: str, ours: Command, peer: Command, rounds: int = ROUNDS) -> None:
+    runs = in_turns({"ours": ours, "peer": peer}, rounds)
+    (seconds, memory), (peer_seconds, peer_memory) = typical(runs["ours"]), typical(runs["peer"])
+    print(f"| {job} | {seconds:.3f} s, {memory:.0f} MiB | {peer_seconds:.2f} s, {peer_memory:.0f} MiB | {peer_seconds / seconds:.1f} | {memory / peer_memory:.2f} |", flush=True)
+
+
+def seconds_to_report(recorder: Command, reporter: Command) -> float:
+    """From the moment when the program ends."""
+    stamp = "import atexit, runpy, sys, time; atexit.register(lambda: print(time.monotonic())); sys.argv.pop(0); runpy.run_path(sys.argv[0])"
+    program = cpython(6)
+    ended = float(measure([*recorder, program[0], "-c", stamp, *program[1:]]).output)
+    return measure(reporter).ended_at - ended
+
+
+def peers() -> None:
+    pprof = [output_of(os.environ.get("GO", "go"), "tool", "-n", "pprof"), "-symbolize=none"]
+    print("| Job | Ours | Peer | Times as fast | Share of memory |\n|---|---|---|---|---|")
+    if "SAMPLE_CORPUS" in os.environ:
+        large = os.environ["SAMPLE_CORPUS"] + "/pprof/google-large-cpu.pb.gz"
+        compare("`sprep` on large", ["sprep", large], [*pprof, "-top", large])
+        compare("`spdiff`, large against itself", ["spdiff", large, large], [*pprof, "-top", "-diff_base", large, large])
+        compare("`spmerge`, 20 of large", ["spmerge", "-o", "out", *[large] * 20], [*pprof, "-proto", "-output=out", *[large] * 20], 3)
+    else:
+        print("SKIPPED: the jobs on the large profile, as SAMPLE_CORPUS is not set")
+    compare("`sprep` on 200,000 stacks", ["sprep", generated(200_000)], [*pprof, "-top", generated(200_000)], 1)
+    compare("`sprep --inclusive` on perf.data", ["sprep", "--inclusive", perf_data(6)], [*PERF_REPORT, "-i", perf_data(6)], 3)
+    compare("`sprec true`", ["sprec", "true"], ["perf", "record", "-o", "perf.data", "true"])
+    ours, peer = seconds_to_report(["sprec"], ["sprep", "--inclusive"]), seconds_to_report([*PERF_RECORD, "-o", "perf.data"], [*PERF_REPORT, "-i", "perf.data"])
+    print(f"| from a 6 s run's end to its report | {ours:.3f} s | {peer:.2f} s | {peer / ours:.1f} | |")
+
+
+def slowdowns(program: str, commands: dict[str, Command]) -> None:
+    """The workloads time themselves, which leaves out a recorder's start and end."""
+    runs = in_turns(commands, 4 * ROUNDS)
+    alone = [float(run.output) for run in runs.pop("alone")]
+    for name, own in runs.items():
+        print(f"| {program} | {name} | {median_with_interval([100 * (float(run.output) / base - 1) for run, base in zip(own, alone)])} |", flush=True)
+
+
+def recorder_share() -> float:
+    """The CPU time of sprec's threads, less the symbolizer, as a share of the program's."""
+    with subprocess.Popen(list(map(str, ["sprec", "-q", *cpython(6)]))) as recorder:
+        time.sleep(5.8)
+        tasks = list(pathlib.Path(f"/proc/{recorder.pid}/task").iterdir())
+        own = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks if (task / "comm").read_text() != "symbolizer\n")
+        program = pathlib.Path("/proc", output_of("pgrep", "-P", recorder.pid), "schedstat")
+        return 100 * own / int(program.read_text().split()[0])
+
+
+def overhead() -> None:
+    work = [python(), HERE / "fixed_work.py"]
+    ways: dict[str, list[object]] = {"`sprec`": ["sprec"], "`sprec --wall`": ["sprec", "--wall"], "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"]}
+    print("| Program | Under | Slower by |\n|---|---|---|")
+    slowdowns("CPython", {"alone": work, "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data", *work], **{name: way + work for name, way in ways.items()}})
+    for name, flags in (("calls", []), ("calls-pg", ["-pg"])):
+        measure(["gcc", "-O2", "-g", "-pthread", *flags, HERE / "calls.c", "-o", name])
+    slowdowns("calls", {"alone": ["./calls"], "`sprec`": ["sprec", "./calls"], "`sprec --wall`, 500 idle threads": ["sprec", "--wall", "./calls", 500], "`gcc -pg`": ["./calls-pg"]})
+    print(f"\nThe recorder's own CPU: {recorder_share():.2f}% of the program's")
+
+
+def grow(job: str, small: Command, large: Command, rounds: int = 1) -> None:
+    runs = in_turns({"small": small, "large": large}, rounds)
+    (seconds, memory), (more_seconds, more_memory) = typical(runs["small"]), typical(runs["large"])
+    print(f"| {job} | {seconds:.2f} s, {memory:.0f} MiB | {more_seconds:.2f} s, {more_memory:.0f} MiB | {more_seconds / seconds:.1f} | {more_memory / memory:.1f} |", flush=True)
+
+
+def with_debug_data(copies: int) -> str:
+    """A small program, linked with many copies of a unit that has much debug data and never runs."""
+    name = f"debug-{copies}"
+    made("unit.o", ["g++", "-O2", "-g", "-c", "-Dmain=unused", HERE.parent / "workloads/templates.cc", "-o", "unit.o"])
+    return made(name, ["g++", "-O2", "-g", "-xc", HERE.parent / "workloads/ab.c", "-xnone", *["unit.o"] * copies, "-Wl,-z,muldefs", "-o", name])
+
+
+def scale() -> None:
+    print("| Job | Usual | Ten times that | Time grows | Memory grows |\n|---|---|---|---|---|")
+    grow("`sprep`, 2 million stacks", ["sprep", generated(200_000)], ["sprep", generated(2_000_000)])
+    small, large = perf_data(3, 4000), perf_data(30, 4000)
+    grow(f"`sprep`, a perf.data of {os.path.getsize(large) / 1e9:.1f} GB", ["sprep", small], ["sprep", large])
+    one = made("one.pb.gz", ["sprec", "-o", "one.pb.gz", *cpython(0.2)])
+    merge = ["spmerge", "--drop-labels", "-o", "out"]
+    grow("`spmerge --drop-labels`, 10,000 files", [*merge, *[one] * 1000], [*merge, *[one] * 10000])
+    copies = 200_000_000 * 20 // os.path.getsize(with_debug_data(20))
+    small, large = with_debug_data(copies // 10), with_debug_data(copies)
+    grow(f"`sprec`, {os.path.getsize(large) / 1e6:.0f} MB of debug data", ["sprec", f"./{small}", "plain", 0.05], ["sprec", f"./{large}", "plain", 0.05], 3)
+
+
+def long() -> None:
+    print("| Job | Usual | Ten times that | Time grows | Memory grows |\n|---|---|---|---|---|")
+    grow("`sprec`, ten minutes of CPython", ["sprec", "-o", "short", *cpython(60)], ["sprec", "-o", "long", *cpython(600)])
+
+
+def main() -> None:
+    os.makedirs(BUILD / "bench", exist_ok=True)
+    os.chdir(BUILD / "bench")
+    os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
+    os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
+    for part in sys.argv[2:] or ["peers", "overhead", "scale"]:
+        {"peers": peers, "overhead": overhead, "scale": scale, "long": long}[part]()
+        print()
+
+
+main()

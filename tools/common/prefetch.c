@@ -1,0 +1,57 @@
+#include "prefetch.h"
+
+#include <sched.h>
+
+/* Below this, a thread costs more than it saves. */
+enum { SMALL_FILE = 16 << 10 };
+
+static void *load(void *context)
+{
+    struct pending_load *pending = context;
+    pending->error = load_profile(pending->path, pending->options, &pending->profile);
+    return NULL;
+}
+
+static void start_loads(struct prefetch *prefetch)
+{
+    cpu_set_t cpus;
+    size_t ahead = sched_getaffinity(0, sizeof cpus, &cpus) == 0
+                       ? (size_t)MIN(CPU_COUNT(&cpus), MOST_AHEAD)
+                       : 0;
+    for (;
+         prefetch->started < prefetch->paths->count && prefetch->started <= prefetch->taken + ahead;
+         prefetch->started++) {
+        struct pending_load *pending =
+            &prefetch->ring[prefetch->started % COUNT_OF(prefetch->ring)];
+        *pending = (struct pending_load){.path = prefetch->paths->items[prefetch->started],
+                                         .options = prefetch->options};
+        /* A pipe is read only in its turn: after an error, nobody may wait for it. */
+        struct stat status;
+        if (prefetch->started > prefetch->taken && stat(pending->path, &status) == 0 &&
+            S_ISREG(status.st_mode) && status.st_size > SMALL_FILE)
+            pending->has_thread = pthread_create(&pending->thread, NULL, load, pending) == 0;
+    }
+}
+
+sp_error *prefetch_next(struct prefetch *prefetch, sp_profile **profile)
+{
+    start_loads(prefetch);
+    struct pending_load *pending = &prefetch->ring[prefetch->taken++ % COUNT_OF(prefetch->ring)];
+    if (pending->has_thread)
+        pthread_join(pending->thread, NULL);
+    else
+        load(pending);
+    *profile = pending->profile;
+    return pending->error;
+}
+
+void prefetch_free(struct prefetch *prefetch)
+{
+    for (; prefetch->taken < prefetch->started; prefetch->taken++) {
+        struct pending_load *pending = &prefetch->ring[prefetch->taken % COUNT_OF(prefetch->ring)];
+        if (pending->has_thread)
+            pthread_join(pending->thread, NULL);
+        sp_profile_free(pending->profile);
+        sp_error_free(pending->error);
+    }
+}
