@@ -105,6 +105,7 @@ demo: all $(BUILD)/demo/wordfreq
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk
+include tools/packaging/packaging.mk
+include tests/tests.mk
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))
 endif

@@ -17,7 +17,8 @@ sp_metric perf_event_metric(const char *event, struct text *name)
          */
         bool has_settings = starts_with(first_slash, "/period=") ||
                             starts_with(first_slash, "/freq=") ||
-                            starts_with(first_slash, "/call-graph=");
+                            starts_with(first_slash, "/call-graph=") ||
+                            starts_with(event, "cpu-clock/") || starts_with(event, "task-clock/");
         length = (size_t)(has_settings ? first_slash - event : last_slash + 1 - event);
     }
     /* "cpu_core/cycles:ppp/" has them inside. */

@@ -7,7 +7,8 @@ BIOME := tests/node_modules/.bin/biome
 PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: bench test-aarch64 test-libdwarf2 test unit e2e sanitize format check-format check-types lint
+.PRECIOUS: $(BUILD)/obj/%.o
+.PHONY: fuzz bench test-aarch64 test-libdwarf2 test unit e2e sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -34,6 +35,16 @@ $(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(ARCHIVE) $
 
 $(BUILD)/generate: $(call objects,tests/bench/generate.c) $(ARCHIVE) $(LIBRARY)
 	@$(LINK) $^ $(INTERNAL_LIBS) -Wl,-rpath,'$$ORIGIN/lib' -o $@
+
+FUZZ_SECONDS ?= 600
+
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(SHARED_OBJECTS) $(ARCHIVE)
+	@$(LINK) -fsanitize=fuzzer $^ $(SHARED_LIBS) $(INTERNAL_LIBS) -o $@
+
+fuzz:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(BUILD)/fuzz/fuzz-formats $(BUILD)/fuzz/fuzz-elf
+	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
 bench: all $(BUILD)/generate
 	python3 tests/bench/bench.py $(BUILD) $(BENCH)

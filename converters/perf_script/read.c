@@ -1,5 +1,6 @@
 /* The text of `perf script`: gathers each heading and the frames below it into a sample. */
 #include "converters/bad_lines.h"
+#include "converters/perf_names.h"
 #include "frames.h"
 
 enum {
@@ -47,21 +48,20 @@ static sp_error *name_to_string(struct reader *reader, struct span name, const c
 
 static sp_error *metric_of_event(struct reader *reader, struct span event, sp_metric *metric)
 {
-    static const char *const clocks[] = {"cpu-clock", "task-clock"};
-    *metric = (sp_metric){"events", "count"};
-    if (!event.size || span_is(event_name(event), "samples") || span_is(event_name(event), "cpu"))
-        return NULL;
-    TRY(name_to_string(reader, event_name(event), &metric->name));
-    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
-        /* A slash starts the event's settings. */
-        if (!starts_with(metric->name, clocks[i]) || !strchr("/", metric->name[strlen(clocks[i])]))
-            continue;
-        if (!reader->cpu_event)
-            reader->cpu_event = clocks[i];
+    SCOPED_TEXT spelled = {0};
+    text_add_bytes(&spelled, event.text, event.size);
+    text_cut(&reader->name, 0);
+    *metric = perf_event_metric(text_string(&spelled), &reader->name);
+    const char *name = text_string(&reader->name);
+    if (!*name || equal(name, "samples") || equal(name, "cpu"))
+        *metric = (sp_metric){"events", "count"};
+    if (equal(metric->name, "cpu")) {
+        const char *clock = equal(name, "cpu-clock") ? "cpu-clock" : "task-clock";
+        reader->cpu_event = reader->cpu_event ? reader->cpu_event : clock;
         /* Both clocks measure the same time, so their sum would count it twice. */
-        *metric = (sp_metric){reader->cpu_event == clocks[i] ? "cpu" : clocks[i], "nanoseconds"};
+        metric->name = equal(reader->cpu_event, clock) ? "cpu" : clock;
     }
-    return NULL;
+    return error_first(text_check(&spelled), text_check(&reader->name));
 }
 
 static sp_error *find_metric(struct reader *reader, size_t *index)

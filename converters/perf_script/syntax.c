@@ -287,15 +287,3 @@ bool parse_source(const char *line, struct source_text *source)
         *source = (struct source_text){.inlined = source->inlined};
     return true;
 }
-
-struct span event_name(struct span event)
-{
-    size_t size = event.size;
-    while (size && strchr("ukhIGHpPSDWebR", event.text[size - 1]))
-        size--;
-    if (size > 1 && event.text[size - 1] == ':')
-        event.size = size - 1;
-    else if (size > 1 && event.text[size - 1] == '/')
-        event.size = size;
-    return event;
-}

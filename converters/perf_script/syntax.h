@@ -46,5 +46,3 @@ struct heading parse_heading(const char *line);
 bool starts_with_address(const char *line);
 bool parse_frame(const char *line, struct frame_text *frame);
 bool parse_source(const char *line, struct source_text *source);
-/* "cycles:ppp" and "cpu/cycles/u" without their modifiers. */
-struct span event_name(struct span event);

@@ -1,23 +1,19 @@
 #include "warnings.h"
 
+#include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { FEW_SAMPLES = 200, NOTABLE_PERCENT = 5, MOST_LIBRARIES_NAMED = 3 };
 
 sp_error *warn(struct warnings *warnings, const char *code, const char *format, ...)
 {
-    char *formatted;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&formatted, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return error_memory();
-    SCOPED_MEMORY char *message = formatted;
+    SCOPED_TEXT formatted = {0};
+    TEXT_ADD_ARGUMENTS(&formatted, format);
+    TRY(text_check(&formatted));
+    const char *message = text_string(&formatted);
     vec_each (warning, &warnings->list)
         if (equal(warning->message, message))
             return NULL;
@@ -140,12 +136,16 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
         const char *file = i ? sp_profile_mapping(stacks->profile, (sp_mapping_id)i - 1).file : "";
         if (percent < NOTABLE_PERCENT || equal(file, "[vdso]"))
             continue;
+        const char *engine = fact_first(stacks->profile, "engine");
+        bool is_text = engine && equal(engine, "perf-script");
         const char *help =
             !*file ? "nothing is known to be mapped there"
             : starts_with(file, "[kernel")
                 ? "that takes root on the same kernel, or its vmlinux as --binary"
             : equal(file, "[jit]")
                 ? "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does"
+            : is_text
+                ? "perf script could not name it; convert the perf.data instead"
                 : "install its debug package, set DEBUGINFOD_URLS, or pass the unstripped file as "
                   "--binary";
         TRY(warn(warnings, "unnamed", "%.0f%% of the total has no function names, in %s: %s",

@@ -1,6 +1,5 @@
 #include "text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 static bool make_room(struct text *text, size_t size)
@@ -24,18 +23,20 @@ void text_add(struct text *text, const char *string)
     text_add_bytes(text, string, strlen(string));
 }
 
+void text_vprintf(struct text *text, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    if (length >= 0 && make_room(text, (size_t)length))
+        text->chars.count += (size_t)vsnprintf(text->chars.items + text->chars.count,
+                                               (size_t)length + 1, format, again);
+    va_end(again);
+}
+
 void text_printf(struct text *text, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
-    if (length < 0 || !make_room(text, (size_t)length))
-        return;
-    va_start(arguments, format);
-    vsnprintf(text->chars.items + text->chars.count, (size_t)length + 1, format, arguments);
-    va_end(arguments);
-    text->chars.count += (size_t)length;
+    TEXT_ADD_ARGUMENTS(text, format);
 }
 
 void text_add_utf8(struct text *text, uint32_t code_point)

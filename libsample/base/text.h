@@ -4,6 +4,17 @@
 #include "cursor.h"
 #include "vec.h"
 
+#include <stdarg.h>
+
+/* In a function whose last named parameter is `format`: adds what its arguments spell. */
+#define TEXT_ADD_ARGUMENTS(text, format)       \
+    do {                                       \
+        va_list arguments;                     \
+        va_start(arguments, format);           \
+        text_vprintf(text, format, arguments); \
+        va_end(arguments);                     \
+    } while (0)
+
 /*
  * A growing string. A failed allocation sets `failed` and drops what follows, so a caller adds
  * all its pieces and calls text_check() once.
@@ -18,6 +29,7 @@ struct text {
 void text_add_bytes(struct text *text, const void *data, size_t size);
 void text_add(struct text *text, const char *string);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_vprintf(struct text *text, const char *format, va_list arguments);
 void text_add_utf8(struct text *text, uint32_t code_point);
 /* Quoted, if a shell would need that. */
 void text_add_shell_word(struct text *text, const char *word);

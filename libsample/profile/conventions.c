@@ -2,7 +2,6 @@
 
 #include "libsample/base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 /* Far above any fleet, and low enough that adding up counts cannot overflow. */
@@ -36,16 +35,9 @@ bool fact_has_key(const struct fact *fact, const char *key)
 
 sp_error *fact_add(sp_profile *profile, const char *run, const char *key, const char *format, ...)
 {
-    char *formatted;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&formatted, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return error_memory();
     SCOPED_TEXT comment = {0};
-    text_printf(&comment, "sp.%s.%s=%s", run, key, formatted);
-    free(formatted);
+    text_printf(&comment, "sp.%s.%s=", run, key);
+    TEXT_ADD_ARGUMENTS(&comment, format);
     TRY(text_check(&comment));
     return sp_profile_add_comment(profile, text_string(&comment));
 }

@@ -1,4 +1,4 @@
-"""bench.py BUILD [peers|overhead|scale|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|scale|long]...: prints the tables of specs/performance.md."""
 import os
 import pathlib
 import subprocess
@@ -91,6 +91,21 @@ def recorder_share() -> float:
         return 100 * own / int(program.read_text().split()[0])
 
 
+def interrupts() -> None:
+    """Time per sample: far less noisy than whole runs, but blind to what a sample does to the caches."""
+    watch = [python(), HERE / "stolen_time.py"]
+    ways: dict[str, list[object]] = {
+        "nothing": [],
+        "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data"],
+        "`sprec`": ["sprec"],
+        "`sprec --wall`": ["sprec", "--wall"],
+        "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"],
+    }
+    print("| CPython under | Time taken from it |\n|---|---|")
+    for name, runs in in_turns({name: way + watch for name, way in ways.items()}, 3 * ROUNDS).items():
+        print(f"| {name} | {median_with_interval([float(run.output) for run in runs])} |")
+
+
 def overhead() -> None:
     work = [python(), HERE / "fixed_work.py"]
     ways: dict[str, list[object]] = {"`sprec`": ["sprec"], "`sprec --wall`": ["sprec", "--wall"], "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"]}
@@ -138,8 +153,8 @@ def main() -> None:
     os.chdir(BUILD / "bench")
     os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
-    for part in sys.argv[2:] or ["peers", "overhead", "scale"]:
-        {"peers": peers, "overhead": overhead, "scale": scale, "long": long}[part]()
+    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "scale"]:
+        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "scale": scale, "long": long}[part]()
         print()
 
 

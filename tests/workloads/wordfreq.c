@@ -5,6 +5,10 @@
 #include <string.h>
 #include <time.h>
 
+#ifndef SECONDS
+#define SECONDS 1
+#endif
+
 enum { MAX_WORDS = 20000, MAX_LENGTH = 32 };
 
 struct word {
@@ -46,7 +50,7 @@ static void count_words(FILE *file)
 int main(int argc, char **argv)
 {
     /* Again and again, so that there is a second's worth to profile. */
-    while (argc > 1 && clock() < CLOCKS_PER_SEC) {
+    while (argc > 1 && clock() < (clock_t)(SECONDS * CLOCKS_PER_SEC)) {
         for (int i = 1; i < argc; i++) {
             FILE *file = fopen(argv[i], "r");
             if (!file) {

@@ -2,8 +2,6 @@
 
 #include "libsample/analysis/units.h"
 
-#include <stdarg.h>
-
 enum {
     GAP = 2,
     MAX_COLUMNS = 16,
@@ -41,16 +39,10 @@ void table_row(struct table *table, enum style style)
 
 void table_cell(struct table *table, const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    table->failed |= length < 0;
-    if (length < 0)
-        return;
-    add_cell(table, text, 0);
-    free(text);
+    SCOPED_TEXT text = {0};
+    TEXT_ADD_ARGUMENTS(&text, format);
+    table->failed |= text.failed;
+    add_cell(table, text_string(&text), 0);
 }
 
 void table_code(struct table *table, const char *code)

@@ -1,7 +1,6 @@
 #include "terminal.h"
 
 #include <locale.h>
-#include <stdarg.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -70,16 +69,10 @@ size_t bytes_within(const char *text, size_t width)
 
 void print_line(const struct terminal *terminal, enum style style, const char *format, ...)
 {
-    char *raw;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&raw, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return;
+    SCOPED_TEXT raw = {0};
     SCOPED_TEXT line = {0};
-    text_add_escaped(&line, raw, ESCAPE_PLAIN);
-    free(raw);
+    TEXT_ADD_ARGUMENTS(&raw, format);
+    text_add_escaped(&line, text_string(&raw), ESCAPE_PLAIN);
     set_style(terminal, style);
     for (const char *rest = text_string(&line); *rest;) {
         size_t size = bytes_within(rest, terminal->width);
