@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <libdeflate.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum {
@@ -270,6 +271,15 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
 struct bytes elf_bytes_named(struct elf_file *file, const char *name)
 {
     return elf_section_bytes(file, elf_section_named(file, name));
+}
+
+void elf_section_forget(const struct elf_file *file, const struct elf_section *section)
+{
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE),
+              skipped = section ? -(uintptr_t)section->stored.data & (page - 1) : 0;
+    if (file->mapped && section && section->stored.size > skipped)
+        madvise((void *)(section->stored.data + skipped),
+                (section->stored.size - skipped) & ~(page - 1), MADV_DONTNEED);
 }
 
 bool elf_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address)

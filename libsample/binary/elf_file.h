@@ -54,6 +54,9 @@ const struct elf_section *elf_section_at(const struct elf_file *file, uint64_t a
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section);
 struct bytes elf_bytes_named(struct elf_file *file, const char *name);
 
+/* Gives back the memory of a mapped section that was only passed through. It can be read again. */
+void elf_section_forget(const struct elf_file *file, const struct elf_section *section);
+
 bool elf_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* The loadable segment that holds an address, or NULL. */
 const GElf_Phdr *elf_segment_at(const struct elf_file *file, uint64_t address);

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 enum { MAX_FRAMES = 16384, TOUCH_SIZE = 1 << 16 };
+#define CHECK_INTERVAL_NS (5 * NS_PER_MS)
 #define TOUCH_INTERVAL_NS (2 * NS_PER_MS)
 
 struct walk {
@@ -66,12 +67,24 @@ static bool file_address(const struct site *site, uint64_t *address)
     return !elf || elf_address_of_offset(elf, site->offset, address);
 }
 
+/* A look at the file for each new address would be a tenth of the recorder's time. */
+static bool is_overwritten(struct image *image)
+{
+    int64_t now = monotonic_ns();
+    if (image->module->elf && !image->is_overwritten &&
+        now - image->checked_at_ns > CHECK_INTERVAL_NS) {
+        image->is_overwritten = elf_file_was_overwritten(image->module->elf);
+        image->checked_at_ns = now;
+    }
+    return image->is_overwritten;
+}
+
 static sp_error *find_rule(struct trace *trace, struct site *site, bool is_leaf)
 {
     union unwind_rule_buffer buffer = {.rule.kind = RULE_NONE};
     struct module *module = site->image->module;
     uint64_t address;
-    if (file_address(site, &address) && !(module->elf && elf_file_was_overwritten(module->elf)))
+    if (file_address(site, &address) && !is_overwritten(site->image))
         TRY(rule_for_address(module, trace->options.arch, address, is_leaf, &buffer.rule));
     return allocated(site->rule =
                          arena_copy(&trace->arena, &buffer.rule, unwind_rule_size(&buffer.rule)));

@@ -36,6 +36,8 @@ struct image {
     uint64_t inode;
     int64_t samples_as_program; /* of the processes that mapped it first */
     bool is_sought;             /* its file has been looked for */
+    bool is_overwritten;
+    int64_t checked_at_ns;
     struct int_map sites;
     VEC(struct segment) segments;
 

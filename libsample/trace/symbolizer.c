@@ -3,6 +3,8 @@
 
 #include <sched.h>
 
+enum { SITES_PER_WAKE = 128 };
+
 void symbolizer_init(struct symbolizer *symbolizer)
 {
     pthread_mutex_init(&symbolizer->lock, NULL);
@@ -106,11 +108,12 @@ sp_error *symbolizer_request(struct trace *trace, struct site *site)
         symbolizer->is_started = pthread_create(&symbolizer->thread, NULL, run, trace) == 0;
     pthread_mutex_lock(&symbolizer->lock);
     sp_error *error = vec_push(&image->unnamed_sites, site);
-    if (!error && image->unnamed_sites.count == 1) {
+    if (!error && image->unnamed_sites.count == 1)
         error = vec_push(&symbolizer->waiting, image);
-        pthread_cond_broadcast(&symbolizer->changed);
-    }
     pthread_mutex_unlock(&symbolizer->lock);
+    /* A new image starts loading at once; waking the thread for every site would cost too much. */
+    if (image->sites.entries.count == 1 || site->id % SITES_PER_WAKE == 0)
+        pthread_cond_broadcast(&symbolizer->changed);
     return error;
 }
 
@@ -118,6 +121,7 @@ sp_error *symbolizer_catch_up(struct trace *trace)
 {
     struct symbolizer *symbolizer = &trace->symbolizer;
     pthread_mutex_lock(&symbolizer->lock);
+    pthread_cond_broadcast(&symbolizer->changed);
     while (symbolizer->waiting.count || symbolizer->busy_count)
         work_or_wait(trace);
     sp_error *error = TAKE(symbolizer->error);

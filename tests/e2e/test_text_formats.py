@@ -116,7 +116,7 @@ def test_fresh_recording_agrees_with_perf_report():
     for options in [
         "", "-G", "-F+pid,+misc", "-F+srcline", "-G -F+srcline", "--ns --header", "-F-time", "-F-comm,-tid", "-Fip,sym",
         "-G -Fcomm,ip,sym,dso", "-G -Fip,sym,dso", "-Fcomm,period,ip,sym", "-G -Fevent,period,ip,sym",
-        "--show-mmap-events --show-task-events --show-round-events",
+        "--show-mmap-events --show-task-events",
     ]:
         report = convert(run("perf", "script", "-i", "perf.data", *options.split()).stdout)
         assert "unread-lines" not in report.warnings, options

@@ -44,6 +44,7 @@ const struct arch arch_aarch64 = {
     .name = "aarch64",
     .elf_machine = EM_AARCH64,
     .register_count = 32,
+    .described_registers = 128,
     .sp = 31,
     .fp = 29,
     .return_column = 30,

@@ -52,6 +52,7 @@ struct arch {
     const char *name; /* as uname(1) prints it */
     uint16_t elf_machine;
     uint8_t register_count;
+    uint8_t described_registers; /* tables may name so many; libdwarf's work grows with it */
     uint8_t sp, fp, return_column;
     bool call_pushes_return_address;
     uint64_t code_address_mask; /* clears a return address's signature */

@@ -159,6 +159,7 @@ const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .register_count = 17,
+    .described_registers = 33,
     .sp = 7,
     .fp = 6,
     .return_column = 16,

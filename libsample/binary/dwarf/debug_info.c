@@ -42,6 +42,7 @@ sp_error *debug_info_open(struct elf_file *file, const char *binary,
     /* The units' own ranges are used, as clang writes no .debug_aranges. */
     vec_each (unit, &info->main.units) {
         SCOPED_DIE die = die_at(&info->main.session, unit->die);
+        forget_passed_units(unit);
         unit->base_address = die_low_pc(info, unit, die);
         TRY(die_ranges(info, unit, die, (uint64_t)(unit - info->main.units.items),
                        &info->unit_ranges));

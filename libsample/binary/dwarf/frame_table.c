@@ -2,9 +2,6 @@
 
 #include "session.h"
 
-/* Above every register that compilers describe; libdwarf's work grows with it. */
-enum { TABLE_COLUMNS = 128 };
-
 struct frame_table {
     struct session session;
     Dwarf_Cie *cies;
@@ -16,7 +13,8 @@ struct frame_table {
 static sp_error *read_functions(struct frame_table *table, const char *section)
 {
     Dwarf_Debug debug = table->session.debug;
-    dwarf_set_frame_rule_table_size(debug, TABLE_COLUMNS);
+    const struct arch *arch = arch_of_machine(table->session.file->header.e_machine);
+    dwarf_set_frame_rule_table_size(debug, arch ? arch->described_registers : UINT8_MAX);
     dwarf_set_frame_rule_initial_value(debug, DW_FRAME_SAME_VAL);
     __auto_type list = equal(section, ".eh_frame") ? dwarf_get_fde_list_eh : dwarf_get_fde_list;
     if (list(debug, &table->cies, &table->cie_count, &table->fdes, &table->fde_count, NULL) !=

@@ -19,6 +19,14 @@ static void describe_unit(struct unit *unit, Dwarf_Die die)
     unit->old_ranges_base = die_number(die, DW_AT_GNU_ranges_base);
 }
 
+void forget_passed_units(const struct unit *unit)
+{
+    enum { STEP = 8 << 20 };
+    const struct elf_file *file = unit->owner->session.file;
+    if (unit != unit->owner->units.items && unit->die / STEP != unit[-1].die / STEP)
+        elf_section_forget(file, elf_section_named(file, ".debug_info"));
+}
+
 sp_error *debug_file_read_units(struct debug_file *file)
 {
     Dwarf_Debug debug = file->session.debug;
@@ -44,6 +52,7 @@ sp_error *debug_file_read_units(struct debug_file *file)
         };
         describe_unit(&unit, die);
         TRY(vec_push(&file->units, unit));
+        forget_passed_units(vec_last(&file->units));
     }
     return NULL;
 }

@@ -9,7 +9,7 @@
 
 /* Short at first and after an exec, when new files are best opened soon. */
 #define SHORTEST_STEP_NS NS_PER_MS
-#define LONGEST_STEP_NS (25 * NS_PER_MS)
+#define LONGEST_STEP_NS (50 * NS_PER_MS)
 enum { MAX_WAIT_RATE = 2000 };
 
 struct perf_state {
