@@ -40,7 +40,7 @@ static sp_error *write_function(struct writer *writer, const char *const keys[3]
 
 static sp_error *switch_file(struct writer *writer, const char **current, const char *file)
 {
-    bool differs = !equal(*current, file);
+    bool differs = *current != file; /* a profile's equal strings are one */
     *current = file;
     return differs ? write_name(writer, "fi", &writer->files, file) : NULL;
 }

@@ -17,9 +17,10 @@ static bool open_words(struct bytes bytes, struct words *words)
 {
     for (int layout = 0; layout < 4; layout++) {
         *words = (struct words){cursor_over(bytes, layout & 1), layout & 2 ? 4 : 8};
-        if (cursor_uint(&words->in, words->size) == 0 &&
-            cursor_uint(&words->in, words->size) == HEADER_WORDS &&
-            cursor_uint(&words->in, words->size) == 0 && !words->in.failed)
+        uint64_t count = cursor_uint(&words->in, words->size);
+        uint64_t length = cursor_uint(&words->in, words->size);
+        uint64_t version = cursor_uint(&words->in, words->size);
+        if (!count && length == HEADER_WORDS && !version && !words->in.failed)
             return true;
     }
     return false;

@@ -32,7 +32,8 @@ sp_error *window_allow_seeking(struct window *window)
 {
     if (window->can_seek)
         return NULL;
-    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *folder = getenv("TMPDIR");
+    folder = folder ? folder : "/tmp";
     byte_vec *buffer = window->buffer;
     window->spool = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     while (buffer->count) {

@@ -24,7 +24,7 @@ static sp_error *note_frame(seen_vec *seen, struct int_map *index,
 {
     const struct frame *frame = &entry->stacks.frames.items[frames->items[at]];
     uint32_t known = int_map_get(index, (uint64_t)frame->line);
-    if (known == SP_NONE) {
+    if (known >= seen->count) {
         known = (uint32_t)seen->count;
         TRY(int_map_put(index, (uint64_t)frame->line, known));
         TRY(vec_push(

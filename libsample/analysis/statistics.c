@@ -45,9 +45,12 @@ double student_95(double freedom)
         return t;
     /* Newton's method climbs to the root from below, as the tail is convex. */
     double scale = exp(lgamma((freedom + 1) / 2) - lgamma(freedom / 2)) / sqrt(freedom * M_PI);
-    for (double step = 1; step > 1e-7; t += step)
+    double step = 1;
+    while (step > 1e-7) {
         step = (student_p(t, freedom) - 0.05) /
                (2 * scale * pow(1 + t * t / freedom, -(freedom + 1) / 2));
+        t += step;
+    }
     return t;
 }
 

@@ -19,9 +19,9 @@ sp_error *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
 size_t upper_bound(const void *items, size_t count, size_t item_size, size_t key_offset,
                    uint64_t key);
 
-#define vec_reserve(vec, wanted) \
-    ((wanted) <= (vec)->capacity \
-         ? NULL                  \
+#define vec_reserve(vec, wanted)                 \
+    ((vec)->items && (wanted) <= (vec)->capacity \
+         ? NULL                                  \
          : vec_grow(&(vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
 
 #define vec_push(vec, ...)                                         \

@@ -102,14 +102,12 @@ static sp_error *rule_from_code(struct module *module, const struct arch *arch, 
         /* A leaf may not have made its frame, and its caller would be skipped. */
         if (is_leaf && !arch->call_pushes_return_address)
             rule->kind = RULE_NONE;
-    } else if (!read_shape(module, arch, function.start, function.end, address, &shape)) {
-        rule->kind = RULE_NONE;
-    } else if (shape.fp_below == 2 * WORD) {
-        rule->kind = RULE_CODE;
-    } else if (shape.sp_below) {
-        by_stack_pointer(arch, shape, rule);
     } else {
-        rule->kind = RULE_NONE;
+        bool is_read = read_shape(module, arch, function.start, function.end, address, &shape);
+        bool has_frame_pointer = is_read && shape.fp_below == 2 * WORD;
+        by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
+        if (is_read && !has_frame_pointer && shape.sp_below)
+            by_stack_pointer(arch, shape, rule);
     }
     return NULL;
 }

@@ -111,8 +111,8 @@ def overhead() -> None:
     ways: dict[str, list[object]] = {"`sprec`": ["sprec"], "`sprec --wall`": ["sprec", "--wall"], "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"]}
     print("| Program | Under | Slower by |\n|---|---|---|")
     slowdowns("CPython", {"alone": work, "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data", *work], **{name: way + work for name, way in ways.items()}})
-    for name, flags in (("calls", []), ("calls-pg", ["-pg"])):
-        measure(["gcc", "-O2", "-g", "-pthread", *flags, HERE / "calls.c", "-o", name])
+    for name, flag in (("calls", "-g"), ("calls-pg", "-pg")):
+        measure(["gcc", "-O2", flag, "-pthread", HERE / "calls.c", "-o", name])
     slowdowns("calls", {"alone": ["./calls"], "`sprec`": ["sprec", "./calls"], "`sprec --wall`, 500 idle threads": ["sprec", "--wall", "./calls", 500], "`gcc -pg`": ["./calls-pg"]})
     print(f"\nThe recorder's own CPU: {recorder_share():.2f}% of the program's")
 
@@ -127,7 +127,8 @@ def with_debug_data(copies: int) -> str:
     """A small program, linked with many copies of a unit that has much debug data and never runs."""
     name = f"debug-{copies}"
     made("unit.o", ["g++", "-O2", "-g", "-c", "-Dmain=unused", HERE.parent / "workloads/templates.cc", "-o", "unit.o"])
-    return made(name, ["g++", "-O2", "-g", "-xc", HERE.parent / "workloads/ab.c", "-xnone", *["unit.o"] * copies, "-Wl,-z,muldefs", "-o", name])
+    units = ["unit.o"] * copies
+    return made(name, ["g++", "-O2", "-g", "-xc", HERE.parent / "workloads/ab.c", "-xnone", *units, "-Wl,-z,muldefs", "-o", name])
 
 
 def scale() -> None:
@@ -137,7 +138,7 @@ def scale() -> None:
     grow(f"`sprep`, a perf.data of {os.path.getsize(large) / 1e9:.1f} GB", ["sprep", small], ["sprep", large])
     one = made("one.pb.gz", ["sprec", "-o", "one.pb.gz", *cpython(0.2)])
     merge = ["spmerge", "--drop-labels", "-o", "out"]
-    grow("`spmerge --drop-labels`, 10,000 files", [*merge, *[one] * 1000], [*merge, *[one] * 10000])
+    grow("`spmerge --drop-labels`, 10,000 files", merge + [one] * 1000, merge + [one] * 10000)
     copies = 200_000_000 * 20 // os.path.getsize(with_debug_data(20))
     small, large = with_debug_data(copies // 10), with_debug_data(copies)
     grow(f"`sprec`, {os.path.getsize(large) / 1e6:.0f} MB of debug data", ["sprec", f"./{small}", "plain", 0.05], ["sprec", f"./{large}", "plain", 0.05], 3)

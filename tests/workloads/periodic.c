@@ -7,10 +7,11 @@
 /* The time really spent, which leaves out any gap in which the thread was not running. */
 static double spin_until(double end)
 {
-    double used = 0;
-    for (double last = seconds_on(CLOCK_MONOTONIC), now; last < end; last = now) {
-        now = seconds_on(CLOCK_MONOTONIC);
+    double used = 0, last = seconds_on(CLOCK_MONOTONIC);
+    while (last < end) {
+        double now = seconds_on(CLOCK_MONOTONIC);
         used += now - last < 5e-6 ? now - last : 0;
+        last = now;
     }
     return used;
 }

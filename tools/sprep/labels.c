@@ -73,7 +73,7 @@ sp_error *show_by_label(struct report *report, const char *key)
     }
     vec_sort(&groups, compare_groups);
     bool has_names = equal(alias, "tid") || equal(alias, "pid");
-    size_t shown = MIN(groups.count, report_limit(report, USUAL_ROWS));
+    size_t limit = report_limit(report, USUAL_ROWS), shown = MIN(groups.count, limit);
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         struct records records = report_records(report, ROW_KEYS ",comm");

@@ -144,8 +144,9 @@ sp_error *show_traces(struct report *report, bool at_random)
                                                 (at_random ? -log(random_fraction(&random)) : 1),
                                             id}));
     vec_sort(&ends, compare_ends);
-    size_t shown = MIN(ends.count, report_limit(report, USUAL_TRACES));
-    shown = at_random && report->rows == ROWS_NOT_GIVEN ? MIN(shown, (size_t)USUAL_TRACES) : shown;
+    size_t limit = at_random && report->rows == ROWS_NOT_GIVEN ? USUAL_TRACES
+                                                               : report_limit(report, USUAL_TRACES);
+    size_t shown = MIN(ends.count, limit);
     report_begin(report);
     if (report->format == FORMAT_TEXT) {
         for (size_t i = 0; i < shown; i++)
