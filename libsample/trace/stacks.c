@@ -139,6 +139,11 @@ static sp_error *walk_stack(struct walk *walk, const struct event *event, bool *
         if (!site->rule)
             TRY(find_rule(trace, site, is_leaf));
         const struct unwind_rule *rule = site->rule;
+        /* A handler returns to the trampoline's first instruction, not to the end of a call. */
+        if (rule->signal_frame && !is_leaf) {
+            is_leaf = true;
+            continue;
+        }
         if (needs_check && !rule->signal_frame &&
             !(file_address(site, &address) &&
               may_be_return_address(site->image->module, arch, address + 1)))

@@ -64,7 +64,8 @@ def test_cpp_names_are_demangled_and_kept_apart():
 def test_pprof_agrees_on_self_and_inclusive_values():
     report = record(compiled("ab.c"), "recursion")
     theirs = pprof_top(PROFILE)
-    named = {row["name"]: (row["self"], row["inclusive"]) for row in report.rows if "+0x" not in row["name"]}
+    names = [row["name"] for row in report.rows]  # pprof joins two libraries' functions of one name
+    named = {row["name"]: (row["self"], row["inclusive"]) for row in report.rows if "+0x" not in row["name"] and names.count(row["name"]) == 1}
     assert len(named) > 5 and named == {name: theirs[name] for name in named}
     build_id = run("readelf", "-n", compiled("ab.c")).stdout.split("Build ID: ")[1].split()[0]
     assert f"Build ID: {build_id}" in pprof("-top", PROFILE)

@@ -54,7 +54,7 @@ def test_mine_charges_the_standard_library_to_the_users_line():
 
 
 def test_asm_names_call_targets_and_refuses_another_build():
-    shutil.copy(compiled("ab.c"), "ab")
+    shutil.copy(compiled("ab.c", "-Wl,--build-id=0xa55e0b1e"), "ab")  # one that is in no cache
     record("./ab")
     call = max(Report("--asm", "^main$").rows, key=lambda row: row["inclusive"])
     assert call["text"].endswith("<a>") and call["line"] == line_of("ab.c", "call of a")

@@ -8,8 +8,8 @@ static char buffer[1 << 14];
 
 KEPT static int tiny(int value)
 {
-    __asm__ volatile("");
-    return value + 1;
+    __asm__ volatile("" : "+r"(value));
+    return (int)((double)value / 3 * 3 + 1.5);
 }
 
 KEPT static void calls_tiny(void)

@@ -13,6 +13,14 @@
 
 enum { LONGEST_MESSAGE = 8192 };
 
+/* The state of the terminal itself, which all threads share. */
+static bool progress_is_showing;
+
+static bool swap_progress_state(bool is_showing)
+{
+    return __atomic_exchange_n(&progress_is_showing, is_showing, __ATOMIC_RELAXED);
+}
+
 /* A job in the background must not draw over the shell's prompt. */
 static bool owns_terminal(void)
 {
@@ -31,7 +39,7 @@ static void write_line(const char *format, va_list arguments, bool is_progress)
     if (is_progress)
         text_cut(&line, bytes_within(text_string(&line), terminal_of(stderr).width - 1));
     fprintf(stderr, "%s%s%s", line.failed ? "out of memory" : text_string(&line),
-            owns_terminal() ? "\033[K" : "", is_progress ? "\r" : "\n");
+            swap_progress_state(is_progress) ? "\033[K" : "", is_progress ? "\r" : "\n");
 }
 
 void say(const char *format, ...)
@@ -74,7 +82,7 @@ void show_progress(const char *format, ...)
 
 void clear_progress(void)
 {
-    if (owns_terminal())
+    if (swap_progress_state(false))
         fputs("\033[K", stderr);
 }
 

@@ -79,6 +79,7 @@ static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, in
         count_add(&tracer->engine->counts.biased, 1);
     }
     tracee->unheld_ticks = 0;
+    tracee->interrupted_at_ns = monotonic_ns();
     if (ptrace(PTRACE_INTERRUPT, tracee->wait.tid, 0, 0) == 0)
         tracee->weight = weight;
     return NULL;

@@ -26,8 +26,9 @@ sp_error *tracee_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
 {
     uint32_t pid = (uint32_t)task_status_field(tid, "Tgid", 10);
     TRY(int_map_put(&tracer->by_tid, tid, tracer->tracees.count));
-    TRY(vec_push(&tracer->tracees,
-                 (struct tracee){.wait = {.pid = pid, .tid = tid}, .active_at = tracer->tick}));
+    TRY(vec_push(&tracer->tracees, (struct tracee){.wait = {.pid = pid, .tid = tid},
+                                                   .active_at = tracer->tick,
+                                                   .since_ns = monotonic_ns()}));
     struct tracee *tracee = *result = vec_last(&tracer->tracees);
     tracee->status_fd = task_open(pid, tid, "stat");
     tracee->times_fd = task_open(pid, tid, "schedstat");
@@ -51,6 +52,11 @@ sp_error *tracee_retire(struct tracer *tracer, struct tracee *tracee)
     int64_t used = tracee->latest.on_cpu_ns - tracee->first.on_cpu_ns;
     count_add(&tracer->engine->counts.counted, used);
     TRY(send_total(tracer->engine->channel, &tracee->wait, ACCOUNT_CPU, used));
+    /* Late ticks misjudge how long waits are; what is left of the thread's life does not. */
+    int64_t blocked = monotonic_ns() - tracee->since_ns - used - tracee->stopped_ns -
+                      (tracee->latest.runnable_ns - tracee->first.runnable_ns);
+    if (tracer->engine->options->wall && blocked > 0)
+        TRY(send_total(tracer->engine->channel, &tracee->wait, ACCOUNT_BLOCKED, blocked));
     release_fd(&tracee->status_fd);
     release_fd(&tracee->times_fd);
     uint32_t tid = tracee->wait.tid;
@@ -158,6 +164,18 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee)
                                                           : NULL;
 }
 
+/* While we hold a thread, it would rather be running. */
+static void note_time_stopped(struct tracer *tracer, struct tracee *tracee)
+{
+    struct run_times before = tracee->latest;
+    tracee_update_times(tracer, tracee);
+    int64_t active = tracee->latest.on_cpu_ns - before.on_cpu_ns + tracee->latest.runnable_ns -
+                     before.runnable_ns;
+    int64_t stopped = MAX(monotonic_ns() - tracee->interrupted_at_ns - active, 0);
+    tracee->stopped_ns += stopped;
+    tracee->wait.runnable_ns += stopped;
+}
+
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
 {
     uint32_t tid = tracee->wait.tid;
@@ -184,6 +202,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
             (!delivers || is_ignored(tid, signal)))
             transfer_begin(transfer, &stopped);
     }
+    if (tracee->weight && tracer->engine->options->wall && !tracee->wait.has_stack)
+        note_time_stopped(tracer, tracee);
     tracee->weight = 0;
     ptrace(group_stop            ? PTRACE_LISTEN
            : transfer->is_active ? PTRACE_SYSCALL

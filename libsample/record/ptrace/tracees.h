@@ -20,6 +20,7 @@ struct tracee {
     char sent_name[64];
     int64_t active_at; /* the last tick by which it had run */
     int64_t weight;    /* of the sample that it has been interrupted for, or 0 */
+    int64_t since_ns, interrupted_at_ns, stopped_ns;
     int unheld_ticks;
     bool is_exiting;
     uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
