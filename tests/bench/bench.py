@@ -63,7 +63,7 @@ def peers() -> None:
         large = os.environ["SAMPLE_CORPUS"] + "/pprof/google-large-cpu.pb.gz"
         compare("`sprep` on large", ["sprep", large], [*pprof, "-top", large])
         compare("`spdiff`, large against itself", ["spdiff", large, large], [*pprof, "-top", "-diff_base", large, large])
-        compare("`spmerge`, 20 of large", ["spmerge", "-o", "out", *[large] * 20], [*pprof, "-proto", "-output=out", *[large] * 20], 3)
+        compare("`spmerge`, 20 of large", ["spmerge", "-o", "out", *[large] * 20], [*pprof, "-proto", "-output=out", *[large] * 20], 2 * ROUNDS)
     else:
         print("SKIPPED: the jobs on the large profile, as SAMPLE_CORPUS is not set")
     compare("`sprep` on 200,000 stacks", ["sprep", generated(200_000)], [*pprof, "-top", generated(200_000)], 1)
@@ -102,7 +102,7 @@ def interrupts() -> None:
         "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"],
     }
     print("| CPython under | Time taken from it |\n|---|---|")
-    for name, runs in in_turns({name: way + watch for name, way in ways.items()}, 3 * ROUNDS).items():
+    for name, runs in in_turns({name: way + watch for name, way in ways.items()}, 4 * ROUNDS).items():
         print(f"| {name} | {median_with_interval([float(run.output) for run in runs])} |")
 
 

@@ -9,7 +9,7 @@ def watch(depth: int) -> float:
         return sum(map(watch, [depth - 1]))  # through C, so that the native stack grows
     start = last = time.monotonic_ns()
     stolen = 0
-    while last - start < 300_000_000:
+    while last - start < 200_000_000:
         now = time.monotonic_ns()
         if SHORTEST_NS < now - last < LONGEST_NS:
             stolen += now - last
@@ -17,4 +17,5 @@ def watch(depth: int) -> float:
     return 100 * stolen / (last - start)
 
 
+watch(20)  # meanwhile a recorder loads its tables, which is no cost per sample
 print(watch(20))
