@@ -90,7 +90,7 @@ static void around_ioctl(void)
 {
     int ends[2];
     CHECK(pipe(ends) == 0);
-    FOR_CPU_SECONDS(1)
+    FOR_CPU_SECONDS(2)
     for (int i = 0; i < 100; i++) {
         SPIN(10000);
         in_ioctl(ends[0]);

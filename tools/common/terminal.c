@@ -112,6 +112,9 @@ static void collapse(struct text *out, const char *name, char open, char close)
 
 void add_shortened(struct text *out, const char *name, size_t width)
 {
+    static const char anonymous[] = "(anonymous namespace)::";
+    if (display_width(name) > width && starts_with(name, anonymous))
+        name += strlen(anonymous);
     SCOPED_TEXT no_templates = {0};
     SCOPED_TEXT no_parameters = {0};
     if (display_width(name) > width) {

@@ -155,10 +155,10 @@ static sp_error *summarize(const struct request *request, const struct recording
     TRY(stacks_build(sum->profile, &(struct stack_options){0}, &stacks));
     TRY(warn_of_runs(&warnings, sum->profile));
     TRY(warn_of_samples(&warnings, &stacks));
-    say("%s samples; %.2f s elapsed, %.2f s CPU (%.2f s user, %.2f s system)",
-        format_value((double)sum->samples, "").text, (double)sum->elapsed_ns / NS_PER_S,
-        (double)(sum->user_ns + sum->system_ns) / NS_PER_S, (double)sum->user_ns / NS_PER_S,
-        (double)sum->system_ns / NS_PER_S);
+    say("%s sample%s; %.2f s elapsed, %.2f s CPU (%.2f s user, %.2f s system)",
+        format_value((double)sum->samples, "").text, sum->samples == 1 ? "" : "s",
+        (double)sum->elapsed_ns / NS_PER_S, (double)(sum->user_ns + sum->system_ns) / NS_PER_S,
+        (double)sum->user_ns / NS_PER_S, (double)sum->system_ns / NS_PER_S);
     if (sum->timed_out && request->record.command)
         say("the time was up, so the command was sent SIGTERM");
     say_warnings(&warnings);
