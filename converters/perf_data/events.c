@@ -45,11 +45,16 @@ static void name_by_number(const struct perf_event *event, struct text *name)
         text_printf(name, "event-%u-%" PRIx64, event->type, event->config);
 }
 
+static bool counts_time(const struct perf_event *event)
+{
+    return event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 static sp_error *add_metric(struct perf_reader *reader, struct perf_event *event)
 {
     SCOPED_TEXT given = {0};
     SCOPED_TEXT name = {0};
-    bool is_clock = event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
+    bool is_clock = counts_time(event);
     if (event->name && !is_clock)
         text_add(&given, event->name);
     else
@@ -113,8 +118,7 @@ static sp_error *take_sample(struct perf_reader *reader, struct perf_event *sour
     reader->last_sample_time = MAX(reader->last_sample_time, event->time);
     reader->with_stacks += event->chain.size || event->sample.wants_unwind;
     if (source->has_frequency && !(source->layout.sample_type & PERF_SAMPLE_PERIOD)) {
-        bool is_clock =
-            source->type == PERF_TYPE_SOFTWARE && source->config <= PERF_COUNT_SW_TASK_CLOCK;
+        bool is_clock = counts_time(source);
         event->sample.weight = is_clock ? NS_PER_S / MAX(event->sample.weight, 1) : 1;
         reader->unweighted += !is_clock;
     }

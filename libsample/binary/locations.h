@@ -16,8 +16,6 @@ struct location_writer {
     size_t problem_count;
 };
 
-#define SCOPED_LOCATION_WRITER SCOPED(location_writer_free) struct location_writer
-
 void location_writer_free(struct location_writer *writer);
 /* The frames came from `module`, which must outlive the writer. */
 MUST_USE sp_error *location_write(struct location_writer *writer, const struct module *module,

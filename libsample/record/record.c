@@ -230,7 +230,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
     recording->timed_out = session.timed_out;
     recording->samples = trace_totals(session.trace).samples;
     recording->elapsed_ns = session.end_ns - session.start_ns;
-    recording->user_ns = MAX(session.usage.user_ns - session.usage_at_start.user_ns, 0);
-    recording->system_ns = MAX(session.usage.system_ns - session.usage_at_start.system_ns, 0);
+    recording->user_ns = session_used(&session).user_ns;
+    recording->system_ns = session_used(&session).system_ns;
     return session_profile(&session, true, &recording->profile);
 }

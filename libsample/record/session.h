@@ -45,6 +45,13 @@ static inline bool session_has(const struct session *session, enum session_flag 
     return __atomic_load_n(&session->flags, __ATOMIC_ACQUIRE) & flag;
 }
 
+/* The CPU time of the recording itself, once the sampling thread has ended. */
+static inline struct usage session_used(const struct session *session)
+{
+    return (struct usage){MAX(session->usage.user_ns - session->usage_at_start.user_ns, 0),
+                          MAX(session->usage.system_ns - session->usage_at_start.system_ns, 0)};
+}
+
 /* sampling.c: the sampling thread. It closes the channel when it is done. */
 void *session_sample(void *session);
 

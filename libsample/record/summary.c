@@ -194,8 +194,8 @@ sp_error *session_profile(struct session *session, bool is_final, sp_profile **r
     TRY(trace_write(session->trace, profile, summary.run));
     TRY(sp_profile_total(profile, 1, &summary.total));
     if (is_final) {
-        summary.user_ns = MAX(session->usage.user_ns - session->usage_at_start.user_ns, 0);
-        summary.system_ns = MAX(session->usage.system_ns - session->usage_at_start.system_ns, 0);
+        summary.user_ns = session_used(session).user_ns;
+        summary.system_ns = session_used(session).system_ns;
         TRY(account_for_the_rest(&summary));
     }
     TRY(add_facts(&summary, is_final));

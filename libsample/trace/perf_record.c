@@ -6,12 +6,7 @@
 #include <sys/mman.h>
 
 /* Newer than some of the headers that this builds against. */
-enum {
-    FORMAT_LOST = 1 << 4,
-    BRANCH_HW_INDEX = 1 << 17,
-    BRANCH_COUNTERS = 1 << 19,
-    MISC_BUILD_ID = 1 << 14
-};
+enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19, MISC_BUILD_ID = 1 << 14 };
 enum { WORD = 8, BRANCH_ENTRY_SIZE = 24, BUILD_ID_SIZE = 20 };
 
 static size_t words_in(uint64_t fields)

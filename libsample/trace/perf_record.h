@@ -3,6 +3,9 @@
 
 #include "event.h"
 
+/* PERF_FORMAT_LOST, which older headers lack. */
+enum { FORMAT_LOST = 1 << 4 };
+
 /* What an event's attributes say about the layout of its records. */
 struct perf_layout {
     uint64_t sample_type, read_format, branch_sample_type, user_registers;

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    FORMAT_LOST = 1 << 4,
     SMALLEST_RING = 1 << 17, /* two of the largest records */
     USUAL_RING = 4 << 20,
     LARGEST_RING = 16 << 20,
