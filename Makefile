@@ -20,16 +20,16 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -pthread -MMD
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed
 
 SHARED_LIBS := -lprotobuf-c -ldeflate -lz
-INTERNAL_LIBS := $(DWARF_LIBS) -lelf -liberty -lzstd -llzma -ldeflate -lz -lmd -ldl -lm
+INTERNAL_LIBS := $(DWARF_LIBS) -lelf -liberty -lzstd -llzma $(SHARED_LIBS) -lmd -ldl -lm
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # The shared library is base/ and profile/. All else reaches the tools through an archive, which
 # has its own copy of the helpers that the shared library hides.
-SHARED_SOURCES := $(filter-out %/copy.c,$(call sources,libsample/base libsample/profile))
+SHARED_SOURCES := $(filter-out %/copy.c %/journal.c,$(call sources,libsample/base libsample/profile))
 INTERNAL_SOURCES := $(filter-out %/error.c,$(call sources,libsample/base)) \
-	libsample/profile/conventions.c libsample/profile/copy.c \
+	$(addprefix libsample/profile/,conventions.c copy.c journal.c wire.c) \
 	$(call sources,libsample/analysis libsample/binary libsample/binary/* libsample/trace \
 		libsample/record $(addprefix libsample/record/,$(ENGINES)) converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
@@ -82,7 +82,7 @@ $(LIBRARY): $(SHARED_OBJECTS) libsample/libsample.map
 	@ln -sf $(@F).$(VERSION) $(@D)/$(SONAME)
 	@ln -sf $(SONAME) $@
 
-$(ARCHIVE): $(call objects,$(INTERNAL_SOURCES))
+$(ARCHIVE): $(call objects,$(INTERNAL_SOURCES)) $(SCHEMA).o
 	@mkdir -p $(@D)
 	@rm -f $@
 	@$(AR) qcs $@ $^

@@ -15,8 +15,7 @@ $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 # The library's objects are linked in, so that --wrap reaches its allocations.
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(SHARED_OBJECTS) $(ARCHIVE)
 	@echo "LINK $@"
-	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion \
-		$(SHARED_LIBS) $(INTERNAL_LIBS) -o $@
+	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(INTERNAL_LIBS) -o $@
 
 unit: $(BUILD)/unit-tests
 	$<
@@ -39,7 +38,7 @@ $(BUILD)/generate: $(call objects,tests/bench/generate.c) $(ARCHIVE) $(LIBRARY)
 FUZZ_SECONDS ?= 600
 
 $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(SHARED_OBJECTS) $(ARCHIVE)
-	@$(LINK) -fsanitize=fuzzer $^ $(SHARED_LIBS) $(INTERNAL_LIBS) -o $@
+	@$(LINK) -fsanitize=fuzzer $^ $(INTERNAL_LIBS) -o $@
 
 fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \

@@ -26,6 +26,10 @@ static inline void *arena_allocate(struct arena *arena, size_t size)
     return memory;
 }
 
+/* Points `pointer` at room for `count` elements, or else is an error. */
+#define arena_array(arena, pointer, count) \
+    allocated((pointer) = arena_allocate(arena, (count) * sizeof *(pointer)))
+
 /* The copy is followed by a NUL. */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_string(struct arena *arena, const char *text);

@@ -44,6 +44,8 @@ void module_attach(struct module *module, struct elf_file *elf)
     if (!elf)
         return;
     module->absence = ABSENT_NOT;
+    module->frame_index = frame_index_of(elf);
+    module->is_go = elf_section_named(elf, ".go.buildinfo");
     memcpy(module->build_id, elf->build_id, sizeof module->build_id);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "dwarf/debug_info.h"
+#include "dwarf/frame_index.h"
 #include "dwarf/frame_table.h"
 #include "symbols.h"
 
@@ -20,6 +21,8 @@ struct module {
     const struct search_paths *paths;
     struct elf_file *elf; /* NULL for the reason in `absence` */
     enum absence absence;
+    struct frame_index frame_index;
+    bool is_go;
 
     pthread_mutex_t loading;
     bool has_debug_file, has_symbols, has_frame_table[2], has_debug_info;

@@ -123,7 +123,7 @@ sp_error *rule_for_address(struct module *module, const struct arch *arch, uint6
     if (arch->signal_frame_rule &&
         arch->signal_frame_rule(elf_bytes_at(module->elf, address + !is_leaf), rule))
         return NULL;
-    bool found = false;
+    bool found = frame_index_rule(&module->frame_index, arch, address, rule);
     for (size_t i = 0; !found && i < COUNT_OF(module->frame_tables); i++) {
         struct frame_table *table;
         TRY(module_frame_table(module, i, &table));
@@ -131,9 +131,7 @@ sp_error *rule_for_address(struct module *module, const struct arch *arch, uint6
     }
     if (!found)
         TRY(rule_from_code(module, arch, address, is_leaf, rule));
-    return elf_section_named(module->elf, ".go.buildinfo")
-               ? apply_go_conventions(module, address, is_leaf, rule)
-               : NULL;
+    return module->is_go ? apply_go_conventions(module, address, is_leaf, rule) : NULL;
 }
 
 sp_error *frame_pointer_distance(struct module *module, const struct arch *arch, uint64_t address,

@@ -17,27 +17,9 @@ static void writer_free(struct writer *writer)
     arena_free(&writer->scratch);
 }
 
-#define scratch_array(writer, pointer, count) \
-    allocated((pointer) = arena_allocate(&(writer)->scratch, (count) * sizeof *(pointer)))
-
-/* Starts a length-prefixed field, and makes room for its contents. */
-static sp_error *begin_field(byte_vec *packed, unsigned field, size_t size)
-{
-    TRY(vec_reserve(packed, packed->count + size + 16));
-    packed->items[packed->count++] = (uint8_t)(field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
-    for (; size >= 0x80; size >>= 7)
-        packed->items[packed->count++] = (uint8_t)(size | 0x80);
-    packed->items[packed->count++] = (uint8_t)size;
-    return NULL;
-}
-
-/* With field 0, the message's own fields go to the top level. */
 static sp_error *pack(struct writer *writer, unsigned field, const ProtobufCMessage *message)
 {
-    byte_vec *packed = &writer->packed;
-    size_t size = protobuf_c_message_get_packed_size(message);
-    TRY(field ? begin_field(packed, field, size) : vec_reserve(packed, packed->count + size + 1));
-    packed->count += protobuf_c_message_pack(message, packed->items + packed->count);
+    TRY(wire_add_message(&writer->packed, field, message));
     arena_reset(&writer->scratch);
     return NULL;
 }
@@ -59,9 +41,9 @@ static sp_error *write_sample(struct writer *writer, size_t index)
                         .n_value = profile->metrics.count, .value = profile_values(profile, index)};
     const struct label_entry *labels = profile_labels(profile, entry->labels, &wire.n_label);
     wire_label *wire_labels;
-    TRY(scratch_array(writer, wire.location_id, entry->depth));
-    TRY(scratch_array(writer, wire.label, wire.n_label));
-    TRY(scratch_array(writer, wire_labels, wire.n_label));
+    TRY(arena_array(&writer->scratch, wire.location_id, entry->depth));
+    TRY(arena_array(&writer->scratch, wire.label, wire.n_label));
+    TRY(arena_array(&writer->scratch, wire_labels, wire.n_label));
     for (size_t i = 0; i < entry->depth; i++)
         wire.location_id[i] = WIRE_ID(profile, location, entry->stack[i]);
     for (size_t i = 0; i < wire.n_label; i++) {
@@ -75,19 +57,10 @@ static sp_error *write_sample(struct writer *writer, size_t index)
 static sp_error *write_mapping(struct writer *writer, size_t index)
 {
     const struct mapping_entry *entry = &writer->profile->mappings.items[index];
-    wire_mapping wire = {
-        WIRE_BASE(mapping),
-        .id = WIRE_ID(writer->profile, mapping, index),
-        .memory_start = entry->start,
-        .memory_limit = entry->limit,
-        .file_offset = entry->offset,
-        .filename = entry->file,
-        .build_id = entry->build_id,
-        .has_functions = (entry->flags & SP_HAS_FUNCTIONS) != 0,
-        .has_filenames = (entry->flags & SP_HAS_FILES) != 0,
-        .has_line_numbers = (entry->flags & SP_HAS_LINES) != 0,
-        .has_inline_frames = (entry->flags & SP_HAS_INLINES) != 0,
-    };
+    wire_mapping wire = mapping_message(entry->start, entry->limit, entry->offset, entry->flags);
+    wire.id = WIRE_ID(writer->profile, mapping, index);
+    wire.filename = entry->file;
+    wire.build_id = entry->build_id;
     return pack(writer, FIELD_MAPPING, &wire.base);
 }
 
@@ -104,8 +77,8 @@ static sp_error *write_location(struct writer *writer, size_t index)
         .is_folded = entry->folded != 0,
     };
     wire_line *lines;
-    TRY(scratch_array(writer, wire.line, wire.n_line));
-    TRY(scratch_array(writer, lines, wire.n_line));
+    TRY(arena_array(&writer->scratch, wire.line, wire.n_line));
+    TRY(arena_array(&writer->scratch, lines, wire.n_line));
     for (size_t i = 0; i < wire.n_line; i++) {
         const sp_line *line = &entry->lines[i];
         lines[i] =
@@ -163,9 +136,9 @@ static sp_error *write_small_fields(struct writer *writer)
         .default_sample_type = header->default_metric,
         .doc_url = header->doc_url,
     };
-    TRY(scratch_array(writer, metrics, wire.n_sample_type));
-    TRY(scratch_array(writer, wire.sample_type, wire.n_sample_type));
-    TRY(scratch_array(writer, wire.comment, wire.n_comment));
+    TRY(arena_array(&writer->scratch, metrics, wire.n_sample_type));
+    TRY(arena_array(&writer->scratch, wire.sample_type, wire.n_sample_type));
+    TRY(arena_array(&writer->scratch, wire.comment, wire.n_comment));
     for (size_t i = 0; i < wire.n_sample_type; i++) {
         metrics[i] = metric_message(profile->metrics.items[i]);
         wire.sample_type[i] = &metrics[i];
@@ -187,10 +160,8 @@ static sp_error *write_fields(struct writer *writer)
         TRY(write_location(writer, i));
     for (size_t i = 0; i < profile->functions.count; i++)
         TRY(write_function(writer, i));
-    vec_each (string, &profile->strings.keys) {
-        TRY(begin_field(&writer->packed, FIELD_STRING, string->size));
-        TRY(vec_append(&writer->packed, string->data, string->size));
-    }
+    vec_each (string, &profile->strings.keys)
+        TRY(wire_add_bytes(&writer->packed, FIELD_STRING, string->data, string->size));
     vec_each (source, &profile->sources)
         TRY(write_source(writer, source));
     return vec_append(&writer->packed, profile->unknown_fields.items,

@@ -1,6 +1,11 @@
 #include "channel.h"
 
+#include "libsample/base/hash.h"
+
 #define MAX_BACKLOG_BYTES ((size_t)512 << 20)
+/* The receiver wakes with cold caches, so large batches cost it much less. */
+#define BATCH_NS (150 * NS_PER_MS)
+#define BATCH_BYTES ((size_t)4 << 20)
 
 void channel_init(struct channel *channel)
 {
@@ -28,6 +33,23 @@ void channel_free(struct channel *channel)
     pthread_cond_destroy(&channel->changed);
 }
 
+/*
+ * A mapped file must be opened before it is gone. A copy that stops at a new place may have met a
+ * gap in the stack, which cuts every sample until the receiver has seen one.
+ */
+static bool is_urgent(struct channel *channel, const struct event *event)
+{
+    if (event->kind != EVENT_SAMPLE || !event->sample.copy_stopped_early ||
+        !event->sample.has_registers)
+        return event->kind == EVENT_MAP;
+    uint64_t end =
+        hash_int(event->sample.registers.values[arch_host()->sp] + event->stack.size) ^ event->tid;
+    uint64_t *known = &channel->stack_ends[end % KNOWN_STACK_ENDS];
+    bool is_new = *known != end;
+    *known = end;
+    return is_new;
+}
+
 sp_error *channel_send_owned(struct channel *channel, struct event *event)
 {
     SCOPED_MEMORY struct event *owned = event;
@@ -38,6 +60,8 @@ sp_error *channel_send_owned(struct channel *channel, struct event *event)
     }
     TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));
     __atomic_add_fetch(&channel->bytes, event_size(event), __ATOMIC_RELAXED);
+    channel->unsent_bytes += event_size(event);
+    channel->is_urgent |= is_urgent(channel, event);
     return vec_push(&channel->unsent, TAKE(owned));
 }
 
@@ -49,8 +73,14 @@ sp_error *channel_send(struct channel *channel, const struct event *event)
 
 sp_error *channel_flush(struct channel *channel, bool nudge)
 {
-    if (!channel->unsent.count && !nudge)
+    int64_t now = monotonic_ns();
+    bool is_due = channel->is_urgent || channel->unsent_bytes > BATCH_BYTES ||
+                  now - channel->handed_at_ns > BATCH_NS;
+    if (!nudge && !(channel->unsent.count && is_due))
         return NULL;
+    channel->handed_at_ns = now;
+    channel->unsent_bytes = 0;
+    channel->is_urgent = false;
     pthread_mutex_lock(&channel->lock);
     sp_error *error = vec_append(&channel->sent, channel->unsent.items, channel->unsent.count);
     if (!error)

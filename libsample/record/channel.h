@@ -10,8 +10,17 @@
 
 typedef VEC(struct event *) event_vec;
 
+enum { KNOWN_STACK_ENDS = 256 };
+
 struct channel {
-    event_vec unsent; /* the sender's own */
+    /* The sender's own: */
+    event_vec unsent;
+    size_t unsent_bytes;
+    int64_t handed_at_ns;
+    bool is_urgent;
+    uint64_t stack_ends[KNOWN_STACK_ENDS];
+
+    /* Under the lock: */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     event_vec sent;
@@ -26,7 +35,7 @@ void channel_free(struct channel *channel);
 MUST_USE sp_error *channel_send(struct channel *channel, const struct event *event);
 /* Takes over an event from event_copy(). */
 MUST_USE sp_error *channel_send_owned(struct channel *channel, struct event *event);
-/* Hands over what was sent. With `nudge`, wakes the receiver even if that is nothing. */
+/* Hands over what was sent, unless it can wait. With `nudge`, wakes the receiver in any case. */
 MUST_USE sp_error *channel_flush(struct channel *channel, bool nudge);
 void channel_close(struct channel *channel);
 

@@ -7,6 +7,7 @@
 #include "libsample/base/text.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/wait.h>
 
 #define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S)
@@ -29,6 +30,9 @@ static sigset_t stop_signals(void)
 
 void record_prepare_process(struct inheritance *inheritance)
 {
+    /* What one batch of events has freed should serve the next, not go back to the kernel. */
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
     sigset_t signals = stop_signals();
     sigaddset(&signals, SIGCHLD);
     /* A failed write is reported, and must not end the recording. */
@@ -63,7 +67,7 @@ static sp_error *announce_start(struct session *session)
 }
 
 struct schedule {
-    bool has_started, told_of_children;
+    bool has_started, told_of_children, takes_changes;
     int64_t checkpoint_ns, progress_ns;
 };
 
@@ -95,8 +99,8 @@ static sp_error *attend_to_hooks(struct session *session, struct schedule *due)
         return NULL;
     due->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
     SCOPED_PROFILE *profile = NULL;
-    TRY(session_profile(session, false, &profile));
-    hooks->checkpoint(hooks->context, TAKE(profile));
+    TRY(session_profile(session, due->takes_changes ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
+    due->takes_changes = hooks->checkpoint(hooks->context, TAKE(profile), !due->takes_changes);
     return NULL;
 }
 
@@ -232,5 +236,5 @@ sp_error *record(const struct record_options *given, struct recording *recording
     recording->elapsed_ns = session.end_ns - session.start_ns;
     recording->user_ns = session_used(&session).user_ns;
     recording->system_ns = session_used(&session).system_ns;
-    return session_profile(&session, true, &recording->profile);
+    return session_profile(&session, EXTENT_FINAL, &recording->profile);
 }

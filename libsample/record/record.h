@@ -20,8 +20,11 @@ struct inheritance {
 struct record_hooks {
     void *context;
     sp_error *(*started)(void *context);
-    /* The profile so far, which the hook takes over. */
-    void (*checkpoint)(void *context, sp_profile *profile);
+    /*
+     * Takes over the profile so far, or else the samples since the last checkpoint. It returns true
+     * if the next may be of that second kind.
+     */
+    bool (*checkpoint)(void *context, sp_profile *profile, bool is_whole);
     void (*progress)(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost);
     void (*notice)(void *context, const char *message);
 };

@@ -21,7 +21,8 @@ struct session {
     struct channel channel;
     struct engine engine;
     struct trace *trace;
-    unsigned flags; /* atomic */
+    unsigned flags;                            /* atomic */
+    int64_t written_elapsed_ns, written_total; /* up to the last checkpoint */
 
     /* Set by the sampling thread before SESSION_STARTED: */
     sp_error *fallback_cause; /* why the perf engine was not used */
@@ -55,5 +56,12 @@ static inline struct usage session_used(const struct session *session)
 /* sampling.c: the sampling thread. It closes the channel when it is done. */
 void *session_sample(void *session);
 
-/* summary.c: the profile so far. Only a final one has the time that no sample saw. */
-MUST_USE sp_error *session_profile(struct session *session, bool is_final, sp_profile **profile);
+enum profile_extent {
+    EXTENT_CHANGES, /* since the last profile */
+    EXTENT_SO_FAR,
+    EXTENT_FINAL, /* with the time that no sample saw */
+};
+
+/* summary.c */
+MUST_USE sp_error *session_profile(struct session *session, enum profile_extent extent,
+                                   sp_profile **profile);

@@ -167,8 +167,11 @@ static sp_error *add_facts(const struct summary *summary, bool is_final)
     return add_warnings(summary);
 }
 
-sp_error *session_profile(struct session *session, bool is_final, sp_profile **result)
+sp_error *session_profile(struct session *session, enum profile_extent extent, sp_profile **result)
 {
+    bool is_final = extent == EXTENT_FINAL;
+    if (extent != EXTENT_CHANGES)
+        session->written_elapsed_ns = session->written_total = 0;
     const struct record_options *options = session->options;
     SCOPED_PROFILE *profile = NULL;
     TRY(profile_begin(&profile));
@@ -186,13 +189,17 @@ sp_error *session_profile(struct session *session, bool is_final, sp_profile **r
         TRY(sp_profile_add_metric(profile, "wall", "nanoseconds"));
     TRY(sp_profile_set_header(
         profile, &(sp_header){.time_ns = session->start_unix_ns,
-                              .duration_ns = summary.elapsed_ns,
+                              .duration_ns = summary.elapsed_ns - session->written_elapsed_ns,
                               .period = options->event ? 0 : session->engine.period_ns,
                               .period_type = metric.name,
                               .period_unit = metric.unit,
                               .default_metric = options->wall ? "wall" : metric.name}));
-    TRY(trace_write(session->trace, profile, summary.run));
+    TRY((extent == EXTENT_CHANGES ? trace_write_changes : trace_write)(session->trace, profile,
+                                                                       summary.run));
     TRY(sp_profile_total(profile, 1, &summary.total));
+    TRY(add_checked(&summary.total, session->written_total));
+    session->written_total = summary.total;
+    session->written_elapsed_ns = summary.elapsed_ns;
     if (is_final) {
         summary.user_ns = session_used(session).user_ns;
         summary.system_ns = session_used(session).system_ns;

@@ -82,6 +82,7 @@ sp_error *apply_map(struct trace *trace, const struct event *event)
     /* Old recordings give the vdso's address as its offset. */
     if (equal(region.image->module->path, "[vdso]"))
         region.offset = 0;
+    process->layout = ++trace->last_layout;
     return insert_region(process, region);
 }
 
@@ -96,6 +97,7 @@ sp_error *apply_name(struct trace *trace, const struct event *event)
         return NULL;
     TRY(process_of(trace, event->pid, &process));
     process->regions.count = 0;
+    process->layout = ++trace->last_layout;
     process->is_starting = true;
     return NULL;
 }
@@ -111,6 +113,7 @@ sp_error *apply_fork(struct trace *trace, const struct event *event)
     TRY(process_of(trace, event->pid, &child));
     child->regions.count = 0;
     child->program = parent->program;
+    child->layout = parent->layout;
     child->jit = NULL;
     return vec_append(&child->regions, parent->regions.items, parent->regions.count);
 }

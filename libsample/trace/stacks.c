@@ -6,89 +6,8 @@
 #include <linux/perf_event.h>
 #include <sys/uio.h>
 
-enum { MAX_FRAMES = 16384, TOUCH_SIZE = 1 << 16 };
-#define CHECK_INTERVAL_NS (5 * NS_PER_MS)
+enum { MAX_FRAMES = 16384, TOUCH_SIZE = 1 << 16, PREFETCHED_BYTES = 4096 };
 #define TOUCH_INTERVAL_NS (2 * NS_PER_MS)
-
-struct walk {
-    struct trace *trace;
-    struct process *process;
-    const struct region *region; /* of the latest frame; the next is often in the same one */
-    bool assumed;
-};
-
-static sp_error *find_segment(struct image *image, const struct region *region, uint64_t offset,
-                              uint32_t *index)
-{
-    for (*index = 0; *index < image->segments.count; ++*index) {
-        const struct segment *segment = &image->segments.items[*index];
-        if (offset - segment->offset < segment->end - segment->start)
-            return NULL;
-    }
-    return vec_push(&image->segments, (struct segment){region->start, region->end, region->offset});
-}
-
-static sp_error *add_site(struct trace *trace, const struct region *region, uint64_t offset,
-                          uint64_t key, struct site **site)
-{
-    struct site added = {
-        .image = region->image, .offset = offset, .id = (uint32_t)trace->sites.count};
-    image_seek_file(trace, added.image);
-    TRY(find_segment(added.image, region, offset, &added.segment));
-    TRY(allocated(*site = arena_copy(&trace->arena, &added, sizeof added)));
-    TRY(vec_push(&trace->sites, *site));
-    TRY(int_map_put(&added.image->sites, key, added.id));
-    return symbolizer_request(trace, *site);
-}
-
-/* *site is NULL if nothing is mapped there. */
-static inline sp_error *site_at(struct walk *walk, uint64_t pc, bool is_leaf, struct site **site)
-{
-    /* A return address points past its call, perhaps into the next line or function. */
-    uint64_t address = is_leaf ? pc : pc - 1;
-    const struct region *region = walk->region;
-    if (!region || address < region->start || address >= region->end)
-        region = walk->region = vec_floor(&walk->process->regions, start, address);
-    *site = NULL;
-    if (!region || address >= region->end)
-        return NULL;
-    uint64_t offset = address - region->start + region->offset, key = offset << 1 | is_leaf;
-    uint32_t id = int_map_get(&region->image->sites, key);
-    if (id == SP_NONE)
-        return add_site(walk->trace, region, offset, key, site);
-    *site = walk->trace->sites.items[id];
-    return NULL;
-}
-
-static bool file_address(const struct site *site, uint64_t *address)
-{
-    const struct elf_file *elf = site->image->module->elf;
-    *address = site->offset;
-    return !elf || elf_address_of_offset(elf, site->offset, address);
-}
-
-/* A look at the file for each new address would be a tenth of the recorder's time. */
-static bool is_overwritten(struct image *image)
-{
-    int64_t now = monotonic_ns();
-    if (image->module->elf && !image->is_overwritten &&
-        now - image->checked_at_ns > CHECK_INTERVAL_NS) {
-        image->is_overwritten = elf_file_was_overwritten(image->module->elf);
-        image->checked_at_ns = now;
-    }
-    return image->is_overwritten;
-}
-
-static sp_error *find_rule(struct trace *trace, struct site *site, bool is_leaf)
-{
-    union unwind_rule_buffer buffer = {.rule.kind = RULE_NONE};
-    struct module *module = site->image->module;
-    uint64_t address;
-    if (file_address(site, &address) && !is_overwritten(site->image))
-        TRY(rule_for_address(module, trace->options.arch, address, is_leaf, &buffer.rule));
-    return allocated(site->rule =
-                         arena_copy(&trace->arena, &buffer.rule, unwind_rule_size(&buffer.rule)));
-}
 
 /* Only sp and pc are known of a blocked thread; the frame's size gives the frame pointer. */
 static sp_error *recover_frame_pointer(const struct arch *arch, struct site *site,
@@ -96,7 +15,7 @@ static sp_error *recover_frame_pointer(const struct arch *arch, struct site *sit
 {
     uint64_t address;
     if (register_known(registers, arch->fp) || !register_known(registers, arch->sp) ||
-        !file_address(site, &address))
+        !site_address(site, &address))
         return NULL;
     if (!site->has_fp_distance)
         TRY(frame_pointer_distance(site->image->module, arch, address, &site->fp_distance));
@@ -136,8 +55,7 @@ static sp_error *walk_stack(struct walk *walk, const struct event *event, bool *
         TRY(site_at(walk, registers.pc, is_leaf, &site));
         if (!site)
             return depth ? NULL : vec_push(&trace->stack, SITE_UNKNOWN);
-        if (!site->rule)
-            TRY(find_rule(trace, site, is_leaf));
+        TRY(site_find_rule(trace, site, is_leaf));
         const struct unwind_rule *rule = site->rule;
         /* A handler returns to the trampoline's first instruction, not to the end of a call. */
         if (rule->signal_frame && !is_leaf) {
@@ -145,7 +63,7 @@ static sp_error *walk_stack(struct walk *walk, const struct event *event, bool *
             continue;
         }
         if (needs_check && !rule->signal_frame &&
-            !(file_address(site, &address) &&
+            !(site_address(site, &address) &&
               may_be_return_address(site->image->module, arch, address + 1)))
             return NULL;
         TRY(vec_push(&trace->stack, site->id));
@@ -172,6 +90,50 @@ static sp_error *walk_stack(struct walk *walk, const struct event *event, bool *
             *whole = !needs_check;
             return NULL;
         }
+    }
+    return NULL;
+}
+
+static sp_error *learn_step(struct walk *walk, uint64_t pc, bool is_leaf, struct cached_step *step)
+{
+    struct site *site;
+    TRY(site_at(walk, pc, is_leaf, &site));
+    *step = (struct cached_step){.pc = pc, .layout = walk->process->layout * 2 + is_leaf};
+    if (!site)
+        return NULL;
+    TRY(site_find_rule(walk->trace, site, is_leaf));
+    step->site = site->id;
+    step->rule = plain_rule_of(walk->trace->options.arch, site->rule);
+    return NULL;
+}
+
+/* Does a stack that is plain from end to end, with one cache line a frame; leaves any other. */
+static sp_error *walk_plain_stack(struct walk *walk, const struct event *event, bool *whole)
+{
+    struct trace *trace = walk->trace;
+    const struct arch *arch = trace->options.arch;
+    const struct registers *registers = &event->sample.registers;
+    if (!register_known(registers, arch->fp))
+        return NULL;
+    struct plain_frame frame = {registers->pc, registers->values[arch->sp],
+                                registers->values[arch->fp]};
+    struct stack_copy stack = {frame.sp, event->stack};
+    TRY(vec_reserve(&trace->stack, trace->stack.count + MAX_FRAMES));
+    /* Each frame's place is known only from the one before, so their cache misses would queue. */
+    for (size_t at = 0; at < MIN(stack.bytes.size, (size_t)PREFETCHED_BYTES); at += 64)
+        __builtin_prefetch(stack.bytes.data + at);
+    for (size_t depth = 0; depth < MAX_FRAMES && frame.pc; depth++) {
+        uint32_t layout = walk->process->layout * 2 + !depth;
+        struct cached_step *step = &trace->steps[hash_int(frame.pc + layout) % CACHED_STEPS];
+        if (step->pc != frame.pc || step->layout != layout)
+            TRY(learn_step(walk, frame.pc, !depth, step));
+        trace->stack.items[trace->stack.count + depth] = step->site;
+        if (!plain_step(step->rule, &stack, &frame)) {
+            *whole = step->rule.base == PLAIN_OUTERMOST;
+            trace->stack.count += *whole ? depth + 1 : 0;
+            break;
+        }
+        frame.pc &= arch->code_address_mask;
     }
     return NULL;
 }
@@ -236,6 +198,8 @@ sp_error *unwind_sample(struct trace *trace, const struct event *event)
     if (sample->wants_unwind && !user.process->is_starting) {
         whole = false;
         if (unwinds)
+            TRY(walk_plain_stack(&user, event, &whole));
+        if (unwinds && !whole)
             TRY(walk_stack(&user, event, &whole));
     }
     if (user.process->program)

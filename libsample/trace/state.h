@@ -4,7 +4,7 @@
 #include "trace.h"
 
 #include "libsample/binary/module.h"
-#include "libsample/binary/unwind.h"
+#include "libsample/binary/plain_rule.h"
 
 #include <limits.h>
 
@@ -59,6 +59,7 @@ struct region {
 struct process {
     VEC(struct region) regions; /* sorted, and never overlapping */
     struct image *program, *jit;
+    uint32_t layout;  /* changes with `regions`; processes that share it have equal ones */
     bool is_starting; /* since exec, no sample has shown it in user space */
 };
 
@@ -69,14 +70,29 @@ struct thread {
     int64_t sampled[ACCOUNT_NONE], exact[ACCOUNT_NONE];
 };
 
+/* What was last learnt about an address in one layout of mappings. */
+struct cached_step {
+    uint64_t pc;
+    uint32_t layout; /* doubled, plus one for a leaf */
+    uint32_t site;
+    struct plain_rule rule;
+};
+
+enum { CACHED_STEPS = 8192 };
+
 /* What samples are summed by. */
 struct tally_key {
     uint32_t stack, thread, name, metric;
     uint16_t state, account;
 };
 
-struct tally {
+struct tally_sum {
     int64_t count, weight;
+};
+
+struct tally {
+    struct tally_sum all, written;
+    bool is_changed;
 };
 
 struct kernel {
@@ -123,9 +139,27 @@ struct trace {
     struct interner stacks;
     struct interner tally_keys;
     VEC(struct tally) tallies;
+
+    /* Since the last write: */
+    id_vec changed_tallies;
+    /* Up to it: */
+    int64_t unnamed;
+    struct interner noted_sources;
+
     int64_t last_touch_ns;
 
     struct symbolizer symbolizer;
+
+    uint32_t last_layout;
+    struct cached_step steps[CACHED_STEPS];
+};
+
+/* One pass up a stack. */
+struct walk {
+    struct trace *trace;
+    struct process *process;
+    const struct region *region; /* of the latest frame; the next is often in the same one */
+    bool assumed;
 };
 
 /* processes.c */
@@ -149,6 +183,13 @@ MUST_USE sp_error *kernel_symbolize(struct trace *trace, const struct image *ima
 /* jit.c */
 void jit_identify(const struct trace *trace, struct image *image, uint32_t pid);
 MUST_USE sp_error *jit_load_names(const struct trace *trace, struct image *image);
+
+/* sites.c */
+/* *site is NULL if nothing is mapped there. */
+MUST_USE sp_error *site_at(struct walk *walk, uint64_t pc, bool is_leaf, struct site **site);
+/* The address in the file's own terms; false if it lies in no segment. */
+bool site_address(const struct site *site, uint64_t *address);
+MUST_USE sp_error *site_find_rule(struct trace *trace, struct site *site, bool is_leaf);
 
 /* stacks.c: fills trace->stack, innermost first. */
 MUST_USE sp_error *unwind_sample(struct trace *trace, const struct event *event);

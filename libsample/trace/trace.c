@@ -25,15 +25,17 @@ void trace_release(struct trace **variable)
         vec_free(&(*process)->regions);
     module_release(&trace->kernel.module);
     elf_file_release(&trace->offered);
-    struct interner *interners[] = {&trace->image_keys, &trace->build_id_paths,
-                                    &trace->thread_names, &trace->stacks, &trace->tally_keys};
+    struct interner *interners[] = {&trace->image_keys,   &trace->build_id_paths,
+                                    &trace->thread_names, &trace->stacks,
+                                    &trace->tally_keys,   &trace->noted_sources};
     for (size_t i = 0; i < COUNT_OF(interners); i++)
         interner_free(interners[i]);
     int_map_free(&trace->process_of_pid);
     int_map_free(&trace->thread_of_tid);
-    void *arrays[] = {trace->images.items,    trace->image_of_key.items, trace->build_ids.items,
-                      trace->processes.items, trace->threads.items,      trace->sites.items,
-                      trace->stack.items,     trace->tallies.items};
+    void *arrays[] = {
+        trace->images.items,    trace->image_of_key.items, trace->build_ids.items,
+        trace->processes.items, trace->threads.items,      trace->sites.items,
+        trace->stack.items,     trace->tallies.items,      trace->changed_tallies.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     arena_free(&trace->arena);
@@ -74,8 +76,12 @@ static sp_error *apply_sample(struct trace *trace, const struct event *event)
     uint32_t id;
     TRY(intern(&trace->tally_keys, &key, sizeof key, &id));
     TRY(vec_extend_to(&trace->tallies, id + 1));
-    TRY(add_checked(&trace->tallies.items[id].count, sample->count));
-    TRY(add_checked(&trace->tallies.items[id].weight, sample->weight));
+    struct tally *tally = &trace->tallies.items[id];
+    if (!tally->is_changed)
+        TRY(vec_push(&trace->changed_tallies, id));
+    tally->is_changed = true;
+    TRY(add_checked(&tally->all.count, sample->count));
+    TRY(add_checked(&tally->all.weight, sample->weight));
     if (sample->account != ACCOUNT_NONE)
         thread->sampled[sample->account] += sample->weight;
 

@@ -44,3 +44,5 @@ struct trace_totals trace_totals(const struct trace *trace);
  * for every metric that they name, with the run's facts about stacks and names. May be repeated.
  */
 MUST_USE sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run);
+/* The same with only the samples since the last write; the facts still cover the whole run. */
+MUST_USE sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run);

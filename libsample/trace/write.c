@@ -11,11 +11,13 @@ struct writing {
     id_vec location_of_site;
     struct interner segment_keys, label_keys;
     id_vec mapping_of_segment, labels_of_key;
-    int64_t unnamed;
+    bool is_whole;
 };
 
 static void writing_free(struct writing *writing)
 {
+    writing->trace->noted_sources = writing->locations.known_sources;
+    writing->locations.known_sources = (struct interner){0};
     location_writer_free(&writing->locations);
     interner_free(&writing->segment_keys);
     interner_free(&writing->label_keys);
@@ -116,7 +118,9 @@ static sp_error *write_tally(struct writing *writing, size_t index, int64_t *val
     struct trace *trace = writing->trace;
     sp_profile *profile = writing->locations.profile;
     const struct tally_key *key = interned(&trace->tally_keys, index);
-    const struct tally *tally = &trace->tallies.items[index];
+    struct tally *tally = &trace->tallies.items[index];
+    struct tally_sum left_out = writing->is_whole ? (struct tally_sum){0} : tally->written;
+    *tally = (struct tally){.all = tally->all, .written = tally->all};
     const uint32_t *sites = interned(&trace->stacks, key->stack);
     sp_sample sample = {.depth = trace->stacks.keys.items[key->stack].size / sizeof *sites,
                         .values = values};
@@ -131,9 +135,9 @@ static sp_error *write_tally(struct writing *writing, size_t index, int64_t *val
     TRY(write_labels(writing, key, &sample.labels));
     memset(values, 0, sp_profile_metric_count(profile) * sizeof *values);
     values[key->metric] = values[trace->options.wall_metric] =
-        calibrated_weight(trace, key, tally->weight);
-    values[0] = tally->count;
-    writing->unnamed += is_unnamed(trace, sites[0]) ? tally->count : 0;
+        calibrated_weight(trace, key, tally->all.weight - left_out.weight);
+    values[0] = tally->all.count - left_out.count;
+    trace->unnamed += is_unnamed(trace, sites[0]) ? values[0] : 0;
     return sp_profile_add_sample(profile, &sample);
 }
 
@@ -162,20 +166,38 @@ static sp_error *write_images(struct writing *writing)
     return location_writer_finish(&writing->locations, writing->run);
 }
 
-sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
+static sp_error *write_trace(struct trace *trace, sp_profile *profile, const char *run,
+                             bool is_whole)
 {
     SCOPED(writing_free)
-    struct writing writing = {.trace = trace, .run = run, .locations.profile = profile};
+    struct writing writing = {
+        .trace = trace,
+        .run = run,
+        .is_whole = is_whole,
+        .locations = {.profile = profile, .known_sources = trace->noted_sources}};
     SCOPED_MEMORY int64_t *values = NULL;
     TRY(allocate(values, sp_profile_metric_count(profile)));
     TRY(ids_reset(&writing.location_of_site, trace->sites.count));
     TRY(symbolizer_catch_up(trace));
     TRY(write_images(&writing));
-    for (size_t i = 0; i < trace->tallies.count; i++)
-        TRY(write_tally(&writing, i, values));
+    for (size_t i = 0; i < (is_whole ? trace->tallies.count : trace->changed_tallies.count); i++)
+        TRY(write_tally(&writing, is_whole ? i : trace->changed_tallies.items[i], values));
+    trace->changed_tallies.count = 0;
     TRY(fact_add(profile, run, "truncated", "%" PRId64, trace->totals.truncated));
-    TRY(fact_add(profile, run, "unnamed", "%" PRId64, writing.unnamed));
+    TRY(fact_add(profile, run, "unnamed", "%" PRId64, trace->unnamed));
     return trace->totals.assumed
                ? fact_add(profile, run, "assumed", "%" PRId64, trace->totals.assumed)
                : NULL;
+}
+
+sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
+{
+    trace->unnamed = 0;
+    interner_free(&trace->noted_sources);
+    return write_trace(trace, profile, run, true);
+}
+
+sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
+{
+    return write_trace(trace, profile, run, false);
 }

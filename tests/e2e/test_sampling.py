@@ -128,10 +128,18 @@ def test_a_signal_to_sprec_leaves_a_whole_profile(engine, number):
 
 
 def test_a_kill_costs_only_the_time_since_the_last_checkpoint():
-    with background("sprec", "--wall", "sleep", 100):
-        wait_for(Path(f"{PROFILE}.partial").exists, seconds=10)
-    report = Report(f"{PROFILE}.partial")
-    assert report.total > 6e9 and "partial" in report.warnings and not Path(PROFILE).exists()
+    partial = Path(f"{PROFILE}.partial")
+    with background("sprec", "--wall", "sh", "-c", f"sleep 9; {compiled('ab.c')} plain; exec sleep 100"):
+        wait_for(partial.exists, seconds=10)
+        first = partial.stat().st_ino
+        wait_for(lambda: partial.stat().st_ino != first, seconds=10)
+    report, cpu = Report(partial), Report(partial, "--metric", "cpu")
+    assert "partial" in report.warnings and not Path(PROFILE).exists()
+    assert 16e9 <= int(facts(partial)["elapsed"]) < 20e9
+    # The shell waits beside its children, and waits are passed on once a second.
+    assert 2 * 14e9 > report.total > 9e9 + 13e9
+    cpu.assert_share("a", 75, slack=5)
+    assert pprof_top("-sample_index=cpu", partial)["a"][1] == cpu.value("a", "inclusive")
 
 
 def test_a_child_that_lives_on_idle_does_not_hold_up_the_end():

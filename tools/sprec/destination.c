@@ -35,19 +35,25 @@ sp_error *destination_rotate(struct destination *destination)
     return NULL;
 }
 
-void destination_checkpoint(struct destination *destination, const sp_profile *profile)
+bool destination_checkpoint(struct destination *destination, const sp_profile *profile,
+                            bool is_whole)
 {
     if (!destination->target[0])
-        return;
+        return true;
     /* The user never named this file, so a link or a FIFO there is not one to write through. */
     struct stat status;
     if (lstat(destination->partial, &status) == 0 && !S_ISREG(status.st_mode))
         unlink(destination->partial);
-    sp_error *error = sp_profile_write(profile, destination->partial);
+    if (is_whole)
+        journal_clear(&destination->journal);
+    sp_error *error = journal_add(&destination->journal, profile);
+    bool takes_changes = !error && !journal_is_bloated(&destination->journal);
+    error = error ? error : journal_write(&destination->journal, destination->partial);
     if (error && !destination->checkpoint_failed)
         say("warning: no checkpoint: %s", sp_error_message(error));
     destination->checkpoint_failed |= error != NULL;
     destination->has_checkpoint |= succeeded(error);
+    return takes_changes;
 }
 
 sp_error *destination_write(struct destination *destination, const sp_profile *profile)

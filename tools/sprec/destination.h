@@ -2,11 +2,13 @@
 #pragma once
 
 #include "libsample/base/output.h"
+#include "libsample/profile/journal.h"
 
 struct destination {
     const char *path;
     char target[PATH_MAX]; /* empty for a device or a FIFO, which have neither */
     char old[PATH_MAX], partial[PATH_MAX];
+    struct journal journal;
     bool has_rotated, has_checkpoint, checkpoint_failed;
 };
 
@@ -14,6 +16,10 @@ struct destination {
 MUST_USE sp_error *destination_prepare(struct destination *destination, const char *path);
 /* Moves an earlier output to FILE.old, once. */
 MUST_USE sp_error *destination_rotate(struct destination *destination);
-/* A failure is said, once, and the recording goes on. */
-void destination_checkpoint(struct destination *destination, const sp_profile *profile);
+/*
+ * A profile that is not whole adds to the last checkpoint; the result says if the next one may.
+ * A failure is said, once, and the recording goes on.
+ */
+bool destination_checkpoint(struct destination *destination, const sp_profile *profile,
+                            bool is_whole);
 MUST_USE sp_error *destination_write(struct destination *destination, const sp_profile *profile);

@@ -111,13 +111,14 @@ static sp_error *add_earlier_runs(const struct progress *progress, sp_profile **
     return sp_merger_finish(merger, profile);
 }
 
-static void on_checkpoint(void *context, sp_profile *profile)
+static bool on_checkpoint(void *context, sp_profile *profile, bool is_whole)
 {
     struct progress *progress = context;
-    if (succeeded(add_earlier_runs(progress, &profile)))
-        destination_checkpoint(&progress->destination, profile);
+    bool takes_changes = (!is_whole || succeeded(add_earlier_runs(progress, &profile))) &&
+                         destination_checkpoint(&progress->destination, profile, is_whole);
     progress->checkpoint_ns = monotonic_ns();
     sp_profile_free(profile);
+    return takes_changes;
 }
 
 /* A command may be using the terminal, so the line waits until the recording is a long one. */
@@ -177,6 +178,7 @@ static void progress_free(struct progress *progress)
     vec_each (earlier, &progress->earlier)
         sp_profile_free(*earlier);
     vec_free(&progress->earlier);
+    journal_clear(&progress->destination.journal);
 }
 
 /* A run that fails or is interrupted is the last, and the runs before it are still written. */
@@ -206,7 +208,7 @@ static sp_error *record_runs(const struct record_options *options, struct progre
             show_progress("run %" PRIu64 " of %" PRIu64, run + 1, request->repeat);
         /* A run's own first checkpoint is a whole interval away. */
         if (monotonic_ns() - progress->checkpoint_ns > 2 * NS_PER_S)
-            on_checkpoint(progress, NULL);
+            on_checkpoint(progress, NULL, true);
     }
 }
 

@@ -15,6 +15,7 @@ enum {
     SMALLEST_STACK_COPY = 8192,
     STACK_BYTES_PER_SECOND = 256 << 20,
     ATTACH_ATTEMPTS = 8,
+    PREFETCHED_BYTES = 512,
 };
 
 static void describe(struct counters *counters, const struct engine *engine)
@@ -188,7 +189,8 @@ sp_error *counters_open(struct counters *counters, struct engine *engine, bool *
     for (size_t size = engine->options->rate > 2 * DEFAULT_RATE || counters->event ? LARGEST_RING
                                                                                    : USUAL_RING;
          ; size /= 2) {
-        counters->attributes.wakeup_watermark = (uint32_t)(size / 3);
+        counters->attributes.wakeup_watermark =
+            (uint32_t)(size / (engine->options->rate > DEFAULT_RATE || size < USUAL_RING ? 3 : 2));
         TRY(open_all(counters, engine, denied));
         if (map_rings(counters, size))
             break;
@@ -247,6 +249,10 @@ sp_error *ring_drain(struct ring *ring,
         memcpy(&header, start, sizeof header);
         if (header.size < sizeof header)
             return sp_error_new(SP_ERROR_SYSTEM, "the kernel wrote a perf record without a size");
+        /* Another CPU wrote the ring. Samples are all one size, so we know where later ones start.
+         */
+        for (uint64_t line = 0; line < PREFETCHED_BYTES; line += 64)
+            __builtin_prefetch(data + ((tail + 2 * (uint64_t)header.size - 8 + line) & (size - 1)));
         if (header.size > before_end) {
             start = memcpy(joined, start, before_end);
             memcpy(joined + before_end, data, header.size - before_end);
