@@ -4,7 +4,7 @@
 
 #define MAX_BACKLOG_BYTES ((size_t)512 << 20)
 /* The receiver wakes with cold caches, so large batches cost it much less. */
-#define BATCH_NS (150 * NS_PER_MS)
+#define BATCH_NS (200 * NS_PER_MS)
 #define BATCH_BYTES ((size_t)4 << 20)
 
 void channel_init(struct channel *channel)
