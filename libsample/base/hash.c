@@ -53,6 +53,15 @@ void id_table_free(struct id_table *table)
     *table = (struct id_table){0};
 }
 
+void id_table_warm(const struct id_table *table, size_t lookups)
+{
+    enum { SLOTS_PER_LINE = 64 / sizeof *table->slots };
+    if (!table->slots || lookups < table->mask / SLOTS_PER_LINE / 2)
+        return;
+    for (size_t i = 0; i <= table->mask; i += SLOTS_PER_LINE)
+        (void)*(volatile const uint32_t *)&table->slots[i].hash;
+}
+
 static uint32_t find_key(const struct interner *interner, const void *data, size_t size,
                          uint64_t hash)
 {

@@ -59,6 +59,8 @@ static inline bool id_probe_next(struct id_probe *probe)
 MUST_USE sp_error *id_table_reserve(struct id_table *table, size_t count);
 MUST_USE sp_error *id_table_insert(struct id_table *table, uint64_t hash, size_t id);
 void id_table_free(struct id_table *table);
+/* Before many lookups: reading a table in order fills the cache far faster than their misses. */
+void id_table_warm(const struct id_table *table, size_t lookups);
 
 struct interned {
     const void *data; /* aligned to 8 bytes, followed by a NUL, and never moved */

@@ -199,27 +199,13 @@ static sp_error *merge_mapping(struct input *input, struct mapping_entry entry, 
     return NULL;
 }
 
-static sp_error *merge_function(struct input *input, sp_function_id *id)
-{
-    uint32_t *known = &input->functions.items[*id];
-    if (*known == SP_NONE) {
-        struct function_entry entry = input->profile->functions.items[*id];
-        TRY(map_string(input, &entry.name));
-        TRY(map_string(input, &entry.system_name));
-        TRY(map_string(input, &entry.file));
-        TRY(profile_add_function(input->merger->sum, &entry, known));
-    }
-    *id = *known;
-    return NULL;
-}
-
 static sp_error *merge_location(struct input *input, struct location_entry entry,
                                 sp_location_id *id)
 {
     input->lines.count = 0;
     TRY(vec_append(&input->lines, entry.lines, entry.line_count));
     vec_each (line, &input->lines)
-        TRY(merge_function(input, &line->function));
+        line->function = input->functions.items[line->function];
     entry.lines = input->lines.items;
     if (entry.mapping != SP_NONE) {
         entry.address -= input->profile->mappings.items[entry.mapping].start;
@@ -253,17 +239,46 @@ static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_label
     return intern(&sum->label_sets, sorted, count * sizeof *sorted, id);
 }
 
-/* In the order of their table, which is also that of their functions and strings in memory. */
-static sp_error *merge_used_locations(struct input *input)
+static void mark_used_entries(struct input *input)
 {
     const sp_profile *profile = input->profile;
-    uint32_t *ids = input->locations.items;
+    uint32_t *locations = input->locations.items;
     vec_each (sample, &profile->samples)
-        for (size_t i = 0; i < sample->depth; i++)
-            ids[sample->stack[i]] = 0;
-    for (size_t i = 0; i < profile->locations.count; i++)
+        for (size_t i = 0, depth = sample->depth; i < depth; i++)
+            locations[sample->stack[i]] = 0;
+    for (size_t id = 0; id < profile->locations.count; id++) {
+        const struct location_entry *location = &profile->locations.items[id];
+        for (size_t i = 0; locations[id] != SP_NONE && i < location->line_count; i++)
+            input->functions.items[location->lines[i].function] = 0;
+    }
+}
+
+static sp_error *merge_used_functions(struct input *input)
+{
+    sp_profile *sum = input->merger->sum;
+    const struct function_entry *entries = input->profile->functions.items;
+    uint32_t *ids = input->functions.items;
+    id_table_warm(&sum->strings.index, input->strings.count);
+    id_table_warm(&sum->function_index, input->functions.count);
+    for (size_t i = 0; i < input->functions.count; i++) {
+        if (ids[i] == SP_NONE)
+            continue;
+        struct function_entry entry = entries[i];
+        TRY(map_string(input, &entry.name));
+        TRY(map_string(input, &entry.system_name));
+        TRY(map_string(input, &entry.file));
+        TRY(profile_add_function(sum, &entry, &ids[i]));
+    }
+    return NULL;
+}
+
+static sp_error *merge_used_locations(struct input *input)
+{
+    uint32_t *ids = input->locations.items;
+    id_table_warm(&input->merger->sum->location_index, input->locations.count);
+    for (size_t i = 0; i < input->locations.count; i++)
         if (ids[i] != SP_NONE)
-            TRY(merge_location(input, profile->locations.items[i], &ids[i]));
+            TRY(merge_location(input, input->profile->locations.items[i], &ids[i]));
     return NULL;
 }
 
@@ -304,7 +319,11 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     TRY(merge_comments(merger, profile));
     for (size_t i = 0; i < profile->mappings.count; i++)
         TRY(merge_mapping(&input, profile->mappings.items[i], &input.mappings.items[i]));
+    /* One table at a time, each in its order in memory. */
+    mark_used_entries(&input);
+    TRY(merge_used_functions(&input));
     TRY(merge_used_locations(&input));
+    id_table_warm(&merger->sum->sample_index, profile->samples.count);
     for (size_t i = 0; i < profile->samples.count; i++)
         TRY(merge_sample(&input, i));
     for (size_t i = 0; i < profile->sources.count; i++) {

@@ -1,4 +1,4 @@
-"""bench.py BUILD [peers|interrupts|overhead|scale|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|recorder|scale|long]...: prints the tables of specs/performance.md."""
 import os
 import pathlib
 import subprocess
@@ -81,14 +81,20 @@ def slowdowns(program: str, commands: dict[str, Command]) -> None:
         print(f"| {program} | {name} | {median_with_interval([100 * (float(run.output) / base - 1) for run, base in zip(own, alone)])} |", flush=True)
 
 
-def recorder_share() -> float:
-    """The CPU time of sprec's threads, less the symbolizer, as a share of the program's."""
-    with subprocess.Popen(list(map(str, ["sprec", "-q", *cpython(6)]))) as recorder:
-        time.sleep(5.8)
+def recorder_cost(seconds: int) -> tuple[float, float]:
+    """The CPU time of sprec's threads, less the symbolizer, in percent of the program's; and its peak MiB."""
+    with subprocess.Popen(list(map(str, ["sprec", "-q", *cpython(seconds)]))) as recorder:
+        time.sleep(seconds - 0.2)
         tasks = list(pathlib.Path(f"/proc/{recorder.pid}/task").iterdir())
         own = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks if (task / "comm").read_text() != "symbolizer\n")
         program = pathlib.Path("/proc", output_of("pgrep", "-P", recorder.pid), "schedstat")
-        return 100 * own / int(program.read_text().split()[0])
+        share = 100 * own / int(program.read_text().split()[0])
+        _, recorder.returncode, usage = os.wait4(recorder.pid, 0)
+        return share, usage.ru_maxrss / 1024
+
+
+def recorder() -> None:
+    print(f"The recorder's own CPU: {median_with_interval([recorder_cost(6)[0] for _ in range(2 * ROUNDS)], 2)} of the program's")
 
 
 def interrupts() -> None:
@@ -114,7 +120,6 @@ def overhead() -> None:
     for name, flag in (("calls", "-g"), ("calls-pg", "-pg")):
         measure(["gcc", "-O2", flag, "-pthread", HERE / "calls.c", "-o", name])
     slowdowns("calls", {"alone": ["./calls"], "`sprec`": ["sprec", "./calls"], "`sprec --wall`, 500 idle threads": ["sprec", "--wall", "./calls", 500], "`gcc -pg`": ["./calls-pg"]})
-    print(f"\nThe recorder's own CPU: {recorder_share():.2f}% of the program's")
 
 
 def grow(job: str, small: Command, large: Command, rounds: int = 1) -> None:
@@ -145,8 +150,11 @@ def scale() -> None:
 
 
 def long() -> None:
-    print("| Job | Usual | Ten times that | Time grows | Memory grows |\n|---|---|---|---|---|")
-    grow("`sprec`, ten minutes of CPython", ["sprec", "-o", "short", *cpython(60)], ["sprec", "-o", "long", *cpython(600)])
+    print("| CPython for | The recorder's own CPU | Peak memory | Distinct stacks |\n|---|---|---|---|")
+    for seconds in (60, 600):
+        share, memory = recorder_cost(seconds)
+        raw = output_of(os.environ.get("GO", "go"), "tool", "pprof", "-symbolize=none", "-raw", "profile.pb.gz")
+        print(f"| {seconds} s | {share:.2f}% | {memory:.0f} MiB | {raw.count('run:[')} |", flush=True)
 
 
 def main() -> None:
@@ -154,8 +162,8 @@ def main() -> None:
     os.chdir(BUILD / "bench")
     os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
-    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "scale"]:
-        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "scale": scale, "long": long}[part]()
+    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "scale"]:
+        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "scale": scale, "long": long}[part]()
         print()
 
 

@@ -48,8 +48,8 @@ def typical(runs: Sequence[Run]) -> tuple[float, float]:
     return statistics.median(run.seconds for run in runs), statistics.median(run.peak_mib for run in runs)
 
 
-def median_with_interval(values: Sequence[float]) -> str:
+def median_with_interval(values: Sequence[float], digits: int = 1) -> str:
     """The interval is the distribution-free 95% one, from the order of the values."""
     ordered = sorted(values)
     skipped = max(int((len(ordered) - 1.96 * math.sqrt(len(ordered))) / 2) - 1, 0)
-    return f"{statistics.median(ordered):.1f}% ({ordered[skipped]:.1f} to {ordered[-1 - skipped]:.1f})"
+    return f"{statistics.median(ordered):.{digits}f}% ({ordered[skipped]:.{digits}f} to {ordered[-1 - skipped]:.{digits}f})"

@@ -56,9 +56,10 @@ static sp_error *start(struct engine *engine, bool *denied)
     state->switches.sampler = &engine->waits;
     struct random random = random_from_system();
     state->last_tick_ns = monotonic_ns();
-    if (engine->options->wall) state->ticker = (struct ticker){
-        state->last_tick_ns,
-        choose_period(MIN(engine->options->rate, (uint32_t)MAX_WAIT_RATE), &random)};
+    if (engine->options->wall)
+        state->ticker = (struct ticker){
+            state->last_tick_ns,
+            choose_period(MIN(engine->options->rate, (uint32_t)MAX_WAIT_RATE), &random)};
     if (engine->options->wall || engine->options->rate > DEFAULT_RATE)
         wake_promptly();
     vec_each (ring, &state->counters.rings)
