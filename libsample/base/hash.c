@@ -65,11 +65,9 @@ void id_table_warm(const struct id_table *table, size_t lookups)
 static uint32_t find_key(const struct interner *interner, const void *data, size_t size,
                          uint64_t hash)
 {
-    id_table_each_match (match, &interner->index, hash) {
-        const struct interned *key = &interner->keys.items[match.id];
-        if (key->size == size && (!size || memcmp(key->data, data, size) == 0))
+    id_table_each_match (match, &interner->index, hash)
+        if (interned_is(interner, match.id, data, size))
             return match.id;
-    }
     return SP_NONE;
 }
 

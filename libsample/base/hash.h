@@ -93,6 +93,13 @@ static inline const void *interned(const struct interner *interner, size_t id)
     return interner->keys.items[id].data;
 }
 
+static inline bool interned_is(const struct interner *interner, size_t id, const void *data,
+                               size_t size)
+{
+    const struct interned *key = &interner->keys.items[id];
+    return key->size == size && (!size || memcmp(key->data, data, size) == 0);
+}
+
 struct int_entry {
     uint64_t key;
     uint32_t value;

@@ -127,18 +127,6 @@ static uint64_t hash_location(const struct location_entry *location)
     return hash_int(hash);
 }
 
-static bool same_location(const struct location_entry *a, const struct location_entry *b)
-{
-    if (a->address != b->address || a->mapping != b->mapping || a->folded != b->folded ||
-        a->line_count != b->line_count)
-        return false;
-    for (size_t i = 0; i < a->line_count; i++)
-        if (a->lines[i].function != b->lines[i].function || a->lines[i].line != b->lines[i].line ||
-            a->lines[i].column != b->lines[i].column)
-            return false;
-    return true;
-}
-
 sp_error *profile_add_location(sp_profile *profile, struct location_entry entry, sp_location_id *id)
 {
     struct id_table *index = &profile->location_index;
@@ -195,9 +183,10 @@ static uint64_t hash_sample(const struct sample_entry *sample)
     return hash_bytes(sample->stack, sample->depth * sizeof *sample->stack, sample->labels);
 }
 
-/* All or nothing. */
-static sp_error *add_values(int64_t *sums, const int64_t *values, size_t count)
+sp_error *profile_add_values(sp_profile *profile, size_t sample, const int64_t *values)
 {
+    int64_t *sums = profile_values(profile, sample);
+    size_t count = profile->metrics.count;
     for (size_t i = 0; i < count; i++) {
         int64_t trial = sums[i];
         TRY(add_checked(&trial, values[i]));
@@ -207,7 +196,8 @@ static sp_error *add_values(int64_t *sums, const int64_t *values, size_t count)
     return NULL;
 }
 
-sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, const int64_t *values)
+sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, const int64_t *values,
+                             uint32_t *id)
 {
     struct id_table *index = &profile->sample_index;
     while (index->count < profile->samples.count)
@@ -215,12 +205,12 @@ sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, con
                             index->count));
     uint64_t hash = hash_sample(&entry);
     size_t stack_size = entry.depth * sizeof *entry.stack, width = profile->metrics.count;
-    id_table_each_match (match, index, hash) {
-        const struct sample_entry *old = &profile->samples.items[match.id];
-        if (old->depth == entry.depth && old->labels == entry.labels &&
-            (!stack_size || memcmp(old->stack, entry.stack, stack_size) == 0))
-            return add_values(profile_values(profile, match.id), values, width);
-    }
+    id_table_each_match (match, index, hash)
+        if (same_sample(&profile->samples.items[match.id], &entry)) {
+            *id = match.id;
+            return profile_add_values(profile, match.id, values);
+        }
+    *id = (uint32_t)profile->samples.count;
     entry.stack = arena_copy(&profile->arena, entry.stack, stack_size);
     TRY(allocated(entry.stack));
     /* The values may be another sample's, which growing the array would move. */
@@ -246,7 +236,8 @@ sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample)
             return error_argument("a sample names location %u, which is not there",
                                   sample->stack[i]);
     struct sample_entry entry = {sample->stack, (uint32_t)sample->depth, sample->labels};
-    return profile_add_sample(profile, entry, sample->values);
+    uint32_t id;
+    return profile_add_sample(profile, entry, sample->values, &id);
 }
 
 sp_error *sp_profile_add_comment(sp_profile *profile, const char *comment)

@@ -12,6 +12,14 @@ struct input {
     sp_merger *merger;
     const sp_profile *profile;
     id_vec strings, mappings, functions, locations, labels;
+    /*
+     * Profiles of one program list long stretches in the same order, and merged ones all of it. So
+     * the sum's entry after the last match is tried before any hashing.
+     */
+    struct {
+        uint32_t string, function, location, sample;
+    } next;
+
     VEC(struct column) columns;
     id_vec stack;
     VEC(sp_line) lines;
@@ -61,8 +69,14 @@ static sp_error *map_string(struct input *input, uint32_t *id)
 {
     uint32_t *known = &input->strings.items[*id];
     const struct interned *string = &input->profile->strings.keys.items[*id];
-    if (*known == SP_NONE)
-        TRY(intern(&input->merger->sum->strings, string->data, string->size, known));
+    struct interner *strings = &input->merger->sum->strings;
+    if (*known == SP_NONE) {
+        uint32_t *next = &input->next.string;
+        if (*next >= strings->keys.count ||
+            !interned_is(strings, *next, string->data, string->size))
+            TRY(intern(strings, string->data, string->size, next));
+        *known = (*next)++;
+    }
     *id = *known;
     return NULL;
 }
@@ -211,7 +225,12 @@ static sp_error *merge_location(struct input *input, struct location_entry entry
         entry.address -= input->profile->mappings.items[entry.mapping].start;
         entry.mapping = input->mappings.items[entry.mapping];
     }
-    return profile_add_location(input->merger->sum, entry, id);
+    sp_profile *sum = input->merger->sum;
+    uint32_t *next = &input->next.location;
+    if (*next >= sum->locations.count || !same_location(&sum->locations.items[*next], &entry))
+        TRY(profile_add_location(sum, entry, next));
+    *id = (*next)++;
+    return NULL;
 }
 
 /* Sorted by key, so that producers who order labels differently still agree. */
@@ -267,7 +286,11 @@ static sp_error *merge_used_functions(struct input *input)
         TRY(map_string(input, &entry.name));
         TRY(map_string(input, &entry.system_name));
         TRY(map_string(input, &entry.file));
-        TRY(profile_add_function(sum, &entry, &ids[i]));
+        uint32_t *next = &input->next.function;
+        if (*next >= sum->functions.count ||
+            memcmp(&sum->functions.items[*next], &entry, sizeof entry) != 0)
+            TRY(profile_add_function(sum, &entry, next));
+        ids[i] = (*next)++;
     }
     return NULL;
 }
@@ -298,9 +321,14 @@ static sp_error *merge_sample(struct input *input, size_t index)
             column->factor ? profile_values(profile, index)[column->source] : 0;
         TRY(scale(&input->values.items[i], column->factor));
     }
-    return profile_add_sample(input->merger->sum,
-                              (struct sample_entry){input->stack.items, entry.depth, *labels},
-                              input->values.items);
+    sp_profile *sum = input->merger->sum;
+    uint32_t *next = &input->next.sample;
+    entry = (struct sample_entry){input->stack.items, entry.depth, *labels};
+    TRY(*next < sum->samples.count && same_sample(&sum->samples.items[*next], &entry)
+            ? profile_add_values(sum, *next, input->values.items)
+            : profile_add_sample(sum, entry, input->values.items, next));
+    ++*next;
+    return NULL;
 }
 
 sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)

@@ -94,10 +94,30 @@ static inline const struct label_entry *profile_labels(const sp_profile *profile
     return interned(&profile->label_sets, id);
 }
 
+static inline bool same_location(const struct location_entry *a, const struct location_entry *b)
+{
+    if (a->address != b->address || a->mapping != b->mapping || a->folded != b->folded ||
+        a->line_count != b->line_count)
+        return false;
+    for (size_t i = 0; i < a->line_count; i++)
+        if (a->lines[i].function != b->lines[i].function || a->lines[i].line != b->lines[i].line ||
+            a->lines[i].column != b->lines[i].column)
+            return false;
+    return true;
+}
+
+static inline bool same_sample(const struct sample_entry *a, const struct sample_entry *b)
+{
+    return a->depth == b->depth && a->labels == b->labels &&
+           (!a->depth || memcmp(a->stack, b->stack, a->depth * sizeof *a->stack) == 0);
+}
+
 /* The builder's steps, for callers whose references are known to be good. */
 MUST_USE sp_error *profile_add_function(sp_profile *profile, const struct function_entry *entry,
                                         sp_function_id *id);
 MUST_USE sp_error *profile_add_location(sp_profile *profile, struct location_entry entry,
                                         sp_location_id *id);
 MUST_USE sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry,
-                                      const int64_t *values);
+                                      const int64_t *values, uint32_t *id);
+/* To a sample that is there: all or nothing. */
+MUST_USE sp_error *profile_add_values(sp_profile *profile, size_t sample, const int64_t *values);
