@@ -49,6 +49,12 @@ sp_error *decode_text(byte_vec *bytes)
     return NULL;
 }
 
+sp_error *copy_text(struct bytes bytes, byte_vec *copy)
+{
+    TRY(vec_append(copy, bytes.data, bytes.size));
+    return decode_text(copy);
+}
+
 char *lines_next(struct lines *lines)
 {
     char *line = lines->at, *end = line;

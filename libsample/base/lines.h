@@ -7,6 +7,9 @@
 /* Makes the bytes UTF-8 without a mark, followed by a NUL. Others than UTF-16 stay as they are. */
 MUST_USE sp_error *decode_text(byte_vec *bytes);
 
+/* The same into an empty vector, for bytes that must stay as they are. */
+MUST_USE sp_error *copy_text(struct bytes bytes, byte_vec *copy);
+
 struct lines {
     char *at, *end;
     size_t number; /* of the line last returned, from 1 */

@@ -1,4 +1,9 @@
-/* An ELF file: its symbols, debug data and unwind tables, with the input itself as the stack. */
+/*
+ * An ELF file: its symbols, debug data and unwind tables, with the input itself as the stack.
+ * Any other input is taken for a JIT compiler's map.
+ */
+#include "libsample/base/lines.h"
+#include "libsample/binary/plain_rule.h"
 #include "libsample/binary/rules.h"
 
 enum { ADDRESSES = 24 };
@@ -15,14 +20,31 @@ static sp_error *examine(struct module *module, uint64_t address, struct bytes s
                                   .known = (UINT64_C(1) << arch->register_count) - 1};
     int32_t distance;
     TRY(rule_for_address(module, arch, address, address & 1, &buffer.rule));
+    plain_step(plain_rule_of(arch, &buffer.rule), &(struct stack_copy){0, stack},
+               &(struct plain_frame){0});
     if (buffer.rule.kind >= RULE_TABLE &&
         unwind_step(arch, &buffer.rule, &(struct stack_copy){0, stack}, &registers) == STEP_DONE)
         may_be_return_address(module, arch, registers.pc);
     return address % 8 ? NULL : frame_pointer_distance(module, arch, address, &distance);
 }
 
+static sp_error *read_jit_map(struct bytes map)
+{
+    SCOPED(symbols_free) struct symbols symbols = {0};
+    SCOPED_MEMORY byte_vec text = {0};
+    TRY(copy_text(map, &text));
+    TRY(symbols_add_jit(&symbols, (char *)text.items));
+    symbols_sort(&symbols);
+    symbols_find(&symbols, map.size);
+    return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    if (!bytes_start_with((struct bytes){data, size}, ELFMAG)) {
+        succeeded(read_jit_map((struct bytes){data, size}));
+        return 0;
+    }
     struct search_paths paths = {0};
     struct elf_file *file = NULL;
     SCOPED(module_release) struct module *module = NULL;

@@ -1,29 +1,49 @@
-/* One fuzzer for each input format, which FUZZ_FORMAT names. What is read is also put to use. */
+/*
+ * One fuzzer for each input format, which FUZZ_FORMAT names. What is read is also put to use: in
+ * one way for each input, chosen by its size, which keeps the runs short.
+ */
 #include "converters/html/page.h"
 #include "converters/read.h"
 #include "libsample/analysis/filter.h"
+#include "libsample/analysis/line_match.h"
 #include "libsample/analysis/totals.h"
 
-/* Inputs name files; none of this machine's should be opened for them. */
-#define NOWHERE "/nonexistent"
-
-static sp_error *merge_with_itself(const sp_profile *profile)
+static sp_error *merge_with_itself(const sp_profile *profile, sp_profile **sum)
 {
     SCOPED(release_merger) sp_merger *merger = NULL;
-    SCOPED_PROFILE *sum = NULL;
     TRY(sp_merger_new(0, &merger));
     TRY(sp_merger_add(merger, profile));
     TRY(sp_merger_add(merger, profile));
-    TRY(sp_merger_finish(merger, &sum));
-    return sp_profile_write(sum, "/dev/null");
+    return sp_merger_finish(merger, sum);
 }
 
-static sp_error *show(sp_profile **profile, FILE *sink)
+static sp_error *compare_with_its_double(sp_profile **profile)
 {
+    SCOPED(comparison_free) struct comparison comparison = {0};
+    SCOPED(line_match_free) struct line_match lines = {0};
+    SCOPED_WARNINGS warnings = {0};
+    SCOPED_MEMORY change_vec changes = {0};
+    SCOPED_PROFILE *sum = NULL;
+    struct source_paths paths = {0};
+    TRY(merge_with_itself(*profile, &sum));
+    TRY(sp_profile_write(sum, "/dev/null"));
+    lines.sources[BASE] = (struct sources){.profile = *profile, .paths = &paths};
+    lines.sources[NEW] = (struct sources){.profile = sum, .paths = &paths};
+    TRY(comparison_add(&comparison, BASE, TAKE(*profile)));
+    TRY(comparison_add(&comparison, NEW, TAKE(sum)));
+    TRY(comparison_prepare(&comparison, (struct stack_options){0}, &warnings));
+    TRY(comparison_judge(&comparison, comparison.functions.count, true, &changes));
+    return comparison.functions.count ? line_match_add(&lines, &comparison, 0) : NULL;
+}
+
+static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
+{
+    static sp_error *(*const writers[])(struct export *, FILE *) = {
+        write_html, write_svg, write_callgrind, write_folded, write_speedscope};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_STACKS stacks = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    TRY(filters_apply(&(struct filters){0}, profile, &warnings));
+    TRY(filters_apply(&(struct filters){.mine = choice % 7 == 0}, profile, &warnings));
     TRY(stacks_build(*profile, &(struct stack_options){0}, &stacks));
     TRY(warn_of_runs(&warnings, *profile));
     TRY(warn_of_samples(&warnings, &stacks));
@@ -33,26 +53,28 @@ static sp_error *show(sp_profile **profile, FILE *sink)
         sum += total->self;
     if (sum != stacks.total)
         abort();
-    struct export export = {.stacks = &stacks, .title = "", .warnings = &warnings};
-    TRY(write_html(&export, sink));
-    TRY(write_svg(&export, sink));
-    return write_callgrind(&export, sink);
+    SCOPED_SOURCES sources = {.profile = *profile, .paths = &(struct source_paths){0}};
+    struct export export = {
+        .stacks = &stacks, .title = "", .warnings = &warnings, .sources = &sources};
+    sp_error *error = writers[choice % COUNT_OF(writers)](&export, sink);
+    vec_free(&export.embedded_files);
+    return error;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct read_options options = {.format = getenv("FUZZ_FORMAT"),
+    const char *binary = getenv("FUZZ_BINARY");
+    struct read_options options = {.paths.binaries = {&binary, binary && size % 4 == 1, 1},
+                                   .format = size % 11 ? getenv("FUZZ_FORMAT") : NULL,
                                    .limits = {sizeof(sp_limits), .max_bytes = 16 << 20}};
-    struct conversion conversion = {.options = &options, .name = NOWHERE "/input", .fd = -1};
+    struct conversion conversion = {.options = &options, .name = "/nonexistent/input", .fd = -1};
     SCOPED_PROFILE *profile = NULL;
     if (succeeded(vec_append(&conversion.bytes, data, size)) &&
         succeeded(vec_push(&conversion.bytes, 0))) {
         conversion.bytes.count--;
         FILE *sink = fopen("/dev/null", "w");
-        if (succeeded(convert(&conversion, &profile))) {
-            succeeded(merge_with_itself(profile));
-            succeeded(show(&profile, sink));
-        }
+        if (succeeded(convert(&conversion, &profile)))
+            succeeded(size % 3 ? show(&profile, size, sink) : compare_with_its_double(&profile));
         fclose(sink);
     }
     vec_free(&conversion.bytes);
