@@ -1,6 +1,7 @@
 /* What a reader of a foreign format has to offer. read.h puts the readers to use. */
 #pragma once
 
+#include "libsample/base/lines.h"
 #include "libsample/binary/debug_files.h"
 #include "libsample/profile/conventions.h"
 
@@ -43,4 +44,12 @@ static inline void conversion_progress(const struct conversion *conversion, uint
 {
     if (conversion->options->progress)
         conversion->options->progress(conversion->name, done, total);
+}
+
+/* For a text reader to call after each line. */
+static inline void line_progress(const struct conversion *conversion, const struct lines *lines)
+{
+    if (lines->number % (1 << 15) == 0)
+        conversion_progress(conversion, (uint64_t)(lines->at - (char *)conversion->bytes.items),
+                            conversion->bytes.count);
 }

@@ -51,8 +51,7 @@ static sp_error *detect(const struct conversion *conversion, const struct conver
     struct bytes start = {conversion->bytes.items,
                           MIN(conversion->bytes.count, (size_t)START_SIZE)};
     SCOPED_MEMORY byte_vec text = {0};
-    TRY(vec_append(&text, start.data, start.size));
-    TRY(decode_text(&text));
+    TRY(copy_text(start, &text));
     const char *forced = conversion->options->format;
     for (size_t i = 0; i < COUNT_OF(converters); i++) {
         *found = converters[i];

@@ -4,12 +4,11 @@
  */
 #include "names.h"
 
-#include "converters/converter.h"
-#include "libsample/base/lines.h"
+#include "converters/bad_lines.h"
 
 #include <ctype.h>
 
-enum { MAX_EVENTS = 256, MAX_POSITIONS = 3, QUOTE_SIZE = 60, PROGRESS_STEP = 1 << 17 };
+enum { MAX_EVENTS = 256, MAX_POSITIONS = 3, QUOTE_SIZE = 60 };
 enum claim { CLAIM_TOTALS, CLAIM_SUMMARY, CLAIM_KINDS };
 
 static const char *const claim_keys[CLAIM_KINDS] = {"totals:", "summary:"};
@@ -40,23 +39,19 @@ struct reader {
 
     int64_t claimed[CLAIM_KINDS][MAX_EVENTS];
     bool is_claimed[CLAIM_KINDS][MAX_EVENTS];
-    size_t unreadable_count;
-    struct text first_unreadable;
+    struct bad_lines bad;
 };
 
 static void reader_free(struct reader *reader)
 {
     names_free(&reader->names);
     call_graph_free(&reader->graph);
-    text_free(&reader->first_unreadable);
 }
 
 static sp_error *skip_unreadable(struct reader *reader, const char *line)
 {
-    if (!reader->unreadable_count++)
-        text_printf(&reader->first_unreadable, "line %zu: \"%.*s\"", reader->lines.number,
-                    QUOTE_SIZE, line);
-    return text_check(&reader->first_unreadable);
+    bad_lines_add(&reader->bad, reader->lines.number, line, "is not understood");
+    return NULL;
 }
 
 static bool ends_word(const char *text)
@@ -323,13 +318,11 @@ static sp_error *finish(struct reader *reader)
     TRY(sp_profile_set_header(profile,
                               &(sp_header){.default_metric = sp_profile_metric(profile, 0).name}));
     TRY(fact_add(profile, run, "exact", "1"));
-    if (reader->unreadable_count)
-        TRY(warning_add(profile, run, "skipped",
-                        "lines that could not be read: %zu; the first is %s",
-                        reader->unreadable_count, text_string(&reader->first_unreadable)));
     TRY(names_resolve_callees(&reader->names, &reader->graph));
     TRY(call_graph_write_stacks(&reader->graph, &reader->conversion->options->limits, run,
                                 profile));
+    if (reader->bad.count)
+        TRY(bad_lines_report(&reader->bad, reader->conversion, profile));
     return check_claims(reader);
 }
 
@@ -347,9 +340,7 @@ static sp_error *read_callgrind(struct conversion *conversion, sp_profile **prof
     TRY(names_begin(&reader.names));
     for (char *line; (line = lines_next(&reader.lines));) {
         TRY(read_line(&reader, line));
-        if (reader.lines.number % PROGRESS_STEP == 0)
-            conversion_progress(conversion, (uint64_t)(line - (char *)conversion->bytes.items),
-                                conversion->bytes.count);
+        line_progress(conversion, &reader.lines);
     }
     return finish(&reader);
 }

@@ -7,8 +7,6 @@
 
 #define DIGITS "0123456789"
 
-enum { PROGRESS_STEP = 4 << 20 };
-
 struct reader {
     struct conversion *conversion;
     sp_profile *profile;
@@ -189,7 +187,6 @@ static sp_error *read_folded(struct conversion *conversion, sp_profile **profile
     TRY(profile_add_run_label(*profile, conversion->run.text, &reader.labels));
     bool unended = ends_inside_line(bytes_of(&conversion->bytes));
     struct lines lines = lines_of(&conversion->bytes);
-    const char *start = lines.at, *reported = start;
     for (const char *line; (line = lines_next(&lines));) {
         size_t read_before = reader.read_count;
         sp_error *error = read_line(&reader, line, &lines);
@@ -197,10 +194,7 @@ static sp_error *read_folded(struct conversion *conversion, sp_profile **profile
             return error_context(error, "line %zu", lines.number);
         if (unended && lines.at >= lines.end && reader.read_count > read_before)
             TRY(warn_of_unended_line(conversion, *profile, lines.number));
-        if (line - reported >= PROGRESS_STEP) {
-            reported = line;
-            conversion_progress(conversion, (uint64_t)(line - start), conversion->bytes.count);
-        }
+        line_progress(conversion, &lines);
     }
     TRY(bad_lines_report(&reader.bad, conversion, *profile));
     return report_two_numbers(&reader);
@@ -245,9 +239,8 @@ static bool is_start_of_deep_stack(const char *line)
 static bool recognizes_folded(struct bytes start)
 {
     SCOPED_MEMORY byte_vec copy = {0};
-    if (!succeeded(vec_append(&copy, start.data, start.size)) || !succeeded(vec_push(&copy, 0)))
+    if (!succeeded(copy_text(start, &copy)))
         return false;
-    copy.count--;
     size_t seen[EVIDENCE_KINDS] = {0};
     bool unended = ends_inside_line(start);
     struct lines lines = lines_of(&copy);

@@ -36,8 +36,11 @@ static bool range_fits(const struct gmon *gmon, const struct gmon_program *progr
            high <= elf->code_end;
 }
 
-/* True on machines whose instructions are not known here. */
-static bool may_follow_call(const struct elf_file *elf, uint64_t address)
+/*
+ * Only the three forms that compilers use to call mcount: any call would let a wrong program pass
+ * more often. True on machines whose instructions are not known here.
+ */
+static bool may_follow_mcount(const struct elf_file *elf, uint64_t address)
 {
     if (elf->header.e_machine != EM_X86_64 && elf->header.e_machine != EM_386)
         return true;
@@ -61,7 +64,7 @@ static sp_error *check_arcs(const struct gmon *gmon, const struct gmon_program *
         struct symbol function;
         TRY(module_function(program->module, entry, &function));
         inside++;
-        misfits += function.start != entry && !may_follow_call(elf, entry);
+        misfits += function.start != entry && !may_follow_mcount(elf, entry);
     }
     if (!inside && !gmon->histograms.count)
         misfits = gmon->arcs.count;

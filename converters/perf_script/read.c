@@ -4,7 +4,6 @@
 #include "frames.h"
 
 enum {
-    PROGRESS_STEP = 4 << 20,
     MAX_METRICS = 128, /* every sample holds a value for each */
     LINES_TO_DETECT = 40,
 };
@@ -230,7 +229,6 @@ static sp_error *read_perf_script(struct conversion *conversion, sp_profile **pr
     };
     bool unended = ends_inside_line(bytes_of(&conversion->bytes));
     struct lines lines = lines_of(&conversion->bytes);
-    const char *start = lines.at, *reported = start;
     for (const char *line; (line = lines_next(&lines));) {
         sp_error *error = NULL;
         if (lines.has_nul)
@@ -242,10 +240,7 @@ static sp_error *read_perf_script(struct conversion *conversion, sp_profile **pr
         if (error)
             return error_context(error, "line %zu", lines.number);
         reader.after_blank = !*line;
-        if (line - reported >= PROGRESS_STEP) {
-            reported = line;
-            conversion_progress(conversion, (uint64_t)(line - start), conversion->bytes.count);
-        }
+        line_progress(conversion, &lines);
     }
     TRY(finish_sample(&reader));
     TRY(bad_lines_report(&reader.bad, conversion, *profile));
@@ -277,9 +272,8 @@ static bool proves_format(const struct heading *heading)
 static bool recognizes_perf_script(struct bytes start)
 {
     SCOPED_MEMORY byte_vec copy = {0};
-    if (!succeeded(vec_append(&copy, start.data, start.size)) || !succeeded(vec_push(&copy, 0)))
+    if (!succeeded(copy_text(start, &copy)))
         return false;
-    copy.count--;
     struct lines lines = lines_of(&copy);
     size_t others = 0, records = 0;
     bool after_heading = false;

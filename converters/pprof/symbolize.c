@@ -75,22 +75,46 @@ static bool still_holds(const char *comment)
            (!fact_has_key(&fact, "unnamed") && !fact_has_key(&fact, FACT_WARNING_PREFIX "binary"));
 }
 
-/* A file that the user named and that fits nothing is a mistake, not a thing to pass over. */
-static sp_error *check_named_binaries(const struct search_paths *paths, const sp_profile *profile)
+static bool fits_a_mapping(const char *path, const sp_profile *profile)
 {
-    vec_each (path, &paths->binaries) {
-        SCOPED_ELF *file = NULL;
-        bool fits = !succeeded(elf_file_open(*path, &file));
-        for (sp_mapping_id id = 0; !fits && id < sp_profile_mapping_count(profile); id++) {
-            const char *build_id = sp_profile_mapping(profile, id).build_id;
-            fits = !*build_id || build_ids_match(build_id, file->build_id);
-            fits &= *build_id || sp_profile_mapping(profile, id).file[0] != '[';
-        }
-        if (!fits && sp_profile_mapping_count(profile))
-            return error_argument(
-                "%s is not the build that was recorded: no mapping has its build id", *path);
+    SCOPED_ELF *file = NULL;
+    bool fits = !sp_profile_mapping_count(profile) || !succeeded(elf_file_open(path, &file));
+    for (sp_mapping_id id = 0; !fits && id < sp_profile_mapping_count(profile); id++) {
+        sp_mapping mapping = sp_profile_mapping(profile, id);
+        fits = *mapping.build_id ? build_ids_match(mapping.build_id, file->build_id)
+                                 : mapping.file[0] != '[';
     }
-    return NULL;
+    return fits;
+}
+
+#define MISFIT "%s is not the build that was recorded: no mapping has its build id"
+
+/* Where a command has several inputs, a named binary may be for another; but hardly all of them. */
+static sp_error *report_misfits(const struct symbolizing *work, const string_vec *named,
+                                bool is_strict, sp_profile *profile)
+{
+    size_t misfits = 0;
+    vec_each (path, named) {
+        misfits += !fits_a_mapping(*path, profile);
+        if (misfits && is_strict)
+            return error_argument(MISFIT, *path);
+    }
+    /* Warnings belong to a run; a profile that names none is one folded run. */
+    SCOPED(runs_free) struct runs runs = {0};
+    TRY(runs_find(profile, &runs));
+    const char *run = interned(&runs.names, 0);
+    if (strpbrk(run, ".="))
+        return NULL; /* another producer's label, which cannot be spelled in a fact */
+    run = *run ? run : FOLDED_RUN_PREFIX "0";
+    if (misfits && misfits == named->count)
+        return warning_add(profile, run, "binary", MISFIT, named->items[0]);
+
+    SCOPED(location_writer_free) struct location_writer notes = {.profile = profile};
+    vec_each (module, &work->modules)
+        if (*module && ((*module)->elf || (*module)->absence == ABSENT_CHANGED ||
+                        (*module)->absence == ABSENT_DAMAGED))
+            location_writer_note(&notes, *module);
+    return location_writer_finish(&notes, run);
 }
 
 sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp_profile **profile)
@@ -99,10 +123,9 @@ sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp
     SCOPED_PROFILE *named = NULL;
     bool any = false;
     TRY(open_modules(&work, paths, &any));
-    if (is_strict)
-        TRY(check_named_binaries(paths, *profile));
+
     if (!any)
-        return NULL;
+        return report_misfits(&work, &paths->binaries, is_strict, *profile);
     TRY(copy_outline(*profile, still_holds, &named));
     TRY(copy_sources(*profile, named));
     work.writer.profile = named;
@@ -122,5 +145,5 @@ sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp
         TRY(copy_sample(&work.copier, sp_profile_sample(*profile, i)));
     sp_profile_free(*profile);
     *profile = TAKE(named);
-    return NULL;
+    return report_misfits(&work, &paths->binaries, is_strict, *profile);
 }

@@ -9,7 +9,6 @@
 #include <stdio.h>
 
 enum { FOCUS, IGNORE, HIDE, SHOW, DROP, KEEP, PATTERN_COUNT, SYSTEM = PATTERN_COUNT };
-enum { LONGEST_OWN_PATTERN = 16384 };
 #define BIT(index) (1u << (index))
 
 struct location_verdict {
@@ -47,29 +46,6 @@ static void filtering_free(struct filtering *filtering)
     copier_free(&filtering->copier);
     vec_free(&filtering->lines);
     vec_free(&filtering->stack);
-}
-
-/* A profile's own pattern is RE2's and matches whole names. It may not tie up the regex engine. */
-static bool compile_own_pattern(struct pattern *pattern, struct text *text, const char *source)
-{
-    if (!*source)
-        return true;
-    size_t groups = 0, repeats = 0;
-    text_add(text, "^(");
-    for (const char *at = source; *at; at++) {
-        if (*at == '{' || (*at == '\\' && (!at[1] || (at[1] >= '0' && at[1] <= '9'))))
-            return false;
-        groups += *at == '(';
-        repeats += *at == '+' && at > source && strchr(")+*?", at[-1]);
-        if (starts_with(at, "\\d"))
-            text_add(text, "[0-9]");
-        else
-            text_add_bytes(text, at, *at == '\\' ? 2 : 1);
-        at += starts_with(at, "(?:") ? 2 : *at == '\\';
-    }
-    text_add(text, ")$");
-    return !text->failed && text->chars.count < LONGEST_OWN_PATTERN && groups < 100 &&
-           repeats < 5 && succeeded(pattern_compile(pattern, text_string(text)));
 }
 
 /* drop_frames sees a name without its parameters. */
@@ -254,9 +230,9 @@ sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
         TRY(error_context(pattern_compile(&filtering.patterns[i], texts[i]), "--%s", names[i]));
     TRY(label_filter_parse(&filtering.tag_focus, filters->tag_focus));
     TRY(label_filter_parse(&filtering.tag_ignore, filters->tag_ignore));
-    if (!compile_own_pattern(&filtering.patterns[KEEP], &filtering.own_patterns[0],
+    if (!pattern_compile_own(&filtering.patterns[KEEP], &filtering.own_patterns[0],
                              header.keep_frames) ||
-        !compile_own_pattern(&filtering.patterns[DROP], &filtering.own_patterns[1],
+        !pattern_compile_own(&filtering.patterns[DROP], &filtering.own_patterns[1],
                              header.drop_frames))
         TRY(warn(warnings, "drop-frames",
                  "the profile asks for frames to be dropped by a pattern that cannot be used here, "

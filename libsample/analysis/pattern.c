@@ -2,7 +2,12 @@
 
 #include <ctype.h>
 
-enum { SUGGESTIONS = 3, LONGEST_COMPARED = 64, LONGEST_SEARCHED = 400 };
+enum {
+    SUGGESTIONS = 3,
+    LONGEST_COMPARED = 64,
+    LONGEST_SEARCHED = 400,
+    LONGEST_OWN_PATTERN = 16384
+};
 
 sp_error *pattern_compile(struct pattern *pattern, const char *text)
 {
@@ -18,6 +23,28 @@ sp_error *pattern_compile(struct pattern *pattern, const char *text)
     }
     pattern->text = text;
     return NULL;
+}
+
+bool pattern_compile_own(struct pattern *pattern, struct text *text, const char *source)
+{
+    if (!*source)
+        return true;
+    size_t groups = 0, repeats = 0;
+    text_add(text, "^(");
+    for (const char *at = source; *at; at++) {
+        if (*at == '{' || (*at == '\\' && (!at[1] || (at[1] >= '0' && at[1] <= '9'))))
+            return false;
+        groups += *at == '(';
+        repeats += *at == '+' && at > source && strchr(")+*?", at[-1]);
+        if (starts_with(at, "\\d"))
+            text_add(text, "[0-9]");
+        else
+            text_add_bytes(text, at, *at == '\\' ? 2 : 1);
+        at += starts_with(at, "(?:") ? 2 : *at == '\\';
+    }
+    text_add(text, ")$");
+    return !text->failed && text->chars.count < LONGEST_OWN_PATTERN && groups < 100 &&
+           repeats < 5 && succeeded(pattern_compile(pattern, text_string(text)));
 }
 
 void pattern_free(struct pattern *pattern)

@@ -17,6 +17,11 @@ struct pattern {
 
 /* `text` is borrowed; NULL leaves the pattern unset. */
 MUST_USE sp_error *pattern_compile(struct pattern *pattern, const char *text);
+/*
+ * A profile's own pattern is RE2's and matches whole names; `text` keeps its translation. False
+ * for one that cannot be translated, or could tie up the regex engine.
+ */
+bool pattern_compile_own(struct pattern *pattern, struct text *text, const char *source);
 void pattern_free(struct pattern *pattern);
 /* A name pasted whole matches too, though C++ names are full of brackets and stars. */
 bool pattern_matches(const struct pattern *pattern, const char *name);

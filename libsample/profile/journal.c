@@ -13,7 +13,7 @@ struct member {
     struct interner *strings;
     size_t earlier_strings; /* those in the file that `strings` does not hold */
     byte_vec packed, key;
-    address_vec mappings, functions, locations; /* the file's id for each of the profile's */
+    uint64_t *mappings, *functions, *locations; /* the file's id for each of the profile's */
     struct arena scratch;
 };
 
@@ -21,9 +21,9 @@ static void member_free(struct member *member)
 {
     vec_free(&member->packed);
     vec_free(&member->key);
-    vec_free(&member->mappings);
-    vec_free(&member->functions);
-    vec_free(&member->locations);
+    free(member->mappings);
+    free(member->functions);
+    free(member->locations);
     arena_free(&member->scratch);
 }
 
@@ -38,7 +38,7 @@ static sp_error *add_string(struct member *member, const char *text, int64_t *po
 
 /* An entry is known by its packed form without an id, which *id, a field of it, then gets. */
 static sp_error *add_entry(struct member *member, struct interner *known, unsigned field,
-                           ProtobufCMessage *message, uint64_t *id, address_vec *ids)
+                           ProtobufCMessage *message, uint64_t *id, uint64_t *kept)
 {
     uint32_t position;
     size_t count = known->keys.count;
@@ -46,35 +46,38 @@ static sp_error *add_entry(struct member *member, struct interner *known, unsign
     TRY(wire_add_message(&member->key, 0, message));
     TRY(intern(known, member->key.items, member->key.count, &position));
     *id = position + UINT64_C(1);
-    TRY(vec_push(ids, *id));
+    *kept = *id;
     return position < count ? NULL : wire_add_message(&member->packed, field, message);
 }
 
-static sp_error *add_mapping(struct journal *journal, struct member *member, sp_mapping mapping)
+static sp_error *add_mapping(struct journal *journal, struct member *member, sp_mapping_id id)
 {
+    sp_mapping mapping = sp_profile_mapping(member->profile, id);
     wire_mapping wire =
         mapping_message(mapping.start, mapping.limit, mapping.offset, mapping.flags);
     TRY(add_string(member, mapping.file, &wire.filename));
     TRY(add_string(member, mapping.build_id, &wire.build_id));
     return add_entry(member, &journal->mappings, FIELD_MAPPING, &wire.base, &wire.id,
-                     &member->mappings);
+                     &member->mappings[id]);
 }
 
-static sp_error *add_function(struct journal *journal, struct member *member, sp_function function)
+static sp_error *add_function(struct journal *journal, struct member *member, sp_function_id id)
 {
+    sp_function function = sp_profile_function(member->profile, id);
     wire_function wire = {WIRE_BASE(function), .start_line = function.start_line};
     TRY(add_string(member, function.name, &wire.name));
     TRY(add_string(member, function.system_name, &wire.system_name));
     TRY(add_string(member, function.file, &wire.filename));
     return add_entry(member, &journal->functions, FIELD_FUNCTION, &wire.base, &wire.id,
-                     &member->functions);
+                     &member->functions[id]);
 }
 
-static sp_error *add_location(struct journal *journal, struct member *member, sp_location location)
+static sp_error *add_location(struct journal *journal, struct member *member, sp_location_id id)
 {
+    sp_location location = sp_profile_location(member->profile, id);
     wire_location wire = {
         WIRE_BASE(location),
-        .mapping_id = location.mapping == SP_NONE ? 0 : member->mappings.items[location.mapping],
+        .mapping_id = location.mapping == SP_NONE ? 0 : member->mappings[location.mapping],
         .address = location.address, .n_line = location.line_count, .is_folded = location.folded};
     wire_line *lines;
     arena_reset(&member->scratch);
@@ -82,13 +85,12 @@ static sp_error *add_location(struct journal *journal, struct member *member, sp
     TRY(arena_array(&member->scratch, lines, wire.n_line));
     for (size_t i = 0; i < wire.n_line; i++) {
         const sp_line *line = &location.lines[i];
-        lines[i] =
-            (wire_line){WIRE_BASE(line), .function_id = member->functions.items[line->function],
-                        .line = line->line, .column = line->column};
+        lines[i] = (wire_line){WIRE_BASE(line), .function_id = member->functions[line->function],
+                               .line = line->line, .column = line->column};
         wire.line[i] = &lines[i];
     }
     return add_entry(member, &journal->locations, FIELD_LOCATION, &wire.base, &wire.id,
-                     &member->locations);
+                     &member->locations[id]);
 }
 
 static sp_error *add_sample(struct member *member, sp_sample sample)
@@ -103,7 +105,7 @@ static sp_error *add_sample(struct member *member, sp_sample sample)
     TRY(arena_array(&member->scratch, wire.label, wire.n_label));
     TRY(arena_array(&member->scratch, labels, wire.n_label));
     for (size_t i = 0; i < sample.depth; i++)
-        wire.location_id[i] = member->locations.items[sample.stack[i]];
+        wire.location_id[i] = member->locations[sample.stack[i]];
     for (size_t i = 0; i < wire.n_label; i++) {
         sp_label label = sp_labels_get(member->profile, sample.labels, i);
         labels[i] = (wire_label){WIRE_BASE(label), .num = label.number};
@@ -141,13 +143,16 @@ sp_error *journal_add(struct journal *journal, const sp_profile *instalment)
     struct member member = {.profile = instalment, .strings = &journal->strings};
     SCOPED_MEMORY byte_vec compressed = {0};
     int64_t empty;
+    TRY(allocate(member.mappings, sp_profile_mapping_count(instalment)));
+    TRY(allocate(member.functions, sp_profile_function_count(instalment)));
+    TRY(allocate(member.locations, sp_profile_location_count(instalment)));
     TRY(add_string(&member, "", &empty));
     for (sp_mapping_id id = 0; id < sp_profile_mapping_count(instalment); id++)
-        TRY(add_mapping(journal, &member, sp_profile_mapping(instalment, id)));
+        TRY(add_mapping(journal, &member, id));
     for (sp_function_id id = 0; id < sp_profile_function_count(instalment); id++)
-        TRY(add_function(journal, &member, sp_profile_function(instalment, id)));
+        TRY(add_function(journal, &member, id));
     for (sp_location_id id = 0; id < sp_profile_location_count(instalment); id++)
-        TRY(add_location(journal, &member, sp_profile_location(instalment, id)));
+        TRY(add_location(journal, &member, id));
     for (size_t i = 0; i < sp_profile_sample_count(instalment); i++)
         TRY(add_sample(&member, sp_profile_sample(instalment, i)));
     TRY(gzip(bytes_of(&member.packed), &compressed));

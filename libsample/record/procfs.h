@@ -1,11 +1,11 @@
 /* What /proc tells of processes and threads. One that has gone simply reads as false. */
 #pragma once
 
-#include "channel.h"
-
 #include "libsample/base/input.h"
 
 #include <sys/types.h>
+
+enum { MAX_LISTING_SIZE = 256 << 20 };
 
 struct task_status {
     char name[64];
@@ -32,12 +32,5 @@ long kernel_setting(const char *name, long absent);
 MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
 /* The executable lines of a process's `maps`, as a string. */
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
-MUST_USE sp_error *send_mappings(struct channel *channel, uint32_t pid, char *lines);
-MUST_USE sp_error *send_name(struct channel *channel, uint32_t pid, uint32_t tid, const char *name,
-                             bool drops_mappings);
-/* Sends the names and mappings of a process that was running before the recording. */
-MUST_USE sp_error *send_process(struct channel *channel, uint32_t pid);
-MUST_USE sp_error *send_kernel_mappings(struct channel *channel);
-
 /* Copies a stack from `sp` up, as far as it is mapped. */
 struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size);

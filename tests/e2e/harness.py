@@ -24,6 +24,7 @@ BUILD = Path(os.environ.get("SAMPLE_BUILD", ROOT / "build"))
 WORKLOADS = ROOT / "tests/workloads"
 CORPUS = Path(os.environ["SAMPLE_CORPUS"]) if os.environ.get("SAMPLE_CORPUS") else None
 PROFILE = "profile.pb.gz"
+TOOLS = ["sprec", "sprep", "spmerge", "spdiff", "spconv", "spexport"]
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 stage = None
 

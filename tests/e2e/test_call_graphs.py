@@ -112,7 +112,7 @@ def test_callgrind_equals_callgrind_annotate(options):
     run("valgrind", "--tool=callgrind", "--callgrind-out-file=plain", *command)
     run("valgrind", "--tool=callgrind", "--callgrind-out-file=out", *options, *command)
     report = converted("out")
-    assert "skipped" not in report.warnings and facts()["exact"] == "1"
+    assert "unread-lines" not in report.warnings and facts()["exact"] == "1"
     assert report.total == sum(map(int, re.findall(r"^totals: (\d+)", Path("out").read_text(), re.M)))
 
     def annotated(*arguments):
@@ -140,7 +140,7 @@ def test_callgrind_counts_what_it_cannot_use():
     Path("out").write_text("events: Ir Dr\nfl=a.c\nfn=f\n1 5 2\n2 x\nnonsense\n+1 0x10\ntotals: 30 2\n")
     report = converted("out")
     assert report.total == 21 and self_total("Dr") == 2
-    assert '2; the first is line 5: "2 x"' in report.warnings["skipped"]
+    assert re.search("^2 lines .* line 5 .*'2 x'", report.warnings["unread-lines"])
     assert "21" in report.warnings["totals"] and "30" in report.warnings["totals"]
 
 

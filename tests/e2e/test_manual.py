@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from harness import *
-from test_packages import TOOLS
 
 
 @pytest.fixture

@@ -4,25 +4,7 @@
 
 #include "converters/read.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-/* Page faults took a fifth of the time to report on a large profile. */
-static void tune_heap(void)
-{
-    enum { STEP = 32 << 20, HUGE_PAGE = 2 << 20 };
-    /* What one input has freed should serve the next, not go back to the kernel. */
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, STEP);
-    mallopt(M_TRIM_THRESHOLD, 2 * STEP);
-    /* This leaves free room at the heap's end, for which huge pages are asked. */
-    void *volatile room = malloc(STEP - HUGE_PAGE);
-    uintptr_t start = ((uintptr_t)room + HUGE_PAGE - 1) & -(uintptr_t)HUGE_PAGE;
-    if (room)
-        madvise((void *)start, STEP - 2 * HUGE_PAGE, MADV_HUGEPAGE);
-    free(room);
-}
 
 static void on_progress(const char *name, uint64_t done, uint64_t total)
 {
@@ -48,9 +30,9 @@ sp_error *declare_search_options(struct command_line *line, struct load_options 
     return declare_options(line, specs);
 }
 
-sp_error *declare_load_options(struct command_line *line, struct load_options *options)
+sp_error *parse_with_load_options(struct command_line *line, struct load_options *options, int argc,
+                                  char **argv)
 {
-    tune_heap();
     options->read.progress = on_progress;
     options->read.limits.size = sizeof options->read.limits;
     const struct option_spec specs[] = {
@@ -61,7 +43,9 @@ sp_error *declare_load_options(struct command_line *line, struct load_options *o
          "the deepest stack (65536)", 1, 0x1p30},
     };
     TRY(declare_search_options(line, options));
-    return declare_options(line, specs);
+    TRY(declare_options(line, specs));
+    TRY(command_line_parse(line, argc, argv));
+    return load_options_check(options);
 }
 
 static sp_error *check_exists(const char *option, const char *path)

@@ -17,8 +17,9 @@ struct load_options {
 
 /* Where binaries, debug data and sources are. */
 MUST_USE sp_error *declare_search_options(struct command_line *line, struct load_options *options);
-/* Those, and the limits on input. */
-MUST_USE sp_error *declare_load_options(struct command_line *line, struct load_options *options);
+/* Declares those and the limits on input, parses the command line, and checks the paths. */
+MUST_USE sp_error *parse_with_load_options(struct command_line *line, struct load_options *options,
+                                           int argc, char **argv);
 /* Call after parsing: a path that is not there would otherwise be passed over in silence. */
 MUST_USE sp_error *load_options_check(struct load_options *options);
 void load_options_free(struct load_options *options);

@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "shorten.h"
+
 #include "libsample/analysis/units.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* Text for people: how wide it may be, whether it has colour, and how names are made to fit. */
+/* Text for people: how wide it may be, and whether it has colour. */
 #pragma once
 
 #include "libsample/base/escape.h"
@@ -22,6 +22,3 @@ void print_line(const struct terminal *terminal, enum style style, const char *f
 size_t display_width(const char *text);
 /* How many leading bytes fit in `width` columns. */
 size_t bytes_within(const char *text, size_t width);
-/* Adds a name in at most `width` columns: without template arguments, then parameters, then its
- * middle. */
-void add_shortened(struct text *out, const char *name, size_t width);

@@ -1,4 +1,5 @@
 #include "converters/read.h"
+#include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 
@@ -36,9 +37,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED_LOAD_OPTIONS load = {0};
     struct request request = {.format = -1};
     TRY(declare(&line, &request));
-    TRY(declare_load_options(&line, &load));
-    TRY(command_line_parse(&line, argc, argv));
-    TRY(load_options_check(&load));
+    TRY(parse_with_load_options(&line, &load, argc, argv));
     if (!request.output || line.operand_count != 1)
         return error_usage("give one input and -o OUT");
     TRY(check_binary_output(request.output));
@@ -62,5 +61,6 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libsample/analysis/line_match.h"
-#include "tools/common/load.h"
 #include "tools/common/table.h"
+#include "tools/common/view.h"
 
 enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_CSV, DIFF_MARKDOWN, DIFF_PPROF, DIFF_HTML };
 
@@ -31,6 +31,10 @@ const char *diff_presence(const struct diff *diff, uint32_t function);
 
 /* "CPU time per run: 1.00 s to 1.25 s, an increase (...)". */
 void describe_total(const struct diff *diff, struct text *line);
+/* compare.c: with a `source` pattern, also the lines of the functions that match. */
+MUST_USE sp_error *compare_sides(struct diff *diff, const struct view_options *view,
+                                 const char *source, const struct load_options *load);
+
 /* text.c: for a terminal, or as Markdown. */
 MUST_USE sp_error *write_for_people(const struct diff *diff, FILE *stream);
 /* data.c */

@@ -2,6 +2,7 @@
 #include "diff.h"
 
 #include "libsample/analysis/units.h"
+#include "tools/common/shorten.h"
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
 #include "converters/html/page.h"
 #include "libsample/base/output.h"
 #include "libsample/profile/copy.h"
+#include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view.h"
 
@@ -80,9 +81,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED(view_free) struct view view = {0};
     struct request request = {.kind = -1};
     TRY(declare(&line, &request));
-    TRY(declare_load_options(&line, &load));
-    TRY(command_line_parse(&line, argc, argv));
-    TRY(load_options_check(&load));
+    TRY(parse_with_load_options(&line, &load, argc, argv));
     if (request.kind < 0 || !request.output)
         return error_usage("give --to KIND and -o OUT");
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
@@ -97,5 +96,6 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

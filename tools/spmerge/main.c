@@ -1,3 +1,4 @@
+#include "tools/common/heap.h"
 #include "tools/common/inputs.h"
 #include "tools/common/messages.h"
 
@@ -38,9 +39,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED_LOAD_OPTIONS load = {0};
     struct request request = {0};
     TRY(declare(&line, &request));
-    TRY(declare_load_options(&line, &load));
-    TRY(command_line_parse(&line, argc, argv));
-    TRY(load_options_check(&load));
+    TRY(parse_with_load_options(&line, &load, argc, argv));
     if (!request.output || (!line.operand_count && !request.list))
         return error_usage("give -o OUT and at least one input");
     TRY(check_binary_output(request.output));
@@ -61,5 +60,6 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "libsample/base/output.h"
+#include "tools/common/heap.h"
 #include "tools/common/messages.h"
 
 struct request {
@@ -106,9 +107,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED(report_free) struct report report = {.load = &load, .rows = ROWS_NOT_GIVEN};
     struct request request = {.output = "-"};
     TRY(declare(&line, &request, &report));
-    TRY(declare_load_options(&line, &load));
-    TRY(command_line_parse(&line, argc, argv));
-    TRY(load_options_check(&load));
+    TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&request));
 
     TRY(view_open(&report.view, &line, &load, &request.view));
@@ -127,5 +126,6 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

@@ -2,6 +2,7 @@
 #include "counters.h"
 #include "switches.h"
 
+#include "libsample/record/announce.h"
 #include "libsample/record/clock.h"
 #include "libsample/record/procfs.h"
 

@@ -1,5 +1,7 @@
 #include "tracees.h"
 
+#include "libsample/record/announce.h"
+
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>

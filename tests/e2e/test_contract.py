@@ -1,0 +1,44 @@
+"""What must stay as it is: the exported names, old profiles, the layers, and the spelling of options."""
+import json
+import re
+
+from harness import *
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def test_the_exported_names_are_the_promised_ones():
+    listing = run("nm", "-D", "--defined-only", BUILD / "lib/libsample.so").stdout
+    exported = sorted(re.findall(r" T (\S+)", listing))
+    assert exported == (FIXTURES / "exported-symbols.txt").read_text().split() and len(listing.splitlines()) == len(exported) + 1
+    declared = set(re.findall(r"\b(sp_\w+)\(", run("cc", "-E", ROOT / "libsample/sample.h").stdout))
+    assert declared == {name.split("@")[0] for name in exported}
+
+
+def test_a_profile_of_format_1_still_opens_whole():
+    path = FIXTURES / "format-1.pb.gz"
+    then, now = json.loads((FIXTURES / "format-1.json").read_text()), Report(path).data
+    assert [{key: row[key] for key in then["rows"][0]} for row in now["rows"]] == then["rows"]
+    assert all(now[key] == then[key] for key in ("metric", "unit", "total", "runs", "samples"))
+    assert "hot line" in Report("--source", "^a$", path).rows[0]["text"]
+
+
+def test_includes_point_one_way():
+    below = {"base": [], "profile": ["base"], "analysis": ["profile"], "binary": ["profile"], "trace": ["binary"], "record": ["trace"], "converters": ["record", "analysis"], "tools": ["converters"]}
+
+    def reach(layer):
+        return {layer}.union(*map(reach, below[layer]))
+
+    for layer in below:
+        files = list((ROOT / layer if (ROOT / layer).exists() else ROOT / "libsample" / layer).rglob("*.[ch]"))
+        used = {name for file in files for name in re.findall(r'#include "(?:libsample/)?(\w+)/', file.read_text())} & set(below)
+        assert files and used <= reach(layer), layer
+
+
+def test_the_tools_spell_an_option_the_same_way():
+    meaning_of = {}
+    for tool in TOOLS:
+        assert re.fullmatch(rf"{tool} \(libsample\) [\d.]+\n", run(tool, "--version").stdout)
+        for letter, name, argument in re.findall(r"^  (-\w, |    )(--[\w-]+)(=[A-Z]*)?", run(tool, "--help").stdout, re.M):
+            assert meaning_of.setdefault(name, (letter, argument)) == (letter, argument), (tool, name)
+            assert not letter.strip() or meaning_of.setdefault(letter, name) == name

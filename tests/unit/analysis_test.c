@@ -1,0 +1,87 @@
+#include "support.h"
+
+#include "libsample/analysis/comparison.h"
+#include "libsample/analysis/edges.h"
+#include "libsample/analysis/totals.h"
+#include "libsample/analysis/tree.h"
+
+enum { SEEDS = 200 };
+
+/* Random profiles are full of recursion, which is what makes a careless total too large. */
+static void for_each_view(void (*check)(const struct stacks *stacks, int64_t total))
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        SCOPED_PROFILE *profile = NULL;
+        SCOPED_STACKS stacks = {0};
+        struct stack_options options = {"samples", (int)(seed % (BY_ADDRESS + 1)), seed % 3 == 0};
+        int64_t total;
+        assert_ok(random_profile(seed, &profile));
+        assert_ok(sp_profile_total(profile, 0, &total));
+        assert_ok(stacks_build(profile, &options, &stacks));
+        check(&stacks, total);
+    }
+}
+
+static void check_self_values(const struct stacks *stacks, int64_t total)
+{
+    SCOPED_MEMORY total_vec rows = {0};
+    SCOPED_MEMORY line_total_vec lines = {0};
+    SCOPED_MEMORY tree_vec tree = {0};
+    int64_t in_rows = 0, in_lines = 0, in_tree = 0;
+    assert_ok(totals_by_row(stacks, &rows));
+    assert_ok(totals_by_line(stacks, &lines));
+    assert_ok(tree_build(stacks, total % 2, TREE_BY_COST, &tree));
+    vec_each (row, &rows)
+        in_rows += row->self;
+    vec_each (line, &lines)
+        in_lines += line->total.self;
+    vec_each (node, &tree)
+        in_tree += node->self;
+    cr_assert(total > 0 && in_rows == total && in_lines == total && in_tree == total);
+}
+
+Test(totals, self_values_add_up_to_the_total)
+{
+    for_each_view(check_self_values);
+}
+
+static void check_inclusive_values(const struct stacks *stacks, int64_t total)
+{
+    SCOPED_MEMORY total_vec rows = {0};
+    SCOPED_MEMORY edge_vec edges = {0};
+    bool counts_calls, fits = true;
+    assert_ok(totals_by_row(stacks, &rows));
+    assert_ok(edges_build(stacks, &edges, &counts_calls));
+    vec_each (row, &rows)
+        fits &= row->self <= row->inclusive && row->inclusive <= total;
+    vec_each (edge, &edges)
+        fits &= edge->value <=
+                MIN(rows.items[edge->caller].inclusive, rows.items[edge->callee].inclusive);
+    cr_assert(rows.count && fits);
+}
+
+Test(totals, no_inclusive_value_passes_the_total)
+{
+    for_each_view(check_inclusive_values);
+}
+
+Test(comparison, of_runs_with_themselves_is_empty)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        SCOPED(comparison_free) struct comparison comparison = {0};
+        SCOPED_WARNINGS warnings = {0};
+        SCOPED_MEMORY change_vec changes = {0};
+        for (uint64_t i = 0; i < 2 * (1 + seed % 4); i++) {
+            sp_profile *profile;
+            assert_ok(random_profile(seed + i / 2, &profile));
+            assert_ok(comparison_add(&comparison, (int)(i % 2), profile));
+        }
+        assert_ok(comparison_prepare(&comparison, (struct stack_options){0}, &warnings));
+        assert_ok(
+            comparison_judge(&comparison, comparison.functions.count, seed % 3 == 0, &changes));
+        bool is_empty = true;
+        vec_each (change, &changes)
+            is_empty &= change->base == change->new && change->verdict == VERDICT_NOISE;
+        cr_assert(is_empty && changes.count > 1 && vec_last(&changes)->base != 0);
+    }
+}
