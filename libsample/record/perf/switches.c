@@ -5,8 +5,8 @@
 /* Threads in a known wait that one tick checks for having been woken; the rest take turns. */
 enum { CHECKS_PER_TICK = 4 };
 
-static sp_error *add_thread(struct switches *switches, uint32_t pid, uint32_t tid, int place,
-                            int64_t now)
+static sp_error *add_thread(struct switches *switches, uint32_t pid, uint32_t tid,
+                            enum thread_place place, int64_t now)
 {
     TRY(int_map_put(&switches->by_tid, tid, switches->threads.count));
     return vec_push(

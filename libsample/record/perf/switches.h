@@ -7,9 +7,11 @@
 #include "libsample/base/hash.h"
 #include "libsample/record/waits.h"
 
+enum thread_place { ON_CPU, PREEMPTED, BLOCKED, NOT_KNOWN };
+
 struct watched_thread {
     struct wait wait;
-    enum { ON_CPU, PREEMPTED, BLOCKED, NOT_KNOWN } place;
+    enum thread_place place;
     bool has_run; /* it has a sample on a CPU */
     int64_t since;
     int64_t blocked_ns;
