@@ -7,10 +7,10 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
 TOOLS := sprec sprep spmerge spdiff spconv spexport
-ENGINES := perf $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),ptrace)
+ENGINES := perf $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
 
-# Debian 12's libdwarf has no pkg-config file.
-DWARF_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags libdwarf 2>/dev/null || echo -I/usr/include/libdwarf)
+# Debian 12's libdwarf has no pkg-config file, and Debian 13's names a folder that is not there.
+DWARF_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags libdwarf 2>/dev/null) -I/usr/include/libdwarf
 DWARF_LIBS ?= $(shell $(PKG_CONFIG) --libs libdwarf 2>/dev/null || echo -ldwarf)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral
