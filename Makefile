@@ -98,7 +98,7 @@ $(BUILD)/demo/wordfreq: tests/workloads/wordfreq.c
 	$(CC) -O2 -g $< -o $@
 
 demo: all $(BUILD)/demo/wordfreq
-	$(BUILD)/bin/sprec -o $(BUILD)/demo/profile.pb.gz $(BUILD)/demo/wordfreq $(SHARED_SOURCES)
+	$(BUILD)/bin/sprec -o $(BUILD)/demo/profile.pb.gz $(BUILD)/demo/wordfreq libsample/base/*.c libsample/profile/*.c
 	$(BUILD)/bin/sprep -n 8 $(BUILD)/demo/profile.pb.gz
 	$(BUILD)/bin/sprep --source find_word $(BUILD)/demo/profile.pb.gz
 
