@@ -144,7 +144,7 @@ def test_split_dwarf_with_several_units(cc, version, package):
         run("llvm-dwp" if cc == "clang" else "dwp", "-o", "program.dwp", "ab.dwo", "leaves.dwo")
         os.remove("leaves.dwo")
     report = record("./program")
-    assert report.value("inner_helper") == report.value("outer_helper", "inclusive") > 0 and "binary" not in report.warnings
+    assert report.value("inner_helper", "inclusive") == report.value("outer_helper", "inclusive") > 0 and "binary" not in report.warnings
     assert report.row("inner_helper")["line"] == line_of("leaves.c", "void inner_helper")
     os.remove("program.dwp" if package else "leaves.dwo")
     assert "leaves.dwo" in record("./program").warnings["binary"]

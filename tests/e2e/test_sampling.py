@@ -85,6 +85,14 @@ def test_ptrace_is_not_drawn_to_system_calls():
     assert record("--engine", "ptrace", compiled("stress.c"), "ioctl").share("in_ioctl") == pytest.approx(truth, abs=5)
 
 
+def test_ptrace_is_not_drawn_to_where_a_rival_takes_the_cpu():
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with background(*one_cpu, compiled("ab.c"), "plain", 100):
+        report = record("--engine", "ptrace", compiled("ab.c"), "plain", 0.8, prefix=one_cpu)
+    assert_ab(report, seconds=0.8)
+    assert report.share("a", "self") + report.share("b", "self") > 92
+
+
 def test_where_perf_is_denied_ptrace_takes_over_and_says_so():
     done = run(*AS_NOBODY, compiled("deny.c"), "perf", "sprec", compiled("ab.c"), "threads")
     assert "using ptrace" in done.stderr.splitlines()[0] and facts()["engine"] == "ptrace"

@@ -67,11 +67,10 @@ static sp_error *start(struct engine *engine, bool *denied)
     return holders_start(&tracer->holders, engine->period_ns);
 }
 
-static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, int64_t weight,
-                                bool is_cold)
+static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, bool is_cold)
 {
     if (tracee->transfer.is_active)
-        return tracee_send_sample(tracer, tracee, NULL, weight);
+        return tracee_send_sample(tracer, tracee, NULL);
     /* Skipping a tick costs no accuracy, as samples are scaled to the thread's exact CPU time. */
     if (!holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick) || is_cold) {
         if (++tracee->unheld_ticks <= MOST_UNHELD_TICKS && !is_cold)
@@ -81,21 +80,21 @@ static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, in
     tracee->unheld_ticks = 0;
     tracee->interrupted_at_ns = monotonic_ns();
     if (ptrace(PTRACE_INTERRUPT, tracee->wait.tid, 0, 0) == 0)
-        tracee->weight = weight;
+        tracee->is_interrupted = true;
     return NULL;
 }
 
 static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_cold)
 {
     char text[1024];
-    if (tracee->weight || tracee->is_exiting || !tracee_update_times(tracer, tracee))
+    if (tracee->is_interrupted || tracee->is_exiting || !tracee_update_times(tracer, tracee))
         return NULL;
     tracee->active_at = tracer->tick;
     TRY(wait_end(&tracer->engine->waits, &tracee->wait));
     if (!read_again(tracee->status_fd, text, sizeof text) ||
         !task_status_parse(text, &tracee->status) || tracee->status.state != 'R')
         return NULL;
-    return sample_running(tracer, tracee, tracer->holders.ticker.period, is_cold);
+    return sample_running(tracer, tracee, is_cold);
 }
 
 static sp_error *sample_waiting(struct tracer *tracer, struct tracee *tracee, int64_t weight)
@@ -107,7 +106,7 @@ static sp_error *sample_waiting(struct tracer *tracer, struct tracee *tracee, in
     if (!tracee->wait.has_stack) {
         /* An uninterruptible wait puts off a stop that we have asked for. */
         if (!task_status_read(tracee->wait.pid, tracee->wait.tid, &tracee->status) ||
-            (tracee->weight && tracee->status.state != 'D'))
+            (tracee->is_interrupted && tracee->status.state != 'D'))
             return NULL;
         TRY(tracee_update_mappings(tracer, tracee));
     }
@@ -188,14 +187,14 @@ static sp_error *stop(struct engine *engine)
     tracer->is_leaving = true;
     vec_each (tracee, &tracer->tracees)
         if (tracee->transfer.is_active && ptrace(PTRACE_INTERRUPT, tracee->wait.tid, 0, 0) == 0)
-            tracee->weight = 1;
+            tracee->is_interrupted = true;
     bool pending = true;
     for (int64_t deadline = monotonic_ns() + LONGEST_LEAVING_NS;
          pending && monotonic_ns() < deadline;) {
         TRY(tracer_handle_stops(tracer));
         pending = false;
         vec_each (tracee, &tracer->tracees)
-            pending |= tracee->weight || tracee->transfer.is_active;
+            pending |= tracee->is_interrupted || tracee->transfer.is_active;
         if (pending)
             wait_for_stops(tracer, monotonic_ns() + NS_PER_MS);
     }

@@ -8,6 +8,8 @@
 
 #define LONGEST_HOLD_NS (300 * NS_PER_US)
 #define LONGEST_GATHER_NS (150 * NS_PER_US)
+#define TIMER_JITTER_NS (60 * NS_PER_US)
+
 enum { TICKS_WANTED = 64, IDLE_TICKS = 8 };
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
@@ -26,6 +28,15 @@ static bool is_wanted(const struct holder *holder, int64_t tick)
     return holder->is_started && tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
 }
 
+/* A start far later than the promptest was not the timer's doing: the target had entered the
+ * kernel. */
+static bool is_prompt(const struct ticker *ticker, int64_t tick, int64_t *least_delay)
+{
+    int64_t delay = MAX(monotonic_ns() - ticker_time(ticker, tick), 1);
+    *least_delay = *least_delay ? MIN(*least_delay, delay) : MIN(delay, LONGEST_GATHER_NS);
+    return delay < 2 * *least_delay + TIMER_JITTER_NS;
+}
+
 static void *hold(void *context)
 {
     struct holder *holder = context;
@@ -34,6 +45,7 @@ static void *hold(void *context)
     if (!pin_to(holder->cpu))
         return NULL;
     wake_promptly();
+    int64_t least_delay = 0;
     while (!LOAD(all->is_stopping)) {
         int64_t tick = ticker_count(&all->ticker, monotonic_ns());
         bool wanted = tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
@@ -42,7 +54,7 @@ static void *hold(void *context)
         struct timespec deadline = timespec_of(due);
         syscall(SYS_futex, &all->is_stopping, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL,
                 FUTEX_BITSET_MATCH_ANY);
-        if (!wanted || LOAD(all->is_stopping))
+        if (!wanted || !is_prompt(&all->ticker, tick, &least_delay) || LOAD(all->is_stopping))
             continue;
         STORE(holder->holding, tick);
         while (LOAD(all->released) < tick &&
@@ -65,6 +77,7 @@ sp_error *holders_start(struct holders *holders, int64_t period_ns)
 
 void holders_gather(struct holders *holders, int64_t tick)
 {
+    holders->holds_home = is_prompt(&holders->ticker, tick, &holders->least_delay_ns);
     int64_t deadline =
         ticker_time(&holders->ticker, tick) + MIN(LONGEST_GATHER_NS, holders->ticker.period / 3);
     for (size_t cpu = 0; cpu < holders->cpu_count; cpu++)
@@ -76,7 +89,7 @@ void holders_gather(struct holders *holders, int64_t tick)
 bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick)
 {
     if ((int)cpu == holders->home || cpu >= holders->cpu_count)
-        return (int)cpu == holders->home;
+        return (int)cpu == holders->home && holders->holds_home;
     struct holder *holder = &holders->by_cpu[cpu];
     STORE(holder->wanted_at, tick);
     if (!holder->all) {

@@ -23,6 +23,8 @@ struct holder {
 struct holders {
     struct ticker ticker;
     int home; /* the tracer's own CPU, which it holds itself */
+    bool holds_home;
+    int64_t least_delay_ns;
     struct holder *by_cpu;
     size_t cpu_count;
     int64_t released;     /* atomic: the latest tick that the tracer is done with */

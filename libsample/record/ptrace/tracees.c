@@ -8,7 +8,12 @@
 
 /* A process with very many mappings has them reread in at most a tenth of the time. */
 #define CHEAP_REREAD_NS (300 * NS_PER_US)
-enum { REREAD_PAUSE_FACTOR = 10, MANY_MAPPINGS_SIZE = 1 << 17, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum {
+    REREAD_PAUSE_FACTOR = 10,
+    SAMPLES_TO_CATCH_UP = 16,
+    MANY_MAPPINGS_SIZE = 1 << 17,
+    SYSCALL_STOP = SIGTRAP | 0x80
+};
 
 bool tracee_update_times(struct tracer *tracer, struct tracee *tracee)
 {
@@ -47,6 +52,18 @@ sp_error *tracee_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
     return vec_push(&tracer->processes, (struct traced_process){0});
 }
 
+static int64_t active_since(const struct tracee *tracee, struct run_times then)
+{
+    return tracee->latest.on_cpu_ns - then.on_cpu_ns + tracee->latest.runnable_ns -
+           then.runnable_ns;
+}
+
+/* Late ticks misjudge how long waits are; what is left of the thread's life does not. */
+static int64_t time_blocked(const struct tracee *tracee, int64_t now)
+{
+    return now - tracee->since_ns - tracee->stopped_ns - active_since(tracee, tracee->first);
+}
+
 sp_error *tracee_retire(struct tracer *tracer, struct tracee *tracee)
 {
     tracee_update_times(tracer, tracee);
@@ -54,9 +71,7 @@ sp_error *tracee_retire(struct tracer *tracer, struct tracee *tracee)
     int64_t used = tracee->latest.on_cpu_ns - tracee->first.on_cpu_ns;
     count_add(&tracer->engine->counts.counted, used);
     TRY(send_total(tracer->engine->channel, &tracee->wait, ACCOUNT_CPU, used));
-    /* Late ticks misjudge how long waits are; what is left of the thread's life does not. */
-    int64_t blocked = monotonic_ns() - tracee->since_ns - used - tracee->stopped_ns -
-                      (tracee->latest.runnable_ns - tracee->first.runnable_ns);
+    int64_t blocked = time_blocked(tracee, monotonic_ns());
     if (tracer->engine->options->wall && blocked > 0)
         TRY(send_total(tracer->engine->channel, &tracee->wait, ACCOUNT_BLOCKED, blocked));
     release_fd(&tracee->status_fd);
@@ -98,14 +113,26 @@ sp_error *tracee_update_mappings(struct tracer *tracer, struct tracee *tracee)
     return send_mappings(channel, pid, (char *)tracer->mappings.items);
 }
 
+/*
+ * A busy machine costs ticks, more at some times than at others. The CPU time that a thread's
+ * samples are short of is spread over its next ones, so that it stays near where it was spent.
+ */
+static int64_t next_weight(struct tracee *tracee, int64_t period)
+{
+    int64_t owed = tracee->latest.on_cpu_ns - tracee->first.on_cpu_ns - tracee->sampled_ns - period;
+    int64_t weight = MAX(period + owed / SAMPLES_TO_CATCH_UP, period / 2);
+    tracee->sampled_ns += weight;
+    return weight;
+}
+
 sp_error *tracee_send_sample(struct tracer *tracer, struct tracee *tracee,
-                             const struct stopped *stopped, int64_t weight)
+                             const struct stopped *stopped)
 {
     struct wait_sampler *waits = &tracer->engine->waits;
     struct event event = {.kind = EVENT_SAMPLE, .pid = tracee->wait.pid, .tid = tracee->wait.tid};
     struct sample_event *sample = &event.sample;
     *sample = (struct sample_event){.count = 1,
-                                    .weight = weight,
+                                    .weight = next_weight(tracee, tracer->holders.ticker.period),
                                     .metric = 1,
                                     .account = ACCOUNT_CPU,
                                     .source = stopped ? STACK_OWN : STACK_LAST_RUNNING,
@@ -166,16 +193,30 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee)
                                                           : NULL;
 }
 
-/* While we hold a thread, it would rather be running. */
-static void note_time_stopped(struct tracer *tracer, struct tracee *tracee)
+/* A thread that was already waiting for a CPU stands where it was preempted: often a system call.
+ */
+static bool was_on_cpu_at_tick(const struct tracer *tracer, const struct tracee *tracee,
+                               struct run_times at_tick)
 {
-    struct run_times before = tracee->latest;
-    tracee_update_times(tracer, tracee);
-    int64_t active = tracee->latest.on_cpu_ns - before.on_cpu_ns + tracee->latest.runnable_ns -
-                     before.runnable_ns;
-    int64_t stopped = MAX(monotonic_ns() - tracee->interrupted_at_ns - active, 0);
+    int64_t waited = tracee->latest.runnable_ns - at_tick.runnable_ns;
+    return monotonic_ns() - waited >= ticker_time(&tracer->holders.ticker, tracee->active_at);
+}
+
+/*
+ * While we hold a thread, it would rather be running. The kernel does not time a stop; but unless
+ * the thread has also slept since the last one, it is all that the other times leave over.
+ */
+static void note_time_stopped(const struct tracer *tracer, struct tracee *tracee,
+                              struct run_times at_tick)
+{
+    int64_t now = monotonic_ns(), most = now - (tracee->is_interrupted ? tracee->interrupted_at_ns
+                                                                       : tracer->no_stops_at_ns);
+    int64_t least = tracee->is_interrupted ? MAX(most - active_since(tracee, at_tick), 0) : 0;
+    int64_t left_over = time_blocked(tracee, now) - tracee->blocked_ns;
+    int64_t stopped = left_over <= most ? MAX(left_over, 0) : least;
     tracee->stopped_ns += stopped;
     tracee->wait.runnable_ns += stopped;
+    tracee->blocked_ns += left_over - stopped;
 }
 
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
@@ -186,8 +227,13 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (event == PTRACE_EVENT_EXEC)
         TRY(handle_exec(tracer, &tracee));
     tracee->is_exiting |= event == PTRACE_EVENT_EXIT;
-    if (tracee->is_exiting)
+
+    struct run_times at_tick = tracee->latest;
+    bool is_timed =
+        tracer->engine->options->wall && (tracee->is_interrupted || signal == SYSCALL_STOP);
+    if (is_timed || tracee->is_interrupted || tracee->is_exiting)
         tracee_update_times(tracer, tracee);
+    bool is_sample = tracee->is_interrupted && was_on_cpu_at_tick(tracer, tracee, at_tick);
     struct stopped stopped;
     struct transfer *transfer = &tracee->transfer;
     if (stopped_read(&stopped, tracee->wait.pid, tid)) {
@@ -198,15 +244,16 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         bool between_calls = delivers || event == PTRACE_EVENT_STOP;
         bool was_waiting = between_calls && restart_interrupted_call(&stopped);
         /* A thread that had just blocked is no sample of CPU time. */
-        if (tracee->weight && !was_waiting)
-            TRY(tracee_send_sample(tracer, tracee, &stopped, tracee->weight));
+        if (is_sample && !was_waiting)
+            TRY(tracee_send_sample(tracer, tracee, &stopped));
         if (between_calls && !group_stop && !tracer->is_leaving && transfer_is_short(&stopped) &&
             (!delivers || is_ignored(tid, signal)))
             transfer_begin(transfer, &stopped);
     }
-    if (tracee->weight && tracer->engine->options->wall && !tracee->wait.has_stack)
-        note_time_stopped(tracer, tracee);
-    tracee->weight = 0;
+
+    if (is_timed && !tracee->wait.has_stack)
+        note_time_stopped(tracer, tracee, at_tick);
+    tracee->is_interrupted = false;
     ptrace(group_stop            ? PTRACE_LISTEN
            : transfer->is_active ? PTRACE_SYSCALL
                                  : PTRACE_CONT,
@@ -218,14 +265,17 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
 
 sp_error *tracer_handle_stops(struct tracer *tracer)
 {
+    int64_t start = monotonic_ns();
     /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
     for (size_t handled = 0; handled < 2 * tracer->tracees.count + 16; handled++) {
         int status = 0;
         pid_t tid = waitpid(-1, &status, WNOHANG | __WALL);
         command_note_status(tracer->engine->command, tid, status);
         tracer->has_backlog = tid > 0;
-        if (tid <= 0)
+        if (tid <= 0) {
+            tracer->no_stops_at_ns = start;
             return NULL;
+        }
         uint32_t known = int_map_get(&tracer->by_tid, (uint32_t)tid);
         struct tracee *tracee = known == SP_NONE ? NULL : &tracer->tracees.items[known];
         if (!tracee && WIFSTOPPED(status))

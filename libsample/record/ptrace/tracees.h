@@ -18,9 +18,11 @@ struct tracee {
     struct run_times first, latest;
     struct task_status status; /* when last seen running */
     char sent_name[64];
-    int64_t active_at; /* the last tick by which it had run */
-    int64_t weight;    /* of the sample that it has been interrupted for, or 0 */
-    int64_t since_ns, interrupted_at_ns, stopped_ns;
+    int64_t active_at;   /* the last tick by which it had run */
+    bool is_interrupted; /* we await a stop that we have asked for */
+    int64_t sampled_ns;
+    int64_t since_ns, interrupted_at_ns;
+    int64_t stopped_ns, blocked_ns; /* up to its last stop */
     int unheld_ticks;
     bool is_exiting;
     uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
@@ -40,6 +42,7 @@ struct tracer {
     VEC(struct traced_process) processes;
     byte_vec mappings;
     int64_t tick;
+    int64_t no_stops_at_ns; /* any stop that is not handled yet came after this */
     size_t next_cold;
     bool awaits_exec; /* until then the command is our own code */
     bool has_backlog, is_leaving;
@@ -55,6 +58,6 @@ bool tracee_update_times(struct tracer *tracer, struct tracee *tracee);
 MUST_USE sp_error *tracee_update_mappings(struct tracer *tracer, struct tracee *tracee);
 /* With no `stopped`, repeats the stack of its last sample. */
 MUST_USE sp_error *tracee_send_sample(struct tracer *tracer, struct tracee *tracee,
-                                      const struct stopped *stopped, int64_t weight);
+                                      const struct stopped *stopped);
 /* Handles and resumes every thread that has stopped or ended. */
 MUST_USE sp_error *tracer_handle_stops(struct tracer *tracer);
