@@ -25,7 +25,7 @@ def test_public_files_convert_to_their_totals_and_open_in_pprof(path, metric, to
 @pytest.mark.parametrize("flags", [DWARF, [*DWARF, "-z"], ["-g"], [*DWARF, "--buildid-mmap"]], ids=" ".join)
 def test_values_equal_perfs_own_report(flags):
     perf_record(*flags, compiled("ab.c", *(["-fno-omit-frame-pointer"] if flags == ["-g"] else [])), "fork")
-    theirs = run("perf", "report", "--stdio", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
+    theirs = run("perf", "report", "--stdio", "--no-demangle", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
     samples, cpu = Report("--no-inlines", "--metric=samples", "perf.data"), Report("--no-inlines", "perf.data")
     for name in "ab":
         count, period = re.search(rf"^ *(\d+) +(\d+) +\[\.\] {name}\b", theirs, re.M).groups()

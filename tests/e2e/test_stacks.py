@@ -70,7 +70,7 @@ def test_go():
     assert report.share("main.a") > report.share("main.b") > 5 and report.share("[truncated]") < 10
     assert report.value("main.main", "inclusive") >= report.value("main.b", "inclusive")
     assert report.value("runtime.goexit", "inclusive") >= report.value("main.a") + report.value("main.b")
-    assert line_of("ab.go", "hot line") in [row["line"] for row in Report("--source", "main.a$").rows]
+    assert line_of("ab.go", "hot line") - Report("--source", "main.a$").rows[0]["line"] in (0, 1)  # or the loop's head
 
 
 SCRIPT = """
@@ -98,7 +98,7 @@ def disagreements(library):
     for address, frames in re.findall(rf"^ +\d+: (0x\w+) M={number} (.*(?:\n {{13}}.*)*)", raw.split("Locations")[1], re.M):
         in_file = int(address, 16) - int(start, 16) + int(offset, 16)
         (own,) = [in_file - at + base for at, base, size in loads if at <= in_file < at + size]
-        ours[own] = [re.fullmatch(r" *(.*) (\S*):(\d+)(?::\d+)? s=\d+(?:\((.*)\))?", line).groups() for line in frames.splitlines()]
+        ours[own] = [re.fullmatch(r" *(.*) (\S*?):(\d+)(?::\d+)? s=\d+(?:\((.*)\))?", line).groups() for line in frames.splitlines()]
     answers = run("llvm-symbolizer", "--output-style=JSON", "--no-demangle", f"--obj={path}", input="".join(f"{address:#x}\n" for address in ours)).stdout
     names_at = {}
     debug_id = run("readelf", "-n", path).stdout.partition("Build ID: ")[2].split()[:1]

@@ -110,7 +110,7 @@ def test_fresh_recording_agrees_with_perf_report():
     program = compiled("ab.c", "-fno-omit-frame-pointer")
     if run("perf", "record", "-N", "-e", "cpu-clock", "-g", "-o", "perf.data", program, status=None).returncode:
         pytest.skip("perf may not record here")
-    listing = run("perf", "report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
+    listing = run("perf", "report", "-i", "perf.data", "--stdio", "--no-demangle", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
     rows = re.findall(r"^ *(\d+) +(\d+) +\[\.\] (a|b)\b", listing, re.M)
     assert len(rows) == 2
     for options in [
@@ -118,7 +118,7 @@ def test_fresh_recording_agrees_with_perf_report():
         "-G -Fcomm,ip,sym,dso", "-G -Fip,sym,dso", "-Fcomm,period,ip,sym", "-G -Fevent,period,ip,sym",
         "--show-mmap-events --show-task-events",
     ]:
-        report = convert(run("perf", "script", "-i", "perf.data", *options.split()).stdout)
+        report = convert(run("perf", "script", "--no-demangle", "-i", "perf.data", *options.split()).stdout)
         assert "unread-lines" not in report.warnings, options
         counts = self_values("samples")
         for samples, period, name in rows:
