@@ -75,7 +75,7 @@ static bool still_holds(const char *comment)
            (!fact_has_key(&fact, "unnamed") && !fact_has_key(&fact, FACT_WARNING_PREFIX "binary"));
 }
 
-static bool fits_a_mapping(const char *path, const sp_profile *profile)
+bool binary_fits_profile(const char *path, const sp_profile *profile)
 {
     SCOPED_ELF *file = NULL;
     bool fits = !sp_profile_mapping_count(profile) || !succeeded(elf_file_open(path, &file));
@@ -87,45 +87,18 @@ static bool fits_a_mapping(const char *path, const sp_profile *profile)
     return fits;
 }
 
-#define MISFIT "%s is not the build that was recorded: no mapping has its build id"
-
-/* Where a command has several inputs, a named binary may be for another; but hardly all of them. */
-static sp_error *report_misfits(const struct symbolizing *work, const string_vec *named,
-                                bool is_strict, sp_profile *profile)
-{
-    size_t misfits = 0;
-    vec_each (path, named) {
-        misfits += !fits_a_mapping(*path, profile);
-        if (misfits && is_strict)
-            return error_argument(MISFIT, *path);
-    }
-    /* Warnings belong to a run; a profile that names none is one folded run. */
-    SCOPED(runs_free) struct runs runs = {0};
-    TRY(runs_find(profile, &runs));
-    const char *run = interned(&runs.names, 0);
-    if (strpbrk(run, ".="))
-        return NULL; /* another producer's label, which cannot be spelled in a fact */
-    run = *run ? run : FOLDED_RUN_PREFIX "0";
-    if (misfits && misfits == named->count)
-        return warning_add(profile, run, "binary", MISFIT, named->items[0]);
-
-    SCOPED(location_writer_free) struct location_writer notes = {.profile = profile};
-    vec_each (module, &work->modules)
-        if (*module && ((*module)->elf || (*module)->absence == ABSENT_CHANGED ||
-                        (*module)->absence == ABSENT_DAMAGED))
-            location_writer_note(&notes, *module);
-    return location_writer_finish(&notes, run);
-}
-
 sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp_profile **profile)
 {
     SCOPED(symbolizing_free) struct symbolizing work = {.from = *profile};
     SCOPED_PROFILE *named = NULL;
     bool any = false;
     TRY(open_modules(&work, paths, &any));
-
+    vec_each (path, &paths->binaries)
+        if (is_strict && !binary_fits_profile(*path, *profile))
+            return error_argument(
+                "%s is not the build that was recorded: no mapping has its build id", *path);
     if (!any)
-        return report_misfits(&work, &paths->binaries, is_strict, *profile);
+        return NULL;
     TRY(copy_outline(*profile, still_holds, &named));
     TRY(copy_sources(*profile, named));
     work.writer.profile = named;
@@ -145,5 +118,5 @@ sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp
         TRY(copy_sample(&work.copier, sp_profile_sample(*profile, i)));
     sp_profile_free(*profile);
     *profile = TAKE(named);
-    return report_misfits(&work, &paths->binaries, is_strict, *profile);
+    return NULL;
 }

@@ -8,3 +8,6 @@
  */
 MUST_USE sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict,
                                      sp_profile **profile);
+
+/* Whether some mapping has the file's build id, or has none to tell by. */
+bool binary_fits_profile(const char *path, const sp_profile *profile);

@@ -70,12 +70,17 @@ const char *metric_title(sp_metric metric)
 void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)
 {
     enum { LONGEST_COMMAND = 60 };
-    const char *command = fact_first(stacks->profile, "command");
-    if (command) {
-        const char *end = command;
+    SCOPED(interner_free) struct interner commands = {0};
+    title->failed |= !succeeded(fact_values(stacks->profile, "command", &commands));
+    if (commands.keys.count) {
+        const char *command = interned(&commands, 0), *end = command;
+        size_t others = commands.keys.count - 1;
         while (*end && end - command < LONGEST_COMMAND)
             utf8_next(&end);
-        text_printf(title, "%.*s%s: ", (int)(end - command), command, *end ? "..." : "");
+        text_printf(title, "%.*s%s", (int)(end - command), command, *end ? "..." : "");
+        if (others)
+            text_printf(title, " and %zu other command%s", others, others > 1 ? "s" : "");
+        text_add(title, ": ");
     }
     bool is_count = unit_scale_of(stacks->type.unit).kind == UNIT_OTHER;
     text_printf(title, "%s %s%s", format_value((double)stacks->total, stacks->type.unit).text,

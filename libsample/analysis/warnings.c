@@ -159,7 +159,10 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
 {
     if (!stacks->sample_count || (!stacks->total && stacks->samples == 0))
         return warn(warnings, "empty", "the profile has no samples of '%s'", stacks->type.name);
-    if (stacks->precision == PRECISION_SAMPLED && stacks->samples < FEW_SAMPLES)
+    if (stacks->precision == PRECISION_SAMPLED && stacks->samples == 0)
+        TRY(warn(warnings, "few-samples",
+                 "no sample was taken; record for longer, or at a higher rate"));
+    else if (stacks->precision == PRECISION_SAMPLED && stacks->samples < FEW_SAMPLES)
         TRY(warn(warnings, "few-samples",
                  "too few samples (%.0f) to trust the shares, which may be off by %.0f points; "
                  "record for longer, or at a higher rate",

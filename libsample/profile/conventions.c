@@ -51,6 +51,16 @@ const char *fact_first(const sp_profile *profile, const char *key)
     return NULL;
 }
 
+sp_error *fact_values(const sp_profile *profile, const char *key, struct interner *values)
+{
+    struct fact fact;
+    uint32_t id;
+    for (size_t i = 0; i < sp_profile_comment_count(profile); i++)
+        if (fact_parse(sp_profile_comment(profile, i), &fact) && fact_has_key(&fact, key))
+            TRY(intern_string(values, fact.value, &id));
+    return NULL;
+}
+
 double fact_sum(const sp_profile *profile, const char *key)
 {
     struct fact fact;

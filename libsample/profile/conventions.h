@@ -42,6 +42,8 @@ MUST_USE sp_error *fact_add(sp_profile *profile, const char *run, const char *ke
     fact_add(profile, run, FACT_WARNING_PREFIX code, __VA_ARGS__)
 /* The first run's value for a key, or NULL. */
 const char *fact_first(const sp_profile *profile, const char *key);
+/* Appends each distinct value of a key. */
+MUST_USE sp_error *fact_values(const sp_profile *profile, const char *key, struct interner *values);
 /* The sum of a numeric fact over all runs. */
 double fact_sum(const sp_profile *profile, const char *key);
 

@@ -232,6 +232,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
         end_command(command);
     recording->interrupted = session.interrupted;
     recording->timed_out = session.timed_out;
+    recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
     recording->samples = trace_totals(session.trace).samples;
     recording->elapsed_ns = session.end_ns - session.start_ns;
     recording->user_ns = session_used(&session).user_ns;

@@ -50,6 +50,7 @@ struct recording {
     int exit_status;  /* as a shell reports it; 126 or 127 with the error if it could not run */
     bool interrupted; /* the recorder was told to stop */
     bool timed_out;
+    bool is_left_running; /* the command did not end on SIGTERM when the time was up */
     int64_t samples;
     int64_t elapsed_ns, user_ns, system_ns;
 };

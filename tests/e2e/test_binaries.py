@@ -183,7 +183,11 @@ def test_a_stripped_program_has_a_row_per_function_and_can_be_named_later(profil
     assert report.rows[0]["name"].startswith("ab+0x") and f"{os.getcwd()}/ab" in report.warnings["unnamed"] and "--binary" in report.warnings["unnamed"]
     assert "not the build" in refused("spconv", PROFILE, "--binary", compiled("ab.c", "-O0"), "-o", "wrong")
     misled = Report("--binary", compiled("ab.c", "-O0"))
-    assert "not the build" in misled.warnings["binary"] and misled.rows == report.rows and misled.data["runs"] == 1
+    assert "not the build" in misled.warnings["binary-unused"] and misled.rows == report.rows
+    run("sprec", "-o", "other", compiled("ab.c", "-O0"), "plain", 0.05)
+    for command in (["spmerge", "-o", "sum"], ["spdiff"]):
+        assert "fits no" in run(*command, "--binary", compiled("ab.c"), "other", "other").stderr
+        assert "fits no" not in run(*command, "--binary", compiled("ab.c"), "other", PROFILE).stderr
     run("spconv", PROFILE, "--binary", compiled("ab.c"), "-o", PROFILE)
     assert_whole_ab(Report())
     assert Report().total == report.total and "unnamed" not in Report().warnings

@@ -34,6 +34,14 @@ def test_metrics_match_by_name_whatever_their_order_and_unit():
         assert (Report("--metric=cpu").total, Report("--metric=samples").total) == (12_000_000, 3)
 
 
+def test_a_sum_of_different_commands_is_not_titled_as_one():
+    for name in ("one", "two"):
+        write_profile(name, [("main", ms(1), {"run": name})], comments=[f"sp.{name}.command=./{name}", f"sp.{name}.elapsed=1234567"])
+    assert run("sprep", "one", "two").stdout.startswith("./one and 1 other command: ")
+    entries = [(row["name"], row["value"], row["number"]) for row in Report("--info", "one", "two").rows]
+    assert {("command", "./one", None), ("command", "./two", None), ("elapsed", "2.47 ms", 2469134)} <= set(entries)
+
+
 def test_a_bad_input_is_named_and_the_output_left_alone():
     write_profile("cpu", [("main", ms(1))])
     write_profile("heap", [("main", [8])], metrics=["inuse_space/bytes"])

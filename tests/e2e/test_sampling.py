@@ -85,6 +85,23 @@ def test_ptrace_is_not_drawn_to_system_calls():
     assert record("--engine", "ptrace", compiled("stress.c"), "ioctl").share("in_ioctl") == pytest.approx(truth, abs=5)
 
 
+def test_ptrace_charges_a_long_system_call_to_its_caller():
+    done = run("sprec", "--engine", "ptrace", compiled("stress.c"), "long-calls")
+    Report().assert_share("in_long_call", float(done.stdout))
+
+
+def test_a_checkpoint_between_runs_says_what_it_is():
+    with background("sprec", "--repeat", 50, "sleep", 0.7):
+        wait_for(Path(f"{PROFILE}.partial").exists)
+    assert "of 50 runs" in Report(f"{PROFILE}.partial").warnings["partial"]
+
+
+def test_a_command_that_outlives_its_time_is_reported():
+    with background("sprec", "-d", 0.5, "env", "--ignore-signal=TERM", "sleep", 100, stderr=open("said", "w")) as recorder:
+        assert recorder.wait(30) == 0
+    assert "still running" in Path("said").read_text()
+
+
 def test_ptrace_is_not_drawn_to_where_a_rival_takes_the_cpu():
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     with background(*one_cpu, compiled("ab.c"), "plain", 100):

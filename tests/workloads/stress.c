@@ -97,6 +97,28 @@ static void around_ioctl(void)
     }
 }
 
+KEPT static void in_long_call(void)
+{
+    size_t size = (size_t)64 << 20;
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    CHECK(memory != MAP_FAILED && munmap(memory, size) == 0);
+}
+
+/* Prints the percentage of its CPU time that the calls took. */
+static void around_long_calls(void)
+{
+    double in_calls = 0;
+    FOR_CPU_SECONDS(0.6)
+    {
+        double start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        in_long_call();
+        in_calls += seconds_on(CLOCK_THREAD_CPUTIME_ID) - start;
+        BURN(0.01);
+    }
+    printf("%f\n", 100 * in_calls / seconds_on(CLOCK_THREAD_CPUTIME_ID));
+}
+
 static void processes(int count)
 {
     for (int i = 0; i < count; i++) {
@@ -139,11 +161,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } plain[] = {{"blocking", blocking_calls},
-                 {"fork", slow_fork},
-                 {"transfers", transfers},
-                 {"affinity", affinity},
-                 {"ioctl", around_ioctl}};
+    } plain[] = {{"blocking", blocking_calls}, {"fork", slow_fork},
+                 {"transfers", transfers},     {"affinity", affinity},
+                 {"ioctl", around_ioctl},      {"long-calls", around_long_calls}};
     CHECK(argc > 1);
     int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)

@@ -37,7 +37,8 @@ sp_error *inputs_add(struct inputs *inputs, const char *path)
             TRY(vec_push(&inputs->paths, file));
     }
     if (inputs->paths.count == first)
-        return error_argument("%s: the folder has no files", path);
+        return error_argument("%s: the folder has no files (folders inside it are not searched)",
+                              path);
     qsort(inputs->paths.items + first, inputs->paths.count - first, sizeof *inputs->paths.items,
           compare_strings);
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "messages.h"
 
+#include "converters/pprof/symbolize.h"
 #include "converters/read.h"
 
 #include <unistd.h>
@@ -79,4 +80,20 @@ sp_error *load_profile(const char *path, const struct load_options *options, sp_
     sp_error *error = read_any_profile(path, &options->read, profile);
     clear_progress();
     return error;
+}
+
+sp_error *warn_of_unused_binaries(struct warnings *warnings, const struct load_options *options,
+                                  sp_profile *const *profiles, size_t count)
+{
+    vec_each (path, &options->read.paths.binaries) {
+        bool fits = false;
+        for (size_t i = 0; !fits && i < count; i++)
+            fits = binary_fits_profile(*path, profiles[i]);
+        if (!fits)
+            TRY(warn(warnings, "binary-unused",
+                     "--binary %s fits no mapping: it is not the build that was recorded, or no "
+                     "sample met it",
+                     *path));
+    }
+    return NULL;
 }

@@ -26,3 +26,7 @@ void load_options_free(struct load_options *options);
 
 MUST_USE sp_error *load_profile(const char *path, const struct load_options *options,
                                 sp_profile **profile);
+/* For all of a command's inputs at once, as each named binary may be meant for only one. */
+MUST_USE sp_error *warn_of_unused_binaries(struct warnings *warnings,
+                                           const struct load_options *options,
+                                           sp_profile *const *profiles, size_t count);

@@ -34,6 +34,7 @@ sp_error *view_open(struct view *view, const struct command_line *line,
     size_t metric;
     TRY(inputs_add_operands(&inputs, line));
     TRY(inputs_load(&inputs, load, &view->warnings, &view->profile));
+    TRY(warn_of_unused_binaries(&view->warnings, load, &view->profile, 1));
     TRY(count_runs(view->profile, &view->runs));
     TRY(sp_profile_find_metric(view->profile, options->stacks.metric, &metric));
     TRY(sp_profile_total(view->profile, metric, &view->unfiltered_total));

@@ -123,6 +123,10 @@ static sp_error *compare_lines(struct diff *diff, const char *regex,
 sp_error *compare_sides(struct diff *diff, const struct view_options *view, const char *source,
                         const struct load_options *load)
 {
+    SCOPED_VEC(sp_profile *) profiles = {0};
+    each_profile (entry, &diff->comparison)
+        TRY(vec_push(&profiles, entry->profile));
+    TRY(warn_of_unused_binaries(&diff->warnings, load, profiles.items, profiles.count));
     TRY(filter_sides(diff, &view->filters));
     TRY(comparison_prepare(&diff->comparison, view->stacks, &diff->warnings));
     TRY(warn_of_side(diff, BASE));

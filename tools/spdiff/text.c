@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { USUAL_ROWS = 25, PATHS_SHOWN = 3, PATH_FRAMES = 8 };
+enum { USUAL_ROWS = 25, PATHS_SHOWN = 3, PATH_FRAMES = 8, NAME_IN_PROSE = 80 };
 
 struct page {
     const struct diff *diff;
@@ -94,6 +94,13 @@ static void add_change(const struct page *page, struct table *table, const struc
         "Verdict", COLUMN_NUMBER                                                \
     }
 
+static void add_name(struct text *line, const char *name, size_t width)
+{
+    SCOPED_TEXT plain = {0};
+    text_add_escaped(&plain, name, ESCAPE_PLAIN);
+    add_shortened(line, text_string(&plain), width);
+}
+
 static void write_noise(const struct page *page)
 {
     const struct diff *diff = page->diff;
@@ -109,12 +116,13 @@ static void write_noise(const struct page *page)
     size_t count = diff->order.count - diff->real_count;
     SCOPED_TEXT line = {0};
     text_printf(&line, "%s%zu %sfunction%s within noise",
-                diff->real_count ? "" : "No function has changed: ", count,
+                diff->real_count ? "" : "No change can be shown: ", count,
                 diff->real_count ? "other " : "", count == 1 ? " is" : "s are");
-    if (largest > 0 && diff_total(diff)->base > 0)
-        text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding, in %.80s",
-                    format_value(largest, page->unit).text, 100 * largest / diff_total(diff)->base,
-                    name);
+    if (largest > 0 && diff_total(diff)->base > 0) {
+        text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding, in ",
+                    format_value(largest, page->unit).text, 100 * largest / diff_total(diff)->base);
+        add_name(&line, name, NAME_IN_PROSE);
+    }
     text_add(&line, ".");
     if (count)
         write_paragraph(page, STYLE_DIM, &line);
@@ -133,10 +141,8 @@ static sp_error *write_grown_path(const struct page *page, uint32_t function)
     text_printf(&line, "Grew most (%s) through: ", format_change(growth, page->unit).text);
     for (size_t i = first; i < path.count; i++) {
         const char *name = comparison->functions.items[path.items[i]].row.name;
-        SCOPED_TEXT plain = {0};
-        text_add_escaped(&plain, name, ESCAPE_PLAIN);
         text_add(&line, i > first ? " > " : first && !equal(name, "main") ? "... > " : "");
-        add_shortened(&line, text_string(&plain), page->terminal.width / 2);
+        add_name(&line, name, page->terminal.width / 2);
     }
     if (path.count > 1)
         write_paragraph(page, STYLE_NONE, &line);

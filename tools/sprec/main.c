@@ -2,6 +2,7 @@
 
 #include "libsample/analysis/excerpts.h"
 #include "libsample/analysis/units.h"
+#include "libsample/profile/conventions.h"
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
@@ -161,7 +162,8 @@ static sp_error *summarize(const struct request *request, const struct recording
         (double)sum->elapsed_ns / NS_PER_S, (double)(sum->user_ns + sum->system_ns) / NS_PER_S,
         (double)sum->user_ns / NS_PER_S, (double)sum->system_ns / NS_PER_S);
     if (sum->timed_out && request->record.command)
-        say("the time was up, so the command was sent SIGTERM");
+        say("the time was up, so the command was sent SIGTERM%s",
+            sum->is_left_running ? "; it is still running" : "");
     say_warnings(&warnings);
     SCOPED_TEXT file = {0};
     if (!equal(request->output, DEFAULT_PROFILE)) {
@@ -181,6 +183,20 @@ static void progress_free(struct progress *progress)
     journal_clear(&progress->destination.journal);
 }
 
+static sp_error *checkpoint_between_runs(struct progress *progress)
+{
+    SCOPED_PROFILE *sum = NULL;
+    SCOPED(runs_free) struct runs runs = {0};
+    TRY(add_earlier_runs(progress, &sum));
+    TRY(runs_find(sum, &runs));
+    TRY(warning_add(sum, interned(&runs.names, 0), "partial",
+                    "this is a checkpoint after %zu of %" PRIu64 " runs", progress->earlier.count,
+                    progress->request->repeat));
+    destination_checkpoint(&progress->destination, sum, true);
+    progress->checkpoint_ns = monotonic_ns();
+    return NULL;
+}
+
 /* A run that fails or is interrupted is the last, and the runs before it are still written. */
 static sp_error *record_runs(const struct record_options *options, struct progress *progress,
                              struct recording *sum)
@@ -193,6 +209,7 @@ static sp_error *record_runs(const struct record_options *options, struct progre
                                   latest.exit_status,
                                   latest.interrupted,
                                   latest.timed_out,
+                                  latest.is_left_running,
                                   sum->samples + latest.samples,
                                   sum->elapsed_ns + latest.elapsed_ns,
                                   sum->user_ns + latest.user_ns,
@@ -208,7 +225,7 @@ static sp_error *record_runs(const struct record_options *options, struct progre
             show_progress("run %" PRIu64 " of %" PRIu64, run + 1, request->repeat);
         /* A run's own first checkpoint is a whole interval away. */
         if (monotonic_ns() - progress->checkpoint_ns > 2 * NS_PER_S)
-            on_checkpoint(progress, NULL, true);
+            succeeded(checkpoint_between_runs(progress));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "libsample/analysis/units.h"
 #include "libsample/profile/conventions.h"
 
+#include <math.h>
 #include <time.h>
 
 struct sheet {
@@ -11,7 +12,8 @@ struct sheet {
     struct records records;
 };
 
-static void add_entry(struct sheet *sheet, const char *key, const char *value)
+/* `number` is the exact value, or NAN. */
+static void add_measure(struct sheet *sheet, const char *key, const char *value, double number)
 {
     if (!value || !*value)
         return;
@@ -19,26 +21,52 @@ static void add_entry(struct sheet *sheet, const char *key, const char *value)
         return print_line(&sheet->report->terminal, STYLE_NONE, "%-15s %s", key, value);
     record_row(&sheet->records, &(struct row){.name = key, .library = ""}, "", 0, 0);
     record_text(&sheet->records, value);
+    record_real(&sheet->records, number);
 }
 
-static void add_facts(struct sheet *sheet, const sp_profile *profile)
+static void add_entry(struct sheet *sheet, const char *key, const char *value)
+{
+    add_measure(sheet, key, value, NAN);
+}
+
+/* Runs may differ in it. */
+static sp_error *add_values_of(struct sheet *sheet, const sp_profile *profile, const char *key)
+{
+    SCOPED(interner_free) struct interner values = {0};
+    TRY(fact_values(profile, key, &values));
+    size_t shown = MIN(values.keys.count, report_limit(sheet->report, 3));
+    for (size_t i = 0; i < shown; i++) {
+        const char *rest = interned(&values, i);
+        uint64_t number;
+        bool is_number = parse_decimal(&rest, &number) && !*rest;
+        add_measure(sheet, key, interned(&values, i), is_number ? (double)number : NAN);
+    }
+    if (shown < values.keys.count && !sheet->records.stream)
+        print_line(&sheet->report->terminal, STYLE_DIM, "%-15s %zu more; -n 0 shows all.", "",
+                   values.keys.count - shown);
+    return NULL;
+}
+
+static sp_error *add_facts(struct sheet *sheet, const sp_profile *profile)
 {
     static const char *const words[] = {"command", "engine", "rate.asked", "rate.delivered"};
     static const char *const sums[] = {"elapsed",   "user",      "system",  "lost",
                                        "throttled", "truncated", "unnamed", "assumed"};
     enum { TIMES = 3 };
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        add_entry(sheet, words[i], fact_first(profile, words[i]));
+        TRY(add_values_of(sheet, profile, words[i]));
     for (size_t i = 0; i < COUNT_OF(sums); i++)
         if (fact_first(profile, sums[i]))
-            add_entry(sheet, sums[i],
-                      format_value(fact_sum(profile, sums[i]), i < TIMES ? "ns" : "").text);
+            add_measure(sheet, sums[i],
+                        format_value(fact_sum(profile, sums[i]), i < TIMES ? "ns" : "").text,
+                        fact_sum(profile, sums[i]));
     struct fact fact;
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
         const char *comment = sp_profile_comment(profile, i);
         if (!fact_parse(comment, &fact) && *comment != '#' && !equal(comment, FORMAT_COMMENT))
             add_entry(sheet, "comment", comment);
     }
+    return NULL;
 }
 
 static void add_mappings(struct sheet *sheet, const sp_profile *profile)
@@ -68,22 +96,23 @@ sp_error *show_info(struct report *report)
     report_begin(report);
     struct sheet sheet = {report, report->format == FORMAT_TEXT
                                       ? (struct records){0}
-                                      : report_records(report, ROW_KEYS ",value")};
+                                      : report_records(report, ROW_KEYS ",value,number")};
     struct tm start;
     char date[64] = "";
     time_t seconds = sp_profile_header(profile).time_ns / NS_PER_S;
     if (seconds && gmtime_r(&seconds, &start))
         strftime(date, sizeof date, "%F %T UTC", &start);
     add_entry(&sheet, "recorded", date);
-    add_entry(&sheet, "runs", format_value((double)report->view.runs, "").text);
-    add_facts(&sheet, profile);
+    add_measure(&sheet, "runs", format_value((double)report->view.runs, "").text,
+                (double)report->view.runs);
+    TRY(add_facts(&sheet, profile));
     for (size_t i = 0; i < sp_profile_metric_count(profile); i++) {
         int64_t total;
         sp_metric metric = sp_profile_metric(profile, i);
         TRY(sp_profile_total(profile, i, &total));
         text_printf(&text, "%s: %s%s", metric.name, format_value((double)total, metric.unit).text,
                     i == stacks->metric ? " (shown)" : "");
-        add_entry(&sheet, "metric", text_string(&text));
+        add_measure(&sheet, "metric", text_string(&text), (double)total);
         text_cut(&text, 0);
     }
     TRY(list_label_keys(profile, &text));

@@ -70,7 +70,7 @@ static sp_error *start(struct engine *engine, bool *denied)
 static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, bool is_cold)
 {
     if (tracee->transfer.is_active)
-        return tracee_send_sample(tracer, tracee, NULL);
+        return tracee_send_sample(tracer, tracee, NULL, 1);
     /* Skipping a tick costs no accuracy, as samples are scaled to the thread's exact CPU time. */
     if (!holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick) || is_cold) {
         if (++tracee->unheld_ticks <= MOST_UNHELD_TICKS && !is_cold)

@@ -117,26 +117,28 @@ sp_error *tracee_update_mappings(struct tracer *tracer, struct tracee *tracee)
  * A busy machine costs ticks, more at some times than at others. The CPU time that a thread's
  * samples are short of is spread over its next ones, so that it stays near where it was spent.
  */
-static int64_t next_weight(struct tracee *tracee, int64_t period)
+static int64_t next_weight(struct tracee *tracee, int64_t period, int64_t ticks)
 {
-    int64_t owed = tracee->latest.on_cpu_ns - tracee->first.on_cpu_ns - tracee->sampled_ns - period;
-    int64_t weight = MAX(period + owed / SAMPLES_TO_CATCH_UP, period / 2);
+    int64_t owed =
+        tracee->latest.on_cpu_ns - tracee->first.on_cpu_ns - tracee->sampled_ns - ticks * period;
+    int64_t weight = ticks * period + MAX(owed / SAMPLES_TO_CATCH_UP, -period / 2);
     tracee->sampled_ns += weight;
     return weight;
 }
 
 sp_error *tracee_send_sample(struct tracer *tracer, struct tracee *tracee,
-                             const struct stopped *stopped)
+                             const struct stopped *stopped, int64_t ticks)
 {
     struct wait_sampler *waits = &tracer->engine->waits;
     struct event event = {.kind = EVENT_SAMPLE, .pid = tracee->wait.pid, .tid = tracee->wait.tid};
     struct sample_event *sample = &event.sample;
-    *sample = (struct sample_event){.count = 1,
-                                    .weight = next_weight(tracee, tracer->holders.ticker.period),
-                                    .metric = 1,
-                                    .account = ACCOUNT_CPU,
-                                    .source = stopped ? STACK_OWN : STACK_LAST_RUNNING,
-                                    .wants_unwind = true};
+    *sample =
+        (struct sample_event){.count = ticks,
+                              .weight = next_weight(tracee, tracer->holders.ticker.period, ticks),
+                              .metric = 1,
+                              .account = ACCOUNT_CPU,
+                              .source = stopped ? STACK_OWN : STACK_LAST_RUNNING,
+                              .wants_unwind = true};
     if (stopped) {
         TRY(tracee_update_mappings(tracer, tracee));
         sample->has_registers = stopped_registers(stopped, &sample->registers);
@@ -202,6 +204,14 @@ static bool was_on_cpu_at_tick(const struct tracer *tracer, const struct tracee 
     return monotonic_ns() - waited >= ticker_time(&tracer->holders.ticker, tracee->active_at);
 }
 
+/* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */
+static int64_t ticks_until_stop(const struct tracer *tracer, const struct tracee *tracee,
+                                struct run_times at_tick)
+{
+    int64_t used = tracee->is_interrupted ? tracee->latest.on_cpu_ns - at_tick.on_cpu_ns : 0;
+    return used / tracer->holders.ticker.period;
+}
+
 /*
  * While we hold a thread, it would rather be running. The kernel does not time a stop; but unless
  * the thread has also slept since the last one, it is all that the other times leave over.
@@ -244,8 +254,9 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         bool between_calls = delivers || event == PTRACE_EVENT_STOP;
         bool was_waiting = between_calls && restart_interrupted_call(&stopped);
         /* A thread that had just blocked is no sample of CPU time. */
-        if (is_sample && !was_waiting)
-            TRY(tracee_send_sample(tracer, tracee, &stopped));
+        int64_t ticks = ticks_until_stop(tracer, tracee, at_tick) + (is_sample && !was_waiting);
+        if (ticks)
+            TRY(tracee_send_sample(tracer, tracee, &stopped, ticks));
         if (between_calls && !group_stop && !tracer->is_leaving && transfer_is_short(&stopped) &&
             (!delivers || is_ignored(tid, signal)))
             transfer_begin(transfer, &stopped);

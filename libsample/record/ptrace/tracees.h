@@ -58,6 +58,6 @@ bool tracee_update_times(struct tracer *tracer, struct tracee *tracee);
 MUST_USE sp_error *tracee_update_mappings(struct tracer *tracer, struct tracee *tracee);
 /* With no `stopped`, repeats the stack of its last sample. */
 MUST_USE sp_error *tracee_send_sample(struct tracer *tracer, struct tracee *tracee,
-                                      const struct stopped *stopped);
+                                      const struct stopped *stopped, int64_t ticks);
 /* Handles and resumes every thread that has stopped or ended. */
 MUST_USE sp_error *tracer_handle_stops(struct tracer *tracer);
