@@ -3,8 +3,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import harness
 import pytest
+
+pytest.register_assert_rewrite("harness")
+import harness  # only now, so that its assertions show their values
 
 
 @pytest.fixture(scope="session", autouse=True)

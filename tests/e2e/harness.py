@@ -122,7 +122,7 @@ def record(*arguments, prefix=(), status=0):
 def assert_ab(report, seconds=0.4, under="main"):
     report.assert_share("a", 75)
     report.assert_share("b", 25)
-    assert report.total == pytest.approx(seconds * 1e9, rel=0.05)
+    assert report.total == pytest.approx(seconds * 1e9, rel=0.05), (report.rows[:8], report.warnings)
     assert not under or report.share(under) > 94, report.rows[:8]
 
 

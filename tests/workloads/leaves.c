@@ -32,13 +32,13 @@ KEPT static void calls_memset(void)
 
 KEPT static void calls_vdso(void)
 {
-    for (int i = 0; i < 10000; i++)
+    for (int i = 0; i < 20000; i++)
         seconds_on(CLOCK_MONOTONIC);
 }
 
 static inline __attribute__((always_inline)) void inner_helper(void)
 {
-    SPIN(400000);
+    SPIN(3000000);
 }
 
 static inline __attribute__((always_inline)) void outer_helper(void)
@@ -69,7 +69,7 @@ KEPT int main(int argc, char **argv)
         calls_memset();
         calls_vdso();
         has_helpers();
-        cloned(400000, argc > 1);
+        cloned(3000000, argc > 1);
     }
     return 0;
 }

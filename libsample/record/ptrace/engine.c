@@ -72,7 +72,9 @@ static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, bo
     if (tracee->transfer.is_active)
         return tracee_send_sample(tracer, tracee, NULL, 1);
     /* Skipping a tick costs no accuracy, as samples are scaled to the thread's exact CPU time. */
-    if (!holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick) || is_cold) {
+    if (!holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick,
+                      tracer->tick < tracee->has_rivals_until) ||
+        is_cold) {
         if (++tracee->unheld_ticks <= MOST_UNHELD_TICKS && !is_cold)
             return NULL;
         count_add(&tracer->engine->counts.biased, 1);

@@ -8,7 +8,7 @@
 
 #define LONGEST_HOLD_NS (300 * NS_PER_US)
 #define LONGEST_GATHER_NS (150 * NS_PER_US)
-#define TIMER_JITTER_NS (60 * NS_PER_US)
+#define TIMER_JITTER_NS (20 * NS_PER_US)
 
 enum { TICKS_WANTED = 64, IDLE_TICKS = 8 };
 
@@ -28,8 +28,6 @@ static bool is_wanted(const struct holder *holder, int64_t tick)
     return holder->is_started && tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
 }
 
-/* A start far later than the promptest was not the timer's doing: the target had entered the
- * kernel. */
 static bool is_prompt(const struct ticker *ticker, int64_t tick, int64_t *least_delay)
 {
     int64_t delay = MAX(monotonic_ns() - ticker_time(ticker, tick), 1);
@@ -54,8 +52,9 @@ static void *hold(void *context)
         struct timespec deadline = timespec_of(due);
         syscall(SYS_futex, &all->is_stopping, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL,
                 FUTEX_BITSET_MATCH_ANY);
-        if (!wanted || !is_prompt(&all->ticker, tick, &least_delay) || LOAD(all->is_stopping))
+        if (!wanted || LOAD(all->is_stopping))
             continue;
+        STORE(holder->is_prompt, is_prompt(&all->ticker, tick, &least_delay));
         STORE(holder->holding, tick);
         while (LOAD(all->released) < tick &&
                monotonic_ns() < due + MIN(LONGEST_HOLD_NS, all->ticker.period / 2))
@@ -77,7 +76,7 @@ sp_error *holders_start(struct holders *holders, int64_t period_ns)
 
 void holders_gather(struct holders *holders, int64_t tick)
 {
-    holders->holds_home = is_prompt(&holders->ticker, tick, &holders->least_delay_ns);
+    holders->home_is_prompt = is_prompt(&holders->ticker, tick, &holders->least_delay_ns);
     int64_t deadline =
         ticker_time(&holders->ticker, tick) + MIN(LONGEST_GATHER_NS, holders->ticker.period / 3);
     for (size_t cpu = 0; cpu < holders->cpu_count; cpu++)
@@ -86,10 +85,10 @@ void holders_gather(struct holders *holders, int64_t tick)
             ;
 }
 
-bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick)
+bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick, bool must_be_prompt)
 {
     if ((int)cpu == holders->home || cpu >= holders->cpu_count)
-        return (int)cpu == holders->home && holders->holds_home;
+        return (int)cpu == holders->home && (holders->home_is_prompt || !must_be_prompt);
     struct holder *holder = &holders->by_cpu[cpu];
     STORE(holder->wanted_at, tick);
     if (!holder->all) {
@@ -97,7 +96,7 @@ bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick)
         holder->cpu = (int)cpu;
         holder->is_started = pthread_create(&holder->thread, NULL, hold, holder) == 0;
     }
-    return LOAD(holder->holding) == tick;
+    return LOAD(holder->holding) == tick && (LOAD(holder->is_prompt) || !must_be_prompt);
 }
 
 void holders_release(struct holders *holders, int64_t tick)

@@ -18,12 +18,13 @@ struct holder {
     int cpu;
     bool is_started;
     int64_t wanted_at, holding; /* atomic: tick numbers */
+    bool is_prompt;             /* atomic: the hold began about as soon as any has */
 };
 
 struct holders {
     struct ticker ticker;
     int home; /* the tracer's own CPU, which it holds itself */
-    bool holds_home;
+    bool home_is_prompt;
     int64_t least_delay_ns;
     struct holder *by_cpu;
     size_t cpu_count;
@@ -35,7 +36,11 @@ struct holders {
 MUST_USE sp_error *holders_start(struct holders *holders, int64_t period_ns);
 /* Waits, briefly, until the CPUs that targets have lately run on are held. */
 void holders_gather(struct holders *holders, int64_t tick);
-/* Whether a CPU is held at this tick. Asking gets it held at the next ones. */
-bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick);
+/*
+ * Whether a CPU is held at this tick. Asking gets it held at the next ones. Where threads vie for
+ * the CPU, the scheduler may put a holder off until the next system call, so it `must_be_prompt`.
+ * Elsewhere a late hold only means that the target was in the kernel at the tick.
+ */
+bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick, bool must_be_prompt);
 void holders_release(struct holders *holders, int64_t tick);
 void holders_stop(struct holders *holders);

@@ -8,9 +8,12 @@
 
 /* A process with very many mappings has them reread in at most a tenth of the time. */
 #define CHEAP_REREAD_NS (300 * NS_PER_US)
+/* Longer than our own holds make a thread wait. */
+#define NOTABLE_WAIT_NS (600 * NS_PER_US)
 enum {
     REREAD_PAUSE_FACTOR = 10,
     SAMPLES_TO_CATCH_UP = 16,
+    RIVALRY_TICKS = 30,
     MANY_MAPPINGS_SIZE = 1 << 17,
     SYSCALL_STOP = SIGTRAP | 0x80
 };
@@ -26,6 +29,8 @@ bool tracee_update_times(struct tracer *tracer, struct tracee *tracee)
     now->slices = strtoll(at, &at, 10);
     if (tracer->engine->options->wall)
         tracee->wait.runnable_ns += now->runnable_ns - before.runnable_ns;
+    if (now->runnable_ns - before.runnable_ns > NOTABLE_WAIT_NS)
+        tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
     return now->on_cpu_ns != before.on_cpu_ns || now->slices != before.slices;
 }
 

@@ -23,6 +23,7 @@ struct tracee {
     int64_t sampled_ns;
     int64_t since_ns, interrupted_at_ns;
     int64_t stopped_ns, blocked_ns; /* up to its last stop */
+    int64_t has_rivals_until;       /* a tick; set when it has had to wait for a CPU */
     int unheld_ticks;
     bool is_exiting;
     uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
