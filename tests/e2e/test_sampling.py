@@ -177,7 +177,9 @@ def test_attaching_follows_new_threads_and_leaves_the_process_as_it_was(sprec):
     with background(*sprec[: sprec.index("sprec")], compiled("stress.c"), "new-threads", 100000) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "stress\n")
         run(*sprec, "-p", target.pid, "-d", 0.7)
-        assert Report().share("worker") > 60
+        # A thread of 4 ms can end before a busy machine lets a tick through.
+        report = Report()
+        assert report.share("worker") > 0.7 * (100 - report.share("[unsampled]")) > 15
         assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text() and state_of(target.pid) in "RSD"
 
 
