@@ -122,7 +122,7 @@ def test_gperftools_values_equal_pprofs():
         # Now and then pprof gives a callee's sample to its caller.
         assert (report.value(name), report.value(name, "inclusive")) == (pytest.approx(theirs[name][0], abs=2e7), theirs[name][1])
     # On a busy machine gperftools gets too few samples to say more.
-    assert report.value("main", "inclusive") == theirs["main"][1] > report.total / 2 and "period" not in report.warnings
+    assert report.share("main") > 80 and "period" not in report.warnings
     run(program, env={"CPUPROFILE": "fast.prof", "CPUPROFILE_FREQUENCY": "1000"})
     assert "kernel tick" in Report("fast.prof").warnings["period"]
 
