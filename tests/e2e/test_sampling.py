@@ -107,7 +107,7 @@ def test_ptrace_is_not_drawn_to_where_a_rival_takes_the_cpu():
     with background(*one_cpu, compiled("ab.c"), "plain", 100):
         report = record("--engine", "ptrace", compiled("ab.c"), "plain", 0.8, prefix=one_cpu)
     assert_ab(report, seconds=0.8)
-    assert report.share("a", "self") + report.share("b", "self") > 92
+    assert report.share("a", "self") + report.share("b", "self") > 92, (report.warnings, report.data["samples"], report.rows[:4])
 
 
 def test_where_perf_is_denied_ptrace_takes_over_and_says_so():

@@ -62,6 +62,7 @@ static sp_error *start(struct engine *engine, bool *denied)
     engine->state = tracer;
     engine->sees_kernel = true; /* its time is charged to the instruction that entered it */
     tracer->engine = engine;
+    tracer->own_times_fd = task_open((uint32_t)getpid(), (uint32_t)gettid(), "schedstat");
     tracer->awaits_exec = !engine->options->pid;
     TRY(seize_threads(tracer, denied));
     return holders_start(&tracer->holders, engine->period_ns);
@@ -155,6 +156,9 @@ static bool wait_for_stops(struct tracer *tracer, int64_t deadline)
     struct timespec timeout =
         timespec_of(tracer->has_backlog ? 0 : MAX(deadline - monotonic_ns(), 0));
     ppoll(polled, COUNT_OF(polled), &timeout, NULL);
+    struct run_times before = tracer->own_times;
+    run_times_read(tracer->own_times_fd, &tracer->own_times);
+    tracer->queued_ns = tracer->own_times.runnable_ns - before.runnable_ns;
     tracer->has_backlog |= polled[0].revents && take_child_signal(tracer->engine);
     return polled[1].revents != 0;
 }
@@ -215,6 +219,7 @@ static void release(struct engine *engine)
         release_fd(&tracee->status_fd);
         release_fd(&tracee->times_fd);
     }
+    release_fd(&tracer->own_times_fd);
     vec_free(&tracer->tracees);
     vec_free(&tracer->processes);
     vec_free(&tracer->mappings);

@@ -18,15 +18,22 @@ enum {
     SYSCALL_STOP = SIGTRAP | 0x80
 };
 
-bool tracee_update_times(struct tracer *tracer, struct tracee *tracee)
+bool run_times_read(int fd, struct run_times *times)
 {
     char text[96], *at = text;
-    if (!read_again(tracee->times_fd, text, sizeof text))
+    if (!read_again(fd, text, sizeof text))
         return false;
+    times->on_cpu_ns = strtoll(at, &at, 10);
+    times->runnable_ns = strtoll(at, &at, 10);
+    times->slices = strtoll(at, &at, 10);
+    return true;
+}
+
+bool tracee_update_times(struct tracer *tracer, struct tracee *tracee)
+{
     struct run_times before = tracee->latest, *now = &tracee->latest;
-    now->on_cpu_ns = strtoll(at, &at, 10);
-    now->runnable_ns = strtoll(at, &at, 10);
-    now->slices = strtoll(at, &at, 10);
+    if (!run_times_read(tracee->times_fd, now))
+        return false;
     if (tracer->engine->options->wall)
         tracee->wait.runnable_ns += now->runnable_ns - before.runnable_ns;
     if (now->runnable_ns - before.runnable_ns > NOTABLE_WAIT_NS)
@@ -206,7 +213,9 @@ static bool was_on_cpu_at_tick(const struct tracer *tracer, const struct tracee 
                                struct run_times at_tick)
 {
     int64_t waited = tracee->latest.runnable_ns - at_tick.runnable_ns;
-    return monotonic_ns() - waited >= ticker_time(&tracer->holders.ticker, tracee->active_at);
+    int64_t stopped_at =
+        monotonic_ns() - (tracer->tick < tracee->has_rivals_until ? tracer->queued_ns : 0);
+    return stopped_at - waited >= ticker_time(&tracer->holders.ticker, tracee->active_at);
 }
 
 /* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */

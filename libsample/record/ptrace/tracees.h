@@ -12,6 +12,8 @@ struct run_times {
     int64_t on_cpu_ns, runnable_ns, slices;
 };
 
+bool run_times_read(int fd, struct run_times *times);
+
 struct tracee {
     struct wait wait; /* it has the ids */
     int status_fd, times_fd;
@@ -43,6 +45,9 @@ struct tracer {
     VEC(struct traced_process) processes;
     byte_vec mappings;
     int64_t tick;
+    int own_times_fd;
+    struct run_times own_times;
+    int64_t queued_ns;      /* how long we waited for a CPU when we last woke */
     int64_t no_stops_at_ns; /* any stop that is not handled yet came after this */
     size_t next_cold;
     bool awaits_exec; /* until then the command is our own code */
