@@ -1,5 +1,6 @@
 """However a program was linked, stripped, moved or loaded, in sprec and in spconv alike."""
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -201,3 +202,15 @@ def test_a_damaged_section_costs_only_its_own_part(profile_of, section):
     report = profile_of("./ab")
     report.assert_share("a", 75, slack=4)
     assert "damaged" in report.warnings["binary"]
+
+
+def test_a_line_table_that_names_a_missing_folder_costs_only_that_path():
+    program = compiled("ab.c", "-gdwarf-5")
+    listing = run("readelf", "--debug-dump=rawline", program).stdout
+    folder_count, first_file = re.search(r"Directory Table \(offset \w+, lines (\d+).*?File Name Table \(offset (\w+)", listing, re.S).groups()
+    run("objcopy", "--dump-section", ".debug_line=contents", program, "ab")
+    whole = bytearray(Path("ab").read_bytes())
+    whole[whole.index(Path("contents").read_bytes()) + int(first_file, 16) + 4] = int(folder_count)
+    Path("ab").write_bytes(whole)
+    assert "damaged" in record("./ab", "plain", 0.1).warnings["binary"]
+    assert Report("--annotate").rows[0]["line"] == HOT_LINE

@@ -21,9 +21,8 @@ struct line_program line_program_open(struct cursor in)
     program.operand_counts = cursor_take(&header, program.opcode_base - UINT64_C(1));
     if (header.failed || !program.line_range || program.version < 2 || program.version > 5)
         cursor_take(&program.code, UINT64_MAX);
-    program.may_have_checksums =
-        !program.code.failed && program.version == 5 &&
-        memmem(header.at, header.left, (uint8_t[]){DW_LNCT_MD5, DW_FORM_data16}, 2);
+    program.offset_size = offset_size;
+    program.lists = header;
     return program;
 }
 

@@ -123,17 +123,8 @@ static const Dwarf_Obj_Access_Methods methods = {
 #define finish(debug) dwarf_object_finish(debug, NULL)
 #endif
 
+/* libdwarf uses static buffers to open and close a file, whichever session asks. */
 static pthread_mutex_t libdwarf_statics = PTHREAD_MUTEX_INITIALIZER;
-
-void lock_libdwarf(void)
-{
-    pthread_mutex_lock(&libdwarf_statics);
-}
-
-void unlock_libdwarf(void)
-{
-    pthread_mutex_unlock(&libdwarf_statics);
-}
 
 /* Tracking each allocation doubles libdwarf's time; we free what we take. */
 static void stop_tracking_allocations(void)
@@ -149,8 +140,10 @@ bool session_open(struct session *session)
         return false;
     session->interface = (session_interface){session, &methods};
     Dwarf_Error error = NULL;
-    int status = EXCLUSIVELY(dwarf_object_init_b(&session->interface, on_fault, session,
-                                                 DW_GROUPNUMBER_ANY, &session->debug, &error));
+    pthread_mutex_lock(&libdwarf_statics);
+    int status = dwarf_object_init_b(&session->interface, on_fault, session, DW_GROUPNUMBER_ANY,
+                                     &session->debug, &error);
+    pthread_mutex_unlock(&libdwarf_statics);
     if (status != DW_DLV_OK)
         session->debug = NULL;
     if (status == DW_DLV_ERROR)
@@ -160,8 +153,10 @@ bool session_open(struct session *session)
 
 void session_close(struct session *session)
 {
+    pthread_mutex_lock(&libdwarf_statics);
     if (session->debug)
-        EXCLUSIVELY(finish(session->debug));
+        finish(session->debug);
+    pthread_mutex_unlock(&libdwarf_statics);
     session->debug = NULL;
 }
 

@@ -46,17 +46,6 @@ void session_close(struct session *session);
 struct bytes session_bytes(const struct session *session, const struct session_section *section);
 void session_note_fault(struct session *session, const char *fault);
 
-/* libdwarf uses static buffers to open a file and to build paths, whichever session asks. */
-void lock_libdwarf(void);
-void unlock_libdwarf(void);
-#define EXCLUSIVELY(call)              \
-    ({                                 \
-        lock_libdwarf();               \
-        int exclusive_status = (call); \
-        unlock_libdwarf();             \
-        exclusive_status;              \
-    })
-
 static inline void release_die(Dwarf_Die *die)
 {
     if (*die)

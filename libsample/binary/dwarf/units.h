@@ -10,7 +10,7 @@
 struct source_file {
     const char *path;
     const uint8_t *md5;
-    bool is_tidy;
+    const char *folder; /* NULL once `path` is whole */
 };
 
 struct line_row {
@@ -44,6 +44,7 @@ struct unit {
     struct unit *contents; /* once loaded: the unit itself, or its split unit */
 
     bool has_files;
+    const char *folder;            /* where it was compiled */
     VEC(struct source_file) files; /* by the numbers that DWARF uses */
     VEC(struct line_row) rows;
     range_vec sequences; /* value: the first row and the count of rows */
@@ -107,7 +108,8 @@ struct line_program {
     uint16_t version;
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
-    bool may_have_checksums;
+    size_t offset_size;
+    struct cursor lists; /* of folders and files; `failed` if they are damaged */
     struct bytes operand_counts;
     struct cursor code; /* `failed` if the program is damaged */
 };
@@ -116,6 +118,10 @@ struct line_program line_program_open(struct cursor in);
 /* Fills the unit's rows and sequences. */
 MUST_USE sp_error *line_program_run(struct line_program *program, const struct elf_file *file,
                                     struct unit *unit);
+
+/* line_files.c: fills the unit's files, whose strings are borrowed from `file`. */
+MUST_USE sp_error *line_program_files(struct line_program *program, struct elf_file *file,
+                                      struct unit *unit);
 
 /* lines.c */
 MUST_USE sp_error *unit_read_lines(struct debug_info *info, struct unit *unit);
