@@ -214,3 +214,10 @@ def test_a_line_table_that_names_a_missing_folder_costs_only_that_path():
     Path("ab").write_bytes(whole)
     assert "damaged" in record("./ab", "plain", 0.1).warnings["binary"]
     assert Report("--annotate").rows[0]["line"] == HOT_LINE
+
+
+@pytest.mark.parametrize("section", [".debug_addr", ".debug_str_offsets", ".debug_str", ".debug_line_str", ".debug_abbrev"])
+def test_a_missing_section_costs_only_its_own_part(section):
+    run("objcopy", "--rename-section", f"{section}=.other", compiled("ab.c", "-gdwarf-5", cc="clang"), "ab")
+    report = record("./ab", "plain", 0.1)
+    assert report.rows[0]["name"] == "a" and "damaged" in report.warnings["binary"]

@@ -38,6 +38,8 @@ sp_error *debug_info_open(struct elf_file *file, const char *binary,
     struct debug_info *info = *result;
     *info = (struct debug_info){.binary = binary, .paths = paths, .main.session.file = file};
     TRY(open_file(&info->main));
+    if (!info->main.units.count)
+        session_note_fault(&info->main.session, ".debug_info");
     TRY(open_shared_file(info));
     /* The units' own ranges are used, as clang writes no .debug_aranges. */
     vec_each (unit, &info->main.units) {

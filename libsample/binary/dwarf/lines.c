@@ -18,7 +18,7 @@ static sp_error *read_files(struct debug_info *info, struct unit *unit)
     unit->has_files = true;
     struct session *session = &unit->owner->session;
     SCOPED_DIE die = die_at(session, unit->die);
-    const char *folder = die_string(info, die, DW_AT_comp_dir);
+    const char *folder = die_string(info, unit, die, DW_AT_comp_dir);
     unit->folder = folder ? folder : "";
     if (!die_has(die, DW_AT_stmt_list))
         return NULL;

@@ -14,7 +14,7 @@ static Dwarf_Die open_ref(struct die_ref ref)
 static void add_type(struct debug_info *info, struct die_ref type, int hops, struct text *out)
 {
     SCOPED_DIE die = hops < MAX_HOPS ? open_ref(type) : NULL;
-    const char *name = die ? die_string(info, die, DW_AT_name) : "void";
+    const char *name = die ? die_string(info, type.unit, die, DW_AT_name) : "void";
     unsigned tag = die_tag(die);
     const char *suffix = tag == DW_TAG_pointer_type            ? "*"
                          : tag == DW_TAG_reference_type        ? "&"
@@ -53,7 +53,7 @@ static const char *inherited_name(struct debug_info *info, struct die_ref ref)
 {
     for (int hops = 0; ref.unit && hops < MAX_HOPS; hops++) {
         SCOPED_DIE die = open_ref(ref);
-        const char *name = die_string(info, die, DW_AT_name);
+        const char *name = die_string(info, ref.unit, die, DW_AT_name);
         if (name)
             return name;
         struct die_ref next = die_reference(info, ref.unit, die, DW_AT_specification);
@@ -141,11 +141,13 @@ static sp_error *gather(struct debug_info *info, struct die_ref ref, struct func
         SCOPED_DIE die = open_ref(ref);
         declaration = ref;
         is_external |= die_has(die, DW_AT_external);
-        found->name = found->name ? found->name : die_string(info, die, DW_AT_name);
-        found->system_name =
-            found->system_name ? found->system_name : die_string(info, die, DW_AT_linkage_name);
-        found->system_name = found->system_name ? found->system_name
-                                                : die_string(info, die, DW_AT_MIPS_linkage_name);
+        found->name = found->name ? found->name : die_string(info, ref.unit, die, DW_AT_name);
+        found->system_name = found->system_name
+                                 ? found->system_name
+                                 : die_string(info, ref.unit, die, DW_AT_linkage_name);
+        found->system_name = found->system_name
+                                 ? found->system_name
+                                 : die_string(info, ref.unit, die, DW_AT_MIPS_linkage_name);
         found->line = found->line ? found->line : (uint32_t)die_number(die, DW_AT_decl_line);
         if (!found->file && die_has(die, DW_AT_decl_file)) {
             struct source_file file;

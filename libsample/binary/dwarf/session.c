@@ -28,7 +28,7 @@ void session_note_fault(struct session *session, const char *fault)
         snprintf(session->fault, sizeof session->fault, "%.*s", (int)strcspn(fault, " :("), fault);
 }
 
-static void on_fault(Dwarf_Error error, Dwarf_Ptr context)
+void session_take_fault(Dwarf_Error error, Dwarf_Ptr context)
 {
     struct session *session = context;
     session_note_fault(session, dwarf_errmsg(error));
@@ -141,13 +141,13 @@ bool session_open(struct session *session)
     session->interface = (session_interface){session, &methods};
     Dwarf_Error error = NULL;
     pthread_mutex_lock(&libdwarf_statics);
-    int status = dwarf_object_init_b(&session->interface, on_fault, session, DW_GROUPNUMBER_ANY,
-                                     &session->debug, &error);
+    int status = dwarf_object_init_b(&session->interface, session_take_fault, session,
+                                     DW_GROUPNUMBER_ANY, &session->debug, &error);
     pthread_mutex_unlock(&libdwarf_statics);
     if (status != DW_DLV_OK)
         session->debug = NULL;
     if (status == DW_DLV_ERROR)
-        on_fault(error, session);
+        session_take_fault(error, session);
     return status == DW_DLV_OK;
 }
 
@@ -163,7 +163,9 @@ void session_close(struct session *session)
 Dwarf_Die die_at(struct session *session, uint64_t offset)
 {
     Dwarf_Die die;
-    return dwarf_offdie_b(session->debug, offset, true, &die, NULL) == DW_DLV_OK ? die : NULL;
+    return SESSION_CALL(session, dwarf_offdie_b, session->debug, offset, true, &die) == DW_DLV_OK
+               ? die
+               : NULL;
 }
 
 Dwarf_Die die_first_child(Dwarf_Die die)
@@ -176,7 +178,7 @@ Dwarf_Die die_advance(struct session *session, Dwarf_Die die)
 {
     SCOPED_DIE current = die;
     SCOPED_DIE next = NULL;
-    if (dwarf_siblingof_b(session->debug, current, true, &next, NULL) != DW_DLV_OK)
+    if (SESSION_CALL(session, dwarf_siblingof_b, session->debug, current, true, &next) != DW_DLV_OK)
         return next = NULL;
     /* A damaged sibling link could lead back, and round for ever. */
     return die_offset(next) > die_offset(current) ? TAKE(next) : NULL;

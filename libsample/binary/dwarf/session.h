@@ -29,7 +29,7 @@ struct session_section {
     uint64_t offset, size; /* a package holds the sections of many units back to back */
 };
 
-/* It must not move once open. Calls into libdwarf pass no error pointer: faults land here. */
+/* It must not move once open. The faults of all calls into libdwarf land here. */
 struct session {
     Dwarf_Debug debug;
     struct elf_file *file;
@@ -45,6 +45,22 @@ bool session_open(struct session *session);
 void session_close(struct session *session);
 struct bytes session_bytes(const struct session *session, const struct session_section *section);
 void session_note_fault(struct session *session, const char *fault);
+
+/* Notes the error, and frees it. */
+void session_take_fault(Dwarf_Error error, Dwarf_Ptr session);
+
+/*
+ * Most calls pass no error pointer, and libdwarf calls back. Those that can open a unit or follow
+ * an index must go through this: on damaged data, version 20210528 writes through that pointer.
+ */
+#define SESSION_CALL(session, function, ...)                  \
+    ({                                                        \
+        Dwarf_Error call_error = NULL;                        \
+        int call_status = function(__VA_ARGS__, &call_error); \
+        if (call_status == DW_DLV_ERROR && call_error)        \
+            session_take_fault(call_error, session);          \
+        call_status;                                          \
+    })
 
 static inline void release_die(Dwarf_Die *die)
 {

@@ -98,9 +98,9 @@ sp_error *open_split_unit(struct debug_info *info, struct unit *skeleton, struct
         TRY(open_unit_in(info, info->package, shares, skeleton, split));
 
     SCOPED_DIE die = die_at(&skeleton->owner->session, skeleton->die);
-    const char *name =
-        die_string(info, die, skeleton->version >= 5 ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
-    const char *folder = die_string(info, die, DW_AT_comp_dir);
+    const char *name = die_string(info, skeleton, die,
+                                  skeleton->version >= 5 ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
+    const char *folder = die_string(info, skeleton, die, DW_AT_comp_dir);
     name = name ? name : "";
     folder = folder && name[0] != '/' ? folder : "";
     char path[PATH_MAX];

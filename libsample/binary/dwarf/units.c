@@ -33,12 +33,13 @@ sp_error *debug_file_read_units(struct debug_file *file)
     Dwarf_Half version, address_size, offset_size, type;
     Dwarf_Unsigned next;
     Dwarf_Sig8 signature = {0};
-    while (dwarf_next_cu_header_d(debug, true, NULL, &version, NULL, &address_size, &offset_size,
-                                  NULL, &signature, NULL, &next, &type, NULL) == DW_DLV_OK) {
+    while (SESSION_CALL(&file->session, dwarf_next_cu_header_d, debug, true, NULL, &version, NULL,
+                        &address_size, &offset_size, NULL, &signature, NULL, &next,
+                        &type) == DW_DLV_OK) {
         SCOPED_DIE die = NULL;
         if (type == DW_UT_type || type == DW_UT_split_type ||
-            dwarf_siblingof_b(debug, NULL, true, &die, NULL) != DW_DLV_OK || !address_size ||
-            address_size > 8)
+            SESSION_CALL(&file->session, dwarf_siblingof_b, debug, NULL, true, &die) != DW_DLV_OK ||
+            !address_size || address_size > 8)
             continue;
         struct cursor id = cursor_over((struct bytes){(uint8_t *)signature.signature, 8},
                                        file->session.file->big_endian);
@@ -82,7 +83,8 @@ void debug_file_close(struct debug_file *file)
         elf_file_release(&file->session.file);
 }
 
-const char *die_string(struct debug_info *info, Dwarf_Die die, Dwarf_Half name)
+const char *die_string(struct debug_info *info, const struct unit *unit, Dwarf_Die die,
+                       Dwarf_Half name)
 {
     Dwarf_Half form;
     SCOPED_ATTRIBUTE attribute = die_attribute(die, name, &form);
@@ -90,7 +92,10 @@ const char *die_string(struct debug_info *info, Dwarf_Die die, Dwarf_Half name)
     char *text;
     if (!attribute || (is_shared && !info->shared))
         return NULL;
-    return dwarf_formstring(attribute, &text, NULL) == DW_DLV_OK ? text : NULL;
+    if (SESSION_CALL(&unit->owner->session, dwarf_formstring, attribute, &text) == DW_DLV_OK)
+        return text;
+    session_note_fault(&unit->owner->session, ".debug_str");
+    return NULL;
 }
 
 struct die_ref die_reference(struct debug_info *info, struct unit *unit, Dwarf_Die die,

@@ -94,7 +94,8 @@ MUST_USE sp_error *debug_file_read_units(struct debug_file *file);
 /* For a walk over all units: reading each one's header maps far more of the file than that. */
 void forget_passed_units(const struct unit *unit);
 void debug_file_close(struct debug_file *file);
-const char *die_string(struct debug_info *info, Dwarf_Die die, Dwarf_Half name);
+const char *die_string(struct debug_info *info, const struct unit *unit, Dwarf_Die die,
+                       Dwarf_Half name);
 struct die_ref die_reference(struct debug_info *info, struct unit *unit, Dwarf_Die die,
                              Dwarf_Half name);
 
