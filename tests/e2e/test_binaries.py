@@ -221,3 +221,15 @@ def test_a_missing_section_costs_only_its_own_part(section):
     run("objcopy", "--rename-section", f"{section}=.other", compiled("ab.c", "-gdwarf-5", cc="clang"), "ab")
     report = record("./ab", "plain", 0.1)
     assert report.rows[0]["name"] == "a" and "damaged" in report.warnings["binary"]
+
+
+def test_sibling_links_that_lead_back_into_the_tree_cannot_hang_a_recording():
+    """A unit over all addresses, with 60 nested namespaces that each name their first child as their sibling."""
+    Path("maze.s").write_text(""".section .debug_abbrev,""; .byte 1,0x11,1, 0x11,1, 0x12,7, 0,0,  2,0x39,1, 1,0x13, 0,0,  0
+        .section .debug_info,""; unit: .long end-unit-4; .short 4; .long 0; .byte 8, 1; .quad _start, 1<<20
+        .rept 60; .byte 2; .long .-unit+4; .endr; .fill 64; end:
+        .section .note.GNU-stack,""
+""")
+    run("gcc", "-O2", "-pthread", "-fno-toplevel-reorder", "-fno-reorder-functions", WORKLOADS / "ab.c", "maze.s", "-o", "ab")
+    report = record("./ab", "plain", 0.1)
+    assert report.rows[0]["name"] == "a" and "DW_AT_sibling" in report.warnings["binary"]

@@ -87,11 +87,24 @@ const char *debug_info_problem(struct debug_info *info)
                : arena_printf(&info->arena, "has damaged debug data (%s)", fault);
 }
 
+/* A sibling link that points into its own children would double a walk at every level. */
+static bool moves_on(struct unit *unit, Dwarf_Die die, uint64_t *reached)
+{
+    bool is_new = die_offset(die) > *reached;
+    if (is_new)
+        *reached = die_offset(die);
+    else
+        session_note_fault(&unit->owner->session, "DW_AT_sibling");
+    return is_new;
+}
+
 /* Unless the search is `deep`, it passes over what lies inside functions and classes. */
 static sp_error *list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die parent,
-                                int depth, bool deep)
+                                int depth, bool deep, uint64_t *reached)
 {
     die_each_child (die, &unit->owner->session, parent) {
+        if (!moves_on(unit, die, reached))
+            break;
         unsigned tag = die_tag(die);
         if (depth == 0 && !deep)
             TRY(vec_push(&unit->top_level, die_offset(die)));
@@ -102,7 +115,7 @@ static sp_error *list_functions(struct debug_info *info, struct unit *unit, Dwar
                 TRY(vec_push(&unit->functions, (struct function_body){.die = die_offset(die)}));
         }
         if (depth < MAX_NESTING && (deep || tag == DW_TAG_namespace || tag == DW_TAG_module))
-            TRY(list_functions(info, unit, die, depth + 1, deep));
+            TRY(list_functions(info, unit, die, depth + 1, deep, reached));
     }
     return NULL;
 }
@@ -111,7 +124,7 @@ static sp_error *index_functions(struct debug_info *info, struct unit *unit, boo
 {
     SCOPED_DIE die = die_at(&unit->owner->session, unit->die);
     unit->searched_deep = deep;
-    TRY(list_functions(info, unit, die, 0, deep));
+    TRY(list_functions(info, unit, die, 0, deep, &(uint64_t){0}));
     ranges_sort(&unit->function_ranges);
     return NULL;
 }
@@ -132,9 +145,11 @@ static sp_error *load_unit(struct debug_info *info, struct unit *unit)
 
 static sp_error *list_inlined(struct debug_info *info, struct unit *unit,
                               struct function_body *function, Dwarf_Die parent, uint32_t scope,
-                              int depth)
+                              int depth, uint64_t *reached)
 {
     die_each_child (die, &unit->owner->session, parent) {
+        if (!moves_on(unit, die, reached))
+            break;
         unsigned tag = die_tag(die);
         uint32_t inner = scope;
         if (tag == DW_TAG_inlined_subroutine) {
@@ -146,7 +161,7 @@ static sp_error *list_inlined(struct debug_info *info, struct unit *unit,
         if (depth < MAX_NESTING &&
             (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
              tag == DW_TAG_try_block || tag == DW_TAG_catch_block))
-            TRY(list_inlined(info, unit, function, die, inner, depth + 1));
+            TRY(list_inlined(info, unit, function, die, inner, depth + 1, reached));
     }
     return NULL;
 }
@@ -164,7 +179,7 @@ static sp_error *find_function(struct debug_info *info, struct unit *unit, uint6
         return NULL;
     SCOPED_DIE die = die_at(&unit->owner->session, function->die);
     TRY(vec_push(&function->scopes, (struct scope){.die = function->die, .parent = SP_NONE}));
-    return list_inlined(info, unit, function, die, 0, 0);
+    return list_inlined(info, unit, function, die, 0, 0, &(uint64_t){0});
 }
 
 static uint32_t innermost_scope(const struct function_body *function, uint64_t address)
