@@ -13,6 +13,7 @@ struct engine_counts {
     int64_t counted;   /* the event's total by the engine's own counter, once stopped; or 0 */
     int64_t unwatched; /* threads that were missed, or may have been */
     int64_t biased;    /* samples that may be drawn to system calls */
+    int64_t crowded;   /* ticks that were skipped, as other threads vied for the CPU */
 };
 
 struct engine {

@@ -138,6 +138,12 @@ static sp_error *add_warnings(const struct summary *summary)
                         "%" PRId64
                         " samples were taken from another CPU, and may overstate system calls",
                         counts->biased));
+    if (counts->crowded * 10 > trace_totals(session->trace).running_samples && counts->crowded > 10)
+        TRY(warning_add(profile, run, "busy",
+                        "the machine was busy, and the ptrace engine had to skip %" PRId64
+                        " ticks; system calls, and work that keeps step with the kernel's tick, "
+                        "may be off by several points",
+                        counts->crowded));
     if (session->engine.waits.denied)
         TRY(warning_add(profile, run, "waits-hidden",
                         "the stacks of waiting threads could not be read, which takes the right to "

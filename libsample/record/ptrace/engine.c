@@ -72,10 +72,10 @@ static sp_error *sample_running(struct tracer *tracer, struct tracee *tracee, bo
 {
     if (tracee->transfer.is_active)
         return tracee_send_sample(tracer, tracee, NULL, 1);
-    /* Skipping a tick costs no accuracy, as samples are scaled to the thread's exact CPU time. */
-    if (!holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick,
-                      tracer->tick < tracee->has_rivals_until) ||
-        is_cold) {
+    /* A skipped tick's time is not lost, as samples are scaled to the thread's exact CPU time. */
+    bool has_rivals = tracer->tick < tracee->has_rivals_until;
+    if (!holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick, has_rivals) || is_cold) {
+        count_add(&tracer->engine->counts.crowded, has_rivals);
         if (++tracee->unheld_ticks <= MOST_UNHELD_TICKS && !is_cold)
             return NULL;
         count_add(&tracer->engine->counts.biased, 1);

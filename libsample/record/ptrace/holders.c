@@ -28,11 +28,14 @@ static bool is_wanted(const struct holder *holder, int64_t tick)
     return holder->is_started && tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
 }
 
-static bool is_prompt(const struct ticker *ticker, int64_t tick, int64_t *least_delay)
+/* *usual follows the delay that a third of all holds stay under; it is longer at a low rate. */
+static bool is_prompt(const struct ticker *ticker, int64_t tick, int64_t *usual)
 {
-    int64_t delay = MAX(monotonic_ns() - ticker_time(ticker, tick), 1);
-    *least_delay = *least_delay ? MIN(*least_delay, delay) : MIN(delay, LONGEST_GATHER_NS);
-    return delay < 2 * *least_delay + TIMER_JITTER_NS;
+    int64_t delay = monotonic_ns() - ticker_time(ticker, tick),
+            before = *usual ? *usual : TIMER_JITTER_NS;
+    *usual =
+        MIN(delay > before ? before + before / 16 : before - before / 8, LONGEST_GATHER_NS / 2);
+    return delay < 2 * before + TIMER_JITTER_NS;
 }
 
 static void *hold(void *context)
@@ -43,7 +46,7 @@ static void *hold(void *context)
     if (!pin_to(holder->cpu))
         return NULL;
     wake_promptly();
-    int64_t least_delay = 0;
+    int64_t usual_delay = 0;
     while (!LOAD(all->is_stopping)) {
         int64_t tick = ticker_count(&all->ticker, monotonic_ns());
         bool wanted = tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
@@ -54,7 +57,7 @@ static void *hold(void *context)
                 FUTEX_BITSET_MATCH_ANY);
         if (!wanted || LOAD(all->is_stopping))
             continue;
-        STORE(holder->is_prompt, is_prompt(&all->ticker, tick, &least_delay));
+        STORE(holder->is_prompt, is_prompt(&all->ticker, tick, &usual_delay));
         STORE(holder->holding, tick);
         while (LOAD(all->released) < tick &&
                monotonic_ns() < due + MIN(LONGEST_HOLD_NS, all->ticker.period / 2))
@@ -76,7 +79,7 @@ sp_error *holders_start(struct holders *holders, int64_t period_ns)
 
 void holders_gather(struct holders *holders, int64_t tick)
 {
-    holders->home_is_prompt = is_prompt(&holders->ticker, tick, &holders->least_delay_ns);
+    holders->home_is_prompt = is_prompt(&holders->ticker, tick, &holders->usual_delay_ns);
     int64_t deadline =
         ticker_time(&holders->ticker, tick) + MIN(LONGEST_GATHER_NS, holders->ticker.period / 3);
     for (size_t cpu = 0; cpu < holders->cpu_count; cpu++)

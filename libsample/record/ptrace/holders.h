@@ -18,14 +18,14 @@ struct holder {
     int cpu;
     bool is_started;
     int64_t wanted_at, holding; /* atomic: tick numbers */
-    bool is_prompt;             /* atomic: the hold began about as soon as any has */
+    bool is_prompt;             /* atomic: the hold began about as soon as most do */
 };
 
 struct holders {
     struct ticker ticker;
     int home; /* the tracer's own CPU, which it holds itself */
     bool home_is_prompt;
-    int64_t least_delay_ns;
+    int64_t usual_delay_ns;
     struct holder *by_cpu;
     size_t cpu_count;
     int64_t released;     /* atomic: the latest tick that the tracer is done with */
