@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
 TOOLS := sprec sprep spmerge spdiff spconv spexport
-ENGINES := perf $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
+EVENT_SOURCES := perf waits $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file, and Debian 13's names a folder that is not there.
 DWARF_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags libdwarf 2>/dev/null) -I/usr/include/libdwarf
@@ -19,26 +19,25 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DSAMPLE_VERSION='"$(VERSION)"' -I. -i
 COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -pthread -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed
 
-SHARED_LIBS := -lprotobuf-c -ldeflate -lz
-INTERNAL_LIBS := $(DWARF_LIBS) -lelf -liberty -lzstd -llzma $(SHARED_LIBS) -lmd -ldl -lm
+FORMAT_LIBS := -lprotobuf-c -ldeflate -lz
+TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty -lzstd -llzma -lmd -ldl -lm
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-# The shared library is base/ and profile/. All else reaches the tools through an archive, which
-# has its own copy of the helpers that the shared library hides.
-SHARED_SOURCES := $(filter-out %/copy.c %/journal.c,$(call sources,libsample/base libsample/profile))
-INTERNAL_SOURCES := $(filter-out %/error.c,$(call sources,libsample/base)) \
-	$(addprefix libsample/profile/,conventions.c copy.c journal.c wire.c) \
-	$(call sources,libsample/analysis libsample/binary libsample/binary/* libsample/trace \
-		libsample/record $(addprefix libsample/record/,$(ENGINES)) converters converters/* tools/common)
+# Each source is linked once: into libsample.so, which is the format; into the toolkit, a private
+# library with all else that the tools share; or into one tool.
+FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
+TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace record \
+	$(addprefix record/,$(EVENT_SOURCES))) converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
-SOURCES := $(sort $(SHARED_SOURCES) $(INTERNAL_SOURCES) $(TOOL_SOURCES))
+SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(TOOL_SOURCES)
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
-SHARED_OBJECTS := $(call objects,$(SHARED_SOURCES)) $(SCHEMA).o
+FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
+TOOLKIT_OBJECTS := $(call objects,$(TOOLKIT_SOURCES))
 LIBRARY := $(BUILD)/lib/libsample.so
-ARCHIVE := $(BUILD)/lib/libsample-internal.a
+TOOLKIT := $(BUILD)/lib/libsample-toolkit-$(VERSION).so
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(TOOLS))
 
 .PHONY: all setup demo clean
@@ -74,24 +73,25 @@ $(BUILD)/obj/%.o: %.c Makefile | $(SCHEMA).h
 
 $(BUILD)/obj/converters/html/assets.o: $(wildcard $(addprefix converters/html/*.,html css js))
 
-$(LIBRARY): $(SHARED_OBJECTS) libsample/libsample.map
+LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic-functions -Wl,--version-script=$(filter %.map,$^)
+
+$(LIBRARY): $(FORMAT_OBJECTS) libsample/libsample.map
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--version-script=libsample/libsample.map \
-		$(SHARED_OBJECTS) $(SHARED_LIBS) -o $@.$(VERSION)
+	@$(LINK_SHARED) -Wl,-soname,$(SONAME) $(FORMAT_OBJECTS) $(FORMAT_LIBS) -o $@.$(VERSION)
 	@ln -sf $(@F).$(VERSION) $(@D)/$(SONAME)
 	@ln -sf $(SONAME) $@
 
-$(ARCHIVE): $(call objects,$(INTERNAL_SOURCES)) $(SCHEMA).o
-	@mkdir -p $(@D)
-	@rm -f $@
-	@$(AR) qcs $@ $^
+$(TOOLKIT): $(TOOLKIT_OBJECTS) $(LIBRARY) libsample/toolkit.map
+	@echo "LINK $@"
+	@$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,--exclude-libs,ALL -Wl,-rpath,'$$ORIGIN' \
+		$(TOOLKIT_OBJECTS) $(LIBRARY) $(TOOLKIT_LIBS) -o $@
 
 # The relative run path serves the build tree and any PREFIX alike.
-$(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(call sources,tools/$$*)) $(ARCHIVE) $(LIBRARY)
+$(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(call sources,tools/$$*)) $(TOOLKIT) $(LIBRARY)
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(LINK) $^ $(INTERNAL_LIBS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@
+	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/../lib' -o $@
 
 $(BUILD)/demo/wordfreq: tests/workloads/wordfreq.c
 	@mkdir -p $(@D)

@@ -4,6 +4,7 @@
 #include "libsample/base/lines.h"
 #include "libsample/binary/debug_files.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/input_limits.h"
 
 struct read_options {
     struct search_paths paths;

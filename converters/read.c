@@ -77,7 +77,8 @@ sp_error *convert(struct conversion *conversion, sp_profile **result)
         TRY(read_rest(conversion));
         SCOPED_MEMORY byte_vec packed = conversion->bytes;
         conversion->bytes = (byte_vec){0};
-        TRY(gunzip(bytes_of(&packed), &conversion->options->limits, &conversion->bytes));
+        TRY(gunzip(bytes_of(&packed), limit_unpacked(&conversion->options->limits, packed.count),
+                   &conversion->bytes));
     }
     if (!conversion->bytes.count)
         return error_format("the file is empty");

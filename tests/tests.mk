@@ -13,9 +13,9 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
 # The library's objects are linked in, so that --wrap reaches its allocations.
-$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(SHARED_OBJECTS) $(ARCHIVE)
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
 	@echo "LINK $@"
-	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(INTERNAL_LIBS) -o $@
+	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(TOOLKIT_LIBS) $(FORMAT_LIBS) -o $@
 
 unit: $(BUILD)/unit-tests
 	$<
@@ -29,16 +29,16 @@ test: unit
 sanitize:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
 
-$(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(ARCHIVE) $(LIBRARY)
-	@$(LINK) $^ $(INTERNAL_LIBS) -Wl,-rpath,'$$ORIGIN/lib' -o $@
+$(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT) $(LIBRARY)
+	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
-$(BUILD)/generate: $(call objects,tests/bench/generate.c) $(ARCHIVE) $(LIBRARY)
-	@$(LINK) $^ $(INTERNAL_LIBS) -Wl,-rpath,'$$ORIGIN/lib' -o $@
+$(BUILD)/generate: $(call objects,tests/bench/generate.c) $(TOOLKIT) $(LIBRARY)
+	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
 FUZZ_SECONDS ?= 600
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(SHARED_OBJECTS) $(ARCHIVE)
-	@$(LINK) -fsanitize=fuzzer $^ $(INTERNAL_LIBS) -o $@
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
+	@$(LINK) -fsanitize=fuzzer $^ $(TOOLKIT_LIBS) $(FORMAT_LIBS) -o $@
 
 fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \

@@ -5,6 +5,8 @@
  */
 #include "call_graph.h"
 
+#include "libsample/profile/input_limits.h"
+
 #include "libsample/base/input.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"

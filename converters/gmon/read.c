@@ -2,7 +2,7 @@
 #include "gmon.h"
 
 #include "converters/call_graph/call_graph.h"
-#include "libsample/binary/locations.h"
+#include "libsample/trace/locations.h"
 
 enum { METRIC_SAMPLES, METRIC_CPU, METRIC_CALLS };
 

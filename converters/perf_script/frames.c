@@ -1,5 +1,7 @@
 #include "frames.h"
 
+#include "libsample/profile/input_limits.h"
+
 #include "libsample/binary/demangle.h"
 
 static sp_error *keep_string(struct frames *frames, struct span span, const char **copy)

@@ -1,7 +1,7 @@
 #include "symbolize.h"
 
-#include "libsample/binary/locations.h"
 #include "libsample/profile/copy.h"
+#include "libsample/trace/locations.h"
 
 struct symbolizing {
     const sp_profile *from;

@@ -1,7 +1,9 @@
 /* What every file uses: error propagation and scoped cleanup. */
 #pragma once
 
-#include "libsample/sample.h"
+#include "private.h"
+
+#include "libsample/sample.h" /* for sp_error alone */
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,6 +16,9 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 /* -1, 0 or 1, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* In place of a position in an array. */
+#define NO_ID UINT32_MAX
 
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
@@ -30,7 +35,6 @@
 #define SCOPED(release) __attribute__((cleanup(release)))
 #define SCOPED_MEMORY SCOPED(release_memory)
 #define SCOPED_FD SCOPED(release_fd) int
-#define SCOPED_PROFILE SCOPED(release_profile) sp_profile
 
 /* Hands a scoped pointer on, so that its scope no longer frees it. */
 #define TAKE(pointer)                          \
@@ -45,16 +49,6 @@ static inline void release_memory(void *variable)
     void *memory;
     memcpy(&memory, variable, sizeof memory);
     free(memory);
-}
-
-static inline void release_profile(sp_profile **profile)
-{
-    sp_profile_free(*profile);
-}
-
-static inline void release_merger(sp_merger **merger)
-{
-    sp_merger_free(*merger);
 }
 
 void release_fd(const int *fd);

@@ -16,12 +16,9 @@ bool is_gzip(struct bytes bytes)
 }
 
 /* A bomb expands about a thousandfold, and real profiles 2 to 50 times. */
-static uint64_t unpacked_limit(const sp_limits *limits, size_t packed_size)
+uint64_t gzip_plausible_size(size_t packed_size)
 {
-    uint64_t limit = limit_bytes(limits);
-    if (limit != limit_bytes(NULL))
-        return limit;
-    return MIN(limit, MAX((uint64_t)ALWAYS_ALLOWED, (uint64_t)packed_size * MAX_EXPANSION));
+    return MAX((uint64_t)ALWAYS_ALLOWED, (uint64_t)packed_size * MAX_EXPANSION);
 }
 
 static sp_error *unpack_one_member(struct bytes packed, size_t size, byte_vec *unpacked, bool *done)
@@ -76,13 +73,12 @@ static sp_error *unpack_members(struct bytes packed, uint64_t limit, byte_vec *u
     return error_limit("unpacks to more than the limit of %" PRIu64 " bytes", limit);
 }
 
-sp_error *gunzip(struct bytes packed, const sp_limits *limits, byte_vec *unpacked)
+sp_error *gunzip(struct bytes packed, uint64_t limit, byte_vec *unpacked)
 {
-    uint64_t limit = unpacked_limit(limits, packed.size);
     struct cursor trailer = cursor_at(packed, packed.size - 4, false);
     uint32_t claimed = cursor_u32(&trailer);
     bool done = false;
-    if (claimed <= MIN(limit, unpacked_limit(NULL, packed.size)))
+    if (claimed <= MIN(limit, gzip_plausible_size(packed.size)))
         TRY(unpack_one_member(packed, claimed, unpacked, &done));
     if (!done) {
         /* The dry run refuses a bomb before it takes any memory. */

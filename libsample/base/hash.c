@@ -68,7 +68,7 @@ static uint32_t find_key(const struct interner *interner, const void *data, size
     id_table_each_match (match, &interner->index, hash)
         if (interned_is(interner, match.id, data, size))
             return match.id;
-    return SP_NONE;
+    return NO_ID;
 }
 
 uint32_t interner_find(const struct interner *interner, const void *data, size_t size)
@@ -80,7 +80,7 @@ sp_error *intern(struct interner *interner, const void *data, size_t size, uint3
 {
     uint64_t hash = XXH3_64bits(data, size);
     *id = find_key(interner, data, size, hash);
-    if (*id != SP_NONE)
+    if (*id != NO_ID)
         return NULL;
     const void *copy = arena_copy(&interner->arena, data, size);
     TRY(allocated(copy));

@@ -75,7 +75,7 @@ struct interner {
 
 /* A new key's id is the count of keys before the call. */
 MUST_USE sp_error *intern(struct interner *interner, const void *data, size_t size, uint32_t *id);
-/* SP_NONE if the key is not there. */
+/* NO_ID if the key is not there. */
 uint32_t interner_find(const struct interner *interner, const void *data, size_t size);
 void interner_free(struct interner *interner);
 
@@ -110,13 +110,13 @@ struct int_map {
     struct id_table index;
 };
 
-/* SP_NONE if the key is not there. */
+/* NO_ID if the key is not there. */
 static inline uint32_t int_map_get(const struct int_map *map, uint64_t key)
 {
     id_table_each_match (match, &map->index, hash_int(key))
         if (map->entries.items[match.id].key == key)
             return map->entries.items[match.id].value;
-    return SP_NONE;
+    return NO_ID;
 }
 
 MUST_USE sp_error *int_map_put(struct int_map *map, uint64_t key, size_t value);

@@ -11,10 +11,6 @@ static inline struct bytes bytes_of(const byte_vec *vec)
     return (struct bytes){vec->items, vec->count};
 }
 
-uint64_t limit_bytes(const sp_limits *limits);
-uint64_t limit_depth(const sp_limits *limits);
-MUST_USE sp_error *check_depth(const sp_limits *limits, size_t depth);
-
 /* How messages call an input: "-" is standard input. */
 const char *input_name(const char *path);
 /* Opens a file that the user named. The error does not repeat the name. */

@@ -45,6 +45,6 @@ sp_error *ids_reset(id_vec *ids, size_t count)
 {
     TRY(vec_reserve(ids, count));
     for (ids->count = 0; ids->count < count; ids->count++)
-        ids->items[ids->count] = SP_NONE;
+        ids->items[ids->count] = NO_ID;
     return NULL;
 }

@@ -81,7 +81,7 @@ size_t upper_bound(const void *items, size_t count, size_t item_size, size_t key
 
 #define vec_free(vec) (free((void *)(vec)->items), (void)memset((vec), 0, sizeof *(vec)))
 
-/* Makes it `count` times SP_NONE. */
+/* Makes it `count` times NO_ID. */
 MUST_USE sp_error *ids_reset(id_vec *ids, size_t count);
 
 /* For vec_sort: orders items by their first member, a uint64_t. */

@@ -124,7 +124,7 @@ static sp_error *add_stubs(struct symbols *symbols, const struct arch *arch,
         uint32_t slot =
             int_map_get(&slots->by_address,
                         arch->plt_slot((struct bytes){section->stored.data + at, step}, start));
-        const char *name = slot == SP_NONE
+        const char *name = slot == NO_ID
                                ? "[plt]"
                                : arena_printf(&symbols->arena, "%s@plt", slots->names.items[slot]);
         TRY(allocated(name));

@@ -1,8 +1,10 @@
 /*
  * What this toolchain puts on top of pprof's format (specs/format.md): named frames and labels,
- * and facts about runs. It uses sample.h alone, and serves both the library and the tools.
+ * and facts about runs.
  */
 #pragma once
+
+#include "scoped.h"
 
 #include "libsample/base/hash.h"
 

@@ -1,6 +1,8 @@
 /* Copying one profile into another piece by piece, through sample.h, to change it on the way. */
 #pragma once
 
+#include "scoped.h"
+
 #include "libsample/base/vec.h"
 
 struct copier {

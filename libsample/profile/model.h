@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "scoped.h"
+
 #include "libsample/base/hash.h"
 #include "libsample/base/input.h"
 

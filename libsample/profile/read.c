@@ -2,6 +2,7 @@
  * Reading pprof data. protobuf-c needs 4.5 times a message's size in memory, so the top level is
  * split here and it unpacks one entry at a time. Fields come in any order, hence the passes.
  */
+#include "input_limits.h"
 #include "model.h"
 #include "quick_unpack.h"
 
@@ -343,7 +344,7 @@ sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limit
         .most_lines = 1,
     };
     if (is_gzip(reader.data)) {
-        TRY(gunzip(reader.data, limits, &unpacked));
+        TRY(gunzip(reader.data, limit_unpacked(limits, reader.data.size), &unpacked));
         reader.data = bytes_of(&unpacked);
     }
     if (!reader.data.size)

@@ -40,7 +40,7 @@ static void add_live_descendants(struct usage *usage)
             return;
     vec_each (pid, &processes) {
         uint32_t ancestor = int_map_get(&parents, *pid);
-        for (size_t steps = 0; ancestor != self && ancestor != SP_NONE && steps < processes.count;
+        for (size_t steps = 0; ancestor != self && ancestor != NO_ID && steps < processes.count;
              steps++)
             ancestor = int_map_get(&parents, ancestor);
         if (ancestor == self && task_status_read(*pid, 0, &status))

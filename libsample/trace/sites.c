@@ -1,7 +1,7 @@
 /* From an address in a process to its site, and from a site to its unwind rule. */
 #include "state.h"
 
-#include "libsample/binary/rules.h"
+#include "libsample/unwind/rules.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
 

@@ -1,7 +1,7 @@
 /* From one sample's call chain, registers and stack copy to a list of sites. */
 #include "state.h"
 
-#include "libsample/binary/rules.h"
+#include "libsample/unwind/rules.h"
 
 #include <linux/perf_event.h>
 #include <sys/uio.h>

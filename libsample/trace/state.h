@@ -4,7 +4,7 @@
 #include "trace.h"
 
 #include "libsample/binary/module.h"
-#include "libsample/binary/plain_rule.h"
+#include "libsample/unwind/plain_rule.h"
 
 #include <limits.h>
 

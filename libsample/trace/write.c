@@ -1,8 +1,8 @@
 /* From the trace's tallies to a profile. */
 #include "state.h"
 
-#include "libsample/binary/locations.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/trace/locations.h"
 
 struct writing {
     struct trace *trace;

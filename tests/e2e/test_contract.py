@@ -9,6 +9,7 @@ FIXTURES = ROOT / "tests/fixtures"
 
 def test_the_exported_names_are_the_promised_ones():
     listing = run("nm", "-D", "--defined-only", BUILD / "lib/libsample.so").stdout
+    listing = re.sub(r".* (sp_private_\w+@@)?LIBSAMPLE_PRIVATE\n", "", listing)
     exported = sorted(re.findall(r" T (\S+)", listing))
     assert exported == (FIXTURES / "exported-symbols.txt").read_text().split() and len(listing.splitlines()) == len(exported) + 1
     declared = set(re.findall(r"\b(sp_\w+)\(", run("cc", "-E", ROOT / "libsample/sample.h").stdout))
@@ -24,7 +25,7 @@ def test_a_profile_of_format_1_still_opens_whole():
 
 
 def test_includes_point_one_way():
-    below = {"base": [], "profile": ["base"], "analysis": ["profile"], "binary": ["profile"], "trace": ["binary"], "record": ["trace"], "converters": ["record", "analysis"], "tools": ["converters"]}
+    below = {"base": [], "profile": ["base"], "analysis": ["profile"], "binary": ["base"], "unwind": ["binary"], "trace": ["unwind", "profile"], "record": ["trace"], "converters": ["record", "analysis"], "tools": ["converters"]}
 
     def reach(layer):
         return {layer}.union(*map(reach, below[layer]))

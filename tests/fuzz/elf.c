@@ -3,8 +3,8 @@
  * Any other input is taken for a JIT compiler's map.
  */
 #include "libsample/base/lines.h"
-#include "libsample/binary/plain_rule.h"
-#include "libsample/binary/rules.h"
+#include "libsample/unwind/plain_rule.h"
+#include "libsample/unwind/rules.h"
 
 enum { ADDRESSES = 24 };
 

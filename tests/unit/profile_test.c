@@ -73,7 +73,7 @@ Test(profile, keeps_fields_that_it_does_not_know)
     SCOPED_MEMORY byte_vec plain = {0};
     assert_ok(sp_profile_parse(data, sizeof data - 1, NULL, &profile));
     assert_ok(profile_bytes(profile, &packed));
-    assert_ok(gunzip(bytes_of(&packed), NULL, &plain));
+    assert_ok(gunzip(bytes_of(&packed), UINT64_MAX, &plain));
     cr_assert(plain.count == sizeof data - 1 && memcmp(plain.items, data, plain.count) == 0);
 }
 

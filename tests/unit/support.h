@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libsample/base/input.h"
+#include "libsample/profile/scoped.h"
 #include "libsample/base/random.h"
 #include "libsample/base/text.h"
 

@@ -3,7 +3,7 @@
 
 #include "libsample/base/random.h"
 #include "libsample/binary/module.h"
-#include "libsample/binary/plain_rule.h"
+#include "libsample/unwind/plain_rule.h"
 
 #include <link.h>
 

@@ -1,6 +1,6 @@
 #include "disassembler.h"
 
-#include "libsample/binary/unwind.h"
+#include "libsample/binary/unwind_rule.h"
 
 #include <elf.h>
 

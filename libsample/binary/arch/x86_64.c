@@ -115,7 +115,7 @@ static sp_error *follow_branch(struct frame_scan *scan, const cs_insn *decoded)
     if (!jumps || target->type != X86_OP_IMM)
         return NULL;
     uint32_t known = int_map_get(&scan->shape_at, (uint64_t)target->imm);
-    if (known == SP_NONE)
+    if (known == NO_ID)
         return int_map_put(&scan->shape_at, (uint64_t)target->imm, scan->shapes.count - 1);
     /* Two ways in with different depths: a loop that probes the stack, or a misreading. */
     scan->variable |= scan->shapes.items[known].sp_below != scan->now.sp_below;
@@ -134,8 +134,8 @@ static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_
         const cs_insn *decoded = disassembler.current;
         uint32_t entered = int_map_get(&scan.shape_at, decoded->address);
         /* A jump's word counts first: the call before this may be one that never returns. */
-        if (entered != SP_NONE || !scan.falls_through)
-            scan.now = entered != SP_NONE ? scan.shapes.items[entered] : scan.body;
+        if (entered != NO_ID || !scan.falls_through)
+            scan.now = entered != NO_ID ? scan.shapes.items[entered] : scan.body;
         TRY(int_map_put(&scan.shape_at, decoded->address, scan.shapes.count));
         TRY(vec_push(&scan.shapes, scan.now));
         if (decoded->address <= offset)

@@ -178,7 +178,7 @@ static sp_error *find_function(struct debug_info *info, struct unit *unit, uint6
     if (!function || function->scopes.count)
         return NULL;
     SCOPED_DIE die = die_at(&unit->owner->session, function->die);
-    TRY(vec_push(&function->scopes, (struct scope){.die = function->die, .parent = SP_NONE}));
+    TRY(vec_push(&function->scopes, (struct scope){.die = function->die, .parent = NO_ID}));
     return list_inlined(info, unit, function, die, 0, 0, &(uint64_t){0});
 }
 
@@ -196,7 +196,7 @@ static sp_error *describe_scope(struct debug_info *info, struct unit *unit, stru
         return NULL;
     SCOPED_DIE die = die_at(&unit->owner->session, scope->die);
     scope->call_file =
-        die_has(die, DW_AT_call_file) ? (uint32_t)die_number(die, DW_AT_call_file) : SP_NONE;
+        die_has(die, DW_AT_call_file) ? (uint32_t)die_number(die, DW_AT_call_file) : NO_ID;
     scope->call_line = (uint32_t)die_number(die, DW_AT_call_line);
     return function_name_of(info, (struct die_ref){unit, scope->die}, &scope->name);
 }
@@ -213,13 +213,13 @@ sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_fram
     const struct line_row *row = unit_find_line(unit, address);
     uint32_t line = row ? row->line : 0;
     struct source_file file;
-    TRY(unit_file(info, unit, row ? row->file : SP_NONE, &file));
+    TRY(unit_file(info, unit, row ? row->file : NO_ID, &file));
     if (!function)
         return row ? vec_push(
                          frames,
                          (struct source_frame){.file = file.path, .line = line, .md5 = file.md5})
                    : NULL;
-    for (uint32_t at = innermost_scope(function, address); at != SP_NONE;) {
+    for (uint32_t at = innermost_scope(function, address); at != NO_ID;) {
         struct scope *scope = &function->scopes.items[at];
         TRY(describe_scope(info, unit->contents, scope));
         const struct function_name *name = scope->name;

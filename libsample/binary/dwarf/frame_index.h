@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libsample/binary/elf_file.h"
-#include "libsample/binary/unwind.h"
+#include "libsample/binary/unwind_rule.h"
 
 /* All zeros is an index that finds nothing. */
 struct frame_index {

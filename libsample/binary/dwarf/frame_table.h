@@ -3,7 +3,7 @@
 
 #include "libsample/binary/elf_file.h"
 #include "libsample/binary/ranges.h"
-#include "libsample/binary/unwind.h"
+#include "libsample/binary/unwind_rule.h"
 
 struct frame_table;
 

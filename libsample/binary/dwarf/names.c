@@ -176,7 +176,7 @@ sp_error *function_name_of(struct debug_info *info, struct die_ref function,
         function = origin;
     struct int_map *known = &function.unit->owner->names;
     uint32_t position = int_map_get(known, function.offset);
-    if (position != SP_NONE) {
+    if (position != NO_ID) {
         *name = info->names.items[position];
         return NULL;
     }

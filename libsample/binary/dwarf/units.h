@@ -21,7 +21,7 @@ struct line_row {
 /* An out-of-line function, or one call inlined into it. */
 struct scope {
     uint64_t die;
-    uint32_t parent; /* SP_NONE for the out-of-line function */
+    uint32_t parent; /* NO_ID for the out-of-line function */
     uint32_t call_file, call_line;
     const struct function_name *name; /* found on first use */
 };

@@ -38,16 +38,16 @@ static sp_error *retire(struct switches *switches, struct watched_thread *thread
     *thread = switches->threads.items[--switches->threads.count];
     TRY(int_map_put(&switches->by_tid, thread->wait.tid,
                     (size_t)(thread - switches->threads.items)));
-    return int_map_put(&switches->by_tid, tid, SP_NONE);
+    return int_map_put(&switches->by_tid, tid, NO_ID);
 }
 
 sp_error *switches_observe(struct switches *switches, const struct event *event)
 {
     int64_t now = (int64_t)event->time;
     uint32_t known = int_map_get(&switches->by_tid, event->tid);
-    if (known == SP_NONE && event->kind == EVENT_FORK)
+    if (known == NO_ID && event->kind == EVENT_FORK)
         return add_thread(switches, event->pid, event->tid, PREEMPTED, now);
-    if (known == SP_NONE)
+    if (known == NO_ID)
         return event->kind == EVENT_NAME && event->name.drops_mappings
                    ? add_thread(switches, event->pid, event->tid, ON_CPU, now)
                    : NULL;

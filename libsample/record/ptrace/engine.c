@@ -40,7 +40,7 @@ static sp_error *seize_threads(struct tracer *tracer, bool *denied)
         TRY(list_tasks(engine_target(tracer->engine), &threads));
         vec_each (tid, &threads) {
             struct tracee *tracee;
-            if (int_map_get(&tracer->by_tid, *tid) == SP_NONE &&
+            if (int_map_get(&tracer->by_tid, *tid) == NO_ID &&
                 ptrace(PTRACE_SEIZE, *tid, 0, FOLLOWED) == 0)
                 TRY(tracee_add(tracer, *tid, false, &tracee));
         }

@@ -58,7 +58,7 @@ sp_error *tracee_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
         tracee->first = tracee->latest;
         tracee->wait.runnable_ns = 0;
     }
-    if (tid != pid && int_map_get(&tracer->process_of_pid, pid) != SP_NONE)
+    if (tid != pid && int_map_get(&tracer->process_of_pid, pid) != NO_ID)
         return NULL;
     TRY(int_map_put(&tracer->process_of_pid, pid, tracer->processes.count));
     return vec_push(&tracer->processes, (struct traced_process){0});
@@ -91,7 +91,7 @@ sp_error *tracee_retire(struct tracer *tracer, struct tracee *tracee)
     uint32_t tid = tracee->wait.tid;
     *tracee = tracer->tracees.items[--tracer->tracees.count];
     TRY(int_map_put(&tracer->by_tid, tracee->wait.tid, (size_t)(tracee - tracer->tracees.items)));
-    return int_map_put(&tracer->by_tid, tid, SP_NONE);
+    return int_map_put(&tracer->by_tid, tid, NO_ID);
 }
 
 /* No record announces a mapping here; but new code cannot run without a page fault. */
@@ -191,8 +191,8 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee)
     unsigned long former = tid;
     ptrace(PTRACE_GETEVENTMSG, tid, 0, &former);
     /* A thread that calls exec takes over the main thread's id. */
-    uint32_t known = former == tid ? SP_NONE : int_map_get(&tracer->by_tid, former);
-    if (known != SP_NONE) {
+    uint32_t known = former == tid ? NO_ID : int_map_get(&tracer->by_tid, former);
+    if (known != NO_ID) {
         TRY(tracee_retire(tracer, &tracer->tracees.items[known]));
         struct tracee *leader = &tracer->tracees.items[int_map_get(&tracer->by_tid, tid)];
         release_fd(&leader->times_fd);
@@ -302,7 +302,7 @@ sp_error *tracer_handle_stops(struct tracer *tracer)
             return NULL;
         }
         uint32_t known = int_map_get(&tracer->by_tid, (uint32_t)tid);
-        struct tracee *tracee = known == SP_NONE ? NULL : &tracer->tracees.items[known];
+        struct tracee *tracee = known == NO_ID ? NULL : &tracer->tracees.items[known];
         if (!tracee && WIFSTOPPED(status))
             TRY(tracee_add(tracer, (uint32_t)tid, true, &tracee));
         if (tracee)

@@ -1,6 +1,6 @@
 /* The part of DWARF's stack machine that call-frame information may use (DWARF 5, 2.5 and 6.4.2).
  */
-#include "libsample/binary/unwind.h"
+#include "step.h"
 
 #include <dwarf.h>
 

@@ -1,7 +1,7 @@
 /* Choosing how to unwind from an address: by its module's tables, or else by its code. */
 #pragma once
 
-#include "module.h"
+#include "libsample/binary/module.h"
 
 /* `module` may lack its file. `is_leaf` is set where the thread was running, and not in a call. */
 MUST_USE sp_error *rule_for_address(struct module *module, const struct arch *arch,

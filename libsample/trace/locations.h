@@ -1,9 +1,8 @@
 /* Putting symbolized addresses into a profile, with notes on their sources and binaries. */
 #pragma once
 
-#include "module.h"
-
 #include "libsample/base/text.h"
+#include "libsample/binary/module.h"
 
 /* All zeros, with `profile` set, is a fresh one. */
 struct location_writer {

@@ -1,4 +1,4 @@
-#include "unwind.h"
+#include "step.h"
 
 static enum step_result evaluate(const struct place *place, const uint64_t *cfa,
                                  const struct registers *registers, const struct stack_copy *stack,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "unwind.h"
+#include "step.h"
 
 enum plain_base { PLAIN_NOT, PLAIN_OUTERMOST, PLAIN_BY_SP, PLAIN_BY_FP };
 
