@@ -5,6 +5,7 @@
 #include "libsample/binary/debug_files.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/input_limits.h"
+#include "libsample/profile/runs.h"
 
 struct read_options {
     struct search_paths paths;

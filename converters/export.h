@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libsample/analysis/sources.h"
+#include "libsample/base/text.h"
 
 #include <stdio.h>
 
@@ -10,6 +11,8 @@ struct export
     const struct stacks *stacks; /* for the metric that was asked for */
     const char *title;
     struct warnings *warnings;
+    /* A warning as the user should read it; `text` may hold the result. */
+    const char *(*word_warning)(struct text * text, const struct warning *warning);
     struct sources *sources;   /* NULL if no source may be embedded */
     string_vec embedded_files; /* a writer lists each file on disk that it has copied from */
 };

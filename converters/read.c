@@ -11,11 +11,10 @@ static const struct converter *const converters[] = {
     &pprof_converter,     &perf_script_converter, &folded_converter,
 };
 
-static sp_error *explain_unknown(struct bytes start)
+static sp_error *explain_unknown(struct bytes start, const struct search_paths *paths)
 {
     static const char *const kinds[][2] = {
-        {"\177ELF", "an ELF program, library or core dump (record a program with sprec; name a "
-                    "binary with --binary)"},
+        {ELFMAG, "an ELF program, library or core dump"},
         {"JAVA PROFILE", "a Java heap dump"},
         {"go1.", "a Go heap dump"},
         {"heap profile:", "a gperftools heap profile"},
@@ -41,9 +40,9 @@ static sp_error *explain_unknown(struct bytes start)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         kind = bytes_start_with(start, kinds[i][0]) ? kinds[i][1] : kind;
     return error_format(
-        "not a profile that can be read: it is %s. The formats are pprof, perf.data, gmon.out, "
+        "not a profile that can be read: it is %s%s. The formats are pprof, perf.data, gmon.out, "
         "gperftools CPU, callgrind, perf script and folded stacks",
-        kind);
+        kind, bytes_start_with(start, ELFMAG) ? search_advice(paths, "elf-input") : "");
 }
 
 static sp_error *detect(const struct conversion *conversion, const struct converter **found)
@@ -59,7 +58,7 @@ static sp_error *detect(const struct conversion *conversion, const struct conver
                    : (*found)->recognizes((*found)->is_text ? bytes_of(&text) : start))
             return NULL;
     }
-    return explain_unknown(start);
+    return explain_unknown(start, &conversion->options->paths);
 }
 
 static sp_error *read_rest(struct conversion *conversion)
@@ -94,7 +93,7 @@ sp_error *convert(struct conversion *conversion, sp_profile **result)
     SCOPED_PROFILE *profile = NULL;
     TRY(converter->read(conversion, &profile));
     if (converter != &pprof_converter)
-        TRY(fact_add(profile, conversion->run.text, "engine", "%s", converter->name));
+        TRY(fact_set_text(profile, conversion->run.text, FACT_ENGINE, converter->name));
     TRY(sp_profile_validate(profile));
     *result = TAKE(profile);
     return NULL;

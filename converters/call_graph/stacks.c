@@ -10,6 +10,7 @@
 #include "libsample/base/input.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
 
 /* How many stacks, over all metrics, may be spent on splitting costs in proportion. */
 enum { SPARE_STACKS = 1 << 16 };

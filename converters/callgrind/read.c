@@ -251,8 +251,8 @@ static sp_error *read_header_line(struct reader *reader, const char *line, char 
     if (starts_with(line, "positions:"))
         return read_position_kinds(reader, value);
     if (starts_with(line, "cmd:"))
-        return fact_add(reader->profile, reader->conversion->run.text, "command", "%s",
-                        skip_blanks(value));
+        return fact_set_text(reader->profile, reader->conversion->run.text, FACT_COMMAND,
+                             skip_blanks(value));
     for (enum claim claim = 0; claim < CLAIM_KINDS; claim++)
         if (starts_with(line, claim_keys[claim]))
             return read_claim(reader, claim, line);
@@ -317,7 +317,7 @@ static sp_error *finish(struct reader *reader)
     TRY(drop_open_call(reader));
     TRY(sp_profile_set_header(profile,
                               &(sp_header){.default_metric = sp_profile_metric(profile, 0).name}));
-    TRY(fact_add(profile, run, "exact", "1"));
+    TRY(fact_set_number(profile, run, FACT_EXACT, 1));
     TRY(names_resolve_callees(&reader->names, &reader->graph));
     TRY(call_graph_write_stacks(&reader->graph, &reader->conversion->options->limits, run,
                                 profile));

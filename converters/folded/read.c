@@ -164,8 +164,10 @@ static sp_error *report_two_numbers(const struct reader *reader)
     const struct conversion *conversion = reader->conversion;
     bool on_every_line = reader->two_number_count == reader->read_count;
     if (on_every_line && !conversion->options->format)
-        return error_format("every line ends in two numbers, as in a differential file; keep one "
-                            "column, or convert with --from folded if the first is part of a name");
+        return error_coded(
+            "two-columns",
+            error_format(
+                "every line ends in two numbers, as in a differential file; keep one column"));
     if (reader->two_number_count > reader->read_count / 2)
         return warning_add(reader->profile, conversion->run.text, "two-numbers",
                            "%zu of %zu lines end in two numbers; the first was read as part of a "

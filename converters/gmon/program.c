@@ -114,7 +114,7 @@ static sp_error *try_program(const struct conversion *conversion, const struct g
 sp_error *gmon_find_program(const struct conversion *conversion, const struct gmon *gmon,
                             sp_profile *profile, struct gmon_program *program)
 {
-    static const char advice[] = "pass --binary with the executable that wrote this gmon.out";
+    const char *advice = search_advice(&conversion->options->paths, "gmon-program");
     const string_vec *named = &conversion->options->paths.binaries;
     SCOPED_TEXT reasons = {0};
     for (size_t i = 0; i < named->count && !program->module; i++)

@@ -139,7 +139,7 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
                                                      .period_unit = "nanoseconds",
                                                      .default_metric = "cpu"}));
     TRY(trace_write(trace, *profile, run));
-    TRY(fact_add(*profile, run, "rate.asked", "%" PRIu64, 1000000 / period_us));
+    TRY(fact_set_number(*profile, run, FACT_RATE_ASKED, 1000000 / period_us));
     if (rest.in.failed)
         TRY(warning_add(
             *profile, run, "cut",

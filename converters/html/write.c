@@ -4,6 +4,8 @@
 
 #include "libsample/analysis/excerpts.h"
 #include "libsample/base/escape.h"
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/unit_scale.h"
 
 struct page {
     struct export *export;
@@ -202,9 +204,10 @@ static sp_error *put_data(struct page *page, FILE *stream)
             fprintf(stream, ",%.17g", page->values.items[i * page->width + column]);
     }
     fputs("],\n\"warnings\":[", stream);
+    SCOPED_TEXT text = {0};
     vec_each (warning, &page->export->warnings->list)
         put_string(stream, warning == page->export->warnings->list.items ? "" : ",",
-                   warning->message);
+                   page->export->word_warning(&text, warning));
     fputs("]}", stream);
     return NULL;
 }

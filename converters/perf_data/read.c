@@ -92,7 +92,9 @@ static sp_error *read_compressed(struct perf_reader *reader, struct bytes packed
         uint64_t limit = MAX(reader->conversion->options->limits.max_bytes,
                              MAX((uint64_t)ALWAYS_ALLOWED, (offset + packed.size) * MAX_EXPANSION));
         if (reader->unpacked_bytes > limit)
-            return error_limit("unpacks to more than the limit of %" PRIu64 " bytes", limit);
+            return error_coded(
+                "too-large",
+                error_limit("unpacks to more than the limit of %" PRIu64 " bytes", limit));
         struct cursor in = reader_cursor(reader, bytes_of(unpacked));
         struct perf_record record;
         uint16_t size;
@@ -207,11 +209,11 @@ static sp_error *finish(struct perf_reader *reader)
     TRY(perf_start_trace(reader));
     TRY(trace_write(reader->trace, profile, run));
     if (reader->command.chars.count)
-        TRY(fact_add(profile, run, "command", "%s", text_string(&reader->command)));
-    TRY(fact_add(profile, run, "elapsed", "%" PRId64, header.duration_ns));
-    TRY(fact_add(profile, run, "lost", "%" PRIu64, MAX(reader->lost, reader->lost_in_tally)));
+        TRY(fact_set_text(profile, run, FACT_COMMAND, text_string(&reader->command)));
+    TRY(fact_set_number(profile, run, FACT_ELAPSED, (uint64_t)header.duration_ns));
+    TRY(fact_set_number(profile, run, FACT_LOST, MAX(reader->lost, reader->lost_in_tally)));
     if (reader->throttled)
-        TRY(fact_add(profile, run, "throttled", "%" PRIu64, reader->throttled));
+        TRY(fact_set_number(profile, run, FACT_THROTTLED, reader->throttled));
     return add_warnings(reader, run);
 }
 

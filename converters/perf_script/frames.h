@@ -1,6 +1,7 @@
 /* Turns the frames of one sample after another into locations, parsing each distinct line once. */
 #pragma once
 
+#include "libsample/base/hash.h"
 #include "libsample/profile/conventions.h"
 #include "syntax.h"
 

@@ -112,7 +112,9 @@ sp_error *write_svg(struct export *export, FILE *stream)
     for (unsigned i = 0; i < notes; i++) {
         fprintf(stream, "<text x=\"%d\" y=\"%u\" fill=\"#8a5a00\">Warning: ", MARGIN,
                 base + (i + 1) * ROW_HEIGHT);
-        put_cut(stream, export->warnings->list.items[i].message, LONGEST_NOTE);
+        SCOPED_TEXT text = {0};
+        put_cut(stream, export->word_warning(&text, &export->warnings->list.items[i]),
+                LONGEST_NOTE);
         fputs("</text>\n", stream);
     }
     fputs("</svg>\n", stream);

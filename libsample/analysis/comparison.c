@@ -2,6 +2,8 @@
 
 #include "totals.h"
 
+#include "libsample/profile/unit_scale.h"
+
 sp_error *comparison_add(struct comparison *comparison, int side, sp_profile *profile)
 {
     sp_error *error =

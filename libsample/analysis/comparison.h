@@ -4,7 +4,7 @@
 #include "statistics.h"
 #include "warnings.h"
 
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
 
 enum { BASE, NEW };
 

@@ -202,13 +202,11 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
         any_ignored |= ignored;
     }
     if (filters->tag_focus && !any_focused)
-        TRY(warn(warnings, "no-match",
-                 "--tagfocus: no label matches '%s'; sprep --info lists the labels",
-                 filters->tag_focus));
+        TRY(warn_because(warnings, "no-match", "tagfocus", "no label matches '%s'",
+                         filters->tag_focus));
     if (filters->tag_ignore && !any_ignored)
-        TRY(warn(warnings, "no-match",
-                 "--tagignore: no label matches '%s'; sprep --info lists the labels",
-                 filters->tag_ignore));
+        TRY(warn_because(warnings, "no-match", "tagignore", "no label matches '%s'",
+                         filters->tag_ignore));
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
         sp_sample sample = sp_profile_sample(profile, i);
         if (passes[sample.labels])
@@ -227,7 +225,7 @@ sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
         return NULL;
     SCOPED(filtering_free) struct filtering filtering = {.filters = filters, .profile = *profile};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        TRY(error_context(pattern_compile(&filtering.patterns[i], texts[i]), "--%s", names[i]));
+        TRY(error_with_code(pattern_compile(&filtering.patterns[i], texts[i]), names[i]));
     TRY(label_filter_parse(&filtering.tag_focus, filters->tag_focus));
     TRY(label_filter_parse(&filtering.tag_ignore, filters->tag_ignore));
     if (!pattern_compile_own(&filtering.patterns[KEEP], &filtering.own_patterns[0],
@@ -243,7 +241,7 @@ sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
             continue;
         SCOPED_TEXT message = {0};
         describe_no_match(&message, texts[i], *profile);
-        TRY(warn(warnings, "no-match", "--%s: %s", names[i], text_string(&message)));
+        TRY(warn_because(warnings, "no-match", names[i], "%s", text_string(&message)));
     }
     SCOPED_PROFILE *filtered = NULL;
     TRY(copy_outline(*profile, NULL, &filtered));

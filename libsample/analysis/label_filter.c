@@ -1,6 +1,6 @@
 #include "label_filter.h"
 
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/unit_scale.h"
 
 #include <math.h>
 

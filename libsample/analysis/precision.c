@@ -1,7 +1,7 @@
 /* A metric's total, and how many samples it rests on. */
 #include "stacks.h"
 
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
 
 #include <math.h>
 
@@ -18,7 +18,7 @@ static void measure(struct stacks *stacks)
     const sp_profile *profile = stacks->profile;
     sp_header header = sp_profile_header(profile);
     stacks->count_metric = MIN(metric_named(profile, "samples"), metric_named(profile, "sample"));
-    bool exact = equal(stacks->type.name, "calls") || fact_first(profile, "exact");
+    bool exact = equal(stacks->type.name, "calls") || facts_of_profile(profile).of[FACT_EXACT].text;
     if (exact)
         stacks->count_metric = SIZE_MAX;
     double counted_weight = 0, magnitude = 0;

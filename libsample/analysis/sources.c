@@ -3,7 +3,7 @@
 #include "libsample/base/input.h"
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/source_digest.h"
 
 #include <stdio.h>
 
@@ -118,12 +118,9 @@ sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sourc
             first_missing = text->path;
     }
     if (missing > 1)
-        return warn(warnings, "source-missing",
-                    "%s and %zu more source files were not found; --source-path says where to look",
+        return warn(warnings, "source-missing", "%s and %zu more source files were not found",
                     first_missing, missing - 1);
-    return missing ? warn(warnings, "source-missing",
-                          "%s was not found; --source-path says where to look", first_missing)
-                   : NULL;
+    return missing ? warn(warnings, "source-missing", "%s was not found", first_missing) : NULL;
 }
 
 void sources_free(struct sources *sources)

@@ -1,6 +1,7 @@
 #include "units.h"
 
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
+#include "libsample/profile/unit_scale.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -71,7 +72,7 @@ void describe_profile(struct text *title, const struct stacks *stacks, int64_t r
 {
     enum { LONGEST_COMMAND = 60 };
     SCOPED(interner_free) struct interner commands = {0};
-    title->failed |= !succeeded(fact_values(stacks->profile, "command", &commands));
+    title->failed |= !succeeded(fact_variants(stacks->profile, FACT_COMMAND, &commands));
     if (commands.keys.count) {
         const char *command = interned(&commands, 0), *end = command;
         size_t others = commands.keys.count - 1;

@@ -2,23 +2,25 @@
 
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
 
 #include <math.h>
 #include <stdio.h>
 
 enum { FEW_SAMPLES = 200, NOTABLE_PERCENT = 5, MOST_LIBRARIES_NAMED = 3 };
 
-sp_error *warn(struct warnings *warnings, const char *code, const char *format, ...)
+sp_error *warn_because(struct warnings *warnings, const char *code, const char *cause,
+                       const char *format, ...)
 {
     SCOPED_TEXT formatted = {0};
     TEXT_ADD_ARGUMENTS(&formatted, format);
     TRY(text_check(&formatted));
     const char *message = text_string(&formatted);
     vec_each (warning, &warnings->list)
-        if (equal(warning->message, message))
+        if (equal(warning->message, message) && equal(warning->cause ?: "", cause ?: ""))
             return NULL;
     struct warning added = {arena_string(&warnings->arena, code),
-                            arena_string(&warnings->arena, message)};
+                            arena_string(&warnings->arena, message), cause};
     TRY(allocated(added.code && added.message));
     return vec_push(&warnings->list, added);
 }
@@ -34,16 +36,19 @@ static sp_error *warn_as_stored(struct warnings *warnings, const sp_profile *pro
 {
     enum { MOST_KINDS = 64 };
     SCOPED(interner_free) struct interner codes = {0};
-    size_t prefix = strlen(FACT_WARNING_PREFIX);
+
     struct fact fact;
     for (size_t i = 0; i < sp_profile_comment_count(profile) && codes.keys.count < MOST_KINDS;
          i++) {
-        if (!fact_parse(sp_profile_comment(profile, i), &fact) ||
-            !starts_with(fact.key, FACT_WARNING_PREFIX))
+        size_t size;
+        const char *code = fact_parse(sp_profile_comment(profile, i), &fact)
+                               ? fact_warning_code(&fact, &size)
+                               : NULL;
+        if (!code)
             continue;
         uint32_t id;
         size_t known = codes.keys.count;
-        TRY(intern(&codes, fact.key + prefix, fact.key_size - prefix, &id));
+        TRY(intern(&codes, code, size, &id));
         if (id == known)
             TRY(warn(warnings, interned(&codes, id), "%s", fact.value));
     }
@@ -61,8 +66,9 @@ sp_error *warn_of_runs(struct warnings *warnings, const sp_profile *profile)
                      comment));
     }
     TRY(warn_as_stored(warnings, profile));
-    double lost = fact_sum(profile, "lost"), throttled = fact_sum(profile, "throttled"),
-           assumed = fact_sum(profile, "assumed");
+    struct facts facts = facts_of_profile(profile);
+    double lost = facts.of[FACT_LOST].number, throttled = facts.of[FACT_THROTTLED].number,
+           assumed = facts.of[FACT_ASSUMED].number;
     if (lost > 0)
         TRY(warn(warnings, "lost",
                  "%.0f samples or other records were lost while recording; a lower rate or a "
@@ -136,20 +142,24 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
         const char *file = i ? sp_profile_mapping(stacks->profile, (sp_mapping_id)i - 1).file : "";
         if (percent < NOTABLE_PERCENT || equal(file, "[vdso]"))
             continue;
-        const char *engine = fact_first(stacks->profile, "engine");
+        const char *engine = facts_of_profile(stacks->profile).of[FACT_ENGINE].text;
         bool is_text = engine && equal(engine, "perf-script");
-        const char *help =
-            !*file ? "nothing is known to be mapped there"
-            : starts_with(file, "[kernel")
-                ? "that takes root on the same kernel, or its vmlinux as --binary"
-            : equal(file, "[jit]")
-                ? "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does"
-            : is_text
-                ? "perf script could not name it; convert the perf.data instead"
-                : "install its debug package, set DEBUGINFOD_URLS, or pass the unstripped file as "
-                  "--binary";
-        TRY(warn(warnings, "unnamed", "%.0f%% of the total has no function names, in %s: %s",
-                 percent, *file ? file : "unknown code", help));
+        const char *help = "install its debug package, set DEBUGINFOD_URLS", *cause = NULL;
+        if (!*file) {
+            help = "nothing is known to be mapped there";
+        } else if (starts_with(file, "[kernel")) {
+            help = "that takes root on the same kernel";
+            cause = "unnamed-kernel";
+        } else if (equal(file, "[jit]")) {
+            help = "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does";
+        } else if (is_text) {
+            help = "perf script could not name it; convert the perf.data instead";
+        } else {
+            cause = "stripped";
+        }
+        TRY(warn_because(warnings, "unnamed", cause,
+                         "%.0f%% of the total has no function names, in %s: %s", percent,
+                         *file ? file : "unknown code", help));
         named++;
     }
     return NULL;
@@ -177,8 +187,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
     if (stacks_percent(stacks, spots.kernel) >= NOTABLE_PERCENT)
         TRY(warn(warnings, "kernel",
                  "%.0f%% of the total was spent in the kernel, which this user may not sample "
-                 "(" FRAME_KERNEL
-                 "); sprec --engine ptrace shows its callers, and root its functions",
+                 "(" FRAME_KERNEL ")",
                  stacks_percent(stacks, spots.kernel)));
     if (stacks_percent(stacks, spots.unsampled) >= NOTABLE_PERCENT &&
         (double)spots.unsampled > 5 * stacks->mean_weight)

@@ -6,6 +6,7 @@
 struct warning {
     const char *code; /* stable, for scripts */
     const char *message;
+    const char *cause; /* a tool chooses its advice by this, or if it is NULL by the code */
 };
 
 struct warnings {
@@ -15,9 +16,10 @@ struct warnings {
 
 #define SCOPED_WARNINGS SCOPED(warnings_free) struct warnings
 
-/* Adds nothing if the same warning is there already. */
-MUST_USE sp_error *warn(struct warnings *warnings, const char *code, const char *format, ...)
-    PRINTF_LIKE(3);
+/* Adds nothing if the same warning is there already. `cause` is a string literal, or NULL. */
+MUST_USE sp_error *warn_because(struct warnings *warnings, const char *code, const char *cause,
+                                const char *format, ...) PRINTF_LIKE(4);
+#define warn(warnings, code, ...) warn_because(warnings, code, NULL, __VA_ARGS__)
 /* Those that were stored with the profile's runs, and those that follow from their facts. */
 MUST_USE sp_error *warn_of_runs(struct warnings *warnings, const sp_profile *profile);
 /* Those that follow from the samples: too few, cut stacks, unseen time, missing names. */

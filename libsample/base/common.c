@@ -40,6 +40,7 @@ sp_error *error_context(sp_error *error, const char *format, ...)
     va_end(arguments);
     sp_error *wrapped =
         sp_error_new(sp_error_kind_of(error), "%s: %s", context, sp_error_message(error));
+    wrapped = error_with_code(wrapped, error_code(error));
     sp_error_free(error);
     return wrapped;
 }

@@ -7,9 +7,10 @@
 struct sp_error {
     sp_error_kind kind;
     const char *message;
+    const char *code;
 };
 
-static const sp_error out_of_memory = {SP_ERROR_MEMORY, "out of memory"};
+static const sp_error out_of_memory = {SP_ERROR_MEMORY, "out of memory", NULL};
 
 const char *sp_version(void)
 {
@@ -29,7 +30,7 @@ sp_error *sp_error_new(sp_error_kind kind, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, (size_t)length + 1, format, arguments);
     va_end(arguments);
-    *error = (sp_error){kind, message};
+    *error = (sp_error){kind, message, NULL};
     return error;
 }
 
@@ -41,6 +42,18 @@ sp_error_kind sp_error_kind_of(const sp_error *error)
 const char *sp_error_message(const sp_error *error)
 {
     return error->message;
+}
+
+sp_error *error_with_code(sp_error *error, const char *code)
+{
+    if (error && error != &out_of_memory)
+        error->code = code;
+    return error;
+}
+
+const char *error_code(const sp_error *error)
+{
+    return error->code;
 }
 
 void sp_error_free(sp_error *error)

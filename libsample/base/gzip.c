@@ -70,7 +70,8 @@ static sp_error *unpack_members(struct bytes packed, uint64_t limit, byte_vec *u
         if (status == Z_STREAM_END)
             inflateReset(&stream);
     }
-    return error_limit("unpacks to more than the limit of %" PRIu64 " bytes", limit);
+    return error_coded("too-large",
+                       error_limit("unpacks to more than the limit of %" PRIu64 " bytes", limit));
 }
 
 sp_error *gunzip(struct bytes packed, uint64_t limit, byte_vec *unpacked)

@@ -18,9 +18,11 @@ PRIVATE(arena_reset)
 PRIVATE(arena_string)
 
 /* base/common.h */
+PRIVATE(error_code)
 PRIVATE(error_context)
 PRIVATE(error_first)
 PRIVATE(error_system)
+PRIVATE(error_with_code)
 PRIVATE(monotonic_ns)
 PRIVATE(prefault)
 PRIVATE(release_fd)
@@ -100,24 +102,9 @@ PRIVATE(upper_bound)
 PRIVATE(vec_grow)
 
 /* profile/conventions.h */
-PRIVATE(count_runs)
-PRIVATE(fact_add)
-PRIVATE(fact_first)
-PRIVATE(fact_has_key)
-PRIVATE(fact_parse)
-PRIVATE(fact_sum)
-PRIVATE(fact_values)
 PRIVATE(label_find)
 PRIVATE(profile_add_named_location)
-PRIVATE(profile_add_run_label)
 PRIVATE(profile_begin)
-PRIVATE(run_name_from)
-PRIVATE(runs_find)
-PRIVATE(runs_free)
-PRIVATE(runs_total)
-PRIVATE(same_metric)
-PRIVATE(source_normalize)
-PRIVATE(unit_scale_of)
 
 /* profile/copy.h */
 PRIVATE(copier_free)
@@ -127,6 +114,16 @@ PRIVATE(copy_outline)
 PRIVATE(copy_sample)
 PRIVATE(copy_sample_with_stack)
 PRIVATE(copy_sources)
+
+/* profile/facts.h */
+PRIVATE(fact_add)
+PRIVATE(fact_kind_of)
+PRIVATE(fact_parse)
+PRIVATE(fact_set_number)
+PRIVATE(fact_set_text)
+PRIVATE(fact_variants)
+PRIVATE(fact_warning_code)
+PRIVATE(facts_of_profile)
 
 /* profile/input_limits.h */
 PRIVATE(check_depth)
@@ -138,3 +135,18 @@ PRIVATE(limit_unpacked)
 PRIVATE(journal_add)
 PRIVATE(journal_clear)
 PRIVATE(journal_write)
+
+/* profile/runs.h */
+PRIVATE(count_runs)
+PRIVATE(profile_add_run_label)
+PRIVATE(run_name_from)
+PRIVATE(runs_find)
+PRIVATE(runs_free)
+PRIVATE(runs_total)
+
+/* profile/source_digest.h */
+PRIVATE(source_normalize)
+
+/* profile/unit_scale.h */
+PRIVATE(same_metric)
+PRIVATE(unit_scale_of)

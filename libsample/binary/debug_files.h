@@ -7,7 +7,15 @@ struct search_paths {
     string_vec binaries; /* files that the user named */
     string_vec debug_dirs;
     const char *sysroot;
+    /* How the user sets these, for the middle of a message or for one that is stored. May be NULL.
+     */
+    const char *(*advice)(const char *cause);
 };
+
+static inline const char *search_advice(const struct search_paths *paths, const char *cause)
+{
+    return paths->advice ? paths->advice(cause) : "";
+}
 
 /* Why a binary is not at hand. */
 enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED, ABSENT_UNPROVEN };

@@ -200,8 +200,14 @@ const char *module_problem(struct module *module)
         [ABSENT_MISSING] = "was not found",
         [ABSENT_CHANGED] = "is not the build that was recorded, so it was not used",
         [ABSENT_DAMAGED] = "is damaged",
-        [ABSENT_UNPROVEN] = "has no recorded build id, so it takes --binary or --sysroot",
+        [ABSENT_UNPROVEN] = "has no recorded build id",
     };
+    const char *advised = module->absence == ABSENT_UNPROVEN
+                              ? arena_printf(&module->arena, "%s%s", absences[ABSENT_UNPROVEN],
+                                             search_advice(module->paths, "no-build-id"))
+                              : NULL;
+    if (advised)
+        return advised;
     if (module->absence != ABSENT_NOT)
         return absences[module->absence];
     const char *problem = module->debug_info ? debug_info_problem(module->debug_info) : NULL;

@@ -29,6 +29,7 @@ sp_error *check_depth(const sp_limits *limits, size_t depth)
 {
     if (depth <= limit_depth(limits))
         return NULL;
-    return error_limit("a stack is deeper than the limit of %" PRIu64 " frames",
-                       limit_depth(limits));
+    return error_coded(
+        "too-deep",
+        error_limit("a stack is deeper than the limit of %" PRIu64 " frames", limit_depth(limits)));
 }

@@ -1,4 +1,5 @@
 #include "journal.h"
+#include "runs.h"
 
 #include "conventions.h"
 #include "copy.h"

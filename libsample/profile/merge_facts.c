@@ -5,40 +5,40 @@
 
 #include <stdio.h>
 
-static bool is_additive(const char *key)
+static sp_error *merge_number(struct merged_fact *merged, const struct fact *fact)
 {
-    static const char *const keys[] = {FACT_RUNS,   "elapsed",   "user",    "system", "lost",
-                                       "throttled", "truncated", "unnamed", "assumed"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (equal(key, keys[i]))
-            return true;
-    return false;
+    const struct fact_kind *kind = fact_kind_of(fact->id);
+    const char *digits = fact->value;
+    uint64_t number;
+    if (!parse_decimal(&digits, &number))
+        return NULL;
+    if (kind->rule == FACT_GREATEST)
+        merged->number = MAX(merged->number, number);
+    else if (__builtin_add_overflow(merged->number, number, &merged->number))
+        return error_limit("the sum of '%s' overflows 64 bits", kind->key);
+    return NULL;
 }
 
 static sp_error *merge_fact(sp_merger *merger, struct fact fact)
 {
     struct interner *strings = &merger->fact_strings;
     bool folds = merger->flags & SP_MERGE_DROP_LABELS || starts_with(fact.run, FOLDED_RUN_PREFIX);
-    struct merged_fact added = {0};
+    struct merged_fact added = {.is_number = fact_kind_of(fact.id)->rule != FACT_AGREES};
     TRY(intern(strings, fact.run, folds ? 0 : fact.run_size, &added.run));
     TRY(intern(strings, fact.key, fact.key_size, &added.key));
-    const char *key = interned(strings, added.key);
+
     uint32_t known = int_map_get(&merger->fact_of_key, id_pair(added.run, added.key));
     if (known == SP_NONE) {
-        TRY(intern_string(strings, is_additive(key) ? "" : fact.value, &added.text));
+        TRY(intern_string(strings, added.is_number ? "" : fact.value, &added.text));
         TRY(int_map_put(&merger->fact_of_key, id_pair(added.run, added.key), merger->facts.count));
         TRY(vec_push(&merger->facts, added));
     }
     struct merged_fact *merged =
         known == SP_NONE ? vec_last(&merger->facts) : &merger->facts.items[known];
-    uint64_t number;
-    if (is_additive(key))
-        return parse_decimal(&fact.value, &number) &&
-                       __builtin_add_overflow(merged->sum, number, &merged->sum)
-                   ? error_limit("the sum of '%s' overflows 64 bits", key)
-                   : NULL;
+    if (merged->is_number)
+        return merge_number(merged, &fact);
     int order = strcmp(fact.value, interned(strings, merged->text));
-    if (starts_with(key, FACT_WARNING_PREFIX))
+    if (starts_with(fact.key, FACT_WARNING_PREFIX))
         return order < 0 ? intern_string(strings, fact.value, &merged->text) : NULL;
     return order ? intern_string(strings, "various", &merged->text) : NULL;
 }
@@ -61,7 +61,7 @@ static uint64_t digest_unlabelled(const sp_profile *profile)
     struct fact fact;
     for (size_t i = 0; i < profile->comments.count; i++) {
         if (!fact_parse(sp_profile_comment(profile, i), &fact) ||
-            !starts_with(fact.run, FOLDED_RUN_PREFIX) || !fact_has_key(&fact, FACT_RUNS))
+            !starts_with(fact.run, FOLDED_RUN_PREFIX) || fact.id != FACT_RUNS)
             continue;
         const char *digits = fact.run + strlen(FOLDED_RUN_PREFIX);
         sum += parse_hex(&digits, &part) ? part : 0;
@@ -81,8 +81,9 @@ static sp_error *merge_run(sp_merger *merger, const sp_profile *profile, const c
         return NULL; /* another producer's label, which cannot be spelled in a fact */
     char number[24];
     snprintf(number, sizeof number, "%" PRId64, count);
+    const char *key = fact_kind_of(FACT_RUNS)->key;
     return merge_fact(merger,
-                      (struct fact){name, FACT_RUNS, number, strlen(name), strlen(FACT_RUNS)});
+                      (struct fact){name, key, number, strlen(name), strlen(key), FACT_RUNS});
 }
 
 sp_error *merge_comments(sp_merger *merger, const sp_profile *profile)
@@ -96,7 +97,7 @@ sp_error *merge_comments(sp_merger *merger, const sp_profile *profile)
         const char *comment = sp_profile_comment(profile, i);
         if (!fact_parse(comment, &fact))
             TRY(sp_profile_add_comment(merger->sum, comment));
-        else if (!fact_has_key(&fact, FACT_RUNS))
+        else if (fact.id != FACT_RUNS)
             TRY(merge_fact(merger, fact));
     }
     return NULL;
@@ -111,8 +112,8 @@ sp_error *write_merged_comments(const sp_merger *merger, sp_profile *result)
     vec_each (fact, &merger->facts) {
         const char *run = interned(&merger->fact_strings, fact->run),
                    *key = interned(&merger->fact_strings, fact->key);
-        const char *value = is_additive(key) ? arena_printf(&arena, "%" PRIu64, fact->sum)
-                                             : interned(&merger->fact_strings, fact->text);
+        const char *value = fact->is_number ? arena_printf(&arena, "%" PRIu64, fact->number)
+                                            : interned(&merger->fact_strings, fact->text);
         const char *comment =
             value ? arena_printf(&arena, "sp.%s.%s=%s", *run ? run : folded, key, value) : NULL;
         TRY(allocated(comment));

@@ -6,6 +6,7 @@
 
 #include "conventions.h"
 #include "model.h"
+#include "runs.h"
 
 struct merged_mapping {
     struct mapping_entry entry; /* `limit` holds the size */
@@ -14,8 +15,9 @@ struct merged_mapping {
 
 struct merged_fact {
     uint32_t run, key; /* in fact_strings; the run "" is the folded one */
+    bool is_number;    /* or else text */
     uint32_t text;
-    uint64_t sum;
+    uint64_t number;
 };
 
 struct sp_merger {

@@ -350,7 +350,8 @@ sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limit
     if (!reader.data.size)
         return error_format("the file is empty");
     if (reader.data.size > limit_bytes(limits))
-        return error_limit("larger than the limit of %" PRIu64 " bytes", limit_bytes(limits));
+        return error_coded("too-large", error_limit("larger than the limit of %" PRIu64 " bytes",
+                                                    limit_bytes(limits)));
     TRY(sp_profile_new(&reader.profile));
     TRY(split_fields(&reader));
     TRY(read_strings(&reader));

@@ -5,6 +5,7 @@
 #include "usage.h"
 
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
 #include "libsample/trace/trace.h"
 
 enum session_flag {

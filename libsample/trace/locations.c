@@ -1,6 +1,7 @@
 #include "locations.h"
 
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
+#include "libsample/profile/source_digest.h"
 
 #include <fcntl.h>
 #include <md5.h>

@@ -2,6 +2,7 @@
 #include "state.h"
 
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
 #include "libsample/trace/locations.h"
 
 struct writing {

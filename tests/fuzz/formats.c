@@ -7,6 +7,7 @@
 #include "libsample/analysis/filter.h"
 #include "libsample/analysis/line_match.h"
 #include "libsample/analysis/totals.h"
+#include "tools/common/advice.h"
 
 static sp_error *merge_with_itself(const sp_profile *profile, sp_profile **sum)
 {
@@ -54,8 +55,11 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
     if (sum != stacks.total)
         abort();
     SCOPED_SOURCES sources = {.profile = *profile, .paths = &(struct source_paths){0}};
-    struct export export = {
-        .stacks = &stacks, .title = "", .warnings = &warnings, .sources = &sources};
+    struct export export = {.stacks = &stacks,
+                            .title = "",
+                            .warnings = &warnings,
+                            .word_warning = advised_warning,
+                            .sources = &sources};
     sp_error *error = writers[choice % COUNT_OF(writers)](&export, sink);
     vec_free(&export.embedded_files);
     return error;

@@ -2,6 +2,7 @@
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/copy.h"
+#include "libsample/profile/facts.h"
 #include "libsample/profile/journal.h"
 
 #include <stdio.h>
@@ -68,10 +69,10 @@ Test(journal, keeps_only_the_latest_facts_of_each_run)
         SCOPED_PROFILE *part = NULL;
         assert_ok(profile_begin(&part));
         assert_ok(sp_profile_set_header(part, &(sp_header){.time_ns = 7 + i, .duration_ns = 5}));
-        assert_ok(fact_add(part, runs[i], "lost", "%d", 1 << i));
+        assert_ok(fact_set_number(part, runs[i], FACT_LOST, 1 << i));
         assert_ok(journal_add(&journal, part));
     }
     SCOPED_PROFILE *whole = written(&journal);
-    cr_assert_eq(fact_sum(whole, "lost"), 1 + 4);
+    cr_assert_eq(facts_of_profile(whole).of[FACT_LOST].number, 1 + 4);
     cr_assert(sp_profile_header(whole).time_ns == 7 && sp_profile_header(whole).duration_ns == 15);
 }

@@ -1,6 +1,7 @@
 #include "support.h"
 
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
+#include "libsample/profile/unit_scale.h"
 
 static sp_error *merge(unsigned flags, const sp_profile *a, const sp_profile *b, sp_profile **sum)
 {
@@ -49,8 +50,10 @@ Test(merge, is_exact_associative_and_commutative)
                   sp_profile_source_count(p[AB_C]) == 1);
         cr_assert_eq(nanoseconds_in(p[AB_C]),
                      nanoseconds_in(p[A]) + nanoseconds_in(p[B]) + nanoseconds_in(p[C]));
-        cr_assert_eq(fact_sum(p[AB_C], "lost"),
-                     fact_sum(p[A], "lost") + fact_sum(p[B], "lost") + fact_sum(p[C], "lost"));
+        cr_assert_eq(facts_of_profile(p[AB_C]).of[FACT_LOST].number,
+                     facts_of_profile(p[A]).of[FACT_LOST].number +
+                         facts_of_profile(p[B]).of[FACT_LOST].number +
+                         facts_of_profile(p[C]).of[FACT_LOST].number);
         for (size_t i = 0; i < COUNT; i++)
             sp_profile_free(p[i]);
     }

@@ -4,7 +4,6 @@
 #include "prefetch.h"
 
 #include "libsample/base/lines.h"
-#include "libsample/profile/conventions.h"
 
 #include <dirent.h>
 

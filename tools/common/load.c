@@ -1,4 +1,5 @@
 #include "load.h"
+#include "advice.h"
 
 #include "messages.h"
 
@@ -56,6 +57,7 @@ static sp_error *check_exists(const char *option, const char *path)
 
 sp_error *load_options_check(struct load_options *options)
 {
+    options->read.paths.advice = advice_for;
     options->sources.sysroot = options->read.paths.sysroot;
     vec_each (binary, &options->read.paths.binaries) {
         SCOPED_ELF *file = NULL;
@@ -91,7 +93,7 @@ sp_error *warn_of_unused_binaries(struct warnings *warnings, const struct load_o
             fits = binary_fits_profile(*path, profiles[i]);
         if (!fits)
             TRY(warn(warnings, "binary-unused",
-                     "--binary %s fits no mapping: it is not the build that was recorded, or no "
+                     "%s fits no mapping: it is not the build that was recorded, or no "
                      "sample met it",
                      *path));
     }

@@ -1,11 +1,12 @@
 #include "messages.h"
+#include "advice.h"
 
 #include "terminal.h"
 
 #include "libsample/analysis/units.h"
 #include "libsample/base/escape.h"
 #include "libsample/base/output.h"
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -52,20 +53,17 @@ void say(const char *format, ...)
 
 void say_warnings(const struct warnings *warnings)
 {
+    SCOPED_TEXT text = {0};
     vec_each (warning, &warnings->list)
-        say("warning: %s", warning->message);
+        say("warning: %s", advised_warning(&text, warning));
 }
 
 int exit_status_for(sp_error *error, int failure)
 {
     if (!error)
         return 0;
-    bool is_adjustable = sp_error_kind_of(error) == SP_ERROR_LIMIT &&
-                         strstr(sp_error_message(error), "the limit of");
-    say("%s%s", sp_error_message(error),
-        !is_adjustable                                 ? ""
-        : ends_with(sp_error_message(error), "frames") ? "; --max-depth raises it"
-                                                       : "; --max-size raises it");
+    SCOPED_TEXT text = {0};
+    say("%s", advised_error(&text, error));
     sp_error_free(error);
     return failure;
 }

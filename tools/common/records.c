@@ -1,4 +1,5 @@
 #include "records.h"
+#include "advice.h"
 
 #include "libsample/base/escape.h"
 
@@ -84,12 +85,13 @@ void json_member(FILE *stream, const char *name, const char *text)
 
 void json_finish(FILE *stream, const struct warnings *warnings)
 {
+    SCOPED_TEXT text = {0};
     fputs(",\n \"warnings\": [", stream);
     vec_each (warning, &warnings->list) {
         fputs(warning == warnings->list.items ? "\n  {" : ",\n  {", stream);
         json_member(stream, "code", warning->code);
         fputs(", ", stream);
-        json_member(stream, "message", warning->message);
+        json_member(stream, "message", advised_warning(&text, warning));
         fputs("}", stream);
     }
     fputs("]}\n", stream);

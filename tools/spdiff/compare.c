@@ -16,7 +16,8 @@ static sp_error *filter_sides(struct diff *diff, const struct filters *filters)
         always_misses &= misses.list.count > 0;
     }
     for (size_t i = 0; always_misses && i < misses.list.count; i++)
-        TRY(warn(&diff->warnings, misses.list.items[i].code, "%s", misses.list.items[i].message));
+        TRY(warn_because(&diff->warnings, misses.list.items[i].code, misses.list.items[i].cause,
+                         "%s", misses.list.items[i].message));
     return NULL;
 }
 
@@ -34,8 +35,8 @@ static sp_error *warn_of_side(struct diff *diff, int side)
             TRY(intern_string(&codes, warning->code, &id));
             /* The intervals say how much the samples are worth. */
             if (id == known && !equal(warning->code, "few-samples"))
-                TRY(warn(&diff->warnings, warning->code, "%s: %s", side == BASE ? "base" : "new",
-                         warning->message));
+                TRY(warn_because(&diff->warnings, warning->code, warning->cause, "%s: %s",
+                                 side == BASE ? "base" : "new", warning->message));
         }
     }
     return NULL;
@@ -45,8 +46,8 @@ static sp_error *warn_of_method(struct diff *diff)
 {
     const struct side *base = &diff->comparison.sides[BASE], *new = &diff->comparison.sides[NEW];
     const struct compared_profile *first = base->profiles.items;
-    const char *engines[] = {fact_first(first->profile, "engine"),
-                             fact_first(new->profiles.items[0].profile, "engine")};
+    const char *engines[] = {facts_of_profile(first->profile).of[FACT_ENGINE].text,
+                             facts_of_profile(new->profiles.items[0].profile).of[FACT_ENGINE].text};
     if (engines[0] && engines[1] && !equal(engines[0], engines[1]))
         TRY(warn(&diff->warnings, "engines",
                  "the sides were recorded in different ways (%s and %s), which can show as change",
@@ -54,17 +55,15 @@ static sp_error *warn_of_method(struct diff *diff)
     if (MIN(base->shape.groups, new->shape.groups) > 1 ||
         first->stacks.precision == PRECISION_EXACT)
         return NULL;
-    const char *more = "record more runs with sprec --repeat 10, or use spdiff --run";
+
     if (MAX(base->shape.groups, new->shape.groups) > 1)
-        return warn(
-            &diff->warnings, "single-run",
-            "one side has a single run or sum, and is taken to be as noisy as the other; %s", more);
+        return warn(&diff->warnings, "single-run",
+                    "one side has a single run or sum, and is taken to be as noisy as the other");
     return warn(&diff->warnings, "single-run",
-                "with one run or sum a side, %s, and run-to-run noise cannot be seen; %s",
+                "with one run or sum a side, %s, and run-to-run noise cannot be seen",
                 first->stacks.precision == PRECISION_SAMPLED
                     ? "only sampling error is allowed for"
-                    : "and no count of samples, every difference is shown",
-                more);
+                    : "and no count of samples, every difference is shown");
 }
 
 static int compare_changes(const void *left, const void *right, void *context)
@@ -114,7 +113,7 @@ static sp_error *compare_lines(struct diff *diff, const char *regex,
     if (diff->lines.is_inferred)
         TRY(warn(&diff->warnings, "lines-inferred",
                  "the source of one side is gone or has changed, so lines were matched by "
-                 "position, cost and callees; sprec --embed-source keeps the text"));
+                 "position, cost and callees"));
     TRY(line_match_apply(&diff->lines, comparison));
     TRY(comparison_judge(comparison, diff->lines.lines.count, true, &diff->line_changes));
     return warn_of_sources(&diff->warnings, &diff->lines.sources[NEW]);

@@ -4,6 +4,7 @@
 #include "converters/html/page.h"
 #include "libsample/base/output.h"
 #include "libsample/profile/copy.h"
+#include "tools/common/advice.h"
 #include "tools/common/messages.h"
 #include "tools/common/records.h"
 
@@ -111,6 +112,7 @@ sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, c
     struct export export = {.stacks = &first->stacks,
                             .title = text_string(&title),
                             .warnings = &diff->warnings,
+                            .word_warning = advised_warning,
                             .sources = paths ? &sources : NULL};
     TRY(output_open(&output, path));
     sp_error *error = write_html_comparison(

@@ -2,6 +2,7 @@
 #include "diff.h"
 
 #include "libsample/analysis/units.h"
+#include "tools/common/advice.h"
 #include "tools/common/shorten.h"
 
 #include <math.h>
@@ -218,8 +219,9 @@ sp_error *write_for_people(const struct diff *diff, FILE *stream)
     for (size_t next = 0; next < diff->lines.lines.count;)
         TRY(write_lines(&page, &next));
     for (size_t i = 0; page.is_markdown && i < diff->warnings.list.count; i++) {
+        SCOPED_TEXT text = {0};
         fputs("- Warning: ", stream);
-        put_escaped(stream, diff->warnings.list.items[i].message, ESCAPE_MARKDOWN);
+        put_escaped(stream, advised_warning(&text, &diff->warnings.list.items[i]), ESCAPE_MARKDOWN);
         fputs("\n", stream);
     }
     return NULL;

@@ -1,6 +1,7 @@
 #include "converters/html/page.h"
 #include "libsample/base/output.h"
 #include "libsample/profile/copy.h"
+#include "tools/common/advice.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view.h"
@@ -56,6 +57,7 @@ static sp_error *write_text(struct view *view, const struct request *request,
     struct export export = {.stacks = &view->stacks,
                             .title = text_string(&view->title),
                             .warnings = &view->warnings,
+                            .word_warning = advised_warning,
                             .sources = request->no_source ? NULL : &sources};
     TRY(output_open(&output, request->output));
     sp_error *error = writers[request->kind](&export, output.stream);

@@ -2,7 +2,7 @@
 
 #include "libsample/analysis/excerpts.h"
 #include "libsample/analysis/units.h"
-#include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"

@@ -3,6 +3,8 @@
 
 #include "libsample/analysis/units.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
+#include "tools/common/advice.h"
 
 #include <math.h>
 #include <time.h>
@@ -30,10 +32,11 @@ static void add_entry(struct sheet *sheet, const char *key, const char *value)
 }
 
 /* Runs may differ in it. */
-static sp_error *add_values_of(struct sheet *sheet, const sp_profile *profile, const char *key)
+static sp_error *add_values_of(struct sheet *sheet, const sp_profile *profile, enum fact_id id)
 {
+    const char *key = fact_kind_of(id)->key;
     SCOPED(interner_free) struct interner values = {0};
-    TRY(fact_values(profile, key, &values));
+    TRY(fact_variants(profile, id, &values));
     size_t shown = MIN(values.keys.count, report_limit(sheet->report, 3));
     for (size_t i = 0; i < shown; i++) {
         const char *rest = interned(&values, i);
@@ -49,17 +52,17 @@ static sp_error *add_values_of(struct sheet *sheet, const sp_profile *profile, c
 
 static sp_error *add_facts(struct sheet *sheet, const sp_profile *profile)
 {
-    static const char *const words[] = {"command", "engine", "rate.asked", "rate.delivered"};
-    static const char *const sums[] = {"elapsed",   "user",      "system",  "lost",
-                                       "throttled", "truncated", "unnamed", "assumed"};
-    enum { TIMES = 3 };
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        TRY(add_values_of(sheet, profile, words[i]));
-    for (size_t i = 0; i < COUNT_OF(sums); i++)
-        if (fact_first(profile, sums[i]))
-            add_measure(sheet, sums[i],
-                        format_value(fact_sum(profile, sums[i]), i < TIMES ? "ns" : "").text,
-                        fact_sum(profile, sums[i]));
+    struct facts facts = facts_of_profile(profile);
+    for (enum fact_id id = 0; id < FACT_OTHER; id++) {
+        const struct fact_kind *kind = fact_kind_of(id);
+        if (!facts.of[id].text || id == FACT_RUNS || id == FACT_EXACT)
+            continue;
+        if (kind->rule == FACT_AGREES)
+            TRY(add_values_of(sheet, profile, id));
+        else
+            add_measure(sheet, kind->key, format_value(facts.of[id].number, kind->unit).text,
+                        facts.of[id].number);
+    }
     struct fact fact;
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
         const char *comment = sp_profile_comment(profile, i);
@@ -133,7 +136,7 @@ sp_error *show_info(struct report *report)
         return NULL;
     }
     vec_each (warning, &report->view.warnings.list)
-        add_entry(&sheet, "warning", warning->message);
+        add_entry(&sheet, "warning", advised_warning(&text, warning));
     add_entry(&sheet, "warnings", report->view.warnings.list.count ? NULL : "none");
     return NULL;
 }

@@ -1,0 +1,78 @@
+/* What is known of a run. Each fact is stored as a comment, sp.RUN.KEY=VALUE (specs/format.md). */
+#pragma once
+
+#include "libsample/base/hash.h"
+
+/* A new fact takes an id here, and its row in facts.c. Reports list them in this order. */
+enum fact_id {
+    FACT_COMMAND,
+    FACT_ENGINE,
+    FACT_RATE_ASKED,
+    FACT_RATE_DELIVERED,
+    FACT_ELAPSED,
+    FACT_USER,
+    FACT_SYSTEM,
+    FACT_LOST,
+    FACT_THROTTLED,
+    FACT_TRUNCATED,
+    FACT_UNNAMED,
+    FACT_ASSUMED,
+    FACT_EXACT,
+    FACT_RUNS,
+    FACT_OTHER, /* a warning, or a later release's fact; also the count of those above */
+};
+
+/* How the values of runs that are folded together become one. */
+enum fact_rule {
+    FACT_AGREES, /* values that differ become "various" */
+    FACT_ADDS,
+    FACT_GREATEST,
+};
+
+struct fact_kind {
+    const char *key;
+    const char *unit; /* of a whole number, as a metric would name it; NULL for text */
+    enum fact_rule rule;
+};
+
+const struct fact_kind *fact_kind_of(enum fact_id id);
+
+MUST_USE sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact_id id,
+                                 const char *text);
+MUST_USE sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id,
+                                   uint64_t number);
+MUST_USE sp_error *fact_add(sp_profile *profile, const char *run, const char *key,
+                            const char *format, ...) PRINTF_LIKE(4);
+
+#define FACT_WARNING_PREFIX "warning."
+/* A warning that every later report on the profile repeats. */
+#define warning_add(profile, run, code, ...) \
+    fact_add(profile, run, FACT_WARNING_PREFIX code, __VA_ARGS__)
+
+/* One comment, taken apart. It borrows the comment's text. */
+struct fact {
+    const char *run, *key, *value;
+    size_t run_size, key_size;
+    enum fact_id id;
+};
+
+bool fact_parse(const char *comment, struct fact *fact);
+/* The code of a stored warning, without a NUL after it; NULL for any other fact. */
+const char *fact_warning_code(const struct fact *fact, size_t *size);
+
+struct fact_value {
+    const char *text; /* the first that was stored; NULL if the fact is not known */
+    double number;    /* by the fact's rule, or the first where values should agree; else 0 */
+};
+
+/* Of one run, or of several together. All zeros knows nothing. The texts are the profile's. */
+struct facts {
+    struct fact_value of[FACT_OTHER];
+};
+
+void facts_include(struct facts *facts, const struct fact *fact);
+/* Over all of a profile's runs. runs.h has each run's own. */
+struct facts facts_of_profile(const sp_profile *profile);
+/* Appends each distinct value of a fact in which runs may differ. */
+MUST_USE sp_error *fact_variants(const sp_profile *profile, enum fact_id id,
+                                 struct interner *values);

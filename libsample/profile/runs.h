@@ -1,0 +1,30 @@
+/* The runs that a profile sums, and their names. */
+#pragma once
+
+#include "facts.h"
+
+#define LABEL_RUN "run"
+/* Starts the name of a run that stands for the samples without a run label. */
+#define FOLDED_RUN_PREFIX "sum-"
+
+enum { RUN_NAME_SIZE = 32 };
+
+struct run_name {
+    char text[RUN_NAME_SIZE];
+};
+
+struct run_name run_name_from(uint64_t digest);
+MUST_USE sp_error *profile_add_run_label(sp_profile *profile, const char *run, sp_labels_id *id);
+
+/* All the samples without a run label make one entry, named "". */
+struct runs {
+    struct interner names;
+    VEC(int64_t) counts;     /* how many real runs each entry stands for */
+    VEC(struct facts) facts; /* by entry */
+    id_vec of_labels;        /* the entry for each label set that a sample uses */
+};
+
+MUST_USE sp_error *runs_find(const sp_profile *profile, struct runs *runs);
+int64_t runs_total(const struct runs *runs);
+void runs_free(struct runs *runs);
+MUST_USE sp_error *count_runs(const sp_profile *profile, int64_t *count);

@@ -1,0 +1,13 @@
+/* Which units of a metric or a label convert into each other. */
+#pragma once
+
+#include "libsample/base/common.h"
+
+struct unit_scale {
+    enum { UNIT_OTHER, UNIT_TIME, UNIT_SIZE } kind;
+    int64_t factor; /* to nanoseconds or bytes */
+};
+
+struct unit_scale unit_scale_of(const char *unit);
+/* The same name, in units that convert into each other. */
+bool same_metric(sp_metric a, sp_metric b);

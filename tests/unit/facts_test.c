@@ -1,0 +1,47 @@
+#include "support.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/runs.h"
+
+static sp_profile *profile_with(const char *const *comments)
+{
+    sp_profile *profile;
+    assert_ok(profile_begin(&profile));
+    for (; *comments; comments++)
+        assert_ok(sp_profile_add_comment(profile, *comments));
+    return profile;
+}
+
+Test(facts, each_is_read_as_it_was_set)
+{
+    SCOPED_PROFILE *profile = profile_with((const char *[]){NULL});
+    for (enum fact_id id = 0; id < FACT_OTHER; id++) {
+        const struct fact_kind *kind = fact_kind_of(id);
+        cr_assert_not_null(kind->key, "fact %d has no row", id);
+        assert_ok(kind->unit ? fact_set_number(profile, "a", id, 100 + id)
+                             : fact_set_text(profile, "a", id, kind->key));
+        assert_fails(kind->unit ? fact_set_text(profile, "a", id, "1")
+                                : fact_set_number(profile, "a", id, 1),
+                     kind->key);
+    }
+    struct facts facts = facts_of_profile(profile);
+    for (enum fact_id id = 0; id < FACT_OTHER; id++)
+        if (fact_kind_of(id)->unit)
+            cr_assert_eq(facts.of[id].number, 100 + id);
+        else
+            cr_assert_str_eq(facts.of[id].text, fact_kind_of(id)->key);
+}
+
+Test(facts, amounts_add_up_over_runs_and_rates_do_not)
+{
+    SCOPED_PROFILE *profile = profile_with(
+        (const char *[]){"sp.a.lost=3", "sp.b.lost=4", "sp.a.rate.asked=99", "sp.b.rate.asked=1000",
+                         "sp.b.los=50", "sp.b.lost.later=60", "lost=70", NULL});
+    struct facts all = facts_of_profile(profile);
+    cr_assert(all.of[FACT_LOST].number == 7 && all.of[FACT_RATE_ASKED].number == 99);
+    cr_assert_null(all.of[FACT_ELAPSED].text);
+    SCOPED(runs_free) struct runs runs = {0};
+    assert_ok(runs_find(profile, &runs));
+    const struct facts *second = &runs.facts.items[interner_find(&runs.names, "b", 1)];
+    cr_assert(second->of[FACT_LOST].number == 4 && second->of[FACT_RATE_ASKED].number == 1000);
+}
