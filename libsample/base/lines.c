@@ -1,6 +1,9 @@
 #include "lines.h"
 
+#include <iconv.h>
+
 #define UTF8_MARK "\xef\xbb\xbf"
+#define REPLACEMENT "\xef\xbf\xbd"
 
 /* Without a mark, UTF-16 shows by the zero in every other byte of its ASCII. */
 static bool is_utf16(struct bytes bytes, bool *big_endian)
@@ -19,21 +22,25 @@ static bool is_utf16(struct bytes bytes, bool *big_endian)
 
 static sp_error *from_utf16(byte_vec *bytes, bool big_endian)
 {
-    SCOPED_TEXT text = {0};
-    struct cursor in = cursor_over(bytes_of(bytes), big_endian);
-    while (in.left) {
-        uint32_t character = cursor_u16(&in);
-        struct cursor ahead = in;
-        uint32_t low = cursor_u16(&ahead);
-        if (character >> 10 == 0x36 && low >> 10 == 0x37) {
-            character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
-            in = ahead;
-        }
-        text_add_utf8(&text, in.failed || character >> 11 == 0x1b ? 0xfffd : character);
+    /* A unit, or an odd last byte, becomes at most three bytes. */
+    size_t left = bytes->count, room = (left / 2 + 1) * 3;
+    SCOPED_MEMORY byte_vec utf8 = {0};
+    TRY(vec_reserve(&utf8, room));
+    iconv_t converter = iconv_open("UTF-8", big_endian ? "UTF-16BE" : "UTF-16LE");
+    if (converter == (iconv_t)-1)
+        return error_system("cannot convert from UTF-16");
+    char *in = (char *)bytes->items, *out = (char *)utf8.items;
+    while (iconv(converter, &in, &left, &out, &room) == (size_t)-1) {
+        /* Half a character, as at the end of a cut file, must not cost the rest. */
+        size_t skipped = MIN(left, sizeof(uint16_t));
+        in += skipped;
+        left -= skipped;
+        out = mempcpy(out, REPLACEMENT, strlen(REPLACEMENT));
+        room -= strlen(REPLACEMENT);
     }
-    TRY(text_check(&text));
+    iconv_close(converter);
     bytes->count = 0;
-    return vec_append(bytes, text.chars.items, text.chars.count);
+    return vec_append(bytes, utf8.items, (size_t)(out - (char *)utf8.items));
 }
 
 sp_error *decode_text(byte_vec *bytes)

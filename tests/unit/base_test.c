@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "libsample/base/escape.h"
+#include "libsample/base/lines.h"
 #include "libsample/base/path.h"
 #include "libsample/binary/demangle.h"
 
@@ -31,6 +32,31 @@ Test(escape, names_stay_text)
     assert_escaped("f(a, \"b\")", ESCAPE_CSV, "\"f(a, \"\"b\"\")\"");
     assert_escaped("<a b='&'>", ESCAPE_XML, "&#60;a b=&#39;&#38;&#39;&#62;");
     assert_escaped("a|*b*", ESCAPE_MARKDOWN, "a\\|\\*b\\*");
+}
+
+static void assert_decoded(struct bytes saved, const char *expected)
+{
+    SCOPED_MEMORY byte_vec text = {0};
+    assert_ok(copy_text(saved, &text));
+    cr_assert_str_eq((char *)text.items, expected);
+    cr_assert_eq(text.count, strlen(expected));
+}
+
+#define SAVED(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+
+Test(text, utf16_is_read_in_either_order_with_or_without_a_mark)
+{
+    assert_decoded(SAVED("\xff\xfem\0\xac\x20\x3d\xd8\x25\xdd"), "m\u20ac\U0001f525");
+    assert_decoded(SAVED("\xfe\xff\0m\x20\xac\xd8\x3d\xdd\x25"), "m\u20ac\U0001f525");
+    assert_decoded(SAVED("m\0n\0o\0p\0\xe9\0"), "mnop\u00e9");
+    assert_decoded(SAVED("\0m\0n\0o\0p\0\xe9"), "mnop\u00e9");
+    assert_decoded(SAVED("\xff\xfe"), "");
+}
+
+Test(text, half_a_utf16_character_costs_only_itself)
+{
+    assert_decoded(SAVED("\xff\xfe\x3d\xd8m\0\x25\xddn\0"), "\ufffdm\ufffdn");
+    assert_decoded(SAVED("\xff\xfe\x25\xdd\x3d\xd8\x25"), "\ufffd\ufffd\ufffd");
 }
 
 Test(path, tidying_removes_dot_steps)
