@@ -132,7 +132,7 @@ enum step_result expression_evaluate(struct bytes code, const uint64_t *initial,
         } else if (operation == DW_OP_deref) {
             uint64_t value;
             if (!stack_read(stack, pop(&machine), &value))
-                return STEP_PAST_COPY;
+                return machine.result == STEP_DONE ? STEP_PAST_COPY : machine.result;
             push(&machine, value);
         } else if (operation == DW_OP_skip || operation == DW_OP_bra) {
             uint64_t distance = (uint64_t)cursor_int(&in, 2);
