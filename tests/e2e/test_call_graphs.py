@@ -1,4 +1,5 @@
 """gmon.out and callgrind.out, against gprof and callgrind_annotate."""
+import math
 import random
 import re
 import shutil
@@ -32,22 +33,35 @@ def profiled(*flags):
     return program
 
 
+def gprof_inflation(path):
+    """
+    gprof credits a function with the whole two-byte units that it has of a bin, divided by the
+    mean width of a bin. That is a little under a whole number, so all its times are too long.
+    """
+    low, high, bins = struct.unpack_from("=xQQI", Path(path).read_bytes(), 20)
+    width = (high - low) // 2 / bins
+    return math.ceil(width) / width
+
+
 @pytest.mark.parametrize("flags", [("-fPIE", "-pie"), ("-fno-PIE", "-no-pie"), ("-O0",), ("-Os",)], ids=str)
 def test_gmon_equals_gprof(flags):
     need("gprof")
     program = profiled(*flags)
-    run("gprof", "-s", program, "gmon.out", "gmon.out")
-    for path, runs in ("gmon.out", 1), ("gmon.sum", 2):
+    run("gprof", "-s", program, *["gmon.out"] * 20)
+    inflation, rounding = gprof_inflation("gmon.out"), 0.005 + 1e-6  # it prints two decimals
+    for path, runs in ("gmon.out", 1), ("gmon.sum", 20):
         report = converted(path, "--binary", program)
         primary = r"^\[\d+\] +\S+ +(\S+) +(\S+) +([\d+]*) +(\w+) (?:<cycle \d+> )?\["
         rows = re.findall(primary, run("gprof", "-b", program, path).stdout, re.M)
         assert {row[3] for row in rows} >= set(CALLS)
         for own, children, _, name in rows:
-            assert report.value(name) / 1e9 == pytest.approx(float(own), abs=0.006)
-            assert report.value(name, "inclusive") / 1e9 == pytest.approx(float(own) + float(children), abs=0.011)
+            assert report.value(name) / 1e9 * inflation == pytest.approx(float(own), abs=rounding)
+            assert report.value(name, "inclusive") / 1e9 * inflation == pytest.approx(float(own) + float(children), abs=2 * rounding)
         calls = values("calls")
         assert {name: calls[name][0] for name in CALLS} == {name: runs * n for name, n in CALLS.items()}
-        assert report.share("a") == pytest.approx(75, abs=6) and report.share("b") == pytest.approx(25, abs=6)
+        assert report.share("shared") > 80
+        assert report.value("a", "inclusive") == pytest.approx(0.75 * report.value("shared"), abs=runs * 1e7)
+        assert report.value("b", "inclusive") == pytest.approx(0.25 * report.value("shared") + report.value("countdown"), abs=runs * 1e7)
         assert "call counts" in report.warnings["estimate"]
 
 
