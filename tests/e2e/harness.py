@@ -1,4 +1,5 @@
 """Running the tools and their peers, and reading what they print."""
+import collections
 import contextlib
 import csv
 import fcntl
@@ -23,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SAMPLE_BUILD", ROOT / "build"))
 WORKLOADS = ROOT / "tests/workloads"
 CORPUS = Path(os.environ["SAMPLE_CORPUS"]) if os.environ.get("SAMPLE_CORPUS") else None
+NO_CORPUS = "SAMPLE_CORPUS is not set"
 PROFILE = "profile.pb.gz"
 TOOLS = ["sprec", "sprep", "spmerge", "spdiff", "spconv", "spexport"]
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
@@ -54,6 +56,11 @@ def refused(*command, status=2, **options):
     done = run(*command, status=status, **options)
     assert done.stdout == "" and len(done.stderr.splitlines()) == 1, done
     return done.stderr
+
+
+def listed_options(tool):
+    """(letter, name, argument) for each option in --help, as in ("-o", "--output", "=FILE")."""
+    return re.findall(r"^  (?:(-\w), |    )(--[\w-]+)(=[A-Z]*)?", run(tool, "--help").stdout, re.M)
 
 
 def on_terminal(*command, columns=80, **environment):
@@ -109,9 +116,31 @@ class Report:
         return found
 
     def assert_share(self, name, percent, key="inclusive", slack=1.5):
-        """Four standard errors, and some slack for the workload's own overhead."""
+        """
+        Four standard errors, and some slack for the workload's own overhead; but never more than
+        half the way to 0% or 100%, so that too few samples cannot make a check easy to pass.
+        """
         error = 400 * math.sqrt(percent / 100 * (1 - percent / 100) / self.data["samples"])
-        assert abs(self.share(name, key) - percent) <= error + slack, (name, self.share(name, key), self.rows[:6])
+        allowed = min(error + slack, percent / 2, (100 - percent) / 2)
+        assert self.share(name, key) == pytest.approx(percent, abs=allowed), (name, self.data["samples"], self.warnings, self.rows[:6])
+
+
+def timed_parts(output):
+    """The seconds that a workload has measured for itself, summed by name."""
+    parts = collections.Counter()
+    for name, seconds in map(str.split, output.splitlines()):
+        parts[name] += float(seconds)
+    return dict(parts)
+
+
+def record_at_least(samples, *arguments):
+    """Repeats a recording, as a busy machine lets fewer samples through. Gives the sum, and all output."""
+    files, output = [], ""
+    while not files or Report(*files).data["samples"] < samples:
+        assert len(files) < 30, f"{len(files)} recordings have fewer than {samples} samples"
+        files.append(f"part-{len(files)}")
+        output += run("sprec", "-o", files[-1], *arguments).stdout
+    return Report(*files), output
 
 
 def record(*arguments, prefix=(), status=0):
@@ -152,7 +181,7 @@ def facts(path=PROFILE):
 def corpus(*folders):
     """Parameters (path, metric, total) for the public files in these folders."""
     if not CORPUS:
-        return [pytest.param(None, None, None, marks=pytest.mark.skip(reason="SAMPLE_CORPUS is not set"))]
+        return [pytest.param(None, None, None, marks=pytest.mark.skip(reason=NO_CORPUS))]
     with open(CORPUS / "EXPECTED.tsv") as listing:
         rows = [row for row in csv.DictReader(listing, delimiter="\t") if row["file"].split("/")[0] in folders]
     return [pytest.param(CORPUS / row["file"], row["metric"], int(row["total"]), id=row["file"]) for row in rows]

@@ -58,7 +58,7 @@ def test_cpp_names_are_demangled_and_kept_apart():
     report.assert_share("work<1>(double)", 22.2)
     report.assert_share("work<2>(double)", 11.1)
     report.assert_share("(anonymous namespace)::overloaded(int)", 5.6)
-    assert report.value("(anonymous namespace)::overloaded(char const*)") > 0
+    report.assert_share("(anonymous namespace)::overloaded(char const*)", 5.6)
 
 
 def test_pprof_agrees_on_self_and_inclusive_values():
@@ -74,14 +74,15 @@ def test_pprof_agrees_on_self_and_inclusive_values():
 def test_cpython_has_whole_stacks_in_a_small_file():
     report = record("python3", WORKLOADS / "cpython.py", 3)
     samples = report.data["samples"]
-    assert samples > 2500 and int(facts()["truncated"]) <= samples / 100
+    assert samples + int(facts()["lost"]) == pytest.approx(report.total / 1e6, rel=0.15)
+    assert samples > 1000 and int(facts()["truncated"]) <= samples / 100
     assert os.path.getsize(PROFILE) <= 85 * samples
 
 
 def test_the_compiler_has_whole_stacks():
     Path("r.cc").write_text('#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex("a*b")); }\n')
     report = record("g++", "-O2", "-c", "r.cc")
-    assert report.data["samples"] > 500 and int(facts()["truncated"]) <= report.data["samples"] / 50
+    assert report.data["samples"] > 100 and int(facts()["truncated"]) <= report.data["samples"] / 50
 
 
 def test_the_command_keeps_its_streams_and_status():

@@ -9,15 +9,12 @@ import pytest
 from harness import *
 
 
-@pytest.mark.parametrize("period", [250, 1000, 4000, 10000])
-@pytest.mark.parametrize("engine,rate", [("perf", 100), ("perf", 1000), ("perf", 4000), ("ptrace", 100), ("ptrace", 1000)])
-def test_a_periodic_loop_is_not_locked_onto(engine, rate, period):
-    done = run("sprec", "--engine", engine, "-F", rate, compiled("periodic.c"), period, 1.5 if rate == 100 else 0.6)
-    report = Report()
-    if period == 4000 and "busy" in report.warnings:
-        pytest.skip("on a busy machine ptrace cannot be fair to a loop at the kernel's tick, and has said so")
-    report.assert_share("rare", float(done.stdout), slack=0.5)
-    assert report.share("rare") > 1 or report.data["samples"] < 100  # as few as a busy machine can leave
+@pytest.mark.parametrize("engine,rate,samples", [("perf", 100, 1200), ("perf", 1000, 3000), ("perf", 4000, 6000), ("ptrace", 100, 1200), ("ptrace", 1000, 3000)])
+def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
+    report, output = record_at_least(samples, "--engine", engine, "-F", rate, compiled("periodic.c"), 0.35 * samples / rate)
+    truth = timed_parts(output)
+    for period in (250, 1000, 4000, 10000):
+        report.assert_share(f"rare_{period}", 100 * truth[f"rare_{period}"] / truth["main"], slack=0.5)
 
 
 @pytest.mark.parametrize("rate,seconds", [(50, 1.5), (1000, 0.5), (20000, 0.5)])
@@ -34,7 +31,9 @@ def test_lost_samples_are_counted_and_their_time_kept():
     with background("sprec", "-F", "4000", "sh", "-c", f"kill -STOP $PPID; {compiled('ab.c')}; kill -CONT $PPID") as recorder:
         assert recorder.wait() == 0
     report = Report()
-    assert int(facts()["lost"]) > 500 and "lost" in report.warnings and report.share("[unsampled]") > 30
+    lost = int(facts()["lost"])
+    assert lost > 500 and "lost" in report.warnings and report.data["samples"] + lost == pytest.approx(1600, rel=0.1)
+    assert report.value("[unsampled]") == pytest.approx(lost * 250e3, rel=0.15)
     assert report.total == pytest.approx(0.4e9, rel=0.05)
 
 
@@ -83,9 +82,11 @@ def test_a_program_that_mostly_waits_is_pointed_to_wall():
 
 def test_ptrace_is_not_drawn_to_system_calls():
     need_root()
-    truth = record("--engine", "perf", compiled("stress.c"), "ioctl").share("in_ioctl")
-    assert 0.5 < truth < 30
-    assert record("--engine", "ptrace", compiled("stress.c"), "ioctl").share("in_ioctl") == pytest.approx(truth, abs=5)
+    # What a call costs differs tenfold between machines, so the work between calls is fitted to it.
+    command = [compiled("stress.c"), "ioctl", 4 * int(run(compiled("stress.c"), "time-ioctl").stdout)]
+    truth = record_at_least(3000, "--engine", "perf", "-F", 4000, *command)[0].share("in_ioctl")
+    assert 8 < truth < 45
+    record_at_least(1500, "--engine", "ptrace", *command)[0].assert_share("in_ioctl", truth, slack=4)
 
 
 def test_ptrace_charges_a_long_system_call_to_its_caller():
@@ -159,14 +160,15 @@ def test_a_signal_to_sprec_leaves_a_whole_profile(engine, number):
 def test_a_kill_costs_only_the_time_since_the_last_checkpoint():
     partial = Path(f"{PROFILE}.partial")
     with background("sprec", "--wall", "sh", "-c", f"sleep 9; {compiled('ab.c')} plain; exec sleep 100"):
-        wait_for(partial.exists, seconds=10)
+        wait_for(partial.exists)
         first = partial.stat().st_ino
-        wait_for(lambda: partial.stat().st_ino != first, seconds=10)
+        wait_for(lambda: partial.stat().st_ino != first)
     report, cpu = Report(partial), Report(partial, "--metric", "cpu")
     assert "partial" in report.warnings and not Path(PROFILE).exists()
-    assert 16e9 <= int(facts(partial)["elapsed"]) < 20e9
+    elapsed = int(facts(partial)["elapsed"])
+    assert 16e9 <= elapsed < 20e9
     # The shell waits beside its children, and waits are passed on once a second.
-    assert 2 * 14e9 > report.total > 9e9 + 13e9
+    assert report.total == pytest.approx(elapsed + 9.4e9, abs=3e9)
     cpu.assert_share("a", 75, slack=5)
     assert pprof_top("-sample_index=cpu", partial)["a"][1] == cpu.value("a", "inclusive")
 
@@ -208,7 +210,8 @@ def test_page_faults_are_counted_where_they_happen():
 
 def test_context_switches_are_sampled_by_root_and_explained_to_others():
     need_root()
-    assert record("-e", "context-switches", compiled("stress.c"), "blocking").total >= 600
+    done = run("sprec", "-e", "context-switches", compiled("stress.c"), "blocking")
+    assert Report().total == pytest.approx(int(done.stdout), rel=0.1)  # its ten children add a few
     assert "--wall" in refused(*AS_NOBODY, "sprec", "-e", "context-switches", "true", status=125)
 
 
@@ -225,8 +228,8 @@ def test_a_terminal_gets_a_status_line():
 
 def test_a_disk_that_fills_up_keeps_the_last_checkpoint():
     with background("sprec", "--wall", "sleep", 100, stderr=subprocess.PIPE, text=True) as recorder:
-        wait_for(Path(f"{PROFILE}.partial").exists, seconds=10)
+        wait_for(Path(f"{PROFILE}.partial").exists)
         resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (64, 64))
         recorder.terminate()
         assert recorder.wait() == 125 and f"kept as {PROFILE}.partial" in recorder.stderr.read()
-    assert os.listdir() == [f"{PROFILE}.partial"] and Report(f"{PROFILE}.partial").total > 6e9
+    assert os.listdir() == [f"{PROFILE}.partial"] and 6e9 < Report(f"{PROFILE}.partial").total < 10e9

@@ -58,7 +58,9 @@ def rust_program():
 
 def test_rust():
     report = record(rust_program())
-    assert report.share("ab::a") > report.share("ab::b") > 5 and report.share("ab::main") > 90
+    report.assert_share("ab::a", 75)
+    report.assert_share("ab::b", 25)
+    assert report.share("ab::main") > 90
     assert report.row("ab::work")["line"] == line_of("ab.rs", "fn work") and report.share("[truncated]") < 2
     assert not any(row["name"].startswith(("_ZN", "_R")) for row in report.rows)
 
@@ -67,10 +69,13 @@ def test_go():
     need("go")
     run("go", "build", "-o", "ab", WORKLOADS / "ab.go")
     report = record("./ab")
-    assert report.share("main.a") > report.share("main.b") > 5 and report.share("[truncated]") < 10
+    report.assert_share("main.a", 75, slack=4)  # the runtime's own threads take some
+    report.assert_share("main.b", 25, slack=4)
+    assert report.share("[truncated]") < 10
     assert report.value("main.main", "inclusive") >= report.value("main.b", "inclusive")
     assert report.value("runtime.goexit", "inclusive") >= report.value("main.a") + report.value("main.b")
-    assert line_of("ab.go", "hot line") - Report("--source", "main.a$").rows[0]["line"] in (0, 1)  # or the loop's head
+    hottest = max(Report("--source", "main.a$").rows, key=lambda row: row["self"])
+    assert line_of("ab.go", "hot line") - hottest["line"] in (0, 1)  # or the loop's head
 
 
 SCRIPT = """

@@ -64,8 +64,9 @@ def test_asm_names_call_targets_and_refuses_another_build():
 
 
 def test_random_traces_are_drawn_by_weight(known):
-    firsts = [Report("--traces", "--random", "-n", 1).rows[0]["self"] for _ in range(100)]
-    assert 25 < firsts.count(500e6) < 75 and firsts.count(50e6) < 20
+    firsts = [Report("--traces", "--random", "-n", 1).rows[0]["self"] for _ in range(400)]
+    # Either count falls outside its binomial bounds less than once in 100,000 times.
+    assert 155 <= firsts.count(500e6) <= 245 and 4 <= firsts.count(50e6) <= 43
 
 
 def ours_as_pprof(*arguments):

@@ -9,14 +9,14 @@ FRAME_POINTERS = [pytest.param([], id="tables"), pytest.param(["-fno-omit-frame-
 
 def states():
     """Seconds in each state, according to pprof."""
-    section = pprof("-tags", "-unit=s", PROFILE).split("state:")[1].split("\n\n")[0]
-    return {name: float(seconds) for seconds, name in re.findall(r"([\d.]+)s \(.*\): (\w+)", section)}
+    section = pprof("-tags", "-unit=ms", PROFILE).split("state:")[1].split("\n\n")[0]
+    return {name: float(ms) / 1e3 for ms, name in re.findall(r"([\d.]+)ms \(.*\): (\w+)", section)}
 
 
 @pytest.mark.parametrize("flags", FRAME_POINTERS)
 def test_user_kernel_and_waiting_time_show_as_they_are(sprec, flags):
     done = run(*sprec, "--wall", compiled("waits.c", *flags), "mixed")
-    truth = {name: float(seconds) for name, seconds in map(str.split, done.stdout.splitlines())}
+    truth = timed_parts(done.stdout)
     report, cpu, elapsed = Report(), Report("--metric", "cpu"), sum(truth.values())
     assert report.data["metric"] == "wall" and report.total / 1e9 == pytest.approx(elapsed, rel=0.07)
     for name in ("in_epoll", "in_sleep"):
@@ -29,11 +29,12 @@ def test_user_kernel_and_waiting_time_show_as_they_are(sprec, flags):
 
 @pytest.mark.parametrize("flags", [*FRAME_POINTERS, ["-O0"]])
 def test_the_waiting_line_is_pointed_at(sprec, flags):
-    run(*sprec, "--wall", compiled("waits.c", *flags), "places")
+    truth = timed_parts(run(*sprec, "--wall", compiled("waits.c", *flags), "places").stdout)
     by_line = {row["line"]: row["inclusive"] / 1e9 for row in Report("--source", "^in_places$").rows}
     for place in ("mutex", "pipe", "shell"):
-        assert 0.15 < by_line[line_of("waits.c", f"waits for the {place}")] < 0.4
-    assert Report().value("main", "inclusive") > 0.5e9
+        # The program's own figure is 0.2 s of sleep plus any wait for a CPU, which may stand elsewhere.
+        assert 0.75 * min(0.2, truth[place]) < by_line[line_of("waits.c", f"waits for the {place}")] < 1.25 * truth[place]
+    assert Report().value("main", "inclusive") / 1e9 == pytest.approx(sum(truth.values()), rel=0.2)
 
 
 def test_a_frame_that_cannot_be_sized_is_marked_not_guessed(sprec):
@@ -44,20 +45,23 @@ def test_a_frame_that_cannot_be_sized_is_marked_not_guessed(sprec):
 
 def test_a_wait_that_is_still_open_at_the_end_counts(sprec):
     run(*sprec, "--wall", "-d", 0.5, "sleep", 100)
-    assert Report().total == pytest.approx(0.5e9, rel=0.2)
+    elapsed = int(facts()["elapsed"])
+    assert 0.45e9 < elapsed < 0.9e9 and Report().total == pytest.approx(elapsed, rel=0.2)
 
 
 def test_an_uninterruptible_wait_is_told_apart(sprec):
-    run(*sprec, "--wall", compiled("waits.c"), "vfork")
-    assert states()["disk"] == pytest.approx(0.3, abs=0.1)
+    truth = timed_parts(run(*sprec, "--wall", compiled("waits.c"), "vfork").stdout)
+    assert states()["disk"] == pytest.approx(truth["disk"], rel=0.25)
 
 
 def test_waiting_for_a_cpu_is_told_apart(sprec):
-    run(*sprec, "--wall", "taskset", "-c", "0", compiled("ab.c"), "threads", 0.8)
-    assert states()["runnable"] >= 0.3 and states()["running"] == pytest.approx(0.8, abs=0.1)
+    truth = timed_parts(run(*sprec, "--wall", compiled("waits.c"), "rivals").stdout)
+    assert {state: states()[state] for state in truth} == pytest.approx(truth, rel=0.15)
+    assert Report().total / 1e9 == pytest.approx(sum(truth.values()), rel=0.1)
 
 
 def test_five_hundred_idle_threads_each_have_their_stack(sprec):
-    run(*sprec, "--wall", compiled("waits.c"), "idle")
-    assert Report().value("idle", "inclusive") > 500 * 0.4e9
+    truth = timed_parts(run(*sprec, "--wall", compiled("waits.c"), "idle").stdout)
+    assert Report().value("idle", "inclusive") / 1e9 == pytest.approx(truth["idle"], rel=0.2)
+    assert Report().total / 1e9 == pytest.approx(truth["idle"], rel=0.2)
     assert Report("--metric", "cpu").value("in_user", "inclusive") == pytest.approx(0.5e9, rel=0.2)

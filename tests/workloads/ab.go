@@ -1,20 +1,35 @@
-// Three parts of work in a(), one in b().
+// Three parts of CPU time in a(), one in b().
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"syscall"
+)
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		panic(err)
+	}
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
 
 //go:noinline
 func a() (sum uint64) {
-	for i := uint64(0); i < 300_000_000; i++ {
-		sum = sum*3 + i // hot line
+	for end := cpuSeconds() + 0.3; cpuSeconds() < end; {
+		for i := uint64(0); i < 1_000_000; i++ {
+			sum = sum*3 + i // hot line
+		}
 	}
 	return sum
 }
 
 //go:noinline
 func b() (sum uint64) {
-	for i := uint64(0); i < 100_000_000; i++ {
-		sum = sum*3 + i
+	for end := cpuSeconds() + 0.1; cpuSeconds() < end; {
+		for i := uint64(0); i < 1_000_000; i++ {
+			sum = sum*3 + i
+		}
 	}
 	return sum
 }

@@ -1,10 +1,16 @@
-//! Three parts of work in a(), one in b(), through the standard library's generics.
+//! Three parts of CPU time in a(), one in b(), through the standard library's generics.
 use std::collections::BTreeMap;
 
+extern "C" {
+    /// The CPU time so far, in microseconds.
+    fn clock() -> i64;
+}
+
 #[inline(never)]
-fn work(rounds: u64) -> usize {
+fn work(microseconds: i64) -> usize {
     let mut sum: usize = 0;
-    for round in 0..rounds {
+    let end = unsafe { clock() } + microseconds;
+    for round in (0..).take_while(|_| unsafe { clock() } < end) {
         let map: BTreeMap<String, u64> = (0..2000u64).map(|i| ((i * 7919 + round).to_string(), i)).collect();
         sum += map.keys().filter(|key| key.contains('7')).count();
     }
@@ -13,12 +19,12 @@ fn work(rounds: u64) -> usize {
 
 #[inline(never)]
 fn a() -> usize {
-    work(900) + 1
+    work(450_000) + 1
 }
 
 #[inline(never)]
 fn b() -> usize {
-    work(300) + 2
+    work(150_000) + 2
 }
 
 fn main() {

@@ -1,41 +1,76 @@
-/* periodic MICROSECONDS SECONDS: spends the first tenth of every period in rare(). */
+/*
+ * periodic SECONDS: follows several periods at once. For the first tenth of each period of N
+ * microseconds, rare_N() is on the stack. Prints "NAME SECONDS" for each of those, and for main().
+ */
 #include "burn.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The time really spent, which leaves out any gap in which the thread was not running. */
-static double spin_until(double end)
+enum { PERIODS = 4, LONGEST_TURN_NS = 5000 };
+static const long periods_us[PERIODS] = {250, 1000, 4000, 10000};
+
+static long now_ns, used_ns, rare_ns[PERIODS];
+
+static long monotonic_ns(void)
 {
-    double used = 0, last = seconds_on(CLOCK_MONOTONIC);
-    while (last < end) {
-        double now = seconds_on(CLOCK_MONOTONIC);
-        used += now - last < 5e-6 ? now - last : 0;
-        last = now;
+    return (long)(seconds_on(CLOCK_MONOTONIC) * 1e9);
+}
+
+/* A bit for each period that is in its first tenth. */
+static unsigned phases(void)
+{
+    unsigned bits = 0;
+    for (int i = 0; i < PERIODS; i++)
+        bits |= (unsigned)(now_ns % (periods_us[i] * 1000) < periods_us[i] * 100) << i;
+    return bits;
+}
+
+/* Counts the time really spent, which leaves out any gap in which the thread was not running. */
+static void spin_through_phase(void)
+{
+    long spent = 0;
+    unsigned bits = phases();
+    while (phases() == bits) {
+        long last = now_ns;
+        now_ns = monotonic_ns();
+        spent += now_ns - last < LONGEST_TURN_NS ? now_ns - last : 0;
     }
-    return used;
+    used_ns += spent;
+    for (int i = 0; i < PERIODS; i++)
+        rare_ns[i] += bits >> i & 1 ? spent : 0;
 }
 
-KEPT static double rare(double end)
-{
-    return spin_until(end);
-}
+static void descend(unsigned bits);
 
-KEPT static double usual(double end)
+#define RARE(name)                       \
+    KEPT static void name(unsigned rest) \
+    {                                    \
+        descend(rest);                   \
+    }
+RARE(rare_250)
+RARE(rare_1000)
+RARE(rare_4000)
+RARE(rare_10000)
+
+static void descend(unsigned bits)
 {
-    return spin_until(end);
+    static void (*const rare[PERIODS])(unsigned) = {rare_250, rare_1000, rare_4000, rare_10000};
+    if (bits)
+        rare[__builtin_ctz(bits)](bits & (bits - 1));
+    else
+        spin_through_phase();
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 2)
         return 2;
-    double period = strtod(argv[1], NULL) / 1e6, in_rare = 0, in_usual = 0;
-    while (in_rare + in_usual < strtod(argv[2], NULL)) {
-        double start = (double)(long)(seconds_on(CLOCK_MONOTONIC) / period + 1e-6) * period;
-        in_rare += rare(start + period / 10);
-        in_usual += usual(start + period);
-    }
-    printf("%f\n", 100 * in_rare / (in_rare + in_usual));
+    long wanted_ns = (long)(strtod(argv[1], NULL) * 1e9);
+    for (now_ns = monotonic_ns(); used_ns < wanted_ns;)
+        descend(phases());
+    printf("main %f\n", (double)used_ns / 1e9);
+    for (int i = 0; i < PERIODS; i++)
+        printf("rare_%ld %f\n", periods_us[i], (double)rare_ns[i] / 1e9);
     return 0;
 }

@@ -12,6 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -19,6 +20,7 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
+/* Prints how often it left its CPU. */
 static void blocking_calls(void)
 {
     struct epoll_event event;
@@ -32,6 +34,9 @@ static void blocking_calls(void)
         CHECK(i % 3 || poll(NULL, 0, 1) == 0);
         CHECK(nanosleep(&(struct timespec){0, 50000}, NULL) == 0);
     }
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
 static void slow_fork(void)
@@ -86,13 +91,33 @@ KEPT static void in_ioctl(int fd)
     CHECK(ioctl(fd, FIONREAD, &waiting) == 0);
 }
 
-static void around_ioctl(void)
+KEPT static void between_calls(unsigned long turns)
+{
+    SPIN(turns);
+}
+
+/* Prints how many turns of the loop take as long as one call. */
+static void time_ioctl(void)
+{
+    enum { CALLS = 100000, TURNS = 50000000 };
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    double start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < CALLS; i++)
+        in_ioctl(ends[0]);
+    double middle = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    between_calls(TURNS);
+    double turn = (seconds_on(CLOCK_THREAD_CPUTIME_ID) - middle) / TURNS;
+    printf("%.0f\n", (middle - start) / CALLS / turn);
+}
+
+static void around_ioctl(unsigned long turns)
 {
     int ends[2];
     CHECK(pipe(ends) == 0);
-    FOR_CPU_SECONDS(2)
-    for (int i = 0; i < 100; i++) {
-        SPIN(10000);
+    FOR_CPU_SECONDS(1)
+    for (int i = 0; i < 1000; i++) {
+        between_calls(turns);
         in_ioctl(ends[0]);
     }
 }
@@ -163,12 +188,14 @@ int main(int argc, char **argv)
         void (*run)(void);
     } plain[] = {{"blocking", blocking_calls}, {"fork", slow_fork},
                  {"transfers", transfers},     {"affinity", affinity},
-                 {"ioctl", around_ioctl},      {"long-calls", around_long_calls}};
+                 {"time-ioctl", time_ioctl},   {"long-calls", around_long_calls}};
     CHECK(argc > 1);
     int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)
         if (!strcmp(argv[1], plain[i].name))
             plain[i].run();
+    if (!strcmp(argv[1], "ioctl"))
+        around_ioctl((unsigned long)count);
     if (!strcmp(argv[1], "processes"))
         processes(count);
     if (!strcmp(argv[1], "threads"))

@@ -4,6 +4,8 @@
 #include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,16 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int ends[2];
+
+/* Prints the time since it was last called. */
+static void lap(const char *name)
+{
+    static double last;
+    double now = seconds_on(CLOCK_MONOTONIC);
+    if (name)
+        printf("%s %f\n", name, now - last);
+    last = now;
+}
 
 KEPT static void in_user(void)
 {
@@ -70,25 +82,86 @@ KEPT static int in_places(void)
     if (pipe(ends) != 0 || pthread_create(&thread, NULL, release_later, NULL) != 0 ||
         read(ends[0], &byte, 1) != 1)
         return 1;
-    pthread_mutex_lock(&lock);             /* waits for the mutex */
+    lap(NULL);
+    pthread_mutex_lock(&lock); /* waits for the mutex */
+    lap("mutex");
     ssize_t got = read(ends[0], &byte, 1); /* waits for the pipe */
-    int status = system("sleep 0.2");      /* waits for the shell */
+    lap("pipe");
+    int status = system("sleep 0.2"); /* waits for the shell */
+    lap("shell");
     return got || status;
 }
 
-KEPT static void *idle(void *unused)
+struct timed_thread {
+    pthread_t id;
+    sem_t may_end;
+    double seconds;
+};
+
+KEPT static void *idle(void *context)
 {
-    pause();
-    return unused;
+    struct timed_thread *thread = context;
+    double start = seconds_on(CLOCK_MONOTONIC);
+    sem_wait(&thread->may_end);
+    thread->seconds = seconds_on(CLOCK_MONOTONIC) - start;
+    return NULL;
+}
+
+static void beside_idle_threads(void)
+{
+    enum { COUNT = 500 };
+    static struct timed_thread threads[COUNT];
+    double seconds = 0;
+    for (int i = 0; i < COUNT; i++)
+        if (sem_init(&threads[i].may_end, 0, 0) != 0 ||
+            pthread_create(&threads[i].id, NULL, idle, &threads[i]) != 0)
+            abort();
+    for (int i = 0; i < 25; i++)
+        in_user();
+    for (int i = 0; i < COUNT; i++) {
+        sem_post(&threads[i].may_end);
+        pthread_join(threads[i].id, NULL);
+        seconds += threads[i].seconds;
+    }
+    printf("idle %f\n", seconds);
+}
+
+KEPT static void *rival(void *context)
+{
+    struct timed_thread *thread = context;
+    double start = seconds_on(CLOCK_MONOTONIC);
+    BURN(0.4);
+    thread->seconds = seconds_on(CLOCK_MONOTONIC) - start;
+    return NULL;
+}
+
+/* Two threads share one CPU, while the main thread sleeps. */
+static void rivals(void)
+{
+    struct timed_thread threads[2];
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    if (sched_setaffinity(0, sizeof one, &one) != 0)
+        abort();
+    lap(NULL);
+    for (int i = 0; i < 2; i++)
+        if (pthread_create(&threads[i].id, NULL, rival, &threads[i]) != 0)
+            abort();
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i].id, NULL);
+    lap("sleeping");
+    printf("running 0.8\nrunnable %f\n", threads[0].seconds + threads[1].seconds - 0.8);
 }
 
 KEPT static void in_vfork(void)
 {
+    lap(NULL);
     /* Until its child is done, the parent's sleep is of the uninterruptible kind. */
     if (vfork() == 0) { /* NOLINT */
         usleep(300000); /* NOLINT */
         _exit(0);
     }
+    lap("disk");
 }
 
 static void mixed(void)
@@ -108,7 +181,6 @@ static void mixed(void)
 KEPT int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
-    pthread_t thread;
     if (!strcmp(scenario, "places"))
         return in_places();
     if (!strcmp(scenario, "mixed"))
@@ -117,9 +189,9 @@ KEPT int main(int argc, char **argv)
         in_variable_frame(strlen(scenario) * 100);
     if (!strcmp(scenario, "vfork"))
         in_vfork();
-    for (int i = 0; !strcmp(scenario, "idle") && i < 500; i++)
-        pthread_create(&thread, NULL, idle, NULL);
-    for (int i = 0; !strcmp(scenario, "idle") && i < 25; i++)
-        in_user();
+    if (!strcmp(scenario, "idle"))
+        beside_idle_threads();
+    if (!strcmp(scenario, "rivals"))
+        rivals();
     return 0;
 }
