@@ -9,13 +9,29 @@ pytest.register_assert_rewrite("harness")
 import harness  # only now, so that its assertions show their values
 
 
+def refuse_skip(report):
+    """CI installs all that the tests need, but for the public files, which no package has."""
+    if report.skipped and os.environ.get("CI") == "true" and harness.NO_CORPUS not in report.longrepr[2]:
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]}; with CI=true no test may be skipped"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    refuse_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    refuse_skip((yield).get_result())
+
+
 @pytest.fixture(scope="session", autouse=True)
 def stage():
     """A copy of the tools, and a place for built workloads, that an ordinary user can reach."""
     folder = Path(tempfile.mkdtemp(prefix="libsample-stage-"))
     folder.chmod(0o755)
     shutil.copytree(harness.BUILD / "bin", folder / "bin")
-    shutil.copytree(harness.BUILD / "lib", folder / "lib", symlinks=True, ignore=shutil.ignore_patterns("*.a"))
+    shutil.copytree(harness.BUILD / "lib", folder / "lib", symlinks=True)
     harness.stage = folder
     os.environ["PATH"] = f"{folder}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = os.environ["PPROF_TMPDIR"] = str(folder / "cache")

@@ -135,14 +135,15 @@ def test_a_debug_file_of_another_build_is_not_used():
 @pytest.mark.parametrize("version", [4, 5])
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_split_dwarf_with_several_units(cc, version, package):
-    need(cc, "llvm-dwp", "dwp")
+    need(cc)
     for source, flags in (("ab.c", ["-Dmain=unused"]), ("leaves.c", [])):
         run(cc, "-O2", "-g", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", *flags, "-c", WORKLOADS / source)
     run(cc, "ab.o", "leaves.o", "-o", "program")
     if package:
-        if (cc, version) == ("gcc", 5):
-            pytest.skip("neither dwp nor llvm-dwp 14 can pack gcc's DWARF 5")
-        run("llvm-dwp" if cc == "clang" else "dwp", "-o", "program.dwp", "ab.dwo", "leaves.dwo")
+        # Neither dwp nor llvm-dwp 14 can pack gcc's DWARF 5.
+        packer = "llvm-dwp" if cc == "clang" else "dwp" if version == 4 else "llvm-dwp-19"
+        need(packer)
+        run(packer, "-o", "program.dwp", "ab.dwo", "leaves.dwo")
         os.remove("leaves.dwo")
     report = record("./program")
     assert report.value("inner_helper", "inclusive") == report.value("outer_helper", "inclusive") > 0 and "binary" not in report.warnings

@@ -108,8 +108,7 @@ def test_tracepoint_payload_is_not_a_frame():
 def test_fresh_recording_agrees_with_perf_report():
     need("perf")
     program = compiled("ab.c", "-fno-omit-frame-pointer")
-    if run("perf", "record", "-N", "-e", "cpu-clock", "-g", "-o", "perf.data", program, status=None).returncode:
-        pytest.skip("perf may not record here")
+    run("perf", "record", "-N", "-e", "cpu-clock", "-g", "-o", "perf.data", program)
     listing = run("perf", "report", "-i", "perf.data", "--stdio", "--no-demangle", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
     rows = re.findall(r"^ *(\d+) +(\d+) +\[\.\] (a|b)\b", listing, re.M)
     assert len(rows) == 2
