@@ -1,4 +1,4 @@
-"""What must stay as it is: the exported names, old profiles, the layers, and the spelling of options."""
+"""What must stay as it is: the exported names, old profiles, and the spelling of options."""
 import json
 import re
 
@@ -24,22 +24,10 @@ def test_a_profile_of_format_1_still_opens_whole():
     assert "hot line" in Report("--source", "^a$", path).rows[0]["text"]
 
 
-def test_includes_point_one_way():
-    below = {"base": [], "profile": ["base"], "analysis": ["profile"], "binary": ["base"], "unwind": ["binary"], "trace": ["unwind", "profile"], "record": ["trace"], "converters": ["record", "analysis"], "tools": ["converters"]}
-
-    def reach(layer):
-        return {layer}.union(*map(reach, below[layer]))
-
-    for layer in below:
-        files = list((ROOT / layer if (ROOT / layer).exists() else ROOT / "libsample" / layer).rglob("*.[ch]"))
-        used = {name for file in files for name in re.findall(r'#include "(?:libsample/)?(\w+)/', file.read_text())} & set(below)
-        assert files and used <= reach(layer), layer
-
-
 def test_the_tools_spell_an_option_the_same_way():
     meaning_of = {}
     for tool in TOOLS:
         assert re.fullmatch(rf"{tool} \(libsample\) [\d.]+\n", run(tool, "--version").stdout)
-        for letter, name, argument in re.findall(r"^  (-\w, |    )(--[\w-]+)(=[A-Z]*)?", run(tool, "--help").stdout, re.M):
+        for letter, name, argument in listed_options(tool):
             assert meaning_of.setdefault(name, (letter, argument)) == (letter, argument), (tool, name)
-            assert not letter.strip() or meaning_of.setdefault(letter, name) == name
+            assert not letter or meaning_of.setdefault(letter, name) == name

@@ -1,0 +1,57 @@
+"""The shape of the tree, as specs/architecture.md gives it."""
+import collections
+import re
+
+from harness import *
+
+# What lies directly below each layer. A layer may include all that it reaches.
+BELOW = {
+    "libsample/base": [],
+    "libsample/profile": ["libsample/base"],
+    "libsample/analysis": ["libsample/profile"],
+    "libsample/binary": ["libsample/base"],
+    "libsample/unwind": ["libsample/binary"],
+    "libsample/trace": ["libsample/unwind", "libsample/profile"],
+    "libsample/record": ["libsample/trace"],
+    "converters": ["libsample/trace", "libsample/analysis"],
+    "tools/common": ["converters", "libsample/record"],
+    **{f"tools/{tool}": ["tools/common"] for tool in TOOLS},
+}
+PUBLIC_HEADER = ROOT / "libsample/sample.h"
+
+
+def sources(*folders):
+    return [file for folder in folders for file in sorted((ROOT / folder).rglob("*.[ch]"))]
+
+
+def layer_of(file):
+    (layer,) = [layer for layer in BELOW if file.is_relative_to(ROOT / layer)]
+    return layer
+
+
+def reach(layer):
+    return {layer}.union(*map(reach, BELOW[layer]))
+
+
+def included_by(file):
+    """The project's own headers, however their paths are spelled."""
+    for name in re.findall(r'^# *include *["<](.*)[">]', file.read_text(), re.M):
+        yield from [path.resolve() for path in (file.parent / name, ROOT / name) if path.is_file()][:1]
+
+
+def test_includes_point_only_downwards():
+    files = set(sources("libsample", "converters", "tools")) - {PUBLIC_HEADER}
+    includes = [(file, header) for file in files for header in included_by(file) if header != PUBLIC_HEADER]
+    assert {layer_of(file) for file, _ in includes} == set(BELOW) and not list(included_by(PUBLIC_HEADER))
+    assert [f"{file} includes {header}" for file, header in includes if layer_of(header) not in reach(layer_of(file))] == []
+
+
+def test_no_source_is_linked_twice():
+    """By the compilation units in each binary's debug data."""
+    homes = collections.defaultdict(list)
+    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("*.so*") if not path.is_symlink())]:
+        units = run("readelf", "--debug-dump=info", "--debug-dump=no-follow-links", "--dwarf-depth=1", binary).stdout
+        for name in re.findall(r"DW_AT_name.*: (\S+\.c)$", units, re.M):
+            homes[name].append(binary.name)
+    assert {layer_of(ROOT / name) for name in homes if ROOT / name in sources("libsample", "converters", "tools")} == set(BELOW)
+    assert {name: binaries for name, binaries in homes.items() if len(binaries) > 1} == {}
