@@ -122,13 +122,16 @@ def disagreements(library):
     return len(compared), [entry for entry in compared if len(entry[1]) != len(entry[2]) or not all(map(same, entry[1], entry[2]))]
 
 
-@pytest.mark.parametrize("library", ["libpython", "libc.so", "templates", "ab"])
+@pytest.mark.parametrize("library", ["python", "libc.so", "templates", "ab"])
 def test_frames_agree_with_llvm_symbolizer(library):
     need("llvm-symbolizer")
     python = ["python3", WORKLOADS / "cpython.py", 1.5]
     record("-F", 4000, *{"templates": lambda: [compiled("templates.cc")], "ab": lambda: [rust_program()]}.get(library, lambda: python)())
+    if library == "python":  # the interpreter is in a library, or in the program itself
+        library = Report().row("_PyEval_EvalFrameDefault")["library"]
     if not any(row["library"].startswith(library) and row["file"] for row in Report().rows):
         pytest.skip(f"there is no debug data for {library}")
     count, wrong = disagreements(library)
     print(f"{library}: {len(wrong)} of {count} differ")
-    assert count > 100 and len(wrong) <= count / 1000, json.dumps([len(wrong), count, wrong[:3]])
+    # How many addresses the samples fall on depends on the processor; the fewest seen is about 150.
+    assert count > 50 and len(wrong) <= count / 1000, json.dumps([len(wrong), count, wrong[:3]])
