@@ -1,6 +1,7 @@
 # Tests and checks. The Makefile includes this.
 
 PYTEST ?= pytest-3
+E2E_FILES := tests/e2e
 UNIT_SOURCES := $(call sources,tests/unit)
 CHECKED_FILES = $(shell find libsample converters tools tests -name node_modules -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
 BIOME := tests/node_modules/.bin/biome
@@ -21,13 +22,22 @@ unit: $(BUILD)/unit-tests
 	$<
 
 e2e: all
-	SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) -q -rs -n 2 -p no:cacheprovider $(PYTEST_FLAGS) tests/e2e
+	SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) -q -rs -n 2 -p no:cacheprovider $(PYTEST_FLAGS) $(E2E_FILES)
 
 test: unit
 	@$(MAKE) --no-print-directory e2e
 
+# The files left out judge timing, cap memory, or build and install.
+RECORDINGS := tests/e2e/sanitized_recordings.py
+TOOL_TESTS := $(patsubst %,tests/e2e/test_%.py,call_graphs diff export merge perf_data released report text_formats views)
+
+# A finding ends the process with a status that no test expects.
+sanitize: export ASAN_OPTIONS := exitcode=86
+sanitize: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
+sanitize: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
 sanitize:
-	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
+	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' E2E_FILES='$(RECORDINGS) $(TOOL_TESTS)' test
+	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread E2E_FILES=$(RECORDINGS) e2e
 
 $(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT) $(LIBRARY)
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
