@@ -14,6 +14,9 @@ struct read_options {
     bool names_addresses; /* symbolize what a pprof input lacks, even without search paths */
     /* Called now and then during a long read; `total` is 0 if unknown. May be NULL. */
     void (*progress)(const char *name, uint64_t done, uint64_t total);
+    /* The same for a long merge, in files; and the end of a read or a merge. Both may be NULL. */
+    void (*merge_progress)(size_t done, size_t total);
+    void (*progress_ends)(void);
 };
 
 struct conversion {

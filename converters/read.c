@@ -121,5 +121,8 @@ static sp_error *read_path(const char *path, const struct read_options *options,
 sp_error *read_any_profile(const char *path, const struct read_options *options,
                            sp_profile **profile)
 {
-    return error_context(read_path(path, options, profile), "%s", input_name(path));
+    sp_error *error = read_path(path, options, profile);
+    if (options->progress_ends)
+        options->progress_ends();
+    return error_context(error, "%s", input_name(path));
 }

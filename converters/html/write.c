@@ -157,7 +157,7 @@ static sp_error *put_sources(struct page *page, FILE *stream)
     struct export *export = page->export;
     SCOPED_MEMORY excerpt_vec excerpts = {0};
     if (export->sources)
-        TRY(excerpts_find(export->sources, &excerpts));
+        TRY(excerpts_find(export->sources, &export->stacks->selection, &excerpts));
     fputs(",\n\"sources\":[", stream);
     vec_each (excerpt, &excerpts) {
         const struct source_text *source = excerpt->source;

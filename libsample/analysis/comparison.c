@@ -1,17 +1,8 @@
 #include "comparison.h"
 
-#include "totals.h"
+#include "function_match.h"
 
 #include "libsample/profile/unit_scale.h"
-
-sp_error *comparison_add(struct comparison *comparison, int side, sp_profile *profile)
-{
-    sp_error *error =
-        vec_push(&comparison->sides[side].profiles, (struct compared_profile){.profile = profile});
-    if (error)
-        sp_profile_free(profile);
-    return error;
-}
 
 void comparison_free(struct comparison *comparison)
 {
@@ -19,8 +10,6 @@ void comparison_free(struct comparison *comparison)
         stacks_free(&entry->stacks);
         runs_free(&entry->runs);
         vec_free(&entry->functions);
-        vec_free(&entry->keys);
-        sp_profile_free(entry->profile);
     }
     vec_free(&comparison->sides[BASE].profiles);
     vec_free(&comparison->sides[NEW].profiles);
@@ -74,216 +63,104 @@ static sp_error *measure_side(struct comparison *comparison, int side, struct wa
                 TRY(warn(warnings, "repeated-run",
                          "the %s side has the same run more than once, which makes its noise look "
                          "smaller than it is",
-                         side == BASE ? "base" : "new"));
+                         side_name(side)));
         }
     }
     return NULL;
 }
 
-/* How much of a row it takes to tell it from others of its name. Less survives more rebuilds. */
-enum { BY_NAME, BY_FILE_NAME, BY_PATH, BY_LIBRARY_NAME };
-
-struct matcher {
-    struct interner strings;
-    id_vec levels; /* by the string id of a name */
-    struct interner keys;
-    id_vec function_of_name;
-};
-
-static void matcher_free(struct matcher *matcher)
+/* A pattern may well miss some runs; it is at fault only if it misses them all. */
+static sp_error *filter_sides(struct comparison *comparison, const struct filters *filters,
+                              struct warnings *warnings)
 {
-    interner_free(&matcher->strings);
-    interner_free(&matcher->keys);
-    vec_free(&matcher->levels);
-    vec_free(&matcher->function_of_name);
-}
-
-static sp_error *key_at_level(struct matcher *matcher, const struct row *row, uint32_t name,
-                              uint32_t level, uint32_t *key)
-{
-    uint32_t parts[] = {name, level, 0, 0};
-    TRY(intern_string(&matcher->strings, level == BY_FILE_NAME ? base_name(row->file) : row->file,
-                      &parts[2]));
-    TRY(intern_string(&matcher->strings, level == BY_LIBRARY_NAME ? base_name(row->library) : "",
-                      &parts[3]));
-    return intern(&matcher->keys, parts, sizeof parts, key);
-}
-
-/* Leaves each row's name in `keys`. */
-static sp_error *raise_levels(struct matcher *matcher, struct compared_profile *entry)
-{
-    SCOPED_MEMORY id_vec uses = {0};
-    SCOPED(int_map_free) struct int_map seen = {0};
-    const struct row *rows = entry->stacks.rows.items;
-    TRY(ids_reset(&entry->keys, entry->stacks.rows.count));
-    for (size_t i = 0; i < entry->keys.count; i++)
-        TRY(intern_string(&matcher->strings, rows[i].name, &entry->keys.items[i]));
-    TRY(vec_extend_to(&matcher->levels, matcher->strings.keys.count));
-    TRY(vec_extend_to(&uses, matcher->strings.keys.count));
-    vec_each (name, &entry->keys)
-        uses.items[*name]++;
-    for (size_t i = 0; i < entry->keys.count; i++) {
-        uint32_t name = entry->keys.items[i], needed = BY_FILE_NAME, key;
-        if (uses.items[name] == 1)
-            continue;
-        for (uint32_t level = BY_FILE_NAME; level < BY_LIBRARY_NAME; level++) {
-            TRY(key_at_level(matcher, &rows[i], name, level, &key));
-            needed = int_map_get(&seen, key) == SP_NONE ? needed : level + 1;
-            TRY(int_map_put(&seen, key, 0));
-        }
-        matcher->levels.items[name] = MAX(matcher->levels.items[name], needed);
-    }
-    return NULL;
-}
-
-static sp_error *match_rows(struct comparison *comparison, struct matcher *matcher, int side,
-                            struct compared_profile *entry, struct int_map *function_of_key)
-{
-    for (size_t i = 0; i < entry->keys.count; i++) {
-        const struct row *row = &entry->stacks.rows.items[i];
-        uint32_t name = entry->keys.items[i], level = matcher->levels.items[name], key = 0;
-        if (level != BY_NAME)
-            TRY(key_at_level(matcher, row, name, level, &key));
-        uint32_t id = level == BY_NAME ? matcher->function_of_name.items[name]
-                                       : int_map_get(function_of_key, key);
-        if (id == SP_NONE) {
-            id = matcher->function_of_name.items[name] = (uint32_t)comparison->functions.count;
-            TRY(vec_push(&comparison->functions, (struct compared_function){0}));
-            if (level != BY_NAME)
-                TRY(int_map_put(function_of_key, key, id));
-        }
-        struct compared_function *function = &comparison->functions.items[id];
-        if (!function->is_in[side])
-            function->row = *row;
-        function->is_in[side] = true;
-        entry->keys.items[i] = id;
-    }
-    vec_each (frame, &entry->stacks.frames)
-        TRY(vec_push(&entry->functions, entry->keys.items[frame->row]));
-    entry->keys.count = 0;
-    return vec_append(&entry->keys, entry->functions.items, entry->functions.count);
-}
-
-sp_error *comparison_prepare(struct comparison *comparison, struct stack_options options,
-                             struct warnings *warnings)
-{
-    SCOPED(matcher_free) struct matcher matcher = {0};
-    SCOPED(int_map_free) struct int_map function_of_key = {0};
-    TRY(choose_metric(comparison, &options.metric, warnings));
+    SCOPED_WARNINGS misses = {0};
+    bool always_misses = true;
     each_profile (entry, comparison) {
-        TRY(error_context(stacks_build(entry->profile, &options, &entry->stacks), "the %s side",
-                          side == BASE ? "base" : "new"));
+        warnings_free(&misses);
+        TRY(filters_apply(filters, entry->profile, &misses, &entry->stacks.selection));
+        always_misses &= misses.list.count > 0;
+    }
+    for (size_t i = 0; always_misses && i < misses.list.count; i++)
+        TRY(warn_again(warnings, &misses.list.items[i], ""));
+    return NULL;
+}
+
+static sp_error *build_stacks(struct comparison *comparison, const struct stack_options *options)
+{
+    each_profile (entry, comparison) {
+        struct selection selection = entry->stacks.selection;
+        TRY(error_context(stacks_build_selected(&selection, options, &entry->stacks), "the %s side",
+                          side_name(side)));
         sp_metric *metric = &comparison->metric, own = entry->stacks.type;
         if (metric->name && !same_metric(*metric, own))
             return error_argument("'%s' is in %s in one profile and in %s in another", own.name,
                                   metric->unit, own.unit);
         if (!metric->name || unit_scale_of(own.unit).factor < unit_scale_of(metric->unit).factor)
             *metric = own;
-        TRY(raise_levels(&matcher, entry));
-    }
-    TRY(ids_reset(&matcher.function_of_name, matcher.levels.count));
-    each_profile (entry, comparison)
-        TRY(match_rows(comparison, &matcher, side, entry, &function_of_key));
-    TRY(measure_side(comparison, BASE, warnings));
-    return measure_side(comparison, NEW, warnings);
-}
-
-/* `series` has one entry for each key, and then the total's. */
-static sp_error *add_runs(const struct compared_profile *entry, size_t key_count, bool inclusive,
-                          struct series *series)
-{
-    const struct stacks *stacks = &entry->stacks;
-    SCOPED_MEMORY id_vec latest = {0}; /* each run's samples form a list */
-    SCOPED_MEMORY id_vec earlier = {0};
-    SCOPED_MEMORY struct total *totals = NULL;
-    TRY(ids_reset(&latest, entry->runs.counts.count));
-    TRY(ids_reset(&earlier, stacks->sample_count));
-    TRY(allocate(totals, key_count + 1));
-    for (size_t i = stacks->sample_count; i-- > 0;) {
-        uint32_t *head =
-            &latest.items[entry->runs.of_labels.items[sp_profile_sample(entry->profile, i).labels]];
-        earlier.items[i] = *head;
-        *head = (uint32_t)i;
-    }
-    for (size_t run = 0; run < latest.count; run++) {
-        double runs = (double)entry->runs.counts.items[run], scale = entry->scale, sum = 0,
-               variance = 0;
-        for (uint32_t i = latest.items[run]; i != SP_NONE; i = earlier.items[i])
-            totals_add_sample(stacks, i, entry->keys.items, totals);
-        for (size_t key = 0; key <= key_count; key++) {
-            struct total *total = &totals[key];
-            if (!total->last_sample)
-                continue;
-            sum += (double)total->self;
-            variance += total->self_variance;
-            if (key < key_count)
-                series_add(&series[key],
-                           scale * (double)(inclusive ? total->inclusive : total->self), runs,
-                           scale * scale *
-                               (inclusive ? total->inclusive_variance : total->self_variance));
-            *total = (struct total){0};
-        }
-        series_add(&series[key_count], scale * sum, runs, scale * scale * variance);
     }
     return NULL;
 }
 
-sp_error *comparison_judge(const struct comparison *comparison, size_t key_count, bool inclusive,
-                           change_vec *changes)
+/* One warning of each kind for each side. */
+static sp_error *warn_of_side(const struct comparison *comparison, int side,
+                              struct warnings *warnings)
 {
-    SCOPED_MEMORY struct series *series = NULL;
-    size_t count = key_count + 1;
-    TRY(allocate(series, 2 * count));
-    each_profile (entry, comparison)
-        TRY(add_runs(entry, key_count, inclusive, series + (size_t)side * count));
-    TRY(vec_extend_to(changes, count));
-    return judge_changes(
-        (const struct series *[]){series, series + count},
-        (struct side_shape[]){comparison->sides[BASE].shape, comparison->sides[NEW].shape}, count,
-        changes->items);
-}
-
-/* Turns a sample's frames into its functions from the root to `function`; none if it is not there.
- */
-static void path_to(const struct compared_profile *entry, uint32_t function, bool inclusive,
-                    id_vec *frames)
-{
-    for (size_t i = 0; i < (frames->count + 1) / 2; i++) {
-        uint32_t inner = entry->functions.items[frames->items[i]];
-        frames->items[i] = entry->functions.items[frames->items[frames->count - 1 - i]];
-        frames->items[frames->count - 1 - i] = inner;
-    }
-    size_t end = inclusive ? 0 : frames->count - 1;
-    while (end < frames->count && frames->items[end] != function)
-        end++;
-    frames->count = end < frames->count ? end + 1 : 0;
-}
-
-sp_error *comparison_grown_path(const struct comparison *comparison, uint32_t function,
-                                bool inclusive, id_vec *path, double *growth)
-{
-    SCOPED(interner_free) struct interner paths = {0};
-    SCOPED_VEC(double) growths = {0};
-    each_profile (entry, comparison)
-        for (size_t i = 0; i < entry->stacks.sample_count; i++) {
-            sp_sample sample = stacks_sample(&entry->stacks, i);
-            TRY(stacks_expand(&entry->stacks, &sample, path));
-            path_to(entry, function, inclusive, path);
+    SCOPED(interner_free) struct interner codes = {0};
+    vec_each (entry, &comparison->sides[side].profiles) {
+        SCOPED_WARNINGS own = {0};
+        TRY(warn_of_runs(&own, entry->profile));
+        TRY(warn_of_samples(&own, &entry->stacks));
+        vec_each (warning, &own.list) {
             uint32_t id;
-            if (!path->count)
-                continue;
-            TRY(intern(&paths, path->items, path->count * sizeof id, &id));
-            TRY(vec_extend_to(&growths, id + 1));
-            growths.items[id] += (side == BASE ? -1 : 1) * entry->scale *
-                                 (double)sample.values[entry->stacks.metric] /
-                                 comparison->sides[side].shape.runs;
+            size_t known = codes.keys.count;
+            TRY(intern_string(&codes, warning->code, &id));
+            /* The intervals say how much the samples are worth. */
+            if (id == known && !equal(warning->code, "few-samples"))
+                TRY(warn_again(warnings, warning, side == BASE ? "base: " : "new: "));
         }
-    size_t best = 0;
-    for (size_t i = 1; i < growths.count; i++)
-        best = growths.items[i] > growths.items[best] ? i : best;
-    path->count = 0;
-    *growth = growths.count ? growths.items[best] : 0;
-    return growths.count ? vec_append(path, interned(&paths, best),
-                                      paths.keys.items[best].size / sizeof *path->items)
-                         : NULL;
+    }
+    return NULL;
+}
+
+static sp_error *warn_of_method(const struct comparison *comparison, struct warnings *warnings)
+{
+    const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
+    const struct compared_profile *first = base->profiles.items;
+    const char *engines[] = {facts_of_profile(first->profile).of[FACT_ENGINE].text,
+                             facts_of_profile(new->profiles.items[0].profile).of[FACT_ENGINE].text};
+    if (engines[0] && engines[1] && !equal(engines[0], engines[1]))
+        TRY(warn(warnings, "engines",
+                 "the sides were recorded in different ways (%s and %s), which can show as change",
+                 engines[0], engines[1]));
+    if (MIN(base->shape.groups, new->shape.groups) > 1 ||
+        first->stacks.precision == PRECISION_EXACT)
+        return NULL;
+
+    if (MAX(base->shape.groups, new->shape.groups) > 1)
+        return warn(warnings, "single-run",
+                    "one side has a single run or sum, and is taken to be as noisy as the other");
+    return warn(warnings, "single-run",
+                "with one run or sum a side, %s, and run-to-run noise cannot be seen",
+                first->stacks.precision == PRECISION_SAMPLED
+                    ? "only sampling error is allowed for"
+                    : "and no count of samples, every difference is shown");
+}
+
+sp_error *comparison_open(struct comparison *comparison, const profile_vec sides[2],
+                          const struct view_options *options, struct warnings *warnings)
+{
+    struct stack_options layout = options->stacks;
+    for (int side = BASE; side <= NEW; side++)
+        vec_each (profile, &sides[side])
+            TRY(vec_push(&comparison->sides[side].profiles,
+                         (struct compared_profile){.profile = *profile}));
+    TRY(filter_sides(comparison, &options->filters, warnings));
+    TRY(choose_metric(comparison, &layout.metric, warnings));
+    TRY(build_stacks(comparison, &layout));
+    TRY(match_functions(comparison));
+    TRY(measure_side(comparison, BASE, warnings));
+    TRY(measure_side(comparison, NEW, warnings));
+    TRY(warn_of_side(comparison, BASE, warnings));
+    TRY(warn_of_side(comparison, NEW, warnings));
+    return warn_of_method(comparison, warnings);
 }

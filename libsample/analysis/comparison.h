@@ -1,20 +1,26 @@
-/* Two sets of runs, with their functions matched up. */
+/* Two sets of runs, with their functions matched up. It borrows the profiles. */
 #pragma once
 
 #include "statistics.h"
-#include "warnings.h"
+#include "view.h"
 
 #include "libsample/profile/runs.h"
 
 enum { BASE, NEW };
 
+static inline const char *side_name(int side)
+{
+    return side == BASE ? "base" : "new";
+}
+
+typedef VEC(sp_profile *) profile_vec;
+
 struct compared_profile {
-    sp_profile *profile; /* owned */
+    const sp_profile *profile;
     struct stacks stacks;
     struct runs runs;
     double scale;     /* to the comparison's unit */
     id_vec functions; /* each frame's, in the comparison */
-    id_vec keys;      /* what comparison_judge() sums each frame under */
 };
 
 struct side {
@@ -35,18 +41,11 @@ struct comparison {
 
 typedef VEC(struct change) change_vec;
 
-/* Takes the profile over, even on failure. */
-MUST_USE sp_error *comparison_add(struct comparison *comparison, int side, sp_profile *profile);
-/* Once both sides have a profile: picks the metric, and matches functions. Sets `keys` to them. */
-MUST_USE sp_error *comparison_prepare(struct comparison *comparison, struct stack_options options,
-                                      struct warnings *warnings);
-/* A change for each key below `key_count`, and then the total's. Other keys must equal `key_count`.
- */
-MUST_USE sp_error *comparison_judge(const struct comparison *comparison, size_t key_count,
-                                    bool inclusive, change_vec *changes);
-/* The functions, from the root down to `function`, of the path to it that grew most. */
-MUST_USE sp_error *comparison_grown_path(const struct comparison *comparison, uint32_t function,
-                                         bool inclusive, id_vec *path, double *growth);
+#define SCOPED_COMPARISON SCOPED(comparison_free) struct comparison
+
+/* Filters the profiles, picks the metric, and matches functions. Each side has at least one. */
+MUST_USE sp_error *comparison_open(struct comparison *comparison, const profile_vec sides[2],
+                                   const struct view_options *options, struct warnings *warnings);
 void comparison_free(struct comparison *comparison);
 
 /* Also declares `side`. */

@@ -30,10 +30,11 @@ static sp_error *add_excerpt(struct sources *sources, const sp_line *line, excer
                              MIN(CONTEXT, (int64_t)vec_last(&source->lines)->number - line->line)});
 }
 
-sp_error *excerpts_find(struct sources *sources, excerpt_vec *excerpts)
+sp_error *excerpts_find(struct sources *sources, const struct selection *selection,
+                        excerpt_vec *excerpts)
 {
-    for (sp_location_id id = 0; id < sp_profile_location_count(sources->profile); id++) {
-        sp_location location = sp_profile_location(sources->profile, id);
+    for (sp_location_id id = 0; id < selected_location_count(selection); id++) {
+        sp_location location = selected_location(selection, id);
         for (size_t i = 0; i < location.line_count; i++)
             TRY(add_excerpt(sources, &location.lines[i], excerpts));
     }
@@ -53,7 +54,8 @@ sp_error *excerpts_find(struct sources *sources, excerpt_vec *excerpts)
 sp_error *excerpts_embed(struct sources *sources, sp_profile *profile, string_vec *files)
 {
     SCOPED_MEMORY excerpt_vec excerpts = {0};
-    TRY(excerpts_find(sources, &excerpts));
+    struct selection all = selection_of_all(sources->profile);
+    TRY(excerpts_find(sources, &all, &excerpts));
     vec_each (excerpt, &excerpts) {
         const struct source_text *source = excerpt->source;
         SCOPED_TEXT text = {0};

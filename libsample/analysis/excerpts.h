@@ -12,6 +12,7 @@ typedef VEC(struct excerpt) excerpt_vec;
 
 /* Each function from its start to just past its last sampled line; by file, in order, without
  * overlaps. */
-MUST_USE sp_error *excerpts_find(struct sources *sources, excerpt_vec *excerpts);
+MUST_USE sp_error *excerpts_find(struct sources *sources, const struct selection *selection,
+                                 excerpt_vec *excerpts);
 /* Adds them to the profile, and lists the files that they were read from. */
 MUST_USE sp_error *excerpts_embed(struct sources *sources, sp_profile *profile, string_vec *files);

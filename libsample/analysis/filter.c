@@ -1,10 +1,10 @@
 #include "filter.h"
+#include "selector.h"
 
 #include "label_filter.h"
 #include "ownership.h"
 
 #include "libsample/profile/conventions.h"
-#include "libsample/profile/copy.h"
 
 #include <stdio.h>
 
@@ -27,7 +27,8 @@ struct filtering {
     unsigned *of_function, *of_mapping; /* a bit for each pattern that matches */
     struct location_verdict *of_location;
     unsigned matched;
-    struct copier copier;
+    struct selector selector;
+    id_vec selected; /* by location: its id in the selection */
     VEC(sp_line) lines;
     id_vec stack;
 };
@@ -43,7 +44,8 @@ static void filtering_free(struct filtering *filtering)
     free(filtering->of_function);
     free(filtering->of_mapping);
     free(filtering->of_location);
-    copier_free(&filtering->copier);
+    selector_free(&filtering->selector);
+    vec_free(&filtering->selected);
     vec_free(&filtering->lines);
     vec_free(&filtering->stack);
 }
@@ -131,7 +133,7 @@ static sp_error *judge(struct filtering *filtering)
 
 static sp_error *add_location(struct filtering *filtering, sp_location_id id)
 {
-    uint32_t *known = &filtering->copier.locations.items[id];
+    uint32_t *known = &filtering->selected.items[id];
     if (*known == SP_NONE) {
         sp_location location = sp_profile_location(filtering->profile, id);
         const struct location_verdict *verdict = &filtering->of_location[id];
@@ -143,7 +145,7 @@ static sp_error *add_location(struct filtering *filtering, sp_location_id id)
                 TRY(vec_push(&filtering->lines, location.lines[i]));
         location.lines = filtering->lines.items;
         location.line_count = filtering->lines.count;
-        TRY(copy_location(&filtering->copier, location, known));
+        TRY(selector_add_location(&filtering->selector, location, known));
     }
     return vec_push(&filtering->stack, *known);
 }
@@ -184,7 +186,7 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample)
             TRY(add_location(filtering, sample.stack[i]));
     sample.stack = filtering->stack.items;
     sample.depth = filtering->stack.count;
-    return any_shown || keeps_leaf ? copy_sample_with_stack(&filtering->copier, sample) : NULL;
+    return any_shown || keeps_leaf ? selector_add_sample(&filtering->selector, sample) : NULL;
 }
 
 static sp_error *filter_samples(struct filtering *filtering, struct warnings *warnings)
@@ -215,15 +217,16 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
     return NULL;
 }
 
-sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
-                        struct warnings *warnings)
+sp_error *filters_apply(const struct filters *filters, const sp_profile *profile,
+                        struct warnings *warnings, struct selection *selection)
 {
     static const char *const names[] = {"focus", "ignore", "hide", "show"};
     const char *texts[] = {filters->focus, filters->ignore, filters->hide, filters->show};
-    sp_header header = sp_profile_header(*profile);
+    sp_header header = sp_profile_header(profile);
+    *selection = selection_of_all(profile);
     if (!filters_are_set(filters) && !*header.drop_frames)
         return NULL;
-    SCOPED(filtering_free) struct filtering filtering = {.filters = filters, .profile = *profile};
+    SCOPED(filtering_free) struct filtering filtering = {.filters = filters, .profile = profile};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         TRY(error_with_code(pattern_compile(&filtering.patterns[i], texts[i]), names[i]));
     TRY(label_filter_parse(&filtering.tag_focus, filters->tag_focus));
@@ -240,15 +243,10 @@ sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
         if (!texts[i] || filtering.matched & BIT(i))
             continue;
         SCOPED_TEXT message = {0};
-        describe_no_match(&message, texts[i], *profile);
+        describe_no_match(&message, texts[i], selection);
         TRY(warn_because(warnings, "no-match", names[i], "%s", text_string(&message)));
     }
-    SCOPED_PROFILE *filtered = NULL;
-    TRY(copy_outline(*profile, NULL, &filtered));
-    TRY(copy_sources(*profile, filtered));
-    TRY(copier_start(&filtering.copier, *profile, filtered));
-    TRY(filter_samples(&filtering, warnings));
-    sp_profile_free(*profile);
-    *profile = TAKE(filtered);
-    return NULL;
+    TRY(ids_reset(&filtering.selected, sp_profile_location_count(profile)));
+    TRY(selector_start(&filtering.selector, profile, selection));
+    return filter_samples(&filtering, warnings);
 }

@@ -10,9 +10,9 @@ struct filters {
     bool mine;
 };
 
-/* Replaces *profile with what is left after its own drop_frames and the filters. */
-MUST_USE sp_error *filters_apply(const struct filters *filters, sp_profile **profile,
-                                 struct warnings *warnings);
+/* Selects what the profile's own drop_frames and the filters leave. Free it even after an error. */
+MUST_USE sp_error *filters_apply(const struct filters *filters, const sp_profile *profile,
+                                 struct warnings *warnings, struct selection *selection);
 
 static inline bool filters_are_set(const struct filters *filters)
 {

@@ -1,4 +1,4 @@
-/* The argument of --tagfocus: [KEY=]REGEX[,REGEX]... or [KEY=]RANGE, such as "bytes=4kb:". */
+/* A filter on labels: [KEY=]REGEX[,REGEX]... or [KEY=]RANGE, such as "bytes=4kb:". */
 #pragma once
 
 #include "pattern.h"

@@ -129,24 +129,6 @@ sp_error *line_match_add(struct line_match *match, const struct comparison *comp
     return NULL;
 }
 
-sp_error *line_match_apply(const struct line_match *match, struct comparison *comparison)
-{
-    each_profile (entry, comparison) {
-        SCOPED(int_map_free) struct int_map key_of_line = {0};
-        vec_each (line, &match->lines)
-            if (line->lines[side])
-                TRY(int_map_put(&key_of_line, id_pair(line->function, (uint32_t)line->lines[side]),
-                                (size_t)(line - match->lines.items)));
-        for (size_t i = 0; i < entry->keys.count; i++) {
-            uint32_t key =
-                int_map_get(&key_of_line, id_pair(entry->functions.items[i],
-                                                  (uint32_t)entry->stacks.frames.items[i].line));
-            entry->keys.items[i] = key == SP_NONE ? (uint32_t)match->lines.count : key;
-        }
-    }
-    return NULL;
-}
-
 void line_match_free(struct line_match *match)
 {
     vec_free(&match->lines);

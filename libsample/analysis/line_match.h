@@ -20,6 +20,4 @@ struct line_match {
 /* Adds one function's lines. */
 MUST_USE sp_error *line_match_add(struct line_match *match, const struct comparison *comparison,
                                   uint32_t function);
-/* Sets the comparison's keys to the matched lines. */
-MUST_USE sp_error *line_match_apply(const struct line_match *match, struct comparison *comparison);
 void line_match_free(struct line_match *match);

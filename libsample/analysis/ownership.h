@@ -1,4 +1,4 @@
-/* Which code is the user's own, for --mine. */
+/* Which code is the user's own. */
 #pragma once
 
 #include "libsample/base/common.h"

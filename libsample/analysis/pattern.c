@@ -85,7 +85,7 @@ static size_t distance_within(const char *wanted, size_t size, const char *name)
     return best;
 }
 
-void describe_no_match(struct text *message, const char *pattern, const sp_profile *profile)
+void describe_no_match(struct text *message, const char *pattern, const struct selection *selection)
 {
     char wanted[LONGEST_COMPARED];
     size_t size = 0;
@@ -96,8 +96,9 @@ void describe_no_match(struct text *message, const char *pattern, const sp_profi
         const char *name;
         size_t score;
     } nearest[SUGGESTIONS + 1] = {0};
-    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
-        const char *name = sp_profile_function(profile, id).name;
+    struct id_list functions = selected_functions(selection);
+    for (size_t i = 0; i < functions.count; i++) {
+        const char *name = sp_profile_function(selection->profile, id_at(functions, i)).name;
         size_t distance = distance_within(wanted, size, name), at = 0,
                score = distance * LONGEST_SEARCHED + strnlen(name, LONGEST_SEARCHED);
         while (at < SUGGESTIONS && nearest[at].name && nearest[at].name != name &&
@@ -114,9 +115,9 @@ void describe_no_match(struct text *message, const char *pattern, const sp_profi
         text_printf(message, "%s'%.100s'", i ? ", " : "; near names: ", nearest[i].name);
 }
 
-sp_error *error_no_match(const char *pattern, const sp_profile *profile)
+sp_error *error_no_match(const char *pattern, const struct selection *selection)
 {
     SCOPED_TEXT message = {0};
-    describe_no_match(&message, pattern, profile);
+    describe_no_match(&message, pattern, selection);
     return error_argument("%s", text_string(&message));
 }

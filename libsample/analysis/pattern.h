@@ -26,6 +26,7 @@ void pattern_free(struct pattern *pattern);
 /* A name pasted whole matches too, though C++ names are full of brackets and stars. */
 bool pattern_matches(const struct pattern *pattern, const char *name);
 bool pattern_matches_row(const struct pattern *pattern, const struct row *row);
-/* "no function matches 'X'", with the profile's nearest names. */
-void describe_no_match(struct text *message, const char *pattern, const sp_profile *profile);
-MUST_USE sp_error *error_no_match(const char *pattern, const sp_profile *profile);
+/* "no function matches 'X'", with the selection's nearest names. */
+void describe_no_match(struct text *message, const char *pattern,
+                       const struct selection *selection);
+MUST_USE sp_error *error_no_match(const char *pattern, const struct selection *selection);

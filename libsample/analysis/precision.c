@@ -23,7 +23,7 @@ static void measure(struct stacks *stacks)
         stacks->count_metric = SIZE_MAX;
     double counted_weight = 0, magnitude = 0;
     for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = sp_profile_sample(profile, i);
+        sp_sample sample = selected_sample(&stacks->selection, i);
         int64_t value = sample.values[stacks->metric];
         stacks->total += value;
         magnitude += fabs((double)value);
@@ -46,20 +46,26 @@ static void measure(struct stacks *stacks)
                         : stacks->mean_weight > 0 ? PRECISION_SAMPLED
                                                   : PRECISION_UNKNOWN;
     for (size_t i = 0; i < stacks->sample_count && stacks->precision == PRECISION_SAMPLED; i++) {
-        sp_sample sample = sp_profile_sample(profile, i);
+        sp_sample sample = selected_sample(&stacks->selection, i);
         stacks->variance += stacks_variance(stacks, &sample);
     }
 }
 
-sp_error *stacks_measure(const sp_profile *profile, const char *metric, struct stacks *stacks)
+sp_error *stacks_total(struct stacks *stacks, const char *metric)
 {
-    *stacks = (struct stacks){.profile = profile,
-                              .sample_count = sp_profile_sample_count(profile),
-                              .no_stack = (sp_location_id)sp_profile_location_count(profile)};
-    TRY(sp_profile_find_metric(profile, metric, &stacks->metric));
-    stacks->type = sp_profile_metric(profile, stacks->metric);
+    stacks->profile = stacks->selection.profile;
+    stacks->sample_count = selected_sample_count(&stacks->selection);
+    stacks->no_stack = (sp_location_id)selected_location_count(&stacks->selection);
+    TRY(sp_profile_find_metric(stacks->profile, metric, &stacks->metric));
+    stacks->type = sp_profile_metric(stacks->profile, stacks->metric);
     measure(stacks);
     return NULL;
+}
+
+sp_error *stacks_measure(const sp_profile *profile, const char *metric, struct stacks *stacks)
+{
+    *stacks = (struct stacks){.selection = selection_of_all(profile)};
+    return stacks_total(stacks, metric);
 }
 
 double stacks_share_error(const struct stacks *stacks, int64_t value, double variance)
@@ -72,4 +78,11 @@ double stacks_share_error(const struct stacks *stacks, int64_t value, double var
     double inside = variance + 2 * weight * weight,
            outside = fmax(stacks->variance - variance, 0) + 2 * weight * weight;
     return 100 * 1.96 * sqrt((1 - share) * (1 - share) * inside + share * share * outside) / total;
+}
+
+double stacks_known_error(const struct stacks *stacks, int64_t value, double variance)
+{
+    return stacks->precision == PRECISION_SAMPLED ? stacks_share_error(stacks, value, variance)
+           : stacks->precision == PRECISION_EXACT ? 0
+                                                  : NAN;
 }

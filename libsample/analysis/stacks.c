@@ -37,7 +37,9 @@ static void builder_free(struct builder *builder)
 static sp_error *find_homes(struct builder *builder)
 {
     const sp_profile *profile = builder->stacks->profile;
-    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
+    struct id_list functions = selected_functions(&builder->stacks->selection);
+    for (size_t i = 0; i < functions.count; i++) {
+        sp_function_id id = id_at(functions, i);
         sp_function function = sp_profile_function(profile, id);
         if (function.start_line <= 0)
             continue;
@@ -54,8 +56,8 @@ static sp_error *find_homes(struct builder *builder)
 static sp_error *find_libraries(struct builder *builder)
 {
     const sp_profile *profile = builder->stacks->profile;
-    for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++) {
-        sp_location location = sp_profile_location(profile, id);
+    for (sp_location_id id = 0; id < builder->stacks->no_stack; id++) {
+        sp_location location = selected_location(&builder->stacks->selection, id);
         if (!location.line_count || location.mapping == SP_NONE)
             continue;
         uintptr_t name = (uintptr_t)sp_profile_function(
@@ -142,7 +144,7 @@ static sp_error *add_location(struct builder *builder, sp_location_id id)
 {
     struct stacks *stacks = builder->stacks;
     static const char *const none = "";
-    sp_location location = sp_profile_location(stacks->profile, id);
+    sp_location location = selected_location(&stacks->selection, id);
     sp_mapping mapping = location.mapping == SP_NONE
                              ? (sp_mapping){.file = none}
                              : sp_profile_mapping(stacks->profile, location.mapping);
@@ -172,12 +174,21 @@ static sp_error *add_location(struct builder *builder, sp_location_id id)
 sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
                        struct stacks *stacks)
 {
-    size_t locations = sp_profile_location_count(profile);
-    TRY(stacks_measure(profile, options->metric, stacks));
+    struct selection all = selection_of_all(profile);
+    return stacks_build_selected(&all, options, stacks);
+}
+
+sp_error *stacks_build_selected(struct selection *selection, const struct stack_options *options,
+                                struct stacks *stacks)
+{
+    *stacks = (struct stacks){.selection = *selection};
+    *selection = (struct selection){0};
+    TRY(stacks_total(stacks, options->metric));
+    size_t locations = selected_location_count(&stacks->selection);
     SCOPED(builder_free) struct builder builder = {.stacks = stacks, .options = options};
     TRY(find_homes(&builder));
     TRY(find_libraries(&builder));
-    size_t functions = sp_profile_function_count(profile);
+    size_t functions = selected_functions(&stacks->selection).count;
     TRY(id_table_reserve(&builder.row_index, functions));
     TRY(vec_reserve(&builder.row_keys, functions + 1));
     TRY(vec_reserve(&stacks->rows, functions + 1));
@@ -195,6 +206,7 @@ sp_error *stacks_build(const sp_profile *profile, const struct stack_options *op
 
 void stacks_free(struct stacks *stacks)
 {
+    selection_free(&stacks->selection);
     vec_free(&stacks->rows);
     vec_free(&stacks->frames);
     vec_free(&stacks->first_frame);

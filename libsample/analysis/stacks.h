@@ -1,10 +1,10 @@
 /*
- * A profile as every view sees it: one metric, and stacks whose frames each belong to a row.
+ * A selection as every view sees it: one metric, and stacks whose frames each belong to a row.
  * A row is a function unless another granularity is asked for.
  */
 #pragma once
 
-#include "libsample/base/hash.h"
+#include "selection.h"
 
 #define FRAME_NO_STACK "[no stack]"
 
@@ -37,7 +37,8 @@ enum precision {
 };
 
 struct stacks {
-    const sp_profile *profile;
+    const sp_profile *profile;  /* for its header, metrics, facts and names */
+    struct selection selection; /* for samples and locations */
     size_t metric, sample_count;
     sp_metric type;
     VEC(struct row) rows;
@@ -60,15 +61,21 @@ struct stacks {
 /* The profile is borrowed, and must have passed sp_profile_validate(). */
 MUST_USE sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
                                 struct stacks *stacks);
-/* Only the totals: no rows or frames, and nothing to free. */
+/* The same for a part of a profile. The stacks take the selection over, even on failure. */
+MUST_USE sp_error *stacks_build_selected(struct selection *selection,
+                                         const struct stack_options *options,
+                                         struct stacks *stacks);
+/* Only the totals of the whole profile: no rows or frames, and nothing to free. */
 MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
                                   struct stacks *stacks);
+/* The first step of all three: fills in the totals from `selection`. */
+MUST_USE sp_error *stacks_total(struct stacks *stacks, const char *metric);
 void stacks_free(struct stacks *stacks);
 
 /* A sample with at least one location. */
 static inline sp_sample stacks_sample(const struct stacks *stacks, size_t index)
 {
-    sp_sample sample = sp_profile_sample(stacks->profile, index);
+    sp_sample sample = selected_sample(&stacks->selection, index);
     if (!sample.depth) {
         sample.stack = &stacks->no_stack;
         sample.depth = 1;
@@ -96,6 +103,9 @@ static inline double stacks_percent(const struct stacks *stacks, int64_t value)
 
 /* Half the 95% interval of a share, in percentage points. */
 double stacks_share_error(const struct stacks *stacks, int64_t value, double variance);
+
+/* The same where the values were sampled; 0 for exact counts, and NAN if it is not known. */
+double stacks_known_error(const struct stacks *stacks, int64_t value, double variance);
 
 static inline bool is_bracketed(const struct row *row)
 {

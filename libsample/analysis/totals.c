@@ -1,5 +1,7 @@
 #include "totals.h"
 
+#include "pattern.h"
+
 void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t *keys,
                        struct total *totals)
 {
@@ -94,6 +96,20 @@ sp_error *rank_rows(const struct stacks *stacks, const struct total *totals, boo
     else
         vec_sort_with(order, compare_rows, &ranking);
     return NULL;
+}
+
+sp_error *rank_matching_rows(const struct stacks *stacks, const char *regex,
+                             const struct total *totals, id_vec *rows)
+{
+    SCOPED_PATTERN pattern = {0};
+    TRY(pattern_compile(&pattern, regex));
+    TRY(rank_rows(stacks, totals, true, 0, rows));
+    size_t kept = 0;
+    vec_each (row, rows)
+        if (pattern_matches_row(&pattern, &stacks->rows.items[*row]))
+            rows->items[kept++] = *row;
+    rows->count = kept;
+    return kept ? NULL : error_no_match(regex, &stacks->selection);
 }
 
 static int compare_lines(const void *left, const void *right)

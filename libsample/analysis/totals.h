@@ -24,6 +24,10 @@ MUST_USE sp_error *row_keys(const struct stacks *stacks, id_vec *keys);
 MUST_USE sp_error *rank_rows(const struct stacks *stacks, const struct total *totals,
                              bool by_inclusive, size_t limit, id_vec *order);
 
+/* The rows that match, by inclusive value. It is an error if there is none. */
+MUST_USE sp_error *rank_matching_rows(const struct stacks *stacks, const char *regex,
+                                      const struct total *totals, id_vec *rows);
+
 /* One source line of one function. */
 struct line_total {
     uint32_t row;

@@ -1,5 +1,7 @@
 #include "warnings.h"
 
+#include "blind_spots.h"
+
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
@@ -23,6 +25,11 @@ sp_error *warn_because(struct warnings *warnings, const char *code, const char *
                             arena_string(&warnings->arena, message), cause};
     TRY(allocated(added.code && added.message));
     return vec_push(&warnings->list, added);
+}
+
+sp_error *warn_again(struct warnings *warnings, const struct warning *warning, const char *prefix)
+{
+    return warn_because(warnings, warning->code, warning->cause, "%s%s", prefix, warning->message);
 }
 
 void warnings_free(struct warnings *warnings)
@@ -87,53 +94,6 @@ sp_error *warn_of_runs(struct warnings *warnings, const sp_profile *profile)
     return NULL;
 }
 
-struct blind_spots {
-    int64_t truncated, kernel, unsampled;
-    VEC(int64_t) unnamed; /* by mapping */
-};
-
-static void blind_spots_free(struct blind_spots *spots)
-{
-    vec_free(&spots->unnamed);
-}
-
-static const char *bare_name(const sp_profile *profile, const sp_location *location)
-{
-    return location->mapping == SP_NONE && location->line_count == 1
-               ? sp_profile_function(profile, location->lines[0].function).name
-               : "";
-}
-
-/* A function without a symbol is called LIBRARY+0xSTART. */
-static bool is_unnamed(const sp_profile *profile, const sp_location *location)
-{
-    if (!location->line_count)
-        return true;
-    sp_function function = sp_profile_function(profile, location->lines[0].function);
-    return !*function.system_name && strstr(function.name, "+0x");
-}
-
-static sp_error *find_blind_spots(const struct stacks *stacks, struct blind_spots *spots)
-{
-    const sp_profile *profile = stacks->profile;
-    TRY(vec_extend_to(&spots->unnamed, sp_profile_mapping_count(profile) + 1));
-    for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = sp_profile_sample(profile, i);
-        if (!sample.depth)
-            continue;
-        int64_t value = sample.values[stacks->metric];
-        sp_location leaf = sp_profile_location(profile, sample.stack[0]),
-                    root = sp_profile_location(profile, sample.stack[sample.depth - 1]);
-        const char *name = bare_name(profile, &root);
-        spots->truncated += equal(name, FRAME_TRUNCATED) ? value : 0;
-        spots->kernel += equal(name, FRAME_KERNEL) ? value : 0;
-        spots->unsampled += equal(name, FRAME_UNSAMPLED) ? value : 0;
-        if (is_unnamed(profile, &leaf) || equal(bare_name(profile, &leaf), FRAME_UNKNOWN))
-            spots->unnamed.items[(uint32_t)(leaf.mapping + 1)] += value;
-    }
-    return NULL;
-}
-
 static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *stacks,
                                const struct blind_spots *spots)
 {
@@ -178,7 +138,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
                  "record for longer, or at a higher rate",
                  stacks->samples, 98 / sqrt(stacks->samples + 4)));
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
-    TRY(find_blind_spots(stacks, &spots));
+    TRY(blind_spots_find(stacks, &spots));
     if (stacks_percent(stacks, spots.truncated) >= 1)
         TRY(warn(warnings, "truncated",
                  "%.1f%% of the total has stacks that were cut short (under " FRAME_TRUNCATED

@@ -20,6 +20,9 @@ struct warnings {
 MUST_USE sp_error *warn_because(struct warnings *warnings, const char *code, const char *cause,
                                 const char *format, ...) PRINTF_LIKE(4);
 #define warn(warnings, code, ...) warn_because(warnings, code, NULL, __VA_ARGS__)
+/* Copies one from another list. */
+MUST_USE sp_error *warn_again(struct warnings *warnings, const struct warning *warning,
+                              const char *prefix);
 /* Those that were stored with the profile's runs, and those that follow from their facts. */
 MUST_USE sp_error *warn_of_runs(struct warnings *warnings, const sp_profile *profile);
 /* Those that follow from the samples: too few, cut stacks, unseen time, missing names. */

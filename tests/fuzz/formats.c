@@ -4,6 +4,7 @@
  */
 #include "converters/html/page.h"
 #include "converters/read.h"
+#include "libsample/analysis/changes.h"
 #include "libsample/analysis/filter.h"
 #include "libsample/analysis/line_match.h"
 #include "libsample/analysis/totals.h"
@@ -20,20 +21,19 @@ static sp_error *merge_with_itself(const sp_profile *profile, sp_profile **sum)
 
 static sp_error *compare_with_its_double(sp_profile **profile)
 {
-    SCOPED(comparison_free) struct comparison comparison = {0};
+    SCOPED_PROFILE *sum = NULL;
+    SCOPED_COMPARISON comparison = {0};
     SCOPED(line_match_free) struct line_match lines = {0};
     SCOPED_WARNINGS warnings = {0};
-    SCOPED_MEMORY change_vec changes = {0};
-    SCOPED_PROFILE *sum = NULL;
+    SCOPED(function_changes_free) struct function_changes changes = {0};
     struct source_paths paths = {0};
     TRY(merge_with_itself(*profile, &sum));
     TRY(sp_profile_write(sum, "/dev/null"));
     lines.sources[BASE] = (struct sources){.profile = *profile, .paths = &paths};
     lines.sources[NEW] = (struct sources){.profile = sum, .paths = &paths};
-    TRY(comparison_add(&comparison, BASE, TAKE(*profile)));
-    TRY(comparison_add(&comparison, NEW, TAKE(sum)));
-    TRY(comparison_prepare(&comparison, (struct stack_options){0}, &warnings));
-    TRY(comparison_judge(&comparison, comparison.functions.count, true, &changes));
+    profile_vec sides[] = {{profile, 1, 1}, {&sum, 1, 1}};
+    TRY(comparison_open(&comparison, sides, &(struct view_options){0}, &warnings));
+    TRY(changes_by_function(&comparison, true, &changes));
     return comparison.functions.count ? line_match_add(&lines, &comparison, 0) : NULL;
 }
 
@@ -44,8 +44,9 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
     SCOPED_WARNINGS warnings = {0};
     SCOPED_STACKS stacks = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    TRY(filters_apply(&(struct filters){.mine = choice % 7 == 0}, profile, &warnings));
-    TRY(stacks_build(*profile, &(struct stack_options){0}, &stacks));
+    SCOPED_SELECTION selection = {0};
+    TRY(filters_apply(&(struct filters){.mine = choice % 7 == 0}, *profile, &warnings, &selection));
+    TRY(stacks_build_selected(&selection, &(struct stack_options){0}, &stacks));
     TRY(warn_of_runs(&warnings, *profile));
     TRY(warn_of_samples(&warnings, &stacks));
     TRY(totals_by_row(&stacks, &totals));

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "libsample/analysis/comparison.h"
+#include "libsample/analysis/changes.h"
 #include "libsample/analysis/edges.h"
 #include "libsample/analysis/totals.h"
 #include "libsample/analysis/tree.h"
@@ -68,20 +68,21 @@ Test(totals, no_inclusive_value_passes_the_total)
 Test(comparison, of_runs_with_themselves_is_empty)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        SCOPED(comparison_free) struct comparison comparison = {0};
+        SCOPED_COMPARISON comparison = {0};
         SCOPED_WARNINGS warnings = {0};
-        SCOPED_MEMORY change_vec changes = {0};
-        for (uint64_t i = 0; i < 2 * (1 + seed % 4); i++) {
-            sp_profile *profile;
-            assert_ok(random_profile(seed + i / 2, &profile));
-            assert_ok(comparison_add(&comparison, (int)(i % 2), profile));
-        }
-        assert_ok(comparison_prepare(&comparison, (struct stack_options){0}, &warnings));
-        assert_ok(
-            comparison_judge(&comparison, comparison.functions.count, seed % 3 == 0, &changes));
+        SCOPED(function_changes_free) struct function_changes result = {0};
+        sp_profile *profiles[4];
+        profile_vec side = {profiles, 1 + seed % 4};
+        for (size_t i = 0; i < side.count; i++)
+            assert_ok(random_profile(seed + i, &profiles[i]));
+        assert_ok(comparison_open(&comparison, (profile_vec[]){side, side},
+                                  &(struct view_options){0}, &warnings));
+        assert_ok(changes_by_function(&comparison, seed % 3 == 0, &result));
         bool is_empty = true;
-        vec_each (change, &changes)
+        vec_each (change, &result.changes)
             is_empty &= change->base == change->new && change->verdict == VERDICT_NOISE;
-        cr_assert(is_empty && changes.count > 1 && vec_last(&changes)->base != 0);
+        cr_assert(is_empty && result.changes.count > 1 && total_change(&result)->base != 0);
+        vec_each (profile, &side)
+            sp_profile_free(*profile);
     }
 }

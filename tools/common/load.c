@@ -3,9 +3,6 @@
 
 #include "messages.h"
 
-#include "converters/pprof/symbolize.h"
-#include "converters/read.h"
-
 #include <unistd.h>
 
 static void on_progress(const char *name, uint64_t done, uint64_t total)
@@ -14,6 +11,11 @@ static void on_progress(const char *name, uint64_t done, uint64_t total)
         show_progress("reading %s: %.0f%%", name, 100.0 * (double)done / (double)total);
     else
         show_progress("reading %s: %" PRIu64 " MiB", name, done >> 20);
+}
+
+static void on_merge_progress(size_t done, size_t total)
+{
+    show_progress("merged %zu of %zu files", done, total);
 }
 
 sp_error *declare_search_options(struct command_line *line, struct load_options *options)
@@ -36,6 +38,8 @@ sp_error *parse_with_load_options(struct command_line *line, struct load_options
                                   char **argv)
 {
     options->read.progress = on_progress;
+    options->read.merge_progress = on_merge_progress;
+    options->read.progress_ends = clear_progress;
     options->read.limits.size = sizeof options->read.limits;
     const struct option_spec specs[] = {
         HEADING("Limits on input"),
@@ -77,25 +81,18 @@ void load_options_free(struct load_options *options)
     vec_free(&options->sources.folders);
 }
 
-sp_error *load_profile(const char *path, const struct load_options *options, sp_profile **profile)
+sp_error *inputs_add_operands(struct inputs *inputs, const struct command_line *line)
 {
-    sp_error *error = read_any_profile(path, &options->read, profile);
-    clear_progress();
-    return error;
+    for (size_t i = 0; i < line->operand_count; i++)
+        TRY(inputs_add(inputs, line->operands[i]));
+    return line->operand_count ? NULL : inputs_add(inputs, DEFAULT_PROFILE);
 }
 
-sp_error *warn_of_unused_binaries(struct warnings *warnings, const struct load_options *options,
-                                  sp_profile *const *profiles, size_t count)
+sp_error *load_operands(const struct command_line *line, const struct load_options *options,
+                        struct warnings *warnings, sp_profile **profile)
 {
-    vec_each (path, &options->read.paths.binaries) {
-        bool fits = false;
-        for (size_t i = 0; !fits && i < count; i++)
-            fits = binary_fits_profile(*path, profiles[i]);
-        if (!fits)
-            TRY(warn(warnings, "binary-unused",
-                     "%s fits no mapping: it is not the build that was recorded, or no "
-                     "sample met it",
-                     *path));
-    }
-    return NULL;
+    SCOPED_INPUTS inputs = {0};
+    TRY(inputs_add_operands(&inputs, line));
+    TRY(inputs_load(&inputs, &options->read, warnings, profile));
+    return warn_of_unused_binaries(warnings, &options->read.paths, profile, 1);
 }

@@ -1,9 +1,9 @@
-/* Reading the profiles that a command line names. */
+/* The options and operands that say what to load. */
 #pragma once
 
 #include "options.h"
 
-#include "converters/converter.h"
+#include "converters/load/inputs.h"
 #include "libsample/analysis/sources.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"
@@ -24,9 +24,9 @@ MUST_USE sp_error *parse_with_load_options(struct command_line *line, struct loa
 MUST_USE sp_error *load_options_check(struct load_options *options);
 void load_options_free(struct load_options *options);
 
-MUST_USE sp_error *load_profile(const char *path, const struct load_options *options,
-                                sp_profile **profile);
-/* For all of a command's inputs at once, as each named binary may be meant for only one. */
-MUST_USE sp_error *warn_of_unused_binaries(struct warnings *warnings,
-                                           const struct load_options *options,
-                                           sp_profile *const *profiles, size_t count);
+/* The operands, or else the default profile. */
+MUST_USE sp_error *inputs_add_operands(struct inputs *inputs, const struct command_line *line);
+/* Their sum. */
+MUST_USE sp_error *load_operands(const struct command_line *line,
+                                 const struct load_options *options, struct warnings *warnings,
+                                 sp_profile **profile);

@@ -47,7 +47,7 @@ static sp_error *run(int argc, char **argv)
         load.read.format = strsep(&rest, "|");
     load.read.names_addresses = true;
     SCOPED_PROFILE *profile = NULL;
-    TRY(load_profile(line.operands[0], &load, &profile));
+    TRY(read_any_profile(line.operands[0], &load.read, &profile));
     TRY(sp_profile_write(profile, request.output));
 
     SCOPED_WARNINGS warnings = {0};

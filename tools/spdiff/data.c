@@ -1,9 +1,8 @@
-/* The comparison as data: JSON, CSV, a profile for pprof, and a page. */
+/* The comparison as data: JSON, CSV, and a page. */
 #include "diff.h"
 
 #include "converters/html/page.h"
 #include "libsample/base/output.h"
-#include "libsample/profile/copy.h"
 #include "tools/common/advice.h"
 #include "tools/common/messages.h"
 #include "tools/common/records.h"
@@ -49,56 +48,29 @@ static void write_total(const struct diff *diff, FILE *stream)
 
 void write_for_programs(const struct diff *diff, FILE *stream)
 {
-    bool is_json = diff->format == DIFF_JSON, by_line = diff->line_changes.count;
+    bool is_json = diff->format == DIFF_JSON, by_line = diff->by_line.changes.count;
     if (is_json)
         write_total(diff, stream);
     struct records records = records_begin(
         stream, is_json, by_line ? CHANGE_KEYS ",base_line,line,text" : CHANGE_KEYS ",presence");
-    for (size_t i = 0; by_line && i < diff->lines.lines.count; i++) {
-        const struct matched_line *line = &diff->lines.lines.items[i];
+    for (size_t i = 0; by_line && i < diff->by_line.match.lines.count; i++) {
+        const struct matched_line *line = &diff->by_line.match.lines.items[i];
         record_change(&records, &diff->comparison.functions.items[line->function].row, line->file,
-                      &diff->line_changes.items[i]);
+                      &diff->by_line.changes.items[i]);
         record_integer(&records, line->lines[BASE]);
         record_integer(&records, line->lines[NEW]);
         record_text(&records, line->text);
     }
-    for (size_t i = 0; !by_line && i < diff->order.count && (!diff->rows || i < diff->rows); i++) {
-        uint32_t id = diff->order.items[i];
+    for (size_t i = 0;
+         !by_line && i < diff->by_function.order.count && (!diff->rows || i < diff->rows); i++) {
+        uint32_t id = diff->by_function.order.items[i];
         const struct row *row = &diff->comparison.functions.items[id].row;
-        record_change(&records, row, row->file, &diff->changes.items[id]);
+        record_change(&records, row, row->file, &diff->by_function.changes.items[id]);
         record_text(&records, diff_presence(diff, id));
     }
     records_end(&records);
     if (is_json)
         json_finish(stream, &diff->warnings);
-}
-
-/* As pprof -diff_base makes one: the base's samples are negative, and labelled. */
-sp_error *write_diff_profile(const struct diff *diff, const char *path)
-{
-    static const sp_label base_label = {.key = "pprof::base", .text = "true"};
-    const struct comparison *comparison = &diff->comparison;
-    SCOPED_PROFILE *profile = NULL;
-    TRY(sp_profile_new(&profile));
-    TRY(sp_profile_add_metric(profile, comparison->metric.name, comparison->metric.unit));
-    TRY(sp_profile_set_header(profile, &(sp_header){.default_metric = comparison->metric.name}));
-    each_profile (entry, comparison) {
-        SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
-        TRY(copier_start(&copier, entry->profile, profile));
-        /* Rounding the running sum keeps small counts from all rounding away. */
-        double sum = 0,
-               factor = (side == BASE ? -1 : 1) * entry->scale / comparison->sides[side].shape.runs;
-        for (size_t i = 0; i < entry->stacks.sample_count; i++) {
-            sp_sample sample = sp_profile_sample(entry->profile, i);
-            double before = round(sum);
-            sum += factor * (double)sample.values[entry->stacks.metric];
-            if (fabs(sum) >= 0x1p62)
-                return error_limit("a sum overflows 64 bits");
-            sample.values = &(int64_t){(int64_t)(round(sum) - before)};
-            TRY(copy_sample(&copier, sample));
-        }
-    }
-    return sp_profile_write(profile, path);
 }
 
 sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, const char *path)
@@ -116,7 +88,9 @@ sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, c
                             .sources = paths ? &sources : NULL};
     TRY(output_open(&output, path));
     sp_error *error = write_html_comparison(
-        &export, &(struct page_comparison){&diff->comparison, diff->changes.items, diff->inclusive},
+        &export,
+        &(struct page_comparison){&diff->comparison, diff->by_function.changes.items,
+                                  diff->inclusive},
         output.stream);
     SCOPED_MEMORY string_vec embedded = export.embedded_files;
     TRY(error);

@@ -1,10 +1,13 @@
 #include "diff.h"
 
+#include "converters/load/prefetch.h"
+#include "converters/pprof/write.h"
+#include "libsample/analysis/regression.h"
 #include "libsample/base/output.h"
 #include "libsample/record/record.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
-#include "tools/common/prefetch.h"
+#include "tools/common/view_options.h"
 
 #include <math.h>
 
@@ -80,19 +83,34 @@ static sp_error *load_sides(struct diff *diff, const struct load_options *load)
     TRY(inputs_add(&inputs, diff->names[BASE]));
     size_t base_count = inputs.paths.count;
     TRY(inputs_add(&inputs, diff->names[NEW]));
-    SCOPED_PREFETCH prefetch = {.paths = &inputs.paths, .options = load};
+    SCOPED_PREFETCH prefetch = {.paths = &inputs.paths, .options = &load->read};
     for (size_t i = 0; i < inputs.paths.count; i++) {
-        sp_profile *profile;
-        TRY(prefetch_next(&prefetch, &profile));
-        TRY(comparison_add(&diff->comparison, i < base_count ? BASE : NEW, profile));
+        profile_vec *side = &diff->profiles[i < base_count ? BASE : NEW];
+        TRY(vec_push(side, NULL));
+        TRY(prefetch_next(&prefetch, vec_last(side)));
     }
     return NULL;
+}
+
+static sp_error *compare_sides(struct diff *diff, const struct request *request,
+                               const struct load_options *load)
+{
+    SCOPED_MEMORY profile_vec all = {0};
+    for (int side = BASE; side <= NEW; side++)
+        vec_each (profile, &diff->profiles[side])
+            TRY(vec_push(&all, *profile));
+    TRY(warn_of_unused_binaries(&diff->warnings, &load->read.paths, all.items, all.count));
+    TRY(comparison_open(&diff->comparison, diff->profiles, &request->view, &diff->warnings));
+    TRY(changes_by_function(&diff->comparison, diff->inclusive, &diff->by_function));
+    return request->source ? changes_by_line(&diff->comparison, request->source, &load->sources,
+                                             &diff->warnings, &diff->by_line)
+                           : NULL;
 }
 
 static sp_error *write_result(const struct diff *diff, const char *path)
 {
     if (diff->format == DIFF_PPROF)
-        return write_diff_profile(diff, path);
+        return write_pprof_comparison(&diff->comparison, path);
     SCOPED_OUTPUT output = {0};
     TRY(output_open(&output, path));
     if (diff->format == DIFF_JSON || diff->format == DIFF_CSV)
@@ -102,29 +120,27 @@ static sp_error *write_result(const struct diff *diff, const char *path)
     return output_commit(&output);
 }
 
-static bool has_regressed(const struct diff *diff, double percent)
+static void say_regression(const struct diff *diff, struct regression regression, double percent)
 {
-    vec_each (change, &diff->changes)
-        if (change->verdict == VERDICT_INCREASE &&
-            100 * (change->new - change->base) > percent * diff_total(diff)->base) {
-            size_t id = (size_t)(change - diff->changes.items);
-            say("%s has grown by more than %g%% of the base total",
-                change == diff_total(diff) ? "the total"
-                                           : diff->comparison.functions.items[id].row.name,
-                percent);
-            return true;
-        }
-    return false;
+    if (regression.is_found)
+        say("%s has grown by more than %g%% of the base total",
+            regression.function == SP_NONE
+                ? "the total"
+                : diff->comparison.functions.items[regression.function].row.name,
+            percent);
 }
 
 static void diff_free(struct diff *diff)
 {
-    line_match_free(&diff->lines);
+    line_changes_free(&diff->by_line);
+    function_changes_free(&diff->by_function);
     comparison_free(&diff->comparison);
     warnings_free(&diff->warnings);
-    vec_free(&diff->changes);
-    vec_free(&diff->line_changes);
-    vec_free(&diff->order);
+    for (int side = BASE; side <= NEW; side++) {
+        vec_each (profile, &diff->profiles[side])
+            sp_profile_free(*profile);
+        vec_free(&diff->profiles[side]);
+    }
 }
 
 static sp_error *run(int argc, char **argv, bool *regressed)
@@ -148,12 +164,14 @@ static sp_error *run(int argc, char **argv, bool *regressed)
     TRY(check(&line, &request, &diff));
 
     TRY(request.run ? record_sides(&diff, &request.runs, &load) : load_sides(&diff, &load));
-    TRY(compare_sides(&diff, &request.view, request.source, &load));
+    TRY(compare_sides(&diff, &request, &load));
     TRY(diff.format == DIFF_HTML
             ? write_diff_page(&diff, request.no_source ? NULL : &load.sources, request.output)
             : write_result(&diff, request.output));
     say_warnings(&diff.warnings);
-    *regressed = has_regressed(&diff, request.fail_above);
+    struct regression regression = regression_find(&diff.by_function, request.fail_above);
+    say_regression(&diff, regression, request.fail_above);
+    *regressed = regression.is_found;
     return NULL;
 }
 

@@ -10,19 +10,17 @@
 #include <errno.h>
 #include <unistd.h>
 
-static const char *const side_names[] = {"base", "new"};
-
 /* Runs of an earlier comparison would pass for this one's. */
 static sp_error *prepare_folders(const char *keep)
 {
     char path[PATH_MAX];
     mkdir(keep, 0777);
     for (int side = BASE; side <= NEW; side++)
-        if (path_format(path, "%s/%s", keep, side_names[side]) && rmdir(path) != 0 &&
+        if (path_format(path, "%s/%s", keep, side_name(side)) && rmdir(path) != 0 &&
             errno != ENOENT)
             return error_system("cannot keep runs in %s", path);
     for (int side = BASE; side <= NEW; side++)
-        if (!path_format(path, "%s/%s", keep, side_names[side]) || mkdir(path, 0777) != 0)
+        if (!path_format(path, "%s/%s", keep, side_name(side)) || mkdir(path, 0777) != 0)
             return error_system("cannot keep runs in %s", path);
     return NULL;
 }
@@ -79,11 +77,13 @@ sp_error *record_sides(struct diff *diff, const struct run_request *request,
             char path[PATH_MAX];
             TRY(record_once(options, diff->names[side], &profile));
             if (round && request->keep &&
-                path_format(path, "%s/%s/%04" PRIu64 ".pb.gz", request->keep, side_names[side],
+                path_format(path, "%s/%s/%04" PRIu64 ".pb.gz", request->keep, side_name(side),
                             round))
                 TRY(sp_profile_write(profile, path));
-            if (round)
-                TRY(comparison_add(&diff->comparison, side, TAKE(profile)));
+            if (round) {
+                TRY(vec_push(&diff->profiles[side], profile));
+                profile = NULL;
+            }
         }
     }
     clear_progress();

@@ -105,24 +105,17 @@ static void add_name(struct text *line, const char *name, size_t width)
 static void write_noise(const struct page *page)
 {
     const struct diff *diff = page->diff;
-    double largest = 0;
-    const char *name = "";
-    for (size_t i = diff->real_count; i < diff->order.count; i++) {
-        const struct change *change = &diff->changes.items[diff->order.items[i]];
-        double bound = fmax(fabs(change->low), fabs(change->high));
-        name = bound > largest ? diff->comparison.functions.items[diff->order.items[i]].row.name
-                               : name;
-        largest = fmax(largest, bound);
-    }
-    size_t count = diff->order.count - diff->real_count;
+    uint32_t function;
+    double largest = largest_hidden_change(&diff->by_function, &function);
+    size_t count = diff->by_function.order.count - diff->by_function.real_count;
     SCOPED_TEXT line = {0};
     text_printf(&line, "%s%zu %sfunction%s within noise",
-                diff->real_count ? "" : "No change can be shown: ", count,
-                diff->real_count ? "other " : "", count == 1 ? " is" : "s are");
+                diff->by_function.real_count ? "" : "No change can be shown: ", count,
+                diff->by_function.real_count ? "other " : "", count == 1 ? " is" : "s are");
     if (largest > 0 && diff_total(diff)->base > 0) {
         text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding, in ",
                     format_value(largest, page->unit).text, 100 * largest / diff_total(diff)->base);
-        add_name(&line, name, NAME_IN_PROSE);
+        add_name(&line, diff->comparison.functions.items[function].row.name, NAME_IN_PROSE);
     }
     text_add(&line, ".");
     if (count)
@@ -158,26 +151,29 @@ static sp_error *write_functions(const struct page *page)
         {diff->inclusive ? "Function, with callees" : "Function, in itself", COLUMN_NAME},
         {"Where", COLUMN_ASIDE}};
     SCOPED_TABLE(table, columns);
-    size_t shown = MIN(diff->real_count, diff->rows == ROWS_NOT_GIVEN ? (size_t)USUAL_ROWS
-                                         : diff->rows                 ? diff->rows
-                                                                      : SIZE_MAX);
+    size_t shown =
+        MIN(diff->by_function.real_count, diff->rows == ROWS_NOT_GIVEN ? (size_t)USUAL_ROWS
+                                          : diff->rows                 ? diff->rows
+                                                                       : SIZE_MAX);
     for (size_t i = 0; i < shown; i++) {
-        uint32_t id = diff->order.items[i];
+        uint32_t id = diff->by_function.order.items[i];
         const struct row *row = &diff->comparison.functions.items[id].row;
-        add_change(page, &table, &diff->changes.items[id], diff_presence(diff, id));
+        add_change(page, &table, &diff->by_function.changes.items[id], diff_presence(diff, id));
         table_name(&table, 0, row->name);
         table_place(&table, row->file, row->line, row->library);
     }
     TRY(write_table(page, &table));
     SCOPED_TEXT line = {0};
     text_printf(&line, "%zu smaller changes are real too; -n 0 shows all.",
-                diff->real_count - shown);
-    if (shown < diff->real_count)
+                diff->by_function.real_count - shown);
+    if (shown < diff->by_function.real_count)
         write_paragraph(page, STYLE_DIM, &line);
     write_noise(page);
     for (size_t i = 0, paths = 0; i < shown && paths < PATHS_SHOWN; i++)
-        if (diff->changes.items[diff->order.items[i]].verdict == VERDICT_INCREASE && ++paths)
-            TRY(write_grown_path(page, diff->order.items[i]));
+        if (diff->by_function.changes.items[diff->by_function.order.items[i]].verdict ==
+                VERDICT_INCREASE &&
+            ++paths)
+            TRY(write_grown_path(page, diff->by_function.order.items[i]));
     return NULL;
 }
 
@@ -190,14 +186,15 @@ static sp_error *write_lines(const struct page *page, size_t *next)
                                             {"Source, with callees", COLUMN_CODE}};
     SCOPED_TABLE(table, columns);
     const struct diff *diff = page->diff;
-    const struct matched_line *lines = diff->lines.lines.items, *first = &lines[*next];
+    const struct matched_line *lines = diff->by_line.match.lines.items, *first = &lines[*next];
     SCOPED_TEXT title = {0};
     text_printf(&title, "%s (%s)", diff->comparison.functions.items[first->function].row.name,
                 first->file);
     write_paragraph(page, STYLE_BOLD, &title);
-    for (; *next < diff->lines.lines.count && lines[*next].function == first->function; ++*next) {
+    for (; *next < diff->by_line.match.lines.count && lines[*next].function == first->function;
+         ++*next) {
         const struct matched_line *line = &lines[*next];
-        add_change(page, &table, &diff->line_changes.items[*next],
+        add_change(page, &table, &diff->by_line.changes.items[*next],
                    !line->lines[BASE]  ? "added"
                    : !line->lines[NEW] ? "removed"
                                        : "");
@@ -214,9 +211,9 @@ sp_error *write_for_people(const struct diff *diff, FILE *stream)
                         diff->comparison.metric.unit};
     write_total(&page);
     fputs(page.is_markdown ? "" : "\n", stream);
-    if (!diff->line_changes.count)
+    if (!diff->by_line.changes.count)
         TRY(write_functions(&page));
-    for (size_t next = 0; next < diff->lines.lines.count;)
+    for (size_t next = 0; next < diff->by_line.match.lines.count;)
         TRY(write_lines(&page, &next));
     for (size_t i = 0; page.is_markdown && i < diff->warnings.list.count; i++) {
         SCOPED_TEXT text = {0};

@@ -1,10 +1,11 @@
 #include "converters/html/page.h"
+#include "converters/pprof/write.h"
 #include "libsample/base/output.h"
-#include "libsample/profile/copy.h"
 #include "tools/common/advice.h"
 #include "tools/common/heap.h"
+#include "tools/common/load.h"
 #include "tools/common/messages.h"
-#include "tools/common/view.h"
+#include "tools/common/view_options.h"
 
 enum kind { KIND_PPROF, KIND_HTML, KIND_SVG, KIND_FOLDED, KIND_SPEEDSCOPE, KIND_CALLGRIND };
 
@@ -29,21 +30,6 @@ static sp_error *declare(struct command_line *line, struct request *request)
     return declare_view_options(line, &request->view);
 }
 
-/* A profile store gets pprof's own fields alone, and no source code. */
-static sp_error *write_pprof(const struct view *view, const struct request *request)
-{
-    SCOPED_PROFILE *plain = NULL;
-    SCOPED_COPIER copier = {.drops_inlines = request->view.stacks.no_inlines};
-    sp_header header = sp_profile_header(view->profile);
-    header.default_metric = view->stacks.type.name;
-    TRY(copy_outline(view->profile, NULL, &plain));
-    TRY(sp_profile_set_header(plain, &header));
-    TRY(copier_start(&copier, view->profile, plain));
-    for (size_t i = 0; i < view->stacks.sample_count; i++)
-        TRY(copy_sample(&copier, sp_profile_sample(view->profile, i)));
-    return sp_profile_write(plain, request->output);
-}
-
 static sp_error *write_text(struct view *view, const struct request *request,
                             const struct load_options *load)
 {
@@ -52,7 +38,7 @@ static sp_error *write_text(struct view *view, const struct request *request,
         [KIND_FOLDED] = write_folded,       [KIND_SPEEDSCOPE] = write_speedscope,
         [KIND_CALLGRIND] = write_callgrind,
     };
-    SCOPED_SOURCES sources = {.profile = view->profile, .paths = &load->sources};
+    SCOPED_SOURCES sources = {.profile = view->stacks.profile, .paths = &load->sources};
     SCOPED_OUTPUT output = {0};
     struct export export = {.stacks = &view->stacks,
                             .title = text_string(&view->title),
@@ -80,7 +66,8 @@ static sp_error *run(int argc, char **argv)
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
-    SCOPED(view_free) struct view view = {0};
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_VIEW view = {0};
     struct request request = {.kind = -1};
     TRY(declare(&line, &request));
     TRY(parse_with_load_options(&line, &load, argc, argv));
@@ -89,9 +76,11 @@ static sp_error *run(int argc, char **argv)
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
                                    : output_check(request.output));
 
-    TRY(view_open(&view, &line, &load, &request.view));
-    TRY(request.kind == KIND_PPROF ? write_pprof(&view, &request)
-                                   : write_text(&view, &request, &load));
+    TRY(load_operands(&line, &load, &view.warnings, &profile));
+    TRY(view_open(&view, profile, &request.view));
+    TRY(request.kind == KIND_PPROF
+            ? write_pprof(&view.stacks, request.view.stacks.no_inlines, request.output)
+            : write_text(&view, &request, &load));
     say_warnings(&view.warnings);
     return NULL;
 }

@@ -1,5 +1,5 @@
 #include "tools/common/heap.h"
-#include "tools/common/inputs.h"
+#include "tools/common/load.h"
 #include "tools/common/messages.h"
 
 struct request {
@@ -51,9 +51,9 @@ static sp_error *run(int argc, char **argv)
         TRY(inputs_add_operands(&inputs, &line));
     if (request.list)
         TRY(inputs_add_list(&inputs, request.list));
-    TRY(inputs_merge(&inputs, &load, request.drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings,
+    TRY(inputs_merge(&inputs, &load.read, request.drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings,
                      &sum));
-    TRY(warn_of_unused_binaries(&warnings, &load, &sum, 1));
+    TRY(warn_of_unused_binaries(&warnings, &load.read.paths, &sum, 1));
     TRY(sp_profile_write(sum, request.output));
     say_warnings(&warnings);
     return request.quiet ? NULL : say_written(sum, request.output);

@@ -1,51 +1,44 @@
 /* --callers: who calls a function, and what it calls. */
 #include "report.h"
 
-#include "libsample/analysis/edges.h"
+#include "libsample/analysis/callers.h"
 
 #include <math.h>
 
 enum { USUAL_FUNCTIONS = 10, EDGES_SHOWN = 15 };
 
-struct neighbours {
-    struct report *report;
-    total_vec totals;
-    edge_vec edges; /* by value */
-    bool counts_calls;
-};
-
-static void neighbours_free(struct neighbours *all)
+static void record_relation(struct records *records, const char *relation, const struct row *of,
+                            const char *file, int64_t line, double calls)
 {
-    vec_free(&all->totals);
-    vec_free(&all->edges);
-}
-
-static int compare_by_value(const void *left, const void *right)
-{
-    const struct edge *a = left, *b = right;
-    return 8 * COMPARE(llabs(b->value), llabs(a->value)) + 4 * COMPARE(a->caller, b->caller) +
-           2 * COMPARE(a->callee, b->callee) + COMPARE(a->line, b->line);
-}
-
-static void record_neighbour(const struct neighbours *all, struct records *records, uint32_t of,
-                             const char *relation, const struct edge *edge)
-{
-    const struct row *rows = all->report->view.stacks.rows.items;
-    const struct row *row = &rows[!edge                       ? of
-                                  : equal(relation, "caller") ? edge->caller
-                                                              : edge->callee];
-    record_row(records, row, row->file, edge ? 0 : all->totals.items[of].self,
-               edge ? edge->value : all->totals.items[of].inclusive);
     record_text(records, relation);
-    record_text(records, rows[of].name);
-    record_text(records, edge ? edge->file : "");
-    record_integer(records, edge ? edge->line : 0);
-    record_real(records, edge && all->counts_calls ? (double)edge->calls : NAN);
+    record_text(records, of->name);
+    record_text(records, file);
+    record_integer(records, line);
+    record_real(records, calls);
 }
 
-static sp_error *write_edges(const struct neighbours *all, uint32_t id, bool callers)
+static void write_records(const struct report *report, const struct callers *all)
 {
-    const struct report *report = all->report;
+    const struct row *rows = report->view.stacks.rows.items;
+    struct records records =
+        report_records(report, ROW_KEYS ",relation,of,call_file,call_line,calls");
+    vec_each (function, &all->functions) {
+        const struct row *of = &rows[function->row];
+        record_row(&records, of, of->file, function->total.self, function->total.inclusive);
+        record_relation(&records, "self", of, "", 0, NAN);
+        vec_each (neighbour, &function->neighbours) {
+            const struct edge *edge = neighbour->edge;
+            record_row(&records, &rows[neighbour->row], rows[neighbour->row].file, 0, edge->value);
+            record_relation(&records, neighbour->is_caller ? "caller" : "callee", of, edge->file,
+                            edge->line, all->counts_calls ? (double)edge->calls : NAN);
+        }
+    }
+    records_end(&records);
+}
+
+static sp_error *write_edges(const struct report *report, const struct callers *all,
+                             const struct neighbourhood *function, bool callers)
+{
     const struct column columns[] = {
         {"With callees", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
@@ -55,14 +48,14 @@ static sp_error *write_edges(const struct neighbours *all, uint32_t id, bool cal
     };
     SCOPED_TABLE(table, columns);
     size_t count = 0, limit = report->rows ? EDGES_SHOWN : SIZE_MAX;
-    vec_each (edge, &all->edges) {
-        if ((callers ? edge->callee : edge->caller) != id || count++ >= limit)
+    vec_each (neighbour, &function->neighbours) {
+        const struct edge *edge = neighbour->edge;
+        if (neighbour->is_caller != callers || count++ >= limit)
             continue;
         table_row(&table, style_for_share(stacks_percent(&report->view.stacks, edge->value)));
         table_share(&table, &report->view.stacks, edge->value);
         table_cell(&table, "%.0" PRId64, edge->calls);
-        table_name(&table, 0,
-                   report->view.stacks.rows.items[callers ? edge->caller : edge->callee].name);
+        table_name(&table, 0, report->view.stacks.rows.items[neighbour->row].name);
         table_place(&table, edge->file, edge->line,
                     report->view.stacks.rows.items[edge->caller].library);
     }
@@ -74,34 +67,18 @@ static sp_error *write_edges(const struct neighbours *all, uint32_t id, bool cal
 
 sp_error *show_callers(struct report *report, const char *regex)
 {
-    SCOPED(neighbours_free) struct neighbours all = {.report = report};
-    SCOPED_MEMORY id_vec chosen = {0};
-    TRY(totals_by_row(&report->view.stacks, &all.totals));
-    TRY(report_matching_rows(report, regex, all.totals.items, &chosen));
-    TRY(edges_build(&report->view.stacks, &all.edges, &all.counts_calls));
-    vec_sort(&all.edges, compare_by_value);
-    size_t shown = MIN(chosen.count, report_limit(report, USUAL_FUNCTIONS));
+    SCOPED_CALLERS all = {0};
+    TRY(callers_query(&report->view.stacks, regex, report_limit(report, USUAL_FUNCTIONS), &all));
     report_begin(report);
-    if (report->format == FORMAT_TEXT) {
-        for (size_t i = 0; i < shown; i++) {
-            report_function_heading(report, chosen.items[i], &all.totals.items[chosen.items[i]]);
-            TRY(write_edges(&all, chosen.items[i], true));
-            TRY(write_edges(&all, chosen.items[i], false));
-        }
-        report_more_functions(report, chosen.count - shown);
+    if (report->format != FORMAT_TEXT) {
+        write_records(report, &all);
         return NULL;
     }
-    struct records records =
-        report_records(report, ROW_KEYS ",relation,of,call_file,call_line,calls");
-    for (size_t i = 0; i < shown; i++) {
-        record_neighbour(&all, &records, chosen.items[i], "self", NULL);
-        vec_each (edge, &all.edges) {
-            if (edge->callee == chosen.items[i])
-                record_neighbour(&all, &records, chosen.items[i], "caller", edge);
-            if (edge->caller == chosen.items[i])
-                record_neighbour(&all, &records, chosen.items[i], "callee", edge);
-        }
+    vec_each (function, &all.functions) {
+        report_function_heading(report, function->row, &function->total);
+        TRY(write_edges(report, &all, function, true));
+        TRY(write_edges(report, &all, function, false));
     }
-    records_end(&records);
+    report_more_functions(report, all.unlisted);
     return NULL;
 }

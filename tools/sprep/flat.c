@@ -1,34 +1,25 @@
 /* --flat and --inclusive: one row for each function. */
 #include "report.h"
 
+#include "libsample/analysis/flat.h"
+
 #include <math.h>
 
 enum { USUAL_ROWS = 25 };
 
-static double error_of(const struct stacks *stacks, int64_t value, double variance)
-{
-    return stacks->precision == PRECISION_SAMPLED ? stacks_share_error(stacks, value, variance)
-           : stacks->precision == PRECISION_EXACT ? 0
-                                                  : NAN;
-}
-
-static void write_records(const struct report *report, const struct total *totals,
-                          const uint32_t *order, size_t count, int granularity)
+static void write_records(const struct report *report, const struct flat *flat, int granularity)
 {
     const struct stacks *stacks = &report->view.stacks;
     struct records records = report_records(
         report, granularity == BY_ADDRESS ? ROW_KEYS ",line,self_error,inclusive_error,offset"
                                           : ROW_KEYS ",line,self_error,inclusive_error");
     double per_point = fabs((double)stacks->total) / 100;
-    for (size_t i = 0; i < count; i++) {
-        const struct row *row = &stacks->rows.items[order[i]];
-        const struct total *total = &totals[order[i]];
+    vec_each (total, &flat->rows) {
+        const struct row *row = &stacks->rows.items[total->row];
         record_row(&records, row, row->file, total->self, total->inclusive);
         record_integer(&records, row->line);
-        record_real(&records,
-                    round(per_point * error_of(stacks, total->self, total->self_variance)));
-        record_real(&records, round(per_point *
-                                    error_of(stacks, total->inclusive, total->inclusive_variance)));
+        record_real(&records, round(per_point * total->self_error));
+        record_real(&records, round(per_point * total->inclusive_error));
         if (granularity == BY_ADDRESS) {
             char offset[24];
             snprintf(offset, sizeof offset, "0x%" PRIx64, row->address);
@@ -39,17 +30,16 @@ static void write_records(const struct report *report, const struct total *total
 }
 
 static void add_share_with_error(struct table *table, const struct stacks *stacks, int64_t value,
-                                 double variance)
+                                 double error)
 {
     table_share(table, stacks, value);
     if (value)
-        table_cell(table, "%.1f", error_of(stacks, value, variance));
+        table_cell(table, "%.1f", error);
     else
         table_name(table, 0, "");
 }
 
-static sp_error *write_table(const struct report *report, const struct total *totals,
-                             const uint32_t *order, size_t count, int granularity)
+static sp_error *write_table(const struct report *report, const struct flat *flat, int granularity)
 {
     static const char *const subjects[] = {"Function", "Function", "File", "Library", "Function"};
     const struct stacks *stacks = &report->view.stacks;
@@ -68,18 +58,17 @@ static sp_error *write_table(const struct report *report, const struct total *to
          is_place ? COLUMN_WORD : COLUMN_ASIDE},
     };
     SCOPED_TABLE(table, columns);
-    for (size_t i = 0; i < count; i++) {
-        const struct row *row = &stacks->rows.items[order[i]];
-        const struct total *total = &totals[order[i]];
+    vec_each (total, &flat->rows) {
+        const struct row *row = &stacks->rows.items[total->row];
         table_row(&table, style_for_share(stacks_percent(stacks, total->self)));
-        add_share_with_error(&table, stacks, total->self, total->self_variance);
-        add_share_with_error(&table, stacks, total->inclusive, total->inclusive_variance);
+        add_share_with_error(&table, stacks, total->self, total->self_error);
+        add_share_with_error(&table, stacks, total->inclusive, total->inclusive_error);
         table_cell(&table, "0x%" PRIx64, row->address);
         table_name(&table, 0, row->name);
         table_place(&table, row->file, row->line, row->library);
     }
     TRY(table_print(&table, &report->terminal));
-    if (count && error)
+    if (flat->rows.count && error)
         print_line(&report->terminal, STYLE_DIM,
                    "+/- is the share's sampling error, in percentage points (95%% confidence).");
     return NULL;
@@ -87,24 +76,17 @@ static sp_error *write_table(const struct report *report, const struct total *to
 
 sp_error *show_flat(struct report *report, bool by_inclusive, int granularity)
 {
-    SCOPED_MEMORY total_vec totals = {0};
-    SCOPED_MEMORY id_vec order = {0};
-    size_t limit = report_limit(report, USUAL_ROWS);
-    TRY(totals_by_row(&report->view.stacks, &totals));
-    TRY(rank_rows(&report->view.stacks, totals.items, by_inclusive, limit, &order));
-    size_t shown = MIN(limit, order.count);
+    SCOPED_FLAT flat = {0};
+    TRY(flat_query(&report->view.stacks, by_inclusive, report_limit(report, USUAL_ROWS), &flat));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
-        write_records(report, totals.items, order.items, shown, granularity);
+        write_records(report, &flat, granularity);
         return NULL;
     }
-    TRY(write_table(report, totals.items, order.items, shown, granularity));
-    int64_t hidden = 0;
-    for (size_t i = shown; i < order.count; i++)
-        hidden += totals.items[order.items[i]].self;
-    if (shown < order.count)
+    TRY(write_table(report, &flat, granularity));
+    if (flat.unlisted)
         print_line(&report->terminal, STYLE_DIM,
-                   "%zu more rows have %.1f%% in themselves; -n 0 shows all.", order.count - shown,
-                   stacks_percent(&report->view.stacks, hidden));
+                   "%zu more rows have %.1f%% in themselves; -n 0 shows all.", flat.unlisted,
+                   stacks_percent(&report->view.stacks, flat.unlisted_self));
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "libsample/base/output.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
+#include "tools/common/view_options.h"
 
 struct request {
     bool flat, inclusive, annotate, tree, traces, info;
@@ -104,13 +105,15 @@ static sp_error *run(int argc, char **argv)
         .exit_status = "0 when done, 2 after an error.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED_PROFILE *profile = NULL;
     SCOPED(report_free) struct report report = {.load = &load, .rows = ROWS_NOT_GIVEN};
     struct request request = {.output = "-"};
     TRY(declare(&line, &request, &report));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&request));
 
-    TRY(view_open(&report.view, &line, &load, &request.view));
+    TRY(load_operands(&line, &load, &report.view.warnings, &profile));
+    TRY(view_open(&report.view, profile, &request.view));
 
     SCOPED_OUTPUT output = {0};
     TRY(output_open(&output, request.output));

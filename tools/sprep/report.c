@@ -1,6 +1,5 @@
 #include "report.h"
 
-#include "libsample/analysis/pattern.h"
 #include "libsample/analysis/units.h"
 
 #include <math.h>
@@ -42,20 +41,6 @@ void report_begin(const struct report *report)
         json_real(stream, stacks->precision == PRECISION_SAMPLED ? stacks->samples : NAN);
         fputs(",\n ", stream);
     }
-}
-
-sp_error *report_matching_rows(const struct report *report, const char *regex,
-                               const struct total *totals, id_vec *rows)
-{
-    SCOPED_PATTERN pattern = {0};
-    TRY(pattern_compile(&pattern, regex));
-    TRY(rank_rows(&report->view.stacks, totals, true, 0, rows));
-    size_t kept = 0;
-    vec_each (row, rows)
-        if (pattern_matches_row(&pattern, &report->view.stacks.rows.items[*row]))
-            rows->items[kept++] = *row;
-    rows->count = kept;
-    return kept ? NULL : error_no_match(regex, report->view.stacks.profile);
 }
 
 void report_function_heading(const struct report *report, uint32_t row, const struct total *total)

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "libsample/analysis/totals.h"
+#include "libsample/analysis/view.h"
+#include "tools/common/load.h"
 #include "tools/common/records.h"
 #include "tools/common/table.h"
-#include "tools/common/view.h"
 
 /* Every view's rows start with these fields. */
 #define ROW_KEYS "name,file,library,self,inclusive"
@@ -24,12 +25,8 @@ size_t report_limit(const struct report *report, size_t usual);
 struct records report_records(const struct report *report, const char *keys);
 void record_row(struct records *records, const struct row *row, const char *file, int64_t self,
                 int64_t inclusive);
-/* The rows that match, the costliest first. It is an error if there is none. */
-MUST_USE sp_error *report_matching_rows(const struct report *report, const char *regex,
-                                        const struct total *totals, id_vec *rows);
 void report_function_heading(const struct report *report, uint32_t row, const struct total *total);
 void report_more_functions(const struct report *report, size_t count);
-MUST_USE sp_error *list_label_keys(const sp_profile *profile, struct text *list);
 
 MUST_USE sp_error *show_flat(struct report *report, bool by_inclusive, int granularity);
 /* With no pattern, the hottest functions. */

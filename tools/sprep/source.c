@@ -1,95 +1,28 @@
 /* --annotate and --source: each line's cost, beside its text. */
 #include "report.h"
 
-enum {
-    HOTTEST_FUNCTIONS = 5,
-    MATCHING_FUNCTIONS = 20,
-    HOTTEST_LINES = 5,
-    CONTEXT = 3,
-    LONGEST_GAP = 12
-};
+#include "libsample/analysis/annotation.h"
+#include "libsample/analysis/listing.h"
 
-struct annotation {
-    struct report *report;
-    struct sources sources;
-    total_vec totals;
-    line_total_vec lines; /* of the chosen functions */
-    id_vec chosen;
-    size_t unlisted;
-};
+enum { HOTTEST_FUNCTIONS = 5, MATCHING_FUNCTIONS = 20, HOTTEST_LINES = 5 };
 
-static void annotation_free(struct annotation *annotation)
-{
-    sources_free(&annotation->sources);
-    vec_free(&annotation->totals);
-    vec_free(&annotation->lines);
-    vec_free(&annotation->chosen);
-}
-
-static sp_error *choose_functions(struct annotation *annotation, const char *regex)
-{
-    struct report *report = annotation->report;
-    const struct stacks *stacks = &report->view.stacks;
-    SCOPED_MEMORY id_vec order = {0};
-    SCOPED_MEMORY bool *has_lines = NULL;
-    SCOPED_MEMORY bool *is_chosen = NULL;
-    TRY(regex ? report_matching_rows(report, regex, annotation->totals.items, &order)
-              : rank_rows(stacks, annotation->totals.items, false, 0, &order));
-    TRY(allocate(has_lines, stacks->rows.count));
-    TRY(allocate(is_chosen, stacks->rows.count));
-    vec_each (line, &annotation->lines)
-        has_lines[line->row] |= line->line > 0;
-    size_t limit = report_limit(report, regex ? MATCHING_FUNCTIONS : HOTTEST_FUNCTIONS),
-           without_lines = 0;
-    vec_each (id, &order) {
-        const struct row *row = &stacks->rows.items[*id];
-        double percent = stacks_percent(stacks, annotation->totals.items[*id].self);
-        if (!regex && (percent <= 0 || is_bracketed(row) ||
-                       (percent < 1 && annotation->chosen.count && report->rows == ROWS_NOT_GIVEN)))
-            continue;
-        if (!has_lines[*id] && (regex || percent >= 5 || !annotation->chosen.count) &&
-            !without_lines++)
-            TRY(warn(&report->view.warnings, "no-lines",
-                     "%s%s%s has no line numbers; those come from building with -g", row->name,
-                     *row->library ? " in " : "", row->library));
-        is_chosen[*id] = has_lines[*id] && annotation->chosen.count < limit;
-        annotation->unlisted += has_lines[*id] && !is_chosen[*id];
-        if (is_chosen[*id])
-            TRY(vec_push(&annotation->chosen, *id));
-    }
-    size_t kept = 0;
-    vec_each (line, &annotation->lines)
-        if (is_chosen[line->row])
-            annotation->lines.items[kept++] = *line;
-    annotation->lines.count = kept;
-    return NULL;
-}
-
-static int compare_by_cost(const void *left, const void *right)
-{
-    const struct line_total *a = left, *b = right;
-    int order =
-        2 * COMPARE(b->total.self, a->total.self) + COMPARE(b->total.inclusive, a->total.inclusive);
-    return order ? order : 2 * COMPARE(a->row, b->row) + COMPARE(a->line, b->line);
-}
-
-static sp_error *text_of(struct annotation *annotation, const struct line_total *line,
-                         const char **text)
+static sp_error *text_of(struct sources *sources, const struct line_total *line, const char **text)
 {
     const struct source_text *source;
-    TRY(sources_get(&annotation->sources, line->file, &source));
+    TRY(sources_get(sources, line->file, &source));
     *text = source_line(source, line->line);
     *text = *text ? *text : "";
     return NULL;
 }
 
-static sp_error *write_records(struct annotation *annotation, const line_total_vec *by_cost)
+static sp_error *write_records(const struct report *report, struct sources *sources,
+                               const line_total_vec *by_cost)
 {
-    struct records records = report_records(annotation->report, ROW_KEYS ",line,text");
+    struct records records = report_records(report, ROW_KEYS ",line,text");
     vec_each (line, by_cost) {
         const char *text;
-        TRY(text_of(annotation, line, &text));
-        record_row(&records, &annotation->report->view.stacks.rows.items[line->row], line->file,
+        TRY(text_of(sources, line, &text));
+        record_row(&records, &report->view.stacks.rows.items[line->row], line->file,
                    line->total.self, line->total.inclusive);
         record_integer(&records, line->line);
         record_text(&records, text);
@@ -98,122 +31,103 @@ static sp_error *write_records(struct annotation *annotation, const line_total_v
     return NULL;
 }
 
-static sp_error *write_hottest(struct annotation *annotation, const line_total_vec *by_cost)
+static sp_error *write_hottest(const struct report *report, struct sources *sources,
+                               const line_total_vec *by_cost)
 {
     static const struct column columns[] = {{"In itself", COLUMN_NUMBER},
                                             {"share", COLUMN_NUMBER},
                                             {"Line", COLUMN_WORD},
                                             {"Source", COLUMN_CODE}};
     SCOPED_TABLE(table, columns);
-    const struct stacks *stacks = &annotation->report->view.stacks;
+    const struct stacks *stacks = &report->view.stacks;
     for (size_t i = 0;
          i < MIN(by_cost->count, (size_t)HOTTEST_LINES) && by_cost->items[i].total.self; i++) {
         const struct line_total *line = &by_cost->items[i];
         const char *text;
-        TRY(text_of(annotation, line, &text));
+        TRY(text_of(sources, line, &text));
         table_row(&table, style_for_share(stacks_percent(stacks, line->total.self)));
         table_share(&table, stacks, line->total.self);
         table_place(&table, line->file, line->line, "");
         table_code(&table, skip_blanks(text));
     }
-    return table_print(&table, &annotation->report->terminal);
+    return table_print(&table, &report->terminal);
+}
+
+static void add_gap(struct table *table)
+{
+    table_row(table, STYLE_DIM);
+    for (size_t i = 0; i + 2 < table->column_count; i++)
+        table_name(table, 0, "");
+    table_name(table, 0, "...");
 }
 
 static void add_line(struct table *table, const struct stacks *stacks,
-                     const struct source_text *source, int64_t number, const struct total *total)
+                     const struct listing_row *line)
 {
-    const char *text = source_line(source, number);
-    if (!text && !total)
-        return;
+    const struct total *total = line->total;
     table_row(table,
               !total ? STYLE_DIM : style_for_share(stacks_percent(stacks, total->inclusive)));
     table_share(table, stacks, total ? total->self : 0);
     table_share(table, stacks, total ? total->inclusive : 0);
-    if (number > 0)
-        table_cell(table, "%" PRId64, number);
+    if (line->number > 0)
+        table_cell(table, "%" PRId64, line->number);
     else
         table_cell(table, "?");
-    table_code(table, text ? text : number > 0 ? "" : "(code that the compiler gave no line)");
+    table_code(table, line->text         ? line->text
+                      : line->number > 0 ? ""
+                                         : "(code that the compiler gave no line)");
 }
 
-/* Lists the lines from `first` up to `end`, which share a function and a file. */
-static sp_error *write_file_part(struct annotation *annotation, const struct line_total *first,
-                                 const struct line_total *end)
+static sp_error *write_listing(const struct report *report, const struct listing *listing)
 {
     static const struct column columns[] = {
         {"In itself", COLUMN_DETAIL}, {"share", COLUMN_NUMBER}, {"With callees", COLUMN_DETAIL},
         {"share", COLUMN_NUMBER},     {"Line", COLUMN_NUMBER},  {"Source", COLUMN_CODE},
     };
     SCOPED_TABLE(table, columns);
-    const struct report *report = annotation->report;
-    const struct row *row = &report->view.stacks.rows.items[first->row];
-    const struct source_text *source;
-    TRY(sources_get(&annotation->sources, first->file, &source));
-    print_line(&report->terminal, STYLE_NONE, "%s%s", first->file,
+    const struct source_text *source = listing->source;
+    print_line(&report->terminal, STYLE_NONE, "%s%s", source->path,
                source->has_changed   ? " (changed since; lines may be off)"
                : source->lines.count ? ""
                                      : " (not found)");
-    int64_t next = equal(first->file, row->file) ? row->line : 0; /* the first line not yet shown */
-    for (const struct line_total *line = first; line < end; line++) {
-        int64_t number = MIN(line->line, (int64_t)INT32_MAX);
-        if (number > 0 && (next <= 0 || number - next > LONGEST_GAP)) {
-            for (int64_t i = 0; next > 0 && i < CONTEXT; i++)
-                add_line(&table, &report->view.stacks, source, next + i, NULL);
-            if (next > 0 && source->lines.count) {
-                table_row(&table, STYLE_DIM);
-                for (size_t i = 0; i < COUNT_OF(columns) - 1; i++)
-                    table_name(&table, 0, i + 2 == COUNT_OF(columns) ? "..." : "");
-            }
-            next = number - CONTEXT;
-        }
-        for (; next < number; next++)
-            add_line(&table, &report->view.stacks, source, next, NULL);
-        add_line(&table, &report->view.stacks, source, line->line, &line->total);
-        next = number > 0 ? number + 1 : next;
-    }
-    for (int64_t i = 0; next > 0 && i < CONTEXT; i++) {
-        const char *previous = source_line(source, next + i - 1);
-        if (previous && *previous == '}')
-            break;
-        add_line(&table, &report->view.stacks, source, next + i, NULL);
-    }
+    vec_each (line, &listing->rows)
+        if (line->is_gap)
+            add_gap(&table);
+        else
+            add_line(&table, &report->view.stacks, line);
     return table_print(&table, &report->terminal);
 }
 
-static sp_error *write_function(struct annotation *annotation, uint32_t id)
+static sp_error *write_function(const struct report *report, struct sources *sources,
+                                const struct annotated_function *function)
 {
-    const struct report *report = annotation->report;
-    report_function_heading(report, id, &annotation->totals.items[id]);
-    const struct line_total *all_end = annotation->lines.items + annotation->lines.count;
-    for (const struct line_total *first = annotation->lines.items, *end = first; first < all_end;
-         first = end) {
-        while (end < all_end && end->row == first->row && equal(end->file, first->file))
-            end++;
-        if (first->row == id)
-            TRY(write_file_part(annotation, first, end));
+    report_function_heading(report, function->row, &function->total);
+    for (const struct line_total *next = function->first; next < function->end;) {
+        SCOPED_LISTING listing = {0};
+        TRY(listing_query(sources, &report->view.stacks.rows.items[function->row], &next,
+                          function->end, &listing));
+        TRY(write_listing(report, &listing));
     }
     return NULL;
 }
 
 sp_error *show_source(struct report *report, const char *regex)
 {
-    SCOPED(annotation_free)
-    struct annotation annotation = {
-        .report = report,
-        .sources = {.profile = report->view.stacks.profile, .paths = &report->load->sources}};
-    SCOPED_MEMORY line_total_vec by_cost = {0};
-    TRY(totals_by_row(&report->view.stacks, &annotation.totals));
-    TRY(totals_by_line(&report->view.stacks, &annotation.lines));
-    TRY(choose_functions(&annotation, regex));
-    TRY(vec_append(&by_cost, annotation.lines.items, annotation.lines.count));
-    vec_sort(&by_cost, compare_by_cost);
+    SCOPED_SOURCES sources = {.profile = report->view.stacks.profile,
+                              .paths = &report->load->sources};
+    SCOPED_ANNOTATION annotation = {0};
+    struct annotation_request request = {
+        .regex = regex,
+        .limit = report_limit(report, regex ? MATCHING_FUNCTIONS : HOTTEST_FUNCTIONS),
+        .is_overview = report->rows == ROWS_NOT_GIVEN};
+    TRY(annotation_query(&report->view.stacks, request, &report->view.warnings, &annotation));
     report_begin(report);
     if (report->format != FORMAT_TEXT)
-        TRY(write_records(&annotation, &by_cost));
+        TRY(write_records(report, &sources, &annotation.by_cost));
     else if (!regex)
-        TRY(write_hottest(&annotation, &by_cost));
-    for (size_t i = 0; report->format == FORMAT_TEXT && i < annotation.chosen.count; i++)
-        TRY(write_function(&annotation, annotation.chosen.items[i]));
+        TRY(write_hottest(report, &sources, &annotation.by_cost));
+    for (size_t i = 0; report->format == FORMAT_TEXT && i < annotation.functions.count; i++)
+        TRY(write_function(report, &sources, &annotation.functions.items[i]));
     report_more_functions(report, regex ? annotation.unlisted : 0);
-    return warn_of_sources(&report->view.warnings, &annotation.sources);
+    return warn_of_sources(&report->view.warnings, &sources);
 }

@@ -1,42 +1,25 @@
 /* --tree: the call tree, without its small branches. */
 #include "report.h"
 
-#include "libsample/analysis/tree.h"
-
-#include <math.h>
+#include "libsample/analysis/outline.h"
 
 enum { USUAL_NODES = 60 };
-#define SMALLEST_SHARE 0.005
 
-static int compare_descending(const void *a, const void *b)
+static void write_records(const struct report *report, const struct outline *outline)
 {
-    return COMPARE(*(const int64_t *)b, *(const int64_t *)a);
+    struct records records = report_records(report, ROW_KEYS ",depth");
+    vec_each (node, &outline->rows) {
+        const struct row *row = &report->view.stacks.rows.items[node->row];
+        record_row(&records, row, row->file, node->self, node->total);
+        record_integer(&records, node->depth);
+    }
+    records_end(&records);
 }
 
-/* The least total that a node needs for about `limit` of them to be shown. */
-static sp_error *find_threshold(const struct report *report, const tree_vec *tree,
-                                int64_t *threshold)
+static sp_error *write_table(const struct report *report, const struct outline *outline,
+                             bool inverted)
 {
-    SCOPED_VEC(int64_t) totals = {0};
-    size_t limit = report_limit(report, USUAL_NODES);
-    bool by_default = report->rows == ROWS_NOT_GIVEN && report->format == FORMAT_TEXT;
-    *threshold =
-        by_default ? (int64_t)(SMALLEST_SHARE * fabs((double)report->view.stacks.total)) : 0;
-    /* By default a chain of single calls counts once, or a deep program's trunk would be all there
-     * is. */
-    for (size_t i = 1; i < tree->count; i++)
-        if (!by_default || !tree->items[i].parent ||
-            tree->items[i].total < tree->items[tree->items[i].parent].total / 10 * 9)
-            TRY(vec_push(&totals, llabs(tree->items[i].total)));
-    vec_sort(&totals, compare_descending);
-    limit = by_default ? limit / 3 : limit;
-    if (limit < totals.count)
-        *threshold = MAX(*threshold, totals.items[limit - 1]);
-    return NULL;
-}
-
-sp_error *show_tree(struct report *report, bool inverted)
-{
+    const struct stacks *stacks = &report->view.stacks;
     const struct column columns[] = {
         {inverted ? "Through" : "With callees", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
@@ -44,56 +27,44 @@ sp_error *show_tree(struct report *report, bool inverted)
         {inverted ? NULL : "share", COLUMN_DETAIL},
         {inverted ? "Function, then its callers" : "Function", COLUMN_NAME}};
     SCOPED_TABLE(table, columns);
-    SCOPED_MEMORY tree_vec tree = {0};
-    SCOPED_MEMORY id_vec indents = {0};
-    int64_t threshold;
-    TRY(tree_build(&report->view.stacks, inverted, TREE_BY_COST, &tree));
-    TRY(find_threshold(report, &tree, &threshold));
-    TRY(vec_extend_to(&indents, tree.count));
-    report_begin(report);
-    struct records records = report->format == FORMAT_TEXT
-                                 ? (struct records){0}
-                                 : report_records(report, ROW_KEYS ",depth");
-    bool is_pruned = false;
-    for (uint32_t id = tree_next(&tree, 0, true); id;
-         id = tree_next(&tree, id, llabs(tree.items[id].total) >= threshold)) {
-        const struct tree_node *node = &tree.items[id];
-        const struct row *row = &report->view.stacks.rows.items[node->row];
-        if (llabs(node->total) < threshold) {
-            is_pruned = true;
-        } else if (records.stream) {
-            record_row(&records, row, row->file, node->self, node->total);
-            record_integer(&records, node->depth - 1);
-        } else {
-            /* Only a fork indents, so that deep stacks stay on the page. */
-            uint32_t second = tree.items[tree.items[node->parent].first_child].next_sibling;
-            bool forks = node->parent && second && llabs(tree.items[second].total) >= threshold;
-            indents.items[id] = !node->parent
-                                    ? 0
-                                    : indents.items[node->parent] +
-                                          (forks || !tree.items[node->parent].parent ? 2 : 0);
-            SCOPED_TEXT name = {0};
-            text_printf(&name, "%s%s", forks ? "+ " : "", row->name);
-            table_row(&table, style_for_share(
-                                  stacks_percent(&report->view.stacks, inverted && node->parent ? 0
-                                                                       : inverted ? node->total
-                                                                                  : node->self)));
-            table_share(&table, &report->view.stacks, node->total);
-            table_share(&table, &report->view.stacks, node->self);
-            table_name(&table, indents.items[id] - (forks ? 2 : 0), text_string(&name));
-        }
-    }
-    if (records.stream) {
-        records_end(&records);
-        return NULL;
+    SCOPED_MEMORY id_vec indents = {0}; /* by depth */
+    vec_each (node, &outline->rows) {
+        /* Only a fork indents, so that deep stacks stay on the page. */
+        uint32_t depth = node->depth;
+        TRY(vec_extend_to(&indents, depth + 1));
+        if (depth)
+            indents.items[depth] =
+                indents.items[depth - 1] + (node->is_branch || depth == 1 ? 2 : 0);
+        SCOPED_TEXT name = {0};
+        text_printf(&name, "%s%s", node->is_branch ? "+ " : "", stacks->rows.items[node->row].name);
+        int64_t own = !inverted ? node->self : depth ? 0 : node->total;
+        table_row(&table, style_for_share(stacks_percent(stacks, own)));
+        table_share(&table, stacks, node->total);
+        table_share(&table, stacks, node->self);
+        table_name(&table, indents.items[depth] - (node->is_branch ? 2 : 0), text_string(&name));
     }
     TRY(table_print(&table, &report->terminal));
     print_line(&report->terminal, STYLE_DIM,
                "Each row %s the one above it; + starts one of several branches.",
                inverted ? "calls" : "is called by");
-    if (is_pruned)
+    if (outline->is_pruned)
         print_line(&report->terminal, STYLE_DIM,
                    "Branches under %.1f%% are left out; -n sets how many rows to show.",
-                   stacks_percent(&report->view.stacks, threshold));
+                   stacks_percent(stacks, outline->threshold));
+    return NULL;
+}
+
+sp_error *show_tree(struct report *report, bool inverted)
+{
+    SCOPED_OUTLINE outline = {0};
+    struct outline_request request = {.inverted = inverted,
+                                      .limit = report_limit(report, USUAL_NODES),
+                                      .is_overview = report->rows == ROWS_NOT_GIVEN &&
+                                                     report->format == FORMAT_TEXT};
+    TRY(outline_query(&report->view.stacks, request, &outline));
+    report_begin(report);
+    if (report->format == FORMAT_TEXT)
+        return write_table(report, &outline, inverted);
+    write_records(report, &outline);
     return NULL;
 }

@@ -1,13 +1,15 @@
 /* Loading the next inputs on other threads, while the caller works on the current one. */
 #pragma once
 
-#include "load.h"
+#include "converters/read.h"
+
+#include <pthread.h>
 
 enum { MOST_AHEAD = 4 };
 
 struct pending_load {
     const char *path;
-    const struct load_options *options;
+    const struct read_options *options;
     pthread_t thread;
     bool has_thread;
     sp_profile *profile;
@@ -17,7 +19,7 @@ struct pending_load {
 /* All zeros, with `paths` and `options` set, is a fresh one. */
 struct prefetch {
     const string_vec *paths;
-    const struct load_options *options;
+    const struct read_options *options;
     size_t taken, started;
     struct pending_load ring[MOST_AHEAD + 1];
 };

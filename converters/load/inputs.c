@@ -1,8 +1,8 @@
 #include "inputs.h"
 
-#include "messages.h"
 #include "prefetch.h"
 
+#include "converters/pprof/symbolize.h"
 #include "libsample/base/lines.h"
 
 #include <dirent.h>
@@ -41,13 +41,6 @@ sp_error *inputs_add(struct inputs *inputs, const char *path)
     qsort(inputs->paths.items + first, inputs->paths.count - first, sizeof *inputs->paths.items,
           compare_strings);
     return NULL;
-}
-
-sp_error *inputs_add_operands(struct inputs *inputs, const struct command_line *line)
-{
-    for (size_t i = 0; i < line->operand_count; i++)
-        TRY(inputs_add(inputs, line->operands[i]));
-    return line->operand_count ? NULL : inputs_add(inputs, DEFAULT_PROFILE);
 }
 
 static sp_error *read_list(struct inputs *inputs, const char *list)
@@ -99,7 +92,7 @@ static sp_error *warn_of_dropped_metrics(struct warnings *warnings, const struct
                              : NULL;
 }
 
-sp_error *inputs_merge(const struct inputs *inputs, const struct load_options *options,
+sp_error *inputs_merge(const struct inputs *inputs, const struct read_options *options,
                        unsigned flags, struct warnings *warnings, sp_profile **sum)
 {
     SCOPED(release_merger) sp_merger *merger = NULL;
@@ -114,13 +107,13 @@ sp_error *inputs_merge(const struct inputs *inputs, const struct load_options *o
         TRY(note_metrics(&metrics, profile));
         TRY(error_context(sp_merger_add(merger, profile), "%s", input_name(*path)));
         first_repeat = first_repeat || !sp_merger_repeated_runs(merger) ? first_repeat : *path;
-        if (monotonic_ns() > shown_at + PROGRESS_INTERVAL_NS) {
-            show_progress("merged %td of %zu files", path - inputs->paths.items + 1,
-                          inputs->paths.count);
+        if (options->merge_progress && monotonic_ns() > shown_at + PROGRESS_INTERVAL_NS) {
+            options->merge_progress((size_t)(path - inputs->paths.items) + 1, inputs->paths.count);
             shown_at = monotonic_ns();
         }
     }
-    clear_progress();
+    if (options->progress_ends)
+        options->progress_ends();
     if (first_repeat)
         TRY(warn(warnings, "repeated-run",
                  "the same run was given more than once, and is summed each time (%zu repeats, the "
@@ -130,9 +123,25 @@ sp_error *inputs_merge(const struct inputs *inputs, const struct load_options *o
     return warn_of_dropped_metrics(warnings, &metrics, *sum);
 }
 
-sp_error *inputs_load(const struct inputs *inputs, const struct load_options *options,
+sp_error *inputs_load(const struct inputs *inputs, const struct read_options *options,
                       struct warnings *warnings, sp_profile **profile)
 {
-    return inputs->paths.count == 1 ? load_profile(inputs->paths.items[0], options, profile)
+    return inputs->paths.count == 1 ? read_any_profile(inputs->paths.items[0], options, profile)
                                     : inputs_merge(inputs, options, 0, warnings, profile);
+}
+
+sp_error *warn_of_unused_binaries(struct warnings *warnings, const struct search_paths *paths,
+                                  sp_profile *const *profiles, size_t count)
+{
+    vec_each (path, &paths->binaries) {
+        bool fits = false;
+        for (size_t i = 0; !fits && i < count; i++)
+            fits = binary_fits_profile(*path, profiles[i]);
+        if (!fits)
+            TRY(warn(warnings, "binary-unused",
+                     "%s fits no mapping: it is not the build that was recorded, or no "
+                     "sample met it",
+                     *path));
+    }
+    return NULL;
 }

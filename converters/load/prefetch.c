@@ -8,7 +8,7 @@ enum { SMALL_FILE = 16 << 10 };
 static void *load(void *context)
 {
     struct pending_load *pending = context;
-    pending->error = load_profile(pending->path, pending->options, &pending->profile);
+    pending->error = read_any_profile(pending->path, pending->options, &pending->profile);
     return NULL;
 }
 

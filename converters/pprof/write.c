@@ -1,0 +1,46 @@
+#include "write.h"
+
+#include "libsample/profile/scoped.h"
+
+#include <math.h>
+
+sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, const char *path)
+{
+    SCOPED_PROFILE *plain = NULL;
+    SCOPED_COPIER copier = {.drops_inlines = no_inlines};
+    sp_header header = sp_profile_header(stacks->profile);
+    header.default_metric = stacks->type.name;
+    TRY(copy_outline(stacks->profile, NULL, &plain));
+    TRY(sp_profile_set_header(plain, &header));
+    TRY(copier_start(&copier, stacks->profile, plain));
+    for (size_t i = 0; i < stacks->sample_count; i++)
+        TRY(selection_copy_sample(&stacks->selection, &copier,
+                                  selected_sample(&stacks->selection, i)));
+    return sp_profile_write(plain, path);
+}
+
+sp_error *write_pprof_comparison(const struct comparison *comparison, const char *path)
+{
+    static const sp_label base_label = {.key = "pprof::base", .text = "true"};
+    SCOPED_PROFILE *profile = NULL;
+    TRY(sp_profile_new(&profile));
+    TRY(sp_profile_add_metric(profile, comparison->metric.name, comparison->metric.unit));
+    TRY(sp_profile_set_header(profile, &(sp_header){.default_metric = comparison->metric.name}));
+    each_profile (entry, comparison) {
+        SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
+        TRY(copier_start(&copier, entry->profile, profile));
+        /* Rounding the running sum keeps small counts from all rounding away. */
+        double sum = 0,
+               factor = (side == BASE ? -1 : 1) * entry->scale / comparison->sides[side].shape.runs;
+        for (size_t i = 0; i < entry->stacks.sample_count; i++) {
+            sp_sample sample = selected_sample(&entry->stacks.selection, i);
+            double before = round(sum);
+            sum += factor * (double)sample.values[entry->stacks.metric];
+            if (fabs(sum) >= 0x1p62)
+                return error_limit("a sum overflows 64 bits");
+            sample.values = &(int64_t){(int64_t)(round(sum) - before)};
+            TRY(selection_copy_sample(&entry->stacks.selection, &copier, sample));
+        }
+    }
+    return sp_profile_write(profile, path);
+}

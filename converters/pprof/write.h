@@ -1,0 +1,9 @@
+/* A view or a comparison as a profile for other tools. */
+#pragma once
+
+#include "libsample/analysis/comparison.h"
+
+/* A profile store gets pprof's own fields alone, and no source code. */
+MUST_USE sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, const char *path);
+/* As pprof -diff_base makes one: the base's samples are negative, and labelled. */
+MUST_USE sp_error *write_pprof_comparison(const struct comparison *comparison, const char *path);

@@ -1,0 +1,31 @@
+/* Who calls the matching functions, and what they call. */
+#pragma once
+
+#include "edges.h"
+#include "totals.h"
+
+/* A function that calls itself has that edge twice, once for each side. */
+struct neighbour {
+    bool is_caller;
+    uint32_t row;
+    const struct edge *edge;
+};
+
+struct neighbourhood {
+    uint32_t row;
+    struct total total;
+    VEC(struct neighbour) neighbours; /* the costliest first */
+};
+
+struct callers {
+    VEC(struct neighbourhood) functions; /* the costliest first */
+    size_t unlisted;                     /* past the limit */
+    bool counts_calls;
+    edge_vec edges;
+};
+
+#define SCOPED_CALLERS SCOPED(callers_free) struct callers
+
+MUST_USE sp_error *callers_query(const struct stacks *stacks, const char *regex, size_t limit,
+                                 struct callers *callers);
+void callers_free(struct callers *callers);

@@ -1,0 +1,26 @@
+/* How a profile was made, and how far to trust it. */
+#pragma once
+
+#include "view.h"
+
+struct info_row {
+    const char *key, *value;
+    double number;   /* the exact value, or NAN */
+    size_t unlisted; /* further values of this key, past the limit */
+};
+
+struct info_limits {
+    size_t variants; /* of a fact in which runs differ */
+    size_t binaries;
+};
+
+struct info {
+    VEC(struct info_row) rows;
+    struct arena arena;
+};
+
+#define SCOPED_INFO SCOPED(info_free) struct info
+
+MUST_USE sp_error *info_query(const struct view *view, struct info_limits limits,
+                              struct info *info);
+void info_free(struct info *info);

@@ -1,0 +1,88 @@
+#include "labels.h"
+
+#include "libsample/profile/conventions.h"
+
+#include <stdio.h>
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct label_group *a = left, *b = right;
+    return a->total != b->total ? COMPARE(llabs(b->total), llabs(a->total))
+                                : strcmp(a->value, b->value);
+}
+
+sp_error *list_label_keys(const struct selection *selection, struct text *list)
+{
+    SCOPED(interner_free) struct interner keys = {0};
+    struct id_list sets = selected_labels(selection);
+    for (size_t set = 0; set < sets.count; set++)
+        for (size_t i = 0; i < sp_labels_size(selection->profile, id_at(sets, set)); i++) {
+            const char *key = sp_labels_get(selection->profile, id_at(sets, set), i).key;
+            uint32_t id;
+            size_t known = keys.keys.count;
+            TRY(intern_string(&keys, key, &id));
+            if (id == known)
+                text_printf(list, "%s%s", known ? ", " : "", key);
+        }
+    text_add(list, keys.keys.count ? "" : "none");
+    return text_check(list);
+}
+
+static sp_error *add_to_group(struct label_groups *groups, sp_label label, const char *name,
+                              int64_t total)
+{
+    char number[24];
+    snprintf(number, sizeof number, "%" PRId64, label.number);
+    uint32_t id;
+    TRY(intern_string(&groups->values,
+                      !label.key    ? "[none]"
+                      : *label.text ? label.text
+                                    : number,
+                      &id));
+    TRY(vec_extend_to(&groups->rows, id + 1));
+    struct label_group *group = &groups->rows.items[id];
+    group->value = interned(&groups->values, id);
+    group->total += total;
+    if (!group->name || total > group->name_total) {
+        group->name = name;
+        group->name_total = total;
+    }
+    return NULL;
+}
+
+sp_error *labels_query(const struct stacks *stacks, const char *key, struct label_groups *groups)
+{
+    const sp_profile *profile = stacks->profile;
+    SCOPED_MEMORY int64_t *totals = NULL;
+    TRY(allocate(totals, sp_profile_labels_count(profile)));
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = stacks_sample(stacks, i);
+        totals[sample.labels] += sample.values[stacks->metric];
+    }
+    const char *alias = equal(key, "thread") ? "tid" : equal(key, "process") ? "pid" : key;
+    bool exists = false;
+    struct id_list sets = selected_labels(&stacks->selection);
+    for (size_t i = 0; i < sets.count; i++) {
+        sp_labels_id set = id_at(sets, i);
+        sp_label label = label_find(profile, set, key);
+        label = label.key ? label : label_find(profile, set, alias);
+        exists |= label.key != NULL;
+        if (totals[set])
+            TRY(add_to_group(groups, label, label_find(profile, set, "comm").text, totals[set]));
+    }
+    if (!exists) {
+        SCOPED_TEXT keys = {0};
+        TRY(list_label_keys(&stacks->selection, &keys));
+        return error_argument("no sample has the label '%s'; the labels are: %s", key,
+                              text_string(&keys));
+    }
+    vec_sort(&groups->rows, compare_groups);
+    groups->has_names = equal(alias, "tid") || equal(alias, "pid");
+    return NULL;
+}
+
+void label_groups_free(struct label_groups *groups)
+{
+    vec_free(&groups->rows);
+    interner_free(&groups->values);
+}

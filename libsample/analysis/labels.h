@@ -1,0 +1,27 @@
+/* The total, split by a label's values. */
+#pragma once
+
+#include "stacks.h"
+
+#include "libsample/base/text.h"
+
+struct label_group {
+    const char *value; /* "[none]" for the samples without the label */
+    const char *name;  /* the thread name under which the group did the most */
+    int64_t total, name_total;
+};
+
+struct label_groups {
+    VEC(struct label_group) rows; /* the costliest first */
+    bool has_names;               /* the values are ids of threads or processes */
+    struct interner values;
+};
+
+#define SCOPED_LABEL_GROUPS SCOPED(label_groups_free) struct label_groups
+
+/* "thread" and "process" also stand for tid and pid. It is an error if no sample has the key. */
+MUST_USE sp_error *labels_query(const struct stacks *stacks, const char *key,
+                                struct label_groups *groups);
+void label_groups_free(struct label_groups *groups);
+/* Adds "a, b, c", or "none". */
+MUST_USE sp_error *list_label_keys(const struct selection *selection, struct text *list);

@@ -1,0 +1,74 @@
+/*
+ * The samples of a profile that a query is about, and the frames of them that it shows. It is an
+ * index into the profile, which it borrows and never changes: any number can exist at once.
+ *
+ * Ids of functions, mappings and label sets are the profile's. Locations and samples have numbers
+ * of their own, as those that differ only in what is hidden are one here.
+ */
+#pragma once
+
+#include "libsample/base/hash.h"
+#include "libsample/profile/copy.h"
+
+struct selection {
+    const sp_profile *profile;
+    bool is_partial; /* if not, it is the whole profile, and all that follows is empty */
+    VEC(sp_sample) samples;
+    VEC(sp_location) locations;
+    id_vec mappings;          /* the distinct ones */
+    id_vec functions, labels; /* those in use, in the order of their first use */
+    struct arena arena;
+};
+
+#define SCOPED_SELECTION SCOPED(selection_free) struct selection
+
+/* There is nothing to free in it. */
+static inline struct selection selection_of_all(const sp_profile *profile)
+{
+    return (struct selection){.profile = profile};
+}
+
+void selection_free(struct selection *selection);
+
+static inline size_t selected_sample_count(const struct selection *selection)
+{
+    return selection->is_partial ? selection->samples.count
+                                 : sp_profile_sample_count(selection->profile);
+}
+
+static inline sp_sample selected_sample(const struct selection *selection, size_t index)
+{
+    return selection->is_partial ? selection->samples.items[index]
+                                 : sp_profile_sample(selection->profile, index);
+}
+
+static inline size_t selected_location_count(const struct selection *selection)
+{
+    return selection->is_partial ? selection->locations.count
+                                 : sp_profile_location_count(selection->profile);
+}
+
+static inline sp_location selected_location(const struct selection *selection, sp_location_id id)
+{
+    return selection->is_partial ? selection->locations.items[id]
+                                 : sp_profile_location(selection->profile, id);
+}
+
+/* Some of the profile's ids. */
+struct id_list {
+    const uint32_t *ids; /* NULL for all from 0 on */
+    size_t count;
+};
+
+static inline uint32_t id_at(struct id_list list, size_t index)
+{
+    return list.ids ? list.ids[index] : (uint32_t)index;
+}
+
+struct id_list selected_mappings(const struct selection *selection);
+struct id_list selected_functions(const struct selection *selection);
+struct id_list selected_labels(const struct selection *selection);
+
+/* As copy_sample(), for a sample of the selection; the copier was started on its profile. */
+MUST_USE sp_error *selection_copy_sample(const struct selection *selection, struct copier *copier,
+                                         sp_sample sample);

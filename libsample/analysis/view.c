@@ -1,0 +1,32 @@
+#include "view.h"
+
+#include "units.h"
+
+#include "libsample/profile/runs.h"
+
+sp_error *view_open(struct view *view, const sp_profile *profile,
+                    const struct view_options *options)
+{
+    SCOPED_SELECTION selection = {0};
+    size_t metric;
+    TRY(count_runs(profile, &view->runs));
+    TRY(sp_profile_find_metric(profile, options->stacks.metric, &metric));
+    TRY(sp_profile_total(profile, metric, &view->unfiltered_total));
+    TRY(filters_apply(&options->filters, profile, &view->warnings, &selection));
+    TRY(stacks_build_selected(&selection, &options->stacks, &view->stacks));
+    TRY(warn_of_runs(&view->warnings, profile));
+    TRY(warn_of_samples(&view->warnings, &view->stacks));
+    describe_profile(&view->title, &view->stacks, view->runs);
+    if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
+        text_printf(&view->title, " (the %.1f%% of %s that the filters leave)",
+                    100.0 * (double)view->stacks.total / (double)view->unfiltered_total,
+                    format_value((double)view->unfiltered_total, view->stacks.type.unit).text);
+    return text_check(&view->title);
+}
+
+void view_free(struct view *view)
+{
+    stacks_free(&view->stacks);
+    warnings_free(&view->warnings);
+    text_free(&view->title);
+}

@@ -1,0 +1,276 @@
+/* The queries, on small profiles whose answers can be worked out by hand. */
+#include "support.h"
+
+#include "libsample/analysis/annotation.h"
+#include "libsample/analysis/blind_spots.h"
+#include "libsample/analysis/callers.h"
+#include "libsample/analysis/flat.h"
+#include "libsample/analysis/info.h"
+#include "libsample/analysis/labels.h"
+#include "libsample/analysis/line_changes.h"
+#include "libsample/analysis/listing.h"
+#include "libsample/analysis/outline.h"
+#include "libsample/analysis/regression.h"
+#include "libsample/analysis/traces.h"
+#include "libsample/profile/conventions.h"
+
+#include <math.h>
+
+/* `stack` is "name:line name:line", innermost first. Each sample weighs 1 ms. */
+static void add(sp_profile *profile, const char *stack, int64_t samples, int64_t tid,
+                const char *comm)
+{
+    sp_location_id ids[8];
+    sp_sample sample = {.stack = ids, .values = (int64_t[]){samples, samples * NS_PER_MS}};
+    SCOPED_MEMORY char *copy = strdup(stack);
+    for (char *rest = copy, *frame; (frame = strsep(&rest, " "));) {
+        sp_function function = {.name = strsep(&frame, ":"), .file = "a.c"};
+        sp_line line = {.line = frame ? strtol(frame, NULL, 10) : 0};
+        assert_ok(sp_profile_add_function(profile, &function, &line.function));
+        assert_ok(sp_profile_add_location(
+            profile, &(sp_location){.mapping = SP_NONE, .lines = &line, .line_count = 1},
+            &ids[sample.depth++]));
+    }
+    sp_label labels[] = {{.key = "tid", .number = tid}, {.key = "comm", .text = comm}};
+    assert_ok(sp_profile_add_labels(profile, labels, COUNT_OF(labels), &sample.labels));
+    assert_ok(sp_profile_add_sample(profile, &sample));
+}
+
+/* 1,000 samples, and `extra` more in line 40. */
+static sp_profile *example(int64_t extra)
+{
+    sp_profile *profile;
+    assert_ok(profile_begin(&profile));
+    assert_ok(sp_profile_add_metric(profile, "cpu", "nanoseconds"));
+    add(profile, "walk:10 walk:11 main:2", 500, 1, "prog");
+    add(profile, "walk:40 main:2", 100 + extra, 1, "sh");
+    add(profile, "hash:50 walk:11 main:2", 200, 2, "worker");
+    add(profile, "hash:50 " FRAME_TRUNCATED, 196, 2, "worker");
+    add(profile, "tiny:60 main:3", 4, 3, "timer");
+    return profile;
+}
+
+static void open_view(struct view *view, const sp_profile *profile, struct filters filters)
+{
+    assert_ok(view_open(view, profile, &(struct view_options){{.metric = "samples"}, filters}));
+}
+
+#define EXAMPLE_VIEW(...)                 \
+    SCOPED_PROFILE *profile = example(0); \
+    SCOPED_VIEW view = {0};               \
+    open_view(&view, profile, (struct filters){__VA_ARGS__})
+
+static const char *name_of(const struct view *view, uint32_t row)
+{
+    return view->stacks.rows.items[row].name;
+}
+
+Test(filters, leave_the_profile_and_other_views_as_they_were)
+{
+    static const struct filters filters[] = {{.hide = "^f$"},
+                                             {.show = "main"},
+                                             {.focus = "g"},
+                                             {.mine = true},
+                                             {.tag_ignore = "size=1"}};
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        SCOPED_PROFILE *profile = NULL;
+        SCOPED_VIEW whole = {0};
+        SCOPED_FLAT flat = {0};
+        assert_ok(random_profile(seed, &profile));
+        SCOPED_MEMORY char *before = dump_profile(profile);
+        open_view(&whole, profile, (struct filters){0});
+        for (size_t i = 0; i < COUNT_OF(filters); i++) {
+            SCOPED_VIEW view = {0};
+            open_view(&view, profile, filters[i]);
+        }
+        SCOPED_MEMORY char *after = dump_profile(profile);
+        cr_assert_str_eq(before, after);
+        assert_ok(flat_query(&whole.stacks, false, 1, &flat));
+        cr_assert_eq(flat.rows.items[0].self + flat.unlisted_self, whole.unfiltered_total);
+    }
+}
+
+Test(filters, sum_the_samples_that_hiding_makes_equal)
+{
+    SCOPED_PROFILE *profile = example(0);
+    SCOPED_VIEW view = {0};
+    add(profile, "walk:12 main:2", 7, 1, "prog");
+    open_view(&view, profile, (struct filters){.hide = "walk"});
+    cr_assert_eq(view.stacks.sample_count, 5);
+    cr_assert_eq(stacks_sample(&view.stacks, 0).values[0], 507);
+    cr_assert_eq(sp_profile_sample(profile, 0).values[0], 500);
+}
+
+Test(filters, do_not_put_the_unfiltered_blind_spots_out_of_reach)
+{
+    EXAMPLE_VIEW(.focus = "^main$");
+    SCOPED(blind_spots_free) struct blind_spots filtered = {0};
+    SCOPED(blind_spots_free) struct blind_spots all = {0};
+    struct stacks whole;
+    assert_ok(stacks_measure(view.stacks.profile, "samples", &whole));
+    assert_ok(blind_spots_find(&view.stacks, &filtered));
+    assert_ok(blind_spots_find(&whole, &all));
+    cr_assert(view.stacks.total == 804 && filtered.truncated == 0 && all.truncated == 196);
+}
+
+Test(flat, accounts_for_the_rows_past_its_limit)
+{
+    EXAMPLE_VIEW();
+    SCOPED_FLAT flat = {0};
+    assert_ok(flat_query(&view.stacks, true, 2, &flat));
+    cr_assert_str_eq(name_of(&view, flat.rows.items[1].row), "walk");
+    cr_assert(flat.rows.items[1].self == 600 && flat.rows.items[1].inclusive == 800);
+    cr_assert_float_eq(flat.rows.items[1].self_error, 196 * sqrt(0.6 * 0.4 / 1000), 0.05);
+    cr_assert(flat.rows.count == 2 && flat.unlisted == 3 && flat.unlisted_self == 400);
+}
+
+Test(callers, have_a_recursive_call_on_both_sides)
+{
+    EXAMPLE_VIEW();
+    SCOPED_CALLERS callers = {0};
+    SCOPED_TEXT seen = {0};
+    assert_ok(callers_query(&view.stacks, "walk|hash", 1, &callers));
+    vec_each (neighbour, &callers.functions.items[0].neighbours)
+        text_printf(&seen, "%c%s=%" PRId64 " ", neighbour->is_caller ? '<' : '>',
+                    name_of(&view, neighbour->row), neighbour->edge->value);
+    cr_assert_str_eq(text_string(&seen), "<main=800 <walk=500 >walk=500 >hash=200 ");
+    cr_assert_eq(callers.unlisted, 1);
+}
+
+Test(outline, does_not_count_a_pruned_branch_as_a_fork)
+{
+    EXAMPLE_VIEW();
+    SCOPED_OUTLINE outline = {0};
+    SCOPED_TEXT seen = {0};
+    assert_ok(outline_query(&view.stacks,
+                            (struct outline_request){.limit = 60, .is_overview = true}, &outline));
+    vec_each (node, &outline.rows)
+        text_printf(&seen, "%u%s%s ", node->depth, node->is_branch ? "+" : "",
+                    name_of(&view, node->row));
+    cr_assert_str_eq(text_string(&seen), "0main 1walk 2+walk 2+hash 0[truncated] 1hash ");
+    cr_assert(outline.is_pruned);
+}
+
+Test(traces, are_drawn_by_weight)
+{
+    EXAMPLE_VIEW();
+    struct random random = {1};
+    int heaviest = 0;
+    for (int i = 0; i < 1000; i++) {
+        SCOPED_TRACES traces = {0};
+        assert_ok(traces_query(&view.stacks, &random, 1, &traces));
+        heaviest += traces.stacks.items[0].value == 500;
+    }
+    cr_assert(heaviest > 450 && heaviest < 550, "%d of 1000", heaviest);
+}
+
+Test(labels, name_a_thread_by_what_it_did_most_within_the_filters)
+{
+    EXAMPLE_VIEW(.tag_ignore = "comm=prog");
+    SCOPED_LABEL_GROUPS groups = {0};
+    SCOPED_LABEL_GROUPS none = {0};
+    assert_ok(labels_query(&view.stacks, "thread", &groups));
+    cr_assert(groups.rows.count == 3 && groups.has_names && groups.rows.items[0].total == 396);
+    cr_assert_str_eq(groups.rows.items[1].value, "1");
+    cr_assert_str_eq(groups.rows.items[1].name, "sh");
+    assert_fails(labels_query(&view.stacks, "lock", &none), "the labels are: tid, comm");
+}
+
+Test(info, totals_every_metric_within_the_filters)
+{
+    EXAMPLE_VIEW(.focus = "hash");
+    SCOPED_INFO info = {0};
+    SCOPED_TEXT seen = {0};
+    assert_ok(info_query(&view, (struct info_limits){3, 3}, &info));
+    vec_each (row, &info.rows)
+        if (equal(row->key, "metric"))
+            text_printf(&seen, "%s; ", row->value);
+    cr_assert_str_eq(text_string(&seen), "samples: 396 (shown); cpu: 396 ms; ");
+}
+
+Test(annotation, folds_a_long_stretch_without_samples)
+{
+    EXAMPLE_VIEW();
+    SCOPED_TEXT file = {0};
+    SCOPED_TEXT seen = {0};
+    for (int i = 0; i < 41; i++)
+        text_add(&file, "work();\n");
+    assert_ok(sp_profile_add_source(profile, &(sp_source){"a.c", 1, text_string(&file)}));
+    SCOPED_SOURCES sources = {.profile = profile};
+    SCOPED_ANNOTATION annotation = {0};
+    SCOPED_LISTING listing = {0};
+    assert_ok(annotation_query(&view.stacks,
+                               (struct annotation_request){.limit = 5, .is_overview = true},
+                               &view.warnings, &annotation));
+    cr_assert_eq(annotation.functions.count, 2);
+    const struct annotated_function *walk = annotation.functions.items;
+    const struct line_total *next = walk->first;
+    assert_ok(
+        listing_query(&sources, &view.stacks.rows.items[walk->row], &next, walk->end, &listing));
+    vec_each (line, &listing.rows)
+        text_printf(&seen, line->is_gap ? "... " : line->total ? "%d* " : "%d ", (int)line->number);
+    cr_assert_str_eq(text_string(&seen), "7 8 9 10* 11* 12 13 14 ... 37 38 39 40* 41 ");
+    cr_assert_eq(next, walk->end);
+}
+
+Test(changes, are_found_by_line_and_by_function_in_either_order)
+{
+    SCOPED_PROFILE *base = example(0);
+    SCOPED_PROFILE *new = example(500);
+    SCOPED_COMPARISON comparison = {0};
+    SCOPED_WARNINGS warnings = {0};
+    SCOPED(line_changes_free) struct line_changes lines = {0};
+    SCOPED(function_changes_free) struct function_changes functions = {0};
+    assert_ok(comparison_open(&comparison, (profile_vec[]){{&base, 1}, {&new, 1}},
+                              &(struct view_options){0}, &warnings));
+    assert_ok(changes_by_line(&comparison, "walk", &(struct source_paths){0}, &warnings, &lines));
+    cr_assert_eq(lines.match.lines.count, 3);
+    for (size_t i = 0; i < lines.match.lines.count; i++)
+        cr_assert_eq(lines.changes.items[i].verdict == VERDICT_INCREASE,
+                     lines.match.lines.items[i].lines[NEW] == 40);
+    assert_ok(changes_by_function(&comparison, false, &functions));
+    cr_assert_eq(functions.real_count, 1);
+    cr_assert_str_eq(comparison.functions.items[functions.order.items[0]].row.name, "walk");
+}
+
+Test(regression, is_a_real_increase_measured_against_the_base_total)
+{
+    struct change changes[] = {{.base = 100, .new = 900, .verdict = VERDICT_NOISE},
+                               {.base = 10, .new = 60, .verdict = VERDICT_INCREASE},
+                               {.base = 1000, .new = 1100, .verdict = VERDICT_INCREASE}};
+    struct function_changes result = {.changes = {changes, COUNT_OF(changes)}};
+    struct regression of_function = regression_find(&result, 4.9),
+                      of_total = regression_find(&result, 5);
+    cr_assert(of_function.is_found && of_function.function == 1);
+    cr_assert(of_total.is_found && of_total.function == SP_NONE);
+    cr_assert(!regression_find(&result, 10).is_found && !regression_find(&result, NAN).is_found);
+}
+
+static sp_error *run_queries(void *profile)
+{
+    SCOPED_VIEW view = {0};
+    SCOPED_FLAT flat = {0};
+    SCOPED_CALLERS callers = {0};
+    SCOPED_OUTLINE outline = {0};
+    SCOPED_TRACES traces = {0};
+    SCOPED_LABEL_GROUPS groups = {0};
+    SCOPED_INFO info = {0};
+    SCOPED_ANNOTATION annotation = {0};
+    TRY(view_open(&view, profile, &(struct view_options){.filters.hide = "tiny"}));
+    TRY(flat_query(&view.stacks, false, 9, &flat));
+    TRY(callers_query(&view.stacks, "walk", 9, &callers));
+    TRY(outline_query(&view.stacks, (struct outline_request){.limit = 9}, &outline));
+    TRY(traces_query(&view.stacks, NULL, 9, &traces));
+    TRY(labels_query(&view.stacks, "comm", &groups));
+    TRY(info_query(&view, (struct info_limits){3, 3}, &info));
+    TRY(annotation_query(&view.stacks, (struct annotation_request){.limit = 9}, &view.warnings,
+                         &annotation));
+    cr_assert(flat.rows.count == 4 && traces.stacks.count == 5 && groups.rows.count == 4);
+    return NULL;
+}
+
+Test(queries, survive_each_failed_allocation)
+{
+    SCOPED_PROFILE *profile = example(0);
+    fail_each_allocation(run_queries, profile);
+}

@@ -1,0 +1,26 @@
+#include "view_options.h"
+
+sp_error *declare_view_options(struct command_line *line, struct view_options *options)
+{
+    struct filters *filters = &options->filters;
+    const struct option_spec specs[] = {
+        HEADING("What to show"),
+        {OPTION_TEXT, 0, "metric", "NAME", &options->stacks.metric,
+         .help = "such as cpu, wall, samples or calls"},
+        {OPTION_FLAG, 0, "no-inlines", NULL, &options->stacks.no_inlines,
+         .help = "count inlined code as the function that holds it"},
+        {OPTION_FLAG, 0, "mine", NULL, &filters->mine,
+         .help = "charge system libraries and headers to your own calling line"},
+        {OPTION_TEXT, 0, "focus", "REGEX", &filters->focus,
+         .help = "only stacks with a matching function, file or library"},
+        {OPTION_TEXT, 0, "ignore", "REGEX", &filters->ignore, .help = "no stacks with a match"},
+        {OPTION_TEXT, 0, "hide", "REGEX", &filters->hide,
+         .help = "leave out matching frames; their cost goes to their callers"},
+        {OPTION_TEXT, 0, "show", "REGEX", &filters->show, .help = "leave out all other frames"},
+        {OPTION_TEXT, 0, "tagfocus", "MATCH", &filters->tag_focus,
+         .help = "only samples with a matching label: comm=worker, tid=1234, bytes=4kb:1mb"},
+        {OPTION_TEXT, 0, "tagignore", "MATCH", &filters->tag_ignore,
+         .help = "no samples with a matching label"},
+    };
+    return declare_options(line, specs);
+}
