@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PERIODS = 4, LONGEST_TURN_NS = 5000 };
+enum { PERIODS = 4, LONGEST_INTERRUPT_NS = 100000 };
 static const long periods_us[PERIODS] = {250, 1000, 4000, 10000};
 
 static long now_ns, used_ns, rare_ns[PERIODS];
@@ -26,19 +26,21 @@ static unsigned phases(void)
     return bits;
 }
 
-/* Counts the time really spent, which leaves out any gap in which the thread was not running. */
+/*
+ * A long gap is time off the CPU, and is left out. Asking the CPU clock would not do: the thread
+ * would lose its CPU in that system call, just after a sample, and so fall into step with them.
+ */
 static void spin_through_phase(void)
 {
-    long spent = 0;
+    long before = used_ns;
     unsigned bits = phases();
     while (phases() == bits) {
         long last = now_ns;
         now_ns = monotonic_ns();
-        spent += now_ns - last < LONGEST_TURN_NS ? now_ns - last : 0;
+        used_ns += now_ns - last < LONGEST_INTERRUPT_NS ? now_ns - last : 0;
     }
-    used_ns += spent;
     for (int i = 0; i < PERIODS; i++)
-        rare_ns[i] += bits >> i & 1 ? spent : 0;
+        rare_ns[i] += bits >> i & 1 ? used_ns - before : 0;
 }
 
 static void descend(unsigned bits);
