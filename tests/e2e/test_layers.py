@@ -8,7 +8,7 @@ from harness import *
 BELOW = {
     "libsample/base": [],
     "libsample/profile": ["libsample/base"],
-    "libsample/analysis": ["libsample/profile"],
+    "libsample/analysis": ["libsample/profile", "libsample/binary"],
     "libsample/binary": ["libsample/base"],
     "libsample/unwind": ["libsample/binary"],
     "libsample/trace": ["libsample/unwind", "libsample/profile"],
