@@ -1,0 +1,10 @@
+/* Built twice. Each plugin's hot function lies where the other has one that is never called. */
+#include "call.h"
+
+#ifdef PLUGIN_B
+COMPUTING(plugin_b_never)
+COMPUTING(plugin_b_hot)
+#else
+COMPUTING(plugin_a_hot)
+COMPUTING(plugin_a_never)
+#endif

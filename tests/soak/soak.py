@@ -1,0 +1,86 @@
+"""Records generated programs, and judges each profile against the program's own timing."""
+import argparse
+import itertools
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from cases import Case, draw
+from oracle import Fault, Verdict, judge
+from recording import record
+from stage import prepare
+from summary import Summary, print_case
+
+FALSE_ALARM = 0.002
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder with bin/sprec")
+    amount = parser.add_mutually_exclusive_group()
+    amount.add_argument("--seconds", type=float, default=600, help="run fresh seeds for this long (600)")
+    amount.add_argument("--seeds", type=int, help="run this many")
+    amount.add_argument("--seed", type=int, help="run this one, and show the truth beside the profile")
+    parser.add_argument("--first", type=int, default=random.randrange(10**9), help="the seed to count up from")
+    parser.add_argument("--keep", action="store_true", help="keep the program, and the profiles shown or failed")
+    return parser.parse_args()
+
+
+def try_case(case: Case, stage: Path, shows: bool) -> Verdict:
+    folder = stage / str(case.seed)
+    folder.mkdir()
+    try:
+        recording = record(case, stage, folder)
+        verdict = judge(case, recording, FALSE_ALARM)
+    except subprocess.SubprocessError as error:
+        return Verdict([Fault("broken", str(error))])
+    if shows:
+        print_case(recording, verdict)
+    elif not verdict.faults:
+        shutil.rmtree(folder)
+    return verdict
+
+
+def repeat(options: argparse.Namespace, stage: Path) -> bool:
+    case = draw(options.seed)
+    print(case)
+    faults = try_case(case, stage, shows=True).faults
+    print("\n".join(map(str, faults)) or "pass")
+    return not faults
+
+
+def soak(options: argparse.Namespace, stage: Path) -> bool:
+    summary, deadline = Summary(FALSE_ALARM), time.monotonic() + options.seconds
+    print(f"seeds from {options.first}", flush=True)
+    for case in map(draw, itertools.count(options.first)):
+        verdict = try_case(case, stage, shows=False)
+        summary.add(case, verdict)
+        if verdict.faults:
+            more = f" and {len(verdict.faults) - 1} more" if len(verdict.faults) > 1 else ""
+            print(f"{verdict.faults[0]}{more} [{case}] repeat: python3 {sys.argv[0]} {options.build} --seed {case.seed}",
+                  flush=True)
+        if summary.cases >= options.seeds if options.seeds else time.monotonic() >= deadline:
+            break
+    summary.print()
+    return summary.passes()
+
+
+def main() -> int:
+    options = parse_arguments()
+    stage = Path(tempfile.mkdtemp(prefix="libsample-soak-"))
+    try:
+        prepare(stage, options.build)
+        return 0 if (soak if options.seed is None else repeat)(options, stage) else 1
+    finally:
+        if options.keep:
+            print(f"kept {stage}")
+        else:
+            shutil.rmtree(stage)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
