@@ -9,7 +9,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converte
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz bench test-aarch64 test-libdwarf2 test unit e2e sanitize format check-format check-types lint
+.PHONY: fuzz soak bench test-aarch64 test-libdwarf2 test unit e2e sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -55,6 +55,11 @@ fuzz:
 		$(BUILD)/fuzz/fuzz-formats $(BUILD)/fuzz/fuzz-elf
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
+SOAK_SECONDS ?= 600
+
+soak: all
+	python3 tests/soak/soak.py $(BUILD) $(if $(SOAK_SEEDS),--seeds $(SOAK_SEEDS),--seconds $(SOAK_SECONDS))
+
 bench: all $(BUILD)/generate
 	python3 tests/bench/bench.py $(BUILD) $(BENCH)
 
@@ -74,7 +79,7 @@ check-format:
 
 check-types: $(SCHEMA).h
 	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
-	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench tests/soak
 
 lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \
