@@ -23,6 +23,15 @@ static bool is_unnamed(const sp_profile *profile, const sp_location *location)
     return !*function.system_name && strstr(function.name, "+0x");
 }
 
+enum unseen_cause unseen_cause_of(const sp_profile *profile, sp_labels_id labels)
+{
+    const char *name = label_find(profile, labels, LABEL_CAUSE).text;
+    for (enum unseen_cause cause = 0; name && cause < UNSEEN_CAUSE_COUNT; cause++)
+        if (equal(name, unseen_cause_name(cause)))
+            return cause;
+    return UNSEEN_UNEXPLAINED;
+}
+
 sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spots)
 {
     const sp_profile *profile = stacks->profile;
@@ -34,11 +43,19 @@ sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spot
         int64_t value = sample.values[stacks->metric];
         sp_location leaf = selected_location(&stacks->selection, sample.stack[0]),
                     root = selected_location(&stacks->selection, sample.stack[sample.depth - 1]);
-        const char *name = bare_name(profile, &root);
-        spots->truncated += equal(name, FRAME_TRUNCATED) ? value : 0;
+        const char *name = bare_name(profile, &leaf);
+        spots->truncated += equal(bare_name(profile, &root), FRAME_TRUNCATED) ? value : 0;
         spots->kernel += equal(name, FRAME_KERNEL) ? value : 0;
-        spots->unsampled += equal(name, FRAME_UNSAMPLED) ? value : 0;
-        if (is_unnamed(profile, &leaf) || equal(bare_name(profile, &leaf), FRAME_UNKNOWN))
+        bool is_unsampled = equal(name, FRAME_UNSAMPLED);
+        /* A filter may have hidden the frame, which makes the time no better known. */
+        enum unseen_cause cause = is_unsampled || stacks->selection.is_partial
+                                      ? unseen_cause_of(profile, sample.labels)
+                                      : UNSEEN_UNEXPLAINED;
+        if (is_unsampled || cause) {
+            spots->unsampled += value;
+            spots->unsampled_by_cause[cause] += value;
+        }
+        if (is_unnamed(profile, &leaf) || equal(name, FRAME_UNKNOWN))
             spots->unnamed.items[(uint32_t)(leaf.mapping + 1)] += value;
     }
     return NULL;

@@ -101,23 +101,23 @@ static sp_error *build_stacks(struct comparison *comparison, const struct stack_
     return NULL;
 }
 
-/* One warning of each kind for each side. */
+/* One warning of each kind for each side: the weightiest that any of its profiles gives. */
 static sp_error *warn_of_side(const struct comparison *comparison, int side,
                               struct warnings *warnings)
 {
     SCOPED(interner_free) struct interner codes = {0};
+    SCOPED_WARNINGS own = {0};
     vec_each (entry, &comparison->sides[side].profiles) {
-        SCOPED_WARNINGS own = {0};
-        TRY(warn_of_runs(&own, entry->profile));
+        TRY(warn_of_runs(&own, &entry->stacks));
         TRY(warn_of_samples(&own, &entry->stacks));
-        vec_each (warning, &own.list) {
-            uint32_t id;
-            size_t known = codes.keys.count;
-            TRY(intern_string(&codes, warning->code, &id));
-            /* The intervals say how much the samples are worth. */
-            if (id == known && !equal(warning->code, "few-samples"))
-                TRY(warn_again(warnings, warning, side == BASE ? "base: " : "new: "));
-        }
+    }
+    vec_each (warning, &own.list) {
+        uint32_t id;
+        size_t known = codes.keys.count;
+        TRY(intern_string(&codes, warning->code, &id));
+        /* The intervals say how much the samples are worth. */
+        if (id == known && !equal(warning->code, "few-samples"))
+            TRY(warn_again(warnings, warning, side == BASE ? "base: " : "new: "));
     }
     return NULL;
 }

@@ -14,8 +14,14 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
     TRY(sp_profile_total(profile, metric, &view->unfiltered_total));
     TRY(filters_apply(&options->filters, profile, &view->warnings, &selection));
     TRY(stacks_build_selected(&selection, &options->stacks, &view->stacks));
-    TRY(warn_of_runs(&view->warnings, profile));
+    TRY(warn_of_runs(&view->warnings, &view->stacks));
     TRY(warn_of_samples(&view->warnings, &view->stacks));
+    /* Threads that the profile leaves out are not among those that were picked by their id. */
+    if (options->filters.tag_focus && starts_with(options->filters.tag_focus, "tid=") &&
+        view->stacks.total) {
+        warnings_set_aside(&view->warnings, "threads");
+        warnings_set_aside(&view->warnings, "descendants");
+    }
     describe_profile(&view->title, &view->stacks, view->runs);
     if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
         text_printf(&view->title, " (the %.1f%% of %s that the filters leave)",

@@ -15,6 +15,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_TRUNCATED] = {"truncated", "count", FACT_ADDS},
     [FACT_UNNAMED] = {"unnamed", "count", FACT_ADDS},
     [FACT_ASSUMED] = {"assumed", "count", FACT_ADDS},
+    [FACT_INFERRED] = {"inferred", "nanoseconds", FACT_ADDS},
     [FACT_EXACT] = {"exact", "count", FACT_AGREES},
     [FACT_RUNS] = {"runs", "count", FACT_ADDS},
     [FACT_OTHER] = {"", NULL, FACT_AGREES},

@@ -17,6 +17,7 @@ enum fact_id {
     FACT_TRUNCATED,
     FACT_UNNAMED,
     FACT_ASSUMED,
+    FACT_INFERRED,
     FACT_EXACT,
     FACT_RUNS,
     FACT_OTHER, /* a warning, or a later release's fact; also the count of those above */

@@ -1,5 +1,6 @@
 """Small profiles with known contents, written from specs/format.md without the library."""
 import gzip
+import re
 from pathlib import Path
 
 
@@ -16,10 +17,11 @@ def message(*fields):
     )
 
 
-def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), comments=(), binary="/bin/prog", start=0x1000, build_id="", file="prog.c", extra=()):
+def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), comments=(), binary="/bin/prog", start=0x1000, build_id="", file="prog.c", extra=(), bare=None, period_ns=0):
     """
     A sample is (stack, values) or (stack, values, labels). A stack is "main;f:12;g+h:3", root
     first: ":12" is a line, and "g+h" is h inlined into g. A list holds plain names instead.
+    A name that matches `bare` lies in no mapping.
     """
     strings, functions, locations, fields = {b"": 0}, {}, {}, []
 
@@ -36,7 +38,7 @@ def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), c
                     fields.append((5, message((1, functions[name]), (2, string(name)), (4, string(file)), (5, 1))))
                 lines.append((4, message((1, functions[name]), (2, line))))
             address = start + int.from_bytes(repr(frames).encode(), "big") % 65521
-            fields.append((4, message((1, locations[frames]), (2, 1), (3, address), *lines)))
+            fields.append((4, message((1, locations[frames]), (2, 0 if bare and re.fullmatch(bare, frames[0][0]) else 1), (3, address), *lines)))
         return locations[frames]
 
     def parse(text):
@@ -51,6 +53,8 @@ def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), c
         ids = b"".join(varint(location(frame)) for frame in reversed(frames))
         pairs = [(3, message((1, string(key)), (3, value) if isinstance(value, int) else (2, string(value)))) for key, value in (labels[0] if labels else {}).items()]
         fields.append((2, message((1, ids), (2, b"".join(map(varint, values))), *pairs)))
+    if period_ns:
+        fields += [(11, message((1, string("cpu")), (2, string("nanoseconds")))), (12, period_ns)]
     fields += [(13, string(comment)) for comment in comments]
     fields += [(number, string(value) if isinstance(value, str) else value) for number, value in extra]
     Path(path).write_bytes(gzip.compress(message(*fields, *((6, text) for text in strings)), mtime=0))

@@ -47,7 +47,7 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
     SCOPED_SELECTION selection = {0};
     TRY(filters_apply(&(struct filters){.mine = choice % 7 == 0}, *profile, &warnings, &selection));
     TRY(stacks_build_selected(&selection, &(struct stack_options){0}, &stacks));
-    TRY(warn_of_runs(&warnings, *profile));
+    TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
     TRY(totals_by_row(&stacks, &totals));
     int64_t sum = 0;

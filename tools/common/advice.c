@@ -19,6 +19,19 @@ static const struct advice table[] = {
     {"unnamed-kernel", "", ", or its vmlinux as --binary"},
     {"source-missing", "", "; --source-path says where to look"},
 
+    {"fewer-bytes", "", " (a lower sprec -F or --stack-size avoids that)"},
+    {"lower-rate", "", " (a lower sprec -F avoids that)"},
+    {"higher-rate", "", " (a higher sprec -F shows more of it)"},
+    {"this-rate", " (sprec -F ", " shows more of it)"},
+    {"perf-rate", " (sprec --engine perf -F ", " shows more of it)"},
+    {"whole-machine", "", " (sprec -a, as root, has no such gap)"},
+    {"free-counters", "", " (record while no other profiler is using them)"},
+    {"as-root", "", " (it takes root to see that)"},
+    {"ptrace-right", "", " (that takes the right to ptrace, which root has)"},
+    {"perf-engine", "", " (sprec --engine perf sees more of it)"},
+    {"quieter", "", " (a quieter machine avoids that)"},
+    {"whose-waits", "", " (sprep --tagfocus cause=short-waits --by-label thread says whose)"},
+
     {"focus", "--focus: ", ""},
     {"ignore", "--ignore: ", ""},
     {"hide", "--hide: ", ""},
@@ -55,7 +68,29 @@ const char *advised_error(struct text *text, const sp_error *error)
 
 const char *advised_warning(struct text *text, const struct warning *warning)
 {
-    return advised(text, warning->cause ? warning->cause : warning->code, warning->message);
+    advised(text, warning->cause ? warning->cause : warning->code, warning->message);
+    for (size_t i = 0; i < warning->clause_count; i++) {
+        const struct clause *clause = &warning->clauses[i];
+        struct advice advice = find(clause->cause);
+        text_printf(text, "%s%s", clause->text, advice.before);
+        if (clause->rate)
+            text_printf(text, "%" PRIu32, clause->rate);
+        text_add(text, advice.after);
+    }
+    return text->failed ? warning->message : text_string(text);
+}
+
+const char *warnings_aside_line(struct text *text, const struct warnings *warnings)
+{
+    size_t count = 0;
+    vec_each (warning, &warnings->list)
+        count += warning->is_aside;
+    if (!count)
+        return NULL;
+    text_cut(text, 0);
+    text_printf(text, "%zu warning%s little bearing on this; sprep --info shows %s", count,
+                count > 1 ? "s have" : " has", count > 1 ? "them" : "it");
+    return text_string(text);
 }
 
 const char *advice_for(const char *cause)

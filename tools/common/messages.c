@@ -55,7 +55,11 @@ void say_warnings(const struct warnings *warnings)
 {
     SCOPED_TEXT text = {0};
     vec_each (warning, &warnings->list)
-        say("warning: %s", advised_warning(&text, warning));
+        if (!warning->is_aside)
+            say("warning: %s", advised_warning(&text, warning));
+    const char *rest = warnings_aside_line(&text, warnings);
+    if (rest)
+        say("%s", rest);
 }
 
 int exit_status_for(sp_error *error, int failure)

@@ -7,6 +7,7 @@ enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2 };
 
 /* One line, "TOOL: ...", in which names stay plain text. */
 void say(const char *format, ...) PRINTF_LIKE(1);
+/* Those that were set aside share one short line. */
 void say_warnings(const struct warnings *warnings);
 /* Says and frees the error; returns `failure` if there was one, and 0 otherwise. */
 int exit_status_for(sp_error *error, int failure);

@@ -92,6 +92,8 @@ void json_finish(FILE *stream, const struct warnings *warnings)
         json_member(stream, "code", warning->code);
         fputs(", ", stream);
         json_member(stream, "message", advised_warning(&text, warning));
+        fputs(", \"share\": ", stream);
+        json_real(stream, warning->percent);
         fputs("}", stream);
     }
     fputs("]}\n", stream);

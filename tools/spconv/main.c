@@ -53,7 +53,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED_WARNINGS warnings = {0};
     struct stacks stacks;
     TRY(stacks_measure(profile, NULL, &stacks));
-    TRY(warn_of_runs(&warnings, profile));
+    TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
     say_warnings(&warnings);
     return request.quiet ? NULL : say_written(profile, request.output);

@@ -205,6 +205,21 @@ static sp_error *write_lines(const struct page *page, size_t *next)
     return write_table(page, &table);
 }
 
+static void list_warnings(FILE *stream, const struct warnings *warnings)
+{
+    SCOPED_TEXT text = {0};
+    vec_each (warning, &warnings->list) {
+        if (warning->is_aside)
+            continue;
+        fputs("- Warning: ", stream);
+        put_escaped(stream, advised_warning(&text, warning), ESCAPE_MARKDOWN);
+        fputs("\n", stream);
+    }
+    const char *rest = warnings_aside_line(&text, warnings);
+    if (rest)
+        fprintf(stream, "- %s\n", rest);
+}
+
 sp_error *write_for_people(const struct diff *diff, FILE *stream)
 {
     struct page page = {diff, terminal_of(stream), diff->format == DIFF_MARKDOWN,
@@ -215,11 +230,7 @@ sp_error *write_for_people(const struct diff *diff, FILE *stream)
         TRY(write_functions(&page));
     for (size_t next = 0; next < diff->by_line.match.lines.count;)
         TRY(write_lines(&page, &next));
-    for (size_t i = 0; page.is_markdown && i < diff->warnings.list.count; i++) {
-        SCOPED_TEXT text = {0};
-        fputs("- Warning: ", stream);
-        put_escaped(stream, advised_warning(&text, &diff->warnings.list.items[i]), ESCAPE_MARKDOWN);
-        fputs("\n", stream);
-    }
+    if (page.is_markdown)
+        list_warnings(stream, &diff->warnings);
     return NULL;
 }

@@ -155,7 +155,7 @@ static sp_error *summarize(const struct request *request, const struct recording
     SCOPED_STACKS stacks = {0};
     SCOPED_WARNINGS warnings = {0};
     TRY(stacks_build(sum->profile, &(struct stack_options){0}, &stacks));
-    TRY(warn_of_runs(&warnings, sum->profile));
+    TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
     say("%s sample%s; %.2f s elapsed, %.2f s CPU (%.2f s user, %.2f s system)",
         format_value((double)sum->samples, "").text, sum->samples == 1 ? "" : "s",

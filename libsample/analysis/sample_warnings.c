@@ -1,0 +1,135 @@
+/* The warnings that follow from a report's own samples. */
+#include "warnings.h"
+
+#include "blind_spots.h"
+#include "unseen_causes.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
+
+enum { FEW_SAMPLES = 200, NOTABLE_PERCENT = 5, MOST_LIBRARIES_NAMED = 3 };
+
+static bool is_among_largest(const struct blind_spots *spots, size_t index)
+{
+    size_t larger = 0;
+    const int64_t *own = &spots->unnamed.items[index];
+    vec_each (other, &spots->unnamed)
+        larger += *other > *own || (*other == *own && other < own);
+    return larger < MOST_LIBRARIES_NAMED;
+}
+
+static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *stacks,
+                               const struct blind_spots *spots)
+{
+    for (size_t i = 0; i < spots->unnamed.count; i++) {
+        double percent = stacks_percent(stacks, spots->unnamed.items[i]);
+        const char *file = i ? sp_profile_mapping(stacks->profile, (sp_mapping_id)i - 1).file : "";
+        if (percent < NOTABLE_PERCENT || equal(file, "[vdso]") || !is_among_largest(spots, i))
+            continue;
+        const char *engine = facts_of_profile(stacks->profile).of[FACT_ENGINE].text;
+        bool is_text = engine && equal(engine, "perf-script");
+        const char *help = "install its debug package, set DEBUGINFOD_URLS", *cause = NULL;
+        if (!*file) {
+            help = "nothing is known to be mapped there";
+        } else if (starts_with(file, "[kernel")) {
+            help = "that takes root on the same kernel";
+            cause = "unnamed-kernel";
+        } else if (equal(file, "[jit]")) {
+            help = "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does";
+        } else if (is_text) {
+            help = "perf script could not name it; convert the perf.data instead";
+        } else {
+            cause = "stripped";
+        }
+        TRY(warn_as(warnings, (struct warning){"unnamed", .cause = cause, .percent = percent},
+                    "%.0f%% of the total has no function names, in %s: %s", percent,
+                    *file ? file : "unknown code", help));
+    }
+    return NULL;
+}
+
+static bool ran_privileged(const sp_profile *profile)
+{
+    for (sp_labels_id labels = 0; labels < sp_profile_labels_count(profile); labels++)
+        if (unseen_cause_of(profile, labels) == UNSEEN_PRIVILEGED)
+            return true;
+    return false;
+}
+
+static sp_error *warn_of_few_samples(struct warnings *warnings, const struct stacks *stacks)
+{
+    if (stacks->precision != PRECISION_SAMPLED || stacks->samples >= FEW_SAMPLES)
+        return NULL;
+    const char *remedy =
+        ran_privileged(stacks->profile) ? "" : "; record for longer, or at a higher rate";
+    if (stacks->samples == 0)
+        return warn(warnings, "few-samples", "no sample was taken%s", remedy);
+    return warn(warnings, "few-samples",
+                "too few samples (%.0f) to trust the shares, which may be off by %.0f points%s",
+                stacks->samples, 98 / sqrt(stacks->samples + 4), remedy);
+}
+
+static bool has_much_unseen(const struct stacks *stacks, const struct blind_spots *spots)
+{
+    return stacks_percent(stacks, spots->unsampled) >= NOTABLE_PERCENT &&
+           (double)spots->unsampled > 5 * stacks->mean_weight;
+}
+
+static sp_error *warn_of_unseen(struct warnings *warnings, const struct stacks *stacks,
+                                const struct blind_spots *spots, bool is_shown)
+{
+    SCOPED(unseen_causes_free) struct unseen_causes causes = {0};
+    TRY(unseen_causes_explain(stacks, spots, &causes));
+    double percent = stacks_percent(stacks, spots->unsampled);
+    return warn_as(warnings,
+                   (struct warning){is_shown ? "unsampled" : "unsampled-wall",
+                                    .percent = is_shown ? percent : 0, .is_aside = !is_shown,
+                                    .clauses = causes.list.items,
+                                    .clause_count = causes.list.count},
+                   "%.0f%% of the %s was seen by no sample (" FRAME_UNSAMPLED ")", percent,
+                   is_shown ? "total" : "wall time");
+}
+
+/* A report on another metric only points to it. */
+static sp_error *warn_of_unseen_waits(struct warnings *warnings, const struct stacks *shown,
+                                      const struct blind_spots *shown_spots)
+{
+    size_t column;
+    if (!succeeded(sp_profile_find_metric(shown->profile, "wall", &column)) ||
+        column == shown->metric)
+        return NULL;
+    struct stacks wall = {.selection = shown->selection};
+    SCOPED(blind_spots_free) struct blind_spots spots = {0};
+    TRY(stacks_total(&wall, "wall"));
+    TRY(blind_spots_find(&wall, &spots));
+    return has_much_unseen(&wall, &spots) && spots.unsampled > shown_spots->unsampled
+               ? warn_of_unseen(warnings, &wall, &spots, false)
+               : NULL;
+}
+
+sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks)
+{
+    if (!stacks->sample_count || (!stacks->total && stacks->samples == 0))
+        return warn(warnings, "empty", "the profile has no samples of '%s'", stacks->type.name);
+    TRY(warn_of_few_samples(warnings, stacks));
+    SCOPED(blind_spots_free) struct blind_spots spots = {0};
+    TRY(blind_spots_find(stacks, &spots));
+    double truncated = stacks_percent(stacks, spots.truncated),
+           kernel = stacks_percent(stacks, spots.kernel);
+    if (truncated >= SLIGHT_PERCENT)
+        TRY(warn_of_share(
+            warnings, "truncated", truncated,
+            "%.1f%% of the total has stacks that were cut short (under " FRAME_TRUNCATED
+            "), so outer callers show too little",
+            truncated));
+    if (kernel >= NOTABLE_PERCENT)
+        TRY(warn_of_share(
+            warnings, "kernel", kernel,
+            "%.0f%% of the total was spent in the kernel, which this user may not sample "
+            "(" FRAME_KERNEL ")",
+            kernel));
+    if (has_much_unseen(stacks, &spots))
+        TRY(warn_of_unseen(warnings, stacks, &spots, true));
+    TRY(warn_of_unseen_waits(warnings, stacks, &spots));
+    return warn_of_names(warnings, stacks, &spots);
+}
