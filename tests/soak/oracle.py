@@ -137,13 +137,13 @@ class Comparison:
 def judge(case: Case, recording: Recording, false_alarm: float) -> Verdict:
     """A right recorder fails a case with a chance of at most `false_alarm`."""
     outcome = recording.outcome
-    last_words = " ".join(outcome.messages.split())[-200:]
+    said = " ".join(outcome.messages.split())[:200]
     if outcome.refused and not (case.limits and re.search(r"ulimit -[nl]", outcome.messages)):
-        return Verdict([Fault("refused", last_words)])
+        return Verdict([Fault("refused", said)])
     if outcome.refused and not case.attaches:
         return Verdict([])
     if outcome.status != case.program.status:
-        return Verdict([Fault("harm", f"status {outcome.status}, not {case.program.status}: {last_words}")])
+        return Verdict([Fault("harm", f"status {outcome.status}, not {case.program.status}: {said}")])
     truth = parse_truth(outcome.output, recording.elapsed)
     if truth.calls != case.program.calls():
         return Verdict([Fault("harm", f"the calls were {truth.calls}, not {case.program.calls()}")])

@@ -7,10 +7,12 @@
 #include "steps.h"
 #include "truth.h"
 
+#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum argument { SHAPE = 1, TASKS, WIDTH, POOL, STATUS, TRAITS, FIRST_STEP };
 
@@ -99,6 +101,8 @@ int main(int count, char **words)
         be_task_process(leader_started);
     }
 
+    /* The plugins are there. $ORIGIN cannot be looked up once the main thread has gone. */
+    require(!chdir(dirname(strdupa(words[0]))), "chdir");
     truth_create();
     if (has_trait("ignore-sigchld"))
         signal(SIGCHLD, SIG_IGN);

@@ -94,12 +94,12 @@ INLINED void use_plugin(struct call *call, const char *path, const char *name)
 
 MEASURED void use_plugin_a(struct call *call)
 {
-    use_plugin(call, "$ORIGIN/plugin_a.so", "plugin_a_hot");
+    use_plugin(call, "./plugin_a.so", "plugin_a_hot");
 }
 
 MEASURED void use_plugin_b(struct call *call)
 {
-    use_plugin(call, "$ORIGIN/plugin_b.so", "plugin_b_hot");
+    use_plugin(call, "./plugin_b.so", "plugin_b_hot");
 }
 
 static void send_length(int64_t length)
