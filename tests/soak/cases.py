@@ -1,7 +1,7 @@
 """Draws a case from a seed: a program, and the surroundings in which it is recorded."""
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 DEFAULT_RATE = 1000
 SHORTEST_STEP_US, LONGEST_STEP_US = 50, 50_000
@@ -103,9 +103,11 @@ def draw_program(dice: random.Random) -> Program:
     return Program(shape, tasks, width, pool, steps, traits, status=dice.choice([0, 0, 3]))
 
 
-def draw(seed: int) -> Case:
+def draw(seed: int, longer: int = 1) -> Case:
+    """A `longer` program has that many times the tasks, and so shows a smaller bias."""
     dice = random.Random(seed)
     program = draw_program(dice)
+    program = replace(program, tasks=program.tasks * longer)
     limits = [dice.choice(choices) for choices in (["--nofile=64", "--nofile=1024"], ["--memlock=0", "--memlock=65536"])
               if dice.random() < 0.12]
     return Case(seed, program, engine=dice.choice(["perf", "perf", "ptrace"]), wall=dice.random() < 0.45,

@@ -26,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     amount.add_argument("--seeds", type=int, help="run this many")
     amount.add_argument("--seed", type=int, help="run this one, and show the truth beside the profile")
     parser.add_argument("--first", type=int, default=random.randrange(10**9), help="the seed to count up from")
+    parser.add_argument("--longer", type=int, default=1, help="multiply the tasks, to show a smaller bias")
     parser.add_argument("--keep", action="store_true", help="keep the program, and the profiles shown or failed")
     return parser.parse_args()
 
@@ -46,7 +47,7 @@ def try_case(case: Case, stage: Path, shows: bool) -> Verdict:
 
 
 def repeat(options: argparse.Namespace, stage: Path) -> bool:
-    case = draw(options.seed)
+    case = draw(options.seed, options.longer)
     print(case)
     faults = try_case(case, stage, shows=True).faults
     print("\n".join(map(str, faults)) or "pass")
@@ -56,13 +57,14 @@ def repeat(options: argparse.Namespace, stage: Path) -> bool:
 def soak(options: argparse.Namespace, stage: Path) -> bool:
     summary, deadline = Summary(FALSE_ALARM), time.monotonic() + options.seconds
     print(f"seeds from {options.first}", flush=True)
-    for case in map(draw, itertools.count(options.first)):
+    command = f"python3 {sys.argv[0]} {options.build}" + (f" --longer {options.longer}" if options.longer > 1 else "")
+    for seed in itertools.count(options.first):
+        case = draw(seed, options.longer)
         verdict = try_case(case, stage, shows=False)
         summary.add(case, verdict)
         if verdict.faults:
             more = f" and {len(verdict.faults) - 1} more" if len(verdict.faults) > 1 else ""
-            print(f"{verdict.faults[0]}{more} [{case}] repeat: python3 {sys.argv[0]} {options.build} --seed {case.seed}",
-                  flush=True)
+            print(f"{verdict.faults[0]}{more} [{case}] repeat: {command} --seed {seed}", flush=True)
         if summary.cases >= options.seeds if options.seeds else time.monotonic() >= deadline:
             break
     summary.print()
