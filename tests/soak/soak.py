@@ -16,6 +16,7 @@ from stage import prepare
 from summary import Summary, print_case
 
 FALSE_ALARM = 0.002
+BEYOND_CHANCE = 1e-7
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,25 +32,27 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def try_case(case: Case, stage: Path, shows: bool) -> Verdict:
+def try_case(case: Case, stage: Path, shows: bool) -> tuple[Verdict, bool]:
+    """Also says whether the case failed by more than chance could explain."""
     folder = stage / str(case.seed)
     folder.mkdir()
     try:
         recording = record(case, stage, folder)
         verdict = judge(case, recording, FALSE_ALARM)
+        is_beyond_chance = bool(verdict.faults and judge(case, recording, BEYOND_CHANCE).faults)
     except subprocess.SubprocessError as error:
-        return Verdict([Fault("broken", str(error))])
+        return Verdict([Fault("broken", str(error))]), True
     if shows:
         print_case(recording, verdict)
     elif not verdict.faults:
         shutil.rmtree(folder)
-    return verdict
+    return verdict, is_beyond_chance
 
 
 def repeat(options: argparse.Namespace, stage: Path) -> bool:
     case = draw(options.seed, options.longer)
     print(case)
-    faults = try_case(case, stage, shows=True).faults
+    faults = try_case(case, stage, shows=True)[0].faults
     print("\n".join(map(str, faults)) or "pass")
     return not faults
 
@@ -60,8 +63,8 @@ def soak(options: argparse.Namespace, stage: Path) -> bool:
     command = f"python3 {sys.argv[0]} {options.build}" + (f" --longer {options.longer}" if options.longer > 1 else "")
     for seed in itertools.count(options.first):
         case = draw(seed, options.longer)
-        verdict = try_case(case, stage, shows=False)
-        summary.add(case, verdict)
+        verdict, is_beyond_chance = try_case(case, stage, shows=False)
+        summary.add(case, verdict, is_beyond_chance)
         if verdict.faults:
             more = f" and {len(verdict.faults) - 1} more" if len(verdict.faults) > 1 else ""
             print(f"{verdict.faults[0]}{more} [{case}] repeat: {command} --seed {seed}", flush=True)

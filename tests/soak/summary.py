@@ -41,13 +41,15 @@ class Summary:
     false_alarm: float
     cases: int = 0
     failed: int = 0
+    beyond_chance: int = 0
     refused: int = 0
     lost_records: int = 0
     kinds: collections.Counter[str] = field(default_factory=collections.Counter)
     unseen: dict[tuple[str, str, str], list[tuple[float, int]]] = field(default_factory=dict)
 
-    def add(self, case: Case, verdict: Verdict) -> None:
+    def add(self, case: Case, verdict: Verdict, is_beyond_chance: bool) -> None:
         self.cases += 1
+        self.beyond_chance += is_beyond_chance
         self.failed += bool(verdict.faults)
         self.refused += not verdict.faults and not verdict.truth
         self.lost_records += verdict.lost_records
@@ -57,9 +59,7 @@ class Summary:
             self.unseen.setdefault(group, []).append((stacks.unsampled_share(), case.seed))
 
     def passes(self) -> bool:
-        """Chance explains no fault that is not a matter of amounts."""
-        is_certain = any(kind.split()[-1] in ("invented", "harm", "refused", "broken") for kind in self.kinds)
-        return not is_certain and chance_of_at_least(self.failed, self.cases * self.false_alarm) >= SIGNIFICANCE
+        return not self.beyond_chance and chance_of_at_least(self.failed, self.cases * self.false_alarm) >= SIGNIFICANCE
 
     def print(self) -> None:
         print(f"\n{'under [unsampled]':22}{'cases':>6}{'median':>8}{'worst':>8}  its seed")
@@ -71,4 +71,5 @@ class Summary:
         for kind, count in self.kinds.most_common():
             print(f"{count:6} {kind}")
         print(f"{self.failed} failed, where chance ({self.false_alarm:.1%} a case) predicts at most "
-              f"{self.cases * self.false_alarm:.2f}: {'pass' if self.passes() else 'FAIL'}")
+              f"{self.cases * self.false_alarm:.2f}; {self.beyond_chance} by more than it could explain: "
+              f"{'pass' if self.passes() else 'FAIL'}")
