@@ -40,11 +40,13 @@ static bool range_fits(const struct gmon *gmon, const struct gmon_program *progr
  * Only the three forms that compilers use to call mcount: any call would let a wrong program pass
  * more often. True on machines whose instructions are not known here.
  */
-static bool may_follow_mcount(const struct elf_file *elf, uint64_t address)
+static bool may_follow_mcount(struct module *module, uint64_t address)
 {
+    const struct elf_file *elf = module->elf;
     if (elf->header.e_machine != EM_X86_64 && elf->header.e_machine != EM_386)
         return true;
-    struct bytes code = elf_bytes_at(elf, address - LONGEST_X86_CALL);
+    uint8_t room[LONGEST_X86_CALL];
+    struct bytes code = module_code(module, address - LONGEST_X86_CALL, room, sizeof room);
     if (code.size < LONGEST_X86_CALL)
         return false;
     bool is_direct = code.data[1] == 0xe8;
@@ -64,7 +66,7 @@ static sp_error *check_arcs(const struct gmon *gmon, const struct gmon_program *
         struct symbol function;
         TRY(module_function(program->module, entry, &function));
         inside++;
-        misfits += function.start != entry && !may_follow_mcount(elf, entry);
+        misfits += function.start != entry && !may_follow_mcount(program->module, entry);
     }
     if (!inside && !gmon->histograms.count)
         misfits = gmon->arcs.count;

@@ -106,8 +106,12 @@ static sp_error *decode(const struct piece *piece, instruction_vec *decoded)
                               piece->module->path);
     SCOPED_DISASSEMBLER disassembler = {0};
     TRY(disassembler_open(&disassembler, arch));
-    struct bytes code = elf_bytes_at(piece->module->elf, piece->extent.start);
-    code.size = (size_t)MIN(code.size, piece->extent.end - piece->extent.start);
+    SCOPED_MEMORY byte_vec copy = {0};
+    TRY(module_code_between(piece->module, piece->extent.start, piece->extent.end, &copy));
+    struct bytes code = bytes_of(&copy);
+    const char *problem = code.size ? NULL : module_problem(piece->module);
+    if (problem)
+        return error_argument("cannot disassemble %s: it %s", piece->module->path, problem);
 
     for (uint64_t address = piece->extent.start; code.size;)
         TRY(vec_push(decoded, disassembler_read(&disassembler, arch, &code, &address)));

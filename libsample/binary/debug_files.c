@@ -22,7 +22,15 @@ struct search {
     const struct binary_identity *same_file; /* wanted, where there is neither */
     struct elf_file *found;
     enum absence absence;
+    struct misfit *misfit; /* takes the first, if it is not NULL */
 };
+
+static void reject(struct search *search, const char *path, enum absence absence)
+{
+    search->absence = absence;
+    if (search->misfit && !search->misfit->path)
+        *search->misfit = (struct misfit){strdup(path), absence};
+}
 
 static bool matches(const struct search *search, const struct elf_file *file)
 {
@@ -54,16 +62,18 @@ PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, .
     SCOPED_ELF *file = NULL;
     sp_error *error = elf_file_open(path, &file);
     if (error && sp_error_kind_of(error) == SP_ERROR_FORMAT)
-        search->absence = ABSENT_DAMAGED;
+        reject(search, path, ABSENT_DAMAGED);
     if (!succeeded(error))
         return;
     if (!matches(search, file))
-        search->absence = ABSENT_CHANGED;
+        reject(search, path, ABSENT_CHANGED);
     else if (search->needs_code && !has_code(file))
         return;
     else if (!search->needs_debug_data || elf_section_named(file, ".debug_info") ||
              elf_section_named(file, ".symtab") || elf_section_named(file, ".debug_str"))
         search->found = TAKE(file);
+    else if (file->damaged)
+        reject(search, path, ABSENT_DAMAGED);
 }
 
 /* The user's folders, then the system's: under the process's root, the sysroot, and here. */
@@ -205,14 +215,19 @@ static void try_debug_link(struct search *search, const struct search_paths *pat
 }
 
 struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
-                                 const char *root)
+                                 const char *root, struct misfit *misfit)
 {
     struct search search = {.build_id = binary->build_id, .needs_debug_data = true};
     vec_each (named, &paths->binaries)
         if (*binary->build_id && !equal(*named, binary->path))
             try_path(&search, "%s", *named);
+    search.misfit = misfit;
     try_build_id_folders(&search, paths, root, ".debug");
-    try_debug_link(&search, paths, binary, root);
+    if (!search.found && !elf_file_was_overwritten(binary))
+        try_debug_link(&search, paths, binary, root);
+    /* Without a build id, a link from the new contents would lead to their debug file. */
+    if (!*binary->build_id && elf_file_was_overwritten(binary))
+        elf_file_release(&search.found);
     try_debuginfod(&search, "debuginfod_find_debuginfo");
     return search.found;
 }

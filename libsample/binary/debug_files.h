@@ -35,9 +35,15 @@ struct binary_identity {
  */
 struct elf_file *find_binary(const struct search_paths *paths,
                              const struct binary_identity *identity, enum absence *absence);
+/* A file that lay where a binary's debug file belongs, and could not be used. */
+struct misfit {
+    char *path; /* its holder frees it */
+    enum absence absence;
+};
+
 /* A separate debug file, by build id, by .gnu_debuglink, or from debuginfod. `root` may be NULL. */
 struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
-                                 const char *root);
+                                 const char *root, struct misfit *misfit);
 /* The symbol table that MiniDebugInfo keeps inside a stripped file. */
 struct elf_file *find_mini_debug_info(struct elf_file *binary);
 /* dwz's shared file. *name is set if the file refers to one. */

@@ -1,5 +1,7 @@
 #include "elf_file.h"
 
+#include "guard.h"
+
 #include "libsample/base/text.h"
 
 #include <errno.h>
@@ -95,7 +97,7 @@ static sp_error *read_sections(struct elf_file *file)
         const char *name = gelf_getshdr(elf_getscn(file->handle, i), header)
                                ? elf_strptr(file->handle, names, header->sh_name)
                                : NULL;
-        section->name = name ? name : "";
+        TRY(allocated(section->name = arena_string(&file->section_names, name ? name : "")));
         file->damaged |= !name;
         if (header->sh_flags & SHF_EXECINSTR)
             note_code(file, header->sh_addr, header->sh_size);
@@ -111,8 +113,9 @@ static sp_error *read_sections(struct elf_file *file)
     return NULL;
 }
 
-static sp_error *parse(struct elf_file *file)
+static sp_error *read_headers(void *context)
 {
+    struct elf_file *file = context;
     if (!bytes_start_with(file->image, ELFMAG))
         return error_format("not an ELF file");
     elf_version(EV_CURRENT);
@@ -130,6 +133,16 @@ static sp_error *parse(struct elf_file *file)
     return NULL;
 }
 
+static sp_error *parse(struct elf_file *file)
+{
+    int crash;
+    TRY(guard_run(read_headers, file, &crash));
+    if (!crash)
+        return NULL;
+    file->handle = NULL;
+    return error_format("a damaged ELF file (%s in libelf)", crash_name(crash));
+}
+
 static sp_error *new_file(const char *path, struct elf_file **file)
 {
     TRY(allocate(*file, 1));
@@ -141,6 +154,48 @@ static sp_error *new_file(const char *path, struct elf_file **file)
 static bool is_system_file(const char *path)
 {
     return starts_with(path, "/usr/") || starts_with(path, "/lib");
+}
+
+/* A program's data, and debug data about variables and macros. */
+static bool is_never_read(const struct elf_section *section)
+{
+    const GElf_Shdr *header = &section->header;
+    return (header->sh_type == SHT_PROGBITS &&
+            (header->sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
+            !starts_with(section->name, ".eh_frame")) ||
+           starts_with(section->name, ".debug_loc") || starts_with(section->name, ".debug_mac");
+}
+
+/* Puts memory of our own in place of a part of the mapping. `start` is on a page boundary. */
+static sp_error *copy_in_place(struct elf_file *file, int fd, size_t start, size_t end)
+{
+    void *part = (void *)(file->image.data + start);
+    if (start >= end)
+        return NULL;
+    if (mmap(part, end - start, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) == MAP_FAILED)
+        return error_memory();
+    return pread(fd, part, end - start, (off_t)start) < 0 ? error_system("cannot read") : NULL;
+}
+
+/* A file that is large only for what is never read gets a copy of the rest. */
+static sp_error *copy_if_mostly_unread(struct elf_file *file, int fd, bool *is_copied)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), unread = 0, done = 0;
+    vec_each (section, &file->sections)
+        unread += is_never_read(section) ? section->stored.size : 0;
+    /* Copying would undo libelf's corrections of the byte order. */
+    *is_copied = file->image.size <= unread + SNAPSHOT_LIMIT && !file->big_endian && !file->damaged;
+    if (!*is_copied)
+        return NULL;
+    vec_each (section, &file->sections) {
+        if (!is_never_read(section) || !section->stored.size)
+            continue;
+        size_t start = (size_t)(section->stored.data - file->image.data);
+        TRY(copy_in_place(file, fd, done, start));
+        done = MAX(done, (start + section->stored.size) / page * page);
+    }
+    return copy_in_place(file, fd, done, file->image.size);
 }
 
 sp_error *elf_file_from_fd(int fd, const char *path, struct elf_file **result)
@@ -163,7 +218,15 @@ sp_error *elf_file_from_fd(int fd, const char *path, struct elf_file **result)
         file->image = bytes_of(&copy);
         TRY(error);
     }
+    file->watch = file_watch_start(fd, file->path, &file->status);
     TRY(parse(file));
+    bool is_copied = !file->mapped;
+    if (file->mapped && !is_system_file(path))
+        TRY(copy_if_mostly_unread(file, fd, &is_copied));
+    if (elf_file_was_overwritten(file))
+        return error_format("it was overwritten while it was read");
+    if (is_copied)
+        file_watch_stop(&file->watch);
     *result = TAKE(file);
     return NULL;
 }
@@ -199,6 +262,8 @@ void elf_file_release(struct elf_file **variable)
     vec_free(&file->sections);
     vec_free(&file->loads);
     elf_end(file->handle);
+    file_watch_stop(&file->watch);
+    arena_free(&file->section_names);
     if (!file->mapped)
         free((void *)file->image.data);
     else if (file->image.data)
@@ -206,16 +271,6 @@ void elf_file_release(struct elf_file **variable)
     pthread_mutex_destroy(&file->unpacking);
     free(file->path);
     free(file);
-}
-
-bool elf_file_was_overwritten(const struct elf_file *file)
-{
-    struct stat now;
-    const struct stat *then = &file->status;
-    return file->mapped && stat(file->path, &now) == 0 && now.st_ino == then->st_ino &&
-           now.st_dev == then->st_dev &&
-           (now.st_size != then->st_size ||
-            memcmp(&now.st_mtim, &then->st_mtim, sizeof now.st_mtim) != 0);
 }
 
 struct elf_section *elf_section_named(const struct elf_file *file, const char *name)
@@ -254,17 +309,18 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
 {
     if (!section || !section->compression)
         return section ? section->stored : (struct bytes){0};
-    pthread_mutex_lock(&file->unpacking);
+    guard_lock(&file->unpacking);
     if (!section->unpacked && section->stored.size) {
-        section->unpacked = malloc(section->size + 1);
-        if (!section->unpacked || !unpack(section, section->unpacked)) {
-            free(TAKE(section->unpacked));
+        SCOPED_MEMORY uint8_t *unpacked = malloc(section->size + 1);
+        if (unpacked && unpack(section, unpacked)) {
+            section->unpacked = TAKE(unpacked);
+        } else {
             section->stored.size = 0;
             file->damaged = true;
         }
     }
     struct bytes bytes = {section->unpacked, section->unpacked ? section->size : 0};
-    pthread_mutex_unlock(&file->unpacking);
+    guard_unlock(&file->unpacking);
     return bytes;
 }
 
@@ -277,7 +333,7 @@ void elf_section_forget(const struct elf_file *file, const struct elf_section *s
 {
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE),
               skipped = section ? -(uintptr_t)section->stored.data & (page - 1) : 0;
-    if (file->mapped && section && section->stored.size > skipped)
+    if (elf_file_may_change(file) && section && section->stored.size > skipped)
         madvise((void *)(section->stored.data + skipped),
                 (section->stored.size - skipped) & ~(page - 1), MADV_DONTNEED);
 }

@@ -1,6 +1,13 @@
-/* An ELF file in memory: its segments, and its sections with any compression undone. */
+/*
+ * An ELF file in memory: its segments, and its sections with any compression undone. A large one is
+ * mapped, and may change at any moment: read its bytes under a guard (guard.h), copy what is to be
+ * kept, and believe it only if elf_file_was_overwritten() is false afterwards. module.h does so.
+ */
 #pragma once
 
+#include "file_watch.h"
+
+#include "libsample/base/arena.h"
 #include "libsample/base/input.h"
 
 #include <gelf.h>
@@ -23,6 +30,8 @@ struct elf_file {
     struct stat status;
     struct bytes image;
     bool mapped;
+    struct file_watch watch; /* unless all that will be read is a copy */
+    struct arena section_names;
     Elf *handle;
     GElf_Ehdr header;
     bool big_endian;
@@ -44,8 +53,16 @@ MUST_USE sp_error *elf_file_from_bytes(struct bytes image, const char *path,
 MUST_USE sp_error *elf_file_open(const char *path, struct elf_file **file);
 void elf_file_release(struct elf_file **file);
 
-/* Whether the file was written over in place, which changes a mapped image under its reader. */
-bool elf_file_was_overwritten(const struct elf_file *file);
+static inline bool elf_file_may_change(const struct elf_file *file)
+{
+    return file->watch.path;
+}
+
+/* Looks whether it was written over in place. False for NULL. */
+static inline bool elf_file_was_overwritten(struct elf_file *file)
+{
+    return file && file_watch_look(&file->watch);
+}
 
 /* NULL unless the file holds the section's contents. Finds .zdebug_x under the name .debug_x. */
 struct elf_section *elf_section_named(const struct elf_file *file, const char *name);

@@ -1,7 +1,9 @@
 #include "module.h"
 
 #include "demangle.h"
+#include "module_parts.h"
 
+#include <md5.h>
 #include <stdio.h>
 
 sp_error *module_new(enum module_kind kind, const char *path, const char *build_id,
@@ -18,24 +20,47 @@ sp_error *module_new(enum module_kind kind, const char *path, const char *build_
     return NULL;
 }
 
+static sp_error *free_debug_info(void *context)
+{
+    debug_info_free(((struct module *)context)->debug_info);
+    return NULL;
+}
+
+static sp_error *free_frame_tables(void *context)
+{
+    struct module *module = context;
+    for (size_t i = 0; i < COUNT_OF(module->frame_tables); i++)
+        frame_table_free(module->frame_tables[i]);
+    return NULL;
+}
+
 void module_release(struct module **variable)
 {
     struct module *module = TAKE(*variable);
     if (!module)
         return;
-    debug_info_free(module->debug_info);
-    for (size_t i = 0; i < COUNT_OF(module->frame_tables); i++)
-        frame_table_free(module->frame_tables[i]);
+    succeeded(part_read(module, PART_DEBUG_INFO, free_debug_info, module));
+    succeeded(part_read(module, PART_FRAME_TABLES, free_frame_tables, module));
     symbols_free(&module->symbols);
     elf_file_release(&module->elf);
     elf_file_release(&module->debug_file);
     elf_file_release(&module->mini_debug_file);
     interner_free(&module->names);
+    interner_free(&module->debug_strings);
+    arena_free(&module->expressions);
+    free(module->debug_misfit.path);
     arena_free(&module->arena);
     pthread_mutex_destroy(&module->loading);
     free(module->root);
     free(module->path);
     free(module);
+}
+
+static sp_error *read_frame_index(void *context)
+{
+    struct module *module = context;
+    module->frame_index = frame_index_of(module->elf);
+    return NULL;
 }
 
 void module_attach(struct module *module, struct elf_file *elf)
@@ -44,7 +69,7 @@ void module_attach(struct module *module, struct elf_file *elf)
     if (!elf)
         return;
     module->absence = ABSENT_NOT;
-    module->frame_index = frame_index_of(elf);
+    succeeded(part_read(module, PART_IMAGE, read_frame_index, module));
     module->is_go = elf_section_named(elf, ".go.buildinfo");
     memcpy(module->build_id, elf->build_id, sizeof module->build_id);
 }
@@ -59,38 +84,102 @@ void module_seek_file(struct module *module, struct binary_identity identity)
         module_attach(module, TAKE(vdso));
 }
 
-/* The file with the DWARF data, or NULL. Needs the lock. */
+static sp_error *seek_debug_file(void *context)
+{
+    struct module *module = context;
+    module->debug_file =
+        find_debug_file(module->paths, module->elf, module->root, &module->debug_misfit);
+    return NULL;
+}
+
+/* The file with the DWARF data, or else the module's own. Needs the lock. */
 static struct elf_file *dwarf_source(struct module *module)
 {
     if (elf_section_named(module->elf, ".debug_info"))
         return module->elf;
     if (!module->has_debug_file)
-        module->debug_file = find_debug_file(module->paths, module->elf, module->root);
+        succeeded(part_read(module, PART_DEBUG_SEARCH, seek_debug_file, module));
     module->has_debug_file = true;
     return module->debug_file ? module->debug_file : module->elf;
+}
+
+struct symbol_sources {
+    struct module *module;
+    struct elf_file *own, *separate; /* NULL if they are not to be read */
+};
+
+static sp_error *read_symbols(void *context)
+{
+    const struct symbol_sources *sources = context;
+    struct module *module = sources->module;
+    struct elf_file *separate = sources->separate;
+    if (sources->own)
+        TRY(symbols_add_elf(&module->symbols, sources->own));
+    if (sources->own && !separate)
+        separate = module->mini_debug_file = find_mini_debug_info(sources->own);
+    if (separate)
+        TRY(symbols_add_elf(&module->symbols, separate));
+    if (sources->own)
+        TRY(symbols_add_plt(&module->symbols, sources->own));
+    symbols_sort(&module->symbols);
+    return NULL;
+}
+
+static struct elf_file *if_intact(struct elf_file *file)
+{
+    return elf_file_was_overwritten(file) ? NULL : file;
 }
 
 static sp_error *load_symbols(struct module *module, size_t unused)
 {
     (void)unused;
-    struct elf_file *source = dwarf_source(module);
-    TRY(symbols_add_elf(&module->symbols, module->elf));
-    if (source == module->elf)
-        source = module->mini_debug_file = find_mini_debug_info(module->elf);
-    if (source)
-        TRY(symbols_add_elf(&module->symbols, source));
-    TRY(symbols_add_plt(&module->symbols, module->elf));
-    symbols_sort(&module->symbols);
+    dwarf_source(module);
+    struct symbol_sources sources = {module, if_intact(module->elf), if_intact(module->debug_file)};
+    TRY(part_read(module, PART_SYMBOLS, read_symbols, &sources));
+    bool has_crashed = part_crash(module, PART_SYMBOLS);
+    if (elf_file_was_overwritten(sources.own) | elf_file_was_overwritten(sources.separate) ||
+        has_crashed) {
+        symbols_free(&module->symbols);
+        module->symbols = (struct symbols){0};
+    }
+    /* libelf may still hold a lock of theirs. */
+    struct elf_file *files[] = {module->elf, module->debug_file, module->mini_debug_file};
+    for (size_t i = 0; has_crashed && i < COUNT_OF(files); i++)
+        if (files[i])
+            files[i]->handle = NULL;
     return NULL;
+}
+
+struct table_load {
+    struct elf_file *file;
+    const char *section;
+    struct frame_table *table;
+};
+
+static sp_error *read_frame_table(void *context)
+{
+    struct table_load *load = context;
+    sp_error *error = frame_table_open(load->file, load->section, &load->table);
+    if (elf_file_was_overwritten(load->file))
+        frame_table_free(TAKE(load->table));
+    return error;
 }
 
 static sp_error *load_frame_table(struct module *module, size_t which)
 {
-    if (which == 0)
-        return frame_table_open(module->elf, ".eh_frame", &module->frame_tables[0]);
-    struct elf_file *file =
-        elf_section_named(module->elf, ".debug_frame") ? module->elf : dwarf_source(module);
-    return frame_table_open(file, ".debug_frame", &module->frame_tables[1]);
+    struct table_load load = {module->elf, which ? ".debug_frame" : ".eh_frame", NULL};
+    if (which && !elf_section_named(module->elf, load.section))
+        load.file = dwarf_source(module);
+    if (!elf_section_named(load.file, load.section))
+        return NULL;
+    module->frame_files[which] = load.file;
+    if (elf_file_was_overwritten(load.file))
+        return NULL;
+    sp_error *error = part_read(module, PART_FRAME_TABLES, read_frame_table, &load);
+    /* A crash may have come of a change, which is then the cause to give. */
+    elf_file_was_overwritten(load.file);
+    module->frame_tables[which] = part_crash(module, PART_FRAME_TABLES) ? NULL : load.table;
+    return error;
 }
 
 static sp_error *load_once(struct module *module, bool *done,
@@ -133,17 +222,74 @@ sp_error *module_function(struct module *module, uint64_t address, struct symbol
     return NULL;
 }
 
-static sp_error *load_debug_info(struct module *module)
+static sp_error *load_debug_info(struct module *module, struct elf_file *source)
 {
-    if (!module->elf || module->has_debug_info)
-        return NULL;
     module->has_debug_info = true;
-    pthread_mutex_lock(&module->loading);
-    struct elf_file *source = dwarf_source(module);
-    pthread_mutex_unlock(&module->loading);
     if (!elf_section_named(source, ".debug_info"))
         return NULL;
-    return debug_info_open(source, module->elf->path, module->paths, &module->debug_info);
+    if (!elf_file_was_overwritten(source))
+        return debug_info_open(source, module->elf->path, module->paths, &module->debug_info);
+    module->overwritten_debug_file = source;
+    return NULL;
+}
+
+static sp_error *keep_strings(struct interner *strings, struct source_frame *frame)
+{
+    const char **texts[] = {&frame->name, &frame->system_name, &frame->file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        if (*texts[i])
+            TRY(intern_copy(strings, *texts[i], texts[i]));
+    if (!frame->md5)
+        return NULL;
+    uint32_t id;
+    TRY(intern(strings, frame->md5, MD5_DIGEST_LENGTH, &id));
+    frame->md5 = interned(strings, id);
+    return NULL;
+}
+
+struct frame_query {
+    struct module *module;
+    struct elf_file *source; /* on the first query */
+    uint64_t address;
+    source_frame_vec *frames;
+};
+
+static sp_error *read_frames(void *context)
+{
+    const struct frame_query *query = context;
+    struct module *module = query->module;
+    if (query->source)
+        TRY(load_debug_info(module, query->source));
+    if (module->debug_info)
+        TRY(debug_info_find(module->debug_info, query->address, query->frames));
+    vec_each (frame, query->frames)
+        TRY(keep_strings(&module->debug_strings, frame));
+    return NULL;
+}
+
+static bool debug_data_is_intact(struct module *module)
+{
+    if (module->debug_info && !module->overwritten_debug_file)
+        module->overwritten_debug_file = debug_info_overwritten_file(module->debug_info);
+    return !module->overwritten_debug_file && !part_crash(module, PART_DEBUG_INFO);
+}
+
+/* The look before keeps libdwarf from new contents, mostly; the one after is what makes it sure. */
+static sp_error *find_debug_frames(struct module *module, uint64_t address,
+                                   source_frame_vec *frames)
+{
+    struct frame_query query = {module, NULL, address, frames};
+    if (!module->elf || !debug_data_is_intact(module))
+        return NULL;
+    if (!module->has_debug_info) {
+        pthread_mutex_lock(&module->loading);
+        query.source = dwarf_source(module);
+        pthread_mutex_unlock(&module->loading);
+    }
+    TRY(part_read(module, PART_DEBUG_INFO, read_frames, &query));
+    if (!debug_data_is_intact(module))
+        frames->count = 0;
+    return NULL;
 }
 
 static sp_error *name_by_symbol(struct module *module, struct symbol function,
@@ -162,9 +308,7 @@ static sp_error *name_by_symbol(struct module *module, struct symbol function,
 sp_error *module_symbolize(struct module *module, uint64_t address, source_frame_vec *frames)
 {
     frames->count = 0;
-    TRY(load_debug_info(module));
-    if (module->debug_info)
-        TRY(debug_info_find(module->debug_info, address, frames));
+    TRY(find_debug_frames(module, address, frames));
     vec_each (frame, frames)
         if (!frame->name && frame != vec_last(frames))
             frame->name = frame->system_name = "[inlined]";
@@ -192,30 +336,4 @@ sp_error *module_symbolize(struct module *module, uint64_t address, source_frame
         TRY(vec_push(frames, (struct source_frame){.file = ""}));
     function.start = function.end ? function.start : address;
     return name_by_symbol(module, function, vec_last(frames));
-}
-
-const char *module_problem(struct module *module)
-{
-    static const char *const absences[] = {
-        [ABSENT_MISSING] = "was not found",
-        [ABSENT_CHANGED] = "is not the build that was recorded, so it was not used",
-        [ABSENT_DAMAGED] = "is damaged",
-        [ABSENT_UNPROVEN] = "has no recorded build id",
-    };
-    const char *advised = module->absence == ABSENT_UNPROVEN
-                              ? arena_printf(&module->arena, "%s%s", absences[ABSENT_UNPROVEN],
-                                             search_advice(module->paths, "no-build-id"))
-                              : NULL;
-    if (advised)
-        return advised;
-    if (module->absence != ABSENT_NOT)
-        return absences[module->absence];
-    const char *problem = module->debug_info ? debug_info_problem(module->debug_info) : NULL;
-    if (problem)
-        return problem;
-    if (*frame_table_fault(module->frame_tables[0]) || *frame_table_fault(module->frame_tables[1]))
-        return "has damaged unwind tables";
-    if (module->debug_file && module->debug_file->damaged)
-        return "has a damaged debug file";
-    return module->elf && module->elf->damaged ? "is damaged" : NULL;
 }

@@ -64,9 +64,14 @@ static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
         uint64_t start =
             file->header.e_machine == EM_ARM ? entry.st_value & ~UINT64_C(1) : entry.st_value;
         uint64_t end = entry.st_size ? start + entry.st_size : section->sh_addr + section->sh_size;
+        if (elf_file_may_change(file))
+            TRY(allocated(name = arena_string(&symbols->arena, name)));
         TRY(add(symbols, start, end, name,
                 alias_rank(name, local) | (entry.st_size ? 0 : RANK_UNSIZED)));
     }
+    elf_section_forget(file, table);
+    if (table->header.sh_link < file->sections.count)
+        elf_section_forget(file, &file->sections.items[table->header.sh_link]);
     return NULL;
 }
 

@@ -18,7 +18,7 @@ struct symbols {
     struct arena arena;
 };
 
-/* Names are borrowed from the file. */
+/* Names are borrowed from the file, unless that may change. */
 MUST_USE sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file);
 /* Names each PLT stub "target@plt". Call it after symbols_add_elf(). */
 MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file);

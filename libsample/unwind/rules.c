@@ -1,6 +1,6 @@
 #include "rules.h"
 
-enum { WORD = 8, LONGEST_CALL = 7, ENTRY_STUB_SIZE = 128 };
+enum { WORD = 8, LONGEST_CALL = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
 
 static void add_saved(struct unwind_rule *rule, uint8_t number, int32_t below_cfa)
 {
@@ -39,12 +39,17 @@ static void by_stack_pointer(const struct arch *arch, struct frame_shape shape,
             (struct place){.number = arch->fp, .kind = PLACE_UNDEFINED};
 }
 
-static bool read_shape(const struct module *module, const struct arch *arch, uint64_t start,
-                       uint64_t end, uint64_t address, struct frame_shape *shape)
+static sp_error *read_shape(struct module *module, const struct arch *arch, struct symbol function,
+                            uint64_t address, struct frame_shape *shape, bool *is_read)
 {
-    struct bytes code = elf_bytes_at(module->elf, start);
-    code.size = (size_t)MIN(code.size, end - start);
-    return arch->read_frame_shape && arch->read_frame_shape(code, address - start, shape);
+    SCOPED_MEMORY byte_vec code = {0};
+    *is_read = false;
+    if (!arch->read_frame_shape || !function.end)
+        return NULL;
+    TRY(module_code_between(module, function.start, function.end, &code));
+    *is_read =
+        code.count && arch->read_frame_shape(bytes_of(&code), address - function.start, shape);
+    return NULL;
 }
 
 /* Go's tables do not mark where its stacks start, nor where it moves to another stack. */
@@ -103,7 +108,8 @@ static sp_error *rule_from_code(struct module *module, const struct arch *arch, 
         if (is_leaf && !arch->call_pushes_return_address)
             rule->kind = RULE_NONE;
     } else {
-        bool is_read = read_shape(module, arch, function.start, function.end, address, &shape);
+        bool is_read;
+        TRY(read_shape(module, arch, function, address, &shape, &is_read));
         bool has_frame_pointer = is_read && shape.fp_below == 2 * WORD;
         by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
         if (is_read && !has_frame_pointer && shape.sp_below)
@@ -120,15 +126,12 @@ sp_error *rule_for_address(struct module *module, const struct arch *arch, uint6
                      rule);
     if (!module->elf)
         return NULL;
+    uint8_t room[SIGNAL_RETURN_SIZE];
     if (arch->signal_frame_rule &&
-        arch->signal_frame_rule(elf_bytes_at(module->elf, address + !is_leaf), rule))
+        arch->signal_frame_rule(module_code(module, address + !is_leaf, room, sizeof room), rule))
         return NULL;
-    bool found = frame_index_rule(&module->frame_index, arch, address, rule);
-    for (size_t i = 0; !found && i < COUNT_OF(module->frame_tables); i++) {
-        struct frame_table *table;
-        TRY(module_frame_table(module, i, &table));
-        found = frame_table_rule(table, arch, address, rule);
-    }
+    bool found;
+    TRY(module_rule(module, arch, address, rule, &found));
     if (!found)
         TRY(rule_from_code(module, arch, address, is_leaf, rule));
     return module->is_go ? apply_go_conventions(module, address, is_leaf, rule) : NULL;
@@ -143,17 +146,18 @@ sp_error *frame_pointer_distance(struct module *module, const struct arch *arch,
     if (!module->elf)
         return NULL;
     TRY(module_function(module, address, &function));
-    if (function.end && read_shape(module, arch, function.start, function.end, address, &shape) &&
-        shape.fp_below && shape.sp_below >= shape.fp_below)
+    bool is_read;
+    TRY(read_shape(module, arch, function, address, &shape, &is_read));
+    if (is_read && shape.fp_below && shape.sp_below >= shape.fp_below)
         *distance = shape.sp_below - shape.fp_below;
     return NULL;
 }
 
-bool may_be_return_address(const struct module *module, const struct arch *arch, uint64_t address)
+bool may_be_return_address(struct module *module, const struct arch *arch, uint64_t address)
 {
     if (!module->elf)
         return true;
-    struct bytes code = elf_bytes_at(module->elf, address - LONGEST_CALL);
-    code.size = MIN(code.size, (size_t)LONGEST_CALL);
+    uint8_t room[LONGEST_CALL];
+    struct bytes code = module_code(module, address - LONGEST_CALL, room, sizeof room);
     return code.size == LONGEST_CALL && arch->ends_in_call(code);
 }

@@ -10,4 +10,4 @@ MUST_USE sp_error *rule_for_address(struct module *module, const struct arch *ar
 MUST_USE sp_error *frame_pointer_distance(struct module *module, const struct arch *arch,
                                           uint64_t address, int32_t *distance);
 /* False only if the code is at hand, and no call ends just before this return address. */
-bool may_be_return_address(const struct module *module, const struct arch *arch, uint64_t address);
+bool may_be_return_address(struct module *module, const struct arch *arch, uint64_t address);

@@ -57,5 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                           file->code_start + (file->code_end - file->code_start) / ADDRESSES * i,
                           (struct bytes){data, size}));
     module_problem(module);
+    /* One that is survived is still a finding. */
+    if (module_has_crashed(module))
+        abort();
     return 0;
 }

@@ -75,6 +75,19 @@ void debug_info_free(struct debug_info *info)
     free(info);
 }
 
+const struct elf_file *debug_info_overwritten_file(struct debug_info *info)
+{
+    struct elf_file *files[] = {info->main.session.file, info->package,
+                                info->shared ? info->shared->session.file : NULL};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (elf_file_was_overwritten(files[i]))
+            return files[i];
+    for (const struct debug_file *split = info->splits; split; split = split->next)
+        if (split->owns_file && elf_file_was_overwritten(split->session.file))
+            return split->session.file;
+    return NULL;
+}
+
 const char *debug_info_problem(struct debug_info *info)
 {
     const char *fault = info->main.session.fault;

@@ -20,8 +20,10 @@ struct debug_info;
 MUST_USE sp_error *debug_info_open(struct elf_file *file, const char *binary,
                                    const struct search_paths *paths, struct debug_info **info);
 void debug_info_free(struct debug_info *info);
-/* Appends an address's frames, innermost first. Their strings live as long as `info`. */
+/* Appends an address's frames, innermost first. Their strings may lie in its files. */
 MUST_USE sp_error *debug_info_find(struct debug_info *info, uint64_t address,
                                    source_frame_vec *frames);
+/* Looks at each file that it reads; the first that was overwritten, or NULL. */
+const struct elf_file *debug_info_overwritten_file(struct debug_info *info);
 /* What was damaged or missing, as the end of a sentence about the file; NULL if nothing. */
 const char *debug_info_problem(struct debug_info *info);

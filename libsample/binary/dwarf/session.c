@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include "libsample/binary/guard.h"
+
 #include <stdio.h>
 
 struct bytes session_bytes(const struct session *session, const struct session_section *section)
@@ -140,10 +142,10 @@ bool session_open(struct session *session)
         return false;
     session->interface = (session_interface){session, &methods};
     Dwarf_Error error = NULL;
-    pthread_mutex_lock(&libdwarf_statics);
+    guard_lock(&libdwarf_statics);
     int status = dwarf_object_init_b(&session->interface, session_take_fault, session,
                                      DW_GROUPNUMBER_ANY, &session->debug, &error);
-    pthread_mutex_unlock(&libdwarf_statics);
+    guard_unlock(&libdwarf_statics);
     if (status != DW_DLV_OK)
         session->debug = NULL;
     if (status == DW_DLV_ERROR)
@@ -153,10 +155,10 @@ bool session_open(struct session *session)
 
 void session_close(struct session *session)
 {
-    pthread_mutex_lock(&libdwarf_statics);
+    guard_lock(&libdwarf_statics);
     if (session->debug)
         finish(session->debug);
-    pthread_mutex_unlock(&libdwarf_statics);
+    guard_unlock(&libdwarf_statics);
     session->debug = NULL;
 }
 
