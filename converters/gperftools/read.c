@@ -83,6 +83,8 @@ static sp_error *read_samples(const struct conversion *conversion, struct words 
 {
     SCOPED_MEMORY address_vec chain = {0};
     struct cursor stack;
+    uint32_t metric;
+    TRY(trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, METRIC_PLAIN, &metric));
     for (uint64_t count; next_record(&words, &count, &stack);) {
         TRY(check_depth(&conversion->options->limits, stack.left / words.size));
         for (chain.count = 0; stack.left;) {
@@ -95,8 +97,7 @@ static sp_error *read_samples(const struct conversion *conversion, struct words 
                               .pid = PROCESS,
                               .tid = PROCESS,
                               .chain = {(uint8_t *)chain.items, chain.count * sizeof *chain.items}};
-        event.sample = (struct sample_event){.metric = 1,
-                                             .account = ACCOUNT_NONE,
+        event.sample = (struct sample_event){.metric = metric,
                                              .big_endian = HOST_BIG_ENDIAN,
                                              .chain_limit = DEEPEST_RECORDED,
                                              .count = (int64_t)count};
@@ -122,9 +123,9 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
         ;
     const struct search_paths *paths = &conversion->options->paths;
     SCOPED(trace_release) struct trace *trace = NULL;
-    TRY(trace_new(&(struct trace_options){.paths = paths,
-                                          .recorded_at = conversion->modified,
-                                          .omit_thread_labels = true},
+    TRY(trace_new(&(struct origin){.paths = paths,
+                                   .recorded_at = conversion->modified,
+                                   .lacks_threads = true},
                   &trace));
     TRY(read_mappings(
         paths, (char *)conversion->bytes.items + conversion->bytes.count - rest.in.left, trace));
@@ -133,7 +134,6 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
 
     const char *run = conversion->run.text;
     TRY(profile_begin(profile));
-    TRY(sp_profile_add_metric(*profile, "cpu", "nanoseconds"));
     TRY(sp_profile_set_header(*profile, &(sp_header){.period = period_ns,
                                                      .period_type = "cpu",
                                                      .period_unit = "nanoseconds",

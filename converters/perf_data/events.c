@@ -11,9 +11,9 @@ sp_error *perf_start_trace(struct perf_reader *reader)
     if (reader->trace)
         return NULL;
     const struct conversion *conversion = reader->conversion;
-    TRY(trace_new(&(struct trace_options){.paths = &conversion->options->paths,
-                                          .arch = reader->arch,
-                                          .recorded_at = conversion->modified},
+    TRY(trace_new(&(struct origin){.paths = &conversion->options->paths,
+                                   .arch = reader->arch,
+                                   .recorded_at = conversion->modified},
                   &reader->trace));
     /* Kernel addresses that no mapping claims are still the kernel's. */
     return trace_apply(reader->trace, &(struct event){.kind = EVENT_MAP,
@@ -71,7 +71,7 @@ static sp_error *add_metric(struct perf_reader *reader, struct perf_event *event
         }
     if (is_known && index == 0)
         return error_format("an event is named 'samples'");
-    event->metric = (uint32_t)(is_known ? index : sp_profile_metric_count(reader->profile));
+    TRY(trace_add_metric(reader->trace, metric, METRIC_PLAIN, &event->metric));
     return is_known ? NULL : sp_profile_add_metric(reader->profile, metric.name, metric.unit);
 }
 
@@ -104,7 +104,7 @@ static sp_error *queue_group(struct perf_reader *reader, struct perf_event *lead
         if (member || i == 0)
             TRY(queue_sample(reader, member ? member : leader, event));
         event->sample.count = 0;
-        event->sample.source = STACK_LAST_RUNNING;
+        event->sample.source = STACK_REPEATED;
         event->stack = event->chain = (struct bytes){0};
     }
     return NULL;
@@ -151,7 +151,8 @@ sp_error *perf_read_kernel_record(struct perf_reader *reader, struct perf_record
     reader->latest_time = MAX(reader->latest_time, event.time);
     if (event.kind == EVENT_SAMPLE)
         TRY(take_sample(reader, source, &event, counters));
-    else if (event.kind == EVENT_MAP || event.kind == EVENT_NAME || event.kind == EVENT_FORK)
+    else if (event.kind == EVENT_MAP || event.kind == EVENT_NAME || event.kind == EVENT_FORK ||
+             event.kind == EVENT_EXIT)
         TRY(event_queue_push(&reader->queue, &event));
     else if (event.kind == EVENT_LOST)
         *(event.lost.repeats_others ? &reader->lost_in_tally : &reader->lost) += event.lost.count;

@@ -6,6 +6,7 @@
 #include "converters/converter.h"
 #include "converters/perf_names.h"
 #include "libsample/base/text.h"
+#include "libsample/trace/event_queue.h"
 #include "libsample/trace/perf_record.h"
 #include "libsample/trace/trace.h"
 

@@ -117,6 +117,42 @@ sp_error *int_map_put(struct int_map *map, uint64_t key, size_t value)
     return vec_push(&map->entries, (struct int_entry){key, (uint32_t)value});
 }
 
+static size_t slot_of(const struct id_table *table, uint64_t hash, size_t id)
+{
+    size_t at = (uint32_t)hash & table->mask;
+    while (table->slots[at].id_plus_one != id + 1)
+        at = (at + 1) & table->mask;
+    return at;
+}
+
+/* A free slot would end the search for the ids behind it, so those are placed anew. */
+static void free_slot(struct id_table *table, size_t at)
+{
+    table->slots[at] = (struct id_slot){0};
+    table->count--;
+    for (at = (at + 1) & table->mask; table->slots[at].id_plus_one; at = (at + 1) & table->mask) {
+        struct id_slot moved = table->slots[at];
+        table->slots[at] = (struct id_slot){0};
+        place(table, moved);
+    }
+}
+
+void int_map_remove(struct int_map *map, uint64_t key)
+{
+    id_table_each_match (match, &map->index, hash_int(key)) {
+        if (map->entries.items[match.id].key != key)
+            continue;
+        free_slot(&map->index, slot_of(&map->index, hash_int(key), match.id));
+        struct int_entry last = map->entries.items[--map->entries.count];
+        if (match.id < map->entries.count) {
+            size_t slot = slot_of(&map->index, hash_int(last.key), map->entries.count);
+            map->index.slots[slot].id_plus_one = match.id + 1;
+            map->entries.items[match.id] = last;
+        }
+        return;
+    }
+}
+
 void int_map_free(struct int_map *map)
 {
     vec_free(&map->entries);

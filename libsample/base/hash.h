@@ -120,6 +120,8 @@ static inline uint32_t int_map_get(const struct int_map *map, uint64_t key)
 }
 
 MUST_USE sp_error *int_map_put(struct int_map *map, uint64_t key, size_t value);
+/* The last entry moves into the place of the one that goes. */
+void int_map_remove(struct int_map *map, uint64_t key);
 void int_map_free(struct int_map *map);
 
 static inline uint64_t id_pair(uint32_t high, uint32_t low)

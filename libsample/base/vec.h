@@ -81,6 +81,14 @@ size_t upper_bound(const void *items, size_t count, size_t item_size, size_t key
 
 #define vec_free(vec) (free((void *)(vec)->items), (void)memset((vec), 0, sizeof *(vec)))
 
+static inline bool ids_contain(const id_vec *ids, uint32_t id)
+{
+    vec_each (item, ids)
+        if (*item == id)
+            return true;
+    return false;
+}
+
 /* Makes it `count` times NO_ID. */
 MUST_USE sp_error *ids_reset(id_vec *ids, size_t count);
 

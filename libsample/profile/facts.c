@@ -26,25 +26,37 @@ const struct fact_kind *fact_kind_of(enum fact_id id)
     return &kinds[id];
 }
 
-sp_error *fact_add(sp_profile *profile, const char *run, const char *key, const char *format, ...)
+static sp_error *add_comment(sp_profile *profile, const struct text *comment)
+{
+    TRY(text_check(comment));
+    return sp_profile_add_comment(profile, text_string(comment));
+}
+
+sp_error *warning_add(sp_profile *profile, const char *run, const char *code, const char *format,
+                      ...)
 {
     SCOPED_TEXT comment = {0};
-    text_printf(&comment, "sp.%s.%s=", run, key);
+    text_printf(&comment, "sp.%s." FACT_WARNING_PREFIX "%s=", run, code);
     TEXT_ADD_ARGUMENTS(&comment, format);
-    TRY(text_check(&comment));
-    return sp_profile_add_comment(profile, text_string(&comment));
+    return add_comment(profile, &comment);
 }
 
 sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact_id id, const char *text)
 {
-    return kinds[id].unit ? error_argument("the fact '%s' is a number", kinds[id].key)
-                          : fact_add(profile, run, kinds[id].key, "%s", text);
+    SCOPED_TEXT comment = {0};
+    if (kinds[id].unit)
+        return error_argument("the fact '%s' is a number", kinds[id].key);
+    text_printf(&comment, "sp.%s.%s=%s", run, kinds[id].key, text);
+    return add_comment(profile, &comment);
 }
 
 sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id, uint64_t number)
 {
-    return kinds[id].unit ? fact_add(profile, run, kinds[id].key, "%" PRIu64, number)
-                          : error_argument("the fact '%s' is text", kinds[id].key);
+    SCOPED_TEXT comment = {0};
+    if (!kinds[id].unit)
+        return error_argument("the fact '%s' is text", kinds[id].key);
+    text_printf(&comment, "sp.%s.%s=%" PRIu64, run, kinds[id].key, number);
+    return add_comment(profile, &comment);
 }
 
 static enum fact_id id_of_key(const char *key, size_t size)

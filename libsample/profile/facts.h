@@ -42,13 +42,11 @@ MUST_USE sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact
                                  const char *text);
 MUST_USE sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id,
                                    uint64_t number);
-MUST_USE sp_error *fact_add(sp_profile *profile, const char *run, const char *key,
-                            const char *format, ...) PRINTF_LIKE(4);
 
 #define FACT_WARNING_PREFIX "warning."
 /* A warning that every later report on the profile repeats. */
-#define warning_add(profile, run, code, ...) \
-    fact_add(profile, run, FACT_WARNING_PREFIX code, __VA_ARGS__)
+MUST_USE sp_error *warning_add(sp_profile *profile, const char *run, const char *code,
+                               const char *format, ...) PRINTF_LIKE(4);
 
 /* One comment, taken apart. It borrows the comment's text. */
 struct fact {

@@ -2,21 +2,20 @@
  * A profile file that grows by instalments, each packed and compressed only once. Gzip members
  * and protobuf fields may both be joined end to end, so the result is an ordinary profile:
  *
- *     [entries and strings]...  [header, metrics and comments, with their own strings]
+ *     [entries and strings]...  [header, metrics and comments]
  *
- * Only the last member is made anew for each write. It uses sample.h alone.
+ * Only the last member is made anew for each write.
  */
 #pragma once
 
-#include "libsample/base/hash.h"
-#include "libsample/base/input.h"
+#include "encoder.h"
 
 /* All zeros is an empty one. */
 struct journal {
-    struct interner strings, mappings, functions, locations;
+    sp_profile *known; /* all but the samples, which are only in `members` */
+    struct encoded encoded;
     byte_vec members;
     size_t first_size;
-    sp_profile *outline;
 };
 
 /*

@@ -1,4 +1,4 @@
-/* Short names for the code that protoc-c generates, and packing a profile field by field. */
+/* Short names for the code that protoc-c generates. */
 #pragma once
 
 #include "libsample/base/input.h"
@@ -26,11 +26,3 @@ enum {
     FIELD_FUNCTION = 5,
     FIELD_STRING = 6,
 };
-
-MUST_USE sp_error *wire_add_bytes(byte_vec *packed, unsigned field, const void *data, size_t size);
-/* With field 0, the message's own fields go to the top level. */
-MUST_USE sp_error *wire_add_message(byte_vec *packed, unsigned field,
-                                    const ProtobufCMessage *message);
-
-/* Its id and its strings are left to the caller. */
-wire_mapping mapping_message(uint64_t start, uint64_t limit, uint64_t offset, uint64_t flags);

@@ -1,12 +1,18 @@
 /* Events that no kernel record brings, made up from what /proc shows. */
 #pragma once
 
-#include "channel.h"
+#include "recorder.h"
+
+/* Whom an event is about, and when. */
+static inline struct event event_about(uint32_t pid, uint32_t tid, int64_t time)
+{
+    return (struct event){.pid = pid, .tid = tid, .time = (uint64_t)time};
+}
 
 /* Takes the result of read_code_mappings(). */
-MUST_USE sp_error *send_mappings(struct channel *channel, uint32_t pid, char *lines);
-MUST_USE sp_error *send_name(struct channel *channel, uint32_t pid, uint32_t tid, const char *name,
-                             bool drops_mappings);
-/* Sends the names and mappings of a process that was running before the recording. */
-MUST_USE sp_error *send_process(struct channel *channel, uint32_t pid);
-MUST_USE sp_error *send_kernel_mappings(struct channel *channel);
+MUST_USE sp_error *announce_mappings(struct recorder *recorder, struct event about, char *lines);
+MUST_USE sp_error *announce_name(struct recorder *recorder, struct event about, const char *name,
+                                 bool drops_mappings);
+/* The threads and mappings that a process has now, in place of what was known at `time`. */
+MUST_USE sp_error *announce_process(struct recorder *recorder, uint32_t pid, int64_t time);
+MUST_USE sp_error *announce_kernel(struct recorder *recorder, int64_t time);

@@ -1,5 +1,7 @@
 #include "channel.h"
 
+#include "clock.h"
+
 #include "libsample/base/hash.h"
 
 #define MAX_BACKLOG_BYTES ((size_t)512 << 20)
@@ -9,7 +11,7 @@
 
 void channel_init(struct channel *channel)
 {
-    *channel = (struct channel){0};
+    *channel = (struct channel){.most_bytes = MAX_BACKLOG_BYTES};
     pthread_mutex_init(&channel->lock, NULL);
     pthread_cond_init(&channel->changed, NULL);
 }
@@ -50,14 +52,29 @@ static bool is_urgent(struct channel *channel, const struct event *event)
     return is_new;
 }
 
+/* The receiver is too far behind. The sample's weight still goes to its thread, in brackets. */
+static sp_error *send_without_stack(struct channel *channel, const struct event *event)
+{
+    struct event bare = {.kind = EVENT_SAMPLE,
+                         .pid = event->pid,
+                         .tid = event->tid,
+                         .time = event->time,
+                         .sample = event->sample};
+    bare.sample.source = STACK_UNSEEN;
+    bare.sample.cause = UNSEEN_LOST;
+    bare.sample.count = 0;
+    TRY(channel_send(channel, &bare));
+    return channel_send(channel, &(struct event){.kind = EVENT_LOST,
+                                                 .time = event->time,
+                                                 .lost.count = (uint64_t)event->sample.count});
+}
+
 sp_error *channel_send_owned(struct channel *channel, struct event *event)
 {
     SCOPED_MEMORY struct event *owned = event;
-    if (event->kind == EVENT_SAMPLE && event->sample.state == STATE_RUNNING &&
-        __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > MAX_BACKLOG_BYTES) {
-        __atomic_add_fetch(&channel->dropped, event->sample.count, __ATOMIC_RELAXED);
-        return NULL;
-    }
+    bool has_stack = event->kind == EVENT_SAMPLE && event->sample.source != STACK_UNSEEN;
+    if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->most_bytes)
+        return send_without_stack(channel, event);
     TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));
     __atomic_add_fetch(&channel->bytes, event_size(event), __ATOMIC_RELAXED);
     channel->unsent_bytes += event_size(event);

@@ -1,6 +1,6 @@
 /*
- * Carries events from the engine's thread to the one that unwinds them, so that loading a large
- * binary's tables never keeps the engine from its work.
+ * Carries events from the sampling thread to the one that unwinds them, so that loading a large
+ * binary's tables never keeps the sources from their work.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ struct channel {
     /* The sender's own: */
     event_vec unsent;
     size_t unsent_bytes;
+    size_t most_bytes; /* while the receiver has more than this to do, samples lose their stacks */
     int64_t handed_at_ns;
     bool is_urgent;
     uint64_t stack_ends[KNOWN_STACK_ENDS];
@@ -25,8 +26,7 @@ struct channel {
     pthread_cond_t changed;
     event_vec sent;
     bool is_closed, is_nudged;
-    size_t bytes;    /* atomic: in events that the receiver has not freed */
-    int64_t dropped; /* atomic: samples, while the receiver was too far behind */
+    size_t bytes; /* atomic: in events that the receiver has not freed */
 };
 
 void channel_init(struct channel *channel);
@@ -42,8 +42,3 @@ void channel_close(struct channel *channel);
 /* Frees the last batch, and waits a while for the next. False once the channel is closed and empty.
  */
 bool channel_receive(struct channel *channel, event_vec *batch, int64_t timeout_ns);
-
-static inline struct timespec timespec_of(int64_t ns)
-{
-    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
-}

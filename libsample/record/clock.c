@@ -30,13 +30,13 @@ static double resonance(double period, double loop)
     return sum;
 }
 
-int64_t choose_period(uint32_t rate, struct random *random)
+int64_t choose_period(double rate, struct random *random)
 {
     /* Timers, kernel ticks and frame rates, in microseconds. */
     static const double round_loops[] = {100,  125,     200,     250,     500,  1000,
                                          2000, 2500,    1e4 / 3, 4000,    5000, 8000,
                                          1e4,  1e5 / 6, 2e4,     1e5 / 3, 5e4,  1e5};
-    int64_t best = NS_PER_S / rate;
+    int64_t best = (int64_t)((double)NS_PER_S / rate);
     double least = INFINITY;
     for (int i = 0; i < CANDIDATES; i++) {
         int64_t period =
@@ -65,7 +65,9 @@ void wake_promptly(void)
                     .policy = SCHED_OTHER,
                     .nice = getpriority(PRIO_PROCESS, 0),
                     .slice_ns = 100 * NS_PER_US};
-    if (sched_getscheduler(0) == SCHED_OTHER)
+    if (sched_getscheduler(0) == SCHED_OTHER) {
         syscall(SYS_sched_setattr, 0, &attributes, 0);
+        setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN); /* this takes root */
+    }
     prctl(PR_SET_TIMERSLACK, 1);
 }

@@ -3,10 +3,17 @@
 
 #include "libsample/base/random.h"
 
+#include <time.h>
+
 /* A period within 4% of the rate's, drawn afresh for each run. */
-int64_t choose_period(uint32_t rate, struct random *random);
-/* Asks the scheduler to run the calling thread as soon as its timer fires. */
+int64_t choose_period(double rate, struct random *random);
+/* Asks the scheduler to run the calling thread, and those that it starts, as soon as they wake. */
 void wake_promptly(void);
+
+static inline struct timespec timespec_of(int64_t ns)
+{
+    return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+}
 
 /* Ticks fall at start + n * period. */
 struct ticker {

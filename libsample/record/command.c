@@ -1,5 +1,7 @@
 #include "command.h"
 
+#include "procfs.h"
+
 #include "libsample/base/path.h"
 
 #include <errno.h>
@@ -11,7 +13,8 @@
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
 
-static _Noreturn void run_child(const struct record_options *options, int gate, int report)
+static _Noreturn void run_child(const struct record_options *options, char *const *environment,
+                                int gate, int report)
 {
     char go;
     if (read(gate, &go, 1) != 1)
@@ -25,14 +28,40 @@ static _Noreturn void run_child(const struct record_options *options, int gate, 
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-    execvp(options->command[0], options->command);
+    execvpe(options->command[0], options->command, environment);
     int cause = errno;
     bool reported = write(report, &cause, sizeof cause) > 0;
     _exit(reported && cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
 }
 
-sp_error *command_fork(struct command *command, const struct record_options *options)
+static sp_error *make_environment(const string_vec *replacements, string_vec *environment)
 {
+    TRY(vec_append(environment, replacements->items, replacements->count));
+    for (char **own = environ; *own; own++) {
+        bool is_replaced = false;
+        vec_each (replacement, replacements)
+            is_replaced |= strncmp(*own, *replacement, strcspn(*replacement, "=") + 1) == 0;
+        if (!is_replaced)
+            TRY(vec_push(environment, *own));
+    }
+    return vec_push(environment, NULL);
+}
+
+static struct usage usage_of_children(void)
+{
+    struct rusage ended;
+    getrusage(RUSAGE_CHILDREN, &ended);
+    return usage_of_rusage(&ended);
+}
+
+sp_error *command_fork(struct command *command, const struct record_options *options,
+                       const string_vec *replacements)
+{
+    SCOPED_MEMORY string_vec environment = {0};
+    TRY(make_environment(replacements, &environment));
+    siginfo_t unused;
+    command->has_strangers = waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+    command->not_own = usage_of_children();
     /* The gate is a socket, so that writing to a dead child raises no SIGPIPE. */
     int gate[2], report[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
@@ -50,12 +79,12 @@ sp_error *command_fork(struct command *command, const struct record_options *opt
         return error_system("cannot start %s", options->command[0]);
     if (pid == 0) {
         close(command->gate);
-        run_child(options, child_gate, child_report);
+        run_child(options, (char *const *)environment.items, child_gate, child_report);
     }
     command->name = options->command[0];
     command->pid = pid;
     command->children_remain = true;
-    return NULL;
+    return command_note_birth(command, (uint32_t)pid);
 }
 
 void command_release(struct command *command)
@@ -78,24 +107,55 @@ void command_check_start(struct command *command)
     command->report = -1;
 }
 
-void command_note_status(struct command *command, pid_t pid, int status)
+sp_error *command_note_birth(struct command *command, uint32_t tid)
 {
+    return command->has_strangers ? int_map_put(&command->own, tid, 0) : NULL;
+}
+
+static bool is_own(const struct command *command, uint32_t pid)
+{
+    return !command->has_strangers || int_map_get(&command->own, pid) != NO_ID;
+}
+
+pid_t command_wait(struct command *command, int flags, int *status)
+{
+    struct rusage used;
+    pid_t pid = wait4(-1, status, WNOHANG | flags, command->has_strangers ? &used : NULL);
     if (pid < 0 && errno == ECHILD)
         command->children_remain = false;
-    if (pid <= 0 || pid != command->pid || (!WIFEXITED(status) && !WIFSIGNALED(status)))
-        return;
-    command->has_exited = true;
-    command->exit_status =
-        WIFEXITED(status) ? WEXITSTATUS(status) : KILLED_BY_SIGNAL + WTERMSIG(status);
+    if (pid <= 0 || (!WIFEXITED(*status) && !WIFSIGNALED(*status)))
+        return pid;
+    if (!is_own(command, (uint32_t)pid))
+        command->not_own = usage_plus(command->not_own, usage_of_rusage(&used));
+    if (pid == command->pid) {
+        command->has_exited = true;
+        command->exit_status =
+            WIFEXITED(*status) ? WEXITSTATUS(*status) : KILLED_BY_SIGNAL + WTERMSIG(*status);
+    }
+    return pid;
 }
 
 void command_reap(struct command *command)
 {
-    for (pid_t pid = command->pid; pid > 0;) {
-        int status = 0;
-        pid = waitpid(-1, &status, WNOHANG);
-        command_note_status(command, pid, status);
-    }
+    int status;
+    while (command->pid && command_wait(command, 0, &status) > 0)
+        ;
+}
+
+sp_error *command_list_processes(const struct command *command, id_vec *pids)
+{
+    SCOPED_MEMORY id_vec all = {0};
+    if (command->children_remain)
+        TRY(list_descendants(&(id_vec){&(uint32_t){(uint32_t)getpid()}, 1, 1}, &all));
+    vec_each (pid, &all)
+        if (is_own(command, *pid))
+            TRY(vec_push(pids, *pid));
+    return NULL;
+}
+
+struct usage command_usage_of_ended(const struct command *command)
+{
+    return usage_since(usage_of_children(), command->not_own);
 }
 
 void command_close(struct command *command)
@@ -103,6 +163,7 @@ void command_close(struct command *command)
     bool never_ran = command->gate >= 0 && command->pid;
     release_fd(&command->gate);
     release_fd(&command->report);
+    int_map_free(&command->own);
     if (never_ran && !command->has_exited)
         waitpid(command->pid, NULL, 0);
 }

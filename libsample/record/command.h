@@ -2,6 +2,9 @@
 #pragma once
 
 #include "record.h"
+#include "usage.h"
+
+#include "libsample/base/hash.h"
 
 struct command {
     const char *name;
@@ -12,19 +15,29 @@ struct command {
     bool has_started, has_exited;
     bool children_remain;
     int exit_status;
+
+    /* What earlier runs left behind are our children too, but strangers to this one. */
+    bool has_strangers;
+    struct int_map own;   /* with strangers about: the processes and threads of this run */
+    struct usage not_own; /* of the children that we have waited for */
 };
 
 #define NO_COMMAND ((struct command){.gate = -1, .report = -1})
 
-/* The child waits for command_release(). */
-MUST_USE sp_error *command_fork(struct command *command, const struct record_options *options);
+/* The child waits for command_release(). `environment` has NAME=VALUE to replace our own. */
+MUST_USE sp_error *command_fork(struct command *command, const struct record_options *options,
+                                const string_vec *environment);
 void command_release(struct command *command);
 /* Notices, without waiting, whether exec has worked or failed. */
 void command_check_start(struct command *command);
-/* Passes on what wait(2) said about any child. */
-void command_note_status(struct command *command, pid_t pid, int status);
+MUST_USE sp_error *command_note_birth(struct command *command, uint32_t tid);
+/* wait(2) for any child or traced thread, without waiting. */
+pid_t command_wait(struct command *command, int flags, int *status);
 /* Collects every child that has ended. */
 void command_reap(struct command *command);
+/* The command and its descendants that are still there. */
+MUST_USE sp_error *command_list_processes(const struct command *command, id_vec *pids);
+struct usage command_usage_of_ended(const struct command *command);
 /* A command that was never released ends without running. */
 void command_close(struct command *command);
 /* The ELF file that the command will run, or NULL. */

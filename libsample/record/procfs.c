@@ -1,13 +1,14 @@
 #include "procfs.h"
 
+#include "libsample/base/hash.h"
 #include "libsample/base/path.h"
-#include "libsample/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 int task_open(uint32_t pid, uint32_t tid, const char *file)
@@ -54,6 +55,7 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
     status->system_ns = (int64_t)fields[15] * tick_ns;
     status->children_user_ns = (int64_t)fields[16] * tick_ns;
     status->children_system_ns = (int64_t)fields[17] * tick_ns;
+    status->thread_count = (uint32_t)fields[20];
     status->memory_size = fields[23];
     status->cpu = (uint32_t)fields[39];
     return true;
@@ -98,6 +100,59 @@ sp_error *list_tasks(uint32_t pid, id_vec *ids)
     if (folder)
         closedir(folder);
     return error;
+}
+
+sp_error *list_descendants(const id_vec *roots, id_vec *pids)
+{
+    enum { ROOT = 0 };
+    SCOPED_MEMORY id_vec all = {0};
+    SCOPED(int_map_free) struct int_map parents = {0};
+    struct task_status status;
+    TRY(list_tasks(0, &all));
+    vec_each (pid, &all)
+        if (task_status_read(*pid, *pid, &status) && status.parent)
+            TRY(int_map_put(&parents, *pid, status.parent));
+    vec_each (root, roots)
+        TRY(int_map_put(&parents, *root, ROOT));
+    vec_each (pid, &all) {
+        uint32_t ancestor = int_map_get(&parents, *pid);
+        size_t steps = 0;
+        for (; ancestor != ROOT && ancestor != NO_ID && steps < all.count; steps++)
+            ancestor = int_map_get(&parents, ancestor);
+        if (ancestor == ROOT && steps)
+            TRY(vec_push(pids, *pid));
+    }
+    return NULL;
+}
+
+bool process_cpu_time(uint32_t pid, int64_t *ns)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return false;
+    *ns = time.tv_sec * NS_PER_S + time.tv_nsec;
+    return true;
+}
+
+sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line)
+{
+    enum { LONGEST = 4096 };
+    char words[LONGEST + 1];
+    SCOPED_FD fd = task_open(pid, tid, "cmdline");
+    ssize_t got = fd < 0 ? 0 : read(fd, words, LONGEST);
+    /* A process that has given itself a title pads it. */
+    size_t size = (size_t)MAX(got, 0);
+    while (size && (!words[size - 1] || words[size - 1] == ' '))
+        size--;
+    words[size] = '\0';
+    bool is_title = strlen(words) == size;
+    for (const char *word = words; word < words + size; word += strlen(word) + 1) {
+        text_add(line, word == words ? "" : " ");
+        (is_title ? text_add : text_add_shell_word)(line, word);
+    }
+    text_add(line, size >= LONGEST - 1 ? "..." : "");
+    return text_check(line);
 }
 
 sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libsample/base/input.h"
+#include "libsample/base/text.h"
 
 #include <sys/types.h>
 
@@ -10,7 +11,7 @@ enum { MAX_LISTING_SIZE = 256 << 20 };
 struct task_status {
     char name[64];
     char state;
-    uint32_t parent, cpu;
+    uint32_t parent, cpu, thread_count;
     uint64_t faults, memory_size;
     int64_t user_ns, system_ns;                   /* to the clock tick */
     int64_t children_user_ns, children_system_ns; /* of those that it has waited for */
@@ -30,6 +31,12 @@ long kernel_setting(const char *name, long absent);
 
 /* Replaces `ids` with a process's threads, or with all processes if `pid` is 0. */
 MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
+/* Appends the descendants of some processes, but none of those themselves. */
+MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
+/* Of all its threads, exactly. *ns stays as it was if the process has gone. */
+bool process_cpu_time(uint32_t pid, int64_t *ns);
+/* Appends it as a shell would need it, cut if it is very long; nothing during an exec. */
+MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line);
 /* The executable lines of a process's `maps`, as a string. */
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
 /* Copies a stack from `sp` up, as far as it is mapped. */

@@ -1,32 +1,21 @@
 /* The calling thread's part of a recording: it unwinds what the sampling thread sends. */
+#include "ending.h"
 #include "perf/events.h"
 #include "procfs.h"
-#include "session.h"
+#include "summary.h"
+#include "supervisor.h"
 
 #include "libsample/base/random.h"
 #include "libsample/base/text.h"
+#include "libsample/profile/scoped.h"
 
 #include <errno.h>
 #include <malloc.h>
-#include <sys/wait.h>
 
 #define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S)
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define GRACE_NS (2 * NS_PER_S)
-
-static sigset_t stop_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGQUIT);
-    /* Under nohup it stays ignored. */
-    struct sigaction on_hangup;
-    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
-        sigaddset(&signals, SIGHUP);
-    return signals;
-}
+#define CHILDREN_GRACE_NS (50 * NS_PER_MS)
 
 void record_prepare_process(struct inheritance *inheritance)
 {
@@ -87,13 +76,12 @@ static sp_error *attend_to_hooks(struct session *session, struct schedule *due)
         due->told_of_children = true;
     }
     if (hooks->progress && elapsed >= due->progress_ns) {
-        hooks->progress(hooks->context, elapsed, trace_totals(session->trace).samples,
-                        count_read(&session->engine.counts.lost));
+        struct trace_totals totals = trace_totals(session->trace);
+        hooks->progress(hooks->context, elapsed, totals.samples, totals.lost);
         due->progress_ns = elapsed + PROGRESS_INTERVAL_NS;
     }
     /* Whoever has asked us to stop may not ask so politely next time. */
-    if (__atomic_fetch_and(&session->flags, ~(unsigned)SESSION_WANTS_CHECKPOINT, __ATOMIC_ACQ_REL) &
-        SESSION_WANTS_CHECKPOINT)
+    if (session_lower(session, SESSION_WANTS_CHECKPOINT))
         due->checkpoint_ns = MIN(due->checkpoint_ns, elapsed + PROGRESS_INTERVAL_NS);
     if (!hooks->checkpoint || elapsed < due->checkpoint_ns)
         return NULL;
@@ -126,58 +114,35 @@ static void session_free(struct session *session)
     command_close(&session->command);
     trace_release(&session->trace);
     channel_free(&session->channel);
-    release_fd(&session->engine.signals);
-    release_fd(&session->engine.child_signals);
-    free(session->engine.waits.buffer);
+    targets_free(&session->targets);
+    recorder_free(&session->recorder);
     sp_error_free(session->fallback_cause);
 }
 
-static sp_error *check_options(struct record_options *options)
+/* A thread's id stands for its process. */
+static sp_error *find_processes(const id_vec *given, id_vec *pids)
 {
-    const struct event_type *event;
-    struct task_status status;
-    TRY(event_type_named(options->event, &event));
-    options->event = event ? event->name : NULL;
-    if (options->wall && (event || options->whole_machine))
-        return error_argument("--wall follows one program's time, so it does not go with %s",
-                              event ? "-e" : "-a");
-    if (options->engine == ENGINE_PTRACE && (event || options->whole_machine))
-        return error_argument("%s needs the perf engine", event ? "-e" : "-a");
-    if (options->pid && !task_status_read((uint32_t)options->pid, 0, &status))
-        return error_argument("there is no process %d", options->pid);
-    if (options->pid)
-        options->pid = (pid_t)task_status_field((uint32_t)options->pid, "Tgid", 10);
+    vec_each (id, given) {
+        uint32_t pid = (uint32_t)task_status_field(*id, "Tgid", 10);
+        if (!pid)
+            return error_argument("there is no process %u", *id);
+        if (!ids_contain(pids, pid))
+            TRY(vec_push(pids, pid));
+    }
     return NULL;
 }
 
 static sp_error *session_open(struct session *session)
 {
     const struct record_options *options = session->options;
-    struct engine *engine = &session->engine;
-    sigset_t signals = stop_signals();
-    engine->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    engine->child_signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (engine->signals < 0 || engine->child_signals < 0)
-        return error_system("cannot watch for signals");
-    engine->waits = (struct wait_sampler){.channel = &session->channel,
-                                          .buffer_size = options->stack_size ? options->stack_size
-                                                                             : MAX_STACK_COPY};
-    TRY(allocate(engine->waits.buffer, engine->waits.buffer_size));
-    struct trace_options trace = {.paths = options->paths,
-                                  .arch = arch_host(),
-                                  .live = true,
-                                  .wall_metric = options->wall ? WALL_METRIC : 0};
-    TRY(trace_new(&trace, &session->trace));
-    if (!options->command)
-        return NULL;
-    siginfo_t unused;
-    usage_read(options, waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0,
-               &session->usage_at_start);
-    TRY(command_fork(&session->command, options));
-    trace_offer_binary(session->trace, command_open_binary(options->command[0]));
-    return NULL;
+    TRY(trace_new(&(struct origin){.paths = options->paths, .arch = arch_host(), .live = true},
+                  &session->trace));
+    session->recorder = (struct recorder){
+        .options = options, .trace = session->trace, .command = &session->command};
+    session->targets.recorder = &session->recorder;
+    if (options->command)
+        trace_offer_binary(session->trace, command_open_binary(options->command[0]));
+    return targets_find(&session->targets);
 }
 
 /* The sampling thread alone decides when the terminal may stop us: see job_control_signals(). */
@@ -186,7 +151,7 @@ static sp_error *run_threads(struct session *session)
     sigset_t stops = job_control_signals(), before;
     pthread_sigmask(SIG_BLOCK, &stops, &before);
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, session_sample, session);
+    errno = pthread_create(&thread, NULL, supervise, session);
     sp_error *error = errno ? error_system("cannot start a thread") : NULL;
     if (!error) {
         error = receive(session);
@@ -199,25 +164,36 @@ static sp_error *run_threads(struct session *session)
 static void end_command(struct command *command)
 {
     kill(command->pid, SIGTERM);
-    for (int64_t deadline = monotonic_ns() + GRACE_NS;
-         !command->has_exited && monotonic_ns() < deadline; command_reap(command))
+    int64_t deadline = monotonic_ns() + GRACE_NS;
+    for (; command->children_remain && monotonic_ns() < deadline; command_reap(command)) {
+        if (command->has_exited)
+            deadline = MIN(deadline, monotonic_ns() + CHILDREN_GRACE_NS);
         usleep(1000);
+    }
+}
+
+sp_error *record_check_event(const char *name, bool *is_event)
+{
+    const struct event_type *event;
+    TRY(event_type_named(name, &event));
+    *is_event = event != NULL;
+    return NULL;
 }
 
 sp_error *record(const struct record_options *given, struct recording *recording)
 {
     struct record_options options = *given;
+    const struct event_type *event;
+    SCOPED_MEMORY id_vec pids = {0};
     *recording = (struct recording){0};
-    TRY(check_options(&options));
+    TRY(event_type_named(options.event, &event));
+    TRY(find_processes(&given->pids, &pids));
+    options.event = event ? event->name : NULL;
+    options.pids = pids;
     SCOPED(session_free)
     struct session session = {.options = &options,
                               .run = run_name_from(random_from_system().state),
                               .command = NO_COMMAND};
-    session.engine = (struct engine){.options = &options,
-                                     .command = &session.command,
-                                     .channel = &session.channel,
-                                     .signals = -1,
-                                     .child_signals = -1};
     channel_init(&session.channel);
     TRY(session_open(&session));
     TRY(run_threads(&session));
@@ -230,12 +206,15 @@ sp_error *record(const struct record_options *given, struct recording *recording
                    : error_system("cannot run %s", command->name);
     if (session.timed_out && command->pid && !command->has_exited)
         end_command(command);
+    TRY(targets_note_others(&session.targets));
     recording->interrupted = session.interrupted;
     recording->timed_out = session.timed_out;
     recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
+    TRY(session_profile(&session, EXTENT_FINAL, &recording->profile));
+    struct usage used = session_used(&session);
     recording->samples = trace_totals(session.trace).samples;
     recording->elapsed_ns = session.end_ns - session.start_ns;
-    recording->user_ns = session_used(&session).user_ns;
-    recording->system_ns = session_used(&session).system_ns;
-    return session_profile(&session, EXTENT_FINAL, &recording->profile);
+    recording->user_ns = used.user_ns;
+    recording->system_ns = used.system_ns;
+    return NULL;
 }

@@ -1,4 +1,4 @@
-/* Recording one run of a command, a running process or the whole machine. */
+/* Recording one run of a command, running processes or the whole machine. */
 #pragma once
 
 #include "libsample/binary/debug_files.h"
@@ -30,9 +30,10 @@ struct record_hooks {
 };
 
 struct record_options {
-    char *const *command; /* with `pid` or `whole_machine`, it only sets how long to record */
-    bool silence_command; /* no input, and its standard output is dropped */
-    pid_t pid;
+    char *const *command;  /* with `pids` or `whole_machine`, it only sets how long to record */
+    bool silence_command;  /* no input, and its standard output is dropped */
+    id_vec pids;           /* running processes to attach to */
+    bool with_descendants; /* those that they have already; later ones are always followed */
     bool whole_machine;
     int64_t duration_ns; /* 0 for no limit */
     uint32_t rate;
@@ -55,6 +56,9 @@ struct recording {
     int64_t elapsed_ns, user_ns, system_ns;
 };
 
+/* Fails for an unknown name. *is_event is false for the names of CPU time. */
+MUST_USE sp_error *record_check_event(const char *name, bool *is_event);
 /* Call once, before any thread starts. From then on, signals to stop reach record() alone. */
 void record_prepare_process(struct inheritance *inheritance);
+/* `wall` and the ptrace engine go neither with an event nor with the whole machine. */
 MUST_USE sp_error *record(const struct record_options *options, struct recording *recording);

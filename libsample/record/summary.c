@@ -1,75 +1,30 @@
-/* A recording as a profile: its samples, the time that they missed, and the facts of the run. */
-#include "procfs.h"
-#include "session.h"
+#include "summary.h"
 
 #include "libsample/base/text.h"
-
-#include <math.h>
+#include "libsample/profile/conventions.h"
 
 enum { COSTLY_RATE = 10000 };
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
 
 struct summary {
-    struct session *session;
+    const struct session *session;
     sp_profile *profile;
     const char *run;
-    int64_t elapsed_ns, user_ns, system_ns;
-    int64_t lost;
-    int64_t total, kernel; /* of the sampled metric */
+    int64_t elapsed_ns;
+    struct trace_totals totals;
+    struct usage used; /* in a final profile */
 };
 
-static sp_error *add_unseen(const struct summary *summary, const char *frame, int64_t amount)
+/* The kernel did not split the time of children that nobody waited for; their samples do. */
+struct usage session_used(const struct session *session)
 {
-    if (amount <= 0)
-        return NULL;
-    bool wall = summary->session->options->wall;
-    sp_label labels[] = {{.key = LABEL_RUN, .text = summary->run},
-                         {.key = "state", .text = "running"}};
-    sp_location_id location;
-    sp_sample sample = {.stack = &location, .depth = 1, .values = (int64_t[]){0, amount, amount}};
-    TRY(profile_add_named_location(summary->profile, frame, &location));
-    TRY(sp_profile_add_labels(summary->profile, labels, wall ? 2 : 1, &sample.labels));
-    return sp_profile_add_sample(summary->profile, &sample);
-}
-
-static int64_t kernel_count(const struct summary *summary)
-{
-    const struct record_options *options = summary->session->options;
-    int64_t counted = summary->session->engine.counts.counted,
-            used = summary->user_ns + summary->system_ns;
-    if (options->event)
-        return counted;
-    if (options->whole_machine)
+    struct usage used = session->targets.used;
+    struct trace_totals totals = trace_totals(session->trace);
+    int64_t extra = totals.total - usage_total(used);
+    if (!session->recorder.sampling.period_ns || extra <= 0)
         return used;
-    /* The kernel's count lacks children that nobody waited for; the engine's has stolen time. */
-    return counted > used + used / 4 || (options->pid && counted > used + used / 20) ? counted
-                                                                                     : used;
-}
-
-/*
- * What the samples fall short by is time in the kernel, plus lost samples, plus up to a period
- * for each thread's last stretch. The kernel's own split is only sampled at its tick, so it just
- * decides within those bounds.
- */
-static sp_error *account_for_the_rest(struct summary *summary)
-{
-    const struct engine *engine = &summary->session->engine;
-    int64_t gap = MAX(kernel_count(summary) - summary->total, 0);
-    if (!engine->sees_kernel && !engine->options->event) {
-        int64_t most = gap - summary->lost * engine->period_ns;
-        int64_t least =
-            engine->counts.throttled
-                ? 0
-                : most - (int64_t)trace_totals(summary->session->trace).threads * engine->period_ns;
-        summary->kernel = MAX(MIN(MAX(summary->system_ns, least), most), 0);
-        /* Ticks that the timer itself missed must not pass for kernel time. */
-        int64_t tick_error =
-            (int64_t)(4 * sqrt((double)(summary->system_ns + 10 * NS_PER_MS) * 1e7));
-        summary->kernel = MIN(summary->kernel, summary->system_ns + tick_error);
-    }
-    summary->total += gap;
-    TRY(add_unseen(summary, FRAME_KERNEL, summary->kernel));
-    return add_unseen(summary, FRAME_UNSAMPLED, gap - summary->kernel);
+    int64_t user = MIN(MAX(totals.in_user_space - used.user_ns, 0), extra);
+    return usage_plus(used, (struct usage){user, extra - user});
 }
 
 static sp_error *add_command(const struct summary *summary)
@@ -78,30 +33,39 @@ static sp_error *add_command(const struct summary *summary)
     SCOPED_TEXT command = {0};
     if (options->whole_machine)
         text_add(&command, "the whole machine");
-    else if (options->pid)
-        text_printf(&command, "process %d", options->pid);
-    for (size_t i = 0; !options->whole_machine && !options->pid && options->command[i]; i++) {
+    vec_each (pid, &options->pids)
+        text_printf(&command, "%s %u",
+                    pid != options->pids.items ? ","
+                    : options->pids.count > 1  ? "processes"
+                                               : "process",
+                    *pid);
+    bool is_named = command.chars.count;
+    for (size_t i = 0; !is_named && options->command[i]; i++) {
         text_add(&command, i ? " " : "");
         text_add_shell_word(&command, options->command[i]);
     }
     TRY(text_check(&command));
-    return fact_add(summary->profile, summary->run, "command", "%s", text_string(&command));
+    return fact_set_text(summary->profile, summary->run, FACT_COMMAND, text_string(&command));
 }
 
 static sp_error *add_rate(const struct summary *summary)
 {
-    const struct session *session = summary->session;
-    uint32_t asked = session->options->rate;
-    int64_t samples = trace_totals(session->trace).running_samples;
-    int64_t sampled_ns = session->options->event ? summary->user_ns + summary->system_ns
-                                                 : summary->total - summary->kernel;
-    double delivered = sampled_ns > 0 ? (double)samples * NS_PER_S / (double)sampled_ns : 0;
-    TRY(fact_add(summary->profile, summary->run, "rate.asked", "%u", asked));
-    TRY(fact_add(summary->profile, summary->run, "rate.delivered", "%.0f", delivered));
-    if (!session->options->event && delivered < 0.9 * asked &&
-        (double)sampled_ns * asked > 100.0 * NS_PER_S)
+    const struct record_options *options = summary->session->options;
+    uint32_t asked = options->rate;
+    int64_t sampled_ns = options->event ? usage_total(summary->used)
+                                        : summary->totals.total - summary->totals.hidden_in_kernel;
+    double delivered = sampled_ns > 0
+                           ? (double)summary->totals.running_samples * NS_PER_S / (double)sampled_ns
+                           : 0;
+    TRY(fact_set_number(summary->profile, summary->run, FACT_RATE_ASKED, asked));
+    TRY(fact_set_number(summary->profile, summary->run, FACT_RATE_DELIVERED,
+                        (uint64_t)(delivered + 0.5)));
+    /* Any other shortfall is time in brackets, which is warned of by its cause. */
+    int64_t period_ns = summary->session->recorder.sampling.period_ns;
+    if ((double)period_ns * asked > 1.1 * NS_PER_S)
         TRY(warning_add(summary->profile, summary->run, "rate",
-                        "%.0f samples were taken per CPU second, where %u were asked for",
+                        "%.0f samples were taken per CPU second, where %u were asked for, as the "
+                        "ptrace engine goes no faster",
                         delivered, asked));
     if (asked > COSTLY_RATE)
         TRY(warning_add(summary->profile, summary->run, "overhead",
@@ -111,74 +75,56 @@ static sp_error *add_rate(const struct summary *summary)
     return NULL;
 }
 
-static sp_error *add_warnings(const struct summary *summary)
+static sp_error *warn_of_idleness(const struct summary *summary)
 {
     const struct session *session = summary->session;
-    const struct record_options *options = session->options;
-    const struct engine_counts *counts = &session->engine.counts;
-    sp_profile *profile = summary->profile;
-    const char *run = summary->run;
-    int64_t used = summary->user_ns + summary->system_ns;
-    if (!options->wall && !options->whole_machine && summary->elapsed_ns > NOTABLE_WAIT_NS &&
-        used < summary->elapsed_ns / 2)
-        TRY(warning_add(profile, run, "waiting",
-                        "the program was off the CPU for %.0f%% of the run, which this profile "
-                        "leaves out; sprec --wall shows where it waited",
-                        100 - 100.0 * (double)used / (double)summary->elapsed_ns));
-    if (session->left_children)
-        TRY(warning_add(
-            profile, run, "children",
-            "processes that the command started were still running when the recording ended"));
-    if (counts->unwatched)
-        TRY(warning_add(profile, run, "threads",
-                        "some threads were not followed: they started faster than they could be "
-                        "attached to, or ulimit -n is too low"));
-    if (counts->biased * 20 > trace_totals(session->trace).running_samples && counts->biased > 10)
-        TRY(warning_add(profile, run, "biased",
-                        "%" PRId64
-                        " samples were taken from another CPU, and may overstate system calls",
-                        counts->biased));
-    if (counts->crowded * 10 > trace_totals(session->trace).running_samples && counts->crowded > 10)
-        TRY(warning_add(profile, run, "busy",
-                        "the machine was busy, and the ptrace engine had to skip %" PRId64
-                        " ticks; system calls, and work that keeps step with the kernel's tick, "
-                        "may be off by several points",
-                        counts->crowded));
-    if (session->engine.waits.denied)
-        TRY(warning_add(profile, run, "waits-hidden",
-                        "the stacks of waiting threads could not be read, which takes the right to "
-                        "ptrace them; they stand under " FRAME_UNSAMPLED));
-    return NULL;
+    double off_cpu = 1 - (double)usage_total(summary->used) / (double)summary->elapsed_ns;
+    double blocked = MIN(1 - session->wanted_cpu, off_cpu);
+    if (session->options->wall || session->options->whole_machine ||
+        summary->elapsed_ns <= NOTABLE_WAIT_NS || off_cpu <= 0.5)
+        return NULL;
+    if (blocked < off_cpu / 2)
+        return warning_add(summary->profile, summary->run, "preempted",
+                           "the machine was busy: the program was off the CPU for %.0f%% of the "
+                           "run, mostly because other work had it",
+                           100 * off_cpu);
+    vec_each (note, &session->recorder.notes)
+        if (equal(note->code, "descendants"))
+            return NULL; /* it waited for them */
+    return warning_add(summary->profile, summary->run, "waiting",
+                       "the program was off the CPU for %.0f%% of the run, which this profile "
+                       "leaves out",
+                       100 * off_cpu);
 }
 
 static sp_error *add_facts(const struct summary *summary, bool is_final)
 {
-    const struct engine *engine = &summary->session->engine;
+    const struct recorder *recorder = &summary->session->recorder;
     sp_profile *profile = summary->profile;
     const char *run = summary->run;
     TRY(add_command(summary));
-    TRY(fact_add(profile, run, "engine", "%s", engine->kind->name));
+    TRY(fact_set_text(profile, run, FACT_ENGINE, recorder->sampling.engine));
     TRY(add_rate(summary));
-    TRY(fact_add(profile, run, "elapsed", "%" PRId64, summary->elapsed_ns));
-    TRY(fact_add(profile, run, "lost", "%" PRId64, summary->lost));
-    if (count_read(&engine->counts.throttled))
-        TRY(fact_add(profile, run, "throttled", "%" PRId64, count_read(&engine->counts.throttled)));
+    TRY(fact_set_number(profile, run, FACT_ELAPSED, (uint64_t)summary->elapsed_ns));
+    TRY(fact_set_number(profile, run, FACT_LOST, (uint64_t)summary->totals.lost));
+    if (summary->totals.throttled)
+        TRY(fact_set_number(profile, run, FACT_THROTTLED, (uint64_t)summary->totals.throttled));
     if (!is_final)
         return warning_add(profile, run, "partial",
                            "this is a checkpoint from %.1f s into a recording; it lacks the rest, "
                            "and the time that no sample saw",
                            (double)summary->elapsed_ns / NS_PER_S);
-    TRY(fact_add(profile, run, "user", "%" PRId64, summary->user_ns));
-    TRY(fact_add(profile, run, "system", "%" PRId64, summary->system_ns));
-    return add_warnings(summary);
+    TRY(fact_set_number(profile, run, FACT_USER, (uint64_t)summary->used.user_ns));
+    TRY(fact_set_number(profile, run, FACT_SYSTEM, (uint64_t)summary->used.system_ns));
+    vec_each (note, &recorder->notes)
+        TRY(warning_add(profile, run, note->code, "%s", note->message));
+    return warn_of_idleness(summary);
 }
 
 sp_error *session_profile(struct session *session, enum profile_extent extent, sp_profile **result)
 {
+    const struct sampling *sampling = &session->recorder.sampling;
     bool is_final = extent == EXTENT_FINAL;
-    if (extent != EXTENT_CHANGES)
-        session->written_elapsed_ns = session->written_total = 0;
-    const struct record_options *options = session->options;
     SCOPED_PROFILE *profile = NULL;
     TRY(profile_begin(&profile));
     struct summary summary = {
@@ -186,31 +132,22 @@ sp_error *session_profile(struct session *session, enum profile_extent extent, s
         .profile = profile,
         .run = session->run.text,
         .elapsed_ns = (is_final ? session->end_ns : monotonic_ns()) - session->start_ns,
-        .lost = count_read(&session->engine.counts.lost) + count_read(&session->channel.dropped),
     };
-    sp_metric metric =
-        options->event ? (sp_metric){options->event, "count"} : (sp_metric){"cpu", "nanoseconds"};
-    TRY(sp_profile_add_metric(profile, metric.name, metric.unit));
-    if (options->wall)
-        TRY(sp_profile_add_metric(profile, "wall", "nanoseconds"));
+    int64_t left_out_ns = extent == EXTENT_CHANGES ? session->written_elapsed_ns : 0;
+    session->written_elapsed_ns = summary.elapsed_ns;
     TRY(sp_profile_set_header(
         profile, &(sp_header){.time_ns = session->start_unix_ns,
-                              .duration_ns = summary.elapsed_ns - session->written_elapsed_ns,
-                              .period = options->event ? 0 : session->engine.period_ns,
-                              .period_type = metric.name,
-                              .period_unit = metric.unit,
-                              .default_metric = options->wall ? "wall" : metric.name}));
+                              .duration_ns = summary.elapsed_ns - left_out_ns,
+                              .period = sampling->period_ns,
+                              .period_type = sampling->metric.name,
+                              .period_unit = sampling->metric.unit,
+                              .default_metric = session->options->wall ? WALL_METRIC.name
+                                                                       : sampling->metric.name}));
     TRY((extent == EXTENT_CHANGES ? trace_write_changes : trace_write)(session->trace, profile,
                                                                        summary.run));
-    TRY(sp_profile_total(profile, 1, &summary.total));
-    TRY(add_checked(&summary.total, session->written_total));
-    session->written_total = summary.total;
-    session->written_elapsed_ns = summary.elapsed_ns;
-    if (is_final) {
-        summary.user_ns = session_used(session).user_ns;
-        summary.system_ns = session_used(session).system_ns;
-        TRY(account_for_the_rest(&summary));
-    }
+    summary.totals = trace_totals(session->trace);
+    if (is_final)
+        summary.used = session_used(session);
     TRY(add_facts(&summary, is_final));
     *result = TAKE(profile);
     return NULL;

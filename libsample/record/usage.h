@@ -1,8 +1,11 @@
 /* The kernel's own count of the CPU time that the profiled processes have used. */
 #pragma once
 
-#include "record.h"
+#include "libsample/base/common.h"
 
+#include <sys/resource.h>
+
+/* Each is a count that only grows; a recording's share is the difference of two. */
 struct usage {
     int64_t user_ns, system_ns;
 };
@@ -12,8 +15,24 @@ static inline int64_t usage_total(struct usage usage)
     return usage.user_ns + usage.system_ns;
 }
 
-/*
- * A count that only grows; a recording's share is the difference of two. False, leaving *usage
- * as it was, if the process that was attached to has ended.
- */
-bool usage_read(const struct record_options *options, bool children_remain, struct usage *usage);
+static inline struct usage usage_plus(struct usage a, struct usage b)
+{
+    return (struct usage){a.user_ns + b.user_ns, a.system_ns + b.system_ns};
+}
+
+static inline struct usage usage_since(struct usage now, struct usage then)
+{
+    return (struct usage){MAX(now.user_ns - then.user_ns, 0),
+                          MAX(now.system_ns - then.system_ns, 0)};
+}
+
+struct usage usage_of_rusage(const struct rusage *rusage);
+/* `with_children` adds those that it has waited for. *usage stays as it was if it has gone. */
+bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage);
+
+struct machine_usage {
+    struct usage used;
+    int64_t stolen_ns; /* that a hypervisor gave to others while we had work */
+};
+
+struct machine_usage usage_of_machine(void);

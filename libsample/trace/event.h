@@ -3,44 +3,68 @@
 
 #include "libsample/base/vec.h"
 #include "libsample/binary/arch/arch.h"
+#include "libsample/profile/unseen.h"
 
 #define KERNEL_PID UINT32_MAX
 
 enum event_kind {
     EVENT_NONE,
-    EVENT_SAMPLE,
-    EVENT_MAP,
-    EVENT_NAME,
-    EVENT_FORK,
+
+    /* Of processes: */
+    EVENT_FORK, /* a thread or a process starts */
     EVENT_EXIT,
+    EVENT_FOUND, /* a thread that is there already, and whose state is not known */
+    EVENT_NAME,
+    EVENT_COMMAND, /* `text` is the process's command line */
+    EVENT_MAP,
+
+    /* Of a thread's time: */
+    EVENT_SAMPLE,
     EVENT_SWITCH,
-    EVENT_TOTAL,
+    EVENT_LOOK,  /* the stack of the wait that it is in; its switches tell for how long */
+    EVENT_WOKEN, /* it is still in its wait, but only for want of a CPU */
+    EVENT_TIMES, /* the kernel's totals since its last such event */
+
+    /* Of the recording: */
     EVENT_LOST,
     EVENT_THROTTLE,
+    EVENT_GAP,    /* records other than samples begin or cease to be missing */
+    EVENT_MISSED, /* a source's estimate of what it did not sample, and why */
+    EVENT_CLOCK,  /* all that happened so far has been told */
+    EVENT_END,
 };
 
-enum thread_state { STATE_RUNNING, STATE_RUNNABLE, STATE_SLEEPING, STATE_DISK, STATE_COUNT };
+enum thread_state {
+    STATE_RUNNING,
+    STATE_RUNNABLE,
+    STATE_SLEEPING,
+    STATE_DISK,
+    STATE_UNKNOWN,
+    STATE_COUNT
+};
 
 enum stack_source {
     STACK_OWN,
-    STACK_LAST_RUNNING, /* that of the thread's latest sample on a CPU */
-    STACK_LAST_WAITING,
+    STACK_REPEATED, /* that of the thread's latest sample that had its own */
     STACK_UNSEEN,
 };
 
-/* A thread's samples in one account can be scaled to a total that is known exactly. */
-enum account { ACCOUNT_CPU, ACCOUNT_BLOCKED, ACCOUNT_NONE };
-
+/* A sample, or a look. */
 struct sample_event {
-    int64_t count, weight;
-    uint32_t metric; /* the profile's column that `weight` belongs in */
-    uint8_t state, source, account;
+    int64_t count, weight; /* a look's weight is the distance between ticks */
+    uint32_t metric;       /* from trace_add_metric() */
+    uint8_t state, source;
+    uint8_t cause;    /* with STACK_UNSEEN */
+    bool is_estimate; /* the weight must fit within the threads' EVENT_TIMES */
     bool in_kernel;
-    bool big_endian;   /* of `chain` */
-    bool wants_unwind; /* a stack copy was asked for, so a stack without one is cut */
+    bool in_system_call; /* as seen from user space */
+    bool big_endian;     /* of `chain` */
+    bool wants_unwind;   /* a stack copy was asked for, so a stack without one is cut */
     bool has_registers;
-    bool copy_stopped_early; /* it is shorter than was asked for */
-    uint32_t chain_limit;    /* a chain of this many frames may be cut; 0 for no limit */
+    bool copy_stopped_early;  /* it is shorter than was asked for */
+    uint32_t chain_limit;     /* a chain of this many frames may be cut; 0 for no limit */
+    uint64_t tick, looked_at; /* when a look was due, and began; it ended at `time` */
+    uint64_t counter;         /* perf's id of the counter that took it, if asked for */
     uint64_t ip;
     struct registers registers;
 };
@@ -51,33 +75,58 @@ struct map_event {
     char build_id[41]; /* "" if unknown */
 };
 
+struct times_event {
+    int64_t on_cpu_ns, runnable_ns;
+    enum unseen_cause cause; /* if the source was not watching meanwhile */
+    bool has_exited;         /* so the rest of the time was not its own */
+};
+
+enum gap_kind { GAP_NONE, GAP_IN_MAPPINGS, GAP_IN_SWITCHES };
+
+/* What the kernel counted for the whole recording. */
+struct end_event {
+    int64_t total;
+    int64_t system_ns;    /* its part of a total of CPU time, as sampled at the kernel's tick */
+    int64_t uncounted_ns; /* the part of that total whose split is not known */
+    bool hides_kernel;    /* no sample could be taken there */
+};
+
 struct event {
     enum event_kind kind;
     uint32_t pid, tid;
     uint64_t time;
-    struct bytes text;  /* a path or a thread's name, with its NUL */
+    /* A path or a name, with its NUL; for a sample, its own labels as KEY NUL VALUE NUL... */
+    struct bytes text;
     struct bytes chain; /* 64-bit addresses, innermost first, with perf's context markers */
     struct bytes stack;
     union {
         struct sample_event sample;
         struct map_event map;
+        struct times_event times;
+        struct end_event end;
         struct {
-            bool drops_mappings; /* as exec does */
+            bool is_exec;
+            bool drops_mappings; /* as exec does; new ones follow */
         } name;
         struct {
             uint32_t parent_pid, parent_tid;
         } fork;
         struct {
+            uint32_t cpu;
             bool leaves, preempted;
         } context_switch;
-        struct {
-            enum account account;
-            int64_t value;
-        } total;
         struct {
             uint64_t count;
             bool repeats_others; /* perf's closing tally of what earlier records told */
         } lost;
+        struct {
+            enum gap_kind kind;
+            bool begins;
+        } gap;
+        struct {
+            enum unseen_cause cause;
+            int64_t amount;
+        } missed;
     };
 };
 
@@ -89,23 +138,6 @@ static inline struct bytes event_text(const char *text)
 /* A copy that owns what it points to; one free() releases it. NULL without memory. */
 struct event *event_copy(const struct event *event);
 size_t event_size(const struct event *event);
-
-struct queued_event {
-    uint64_t time, arrival;
-    struct event *event;
-};
-
-/* Each CPU's events arrive apart; this hands them out in time order. All zeros is empty. */
-struct event_queue {
-    VEC(struct queued_event) heap;
-    uint64_t arrivals;
-    size_t bytes;
-};
-
-MUST_USE sp_error *event_queue_push(struct event_queue *queue, const struct event *event);
-/* The earliest event, for the caller to free, unless it is later than `until`. */
-struct event *event_queue_pop(struct event_queue *queue, uint64_t until);
-void event_queue_free(struct event_queue *queue);
 
 /* Fills a map event from an executable line of /proc/PID/maps, which it borrows. */
 bool event_from_maps_line(const char *line, struct event *event);

@@ -1,5 +1,4 @@
-/* From a mapping to the very file that was mapped, though its path may since mean another. */
-#include "state.h"
+#include "images.h"
 
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
@@ -9,26 +8,33 @@
 #include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
+#define CHECK_INTERVAL_NS (5 * NS_PER_MS)
 #define KERNEL_IMAGE "[kernel.kallsyms]"
 
-static sp_error *add_image(struct trace *trace, enum module_kind kind, const char *path,
+static sp_error *add_image(struct images *images, enum module_kind kind, const char *path,
                            const char *build_id, struct image **image)
 {
-    TRY(allocated(*image = arena_copy(&trace->arena, &(struct image){.jit_folder = -1},
-                                      sizeof **image)));
-    TRY(vec_reserve(&trace->images, trace->images.count + 1));
-    TRY(module_new(kind, path, build_id, trace->options.paths, &(*image)->module));
-    return vec_push(&trace->images, *image);
+    struct image added = {.id = (uint32_t)images->list.count, .jit = NO_JIT_MAP};
+    TRY(allocated(*image = arena_copy(&images->arena, &added, sizeof added)));
+    TRY(vec_reserve(&images->list, images->list.count + 1));
+    TRY(module_new(kind, path, build_id, images->origin->paths, &(*image)->module));
+    return vec_push(&images->list, *image);
 }
 
-void image_free(struct image *image)
+void images_free(struct images *images)
 {
-    module_release(&image->module);
-    int_map_free(&image->sites);
-    vec_free(&image->segments);
-    vec_free(&image->unnamed_sites);
-    arena_free(&image->frames);
-    release_fd(&image->jit_folder);
+    vec_each (image, &images->list) {
+        module_release(&(*image)->module);
+        jit_map_free(&(*image)->jit);
+    }
+    kernel_free(&images->kernel);
+    elf_file_release(&images->offered);
+    interner_free(&images->keys);
+    interner_free(&images->build_id_paths);
+    vec_free(&images->list);
+    vec_free(&images->image_of_key);
+    vec_free(&images->build_ids);
+    arena_free(&images->arena);
 }
 
 /* An inode number alone is not enough: a rebuilt file often gets the one that was just freed. */
@@ -59,7 +65,7 @@ static void try_live_path(struct module *module, const char *path, const struct 
         module->absence = ABSENT_CHANGED;
 }
 
-static sp_error *open_live_file(struct trace *trace, struct module *module,
+static sp_error *open_live_file(struct images *images, struct module *module,
                                 const struct event *event)
 {
     if (equal(module->path, "[vdso]")) {
@@ -68,8 +74,8 @@ static sp_error *open_live_file(struct trace *trace, struct module *module,
             module_attach(module, find_own_vdso());
         return NULL;
     }
-    if (trace->offered && is_mapped_file(trace->offered, event, false))
-        module_attach(module, TAKE(trace->offered));
+    if (images->offered && is_mapped_file(images->offered, event, false))
+        module_attach(module, TAKE(images->offered));
     char path[PATH_MAX];
     try_live_path(module, module->path, event);
     if (!module->elf && path_format(path, "/proc/%u/root", event->pid))
@@ -84,30 +90,43 @@ static sp_error *open_live_file(struct trace *trace, struct module *module,
     return NULL;
 }
 
-void image_seek_file(struct trace *trace, struct image *image)
+void image_seek_file(struct images *images, struct image *image)
 {
     struct module *module = image->module;
     if (image->is_sought || module->kind != MODULE_FILE)
         return;
     image->is_sought = true;
-    module_seek_file(module, (struct binary_identity){.inode = image->inode,
-                                                      .recorded_at = trace->options.recorded_at,
-                                                      .is_program = image == trace->first_program});
+    module_seek_file(module,
+                     (struct binary_identity){.inode = image->inode,
+                                              .recorded_at = images->origin->recorded_at,
+                                              .is_program = image == images->first_program});
 }
 
-sp_error *trace_set_build_id(struct trace *trace, const char *path, const char *build_id)
+/* A look at the file for each new address would be a tenth of the recorder's time. */
+bool image_is_overwritten(struct image *image)
+{
+    int64_t now = monotonic_ns();
+    if (image->module->elf && !image->is_overwritten &&
+        now - image->checked_at_ns > CHECK_INTERVAL_NS) {
+        image->is_overwritten = elf_file_was_overwritten(image->module->elf);
+        image->checked_at_ns = now;
+    }
+    return image->is_overwritten;
+}
+
+sp_error *images_set_build_id(struct images *images, const char *path, const char *build_id)
 {
     uint32_t id;
-    TRY(intern_string(&trace->build_id_paths, path, &id));
-    TRY(vec_extend_to(&trace->build_ids, id + 1));
-    return allocated(trace->build_ids.items[id] = arena_string(&trace->arena, build_id));
+    TRY(intern_string(&images->build_id_paths, path, &id));
+    TRY(vec_extend_to(&images->build_ids, id + 1));
+    return allocated(images->build_ids.items[id] = arena_string(&images->arena, build_id));
 }
 
-static const char *build_id_for(const struct trace *trace, const char *path,
+static const char *build_id_for(const struct images *images, const char *path,
                                 const struct map_event *map)
 {
-    uint32_t id = interner_find(&trace->build_id_paths, path, strlen(path));
-    return map->build_id[0] || id == SP_NONE ? map->build_id : trace->build_ids.items[id];
+    uint32_t id = interner_find(&images->build_id_paths, path, strlen(path));
+    return map->build_id[0] || id == NO_ID ? map->build_id : images->build_ids.items[id];
 }
 
 static bool is_anonymous(const char *path)
@@ -117,21 +136,21 @@ static bool is_anonymous(const char *path)
            starts_with(path, "/SYSV") || starts_with(path, "[heap") || starts_with(path, "[stack");
 }
 
-static sp_error *jit_image(struct trace *trace, struct process *process, uint32_t pid,
+static sp_error *jit_image(struct images *images, struct image **jit, uint32_t pid,
                            struct image **image)
 {
-    if (!process->jit) {
-        TRY(add_image(trace, MODULE_JIT, "[jit]", "", &process->jit));
-        jit_identify(trace, process->jit, pid);
+    if (!*jit) {
+        TRY(add_image(images, MODULE_JIT, "[jit]", "", jit));
+        (*jit)->jit = jit_map_of(images->origin, pid);
     }
-    *image = process->jit;
+    *image = *jit;
     return NULL;
 }
 
 /* perf names the kernel's mapping after a symbol, and gives that symbol's address as the offset. */
-static void note_kernel(struct trace *trace, char *path, const struct map_event *map)
+static void note_kernel(struct images *images, char *path, const struct map_event *map)
 {
-    struct kernel *kernel = &trace->kernel;
+    struct kernel *kernel = &images->kernel;
     char *anchor = path + strlen(KERNEL_IMAGE);
     bool is_first = !kernel->anchor[0];
     if (is_first)
@@ -139,56 +158,56 @@ static void note_kernel(struct trace *trace, char *path, const struct map_event 
     *anchor = '\0';
     if (is_first) {
         kernel->anchor_address = map->offset;
-        snprintf(kernel->build_id, sizeof kernel->build_id, "%s", build_id_for(trace, path, map));
+        snprintf(kernel->build_id, sizeof kernel->build_id, "%s", build_id_for(images, path, map));
     }
 }
 
 /* Without a build id to tell, a file may have been written over since it was last mapped. */
-static bool may_reuse(const struct trace *trace, const struct image *image,
+static bool may_reuse(const struct images *images, const struct image *image,
                       const struct event *event)
 {
     const struct elf_file *file = image->module->elf;
     struct stat now;
-    if (!trace->options.live || event->map.build_id[0] || !file || stat(file->path, &now) != 0 ||
+    if (!images->origin->live || event->map.build_id[0] || !file || stat(file->path, &now) != 0 ||
         now.st_ino != image->inode)
         return true;
     return memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) == 0;
 }
 
-sp_error *image_for_map(struct trace *trace, struct process *process, const struct event *event,
+sp_error *image_for_map(struct images *images, const struct event *event, struct image **jit,
                         struct image **image)
 {
     char path[PATH_MAX];
     path_format(path, "%s", (const char *)event->text.data);
     if (is_anonymous(path))
-        return jit_image(trace, process, event->pid, image);
+        return jit_image(images, jit, event->pid, image);
     if (ends_with(path, DELETED_SUFFIX))
         path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
     bool in_kernel = event->pid == KERNEL_PID;
     if (in_kernel && starts_with(path, KERNEL_IMAGE))
-        note_kernel(trace, path, &event->map);
-    const char *build_id = build_id_for(trace, path, &event->map);
+        note_kernel(images, path, &event->map);
+    const char *build_id = build_id_for(images, path, &event->map);
 
     SCOPED_TEXT key = {0};
     text_printf(&key, "%d %" PRIu64 " %s %s", in_kernel, event->map.inode, build_id, path);
     TRY(text_check(&key));
     uint32_t id;
-    TRY(intern_string(&trace->image_keys, text_string(&key), &id));
-    if (id < trace->image_of_key.count &&
-        may_reuse(trace, trace->images.items[trace->image_of_key.items[id]], event)) {
-        *image = trace->images.items[trace->image_of_key.items[id]];
+    TRY(intern_string(&images->keys, text_string(&key), &id));
+    if (id < images->image_of_key.count &&
+        may_reuse(images, images->list.items[images->image_of_key.items[id]], event)) {
+        *image = images->list.items[images->image_of_key.items[id]];
         return NULL;
     }
-    TRY(vec_extend_to(&trace->image_of_key, id + 1));
-    trace->image_of_key.items[id] = (uint32_t)trace->images.count;
-    TRY(add_image(trace, in_kernel ? MODULE_KERNEL : MODULE_FILE, path, build_id, image));
+    TRY(vec_extend_to(&images->image_of_key, id + 1));
+    images->image_of_key.items[id] = (uint32_t)images->list.count;
+    TRY(add_image(images, in_kernel ? MODULE_KERNEL : MODULE_FILE, path, build_id, image));
     (*image)->inode = event->map.inode;
-    if (!trace->options.live || in_kernel)
+    if (!images->origin->live || in_kernel)
         return NULL;
-    TRY(open_live_file(trace, (*image)->module, event));
+    TRY(open_live_file(images, (*image)->module, event));
     (*image)->is_sought = (*image)->module->elf || !*build_id;
     /* JIT compilers also put their code in memory files. */
     return !(*image)->module->elf && starts_with(path, "/memfd:")
-               ? jit_image(trace, process, event->pid, image)
+               ? jit_image(images, jit, event->pid, image)
                : NULL;
 }

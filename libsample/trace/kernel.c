@@ -1,5 +1,4 @@
-/* Kernel names, taken only from the kernel that was recorded. */
-#include "state.h"
+#include "kernel.h"
 
 static bool is_running_kernel(const struct kernel *kernel)
 {
@@ -10,24 +9,22 @@ static bool is_running_kernel(const struct kernel *kernel)
     return build_ids_match(running, kernel->build_id);
 }
 
-static sp_error *load_names(struct trace *trace)
+static sp_error *load_names(struct kernel *kernel, const struct origin *origin)
 {
-    struct kernel *kernel = &trace->kernel;
     kernel->is_loaded = true;
-    TRY(module_new(MODULE_KERNEL, "[kernel]", kernel->build_id, trace->options.paths,
-                   &kernel->module));
+    TRY(module_new(MODULE_KERNEL, "[kernel]", kernel->build_id, origin->paths, &kernel->module));
     struct module *module = kernel->module;
     enum absence absence;
-    if (!trace->options.live && kernel->build_id[0])
+    if (!origin->live && kernel->build_id[0])
         module_attach(module, find_binary(module->paths,
                                           &(struct binary_identity){.path = "vmlinux",
                                                                     .build_id = kernel->build_id},
                                           &absence));
-    if (!module->elf && (trace->options.live || is_running_kernel(kernel))) {
+    if (!module->elf && (origin->live || is_running_kernel(kernel))) {
         TRY(symbols_add_kernel(&module->symbols));
         symbols_sort(&module->symbols);
     }
-    if (trace->options.live)
+    if (origin->live)
         return NULL;
     /* The kernel loads at another address on each boot. */
     struct symbol unused;
@@ -39,16 +36,20 @@ static sp_error *load_names(struct trace *trace)
     return NULL;
 }
 
-sp_error *kernel_symbolize(struct trace *trace, const struct image *image, uint64_t address,
-                           source_frame_vec *frames)
+sp_error *kernel_symbolize(struct kernel *kernel, const struct origin *origin, const char *image,
+                           uint64_t address, source_frame_vec *frames)
 {
-    struct kernel *kernel = &trace->kernel;
     frames->count = 0;
     if (!kernel->is_loaded)
-        TRY(load_names(trace));
+        TRY(load_names(kernel, origin));
     /* Loadable modules move by amounts of their own. */
-    bool is_core = starts_with(image->module->path, "[kernel");
+    bool is_core = starts_with(image, "[kernel");
     if (!kernel->module || (!is_core && (kernel->shift || kernel->module->elf)))
         return NULL;
     return module_symbolize(kernel->module, address + kernel->shift, frames);
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    module_release(&kernel->module);
 }

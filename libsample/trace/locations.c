@@ -37,8 +37,9 @@ static sp_error *note_source(struct location_writer *writer, const struct module
                              const struct source_frame *frame)
 {
     uint32_t id;
-    size_t known = writer->known_sources.keys.count;
-    TRY(intern_string(&writer->known_sources, frame->file, &id));
+    struct interner *noted = writer->noted_earlier ? writer->noted_earlier : &writer->known_sources;
+    size_t known = noted->keys.count;
+    TRY(intern_string(noted, frame->file, &id));
     if (id < known || !*frame->file || !module->elf)
         return NULL;
     SCOPED_FD fd = open_regular(frame->file, 0);

@@ -10,6 +10,7 @@ struct location_writer {
     struct interner known_functions; /* frames, compared by their string pointers */
     id_vec function_ids;
     struct interner known_sources;
+    struct interner *noted_earlier; /* if given, it takes the place of `known_sources` */
     VEC(sp_line) lines;
     struct text problems;
     size_t problem_count;

@@ -96,7 +96,6 @@ static bool decode_sample(const struct perf_layout *layout, struct perf_record r
     event->kind = EVENT_SAMPLE;
     *sample = (struct sample_event){
         .count = 1,
-        .account = ACCOUNT_NONE,
         .big_endian = in->big_endian,
         .chain_limit = layout->max_stack,
         .in_kernel = mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_GUEST_USER &&
@@ -109,8 +108,9 @@ static bool decode_sample(const struct perf_layout *layout, struct perf_record r
         event->tid = cursor_u32(in);
     }
     event->time = optional_word(in, type & PERF_SAMPLE_TIME);
-    cursor_take(in, WORD * words_in(type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-                                            PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)));
+    cursor_take(in, WORD * words_in(type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_ID)));
+    sample->counter = optional_word(in, type & PERF_SAMPLE_STREAM_ID);
+    optional_word(in, type & PERF_SAMPLE_CPU);
     sample->weight = (int64_t)(type & PERF_SAMPLE_PERIOD ? cursor_u64(in) : layout->period);
     struct perf_counters read = type & PERF_SAMPLE_READ ? read_counters(in, layout->read_format)
                                                         : (struct perf_counters){0};
@@ -192,7 +192,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
         }
         event->kind = EVENT_NAME;
         event->text = event_text(cursor_string(in));
-        event->name.drops_mappings = record.misc & PERF_RECORD_MISC_COMM_EXEC;
+        event->name.is_exec = event->name.drops_mappings = record.misc & PERF_RECORD_MISC_COMM_EXEC;
         break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -207,6 +207,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
         break;
     case PERF_RECORD_SWITCH:
         event->kind = EVENT_SWITCH;
+        event->context_switch.cpu = 0;
         event->context_switch.leaves = record.misc & PERF_RECORD_MISC_SWITCH_OUT;
         event->context_switch.preempted = record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
         break;

@@ -1,39 +1,93 @@
-/* Which processes and threads there are, and what each process has mapped where. */
-#include "state.h"
+#include "processes.h"
 
-sp_error *process_of(struct trace *trace, uint32_t pid, struct process **process)
+void processes_free(struct processes *processes)
 {
-    uint32_t known = int_map_get(&trace->process_of_pid, pid);
-    if (known != SP_NONE) {
-        *process = trace->processes.items[known];
+    vec_free(&processes->kernel.regions);
+    vec_each (process, &processes->by_pid)
+        vec_free(&process->regions);
+    keyed_free(&processes->by_pid);
+    keyed_free(&processes->threads);
+    interner_free(&processes->names);
+}
+
+sp_error *process_of(struct processes *processes, uint32_t pid, struct process **process)
+{
+    *process = pid == KERNEL_PID ? &processes->kernel : keyed_find(&processes->by_pid, pid);
+    if (*process)
+        return NULL;
+    TRY(keyed_add(&processes->by_pid, pid, (struct process){0}));
+    *process = vec_last(&processes->by_pid);
+    return NULL;
+}
+
+static void forget_thread(struct processes *processes, struct thread *thread)
+{
+    struct process *process = keyed_find(&processes->by_pid, thread->pid);
+    keyed_remove(&processes->threads, thread);
+    if (process && !--process->thread_count) {
+        vec_free(&process->regions);
+        keyed_remove(&processes->by_pid, process);
+    }
+}
+
+static sp_error *add_thread(struct processes *processes, const struct event *event,
+                            uint32_t named_after)
+{
+    const struct thread *model = keyed_find(&processes->threads, named_after);
+    struct thread added = {.pid = event->pid,
+                           .name = event->tid == 0 ? "swapper"
+                                   : model         ? model->name
+                                                   : NULL,
+                           .labels = NO_ID,
+                           .last_stack = NO_ID};
+    struct process *process;
+    TRY(process_of(processes, event->pid, &process));
+    process->thread_count++;
+    struct thread *earlier = keyed_find(&processes->threads, event->tid);
+    if (earlier)
+        forget_thread(processes, earlier);
+    return keyed_add(&processes->threads, event->tid, added);
+}
+
+sp_error *thread_of(struct processes *processes, const struct event *event, struct thread **thread)
+{
+    *thread = keyed_find(&processes->threads, event->tid);
+    if (*thread && (*thread)->pid == event->pid)
+        return NULL;
+    TRY(add_thread(processes, event, event->pid));
+    *thread = vec_last(&processes->threads);
+    return NULL;
+}
+
+/* pprof drops a number of 0 that has no unit. */
+static sp_label id_label(const char *key, uint32_t id)
+{
+    return (sp_label){.key = key, .number = (int32_t)id, .unit = id ? "" : "id"};
+}
+
+sp_error *thread_labels(struct processes *processes, const struct event *event, uint32_t *labels)
+{
+    struct thread *thread;
+    struct process *process;
+    *labels = NO_LABELS;
+    if (processes->images->origin->lacks_threads)
+        return NULL;
+    TRY(thread_of(processes, event, &thread));
+    TRY(process_of(processes, event->pid, &process));
+    if (thread->labels != NO_ID && thread->labelled_command == process->command) {
+        *labels = thread->labels;
         return NULL;
     }
-    TRY(allocated(*process = arena_copy(&trace->arena, &(struct process){0}, sizeof **process)));
-    TRY(vec_push(&trace->processes, *process));
-    return int_map_put(&trace->process_of_pid, pid, trace->processes.count - 1);
-}
-
-static sp_error *add_thread(struct trace *trace, uint32_t pid, uint32_t tid, uint32_t named_after,
-                            uint32_t *thread)
-{
-    uint32_t model = int_map_get(&trace->thread_of_tid, named_after);
-    struct thread added = {.pid = pid,
-                           .tid = tid,
-                           .name = model == SP_NONE ? 0 : trace->threads.items[model].name,
-                           .last_stack = {SP_NONE, SP_NONE}};
-    if (tid == 0 && !trace->options.omit_thread_labels)
-        TRY(intern_string(&trace->thread_names, "swapper", &added.name));
-    *thread = (uint32_t)trace->threads.count;
-    TRY(vec_push(&trace->threads, added));
-    return int_map_put(&trace->thread_of_tid, tid, *thread);
-}
-
-sp_error *thread_of(struct trace *trace, uint32_t pid, uint32_t tid, uint32_t *thread)
-{
-    *thread = int_map_get(&trace->thread_of_tid, tid);
-    if (*thread != SP_NONE && trace->threads.items[*thread].pid == pid)
-        return NULL;
-    return add_thread(trace, pid, tid, pid, thread);
+    struct label_sets *sets = processes->label_sets;
+    TRY(label_sets_add(sets, id_label("pid", event->pid), labels));
+    TRY(label_sets_add(sets, id_label("tid", event->tid), labels));
+    if (thread->name && *thread->name)
+        TRY(label_sets_add(sets, (sp_label){.key = "comm", .text = thread->name}, labels));
+    if (process->command)
+        TRY(label_sets_add(sets, (sp_label){.key = "command", .text = process->command}, labels));
+    thread->labels = *labels;
+    thread->labelled_command = process->command;
+    return NULL;
 }
 
 /* A new mapping replaces whatever part of older ones it covers. */
@@ -64,56 +118,104 @@ static sp_error *insert_region(struct process *process, struct region added)
     return NULL;
 }
 
-sp_error *apply_map(struct trace *trace, const struct event *event)
+static sp_error *apply_map(struct processes *processes, const struct event *event)
 {
+    struct images *images = processes->images;
     const struct map_event *map = &event->map;
     struct region region = {map->start, map->start + MIN(map->size, UINT64_MAX - map->start),
                             map->offset, NULL};
     struct process *process;
     if (region.start == region.end)
         return NULL;
-    TRY(process_of(trace, event->pid, &process));
-    TRY(image_for_map(trace, process, event, &region.image));
+    TRY(process_of(processes, event->pid, &process));
+    TRY(image_for_map(images, event, &process->jit, &region.image));
     if (region.image->module->kind != MODULE_FILE)
         region.offset = region.start;
     else if (!process->regions.count)
         process->program = region.image;
-    trace->first_program = trace->first_program ? trace->first_program : process->program;
+    images->first_program = images->first_program ? images->first_program : process->program;
     /* Old recordings give the vdso's address as its offset. */
     if (equal(region.image->module->path, "[vdso]"))
         region.offset = 0;
-    process->layout = ++trace->last_layout;
+    process->layout = ++processes->last_layout;
     return insert_region(process, region);
 }
 
-sp_error *apply_name(struct trace *trace, const struct event *event)
+static sp_error *apply_name(struct processes *processes, const struct event *event)
 {
-    uint32_t thread;
+    struct thread *thread;
     struct process *process;
-    TRY(thread_of(trace, event->pid, event->tid, &thread));
-    TRY(intern_string(&trace->thread_names, (const char *)event->text.data,
-                      &trace->threads.items[thread].name));
+    TRY(thread_of(processes, event, &thread));
+    TRY(intern_copy(&processes->names, (const char *)event->text.data, &thread->name));
+    thread->labels = NO_ID;
+    /* A thread that calls exec takes over the id of the main one, whose exit has been told. */
+    thread->exit_number = 0;
     if (!event->name.drops_mappings)
         return NULL;
-    TRY(process_of(trace, event->pid, &process));
+    TRY(process_of(processes, event->pid, &process));
     process->regions.count = 0;
-    process->layout = ++trace->last_layout;
+    process->layout = ++processes->last_layout;
     process->is_starting = true;
+    process->command = event->name.is_exec ? NULL : process->command;
     return NULL;
 }
 
-sp_error *apply_fork(struct trace *trace, const struct event *event)
+static sp_error *apply_command(struct processes *processes, const struct event *event)
 {
-    uint32_t thread;
-    TRY(add_thread(trace, event->pid, event->tid, event->fork.parent_tid, &thread));
+    struct process *process;
+    TRY(process_of(processes, event->pid, &process));
+    return intern_copy(&processes->names, (const char *)event->text.data, &process->command);
+}
+
+static sp_error *apply_fork(struct processes *processes, const struct event *event)
+{
+    TRY(add_thread(processes, event, event->fork.parent_tid));
     if (event->pid == event->fork.parent_pid || event->pid == KERNEL_PID)
         return NULL;
-    struct process *parent, *child;
-    TRY(process_of(trace, event->fork.parent_pid, &parent));
-    TRY(process_of(trace, event->pid, &child));
+    struct process *child;
+    TRY(process_of(processes, event->pid, &child));
+    const struct process none = {0},
+                         *parent = keyed_find(&processes->by_pid, event->fork.parent_pid);
+    parent = parent ? parent : &none;
     child->regions.count = 0;
     child->program = parent->program;
+    child->command = parent->command;
     child->layout = parent->layout;
     child->jit = NULL;
     return vec_append(&child->regions, parent->regions.items, parent->regions.count);
+}
+
+static sp_error *apply_exit(struct processes *processes, const struct event *event)
+{
+    struct thread *thread;
+    TRY(thread_of(processes, event, &thread));
+    thread->exit_number = ++processes->exit_count;
+    uint32_t *slot = &processes->exited[processes->exit_count % EXITS_REMEMBERED];
+    struct thread *oldest = keyed_find(&processes->threads, *slot);
+    if (oldest && oldest->exit_number &&
+        oldest->exit_number + EXITS_REMEMBERED == processes->exit_count)
+        forget_thread(processes, oldest);
+    *slot = event->tid;
+    return NULL;
+}
+
+sp_error *processes_apply(struct processes *processes, const struct event *event)
+{
+    struct thread *thread;
+    switch (event->kind) {
+    case EVENT_MAP:
+        return apply_map(processes, event);
+    case EVENT_NAME:
+        return apply_name(processes, event);
+    case EVENT_COMMAND:
+        return apply_command(processes, event);
+    case EVENT_FORK:
+        return apply_fork(processes, event);
+    case EVENT_FOUND:
+        return thread_of(processes, event, &thread);
+    case EVENT_EXIT:
+        return apply_exit(processes, event);
+    default:
+        return NULL;
+    }
 }

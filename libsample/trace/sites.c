@@ -1,81 +1,115 @@
-/* From an address in a process to its site, and from a site to its unwind rule. */
-#include "state.h"
+#include "sites.h"
 
 #include "libsample/unwind/rules.h"
 
-#define CHECK_INTERVAL_NS (5 * NS_PER_MS)
-
-static sp_error *find_segment(struct image *image, const struct region *region, uint64_t offset,
-                              uint32_t *index)
+sp_error *sites_init(struct sites *sites, struct images *images, struct symbolizer *symbolizer)
 {
-    for (*index = 0; *index < image->segments.count; ++*index) {
-        const struct segment *segment = &image->segments.items[*index];
+    *sites = (struct sites){.images = images, .symbolizer = symbolizer};
+    return vec_extend_to(&sites->list, BRACKETED_SITES);
+}
+
+void sites_free(struct sites *sites)
+{
+    vec_each (known, &sites->of_image) {
+        int_map_free(&known->by_offset);
+        vec_free(&known->segments);
+    }
+    vec_free(&sites->of_image);
+    vec_free(&sites->segments);
+    vec_free(&sites->list);
+    arena_free(&sites->arena);
+}
+
+static sp_error *find_segment(struct sites *sites, const struct region *region, uint64_t offset,
+                              uint32_t *id)
+{
+    id_vec *known = &sites->of_image.items[region->image->id].segments;
+    vec_each (candidate, known) {
+        const struct segment *segment = &sites->segments.items[ *id = *candidate];
         if (offset - segment->offset < segment->end - segment->start)
             return NULL;
     }
-    return vec_push(&image->segments, (struct segment){region->start, region->end, region->offset});
+    *id = (uint32_t)sites->segments.count;
+    TRY(vec_push(&sites->segments,
+                 (struct segment){region->image, region->start, region->end, region->offset}));
+    return vec_push(known, *id);
 }
 
-static sp_error *add_site(struct trace *trace, const struct region *region, uint64_t offset,
+static sp_error *add_site(struct sites *sites, const struct region *region, uint64_t offset,
                           uint64_t key, struct site **site)
 {
+    struct image *image = region->image;
     struct site added = {
-        .image = region->image, .offset = offset, .id = (uint32_t)trace->sites.count};
-    image_seek_file(trace, added.image);
-    TRY(find_segment(added.image, region, offset, &added.segment));
-    TRY(allocated(*site = arena_copy(&trace->arena, &added, sizeof added)));
-    TRY(vec_push(&trace->sites, *site));
-    TRY(int_map_put(&added.image->sites, key, added.id));
-    return symbolizer_request(trace, *site);
+        .code = {.id = (uint32_t)sites->list.count, .module = image->module, .address = offset},
+        .image = image,
+        .offset = offset};
+    image_seek_file(sites->images, image);
+    added.code.has_address = !image->module->elf ||
+                             elf_address_of_offset(image->module->elf, offset, &added.code.address);
+    TRY(find_segment(sites, region, offset, &added.segment));
+    TRY(allocated(*site = arena_copy(&sites->arena, &added, sizeof added)));
+    TRY(vec_push(&sites->list, *site));
+    TRY(int_map_put(&sites->of_image.items[image->id].by_offset, key, added.code.id));
+    return symbolizer_request(sites->symbolizer, *site);
 }
 
-sp_error *site_at(struct walk *walk, uint64_t pc, bool is_leaf, struct site **site)
+sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct site **site)
 {
     /* A return address points past its call, perhaps into the next line or function. */
     uint64_t address = is_leaf ? pc : pc - 1;
-    const struct region *region = walk->region;
+    struct sites *sites = finder->sites;
+    const struct region *region = finder->region;
     if (!region || address < region->start || address >= region->end)
-        region = walk->region = vec_floor(&walk->process->regions, start, address);
+        region = finder->region = vec_floor(&finder->process->regions, start, address);
     *site = NULL;
     if (!region || address >= region->end)
         return NULL;
     uint64_t offset = address - region->start + region->offset, key = offset << 1 | is_leaf;
-    uint32_t id = int_map_get(&region->image->sites, key);
-    if (id == SP_NONE)
-        return add_site(walk->trace, region, offset, key, site);
-    *site = walk->trace->sites.items[id];
+    TRY(vec_extend_to(&sites->of_image, region->image->id + 1));
+    uint32_t id = int_map_get(&sites->of_image.items[region->image->id].by_offset, key);
+    if (id == NO_ID)
+        return add_site(sites, region, offset, key, site);
+    *site = sites->list.items[id];
     return NULL;
 }
 
-bool site_address(const struct site *site, uint64_t *address)
+static sp_error *find_rule(struct sites *sites, struct site *site, bool is_leaf)
 {
-    const struct elf_file *elf = site->image->module->elf;
-    *address = site->offset;
-    return !elf || elf_address_of_offset(elf, site->offset, address);
-}
-
-/* A look at the file for each new address would be a tenth of the recorder's time. */
-static bool is_overwritten(struct image *image)
-{
-    int64_t now = monotonic_ns();
-    if (image->module->elf && !image->is_overwritten &&
-        now - image->checked_at_ns > CHECK_INTERVAL_NS) {
-        image->is_overwritten = elf_file_was_overwritten(image->module->elf);
-        image->checked_at_ns = now;
-    }
-    return image->is_overwritten;
-}
-
-sp_error *site_find_rule(struct trace *trace, struct site *site, bool is_leaf)
-{
-    if (site->rule)
-        return NULL;
+    struct code_point *code = &site->code;
     union unwind_rule_buffer buffer;
     buffer.rule = (struct unwind_rule){.kind = RULE_NONE};
-    struct module *module = site->image->module;
-    uint64_t address;
-    if (site_address(site, &address) && !is_overwritten(site->image))
-        TRY(rule_for_address(module, trace->options.arch, address, is_leaf, &buffer.rule));
-    return allocated(site->rule =
-                         arena_copy(&trace->arena, &buffer.rule, unwind_rule_size(&buffer.rule)));
+    if (code->has_address && !image_is_overwritten(site->image))
+        TRY(rule_for_address(code->module, sites->images->origin->arch, code->address, is_leaf,
+                             &buffer.rule));
+    return allocated(code->rule =
+                         arena_copy(&sites->arena, &buffer.rule, unwind_rule_size(&buffer.rule)));
+}
+
+static sp_error *find_code_point(void *context, uint64_t pc, bool is_leaf,
+                                 struct code_point **point)
+{
+    struct site_finder *finder = context;
+    struct site *site;
+    TRY(site_at(finder, pc, is_leaf, &site));
+    *point = site ? &site->code : NULL;
+    return site && !site->code.rule ? find_rule(finder->sites, site, is_leaf) : NULL;
+}
+
+struct code_map site_finder_map(struct site_finder *finder)
+{
+    return (struct code_map){finder, finder->process->layout, find_code_point};
+}
+
+sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b, bool *share)
+{
+    const struct site *first = sites->list.items[a], *second = sites->list.items[b];
+    *share = false;
+    if (!first || !second || first->image != second->image ||
+        first->code.module->kind != MODULE_FILE || !first->code.has_address ||
+        !second->code.has_address || image_is_overwritten(first->image))
+        return NULL;
+    struct symbol function;
+    TRY(module_function(first->code.module, first->code.address, &function));
+    *share = second->code.address >= function.start && second->code.address < function.end;
+    return NULL;
 }

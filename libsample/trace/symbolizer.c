@@ -1,143 +1,153 @@
-/* Naming sites on a second thread, so that little is left to do when a recording ends. */
-#include "state.h"
+#include "symbolizer.h"
 
 #include <sched.h>
 
 enum { SITES_PER_WAKE = 128 };
 
-void symbolizer_init(struct symbolizer *symbolizer)
+void symbolizer_init(struct symbolizer *symbolizer, struct images *images)
 {
+    *symbolizer = (struct symbolizer){.images = images};
     pthread_mutex_init(&symbolizer->lock, NULL);
     pthread_cond_init(&symbolizer->changed, NULL);
 }
 
-static sp_error *find_frames(struct trace *trace, struct image *image, uint64_t offset,
+static sp_error *find_frames(struct images *images, const struct site *site,
                              source_frame_vec *frames)
 {
-    struct module *module = image->module;
+    struct module *module = site->code.module;
     if (module->kind == MODULE_KERNEL)
-        return kernel_symbolize(trace, image, offset, frames);
-    uint64_t address = offset;
+        return kernel_symbolize(&images->kernel, images->origin, module->path, site->offset,
+                                frames);
     frames->count = 0;
-    if (module->kind == MODULE_FILE &&
-        (!module->elf || !elf_address_of_offset(module->elf, offset, &address)))
+    if (module->kind == MODULE_FILE && (!module->elf || !site->code.has_address))
         return NULL;
-    return module_symbolize(module, address, frames);
+    return module_symbolize(module, site->code.address, frames);
 }
 
-static sp_error *name_sites(struct trace *trace, struct image *image, const site_vec *sites)
+static sp_error *name_sites(struct images *images, struct naming *naming, const site_vec *sites)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
-    if (image->module->elf && elf_file_was_overwritten(image->module->elf)) {
-        image->module->absence = ABSENT_CHANGED;
+    struct module *module = naming->image->module;
+    if (module->elf && elf_file_was_overwritten(module->elf)) {
+        module->absence = ABSENT_CHANGED;
         return NULL;
     }
     vec_each (site, sites) {
-        TRY(find_frames(trace, image, (*site)->offset, &frames));
-        TRY(allocated((*site)->frames = arena_copy(&image->frames, frames.items,
+        TRY(find_frames(images, *site, &frames));
+        TRY(allocated((*site)->frames = arena_copy(&naming->frames, frames.items,
                                                    frames.count * sizeof *frames.items)));
         (*site)->frame_count = (uint32_t)frames.count;
     }
     return NULL;
 }
 
+static bool is_of_kind(const struct naming *naming, enum module_kind kind)
+{
+    return naming->image->module->kind == kind;
+}
+
 /* The kernel's images share one table of names, and so one worker. */
-static struct image *take_image(struct symbolizer *symbolizer)
+static struct naming *take_naming(struct symbolizer *symbolizer)
 {
     vec_each (entry, &symbolizer->waiting) {
-        struct image *image = *entry;
-        if (image->busy || (image->module->kind == MODULE_KERNEL && symbolizer->kernel_busy))
+        struct naming *naming = *entry;
+        if (naming->is_busy || (is_of_kind(naming, MODULE_KERNEL) && symbolizer->kernel_busy))
             continue;
         *entry = symbolizer->waiting.items[--symbolizer->waiting.count];
-        return image;
+        return naming;
     }
     return NULL;
 }
 
-static void set_busy(struct symbolizer *symbolizer, struct image *image, bool busy)
+static void set_busy(struct symbolizer *symbolizer, struct naming *naming, bool busy)
 {
-    image->busy = busy;
+    naming->is_busy = busy;
     symbolizer->busy_count += busy ? 1 : (size_t)-1;
-    if (image->module->kind == MODULE_KERNEL)
+    if (is_of_kind(naming, MODULE_KERNEL))
         symbolizer->kernel_busy = busy;
 }
 
 /* Does one image's waiting sites, or else sleeps until something changes. Needs the lock. */
-static void work_or_wait(struct trace *trace)
+static void work_or_wait(struct symbolizer *symbolizer)
 {
-    struct symbolizer *symbolizer = &trace->symbolizer;
-    struct image *image = take_image(symbolizer);
-    if (!image) {
+    struct naming *naming = take_naming(symbolizer);
+    if (!naming) {
         pthread_cond_wait(&symbolizer->changed, &symbolizer->lock);
         return;
     }
-    SCOPED_MEMORY site_vec sites = image->unnamed_sites;
-    image->unnamed_sites = (site_vec){0};
-    set_busy(symbolizer, image, true);
+    SCOPED_MEMORY site_vec sites = naming->unnamed;
+    naming->unnamed = (site_vec){0};
+    set_busy(symbolizer, naming, true);
     pthread_mutex_unlock(&symbolizer->lock);
-    sp_error *error = name_sites(trace, image, &sites);
+    sp_error *error = name_sites(symbolizer->images, naming, &sites);
     pthread_mutex_lock(&symbolizer->lock);
     symbolizer->error = error_first(symbolizer->error, error);
-    set_busy(symbolizer, image, false);
+    set_busy(symbolizer, naming, false);
     pthread_cond_broadcast(&symbolizer->changed);
 }
 
 static void *run(void *context)
 {
-    struct trace *trace = context;
-    struct symbolizer *symbolizer = &trace->symbolizer;
+    struct symbolizer *symbolizer = context;
     /* A batch thread does not push the profiled program off its CPU when it wakes. */
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     pthread_setname_np(pthread_self(), "symbolizer");
     pthread_mutex_lock(&symbolizer->lock);
     while (!symbolizer->is_stopping)
-        work_or_wait(trace);
+        work_or_wait(symbolizer);
     pthread_mutex_unlock(&symbolizer->lock);
     return NULL;
 }
 
-sp_error *symbolizer_request(struct trace *trace, struct site *site)
+sp_error *symbolizer_request(struct symbolizer *symbolizer, struct site *site)
 {
-    struct symbolizer *symbolizer = &trace->symbolizer;
-    struct image *image = site->image;
+    TRY(vec_extend_to(&symbolizer->of_image, site->image->id + 1));
+    struct naming **slot = &symbolizer->of_image.items[site->image->id];
+    bool is_new = !*slot;
+    if (is_new) {
+        TRY(allocate(*slot, 1));
+        (*slot)->image = site->image;
+    }
+    struct naming *naming = *slot;
     /* JIT code is named last, when its map is complete. */
-    if (image->module->kind == MODULE_JIT)
-        return vec_push(&image->unnamed_sites, site);
+    if (is_of_kind(naming, MODULE_JIT))
+        return vec_push(&naming->unnamed, site);
     /* Without the thread, catching up does all the work. */
     if (!symbolizer->is_started)
-        symbolizer->is_started = pthread_create(&symbolizer->thread, NULL, run, trace) == 0;
+        symbolizer->is_started = pthread_create(&symbolizer->thread, NULL, run, symbolizer) == 0;
     pthread_mutex_lock(&symbolizer->lock);
-    sp_error *error = vec_push(&image->unnamed_sites, site);
-    if (!error && image->unnamed_sites.count == 1)
-        error = vec_push(&symbolizer->waiting, image);
+    sp_error *error = vec_push(&naming->unnamed, site);
+    if (!error && naming->unnamed.count == 1)
+        error = vec_push(&symbolizer->waiting, naming);
     pthread_mutex_unlock(&symbolizer->lock);
     /* A new image starts loading at once; waking the thread for every site would cost too much. */
-    if (image->sites.entries.count == 1 || site->id % SITES_PER_WAKE == 0)
+    if (is_new || site->code.id % SITES_PER_WAKE == 0)
         pthread_cond_broadcast(&symbolizer->changed);
     return error;
 }
 
-sp_error *symbolizer_catch_up(struct trace *trace)
+sp_error *symbolizer_catch_up(struct symbolizer *symbolizer)
 {
-    struct symbolizer *symbolizer = &trace->symbolizer;
     pthread_mutex_lock(&symbolizer->lock);
     pthread_cond_broadcast(&symbolizer->changed);
     while (symbolizer->waiting.count || symbolizer->busy_count)
-        work_or_wait(trace);
+        work_or_wait(symbolizer);
     sp_error *error = TAKE(symbolizer->error);
     pthread_mutex_unlock(&symbolizer->lock);
     TRY(error);
-    vec_each (image, &trace->images) {
-        if ((*image)->module->kind != MODULE_JIT || !(*image)->unnamed_sites.count)
+    vec_each (entry, &symbolizer->of_image) {
+        struct naming *naming = *entry;
+        if (!naming || !is_of_kind(naming, MODULE_JIT))
             continue;
-        arena_reset(&(*image)->frames);
-        TRY(jit_load_names(trace, *image));
-        TRY(name_sites(trace, *image, &(*image)->unnamed_sites));
+        arena_reset(&naming->frames);
+        TRY(jit_map_load(&naming->image->jit, symbolizer->images->origin,
+                         &naming->image->module->symbols));
+        TRY(name_sites(symbolizer->images, naming, &naming->unnamed));
     }
     return NULL;
 }
 
-void symbolizer_stop(struct symbolizer *symbolizer)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
     pthread_mutex_lock(&symbolizer->lock);
     symbolizer->is_stopping = true;
@@ -145,7 +155,14 @@ void symbolizer_stop(struct symbolizer *symbolizer)
     pthread_mutex_unlock(&symbolizer->lock);
     if (symbolizer->is_started)
         pthread_join(symbolizer->thread, NULL);
+    vec_each (naming, &symbolizer->of_image)
+        if (*naming) {
+            vec_free(&(*naming)->unnamed);
+            arena_free(&(*naming)->frames);
+            free(*naming);
+        }
     sp_error_free(symbolizer->error);
+    vec_free(&symbolizer->of_image);
     vec_free(&symbolizer->waiting);
     pthread_mutex_destroy(&symbolizer->lock);
     pthread_cond_destroy(&symbolizer->changed);

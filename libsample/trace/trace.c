@@ -1,14 +1,36 @@
-#include "state.h"
+#include "trace.h"
 
-sp_error *trace_new(const struct trace_options *options, struct trace **result)
+#include "write.h"
+
+struct trace {
+    struct origin origin;
+    struct label_sets label_sets;
+    struct images images;
+    struct processes processes;
+    struct symbolizer symbolizer;
+    struct sites sites;
+    struct ledger ledger;
+    struct trace_writer writer;
+    struct trace_totals totals;
+    int mapping_gaps; /* while any is open, an address may mean other code than it seems to */
+    struct stack_table stacks;
+};
+
+sp_error *trace_new(const struct origin *origin, struct trace **result)
 {
     SCOPED(trace_release) struct trace *trace = NULL;
     TRY(allocate(trace, 1));
-    trace->options = *options;
-    symbolizer_init(&trace->symbolizer);
-    uint32_t no_name;
-    TRY(intern_string(&trace->thread_names, "", &no_name));
-    TRY(vec_extend_to(&trace->sites, BRACKETED_SITES));
+    trace->origin = *origin;
+    trace->images.origin = &trace->origin;
+    trace->processes.images = &trace->images;
+    trace->processes.label_sets = &trace->label_sets;
+    trace->writer =
+        (struct trace_writer){.ledger = &trace->ledger, .label_sets = &trace->label_sets};
+    symbolizer_init(&trace->symbolizer, &trace->images);
+    ledger_init(&trace->ledger, &trace->stacks);
+    TRY(sites_init(&trace->sites, &trace->images, &trace->symbolizer));
+    TRY(stack_table_init(&trace->stacks, &trace->sites));
+    TRY(trace_writer_add_metric(&trace->writer, (sp_metric){"samples", "count"}, &(uint32_t){0}));
     *result = TAKE(trace);
     return NULL;
 }
@@ -18,124 +40,111 @@ void trace_release(struct trace **variable)
     struct trace *trace = TAKE(*variable);
     if (!trace)
         return;
-    symbolizer_stop(&trace->symbolizer);
-    vec_each (image, &trace->images)
-        image_free(*image);
-    vec_each (process, &trace->processes)
-        vec_free(&(*process)->regions);
-    module_release(&trace->kernel.module);
-    elf_file_release(&trace->offered);
-    struct interner *interners[] = {&trace->image_keys,   &trace->build_id_paths,
-                                    &trace->thread_names, &trace->stacks,
-                                    &trace->tally_keys,   &trace->noted_sources};
-    for (size_t i = 0; i < COUNT_OF(interners); i++)
-        interner_free(interners[i]);
-    int_map_free(&trace->process_of_pid);
-    int_map_free(&trace->thread_of_tid);
-    void *arrays[] = {
-        trace->images.items,    trace->image_of_key.items, trace->build_ids.items,
-        trace->processes.items, trace->threads.items,      trace->sites.items,
-        trace->stack.items,     trace->tallies.items,      trace->changed_tallies.items};
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        free(arrays[i]);
-    arena_free(&trace->arena);
+    symbolizer_free(&trace->symbolizer);
+    trace_writer_free(&trace->writer);
+    ledger_free(&trace->ledger);
+    stack_table_free(&trace->stacks);
+    sites_free(&trace->sites);
+    processes_free(&trace->processes);
+    images_free(&trace->images);
+    label_sets_free(&trace->label_sets);
     free(trace);
+}
+
+sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_role role,
+                           uint32_t *id)
+{
+    TRY(trace_writer_add_metric(&trace->writer, metric, id));
+    if (role == METRIC_SAMPLED)
+        trace->ledger.books.sampled_metric = *id;
+    if (role == METRIC_WALL)
+        trace->ledger.books.wall_metric = *id;
+    return NULL;
 }
 
 void trace_offer_binary(struct trace *trace, struct elf_file *binary)
 {
-    trace->offered = binary;
+    trace->images.offered = binary;
 }
 
-static sp_error *find_stack(struct trace *trace, const struct event *event, uint32_t thread,
-                            uint32_t *stack)
+sp_error *trace_set_build_id(struct trace *trace, const char *path, const char *build_id)
 {
-    const struct sample_event *sample = &event->sample;
-    uint32_t *last = trace->threads.items[thread].last_stack;
-    if (sample->source == STACK_OWN) {
-        TRY(unwind_sample(trace, event));
-        TRY(intern(&trace->stacks, trace->stack.items, trace->stack.count * sizeof *stack, stack));
-        last[sample->state != STATE_RUNNING] = *stack;
-        return NULL;
-    }
-    *stack = sample->source == STACK_UNSEEN ? SP_NONE : last[sample->source == STACK_LAST_WAITING];
-    return *stack == SP_NONE
-               ? intern(&trace->stacks, &(uint32_t){SITE_UNSAMPLED}, sizeof *stack, stack)
-               : NULL;
+    return images_set_build_id(&trace->images, path, build_id);
 }
 
-static sp_error *apply_sample(struct trace *trace, const struct event *event)
+static sp_error *find_stack(struct trace *trace, const struct event *event, struct tally_key *key)
 {
     const struct sample_event *sample = &event->sample;
-    struct tally_key key = {
-        .metric = sample->metric, .state = sample->state, .account = sample->account};
-    TRY(thread_of(trace, event->pid, event->tid, &key.thread));
-    TRY(find_stack(trace, event, key.thread, &key.stack));
-    struct thread *thread = &trace->threads.items[key.thread];
-    key.name = thread->name;
-    uint32_t id;
-    TRY(intern(&trace->tally_keys, &key, sizeof key, &id));
-    TRY(vec_extend_to(&trace->tallies, id + 1));
-    struct tally *tally = &trace->tallies.items[id];
-    if (!tally->is_changed)
-        TRY(vec_push(&trace->changed_tallies, id));
-    tally->is_changed = true;
-    TRY(add_checked(&tally->all.count, sample->count));
-    TRY(add_checked(&tally->all.weight, sample->weight));
-    if (sample->account != ACCOUNT_NONE)
-        thread->sampled[sample->account] += sample->weight;
-
-    struct trace_totals *totals = &trace->totals;
-    const struct interned *stack = &trace->stacks.keys.items[key.stack];
-    TRY(add_checked(&totals->samples, sample->count));
-    if (((const uint32_t *)stack->data)[stack->size / sizeof(uint32_t) - 1] == SITE_TRUNCATED)
-        totals->truncated += sample->count;
-    if (sample->state == STATE_RUNNING)
-        totals->running_samples += sample->count;
+    struct thread *thread;
+    TRY(thread_of(&trace->processes, event, &thread));
+    if (sample->source == STACK_OWN && trace->mapping_gaps)
+        thread->last_stack = NO_ID;
+    else if (sample->source == STACK_OWN)
+        TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &thread->last_stack));
+    bool is_seen = sample->source != STACK_UNSEEN && thread->last_stack != NO_ID;
+    key->stack = is_seen ? thread->last_stack : STACK_OF_UNSAMPLED;
+    key->cause = sample->source == STACK_UNSEEN    ? sample->cause
+                 : !is_seen && trace->mapping_gaps ? UNSEEN_LOST
+                                                   : UNSEEN_UNEXPLAINED;
     return NULL;
 }
 
-static sp_error *apply_total(struct trace *trace, const struct event *event)
+static void count_sample(struct trace *trace, const struct sample_event *sample)
 {
-    uint32_t id;
-    TRY(thread_of(trace, event->pid, event->tid, &id));
-    struct thread *thread = &trace->threads.items[id];
-    enum account account = event->total.account;
-    /* Waits that no sample met still took their time. */
-    if (account == ACCOUNT_BLOCKED && !thread->sampled[account] && event->total.value > 0) {
-        struct event unseen = {.pid = event->pid, .tid = event->tid};
-        unseen.sample = (struct sample_event){.weight = event->total.value,
-                                              .metric = trace->options.wall_metric,
-                                              .state = STATE_SLEEPING,
-                                              .source = STACK_UNSEEN,
-                                              .account = ACCOUNT_NONE};
-        return apply_sample(trace, &unseen);
-    }
-    thread->exact[account] += event->total.value;
-    return NULL;
+    if (sample->metric != trace->ledger.books.sampled_metric)
+        return;
+    trace->totals.running_samples += sample->count;
+    trace->totals.in_user_space += sample->in_kernel || sample->in_system_call ? 0 : sample->weight;
 }
 
 sp_error *trace_apply(struct trace *trace, const struct event *event)
 {
+    struct tally_key key = {0};
+    TRY(processes_apply(&trace->processes, event));
     switch (event->kind) {
     case EVENT_SAMPLE:
-        return apply_sample(trace, event);
-    case EVENT_MAP:
-        return apply_map(trace, event);
-    case EVENT_NAME:
-        return apply_name(trace, event);
-    case EVENT_FORK:
-        return apply_fork(trace, event);
-    case EVENT_TOTAL:
-        return apply_total(trace, event);
+    case EVENT_LOOK:
+        key = (struct tally_key){.metric = event->sample.metric, .state = event->sample.state};
+        count_sample(trace, &event->sample);
+        TRY(find_stack(trace, event, &key));
+        TRY(label_sets_add_pairs(&trace->label_sets, event->text, &key.own_labels));
+        /* fall through */
+    case EVENT_TIMES:
+    case EVENT_EXIT:
+        TRY(thread_labels(&trace->processes, event, &key.thread_labels));
+        break;
+    case EVENT_LOST:
+        TRY(add_checked(&trace->totals.lost, (int64_t)event->lost.count));
+        break;
+    case EVENT_GAP:
+        if (event->gap.kind == GAP_IN_MAPPINGS)
+            trace->mapping_gaps += event->gap.begins ? 1 : -1;
+        break;
     default:
-        return NULL;
+        break;
     }
+    return ledger_apply(&trace->ledger, event, key);
 }
 
 struct trace_totals trace_totals(const struct trace *trace)
 {
     struct trace_totals totals = trace->totals;
-    totals.threads = trace->threads.count;
+    totals.samples = MAX(trace->ledger.tallies.samples, totals.running_samples);
+    totals.throttled = trace->ledger.throttled;
+    totals.total = trace->ledger.books.on_cpu.spent;
+    totals.hidden_in_kernel = trace->ledger.kernel_ns;
     return totals;
+}
+
+sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
+{
+    TRY(ledger_settle(&trace->ledger));
+    TRY(symbolizer_catch_up(&trace->symbolizer));
+    return trace_writer_write(&trace->writer, profile, run);
+}
+
+sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
+{
+    TRY(trace_writer_rewind(&trace->writer));
+    return trace_write_changes(trace, profile, run);
 }

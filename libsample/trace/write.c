@@ -1,204 +1,243 @@
-/* From the trace's tallies to a profile. */
-#include "state.h"
+#include "write.h"
+
+#include "locations.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
-#include "libsample/trace/locations.h"
 
+/* One profile, on its way. */
 struct writing {
-    struct trace *trace;
+    struct trace_writer *writer;
+    const struct books *books;
+    const struct sites *sites;
+    sp_profile *profile;
     const char *run;
     struct location_writer locations;
-    id_vec location_of_site;
-    struct interner segment_keys, label_keys;
-    id_vec mapping_of_segment, labels_of_key;
-    bool is_whole;
+    id_vec column_of_metric, location_of_site, mapping_of_segment;
+    struct interner label_keys;
+    id_vec labels_of_key, stack;
+    label_vec labels;
+    VEC(int64_t) values;
 };
 
 static void writing_free(struct writing *writing)
 {
-    writing->trace->noted_sources = writing->locations.known_sources;
-    writing->locations.known_sources = (struct interner){0};
     location_writer_free(&writing->locations);
-    interner_free(&writing->segment_keys);
     interner_free(&writing->label_keys);
-    vec_free(&writing->location_of_site);
-    vec_free(&writing->mapping_of_segment);
-    vec_free(&writing->labels_of_key);
+    id_vec *vecs[] = {&writing->column_of_metric, &writing->location_of_site,
+                      &writing->mapping_of_segment, &writing->labels_of_key, &writing->stack};
+    for (size_t i = 0; i < COUNT_OF(vecs); i++)
+        vec_free(vecs[i]);
+    vec_free(&writing->labels);
+    vec_free(&writing->values);
 }
 
-static sp_error *write_mapping(struct writing *writing, const struct image *image, uint32_t index,
-                               sp_mapping_id *id)
+void trace_writer_free(struct trace_writer *writer)
 {
-    const struct segment *segment = &image->segments.items[index];
-    uint32_t known;
-    TRY(intern(&writing->segment_keys, &segment, sizeof segment, &known));
-    if (known == writing->mapping_of_segment.count) {
-        const struct module *module = image->module, *names = module->kind == MODULE_KERNEL
-                                                                  ? writing->trace->kernel.module
-                                                                  : module;
+    interner_free(&writer->metric_names);
+    interner_free(&writer->noted_sources);
+    vec_free(&writer->metrics);
+    arena_free(&writer->units);
+}
+
+sp_error *trace_writer_add_metric(struct trace_writer *writer, sp_metric metric, uint32_t *id)
+{
+    TRY(intern_string(&writer->metric_names, metric.name, id));
+    if (*id < writer->metrics.count)
+        return NULL;
+    metric.name = interned(&writer->metric_names, *id);
+    TRY(allocated(metric.unit = arena_string(&writer->units, metric.unit)));
+    return vec_push(&writer->metrics, metric);
+}
+
+static sp_error *write_metrics(struct writing *writing)
+{
+    vec_each (metric, &writing->writer->metrics) {
+        size_t column;
+        if (!succeeded(sp_profile_find_metric(writing->profile, metric->name, &column))) {
+            column = sp_profile_metric_count(writing->profile);
+            TRY(sp_profile_add_metric(writing->profile, metric->name, metric->unit));
+        }
+        TRY(vec_push(&writing->column_of_metric, (uint32_t)column));
+    }
+    return vec_extend_to(&writing->values, sp_profile_metric_count(writing->profile));
+}
+
+static sp_error *write_mapping(struct writing *writing, uint32_t index, sp_mapping_id *id)
+{
+    sp_mapping_id *known = &writing->mapping_of_segment.items[index];
+    if (*known == SP_NONE) {
+        const struct segment *segment = &writing->sites->segments.items[index];
+        const struct module *module = segment->image->module,
+                            *names = module->kind == MODULE_KERNEL
+                                         ? writing->sites->images->kernel.module
+                                         : module;
         sp_mapping mapping = {
             segment->start, segment->end,     module->kind == MODULE_FILE ? segment->offset : 0,
             module->path,   module->build_id, names ? module_mapping_flags(names) : 0};
-        TRY(sp_profile_add_mapping(writing->locations.profile, &mapping, id));
-        TRY(vec_push(&writing->mapping_of_segment, *id));
+        TRY(sp_profile_add_mapping(writing->profile, &mapping, known));
     }
-    *id = writing->mapping_of_segment.items[known];
+    *id = *known;
     return NULL;
 }
 
 static sp_error *write_site(struct writing *writing, uint32_t id, sp_location_id *location)
 {
-    static const char *const bracketed[] = {FRAME_TRUNCATED, FRAME_UNSAMPLED, FRAME_UNKNOWN};
+    static const char *const bracketed[BRACKETED_SITES] = {FRAME_TRUNCATED, FRAME_UNSAMPLED,
+                                                           FRAME_UNKNOWN, FRAME_KERNEL};
     if (id < BRACKETED_SITES)
-        return profile_add_named_location(writing->locations.profile, bracketed[id], location);
-    const struct site *site = writing->trace->sites.items[id];
-    const struct segment *segment = &site->image->segments.items[site->segment];
+        return profile_add_named_location(writing->profile, bracketed[id], location);
+    const struct site *site = writing->sites->list.items[id];
+    const struct segment *segment = &writing->sites->segments.items[site->segment];
     sp_mapping_id mapping;
-    TRY(write_mapping(writing, site->image, site->segment, &mapping));
+    TRY(write_mapping(writing, site->segment, &mapping));
     return location_write(&writing->locations, site->image->module, mapping,
                           site->offset - segment->offset + segment->start, site->frames,
                           site->frame_count, location);
 }
 
-static sp_error *write_labels(struct writing *writing, const struct tally_key *key,
-                              sp_labels_id *id)
+static sp_error *list_labels(struct writing *writing, const struct tally_key *key)
 {
-    static const char *const states[STATE_COUNT] = {"running", "runnable", "sleeping", "disk"};
-    const struct trace *trace = writing->trace;
+    static const char *const states[STATE_COUNT] = {"running", "runnable", "sleeping", "disk",
+                                                    "unknown"};
+    const struct trace_writer *writer = writing->writer;
+    label_vec *labels = &writing->labels;
+    labels->count = 0;
+    TRY(vec_push(labels, (sp_label){.key = LABEL_RUN, .text = writing->run}));
+    TRY(label_sets_list(writer->label_sets, key->thread_labels, labels));
+    /* Keeping events apart keeps each one's count of samples its own. */
+    if (writing->books->wall_metric != NO_ID)
+        TRY(vec_push(labels, (sp_label){.key = "state", .text = states[key->state]}));
+    else if (writer->metrics.count > 2)
+        TRY(vec_push(labels,
+                     (sp_label){.key = "event", .text = writer->metrics.items[key->metric].name}));
+    if (key->cause)
+        TRY(vec_push(labels,
+                     (sp_label){.key = LABEL_CAUSE, .text = unseen_cause_name(key->cause)}));
+    return label_sets_list(writer->label_sets, key->own_labels, labels);
+}
+
+static sp_error *write_labels(struct writing *writing, struct tally_key key, sp_labels_id *id)
+{
     uint32_t known;
-    TRY(intern(&writing->label_keys, (uint32_t[]){key->thread, key->name, key->state, key->metric},
-               4 * sizeof known, &known));
+    key.stack = 0;
+    TRY(intern(&writing->label_keys, &key, sizeof key, &known));
     if (known == writing->labels_of_key.count) {
-        const struct thread *thread = &trace->threads.items[key->thread];
-        sp_label labels[5] = {{.key = LABEL_RUN, .text = writing->run}};
-        size_t count = 1;
-        if (!trace->options.omit_thread_labels) {
-            /* pprof drops a number of 0 that has no unit. */
-            labels[count++] = (sp_label){
-                .key = "pid", .number = (int32_t)thread->pid, .unit = thread->pid ? "" : "id"};
-            labels[count++] = (sp_label){
-                .key = "tid", .number = (int32_t)thread->tid, .unit = thread->tid ? "" : "id"};
-        }
-        if (key->name)
-            labels[count++] =
-                (sp_label){.key = "comm", .text = interned(&trace->thread_names, key->name)};
-        /* Keeping events apart keeps each one's count of samples its own. */
-        if (trace->options.wall_metric)
-            labels[count++] = (sp_label){.key = "state", .text = states[key->state]};
-        else if (sp_profile_metric_count(writing->locations.profile) > 2)
-            labels[count++] =
-                (sp_label){.key = "event",
-                           .text = sp_profile_metric(writing->locations.profile, key->metric).name};
-        TRY(sp_profile_add_labels(writing->locations.profile, labels, count, id));
+        TRY(list_labels(writing, &key));
+        TRY(sp_profile_add_labels(writing->profile, writing->labels.items, writing->labels.count,
+                                  id));
         TRY(vec_push(&writing->labels_of_key, *id));
     }
     *id = writing->labels_of_key.items[known];
     return NULL;
 }
 
-static int64_t calibrated_weight(const struct trace *trace, const struct tally_key *key,
-                                 int64_t weight)
+static bool is_unnamed(const struct sites *sites, uint32_t id)
 {
-    const struct thread *thread = &trace->threads.items[key->thread];
-    if (key->account == ACCOUNT_NONE || !thread->exact[key->account] ||
-        !thread->sampled[key->account])
-        return weight;
-    return (int64_t)((double)weight * (double)thread->exact[key->account] /
-                     (double)thread->sampled[key->account]);
-}
-
-static bool is_unnamed(const struct trace *trace, uint32_t id)
-{
-    const struct site *site = trace->sites.items[id];
+    const struct site *site = sites->list.items[id];
     return id == SITE_UNKNOWN || (site && (!site->frame_count || !*site->frames[0].system_name));
 }
 
-static sp_error *write_tally(struct writing *writing, size_t index, int64_t *values)
+static void fill_values(struct writing *writing, const struct entry *entry)
 {
-    struct trace *trace = writing->trace;
-    sp_profile *profile = writing->locations.profile;
-    const struct tally_key *key = interned(&trace->tally_keys, index);
-    struct tally *tally = &trace->tallies.items[index];
-    struct tally_sum left_out = writing->is_whole ? (struct tally_sum){0} : tally->written;
-    *tally = (struct tally){.all = tally->all, .written = tally->all};
-    const uint32_t *sites = interned(&trace->stacks, key->stack);
-    sp_sample sample = {.depth = trace->stacks.keys.items[key->stack].size / sizeof *sites,
-                        .values = values};
-    TRY(vec_reserve(&trace->stack, sample.depth));
-    for (size_t i = 0; i < sample.depth; i++) {
-        sp_location_id *location = &writing->location_of_site.items[sites[i]];
-        if (*location == SP_NONE)
-            TRY(write_site(writing, sites[i], location));
-        trace->stack.items[i] = *location;
-    }
-    sample.stack = trace->stack.items;
-    TRY(write_labels(writing, key, &sample.labels));
-    memset(values, 0, sp_profile_metric_count(profile) * sizeof *values);
-    values[key->metric] = values[trace->options.wall_metric] =
-        calibrated_weight(trace, key, tally->all.weight - left_out.weight);
-    values[0] = tally->all.count - left_out.count;
-    trace->unnamed += is_unnamed(trace, sites[0]) ? values[0] : 0;
-    return sp_profile_add_sample(profile, &sample);
+    const struct books *books = writing->books;
+    const uint32_t *column = writing->column_of_metric.items;
+    int64_t *values = writing->values.items;
+    memset(values, 0, writing->values.count * sizeof *values);
+    values[column[0]] = entry->count;
+    if (entry->key.metric)
+        values[column[entry->key.metric]] = entry->weight;
+    if (entry->key.metric == books->sampled_metric && books->wall_metric != NO_ID)
+        values[column[books->wall_metric]] = entry->weight;
 }
 
-static int compare_by_use(const void *a, const void *b)
+static sp_error *write_entry(struct writing *writing, const struct entry *entry)
 {
+    struct site_list sites = stack_sites(writing->books->stacks, entry->key.stack);
+    TRY(vec_reserve(&writing->stack, sites.depth));
+    for (size_t i = 0; i < sites.depth; i++) {
+        sp_location_id *location = &writing->location_of_site.items[sites.ids[i]];
+        if (*location == SP_NONE)
+            TRY(write_site(writing, sites.ids[i], location));
+        writing->stack.items[i] = *location;
+    }
+    sp_sample sample = {writing->stack.items, sites.depth, writing->values.items, SP_NO_LABELS};
+    TRY(write_labels(writing, entry->key, &sample.labels));
+    fill_values(writing, entry);
+    writing->writer->unnamed += is_unnamed(writing->sites, sites.ids[0]) ? entry->count : 0;
+    writing->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
+    return sp_profile_add_sample(writing->profile, &sample);
+}
+
+static int compare_by_use(const void *a, const void *b, void *context)
+{
+    const struct sites *sites = context;
     const struct image *first = *(struct image *const *)a, *second = *(struct image *const *)b;
     int order = 2 * COMPARE(second->samples_as_program, first->samples_as_program) +
-                COMPARE(second->sites.entries.count, first->sites.entries.count);
+                COMPARE(sites->of_image.items[second->id].by_offset.entries.count,
+                        sites->of_image.items[first->id].by_offset.entries.count);
     return order ? order : strcmp(first->module->path, second->module->path);
 }
 
 /* pprof takes the first mapping for the program: here, the one with the most samples. */
 static sp_error *write_images(struct writing *writing)
 {
-    SCOPED_VEC(struct image *) images = {0};
-    TRY(vec_append(&images, writing->trace->images.items, writing->trace->images.count));
-    vec_sort(&images, compare_by_use);
-    vec_each (image, &images) {
-        sp_mapping_id mapping;
-        if (!(*image)->segments.count)
-            continue;
-        if (!writing->mapping_of_segment.count)
-            TRY(write_mapping(writing, *image, 0, &mapping));
+    const struct sites *sites = writing->sites;
+    SCOPED_VEC(struct image *) used = {0};
+    for (size_t id = 0; id < sites->of_image.count; id++)
+        if (sites->of_image.items[id].segments.count)
+            TRY(vec_push(&used, sites->images->list.items[id]));
+    vec_sort_with(&used, compare_by_use, sites);
+    sp_mapping_id mapping;
+    if (used.count)
+        TRY(write_mapping(writing, sites->of_image.items[used.items[0]->id].segments.items[0],
+                          &mapping));
+    vec_each (image, &used)
         location_writer_note(&writing->locations, (*image)->module);
-    }
     return location_writer_finish(&writing->locations, writing->run);
 }
 
-static sp_error *write_trace(struct trace *trace, sp_profile *profile, const char *run,
-                             bool is_whole)
+static sp_error *write_facts(const struct writing *writing)
 {
+    const struct trace_writer *writer = writing->writer;
+    const struct books *books = writing->books;
+    sp_profile *profile = writing->profile;
+    TRY(fact_set_number(profile, writing->run, FACT_TRUNCATED, (uint64_t)writer->truncated));
+    TRY(fact_set_number(profile, writing->run, FACT_UNNAMED, (uint64_t)writer->unnamed));
+    if (books->stacks->assumed)
+        TRY(fact_set_number(profile, writing->run, FACT_ASSUMED, (uint64_t)books->stacks->assumed));
+    if (books->inferred_ns)
+        TRY(fact_set_number(profile, writing->run, FACT_INFERRED, (uint64_t)books->inferred_ns));
+    return NULL;
+}
+
+sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, const char *run)
+{
+    const struct books *books = &writer->ledger->books;
+    struct tallies *tallies = &writer->ledger->tallies;
     SCOPED(writing_free)
     struct writing writing = {
-        .trace = trace,
+        .writer = writer,
+        .books = books,
+        .sites = books->stacks->sites,
+        .profile = profile,
         .run = run,
-        .is_whole = is_whole,
-        .locations = {.profile = profile, .known_sources = trace->noted_sources}};
-    SCOPED_MEMORY int64_t *values = NULL;
-    TRY(allocate(values, sp_profile_metric_count(profile)));
-    TRY(ids_reset(&writing.location_of_site, trace->sites.count));
-    TRY(symbolizer_catch_up(trace));
+        .locations = {.profile = profile, .noted_earlier = &writer->noted_sources}};
+    TRY(write_metrics(&writing));
+    TRY(ids_reset(&writing.location_of_site, writing.sites->list.count));
+    TRY(ids_reset(&writing.mapping_of_segment, writing.sites->segments.count));
     TRY(write_images(&writing));
-    for (size_t i = 0; i < (is_whole ? trace->tallies.count : trace->changed_tallies.count); i++)
-        TRY(write_tally(&writing, is_whole ? i : trace->changed_tallies.items[i], values));
-    trace->changed_tallies.count = 0;
-    TRY(fact_add(profile, run, "truncated", "%" PRId64, trace->totals.truncated));
-    TRY(fact_add(profile, run, "unnamed", "%" PRId64, trace->unnamed));
-    return trace->totals.assumed
-               ? fact_add(profile, run, "assumed", "%" PRId64, trace->totals.assumed)
-               : NULL;
+    vec_each (id, &tallies->changed) {
+        struct entry change = tallies_take(tallies, *id);
+        TRY(write_entry(&writing, &change));
+    }
+    tallies->changed.count = 0;
+    return write_facts(&writing);
 }
 
-sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
+sp_error *trace_writer_rewind(struct trace_writer *writer)
 {
-    trace->unnamed = 0;
-    interner_free(&trace->noted_sources);
-    return write_trace(trace, profile, run, true);
-}
-
-sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
-{
-    return write_trace(trace, profile, run, false);
+    writer->truncated = writer->unnamed = 0;
+    interner_free(&writer->noted_sources);
+    return tallies_rewind(&writer->ledger->tallies);
 }

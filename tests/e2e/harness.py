@@ -102,6 +102,7 @@ class Report:
 
     def __init__(self, *arguments):
         self.data = json.loads(run("sprep", "--format", "json", *arguments).stdout)
+        self.arguments = arguments
         self.rows, self.total = self.data["rows"], self.data["total"]
         self.warnings = {warning["code"]: warning["message"] for warning in self.data["warnings"]}
 
@@ -109,7 +110,14 @@ class Report:
         return sum(row[key] for row in self.rows if row["name"] == name)
 
     def share(self, name, key="inclusive"):
-        return 100 * self.value(name, key) / self.total
+        """Of all but the time that a busy machine kept the ptrace engine from watching."""
+        return 100 * (self.value(name, key) - (name == "[unsampled]") * self.late) / (self.total - self.late)
+
+    @functools.cached_property
+    def late(self):
+        late = unseen(*self.arguments).get("busy", 0) if self.value("[unsampled]") else 0
+        assert late < self.total * (0.9 if "busy" in self.warnings else 0.5), self.warnings
+        return late
 
     def row(self, name):
         (found,) = [row for row in self.rows if row["name"] == name]
@@ -123,6 +131,14 @@ class Report:
         error = 400 * math.sqrt(percent / 100 * (1 - percent / 100) / self.data["samples"])
         allowed = min(error + slack, percent / 2, (100 - percent) / 2)
         assert self.share(name, key) == pytest.approx(percent, abs=allowed), (name, self.data["samples"], self.warnings, self.rows[:6])
+
+
+def unseen(*arguments):
+    """The amount of each known cause."""
+    if "cause" not in run("sprep", "--info", *(word for word in arguments if os.path.isfile(str(word)))).stdout.split():
+        return {}
+    files_and_metric = [word for before, word in zip(("", *arguments), arguments) if os.path.isfile(str(word)) or "--metric" in (before, word)]
+    return {row["name"]: row["self"] for row in Report("--by-label", "cause", *files_and_metric).rows}
 
 
 def timed_parts(output):

@@ -55,3 +55,17 @@ def test_no_source_is_linked_twice():
             homes[name].append(binary.name)
     assert {layer_of(ROOT / name) for name in homes if ROOT / name in sources("libsample", "converters", "tools")} == set(BELOW)
     assert {name: binaries for name, binaries in homes.items() if len(binaries) > 1} == {}
+
+
+def test_the_library_names_no_flag_of_the_tools():
+    options = [option for tool in TOOLS for option in listed_options(tool)]
+    long_flag = re.compile(rf"(?<![\w-])({'|'.join(name for _, name, _ in options)})(?![\w-])")
+    short_flag = re.compile(rf"(?<![^ (])({'|'.join(letter for letter, _, _ in options if letter)})(?![\w-])")
+    foreign_command = re.compile(r"\b(perf (record|inject|script)|ulimit) [^;,)]*")
+    found = []
+    for file in sources("libsample", "converters"):
+        text = re.sub(r'"\s*\n\s*"', "", file.read_text())  # a string may go on over several lines
+        found += [f"{file}: {flag}" for flag in long_flag.findall(text)]
+        for string in re.findall(r'"((?:[^"\\\n]|\\.)*)"', text):
+            found += [f"{file}: {flag}" for flag in short_flag.findall(foreign_command.sub("", string))]
+    assert found == []

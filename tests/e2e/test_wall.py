@@ -64,4 +64,5 @@ def test_five_hundred_idle_threads_each_have_their_stack(sprec):
     truth = timed_parts(run(*sprec, "--wall", compiled("waits.c"), "idle").stdout)
     assert Report().value("idle", "inclusive") / 1e9 == pytest.approx(truth["idle"], rel=0.2)
     assert Report().total / 1e9 == pytest.approx(truth["idle"], rel=0.2)
-    assert Report("--metric", "cpu").value("in_user", "inclusive") == pytest.approx(0.5e9, rel=0.2)
+    cpu = Report("--metric", "cpu")
+    assert 0.4e9 - cpu.late < cpu.value("in_user", "inclusive") < 0.6e9

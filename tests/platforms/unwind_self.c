@@ -94,7 +94,7 @@ static sp_error *unwind(struct text *names, const char *output)
     SCOPED_MEMORY byte_vec maps = {0};
     SCOPED_PROFILE *profile = NULL;
     struct search_paths paths = {.sysroot = "/"};
-    TRY(trace_new(&(struct trace_options){.paths = &paths, .arch = arch_host()}, &trace));
+    TRY(trace_new(&(struct origin){.paths = &paths, .arch = arch_host()}, &trace));
     TRY(read_regular("/proc/self/maps", 1 << 20, &maps));
     char *rest = (char *)maps.items;
     for (const char *line; (line = next_line(&rest));) {
@@ -121,12 +121,10 @@ static sp_error *unwind(struct text *names, const char *output)
 KEPT static bool check(void (*reach_leaf)(void), const char *start, const char *middle,
                        const char *output)
 {
-    sample = (struct event){
-        .kind = EVENT_SAMPLE,
-        .pid = 1,
-        .tid = 1,
-        .sample = {
-            .count = 1, .account = ACCOUNT_NONE, .has_registers = true, .wants_unwind = true}};
+    sample = (struct event){.kind = EVENT_SAMPLE,
+                            .pid = 1,
+                            .tid = 1,
+                            .sample = {.count = 1, .has_registers = true, .wants_unwind = true}};
     is_ready = is_sampled = false;
     reach_leaf();
     SCOPED_TEXT names = {0};

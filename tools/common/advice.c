@@ -40,6 +40,12 @@ static const struct advice table[] = {
     {"tagignore", "--tagignore: ", "; sprep --info lists the labels"},
 
     {"kernel", "", "; sprec --engine ptrace shows its callers, and root its functions"},
+    {"waiting", "", "; sprec --wall shows where it waited"},
+    {"switches-denied", "", "; --wall shows waits without that"},
+    {"rate-too-high", "", "; give a lower -F"},
+    {"descendants", "", "; sprec --descendants records them too"},
+    {"in-step", "", "; a higher -F narrows that"},
+    {"sanitizer", "", "; sprec --engine perf leaves it alone"},
     {"single-run", "", "; record more runs with sprec --repeat 10, or use spdiff --run"},
     {"lines-inferred", "", "; sprec --embed-source keeps the text"},
 };

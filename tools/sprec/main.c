@@ -13,7 +13,8 @@ struct request {
     struct record_options record;
     struct load_options load;
     const char *output;
-    uint64_t rate, pid, stack_size, repeat;
+    uint64_t rate, stack_size, repeat;
+    string_vec pid_lists;
     double seconds;
     int engine;
     bool quiet, embed_source;
@@ -32,8 +33,11 @@ static sp_error *declare(struct command_line *line, struct request *request)
         HEADING("What to record"),
         {OPTION_FLAG, 0, "wall", NULL, &request->record.wall,
          .help = "waiting time too, with the stacks of blocked threads"},
-        {OPTION_COUNT, 'p', "pid", "PID", &request->pid,
-         "a running process, until it ends, -d passes or Ctrl-C", 1, INT32_MAX},
+        {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
+         .help = "a running process, until it ends, -d passes or Ctrl-C; for several, repeat it or "
+                 "give A,B"},
+        {OPTION_FLAG, 0, "descendants", NULL, &request->record.with_descendants,
+         .help = "with -p: also the child processes that are there already"},
         {OPTION_FLAG, 'a', "all", NULL, &request->record.whole_machine,
          .help = "the whole machine"},
         {OPTION_REAL, 'd', "duration", "SECONDS", &request->seconds,
@@ -61,6 +65,39 @@ static sp_error *declare(struct command_line *line, struct request *request)
     return declare_search_options(line, &request->load);
 }
 
+static sp_error *parse_pids(const char *list, id_vec *pids)
+{
+    for (const char *at = list;; at++) {
+        uint64_t pid = 0;
+        at = skip_blanks(at);
+        at += *at == '+';
+        bool is_number = parse_decimal(&at, &pid);
+        if (!is_number || !pid || pid > INT32_MAX || (*at && !strchr(", \n", *at)))
+            return error_usage("--pid takes whole numbers from 1 to %d, not '%s'", INT32_MAX, list);
+        TRY(vec_push(pids, (uint32_t)pid));
+        if (!*at)
+            return NULL;
+    }
+}
+
+static sp_error *check_combination(const struct record_options *record)
+{
+    bool is_event;
+    TRY(record_check_event(record->event, &is_event));
+    if (!record->command && !record->pids.count && !record->whole_machine)
+        return error_usage("give a command to record, or -p PID, or -a");
+    if (record->pids.count && record->whole_machine)
+        return error_usage("-p and -a do not go together");
+    if (record->with_descendants && !record->pids.count)
+        return error_usage("--descendants goes with -p; a command's are always recorded");
+    if (record->wall && (is_event || record->whole_machine))
+        return error_argument("--wall follows one program's time, so it does not go with %s",
+                              is_event ? "-e" : "-a");
+    if (record->engine == ENGINE_PTRACE && (is_event || record->whole_machine))
+        return error_argument("%s needs the perf engine", is_event ? "-e" : "-a");
+    return NULL;
+}
+
 static sp_error *parse(struct request *request, int argc, char **argv)
 {
     SCOPED_COMMAND_LINE line = {
@@ -78,17 +115,15 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     TRY(declare(&line, request));
     TRY(command_line_parse(&line, argc, argv));
     struct record_options *record = &request->record;
-    if (!line.operand_count && !request->pid && !record->whole_machine)
-        return error_usage("give a command to record, or -p PID, or -a");
-    if (request->pid && record->whole_machine)
-        return error_usage("-p and -a do not go together");
+    vec_each (list, &request->pid_lists)
+        TRY(parse_pids(*list, &record->pids));
     record->command = line.operand_count ? line.operands : NULL;
-    record->pid = (pid_t)request->pid;
     record->rate = (uint32_t)request->rate;
     record->stack_size = (uint32_t)request->stack_size;
     record->duration_ns = (int64_t)(request->seconds * NS_PER_S);
     record->engine = (enum engine_choice)request->engine;
     record->paths = &request->load.read.paths;
+    TRY(check_combination(record));
     return load_options_check(&request->load);
 }
 
@@ -259,6 +294,8 @@ int main(int argc, char **argv)
         !result.profile && (result.exit_status == CANNOT_RUN || result.exit_status == NOT_FOUND);
     sp_profile_free(result.profile);
     load_options_free(&request.load);
+    vec_free(&request.pid_lists);
+    vec_free(&request.record.pids);
     return error ? exit_status_for(error, never_ran ? result.exit_status : EXIT_OWN_FAILURE)
                  : result.exit_status;
 }

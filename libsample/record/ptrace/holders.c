@@ -1,7 +1,5 @@
 #include "holders.h"
 
-#include "libsample/record/channel.h"
-
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -10,7 +8,7 @@
 #define LONGEST_GATHER_NS (150 * NS_PER_US)
 #define TIMER_JITTER_NS (20 * NS_PER_US)
 
-enum { TICKS_WANTED = 64, IDLE_TICKS = 8 };
+enum { TICKS_WANTED = 64 };
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
@@ -25,7 +23,8 @@ static bool pin_to(int cpu)
 
 static bool is_wanted(const struct holder *holder, int64_t tick)
 {
-    return holder->is_started && tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
+    return holder->is_started && !LOAD(holder->has_failed) &&
+           tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
 }
 
 /* *usual follows the delay that a third of all holds stay under; it is longer at a low rate. */
@@ -43,19 +42,20 @@ static void *hold(void *context)
     struct holder *holder = context;
     struct holders *all = holder->all;
     pthread_setname_np(pthread_self(), "holder");
-    if (!pin_to(holder->cpu))
+    if (!pin_to(holder->cpu)) {
+        STORE(holder->has_failed, true);
         return NULL;
+    }
     wake_promptly();
     int64_t usual_delay = 0;
-    while (!LOAD(all->is_stopping)) {
-        int64_t tick = ticker_count(&all->ticker, monotonic_ns());
-        bool wanted = tick - LOAD(holder->wanted_at) <= TICKS_WANTED;
-        tick += wanted ? 1 : IDLE_TICKS;
-        int64_t due = ticker_time(&all->ticker, tick);
+    for (uint32_t call = LOAD(holder->call); !LOAD(all->is_stopping); call = LOAD(holder->call)) {
+        int64_t tick = ticker_count(&all->ticker, monotonic_ns()) + 1,
+                due = ticker_time(&all->ticker, tick);
+        bool wanted = tick - LOAD(holder->wanted_at) <= TICKS_WANTED + 1;
         struct timespec deadline = timespec_of(due);
-        syscall(SYS_futex, &all->is_stopping, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL,
-                FUTEX_BITSET_MATCH_ANY);
-        if (!wanted || LOAD(all->is_stopping))
+        syscall(SYS_futex, &holder->call, FUTEX_WAIT_BITSET_PRIVATE, call,
+                wanted ? &deadline : NULL, NULL, FUTEX_BITSET_MATCH_ANY);
+        if (!wanted || LOAD(holder->call) != call)
             continue;
         STORE(holder->is_prompt, is_prompt(&all->ticker, tick, &usual_delay));
         STORE(holder->holding, tick);
@@ -71,15 +71,20 @@ sp_error *holders_start(struct holders *holders, int64_t period_ns)
 {
     holders->ticker = (struct ticker){monotonic_ns(), period_ns};
     holders->cpu_count = (size_t)MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
+    struct timespec kernel_tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
+    holders->kernel_tick_ns = MAX(kernel_tick.tv_nsec, NS_PER_MS);
     holders->home = sched_getcpu();
     pin_to(holders->home);
-    wake_promptly();
     return allocate(holders->by_cpu, holders->cpu_count);
 }
 
 void holders_gather(struct holders *holders, int64_t tick)
 {
     holders->home_is_prompt = is_prompt(&holders->ticker, tick, &holders->usual_delay_ns);
+    holders->woke_at = monotonic_ns();
+    holders->woke_at_kernel_tick =
+        !holders->home_is_prompt && holders->woke_at % holders->kernel_tick_ns < LONGEST_GATHER_NS;
     int64_t deadline =
         ticker_time(&holders->ticker, tick) + MIN(LONGEST_GATHER_NS, holders->ticker.period / 3);
     for (size_t cpu = 0; cpu < holders->cpu_count; cpu++)
@@ -88,16 +93,27 @@ void holders_gather(struct holders *holders, int64_t tick)
             ;
 }
 
+static void call_holder(struct holder *holder)
+{
+    __atomic_add_fetch(&holder->call, 1, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &holder->call, FUTEX_WAKE_PRIVATE, 1);
+}
+
 bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick, bool must_be_prompt)
 {
-    if ((int)cpu == holders->home || cpu >= holders->cpu_count)
-        return (int)cpu == holders->home && (holders->home_is_prompt || !must_be_prompt);
+    if ((int)cpu == holders->home)
+        return holders->home_is_prompt || !must_be_prompt;
+    if (cpu >= holders->cpu_count)
+        return false;
     struct holder *holder = &holders->by_cpu[cpu];
+    bool was_wanted = is_wanted(holder, tick);
     STORE(holder->wanted_at, tick);
     if (!holder->all) {
         holder->all = holders;
         holder->cpu = (int)cpu;
         holder->is_started = pthread_create(&holder->thread, NULL, hold, holder) == 0;
+    } else if (!was_wanted) {
+        call_holder(holder);
     }
     return LOAD(holder->holding) == tick && (LOAD(holder->is_prompt) || !must_be_prompt);
 }
@@ -109,11 +125,12 @@ void holders_release(struct holders *holders, int64_t tick)
 
 void holders_stop(struct holders *holders)
 {
-    STORE(holders->is_stopping, 1);
+    STORE(holders->is_stopping, true);
     holders_release(holders, INT64_MAX);
-    syscall(SYS_futex, &holders->is_stopping, FUTEX_WAKE_PRIVATE, INT32_MAX);
     for (size_t cpu = 0; holders->by_cpu && cpu < holders->cpu_count; cpu++)
-        if (holders->by_cpu[cpu].is_started)
+        if (holders->by_cpu[cpu].is_started) {
+            call_holder(&holders->by_cpu[cpu]);
             pthread_join(holders->by_cpu[cpu].thread, NULL);
+        }
     free(TAKE(holders->by_cpu));
 }

@@ -17,19 +17,23 @@ struct holder {
     pthread_t thread;
     int cpu;
     bool is_started;
+    bool has_failed;            /* atomic: it may not run on its CPU */
+    uint32_t call;              /* atomic, and a futex: it changes when the holder should wake */
     int64_t wanted_at, holding; /* atomic: tick numbers */
     bool is_prompt;             /* atomic: the hold began about as soon as most do */
 };
 
 struct holders {
     struct ticker ticker;
-    int home; /* the tracer's own CPU, which it holds itself */
-    bool home_is_prompt;
+    int home;        /* the tracer's own CPU, which it holds itself */
+    int64_t woke_at; /* for this tick */
+    bool home_is_prompt, woke_at_kernel_tick;
+    int64_t kernel_tick_ns;
     int64_t usual_delay_ns;
     struct holder *by_cpu;
     size_t cpu_count;
-    int64_t released;     /* atomic: the latest tick that the tracer is done with */
-    uint32_t is_stopping; /* atomic, and a futex */
+    int64_t released; /* atomic: the latest tick that the tracer is done with */
+    bool is_stopping; /* atomic */
 };
 
 /* Pins the calling thread. */

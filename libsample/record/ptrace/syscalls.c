@@ -23,7 +23,7 @@ bool stopped_read(struct stopped *thread, uint32_t pid, uint32_t tid)
     return ptrace(PTRACE_GETREGS, tid, 0, &thread->registers) == 0;
 }
 
-static void write_registers(const struct stopped *thread)
+void stopped_write(const struct stopped *thread)
 {
     ptrace(PTRACE_SETREGS, thread->tid, 0, &thread->registers);
 }
@@ -40,16 +40,27 @@ bool stopped_registers(const struct stopped *thread, struct registers *registers
     return r->cs == CODE_SEGMENT_64;
 }
 
+bool stopped_in_call(const struct stopped *thread)
+{
+    return (int32_t)thread->registers.orig_rax >= 0;
+}
+
+bool stopped_call_failed_early(const struct stopped *thread)
+{
+    return stopped_in_call(thread) && thread->registers.cs == CODE_SEGMENT_64 &&
+           (int64_t)thread->registers.rax == -EINTR;
+}
+
 bool restart_interrupted_call(struct stopped *thread)
 {
     struct user_regs_struct *r = &thread->registers;
     int64_t result = r->cs == CODE_SEGMENT_64 ? (int64_t)r->rax : (int32_t)r->rax;
     /* close() has released its descriptor even when it fails. */
-    if ((int32_t)r->orig_rax < 0 || (r->cs == CODE_SEGMENT_64 && r->orig_rax == SYS_close))
+    if (!stopped_in_call(thread) || (r->cs == CODE_SEGMENT_64 && r->orig_rax == SYS_close))
         return false;
     if (result == -EINTR) {
         r->rax = (uint64_t)-ERESTARTNOHAND;
-        write_registers(thread);
+        stopped_write(thread);
     }
     return result == -EINTR || (result <= -FIRST_RESTART_CODE && result >= -LAST_RESTART_CODE);
 }
@@ -123,7 +134,7 @@ static void issue_rest(struct transfer *transfer, struct stopped *thread)
     thread->registers.rax = thread->registers.orig_rax;
     thread->registers.rip -= SYSCALL_SIZE;
     transfer->has_entered = false;
-    write_registers(thread);
+    stopped_write(thread);
 }
 
 void transfer_begin(struct transfer *transfer, const struct stopped *thread)
@@ -153,5 +164,5 @@ void transfer_end(struct transfer *transfer, struct stopped *thread)
     thread->registers = transfer->original;
     thread->registers.rax = transfer->done;
     transfer->is_active = false;
-    write_registers(thread);
+    stopped_write(thread);
 }

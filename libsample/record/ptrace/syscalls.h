@@ -22,6 +22,10 @@ struct transfer {
 };
 
 bool stopped_read(struct stopped *thread, uint32_t pid, uint32_t tid);
+void stopped_write(const struct stopped *thread);
+bool stopped_in_call(const struct stopped *thread);
+/* With EINTR, which the kernel would not restart by itself. */
+bool stopped_call_failed_early(const struct stopped *thread);
 /* False for a 32-bit process, of which only the pc is filled in. */
 bool stopped_registers(const struct stopped *thread, struct registers *registers);
 

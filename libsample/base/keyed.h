@@ -1,0 +1,46 @@
+/*
+ * Items that come and go, found by a 32-bit key such as a thread's id. Adding or removing one moves
+ * the others. All zeros is an empty set, and vec_each() walks it.
+ */
+#pragma once
+
+#include "hash.h"
+
+#define KEYED(type)              \
+    struct {                     \
+        __typeof__(type) *items; \
+        size_t count, capacity;  \
+        struct int_map index;    \
+    }
+
+/* NULL if the key is not there. */
+#define keyed_find(set, key)                                  \
+    ({                                                        \
+        uint32_t find_at = int_map_get(&(set)->index, (key)); \
+        find_at == NO_ID ? NULL : &(set)->items[find_at];     \
+    })
+
+/* For a key that is not there; the item becomes vec_last(). */
+#define keyed_add(set, key, ...)                                                             \
+    ({                                                                                       \
+        sp_error *add_error = vec_reserve(set, (set)->count + 1);                            \
+        add_error = add_error ? add_error : int_map_put(&(set)->index, (key), (set)->count); \
+        add_error ? add_error : vec_push(set, __VA_ARGS__);                                  \
+    })
+
+#define keyed_remove(set, item)                                                       \
+    keyed_remove_at((set)->items, &(set)->count, sizeof *(set)->items, &(set)->index, \
+                    (size_t)((item) - (set)->items))
+
+#define keyed_free(set) (int_map_free(&(set)->index), vec_free(set))
+
+/* The index's entries stay in the order of the items, as both move their last one into the gap. */
+static inline void keyed_remove_at(void *items, size_t *count, size_t item_size,
+                                   struct int_map *index, size_t at)
+{
+    int_map_remove(index, index->entries.items[at].key);
+    if (at == --*count)
+        return;
+    memcpy((char *)items + at * item_size, (char *)items + *count * item_size, item_size);
+    index->entries.items[at].value = (uint32_t)at;
+}

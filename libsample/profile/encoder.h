@@ -1,0 +1,15 @@
+/* The two parts of a profile's file, each as a gzip member that fills an empty vector. */
+#pragma once
+
+#include "libsample/base/input.h"
+
+/* How many entries of each kind are in the file already. */
+struct encoded {
+    size_t mappings, locations, functions, strings;
+};
+
+/* The header, the metrics and the comments. Their strings go with the entries. */
+MUST_USE sp_error *encode_outline(const sp_profile *profile, byte_vec *member);
+/* All samples, and the other entries that are not `done` yet. */
+MUST_USE sp_error *encode_entries(const sp_profile *profile, struct encoded *done,
+                                  byte_vec *member);

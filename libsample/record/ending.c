@@ -1,0 +1,84 @@
+#include "ending.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
+/* Children that outlive the command are followed until they have been idle this long. */
+#define LINGER_NS NS_PER_S
+#define IDLE_CPU_NS (10 * NS_PER_MS)
+
+sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGQUIT);
+    /* Under nohup it stays ignored. */
+    struct sigaction on_hangup;
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+/* True if the recording should end now. */
+static bool handle_signals(struct session *session, struct ending *ending)
+{
+    struct command *command = &session->command;
+    struct signalfd_siginfo signal;
+    bool ends = false;
+    while (read(ending->signals, &signal, sizeof signal) > 0) {
+        session->interrupted = true;
+        /* The terminal signals the command itself, and a program may go on after Ctrl-C. */
+        bool from_terminal = signal.ssi_code == SI_KERNEL && signal.ssi_signo != SIGHUP;
+        bool is_running = command->pid && !command->has_exited;
+        if (is_running && !from_terminal)
+            kill(command->pid, (int)signal.ssi_signo);
+        /* timeout(1) signals twice at once, to us and to our process group. */
+        int64_t now = monotonic_ns();
+        bool insists = !from_terminal && ending->first_request_ns &&
+                       now - ending->first_request_ns > CHECK_INTERVAL_NS;
+        if (!from_terminal && !ending->first_request_ns)
+            ending->first_request_ns = now;
+        ends |= !is_running || insists;
+        if (ends && is_running)
+            command->exit_status = 128 + (int)signal.ssi_signo;
+        session_raise(session, SESSION_WANTS_CHECKPOINT);
+    }
+    return ends;
+}
+
+static bool children_are_done(struct session *session, struct ending *ending, int64_t now)
+{
+    if (!ending->busy_at_ns ||
+        usage_total(session->targets.used) - ending->busy_usage_ns > IDLE_CPU_NS) {
+        if (ending->busy_at_ns && now - session->end_ns > LINGER_NS)
+            session_raise(session, SESSION_LINGERS);
+        ending->busy_at_ns = now;
+        ending->busy_usage_ns = usage_total(session->targets.used);
+    }
+    return now - ending->busy_at_ns > LINGER_NS;
+}
+
+sp_error *ending_check(struct ending *ending, struct session *session, bool *is_over)
+{
+    const struct record_options *options = session->options;
+    const struct command *command = &session->command;
+    int64_t now = monotonic_ns();
+    if (!command->has_exited)
+        session->end_ns = now;
+    *is_over = handle_signals(session, ending) || session_has(session, SESSION_ABANDONED);
+    session->timed_out =
+        !*is_over && options->duration_ns && now - session->start_ns >= options->duration_ns;
+    *is_over |= session->timed_out ||
+                (command->has_exited &&
+                 (!command->children_remain || !recorder_follows_command(&session->recorder)));
+    if (*is_over || (!options->pids.count && !command->has_exited) || now < ending->next_reading_ns)
+        return NULL;
+    ending->next_reading_ns = now + CHECK_INTERVAL_NS / (options->pids.count ? 4 : 1);
+    TRY(targets_read(&session->targets));
+    *is_over = !session->targets.remain ||
+               (command->has_exited && children_are_done(session, ending, now));
+    return NULL;
+}

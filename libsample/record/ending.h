@@ -1,0 +1,16 @@
+/* When a recording is over: by a signal, by its time, or because nobody is left. */
+#pragma once
+
+#include "session.h"
+
+/* All zeros, with `signals` set, is a fresh one. */
+struct ending {
+    int signals;              /* a signalfd for stop_signals() */
+    int64_t first_request_ns; /* when we were first asked to stop, or 0 */
+    int64_t next_reading_ns;
+    int64_t busy_at_ns, busy_usage_ns;
+};
+
+/* Those that ask a recording to stop. */
+sigset_t stop_signals(void);
+MUST_USE sp_error *ending_check(struct ending *ending, struct session *session, bool *is_over);

@@ -1,0 +1,191 @@
+#include "periods.h"
+
+#include "libsample/record/clock.h"
+
+#include <math.h>
+#include <sys/ioctl.h>
+
+/*
+ * A few tasks cannot be off by more than their samples' own error. Processes count for less, and
+ * only once they are sampled: a script's many helpers should not change its one long program's
+ * rate.
+ */
+enum {
+    THREAD_WEIGHT = 4,
+    FORKED_WEIGHT = 2,
+    EXECUTED_WEIGHT = 1,
+    ENOUGH_ALIKE = 32,
+    SAMPLES_PER_WEIGHT = 50
+};
+#define GOLDEN_FRACTION 0.6180339887498949
+
+/*
+ * Log-normal, by Tukey's approximation of its quantiles. A narrower spread would leave peaks at
+ * the first few multiples of the period. The mean is 0.8, as half of it is what a thread loses.
+ */
+double period_factor(double fraction)
+{
+    const double spread = 0.58, cut = 0.015, median = 0.7;
+    double p = cut + (1 - 2 * cut) * fraction;
+    return median * exp(spread * 4.91 * (pow(p, 0.14) - pow(1 - p, 0.14)));
+}
+
+static int open_guard(uint32_t tid)
+{
+    struct perf_event_attr guard = dummy_event();
+    return event_open(&guard, tid, NO_ID, false);
+}
+
+sp_error *periods_start(struct periods *periods, struct stream *clock)
+{
+    struct random random = random_from_system();
+    periods->clock = clock;
+    periods->command_guard = -1;
+    periods->phase = random_fraction(&random);
+    for (size_t i = 0; i < clock->counters.count; i++) {
+        uint32_t tid = clock->counters.items[i].tid;
+        if (!keyed_find(&periods->ancestors, tid))
+            TRY(keyed_add(
+                &periods->ancestors, tid,
+                (struct ancestor){.first_counter = i, .guard = tid ? open_guard(tid) : -1}));
+        vec_last(&periods->ancestors)->counter_count++;
+    }
+    return NULL;
+}
+
+void periods_guard_command(struct periods *periods, uint32_t pid)
+{
+    if (periods->clock)
+        periods->command_guard = open_guard(pid);
+}
+
+void periods_free(struct periods *periods)
+{
+    if (periods->clock)
+        release_fd(&periods->command_guard);
+    int_map_free(&periods->unsampled);
+    vec_each (ancestor, &periods->ancestors)
+        release_fd(&ancestor->guard);
+    keyed_free(&periods->ancestors);
+    int_map_free(&periods->ancestor_of);
+}
+
+static sp_error *note_birth(struct periods *periods, const struct event *event)
+{
+    if (event->pid == event->tid)
+        TRY(int_map_put(&periods->unsampled, event->tid, FORKED_WEIGHT));
+    else
+        periods->alike += THREAD_WEIGHT;
+    periods->births++;
+    periods->shared_births += 2 * (double)periods->births_in_draw++ + 1;
+    uint32_t parent = event->fork.parent_tid, tid = int_map_get(&periods->ancestor_of, parent);
+    tid = recorder_follows_command(periods->clock->recorder) ? 0 : tid == NO_ID ? parent : tid;
+    struct ancestor *ancestor = keyed_find(&periods->ancestors, tid);
+    if (!ancestor)
+        return NULL;
+    ancestor->has_births = true;
+    return tid ? int_map_put(&periods->ancestor_of, event->tid, tid) : NULL;
+}
+
+sp_error *periods_observe(struct periods *periods, const struct event *event)
+{
+    if (event->kind == EVENT_FORK)
+        return note_birth(periods, event);
+    uint32_t weight = int_map_get(&periods->unsampled, event->tid);
+    if (event->kind == EVENT_NAME && event->name.is_exec && weight != NO_ID)
+        return int_map_put(&periods->unsampled, event->tid, EXECUTED_WEIGHT);
+    if (event->kind == EVENT_SAMPLE) {
+        periods->samples++;
+        periods->recent_samples++;
+        periods->alike += weight == NO_ID ? 0 : weight;
+    }
+    if (event->kind == EVENT_EXIT)
+        int_map_remove(&periods->ancestor_of, event->tid);
+    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_EXIT)
+        int_map_remove(&periods->unsampled, event->tid);
+    return NULL;
+}
+
+static uint64_t period_for(struct periods *periods, double fraction)
+{
+    size_t index = (size_t)(fraction * PERIOD_CHOICES);
+    if (!periods->choices[index]) {
+        struct random random = random_from_system();
+        double rate = periods->clock->recorder->options->rate,
+               factor = period_factor(((double)index + 0.5) / PERIOD_CHOICES);
+        periods->choices[index] = choose_period(MIN(rate / factor, MAX_RATE), &random);
+    }
+    return (uint64_t)periods->choices[index];
+}
+
+/* Each change of period restarts the ancestor's own clock, which would then never fire. */
+static sp_error *give_own_counters(struct periods *periods, struct ancestor *ancestor)
+{
+    struct stream *clock = periods->clock;
+    struct perf_event_attr own = clock->attributes;
+    own.inherit = own.disabled = own.mmap = own.mmap2 = own.build_id = own.comm = own.task = false;
+    ancestor->own_since = (uint64_t)monotonic_ns();
+    for (size_t i = 0; i < ancestor->counter_count; i++) {
+        struct counter model = clock->counters.items[ancestor->first_counter + i];
+        bool opened;
+        TRY(stream_add_counter(clock, &own, model.tid, model.cpu, &opened));
+        if (opened && !ancestor->first_own_id)
+            ioctl(vec_last(&clock->counters)->fd, PERF_EVENT_IOC_ID, &ancestor->first_own_id);
+    }
+    return NULL;
+}
+
+static sp_error *set_periods(struct periods *periods, struct ancestor *ancestor, bool varies)
+{
+    const struct stream *clock = periods->clock;
+    bool is_our_own = !clock->counters.items[ancestor->first_counter].tid;
+    if (!is_our_own && ancestor->guard < 0)
+        return NULL;
+    if (!is_our_own && !ancestor->own_since)
+        TRY(give_own_counters(periods, ancestor));
+    ancestor->is_varied = varies;
+    periods->births_in_draw = 0;
+    periods->phase = fmod(periods->phase + GOLDEN_FRACTION, 1);
+    for (size_t i = 0; i < ancestor->counter_count; i++) {
+        const struct counter *counter = &clock->counters.items[ancestor->first_counter + i];
+        /* Each CPU gets another part of the range. */
+        double fraction = fmod(periods->phase + (double)i / (double)ancestor->counter_count, 1);
+        uint64_t period = varies ? period_for(periods, fraction) : clock->attributes.sample_period;
+        if (clock->rings.items[counter->cpu].ring.header)
+            ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, &period);
+    }
+    return NULL;
+}
+
+sp_error *periods_draw(struct periods *periods, int64_t now)
+{
+    bool has_aged = now - periods->aged_at_ns > NS_PER_S;
+    if (has_aged) {
+        periods->alike /= 2;
+        periods->recent_samples /= 2;
+        periods->aged_at_ns = now;
+    }
+    if (!has_aged && !periods->births_in_draw)
+        return NULL;
+    bool varies = periods->alike >= ENOUGH_ALIKE &&
+                  periods->alike * SAMPLES_PER_WEIGHT > periods->recent_samples;
+    vec_each (ancestor, &periods->ancestors) {
+        if (varies ? ancestor->has_births : ancestor->is_varied)
+            TRY(set_periods(periods, ancestor, varies));
+        ancestor->has_births &= !varies;
+    }
+    return NULL;
+}
+
+bool periods_accept(const struct periods *periods, const struct event *sample)
+{
+    const struct ancestor *ancestor = keyed_find(&periods->ancestors, sample->tid);
+    return !ancestor || !ancestor->own_since || sample->time < ancestor->own_since ||
+           sample->sample.counter >= ancestor->first_own_id;
+}
+
+/* Threads with one period err together, each by up to half a sample. */
+bool periods_were_shared(const struct periods *periods)
+{
+    return periods->shared_births / 12 > 4 * (double)periods->samples + 400;
+}

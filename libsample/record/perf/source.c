@@ -1,0 +1,293 @@
+/* The perf engine: the kernel samples from a timer or a counter, and we drain its rings. */
+#include "events.h"
+#include "periods.h"
+
+#include "libsample/record/announce.h"
+#include "libsample/record/clock.h"
+#include "libsample/record/procfs.h"
+#include "libsample/record/source.h"
+
+enum {
+    USUAL_RING = 4 << 20,
+    LARGEST_RING = 16 << 20,
+    SMALLEST_STACK_COPY = 8192,
+    STACK_BYTES_PER_SECOND = 256 << 20,
+    ATTACH_ATTEMPTS = 8,
+    SPARE_DESCRIPTORS = 64,
+    EAGER_WAKES_PER_SECOND = 2000,
+};
+
+/* Each record of a task wakes us, to open its files and vary the period; but not without rest. */
+#define SHORT_REST_NS (100 * NS_PER_US)
+#define LONG_REST_NS (2 * NS_PER_MS)
+/* The kernel ends a process's counters before it takes its memory apart. */
+#define USUAL_EXIT_NS (500 * NS_PER_US)
+
+struct perf {
+    /* A flood of samples must not cost a mapping or an exit, so those have rings of their own. */
+    struct stream samples, tasks;
+    size_t counter_count; /* of `samples`, when it was opened */
+    size_t thread_count;
+    uint32_t unsettled; /* a thread that started while we attached, or 0 */
+    struct periods periods;
+    int64_t rest_until, second, wakes_this_second;
+    int64_t sampled, sample_count;
+};
+
+static bool accept_sample(void *context, struct event *event)
+{
+    struct perf *perf = context;
+    if (event->kind != EVENT_SAMPLE)
+        return true;
+    if (!periods_accept(&perf->periods, event))
+        return false;
+    event->sample.metric = perf->samples.recorder->sampling.metric_id;
+    perf->sampled += event->sample.weight;
+    perf->sample_count++;
+    return true;
+}
+
+static void ask_for_tasks(struct stream *stream)
+{
+    struct perf_event_attr *attributes = &stream->attributes;
+    attributes->mmap = attributes->mmap2 = attributes->build_id = true;
+    attributes->comm = attributes->comm_exec = attributes->task = true;
+    stream->gap = GAP_IN_MAPPINGS;
+}
+
+static uint32_t wanted_stack_size(const struct record_options *options)
+{
+    uint32_t suited = MAX(STACK_BYTES_PER_SECOND / options->rate, (uint32_t)SMALLEST_STACK_COPY);
+    return MIN(options->stack_size ? options->stack_size : suited, (uint32_t)MAX_STACK_COPY) & ~7u;
+}
+
+static void ask_for_samples(struct stream *stream, const struct event_type *event)
+{
+    const struct record_options *options = stream->recorder->options;
+    struct perf_event_attr *attributes = &stream->attributes;
+    attributes->type = event ? event->type : PERF_TYPE_SOFTWARE;
+    attributes->config = event ? event->config : PERF_COUNT_SW_CPU_CLOCK;
+    /* How often an event occurs is not known beforehand, so the kernel adjusts its period. */
+    attributes->freq = event != NULL;
+    attributes->sample_period =
+        event ? options->rate : (uint64_t)stream->recorder->sampling.period_ns;
+    attributes->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD |
+                               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                               PERF_SAMPLE_STACK_USER;
+    attributes->sample_regs_user = arch_host()->perf_mask;
+    attributes->sample_stack_user = wanted_stack_size(options);
+    attributes->exclude_kernel = false;
+    attributes->exclude_guest = true;
+    attributes->exclude_idle = options->whole_machine && !event;
+    attributes->exclude_callchain_user = true;
+}
+
+/* A ring must hold a few samples, whatever that does to deep stacks. */
+static sp_error *fit_stack_size(struct stream *samples)
+{
+    uint32_t *size = &samples->attributes.sample_stack_user;
+    size_t most = samples->ring_size / (samples->recorder->options->stack_size ? 2 : 4);
+    if (*size <= most)
+        return NULL;
+    *size = (uint32_t)most;
+    return recorder_note(samples->recorder, "small-ring",
+                         "for want of locked memory each sample has only %u KiB of its stack, and "
+                         "deeper ones are cut (raise ulimit -l)",
+                         *size >> 10);
+}
+
+static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denied)
+{
+    struct recorder *recorder = perf->samples.recorder;
+    const struct record_options *options = recorder->options;
+    SCOPED_MEMORY id_vec online = {0};
+    TRY(list_online_cpus(&online));
+    struct ring_sizes sizes = ring_sizes_for(
+        online.count,
+        options->rate > 2 * DEFAULT_RATE || options->event ? LARGEST_RING : USUAL_RING,
+        options->wall);
+    recorder->sampling.switch_ring_size = sizes.switches;
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    size_t for_each_thread = (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + options->wall) + 1;
+    bool can_split = (threads->count + 1) * for_each_thread + SPARE_DESCRIPTORS < files.rlim_cur;
+    ask_for_tasks(can_split ? &perf->tasks : &perf->samples);
+    if (can_split)
+        TRY(stream_map(&perf->tasks, sizes.tasks, SMALLEST_RING, denied));
+    TRY(stream_map(&perf->samples, sizes.samples, SMALLEST_SAMPLE_RING, denied));
+    return fit_stack_size(&perf->samples);
+}
+
+/* A thread that starts while we attach may or may not inherit the counters, so we start over. */
+static sp_error *open_streams(struct perf *perf, id_vec *threads, bool *denied)
+{
+    SCOPED_MEMORY id_vec after = {0};
+    for (int attempt = 1;; attempt++) {
+        TRY(stream_open(&perf->samples, threads, denied));
+        if (perf->tasks.rings.count)
+            TRY(stream_open(&perf->tasks, threads, denied));
+        TRY(list_target_threads(perf->samples.recorder, &after));
+        perf->unsettled = 0;
+        for (size_t i = 0; i < after.count; i++)
+            if ((i >= threads->count || after.items[i] != threads->items[i]) &&
+                !ids_contain(threads, after.items[i]))
+                perf->unsettled = after.items[i];
+        if (!perf->unsettled || attempt == ATTACH_ATTEMPTS)
+            return NULL;
+        stream_close_counters(&perf->samples);
+        stream_close_counters(&perf->tasks);
+        TRY(list_target_threads(perf->samples.recorder, threads));
+    }
+}
+
+static sp_error *prepare(struct source *source, bool *denied)
+{
+    struct perf *perf = source->state;
+    struct recorder *recorder = source->recorder;
+    const struct record_options *options = recorder->options;
+    const struct event_type *event;
+    struct random random = random_from_system();
+    TRY(event_type_named(options->event, &event));
+    recorder->sampling =
+        (struct sampling){.engine = source->kind->name,
+                          .metric = event ? (sp_metric){event->name, "count"} : CPU_METRIC,
+                          .period_ns = event ? 0 : choose_period(options->rate, &random)};
+    perf->tasks = (struct stream){.recorder = recorder, .attributes = dummy_event()};
+    perf->samples = (struct stream){.recorder = recorder,
+                                    .attributes = dummy_event(),
+                                    .wake_divisor = 4,
+                                    .context = perf,
+                                    .accept = accept_sample};
+    ask_for_samples(&perf->samples, event);
+    SCOPED_MEMORY id_vec threads = {0};
+    TRY(list_target_threads(recorder, &threads));
+    TRY(map_rings(perf, &threads, denied));
+    TRY(open_streams(perf, &threads, denied));
+    perf->counter_count = perf->samples.counters.count;
+    perf->thread_count = threads.count;
+    recorder->sampling.sees_kernel = !perf->samples.attributes.exclude_kernel;
+    if (!recorder->sampling.sees_kernel && event && equal(event->name, "context-switches"))
+        return error_coded("switches-denied",
+                           error_argument("context switches happen in the kernel, which takes root "
+                                          "or kernel.perf_event_paranoid=1 to sample"));
+    bool can_vary = !event && !options->whole_machine && perf->tasks.rings.count;
+    return can_vary ? periods_start(&perf->periods, &perf->samples) : NULL;
+}
+
+static sp_error *start(struct source *source)
+{
+    struct perf *perf = source->state;
+    struct recorder *recorder = source->recorder;
+    sigset_t stops = job_control_signals();
+    pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+    TRY(trace_add_metric(recorder->trace, recorder->sampling.metric, METRIC_SAMPLED,
+                         &recorder->sampling.metric_id));
+    if (recorder_follows_command(recorder))
+        periods_guard_command(&perf->periods, (uint32_t)recorder->command->pid);
+    /* What changes from here on is told again, after what we read below. */
+    TRY(stream_enable(&perf->tasks));
+    int64_t now = monotonic_ns();
+    SCOPED_MEMORY id_vec all = {0};
+    if (recorder->options->whole_machine)
+        TRY(list_tasks(0, &all));
+    if (!perf->tasks.rings.count)
+        TRY(stream_enable(&perf->samples));
+    vec_each (pid, recorder->options->whole_machine ? &all : &recorder->processes)
+        TRY(announce_process(recorder, *pid, now));
+    if (recorder->sampling.sees_kernel)
+        TRY(announce_kernel(recorder, now));
+    return stream_enable(&perf->samples);
+}
+
+static int64_t deadline(struct source *source, int64_t now)
+{
+    struct perf *perf = source->state;
+    stream_watch(&perf->tasks, now >= perf->rest_until);
+    return now >= perf->rest_until ? INT64_MAX : perf->rest_until;
+}
+
+static sp_error *collect(struct source *source, int64_t now)
+{
+    struct perf *perf = source->state;
+    if (stream_has_woken(&perf->tasks)) {
+        perf->wakes_this_second = now / NS_PER_S == perf->second ? perf->wakes_this_second + 1 : 0;
+        perf->second = now / NS_PER_S;
+        perf->rest_until =
+            now + (perf->wakes_this_second < EAGER_WAKES_PER_SECOND ? SHORT_REST_NS : LONG_REST_NS);
+    }
+    TRY(stream_collect(&perf->samples, now));
+    return stream_collect(&perf->tasks, now);
+}
+
+static sp_error *observe(struct source *source, const struct event *event)
+{
+    struct perf *perf = source->state;
+    return periods_observe(&perf->periods, event);
+}
+
+static sp_error *act(struct source *source, int64_t now)
+{
+    struct perf *perf = source->state;
+    return periods_draw(&perf->periods, now);
+}
+
+static sp_error *post_missed(struct recorder *recorder, enum unseen_cause cause, int64_t amount)
+{
+    return recorder_post(recorder,
+                         &(struct event){.kind = EVENT_MISSED, .missed = {cause, amount}});
+}
+
+/* An event that shares the hardware's counters with others runs only part of the time. */
+static sp_error *add_multiplexed(struct recorder *recorder, struct stream_totals event,
+                                 int64_t all_ns)
+{
+    if (!event.running_ns || event.running_ns >= all_ns - all_ns / 50)
+        return NULL;
+    int64_t missed = (int64_t)((double)event.count * (double)(all_ns - event.running_ns) /
+                               (double)event.running_ns);
+    recorder->counted += missed;
+    return post_missed(recorder, UNSEEN_MULTIPLEXED, missed);
+}
+
+static sp_error *stop(struct source *source)
+{
+    struct perf *perf = source->state;
+    struct recorder *recorder = source->recorder;
+    struct stream_totals samples, tasks;
+    TRY(stream_stop(&perf->tasks, SIZE_MAX, &tasks));
+    TRY(stream_stop(&perf->samples, perf->counter_count, &samples));
+    recorder->counted = samples.count;
+    recorder->counts_stolen_time = true;
+    if (perf->samples.attributes.type == PERF_TYPE_HARDWARE)
+        TRY(add_multiplexed(recorder, samples, tasks.running_ns));
+    int64_t period = recorder->sampling.period_ns;
+    int64_t weight = perf->sample_count ? perf->sampled / perf->sample_count : period;
+    TRY(post_missed(recorder, UNSEEN_LOST, (int64_t)perf->samples.lost * weight));
+    /* A thread has a clock on each CPU that it runs on, and loses up to a period of each. */
+    if (period && !recorder->options->whole_machine)
+        TRY(post_missed(recorder, UNSEEN_SHORT_LIVED,
+                        (int64_t)(perf->thread_count + perf->periods.births) *
+                            (2 * period + USUAL_EXIT_NS)));
+    if (perf->unsettled && task_status_field(perf->unsettled, "Tgid", 10))
+        TRY(recorder_note(recorder, "threads",
+                          "some threads were not followed: they started faster than they could be "
+                          "attached to"));
+    return period && periods_were_shared(&perf->periods)
+               ? recorder_note(recorder, "in-step",
+                               "many threads started too close together for each to get a clock "
+                               "of its own, so a step that takes under %.1f ms in each of them "
+                               "may be off by more than its sampling error",
+                               5.0 * (double)period / NS_PER_MS)
+               : NULL;
+}
+
+static void release(struct source *source)
+{
+    struct perf *perf = source->state;
+    periods_free(&perf->periods);
+    stream_free(&perf->samples);
+    stream_free(&perf->tasks);
+}
+
+const struct source_kind perf_source = {
+    "perf", sizeof(struct perf), prepare, start, deadline, collect, observe, act, stop, release};

@@ -1,0 +1,254 @@
+#include "stream.h"
+
+#include "libsample/record/procfs.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { LARGEST_SWITCH_RECORD = 128, LARGEST_TASK_RECORD = PATH_MAX + 256 };
+
+static bool map_ring(struct stream *stream, uint32_t cpu, size_t size, bool *was_refused)
+{
+    struct stream_ring *ring = &stream->rings.items[cpu];
+    if (!ring_map(&ring->ring, cpu, size, stream->wake_divisor ? size / stream->wake_divisor : 1,
+                  was_refused))
+        return false;
+    stream->recorder->watched.items[ring->slot].fd = ring->ring.fd;
+    return true;
+}
+
+static void unmap_rings(struct stream *stream)
+{
+    vec_each (ring, &stream->rings)
+        ring_unmap(&ring->ring);
+    stream_watch(stream, false);
+}
+
+sp_error *stream_map(struct stream *stream, size_t size, size_t least, bool *denied)
+{
+    SCOPED_MEMORY id_vec online = {0};
+    TRY(list_online_cpus(&online));
+    stream->clock_offset = record_clock_offset();
+    for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+        struct stream_ring ring = {.ring.fd = -1, .last_time = (uint64_t)monotonic_ns()};
+        TRY(recorder_watch(stream->recorder, -1, &ring.slot));
+        TRY(vec_push(&stream->rings, ring));
+    }
+    for (stream->ring_size = size; stream->ring_size >= least; stream->ring_size /= 2) {
+        bool is_mapped = true, was_refused = false;
+        vec_each (cpu, &online)
+            is_mapped = is_mapped && map_ring(stream, *cpu, stream->ring_size, &was_refused);
+        if (is_mapped)
+            return NULL;
+        if (was_refused)
+            return explain_open_failure(stream->recorder->options, &(struct perf_event_attr){0}, 0,
+                                        denied);
+        unmap_rings(stream);
+    }
+    *denied = true;
+    return error_system("cannot map a perf ring buffer (raise ulimit -l)");
+}
+
+static sp_error *redirect(const struct stream *stream, const struct counter *counter)
+{
+    int ring = stream->rings.items[counter->cpu].ring.fd;
+    return ring < 0 || ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, ring) == 0
+               ? NULL
+               : error_system("cannot share a perf ring buffer");
+}
+
+sp_error *stream_add_counter(struct stream *stream, struct perf_event_attr *attributes,
+                             uint32_t tid, uint32_t cpu, bool *opened)
+{
+    TRY(vec_reserve(&stream->counters, stream->counters.count + 1));
+    struct counter counter = {event_open(attributes, tid, cpu, !stream->counters.count), tid, cpu};
+    *opened = counter.fd >= 0;
+    if (!*opened)
+        return NULL;
+    TRY(vec_push(&stream->counters, counter));
+    return redirect(stream, &counter);
+}
+
+sp_error *stream_open(struct stream *stream, const id_vec *threads, bool *denied)
+{
+    const struct record_options *options = stream->recorder->options;
+    struct perf_event_attr *attributes = &stream->attributes;
+    attributes->inherit = !options->whole_machine;
+    attributes->enable_on_exec = recorder_follows_command(stream->recorder);
+    attributes->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST;
+    vec_each (tid, threads)
+        for (uint32_t cpu = 0; cpu < stream->rings.count; cpu++) {
+            bool opened;
+            TRY(stream_add_counter(stream, attributes, *tid, cpu, &opened));
+            bool is_offline = errno == ENODEV && stream->rings.items[cpu].ring.fd < 0;
+            if (!opened && errno != ESRCH && !is_offline)
+                return explain_open_failure(options, attributes, *tid, denied);
+        }
+    return stream->counters.count ? NULL
+                                  : error_argument("process %u has ended", options->pids.items[0]);
+}
+
+void stream_close_counters(struct stream *stream)
+{
+    vec_each (counter, &stream->counters)
+        close(counter->fd);
+    vec_free(&stream->counters);
+}
+
+sp_error *stream_enable(struct stream *stream)
+{
+    vec_each (counter, &stream->counters)
+        if (!stream->attributes.enable_on_exec && ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+            return error_system("cannot start a perf counter");
+    return NULL;
+}
+
+void stream_watch(struct stream *stream, bool watches)
+{
+    vec_each (ring, &stream->rings)
+        stream->recorder->watched.items[ring->slot].fd = watches ? ring->ring.fd : -1;
+}
+
+bool stream_has_woken(const struct stream *stream)
+{
+    vec_each (ring, &stream->rings)
+        if (stream->recorder->watched.items[ring->slot].revents)
+            return true;
+    return false;
+}
+
+struct draining {
+    struct stream *stream;
+    struct perf_layout layout;
+    uint32_t cpu;
+};
+
+static sp_error *consume(void *context, struct perf_record record)
+{
+    struct draining *draining = context;
+    struct stream *stream = draining->stream;
+    struct event event;
+    if (!perf_record_decode(&draining->layout, record, &event, NULL))
+        return sp_error_new(SP_ERROR_SYSTEM,
+                            "the kernel wrote a perf record of type %u that is too short",
+                            record.type);
+    if (event.kind == EVENT_NONE)
+        return NULL;
+    stream->rings.items[draining->cpu].last_time = event.time += (uint64_t)stream->clock_offset;
+    if (event.kind == EVENT_LOST)
+        stream->lost += event.lost.count;
+    if (event.kind == EVENT_SWITCH)
+        event.context_switch.cpu = draining->cpu;
+    return !stream->accept || stream->accept(stream->context, &event)
+               ? recorder_post(stream->recorder, &event)
+               : NULL;
+}
+
+/* One in mappings is ended by reading them anew; one in switches ends by itself. */
+static sp_error *post_gap(struct stream *stream, uint64_t since)
+{
+    struct event gap = {.kind = EVENT_GAP, .time = since, .gap = {stream->gap, .begins = true}};
+    if (stream->gap == GAP_NONE)
+        return NULL;
+    TRY(recorder_post(stream->recorder, &gap));
+    gap.time = 0;
+    gap.gap.begins = false;
+    return stream->gap == GAP_IN_SWITCHES ? recorder_post(stream->recorder, &gap) : NULL;
+}
+
+/* A CPU that comes online has had its counters all along, but nowhere to write to. */
+static sp_error *map_new_cpus(struct stream *stream, int64_t now)
+{
+    SCOPED_MEMORY id_vec online = {0};
+    bool all_mapped = true, was_refused;
+    stream->next_look_at_cpus = now + NS_PER_S / 4;
+    vec_each (ring, &stream->rings)
+        all_mapped &= ring->ring.fd >= 0;
+    if (!all_mapped)
+        TRY(list_online_cpus(&online));
+    vec_each (cpu, &online) {
+        struct stream_ring *ring = &stream->rings.items[*cpu];
+        if (ring->ring.fd >= 0)
+            continue;
+        if (!map_ring(stream, *cpu, stream->ring_size, &was_refused)) {
+            TRY(recorder_note(stream->recorder, "cpus",
+                              "CPU %u came online, and what ran there was not sampled for want of "
+                              "locked memory (raise ulimit -l)",
+                              *cpu));
+            continue;
+        }
+        vec_each (counter, &stream->counters)
+            if (counter->cpu == *cpu)
+                TRY(redirect(stream, counter));
+        TRY(post_gap(stream, (uint64_t)now));
+    }
+    return NULL;
+}
+
+sp_error *stream_collect(struct stream *stream, int64_t now)
+{
+    const struct perf_event_attr *attributes = &stream->attributes;
+    struct draining draining = {.stream = stream,
+                                .layout = {.sample_type = attributes->sample_type,
+                                           .user_registers = attributes->sample_regs_user,
+                                           .sample_id_all = true,
+                                           .arch = arch_host()}};
+    size_t largest = stream->gap == GAP_NONE ? 0
+                     : stream->gap == GAP_IN_SWITCHES
+                         ? LARGEST_SWITCH_RECORD
+                         : LARGEST_TASK_RECORD + attributes->sample_stack_user;
+    for (; draining.cpu < stream->rings.count; draining.cpu++) {
+        struct stream_ring *ring = &stream->rings.items[draining.cpu];
+        bool was_full = false;
+        if (ring->ring.header)
+            TRY(ring_drain(&ring->ring, largest, &was_full, consume, &draining));
+        if (was_full)
+            TRY(post_gap(stream, ring->last_time));
+    }
+    return now >= stream->next_look_at_cpus ? map_new_cpus(stream, now) : NULL;
+}
+
+sp_error *stream_stop(struct stream *stream, size_t counter_count, struct stream_totals *totals)
+{
+    uint64_t lost = 0;
+    *totals = (struct stream_totals){0};
+    for (size_t i = 0; i < stream->counters.count; i++) {
+        int64_t values[3] = {0};
+        int fd = stream->counters.items[i].fd;
+        ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+        if (read(fd, values, sizeof values) <= 0)
+            continue;
+        totals->count += i < counter_count ? values[0] : 0;
+        totals->running_ns += i < counter_count ? values[1] : 0;
+        lost += (uint64_t)values[2];
+    }
+    TRY(stream_collect(stream, 0));
+    if (lost <= stream->lost)
+        return NULL;
+    /* The kernel's tally also has the losses that no record was left to announce. */
+    struct event rest = {.kind = EVENT_LOST, .lost.count = lost - stream->lost};
+    stream->lost = lost;
+    return recorder_post(stream->recorder, &rest);
+}
+
+void stream_free(struct stream *stream)
+{
+    stream_close_counters(stream);
+    unmap_rings(stream);
+    vec_free(&stream->rings);
+}
+
+sp_error *list_target_threads(const struct recorder *recorder, id_vec *threads)
+{
+    SCOPED_MEMORY id_vec of_one = {0};
+    threads->count = 0;
+    if (!recorder->processes.count)
+        return vec_push(threads, recorder->options->whole_machine ? UINT32_MAX : 0);
+    vec_each (pid, &recorder->processes) {
+        TRY(list_tasks(*pid, &of_one));
+        TRY(vec_append(threads, of_one.items, of_one.count));
+    }
+    return NULL;
+}

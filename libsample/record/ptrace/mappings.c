@@ -1,0 +1,103 @@
+#include "mappings.h"
+
+#include "libsample/base/path.h"
+#include "libsample/record/announce.h"
+#include "libsample/record/procfs.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* A process with very many mappings has them read on a hunch in at most a tenth of the time. */
+#define CHEAP_REREAD_NS (300 * NS_PER_US)
+enum { PAUSE_FACTOR = 10, FORCED_PAUSE_FACTOR = 2, MOST_CHECKED = 16 };
+
+void traced_process_free(struct traced_process *process)
+{
+    vec_free(&process->lines);
+    vec_free(&process->mappings);
+    arena_free(&process->paths);
+}
+
+static const struct file_mapping *mapping_at(const struct traced_process *process, uint64_t address)
+{
+    const struct file_mapping *mapping = vec_floor(&process->mappings, start, address);
+    return mapping && address < mapping->end ? mapping : NULL;
+}
+
+static bool is_still_mapped(uint32_t tid, const struct file_mapping *mapping)
+{
+    char link[PATH_MAX], target[PATH_MAX];
+    path_format(link, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
+    ssize_t size = readlink(link, target, sizeof target - 1);
+    target[MAX(size, 0)] = '\0';
+    return size < 0 ? errno != ENOENT : equal(target, mapping->path);
+}
+
+bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample)
+{
+    const struct file_mapping *checked[MOST_CHECKED],
+        *mapping = mapping_at(process, sample->sample.registers.pc);
+    size_t count = 0;
+    if (!mapping)
+        return false;
+    uint64_t lowest = process->mappings.items[0].start;
+    for (struct cursor words = cursor_over(sample->stack, HOST_BIG_ENDIAN);
+         !words.failed && count < MOST_CHECKED;) {
+        bool is_new = mapping && mapping->path;
+        for (size_t i = 0; is_new && i < count; i++)
+            is_new = checked[i] != mapping;
+        if (is_new && !is_still_mapped(tid, checked[count++] = mapping))
+            return false;
+        uint64_t word = cursor_u64(&words);
+        mapping = word >= lowest ? mapping_at(process, word) : NULL;
+    }
+    return true;
+}
+
+/* Nobody unloads the program itself, the C library or the loader. */
+static bool may_be_unloaded(const char *path, bool is_first)
+{
+    return !is_first && path[0] == '/' && !starts_with(base_name(path), "libc.so") &&
+           !starts_with(base_name(path), "ld-");
+}
+
+static sp_error *list_mappings(struct traced_process *process, char *lines)
+{
+    struct event event;
+    process->mappings.count = 0;
+    arena_reset(&process->paths);
+    for (const char *line; (line = next_line(&lines));) {
+        if (!event_from_maps_line(line, &event))
+            continue;
+        struct file_mapping mapping = {event.map.start, event.map.start + event.map.size, NULL};
+        if (may_be_unloaded((const char *)event.text.data, !process->mappings.count))
+            TRY(allocated(mapping.path =
+                              arena_string(&process->paths, (const char *)event.text.data)));
+        TRY(vec_push(&process->mappings, mapping));
+    }
+    return NULL;
+}
+
+sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process, uint32_t tid,
+                          const char *name)
+{
+    SCOPED_MEMORY byte_vec lines = {0};
+    int64_t start = monotonic_ns();
+    TRY(read_code_mappings(process->pid, tid, &lines));
+    int64_t cost = monotonic_ns() - start;
+    /* A large buffer tells many mappings from a reading that was merely preempted. */
+    bool is_costly = cost > CHEAP_REREAD_NS && lines.capacity > 1 << 17;
+    process->reread_after = is_costly ? start + PAUSE_FACTOR * cost : 0;
+    process->forced_after = is_costly ? start + FORCED_PAUSE_FACTOR * cost : 0;
+    process->is_unreadable = lines.count <= 1 && !process->mappings.count;
+    if (lines.count <= 1 || (lines.count == process->lines.count &&
+                             memcmp(lines.items, process->lines.items, lines.count) == 0))
+        return NULL;
+    process->lines.count = 0;
+    TRY(vec_append(&process->lines, lines.items, lines.count));
+    TRY(list_mappings(process, (char *)lines.items));
+    memcpy(lines.items, process->lines.items, lines.count);
+    struct event about = event_about(process->pid, tid, monotonic_ns());
+    TRY(announce_name(recorder, about, name, true));
+    return announce_mappings(recorder, about, (char *)lines.items);
+}

@@ -1,0 +1,28 @@
+/* A traced process's code mappings. No record announces a change, so they are read again. */
+#pragma once
+
+#include "libsample/base/keyed.h"
+#include "libsample/record/recorder.h"
+
+struct file_mapping {
+    uint64_t start, end;
+    const char *path; /* NULL where it cannot change, or cannot be checked */
+};
+
+struct traced_process {
+    uint32_t pid, thread_count;
+    byte_vec lines; /* as they were last read */
+    VEC(struct file_mapping) mappings;
+    struct arena paths;
+    int64_t reread_after; /* unless they are known to have changed */
+    int64_t forced_after; /* even then */
+    bool is_unreadable;
+    int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
+};
+
+void traced_process_free(struct traced_process *process);
+/* Whether the code at the sample's pc, and at each address on its stack, is as it was last read. */
+bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample);
+/* Posts them, after the thread's name, if they have changed. */
+MUST_USE sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process,
+                                   uint32_t tid, const char *name);

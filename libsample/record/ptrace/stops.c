@@ -1,0 +1,235 @@
+#include "stops.h"
+
+#include "sanitizers.h"
+#include "ticks.h"
+
+#include "libsample/record/announce.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+/* From taking a CPU to the start of a round. */
+#define WAKING_NS (20 * NS_PER_US)
+enum { SYSCALL_STOP = SIGTRAP | 0x80, PREEMPTIONS_COUNTED_TICKS = 256 };
+
+static bool is_stop_signal(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* A traced thread is woken even for a signal that it ignores. */
+static bool is_ignored(uint32_t tid, int signal)
+{
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    bool by_default =
+        signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+    return task_status_field(tid, "SigIgn", 16) & bit ||
+           (by_default && !(task_status_field(tid, "SigCgt", 16) & bit));
+}
+
+/* The terminal has stopped the command; the shell waits for us to stop too. */
+static void follow_job_control(void)
+{
+    sigset_t stops = job_control_signals();
+    pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+}
+
+static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee)
+{
+    uint32_t tid = (*tracee)->tid;
+    unsigned long former = tid;
+    ptrace(PTRACE_GETEVENTMSG, tid, 0, &former);
+    /* A thread that calls exec takes over the main thread's id, and brings its own times along. */
+    struct tracee *caller = former == tid ? NULL : keyed_find(&tracer->tracees, former);
+    if (caller) {
+        caller->is_replaced = (*tracee)->is_replaced = true;
+        TRY(tracer_retire(tracer, caller));
+    }
+    if (caller || tracer->awaits_exec) {
+        TRY(tracer_retire(tracer, keyed_find(&tracer->tracees, tid)));
+        tracer->awaits_exec = false;
+        TRY(tracer_add(tracer, tid, false, tracee));
+    }
+    struct traced_process *process = keyed_find(&tracer->processes, tid);
+    traced_process_free(process);
+    *process = (struct traced_process){.pid = tid, .thread_count = process->thread_count};
+    if (!tracee_read_status(*tracee))
+        return NULL;
+    struct event exec = event_about(tid, tid, 0);
+    exec.kind = EVENT_NAME;
+    exec.text = event_text((*tracee)->status.name);
+    exec.name.is_exec = exec.name.drops_mappings = true;
+    TRY(recorder_post(tracer->recorder, &exec));
+    TRY(sanitizers_check(tracer->recorder, tid));
+    /* Now, so that the program is opened before it can be replaced. */
+    return tracer_update_mappings(tracer, *tracee, NULL);
+}
+
+/* A thread that was already waiting for a CPU stands where it was preempted, or where it woke. */
+static bool was_waiting_at_tick(const struct tracer *tracer, const struct tracee *tracee,
+                                int64_t queued)
+{
+    int64_t stopped_at =
+        monotonic_ns() - (tracee_has_rivals(tracee, tracer->tick) ? tracer->queued_ns : 0);
+    int64_t moment = tracee->is_held ? ticker_time(&tracer->holders.ticker, tracee->active_at)
+                                     : tracee->woke_for_it_at - WAKING_NS;
+    return stopped_at - queued < moment;
+}
+
+/*
+ * Our own timer also wakes a thread whose sleep is about to end, which then stops on its way out of
+ * the call. Only the count of preemptions tells it from one that we caught working in the kernel.
+ */
+static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee, bool in_call)
+{
+    bool was_counting = tracer->tick < tracee->counts_preemptions_until;
+    if (!in_call && !was_counting)
+        return false;
+    int64_t before = tracee->preemptions;
+    tracee->preemptions = (int64_t)task_status_field(tracee->tid, "nonvoluntary_ctxt_switches", 10);
+    if (in_call)
+        tracee->counts_preemptions_until = tracer->tick + PREEMPTIONS_COUNTED_TICKS;
+    return in_call && (!was_counting || tracee->preemptions == before);
+}
+
+static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee,
+                            const struct stopped *stopped, struct sample_event sample)
+{
+    struct event event = {.sample = sample};
+    event.sample.wants_unwind = true;
+    event.sample.has_registers = stopped_registers(stopped, &event.sample.registers);
+    event.sample.ip = event.sample.registers.pc;
+    event.stack = read_stack(tracee->tid, event.sample.registers.values[arch_host()->sp],
+                             tracer->looker.buffer, tracer->looker.buffer_size);
+    TRY(tracer_update_mappings(tracer, tracee, &event));
+    tracee->is_at_last_stack = event.sample.source == STACK_OWN;
+    return tracee_post_sample(tracer->recorder, tracee, &event);
+}
+
+/* The stop that we asked for at a tick. `was_blocked` if the thread had just gone to sleep. */
+static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
+                             const struct stopped *stopped, bool was_blocked)
+{
+    struct run_times at_tick = tracee->latest;
+    bool has_run, was_in_wait = tracee->wait.is_open;
+    TRY(tracer_catch_up(tracer, tracee, &has_run));
+    int64_t period = tracer->holders.ticker.period,
+            queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
+    struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
+                                  .in_system_call = stopped_in_call(stopped)};
+    bool was_on_cpu = !has_just_woken(tracer, tracee, sample.in_system_call) && !was_blocked &&
+                      (tracee->is_held || !sample.in_system_call) &&
+                      !was_waiting_at_tick(tracer, tracee, queued);
+    /* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */
+    sample.count = (tracee->latest.on_cpu_ns - at_tick.on_cpu_ns) / period;
+    sample.weight =
+        sample.count * period + (was_on_cpu ? MAX(period - tracee->taken_ns, period / 4) : 0);
+    sample.count += was_on_cpu;
+    tracer->ticks_sampled += sample.count;
+    if (!sample.count && !tracer->recorder->options->wall)
+        return NULL;
+    TRY(post_stack(tracer, tracee, stopped, sample));
+    if (!tracer->recorder->options->wall || !tracee->is_at_last_stack)
+        return NULL;
+    /* While we hold a thread, it would rather be running. */
+    int64_t held =
+        monotonic_ns() - tracee->interrupted_at - (tracee->latest.on_cpu_ns - at_tick.on_cpu_ns);
+    return tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric,
+                                was_blocked || was_in_wait ? queued : MAX(held, queued));
+}
+
+/* Only a call that has been waiting through a look can have lost more than a tick. */
+static void keep_timeout(struct tracer *tracer, struct tracee *tracee,
+                         const struct stopped *stopped)
+{
+    bool has_run;
+    succeeded(tracer_catch_up(tracer, tracee, &has_run));
+    bool was_seen_waiting =
+        tracee->blocked_at && tracee->latest.slices == tracee->blocked_slices + 1;
+    timeout_begin(&tracee->timeout, stopped,
+                  was_seen_waiting ? tracee->blocked_at : monotonic_ns());
+}
+
+static sp_error *handle_registers(struct tracer *tracer, struct tracee *tracee, int signal,
+                                  int event)
+{
+    bool delivers = !event && signal != SYSCALL_STOP,
+         group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal),
+         between_calls = delivers || event == PTRACE_EVENT_STOP;
+    struct transfer *transfer = &tracee->transfer;
+    struct stopped stopped;
+    if (!stopped_read(&stopped, tracee->pid, tracee->tid))
+        return NULL;
+    if (transfer->is_active && signal == SYSCALL_STOP)
+        transfer_continue(transfer, &stopped);
+    else if (transfer->is_active)
+        transfer_end(transfer, &stopped);
+    else if (tracee->timeout.deadline && signal == SYSCALL_STOP)
+        timeout_continue(&tracee->timeout, &stopped);
+    bool failed = stopped_call_failed_early(&stopped);
+    bool was_blocked = between_calls && restart_interrupted_call(&stopped);
+    if (tracee->is_interrupted && event != PTRACE_EVENT_EXEC)
+        TRY(take_sample(tracer, tracee, &stopped, was_blocked));
+    bool is_short = between_calls && transfer_is_short(&stopped);
+    if (!between_calls || group_stop || tracer->is_leaving || (!is_short && !failed))
+        return NULL;
+    if (delivers && !is_ignored(tracee->tid, signal))
+        tracee->timeout = (struct timeout){0};
+    else if (is_short)
+        transfer_begin(transfer, &stopped);
+    else if (delivers)
+        keep_timeout(tracer, tracee, &stopped);
+    return NULL;
+}
+
+static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
+{
+    uint32_t tid = tracee->tid;
+    bool group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal);
+    if (event == PTRACE_EVENT_EXEC)
+        TRY(handle_exec(tracer, &tracee));
+    tracee->is_at_last_stack = false;
+    TRY(handle_registers(tracer, tracee, signal, event));
+    if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec) {
+        bool has_run;
+        TRY(tracer_catch_up(tracer, tracee, &has_run));
+        TRY(tracee_post_times(tracer->recorder, tracee));
+        tracee->is_exiting = true;
+    }
+    if (tracee->is_at_last_stack) {
+        tracee->resumed_slices = tracee->latest.slices;
+        tracee->taken_ns = monotonic_ns() - ticker_time(&tracer->holders.ticker, tracee->active_at);
+    }
+    tracee->is_interrupted = false;
+    if (tracee->timeout.deadline)
+        tracer->timeout_at = MIN(tracer->timeout_at, tracee->timeout.deadline);
+    bool watches_call = tracee->transfer.is_active || tracee->timeout.deadline;
+    ptrace(group_stop     ? PTRACE_LISTEN
+           : watches_call ? PTRACE_SYSCALL
+                          : PTRACE_CONT,
+           tid, 0, !event && signal != SYSCALL_STOP ? signal : 0);
+    if (group_stop && (pid_t)tid == tracer->recorder->command->pid)
+        follow_job_control();
+    return NULL;
+}
+
+sp_error *tracer_handle_stops(struct tracer *tracer)
+{
+    /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
+    int64_t until = ticker_time(&tracer->holders.ticker, tracer->tick + 1);
+    for (size_t handled = 0; handled < 16 || monotonic_ns() < until; handled++) {
+        int status = 0;
+        pid_t tid = command_wait(tracer->recorder->command, __WALL, &status);
+        tracer->has_backlog = tid > 0;
+        if (tid <= 0)
+            return NULL;
+        struct tracee *tracee = keyed_find(&tracer->tracees, (uint32_t)tid);
+        if (!tracee && WIFSTOPPED(status))
+            TRY(tracer_add(tracer, (uint32_t)tid, true, &tracee));
+        if (tracee)
+            TRY(WIFSTOPPED(status) ? handle_stop(tracer, tracee, WSTOPSIG(status), status >> 16)
+                                   : tracer_retire(tracer, tracee));
+    }
+    return NULL;
+}

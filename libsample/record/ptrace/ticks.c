@@ -1,0 +1,230 @@
+#include "ticks.h"
+
+#include "libsample/record/announce.h"
+
+#include <sys/ptrace.h>
+
+/* Longer than our own holds make a thread wait. */
+#define NOTABLE_WAIT_NS (600 * NS_PER_US)
+#define UNEXPLAINED_CPU_NS (300 * NS_PER_US)
+enum {
+    RIVALRY_TICKS = 30,
+    /* Of many threads, those that have not run for some ticks take turns at being looked at. */
+    MANY_THREADS = 48,
+    COLD_AFTER_TICKS = 100,
+    COLD_AFTER_TICKS_IN_CROWD = 4,
+    COLD_LOOKS_PER_TICK = 24,
+};
+
+/* A thread that has had one turn on a CPU since was, until that began, where it was last seen. */
+static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct run_times before)
+{
+    struct open_wait *wait = &tracee->wait;
+    int64_t queued = tracee->latest.runnable_ns - before.runnable_ns;
+    int64_t known_slices = wait->is_open ? before.slices : tracee->resumed_slices;
+    bool had_one_turn = tracee->latest.slices == known_slices + 1;
+    if (!wait->is_open) {
+        bool is_placed =
+            tracee->is_at_last_stack && had_one_turn && tracee->latest.slices > before.slices;
+        return is_placed && tracer->recorder->options->wall
+                   ? tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric,
+                                          queued)
+                   : NULL;
+    }
+    /* What followed its wake-up, we took for sleep. */
+    queued =
+        had_one_turn && wait->source != STACK_UNSEEN ? MIN(queued, wait->until - wait->since) : 0;
+    wait->until -= queued;
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    wait->is_open = false;
+    return tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric, queued);
+}
+
+sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *has_run)
+{
+    struct run_times before = tracee->latest;
+    *has_run = tracee_read_times(tracee);
+    if (!*has_run)
+        return NULL;
+    int64_t used = tracee->latest.on_cpu_ns - before.on_cpu_ns,
+            queued = tracee->latest.runnable_ns - before.runnable_ns;
+    tracer->seen_cpu_ns += used;
+    keyed_find(&tracer->processes, tracee->pid)->explained_ns += used;
+    if (queued > NOTABLE_WAIT_NS)
+        tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
+    tracee->taken_ns += tracee->latest.slices == tracee->resumed_slices + 1 ? queued : 0;
+    return end_wait(tracer, tracee, before);
+}
+
+/*
+ * Without a prompt hold, a stop is drawn to system calls, and to the kernel's tick, at which we may
+ * have got our CPU. Anywhere else it is still a fair sample, if of a later moment.
+ */
+static void ask_to_stop(struct tracer *tracer, struct tracee *tracee, bool is_cold)
+{
+    bool has_rivals = tracee_has_rivals(tracee, tracer->tick);
+    tracee->is_held =
+        !is_cold && holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick, has_rivals);
+    tracee->woke_for_it_at = tracer->holders.woke_at;
+    tracee->interrupted_at = monotonic_ns();
+    if (!tracee->is_held) {
+        tracee->cause = tracee->cause ? tracee->cause : UNSEEN_BUSY;
+        tracer->unheld += has_rivals;
+        if (tracer->holders.woke_at_kernel_tick)
+            return;
+    }
+    tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+}
+
+static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_cold, bool is_late)
+{
+    bool has_run;
+    int64_t now = monotonic_ns();
+    if (tracee->is_interrupted || tracee->is_exiting) {
+        tracee->wait.until = now;
+        return NULL;
+    }
+    TRY(tracer_catch_up(tracer, tracee, &has_run));
+    if (!has_run) {
+        /* Each tick stands for the half period on either side of it. */
+        const struct ticker *ticker = &tracer->holders.ticker;
+        tracee->wait.until = MAX(now, ticker_time(ticker, tracer->tick) + ticker->period / 2);
+        return NULL;
+    }
+    if (is_cold || is_late)
+        tracee->cause = is_cold ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
+    if (tracee->active_at != tracer->tick - 1 || !tracee->is_at_last_stack)
+        tracee->taken_ns = 0;
+    tracee->active_at = tracer->tick;
+    tracee->is_at_last_stack = false;
+    if (!tracee_read_status(tracee))
+        return NULL;
+    if (tracee->status.state == 'S' || tracee->status.state == 'D') {
+        tracee->blocked_at = now;
+        tracee->blocked_slices = tracee->latest.slices;
+    }
+    if (tracee->status.state != 'R' || tracee->timeout.deadline)
+        return NULL;
+    if (!tracee->transfer.is_active) {
+        ask_to_stop(tracer, tracee, is_cold);
+        return NULL;
+    }
+    struct event again = {.sample = {.count = 1,
+                                     .weight = tracer->holders.ticker.period,
+                                     .metric = tracer->recorder->sampling.metric_id,
+                                     .source = STACK_REPEATED,
+                                     .in_system_call = true}};
+    return tracee_post_sample(tracer->recorder, tracee, &again);
+}
+
+static bool is_cold(const struct tracer *tracer, const struct tracee *tracee)
+{
+    int64_t idle = tracer->tick - tracee->active_at;
+    return tracer->tracees.count > MANY_THREADS &&
+           idle >= (tracer->is_crowded ? COLD_AFTER_TICKS_IN_CROWD : COLD_AFTER_TICKS);
+}
+
+/* A process's own clock tells at once that some thread has run which we have not looked at. */
+static int64_t unexplained_cpu(struct tracer *tracer)
+{
+    int64_t unexplained = 0;
+    vec_each (process, &tracer->processes) {
+        int64_t before = process->cpu_ns;
+        if (process->thread_count <= MANY_THREADS ||
+            !process_cpu_time(process->pid, &process->cpu_ns))
+            continue;
+        process->explained_ns = before ? MIN(process->explained_ns - (process->cpu_ns - before),
+                                             tracer->holders.ticker.period)
+                                       : 0;
+        unexplained += MAX(-process->explained_ns, 0);
+    }
+    return unexplained;
+}
+
+static sp_error *look_at_cold(struct tracer *tracer)
+{
+    size_t count = tracer->tracees.count, looks = 0;
+    int64_t sought = unexplained_cpu(tracer), seen = tracer->seen_cpu_ns;
+    bool searches = sought > UNEXPLAINED_CPU_NS;
+    for (size_t i = 0; i < count && (searches || looks < COLD_LOOKS_PER_TICK); i++) {
+        struct tracee *tracee = &tracer->tracees.items[tracer->next_cold++ % count];
+        if (!is_cold(tracer, tracee))
+            continue;
+        looks++;
+        TRY(look_at(tracer, tracee, true, false));
+        searches &= sought - (tracer->seen_cpu_ns - seen) > UNEXPLAINED_CPU_NS;
+    }
+    /* The rest was used by threads that have ended, or since they were looked at. */
+    if (searches)
+        vec_each (process, &tracer->processes)
+            process->explained_ns = MAX(process->explained_ns, 0);
+    return NULL;
+}
+
+/*
+ * A wait that a prompt look finds stands for a whole tick. A late look is no fair sample, as we may
+ * have got our CPU just because the thread blocked; so the wait counts only from then on.
+ */
+static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
+{
+    const struct ticker *ticker = &tracer->holders.ticker;
+    bool was_running = tracee->active_at == tracer->tick &&
+                       (tracee->status.state == 'R' || tracee->status.state == 't');
+    if (tracee->wait.is_open || tracee->is_exiting || was_running || tracee->is_at_last_stack)
+        return NULL;
+    /* An uninterruptible wait puts off a stop that we have asked for. */
+    struct event event = event_about(tracee->pid, tracee->tid, 0);
+    if ((tracee->is_interrupted && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
+        look_at_wait(&tracer->looker, &event) == LOOK_AWAKE)
+        return NULL;
+    /* If it has had a turn since the tick, this is another wait than the one that it was in. */
+    struct tracee again = *tracee;
+    if (tracee_read_times(&again) && !tracee->is_interrupted)
+        return NULL;
+    int64_t tick_time = ticker_time(ticker, tracer->tick), now = (int64_t)event.time;
+    if (event.sample.source == STACK_OWN)
+        TRY(tracer_update_mappings(tracer, tracee, &event));
+    tracee->wait = (struct open_wait){.is_open = true,
+                                      .state = event.sample.state,
+                                      .source = event.sample.source == STACK_OWN ? STACK_REPEATED
+                                                                                 : STACK_UNSEEN,
+                                      .cause = event.sample.cause,
+                                      .since = is_prompt ? tick_time - ticker->period / 2 : now,
+                                      .until = is_prompt ? tick_time + ticker->period / 2 : now};
+    return tracee_post_sample(tracer->recorder, tracee, &event);
+}
+
+sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
+{
+    const struct ticker *ticker = &tracer->holders.ticker;
+    bool is_late = tick > tracer->tick + 1,
+         is_new_second =
+             ticker_time(ticker, tick) / NS_PER_S != ticker_time(ticker, tracer->tick) / NS_PER_S;
+    tracer->tick = tick;
+    if (tracer->awaits_exec)
+        return NULL;
+    size_t count = tracer->tracees.count, warm = 0;
+    holders_gather(&tracer->holders, tick);
+    /* The hold may end before the list does. */
+    size_t first = (size_t)hash_int((uint64_t)tick) >> 1;
+    for (size_t i = 0; i < count; i++) {
+        struct tracee *tracee = &tracer->tracees.items[(first + i) % count];
+        if (is_cold(tracer, tracee))
+            continue;
+        warm++;
+        TRY(look_at(tracer, tracee, false, is_late));
+    }
+    holders_release(&tracer->holders, tick);
+    if (warm > MANY_THREADS || is_new_second)
+        tracer->is_crowded = warm > MANY_THREADS;
+    if (warm < count)
+        TRY(look_at_cold(tracer));
+    for (size_t i = 0; i < count && tracer->recorder->options->wall; i++) {
+        struct tracee *tracee = &tracer->tracees.items[i];
+        bool is_fair = tracee->active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
+        TRY(look_for_wait(tracer, tracee, tracer->holders.home_is_prompt && is_fair));
+        if (is_new_second)
+            TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    }
+    return NULL;
+}

@@ -1,0 +1,99 @@
+#include "timeouts.h"
+
+#include "libsample/record/procfs.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Newer than some of the headers that this builds against. */
+enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438, EPOLL_PWAIT2 = 441 };
+#define LONGEST_SECONDS (INT64_C(1) << 32)
+
+static int64_t timespec_at(const struct stopped *thread, uint64_t address)
+{
+    struct timespec time;
+    bool is_read =
+        address &&
+        read_stack(thread->tid, address, (uint8_t *)&time, sizeof time).size == sizeof time;
+    return is_read && time.tv_sec < LONGEST_SECONDS ? time.tv_sec * NS_PER_S + time.tv_nsec : 0;
+}
+
+static int64_t socket_timeout(const struct stopped *thread, int option)
+{
+    SCOPED_FD process = (int)syscall(PIDFD_OPEN, thread->pid, 0);
+    SCOPED_FD socket = (int)syscall(PIDFD_GETFD, process, (int)thread->registers.rdi, 0);
+    struct timeval time;
+    if (getsockopt(socket, SOL_SOCKET, option, &time, &(socklen_t){sizeof time}) != 0 ||
+        time.tv_sec >= LONGEST_SECONDS)
+        return 0;
+    return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
+}
+
+/* Of the calls that fail with EINTR though no handler has run (signal(7)); 0 if it has none. */
+static int64_t timeout_of(const struct stopped *thread, int64_t *result)
+{
+    const struct user_regs_struct *r = &thread->registers;
+    *result = -EAGAIN;
+    switch (r->orig_rax) {
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        *result = 0;
+        return (int)r->r10 * NS_PER_MS;
+    case EPOLL_PWAIT2:
+        *result = 0;
+        return timespec_at(thread, r->r10);
+    case SYS_io_getevents:
+        *result = 0;
+        return timespec_at(thread, r->r8);
+    case SYS_rt_sigtimedwait:
+        return timespec_at(thread, r->rdx);
+    case SYS_semtimedop:
+        return timespec_at(thread, r->r10);
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_accept:
+    case SYS_accept4:
+        return socket_timeout(thread, SO_RCVTIMEO);
+    case SYS_connect:
+        *result = -EINPROGRESS;
+        return socket_timeout(thread, SO_SNDTIMEO);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+        return socket_timeout(thread, SO_SNDTIMEO);
+    default:
+        return 0;
+    }
+}
+
+void timeout_begin(struct timeout *timeout, const struct stopped *thread, int64_t since)
+{
+    int64_t result, length = timeout->deadline ? 0 : timeout_of(thread, &result);
+    if (length > 0)
+        *timeout = (struct timeout){since + length, result, thread->registers.orig_rax,
+                                    thread->registers.rip, false};
+}
+
+void timeout_continue(struct timeout *timeout, struct stopped *thread)
+{
+    struct user_regs_struct *r = &thread->registers;
+    int64_t result = (int64_t)r->rax;
+    bool is_same_call = r->orig_rax == timeout->call && r->rip == timeout->pc;
+    bool is_entry = result == -ENOSYS;
+    timeout->is_broken_off = false;
+    if (is_same_call && (is_entry || (result == -EINTR && monotonic_ns() < timeout->deadline)))
+        return;
+    if (is_same_call && result == -EINTR) {
+        r->rax = (uint64_t)timeout->result;
+        stopped_write(thread);
+    }
+    *timeout = (struct timeout){0};
+}

@@ -1,0 +1,98 @@
+#include "tracee.h"
+
+#include "libsample/record/announce.h"
+
+static bool parse_times(const char *text, struct run_times *times)
+{
+    char *at;
+    times->on_cpu_ns = strtoll(text, &at, 10);
+    times->runnable_ns = strtoll(at, &at, 10);
+    times->slices = strtoll(at, &at, 10);
+    return true;
+}
+
+bool run_times_read(int fd, struct run_times *times)
+{
+    char text[96];
+    return read_again(fd, text, sizeof text) && parse_times(text, times);
+}
+
+void tracee_close(struct tracee *tracee)
+{
+    release_fd(&tracee->status_fd);
+    release_fd(&tracee->times_fd);
+    tracee->status_fd = tracee->times_fd = -1;
+}
+
+static bool read_file(const struct tracee *tracee, int fd, const char *name, char *text,
+                      size_t size)
+{
+    return fd >= 0 ? read_again(fd, text, size)
+                   : task_read(tracee->pid, tracee->tid, name, text, size);
+}
+
+bool tracee_read_times(struct tracee *tracee)
+{
+    char text[96];
+    struct run_times before = tracee->latest, *now = &tracee->latest;
+    return !tracee->is_replaced &&
+           read_file(tracee, tracee->times_fd, "schedstat", text, sizeof text) &&
+           parse_times(text, now) &&
+           (now->on_cpu_ns != before.on_cpu_ns || now->slices != before.slices);
+}
+
+bool tracee_read_status(struct tracee *tracee)
+{
+    char text[1024];
+    return read_file(tracee, tracee->status_fd, "stat", text, sizeof text) &&
+           task_status_parse(text, &tracee->status);
+}
+
+sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
+{
+    struct event event = event_about(tracee->pid, tracee->tid, monotonic_ns());
+    event.kind = EVENT_TIMES;
+    event.times = (struct times_event){tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns,
+                                       tracee->latest.runnable_ns - tracee->posted.runnable_ns,
+                                       tracee->cause, tracee->is_exiting};
+    recorder->counted += event.times.on_cpu_ns;
+    tracee->posted = tracee->latest;
+    tracee->cause = UNSEEN_UNEXPLAINED;
+    return recorder_post(recorder, &event);
+}
+
+sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, struct event *event)
+{
+    TRY(tracee_post_times(recorder, tracee));
+    event->kind = EVENT_SAMPLE;
+    event->pid = tracee->pid;
+    event->tid = tracee->tid;
+    event->time = (uint64_t)monotonic_ns();
+    event->sample.is_estimate = true;
+    return recorder_post(recorder, event);
+}
+
+sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee, uint32_t metric,
+                               int64_t length)
+{
+    struct event event = {
+        .sample = {
+            .weight = length, .metric = metric, .state = STATE_RUNNABLE, .source = STACK_REPEATED}};
+    return length > 0 ? tracee_post_sample(recorder, tracee, &event) : NULL;
+}
+
+sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, uint32_t metric)
+{
+    struct open_wait *wait = &tracee->wait;
+    if (!wait->is_open || wait->until <= wait->since)
+        return NULL;
+    int64_t period = recorder->sampling.period_ns;
+    struct event event = {.sample = {.count = (wait->until - wait->since + period / 2) / period,
+                                     .weight = wait->until - wait->since,
+                                     .metric = metric,
+                                     .state = wait->state,
+                                     .source = wait->source,
+                                     .cause = wait->cause}};
+    wait->since = wait->until;
+    return tracee_post_sample(recorder, tracee, &event);
+}

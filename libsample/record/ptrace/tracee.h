@@ -1,0 +1,69 @@
+/* One traced thread, and what is known of its time. */
+#pragma once
+
+#include "syscalls.h"
+#include "timeouts.h"
+
+#include "libsample/record/procfs.h"
+#include "libsample/record/recorder.h"
+
+/* From the thread's schedstat file. A wait for a CPU is added only once it is over. */
+struct run_times {
+    int64_t on_cpu_ns, runnable_ns, slices;
+};
+
+bool run_times_read(int fd, struct run_times *times);
+
+/* A wait whose stack has been posted, and the part of it that is certain but not posted yet. */
+struct open_wait {
+    bool is_open;
+    uint8_t state, source, cause;
+    int64_t since, until;
+};
+
+struct tracee {
+    uint32_t pid, tid;
+    int status_fd, times_fd;   /* -1 where each reading opens the file anew */
+    struct task_status status; /* when it was last seen to have run */
+    char posted_name[64];
+    uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
+
+    struct run_times latest, posted;
+    enum unseen_cause cause;  /* why ticks were missed since its times were last posted */
+    int64_t active_at;        /* the last tick by which it had run */
+    int64_t has_rivals_until; /* a tick; set when it has had to wait for a CPU */
+    struct open_wait wait;
+    int64_t blocked_at, blocked_slices; /* when it was last found newly blocked */
+
+    bool is_interrupted; /* we await a stop that we have asked for */
+    bool is_held;        /* its CPU was, when we asked */
+    int64_t woke_for_it_at, interrupted_at;
+    bool is_exiting;
+    bool is_replaced;      /* by an exec, so its files now show another thread */
+    int64_t taken_ns;      /* what our last stop took from the time between two ticks */
+    bool is_at_last_stack; /* it was resumed there, and has not been seen to run since */
+    int64_t resumed_slices;
+    int64_t preemptions, counts_preemptions_until;
+    struct transfer transfer;
+    struct timeout timeout;
+};
+
+static inline bool tracee_has_rivals(const struct tracee *tracee, int64_t tick)
+{
+    return tick < tracee->has_rivals_until;
+}
+
+void tracee_close(struct tracee *tracee);
+/* Reads its times afresh; true if it has run since the last reading. */
+bool tracee_read_times(struct tracee *tracee);
+bool tracee_read_status(struct tracee *tracee);
+MUST_USE sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee);
+/* Posts an estimate, behind the times that it is paid from. */
+MUST_USE sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee,
+                                      struct event *event);
+/* Time off the CPU, at the stack that was posted last. */
+MUST_USE sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee,
+                                        uint32_t metric, int64_t length);
+/* Posts what is certain of its wait so far. */
+MUST_USE sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee,
+                                     uint32_t metric);

@@ -1,0 +1,108 @@
+#include "tracer.h"
+
+#include "libsample/record/announce.h"
+
+enum { FEW_THREADS = 64 };
+
+static sp_error *post_birth(struct tracer *tracer, const struct tracee *tracee, bool is_new)
+{
+    struct event event = event_about(tracee->pid, tracee->tid, 0);
+    event.kind = is_new ? EVENT_FORK : EVENT_FOUND;
+    event.fork.parent_pid = event.fork.parent_tid =
+        tracee->tid == tracee->pid ? tracee->status.parent : tracee->pid;
+    if (is_new)
+        TRY(command_note_birth(tracer->recorder->command, tracee->tid));
+    return recorder_post(tracer->recorder, &event);
+}
+
+sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tracee **result)
+{
+    uint32_t pid = (uint32_t)task_status_field(tid, "Tgid", 10);
+    size_t count = tracer->tracees.count;
+    TRY(keyed_add(
+        &tracer->tracees, tid,
+        (struct tracee){
+            .pid = pid, .tid = tid, .status_fd = -1, .times_fd = -1, .active_at = tracer->tick}));
+    struct tracee *tracee = *result = vec_last(&tracer->tracees);
+    if (count < tracer->kept_descriptors)
+        tracee->times_fd = task_open(pid, tid, "schedstat");
+    if (count < MIN(tracer->kept_descriptors, (size_t)FEW_THREADS))
+        tracee->status_fd = task_open(pid, tid, "stat");
+    tracee_read_status(tracee);
+    if (!is_new) {
+        tracee_read_times(tracee);
+        tracee->posted = tracee->latest;
+        tracee->blocked_at = monotonic_ns();
+        tracee->blocked_slices = tracee->latest.slices;
+    }
+    struct traced_process *process = keyed_find(&tracer->processes, pid);
+    if (process)
+        process->thread_count++;
+    else
+        TRY(keyed_add(&tracer->processes, pid,
+                      (struct traced_process){.pid = pid, .thread_count = 1}));
+    return tracer->awaits_exec ? NULL : post_birth(tracer, tracee, is_new);
+}
+
+sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
+{
+    struct recorder *recorder = tracer->recorder;
+    struct event exit = event_about(tracee->pid, tracee->tid, 0);
+    exit.kind = EVENT_EXIT;
+    if (!tracee_read_times(tracee))
+        tracee->wait.until = monotonic_ns();
+    if (!tracer->awaits_exec) {
+        TRY(tracee_flush_wait(recorder, tracee, tracer->looker.wall_metric));
+        TRY(tracee_post_times(recorder, tracee));
+        TRY(recorder_post(recorder, &exit));
+    }
+    struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    tracee_close(tracee);
+    keyed_remove(&tracer->tracees, tracee);
+    if (!--process->thread_count) {
+        traced_process_free(process);
+        keyed_remove(&tracer->processes, process);
+    }
+    return NULL;
+}
+
+/* New code cannot run without a page fault; but that may have been another thread's. */
+sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, struct event *sample)
+{
+    const struct task_status *status = &tracee->status;
+    struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    if (!equal(tracee->posted_name, status->name))
+        TRY(announce_name(tracer->recorder, event_about(tracee->pid, tracee->tid, 0), status->name,
+                          false));
+    memcpy(tracee->posted_name, status->name, sizeof tracee->posted_name);
+    int64_t now = monotonic_ns();
+    bool may_differ = !process->mappings.count || status->faults != tracee->mapped_faults ||
+                      status->memory_size != tracee->mapped_size;
+    bool rereads = may_differ && now >= process->reread_after;
+    bool is_stale = !rereads && sample && !mappings_hold(process, tracee->tid, sample);
+    if (rereads || (is_stale && now >= process->forced_after)) {
+        tracee->mapped_faults = status->faults;
+        tracee->mapped_size = status->memory_size;
+        TRY(mappings_reread(tracer->recorder, process, tracee->tid, status->name));
+        is_stale = false;
+    }
+    if (sample && (is_stale || process->is_unreadable)) {
+        sample->sample.source = STACK_UNSEEN;
+        sample->sample.cause = is_stale ? UNSEEN_BUSY : UNSEEN_PRIVILEGED;
+        sample->stack.size = 0;
+    }
+    return NULL;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    holders_stop(&tracer->holders);
+    looker_free(&tracer->looker);
+    vec_each (tracee, &tracer->tracees)
+        tracee_close(tracee);
+    vec_each (process, &tracer->processes)
+        traced_process_free(process);
+    release_fd(&tracer->own_times_fd);
+    keyed_free(&tracer->tracees);
+    keyed_free(&tracer->processes);
+}

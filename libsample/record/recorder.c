@@ -1,0 +1,41 @@
+#include "recorder.h"
+
+#include "libsample/base/text.h"
+
+void recorder_free(struct recorder *recorder)
+{
+    event_queue_free(&recorder->queue);
+    vec_free(&recorder->processes);
+    vec_free(&recorder->watched);
+    vec_free(&recorder->command_environment);
+    vec_free(&recorder->notes);
+    arena_free(&recorder->arena);
+}
+
+sp_error *recorder_post(struct recorder *recorder, const struct event *event)
+{
+    if (event->time)
+        return event_queue_push(&recorder->queue, event);
+    struct event timed = *event;
+    timed.time = (uint64_t)monotonic_ns();
+    return event_queue_push(&recorder->queue, &timed);
+}
+
+sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slot)
+{
+    *slot = recorder->watched.count;
+    return vec_push(&recorder->watched, (struct pollfd){.fd = fd, .events = POLLIN});
+}
+
+sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format, ...)
+{
+    vec_each (note, &recorder->notes)
+        if (equal(note->code, code))
+            return NULL;
+    SCOPED_TEXT text = {0};
+    TEXT_ADD_ARGUMENTS(&text, format);
+    TRY(text_check(&text));
+    struct note note = {code, arena_string(&recorder->arena, text_string(&text))};
+    TRY(allocated(note.message));
+    return vec_push(&recorder->notes, note);
+}

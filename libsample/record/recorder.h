@@ -1,0 +1,72 @@
+/* What the sources of one recording share. It belongs to the sampling thread. */
+#pragma once
+
+#include "command.h"
+
+#include "libsample/base/arena.h"
+#include "libsample/trace/event_queue.h"
+#include "libsample/trace/trace.h"
+
+#include <poll.h>
+
+struct note {
+    const char *code, *message;
+};
+
+/* Set by the engine before the recording starts. */
+struct sampling {
+    const char *engine;
+    sp_metric metric;
+    uint32_t metric_id;
+    int64_t period_ns; /* 0 if an event is sampled, and not time */
+    bool sees_kernel;
+    size_t switch_ring_size; /* what the perf engine has left for waits */
+};
+
+struct recorder {
+    const struct record_options *options;
+    struct trace *trace; /* for trace_add_metric() alone */
+    struct command *command;
+    id_vec processes; /* those to attach to; none for a command */
+    struct event_queue queue;
+    VEC(struct pollfd) watched; /* a round starts when one of them is readable */
+    struct sampling sampling;
+    bool reaps_children;            /* a source calls wait(2) itself */
+    bool child_signalled;           /* in this round */
+    string_vec command_environment; /* NAME=VALUE, in place of our own */
+
+    /* Once the sources have stopped: */
+    int64_t counted; /* the sampled metric's total by the engine's own count */
+    bool counts_stolen_time;
+    VEC(struct note) notes;
+    struct arena arena;
+};
+
+void recorder_free(struct recorder *recorder);
+
+/* Copies an event into the queue. One without a time happens now. */
+MUST_USE sp_error *recorder_post(struct recorder *recorder, const struct event *event);
+/* *slot is its place in `watched`. */
+MUST_USE sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slot);
+/* A warning for the profile. */
+MUST_USE sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format,
+                                 ...) PRINTF_LIKE(3);
+
+static inline bool recorder_follows_command(const struct recorder *recorder)
+{
+    return !recorder->options->pids.count && !recorder->options->whole_machine;
+}
+
+/* A traced command can stop only with our help, so its tracer holds these back until it has. */
+static inline sigset_t job_control_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTSTP);
+    sigaddset(&signals, SIGTTIN);
+    sigaddset(&signals, SIGTTOU);
+    return signals;
+}
+
+#define CPU_METRIC ((sp_metric){"cpu", "nanoseconds"})
+#define WALL_METRIC ((sp_metric){"wall", "nanoseconds"})

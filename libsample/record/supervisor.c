@@ -1,0 +1,273 @@
+#include "supervisor.h"
+
+#include "clock.h"
+#include "ending.h"
+#include "roster.h"
+#include "source.h"
+
+#include <sys/signalfd.h>
+
+#define SHORTEST_CHECK_NS NS_PER_MS
+#define LONGEST_CHECK_NS (50 * NS_PER_MS)
+
+struct supervisor {
+    struct session *session;
+    struct recorder *recorder;
+    VEC(struct source) sources;
+    struct roster roster;
+    struct ending ending;
+    int child_signals;
+    size_t signal_slot, child_slot;
+    int64_t check_interval_ns, checked_at_ns, wanted_cpu_ns;
+};
+
+static void drop_last_source(struct supervisor *supervisor)
+{
+    struct source *source = &supervisor->sources.items[--supervisor->sources.count];
+    if (source->kind->free)
+        source->kind->free(source);
+    free(source->state);
+}
+
+static void supervisor_free(struct supervisor *supervisor)
+{
+    while (supervisor->sources.count)
+        drop_last_source(supervisor);
+    vec_free(&supervisor->sources);
+    roster_free(&supervisor->roster);
+    release_fd(&supervisor->ending.signals);
+    release_fd(&supervisor->child_signals);
+}
+
+static sp_error *add_source(struct supervisor *supervisor, const struct source_kind *kind,
+                            bool *denied)
+{
+    struct source source = {.kind = kind, .recorder = supervisor->recorder};
+    TRY(vec_reserve(&supervisor->sources, supervisor->sources.count + 1));
+    TRY(allocated(source.state = calloc(1, kind->state_size)));
+    TRY(vec_push(&supervisor->sources, source));
+    return kind->prepare(vec_last(&supervisor->sources), denied);
+}
+
+static sp_error *add_ptrace(struct supervisor *supervisor)
+{
+#ifdef __x86_64__
+    return add_source(supervisor, &ptrace_source, &(bool){false});
+#else
+    (void)supervisor;
+    return error_argument("the ptrace engine runs on x86-64 only");
+#endif
+}
+
+static sp_error *choose_sources(struct supervisor *supervisor)
+{
+    const struct record_options *options = supervisor->recorder->options;
+    if (options->engine == ENGINE_PTRACE)
+        return add_ptrace(supervisor);
+    bool denied = false;
+    sp_error *error = add_source(supervisor, &perf_source, &denied);
+    if (!error && options->wall)
+        error = add_source(supervisor, &waits_source, &denied);
+    if (!error || !denied || options->engine == ENGINE_PERF || options->whole_machine ||
+        options->event)
+        return error;
+    while (supervisor->sources.count)
+        drop_last_source(supervisor);
+    supervisor->recorder->notes.count = 0;
+    supervisor->session->fallback_cause = error;
+    return add_ptrace(supervisor);
+}
+
+static sp_error *start_sources(struct supervisor *supervisor)
+{
+    struct recorder *recorder = supervisor->recorder;
+    TRY(choose_sources(supervisor));
+    if (recorder->options->command)
+        TRY(command_fork(recorder->command, recorder->options, &recorder->command_environment));
+    vec_each (source, &supervisor->sources)
+        if (source->kind->start)
+            TRY(source->kind->start(source));
+    return NULL;
+}
+
+static sp_error *watch_signals(struct supervisor *supervisor)
+{
+    sigset_t signals = stop_signals();
+    supervisor->ending.signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    supervisor->child_signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (supervisor->ending.signals < 0 || supervisor->child_signals < 0)
+        return error_system("cannot watch for signals");
+    TRY(recorder_watch(supervisor->recorder, supervisor->ending.signals, &supervisor->signal_slot));
+    return recorder_watch(supervisor->recorder, supervisor->child_signals, &supervisor->child_slot);
+}
+
+static sp_error *start(struct supervisor *supervisor)
+{
+    struct session *session = supervisor->session;
+    TRY(watch_signals(supervisor));
+    sp_error *error = start_sources(supervisor);
+    if (error && session->fallback_cause)
+        return error_context(error, "cannot record: %s", sp_error_message(session->fallback_cause));
+    TRY(error);
+    /* Not before the fork, or the command would inherit it. */
+    wake_promptly();
+    targets_start(&session->targets);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    session->start_unix_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
+    supervisor->checked_at_ns = session->start_ns = monotonic_ns();
+    command_release(&session->command);
+    return NULL;
+}
+
+/* Whatever an event from before `until` depends on had been posted by the end of collecting. */
+static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
+{
+    struct channel *channel = &supervisor->session->channel;
+    for (;;) {
+        SCOPED_MEMORY struct event *event =
+            event_queue_pop(&supervisor->recorder->queue, (uint64_t)until);
+        if (!event)
+            return NULL;
+        if (event->kind == EVENT_FORK)
+            TRY(command_note_birth(supervisor->recorder->command, event->tid));
+        TRY(roster_observe(&supervisor->roster, event, channel));
+        vec_each (source, &supervisor->sources)
+            if (source->kind->observe)
+                TRY(source->kind->observe(source, event));
+        TRY(channel_send_owned(channel, TAKE(event)));
+    }
+}
+
+static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
+{
+    struct recorder *recorder = supervisor->recorder;
+    int64_t now = monotonic_ns();
+    vec_each (source, &supervisor->sources) {
+        int64_t own = source->kind->deadline ? source->kind->deadline(source, now) : deadline;
+        deadline = MIN(deadline, own);
+    }
+    struct timespec timeout = timespec_of(MAX(deadline - now, 0));
+    ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
+    struct signalfd_siginfo signal;
+    recorder->child_signalled = recorder->watched.items[supervisor->child_slot].revents &&
+                                read(supervisor->child_signals, &signal, sizeof signal) > 0;
+}
+
+static sp_error *run_round(struct supervisor *supervisor, int64_t now)
+{
+    vec_each (source, &supervisor->sources)
+        if (source->kind->collect)
+            TRY(source->kind->collect(source, now));
+    TRY(pass_on(supervisor, now));
+    vec_each (source, &supervisor->sources)
+        if (source->kind->act)
+            TRY(source->kind->act(source, now));
+    if (supervisor->roster.open_gaps) {
+        SCOPED_MEMORY id_vec present = {0};
+        TRY(targets_list(&supervisor->session->targets, &present));
+        TRY(roster_refresh(&supervisor->roster, &present));
+    }
+    if (supervisor->recorder->child_signalled && !supervisor->recorder->reaps_children) {
+        TRY(roster_follow_hidden(&supervisor->roster));
+        command_reap(supervisor->recorder->command);
+    }
+    return NULL;
+}
+
+static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over)
+{
+    struct session *session = supervisor->session;
+    struct command *command = &session->command;
+    if (!session->options->wall && !session->options->whole_machine &&
+        roster_wants_cpu(&supervisor->roster))
+        supervisor->wanted_cpu_ns += now - supervisor->checked_at_ns;
+    supervisor->checked_at_ns = now;
+    supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, LONGEST_CHECK_NS);
+    TRY(roster_follow_hidden(&supervisor->roster));
+    TRY(recorder_post(supervisor->recorder, &(struct event){.kind = EVENT_CLOCK}));
+    TRY(ending_check(&supervisor->ending, session, is_over));
+    if (*is_over)
+        session_lower(session, SESSION_WANTS_CHECKPOINT);
+    command_check_start(command);
+    if ((!command->has_started && command->pid) || session_has(session, SESSION_STARTED))
+        return NULL;
+    session_raise(session, SESSION_STARTED);
+    return channel_flush(&session->channel, true);
+}
+
+static sp_error *serve(struct supervisor *supervisor)
+{
+    struct session *session = supervisor->session;
+    const struct command *command = &session->command;
+    int64_t duration = session->options->duration_ns;
+    for (bool is_over = false; !is_over;) {
+        bool had_exited = command->has_exited, had_children = command->children_remain;
+        int64_t next_check = MIN(supervisor->checked_at_ns + supervisor->check_interval_ns,
+                                 duration ? session->start_ns + duration : INT64_MAX);
+        sleep_until_needed(supervisor, next_check);
+        int64_t now = monotonic_ns();
+        TRY(run_round(supervisor, now));
+        if (now >= next_check || command->has_exited != had_exited ||
+            command->children_remain != had_children ||
+            supervisor->recorder->watched.items[supervisor->signal_slot].revents)
+            TRY(check(supervisor, now, &is_over));
+        TRY(channel_flush(&session->channel, false));
+    }
+    return NULL;
+}
+
+static sp_error *finish(struct supervisor *supervisor)
+{
+    struct session *session = supervisor->session;
+    struct recorder *recorder = supervisor->recorder;
+    session->end_ns = monotonic_ns();
+    session->wanted_cpu =
+        (double)supervisor->wanted_cpu_ns / (double)(session->end_ns - session->start_ns);
+    vec_each (source, &supervisor->sources)
+        if (source->kind->stop)
+            TRY(source->kind->stop(source));
+    TRY(roster_follow_hidden(&supervisor->roster));
+    struct event end = {.kind = EVENT_END, .time = (uint64_t)monotonic_ns()};
+    TRY(targets_read(&session->targets));
+    TRY(pass_on(supervisor, INT64_MAX));
+    end.end = (struct end_event){.total = targets_total(&session->targets),
+                                 .system_ns = session->targets.used.system_ns,
+                                 .hides_kernel = !recorder->sampling.sees_kernel &&
+                                                 recorder->sampling.period_ns};
+    end.end.uncounted_ns = MAX(end.end.total - usage_total(session->targets.used), 0);
+    struct event hidden = {.kind = EVENT_MISSED, .time = end.time};
+    hidden.missed.cause = UNSEEN_PRIVILEGED;
+    hidden.missed.amount = end.end.total - recorder->counted - supervisor->roster.hidden_cpu_ns;
+    if (supervisor->roster.has_hidden)
+        TRY(channel_send(&session->channel, &hidden));
+    TRY(channel_send(&session->channel, &end));
+    return channel_flush(&session->channel, true);
+}
+
+static sp_error *sample(struct session *session)
+{
+    SCOPED(supervisor_free)
+    struct supervisor supervisor = {.session = session,
+                                    .recorder = &session->recorder,
+                                    .roster.recorder = &session->recorder,
+                                    .ending.signals = -1,
+                                    .child_signals = -1,
+                                    .check_interval_ns = SHORTEST_CHECK_NS};
+    sp_error *error = start(&supervisor);
+    error = error ? error : serve(&supervisor);
+    error = error ? error : finish(&supervisor);
+    /* The receiver need not wait for counters to close, which takes a while. */
+    channel_close(&session->channel);
+    return error;
+}
+
+void *supervise(void *context)
+{
+    struct session *session = context;
+    pthread_setname_np(pthread_self(), "sampler");
+    session->error = sample(session);
+    return NULL;
+}

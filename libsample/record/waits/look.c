@@ -1,0 +1,71 @@
+#include "look.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/record/procfs.h"
+
+#include <errno.h>
+
+sp_error *looker_start(struct looker *looker, struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    looker->recorder = recorder;
+    looker->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
+    TRY(allocate(looker->buffer, looker->buffer_size));
+    return options->wall
+               ? trace_add_metric(recorder->trace, WALL_METRIC, METRIC_WALL, &looker->wall_metric)
+               : NULL;
+}
+
+/* The file reads "running", or ends in the stack pointer and the program counter. */
+static bool parse_position(const char *text, struct registers *registers)
+{
+    const char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+    if (!sp)
+        return false;
+    registers->pc = strtoull(pc, NULL, 16);
+    register_set(registers, arch_host()->sp, strtoull(sp, NULL, 16));
+    return registers->pc != 0;
+}
+
+enum look_result look_at_wait(struct looker *looker, struct event *event)
+{
+    char before[256], after[256];
+    struct sample_event *sample = &event->sample;
+    struct task_status status;
+    *sample = (struct sample_event){.metric = looker->wall_metric, .source = STACK_UNSEEN};
+    SCOPED_FD position = task_open(event->pid, event->tid, "syscall");
+    bool denied =
+        !read_again(position, before, sizeof before) && (errno == EPERM || errno == EACCES);
+    if (!denied) {
+        if (!parse_position(before, &sample->registers))
+            return LOOK_AWAKE;
+        event->stack = read_stack(event->tid, sample->registers.values[arch_host()->sp],
+                                  looker->buffer, looker->buffer_size);
+        /* If the thread has moved on meanwhile, the copy may mix two stacks. */
+        if (!read_again(position, after, sizeof after) || !equal(before, after))
+            return LOOK_AWAKE;
+        sample->source = STACK_OWN;
+        sample->has_registers = sample->wants_unwind = true;
+    }
+    event->time = (uint64_t)monotonic_ns();
+    if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
+        return LOOK_AWAKE;
+    sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
+    sample->cause = UNSEEN_DENIED;
+    looker->was_denied |= denied;
+    return LOOK_BLOCKED;
+}
+
+sp_error *looker_stop(const struct looker *looker)
+{
+    return looker->was_denied
+               ? recorder_note(looker->recorder, "waits-hidden",
+                               "the stacks of waiting threads could not be read, which takes the "
+                               "right to ptrace them; they stand under " FRAME_UNSAMPLED)
+               : NULL;
+}
+
+void looker_free(struct looker *looker)
+{
+    free(TAKE(looker->buffer));
+}

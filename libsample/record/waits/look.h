@@ -1,0 +1,24 @@
+/* Reading where a blocked thread is, through /proc, without waking it. Both engines use it. */
+#pragma once
+
+#include "libsample/record/recorder.h"
+
+enum look_result {
+    LOOK_AWAKE,   /* it is running, or waits for a CPU, or has gone */
+    LOOK_BLOCKED, /* the event has its state, and its stack unless that may not be read */
+};
+
+struct looker {
+    struct recorder *recorder;
+    uint8_t *buffer; /* for a copy of a stack, which an event borrows */
+    size_t buffer_size;
+    uint32_t wall_metric;
+    bool was_denied;
+};
+
+/* Declares the metric, if waits are recorded. */
+MUST_USE sp_error *looker_start(struct looker *looker, struct recorder *recorder);
+/* Fills in the `time`, `sample` and `stack` of an event about a thread. */
+enum look_result look_at_wait(struct looker *looker, struct event *event);
+MUST_USE sp_error *looker_stop(const struct looker *looker);
+void looker_free(struct looker *looker);

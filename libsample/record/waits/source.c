@@ -1,0 +1,180 @@
+/*
+ * Waits, for the perf engine. Context-switch records say exactly when each thread is off the CPU;
+ * at each tick, a look at those that have newly blocked says where.
+ */
+#include "look.h"
+
+#include "libsample/base/keyed.h"
+#include "libsample/record/announce.h"
+#include "libsample/record/clock.h"
+#include "libsample/record/perf/stream.h"
+#include "libsample/record/procfs.h"
+#include "libsample/record/source.h"
+
+enum {
+    MAX_TICK_RATE = 2000,
+    CHECKS_PER_TICK = 4, /* threads in a known wait take turns at being asked if they were woken */
+    LOOKS_PER_ROUND = 64,
+};
+
+enum knowledge { AWAKE, UNSURE, IN_UNSEEN_WAIT, IN_SEEN_WAIT };
+
+struct watched_thread {
+    uint32_t pid, tid;
+    enum knowledge knowledge;
+};
+
+struct waits {
+    struct stream switches;
+    struct looker looker;
+    KEYED(struct watched_thread) threads;
+    struct ticker ticker;
+    int64_t tick;
+    int64_t usual_delay_ns; /* from a tick to its first look */
+    size_t next_to_look, next_to_check;
+    bool has_backlog;
+};
+
+static sp_error *prepare(struct source *source, bool *denied)
+{
+    struct waits *waits = source->state;
+    SCOPED_MEMORY id_vec threads = {0};
+    waits->switches = (struct stream){.recorder = source->recorder,
+                                      .attributes = dummy_event(),
+                                      .gap = GAP_IN_SWITCHES,
+                                      .wake_divisor = 4};
+    waits->switches.attributes.context_switch = true;
+    TRY(list_target_threads(source->recorder, &threads));
+    TRY(stream_map(&waits->switches, source->recorder->sampling.switch_ring_size, SMALLEST_RING,
+                   denied));
+    TRY(stream_open(&waits->switches, &threads, denied));
+    /* Before the threads are announced, so that their accounts miss no switch. */
+    return stream_enable(&waits->switches);
+}
+
+static sp_error *start(struct source *source)
+{
+    struct waits *waits = source->state;
+    struct random random = random_from_system();
+    uint32_t rate = MIN(source->recorder->options->rate, (uint32_t)MAX_TICK_RATE);
+    waits->ticker = (struct ticker){monotonic_ns(), choose_period(rate, &random)};
+    waits->usual_delay_ns = 30 * NS_PER_US;
+    return looker_start(&waits->looker, source->recorder);
+}
+
+static int64_t deadline(struct source *source, int64_t now)
+{
+    const struct waits *waits = source->state;
+    return waits->has_backlog ? now : ticker_time(&waits->ticker, waits->tick + 1);
+}
+
+static sp_error *collect(struct source *source, int64_t now)
+{
+    struct waits *waits = source->state;
+    return stream_collect(&waits->switches, now);
+}
+
+static sp_error *observe(struct source *source, const struct event *event)
+{
+    struct waits *waits = source->state;
+    struct watched_thread *thread = keyed_find(&waits->threads, event->tid);
+    bool appears = event->kind == EVENT_FORK || event->kind == EVENT_FOUND ||
+                   (event->kind == EVENT_NAME && event->name.is_exec);
+    if (appears && !thread)
+        return keyed_add(&waits->threads, event->tid,
+                         (struct watched_thread){event->pid, event->tid,
+                                                 event->kind == EVENT_FOUND ? UNSURE : AWAKE});
+    if (event->kind == EVENT_GAP) {
+        vec_each (other, &waits->threads)
+            other->knowledge = UNSURE;
+    } else if (thread && event->kind == EVENT_EXIT) {
+        keyed_remove(&waits->threads, thread);
+    } else if (thread && event->kind == EVENT_SWITCH) {
+        bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
+        thread->knowledge = blocks ? IN_UNSEEN_WAIT : AWAKE;
+    }
+    return NULL;
+}
+
+static sp_error *post_woken(struct waits *waits, struct watched_thread *thread, int64_t time)
+{
+    struct event woken = event_about(thread->pid, thread->tid, time);
+    bool was_blocked = thread->knowledge != UNSURE;
+    woken.kind = EVENT_WOKEN;
+    thread->knowledge = AWAKE;
+    return was_blocked ? recorder_post(waits->looker.recorder, &woken) : NULL;
+}
+
+/* The ledger drops a look unless one wait was open from its start to its end. */
+static sp_error *look(struct waits *waits, struct watched_thread *thread)
+{
+    int64_t now = monotonic_ns();
+    struct event event = event_about(thread->pid, thread->tid, now);
+    if (look_at_wait(&waits->looker, &event) == LOOK_AWAKE)
+        return post_woken(waits, thread, now);
+    thread->knowledge = IN_SEEN_WAIT;
+    event.kind = EVENT_LOOK;
+    event.sample.looked_at = (uint64_t)now;
+    event.sample.weight = waits->ticker.period;
+    event.sample.tick =
+        (uint64_t)(ticker_time(&waits->ticker, waits->tick) + waits->usual_delay_ns);
+    return recorder_post(waits->looker.recorder, &event);
+}
+
+static sp_error *check_for_wakes(struct waits *waits)
+{
+    for (size_t i = 0, checks = 0; i < waits->threads.count && checks < CHECKS_PER_TICK; i++) {
+        struct watched_thread *thread =
+            &waits->threads.items[waits->next_to_check++ % waits->threads.count];
+        struct task_status status;
+        int64_t now = monotonic_ns();
+        if (thread->knowledge != IN_SEEN_WAIT)
+            continue;
+        checks++;
+        if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
+            TRY(post_woken(waits, thread, now));
+    }
+    return NULL;
+}
+
+static sp_error *act(struct source *source, int64_t now)
+{
+    struct waits *waits = source->state;
+    int64_t tick = ticker_count(&waits->ticker, now);
+    bool is_new_tick = tick > waits->tick;
+    if (!is_new_tick && !waits->has_backlog)
+        return NULL;
+    waits->tick = tick;
+    /* Few enough at a time for the rings not to fill up meanwhile. */
+    size_t looks = 0;
+    for (size_t i = 0; i < waits->threads.count && looks < LOOKS_PER_ROUND; i++) {
+        struct watched_thread *thread =
+            &waits->threads.items[waits->next_to_look++ % waits->threads.count];
+        if (thread->knowledge != UNSURE && thread->knowledge != IN_UNSEEN_WAIT)
+            continue;
+        int64_t delay = monotonic_ns() - ticker_time(&waits->ticker, tick);
+        TRY(look(waits, thread));
+        if (!looks++ && is_new_tick)
+            waits->usual_delay_ns += delay > waits->usual_delay_ns ? NS_PER_US : -NS_PER_US;
+    }
+    waits->has_backlog = looks == LOOKS_PER_ROUND;
+    return is_new_tick ? check_for_wakes(waits) : NULL;
+}
+
+static sp_error *stop(struct source *source)
+{
+    struct waits *waits = source->state;
+    TRY(stream_stop(&waits->switches, 0, &(struct stream_totals){0}));
+    return looker_stop(&waits->looker);
+}
+
+static void release(struct source *source)
+{
+    struct waits *waits = source->state;
+    stream_free(&waits->switches);
+    looker_free(&waits->looker);
+    keyed_free(&waits->threads);
+}
+
+const struct source_kind waits_source = {
+    "waits", sizeof(struct waits), prepare, start, deadline, collect, observe, act, stop, release};

@@ -1,0 +1,37 @@
+/* The sums of a trace: one for each distinct stack, set of labels and metric. */
+#pragma once
+
+#include "libsample/base/hash.h"
+
+struct tally_key {
+    uint32_t stack, metric;
+    uint32_t thread_labels, own_labels;
+    uint16_t state, cause;
+};
+
+/* A weight that is final, and what it is charged to. */
+struct entry {
+    struct tally_key key;
+    int64_t count, weight;
+};
+
+struct tally {
+    int64_t count, weight;
+    int64_t written_count, written_weight;
+    bool is_changed;
+};
+
+/* All zeros is an empty set. */
+struct tallies {
+    struct interner keys;
+    VEC(struct tally) sums;
+    int64_t samples;
+    id_vec changed; /* since they were last taken */
+};
+
+void tallies_free(struct tallies *tallies);
+MUST_USE sp_error *tallies_add(struct tallies *tallies, const struct entry *entry);
+/* Makes all that was ever added count as a change. */
+MUST_USE sp_error *tallies_rewind(struct tallies *tallies);
+/* The change of one of the `changed`, which the caller empties after taking them all. */
+struct entry tallies_take(struct tallies *tallies, uint32_t id);
