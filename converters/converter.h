@@ -33,7 +33,7 @@ struct conversion {
 };
 
 struct converter {
-    const char *name; /* as --from takes it, and as the fact `engine` gives it */
+    const char *name; /* as the user may give it, and as the fact `engine` gives it */
     bool is_text, streams;
     /* Looks at no more than the first 64 KiB or so. Text is decoded, but may end inside a line. */
     bool (*recognizes)(struct bytes start);

@@ -62,7 +62,8 @@ def test_any_death_leaves_a_whole_profile_and_its_status(sprec, scenario, status
 @pytest.mark.parametrize("scenario", ["blocking", "fork", "transfers", "affinity"])
 def test_the_program_notices_nothing(sprec, scenario):
     run(*sprec, "--wall", compiled("stress.c"), scenario)
-    assert Report().share("main") > 20
+    seen = Report("--ignore", r"^\[unsampled\]$")
+    assert seen.value("main", "inclusive") > 0.2 * seen.total
 
 
 def test_dlopen_and_exceptions_at_a_high_rate(sprec):

@@ -76,7 +76,6 @@ static sp_error *note_birth(struct periods *periods, const struct event *event)
         TRY(int_map_put(&periods->unsampled, event->tid, FORKED_WEIGHT));
     else
         periods->alike += THREAD_WEIGHT;
-    periods->births++;
     periods->shared_births += 2 * (double)periods->births_in_draw++ + 1;
     uint32_t parent = event->fork.parent_tid, tid = int_map_get(&periods->ancestor_of, parent);
     tid = recorder_follows_command(periods->clock->recorder) ? 0 : tid == NO_ID ? parent : tid;
@@ -89,6 +88,9 @@ static sp_error *note_birth(struct periods *periods, const struct event *event)
 
 sp_error *periods_observe(struct periods *periods, const struct event *event)
 {
+    periods->births += event->kind == EVENT_FORK;
+    if (!periods->clock)
+        return NULL;
     if (event->kind == EVENT_FORK)
         return note_birth(periods, event);
     uint32_t weight = int_map_get(&periods->unsampled, event->tid);
