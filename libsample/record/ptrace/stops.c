@@ -107,6 +107,25 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee,
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
+static int64_t active_since(const struct tracee *tracee, struct run_times then)
+{
+    return tracee->latest.on_cpu_ns - then.on_cpu_ns + tracee->latest.runnable_ns -
+           then.runnable_ns;
+}
+
+/*
+ * While we hold a thread, it would rather be running. The kernel does not time a stop; but unless
+ * the thread has slept since the last one, it is all that the other times leave over.
+ */
+static int64_t time_stopped(const struct tracee *tracee, struct run_times at_tick,
+                            bool may_have_slept)
+{
+    int64_t now = monotonic_ns(), most = now - tracee->interrupted_at;
+    if (may_have_slept || tracee->latest.slices != tracee->at_resume.slices + 2)
+        return MAX(most - active_since(tracee, at_tick), 0);
+    return MAX(MIN(now - tracee->resumed_at - active_since(tracee, tracee->at_resume), most), 0);
+}
+
 /* The stop that we asked for at a tick. `was_blocked` if the thread had just gone to sleep. */
 static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
                              const struct stopped *stopped, bool was_blocked)
@@ -132,11 +151,12 @@ static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
     TRY(post_stack(tracer, tracee, stopped, sample));
     if (!tracer->recorder->options->wall || !tracee->is_at_last_stack)
         return NULL;
-    /* While we hold a thread, it would rather be running. */
-    int64_t held =
-        monotonic_ns() - tracee->interrupted_at - (tracee->latest.on_cpu_ns - at_tick.on_cpu_ns);
+    int64_t stopped_ns = was_blocked || was_in_wait
+                             ? 0
+                             : time_stopped(tracee, at_tick, sample.in_system_call && !was_on_cpu);
+    tracee->stopped_ns += stopped_ns;
     return tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric,
-                                was_blocked || was_in_wait ? queued : MAX(held, queued));
+                                queued + stopped_ns);
 }
 
 /* Only a call that has been waiting through a look can have lost more than a tick. */
@@ -198,8 +218,10 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         tracee->is_exiting = true;
     }
     if (tracee->is_at_last_stack) {
-        tracee->resumed_slices = tracee->latest.slices;
-        tracee->taken_ns = monotonic_ns() - ticker_time(&tracer->holders.ticker, tracee->active_at);
+        tracee->resumed_at = monotonic_ns();
+        tracee->at_resume = tracee->latest;
+        tracee->taken_ns =
+            tracee->resumed_at - ticker_time(&tracer->holders.ticker, tracee->active_at);
     }
     tracee->is_interrupted = false;
     if (tracee->timeout.deadline)

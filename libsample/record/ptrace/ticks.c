@@ -21,7 +21,7 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
 {
     struct open_wait *wait = &tracee->wait;
     int64_t queued = tracee->latest.runnable_ns - before.runnable_ns;
-    int64_t known_slices = wait->is_open ? before.slices : tracee->resumed_slices;
+    int64_t known_slices = wait->is_open ? before.slices : tracee->at_resume.slices;
     bool had_one_turn = tracee->latest.slices == known_slices + 1;
     if (!wait->is_open) {
         bool is_placed =
@@ -52,7 +52,7 @@ sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *ha
     keyed_find(&tracer->processes, tracee->pid)->explained_ns += used;
     if (queued > NOTABLE_WAIT_NS)
         tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
-    tracee->taken_ns += tracee->latest.slices == tracee->resumed_slices + 1 ? queued : 0;
+    tracee->taken_ns += tracee->latest.slices == tracee->at_resume.slices + 1 ? queued : 0;
     return end_wait(tracer, tracee, before);
 }
 

@@ -53,10 +53,12 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
     struct event event = event_about(tracee->pid, tracee->tid, monotonic_ns());
     event.kind = EVENT_TIMES;
     event.times = (struct times_event){tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns,
-                                       tracee->latest.runnable_ns - tracee->posted.runnable_ns,
+                                       tracee->latest.runnable_ns - tracee->posted.runnable_ns +
+                                           tracee->stopped_ns,
                                        tracee->cause, tracee->is_exiting};
     recorder->counted += event.times.on_cpu_ns;
     tracee->posted = tracee->latest;
+    tracee->stopped_ns = 0;
     tracee->cause = UNSEEN_UNEXPLAINED;
     return recorder_post(recorder, &event);
 }

@@ -29,6 +29,7 @@ struct tracee {
     uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
 
     struct run_times latest, posted;
+    int64_t stopped_ns;       /* by us, since its times were last posted */
     enum unseen_cause cause;  /* why ticks were missed since its times were last posted */
     int64_t active_at;        /* the last tick by which it had run */
     int64_t has_rivals_until; /* a tick; set when it has had to wait for a CPU */
@@ -42,7 +43,8 @@ struct tracee {
     bool is_replaced;      /* by an exec, so its files now show another thread */
     int64_t taken_ns;      /* what our last stop took from the time between two ticks */
     bool is_at_last_stack; /* it was resumed there, and has not been seen to run since */
-    int64_t resumed_slices;
+    int64_t resumed_at;
+    struct run_times at_resume;
     int64_t preemptions, counts_preemptions_until;
     struct transfer transfer;
     struct timeout timeout;
