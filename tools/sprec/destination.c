@@ -1,11 +1,69 @@
 #include "destination.h"
 
+#include "claim.h"
+
 #include "libsample/base/path.h"
 #include "tools/common/messages.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { MOST_RECORDERS = 100000 };
+
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static sp_error *name_files(struct destination *destination)
+{
+    return path_format(destination->old, "%s.old", destination->target) &&
+                   path_format(destination->partial, "%s.partial", destination->target)
+               ? NULL
+               : error_argument("cannot write %s: the name is too long", destination->path);
+}
+
+static void drop_claim(struct destination *destination)
+{
+    if (destination->has_claim)
+        release_fd(&destination->claim);
+    destination->has_claim = false;
+}
+
+static bool claim_files(struct destination *destination)
+{
+    const char *paths[] = {destination->target, destination->old, destination->partial};
+    drop_claim(destination);
+    return destination->has_claim = claim_paths(paths, COUNT_OF(paths), &destination->claim);
+}
+
+static bool is_unused(const struct destination *destination)
+{
+    return !exists(destination->target) && !exists(destination->partial);
+}
+
+/* A numbered file is never replaced, so there is no earlier one to keep. */
+static sp_error *step_aside(struct destination *destination, const char *reason)
+{
+    char wanted[PATH_MAX];
+    memcpy(wanted, destination->target, sizeof wanted);
+    destination->path = destination->target;
+    destination->has_rotated = true;
+    for (int number = 2; number <= MOST_RECORDERS; number++) {
+        if (!path_format(destination->target, "%s.%d", wanted, number))
+            break;
+        TRY(name_files(destination));
+        /* Its last owner may have finished between the first look and the claim. */
+        if (is_unused(destination) && claim_files(destination) && is_unused(destination)) {
+            say("warning: %s %s, so this recording goes to %s", wanted, reason, destination->path);
+            return output_check(destination->path);
+        }
+    }
+    return error_argument("%s %s, and no numbered name is free; choose one with -o", wanted,
+                          reason);
+}
 
 sp_error *destination_prepare(struct destination *destination, const char *path)
 {
@@ -14,9 +72,9 @@ sp_error *destination_prepare(struct destination *destination, const char *path)
         return error_argument("standard output belongs to the command, so -o needs a file");
     TRY(output_check(path));
     TRY(output_target(path, destination->target));
-    if (!path_format(destination->old, "%s.old", destination->target) ||
-        !path_format(destination->partial, "%s.partial", destination->target))
-        return error_argument("cannot write %s: the name is too long", path);
+    TRY(name_files(destination));
+    if (destination->target[0] && !claim_files(destination))
+        return step_aside(destination, "is in use by another sprec");
     struct stat status;
     if (destination->target[0] && access(destination->target, F_OK) == 0 &&
         lstat(destination->old, &status) == 0 && S_ISDIR(status.st_mode))
@@ -35,6 +93,18 @@ sp_error *destination_rotate(struct destination *destination)
     return NULL;
 }
 
+/* One that is there already is all that is left of a recording that was killed. */
+static sp_error *keep_stray_checkpoint(const struct destination *destination)
+{
+    char kept[PATH_MAX];
+    if (destination->has_checkpoint || !exists(destination->partial) ||
+        !path_format(kept, "%s.old", destination->partial))
+        return NULL;
+    return rename(destination->partial, kept) == 0
+               ? NULL
+               : error_system("cannot keep the earlier %s as %s", destination->partial, kept);
+}
+
 bool destination_checkpoint(struct destination *destination, const sp_profile *profile,
                             bool is_whole)
 {
@@ -48,6 +118,7 @@ bool destination_checkpoint(struct destination *destination, const sp_profile *p
         journal_clear(&destination->journal);
     sp_error *error = journal_add(&destination->journal, profile);
     bool takes_changes = !error && !journal_is_bloated(&destination->journal);
+    error = error ? error : keep_stray_checkpoint(destination);
     error = error ? error : journal_write(&destination->journal, destination->partial);
     if (error && !destination->checkpoint_failed)
         say("warning: no checkpoint: %s", sp_error_message(error));
@@ -58,11 +129,27 @@ bool destination_checkpoint(struct destination *destination, const sp_profile *p
 
 sp_error *destination_write(struct destination *destination, const sp_profile *profile)
 {
-    sp_error *error = sp_profile_write(profile, destination->path);
+    char checkpoint[PATH_MAX];
+    memcpy(checkpoint, destination->partial, sizeof checkpoint);
+    /* Claims do not reach other tools, or other machines. */
+    struct stat status;
+    bool is_taken = destination->has_rotated && lstat(destination->target, &status) == 0 &&
+                    S_ISREG(status.st_mode) && status.st_size > 0;
+    /* The checkpoint's name stays ours until it has been removed. */
+    SCOPED_FD first_claim = is_taken && destination->has_claim ? destination->claim : -1;
+    destination->has_claim &= !is_taken;
+    sp_error *error = is_taken ? step_aside(destination, "was written meanwhile") : NULL;
+    error = error ? error : sp_profile_write(profile, destination->path);
     if (!destination->has_checkpoint)
         return error;
     if (error)
-        return error_context(error, "the last checkpoint is kept as %s", destination->partial);
-    unlink(destination->partial);
+        return error_context(error, "the last checkpoint is kept as %s", checkpoint);
+    unlink(checkpoint);
     return NULL;
+}
+
+void destination_free(struct destination *destination)
+{
+    journal_clear(&destination->journal);
+    drop_claim(destination);
 }

@@ -1,13 +1,18 @@
-/* sprec's output file, with FILE.old before it and FILE.partial on the way. */
+/*
+ * sprec's output file, with FILE.old before it and FILE.partial on the way. While one recorder has
+ * these names, another that is given them takes the first free one of FILE.2, FILE.3 and so on.
+ */
 #pragma once
 
 #include "libsample/base/output.h"
 #include "libsample/profile/journal.h"
 
 struct destination {
-    const char *path;
+    const char *path;      /* where the profile goes: as it was given, or else `target` */
     char target[PATH_MAX]; /* empty for a device or a FIFO, which have neither */
     char old[PATH_MAX], partial[PATH_MAX];
+    int claim;
+    bool has_claim;
     struct journal journal;
     bool has_rotated, has_checkpoint, checkpoint_failed;
 };
@@ -23,3 +28,5 @@ MUST_USE sp_error *destination_rotate(struct destination *destination);
 bool destination_checkpoint(struct destination *destination, const sp_profile *profile,
                             bool is_whole);
 MUST_USE sp_error *destination_write(struct destination *destination, const sp_profile *profile);
+/* Lets others have the names, so call it once the user has been told of the file. */
+void destination_free(struct destination *destination);

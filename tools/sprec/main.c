@@ -215,7 +215,7 @@ static void progress_free(struct progress *progress)
     vec_each (earlier, &progress->earlier)
         sp_profile_free(*earlier);
     vec_free(&progress->earlier);
-    journal_clear(&progress->destination.journal);
+    destination_free(&progress->destination);
 }
 
 static sp_error *checkpoint_between_runs(struct progress *progress)
@@ -282,6 +282,7 @@ static sp_error *run(struct request *request, struct recording *result, int argc
         error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
         error = error_first(error, destination_write(&progress.destination, result->profile));
+    request->output = progress.destination.path;
     return error || request->quiet ? error : summarize(request, result);
 }
 

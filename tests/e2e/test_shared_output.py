@@ -1,0 +1,94 @@
+"""Several recorders that are given one output file."""
+import contextlib
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import *
+
+
+@contextlib.contextmanager
+def recording(name, *options):
+    """A recorder whose command has started, and ends when its input does."""
+    with background("sprec", *options, "sh", "-c", "echo; cat", name, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        yield process
+
+
+def finish(process):
+    """The file that it says it wrote."""
+    said = process.communicate(timeout=60)[1]
+    assert process.returncode == 0, said
+    return re.search("wrote (.*?); next", said)[1]
+
+
+def owners():
+    """For each file in the folder, the last word of the command that it recorded."""
+    return {path: Report("--info", path).row("command")["value"].split()[-1] for path in os.listdir() if not os.path.islink(path)}
+
+
+@pytest.mark.parametrize("order", ["abc", "cba", "bac"])
+def test_three_at_once_keep_their_own_files_and_the_earlier_one(order):
+    run("sprec", "-o", "out", "true", "earlier")
+    with recording("a", "-o", "out") as a, recording("b", "-o", "./out") as b, recording("c", "-o", Path("out").absolute()) as c:
+        written = {Path(finish({"a": a, "b": b, "c": c}[name])).name: name for name in order}
+    assert written == {"out": "a", "out.2": "b", "out.3": "c"} and owners() == {**written, "out.old": "earlier"}
+
+
+def test_a_numbered_file_is_never_replaced_and_is_named_even_when_quiet():
+    with recording("long", "-o", "out") as long:
+        for number in "23":
+            assert f"goes to out.{number}" in run("sprec", "-q", "-o", "out", "true", number).stderr
+        finish(long)
+    assert owners() == {"out": "long", "out.2": "2", "out.3": "3"}
+
+
+@pytest.mark.parametrize("other", ["link", "out.old", "out.partial"])
+def test_other_names_for_the_same_files_are_in_use_too(other):
+    os.symlink("out", "link")
+    run("sprec", "-o", "out", "true", "earlier")
+    with recording("a", "-o", "out") as a, recording("b", "-o", other) as b:
+        written = {finish(b): "b", finish(a): "a"}
+    assert owners() == {**written, "out.old": "earlier"} and len(written) == 2
+
+
+def test_a_crowd_that_starts_together_loses_nothing():
+    with contextlib.ExitStack() as stack:
+        crowd = [stack.enter_context(background("sprec", "-o", "out", "sh", "-c", "echo; cat", number, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)) for number in range(8)]
+        for process in crowd:
+            process.stdout.readline()
+        written = {finish(process): str(number) for number, process in enumerate(crowd)}
+    assert owners() == written and len(written) == 8
+
+
+def test_one_that_starts_while_another_finishes():
+    for turn in range(8):
+        with recording("a", "-o", f"out{turn}") as a:
+            a.stdin.close()
+            a.stdin = None
+            time.sleep(turn / 500)
+            run("sprec", "-o", f"out{turn}", "true", "b")
+            finish(a)
+    assert sorted(owners().values()) == ["a"] * 8 + ["b"] * 8
+
+
+def test_a_file_that_another_tool_wrote_meanwhile_stays():
+    run("sprec", "-o", "other", "true", "other")
+    with recording("a", "-o", "out") as a:
+        run("spconv", "other", "-o", "out")
+        assert finish(a) == "out.2"
+    assert owners() == {"other": "other", "out": "other", "out.2": "a"}
+
+
+def test_checkpoints_stay_apart_and_outlive_a_killed_recorder():
+    with recording("killed", "-o", "out") as killed, recording("b", "-o", "out") as b:
+        wait_for(lambda: Path("out.partial").exists() and Path("out.2.partial").exists())
+        killed.kill()
+        killed.wait()
+        finish(b)
+    assert owners() == {"out.partial": "killed", "out.2": "b"}
+    run("sprec", "-o", "out", "--repeat", 3, "sh", "-c", "sleep 1.1", "c")
+    assert owners() == {"out.partial.old": "killed", "out.2": "b", "out": "c"}
