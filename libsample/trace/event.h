@@ -62,6 +62,7 @@ struct sample_event {
     bool wants_unwind;   /* a stack copy was asked for, so a stack without one is cut */
     bool has_registers;
     bool copy_stopped_early;  /* it is shorter than was asked for */
+    uint8_t below_sp;         /* the copy starts so many bytes below the stack pointer */
     uint32_t chain_limit;     /* a chain of this many frames may be cut; 0 for no limit */
     uint64_t tick, looked_at; /* when a look was due, and began; it ended at `time` */
     uint64_t counter;         /* perf's id of the counter that took it, if asked for */

@@ -54,8 +54,10 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
     struct code_map map = site_finder_map(user);
     struct walk_end end;
     size_t before = table->frames.count;
-    TRY(walk_stack(&table->walker, &map, &event->sample.registers, event->stack, &table->frames,
-                   &end));
+    const struct registers *registers = &event->sample.registers;
+    struct stack_copy copy = {registers->values[table->walker.arch->sp] - event->sample.below_sp,
+                              event->stack};
+    TRY(walk_stack(&table->walker, &map, registers, &copy, &table->frames, &end));
     *whole = end.is_whole;
     table->assumed += end.assumed ? event->sample.count : 0;
     if (end.is_past_copy)
@@ -79,7 +81,8 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
             is_leaf = true;
             continue;
         }
-        if ((finder == user && sample->has_registers) || (!pc && frames->count))
+        if ((finder == user && (sample->has_registers || sample->wants_unwind)) ||
+            (!pc && frames->count))
             break;
         /* With precise events the sample's own address is the better one. */
         struct site *site;

@@ -52,6 +52,14 @@ static void apply_binary(struct machine *machine, uint8_t operation)
         return push(machine, a - b);
     case DW_OP_mul:
         return push(machine, a * b);
+    case DW_OP_div: /* signed; the one quotient that overflows wraps around */
+        if (b)
+            return push(machine, b == UINT64_MAX ? -a : (uint64_t)((int64_t)a / (int64_t)b));
+        break;
+    case DW_OP_mod: /* unsigned, as in libgcc and gdb */
+        if (b)
+            return push(machine, a % b);
+        break;
     case DW_OP_shl:
         return push(machine, b < 64 ? a << b : 0);
     case DW_OP_shr:
@@ -73,8 +81,28 @@ static void apply_binary(struct machine *machine, uint8_t operation)
     case DW_OP_swap:
         push(machine, b);
         return push(machine, a);
+    case DW_OP_rot: {
+        uint64_t third = pop(machine);
+        push(machine, b);
+        push(machine, third);
+        return push(machine, a);
+    }
     default:
+        break;
+    }
+    machine->result = STEP_FAILED;
+}
+
+static void dereference(struct machine *machine, const struct stack_copy *stack, size_t size)
+{
+    uint64_t address = pop(machine), offset = address - stack->start;
+    if (machine->result != STEP_DONE || !size || size > sizeof address) {
         machine->result = STEP_FAILED;
+    } else if (stack_holds(stack, address, size)) {
+        struct cursor in = cursor_at(stack->bytes, offset, HOST_BIG_ENDIAN);
+        push(machine, cursor_uint(&in, size));
+    } else {
+        machine->result = offset >= -(uint64_t)RED_ZONE ? STEP_BELOW_COPY : STEP_PAST_COPY;
     }
 }
 
@@ -104,6 +132,10 @@ static void apply(struct machine *machine, uint8_t operation, struct cursor *in)
         return (void)pop(machine);
     case DW_OP_neg:
         return push(machine, -pop(machine));
+    case DW_OP_abs: {
+        uint64_t value = pop(machine);
+        return push(machine, (int64_t)value < 0 ? -value : value);
+    }
     case DW_OP_not:
         return push(machine, ~pop(machine));
     case DW_OP_plus_uconst:
@@ -129,11 +161,9 @@ enum step_result expression_evaluate(struct bytes code, const uint64_t *initial,
             if (!register_known(registers, number))
                 return STEP_NEEDS_REGISTER;
             push(&machine, registers->values[number] + (uint64_t)cursor_sleb128(&in));
-        } else if (operation == DW_OP_deref) {
-            uint64_t value;
-            if (!stack_read(stack, pop(&machine), &value))
-                return machine.result == STEP_DONE ? STEP_PAST_COPY : machine.result;
-            push(&machine, value);
+        } else if (operation == DW_OP_deref || operation == DW_OP_deref_size) {
+            dereference(&machine, stack,
+                        operation == DW_OP_deref ? sizeof(uint64_t) : cursor_u8(&in));
         } else if (operation == DW_OP_skip || operation == DW_OP_bra) {
             uint64_t distance = (uint64_t)cursor_int(&in, 2);
             if (!in.failed && (operation == DW_OP_skip || pop(&machine)))
@@ -142,6 +172,8 @@ enum step_result expression_evaluate(struct bytes code, const uint64_t *initial,
             apply(&machine, operation, &in);
         }
     }
+    if (machine.result != STEP_DONE)
+        return machine.result;
     *result = pop(&machine);
     return in.failed || in.left ? STEP_FAILED : machine.result;
 }

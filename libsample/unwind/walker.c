@@ -106,16 +106,15 @@ static sp_error *walk_plain_stack(struct walker *walker, const struct code_map *
 }
 
 sp_error *walk_stack(struct walker *walker, const struct code_map *map,
-                     const struct registers *registers, struct bytes copy, id_vec *frames,
-                     struct walk_end *end)
+                     const struct registers *registers, const struct stack_copy *stack,
+                     id_vec *frames, struct walk_end *end)
 {
     const struct arch *arch = walker->arch;
-    struct stack_copy stack = {registers->values[arch->sp], copy};
     *end = (struct walk_end){0};
     if (register_known(registers, arch->fp))
-        TRY(walk_plain_stack(
-            walker, map,
-            (struct plain_frame){registers->pc, stack.start, registers->values[arch->fp]}, &stack,
-            frames, &end->is_whole));
-    return end->is_whole ? NULL : walk_any_stack(arch, map, *registers, &stack, frames, end);
+        TRY(walk_plain_stack(walker, map,
+                             (struct plain_frame){registers->pc, registers->values[arch->sp],
+                                                  registers->values[arch->fp]},
+                             stack, frames, &end->is_whole));
+    return end->is_whole ? NULL : walk_any_stack(arch, map, *registers, stack, frames, end);
 }

@@ -47,5 +47,5 @@ struct walk_end {
 
 /* Appends the ids of the frames, innermost first; none if the pc is in no mapping. */
 MUST_USE sp_error *walk_stack(struct walker *walker, const struct code_map *map,
-                              const struct registers *registers, struct bytes copy, id_vec *frames,
-                              struct walk_end *end);
+                              const struct registers *registers, const struct stack_copy *stack,
+                              id_vec *frames, struct walk_end *end);

@@ -25,7 +25,6 @@ static const struct operation {
     uint8_t code, takes, leaves;
     enum operand operand;
     uint8_t size;
-    bool may_be_refused; /* no compiler puts it in call-frame information */
 } operations[] = {
     {DW_OP_lit0, 0, 1},
     {DW_OP_const1u, 0, 1, UNSIGNED, 1},
@@ -67,8 +66,11 @@ static const struct operation {
     {DW_OP_ge, 2, 1},
     {DW_OP_skip, 0, 0, TARGET, 2},
     {DW_OP_bra, 1, 0, TARGET, 2},
-    {DW_OP_abs, 1, 1, .may_be_refused = true},
-    {DW_OP_rot, 3, 3, .may_be_refused = true},
+    {DW_OP_abs, 1, 1},
+    {DW_OP_rot, 3, 3},
+    {DW_OP_div, 2, 1},
+    {DW_OP_mod, 2, 1},
+    {DW_OP_deref_size, 1, 1, UNSIGNED, 1},
 };
 
 struct instruction_model {
@@ -98,7 +100,7 @@ static uint64_t telling_value(struct random *random)
     uint64_t power = UINT64_C(1) << below(random, 64), nearby = below(random, 3) - 1;
     uint64_t choices[] = {nearby, 64 + nearby, power + nearby, nearby - power, random_next(random)};
     return below(random, 3) ? choices[below(random, COUNT_OF(choices))]
-                            : STACK_START - 2 + below(random, STACK_SIZE + 4);
+                            : STACK_START - 32 + below(random, STACK_SIZE + 34);
 }
 
 static uint64_t random_operand(struct random *random, const struct operation *operation,
@@ -108,6 +110,8 @@ static uint64_t random_operand(struct random *random, const struct operation *op
         return below(random, count + 1);
     if (operation->code == DW_OP_pick)
         return below(random, depth + 1);
+    if (operation->code == DW_OP_deref_size)
+        return below(random, 10);
     int unused = operation->size ? 64 - 8 * operation->size : 0;
     uint64_t value = telling_value(random) << unused;
     return operation->operand == SIGNED ? (uint64_t)((int64_t)value >> unused) : value >> unused;
@@ -208,7 +212,6 @@ static uint64_t calculate(struct instruction_model one, uint64_t second, uint64_
 struct model {
     uint64_t values[MOST_VALUES + 1]; /* the top comes first */
     size_t depth, next;
-    bool may_be_refused;
 };
 
 static enum step_result model_step(struct model *model, const struct program *program)
@@ -216,7 +219,6 @@ static enum step_result model_step(struct model *model, const struct program *pr
     struct instruction_model one = program->list[model->next++];
     const struct operation *operation = one.operation;
     uint64_t was[COUNT_OF(model->values)], *now = model->values;
-    model->may_be_refused |= operation->may_be_refused;
     if (operation->takes > model->depth ||
         (operation->code == DW_OP_pick && one.operand >= model->depth))
         return STEP_FAILED;
@@ -250,9 +252,25 @@ static enum step_result model_step(struct model *model, const struct program *pr
         now[0] = program->registers.values[one.number] + one.operand;
         break;
     case DW_OP_deref:
-        if (was[0] < STACK_START || was[0] > STACK_START + STACK_SIZE - sizeof *now)
+    case DW_OP_deref_size: {
+        size_t size = operation->code == DW_OP_deref ? sizeof *now : one.operand;
+        if (size < 1 || size > sizeof *now)
+            return STEP_FAILED;
+        if (was[0] < STACK_START && was[0] >= STACK_START - 128)
+            return STEP_BELOW_COPY;
+        if (was[0] < STACK_START || was[0] > STACK_START + STACK_SIZE - size)
             return STEP_PAST_COPY;
-        memcpy(now, program->stack + (was[0] - STACK_START), sizeof *now);
+        now[0] = 0;
+        memcpy((char *)now + (HOST_BIG_ENDIAN ? sizeof *now - size : 0),
+               program->stack + (was[0] - STACK_START), size);
+        break;
+    }
+    case DW_OP_div:
+    case DW_OP_mod:
+        if (!was[0])
+            return STEP_FAILED;
+        now[0] = operation->code == DW_OP_div ? (__int128)(int64_t)was[1] / (int64_t)was[0]
+                                              : was[1] - was[1] / was[0] * was[0];
         break;
     default:
         now[0] = calculate(one, was[1], was[0]);
@@ -295,8 +313,6 @@ Test(expression, generated_programs_end_as_the_model_does)
         generate(&random, &program);
         enum step_result expected = model_run(&model, &program);
         enum step_result result = evaluate(&program, program.starts[program.count], &value);
-        if (result == STEP_FAILED && model.may_be_refused)
-            continue;
         if (result != expected || (result == STEP_DONE && value != model.values[0]))
             cr_assert_fail("program %zu gave %d and %#" PRIx64 ", not %d and %#" PRIx64, i, result,
                            value, expected, model.values[0]);

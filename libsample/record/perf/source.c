@@ -79,7 +79,6 @@ static void ask_for_samples(struct stream *stream, const struct event_type *even
     attributes->exclude_kernel = false;
     attributes->exclude_guest = true;
     attributes->exclude_idle = options->whole_machine && !event;
-    attributes->exclude_callchain_user = true;
 }
 
 /* A ring must hold a few samples, whatever that does to deep stacks. */

@@ -1,5 +1,6 @@
 #include "stops.h"
 
+#include "memory.h"
 #include "sanitizers.h"
 #include "ticks.h"
 
@@ -100,8 +101,9 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee,
     event.sample.wants_unwind = true;
     event.sample.has_registers = stopped_registers(stopped, &event.sample.registers);
     event.sample.ip = event.sample.registers.pc;
-    event.stack = read_stack(tracee->tid, event.sample.registers.values[arch_host()->sp],
-                             tracer->looker.buffer, tracer->looker.buffer_size);
+    struct chain_room chain;
+    read_sample_memory(tracee->tid, tracer->looker.buffer, tracer->looker.buffer_size, &chain,
+                       &event);
     TRY(tracer_update_mappings(tracer, tracee, &event));
     tracee->is_at_last_stack = event.sample.source == STACK_OWN;
     return tracee_post_sample(tracer->recorder, tracee, &event);

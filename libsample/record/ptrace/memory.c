@@ -1,0 +1,47 @@
+#include "memory.h"
+
+#include "libsample/record/procfs.h"
+#include "libsample/unwind/step.h"
+
+#include <linux/perf_event.h>
+
+enum { WINDOW_SIZE = 1024, LOWEST_STACK = 1 << 20, MOST_WINDOWS = 16 };
+
+static bool read_link(const struct stack_copy *copy, uint64_t fp, uint64_t *next, uint64_t *pc)
+{
+    return stack_read(copy, fp + sizeof fp, pc) && stack_read(copy, fp, next);
+}
+
+static struct bytes read_chain(uint32_t tid, const struct registers *registers,
+                               struct stack_copy copy, struct chain_room *room)
+{
+    uint8_t window[WINDOW_SIZE];
+    size_t count = 0, windows = 0;
+    room->words[count++] = (uint64_t)PERF_CONTEXT_USER;
+    room->words[count++] = registers->pc;
+    for (uint64_t fp = registers->values[arch_host()->fp], next;
+         count < MOST_CHAIN_WORDS && fp >= LOWEST_STACK && fp % sizeof fp == 0; fp = next) {
+        uint64_t *pc = &room->words[count];
+        if (!read_link(&copy, fp, &next, pc) && windows++ < MOST_WINDOWS)
+            copy = (struct stack_copy){fp, read_stack(tid, fp, window, sizeof window)};
+        if (!read_link(&copy, fp, &next, pc))
+            break;
+        count++;
+    }
+    return (struct bytes){(const uint8_t *)room->words, windows ? count * sizeof *room->words : 0};
+}
+
+void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain_room *room,
+                        struct event *sample)
+{
+    const struct registers *registers = &sample->sample.registers;
+    uint64_t sp = registers->values[arch_host()->sp];
+    sample->stack = read_stack(tid, sp - RED_ZONE, buffer, size);
+    sample->sample.below_sp = sample->stack.size > RED_ZONE ? RED_ZONE : 0;
+    /* A stack that has just grown may have no page there yet. */
+    if (!sample->sample.below_sp)
+        sample->stack = read_stack(tid, sp, buffer, size);
+    if (sample->sample.has_registers)
+        sample->chain = read_chain(
+            tid, registers, (struct stack_copy){sp - sample->sample.below_sp, sample->stack}, room);
+}
