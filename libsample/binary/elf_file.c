@@ -221,7 +221,8 @@ sp_error *elf_file_from_fd(int fd, const char *path, struct elf_file **result)
     file->watch = file_watch_start(fd, file->path, &file->status);
     TRY(parse(file));
     bool is_copied = !file->mapped;
-    if (file->mapped && !is_system_file(path))
+    /* Go keeps its names and lines among its data. */
+    if (file->mapped && !is_system_file(path) && !elf_is_go(file))
         TRY(copy_if_mostly_unread(file, fd, &is_copied));
     if (elf_file_was_overwritten(file))
         return error_format("it was overwritten while it was read");

@@ -67,6 +67,11 @@ static inline bool elf_file_was_overwritten(struct elf_file *file)
 /* NULL unless the file holds the section's contents. Finds .zdebug_x under the name .debug_x. */
 struct elf_section *elf_section_named(const struct elf_file *file, const char *name);
 const struct elf_section *elf_section_at(const struct elf_file *file, uint64_t address);
+static inline bool elf_is_go(const struct elf_file *file)
+{
+    return elf_section_named(file, ".go.buildinfo");
+}
+
 /* Empty for NULL or a damaged section. Safe from several threads. */
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section);
 struct bytes elf_bytes_named(struct elf_file *file, const char *name);

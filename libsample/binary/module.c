@@ -56,10 +56,12 @@ void module_release(struct module **variable)
     free(module);
 }
 
-static sp_error *read_frame_index(void *context)
+static sp_error *read_indexes(void *context)
 {
     struct module *module = context;
     module->frame_index = frame_index_of(module->elf);
+    if (module->is_go)
+        module->go_table = go_table_of(module->elf);
     return NULL;
 }
 
@@ -69,8 +71,8 @@ void module_attach(struct module *module, struct elf_file *elf)
     if (!elf)
         return;
     module->absence = ABSENT_NOT;
-    succeeded(part_read(module, PART_IMAGE, read_frame_index, module));
-    module->is_go = elf_section_named(elf, ".go.buildinfo");
+    module->is_go = elf_is_go(elf);
+    succeeded(part_read(module, PART_IMAGE, read_indexes, module));
     memcpy(module->build_id, elf->build_id, sizeof module->build_id);
 }
 
@@ -119,6 +121,8 @@ static sp_error *read_symbols(void *context)
         separate = module->mini_debug_file = find_mini_debug_info(sources->own);
     if (separate)
         TRY(symbols_add_elf(&module->symbols, separate));
+    if (sources->own && !elf_section_named(separate ? separate : sources->own, ".symtab"))
+        TRY(go_table_add_symbols(&module->go_table, &module->symbols));
     if (sources->own)
         TRY(symbols_add_plt(&module->symbols, sources->own));
     symbols_sort(&module->symbols);
@@ -292,6 +296,24 @@ static sp_error *find_debug_frames(struct module *module, uint64_t address,
     return NULL;
 }
 
+static sp_error *read_go_frames(void *context)
+{
+    const struct frame_query *query = context;
+    TRY(go_table_find(&query->module->go_table, query->address, query->frames));
+    vec_each (frame, query->frames)
+        TRY(keep_strings(&query->module->debug_strings, frame));
+    return NULL;
+}
+
+static sp_error *find_go_frames(struct module *module, uint64_t address, source_frame_vec *frames)
+{
+    struct frame_query query = {module, NULL, address, frames};
+    TRY(part_read(module, PART_IMAGE, read_go_frames, &query));
+    if (elf_file_was_overwritten(module->elf) || part_crash(module, PART_IMAGE))
+        frames->count = 0;
+    return NULL;
+}
+
 static sp_error *name_by_symbol(struct module *module, struct symbol function,
                                 struct source_frame *frame)
 {
@@ -309,6 +331,8 @@ sp_error *module_symbolize(struct module *module, uint64_t address, source_frame
 {
     frames->count = 0;
     TRY(find_debug_frames(module, address, frames));
+    if (!frames->count && module->is_go)
+        TRY(find_go_frames(module, address, frames));
     vec_each (frame, frames)
         if (!frame->name && frame != vec_last(frames))
             frame->name = frame->system_name = "[inlined]";

@@ -11,6 +11,7 @@
 #include "dwarf/debug_info.h"
 #include "dwarf/frame_index.h"
 #include "dwarf/frame_table.h"
+#include "go/table.h"
 #include "symbols.h"
 
 #include "libsample/base/hash.h"
@@ -19,7 +20,7 @@ enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT };
 
 /* What one crash costs. */
 enum module_part {
-    PART_IMAGE, /* the code, and the index of unwind rules */
+    PART_IMAGE, /* the code, the index of unwind rules, and Go's table */
     PART_DEBUG_SEARCH,
     PART_SYMBOLS,
     PART_FRAME_TABLES,
@@ -37,6 +38,7 @@ struct module {
     enum absence absence;
     struct frame_index frame_index;
     bool is_go;
+    struct go_table go_table;
     int crashes[PART_COUNT]; /* signals, or 0 */
 
     pthread_mutex_t loading;

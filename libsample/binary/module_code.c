@@ -67,6 +67,14 @@ static sp_error *read_rule(void *context)
     return keep_expression(&module->expressions, &rule->cfa);
 }
 
+static sp_error *read_go_rule(void *context)
+{
+    struct rule_query *query = context;
+    query->found =
+        go_table_rule(&query->module->go_table, query->arch, query->address, query->rule);
+    return NULL;
+}
+
 sp_error *module_rule(struct module *module, const struct arch *arch, uint64_t address,
                       struct unwind_rule *rule, bool *found)
 {
@@ -80,6 +88,10 @@ sp_error *module_rule(struct module *module, const struct arch *arch, uint64_t a
         if (query.table && is_intact(module, PART_FRAME_TABLES, file))
             TRY(part_read(module, PART_FRAME_TABLES, read_rule, &query));
         is_sure = is_intact(module, PART_FRAME_TABLES, file);
+    }
+    if (is_sure && !query.found && module->is_go) {
+        TRY(part_read(module, PART_IMAGE, read_go_rule, &query));
+        is_sure = is_intact(module, PART_IMAGE, module->elf);
     }
     *found = query.found || !is_sure;
     if (!is_sure)

@@ -69,6 +69,8 @@ const char *module_problem(struct module *module)
     const char *problem = overwriting(module) ?: crash(module) ?: misfit(module);
     if (!problem && module->debug_info)
         problem = debug_info_problem(module->debug_info);
+    if (!problem && !module->debug_info)
+        problem = module->go_table.problem;
     if (problem)
         return problem;
     if (*frame_table_fault(module->frame_tables[0]) || *frame_table_fault(module->frame_tables[1]))

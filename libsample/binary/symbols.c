@@ -83,6 +83,13 @@ sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file)
     return NULL;
 }
 
+sp_error *symbols_add_function(struct symbols *symbols, uint64_t start, uint64_t end,
+                               const char *name)
+{
+    TRY(allocated(name = arena_string(&symbols->arena, name)));
+    return add(symbols, start, end, name, alias_rank(name, true));
+}
+
 struct got_slots {
     struct int_map by_address;
     string_vec names;

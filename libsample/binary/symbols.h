@@ -20,6 +20,9 @@ struct symbols {
 
 /* Names are borrowed from the file, unless that may change. */
 MUST_USE sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file);
+/* The name is copied. */
+MUST_USE sp_error *symbols_add_function(struct symbols *symbols, uint64_t start, uint64_t end,
+                                        const char *name);
 /* Names each PLT stub "target@plt". Call it after symbols_add_elf(). */
 MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file);
 /* Reads /proc/kallsyms, which shows an ordinary user no addresses and so adds nothing. */

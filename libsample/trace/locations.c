@@ -89,7 +89,7 @@ sp_error *location_write(struct location_writer *writer, const struct module *mo
 
 uint32_t module_mapping_flags(const struct module *module)
 {
-    if (module->debug_info)
+    if (module->debug_info || module->go_table.function_count)
         return SP_HAS_FUNCTIONS | SP_HAS_FILES | SP_HAS_LINES | SP_HAS_INLINES;
     return module->elf || module->symbols.names.count ? SP_HAS_FUNCTIONS : 0;
 }
