@@ -12,6 +12,7 @@ enum fact_id {
     FACT_ELAPSED,
     FACT_USER,
     FACT_SYSTEM,
+    FACT_MAX_RSS,
     FACT_LOST,
     FACT_THROTTLED,
     FACT_TRUNCATED,

@@ -6,12 +6,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
+enum { SLIGHT_RSS_KIB = 4096, EXEC_RSS_KIB = 1024 };
 
 static _Noreturn void run_child(const struct record_options *options, char *const *environment,
                                 int gate, int report)
@@ -54,6 +56,13 @@ static struct usage usage_of_children(void)
     return usage_of_rusage(&ended);
 }
 
+static long peak_of_children(void)
+{
+    struct rusage ended;
+    getrusage(RUSAGE_CHILDREN, &ended);
+    return ended.ru_maxrss;
+}
+
 sp_error *command_fork(struct command *command, const struct record_options *options,
                        const string_vec *replacements)
 {
@@ -62,6 +71,8 @@ sp_error *command_fork(struct command *command, const struct record_options *opt
     siginfo_t unused;
     command->has_strangers = waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
     command->not_own = usage_of_children();
+    command->earlier_peak = peak_of_children();
+    malloc_trim(0); /* what we hold at the fork counts towards the command's peak */
     /* The gate is a socket, so that writing to a dead child raises no SIGPIPE. */
     int gate[2], report[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
@@ -83,6 +94,7 @@ sp_error *command_fork(struct command *command, const struct record_options *opt
     }
     command->name = options->command[0];
     command->pid = pid;
+    command->inherited_peak = (long)task_status_field((uint32_t)pid, "RssAnon", 10);
     command->children_remain = true;
     return command_note_birth(command, (uint32_t)pid);
 }
@@ -119,14 +131,19 @@ static bool is_own(const struct command *command, uint32_t pid)
 
 pid_t command_wait(struct command *command, int flags, int *status)
 {
-    struct rusage used;
-    pid_t pid = wait4(-1, status, WNOHANG | flags, command->has_strangers ? &used : NULL);
+    /* The kernel visits every thread to fill this, so ask only if the sum over children won't do.
+     */
+    bool is_needed = command->has_strangers || command->earlier_peak;
+    struct rusage used = {0};
+    pid_t pid = wait4(-1, status, WNOHANG | flags, is_needed ? &used : NULL);
     if (pid < 0 && errno == ECHILD)
         command->children_remain = false;
     if (pid <= 0 || (!WIFEXITED(*status) && !WIFSIGNALED(*status)))
         return pid;
     if (!is_own(command, (uint32_t)pid))
         command->not_own = usage_plus(command->not_own, usage_of_rusage(&used));
+    else
+        command->own_peak = MAX(command->own_peak, used.ru_maxrss);
     if (pid == command->pid) {
         command->has_exited = true;
         command->exit_status =
@@ -156,6 +173,15 @@ sp_error *command_list_processes(const struct command *command, id_vec *pids)
 struct usage command_usage_of_ended(const struct command *command)
 {
     return usage_since(usage_of_children(), command->not_own);
+}
+
+/* A peak survives exec, so one that is no larger than our own size at the fork may be just that. */
+uint64_t command_max_rss(const struct command *command)
+{
+    long peak = command->own_peak ? command->own_peak : peak_of_children();
+    bool may_be_ours =
+        command->inherited_peak > SLIGHT_RSS_KIB && peak <= command->inherited_peak + EXEC_RSS_KIB;
+    return command->has_exited && !may_be_ours ? (uint64_t)peak << 10 : 0;
 }
 
 void command_close(struct command *command)

@@ -20,6 +20,11 @@ struct command {
     bool has_strangers;
     struct int_map own;   /* with strangers about: the processes and threads of this run */
     struct usage not_own; /* of the children that we have waited for */
+
+    /* Resident memory at its peak, in KiB. */
+    long earlier_peak;   /* of the children that ended before this run */
+    long inherited_peak; /* of the copy of ourselves that became the command */
+    long own_peak;
 };
 
 #define NO_COMMAND ((struct command){.gate = -1, .report = -1})
@@ -38,6 +43,8 @@ void command_reap(struct command *command);
 /* The command and its descendants that are still there. */
 MUST_USE sp_error *command_list_processes(const struct command *command, id_vec *pids);
 struct usage command_usage_of_ended(const struct command *command);
+/* In bytes, of the largest process that has ended; 0 if that is not known. */
+uint64_t command_max_rss(const struct command *command);
 /* A command that was never released ends without running. */
 void command_close(struct command *command);
 /* The ELF file that the command will run, or NULL. */

@@ -198,6 +198,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
     TRY(session_open(&session));
     TRY(run_threads(&session));
     struct command *command = &session.command;
+    recording->pid = (uint32_t)command->pid;
     recording->exit_status = command->exit_status;
     errno = command->start_error;
     if (command->start_error)

@@ -54,6 +54,7 @@ struct recording {
     bool is_left_running; /* the command did not end on SIGTERM when the time was up */
     int64_t samples;
     int64_t elapsed_ns, user_ns, system_ns;
+    uint32_t pid; /* the command's */
 };
 
 /* Fails for an unknown name. *is_event is false for the names of CPU time. */

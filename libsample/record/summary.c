@@ -116,6 +116,10 @@ static sp_error *add_facts(const struct summary *summary, bool is_final)
                            (double)summary->elapsed_ns / NS_PER_S);
     TRY(fact_set_number(profile, run, FACT_USER, (uint64_t)summary->used.user_ns));
     TRY(fact_set_number(profile, run, FACT_SYSTEM, (uint64_t)summary->used.system_ns));
+    const struct record_options *options = summary->session->options;
+    uint64_t max_rss = command_max_rss(&summary->session->command);
+    if (max_rss && !options->pids.count && !options->whole_machine)
+        TRY(fact_set_number(profile, run, FACT_MAX_RSS, max_rss));
     vec_each (note, &recorder->notes)
         TRY(warning_add(profile, run, note->code, "%s", note->message));
     return warn_of_idleness(summary);

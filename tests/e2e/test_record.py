@@ -1,5 +1,6 @@
 """sprec on programs whose profile is known."""
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -123,3 +124,11 @@ def test_a_fifo_is_written_in_place():
     run("sprec", "-o", "pipe", "true")
     reader.wait()
     assert Path("pipe").is_fifo() and Report("copy").total > 0
+
+
+@pytest.mark.parametrize("engine", ["perf", "ptrace"])
+def test_each_run_has_its_own_peak_memory(engine):
+    script = "if [ -e ran ]; then size=8M; else size=40M; fi; : >ran; dd if=/dev/zero of=/dev/null bs=$size count=1; true"
+    run("sprec", "--engine", engine, "--repeat", 2, "sh", "-c", script)
+    peaks = sorted(int(peak) / 2**20 for peak in re.findall(r"\.max_rss=(\d+)", pprof("-comments", PROFILE)))
+    assert peaks == pytest.approx([10, 42], abs=2.5)

@@ -248,7 +248,8 @@ static sp_error *record_runs(const struct record_options *options, struct progre
                                   sum->samples + latest.samples,
                                   sum->elapsed_ns + latest.elapsed_ns,
                                   sum->user_ns + latest.user_ns,
-                                  sum->system_ns + latest.system_ns};
+                                  sum->system_ns + latest.system_ns,
+                                  latest.pid};
         if (error || run == request->repeat || latest.exit_status || latest.interrupted) {
             if (run < request->repeat && run > (error != NULL))
                 say("stopped after %" PRIu64 " of %" PRIu64 " runs", run - (error != NULL),
