@@ -6,21 +6,35 @@ enum {
     SUGGESTIONS = 3,
     LONGEST_COMPARED = 64,
     LONGEST_SEARCHED = 400,
-    LONGEST_OWN_PATTERN = 16384
+    LONGEST_OWN_PATTERN = 16384,
+    MOST_OWN_REPEATS = 500,
 };
+
+static sp_error *posix_compile(regex_t *compiled, const char *text)
+{
+    int status = regcomp(compiled, text, REG_EXTENDED | REG_NOSUB);
+    if (!status)
+        return NULL;
+    char cause[128];
+    regerror(status, compiled, cause, sizeof cause);
+    return error_argument("%s", cause);
+}
+
+static sp_error *compile_as(struct pattern *pattern, const char *text, bool as_re2)
+{
+    return as_re2 ? re2_compile(text, &pattern->re2) : posix_compile(&pattern->posix, text);
+}
 
 sp_error *pattern_compile(struct pattern *pattern, const char *text)
 {
     if (!text)
         return NULL;
     pattern->is_literal = !strpbrk(text, "\\^$.[]|()*+?{}");
-    int status =
-        pattern->is_literal ? 0 : regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB);
-    if (status) {
-        char cause[128];
-        regerror(status, &pattern->compiled, cause, sizeof cause);
-        return error_argument("'%s' is not a valid pattern: %s", text, cause);
-    }
+    bool as_re2 = is_written_for_re2(text);
+    sp_error *error = pattern->is_literal ? NULL : compile_as(pattern, text, as_re2);
+    if (error && !succeeded(compile_as(pattern, text, !as_re2)))
+        return error_context(error, "'%s' is not a valid pattern", text);
+    sp_error_free(error);
     pattern->text = text;
     return NULL;
 }
@@ -29,28 +43,27 @@ bool pattern_compile_own(struct pattern *pattern, struct text *text, const char 
 {
     if (!*source)
         return true;
-    size_t groups = 0, repeats = 0;
-    text_add(text, "^(");
+    /* Matching takes time by the square of the repeats that are under way at once. */
+    size_t repeats = 0;
     for (const char *at = source; *at; at++) {
-        if (*at == '{' || (*at == '\\' && (!at[1] || (at[1] >= '0' && at[1] <= '9'))))
-            return false;
-        groups += *at == '(';
-        repeats += *at == '+' && at > source && strchr(")+*?", at[-1]);
-        if (starts_with(at, "\\d"))
-            text_add(text, "[0-9]");
-        else
-            text_add_bytes(text, at, *at == '\\' ? 2 : 1);
-        at += starts_with(at, "(?:") ? 2 : *at == '\\';
+        repeats += strchr("*+?", *at) != NULL;
+        if (*at == '{' || *at == ',')
+            repeats += MIN(strtoul(at + 1, NULL, 10), (size_t)MOST_OWN_REPEATS);
     }
-    text_add(text, ")$");
-    return !text->failed && text->chars.count < LONGEST_OWN_PATTERN && groups < 100 &&
-           repeats < 5 && succeeded(pattern_compile(pattern, text_string(text)));
+    /* The limit ends nested assertions, which RE2 does not have. */
+    text_printf(text, "(*LIMIT_MATCH=100)^(?:%s)$", source);
+    if (text->failed || text->chars.count >= LONGEST_OWN_PATTERN || repeats >= MOST_OWN_REPEATS ||
+        !succeeded(re2_compile(text_string(text), &pattern->re2)))
+        return false;
+    pattern->text = text_string(text);
+    return true;
 }
 
 void pattern_free(struct pattern *pattern)
 {
-    if (pattern->text && !pattern->is_literal)
-        regfree(&pattern->compiled);
+    if (pattern->text && !pattern->is_literal && !pattern->re2)
+        regfree(&pattern->posix);
+    re2_release(&pattern->re2);
     pattern->text = NULL;
 }
 
@@ -58,7 +71,10 @@ bool pattern_matches(const struct pattern *pattern, const char *name)
 {
     if (!pattern->text || pattern->is_literal)
         return pattern->text && strstr(name, pattern->text);
-    return equal(name, pattern->text) || regexec(&pattern->compiled, name, 0, NULL, 0) == 0;
+    if (equal(name, pattern->text))
+        return true;
+    return pattern->re2 ? re2_matches(pattern->re2, name)
+                        : regexec(&pattern->posix, name, 0, NULL, 0) == 0;
 }
 
 bool pattern_matches_row(const struct pattern *pattern, const struct row *row)

@@ -1,6 +1,7 @@
-/* A user's pattern: POSIX extended, unanchored. */
+/* A user's pattern: unanchored, and POSIX extended unless it is plainly written for pprof. */
 #pragma once
 
+#include "re2_pattern.h"
 #include "stacks.h"
 
 #include "libsample/base/text.h"
@@ -9,7 +10,8 @@
 
 struct pattern {
     const char *text; /* NULL while it is not compiled */
-    regex_t compiled;
+    struct re2_pattern *re2;
+    regex_t posix; /* if it is neither that nor literal */
     bool is_literal;
 };
 
@@ -18,8 +20,8 @@ struct pattern {
 /* `text` is borrowed; NULL leaves the pattern unset. */
 MUST_USE sp_error *pattern_compile(struct pattern *pattern, const char *text);
 /*
- * A profile's own pattern is RE2's and matches whole names; `text` keeps its translation. False
- * for one that cannot be translated, or could tie up the regex engine.
+ * A profile's own pattern is RE2's and matches whole names; `text` keeps its anchored form. False
+ * for one that is not valid, or could tie up the regex engine.
  */
 bool pattern_compile_own(struct pattern *pattern, struct text *text, const char *source);
 void pattern_free(struct pattern *pattern);

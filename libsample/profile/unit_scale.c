@@ -1,29 +1,37 @@
 #include "unit_scale.h"
 
+/* As in pprof, case does not matter, and any name but "s" and "b" may end in a plural's s. */
+static bool is_spelled(const char *unit, const char *name)
+{
+    size_t length = strlen(name);
+    return strncasecmp(unit, name, length) == 0 &&
+           (!unit[length] || (length > 1 && strcasecmp(unit + length, "s") == 0));
+}
+
 struct unit_scale unit_scale_of(const char *unit)
 {
     static const struct {
-        const char *name, *symbol;
+        const char *names[4];
         struct unit_scale scale;
     } units[] = {
-        {"nanosecond", "ns", {UNIT_TIME, 1}},
-        {"microsecond", "us", {UNIT_TIME, NS_PER_US}},
-        {"millisecond", "ms", {UNIT_TIME, NS_PER_MS}},
-        {"second", "s", {UNIT_TIME, NS_PER_S}},
-        {"minute", "min", {UNIT_TIME, 60 * NS_PER_S}},
-        {"hour", "h", {UNIT_TIME, 3600 * NS_PER_S}},
-        {"byte", "b", {UNIT_SIZE, 1}},
-        {"kilobyte", "kb", {UNIT_SIZE, 1 << 10}},
-        {"megabyte", "mb", {UNIT_SIZE, 1 << 20}},
-        {"gigabyte", "gb", {UNIT_SIZE, 1 << 30}},
+        {{"nanosecond", "ns"}, {UNIT_TIME, 1}},
+        {{"microsecond", "us", "\u03bcs", "\u00b5s"}, {UNIT_TIME, NS_PER_US}},
+        {{"millisecond", "ms"}, {UNIT_TIME, NS_PER_MS}},
+        {{"second", "s", "sec"}, {UNIT_TIME, NS_PER_S}},
+        {{"minute", "min"}, {UNIT_TIME, 60 * NS_PER_S}},
+        {{"hour", "h", "hr"}, {UNIT_TIME, 3600 * NS_PER_S}},
+        {{"day"}, {UNIT_TIME, 86400 * NS_PER_S}},
+        {{"byte", "b"}, {UNIT_SIZE, 1}},
+        {{"kilobyte", "kb", "kbyte"}, {UNIT_SIZE, 1 << 10}},
+        {{"megabyte", "mb", "mbyte"}, {UNIT_SIZE, 1 << 20}},
+        {{"gigabyte", "gb", "gbyte"}, {UNIT_SIZE, 1 << 30}},
+        {{"terabyte", "tb", "tbyte"}, {UNIT_SIZE, INT64_C(1) << 40}},
+        {{"petabyte", "pb", "pbyte"}, {UNIT_SIZE, INT64_C(1) << 50}},
     };
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        size_t length = strlen(units[i].name);
-        if (strcasecmp(unit, units[i].symbol) == 0 ||
-            (strncasecmp(unit, units[i].name, length) == 0 &&
-             (!unit[length] || equal(unit + length, "s"))))
-            return units[i].scale;
-    }
+    for (size_t i = 0; *unit && i < COUNT_OF(units); i++)
+        for (size_t j = 0; j < COUNT_OF(units[i].names) && units[i].names[j]; j++)
+            if (is_spelled(unit, units[i].names[j]))
+                return units[i].scale;
     return (struct unit_scale){UNIT_OTHER, 1};
 }
 

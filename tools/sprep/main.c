@@ -99,7 +99,7 @@ static sp_error *run(int argc, char **argv)
         .description =
             "Report where a profiled program spent its time.\nFILE defaults to " DEFAULT_PROFILE
             ", and may be in any format that spconv reads;\nseveral are merged. Patterns are POSIX "
-            "extended, and match anywhere in a name.",
+            "extended or pprof's, and match\nanywhere in a name.",
         .examples = "  sprep\n  sprep --mine --annotate\n  sprep --callers '^main$' perf.data\n  "
                     "sprep --by line --format csv -o lines.csv\n",
         .exit_status = "0 when done, 2 after an error.",
