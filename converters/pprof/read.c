@@ -1,3 +1,4 @@
+#include "strict.h"
 #include "symbolize.h"
 
 /* Protobuf has no signature, so the first fields must all be a profile's. */
@@ -35,6 +36,7 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
     const struct search_paths *paths = &options->paths;
     TRY(sp_profile_parse(conversion->bytes.items, conversion->bytes.count, &options->limits,
                          profile));
+    TRY(restore_metric_names(profile));
     bool is_asked = options->names_addresses || paths->binaries.count || paths->debug_dirs.count ||
                     paths->sysroot;
     return is_asked ? symbolize_profile(paths, options->names_addresses, profile) : NULL;

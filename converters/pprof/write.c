@@ -1,22 +1,32 @@
 #include "write.h"
 
+#include "strict.h"
+
 #include "libsample/profile/scoped.h"
 
 #include <math.h>
 
-sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, const char *path)
+sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
+                      const char *path)
 {
     SCOPED_PROFILE *plain = NULL;
     SCOPED_COPIER copier = {.drops_inlines = no_inlines};
     sp_header header = sp_profile_header(stacks->profile);
     header.default_metric = stacks->type.name;
+    if (header.time_ns <= 0)
+        header.time_ns = written_ns - MIN(MAX(header.duration_ns, 0), written_ns);
+    if (!*header.period_type) {
+        header.period_type = stacks->type.name;
+        header.period_unit = stacks->type.unit;
+        header.period = llround(fmin(stacks->mean_weight, 0x1p62));
+    }
     TRY(copy_outline(stacks->profile, NULL, &plain));
     TRY(sp_profile_set_header(plain, &header));
     TRY(copier_start(&copier, stacks->profile, plain));
     for (size_t i = 0; i < stacks->sample_count; i++)
         TRY(selection_copy_sample(&stacks->selection, &copier,
                                   selected_sample(&stacks->selection, i)));
-    return sp_profile_write(plain, path);
+    return write_strictly(plain, path);
 }
 
 sp_error *write_pprof_comparison(const struct comparison *comparison, const char *path)
@@ -42,5 +52,5 @@ sp_error *write_pprof_comparison(const struct comparison *comparison, const char
             TRY(selection_copy_sample(&entry->stacks.selection, &copier, sample));
         }
     }
-    return sp_profile_write(profile, path);
+    return write_strictly(profile, path);
 }

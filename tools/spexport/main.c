@@ -7,6 +7,9 @@
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
 
+#include <fnmatch.h>
+#include <time.h>
+
 enum kind { KIND_PPROF, KIND_HTML, KIND_SVG, KIND_FOLDED, KIND_SPEEDSCOPE, KIND_CALLGRIND };
 
 struct request {
@@ -16,13 +19,47 @@ struct request {
     struct view_options view;
 };
 
+/* -1 if the name does not tell. */
+static int kind_named_by(const char *path)
+{
+    static const struct {
+        const char *pattern;
+        enum kind kind;
+    } names[] = {
+        {"*.html", KIND_HTML},
+        {"*.htm", KIND_HTML},
+        {"*.svg", KIND_SVG},
+        {"*.pb", KIND_PPROF},
+        {"*.pb.gz", KIND_PPROF},
+        {"*.pprof", KIND_PPROF},
+        {"*.folded", KIND_FOLDED},
+        {"*.collapsed", KIND_FOLDED},
+        {"*speedscope.json", KIND_SPEEDSCOPE},
+        {"*.callgrind", KIND_CALLGRIND},
+        {"callgrind.out*", KIND_CALLGRIND},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (fnmatch(names[i].pattern, base_name(path), FNM_CASEFOLD) == 0)
+            return (int)names[i].kind;
+    return -1;
+}
+
+/* For a profile that does not say when it was recorded. */
+static int64_t input_written_ns(const struct command_line *line)
+{
+    struct stat status;
+    bool is_file = stat(line->operand_count ? line->operands[0] : DEFAULT_PROFILE, &status) == 0;
+    return NS_PER_S * (is_file ? status.st_mtime : time(NULL));
+}
+
 static sp_error *declare(struct command_line *line, struct request *request)
 {
     const struct option_spec specs[] = {
         HEADING("Exporting"),
         {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind", &request->kind,
          .help = "html is one page that needs no server; svg is a flame graph"},
-        {OPTION_TEXT, 'o', "output", "FILE", &request->output, .help = "the file to write"},
+        {OPTION_TEXT, 'o', "output", "FILE", &request->output,
+         .help = "the file to write; a name like x.html, x.svg or x.pb.gz tells the kind"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
          .help = "put no source code in the page"},
     };
@@ -58,10 +95,10 @@ static sp_error *run(int argc, char **argv)
 {
     SCOPED_COMMAND_LINE line = {
         .tool = "spexport",
-        .usage = "--to KIND -o OUT [OPTION]... [FILE]...",
+        .usage = "[--to KIND] -o OUT [OPTION]... [FILE]...",
         .description = "Export a profile as a page to share, a flame graph, or another tool's "
                        "input.\nFILE defaults to " DEFAULT_PROFILE "; several are merged.",
-        .examples = "  spexport --to html -o profile.html\n  spexport --to svg --mine -o "
+        .examples = "  spexport -o profile.html\n  spexport --mine -o "
                     "flames.svg\n  spexport --to pprof --focus main -o plain.pb.gz perf.data\n",
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
@@ -71,16 +108,19 @@ static sp_error *run(int argc, char **argv)
     struct request request = {.kind = -1};
     TRY(declare(&line, &request));
     TRY(parse_with_load_options(&line, &load, argc, argv));
-    if (request.kind < 0 || !request.output)
-        return error_usage("give --to KIND and -o OUT");
+    if (!request.output)
+        return error_usage("give -o OUT, and --to KIND unless that name tells it");
+    request.kind = request.kind < 0 ? kind_named_by(request.output) : request.kind;
+    if (request.kind < 0)
+        return error_usage("give --to KIND, as the name of the output does not tell it");
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
                                    : output_check(request.output));
 
     TRY(load_operands(&line, &load, &view.warnings, &profile));
     TRY(view_open(&view, profile, &request.view));
-    TRY(request.kind == KIND_PPROF
-            ? write_pprof(&view.stacks, request.view.stacks.no_inlines, request.output)
-            : write_text(&view, &request, &load));
+    TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
+                                                 input_written_ns(&line), request.output)
+                                   : write_text(&view, &request, &load));
     say_warnings(&view.warnings);
     return NULL;
 }
