@@ -39,6 +39,7 @@ struct reader {
 
     int64_t claimed[CLAIM_KINDS][MAX_EVENTS];
     bool is_claimed[CLAIM_KINDS][MAX_EVENTS];
+    size_t claim_counts[CLAIM_KINDS];
     struct bad_lines bad;
 };
 
@@ -236,6 +237,7 @@ static sp_error *read_claim(struct reader *reader, enum claim claim, const char 
     uint64_t costs[MAX_EVENTS];
     if (!read_costs(reader, line + strlen(claim_keys[claim]), costs))
         return skip_unreadable(reader, line);
+    reader->claim_counts[claim]++;
     for (size_t i = 0; i < reader->event_count; i++) {
         uint32_t metric = reader->metric_of_event[i];
         reader->is_claimed[claim][metric] = true;
@@ -292,18 +294,23 @@ static sp_error *read_line(struct reader *reader, char *line)
     return read_name_line(reader, line);
 }
 
+/*
+ * "totals:" is the sum of a part's cost lines. "summary:" may be more, or 0 where the writer did
+ * not know it, so it only speaks for a part that lacks its totals, as one that was cut does.
+ */
 static sp_error *check_claims(const struct reader *reader)
 {
+    const size_t *counts = reader->claim_counts;
+    enum claim claim = counts[CLAIM_TOTALS] < counts[CLAIM_SUMMARY] ? CLAIM_SUMMARY : CLAIM_TOTALS;
     for (size_t metric = 0; metric < sp_profile_metric_count(reader->profile); metric++) {
-        int64_t total;
+        int64_t total, claimed = reader->claimed[claim][metric];
         TRY(sp_profile_total(reader->profile, metric, &total));
-        for (enum claim claim = 0; claim < CLAIM_KINDS; claim++)
-            if (reader->is_claimed[claim][metric] && reader->claimed[claim][metric] != total)
-                return warning_add(reader->profile, reader->conversion->run.text, "totals",
-                                   "the costs of %s add up to %" PRId64
-                                   ", but the file says \"%s %" PRId64 "\"",
-                                   sp_profile_metric(reader->profile, metric).name, total,
-                                   claim_keys[claim], reader->claimed[claim][metric]);
+        if (reader->is_claimed[claim][metric] && claimed != total &&
+            (claimed || claim == CLAIM_TOTALS))
+            return warning_add(
+                reader->profile, reader->conversion->run.text, "totals",
+                "the costs of %s add up to %" PRId64 ", but the file says \"%s %" PRId64 "\"",
+                sp_profile_metric(reader->profile, metric).name, total, claim_keys[claim], claimed);
     }
     return NULL;
 }

@@ -4,6 +4,8 @@
 #include "libsample/analysis/totals.h"
 #include "libsample/base/escape.h"
 
+#include <ctype.h>
+
 struct writer {
     FILE *stream;
     struct interner objects, files, functions;
@@ -57,8 +59,10 @@ sp_error *write_callgrind(struct export *export, FILE *stream)
     fputs("# callgrind format\nversion: 1\ncreator: libsample\ncmd: ", stream);
     put_escaped(stream, export->title, ESCAPE_PLAIN);
     fputs("\npositions: line\nevents: ", stream);
-    for (const char *at = *stacks->type.name ? stacks->type.name : "value"; *at; at++)
-        fputc((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z' ? *at : '_', stream);
+    /* An event's name starts with a letter. */
+    fputs(isalpha((unsigned char)*stacks->type.name) ? "" : "value", stream);
+    for (const char *at = stacks->type.name; *at; at++)
+        fputc(isalnum((unsigned char)*at) ? *at : '_', stream);
     fprintf(stream, "\nsummary: %" PRId64 "\n", stacks->total);
     for (size_t line = 0, edge = 0; line < lines.count || edge < edges.count;) {
         uint32_t id = MIN(line < lines.count ? lines.items[line].row : SP_NONE,

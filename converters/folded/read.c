@@ -225,6 +225,8 @@ static enum evidence weigh_line(const char *line)
     if (end == line || !looks_numeric(word) || strchr(",:=", end[-1]) || *line == '"' ||
         starts_with(line, "{\""))
         return FOREIGN;
+    /* heaptrack ends every frame with a semicolon, the last one too. */
+    end -= end[-1] == ';' && end - 1 > line;
     if (has_nested_frames(line, end))
         return NESTED;
     bool is_word = line + strcspn(line, " \t,;") == end && !isdigit((uint8_t)*line);

@@ -217,6 +217,11 @@ static sp_error *warn_of_losses(const struct reader *reader, sp_profile *profile
                         "histograms that do not measure seconds: %zu; use the metric samples, "
                         "not cpu",
                         gmon->untimed));
+    const struct module *program = reader->program.module;
+    if (!program || elf_section_named(program->elf, ".interp"))
+        TRY(warning_add(profile, run, "executable-only",
+                        "a gmon.out covers only the executable: time in shared libraries, and in "
+                        "their system calls, is not in the total; sprec records all of it"));
     size_t full = count_full_bins(gmon);
     return full ? warning_add(profile, run, "saturated",
                               "histogram bins that are full, and may have lost samples: %zu", full)

@@ -202,7 +202,7 @@ struct heading parse_heading(const char *line)
     heading.frame = find_frame(rest);
     /* Pasting can squeeze the padding out. */
     if (!heading.frame && heading.event.size && starts_with_address(rest) && ends_with(rest, ")") &&
-        (strstr(rest, " (/") || strstr(rest, " ([")))
+        (strstr(rest, " (/") || strstr(rest, " ([") || strstr(rest, " (.")))
         heading.frame = skip_blanks(rest);
     bool has_number = heading.has_tid || heading.has_cpu || heading.has_period;
     heading.is_certain = heading.has_time || (heading.event.size && (has_number || heading.frame));
@@ -215,6 +215,13 @@ bool starts_with_address(const char *line)
     return next_word(&line, &word) && is_address(word);
 }
 
+/* A relative path, as in "(./prog)" or "(build/prog)"; "(lib/a.js:12)" is part of a name. */
+static bool is_path(const char *text)
+{
+    return *text == '/' || starts_with(text, "./") || starts_with(text, "../") ||
+           !strchr(text, '/') || !strpbrk(text, " :");
+}
+
 /* The parenthesis that opens the library, or NULL. Symbols and paths may both hold others. */
 static const char *find_library(const char *start, const char *end, const char **close)
 {
@@ -224,13 +231,14 @@ static const char *find_library(const char *start, const char *end, const char *
         depth += *at == ')';
         if (*at != '(' || --depth)
             continue;
-        if (at[-1] == ' ' && (at[1] == '/' || at[1] == '[' || !strchr(at, '/')))
+        if (at[-1] == ' ' && (at[1] == '[' || is_path(at + 1)))
             return at;
         break;
     }
     /* The path's own parentheses do not pair up, or further fields follow it. */
     for (const char *at = end - 1; at > start; at--)
-        if (*at == '(' && at[-1] == ' ' && (at[1] == '/' || at[1] == '['))
+        if (*at == '(' && at[-1] == ' ' &&
+            (at[1] == '/' || at[1] == '[' || starts_with(at, "(./") || starts_with(at, "(../")))
             return (*close = strrchr(at, ')')) ? at : NULL;
     return NULL;
 }

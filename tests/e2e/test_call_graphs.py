@@ -75,6 +75,11 @@ def test_gmon_fits_a_program_linked_by_gold():
     assert converted("gmon.out", "--binary", profiled("-fuse-ld=gold")).share("shared") > 80
 
 
+def test_gmon_says_that_it_leaves_out_shared_libraries():
+    assert "only the executable" in converted("gmon.out", "--binary", profiled()).warnings["executable-only"]
+    assert "executable-only" not in converted("gmon.out", "--binary", profiled("-static")).warnings
+
+
 def test_gmon_reports_a_wrong_program():
     profiled()
     other = compiled("calls.c", "-pg", "-O0")
@@ -156,6 +161,17 @@ def test_callgrind_counts_what_it_cannot_use():
     assert report.total == 21 and self_total("Dr") == 2
     assert re.search("^2 lines .* line 5 .*'2 x'", report.warnings["unread-lines"])
     assert "21" in report.warnings["totals"] and "30" in report.warnings["totals"]
+
+
+@pytest.mark.parametrize("summary,totals,warns", [(0, "totals: 100", False), (102, "totals: 100", False), (0, "", False), (250, "", True)])
+def test_a_summary_counts_only_where_the_totals_are_missing(summary, totals, warns):
+    Path("out").write_text(f"events: Ir\nsummary: {summary}\nfl=a.c\nfn=f\n3 100\n{totals}\n")
+    assert ("totals" in converted("out").warnings) == warns
+
+
+def test_an_events_name_survives_an_export():
+    Path("out").write_text("events: Ir D1mr\nfl=a.c\nfn=f\n3 100 7\n")
+    assert "events: D1mr\n" in run("spexport", "--to=callgrind", "--metric=D1mr", "-o", "-", "out").stdout
 
 
 def test_graph_with_2_to_the_40_paths_keeps_its_totals():

@@ -124,3 +124,17 @@ def test_fresh_recording_agrees_with_perf_report():
             assert counts[name] == int(samples), options
             has_period = "sym" not in options or "period" in options
             assert report.value(name) == int(period if has_period else samples), options
+
+
+@pytest.mark.parametrize("library", ["./x", "../my dir/x", "build/x", "x"])
+@pytest.mark.parametrize("offset", ["+0x1f", ""])
+def test_a_relative_library_path_is_no_part_of_a_name(library, offset):
+    report = convert(f"x 7 1.000001: 100 cpu-clock:\n\t    11f0 main{offset} ({library})\n\nx 7 1.000002: 5 cpu-clock:\n\t    1200 run (lib/a.js:12)\n\n")
+    assert {row["name"]: row["self"] for row in report.rows} == {"main": 100, "run (lib/a.js:12)": 5}
+
+
+def test_frames_may_each_end_in_a_semicolon():
+    """As heaptrack_print writes them."""
+    report = convert("_start;main (h.cc);grow(std::vector<>&) (h.cc); 1000\n0x7f305c4a57b9; 1\n_start;main (h.cc); 0\n")
+    assert {row["name"]: row["self"] for row in report.rows if row["self"]} == {"grow(std::vector<>&) (h.cc)": 1000, "0x7f305c4a57b9": 1}
+    assert convert("main; 3\n").value("main") == 3
