@@ -22,6 +22,8 @@ void record_prepare_process(struct inheritance *inheritance)
     /* What one batch of events has freed should serve the next, not go back to the kernel. */
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    /* Growing a heap takes a lock of the whole process, which a preempted thread may be holding. */
+    mallopt(M_TOP_PAD, 16 << 20);
     sigset_t signals = stop_signals();
     sigaddset(&signals, SIGCHLD);
     /* A failed write is reported, and must not end the recording. */

@@ -29,6 +29,7 @@ struct recorder {
     struct command *command;
     id_vec processes; /* those to attach to; none for a command */
     struct event_queue queue;
+    int64_t complete_until;     /* in this round; a source lowers it if it has events yet to post */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
     struct sampling sampling;
     bool reaps_children;            /* a source calls wait(2) itself */

@@ -96,6 +96,7 @@ static sp_error *observe_name(struct roster *roster, const struct event *event)
 sp_error *roster_observe(struct roster *roster, const struct event *event, struct channel *channel)
 {
     struct listed_process *process;
+    roster->running_samples += event->kind == EVENT_SAMPLE ? event->sample.count : 0;
     switch (event->kind) {
     case EVENT_FOUND:
     case EVENT_FORK:
@@ -173,8 +174,12 @@ sp_error *roster_follow_hidden(struct roster *roster)
     return NULL;
 }
 
-bool roster_wants_cpu(struct roster *roster)
+bool roster_wants_cpu(struct roster *roster, int64_t interval_ns)
 {
+    int64_t sampled_ns = roster->running_samples * NS_PER_S / roster->recorder->options->rate;
+    roster->running_samples = 0;
+    if (sampled_ns > interval_ns / 4 * 3)
+        return true;
     for (size_t i = 0; i < MIN(roster->threads.count, (size_t)THREADS_ASKED); i++) {
         const struct listed_thread *thread =
             &roster->threads.items[roster->next_to_ask % roster->threads.count];

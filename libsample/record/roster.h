@@ -34,6 +34,7 @@ struct roster {
     int64_t hidden_cpu_ns;
     int open_gaps; /* in mappings */
     size_t next_to_ask;
+    int64_t running_samples; /* since roster_wants_cpu() */
 };
 
 void roster_free(struct roster *roster);
@@ -43,5 +44,5 @@ MUST_USE sp_error *roster_observe(struct roster *roster, const struct event *eve
 /* Ends the open gaps, by reading anew what is so. `present` are the processes that belong here. */
 MUST_USE sp_error *roster_refresh(struct roster *roster, const id_vec *present);
 MUST_USE sp_error *roster_follow_hidden(struct roster *roster);
-/* Whether some thread, of the few that are asked, is on a CPU or waits for one. */
-bool roster_wants_cpu(struct roster *roster);
+/* Whether some thread is on a CPU or waits for one. The last call was `interval_ns` ago. */
+bool roster_wants_cpu(struct roster *roster, int64_t interval_ns);

@@ -158,10 +158,11 @@ static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
 
 static sp_error *run_round(struct supervisor *supervisor, int64_t now)
 {
+    supervisor->recorder->complete_until = now;
     vec_each (source, &supervisor->sources)
         if (source->kind->collect)
             TRY(source->kind->collect(source, now));
-    TRY(pass_on(supervisor, now));
+    TRY(pass_on(supervisor, supervisor->recorder->complete_until));
     vec_each (source, &supervisor->sources)
         if (source->kind->act)
             TRY(source->kind->act(source, now));
@@ -182,7 +183,7 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
     struct session *session = supervisor->session;
     struct command *command = &session->command;
     if (!session->options->wall && !session->options->whole_machine &&
-        roster_wants_cpu(&supervisor->roster))
+        roster_wants_cpu(&supervisor->roster, now - supervisor->checked_at_ns))
         supervisor->wanted_cpu_ns += now - supervisor->checked_at_ns;
     supervisor->checked_at_ns = now;
     supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, LONGEST_CHECK_NS);
@@ -210,8 +211,9 @@ static sp_error *serve(struct supervisor *supervisor)
         sleep_until_needed(supervisor, next_check);
         int64_t now = monotonic_ns();
         TRY(run_round(supervisor, now));
-        if (now >= next_check || command->has_exited != had_exited ||
-            command->children_remain != had_children ||
+        /* Waking up costs more than a check. */
+        if (now >= next_check - supervisor->check_interval_ns / 2 ||
+            command->has_exited != had_exited || command->children_remain != had_children ||
             supervisor->recorder->watched.items[supervisor->signal_slot].revents)
             TRY(check(supervisor, now, &is_over));
         TRY(channel_flush(&session->channel, false));

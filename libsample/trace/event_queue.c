@@ -7,10 +7,16 @@ static bool comes_before(const struct queued_event *a, const struct queued_event
 
 sp_error *event_queue_push(struct event_queue *queue, const struct event *event)
 {
+    struct event *copy = event_copy(event);
+    return copy ? event_queue_push_owned(queue, copy) : error_memory();
+}
+
+sp_error *event_queue_push_owned(struct event_queue *queue, struct event *event)
+{
+    SCOPED_MEMORY struct event *owned = event;
     TRY(vec_reserve(&queue->heap, queue->heap.count + 1));
-    struct queued_event added = {event->time, queue->arrivals++, event_copy(event)},
+    struct queued_event added = {event->time, queue->arrivals++, TAKE(owned)},
                         *heap = queue->heap.items;
-    TRY(allocated(added.event));
     queue->bytes += event_size(event);
     size_t at = queue->heap.count++;
     for (; at && comes_before(&added, &heap[(at - 1) / 2]); at = (at - 1) / 2)

@@ -23,7 +23,7 @@ bool ring_map(struct ring *ring, uint32_t cpu, size_t size, size_t wake_at, bool
     void *memory =
         fd < 0 ? MAP_FAILED : mmap(NULL, mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory != MAP_FAILED) {
-        *ring = (struct ring){fd, memory, mapped_size};
+        *ring = (struct ring){fd, cpu, memory, mapped_size};
         return true;
     }
     int cause = errno;
@@ -40,39 +40,57 @@ void ring_unmap(struct ring *ring)
     *ring = (struct ring){.fd = -1};
 }
 
-sp_error *ring_drain(struct ring *ring, size_t largest, bool *was_full,
-                     sp_error *(*consume)(void *context, struct perf_record record), void *context)
+/* The kernel may be writing over a record that another thread has taken, so nothing is trusted. */
+static sp_error *copy_record(const struct ring *ring, const struct perf_layout *layout,
+                             uint64_t *position, struct event **copy)
 {
     const uint8_t *data = (const uint8_t *)ring->header + ring->header->data_offset;
-    uint64_t size = ring->header->data_size,
-             head = __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
+    uint64_t size = ring->header->data_size;
+    size_t at = (size_t)(*position & (size - 1)), before_end = (size_t)size - at;
+    const uint8_t *start = data + at;
     uint8_t joined[1 << 16];
-    *was_full = false;
-    for (uint64_t tail = ring->header->data_tail; tail < head;) {
-        size_t at = (size_t)(tail & (size - 1)), before_end = (size_t)size - at;
-        const uint8_t *start = data + at;
-        struct perf_event_header header;
-        memcpy(&header, start, sizeof header);
-        if (header.size < sizeof header)
-            return sp_error_new(SP_ERROR_SYSTEM, "the kernel wrote a perf record without a size");
-        /* Another CPU wrote the ring. Samples are all one size, so we know where the next start. */
-        for (uint64_t line = 0; line < PREFETCHED_BYTES; line += 64)
-            __builtin_prefetch(data + ((tail + 2 * (uint64_t)header.size - 8 + line) & (size - 1)));
-        if (header.size > before_end) {
-            start = memcpy(joined, start, before_end);
-            memcpy(joined + before_end, data, header.size - before_end);
+    struct perf_event_header header;
+    memcpy(&header, start, sizeof header);
+    if (header.size < sizeof header || header.size > size)
+        return sp_error_new(SP_ERROR_SYSTEM, "the kernel wrote a perf record without a size");
+    /* Another CPU wrote the ring. Samples are all one size, so we know where the next start. */
+    for (uint64_t line = 0; line < PREFETCHED_BYTES; line += 64)
+        __builtin_prefetch(data + ((at + 2 * (uint64_t)header.size - 8 + line) & (size - 1)));
+    if (header.size > before_end) {
+        start = memcpy(joined, start, before_end);
+        memcpy(joined + before_end, data, header.size - before_end);
+    }
+    struct bytes body = {start + sizeof header, header.size - sizeof header};
+    struct perf_record record = {header.type, header.misc, cursor_over(body, HOST_BIG_ENDIAN)};
+    struct event event;
+    if (!perf_record_decode(layout, record, &event, NULL))
+        return sp_error_new(SP_ERROR_SYSTEM,
+                            "the kernel wrote a perf record of type %u that is too short",
+                            record.type);
+    *position += header.size;
+    return event.kind == EVENT_NONE ? NULL : allocated(*copy = event_copy(&event));
+}
+
+sp_error *ring_take(struct ring *ring, struct taking *taking, struct event **event)
+{
+    __u64 *shared_tail = &ring->header->data_tail;
+    for (*event = NULL; !*event;) {
+        __u64 tail = __atomic_load_n(shared_tail, __ATOMIC_SEQ_CST);
+        uint64_t next = tail;
+        if (tail >= taking->end)
+            return NULL;
+        SCOPED_MEMORY struct event *copy = NULL;
+        sp_error *error = copy_record(ring, taking->layout, &next, &copy);
+        if (copy && taking->held)
+            __atomic_store_n(taking->held, copy->time, __ATOMIC_SEQ_CST);
+        taking->room = (size_t)(ring->header->data_size - (ring_head(ring) - tail));
+        if (!__atomic_compare_exchange_n(shared_tail, &tail, error ? tail : next, false,
+                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
+            sp_error_free(error);
+            continue;
         }
-        struct bytes body = {start + sizeof header, header.size - sizeof header};
-        TRY(consume(context, (struct perf_record){header.type, header.misc,
-                                                  cursor_over(body, HOST_BIG_ENDIAN)}));
-        /* We may lose our CPU at any record, and the ring fill up meanwhile. */
-        uint64_t latest = __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
-        if (!*was_full && largest && latest - tail + largest > size) {
-            *was_full = true;
-            head = latest;
-        }
-        tail += header.size;
-        __atomic_store_n(&ring->header->data_tail, tail, __ATOMIC_RELEASE);
+        TRY(error);
+        *event = TAKE(copy);
     }
     return NULL;
 }

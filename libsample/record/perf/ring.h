@@ -9,6 +9,7 @@
 /* It hangs on an event of our own thread, so it outlasts every thread that writes to it. */
 struct ring {
     int fd; /* -1 until it is mapped */
+    uint32_t cpu;
     struct perf_event_mmap_page *header;
     size_t mapped_size;
 };
@@ -16,13 +17,27 @@ struct ring {
 /* False, with errno; *was_refused tells the event's failure from that of its memory. */
 bool ring_map(struct ring *ring, uint32_t cpu, size_t size, size_t wake_at, bool *was_refused);
 void ring_unmap(struct ring *ring);
+
+/* How much the kernel has written to it, ever. */
+static inline uint64_t ring_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
+}
+
+#define NOTHING_HELD UINT64_MAX
+
+struct taking {
+    const struct perf_layout *layout;
+    uint64_t end;   /* from ring_head(): later records are left */
+    uint64_t *held; /* atomic, or NULL: set to the event's time before others can miss it */
+    size_t room;    /* what was free in the ring just before the event was taken */
+};
+
 /*
- * Hands each waiting record to `consume`, which must not keep it. *was_full is set if one of
- * `largest` bytes would not have fitted behind the last.
+ * The oldest event, for the caller to free; NULL if there is none. Any number of threads may take
+ * at once: each copies a record, and keeps the copy only if no other has taken it meanwhile.
  */
-MUST_USE sp_error *ring_drain(struct ring *ring, size_t largest, bool *was_full,
-                              sp_error *(*consume)(void *context, struct perf_record record),
-                              void *context);
+MUST_USE sp_error *ring_take(struct ring *ring, struct taking *taking, struct event **event);
 
 struct ring_sizes {
     size_t samples, tasks, switches;

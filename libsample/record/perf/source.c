@@ -15,6 +15,8 @@ enum {
     ATTACH_ATTEMPTS = 8,
     SPARE_DESCRIPTORS = 64,
     EAGER_WAKES_PER_SECOND = 2000,
+    CROWD_PER_CPU = 16,
+    THREADS_PER_RELIEF = 40,
 };
 
 /* Each record of a task wakes us, to open its files and vary the period; but not without rest. */
@@ -27,7 +29,8 @@ struct perf {
     /* A flood of samples must not cost a mapping or an exit, so those have rings of their own. */
     struct stream samples, tasks;
     size_t counter_count; /* of `samples`, when it was opened */
-    size_t thread_count;
+    size_t thread_count, cpu_count;
+    int64_t live_threads;
     uint32_t unsettled; /* a thread that started while we attached, or 0 */
     struct periods periods;
     int64_t rest_until, second, wakes_this_second;
@@ -106,6 +109,7 @@ static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denie
         options->rate > 2 * DEFAULT_RATE || options->event ? LARGEST_RING : USUAL_RING,
         options->wall);
     recorder->sampling.switch_ring_size = sizes.switches;
+    perf->cpu_count = online.count;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     size_t for_each_thread = (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + options->wall) + 1;
@@ -154,7 +158,7 @@ static sp_error *prepare(struct source *source, bool *denied)
     perf->tasks = (struct stream){.recorder = recorder, .attributes = dummy_event()};
     perf->samples = (struct stream){.recorder = recorder,
                                     .attributes = dummy_event(),
-                                    .wake_divisor = 4,
+                                    .wake_divisor = 2,
                                     .context = perf,
                                     .accept = accept_sample};
     ask_for_samples(&perf->samples, event);
@@ -221,12 +225,27 @@ static sp_error *collect(struct source *source, int64_t now)
 static sp_error *observe(struct source *source, const struct event *event)
 {
     struct perf *perf = source->state;
+    perf->live_threads +=
+        (event->kind == EVENT_FORK) - (event->kind == EVENT_EXIT && perf->live_threads > 0);
     return periods_observe(&perf->periods, event);
+}
+
+/* A crowd may all start to work at once, and then it is too late to call for help. */
+static sp_error *call_for_relief(struct perf *perf)
+{
+    size_t threads = perf->thread_count + (size_t)perf->live_threads, wanted = 0;
+    if (threads > CROWD_PER_CPU * perf->cpu_count)
+        wanted = 1 + threads / THREADS_PER_RELIEF;
+    if (perf->samples.was_nearly_full)
+        wanted = MAX(wanted, perf->samples.relief.count + 1);
+    perf->samples.was_nearly_full = false;
+    return stream_want_relief(&perf->samples, wanted);
 }
 
 static sp_error *act(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
+    TRY(call_for_relief(perf));
     return periods_draw(&perf->periods, now);
 }
 

@@ -119,30 +119,24 @@ bool stream_has_woken(const struct stream *stream)
     return false;
 }
 
-struct draining {
-    struct stream *stream;
-    struct perf_layout layout;
-    uint32_t cpu;
-};
-
-static sp_error *consume(void *context, struct perf_record record)
+static struct perf_layout layout_of(const struct stream *stream)
 {
-    struct draining *draining = context;
-    struct stream *stream = draining->stream;
-    struct event event;
-    if (!perf_record_decode(&draining->layout, record, &event, NULL))
-        return sp_error_new(SP_ERROR_SYSTEM,
-                            "the kernel wrote a perf record of type %u that is too short",
-                            record.type);
-    if (event.kind == EVENT_NONE)
-        return NULL;
-    stream->rings.items[draining->cpu].last_time = event.time += (uint64_t)stream->clock_offset;
-    if (event.kind == EVENT_LOST)
-        stream->lost += event.lost.count;
-    if (event.kind == EVENT_SWITCH)
-        event.context_switch.cpu = draining->cpu;
-    return !stream->accept || stream->accept(stream->context, &event)
-               ? recorder_post(stream->recorder, &event)
+    return (struct perf_layout){.sample_type = stream->attributes.sample_type,
+                                .user_registers = stream->attributes.sample_regs_user,
+                                .sample_id_all = true,
+                                .arch = arch_host()};
+}
+
+static sp_error *post_owned(struct stream *stream, uint32_t cpu, struct event *owned)
+{
+    SCOPED_MEMORY struct event *event = owned;
+    stream->rings.items[cpu].last_time = event->time += (uint64_t)stream->clock_offset;
+    if (event->kind == EVENT_LOST)
+        stream->lost += event->lost.count;
+    if (event->kind == EVENT_SWITCH)
+        event->context_switch.cpu = cpu;
+    return !stream->accept || stream->accept(stream->context, event)
+               ? event_queue_push_owned(&stream->recorder->queue, TAKE(event))
                : NULL;
 }
 
@@ -187,27 +181,64 @@ static sp_error *map_new_cpus(struct stream *stream, int64_t now)
     return NULL;
 }
 
+static sp_error *drain(struct stream *stream, struct stream_ring *ring)
+{
+    struct perf_layout layout = layout_of(stream);
+    struct taking taking = {.layout = &layout, .end = ring_head(&ring->ring)};
+    size_t largest = stream->gap == GAP_IN_SWITCHES
+                         ? LARGEST_SWITCH_RECORD
+                         : LARGEST_TASK_RECORD + stream->attributes.sample_stack_user;
+    for (bool was_full = false;;) {
+        struct event *event;
+        TRY(ring_take(&ring->ring, &taking, &event));
+        if (!event)
+            return was_full ? post_gap(stream, ring->last_time) : NULL;
+        TRY(post_owned(stream, ring->ring.cpu, event));
+        stream->was_nearly_full |= taking.room < stream->ring_size / 4;
+        /* We may lose our CPU at any record, and the ring fill up meanwhile. */
+        if (!was_full && stream->gap != GAP_NONE && taking.room < largest) {
+            was_full = true;
+            taking.end = ring_head(&ring->ring);
+        }
+    }
+}
+
+static sp_error *collect_relief(struct stream *stream)
+{
+    struct recorder *recorder = stream->recorder;
+    uint64_t held;
+    SCOPED(saved_events_free) struct saved_event *list = relief_take(&stream->relief, &held);
+    for (struct saved_event *saved = list; saved; saved = saved->next)
+        TRY(post_owned(stream, saved->cpu, TAKE(saved->event)));
+    if (held != NOTHING_HELD)
+        recorder->complete_until =
+            MIN(recorder->complete_until, (int64_t)(held + (uint64_t)stream->clock_offset - 1));
+    return NULL;
+}
+
 sp_error *stream_collect(struct stream *stream, int64_t now)
 {
-    const struct perf_event_attr *attributes = &stream->attributes;
-    struct draining draining = {.stream = stream,
-                                .layout = {.sample_type = attributes->sample_type,
-                                           .user_registers = attributes->sample_regs_user,
-                                           .sample_id_all = true,
-                                           .arch = arch_host()}};
-    size_t largest = stream->gap == GAP_NONE ? 0
-                     : stream->gap == GAP_IN_SWITCHES
-                         ? LARGEST_SWITCH_RECORD
-                         : LARGEST_TASK_RECORD + attributes->sample_stack_user;
-    for (; draining.cpu < stream->rings.count; draining.cpu++) {
-        struct stream_ring *ring = &stream->rings.items[draining.cpu];
-        bool was_full = false;
+    vec_each (ring, &stream->rings)
         if (ring->ring.header)
-            TRY(ring_drain(&ring->ring, largest, &was_full, consume, &draining));
-        if (was_full)
-            TRY(post_gap(stream, ring->last_time));
-    }
+            TRY(drain(stream, ring));
+    TRY(collect_relief(stream));
     return now >= stream->next_look_at_cpus ? map_new_cpus(stream, now) : NULL;
+}
+
+sp_error *stream_want_relief(struct stream *stream, size_t threads)
+{
+    struct relief *relief = &stream->relief;
+    /* Only the sampling thread can tell where a gap begins. */
+    if (stream->gap != GAP_NONE || threads <= relief->count)
+        return NULL;
+    if (!relief->rings.count) {
+        relief->layout = layout_of(stream);
+        vec_each (ring, &stream->rings)
+            if (ring->ring.header)
+                TRY(vec_push(&relief->rings, ring->ring));
+    }
+    relief_grow(relief, threads);
+    return NULL;
 }
 
 sp_error *stream_stop(struct stream *stream, size_t counter_count, struct stream_totals *totals)
@@ -224,6 +255,7 @@ sp_error *stream_stop(struct stream *stream, size_t counter_count, struct stream
         totals->running_ns += i < counter_count ? values[1] : 0;
         lost += (uint64_t)values[2];
     }
+    relief_stop(&stream->relief);
     TRY(stream_collect(stream, 0));
     if (lost <= stream->lost)
         return NULL;
@@ -235,6 +267,7 @@ sp_error *stream_stop(struct stream *stream, size_t counter_count, struct stream
 
 void stream_free(struct stream *stream)
 {
+    relief_free(&stream->relief);
     stream_close_counters(stream);
     unmap_rings(stream);
     vec_free(&stream->rings);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "access.h"
-#include "ring.h"
+#include "relief.h"
 
 #include "libsample/record/recorder.h"
 
@@ -34,6 +34,8 @@ struct stream {
     int64_t clock_offset;
     int64_t next_look_at_cpus;
     uint64_t lost;
+    bool was_nearly_full;
+    struct relief relief;
 };
 
 /* Maps rings of this size, or smaller ones if need be, for the CPUs that are online. */
@@ -52,6 +54,8 @@ MUST_USE sp_error *stream_enable(struct stream *stream);
 void stream_watch(struct stream *stream, bool watches);
 bool stream_has_woken(const struct stream *stream);
 MUST_USE sp_error *stream_collect(struct stream *stream, int64_t now);
+/* Has at least so many threads help to empty the rings, from now on. */
+MUST_USE sp_error *stream_want_relief(struct stream *stream, size_t threads);
 
 struct stream_totals {
     int64_t count, running_ns;
