@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "libsample/base/escape.h"
+#include "libsample/base/keyed.h"
 #include "libsample/base/lines.h"
 #include "libsample/base/path.h"
 #include "libsample/binary/demangle.h"
@@ -84,4 +85,27 @@ Test(demangle, clones_count_as_their_function)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_str_eq(readable_name(&arena, cases[i][0]), cases[i][1]);
+}
+
+Test(keyed, finds_what_was_added_and_not_removed)
+{
+    enum { KEYS = 300 };
+    KEYED(uint32_t) set = {0};
+    bool is_there[KEYS] = {0};
+    struct random random = {1};
+    for (int step = 0; step < 20000; step++) {
+        uint32_t key = (uint32_t)(random_next(&random) % KEYS), *item = keyed_find(&set, key);
+        if (is_there[key] ? !item || *item != key : item != NULL)
+            cr_assert_fail("key %u at step %d", key, step);
+        if (item)
+            keyed_remove(&set, item);
+        else
+            assert_ok(keyed_add(&set, key, key));
+        is_there[key] = !is_there[key];
+    }
+    size_t count = 0;
+    for (size_t key = 0; key < KEYS; key++)
+        count += is_there[key];
+    cr_assert_eq(set.count, count);
+    keyed_free(&set);
 }

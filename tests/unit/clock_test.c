@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "libsample/record/clock.h"
+#include "libsample/record/perf/periods.h"
 
 #include <math.h>
 
@@ -31,4 +32,22 @@ Test(clock, no_drawn_period_falls_into_step_with_a_round_loop)
                              off, period, loops[i], samples);
             }
     }
+}
+
+/* The weight that threads with varied periods give to a stretch of their lives, for its length. */
+static double weight_in(double from, double to)
+{
+    double weight = 0;
+    for (int choice = 0; choice < PERIOD_CHOICES; choice++) {
+        double period = period_factor((choice + 0.5) / PERIOD_CHOICES);
+        weight += (floor(to / period) - floor(from / period)) * period / PERIOD_CHOICES;
+    }
+    return weight / (to - from);
+}
+
+Test(clock, varied_periods_see_all_but_the_start_of_a_thread_evenly)
+{
+    cr_assert_lt(weight_in(0, 1), 0.7);
+    for (int half = 2; half < 40; half++)
+        cr_assert_lt(fabs(weight_in(half / 2.0, half / 2.0 + 1) - 1), 0.1, "from %d halves", half);
 }

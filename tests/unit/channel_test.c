@@ -1,0 +1,159 @@
+/* How events get from the kernel's rings to the thread that unwinds them. */
+#include "support.h"
+
+#include "libsample/record/channel.h"
+#include "libsample/record/perf/ring.h"
+#include "libsample/trace/event_queue.h"
+
+enum { EVENTS = 20000, STACK_SIZE = 300 };
+
+static struct event sample_number(uint64_t number, uint8_t *stack)
+{
+    memset(stack, (int)number, STACK_SIZE);
+    return (struct event){.kind = EVENT_SAMPLE,
+                          .time = number,
+                          .stack = {stack, number % STACK_SIZE},
+                          .sample = {.count = 1, .weight = 1000}};
+}
+
+static void *send_all(void *channel)
+{
+    uint8_t stack[STACK_SIZE];
+    struct random random = {1};
+    for (uint64_t number = 0; number < EVENTS; number++) {
+        struct event event = sample_number(number, stack);
+        assert_ok(channel_send(channel, &event));
+        assert_ok(channel_flush(channel, number == EVENTS - 1 || random_next(&random) % 50 == 0));
+    }
+    channel_close(channel);
+    return NULL;
+}
+
+Test(channel, delivers_each_event_once_whole_and_in_order)
+{
+    SCOPED(channel_free) struct channel channel;
+    SCOPED_MEMORY event_vec batch = {0};
+    pthread_t sender;
+    uint8_t stack[STACK_SIZE];
+    uint64_t number = 0;
+    channel_init(&channel);
+    cr_assert_eq(pthread_create(&sender, NULL, send_all, &channel), 0);
+    while (channel_receive(&channel, &batch, NS_PER_S))
+        vec_each (event, &batch) {
+            struct event sent = sample_number(number++, stack);
+            if ((*event)->time != sent.time || (*event)->stack.size != sent.stack.size ||
+                memcmp((*event)->stack.data, stack, sent.stack.size) != 0)
+                cr_assert_fail("event %" PRIu64 " differs", sent.time);
+        }
+    pthread_join(sender, NULL);
+    cr_assert(number == EVENTS && channel.bytes == 0);
+}
+
+Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
+{
+    SCOPED(channel_free) struct channel channel;
+    SCOPED_MEMORY event_vec batch = {0};
+    uint8_t stack[STACK_SIZE];
+    channel_init(&channel);
+    channel.most_bytes = 10 * sizeof(struct event);
+    for (uint64_t number = 0; number < 100; number++) {
+        struct event event = sample_number(number, stack);
+        assert_ok(channel_send(&channel, &event));
+        assert_ok(channel_send(&channel, &(struct event){.kind = EVENT_MAP}));
+    }
+    assert_ok(channel_flush(&channel, true));
+    channel_close(&channel);
+    int64_t weight = 0, with_stack = 0, lost = 0, mappings = 0;
+    while (channel_receive(&channel, &batch, 0))
+        vec_each (event, &batch) {
+            bool is_sample = (*event)->kind == EVENT_SAMPLE;
+            weight += is_sample ? (*event)->sample.weight : 0;
+            with_stack += is_sample && (*event)->sample.source == STACK_OWN;
+            lost += (*event)->kind == EVENT_LOST ? (int64_t)(*event)->lost.count : 0;
+            mappings += (*event)->kind == EVENT_MAP;
+        }
+    cr_assert(weight == 100 * 1000L && mappings == 100);
+    cr_assert(with_stack > 0 && with_stack < 10 && with_stack + lost == 100);
+}
+
+Test(event_queue, hands_out_by_time_and_then_by_arrival)
+{
+    SCOPED(event_queue_free) struct event_queue queue = {0};
+    struct random random = {1};
+    struct event last = {0};
+    uint32_t count = 0;
+    for (uint32_t arrival = 1; arrival <= 1000; arrival++)
+        assert_ok(event_queue_push(
+            &queue, &(struct event){.tid = arrival, .time = random_next(&random) % 50}));
+    for (uint64_t until = 0; until < 60; until += 7)
+        for (struct event *event; (event = event_queue_pop(&queue, until)); count++) {
+            cr_assert(event->time <= until && event->time >= last.time);
+            cr_assert(event->time > last.time || event->tid > last.tid);
+            last = *event;
+            free(event);
+        }
+    cr_assert(count == 1000 && queue.bytes == 0);
+}
+
+/* A ring in ordinary memory, for which the test plays the kernel. */
+struct mock_ring {
+    struct perf_event_mmap_page header;
+    uint8_t data[512];
+    struct ring ring;
+    uint32_t times_taken[EVENTS];
+    bool is_done;
+};
+
+static void write_sample(struct mock_ring *mock, uint64_t number)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t ip, time;
+    } record = {{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof record}, ~number, number};
+    uint64_t head = mock->header.data_head;
+    while (head + sizeof record - __atomic_load_n(&mock->header.data_tail, __ATOMIC_ACQUIRE) >
+           sizeof mock->data)
+        usleep(1);
+    for (size_t i = 0; i < sizeof record; i++)
+        mock->data[(head + i) % sizeof mock->data] = ((uint8_t *)&record)[i];
+    __atomic_store_n(&mock->header.data_head, head + sizeof record, __ATOMIC_RELEASE);
+}
+
+static void *take_all(void *context)
+{
+    struct mock_ring *mock = context;
+    struct perf_layout layout = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME};
+    for (;;) {
+        bool was_done = __atomic_load_n(&mock->is_done, __ATOMIC_ACQUIRE);
+        uint64_t held = NOTHING_HELD;
+        struct taking taking = {.layout = &layout, .end = ring_head(&mock->ring), .held = &held};
+        SCOPED_MEMORY struct event *event = NULL;
+        assert_ok(ring_take(&mock->ring, &taking, &event));
+        if (!event && was_done)
+            return NULL;
+        if (!event)
+            usleep(1);
+        else if (event->sample.ip == ~event->time && held == event->time)
+            __atomic_add_fetch(&mock->times_taken[event->time], 1, __ATOMIC_RELAXED);
+    }
+}
+
+Test(ring, threads_that_take_at_once_get_each_record_once_and_whole)
+{
+    static struct mock_ring mock;
+    pthread_t takers[4];
+    mock.header.data_offset = offsetof(struct mock_ring, data);
+    mock.header.data_size = sizeof mock.data;
+    mock.ring.header = &mock.header;
+    for (size_t i = 0; i < COUNT_OF(takers); i++)
+        cr_assert_eq(pthread_create(&takers[i], NULL, take_all, &mock), 0);
+    for (uint64_t number = 0; number < EVENTS; number++)
+        write_sample(&mock, number);
+    __atomic_store_n(&mock.is_done, true, __ATOMIC_RELEASE);
+    for (size_t i = 0; i < COUNT_OF(takers); i++)
+        pthread_join(takers[i], NULL);
+    size_t once = 0;
+    for (size_t number = 0; number < EVENTS; number++)
+        once += mock.times_taken[number] == 1;
+    cr_assert_eq(once, EVENTS);
+}
