@@ -27,11 +27,6 @@ static sp_error *find_frames(struct images *images, const struct site *site,
 static sp_error *name_sites(struct images *images, struct naming *naming, const site_vec *sites)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
-    struct module *module = naming->image->module;
-    if (module->elf && elf_file_was_overwritten(module->elf)) {
-        module->absence = ABSENT_CHANGED;
-        return NULL;
-    }
     vec_each (site, sites) {
         TRY(find_frames(images, *site, &frames));
         TRY(allocated((*site)->frames = arena_copy(&naming->frames, frames.items,
@@ -121,9 +116,17 @@ sp_error *symbolizer_request(struct symbolizer *symbolizer, struct site *site)
         error = vec_push(&symbolizer->waiting, naming);
     pthread_mutex_unlock(&symbolizer->lock);
     /* A new image starts loading at once; waking the thread for every site would cost too much. */
+    symbolizer->has_news = true;
     if (is_new || site->code.id % SITES_PER_WAKE == 0)
-        pthread_cond_broadcast(&symbolizer->changed);
+        symbolizer_wake(symbolizer);
     return error;
+}
+
+void symbolizer_wake(struct symbolizer *symbolizer)
+{
+    if (symbolizer->has_news)
+        pthread_cond_broadcast(&symbolizer->changed);
+    symbolizer->has_news = false;
 }
 
 sp_error *symbolizer_catch_up(struct symbolizer *symbolizer)

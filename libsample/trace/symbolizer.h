@@ -15,7 +15,7 @@ struct symbolizer {
     struct images *images;
     VEC(struct naming *) of_image; /* the requesting thread's own */
     pthread_t thread;
-    bool is_started;
+    bool is_started, has_news;
 
     /* Under the lock, with the namings of all but JIT code: */
     pthread_mutex_t lock;
@@ -28,6 +28,8 @@ struct symbolizer {
 
 void symbolizer_init(struct symbolizer *symbolizer, struct images *images);
 MUST_USE sp_error *symbolizer_request(struct symbolizer *symbolizer, struct site *site);
+/* Requests are gathered until there are many; this ends the wait. */
+void symbolizer_wake(struct symbolizer *symbolizer);
 /* Returns once every site has its frames, taking a share of the work. */
 MUST_USE sp_error *symbolizer_catch_up(struct symbolizer *symbolizer);
 void symbolizer_free(struct symbolizer *symbolizer);

@@ -116,6 +116,10 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     case EVENT_LOST:
         TRY(add_checked(&trace->totals.lost, (int64_t)event->lost.count));
         break;
+    case EVENT_CLOCK:
+        /* A file may be overwritten at any time, so no address waits long for its name. */
+        symbolizer_wake(&trace->symbolizer);
+        break;
     case EVENT_GAP:
         if (event->gap.kind == GAP_IN_MAPPINGS)
             trace->mapping_gaps += event->gap.begins ? 1 : -1;
