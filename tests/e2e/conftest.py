@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import tempfile
@@ -23,6 +24,20 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     refuse_skip((yield).get_result())
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: runs so many busy threads that no other test can run beside it")
+
+
+@pytest.fixture(autouse=True)
+def share_machine(request):
+    """The first lock is a turnstile, without which the other workers would never all be between tests."""
+    with open(__file__) as turnstile, open(harness.__file__) as machine:
+        fcntl.flock(turnstile, fcntl.LOCK_EX)
+        fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(turnstile, fcntl.LOCK_UN)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,0 +1,162 @@
+/* hazards SCENARIO [ARGUMENT]...: programs that are hard on a recorder. Some print their truth. */
+#include "burn.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CROWD = 300, IDLERS = 500 };
+
+static pthread_barrier_t gate;
+static pthread_t threads[IDLERS];
+static double lives[IDLERS];
+
+static void start_threads(int count, void *(*run)(void *life))
+{
+    pthread_barrier_init(&gate, NULL, (unsigned)count + 1);
+    for (int i = 0; i < count; i++)
+        if (pthread_create(&threads[i], NULL, run, &lives[i]) != 0)
+            abort();
+}
+
+static void let_threads_end(int count)
+{
+    pthread_barrier_wait(&gate);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+KEPT static void *in_crowd(void *unused)
+{
+    pthread_barrier_wait(&gate);
+    BURN(0.008);
+    return unused;
+}
+
+static void crowd(char **arguments)
+{
+    (void)arguments;
+    start_threads(CROWD, in_crowd);
+    let_threads_end(CROWD);
+}
+
+/* Until the recorder is continued, the kernel drops what it has to say of mappings and exits. */
+static void blind_recorder(void)
+{
+    kill(getppid(), SIGSTOP);
+    usleep(50000);
+    for (int i = 0; i < 10000; i++)
+        munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+}
+
+static void call_plugin(void *library, const char *name, double seconds)
+{
+    void (*function)(double) = (void (*)(double))dlsym(library, name);
+    printf("%p\n", (void *)function);
+    function(seconds);
+}
+
+static void unseen_swap(char **libraries)
+{
+    void *library = dlopen(libraries[0], RTLD_NOW);
+    call_plugin(library, "a", 0.1);
+    blind_recorder();
+    dlclose(library);
+    library = dlopen(libraries[1], RTLD_NOW);
+    call_plugin(library, "b", 0.03);
+    kill(getppid(), SIGCONT);
+    call_plugin(library, "b", 0.3);
+}
+
+KEPT static void *idle(void *life)
+{
+    double born = seconds_on(CLOCK_MONOTONIC);
+    pthread_barrier_wait(&gate);
+    *(double *)life = seconds_on(CLOCK_MONOTONIC) - born;
+    return NULL;
+}
+
+static void unseen_exits(char **arguments)
+{
+    (void)arguments;
+    start_threads(IDLERS, idle);
+    usleep(300000);
+    blind_recorder();
+    let_threads_end(IDLERS);
+    usleep(200000);
+    kill(getppid(), SIGCONT);
+    usleep(500000);
+    for (int i = 0; i < IDLERS; i++)
+        printf("idle %f\n", lives[i]);
+}
+
+static void timeout(char **arguments)
+{
+    (void)arguments;
+    for (int i = 1; i <= 6; i++)
+        if (fork() == 0)
+            _exit(usleep(i * 200000));
+    double start = seconds_on(CLOCK_MONOTONIC);
+    int ready = epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 300);
+    printf("ready %d\nwaited %f\n", ready, seconds_on(CLOCK_MONOTONIC) - start);
+    while (wait(NULL) > 0)
+        ;
+}
+
+KEPT static void *work_on(void *unused)
+{
+    puts("ready");
+    fflush(stdout);
+    BURN(60);
+    return unused;
+}
+
+static void older_children(char **arguments)
+{
+    (void)arguments;
+    for (int i = 0; i < 2; i++)
+        if (fork() == 0)
+            exit(work_on(NULL) != NULL);
+    wait(NULL);
+}
+
+static void headless(char **arguments)
+{
+    (void)arguments;
+    pthread_create(threads, NULL, work_on, NULL);
+    pthread_exit(NULL);
+}
+
+static void forking(char **arguments)
+{
+    (void)arguments;
+    for (;; wait(NULL))
+        if (fork() == 0) {
+            BURN(0.02);
+            _exit(0);
+        }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(char **arguments);
+    } scenarios[] = {
+        {"crowd", crowd},     {"unseen-swap", unseen_swap},       {"unseen-exits", unseen_exits},
+        {"timeout", timeout}, {"older-children", older_children}, {"headless", headless},
+        {"forking", forking}};
+    for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
+        if (!strcmp(argv[1], scenarios[i].name)) {
+            scenarios[i].run(argv + 2);
+            return 0;
+        }
+    return 2;
+}
