@@ -26,6 +26,8 @@ static const struct explanation explanations[UNSEEN_CAUSE_COUNT] = {
     [UNSEEN_SHORT_WAITS] = {"in waits too short for their stacks to be read",
                             .remedy = "whose-waits"},
     [UNSEEN_DENIED] = {"in waits whose stacks this user may not read", .remedy = "ptrace-right"},
+    [UNSEEN_SWITCHING] = {"in the kernel, switching between threads or ending them",
+                          .remedy = "whole-machine"},
 };
 
 /* What all of a profile's runs have in common; false or 0 where they differ. */

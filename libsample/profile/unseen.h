@@ -15,6 +15,7 @@ enum unseen_cause {
     UNSEEN_PREEMPTED,    /* waiting for a CPU, at a place that no sample shows */
     UNSEEN_SHORT_WAITS,  /* waits that were over before their stack could be read */
     UNSEEN_DENIED,       /* waits whose stack the user may not read */
+    UNSEEN_SWITCHING,    /* in the kernel, between threads, where their clocks stand still */
     UNSEEN_CAUSE_COUNT,
 };
 
@@ -22,6 +23,6 @@ static inline const char *unseen_cause_name(enum unseen_cause cause)
 {
     static const char *const names[UNSEEN_CAUSE_COUNT] = {
         "",     "lost",         "throttled", "multiplexed", "short-lived", "privileged",
-        "busy", "many-threads", "preempted", "short-waits", "denied"};
+        "busy", "many-threads", "preempted", "short-waits", "denied",      "switching"};
     return names[cause];
 }

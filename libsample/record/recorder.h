@@ -37,8 +37,8 @@ struct recorder {
     string_vec command_environment; /* NAME=VALUE, in place of our own */
 
     /* Once the sources have stopped: */
-    int64_t counted; /* the sampled metric's total by the engine's own count */
-    bool counts_stolen_time;
+    int64_t counted;      /* the sampled metric's total by the engine's own count */
+    bool counts_by_clock; /* which runs on through stolen time, and stands still in a switch */
     VEC(struct note) notes;
     struct arena arena;
 };

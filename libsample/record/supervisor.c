@@ -240,6 +240,9 @@ static sp_error *finish(struct supervisor *supervisor)
                                  .hides_kernel = !recorder->sampling.sees_kernel &&
                                                  recorder->sampling.period_ns};
     end.end.uncounted_ns = MAX(end.end.total - usage_total(session->targets.used), 0);
+    if (recorder->counts_by_clock && recorder->sampling.period_ns &&
+        !session->options->whole_machine)
+        end.end.unclocked_ns = end.end.total - recorder->counted;
     struct event hidden = {.kind = EVENT_MISSED, .time = end.time};
     hidden.missed.cause = UNSEEN_PRIVILEGED;
     hidden.missed.amount = end.end.total - recorder->counted - supervisor->roster.hidden_cpu_ns;

@@ -114,7 +114,7 @@ int64_t targets_total(const struct targets *targets)
         return counted;
     if (recorder->options->whole_machine || counted <= used)
         return used;
-    if (!recorder->counts_stolen_time)
+    if (!recorder->counts_by_clock)
         return counted;
     struct machine_usage now = usage_of_machine();
     int64_t stolen = now.stolen_ns - targets->machine_at_start.stolen_ns;

@@ -89,6 +89,7 @@ struct end_event {
     int64_t total;
     int64_t system_ns;    /* its part of a total of CPU time, as sampled at the kernel's tick */
     int64_t uncounted_ns; /* the part of that total whose split is not known */
+    int64_t unclocked_ns; /* the part during which the sampling clock stood still */
     bool hides_kernel;    /* no sample could be taken there */
 };
 

@@ -137,7 +137,8 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     struct budget *budget = &ledger->books.on_cpu;
     struct tally_key key = unseen_key(ledger->books.sampled_metric, STATE_RUNNING,
                                       UNSEEN_UNEXPLAINED),
-                     kernel = key, short_lived = key;
+                     kernel = key, short_lived = key, switching = key;
+    switching.cause = UNSEEN_SWITCHING;
     kernel.stack = STACK_OF_KERNEL;
     short_lived.cause = UNSEEN_SHORT_LIVED;
     TRY(budget_settle(budget));
@@ -146,6 +147,7 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
     TRY(budget_pay(budget, kernel, ledger->kernel_ns));
     TRY(budget_pay(budget, short_lived, ledger->short_lived_ns));
+    TRY(budget_pay(budget, switching, end->unclocked_ns));
     key.cause = ledger->throttled ? UNSEEN_THROTTLED : UNSEEN_UNEXPLAINED;
     return budget_pay(budget, key, INT64_MAX);
 }

@@ -135,10 +135,11 @@ class Report:
 
 def unseen(*arguments):
     """The amount of each known cause."""
-    if "cause" not in run("sprep", "--info", *(word for word in arguments if os.path.isfile(str(word)))).stdout.split():
-        return {}
     files_and_metric = [word for before, word in zip(("", *arguments), arguments) if os.path.isfile(str(word)) or "--metric" in (before, word)]
-    return {row["name"]: row["self"] for row in Report("--by-label", "cause", *files_and_metric).rows}
+    done = run("sprep", "--format", "json", "--by-label", "cause", *files_and_metric, status=None)
+    if "no sample has the label" in done.stderr:
+        return {}
+    return {row["name"]: row["self"] for row in json.loads(done.stdout)["rows"]}
 
 
 def timed_parts(output):

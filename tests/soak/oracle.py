@@ -19,6 +19,8 @@ EXIT_NS = 1 * MS  # a process cannot time its own exit
 
 # Brackets are no cure.
 LONG_LIVED_NS, MOST_UNSAMPLED = 20 * MS, 0.05
+SWITCH_NS = 25_000  # the kernel stops a thread's sampling clock some 15 us before it stops charging it
+BLOCKING = ("sleep_", "await_", "ask_")
 LEAST_SEEN = 0.75
 MOST_STALLED_WHEN_QUIET = 0.1
 LONG_CALL_PERIODS = 5
@@ -108,6 +110,7 @@ class Comparison:
             return
         # Chance decides only how much of its last period each thread leaves.
         limit = MOST_UNSAMPLED * self.stacks.total() + self.error.of_samples("cpu", threads * self.error.period("cpu"))
+        limit += SWITCH_NS * sum(count for name, count in self.truth.calls.items() if name.startswith(BLOCKING))
         if self.stacks.inclusive(UNSAMPLED) > limit:
             yield self.fault("unseen", f"{self.stacks.unsampled_share():.1%} is under {UNSAMPLED}")
 

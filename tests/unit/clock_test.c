@@ -2,6 +2,7 @@
 
 #include "libsample/record/clock.h"
 #include "libsample/record/perf/periods.h"
+#include "libsample/record/schedule.h"
 
 #include <math.h>
 
@@ -50,4 +51,41 @@ Test(clock, varied_periods_see_all_but_the_start_of_a_thread_evenly)
     cr_assert_lt(weight_in(0, 1), 0.7);
     for (int half = 2; half < 40; half++)
         cr_assert_lt(fabs(weight_in(half / 2.0, half / 2.0 + 1) - 1), 0.1, "from %d halves", half);
+}
+
+static struct schedule drawn_schedule(uint64_t seed)
+{
+    struct schedule schedule;
+    schedule_draw(&schedule, NS_PER_S, NS_PER_MS, &(struct random){seed});
+    return schedule;
+}
+
+Test(clock, the_tracers_ticks_keep_their_distance_and_their_rate)
+{
+    struct schedule schedule = drawn_schedule(1);
+    for (int64_t tick = 0; tick < 3 * SCHEDULE_TICKS; tick++) {
+        int64_t time = schedule_time(&schedule, tick), next = schedule_time(&schedule, tick + 1);
+        cr_assert_geq(next - time, 149 * NS_PER_US);
+        cr_assert_lt(llabs(time - NS_PER_S - tick * NS_PER_MS), 16 * NS_PER_MS);
+        cr_assert_eq(schedule_count(&schedule, time), tick);
+        cr_assert_eq(schedule_count(&schedule, next - 1), tick);
+    }
+}
+
+Test(clock, a_thread_that_starts_at_a_tick_is_met_evenly_through_its_life)
+{
+    enum { SLOTS = 12, SLOT_NS = 250 * NS_PER_US, SEEDS = 20 };
+    double met[SLOTS] = {0};
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct schedule schedule = drawn_schedule(seed);
+        for (int64_t start = 0; start < SCHEDULE_TICKS; start++)
+            for (int64_t tick = start + 1;; tick++) {
+                int64_t age = schedule_time(&schedule, tick) - schedule_time(&schedule, start);
+                if (age >= SLOTS * SLOT_NS)
+                    break;
+                met[age / SLOT_NS] += (double)NS_PER_MS / SLOT_NS / (SEEDS * SCHEDULE_TICKS);
+            }
+    }
+    for (int slot = 1; slot < SLOTS; slot++)
+        cr_assert_float_eq(met[slot], 1, 0.1, "%.2f in slot %d", met[slot], slot);
 }

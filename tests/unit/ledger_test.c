@@ -262,6 +262,18 @@ Test(ledger, what_a_gap_hides_is_called_lost_even_where_threads_end_in_it)
     }
 }
 
+Test(ledger, switching_explains_only_the_time_for_which_the_clock_stood_still)
+{
+    struct simulation simulation;
+    begin(&simulation, 1);
+    work(&(struct simulated_thread){&simulation, PID, START, PERIOD / 2}, WORK_A, 10 * PERIOD);
+    struct end_event end = {15 * PERIOD, .unclocked_ns = 2 * PERIOD};
+    SCOPED_PROFILE *profile = finish(&simulation, end, NULL);
+    struct sums cpu = sums_of(profile, "cpu");
+    cr_assert_eq(cpu.by_place[WORK_A], 10 * PERIOD);
+    cr_assert_eq(cpu.by_cause[UNSEEN_SWITCHING], 2 * PERIOD);
+}
+
 Test(ledger, a_sample_taken_while_mappings_are_missing_has_no_name)
 {
     struct simulation simulation;

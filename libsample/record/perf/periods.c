@@ -17,6 +17,7 @@ enum {
     ENOUGH_ALIKE = 32,
     SAMPLES_PER_WEIGHT = 50
 };
+#define NEVER_NS (UINT64_C(1) << 60)
 #define GOLDEN_FRACTION 0.6180339887498949
 
 /*
@@ -36,11 +37,38 @@ static int open_guard(uint32_t tid)
     return event_open(&guard, tid, NO_ID, false);
 }
 
+static sp_error *set_inherited_period(const struct periods *periods, uint64_t period)
+{
+    const struct counter *counters = periods->clock->counters.items;
+    for (size_t i = 0; i < periods->ancestors.items[0].counter_count; i++)
+        if (ioctl(counters[i].fd, PERF_EVENT_IOC_PERIOD, &period) != 0 &&
+            periods->clock->rings.items[counters[i].cpu].ring.header)
+            return error_system("cannot set the period of a perf counter");
+    return NULL;
+}
+
+/* Counters for one thread alone, on the same CPUs as the ancestor's. */
+static sp_error *add_own_counters(struct periods *periods, const struct ancestor *ancestor,
+                                  uint32_t tid, bool *all_opened)
+{
+    struct stream *clock = periods->clock;
+    struct perf_event_attr own = clock->attributes;
+    own.inherit = own.mmap = own.mmap2 = own.build_id = own.comm = own.task = false;
+    own.disabled = own.enable_on_exec;
+    *all_opened = true;
+    for (size_t i = 0; i < ancestor->counter_count && *all_opened; i++) {
+        uint32_t cpu = clock->counters.items[ancestor->first_counter + i].cpu;
+        TRY(stream_add_counter(clock, &own, tid, cpu, all_opened));
+        if (*all_opened)
+            TRY(wander_add(&periods->wander, clock, vec_last(&clock->counters)));
+    }
+    return NULL;
+}
+
 sp_error *periods_start(struct periods *periods, struct stream *clock)
 {
     struct random random = random_from_system();
     periods->clock = clock;
-    periods->command_guard = -1;
     periods->phase = random_fraction(&random);
     for (size_t i = 0; i < clock->counters.count; i++) {
         uint32_t tid = clock->counters.items[i].tid;
@@ -49,20 +77,28 @@ sp_error *periods_start(struct periods *periods, struct stream *clock)
                 &periods->ancestors, tid,
                 (struct ancestor){.first_counter = i, .guard = tid ? open_guard(tid) : -1}));
         vec_last(&periods->ancestors)->counter_count++;
+        if (tid)
+            TRY(wander_add(&periods->wander, clock, &clock->counters.items[i]));
     }
-    return NULL;
+    /* The command's main thread needs the clock only to pass it on. */
+    return recorder_follows_command(clock->recorder) ? set_inherited_period(periods, NEVER_NS)
+                                                     : NULL;
 }
 
-void periods_guard_command(struct periods *periods, uint32_t pid)
+sp_error *periods_adopt_command(struct periods *periods, uint32_t pid)
 {
-    if (periods->clock)
-        periods->command_guard = open_guard(pid);
+    bool opened;
+    if (!periods->clock)
+        return NULL;
+    TRY(add_own_counters(periods, &periods->ancestors.items[0], pid, &opened));
+    if (!opened)
+        return error_system("cannot open a perf counter for the command");
+    return set_inherited_period(periods, periods->clock->attributes.sample_period);
 }
 
 void periods_free(struct periods *periods)
 {
-    if (periods->clock)
-        release_fd(&periods->command_guard);
+    wander_free(&periods->wander);
     int_map_free(&periods->unsampled);
     vec_each (ancestor, &periods->ancestors)
         release_fd(&ancestor->guard);
@@ -123,17 +159,14 @@ static uint64_t period_for(struct periods *periods, double fraction)
 /* Each change of period restarts the ancestor's own clock, which would then never fire. */
 static sp_error *give_own_counters(struct periods *periods, struct ancestor *ancestor)
 {
-    struct stream *clock = periods->clock;
-    struct perf_event_attr own = clock->attributes;
-    own.inherit = own.disabled = own.mmap = own.mmap2 = own.build_id = own.comm = own.task = false;
+    const struct stream *clock = periods->clock;
+    size_t first = clock->counters.count;
+    bool opened;
     ancestor->own_since = (uint64_t)monotonic_ns();
-    for (size_t i = 0; i < ancestor->counter_count; i++) {
-        struct counter model = clock->counters.items[ancestor->first_counter + i];
-        bool opened;
-        TRY(stream_add_counter(clock, &own, model.tid, model.cpu, &opened));
-        if (opened && !ancestor->first_own_id)
-            ioctl(vec_last(&clock->counters)->fd, PERF_EVENT_IOC_ID, &ancestor->first_own_id);
-    }
+    TRY(add_own_counters(periods, ancestor, clock->counters.items[ancestor->first_counter].tid,
+                         &opened));
+    if (first < clock->counters.count)
+        ioctl(clock->counters.items[first].fd, PERF_EVENT_IOC_ID, &ancestor->first_own_id);
     return NULL;
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "stream.h"
+#include "wander.h"
 
 #include "libsample/base/keyed.h"
 
@@ -26,7 +27,7 @@ struct periods {
     KEYED(struct ancestor) ancestors;
     struct int_map ancestor_of; /* for the threads that were born */
     struct int_map unsampled;   /* new processes, and how much each will add to `alike` */
-    int command_guard;
+    struct wander wander;
     double phase;
     int64_t choices[PERIOD_CHOICES]; /* each is made when first drawn */
     uint64_t births, samples;
@@ -40,8 +41,8 @@ struct periods {
 
 /* `clock` is open. Threads that cannot be guarded keep their period. */
 MUST_USE sp_error *periods_start(struct periods *periods, struct stream *clock);
-/* Keeps the usual period for the command's own main thread. */
-void periods_guard_command(struct periods *periods, uint32_t pid);
+/* Gives the command's main thread a clock of its own, once it exists and before it runs. */
+MUST_USE sp_error *periods_adopt_command(struct periods *periods, uint32_t pid);
 void periods_free(struct periods *periods);
 MUST_USE sp_error *periods_observe(struct periods *periods, const struct event *event);
 MUST_USE sp_error *periods_draw(struct periods *periods, int64_t now);

@@ -44,6 +44,7 @@ static bool accept_sample(void *context, struct event *event)
         return true;
     if (!periods_accept(&perf->periods, event))
         return false;
+    wander_weigh(&perf->periods.wander, event);
     event->sample.metric = perf->samples.recorder->sampling.metric_id;
     perf->sampled += event->sample.weight;
     perf->sample_count++;
@@ -186,7 +187,7 @@ static sp_error *start(struct source *source)
     TRY(trace_add_metric(recorder->trace, recorder->sampling.metric, METRIC_SAMPLED,
                          &recorder->sampling.metric_id));
     if (recorder_follows_command(recorder))
-        periods_guard_command(&perf->periods, (uint32_t)recorder->command->pid);
+        TRY(periods_adopt_command(&perf->periods, (uint32_t)recorder->command->pid));
     /* What changes from here on is told again, after what we read below. */
     TRY(stream_enable(&perf->tasks));
     int64_t now = monotonic_ns();
@@ -206,7 +207,8 @@ static int64_t deadline(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
     stream_watch(&perf->tasks, now >= perf->rest_until);
-    return now >= perf->rest_until ? INT64_MAX : perf->rest_until;
+    return MIN(now >= perf->rest_until ? INT64_MAX : perf->rest_until,
+               wander_deadline(&perf->periods.wander));
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -246,6 +248,7 @@ static sp_error *act(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
     TRY(call_for_relief(perf));
+    wander_act(&perf->periods.wander, now);
     return periods_draw(&perf->periods, now);
 }
 
@@ -275,7 +278,7 @@ static sp_error *stop(struct source *source)
     TRY(stream_stop(&perf->tasks, SIZE_MAX, &tasks));
     TRY(stream_stop(&perf->samples, perf->counter_count, &samples));
     recorder->counted = samples.count;
-    recorder->counts_stolen_time = true;
+    recorder->counts_by_clock = true;
     if (perf->samples.attributes.type == PERF_TYPE_HARDWARE)
         TRY(add_multiplexed(recorder, samples, tasks.running_ns));
     int64_t period = recorder->sampling.period_ns;

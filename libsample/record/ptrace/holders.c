@@ -28,13 +28,18 @@ static bool is_wanted(const struct holder *holder, int64_t tick)
 }
 
 /* *usual follows the delay that a third of all holds stay under; it is longer at a low rate. */
-static bool is_prompt(const struct ticker *ticker, int64_t tick, int64_t *usual)
+static bool is_prompt(const struct schedule *schedule, int64_t tick, int64_t *usual)
 {
-    int64_t delay = monotonic_ns() - ticker_time(ticker, tick),
+    int64_t delay = monotonic_ns() - schedule_time(schedule, tick),
             before = *usual ? *usual : TIMER_JITTER_NS;
     *usual =
         MIN(delay > before ? before + before / 16 : before - before / 8, LONGEST_GATHER_NS / 2);
     return delay < 2 * before + TIMER_JITTER_NS;
+}
+
+static int64_t longest_hold(const struct holders *holders)
+{
+    return MIN(LONGEST_HOLD_NS, holders->schedule.period / 2);
 }
 
 static void *hold(void *context)
@@ -49,18 +54,17 @@ static void *hold(void *context)
     wake_promptly();
     int64_t usual_delay = 0;
     for (uint32_t call = LOAD(holder->call); !LOAD(all->is_stopping); call = LOAD(holder->call)) {
-        int64_t tick = ticker_count(&all->ticker, monotonic_ns()) + 1,
-                due = ticker_time(&all->ticker, tick);
+        int64_t tick = schedule_count(&all->schedule, monotonic_ns()) + 1,
+                due = schedule_time(&all->schedule, tick);
         bool wanted = tick - LOAD(holder->wanted_at) <= TICKS_WANTED + 1;
         struct timespec deadline = timespec_of(due);
         syscall(SYS_futex, &holder->call, FUTEX_WAIT_BITSET_PRIVATE, call,
                 wanted ? &deadline : NULL, NULL, FUTEX_BITSET_MATCH_ANY);
         if (!wanted || LOAD(holder->call) != call)
             continue;
-        STORE(holder->is_prompt, is_prompt(&all->ticker, tick, &usual_delay));
+        STORE(holder->is_prompt, is_prompt(&all->schedule, tick, &usual_delay));
         STORE(holder->holding, tick);
-        while (LOAD(all->released) < tick &&
-               monotonic_ns() < due + MIN(LONGEST_HOLD_NS, all->ticker.period / 2))
+        while (LOAD(all->released) < tick && monotonic_ns() < due + longest_hold(all))
             ;
         STORE(holder->holding, 0);
     }
@@ -69,7 +73,8 @@ static void *hold(void *context)
 
 sp_error *holders_start(struct holders *holders, int64_t period_ns)
 {
-    holders->ticker = (struct ticker){monotonic_ns(), period_ns};
+    struct random random = random_from_system();
+    schedule_draw(&holders->schedule, monotonic_ns(), period_ns, &random);
     holders->cpu_count = (size_t)MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
     struct timespec kernel_tick;
     clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
@@ -81,12 +86,12 @@ sp_error *holders_start(struct holders *holders, int64_t period_ns)
 
 void holders_gather(struct holders *holders, int64_t tick)
 {
-    holders->home_is_prompt = is_prompt(&holders->ticker, tick, &holders->usual_delay_ns);
+    holders->home_is_prompt = is_prompt(&holders->schedule, tick, &holders->usual_delay_ns);
     holders->woke_at = monotonic_ns();
     holders->woke_at_kernel_tick =
         !holders->home_is_prompt && holders->woke_at % holders->kernel_tick_ns < LONGEST_GATHER_NS;
-    int64_t deadline =
-        ticker_time(&holders->ticker, tick) + MIN(LONGEST_GATHER_NS, holders->ticker.period / 3);
+    int64_t deadline = schedule_time(&holders->schedule, tick) +
+                       MIN(LONGEST_GATHER_NS, holders->schedule.period / 3);
     for (size_t cpu = 0; cpu < holders->cpu_count; cpu++)
         while (is_wanted(&holders->by_cpu[cpu], tick) &&
                LOAD(holders->by_cpu[cpu].holding) != tick && monotonic_ns() < deadline)
@@ -121,6 +126,8 @@ bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick, bool must
 void holders_release(struct holders *holders, int64_t tick)
 {
     STORE(holders->released, tick);
+    holders->last_hold_ns =
+        MIN(monotonic_ns() - holders->woke_at + holders->usual_delay_ns, longest_hold(holders));
 }
 
 void holders_stop(struct holders *holders)

@@ -9,6 +9,7 @@
 
 #include "libsample/base/vec.h"
 #include "libsample/record/clock.h"
+#include "libsample/record/schedule.h"
 
 #include <pthread.h>
 
@@ -24,12 +25,13 @@ struct holder {
 };
 
 struct holders {
-    struct ticker ticker;
+    struct schedule schedule;
     int home;        /* the tracer's own CPU, which it holds itself */
     int64_t woke_at; /* for this tick */
     bool home_is_prompt, woke_at_kernel_tick;
     int64_t kernel_tick_ns;
     int64_t usual_delay_ns;
+    int64_t last_hold_ns; /* for which no target could run, after the tick before */
     struct holder *by_cpu;
     size_t cpu_count;
     int64_t released; /* atomic: the latest tick that the tracer is done with */

@@ -98,7 +98,7 @@ static sp_error *start(struct source *source)
 static int64_t deadline(struct source *source, int64_t now)
 {
     const struct tracer *tracer = source->state;
-    int64_t next_tick = ticker_time(&tracer->holders.ticker, tracer->tick + 1);
+    int64_t next_tick = schedule_time(&tracer->holders.schedule, tracer->tick + 1);
     return tracer->has_backlog ? now : MIN(next_tick, tracer->timeout_at);
 }
 
@@ -120,7 +120,7 @@ static sp_error *collect(struct source *source, int64_t now)
 {
     struct tracer *tracer = source->state;
     struct run_times before = tracer->own_times;
-    int64_t tick = ticker_count(&tracer->holders.ticker, now);
+    int64_t tick = schedule_count(&tracer->holders.schedule, now);
     if (tick > tracer->tick)
         TRY(tracer_run_tick(tracer, tick));
     run_times_read(tracer->own_times_fd, &tracer->own_times);

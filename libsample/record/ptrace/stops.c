@@ -11,6 +11,8 @@
 
 /* From taking a CPU to the start of a round. */
 #define WAKING_NS (20 * NS_PER_US)
+/* The most CPU time that a thread needs to come to a stop. */
+#define STOPPING_NS (40 * NS_PER_US)
 enum { SYSCALL_STOP = SIGTRAP | 0x80, PREEMPTIONS_COUNTED_TICKS = 256 };
 
 static bool is_stop_signal(int signal)
@@ -73,7 +75,7 @@ static bool was_waiting_at_tick(const struct tracer *tracer, const struct tracee
 {
     int64_t stopped_at =
         monotonic_ns() - (tracee_has_rivals(tracee, tracer->tick) ? tracer->queued_ns : 0);
-    int64_t moment = tracee->is_held ? ticker_time(&tracer->holders.ticker, tracee->active_at)
+    int64_t moment = tracee->is_held ? schedule_time(&tracer->holders.schedule, tracee->active_at)
                                      : tracee->woke_for_it_at - WAKING_NS;
     return stopped_at - queued < moment;
 }
@@ -135,7 +137,7 @@ static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
     struct run_times at_tick = tracee->latest;
     bool has_run, was_in_wait = tracee->wait.is_open;
     TRY(tracer_catch_up(tracer, tracee, &has_run));
-    int64_t period = tracer->holders.ticker.period,
+    int64_t period = tracer->holders.schedule.period,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
     struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
                                   .in_system_call = stopped_in_call(stopped)};
@@ -143,9 +145,12 @@ static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
                       (tracee->is_held || !sample.in_system_call) &&
                       !was_waiting_at_tick(tracer, tracee, queued);
     /* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */
-    sample.count = (tracee->latest.on_cpu_ns - at_tick.on_cpu_ns) / period;
+    int64_t on_the_way = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
+    sample.count = on_the_way / period;
+    /* A stop that outlasts the shortest gap costs ticks instead of weight. */
+    int64_t taken = MIN(tracee->taken_ns, tracer->holders.schedule.shortest_gap);
     sample.weight =
-        sample.count * period + (was_on_cpu ? MAX(period - tracee->taken_ns, period / 4) : 0);
+        sample.count * period + (was_on_cpu ? period - taken + MIN(on_the_way, STOPPING_NS) : 0);
     sample.count += was_on_cpu;
     tracer->ticks_sampled += sample.count;
     if (!sample.count && !tracer->recorder->options->wall)
@@ -167,10 +172,8 @@ static void keep_timeout(struct tracer *tracer, struct tracee *tracee,
 {
     bool has_run;
     succeeded(tracer_catch_up(tracer, tracee, &has_run));
-    bool was_seen_waiting =
-        tracee->blocked_at && tracee->latest.slices == tracee->blocked_slices + 1;
     timeout_begin(&tracee->timeout, stopped,
-                  was_seen_waiting ? tracee->blocked_at : monotonic_ns());
+                  tracee_was_seen_waiting(tracee) ? tracee->blocked_at : monotonic_ns());
 }
 
 static sp_error *handle_registers(struct tracer *tracer, struct tracee *tracee, int signal,
@@ -222,8 +225,9 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (tracee->is_at_last_stack) {
         tracee->resumed_at = monotonic_ns();
         tracee->at_resume = tracee->latest;
-        tracee->taken_ns =
-            tracee->resumed_at - ticker_time(&tracer->holders.ticker, tracee->active_at);
+        const struct schedule *schedule = &tracer->holders.schedule;
+        tracee->taken_ns = tracee->resumed_at -
+                           schedule_time(schedule, schedule_count(schedule, tracee->resumed_at));
     }
     tracee->is_interrupted = false;
     if (tracee->timeout.deadline)
@@ -241,7 +245,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
 sp_error *tracer_handle_stops(struct tracer *tracer)
 {
     /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
-    int64_t until = ticker_time(&tracer->holders.ticker, tracer->tick + 1);
+    int64_t until = schedule_time(&tracer->holders.schedule, tracer->tick + 1);
     for (size_t handled = 0; handled < 16 || monotonic_ns() < until; handled++) {
         int status = 0;
         pid_t tid = command_wait(tracer->recorder->command, __WALL, &status);

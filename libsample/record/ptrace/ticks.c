@@ -84,23 +84,27 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
         tracee->wait.until = now;
         return NULL;
     }
+    if (tracee->resumed_at > schedule_time(&tracer->holders.schedule, tracer->tick)) {
+        tracee->active_at = tracer->tick;
+        return NULL;
+    }
     TRY(tracer_catch_up(tracer, tracee, &has_run));
     if (!has_run) {
-        /* Each tick stands for the half period on either side of it. */
-        const struct ticker *ticker = &tracer->holders.ticker;
-        tracee->wait.until = MAX(now, ticker_time(ticker, tracer->tick) + ticker->period / 2);
+        tracee_note_still_blocked(tracee, now);
+        tracee->wait.until = MAX(now, schedule_edge(&tracer->holders.schedule, tracer->tick));
         return NULL;
     }
     if (is_cold || is_late)
         tracee->cause = is_cold ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
     if (tracee->active_at != tracer->tick - 1 || !tracee->is_at_last_stack)
-        tracee->taken_ns = 0;
+        tracee->taken_ns = tracer->holders.last_hold_ns;
     tracee->active_at = tracer->tick;
     tracee->is_at_last_stack = false;
     if (!tracee_read_status(tracee))
         return NULL;
     if (tracee->status.state == 'S' || tracee->status.state == 'D') {
         tracee->blocked_at = now;
+        tracee->blocked_count = 0;
         tracee->blocked_slices = tracee->latest.slices;
     }
     if (tracee->status.state != 'R' || tracee->timeout.deadline)
@@ -110,7 +114,7 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
         return NULL;
     }
     struct event again = {.sample = {.count = 1,
-                                     .weight = tracer->holders.ticker.period,
+                                     .weight = tracer->holders.schedule.period,
                                      .metric = tracer->recorder->sampling.metric_id,
                                      .source = STACK_REPEATED,
                                      .in_system_call = true}};
@@ -134,7 +138,7 @@ static int64_t unexplained_cpu(struct tracer *tracer)
             !process_cpu_time(process->pid, &process->cpu_ns))
             continue;
         process->explained_ns = before ? MIN(process->explained_ns - (process->cpu_ns - before),
-                                             tracer->holders.ticker.period)
+                                             tracer->holders.schedule.period)
                                        : 0;
         unexplained += MAX(-process->explained_ns, 0);
     }
@@ -167,7 +171,7 @@ static sp_error *look_at_cold(struct tracer *tracer)
  */
 static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
 {
-    const struct ticker *ticker = &tracer->holders.ticker;
+    const struct schedule *schedule = &tracer->holders.schedule;
     bool was_running = tracee->active_at == tracer->tick &&
                        (tracee->status.state == 'R' || tracee->status.state == 't');
     if (tracee->wait.is_open || tracee->is_exiting || was_running || tracee->is_at_last_stack)
@@ -181,25 +185,25 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     struct tracee again = *tracee;
     if (tracee_read_times(&again) && !tracee->is_interrupted)
         return NULL;
-    int64_t tick_time = ticker_time(ticker, tracer->tick), now = (int64_t)event.time;
+    int64_t now = (int64_t)event.time;
     if (event.sample.source == STACK_OWN)
         TRY(tracer_update_mappings(tracer, tracee, &event));
-    tracee->wait = (struct open_wait){.is_open = true,
-                                      .state = event.sample.state,
-                                      .source = event.sample.source == STACK_OWN ? STACK_REPEATED
-                                                                                 : STACK_UNSEEN,
-                                      .cause = event.sample.cause,
-                                      .since = is_prompt ? tick_time - ticker->period / 2 : now,
-                                      .until = is_prompt ? tick_time + ticker->period / 2 : now};
+    tracee->wait = (struct open_wait){
+        .is_open = true,
+        .state = event.sample.state,
+        .source = event.sample.source == STACK_OWN ? STACK_REPEATED : STACK_UNSEEN,
+        .cause = event.sample.cause,
+        .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
+        .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now};
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
 sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
 {
-    const struct ticker *ticker = &tracer->holders.ticker;
+    const struct schedule *schedule = &tracer->holders.schedule;
     bool is_late = tick > tracer->tick + 1,
-         is_new_second =
-             ticker_time(ticker, tick) / NS_PER_S != ticker_time(ticker, tracer->tick) / NS_PER_S;
+         is_new_second = schedule_time(schedule, tick) / NS_PER_S !=
+                         schedule_time(schedule, tracer->tick) / NS_PER_S;
     tracer->tick = tick;
     if (tracer->awaits_exec)
         return NULL;

@@ -2,6 +2,8 @@
 
 #include "libsample/record/announce.h"
 
+#define LONG_WAIT_NS (5 * NS_PER_MS)
+
 static bool parse_times(const char *text, struct run_times *times)
 {
     char *at;
@@ -46,6 +48,29 @@ bool tracee_read_status(struct tracee *tracee)
     char text[1024];
     return read_file(tracee, tracee->status_fd, "stat", text, sizeof text) &&
            task_status_parse(text, &tracee->status);
+}
+
+static int64_t times_blocked(const struct tracee *tracee)
+{
+    return (int64_t)task_status_field(tracee->tid, "voluntary_ctxt_switches", 10);
+}
+
+void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
+{
+    if (!tracee->blocked_at || tracee->blocked_count || now - tracee->blocked_at < LONG_WAIT_NS ||
+        tracee->latest.slices != tracee->blocked_slices)
+        return;
+    int64_t count = times_blocked(tracee);
+    struct tracee again = *tracee;
+    tracee->blocked_count = tracee_read_times(&again) ? 0 : count;
+}
+
+/* On its way to the stop it may have been preempted, which adds a slice but no wait. */
+bool tracee_was_seen_waiting(const struct tracee *tracee)
+{
+    return tracee->blocked_at &&
+           (tracee->latest.slices == tracee->blocked_slices + 1 ||
+            (tracee->blocked_count && times_blocked(tracee) == tracee->blocked_count + 1));
 }
 
 sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)

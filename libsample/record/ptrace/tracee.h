@@ -35,6 +35,7 @@ struct tracee {
     int64_t has_rivals_until; /* a tick; set when it has had to wait for a CPU */
     struct open_wait wait;
     int64_t blocked_at, blocked_slices; /* when it was last found newly blocked */
+    int64_t blocked_count; /* how often it had blocked by then; read only for a long wait */
 
     bool is_interrupted; /* we await a stop that we have asked for */
     bool is_held;        /* its CPU was, when we asked */
@@ -59,6 +60,10 @@ void tracee_close(struct tracee *tracee);
 /* Reads its times afresh; true if it has run since the last reading. */
 bool tracee_read_times(struct tracee *tracee);
 bool tracee_read_status(struct tracee *tracee);
+/* For a thread that has not run since the last look. */
+void tracee_note_still_blocked(struct tracee *tracee, int64_t now);
+/* For a stopped thread: whether it comes straight from the wait that was seen at `blocked_at`. */
+bool tracee_was_seen_waiting(const struct tracee *tracee);
 MUST_USE sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee);
 /* Posts an estimate, behind the times that it is paid from. */
 MUST_USE sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee,

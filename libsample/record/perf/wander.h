@@ -1,0 +1,35 @@
+/*
+ * A loop that is paced by a clock absorbs an interrupt, unless that comes at the end of a step. So
+ * it falls into step with any fixed period that is near a multiple of its own, and then all samples
+ * meet one spot. Where the kernel lets us reach a thread's clock, its period therefore wanders.
+ */
+#pragma once
+
+#include "stream.h"
+
+#include "libsample/base/keyed.h"
+#include "libsample/base/random.h"
+
+struct wandering_clock {
+    int fd;
+    int64_t period, former_period; /* 0 until the first change */
+    uint64_t changed_at;
+    int64_t samples; /* since then */
+};
+
+/* All zeros is one with no clocks. */
+struct wander {
+    KEYED(struct wandering_clock) clocks; /* by the kernel's id */
+    id_vec due;
+    int64_t usual_period, next_change_at;
+    struct random random;
+};
+
+/* For a counter that we opened; the copies that other threads inherit cannot be reached. */
+MUST_USE sp_error *wander_add(struct wander *wander, const struct stream *clock,
+                              const struct counter *counter);
+/* Corrects the weight, as the kernel goes on reporting the first period. */
+void wander_weigh(struct wander *wander, struct event *sample);
+int64_t wander_deadline(const struct wander *wander);
+void wander_act(struct wander *wander, int64_t now);
+void wander_free(struct wander *wander);

@@ -1,0 +1,34 @@
+#include "schedule.h"
+
+#include <math.h>
+
+/* About what a stop takes, so a tick that came sooner would find nothing running. */
+#define SHORTEST_GAP_NS (150 * NS_PER_US)
+/* So many ticks always take as many periods, which keeps their count true to the time. */
+enum { BLOCK_TICKS = 16 };
+
+void schedule_draw(struct schedule *schedule, int64_t start, int64_t period, struct random *random)
+{
+    schedule->start = start;
+    schedule->period = period;
+    schedule->shortest_gap = MIN(SHORTEST_GAP_NS, period / 2);
+    double free_ns = (double)(period - schedule->shortest_gap);
+    for (int block = 0; block < SCHEDULE_TICKS; block += BLOCK_TICKS) {
+        double sums[BLOCK_TICKS + 1] = {0};
+        for (int i = 0; i < BLOCK_TICKS; i++)
+            sums[i + 1] = sums[i] - log1p(-random_fraction(random));
+        for (int i = 0; i < BLOCK_TICKS; i++)
+            schedule->shifts[block + i] =
+                (int64_t)(free_ns * (BLOCK_TICKS * sums[i] / sums[BLOCK_TICKS] - i));
+    }
+}
+
+int64_t schedule_count(const struct schedule *schedule, int64_t time)
+{
+    int64_t tick = (time - schedule->start) / schedule->period;
+    while (schedule_time(schedule, tick) > time)
+        tick--;
+    while (schedule_time(schedule, tick + 1) <= time)
+        tick++;
+    return tick;
+}
