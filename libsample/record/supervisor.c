@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 
 #define SHORTEST_CHECK_NS NS_PER_MS
+#define SHORTEST_READING_NS (4 * NS_PER_MS)
 #define LONGEST_CHECK_NS (50 * NS_PER_MS)
 
 struct supervisor {
@@ -19,6 +20,8 @@ struct supervisor {
     int child_signals;
     size_t signal_slot, child_slot;
     int64_t check_interval_ns, checked_at_ns, wanted_cpu_ns;
+    bool saw_exit;
+    int64_t read_at_ns;
 };
 
 static void drop_last_source(struct supervisor *supervisor)
@@ -131,6 +134,7 @@ static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
             event_queue_pop(&supervisor->recorder->queue, (uint64_t)until);
         if (!event)
             return NULL;
+        supervisor->saw_exit |= event->kind == EVENT_EXIT;
         if (event->kind == EVENT_FORK)
             TRY(command_note_birth(supervisor->recorder->command, event->tid));
         TRY(roster_observe(&supervisor->roster, event, channel));
@@ -156,6 +160,17 @@ static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
                                 read(supervisor->child_signals, &signal, sizeof signal) > 0;
 }
 
+/* An attached process's count goes with it, and the exits of its threads are the only warning. */
+static sp_error *read_while_possible(struct supervisor *supervisor, int64_t now)
+{
+    if (!supervisor->saw_exit || !supervisor->session->options->pids.count ||
+        now < supervisor->read_at_ns + SHORTEST_READING_NS)
+        return NULL;
+    supervisor->saw_exit = false;
+    supervisor->read_at_ns = now;
+    return targets_read(&supervisor->session->targets);
+}
+
 static sp_error *run_round(struct supervisor *supervisor, int64_t now)
 {
     supervisor->recorder->complete_until = now;
@@ -166,6 +181,7 @@ static sp_error *run_round(struct supervisor *supervisor, int64_t now)
     vec_each (source, &supervisor->sources)
         if (source->kind->act)
             TRY(source->kind->act(source, now));
+    TRY(read_while_possible(supervisor, now));
     if (supervisor->roster.open_gaps) {
         SCOPED_MEMORY id_vec present = {0};
         TRY(targets_list(&supervisor->session->targets, &present));
