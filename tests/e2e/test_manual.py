@@ -36,7 +36,8 @@ def test_the_manuals_commands_work(stage_set, page):
     need("parallel")
     if page.name == "guide.md":
         shutil.rmtree("runs")
-    run_all(commands_in(page))
+    with background("sh", "-c", "while :; do :; done") as server:
+        run_all(commands_in(page), env={**os.environ, "PID": str(server.pid)})
 
 
 def test_the_examples_in_help_work(stage_set):
