@@ -64,28 +64,30 @@ export class Flames {
       const placed = pending.pop();
       boxes.push(placed);
       let { x } = placed;
-      const rest = { label: "many small calls", depth: placed.box.depth + 1, value: 0 };
+      const rest = { label: "many small calls", depth: placed.box.depth + 1, value: 0, size: 0 };
       for (const box of placed.box.depth < MOST_ROWS ? this.model.children(placed.box) : []) {
-        const width = (fullWidth * box.value) / this.zoom.value;
+        const width = (fullWidth * box.size) / this.zoom.size;
         if (width >= NARROWEST_BOX) {
           pending.push({ box, x, width });
           x += width;
         } else {
           rest.value += box.value;
+          rest.size += box.size;
         }
       }
       // Left blank, this would look like the parent's own time.
-      const restWidth = (fullWidth * rest.value) / this.zoom.value;
+      const restWidth = (fullWidth * rest.size) / this.zoom.size;
       if (restWidth >= NARROWEST_BOX) boxes.push({ box: rest, x, width: restWidth });
     }
     return boxes;
   }
 
-  /** Hue and saturation: by library in a profile, by verdict in a comparison. */
-  tint(entry) {
+  /** Hue and saturation: by library in a profile, by verdict in a comparison, by sign in a difference. */
+  tint({ entry, value }) {
     if (this.matches?.has(entry)) return [285, 75];
     if (!entry || this.matches || entry.verdict === "noise" || entry.name.startsWith("[")) return [40, 4];
     if (entry.verdict) return [entry.verdict === "increase" ? 4 : 212, 85];
+    if (value < 0 || this.model.metric.base) return [value > 0 ? 4 : 212, value ? 85 : 4];
     let hash = 0;
     for (const letter of entry.name.slice(0, 40)) hash = (hash * 31 + letter.charCodeAt(0)) % 9973;
     if (entry.library.startsWith("[")) return [190 + (hash % 20), 45];
@@ -108,7 +110,7 @@ export class Flames {
     pen.strokeStyle = dark ? "#fff" : "#000";
     const letterWidth = pen.measureText("m").width;
     for (const { box, x, width } of this.drawn) {
-      const [hue, saturation] = this.tint(box.entry);
+      const [hue, saturation] = this.tint(box);
       const y = box.depth * ROW_HEIGHT;
       pen.globalAlpha = box.depth < this.zoom.depth ? 0.5 : 1;
       pen.fillStyle = `hsl(${hue} ${dark ? saturation * 0.7 : saturation}% ${dark ? 33 : 76}%)`;

@@ -14,7 +14,8 @@ function select(entry) {
 
 function showStatus(box) {
   const { compares } = model.data;
-  const legend = compares ? `Red has grown ${compares}, blue has shrunk, and grey is within noise. ` : "";
+  const netLegend = model.metric.base ? "Red has grown and blue has shrunk; a width is all the change below. " : "";
+  const legend = compares ? `Red has grown ${compares}, blue has shrunk, and grey is within noise. ` : netLegend;
   const change =
     box?.entry && compares
       ? `; the function's change ${compares}: ${describeChange(model, box.entry)} (${box.entry.verdict})`
@@ -68,6 +69,7 @@ function start() {
   const { dataset } = document.documentElement;
   dataset.theme = window.matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   document.title = byId("title").textContent = title;
+  byId("findings").textContent = model.data.findings.trim();
   byId("warnings").append(...warnings.map((warning) => element("li", {}, warning)));
   byId("metric").append(
     ...metrics.map(({ name }, value) => element("option", { value, selected: value === metric }, name || "(unnamed)")),

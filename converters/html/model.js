@@ -74,10 +74,16 @@ export class Model {
     }
   }
 
-  /** The root of the call tree. A box's children are worked out when it is first drawn. */
+  /**
+   * The root of the call tree. A box's children are worked out when it is first drawn. Its size differs from its value
+   * where values can be negative.
+   */
   tree(inverted) {
-    const root = { entry: null, parent: null, depth: 0, value: this.total, stacks: [] };
-    this.eachStack((frames, value) => root.stacks.push({ frames: inverted ? frames : frames.reverse(), value }));
+    const root = { entry: null, parent: null, depth: 0, value: this.total, size: 0, stacks: [] };
+    this.eachStack((frames, value) => {
+      root.stacks.push({ frames: inverted ? frames : frames.reverse(), value });
+      root.size += Math.abs(value);
+    });
     return root;
   }
 
@@ -87,11 +93,12 @@ export class Model {
     for (const stack of box.stacks) {
       if (stack.frames.length <= box.depth) continue;
       const entry = this.functionAt(stack.frames[box.depth]);
-      if (!found.has(entry)) found.set(entry, { entry, parent: box, depth: box.depth + 1, value: 0, stacks: [] });
+      if (!found.has(entry)) found.set(entry, { entry, parent: box, depth: box.depth + 1, value: 0, size: 0, stacks: [] });
       found.get(entry).value += stack.value;
+      found.get(entry).size += Math.abs(stack.value);
       found.get(entry).stacks.push(stack);
     }
-    box.children = [...found.values()].filter((child) => child.value > 0).sort((a, b) => b.value - a.value);
+    box.children = [...found.values()].sort((a, b) => b.size - a.size);
     return box.children;
   }
 
@@ -144,6 +151,7 @@ export class Model {
   }
 
   share(value) {
-    return `${(this.total ? (100 * value) / this.total : 0).toFixed(1)}%`;
+    const whole = this.metric.base || this.total;
+    return `${(whole ? (100 * value) / whole : 0).toFixed(1)}%`;
   }
 }

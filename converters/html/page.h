@@ -8,6 +8,7 @@ struct page_comparison {
     const struct comparison *comparison;
     const struct change *changes; /* by function */
     bool inclusive;
+    const char *findings; /* lines of text, to stand under the title */
 };
 
 MUST_USE sp_error *write_html(struct export *export, FILE *stream);

@@ -44,7 +44,7 @@ export class FunctionTable {
     const value = (heading, key) => ({
       heading,
       span: 2,
-      order: (a, b) => b[key] - a[key],
+      order: (a, b) => Math.abs(b[key]) - Math.abs(a[key]),
       cells: (entry) => valueCells(model, entry[key]),
     });
     const change = {

@@ -34,7 +34,7 @@ static sp_error *thread_of(struct page *page, const sp_profile *profile, sp_labe
     sp_label tid = label_find(profile, labels, "tid"), comm = label_find(profile, labels, "comm");
     text_add(&name, comm.key ? comm.text : label_find(profile, labels, "thread_name").text);
     /* Ids differ from run to run, so a comparison goes by names alone. */
-    if (tid.key && !page->diff)
+    if (tid.key && !page->diff && !page->export->stacks->is_difference)
         text_printf(&name, " (%" PRId64 ")", tid.number);
     TRY(text_check(&name));
     return intern_string(&page->threads, text_string(&name), id);
@@ -49,9 +49,12 @@ static sp_error *node_of(struct page *page, const struct stacks *stacks, const u
         const struct frame *frame = &stacks->frames.items[frames->items[i]];
         uint32_t *id = &known_frames->items[frames->items[i]], parent = *node;
         if (*id == SP_NONE) {
+            /* In a difference, the sides' stacks must meet though their lines have shifted. */
+            bool is_net = stacks->is_difference && !functions;
             uint32_t key[] = {functions ? functions[frames->items[i]] : frame->row, 0,
-                              (uint32_t)frame->line};
-            TRY(intern_string(&page->strings, frame->file, &key[1]));
+                              is_net ? 0 : (uint32_t)frame->line};
+            TRY(intern_string(&page->strings,
+                              is_net ? stacks->rows.items[frame->row].file : frame->file, &key[1]));
             TRY(intern(&page->frames, key, sizeof key, id));
         }
         *node = int_map_get(&page->node_of_child, id_pair(parent, *id));
@@ -64,10 +67,11 @@ static sp_error *node_of(struct page *page, const struct stacks *stacks, const u
     return NULL;
 }
 
-/* A profile fills every column. One side of a comparison fills `column`, scaled to a run. */
+/* A profile fills every column. One `entry` of a comparison fills its side's, scaled to a run. */
 static sp_error *add_samples(struct page *page, const struct stacks *stacks,
-                             const uint32_t *functions, size_t column, double scale)
+                             const struct compared_profile *entry, int side)
 {
+    const uint32_t *functions = entry ? entry->functions.items : NULL;
     SCOPED_MEMORY id_vec frames = {0};
     SCOPED_MEMORY id_vec known_frames = {0};
     TRY(ids_reset(&known_frames, stacks->frames.count));
@@ -80,10 +84,10 @@ static sp_error *add_samples(struct page *page, const struct stacks *stacks,
         TRY(intern(&page->samples, key, sizeof key, &id));
         TRY(vec_extend_to(&page->values, (id + 1) * page->width));
         double *values = &page->values.items[id * page->width];
-        for (size_t metric = 0; !page->diff && metric < page->width; metric++)
+        for (size_t metric = 0; !entry && metric < page->width; metric++)
             values[metric] += (double)sample.values[metric];
-        if (page->diff)
-            values[column] += scale * (double)sample.values[stacks->metric];
+        if (entry)
+            values[side] += cost_per_run(page->diff->comparison, side, entry, &sample);
     }
     return NULL;
 }
@@ -121,11 +125,11 @@ static void put_metrics(const struct page *page, FILE *stream)
                                       : sp_profile_metric(stacks->profile, i);
         struct unit_scale scale = unit_scale_of(metric.unit);
         put_string(stream, i ? ",{\"name\":" : "{\"name\":", metric.name);
-        fprintf(stream, ",\"kind\":\"%s\",\"factor\":%" PRId64 "}",
+        fprintf(stream, ",\"kind\":\"%s\",\"factor\":%" PRId64 ",\"base\":%.17g}",
                 scale.kind == UNIT_TIME   ? "time"
                 : scale.kind == UNIT_SIZE ? "size"
                                           : "count",
-                scale.factor);
+                scale.factor, page->diff ? 0 : stacks_base_total(stacks, i));
     }
     fputs("]", stream);
 }
@@ -187,6 +191,8 @@ static sp_error *put_data(struct page *page, FILE *stream)
             !page->diff             ? "null"
             : page->diff->inclusive ? "\"with callees\""
                                     : "\"in itself\"");
+    fputs(",\"findings\":", stream);
+    put_escaped(stream, page->diff ? page->diff->findings : "", ESCAPE_SCRIPT);
     put_metrics(page, stream);
     TRY(put_functions(page, stream));
     TRY(put_sources(page, stream));
@@ -239,7 +245,7 @@ sp_error *write_html(struct export *export, FILE *stream)
     struct page page = {.export = export,
                         .width = sp_profile_metric_count(export->stacks->profile)};
     TRY(vec_extend_to(&page.nodes, 2));
-    TRY(add_samples(&page, export->stacks, NULL, 0, 1));
+    TRY(add_samples(&page, export->stacks, NULL, 0));
     return put_page(&page, stream);
 }
 
@@ -249,7 +255,6 @@ sp_error *write_html_comparison(struct export *export, const struct page_compari
     SCOPED(page_free) struct page page = {.export = export, .diff = changes, .width = 2};
     TRY(vec_extend_to(&page.nodes, 2));
     each_profile (entry, changes->comparison)
-        TRY(add_samples(&page, &entry->stacks, entry->functions.items, (size_t)side,
-                        entry->scale / changes->comparison->sides[side].shape.runs));
+        TRY(add_samples(&page, &entry->stacks, entry, side));
     return put_page(&page, stream);
 }

@@ -2,7 +2,7 @@
 
 #include "strict.h"
 
-#include "libsample/profile/scoped.h"
+#include "libsample/profile/conventions.h"
 
 #include <math.h>
 
@@ -29,23 +29,25 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
     return write_strictly(plain, path);
 }
 
-sp_error *write_pprof_comparison(const struct comparison *comparison, const char *path)
+sp_error *write_pprof_comparison(const struct comparison *comparison, const string_vec *comments,
+                                 const char *path)
 {
-    static const sp_label base_label = {.key = "pprof::base", .text = "true"};
+    static const sp_label base_label = {.key = LABEL_BASE, .text = "true"};
     SCOPED_PROFILE *profile = NULL;
     TRY(sp_profile_new(&profile));
     TRY(sp_profile_add_metric(profile, comparison->metric.name, comparison->metric.unit));
     TRY(sp_profile_set_header(profile, &(sp_header){.default_metric = comparison->metric.name}));
+    vec_each (comment, comments)
+        TRY(sp_profile_add_comment(profile, *comment));
     each_profile (entry, comparison) {
         SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
         TRY(copier_start(&copier, entry->profile, profile));
         /* Rounding the running sum keeps small counts from all rounding away. */
-        double sum = 0,
-               factor = (side == BASE ? -1 : 1) * entry->scale / comparison->sides[side].shape.runs;
+        double sum = 0;
         for (size_t i = 0; i < entry->stacks.sample_count; i++) {
             sp_sample sample = selected_sample(&entry->stacks.selection, i);
             double before = round(sum);
-            sum += factor * (double)sample.values[entry->stacks.metric];
+            sum += (side == BASE ? -1 : 1) * cost_per_run(comparison, side, entry, &sample);
             if (fabs(sum) >= 0x1p62)
                 return error_limit("a sum overflows 64 bits");
             sample.values = &(int64_t){(int64_t)(round(sum) - before)};

@@ -10,4 +10,5 @@
 MUST_USE sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
                                const char *path);
 /* As pprof -diff_base makes one: the base's samples are negative, and labelled. */
-MUST_USE sp_error *write_pprof_comparison(const struct comparison *comparison, const char *path);
+MUST_USE sp_error *write_pprof_comparison(const struct comparison *comparison,
+                                          const string_vec *comments, const char *path);

@@ -28,35 +28,56 @@ static void write_frames(const struct stacks *stacks, FILE *stream)
     }
 }
 
-sp_error *write_speedscope(struct export *export, FILE *stream)
+/* Of the stacks whose value has this sign. */
+static sp_error *write_part(const struct export *export, const tree_vec *tree, int sign,
+                            const char *prefix, FILE *stream)
 {
-    const struct stacks *stacks = export->stacks;
-    SCOPED_MEMORY tree_vec tree = {0};
     SCOPED_MEMORY id_vec path = {0};
     SCOPED_VEC(int64_t) weights = {0};
-    TRY(tree_build(stacks, false, TREE_BY_COST, &tree));
-    fprintf(stream,
-            "{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"exporter\": "
-            "\"libsample@%s\",\n\"shared\": {\"frames\": [",
-            sp_version());
-    write_frames(stacks, stream);
-    fputs("]},\n\"profiles\": [{\"type\": \"sampled\", \"name\": ", stream);
-    put_escaped(stream, export->title, ESCAPE_JSON);
+    SCOPED_TEXT name = {0};
+    int64_t total = 0;
+    vec_each (node, tree)
+        total += MAX(sign * node->self, 0);
+    text_printf(&name, "%s%s", prefix, export->title);
+    fputs("{\"type\": \"sampled\", \"name\": ", stream);
+    put_escaped(stream, text_string(&name), ESCAPE_JSON);
     fprintf(stream,
             ", \"unit\": \"%s\", \"startValue\": 0, \"endValue\": %" PRId64 ", \"samples\": [",
-            unit_of(stacks->type.unit), stacks->total);
-    for (uint32_t id = tree_next(&tree, 0, true); id; id = tree_next(&tree, id, true)) {
-        if (!tree.items[id].self)
+            unit_of(export->stacks->type.unit), total);
+    for (uint32_t id = tree_next(tree, 0, true); id; id = tree_next(tree, id, true)) {
+        if (sign * tree->items[id].self <= 0)
             continue;
-        TRY(tree_path(&tree, id, &path));
+        TRY(tree_path(tree, id, &path));
         vec_each (row, &path)
             fprintf(stream, "%s%u", row != path.items ? "," : weights.count ? ",\n[" : "\n[", *row);
         fputs("]", stream);
-        TRY(vec_push(&weights, tree.items[id].self));
+        TRY(vec_push(&weights, sign * tree->items[id].self));
     }
     fputs("],\n\"weights\": [", stream);
     vec_each (weight, &weights)
         fprintf(stream, "%s%" PRId64, weight == weights.items ? "" : ",", *weight);
-    fputs("]}]}\n", stream);
+    fputs("]}", stream);
+    return text_check(&name);
+}
+
+sp_error *write_speedscope(struct export *export, FILE *stream)
+{
+    SCOPED_MEMORY tree_vec tree = {0};
+    TRY(tree_build(export->stacks, false, TREE_BY_COST, &tree));
+    fprintf(stream,
+            "{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"exporter\": "
+            "\"libsample@%s\",\n\"shared\": {\"frames\": [",
+            sp_version());
+    write_frames(export->stacks, stream);
+    fputs("]},\n\"profiles\": [", stream);
+    /* speedscope refuses a negative weight, so a difference takes two profiles. */
+    bool has_losses = false;
+    vec_each (node, &tree)
+        has_losses |= node->self < 0;
+    TRY(write_part(export, &tree, 1, has_losses ? "What grew. " : "", stream));
+    fputs(has_losses ? ",\n" : "", stream);
+    if (has_losses)
+        TRY(write_part(export, &tree, -1, "What shrank. ", stream));
+    fputs("]}\n", stream);
     return NULL;
 }

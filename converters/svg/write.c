@@ -9,9 +9,22 @@ enum { WIDTH = 1200, MARGIN = 10, ROW_HEIGHT = 17, HEADER_HEIGHT = 44, LONGEST_N
 #define CHARACTER_WIDTH 6.7
 #define NARROWEST_BOX 0.25
 
-static double width_of(const struct stacks *stacks, const struct tree_node *node)
+static double width_of(const tree_vec *tree, const struct tree_node *node)
 {
-    return stacks_percent(stacks, node->total) * (WIDTH - 2 * MARGIN) / 100;
+    return node->size > 0 ? node->size / tree->items[0].size * (WIDTH - 2 * MARGIN) : 0;
+}
+
+/* Warm colours that depend on the name alone; grey for what could not be seen. */
+static unsigned colour_of(const struct stacks *stacks, const struct tree_node *node)
+{
+    enum { GREY = 0xc4c4c4, GROWN = 0xf59a94, SHRUNK = 0x94bff5 };
+    const struct row *row = &stacks->rows.items[node->row];
+    unsigned hash = (unsigned)hash_bytes(row->name, strlen(row->name), 0);
+    if (stacks->is_difference || node->total < 0)
+        return node->total > 0 ? GROWN : node->total < 0 ? SHRUNK : GREY;
+    return is_bracketed(row)
+               ? GREY
+               : (235 + hash % 20) << 16 | (135 + (hash >> 8) % 85) << 8 | (70 + (hash >> 16) % 45);
 }
 
 static void put_cut(FILE *stream, const char *text, size_t characters)
@@ -29,13 +42,10 @@ static void put_cut(FILE *stream, const char *text, size_t characters)
     fputs(is_cut ? ".." : "", stream);
 }
 
-/* Warm colours that depend on the name alone; grey for what could not be seen. */
 static void write_box(const struct stacks *stacks, const struct tree_node *node, double x,
-                      unsigned y, FILE *stream)
+                      double width, unsigned y, FILE *stream)
 {
     const struct row *row = &stacks->rows.items[node->row];
-    double width = width_of(stacks, node);
-    unsigned hash = (unsigned)hash_bytes(row->name, strlen(row->name), 0);
     fputs("<g><title>", stream);
     put_escaped(stream, row->name, ESCAPE_XML);
     fprintf(stream,
@@ -43,10 +53,7 @@ static void write_box(const struct stacks *stacks, const struct tree_node *node,
             "fill=\"#%06x\"/>",
             format_value((double)node->total, stacks->type.unit).text,
             stacks_percent(stacks, node->total), x, y, width > 2 ? width - 0.5 : width,
-            ROW_HEIGHT - 1,
-            is_bracketed(row) ? 0xc4c4c4
-                              : (235 + hash % 20) << 16 | (135 + (hash >> 8) % 85) << 8 |
-                                    (70 + (hash >> 16) % 45));
+            ROW_HEIGHT - 1, colour_of(stacks, node));
     if (width > 5 * CHARACTER_WIDTH) {
         fprintf(stream, "<text x=\"%.2f\" y=\"%u\">", x + 3, y + 12);
         put_cut(stream, row->name, (size_t)((width - 6) / CHARACTER_WIDTH));
@@ -81,7 +88,7 @@ sp_error *write_svg(struct export *export, FILE *stream)
     TRY(tree_build(stacks, false, TREE_BY_NAME, &tree));
     unsigned depth = 0, notes = (unsigned)export->warnings->list.count;
     vec_each (node, &tree)
-        depth = width_of(stacks, node) >= NARROWEST_BOX ? MAX(depth, node->depth) : depth;
+        depth = width_of(&tree, node) >= NARROWEST_BOX ? MAX(depth, node->depth) : depth;
     TRY(allocate(next_x, depth + 2));
     unsigned base = HEADER_HEIGHT + (depth + 1) * ROW_HEIGHT,
              height = base + notes * ROW_HEIGHT + 2 * MARGIN;
@@ -96,12 +103,12 @@ sp_error *write_svg(struct export *export, FILE *stream)
     struct slivers slivers = {0};
     for (uint32_t id = tree_next(&tree, 0, true); id;) {
         const struct tree_node *node = &tree.items[id];
-        double width = width_of(stacks, node), x = next_x[node->depth];
+        double width = width_of(&tree, node), x = next_x[node->depth];
         next_x[node->depth] += width;
         if (width >= NARROWEST_BOX) {
             next_x[node->depth + 1] = x;
-            write_box(stacks, node, MARGIN + x, HEADER_HEIGHT + (node->depth - 1) * ROW_HEIGHT,
-                      stream);
+            write_box(stacks, node, MARGIN + x, width,
+                      HEADER_HEIGHT + (node->depth - 1) * ROW_HEIGHT, stream);
         }
         if (width < NARROWEST_BOX) /* left blank, it would look like the caller's own time */
             add_sliver(&slivers, MARGIN + x, width, HEADER_HEIGHT + (node->depth - 1) * ROW_HEIGHT,

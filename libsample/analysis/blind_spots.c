@@ -1,5 +1,7 @@
 #include "blind_spots.h"
 
+#include "ownership.h"
+
 #include "libsample/profile/conventions.h"
 
 void blind_spots_free(struct blind_spots *spots)
@@ -23,6 +25,21 @@ static bool is_unnamed(const sp_profile *profile, const sp_location *location)
     return !*function.system_name && strstr(function.name, "+0x");
 }
 
+bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample)
+{
+    if (!sample->depth)
+        return true;
+    sp_location leaf = sp_profile_location(profile, sample->stack[0]),
+                root = sp_profile_location(profile, sample->stack[sample->depth - 1]);
+    /* Nameless code in a system library is common, and is not what a user asks for by name. */
+    bool is_system = leaf.mapping != SP_NONE &&
+                     is_system_library(sp_profile_mapping(profile, leaf.mapping).file);
+    const char *name = bare_name(profile, &leaf), *root_name = bare_name(profile, &root);
+    return equal(root_name, FRAME_TRUNCATED) || equal(root_name, FRAME_KERNEL) ||
+           equal(name, FRAME_UNSAMPLED) || equal(name, FRAME_UNKNOWN) ||
+           (is_unnamed(profile, &leaf) && !is_system);
+}
+
 enum unseen_cause unseen_cause_of(const sp_profile *profile, sp_labels_id labels)
 {
     const char *name = label_find(profile, labels, LABEL_CAUSE).text;
@@ -38,9 +55,10 @@ sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spot
     TRY(vec_extend_to(&spots->unnamed, sp_profile_mapping_count(profile) + 1));
     for (size_t i = 0; i < stacks->sample_count; i++) {
         sp_sample sample = selected_sample(&stacks->selection, i);
-        if (!sample.depth)
-            continue;
         int64_t value = sample.values[stacks->metric];
+        /* In a difference, the sides' blind spots do not cancel. */
+        if (!sample.depth || (stacks->is_difference && value < 0))
+            continue;
         sp_location leaf = selected_location(&stacks->selection, sample.stack[0]),
                     root = selected_location(&stacks->selection, sample.stack[sample.depth - 1]);
         const char *name = bare_name(profile, &leaf);

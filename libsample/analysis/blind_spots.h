@@ -15,5 +15,8 @@ struct blind_spots {
 MUST_USE sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spots);
 void blind_spots_free(struct blind_spots *spots);
 
+/* Its stack is cut, unseen or unnamed, so it may belong to a function that it does not show. */
+bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample);
+
 /* A cause that a later release knows is unexplained here. */
 enum unseen_cause unseen_cause_of(const sp_profile *profile, sp_labels_id labels);

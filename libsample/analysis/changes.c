@@ -1,12 +1,36 @@
 #include "changes.h"
 
+#include "moves.h"
 #include "totals.h"
 
 #include <math.h>
 
-/* `series` has one entry for each key, and then the total's. */
-static sp_error *add_runs(const struct compared_profile *entry, const uint32_t *keys,
-                          size_t key_count, bool inclusive, struct series *series)
+/* One side's, by kind and key. A kind that is not wanted is NULL. */
+struct keyed_series {
+    struct series *of[COST_KINDS];
+    size_t count;
+};
+
+/* Leaves the totals empty for the next run. */
+static void add_totals(struct total *totals, double scale, double runs, const struct design *design,
+                       const struct keyed_series *series)
+{
+    for (size_t key = 0; key < series->count; key++) {
+        struct total *total = &totals[key];
+        if (!total->last_sample)
+            continue;
+        if (series->of[COST_SELF])
+            series_add(&series->of[COST_SELF][key], design, scale * (double)total->self, runs,
+                       scale * scale * total->self_variance);
+        series_add(&series->of[COST_INCLUSIVE][key], design, scale * (double)total->inclusive, runs,
+                   scale * scale * total->inclusive_variance);
+        *total = (struct total){0};
+    }
+}
+
+static sp_error *add_runs(const struct comparison *comparison, int side,
+                          const struct compared_profile *entry, const uint32_t *keys,
+                          const struct keyed_series *series)
 {
     const struct stacks *stacks = &entry->stacks;
     SCOPED_MEMORY id_vec latest = {0}; /* each run's samples form a list */
@@ -14,7 +38,7 @@ static sp_error *add_runs(const struct compared_profile *entry, const uint32_t *
     SCOPED_MEMORY struct total *totals = NULL;
     TRY(ids_reset(&latest, entry->runs.counts.count));
     TRY(ids_reset(&earlier, stacks->sample_count));
-    TRY(allocate(totals, key_count + 1));
+    TRY(allocate(totals, series->count + 1));
     for (size_t i = stacks->sample_count; i-- > 0;) {
         uint32_t *head =
             &latest.items[entry->runs.of_labels.items[stacks_sample(stacks, i).labels]];
@@ -22,45 +46,39 @@ static sp_error *add_runs(const struct compared_profile *entry, const uint32_t *
         *head = (uint32_t)i;
     }
     for (size_t run = 0; run < latest.count; run++) {
-        double runs = (double)entry->runs.counts.items[run], scale = entry->scale, sum = 0,
-               variance = 0;
+        if (is_left_out(comparison, side, entry, run))
+            continue;
         for (uint32_t i = latest.items[run]; i != SP_NONE; i = earlier.items[i])
             totals_add_sample(stacks, i, keys, totals);
-        for (size_t key = 0; key <= key_count; key++) {
-            struct total *total = &totals[key];
-            if (!total->last_sample)
-                continue;
-            sum += (double)total->self;
-            variance += total->self_variance;
-            if (key < key_count)
-                series_add(&series[key],
-                           scale * (double)(inclusive ? total->inclusive : total->self), runs,
-                           scale * scale *
-                               (inclusive ? total->inclusive_variance : total->self_variance));
-            *total = (struct total){0};
-        }
-        series_add(&series[key_count], scale * sum, runs, scale * scale * variance);
+        add_totals(totals, entry->scale, (double)entry->runs.counts.items[run], &comparison->design,
+                   series);
     }
     return NULL;
 }
 
 sp_error *changes_by_key(const struct comparison *comparison, struct frame_keys keys,
-                         bool inclusive, change_vec *changes)
+                         change_vec *self, change_vec *inclusive)
 {
-    SCOPED_MEMORY struct series *series = NULL;
+    SCOPED_MEMORY struct series *all = NULL;
     SCOPED_MEMORY id_vec of_frame = {0};
-    size_t count = keys.count + 1;
-    TRY(allocate(series, 2 * count));
+    size_t count = keys.count;
+    TRY(allocate(all, (self ? 4 : 2) * count));
+    const struct keyed_series series[] = {
+        [BASE] = {{self ? all + 2 * count : NULL, all}, count},
+        [NEW] = {{self ? all + 3 * count : NULL, all + count}, count},
+    };
     each_profile (entry, comparison) {
         of_frame.count = 0;
         TRY(keys.fill(keys.context, side, entry, &of_frame));
-        TRY(add_runs(entry, of_frame.items, keys.count, inclusive, series + (size_t)side * count));
+        TRY(add_runs(comparison, side, entry, of_frame.items, &series[side]));
     }
-    TRY(vec_extend_to(changes, count));
-    return judge_changes(
-        (const struct series *[]){series, series + count},
-        (struct side_shape[]){comparison->sides[BASE].shape, comparison->sides[NEW].shape}, count,
-        changes->items);
+    for (int kind = self ? COST_SELF : COST_INCLUSIVE; kind < COST_KINDS; kind++) {
+        change_vec *changes = kind == COST_SELF ? self : inclusive;
+        TRY(vec_extend_to(changes, count));
+        TRY(judge_parts(series[BASE].of[kind], series[NEW].of[kind], count, &comparison->design,
+                        changes->items));
+    }
+    return NULL;
 }
 
 static int compare_changes(const void *left, const void *right, void *context)
@@ -80,81 +98,42 @@ static sp_error *fill_functions(const void *context, int side, const struct comp
     return vec_append(keys, entry->functions.items, entry->functions.count);
 }
 
-sp_error *changes_by_function(const struct comparison *comparison, bool inclusive,
+sp_error *changes_by_function(const struct comparison *comparison, enum cost_kind shown,
                               struct function_changes *result)
 {
     struct frame_keys keys = {.count = comparison->functions.count, .fill = fill_functions};
-    TRY(changes_by_key(comparison, keys, inclusive, &result->changes));
-    for (uint32_t i = 0; i + 1 < result->changes.count; i++) {
-        const struct change *change = &result->changes.items[i];
+    result->shown = shown;
+    TRY(changes_by_key(comparison, keys, &result->of[COST_SELF], &result->of[COST_INCLUSIVE]));
+    for (uint32_t i = 0; i < keys.count; i++) {
+        const struct change *change = shown_change(result, i);
         if (change->base != 0 || change->new != 0)
             TRY(vec_push(&result->order, i));
         result->real_count += change->verdict != VERDICT_NOISE;
     }
-    vec_sort_with(&result->order, compare_changes, result->changes.items);
-    return NULL;
+    vec_sort_with(&result->order, compare_changes, result->of[shown].items);
+    return moves_find(comparison, result);
 }
 
 void function_changes_free(struct function_changes *result)
 {
-    vec_free(&result->changes);
+    for (int kind = 0; kind < COST_KINDS; kind++) {
+        vec_free(&result->of[kind]);
+        vec_free(&result->moved[kind]);
+    }
     vec_free(&result->order);
 }
 
-double largest_hidden_change(const struct function_changes *result, uint32_t *function)
+static double hidden_in(const struct change *change)
 {
-    double largest = 0;
-    *function = SP_NONE;
-    for (size_t i = result->real_count; i < result->order.count; i++) {
-        const struct change *change = &result->changes.items[result->order.items[i]];
-        double bound = fmax(fabs(change->low), fabs(change->high));
-        *function = bound > largest ? result->order.items[i] : *function;
-        largest = fmax(largest, bound);
-    }
+    return change->verdict == VERDICT_NOISE ? fmax(-change->low, change->high) : 0;
+}
+
+double largest_hidden_change(const struct comparison *comparison,
+                             const struct function_changes *result)
+{
+    double largest = hidden_in(total_change(comparison));
+    for (enum cost_kind kind = result->shown; kind < COST_KINDS; kind++)
+        vec_each (change, &result->of[kind])
+            largest = fmax(largest, hidden_in(change));
     return largest;
-}
-
-/* Turns a sample's frames into its functions from the root to `function`; none if it is not there.
- */
-static void path_to(const struct compared_profile *entry, uint32_t function, bool inclusive,
-                    id_vec *frames)
-{
-    for (size_t i = 0; i < (frames->count + 1) / 2; i++) {
-        uint32_t inner = entry->functions.items[frames->items[i]];
-        frames->items[i] = entry->functions.items[frames->items[frames->count - 1 - i]];
-        frames->items[frames->count - 1 - i] = inner;
-    }
-    size_t end = inclusive ? 0 : frames->count - 1;
-    while (end < frames->count && frames->items[end] != function)
-        end++;
-    frames->count = end < frames->count ? end + 1 : 0;
-}
-
-sp_error *comparison_grown_path(const struct comparison *comparison, uint32_t function,
-                                bool inclusive, id_vec *path, double *growth)
-{
-    SCOPED(interner_free) struct interner paths = {0};
-    SCOPED_VEC(double) growths = {0};
-    each_profile (entry, comparison)
-        for (size_t i = 0; i < entry->stacks.sample_count; i++) {
-            sp_sample sample = stacks_sample(&entry->stacks, i);
-            TRY(stacks_expand(&entry->stacks, &sample, path));
-            path_to(entry, function, inclusive, path);
-            uint32_t id;
-            if (!path->count)
-                continue;
-            TRY(intern(&paths, path->items, path->count * sizeof id, &id));
-            TRY(vec_extend_to(&growths, id + 1));
-            growths.items[id] += (side == BASE ? -1 : 1) * entry->scale *
-                                 (double)sample.values[entry->stacks.metric] /
-                                 comparison->sides[side].shape.runs;
-        }
-    size_t best = 0;
-    for (size_t i = 1; i < growths.count; i++)
-        best = growths.items[i] > growths.items[best] ? i : best;
-    path->count = 0;
-    *growth = growths.count ? growths.items[best] : 0;
-    return growths.count ? vec_append(path, interned(&paths, best),
-                                      paths.keys.items[best].size / sizeof *path->items)
-                         : NULL;
 }

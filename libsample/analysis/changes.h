@@ -3,6 +3,8 @@
 
 #include "comparison.h"
 
+enum cost_kind { COST_SELF, COST_INCLUSIVE, COST_KINDS };
+
 /* What each frame of each profile is summed under: a key below `count`, or `count` for none. */
 struct frame_keys {
     size_t count;
@@ -11,28 +13,36 @@ struct frame_keys {
     const void *context;
 };
 
-/* A change for each key, and then the total's. */
+/* A change for each key, of each kind that has a place to go. */
 MUST_USE sp_error *changes_by_key(const struct comparison *comparison, struct frame_keys keys,
-                                  bool inclusive, change_vec *changes);
+                                  change_vec *self, change_vec *inclusive);
 
 struct function_changes {
-    change_vec changes; /* by function, and then the total's */
-    id_vec order;       /* the functions with a value: real changes first, each kind by size */
+    change_vec of[COST_KINDS];     /* by function */
+    VEC(double) moved[COST_KINDS]; /* how much of a real increase is cost from elsewhere */
+    enum cost_kind shown;          /* if that is the inclusive cost, the other plays no part */
+    id_vec order; /* the functions with a value: real changes first, each kind by size */
     size_t real_count;
 };
 
-MUST_USE sp_error *changes_by_function(const struct comparison *comparison, bool inclusive,
+MUST_USE sp_error *changes_by_function(const struct comparison *comparison, enum cost_kind shown,
                                        struct function_changes *result);
 void function_changes_free(struct function_changes *result);
 
-static inline const struct change *total_change(const struct function_changes *result)
+static inline const struct change *shown_change(const struct function_changes *result,
+                                                uint32_t function)
 {
-    return vec_last(&result->changes);
+    return &result->of[result->shown].items[function];
 }
 
-/* The largest change that could be hiding in one function's noise; 0 if none could. */
-double largest_hidden_change(const struct function_changes *result, uint32_t *function);
+/* A real increase, and not of cost that was there before. */
+static inline bool has_grown(const struct function_changes *result, enum cost_kind kind,
+                             uint32_t function)
+{
+    return kind >= result->shown && result->of[kind].items[function].verdict == VERDICT_INCREASE &&
+           result->moved[kind].items[function] == 0;
+}
 
-/* The functions, from the root down to `function`, of the path to it that grew most. */
-MUST_USE sp_error *comparison_grown_path(const struct comparison *comparison, uint32_t function,
-                                         bool inclusive, id_vec *path, double *growth);
+/* The largest change that noise could be hiding: in the total, or in or under any function. */
+double largest_hidden_change(const struct comparison *comparison,
+                             const struct function_changes *result);

@@ -1,6 +1,7 @@
 #include "comparison.h"
 
 #include "function_match.h"
+#include "measures.h"
 
 #include "libsample/profile/unit_scale.h"
 
@@ -14,6 +15,10 @@ void comparison_free(struct comparison *comparison)
     vec_free(&comparison->sides[BASE].profiles);
     vec_free(&comparison->sides[NEW].profiles);
     vec_free(&comparison->functions);
+    for (int id = 0; id < MEASURE_COUNT; id++) {
+        vec_free(&comparison->measures[id].sides[BASE]);
+        vec_free(&comparison->measures[id].sides[NEW]);
+    }
 }
 
 static bool all_have(const struct comparison *comparison, const char *metric)
@@ -44,17 +49,48 @@ static sp_error *choose_metric(const struct comparison *comparison, const char *
     return NULL;
 }
 
+/*
+ * Time summed over threads grows when work is spread over more of them, so waiting is judged by
+ * elapsed time: by function where the profiles have that metric, and otherwise as a whole.
+ */
+static sp_error *choose_subject(struct comparison *comparison, const struct filters *filters,
+                                const char **name, struct warnings *warnings)
+{
+    bool is_asked = *name && equal(*name, "elapsed"), is_free = !*name || is_asked,
+         is_recorded = all_have(comparison, "elapsed");
+    if (is_asked && !is_recorded)
+        *name = NULL;
+    TRY(choose_metric(comparison, name, warnings));
+    if (!is_free || (!is_asked && !equal(*name, "wall")))
+        return NULL;
+    if (is_recorded)
+        *name = "elapsed";
+    else if (is_asked || !filters_drop_samples(filters))
+        comparison->headline = MEASURE_ELAPSED;
+    return comparison->headline == MEASURE_ELAPSED && filters_drop_samples(filters)
+               ? warn(warnings, "elapsed-unfiltered",
+                      "elapsed time is that of whole runs; the filters narrow only the rest")
+               : NULL;
+}
+
+static sp_error *check_headline(struct comparison *comparison, const char *asked)
+{
+    if (comparison->measures[comparison->headline].is_known)
+        return NULL;
+    comparison->headline = MEASURE_TOTAL;
+    return asked ? error_argument("not every run says how long it took, so elapsed time cannot be "
+                                  "compared")
+                 : NULL;
+}
+
 static sp_error *measure_side(struct comparison *comparison, int side, struct warnings *warnings)
 {
     SCOPED(interner_free) struct interner names = {0};
-    struct side_shape *shape = &comparison->sides[side].shape;
     vec_each (entry, &comparison->sides[side].profiles) {
         entry->scale = (double)unit_scale_of(entry->stacks.type.unit).factor /
                        (double)unit_scale_of(comparison->metric.unit).factor;
         TRY(runs_find(entry->profile, &entry->runs));
-        shape->runs += (double)runs_total(&entry->runs);
-        shape->groups += (double)entry->runs.counts.count;
-        shape->sample_weight = MAX(shape->sample_weight, entry->stacks.mean_weight * entry->scale);
+        comparison->sides[side].runs += (double)runs_total(&entry->runs);
         vec_each (name, &entry->runs.names.keys) {
             uint32_t id;
             size_t known = names.keys.count;
@@ -126,17 +162,18 @@ static sp_error *warn_of_method(const struct comparison *comparison, struct warn
 {
     const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
     const struct compared_profile *first = base->profiles.items;
+    const struct side_shape *shapes = comparison->design.shapes;
     const char *engines[] = {facts_of_profile(first->profile).of[FACT_ENGINE].text,
                              facts_of_profile(new->profiles.items[0].profile).of[FACT_ENGINE].text};
     if (engines[0] && engines[1] && !equal(engines[0], engines[1]))
         TRY(warn(warnings, "engines",
                  "the sides were recorded in different ways (%s and %s), which can show as change",
                  engines[0], engines[1]));
-    if (MIN(base->shape.groups, new->shape.groups) > 1 ||
+    if (MIN(shapes[BASE].groups, shapes[NEW].groups) > 1 ||
         first->stacks.precision == PRECISION_EXACT)
         return NULL;
 
-    if (MAX(base->shape.groups, new->shape.groups) > 1)
+    if (sees_spread(&comparison->design))
         return warn(warnings, "single-run",
                     "one side has a single run or sum, and is taken to be as noisy as the other");
     return warn(warnings, "single-run",
@@ -155,12 +192,36 @@ sp_error *comparison_open(struct comparison *comparison, const profile_vec sides
             TRY(vec_push(&comparison->sides[side].profiles,
                          (struct compared_profile){.profile = *profile}));
     TRY(filter_sides(comparison, &options->filters, warnings));
-    TRY(choose_metric(comparison, &layout.metric, warnings));
+    TRY(choose_subject(comparison, &options->filters, &layout.metric, warnings));
     TRY(build_stacks(comparison, &layout));
     TRY(match_functions(comparison));
     TRY(measure_side(comparison, BASE, warnings));
     TRY(measure_side(comparison, NEW, warnings));
+    TRY(measure_runs(comparison, warnings));
+    TRY(check_headline(comparison, options->stacks.metric));
     TRY(warn_of_side(comparison, BASE, warnings));
     TRY(warn_of_side(comparison, NEW, warnings));
     return warn_of_method(comparison, warnings);
+}
+
+sp_error *comparison_each_stack(const struct comparison *comparison,
+                                sp_error *(*visit)(void *, const struct compared_stack *),
+                                void *context)
+{
+    SCOPED_MEMORY id_vec frames = {0};
+    SCOPED_MEMORY id_vec functions = {0};
+    each_profile (entry, comparison)
+        for (size_t i = 0; i < entry->stacks.sample_count; i++) {
+            sp_sample sample = stacks_sample(&entry->stacks, i);
+            double cost = cost_per_run(comparison, side, entry, &sample);
+            if (cost == 0)
+                continue;
+            TRY(stacks_expand(&entry->stacks, &sample, &frames));
+            functions.count = 0;
+            vec_each (frame, &frames)
+                TRY(vec_push(&functions, entry->functions.items[*frame]));
+            TRY(visit(context, &(struct compared_stack){side, entry, frames.items, functions.items,
+                                                        frames.count, side == NEW ? cost : -cost}));
+        }
+    return NULL;
 }

@@ -165,7 +165,7 @@ static void drop_frames(const struct filtering *filtering, sp_sample *sample)
     }
 }
 
-static sp_error *filter_sample(struct filtering *filtering, sp_sample sample)
+static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, uint32_t index)
 {
     const struct filters *filters = filtering->filters;
     drop_frames(filtering, &sample);
@@ -176,8 +176,10 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample)
         matches |= verdict->matches;
         any_shown |= !verdict->is_hidden && !(verdict->is_marker && filters->mine);
     }
-    if (matches & BIT(IGNORE) || (filters->focus && !(matches & BIT(FOCUS))))
+    if (matches & BIT(IGNORE))
         return NULL;
+    if ((filters->focus && !(matches & BIT(FOCUS))) || (filters->show && !(matches & BIT(SHOW))))
+        return vec_push(&filtering->selector.selection->missed, index);
     /* Time with none of the user's code above it is still time. */
     bool keeps_leaf = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
     filtering->stack.count = 0;
@@ -193,9 +195,10 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
 {
     const struct filters *filters = filtering->filters;
     const sp_profile *profile = filtering->profile;
-    SCOPED_MEMORY bool *passes = NULL;
+    struct selection *selection = filtering->selector.selection;
     bool any_focused = false, any_ignored = false;
-    TRY(allocate(passes, sp_profile_labels_count(profile)));
+    TRY(vec_extend_to(&selection->passes_labels, sp_profile_labels_count(profile)));
+    bool *passes = selection->passes_labels.items;
     for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++) {
         bool focused = label_filter_matches(&filtering->tag_focus, profile, id),
              ignored = label_filter_matches(&filtering->tag_ignore, profile, id);
@@ -212,7 +215,7 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
         sp_sample sample = sp_profile_sample(profile, i);
         if (passes[sample.labels])
-            TRY(filter_sample(filtering, sample));
+            TRY(filter_sample(filtering, sample, (uint32_t)i));
     }
     return NULL;
 }

@@ -14,8 +14,14 @@ struct filters {
 MUST_USE sp_error *filters_apply(const struct filters *filters, const sp_profile *profile,
                                  struct warnings *warnings, struct selection *selection);
 
+/* The others only charge a sample to another of its frames. */
+static inline bool filters_drop_samples(const struct filters *filters)
+{
+    return filters->focus || filters->ignore || filters->show || filters->tag_focus ||
+           filters->tag_ignore;
+}
+
 static inline bool filters_are_set(const struct filters *filters)
 {
-    return filters->focus || filters->ignore || filters->hide || filters->show ||
-           filters->tag_focus || filters->tag_ignore || filters->mine;
+    return filters_drop_samples(filters) || filters->hide || filters->mine;
 }

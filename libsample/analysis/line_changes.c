@@ -27,17 +27,14 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
     struct line_match *match = &result->match;
     SCOPED_PATTERN pattern = {0};
     TRY(pattern_compile(&pattern, regex));
-    for (int side = BASE; side <= NEW; side++)
-        match->sources[side] = (struct sources){
-            .profile = comparison->sides[side].profiles.items[0].profile, .paths = paths};
-    bool any = false;
+    SCOPED_MEMORY id_vec functions = {0};
     for (uint32_t i = 0; i < comparison->functions.count; i++)
-        if (pattern_matches_row(&pattern, &comparison->functions.items[i].row)) {
-            any = true;
-            TRY(line_match_add(match, comparison, i));
-        }
+        if (pattern_matches_row(&pattern, &comparison->functions.items[i].row))
+            TRY(vec_push(&functions, i));
+    TRY(lines_match(match, comparison, &functions, paths));
     if (!match->lines.count)
-        return any ? error_argument(
+        return functions.count
+                   ? error_argument(
                          "what matches '%s' has no line numbers; those come from building with -g",
                          regex)
                    : error_no_match(regex,
@@ -46,7 +43,7 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
         TRY(warn(warnings, "lines-inferred",
                  "the source of one side is gone or has changed, so lines were matched by "
                  "position, cost and callees"));
-    TRY(changes_by_key(comparison, (struct frame_keys){match->lines.count, fill_lines, match}, true,
+    TRY(changes_by_key(comparison, (struct frame_keys){match->lines.count, fill_lines, match}, NULL,
                        &result->changes));
     return warn_of_sources(warnings, &match->sources[NEW]);
 }

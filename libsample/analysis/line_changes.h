@@ -6,7 +6,7 @@
 
 struct line_changes {
     struct line_match match;
-    change_vec changes; /* by matched line, and then the total's */
+    change_vec changes; /* by matched line */
 };
 
 /* Of the functions that match. It is an error if none has a line. */

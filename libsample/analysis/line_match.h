@@ -17,7 +17,7 @@ struct line_match {
     bool is_inferred; /* some were matched without their text */
 };
 
-/* Adds one function's lines. */
-MUST_USE sp_error *line_match_add(struct line_match *match, const struct comparison *comparison,
-                                  uint32_t function);
+/* Fills an empty `match` with the lines of these functions. */
+MUST_USE sp_error *lines_match(struct line_match *match, const struct comparison *comparison,
+                               const id_vec *functions, const struct source_paths *paths);
 void line_match_free(struct line_match *match);

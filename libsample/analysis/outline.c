@@ -17,7 +17,7 @@ static sp_error *find_threshold(const struct stacks *stacks, struct outline_requ
 {
     SCOPED_VEC(int64_t) totals = {0};
 
-    *threshold = request.is_overview ? (int64_t)(SMALLEST_SHARE * fabs((double)stacks->total)) : 0;
+    *threshold = request.is_overview ? (int64_t)(SMALLEST_SHARE * fabs(stacks->whole)) : 0;
     /* In an overview a chain of single calls counts once, or a deep program's trunk would be all
      * there is. */
     for (size_t i = 1; i < tree->count; i++)

@@ -1,6 +1,7 @@
 /* A metric's total, and how many samples it rests on. */
 #include "stacks.h"
 
+#include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
 #include <math.h>
@@ -51,6 +52,34 @@ static void measure(struct stacks *stacks)
     }
 }
 
+static bool is_of_base(const sp_profile *profile, sp_labels_id labels)
+{
+    sp_label label = label_find(profile, labels, LABEL_BASE);
+    return label.key && equal(label.text, "true");
+}
+
+double stacks_base_total(const struct stacks *stacks, size_t metric)
+{
+    double total = 0;
+    for (size_t i = 0; stacks->is_difference && i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        if (is_of_base(stacks->profile, sample.labels))
+            total += fabs((double)sample.values[metric]);
+    }
+    return total;
+}
+
+static void find_whole(struct stacks *stacks)
+{
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(stacks->profile); id++)
+        stacks->is_difference |= is_of_base(stacks->profile, id);
+    double base = stacks_base_total(stacks, stacks->metric);
+    stacks->whole = base > 0 ? base : (double)stacks->total;
+    /* The error of a share would be that of one side alone. */
+    if (stacks->is_difference && stacks->precision == PRECISION_SAMPLED)
+        stacks->precision = PRECISION_UNKNOWN;
+}
+
 sp_error *stacks_total(struct stacks *stacks, const char *metric)
 {
     stacks->profile = stacks->selection.profile;
@@ -59,6 +88,7 @@ sp_error *stacks_total(struct stacks *stacks, const char *metric)
     TRY(sp_profile_find_metric(stacks->profile, metric, &stacks->metric));
     stacks->type = sp_profile_metric(stacks->profile, stacks->metric);
     measure(stacks);
+    find_whole(stacks);
     return NULL;
 }
 

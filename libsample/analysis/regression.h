@@ -1,12 +1,25 @@
-/* The rule by which a comparison fails a build. */
+/* Where growth is caused: each regression once, at the deepest function that holds it. */
 #pragma once
 
 #include "changes.h"
+#include "sources.h"
 
 struct regression {
-    bool is_found;
-    uint32_t function; /* the first that is at fault; SP_NONE if only the total is */
+    uint32_t function;
+    enum cost_kind kind; /* of the change that shows it */
+    double size;         /* less what deeper regressions explain */
+    const char *file;
+    int64_t line;    /* on the new side, where it has grown most; 0 if that is not known */
+    uint32_t callee; /* the call that holds most of it, or SP_NONE */
+    bool is_new_call;
+    id_vec path; /* from the root down to the function: the way that has grown most */
+    double path_growth;
 };
 
-/* A real increase by more than `percent` of the base's total. With NAN, nothing is one. */
-struct regression regression_find(const struct function_changes *result, double percent);
+typedef VEC(struct regression) regression_vec;
+
+/* The few largest, in order. Source, where it is found, helps to match their lines. */
+MUST_USE sp_error *regressions_find(const struct comparison *comparison,
+                                    const struct function_changes *changes,
+                                    const struct source_paths *paths, regression_vec *regressions);
+void regressions_free(regression_vec *regressions);

@@ -19,7 +19,7 @@ static bool is_among_largest(const struct blind_spots *spots, size_t index)
 }
 
 static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *stacks,
-                               const struct blind_spots *spots)
+                               const struct blind_spots *spots, const char *whole)
 {
     for (size_t i = 0; i < spots->unnamed.count; i++) {
         double percent = stacks_percent(stacks, spots->unnamed.items[i]);
@@ -42,7 +42,7 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
             cause = "stripped";
         }
         TRY(warn_as(warnings, (struct warning){"unnamed", .cause = cause, .percent = percent},
-                    "%.0f%% of the total has no function names, in %s: %s", percent,
+                    "%.0f%% of the %s has no function names, in %s: %s", percent, whole,
                     *file ? file : "unknown code", help));
     }
     return NULL;
@@ -76,7 +76,7 @@ static bool has_much_unseen(const struct stacks *stacks, const struct blind_spot
 }
 
 static sp_error *warn_of_unseen(struct warnings *warnings, const struct stacks *stacks,
-                                const struct blind_spots *spots, bool is_shown)
+                                const struct blind_spots *spots, const char *whole, bool is_shown)
 {
     SCOPED(unseen_causes_free) struct unseen_causes causes = {0};
     TRY(unseen_causes_explain(stacks, spots, &causes));
@@ -86,8 +86,7 @@ static sp_error *warn_of_unseen(struct warnings *warnings, const struct stacks *
                                     .percent = is_shown ? percent : 0, .is_aside = !is_shown,
                                     .clauses = causes.list.items,
                                     .clause_count = causes.list.count},
-                   "%.0f%% of the %s was seen by no sample (" FRAME_UNSAMPLED ")", percent,
-                   is_shown ? "total" : "wall time");
+                   "%.0f%% of the %s was seen by no sample (" FRAME_UNSAMPLED ")", percent, whole);
 }
 
 /* A report on another metric only points to it. */
@@ -103,33 +102,79 @@ static sp_error *warn_of_unseen_waits(struct warnings *warnings, const struct st
     TRY(stacks_total(&wall, "wall"));
     TRY(blind_spots_find(&wall, &spots));
     return has_much_unseen(&wall, &spots) && spots.unsampled > shown_spots->unsampled
-               ? warn_of_unseen(warnings, &wall, &spots, false)
+               ? warn_of_unseen(warnings, &wall, &spots, "wall time", false)
                : NULL;
+}
+
+/* `whole` is what the message calls the total. */
+static sp_error *warn_of_blind_spots(struct warnings *warnings, const struct stacks *stacks,
+                                     const struct blind_spots *spots, const char *whole)
+{
+    double truncated = stacks_percent(stacks, spots->truncated),
+           kernel = stacks_percent(stacks, spots->kernel);
+    if (truncated >= SLIGHT_PERCENT)
+        TRY(warn_of_share(warnings, "truncated", truncated,
+                          "%.1f%% of the %s has stacks that were cut short (under " FRAME_TRUNCATED
+                          "), so outer callers show too little",
+                          truncated, whole));
+    if (kernel >= NOTABLE_PERCENT)
+        TRY(warn_of_share(
+            warnings, "kernel", kernel,
+            "%.0f%% of the %s was spent in the kernel, which this user may not sample "
+            "(" FRAME_KERNEL ")",
+            kernel, whole));
+    if (has_much_unseen(stacks, spots))
+        TRY(warn_of_unseen(warnings, stacks, spots, whole, true));
+    return warn_of_names(warnings, stacks, spots, whole);
+}
+
+/* What has no stack or name cannot match a pattern. Labels are known even so, and still apply. */
+static sp_error *warn_before_filtering(struct warnings *warnings, const struct stacks *shown)
+{
+    SCOPED_STACKS wider = {0};
+    SCOPED(blind_spots_free) struct blind_spots spots = {0};
+    TRY(selection_by_labels(&shown->selection, &wider.selection));
+    TRY(stacks_total(&wider, shown->type.name));
+    TRY(blind_spots_find(&wider, &spots));
+    return warn_of_blind_spots(warnings, &wider, &spots,
+                               wider.total == shown->total ? "total" : "total before filtering");
+}
+
+static double share_under_code(const struct warnings *warnings, const char *code)
+{
+    double percent = 0;
+    vec_each (warning, &warnings->list)
+        percent += equal(warning->code, code) ? warning->percent : 0;
+    return percent;
+}
+
+/* A filter can hide a blind spot or magnify it. Each kind is told where it is the greater. */
+static sp_error *warn_of_greater(struct warnings *warnings, const struct warnings *shown,
+                                 const struct warnings *unfiltered)
+{
+    vec_each (warning, &shown->list)
+        if (share_under_code(shown, warning->code) >= share_under_code(unfiltered, warning->code))
+            TRY(warn_again(warnings, warning, ""));
+    vec_each (warning, &unfiltered->list)
+        if (share_under_code(shown, warning->code) < share_under_code(unfiltered, warning->code))
+            TRY(warn_again(warnings, warning, ""));
+    return NULL;
 }
 
 sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks)
 {
-    if (!stacks->sample_count || (!stacks->total && stacks->samples == 0))
-        return warn(warnings, "empty", "the profile has no samples of '%s'", stacks->type.name);
-    TRY(warn_of_few_samples(warnings, stacks));
+    SCOPED_WARNINGS shown = {0};
+    SCOPED_WARNINGS unfiltered = {0};
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
-    TRY(blind_spots_find(stacks, &spots));
-    double truncated = stacks_percent(stacks, spots.truncated),
-           kernel = stacks_percent(stacks, spots.kernel);
-    if (truncated >= SLIGHT_PERCENT)
-        TRY(warn_of_share(
-            warnings, "truncated", truncated,
-            "%.1f%% of the total has stacks that were cut short (under " FRAME_TRUNCATED
-            "), so outer callers show too little",
-            truncated));
-    if (kernel >= NOTABLE_PERCENT)
-        TRY(warn_of_share(
-            warnings, "kernel", kernel,
-            "%.0f%% of the total was spent in the kernel, which this user may not sample "
-            "(" FRAME_KERNEL ")",
-            kernel));
-    if (has_much_unseen(stacks, &spots))
-        TRY(warn_of_unseen(warnings, stacks, &spots, true));
-    TRY(warn_of_unseen_waits(warnings, stacks, &spots));
-    return warn_of_names(warnings, stacks, &spots);
+    if (stacks->selection.is_partial)
+        TRY(warn_before_filtering(&unfiltered, stacks));
+    if (!stacks->sample_count || (stacks->whole == 0 && stacks->samples == 0)) {
+        TRY(warn(warnings, "empty", "the profile has no samples of '%s'", stacks->type.name));
+    } else {
+        TRY(warn_of_few_samples(warnings, stacks));
+        TRY(blind_spots_find(stacks, &spots));
+        TRY(warn_of_blind_spots(&shown, stacks, &spots, "total"));
+        TRY(warn_of_unseen_waits(warnings, stacks, &spots));
+    }
+    return warn_of_greater(warnings, &shown, &unfiltered);
 }

@@ -7,7 +7,27 @@ void selection_free(struct selection *selection)
     vec_free(&selection->mappings);
     vec_free(&selection->functions);
     vec_free(&selection->labels);
+    vec_free(&selection->passes_labels);
+    vec_free(&selection->missed);
     arena_free(&selection->arena);
+}
+
+sp_error *selection_by_labels(const struct selection *selection, struct selection *wider)
+{
+    const sp_profile *profile = selection->profile;
+    *wider = selection_of_all(profile);
+    vec_each (passes, &selection->passes_labels)
+        wider->is_partial |= !*passes;
+    if (!wider->is_partial)
+        return NULL;
+    for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++)
+        TRY(vec_push(&wider->locations, sp_profile_location(profile, id)));
+    for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
+        sp_sample sample = sp_profile_sample(profile, i);
+        if (selection->passes_labels.items[sample.labels])
+            TRY(vec_push(&wider->samples, sample));
+    }
+    return NULL;
 }
 
 static struct id_list list_of(const struct selection *selection, const id_vec *part, size_t all)

@@ -17,6 +17,8 @@ struct selection {
     VEC(sp_location) locations;
     id_vec mappings;          /* the distinct ones */
     id_vec functions, labels; /* those in use, in the order of their first use */
+    VEC(bool) passes_labels;  /* by label set: whether the filters on labels let it through */
+    id_vec missed;            /* the profile's samples that lack a frame that was asked for */
     struct arena arena;
 };
 
@@ -29,6 +31,9 @@ static inline struct selection selection_of_all(const sp_profile *profile)
 }
 
 void selection_free(struct selection *selection);
+/* The samples with the labels that `selection` asks for, whatever their stacks; only to be
+ * totalled. */
+MUST_USE sp_error *selection_by_labels(const struct selection *selection, struct selection *wider);
 
 static inline size_t selected_sample_count(const struct selection *selection)
 {

@@ -93,6 +93,18 @@ static void describe_function(const struct builder *builder, sp_function functio
     key->file = function.start_line > 0 || home == SEVERAL_HOMES ? function.file : NULL;
 }
 
+/* The two builds in a difference lie at different paths, so as in pprof only names count. */
+static sp_error *unite_builds(struct builder *builder, const struct row *row, struct row_key *key)
+{
+    key->library = NULL;
+    if (builder->options->granularity == BY_FILE)
+        return intern_copy(&builder->stacks->strings, base_name(row->name), &key->name);
+    if (builder->options->granularity == BY_LIBRARY)
+        return intern_copy(&builder->stacks->strings, row->name, &key->name);
+    key->file = NULL;
+    return NULL;
+}
+
 static sp_error *find_row(struct builder *builder, struct row row, struct row_key key, uint32_t *id)
 {
     uint64_t hash = hash_bytes(&key, sizeof key, 0);
@@ -136,6 +148,8 @@ static sp_error *add_frame(struct builder *builder, sp_function function, const 
     default:
         break;
     }
+    if (builder->stacks->is_difference)
+        TRY(unite_builds(builder, &row, &key));
     TRY(find_row(builder, row, key, &frame.row));
     return vec_push(&builder->stacks->frames, frame);
 }

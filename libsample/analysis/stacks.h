@@ -47,6 +47,8 @@ struct stacks {
     sp_location_id no_stack;  /* a location of our own, for samples that have none */
 
     int64_t total;
+    bool is_difference; /* between two profiles: the base's samples are in it, negated */
+    double whole;       /* what shares are of: the total, or in a difference the base's */
     enum precision precision;
     size_t count_metric; /* the column that counts samples, or SIZE_MAX */
     double samples;      /* how many the metric rests on */
@@ -70,6 +72,8 @@ MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
                                   struct stacks *stacks);
 /* The first step of all three: fills in the totals from `selection`. */
 MUST_USE sp_error *stacks_total(struct stacks *stacks, const char *metric);
+/* The size of the base of a difference; 0 for any other profile. */
+double stacks_base_total(const struct stacks *stacks, size_t metric);
 void stacks_free(struct stacks *stacks);
 
 /* A sample with at least one location. */
@@ -98,7 +102,7 @@ static inline double stacks_variance(const struct stacks *stacks, const sp_sampl
 
 static inline double stacks_percent(const struct stacks *stacks, int64_t value)
 {
-    return stacks->total ? 100.0 * (double)value / (double)stacks->total : 0;
+    return stacks->whole != 0 ? 100.0 * (double)value / stacks->whole : 0;
 }
 
 /* Half the 95% interval of a share, in percentage points. */

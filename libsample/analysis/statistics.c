@@ -1,57 +1,57 @@
 #include "statistics.h"
 
+#include "student.h"
+
 #include "libsample/base/vec.h"
 
 #include <math.h>
 
 /* Together under 5%: the chance of any alarm between equal builds. */
-#define TOTAL_ALPHA 0.005
-#define ROWS_ALPHA 0.04
-#define NORMAL_FREEDOM 1e6
+#define WHOLE_ALPHA 0.01
+#define PARTS_ALPHA 0.035
+#define INTERVAL_ALPHA 0.05
+/* Each look spends this share of what earlier looks have left of those chances. */
+#define SPENT_PER_LOOK 0.25
+/* Below this relative error, logarithms would change nothing but the rounding. */
+#define SLIGHT_ERROR 1e-4
 enum { FEWEST_SAMPLES = 10 };
 
-/* The continued fraction of the incomplete beta function (DLMF 8.17.22), by Lentz's method. */
-static double beta_fraction(double a, double b, double x)
+static double alpha_at_look(const struct design *design, double alpha)
 {
-    double value = 1, upper = 1, lower = 0;
-    for (int i = 1; i < 2000; i++) {
-        double m = floor(i / 2.0);
-        double term = i % 2 ? -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
-                            : m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m));
-        lower = 1 / (1 + term * lower);
-        upper = 1 + term / upper;
-        value *= upper * lower;
-        if (fabs(upper * lower - 1) < 1e-12)
-            break;
-    }
-    return 1 / value;
+    return design->look ? alpha * SPENT_PER_LOOK * pow(1 - SPENT_PER_LOOK, design->look - 1)
+                        : alpha;
 }
 
-double student_p(double t, double freedom)
+/* Folded runs have no logarithms, and a single run has no spread of them. */
+static bool has_logarithms(const struct design *design)
 {
-    if (freedom >= NORMAL_FREEDOM || t == 0 || isinf(t))
-        return erfc(fabs(t) / M_SQRT2);
-    double a = freedom / 2, b = 0.5, x = freedom / (freedom + t * t),
-           rest = t * t / (freedom + t * t);
-    double front = exp(lgamma(a + b) - lgamma(a) - lgamma(b) + a * log(x) + b * log(rest));
-    return x < (a + 1) / (a + b + 2) ? front * beta_fraction(a, b, x) / a
-                                     : 1 - front * beta_fraction(b, a, rest) / b;
+    const struct side_shape *base = &design->shapes[BASE], *new = &design->shapes[NEW];
+    return base->groups == base->runs && new->groups == new->runs &&MIN(base->runs, new->runs) > 1;
 }
 
-double student_95(double freedom)
+/* The scale is asinh(value / knee): logarithmic, but linear for a few samples or none. */
+static double knee_of(const struct design *design)
 {
-    double t = 1.959963984540054;
-    if (freedom >= NORMAL_FREEDOM)
-        return t;
-    /* Newton's method climbs to the root from below, as the tail is convex. */
-    double scale = exp(lgamma((freedom + 1) / 2) - lgamma(freedom / 2)) / sqrt(freedom * M_PI);
-    double step = 1;
-    while (step > 1e-7) {
-        step = (student_p(t, freedom) - 0.05) /
-               (2 * scale * pow(1 + t * t / freedom, -(freedom + 1) / 2));
-        t += step;
-    }
-    return t;
+    return FEWEST_SAMPLES *
+           MAX(MAX(design->shapes[BASE].sample_weight, design->shapes[NEW].sample_weight), 1.0);
+}
+
+void series_add(struct series *series, const struct design *design, double value, double runs,
+                double sampling_variance)
+{
+    double logarithm = value != 0 && has_logarithms(design) ? asinh(value / knee_of(design)) : 0;
+    series->sum += value;
+    series->squares += (long double)value * value / runs;
+    series->log_sum += logarithm;
+    series->log_squares += logarithm * logarithm;
+    series->sampling_variance += sampling_variance;
+}
+
+/* The least variance of a run: a few runs may get the very same few samples by luck. */
+static double coarseness(const struct series *series, const struct side_shape *shape)
+{
+    double square = shape->sample_weight * shape->sample_weight;
+    return fmin(fmax(series->sampling_variance / shape->runs, square / 4), 4 * square);
 }
 
 /* The variance of one run, from the spread between groups. */
@@ -59,58 +59,119 @@ static double spread(const struct series *series, const struct side_shape *shape
 {
     double variance =
         (double)((series->squares - series->sum * series->sum / shape->runs) / (shape->groups - 1));
-    /* A few runs may get the very same few samples by luck. */
-    double coarseness = fmin(fmax(series->sampling_variance / shape->runs,
-                                  shape->sample_weight * shape->sample_weight / 4),
-                             4 * shape->sample_weight * shape->sample_weight);
-    return fmax(variance, coarseness);
+    return fmax(variance, coarseness(series, shape));
 }
 
-static struct change estimate(const struct series *const series[2],
-                              const struct side_shape shapes[2])
+static double variance_of_mean(const struct series *const series[2], const struct design *design,
+                               int side)
 {
-    double variances[2], freedoms[2], samples = 0;
-    for (int side = 0; side < 2; side++) {
-        const struct side_shape *shape = &shapes[side], *other = &shapes[!side];
+    const struct side_shape *shape = &design->shapes[side], *other = &design->shapes[!side];
+    if (shape->groups > 1)
+        return spread(series[side], shape) / shape->runs;
+    double sampling =
+        fmax(series[side]->sampling_variance, shape->sample_weight * shape->sample_weight) /
+        shape->runs;
+    return (other->groups > 1 ? fmax(sampling, spread(series[!side], other)) : sampling) /
+           shape->runs;
+}
+
+/* Welch and Satterthwaite; a borrowed spread brings no freedom of its own. */
+static double freedom_of(const double variances[2], const struct design *design)
+{
+    double base = design->shapes[BASE].groups - 1, new = design->shapes[NEW].groups - 1;
+    if (base == 0 || new == 0)
+        return sees_spread(design) ? base + new : NORMAL_FREEDOM;
+    double sum = variances[BASE] + variances[NEW];
+    return sum * sum /
+           (variances[BASE] * variances[BASE] / base + variances[NEW] * variances[NEW] / new);
+}
+
+/* Noise grows with cost. On this scale a side that has grown is no noisier for it. */
+static double p_of_logarithms(const struct series *const series[2], const struct design *design,
+                              double growth)
+{
+    double means[2], variances[2], knee = knee_of(design);
+    for (int side = BASE; side <= NEW; side++) {
+        const struct side_shape *shape = &design->shapes[side];
+        double mean = (double)(series[side]->sum / shape->runs);
+        means[side] = series[side]->log_sum / shape->runs;
+        double variance =
+            (series[side]->log_squares - series[side]->log_sum * means[side]) / (shape->runs - 1);
         variances[side] =
-            fmax(series[side]->sampling_variance, shape->sample_weight * shape->sample_weight) /
+            fmax(variance, coarseness(series[side], shape) / (knee * knee + mean * mean)) /
             shape->runs;
-        freedoms[side] = fmax(shape->groups, other->groups) > 1
-                             ? (shape->groups > 1 ? shape->groups : other->groups) - 1
-                             : NORMAL_FREEDOM;
-        if (shape->groups > 1)
-            variances[side] = spread(series[side], shape);
-        else if (other->groups > 1)
-            variances[side] = fmax(variances[side], spread(series[!side], other));
-        variances[side] /= shape->runs;
+    }
+    double difference = means[NEW] - means[BASE], error = sqrt(variances[BASE] + variances[NEW]);
+    return difference * growth > 0 && error > 0
+               ? student_p(difference / error, freedom_of(variances, design))
+               : 1;
+}
+
+/* Finding a t is slow, and without spread every row needs the same one. */
+struct last_t {
+    double freedom, t;
+};
+
+static struct change estimate(const struct series *const series[2], const struct design *design,
+                              struct last_t *last)
+{
+    double variances[2], means[2], samples = 0;
+    for (int side = BASE; side <= NEW; side++) {
+        const struct side_shape *shape = &design->shapes[side];
+        variances[side] = variance_of_mean(series, design, side);
+        means[side] = (double)(series[side]->sum / shape->runs);
         samples += shape->sample_weight > 0 ? fabs((double)series[side]->sum) / shape->sample_weight
                                             : INFINITY;
     }
-    struct change change = {.base = (double)(series[0]->sum / shapes[0].runs),
-                            .new = (double)(series[1]->sum / shapes[1].runs),
-                            .p = 1};
-    double difference = change.new - change.base, variance = variances[0] + variances[1],
-           margin = 0;
-    change.is_tested = samples >= FEWEST_SAMPLES && (change.base != 0 || change.new != 0);
-    if (variance > 0) {
-        /* Welch and Satterthwaite; a borrowed spread brings no freedom of its own. */
-        double freedom =
-            variance * variance /
-            (variances[0] * variances[0] / freedoms[0] + variances[1] * variances[1] / freedoms[1]);
-        freedom = fmin(shapes[0].groups, shapes[1].groups) > 1 ? freedom : freedoms[0];
-        margin = student_95(freedom) * sqrt(variance);
-        change.p = change.is_tested ? student_p(difference / sqrt(variance), freedom) : 1;
-    } else if (difference != 0) {
-        change.p = 0;
+    double growth = means[NEW] - means[BASE], size = fabs(means[BASE]) + fabs(means[NEW]);
+    struct change change = {
+        .base = means[BASE],
+        .new = means[NEW],
+        .low = growth,
+        .high = growth,
+        .error = sqrt(variances[BASE] + variances[NEW]),
+        .p = 1,
+        .is_tested = samples >= FEWEST_SAMPLES &&size > 0,
+    };
+    if (change.error == 0) {
+        change.p = growth == 0;
+        return change;
     }
-    change.low = difference - margin;
-    change.high = difference + margin;
+    double freedom = freedom_of(variances, design);
+    if (freedom != last->freedom)
+        *last = (struct last_t){freedom, student_t(alpha_at_look(design, INTERVAL_ALPHA), freedom)};
+    change.low -= last->t * change.error;
+    change.high += last->t * change.error;
+    if (change.is_tested && (change.low > 0 || change.high < 0))
+        change.p = has_logarithms(design) && change.error > SLIGHT_ERROR * size
+                       ? p_of_logarithms(series, design, growth)
+                       : student_p(growth / change.error, freedom);
     return change;
 }
 
 static void accept(struct change *change)
 {
-    change->verdict = change->new > change->base ? VERDICT_INCREASE : VERDICT_DECREASE;
+    change->verdict = growth_of(change) > 0 ? VERDICT_INCREASE : VERDICT_DECREASE;
+}
+
+/* An interval holds every value that was not ruled out, and 0 takes more to rule out. */
+static void widen_to_verdict(struct change *change)
+{
+    if (change->verdict != VERDICT_NOISE)
+        return;
+    change->low = fmin(change->low, 0);
+    change->high = fmax(change->high, 0);
+}
+
+struct change judge_whole(const struct series *base, const struct series *new,
+                          const struct design *design)
+{
+    struct change change =
+        estimate((const struct series *[]){base, new}, design, &(struct last_t){0});
+    if (change.p < alpha_at_look(design, WHOLE_ALPHA))
+        accept(&change);
+    widen_to_verdict(&change);
+    return change;
 }
 
 struct candidate {
@@ -129,31 +190,32 @@ static double size_of(const struct change *change)
     return change->is_tested ? fabs(change->base) + fabs(change->new) : 0;
 }
 
-sp_error *judge_changes(const struct series *const series[2], const struct side_shape shapes[2],
-                        size_t count, struct change *changes)
+sp_error *judge_parts(const struct series *base, const struct series *new, size_t count,
+                      const struct design *design, struct change *changes)
 {
-    double tested = 0, size = 0;
+    struct last_t last = {0};
+    double tested = 0, size = 0, alpha = alpha_at_look(design, PARTS_ALPHA);
     for (size_t i = 0; i < count; i++) {
-        changes[i] = estimate((const struct series *[]){&series[0][i], &series[1][i]}, shapes);
-        tested += i + 1 < count && changes[i].is_tested;
-        size += i + 1 < count ? size_of(&changes[i]) : 0;
+        changes[i] = estimate((const struct series *[]){&base[i], &new[i]}, design, &last);
+        tested += changes[i].is_tested;
+        size += size_of(&changes[i]);
     }
-    if (changes[count - 1].p < TOTAL_ALPHA)
-        accept(&changes[count - 1]);
     /* Holm's correction, with half the allowance shared equally and half by size. */
     SCOPED_VEC(struct candidate) candidates = {0};
-    for (size_t i = 0; i + 1 < count; i++)
-        if (changes[i].is_tested && changes[i].p < ROWS_ALPHA)
+    for (size_t i = 0; i < count; i++)
+        if (changes[i].is_tested && changes[i].p < alpha)
             TRY(vec_push(
                 &candidates,
                 (struct candidate){&changes[i], (1 / tested + size_of(&changes[i]) / size) / 2}));
     vec_sort(&candidates, compare_candidates);
     double weight_left = 1;
     vec_each (candidate, &candidates) {
-        if (candidate->change->p * weight_left >= ROWS_ALPHA * candidate->weight)
+        if (candidate->change->p * weight_left >= alpha * candidate->weight)
             break;
         accept(candidate->change);
         weight_left -= candidate->weight;
     }
+    for (size_t i = 0; i < count; i++)
+        widen_to_verdict(&changes[i]);
     return NULL;
 }

@@ -3,10 +3,13 @@
 
 #include "libsample/base/common.h"
 
+enum { BASE, NEW };
+
 /* One quantity over one side's runs. A group is a run, or several that are known only as a sum. */
 struct series {
-    long double sum, squares; /* over the groups: value, and value^2 / runs */
-    double sampling_variance; /* of the sum */
+    long double sum, squares;    /* over the groups: value, and value^2 / runs */
+    double log_sum, log_squares; /* the same on a logarithmic scale, where groups are runs */
+    double sampling_variance;    /* of the sum */
 };
 
 /* What all the series of one side have in common. */
@@ -15,30 +18,41 @@ struct side_shape {
     double sample_weight; /* 0 for exact counts */
 };
 
+/* How the sides were measured. */
+struct design {
+    struct side_shape shapes[2];
+    unsigned look; /* from 1, where runs are added until there is an answer; else 0 */
+};
+
 enum verdict { VERDICT_NOISE, VERDICT_INCREASE, VERDICT_DECREASE };
 
 struct change {
     double base, new; /* means per run */
-    double low, high; /* the 95% interval of new - base */
+    double low, high; /* a 95% interval of new - base; it holds 0 just if the verdict is noise */
+    double error;     /* the standard error of new - base */
     double p;         /* 1 if there are too few samples to test */
     bool is_tested;
     enum verdict verdict;
 };
 
-static inline void series_add(struct series *series, double value, double runs,
-                              double sampling_variance)
+static inline double growth_of(const struct change *change)
 {
-    series->sum += value;
-    series->squares += (long double)value * value / runs;
-    series->sampling_variance += sampling_variance;
+    return change->new - change->base;
 }
 
-/* Fills `changes` for the base and new series of `count` quantities; the last is the total. */
-MUST_USE sp_error *judge_changes(const struct series *const series[2],
-                                 const struct side_shape shapes[2], size_t count,
-                                 struct change *changes);
+/* With one group a side, only sampling error is known. */
+static inline bool sees_spread(const struct design *design)
+{
+    return design->shapes[BASE].groups > 1 || design->shapes[NEW].groups > 1;
+}
 
-/* The chance that Student's t lies further from 0 than `t`. */
-double student_p(double t, double freedom);
-/* The t for which that chance is 5%. */
-double student_95(double freedom);
+/* A group in which the quantity is 0 need not be added. */
+void series_add(struct series *series, const struct design *design, double value, double runs,
+                double sampling_variance);
+
+/* For a quantity of whole runs, such as the total. */
+struct change judge_whole(const struct series *base, const struct series *new,
+                          const struct design *design);
+/* For `count` parts, which share one allowance for false alarms. */
+MUST_USE sp_error *judge_parts(const struct series *base, const struct series *new, size_t count,
+                               const struct design *design, struct change *changes);

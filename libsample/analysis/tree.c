@@ -64,6 +64,12 @@ sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order
         }
         tree->items[node].self += value;
     }
+    /* A node comes after its parent. */
+    for (size_t id = tree->count; id-- > 1;) {
+        struct tree_node *node = &tree->items[id];
+        node->size += (double)llabs(node->self);
+        tree->items[node->parent].size += node->size;
+    }
     return link_children(stacks, order, tree);
 }
 

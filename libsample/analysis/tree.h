@@ -8,6 +8,7 @@ struct tree_node {
     uint32_t first_child, next_sibling; /* 0 for none */
     uint32_t depth;
     int64_t self, total; /* `self` is what ends at this node */
+    double size;         /* as `total`, but in a difference gains and losses add up */
 };
 
 typedef VEC(struct tree_node) tree_vec;

@@ -23,7 +23,10 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
         warnings_set_aside(&view->warnings, "descendants");
     }
     describe_profile(&view->title, &view->stacks, view->runs);
-    if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
+    if (view->stacks.is_difference)
+        text_printf(&view->title, "; it is a difference, and shares are of the base's %s",
+                    format_value(view->stacks.whole, view->stacks.type.unit).text);
+    else if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
         text_printf(&view->title, " (the %.1f%% of %s that the filters leave)",
                     100.0 * (double)view->stacks.total / (double)view->unfiltered_total,
                     format_value((double)view->unfiltered_total, view->stacks.type.unit).text);

@@ -10,6 +10,9 @@
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_UNKNOWN "[unknown]"
 
+/* In a difference between profiles, "true" on the samples of the base, which are negative. */
+#define LABEL_BASE "pprof::base"
+
 /* The first label with this key; its `key` is NULL if there is none. */
 sp_label label_find(const sp_profile *profile, sp_labels_id labels, const char *key);
 

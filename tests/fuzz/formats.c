@@ -4,8 +4,8 @@
  */
 #include "converters/html/page.h"
 #include "converters/read.h"
-#include "libsample/analysis/changes.h"
 #include "libsample/analysis/filter.h"
+#include "libsample/analysis/gate.h"
 #include "libsample/analysis/line_match.h"
 #include "libsample/analysis/totals.h"
 #include "tools/common/advice.h"
@@ -26,15 +26,17 @@ static sp_error *compare_with_its_double(sp_profile **profile)
     SCOPED(line_match_free) struct line_match lines = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED(function_changes_free) struct function_changes changes = {0};
+    SCOPED(regressions_free) regression_vec regressions = {0};
     struct source_paths paths = {0};
     TRY(merge_with_itself(*profile, &sum));
     TRY(sp_profile_write(sum, "/dev/null"));
-    lines.sources[BASE] = (struct sources){.profile = *profile, .paths = &paths};
-    lines.sources[NEW] = (struct sources){.profile = sum, .paths = &paths};
     profile_vec sides[] = {{profile, 1, 1}, {&sum, 1, 1}};
     TRY(comparison_open(&comparison, sides, &(struct view_options){0}, &warnings));
-    TRY(changes_by_function(&comparison, true, &changes));
-    return comparison.functions.count ? line_match_add(&lines, &comparison, 0) : NULL;
+    TRY(changes_by_function(&comparison, COST_SELF, &changes));
+    TRY(regressions_find(&comparison, &changes, &paths, &regressions));
+    gate_decide(&comparison, &changes, &regressions, &warnings, 5);
+    id_vec first = {&(uint32_t){0}, 1, 1};
+    return comparison.functions.count ? lines_match(&lines, &comparison, &first, &paths) : NULL;
 }
 
 static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)

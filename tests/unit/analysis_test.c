@@ -77,11 +77,11 @@ Test(comparison, of_runs_with_themselves_is_empty)
             assert_ok(random_profile(seed + i, &profiles[i]));
         assert_ok(comparison_open(&comparison, (profile_vec[]){side, side},
                                   &(struct view_options){0}, &warnings));
-        assert_ok(changes_by_function(&comparison, seed % 3 == 0, &result));
+        assert_ok(changes_by_function(&comparison, seed % 3 ? COST_SELF : COST_INCLUSIVE, &result));
         bool is_empty = true;
-        vec_each (change, &result.changes)
+        vec_each (change, &result.of[result.shown])
             is_empty &= change->base == change->new && change->verdict == VERDICT_NOISE;
-        cr_assert(is_empty && result.changes.count > 1 && total_change(&result)->base != 0);
+        cr_assert(is_empty && result.order.count && total_change(&comparison)->base != 0);
         vec_each (profile, &side)
             sp_profile_free(*profile);
     }

@@ -10,7 +10,6 @@
 #include "libsample/analysis/line_changes.h"
 #include "libsample/analysis/listing.h"
 #include "libsample/analysis/outline.h"
-#include "libsample/analysis/regression.h"
 #include "libsample/analysis/traces.h"
 #include "libsample/profile/conventions.h"
 
@@ -228,22 +227,9 @@ Test(changes, are_found_by_line_and_by_function_in_either_order)
     for (size_t i = 0; i < lines.match.lines.count; i++)
         cr_assert_eq(lines.changes.items[i].verdict == VERDICT_INCREASE,
                      lines.match.lines.items[i].lines[NEW] == 40);
-    assert_ok(changes_by_function(&comparison, false, &functions));
+    assert_ok(changes_by_function(&comparison, COST_SELF, &functions));
     cr_assert_eq(functions.real_count, 1);
     cr_assert_str_eq(comparison.functions.items[functions.order.items[0]].row.name, "walk");
-}
-
-Test(regression, is_a_real_increase_measured_against_the_base_total)
-{
-    struct change changes[] = {{.base = 100, .new = 900, .verdict = VERDICT_NOISE},
-                               {.base = 10, .new = 60, .verdict = VERDICT_INCREASE},
-                               {.base = 1000, .new = 1100, .verdict = VERDICT_INCREASE}};
-    struct function_changes result = {.changes = {changes, COUNT_OF(changes)}};
-    struct regression of_function = regression_find(&result, 4.9),
-                      of_total = regression_find(&result, 5);
-    cr_assert(of_function.is_found && of_function.function == 1);
-    cr_assert(of_total.is_found && of_total.function == SP_NONE);
-    cr_assert(!regression_find(&result, 10).is_found && !regression_find(&result, NAN).is_found);
 }
 
 static sp_error *run_queries(void *profile)

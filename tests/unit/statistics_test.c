@@ -1,66 +1,58 @@
 #include "support.h"
 
-#include "libsample/analysis/statistics.h"
-
-#include <math.h>
+#include "libsample/analysis/odd_runs.h"
+#include "libsample/analysis/student.h"
+#include "libsample/base/text.h"
 
 Test(student, agrees_with_the_published_tables)
 {
     static const double table[][2] = {{1, 12.7062}, {2, 4.3027},   {5, 2.5706},
                                       {18, 2.1009}, {120, 1.9799}, {1e6, 1.96}};
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        cr_expect_float_eq(student_95(table[i][0]), table[i][1], 1e-4);
+        cr_expect_float_eq(student_t(0.05, table[i][0]), table[i][1], 1e-4);
+    cr_expect_float_eq(student_t(0.001, 1), 636.619, 1e-3);
+    cr_expect_float_eq(student_t(0.001, NORMAL_FREEDOM), 3.2905, 1e-4);
     cr_expect_float_eq(student_p(3.9216, 18), 0.001, 1e-6);
     cr_expect_float_eq(student_p(0.6998, 10), 0.5, 1e-4);
 }
 
-enum { FUNCTIONS = 50, RUNS = 10, TRIALS = 4000 };
-
-static double normal(struct random *random)
+/* The values end with a 0. */
+static void observe(observation_vec *side, const double *values)
 {
-    double radius = sqrt(-2 * log(1 - random_fraction(random)));
-    return radius * cos(2 * M_PI * random_fraction(random));
+    for (; *values != 0; values++)
+        assert_ok(vec_push(side, (struct observation){.value = *values, .runs = 1}));
 }
 
-/* Function i has 1/(i+1) of the first one's 100,000 samples. Each varies by 2%, and by sampling. */
-static void simulate(struct random *random, double first_grows_by, struct change *changes)
+/* A letter for each run: o if it is odd. */
+static void expect_odd(const double *base, const double *new, const char *expected)
 {
-    struct series series[2][FUNCTIONS + 1] = {0};
-    for (int side = 0; side < 2; side++)
-        for (int run = 0; run < RUNS; run++) {
-            double total = 0;
-            for (int i = 0; i < FUNCTIONS; i++) {
-                double mean = 100000.0 / (i + 1) * (1 + (side && !i ? first_grows_by : 0)) *
-                              (1 + 0.02 * normal(random));
-                double samples = round(mean + sqrt(mean) * normal(random));
-                series_add(&series[side][i], samples, 1, samples);
-                total += samples;
-            }
-            series_add(&series[side][FUNCTIONS], total, 1, total);
-        }
-    assert_ok(judge_changes((const struct series *[]){series[0], series[1]},
-                            (struct side_shape[]){{RUNS, RUNS, 1}, {RUNS, RUNS, 1}}, FUNCTIONS + 1,
-                            changes));
-}
-
-Test(verdicts, are_rarely_false_and_find_a_five_percent_regression)
-{
-    struct random random = {42};
-    struct change changes[FUNCTIONS + 1];
-    double alarms = 0, found = 0, covered = 0;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        bool any = false;
-        simulate(&random, 0, changes);
-        for (int i = 0; i <= FUNCTIONS; i++)
-            any |= changes[i].verdict != VERDICT_NOISE;
-        alarms += any;
-        simulate(&random, 0.05, changes);
-        found += changes[0].verdict == VERDICT_INCREASE;
-        covered += changes[0].low <= 5000 && changes[0].high >= 5000;
+    observation_vec sides[2] = {0};
+    SCOPED_TEXT found = {0};
+    observe(&sides[BASE], base);
+    observe(&sides[NEW], new);
+    assert_ok(odd_runs_mark(sides));
+    for (int side = BASE; side <= NEW; side++) {
+        vec_each (run, &sides[side])
+            text_add(&found, run->is_odd ? "o" : ".");
+        text_add(&found, side == BASE ? " " : "");
+        vec_free(&sides[side]);
     }
-    cr_log_info("alarms %.1f%%, found %.1f%%, covered %.1f%%", 100 * alarms / TRIALS,
-                100 * found / TRIALS, 100 * covered / TRIALS);
-    cr_expect_leq(alarms / TRIALS, 0.05);
-    cr_expect_geq(found / TRIALS, 0.85);
-    cr_expect_float_eq(covered / TRIALS, 0.95, 0.015);
+    cr_expect_str_eq(text_string(&found), expected);
+}
+
+#define RUNS(...) ((const double[]){__VA_ARGS__, 0})
+
+Test(odd_runs, are_far_slower_than_their_fellows)
+{
+    expect_odd(RUNS(100, 101, 99, 100, 102), RUNS(200, 600, 198, 203, 201), "..... .o...");
+    expect_odd(RUNS(100, 100, 100, 100, 108), RUNS(100, 100, 100, 100, 50), "..... .....");
+    expect_odd(RUNS(100, 120, 90, 110, 150), RUNS(100, 101, 100, 99, 130), "..... .....");
+    expect_odd(RUNS(100, 300), RUNS(100, 101), ".. ..");
+}
+
+Test(odd_runs, are_not_those_of_a_habit)
+{
+    expect_odd(RUNS(100, 101, 99, 100, 102, 100, 101, 99, 100),
+               RUNS(100, 200, 99, 201, 102, 199, 101, 200, 100), "......... .........");
+    expect_odd(RUNS(100, 101, 99, 150, 151), RUNS(150, 151, 149, 152, 150), "....o .....");
 }

@@ -3,7 +3,7 @@
 
 #include "libsample/analysis/warnings.h"
 
-enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2 };
+enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2, EXIT_UNSURE = 3 };
 
 /* One line, "TOOL: ...", in which names stay plain text. */
 void say(const char *format, ...) PRINTF_LIKE(1);

@@ -1,7 +1,8 @@
-/* The comparison as data: JSON, CSV, and a page. */
-#include "diff.h"
+/* The comparison as data: JSON, CSV, a profile, and a page. */
+#include "words.h"
 
 #include "converters/html/page.h"
+#include "converters/pprof/write.h"
 #include "libsample/base/output.h"
 #include "tools/common/advice.h"
 #include "tools/common/messages.h"
@@ -10,6 +11,12 @@
 #include <math.h>
 
 #define CHANGE_KEYS "name,file,library,base,new,low,high,verdict"
+#define FUNCTION_KEYS CHANGE_KEYS ",presence"
+#define LINE_KEYS CHANGE_KEYS ",base_line,line,text"
+#define KEYS_OF(measure) \
+    "," measure "_base," measure "_new," measure "_low," measure "_high," measure "_verdict"
+/* CSV has no place but the rows, so each of them repeats what is known of the whole. */
+#define WHOLE_KEYS KEYS_OF("total") KEYS_OF("elapsed") KEYS_OF("max_rss") ",gate"
 
 static const char *const verdicts[] = {"noise", "increase", "decrease"};
 
@@ -19,58 +26,162 @@ const char *diff_presence(const struct diff *diff, uint32_t function)
     return !is_in[BASE] ? "added" : !is_in[NEW] ? "removed" : "";
 }
 
-static void record_change(struct records *records, const struct row *row, const char *file,
-                          const struct change *change)
+/* NULL is not known. */
+static void record_change(struct records *records, const struct change *change)
+{
+    record_real(records, change ? change->base : NAN);
+    record_real(records, change ? change->new : NAN);
+    record_real(records, change ? change->low : NAN);
+    record_real(records, change ? change->high : NAN);
+    record_text(records, change ? verdicts[change->verdict] : "");
+}
+
+static void begin_row(struct records *records, const struct row *row, const char *file,
+                      const struct change *change)
 {
     record_text(records, row->name);
     record_text(records, file);
     record_text(records, base_name(row->library));
-    double values[] = {change->base, change->new, change->low, change->high};
-    for (size_t i = 0; i < COUNT_OF(values); i++)
-        record_real(records, values[i]);
-    record_text(records, verdicts[change->verdict]);
+    record_change(records, change);
 }
 
-static void write_total(const struct diff *diff, FILE *stream)
+static void end_row(struct records *records, const struct diff *diff)
 {
-    const struct change *total = diff_total(diff);
-    const char *keys[] = {"\"total\": {\"base\": ", ", \"new\": ", ", \"low\": ", ", \"high\": "};
-    double values[] = {total->base, total->new, total->low, total->high};
-    json_begin(stream, diff->comparison.metric);
-    fprintf(stream, "\"runs\": {\"base\": %.0f, \"new\": %.0f},\n ",
-            diff->comparison.sides[BASE].shape.runs, diff->comparison.sides[NEW].shape.runs);
-    for (size_t i = 0; i < COUNT_OF(values); i++) {
-        fputs(keys[i], stream);
-        json_real(stream, values[i]);
+    if (records->is_json)
+        return;
+    for (int id = 0; id < SHOWN_MEASURES; id++) {
+        const struct measure *measure = &diff->comparison.measures[id];
+        record_change(records, measure->is_known ? &measure->change : NULL);
     }
-    fprintf(stream, ", \"verdict\": \"%s\"},\n ", verdicts[total->verdict]);
+    record_text(records, has_gate(diff) ? gate_name(diff->gate.answer) : "");
+}
+
+static void put_real(FILE *stream, const char *before, const char *key, double value)
+{
+    fprintf(stream, "%s\"%s\": ", before, key);
+    json_real(stream, value);
+}
+
+static void put_text(FILE *stream, const char *before, const char *key, const char *text)
+{
+    fputs(before, stream);
+    if (text)
+        json_member(stream, key, text);
+    else
+        fprintf(stream, "\"%s\": null", key);
+}
+
+/* The last members of an object, and its end. */
+static void put_change(FILE *stream, const char *before, const struct change *change)
+{
+    put_real(stream, before, "base", change->base);
+    put_real(stream, ", ", "new", change->new);
+    put_real(stream, ", ", "low", change->low);
+    put_real(stream, ", ", "high", change->high);
+    put_text(stream, ", ", "verdict", verdicts[change->verdict]);
+    fputs("}", stream);
+}
+
+static void put_gate(const struct diff *diff, FILE *stream)
+{
+    static const char *const doubts[] = {[DOUBT_NOISE] = "noise",
+                                         [DOUBT_ODD_RUNS] = "odd-runs",
+                                         [DOUBT_SINGLE_RUN] = "single-run",
+                                         [DOUBT_MISSED] = "blind-spot",
+                                         [DOUBT_NOTHING_NEW] = "empty",
+                                         [DOUBT_INCOMPLETE] = "incomplete",
+                                         [DOUBT_REPEATED_RUN] = "repeated-run"};
+    const struct comparison *comparison = &diff->comparison;
+    put_text(stream, ",\n ", "headline", comparison->measures[comparison->headline].key);
+    put_text(stream, ", ", "gate", has_gate(diff) ? gate_name(diff->gate.answer) : NULL);
+    put_text(stream, ", ", "doubt", doubts[diff->gate.doubt]);
+    put_real(stream, ", ", "runs_needed",
+             diff->gate.runs_needed > 0 ? diff->gate.runs_needed : NAN);
+}
+
+static void put_regressions(const struct diff *diff, FILE *stream)
+{
+    fputs(",\n \"causes\": [", stream);
+    vec_each (cause, &diff->regressions) {
+        put_text(stream, cause == diff->regressions.items ? "\n  {" : ",\n  {", "name",
+                 row_of(diff, cause->function)->name);
+        put_text(stream, ", ", "file", cause->file);
+        put_real(stream, ", ", "line", (double)cause->line);
+        put_text(stream, ", ", "callee",
+                 cause->callee == SP_NONE ? NULL : row_of(diff, cause->callee)->name);
+        put_text(stream, ", ", "cost", cause->kind == COST_SELF ? "self" : "inclusive");
+        put_change(stream, ", ", &diff->by_function.of[cause->kind].items[cause->function]);
+    }
+    fputs("]", stream);
+}
+
+static void put_head(const struct diff *diff, FILE *stream)
+{
+    const struct comparison *comparison = &diff->comparison;
+    json_begin(stream, comparison->metric);
+    fprintf(stream, "\"runs\": {\"base\": %.0f, \"new\": %.0f}", comparison->sides[BASE].runs,
+            comparison->sides[NEW].runs);
+    for (int id = 0; id < SHOWN_MEASURES; id++) {
+        const struct measure *measure = &comparison->measures[id];
+        fprintf(stream, ",\n \"%s\": %s", measure->key, measure->is_known ? "" : "null");
+        if (measure->is_known)
+            put_change(stream, "{", &measure->change);
+    }
+    put_gate(diff, stream);
+    put_regressions(diff, stream);
+    fputs(",\n ", stream);
+}
+
+static void write_lines(const struct diff *diff, FILE *stream, bool is_json)
+{
+    struct records records =
+        records_begin(stream, is_json, is_json ? LINE_KEYS : LINE_KEYS WHOLE_KEYS);
+    for (size_t i = 0; i < diff->by_line.match.lines.count; i++) {
+        const struct matched_line *line = &diff->by_line.match.lines.items[i];
+        begin_row(&records, row_of(diff, line->function), line->file,
+                  &diff->by_line.changes.items[i]);
+        record_integer(&records, line->lines[BASE]);
+        record_integer(&records, line->lines[NEW]);
+        record_text(&records, line->text);
+        end_row(&records, diff);
+    }
+    records_end(&records);
+}
+
+static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
+{
+    struct records records =
+        records_begin(stream, is_json, is_json ? FUNCTION_KEYS : FUNCTION_KEYS WHOLE_KEYS);
+    for (size_t i = 0; i < diff->by_function.order.count && (!diff->rows || i < diff->rows); i++) {
+        uint32_t id = diff->by_function.order.items[i];
+        const struct row *row = row_of(diff, id);
+        begin_row(&records, row, row->file, shown_change(&diff->by_function, id));
+        record_text(&records, diff_presence(diff, id));
+        end_row(&records, diff);
+    }
+    records_end(&records);
 }
 
 void write_for_programs(const struct diff *diff, FILE *stream)
 {
-    bool is_json = diff->format == DIFF_JSON, by_line = diff->by_line.changes.count;
+    bool is_json = diff->format == DIFF_JSON;
     if (is_json)
-        write_total(diff, stream);
-    struct records records = records_begin(
-        stream, is_json, by_line ? CHANGE_KEYS ",base_line,line,text" : CHANGE_KEYS ",presence");
-    for (size_t i = 0; by_line && i < diff->by_line.match.lines.count; i++) {
-        const struct matched_line *line = &diff->by_line.match.lines.items[i];
-        record_change(&records, &diff->comparison.functions.items[line->function].row, line->file,
-                      &diff->by_line.changes.items[i]);
-        record_integer(&records, line->lines[BASE]);
-        record_integer(&records, line->lines[NEW]);
-        record_text(&records, line->text);
-    }
-    for (size_t i = 0;
-         !by_line && i < diff->by_function.order.count && (!diff->rows || i < diff->rows); i++) {
-        uint32_t id = diff->by_function.order.items[i];
-        const struct row *row = &diff->comparison.functions.items[id].row;
-        record_change(&records, row, row->file, &diff->by_function.changes.items[id]);
-        record_text(&records, diff_presence(diff, id));
-    }
-    records_end(&records);
+        put_head(diff, stream);
+    (diff->by_line.changes.count ? write_lines : write_functions)(diff, stream, is_json);
     if (is_json)
         json_finish(stream, &diff->warnings);
+}
+
+sp_error *write_diff_profile(const struct diff *diff, const char *path)
+{
+    SCOPED_TEXT lines = {0};
+    SCOPED_MEMORY string_vec comments = {0};
+    describe_all(diff, &lines);
+    TRY(text_check(&lines));
+    char *rest = lines.chars.items;
+    for (const char *line; (line = next_line(&rest));)
+        TRY(vec_push(&comments, line));
+    return write_pprof_comparison(&diff->comparison, &comments, path);
 }
 
 sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, const char *path)
@@ -78,9 +189,11 @@ sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, c
     const struct compared_profile *first = diff->comparison.sides[NEW].profiles.items;
     SCOPED_SOURCES sources = {.profile = first->profile, .paths = paths};
     SCOPED_TEXT title = {0};
+    SCOPED_TEXT findings = {0};
     SCOPED_OUTPUT output = {0};
-    text_printf(&title, "%s against %s. ", diff->names[NEW], diff->names[BASE]);
-    describe_total(diff, &title);
+    text_printf(&title, "%s against %s", diff->names[NEW], diff->names[BASE]);
+    describe_all(diff, &findings);
+    TRY(text_check(&findings));
     struct export export = {.stacks = &first->stacks,
                             .title = text_string(&title),
                             .warnings = &diff->warnings,
@@ -89,8 +202,9 @@ sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, c
     TRY(output_open(&output, path));
     sp_error *error = write_html_comparison(
         &export,
-        &(struct page_comparison){&diff->comparison, diff->by_function.changes.items,
-                                  diff->inclusive},
+        &(struct page_comparison){&diff->comparison,
+                                  diff->by_function.of[diff->by_function.shown].items,
+                                  diff->inclusive, text_string(&findings)},
         output.stream);
     SCOPED_MEMORY string_vec embedded = export.embedded_files;
     TRY(error);

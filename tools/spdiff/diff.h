@@ -1,6 +1,7 @@
 /* What spdiff's parts share. */
 #pragma once
 
+#include "libsample/analysis/gate.h"
 #include "libsample/analysis/line_changes.h"
 #include "tools/common/load.h"
 #include "tools/common/table.h"
@@ -12,38 +13,35 @@ struct diff {
     bool inclusive;
     int format;
     uint64_t rows;
+    double fail_above; /* NAN for no gate */
+
     profile_vec profiles[2]; /* owned */
     struct comparison comparison;
     struct warnings warnings;
     struct function_changes by_function;
     struct line_changes by_line; /* with --source */
+    regression_vec regressions;
+    struct gate gate;
 };
 
-static inline const struct change *diff_total(const struct diff *diff)
+static inline bool has_gate(const struct diff *diff)
 {
-    return total_change(&diff->by_function);
+    return !isnan(diff->fail_above);
+}
+
+static inline const struct row *row_of(const struct diff *diff, uint32_t function)
+{
+    return &diff->comparison.functions.items[function].row;
 }
 
 /* "added", "removed" or "". */
 const char *diff_presence(const struct diff *diff, uint32_t function);
 
-/* "CPU time per run: 1.00 s to 1.25 s, an increase (...)". */
-void describe_total(const struct diff *diff, struct text *line);
-
 /* text.c: for a terminal, or as Markdown. */
 MUST_USE sp_error *write_for_people(const struct diff *diff, FILE *stream);
 /* data.c */
 void write_for_programs(const struct diff *diff, FILE *stream);
+MUST_USE sp_error *write_diff_profile(const struct diff *diff, const char *path);
 /* With no `sources`, the page has no source code. */
 MUST_USE sp_error *write_diff_page(struct diff *diff, const struct source_paths *sources,
                                    const char *path);
-
-struct run_request {
-    uint64_t repeat, rate;
-    bool wall;
-    const char *keep;
-};
-
-/* runs.c: records both commands, and adds their runs to the profiles. */
-MUST_USE sp_error *record_sides(struct diff *diff, const struct run_request *request,
-                                const struct load_options *load);

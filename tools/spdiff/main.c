@@ -1,10 +1,8 @@
-#include "diff.h"
+#include "runs.h"
+#include "words.h"
 
 #include "converters/load/prefetch.h"
-#include "converters/pprof/write.h"
-#include "libsample/analysis/regression.h"
 #include "libsample/base/output.h"
-#include "libsample/record/record.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
@@ -14,9 +12,8 @@
 enum { USUAL_REPEAT = 10 };
 
 struct request {
-    bool run, no_source;
+    bool run, no_source, fail_unsure;
     struct run_request runs;
-    double fail_above;
     const char *source, *output;
     struct view_options view;
 };
@@ -29,22 +26,26 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          .help = "compare functions with all that they call"},
         {OPTION_TEXT, 0, "source", "REGEX", &request->source,
          .help = "compare the lines of the matching functions"},
-        {OPTION_REAL, 0, "fail-above", "PERCENT", &request->fail_above,
+        {OPTION_REAL, 0, "fail-above", "PERCENT", &diff->fail_above,
          "exit with 1 if the total or a function has really grown, by more than this share of the "
-         "base total",
+         "base total; with --wall or --metric elapsed, if elapsed time has",
          0, 1e9},
+        {OPTION_FLAG, 0, "fail-unsure", NULL, &request->fail_unsure,
+         .help = "exit with 3 if the runs neither show such growth nor rule it out"},
         HEADING("Recording both sides"),
         {OPTION_FLAG, 0, "run", NULL, &request->run,
          .help = "BASE and NEW are shell commands; their standard output is dropped"},
         {OPTION_COUNT, 0, "repeat", "N", &request->runs.repeat,
          "runs of each, after one to warm up (10)", 1, 1e6},
+        {OPTION_REAL, 0, "until-sure", "SECONDS", &request->runs.until_sure,
+         "add runs until --fail-above is settled, for up to this long in all", 0.001, 1e7},
         {OPTION_COUNT, 'F', "frequency", "HZ", &request->runs.rate, "samples per CPU second (1000)",
          1, MAX_RATE},
-        {OPTION_FLAG, 0, "wall", NULL, &request->runs.wall, .help = "compare waiting time too"},
+        {OPTION_FLAG, 0, "wall", NULL, &request->runs.wall,
+         .help = "record waiting too, and judge by elapsed time"},
         {OPTION_TEXT, 0, "keep", "DIR", &request->runs.keep,
          .help = "keep the profiles, in DIR/base and DIR/new"},
         HEADING("Output"),
-
         {OPTION_COUNT, 'n', "rows", "ROWS", &diff->rows, "how many rows to show; 0 for all", 0,
          1e15},
         {OPTION_CHOICE, 0, "format", "text|json|csv|markdown|pprof|html", &diff->format,
@@ -66,6 +67,10 @@ static sp_error *check(const struct command_line *line, struct request *request,
         return error_usage("give two sides, BASE and NEW");
     if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->keep))
         return error_usage("--repeat, -F, --wall and --keep go with --run");
+    if (runs->until_sure > 0 && !(request->run && has_gate(diff)))
+        return error_usage("--until-sure goes with --run and --fail-above");
+    if (request->fail_unsure && !has_gate(diff))
+        return error_usage("--fail-unsure goes with --fail-above");
     if (request->source && diff->format >= DIFF_PPROF)
         return error_usage("--source does not go with this format");
     diff->names[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
@@ -77,12 +82,13 @@ static sp_error *check(const struct command_line *line, struct request *request,
                                       : output_check(request->output);
 }
 
-static sp_error *load_sides(struct diff *diff, const struct load_options *load)
+static sp_error *load_sides(struct diff *diff, const char *const paths[2],
+                            const struct load_options *load)
 {
     SCOPED_INPUTS inputs = {0};
-    TRY(inputs_add(&inputs, diff->names[BASE]));
+    TRY(inputs_add(&inputs, paths[BASE]));
     size_t base_count = inputs.paths.count;
-    TRY(inputs_add(&inputs, diff->names[NEW]));
+    TRY(inputs_add(&inputs, paths[NEW]));
     SCOPED_PREFETCH prefetch = {.paths = &inputs.paths, .options = &load->read};
     for (size_t i = 0; i < inputs.paths.count; i++) {
         profile_vec *side = &diff->profiles[i < base_count ? BASE : NEW];
@@ -92,46 +98,51 @@ static sp_error *load_sides(struct diff *diff, const struct load_options *load)
     return NULL;
 }
 
-static sp_error *compare_sides(struct diff *diff, const struct request *request,
-                               const struct load_options *load)
+/* A gate on nothing would pass for ever. */
+static sp_error *check_something_is_left(const struct diff *diff, const struct filters *filters)
 {
+    each_profile (entry, &diff->comparison)
+        if (entry->stacks.sample_count || !filters_drop_samples(filters))
+            return NULL;
+    say_warnings(&diff->warnings);
+    return error_argument("the filters leave no samples on either side, so --fail-above has "
+                          "nothing to judge");
+}
+
+/* A sum over threads can grow for good reasons; it is worth explaining only if the wait has too. */
+static bool wants_causes(const struct comparison *comparison)
+{
+    return comparison->headline == MEASURE_TOTAL ||
+           comparison->measures[MEASURE_ELAPSED].change.verdict == VERDICT_INCREASE;
+}
+
+static sp_error *compare_sides(struct diff *diff, const char *const paths[2],
+                               const struct request *request, const struct load_options *load)
+{
+    struct comparison *comparison = &diff->comparison;
     SCOPED_MEMORY profile_vec all = {0};
+    TRY(load_sides(diff, paths, load));
     for (int side = BASE; side <= NEW; side++)
         vec_each (profile, &diff->profiles[side])
             TRY(vec_push(&all, *profile));
     TRY(warn_of_unused_binaries(&diff->warnings, &load->read.paths, all.items, all.count));
-    TRY(comparison_open(&diff->comparison, diff->profiles, &request->view, &diff->warnings));
-    TRY(changes_by_function(&diff->comparison, diff->inclusive, &diff->by_function));
-    return request->source ? changes_by_line(&diff->comparison, request->source, &load->sources,
-                                             &diff->warnings, &diff->by_line)
-                           : NULL;
+    TRY(comparison_open(comparison, diff->profiles, &request->view, &diff->warnings));
+    TRY(changes_by_function(comparison, diff->inclusive ? COST_INCLUSIVE : COST_SELF,
+                            &diff->by_function));
+    if (wants_causes(comparison))
+        TRY(regressions_find(comparison, &diff->by_function, &load->sources, &diff->regressions));
+    if (!has_gate(diff))
+        return NULL;
+    TRY(check_something_is_left(diff, &request->view.filters));
+    diff->gate = gate_decide(comparison, &diff->by_function, &diff->regressions, &diff->warnings,
+                             diff->fail_above);
+    return NULL;
 }
 
-static sp_error *write_result(const struct diff *diff, const char *path)
-{
-    if (diff->format == DIFF_PPROF)
-        return write_pprof_comparison(&diff->comparison, path);
-    SCOPED_OUTPUT output = {0};
-    TRY(output_open(&output, path));
-    if (diff->format == DIFF_JSON || diff->format == DIFF_CSV)
-        write_for_programs(diff, output.stream);
-    else
-        TRY(write_for_people(diff, output.stream));
-    return output_commit(&output);
-}
-
-static void say_regression(const struct diff *diff, struct regression regression, double percent)
-{
-    if (regression.is_found)
-        say("%s has grown by more than %g%% of the base total",
-            regression.function == SP_NONE
-                ? "the total"
-                : diff->comparison.functions.items[regression.function].row.name,
-            percent);
-}
-
+/* Leaves the options. */
 static void diff_free(struct diff *diff)
 {
+    regressions_free(&diff->regressions);
     line_changes_free(&diff->by_line);
     function_changes_free(&diff->by_function);
     comparison_free(&diff->comparison);
@@ -143,7 +154,55 @@ static void diff_free(struct diff *diff)
     }
 }
 
-static sp_error *run(int argc, char **argv, bool *regressed)
+static sp_error *run_and_compare(struct diff *diff, const struct request *request,
+                                 const struct load_options *load)
+{
+    SCOPED_RUNNER runner = {0};
+    const struct diff options = *diff;
+    TRY(runner_start(&runner, &request->runs, diff->names, load));
+    for (unsigned look = request->runs.until_sure > 0;; look++) {
+        diff->comparison.design.look = look;
+        TRY(compare_sides(diff, (const char *[]){runner.folders[BASE], runner.folders[NEW]},
+                          request, load));
+        if (diff->gate.is_final || !runner_has_time(&runner))
+            return NULL;
+        diff_free(diff);
+        *diff = options;
+        TRY(runner_go_on(&runner, runs_at_next_look(runner.rounds)));
+    }
+}
+
+static sp_error *write_result(const struct diff *diff, const char *path)
+{
+    if (diff->format == DIFF_PPROF)
+        return write_diff_profile(diff, path);
+    SCOPED_OUTPUT output = {0};
+    TRY(output_open(&output, path));
+    if (diff->format == DIFF_JSON || diff->format == DIFF_CSV)
+        write_for_programs(diff, output.stream);
+    else
+        TRY(write_for_people(diff, output.stream));
+    return output_commit(&output);
+}
+
+/* Returns the exit status. */
+static int say_gate(const struct diff *diff, const struct request *request)
+{
+    SCOPED_TEXT line = {0};
+    if (!has_gate(diff) || diff->gate.answer == GATE_PASS)
+        return 0;
+    if (diff->gate.answer == GATE_FAIL) {
+        describe_failure(diff, &line);
+        say("%s", text_string(&line));
+        return EXIT_REGRESSION;
+    }
+    describe_gate(diff, &line);
+    if (diff->format != DIFF_TEXT || !equal(request->output, "-"))
+        say("%s", text_string(&line));
+    return request->fail_unsure ? EXIT_UNSURE : 0;
+}
+
+static sp_error *run(int argc, char **argv, int *status)
 {
     SCOPED_COMMAND_LINE line = {
         .tool = "spdiff",
@@ -154,31 +213,33 @@ static sp_error *run(int argc, char **argv, bool *regressed)
         .examples = "  spdiff --run --repeat 5 './old input.txt' './prog input.txt'\n  spdiff "
                     "--fail-above 50 --format markdown base.pb.gz new.pb.gz\n  spdiff --source "
                     "'^main$' base.pb.gz new.pb.gz\n",
-        .exit_status = "0 when done, 1 for a regression past --fail-above, 2 after an error.",
+        .exit_status = "0 when done, 1 for a regression past --fail-above, 2 after an error,\n  3 "
+                       "with --fail-unsure if the runs cannot tell.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
-    SCOPED(diff_free) struct diff diff = {.rows = ROWS_NOT_GIVEN};
-    struct request request = {.output = "-", .fail_above = NAN};
+    SCOPED(diff_free) struct diff diff = {.rows = ROWS_NOT_GIVEN, .fail_above = NAN};
+    struct request request = {.output = "-"};
     TRY(declare(&line, &request, &diff));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&line, &request, &diff));
 
-    TRY(request.run ? record_sides(&diff, &request.runs, &load) : load_sides(&diff, &load));
-    TRY(compare_sides(&diff, &request, &load));
+    TRY(request.run ? run_and_compare(&diff, &request, &load)
+                    : compare_sides(&diff, diff.names, &request, &load));
+    if (request.source)
+        TRY(changes_by_line(&diff.comparison, request.source, &load.sources, &diff.warnings,
+                            &diff.by_line));
     TRY(diff.format == DIFF_HTML
             ? write_diff_page(&diff, request.no_source ? NULL : &load.sources, request.output)
             : write_result(&diff, request.output));
     say_warnings(&diff.warnings);
-    struct regression regression = regression_find(&diff.by_function, request.fail_above);
-    say_regression(&diff, regression, request.fail_above);
-    *regressed = regression.is_found;
+    *status = say_gate(&diff, &request);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
     tune_heap();
-    bool regressed = false;
-    sp_error *error = run(argc, argv, &regressed);
-    return error ? exit_status_for(error, EXIT_ERROR) : regressed ? EXIT_REGRESSION : 0;
+    int status = 0;
+    sp_error *error = run(argc, argv, &status);
+    return error ? exit_status_for(error, EXIT_ERROR) : status;
 }

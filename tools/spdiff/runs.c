@@ -1,28 +1,44 @@
-/* --run: both sides are recorded here, in turns, so that a drifting machine slows both alike. */
-#include "diff.h"
+#include "runs.h"
 
-#include "libsample/base/output.h"
+#include "libsample/analysis/comparison.h"
 #include "libsample/base/path.h"
-#include "libsample/base/random.h"
-#include "libsample/record/record.h"
+#include "libsample/profile/conventions.h"
 #include "tools/common/messages.h"
 
 #include <errno.h>
-#include <unistd.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define SHELL "sh"
 
 /* Runs of an earlier comparison would pass for this one's. */
-static sp_error *prepare_folders(const char *keep)
+static sp_error *prepare_folders(struct runner *runner, const char *parent)
 {
-    char path[PATH_MAX];
-    mkdir(keep, 0777);
+    mkdir(parent, 0777);
     for (int side = BASE; side <= NEW; side++)
-        if (path_format(path, "%s/%s", keep, side_name(side)) && rmdir(path) != 0 &&
-            errno != ENOENT)
-            return error_system("cannot keep runs in %s", path);
+        if (!path_format(runner->folders[side], "%s/%s", parent, side_name(side)) ||
+            (rmdir(runner->folders[side]) != 0 && errno != ENOENT))
+            return error_system("cannot keep runs in %s/%s", parent, side_name(side));
     for (int side = BASE; side <= NEW; side++)
-        if (!path_format(path, "%s/%s", keep, side_name(side)) || mkdir(path, 0777) != 0)
-            return error_system("cannot keep runs in %s", path);
+        if (mkdir(runner->folders[side], 0777) != 0)
+            return error_system("cannot keep runs in %s", runner->folders[side]);
     return NULL;
+}
+
+static sp_error *make_temporary(struct runner *runner)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : P_tmpdir;
+    if (path_format(runner->temporary, "%s/spdiff-XXXXXX", parent) && mkdtemp(runner->temporary))
+        return NULL;
+    *runner->temporary = '\0';
+    return error_system("cannot hold the runs in %s (TMPDIR or --keep names another place)",
+                        parent);
+}
+
+static bool path_of_run(char *path, const struct runner *runner, int side, uint64_t round)
+{
+    return path_format(path, "%s/%04" PRIu64 ".pb.gz", runner->folders[side], round);
 }
 
 static void on_notice(void *said, const char *message)
@@ -32,61 +48,117 @@ static void on_notice(void *said, const char *message)
     *(bool *)said = true;
 }
 
-static sp_error *record_once(struct record_options options, const char *command,
-                             sp_profile **profile)
+/* Once the shell has become the command by exec, it has the command's name. */
+static bool is_waiting_shell(const sp_profile *profile, sp_labels_id labels, uint32_t shell)
 {
-    struct recording recording;
-    options.command = (char *[]){"sh", "-c", (char *)command, NULL};
-    TRY(record(&options, &recording));
-    *profile = recording.profile;
-    if (recording.interrupted)
-        return error_argument("interrupted");
-    return recording.exit_status
-               ? error_argument("'%s' failed with status %d", command, recording.exit_status)
-               : NULL;
+    return label_find(profile, labels, "pid").number == shell &&
+           equal(label_find(profile, labels, "comm").text, SHELL) &&
+           equal(label_find(profile, labels, "state").text, "sleeping");
 }
 
-sp_error *record_sides(struct diff *diff, const struct run_request *request,
-                       const struct load_options *load)
+/* Our shell waits for as long as the command runs, which would count that time twice. */
+static sp_error *write_without_shell(const struct recording *recording, const char *path)
 {
-    if (request->keep)
-        TRY(prepare_folders(request->keep));
-    struct inheritance inheritance;
-    bool said = false;
-    record_prepare_process(&inheritance);
-    struct record_options options = {
+    const sp_profile *whole = recording->profile;
+    SCOPED_PROFILE *rest = NULL;
+    SCOPED_COPIER copier = {0};
+    TRY(copy_outline(whole, NULL, &rest));
+    TRY(copier_start(&copier, whole, rest));
+    for (size_t i = 0; i < sp_profile_sample_count(whole); i++) {
+        sp_sample sample = sp_profile_sample(whole, i);
+        if (!is_waiting_shell(whole, sample.labels, recording->pid))
+            TRY(copy_sample(&copier, sample));
+    }
+    return sp_profile_write(rest, path);
+}
+
+/* Round 0 warms the caches, and is not kept. */
+static sp_error *record_once(const struct runner *runner, int side, uint64_t round)
+{
+    const char *command = runner->commands[side];
+    struct record_options options = runner->options;
+    struct recording recording;
+    char path[PATH_MAX];
+    options.command = (char *[]){SHELL, "-c", (char *)command, NULL};
+    TRY(record(&options, &recording));
+    SCOPED_PROFILE *profile = recording.profile;
+    if (recording.interrupted)
+        return error_argument("interrupted");
+    if (recording.exit_status)
+        return error_argument("'%s' failed with status %d", command, recording.exit_status);
+    if (!round)
+        return NULL;
+    if (!path_of_run(path, runner, side, round))
+        return error_limit("the path of a run in %s is too long", runner->folders[side]);
+    return options.wall ? write_without_shell(&recording, path) : sp_profile_write(profile, path);
+}
+
+static sp_error *record_round(struct runner *runner, uint64_t round, uint64_t last)
+{
+    int first = (int)(random_next(&runner->random) & 1);
+    runner->rounds = round;
+    for (int turn = 0; turn < 2; turn++) {
+        int side = first ^ turn;
+        if (round)
+            show_progress("run %" PRIu64 " of %" PRIu64 ": %s", round, last,
+                          runner->commands[side]);
+        else
+            show_progress("warming up: %s", runner->commands[side]);
+        TRY(record_once(runner, side, round));
+    }
+    clear_progress();
+    return NULL;
+}
+
+sp_error *runner_start(struct runner *runner, const struct run_request *request,
+                       const char *const commands[2], const struct load_options *load)
+{
+    record_prepare_process(&runner->inheritance);
+    runner->request = request;
+    runner->commands = commands;
+    runner->random = random_from_system();
+    runner->start_ns = monotonic_ns();
+    runner->options = (struct record_options){
         .silence_command = true,
         .rate = (uint32_t)request->rate,
         .wall = request->wall,
         .paths = &load->read.paths,
-        .inheritance = &inheritance,
-        .hooks = {.context = &said, .notice = on_notice},
+        .inheritance = &runner->inheritance,
+        .hooks = {.context = &runner->has_noticed, .notice = on_notice},
     };
-    struct random random = random_from_system();
-    /* Round 0 warms the caches, and is not counted. */
-    for (uint64_t round = 0; round <= request->repeat; round++) {
-        int first = (int)(random_next(&random) & 1);
-        for (int turn = 0; turn < 2; turn++) {
-            int side = first ^ turn;
-            if (round)
-                show_progress("run %" PRIu64 " of %" PRIu64 ": %s", round, request->repeat,
-                              diff->names[side]);
-            else
-                show_progress("warming up: %s", diff->names[side]);
-            SCOPED_PROFILE *profile = NULL;
-            char path[PATH_MAX];
-            TRY(record_once(options, diff->names[side], &profile));
-            if (round && request->keep &&
-                path_format(path, "%s/%s/%04" PRIu64 ".pb.gz", request->keep, side_name(side),
-                            round))
-                TRY(sp_profile_write(profile, path));
-            if (round) {
-                TRY(vec_push(&diff->profiles[side], profile));
-                profile = NULL;
-            }
-        }
-    }
-    clear_progress();
-    sigprocmask(SIG_SETMASK, &inheritance.blocked, NULL);
+    if (!request->keep)
+        TRY(make_temporary(runner));
+    TRY(prepare_folders(runner, request->keep ? request->keep : runner->temporary));
+    for (uint64_t round = 0; round <= request->repeat; round++)
+        TRY(record_round(runner, round, request->repeat));
     return NULL;
+}
+
+bool runner_has_time(const struct runner *runner)
+{
+    double spent = (double)(monotonic_ns() - runner->start_ns) / NS_PER_S;
+    return spent + spent / (double)(runner->rounds + 1) <= runner->request->until_sure;
+}
+
+sp_error *runner_go_on(struct runner *runner, uint64_t rounds)
+{
+    do
+        TRY(record_round(runner, runner->rounds + 1, rounds));
+    while (runner->rounds < rounds && runner_has_time(runner));
+    return NULL;
+}
+
+void runner_close(struct runner *runner)
+{
+    char path[PATH_MAX];
+    for (int side = BASE; side <= NEW && *runner->temporary; side++) {
+        for (uint64_t round = 1; round <= runner->rounds; round++)
+            if (path_of_run(path, runner, side, round))
+                unlink(path);
+        rmdir(runner->folders[side]);
+    }
+    if (*runner->temporary)
+        rmdir(runner->temporary);
+    if (runner->request)
+        sigprocmask(SIG_SETMASK, &runner->inheritance.blocked, NULL);
 }

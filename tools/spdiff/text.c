@@ -1,13 +1,12 @@
 /* The comparison for people: on a terminal, or as Markdown for a pull request. */
-#include "diff.h"
+#include "words.h"
 
 #include "libsample/analysis/units.h"
 #include "tools/common/advice.h"
-#include "tools/common/shorten.h"
 
 #include <math.h>
 
-enum { USUAL_ROWS = 25, PATHS_SHOWN = 3, PATH_FRAMES = 8, NAME_IN_PROSE = 80 };
+enum { USUAL_ROWS = 25, PATH_FRAMES = 8, NAME_IN_PATH = 80, MOVES_NAMED = 3 };
 
 struct page {
     const struct diff *diff;
@@ -38,47 +37,49 @@ static enum style style_of(const struct change *change)
                                                  : STYLE_DIM;
 }
 
-void describe_total(const struct diff *diff, struct text *line)
-{
-    const struct change *total = diff_total(diff);
-    const char *unit = diff->comparison.metric.unit;
-    text_printf(line, "%s per run: %s to %s, %s", metric_title(diff->comparison.metric),
-                format_value(total->base, unit).text, format_value(total->new, unit).text,
-                total->verdict == VERDICT_NOISE      ? "within noise"
-                : total->verdict == VERDICT_INCREASE ? "an increase"
-                                                     : "a decrease");
-    if (total->base > 0)
-        text_printf(line, " (%+.1f%%; 95%% interval %+.1f%% to %+.1f%%)",
-                    100 * (total->new / total->base - 1), 100 * total->low / total->base,
-                    100 * total->high / total->base);
-}
-
-static void write_total(const struct page *page)
+static void write_sides(const struct page *page)
 {
     const struct diff *diff = page->diff;
-    const struct change *total = diff_total(diff);
     SCOPED_TEXT line = {0};
     for (int side = BASE; side <= NEW; side++) {
-        double runs = diff->comparison.sides[side].shape.runs;
+        double runs = diff->comparison.sides[side].runs;
         text_cut(&line, 0);
         text_printf(&line, "%s %s (%.0f run%s)",
                     side == BASE ? "Base:" : "New: ", diff->names[side], runs,
                     runs == 1 ? "" : "s");
         write_paragraph(page, STYLE_NONE, &line);
     }
-    text_cut(&line, 0);
-    describe_total(diff, &line);
-    write_paragraph(page, total->verdict == VERDICT_NOISE ? STYLE_BOLD : style_of(total), &line);
+}
+
+static void write_findings(const struct page *page)
+{
+    static const enum style gate_styles[] = {
+        [GATE_PASS] = STYLE_GOOD, [GATE_FAIL] = STYLE_HOT, [GATE_UNSURE] = STYLE_WARM};
+    const struct measure *measures[SHOWN_MEASURES];
+    SCOPED_TEXT line = {0};
+    write_sides(page);
+    for (size_t i = 0, count = measures_in_order(page->diff, measures); i < count; i++) {
+        const struct change *change = &measures[i]->change;
+        enum style plain = i ? STYLE_NONE : STYLE_BOLD;
+        describe_measure(measures[i], &line);
+        write_paragraph(page, change->verdict == VERDICT_NOISE ? plain : style_of(change), &line);
+        text_cut(&line, 0);
+    }
+    if (!has_gate(page->diff))
+        return;
+    describe_gate(page->diff, &line);
+    write_paragraph(page, gate_styles[page->diff->gate.answer], &line);
 }
 
 static void add_change(const struct page *page, struct table *table, const struct change *change,
                        const char *presence)
 {
+    double margin = fmax(change->high - growth_of(change), growth_of(change) - change->low);
     table_row(table, style_of(change));
     table_cell(table, "%s", format_value(change->base, page->unit).text);
     table_cell(table, "%s", format_value(change->new, page->unit).text);
-    table_cell(table, "%s", format_change(change->new - change->base, page->unit).text);
-    table_cell(table, "%s", format_value((change->high - change->low) / 2, page->unit).text);
+    table_cell(table, "%s", format_change(growth_of(change), page->unit).text);
+    table_cell(table, "%s", format_value(margin, page->unit).text);
     if (change->verdict == VERDICT_NOISE || *presence || change->base <= 0)
         table_cell(table, "%s",
                    change->verdict == VERDICT_NOISE ? "noise"
@@ -95,52 +96,69 @@ static void add_change(const struct page *page, struct table *table, const struc
         "Verdict", COLUMN_NUMBER                                                \
     }
 
-static void add_name(struct text *line, const char *name, size_t width)
-{
-    SCOPED_TEXT plain = {0};
-    text_add_escaped(&plain, name, ESCAPE_PLAIN);
-    add_shortened(line, text_string(&plain), width);
-}
-
 static void write_noise(const struct page *page)
 {
     const struct diff *diff = page->diff;
-    uint32_t function;
-    double largest = largest_hidden_change(&diff->by_function, &function);
-    size_t count = diff->by_function.order.count - diff->by_function.real_count;
+    const struct comparison *comparison = &diff->comparison;
+    const struct change *total = total_change(comparison);
+    double largest = largest_hidden_change(comparison, &diff->by_function);
+    size_t real = diff->by_function.real_count, count = diff->by_function.order.count - real;
     SCOPED_TEXT line = {0};
     text_printf(&line, "%s%zu %sfunction%s within noise",
-                diff->by_function.real_count ? "" : "No change can be shown: ", count,
-                diff->by_function.real_count ? "other " : "", count == 1 ? " is" : "s are");
-    if (largest > 0 && diff_total(diff)->base > 0) {
-        text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding, in ",
-                    format_value(largest, page->unit).text, 100 * largest / diff_total(diff)->base);
-        add_name(&line, diff->comparison.functions.items[function].row.name, NAME_IN_PROSE);
-    }
+                real || diff->regressions.count || total->verdict != VERDICT_NOISE
+                    ? ""
+                    : "No change can be shown: ",
+                count, real ? "other " : "", count == 1 ? " is" : "s are");
+    if (largest > 0 && total->base > 0)
+        text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding%s",
+                    format_value(largest, page->unit).text, 100 * largest / total->base,
+                    sees_spread(&comparison->design)
+                        ? ""
+                        : " in sampling error alone, and more in how runs vary");
     text_add(&line, ".");
     if (count)
         write_paragraph(page, STYLE_DIM, &line);
 }
 
-static sp_error *write_grown_path(const struct page *page, uint32_t function)
+/* Of the rows shown, those whose increase is no regression. */
+static void write_moves(const struct page *page, size_t shown)
 {
-    const struct comparison *comparison = &page->diff->comparison;
-    SCOPED_MEMORY id_vec path = {0};
+    const struct function_changes *changes = &page->diff->by_function;
     SCOPED_TEXT line = {0};
-    double growth;
-    TRY(comparison_grown_path(comparison, function, page->diff->inclusive, &path, &growth));
-    size_t first = path.count - MIN(path.count, (size_t)PATH_FRAMES);
-    for (size_t i = first; i < path.count; i++)
-        first = equal(comparison->functions.items[path.items[i]].row.name, "main") ? i : first;
-    text_printf(&line, "Grew most (%s) through: ", format_change(growth, page->unit).text);
-    for (size_t i = first; i < path.count; i++) {
-        const char *name = comparison->functions.items[path.items[i]].row.name;
-        text_add(&line, i > first ? " > " : first && !equal(name, "main") ? "... > " : "");
-        add_name(&line, name, page->terminal.width / 2);
+    size_t count = 0;
+    for (size_t i = 0; i < shown; i++) {
+        uint32_t id = changes->order.items[i];
+        if (changes->moved[changes->shown].items[id] == 0 || ++count > MOVES_NAMED)
+            continue;
+        text_add(&line, count > 1 ? ", " : "Cost that moved from elsewhere is no regression: ");
+        add_name(&line, row_of(page->diff, id)->name, page->terminal.width / 2);
     }
-    if (path.count > 1)
+    if (count > MOVES_NAMED)
+        text_printf(&line, " and %zu more", count - MOVES_NAMED);
+    text_add(&line, ".");
+    if (count)
+        write_paragraph(page, STYLE_DIM, &line);
+}
+
+static void write_regression(const struct page *page, const struct regression *regression)
+{
+    const id_vec *path = &regression->path;
+    SCOPED_TEXT line = {0};
+    describe_regression(page->diff, regression, &line);
+    write_paragraph(page, STYLE_BOLD, &line);
+    size_t first = path->count - MIN(path->count, (size_t)PATH_FRAMES);
+    for (size_t i = first; i < path->count; i++)
+        first = equal(row_of(page->diff, path->items[i])->name, "main") ? i : first;
+    text_cut(&line, 0);
+    text_printf(
+        &line, "Grew most (%s) through: ", format_change(regression->path_growth, page->unit).text);
+    for (size_t i = first; i < path->count; i++) {
+        const char *name = row_of(page->diff, path->items[i])->name;
+        text_add(&line, i > first ? " > " : first && !equal(name, "main") ? "... > " : "");
+        add_name(&line, name, MIN(page->terminal.width / 2, (size_t)NAME_IN_PATH));
+    }
+    if (path->count > first + 1)
         write_paragraph(page, STYLE_NONE, &line);
-    return NULL;
 }
 
 static sp_error *write_functions(const struct page *page)
@@ -151,6 +169,9 @@ static sp_error *write_functions(const struct page *page)
         {diff->inclusive ? "Function, with callees" : "Function, in itself", COLUMN_NAME},
         {"Where", COLUMN_ASIDE}};
     SCOPED_TABLE(table, columns);
+    vec_each (regression, &diff->regressions)
+        write_regression(page, regression);
+    fputs(diff->regressions.count && !page->is_markdown ? "\n" : "", page->terminal.stream);
     size_t shown =
         MIN(diff->by_function.real_count, diff->rows == ROWS_NOT_GIVEN ? (size_t)USUAL_ROWS
                                           : diff->rows                 ? diff->rows
@@ -158,7 +179,7 @@ static sp_error *write_functions(const struct page *page)
     for (size_t i = 0; i < shown; i++) {
         uint32_t id = diff->by_function.order.items[i];
         const struct row *row = &diff->comparison.functions.items[id].row;
-        add_change(page, &table, &diff->by_function.changes.items[id], diff_presence(diff, id));
+        add_change(page, &table, shown_change(&diff->by_function, id), diff_presence(diff, id));
         table_name(&table, 0, row->name);
         table_place(&table, row->file, row->line, row->library);
     }
@@ -168,12 +189,8 @@ static sp_error *write_functions(const struct page *page)
                 diff->by_function.real_count - shown);
     if (shown < diff->by_function.real_count)
         write_paragraph(page, STYLE_DIM, &line);
+    write_moves(page, shown);
     write_noise(page);
-    for (size_t i = 0, paths = 0; i < shown && paths < PATHS_SHOWN; i++)
-        if (diff->by_function.changes.items[diff->by_function.order.items[i]].verdict ==
-                VERDICT_INCREASE &&
-            ++paths)
-            TRY(write_grown_path(page, diff->by_function.order.items[i]));
     return NULL;
 }
 
@@ -224,7 +241,7 @@ sp_error *write_for_people(const struct diff *diff, FILE *stream)
 {
     struct page page = {diff, terminal_of(stream), diff->format == DIFF_MARKDOWN,
                         diff->comparison.metric.unit};
-    write_total(&page);
+    write_findings(&page);
     fputs(page.is_markdown ? "" : "\n", stream);
     if (!diff->by_line.changes.count)
         TRY(write_functions(&page));
