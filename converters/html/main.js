@@ -86,8 +86,8 @@ function start() {
     flames.draw();
   };
   document.addEventListener("keydown", onKey);
-  showStatus(null);
   refresh();
+  showStatus(null);
 }
 
 start();

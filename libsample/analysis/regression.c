@@ -114,9 +114,9 @@ static double size_of(const struct search *search, uint32_t function)
     double charged = search->charged.items[function], growth = growth_of(inclusive);
     bool is_clear = has_grown(search->changes, COST_INCLUSIVE, function) &&
                     charged > fmin(inclusive->high - growth, growth / 2);
-    double own = search->standings.items[function] == SUSPECT || charged > 0
-                     ? growth_as(search->changes, COST_SELF, function)
-                     : 0;
+    double own = growth_as(search->changes, COST_SELF, function);
+    if (search->standings.items[function] == LAST_RESORT)
+        own = fmin(own, charged);
     return fmax(is_clear ? charged : 0, own);
 }
 

@@ -120,3 +120,32 @@ def test_a_planted_regression_is_caught_at_the_right_function():
     assert all(row["verdict"] == "noise" or abs(row["new"] - row["base"]) < 8e6 for row in others)  # a small false alarm is allowed for
     assert diff("kept/base", "kept/new")["total"] == pytest.approx(data["total"])
     assert "failed with status 3" in refused("spdiff", "--run", "true", "exit 3")
+
+
+def test_many_functions_and_long_ones_are_compared_by_line():
+    samples = [(f"f{i}:2", ms(20)) for i in range(3000)]
+    write_profile("base", samples + [(f"long:{line};c{line}", ms(20)) for line in range(2, 5002)])
+    write_profile("new", samples + [("long:2;first", ms(900))] + [(f"long:{line + 1};c{line}", ms(20)) for line in range(2, 5002)])
+    rows = diff("--source", "^(f[0-9]+|long)$", "base", "new")["rows"]
+    assert len(rows) == 8001
+    assert [(row["base_line"], row["line"]) for row in rows if row["name"] == "long"] == [(0, 2)] + [(line, line + 1) for line in range(2, 5002)]
+
+
+@pytest.mark.parametrize("maker", ["spdiff", "pprof"])
+def test_every_view_of_a_difference_shows_net_change(maker):
+    write_profile("base", [("main:2;a:5", ms(600)), ("main:3;b:8", ms(400))], binary="/old/prog", file="/old/p.c", build_id="aa")
+    write_profile("new", [("main:4;a:7", ms(900)), ("main:5;b:10", ms(200))], binary="/new/prog", file="/new/p.c", build_id="bb")
+    if maker == "spdiff":
+        run("spdiff", "--format=pprof", "-o", "diff", "base", "new")
+    else:
+        pprof("-proto", "-output=diff", "-diff_base=base", "new")
+    report = Report("diff")
+    assert {row["name"]: (row["self"], row["inclusive"]) for row in report.rows} == pprof_top("diff") and len(report.rows) == 3
+    assert [row["self"] for row in Report("--by=file", "diff").rows] == [10**8]
+    assert re.search(r"-200 ms +-20.0%", run("sprep", "diff").stdout)
+    for kind in ("svg", "speedscope", "folded"):
+        run("spexport", "--to", kind, "-o", kind, "diff")
+    boxes = re.findall(r'<title>(\w+) \((.*?),.*? x="(.*?)" .*?width="(.*?)"', Path("svg").read_text())
+    assert [(name, net, round(float(x)), round(float(x) + float(width), -1)) for name, net, x, width in boxes] == [("main", "100 ms", 10, 1190), ("a", "300 ms", 10, 720), ("b", "-200 ms", 718, 1190)]
+    assert [part["weights"] for part in json.loads(Path("speedscope").read_text())["profiles"]] == [[3 * 10**8], [2 * 10**8]]
+    assert Path("folded").read_text() == "main;a 300000000\nmain;b -200000000\n"

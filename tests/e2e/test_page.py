@@ -78,6 +78,15 @@ def test_a_comparison_is_coloured_by_verdict(page):
     run("spdiff", "--format=html", "-o", "page.html", "base", "new")
     find = page("page.html")
     assert find("#functions .increase").text == "+250 ms" and find("#functions .noise").text == "+10.0 ms"
+    assert "CPU time per run: 1.00 s to 1.26 s" in find("#findings").text
+
+
+def test_a_difference_is_shown_as_net_change(page):
+    write_profile("base", [("main:2;a", ms(750)), ("main:3;b", ms(250))], binary="/old")
+    write_profile("new", [("main:4;a", ms(450)), ("main:5;b", ms(350))], binary="/new")
+    run("spdiff", "--format=pprof", "-o", "diff", "base", "new")
+    run("spexport", "--to=html", "-o", "page.html", "diff")
+    assert page("page.html")("#functions tbody tr").text.split()[:3] == ["-300", "ms", "-30.0%"]
 
 
 def test_hostile_names_are_shown_as_text(browser, page):

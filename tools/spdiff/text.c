@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { USUAL_ROWS = 25, PATH_FRAMES = 8, NAME_IN_PATH = 80, MOVES_NAMED = 3 };
+enum { USUAL_ROWS = 25, PATH_FRAMES = 8, NAME_IN_PATH = 40, MOVES_NAMED = 3 };
 
 struct page {
     const struct diff *diff;
@@ -104,11 +104,12 @@ static void write_noise(const struct page *page)
     double largest = largest_hidden_change(comparison, &diff->by_function);
     size_t real = diff->by_function.real_count, count = diff->by_function.order.count - real;
     SCOPED_TEXT line = {0};
+    bool has_change = real || diff->regressions.count;
+    for (int id = 0; id < SHOWN_MEASURES; id++)
+        has_change |= comparison->measures[id].change.verdict != VERDICT_NOISE;
     text_printf(&line, "%s%zu %sfunction%s within noise",
-                real || diff->regressions.count || total->verdict != VERDICT_NOISE
-                    ? ""
-                    : "No change can be shown: ",
-                count, real ? "other " : "", count == 1 ? " is" : "s are");
+                has_change ? "" : "No change can be shown: ", count, real ? "other " : "",
+                count == 1 ? " is" : "s are");
     if (largest > 0 && total->base > 0)
         text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding%s",
                     format_value(largest, page->unit).text, 100 * largest / total->base,
@@ -154,6 +155,8 @@ static void write_regression(const struct page *page, const struct regression *r
         &line, "Grew most (%s) through: ", format_change(regression->path_growth, page->unit).text);
     for (size_t i = first; i < path->count; i++) {
         const char *name = row_of(page->diff, path->items[i])->name;
+        if (i > first && path->items[i] == path->items[i - 1])
+            continue;
         text_add(&line, i > first ? " > " : first && !equal(name, "main") ? "... > " : "");
         add_name(&line, name, MIN(page->terminal.width / 2, (size_t)NAME_IN_PATH));
     }

@@ -146,6 +146,8 @@ void describe_gate(const struct diff *diff, struct text *line)
         add_subject(diff, NAME_IN_PROSE, line);
         text_add(line, " has grown by ");
         add_amount(diff, gate->growth, line);
+    } else if (gate->bound == 0) {
+        text_add(line, ", and any growth is ruled out");
     } else {
         text_add(line, ", and growth of more than ");
         add_amount(diff, gate->bound, line);
