@@ -3,8 +3,6 @@
 /* Standard errors between the truth and a boundary at which four tries in five cross it. */
 #define ERRORS_TO_PASS 2.8
 #define ERRORS_TO_FAIL 3.8
-/* The difference of two single runs stays within this many of their deviations. */
-#define SINGLE_RUN_DEVIATIONS 2
 enum { MOST_RUNS_ADVISED = 2000 };
 
 /* The headline, or one kind of a function's cost. */
@@ -18,7 +16,6 @@ struct deciding {
     const struct comparison *comparison;
     double limit;
     double missed_growth, missed_loss; /* what may have left the filters' sight, or come into it */
-    double assumed_noise;              /* as a share of a quantity, where its noise is not seen */
     struct quantity failing, widest;
     double bound;
     double times_the_runs; /* that would settle every quantity */
@@ -29,8 +26,7 @@ static bool fails(const struct deciding *deciding, struct quantity quantity)
 {
     const struct change *change = quantity.change;
     double growth = growth_of(change) - deciding->missed_loss;
-    return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > deciding->limit &&
-           growth > deciding->assumed_noise * change->base;
+    return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > deciding->limit;
 }
 
 /* Errors shrink with the root of the runs. Growth that may be noise may as well be none. */
@@ -46,8 +42,7 @@ static double times_to_settle(const struct change *change, double growth, double
 static void weigh(struct deciding *deciding, struct quantity quantity)
 {
     const struct change *change = quantity.change;
-    /* The noise of cost that has moved is that of its callers and callees, which are weighed too.
-     */
+    /* Cost that has moved has the noise of its callers and callees, which are weighed too. */
     double growth = growth_of(change) - quantity.moved,
            bound = quantity.moved > 0 ? growth : change->high;
     if (!deciding->widest.change || bound > deciding->bound) {
@@ -141,11 +136,7 @@ struct gate gate_decide(const struct comparison *comparison, const struct functi
 {
     const struct change *headline = &comparison->measures[comparison->headline].change,
                         *missed = &comparison->measures[MEASURE_MISSED].change;
-    const struct side *sides = comparison->sides;
     struct deciding deciding = {comparison, .limit = percent * headline->base / 100};
-    if (!sees_spread(&comparison->design) && is_of_precision(comparison, PRECISION_SAMPLED))
-        deciding.assumed_noise = SINGLE_RUN_DEVIATIONS * ASSUMED_SPREAD *
-                                 sqrt(1 / sides[BASE].runs + 1 / sides[NEW].runs);
     bool has_parts = comparison->headline == MEASURE_TOTAL;
     deciding.missed_growth = has_parts ? missed->high : 0;
     deciding.missed_loss = has_parts ? fmax(-growth_of(missed), 0) : 0;

@@ -48,10 +48,10 @@ def test_there_are_three_answers():
     assert "--run" in refused("spdiff", "--fail-above=5", "--until-sure=1", "base", "new")
 
 
-def test_one_run_a_side_can_show_a_leap_but_clears_nothing():
-    for cost in (10_000, 11_000, 20_000):
+def test_one_run_a_side_can_show_growth_but_clears_nothing():
+    for cost in (10_000, 10_200, 11_000):
         write_profile(str(cost), [("main;a", ms(cost))])
-    answers = [gate(sides=(10_000, cost)) for cost in (10_000, 11_000, 20_000)]
+    answers = [gate(sides=(10_000, cost)) for cost in (10_000, 10_200, 11_000)]
     assert [(data["gate"], data["doubt"]) for data in answers] == [("unsure", "single-run")] * 2 + [("fail", None)]
     write_profile("exact", [("main;a", [7])], metrics=["calls/count"])
     assert gate(limit=0, sides=("exact", "exact"))["gate"] == "pass"

@@ -1,5 +1,4 @@
-/* Seeded comparisons of made-up runs, from the profiles to the gate. SAMPLE_TRIALS sets how many.
- */
+/* Seeded comparisons of made-up runs, from profiles to gate. SAMPLE_TRIALS sets how many. */
 #include "support.h"
 
 #include "libsample/analysis/gate.h"
