@@ -1,5 +1,7 @@
 #include "read.h"
 
+#include "perf_data/files.h"
+
 #include "libsample/base/gzip.h"
 #include "libsample/base/lines.h"
 
@@ -121,7 +123,8 @@ static sp_error *read_path(const char *path, const struct read_options *options,
 sp_error *read_any_profile(const char *path, const struct read_options *options,
                            sp_profile **profile)
 {
-    sp_error *error = read_path(path, options, profile);
+    char header[PATH_MAX];
+    sp_error *error = read_path(is_perf_folder(path, header) ? header : path, options, profile);
     if (options->progress_ends)
         options->progress_ends();
     return error_context(error, "%s", input_name(path));

@@ -2,6 +2,7 @@
 
 #include "prefetch.h"
 
+#include "converters/perf_data/files.h"
 #include "converters/pprof/symbolize.h"
 #include "libsample/base/lines.h"
 
@@ -18,7 +19,8 @@ static void release_folder(DIR **folder)
 sp_error *inputs_add(struct inputs *inputs, const char *path)
 {
     struct stat status;
-    if (equal(path, "-") || stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+    if (equal(path, "-") || stat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+        is_perf_folder(path, (char[PATH_MAX]){0}))
         return vec_push(&inputs->paths, path);
     SCOPED(release_folder) DIR *folder = opendir(path);
     if (!folder)

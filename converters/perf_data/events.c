@@ -1,10 +1,14 @@
-/* The kernel's records: each goes to its event's metric, and through the trace in time order. */
+/* The kernel's records, which go through the trace in time order. */
 #include "reader.h"
 
 #include <linux/perf_event.h>
 
 /* A recording without rounds is ordered within this much. */
 #define MOST_QUEUED_BYTES ((size_t)128 << 20)
+/* perf gives its sums of time off the CPU a time from here on, so that they come last. */
+#define MADE_UP_TIME (UINT64_MAX << 32)
+
+enum { MISC_FILTERED = 1 << 15 };
 
 sp_error *perf_start_trace(struct perf_reader *reader)
 {
@@ -18,112 +22,108 @@ sp_error *perf_start_trace(struct perf_reader *reader)
     /* Kernel addresses that no mapping claims are still the kernel's. */
     return trace_apply(reader->trace, &(struct event){.kind = EVENT_MAP,
                                                       .pid = KERNEL_PID,
-                                                      .text = event_text("[kernel.unmapped]"),
+                                                      .text = event_text(KERNEL_UNMAPPED),
                                                       .map.size = UINT64_MAX});
 }
 
-static void name_by_number(const struct perf_event *event, struct text *name)
+static sp_error *apply_earliest(struct perf_reader *reader)
 {
-    static const char *const hardware[] = {"cycles",
-                                           "instructions",
-                                           "cache-references",
-                                           "cache-misses",
-                                           "branches",
-                                           "branch-misses",
-                                           "bus-cycles",
-                                           "stalled-cycles-frontend",
-                                           "stalled-cycles-backend",
-                                           "ref-cycles"};
-    static const char *const software[] = {
-        "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
-        "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
-    if (event->type == PERF_TYPE_HARDWARE && (uint32_t)event->config < COUNT_OF(hardware))
-        text_add(name, hardware[(uint32_t)event->config]);
-    else if (event->type == PERF_TYPE_SOFTWARE && event->config < COUNT_OF(software))
-        text_add(name, software[event->config]);
-    else
-        text_printf(name, "event-%u-%" PRIx64, event->type, event->config);
+    SCOPED_MEMORY struct event *event = event_queue_pop(&reader->queue, UINT64_MAX);
+    if (event->kind == EVENT_NONE) {
+        chains_forget_deferred(&reader->chains, event->sample.counter);
+        return NULL;
+    }
+    if (event->kind == EVENT_SAMPLE)
+        reader->applied_until = event->time + 1;
+    TRY(chains_join_deferred(&reader->chains, event));
+    return trace_apply(reader->trace, event);
 }
 
-static bool counts_time(const struct perf_event *event)
+sp_error *perf_apply_events(struct perf_reader *reader, uint64_t until)
 {
-    return event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
-static sp_error *add_metric(struct perf_reader *reader, struct perf_event *event)
-{
-    SCOPED_TEXT given = {0};
-    SCOPED_TEXT name = {0};
-    bool is_clock = counts_time(event);
-    if (event->name && !is_clock)
-        text_add(&given, event->name);
-    else
-        name_by_number(event, &given);
-    sp_metric metric = perf_event_metric(text_string(&given), &name);
-    TRY(text_check(&name));
-    /* Two clocks measure the same time, which must not be counted twice. */
-    size_t index;
-    bool is_known = succeeded(sp_profile_find_metric(reader->profile, metric.name, &index));
-    vec_each (other, &reader->events)
-        if (is_known && is_clock && other->metric == index && other->config != event->config) {
-            metric.name = text_string(&given);
-            is_known = succeeded(sp_profile_find_metric(reader->profile, metric.name, &index));
-        }
-    if (is_known && index == 0)
-        return error_format("an event is named 'samples'");
-    TRY(trace_add_metric(reader->trace, metric, METRIC_PLAIN, &event->metric));
-    return is_known ? NULL : sp_profile_add_metric(reader->profile, metric.name, metric.unit);
-}
-
-static sp_error *queue_sample(struct perf_reader *reader, struct perf_event *source,
-                              struct event *event)
-{
-    if (!source->metric)
-        TRY(add_metric(reader, source));
-    event->sample.metric = source->metric;
-    return event_queue_push(&reader->queue, event);
-}
-
-/* One sample carries the running totals of a whole group; each event gets what it has gained. */
-static sp_error *queue_group(struct perf_reader *reader, struct perf_event *leader,
-                             struct event *event, struct perf_counters counters)
-{
-    for (uint64_t i = 0; i < counters.count; i++) {
-        struct cursor entry = cursor_split(&counters.entries, counters.entry_size),
-                      id_field = entry;
-        cursor_take(&id_field, counters.id_offset);
-        uint64_t value = cursor_u64(&entry),
-                 key[] = {cursor_u64(&id_field), leader->inherits ? event->tid : 0};
-        struct perf_event *member = perf_event_with_id(reader, key[0]);
-        uint32_t known;
-        TRY(intern(&reader->counter_keys, key, sizeof key, &known));
-        TRY(vec_extend_to(&reader->counter_values, known + 1));
-        uint64_t *before = &reader->counter_values.items[known];
-        event->sample.weight = (int64_t)((value >= *before ? value - *before : value) & INT64_MAX);
-        *before = value;
-        if (member || i == 0)
-            TRY(queue_sample(reader, member ? member : leader, event));
-        event->sample.count = 0;
-        event->sample.source = STACK_REPEATED;
-        event->stack = event->chain = (struct bytes){0};
+    while (reader->queue.heap.count) {
+        const struct event *earliest = reader->queue.heap.items[0].event;
+        if (earliest->time > until ||
+            (until != UINT64_MAX && chains_await_deferred(&reader->chains, earliest)))
+            break;
+        TRY(apply_earliest(reader));
     }
     return NULL;
 }
 
-static sp_error *take_sample(struct perf_reader *reader, struct perf_event *source,
-                             struct event *event, struct perf_counters counters)
+/* An empty event stays in the queue, to drop the frames when their samples have gone before. */
+static sp_error *take_deferred_chain(struct perf_reader *reader, const struct event *record,
+                                     uint64_t cookie)
 {
-    reader->first_sample_time =
-        reader->samples++ ? MIN(reader->first_sample_time, event->time) : event->time;
-    reader->last_sample_time = MAX(reader->last_sample_time, event->time);
-    reader->with_stacks += event->chain.size || event->sample.wants_unwind;
-    if (source->has_frequency && !(source->layout.sample_type & PERF_SAMPLE_PERIOD)) {
-        bool is_clock = counts_time(source);
-        event->sample.weight = is_clock ? NS_PER_S / MAX(event->sample.weight, 1) : 1;
-        reader->unweighted += !is_clock;
+    struct event marker = {.kind = EVENT_NONE, .time = record->time};
+    TRY(chains_keep_deferred(&reader->chains, record, cookie, &marker.sample.counter));
+    return event_queue_push(&reader->queue, &marker);
+}
+
+static sp_error *take_late_record(struct perf_reader *reader, struct event *event)
+{
+    if (reader->knows_late_records || (event->kind != EVENT_MAP && event->kind != EVENT_NAME))
+        return NULL;
+    TRY(late_keep(&reader->late, event));
+    reader->counts.too_late += event->time < reader->applied_until;
+    event->time = MAX(event->time, reader->applied_until);
+    return event_queue_push(&reader->queue, event);
+}
+
+static sp_error *take_process_event(struct perf_reader *reader, const struct perf_layout *layout,
+                                    struct event *event, bool has_time)
+{
+    /* The sums of time off the CPU come after every exit, and still need the mappings. */
+    if (event->kind == EVENT_EXIT && reader->has_off_cpu)
+        return NULL;
+    if (has_time)
+        TRY(late_note_change(&reader->late, event));
+    bool is_late = !has_time && reader->counts.samples && layout->sample_id_all &&
+                   layout->sample_type & PERF_SAMPLE_TIME;
+    return is_late ? take_late_record(reader, event) : event_queue_push(&reader->queue, event);
+}
+
+static void count_record(struct perf_counts *counts, struct perf_record record,
+                         const struct event *event)
+{
+    if (record.type == PERF_RECORD_LOST_SAMPLES && record.misc & MISC_FILTERED)
+        counts->filtered += event->lost.count;
+    else if (event->kind == EVENT_LOST)
+        *(event->lost.repeats_others ? &counts->lost_in_tally : &counts->lost) += event->lost.count;
+    counts->throttled += event->kind == EVENT_THROTTLE;
+    counts->unfinished_maps +=
+        record.type == PERF_RECORD_MMAP2 && record.misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT;
+}
+
+static void widen(struct time_span *span, uint64_t time)
+{
+    span->first = span->first ? MIN(span->first, time) : time;
+    span->last = MAX(span->last, time);
+}
+
+/* What perf makes up itself has no time, and belongs where it stands. False for that. */
+static bool settle_time(struct perf_reader *reader, struct event *event)
+{
+    if (!event->time || event->time >= MADE_UP_TIME) {
+        event->time = reader->latest_time;
+        return false;
     }
-    return counters.count ? queue_group(reader, source, event, counters)
-                          : queue_sample(reader, source, event);
+    reader->record_time = event->time;
+    reader->latest_time = MAX(reader->latest_time, event->time);
+    widen(&reader->of_records, event->time);
+    if (event->kind == EVENT_SAMPLE)
+        widen(&reader->of_samples, event->time);
+    return true;
+}
+
+static struct perf_event *source_of(struct perf_reader *reader, struct perf_record record)
+{
+    struct perf_event *first = reader->events.items;
+    if (reader->events.count == 1)
+        return first;
+    struct perf_event *named = perf_event_with_id(reader, perf_record_id(&first->layout, record));
+    reader->counts.strays += !named && record.type == PERF_RECORD_SAMPLE;
+    return named ? named : first;
 }
 
 sp_error *perf_read_kernel_record(struct perf_reader *reader, struct perf_record record)
@@ -131,43 +131,28 @@ sp_error *perf_read_kernel_record(struct perf_reader *reader, struct perf_record
     if (!reader->events.count)
         return error_format("a record comes before any event is described");
     TRY(perf_start_trace(reader));
-    struct perf_event *source = reader->events.items;
-    if (reader->events.count > 1) {
-        struct perf_event *named =
-            perf_event_with_id(reader, perf_record_id(&source->layout, record));
-        reader->strays += !named && record.type == PERF_RECORD_SAMPLE;
-        source = named ? named : source;
-    }
-    source->layout.arch = reader->arch;
-    struct event event;
-    struct perf_counters counters;
-    if (!perf_record_decode(&source->layout, record, &event, &counters)) {
-        reader->damaged++;
+    if (record.type > RECORD_DEFERRED_CHAIN) {
+        perf_count_unknown(&reader->counts, record.type);
         return NULL;
     }
-    /* What perf makes up itself has no time, and belongs where it stands. */
-    if (!event.time || event.time == UINT64_MAX)
-        event.time = reader->latest_time;
-    reader->latest_time = MAX(reader->latest_time, event.time);
+    struct perf_event *source = source_of(reader, record);
+    source->layout.arch = reader->arch;
+    struct event event;
+    struct perf_extras extras;
+    if (!perf_record_decode(&source->layout, record, &event, &extras)) {
+        reader->counts.damaged++;
+        return NULL;
+    }
+    count_record(&reader->counts, record, &event);
+    bool has_time = settle_time(reader, &event);
     if (event.kind == EVENT_SAMPLE)
-        TRY(take_sample(reader, source, &event, counters));
+        TRY(perf_take_sample(reader, source, &event, &extras));
+    else if (record.type == RECORD_DEFERRED_CHAIN)
+        TRY(take_deferred_chain(reader, &event, extras.cookie));
     else if (event.kind == EVENT_MAP || event.kind == EVENT_NAME || event.kind == EVENT_FORK ||
              event.kind == EVENT_EXIT)
-        TRY(event_queue_push(&reader->queue, &event));
-    else if (event.kind == EVENT_LOST)
-        *(event.lost.repeats_others ? &reader->lost_in_tally : &reader->lost) += event.lost.count;
-    reader->throttled += event.kind == EVENT_THROTTLE;
+        TRY(take_process_event(reader, &source->layout, &event, has_time));
     while (reader->queue.bytes > MOST_QUEUED_BYTES)
-        TRY(perf_apply_events(reader, reader->queue.heap.items[0].time));
+        TRY(apply_earliest(reader));
     return NULL;
-}
-
-sp_error *perf_apply_events(struct perf_reader *reader, uint64_t until)
-{
-    for (;;) {
-        SCOPED_MEMORY struct event *event = event_queue_pop(&reader->queue, until);
-        if (!event)
-            return NULL;
-        TRY(trace_apply(reader->trace, event));
-    }
 }

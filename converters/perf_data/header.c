@@ -13,12 +13,22 @@ enum {
     FEATURE_COMMAND_LINE = 11,
     FEATURE_EVENT_NAMES = 12,
     FEATURE_FOLDER = 24,
+    FEATURE_PROCESSOR_LIMITS = 28,
+    FEATURE_CLOCK = 29,
     FLAG_INHERIT = 1,
     FLAG_FREQUENCY = 10,
     FLAG_SAMPLE_ID_ALL = 18,
-    USUAL_MAX_STACK = 127,
+    FLAG_NO_KERNEL_CHAIN = 21,
+    FLAG_NO_USER_CHAIN = 22,
+    FLAG_BACKWARD = 27,
+    OFF_CPU_MAX_STACK = 32,
     MOST_EVENTS = 1 << 12,
 };
+
+static struct window *window_of(const struct perf_reader *reader)
+{
+    return &reader->files->items[0]->window;
+}
 
 /* Bit fields start at the other end of the word on a big-endian machine. */
 static bool has_flag(const struct perf_reader *reader, uint64_t flags, unsigned bit)
@@ -49,10 +59,12 @@ sp_error *perf_add_event(struct perf_reader *reader, struct cursor attributes, s
     layout->user_registers = cursor_u64(&in);
     cursor_take(&in, 20); /* stack size, clock, interrupt registers, AUX watermark */
     layout->max_stack = cursor_u16(&in);
-    layout->max_stack = layout->max_stack ? layout->max_stack : USUAL_MAX_STACK;
     layout->sample_id_all = has_flag(reader, flags, FLAG_SAMPLE_ID_ALL);
     event.inherits = has_flag(reader, flags, FLAG_INHERIT);
     event.has_frequency = has_flag(reader, flags, FLAG_FREQUENCY);
+    event.lacks_kernel_chain = has_flag(reader, flags, FLAG_NO_KERNEL_CHAIN);
+    event.lacks_user_chain = has_flag(reader, flags, FLAG_NO_USER_CHAIN);
+    event.overwrites = has_flag(reader, flags, FLAG_BACKWARD);
     while (ids.left >= sizeof(uint64_t))
         TRY(int_map_put(&reader->event_of_id, cursor_u64(&ids), reader->events.count));
     return vec_push(&reader->events, event);
@@ -66,9 +78,13 @@ struct perf_event *perf_event_with_id(const struct perf_reader *reader, uint64_t
 
 sp_error *perf_name_event(struct perf_reader *reader, struct perf_event *event, const char *name)
 {
-    return event && *name && !event->name
-               ? allocated(event->name = arena_string(&reader->arena, name))
-               : NULL;
+    if (!event || !*name || event->name)
+        return NULL;
+    event->is_off_cpu = equal(name, OFF_CPU_EVENT);
+    if (event->is_off_cpu)
+        event->layout.max_stack = OFF_CPU_MAX_STACK;
+    reader->has_off_cpu |= event->is_off_cpu;
+    return allocated(event->name = arena_string(&reader->arena, name));
 }
 
 static const char *read_string(struct cursor *in)
@@ -106,13 +122,41 @@ sp_error *perf_read_build_id(struct perf_reader *reader, uint16_t misc, struct c
     return digits[strspn(digits, "0")] ? trace_set_build_id(reader->trace, path, digits) : NULL;
 }
 
+static void read_machine(struct perf_reader *reader, const char *machine)
+{
+    reader->arch = arch_named(machine);
+    reader->has_link_register = equal(machine, "aarch64") || starts_with(machine, "ppc");
+}
+
+static void read_processor_limits(struct perf_reader *reader, struct cursor in)
+{
+    for (uint32_t count = cursor_u32(&in); count && in.left; count--) {
+        const char *name = read_string(&in), *value = read_string(&in);
+        uint64_t number;
+        if (equal(name, "branches") && parse_decimal(&value, &number))
+            reader->chains.branch_limit = (uint32_t)number;
+    }
+}
+
+/* With perf record -k: one moment, in Unix time and by the samples' clock. */
+static void read_clock(struct perf_reader *reader, struct cursor in)
+{
+    uint32_t version = cursor_u32(&in);
+    cursor_u32(&in);
+    uint64_t unix_ns = cursor_u64(&in), own_ns = cursor_u64(&in);
+    reader->clock_to_unix_ns = version == 1 && !in.failed ? unix_ns - own_ns : 0;
+}
+
 sp_error *perf_read_feature(struct perf_reader *reader, uint64_t feature, struct cursor in)
 {
-    reader->is_folder |= feature == FEATURE_FOLDER;
     if (feature == FEATURE_EVENT_NAMES)
         return read_event_names(reader, in);
     if (feature == FEATURE_ARCH && !reader->trace)
-        reader->arch = arch_named(read_string(&in));
+        read_machine(reader, read_string(&in));
+    if (feature == FEATURE_PROCESSOR_LIMITS)
+        read_processor_limits(reader, in);
+    if (feature == FEATURE_CLOCK)
+        read_clock(reader, in);
     for (uint32_t words = feature == FEATURE_COMMAND_LINE ? cursor_u32(&in) : 0; words && in.left;
          words--) {
         const char *word = read_string(&in);
@@ -131,10 +175,10 @@ sp_error *perf_read_feature(struct perf_reader *reader, uint64_t feature, struct
 static sp_error *read_section(struct perf_reader *reader, uint64_t at, struct cursor *section)
 {
     struct bytes bytes;
-    TRY(window_get(&reader->window, at, SECTION_SIZE, &bytes));
+    TRY(window_get(window_of(reader), at, SECTION_SIZE, &bytes));
     struct cursor in = reader_cursor(reader, bytes);
     uint64_t offset = cursor_u64(&in), size = cursor_u64(&in);
-    TRY(window_get(&reader->window, offset, size, &bytes));
+    TRY(window_get(window_of(reader), offset, size, &bytes));
     *section = reader_cursor(reader, bytes);
     section->failed = in.failed || bytes.size < size;
     return NULL;
@@ -144,13 +188,13 @@ static sp_error *read_events(struct perf_reader *reader, uint64_t offset, uint64
                              uint64_t entry_size)
 {
     if (entry_size < SMALLEST_ATTRIBUTES + SECTION_SIZE || size < entry_size ||
-        size > reader->window.size)
+        size > window_of(reader)->size)
         return error_format("the header's list of events is damaged or cut short");
     for (uint64_t at = 0; at + entry_size <= size; at += entry_size) {
         struct bytes bytes;
         struct cursor ids;
         SCOPED_MEMORY byte_vec attributes = {0};
-        TRY(window_get(&reader->window, offset + at, entry_size - SECTION_SIZE, &bytes));
+        TRY(window_get(window_of(reader), offset + at, entry_size - SECTION_SIZE, &bytes));
         TRY(vec_append(&attributes, bytes.data, bytes.size));
         TRY(read_section(reader, offset + at + entry_size - SECTION_SIZE, &ids));
         TRY(perf_add_event(reader, reader_cursor(reader, bytes_of(&attributes)), ids));
@@ -161,8 +205,9 @@ static sp_error *read_events(struct perf_reader *reader, uint64_t offset, uint64
 /* Those that matter are all among the first 32. Build ids come last, as they start the trace. */
 static sp_error *read_features(struct perf_reader *reader, uint32_t present, uint64_t table)
 {
-    static const unsigned wanted[] = {FEATURE_ARCH, FEATURE_COMMAND_LINE, FEATURE_EVENT_NAMES,
-                                      FEATURE_FOLDER, FEATURE_BUILD_ID};
+    static const unsigned wanted[] = {FEATURE_ARCH,        FEATURE_COMMAND_LINE,
+                                      FEATURE_EVENT_NAMES, FEATURE_PROCESSOR_LIMITS,
+                                      FEATURE_CLOCK,       FEATURE_BUILD_ID};
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
         if (!(present >> wanted[i] & 1))
             continue;
@@ -180,9 +225,10 @@ static sp_error *read_features(struct perf_reader *reader, uint32_t present, uin
 
 sp_error *perf_read_header(struct perf_reader *reader, uint64_t *start, uint64_t *end)
 {
-    struct bytes bytes = bytes_of(reader->window.buffer);
+    struct bytes bytes;
+    TRY(window_get(window_of(reader), 0, FILE_HEADER_SIZE, &bytes));
     reader->big_endian = bytes_start_with(bytes, "2ELIFREP");
-    if (!reader->big_endian && !bytes_start_with(bytes, "PERFILE2"))
+    if (!is_perf_data(bytes))
         return error_format("not a perf.data file");
     struct cursor in = cursor_at(bytes, 8, reader->big_endian);
     uint64_t header_size = *start = cursor_u64(&in);
@@ -200,10 +246,11 @@ sp_error *perf_read_header(struct perf_reader *reader, uint64_t *start, uint64_t
     /* The bits are stored in longs, whose size on the recording machine shows only here. */
     if (reader->big_endian && !(features >> FEATURE_HOSTNAME & 1))
         features >>= 32;
-    TRY(window_allow_seeking(&reader->window));
+    reader->is_folder = features >> FEATURE_FOLDER & 1;
+    TRY(window_allow_seeking(window_of(reader)));
     TRY(read_events(reader, events_offset, events_size, entry_size));
     /* perf fills the size in as it ends. */
-    reader->lacks_features = !data_size && reader->window.size > *start;
+    reader->lacks_features = !data_size && window_of(reader)->size > *start;
     if (!data_size || __builtin_add_overflow(*start, data_size, end)) {
         *end = UINT64_MAX;
         return NULL;

@@ -20,8 +20,9 @@ struct reader {
     struct frames frames;
     struct bad_lines bad;
     struct text name;
-    const char *cpu_event; /* the clock that the metric `cpu` stands for */
-    bool has_headings;     /* -F ip,sym leaves them empty */
+    struct interner events; /* in the order of `metrics` */
+    struct event_metrics metrics;
+    bool has_headings; /* -F ip,sym leaves them empty */
     bool after_blank, after_frame;
 
     enum state state;
@@ -35,6 +36,8 @@ static void reader_free(struct reader *reader)
 {
     frames_free(&reader->frames);
     text_free(&reader->name);
+    interner_free(&reader->events);
+    event_metrics_free(&reader->metrics);
 }
 
 static sp_error *name_to_string(struct reader *reader, struct span name, const char **string)
@@ -45,35 +48,18 @@ static sp_error *name_to_string(struct reader *reader, struct span name, const c
     return text_check(&reader->name);
 }
 
-static sp_error *metric_of_event(struct reader *reader, struct span event, sp_metric *metric)
-{
-    SCOPED_TEXT spelled = {0};
-    text_add_bytes(&spelled, event.text, event.size);
-    text_cut(&reader->name, 0);
-    *metric = perf_event_metric(text_string(&spelled), &reader->name);
-    const char *name = text_string(&reader->name);
-    if (!*name || equal(name, "samples") || equal(name, "cpu"))
-        *metric = (sp_metric){"events", "count"};
-    if (equal(metric->name, "cpu")) {
-        const char *clock = equal(name, "cpu-clock") ? "cpu-clock" : "task-clock";
-        reader->cpu_event = reader->cpu_event ? reader->cpu_event : clock;
-        /* Both clocks measure the same time, so their sum would count it twice. */
-        metric->name = equal(reader->cpu_event, clock) ? "cpu" : clock;
-    }
-    return error_first(text_check(&spelled), text_check(&reader->name));
-}
-
 static sp_error *find_metric(struct reader *reader, size_t *index)
 {
-    sp_metric metric;
-    TRY(metric_of_event(reader, reader->heading.event, &metric));
-    size_t count = sp_profile_metric_count(reader->profile);
-    for (*index = 1; *index < count; ++*index)
-        if (equal(sp_profile_metric(reader->profile, *index).name, metric.name))
-            return NULL;
-    if (count == MAX_METRICS)
+    struct span event = reader->heading.event;
+    uint32_t id;
+    TRY(intern(&reader->events, event.size ? event.text : "", event.size, &id));
+    if (id == MAX_METRICS - 1)
         return error_limit("there are more than %d kinds of event", MAX_METRICS - 1);
-    return sp_profile_add_metric(reader->profile, metric.name, metric.unit);
+    if (id == reader->metrics.list.count)
+        TRY(event_metrics_add(&reader->metrics, interned(&reader->events, id), NULL));
+    TRY(event_metric_use(&reader->metrics.list.items[id], reader->profile));
+    *index = reader->metrics.list.items[id].column;
+    return NULL;
 }
 
 /* pprof drops a label of 0 that has no unit. */
@@ -213,8 +199,9 @@ static sp_error *read_unended_line(struct reader *reader, const char *line, size
 static sp_error *set_default_metric(const struct reader *reader)
 {
     size_t first_event = sp_profile_metric_count(reader->profile) > 1;
-    const char *name =
-        reader->cpu_event ? "cpu" : sp_profile_metric(reader->profile, first_event).name;
+    const char *name = succeeded(sp_profile_find_metric(reader->profile, "cpu", &(size_t){0}))
+                           ? "cpu"
+                           : sp_profile_metric(reader->profile, first_event).name;
     return sp_profile_set_header(reader->profile, &(sp_header){.default_metric = name});
 }
 
@@ -244,6 +231,7 @@ static sp_error *read_perf_script(struct conversion *conversion, sp_profile **pr
     }
     TRY(finish_sample(&reader));
     TRY(bad_lines_report(&reader.bad, conversion, *profile));
+    TRY(event_metrics_warn(&reader.metrics, *profile, conversion->run.text));
     return set_default_metric(&reader);
 }
 

@@ -6,6 +6,8 @@
 #include "libsample/profile/unseen.h"
 
 #define KERNEL_PID UINT32_MAX
+/* The mapping of the kernel's addresses that no other claims. */
+#define KERNEL_UNMAPPED "[kernel.unmapped]"
 
 enum event_kind {
     EVENT_NONE,
@@ -74,6 +76,7 @@ struct map_event {
     uint64_t start, size, offset;
     uint64_t inode;    /* 0 if unknown */
     char build_id[41]; /* "" if unknown */
+    bool is_function;  /* one in the kernel, such as a BPF program; `text` is its name */
 };
 
 struct times_event {

@@ -202,6 +202,7 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
     images->image_of_key.items[id] = (uint32_t)images->list.count;
     TRY(add_image(images, in_kernel ? MODULE_KERNEL : MODULE_FILE, path, build_id, image));
     (*image)->inode = event->map.inode;
+    (*image)->is_function = event->map.is_function;
     if (!images->origin->live || in_kernel)
         return NULL;
     TRY(open_live_file(images, (*image)->module, event));

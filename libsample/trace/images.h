@@ -12,6 +12,7 @@ struct image {
     uint64_t inode;
     int64_t samples_as_program; /* of the processes that mapped it first */
     bool is_sought;             /* its file has been looked for */
+    bool is_function;           /* and its module's path is the name */
     bool is_overwritten;
     int64_t checked_at_ns;
 };

@@ -1,5 +1,7 @@
 #include "kernel.h"
 
+#include "event.h"
+
 static bool is_running_kernel(const struct kernel *kernel)
 {
     SCOPED_MEMORY byte_vec notes = {0};
@@ -43,7 +45,7 @@ sp_error *kernel_symbolize(struct kernel *kernel, const struct origin *origin, c
     if (!kernel->is_loaded)
         TRY(load_names(kernel, origin));
     /* Loadable modules move by amounts of their own. */
-    bool is_core = starts_with(image, "[kernel");
+    bool is_core = starts_with(image, "[kernel") && !equal(image, KERNEL_UNMAPPED);
     if (!kernel->module || (!is_core && (kernel->shift || kernel->module->elf)))
         return NULL;
     return module_symbolize(kernel->module, address + kernel->shift, frames);

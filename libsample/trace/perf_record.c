@@ -7,7 +7,8 @@
 
 /* Newer than some of the headers that this builds against. */
 enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19, MISC_BUILD_ID = 1 << 14 };
-enum { WORD = 8, BRANCH_ENTRY_SIZE = 24, BUILD_ID_SIZE = 20 };
+enum { SAMPLE_WEIGHT_STRUCT = 1 << 24 };
+enum { WORD = 8, BUILD_ID_SIZE = 20 };
 
 static size_t words_in(uint64_t fields)
 {
@@ -60,11 +61,13 @@ static struct perf_counters read_counters(struct cursor *in, uint64_t format)
     return counters;
 }
 
-static void skip_branches(struct cursor *in, uint64_t branch_type)
+static struct cursor read_branches(struct cursor *in, uint64_t branch_type)
 {
     uint64_t count = cursor_u64(in);
     optional_word(in, branch_type & BRANCH_HW_INDEX);
-    cursor_take_array(in, count, BRANCH_ENTRY_SIZE + (branch_type & BRANCH_COUNTERS ? WORD : 0));
+    struct bytes entries = cursor_take_array(in, count, PERF_BRANCH_SIZE);
+    cursor_take_array(in, count, branch_type & BRANCH_COUNTERS ? WORD : 0);
+    return cursor_over(entries, in->big_endian);
 }
 
 static void read_user_state(const struct perf_layout *layout, struct cursor *in,
@@ -87,11 +90,11 @@ static void read_user_state(const struct perf_layout *layout, struct cursor *in,
 }
 
 static bool decode_sample(const struct perf_layout *layout, struct perf_record record,
-                          struct event *event, struct perf_counters *counters)
+                          struct event *event, struct perf_extras *extras)
 {
     uint64_t type = layout->sample_type;
     struct cursor *in = &record.body;
-    unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    unsigned mode = extras->mode;
     struct sample_event *sample = &event->sample;
     event->kind = EVENT_SAMPLE;
     *sample = (struct sample_event){
@@ -112,19 +115,16 @@ static bool decode_sample(const struct perf_layout *layout, struct perf_record r
     sample->counter = optional_word(in, type & PERF_SAMPLE_STREAM_ID);
     optional_word(in, type & PERF_SAMPLE_CPU);
     sample->weight = (int64_t)(type & PERF_SAMPLE_PERIOD ? cursor_u64(in) : layout->period);
-    struct perf_counters read = type & PERF_SAMPLE_READ ? read_counters(in, layout->read_format)
-                                                        : (struct perf_counters){0};
-    if (counters)
-        *counters = read;
+    if (type & PERF_SAMPLE_READ)
+        extras->counters = read_counters(in, layout->read_format);
     if (type & PERF_SAMPLE_CALLCHAIN)
         event->chain = cursor_take_array(in, cursor_u64(in), WORD);
-    if (type & PERF_SAMPLE_STACK_USER) {
-        if (type & PERF_SAMPLE_RAW)
-            cursor_take(in, cursor_u32(in));
-        if (type & PERF_SAMPLE_BRANCH_STACK)
-            skip_branches(in, layout->branch_sample_type);
-        read_user_state(layout, in, event);
-    }
+    if (type & PERF_SAMPLE_RAW)
+        extras->raw = cursor_split(in, cursor_u32(in));
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        extras->branches = read_branches(in, layout->branch_sample_type);
+    read_user_state(layout, in, event);
+    extras->latency = optional_word(in, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
     return !in->failed && sample->weight >= 0;
 }
 
@@ -169,15 +169,30 @@ static void decode_map(struct perf_record *record, struct event *event)
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_KERNEL)
         event->pid = KERNEL_PID;
-    event->kind = executable && mode != PERF_RECORD_MISC_GUEST_KERNEL ? EVENT_MAP : EVENT_NONE;
+    event->kind = executable && mode < PERF_RECORD_MISC_GUEST_KERNEL ? EVENT_MAP : EVENT_NONE;
+}
+
+/* Code that the kernel made or gave up while it ran. */
+static void decode_kernel_symbol(struct cursor *in, struct event *event)
+{
+    event->kind = EVENT_MAP;
+    event->pid = KERNEL_PID;
+    event->map = (struct map_event){.start = cursor_u64(in)};
+    event->map.size = cursor_u32(in);
+    cursor_u16(in);
+    event->map.is_function = !(cursor_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+    event->text = event_text(event->map.is_function ? cursor_string(in) : KERNEL_UNMAPPED);
 }
 
 bool perf_record_decode(const struct perf_layout *layout, struct perf_record record,
-                        struct event *event, struct perf_counters *counters)
+                        struct event *event, struct perf_extras *extras)
 {
+    struct perf_extras unwanted;
+    extras = extras ? extras : &unwanted;
+    *extras = (struct perf_extras){.mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK};
     memset(event, 0, offsetof(struct event, sample));
     if (record.type == PERF_RECORD_SAMPLE)
-        return decode_sample(layout, record, event, counters);
+        return decode_sample(layout, record, event, extras);
     struct cursor *in = &record.body;
     read_trailer(layout, in, event);
     switch (record.type) {
@@ -220,6 +235,14 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
         break;
     case PERF_RECORD_THROTTLE:
         event->kind = EVENT_THROTTLE;
+        break;
+    case PERF_RECORD_KSYMBOL:
+        decode_kernel_symbol(in, event);
+        break;
+    case RECORD_DEFERRED_CHAIN:
+        extras->cookie = cursor_u64(in);
+        event->chain = cursor_take_array(in, cursor_u64(in), WORD);
+        event->sample.big_endian = in->big_endian;
         break;
     default:
         break;

@@ -15,6 +15,11 @@ static sp_error *find_frames(struct images *images, const struct site *site,
                              source_frame_vec *frames)
 {
     struct module *module = site->code.module;
+    if (site->image->is_function) {
+        frames->count = 0;
+        return vec_push(frames, (struct source_frame){
+                                    .name = module->path, .system_name = module->path, .file = ""});
+    }
     if (module->kind == MODULE_KERNEL)
         return kernel_symbolize(&images->kernel, images->origin, module->path, site->offset,
                                 frames);
