@@ -25,6 +25,8 @@ enum rule_kind {
     RULE_OUTERMOST, /* the stack ends here, whole */
     RULE_TABLE,     /* from call-frame information */
     RULE_CODE,      /* from reading the code; the result needs checking */
+    RULE_JUMP,      /* the same, but it gives the target of a jump, which is in the same frame */
+    RULE_SWITCH,    /* the callers are on another stack, to which the frame pointer leads */
     RULE_ASSUMED,   /* a frame pointer is assumed; the result needs checking, and is counted */
 };
 

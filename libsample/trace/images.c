@@ -14,7 +14,7 @@
 static sp_error *add_image(struct images *images, enum module_kind kind, const char *path,
                            const char *build_id, struct image **image)
 {
-    struct image added = {.id = (uint32_t)images->list.count, .jit = NO_JIT_MAP};
+    struct image added = {.id = (uint32_t)images->list.count};
     TRY(allocated(*image = arena_copy(&images->arena, &added, sizeof added)));
     TRY(vec_reserve(&images->list, images->list.count + 1));
     TRY(module_new(kind, path, build_id, images->origin->paths, &(*image)->module));
@@ -25,7 +25,7 @@ void images_free(struct images *images)
 {
     vec_each (image, &images->list) {
         module_release(&(*image)->module);
-        jit_map_free(&(*image)->jit);
+        jit_free((*image)->jit);
     }
     kernel_free(&images->kernel);
     elf_file_release(&images->offered);
@@ -136,13 +136,19 @@ static bool is_anonymous(const char *path)
            starts_with(path, "/SYSV") || starts_with(path, "[heap") || starts_with(path, "[stack");
 }
 
+sp_error *image_for_jit(struct images *images, uint32_t pid, const struct image *parent,
+                        struct image **image)
+{
+    TRY(add_image(images, MODULE_JIT, "[jit]", "", image));
+    return jit_new(images->origin, (*image)->module, pid, parent ? parent->jit : NULL,
+                   &(*image)->jit);
+}
+
 static sp_error *jit_image(struct images *images, struct image **jit, uint32_t pid,
                            struct image **image)
 {
-    if (!*jit) {
-        TRY(add_image(images, MODULE_JIT, "[jit]", "", jit));
-        (*jit)->jit = jit_map_of(images->origin, pid);
-    }
+    if (!*jit)
+        TRY(image_for_jit(images, pid, NULL, jit));
     *image = *jit;
     return NULL;
 }
@@ -181,6 +187,10 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
     path_format(path, "%s", (const char *)event->text.data);
     if (is_anonymous(path))
         return jit_image(images, jit, event->pid, image);
+    if (is_jitdump_path(path)) {
+        TRY(jit_image(images, jit, event->pid, image));
+        return jit_open_dump((*image)->jit, path);
+    }
     if (ends_with(path, DELETED_SUFFIX))
         path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
     bool in_kernel = event->pid == KERNEL_PID;

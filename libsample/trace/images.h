@@ -8,7 +8,7 @@
 struct image {
     uint32_t id;
     struct module *module;
-    struct jit_map jit;
+    struct jit *jit; /* NULL unless it is generated code */
     uint64_t inode;
     int64_t samples_as_program; /* of the processes that mapped it first */
     bool is_sought;             /* its file has been looked for */
@@ -38,6 +38,9 @@ MUST_USE sp_error *images_set_build_id(struct images *images, const char *path,
 /* *jit is the image for the process's anonymous code, and is made when first needed. */
 MUST_USE sp_error *image_for_map(struct images *images, const struct event *event,
                                  struct image **jit, struct image **image);
+/* For the generated code of a process; `parent` is that of the one it was forked from, or NULL. */
+MUST_USE sp_error *image_for_jit(struct images *images, uint32_t pid, const struct image *parent,
+                                 struct image **image);
 /* Looks for the file of an image from a recording, once. */
 void image_seek_file(struct images *images, struct image *image);
 bool image_is_overwritten(struct image *image);

@@ -3,19 +3,21 @@
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
 
+#include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_MAP_SIZE = 1 << 30, MAX_STATUS_SIZE = 1 << 20 };
+enum { MAX_FILE_SIZE = 1 << 30, MAX_STATUS_SIZE = 1 << 20 };
 
-struct jit_map jit_map_of(const struct origin *origin, uint32_t pid)
+static void read_identity(struct jit *jit)
 {
-    struct jit_map map = {.pid = pid, .owner = geteuid(), .folder = -1};
     char path[PATH_MAX];
     SCOPED_MEMORY byte_vec status = {0};
-    if (!origin->live || !path_format(path, "/proc/%u/status", pid) ||
+    if (!path_format(path, "/proc/%u/status", jit->pid) ||
         !succeeded(read_regular(path, MAX_STATUS_SIZE, &status)))
-        return map;
+        return;
     char *rest = (char *)status.items;
     for (const char *line; (line = next_line(&rest));) {
         /* The last column is the pid in the innermost namespace, and the uid that owns files. */
@@ -24,41 +26,174 @@ struct jit_map jit_map_of(const struct origin *origin, uint32_t pid)
         if (!last++ || !parse_decimal(&last, &number))
             continue;
         if (starts_with(line, "NSpid:"))
-            map.pid = (uint32_t)number;
+            jit->own_pid = (uint32_t)number;
         else if (starts_with(line, "Uid:"))
-            map.owner = (uid_t)number;
+            jit->owner = (uid_t)number;
     }
-    /* Held open, as the process's view of /tmp ends with the process. */
-    if (map.pid != pid && path_format(path, "/proc/%u/root/tmp", pid))
-        map.folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return map;
 }
 
-void jit_map_free(struct jit_map *map)
+static int folder_of(const struct jit *jit)
 {
-    release_fd(&map->folder);
+    while (jit->folder < 0 && jit->parent)
+        jit = jit->parent;
+    return jit->folder;
 }
 
-sp_error *jit_map_load(const struct jit_map *map, const struct origin *origin,
-                       struct symbols *symbols)
+sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t pid,
+                  struct jit *parent, struct jit **result)
+{
+    TRY(allocate(*result, 1));
+    struct jit *jit = *result;
+    *jit = (struct jit){origin,       module,       parent,
+                        pid,          pid,          parent ? parent->owner : geteuid(),
+                        .folder = -1, .dump_fd = -1};
+    if (origin->live)
+        read_identity(jit);
+    /* Held open, as the process's view of /tmp ends with the process. */
+    char path[PATH_MAX];
+    if (jit->own_pid != pid && folder_of(jit) < 0 && path_format(path, "/proc/%u/root/tmp", pid))
+        jit->folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return NULL;
+}
+
+void jit_free(struct jit *jit)
+{
+    if (!jit)
+        return;
+    release_fd(&jit->folder);
+    release_fd(&jit->dump_fd);
+    jitdump_free(&jit->dump);
+    free(jit->dump_path);
+    free(jit);
+}
+
+static const char *sysroot_of(const struct jit *jit)
+{
+    return jit->origin->paths->sysroot ? jit->origin->paths->sysroot : "";
+}
+
+static sp_error *refresh_map(struct jit *jit)
 {
     char path[PATH_MAX];
-    const char *sysroot = origin->paths->sysroot;
-    if (map->folder >= 0)
-        path_format(path, "/proc/self/fd/%d/perf-%u.map", map->folder, map->pid);
+    if (folder_of(jit) >= 0)
+        path_format(path, "/proc/self/fd/%d/perf-%u.map", folder_of(jit), jit->own_pid);
     else
-        path_format(path, "%s/tmp/perf-%u.map", sysroot ? sysroot : "", map->pid);
+        path_format(path, "%s/tmp/perf-%u.map", sysroot_of(jit), jit->own_pid);
     /* Anyone can write to /tmp: take only the process's own file, and no link to another. */
     SCOPED_FD fd = open_regular(path, O_NOFOLLOW);
     SCOPED_MEMORY byte_vec text = {0};
-    struct stat status;
+    struct stat status, *known = &jit->map_status;
     if (fd < 0 || fstat(fd, &status) != 0 || status.st_nlink != 1 ||
-        (status.st_uid != map->owner && status.st_uid != 0))
+        (status.st_uid != jit->owner && status.st_uid != 0))
         return NULL;
-    if (!succeeded(input_read_rest(fd, MAX_MAP_SIZE, &text)))
+    bool is_known = status.st_size == known->st_size &&
+                    memcmp(&status.st_mtim, &known->st_mtim, sizeof status.st_mtim) == 0;
+    if (is_known || !succeeded(input_read_rest(fd, MAX_FILE_SIZE, &text)))
         return NULL;
-    symbols_free(symbols);
-    TRY(symbols_add_jit(symbols, (char *)text.items));
-    symbols_sort(symbols);
+    *known = status;
+    symbols_free(&jit->module->symbols);
+    TRY(symbols_add_jit(&jit->module->symbols, (char *)text.items));
+    symbols_sort(&jit->module->symbols);
     return NULL;
+}
+
+bool is_jitdump_path(const char *path)
+{
+    return starts_with(base_name(path), "jit-") && ends_with(path, ".dump");
+}
+
+sp_error *jit_open_dump(struct jit *jit, const char *path)
+{
+    char whole[PATH_MAX];
+    if (jit->dump_path)
+        return NULL;
+    if (jit->origin->live && path_format(whole, "/proc/%u/root%s", jit->pid, path))
+        jit->dump_fd = open_regular(whole, 0);
+    if (jit->dump_fd < 0 && path_format(whole, "%s%s", sysroot_of(jit), path))
+        jit->dump_fd = open_regular(whole, 0);
+    if (jit->dump_fd < 0)
+        jit->dump.problem = errno == ENOENT ? "was not found" : "cannot be read";
+    return allocated(jit->dump_path = strdup(path));
+}
+
+static sp_error *refresh_dump(struct jit *jit)
+{
+    SCOPED_MEMORY byte_vec rest = {0};
+    if (jit->dump_fd < 0 || jit->dump.problem)
+        return NULL;
+    if (lseek(jit->dump_fd, (off_t)jit->dump.consumed, SEEK_SET) < 0 ||
+        !succeeded(input_read_rest(jit->dump_fd, MAX_FILE_SIZE, &rest))) {
+        jit->dump.problem = "cannot be read, or is over 1 GiB";
+        return NULL;
+    }
+    return jitdump_read(&jit->dump, bytes_of(&rest));
+}
+
+sp_error *jit_refresh(struct jit *jit)
+{
+    for (; jit; jit = jit->parent) {
+        TRY(refresh_map(jit));
+        TRY(refresh_dump(jit));
+    }
+    return NULL;
+}
+
+sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, source_frame_vec *frames,
+                        bool *is_final)
+{
+    struct source_frame frame;
+    *is_final = false;
+    frames->count = 0;
+    for (struct jit *source = jit; source && !frames->count; source = source->parent) {
+        if (jitdump_find(&source->dump, address, time, &frame)) {
+            *is_final = source == jit && jit->dump.latest_time > time;
+            return vec_push(frames, frame);
+        }
+        TRY(module_symbolize(source->module, address, frames));
+        /* A later refresh frees the map's names. */
+        vec_each (named, frames)
+            named->system_name = *named->system_name ? named->name : "";
+    }
+    return NULL;
+}
+
+static bool is_python(const struct symbols *symbols)
+{
+    return symbols->names.count && starts_with(symbols->names.items[0], "py::");
+}
+
+/* Each of CPython's functions gets a copy of one trampoline, whose size tells which it is. */
+static struct bytes python_trampoline(struct jit *jit, uint64_t address)
+{
+    static const uint8_t code[] = {0xf3, 0x0f, 0x1e, 0xfa, /* endbr64, in some builds */
+                                   0x48, 0x83, 0xec, 0x08, /* sub rsp, 8 */
+                                   0xff, 0xd1,             /* call rcx */
+                                   0x48, 0x83, 0xc4, 0x08, /* add rsp, 8 */
+                                   0xc3};                  /* ret */
+    for (; jit && jit->origin->arch->elf_machine == EM_X86_64; jit = jit->parent) {
+        const struct symbols *symbols = &jit->module->symbols;
+        if (!jit->has_sought_map || is_python(symbols))
+            succeeded(refresh_map(jit));
+        jit->has_sought_map = true;
+        struct symbol symbol = symbols_find(symbols, address);
+        uint64_t size = symbol.end - symbol.start, left = symbol.end - address;
+        if (symbol.name && starts_with(symbol.name, "py::") &&
+            (size == sizeof code || size == sizeof code - 4))
+            return (struct bytes){code + sizeof code - left, left};
+    }
+    return (struct bytes){0};
+}
+
+struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *room, size_t size)
+{
+    ssize_t got = jit->origin->live
+                      ? process_vm_readv((pid_t)jit->pid, &(struct iovec){room, size}, 1,
+                                         &(struct iovec){(void *)address, size}, 1, 0)
+                      : 0;
+    if (got > 0)
+        return (struct bytes){room, (size_t)got};
+    struct bytes known = python_trampoline(jit, address);
+    if (known.size)
+        memcpy(room, known.data, MIN(known.size, size));
+    return (struct bytes){room, MIN(known.size, size)};
 }

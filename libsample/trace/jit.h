@@ -1,20 +1,41 @@
-/* Names for JIT code, from the perf-PID.map that runtimes write to /tmp. */
+/*
+ * One process's generated code: its names, from the perf-PID.map or jit-PID.dump that runtimes
+ * write, and its instructions.
+ */
 #pragma once
 
 #include "origin.h"
 
-#include "libsample/binary/symbols.h"
+#include "libsample/binary/jitdump.h"
+#include "libsample/binary/module.h"
 
-struct jit_map {
-    uint32_t pid; /* as the process sees itself */
+struct jit {
+    const struct origin *origin;
+    struct module *module; /* its symbols are those of the map */
+    struct jit *parent;    /* of the process that it was forked from, or NULL */
+    uint32_t pid, own_pid; /* the second is as the process sees itself */
     uid_t owner;
-    int folder; /* the process's /tmp, or -1 */
+    int folder;             /* the process's /tmp, or -1 */
+    struct stat map_status; /* when it was last read */
+    bool has_sought_map;
+
+    char *dump_path; /* NULL unless the process has announced one */
+    int dump_fd;
+    struct jitdump dump;
 };
 
-#define NO_JIT_MAP ((struct jit_map){.folder = -1})
+MUST_USE sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t pid,
+                           struct jit *parent, struct jit **jit);
+void jit_free(struct jit *jit);
 
-struct jit_map jit_map_of(const struct origin *origin, uint32_t pid);
-void jit_map_free(struct jit_map *map);
-/* Replaces `symbols`, if the map is there and can be trusted. */
-MUST_USE sp_error *jit_map_load(const struct jit_map *map, const struct origin *origin,
-                                struct symbols *symbols);
+/* A runtime announces its dump by mapping it. */
+bool is_jitdump_path(const char *path);
+MUST_USE sp_error *jit_open_dump(struct jit *jit, const char *path);
+
+/* Reads what the runtime has written since the last time. */
+MUST_USE sp_error *jit_refresh(struct jit *jit);
+/* Replaces `frames`. *is_final is set if no later refresh will change them. */
+MUST_USE sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time,
+                                 source_frame_vec *frames, bool *is_final);
+/* Copies up to `size` bytes of code into `room`; empty if they are not to be had. */
+struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *room, size_t size);

@@ -156,6 +156,7 @@ static sp_error *apply_name(struct processes *processes, const struct event *eve
     process->regions.count = 0;
     process->layout = ++processes->last_layout;
     process->is_starting = true;
+    process->jit = event->name.is_exec ? NULL : process->jit;
     process->command = event->name.is_exec ? NULL : process->command;
     return NULL;
 }
@@ -182,7 +183,15 @@ static sp_error *apply_fork(struct processes *processes, const struct event *eve
     child->command = parent->command;
     child->layout = parent->layout;
     child->jit = NULL;
-    return vec_append(&child->regions, parent->regions.items, parent->regions.count);
+    TRY(vec_append(&child->regions, parent->regions.items, parent->regions.count));
+    if (!parent->jit)
+        return NULL;
+    /* From now on, each may put its own code at the same addresses. */
+    TRY(image_for_jit(processes->images, event->pid, parent->jit, &child->jit));
+    child->layout = ++processes->last_layout;
+    vec_each (region, &child->regions)
+        region->image = region->image == parent->jit ? child->jit : region->image;
+    return NULL;
 }
 
 static sp_error *apply_exit(struct processes *processes, const struct event *event)

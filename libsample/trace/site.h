@@ -10,6 +10,11 @@ struct site {
     struct image *image;
     uint64_t offset; /* in the file; the address itself in the kernel and in JIT code */
     uint32_t segment;
+    bool is_whole_function; /* it is a function's start, and stands for any place in it */
+    uint64_t time;          /* when it was first seen; JIT code may be replaced */
+    /* For tail calls; 0 where there is none: */
+    bool is_read;
+    uint64_t function_start, call_target;
     /* Written by the symbolizer: */
     uint32_t frame_count;
     const struct source_frame *frames;
@@ -18,4 +23,11 @@ struct site {
 typedef VEC(struct site *) site_vec;
 
 /* These ids stand for frames in brackets, and have no struct. */
-enum { SITE_TRUNCATED, SITE_UNSAMPLED, SITE_UNKNOWN, SITE_KERNEL, BRACKETED_SITES };
+enum {
+    SITE_TRUNCATED,
+    SITE_UNSAMPLED,
+    SITE_UNKNOWN,
+    SITE_KERNEL,
+    SITE_CUT, /* plus an enum stack_cut; shown as SITE_TRUNCATED */
+    BRACKETED_SITES = SITE_CUT + CUT_COUNT
+};

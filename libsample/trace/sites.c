@@ -2,9 +2,12 @@
 
 #include "libsample/unwind/rules.h"
 
+enum { KIND_BITS = 2, USER_ADDRESS_BITS = 48 };
+
 sp_error *sites_init(struct sites *sites, struct images *images, struct symbolizer *symbolizer)
 {
-    *sites = (struct sites){.images = images, .symbolizer = symbolizer};
+    *sites = (struct sites){
+        .images = images, .symbolizer = symbolizer, .follower.arch = images->origin->arch};
     return vec_extend_to(&sites->list, BRACKETED_SITES);
 }
 
@@ -13,10 +16,12 @@ void sites_free(struct sites *sites)
     vec_each (known, &sites->of_image) {
         int_map_free(&known->by_offset);
         vec_free(&known->segments);
+        decoded_code_free(&known->decoded);
     }
     vec_free(&sites->of_image);
     vec_free(&sites->segments);
     vec_free(&sites->list);
+    follower_free(&sites->follower);
     arena_free(&sites->arena);
 }
 
@@ -35,53 +40,97 @@ static sp_error *find_segment(struct sites *sites, const struct region *region, 
     return vec_push(known, *id);
 }
 
-static sp_error *add_site(struct sites *sites, const struct region *region, uint64_t offset,
+static sp_error *add_site(struct sites *sites, const struct region *region, struct site added,
                           uint64_t key, struct site **site)
 {
-    struct image *image = region->image;
-    struct site added = {
-        .code = {.id = (uint32_t)sites->list.count, .module = image->module, .address = offset},
-        .image = image,
-        .offset = offset};
+    struct image *image = added.image = region->image;
+    added.code.id = (uint32_t)sites->list.count;
+    added.code.module = image->module;
+    added.code.address = added.offset;
     image_seek_file(sites->images, image);
-    added.code.has_address = !image->module->elf ||
-                             elf_address_of_offset(image->module->elf, offset, &added.code.address);
-    TRY(find_segment(sites, region, offset, &added.segment));
+    added.code.has_address =
+        !image->module->elf ||
+        elf_address_of_offset(image->module->elf, added.offset, &added.code.address);
+    TRY(find_segment(sites, region, added.offset, &added.segment));
     TRY(allocated(*site = arena_copy(&sites->arena, &added, sizeof added)));
     TRY(vec_push(&sites->list, *site));
     TRY(int_map_put(&sites->of_image.items[image->id].by_offset, key, added.code.id));
     return symbolizer_request(sites->symbolizer, *site);
 }
 
+static sp_error *site_in(struct sites *sites, const struct region *region, uint64_t offset,
+                         enum site_kind kind, uint64_t time, struct site **site)
+{
+    /* A dump says when code was replaced, but often only at the end: each second gets its sites. */
+    const struct jit *jit = region->image->jit;
+    uint64_t second = jit && jit->dump_path ? time / NS_PER_S : 0,
+             key = (offset ^ second << USER_ADDRESS_BITS) << KIND_BITS | kind;
+    TRY(vec_extend_to(&sites->of_image, region->image->id + 1));
+    uint32_t id = int_map_get(&sites->of_image.items[region->image->id].by_offset, key);
+    if (id == NO_ID)
+        return add_site(sites, region,
+                        (struct site){.code.is_leaf = kind != SITE_IN_CALL,
+                                      .offset = offset,
+                                      .is_whole_function = kind == SITE_SOMEWHERE,
+                                      .time = time},
+                        key, site);
+    *site = sites->list.items[id];
+    return NULL;
+}
+
 sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct site **site)
 {
     /* A return address points past its call, perhaps into the next line or function. */
     uint64_t address = is_leaf ? pc : pc - 1;
-    struct sites *sites = finder->sites;
     const struct region *region = finder->region;
     if (!region || address < region->start || address >= region->end)
         region = finder->region = vec_floor(&finder->process->regions, start, address);
     *site = NULL;
     if (!region || address >= region->end)
         return NULL;
-    uint64_t offset = address - region->start + region->offset, key = offset << 1 | is_leaf;
-    TRY(vec_extend_to(&sites->of_image, region->image->id + 1));
-    uint32_t id = int_map_get(&sites->of_image.items[region->image->id].by_offset, key);
-    if (id == NO_ID)
-        return add_site(sites, region, offset, key, site);
-    *site = sites->list.items[id];
-    return NULL;
+    return site_in(finder->sites, region, address - region->start + region->offset,
+                   is_leaf ? SITE_RUNNING : SITE_IN_CALL, finder->time, site);
 }
 
-static sp_error *find_rule(struct sites *sites, struct site *site, bool is_leaf)
+sp_error *site_beside(struct sites *sites, const struct site *neighbour, uint64_t address,
+                      enum site_kind kind, struct site **site)
+{
+    const struct segment *segment = &sites->segments.items[neighbour->segment];
+    struct region region = {segment->start, segment->end, segment->offset, neighbour->image};
+    uint64_t offset = address - neighbour->code.address + neighbour->offset;
+    *site = NULL;
+    return offset - region.offset < region.end - region.start
+               ? site_in(sites, &region, offset, kind, 0, site)
+               : NULL;
+}
+
+static struct bytes read_code(void *context, uint64_t address, uint8_t *room, size_t size)
+{
+    struct image *image = context;
+    return image->jit ? jit_read_code(image->jit, address, room, size)
+                      : module_code(image->module, address, room, size);
+}
+
+/* The site's first rule, or if it has that, its second. */
+static sp_error *find_rule(struct sites *sites, struct site *site)
 {
     struct code_point *code = &site->code;
+    struct decoded_code *decoded = &sites->of_image.items[site->image->id].decoded;
+    struct rule_request request = {code->module,
+                                   code->address,
+                                   code->is_leaf,
+                                   &sites->follower,
+                                   {site->image, read_code, decoded}};
     union unwind_rule_buffer buffer;
     buffer.rule = (struct unwind_rule){.kind = RULE_NONE};
     if (code->has_address && !image_is_overwritten(site->image))
-        TRY(rule_for_address(code->module, sites->images->origin->arch, code->address, is_leaf,
-                             &buffer.rule));
-    return allocated(code->rule =
+        TRY(code->rule ? second_rule_for_address(&request, code->rule, &buffer.rule)
+                       : rule_for_address(&request, &buffer.rule));
+    /* Generated code may have changed by the next time. */
+    if (site->image->jit)
+        decoded_code_free(decoded);
+    const struct unwind_rule **rule = code->rule ? &code->second_rule : &code->rule;
+    return allocated(*rule =
                          arena_copy(&sites->arena, &buffer.rule, unwind_rule_size(&buffer.rule)));
 }
 
@@ -92,12 +141,18 @@ static sp_error *find_code_point(void *context, uint64_t pc, bool is_leaf,
     struct site *site;
     TRY(site_at(finder, pc, is_leaf, &site));
     *point = site ? &site->code : NULL;
-    return site && !site->code.rule ? find_rule(finder->sites, site, is_leaf) : NULL;
+    return site && !site->code.rule ? find_rule(finder->sites, site) : NULL;
+}
+
+static sp_error *find_second_rule(void *context, struct code_point *point)
+{
+    struct sites *sites = ((struct site_finder *)context)->sites;
+    return find_rule(sites, sites->list.items[point->id]);
 }
 
 struct code_map site_finder_map(struct site_finder *finder)
 {
-    return (struct code_map){finder, finder->process->layout, find_code_point};
+    return (struct code_map){finder, finder->process->layout, find_code_point, find_second_rule};
 }
 
 sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b, bool *share)

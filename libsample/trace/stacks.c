@@ -48,26 +48,38 @@ static void touch_stack(struct stack_table *table, const struct event *event)
                      &(struct iovec){start, sizeof discarded}, 1, 0);
 }
 
+/* The return addresses in the user's part of a chain, whose first entry is the pc. */
+static struct cursor user_chain(const struct event *event)
+{
+    struct cursor in = cursor_over(event->chain, event->sample.big_endian);
+    while (in.left && cursor_u64(&in) != (uint64_t)PERF_CONTEXT_USER)
+        continue;
+    cursor_u64(&in);
+    return in;
+}
+
 static sp_error *unwind(struct stack_table *table, struct site_finder *user,
-                        const struct event *event, bool *whole)
+                        const struct event *event, enum stack_cut *cut)
 {
     struct code_map map = site_finder_map(user);
+    const struct registers *registers = &event->sample.registers;
+    struct snapshot snapshot = {
+        registers,
+        {registers->values[table->walker.arch->sp] - event->sample.below_sp, event->stack},
+        user_chain(event)};
     struct walk_end end;
     size_t before = table->frames.count;
-    const struct registers *registers = &event->sample.registers;
-    struct stack_copy copy = {registers->values[table->walker.arch->sp] - event->sample.below_sp,
-                              event->stack};
-    TRY(walk_stack(&table->walker, &map, registers, &copy, &table->frames, &end));
-    *whole = end.is_whole;
+    TRY(walk_stack(&table->walker, &map, &snapshot, &table->frames, &end));
+    *cut = end.cut;
     table->assumed += end.assumed ? event->sample.count : 0;
-    if (end.is_past_copy)
+    if (end.cut == CUT_PAST_COPY)
         touch_stack(table, event);
     return table->frames.count == before ? push_site(&table->frames, NULL) : NULL;
 }
 
-/* Follows the addresses that a recorder collected, and clears *whole where they make no sense. */
+/* Follows the addresses that a recorder collected, and sets *cut where they make no sense. */
 static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct site_finder *user,
-                              const struct event *event, bool *whole)
+                              const struct event *event, enum stack_cut *cut)
 {
     const struct sample_event *sample = &event->sample;
     struct cursor in = cursor_over(event->chain, sample->big_endian);
@@ -88,7 +100,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
         struct site *site;
         TRY(site_at(finder, !frames->count && sample->ip ? sample->ip : pc, is_leaf, &site));
         if (!site && !is_leaf && finder == user) {
-            *whole = false;
+            *cut = CUT_FRAME_POINTERS;
             return NULL;
         }
         TRY(push_site(frames, site));
@@ -96,7 +108,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
     }
     if (frames->count == MAX_FRAMES ||
         (sample->chain_limit && !sample->has_registers && frames->count >= sample->chain_limit))
-        *whole = false;
+        *cut = CUT_TOO_DEEP;
     return NULL;
 }
 
@@ -107,13 +119,13 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
     const struct arch *arch = table->walker.arch;
     struct process *process;
     TRY(process_of(processes, event->pid, &process));
-    struct site_finder kernel = {table->sites, &processes->kernel, NULL},
-                       user = {table->sites, process, NULL};
+    struct site_finder kernel = {table->sites, &processes->kernel, NULL, event->time},
+                       user = {table->sites, process, NULL, event->time};
     id_vec *frames = &table->frames;
     frames->count = 0;
-    bool whole = true,
-         unwinds = sample->has_registers && arch && register_known(&sample->registers, arch->sp);
-    TRY(follow_chain(frames, &kernel, &user, event, &whole));
+    enum stack_cut cut = CUT_NOT;
+    bool unwinds = sample->has_registers && arch && register_known(&sample->registers, arch->sp);
+    TRY(follow_chain(frames, &kernel, &user, event, &cut));
     struct site *site;
     if (!frames->count && (sample->in_kernel || !unwinds)) {
         TRY(site_at(sample->in_kernel ? &kernel : &user, sample->ip, true, &site));
@@ -126,14 +138,14 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
         process->is_starting = !site;
     }
     if (sample->wants_unwind && !process->is_starting) {
-        whole = false;
+        cut = CUT_NO_STACK;
         if (unwinds)
-            TRY(unwind(table, &user, event, &whole));
+            TRY(unwind(table, &user, event, &cut));
     }
     if (process->program)
         process->program->samples_as_program++;
-    if (!whole)
-        TRY(vec_push(frames, SITE_TRUNCATED));
+    if (cut)
+        TRY(vec_push(frames, SITE_CUT + cut));
     return intern_frames(table, stack);
 }
 

@@ -29,15 +29,42 @@ static sp_error *find_frames(struct images *images, const struct site *site,
     return module_symbolize(module, site->code.address, frames);
 }
 
+static sp_error *keep_frames(struct arena *arena, struct site *site, source_frame_vec *frames)
+{
+    if (site->is_whole_function && frames->count) {
+        frames->items[0] = *vec_last(frames);
+        frames->count = 1;
+    }
+    site->frame_count = (uint32_t)frames->count;
+    return allocated(site->frames =
+                         arena_copy(arena, frames->items, frames->count * sizeof *frames->items));
+}
+
 static sp_error *name_sites(struct images *images, struct naming *naming, const site_vec *sites)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
     vec_each (site, sites) {
         TRY(find_frames(images, *site, &frames));
-        TRY(allocated((*site)->frames = arena_copy(&naming->frames, frames.items,
-                                                   frames.count * sizeof *frames.items)));
-        (*site)->frame_count = (uint32_t)frames.count;
+        TRY(keep_frames(&naming->frames, *site, &frames));
     }
+    return NULL;
+}
+
+/* A site stays on the list while its runtime may have more to say of it. */
+static sp_error *name_jit_sites(struct images *images, struct naming *naming)
+{
+    SCOPED_MEMORY source_frame_vec frames = {0};
+    size_t kept = 0;
+    arena_reset(&naming->frames);
+    TRY(jit_refresh(naming->image->jit));
+    vec_each (site, &naming->unnamed) {
+        bool is_final;
+        TRY(jit_symbolize(naming->image->jit, (*site)->offset, (*site)->time, &frames, &is_final));
+        TRY(keep_frames(is_final ? &images->arena : &naming->frames, *site, &frames));
+        if (!is_final)
+            naming->unnamed.items[kept++] = *site;
+    }
+    naming->unnamed.count = kept;
     return NULL;
 }
 
@@ -145,12 +172,8 @@ sp_error *symbolizer_catch_up(struct symbolizer *symbolizer)
     TRY(error);
     vec_each (entry, &symbolizer->of_image) {
         struct naming *naming = *entry;
-        if (!naming || !is_of_kind(naming, MODULE_JIT))
-            continue;
-        arena_reset(&naming->frames);
-        TRY(jit_map_load(&naming->image->jit, symbolizer->images->origin,
-                         &naming->image->module->symbols));
-        TRY(name_sites(symbolizer->images, naming, &naming->unnamed));
+        if (naming && is_of_kind(naming, MODULE_JIT))
+            TRY(name_jit_sites(symbolizer->images, naming));
     }
     return NULL;
 }

@@ -143,6 +143,7 @@ struct trace_totals trace_totals(const struct trace *trace)
 sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
 {
     TRY(ledger_settle(&trace->ledger));
+    TRY(shown_stacks_update(&trace->writer.stacks, &trace->stacks));
     TRY(symbolizer_catch_up(&trace->symbolizer));
     return trace_writer_write(&trace->writer, profile, run);
 }

@@ -38,6 +38,7 @@ void trace_writer_free(struct trace_writer *writer)
     interner_free(&writer->noted_sources);
     vec_free(&writer->metrics);
     arena_free(&writer->units);
+    shown_stacks_free(&writer->stacks);
 }
 
 sp_error *trace_writer_add_metric(struct trace_writer *writer, sp_metric metric, uint32_t *id)
@@ -96,7 +97,7 @@ static sp_error *write_site(struct writing *writing, uint32_t id, sp_location_id
                           site->frame_count, location);
 }
 
-static sp_error *list_labels(struct writing *writing, const struct tally_key *key)
+static sp_error *list_labels(struct writing *writing, const struct tally_key *key, uint32_t marks)
 {
     static const char *const states[STATE_COUNT] = {"running", "runnable", "sleeping", "disk",
                                                     "unknown"};
@@ -114,16 +115,18 @@ static sp_error *list_labels(struct writing *writing, const struct tally_key *ke
     if (key->cause)
         TRY(vec_push(labels,
                      (sp_label){.key = LABEL_CAUSE, .text = unseen_cause_name(key->cause)}));
+    TRY(marks_list_labels(marks, labels));
     return label_sets_list(writer->label_sets, key->own_labels, labels);
 }
 
 static sp_error *write_labels(struct writing *writing, struct tally_key key, sp_labels_id *id)
 {
     uint32_t known;
-    key.stack = 0;
+    uint32_t marks = writing->writer->stacks.list.items[key.stack].marks;
+    key.stack = marks; /* all that the labels take from it */
     TRY(intern(&writing->label_keys, &key, sizeof key, &known));
     if (known == writing->labels_of_key.count) {
-        TRY(list_labels(writing, &key));
+        TRY(list_labels(writing, &key, marks));
         TRY(sp_profile_add_labels(writing->profile, writing->labels.items, writing->labels.count,
                                   id));
         TRY(vec_push(&writing->labels_of_key, *id));
@@ -153,7 +156,7 @@ static void fill_values(struct writing *writing, const struct entry *entry)
 
 static sp_error *write_entry(struct writing *writing, const struct entry *entry)
 {
-    struct site_list sites = stack_sites(writing->books->stacks, entry->key.stack);
+    struct shown_stack sites = writing->writer->stacks.list.items[entry->key.stack];
     TRY(vec_reserve(&writing->stack, sites.depth));
     for (size_t i = 0; i < sites.depth; i++) {
         sp_location_id *location = &writing->location_of_site.items[sites.ids[i]];
@@ -166,6 +169,8 @@ static sp_error *write_entry(struct writing *writing, const struct entry *entry)
     fill_values(writing, entry);
     writing->writer->unnamed += is_unnamed(writing->sites, sites.ids[0]) ? entry->count : 0;
     writing->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
+    writing->writer->followed += sites.marks & BY_CODE ? entry->count : 0;
+    writing->writer->tail_calls += sites.marks & BY_TAIL_CALL ? entry->count : 0;
     return sp_profile_add_sample(writing->profile, &sample);
 }
 
@@ -192,8 +197,14 @@ static sp_error *write_images(struct writing *writing)
     if (used.count)
         TRY(write_mapping(writing, sites->of_image.items[used.items[0]->id].segments.items[0],
                           &mapping));
-    vec_each (image, &used)
+    vec_each (image, &used) {
+        const struct jit *jit = (*image)->jit;
         location_writer_note(&writing->locations, (*image)->module);
+        if (jit && jit->dump.problem)
+            TRY(warning_add(writing->profile, writing->run, "jitdump",
+                            "names of generated code are missing: %s %s", jit->dump_path,
+                            jit->dump.problem));
+    }
     return location_writer_finish(&writing->locations, writing->run);
 }
 
@@ -206,6 +217,10 @@ static sp_error *write_facts(const struct writing *writing)
     TRY(fact_set_number(profile, writing->run, FACT_UNNAMED, (uint64_t)writer->unnamed));
     if (books->stacks->assumed)
         TRY(fact_set_number(profile, writing->run, FACT_ASSUMED, (uint64_t)books->stacks->assumed));
+    if (writer->followed)
+        TRY(fact_set_number(profile, writing->run, FACT_FOLLOWED, (uint64_t)writer->followed));
+    if (writer->tail_calls)
+        TRY(fact_set_number(profile, writing->run, FACT_TAIL_CALLS, (uint64_t)writer->tail_calls));
     if (books->inferred_ns)
         TRY(fact_set_number(profile, writing->run, FACT_INFERRED, (uint64_t)books->inferred_ns));
     return NULL;
@@ -237,7 +252,7 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
 
 sp_error *trace_writer_rewind(struct trace_writer *writer)
 {
-    writer->truncated = writer->unnamed = 0;
+    writer->truncated = writer->unnamed = writer->followed = writer->tail_calls = 0;
     interner_free(&writer->noted_sources);
     return tallies_rewind(&writer->ledger->tallies);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger.h"
+#include "shown_stacks.h"
 
 /* All zeros, with the pointers set, is a fresh one. */
 struct trace_writer {
@@ -10,9 +11,10 @@ struct trace_writer {
     struct interner metric_names;
     VEC(sp_metric) metrics;
     struct arena units;
+    struct shown_stacks stacks; /* its owner updates them before each write */
 
     /* Of all that has been written: */
-    int64_t truncated, unnamed;
+    int64_t truncated, unnamed, followed, tail_calls;
     struct interner noted_sources;
 };
 

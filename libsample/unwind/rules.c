@@ -53,13 +53,13 @@ static sp_error *read_shape(struct module *module, const struct arch *arch, stru
 }
 
 /* Go's tables do not mark where its stacks start, nor where it moves to another stack. */
-static sp_error *apply_go_conventions(struct module *module, uint64_t address, bool is_leaf,
-                                      struct unwind_rule *rule)
+static sp_error *apply_go_conventions(const struct rule_request *request, struct unwind_rule *rule)
 {
     static const char *const roots[] = {"goexit", "mstart", "rt0_go", "mcall", "morestack"};
-    static const char *const switches[] = {"systemstack", "asmcgocall", "nanotime1", "walltime"};
+    static const char *const switches[] = {"systemstack", "asmcgocall", "cgocallback", "nanotime1",
+                                           "walltime"};
     struct symbol symbol;
-    TRY(module_symbol(module, address, &symbol));
+    TRY(module_symbol(request->module, request->address, &symbol));
     if (!symbol.name ||
         (!starts_with(symbol.name, "runtime.") && !starts_with(symbol.name, "time.now")))
         return NULL;
@@ -70,71 +70,119 @@ static sp_error *apply_go_conventions(struct module *module, uint64_t address, b
             rule->kind = RULE_OUTERMOST;
     for (size_t i = 0; i < COUNT_OF(switches); i++)
         if (strlen(switches[i]) == length && starts_with(name, switches[i]))
-            rule->kind = RULE_NONE;
-    if (symbol.name[0] == 't' && !is_leaf)
-        rule->kind = RULE_NONE;
+            rule->kind = RULE_SWITCH;
+    if (symbol.name[0] == 't' && !request->is_leaf)
+        rule->kind = RULE_SWITCH;
     return NULL;
 }
 
-/* The dynamic loader's first instructions have no unwind entry. */
-static bool is_entry_stub(const struct module *module, const struct frame_table *table,
-                          uint64_t address)
+/* The first instructions of the dynamic loader, or of a Pascal program, have no unwind entry. */
+static sp_error *is_entry_stub(const struct rule_request *request, struct symbol function,
+                               bool *is_stub)
 {
+    const struct module *module = request->module;
     uint64_t entry = module->elf->header.e_entry;
-    if (!entry || address - entry >= ENTRY_STUB_SIZE)
-        return false;
-    for (uint64_t between = entry; between < address; between++)
-        if (frame_table_function(table, between))
-            return false;
-    return true;
+    *is_stub = entry && request->address - entry < ENTRY_STUB_SIZE &&
+               (!function.name || function.start <= entry || !function.is_sized);
+    for (uint64_t between = entry; *is_stub && between < request->address; between++)
+        *is_stub = !frame_table_function(module->frame_tables[0], between);
+    return *is_stub ? follow_straight(request->follower, &request->code, entry, request->address,
+                                      is_stub)
+                    : NULL;
 }
 
-static sp_error *rule_from_code(struct module *module, const struct arch *arch, uint64_t address,
-                                bool is_leaf, struct unwind_rule *rule)
+static sp_error *follow(const struct rule_request *request, enum follow_reach reach,
+                        struct unwind_rule *rule)
 {
-    struct frame_shape shape = {.sp_below = arch->call_pushes_return_address ? WORD : 0};
-    const struct elf_section *section = elf_section_at(module->elf, address);
-    if (is_leaf && section && is_plt_section(section->name)) {
+    return follow_to_return(request->follower, &request->code, request->address + !request->is_leaf,
+                            request->is_leaf, reach, rule);
+}
+
+/* From its start to the address: this also serves a function that never returns. */
+static sp_error *rule_from_function(const struct rule_request *request, struct symbol function,
+                                    struct unwind_rule *rule)
+{
+    const struct arch *arch = request->follower->arch;
+    struct frame_shape shape;
+    bool is_read;
+    TRY(read_shape(request->module, arch, function, request->address, &shape, &is_read));
+    bool has_frame_pointer = is_read && shape.fp_below == 2 * WORD;
+    by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
+    if (is_read && !has_frame_pointer && shape.sp_below)
         by_stack_pointer(arch, shape, rule);
+    return NULL;
+}
+
+static sp_error *rule_from_code(const struct rule_request *request, struct unwind_rule *rule)
+{
+    const struct arch *arch = request->follower->arch;
+    const struct elf_section *section = elf_section_at(request->module->elf, request->address);
+    if (request->is_leaf && section && is_plt_section(section->name)) {
+        by_stack_pointer(
+            arch, (struct frame_shape){.sp_below = arch->call_pushes_return_address ? WORD : 0},
+            rule);
         return NULL;
     }
     struct symbol function;
-    TRY(module_symbol(module, address, &function));
-    if (is_entry_stub(module, module->frame_tables[0], address) &&
-        (!function.name || function.start <= module->elf->header.e_entry || !function.is_sized)) {
+    bool is_stub;
+    TRY(module_symbol(request->module, request->address, &function));
+    TRY(is_entry_stub(request, function, &is_stub));
+    if (is_stub) {
         rule->kind = RULE_OUTERMOST;
-    } else if (!function.name || !arch->read_frame_shape) {
-        /* A leaf may not have made its frame, and its caller would be skipped. */
-        if (is_leaf && !arch->call_pushes_return_address)
-            rule->kind = RULE_NONE;
-    } else {
-        bool is_read;
-        TRY(read_shape(module, arch, function, address, &shape, &is_read));
-        bool has_frame_pointer = is_read && shape.fp_below == 2 * WORD;
-        by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
-        if (is_read && !has_frame_pointer && shape.sp_below)
-            by_stack_pointer(arch, shape, rule);
+        return NULL;
     }
-    return NULL;
+    /* A leaf may not have made its frame, and its caller would be skipped. */
+    if (request->is_leaf && !arch->call_pushes_return_address)
+        rule->kind = RULE_NONE;
+    TRY(follow(request, FOLLOW_FAR, rule));
+    if (rule->kind != RULE_ASSUMED || !function.name || !arch->read_frame_shape)
+        return NULL;
+    TRY(module_function(request->module, request->address, &function));
+    return function.name ? rule_from_function(request, function, rule) : NULL;
 }
 
-sp_error *rule_for_address(struct module *module, const struct arch *arch, uint64_t address,
-                           bool is_leaf, struct unwind_rule *rule)
+sp_error *rule_for_address(const struct rule_request *request, struct unwind_rule *rule)
 {
+    struct module *module = request->module;
+    const struct arch *arch = request->follower->arch;
     /* JIT compilers keep frame pointers; a missing library gives no reason to think so. */
     by_frame_pointer(arch, module->kind == MODULE_JIT || module->elf ? RULE_ASSUMED : RULE_NONE,
                      rule);
+    /* Their trampolines do not. To follow all generated code would cost too much. */
+    if (module->kind == MODULE_JIT)
+        return follow(request, FOLLOW_GLANCE, rule);
     if (!module->elf)
         return NULL;
     uint8_t room[SIGNAL_RETURN_SIZE];
     if (arch->signal_frame_rule &&
-        arch->signal_frame_rule(module_code(module, address + !is_leaf, room, sizeof room), rule))
+        arch->signal_frame_rule(
+            module_code(module, request->address + !request->is_leaf, room, sizeof room), rule))
         return NULL;
     bool found;
-    TRY(module_rule(module, arch, address, rule, &found));
+    TRY(module_rule(module, arch, request->address, rule, &found));
     if (!found)
-        TRY(rule_from_code(module, arch, address, is_leaf, rule));
-    return module->is_go ? apply_go_conventions(module, address, is_leaf, rule) : NULL;
+        TRY(rule_from_code(request, rule));
+    return module->is_go ? apply_go_conventions(request, rule) : NULL;
+}
+
+sp_error *second_rule_for_address(const struct rule_request *request,
+                                  const struct unwind_rule *first, struct unwind_rule *rule)
+{
+    struct module *module = request->module;
+    const struct arch *arch = request->follower->arch;
+    *rule = (struct unwind_rule){.kind = RULE_NONE};
+    if (module->kind == MODULE_JIT && first->kind == RULE_CODE)
+        by_frame_pointer(arch, RULE_ASSUMED, rule);
+    else if (module->kind == MODULE_JIT)
+        return follow(request, FOLLOW_NEAR, rule);
+    if (!module->elf || module->is_go || first->signal_frame)
+        return NULL;
+    /* Hand-written tables have mistakes, and inline assembly moves the stack without telling. */
+    if (first->kind == RULE_TABLE)
+        return follow(request, FOLLOW_FAR, rule);
+    struct symbol function;
+    TRY(module_symbol(module, request->address, &function));
+    return function.name && function.is_sized ? rule_from_function(request, function, rule) : NULL;
 }
 
 sp_error *frame_pointer_distance(struct module *module, const struct arch *arch, uint64_t address,

@@ -2,7 +2,11 @@
 
 #include "rules.h"
 
-enum { PREFETCHED_BYTES = 4096 };
+enum {
+    PREFETCHED_BYTES = 4096,
+    LARGEST_ASSUMED_FRAME = 1 << 16,
+    LONG_CHAIN = 100, /* the kernel collects 127 frames, its own among them */
+};
 
 /* Only sp and pc are known of a blocked thread; the frame's size gives the frame pointer. */
 static sp_error *recover_frame_pointer(const struct arch *arch, struct code_point *point,
@@ -21,48 +25,169 @@ static sp_error *recover_frame_pointer(const struct arch *arch, struct code_poin
     return NULL;
 }
 
-static sp_error *walk_any_stack(const struct arch *arch, const struct code_map *map,
-                                struct registers registers, const struct stack_copy *stack,
-                                id_vec *frames, struct walk_end *end)
+/* One stack, on its way. */
+struct walk {
+    const struct arch *arch;
+    const struct code_map *map;
+    const struct snapshot *snapshot;
+    id_vec *frames;
+    struct walk_end *end;
+    struct registers registers;
+    struct code_point *point; /* NULL once the stack has ended */
+    bool is_new_frame;        /* `point` was not reached by a jump */
+    bool sp_is_assumed;       /* it comes from an assumed frame pointer, and may be off */
+};
+
+static sp_error *find_point(const struct walk *walk, uint64_t pc, bool is_leaf,
+                            struct code_point **point)
 {
-    bool is_leaf = true, needs_check = false;
-    for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+    TRY(walk->map->find(walk->map->context, pc, is_leaf, point));
+    /* A handler returns to the trampoline's first instruction, not to the end of a call. */
+    return *point && (*point)->rule->signal_frame && !is_leaf
+               ? walk->map->find(walk->map->context, pc, true, point)
+               : NULL;
+}
+
+static bool may_be_caller(const struct arch *arch, struct code_point *point)
+{
+    if (!point->is_after_call && point->has_address)
+        point->is_after_call = point->rule->signal_frame ||
+                               may_be_return_address(point->module, arch, point->address + 1);
+    return point->is_after_call;
+}
+
+static enum stack_cut cut_of(const struct walk *walk, const struct unwind_rule *rule,
+                             enum step_result result)
+{
+    const struct module *module = walk->point->module;
+    const uint64_t *values = walk->registers.values;
+    bool is_astray = rule->kind == RULE_ASSUMED &&
+                     values[walk->arch->fp] - values[walk->arch->sp] > LARGEST_ASSUMED_FRAME;
+    if (result == STEP_PAST_COPY && !is_astray)
+        return CUT_PAST_COPY;
+    if (result == STEP_BELOW_COPY)
+        return CUT_RED_ZONE;
+    if (result == STEP_NEEDS_REGISTER)
+        return CUT_REGISTER;
+    if (module->kind == MODULE_JIT)
+        return CUT_GENERATED;
+    if (!module->elf || file_watch_saw_change(&module->elf->watch))
+        return CUT_NO_FILE;
+    return rule->kind == RULE_TABLE ? CUT_BAD_TABLES : CUT_NO_TABLES;
+}
+
+/* Moves on to the caller, or else says why not and changes nothing. */
+static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum stack_cut *cut)
+{
+    const struct arch *arch = walk->arch;
+    const struct stack_copy *stack = &walk->snapshot->stack;
+    struct registers registers = walk->registers;
+    bool recovered = false;
+    enum step_result result =
+        rule->kind == RULE_NONE ? STEP_FAILED : unwind_step(arch, rule, stack, &registers);
+    if (result == STEP_NEEDS_REGISTER)
+        TRY(recover_frame_pointer(arch, walk->point, &registers, &recovered));
+    if (recovered)
+        result = unwind_step(arch, rule, stack, &registers);
+    bool is_jump = rule->kind == RULE_JUMP, is_sure = rule->kind == RULE_TABLE && !recovered,
+         has_moved = registers.values[arch->sp] != walk->registers.values[arch->sp] ||
+                     registers.pc != walk->registers.pc;
+    struct code_point *next = NULL;
+    if (result == STEP_DONE && has_moved)
+        TRY(find_point(walk, registers.pc, rule->signal_frame || is_jump, &next));
+    /* Coroutines and threads may start from a return address of zero. */
+    bool is_good = !next ? result == STEP_DONE && !registers.pc && is_sure && !rule->signal_frame
+                   : is_jump ? next->module == walk->point->module
+                             : is_sure || may_be_caller(arch, next);
+    *cut = is_good ? CUT_NOT : cut_of(walk, rule, result);
+    if (!is_good)
+        return NULL;
+    walk->end->assumed |= rule->kind == RULE_ASSUMED;
+    walk->sp_is_assumed = rule->kind == RULE_ASSUMED;
+    walk->registers = registers;
+    walk->point = next;
+    walk->is_new_frame = !is_jump;
+    return NULL;
+}
+
+static sp_error *step(struct walk *walk)
+{
+    struct code_point *point = walk->point;
+    enum stack_cut *cut = &walk->end->cut, second_cut;
+    TRY(step_by(walk, point->rule, cut));
+    if (!*cut || *cut == CUT_NO_FILE || walk->sp_is_assumed ||
+        (point->rule->kind == RULE_TABLE && *cut != CUT_BAD_TABLES))
+        return NULL;
+    if (!point->second_rule)
+        TRY(walk->map->find_second_rule(walk->map->context, point));
+    TRY(step_by(walk, point->second_rule, &second_cut));
+    *cut = second_cut ? *cut : CUT_NOT;
+    return NULL;
+}
+
+/* Moves past the links of the frames that were unwound; false if the chain does not fit them. */
+static bool catch_up_with(const struct walk *walk, struct cursor *chain)
+{
+    const struct snapshot *snapshot = walk->snapshot;
+    for (struct cursor ahead = *chain; ahead.left;)
+        if (cursor_u64(&ahead) == walk->registers.pc) {
+            *chain = ahead;
+            return true;
+        }
+    /* C code may have made no links. Its tables restore the frame pointer; Go's do not. */
+    uint8_t fp = walk->arch->fp;
+    if (!register_known(snapshot->registers, fp) || !register_known(&walk->registers, fp))
+        return false;
+    uint64_t first = snapshot->registers->values[fp], link = first,
+             restored = walk->registers.values[fp];
+    while (link >= snapshot->stack.start - RED_ZONE &&
+           link < walk->registers.values[walk->arch->sp])
+        if (!cursor_u64(chain) || !stack_read(&snapshot->stack, link, &link))
+            return false;
+    return restored == first || restored == link;
+}
+
+/* The goroutine's stack is in no copy, but the chain of frame pointers goes on there. */
+static sp_error *follow_to_other_stack(struct walk *walk)
+{
+    const struct snapshot *snapshot = walk->snapshot;
+    struct cursor chain = snapshot->chain;
+    walk->end->cut = CUT_GO_SWITCH;
+    if (!catch_up_with(walk, &chain))
+        return NULL;
+    while (chain.left) {
         struct code_point *point;
-        TRY(map->find(map->context, registers.pc, is_leaf, &point));
-        if (!point)
+        TRY(find_point(walk, cursor_u64(&chain) & walk->arch->code_address_mask, false, &point));
+        /* A goroutine's first frame is made up, and follows no call. */
+        if (!point || (point->rule->kind != RULE_OUTERMOST && !may_be_caller(walk->arch, point)))
             return NULL;
-        const struct unwind_rule *rule = point->rule;
-        /* A handler returns to the trampoline's first instruction, not to the end of a call. */
-        if (rule->signal_frame && !is_leaf) {
-            is_leaf = true;
-            continue;
-        }
-        if (needs_check && !rule->signal_frame &&
-            !(point->has_address && may_be_return_address(point->module, arch, point->address + 1)))
-            return NULL;
-        TRY(vec_push(frames, point->id));
-        if (rule->kind == RULE_NONE || rule->kind == RULE_OUTERMOST) {
-            end->is_whole = rule->kind == RULE_OUTERMOST;
+        TRY(vec_push(walk->frames, point->id));
+        if (point->rule->kind == RULE_OUTERMOST) {
+            walk->end->cut = CUT_NOT;
             return NULL;
         }
-        bool recovered = false;
-        uint64_t old_sp = registers.values[arch->sp], old_pc = registers.pc;
-        enum step_result result = unwind_step(arch, rule, stack, &registers);
-        if (result == STEP_NEEDS_REGISTER)
-            TRY(recover_frame_pointer(arch, point, &registers, &recovered));
-        if (recovered)
-            result = unwind_step(arch, rule, stack, &registers);
-        end->is_past_copy = result == STEP_PAST_COPY;
-        if (result != STEP_DONE || (registers.values[arch->sp] == old_sp && registers.pc == old_pc))
-            return NULL;
-        needs_check = recovered || rule->kind != RULE_TABLE;
-        end->assumed |= rule->kind == RULE_ASSUMED;
-        is_leaf = rule->signal_frame;
-        /* Coroutines and threads may start from a return address of zero. */
-        if (!registers.pc && !is_leaf) {
-            end->is_whole = !needs_check;
-            return NULL;
+    }
+    if (snapshot->chain.left / sizeof(uint64_t) >= LONG_CHAIN)
+        walk->end->cut = CUT_TOO_DEEP;
+    return NULL;
+}
+
+static sp_error *walk_any_stack(struct walk *walk)
+{
+    TRY(find_point(walk, walk->registers.pc, true, &walk->point));
+    walk->end->cut = walk->point ? CUT_NOT : CUT_NO_FILE;
+    for (size_t depth = 0; walk->point && !walk->end->cut; depth++) {
+        if (depth == MAX_FRAMES) {
+            walk->end->cut = CUT_TOO_DEEP;
+            break;
         }
+        if (walk->is_new_frame)
+            TRY(vec_push(walk->frames, walk->point->id));
+        if (walk->point->rule->kind == RULE_OUTERMOST)
+            break;
+        if (walk->point->rule->kind == RULE_SWITCH)
+            return follow_to_other_stack(walk);
+        TRY(step(walk));
     }
     return NULL;
 }
@@ -106,15 +231,18 @@ static sp_error *walk_plain_stack(struct walker *walker, const struct code_map *
 }
 
 sp_error *walk_stack(struct walker *walker, const struct code_map *map,
-                     const struct registers *registers, const struct stack_copy *stack,
-                     id_vec *frames, struct walk_end *end)
+                     const struct snapshot *snapshot, id_vec *frames, struct walk_end *end)
 {
     const struct arch *arch = walker->arch;
+    const struct registers *registers = snapshot->registers;
+    bool is_whole = false;
     *end = (struct walk_end){0};
     if (register_known(registers, arch->fp))
         TRY(walk_plain_stack(walker, map,
                              (struct plain_frame){registers->pc, registers->values[arch->sp],
                                                   registers->values[arch->fp]},
-                             stack, frames, &end->is_whole));
-    return end->is_whole ? NULL : walk_any_stack(arch, map, *registers, stack, frames, end);
+                             &snapshot->stack, frames, &is_whole));
+    return is_whole ? NULL
+                    : walk_any_stack(&(struct walk){arch, map, snapshot, frames, end, *registers,
+                                                    .is_new_frame = true});
 }

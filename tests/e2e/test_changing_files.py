@@ -115,10 +115,10 @@ def test_a_crash_in_debug_data_leaves_the_symbols(profile_despite, victim, crash
     assert f"{compiled('ab.c')} crashed libdwarf with its debug data ({name})" in report.warnings["binary"]
 
 
-def test_a_crash_in_an_unwind_table_cuts_stacks_and_leaves_the_names(profile_despite):
+def test_a_crash_in_an_unwind_table_leaves_the_names_and_the_code_to_follow(profile_despite):
     program = compiled("ab.c", "-fno-asynchronous-unwind-tables")
     report = profile_despite(crashing("dwarf_get_fde_info_for_all_regs3", "fault"), program)
-    assert report.rows[0]["name"] == "a" and report.share("[truncated]") > 80
+    assert report.rows[0]["name"] == "a" and report.share("main") > 80
     assert f"{program} crashed libdwarf with its unwind tables" in report.warnings["binary"]
 
 

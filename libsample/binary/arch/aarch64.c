@@ -25,6 +25,27 @@ static bool ends_in_call(struct bytes code)
     return direct || indirect;
 }
 
+static uint64_t branch_target(uint32_t instruction, uint64_t address)
+{
+    return address + (uint64_t)((int64_t)(int32_t)(instruction << 6) >> 4);
+}
+
+static uint64_t call_target(struct bytes code, uint64_t end)
+{
+    struct cursor in = cursor_at(code, code.size - 4, false);
+    uint32_t last = cursor_u32(&in);
+    return (last & 0xfc000000) == 0x94000000 ? branch_target(last, end - 4) : 0;
+}
+
+static bool read_jump(struct bytes code, uint64_t address, struct jump *jump)
+{
+    struct cursor in = cursor_over(code, false);
+    uint32_t instruction = address % 4 ? 0 : cursor_u32(&in);
+    bool is_direct = (instruction & 0xfc000000) == 0x14000000; /* b */
+    *jump = (struct jump){address, is_direct ? branch_target(instruction, address) : 0};
+    return is_direct || (instruction & 0xfefff000) == 0xd61f0000; /* br */
+}
+
 /* The kernel's trampoline has no usable table. At its sp lie a siginfo and a ucontext. */
 static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
 {
@@ -57,5 +78,7 @@ const struct arch arch_aarch64 = {
     .capstone_mode = CS_MODE_ARM,
     .plt_slot = plt_slot,
     .ends_in_call = ends_in_call,
+    .call_target = call_target,
+    .read_jump = read_jump,
     .signal_frame_rule = signal_frame_rule,
 };

@@ -46,6 +46,14 @@ struct instruction {
     char text[200];
 };
 
+/* What may be a jump, found without decoding the instructions around it. */
+struct jump {
+    uint64_t address;
+    uint64_t target; /* 0 if it is indirect */
+};
+
+struct disassembler;
+struct effect;
 struct unwind_rule;
 
 struct arch {
@@ -68,6 +76,12 @@ struct arch {
     uint64_t (*plt_slot)(struct bytes stub, uint64_t address);
     /* Whether `code`, the bytes before some address, ends in a call. */
     bool (*ends_in_call)(struct bytes code);
+    /* The target of the direct call that ends at `end`, as `code` does; or 0. */
+    uint64_t (*call_target)(struct bytes code, uint64_t end);
+    /* Whether `code` starts with what could be a tail call. */
+    bool (*read_jump)(struct bytes code, uint64_t address, struct jump *jump);
+    /* NULL where code is not followed. */
+    struct effect (*read_effect)(struct disassembler *, struct bytes code, uint64_t address);
     /* False if the code is not understood. NULL where frames are not read from code. */
     bool (*read_frame_shape)(struct bytes function, uint64_t offset, struct frame_shape *shape);
     /* Fills the rule if `code` returns from a signal handler. NULL where tables describe that. */

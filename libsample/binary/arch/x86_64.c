@@ -1,4 +1,4 @@
-#include "disassembler.h"
+#include "effect.h"
 
 #include "libsample/base/hash.h"
 
@@ -38,6 +38,27 @@ static bool ends_in_call(struct bytes code)
         if (*(end - length) == 0xff && indirect_call_length(end - length + 1, length - 1) == length)
             return true;
     return false;
+}
+
+static uint64_t call_target(struct bytes code, uint64_t end)
+{
+    struct cursor in = cursor_at(code, code.size - 5, false);
+    return cursor_u8(&in) == 0xe8 ? end + (uint64_t)cursor_int(&in, 4) : 0;
+}
+
+static bool read_jump(struct bytes code, uint64_t address, struct jump *jump)
+{
+    struct cursor in = cursor_over(code, false);
+    unsigned opcode = cursor_u8(&in);
+    *jump = (struct jump){.address = address};
+    if (opcode == 0xff)
+        return (cursor_u8(&in) >> 3 & 7) == 4;
+    bool is_short = opcode == 0xeb || opcode >> 4 == 7;
+    if (!is_short && opcode != 0xe9 && (opcode != 0x0f || cursor_u8(&in) >> 4 != 8))
+        return false;
+    uint64_t distance = (uint64_t)cursor_int(&in, is_short ? 1 : 4);
+    jump->target = address + (code.size - in.left) + distance;
+    return !in.failed;
 }
 
 /* One pass over a function in address order; a branch hands its shape on to its target. */
@@ -172,5 +193,8 @@ const struct arch arch_x86_64 = {
     .capstone_mode = CS_MODE_64,
     .plt_slot = plt_slot,
     .ends_in_call = ends_in_call,
+    .call_target = call_target,
+    .read_jump = read_jump,
+    .read_effect = x86_64_read_effect,
     .read_frame_shape = read_frame_shape,
 };

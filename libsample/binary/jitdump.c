@@ -1,0 +1,146 @@
+#include "jitdump.h"
+
+enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, PREFIX_SIZE = 16, ELF_HEADER_SIZE = 64 };
+enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
+
+void jitdump_free(struct jitdump *dump)
+{
+    vec_free(&dump->ranges);
+    vec_free(&dump->pieces);
+    vec_free(&dump->lines);
+    int_map_free(&dump->piece_at);
+    interner_free(&dump->strings);
+}
+
+static void read_header(struct jitdump *dump, struct cursor *in)
+{
+    struct cursor header = *in;
+    uint32_t magic = cursor_u32(&header);
+    header.big_endian = dump->big_endian = magic != MAGIC;
+    cursor_u32(&header); /* the version */
+    uint32_t size = cursor_u32(&header);
+    if ((magic != MAGIC && magic != __builtin_bswap32(MAGIC)) || size < HEADER_SIZE) {
+        dump->problem = "is not a jitdump file";
+    } else if (size <= in->left) {
+        cursor_take(in, size);
+        in->big_endian = dump->big_endian;
+        dump->consumed = size;
+    }
+}
+
+static sp_error *add_piece(struct jitdump *dump, uint64_t start, uint64_t size,
+                           struct jit_piece piece)
+{
+    TRY(vec_push(&dump->pieces, piece));
+    TRY(int_map_put(&dump->piece_at, start, dump->pieces.count - 1));
+    return vec_push(&dump->ranges, (struct range){start, start + size, dump->pieces.count - 1, 0});
+}
+
+/* V8 and LLVM add the size of the header that `perf inject` puts before the code; Java does not. */
+static void drop_header_size(struct jit_line *lines, size_t count)
+{
+    if (!count || lines[0].offset < ELF_HEADER_SIZE || ends_with(lines[0].file, ".java"))
+        return;
+    for (size_t i = 0; i < count; i++)
+        lines[i].offset -= ELF_HEADER_SIZE;
+}
+
+static sp_error *read_load(struct jitdump *dump, struct cursor *in, uint64_t time)
+{
+    cursor_take(in, 16); /* pid, tid and vma */
+    uint64_t start = cursor_u64(in), size = cursor_u64(in);
+    cursor_u64(in); /* its serial number */
+    struct jit_piece piece = {.time = time, .first_line = dump->first_waiting_line};
+    TRY(intern_copy(&dump->strings, cursor_string(in), &piece.name));
+    if (start == dump->lines_are_for && dump->lines.count > piece.first_line) {
+        piece.line_count = (uint32_t)dump->lines.count - piece.first_line;
+        dump->first_waiting_line = (uint32_t)dump->lines.count;
+        struct jit_line *lines = dump->lines.items + piece.first_line;
+        qsort(lines, piece.line_count, sizeof *lines, compare_leading_u64);
+        drop_header_size(lines, piece.line_count);
+    }
+    return in->failed ? NULL : add_piece(dump, start, size, piece);
+}
+
+static sp_error *read_move(struct jitdump *dump, struct cursor *in, uint64_t time)
+{
+    cursor_take(in, 16);
+    uint32_t moved = int_map_get(&dump->piece_at, cursor_u64(in));
+    uint64_t start = cursor_u64(in), size = cursor_u64(in);
+    if (in->failed || moved == NO_ID)
+        return NULL;
+    struct jit_piece piece = dump->pieces.items[moved];
+    piece.time = time;
+    return add_piece(dump, start, size, piece);
+}
+
+static sp_error *read_lines(struct jitdump *dump, struct cursor *in)
+{
+    dump->lines.count = dump->first_waiting_line;
+    dump->lines_are_for = cursor_u64(in);
+    struct jit_line line = {.file = ""};
+    for (uint64_t left = cursor_u64(in); left && !in->failed; left--) {
+        line.offset = cursor_u64(in) - dump->lines_are_for;
+        line.line = cursor_u32(in);
+        cursor_u32(in); /* the column */
+        const char *file = cursor_string(in);
+        if (!equal(file, "\xff")) /* the same as before */
+            TRY(intern_copy(&dump->strings, file, &line.file));
+        TRY(vec_push(&dump->lines, line));
+    }
+    return NULL;
+}
+
+sp_error *jitdump_read(struct jitdump *dump, struct bytes rest)
+{
+    struct cursor in = cursor_over(rest, dump->big_endian);
+    if (!dump->consumed && in.left >= HEADER_SIZE)
+        read_header(dump, &in);
+    while (dump->consumed && !dump->problem && in.left >= PREFIX_SIZE) {
+        uint32_t kind = cursor_u32(&in), size = cursor_u32(&in);
+        uint64_t time = cursor_u64(&in);
+        if (size >= PREFIX_SIZE && size - PREFIX_SIZE > in.left)
+            break;
+        struct cursor record = cursor_split(&in, (uint64_t)size - PREFIX_SIZE);
+        TRY(kind == CODE_LOAD         ? read_load(dump, &record, time)
+            : kind == CODE_MOVE       ? read_move(dump, &record, time)
+            : kind == CODE_DEBUG_INFO ? read_lines(dump, &record)
+                                      : NULL);
+        dump->problem = record.failed ? "is damaged" : NULL;
+        dump->consumed += size;
+        dump->latest_time = MAX(dump->latest_time, time);
+    }
+    ranges_sort(&dump->ranges);
+    return NULL;
+}
+
+/* The latest that had been loaded by then; or the earliest, as code may run before it is told. */
+static bool is_better(uint64_t loaded, uint64_t rival, uint64_t time)
+{
+    return loaded <= time ? rival > time || loaded > rival : rival > loaded;
+}
+
+bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time,
+                  struct source_frame *frame)
+{
+    const struct range *ranges = dump->ranges.items, *best = NULL;
+    const struct jit_piece *pieces = dump->pieces.items;
+    for (size_t end = upper_bound(ranges, dump->ranges.count, sizeof *ranges, 0, address);
+         end && ranges[end - 1].reach > address; end--) {
+        const struct range *range = &ranges[end - 1];
+        if (range->end > address &&
+            (!best || is_better(pieces[range->value].time, pieces[best->value].time, time)))
+            best = range;
+    }
+    if (!best)
+        return false;
+    const struct jit_piece *piece = &pieces[best->value];
+    *frame = (struct source_frame){.name = piece->name, .system_name = piece->name, .file = ""};
+    if (!piece->line_count)
+        return true;
+    const struct jit_line *lines = dump->lines.items + piece->first_line;
+    size_t end = upper_bound(lines, piece->line_count, sizeof *lines, 0, address - best->start);
+    frame->file = lines[end ? end - 1 : 0].file;
+    frame->line = end ? lines[end - 1].line : 0;
+    return true;
+}

@@ -1,0 +1,208 @@
+#include "tail_calls.h"
+
+enum { LONGEST_CHAIN = 6, MOST_FUNCTIONS = 64, LARGEST_FUNCTION = 1 << 16, CALL_SIZE = 5 };
+
+struct chain {
+    size_t length;
+    struct link {
+        struct symbol function;
+        uint64_t jump; /* its address; 0 if that is not known */
+    } links[LONGEST_CHAIN];
+};
+
+/* For the ways by which one function's jumps may lead to another. */
+struct search {
+    const struct arch *arch;
+    struct module *module;
+    const struct site *callee;
+    struct symbol goal;
+    size_t functions_left;
+    struct chain now, sure, possible;
+    size_t sure_count, possible_count; /* the second are by stubs of other names */
+    bool is_open;                      /* some jump might go anywhere */
+};
+
+void tail_calls_free(struct tail_calls *calls)
+{
+    interner_free(&calls->gaps);
+    vec_free(&calls->first_site);
+    vec_free(&calls->sites);
+}
+
+static bool is_in_plt(const struct module *module, uint64_t address)
+{
+    const struct elf_section *section = elf_section_at(module->elf, address);
+    return section && is_plt_section(section->name);
+}
+
+/* Without what marks a stub, a version, or a part that the compiler split off. */
+static size_t stem_size(const char *name)
+{
+    static const char *const marks[] = {"@", ".cold", ".part.", ".isra.", ".constprop.", ".abi0"};
+    size_t size = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *mark = strstr(name, marks[i]);
+        size = mark ? MIN(size, (size_t)(mark - name)) : size;
+    }
+    return size;
+}
+
+static bool have_one_name(struct symbol a, struct symbol b)
+{
+    return a.name && b.name && stem_size(a.name) == stem_size(b.name) &&
+           memcmp(a.name, b.name, stem_size(a.name)) == 0;
+}
+
+static sp_error *search_from(struct search *search, struct symbol function);
+
+static sp_error *follow_jump(struct search *search, uint64_t target)
+{
+    struct symbol next;
+    TRY(module_function(search->module, target, &next));
+    if (!next.end || next.start != target)
+        return NULL;
+    bool is_stub = is_in_plt(search->module, target),
+         is_goal = search->module == search->callee->code.module && target == search->goal.start;
+    if (is_goal || (is_stub && have_one_name(next, search->goal))) {
+        search->sure = search->now;
+        search->sure_count++;
+    } else if (is_stub) {
+        search->possible = search->now;
+        search->possible_count++;
+    } else {
+        return search_from(search, next);
+    }
+    return NULL;
+}
+
+/* Bytes that only look like a jump hardly ever lead to the very start of a function. */
+static sp_error *search_from(struct search *search, struct symbol function)
+{
+    SCOPED_MEMORY byte_vec code = {0};
+    /* A cycle may have been gone round any number of times. */
+    if (search->now.length == LONGEST_CHAIN || !search->functions_left ||
+        function.end - function.start > LARGEST_FUNCTION) {
+        search->is_open = true;
+        return NULL;
+    }
+    search->functions_left--;
+    TRY(module_code_between(search->module, function.start, function.end, &code));
+    struct link *link = &search->now.links[search->now.length++];
+    for (size_t at = 0; at < code.count && !search->is_open; at++) {
+        struct jump jump;
+        if (!search->arch->read_jump((struct bytes){code.items + at, code.count - at},
+                                     function.start + at, &jump))
+            continue;
+        *link = (struct link){function, jump.address};
+        search->is_open |= !jump.target;
+        if (jump.target && (jump.target < function.start || jump.target >= function.end))
+            TRY(follow_jump(search, jump.target));
+    }
+    search->now.length--;
+    return NULL;
+}
+
+/* The first function is certain in any case. */
+static struct chain best_chain(const struct search *search, struct symbol first)
+{
+    if (!search->is_open && search->sure_count == 1)
+        return search->sure;
+    if (!search->is_open && !search->sure_count && search->possible_count == 1)
+        return search->possible;
+    return (struct chain){1, {{.function = first}}};
+}
+
+/* The function that a stub stands for, if the callee's library has it. */
+static sp_error *resolve_stub(struct search *search, struct symbol *function)
+{
+    struct symbol stub = *function;
+    *function = (struct symbol){0};
+    search->module = search->callee->code.module;
+    if (!stub.name || !search->module->elf || have_one_name(stub, search->goal) ||
+        is_in_plt(search->module, search->callee->code.address))
+        return NULL;
+    SCOPED_MEMORY char *name = strndup(stub.name, stem_size(stub.name));
+    TRY(allocated(name));
+    uint64_t address = symbols_address_of(&search->module->symbols, name);
+    return address && address != search->goal.start
+               ? module_function(search->module, address, function)
+               : NULL;
+}
+
+static sp_error *fill_gap(struct tail_calls *calls, struct sites *sites, const struct site *callee,
+                          const struct site *caller)
+{
+    struct search search = {sites->images->origin->arch, caller->code.module, callee,
+                            .functions_left = MOST_FUNCTIONS};
+    struct symbol first;
+    if (callee->code.module->elf)
+        TRY(module_function(callee->code.module, callee->code.address, &search.goal));
+    TRY(module_function(search.module, caller->call_target, &first));
+    bool is_by_stub = is_in_plt(search.module, caller->call_target);
+    if (is_by_stub)
+        TRY(resolve_stub(&search, &first));
+    if (!first.end || (!is_by_stub && first.start != caller->call_target))
+        return NULL;
+    TRY(search_from(&search, first));
+    /* The stub may have led to another library's function of that name, or been an ifunc's. */
+    if (is_by_stub && !search.sure_count)
+        return NULL;
+    struct chain chain = best_chain(&search, first);
+    struct symbol inner = search.goal;
+    for (size_t i = chain.length; i-- > 0;) {
+        struct link link = chain.links[i];
+        struct site *site = NULL;
+        if (!have_one_name(link.function, inner))
+            TRY(site_beside(sites, is_by_stub ? callee : caller,
+                            link.jump ? link.jump : link.function.start,
+                            link.jump ? SITE_RUNNING : SITE_SOMEWHERE, &site));
+        if (site)
+            TRY(vec_push(&calls->sites, site->code.id));
+        inner = link.function;
+    }
+    return NULL;
+}
+
+static sp_error *read_site(const struct arch *arch, struct site *site)
+{
+    struct module *module = site->code.module;
+    uint8_t room[CALL_SIZE];
+    uint64_t end = site->code.address + 1;
+    struct symbol function;
+    site->is_read = true;
+    if (!module->elf || !site->code.has_address)
+        return NULL;
+    TRY(module_function(module, site->code.address, &function));
+    site->function_start = function.end ? function.start : 0;
+    if (!site->code.is_leaf)
+        site->call_target =
+            arch->call_target(module_code(module, end - sizeof room, room, sizeof room), end);
+    return NULL;
+}
+
+sp_error *tail_calls_restore(struct tail_calls *calls, struct sites *sites, struct site *callee,
+                             struct site *caller, id_vec *frames)
+{
+    /* A site without a rule is from a chain that another tool collected, and stays as it is. */
+    if (!callee || !caller || !callee->code.rule || !caller->code.rule)
+        return NULL;
+    if (!callee->is_read)
+        TRY(read_site(sites->images->origin->arch, callee));
+    if (!caller->is_read)
+        TRY(read_site(sites->images->origin->arch, caller));
+    if (!caller->call_target || !callee->function_start ||
+        (callee->image == caller->image && callee->function_start == caller->call_target))
+        return NULL;
+    uint64_t key[] = {caller->image->id, caller->call_target, callee->image->id,
+                      callee->function_start};
+    uint32_t gap;
+    TRY(intern(&calls->gaps, key, sizeof key, &gap));
+    if (gap == calls->first_site.count) {
+        TRY(vec_push(&calls->first_site, (uint32_t)calls->sites.count));
+        TRY(fill_gap(calls, sites, callee, caller));
+        TRY(vec_push(&calls->sites, NO_ID));
+    }
+    for (size_t at = calls->first_site.items[gap]; calls->sites.items[at] != NO_ID; at++)
+        TRY(vec_push(frames, calls->sites.items[at]));
+    return NULL;
+}

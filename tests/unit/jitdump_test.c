@@ -1,0 +1,76 @@
+#include "support.h"
+
+#include "libsample/base/random.h"
+#include "libsample/binary/jitdump.h"
+
+enum { LOAD, MOVE, LINES, CODE = 0x7000, ELSEWHERE = 0x9000, CODE_SIZE = 32 };
+
+static void put(byte_vec *file, const uint64_t *words, size_t count)
+{
+    if (vec_append(file, (const uint8_t *)words, count * sizeof *words))
+        abort();
+}
+
+static uint64_t pair(uint32_t first, uint32_t second)
+{
+    uint64_t word;
+    memcpy(&word, (uint32_t[]){first, second}, sizeof word);
+    return word;
+}
+
+static uint64_t short_text(const char *text)
+{
+    uint64_t word = 0;
+    memcpy(&word, text, strlen(text));
+    return word;
+}
+
+#define PUT_RECORD(file, kind, time, ...)                                                          \
+    put(file, (uint64_t[]){pair(kind, 16 + sizeof((uint64_t[]){__VA_ARGS__})), time, __VA_ARGS__}, \
+        2 + COUNT_OF(((uint64_t[]){__VA_ARGS__})))
+
+/* "old" is loaded with lines, and moved; then "new" takes its place. */
+static byte_vec example(void)
+{
+    byte_vec file = {0};
+    put(&file, (uint64_t[]){pair(0x4a695444, 1), pair(40, 62), 0, 0, 0}, 5);
+    PUT_RECORD(&file, LINES, 10, CODE, 2, CODE, pair(3, 0), short_text("main.js"), CODE + 8,
+               pair(4, 0), short_text("main.js"));
+    PUT_RECORD(&file, LOAD, 10, 0, CODE, CODE, CODE_SIZE, 1, short_text("old"));
+    PUT_RECORD(&file, MOVE, 20, 0, ELSEWHERE, CODE, ELSEWHERE, CODE_SIZE, 1);
+    PUT_RECORD(&file, LOAD, 30, 0, CODE, CODE, CODE_SIZE, 2, short_text("new"));
+    return file;
+}
+
+Test(jitdump, names_code_by_its_time_however_the_file_arrives)
+{
+    SCOPED_MEMORY byte_vec file = example();
+    for (size_t first = 0; first <= file.count; first++) {
+        SCOPED(jitdump_free) struct jitdump dump = {0};
+        struct source_frame frame;
+        cr_assert_null(jitdump_read(&dump, (struct bytes){file.items, first}));
+        cr_assert_null(jitdump_read(
+            &dump, (struct bytes){file.items + dump.consumed, file.count - dump.consumed}));
+        cr_assert(jitdump_find(&dump, CODE + 9, 15, &frame) && equal(frame.name, "old"));
+        cr_assert_eq(frame.line, 4);
+        cr_assert(jitdump_find(&dump, ELSEWHERE + 1, 25, &frame) && frame.line == 3);
+        cr_assert(jitdump_find(&dump, CODE + 9, 35, &frame) && equal(frame.name, "new"));
+        cr_assert(!jitdump_find(&dump, CODE + CODE_SIZE, 35, &frame) && !dump.problem);
+    }
+}
+
+Test(jitdump, damage_is_never_read_past_the_end)
+{
+    struct random random = {1};
+    size_t noticed = 0;
+    for (int trial = 0; trial < 5000; trial++) {
+        SCOPED_MEMORY byte_vec file = example();
+        SCOPED(jitdump_free) struct jitdump dump = {0};
+        file.items[random_next(&random) % file.count] = (uint8_t)random_next(&random);
+        cr_assert_null(jitdump_read(&dump, bytes_of(&file)));
+        cr_assert(dump.consumed <= file.count || dump.problem);
+        jitdump_find(&dump, CODE + 9, 15, &(struct source_frame){0});
+        noticed += dump.problem != NULL;
+    }
+    cr_assert_gt(noticed, 100);
+}
