@@ -1,5 +1,6 @@
 #include "write.h"
 
+#include "row_names.h"
 #include "strict.h"
 
 #include "libsample/profile/conventions.h"
@@ -23,6 +24,7 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
     TRY(copy_outline(stacks->profile, NULL, &plain));
     TRY(sp_profile_set_header(plain, &header));
     TRY(copier_start(&copier, stacks->profile, plain));
+    TRY(copy_namesakes(&copier, stacks, NULL, NULL));
     for (size_t i = 0; i < stacks->sample_count; i++)
         TRY(selection_copy_sample(&stacks->selection, &copier,
                                   selected_sample(&stacks->selection, i)));
@@ -42,6 +44,7 @@ sp_error *write_pprof_comparison(const struct comparison *comparison, const stri
     each_profile (entry, comparison) {
         SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
         TRY(copier_start(&copier, entry->profile, profile));
+        TRY(copy_namesakes(&copier, &entry->stacks, comparison, &entry->functions));
         /* Rounding the running sum keeps small counts from all rounding away. */
         double sum = 0;
         for (size_t i = 0; i < entry->stacks.sample_count; i++) {

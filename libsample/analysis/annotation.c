@@ -1,5 +1,7 @@
 #include "annotation.h"
 
+#include "ownership.h"
+
 static int compare_by_cost(const void *left, const void *right)
 {
     const struct line_total *a = left, *b = right;
@@ -31,14 +33,17 @@ static sp_error *choose_functions(const struct stacks *stacks, struct annotation
         else if (has_lines[*id])
             annotation->unlisted++;
         else if ((request.regex || percent >= 5 || is_first) && !without_lines++)
-            TRY(warn(warnings, "no-lines",
-                     "%s%s%s has no line numbers; those come from building with -g", row->name,
-                     *row->library ? " in " : "", row->library));
+            TRY(warn(warnings, "no-lines", "%s%s%s has no line numbers; those come from %s",
+                     row->name, *row->library ? " in " : "", row->library,
+                     is_jit_library(row->library) ? "a jitdump file, which some runtimes can write"
+                                                  : "building with -g"));
     }
     return NULL;
 }
 
-static sp_error *assign_lines(const struct stacks *stacks, struct annotation *annotation)
+/* The `hottest` lines are listed by cost, whichever function they are in. */
+static sp_error *assign_lines(const struct stacks *stacks, size_t hottest,
+                              struct annotation *annotation)
 {
     SCOPED_MEMORY id_vec function_of_row = {0};
     TRY(ids_reset(&function_of_row, stacks->rows.count));
@@ -46,14 +51,22 @@ static sp_error *assign_lines(const struct stacks *stacks, struct annotation *an
         function_of_row.items[annotation->functions.items[i].row] = i;
     vec_each (line, &annotation->lines) {
         uint32_t id = function_of_row.items[line->row];
-        if (id >= annotation->functions.count)
+        if (id >= annotation->functions.count) {
+            if (hottest && line->line > 0 && line->total.self > 0)
+                TRY(vec_push(&annotation->by_cost, *line));
             continue;
+        }
         struct annotated_function *function = &annotation->functions.items[id];
         function->first = function->first ? function->first : line;
         function->end = line + 1;
         TRY(vec_push(&annotation->by_cost, *line));
     }
     vec_sort(&annotation->by_cost, compare_by_cost);
+    size_t kept = 0;
+    vec_each (line, &annotation->by_cost)
+        if (kept < hottest || function_of_row.items[line->row] != NO_ID)
+            annotation->by_cost.items[kept++] = *line;
+    annotation->by_cost.count = kept;
     return NULL;
 }
 
@@ -67,7 +80,8 @@ sp_error *annotation_query(const struct stacks *stacks, struct annotation_reques
     TRY(request.regex ? rank_matching_rows(stacks, request.regex, totals.items, &order)
                       : rank_rows(stacks, totals.items, false, 0, &order));
     TRY(choose_functions(stacks, request, totals.items, &order, warnings, annotation));
-    return assign_lines(stacks, annotation);
+    return assign_lines(stacks, request.regex ? 0 : MAX(request.limit, (size_t)HOTTEST_LINES),
+                        annotation);
 }
 
 void annotation_free(struct annotation *annotation)

@@ -4,6 +4,8 @@
 #include "sources.h"
 #include "totals.h"
 
+enum { HOTTEST_LINES = 5 };
+
 struct annotation_request {
     const char *regex; /* NULL for the hottest functions */
     size_t limit;      /* of functions */
@@ -19,7 +21,7 @@ struct annotated_function {
 struct annotation {
     VEC(struct annotated_function) functions; /* the costliest first */
     size_t unlisted;                          /* past the limit */
-    line_total_vec by_cost;                   /* all their lines, the costliest first */
+    line_total_vec by_cost; /* their lines and, without a pattern, the hottest of all */
     line_total_vec lines;
 };
 

@@ -32,8 +32,9 @@ bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample)
     sp_location leaf = sp_profile_location(profile, sample->stack[0]),
                 root = sp_profile_location(profile, sample->stack[sample->depth - 1]);
     /* Nameless code in a system library is common, and is not what a user asks for by name. */
-    bool is_system = leaf.mapping != SP_NONE &&
-                     is_system_library(sp_profile_mapping(profile, leaf.mapping).file);
+    bool is_system =
+        leaf.mapping != SP_NONE &&
+        is_system_library(&(struct ownership){0}, sp_profile_mapping(profile, leaf.mapping).file);
     const char *name = bare_name(profile, &leaf), *root_name = bare_name(profile, &root);
     return equal(root_name, FRAME_TRUNCATED) || equal(root_name, FRAME_KERNEL) ||
            equal(name, FRAME_UNSAMPLED) || equal(name, FRAME_UNKNOWN) ||

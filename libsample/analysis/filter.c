@@ -2,6 +2,7 @@
 #include "selector.h"
 
 #include "label_filter.h"
+#include "namesakes.h"
 #include "ownership.h"
 
 #include "libsample/profile/conventions.h"
@@ -24,6 +25,8 @@ struct filtering {
     struct pattern patterns[PATTERN_COUNT];
     struct text own_patterns[2];
     struct label_filter tag_focus, tag_ignore;
+    struct ownership ownership;
+    unsigned full_names; /* a bit for each pattern that may be a namesake's name, pasted whole */
     unsigned *of_function, *of_mapping; /* a bit for each pattern that matches */
     struct location_verdict *of_location;
     unsigned matched;
@@ -41,6 +44,7 @@ static void filtering_free(struct filtering *filtering)
     text_free(&filtering->own_patterns[1]);
     label_filter_free(&filtering->tag_focus);
     label_filter_free(&filtering->tag_ignore);
+    ownership_free(&filtering->ownership);
     free(filtering->of_function);
     free(filtering->of_mapping);
     free(filtering->of_location);
@@ -61,11 +65,14 @@ static void without_parameters(const char *name, char *bare, size_t size)
     snprintf(bare, size, "%.*s", (int)(end - name), name);
 }
 
-static unsigned matches_of(const struct filtering *filtering, const char *text)
+static unsigned matches_of(const struct filtering *filtering, const char *text,
+                           const char *system_name)
 {
     unsigned matches = 0;
     for (unsigned i = FOCUS; i <= SHOW; i++)
-        matches |= *text && pattern_matches(&filtering->patterns[i], text) ? BIT(i) : 0;
+        matches |= *text && pattern_matches_function(&filtering->patterns[i], text, system_name)
+                       ? BIT(i)
+                       : 0;
     return matches;
 }
 
@@ -80,6 +87,26 @@ static unsigned mapping_matches(const struct filtering *filtering, const sp_loca
     return location->mapping == SP_NONE ? 0 : filtering->of_mapping[location->mapping];
 }
 
+/* Some answers depend on the function and its library together. */
+static unsigned line_matches(const struct filtering *filtering, const sp_location *location,
+                             size_t line)
+{
+    sp_function_id id = location->lines[line].function;
+    unsigned matches = filtering->of_function[id] | mapping_matches(filtering, location);
+    if (!filtering->full_names && !filtering->ownership.has_jit)
+        return matches;
+    sp_function function = sp_profile_function(filtering->profile, id);
+    const char *library = location->mapping == SP_NONE
+                              ? ""
+                              : sp_profile_mapping(filtering->profile, location->mapping).file;
+    for (unsigned i = FOCUS; i <= SHOW; i++)
+        if (filtering->full_names & BIT(i) &&
+            is_full_name_of(filtering->patterns[i].text, &function, library))
+            matches |= BIT(i);
+    return matches |
+           (is_runtimes_jit_code(&filtering->ownership, &function, library) ? BIT(SYSTEM) : 0);
+}
+
 static struct location_verdict judge_location(const struct filtering *filtering,
                                               sp_location location)
 {
@@ -92,9 +119,9 @@ static struct location_verdict judge_location(const struct filtering *filtering,
     verdict.is_hidden =
         location.line_count || filtering->filters->show || !is_shown(filtering, verdict.matches);
     for (size_t i = verdict.first_line; i < location.line_count; i++) {
-        unsigned own = filtering->of_function[location.lines[i].function];
+        unsigned own = line_matches(filtering, &location, i);
         verdict.matches |= own;
-        verdict.is_hidden &= !is_shown(filtering, own | mapping_matches(filtering, &location));
+        verdict.is_hidden &= !is_shown(filtering, own);
         verdict.is_marker =
             equal(sp_profile_function(filtering->profile, location.lines[i].function).name,
                   FRAME_TRUNCATED);
@@ -106,13 +133,19 @@ static sp_error *judge(struct filtering *filtering)
 {
     const sp_profile *profile = filtering->profile;
     bool mine = filtering->filters->mine;
+    const struct ownership *ownership = &filtering->ownership;
+    if (mine)
+        TRY(ownership_of(profile, &filtering->ownership));
+    for (unsigned i = FOCUS; i <= SHOW; i++)
+        if (filtering->patterns[i].text && strstr(filtering->patterns[i].text, " ("))
+            filtering->full_names |= BIT(i);
     TRY(allocate(filtering->of_mapping, sp_profile_mapping_count(profile)));
     TRY(allocate(filtering->of_function, sp_profile_function_count(profile)));
     TRY(allocate(filtering->of_location, sp_profile_location_count(profile)));
     for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++) {
         const char *file = sp_profile_mapping(profile, id).file;
-        filtering->of_mapping[id] =
-            matches_of(filtering, file) | (mine && is_system_library(file) ? BIT(SYSTEM) : 0);
+        filtering->of_mapping[id] = matches_of(filtering, file, "") |
+                                    (mine && is_system_library(ownership, file) ? BIT(SYSTEM) : 0);
     }
     for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
         sp_function function = sp_profile_function(profile, id);
@@ -121,8 +154,9 @@ static sp_error *judge(struct filtering *filtering)
         bool drops = *bare && pattern_matches(&filtering->patterns[DROP], bare) &&
                      !pattern_matches(&filtering->patterns[KEEP], bare);
         filtering->of_function[id] =
-            matches_of(filtering, function.name) | matches_of(filtering, function.file) |
-            (drops ? BIT(DROP) : 0) | (mine && is_system_function(&function) ? BIT(SYSTEM) : 0);
+            matches_of(filtering, function.name, function.system_name) |
+            matches_of(filtering, function.file, "") | (drops ? BIT(DROP) : 0) |
+            (mine && is_system_function(ownership, &function) ? BIT(SYSTEM) : 0);
     }
     for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++) {
         filtering->of_location[id] = judge_location(filtering, sp_profile_location(profile, id));
@@ -139,9 +173,7 @@ static sp_error *add_location(struct filtering *filtering, sp_location_id id)
         const struct location_verdict *verdict = &filtering->of_location[id];
         filtering->lines.count = 0;
         for (size_t i = verdict->first_line; i < location.line_count; i++)
-            if (verdict->is_hidden ||
-                is_shown(filtering, filtering->of_function[location.lines[i].function] |
-                                        mapping_matches(filtering, &location)))
+            if (verdict->is_hidden || is_shown(filtering, line_matches(filtering, &location, i)))
                 TRY(vec_push(&filtering->lines, location.lines[i]));
         location.lines = filtering->lines.items;
         location.line_count = filtering->lines.count;

@@ -50,6 +50,40 @@ static sp_error *add_to_group(struct label_groups *groups, sp_label label, const
     return NULL;
 }
 
+static sp_error *name_by_command(struct label_groups *groups, struct label_group *group,
+                                 const char *command)
+{
+    SCOPED_MEMORY char *program = strndup(command, strcspn(command, " "));
+    TRY(allocated(program));
+    return intern_copy(&groups->names, base_name(program), &group->name);
+}
+
+/* A process goes by its main thread's name, even if that thread was idle or is filtered out. */
+static sp_error *name_processes(const sp_profile *profile, const int64_t *totals,
+                                struct label_groups *groups)
+{
+    vec_each (group, &groups->rows)
+        group->name_total = INT64_MIN;
+    for (sp_labels_id set = 0; set < sp_profile_labels_count(profile); set++) {
+        sp_label pid = label_find(profile, set, "pid"), tid = label_find(profile, set, "tid");
+        const char *name = label_find(profile, set, "comm").text,
+                   *command = label_find(profile, set, "command").text;
+        char number[24];
+        int size = snprintf(number, sizeof number, "%" PRId64, pid.number);
+        uint32_t id = pid.key ? interner_find(&groups->values, number, (size_t)size) : NO_ID;
+        if (id == NO_ID)
+            continue;
+        struct label_group *group = &groups->rows.items[id];
+        if (tid.key && tid.number == pid.number && *name && totals[set] > group->name_total) {
+            group->name = name;
+            group->name_total = totals[set];
+        } else if (*command && group->name_total == INT64_MIN) {
+            TRY(name_by_command(groups, group, command));
+        }
+    }
+    return NULL;
+}
+
 sp_error *labels_query(const struct stacks *stacks, const char *key, struct label_groups *groups)
 {
     const sp_profile *profile = stacks->profile;
@@ -76,6 +110,8 @@ sp_error *labels_query(const struct stacks *stacks, const char *key, struct labe
         return error_argument("no sample has the label '%s'; the labels are: %s", key,
                               text_string(&keys));
     }
+    if (equal(alias, "pid"))
+        TRY(name_processes(profile, totals, groups));
     vec_sort(&groups->rows, compare_groups);
     groups->has_names = equal(alias, "tid") || equal(alias, "pid");
     return NULL;
@@ -85,4 +121,5 @@ void label_groups_free(struct label_groups *groups)
 {
     vec_free(&groups->rows);
     interner_free(&groups->values);
+    interner_free(&groups->names);
 }

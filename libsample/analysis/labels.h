@@ -7,14 +7,14 @@
 
 struct label_group {
     const char *value; /* "[none]" for the samples without the label */
-    const char *name;  /* the thread name under which the group did the most */
+    const char *name;  /* a process's name, or that under which a thread did the most */
     int64_t total, name_total;
 };
 
 struct label_groups {
     VEC(struct label_group) rows; /* the costliest first */
     bool has_names;               /* the values are ids of threads or processes */
-    struct interner values;
+    struct interner values, names;
 };
 
 #define SCOPED_LABEL_GROUPS SCOPED(label_groups_free) struct label_groups

@@ -1,36 +1,163 @@
 #include "ownership.h"
 
-bool is_system_library(const char *path)
+#define starts_with_any(text, ...) \
+    has_any(text, (const char *const[]){__VA_ARGS__, NULL}, starts_with)
+#define contains_any(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL}, contains)
+
+static bool contains(const char *text, const char *part)
 {
-    static const char *const folders[] = {"/usr/lib/", "/usr/lib64/", "/usr/lib32/", "/lib/",
-                                          "/lib64/"};
-    static const char *const names[] = {"libc.so",     "libm.so",  "libstdc++.so", "libc++.so",
-                                        "libgcc_s.so", "ld-linux", "ld-musl"};
-    bool is_system = path[0] == '[' && !equal(path, "[jit]");
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        is_system |= starts_with(path, folders[i]) && strstr(base_name(path), ".so");
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        is_system |= starts_with(base_name(path), names[i]);
-    return is_system;
+    return strstr(text, part);
 }
 
-bool is_system_function(const sp_function *function)
+static bool has_any(const char *text, const char *const *parts,
+                    bool (*has)(const char *, const char *))
 {
-    static const char *const folders[] = {
-        "/usr/include/", "/usr/local/include/", "/usr/lib/", "/usr/share/go", "/usr/local/go/",
-        "/rustc/",       "/rust/deps/",         "library/"};
-    static const char *const parts[] = {"/include/c++/", "/lib/gcc/", "/lib/clang/",
-                                        "/.cargo/registry/", "/rustlib/src/"};
-    /* Without debug data, only the name tells. */
-    static const char *const prefixes[] = {"std::", "__gnu_cxx::"};
-    bool is_system = ends_with(function->name, "@plt") || equal(function->name, "[plt]") ||
-                     equal(function->name, "_start");
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        is_system |= starts_with(function->file, folders[i]) &&
-                     (folders[i][0] == '/' || ends_with(function->file, ".rs"));
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        is_system |= strstr(function->file, parts[i]) != NULL;
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        is_system |= !*function->file && starts_with(function->name, prefixes[i]);
-    return is_system;
+    while (*parts && !has(text, *parts))
+        parts++;
+    return *parts;
+}
+
+/* `perf inject` gives each piece of JIT code a file. */
+bool is_jit_library(const char *library)
+{
+    return equal(library, "[jit]") || starts_with(base_name(library), "jitted-");
+}
+
+/* A script's path may be its function's file, or a part of its name. */
+static bool is_installed_script(const char *text)
+{
+    return contains_any(text, "/lib/python2.", "/lib/python3", "/lib64/python3", "<frozen ",
+                        "/site-packages/", "/dist-packages/", "/node_modules/",
+                        " node:", "/share/nodejs/") ||
+           starts_with(text, "node:");
+}
+
+/* A JVM writes "TYPE package.Class.method(PARAMETERS)"; what has no such form is its own stub. */
+static bool is_javas_own(const char *name)
+{
+    const char *method = strchr(name, ' ');
+    if (!method || !strchr(method, '(') || !memchr(method, '.', strcspn(method, "(")))
+        return !contains_any(name, "::", ":*", ":~", ":^", ":+");
+    return starts_with_any(method + 1, "java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.",
+                           "scala.");
+}
+
+bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
+                          const char *library)
+{
+    if (!ownership->has_jit || !is_jit_library(library))
+        return false;
+    return starts_with_any(function->name, "Builtin:", "BytecodeHandler:", "Stub:", "Handler:",
+                           "RegExp:", "RegExp.") ||
+           is_installed_script(function->name) || is_installed_script(function->file) ||
+           (ownership->has_java && is_javas_own(function->name));
+}
+
+static bool is_script_runtime(const char *path)
+{
+    const char *name = base_name(path);
+    return equal(name, "node") || equal(name, "nodejs") || equal(name, "python") ||
+           equal(name, "java") || is_installed_script(path) || contains(path, "/jvm/") ||
+           starts_with_any(name, "python3", "libpython3", "libnode.so", "libjvm.so", "libjava.so",
+                           "libjli.so");
+}
+
+bool is_system_library(const struct ownership *ownership, const char *path)
+{
+    const char *name = base_name(path);
+    return (path[0] == '[' && !is_jit_library(path)) ||
+           (starts_with_any(path, "/usr/lib/", "/usr/lib64/", "/usr/lib32/", "/lib/", "/lib64/") &&
+            contains(name, ".so")) ||
+           starts_with_any(name, "libc.so", "libm.so", "libstdc++.so", "libc++.so", "libgcc_s.so",
+                           "libgomp.so", "libomp.so", "libgfortran.so", "ld-linux", "ld-musl") ||
+           (ownership->has_scripts && is_script_runtime(path));
+}
+
+/* -trimpath leaves Go's own files without a root; a module's path starts with a name of its own. */
+static bool is_in_standard_package(const char *file)
+{
+    return starts_with_any(file, "archive/", "bufio/", "bytes/", "cmp/", "compress/", "container/",
+                           "context/", "crypto/", "database/", "debug/", "embed/", "encoding/",
+                           "errors/", "expvar/", "flag/", "fmt/", "go/", "hash/", "html/", "image/",
+                           "index/", "internal/", "io/", "iter/", "log/", "maps/", "math/", "mime/",
+                           "net/", "os/", "path/", "plugin/", "reflect/", "regexp/", "runtime/",
+                           "slices/", "sort/", "strconv/", "strings/", "sync/", "syscall/",
+                           "testing/", "text/", "time/", "unicode/", "unique/", "vendor/", "weak/");
+}
+
+static bool is_gos_own(const struct ownership *ownership, const sp_function *function)
+{
+    const char *file = function->file;
+    if (!ownership->go_roots.keys.count)
+        return false;
+    if (equal(file, "<autogenerated>") || ends_with(file, "_cgo_gotypes.go") ||
+        starts_with_any(function->name, "runtime.", "x_cgo_", "_cgo_", "crosscall"))
+        return true;
+    if (!ends_with(file, ".go") && !ends_with(file, ".s"))
+        return false;
+    for (size_t i = 0; i < ownership->go_roots.keys.count; i++) {
+        const char *root = interned(&ownership->go_roots, i);
+        if (starts_with(file, root) && is_in_standard_package(file + strlen(root)))
+            return true;
+    }
+    /* A dependency's folder has its version: module@v1.2.3. */
+    return contains_any(file, "@v", "/vendor/") && !starts_with(function->name, "main.");
+}
+
+bool is_system_function(const struct ownership *ownership, const sp_function *function)
+{
+    const char *name = function->name, *file = function->file;
+    return ends_with(name, "@plt") || equal(name, "[plt]") || equal(name, "_start") ||
+           starts_with_any(file, "/usr/include/", "/usr/local/include/", "/usr/lib/",
+                           "/usr/share/go", "/usr/local/go/", "/rustc/", "/rust/deps/") ||
+           (starts_with(file, "library/") && ends_with(file, ".rs")) ||
+           contains_any(file, "/include/c++/", "/lib/gcc/", "/lib/clang/", "/.cargo/registry/",
+                        "/rustlib/src/") ||
+           is_gos_own(ownership, function) ||
+           /* Without debug data, only the name tells. */
+           (!*file &&
+            starts_with_any(name, "std::", "__gnu_cxx::", "core::", "alloc::", "<std::", "<core::",
+                            "<alloc::", "SYSTEM_$", "SYSTEM$", "fpc_", "FPC_"));
+}
+
+/* Every Go program has functions of the runtime, and they show where Go was installed. */
+static sp_error *note_go_root(struct ownership *ownership, const sp_function *function)
+{
+    static const char folder[] = "runtime/";
+    const char *name = base_name(function->file);
+    size_t size = (size_t)(name - function->file);
+    uint32_t id;
+    return starts_with(function->name, "runtime.") && size >= strlen(folder) &&
+                   starts_with(name - strlen(folder), folder)
+               ? intern(&ownership->go_roots, function->file, size - strlen(folder), &id)
+               : NULL;
+}
+
+sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
+{
+    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
+        sp_function function = sp_profile_function(profile, id);
+        TRY(note_go_root(ownership, &function));
+    }
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++) {
+        const char *file = sp_profile_mapping(profile, id).file;
+        ownership->has_jit |= is_jit_library(file);
+        ownership->has_java |= equal(base_name(file), "libjvm.so");
+    }
+    for (sp_location_id id = 0;
+         ownership->has_jit && !ownership->has_scripts && id < sp_profile_location_count(profile);
+         id++) {
+        sp_location location = sp_profile_location(profile, id);
+        if (location.mapping == SP_NONE || !location.line_count ||
+            !is_jit_library(sp_profile_mapping(profile, location.mapping).file))
+            continue;
+        sp_function function = sp_profile_function(profile, location.lines[0].function);
+        ownership->has_scripts = !is_runtimes_jit_code(ownership, &function, "[jit]");
+    }
+    return NULL;
+}
+
+void ownership_free(struct ownership *ownership)
+{
+    interner_free(&ownership->go_roots);
 }

@@ -1,9 +1,24 @@
 /* Which code is the user's own. */
 #pragma once
 
-#include "libsample/base/common.h"
+#include "libsample/base/hash.h"
 
-bool is_system_library(const char *path);
-/* A system header's or standard library's function, or a linker's stub, wherever it was compiled
- * into. */
-bool is_system_function(const sp_function *function);
+/* What one profile shows of its languages' runtimes. All zeros knows of none. */
+struct ownership {
+    struct interner go_roots; /* the folders of Go's own source, with their last slash */
+    bool has_scripts;         /* some JIT code is the user's, so its runtime is not */
+    bool has_jit, has_java;
+};
+
+#define SCOPED_OWNERSHIP SCOPED(ownership_free) struct ownership
+
+MUST_USE sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership);
+void ownership_free(struct ownership *ownership);
+
+bool is_jit_library(const char *path);
+bool is_system_library(const struct ownership *ownership, const char *path);
+/* Of a system header, a standard library or a dependency, wherever it was compiled into. */
+bool is_system_function(const struct ownership *ownership, const sp_function *function);
+/* JIT code that is a runtime's stub, or from its library or an installed package. */
+bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
+                          const char *library);

@@ -1,5 +1,9 @@
 #include "pattern.h"
 
+#include "namesakes.h"
+
+#include "libsample/profile/conventions.h"
+
 #include <ctype.h>
 
 enum {
@@ -77,9 +81,28 @@ bool pattern_matches(const struct pattern *pattern, const char *name)
                         : regexec(&pattern->posix, name, 0, NULL, 0) == 0;
 }
 
+bool pattern_matches_function(const struct pattern *pattern, const char *name,
+                              const char *system_name)
+{
+    bool matches = pattern_matches(pattern, name);
+    if (matches || !pattern->text || !names_shared_code(name, system_name))
+        return matches;
+    for (size_t size; !matches && (size = next_shared_name(&name)); name += size) {
+        SCOPED_MEMORY char *member = strndup(name, size);
+        matches = member && pattern_matches(pattern, member);
+    }
+    return matches;
+}
+
 bool pattern_matches_row(const struct pattern *pattern, const struct row *row)
 {
-    return pattern_matches(pattern, row->name) || equal(pattern->text, row->system_name);
+    sp_function function = {row_plain_name(row), row->system_name, row->file, row->line};
+    const char *rest = starts_with(row->system_name, pattern->text)
+                           ? row->system_name + strlen(pattern->text)
+                           : NULL;
+    return pattern_matches_function(pattern, function.name, function.system_name) ||
+           (rest && (!*rest || starts_with(rest, SCOPE_MARK))) || equal(pattern->text, row->name) ||
+           is_full_name_of(pattern->text, &function, row->library);
 }
 
 /* The fewest edits, whatever the case, that make `wanted` a part of `name`. */

@@ -27,6 +27,10 @@ bool pattern_compile_own(struct pattern *pattern, struct text *text, const char 
 void pattern_free(struct pattern *pattern);
 /* A name pasted whole matches too, though C++ names are full of brackets and stars. */
 bool pattern_matches(const struct pattern *pattern, const char *name);
+/* Of functions that share their code, any one's name will do. */
+bool pattern_matches_function(const struct pattern *pattern, const char *name,
+                              const char *system_name);
+/* What tells a row from its namesakes matches only as part of its name pasted whole. */
 bool pattern_matches_row(const struct pattern *pattern, const struct row *row);
 /* "no function matches 'X'", with the selection's nearest names. */
 void describe_no_match(struct text *message, const char *pattern,

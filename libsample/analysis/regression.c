@@ -17,6 +17,7 @@ enum standing { CLEARED, LAST_RESORT, SUSPECT };
 struct search {
     const struct comparison *comparison;
     const struct function_changes *changes;
+    struct ownership ownership;
     struct interner base_builds;  /* the build ids of the base side */
     struct interner new_binaries; /* the paths of those that it lacks */
     VEC(enum standing) standings; /* by function */
@@ -25,6 +26,7 @@ struct search {
 
 static void search_free(struct search *search)
 {
+    ownership_free(&search->ownership);
     interner_free(&search->base_builds);
     interner_free(&search->new_binaries);
     vec_free(&search->standings);
@@ -78,9 +80,10 @@ static enum standing standing_of(const struct search *search, uint32_t function)
     const struct compared_function *compared = &search->comparison->functions.items[function];
     const struct row *row = &compared->row;
     bool is_system =
-        is_system_library(row->library)
+        is_system_library(&search->ownership, row->library)
             ? interner_find(&search->new_binaries, row->library, strlen(row->library)) == NO_ID
-            : is_system_function(&(sp_function){row->name, row->system_name, row->file, row->line});
+            : is_system_function(&search->ownership,
+                                 &(sp_function){row->name, row->system_name, row->file, row->line});
     bool passes_on = !compared->is_in[BASE] && !grew_in_itself(search->changes, function);
     return is_system || passes_on || is_bracketed(row) ? LAST_RESORT : SUSPECT;
 }
@@ -263,6 +266,7 @@ sp_error *regressions_find(const struct comparison *comparison,
         least = fmax(least, FAIR_SHARE * real_growth(changes, i));
     if (least == 0)
         return NULL;
+    TRY(ownership_of(comparison->sides[NEW].profiles.items[0].profile, &search.ownership));
     TRY(find_new_binaries(&search));
     for (uint32_t i = 0; i < comparison->functions.count; i++)
         TRY(vec_push(&search.standings,

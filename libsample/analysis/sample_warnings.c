@@ -2,7 +2,8 @@
 #include "warnings.h"
 
 #include "blind_spots.h"
-#include "unseen_causes.h"
+#include "cut_causes.h"
+#include "runtimes.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
@@ -35,7 +36,8 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
             help = "that takes root on the same kernel";
             cause = "unnamed-kernel";
         } else if (equal(file, "[jit]")) {
-            help = "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does";
+            help = "the runtime gave none";
+            cause = runtime_cause(runtime_of(stacks->profile));
         } else if (is_text) {
             help = "perf script could not name it; convert the perf.data instead";
         } else {
@@ -106,6 +108,19 @@ static sp_error *warn_of_unseen_waits(struct warnings *warnings, const struct st
                : NULL;
 }
 
+static sp_error *warn_of_cuts(struct warnings *warnings, const struct stacks *stacks,
+                              double percent, const char *whole)
+{
+    SCOPED(unseen_causes_free) struct unseen_causes causes = {0};
+    TRY(cut_causes_explain(stacks, &causes));
+    return warn_as(warnings,
+                   (struct warning){"truncated", .percent = percent, .clauses = causes.list.items,
+                                    .clause_count = causes.list.count},
+                   "%.1f%% of the %s has stacks that were cut short (under " FRAME_TRUNCATED
+                   "), so outer callers show too little",
+                   percent, whole);
+}
+
 /* `whole` is what the message calls the total. */
 static sp_error *warn_of_blind_spots(struct warnings *warnings, const struct stacks *stacks,
                                      const struct blind_spots *spots, const char *whole)
@@ -113,10 +128,7 @@ static sp_error *warn_of_blind_spots(struct warnings *warnings, const struct sta
     double truncated = stacks_percent(stacks, spots->truncated),
            kernel = stacks_percent(stacks, spots->kernel);
     if (truncated >= SLIGHT_PERCENT)
-        TRY(warn_of_share(warnings, "truncated", truncated,
-                          "%.1f%% of the %s has stacks that were cut short (under " FRAME_TRUNCATED
-                          "), so outer callers show too little",
-                          truncated, whole));
+        TRY(warn_of_cuts(warnings, stacks, truncated, whole));
     if (kernel >= NOTABLE_PERCENT)
         TRY(warn_of_share(
             warnings, "kernel", kernel,
@@ -175,6 +187,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
         TRY(blind_spots_find(stacks, &spots));
         TRY(warn_of_blind_spots(&shown, stacks, &spots, "total"));
         TRY(warn_of_unseen_waits(warnings, stacks, &spots));
+        TRY(warn_of_runtime(&shown, stacks));
     }
     return warn_of_greater(warnings, &shown, &unfiltered);
 }

@@ -1,16 +1,20 @@
 #include "stacks.h"
 
+#include "namesakes.h"
+
 #include "libsample/profile/conventions.h"
 
 #include <stdio.h>
 
 #define SEVERAL_HOMES (SP_NONE - 1)
+#define LISTED (NO_ID - 1)
 
 /* The strings are interned, so their pointers stand for them. */
 struct row_key {
     const char *name, *file, *library;
     int64_t line;
     uint64_t address;
+    const char *scope;
 };
 
 struct builder {
@@ -18,7 +22,8 @@ struct builder {
     const struct stack_options *options;
     struct id_table row_index;
     VEC(struct row_key) row_keys;
-    struct int_map homes;     /* a name -> the function that says where it starts */
+    string_vec scopes;        /* by function */
+    struct int_map homes;     /* a name in its scope -> the function that says where it starts */
     struct int_map libraries; /* a name -> a mapping that has it out of line */
 };
 
@@ -26,8 +31,14 @@ static void builder_free(struct builder *builder)
 {
     id_table_free(&builder->row_index);
     vec_free(&builder->row_keys);
+    vec_free(&builder->scopes);
     int_map_free(&builder->homes);
     int_map_free(&builder->libraries);
+}
+
+static uint64_t home_key(const char *name, const char *scope)
+{
+    return (uintptr_t)name + hash_int((uintptr_t)scope);
 }
 
 /*
@@ -38,16 +49,19 @@ static sp_error *find_homes(struct builder *builder)
 {
     const sp_profile *profile = builder->stacks->profile;
     struct id_list functions = selected_functions(&builder->stacks->selection);
+    TRY(vec_extend_to(&builder->scopes, sp_profile_function_count(profile)));
     for (size_t i = 0; i < functions.count; i++) {
         sp_function_id id = id_at(functions, i);
         sp_function function = sp_profile_function(profile, id);
+        TRY(function_scope(&builder->stacks->strings, &function, &builder->scopes.items[id]));
         if (function.start_line <= 0)
             continue;
-        uint32_t home = int_map_get(&builder->homes, (uintptr_t)function.name);
+        uint64_t key = home_key(function.name, builder->scopes.items[id]);
+        uint32_t home = int_map_get(&builder->homes, key);
         if (home == SP_NONE)
-            TRY(int_map_put(&builder->homes, (uintptr_t)function.name, id));
+            TRY(int_map_put(&builder->homes, key, id));
         else if (home != SEVERAL_HOMES && sp_profile_function(profile, home).file != function.file)
-            TRY(int_map_put(&builder->homes, (uintptr_t)function.name, SEVERAL_HOMES));
+            TRY(int_map_put(&builder->homes, key, SEVERAL_HOMES));
     }
     return NULL;
 }
@@ -77,8 +91,9 @@ static sp_error *find_libraries(struct builder *builder)
 static void describe_function(const struct builder *builder, sp_function function, struct row *row,
                               struct row_key *key)
 {
-    uint32_t home =
-        function.start_line > 0 ? SP_NONE : int_map_get(&builder->homes, (uintptr_t)function.name);
+    uint32_t home = function.start_line > 0
+                        ? SP_NONE
+                        : int_map_get(&builder->homes, home_key(function.name, row->scope));
     if (home < SEVERAL_HOMES)
         function = sp_profile_function(builder->stacks->profile, home);
     uint32_t library = int_map_get(&builder->libraries, (uintptr_t)function.name);
@@ -119,12 +134,15 @@ static sp_error *find_row(struct builder *builder, struct row row, struct row_ke
     return vec_push(&builder->stacks->rows, row);
 }
 
-static sp_error *add_frame(struct builder *builder, sp_function function, const char *library,
-                           uint64_t address, struct frame frame)
+static sp_error *add_frame(struct builder *builder, sp_function function, const char *scope,
+                           const char *library, uint64_t address, struct frame frame)
 {
     function.name = *function.name || !*function.system_name ? function.name : function.system_name;
-    struct row row = {function.name, function.system_name, function.file, library, frame.line, 0};
-    struct row_key key = {function.name, function.file, library, frame.line, 0};
+    /* A line is one row, whichever instance of a generic function ran it. */
+    scope = builder->options->granularity == BY_LINE && frame.line ? NULL : scope;
+    struct row row = {function.name, function.system_name, function.file,
+                      library,       frame.line,           .scope = scope};
+    struct row_key key = {function.name, function.file, library, frame.line, 0, scope};
     const char *container = *library                  ? base_name(library)
                             : function.name[0] == '[' ? function.name
                                                       : FRAME_UNKNOWN;
@@ -137,12 +155,12 @@ static sp_error *add_frame(struct builder *builder, sp_function function, const 
         row.address = key.address = address;
         break;
     case BY_FILE:
-        row = (struct row){
-            *function.file ? function.file : container, "", function.file, library, 0, 0};
+        row = (struct row){*function.file ? function.file : container, "", function.file, library,
+                           .line = 0};
         key = (struct row_key){.name = row.name};
         break;
     case BY_LIBRARY:
-        row = (struct row){container, "", "", library, 0, 0};
+        row = (struct row){container, "", "", library, .line = 0};
         key = (struct row_key){.name = container};
         break;
     default:
@@ -168,9 +186,11 @@ static sp_error *add_location(struct builder *builder, sp_location_id id)
         builder->options->no_inlines && location.line_count ? location.line_count - 1 : 0;
     sp_function function = {.name = none, .system_name = none, .file = none};
     struct frame frame = {.location = id, .file = none};
+    const char *scope = NULL;
     for (size_t i = first; i < MAX(location.line_count, (size_t)1); i++) {
         if (location.line_count) {
             function = sp_profile_function(stacks->profile, location.lines[i].function);
+            scope = builder->scopes.items[location.lines[i].function];
             frame = (struct frame){
                 .location = id, .file = function.file, .line = location.lines[i].line};
         }
@@ -180,9 +200,28 @@ static sp_error *add_location(struct builder *builder, sp_location_id id)
                      *library ? "+" : "", *library ? offset : location.address);
             TRY(intern_copy(&stacks->strings, name, &function.name));
         }
-        TRY(add_frame(builder, function, library, offset, frame));
+        TRY(add_frame(builder, function, scope, library, offset, frame));
     }
     return NULL;
+}
+
+/* Rows by line read alike only at one line number; other granularities leave no doubt. */
+static sp_error *name_rows(struct stacks *stacks, int granularity)
+{
+    SCOPED(int_map_free) struct int_map first_of_group = {0};
+    SCOPED_MEMORY namesake_vec namesakes = {0};
+    for (size_t i = 0; granularity <= BY_LINE && i < stacks->rows.count; i++) {
+        struct row *row = &stacks->rows.items[i];
+        uint64_t group =
+            (uintptr_t)row->name + (granularity == BY_LINE ? hash_int((uint64_t)row->line) : 0);
+        uint32_t first = int_map_get(&first_of_group, group);
+        TRY(int_map_put(&first_of_group, group, first == NO_ID ? i : LISTED));
+        if (first < LISTED)
+            TRY(vec_push(&namesakes, (struct namesake){group, &stacks->rows.items[first]}));
+        if (first != NO_ID)
+            TRY(vec_push(&namesakes, (struct namesake){group, row}));
+    }
+    return namesakes_tell_apart(&namesakes, &stacks->strings);
 }
 
 sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
@@ -213,8 +252,9 @@ sp_error *stacks_build_selected(struct selection *selection, const struct stack_
             TRY(add_location(&builder, id));
     }
     sp_function nothing = {FRAME_NO_STACK, "", "", 0};
-    TRY(add_frame(&builder, nothing, "", 0,
+    TRY(add_frame(&builder, nothing, NULL, "", 0,
                   (struct frame){.location = stacks->no_stack, .file = ""}));
+    TRY(name_rows(stacks, options->granularity));
     return vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count);
 }
 

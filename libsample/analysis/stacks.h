@@ -21,7 +21,23 @@ struct row {
     const char *library; /* its path */
     int64_t line;        /* where the function starts; by line or address, that line */
     uint64_t address;    /* by address */
+    /* See namesakes.h. */
+    const char *scope;      /* may be NULL */
+    const char *plain_name; /* NULL unless the row has namesakes */
+    bool is_told_by_place;  /* from them, by its file or its library's name */
 };
+
+/* The function's own name, which patterns are matched against. */
+static inline const char *row_plain_name(const struct row *row)
+{
+    return row->plain_name ? row->plain_name : row->name;
+}
+
+/* For JSON and CSV, which give a row's file and library too. */
+static inline const char *row_data_name(const struct row *row)
+{
+    return row->is_told_by_place ? row_plain_name(row) : row->name;
+}
 
 struct frame {
     uint32_t row;

@@ -5,6 +5,9 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+/* The demangler keeps its tables on the stack, and by itself stops at 1,024 characters. */
+enum { LONGEST_DEMANGLED = 16384 };
+
 bool is_mangled(const char *name)
 {
     return starts_with(name, "_Z") || starts_with(name, "_R");
@@ -27,7 +30,7 @@ static size_t clone_suffix_length(const char *text)
     return 0;
 }
 
-static size_t length_without_clone_suffixes(const char *name)
+size_t length_without_clone_suffixes(const char *name)
 {
     for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
         const char *end = dot;
@@ -37,6 +40,24 @@ static size_t length_without_clone_suffixes(const char *name)
             return (size_t)(dot - name);
     }
     return strlen(name);
+}
+
+static char *demangle(const char *symbol)
+{
+    int options = DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
+    if (starts_with(symbol, "_Z") && strlen(symbol) <= LONGEST_DEMANGLED)
+        options |= DMGL_NO_RECURSE_LIMIT;
+    return is_mangled(symbol) ? cplus_demangle(symbol, options) : NULL;
+}
+
+const char *readable_coroutine(struct arena *arena, const char *name)
+{
+    const char *end = strstr(name, COROUTINE_FRAME), *start = end;
+    while (start && start > name && !strchr("(:", start[-1]))
+        start--;
+    SCOPED_MEMORY char *symbol = end ? strndup(start, (size_t)(end - start)) : NULL;
+    SCOPED_MEMORY char *demangled = symbol ? demangle(symbol) : NULL;
+    return demangled ? arena_printf(arena, "%s [coroutine]", demangled) : arena_string(arena, name);
 }
 
 const char *readable_name(struct arena *arena, const char *symbol)
@@ -50,10 +71,9 @@ const char *readable_name(struct arena *arena, const char *symbol)
     if (!plain)
         return NULL;
     plain[length_without_clone_suffixes(plain)] = '\0';
-    SCOPED_MEMORY char *demangled =
-        is_mangled(plain)
-            ? cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
-            : NULL;
+    SCOPED_MEMORY char *demangled = demangle(plain);
+    if (demangled && strstr(demangled, COROUTINE_FRAME))
+        return readable_coroutine(arena, demangled);
     if (!demangled && (is_version || !*at))
         return plain;
     return arena_printf(arena, "%s%s", demangled ? demangled : plain, is_version ? "" : at);

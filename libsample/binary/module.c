@@ -1,6 +1,5 @@
 #include "module.h"
 
-#include "demangle.h"
 #include "module_parts.h"
 
 #include <md5.h>
@@ -42,6 +41,7 @@ void module_release(struct module **variable)
     succeeded(part_read(module, PART_DEBUG_INFO, free_debug_info, module));
     succeeded(part_read(module, PART_FRAME_TABLES, free_frame_tables, module));
     symbols_free(&module->symbols);
+    routines_free(&module->routines);
     elf_file_release(&module->elf);
     elf_file_release(&module->debug_file);
     elf_file_release(&module->mini_debug_file);
@@ -212,20 +212,6 @@ sp_error *module_frame_table(struct module *module, size_t which, struct frame_t
     return NULL;
 }
 
-sp_error *module_function(struct module *module, uint64_t address, struct symbol *function)
-{
-    TRY(module_symbol(module, address, function));
-    if (function->name && function->is_sized)
-        return NULL;
-    /* A symbol without a size must not swallow the unnamed functions after it. */
-    struct frame_table *table;
-    TRY(module_frame_table(module, 0, &table));
-    const struct range *entry = frame_table_function(table, address);
-    if (entry && (!function->name || entry->start > function->start))
-        *function = (struct symbol){.start = entry->start, .end = entry->end};
-    return NULL;
-}
-
 static sp_error *load_debug_info(struct module *module, struct elf_file *source)
 {
     module->has_debug_info = true;
@@ -314,19 +300,6 @@ static sp_error *find_go_frames(struct module *module, uint64_t address, source_
     return NULL;
 }
 
-static sp_error *name_by_symbol(struct module *module, struct symbol function,
-                                struct source_frame *frame)
-{
-    arena_reset(&module->arena);
-    const char *name = !function.name               ? arena_printf(&module->arena, "%s+0x%" PRIx64,
-                                                                   base_name(module->path), function.start)
-                       : module->kind == MODULE_JIT ? function.name
-                                                    : readable_name(&module->arena, function.name);
-    TRY(allocated(name));
-    frame->system_name = function.name ? function.name : "";
-    return intern_copy(&module->names, name, &frame->name);
-}
-
 sp_error *module_symbolize(struct module *module, uint64_t address, source_frame_vec *frames)
 {
     frames->count = 0;
@@ -336,28 +309,5 @@ sp_error *module_symbolize(struct module *module, uint64_t address, source_frame
     vec_each (frame, frames)
         if (!frame->name && frame != vec_last(frames))
             frame->name = frame->system_name = "[inlined]";
-    struct source_frame *outer = frames->count ? vec_last(frames) : NULL;
-    /* A C++ function that is private to its unit has a linker's name only as a symbol. */
-    if (outer && outer->name && !is_mangled(outer->system_name) && ends_with(outer->name, ")")) {
-        struct symbol symbol;
-        TRY(module_symbol(module, address, &symbol));
-        outer->system_name = symbol.name ? symbol.name : outer->system_name;
-        return NULL;
-    }
-    /* C libraries define a function under a private name, and export an alias such as malloc. */
-    size_t underscores =
-        outer && outer->name && !is_mangled(outer->system_name) ? strspn(outer->name, "_") : 0;
-    if (outer && outer->name && underscores < 2 && !starts_with(outer->name, "_IO_"))
-        return NULL;
-    struct symbol function;
-    TRY(module_function(module, address, &function));
-    if (outer && outer->name &&
-        (!function.name || is_mangled(function.name) || strspn(function.name, "_") >= underscores))
-        return NULL;
-    if (!outer && !function.end)
-        return NULL;
-    if (!outer)
-        TRY(vec_push(frames, (struct source_frame){.file = ""}));
-    function.start = function.end ? function.start : address;
-    return name_by_symbol(module, function, vec_last(frames));
+    return name_outer_frame(module, address, frames);
 }

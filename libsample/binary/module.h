@@ -12,6 +12,7 @@
 #include "dwarf/frame_index.h"
 #include "dwarf/frame_table.h"
 #include "go/table.h"
+#include "routines.h"
 #include "symbols.h"
 
 #include "libsample/base/hash.h"
@@ -46,6 +47,7 @@ struct module {
     struct elf_file *debug_file, *mini_debug_file;
     struct misfit debug_misfit;
     struct symbols symbols; /* for the kernel and JIT code, filled by the module's owner */
+    struct routines routines;
     struct frame_table *frame_tables[2];
     struct debug_info *debug_info;
     struct elf_file *frame_files[2];
@@ -67,7 +69,8 @@ void module_seek_file(struct module *module, struct binary_identity identity);
 /* Addresses below are the file's own, as in its symbol table. */
 
 MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct symbol *symbol);
-/* The function around an address: its symbol, or else its unwind entry, without a name. */
+/* The function around an address: its symbol, or else its unwind entry or routine, without a name.
+ */
 MUST_USE sp_error *module_function(struct module *module, uint64_t address,
                                    struct symbol *function);
 /* 0 is .eh_frame and 1 .debug_frame. *table is NULL if there is none. */

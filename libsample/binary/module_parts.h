@@ -19,3 +19,7 @@ MUST_USE static inline sp_error *part_read(struct module *module, enum module_pa
         __atomic_store_n(&module->crashes[part], crash, __ATOMIC_RELAXED);
     return error;
 }
+
+/* Completes or corrects the last of the frames that debug data gave; adds one if there are none. */
+MUST_USE sp_error *name_outer_frame(struct module *module, uint64_t address,
+                                    source_frame_vec *frames);

@@ -26,3 +26,12 @@ const struct range *ranges_find(const range_vec *ranges, uint64_t address)
             return &ranges->items[end - 1];
     return NULL;
 }
+
+void ranges_narrow_gap(const range_vec *ranges, uint64_t address, struct range *gap)
+{
+    size_t next = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, address);
+    if (next && ranges->items[next - 1].reach <= address)
+        gap->start = MAX(gap->start, ranges->items[next - 1].reach);
+    if (next < ranges->count)
+        gap->end = MIN(gap->end, ranges->items[next].start);
+}

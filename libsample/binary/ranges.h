@@ -14,3 +14,5 @@ typedef VEC(struct range) range_vec;
 void ranges_sort(range_vec *ranges);
 /* The range around an address that starts last; of several, the one with the least value. */
 const struct range *ranges_find(const range_vec *ranges, uint64_t address);
+/* Narrows a gap around the address, so that no range ends or starts inside it. */
+void ranges_narrow_gap(const range_vec *ranges, uint64_t address, struct range *gap);

@@ -17,12 +17,12 @@ static sp_error *add(struct symbols *symbols, uint64_t start, uint64_t end, cons
 }
 
 /* Of several names for one address, people know the public, plain and short one. */
-static uint32_t alias_rank(const char *name, bool local)
+static uint32_t alias_rank(const char *name, bool local, bool weak)
 {
     size_t underscores = MIN(strspn(name, "_"), (size_t)7);
     bool old_version = strchr(name, '@') && !strstr(name, "@@");
     return (uint32_t)(old_version << 20 | local << 19) | (uint32_t)(underscores << 16) |
-           (uint32_t)strnlen(name, 255);
+           (uint32_t)weak << 8 | (uint32_t)strnlen(name, 255);
 }
 
 /* A symbol without a size runs up to the next one, or to the `end` that it was given. */
@@ -42,6 +42,40 @@ static void end_at_next_symbol(struct symbols *symbols, uint64_t flag)
 
 #define RANK_UNSIZED (UINT32_C(1) << 24)
 
+static sp_error *add_entry(struct symbols *symbols, const struct elf_file *file,
+                           const GElf_Sym *entry, const char *name, uint32_t unit)
+{
+    const GElf_Shdr *section = &file->sections.items[entry->st_shndx].header;
+    bool local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
+         weak = GELF_ST_BIND(entry->st_info) == STB_WEAK;
+    /* On 32-bit Arm the lowest bit marks Thumb code. */
+    uint64_t start =
+        file->header.e_machine == EM_ARM ? entry->st_value & ~UINT64_C(1) : entry->st_value;
+    uint64_t end = entry->st_size ? start + entry->st_size : section->sh_addr + section->sh_size;
+    bool is_label = local && GELF_ST_TYPE(entry->st_info) == STT_NOTYPE;
+    TRY(vec_extend_to(&symbols->origins, symbols->names.count + 1));
+    *vec_last(&symbols->origins) =
+        (struct symbol_origin){(local && !is_label ? unit : 0) & INT32_MAX, weak};
+    symbols->has_locals |= local && !is_label;
+    if (!is_label)
+        return add(symbols, start, end, name,
+                   alias_rank(name, local, weak) | (entry->st_size ? 0 : RANK_UNSIZED));
+    TRY(vec_push(&symbols->labels, (struct range){start, start, symbols->names.count, 0}));
+    return vec_push(&symbols->names, name);
+}
+
+/* Assemblers leave labels of their own, such as $x and f.loop. The loader's _start would pass for
+ * the program's. */
+static bool names_code(const struct elf_file *file, const GElf_Sym *entry, const char *name)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    bool is_label = type == STT_NOTYPE && GELF_ST_BIND(entry->st_info) == STB_LOCAL;
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
+           entry->st_shndx < file->sections.count &&
+           file->sections.items[entry->st_shndx].header.sh_flags & SHF_EXECINSTR && name && *name &&
+           !(is_label && (strpbrk(name, ".$") || equal(name, "_start")));
+}
+
 static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
                            const struct elf_section *table)
 {
@@ -49,25 +83,24 @@ static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
         elf_getdata(elf_getscn(file->handle, (size_t)(table - file->sections.items)), NULL);
     file->damaged |= !data;
     GElf_Sym entry;
+    uint32_t unit = 0;
     for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
         int type = GELF_ST_TYPE(entry.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-            entry.st_shndx >= file->sections.count)
+        const char *name = type == STT_OBJECT
+                               ? NULL
+                               : elf_strptr(file->handle, table->header.sh_link, entry.st_name);
+        if (type == STT_FILE ? !name : !names_code(file, &entry, name))
             continue;
-        const GElf_Shdr *section = &file->sections.items[entry.st_shndx].header;
-        const char *name = elf_strptr(file->handle, table->header.sh_link, entry.st_name);
-        bool local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
-        if (!(section->sh_flags & SHF_EXECINSTR) || !name || !*name ||
-            (type == STT_NOTYPE && local))
-            continue;
-        /* On 32-bit Arm the lowest bit marks Thumb code. */
-        uint64_t start =
-            file->header.e_machine == EM_ARM ? entry.st_value & ~UINT64_C(1) : entry.st_value;
-        uint64_t end = entry.st_size ? start + entry.st_size : section->sh_addr + section->sh_size;
         if (elf_file_may_change(file))
             TRY(allocated(name = arena_string(&symbols->arena, name)));
-        TRY(add(symbols, start, end, name,
-                alias_rank(name, local) | (entry.st_size ? 0 : RANK_UNSIZED)));
+        if (type != STT_FILE) {
+            /* A hidden function was global to the compiler, and is listed under any file. */
+            TRY(add_entry(symbols, file, &entry, name,
+                          GELF_ST_VISIBILITY(entry.st_other) ? 0 : unit));
+            continue;
+        }
+        TRY(vec_push(&symbols->units, name));
+        unit = *name ? (uint32_t)symbols->units.count : 0;
     }
     elf_section_forget(file, table);
     if (table->header.sh_link < file->sections.count)
@@ -77,6 +110,7 @@ static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
 
 sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file)
 {
+    symbols->has_versions |= elf_section_named(file, ".gnu.version_d") != NULL;
     vec_each (section, &file->sections)
         if (section->header.sh_type == SHT_SYMTAB || section->header.sh_type == SHT_DYNSYM)
             TRY(add_table(symbols, file, section));
@@ -87,7 +121,7 @@ sp_error *symbols_add_function(struct symbols *symbols, uint64_t start, uint64_t
                                const char *name)
 {
     TRY(allocated(name = arena_string(&symbols->arena, name)));
-    return add(symbols, start, end, name, alias_rank(name, true));
+    return add(symbols, start, end, name, alias_rank(name, true, false));
 }
 
 struct got_slots {
@@ -130,7 +164,11 @@ static sp_error *read_got_slots(const struct symbols *symbols, struct elf_file *
 static sp_error *add_stubs(struct symbols *symbols, const struct arch *arch,
                            const struct elf_section *section, const struct got_slots *slots)
 {
-    uint64_t step = section->header.sh_entsize == 8 ? 8 : 16;
+    /* A static program's stubs are a jump and a two-byte nop, and nothing declares their size. */
+    const uint8_t *first = section->stored.data;
+    bool is_short = section->stored.size >= 8 && memcmp(first, "\xff\x25", 2) == 0 &&
+                    memcmp(first + 6, "\x66\x90", 2) == 0;
+    uint64_t step = is_short || section->header.sh_entsize == 8 ? 8 : 16;
     for (uint64_t at = 0; at + step <= section->stored.size; at += step) {
         uint64_t start = section->header.sh_addr + at;
         uint32_t slot =
@@ -175,7 +213,7 @@ sp_error *symbols_add_kernel(struct symbols *symbols)
         TRY(allocated(name));
         /* Modules and BPF programs lie far apart; a gap is nobody's. */
         TRY(add(symbols, address, address + MAX_KERNEL_FUNCTION_SIZE, name,
-                alias_rank(name, line[1] == 't') | RANK_UNSIZED));
+                alias_rank(name, line[1] == 't', false) | RANK_UNSIZED));
     }
     return NULL;
 }
@@ -205,14 +243,30 @@ void symbols_sort(struct symbols *symbols)
 {
     end_at_next_symbol(symbols, id_pair(RANK_UNSIZED, 0));
     ranges_sort(&symbols->ranges);
+    ranges_sort(&symbols->labels);
+}
+
+struct symbol symbol_of_range(const struct symbols *symbols, const struct range *range)
+{
+    uint32_t id = (uint32_t)range->value;
+    return (struct symbol){range->start,
+                           range->end,
+                           symbols->names.items[id],
+                           !(range->value & id_pair(RANK_UNSIZED, 0)),
+                           true,
+                           id};
 }
 
 struct symbol symbols_find(const struct symbols *symbols, uint64_t address)
 {
     const struct range *range = ranges_find(&symbols->ranges, address);
-    return range ? (struct symbol){range->start, range->end,
-                                   symbols->names.items[(uint32_t)range->value],
-                                   !(range->value & id_pair(RANK_UNSIZED, 0))}
+    return range ? symbol_of_range(symbols, range) : (struct symbol){0};
+}
+
+struct symbol symbols_last_label(const struct symbols *symbols, uint64_t address)
+{
+    const struct range *label = vec_floor(&symbols->labels, start, address);
+    return label ? (struct symbol){label->start, .name = symbols->names.items[label->value]}
                  : (struct symbol){0};
 }
 
@@ -229,4 +283,8 @@ void symbols_free(struct symbols *symbols)
     vec_free(&symbols->ranges);
     vec_free(&symbols->names);
     arena_free(&symbols->arena);
+    vec_free(&symbols->origins);
+    vec_free(&symbols->units);
+    vec_free(&symbols->labels);
+    int_map_free(&symbols->unit_of_stem);
 }

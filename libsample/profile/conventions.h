@@ -1,6 +1,7 @@
 /* What this toolchain puts on top of pprof's format (specs/format.md): named frames and labels. */
 #pragma once
 
+#include "libsample/base/name_marks.h"
 #include "scoped.h"
 
 #define FORMAT_COMMENT "sp.format=1"
@@ -12,6 +13,19 @@
 
 /* In a difference between profiles, "true" on the samples of the base, which are negative. */
 #define LABEL_BASE "pprof::base"
+
+static inline bool names_shared_code(const char *name, const char *system_name)
+{
+    return *system_name && strstr(name, SHARED_CODE_MARK) && !equal(name, system_name);
+}
+
+/* Moves *names past any mark, and gives the length of the name there; 0 at the end. */
+static inline size_t next_shared_name(const char **names)
+{
+    *names += starts_with(*names, SHARED_CODE_MARK) ? strlen(SHARED_CODE_MARK) : 0;
+    const char *end = strstr(*names, SHARED_CODE_MARK);
+    return end ? (size_t)(end - *names) : strlen(*names);
+}
 
 /* The first label with this key; its `key` is NULL if there is none. */
 sp_label label_find(const sp_profile *profile, sp_labels_id labels, const char *key);

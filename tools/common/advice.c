@@ -32,6 +32,19 @@ static const struct advice table[] = {
     {"quieter", "", " (a quieter machine avoids that)"},
     {"whose-waits", "", " (sprep --tagfocus cause=short-waits --by-label thread says whose)"},
 
+    {"stack-copy", "", " (sprec --stack-size allows 64K at most)"},
+    {"red-zone", "", " (sprec --engine ptrace can read that)"},
+    {"perf-dwarf", "", " (perf record --call-graph dwarf needs none)"},
+    {"java-frames", "", " (java -XX:+PreserveFramePointer does)"},
+    {"jit-names", "", "; have it write /tmp/perf-PID.map, or a jitdump file"},
+    {"python-names", "", "; run Python 3.12 or later with -X perf, or PYTHONPERFSUPPORT=1"},
+    {"node-names", "",
+     "; run node with --perf-basic-prof, or --perf-prof for lines too, and "
+     "--interpreted-frames-native-stack"},
+    {"java-names", "",
+     "; run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+     "-XX:+DumpPerfMapAtExit"},
+
     {"focus", "--focus: ", ""},
     {"ignore", "--ignore: ", ""},
     {"hide", "--hide: ", ""},

@@ -27,7 +27,7 @@ static void collapse(struct text *out, const char *name, char open, char close)
     }
 }
 
-void add_shortened(struct text *out, const char *name, size_t width)
+static void add_shortened_name(struct text *out, const char *name, size_t width)
 {
     static const char anonymous[] = "(anonymous namespace)::";
     if (display_width(name) > width && starts_with(name, anonymous))
@@ -53,4 +53,36 @@ void add_shortened(struct text *out, const char *name, size_t width)
     text_add_bytes(out, name, bytes_within(name, head));
     text_add(out, ELLIPSIS);
     text_add(out, tail);
+}
+
+/* Where the " (...)" starts that tells a row from its namesakes; NULL if the name has none. */
+static const char *distinction_in(const char *name)
+{
+    size_t depth = 0;
+    for (const char *at = name + strlen(name); ends_with(name, ")") && at-- > name;) {
+        depth += *at == ')';
+        if (*at == '(' && !--depth)
+            return at > name + 1 && at[-1] == ' ' ? at - 1 : NULL;
+    }
+    return NULL;
+}
+
+void add_shortened(struct text *out, const char *name, size_t width)
+{
+    enum { NARROWEST_FOR_BOTH = 20 };
+    const char *distinction = distinction_in(name);
+    if (!distinction || display_width(name) <= width || width < NARROWEST_FOR_BOTH)
+        return add_shortened_name(out, name, width);
+    SCOPED_TEXT plain = {0};
+    SCOPED_TEXT inside = {0};
+    text_add_bytes(&plain, name, (size_t)(distinction - name));
+    text_add_bytes(&inside, distinction + strlen(" ("), strlen(distinction) - strlen(" ()"));
+    size_t room = width - strlen(" ()"), start = out->chars.count;
+    add_shortened_name(out, text_string(&plain),
+                       room - MIN(display_width(text_string(&inside)), room / 3));
+    room -= display_width(text_string(out) + start);
+    text_add(out, " (");
+    add_shortened_name(out, text_string(&inside), room);
+    text_add(out, ")");
+    out->failed |= plain.failed || inside.failed;
 }

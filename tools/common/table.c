@@ -99,8 +99,8 @@ static size_t room_for(const struct table *table, size_t flexible, const size_t 
     return limit - MIN(limit, used);
 }
 
-/* A width of 0 leaves a column out. */
-static void choose_widths(const struct table *table, size_t limit, size_t *widths)
+/* A width of 0 leaves a column out. Returns the column that must come last, or SIZE_MAX. */
+static size_t choose_widths(const struct table *table, size_t limit, size_t *widths)
 {
     size_t flexible = SIZE_MAX;
     for (size_t i = 0; i < table->cells.count; i++) {
@@ -111,15 +111,17 @@ static void choose_widths(const struct table *table, size_t limit, size_t *width
         flexible = is_flexible(table->columns[column].kind) ? column : flexible;
     }
     if (flexible == SIZE_MAX)
-        return;
+        return SIZE_MAX;
+    /* A pipe gets whole names, so a long one may have nothing after it. */
+    if (limit == SIZE_MAX)
+        return widths[flexible] > WIDEST_PADDING ? flexible : SIZE_MAX;
     if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)COMFORTABLE_NAME))
         drop_columns(table, COLUMN_ASIDE, widths);
     if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)NARROWEST_NAME))
         drop_columns(table, COLUMN_DETAIL, widths);
     widths[flexible] =
-        MIN(widths[flexible], limit == SIZE_MAX
-                                  ? WIDEST_PADDING
-                                  : MAX(room_for(table, flexible, widths, limit), (size_t)8));
+        MIN(widths[flexible], MAX(room_for(table, flexible, widths, limit), (size_t)8));
+    return SIZE_MAX;
 }
 
 /* The first full name behind each short one; a second one gets a number. */
@@ -179,16 +181,18 @@ sp_error *table_print(struct table *table, const struct terminal *terminal)
     if (table->failed)
         return error_memory();
     size_t widths[MAX_COLUMNS] = {0};
-    choose_widths(table, terminal->width, widths);
+    size_t last = choose_widths(table, terminal->width, widths);
     SCOPED(short_names_free) struct short_names names = {0};
     SCOPED_TEXT line = {0};
     for (size_t row = 0; row < table->styles.count; row++) {
         text_cut(&line, 0);
+        const struct table_cell *cells = &table->cells.items[row * table->column_count];
         for (size_t i = 0; i < table->column_count; i++)
-            if (widths[i])
-                TRY(add_fitted(&line, table->cells.items[row * table->column_count + i],
-                               table->columns[i].kind, widths[i],
+            if (widths[i] && i != last)
+                TRY(add_fitted(&line, cells[i], table->columns[i].kind, widths[i],
                                terminal->width == SIZE_MAX ? NULL : &names));
+        if (last != SIZE_MAX)
+            TRY(add_fitted(&line, cells[last], table->columns[last].kind, 0, NULL));
         TRY(text_check(&line));
         size_t size = bytes_within(text_string(&line), terminal->width);
         while (size && line.chars.items[size - 1] == ' ')

@@ -39,7 +39,7 @@ static void record_change(struct records *records, const struct change *change)
 static void begin_row(struct records *records, const struct row *row, const char *file,
                       const struct change *change)
 {
-    record_text(records, row->name);
+    record_text(records, row_data_name(row));
     record_text(records, file);
     record_text(records, base_name(row->library));
     record_change(records, change);

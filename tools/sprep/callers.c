@@ -11,7 +11,7 @@ static void record_relation(struct records *records, const char *relation, const
                             const char *file, int64_t line, double calls)
 {
     record_text(records, relation);
-    record_text(records, of->name);
+    record_text(records, row_data_name(of));
     record_text(records, file);
     record_integer(records, line);
     record_real(records, calls);

@@ -19,7 +19,7 @@ struct records report_records(const struct report *report, const char *keys)
 void record_row(struct records *records, const struct row *row, const char *file, int64_t self,
                 int64_t inclusive)
 {
-    record_text(records, row->name);
+    record_text(records, row_data_name(row));
     record_text(records, file);
     record_text(records, base_name(row->library));
     record_integer(records, self);

@@ -4,7 +4,7 @@
 #include "libsample/analysis/annotation.h"
 #include "libsample/analysis/listing.h"
 
-enum { HOTTEST_FUNCTIONS = 5, MATCHING_FUNCTIONS = 20, HOTTEST_LINES = 5 };
+enum { HOTTEST_FUNCTIONS = 5, MATCHING_FUNCTIONS = 20 };
 
 static sp_error *text_of(struct sources *sources, const struct line_total *line, const char **text)
 {

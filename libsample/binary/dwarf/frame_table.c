@@ -67,6 +67,11 @@ const char *frame_table_fault(const struct frame_table *table)
     return table ? table->session.fault : "";
 }
 
+const range_vec *frame_table_functions(const struct frame_table *table)
+{
+    return &table->functions;
+}
+
 const struct range *frame_table_function(const struct frame_table *table, uint64_t address)
 {
     return table ? ranges_find(&table->functions, address) : NULL;

@@ -14,6 +14,7 @@ void frame_table_free(struct frame_table *table);
 /* The first fault met in the table, or "". */
 const char *frame_table_fault(const struct frame_table *table);
 
+const range_vec *frame_table_functions(const struct frame_table *table);
 /* The extent of the function around an address, or NULL. Safe beside frame_table_rule(). */
 const struct range *frame_table_function(const struct frame_table *table, uint64_t address);
 /* False if the table does not cover the address. */

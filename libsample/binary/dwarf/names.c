@@ -1,6 +1,7 @@
 /* A function's name and where it starts, gathered along its chain of origins and declarations. */
 #include "units.h"
 
+#include "libsample/base/name_marks.h"
 #include "libsample/base/text.h"
 #include "libsample/binary/demangle.h"
 
@@ -105,10 +106,15 @@ static void add_qualifiers(struct debug_info *info, struct die_ref declaration,
     }
 }
 
+static uint64_t language_of(struct unit *unit)
+{
+    SCOPED_DIE die = unit->language ? NULL : die_at(&unit->owner->session, unit->die);
+    return unit->language = die ? die_number(die, DW_AT_language) : unit->language;
+}
+
 static bool is_cpp(struct unit *unit)
 {
-    SCOPED_DIE die = die_at(&unit->owner->session, unit->die);
-    uint64_t language = die_number(die, DW_AT_language);
+    uint64_t language = language_of(unit);
     enum { CPP_17 = 0x2a, CPP_20 = 0x2b, CPP_23 = 0x3a };
     return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
            language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
@@ -129,7 +135,44 @@ static sp_error *spell_out(struct debug_info *info, struct die_ref declaration, 
     text_add(&spelled, *name);
     add_parameters(info, declaration, &spelled);
     TRY(text_check(&spelled));
-    return allocated(*name = arena_string(&info->arena, text_string(&spelled)));
+    return allocated(*name = readable_coroutine(&info->arena, text_string(&spelled)));
+}
+
+/* The modules, procedures or closures around a function; not the namespaces that its name has. */
+static void add_enclosing(struct debug_info *info, struct die_ref declaration, struct text *out)
+{
+    struct die_ref scope = {declaration.unit, declaration.unit->die};
+    for (int depth = 0; depth < MAX_NESTING; depth++) {
+        scope.offset = child_holding(scope.unit, scope.offset, declaration.offset, &(unsigned){0});
+        if (!scope.offset || scope.offset == declaration.offset)
+            return;
+        SCOPED_DIE die = open_ref(scope);
+        const char *name = inherited_name(info, scope);
+        unsigned tag = die_tag(die);
+        if (name && (tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+                     starts_with(name, "{closure") || starts_with(name, "{async")))
+            text_printf(out, "%s%s", out->chars.count ? "::" : "", name);
+    }
+}
+
+/* rustc's older symbols leave out a function's type arguments, and a closure's number. */
+static sp_error *mark_scope(struct debug_info *info, struct die_ref declaration,
+                            const char *own_name, struct function_name *found)
+{
+    SCOPED_TEXT scope = {0};
+    bool is_rust = language_of(declaration.unit) == DW_LANG_Rust;
+    if (is_rust && (!starts_with(found->system_name, "_ZN") || !strpbrk(own_name, "<{")))
+        return NULL;
+    if (!is_rust || *own_name == '{')
+        add_enclosing(info, declaration, &scope);
+    if (is_rust)
+        text_printf(&scope, "%s%s", scope.chars.count ? "::" : "",
+                    own_name + strcspn(own_name, "<{"));
+    TRY(text_check(&scope));
+    return scope.chars.count ? allocated(found->system_name =
+                                             arena_printf(&info->arena, "%s" SCOPE_MARK "%s",
+                                                          found->system_name, text_string(&scope)))
+                             : NULL;
 }
 
 static sp_error *gather(struct debug_info *info, struct die_ref ref, struct function_name *found)
@@ -157,13 +200,17 @@ static sp_error *gather(struct debug_info *info, struct die_ref ref, struct func
         struct die_ref next = die_reference(info, ref.unit, die, DW_AT_abstract_origin);
         ref = next.unit ? next : die_reference(info, ref.unit, die, DW_AT_specification);
     }
+    /* gcc calls the body of an OpenMP region by its symbol. */
+    const char *own_name = found->name;
+    found->system_name = found->system_name ? found->system_name : own_name;
     bool mangled = found->system_name && is_mangled(found->system_name);
-    found->system_name = found->system_name ? found->system_name : found->name;
-    if (mangled || (found->system_name && !found->name))
-        return allocated(found->name = readable_name(&info->arena, found->system_name));
-    if (found->name && (is_cpp(declaration.unit) || is_cpp(first_unit)))
-        return spell_out(info, declaration, is_external, &found->name);
-    return NULL;
+    if (mangled || (found->system_name && !own_name))
+        TRY(allocated(found->name = readable_name(&info->arena, found->system_name)));
+    if (!own_name)
+        return NULL;
+    if (is_cpp(declaration.unit) || is_cpp(first_unit))
+        return mangled ? NULL : spell_out(info, declaration, is_external, &found->name);
+    return mark_scope(info, declaration, own_name, found);
 }
 
 sp_error *function_name_of(struct debug_info *info, struct die_ref function,

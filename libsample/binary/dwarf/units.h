@@ -39,6 +39,7 @@ struct unit {
     uint8_t address_size, offset_size;
     uint64_t base_address, address_base, range_lists_base, old_ranges_base;
     uint64_t split_id;
+    uint64_t language; /* 0 until it is needed */
     bool is_skeleton;
     struct unit *skeleton; /* of a split unit: it has the lines and the addresses */
     struct unit *contents; /* once loaded: the unit itself, or its split unit */
