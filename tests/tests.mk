@@ -3,7 +3,7 @@
 PYTEST ?= pytest-3
 E2E_FILES := tests/e2e
 UNIT_SOURCES := $(call sources,tests/unit)
-CHECKED_FILES = $(shell find libsample converters tools tests -name node_modules -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
+CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
 BIOME := tests/node_modules/.bin/biome
 PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -87,6 +87,6 @@ lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.cc,$(CHECKED_FILES)) | xargs -r -P $(shell nproc) -I{} \
 		clang-tidy --quiet {} -- -std=c++17
 	$(BIOME) lint --error-on-warnings $(PAGE_FILES)
-	shellcheck $(shell grep -rlE --exclude-dir=node_modules '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
+	shellcheck $(shell grep -rlE --exclude-dir=node_modules --exclude-dir=.python '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
 
 -include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES)))
