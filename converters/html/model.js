@@ -93,7 +93,8 @@ export class Model {
     for (const stack of box.stacks) {
       if (stack.frames.length <= box.depth) continue;
       const entry = this.functionAt(stack.frames[box.depth]);
-      if (!found.has(entry)) found.set(entry, { entry, parent: box, depth: box.depth + 1, value: 0, size: 0, stacks: [] });
+      if (!found.has(entry))
+        found.set(entry, { entry, parent: box, depth: box.depth + 1, value: 0, size: 0, stacks: [] });
       found.get(entry).value += stack.value;
       found.get(entry).size += Math.abs(stack.value);
       found.get(entry).stacks.push(stack);

@@ -134,7 +134,7 @@ static sp_error *raise_level(struct matcher *matcher, const struct row *row, uin
         return NULL; /* no level tells it from that row */
     TRY(int_map_put(seen, key, 0));
     uint8_t *needed = &matcher->levels.items[scoped];
-    for (uint8_t level = BY_NAME; level < BY_LIBRARY_NAME; level++) {
+    for (uint32_t level = BY_NAME; level < BY_LIBRARY_NAME; level++) {
         struct row part = {.file = level == BY_NAME ? "" : row->file};
         TRY(key_at_level(matcher, &part, scoped, level, &key));
         if (int_map_get(seen, key) != NO_ID)

@@ -104,11 +104,9 @@ sp_error *site_beside(struct sites *sites, const struct site *neighbour, uint64_
                : NULL;
 }
 
-static struct bytes read_code(void *context, uint64_t address, uint8_t *room, size_t size)
+static struct bytes read_generated(void *jit, uint64_t address, uint8_t *room, size_t size)
 {
-    struct image *image = context;
-    return image->jit ? jit_read_code(image->jit, address, room, size)
-                      : module_code(image->module, address, room, size);
+    return jit_read_code(jit, address, room, size);
 }
 
 /* The site's first rule, or if it has that, its second. */
@@ -116,18 +114,17 @@ static sp_error *find_rule(struct sites *sites, struct site *site)
 {
     struct code_point *code = &site->code;
     struct decoded_code *decoded = &sites->of_image.items[site->image->id].decoded;
-    struct rule_request request = {code->module,
-                                   code->address,
-                                   code->is_leaf,
-                                   &sites->follower,
-                                   {site->image, read_code, decoded}};
+    struct jit *jit = site->image->jit;
+    struct rule_request request = {code->module, code->address, code->is_leaf, &sites->follower,
+                                   jit ? (struct code_source){jit, read_generated, decoded}
+                                       : code_of_module(code->module, decoded)};
     union unwind_rule_buffer buffer;
     buffer.rule = (struct unwind_rule){.kind = RULE_NONE};
     if (code->has_address && !image_is_overwritten(site->image))
         TRY(code->rule ? second_rule_for_address(&request, code->rule, &buffer.rule)
                        : rule_for_address(&request, &buffer.rule));
     /* Generated code may have changed by the next time. */
-    if (site->image->jit)
+    if (jit)
         decoded_code_free(decoded);
     const struct unwind_rule **rule = code->rule ? &code->second_rule : &code->rule;
     return allocated(*rule =

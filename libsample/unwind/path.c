@@ -25,7 +25,8 @@ bool value_distance(struct value a, struct value b, int32_t *a_above_b)
 static size_t find_store(const struct path *path, struct value address)
 {
     size_t at = 0;
-    while (at < path->store_count && memcmp(&path->stores[at].address, &address, sizeof address))
+    while (at < path->store_count &&
+           memcmp(&path->stores[at].address, &address, sizeof address) != 0)
         at++;
     return at;
 }

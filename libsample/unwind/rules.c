@@ -91,6 +91,16 @@ static sp_error *is_entry_stub(const struct rule_request *request, struct symbol
                     : NULL;
 }
 
+static struct bytes read_module(void *module, uint64_t address, uint8_t *room, size_t size)
+{
+    return module_code(module, address, room, size);
+}
+
+struct code_source code_of_module(struct module *module, struct decoded_code *decoded)
+{
+    return (struct code_source){module, read_module, decoded};
+}
+
 static sp_error *follow(const struct rule_request *request, enum follow_reach reach,
                         struct unwind_rule *rule)
 {

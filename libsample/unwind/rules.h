@@ -13,6 +13,8 @@ struct rule_request {
     struct code_source code;
 };
 
+struct code_source code_of_module(struct module *module, struct decoded_code *decoded);
+
 MUST_USE sp_error *rule_for_address(const struct rule_request *request, struct unwind_rule *rule);
 /* For where the `first` rule has led nowhere. RULE_NONE if there is no other. */
 MUST_USE sp_error *second_rule_for_address(const struct rule_request *request,

@@ -19,7 +19,11 @@ static sp_error *examine(struct module *module, uint64_t address, struct bytes s
     struct registers registers = {.pc = address,
                                   .known = (UINT64_C(1) << arch->register_count) - 1};
     int32_t distance;
-    TRY(rule_for_address(module, arch, address, address & 1, &buffer.rule));
+    SCOPED(follower_free) struct follower follower = {.arch = arch};
+    SCOPED(decoded_code_free) struct decoded_code decoded = {0};
+    struct rule_request request = {module, address, address & 1, &follower,
+                                   code_of_module(module, &decoded)};
+    TRY(rule_for_address(&request, &buffer.rule));
     plain_step(plain_rule_of(arch, &buffer.rule), &(struct stack_copy){0, stack},
                &(struct plain_frame){0});
     if (buffer.rule.kind >= RULE_TABLE &&

@@ -114,8 +114,10 @@ static void write_sample(struct mock_ring *mock, uint64_t number)
     while (head + sizeof record - __atomic_load_n(&mock->header.data_tail, __ATOMIC_ACQUIRE) >
            sizeof mock->data)
         usleep(1);
+    uint8_t bytes[sizeof record];
+    memcpy(bytes, &record, sizeof record);
     for (size_t i = 0; i < sizeof record; i++)
-        mock->data[(head + i) % sizeof mock->data] = ((uint8_t *)&record)[i];
+        mock->data[(head + i) % sizeof mock->data] = bytes[i];
     __atomic_store_n(&mock->header.data_head, head + sizeof record, __ATOMIC_RELEASE);
 }
 

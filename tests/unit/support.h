@@ -1,9 +1,9 @@
 #pragma once
 
 #include "libsample/base/input.h"
-#include "libsample/profile/scoped.h"
 #include "libsample/base/random.h"
 #include "libsample/base/text.h"
+#include "libsample/profile/scoped.h"
 
 #include <criterion/criterion.h>
 

@@ -112,8 +112,9 @@ static struct effect read_vector_effect(struct bytes code)
     one.rm_is_register = modrm >> 6 == 3;
     if (!one.rm_is_register)
         skip_memory_operand(&in, modrm);
-    bool has_immediate = one.map == 3 || (one.map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6",
-                                                                 (int)one.opcode, 8));
+    static const uint8_t with_immediate[] = {0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6};
+    bool has_immediate = one.map == 3 || (one.map == 1 && memchr(with_immediate, (int)one.opcode,
+                                                                 sizeof with_immediate));
     cursor_take(&in, has_immediate);
     if (in.failed || !one.map || one.map == 4 || one.map > 6)
         return (struct effect){.kind = EFFECT_STOP, .size = 1};

@@ -49,7 +49,9 @@ sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *ha
     int64_t used = tracee->latest.on_cpu_ns - before.on_cpu_ns,
             queued = tracee->latest.runnable_ns - before.runnable_ns;
     tracer->seen_cpu_ns += used;
-    keyed_find(&tracer->processes, tracee->pid)->explained_ns += used;
+    struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    if (process)
+        process->explained_ns += used;
     if (queued > NOTABLE_WAIT_NS)
         tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
     tracee->taken_ns += tracee->latest.slices == tracee->at_resume.slices + 1 ? queued : 0;
