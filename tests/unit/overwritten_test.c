@@ -74,7 +74,7 @@ static void change_names(struct subject *subject)
         const struct elf_section *section = elf_section_named(file, sections[i]);
         uint8_t *text = section ? subject->contents.items + section->header.sh_offset : NULL;
         for (size_t at = 0; section && at < section->size; at++)
-            text[at] = text[at] == '_' ? '#' : text[at];
+            text[at] = text[at] == '_' ? '%' : text[at];
     }
     cr_assert_gt(pwrite(subject->fd, subject->contents.items, subject->contents.count, 0), 0);
 }
@@ -110,7 +110,7 @@ Test(overwritten, names_from_before_stay_and_none_comes_after)
         cr_assert(*early && !module_problem(subject.module));
         changes[i](&subject);
         for (size_t at = 0; at < ADDRESSES; at++)
-            cr_assert_null(strchr(name_at(&subject, at), '#'));
+            cr_assert_null(strchr(name_at(&subject, at), '%'));
         cr_assert_str_eq(early, copy);
         cr_assert_not_null(strstr(module_problem(subject.module), "was overwritten"));
     }
@@ -162,6 +162,6 @@ Test(overwritten, at_any_moment_gives_no_name_from_the_new_contents)
             names[at] = name_at(&subject, at);
         pthread_join(thread, NULL);
         for (size_t at = 0; at < ADDRESSES; at++)
-            cr_assert_null(strchr(names[at], '#'));
+            cr_assert_null(strchr(names[at], '%'));
     }
 }
