@@ -210,6 +210,33 @@ sp_source sp_profile_source(const sp_profile *profile, size_t index);
 size_t sp_labels_size(const sp_profile *profile, sp_labels_id labels);
 sp_label sp_labels_get(const sp_profile *profile, sp_labels_id labels, size_t index);
 
+/*
+ * Time. The timeline says when each sample's values came about: they are divided among its moments
+ * by weight. A sample without moments has no known time.
+ */
+
+#define SP_NO_TIME INT64_C(-1)
+
+typedef struct sp_moment {
+    size_t sample;       /* its number in the profile */
+    int64_t start_us;    /* in microseconds from the start of the sample's run, or SP_NO_TIME */
+    int64_t duration_us; /* 0 for an event that takes no time */
+    int64_t weight;      /* above 0; it is stored most cheaply where it equals duration_us */
+} sp_moment;
+
+typedef struct sp_timeline sp_timeline;
+
+/* As sp_profile_add_sample(), and adds the moments to that sample, whatever `sample` they name. */
+SP_CHECKED sp_error *sp_profile_add_timed_sample(sp_profile *profile, const sp_sample *sample,
+                                                 const sp_moment *moments, size_t count);
+/* Unpacks the moments, in no promised order. It is empty without any, and fails if they are
+ * damaged. */
+SP_CHECKED sp_error *sp_timeline_new(const sp_profile *profile, sp_timeline **timeline);
+/* Accepts NULL. */
+void sp_timeline_free(sp_timeline *timeline);
+size_t sp_timeline_count(const sp_timeline *timeline);
+sp_moment sp_timeline_moment(const sp_timeline *timeline, size_t index);
+
 /* Totals */
 
 /* A name of NULL finds the default metric: the one that the header names, or else the last. */
@@ -220,6 +247,7 @@ SP_CHECKED sp_error *sp_profile_total(const sp_profile *profile, size_t metric, 
 /*
  * Merging. Metrics match by name, in the first profile's order and the finest unit; those that
  * some profile lacks are left out. Code matches by build id and offset, at any load address.
+ * Each run keeps its timeline, unless labels are dropped.
  * The result is the same, to the byte, however the profiles were grouped into earlier merges.
  */
 

@@ -143,8 +143,11 @@ sp_error *chains_rebuild(struct chains *chains, const struct perf_layout *layout
 sp_error *chains_replace(struct chains *chains, uint64_t address, struct event *event)
 {
     struct sample_event *sample = &event->sample;
-    *sample = (struct sample_event){
-        .count = sample->count, .weight = sample->weight, .in_kernel = true, .ip = address};
+    *sample = (struct sample_event){.count = sample->count,
+                                    .weight = sample->weight,
+                                    .has_no_time = sample->has_no_time,
+                                    .in_kernel = true,
+                                    .ip = address};
     event->stack = (struct bytes){0};
     chains->kernel.count = chains->user.count = 0;
     TRY(vec_push(&chains->kernel, address));

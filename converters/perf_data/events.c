@@ -146,6 +146,8 @@ sp_error *perf_read_kernel_record(struct perf_reader *reader, struct perf_record
     count_record(&reader->counts, record, &event);
     bool has_time = settle_time(reader, &event);
     if (event.kind == EVENT_SAMPLE)
+        event.sample.has_no_time = !has_time;
+    if (event.kind == EVENT_SAMPLE)
         TRY(perf_take_sample(reader, source, &event, &extras));
     else if (record.type == RECORD_DEFERRED_CHAIN)
         TRY(take_deferred_chain(reader, &event, extras.cookie));

@@ -1,10 +1,15 @@
 /* perf.data: the passes over it, and the facts of the run. */
 #include "reader.h"
 
+/* Sums of time off the CPU have no time of their own. */
+static struct time_span span_of(const struct perf_reader *reader)
+{
+    return reader->has_off_cpu ? reader->of_records : reader->of_samples;
+}
+
 static sp_header header_of(const struct perf_reader *reader)
 {
-    /* Sums of time off the CPU have no time of their own. */
-    struct time_span span = reader->has_off_cpu ? reader->of_records : reader->of_samples;
+    struct time_span span = span_of(reader);
     sp_header header = {.duration_ns = (int64_t)((span.last - span.first) & INT64_MAX),
                         .default_metric = "samples"};
     if (reader->clock_to_unix_ns && span.first)
@@ -24,6 +29,7 @@ static sp_error *finish(struct perf_reader *reader)
     sp_header header = header_of(reader);
     TRY(sp_profile_set_header(profile, &header));
     TRY(perf_start_trace(reader));
+    trace_set_start(reader->trace, (int64_t)(span_of(reader).first & INT64_MAX));
     TRY(trace_write(reader->trace, profile, run));
     if (reader->command.chars.count)
         TRY(fact_set_text(profile, run, FACT_COMMAND, text_string(&reader->command)));

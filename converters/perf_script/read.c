@@ -2,6 +2,7 @@
 #include "converters/bad_lines.h"
 #include "converters/perf_names.h"
 #include "frames.h"
+#include "libsample/profile/timeline.h"
 
 enum {
     MAX_METRICS = 128, /* every sample holds a value for each */
@@ -22,7 +23,8 @@ struct reader {
     struct text name;
     struct interner events; /* in the order of `metrics` */
     struct event_metrics metrics;
-    bool has_headings; /* -F ip,sym leaves them empty */
+    struct moment_log log; /* by perf's clock */
+    bool has_headings;     /* -F ip,sym leaves them empty */
     bool after_blank, after_frame;
 
     enum state state;
@@ -37,6 +39,7 @@ static void reader_free(struct reader *reader)
     frames_free(&reader->frames);
     text_free(&reader->name);
     interner_free(&reader->events);
+    vec_free(&reader->log.moments);
     event_metrics_free(&reader->metrics);
 }
 
@@ -84,6 +87,17 @@ static sp_error *add_labels(struct reader *reader, sp_labels_id *id)
     return sp_profile_add_labels(reader->profile, labels, count, id);
 }
 
+static sp_error *log_moment(struct reader *reader, uint32_t sample, size_t metric, int64_t value)
+{
+    int64_t end = reader->heading.time_us;
+    if (!reader->heading.has_time || end == SP_NO_TIME)
+        return NULL;
+    bool is_time = equal(sp_profile_metric(reader->profile, metric).unit, "nanoseconds");
+    int64_t length = is_time ? MIN(MAX(value / NS_PER_US, 0), end) : 0;
+    return moment_log_add(
+        &reader->log, (sp_moment){sample, end - length, length, MAX(is_time ? length : value, 1)});
+}
+
 static sp_error *finish_sample(struct reader *reader)
 {
     bool in_sample = reader->state == IN_SAMPLE;
@@ -97,15 +111,37 @@ static sp_error *finish_sample(struct reader *reader)
     }
     reader->has_headings |= reader->heading_line != NULL;
     int64_t values[MAX_METRICS] = {1};
+    size_t metric = 0;
     if (reader->heading.has_period) {
-        size_t metric;
         TRY(find_metric(reader, &metric));
         values[metric] = reader->heading.period;
     }
     sp_sample sample = {.values = values};
     TRY(add_labels(reader, &sample.labels));
     TRY(frames_take_stack(&reader->frames, reader->truncated, &sample));
-    return sp_profile_add_sample(reader->profile, &sample);
+    uint32_t id;
+    TRY(profile_add_numbered_sample(reader->profile, &sample, &id));
+    return log_moment(reader, id, metric, values[metric]);
+}
+
+/* Times count from the first sample. Where events share a stack, their periods cannot be compared.
+ */
+static sp_error *add_timeline(struct reader *reader, sp_header *header)
+{
+    int64_t first = INT64_MAX, last = 0;
+    vec_each (moment, &reader->log.moments) {
+        first = MIN(first, moment->start_us + moment->duration_us);
+        last = MAX(last, moment->start_us + moment->duration_us);
+    }
+    vec_each (moment, &reader->log.moments) {
+        int64_t end = moment->start_us + moment->duration_us - first,
+                start = MAX(end - moment->duration_us, 0);
+        TRY(profile_add_moment(reader->profile,
+                               (sp_moment){moment->sample, start, end - start,
+                                           reader->metrics.list.count > 1 ? 1 : moment->weight}));
+    }
+    header->duration_ns = MAX(last - first, 0) * NS_PER_US;
+    return moment_log_note(&reader->log, reader->profile, reader->conversion->run.text);
 }
 
 static sp_error *begin_sample(struct reader *reader, const struct heading *heading,
@@ -196,13 +232,15 @@ static sp_error *read_unended_line(struct reader *reader, const char *line, size
     return NULL;
 }
 
-static sp_error *set_default_metric(const struct reader *reader)
+static sp_error *finish_profile(struct reader *reader)
 {
     size_t first_event = sp_profile_metric_count(reader->profile) > 1;
     const char *name = succeeded(sp_profile_find_metric(reader->profile, "cpu", &(size_t){0}))
                            ? "cpu"
                            : sp_profile_metric(reader->profile, first_event).name;
-    return sp_profile_set_header(reader->profile, &(sp_header){.default_metric = name});
+    sp_header header = {.default_metric = name};
+    TRY(add_timeline(reader, &header));
+    return sp_profile_set_header(reader->profile, &header);
 }
 
 static sp_error *read_perf_script(struct conversion *conversion, sp_profile **profile)
@@ -232,7 +270,7 @@ static sp_error *read_perf_script(struct conversion *conversion, sp_profile **pr
     TRY(finish_sample(&reader));
     TRY(bad_lines_report(&reader.bad, conversion, *profile));
     TRY(event_metrics_warn(&reader.metrics, *profile, conversion->run.text));
-    return set_default_metric(&reader);
+    return finish_profile(&reader);
 }
 
 /* A tab, then an address that is padded to 16 columns. */

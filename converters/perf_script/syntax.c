@@ -1,5 +1,7 @@
 #include "syntax.h"
 
+#include "libsample/profile/timeline.h"
+
 #include <ctype.h>
 
 #define DIGITS "0123456789"
@@ -57,6 +59,18 @@ static bool is_time(struct word word)
         return false;
     size_t decimals = strspn(point + 1, DIGITS);
     return decimals >= 3 && point + decimals + 2 == word.end && word.end[-1] == ':';
+}
+
+static int64_t microseconds_of(struct word time)
+{
+    const char *at = time.text;
+    uint64_t seconds, microseconds = 0;
+    if (!parse_decimal(&at, &seconds) || seconds > LATEST_MOMENT_US / 1000000 - 1)
+        return SP_NO_TIME;
+    at++;
+    for (int place = 0; place < 6; place++)
+        microseconds = 10 * microseconds + (*at == ':' ? 0 : (uint64_t)(*at++ - '0'));
+    return (int64_t)(seconds * 1000000 + microseconds);
 }
 
 static bool is_event(struct word word)
@@ -156,6 +170,7 @@ static size_t take_timed(const struct word *words, size_t count, size_t time,
                          struct heading *heading)
 {
     heading->has_time = true;
+    heading->time_us = microseconds_of(words[time]);
     take_thread(words, time, heading);
     size_t next = time + 1;
     if (next < count &&

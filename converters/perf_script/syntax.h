@@ -23,6 +23,7 @@ static inline bool span_is(struct span span, const char *text)
 struct heading {
     struct span comm, event;
     int64_t pid, tid, period;
+    int64_t time_us;
     bool has_pid, has_tid, has_cpu, has_time, has_period;
     bool is_record;    /* a PERF_RECORD_ line, which is not a sample */
     bool is_certain;   /* if not, only a call chain below shows that this is a heading */

@@ -114,8 +114,7 @@ sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp
     TRY(copier_start(&work.copier, *profile, named));
     for (sp_location_id id = 0; id < sp_profile_location_count(*profile); id++)
         TRY(name_location(&work, id));
-    for (size_t i = 0; i < sp_profile_sample_count(*profile); i++)
-        TRY(copy_sample(&work.copier, sp_profile_sample(*profile, i)));
+    TRY(copy_timed_samples(&work.copier, NULL, NULL));
     sp_profile_free(*profile);
     *profile = TAKE(named);
     return NULL;

@@ -4,6 +4,7 @@
 #include "label_filter.h"
 #include "namesakes.h"
 #include "ownership.h"
+#include "time_range.h"
 
 #include "libsample/profile/conventions.h"
 
@@ -220,7 +221,18 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, ui
             TRY(add_location(filtering, sample.stack[i]));
     sample.stack = filtering->stack.items;
     sample.depth = filtering->stack.count;
-    return any_shown || keeps_leaf ? selector_add_sample(&filtering->selector, sample) : NULL;
+    return any_shown || keeps_leaf
+               ? selector_add_sample(&filtering->selector, sample,
+                                     &filtering->selector.selection->of_source.items[index])
+               : NULL;
+}
+
+static bool has_any_value(const sp_profile *profile, const sp_sample *sample)
+{
+    size_t metric = sp_profile_metric_count(profile);
+    while (metric && !sample->values[metric - 1])
+        metric--;
+    return metric > 0;
 }
 
 static sp_error *filter_samples(struct filtering *filtering, struct warnings *warnings)
@@ -245,8 +257,8 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
         TRY(warn_because(warnings, "no-match", "tagignore", "no label matches '%s'",
                          filters->tag_ignore));
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
-        sp_sample sample = sp_profile_sample(profile, i);
-        if (passes[sample.labels])
+        sp_sample sample = source_sample(selection, i);
+        if (passes[sample.labels] && (!filters->time || has_any_value(profile, &sample)))
             TRY(filter_sample(filtering, sample, (uint32_t)i));
     }
     return NULL;
@@ -264,6 +276,8 @@ sp_error *filters_apply(const struct filters *filters, const sp_profile *profile
     SCOPED(filtering_free) struct filtering filtering = {.filters = filters, .profile = profile};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         TRY(error_with_code(pattern_compile(&filtering.patterns[i], texts[i]), names[i]));
+    struct time_range range;
+    TRY(time_range_parse(filters->time, &range));
     TRY(label_filter_parse(&filtering.tag_focus, filters->tag_focus));
     TRY(label_filter_parse(&filtering.tag_ignore, filters->tag_ignore));
     if (!pattern_compile_own(&filtering.patterns[KEEP], &filtering.own_patterns[0],
@@ -283,5 +297,7 @@ sp_error *filters_apply(const struct filters *filters, const sp_profile *profile
     }
     TRY(ids_reset(&filtering.selected, sp_profile_location_count(profile)));
     TRY(selector_start(&filtering.selector, profile, selection));
+    if (filters->time)
+        TRY(time_range_apply(range, warnings, selection));
     return filter_samples(&filtering, warnings);
 }

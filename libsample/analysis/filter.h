@@ -7,6 +7,7 @@
 struct filters {
     const char *focus, *ignore, *hide, *show;
     const char *tag_focus, *tag_ignore;
+    const char *time;
     bool mine;
 };
 
@@ -18,7 +19,7 @@ MUST_USE sp_error *filters_apply(const struct filters *filters, const sp_profile
 static inline bool filters_drop_samples(const struct filters *filters)
 {
     return filters->focus || filters->ignore || filters->show || filters->tag_focus ||
-           filters->tag_ignore;
+           filters->tag_ignore || filters->time;
 }
 
 static inline bool filters_are_set(const struct filters *filters)

@@ -19,7 +19,7 @@ static void observe_samples(const struct compared_profile *entry, struct observa
         run->sampling_variance += square * stacks_variance(stacks, &sample);
     }
     vec_each (index, &stacks->selection.missed) {
-        sp_sample sample = sp_profile_sample(entry->profile, *index);
+        sp_sample sample = source_sample(&stacks->selection, *index);
         if (!could_be_anywhere(entry->profile, &sample))
             continue;
         struct observation *run = &missed[entry->runs.of_labels.items[sample.labels]];

@@ -5,29 +5,29 @@
 
 #define PART_SEPARATOR ", "
 
-struct span {
+struct piece {
     const char *start;
     size_t size;
 };
 
 /* rustc's older symbols end in "17h", 16 digits and "E"; without debug data, no more is known. */
-static struct span scope_of(const sp_function *function)
+static struct piece scope_of(const sp_function *function)
 {
     enum { HASH_DIGITS = 16, SHOWN_DIGITS = 8 };
     const char *symbol = function->system_name, *mark = strstr(symbol, SCOPE_MARK);
     if (mark)
-        return (struct span){mark + strlen(SCOPE_MARK), strlen(mark + strlen(SCOPE_MARK))};
+        return (struct piece){mark + strlen(SCOPE_MARK), strlen(mark + strlen(SCOPE_MARK))};
     if (*function->file || !starts_with(symbol, "_ZN"))
-        return (struct span){0};
+        return (struct piece){0};
     for (const char *at = symbol; (at = strstr(at, "17h")); at++)
         if (strspn(at + 3, "0123456789abcdef") == HASH_DIGITS && at[3 + HASH_DIGITS] == 'E')
-            return (struct span){at + 2, 1 + SHOWN_DIGITS};
-    return (struct span){0};
+            return (struct piece){at + 2, 1 + SHOWN_DIGITS};
+    return (struct piece){0};
 }
 
 sp_error *function_scope(struct interner *strings, const sp_function *function, const char **scope)
 {
-    struct span span = scope_of(function);
+    struct piece span = scope_of(function);
     uint32_t id;
     *scope = NULL;
     if (!span.size)
@@ -152,7 +152,7 @@ sp_error *namesakes_tell_apart(namesake_vec *namesakes, struct interner *strings
 }
 
 /* What follows `part` and its separator; NULL unless the text goes on with it. */
-static const char *after_part(const char *text, struct span part)
+static const char *after_part(const char *text, struct piece part)
 {
     if (!part.size || strncmp(text, part.start, part.size) != 0)
         return NULL;
@@ -165,7 +165,7 @@ static const char *after_part(const char *text, struct span part)
 static const char *after_path(const char *text, const char *path)
 {
     for (const char *end = path; end; end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL) {
-        const char *rest = after_part(text, (struct span){end, strlen(end)});
+        const char *rest = after_part(text, (struct piece){end, strlen(end)});
         if (rest)
             return rest;
     }

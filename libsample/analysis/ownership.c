@@ -120,6 +120,13 @@ bool is_system_function(const struct ownership *ownership, const sp_function *fu
                             "<alloc::", "SYSTEM_$", "SYSTEM$", "fpc_", "FPC_"));
 }
 
+bool is_system_row(const struct ownership *ownership, const struct row *row)
+{
+    sp_function function = {row_plain_name(row), row->system_name, row->file, row->line};
+    return is_system_library(ownership, row->library) || is_system_function(ownership, &function) ||
+           is_runtimes_jit_code(ownership, &function, row->library);
+}
+
 /* Every Go program has functions of the runtime, and they show where Go was installed. */
 static sp_error *note_go_root(struct ownership *ownership, const sp_function *function)
 {

@@ -1,7 +1,7 @@
 /* Which code is the user's own. */
 #pragma once
 
-#include "libsample/base/hash.h"
+#include "stacks.h"
 
 /* What one profile shows of its languages' runtimes. All zeros knows of none. */
 struct ownership {
@@ -19,6 +19,7 @@ bool is_jit_library(const char *path);
 bool is_system_library(const struct ownership *ownership, const char *path);
 /* Of a system header, a standard library or a dependency, wherever it was compiled into. */
 bool is_system_function(const struct ownership *ownership, const sp_function *function);
+bool is_system_row(const struct ownership *ownership, const struct row *row);
 /* JIT code that is a runtime's stub, or from its library or an installed package. */
 bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
                           const char *library);

@@ -153,6 +153,26 @@ static sp_error *warn_of_inferred(struct warnings *warnings, const struct stacks
                          stacks->selection.is_partial ? "up to " : "", percent);
 }
 
+static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *stacks)
+{
+    const char *problem = profile_timeline_problem(stacks->profile);
+    if (problem)
+        return warn(warnings, "timeline", "the timeline %s, and is left out; the sums are whole",
+                    problem);
+    const struct selection *selection = &stacks->selection;
+    double all = 0;
+    for (size_t i = 0;
+         selection->timed_values.count && i < sp_profile_sample_count(stacks->profile); i++)
+        all += (double)source_sample(selection, i).values[stacks->metric];
+    double percent = all > 0 ? percent_of(selection->spread_values.items[stacks->metric], all) : 0;
+    return percent < SLIGHT_PERCENT
+               ? NULL
+               : warn_of_share(
+                     warnings, "untimed", percent,
+                     "%.0f%% of this range is its even share of time whose moment is not known",
+                     percent);
+}
+
 sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
 {
     const sp_profile *profile = stacks->profile;
@@ -166,6 +186,7 @@ sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
     }
     struct facts facts = facts_of_profile(profile);
     TRY(repeat_stored(warnings, stacks));
+    TRY(warn_of_times(warnings, stacks));
     TRY(warn_of_counts(warnings, stacks, &facts));
     return warn_of_inferred(warnings, stacks, facts.of[FACT_INFERRED].number);
 }

@@ -9,6 +9,14 @@
 
 #include "libsample/base/hash.h"
 #include "libsample/profile/copy.h"
+#include "libsample/profile/timeline.h"
+
+/* From each run's start. */
+struct time_range {
+    int64_t from_us, to_us;
+};
+
+#define ALL_TIME ((struct time_range){0, INT64_MAX})
 
 struct selection {
     const sp_profile *profile;
@@ -19,7 +27,13 @@ struct selection {
     id_vec functions, labels; /* those in use, in the order of their first use */
     VEC(bool) passes_labels;  /* by label set: whether the filters on labels let it through */
     id_vec missed;            /* the profile's samples that lack a frame that was asked for */
+    id_vec of_source;         /* for each of the profile's samples, its number here, or NO_ID */
     struct arena arena;
+
+    /* With a range of time: */
+    struct time_range range;
+    VEC(int64_t) timed_values; /* the profile's values, as far as they fall in it */
+    VEC(double) spread_values; /* by metric: how much of those has no time of its own */
 };
 
 #define SCOPED_SELECTION SCOPED(selection_free) struct selection
@@ -45,6 +59,26 @@ static inline sp_sample selected_sample(const struct selection *selection, size_
 {
     return selection->is_partial ? selection->samples.items[index]
                                  : sp_profile_sample(selection->profile, index);
+}
+
+/* One of the profile's samples, with the values that it has in the range of time. */
+static inline sp_sample source_sample(const struct selection *selection, size_t index)
+{
+    sp_sample sample = sp_profile_sample(selection->profile, index);
+    if (selection->timed_values.count)
+        sample.values = selection->timed_values.items + index * selection->spread_values.count;
+    return sample;
+}
+
+/* The number that one of the profile's samples has here, or NO_ID. */
+static inline uint32_t selected_index(const struct selection *selection, size_t source)
+{
+    return selection->is_partial ? selection->of_source.items[source] : (uint32_t)source;
+}
+
+static inline struct time_range selected_range(const struct selection *selection)
+{
+    return selection->range.to_us ? selection->range : ALL_TIME;
 }
 
 static inline size_t selected_location_count(const struct selection *selection)

@@ -29,6 +29,7 @@ sp_error *selector_start(struct selector *selector, const sp_profile *profile,
     selector->selection = selection;
     TRY(ids_reset(&selector->first_function, sp_profile_function_count(profile)));
     TRY(vec_extend_to(&selector->has_labels, sp_profile_labels_count(profile)));
+    TRY(ids_reset(&selection->of_source, sp_profile_sample_count(profile)));
     return select_mappings(selector);
 }
 
@@ -90,7 +91,7 @@ sp_error *selector_add_location(struct selector *selector, sp_location location,
     return vec_push(&selection->locations, location);
 }
 
-sp_error *selector_add_sample(struct selector *selector, sp_sample sample)
+sp_error *selector_add_sample(struct selector *selector, sp_sample sample, uint32_t *id)
 {
     struct selection *selection = selector->selection;
     size_t stack_size = sample.depth * sizeof *sample.stack,
@@ -101,11 +102,13 @@ sp_error *selector_add_sample(struct selector *selector, sp_sample sample)
         if (known->depth != sample.depth || known->labels != sample.labels ||
             (stack_size && memcmp(known->stack, sample.stack, stack_size) != 0))
             continue;
+        *id = match.id;
         int64_t *sums = (int64_t *)known->values; /* in the arena */
         for (size_t i = 0; i < width; i++)
             TRY(add_checked(&sums[i], sample.values[i]));
         return NULL;
     }
+    *id = (uint32_t)selection->samples.count;
     if (!selector->has_labels.items[sample.labels])
         TRY(vec_push(&selection->labels, sample.labels));
     selector->has_labels.items[sample.labels] = true;

@@ -17,5 +17,5 @@ MUST_USE sp_error *selector_start(struct selector *selector, const sp_profile *p
 MUST_USE sp_error *selector_add_location(struct selector *selector, sp_location location,
                                          sp_location_id *id);
 /* `sample` is one of the profile's, with a stack of ids from selector_add_location(). */
-MUST_USE sp_error *selector_add_sample(struct selector *selector, sp_sample sample);
+MUST_USE sp_error *selector_add_sample(struct selector *selector, sp_sample sample, uint32_t *id);
 void selector_free(struct selector *selector);

@@ -115,6 +115,7 @@ PRIVATE(copy_outline)
 PRIVATE(copy_sample)
 PRIVATE(copy_sample_with_stack)
 PRIVATE(copy_sources)
+PRIVATE(copy_timed_samples)
 
 /* profile/facts.h */
 PRIVATE(warning_add)
@@ -147,6 +148,16 @@ PRIVATE(runs_total)
 
 /* profile/source_digest.h */
 PRIVATE(source_normalize)
+
+/* profile/timeline.h */
+PRIVATE(moment_log_add)
+PRIVATE(moment_log_note)
+PRIVATE(profile_add_moment)
+PRIVATE(profile_add_numbered_sample)
+PRIVATE(profile_has_timeline)
+PRIVATE(profile_list_moments)
+PRIVATE(profile_salvage_moments)
+PRIVATE(profile_timeline_problem)
 
 /* profile/unit_scale.h */
 PRIVATE(same_metric)

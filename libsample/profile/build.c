@@ -21,12 +21,16 @@ void sp_profile_free(sp_profile *profile)
     interner_free(&profile->source_strings);
     arena_free(&profile->arena);
     void *arrays[] = {
-        profile->metrics.items,        profile->mappings.items,       profile->functions.items,
-        profile->locations.items,      profile->samples.items,        profile->values.items,
-        profile->sources.items,        profile->comments.items,       profile->mapping_index.slots,
-        profile->function_index.slots, profile->location_index.slots, profile->sample_index.slots,
-        profile->source_index.slots,   profile->comment_index.slots,  profile->mapping_ids.items,
-        profile->function_ids.items,   profile->location_ids.items,   profile->unknown_fields.items,
+        profile->metrics.items,         profile->mappings.items,
+        profile->functions.items,       profile->locations.items,
+        profile->samples.items,         profile->values.items,
+        profile->sources.items,         profile->comments.items,
+        profile->mapping_index.slots,   profile->function_index.slots,
+        profile->location_index.slots,  profile->sample_index.slots,
+        profile->source_index.slots,    profile->comment_index.slots,
+        profile->mapping_ids.items,     profile->function_ids.items,
+        profile->location_ids.items,    profile->unknown_fields.items,
+        profile->packed_timeline.items, profile->moments.items,
     };
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
@@ -223,7 +227,7 @@ sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, con
     return vec_push(&profile->samples, entry);
 }
 
-sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample)
+sp_error *profile_add_numbered_sample(sp_profile *profile, const sp_sample *sample, uint32_t *id)
 {
     if (!profile->metrics.count)
         return error_argument("a sample needs a metric; add that first");
@@ -236,8 +240,12 @@ sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample)
             return error_argument("a sample names location %u, which is not there",
                                   sample->stack[i]);
     struct sample_entry entry = {sample->stack, (uint32_t)sample->depth, sample->labels};
-    uint32_t id;
-    return profile_add_sample(profile, entry, sample->values, &id);
+    return profile_add_sample(profile, entry, sample->values, id);
+}
+
+sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample)
+{
+    return profile_add_numbered_sample(profile, sample, &(uint32_t){0});
 }
 
 sp_error *sp_profile_add_comment(sp_profile *profile, const char *comment)

@@ -11,6 +11,8 @@
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_UNKNOWN "[unknown]"
 
+/* Where a recording has several metrics: the one that a sample is of. */
+#define LABEL_EVENT "event"
 /* In a difference between profiles, "true" on the samples of the base, which are negative. */
 #define LABEL_BASE "pprof::base"
 

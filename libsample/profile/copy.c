@@ -1,5 +1,7 @@
 #include "copy.h"
 
+#include "timeline.h"
+
 sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to)
 {
     copier->from = from;
@@ -93,5 +95,27 @@ sp_error *copy_sample_with_stack(struct copier *copier, sp_sample sample)
         TRY(sp_profile_add_labels(copier->to, labels.items, labels.count, known));
     }
     sample.labels = *known;
-    return sp_profile_add_sample(copier->to, &sample);
+    return profile_add_numbered_sample(copier->to, &sample, &copier->last_sample);
+}
+
+sp_error *copy_timed_samples(struct copier *copier,
+                             bool (*keeps)(const void *context, const sp_sample *sample),
+                             const void *context)
+{
+    SCOPED_MEMORY id_vec copies = {0};
+    SCOPED_MEMORY moment_vec moments = {0};
+    TRY(ids_reset(&copies, sp_profile_sample_count(copier->from)));
+    for (size_t i = 0; i < copies.count; i++) {
+        sp_sample sample = sp_profile_sample(copier->from, i);
+        if (keeps && !keeps(context, &sample))
+            continue;
+        TRY(copy_sample(copier, sample));
+        copies.items[i] = copier->last_sample;
+    }
+    bool is_damaged;
+    TRY(profile_salvage_moments(copier->from, &moments, &is_damaged));
+    vec_each (moment, &moments)
+        if ((moment->sample = copies.items[moment->sample]) != NO_ID)
+            TRY(profile_add_moment(copier->to, *moment));
+    return is_damaged ? note_lost_timeline(copier->from, copier->to) : NULL;
 }

@@ -13,6 +13,7 @@ struct copier {
     id_vec added_flags; /* by mapping, if given */
     id_vec mappings, functions, locations, labels;
     id_vec stack;
+    uint32_t last_sample; /* in `to` */
     VEC(sp_line) lines;
 };
 
@@ -33,3 +34,7 @@ MUST_USE sp_error *copy_location(struct copier *copier, sp_location location, sp
 MUST_USE sp_error *copy_sample(struct copier *copier, sp_sample sample);
 /* The same for a sample whose stack has the ids of `to` already. */
 MUST_USE sp_error *copy_sample_with_stack(struct copier *copier, sp_sample sample);
+/* All the samples of `from` that `keeps` accepts, if that is given, with their moments. */
+MUST_USE sp_error *copy_timed_samples(struct copier *copier,
+                                      bool (*keeps)(const void *context, const sp_sample *sample),
+                                      const void *context);

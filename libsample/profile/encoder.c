@@ -2,6 +2,7 @@
 #include "encoder.h"
 
 #include "model.h"
+#include "timeline_codec.h"
 #include "wire.h"
 
 #include "libsample/base/gzip.h"
@@ -202,6 +203,18 @@ static sp_error *write_entries(struct writer *writer, struct encoded *done)
     return NULL;
 }
 
+/* Its last piece says how many samples the file has. */
+static sp_error *write_timeline(struct writer *writer)
+{
+    const sp_profile *profile = writer->profile;
+    const byte_vec *packed = &profile->packed_timeline;
+    TRY(vec_append(&writer->packed, packed->items, packed->count));
+    return profile->moments.count ||
+                   (packed->count && profile->packed_sample_count != profile->samples.count)
+               ? timeline_pack(profile, 0, &writer->packed)
+               : NULL;
+}
+
 sp_error *encode_outline(const sp_profile *profile, byte_vec *member)
 {
     SCOPED(writer_free) struct writer writer = {.profile = profile};
@@ -213,6 +226,10 @@ sp_error *encode_entries(const sp_profile *profile, struct encoded *done, byte_v
 {
     SCOPED(writer_free) struct writer writer = {.profile = profile};
     TRY(write_entries(&writer, done));
+    done->has_timeline |= profile->moments.count > 0;
+    if (done->has_timeline)
+        TRY(timeline_pack(profile, done->samples, &writer.packed));
+    done->samples += profile->samples.count;
     return gzip(bytes_of(&writer.packed), member);
 }
 
@@ -226,6 +243,7 @@ sp_error *sp_profile_write(const sp_profile *profile, const char *path)
     vec_each (source, &profile->sources)
         TRY(write_source(&writer, source));
     TRY(vec_append(&writer.packed, profile->unknown_fields.items, profile->unknown_fields.count));
+    TRY(write_timeline(&writer));
     TRY(gzip(bytes_of(&writer.packed), &compressed));
     TRY(output_open(&output, path));
     fwrite(compressed.items, 1, compressed.count, output.stream);

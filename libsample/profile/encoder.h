@@ -5,11 +5,12 @@
 
 /* How many entries of each kind are in the file already. */
 struct encoded {
-    size_t mappings, locations, functions, strings;
+    size_t mappings, locations, functions, strings, samples;
+    bool has_timeline;
 };
 
 /* The header, the metrics and the comments. Their strings go with the entries. */
 MUST_USE sp_error *encode_outline(const sp_profile *profile, byte_vec *member);
-/* All samples, and the other entries that are not `done` yet. */
+/* All samples and added moments, and the other entries that are not `done` yet. */
 MUST_USE sp_error *encode_entries(const sp_profile *profile, struct encoded *done,
                                   byte_vec *member);

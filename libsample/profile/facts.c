@@ -19,6 +19,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_FOLLOWED] = {"followed", "count", FACT_ADDS},
     [FACT_TAIL_CALLS] = {"tail_calls", "count", FACT_ADDS},
     [FACT_INFERRED] = {"inferred", "nanoseconds", FACT_ADDS},
+    [FACT_GRAIN] = {"grain", "nanoseconds", FACT_GREATEST},
     [FACT_EXACT] = {"exact", "count", FACT_AGREES},
     [FACT_RUNS] = {"runs", "count", FACT_ADDS},
     [FACT_OTHER] = {"", NULL, FACT_AGREES},

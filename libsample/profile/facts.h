@@ -21,6 +21,7 @@ enum fact_id {
     FACT_FOLLOWED,
     FACT_TAIL_CALLS,
     FACT_INFERRED,
+    FACT_GRAIN,
     FACT_EXACT,
     FACT_RUNS,
     FACT_OTHER, /* a warning, or a later release's fact; also the count of those above */

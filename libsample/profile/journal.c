@@ -28,7 +28,7 @@ static sp_error *update_comments(sp_profile *known, const sp_profile *instalment
 /* Only the arena's stacks stay behind, and a bloated journal starts over. */
 static void forget_samples(sp_profile *known)
 {
-    known->samples.count = known->values.count = 0;
+    known->samples.count = known->values.count = known->moments.count = 0;
     id_table_free(&known->sample_index);
 }
 
@@ -43,8 +43,7 @@ sp_error *journal_add(struct journal *journal, const sp_profile *instalment)
     SCOPED_COPIER copier = {0};
     SCOPED_MEMORY byte_vec member = {0};
     TRY(copier_start(&copier, instalment, journal->known));
-    for (size_t i = 0; i < sp_profile_sample_count(instalment); i++)
-        TRY(copy_sample(&copier, sp_profile_sample(instalment, i)));
+    TRY(copy_timed_samples(&copier, NULL, NULL));
     TRY(encode_entries(journal->known, &journal->encoded, &member));
     forget_samples(journal->known);
     journal->first_size = journal->first_size ? journal->first_size : member.count;

@@ -12,7 +12,7 @@ struct column {
 struct input {
     sp_merger *merger;
     const sp_profile *profile;
-    id_vec strings, mappings, functions, locations, labels;
+    id_vec strings, mappings, functions, locations, labels, samples;
     /*
      * Profiles of one program list long stretches in the same order, and merged ones all of it. So
      * the sum's entry after the last match is tried before any hashing.
@@ -33,7 +33,7 @@ static void input_free(struct input *input)
     void *arrays[] = {input->strings.items,   input->mappings.items, input->functions.items,
                       input->locations.items, input->labels.items,   input->columns.items,
                       input->stack.items,     input->lines.items,    input->label_entries.items,
-                      input->values.items};
+                      input->values.items,    input->samples.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
 }
@@ -328,8 +328,26 @@ static sp_error *merge_sample(struct input *input, size_t index)
     TRY(*next < sum->samples.count && same_sample(&sum->samples.items[*next], &entry)
             ? profile_add_values(sum, *next, input->values.items)
             : profile_add_sample(sum, entry, input->values.items, next));
-    ++*next;
-    return NULL;
+    return vec_push(&input->samples, (*next)++);
+}
+
+static sp_error *merge_timeline(struct input *input)
+{
+    sp_merger *merger = input->merger;
+    moment_vec *moments = &merger->sum->moments;
+    size_t first = moments->count;
+    bool is_damaged;
+    if (merger->flags & SP_MERGE_DROP_LABELS)
+        return NULL;
+    TRY(profile_salvage_moments(input->profile, moments, &is_damaged));
+    for (size_t i = first; i < moments->count; i++)
+        moments->items[i].sample = input->samples.items[moments->items[i].sample];
+    if (!is_damaged)
+        return NULL;
+    SCOPED_PROFILE *note = NULL;
+    TRY(sp_profile_new(&note));
+    TRY(note_lost_timeline(input->profile, note));
+    return merge_comment(merger, sp_profile_comment(note, 0));
 }
 
 sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
@@ -355,6 +373,7 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     id_table_warm(&merger->sum->sample_index, profile->samples.count);
     for (size_t i = 0; i < profile->samples.count; i++)
         TRY(merge_sample(&input, i));
+    TRY(merge_timeline(&input));
     for (size_t i = 0; i < profile->sources.count; i++) {
         sp_source source = sp_profile_source(profile, i);
         TRY(sp_profile_add_source(merger->sum, &source));

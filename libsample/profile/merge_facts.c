@@ -86,20 +86,22 @@ static sp_error *merge_run(sp_merger *merger, const sp_profile *profile, const c
                       (struct fact){name, key, number, strlen(name), strlen(key), FACT_RUNS});
 }
 
+sp_error *merge_comment(sp_merger *merger, const char *comment)
+{
+    struct fact fact;
+    if (!fact_parse(comment, &fact))
+        return sp_profile_add_comment(merger->sum, comment);
+    return fact.id == FACT_RUNS ? NULL : merge_fact(merger, fact);
+}
+
 sp_error *merge_comments(sp_merger *merger, const sp_profile *profile)
 {
     SCOPED(runs_free) struct runs runs = {0};
     TRY(runs_find(profile, &runs));
     for (size_t i = 0; i < runs.counts.count; i++)
         TRY(merge_run(merger, profile, interned(&runs.names, i), runs.counts.items[i]));
-    for (size_t i = 0; i < profile->comments.count; i++) {
-        struct fact fact;
-        const char *comment = sp_profile_comment(profile, i);
-        if (!fact_parse(comment, &fact))
-            TRY(sp_profile_add_comment(merger->sum, comment));
-        else if (fact.id != FACT_RUNS)
-            TRY(merge_fact(merger, fact));
-    }
+    for (size_t i = 0; i < profile->comments.count; i++)
+        TRY(merge_comment(merger, sp_profile_comment(profile, i)));
     return NULL;
 }
 

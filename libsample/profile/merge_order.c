@@ -5,13 +5,13 @@ struct ordering {
     sp_merger *merger;
     sp_profile *sum, *result;
     id_vec order;
-    id_vec mappings, functions, locations, labels; /* from the sum's ids to the result's */
+    id_vec mappings, functions, locations, labels, samples; /* from the sum's ids to the result's */
 };
 
 static void ordering_free(struct ordering *ordering)
 {
-    id_vec *vecs[] = {&ordering->order, &ordering->mappings, &ordering->functions,
-                      &ordering->locations, &ordering->labels};
+    id_vec *vecs[] = {&ordering->order,     &ordering->mappings, &ordering->functions,
+                      &ordering->locations, &ordering->labels,   &ordering->samples};
     for (size_t i = 0; i < COUNT_OF(vecs); i++)
         vec_free(vecs[i]);
 }
@@ -210,13 +210,18 @@ static sp_error *move_samples(struct ordering *ordering)
             ((sp_location_id *)sample->stack)[i] = ordering->locations.items[sample->stack[i]];
         sample->labels = ordering->labels.items[sample->labels];
     }
-    TRY(sort_table(ordering, sum->samples.count, compare_samples, NULL));
+    TRY(sort_table(ordering, sum->samples.count, compare_samples, &ordering->samples));
     vec_each (id, &ordering->order) {
+        ordering->samples.items[*id] = (uint32_t)result->samples.count;
         TRY(vec_push(&result->samples, sum->samples.items[*id]));
         for (size_t i = 0; i < sum->metrics.count; i++)
             if (ordering->merger->is_shared.items[i])
                 TRY(vec_push(&result->values, profile_values(sum, *id)[i]));
     }
+    result->moments = sum->moments;
+    sum->moments = (moment_vec){0};
+    vec_each (moment, &result->moments)
+        moment->sample = ordering->samples.items[moment->sample];
     return NULL;
 }
 

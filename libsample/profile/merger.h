@@ -39,6 +39,7 @@ struct sp_merger {
 };
 
 /* merge_facts.c */
+MUST_USE sp_error *merge_comment(sp_merger *merger, const char *comment);
 MUST_USE sp_error *merge_comments(sp_merger *merger, const sp_profile *profile);
 MUST_USE sp_error *write_merged_comments(const sp_merger *merger, sp_profile *result);
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "scoped.h"
+#include "timeline.h"
 
 #include "libsample/base/hash.h"
 #include "libsample/base/input.h"
@@ -69,6 +70,10 @@ struct sp_profile {
     VEC(int64_t) values; /* a row of metrics.count for each sample */
     VEC(struct source_entry) sources;
     id_vec comments;
+    byte_vec packed_timeline;     /* the fields of a file that was read */
+    size_t packed_sample_count;   /* the samples that it had */
+    const char *timeline_problem; /* if they were left out */
+    moment_vec moments;           /* those added since */
 
     /* Each covers the first `count` entries. Reading skips them; the next add catches up. */
     struct id_table mapping_index, function_index, location_index, sample_index, source_index,

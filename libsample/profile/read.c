@@ -5,6 +5,7 @@
 #include "input_limits.h"
 #include "model.h"
 #include "quick_unpack.h"
+#include "timeline_codec.h"
 
 #include "libsample/base/gzip.h"
 
@@ -127,11 +128,16 @@ static sp_error *split_fields(struct reader *reader)
         else if (!in.failed)
             return error_format("not a pprof profile: byte %td starts no field",
                                 start - reader->data.data);
+        if (in.failed && field == FIELD_TIMELINE)
+            return vec_append(&reader->profile->packed_timeline, start,
+                              (size_t)(reader->data.data + reader->data.size - start));
         if (in.failed)
             return error_format("the profile is cut short inside the field at byte %td",
                                 start - reader->data.data);
         if (is_entry)
             TRY(vec_push(&reader->entries[field], payload));
+        else if (field == FIELD_TIMELINE)
+            TRY(vec_append(&reader->profile->packed_timeline, start, (size_t)(in.at - start)));
         else if (field <= UINT32_MAX &&
                  protobuf_c_message_descriptor_get_field(WIRE_DESCRIPTOR(profile), (unsigned)field))
             TRY(vec_append(&reader->small_fields, start, (size_t)(in.at - start)));
@@ -329,6 +335,16 @@ static sp_error *make_room(struct reader *reader)
     return vec_reserve(&profile->values, MIN(samples * profile->metrics.count, reader->data.size));
 }
 
+/* A damaged timeline costs only itself. */
+static void check_timeline(sp_profile *profile)
+{
+    profile->packed_sample_count = profile->samples.count;
+    profile->timeline_problem =
+        timeline_check(bytes_of(&profile->packed_timeline), profile->samples.count);
+    if (profile->timeline_problem)
+        vec_free(&profile->packed_timeline);
+}
+
 sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limits,
                            sp_profile **profile)
 {
@@ -361,6 +377,7 @@ sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limit
     TRY(read_entries(&reader, FIELD_FUNCTION, &reader.functions, read_function));
     TRY(read_entries(&reader, FIELD_LOCATION, &reader.locations, read_location));
     TRY(read_entries(&reader, FIELD_SAMPLE, NULL, read_sample));
+    check_timeline(reader.profile);
     *profile = TAKE(reader.profile);
     return NULL;
 }

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
-enum { SLIGHT_RSS_KIB = 4096, EXEC_RSS_KIB = 1024 };
+enum { SLIGHT_RSS_KIB = 4096, EXEC_RSS_KIB = 4096 };
 
 static _Noreturn void run_child(const struct record_options *options, char *const *environment,
                                 int gate, int report)
@@ -131,8 +131,7 @@ static bool is_own(const struct command *command, uint32_t pid)
 
 pid_t command_wait(struct command *command, int flags, int *status)
 {
-    /* The kernel visits every thread to fill this, so ask only if the sum over children won't do.
-     */
+    /* The kernel visits every thread for this, so ask only if the sum over children won't do. */
     bool is_needed = command->has_strangers || command->earlier_peak;
     struct rusage used = {0};
     pid_t pid = wait4(-1, status, WNOHANG | flags, is_needed ? &used : NULL);

@@ -69,8 +69,8 @@ sp_error *ending_check(struct ending *ending, struct session *session, bool *is_
     if (!command->has_exited)
         session->end_ns = now;
     *is_over = handle_signals(session, ending) || session_has(session, SESSION_ABANDONED);
-    session->timed_out =
-        !*is_over && options->duration_ns && now - session->start_ns >= options->duration_ns;
+    session->timed_out = !*is_over && options->duration_ns &&
+                         now - session->start_ns >= options->delay_ns + options->duration_ns;
     *is_over |= session->timed_out ||
                 (command->has_exited &&
                  (!command->children_remain || !recorder_follows_command(&session->recorder)));

@@ -17,13 +17,19 @@
 #define GRACE_NS (2 * NS_PER_S)
 #define CHILDREN_GRACE_NS (50 * NS_PER_MS)
 
+/*
+ * What one batch of events has freed should serve the next, not go back to the kernel. And growing
+ * a heap takes a lock of the whole process, which a preempted thread may be holding.
+ */
+static void hold_on_to_memory(bool holds)
+{
+    mallopt(M_TRIM_THRESHOLD, holds ? 64 << 20 : 0);
+    mallopt(M_TOP_PAD, holds ? 16 << 20 : 0);
+}
+
 void record_prepare_process(struct inheritance *inheritance)
 {
-    /* What one batch of events has freed should serve the next, not go back to the kernel. */
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    /* Growing a heap takes a lock of the whole process, which a preempted thread may be holding. */
-    mallopt(M_TOP_PAD, 16 << 20);
     sigset_t signals = stop_signals();
     sigaddset(&signals, SIGCHLD);
     /* A failed write is reported, and must not end the recording. */
@@ -57,12 +63,12 @@ static sp_error *announce_start(struct session *session)
     return hooks->started ? hooks->started(hooks->context) : NULL;
 }
 
-struct schedule {
+struct agenda {
     bool has_started, told_of_children, takes_changes;
     int64_t checkpoint_ns, progress_ns;
 };
 
-static sp_error *attend_to_hooks(struct session *session, struct schedule *due)
+static sp_error *attend_to_hooks(struct session *session, struct agenda *due)
 {
     const struct record_hooks *hooks = &session->options->hooks;
     if (!session_has(session, SESSION_STARTED))
@@ -85,7 +91,8 @@ static sp_error *attend_to_hooks(struct session *session, struct schedule *due)
     /* Whoever has asked us to stop may not ask so politely next time. */
     if (session_lower(session, SESSION_WANTS_CHECKPOINT))
         due->checkpoint_ns = MIN(due->checkpoint_ns, elapsed + PROGRESS_INTERVAL_NS);
-    if (!hooks->checkpoint || elapsed < due->checkpoint_ns)
+    bool is_delayed = session->interval.is_first && session->options->delay_ns;
+    if (!hooks->checkpoint || is_delayed || elapsed < due->checkpoint_ns)
         return NULL;
     due->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
     SCOPED_PROFILE *profile = NULL;
@@ -94,14 +101,43 @@ static sp_error *attend_to_hooks(struct session *session, struct schedule *due)
     return NULL;
 }
 
+static sp_error *end_interval(struct session *session, const struct event *end, struct agenda *due)
+{
+    const struct record_options *options = session->options;
+    struct interval *interval = &session->interval;
+    interval->end_ns = (int64_t)end->time;
+    interval->used = (struct usage){end->end.user_ns, end->end.system_ns};
+    if (!end->end.goes_on)
+        return NULL;
+    if (!due->has_started)
+        TRY(announce_start(session));
+    due->has_started = true;
+    if (!interval->is_first || !options->delay_ns) {
+        SCOPED_PROFILE *profile = NULL;
+        TRY(session_profile(session, EXTENT_INTERVAL, &profile));
+        TRY(options->hooks.interval(options->hooks.context, TAKE(profile)));
+    }
+    due->takes_changes = false;
+    due->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
+    *interval =
+        (struct interval){run_name_from(random_from_system().state), .start_ns = interval->end_ns};
+    return trace_start_over(session->trace);
+}
+
+static sp_error *take_event(struct session *session, const struct event *event, struct agenda *due)
+{
+    TRY(trace_apply(session->trace, event));
+    return event->kind == EVENT_END ? end_interval(session, event, due) : NULL;
+}
+
 static sp_error *receive(struct session *session)
 {
     SCOPED_MEMORY event_vec batch = {0};
-    struct schedule due = {.checkpoint_ns = CHECKPOINT_INTERVAL_NS};
+    struct agenda due = {.checkpoint_ns = CHECKPOINT_INTERVAL_NS};
     sp_error *error = NULL;
     while (channel_receive(&session->channel, &batch, PROGRESS_INTERVAL_NS)) {
         for (size_t i = 0; !error && i < batch.count; i++)
-            error = trace_apply(session->trace, batch.items[i]);
+            error = take_event(session, batch.items[i], &due);
         error = error ? error : attend_to_hooks(session, &due);
         if (error)
             session_raise(session, SESSION_ABANDONED);
@@ -113,6 +149,8 @@ static sp_error *receive(struct session *session)
 
 static void session_free(struct session *session)
 {
+    /* What we still hold at the next fork counts towards that command's peak. */
+    hold_on_to_memory(false);
     command_close(&session->command);
     trace_release(&session->trace);
     channel_free(&session->channel);
@@ -193,9 +231,11 @@ sp_error *record(const struct record_options *given, struct recording *recording
     options.event = event ? event->name : NULL;
     options.pids = pids;
     SCOPED(session_free)
-    struct session session = {.options = &options,
-                              .run = run_name_from(random_from_system().state),
-                              .command = NO_COMMAND};
+    struct session session = {
+        .options = &options,
+        .interval = {run_name_from(random_from_system().state), .is_first = true},
+        .command = NO_COMMAND};
+    hold_on_to_memory(true);
     channel_init(&session.channel);
     TRY(session_open(&session));
     TRY(run_threads(&session));
@@ -213,10 +253,11 @@ sp_error *record(const struct record_options *given, struct recording *recording
     recording->interrupted = session.interrupted;
     recording->timed_out = session.timed_out;
     recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
+    session.interval.end_ns = session.end_ns;
     TRY(session_profile(&session, EXTENT_FINAL, &recording->profile));
     struct usage used = session_used(&session);
     recording->samples = trace_totals(session.trace).samples;
-    recording->elapsed_ns = session.end_ns - session.start_ns;
+    recording->elapsed_ns = MAX(session.end_ns - session.interval.start_ns, 0);
     recording->user_ns = used.user_ns;
     recording->system_ns = used.system_ns;
     return NULL;

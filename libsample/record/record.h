@@ -25,6 +25,8 @@ struct record_hooks {
      * if the next may be of that second kind.
      */
     bool (*checkpoint)(void *context, sp_profile *profile, bool is_whole);
+    /* With `every_ns`: takes over each profile but the last. */
+    sp_error *(*interval)(void *context, sp_profile *profile);
     void (*progress)(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost);
     void (*notice)(void *context, const char *message);
 };
@@ -36,6 +38,8 @@ struct record_options {
     bool with_descendants; /* those that they have already; later ones are always followed */
     bool whole_machine;
     int64_t duration_ns; /* 0 for no limit */
+    int64_t delay_ns;    /* what comes before this is left out; the duration counts from then */
+    int64_t every_ns;    /* 0 for one profile */
     uint32_t rate;
     uint32_t stack_size; /* 0 to suit the rate */
     bool wall;

@@ -36,7 +36,7 @@ struct recorder {
     bool child_signalled;           /* in this round */
     string_vec command_environment; /* NAME=VALUE, in place of our own */
 
-    /* Once the sources have stopped: */
+    /* Where a profile ends: */
     int64_t counted;      /* the sampled metric's total by the engine's own count */
     bool counts_by_clock; /* which runs on through stolen time, and stands still in a switch */
     VEC(struct note) notes;

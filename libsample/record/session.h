@@ -13,15 +13,25 @@ enum session_flag {
     SESSION_ABANDONED = 8, /* the receiving thread has failed */
 };
 
+/* The part of a recording that one profile is of. */
+struct interval {
+    struct run_name run;
+    int64_t start_ns;
+    int64_t written_ns; /* of its length, up to the last checkpoint */
+    bool is_first;
+    /* Once it has ended: */
+    int64_t end_ns;
+    struct usage used;
+};
+
 struct session {
     const struct record_options *options;
-    struct run_name run;
     struct channel channel;
     unsigned flags; /* atomic */
 
     /* The receiving thread's, from SESSION_STARTED on: */
     struct trace *trace;
-    int64_t written_elapsed_ns; /* up to the last checkpoint */
+    struct interval interval;
 
     /* Set by the sampling thread before SESSION_STARTED, with `recorder.sampling`: */
     sp_error *fallback_cause; /* why the perf engine was not used */

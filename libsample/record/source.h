@@ -29,6 +29,9 @@ struct source_kind {
     /* Sees each event of every source. */
     sp_error *(*observe)(struct source *source, const struct event *event);
     sp_error *(*act)(struct source *source, int64_t now);
+    /* Where a profile ends: brings `counted` up to date, and posts what was missed since the last.
+     */
+    sp_error *(*count)(struct source *source);
     /* Posts what is left, and leaves the target as it was. */
     sp_error *(*stop)(struct source *source);
     void (*free)(struct source *source);

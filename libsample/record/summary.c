@@ -18,7 +18,7 @@ struct summary {
 /* The kernel did not split the time of children that nobody waited for; their samples do. */
 struct usage session_used(const struct session *session)
 {
-    struct usage used = session->targets.used;
+    struct usage used = session->interval.used;
     struct trace_totals totals = trace_totals(session->trace);
     int64_t extra = totals.total - usage_total(used);
     if (!session->recorder.sampling.period_ns || extra <= 0)
@@ -97,7 +97,7 @@ static sp_error *warn_of_idleness(const struct summary *summary)
                        100 * off_cpu);
 }
 
-static sp_error *add_facts(const struct summary *summary, bool is_final)
+static sp_error *add_facts(const struct summary *summary, enum profile_extent extent)
 {
     const struct recorder *recorder = &summary->session->recorder;
     sp_profile *profile = summary->profile;
@@ -109,7 +109,7 @@ static sp_error *add_facts(const struct summary *summary, bool is_final)
     TRY(fact_set_number(profile, run, FACT_LOST, (uint64_t)summary->totals.lost));
     if (summary->totals.throttled)
         TRY(fact_set_number(profile, run, FACT_THROTTLED, (uint64_t)summary->totals.throttled));
-    if (!is_final)
+    if (extent < EXTENT_INTERVAL)
         return warning_add(profile, run, "partial",
                            "this is a checkpoint from %.1f s into a recording; it lacks the rest, "
                            "and the time that no sample saw",
@@ -117,8 +117,14 @@ static sp_error *add_facts(const struct summary *summary, bool is_final)
     TRY(fact_set_number(profile, run, FACT_USER, (uint64_t)summary->used.user_ns));
     TRY(fact_set_number(profile, run, FACT_SYSTEM, (uint64_t)summary->used.system_ns));
     const struct record_options *options = summary->session->options;
+    if (extent == EXTENT_INTERVAL)
+        return NULL; /* the rest is the sampling thread's */
+    bool is_whole_run = summary->session->interval.is_first;
+    if (is_whole_run && options->delay_ns)
+        TRY(warning_add(profile, run, "delay",
+                        "the recording ended before its delay was over, so this is all of it"));
     uint64_t max_rss = command_max_rss(&summary->session->command);
-    if (max_rss && !options->pids.count && !options->whole_machine)
+    if (max_rss && is_whole_run && !options->pids.count && !options->whole_machine)
         TRY(fact_set_number(profile, run, FACT_MAX_RSS, max_rss));
     vec_each (note, &recorder->notes)
         TRY(warning_add(profile, run, note->code, "%s", note->message));
@@ -128,31 +134,35 @@ static sp_error *add_facts(const struct summary *summary, bool is_final)
 sp_error *session_profile(struct session *session, enum profile_extent extent, sp_profile **result)
 {
     const struct sampling *sampling = &session->recorder.sampling;
-    bool is_final = extent == EXTENT_FINAL;
+    struct interval *interval = &session->interval;
+    bool has_ended = extent >= EXTENT_INTERVAL;
+    interval->start_ns = interval->is_first ? session->start_ns : interval->start_ns;
+    trace_set_start(session->trace, interval->start_ns);
     SCOPED_PROFILE *profile = NULL;
     TRY(profile_begin(&profile));
     struct summary summary = {
         .session = session,
         .profile = profile,
-        .run = session->run.text,
-        .elapsed_ns = (is_final ? session->end_ns : monotonic_ns()) - session->start_ns,
+        .run = interval->run.text,
+        .elapsed_ns = MAX((has_ended ? interval->end_ns : monotonic_ns()) - interval->start_ns, 0),
     };
-    int64_t left_out_ns = extent == EXTENT_CHANGES ? session->written_elapsed_ns : 0;
-    session->written_elapsed_ns = summary.elapsed_ns;
+    int64_t left_out_ns = extent == EXTENT_CHANGES ? interval->written_ns : 0;
+    interval->written_ns = summary.elapsed_ns;
     TRY(sp_profile_set_header(
-        profile, &(sp_header){.time_ns = session->start_unix_ns,
-                              .duration_ns = summary.elapsed_ns - left_out_ns,
-                              .period = sampling->period_ns,
-                              .period_type = sampling->metric.name,
-                              .period_unit = sampling->metric.unit,
-                              .default_metric = session->options->wall ? WALL_METRIC.name
-                                                                       : sampling->metric.name}));
+        profile,
+        &(sp_header){.time_ns = session->start_unix_ns + interval->start_ns - session->start_ns,
+                     .duration_ns = summary.elapsed_ns - left_out_ns,
+                     .period = sampling->period_ns,
+                     .period_type = sampling->metric.name,
+                     .period_unit = sampling->metric.unit,
+                     .default_metric =
+                         session->options->wall ? WALL_METRIC.name : sampling->metric.name}));
     TRY((extent == EXTENT_CHANGES ? trace_write_changes : trace_write)(session->trace, profile,
                                                                        summary.run));
     summary.totals = trace_totals(session->trace);
-    if (is_final)
+    if (has_ended)
         summary.used = session_used(session);
-    TRY(add_facts(&summary, is_final));
+    TRY(add_facts(&summary, extent));
     *result = TAKE(profile);
     return NULL;
 }

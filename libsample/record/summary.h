@@ -6,6 +6,7 @@
 enum profile_extent {
     EXTENT_CHANGES, /* since the last profile */
     EXTENT_SO_FAR,
+    EXTENT_INTERVAL,
     EXTENT_FINAL, /* once the sampling thread has ended */
 };
 

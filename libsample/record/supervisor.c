@@ -20,6 +20,9 @@ struct supervisor {
     int child_signals;
     size_t signal_slot, child_slot;
     int64_t check_interval_ns, checked_at_ns, wanted_cpu_ns;
+    int64_t cut_at_ns;        /* where the profile ends, if another follows */
+    struct end_event counted; /* up to the last cut */
+    int64_t hidden_ns;
     bool saw_exit;
     int64_t read_at_ns;
 };
@@ -121,6 +124,9 @@ static sp_error *start(struct supervisor *supervisor)
     clock_gettime(CLOCK_REALTIME, &now);
     session->start_unix_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
     supervisor->checked_at_ns = session->start_ns = monotonic_ns();
+    const struct record_options *options = session->options;
+    int64_t first_cut = options->delay_ns ? options->delay_ns : options->every_ns;
+    supervisor->cut_at_ns = first_cut ? session->start_ns + first_cut : INT64_MAX;
     command_release(&session->command);
     return NULL;
 }
@@ -215,6 +221,55 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
     return channel_flush(&session->channel, true);
 }
 
+/* The kernel's counts, from the start. */
+static struct end_event count_so_far(const struct session *session)
+{
+    const struct recorder *recorder = &session->recorder;
+    struct usage used = session->targets.used;
+    int64_t total = targets_total(&session->targets);
+    bool has_thread_clocks = recorder->counts_by_clock && recorder->sampling.period_ns &&
+                             !session->options->whole_machine;
+    return (struct end_event){total, used.user_ns, used.system_ns,
+                              MAX(total - usage_total(used), 0),
+                              .unclocked_ns = has_thread_clocks ? total - recorder->counted : 0};
+}
+
+static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
+{
+    struct recorder *recorder = supervisor->recorder;
+    struct event end = {.kind = EVENT_END, .time = (uint64_t)monotonic_ns()},
+                 hidden = {
+                     .kind = EVENT_MISSED, .time = end.time, .missed.cause = UNSEEN_PRIVILEGED};
+    TRY(targets_read(&supervisor->session->targets));
+    struct end_event now = count_so_far(supervisor->session), then = supervisor->counted;
+    end.end = (struct end_event){now.total - then.total,
+                                 MAX(now.user_ns - then.user_ns, 0),
+                                 MAX(now.system_ns - then.system_ns, 0),
+                                 MAX(now.uncounted_ns - then.uncounted_ns, 0),
+                                 now.unclocked_ns - then.unclocked_ns,
+                                 !recorder->sampling.sees_kernel && recorder->sampling.period_ns,
+                                 goes_on};
+    supervisor->counted = now;
+    hidden.missed.amount =
+        now.total - recorder->counted - supervisor->roster.hidden_cpu_ns - supervisor->hidden_ns;
+    supervisor->hidden_ns += hidden.missed.amount;
+    if (supervisor->roster.has_hidden)
+        TRY(recorder_post(recorder, &hidden));
+    return recorder_post(recorder, &end);
+}
+
+static sp_error *cut(struct supervisor *supervisor, int64_t now)
+{
+    int64_t every = supervisor->session->options->every_ns;
+    supervisor->cut_at_ns = every ? now + every - (now - supervisor->cut_at_ns) % every : INT64_MAX;
+    vec_each (source, &supervisor->sources)
+        if (source->kind->count)
+            TRY(source->kind->count(source));
+    TRY(post_end(supervisor, true));
+    TRY(run_round(supervisor, monotonic_ns()));
+    return channel_flush(&supervisor->session->channel, true);
+}
+
 static sp_error *serve(struct supervisor *supervisor)
 {
     struct session *session = supervisor->session;
@@ -222,9 +277,10 @@ static sp_error *serve(struct supervisor *supervisor)
     int64_t duration = session->options->duration_ns;
     for (bool is_over = false; !is_over;) {
         bool had_exited = command->has_exited, had_children = command->children_remain;
-        int64_t next_check = MIN(supervisor->checked_at_ns + supervisor->check_interval_ns,
-                                 duration ? session->start_ns + duration : INT64_MAX);
-        sleep_until_needed(supervisor, next_check);
+        int64_t next_check =
+            MIN(supervisor->checked_at_ns + supervisor->check_interval_ns,
+                duration ? session->start_ns + session->options->delay_ns + duration : INT64_MAX);
+        sleep_until_needed(supervisor, MIN(next_check, supervisor->cut_at_ns));
         int64_t now = monotonic_ns();
         TRY(run_round(supervisor, now));
         /* Waking up costs more than a check. */
@@ -232,6 +288,8 @@ static sp_error *serve(struct supervisor *supervisor)
             command->has_exited != had_exited || command->children_remain != had_children ||
             supervisor->recorder->watched.items[supervisor->signal_slot].revents)
             TRY(check(supervisor, now, &is_over));
+        if (!is_over && now >= supervisor->cut_at_ns)
+            TRY(cut(supervisor, now));
         TRY(channel_flush(&session->channel, false));
     }
     return NULL;
@@ -240,7 +298,6 @@ static sp_error *serve(struct supervisor *supervisor)
 static sp_error *finish(struct supervisor *supervisor)
 {
     struct session *session = supervisor->session;
-    struct recorder *recorder = supervisor->recorder;
     session->end_ns = monotonic_ns();
     session->wanted_cpu =
         (double)supervisor->wanted_cpu_ns / (double)(session->end_ns - session->start_ns);
@@ -248,23 +305,8 @@ static sp_error *finish(struct supervisor *supervisor)
         if (source->kind->stop)
             TRY(source->kind->stop(source));
     TRY(roster_follow_hidden(&supervisor->roster));
-    struct event end = {.kind = EVENT_END, .time = (uint64_t)monotonic_ns()};
-    TRY(targets_read(&session->targets));
+    TRY(post_end(supervisor, false));
     TRY(pass_on(supervisor, INT64_MAX));
-    end.end = (struct end_event){.total = targets_total(&session->targets),
-                                 .system_ns = session->targets.used.system_ns,
-                                 .hides_kernel = !recorder->sampling.sees_kernel &&
-                                                 recorder->sampling.period_ns};
-    end.end.uncounted_ns = MAX(end.end.total - usage_total(session->targets.used), 0);
-    if (recorder->counts_by_clock && recorder->sampling.period_ns &&
-        !session->options->whole_machine)
-        end.end.unclocked_ns = end.end.total - recorder->counted;
-    struct event hidden = {.kind = EVENT_MISSED, .time = end.time};
-    hidden.missed.cause = UNSEEN_PRIVILEGED;
-    hidden.missed.amount = end.end.total - recorder->counted - supervisor->roster.hidden_cpu_ns;
-    if (supervisor->roster.has_hidden)
-        TRY(channel_send(&session->channel, &hidden));
-    TRY(channel_send(&session->channel, &end));
     return channel_flush(&session->channel, true);
 }
 

@@ -38,7 +38,7 @@ static struct entry wait_entry(const struct account *account, int64_t start, int
 {
     const struct seen_wait *wait = &account->wait;
     struct entry entry = {wait->key, ticks_before(wait, end) - ticks_before(wait, start),
-                          end - start};
+                          end - start, end};
     entry.key.state = is_woken ? STATE_RUNNABLE : entry.key.state;
     return entry;
 }
@@ -131,7 +131,8 @@ static sp_error *pay_preempted(struct books *books, struct account *account,
         give_up_preempted(account, length);
         return NULL;
     }
-    struct entry entry = {unseen_key(books, account, STATE_RUNNABLE, UNSEEN_PREEMPTED), 0, length};
+    struct entry entry = {unseen_key(books, account, STATE_RUNNABLE, UNSEEN_PREEMPTED), 0, length,
+                          sample->ended_at - sample->weight};
     TRY(stack_between(books->stacks, account->last_stack, sample->key.stack, &entry.key.stack));
     if (stack_sites(books->stacks, entry.key.stack).ids[0] != SITE_UNSAMPLED) {
         entry.key.cause = UNSEEN_UNEXPLAINED;
@@ -217,5 +218,8 @@ sp_error *account_close(struct books *books, struct account *account, int64_t no
         TRY(budget_claim(state == STATE_RUNNING ? &books->on_cpu : &books->off_cpu, key,
                          account->owed[state]));
     }
+    account->preempted_ns = 0;
+    memset(account->owed, 0, sizeof account->owed);
+    memset(account->missed, 0, sizeof account->missed);
     return NULL;
 }

@@ -52,6 +52,7 @@ MUST_USE sp_error *account_switch(struct books *books, struct account *account, 
                                   enum activity activity);
 /* Pays for a long wait so far, which stays open. */
 MUST_USE sp_error *account_advance(struct books *books, struct account *account, int64_t now);
+/* Pays or claims all that is open. The account can go on from there. */
 MUST_USE sp_error *account_close(struct books *books, struct account *account, int64_t now);
 
 /* The entry is the sample's own, which the caller pays. */

@@ -41,7 +41,7 @@ sp_error *budget_settle(struct budget *budget)
 
 sp_error *budget_claim(struct budget *budget, struct tally_key key, int64_t amount)
 {
-    return amount > 0 ? tallies_add(&budget->claims, &(struct entry){key, 0, amount}) : NULL;
+    return amount > 0 ? tallies_add(&budget->claims, &(struct entry){key, .weight = amount}) : NULL;
 }
 
 sp_error *budget_pay_claims(struct budget *budget)
@@ -55,5 +55,5 @@ sp_error *budget_pay_claims(struct budget *budget)
 
 sp_error *budget_pay(struct budget *budget, struct tally_key key, int64_t amount)
 {
-    return budget_spend(budget, &(struct entry){key, 0, MAX(MIN(amount, budget->left), 0)});
+    return budget_spend(budget, &(struct entry){key, .weight = MAX(MIN(amount, budget->left), 0)});
 }

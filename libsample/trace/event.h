@@ -58,6 +58,7 @@ struct sample_event {
     uint8_t state, source;
     uint8_t cause;    /* with STACK_UNSEEN */
     bool is_estimate; /* the weight must fit within the threads' EVENT_TIMES */
+    bool has_no_time; /* the event's only puts it in order */
     bool in_kernel;
     bool in_system_call; /* as seen from user space */
     bool big_endian;     /* of `chain` */
@@ -67,6 +68,7 @@ struct sample_event {
     uint8_t below_sp;         /* the copy starts so many bytes below the stack pointer */
     uint32_t chain_limit;     /* a chain of this many frames may be cut; 0 for no limit */
     uint64_t tick, looked_at; /* when a look was due, and began; it ended at `time` */
+    int64_t age;              /* how long before `time` what it stands for ended */
     uint64_t counter;         /* perf's id of the counter that took it, if asked for */
     uint64_t ip;
     struct registers registers;
@@ -87,13 +89,15 @@ struct times_event {
 
 enum gap_kind { GAP_NONE, GAP_IN_MAPPINGS, GAP_IN_SWITCHES };
 
-/* What the kernel counted for the whole recording. */
+/* What the kernel counted since the start, or since the last such event. */
 struct end_event {
     int64_t total;
+    int64_t user_ns;
     int64_t system_ns;    /* its part of a total of CPU time, as sampled at the kernel's tick */
     int64_t uncounted_ns; /* the part of that total whose split is not known */
     int64_t unclocked_ns; /* the part during which the sampling clock stood still */
     bool hides_kernel;    /* no sample could be taken there */
+    bool goes_on;         /* it ends one profile, and another begins */
 };
 
 struct event {

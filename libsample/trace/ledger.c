@@ -47,10 +47,12 @@ static void learn_activity(const struct ledger *ledger, struct account *account,
 }
 
 static sp_error *enter_sample(struct ledger *ledger, struct account *account,
-                              const struct sample_event *sample, struct tally_key key)
+                              const struct event *event, struct tally_key key)
 {
+    const struct sample_event *sample = &event->sample;
     struct books *books = &ledger->books;
-    struct entry entry = {key, sample->count, sample->weight};
+    struct entry entry = {key, sample->count, sample->weight,
+                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age};
     struct budget *budget = key.metric == books->sampled_metric ? &books->on_cpu
                             : key.metric == books->wall_metric  ? &books->off_cpu
                                                                 : NULL;
@@ -142,7 +144,7 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     kernel.stack = STACK_OF_KERNEL;
     short_lived.cause = UNSEEN_SHORT_LIVED;
     TRY(budget_settle(budget));
-    budget->left = end->total - budget->spent;
+    budget->left = end->total - budget->spent - ledger->overdraft;
     TRY(budget_pay_claims(budget));
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
     TRY(budget_pay(budget, kernel, ledger->kernel_ns));
@@ -165,8 +167,10 @@ static sp_error *close_off_cpu(struct books *books, bool had_gaps)
 
 static sp_error *enter_end(struct ledger *ledger, const struct end_event *end)
 {
-    while (ledger->accounts.count)
-        TRY(close_account(ledger, vec_last(&ledger->accounts)));
+    vec_each (account, &ledger->accounts)
+        TRY(account_close(&ledger->books, account, ledger->now));
+    if (!end->goes_on)
+        keyed_free(&ledger->accounts);
     TRY(close_on_cpu(ledger, end));
     return ledger->books.wall_metric == NO_ID ? NULL
                                               : close_off_cpu(&ledger->books, ledger->had_gaps);
@@ -217,7 +221,7 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
         account_note_times(&ledger->books, account ? account : vec_last(&ledger->accounts), event);
         return NULL;
     case EVENT_SAMPLE:
-        return enter_sample(ledger, account, &event->sample, key);
+        return enter_sample(ledger, account, event, key);
     case EVENT_THROTTLE:
         ledger->throttled++;
         return NULL;
@@ -239,4 +243,17 @@ sp_error *ledger_settle(struct ledger *ledger)
         TRY(account_advance(&ledger->books, account, ledger->now));
     TRY(budget_settle(&ledger->books.on_cpu));
     return budget_settle(&ledger->books.off_cpu);
+}
+
+void ledger_start_over(struct ledger *ledger)
+{
+    struct books *books = &ledger->books;
+    ledger->overdraft = MAX(-books->on_cpu.left, 0);
+    budget_free(&books->on_cpu);
+    budget_free(&books->off_cpu);
+    books->on_cpu = books->off_cpu = (struct budget){.tallies = &ledger->tallies};
+    books->not_off_cpu_ns = books->inferred_ns = 0;
+    tallies_clear(&ledger->tallies);
+    ledger->had_gaps = ledger->open_gaps > 0;
+    ledger->throttled = ledger->short_lived_ns = ledger->kernel_ns = 0;
 }

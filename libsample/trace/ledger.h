@@ -24,6 +24,7 @@ struct ledger {
     int64_t throttled;
     int64_t short_lived_ns; /* the most that the starts and ends of threads can have hidden */
     int64_t kernel_ns;      /* once ended: what [kernel] got */
+    int64_t overdraft;      /* by which the samples of earlier profiles passed their totals */
 };
 
 /* The ledger starts as all zeros. */
@@ -35,3 +36,5 @@ MUST_USE sp_error *ledger_apply(struct ledger *ledger, const struct event *event
                                 struct tally_key key);
 /* Brings the tallies up to the latest event. */
 MUST_USE sp_error *ledger_settle(struct ledger *ledger);
+/* After an EVENT_END that goes on: forgets all but the accounts. */
+void ledger_start_over(struct ledger *ledger);

@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include "renewal.h"
 #include "write.h"
 
 struct trace {
@@ -55,6 +56,8 @@ sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_ro
                            uint32_t *id)
 {
     TRY(trace_writer_add_metric(&trace->writer, metric, id));
+    TRY(vec_extend_to(&trace->ledger.tallies.is_time, *id + 1));
+    trace->ledger.tallies.is_time.items[*id] = equal(metric.unit, "nanoseconds");
     if (role == METRIC_SAMPLED)
         trace->ledger.books.sampled_metric = *id;
     if (role == METRIC_WALL)
@@ -140,6 +143,11 @@ struct trace_totals trace_totals(const struct trace *trace)
     return totals;
 }
 
+void trace_set_start(struct trace *trace, int64_t time)
+{
+    trace->writer.start_us = time / NS_PER_US;
+}
+
 sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
 {
     TRY(ledger_settle(&trace->ledger));
@@ -152,4 +160,12 @@ sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
 {
     TRY(trace_writer_rewind(&trace->writer));
     return trace_write_changes(trace, profile, run);
+}
+
+sp_error *trace_start_over(struct trace *trace)
+{
+    trace->totals = (struct trace_totals){0};
+    trace->writer.stacks.list.count = 0;
+    arena_reset(&trace->writer.stacks.arena);
+    return renew(&trace->ledger, &trace->processes);
 }

@@ -39,6 +39,9 @@ MUST_USE sp_error *trace_apply(struct trace *trace, const struct event *event);
 /* The sampled metric's are up to date only after a write. */
 struct trace_totals trace_totals(const struct trace *trace);
 
+/* By the events' clock. The timeline counts from then. */
+void trace_set_start(struct trace *trace, int64_t time);
+
 /*
  * Adds the samples so far to a profile from profile_begin(), with any metrics that it lacks and the
  * run's facts about stacks and names. May be repeated.
@@ -46,3 +49,5 @@ struct trace_totals trace_totals(const struct trace *trace);
 MUST_USE sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run);
 /* The same with only the samples since the last write; the facts still cover the whole run. */
 MUST_USE sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run);
+/* After an EVENT_END that goes on, and its profile: the next starts empty. */
+MUST_USE sp_error *trace_start_over(struct trace *trace);

@@ -15,7 +15,7 @@ struct writing {
     struct location_writer locations;
     id_vec column_of_metric, location_of_site, mapping_of_segment;
     struct interner label_keys;
-    id_vec labels_of_key, stack;
+    id_vec labels_of_key, stack, sample_of_tally;
     label_vec labels;
     VEC(int64_t) values;
 };
@@ -24,8 +24,12 @@ static void writing_free(struct writing *writing)
 {
     location_writer_free(&writing->locations);
     interner_free(&writing->label_keys);
-    id_vec *vecs[] = {&writing->column_of_metric, &writing->location_of_site,
-                      &writing->mapping_of_segment, &writing->labels_of_key, &writing->stack};
+    id_vec *vecs[] = {&writing->column_of_metric,
+                      &writing->location_of_site,
+                      &writing->mapping_of_segment,
+                      &writing->labels_of_key,
+                      &writing->stack,
+                      &writing->sample_of_tally};
     for (size_t i = 0; i < COUNT_OF(vecs); i++)
         vec_free(vecs[i]);
     vec_free(&writing->labels);
@@ -110,8 +114,8 @@ static sp_error *list_labels(struct writing *writing, const struct tally_key *ke
     if (writing->books->wall_metric != NO_ID)
         TRY(vec_push(labels, (sp_label){.key = "state", .text = states[key->state]}));
     else if (writer->metrics.count > 2)
-        TRY(vec_push(labels,
-                     (sp_label){.key = "event", .text = writer->metrics.items[key->metric].name}));
+        TRY(vec_push(labels, (sp_label){.key = LABEL_EVENT,
+                                        .text = writer->metrics.items[key->metric].name}));
     if (key->cause)
         TRY(vec_push(labels,
                      (sp_label){.key = LABEL_CAUSE, .text = unseen_cause_name(key->cause)}));
@@ -154,7 +158,7 @@ static void fill_values(struct writing *writing, const struct entry *entry)
         values[column[books->wall_metric]] = entry->weight;
 }
 
-static sp_error *write_entry(struct writing *writing, const struct entry *entry)
+static sp_error *write_entry(struct writing *writing, const struct entry *entry, uint32_t *id)
 {
     struct shown_stack sites = writing->writer->stacks.list.items[entry->key.stack];
     TRY(vec_reserve(&writing->stack, sites.depth));
@@ -171,7 +175,32 @@ static sp_error *write_entry(struct writing *writing, const struct entry *entry)
     writing->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
     writing->writer->followed += sites.marks & BY_CODE ? entry->count : 0;
     writing->writer->tail_calls += sites.marks & BY_TAIL_CALL ? entry->count : 0;
-    return sp_profile_add_sample(writing->profile, &sample);
+    return profile_add_numbered_sample(writing->profile, &sample, id);
+}
+
+static sp_error *write_changes(struct writing *writing, struct tallies *tallies)
+{
+    id_vec *samples = &writing->sample_of_tally;
+    TRY(vec_extend_to(samples, tallies->sums.count));
+    vec_each (id, &tallies->changed) {
+        struct entry change = tallies_take(tallies, *id);
+        TRY(write_entry(writing, &change, &samples->items[*id]));
+        int64_t untimed = tallies_untimed(tallies, *id);
+        if (untimed > 0 && writing->writer->start_us)
+            TRY(profile_add_moment(writing->profile,
+                                   (sp_moment){samples->items[*id], SP_NO_TIME, 0, untimed}));
+    }
+    tallies->changed.count = 0;
+    struct moment_log *log = &tallies->log;
+    for (; log->taken < log->moments.count; log->taken++) {
+        sp_moment moment = log->moments.items[log->taken];
+        int64_t end = moment.start_us + moment.duration_us - writing->writer->start_us;
+        moment.sample = samples->items[moment.sample];
+        moment.start_us = MAX(end - moment.duration_us, 0);
+        moment.duration_us = MAX(end - moment.start_us, 0);
+        TRY(profile_add_moment(writing->profile, moment));
+    }
+    return moment_log_note(log, writing->profile, writing->run);
 }
 
 static int compare_by_use(const void *a, const void *b, void *context)
@@ -242,11 +271,7 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
     TRY(ids_reset(&writing.location_of_site, writing.sites->list.count));
     TRY(ids_reset(&writing.mapping_of_segment, writing.sites->segments.count));
     TRY(write_images(&writing));
-    vec_each (id, &tallies->changed) {
-        struct entry change = tallies_take(tallies, *id);
-        TRY(write_entry(&writing, &change));
-    }
-    tallies->changed.count = 0;
+    TRY(write_changes(&writing, tallies));
     return write_facts(&writing);
 }
 

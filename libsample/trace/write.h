@@ -13,6 +13,8 @@ struct trace_writer {
     struct arena units;
     struct shown_stacks stacks; /* its owner updates them before each write */
 
+    int64_t start_us; /* 0 if the events have no times */
+
     /* Of all that has been written: */
     int64_t truncated, unnamed, followed, tail_calls;
     struct interner noted_sources;

@@ -45,6 +45,10 @@ static const struct advice table[] = {
      "; run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
      "-XX:+DumpPerfMapAtExit"},
 
+    {"time", "--time: ", ""},
+    {"no-times", "",
+     "; recordings, perf.data and perf script text have them, but not those of release 1.0.0, "
+     "pprof exports or merges with --drop-labels"},
     {"focus", "--focus: ", ""},
     {"ignore", "--ignore: ", ""},
     {"hide", "--hide: ", ""},

@@ -21,6 +21,8 @@ sp_error *declare_view_options(struct command_line *line, struct view_options *o
          .help = "only samples with a matching label: comm=worker, tid=1234, bytes=4kb:1mb"},
         {OPTION_TEXT, 0, "tagignore", "MATCH", &filters->tag_ignore,
          .help = "no samples with a matching label"},
+        {OPTION_TEXT, 0, "time", "FROM:TO", &filters->time,
+         .help = "only this stretch of each run, in seconds or with a unit: 1.5:2, 300ms:"},
     };
     return declare_options(line, specs);
 }

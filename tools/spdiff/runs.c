@@ -49,11 +49,14 @@ static void on_notice(void *said, const char *message)
 }
 
 /* Once the shell has become the command by exec, it has the command's name. */
-static bool is_waiting_shell(const sp_profile *profile, sp_labels_id labels, uint32_t shell)
+static bool is_not_waiting_shell(const void *context, const sp_sample *sample)
 {
-    return label_find(profile, labels, "pid").number == shell &&
-           equal(label_find(profile, labels, "comm").text, SHELL) &&
-           equal(label_find(profile, labels, "state").text, "sleeping");
+    const struct recording *recording = context;
+    const sp_profile *profile = recording->profile;
+    return label_find(profile, sample->labels, "pid").number != recording->pid ||
+           !equal(label_find(profile, sample->labels, "comm").text, SHELL) ||
+           !equal(label_find(profile, sample->labels, "state").text, "sleeping") ||
+           label_find(profile, sample->labels, LABEL_EVENT).key;
 }
 
 /* Our shell waits for as long as the command runs, which would count that time twice. */
@@ -64,11 +67,7 @@ static sp_error *write_without_shell(const struct recording *recording, const ch
     SCOPED_COPIER copier = {0};
     TRY(copy_outline(whole, NULL, &rest));
     TRY(copier_start(&copier, whole, rest));
-    for (size_t i = 0; i < sp_profile_sample_count(whole); i++) {
-        sp_sample sample = sp_profile_sample(whole, i);
-        if (!is_waiting_shell(whole, sample.labels, recording->pid))
-            TRY(copy_sample(&copier, sample));
-    }
+    TRY(copy_timed_samples(&copier, is_not_waiting_shell, recording));
     return sp_profile_write(rest, path);
 }
 

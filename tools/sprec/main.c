@@ -2,10 +2,16 @@
 
 #include "libsample/analysis/excerpts.h"
 #include "libsample/analysis/units.h"
+#include "libsample/base/path.h"
 #include "libsample/profile/runs.h"
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
+
+#include <errno.h>
+#include <time.h>
+
+#define DEFAULT_FOLDER "profiles"
 
 enum { EXIT_OWN_FAILURE = 125, CANNOT_RUN = 126, NOT_FOUND = 127 };
 
@@ -15,7 +21,7 @@ struct request {
     const char *output;
     uint64_t rate, stack_size, repeat;
     string_vec pid_lists;
-    double seconds;
+    double seconds, delay, every;
     int engine;
     bool quiet, embed_source;
 };
@@ -25,6 +31,8 @@ struct progress {
     struct destination destination;
     VEC(sp_profile *) earlier; /* runs */
     int64_t checkpoint_ns;
+    char interval_path[PATH_MAX];
+    size_t intervals; /* that have been written */
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -42,6 +50,10 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "the whole machine"},
         {OPTION_REAL, 'd', "duration", "SECONDS", &request->seconds,
          "stop after this long; a command is then sent SIGTERM", 0.001, 1e8},
+        {OPTION_REAL, 0, "delay", "SECONDS", &request->delay,
+         "leave out this much at the start; -d counts from then", 0, 1e8},
+        {OPTION_REAL, 0, "every", "SECONDS", &request->every,
+         "write one whole profile an interval, in the folder -o (" DEFAULT_FOLDER ")", 0.1, 1e8},
         {OPTION_TEXT, 'e', "event", "EVENT", &request->record.event,
          .help = "instead of CPU time: page-faults, minor-faults, major-faults, context-switches, "
                  "cycles, instructions, cache-references, cache-misses, branches or branch-misses"},
@@ -121,6 +133,12 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     record->rate = (uint32_t)request->rate;
     record->stack_size = (uint32_t)request->stack_size;
     record->duration_ns = (int64_t)(request->seconds * NS_PER_S);
+    record->delay_ns = (int64_t)(request->delay * NS_PER_S);
+    record->every_ns = (int64_t)(request->every * NS_PER_S);
+    if (record->every_ns && request->repeat > 1)
+        return error_usage("--every and --repeat do not go together");
+    if (!request->output)
+        request->output = record->every_ns ? DEFAULT_FOLDER : DEFAULT_PROFILE;
     record->engine = (enum engine_choice)request->engine;
     record->paths = &request->load.read.paths;
     TRY(check_combination(record));
@@ -183,6 +201,47 @@ static sp_error *embed_source(const struct request *request, sp_profile *profile
     if (!request->quiet && !files.count)
         say("warning: no source was found to embed; build with -g, or give --source-path");
     return NULL;
+}
+
+/* Each is named for its start, so the names sort by time and a later recording takes none of them.
+ */
+static sp_error *prepare_interval(struct progress *progress, int64_t start_unix_ns)
+{
+    const char *folder = progress->request->output;
+    char date[32];
+    time_t seconds = start_unix_ns / NS_PER_S;
+    strftime(date, sizeof date, "%Y-%m-%dT%H-%M-%S", gmtime_r(&seconds, &(struct tm){0}));
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return error_system("cannot make the folder %s", folder);
+    if (!path_format(progress->interval_path, "%s/%s.%03dZ.pb.gz", folder, date,
+                     (int)(start_unix_ns % NS_PER_S / NS_PER_MS)))
+        return error_limit("the path of a profile in %s is too long", folder);
+    return destination_prepare(&progress->destination, progress->interval_path);
+}
+
+static sp_error *prepare_output(struct progress *progress)
+{
+    const struct request *request = progress->request;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return request->record.every_ns
+               ? prepare_interval(progress,
+                                  now.tv_sec * NS_PER_S + now.tv_nsec + request->record.delay_ns)
+               : destination_prepare(&progress->destination, request->output);
+}
+
+static sp_error *on_interval(void *context, sp_profile *owned)
+{
+    struct progress *progress = context;
+    SCOPED_PROFILE *profile = owned;
+    sp_header header = sp_profile_header(profile);
+    if (progress->request->embed_source)
+        TRY(embed_source(progress->request, profile));
+    TRY(destination_write(&progress->destination, profile));
+    progress->intervals++;
+    destination_free(&progress->destination);
+    TRY(prepare_interval(progress, header.time_ns + header.duration_ns));
+    return destination_rotate(&progress->destination);
 }
 
 static sp_error *summarize(const struct request *request, const struct recording *sum)
@@ -271,25 +330,31 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     struct progress progress = {.request = request, .checkpoint_ns = monotonic_ns()};
     struct inheritance inheritance;
     TRY(parse(request, argc, argv));
-    TRY(destination_prepare(&progress.destination, request->output));
+    TRY(prepare_output(&progress));
     record_prepare_process(&inheritance);
     struct record_options options = request->record;
     options.inheritance = &inheritance;
-    options.hooks =
-        (struct record_hooks){&progress, on_start, on_checkpoint, on_progress, on_notice};
+    options.hooks = (struct record_hooks){&progress,   on_start,    on_checkpoint,
+                                          on_interval, on_progress, on_notice};
     sp_error *error = record_runs(&options, &progress, result);
     clear_progress();
     if (result->profile && request->embed_source)
         error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
         error = error_first(error, destination_write(&progress.destination, result->profile));
+    if (request->record.every_ns) {
+        if (!error && !request->quiet)
+            say("wrote %zu profile%s in %s; sprep sums a folder, or shows one",
+                progress.intervals + 1, progress.intervals ? "s" : "", request->output);
+        return error;
+    }
     request->output = progress.destination.path;
     return error || request->quiet ? error : summarize(request, result);
 }
 
 int main(int argc, char **argv)
 {
-    struct request request = {.output = DEFAULT_PROFILE, .rate = DEFAULT_RATE, .repeat = 1};
+    struct request request = {.rate = DEFAULT_RATE, .repeat = 1};
     struct recording result = {0};
     sp_error *error = run(&request, &result, argc, argv);
     bool never_ran =

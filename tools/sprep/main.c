@@ -6,7 +6,7 @@
 #include "tools/common/view_options.h"
 
 struct request {
-    bool flat, inclusive, annotate, tree, traces, info;
+    bool flat, inclusive, annotate, tree, traces, info, timeline, bursts;
     const char *source, *assembly, *callers, *label;
     bool invert, random;
     const char *output;
@@ -31,6 +31,9 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          .help = "who calls them, and what they call"},
         {OPTION_FLAG, 0, "tree", NULL, &request->tree, .help = "the call tree"},
         {OPTION_FLAG, 0, "traces", NULL, &request->traces, .help = "the heaviest whole stacks"},
+        {OPTION_FLAG, 0, "timeline", NULL, &request->timeline,
+         .help = "what each thread did, and when"},
+        {OPTION_FLAG, 0, "bursts", NULL, &request->bursts, .help = "stalls that the sums hide"},
         {OPTION_TEXT, 0, "by-label", "KEY", &request->label,
          .help = "the total by thread, process, comm, state, run or another label"},
         {OPTION_FLAG, 0, "info", NULL, &request->info,
@@ -56,7 +59,8 @@ static sp_error *declare(struct command_line *line, struct request *request, str
 static sp_error *check(struct request *request)
 {
     int others = request->annotate + request->tree + request->traces + request->info +
-                 !!request->source + !!request->assembly + !!request->callers + !!request->label;
+                 request->timeline + request->bursts + !!request->source + !!request->assembly +
+                 !!request->callers + !!request->label;
     if (others + request->flat + request->inclusive > 1)
         return error_usage("choose one view");
     if (others && request->view.stacks.granularity != BY_FUNCTION)
@@ -82,8 +86,14 @@ static sp_error *show(const struct request *request, struct report *report)
         return show_traces(report, request->random);
     if (request->label)
         return show_by_label(report, request->label);
-    return request->info ? show_info(report)
-                         : show_flat(report, request->inclusive, request->view.stacks.granularity);
+    if (request->timeline)
+        return show_timeline(report);
+    if (request->bursts)
+        return show_bursts(report);
+    if (request->info)
+        return show_info(report);
+    TRY(show_flat(report, request->inclusive, request->view.stacks.granularity));
+    return request->view.stacks.granularity == BY_FUNCTION ? mention_large_burst(report) : NULL;
 }
 
 static void report_free(struct report *report)

@@ -38,3 +38,6 @@ MUST_USE sp_error *show_tree(struct report *report, bool inverted);
 MUST_USE sp_error *show_traces(struct report *report, bool at_random);
 MUST_USE sp_error *show_by_label(struct report *report, const char *key);
 MUST_USE sp_error *show_info(struct report *report);
+MUST_USE sp_error *show_timeline(struct report *report);
+MUST_USE sp_error *show_bursts(struct report *report);
+MUST_USE sp_error *mention_large_burst(struct report *report);

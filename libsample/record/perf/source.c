@@ -35,6 +35,7 @@ struct perf {
     struct periods periods;
     int64_t rest_until, second, wakes_this_second;
     int64_t sampled, sample_count;
+    int64_t missed[UNSEEN_CAUSE_COUNT]; /* that has been posted */
 };
 
 static bool accept_sample(void *context, struct event *event)
@@ -252,43 +253,54 @@ static sp_error *act(struct source *source, int64_t now)
     return periods_draw(&perf->periods, now);
 }
 
-static sp_error *post_missed(struct recorder *recorder, enum unseen_cause cause, int64_t amount)
+/* `so_far` counts from the start. */
+static sp_error *post_missed(struct perf *perf, enum unseen_cause cause, int64_t so_far)
 {
-    return recorder_post(recorder,
-                         &(struct event){.kind = EVENT_MISSED, .missed = {cause, amount}});
+    struct event event = {.kind = EVENT_MISSED, .missed = {cause, so_far - perf->missed[cause]}};
+    perf->missed[cause] = so_far;
+    return recorder_post(perf->samples.recorder, &event);
 }
 
 /* An event that shares the hardware's counters with others runs only part of the time. */
-static sp_error *add_multiplexed(struct recorder *recorder, struct stream_totals event,
-                                 int64_t all_ns)
+static sp_error *add_multiplexed(struct perf *perf, struct stream_totals event)
 {
+    int64_t all_ns = stream_read(&perf->tasks, SIZE_MAX).running_ns;
     if (!event.running_ns || event.running_ns >= all_ns - all_ns / 50)
         return NULL;
     int64_t missed = (int64_t)((double)event.count * (double)(all_ns - event.running_ns) /
                                (double)event.running_ns);
-    recorder->counted += missed;
-    return post_missed(recorder, UNSEEN_MULTIPLEXED, missed);
+    perf->samples.recorder->counted += missed;
+    return post_missed(perf, UNSEEN_MULTIPLEXED, missed);
+}
+
+static sp_error *count(struct source *source)
+{
+    struct perf *perf = source->state;
+    struct recorder *recorder = source->recorder;
+    struct stream_totals samples = stream_read(&perf->samples, perf->counter_count);
+    recorder->counted = samples.count;
+    recorder->counts_by_clock = true;
+    if (perf->samples.attributes.type == PERF_TYPE_HARDWARE)
+        TRY(add_multiplexed(perf, samples));
+    int64_t period = recorder->sampling.period_ns;
+    int64_t weight = perf->sample_count ? perf->sampled / perf->sample_count : period;
+    TRY(post_missed(perf, UNSEEN_LOST, (int64_t)perf->samples.lost * weight));
+    /* A thread has a clock on each CPU that it runs on, and loses up to a period of each. */
+    return period && !recorder->options->whole_machine
+               ? post_missed(perf, UNSEEN_SHORT_LIVED,
+                             (int64_t)(perf->thread_count + perf->periods.births) *
+                                 (2 * period + USUAL_EXIT_NS))
+               : NULL;
 }
 
 static sp_error *stop(struct source *source)
 {
     struct perf *perf = source->state;
     struct recorder *recorder = source->recorder;
-    struct stream_totals samples, tasks;
-    TRY(stream_stop(&perf->tasks, SIZE_MAX, &tasks));
-    TRY(stream_stop(&perf->samples, perf->counter_count, &samples));
-    recorder->counted = samples.count;
-    recorder->counts_by_clock = true;
-    if (perf->samples.attributes.type == PERF_TYPE_HARDWARE)
-        TRY(add_multiplexed(recorder, samples, tasks.running_ns));
     int64_t period = recorder->sampling.period_ns;
-    int64_t weight = perf->sample_count ? perf->sampled / perf->sample_count : period;
-    TRY(post_missed(recorder, UNSEEN_LOST, (int64_t)perf->samples.lost * weight));
-    /* A thread has a clock on each CPU that it runs on, and loses up to a period of each. */
-    if (period && !recorder->options->whole_machine)
-        TRY(post_missed(recorder, UNSEEN_SHORT_LIVED,
-                        (int64_t)(perf->thread_count + perf->periods.births) *
-                            (2 * period + USUAL_EXIT_NS)));
+    TRY(stream_stop(&perf->tasks));
+    TRY(stream_stop(&perf->samples));
+    TRY(count(source));
     if (perf->unsettled && task_status_field(perf->unsettled, "Tgid", 10))
         TRY(recorder_note(recorder, "threads",
                           "some threads were not followed: they started faster than they could be "
@@ -311,4 +323,5 @@ static void release(struct source *source)
 }
 
 const struct source_kind perf_source = {
-    "perf", sizeof(struct perf), prepare, start, deadline, collect, observe, act, stop, release};
+    "perf", sizeof(struct perf), prepare, start, deadline, collect, observe, act, count, stop,
+    release};

@@ -241,20 +241,23 @@ sp_error *stream_want_relief(struct stream *stream, size_t threads)
     return NULL;
 }
 
-sp_error *stream_stop(struct stream *stream, size_t counter_count, struct stream_totals *totals)
+struct stream_totals stream_read(const struct stream *stream, size_t counter_count)
 {
-    uint64_t lost = 0;
-    *totals = (struct stream_totals){0};
-    for (size_t i = 0; i < stream->counters.count; i++) {
+    struct stream_totals totals = {0};
+    for (size_t i = 0; i < MIN(counter_count, stream->counters.count); i++) {
         int64_t values[3] = {0};
-        int fd = stream->counters.items[i].fd;
-        ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-        if (read(fd, values, sizeof values) <= 0)
-            continue;
-        totals->count += i < counter_count ? values[0] : 0;
-        totals->running_ns += i < counter_count ? values[1] : 0;
-        lost += (uint64_t)values[2];
+        if (read(stream->counters.items[i].fd, values, sizeof values) > 0)
+            totals = (struct stream_totals){totals.count + values[0], totals.running_ns + values[1],
+                                            totals.lost + values[2]};
     }
+    return totals;
+}
+
+sp_error *stream_stop(struct stream *stream)
+{
+    vec_each (counter, &stream->counters)
+        ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+    uint64_t lost = (uint64_t)stream_read(stream, SIZE_MAX).lost;
     relief_stop(&stream->relief);
     TRY(stream_collect(stream, 0));
     if (lost <= stream->lost)

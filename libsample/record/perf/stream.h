@@ -58,12 +58,13 @@ MUST_USE sp_error *stream_collect(struct stream *stream, int64_t now);
 MUST_USE sp_error *stream_want_relief(struct stream *stream, size_t threads);
 
 struct stream_totals {
-    int64_t count, running_ns;
+    int64_t count, running_ns, lost;
 };
 
-/* Stops it, and posts what is left. The totals are of the counters that stream_open() made. */
-MUST_USE sp_error *stream_stop(struct stream *stream, size_t counter_count,
-                               struct stream_totals *totals);
+/* Of the first so many counters. */
+struct stream_totals stream_read(const struct stream *stream, size_t counter_count);
+/* Stops it, and posts what is left. */
+MUST_USE sp_error *stream_stop(struct stream *stream);
 void stream_free(struct stream *stream);
 
 /* The threads to open a stream for. */

@@ -132,6 +132,18 @@ static sp_error *collect(struct source *source, int64_t now)
     return NULL;
 }
 
+static sp_error *count(struct source *source)
+{
+    struct tracer *tracer = source->state;
+    vec_each (tracee, &tracer->tracees) {
+        if (tracer->awaits_exec || tracee->is_exiting)
+            continue;
+        TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+        TRY(tracee_post_times(tracer->recorder, tracee));
+    }
+    return NULL;
+}
+
 static sp_error *note_doubts(const struct tracer *tracer)
 {
     if (tracer->unheld * 10 > tracer->ticks_sampled && tracer->unheld > 10)
@@ -175,5 +187,5 @@ static void release(struct source *source)
 }
 
 const struct source_kind ptrace_source = {
-    "ptrace", sizeof(struct tracer), prepare,        start, deadline,
-    collect,  .stop = stop,          .free = release};
+    "ptrace", sizeof(struct tracer), prepare,      start,          deadline,
+    collect,  .count = count,        .stop = stop, .free = release};

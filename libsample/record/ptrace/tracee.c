@@ -116,6 +116,7 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
     int64_t period = recorder->sampling.period_ns;
     struct event event = {.sample = {.count = (wait->until - wait->since + period / 2) / period,
                                      .weight = wait->until - wait->since,
+                                     .age = monotonic_ns() - wait->until,
                                      .metric = metric,
                                      .state = wait->state,
                                      .source = wait->source,

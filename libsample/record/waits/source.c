@@ -164,7 +164,7 @@ static sp_error *act(struct source *source, int64_t now)
 static sp_error *stop(struct source *source)
 {
     struct waits *waits = source->state;
-    TRY(stream_stop(&waits->switches, 0, &(struct stream_totals){0}));
+    TRY(stream_stop(&waits->switches));
     return looker_stop(&waits->looker);
 }
 
@@ -177,4 +177,5 @@ static void release(struct source *source)
 }
 
 const struct source_kind waits_source = {
-    "waits", sizeof(struct waits), prepare, start, deadline, collect, observe, act, stop, release};
+    "waits", sizeof(struct waits), prepare,        start, deadline, collect, observe,
+    act,     .stop = stop,         .free = release};

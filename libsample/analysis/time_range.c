@@ -1,0 +1,151 @@
+#include "time_range.h"
+
+#include "units.h"
+
+#include "libsample/profile/runs.h"
+#include "libsample/profile/unit_scale.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+static bool parse_time(const char *text, size_t size, int64_t *time_us)
+{
+    SCOPED_MEMORY char *copy = strndup(text, size);
+    char *unit;
+    if (!size || !copy || !(isdigit((unsigned char)*copy) || *copy == '.'))
+        return !size;
+    double number = strtod(copy, &unit);
+    const char *name = !*unit ? "seconds" : equal(unit, "m") ? "minutes" : unit;
+    double microseconds = number * (double)unit_scale_of(name).factor / NS_PER_US;
+    if (unit == copy || unit_scale_of(name).kind != UNIT_TIME)
+        return false;
+    *time_us = llround(fmin(microseconds, (double)LATEST_MOMENT_US));
+    return true;
+}
+
+sp_error *time_range_parse(const char *text, struct time_range *range)
+{
+    *range = ALL_TIME;
+    if (!text)
+        return NULL;
+    const char *colon = strchr(text, ':');
+    if (!colon || !parse_time(text, (size_t)(colon - text), &range->from_us) ||
+        !parse_time(colon + 1, strlen(colon + 1), &range->to_us))
+        return error_coded(
+            "time", error_argument("'%s' is not FROM:TO, such as 1.5:2, 300ms: or :2m", text));
+    return range->from_us < range->to_us
+               ? NULL
+               : error_coded("time", error_argument("'%s' does not end after it starts", text));
+}
+
+struct formatted_range time_range_format(int64_t start_us, int64_t end_us)
+{
+    struct formatted_range range;
+    snprintf(range.text, sizeof range.text, "%.3f:%.3f", floor((double)start_us / 1e3) / 1e3,
+             ceil((double)end_us / 1e3) / 1e3);
+    return range;
+}
+
+static uint32_t run_of(const sp_profile *profile, const struct runs *runs, size_t sample)
+{
+    return runs->of_labels.items[sp_profile_sample(profile, sample).labels];
+}
+
+sp_error *list_moments_of_all_runs(const sp_profile *profile, struct warnings *warnings,
+                                   moment_vec *moments)
+{
+    SCOPED(runs_free) struct runs runs = {0};
+    SCOPED_VEC(bool) is_timed = {0};
+    TRY(profile_list_moments(profile, moments));
+    TRY(runs_find(profile, &runs));
+    TRY(vec_extend_to(&is_timed, runs.counts.count));
+    vec_each (moment, moments)
+        is_timed.items[run_of(profile, &runs, moment->sample)] = true;
+    for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
+        uint32_t run = run_of(profile, &runs, i);
+        if (!is_timed.items[run])
+            return error_coded("no-times",
+                               error_argument("%s no times", moments->count
+                                                                 ? "some of the profile's runs have"
+                                                                 : "the profile has"));
+    }
+    double grain = facts_of_profile(profile).of[FACT_GRAIN].number;
+    return grain > 0 ? warn(warnings, "thinned",
+                            "the timeline was thinned to keep it small, so times are right only to "
+                            "within %s; the sums are exact",
+                            format_value(grain, "nanoseconds").text)
+                     : NULL;
+}
+
+/* Of one sample's moments. */
+struct weights {
+    double all, untimed, before[2];
+};
+
+static int64_t part_of(int64_t value, double share)
+{
+    return share >= 1 ? value : (int64_t)llroundl((long double)value * share);
+}
+
+static sp_error *measure_runs(const sp_profile *profile, const struct runs *runs,
+                              const moment_vec *moments, address_vec *lengths_us)
+{
+    vec_each (facts, &runs->facts)
+        TRY(vec_push(lengths_us, (uint64_t)fmin(facts->of[FACT_ELAPSED].number / NS_PER_US,
+                                                (double)LATEST_MOMENT_US)));
+    vec_each (moment, moments) {
+        uint64_t *length = &lengths_us->items[run_of(profile, runs, moment->sample)];
+        *length = MAX(*length, (uint64_t)MAX(moment->start_us + moment->duration_us, 0));
+    }
+    return NULL;
+}
+
+sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
+                           struct selection *selection)
+{
+    const sp_profile *profile = selection->profile;
+    size_t count = sp_profile_sample_count(profile), width = sp_profile_metric_count(profile);
+    const int64_t ends[] = {range.from_us, range.to_us};
+    SCOPED_MEMORY moment_vec moments = {0};
+    SCOPED_VEC(struct weights) weights = {0};
+    SCOPED(runs_free) struct runs runs = {0};
+    SCOPED_MEMORY address_vec lengths = {0};
+    TRY(list_moments_of_all_runs(profile, warnings, &moments));
+    TRY(runs_find(profile, &runs));
+    TRY(measure_runs(profile, &runs, &moments, &lengths));
+    TRY(vec_extend_to(&weights, count));
+    TRY(vec_extend_to(&selection->timed_values, count * width));
+    TRY(vec_extend_to(&selection->spread_values, width));
+    vec_each (moment, &moments) {
+        struct weights *own = &weights.items[moment->sample];
+        own->all += (double)moment->weight;
+        own->untimed += moment->start_us == SP_NO_TIME ? (double)moment->weight : 0;
+        for (int end = 0; end < 2 && moment->start_us != SP_NO_TIME; end++)
+            own->before[end] += (double)moment->weight *
+                                share_before(moment->start_us, moment->duration_us, ends[end]);
+    }
+    uint64_t longest = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct weights own =
+            weights.items[i].all > 0 ? weights.items[i] : (struct weights){1, 1, {0}};
+        int64_t length = (int64_t)lengths.items[run_of(profile, &runs, i)];
+        double spread[2], shares[2];
+        for (int end = 0; end < 2; end++) {
+            spread[end] = own.untimed * share_before(0, length, ends[end]) / own.all;
+            shares[end] = ends[end] > length ? 1 : own.before[end] / own.all + spread[end];
+        }
+        const int64_t *values = sp_profile_sample(profile, i).values;
+        for (size_t metric = 0; metric < width; metric++) {
+            selection->timed_values.items[i * width + metric] =
+                part_of(values[metric], shares[1]) - part_of(values[metric], shares[0]);
+            selection->spread_values.items[metric] +=
+                (double)values[metric] * (spread[1] - spread[0]);
+        }
+        longest = MAX(longest, (uint64_t)length);
+    }
+    selection->range = range;
+    return (uint64_t)range.from_us > longest
+               ? warn_because(warnings, "no-match", "time", "the range starts after the end, at %s",
+                              format_value((double)longest * NS_PER_US, "nanoseconds").text)
+               : NULL;
+}

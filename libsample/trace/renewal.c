@@ -1,0 +1,73 @@
+#include "renewal.h"
+
+struct renewal {
+    struct processes *processes;
+    struct stack_table *stacks;
+    struct interner old_stacks, old_names;
+    struct label_sets old_labels;
+    label_vec labels;
+};
+
+static void renewal_free(struct renewal *renewal)
+{
+    interner_free(&renewal->old_stacks);
+    interner_free(&renewal->old_names);
+    label_sets_free(&renewal->old_labels);
+    vec_free(&renewal->labels);
+}
+
+static sp_error *keep_stack(struct renewal *renewal, uint32_t *stack)
+{
+    if (*stack == NO_ID)
+        return NULL;
+    const struct interned *sites = &renewal->old_stacks.keys.items[*stack];
+    return intern(&renewal->stacks->distinct, sites->data, sites->size, stack);
+}
+
+static sp_error *keep_labels(struct renewal *renewal, uint32_t *set)
+{
+    renewal->labels.count = 0;
+    TRY(label_sets_list(&renewal->old_labels, *set, &renewal->labels));
+    *set = NO_LABELS;
+    vec_each (label, &renewal->labels)
+        TRY(label_sets_add(renewal->processes->label_sets, *label, set));
+    return NULL;
+}
+
+static sp_error *keep_name(struct renewal *renewal, const char **name)
+{
+    return *name ? intern_copy(&renewal->processes->names, *name, name) : NULL;
+}
+
+static sp_error *keep_account(struct renewal *renewal, struct account *account)
+{
+    struct tally_key *wait = &account->wait.key;
+    TRY(keep_stack(renewal, &account->last_stack));
+    TRY(keep_stack(renewal, &wait->stack));
+    TRY(keep_labels(renewal, &account->labels));
+    TRY(keep_labels(renewal, &wait->thread_labels));
+    return keep_labels(renewal, &wait->own_labels);
+}
+
+sp_error *renew(struct ledger *ledger, struct processes *processes)
+{
+    struct stack_table *stacks = ledger->books.stacks;
+    SCOPED(renewal_free)
+    struct renewal renewal = {processes, stacks, stacks->distinct, processes->names,
+                              .old_labels = *processes->label_sets};
+    stacks->distinct = processes->names = (struct interner){0};
+    *processes->label_sets = (struct label_sets){0};
+    stacks->assumed = 0;
+    ledger_start_over(ledger);
+    TRY(stack_table_init(stacks, stacks->sites));
+    vec_each (process, &processes->by_pid)
+        TRY(keep_name(&renewal, &process->command));
+    vec_each (thread, &processes->threads) {
+        thread->labels = NO_ID;
+        TRY(keep_name(&renewal, &thread->name));
+        TRY(keep_stack(&renewal, &thread->last_stack));
+    }
+    vec_each (account, &ledger->accounts)
+        TRY(keep_account(&renewal, account));
+    return NULL;
+}

@@ -1,0 +1,85 @@
+#include "strips.h"
+
+#include "shorten.h"
+
+enum { LETTERS = 26, CELLS_PER_TICK = 10 };
+
+char symbol_of_key(const struct activity *activity, uint32_t key)
+{
+    bool is_wait = activity->legend.items[key].is_wait;
+    int place = 0;
+    for (uint32_t i = 0; i < key && place < LETTERS; i++)
+        place += activity->legend.items[i].is_wait == is_wait;
+    if (place == LETTERS)
+        return is_wait ? '-' : '*';
+    return (char)((is_wait ? 'a' : 'A') + place);
+}
+
+char symbol_of_cell(const struct activity *activity, const struct strip *strip, size_t cell,
+                    sp_metric metric)
+{
+    const struct cell *own = &strip->cells[cell];
+    if (own->key == NO_ID)
+        return ' ';
+    bool is_slight =
+        equal(metric.unit, "nanoseconds") && own->value < activity->cell_us * NS_PER_US / 5;
+    return is_slight ? '.' : symbol_of_key(activity, own->key);
+}
+
+enum style style_of_key(const struct activity *activity, uint32_t key)
+{
+    static const enum style styles[] = {STYLE_HOT, STYLE_GOOD, STYLE_WARM, STYLE_BOLD, STYLE_NONE};
+    if (key == NO_ID)
+        return STYLE_NONE;
+    return activity->legend.items[key].is_wait ? STYLE_DIM : styles[key % COUNT_OF(styles)];
+}
+
+sp_error *list_drawn_keys(const struct activity *activity, id_vec *keys)
+{
+    SCOPED_VEC(bool) is_drawn = {0};
+    TRY(vec_extend_to(&is_drawn, activity->legend.count));
+    vec_each (strip, &activity->strips)
+        for (size_t i = 0; i < activity->width; i++)
+            if (strip->cells[i].key != NO_ID)
+                is_drawn.items[strip->cells[i].key] = true;
+    for (uint32_t key = 0; key < is_drawn.count; key++)
+        if (is_drawn.items[key] && !strchr("*-", symbol_of_key(activity, key)))
+            TRY(vec_push(keys, key));
+    return NULL;
+}
+
+void add_axis(struct text *line, const struct activity *activity)
+{
+    double least = CELLS_PER_TICK * activity->cell_us, step = pow(10, floor(log10(least)));
+    step *= step >= least ? 1 : 2 * step >= least ? 2 : 5 * step >= least ? 5 : 10;
+    int decimals = (int)fmin(fmax(6 - floor(log10(step)), 0), 6);
+    size_t origin = line->chars.count;
+    for (int64_t tick = (int64_t)ceil((double)activity->start_us / step); !line->failed; tick++) {
+        double time = (double)tick * step;
+        size_t cell = (size_t)fmax((time - (double)activity->start_us) / activity->cell_us, 0),
+               used = line->chars.count - origin;
+        char label[32];
+        size_t size = (size_t)snprintf(label, sizeof label, "|%.*fs", decimals, time / 1e6);
+        if (cell + size > activity->width)
+            return;
+        if (cell >= used)
+            text_printf(line, "%*s%s", (int)(cell - used), "", label);
+    }
+}
+
+void add_strip_label(struct text *line, const struct strip *strip, size_t width)
+{
+    SCOPED_TEXT name = {0};
+    char number[32];
+    size_t origin = line->chars.count,
+           size = (size_t)(strip->lane_count > 1
+                               ? snprintf(number, sizeof number, " x%zu", strip->lane_count)
+                               : snprintf(number, sizeof number, " %" PRId64, strip->lane->tid));
+    text_add_escaped(&name, strip->is_mixed ? "[others]" : strip->label, ESCAPE_PLAIN);
+    bool has_room = display_width(text_string(&name)) + size <= width ||
+                    (strip->lane_count > 1 && size < width);
+    add_shortened(line, text_string(&name), width - (has_room ? size : 0));
+    text_add(line, has_room ? number : "");
+    size_t used = display_width(text_string(line) + (line->failed ? 0 : origin));
+    text_printf(line, "%*s", (int)(width - MIN(used, width)), "");
+}

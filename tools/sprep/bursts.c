@@ -1,0 +1,96 @@
+/* --bursts, and the line about them in the usual report. */
+#include "report.h"
+
+#include "libsample/analysis/bursts.h"
+#include "libsample/analysis/time_range.h"
+#include "libsample/analysis/units.h"
+#include "tools/common/shorten.h"
+
+enum { USUAL_ROWS = 15, NAME_IN_PROSE = 60 };
+
+static struct formatted length_of(const struct burst *burst)
+{
+    return format_value((double)((burst->end_us - burst->start_us) * NS_PER_US), "nanoseconds");
+}
+
+static void write_records(struct report *report, const burst_vec *bursts)
+{
+    struct records records = report_records(report, ROW_KEYS ",start,duration,tid,comm,run,time");
+    vec_each (burst, bursts) {
+        const struct row *row = &report->view.stacks.rows.items[burst->row];
+        record_row(&records, row, row->file, llround(burst->self), llround(burst->value));
+        record_integer(&records, burst->start_us * NS_PER_US);
+        record_integer(&records, (burst->end_us - burst->start_us) * NS_PER_US);
+        record_integer(&records, burst->lane->tid);
+        record_text(&records, burst->lane->comm);
+        record_text(&records, burst->lane->run);
+        record_text(&records, time_range_format(burst->start_us, burst->end_us).text);
+    }
+    records_end(&records);
+}
+
+static sp_error *write_table(struct report *report, const burst_vec *bursts)
+{
+    const struct column columns[] = {{"Length", COLUMN_NUMBER},
+                                     {"Start", COLUMN_DETAIL},
+                                     {"Function", COLUMN_NAME},
+                                     {"Thread", COLUMN_WORD},
+                                     {report->view.runs > 1 ? "Run" : NULL, COLUMN_ASIDE},
+                                     {"Zoom in with", COLUMN_WORD}};
+    SCOPED_TABLE(table, columns);
+    vec_each (burst, bursts) {
+        table_row(&table, STYLE_NONE);
+        table_cell(&table, "%s", length_of(burst).text);
+        table_cell(&table, "%.3f s", (double)burst->start_us / 1e6);
+        table_name(&table, 0, report->view.stacks.rows.items[burst->row].name);
+        table_cell(&table, "%s %" PRId64, burst->lane->comm, burst->lane->tid);
+        table_cell(&table, "%s", burst->lane->run);
+        table_cell(&table, "--time %s", time_range_format(burst->start_us, burst->end_us).text);
+    }
+    return table_print(&table, &report->terminal);
+}
+
+sp_error *show_bursts(struct report *report)
+{
+    SCOPED_LANES lanes = {0};
+    SCOPED_MEMORY burst_vec bursts = {0};
+    TRY(lanes_build(&report->view.stacks, &report->view.warnings, &lanes));
+    TRY(bursts_find(&report->view.stacks, &lanes, &bursts));
+    size_t all = bursts.count;
+    bursts.count = MIN(all, report_limit(report, USUAL_ROWS));
+    report_begin(report);
+    if (report->format != FORMAT_TEXT)
+        write_records(report, &bursts);
+    else if (!all)
+        print_line(&report->terminal, STYLE_NONE,
+                   "No bursts: no thread stayed in one function for 20 ms or more, and far longer "
+                   "than the rest of the run explains.");
+    else
+        TRY(write_table(report, &bursts));
+    if (report->format == FORMAT_TEXT && bursts.count < all)
+        print_line(&report->terminal, STYLE_DIM, "%zu more; -n 0 shows all.", all - bursts.count);
+    return NULL;
+}
+
+sp_error *mention_large_burst(struct report *report)
+{
+    const struct stacks *stacks = &report->view.stacks;
+    SCOPED_LANES lanes = {0};
+    SCOPED_WARNINGS of_times = {0};
+    SCOPED_TEXT plain = {0};
+    SCOPED_TEXT name = {0};
+    struct burst burst;
+    if (report->format != FORMAT_TEXT || !profile_has_timeline(stacks->profile) ||
+        !equal(stacks->type.unit, "nanoseconds") ||
+        !succeeded(lanes_build(stacks, &of_times, &lanes)))
+        return NULL;
+    TRY(large_burst_find(stacks, &lanes, &burst));
+    if (!burst.lane)
+        return NULL;
+    text_add_escaped(&plain, stacks->rows.items[burst.row].name, ESCAPE_PLAIN);
+    add_shortened(&name, text_string(&plain), NAME_IN_PROSE);
+    print_line(&report->terminal, STYLE_WARM,
+               "A burst: at %.3f s, one thread stayed in %s for %s; --bursts lists them.",
+               (double)burst.start_us / 1e6, text_string(&name), length_of(&burst).text);
+    return text_check(&name);
+}
