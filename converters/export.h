@@ -20,4 +20,5 @@ struct export
 MUST_USE sp_error *write_svg(struct export *export, FILE *stream);
 MUST_USE sp_error *write_folded(struct export *export, FILE *stream);
 MUST_USE sp_error *write_speedscope(struct export *export, FILE *stream);
+MUST_USE sp_error *write_firefox(struct export *export, FILE *stream);
 MUST_USE sp_error *write_callgrind(struct export *export, FILE *stream);

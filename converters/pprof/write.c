@@ -7,6 +7,17 @@
 
 #include <math.h>
 
+/* pprof sets the total beside the duration. */
+static void narrow_to_range(sp_header *header, struct time_range range)
+{
+    int64_t length_us = header->duration_ns / NS_PER_US;
+    if (length_us <= 0 || (range.from_us == 0 && range.to_us >= length_us))
+        return;
+    int64_t from_us = MIN(range.from_us, length_us);
+    header->duration_ns = (MIN(range.to_us, length_us) - from_us) * NS_PER_US;
+    header->time_ns += MIN(from_us * NS_PER_US, INT64_MAX - header->time_ns);
+}
+
 sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
                       const char *path)
 {
@@ -16,6 +27,7 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
     header.default_metric = stacks->type.name;
     if (header.time_ns <= 0)
         header.time_ns = written_ns - MIN(MAX(header.duration_ns, 0), written_ns);
+    narrow_to_range(&header, selected_range(&stacks->selection));
     if (!*header.period_type) {
         header.period_type = stacks->type.name;
         header.period_unit = stacks->type.unit;

@@ -1,5 +1,8 @@
-/* speedscope's "sampled" profile. The order of its samples is not that of time. */
+/* speedscope's "sampled" profiles: one for each thread, in the order of time where that is known.
+ */
 #include "converters/export.h"
+#include "libsample/analysis/activity.h"
+#include "libsample/analysis/replay.h"
 #include "libsample/analysis/tree.h"
 #include "libsample/base/escape.h"
 
@@ -28,56 +31,136 @@ static void write_frames(const struct stacks *stacks, FILE *stream)
     }
 }
 
+/* One profile as it is written: its stacks at once, and their weights at the end. */
+struct part {
+    FILE *stream;
+    VEC(int64_t) weights;
+};
+
+static void part_free(struct part *part)
+{
+    vec_free(&part->weights);
+}
+
+static void part_begin(const struct export *export, const char *name, FILE *stream)
+{
+    fputs("{\"type\": \"sampled\", \"name\": ", stream);
+    put_escaped(stream, name, ESCAPE_JSON);
+    fprintf(stream, ", \"unit\": \"%s\", \"samples\": [", unit_of(export->stacks->type.unit));
+}
+
+static sp_error *part_add(struct part *part, const id_vec *rows, int64_t weight)
+{
+    fputs(part->weights.count ? ",\n[" : "\n[", part->stream);
+    vec_each (row, rows)
+        fprintf(part->stream, row == rows->items ? "%u" : ",%u", *row);
+    fputs("]", part->stream);
+    return vec_push(&part->weights, weight);
+}
+
+static void part_end(const struct part *part)
+{
+    int64_t total = 0;
+    fputs("],\n\"weights\": [", part->stream);
+    vec_each (weight, &part->weights) {
+        fprintf(part->stream, "%s%" PRId64, weight == part->weights.items ? "" : ",", *weight);
+        total += *weight;
+    }
+    fprintf(part->stream, "], \"startValue\": 0, \"endValue\": %" PRId64 "}", total);
+}
+
 /* Of the stacks whose value has this sign. */
-static sp_error *write_part(const struct export *export, const tree_vec *tree, int sign,
+static sp_error *write_sums(const struct export *export, const tree_vec *tree, int sign,
                             const char *prefix, FILE *stream)
 {
     SCOPED_MEMORY id_vec path = {0};
-    SCOPED_VEC(int64_t) weights = {0};
+    SCOPED(part_free) struct part part = {.stream = stream};
     SCOPED_TEXT name = {0};
-    int64_t total = 0;
-    vec_each (node, tree)
-        total += MAX(sign * node->self, 0);
     text_printf(&name, "%s%s", prefix, export->title);
-    fputs("{\"type\": \"sampled\", \"name\": ", stream);
-    put_escaped(stream, text_string(&name), ESCAPE_JSON);
-    fprintf(stream,
-            ", \"unit\": \"%s\", \"startValue\": 0, \"endValue\": %" PRId64 ", \"samples\": [",
-            unit_of(export->stacks->type.unit), total);
+    part_begin(export, text_string(&name), stream);
     for (uint32_t id = tree_next(tree, 0, true); id; id = tree_next(tree, id, true)) {
         if (sign * tree->items[id].self <= 0)
             continue;
         TRY(tree_path(tree, id, &path));
-        vec_each (row, &path)
-            fprintf(stream, "%s%u", row != path.items ? "," : weights.count ? ",\n[" : "\n[", *row);
-        fputs("]", stream);
-        TRY(vec_push(&weights, sign * tree->items[id].self));
+        TRY(part_add(&part, &path, sign * tree->items[id].self));
     }
-    fputs("],\n\"weights\": [", stream);
-    vec_each (weight, &weights)
-        fprintf(stream, "%s%" PRId64, weight == weights.items ? "" : ",", *weight);
-    fputs("]}", stream);
+    part_end(&part);
     return text_check(&name);
+}
+
+/* speedscope refuses a negative weight, so a difference takes two profiles. */
+static sp_error *write_all_together(const struct export *export, FILE *stream)
+{
+    SCOPED_MEMORY tree_vec tree = {0};
+    bool has_losses = false;
+    TRY(tree_build(export->stacks, false, TREE_BY_COST, &tree));
+    vec_each (node, &tree)
+        has_losses |= node->self < 0;
+    TRY(write_sums(export, &tree, 1, has_losses ? "What grew. " : "", stream));
+    fputs(has_losses ? ",\n" : "", stream);
+    return has_losses ? write_sums(export, &tree, -1, "What shrank. ", stream) : NULL;
+}
+
+static sp_error *write_thread(const struct export *export, const struct replay *replay,
+                              const struct replayed_thread *thread, FILE *stream)
+{
+    const struct stacks *stacks = export->stacks;
+    SCOPED(arena_free) struct arena arena = {0};
+    SCOPED(part_free) struct part part = {.stream = stream};
+    SCOPED_MEMORY id_vec frames = {0};
+    SCOPED_MEMORY id_vec rows = {0};
+    const char *name = lane_label(&arena, &thread->lane);
+    TRY(allocated(name));
+    name = replay->threads.count == 1 ? export->title
+                                      : arena_printf(&arena, "%s %" PRId64, name, thread->lane.tid);
+    TRY(allocated(name));
+    part_begin(export, name, stream);
+    vec_each (step, &thread->steps) {
+        if (part.weights.count && step->sample == step[-1].sample) {
+            *vec_last(&part.weights) += step->value;
+            continue;
+        }
+        sp_sample sample = stacks_sample(stacks, step->sample);
+        TRY(stacks_expand(stacks, &sample, &frames));
+        rows.count = 0;
+        for (size_t i = frames.count; i-- > 0;)
+            TRY(vec_push(&rows, stacks->frames.items[frames.items[i]].row));
+        TRY(part_add(&part, &rows, step->value));
+    }
+    part_end(&part);
+    return NULL;
+}
+
+static bool goes_by_thread(const struct replay *replay)
+{
+    bool has_threads = false;
+    vec_each (thread, &replay->threads) {
+        has_threads |= thread->lane.tid != 0;
+        vec_each (step, &thread->steps)
+            if (step->value < 0)
+                return false;
+    }
+    return replay->has_times || has_threads;
 }
 
 sp_error *write_speedscope(struct export *export, FILE *stream)
 {
-    SCOPED_MEMORY tree_vec tree = {0};
-    TRY(tree_build(export->stacks, false, TREE_BY_COST, &tree));
+    SCOPED_REPLAY replay = {0};
+    TRY(replay_build(export->stacks, export->warnings, &replay));
     fprintf(stream,
             "{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"exporter\": "
             "\"libsample@%s\",\n\"shared\": {\"frames\": [",
             sp_version());
     write_frames(export->stacks, stream);
     fputs("]},\n\"profiles\": [", stream);
-    /* speedscope refuses a negative weight, so a difference takes two profiles. */
-    bool has_losses = false;
-    vec_each (node, &tree)
-        has_losses |= node->self < 0;
-    TRY(write_part(export, &tree, 1, has_losses ? "What grew. " : "", stream));
-    fputs(has_losses ? ",\n" : "", stream);
-    if (has_losses)
-        TRY(write_part(export, &tree, -1, "What shrank. ", stream));
+    if (goes_by_thread(&replay))
+        vec_each (thread, &replay.threads) {
+            fputs(thread == replay.threads.items ? "" : ",\n", stream);
+            TRY(write_thread(export, &replay, thread, stream));
+        }
+    else
+        TRY(write_all_together(export, stream));
     fputs("]}\n", stream);
-    return NULL;
+    return replay.has_times ? warn_of_untimed_steps(export->stacks, &replay, export->warnings)
+                            : NULL;
 }

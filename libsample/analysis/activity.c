@@ -1,9 +1,10 @@
 #include "activity.h"
 
+#include "bursts.h"
 #include "ownership.h"
 #include "totals.h"
 
-/* A function with less of the total than this goes by its caller. */
+/* A function with less of the total than this goes by its caller, unless it is a burst. */
 #define NOTABLE_SHARE 0.03
 
 struct drawing {
@@ -41,7 +42,7 @@ const char *lane_label(struct arena *arena, const struct lane *lane)
     for (const char *word; words && (word = strsep(&rest, " '"));)
         if (is_input_file(word))
             return arena_printf(arena, "%s %s", lane->comm, base_name(word));
-    return *lane->comm ? lane->comm : "[unnamed]";
+    return *lane->comm ? lane->comm : lane->tid ? "[unnamed]" : "[no thread]";
 }
 
 /* The innermost notable function of the user's; failing that, any notable one, or the outermost. */
@@ -56,25 +57,31 @@ static uint32_t row_to_show(const struct stacks *stacks, const id_vec *frames,
     return best;
 }
 
-static sp_error *rank_rows_for_showing(const struct stacks *stacks, byte_vec *standings)
+static sp_error *rank_rows_for_showing(const struct drawing *drawing, byte_vec *standings)
 {
+    static const uint8_t standing_of[] = {
+        [OWNER_NONE] = 0, [OWNER_KERNEL] = 1, [OWNER_SYSTEM] = 1, [OWNER_USER] = 2};
+    const struct stacks *stacks = drawing->stacks;
     SCOPED_OWNERSHIP ownership = {0};
     SCOPED_MEMORY total_vec totals = {0};
+    SCOPED_MEMORY burst_vec bursts = {0};
     double running = 0;
     TRY(ownership_of(stacks->profile, &ownership));
     TRY(totals_by_row(stacks, &totals));
+    TRY(bursts_find(stacks, drawing->lanes, &bursts));
     for (uint32_t i = 0; i < stacks->sample_count; i++)
         running +=
             is_waiting(stacks, i) ? 0 : (double)stacks_sample(stacks, i).values[stacks->metric];
     /* Idle threads would make all work look slight. */
     double least = NOTABLE_SHARE * (running > 0 ? running : (double)stacks->total);
-    for (size_t i = 0; i < stacks->rows.count; i++) {
-        const struct row *row = &stacks->rows.items[i];
-        bool is_own = !is_bracketed(row) && !is_system_row(&ownership, row);
-        TRY(vec_push(standings, (double)totals.items[i].inclusive < least || is_bracketed(row) ? 0
-                                : is_own                                                       ? 2
-                                         : 1));
-    }
+    for (size_t i = 0; i < stacks->rows.count; i++)
+        TRY(vec_push(standings,
+                     (double)totals.items[i].inclusive < least
+                         ? 0
+                         : standing_of[owner_of_row(&ownership, &stacks->rows.items[i])]));
+    vec_each (burst, &bursts)
+        standings->items[burst->row] =
+            standing_of[owner_of_row(&ownership, &stacks->rows.items[burst->row])];
     return NULL;
 }
 
@@ -92,7 +99,7 @@ static sp_error *make_legend(struct drawing *drawing)
     SCOPED_MEMORY id_vec frames = {0};
     SCOPED_MEMORY id_vec places = {0};
     SCOPED_VEC(double) values = {0};
-    TRY(rank_rows_for_showing(stacks, &standings));
+    TRY(rank_rows_for_showing(drawing, &standings));
     TRY(vec_extend_to(&values, 2 * stacks->rows.count));
     for (uint32_t i = 0; i < stacks->sample_count; i++) {
         sp_sample sample = stacks_sample(stacks, i);
@@ -238,6 +245,25 @@ static sp_error *fill_strip(struct drawing *drawing, uint32_t id)
     return NULL;
 }
 
+static sp_error *drop_undrawn_keys(struct activity *activity)
+{
+    SCOPED_MEMORY id_vec places = {0};
+    uint32_t kept = 0;
+    TRY(ids_reset(&places, activity->legend.count));
+    vec_each (strip, &activity->strips)
+        for (struct cell *cell = strip->cells; cell < strip->cells + activity->width; cell++)
+            if (cell->key != NO_ID)
+                places.items[cell->key] = 0;
+    for (size_t key = 0; key < places.count; key++)
+        if (places.items[key] != NO_ID)
+            activity->legend.items[places.items[key] = kept++] = activity->legend.items[key];
+    activity->legend.count = kept;
+    vec_each (strip, &activity->strips)
+        for (struct cell *cell = strip->cells; cell < strip->cells + activity->width; cell++)
+            cell->key = cell->key == NO_ID ? NO_ID : places.items[cell->key];
+    return NULL;
+}
+
 sp_error *activity_query(const struct stacks *stacks, const struct lanes *lanes, size_t width,
                          size_t most_strips, struct activity *activity)
 {
@@ -249,5 +275,5 @@ sp_error *activity_query(const struct stacks *stacks, const struct lanes *lanes,
     TRY(make_strips(&drawing, most_strips));
     for (uint32_t i = 0; i < activity->strips.count; i++)
         TRY(fill_strip(&drawing, i));
-    return NULL;
+    return drop_undrawn_keys(activity);
 }

@@ -18,7 +18,7 @@ bool is_waiting(const struct stacks *stacks, uint32_t sample)
     return *state && !equal(state, "running");
 }
 
-static sp_error *number_threads(const sp_profile *profile, id_vec *of_labels, size_t *count)
+sp_error *number_threads(const sp_profile *profile, id_vec *of_labels, size_t *count)
 {
     SCOPED(interner_free) struct interner threads = {0};
     TRY(vec_extend_to(of_labels, sp_profile_labels_count(profile)));
@@ -63,6 +63,17 @@ static int compare_spans(const void *left, const void *right)
     return 2 * COMPARE(a->start_us, b->start_us) + COMPARE(a->sample, b->sample);
 }
 
+void lane_identify(const struct stacks *stacks, uint32_t sample, struct lane *lane)
+{
+    const sp_profile *profile = stacks->profile;
+    sp_labels_id labels = stacks_sample(stacks, sample).labels;
+    lane->run = label_find(profile, labels, LABEL_RUN).text;
+    lane->comm = label_find(profile, labels, "comm").text;
+    lane->command = label_find(profile, labels, "command").text;
+    lane->pid = label_find(profile, labels, "pid").number;
+    lane->tid = label_find(profile, labels, "tid").number;
+}
+
 static void finish_lane(const struct stacks *stacks, struct lane *lane)
 {
     bool is_sorted = true;
@@ -73,14 +84,8 @@ static void finish_lane(const struct stacks *stacks, struct lane *lane)
     }
     if (!is_sorted)
         qsort(lane->first, (size_t)(lane->end - lane->first), sizeof *lane->first, compare_spans);
-    const sp_profile *profile = stacks->profile;
-    sp_labels_id labels = stacks_sample(stacks, lane->end[-1].sample).labels;
     lane->start_us = lane->first->start_us;
-    lane->run = label_find(profile, labels, LABEL_RUN).text;
-    lane->comm = label_find(profile, labels, "comm").text;
-    lane->command = label_find(profile, labels, "command").text;
-    lane->pid = label_find(profile, labels, "pid").number;
-    lane->tid = label_find(profile, labels, "tid").number;
+    lane_identify(stacks, lane->end[-1].sample, lane);
 }
 
 static int compare_lanes(const void *left, const void *right)

@@ -33,6 +33,10 @@ MUST_USE sp_error *lanes_build(const struct stacks *stacks, struct warnings *war
                                struct lanes *lanes);
 void lanes_free(struct lanes *lanes);
 
+/* Gives each of the profile's label sets the number of its thread. */
+MUST_USE sp_error *number_threads(const sp_profile *profile, id_vec *of_labels, size_t *count);
+/* Sets the lane's names and ids to those of a sample. */
+void lane_identify(const struct stacks *stacks, uint32_t sample, struct lane *lane);
 /* Whether the sample is of time off the CPU. */
 bool is_waiting(const struct stacks *stacks, uint32_t sample);
 

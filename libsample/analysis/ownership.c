@@ -1,5 +1,7 @@
 #include "ownership.h"
 
+#include "libsample/profile/conventions.h"
+
 #define starts_with_any(text, ...) \
     has_any(text, (const char *const[]){__VA_ARGS__, NULL}, starts_with)
 #define contains_any(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL}, contains)
@@ -125,6 +127,16 @@ bool is_system_row(const struct ownership *ownership, const struct row *row)
     sp_function function = {row_plain_name(row), row->system_name, row->file, row->line};
     return is_system_library(ownership, row->library) || is_system_function(ownership, &function) ||
            is_runtimes_jit_code(ownership, &function, row->library);
+}
+
+enum owner owner_of_row(const struct ownership *ownership, const struct row *row)
+{
+    if (starts_with(row->library, "[kernel") || equal(row->name, FRAME_KERNEL) ||
+        contains(base_name(row->library), ".ko"))
+        return OWNER_KERNEL;
+    if (is_bracketed(row))
+        return OWNER_NONE;
+    return is_system_row(ownership, row) ? OWNER_SYSTEM : OWNER_USER;
 }
 
 /* Every Go program has functions of the runtime, and they show where Go was installed. */

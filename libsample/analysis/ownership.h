@@ -20,6 +20,13 @@ bool is_system_library(const struct ownership *ownership, const char *path);
 /* Of a system header, a standard library or a dependency, wherever it was compiled into. */
 bool is_system_function(const struct ownership *ownership, const sp_function *function);
 bool is_system_row(const struct ownership *ownership, const struct row *row);
+enum owner {
+    OWNER_NONE,
+    OWNER_USER,
+    OWNER_SYSTEM,
+    OWNER_KERNEL
+}; /* none owns what is in brackets */
+enum owner owner_of_row(const struct ownership *ownership, const struct row *row);
 /* JIT code that is a runtime's stub, or from its library or an installed package. */
 bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
                           const char *library);

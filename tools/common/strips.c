@@ -34,20 +34,6 @@ enum style style_of_key(const struct activity *activity, uint32_t key)
     return activity->legend.items[key].is_wait ? STYLE_DIM : styles[key % COUNT_OF(styles)];
 }
 
-sp_error *list_drawn_keys(const struct activity *activity, id_vec *keys)
-{
-    SCOPED_VEC(bool) is_drawn = {0};
-    TRY(vec_extend_to(&is_drawn, activity->legend.count));
-    vec_each (strip, &activity->strips)
-        for (size_t i = 0; i < activity->width; i++)
-            if (strip->cells[i].key != NO_ID)
-                is_drawn.items[strip->cells[i].key] = true;
-    for (uint32_t key = 0; key < is_drawn.count; key++)
-        if (is_drawn.items[key] && !strchr("*-", symbol_of_key(activity, key)))
-            TRY(vec_push(keys, key));
-    return NULL;
-}
-
 void add_axis(struct text *line, const struct activity *activity)
 {
     double least = CELLS_PER_TICK * activity->cell_us, step = pow(10, floor(log10(least)));

@@ -10,8 +10,6 @@ char symbol_of_key(const struct activity *activity, uint32_t key);
 char symbol_of_cell(const struct activity *activity, const struct strip *strip, size_t cell,
                     sp_metric metric);
 enum style style_of_key(const struct activity *activity, uint32_t key);
-/* The keys that have a letter, and a cell that shows it. */
-MUST_USE sp_error *list_drawn_keys(const struct activity *activity, id_vec *keys);
 /* As wide as the strips. */
 void add_axis(struct text *line, const struct activity *activity);
 /* Exactly `width` columns. */

@@ -10,7 +10,15 @@
 #include <fnmatch.h>
 #include <time.h>
 
-enum kind { KIND_PPROF, KIND_HTML, KIND_SVG, KIND_FOLDED, KIND_SPEEDSCOPE, KIND_CALLGRIND };
+enum kind {
+    KIND_PPROF,
+    KIND_HTML,
+    KIND_SVG,
+    KIND_FOLDED,
+    KIND_SPEEDSCOPE,
+    KIND_CALLGRIND,
+    KIND_FIREFOX
+};
 
 struct request {
     int kind;
@@ -35,6 +43,7 @@ static int kind_named_by(const char *path)
         {"*.folded", KIND_FOLDED},
         {"*.collapsed", KIND_FOLDED},
         {"*speedscope.json", KIND_SPEEDSCOPE},
+        {"*firefox.json", KIND_FIREFOX},
         {"*.callgrind", KIND_CALLGRIND},
         {"callgrind.out*", KIND_CALLGRIND},
     };
@@ -56,8 +65,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
 {
     const struct option_spec specs[] = {
         HEADING("Exporting"),
-        {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind", &request->kind,
-         .help = "html is one page that needs no server; svg is a flame graph"},
+        {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind|firefox",
+         &request->kind, .help = "html is one page that needs no server; svg is a flame graph"},
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the file to write; a name like x.html, x.svg or x.pb.gz tells the kind"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
@@ -73,7 +82,7 @@ static sp_error *write_text(struct view *view, const struct request *request,
     static sp_error *(*const writers[])(struct export *, FILE *) = {
         [KIND_HTML] = write_html,           [KIND_SVG] = write_svg,
         [KIND_FOLDED] = write_folded,       [KIND_SPEEDSCOPE] = write_speedscope,
-        [KIND_CALLGRIND] = write_callgrind,
+        [KIND_CALLGRIND] = write_callgrind, [KIND_FIREFOX] = write_firefox,
     };
     SCOPED_SOURCES sources = {.profile = view->stacks.profile, .paths = &load->sources};
     SCOPED_OUTPUT output = {0};

@@ -72,13 +72,13 @@ static sp_error *write_legend(struct report *report, const struct activity *acti
                                             {"Where", COLUMN_ASIDE}};
     const struct stacks *stacks = &report->view.stacks;
     SCOPED_TABLE(table, columns);
-    SCOPED_MEMORY id_vec keys = {0};
-    TRY(list_drawn_keys(activity, &keys));
-    vec_each (key, &keys) {
-        const struct legend_entry *entry = &activity->legend.items[*key];
+    for (uint32_t key = 0; key < activity->legend.count; key++) {
+        const struct legend_entry *entry = &activity->legend.items[key];
+        if (strchr("*-", symbol_of_key(activity, key)))
+            continue;
         const struct row *row = &stacks->rows.items[entry->row];
-        table_row(&table, style_of_key(activity, *key));
-        table_cell(&table, "%c%s", symbol_of_key(activity, *key), entry->is_wait ? " waits" : "");
+        table_row(&table, style_of_key(activity, key));
+        table_cell(&table, "%c%s", symbol_of_key(activity, key), entry->is_wait ? " waits" : "");
         table_share(&table, stacks, llround(entry->value));
         table_name(&table, 0, row->name);
         table_place(&table, row->file, row->line, row->library);
