@@ -57,10 +57,14 @@ static uint32_t row_to_show(const struct stacks *stacks, const id_vec *frames,
     return best;
 }
 
+static uint8_t standing_of(const struct ownership *ownership, const struct row *row)
+{
+    enum owner owner = owner_of_row(ownership, row);
+    return owner == OWNER_NONE ? 0 : (uint8_t)(1 + 2 * (owner == OWNER_USER) + has_real_name(row));
+}
+
 static sp_error *rank_rows_for_showing(const struct drawing *drawing, byte_vec *standings)
 {
-    static const uint8_t standing_of[] = {
-        [OWNER_NONE] = 0, [OWNER_KERNEL] = 1, [OWNER_SYSTEM] = 1, [OWNER_USER] = 2};
     const struct stacks *stacks = drawing->stacks;
     SCOPED_OWNERSHIP ownership = {0};
     SCOPED_MEMORY total_vec totals = {0};
@@ -75,13 +79,11 @@ static sp_error *rank_rows_for_showing(const struct drawing *drawing, byte_vec *
     /* Idle threads would make all work look slight. */
     double least = NOTABLE_SHARE * (running > 0 ? running : (double)stacks->total);
     for (size_t i = 0; i < stacks->rows.count; i++)
-        TRY(vec_push(standings,
-                     (double)totals.items[i].inclusive < least
-                         ? 0
-                         : standing_of[owner_of_row(&ownership, &stacks->rows.items[i])]));
+        TRY(vec_push(standings, (double)totals.items[i].inclusive < least
+                                    ? 0
+                                    : standing_of(&ownership, &stacks->rows.items[i])));
     vec_each (burst, &bursts)
-        standings->items[burst->row] =
-            standing_of[owner_of_row(&ownership, &stacks->rows.items[burst->row])];
+        standings->items[burst->row] = standing_of(&ownership, &stacks->rows.items[burst->row]);
     return NULL;
 }
 
@@ -239,7 +241,7 @@ static sp_error *fill_strip(struct drawing *drawing, uint32_t id)
                /* Among folded threads, one that runs says more than all that wait. */
             claim = activity->legend.items[key].is_wait ? value / (double)strip->lane_count : value;
         strip->cells[place].value += value;
-        strip->cells[place].key = claim > most.items[place] ? key : strip->cells[place].key;
+        strip->cells[place].key = claim >= most.items[place] ? key : strip->cells[place].key;
         most.items[place] = fmax(most.items[place], claim);
     }
     return NULL;
@@ -264,6 +266,23 @@ static sp_error *drop_undrawn_keys(struct activity *activity)
     return NULL;
 }
 
+static size_t first_cell(const struct strip *strip)
+{
+    size_t cell = 0;
+    while (strip->cells[cell].key == NO_ID)
+        cell++;
+    return cell;
+}
+
+/* Threads that start together, as on attaching, go by their ids. */
+static int compare_strips(const void *left, const void *right)
+{
+    const struct strip *a = left, *b = right;
+    size_t a_first = first_cell(a), b_first = first_cell(b);
+    return 4 * COMPARE(a_first, b_first) + 2 * COMPARE(a->lane->tid, b->lane->tid) +
+           COMPARE(a->lane, b->lane);
+}
+
 sp_error *activity_query(const struct stacks *stacks, const struct lanes *lanes, size_t width,
                          size_t most_strips, struct activity *activity)
 {
@@ -275,5 +294,6 @@ sp_error *activity_query(const struct stacks *stacks, const struct lanes *lanes,
     TRY(make_strips(&drawing, most_strips));
     for (uint32_t i = 0; i < activity->strips.count; i++)
         TRY(fill_strip(&drawing, i));
+    vec_sort(&activity->strips, compare_strips);
     return drop_undrawn_keys(activity);
 }

@@ -201,15 +201,13 @@ static int compare_by_score(const void *left, const void *right)
            COMPARE(a->burst.row, b->burst.row);
 }
 
-/* Among functions that fill the same stretch: the user's own, out of line, and then the innermost.
- */
+/* Of functions that fill one stretch: the user's own, named, out of line, and the innermost. */
 static int64_t aptness(const struct search *search, const struct stretch *stretch)
 {
     const struct row *row = &search->stacks->rows.items[stretch->burst.row];
-    bool is_own = !is_system_row(&search->ownership, row),
-         is_named = *row->system_name || !strstr(row->name, "+0x");
+    bool is_own = !is_system_row(&search->ownership, row);
     int64_t height = (int64_t)MIN(stretch->height, (size_t)INT16_MAX);
-    return (4 * is_own + 2 * is_named + !stretch->is_inlined) * (int64_t)UINT16_MAX +
+    return (4 * is_own + 2 * has_real_name(row) + !stretch->is_inlined) * (int64_t)UINT16_MAX +
            (is_own ? height : -height);
 }
 

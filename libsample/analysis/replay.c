@@ -1,5 +1,7 @@
 #include "replay.h"
 
+#include "libsample/profile/conventions.h"
+
 struct builder {
     const struct stacks *stacks;
     struct replay *replay;

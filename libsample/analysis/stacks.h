@@ -127,6 +127,12 @@ double stacks_share_error(const struct stacks *stacks, int64_t value, double var
 /* The same where the values were sampled; 0 for exact counts, and NAN if it is not known. */
 double stacks_known_error(const struct stacks *stacks, int64_t value, double variance);
 
+/* As opposed to LIBRARY+0xSTART. */
+static inline bool has_real_name(const struct row *row)
+{
+    return *row->system_name || !strstr(row->name, "+0x");
+}
+
 static inline bool is_bracketed(const struct row *row)
 {
     return row->name[0] == '[' && !*row->library;

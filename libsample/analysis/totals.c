@@ -60,9 +60,9 @@ static int compare_rows(const void *left, const void *right, void *context)
     int by_self = COMPARE(llabs(b->self), llabs(a->self)),
         by_inclusive = COMPARE(llabs(b->inclusive), llabs(a->inclusive));
     int order = ranking->by_inclusive ? 2 * by_inclusive + by_self : 2 * by_self + by_inclusive;
-    order = order
-                ? order
-                : strcmp(ranking->stacks->rows.items[i].name, ranking->stacks->rows.items[j].name);
+    order = order ? order
+                  : strcmp(row_plain_name(&ranking->stacks->rows.items[i]),
+                           row_plain_name(&ranking->stacks->rows.items[j]));
     return order ? order : COMPARE(i, j);
 }
 

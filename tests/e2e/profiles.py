@@ -1,6 +1,7 @@
 """Small profiles with known contents, written from specs/format.md without the library."""
 import gzip
 import re
+import zlib
 from pathlib import Path
 
 
@@ -64,3 +65,35 @@ def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), c
 def ms(count):
     """The values of `count` samples at 1 kHz."""
     return [count, count * 1_000_000]
+
+
+def timeline(sample_count, moments):
+    """A field for `extra`. A moment is (sample, start, duration, weight), in microseconds."""
+    columns, last_end, last_duration = [b""] * 4, 0, 0
+    for sample, start, duration, weight in moments:
+        differences = (start - last_end, duration - last_duration, weight - duration)
+        codes = (2 * sample, *(2 * number if number >= 0 else -2 * number - 1 for number in differences))
+        columns = [column + varint(code) for column, code in zip(columns, codes)]
+        last_end, last_duration = start + duration, duration
+    body = varint(sample_count) + varint(len(moments)) + b"".join(varint(len(column)) + column for column in columns)
+    return 1001, body + zlib.crc32(body).to_bytes(4, "little")
+
+
+def write_timed_profile(path, threads, run="r", **options):
+    """For each thread's name, its (stack, milliseconds) or (stack, milliseconds, state) in turn; a stack of None is a gap."""
+    samples, moments, longest = {}, [], 0
+    for tid, (name, steps) in enumerate(threads.items(), 100):
+        now = 0
+        for stack, length, *state in steps:
+            if stack:
+                entry = samples.setdefault((stack, tid, name, *state), [len(samples), 0])
+                entry[1] += length
+                moments += [(entry[0], 1000 * start, 1000, 1000) for start in range(now, now + length)]
+            now += length
+        longest = max(longest, now)
+    listed = [
+        (stack, ms(count), {"run": run, "pid": 100, "tid": tid, "comm": name.partition("#")[0], **dict(zip(["state"], state))})
+        for (stack, tid, name, *state), (_, count) in samples.items()
+    ]
+    comments = ["sp.format=1", f"sp.{run}.elapsed={longest}000000"]
+    return write_profile(path, listed, comments=comments, period_ns=10**6, extra=[timeline(len(listed), moments)], **options)

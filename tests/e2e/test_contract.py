@@ -11,7 +11,8 @@ def test_the_exported_names_are_the_promised_ones():
     listing = run("nm", "-D", "--defined-only", BUILD / "lib/libsample.so").stdout
     listing = re.sub(r".* (sp_private_\w+@@)?LIBSAMPLE_PRIVATE\n", "", listing)
     exported = sorted(re.findall(r" T (\S+)", listing))
-    assert exported == (FIXTURES / "exported-symbols.txt").read_text().split() and len(listing.splitlines()) == len(exported) + 1
+    assert exported == (FIXTURES / "exported-symbols.txt").read_text().split()
+    assert len(listing.splitlines()) == len(exported) + len({name.split("@")[-1] for name in exported})
     declared = set(re.findall(r"\b(sp_\w+)\(", run("cc", "-E", ROOT / "libsample/sample.h").stdout))
     assert declared == {name.split("@")[0] for name in exported}
 

@@ -77,7 +77,7 @@ def test_hostile_names_stay_text_everywhere():
     write_profile("base", [("main", ms(700))])
     views = [["sprep", *view.split()] for view in ("--flat", "--annotate", "--callers .", "--tree", "--traces", "--info", "--by-label comm", "--format csv", "--format json")]
     views += [["spdiff", "--format", kind, "base", PROFILE] for kind in ("text", "markdown", "csv")]
-    views += [["spexport", "--to", kind, "-o", "-"] for kind in ("svg", "folded", "speedscope", "callgrind", "html")]
+    views += [["spexport", "--to", kind, "-o", "-"] for kind in ("svg", "folded", "speedscope", "callgrind", "html", "firefox")]
     for command in views:
         done = run(*command, text=False)
         assert not re.search("[\x00-\x08\x0b-\x1f]", (done.stdout + done.stderr).decode("utf-8")), command
@@ -86,3 +86,51 @@ def test_hostile_names_stay_text_everywhere():
     assert HOSTILE[0].decode() in [row["name"] for row in Report().rows]
     assert len(list(ElementTree.parse("svg").iter("{http://www.w3.org/2000/svg}title"))) == len(HOSTILE) + 1
     assert Report(export("folded")).total == Report(export("callgrind")).total == 700e6
+
+
+TWO_THREADS = {"server": [("main;parse:7", 30), ("main;wait", 50, "sleeping"), ("main;parse:8", 10)], "helper": [(None, 20), ("start;copy", 5)]}
+
+
+def test_speedscope_gets_each_thread_in_order():
+    data = json.loads(export("speedscope", write_timed_profile(PROFILE, TWO_THREADS)).read_text())
+    names = [frame["name"] for frame in data["shared"]["frames"]]
+    steps = {profile["name"]: [(names[stack[-1]], weight / 1e6) for stack, weight in zip(profile["samples"], profile["weights"])] for profile in data["profiles"]}
+    assert steps == {"server 100": [("parse", 30), ("wait", 50), ("parse", 10)], "helper 101": [("copy", 5)]}
+
+
+@contextlib.contextmanager
+def firefox_profiler(file):
+    program = ROOT / "tests/node_modules/.bin/profiler-cli"
+    if not program.exists():
+        pytest.skip("profiler-cli is not installed (make setup test)")
+
+    def ask(*words):
+        return run(program, *words, env={**os.environ, "HOME": os.getcwd(), "PROFILER_CLI_SESSION_DIR": os.getcwd()}).stdout
+
+    def self_times():
+        return {row["name"]: row["selfSamples"] for row in json.loads(ask("thread", "functions", "--json"))["functions"] if row["selfSamples"]}
+
+    ask("load", file)
+    try:
+        yield ask, self_times
+    finally:
+        ask("stop")
+
+
+def test_the_firefox_profiler_reads_threads_times_lines_and_waits():
+    with firefox_profiler(export("firefox", write_timed_profile(PROFILE, TWO_THREADS))) as (ask, self_times):
+        assert re.search(r"helper \[tid 101\] - 5\.000ms", ask("profile", "info"))
+        ask("thread", "select", "t-0")
+        assert self_times() == {"parse": 40, "wait": 50}
+        assert re.search(r"Waiting +1 markers .*min=50", ask("thread", "markers"))
+        ask("zoom", "push", "0.06,0.085")
+        assert self_times() == {"parse": 5, "wait": 20}
+    thread = json.loads(Path("firefox").read_text())["threads"][0]
+    assert {7, 8} < set(thread["frameTable"]["line"]) and "prog.c" in thread["stringArray"]
+
+
+def test_the_firefox_profiler_reads_a_profile_without_times():
+    write_profile(PROFILE, [("main;a", [3]), ("main;b+c", [1])], metrics=["space/bytes"])
+    assert "no times" in run("spexport", "-o", "x.firefox.json").stderr
+    with firefox_profiler("x.firefox.json") as (_, self_times):
+        assert self_times() == {"a": 3, "c": 1}

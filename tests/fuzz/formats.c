@@ -4,11 +4,14 @@
  */
 #include "converters/html/page.h"
 #include "converters/read.h"
+#include "libsample/analysis/activity.h"
 #include "libsample/analysis/filter.h"
 #include "libsample/analysis/gate.h"
 #include "libsample/analysis/line_match.h"
 #include "libsample/analysis/totals.h"
 #include "tools/common/advice.h"
+
+#include <zlib.h>
 
 static sp_error *merge_with_itself(const sp_profile *profile, sp_profile **sum)
 {
@@ -39,15 +42,28 @@ static sp_error *compare_with_its_double(sp_profile **profile)
     return comparison.functions.count ? lines_match(&lines, &comparison, &first, &paths) : NULL;
 }
 
+static sp_error *write_nothing_but_lanes(struct export *export, FILE *sink)
+{
+    SCOPED_LANES lanes = {0};
+    SCOPED_ACTIVITY activity = {0};
+    TRY(lanes_build(export->stacks, export->warnings, &lanes));
+    return activity_query(export->stacks, &lanes, 80, 4, &activity);
+}
+
 static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
 {
     static sp_error *(*const writers[])(struct export *, FILE *) = {
-        write_html, write_svg, write_callgrind, write_folded, write_speedscope};
+        write_html,       write_svg,     write_callgrind,        write_folded,
+        write_speedscope, write_firefox, write_nothing_but_lanes};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_STACKS stacks = {0};
     SCOPED_MEMORY total_vec totals = {0};
     SCOPED_SELECTION selection = {0};
-    TRY(filters_apply(&(struct filters){.mine = choice % 7 == 0}, *profile, &warnings, &selection));
+    TRY(filters_apply(&(struct filters){.mine = choice % 5 == 0,
+                                        .time = choice % 4 || !profile_has_timeline(*profile)
+                                                    ? NULL
+                                                    : "1ms:50ms"},
+                      *profile, &warnings, &selection));
     TRY(stacks_build_selected(&selection, &(struct stack_options){0}, &stacks));
     TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
@@ -68,15 +84,31 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
     return error;
 }
 
+/* Makes the data the timeline of a sound profile, behind a checksum that holds. */
+static sp_error *wrap_timeline(const uint8_t *data, size_t size, byte_vec *bytes)
+{
+    enum { KEY = 1001 << 3 | 2 };
+    uint32_t checksum = htole32((uint32_t)crc32(0, data, (unsigned)size));
+    size_t length = size + sizeof checksum;
+    const uint8_t head[] = {KEY % 128 + 128, KEY / 128, length % 128 + 128,
+                            length / 128 % 128 + 128, length / 128 / 128};
+    TRY(read_regular("untimed.pb", 1 << 20, bytes));
+    TRY(vec_append(bytes, head, sizeof head));
+    TRY(vec_append(bytes, data, size));
+    return vec_append(bytes, (const uint8_t *)&checksum, sizeof checksum);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const char *binary = getenv("FUZZ_BINARY");
+    const char *binary = getenv("FUZZ_BINARY"), *format = getenv("FUZZ_FORMAT");
+    bool is_timeline = format && equal(format, "timeline");
     struct read_options options = {.paths.binaries = {&binary, binary && size % 4 == 1, 1},
-                                   .format = size % 11 ? getenv("FUZZ_FORMAT") : NULL,
+                                   .format = size % 11 && !is_timeline ? format : NULL,
                                    .limits = {sizeof(sp_limits), .max_bytes = 16 << 20}};
     struct conversion conversion = {.options = &options, .name = "/nonexistent/input", .fd = -1};
     SCOPED_PROFILE *profile = NULL;
-    if (succeeded(vec_append(&conversion.bytes, data, size)) &&
+    if (succeeded(is_timeline ? wrap_timeline(data, size, &conversion.bytes)
+                              : vec_append(&conversion.bytes, data, size)) &&
         succeeded(vec_push(&conversion.bytes, 0))) {
         conversion.bytes.count--;
         FILE *sink = fopen("/dev/null", "w");

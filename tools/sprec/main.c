@@ -119,7 +119,7 @@ static sp_error *parse(struct request *request, int argc, char **argv)
             "Record where a program spends its time, with its threads and child processes.\nIt "
             "needs no rebuild and no root; building with -g adds lines and inlined calls.",
         .examples = "  sprec ./prog input.txt\n  sprec --wall -o waits.pb.gz ./prog input.txt\n  "
-                    "sprec -p $PID -d 1\n",
+                    "sprec -p $PID -d 1\n  sprec -p $PID --delay 0.2 --every 0.5 -d 1\n",
         .exit_status = "The command's own, or 128+N after signal N. 125 if sprec itself fails, 126 "
                        "if\n  the command cannot run, 127 if it is not found.",
         .stops_at_operand = true,
