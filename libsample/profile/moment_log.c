@@ -28,15 +28,24 @@ static sp_error *thin(struct moment_log *log)
     return NULL;
 }
 
+static sp_error *make_room(struct moment_log *log)
+{
+    log->grain_us = MAX(log->grain_us, (int64_t)FIRST_GRAIN_US);
+    TRY(thin(log));
+    if (log->moments.count <= log->limit / 4 * 3)
+        return NULL;
+    log->grain_us = MIN(2 * log->grain_us, LATEST_MOMENT_US);
+    TRY(thin(log));
+    /* Each sample keeps a moment, so where few repeat, a finer grain is worth its room. */
+    log->limit = MAX(log->limit, log->moments.count + log->moments.count / 8);
+    return NULL;
+}
+
 sp_error *moment_log_add(struct moment_log *log, sp_moment moment)
 {
     log->limit = log->limit ? log->limit : MOST_MOMENTS;
-    if (log->moments.count >= log->limit) {
-        log->grain_us = MIN(log->grain_us ? 2 * log->grain_us : FIRST_GRAIN_US, LATEST_MOMENT_US);
-        TRY(thin(log));
-        /* Each sample keeps a moment, so where few repeat, a finer grain is worth its room. */
-        log->limit = MAX(log->limit, log->moments.count + log->moments.count / 16);
-    }
+    if (log->moments.count >= log->limit)
+        TRY(make_room(log));
     return vec_push(&log->moments, moment);
 }
 
