@@ -28,7 +28,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # Each source is linked once: into libsample.so, which is the format; into the toolkit, a private
 # library with all else that the tools share; or into one tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
-TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace record \
+TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace trace/* record \
 	$(addprefix record/,$(EVENT_SOURCES))) converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(TOOL_SOURCES)

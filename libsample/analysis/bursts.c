@@ -228,14 +228,14 @@ static int compare_by_length(const void *left, const void *right)
 
 static sp_error *choose(struct search *search, burst_vec *bursts)
 {
-    const struct stretch *end = search->candidates.items + search->candidates.count;
     vec_sort(&search->candidates, compare_by_score);
     vec_each (leader, &search->candidates) {
         if (is_taken(bursts, &leader->burst))
             continue;
         const struct stretch *best = leader;
         for (const struct stretch *rival = leader + 1;
-             rival < end && rival->score >= 0.95 * leader->score; rival++)
+             rival <= vec_last(&search->candidates) && rival->score >= 0.95 * leader->score;
+             rival++)
             if (rival->burst.lane == leader->burst.lane && overlap(&rival->burst, &leader->burst) &&
                 aptness(search, rival) > aptness(search, best))
                 best = rival;

@@ -51,7 +51,7 @@ static sp_error *choose_metric(const struct comparison *comparison, const char *
 
 /*
  * Time summed over threads grows when work is spread over more of them, so waiting is judged by
- * elapsed time: by function where the profiles have that metric, and otherwise as a whole.
+ * elapsed time: as a whole, or by function if that metric is asked for and the profiles have it.
  */
 static sp_error *choose_subject(struct comparison *comparison, const struct filters *filters,
                                 const char **name, struct warnings *warnings)
@@ -63,9 +63,7 @@ static sp_error *choose_subject(struct comparison *comparison, const struct filt
     TRY(choose_metric(comparison, name, warnings));
     if (!is_free || (!is_asked && !equal(*name, "wall")))
         return NULL;
-    if (is_recorded)
-        *name = "elapsed";
-    else if (is_asked || !filters_drop_samples(filters))
+    if (is_asked ? !is_recorded : !filters_drop_samples(filters))
         comparison->headline = MEASURE_ELAPSED;
     return comparison->headline == MEASURE_ELAPSED && filters_drop_samples(filters)
                ? warn(warnings, "elapsed-unfiltered",

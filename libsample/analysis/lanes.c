@@ -48,13 +48,15 @@ static bool span_of(const struct stacks *stacks, const sp_moment *moment, double
                     struct span *span)
 {
     struct time_range range = selected_range(&stacks->selection);
+    if (moment->start_us == SP_NO_TIME)
+        return false;
     double share = share_before(moment->start_us, moment->duration_us, range.to_us) -
                    share_before(moment->start_us, moment->duration_us, range.from_us);
     int64_t start = MAX(moment->start_us, range.from_us),
             end = MIN(moment->start_us + moment->duration_us, range.to_us);
     *span = (struct span){start, end - start, share * worth * (double)moment->weight,
                           selected_index(&stacks->selection, moment->sample)};
-    return moment->start_us != SP_NO_TIME && span->value > 0;
+    return span->value > 0;
 }
 
 static int compare_spans(const void *left, const void *right)

@@ -20,7 +20,9 @@ static void measure(struct stacks *stacks)
     sp_header header = sp_profile_header(profile);
     stacks->count_metric = MIN(metric_named(profile, "samples"), metric_named(profile, "sample"));
     bool exact = equal(stacks->type.name, "calls") || facts_of_profile(profile).of[FACT_EXACT].text;
-    if (exact)
+    /* The critical path repeats samples that are counted elsewhere. */
+    bool is_path = equal(stacks->type.name, METRIC_ELAPSED);
+    if (exact || is_path)
         stacks->count_metric = SIZE_MAX;
     double counted_weight = 0, magnitude = 0;
     for (size_t i = 0; i < stacks->sample_count; i++) {
@@ -33,9 +35,9 @@ static void measure(struct stacks *stacks)
             counted_weight += fabs((double)value);
         }
     }
-    bool has_period = header.period > 0 && equal(header.period_type, stacks->type.name) &&
-                      equal(header.period_unit, stacks->type.unit) &&
-                      ends_with(header.period_unit, "seconds");
+    bool has_period =
+        header.period > 0 && (is_path || equal(header.period_type, stacks->type.name)) &&
+        equal(header.period_unit, stacks->type.unit) && ends_with(header.period_unit, "seconds");
     if (stacks->samples > 0) {
         stacks->mean_weight = counted_weight / stacks->samples;
     } else if (has_period && !exact) {

@@ -62,10 +62,11 @@ struct formatted format_change(double value, const char *unit)
 
 const char *metric_title(sp_metric metric)
 {
-    return equal(metric.name, "cpu")    ? "CPU time"
-           : equal(metric.name, "wall") ? "wall time"
-           : *metric.name               ? metric.name
-                                        : "an unnamed metric";
+    return equal(metric.name, "cpu")       ? "CPU time"
+           : equal(metric.name, "wall")    ? "wall time"
+           : equal(metric.name, "elapsed") ? "elapsed time"
+           : *metric.name                  ? metric.name
+                                           : "an unnamed metric";
 }
 
 void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)

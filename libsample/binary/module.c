@@ -47,6 +47,8 @@ void module_release(struct module **variable)
     elf_file_release(&module->mini_debug_file);
     interner_free(&module->names);
     interner_free(&module->debug_strings);
+    interner_free(&module->variables);
+    int_map_free(&module->variable_ids);
     arena_free(&module->expressions);
     free(module->debug_misfit.path);
     arena_free(&module->arena);

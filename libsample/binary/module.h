@@ -16,6 +16,7 @@
 #include "symbols.h"
 
 #include "libsample/base/hash.h"
+#include "libsample/base/text.h"
 
 enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT };
 
@@ -26,6 +27,7 @@ enum module_part {
     PART_SYMBOLS,
     PART_FRAME_TABLES,
     PART_DEBUG_INFO,
+    PART_VARIABLES,
     PART_COUNT,
 };
 
@@ -52,8 +54,9 @@ struct module {
     struct debug_info *debug_info;
     struct elf_file *frame_files[2];
     const struct elf_file *overwritten_debug_file; /* any that `debug_info` reads */
-    struct interner names, debug_strings;
-    struct arena expressions; /* of unwind rules */
+    struct interner names, debug_strings, variables;
+    struct int_map variable_ids; /* by address; like `variables`, for the thread that unwinds */
+    struct arena expressions;    /* of unwind rules */
     struct arena arena;
 };
 
@@ -73,6 +76,8 @@ MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct
  */
 MUST_USE sp_error *module_function(struct module *module, uint64_t address,
                                    struct symbol *function);
+/* Adds "name" or "name+0xOFFSET" to an empty text, if a variable is there. It needs a file. */
+MUST_USE sp_error *module_variable(struct module *module, uint64_t address, struct text *name);
 /* 0 is .eh_frame and 1 .debug_frame. *table is NULL if there is none. */
 MUST_USE sp_error *module_frame_table(struct module *module, size_t which,
                                       struct frame_table **table);

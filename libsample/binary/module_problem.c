@@ -34,6 +34,7 @@ static const char *crash(struct module *module)
         [PART_DEBUG_SEARCH] = "the search for its debug file",
         [PART_SYMBOLS] = "libelf with its symbols",
         [PART_FRAME_TABLES] = "libdwarf with its unwind tables",
+        [PART_VARIABLES] = "libelf with its variables",
         [PART_DEBUG_INFO] = "libdwarf with its debug data",
     };
     for (enum module_part part = 0; part < PART_COUNT; part++) {

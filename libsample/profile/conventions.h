@@ -13,6 +13,14 @@
 
 /* Where a recording has several metrics: the one that a sample is of. */
 #define LABEL_EVENT "event"
+/* With the metric METRIC_ELAPSED: how it is known that the sample's thread was what mattered. */
+#define METRIC_ELAPSED "elapsed"
+#define LABEL_PATH "path"
+#define PATH_KNOWN "known"
+#define PATH_GUESSED "guessed"
+#define PATH_SHARED "shared"
+#define LABEL_LOCK "lock"
+#define LABEL_HOLDER "holder"
 /* In a difference between profiles, "true" on the samples of the base, which are negative. */
 #define LABEL_BASE "pprof::base"
 

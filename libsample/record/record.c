@@ -52,6 +52,7 @@ static void notify(const struct session *session, const char *message)
 static sp_error *announce_start(struct session *session)
 {
     const struct record_hooks *hooks = &session->options->hooks;
+    trace_set_start(session->trace, session->start_ns);
     if (session->fallback_cause) {
         SCOPED_TEXT message = {0};
         text_printf(&message,
@@ -121,6 +122,7 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
     due->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
     *interval =
         (struct interval){run_name_from(random_from_system().state), .start_ns = interval->end_ns};
+    trace_set_start(session->trace, interval->start_ns);
     return trace_start_over(session->trace);
 }
 

@@ -27,6 +27,7 @@ struct recorder {
     const struct record_options *options;
     struct trace *trace; /* for trace_add_metric() alone */
     struct command *command;
+    const struct roster *roster;
     id_vec processes; /* those to attach to; none for a command */
     struct event_queue queue;
     int64_t complete_until;     /* in this round; a source lowers it if it has events yet to post */

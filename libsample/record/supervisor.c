@@ -93,7 +93,9 @@ static sp_error *start_sources(struct supervisor *supervisor)
     vec_each (source, &supervisor->sources)
         if (source->kind->start)
             TRY(source->kind->start(source));
-    return NULL;
+    return recorder->options->wall
+               ? trace_follow_path(recorder->trace, recorder_follows_command(recorder))
+               : NULL;
 }
 
 static sp_error *watch_signals(struct supervisor *supervisor)
@@ -319,11 +321,13 @@ static sp_error *sample(struct session *session)
                                     .ending.signals = -1,
                                     .child_signals = -1,
                                     .check_interval_ns = SHORTEST_CHECK_NS};
+    session->recorder.roster = &supervisor.roster;
     sp_error *error = start(&supervisor);
     error = error ? error : serve(&supervisor);
     error = error ? error : finish(&supervisor);
     /* The receiver need not wait for counters to close, which takes a while. */
     channel_close(&session->channel);
+    session->recorder.roster = NULL;
     return error;
 }
 

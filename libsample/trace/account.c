@@ -38,7 +38,7 @@ static struct entry wait_entry(const struct account *account, int64_t start, int
 {
     const struct seen_wait *wait = &account->wait;
     struct entry entry = {wait->key, ticks_before(wait, end) - ticks_before(wait, start),
-                          end - start, end};
+                          end - start, end, 0};
     entry.key.state = is_woken ? STATE_RUNNABLE : entry.key.state;
     return entry;
 }
@@ -67,6 +67,7 @@ static sp_error *pay_wait(struct books *books, struct account *account, int64_t 
             continue;
         }
         account->owed[part->key.state] += part->weight - part->count * wait->period;
+        part->length = part->weight;
         part->weight = part->count * wait->period;
         if (part->count)
             TRY(budget_spend_estimate(&books->off_cpu, part));
@@ -132,7 +133,7 @@ static sp_error *pay_preempted(struct books *books, struct account *account,
         return NULL;
     }
     struct entry entry = {unseen_key(books, account, STATE_RUNNABLE, UNSEEN_PREEMPTED), 0, length,
-                          sample->ended_at - sample->weight};
+                          sample->ended_at - sample->weight, 0};
     TRY(stack_between(books->stacks, account->last_stack, sample->key.stack, &entry.key.stack));
     if (stack_sites(books->stacks, entry.key.stack).ids[0] != SITE_UNSAMPLED) {
         entry.key.cause = UNSEEN_UNEXPLAINED;

@@ -25,6 +25,7 @@ enum event_kind {
     EVENT_SWITCH,
     EVENT_LOOK,  /* the stack of the wait that it is in; its switches tell for how long */
     EVENT_WOKEN, /* it is still in its wait, but only for want of a CPU */
+    EVENT_WAKE,  /* it wakes or starts another */
     EVENT_TIMES, /* the kernel's totals since its last such event */
 
     /* Of the recording: */
@@ -51,6 +52,35 @@ enum stack_source {
     STACK_UNSEEN,
 };
 
+enum wait_kind {
+    WAIT_UNKNOWN,
+    WAIT_OUTSIDE, /* for a clock or a device */
+    WAIT_FUTEX,
+    WAIT_SHARED_FUTEX, /* between processes */
+    WAIT_JOIN,
+    WAIT_CHILD,
+    WAIT_PIPE,
+    WAIT_SPIN,
+    WAIT_KIND_COUNT
+};
+
+/* What a blocked thread waits for. All zeros knows nothing. */
+struct awaited {
+    uint64_t lock;      /* its address */
+    uint64_t holder_at; /* where the lock keeps its holder's id, if it does */
+    int64_t timeout_ns, deadline;
+    uint32_t peer; /* the thread that holds the lock or is joined; the process at a pipe's end */
+    uint8_t kind;
+};
+
+#define WAKER_INTERRUPT UINT32_MAX
+
+struct wake_event {
+    uint32_t tid;
+    bool from_interrupt; /* so the event's own thread may only have been in the way */
+    bool creates;
+};
+
 /* A sample, or a look. */
 struct sample_event {
     int64_t count, weight; /* a look's weight is the distance between ticks */
@@ -71,6 +101,9 @@ struct sample_event {
     int64_t age;              /* how long before `time` what it stands for ended */
     uint64_t counter;         /* perf's id of the counter that took it, if asked for */
     uint64_t ip;
+    struct awaited awaited;
+    uint32_t blur_ns;  /* of a wait that no switches tell of: by how much its ends may be off */
+    bool wait_goes_on; /* and it is the same as the one before */
     struct registers registers;
 };
 
@@ -113,6 +146,7 @@ struct event {
         struct map_event map;
         struct times_event times;
         struct end_event end;
+        struct wake_event wake;
         struct {
             bool is_exec;
             bool drops_mappings; /* as exec does; new ones follow */

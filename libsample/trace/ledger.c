@@ -52,7 +52,7 @@ static sp_error *enter_sample(struct ledger *ledger, struct account *account,
     const struct sample_event *sample = &event->sample;
     struct books *books = &ledger->books;
     struct entry entry = {key, sample->count, sample->weight,
-                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age};
+                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age, 0};
     struct budget *budget = key.metric == books->sampled_metric ? &books->on_cpu
                             : key.metric == books->wall_metric  ? &books->off_cpu
                                                                 : NULL;
@@ -186,8 +186,11 @@ static sp_error *enter_for_thread(struct ledger *ledger, struct account *account
         return enter_switch(ledger, account, event);
     case EVENT_LOOK:
         learn_activity(ledger, account, BLOCKED);
-        if (account->activity == BLOCKED && account->since <= (int64_t)event->sample.looked_at)
-            account_note_look(account, event, key);
+        if (account->activity != BLOCKED || account->since > (int64_t)event->sample.looked_at)
+            return NULL;
+        /* A second look is of a lock that has changed hands. */
+        TRY(account_advance(&ledger->books, account, ledger->now));
+        account_note_look(account, event, key);
         return NULL;
     case EVENT_WOKEN:
         if (account->activity == BLOCKED)

@@ -39,17 +39,21 @@ static sp_error *keep_name(struct renewal *renewal, const char **name)
     return *name ? intern_copy(&renewal->processes->names, *name, name) : NULL;
 }
 
-static sp_error *keep_account(struct renewal *renewal, struct account *account)
+static sp_error *keep_key(struct renewal *renewal, struct tally_key *key)
 {
-    struct tally_key *wait = &account->wait.key;
-    TRY(keep_stack(renewal, &account->last_stack));
-    TRY(keep_stack(renewal, &wait->stack));
-    TRY(keep_labels(renewal, &account->labels));
-    TRY(keep_labels(renewal, &wait->thread_labels));
-    return keep_labels(renewal, &wait->own_labels);
+    TRY(keep_stack(renewal, &key->stack));
+    TRY(keep_labels(renewal, &key->thread_labels));
+    return keep_labels(renewal, &key->own_labels);
 }
 
-sp_error *renew(struct ledger *ledger, struct processes *processes)
+static sp_error *keep_account(struct renewal *renewal, struct account *account)
+{
+    TRY(keep_stack(renewal, &account->last_stack));
+    TRY(keep_labels(renewal, &account->labels));
+    return keep_key(renewal, &account->wait.key);
+}
+
+sp_error *renew(struct ledger *ledger, struct processes *processes, struct history *history)
 {
     struct stack_table *stacks = ledger->books.stacks;
     SCOPED(renewal_free)
@@ -69,5 +73,8 @@ sp_error *renew(struct ledger *ledger, struct processes *processes)
     }
     vec_each (account, &ledger->accounts)
         TRY(keep_account(&renewal, account));
+    vec_each (life, &history->lives)
+        vec_each (wait, &life->waits)
+            TRY(keep_key(&renewal, &wait->key));
     return NULL;
 }

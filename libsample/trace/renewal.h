@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "elapsed/history.h"
 #include "ledger.h"
 
-MUST_USE sp_error *renew(struct ledger *ledger, struct processes *processes);
+MUST_USE sp_error *renew(struct ledger *ledger, struct processes *processes,
+                         struct history *history);

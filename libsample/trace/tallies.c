@@ -27,8 +27,9 @@ static sp_error *add_moment(struct tallies *tallies, uint32_t id, const struct e
     bool has_length = is_time(tallies, entry->key.metric);
     int64_t end = MIN(entry->ended_at / NS_PER_US, LATEST_MOMENT_US),
             length = has_length ? MIN(entry->weight / NS_PER_US, end) : 0;
-    return moment_log_add(&tallies->log, (sp_moment){id, end - length, length,
-                                                     MAX(has_length ? length : entry->weight, 1)});
+    int64_t weight = MAX(has_length ? length : entry->weight, 1);
+    length = entry->length ? MIN(entry->length / NS_PER_US, end) : length;
+    return moment_log_add(&tallies->log, (sp_moment){id, end - length, length, weight});
 }
 
 int64_t tallies_untimed(const struct tallies *tallies, uint32_t id)
@@ -71,7 +72,7 @@ struct entry tallies_take(struct tallies *tallies, uint32_t id)
     struct tally *tally = &tallies->sums.items[id];
     struct entry change = {*(const struct tally_key *)interned(&tallies->keys, id),
                            tally->count - tally->written_count,
-                           tally->weight - tally->written_weight, 0};
+                           .weight = tally->weight - tally->written_weight};
     *tally = (struct tally){tally->count,  tally->weight,  tally->count,
                             tally->weight, tally->untimed, false};
     return change;

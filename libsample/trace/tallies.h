@@ -14,6 +14,7 @@ struct entry {
     struct tally_key key;
     int64_t count, weight;
     int64_t ended_at; /* 0 if that is not known */
+    int64_t length;   /* of a time that stands for more than itself; else 0 */
 };
 
 struct tally {

@@ -1,7 +1,12 @@
 #include "trace.h"
 
+#include "elapsed/elapsed.h"
+#include "locks.h"
 #include "renewal.h"
 #include "write.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
 
 struct trace {
     struct origin origin;
@@ -11,6 +16,7 @@ struct trace {
     struct symbolizer symbolizer;
     struct sites sites;
     struct ledger ledger;
+    struct elapsed elapsed;
     struct trace_writer writer;
     struct trace_totals totals;
     int mapping_gaps; /* while any is open, an address may mean other code than it seems to */
@@ -27,6 +33,7 @@ sp_error *trace_new(const struct origin *origin, struct trace **result)
     trace->processes.label_sets = &trace->label_sets;
     trace->writer =
         (struct trace_writer){.ledger = &trace->ledger, .label_sets = &trace->label_sets};
+    trace->elapsed = (struct elapsed){&trace->ledger, .label_sets = &trace->label_sets};
     symbolizer_init(&trace->symbolizer, &trace->images);
     ledger_init(&trace->ledger, &trace->stacks);
     TRY(sites_init(&trace->sites, &trace->images, &trace->symbolizer));
@@ -43,6 +50,7 @@ void trace_release(struct trace **variable)
         return;
     symbolizer_free(&trace->symbolizer);
     trace_writer_free(&trace->writer);
+    history_free(&trace->elapsed.history);
     ledger_free(&trace->ledger);
     stack_table_free(&trace->stacks);
     sites_free(&trace->sites);
@@ -63,6 +71,18 @@ sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_ro
     if (role == METRIC_WALL)
         trace->ledger.books.wall_metric = *id;
     return NULL;
+}
+
+sp_error *trace_follow_path(struct trace *trace, bool has_end)
+{
+    trace->elapsed.has_end = has_end;
+    return trace_add_metric(trace, (sp_metric){METRIC_ELAPSED, "nanoseconds"}, METRIC_PLAIN,
+                            &trace->elapsed.metric);
+}
+
+sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid)
+{
+    return elapsed_close(&trace->elapsed, end, awaited_pid);
 }
 
 void trace_offer_binary(struct trace *trace, struct elf_file *binary)
@@ -111,6 +131,7 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         count_sample(trace, &event->sample);
         TRY(find_stack(trace, event, &key));
         TRY(label_sets_add_pairs(&trace->label_sets, event->text, &key.own_labels));
+        TRY(lock_labels_add(&trace->processes, event, &key.own_labels));
         /* fall through */
     case EVENT_TIMES:
     case EVENT_EXIT:
@@ -130,7 +151,8 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     default:
         break;
     }
-    return ledger_apply(&trace->ledger, event, key);
+    TRY(ledger_apply(&trace->ledger, event, key));
+    return elapsed_apply(&trace->elapsed, event, key);
 }
 
 struct trace_totals trace_totals(const struct trace *trace)
@@ -146,6 +168,7 @@ struct trace_totals trace_totals(const struct trace *trace)
 void trace_set_start(struct trace *trace, int64_t time)
 {
     trace->writer.start_us = time / NS_PER_US;
+    trace->elapsed.start = time;
 }
 
 sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
@@ -153,6 +176,10 @@ sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const ch
     TRY(ledger_settle(&trace->ledger));
     TRY(shown_stacks_update(&trace->writer.stacks, &trace->stacks));
     TRY(symbolizer_catch_up(&trace->symbolizer));
+    if (trace->elapsed.judged_ns) {
+        TRY(fact_set_number(profile, run, FACT_PATH_JUDGED, (uint64_t)trace->elapsed.judged_ns));
+        TRY(fact_set_number(profile, run, FACT_PATH_AGREED, (uint64_t)trace->elapsed.agreed_ns));
+    }
     return trace_writer_write(&trace->writer, profile, run);
 }
 
@@ -167,5 +194,7 @@ sp_error *trace_start_over(struct trace *trace)
     trace->totals = (struct trace_totals){0};
     trace->writer.stacks.list.count = 0;
     arena_reset(&trace->writer.stacks.arena);
-    return renew(&trace->ledger, &trace->processes);
+    trace->elapsed.judged_ns = trace->elapsed.agreed_ns = 0;
+    TRY(history_forget(&trace->elapsed.history, trace->ledger.now));
+    return renew(&trace->ledger, &trace->processes, &trace->elapsed.history);
 }

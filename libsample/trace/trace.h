@@ -30,6 +30,11 @@ void trace_release(struct trace **trace);
 /* A name that is there already gives the same id. Ids are never 0. */
 MUST_USE sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_role role,
                                     uint32_t *id);
+/* Adds the metric of the critical path, after the others. Without an end, all of it is shared. */
+MUST_USE sp_error *trace_follow_path(struct trace *trace, bool has_end);
+/* Before a whole profile is written. `awaited_pid` is the command's if that has ended, or else 0.
+ */
+MUST_USE sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid);
 /* A binary opened before its process started, in case it is gone by the time it is needed. */
 void trace_offer_binary(struct trace *trace, struct elf_file *binary);
 /* The build id that a recording gives for a path. */

@@ -63,11 +63,14 @@ static sp_error *copy_record(const struct ring *ring, const struct perf_layout *
     struct bytes body = {start + sizeof header, header.size - sizeof header};
     struct perf_record record = {header.type, header.misc, cursor_over(body, HOST_BIG_ENDIAN)};
     struct event event;
-    if (!perf_record_decode(layout, record, &event, NULL))
+    struct perf_extras extras;
+    if (!perf_record_decode(layout, record, &event, &extras))
         return sp_error_new(SP_ERROR_SYSTEM,
                             "the kernel wrote a perf record of type %u that is too short",
                             record.type);
     *position += header.size;
+    if (extras.raw.left)
+        event.text = cursor_take(&extras.raw, extras.raw.left);
     return event.kind == EVENT_NONE ? NULL : allocated(*copy = event_copy(&event));
 }
 

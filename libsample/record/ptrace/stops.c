@@ -208,12 +208,25 @@ static sp_error *handle_registers(struct tracer *tracer, struct tracee *tracee, 
     return NULL;
 }
 
+static sp_error *post_creation(const struct tracer *tracer, const struct tracee *tracee)
+{
+    unsigned long child;
+    if (!tracer->recorder->options->wall || ptrace(PTRACE_GETEVENTMSG, tracee->tid, 0, &child) != 0)
+        return NULL;
+    struct event event = event_about(tracee->pid, tracee->tid, 0);
+    event.kind = EVENT_WAKE;
+    event.wake = (struct wake_event){(uint32_t)child, .creates = true};
+    return recorder_post(tracer->recorder, &event);
+}
+
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
 {
     uint32_t tid = tracee->tid;
     bool group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal);
     if (event == PTRACE_EVENT_EXEC)
         TRY(handle_exec(tracer, &tracee));
+    if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
+        TRY(post_creation(tracer, tracee));
     tracee->is_at_last_stack = false;
     TRY(handle_registers(tracer, tracee, signal, event));
     if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec) {

@@ -14,6 +14,7 @@ enum {
     COLD_AFTER_TICKS = 100,
     COLD_AFTER_TICKS_IN_CROWD = 4,
     COLD_LOOKS_PER_TICK = 24,
+    HOLDERS_PER_TICK = 16,
 };
 
 /* A thread that has had one turn on a CPU since was, until that began, where it was last seen. */
@@ -167,6 +168,14 @@ static sp_error *look_at_cold(struct tracer *tracer)
     return NULL;
 }
 
+/* Among many threads, those that wait for a lock take turns at this. */
+static bool has_new_holder(const struct tracer *tracer, const struct tracee *tracee)
+{
+    return (tracer->tick + tracee->tid) % (1 + (int64_t)tracer->tracees.count / HOLDERS_PER_TICK) ==
+               0 &&
+           awaited_has_new_holder(tracee->tid, &tracee->wait.awaited);
+}
+
 /*
  * A wait that a prompt look finds stands for a whole tick. A late look is no fair sample, as we may
  * have got our CPU just because the thread blocked; so the wait counts only from then on.
@@ -176,7 +185,9 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     const struct schedule *schedule = &tracer->holders.schedule;
     bool was_running = tracee->active_at == tracer->tick &&
                        (tracee->status.state == 'R' || tracee->status.state == 't');
-    if (tracee->wait.is_open || tracee->is_exiting || was_running || tracee->is_at_last_stack)
+    bool goes_on = tracee->wait.is_open;
+    if (tracee->is_exiting || was_running || tracee->is_at_last_stack ||
+        (goes_on && !has_new_holder(tracer, tracee)))
         return NULL;
     /* An uninterruptible wait puts off a stop that we have asked for. */
     struct event event = event_about(tracee->pid, tracee->tid, 0);
@@ -187,7 +198,8 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     struct tracee again = *tracee;
     if (tracee_read_times(&again) && !tracee->is_interrupted)
         return NULL;
-    int64_t now = (int64_t)event.time;
+    int64_t now = (int64_t)event.time, until = tracee->wait.until;
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     if (event.sample.source == STACK_OWN)
         TRY(tracer_update_mappings(tracer, tracee, &event));
     tracee->wait = (struct open_wait){
@@ -195,8 +207,16 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
         .state = event.sample.state,
         .source = event.sample.source == STACK_OWN ? STACK_REPEATED : STACK_UNSEEN,
         .cause = event.sample.cause,
-        .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
-        .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now};
+        .since = goes_on     ? until
+                 : is_prompt ? schedule_edge(schedule, tracer->tick - 1)
+                             : now,
+        .until = goes_on     ? until
+                 : is_prompt ? schedule_edge(schedule, tracer->tick)
+                             : now,
+        .awaited = event.sample.awaited};
+    event.sample.age = monotonic_ns() - tracee->wait.since;
+    event.sample.blur_ns = (uint32_t)schedule->period;
+    event.sample.wait_goes_on = goes_on;
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 

@@ -120,7 +120,8 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
                                      .metric = metric,
                                      .state = wait->state,
                                      .source = wait->source,
-                                     .cause = wait->cause}};
+                                     .cause = wait->cause,
+                                     .awaited = wait->awaited}};
     wait->since = wait->until;
     return tracee_post_sample(recorder, tracee, &event);
 }

@@ -19,6 +19,7 @@ struct open_wait {
     bool is_open;
     uint8_t state, source, cause;
     int64_t since, until;
+    struct awaited awaited;
 };
 
 struct tracee {

@@ -9,6 +9,7 @@ sp_error *looker_start(struct looker *looker, struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
     looker->recorder = recorder;
+    looker->awaiting.roster = recorder->roster;
     looker->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
     TRY(allocate(looker->buffer, looker->buffer_size));
     return options->wall
@@ -27,6 +28,16 @@ static bool parse_position(const char *text, struct registers *registers)
     return registers->pc != 0;
 }
 
+/* It begins with the number of a system call and its arguments, or with -1. */
+static struct system_call parse_call(const char *text)
+{
+    char *at;
+    struct system_call call = {.number = strtol(text, &at, 10)};
+    for (size_t i = 0; call.number >= 0 && i < COUNT_OF(call.arguments); i++)
+        call.arguments[i] = strtoull(at, &at, 16);
+    return call;
+}
+
 enum look_result look_at_wait(struct looker *looker, struct event *event)
 {
     char before[256], after[256];
@@ -41,6 +52,8 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
             return LOOK_AWAKE;
         event->stack = read_stack(event->tid, sample->registers.values[arch_host()->sp],
                                   looker->buffer, looker->buffer_size);
+        struct system_call call = parse_call(before);
+        succeeded(awaited_read(&looker->awaiting, event->pid, event->tid, &call, &sample->awaited));
         /* If the thread has moved on meanwhile, the copy may mix two stacks. */
         if (!read_again(position, after, sizeof after) || !equal(before, after))
             return LOOK_AWAKE;
@@ -68,4 +81,5 @@ sp_error *looker_stop(const struct looker *looker)
 void looker_free(struct looker *looker)
 {
     free(TAKE(looker->buffer));
+    awaiting_free(&looker->awaiting);
 }

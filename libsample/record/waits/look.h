@@ -1,7 +1,7 @@
 /* Reading where a blocked thread is, through /proc, without waking it. Both engines use it. */
 #pragma once
 
-#include "libsample/record/recorder.h"
+#include "awaited.h"
 
 enum look_result {
     LOOK_AWAKE,   /* it is running, or waits for a CPU, or has gone */
@@ -12,6 +12,7 @@ struct looker {
     struct recorder *recorder;
     uint8_t *buffer; /* for a copy of a stack, which an event borrows */
     size_t buffer_size;
+    struct awaiting awaiting;
     uint32_t wall_metric;
     bool was_denied;
 };

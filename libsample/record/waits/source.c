@@ -3,6 +3,7 @@
  * at each tick, a look at those that have newly blocked says where.
  */
 #include "look.h"
+#include "wakes.h"
 
 #include "libsample/base/keyed.h"
 #include "libsample/record/announce.h"
@@ -22,10 +23,12 @@ enum knowledge { AWAKE, UNSURE, IN_UNSEEN_WAIT, IN_SEEN_WAIT };
 struct watched_thread {
     uint32_t pid, tid;
     enum knowledge knowledge;
+    struct awaited awaited; /* IN_SEEN_WAIT */
 };
 
 struct waits {
     struct stream switches;
+    struct wakes wakes;
     struct looker looker;
     KEYED(struct watched_thread) threads;
     struct ticker ticker;
@@ -48,6 +51,7 @@ static sp_error *prepare(struct source *source, bool *denied)
     TRY(stream_map(&waits->switches, source->recorder->sampling.switch_ring_size, SMALLEST_RING,
                    denied));
     TRY(stream_open(&waits->switches, &threads, denied));
+    TRY(wakes_open(&waits->wakes, source->recorder, &threads));
     /* Before the threads are announced, so that their accounts miss no switch. */
     return stream_enable(&waits->switches);
 }
@@ -71,6 +75,7 @@ static int64_t deadline(struct source *source, int64_t now)
 static sp_error *collect(struct source *source, int64_t now)
 {
     struct waits *waits = source->state;
+    TRY(stream_collect(&waits->wakes.stream, now));
     return stream_collect(&waits->switches, now);
 }
 
@@ -81,9 +86,10 @@ static sp_error *observe(struct source *source, const struct event *event)
     bool appears = event->kind == EVENT_FORK || event->kind == EVENT_FOUND ||
                    (event->kind == EVENT_NAME && event->name.is_exec);
     if (appears && !thread)
-        return keyed_add(&waits->threads, event->tid,
-                         (struct watched_thread){event->pid, event->tid,
-                                                 event->kind == EVENT_FOUND ? UNSURE : AWAKE});
+        return keyed_add(
+            &waits->threads, event->tid,
+            (struct watched_thread){event->pid, event->tid,
+                                    .knowledge = event->kind == EVENT_FOUND ? UNSURE : AWAKE});
     if (event->kind == EVENT_GAP) {
         vec_each (other, &waits->threads)
             other->knowledge = UNSURE;
@@ -113,6 +119,7 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
     if (look_at_wait(&waits->looker, &event) == LOOK_AWAKE)
         return post_woken(waits, thread, now);
     thread->knowledge = IN_SEEN_WAIT;
+    thread->awaited = event.sample.awaited;
     event.kind = EVENT_LOOK;
     event.sample.looked_at = (uint64_t)now;
     event.sample.weight = waits->ticker.period;
@@ -133,6 +140,8 @@ static sp_error *check_for_wakes(struct waits *waits)
         checks++;
         if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
             TRY(post_woken(waits, thread, now));
+        else if (awaited_has_new_holder(thread->tid, &thread->awaited))
+            TRY(look(waits, thread));
     }
     return NULL;
 }
@@ -165,6 +174,7 @@ static sp_error *stop(struct source *source)
 {
     struct waits *waits = source->state;
     TRY(stream_stop(&waits->switches));
+    TRY(stream_stop(&waits->wakes.stream));
     return looker_stop(&waits->looker);
 }
 
@@ -172,6 +182,7 @@ static void release(struct source *source)
 {
     struct waits *waits = source->state;
     stream_free(&waits->switches);
+    stream_free(&waits->wakes.stream);
     looker_free(&waits->looker);
     keyed_free(&waits->threads);
 }

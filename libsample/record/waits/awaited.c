@@ -1,0 +1,237 @@
+#include "awaited.h"
+
+#include "libsample/record/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PIPE_MEMORY_NS (100 * NS_PER_MS)
+enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128, FUTEX_LOCK_PI_2 = 13 };
+
+/* glibc's layouts, which its ABI fixes. */
+struct mutex_words {
+    uint32_t lock, count, owner, users;
+};
+
+struct rwlock_words {
+    uint32_t readers, writers, phase_futex, writers_futex, unused[2], writer;
+};
+
+static bool read_memory(uint32_t tid, uint64_t address, void *into, size_t size)
+{
+    return read_stack(tid, address, into, size).size == size;
+}
+
+/* 0 for none. */
+static int64_t read_time(uint32_t tid, uint64_t address)
+{
+    struct timespec time;
+    return address && read_memory(tid, address, &time, sizeof time) && time.tv_sec >= 0 &&
+                   time.tv_sec < INT32_MAX * INT64_C(2) && time.tv_nsec >= 0 &&
+                   time.tv_nsec < NS_PER_S
+               ? time.tv_sec * NS_PER_S + time.tv_nsec
+               : 0;
+}
+
+static bool is_followed(const struct awaiting *awaiting, uint32_t tid)
+{
+    return tid && keyed_find(&awaiting->roster->threads, tid);
+}
+
+static void read_futex_timeout(uint32_t tid, const struct system_call *call,
+                               struct awaited *awaited)
+{
+    int operation = (int)call->arguments[1], command = operation & FUTEX_CMD_MASK;
+    int64_t time = read_time(tid, call->arguments[3]);
+    struct timespec now;
+    if (command == FUTEX_WAIT || !time) {
+        awaited->timeout_ns = time;
+        return;
+    }
+    clock_gettime(operation & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI ? CLOCK_REALTIME
+                                                                               : CLOCK_MONOTONIC,
+                  &now);
+    awaited->deadline = monotonic_ns() + time - (now.tv_sec * NS_PER_S + now.tv_nsec);
+}
+
+/* A futex is a bare word, so what it is part of is told by the words around it. */
+static void read_lock(const struct awaiting *awaiting, uint32_t tid, int command, uint32_t expected,
+                      struct awaited *awaited)
+{
+    uint64_t word = awaited->lock,
+             start = (word - offsetof(struct rwlock_words, phase_futex)) & ~7ull;
+    struct mutex_words mutex = {0};
+    struct rwlock_words rwlock;
+    if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI_2 || expected & FUTEX_WAITERS)
+        awaited->holder_at = word;
+    else if (expected != 2 && expected != 3)
+        return;
+    else if (command == FUTEX_WAIT_BITSET && read_memory(tid, start, &rwlock, sizeof rwlock) &&
+             rwlock.readers && rwlock.phase_futex <= 3 && rwlock.writers_futex <= 3 &&
+             !rwlock.unused[0] && !rwlock.unused[1] &&
+             (!rwlock.writer || is_followed(awaiting, rwlock.writer)))
+        awaited->holder_at = (awaited->lock = start) + offsetof(struct rwlock_words, writer);
+    else if (expected == 2 && read_memory(tid, word, &mutex, sizeof mutex) && mutex.users)
+        awaited->holder_at = word + offsetof(struct mutex_words, owner);
+    uint32_t holder = 0;
+    if (awaited->holder_at && read_memory(tid, awaited->holder_at, &holder, sizeof holder))
+        holder &= FUTEX_TID_MASK;
+    awaited->peer = holder != tid && is_followed(awaiting, holder) ? holder : 0;
+    awaited->holder_at = holder && !awaited->peer ? 0 : awaited->holder_at;
+}
+
+static void read_futex(const struct awaiting *awaiting, uint32_t pid, uint32_t tid,
+                       const struct system_call *call, struct awaited *awaited)
+{
+    int operation = (int)call->arguments[1];
+    uint32_t expected = (uint32_t)call->arguments[2];
+    const struct listed_thread *joined = keyed_find(&awaiting->roster->threads, expected);
+    read_futex_timeout(tid, call, awaited);
+    /* The kernel clears a word that holds a thread's id when that thread ends. */
+    if (!(operation & FUTEX_PRIVATE_FLAG) && joined && joined->pid == pid && expected != tid) {
+        awaited->kind = WAIT_JOIN;
+        awaited->peer = expected;
+        return;
+    }
+    awaited->kind = operation & FUTEX_PRIVATE_FLAG ? WAIT_FUTEX : WAIT_SHARED_FUTEX;
+    awaited->lock = call->arguments[0];
+    read_lock(awaiting, tid, operation & FUTEX_CMD_MASK, expected, awaited);
+}
+
+bool awaited_has_new_holder(uint32_t tid, const struct awaited *awaited)
+{
+    uint32_t holder;
+    return awaited->holder_at && read_memory(tid, awaited->holder_at, &holder, sizeof holder) &&
+           (holder &= FUTEX_TID_MASK) && holder != awaited->peer && holder != tid;
+}
+
+/* A descriptor's link has the permissions that it was opened with. */
+static bool has_end(uint32_t pid, const struct stat *pipe, mode_t access, bool *is_unsure)
+{
+    int fd = task_open(pid, 0, "fd");
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    bool has = false;
+    size_t count = 0;
+    for (const struct dirent *entry; folder && !has && (entry = readdir(folder));) {
+        struct stat file, link;
+        if (++count > MOST_DESCRIPTORS) {
+            *is_unsure = true;
+            break;
+        }
+        has = fstatat(fd, entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+              S_ISLNK(link.st_mode) && link.st_mode & access &&
+              fstatat(fd, entry->d_name, &file, 0) == 0 && file.st_ino == pipe->st_ino &&
+              file.st_dev == pipe->st_dev;
+    }
+    if (folder)
+        closedir(folder);
+    else
+        release_fd(&fd);
+    return has;
+}
+
+static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid,
+                                  const struct stat *pipe, bool reads)
+{
+    struct pipe_peer peer = {.read_at = monotonic_ns()};
+    bool is_unsure = roster->processes.count > MOST_PROCESSES;
+    size_t count = 0;
+    for (size_t i = 0; !is_unsure && i < roster->processes.count; i++) {
+        const struct listed_process *process = &roster->processes.items[i];
+        if ((process->pid == pid && process->thread_count == 1) ||
+            !has_end(process->pid, pipe, reads ? S_IWUSR : S_IRUSR, &is_unsure))
+            continue;
+        peer.pid = process->pid;
+        count++;
+    }
+    peer.pid = count == 1 && !is_unsure ? peer.pid : 0;
+    peer.is_outside = !count && !is_unsure;
+    return peer;
+}
+
+static sp_error *read_transfer(struct awaiting *awaiting, uint32_t pid, int fd, bool reads,
+                               struct awaited *awaited)
+{
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", pid, fd);
+    if (stat(path, &file) != 0)
+        return NULL;
+    if (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode))
+        awaited->kind = WAIT_OUTSIDE;
+    if (!S_ISFIFO(file.st_mode))
+        return NULL;
+    if (awaiting->pipes.count == MOST_PIPES)
+        keyed_free(&awaiting->pipes);
+    uint32_t key = 2 * (uint32_t)file.st_ino + reads;
+    if (!keyed_find(&awaiting->pipes, key))
+        TRY(keyed_add(&awaiting->pipes, key, (struct pipe_peer){0}));
+    struct pipe_peer *peer = keyed_find(&awaiting->pipes, key);
+    if (monotonic_ns() - peer->read_at > PIPE_MEMORY_NS)
+        *peer = find_peer(awaiting->roster, pid, &file, reads);
+    /* Its peer may be too young for us to know of. */
+    awaited->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
+    awaited->peer = peer->pid;
+    return NULL;
+}
+
+static void read_poll(uint64_t descriptors, int64_t timeout_ns, struct awaited *awaited)
+{
+    awaited->kind = descriptors ? WAIT_UNKNOWN : WAIT_OUTSIDE;
+    awaited->timeout_ns = MAX(timeout_ns, 0);
+}
+
+sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
+                       const struct system_call *call, struct awaited *awaited)
+{
+    const uint64_t *arguments = call->arguments;
+    switch (call->number) {
+    case SYS_futex:
+        read_futex(awaiting, pid, tid, call, awaited);
+        return NULL;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+        return read_transfer(awaiting, pid, (int)arguments[0],
+                             call->number == SYS_read || call->number == SYS_readv, awaited);
+    case SYS_wait4:
+    case SYS_waitid:
+        awaited->kind = WAIT_CHILD;
+        return NULL;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_fsync:
+    case SYS_fdatasync:
+        awaited->kind = WAIT_OUTSIDE;
+        return NULL;
+    case SYS_ppoll:
+        read_poll(arguments[1], read_time(tid, arguments[2]), awaited);
+        return NULL;
+    case SYS_pselect6:
+        read_poll(arguments[0] || arguments[5], read_time(tid, arguments[4]), awaited);
+        return NULL;
+#ifdef SYS_poll
+    case SYS_poll:
+        read_poll(arguments[1], (int)arguments[2] * NS_PER_MS, awaited);
+        return NULL;
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        read_poll(1, (int)arguments[3] * NS_PER_MS, awaited);
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+void awaiting_free(struct awaiting *awaiting)
+{
+    keyed_free(&awaiting->pipes);
+}

@@ -1,0 +1,258 @@
+#include "elapsed.h"
+
+#include "path.h"
+
+#include "libsample/profile/conventions.h"
+
+/* With so many waits in memory, the path so far is settled from a guess at where it then is. */
+enum { MOST_WAITS = 1000000 };
+/* The threads of a process that is ended go one by one. */
+#define LONGEST_DYING_NS (50 * NS_PER_MS)
+
+struct charging {
+    struct elapsed *elapsed;
+    struct path path;
+    /* Samples are estimates, and are paid from the exact length of the legs that they fell in. */
+    struct budget awake[BASIS_COUNT], short_waits[BASIS_COUNT];
+    struct int_map tids; /* by set of labels */
+    label_vec labels;
+};
+
+static void charging_free(struct charging *charging)
+{
+    path_free(&charging->path);
+    for (int basis = 0; basis < BASIS_COUNT; basis++) {
+        budget_free(&charging->awake[basis]);
+        budget_free(&charging->short_waits[basis]);
+    }
+    int_map_free(&charging->tids);
+    vec_free(&charging->labels);
+}
+
+static sp_error *move_to_path(const struct elapsed *elapsed, enum basis basis,
+                              struct tally_key *key)
+{
+    static const char *const names[BASIS_COUNT] = {PATH_KNOWN, PATH_GUESSED, PATH_SHARED};
+    key->metric = elapsed->metric;
+    return label_sets_add(elapsed->label_sets, (sp_label){.key = LABEL_PATH, .text = names[basis]},
+                          &key->own_labels);
+}
+
+static sp_error *find_tid(struct charging *charging, uint32_t set, uint32_t *tid)
+{
+    *tid = int_map_get(&charging->tids, set);
+    if (*tid != NO_ID)
+        return NULL;
+    *tid = 0;
+    charging->labels.count = 0;
+    TRY(label_sets_list(charging->elapsed->label_sets, set, &charging->labels));
+    vec_each (label, &charging->labels)
+        *tid = equal(label->key, "tid") ? (uint32_t)label->number : *tid;
+    return int_map_put(&charging->tids, set, *tid);
+}
+
+static int compare_legs(const void *left, const void *right)
+{
+    const struct leg *a = left, *b = right;
+    return 2 * COMPARE(a->tid, b->tid) + COMPARE(a->from, b->from);
+}
+
+static int place_in_leg(const void *point, const void *leg)
+{
+    const struct leg *a = point, *b = leg;
+    return a->tid != b->tid ? COMPARE(a->tid, b->tid) : a->from < b->from ? -1 : a->from >= b->to;
+}
+
+static sp_error *charge_moment(struct charging *charging, const sp_moment *moment)
+{
+    const struct path *path = &charging->path;
+    const struct tallies *tallies = &charging->elapsed->ledger->tallies;
+    struct entry entry = {*(const struct tally_key *)interned(&tallies->keys, moment->sample), 0,
+                          moment->weight * NS_PER_US,
+                          (moment->start_us + moment->duration_us) * NS_PER_US, 0};
+    const struct books *books = &charging->elapsed->ledger->books;
+    bool runs = entry.key.metric == books->sampled_metric;
+    if (!runs && (entry.key.metric != books->wall_metric || entry.key.state != STATE_RUNNABLE))
+        return NULL;
+    struct leg point = {.from = entry.ended_at - (runs ? 0 : moment->duration_us * NS_PER_US / 2)};
+    TRY(find_tid(charging, entry.key.thread_labels, &point.tid));
+    const struct leg *leg =
+        bsearch(&point, path->legs.items, path->legs.count, sizeof point, place_in_leg);
+    if (!leg || leg->wait)
+        return NULL;
+    const struct crowd *crowd =
+        leg->basis == BASIS_SHARED ? vec_floor(&path->crowds, time, (uint64_t)point.from) : NULL;
+    entry.weight /= crowd ? MAX(crowd->count, 1) : 1;
+    TRY(move_to_path(charging->elapsed, leg->basis, &entry.key));
+    return vec_push(&charging->awake[leg->basis].estimates, entry);
+}
+
+/* As in the ledger, a short wait that was seen stands for the like of it that were not. */
+static sp_error *charge_wait(struct charging *charging, const struct leg *leg)
+{
+    const struct past_wait *wait = leg->wait;
+    struct budget *budget = &charging->short_waits[leg->basis];
+    struct entry entry = {wait->key, 0, leg->to - leg->from, leg->to, 0};
+    int64_t length = wait->end - wait->start, period = charging->elapsed->history.look_period;
+    budget->left += entry.weight;
+    if (!wait->is_seen)
+        return NULL;
+    entry.key.state = leg->is_woken && wait->kind != WAIT_SPIN ? STATE_RUNNABLE : entry.key.state;
+    TRY(move_to_path(charging->elapsed, leg->basis, &entry.key));
+    if (length >= period || wait->kind == WAIT_SPIN)
+        return budget_spend(budget, &entry);
+    entry.length = entry.weight;
+    entry.weight = entry.weight * period / MAX(length, 1);
+    return vec_push(&budget->estimates, entry);
+}
+
+static sp_error *pay_unseen(const struct elapsed *elapsed, struct budget *budget, enum basis basis,
+                            struct tally_key key, int64_t amount)
+{
+    TRY(move_to_path(elapsed, basis, &key));
+    return budget_pay(budget, key, amount);
+}
+
+/* Of the time for which threads were awake and no sample saw them, the part under [kernel]. */
+static double share_in_kernel(const struct ledger *ledger)
+{
+    double unseen = 0;
+    for (uint32_t id = 0; id < ledger->tallies.sums.count; id++) {
+        const struct tally_key *key = interned(&ledger->tallies.keys, id);
+        bool is_awake =
+            key->metric == ledger->books.sampled_metric ||
+            (key->metric == ledger->books.wall_metric && key->cause == UNSEEN_PREEMPTED);
+        unseen += is_awake ? (double)ledger->tallies.sums.items[id].untimed : 0;
+    }
+    return unseen > 0 ? (double)ledger->kernel_ns / unseen : 0;
+}
+
+static sp_error *settle(struct charging *charging, enum basis basis, double in_kernel)
+{
+    const struct elapsed *elapsed = charging->elapsed;
+    struct budget *awake = &charging->awake[basis], *waits = &charging->short_waits[basis];
+    TRY(budget_settle(awake));
+    TRY(budget_settle(waits));
+    TRY(pay_unseen(elapsed, awake, basis, (struct tally_key){.stack = STACK_OF_KERNEL},
+                   (int64_t)(in_kernel * (double)awake->left)));
+    TRY(pay_unseen(elapsed, awake, basis,
+                   (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
+                   INT64_MAX));
+    return pay_unseen(elapsed, waits, basis,
+                      (struct tally_key){.stack = STACK_OF_UNSAMPLED,
+                                         .state = STATE_SLEEPING,
+                                         .cause = UNSEEN_SHORT_WAITS},
+                      INT64_MAX);
+}
+
+/* What no leg covers, such as the command's start, is unseen time of `usual` basis. */
+static sp_error *charge(struct charging *charging, enum basis usual, int64_t length)
+{
+    struct elapsed *elapsed = charging->elapsed;
+    struct tallies *tallies = &elapsed->ledger->tallies;
+    double in_kernel = share_in_kernel(elapsed->ledger);
+    for (int basis = 0; basis < BASIS_COUNT; basis++)
+        charging->awake[basis].tallies = charging->short_waits[basis].tallies = tallies;
+    vec_sort(&charging->path.legs, compare_legs);
+    for (size_t i = 0; charging->path.legs.count && i < tallies->log.moments.count; i++)
+        TRY(charge_moment(charging, &tallies->log.moments.items[i]));
+    charging->awake[BASIS_SHARED].left = charging->path.shared_ns;
+    length -= charging->path.shared_ns;
+    vec_each (leg, &charging->path.legs) {
+        if (leg->wait)
+            TRY(charge_wait(charging, leg));
+        else if (leg->basis == BASIS_SHARED)
+            continue;
+        else
+            charging->awake[leg->basis].left += leg->to - leg->from;
+        length -= leg->to - leg->from;
+    }
+    for (enum basis basis = 0; basis < BASIS_COUNT; basis++)
+        TRY(settle(charging, basis, in_kernel));
+    elapsed->judged_ns += charging->path.judged_ns;
+    elapsed->agreed_ns += charging->path.agreed_ns;
+    return pay_unseen(elapsed, &(struct budget){tallies, .left = length}, usual,
+                      (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
+                      length);
+}
+
+/* The path ends in `last`, which may be NO_ID; all after its death is shared. */
+static sp_error *charge_until(struct elapsed *elapsed, int64_t end, uint32_t last, enum basis basis)
+{
+    SCOPED(charging_free) struct charging charging = {.elapsed = elapsed};
+    struct history *history = &elapsed->history;
+    int64_t start = MIN(MAX(elapsed->start, elapsed->charged_until), end),
+            turn = last == NO_ID ? start : MAX(MIN(history->lives.items[last].died, end), start);
+    if (last != NO_ID)
+        TRY(path_walk(&charging.path, history, last, basis, start, turn));
+    if (turn < end)
+        TRY(path_share(&charging.path, history, turn, end));
+    TRY(charge(&charging, last == NO_ID ? BASIS_SHARED : basis, end - start));
+    elapsed->charged_until = end;
+    return history_forget(history, end);
+}
+
+/* The main thread of the process that ended last, if none is left; else of the command. */
+static uint32_t find_last(const struct history *history, uint32_t awaited_pid, int64_t end)
+{
+    const struct life *lives = history->lives.items, *last = NULL;
+    bool all_have_ended = true;
+    vec_each (life, &history->lives)
+        all_have_ended &= life->died <= end;
+    vec_each (life, &history->lives)
+        if (life->died != STILL_OPEN && (all_have_ended || life->pid == awaited_pid) &&
+            (!last || life->died > last->died))
+            last = life;
+    uint32_t main = last ? int_map_get(&history->latest, last->pid) : NO_ID;
+    if (main != NO_ID && lives[main].died > last->died - LONGEST_DYING_NS)
+        return main;
+    return last ? (uint32_t)(last - lives) : NO_ID;
+}
+
+sp_error *elapsed_close(struct elapsed *elapsed, int64_t end, uint32_t awaited_pid)
+{
+    if (!elapsed->metric)
+        return NULL;
+    return charge_until(
+        elapsed, end,
+        elapsed->has_end && awaited_pid ? find_last(&elapsed->history, awaited_pid, end) : NO_ID,
+        BASIS_KNOWN);
+}
+
+/* A function of an OpenMP runtime that runs, and not the program's, is waiting. */
+static bool spins(const struct ledger *ledger, const struct event *event, struct tally_key key)
+{
+    if (event->kind != EVENT_SAMPLE || key.metric != ledger->books.sampled_metric)
+        return false;
+    const struct stack_table *stacks = ledger->books.stacks;
+    struct site_list sites = stack_sites(stacks, key.stack);
+    for (size_t i = 0; i < sites.depth; i++) {
+        const struct site *site = stacks->sites->list.items[sites.ids[i]];
+        if (!site)
+            return false;
+        const char *name = base_name(site->image->module->path);
+        if (starts_with(name, "libgomp") || starts_with(name, "libomp") ||
+            starts_with(name, "libiomp"))
+            return true;
+        /* They yield and wake through the kernel. */
+        if (!event->sample.in_kernel ||
+            (site->image->module->kind != MODULE_KERNEL && !starts_with(name, "libc.so")))
+            return false;
+    }
+    return false;
+}
+
+sp_error *elapsed_apply(struct elapsed *elapsed, const struct event *event, struct tally_key key)
+{
+    struct history *history = &elapsed->history;
+    if (!elapsed->metric)
+        return NULL;
+    TRY(history_apply(history, event, key, spins(elapsed->ledger, event, key)));
+    if (history->wait_count < MOST_WAITS || event->kind != EVENT_SWITCH ||
+        event->context_switch.leaves)
+        return NULL;
+    TRY(ledger_settle(elapsed->ledger));
+    return charge_until(elapsed, (int64_t)event->time,
+                        elapsed->has_end ? int_map_get(&history->latest, event->tid) : NO_ID,
+                        BASIS_GUESSED);
+}

@@ -1,0 +1,234 @@
+#include "history.h"
+
+void history_free(struct history *history)
+{
+    vec_each (life, &history->lives)
+        vec_free(&life->waits);
+    vec_free(&history->lives);
+    int_map_free(&history->latest);
+    int_map_free(&history->creators);
+}
+
+static struct life *life_of(const struct history *history, uint32_t tid)
+{
+    uint32_t id = int_map_get(&history->latest, tid);
+    return id == NO_ID ? NULL : &history->lives.items[id];
+}
+
+static struct past_wait *open_wait(const struct life *life)
+{
+    return life->waits.count && vec_last(&life->waits)->end == STILL_OPEN ? vec_last(&life->waits)
+                                                                          : NULL;
+}
+
+static sp_error *add_life(struct history *history, const struct event *event)
+{
+    bool is_new = event->kind == EVENT_FORK;
+    struct life life = {.pid = event->pid,
+                        .tid = event->tid,
+                        .parent_pid = is_new ? event->fork.parent_pid : 0,
+                        .parent =
+                            is_new ? int_map_get(&history->latest, event->fork.parent_tid) : NO_ID,
+                        .born = (int64_t)event->time,
+                        .died = STILL_OPEN,
+                        .unsure_since = is_new ? 0 : (int64_t)event->time};
+    TRY(int_map_put(&history->latest, event->tid, history->lives.count));
+    return vec_push(&history->lives, life);
+}
+
+static sp_error *begin_wait(struct history *history, struct life *life, struct past_wait wait)
+{
+    struct past_wait *last = life->waits.count ? vec_last(&life->waits) : NULL;
+    wait.start = MAX(wait.start, last ? last->start : life->born);
+    if (last)
+        last->end = MIN(last->end, wait.start);
+    wait.end = MAX(wait.end, wait.start);
+    life->times_out_at = 0;
+    life->was_spinning = wait.kind == WAIT_SPIN;
+    history->wait_count++;
+    return vec_push(&life->waits, wait);
+}
+
+static void end_wait(const struct life *life, struct past_wait *wait, int64_t time)
+{
+    wait->end = MAX(time, wait->start);
+    if (life->times_out_at && wait->end + 2 * (int64_t)wait->blur_ns >= life->times_out_at)
+        wait->kind = WAIT_OUTSIDE;
+}
+
+static void describe_wait(struct life *life, struct past_wait *wait,
+                          const struct sample_event *sample, struct tally_key key)
+{
+    const struct awaited *awaited = &sample->awaited;
+    wait->is_seen = true;
+    wait->key = key;
+    wait->kind = awaited->kind;
+    wait->peer = awaited->peer;
+    life->times_out_at =
+        awaited->timeout_ns ? wait->start + awaited->timeout_ns : awaited->deadline;
+    wait->may_end_alone = awaited->kind == WAIT_UNKNOWN || awaited->kind == WAIT_SHARED_FUTEX ||
+                          (life->times_out_at && wait->blur_ns);
+}
+
+static sp_error *note_switch(struct history *history, struct life *life, const struct event *event)
+{
+    int64_t time = (int64_t)event->time;
+    struct past_wait unseen = {time, STILL_OPEN, .may_end_alone = true};
+    if (life->unsure_since && !event->context_switch.leaves) {
+        unseen.start = life->unsure_since;
+        TRY(begin_wait(history, life, unseen));
+    }
+    life->unsure_since = 0;
+    if (open_wait(life))
+        end_wait(life, open_wait(life), time);
+    return event->context_switch.leaves && !event->context_switch.preempted
+               ? begin_wait(history, life, unseen)
+               : NULL;
+}
+
+static sp_error *note_look(struct history *history, struct life *life, const struct event *event,
+                           struct tally_key key)
+{
+    history->look_period = event->sample.weight;
+    if (life->unsure_since)
+        TRY(begin_wait(history, life, (struct past_wait){life->unsure_since, .end = STILL_OPEN}));
+    life->unsure_since = 0;
+    struct past_wait *wait = open_wait(life);
+    if (wait && wait->start <= (int64_t)event->sample.looked_at)
+        describe_wait(life, wait, &event->sample, key);
+    return NULL;
+}
+
+/* Without switches, a wait is told as a sample without weight, and then in pieces. */
+static sp_error *note_blocked(struct history *history, struct life *life, const struct event *event,
+                              struct tally_key key)
+{
+    const struct sample_event *sample = &event->sample;
+    int64_t end = (int64_t)event->time - sample->age;
+    if (sample->weight) {
+        if (life->waits.count)
+            end_wait(life, vec_last(&life->waits), end);
+        return NULL;
+    }
+    if (!sample->wait_goes_on || !life->waits.count)
+        TRY(begin_wait(history, life, (struct past_wait){end, end, .blur_ns = sample->blur_ns}));
+    describe_wait(life, vec_last(&life->waits), sample, key);
+    return NULL;
+}
+
+static sp_error *note_running(struct history *history, struct life *life, const struct event *event,
+                              struct tally_key key, bool spins)
+{
+    int64_t time = (int64_t)event->time, half = MIN(event->sample.weight, NS_PER_S) / 2;
+    bool goes_on = spins && life->was_spinning && life->waits.count;
+    life->unsure_since = 0;
+    life->was_spinning = spins;
+    if (open_wait(life))
+        end_wait(life, open_wait(life), time);
+    if (goes_on)
+        vec_last(&life->waits)->end = MAX(vec_last(&life->waits)->end, time + half);
+    if (!spins || goes_on)
+        return NULL;
+    return begin_wait(history, life,
+                      (struct past_wait){MAX(time - half, awake_from(life, life->waits.count)),
+                                         time + half, .key = key, .blur_ns = (uint32_t)(2 * half),
+                                         .kind = WAIT_SPIN, .is_seen = true});
+}
+
+static sp_error *note_wake(struct history *history, const struct event *event)
+{
+    history->has_wakers |= !event->wake.creates;
+    if (event->wake.creates)
+        return int_map_put(&history->creators, event->wake.tid, event->tid);
+    const struct life *woken = life_of(history, event->wake.tid);
+    struct past_wait *wait = woken ? open_wait(woken) : NULL;
+    if (wait && !wait->waker) {
+        wait->woken_by_then = (int64_t)event->time;
+        wait->waker = event->wake.from_interrupt ? WAKER_INTERRUPT : event->tid;
+    }
+    return NULL;
+}
+
+static void note_end(struct life *life, int64_t time)
+{
+    if (life->waits.count && vec_last(&life->waits)->end > time)
+        end_wait(life, vec_last(&life->waits), time);
+}
+
+static sp_error *apply_to_living(struct history *history, struct life *life,
+                                 const struct event *event, struct tally_key key, bool spins)
+{
+    switch (event->kind) {
+    case EVENT_EXIT:
+        note_end(life, (int64_t)event->time);
+        life->died = MAX((int64_t)event->time, awake_from(life, life->waits.count));
+        return NULL;
+    case EVENT_SWITCH:
+        return note_switch(history, life, event);
+    case EVENT_LOOK:
+        return note_look(history, life, event, key);
+    case EVENT_WOKEN:
+        if (open_wait(life) && !open_wait(life)->woken_by_then)
+            open_wait(life)->woken_by_then = (int64_t)event->time;
+        return NULL;
+    case EVENT_SAMPLE:
+        if (key.state == STATE_SLEEPING || key.state == STATE_DISK)
+            return note_blocked(history, life, event, key);
+        return key.state == STATE_RUNNING && event->sample.count
+                   ? note_running(history, life, event, key, spins)
+                   : NULL;
+    default:
+        return NULL;
+    }
+}
+
+sp_error *history_apply(struct history *history, const struct event *event, struct tally_key key,
+                        bool spins)
+{
+    struct life *life = life_of(history, event->tid);
+    bool is_exec = event->kind == EVENT_NAME && event->name.is_exec;
+    if (event->kind == EVENT_FORK || (!life && (is_exec || event->kind == EVENT_FOUND)))
+        return add_life(history, event);
+    if (event->kind == EVENT_WAKE)
+        return note_wake(history, event);
+    if (event->kind == EVENT_GAP)
+        vec_each (other, &history->lives) {
+            note_end(other, (int64_t)event->time);
+            other->unsure_since = event->gap.begins ? 0 : (int64_t)event->time;
+        }
+    /* A thread that calls exec takes over the id of the main one, whose exit has been told. */
+    if (life && is_exec)
+        life->died = STILL_OPEN;
+    return life && life->died == STILL_OPEN ? apply_to_living(history, life, event, key, spins)
+                                            : NULL;
+}
+
+sp_error *history_forget(struct history *history, int64_t now)
+{
+    size_t kept = 0;
+    int_map_free(&history->latest);
+    int_map_free(&history->creators);
+    history->latest = history->creators = (struct int_map){0};
+    history->wait_count = 0;
+    vec_each (life, &history->lives) {
+        if (life->died != STILL_OPEN) {
+            vec_free(&life->waits);
+            continue;
+        }
+        /* More pieces of the last one may follow. */
+        if (life->waits.count) {
+            struct past_wait *wait = life->waits.items;
+            *wait = *vec_last(&life->waits);
+            wait->start = MAX(wait->start, now);
+            wait->end = MAX(wait->end, now);
+            life->waits.count = 1;
+        }
+        life->born = now;
+        life->parent = NO_ID;
+        history->lives.items[kept++] = *life;
+    }
+    history->lives.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        TRY(int_map_put(&history->latest, history->lives.items[i].tid, i));
+    return NULL;
+}
