@@ -70,6 +70,7 @@ static sp_error *enter_switch(struct ledger *ledger, struct account *account,
                               const struct event *event)
 {
     bool leaves = event->context_switch.leaves, preempted = event->context_switch.preempted;
+    ledger->displaced = 0;
     if (ledger->open_gaps)
         return NULL;
     learn_activity(ledger, account, leaves ? ON_CPU : BLOCKED);
@@ -80,8 +81,10 @@ static sp_error *enter_switch(struct ledger *ledger, struct account *account,
         !leaves && starts_afresh && ledger->now - last->time < LONGEST_HANDOVER_NS
             ? keyed_find(&ledger->accounts, last->tid)
             : NULL;
-    if (displaced && displaced->activity == PREEMPTED)
+    if (displaced && displaced->activity == PREEMPTED) {
         displaced->is_displaced = true;
+        ledger->displaced = displaced->tid;
+    }
     if (leaves && preempted)
         *last = (struct preemption){event->tid, ledger->now};
     return account_switch(&ledger->books, account, ledger->now,

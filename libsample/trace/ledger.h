@@ -18,6 +18,7 @@ struct ledger {
     struct tallies tallies;
     KEYED(struct account) accounts;
     VEC(struct preemption) preemptions; /* by CPU */
+    uint32_t displaced;                 /* the thread whose CPU the latest switch took, or 0 */
     int64_t now;
     int open_gaps; /* those that are open */
     bool had_gaps;

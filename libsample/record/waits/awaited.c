@@ -3,6 +3,7 @@
 #include "libsample/record/procfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdio.h>
@@ -86,15 +87,21 @@ static void read_lock(const struct awaiting *awaiting, uint32_t tid, int command
     awaited->holder_at = holder && !awaited->peer ? 0 : awaited->holder_at;
 }
 
+/* It may be too young for the roster. */
+static bool is_thread_of(uint32_t pid, uint32_t tid)
+{
+    return tid && tid <= FUTEX_TID_MASK &&
+           (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
+}
+
 static void read_futex(const struct awaiting *awaiting, uint32_t pid, uint32_t tid,
                        const struct system_call *call, struct awaited *awaited)
 {
     int operation = (int)call->arguments[1];
     uint32_t expected = (uint32_t)call->arguments[2];
-    const struct listed_thread *joined = keyed_find(&awaiting->roster->threads, expected);
     read_futex_timeout(tid, call, awaited);
     /* The kernel clears a word that holds a thread's id when that thread ends. */
-    if (!(operation & FUTEX_PRIVATE_FLAG) && joined && joined->pid == pid && expected != tid) {
+    if (!(operation & FUTEX_PRIVATE_FLAG) && expected != tid && is_thread_of(pid, expected)) {
         awaited->kind = WAIT_JOIN;
         awaited->peer = expected;
         return;

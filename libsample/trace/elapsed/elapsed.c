@@ -5,7 +5,7 @@
 #include "libsample/profile/conventions.h"
 
 /* With so many waits in memory, the path so far is settled from a guess at where it then is. */
-enum { MOST_WAITS = 1000000 };
+enum { MOST_WAITS = 1000000, LONGEST_GAP_IN_SAMPLES = 12 };
 /* The threads of a process that is ended go one by one. */
 #define LONGEST_DYING_NS (50 * NS_PER_MS)
 
@@ -14,8 +14,12 @@ struct charging {
     struct path path;
     /* Samples are estimates, and are paid from the exact length of the legs that they fell in. */
     struct budget awake[BASIS_COUNT], short_waits[BASIS_COUNT];
-    struct int_map tids; /* by set of labels */
+    struct budget gaps[BASIS_COUNT]; /* between samples, where the recorder may have been late */
+    VEC(struct entry) latest;        /* by leg: its last sample so far */
+    struct int_map tids;             /* by set of labels */
     label_vec labels;
+    struct tallies unseen; /* time for which any thread was awake, by its cause */
+    double late_share;     /* of that */
 };
 
 static void charging_free(struct charging *charging)
@@ -24,9 +28,12 @@ static void charging_free(struct charging *charging)
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
         budget_free(&charging->awake[basis]);
         budget_free(&charging->short_waits[basis]);
+        budget_free(&charging->gaps[basis]);
     }
+    vec_free(&charging->latest);
     int_map_free(&charging->tids);
     vec_free(&charging->labels);
+    tallies_free(&charging->unseen);
 }
 
 static sp_error *move_to_path(const struct elapsed *elapsed, enum basis basis,
@@ -63,6 +70,24 @@ static int place_in_leg(const void *point, const void *leg)
     return a->tid != b->tid ? COMPARE(a->tid, b->tid) : a->from < b->from ? -1 : a->from >= b->to;
 }
 
+static sp_error *note_gap(struct charging *charging, const struct leg *leg, struct entry sample)
+{
+    struct entry *latest = &charging->latest.items[leg - charging->path.legs.items],
+                 before = *latest;
+    int64_t length = sample.ended_at - sample.weight - before.ended_at;
+    *latest = sample;
+    if (!charging->late_share || leg->basis == BASIS_SHARED || length < sample.weight / 2 ||
+        length > LONGEST_GAP_IN_SAMPLES * sample.weight)
+        return NULL;
+    struct entry gap = {sample.key, 0, length, sample.ended_at - sample.weight, 0};
+    TRY(stack_between(charging->elapsed->ledger->books.stacks, before.key.stack, sample.key.stack,
+                      &gap.key.stack));
+    TRY(move_to_path(charging->elapsed, BASIS_GUESSED, &gap.key));
+    bool is_placed = stack_sites(charging->elapsed->ledger->books.stacks, gap.key.stack).ids[0] !=
+                     SITE_UNSAMPLED;
+    return is_placed ? vec_push(&charging->gaps[leg->basis].estimates, gap) : NULL;
+}
+
 static sp_error *charge_moment(struct charging *charging, const sp_moment *moment)
 {
     const struct path *path = &charging->path;
@@ -80,6 +105,8 @@ static sp_error *charge_moment(struct charging *charging, const sp_moment *momen
         bsearch(&point, path->legs.items, path->legs.count, sizeof point, place_in_leg);
     if (!leg || leg->wait)
         return NULL;
+    if (runs)
+        TRY(note_gap(charging, leg, entry));
     const struct crowd *crowd =
         leg->basis == BASIS_SHARED ? vec_floor(&path->crowds, time, (uint64_t)point.from) : NULL;
     entry.weight /= crowd ? MAX(crowd->count, 1) : 1;
@@ -113,28 +140,62 @@ static sp_error *pay_unseen(const struct elapsed *elapsed, struct budget *budget
     return budget_pay(budget, key, amount);
 }
 
-/* Of the time for which threads were awake and no sample saw them, the part under [kernel]. */
-static double share_in_kernel(const struct ledger *ledger)
+/* Switches show where a thread was preempted as far as that can be known; ticks alone do not. */
+static bool lies_between_samples(const struct charging *charging, const struct tally_key *key)
 {
-    double unseen = 0;
-    for (uint32_t id = 0; id < ledger->tallies.sums.count; id++) {
-        const struct tally_key *key = interned(&ledger->tallies.keys, id);
-        bool is_awake =
-            key->metric == ledger->books.sampled_metric ||
-            (key->metric == ledger->books.wall_metric && key->cause == UNSEEN_PREEMPTED);
-        unseen += is_awake ? (double)ledger->tallies.sums.items[id].untimed : 0;
-    }
-    return unseen > 0 ? (double)ledger->kernel_ns / unseen : 0;
+    return key->cause == UNSEEN_BUSY ||
+           (key->cause == UNSEEN_PREEMPTED && !charging->elapsed->history.has_switches);
 }
 
-static sp_error *settle(struct charging *charging, enum basis basis, double in_kernel)
+static sp_error *list_unseen(struct charging *charging)
+{
+    const struct ledger *ledger = charging->elapsed->ledger;
+    double all = 0, late = 0;
+    for (uint32_t id = 0; id < ledger->tallies.sums.count; id++) {
+        const struct tally_key *key = interned(&ledger->tallies.keys, id);
+        int64_t untimed = ledger->tallies.sums.items[id].untimed;
+        bool is_awake = key->metric == ledger->books.sampled_metric ||
+                        (key->metric == ledger->books.wall_metric && key->state == STATE_RUNNABLE &&
+                         key->cause != UNSEEN_SHORT_WAITS);
+        if (!is_awake || untimed <= 0 ||
+            (key->stack != STACK_OF_UNSAMPLED && key->stack != STACK_OF_KERNEL))
+            continue;
+        all += (double)untimed;
+        late += lies_between_samples(charging, key) ? (double)untimed : 0;
+        TRY(tallies_add(&charging->unseen,
+                        &(struct entry){{key->stack, .state = key->state, .cause = key->cause},
+                                        .weight = untimed}));
+    }
+    charging->late_share = late > 0 ? late / all : 0;
+    return NULL;
+}
+
+/* What is left has the causes that all threads' unseen time has, in proportion. */
+static sp_error *explain_rest(struct charging *charging, enum basis basis)
+{
+    struct budget *awake = &charging->awake[basis], *gaps = &charging->gaps[basis];
+    gaps->left = (int64_t)(charging->late_share * (double)awake->left);
+    TRY(budget_settle(gaps));
+    double placed = (double)gaps->spent / MAX(charging->late_share * (double)awake->left, 1);
+    awake->left -= gaps->spent;
+    for (uint32_t id = 0; id < charging->unseen.sums.count; id++) {
+        struct tally_key key = *(const struct tally_key *)interned(&charging->unseen.keys, id);
+        double amount = (double)charging->unseen.sums.items[id].weight;
+        TRY(move_to_path(charging->elapsed, basis, &key));
+        TRY(budget_claim(
+            awake, key,
+            (int64_t)(lies_between_samples(charging, &key) ? amount * (1 - placed) : amount)));
+    }
+    return budget_pay_claims(awake);
+}
+
+static sp_error *settle(struct charging *charging, enum basis basis)
 {
     const struct elapsed *elapsed = charging->elapsed;
     struct budget *awake = &charging->awake[basis], *waits = &charging->short_waits[basis];
     TRY(budget_settle(awake));
     TRY(budget_settle(waits));
-    TRY(pay_unseen(elapsed, awake, basis, (struct tally_key){.stack = STACK_OF_KERNEL},
-                   (int64_t)(in_kernel * (double)awake->left)));
+    TRY(explain_rest(charging, basis));
     TRY(pay_unseen(elapsed, awake, basis,
                    (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
                    INT64_MAX));
@@ -150,9 +211,11 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
 {
     struct elapsed *elapsed = charging->elapsed;
     struct tallies *tallies = &elapsed->ledger->tallies;
-    double in_kernel = share_in_kernel(elapsed->ledger);
+    TRY(list_unseen(charging));
+    TRY(vec_extend_to(&charging->latest, charging->path.legs.count));
     for (int basis = 0; basis < BASIS_COUNT; basis++)
-        charging->awake[basis].tallies = charging->short_waits[basis].tallies = tallies;
+        charging->awake[basis].tallies = charging->short_waits[basis].tallies =
+            charging->gaps[basis].tallies = tallies;
     vec_sort(&charging->path.legs, compare_legs);
     for (size_t i = 0; charging->path.legs.count && i < tallies->log.moments.count; i++)
         TRY(charge_moment(charging, &tallies->log.moments.items[i]));
@@ -168,7 +231,7 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
         length -= leg->to - leg->from;
     }
     for (enum basis basis = 0; basis < BASIS_COUNT; basis++)
-        TRY(settle(charging, basis, in_kernel));
+        TRY(settle(charging, basis));
     elapsed->judged_ns += charging->path.judged_ns;
     elapsed->agreed_ns += charging->path.agreed_ns;
     return pay_unseen(elapsed, &(struct budget){tallies, .left = length}, usual,
@@ -248,6 +311,9 @@ sp_error *elapsed_apply(struct elapsed *elapsed, const struct event *event, stru
     if (!elapsed->metric)
         return NULL;
     TRY(history_apply(history, event, key, spins(elapsed->ledger, event, key)));
+    if (event->kind == EVENT_SWITCH && elapsed->ledger->displaced)
+        TRY(history_note_displaced(history, elapsed->ledger->displaced, event->tid,
+                                   (int64_t)event->time));
     if (history->wait_count < MOST_WAITS || event->kind != EVENT_SWITCH ||
         event->context_switch.leaves)
         return NULL;

@@ -1,9 +1,15 @@
 #include "history.h"
 
+static void life_free(struct life *life)
+{
+    vec_free(&life->waits);
+    vec_free(&life->displacements);
+}
+
 void history_free(struct history *history)
 {
     vec_each (life, &history->lives)
-        vec_free(&life->waits);
+        life_free(life);
     vec_free(&history->lives);
     int_map_free(&history->latest);
     int_map_free(&history->creators);
@@ -70,9 +76,39 @@ static void describe_wait(struct life *life, struct past_wait *wait,
                           (life->times_out_at && wait->blur_ns);
 }
 
+sp_error *history_note_displaced(struct history *history, uint32_t displaced, uint32_t tid,
+                                 int64_t time)
+{
+    struct life *life = life_of(history, displaced), *taker = life_of(history, tid);
+    if (!life || !taker)
+        return NULL;
+    taker->displaces = displaced;
+    history->wait_count++;
+    return vec_push(&life->displacements, (struct displacement){time, STILL_OPEN, tid});
+}
+
+static void end_displacement(struct life *life, uint32_t by, int64_t time)
+{
+    struct displacement *last =
+        life && life->displacements.count ? vec_last(&life->displacements) : NULL;
+    if (last && (!by || last->by == by))
+        last->end = MIN(last->end, time);
+}
+
+static void give_way(struct history *history, struct life *life, int64_t time)
+{
+    if (life->displaces)
+        end_displacement(life_of(history, life->displaces), life->tid, time);
+    life->displaces = 0;
+}
+
 static sp_error *note_switch(struct history *history, struct life *life, const struct event *event)
 {
     int64_t time = (int64_t)event->time;
+    history->has_switches = true;
+    end_displacement(life, 0, time);
+    if (event->context_switch.leaves && !event->context_switch.preempted)
+        give_way(history, life, time);
     struct past_wait unseen = {time, STILL_OPEN, .may_end_alone = true};
     if (life->unsure_since && !event->context_switch.leaves) {
         unseen.start = life->unsure_since;
@@ -161,6 +197,7 @@ static sp_error *apply_to_living(struct history *history, struct life *life,
     switch (event->kind) {
     case EVENT_EXIT:
         note_end(life, (int64_t)event->time);
+        give_way(history, life, (int64_t)event->time);
         life->died = MAX((int64_t)event->time, awake_from(life, life->waits.count));
         return NULL;
     case EVENT_SWITCH:
@@ -212,9 +249,10 @@ sp_error *history_forget(struct history *history, int64_t now)
     history->wait_count = 0;
     vec_each (life, &history->lives) {
         if (life->died != STILL_OPEN) {
-            vec_free(&life->waits);
+            life_free(life);
             continue;
         }
+        life->displacements.count = 0;
         /* More pieces of the last one may follow. */
         if (life->waits.count) {
             struct past_wait *wait = life->waits.items;

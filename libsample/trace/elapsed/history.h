@@ -19,14 +19,22 @@ struct past_wait {
     bool may_end_alone; /* no other thread need have ended it */
 };
 
+/* A thread that has just woken has taken another's CPU. */
+struct displacement {
+    int64_t start, end;
+    uint32_t by; /* a tid */
+};
+
 struct life {
     uint32_t pid, tid, parent_pid;
     uint32_t parent; /* a position in `lives`, or NO_ID */
     int64_t born, died;
-    VEC(struct past_wait) waits; /* in order, and never overlapping */
-    int64_t unsure_since;        /* 0 once it is known whether it waits */
-    int64_t times_out_at;        /* its latest wait; 0 for never */
-    bool was_spinning;           /* at its latest sample */
+    VEC(struct past_wait) waits;            /* in order, and never overlapping */
+    VEC(struct displacement) displacements; /* likewise */
+    uint32_t displaces;                     /* a tid, until it blocks; else 0 */
+    int64_t unsure_since;                   /* 0 once it is known whether it waits */
+    int64_t times_out_at;                   /* its latest wait; 0 for never */
+    bool was_spinning;                      /* at its latest sample */
 };
 
 /* All zeros is an empty one. */
@@ -35,14 +43,17 @@ struct history {
     struct int_map latest;   /* a life, by its tid */
     struct int_map creators; /* a tid, by that of the thread that it started */
     size_t wait_count;
-    int64_t
-        look_period; /* a shorter wait is seen only by chance; 0 if all that are listed were seen */
+    int64_t look_period; /* a shorter wait is seen only by chance; 0 if all listed were seen */
+    bool has_switches;
     bool has_wakers; /* the kernel tells them */
 };
 
 /* `key` is that of a sample or a look. One that `spins` is a wait that never leaves its CPU. */
 MUST_USE sp_error *history_apply(struct history *history, const struct event *event,
                                  struct tally_key key, bool spins);
+/* After the switch that gave `tid` the CPU. */
+MUST_USE sp_error *history_note_displaced(struct history *history, uint32_t displaced, uint32_t tid,
+                                          int64_t time);
 /* Keeps only the living, and the waits that they are in. */
 MUST_USE sp_error *history_forget(struct history *history, int64_t now);
 void history_free(struct history *history);

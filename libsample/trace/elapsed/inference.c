@@ -14,11 +14,21 @@
 #define SHARE_THAT_BLOCKS 0.5 /* of wakers */
 #define SHARE_THAT_BLOCKS_LATE 0.3
 #define STRANGER_COUNT 0.25
+#define PROMPT_EXIT_NS (10 * NS_PER_MS)
+#define LIKELIHOOD_OF_LAST_BREATH 2.0
 enum { FEW_THREADS = 16, MOST_THREADS = 512, NEIGHBOURS = 16, LESSONS = 200, ROUNDS = 30 };
 
 static double chance_of_longer_delay(double delay, double shortest)
 {
     return fmax(1 - log1p(delay / shortest) / log1p(LONGEST_DELAY_NS / shortest), LEAST_CHANCE);
+}
+
+/* What ends a process ends all its threads, so such an end says little of who woke whom. */
+static bool may_be_killed(const struct history *history, const struct life *life, int64_t time)
+{
+    uint32_t main = int_map_get(&history->latest, life->pid);
+    return life->tid != life->pid && main != NO_ID && life->died >= time &&
+           history->lives.items[main].died - PROMPT_EXIT_NS < life->died;
 }
 
 static double likelihood_of(const struct wakers *wakers, const struct past_wait *wait, int64_t time,
@@ -33,7 +43,6 @@ static double likelihood_of(const struct wakers *wakers, const struct past_wait 
                         (double)MAX(life->waits.count, (size_t)1),
            by_chance = duty + (1 - duty) * chance_of_longer_delay(usual_wait / 4, shortest),
            ran = chance_of_longer_delay((double)(time - waker->at), shortest) / by_chance;
-    /* What ends a process ends all its threads. */
     if (until == STILL_OPEN || (ends && wait->may_end_alone && (double)(until - time) > blur))
         return (1 - SHARE_THAT_BLOCKS) * ran;
     double lead = (double)(until - time),
@@ -41,7 +50,10 @@ static double likelihood_of(const struct wakers *wakers, const struct past_wait 
                (double)(until - (waker->turn ? awake_until(life, waker->turn - 1) : life->born)),
            density = (lead > blur ? SHARE_THAT_BLOCKS_LATE : 1 - SHARE_THAT_BLOCKS_LATE) /
                      ((shortest + fabs(lead)) * log1p(LONGEST_DELAY_NS / shortest));
-    return (1 - SHARE_THAT_BLOCKS) * ran + SHARE_THAT_BLOCKS * cycle * density;
+    double likelihood = (1 - SHARE_THAT_BLOCKS) * ran + SHARE_THAT_BLOCKS * cycle * density;
+    return ends && may_be_killed(wakers->history, life, time)
+               ? fmin(likelihood, LIKELIHOOD_OF_LAST_BREATH)
+               : likelihood;
 }
 
 static bool can_wake(const struct life *other, const struct life *life,

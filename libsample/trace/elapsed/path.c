@@ -37,6 +37,25 @@ static sp_error *go_back(struct walk *walk, int64_t time, const struct past_wait
     return leg.from < leg.to ? vec_push(&walk->path->legs, leg) : NULL;
 }
 
+/* While another has its CPU, a thread waits for that one's work as if it were blocked. */
+static sp_error *pass_turn(struct walk *walk)
+{
+    const struct life *life = &walk->wakers.history->lives.items[walk->here.life];
+    int64_t from = MAX(awake_from(life, walk->here.turn), MAX(walk->start, walk->detour.at));
+    size_t count = upper_bound(life->displacements.items, life->displacements.count,
+                               sizeof(struct displacement), offsetof(struct displacement, start),
+                               (uint64_t)walk->here.at);
+    while (count-- > 0 && life->displacements.items[count].end > from && walk->here.at > from) {
+        const struct displacement *taken = &life->displacements.items[count];
+        TRY(go_back(walk, taken->end, NULL, false));
+        size_t own = walk->path->legs.count;
+        TRY(go_back(walk, MAX(taken->start, from), NULL, false));
+        if (walk->path->legs.count > own)
+            vec_last(&walk->path->legs)->tid = taken->by;
+    }
+    return go_back(walk, from, NULL, false);
+}
+
 static bool was_told_to_end(const struct life *life, const struct waker *waker,
                             const struct past_wait *wait)
 {
@@ -104,7 +123,7 @@ sp_error *path_walk(struct path *path, struct history *history, uint32_t life, e
         }
         if (here->life == walk.detour.life)
             walk.detour.at = 0;
-        TRY(go_back(&walk, awake_from(&history->lives.items[here->life], here->turn), NULL, false));
+        TRY(pass_turn(&walk));
         if (here->at <= walk.detour.at)
             continue;
         if (here->turn) {
