@@ -1,11 +1,11 @@
 #include "flat.h"
 
-sp_error *flat_query(const struct stacks *stacks, bool by_inclusive, size_t limit,
-                     struct flat *flat)
+sp_error *flat_query_without(const struct stacks *stacks, const bool *is_left_out,
+                             bool by_inclusive, size_t limit, struct flat *flat)
 {
     SCOPED_MEMORY total_vec totals = {0};
     SCOPED_MEMORY id_vec order = {0};
-    TRY(totals_by_row(stacks, &totals));
+    TRY(totals_by_row_without(stacks, is_left_out, &totals));
     TRY(rank_rows(stacks, totals.items, by_inclusive, limit, &order));
     size_t listed = MIN(limit, order.count);
     for (size_t i = 0; i < listed; i++) {

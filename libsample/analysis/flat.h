@@ -17,6 +17,8 @@ struct flat {
 
 #define SCOPED_FLAT SCOPED(flat_free) struct flat
 
-MUST_USE sp_error *flat_query(const struct stacks *stacks, bool by_inclusive, size_t limit,
-                              struct flat *flat);
+/* `is_left_out` is by sample, or NULL. */
+MUST_USE sp_error *flat_query_without(const struct stacks *stacks, const bool *is_left_out,
+                                      bool by_inclusive, size_t limit, struct flat *flat);
+#define flat_query(stacks, ...) flat_query_without(stacks, NULL, __VA_ARGS__)
 void flat_free(struct flat *flat);

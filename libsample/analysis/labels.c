@@ -28,9 +28,20 @@ sp_error *list_label_keys(const struct selection *selection, struct text *list)
     return text_check(list);
 }
 
-static sp_error *add_to_group(struct label_groups *groups, sp_label label, const char *name,
-                              int64_t total)
+static size_t state_index(const char *state)
 {
+    static const char *const names[STATE_NAME_COUNT] = {STATE_NAMES};
+    size_t index = 0;
+    while (index + 1 < STATE_NAME_COUNT && !equal(state, names[index]))
+        index++;
+    return index;
+}
+
+static sp_error *add_to_group(struct label_groups *groups, const sp_profile *profile,
+                              sp_labels_id set, sp_label label, int64_t total)
+{
+    const char *name = label_find(profile, set, "comm").text,
+               *state = label_find(profile, set, "state").text;
     char number[24];
     snprintf(number, sizeof number, "%" PRId64, label.number);
     uint32_t id;
@@ -43,6 +54,8 @@ static sp_error *add_to_group(struct label_groups *groups, sp_label label, const
     struct label_group *group = &groups->rows.items[id];
     group->value = interned(&groups->values, id);
     group->total += total;
+    group->by_state[state_index(state)] += total;
+    groups->has_states |= *state && !equal(state, "running");
     if (!group->name || total > group->name_total) {
         group->name = name;
         group->name_total = total;
@@ -102,7 +115,7 @@ sp_error *labels_query(const struct stacks *stacks, const char *key, struct labe
         label = label.key ? label : label_find(profile, set, alias);
         exists |= label.key != NULL;
         if (totals[set])
-            TRY(add_to_group(groups, label, label_find(profile, set, "comm").text, totals[set]));
+            TRY(add_to_group(groups, profile, set, label, totals[set]));
     }
     if (!exists) {
         SCOPED_TEXT keys = {0};
@@ -114,6 +127,7 @@ sp_error *labels_query(const struct stacks *stacks, const char *key, struct labe
         TRY(name_processes(profile, totals, groups));
     vec_sort(&groups->rows, compare_groups);
     groups->has_names = equal(alias, "tid") || equal(alias, "pid");
+    groups->has_states &= groups->has_names;
     return NULL;
 }
 

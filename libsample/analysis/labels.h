@@ -5,15 +5,21 @@
 
 #include "libsample/base/text.h"
 
+/* The values of the label `state`; any other counts as the last. */
+#define STATE_NAMES "running", "runnable", "sleeping", "disk", "unknown"
+enum { STATE_NAME_COUNT = 5 };
+
 struct label_group {
     const char *value; /* "[none]" for the samples without the label */
     const char *name;  /* a process's name, or that under which a thread did the most */
     int64_t total, name_total;
+    int64_t by_state[STATE_NAME_COUNT];
 };
 
 struct label_groups {
     VEC(struct label_group) rows; /* the costliest first */
     bool has_names;               /* the values are ids of threads or processes */
+    bool has_states;              /* of those */
     struct interner values, names;
 };
 

@@ -3,12 +3,18 @@
 
 #include "blind_spots.h"
 #include "cut_causes.h"
+#include "path_basis.h"
 #include "runtimes.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
-enum { FEW_SAMPLES = 200, NOTABLE_PERCENT = 5, MOST_LIBRARIES_NAMED = 3 };
+enum {
+    FEW_SAMPLES = 200,
+    NOTABLE_PERCENT = 5,
+    MUCH_GUESSED_PERCENT = 25,
+    MOST_LIBRARIES_NAMED = 3
+};
 
 static bool is_among_largest(const struct blind_spots *spots, size_t index)
 {
@@ -152,6 +158,17 @@ static sp_error *warn_before_filtering(struct warnings *warnings, const struct s
                                wider.total == shown->total ? "total" : "total before filtering");
 }
 
+static sp_error *warn_of_guesses(struct warnings *warnings, const struct stacks *stacks)
+{
+    double percent = stacks_percent(stacks, path_basis_of(stacks).guessed);
+    return percent < MUCH_GUESSED_PERCENT
+               ? NULL
+               : warn_of_share(warnings, "guessed-path", percent,
+                               "%.0f%% of the critical path rests on a guess, mostly at which "
+                               "thread woke which",
+                               percent);
+}
+
 static double share_under_code(const struct warnings *warnings, const char *code)
 {
     double percent = 0;
@@ -187,6 +204,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
         TRY(blind_spots_find(stacks, &spots));
         TRY(warn_of_blind_spots(&shown, stacks, &spots, "total"));
         TRY(warn_of_unseen_waits(warnings, stacks, &spots));
+        TRY(warn_of_guesses(warnings, stacks));
         TRY(warn_of_runtime(&shown, stacks));
     }
     return warn_of_greater(warnings, &shown, &unfiltered);

@@ -36,13 +36,15 @@ sp_error *row_keys(const struct stacks *stacks, id_vec *keys)
     return NULL;
 }
 
-sp_error *totals_by_row(const struct stacks *stacks, total_vec *totals)
+sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_left_out,
+                                total_vec *totals)
 {
     SCOPED_MEMORY id_vec keys = {0};
     TRY(row_keys(stacks, &keys));
     TRY(vec_extend_to(totals, stacks->rows.count));
     for (size_t i = 0; i < stacks->sample_count; i++)
-        totals_add_sample(stacks, i, keys.items, totals->items);
+        if (!is_left_out || !is_left_out[i])
+            totals_add_sample(stacks, i, keys.items, totals->items);
     return NULL;
 }
 

@@ -13,8 +13,10 @@ struct total {
 
 typedef VEC(struct total) total_vec;
 
-/* One total for each row. */
-MUST_USE sp_error *totals_by_row(const struct stacks *stacks, total_vec *totals);
+/* One total for each row. `is_left_out` is by sample, or NULL. */
+MUST_USE sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_left_out,
+                                         total_vec *totals);
+#define totals_by_row(stacks, totals) totals_by_row_without(stacks, NULL, totals)
 /* Adds one sample to the totals of `keys`, which has one entry for each frame of `stacks`. */
 void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t *keys,
                        struct total *totals);

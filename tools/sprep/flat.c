@@ -2,6 +2,9 @@
 #include "report.h"
 
 #include "libsample/analysis/flat.h"
+#include "libsample/analysis/idle_threads.h"
+#include "libsample/analysis/units.h"
+#include "libsample/profile/conventions.h"
 
 #include <math.h>
 
@@ -74,10 +77,34 @@ static sp_error *write_table(const struct report *report, const struct flat *fla
     return NULL;
 }
 
-sp_error *show_flat(struct report *report, bool by_inclusive, int granularity)
+static void write_idle_threads(const struct report *report, const struct idle_threads *idle)
 {
+    const struct stacks *stacks = &report->view.stacks;
+    size_t column;
+    if (idle->count)
+        print_line(&report->terminal, STYLE_NONE,
+                   "%s (%.1f%%) is in %zu idle thread%s (%s), left out above; -n 0 shows all.",
+                   format_value((double)idle->total, stacks->type.unit).text,
+                   stacks_percent(stacks, idle->total), idle->count, idle->count == 1 ? "" : "s",
+                   text_string(&idle->names));
+    if (equal(stacks->type.name, "wall") &&
+        succeeded(sp_profile_find_metric(stacks->profile, METRIC_ELAPSED, &column)))
+        print_line(&report->terminal, STYLE_DIM,
+                   "This adds up all threads; --metric elapsed shows what the run waited for.");
+}
+
+sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_options *options)
+{
+    int granularity = options->stacks.granularity;
+    const struct filters *filters = &options->filters;
     SCOPED_FLAT flat = {0};
-    TRY(flat_query(&report->view.stacks, by_inclusive, report_limit(report, USUAL_ROWS), &flat));
+    SCOPED_IDLE_THREADS idle = {0};
+    /* Who asks for certain threads or functions wants to see them, idle or not. */
+    if (report->format == FORMAT_TEXT && report->rows && !filters->focus && !filters->ignore &&
+        !filters->show && !filters->tag_focus && !filters->tag_ignore)
+        TRY(idle_threads_find(&report->view.stacks, &idle));
+    TRY(flat_query_without(&report->view.stacks, idle.has_sample.items, by_inclusive,
+                           report_limit(report, USUAL_ROWS), &flat));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &flat, granularity);
@@ -88,5 +115,6 @@ sp_error *show_flat(struct report *report, bool by_inclusive, int granularity)
         print_line(&report->terminal, STYLE_DIM,
                    "%zu more rows have %.1f%% in themselves; -n 0 shows all.", flat.unlisted,
                    stacks_percent(&report->view.stacks, flat.unlisted_self));
+    write_idle_threads(report, &idle);
     return NULL;
 }

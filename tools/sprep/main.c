@@ -6,7 +6,7 @@
 #include "tools/common/view_options.h"
 
 struct request {
-    bool flat, inclusive, annotate, tree, traces, info, timeline, bursts;
+    bool flat, inclusive, annotate, tree, traces, info, timeline, bursts, locks;
     const char *source, *assembly, *callers, *label;
     bool invert, random;
     const char *output;
@@ -34,6 +34,8 @@ static sp_error *declare(struct command_line *line, struct request *request, str
         {OPTION_FLAG, 0, "timeline", NULL, &request->timeline,
          .help = "what each thread did, and when"},
         {OPTION_FLAG, 0, "bursts", NULL, &request->bursts, .help = "stalls that the sums hide"},
+        {OPTION_FLAG, 0, "locks", NULL, &request->locks,
+         .help = "contended locks and their holders, after sprec --wall"},
         {OPTION_TEXT, 0, "by-label", "KEY", &request->label,
          .help = "the total by thread, process, comm, state, run or another label"},
         {OPTION_FLAG, 0, "info", NULL, &request->info,
@@ -59,8 +61,8 @@ static sp_error *declare(struct command_line *line, struct request *request, str
 static sp_error *check(struct request *request)
 {
     int others = request->annotate + request->tree + request->traces + request->info +
-                 request->timeline + request->bursts + !!request->source + !!request->assembly +
-                 !!request->callers + !!request->label;
+                 request->timeline + request->bursts + request->locks + !!request->source +
+                 !!request->assembly + !!request->callers + !!request->label;
     if (others + request->flat + request->inclusive > 1)
         return error_usage("choose one view");
     if (others && request->view.stacks.granularity != BY_FUNCTION)
@@ -90,9 +92,11 @@ static sp_error *show(const struct request *request, struct report *report)
         return show_timeline(report);
     if (request->bursts)
         return show_bursts(report);
+    if (request->locks)
+        return show_locks(report, &request->view);
     if (request->info)
         return show_info(report);
-    TRY(show_flat(report, request->inclusive, request->view.stacks.granularity));
+    TRY(show_flat(report, request->inclusive, &request->view));
     return request->view.stacks.granularity == BY_FUNCTION ? mention_large_burst(report) : NULL;
 }
 

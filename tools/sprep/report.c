@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "libsample/analysis/path_basis.h"
 #include "libsample/analysis/units.h"
 
 #include <math.h>
@@ -26,14 +27,37 @@ void record_row(struct records *records, const struct row *row, const char *file
     record_integer(records, inclusive);
 }
 
+static void write_rule(const struct report *report, struct path_basis basis)
+{
+    const struct stacks *stacks = &report->view.stacks;
+    double shared = stacks_percent(stacks, basis.shared);
+    if (basis.known + basis.guessed > 0)
+        print_line(&report->terminal, STYLE_DIM,
+                   "The critical path: each instant goes to what the run's end was waiting for. "
+                   "%.0f%% of it rests on a guess.",
+                   stacks_percent(stacks, basis.guessed));
+    if (shared >= SLIGHT_PERCENT)
+        print_line(&report->terminal, STYLE_DIM,
+                   "For %.0f%% of the time there was no end to wait for, and each instant is "
+                   "shared among the threads that ran.",
+                   shared);
+}
+
 void report_begin(const struct report *report)
 {
     const struct stacks *stacks = &report->view.stacks;
     FILE *stream = report->terminal.stream;
+    struct path_basis basis = path_basis_of(stacks);
     if (report->format == FORMAT_TEXT) {
         print_line(&report->terminal, STYLE_BOLD, "%s", text_string(&report->view.title));
+        write_rule(report, basis);
     } else if (report->format == FORMAT_JSON) {
         json_begin(stream, stacks->type);
+        if (basis.known || basis.guessed || basis.shared)
+            fprintf(stream,
+                    "\"path\": {\"known\": %" PRId64 ", \"guessed\": %" PRId64
+                    ", \"shared\": %" PRId64 "}, ",
+                    basis.known, basis.guessed, basis.shared);
         fprintf(stream, "\"unfiltered_total\": %" PRId64 ", ", report->view.unfiltered_total);
         fprintf(stream,
                 "\"total\": %" PRId64 ", \"runs\": %" PRId64 ", \"samples\": ", stacks->total,

@@ -28,7 +28,8 @@ void record_row(struct records *records, const struct row *row, const char *file
 void report_function_heading(const struct report *report, uint32_t row, const struct total *total);
 void report_more_functions(const struct report *report, size_t count);
 
-MUST_USE sp_error *show_flat(struct report *report, bool by_inclusive, int granularity);
+MUST_USE sp_error *show_flat(struct report *report, bool by_inclusive,
+                             const struct view_options *options);
 /* With no pattern, the hottest functions. */
 MUST_USE sp_error *show_source(struct report *report, const char *regex);
 MUST_USE sp_error *show_assembly(struct report *report, const char *regex);
@@ -41,3 +42,4 @@ MUST_USE sp_error *show_info(struct report *report);
 MUST_USE sp_error *show_timeline(struct report *report);
 MUST_USE sp_error *show_bursts(struct report *report);
 MUST_USE sp_error *mention_large_burst(struct report *report);
+MUST_USE sp_error *show_locks(struct report *report, const struct view_options *options);
