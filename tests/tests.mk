@@ -58,7 +58,7 @@ fuzz:
 SOAK_SECONDS ?= 600
 
 soak: all
-	python3 tests/soak/soak.py $(BUILD) $(if $(SOAK_SEEDS),--seeds $(SOAK_SEEDS),--seconds $(SOAK_SECONDS))
+	python3 tests/soak/soak.py $(BUILD) $(SOAK_FLAGS) $(if $(SOAK_SEEDS),--seeds $(SOAK_SEEDS),--seconds $(SOAK_SECONDS))
 
 bench: all $(BUILD)/generate
 	python3 tests/bench/bench.py $(BUILD) $(BENCH)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cases import Case, draw
 from oracle import Fault, Verdict, judge
+from paths import draw_path, judge_path, record_path
 from recording import record
 from stage import prepare
 from summary import Summary, print_case
@@ -28,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     amount.add_argument("--seed", type=int, help="run this one, and show the truth beside the profile")
     parser.add_argument("--first", type=int, default=random.randrange(10**9), help="the seed to count up from")
     parser.add_argument("--longer", type=int, default=1, help="multiply the tasks, to show a smaller bias")
+    parser.add_argument("--paths", action="store_true", help="draw parallel programs, and judge the critical path")
     parser.add_argument("--keep", action="store_true", help="keep the program, and the profiles shown or failed")
     return parser.parse_args()
 
@@ -74,12 +76,27 @@ def soak(options: argparse.Namespace, stage: Path) -> bool:
     return summary.passes()
 
 
+def soak_paths(options: argparse.Namespace, stage: Path) -> bool:
+    deadline, cases, failed = time.monotonic() + options.seconds, 0, 0
+    for seed in itertools.count(options.first) if options.seed is None else [options.seed]:
+        case, folder = draw_path(seed), stage / str(seed)
+        folder.mkdir()
+        if faults := list(judge_path(case, record_path(case, stage, folder))):
+            print(f"{faults[0]} [{case}] repeat: python3 {sys.argv[0]} {options.build} --paths --seed {seed}", flush=True)
+        cases, failed = cases + 1, failed + bool(faults)
+        if cases >= options.seeds if options.seeds else time.monotonic() >= deadline:
+            break
+    print(f"{cases} cases; {failed} failed")
+    return not failed
+
+
 def main() -> int:
     options = parse_arguments()
     stage = Path(tempfile.mkdtemp(prefix="libsample-soak-"))
     try:
         prepare(stage, options.build)
-        return 0 if (soak if options.seed is None else repeat)(options, stage) else 1
+        work = soak_paths if options.paths else soak if options.seed is None else repeat
+        return 0 if work(options, stage) else 1
     finally:
         if options.keep:
             print(f"kept {stage}")

@@ -13,6 +13,7 @@ def prepare(stage: Path, build: Path) -> None:
     for folder in "bin", "lib":
         shutil.copytree(build / folder, stage / folder, symlinks=True)
     for output, arguments in {"program": ["-rdynamic", "main.c", "shapes.c", "steps.c", "truth.c"],
+                              "parallel": ["-fopenmp", "parallel.c"],
                               "plugin_a.so": ["-shared", "-fPIC", "plugin.c"],
                               "plugin_b.so": ["-shared", "-fPIC", "-DPLUGIN_B", "plugin.c"]}.items():
         subprocess.run([*COMPILE, *arguments, "-o", str(stage / output)], cwd=SOURCES, check=True)

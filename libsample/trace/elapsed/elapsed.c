@@ -1,11 +1,12 @@
 #include "elapsed.h"
 
+#include "gaps.h"
 #include "path.h"
 
 #include "libsample/profile/conventions.h"
 
 /* With so many waits in memory, the path so far is settled from a guess at where it then is. */
-enum { MOST_WAITS = 1000000, LONGEST_GAP_IN_SAMPLES = 12 };
+enum { MOST_WAITS = 1000000 };
 /* The threads of a process that is ended go one by one. */
 #define LONGEST_DYING_NS (50 * NS_PER_MS)
 
@@ -15,8 +16,8 @@ struct charging {
     /* Samples are estimates, and are paid from the exact length of the legs that they fell in. */
     struct budget awake[BASIS_COUNT], short_waits[BASIS_COUNT];
     struct budget gaps[BASIS_COUNT]; /* between samples, where the recorder may have been late */
-    VEC(struct entry) latest;        /* by leg: its last sample so far */
-    struct int_map tids;             /* by set of labels */
+    mark_vec marks;
+    struct int_map tids; /* by set of labels */
     label_vec labels;
     struct tallies unseen; /* time for which any thread was awake, by its cause */
     double late_share;     /* of that */
@@ -30,7 +31,7 @@ static void charging_free(struct charging *charging)
         budget_free(&charging->short_waits[basis]);
         budget_free(&charging->gaps[basis]);
     }
-    vec_free(&charging->latest);
+    vec_free(&charging->marks);
     int_map_free(&charging->tids);
     vec_free(&charging->labels);
     tallies_free(&charging->unseen);
@@ -70,22 +71,15 @@ static int place_in_leg(const void *point, const void *leg)
     return a->tid != b->tid ? COMPARE(a->tid, b->tid) : a->from < b->from ? -1 : a->from >= b->to;
 }
 
-static sp_error *note_gap(struct charging *charging, const struct leg *leg, struct entry sample)
+static sp_error *estimate_gaps(struct charging *charging)
 {
-    struct entry *latest = &charging->latest.items[leg - charging->path.legs.items],
-                 before = *latest;
-    int64_t length = sample.ended_at - sample.weight - before.ended_at;
-    *latest = sample;
-    if (!charging->late_share || leg->basis == BASIS_SHARED || length < sample.weight / 2 ||
-        length > LONGEST_GAP_IN_SAMPLES * sample.weight)
-        return NULL;
-    struct entry gap = {sample.key, 0, length, sample.ended_at - sample.weight, 0};
-    TRY(stack_between(charging->elapsed->ledger->books.stacks, before.key.stack, sample.key.stack,
-                      &gap.key.stack));
-    TRY(move_to_path(charging->elapsed, BASIS_GUESSED, &gap.key));
-    bool is_placed = stack_sites(charging->elapsed->ledger->books.stacks, gap.key.stack).ids[0] !=
-                     SITE_UNSAMPLED;
-    return is_placed ? vec_push(&charging->gaps[leg->basis].estimates, gap) : NULL;
+    TRY(gaps_find(charging->elapsed->ledger->books.stacks, &charging->marks));
+    vec_each (gap, &charging->marks) {
+        TRY(move_to_path(charging->elapsed, BASIS_GUESSED, &gap->entry.key));
+        TRY(vec_push(&charging->gaps[charging->path.legs.items[gap->leg].basis].estimates,
+                     gap->entry));
+    }
+    return NULL;
 }
 
 static sp_error *charge_moment(struct charging *charging, const sp_moment *moment)
@@ -105,8 +99,9 @@ static sp_error *charge_moment(struct charging *charging, const sp_moment *momen
         bsearch(&point, path->legs.items, path->legs.count, sizeof point, place_in_leg);
     if (!leg || leg->wait)
         return NULL;
-    if (runs)
-        TRY(note_gap(charging, leg, entry));
+    if (charging->late_share && leg->basis != BASIS_SHARED)
+        TRY(vec_push(&charging->marks,
+                     (struct mark){(uint32_t)(leg - path->legs.items), runs, entry}));
     const struct crowd *crowd =
         leg->basis == BASIS_SHARED ? vec_floor(&path->crowds, time, (uint64_t)point.from) : NULL;
     entry.weight /= crowd ? MAX(crowd->count, 1) : 1;
@@ -212,13 +207,13 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
     struct elapsed *elapsed = charging->elapsed;
     struct tallies *tallies = &elapsed->ledger->tallies;
     TRY(list_unseen(charging));
-    TRY(vec_extend_to(&charging->latest, charging->path.legs.count));
     for (int basis = 0; basis < BASIS_COUNT; basis++)
         charging->awake[basis].tallies = charging->short_waits[basis].tallies =
             charging->gaps[basis].tallies = tallies;
     vec_sort(&charging->path.legs, compare_legs);
     for (size_t i = 0; charging->path.legs.count && i < tallies->log.moments.count; i++)
         TRY(charge_moment(charging, &tallies->log.moments.items[i]));
+    TRY(estimate_gaps(charging));
     charging->awake[BASIS_SHARED].left = charging->path.shared_ns;
     length -= charging->path.shared_ns;
     vec_each (leg, &charging->path.legs) {

@@ -1,0 +1,90 @@
+"""The metric `elapsed`, on parallel programs whose critical path is known. `make soak SOAK_FLAGS=--paths` draws more."""
+import sys
+
+import pytest
+from harness import *
+
+sys.path.append(str(ROOT / "tests/soak"))
+import paths
+
+ENGINES = ["perf", "ptrace"]
+
+
+@pytest.fixture(scope="module")
+def built(stage):
+    shutil.copy(compiled("../soak/program/parallel.c", "-fopenmp"), stage)
+    return stage
+
+
+def elapsed(*arguments):
+    return Report("--metric", "elapsed", *arguments)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("shape", paths.SHAPES)
+def test_each_instant_goes_to_what_the_end_waited_for(built, work, shape, engine):
+    case = paths.PathCase(shape, engine)
+    assert not list(paths.judge_path(case, paths.record_path(case, built, work)))
+
+
+def test_the_oracle_refuses_a_cpu_profile(built, work):
+    case = paths.PathCase("handoff", "perf")
+    recording = paths.record_path(case, built, work)
+    wrong = paths.PathRecording(recording.profile, recording.profile.stacks("cpu"), recording.truth)
+    assert "elapsed total" in {fault.kind for fault in paths.judge_path(case, wrong)}
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("shape", ["short_first", "pipeline", "lock"])
+def test_a_cheaper_function_shortens_the_run_as_predicted(built, shape):
+    def shortest_run(major, decoy):
+        def timed():
+            start = time.monotonic()
+            run(built / "parallel", shape, 30, major, 0.1, decoy)
+            return time.monotonic() - start
+        return min(timed(), timed())
+
+    run(*AS_NOBODY, "sprec", "--wall", built / "parallel", shape, 30, 0.3, 0.1, 0.1)
+    report, before = elapsed(), shortest_run(0.3, 0.1)
+    saved = {"major": before - shortest_run(0.2, 0.1), "decoy": before - shortest_run(0.3, 0.2 / 3)}
+    assert saved == pytest.approx({name: report.value(name, "inclusive") / 3e9 for name in saved}, abs=0.05 * before)
+
+
+def test_it_is_an_ordinary_metric_that_adds_up_to_the_run(built):
+    run("sprec", "--wall", built / "parallel", "long_first", 1, 0.3, 0.1, 0.1)
+    report = elapsed()
+    assert Report().data["metric"] == "wall" and report.total == int(facts()["elapsed"])
+    assert pprof_top("-sample_index=elapsed", PROFILE)["major"][1] == report.value("major", "inclusive")
+    assert report.data["path"]["known"] > 0.9 * report.total and not report.data["path"]["shared"]
+    assert "The critical path" in run("sprep", "--metric", "elapsed").stdout
+    assert elapsed("--time", ":0.2").share("major") > 80 and elapsed("--time", "0.34:").share("minor") > 70
+
+
+def test_a_comparison_names_the_function_that_made_the_run_longer(built):
+    for name, seconds in {"base": (0.1, 0.03, 0.02), "new": (0.2, 0.03, 0.07)}.items():
+        run("sprec", "--wall", "--repeat", 3, "-o", name, built / "parallel", "long_first", 1, *seconds)
+    rows = json.loads(run("spdiff", "--metric", "elapsed", "--format", "json", "base", "new").stdout)["rows"]
+    change = {row["name"]: row["inclusive"]["new"] - row["inclusive"]["base"] for row in rows}
+    assert change["major"] == pytest.approx(0.1e9, rel=0.35) and change.get("decoy", 0) < 0.02e9
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_without_an_end_each_instant_is_shared_among_those_that_ran(built, engine):
+    run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", "-d", 0.6, built / "parallel", "long_first", 1, 9, 9, 9)
+    report = elapsed()
+    assert report.data["path"] == {"known": 0, "guessed": 0, "shared": int(facts()["elapsed"])}
+    seen = report.value("major", "inclusive") + report.value("decoy", "inclusive")
+    assert seen > 0.5 * report.total and report.value("major", "inclusive") == pytest.approx(seen / 2, rel=0.3)
+    assert "no end to wait for" in run("sprep", "--metric", "elapsed").stdout
+
+
+def test_a_guess_is_counted_and_the_kernels_word_is_not_one(built):
+    run(*AS_NOBODY, "sprec", "--wall", "-o", "inferred", built / "parallel", "handoff")
+    inferred = elapsed("inferred")
+    assert inferred.data["path"]["guessed"] > inferred.total / 2 and "guessed-path" in inferred.warnings
+    need_root()
+    run("unshare", "--mount", "sh", "-c",
+        f"mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; sprec --wall {built}/parallel handoff")
+    told = elapsed()
+    assert told.data["path"]["guessed"] < told.total / 10
+    assert int(facts()["path.agreed"]) > 0.8 * int(facts()["path.judged"]) > 0.2e9
