@@ -64,7 +64,7 @@ def test_a_comparison_names_the_function_that_made_the_run_longer(built):
     for name, seconds in {"base": (0.1, 0.03, 0.02), "new": (0.2, 0.03, 0.07)}.items():
         run("sprec", "--wall", "--repeat", 3, "-o", name, built / "parallel", "long_first", 1, *seconds)
     rows = json.loads(run("spdiff", "--metric", "elapsed", "--format", "json", "base", "new").stdout)["rows"]
-    change = {row["name"]: row["inclusive"]["new"] - row["inclusive"]["base"] for row in rows}
+    change = {row["name"]: row["new"] - row["base"] for row in rows}
     assert change["major"] == pytest.approx(0.1e9, rel=0.35) and change.get("decoy", 0) < 0.02e9
 
 

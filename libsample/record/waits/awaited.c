@@ -40,9 +40,16 @@ static int64_t read_time(uint32_t tid, uint64_t address)
                : 0;
 }
 
-static bool is_followed(const struct awaiting *awaiting, uint32_t tid)
+/* It may be too young for the roster. */
+static bool is_thread_of(uint32_t pid, uint32_t tid)
 {
-    return tid && keyed_find(&awaiting->roster->threads, tid);
+    return tid && tid <= FUTEX_TID_MASK &&
+           (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
+}
+
+static bool is_followed(const struct awaiting *awaiting, uint32_t pid, uint32_t tid)
+{
+    return tid && (keyed_find(&awaiting->roster->threads, tid) || is_thread_of(pid, tid));
 }
 
 static void read_futex_timeout(uint32_t tid, const struct system_call *call,
@@ -62,8 +69,8 @@ static void read_futex_timeout(uint32_t tid, const struct system_call *call,
 }
 
 /* A futex is a bare word, so what it is part of is told by the words around it. */
-static void read_lock(const struct awaiting *awaiting, uint32_t tid, int command, uint32_t expected,
-                      struct awaited *awaited)
+static void read_lock(const struct awaiting *awaiting, uint32_t pid, uint32_t tid, int command,
+                      uint32_t expected, struct awaited *awaited)
 {
     uint64_t word = awaited->lock,
              start = (word - offsetof(struct rwlock_words, phase_futex)) & ~7ull;
@@ -76,22 +83,15 @@ static void read_lock(const struct awaiting *awaiting, uint32_t tid, int command
     else if (command == FUTEX_WAIT_BITSET && read_memory(tid, start, &rwlock, sizeof rwlock) &&
              rwlock.readers && rwlock.phase_futex <= 3 && rwlock.writers_futex <= 3 &&
              !rwlock.unused[0] && !rwlock.unused[1] &&
-             (!rwlock.writer || is_followed(awaiting, rwlock.writer)))
+             (!rwlock.writer || is_followed(awaiting, pid, rwlock.writer)))
         awaited->holder_at = (awaited->lock = start) + offsetof(struct rwlock_words, writer);
     else if (expected == 2 && read_memory(tid, word, &mutex, sizeof mutex) && mutex.users)
         awaited->holder_at = word + offsetof(struct mutex_words, owner);
     uint32_t holder = 0;
     if (awaited->holder_at && read_memory(tid, awaited->holder_at, &holder, sizeof holder))
         holder &= FUTEX_TID_MASK;
-    awaited->peer = holder != tid && is_followed(awaiting, holder) ? holder : 0;
+    awaited->peer = holder != tid && is_followed(awaiting, pid, holder) ? holder : 0;
     awaited->holder_at = holder && !awaited->peer ? 0 : awaited->holder_at;
-}
-
-/* It may be too young for the roster. */
-static bool is_thread_of(uint32_t pid, uint32_t tid)
-{
-    return tid && tid <= FUTEX_TID_MASK &&
-           (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
 }
 
 static void read_futex(const struct awaiting *awaiting, uint32_t pid, uint32_t tid,
@@ -108,7 +108,7 @@ static void read_futex(const struct awaiting *awaiting, uint32_t pid, uint32_t t
     }
     awaited->kind = operation & FUTEX_PRIVATE_FLAG ? WAIT_FUTEX : WAIT_SHARED_FUTEX;
     awaited->lock = call->arguments[0];
-    read_lock(awaiting, tid, operation & FUTEX_CMD_MASK, expected, awaited);
+    read_lock(awaiting, pid, tid, operation & FUTEX_CMD_MASK, expected, awaited);
 }
 
 bool awaited_has_new_holder(uint32_t tid, const struct awaited *awaited)
@@ -194,11 +194,25 @@ static void read_poll(uint64_t descriptors, int64_t timeout_ns, struct awaited *
     awaited->timeout_ns = MAX(timeout_ns, 0);
 }
 
+/* A call with a timeout that a stop broke into goes on under another number, with its arguments. */
+static int64_t original_number(const struct system_call *call)
+{
+    enum { LOWEST_ADDRESS = 4096 };
+    uint64_t first = call->arguments[0],
+             operation = call->arguments[1] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
+    if (call->number != SYS_restart_syscall)
+        return call->number;
+    if (first < LOWEST_ADDRESS)
+        return SYS_clock_nanosleep;
+    return operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE ? SYS_futex
+                                                                                     : call->number;
+}
+
 sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
                        const struct system_call *call, struct awaited *awaited)
 {
     const uint64_t *arguments = call->arguments;
-    switch (call->number) {
+    switch (original_number(call)) {
     case SYS_futex:
         read_futex(awaiting, pid, tid, call, awaited);
         return NULL;

@@ -12,7 +12,7 @@ static int compare_marks(const void *left, const void *right)
 sp_error *gaps_find(struct stack_table *stacks, mark_vec *marks)
 {
     struct mark before = {.leg = NO_ID};
-    int64_t covered = 0; /* by waits for a CPU, which are charged already */
+    int64_t covered = 0; /* by waits for a CPU, and by samples that overlap */
     size_t count = 0;
     vec_sort(marks, compare_marks);
     for (size_t i = 0; i < marks->count; i++) {
@@ -25,7 +25,7 @@ sp_error *gaps_find(struct stack_table *stacks, mark_vec *marks)
         int64_t start = sample->ended_at - sample->weight, span = start - before.entry.ended_at;
         struct mark gap = {mark.leg, .entry = {sample->key, 0, span - covered, start, 0}};
         bool follows = mark.leg == before.leg;
-        covered = follows ? MAX(covered - MAX(span, 0), 0) : 0;
+        covered = follows ? MAX(covered - span, 0) : 0;
         if (follows && gap.entry.weight >= sample->weight / 2 &&
             span <= LONGEST_GAP_IN_SAMPLES * sample->weight) {
             TRY(stack_between(stacks, before.entry.key.stack, sample->key.stack,

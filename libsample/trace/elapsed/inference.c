@@ -15,6 +15,7 @@
 #define SHARE_THAT_BLOCKS_LATE 0.3
 #define STRANGER_COUNT 0.25
 #define PROMPT_EXIT_NS (10 * NS_PER_MS)
+#define LATEST_LOOK_NS (10 * NS_PER_MS)
 #define LIKELIHOOD_OF_LAST_BREATH 2.0
 enum { FEW_THREADS = 16, MOST_THREADS = 512, NEIGHBOURS = 16, LESSONS = 200, ROUNDS = 30 };
 
@@ -208,6 +209,13 @@ sp_error *waker_infer(struct wakers *wakers, uint32_t id, const struct past_wait
     double best = 0;
     wakers->candidates.count = 0;
     TRY(add_candidates(wakers, id, wait, time, partners, &wakers->candidates));
+    /* Some thread did end it, so a recorder that was late has the order wrong. */
+    bool lacks_waker = !wakers->candidates.count && wait->is_seen;
+    if (lacks_waker && wait->blur_ns) {
+        struct past_wait blurred = *wait;
+        blurred.blur_ns = MAX(wait->blur_ns, (uint32_t)LATEST_LOOK_NS);
+        TRY(add_candidates(wakers, id, &blurred, time, partners, &wakers->candidates));
+    }
     *waker = (struct waker){.life = NO_ID};
     vec_each (candidate, &wakers->candidates) {
         double weight =
@@ -215,6 +223,6 @@ sp_error *waker_infer(struct wakers *wakers, uint32_t id, const struct past_wait
         *waker = weight > best ? candidate->waker : *waker;
         best = fmax(best, weight);
     }
-    waker->is_guess = wakers->candidates.count > 1;
+    waker->is_guess = wakers->candidates.count > 1 || lacks_waker;
     return NULL;
 }

@@ -103,7 +103,7 @@ bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait
     size_t turn = upper_bound(life->waits.items, life->waits.count, sizeof *life->waits.items,
                               offsetof(struct past_wait, end), (uint64_t)(time - 1));
     if (turn < life->waits.count &&
-        life->waits.items[turn].end - life->waits.items[turn].blur_ns < time &&
+        life->waits.items[turn].end - life->waits.items[turn].blur_ns - wait->blur_ns < time &&
         life->waits.items[turn].start < time - life->waits.items[turn].blur_ns)
         turn++;
     turn = MIN(turn, wakers->last_turn.items[id]);
