@@ -50,6 +50,14 @@ def test_a_cheaper_function_shortens_the_run_as_predicted(built, shape):
     assert saved == pytest.approx({name: report.value(name, "inclusive") / 3e9 for name in saved}, abs=0.05 * before)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_path_goes_into_the_child_whose_signal_wakes_make(built, engine):
+    need("make")
+    Path("Makefile").write_text("all: " + " ".join(f"job{i}" for i in range(8)) + f"\njob%:\n\t{built}/parallel sleepy_lock 2 0.1 0 0\n")
+    run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", "make", "-j2", env={**os.environ, "MAKEFLAGS": ""})
+    assert elapsed().value("nap", "inclusive") == pytest.approx(0.4e9, rel=0.2)
+
+
 def test_it_is_an_ordinary_metric_that_adds_up_to_the_run(built):
     run("sprec", "--wall", built / "parallel", "long_first", 1, 0.3, 0.1, 0.1)
     report = elapsed()

@@ -40,7 +40,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
     const struct option_spec specs[] = {
         HEADING("What to record"),
         {OPTION_FLAG, 0, "wall", NULL, &request->record.wall,
-         .help = "waiting time too, with the stacks of blocked threads"},
+         .help = "waiting time too, with blocked stacks, locks and the critical path"},
         {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
          .help = "a running process, until it ends, -d passes or Ctrl-C; for several, repeat it or "
                  "give A,B"},

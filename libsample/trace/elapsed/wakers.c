@@ -3,6 +3,8 @@
 /* From the end of a thread's counters to the wake-up of whoever waits for it, and back. */
 #define LONGEST_EXIT_NS (50 * NS_PER_MS)
 #define USUAL_EXIT_NS (2 * NS_PER_MS)
+/* Older kernels close a process's files before they tell of its end. */
+#define EXIT_ORDER_NS 100000u
 
 void wakers_free(struct wakers *wakers)
 {
@@ -132,6 +134,18 @@ static bool find_death(const struct wakers *wakers, const struct life *waiter,
     return false;
 }
 
+/* A child's end sends a signal and closes its pipes, which is how make and shells wait for it. */
+static bool find_childs_end(const struct wakers *wakers, const struct life *waiter,
+                            const struct past_wait *wait, int64_t time, int64_t longest_ago,
+                            struct waker *waker)
+{
+    struct past_wait for_child = {wait->start, .blur_ns = MAX(wait->blur_ns, EXIT_ORDER_NS),
+                                  .kind = WAIT_CHILD};
+    return (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_PIPE) &&
+           find_death(wakers, waiter, &for_child, time, waker) && waker->at > wait->start &&
+           time - waker->at <= longest_ago + 2 * (int64_t)wait->blur_ns;
+}
+
 static bool find_by_evidence(const struct wakers *wakers, const struct life *life,
                              const struct past_wait *wait, int64_t time, struct waker *waker)
 {
@@ -145,6 +159,8 @@ static bool find_by_evidence(const struct wakers *wakers, const struct life *lif
     case WAIT_JOIN:
         return peer != NO_ID && wakers->history->lives.items[peer].died - LONGEST_EXIT_NS < time &&
                waker_from(wakers, peer, &(struct past_wait){0}, time, waker);
+    case WAIT_UNKNOWN:
+        return find_childs_end(wakers, life, wait, time, USUAL_EXIT_NS, waker);
     case WAIT_PIPE:
         return int_map_get(&wakers->thread_counts, wait->peer) == 1 &&
                waker_from(wakers, peer, wait, time, waker);
@@ -172,8 +188,14 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, int64
         return NULL;
     }
     /* A packet on the loopback device wakes its reader in the sender's interrupt. */
-    if (!asks_kernel || (wait->waker == WAKER_INTERRUPT && wait->may_end_alone))
-        return waker_infer(wakers, id, wait, time, waker);
+    if (!asks_kernel || (wait->waker == WAKER_INTERRUPT && wait->may_end_alone)) {
+        struct waker child;
+        TRY(waker_infer(wakers, id, wait, time, waker));
+        if (waker->life == NO_ID &&
+            find_childs_end(wakers, life, wait, time, LONGEST_EXIT_NS, &child))
+            *waker = (struct waker){child.life, child.turn, child.at, true};
+        return NULL;
+    }
     /* The kernel tells of no wake-up that comes from a thread's exit, or from outside. */
     if (wait->waker || !find_death(wakers, life, wait, time, waker))
         *waker = (struct waker){.life = NO_ID};
