@@ -2,6 +2,7 @@
 
 PYTEST ?= pytest-3
 E2E_FILES := tests/e2e
+E2E_MARKS := not slow
 UNIT_SOURCES := $(call sources,tests/unit)
 CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
 BIOME := tests/node_modules/.bin/biome
@@ -9,7 +10,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converte
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak bench test-aarch64 test-libdwarf2 test unit e2e sanitize format check-format check-types lint
+.PHONY: fuzz soak bench test-aarch64 test-libdwarf2 test test-slow unit e2e sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -22,10 +23,13 @@ unit: $(BUILD)/unit-tests
 	$<
 
 e2e: all
-	SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) -q -rs -n 2 -p no:cacheprovider $(PYTEST_FLAGS) $(E2E_FILES)
+	SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) -q -rs -n 2 -p no:cacheprovider -m '$(E2E_MARKS)' $(PYTEST_FLAGS) $(E2E_FILES)
 
 test: unit
 	@$(MAKE) --no-print-directory e2e
+
+test-slow:
+	@$(MAKE) --no-print-directory e2e E2E_MARKS=slow
 
 # The files left out judge timing, cap memory, or build and install.
 RECORDINGS := tests/e2e/sanitized_recordings.py

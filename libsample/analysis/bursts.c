@@ -13,6 +13,7 @@ enum {
     STEADY_SPANS = 8, /* after so many, a stretch outlives... */
     STRAY_SPANS = 2,  /* ...this many elsewhere */
     NEIGHBOURS = 6,
+    LEAST_SURPRISE = 8, /* the times that chance should have broken a stretch */
 };
 
 struct stretch {
@@ -28,6 +29,7 @@ struct search {
     int64_t step_us;          /* spans that start sooner after one are taken to be like it */
     VEC(struct stretch) open; /* by row */
     VEC(double) totals;
+    double total;
     id_vec touched, frames;
     VEC(struct stretch) closed, candidates;
     struct ownership ownership;
@@ -69,6 +71,7 @@ static sp_error *extend_stretches(struct search *search, const struct lane *lane
 {
     const struct stacks *stacks = search->stacks;
     size_t depth = search->frames.count;
+    search->total += value;
     for (size_t i = 0; i < depth; i++) {
         uint32_t id = search->frames.items[i];
         const struct frame *frame = &stacks->frames.items[id];
@@ -164,6 +167,18 @@ static sp_error *find_interruption(struct search *search, struct stretch *stretc
                      &stretch->burst.interrupts);
 }
 
+/* A function with most of the samples has long stretches by luck. */
+static bool may_be_chance(const struct search *search, const struct stretch *stretch)
+{
+    const struct stacks *stacks = search->stacks;
+    double value = stretch->burst.value,
+           others =
+               (search->total - search->totals.items[stretch->burst.row]) / (search->total - value);
+    return stacks->precision == PRECISION_SAMPLED &&
+           !is_waiting(stacks, stretch->first[(stretch->last - stretch->first) / 2].sample) &&
+           value / stacks->mean_weight * pow(others, STRAY_SPANS + 1) < LEAST_SURPRISE;
+}
+
 /* `same` are its function's stretches, the longest first. */
 static sp_error *consider(struct search *search, struct stretch stretch, const struct stretch *same,
                           const struct stretch *end)
@@ -175,6 +190,8 @@ static sp_error *consider(struct search *search, struct stretch stretch, const s
         is_bracketed(&stacks->rows.items[stretch.burst.row]) ||
         (stacks->precision == PRECISION_SAMPLED &&
          stretch.burst.value < FEWEST_SAMPLES * stacks->mean_weight))
+        return NULL;
+    if (may_be_chance(search, &stretch))
         return NULL;
     size_t alike = 0;
     double elsewhere = search->totals.items[stretch.burst.row];

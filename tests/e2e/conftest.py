@@ -28,6 +28,7 @@ def pytest_make_collect_report():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: runs so many busy threads that no other test can run beside it")
+    config.addinivalue_line("markers", "slow: mostly waits, or repeats a build; `make test-slow` runs these")
 
 
 @pytest.fixture(autouse=True)

@@ -183,8 +183,9 @@ def test_a_recorded_elapsed_metric_is_compared_by_function():
     options = {"metrics": (*WALL, "elapsed/nanoseconds"), "width": 3, "extra": [(14, "wall")]}
     write_runs("base", {"main;a": 500, "main;b": 500}, elapsed=1000, **options)
     write_runs("new", {"main;a": 500, "main;b": 700}, elapsed=1200, **options)
-    for data in (gate(), gate("--metric=elapsed")):
-        assert data["metric"] == "elapsed" and "b has grown" in data["said"]
+    data = gate("--metric=elapsed")
+    assert data["metric"] == "elapsed" and "b has grown" in data["said"]
+    assert (gate()["metric"], gate()["headline"], gate()["gate"]) == ("wall", "elapsed", "fail")
 
 
 def test_our_shell_is_in_no_sum():

@@ -48,7 +48,7 @@ def test_the_deb_works_where_it_is_unpacked(work):
     assert_records_and_reports(work / "root/usr")
 
 
-@pytest.mark.parametrize("origin", ["tarball", "clone"])
+@pytest.mark.parametrize("origin", ["tarball", pytest.param("clone", marks=pytest.mark.slow)])
 def test_it_builds_from_source_and_outlives_its_build_tree(work, origin):
     if origin == "tarball":
         make("dist")

@@ -13,7 +13,8 @@ CLOCK_MONOTONIC_COARSE = 6
 KERNEL_TICK_US = round(time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1e6)
 
 
-@pytest.mark.parametrize("engine,rate,samples", [("perf", 100, 1200), ("perf", 1000, 3000), ("perf", 4000, 6000), ("ptrace", 100, 1200), ("ptrace", 1000, 3000)])
+@pytest.mark.parametrize("engine,rate,samples", [("perf", 1000, 3000), ("perf", 4000, 6000), ("ptrace", 1000, 3000),
+                                                 *(pytest.param(engine, 100, 1200, marks=pytest.mark.slow) for engine in ("perf", "ptrace"))])
 def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
     report, output = record_at_least(samples, "--engine", engine, "-F", rate, compiled("periodic.c"), 0.35 * samples / rate)
     truth = timed_parts(output)
@@ -168,6 +169,7 @@ def test_a_signal_to_sprec_leaves_a_whole_profile(engine, number):
     assert Report().share("a") > 90 and Report().total > 1.9e8 and os.listdir() == [PROFILE]
 
 
+@pytest.mark.slow
 def test_a_kill_costs_only_the_time_since_the_last_checkpoint():
     partial = Path(f"{PROFILE}.partial")
     with background("sprec", "--wall", "sh", "-c", f"sleep 9; {compiled('ab.c')} plain; exec sleep 100"):
@@ -237,6 +239,7 @@ def test_a_terminal_gets_a_status_line():
         assert "recording for" not in run("sprec", "-p", target.pid, "-d", 0.3).stderr
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_up_keeps_the_last_checkpoint():
     with background("sprec", "--wall", "sleep", 100, stderr=subprocess.PIPE, text=True) as recorder:
         wait_for(Path(f"{PROFILE}.partial").exists)

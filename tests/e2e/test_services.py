@@ -27,6 +27,7 @@ def test_intervals_neither_lose_nor_double_time(flags):
     assert Report("--timeline", files[1]).rows[0]["start"] < 1e8
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_while_processes_come_and_go():
     def resident_kib(pid):
         return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])

@@ -83,6 +83,7 @@ def test_a_file_that_another_tool_wrote_meanwhile_stays():
     assert owners() == {"other": "other", "out": "other", "out.2": "a"}
 
 
+@pytest.mark.slow
 def test_checkpoints_stay_apart_and_outlive_a_killed_recorder():
     with recording("killed", "-o", "out") as killed, recording("b", "-o", "out") as b:
         wait_for(lambda: Path("out.partial").exists() and Path("out.2.partial").exists())

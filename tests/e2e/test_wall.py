@@ -24,7 +24,9 @@ def test_user_kernel_and_waiting_time_show_as_they_are(sprec, flags):
     cpu.assert_share("in_user", 40)
     cpu.assert_share("[kernel]" if cpu.value("[kernel]") else "in_kernel", 60)
     assert report.share("[truncated]") < 2
-    assert states()["running"] == pytest.approx(0.5, abs=0.1) and states()["sleeping"] == pytest.approx(0.5, abs=0.1)
+    # A thread that ptrace has stopped sleeps too, for as long as a busy machine keeps the recorder.
+    stopped = Report("--tagfocus", "state=sleeping").value("[unsampled]") / 1e9 if "ptrace" in sprec else 0
+    assert states()["running"] == pytest.approx(0.5, abs=0.1) and states()["sleeping"] - stopped == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("flags", [*FRAME_POINTERS, ["-O0"]])

@@ -113,25 +113,28 @@ bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait
     return waker->at >= wait->start - (int64_t)wait->blur_ns;
 }
 
-/* Of a process that has ended, the thread that ended it is taken to be the main one. */
+/* The end nearest to `time`, and at most `reach` after it. A process ends with its main thread. */
 static bool find_death(const struct wakers *wakers, const struct life *waiter,
-                       const struct past_wait *wait, int64_t time, struct waker *waker)
+                       const struct past_wait *wait, int64_t time, int64_t reach,
+                       struct waker *waker)
 {
-    const struct block *death =
-        vec_floor(&wakers->deaths, time, (uint64_t)(time + 2 * (int64_t)wait->blur_ns));
+    const struct block *death = vec_floor(&wakers->deaths, time, (uint64_t)(time + reach));
+    int64_t nearest = INT64_MAX;
     for (; death && (int64_t)death->time >= wait->start - USUAL_EXIT_NS;
          death = death > wakers->deaths.items ? death - 1 : NULL) {
         const struct life *dead = &wakers->history->lives.items[death->life];
         int64_t ago = time - (int64_t)death->time;
         bool is_child = dead->tid == dead->pid && dead->parent_pid == waiter->pid;
-        if (wait->kind != WAIT_CHILD && ago > LONGEST_EXIT_NS)
-            return false;
-        if (dead == waiter || (!is_child && (wait->kind == WAIT_CHILD || ago > USUAL_EXIT_NS)))
+        struct waker found;
+        if (ago >= nearest || (wait->kind != WAIT_CHILD && ago > LONGEST_EXIT_NS))
+            break;
+        if (dead == waiter || (!is_child && (wait->kind == WAIT_CHILD || ago > USUAL_EXIT_NS)) ||
+            !waker_from(wakers, death->life, &(struct past_wait){0}, time, &found))
             continue;
-        if (waker_from(wakers, death->life, &(struct past_wait){0}, time, waker))
-            return true;
+        *waker = found;
+        nearest = llabs(ago);
     }
-    return false;
+    return nearest != INT64_MAX;
 }
 
 /* A child's end sends a signal and closes its pipes, which is how make and shells wait for it. */
@@ -139,10 +142,10 @@ static bool find_childs_end(const struct wakers *wakers, const struct life *wait
                             const struct past_wait *wait, int64_t time, int64_t longest_ago,
                             struct waker *waker)
 {
-    struct past_wait for_child = {wait->start, .blur_ns = MAX(wait->blur_ns, EXIT_ORDER_NS),
-                                  .kind = WAIT_CHILD};
+    struct past_wait for_child = {wait->start, .kind = WAIT_CHILD};
+    int64_t reach = 2 * (int64_t)MAX(wait->blur_ns, EXIT_ORDER_NS);
     return (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_PIPE) &&
-           find_death(wakers, waiter, &for_child, time, waker) && waker->at > wait->start &&
+           find_death(wakers, waiter, &for_child, time, reach, waker) && waker->at > wait->start &&
            time - waker->at <= longest_ago + 2 * (int64_t)wait->blur_ns;
 }
 
@@ -155,7 +158,8 @@ static bool find_by_evidence(const struct wakers *wakers, const struct life *lif
         *waker = (struct waker){.life = NO_ID};
         return true;
     case WAIT_CHILD:
-        return find_death(wakers, life, wait, time, waker);
+        /* A tracer that is late sees the end after the wake-up. */
+        return find_death(wakers, life, wait, time, wait->blur_ns ? LONGEST_EXIT_NS : 0, waker);
     case WAIT_JOIN:
         return peer != NO_ID && wakers->history->lives.items[peer].died - LONGEST_EXIT_NS < time &&
                waker_from(wakers, peer, &(struct past_wait){0}, time, waker);
@@ -197,7 +201,7 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, int64
         return NULL;
     }
     /* The kernel tells of no wake-up that comes from a thread's exit, or from outside. */
-    if (wait->waker || !find_death(wakers, life, wait, time, waker))
+    if (wait->waker || !find_death(wakers, life, wait, time, 0, waker))
         *waker = (struct waker){.life = NO_ID};
     return NULL;
 }
