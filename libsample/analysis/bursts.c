@@ -167,16 +167,19 @@ static sp_error *find_interruption(struct search *search, struct stretch *stretc
                      &stretch->burst.interrupts);
 }
 
-/* A function with most of the samples has long stretches by luck. */
+/* A function with most of the samples has long stretches by luck. A sleep's length is exact. */
 static bool may_be_chance(const struct search *search, const struct stretch *stretch)
 {
     const struct stacks *stacks = search->stacks;
-    double value = stretch->burst.value,
+    double running = 0, value = stretch->burst.value,
            others =
                (search->total - search->totals.items[stretch->burst.row]) / (search->total - value);
-    return stacks->precision == PRECISION_SAMPLED &&
-           !is_waiting(stacks, stretch->first[(stretch->last - stretch->first) / 2].sample) &&
-           value / stacks->mean_weight * pow(others, STRAY_SPANS + 1) < LEAST_SURPRISE;
+    if (stacks->precision != PRECISION_SAMPLED || pow(others, STRAY_SPANS + 1) > 0.5)
+        return false;
+    for (const struct span *span = stretch->first; span <= stretch->last; span++)
+        running += is_waiting(stacks, span->sample) ? 0 : span->value;
+    return running > value / 10 &&
+           running / stacks->mean_weight * pow(others, STRAY_SPANS + 1) < LEAST_SURPRISE;
 }
 
 /* `same` are its function's stretches, the longest first. */

@@ -16,16 +16,17 @@ static double now(void)
     return seconds_on(CLOCK_MONOTONIC);
 }
 
-#define WORK(name, step)                 \
-    KEPT static void name(int rounds)    \
-    {                                    \
-        for (int i = 0; i < rounds; i++) \
-            sink += (step);              \
+/* In registers: the speed of a loop through memory changes in phases, which would be real bursts.
+ */
+#define WORK(name)                         \
+    KEPT static void name(int rounds)      \
+    {                                      \
+        SPIN(2ul * (unsigned long)rounds); \
     }
 
-WORK(parse, 1)
-WORK(answer, 2)
-WORK(move_entries, 3)
+WORK(parse)
+WORK(answer)
+WORK(move_entries)
 
 KEPT static void rehash(double seconds, int sleeps)
 {

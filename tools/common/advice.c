@@ -57,7 +57,7 @@ static const struct advice table[] = {
     {"tagignore", "--tagignore: ", "; sprep --info lists the labels"},
 
     {"kernel", "", "; sprec --engine ptrace shows its callers, and root its functions"},
-    {"guessed-path", "", "; for root the kernel tells, where tracefs is mounted"},
+    {"guessed-path", "", "; for root, with the perf engine, the kernel tells"},
     {"waiting", "", "; sprec --wall shows where it waited"},
     {"switches-denied", "", "; --wall shows waits without that"},
     {"rate-too-high", "", "; give a lower -F"},
