@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
 TOOLS := sprec sprep spmerge spdiff spconv spexport
-EVENT_SOURCES := perf waits $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
+EVENT_SOURCES := perf waits heap $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file, and Debian 13's names a folder that is not there.
 DWARF_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags libdwarf 2>/dev/null) -I/usr/include/libdwarf
@@ -26,18 +26,20 @@ sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # Each source is linked once: into libsample.so, which is the format; into the toolkit, a private
-# library with all else that the tools share; or into one tool.
+# library with all else that the tools share; into the library that sprec preloads; or into one tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
 TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace trace/* record \
 	$(addprefix record/,$(EVENT_SOURCES))) converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
-SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(TOOL_SOURCES)
+PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
+SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(TOOL_SOURCES)
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
 TOOLKIT_OBJECTS := $(call objects,$(TOOLKIT_SOURCES))
 LIBRARY := $(BUILD)/lib/libsample.so
 TOOLKIT := $(BUILD)/lib/libsample-toolkit-$(VERSION).so
+PRELOAD := $(BUILD)/lib/libsample-heap-$(VERSION).so
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(TOOLS))
 
 .PHONY: all setup demo clean
@@ -54,7 +56,7 @@ after-setup:
 	$(MAKE) $(filter-out setup,$(MAKECMDGOALS))
 else
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(PRELOAD)
 
 setup:
 	tools/packaging/setup
@@ -86,6 +88,14 @@ $(TOOLKIT): $(TOOLKIT_OBJECTS) $(LIBRARY) libsample/toolkit.map
 	@echo "LINK $@"
 	@$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,--exclude-libs,ALL -Wl,-rpath,'$$ORIGIN' \
 		$(TOOLKIT_OBJECTS) $(LIBRARY) $(TOOLKIT_LIBS) -o $@
+
+# It runs inside other programs' malloc: optimised in any build, with no sanitizer and no lazy binding.
+$(call objects,$(PRELOAD_SOURCES)): override SANITIZE := -O2 -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables
+
+$(PRELOAD): $(call objects,$(PRELOAD_SOURCES))
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now $^ -ldl -o $@
 
 # The relative run path serves the build tree and any PREFIX alike.
 $(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(call sources,tools/$$*)) $(TOOLKIT) $(LIBRARY)

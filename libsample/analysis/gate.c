@@ -1,5 +1,7 @@
 #include "gate.h"
 
+#include "libsample/profile/conventions.h"
+
 /* Standard errors between the truth and a boundary at which four tries in five cross it. */
 #define ERRORS_TO_PASS 2.8
 #define ERRORS_TO_FAIL 3.8
@@ -102,7 +104,9 @@ static enum doubt find_doubt(const struct deciding *deciding, const struct warni
     const struct measure *headline = &comparison->measures[comparison->headline];
     bool is_exact = is_of_precision(comparison, PRECISION_EXACT);
     if (has_warning(warnings, "partial") || has_warning(warnings, "cut") ||
-        has_warning(warnings, "damaged"))
+        has_warning(warnings, "damaged") ||
+        (is_heap_metric_name(comparison->metric.name) &&
+         (has_warning(warnings, "heap-unseen") || has_warning(warnings, "heap-lost"))))
         return DOUBT_INCOMPLETE;
     if (has_warning(warnings, "repeated-run"))
         return DOUBT_REPEATED_RUN;

@@ -53,21 +53,12 @@ static sp_label label_of(const struct stacks *stacks, uint32_t sample, const cha
     return label_find(stacks->profile, stacks_sample(stacks, sample).labels, key);
 }
 
-/* The user's innermost frame; failing that, the innermost one outside the C library. */
 static sp_error *find_frame(struct search *search, const struct stacks *stacks, uint32_t index,
-                            uint32_t *best)
+                            uint32_t *frame)
 {
     sp_sample sample = stacks_sample(stacks, index);
-    int best_standing = -1;
     TRY(stacks_expand(stacks, &sample, &search->frames));
-    vec_each (frame, &search->frames) {
-        const struct row *row = &stacks->rows.items[stacks->frames.items[*frame].row];
-        enum owner owner = owner_of_row(&search->ownership, row);
-        bool is_libc = starts_with(base_name(row->library), "libc.so");
-        int standing = owner == OWNER_USER ? 3 : owner == OWNER_SYSTEM ? 2 - is_libc : 0;
-        *best = standing > best_standing ? *frame : *best;
-        best_standing = MAX(best_standing, standing);
-    }
+    *frame = telling_frame(&search->ownership, stacks, &search->frames);
     return NULL;
 }
 

@@ -180,3 +180,21 @@ void ownership_free(struct ownership *ownership)
 {
     interner_free(&ownership->go_roots);
 }
+
+uint32_t telling_frame(const struct ownership *ownership, const struct stacks *stacks,
+                       const id_vec *frames)
+{
+    uint32_t best = frames->items[0];
+    int best_standing = 0;
+    vec_each (frame, frames) {
+        const struct row *row = &stacks->rows.items[stacks->frames.items[*frame].row];
+        enum owner owner = owner_of_row(ownership, row);
+        if (owner == OWNER_USER)
+            return *frame;
+        int standing =
+            owner == OWNER_SYSTEM ? 2 - starts_with(base_name(row->library), "libc.so") : 0;
+        best = standing > best_standing ? *frame : best;
+        best_standing = MAX(best_standing, standing);
+    }
+    return best;
+}

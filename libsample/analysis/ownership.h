@@ -30,3 +30,6 @@ enum owner owner_of_row(const struct ownership *ownership, const struct row *row
 /* JIT code that is a runtime's stub, or from its library or an installed package. */
 bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
                           const char *library);
+/* Of a sample's frames, the user's innermost; failing that, the innermost outside the C library. */
+uint32_t telling_frame(const struct ownership *ownership, const struct stacks *stacks,
+                       const id_vec *frames);

@@ -1,5 +1,5 @@
 /* A metric's total, and how many samples it rests on. */
-#include "stacks.h"
+#include "heap_error.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
@@ -48,6 +48,7 @@ static void measure(struct stacks *stacks)
     stacks->precision = exact                     ? PRECISION_EXACT
                         : stacks->mean_weight > 0 ? PRECISION_SAMPLED
                                                   : PRECISION_UNKNOWN;
+    heap_measure(stacks);
     for (size_t i = 0; i < stacks->sample_count && stacks->precision == PRECISION_SAMPLED; i++) {
         sp_sample sample = selected_sample(&stacks->selection, i);
         stacks->variance += stacks_variance(stacks, &sample);
@@ -100,10 +101,20 @@ sp_error *stacks_measure(const sp_profile *profile, const char *metric, struct s
     return stacks_total(stacks, metric);
 }
 
+/* Two samples more keep a sum of few from looking certain. */
+double stacks_sum_error(const struct stacks *stacks, double variance)
+{
+    return stacks->precision == PRECISION_SAMPLED
+               ? 1.96 * sqrt(variance + 2 * stacks->mean_weight * stacks->mean_weight)
+               : 0;
+}
+
 double stacks_share_error(const struct stacks *stacks, int64_t value, double variance)
 {
     if (!stacks->total)
         return 0;
+    if (stacks->heap_rate > 0)
+        return 100 * stacks_sum_error(stacks, variance) / fabs((double)stacks->total);
     /* Agresti and Coull's two extra samples each way keep 0% and 100% from looking certain. */
     double weight = stacks->mean_weight, total = fabs((double)stacks->total) + 4 * weight;
     double share = fmin((fabs((double)value) + 2 * weight) / total, 1);

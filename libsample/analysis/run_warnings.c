@@ -44,6 +44,8 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
                                 const struct reach *reach, const char *code,
                                 const struct stored *stored)
 {
+    if (equal(code, "heap-elsewhere") && !is_heap_metric_name(stacks->type.name))
+        return warn_of_share(warnings, code, 0, "%s", stored->message);
     if (!stacks->total)
         return warn(warnings, code, "%s", stored->message);
     double in_runs = reach->without_run + stored->in_runs,
@@ -187,6 +189,7 @@ sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
     struct facts facts = facts_of_profile(profile);
     TRY(repeat_stored(warnings, stacks));
     TRY(warn_of_times(warnings, stacks));
-    TRY(warn_of_counts(warnings, stacks, &facts));
+    if (stacks->heap_rate <= 0)
+        TRY(warn_of_counts(warnings, stacks, &facts));
     return warn_of_inferred(warnings, stacks, facts.of[FACT_INFERRED].number);
 }

@@ -12,6 +12,7 @@
 enum {
     FEW_SAMPLES = 200,
     NOTABLE_PERCENT = 5,
+    ROUGH_HEAP_PERCENT = 20,
     MUCH_GUESSED_PERCENT = 25,
     MOST_LIBRARIES_NAMED = 3
 };
@@ -64,8 +65,22 @@ static bool ran_privileged(const sp_profile *profile)
     return false;
 }
 
+/* A few large blocks are as good as exact, so their number says nothing. */
+static sp_error *warn_of_rough_heap(struct warnings *warnings, const struct stacks *stacks)
+{
+    double percent = stacks_share_error(stacks, stacks->total, stacks->variance);
+    return stacks->precision != PRECISION_SAMPLED || percent < ROUGH_HEAP_PERCENT
+               ? NULL
+               : warn_because(
+                     warnings, "few-samples", "heap-rate",
+                     "too few samples (%.0f) to trust the total, which may be off by %.0f%%",
+                     stacks->samples, percent);
+}
+
 static sp_error *warn_of_few_samples(struct warnings *warnings, const struct stacks *stacks)
 {
+    if (stacks->heap_rate > 0)
+        return warn_of_rough_heap(warnings, stacks);
     if (stacks->precision != PRECISION_SAMPLED || stacks->samples >= FEW_SAMPLES)
         return NULL;
     const char *remedy =

@@ -70,6 +70,8 @@ struct stacks {
     double samples;      /* how many the metric rests on */
     double mean_weight;
     double variance; /* of the total */
+    double
+        heap_rate; /* the longest mean distance between samples; 0 unless it is a heap's metric */
 
     struct interner strings;
 };
@@ -107,9 +109,13 @@ static inline sp_sample stacks_sample(const struct stacks *stacks, size_t index)
 MUST_USE sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample,
                                  id_vec *frames);
 
+double heap_variance(const struct stacks *stacks, const sp_sample *sample);
+
 /* The sampling variance of a sample's value: n samples of weight w vary by n * w^2. */
 static inline double stacks_variance(const struct stacks *stacks, const sp_sample *sample)
 {
+    if (stacks->heap_rate > 0)
+        return heap_variance(stacks, sample);
     double value = (double)sample->values[stacks->metric];
     int64_t count = stacks->count_metric == SIZE_MAX ? 0 : sample->values[stacks->count_metric];
     return count > 0 ? value * value / (double)count
@@ -121,7 +127,9 @@ static inline double stacks_percent(const struct stacks *stacks, int64_t value)
     return stacks->whole != 0 ? 100.0 * (double)value / stacks->whole : 0;
 }
 
-/* Half the 95% interval of a share, in percentage points. */
+/* Half the 95% interval of a sum with this variance, where the total is an estimate too. */
+double stacks_sum_error(const struct stacks *stacks, double variance);
+/* Half the 95% interval of a share, in percentage points. In a heap, that of its sum. */
 double stacks_share_error(const struct stacks *stacks, int64_t value, double variance);
 
 /* The same where the values were sampled; 0 for exact counts, and NAN if it is not known. */

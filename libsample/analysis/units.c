@@ -1,5 +1,6 @@
 #include "units.h"
 
+#include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 #include "libsample/profile/unit_scale.h"
 
@@ -62,11 +63,15 @@ struct formatted format_change(double value, const char *unit)
 
 const char *metric_title(sp_metric metric)
 {
-    return equal(metric.name, "cpu")       ? "CPU time"
-           : equal(metric.name, "wall")    ? "wall time"
-           : equal(metric.name, "elapsed") ? "elapsed time"
-           : *metric.name                  ? metric.name
-                                           : "an unnamed metric";
+    static const char *const titles[][2] = {{"cpu", "CPU time"},
+                                            {"wall", "wall time"},
+                                            {METRIC_ELAPSED, "elapsed time"},
+                                            {METRIC_PEAK_SPACE, "heap at its peak"},
+                                            {"", "an unnamed metric"}};
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        if (equal(metric.name, titles[i][0]))
+            return titles[i][1];
+    return metric.name;
 }
 
 void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)
@@ -89,6 +94,10 @@ void describe_profile(struct text *title, const struct stacks *stacks, int64_t r
                 is_count ? "" : "of ", metric_title(stacks->type));
     if (is_count && *stacks->type.unit && !equal(stacks->type.unit, "count"))
         text_printf(title, " (%s)", stacks->type.unit);
+    if (stacks->heap_rate > 0 && stacks->precision == PRECISION_SAMPLED)
+        text_printf(
+            title, " (+/- %s)",
+            format_value(stacks_sum_error(stacks, stacks->variance), stacks->type.unit).text);
     if (stacks->precision == PRECISION_SAMPLED && stacks->metric != stacks->count_metric)
         text_printf(title, ", %s sample%s", format_value(stacks->samples, "").text,
                     stacks->samples == 1 ? "" : "s");

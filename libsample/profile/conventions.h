@@ -21,8 +21,26 @@
 #define PATH_SHARED "shared"
 #define LABEL_LOCK "lock"
 #define LABEL_HOLDER "holder"
+/* The heap's metrics, and its samples' size, sampling distance and way of release. */
+#define METRIC_ALLOC_SPACE "alloc_space"
+#define METRIC_ALLOC_OBJECTS "alloc_objects"
+#define METRIC_INUSE_SPACE "inuse_space"
+#define METRIC_INUSE_OBJECTS "inuse_objects"
+#define METRIC_PEAK_SPACE "peak_space"
+#define METRIC_RELEASED_SPACE "released_space"
+#define LABEL_BYTES "bytes"
+#define LABEL_RATE "rate"
+#define LABEL_RELEASED "released"
+#define RELEASED_BY_EXIT "exit"
 /* In a difference between profiles, "true" on the samples of the base, which are negative. */
 #define LABEL_BASE "pprof::base"
+
+static inline bool is_heap_metric_name(const char *name)
+{
+    return equal(name, METRIC_ALLOC_SPACE) || equal(name, METRIC_ALLOC_OBJECTS) ||
+           equal(name, METRIC_INUSE_SPACE) || equal(name, METRIC_INUSE_OBJECTS) ||
+           equal(name, METRIC_PEAK_SPACE) || equal(name, METRIC_RELEASED_SPACE);
+}
 
 static inline bool names_shared_code(const char *name, const char *system_name)
 {

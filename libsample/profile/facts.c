@@ -11,6 +11,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_USER] = {"user", "nanoseconds", FACT_ADDS},
     [FACT_SYSTEM] = {"system", "nanoseconds", FACT_ADDS},
     [FACT_MAX_RSS] = {"max_rss", "bytes", FACT_GREATEST},
+    [FACT_HEAP_RATE] = {"heap.rate", "bytes", FACT_GREATEST},
     [FACT_LOST] = {"lost", "count", FACT_ADDS},
     [FACT_THROTTLED] = {"throttled", "count", FACT_ADDS},
     [FACT_TRUNCATED] = {"truncated", "count", FACT_ADDS},

@@ -13,6 +13,7 @@ enum fact_id {
     FACT_USER,
     FACT_SYSTEM,
     FACT_MAX_RSS,
+    FACT_HEAP_RATE,
     FACT_LOST,
     FACT_THROTTLED,
     FACT_TRUNCATED,

@@ -98,7 +98,8 @@ static sp_error *attend_to_hooks(struct session *session, struct agenda *due)
     due->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
     SCOPED_PROFILE *profile = NULL;
     TRY(session_profile(session, due->takes_changes ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
-    due->takes_changes = hooks->checkpoint(hooks->context, TAKE(profile), !due->takes_changes);
+    due->takes_changes = hooks->checkpoint(hooks->context, TAKE(profile), !due->takes_changes) &&
+                         !session->options->heap;
     return NULL;
 }
 
@@ -179,8 +180,10 @@ static sp_error *session_open(struct session *session)
     const struct record_options *options = session->options;
     TRY(trace_new(&(struct origin){.paths = options->paths, .arch = arch_host(), .live = true},
                   &session->trace));
-    session->recorder = (struct recorder){
-        .options = options, .trace = session->trace, .command = &session->command};
+    session->recorder = (struct recorder){.options = options,
+                                          .trace = session->trace,
+                                          .command = &session->command,
+                                          .backlog = &session->channel.bytes};
     session->targets.recorder = &session->recorder;
     if (options->command)
         trace_offer_binary(session->trace, command_open_binary(options->command[0]));

@@ -8,6 +8,7 @@
 
 enum engine_choice { ENGINE_AUTO, ENGINE_PERF, ENGINE_PTRACE };
 enum { DEFAULT_RATE = 1000, MAX_RATE = 50000, MAX_STACK_COPY = 65528 };
+enum { DEFAULT_HEAP_RATE = 128 << 10, MAX_HEAP_RATE = 1 << 30 };
 
 /* What recording changes in this process, and a command must get back as it was. */
 struct inheritance {
@@ -43,7 +44,9 @@ struct record_options {
     uint32_t rate;
     uint32_t stack_size; /* 0 to suit the rate */
     bool wall;
-    const char *event; /* NULL for CPU time */
+    bool heap;          /* of a command alone */
+    uint64_t heap_rate; /* 0 for the usual, which starts lower */
+    const char *event;  /* NULL for CPU time */
     enum engine_choice engine;
     const struct search_paths *paths;
     const struct inheritance *inheritance;

@@ -30,6 +30,7 @@ struct recorder {
     const struct roster *roster;
     id_vec processes; /* those to attach to; none for a command */
     struct event_queue queue;
+    const size_t *backlog;      /* atomic: the bytes of events that wait to be unwound */
     int64_t complete_until;     /* in this round; a source lowers it if it has events yet to post */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
     struct sampling sampling;

@@ -111,6 +111,8 @@ sp_error *roster_observe(struct roster *roster, const struct event *event, struc
     case EVENT_MAP:
     case EVENT_SAMPLE:
     case EVENT_LOOK:
+    case EVENT_HEAP_START:
+    case EVENT_ALLOCATION:
     case EVENT_TIMES:
         process = keyed_find(&roster->processes, event->pid);
         if (!process)

@@ -34,6 +34,8 @@ struct source_kind {
     sp_error *(*count)(struct source *source);
     /* Posts what is left, and leaves the target as it was. */
     sp_error *(*stop)(struct source *source);
+    /* Once it has observed the last event. */
+    sp_error *(*conclude)(struct source *source);
     void (*free)(struct source *source);
 };
 
@@ -43,3 +45,5 @@ extern const struct source_kind perf_source;
 extern const struct source_kind ptrace_source;
 /* Waits, for the perf engine. The tracer looks at them itself. */
 extern const struct source_kind waits_source;
+/* Allocations, beside either engine. */
+extern const struct source_kind heap_source;

@@ -3,7 +3,7 @@
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 
-enum { COSTLY_RATE = 10000 };
+enum { COSTLY_RATE = 10000, USUAL_OTHER_BYTES = 24 << 20 };
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
 
 struct summary {
@@ -80,7 +80,7 @@ static sp_error *warn_of_idleness(const struct summary *summary)
     const struct session *session = summary->session;
     double off_cpu = 1 - (double)usage_total(summary->used) / (double)summary->elapsed_ns;
     double blocked = MIN(1 - session->wanted_cpu, off_cpu);
-    if (session->options->wall || session->options->whole_machine ||
+    if (session->options->wall || session->options->whole_machine || session->options->heap ||
         summary->elapsed_ns <= NOTABLE_WAIT_NS || off_cpu <= 0.5)
         return NULL;
     if (blocked < off_cpu / 2)
@@ -97,6 +97,33 @@ static sp_error *warn_of_idleness(const struct summary *summary)
                        100 * off_cpu);
 }
 
+static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
+{
+    size_t column;
+    int64_t peak;
+    TRY(sp_profile_find_metric(summary->profile, METRIC_PEAK_SPACE, &column));
+    TRY(sp_profile_total(summary->profile, column, &peak));
+    if (!summary->totals.heap_samples)
+        return warning_add(summary->profile, summary->run, "heap-empty",
+                           "no allocation was sampled, so reports show CPU time");
+    if ((int64_t)max_rss < 2 * peak + USUAL_OTHER_BYTES)
+        return NULL;
+    return warning_add(summary->profile, summary->run, "heap-elsewhere",
+                       "most memory came another way: the heap peaked at %.1f MiB, and the largest "
+                       "process at %.1f MiB "
+                       "resident; the rest is from mmap, an allocator of its own, code, stacks, or "
+                       "the allocator's overhead",
+                       (double)peak / (1 << 20), (double)max_rss / (1 << 20));
+}
+
+static const char *default_metric_of(const struct session *session)
+{
+    const struct record_options *options = session->options;
+    return trace_totals(session->trace).heap_samples ? METRIC_PEAK_SPACE
+           : options->wall                           ? WALL_METRIC.name
+                                                     : session->recorder.sampling.metric.name;
+}
+
 static sp_error *add_facts(const struct summary *summary, enum profile_extent extent)
 {
     const struct recorder *recorder = &summary->session->recorder;
@@ -107,6 +134,9 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     TRY(add_rate(summary));
     TRY(fact_set_number(profile, run, FACT_ELAPSED, (uint64_t)summary->elapsed_ns));
     TRY(fact_set_number(profile, run, FACT_LOST, (uint64_t)summary->totals.lost));
+    if (recorder->options->heap)
+        TRY(fact_set_number(profile, run, FACT_HEAP_RATE,
+                            recorder->options->heap_rate ?: DEFAULT_HEAP_RATE));
     if (summary->totals.throttled)
         TRY(fact_set_number(profile, run, FACT_THROTTLED, (uint64_t)summary->totals.throttled));
     if (extent < EXTENT_INTERVAL)
@@ -126,6 +156,8 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     uint64_t max_rss = command_max_rss(&summary->session->command);
     if (max_rss && is_whole_run && !options->pids.count && !options->whole_machine)
         TRY(fact_set_number(profile, run, FACT_MAX_RSS, max_rss));
+    if (options->heap)
+        TRY(warn_of_heap(summary, max_rss));
     vec_each (note, &recorder->notes)
         TRY(warning_add(profile, run, note->code, "%s", note->message));
     return warn_of_idleness(summary);
@@ -155,8 +187,7 @@ sp_error *session_profile(struct session *session, enum profile_extent extent, s
                      .period = sampling->period_ns,
                      .period_type = sampling->metric.name,
                      .period_unit = sampling->metric.unit,
-                     .default_metric =
-                         session->options->wall ? WALL_METRIC.name : sampling->metric.name}));
+                     .default_metric = default_metric_of(session)}));
     bool is_over = extent == EXTENT_FINAL && session->command.has_exited && !session->timed_out;
     if (has_ended)
         TRY(trace_close_path(session->trace, interval->start_ns + summary.elapsed_ns,

@@ -2,6 +2,7 @@
 
 #include "clock.h"
 #include "ending.h"
+#include "heap/lanes.h"
 #include "roster.h"
 #include "source.h"
 
@@ -88,14 +89,16 @@ static sp_error *start_sources(struct supervisor *supervisor)
 {
     struct recorder *recorder = supervisor->recorder;
     TRY(choose_sources(supervisor));
+    if (recorder->options->heap)
+        TRY(add_source(supervisor, &heap_source, &(bool){false}));
     if (recorder->options->command)
         TRY(command_fork(recorder->command, recorder->options, &recorder->command_environment));
     vec_each (source, &supervisor->sources)
         if (source->kind->start)
             TRY(source->kind->start(source));
-    return recorder->options->wall
-               ? trace_follow_path(recorder->trace, recorder_follows_command(recorder))
-               : NULL;
+    if (recorder->options->wall)
+        TRY(trace_follow_path(recorder->trace, recorder_follows_command(recorder)));
+    return recorder->options->heap ? trace_follow_heap(recorder->trace, HEAP_LIBRARY) : NULL;
 }
 
 static sp_error *watch_signals(struct supervisor *supervisor)
@@ -309,6 +312,9 @@ static sp_error *finish(struct supervisor *supervisor)
     TRY(roster_follow_hidden(&supervisor->roster));
     TRY(post_end(supervisor, false));
     TRY(pass_on(supervisor, INT64_MAX));
+    vec_each (source, &supervisor->sources)
+        if (source->kind->conclude)
+            TRY(source->kind->conclude(source));
     return channel_flush(&session->channel, true);
 }
 

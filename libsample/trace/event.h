@@ -28,6 +28,11 @@ enum event_kind {
     EVENT_WAKE,  /* it wakes or starts another */
     EVENT_TIMES, /* the kernel's totals since its last such event */
 
+    /* Of a process's heap: */
+    EVENT_HEAP_START, /* from now on, until its next exec, it tells of it */
+    EVENT_ALLOCATION, /* a `sample` with a `block` */
+    EVENT_FREE,       /* of a `sample.block.address` */
+
     /* Of the recording: */
     EVENT_LOST,
     EVENT_THROTTLE,
@@ -101,7 +106,13 @@ struct sample_event {
     int64_t age;              /* how long before `time` what it stands for ended */
     uint64_t counter;         /* perf's id of the counter that took it, if asked for */
     uint64_t ip;
-    struct awaited awaited;
+    union {
+        struct awaited awaited;
+        struct {
+            uint64_t address, bytes;
+            uint64_t rate; /* the mean distance between samples; 1 if all are taken */
+        } block;
+    };
     uint32_t blur_ns;  /* of a wait that no switches tell of: by how much its ends may be off */
     bool wait_goes_on; /* and it is the same as the one before */
     struct registers registers;

@@ -53,7 +53,8 @@ static sp_error *keep_account(struct renewal *renewal, struct account *account)
     return keep_key(renewal, &account->wait.key);
 }
 
-sp_error *renew(struct ledger *ledger, struct processes *processes, struct history *history)
+sp_error *renew(struct ledger *ledger, struct processes *processes, struct history *history,
+                struct heap *heap)
 {
     struct stack_table *stacks = ledger->books.stacks;
     SCOPED(renewal_free)
@@ -73,6 +74,9 @@ sp_error *renew(struct ledger *ledger, struct processes *processes, struct histo
     }
     vec_each (account, &ledger->accounts)
         TRY(keep_account(&renewal, account));
+    vec_each (process, &heap->processes)
+        vec_each (block, &process->blocks)
+            TRY(keep_key(&renewal, &block->key));
     vec_each (life, &history->lives)
         vec_each (wait, &life->waits)
             TRY(keep_key(&renewal, &wait->key));

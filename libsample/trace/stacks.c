@@ -112,6 +112,20 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
     return NULL;
 }
 
+static void drop_own_frames(struct stack_table *table)
+{
+    id_vec *frames = &table->frames;
+    size_t own = 0;
+    for (; own < frames->count; own++) {
+        const struct site *site = table->sites->list.items[frames->items[own]];
+        if (!site || !equal(base_name(site->image->module->path), table->heap_library))
+            break;
+    }
+    own = MIN(own, frames->count - 1);
+    frames->count -= own;
+    memmove(frames->items, frames->items + own, frames->count * sizeof *frames->items);
+}
+
 sp_error *stack_of_sample(struct stack_table *table, struct processes *processes,
                           const struct event *event, uint32_t *stack)
 {
@@ -142,6 +156,8 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
         if (unwinds)
             TRY(unwind(table, &user, event, &cut));
     }
+    if (event->kind == EVENT_ALLOCATION && frames->count)
+        drop_own_frames(table);
     if (process->program)
         process->program->samples_as_program++;
     if (cut)

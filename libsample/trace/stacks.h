@@ -13,6 +13,7 @@ struct stack_table {
     id_vec frames;   /* of the stack that is being made */
     int64_t last_touch_ns;
     struct walker walker;
+    const char *heap_library; /* the name of the one whose frames start an allocation's stack */
 };
 
 struct site_list {

@@ -1,6 +1,7 @@
 #include "trace.h"
 
 #include "elapsed/elapsed.h"
+#include "heap/heap.h"
 #include "locks.h"
 #include "renewal.h"
 #include "write.h"
@@ -17,6 +18,7 @@ struct trace {
     struct sites sites;
     struct ledger ledger;
     struct elapsed elapsed;
+    struct heap heap;
     struct trace_writer writer;
     struct trace_totals totals;
     int mapping_gaps; /* while any is open, an address may mean other code than it seems to */
@@ -31,8 +33,9 @@ sp_error *trace_new(const struct origin *origin, struct trace **result)
     trace->images.origin = &trace->origin;
     trace->processes.images = &trace->images;
     trace->processes.label_sets = &trace->label_sets;
-    trace->writer =
-        (struct trace_writer){.ledger = &trace->ledger, .label_sets = &trace->label_sets};
+    trace->writer = (struct trace_writer){
+        .ledger = &trace->ledger, .label_sets = &trace->label_sets, .heap = &trace->heap};
+    trace->heap = (struct heap){&trace->ledger.tallies, .label_sets = &trace->label_sets};
     trace->elapsed = (struct elapsed){&trace->ledger, .label_sets = &trace->label_sets};
     symbolizer_init(&trace->symbolizer, &trace->images);
     ledger_init(&trace->ledger, &trace->stacks);
@@ -51,6 +54,7 @@ void trace_release(struct trace **variable)
     symbolizer_free(&trace->symbolizer);
     trace_writer_free(&trace->writer);
     history_free(&trace->elapsed.history);
+    heap_free(&trace->heap);
     ledger_free(&trace->ledger);
     stack_table_free(&trace->stacks);
     sites_free(&trace->sites);
@@ -78,6 +82,25 @@ sp_error *trace_follow_path(struct trace *trace, bool has_end)
     trace->elapsed.has_end = has_end;
     return trace_add_metric(trace, (sp_metric){METRIC_ELAPSED, "nanoseconds"}, METRIC_PLAIN,
                             &trace->elapsed.metric);
+}
+
+sp_error *trace_follow_heap(struct trace *trace, const char *own_library)
+{
+    __typeof__(&trace->heap.metrics) ids = &trace->heap.metrics;
+    const struct {
+        sp_metric metric;
+        uint32_t *id;
+    } metrics[] = {{{METRIC_ALLOC_SPACE, "bytes"}, &ids->alloc_space},
+                   {{METRIC_ALLOC_OBJECTS, "count"}, &ids->alloc_objects},
+                   {{METRIC_INUSE_SPACE, "bytes"}, &ids->inuse_space},
+                   {{METRIC_INUSE_OBJECTS, "count"}, &ids->inuse_objects},
+                   {{METRIC_PEAK_SPACE, "bytes"}, &ids->peak_space},
+                   {{METRIC_RELEASED_SPACE, "bytes"}, &ids->released_space}};
+    trace->stacks.heap_library = own_library;
+    trace->heap.peak.random = random_from_system();
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        TRY(trace_add_metric(trace, metrics[i].metric, METRIC_PLAIN, metrics[i].id));
+    return NULL;
 }
 
 sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid)
@@ -112,6 +135,16 @@ static sp_error *find_stack(struct trace *trace, const struct event *event, stru
     return NULL;
 }
 
+static sp_error *apply_allocation(struct trace *trace, const struct event *event)
+{
+    struct tally_key key = {.stack = STACK_OF_UNSAMPLED,
+                            .cause = trace->mapping_gaps ? UNSEEN_LOST : UNSEEN_UNEXPLAINED};
+    if (!trace->mapping_gaps)
+        TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &key.stack));
+    TRY(thread_labels(&trace->processes, event, &key.thread_labels));
+    return heap_apply(&trace->heap, event, key);
+}
+
 static void count_sample(struct trace *trace, const struct sample_event *sample)
 {
     if (sample->metric != trace->ledger.books.sampled_metric)
@@ -125,6 +158,11 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     struct tally_key key = {0};
     TRY(processes_apply(&trace->processes, event));
     switch (event->kind) {
+    case EVENT_ALLOCATION:
+        return apply_allocation(trace, event);
+    case EVENT_FREE:
+    case EVENT_HEAP_START:
+        return heap_apply(&trace->heap, event, key);
     case EVENT_SAMPLE:
     case EVENT_LOOK:
         key = (struct tally_key){.metric = event->sample.metric, .state = event->sample.state};
@@ -151,6 +189,7 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     default:
         break;
     }
+    TRY(heap_apply(&trace->heap, event, key));
     TRY(ledger_apply(&trace->ledger, event, key));
     return elapsed_apply(&trace->elapsed, event, key);
 }
@@ -159,6 +198,7 @@ struct trace_totals trace_totals(const struct trace *trace)
 {
     struct trace_totals totals = trace->totals;
     totals.samples = MAX(trace->ledger.tallies.samples, totals.running_samples);
+    totals.heap_samples = trace->heap.samples;
     totals.throttled = trace->ledger.throttled;
     totals.total = trace->ledger.books.on_cpu.spent;
     totals.hidden_in_kernel = trace->ledger.kernel_ns;
@@ -196,5 +236,6 @@ sp_error *trace_start_over(struct trace *trace)
     arena_reset(&trace->writer.stacks.arena);
     trace->elapsed.judged_ns = trace->elapsed.agreed_ns = 0;
     TRY(history_forget(&trace->elapsed.history, trace->ledger.now));
-    return renew(&trace->ledger, &trace->processes, &trace->elapsed.history);
+    heap_start_over(&trace->heap);
+    return renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap);
 }

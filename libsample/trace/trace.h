@@ -15,7 +15,7 @@ enum metric_role {
 };
 
 struct trace_totals {
-    int64_t samples, running_samples;
+    int64_t samples, running_samples, heap_samples;
     int64_t lost, throttled;
     /* Of the sampled metric: */
     int64_t total, in_user_space;
@@ -32,6 +32,9 @@ MUST_USE sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum 
                                     uint32_t *id);
 /* Adds the metric of the critical path, after the others. Without an end, all of it is shared. */
 MUST_USE sp_error *trace_follow_path(struct trace *trace, bool has_end);
+/* Adds the heap's metrics, last of all. An allocation's stack starts outside the library so named.
+ */
+MUST_USE sp_error *trace_follow_heap(struct trace *trace, const char *own_library);
 /* Before a whole profile is written. `awaited_pid` is the command's if that has ended, or else 0.
  */
 MUST_USE sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid);
@@ -52,7 +55,8 @@ void trace_set_start(struct trace *trace, int64_t time);
  * run's facts about stacks and names. May be repeated.
  */
 MUST_USE sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run);
-/* The same with only the samples since the last write; the facts still cover the whole run. */
+/* The same with only the samples since the last write; the facts still cover the whole run. Not
+ * with the heap. */
 MUST_USE sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run);
 /* After an EVENT_END that goes on, and its profile: the next starts empty. */
 MUST_USE sp_error *trace_start_over(struct trace *trace);

@@ -111,7 +111,7 @@ static sp_error *list_labels(struct writing *writing, const struct tally_key *ke
     TRY(vec_push(labels, (sp_label){.key = LABEL_RUN, .text = writing->run}));
     TRY(label_sets_list(writer->label_sets, key->thread_labels, labels));
     /* Keeping events apart keeps each one's count of samples its own. */
-    if (writing->books->wall_metric != NO_ID)
+    if (writing->books->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric))
         TRY(vec_push(labels, (sp_label){.key = "state", .text = states[key->state]}));
     else if (writer->metrics.count > 2)
         TRY(vec_push(labels, (sp_label){.key = LABEL_EVENT,
@@ -145,7 +145,7 @@ static bool is_unnamed(const struct sites *sites, uint32_t id)
     return id == SITE_UNKNOWN || (site && (!site->frame_count || !*site->frames[0].system_name));
 }
 
-static void fill_values(struct writing *writing, const struct entry *entry)
+static sp_error *fill_values(struct writing *writing, const struct entry *entry)
 {
     const struct books *books = writing->books;
     const uint32_t *column = writing->column_of_metric.items;
@@ -156,6 +156,12 @@ static void fill_values(struct writing *writing, const struct entry *entry)
         values[column[entry->key.metric]] = entry->weight;
     if (entry->key.metric == books->sampled_metric && books->wall_metric != NO_ID)
         values[column[books->wall_metric]] = entry->weight;
+    uint32_t metric = 0;
+    int64_t objects = 0;
+    if (is_heap_metric(writing->writer->heap, entry->key.metric))
+        TRY(heap_count_objects(writing->writer->heap, entry, &metric, &objects));
+    values[column[metric]] += objects;
+    return NULL;
 }
 
 static sp_error *write_entry(struct writing *writing, const struct entry *entry, uint32_t *id)
@@ -170,7 +176,7 @@ static sp_error *write_entry(struct writing *writing, const struct entry *entry,
     }
     sp_sample sample = {writing->stack.items, sites.depth, writing->values.items, SP_NO_LABELS};
     TRY(write_labels(writing, entry->key, &sample.labels));
-    fill_values(writing, entry);
+    TRY(fill_values(writing, entry));
     writing->writer->unnamed += is_unnamed(writing->sites, sites.ids[0]) ? entry->count : 0;
     writing->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
     writing->writer->followed += sites.marks & BY_CODE ? entry->count : 0;
@@ -201,6 +207,13 @@ static sp_error *write_changes(struct writing *writing, struct tallies *tallies)
         TRY(profile_add_moment(writing->profile, moment));
     }
     return moment_log_note(log, writing->profile, writing->run);
+}
+
+static sp_error *write_heap(struct writing *writing)
+{
+    SCOPED(tallies_free) struct tallies sums = {0};
+    TRY(heap_sum_up(writing->writer->heap, &sums));
+    return write_changes(writing, &sums);
 }
 
 static int compare_by_use(const void *a, const void *b, void *context)
@@ -272,6 +285,7 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
     TRY(ids_reset(&writing.mapping_of_segment, writing.sites->segments.count));
     TRY(write_images(&writing));
     TRY(write_changes(&writing, tallies));
+    TRY(write_heap(&writing));
     return write_facts(&writing);
 }
 

@@ -1,6 +1,7 @@
 /* From the ledger's tallies to a profile. */
 #pragma once
 
+#include "heap/heap.h"
 #include "ledger.h"
 #include "shown_stacks.h"
 
@@ -8,6 +9,7 @@
 struct trace_writer {
     struct ledger *ledger;
     const struct label_sets *label_sets;
+    const struct heap *heap;
     struct interner metric_names;
     VEC(sp_metric) metrics;
     struct arena units;

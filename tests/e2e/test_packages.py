@@ -19,6 +19,7 @@ def assert_records_and_reports(prefix):
     alone = {"env": {"PATH": f"{prefix}/bin:/usr/bin:/bin"}}
     run("sprec", compiled("ab.c"), "plain", 0.1, **alone)
     assert "hot line" in run("sprep", "--annotate", **alone).stdout
+    assert "heap: 9.6" in run("sprec", "--heap-rate", 1, compiled("heap.cc"), "none", 10, **alone).stderr
     assert f"{prefix}/bin/../lib/libsample.so.1" in run("ldd", f"{prefix}/bin/sprep", **alone).stdout
 
 

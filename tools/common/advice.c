@@ -58,6 +58,8 @@ static const struct advice table[] = {
 
     {"kernel", "", "; sprec --engine ptrace shows its callers, and root its functions"},
     {"guessed-path", "", "; for root, with the perf engine, the kernel tells"},
+    {"heap-rate", "", "; a lower sprec --heap-rate narrows that, and 1 is exact"},
+    {"heap-elsewhere", "", "; sprec -e page-faults shows where memory is first touched"},
     {"waiting", "", "; sprec --wall shows where it waited"},
     {"switches-denied", "", "; --wall shows waits without that"},
     {"rate-too-high", "", "; give a lower -F"},

@@ -24,6 +24,7 @@ $(BUILD)/completion/%.zsh: $(BUILD)/bin/% tools/packaging/completion
 # Each entry is SOURCE:DESTINATION.
 INSTALLED_PROGRAMS := $(foreach tool,$(TOOLS),$(BUILD)/bin/$(tool):bin/$(tool))
 INSTALLED_DATA := $(LIBRARY).$(VERSION):lib/libsample.so.$(VERSION) $(TOOLKIT):lib/$(notdir $(TOOLKIT)) \
+	$(PRELOAD):lib/$(notdir $(PRELOAD)) \
 	libsample/sample.h:include/libsample/sample.h proto/profile.proto:share/libsample/profile.proto \
 	$(foreach page,README.md $(wildcard specs/*),$(page):share/doc/libsample/$(page)) \
 	$(foreach tool,$(TOOLS),$(BUILD)/man/$(tool).1:share/man/man1/$(tool).1 \

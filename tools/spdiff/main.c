@@ -3,6 +3,7 @@
 
 #include "converters/load/prefetch.h"
 #include "libsample/base/output.h"
+#include "libsample/profile/conventions.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
@@ -43,6 +44,10 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          1, MAX_RATE},
         {OPTION_FLAG, 0, "wall", NULL, &request->runs.wall,
          .help = "record waiting too, and judge by elapsed time"},
+        {OPTION_FLAG, 0, "heap", NULL, &request->runs.heap,
+         .help = "record allocations too, and judge by the heap's peak"},
+        {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->runs.heap_rate,
+         "the mean distance between heap samples, as in sprec", 1, MAX_HEAP_RATE},
         {OPTION_TEXT, 0, "keep", "DIR", &request->runs.keep,
          .help = "keep the profiles, in DIR/base and DIR/new"},
         HEADING("Output"),
@@ -65,8 +70,9 @@ static sp_error *check(const struct command_line *line, struct request *request,
     struct run_request *runs = &request->runs;
     if (line->operand_count != 2 && (line->operand_count || request->run))
         return error_usage("give two sides, BASE and NEW");
-    if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->keep))
-        return error_usage("--repeat, -F, --wall and --keep go with --run");
+    runs->heap |= runs->heap_rate > 0;
+    if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->heap || runs->keep))
+        return error_usage("--repeat, -F, --wall, --heap and --keep go with --run");
     if (runs->until_sure > 0 && !(request->run && has_gate(diff)))
         return error_usage("--until-sure goes with --run and --fail-above");
     if (request->fail_unsure && !has_gate(diff))
@@ -77,7 +83,10 @@ static sp_error *check(const struct command_line *line, struct request *request,
     diff->names[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
     runs->repeat = runs->repeat ? runs->repeat : USUAL_REPEAT;
     runs->rate = runs->rate ? runs->rate : DEFAULT_RATE;
-    runs->wall |= request->view.stacks.metric && equal(request->view.stacks.metric, "wall");
+    const char **metric = &request->view.stacks.metric;
+    *metric = !*metric && runs->heap ? METRIC_PEAK_SPACE : *metric;
+    runs->wall |= *metric && equal(*metric, "wall");
+    runs->heap |= *metric && is_heap_metric_name(*metric);
     return diff->format == DIFF_PPROF ? check_binary_output(request->output)
                                       : output_check(request->output);
 }

@@ -8,8 +8,8 @@
 #include <limits.h>
 
 struct run_request {
-    uint64_t repeat, rate;
-    bool wall;
+    uint64_t repeat, rate, heap_rate;
+    bool wall, heap;
     const char *keep;
     double until_sure; /* seconds; 0 for no more than `repeat` rounds */
 };

@@ -3,6 +3,7 @@
 #include "libsample/analysis/excerpts.h"
 #include "libsample/analysis/units.h"
 #include "libsample/base/path.h"
+#include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
@@ -41,6 +42,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
         HEADING("What to record"),
         {OPTION_FLAG, 0, "wall", NULL, &request->record.wall,
          .help = "waiting time too, with blocked stacks, locks and the critical path"},
+        {OPTION_FLAG, 0, "heap", NULL, &request->record.heap,
+         .help = "allocations too: what was allocated, at the peak, and never freed"},
         {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
          .help = "a running process, until it ends, -d passes or Ctrl-C; for several, repeat it or "
                  "give A,B"},
@@ -62,6 +65,9 @@ static sp_error *declare(struct command_line *line, struct request *request)
         HEADING("How"),
         {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
          MAX_RATE},
+        {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->record.heap_rate,
+         "the mean distance between heap samples (128K, and less at first); 1 is exact", 1,
+         MAX_HEAP_RATE},
         {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
          .help = "auto uses perf_event_open, or ptrace where that is denied"},
         {OPTION_COUNT, 0, "stack-size", "BYTES", &request->stack_size,
@@ -105,6 +111,9 @@ static sp_error *check_combination(const struct record_options *record)
     if (record->wall && (is_event || record->whole_machine))
         return error_argument("--wall follows one program's time, so it does not go with %s",
                               is_event ? "-e" : "-a");
+    if (record->heap && (record->pids.count || record->whole_machine))
+        return error_argument("--heap must start the program itself, so it does not go with %s",
+                              record->whole_machine ? "-a" : "-p");
     if (record->engine == ENGINE_PTRACE && (is_event || record->whole_machine))
         return error_argument("%s needs the perf engine", is_event ? "-e" : "-a");
     return NULL;
@@ -131,6 +140,7 @@ static sp_error *parse(struct request *request, int argc, char **argv)
         TRY(parse_pids(*list, &record->pids));
     record->command = line.operand_count ? line.operands : NULL;
     record->rate = (uint32_t)request->rate;
+    record->heap |= record->heap_rate > 0;
     record->stack_size = (uint32_t)request->stack_size;
     record->duration_ns = (int64_t)(request->seconds * NS_PER_S);
     record->delay_ns = (int64_t)(request->delay * NS_PER_S);
@@ -244,6 +254,26 @@ static sp_error *on_interval(void *context, sp_profile *owned)
     return destination_rotate(&progress->destination);
 }
 
+static sp_error *summarize_heap(const sp_profile *profile)
+{
+    static const char *const metrics[] = {METRIC_PEAK_SPACE, METRIC_ALLOC_SPACE,
+                                          METRIC_INUSE_SPACE};
+    struct formatted sizes[COUNT_OF(metrics)];
+    int64_t runs;
+    TRY(count_runs(profile, &runs));
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        struct stacks stacks;
+        TRY(stacks_measure(profile, metrics[i], &stacks));
+        sizes[i] = format_value((double)stacks.total / (double)runs, "bytes");
+    }
+    double max_rss = facts_of_profile(profile).of[FACT_MAX_RSS].number;
+    say("heap%s: %s at its peak (peak resident size %s); %s allocated, %s in use at the end",
+        runs > 1 ? ", a run" : "", sizes[0].text,
+        max_rss > 0 ? format_value(max_rss, "bytes").text : "not known", sizes[1].text,
+        sizes[2].text);
+    return NULL;
+}
+
 static sp_error *summarize(const struct request *request, const struct recording *sum)
 {
     SCOPED_STACKS stacks = {0};
@@ -255,6 +285,8 @@ static sp_error *summarize(const struct request *request, const struct recording
         format_value((double)sum->samples, "").text, sum->samples == 1 ? "" : "s",
         (double)sum->elapsed_ns / NS_PER_S, (double)(sum->user_ns + sum->system_ns) / NS_PER_S,
         (double)sum->user_ns / NS_PER_S, (double)sum->system_ns / NS_PER_S);
+    if (request->record.heap)
+        TRY(summarize_heap(sum->profile));
     if (sum->timed_out && request->record.command)
         say("the time was up, so the command was sent SIGTERM%s",
             sum->is_left_running ? "; it is still running" : "");

@@ -72,8 +72,11 @@ static sp_error *write_table(const struct report *report, const struct flat *fla
     }
     TRY(table_print(&table, &report->terminal));
     if (flat->rows.count && error)
-        print_line(&report->terminal, STYLE_DIM,
-                   "+/- is the share's sampling error, in percentage points (95%% confidence).");
+        print_line(
+            &report->terminal, STYLE_DIM,
+            stacks->heap_rate > 0
+                ? "+/- is the amount's sampling error, in percent of the total (95%% confidence)."
+                : "+/- is the share's sampling error, in percentage points (95%% confidence).");
     return NULL;
 }
 

@@ -32,7 +32,7 @@ static sp_error *declare(struct command_line *line, struct request *request, str
         {OPTION_FLAG, 0, "tree", NULL, &request->tree, .help = "the call tree"},
         {OPTION_FLAG, 0, "traces", NULL, &request->traces, .help = "the heaviest whole stacks"},
         {OPTION_FLAG, 0, "timeline", NULL, &request->timeline,
-         .help = "what each thread did, and when"},
+         .help = "what each thread did, and when; of a heap, its size"},
         {OPTION_FLAG, 0, "bursts", NULL, &request->bursts, .help = "stalls that the sums hide"},
         {OPTION_FLAG, 0, "locks", NULL, &request->locks,
          .help = "contended locks and their holders, after sprec --wall"},
@@ -89,7 +89,8 @@ static sp_error *show(const struct request *request, struct report *report)
     if (request->label)
         return show_by_label(report, request->label);
     if (request->timeline)
-        return show_timeline(report);
+        return report->view.stacks.heap_rate > 0 ? show_growth(report, &request->view)
+                                                 : show_timeline(report);
     if (request->bursts)
         return show_bursts(report);
     if (request->locks)

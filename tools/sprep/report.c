@@ -58,6 +58,8 @@ void report_begin(const struct report *report)
                     "\"path\": {\"known\": %" PRId64 ", \"guessed\": %" PRId64
                     ", \"shared\": %" PRId64 "}, ",
                     basis.known, basis.guessed, basis.shared);
+        if (stacks->heap_rate > 0)
+            fprintf(stream, "\"total_error\": %.0f, ", stacks_sum_error(stacks, stacks->variance));
         fprintf(stream, "\"unfiltered_total\": %" PRId64 ", ", report->view.unfiltered_total);
         fprintf(stream,
                 "\"total\": %" PRId64 ", \"runs\": %" PRId64 ", \"samples\": ", stacks->total,

@@ -43,3 +43,4 @@ MUST_USE sp_error *show_timeline(struct report *report);
 MUST_USE sp_error *show_bursts(struct report *report);
 MUST_USE sp_error *mention_large_burst(struct report *report);
 MUST_USE sp_error *show_locks(struct report *report, const struct view_options *options);
+MUST_USE sp_error *show_growth(struct report *report, const struct view_options *options);

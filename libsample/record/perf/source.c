@@ -323,5 +323,5 @@ static void release(struct source *source)
 }
 
 const struct source_kind perf_source = {
-    "perf", sizeof(struct perf), prepare, start, deadline, collect, observe, act, count, stop,
-    release};
+    "perf", sizeof(struct perf), prepare, start, deadline, collect, observe, act, count,
+    stop,   .free = release};

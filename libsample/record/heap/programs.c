@@ -1,0 +1,48 @@
+#include "programs.h"
+
+#include "libsample/base/path.h"
+
+#include <unistd.h>
+
+static bool is_static(const struct elf_file *program)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(program->handle, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return false;
+    return !starts_with(base_name(program->path), "ld-");
+}
+
+static bool defines_malloc(struct elf_file *program)
+{
+    static const char wanted[] = "malloc";
+    struct bytes symbols = elf_bytes_named(program, ".dynsym"),
+                 names = elf_bytes_named(program, ".dynstr");
+    Elf64_Sym symbol;
+    for (size_t at = 0; at + sizeof symbol <= symbols.size; at += sizeof symbol) {
+        memcpy(&symbol, symbols.data + at, sizeof symbol);
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_name + sizeof wanted <= names.size &&
+            memcmp(names.data + symbol.st_name, wanted, sizeof wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *heap_obstacle_in(struct elf_file *program)
+{
+    const struct stat *file = &program->status;
+    if (elf_is_go(program))
+        return "is a Go program, whose runtime keeps its own heap (its runtime/pprof writes heap "
+               "profiles, which these tools read)";
+    if (is_static(program))
+        return "is statically linked, so no library can be loaded into it (link it dynamically)";
+    if ((file->st_mode & S_ISUID && file->st_uid != getuid()) ||
+        (file->st_mode & S_ISGID && file->st_gid != getgid()))
+        return "is set-user-id or set-group-id, so no library can be loaded into it (record a copy "
+               "without that)";
+    if (program->word_size != sizeof(void *))
+        return "is a 32-bit program";
+    return defines_malloc(program)
+               ? "has its own allocator linked in (link it to that as a shared library, or to none)"
+               : NULL;
+}

@@ -1,0 +1,207 @@
+#include "heap.h"
+
+#include "libsample/profile/conventions.h"
+
+#include <math.h>
+
+/* Each size is a row of its own, so further ones are rounded to three digits. */
+enum { MOST_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
+#define LARGEST_BLOCK (UINT64_C(1) << 48)
+
+void heap_free(struct heap *heap)
+{
+    vec_each (process, &heap->processes)
+        keyed_free(&process->blocks);
+    keyed_free(&heap->processes);
+    int_map_free(&heap->threads);
+    vec_free(&heap->leftover);
+    vec_free(&heap->peak.freed);
+    int_map_free(&heap->sizes);
+}
+
+static struct entry entry_of(const struct heap_block *block, uint32_t metric, int64_t weight)
+{
+    struct entry entry = {block->key, 1, weight, block->time, 0};
+    entry.key.metric = metric;
+    return entry;
+}
+
+static sp_error *release(struct heap *heap, const struct heap_block *block, uint64_t time,
+                         bool by_exit)
+{
+    struct entry entry = entry_of(block, heap->metrics.released_space, block->weight);
+    entry.count = 0;
+    entry.ended_at = (int64_t)time;
+    if (by_exit) {
+        TRY(vec_push(&heap->leftover, *block));
+        TRY(label_sets_add(heap->label_sets,
+                           (sp_label){.key = LABEL_RELEASED, .text = RELEASED_BY_EXIT},
+                           &entry.key.own_labels));
+    }
+    TRY(tallies_add(heap->tallies, &entry));
+    return peak_remove(&heap->peak, *block);
+}
+
+static sp_error *release_all(struct heap *heap, struct heap_process *process, uint64_t time,
+                             bool by_exit)
+{
+    vec_each (block, &process->blocks)
+        TRY(release(heap, block, time, by_exit));
+    keyed_free(&process->blocks);
+    return NULL;
+}
+
+/* A free that is told late may be of an earlier block at that address. */
+static sp_error *free_block(struct heap *heap, struct heap_process *process,
+                            const struct event *event)
+{
+    struct heap_block *block = keyed_find(&process->blocks, event->sample.block.address);
+    if (!block || (event->kind == EVENT_FREE && block->time > (int64_t)event->time))
+        return NULL;
+    TRY(release(heap, block, event->time, false));
+    keyed_remove(&process->blocks, block);
+    return NULL;
+}
+
+static sp_error *add_labels(struct heap *heap, uint64_t bytes, uint64_t rate, uint32_t *labels)
+{
+    uint64_t scale = 1;
+    if (heap->sizes.entries.count < MOST_EXACT_SIZES)
+        TRY(int_map_put(&heap->sizes, bytes, 0));
+    else if (int_map_get(&heap->sizes, bytes) == NO_ID)
+        while (bytes / scale >= ROUNDED_BELOW)
+            scale *= 10;
+    TRY(label_sets_add(
+        heap->label_sets,
+        (sp_label){LABEL_BYTES, "", (int64_t)((bytes + scale / 2) / scale * scale), "bytes"},
+        labels));
+    return label_sets_add(heap->label_sets, (sp_label){LABEL_RATE, "", (int64_t)rate, "bytes"},
+                          labels);
+}
+
+static sp_error *add_block(struct heap *heap, struct heap_process *process,
+                           const struct event *event, struct tally_key key)
+{
+    uint64_t bytes = MIN(event->sample.block.bytes, LARGEST_BLOCK),
+             rate = MIN(event->sample.block.rate, LARGEST_BLOCK);
+    struct heap_block block = {key, .time = (int64_t)event->time};
+    /* The one before it was given back in a way that is not seen. */
+    TRY(free_block(heap, process, event));
+    TRY(add_labels(heap, bytes, rate, &block.key.own_labels));
+    peak_add(&heap->peak, &block, bytes, rate);
+    heap->samples++;
+    struct entry entry = entry_of(&block, heap->metrics.alloc_space, block.weight);
+    TRY(tallies_add(heap->tallies, &entry));
+    return keyed_add(&process->blocks, event->sample.block.address, block);
+}
+
+static sp_error *add_thread(struct heap *heap, struct heap_process *process,
+                            const struct event *event)
+{
+    process->thread_count += int_map_get(&heap->threads, event->tid) == NO_ID;
+    return int_map_put(&heap->threads, event->tid, event->pid);
+}
+
+static sp_error *end_thread(struct heap *heap, const struct event *event)
+{
+    struct heap_process *process =
+        keyed_find(&heap->processes, int_map_get(&heap->threads, event->tid));
+    if (!process)
+        return NULL;
+    int_map_remove(&heap->threads, event->tid);
+    if (--process->thread_count)
+        return NULL;
+    TRY(release_all(heap, process, event->time, true));
+    keyed_remove(&heap->processes, process);
+    return NULL;
+}
+
+/* The kernel has ended all other threads, and the caller may have changed its id. */
+static sp_error *start_program(struct heap *heap, struct heap_process *process,
+                               const struct event *event)
+{
+    for (size_t i = heap->threads.entries.count; process->thread_count && i-- > 0;)
+        if (heap->threads.entries.items[i].value == event->pid) {
+            int_map_remove(&heap->threads, heap->threads.entries.items[i].key);
+            process->thread_count--;
+        }
+    TRY(release_all(heap, process, event->time, false));
+    return add_thread(heap, process, event);
+}
+
+sp_error *heap_apply(struct heap *heap, const struct event *event, struct tally_key key)
+{
+    bool is_exec = event->kind == EVENT_NAME && event->name.is_exec,
+         is_birth = event->kind == EVENT_FORK || event->kind == EVENT_FOUND;
+    if (!heap->metrics.alloc_space)
+        return NULL;
+    if (event->kind == EVENT_EXIT)
+        return end_thread(heap, event);
+    struct heap_process *process = keyed_find(&heap->processes, event->pid);
+    if (event->kind == EVENT_FREE)
+        return process ? free_block(heap, process, event) : NULL;
+    if (!is_exec && !is_birth && event->kind != EVENT_ALLOCATION)
+        return NULL;
+    if (!process)
+        TRY(keyed_add(&heap->processes, event->pid, (struct heap_process){0}));
+    process = process ? process : vec_last(&heap->processes);
+    return is_exec    ? start_program(heap, process, event)
+           : is_birth ? add_thread(heap, process, event)
+                      : add_block(heap, process, event, key);
+}
+
+static int compare_by_time(const void *a, const void *b)
+{
+    const struct heap_block *first = *(const struct heap_block *const *)a,
+                            *second = *(const struct heap_block *const *)b;
+    return COMPARE(first->time, second->time);
+}
+
+sp_error *heap_sum_up(const struct heap *heap, struct tallies *tallies)
+{
+    SCOPED_VEC(const struct heap_block *) blocks = {0};
+    vec_each (process, &heap->processes)
+        vec_each (block, &process->blocks)
+            TRY(vec_push(&blocks, block));
+    vec_each (block, &heap->leftover)
+        TRY(vec_push(&blocks, block));
+    vec_each (block, &heap->peak.freed)
+        TRY(vec_push(&blocks, block));
+    vec_sort(&blocks, compare_by_time);
+    for (size_t i = 0; i < blocks.count; i++) {
+        const struct heap_block *block = blocks.items[i];
+        /* One that was left over at the peak is among the freed ones as well. */
+        bool is_leftover = (uintptr_t)block - (uintptr_t)heap->leftover.items <
+                           heap->leftover.count * sizeof *block;
+        struct entry in_use = entry_of(block, heap->metrics.inuse_space, block->weight),
+                     at_peak = entry_of(block, heap->metrics.peak_space,
+                                        peak_weight_of(&heap->peak, block));
+        if (!block->freed)
+            TRY(tallies_add(tallies, &in_use));
+        if (at_peak.weight && !is_leftover)
+            TRY(tallies_add(tallies, &at_peak));
+    }
+    return NULL;
+}
+
+sp_error *heap_count_objects(const struct heap *heap, const struct entry *entry, uint32_t *metric,
+                             int64_t *count)
+{
+    SCOPED_MEMORY label_vec labels = {0};
+    *metric = entry->key.metric == heap->metrics.alloc_space   ? heap->metrics.alloc_objects
+              : entry->key.metric == heap->metrics.inuse_space ? heap->metrics.inuse_objects
+                                                               : 0;
+    if (!*metric)
+        return NULL;
+    TRY(label_sets_list(heap->label_sets, entry->key.own_labels, &labels));
+    int64_t bytes = labels.items[0].number, rate = labels.items[1].number;
+    *count = rate > 1 && bytes ? MAX(llround((double)entry->weight / (double)bytes), entry->count)
+                               : entry->count;
+    return NULL;
+}
+
+void heap_start_over(struct heap *heap)
+{
+    heap->leftover.count = 0;
+    peak_start_over(&heap->peak);
+}

@@ -1,0 +1,47 @@
+/*
+ * The sampled blocks that are in use, and those that were at the peak. Allocations and frees go
+ * into the ledger's tallies as they come; the rest is summed anew for each profile.
+ */
+#pragma once
+
+#include "peak.h"
+
+#include "libsample/base/keyed.h"
+#include "libsample/trace/event.h"
+#include "libsample/trace/label_sets.h"
+
+struct heap_process {
+    KEYED(struct heap_block) blocks; /* by address */
+    uint32_t thread_count;
+};
+
+/* All zeros, with the pointers set, is one that is not recorded. */
+struct heap {
+    struct tallies *tallies;
+    struct label_sets *label_sets;
+    struct {
+        uint32_t alloc_space, alloc_objects, inuse_space, inuse_objects, peak_space, released_space;
+    } metrics;
+    KEYED(struct heap_process) processes;
+    struct int_map threads;  /* a live one's process */
+    heap_block_vec leftover; /* of the processes that have ended */
+    struct heap_peak peak;
+    struct int_map sizes;
+    int64_t samples; /* since the recording began */
+};
+
+void heap_free(struct heap *heap);
+/* Takes each event. `key` has the stack and the thread of an allocation. */
+MUST_USE sp_error *heap_apply(struct heap *heap, const struct event *event, struct tally_key key);
+/* What is in use now, and what was at the peak, each at the time of its allocation. */
+MUST_USE sp_error *heap_sum_up(const struct heap *heap, struct tallies *tallies);
+/* The metric that counts an entry's objects, or else 0; and their number. */
+MUST_USE sp_error *heap_count_objects(const struct heap *heap, const struct entry *entry,
+                                      uint32_t *metric, int64_t *count);
+/* Keeps only what is in use. */
+void heap_start_over(struct heap *heap);
+
+static inline bool is_heap_metric(const struct heap *heap, uint32_t metric)
+{
+    return heap->metrics.alloc_space && metric >= heap->metrics.alloc_space;
+}

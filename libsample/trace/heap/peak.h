@@ -1,0 +1,39 @@
+/*
+ * When the heap was largest. The greatest of many noisy estimates is too high, so the samples are
+ * dealt into two independent halves: each picks the moment at which the other is read.
+ */
+#pragma once
+
+#include "libsample/base/random.h"
+#include "libsample/trace/tallies.h"
+
+struct heap_block {
+    struct tally_key key;
+    int64_t time;
+    int64_t weight;       /* the bytes that it stands for */
+    int64_t halves[2];    /* the same within each half; 0 if it is not in that */
+    uint64_t born, freed; /* in steps of the peak's count; the second is 0 while it is in use */
+};
+
+typedef VEC(struct heap_block) heap_block_vec;
+
+/* All zeros is that of an empty heap. */
+struct heap_peak {
+    struct random random;
+    uint64_t step;
+    int64_t totals[2];
+    struct {
+        int64_t own, other;
+        uint64_t step;
+    } greatest[2];
+    heap_block_vec freed; /* since they were in use at either peak */
+    size_t kept;          /* of those, when they were last sifted */
+};
+
+/* Gives a new block its weights. */
+void peak_add(struct heap_peak *peak, struct heap_block *block, uint64_t bytes, uint64_t rate);
+MUST_USE sp_error *peak_remove(struct heap_peak *peak, struct heap_block block);
+/* Its part of the peak. */
+int64_t peak_weight_of(const struct heap_peak *peak, const struct heap_block *block);
+/* The peak so far is now. */
+void peak_start_over(struct heap_peak *peak);
