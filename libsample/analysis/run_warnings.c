@@ -44,7 +44,8 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
                                 const struct reach *reach, const char *code,
                                 const struct stored *stored)
 {
-    if (equal(code, "heap-elsewhere") && !is_heap_metric_name(stacks->type.name))
+    if (is_heap_metric_name(stacks->type.name) ? is_about_running(code)
+                                               : equal(code, "heap-elsewhere"))
         return warn_of_share(warnings, code, 0, "%s", stored->message);
     if (!stacks->total)
         return warn(warnings, code, "%s", stored->message);

@@ -75,6 +75,14 @@ static sp_error *add_rate(const struct summary *summary)
     return NULL;
 }
 
+static bool has_note(const struct summary *summary, const char *code)
+{
+    vec_each (note, &summary->session->recorder.notes)
+        if (equal(note->code, code))
+            return true;
+    return false;
+}
+
 static sp_error *warn_of_idleness(const struct summary *summary)
 {
     const struct session *session = summary->session;
@@ -88,9 +96,8 @@ static sp_error *warn_of_idleness(const struct summary *summary)
                            "the machine was busy: the program was off the CPU for %.0f%% of the "
                            "run, mostly because other work had it",
                            100 * off_cpu);
-    vec_each (note, &session->recorder.notes)
-        if (equal(note->code, "descendants"))
-            return NULL; /* it waited for them */
+    if (has_note(summary, "descendants"))
+        return NULL; /* it waited for them */
     return warning_add(summary->profile, summary->run, "waiting",
                        "the program was off the CPU for %.0f%% of the run, which this profile "
                        "leaves out",
@@ -106,7 +113,7 @@ static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
     if (!summary->totals.heap_samples)
         return warning_add(summary->profile, summary->run, "heap-empty",
                            "no allocation was sampled, so reports show CPU time");
-    if ((int64_t)max_rss < 2 * peak + USUAL_OTHER_BYTES)
+    if ((int64_t)max_rss < 2 * peak + USUAL_OTHER_BYTES || has_note(summary, "heap-unseen"))
         return NULL;
     return warning_add(summary->profile, summary->run, "heap-elsewhere",
                        "most memory came another way: the heap peaked at %.1f MiB, and the largest "

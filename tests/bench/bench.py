@@ -1,4 +1,5 @@
-"""bench.py BUILD [peers|interrupts|overhead|recorder|scale|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|recorder|heap|scale|long]...: prints the tables of specs/performance.md."""
+import json
 import os
 import pathlib
 import subprocess
@@ -122,6 +123,24 @@ def overhead() -> None:
     slowdowns("calls", {"alone": ["./calls"], "`sprec`": ["sprec", "./calls"], "`sprec --wall`, 500 idle threads": ["sprec", "--wall", "./calls", 500], "`gcc -pg`": ["./calls-pg"]})
 
 
+def instructions(prefix: list[object], program: list[object]) -> int:
+    measure([*prefix, "valgrind", "-q", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts", *program])
+    return int(pathlib.Path("counts").read_text().split("summary:")[1])
+
+
+def heap() -> None:
+    measure(["g++", "-O2", "-g", HERE / "allocations.cc", "-o", "allocations"])
+    print("| Nested calls | Allocations a second | Alone | `sprec --heap` | heaptrack | Times as fast | More instructions |\n|---|---|---|---|---|---|---|")
+    for depth in (0, 20):
+        work: list[object] = ["./allocations", 300, depth]
+        runs = in_turns({"alone": work, "ours": ["sprec", "--heap", *work], "peer": ["heaptrack", "-o", "heaptrack", *work]}, ROUNDS)
+        alone, ours, peer = (typical(runs[name])[0] for name in ("alone", "ours", "peer"))
+        more = instructions(["sprec", "--heap"], work) / instructions([], work) - 1
+        # From the counted run, which shows that it was sampled too.
+        objects = json.loads(output_of("sprep", "--format=json", "--metric=alloc_objects"))["total"]
+        print(f"| {depth} | {objects / alone / 1e6:.1f} million | {alone:.2f} s | {ours:.2f} s | {peer:.2f} s | {peer / ours:.1f} | {more:.1%} |", flush=True)
+
+
 def grow(job: str, small: Command, large: Command, rounds: int = 1) -> None:
     runs = in_turns({"small": small, "large": large}, rounds)
     (seconds, memory), (more_seconds, more_memory) = typical(runs["small"]), typical(runs["large"])
@@ -162,8 +181,8 @@ def main() -> None:
     os.chdir(BUILD / "bench")
     os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
-    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "scale"]:
-        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "scale": scale, "long": long}[part]()
+    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "heap", "scale"]:
+        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "heap": heap, "scale": scale, "long": long}[part]()
         print()
 
 
