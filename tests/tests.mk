@@ -89,7 +89,7 @@ lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \
 		clang-tidy --quiet {} -- $(PROJECT_FLAGS)
 	printf '%s\n' $(filter %.cc,$(CHECKED_FILES)) | xargs -r -P $(shell nproc) -I{} \
-		clang-tidy --quiet {} -- -std=c++17
+		clang-tidy --quiet {} -- -std=c++17 -fsized-deallocation
 	$(BIOME) lint --error-on-warnings $(PAGE_FILES)
 	shellcheck $(shell grep -rlE --exclude-dir=node_modules --exclude-dir=.python '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
 

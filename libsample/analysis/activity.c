@@ -78,10 +78,10 @@ static sp_error *rank_rows_for_showing(const struct drawing *drawing, byte_vec *
             is_waiting(stacks, i) ? 0 : (double)stacks_sample(stacks, i).values[stacks->metric];
     /* Idle threads would make all work look slight. */
     double least = NOTABLE_SHARE * (running > 0 ? running : (double)stacks->total);
+    TRY(vec_extend_to(standings, stacks->rows.count));
     for (size_t i = 0; i < stacks->rows.count; i++)
-        TRY(vec_push(standings, (double)totals.items[i].inclusive < least
-                                    ? 0
-                                    : standing_of(&ownership, &stacks->rows.items[i])));
+        if ((double)totals.items[i].inclusive >= least)
+            standings->items[i] = standing_of(&ownership, &stacks->rows.items[i]);
     vec_each (burst, &bursts)
         standings->items[burst->row] = standing_of(&ownership, &stacks->rows.items[burst->row]);
     return NULL;
@@ -103,11 +103,12 @@ static sp_error *make_legend(struct drawing *drawing)
     SCOPED_VEC(double) values = {0};
     TRY(rank_rows_for_showing(drawing, &standings));
     TRY(vec_extend_to(&values, 2 * stacks->rows.count));
+    TRY(vec_extend_to(&drawing->key_of_sample, stacks->sample_count));
     for (uint32_t i = 0; i < stacks->sample_count; i++) {
         sp_sample sample = stacks_sample(stacks, i);
         TRY(stacks_expand(stacks, &sample, &frames));
-        TRY(vec_push(&drawing->key_of_sample,
-                     2 * row_to_show(stacks, &frames, standings.items) + is_waiting(stacks, i)));
+        drawing->key_of_sample.items[i] =
+            2 * row_to_show(stacks, &frames, standings.items) + is_waiting(stacks, i);
     }
     vec_each (lane, &drawing->lanes->list)
         each_span (span, lane)
@@ -212,11 +213,10 @@ static sp_error *add_span(const struct drawing *drawing, const struct span *span
         double share =
             to > from ? (fmin(to, (double)cell + 1) - fmax(from, (double)cell)) / (to - from) : 1;
         uint64_t key = id_pair((uint32_t)cell, drawing->key_of_sample.items[span->sample]);
-        if (int_map_get(&amounts->places, key) == NO_ID) {
-            TRY(int_map_put(&amounts->places, key, amounts->values.count));
-            TRY(vec_push(&amounts->values, 0));
-        }
-        amounts->values.items[int_map_get(&amounts->places, key)] += share * span->value;
+        size_t place = MIN(int_map_get(&amounts->places, key), amounts->values.count);
+        TRY(int_map_put(&amounts->places, key, place));
+        TRY(vec_extend_to(&amounts->values, place + 1));
+        amounts->values.items[place] += share * span->value;
     } while (++cell < activity->width && (double)cell < to);
     return NULL;
 }

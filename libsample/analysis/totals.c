@@ -31,8 +31,9 @@ void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t
 
 sp_error *row_keys(const struct stacks *stacks, id_vec *keys)
 {
-    vec_each (frame, &stacks->frames)
-        TRY(vec_push(keys, frame->row));
+    TRY(vec_extend_to(keys, stacks->frames.count));
+    for (size_t i = 0; i < stacks->frames.count; i++)
+        keys->items[i] = stacks->frames.items[i].row;
     return NULL;
 }
 

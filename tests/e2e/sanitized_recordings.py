@@ -23,7 +23,7 @@ def assert_sampled(*names, path=PROFILE):
 
 
 def test_the_tools_are_instrumented():
-    for binary in [*(BUILD / "bin").iterdir(), *(BUILD / "lib").glob("*.so")]:
+    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("*.so") if "heap" not in path.name)]:
         assert re.search(r" U __[at]san_init", run("nm", "-D", binary).stdout), binary
 
 
@@ -31,6 +31,17 @@ def test_the_tools_are_instrumented():
 def test_threads_children_and_signal_frames(recorder, scenario):
     run(*recorder, "--embed-source", compiled("ab.c"), scenario)
     assert_sampled("a", "b", "main")
+
+
+@pytest.mark.parametrize("arguments", ["relatives", "turmoil", "phases"])
+def test_the_heap(recorder, arguments):
+    run(*recorder, "--heap-rate", 1000, *["--delay", 0.1] * (arguments == "phases"), compiled("heap.cc"), arguments, 3)
+    assert Report("--metric", "inuse_space").total >= 3e6 and Report("--timeline").rows
+
+
+def test_locks_and_the_critical_path(recorder):
+    run(*recorder, "--wall", compiled("locks.cc"), "mutex")
+    assert Report("--locks").value("nap()") > 0 and Report("--metric", "elapsed").value("nap()", "inclusive") > 0
 
 
 def test_as_an_ordinary_user(recorder):

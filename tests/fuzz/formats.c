@@ -7,7 +7,10 @@
 #include "libsample/analysis/activity.h"
 #include "libsample/analysis/filter.h"
 #include "libsample/analysis/gate.h"
+#include "libsample/analysis/growth.h"
+#include "libsample/analysis/idle_threads.h"
 #include "libsample/analysis/line_match.h"
+#include "libsample/analysis/locks.h"
 #include "libsample/analysis/totals.h"
 #include "tools/common/advice.h"
 
@@ -42,10 +45,18 @@ static sp_error *compare_with_its_double(sp_profile **profile)
     return comparison.functions.count ? lines_match(&lines, &comparison, &first, &paths) : NULL;
 }
 
-static sp_error *write_nothing_but_lanes(struct export *export, FILE *sink)
+static sp_error *only_query(struct export *export, FILE *sink)
 {
+    (void)sink;
     SCOPED_LANES lanes = {0};
     SCOPED_ACTIVITY activity = {0};
+    SCOPED_IDLE_THREADS idle = {0};
+    SCOPED_LOCKS locks = {0};
+    SCOPED_GROWTH growth = {0};
+    TRY(idle_threads_find(export->stacks, &idle));
+    TRY(locks_query(export->stacks, export->stacks, export->warnings, &locks));
+    if (export->stacks->heap_rate > 0)
+        TRY(growth_query(export->stacks, ALL_TIME, 80, export->warnings, &growth));
     TRY(lanes_build(export->stacks, export->warnings, &lanes));
     return activity_query(export->stacks, &lanes, 80, 4, &activity);
 }
@@ -53,8 +64,8 @@ static sp_error *write_nothing_but_lanes(struct export *export, FILE *sink)
 static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
 {
     static sp_error *(*const writers[])(struct export *, FILE *) = {
-        write_html,       write_svg,     write_callgrind,        write_folded,
-        write_speedscope, write_firefox, write_nothing_but_lanes};
+        write_html,       write_svg,     write_callgrind, write_folded,
+        write_speedscope, write_firefox, only_query};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_STACKS stacks = {0};
     SCOPED_MEMORY total_vec totals = {0};

@@ -54,6 +54,9 @@ sp_error *show_bursts(struct report *report)
 {
     SCOPED_LANES lanes = {0};
     SCOPED_MEMORY burst_vec bursts = {0};
+    if (report->view.stacks.heap_rate > 0)
+        return error_usage(
+            "--bursts is about time: add --metric cpu, or see the heap with --timeline");
     TRY(lanes_build(&report->view.stacks, &report->view.warnings, &lanes));
     TRY(bursts_find(&report->view.stacks, &lanes, &bursts));
     size_t all = bursts.count;

@@ -13,18 +13,17 @@
 /* Every form takes at most three words, which are passed on as they are. */
 typedef void *operator_function(uintptr_t, uintptr_t, uintptr_t);
 
+/* clang-format off */
 #define PLAIN_NEWS(X) X(_Znwm) X(_Znam) X(_ZnwmRKSt9nothrow_t) X(_ZnamRKSt9nothrow_t)
-#define ALIGNED_NEWS(X)     \
-    X(_ZnwmSt11align_val_t) \
-    X(_ZnamSt11align_val_t) \
-    X(_ZnwmSt11align_val_tRKSt9nothrow_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)
-#define DELETES(X)                                                                      \
-    X(_ZdlPv)                                                                           \
-    X(_ZdaPv)                                                                           \
-    X(_ZdlPvm)                                                                          \
-    X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t) \
-        X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t)    \
-            X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define ALIGNED_NEWS(X) \
+    X(_ZnwmSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t) \
+    X(_ZnamSt11align_val_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define DELETES(X) \
+    X(_ZdlPv) X(_ZdlPvm) X(_ZdlPvRKSt9nothrow_t) \
+    X(_ZdaPv) X(_ZdaPvm) X(_ZdaPvRKSt9nothrow_t) \
+    X(_ZdlPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
+    X(_ZdaPvSt11align_val_t) X(_ZdaPvmSt11align_val_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+/* clang-format on */
 #define OPERATORS(X) PLAIN_NEWS(X) ALIGNED_NEWS(X) DELETES(X)
 
 #define ID(name) ID##name,
