@@ -164,7 +164,7 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     if (max_rss && is_whole_run && !options->pids.count && !options->whole_machine)
         TRY(fact_set_number(profile, run, FACT_MAX_RSS, max_rss));
     if (options->heap)
-        TRY(warn_of_heap(summary, max_rss));
+        TRY(warn_of_heap(summary, is_whole_run ? max_rss : 0));
     vec_each (note, &recorder->notes)
         TRY(warning_add(profile, run, note->code, "%s", note->message));
     return warn_of_idleness(summary);

@@ -140,6 +140,8 @@ def test_a_heap_that_cannot_be_seen_is_named(make, cause):
     assert cause in refused(*AS_NOBODY, "sprec", "--heap", path, status=125) and not Path(PROFILE).exists()
     run(*AS_NOBODY, "sprec", "--engine", "ptrace", "--heap", "env", path)
     assert f"{path} " in Report().warnings["heap-unseen"] and cause in Report().warnings["heap-unseen"]
+    run(*AS_NOBODY, "sprec", "--engine", "perf", "--heap", "env", path)
+    assert cause in Report().warnings["heap-unseen"]
 
 
 def test_what_else_is_missing_is_said():
@@ -165,7 +167,7 @@ def test_time_shows_the_heap_grow_and_what_a_range_left_behind():
     assert curve("--time", "0.1:")[0] == 10
     assert own("alloc_space", "--time", "0.1:") == pytest.approx({"short_peak": 30 * MB, "late_leak": 5 * MB}, rel=0.01)
     assert own("inuse_space", "--time", "0.1:") == pytest.approx({"late_leak": 5 * MB}, rel=0.01)
-    assert Report("--metric", "wall").total > 0.45e9
+    assert Report("--locks").total == Report("--metric", "wall").total > 0.45e9
 
 
 def test_each_interval_has_what_is_in_use_then():

@@ -128,6 +128,9 @@ static sp_error *run(int argc, char **argv)
     TRY(check(&request));
 
     TRY(load_operands(&line, &load, &report.view.warnings, &profile));
+    if (request.locks && !request.view.stacks.metric &&
+        succeeded(sp_profile_find_metric(profile, "wall", &(size_t){0})))
+        request.view.stacks.metric = "wall";
     TRY(view_open(&report.view, profile, &request.view));
 
     SCOPED_OUTPUT output = {0};

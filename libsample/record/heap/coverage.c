@@ -3,6 +3,7 @@
 #include "programs.h"
 
 #include "libsample/base/text.h"
+#include "libsample/record/roster.h"
 
 /* A younger process may not have been through its loader yet. */
 #define LOADING_NS (20 * NS_PER_MS)
@@ -66,8 +67,12 @@ sp_error *coverage_finish(struct coverage *coverage, struct recorder *recorder)
     }
     if (coverage->unseen.count > MOST_NAMED)
         text_printf(&list, "; and %zu more programs", coverage->unseen.count - MOST_NAMED);
+    /* The kernel tells of neither its name nor its file. */
+    if (recorder->roster->has_hidden)
+        text_printf(&list, "%sa set-user-id or unreadable program ran",
+                    list.chars.count ? "; " : "");
     TRY(text_check(&list));
-    return coverage->unseen.count
+    return list.chars.count
                ? recorder_note(recorder, "heap-unseen", "a heap is missing: %s", text_string(&list))
                : NULL;
 }
