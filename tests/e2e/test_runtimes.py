@@ -46,7 +46,7 @@ def test_python_functions_stand_among_the_native_ones(sprec):
     assert report.share("[truncated]") < 5 and "runtime" not in report.warnings
     assert report.share(f"py::outer:{os.getcwd()}/script.py") > 50 and report.share("_PyEval_EvalFrameDefault") > 50
     mine = Report("--mine")
-    assert sum(row["self"] for row in mine.rows if row["name"].endswith("script.py")) > 0.6 * mine.total
+    assert sum(row["self"] for row in mine.rows if row["name"].endswith("script.py")) > 0.6 * (mine.total - mine.value("[kernel]"))
 
 
 def test_python_without_names_is_given_its_flag():

@@ -33,7 +33,8 @@ def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
 def test_the_rate_asked_is_delivered_or_the_loss_is_shown(rate, seconds, prefix):
     report = record("-F", rate, compiled("ab.c"), "plain", seconds, prefix=prefix)
     lost = int(facts()["lost"])
-    assert report.data["samples"] + lost == pytest.approx(rate * seconds, rel=0.1)
+    # The period wanders by a fifth every 24 samples, which does not even out over 75.
+    assert report.data["samples"] + lost == pytest.approx(rate * seconds, rel=0.2 if rate * seconds < 100 else 0.1)
     assert ("lost" in report.warnings) == (lost > 0) and ("overhead" in report.warnings) == (rate > 10000)
     assert report.total == pytest.approx(seconds * 1e9, rel=0.05)
 

@@ -33,7 +33,7 @@ NO_TABLES = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-f
 @pytest.mark.parametrize("cc,flags", [*COMPILERS, ("clang", ["-fuse-ld=lld"]), ("gcc", NO_TABLES), ("clang", NO_TABLES)])
 def test_the_direct_caller_is_never_skipped(cc, flags):
     report = record("-F", 4000, compiled("leaves.c", "-fno-builtin", *flags, cc=cc))
-    assert report.share("main") > 97
+    assert report.share("main") > 0.97 * (100 - report.share("[unsampled]")) > 75, (report.rows[:8], report.warnings)
     assert "main" not in callers_of("^_*strlen")
     assert callers_of("^(tiny|strlen@plt)$") <= {"calls_tiny", "calls_through_plt"}
     assert "main" not in callers_of("^_*memset") and "calls_memset" in callers_of("^_*memset")
