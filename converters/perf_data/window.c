@@ -68,7 +68,8 @@ static sp_error *move_to(struct window *window, uint64_t offset)
         TRY(input_fill(window->fd, buffer, STEP));
     }
     size_t passed = (size_t)MIN(offset - window->start, buffer->count);
-    memmove(buffer->items, buffer->items + passed, buffer->count - passed);
+    if (passed)
+        memmove(buffer->items, buffer->items + passed, buffer->count - passed);
     buffer->count -= passed;
     window->start += passed;
     return NULL;
