@@ -30,11 +30,38 @@ const char *runtime_cause(enum runtime runtime)
     return causes[runtime];
 }
 
-static bool runs_script(const sp_profile *profile, sp_location location, enum runtime runtime)
+static sp_error *total_under(const struct stacks *stacks, enum runtime runtime, int64_t *total)
 {
-    const char *file =
-        location.mapping == SP_NONE ? "" : sp_profile_mapping(profile, location.mapping).file;
-    return runtime_of_library(file) == runtime || is_jit_library(file);
+    SCOPED_VEC(bool) runs_script = {0};
+    TRY(vec_extend_to(&runs_script, sp_profile_mapping_count(stacks->profile)));
+    for (sp_mapping_id id = 0; id < runs_script.count; id++) {
+        const char *file = sp_profile_mapping(stacks->profile, id).file;
+        runs_script.items[id] = runtime_of_library(file) == runtime || is_jit_library(file);
+    }
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        bool is_under = false;
+        for (size_t at = 0; at < sample.depth && !is_under; at++) {
+            sp_mapping_id id = selected_location(&stacks->selection, sample.stack[at]).mapping;
+            is_under = id != SP_NONE && runs_script.items[id];
+        }
+        *total += is_under ? MAX(sample.values[stacks->metric], 0) : 0;
+    }
+    return NULL;
+}
+
+static bool has_named_scripts(const sp_profile *profile)
+{
+    bool has_jit = false;
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++)
+        has_jit |= is_jit_library(sp_profile_mapping(profile, id).file);
+    for (sp_location_id id = 0; has_jit && id < sp_profile_location_count(profile); id++) {
+        sp_location location = sp_profile_location(profile, id);
+        if (location.line_count && location.mapping != SP_NONE &&
+            is_jit_library(sp_profile_mapping(profile, location.mapping).file))
+            return true;
+    }
+    return false;
 }
 
 sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks)
@@ -45,22 +72,9 @@ sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks
     vec_each (given, &warnings->list)
         if (given->cause == runtime_cause(runtime))
             return NULL;
-    for (sp_location_id id = 0; runtime && id < sp_profile_location_count(profile); id++) {
-        sp_location location = sp_profile_location(profile, id);
-        if (location.line_count && location.mapping != SP_NONE &&
-            is_jit_library(sp_profile_mapping(profile, location.mapping).file))
-            return NULL;
-    }
     int64_t value = 0;
-    for (size_t i = 0; runtime && i < stacks->sample_count; i++) {
-        sp_sample sample = selected_sample(&stacks->selection, i);
-        size_t at = 0;
-        while (
-            at < sample.depth &&
-            !runs_script(profile, selected_location(&stacks->selection, sample.stack[at]), runtime))
-            at++;
-        value += at < sample.depth ? MAX(sample.values[stacks->metric], 0) : 0;
-    }
+    if (runtime && !has_named_scripts(profile))
+        TRY(total_under(stacks, runtime, &value));
     double percent = stacks_percent(stacks, value);
     return percent < NOTABLE_PERCENT
                ? NULL

@@ -143,8 +143,9 @@ static sp_error *load_symbols(struct module *module, size_t unused)
     struct symbol_sources sources = {module, if_intact(module->elf), if_intact(module->debug_file)};
     TRY(part_read(module, PART_SYMBOLS, read_symbols, &sources));
     bool has_crashed = part_crash(module, PART_SYMBOLS);
-    if (elf_file_was_overwritten(sources.own) | elf_file_was_overwritten(sources.separate) ||
-        has_crashed) {
+    bool has_changed = elf_file_was_overwritten(sources.own);
+    has_changed |= elf_file_was_overwritten(sources.separate);
+    if (has_changed || has_crashed) {
         symbols_free(&module->symbols);
         module->symbols = (struct symbols){0};
     }

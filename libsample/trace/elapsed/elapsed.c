@@ -99,7 +99,7 @@ static sp_error *charge_moment(struct charging *charging, const sp_moment *momen
         bsearch(&point, path->legs.items, path->legs.count, sizeof point, place_in_leg);
     if (!leg || leg->wait)
         return NULL;
-    if (charging->late_share && leg->basis != BASIS_SHARED)
+    if (charging->late_share > 0 && leg->basis != BASIS_SHARED)
         TRY(vec_push(&charging->marks,
                      (struct mark){(uint32_t)(leg - path->legs.items), runs, entry}));
     const struct crowd *crowd =
