@@ -2,6 +2,8 @@
 
 #include "procfs.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum { MOST_NAMED = 4 };
@@ -33,6 +35,14 @@ sp_error *targets_find(struct targets *targets)
     return NULL;
 }
 
+static bool is_passed_over(const struct targets *targets, uint32_t pid)
+{
+    vec_each (process, &targets->passed_over)
+        if (process->pid == pid)
+            return true;
+    return pid == (uint32_t)getpid();
+}
+
 void targets_start(struct targets *targets)
 {
     targets->machine_at_start = usage_of_machine();
@@ -40,17 +50,15 @@ void targets_start(struct targets *targets)
     vec_each (process, &targets->attached) {
         usage_of_process(process->pid, false, &process->at_start);
         process->latest = process->at_start;
+        usage_of_process(process->pid, true, &process->family_at_start);
+        process->family_latest = process->family_at_start;
+        struct task_status status;
+        process->has_attached_parent = task_status_read(process->pid, 0, &status) &&
+                                       (ids_contain(&targets->recorder->processes, status.parent) ||
+                                        is_passed_over(targets, status.parent));
     }
     vec_each (process, &targets->passed_over)
         usage_of_process(process->pid, true, &process->at_start);
-}
-
-static bool is_passed_over(const struct targets *targets, uint32_t pid)
-{
-    vec_each (process, &targets->passed_over)
-        if (process->pid == pid)
-            return true;
-    return pid == (uint32_t)getpid();
 }
 
 sp_error *targets_list(const struct targets *targets, id_vec *pids)
@@ -83,6 +91,37 @@ static sp_error *read_command(struct targets *targets)
     return NULL;
 }
 
+static bool exists(uint32_t pid)
+{
+    return kill((pid_t)pid, 0) == 0 || errno != ESRCH;
+}
+
+/*
+ * What the attached processes used together with the children that they have waited for. Nothing
+ * once a child that was passed over has gone, as its time may then be in its parent's count.
+ */
+static struct usage read_families(struct targets *targets)
+{
+    vec_each (process, &targets->passed_over)
+        if (!exists(process->pid))
+            return (struct usage){0};
+    struct usage at_start = {0}, latest = {0};
+    vec_each (process, &targets->attached) {
+        usage_of_process(process->pid, true, &process->family_latest);
+        at_start = usage_plus(at_start, process->family_at_start);
+    }
+    /* After all readings, so that no process counts both by itself and in its parent. */
+    vec_each (process, &targets->attached)
+        if (!process->has_attached_parent || exists(process->pid))
+            latest = usage_plus(latest, process->family_latest);
+    return usage_since(latest, at_start);
+}
+
+static struct usage larger_usage(struct usage a, struct usage b)
+{
+    return usage_total(a) > usage_total(b) ? a : b;
+}
+
 sp_error *targets_read(struct targets *targets)
 {
     const struct record_options *options = targets->recorder->options;
@@ -101,7 +140,9 @@ sp_error *targets_read(struct targets *targets)
         at_start = usage_plus(at_start, process->at_start);
         latest = usage_plus(latest, process->latest);
     }
-    targets->used = usage_since(latest, at_start);
+    /* Each is a lower bound. */
+    targets->used = larger_usage(targets->used, usage_since(latest, at_start));
+    targets->used = larger_usage(targets->used, read_families(targets));
     return NULL;
 }
 

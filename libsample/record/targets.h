@@ -6,6 +6,8 @@
 struct metered_process {
     uint32_t pid;
     struct usage at_start, latest;
+    struct usage family_at_start, family_latest; /* with the children that it has waited for */
+    bool has_attached_parent;
 };
 
 /* All zeros, with `recorder` set, is a fresh one. */

@@ -31,6 +31,18 @@ double period_factor(double fraction)
     return median * exp(spread * 4.91 * (pow(p, 0.14) - pow(1 - p, 0.14)));
 }
 
+static uint64_t period_for(struct periods *periods, double fraction)
+{
+    size_t index = (size_t)(fraction * PERIOD_CHOICES);
+    if (!periods->choices[index]) {
+        struct random random = random_from_system();
+        double rate = periods->clock->recorder->options->rate,
+               factor = period_factor(((double)index + 0.5) / PERIOD_CHOICES);
+        periods->choices[index] = choose_period(MIN(rate / factor, MAX_RATE), &random);
+    }
+    return (uint64_t)periods->choices[index];
+}
+
 static int open_guard(uint32_t tid)
 {
     struct perf_event_attr guard = dummy_event();
@@ -65,6 +77,20 @@ static sp_error *add_own_counters(struct periods *periods, const struct ancestor
     return NULL;
 }
 
+/* The clocks of a pool that we attach to start together, just as those of new threads do. */
+static sp_error *add_found_threads(struct periods *periods)
+{
+    bool is_pool = periods->ancestors.count * THREAD_WEIGHT >= ENOUGH_ALIKE;
+    vec_each (counter, &periods->clock->counters) {
+        TRY(wander_add(&periods->wander, periods->clock, counter));
+        periods->phase = fmod(periods->phase + GOLDEN_FRACTION, 1);
+        if (is_pool)
+            wander_begin_with(&periods->wander, counter,
+                              (int64_t)period_for(periods, periods->phase));
+    }
+    return NULL;
+}
+
 sp_error *periods_start(struct periods *periods, struct stream *clock)
 {
     struct random random = random_from_system();
@@ -77,12 +103,10 @@ sp_error *periods_start(struct periods *periods, struct stream *clock)
                 &periods->ancestors, tid,
                 (struct ancestor){.first_counter = i, .guard = tid ? open_guard(tid) : -1}));
         vec_last(&periods->ancestors)->counter_count++;
-        if (tid)
-            TRY(wander_add(&periods->wander, clock, &clock->counters.items[i]));
     }
     /* The command's main thread needs the clock only to pass it on. */
     return recorder_follows_command(clock->recorder) ? set_inherited_period(periods, NEVER_NS)
-                                                     : NULL;
+                                                     : add_found_threads(periods);
 }
 
 sp_error *periods_adopt_command(struct periods *periods, uint32_t pid)
@@ -142,18 +166,6 @@ sp_error *periods_observe(struct periods *periods, const struct event *event)
     if (event->kind == EVENT_SAMPLE || event->kind == EVENT_EXIT)
         int_map_remove(&periods->unsampled, event->tid);
     return NULL;
-}
-
-static uint64_t period_for(struct periods *periods, double fraction)
-{
-    size_t index = (size_t)(fraction * PERIOD_CHOICES);
-    if (!periods->choices[index]) {
-        struct random random = random_from_system();
-        double rate = periods->clock->recorder->options->rate,
-               factor = period_factor(((double)index + 0.5) / PERIOD_CHOICES);
-        periods->choices[index] = choose_period(MIN(rate / factor, MAX_RATE), &random);
-    }
-    return (uint64_t)periods->choices[index];
 }
 
 /* Each change of period restarts the ancestor's own clock, which would then never fire. */

@@ -20,6 +20,13 @@ sp_error *wander_add(struct wander *wander, const struct stream *clock,
     return keyed_add(&wander->clocks, (uint32_t)id, (struct wandering_clock){.fd = counter->fd});
 }
 
+void wander_begin_with(struct wander *wander, const struct counter *counter, int64_t period)
+{
+    struct wandering_clock *clock = wander->clocks.count ? vec_last(&wander->clocks) : NULL;
+    if (clock && clock->fd == counter->fd && ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+        clock->period = period;
+}
+
 void wander_weigh(struct wander *wander, struct event *sample)
 {
     uint32_t id = (uint32_t)sample->sample.counter;

@@ -12,7 +12,7 @@
 
 struct wandering_clock {
     int fd;
-    int64_t period, former_period; /* 0 until the first change */
+    int64_t period, former_period; /* 0 while it is the usual one */
     uint64_t changed_at;
     int64_t samples; /* since then */
 };
@@ -28,6 +28,8 @@ struct wander {
 /* For a counter that we opened; the copies that other threads inherit cannot be reached. */
 MUST_USE sp_error *wander_add(struct wander *wander, const struct stream *clock,
                               const struct counter *counter);
+/* Gives the clock that was added last another period to begin with, before it is enabled. */
+void wander_begin_with(struct wander *wander, const struct counter *counter, int64_t period);
 /* Corrects the weight, as the kernel goes on reporting the first period. */
 void wander_weigh(struct wander *wander, struct event *sample);
 int64_t wander_deadline(const struct wander *wander);
