@@ -10,6 +10,7 @@ struct export
 {
     const struct stacks *stacks; /* for the metric that was asked for */
     const char *title;
+    const char *filters; /* those that were applied, as the user gave them; may be "" */
     struct warnings *warnings;
     /* A warning as the user should read it; `text` may hold the result. */
     const char *(*word_warning)(struct text * text, const struct warning *warning);

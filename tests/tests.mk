@@ -4,7 +4,7 @@ PYTEST ?= pytest-3
 E2E_FILES := tests/e2e
 E2E_MARKS := not slow
 UNIT_SOURCES := $(call sources,tests/unit)
-CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
+CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python -o -name .geckodriver \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
 BIOME := tests/node_modules/.bin/biome
 PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -83,7 +83,7 @@ check-format:
 
 check-types: $(SCHEMA).h
 	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
-	mypy --strict --cache-dir=$(BUILD)/mypy tests/bench tests/soak
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/e2e/browsers.py tests/bench tests/soak
 
 lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \
@@ -91,6 +91,6 @@ lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.cc,$(CHECKED_FILES)) | xargs -r -P $(shell nproc) -I{} \
 		clang-tidy --quiet {} -- -std=c++17 -fsized-deallocation
 	$(BIOME) lint --error-on-warnings $(PAGE_FILES)
-	shellcheck $(shell grep -rlE --exclude-dir=node_modules --exclude-dir=.python '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
+	shellcheck $(shell grep -rlE --exclude-dir=node_modules --exclude-dir=.python --exclude-dir=.geckodriver '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
 
 -include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES)))

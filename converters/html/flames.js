@@ -1,128 +1,150 @@
 const ROW_HEIGHT = 18;
-const NARROWEST_BOX = 0.6;
-const MOST_ROWS = 800;
+const LEAST_VISIBLE_WIDTH = 3;
+const HUES = { user: [24, 90], library: [150, 32], kernel: [215, 45], unseen: [40, 4] };
+const [GROWN, SHRUNK, MATCH] = [
+  [4, 85],
+  [212, 85],
+  [290, 80],
+];
 
-/** A flame graph on a canvas, with the root at the top. */
+/** A flame graph with the root at the top. The canvas is only as large as the window onto it. */
 export class Flames {
-  /** `listener` has onSelect(entry) and onPoint(box). */
-  constructor(canvas, model, listener) {
-    Object.assign(this, { canvas, model, listener, matches: null, selected: null, drawn: [] });
+  /** `listener` has onZoom(box) and onPoint(box). */
+  constructor(frame, model, listener) {
+    const canvas = frame.querySelector("canvas");
+    Object.assign(this, { frame, canvas, model, listener, placed: [] });
     canvas.addEventListener("mousemove", (event) => listener.onPoint(this.boxAt(event)));
     canvas.addEventListener("mouseleave", () => listener.onPoint(null));
-    canvas.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)));
+    canvas.addEventListener("click", (event) => this.boxAt(event) && listener.onZoom(this.boxAt(event)));
     canvas.addEventListener("keydown", (event) => this.onKey(event));
-    window.addEventListener("resize", () => this.draw());
+    canvas.onfocus = canvas.onblur = frame.onscroll = () => this.draw();
   }
 
-  show(root) {
-    this.root = root;
-    this.zoomTo(root);
-  }
-
-  zoomTo(box) {
-    if (!box?.stacks) return;
-    this.zoom = this.cursor = box;
-    if (box.entry) this.listener.onSelect(box.entry);
+  /** The view has `boxes`, `zoom`, `opened`, `matches` and `selected`. */
+  show(view) {
+    const { boxes, zoom, opened } = view;
+    const width = this.frame.clientWidth;
+    if (zoom !== this.zoom || opened !== this.opened || width !== this.width) {
+      this.placed = boxes.layOut(zoom, opened, width);
+      this.rows = this.placed.reduce((most, { box }) => Math.max(most, box.depth + 1), 1);
+      this.canvas.parentElement.style.height = `${this.rows * ROW_HEIGHT}px`;
+      this.cursor = zoom;
+    }
+    Object.assign(this, view, { width });
     this.draw();
   }
 
+  get fullHeight() {
+    return this.rows * ROW_HEIGHT;
+  }
+
+  /** With one caller above it. */
+  scrollToTop(box) {
+    this.frame.scrollTop = (box.depth - 1) * ROW_HEIGHT;
+    this.cursor = box;
+    this.draw();
+  }
+
+  bringIntoView(box) {
+    const { frame } = this;
+    const top = box.depth * ROW_HEIGHT;
+    if (top < frame.scrollTop || top + ROW_HEIGHT > frame.scrollTop + frame.clientHeight)
+      frame.scrollTop = top - frame.clientHeight / 2;
+    this.draw();
+  }
+
+  /** Of the boxes that can be seen. */
+  widest(isWanted) {
+    let best = null;
+    for (const spot of this.placed)
+      if (spot.box.entry && spot.width >= (best?.width ?? LEAST_VISIBLE_WIDTH) && isWanted(spot.box.entry)) best = spot;
+    return best?.box;
+  }
+
   boxAt(event) {
-    const depth = Math.floor(event.offsetY / ROW_HEIGHT);
-    return this.drawn.find(
+    const depth = Math.floor((event.offsetY + this.frame.scrollTop) / ROW_HEIGHT);
+    return this.placed.find(
       ({ box, x, width }) => box.depth === depth && event.offsetX >= x && event.offsetX < x + width,
     )?.box;
   }
 
   onKey(event) {
     const { cursor } = this;
-    const siblings = cursor.parent ? this.model.children(cursor.parent) : [];
+    const childrenOf = (parent) =>
+      this.placed
+        .filter(({ box }) => parent && box.parent === parent)
+        .sort((a, b) => a.x - b.x)
+        .map(({ box }) => box);
+    const siblings = childrenOf(cursor.parent);
     const moves = {
       ArrowUp: cursor.parent,
-      ArrowDown: this.model.children(cursor)[0],
+      ArrowDown: childrenOf(cursor)[0],
       ArrowLeft: siblings[siblings.indexOf(cursor) - 1],
       ArrowRight: siblings[siblings.indexOf(cursor) + 1],
     };
-    if (event.key === "Enter") this.zoomTo(cursor);
-    if (!(event.key in moves)) return;
+    if (event.key === "Enter") this.listener.onZoom(cursor);
+    if (!(event.key in moves) || event.altKey || event.metaKey) return;
     event.preventDefault();
     this.cursor = moves[event.key] ?? cursor;
-    if (!this.drawn.some(({ box }) => box === this.cursor)) this.zoom = this.cursor;
-    const view = this.canvas.parentElement;
-    view.scrollTop = Math.max(
-      Math.min(view.scrollTop, this.cursor.depth * ROW_HEIGHT),
-      (this.cursor.depth + 2) * ROW_HEIGHT - view.clientHeight,
-    );
     this.listener.onPoint(this.cursor);
-    this.draw();
+    this.bringIntoView(this.cursor);
   }
 
-  layOut(fullWidth) {
-    const boxes = [];
-    for (let box = this.zoom.parent; box; box = box.parent) boxes.push({ box, x: 0, width: fullWidth });
-    const pending = [{ box: this.zoom, x: 0, width: fullWidth }];
-    while (pending.length) {
-      const placed = pending.pop();
-      boxes.push(placed);
-      let { x } = placed;
-      const rest = { label: "many small calls", depth: placed.box.depth + 1, value: 0, size: 0 };
-      for (const box of placed.box.depth < MOST_ROWS ? this.model.children(placed.box) : []) {
-        const width = (fullWidth * box.size) / this.zoom.size;
-        if (width >= NARROWEST_BOX) {
-          pending.push({ box, x, width });
-          x += width;
-        } else {
-          rest.value += box.value;
-          rest.size += box.size;
-        }
-      }
-      // Left blank, this would look like the parent's own time.
-      const restWidth = (fullWidth * rest.size) / this.zoom.size;
-      if (restWidth >= NARROWEST_BOX) boxes.push({ box: rest, x, width: restWidth });
-    }
-    return boxes;
-  }
-
-  /** Hue and saturation: by library in a profile, by verdict in a comparison, by sign in a difference. */
+  /** Hue and saturation: by whose code it is in a profile, by verdict in a comparison, by sign in a difference. */
   tint({ entry, value }) {
-    if (this.matches?.has(entry)) return [285, 75];
-    if (!entry || this.matches || entry.verdict === "noise" || entry.name.startsWith("[")) return [40, 4];
-    if (entry.verdict) return [entry.verdict === "increase" ? 4 : 212, 85];
-    if (value < 0 || this.model.metric.base) return [value > 0 ? 4 : 212, value ? 85 : 4];
-    let hash = 0;
-    for (const letter of entry.name.slice(0, 40)) hash = (hash * 31 + letter.charCodeAt(0)) % 9973;
-    if (entry.library.startsWith("[")) return [190 + (hash % 20), 45];
-    return /\.so/.test(entry.library) ? [38 + (hash % 16), 72] : [12 + (hash % 22), 88];
+    if (this.matches?.has(entry)) return MATCH;
+    if (!entry || this.matches) return HUES.unseen;
+    if (entry.change) return { increase: GROWN, decrease: SHRUNK, noise: HUES.unseen }[entry.change.verdict];
+    if (value < 0 || this.model.metric.base) return value > 0 ? GROWN : value ? SHRUNK : HUES.unseen;
+    const [hue, saturation] = HUES[entry.owner];
+    return [hue + ((entry.id * 7) % 17) - 8, saturation];
   }
 
+  /** However many things ask for it, it is done once for each frame. */
   draw() {
-    const { canvas } = this;
+    this.request ||= requestAnimationFrame(() => this.paint());
+  }
+
+  paint() {
+    const { canvas, frame } = this;
+    this.request = 0;
     const ratio = window.devicePixelRatio;
-    const rowsIn = (boxes) => boxes.reduce((most, { box }) => Math.max(most, box.depth + 1), 1);
-    // The height can bring a scroll bar, which takes from the width.
-    canvas.style.height = `${rowsIn(this.layOut(canvas.clientWidth)) * ROW_HEIGHT}px`;
-    this.drawn = this.layOut(canvas.clientWidth);
-    canvas.width = canvas.clientWidth * ratio;
-    canvas.height = canvas.clientHeight * ratio;
-    const dark = document.documentElement.dataset.theme === "dark";
+    const height = Math.min(frame.clientHeight, this.fullHeight);
+    canvas.style.height = `${height}px`;
+    canvas.width = this.width * ratio;
+    canvas.height = height * ratio;
     const pen = canvas.getContext("2d");
     pen.scale(ratio, ratio);
     pen.font = "12px ui-monospace, monospace";
-    pen.strokeStyle = dark ? "#fff" : "#000";
-    const letterWidth = pen.measureText("m").width;
-    for (const { box, x, width } of this.drawn) {
-      const [hue, saturation] = this.tint(box);
-      const y = box.depth * ROW_HEIGHT;
-      pen.globalAlpha = box.depth < this.zoom.depth ? 0.5 : 1;
-      pen.fillStyle = `hsl(${hue} ${dark ? saturation * 0.7 : saturation}% ${dark ? 33 : 76}%)`;
-      pen.fillRect(x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1);
-      const marked = box === this.cursor && document.activeElement === canvas;
-      pen.lineWidth = marked ? 2 : 1;
-      if (marked || (box.entry && box.entry === this.selected && width > 3))
-        pen.strokeRect(x + 0.5, y + 0.5, width - 2, ROW_HEIGHT - 2);
-      const name = box.entry ? box.entry.label : (box.label ?? `all: ${this.model.format(box.value)}`);
-      const room = Math.floor((width - 7) / letterWidth);
-      pen.fillStyle = dark ? "#f4f4f4" : "#1a1a1a";
-      if (room > 2) pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 13);
+    this.isDark = document.documentElement.dataset.theme === "dark";
+    this.letterWidth = pen.measureText("m").width;
+    const top = frame.scrollTop;
+    for (const { box, x, width } of this.placed) {
+      const y = box.depth * ROW_HEIGHT - top;
+      if (y > -ROW_HEIGHT && y < height) this.drawBox(pen, box, x, y, width);
     }
+  }
+
+  drawBox(pen, box, x, y, width) {
+    const { isDark } = this;
+    const [hue, saturation] = this.tint(box);
+    const inner = width > 2 ? width - 1 : width;
+    pen.globalAlpha = box.depth < this.zoom.depth ? 0.55 : 1;
+    pen.fillStyle = `hsl(${hue} ${isDark ? saturation * 0.7 : saturation}% ${isDark ? 33 : 76}%)`;
+    pen.fillRect(x, y, inner, ROW_HEIGHT - 1);
+    if (box.waiting > 0) {
+      const waiting = inner * Math.min(box.waiting / box.size, 1);
+      pen.fillStyle = isDark ? "#7aa7e8" : "#3567b3";
+      pen.fillRect(x + inner - waiting, y, waiting, 2);
+    }
+    const isCursor = box === this.cursor && document.activeElement === this.canvas;
+    pen.strokeStyle = pen.fillStyle = isDark ? "#f4f4f4" : "#1a1a1a";
+    pen.lineWidth = isCursor ? 2 : 1;
+    if (isCursor || (box.entry && box.entry === this.selected && width >= LEAST_VISIBLE_WIDTH))
+      pen.strokeRect(x + 0.5, y + 0.5, width - 2, ROW_HEIGHT - 2);
+    const room = Math.floor((width - 7) / this.letterWidth);
+    if (room < 3) return;
+    const name = box.entry ? box.entry.label : `${box.label ?? "all"}: ${this.model.format(box.value)}`;
+    pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 13);
   }
 }

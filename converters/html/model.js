@@ -1,158 +1,242 @@
-// The data, as write.c lays it out:
-//   functions  [name, file, library, line], and in a comparison [..., verdict, base, new]
-//   frames     function, file, line, ...
-//   nodes      parent, frame, ...; a tree of frames, whose root is node 0
-//   samples    node, thread, a value for each metric, ...
-// Files and libraries are positions in `strings`.
+export const STATES = ["running", "runnable", "sleeping", "disk", "unknown"];
+const OWNERS = ["unseen", "user", "library", "kernel"];
 
-/** A C++ name without its template arguments, for places with little room. */
-function shorten(name) {
-  let depth = 0;
-  return name
-    .replace(/^<|operator[<>=-]+|[<>]|[^<>]+?(?=operator|[<>]|$)/g, (part, at) => {
-      if (part === "<" && at) return depth++ ? "" : "<…";
-      if (part === ">" && depth) depth--;
-      return depth ? "" : part;
-    })
-    .replaceAll("(anonymous namespace)::", "");
-}
-
+/** The sums of the samples that a reader has chosen. */
 export class Model {
   constructor(data) {
     this.data = data;
-    this.nodeCount = data.nodes.length / 2;
-    this.functions = data.functions.map(([name, file, library, line, verdict, base, now], id) => ({
+    this.functions = data.functions.map(([name, file, library, line, owner], id) => ({
       id,
       name,
       file,
       line,
-      base,
-      now,
       label: name.length > 30 ? shorten(name) : name,
+      path: data.strings[file],
       library: data.strings[library],
-      verdict: ["noise", "increase", "decrease"][verdict],
-      self: 0,
-      inclusive: 0,
+      owner: OWNERS[owner],
+      self: NaN,
+      selfVariance: NaN,
+      inclusive: NaN,
+      inclusiveVariance: NaN,
+      waiting: NaN,
+      selfChange: null,
+      inclusiveChange: null,
+      change: null,
     }));
-  }
-
-  /** Chooses the metric and the thread (-1 for all) that everything else is about. */
-  choose(metric, thread) {
-    const { samples, metrics } = this.data;
-    this.metric = metrics[metric];
-    this.weights = new Float64Array(this.nodeCount);
-    this.total = 0;
-    for (let at = 0; at < samples.length; at += 2 + metrics.length) {
-      if (thread >= 0 && samples[at + 1] !== thread) continue;
-      this.weights[samples[at]] += samples[at + 2 + metric];
-      this.total += samples[at + 2 + metric];
-    }
-    const counted = new Int32Array(this.functions.length).fill(-1);
-    for (const entry of this.functions) entry.self = entry.inclusive = 0;
-    this.eachStack((frames, value, stack) => {
-      this.functionAt(frames[0]).self += value;
-      for (const frame of frames) {
-        const entry = this.functionAt(frame);
-        if (counted[entry.id] !== stack) entry.inclusive += value;
-        counted[entry.id] = stack;
-      }
-    });
-  }
-
-  functionAt(frame) {
-    return this.functions[this.data.frames[3 * frame]];
-  }
-
-  /** Visits each stack that has a value; its frames come innermost first. */
-  eachStack(visit) {
-    const { nodes } = this.data;
-    for (let stack = 1; stack < this.nodeCount; stack++) {
-      if (!this.weights[stack]) continue;
-      const frames = [];
-      for (let node = stack; node; node = nodes[2 * node]) frames.push(nodes[2 * node + 1]);
-      visit(frames, this.weights[stack], stack);
-    }
+    this.threads = data.threads.map(([name, tid], index) => ({
+      index,
+      key: tid ? `${tid}` : name,
+      name: tid ? `${name} ${tid}` : name,
+    }));
+    this.stacks = new Stacks(data);
+    const zeros = () => new Float64Array(data.samples.node.length + 1);
+    [this.values, this.counts] = [zeros().subarray(1), zeros().subarray(1)];
+    this.totals = { value: zeros(), size: zeros(), variance: zeros(), waiting: zeros() };
+    this.moments = data.moments && new Moments(data);
+    this.comparison = data.comparison && new Comparison(this);
+    this.hasWaits = data.samples.state.some(Boolean);
   }
 
   /**
-   * The root of the call tree. A box's children are worked out when it is first drawn. Its size differs from its value
-   * where values can be negative.
+   * `thread` and `range` are null for all, `activity` is "running", "waiting" or "", and `side` is a comparison's.
+   * `isNarrowed` says that these leave less than the whole page.
    */
-  tree(inverted) {
-    const root = { entry: null, parent: null, depth: 0, value: this.total, size: 0, stacks: [] };
-    this.eachStack((frames, value) => {
-      root.stacks.push({ frames: inverted ? frames : frames.reverse(), value });
-      root.size += Math.abs(value);
-    });
-    return root;
+  choose({ metric, ...choice }) {
+    Object.assign(this, choice, { metric: this.data.metrics[metric] });
+    this.spread = this.data.values[metric].spread;
+    this.scaleOfRun = this.data.runs.side.map((side) => this.comparison?.scaleOf(side) ?? 1);
+    this.fillValues(metric, this.values);
+    this.sumThreads();
+    this.sumSamples();
+    this.sumFunctions();
+    this.countSamples(metric);
+    this.comparison?.judgeFunctions();
   }
 
-  children(box) {
-    if (box.children) return box.children;
-    const found = new Map();
-    for (const stack of box.stacks) {
-      if (stack.frames.length <= box.depth) continue;
-      const entry = this.functionAt(stack.frames[box.depth]);
-      if (!found.has(entry))
-        found.set(entry, { entry, parent: box, depth: box.depth + 1, value: 0, size: 0, stacks: [] });
-      found.get(entry).value += stack.value;
-      found.get(entry).size += Math.abs(stack.value);
-      found.get(entry).stacks.push(stack);
+  fillValues(metric, values) {
+    const { value } = this.data.values[metric];
+    if (this.range) this.moments.fillWithin(value, this.range, values);
+    else values.set(value);
+    return values;
+  }
+
+  isPresent(entry) {
+    return Boolean(entry.self || entry.inclusive || entry.inclusiveChange?.size);
+  }
+
+  /** This also empties the values of the threads and states that are not chosen. */
+  sumThreads() {
+    const { values, scaleOfRun } = this;
+    const { thread, state, run } = this.data.samples;
+    const sums = new Float64Array(2 * this.threads.length);
+    const dropped = { running: 1, waiting: 0 }[this.activity];
+    const isKept = sums.map((_, at) => at % 2 !== dropped && (!this.thread || at >> 1 === this.thread.index));
+    for (let sample = 0; sample < values.length; sample++) {
+      const waits = state[sample] ? 1 : 0;
+      sums[2 * thread[sample] + waits] += values[sample] * scaleOfRun[run[sample]];
+      values[sample] *= isKept[2 * thread[sample] + waits];
     }
-    box.children = [...found.values()].sort((a, b) => b.size - a.size);
-    return box.children;
+    for (const entry of this.threads) {
+      entry.waiting = sums[2 * entry.index + 1];
+      entry.total = sums[2 * entry.index] + entry.waiting;
+    }
+  }
+
+  /** The running totals. In a size, gains and losses add up. */
+  sumSamples() {
+    const { values, spread, scaleOfRun } = this;
+    const { value, size, variance, waiting } = this.totals;
+    const { state, run } = this.data.samples;
+    const unit = this.metric.weight / 1000;
+    for (let at = 0; at < values.length; at++) {
+      const own = values[at] * scaleOfRun[run[at]];
+      value[at + 1] = value[at] + own;
+      size[at + 1] = size[at] + Math.abs(own);
+      variance[at + 1] = variance[at] + Math.abs(own) * spread[at] * unit;
+      waiting[at + 1] = waiting[at] + (state[at] ? own : 0);
+    }
+    this.whole = { value: value.at(-1), size: size.at(-1), variance: variance.at(-1), waiting: waiting.at(-1) };
+    this.total = this.whole.value;
+  }
+
+  sumFunctions() {
+    const { stacks, totals, functions } = this;
+    const self = (sums) => stacks.selfSums(sums, functions.length, this.data.samples.node);
+    const inclusive = (sums) => stacks.inclusiveSums(sums, functions.length);
+    const [own, ownVariance, all, allVariance] = [
+      self(totals.value),
+      self(totals.variance),
+      inclusive(totals.value),
+      inclusive(totals.variance),
+    ];
+    const waiting = this.whole.waiting ? inclusive(totals.waiting) : null;
+    for (const entry of functions) {
+      entry.self = own[entry.id];
+      entry.selfVariance = ownVariance[entry.id];
+      entry.inclusive = all[entry.id];
+      entry.inclusiveVariance = allVariance[entry.id];
+      entry.waiting = waiting ? waiting[entry.id] : 0;
+    }
+  }
+
+  /** As analysis/precision.c does. */
+  countSamples(metric) {
+    const { values, range, moments, scaleOfRun } = this;
+    const { counter, weight, isHeap, kind } = this.metric;
+    const counts = counter >= 0 ? this.fillValues(counter, this.counts) : null;
+    const [whole, { run }] = [this.data.values[metric].value, this.data.samples];
+    let [count, counted, untimed] = [0, 0, 0];
+    for (let sample = 0; sample < values.length; sample++) {
+      if (!values[sample]) continue;
+      if (range) untimed += moments.spreadWithin(sample, whole[sample], range) * scaleOfRun[run[sample]];
+      if (!counts || counts[sample] <= 0) continue;
+      count += counts[sample];
+      counted += Math.abs(values[sample]);
+    }
+    this.untimed = untimed;
+    this.meanWeight = count && !(isHeap && kind === "size") ? counted / count : weight;
+    this.sampleCount = !counts && weight ? Math.round(this.whole.size / weight) : count;
+  }
+
+  /** Half the 95% interval of a sum. */
+  sumError(variance) {
+    return 1.96 * Math.sqrt(variance + 2 * this.meanWeight ** 2);
+  }
+
+  /** Half the 95% interval of a share, as "± 1.2"; "" where it is not known, or the values are exact. */
+  shareError(value, variance) {
+    if (!this.metric.isSampled || this.comparison || !value || !this.total) return "";
+    const square = this.meanWeight ** 2;
+    const total = Math.abs(this.total) + 4 * this.meanWeight;
+    const share = Math.min((Math.abs(value) + 2 * this.meanWeight) / total, 1);
+    const outside = Math.max(this.whole.variance - variance, 0) + 2 * square;
+    const error = this.metric.isHeap
+      ? this.sumError(variance) / Math.abs(this.total)
+      : (1.96 * Math.sqrt((1 - share) ** 2 * (variance + 2 * square) + share ** 2 * outside)) / total;
+    return `±${(100 * error).toFixed(1)}`;
   }
 
   /** One function's callers, callees and lines. A stack counts once towards each. */
   details(entry) {
-    const { frames: table } = this.data;
+    const { stacks, totals, functions } = this;
+    const { parent, end, frame, functionOf } = stacks;
+    const { frames } = this.data;
     const groups = { callers: new Map(), callees: new Map(), lines: new Map() };
-    this.eachStack((frames, value, stack) => {
-      const count = (group, other, place) => {
-        const [file, line] = [table[3 * place + 1], table[3 * place + 2]];
-        const key = `${other.id} ${file} ${line}`;
-        if (!group.has(key)) group.set(key, { entry: other, file, line, self: 0, inclusive: 0 });
-        const row = group.get(key);
-        if (row.stack !== stack) row.inclusive += value;
-        row.stack = stack;
-        return row;
-      };
-      frames.forEach((frame, at) => {
-        if (this.functionAt(frame) !== entry) return;
-        count(groups.lines, entry, frame).self += at ? 0 : value;
-        if (at) count(groups.callees, this.functionAt(frames[at - 1]), frame);
-        if (at + 1 < frames.length) count(groups.callers, this.functionAt(frames[at + 1]), frames[at + 1]);
-      });
-    });
-    const ranked = (group) => [...group.values()].sort((a, b) => b.inclusive - a.inclusive);
+    const calls = [];
+    const count = (group, key, id, place, node) => {
+      if (!stacks.below(totals.size, node)) return;
+      let row = group.get(key);
+      if (!row) {
+        const [file, line] = [frames.file[place], frames.line[place]];
+        row = { entry: functions[id], file, line, self: 0, inclusive: 0, variance: 0, countedUntil: 0 };
+        group.set(key, row);
+      }
+      row.self += stacks.own(totals.value, node);
+      if (node < row.countedUntil) return;
+      row.countedUntil = end[node];
+      row.inclusive += stacks.below(totals.value, node);
+      row.variance += stacks.below(totals.variance, node);
+    };
+    for (let node = functionOf.indexOf(entry.id, 1); node > 0; node = functionOf.indexOf(entry.id, node + 1)) {
+      count(groups.lines, frame[node], entry.id, frame[node], node);
+      if (parent[node]) count(groups.callers, frame[parent[node]], functionOf[parent[node]], frame[parent[node]], node);
+      for (let next = node + 1; next < end[node]; next = end[next]) calls.push(next);
+    }
+    // Counting once needs them in preorder, which recursion upsets.
+    const siteOf = new Map([...groups.lines.keys()].map((place, at) => [place, at]));
+    for (const node of Int32Array.from(calls).sort()) {
+      const place = frame[parent[node]];
+      count(groups.callees, siteOf.get(place) * functions.length + functionOf[node], functionOf[node], place, node);
+    }
+    const ranked = (group) => [...group.values()].sort((a, b) => Math.abs(b.inclusive) - Math.abs(a.inclusive));
     return { callers: ranked(groups.callers), callees: ranked(groups.callees), lines: ranked(groups.lines) };
   }
 
+  /** Of the stacks that have any of these functions. */
   matchingValue(matches) {
+    const { stacks, totals } = this;
+    const isMatch = new Uint8Array(this.functions.length);
+    for (const { id } of matches) isMatch[id] = 1;
     let sum = 0;
-    this.eachStack((frames, value) => {
-      if (frames.some((frame) => matches.has(this.functionAt(frame)))) sum += value;
-    });
+    for (let node = 1; node < stacks.count; ) {
+      const isCounted = isMatch[stacks.functionOf[node]];
+      if (isCounted) sum += stacks.below(totals.value, node);
+      node = isCounted ? stacks.end[node] : node + 1;
+    }
     return sum;
   }
 
   place(file, line, library) {
     const name = this.data.strings[file].split("/").pop();
-    return name && line ? `${name}:${line}` : name || library;
+    return name && line ? `${name}:${Math.abs(line)}` : name || library;
   }
 
-  format(raw) {
-    const { kind, factor } = this.metric;
-    if (kind === "count") return raw.toLocaleString("en-US", { maximumFractionDigits: 1 });
-    const [names, step] = kind === "time" ? [["ns", "µs", "ms", "s"], 1000] : [["B", "KiB", "MiB", "GiB", "TiB"], 1024];
-    let value = raw * factor;
-    let level = 0;
-    for (; level + 1 < names.length && Math.abs(value) >= 999.5; level++) value /= step;
-    return raw ? `${Math.abs(value) < 100 ? value.toPrecision(3) : Math.round(value)} ${names[level]}` : "0";
+  format(value) {
+    return formatValue(this.metric, value);
+  }
+
+  formatChange(value) {
+    return `${value > 0 ? "+" : ""}${this.format(value)}`;
+  }
+
+  formatInterval({ low, high }) {
+    return `${this.formatChange(low)} to ${this.formatChange(high)}`;
+  }
+
+  /** "1.00 s to 1.25 s, +250 ms (95% interval …), an increase". */
+  describeChange(change) {
+    const verdict = { noise: "within noise", increase: "an increase", decrease: "a decrease" }[change.verdict];
+    const sides = `${this.format(change.base)} to ${this.format(change.now)}`;
+    return `${sides}, ${this.formatChange(change.growth)} (95% interval ${this.formatInterval(change)}), ${verdict}`;
   }
 
   share(value) {
     const whole = this.metric.base || this.total;
     return `${(whole ? (100 * value) / whole : 0).toFixed(1)}%`;
+  }
+
+  /** "1.25 s (62.5% ±2.1)". */
+  describe(value, variance) {
+    return `${this.format(value)} (${`${this.share(value)} ${this.shareError(value, variance)}`.trim()})`;
   }
 }

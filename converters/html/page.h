@@ -6,7 +6,6 @@
 
 struct page_comparison {
     const struct comparison *comparison;
-    const struct change *changes; /* by function */
     bool inclusive;
     const char *findings; /* lines of text, to stand under the title */
 };

@@ -1,95 +1,28 @@
-/* Lays the profile out as the JSON that model.js describes, inside page.html. */
+/* The page: page.html, with the JSON that data.js describes inside it. */
 #include "assets.h"
-#include "page.h"
+#include "tables.h"
 
+#include "libsample/analysis/bursts.h"
 #include "libsample/analysis/excerpts.h"
+#include "libsample/analysis/ownership.h"
+#include "libsample/analysis/units.h"
 #include "libsample/base/escape.h"
-#include "libsample/profile/conventions.h"
 #include "libsample/profile/unit_scale.h"
+
+enum { MOST_BURSTS = 100 };
 
 struct page {
     struct export *export;
     const struct page_comparison *diff; /* or NULL */
-    struct interner strings, frames, threads, samples;
-    struct int_map node_of_child;
-    id_vec nodes; /* pairs of parent and frame */
-    size_t width; /* values in a sample */
-    VEC(double) values;
+    struct layout layout;
+    struct interner embedded;
+    FILE *stream;
 };
 
 static void page_free(struct page *page)
 {
-    struct interner *interners[] = {&page->strings, &page->frames, &page->threads, &page->samples};
-    for (size_t i = 0; i < COUNT_OF(interners); i++)
-        interner_free(interners[i]);
-    int_map_free(&page->node_of_child);
-    vec_free(&page->nodes);
-    vec_free(&page->values);
-}
-
-static sp_error *thread_of(struct page *page, const sp_profile *profile, sp_labels_id labels,
-                           uint32_t *id)
-{
-    SCOPED_TEXT name = {0};
-    sp_label tid = label_find(profile, labels, "tid"), comm = label_find(profile, labels, "comm");
-    text_add(&name, comm.key ? comm.text : label_find(profile, labels, "thread_name").text);
-    /* Ids differ from run to run, so a comparison goes by names alone. */
-    if (tid.key && !page->diff && !page->export->stacks->is_difference)
-        text_printf(&name, " (%" PRId64 ")", tid.number);
-    TRY(text_check(&name));
-    return intern_string(&page->threads, text_string(&name), id);
-}
-
-/* `functions` gives each frame's function where that is not its row. */
-static sp_error *node_of(struct page *page, const struct stacks *stacks, const uint32_t *functions,
-                         const id_vec *frames, id_vec *known_frames, uint32_t *node)
-{
-    *node = 0;
-    for (size_t i = frames->count; i-- > 0;) {
-        const struct frame *frame = &stacks->frames.items[frames->items[i]];
-        uint32_t *id = &known_frames->items[frames->items[i]], parent = *node;
-        if (*id == SP_NONE) {
-            /* In a difference, the sides' stacks must meet though their lines have shifted. */
-            bool is_net = stacks->is_difference && !functions;
-            uint32_t key[] = {functions ? functions[frames->items[i]] : frame->row, 0,
-                              is_net ? 0 : (uint32_t)frame->line};
-            TRY(intern_string(&page->strings,
-                              is_net ? stacks->rows.items[frame->row].file : frame->file, &key[1]));
-            TRY(intern(&page->frames, key, sizeof key, id));
-        }
-        *node = int_map_get(&page->node_of_child, id_pair(parent, *id));
-        if (*node != SP_NONE)
-            continue;
-        *node = (uint32_t)(page->nodes.count / 2);
-        TRY(int_map_put(&page->node_of_child, id_pair(parent, *id), *node));
-        TRY(vec_append(&page->nodes, ((uint32_t[]){parent, *id}), 2));
-    }
-    return NULL;
-}
-
-/* A profile fills every column. One `entry` of a comparison fills its side's, scaled to a run. */
-static sp_error *add_samples(struct page *page, const struct stacks *stacks,
-                             const struct compared_profile *entry, int side)
-{
-    const uint32_t *functions = entry ? entry->functions.items : NULL;
-    SCOPED_MEMORY id_vec frames = {0};
-    SCOPED_MEMORY id_vec known_frames = {0};
-    TRY(ids_reset(&known_frames, stacks->frames.count));
-    for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = stacks_sample(stacks, i);
-        uint32_t key[2], id;
-        TRY(stacks_expand(stacks, &sample, &frames));
-        TRY(node_of(page, stacks, functions, &frames, &known_frames, &key[0]));
-        TRY(thread_of(page, stacks->profile, sample.labels, &key[1]));
-        TRY(intern(&page->samples, key, sizeof key, &id));
-        TRY(vec_extend_to(&page->values, (id + 1) * page->width));
-        double *values = &page->values.items[id * page->width];
-        for (size_t metric = 0; !entry && metric < page->width; metric++)
-            values[metric] += (double)sample.values[metric];
-        if (entry)
-            values[side] += cost_per_run(page->diff->comparison, side, entry, &sample);
-    }
-    return NULL;
+    layout_free(&page->layout);
+    interner_free(&page->embedded);
 }
 
 /* Control characters are shown as escapes, as in the terminal. */
@@ -101,75 +34,104 @@ static void put_string(FILE *stream, const char *before, const char *text)
     put_escaped(stream, text_string(&plain), ESCAPE_SCRIPT);
 }
 
-static void put_strings(FILE *stream, const char *member, const struct interner *strings)
+static void put_metrics(const struct page *page)
 {
-    fprintf(stream, ",\n\"%s\":[", member);
-    vec_each (key, &strings->keys)
-        put_string(stream, key == strings->keys.items ? "" : ",", key->data);
+    static const char *const kinds[] = {
+        [UNIT_OTHER] = "count", [UNIT_TIME] = "time", [UNIT_SIZE] = "size"};
+    const struct layout *layout = &page->layout;
+    FILE *stream = page->stream;
+    fprintf(stream, ",\"metric\":%zu,\"metrics\":[", page->diff ? 0 : page->export->stacks->metric);
+    vec_each (metric, &layout->metrics) {
+        struct unit_scale scale = unit_scale_of(metric->type.unit);
+        put_string(stream, metric == layout->metrics.items ? "{\"name\":" : ",{\"name\":",
+                   metric->type.name);
+        put_string(stream, ",\"title\":", metric_title(metric->type));
+        put_string(stream, ",\"unit\":", metric->type.unit);
+        fprintf(stream,
+                ",\"kind\":\"%s\",\"factor\":%" PRId64 ",\"base\":%.17g,\"isSampled\":%d,"
+                "\"isHeap\":%d,\"weight\":%.17g,\"counter\":%d}",
+                kinds[scale.kind], scale.factor,
+                page->diff ? 0 : stacks_base_total(metric, metric->metric),
+                metric->precision == PRECISION_SAMPLED, metric->heap_rate > 0, metric->mean_weight,
+                page->diff || metric->count_metric == SIZE_MAX ? -1 : (int)metric->count_metric);
+    }
     fputs("]", stream);
 }
 
-static void put_ids(FILE *stream, const uint32_t *ids, size_t count, bool is_first)
+static sp_error *put_functions(struct page *page)
 {
-    for (size_t i = 0; i < count; i++)
-        fprintf(stream, is_first && !i ? "%u" : ",%u", ids[i]);
-}
-
-static void put_metrics(const struct page *page, FILE *stream)
-{
+    const struct comparison *comparison = page->layout.comparison;
     const struct stacks *stacks = page->export->stacks;
-    fprintf(stream, ",\"metric\":%zu,\"metrics\":[", page->diff ? NEW : stacks->metric);
-    for (size_t i = 0; i < page->width; i++) {
-        sp_metric metric = page->diff ? (sp_metric){i == BASE ? "base" : "new",
-                                                    page->diff->comparison->metric.unit}
-                                      : sp_profile_metric(stacks->profile, i);
-        struct unit_scale scale = unit_scale_of(metric.unit);
-        put_string(stream, i ? ",{\"name\":" : "{\"name\":", metric.name);
-        fprintf(stream, ",\"kind\":\"%s\",\"factor\":%" PRId64 ",\"base\":%.17g}",
-                scale.kind == UNIT_TIME   ? "time"
-                : scale.kind == UNIT_SIZE ? "size"
-                                          : "count",
-                scale.factor, page->diff ? 0 : stacks_base_total(stacks, i));
-    }
-    fputs("]", stream);
-}
-
-static sp_error *put_functions(struct page *page, FILE *stream)
-{
-    const struct page_comparison *diff = page->diff;
-    size_t count = diff ? diff->comparison->functions.count : page->export->stacks->rows.count;
-    fputs(",\n\"functions\":[", stream);
-    for (size_t i = 0; i < count; i++) {
+    SCOPED_OWNERSHIP ownership = {0};
+    TRY(ownership_of(stacks->profile, &ownership));
+    fputs(",\n\"functions\":[", page->stream);
+    for (size_t i = 0; i < (comparison ? comparison->functions.count : stacks->rows.count); i++) {
         const struct row *row =
-            diff ? &diff->comparison->functions.items[i].row : &page->export->stacks->rows.items[i];
+            comparison ? &comparison->functions.items[i].row : &stacks->rows.items[i];
         uint32_t file, library;
-        TRY(intern_string(&page->strings, row->file, &file));
-        TRY(intern_string(&page->strings, base_name(row->library), &library));
-        put_string(stream, i ? ",[" : "[", row->name);
-        fprintf(stream, ",%u,%u,%" PRId64, file, library, row->line);
-        if (diff)
-            fprintf(stream, ",%d,%.15g,%.15g", diff->changes[i].verdict, diff->changes[i].base,
-                    diff->changes[i].new);
-        fputs("]", stream);
+        TRY(intern_string(&page->layout.strings, row->file, &file));
+        TRY(intern_string(&page->layout.strings, base_name(row->library), &library));
+        put_string(page->stream, i ? ",[" : "[", row->name);
+        fprintf(page->stream, ",%u,%u,%" PRId64 ",%d]", file, library, row->line,
+                owner_of_row(&ownership, row));
     }
-    fputs("]", stream);
+    fputs("]", page->stream);
     return NULL;
 }
 
-static sp_error *put_sources(struct page *page, FILE *stream)
+static void put_threads(const struct page *page)
+{
+    fputs(",\n\"threads\":[", page->stream);
+    vec_each (thread, &page->layout.threads) {
+        put_string(page->stream, thread == page->layout.threads.items ? "[" : ",[", thread->name);
+        fprintf(page->stream, ",%" PRId64 "]", thread->tid);
+    }
+    fputs("]", page->stream);
+}
+
+static sp_error *put_bursts(const struct page *page)
+{
+    const struct stacks *stacks = page->export->stacks;
+    SCOPED_LANES lanes = {0};
+    SCOPED_MEMORY burst_vec bursts = {0};
+    if (!page->diff && page->layout.has_times && equal(stacks->type.unit, "nanoseconds")) {
+        TRY(lanes_build(stacks, page->export->warnings, &lanes));
+        TRY(bursts_find(stacks, &lanes, &bursts));
+    }
+    fprintf(page->stream, ",\n\"burstCount\":%zu,\"bursts\":[", bursts.count);
+    bursts.count = MIN(bursts.count, (size_t)MOST_BURSTS);
+    vec_each (burst, &bursts)
+        fprintf(page->stream, "%s[%u,%d,%" PRId64 ",%" PRId64 "]", burst == bursts.items ? "" : ",",
+                burst->row, (int)layout_thread_of(&page->layout, burst->lane->tid), burst->start_us,
+                burst->end_us);
+    fputs("]", page->stream);
+    return NULL;
+}
+
+static sp_error *note_embedded(struct page *page, const struct source_text *source)
+{
+    const char *origin = source->is_embedded ? source->path : source->found;
+    uint32_t id;
+    TRY(intern_string(&page->embedded, origin, &id));
+    if (id < page->export->embedded_files.count)
+        return NULL;
+    TRY(allocated(origin = arena_string(&page->export->sources->arena, origin)));
+    return vec_push(&page->export->embedded_files, origin);
+}
+
+static sp_error *put_sources(struct page *page)
 {
     struct export *export = page->export;
+    FILE *stream = page->stream;
     SCOPED_MEMORY excerpt_vec excerpts = {0};
     if (export->sources)
         TRY(excerpts_find(export->sources, &export->stacks->selection, &excerpts));
     fputs(",\n\"sources\":[", stream);
     vec_each (excerpt, &excerpts) {
         const struct source_text *source = excerpt->source;
-        const char *origin = source->is_embedded ? source->path : source->found;
         uint32_t file;
-        TRY(intern_string(&page->strings, source->path, &file));
-        if (excerpt == excerpts.items || excerpt[-1].source != source)
-            TRY(vec_push(&export->embedded_files, origin));
+        TRY(intern_string(&page->layout.strings, source->path, &file));
+        TRY(note_embedded(page, source));
         fprintf(stream, "%s{\"file\":%u,\"changed\":%d,\"first\":%" PRId64 ",\"lines\":[",
                 excerpt == excerpts.items ? "" : ",", file, source->has_changed,
                 excerpt->first_line);
@@ -184,35 +146,79 @@ static sp_error *put_sources(struct page *page, FILE *stream)
     return export->sources ? warn_of_sources(export->warnings, export->sources) : NULL;
 }
 
-static sp_error *put_data(struct page *page, FILE *stream)
+static sp_error *put_matched_lines(struct page *page)
 {
-    put_string(stream, "{\"title\":", page->export->title);
-    fprintf(stream, ",\"compares\":%s",
-            !page->diff             ? "null"
-            : page->diff->inclusive ? "\"with callees\""
-                                    : "\"in itself\"");
-    fputs(",\"findings\":", stream);
-    put_escaped(stream, page->diff ? page->diff->findings : "", ESCAPE_SCRIPT);
-    put_metrics(page, stream);
-    TRY(put_functions(page, stream));
-    TRY(put_sources(page, stream));
-    put_strings(stream, "strings", &page->strings);
-    put_strings(stream, "threads", &page->threads);
-    fputs(",\n\"frames\":[", stream);
-    vec_each (frame, &page->frames.keys)
-        put_ids(stream, frame->data, 3, frame == page->frames.keys.items);
-    fputs("],\n\"nodes\":[", stream);
-    put_ids(stream, page->nodes.items, page->nodes.count, true);
-    fputs("],\n\"samples\":[", stream);
-    for (size_t i = 0; i < page->samples.keys.count; i++) {
-        put_ids(stream, interned(&page->samples, i), 2, i == 0);
-        for (size_t column = 0; column < page->width; column++)
-            fprintf(stream, ",%.17g", page->values.items[i * page->width + column]);
+    struct line_match *match = &page->layout.lines;
+    vec_each (line, &match->lines) {
+        const char *text = page->export->sources ? line->text : "";
+        const struct source_text *source;
+        if (*text) {
+            TRY(sources_get(&match->sources[line->lines[NEW] ? NEW : BASE], line->file, &source));
+            TRY(note_embedded(page, source));
+        }
+        fprintf(page->stream, "%s[%u,%" PRId64 ",%" PRId64 ",%d,",
+                line == match->lines.items ? "" : ",", line->function, line->lines[BASE],
+                line->lines[NEW], line->is_inferred);
+        put_escaped(page->stream, text, ESCAPE_SCRIPT);
+        fputs("]", page->stream);
     }
+    return NULL;
+}
+
+static sp_error *put_comparison(struct page *page)
+{
+    const struct design *design = &page->diff->comparison->design;
+    FILE *stream = page->stream;
+    fputs(",\n\"comparison\":{\"findings\":", stream);
+    put_escaped(stream, page->diff->findings, ESCAPE_SCRIPT);
+    fprintf(stream, ",\"isInclusive\":%d,\"look\":%u,\"shapes\":[", page->diff->inclusive,
+            design->look);
+    for (int side = BASE; side <= NEW; side++)
+        fprintf(stream, "%s{\"runs\":%.17g,\"groups\":%.17g,\"weight\":%.17g}", side ? "," : "",
+                design->shapes[side].runs, design->shapes[side].groups,
+                design->shapes[side].sample_weight);
+    fputs("],\n\"lines\":[", stream);
+    TRY(put_matched_lines(page));
+    fputs("]}", stream);
+    return NULL;
+}
+
+static sp_error *put_heading(const struct page *page)
+{
+    const struct stacks *stacks = page->export->stacks;
+    struct time_range range = selected_range(&stacks->selection);
+    SCOPED_TEXT subject = {0};
+    if (page->diff)
+        text_printf(&subject, "%s: ", page->export->title);
+    else
+        describe_commands(&subject, stacks->profile);
+    put_string(page->stream, "{\"subject\":", text_string(&subject));
+    put_string(page->stream, ",\"filters\":", page->export->filters);
+    fprintf(page->stream, ",\"range\":[%" PRId64 ",%" PRId64 "]", range.from_us, range.to_us);
+    return text_check(&subject);
+}
+
+static sp_error *put_data(struct page *page)
+{
+    const struct interner *strings = &page->layout.strings;
+    const struct warnings *warnings = page->export->warnings;
+    FILE *stream = page->stream;
+    TRY(put_heading(page));
+    put_metrics(page);
+    put_threads(page);
+    TRY(put_functions(page));
+    TRY(put_bursts(page));
+    TRY(put_sources(page));
+    if (page->diff)
+        TRY(put_comparison(page));
+    TRY(put_tables(&page->layout, stream));
+    fputs(",\n\"strings\":[", stream);
+    vec_each (key, &strings->keys)
+        put_string(stream, key == strings->keys.items ? "" : ",", key->data);
     fputs("],\n\"warnings\":[", stream);
     SCOPED_TEXT text = {0};
-    vec_each (warning, &page->export->warnings->list)
-        put_string(stream, warning == page->export->warnings->list.items ? "" : ",",
+    vec_each (warning, &warnings->list)
+        put_string(stream, warning == warnings->list.items ? "" : ",",
                    page->export->word_warning(&text, warning));
     fputs("]}", stream);
     return NULL;
@@ -226,13 +232,20 @@ static void put_markup(FILE *stream, const char **markup, const char *slot)
     *markup = end + strlen(slot);
 }
 
-static sp_error *put_page(struct page *page, FILE *stream)
+sp_error *write_html_comparison(struct export *export, const struct page_comparison *changes,
+                                FILE *stream)
 {
+    SCOPED(page_free)
+    struct page page = {export,
+                        changes,
+                        {export, .comparison = changes ? changes->comparison : NULL},
+                        .stream = stream};
     const char *markup = page_markup;
+    TRY(layout_build(&page.layout));
     put_markup(stream, &markup, "@STYLE@");
     fputs(page_style, stream);
     put_markup(stream, &markup, "@DATA@");
-    TRY(put_data(page, stream));
+    TRY(put_data(&page));
     put_markup(stream, &markup, "@SCRIPT@");
     fputs(page_script, stream);
     fputs(markup, stream);
@@ -241,20 +254,5 @@ static sp_error *put_page(struct page *page, FILE *stream)
 
 sp_error *write_html(struct export *export, FILE *stream)
 {
-    SCOPED(page_free)
-    struct page page = {.export = export,
-                        .width = sp_profile_metric_count(export->stacks->profile)};
-    TRY(vec_extend_to(&page.nodes, 2));
-    TRY(add_samples(&page, export->stacks, NULL, 0));
-    return put_page(&page, stream);
-}
-
-sp_error *write_html_comparison(struct export *export, const struct page_comparison *changes,
-                                FILE *stream)
-{
-    SCOPED(page_free) struct page page = {.export = export, .diff = changes, .width = 2};
-    TRY(vec_extend_to(&page.nodes, 2));
-    each_profile (entry, changes->comparison)
-        TRY(add_samples(&page, &entry->stacks, entry, side));
-    return put_page(&page, stream);
+    return write_html_comparison(export, NULL, stream);
 }

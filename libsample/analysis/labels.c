@@ -28,7 +28,7 @@ sp_error *list_label_keys(const struct selection *selection, struct text *list)
     return text_check(list);
 }
 
-static size_t state_index(const char *state)
+size_t state_index(const char *state)
 {
     static const char *const names[STATE_NAME_COUNT] = {STATE_NAMES};
     size_t index = 0;

@@ -9,6 +9,8 @@
 #define STATE_NAMES "running", "runnable", "sleeping", "disk", "unknown"
 enum { STATE_NAME_COUNT = 5 };
 
+size_t state_index(const char *state);
+
 struct label_group {
     const char *value; /* "[none]" for the samples without the label */
     const char *name;  /* a process's name, or that under which a thread did the most */

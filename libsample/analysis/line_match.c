@@ -100,12 +100,14 @@ static sp_error *add_pair(struct line_match *match, uint32_t function, const str
     const struct seen_line *shown = b ? b : a;
     if (!shown)
         return NULL;
-    match->is_inferred |= a && b && (!a->text || !b->text);
+    bool is_inferred = a && b && (!a->text || !b->text);
+    match->is_inferred |= is_inferred;
     return vec_push(&match->lines,
                     (struct matched_line){function,
                                           shown->file,
                                           {a ? (int64_t)a->line : 0, b ? (int64_t)b->line : 0},
-                                          shown->text ? shown->text : ""});
+                                          shown->text ? shown->text : "",
+                                          is_inferred});
 }
 
 enum step { STEP_BOTH, STEP_BASE, STEP_NEW };

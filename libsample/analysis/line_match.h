@@ -9,6 +9,7 @@ struct matched_line {
     const char *file;
     int64_t lines[2]; /* 0 on a side that has no samples there */
     const char *text; /* "" if it is not at hand */
+    bool is_inferred; /* matched without its text */
 };
 
 struct line_match {

@@ -83,15 +83,22 @@ static void find_whole(struct stacks *stacks)
         stacks->precision = PRECISION_UNKNOWN;
 }
 
-sp_error *stacks_total(struct stacks *stacks, const char *metric)
+void stacks_total_of(struct stacks *stacks, size_t metric)
 {
     stacks->profile = stacks->selection.profile;
     stacks->sample_count = selected_sample_count(&stacks->selection);
     stacks->no_stack = (sp_location_id)selected_location_count(&stacks->selection);
-    TRY(sp_profile_find_metric(stacks->profile, metric, &stacks->metric));
+    stacks->metric = metric;
     stacks->type = sp_profile_metric(stacks->profile, stacks->metric);
     measure(stacks);
     find_whole(stacks);
+}
+
+sp_error *stacks_total(struct stacks *stacks, const char *metric)
+{
+    size_t column;
+    TRY(sp_profile_find_metric(stacks->selection.profile, metric, &column));
+    stacks_total_of(stacks, column);
     return NULL;
 }
 

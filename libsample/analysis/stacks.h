@@ -90,6 +90,7 @@ MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
                                   struct stacks *stacks);
 /* The first step of all three: fills in the totals from `selection`. */
 MUST_USE sp_error *stacks_total(struct stacks *stacks, const char *metric);
+void stacks_total_of(struct stacks *stacks, size_t metric);
 /* The size of the base of a difference; 0 for any other profile. */
 double stacks_base_total(const struct stacks *stacks, size_t metric);
 void stacks_free(struct stacks *stacks);

@@ -2,7 +2,6 @@
 
 #include "units.h"
 
-#include "libsample/profile/runs.h"
 #include "libsample/profile/unit_scale.h"
 
 #include <ctype.h>
@@ -87,8 +86,8 @@ static int64_t part_of(int64_t value, double share)
     return share >= 1 ? value : (int64_t)llroundl((long double)value * share);
 }
 
-static sp_error *measure_runs(const sp_profile *profile, const struct runs *runs,
-                              const moment_vec *moments, address_vec *lengths_us)
+sp_error *find_run_lengths(const sp_profile *profile, const struct runs *runs,
+                           const moment_vec *moments, address_vec *lengths_us)
 {
     vec_each (facts, &runs->facts)
         TRY(vec_push(lengths_us, (uint64_t)fmin(facts->of[FACT_ELAPSED].number / NS_PER_US,
@@ -112,7 +111,7 @@ sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
     SCOPED_MEMORY address_vec lengths = {0};
     TRY(list_moments_of_all_runs(profile, warnings, &moments));
     TRY(runs_find(profile, &runs));
-    TRY(measure_runs(profile, &runs, &moments, &lengths));
+    TRY(find_run_lengths(profile, &runs, &moments, &lengths));
     TRY(vec_extend_to(&weights, count));
     TRY(vec_extend_to(&selection->timed_values, count * width));
     TRY(vec_extend_to(&selection->spread_values, width));

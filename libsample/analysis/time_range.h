@@ -3,6 +3,8 @@
 
 #include "warnings.h"
 
+#include "libsample/profile/runs.h"
+
 /* "FROM:TO", in seconds or with a unit; either may be empty. NULL is all time. */
 MUST_USE sp_error *time_range_parse(const char *text, struct time_range *range);
 /* A range as it is given to time_range_parse(), to the millisecond that holds it. */
@@ -13,6 +15,9 @@ struct formatted_range {
 /* Fails, with the reason, unless every run that has samples has moments. */
 MUST_USE sp_error *list_moments_of_all_runs(const sp_profile *profile, struct warnings *warnings,
                                             moment_vec *moments);
+/* For each of the runs, the stretch over which what has no time is spread. */
+MUST_USE sp_error *find_run_lengths(const sp_profile *profile, const struct runs *runs,
+                                    const moment_vec *moments, address_vec *lengths_us);
 /*
  * Fills the selection's `timed_values`. Each is a difference of rounded sums up to either end, so
  * adjoining ranges add up exactly. What has no time is spread evenly over its run.

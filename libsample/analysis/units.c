@@ -74,11 +74,11 @@ const char *metric_title(sp_metric metric)
     return metric.name;
 }
 
-void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)
+void describe_commands(struct text *title, const sp_profile *profile)
 {
     enum { LONGEST_COMMAND = 60 };
     SCOPED(interner_free) struct interner commands = {0};
-    title->failed |= !succeeded(fact_variants(stacks->profile, FACT_COMMAND, &commands));
+    title->failed |= !succeeded(fact_variants(profile, FACT_COMMAND, &commands));
     if (commands.keys.count) {
         const char *command = interned(&commands, 0), *end = command;
         size_t others = commands.keys.count - 1;
@@ -89,6 +89,11 @@ void describe_profile(struct text *title, const struct stacks *stacks, int64_t r
             text_printf(title, " and %zu other command%s", others, others > 1 ? "s" : "");
         text_add(title, ": ");
     }
+}
+
+void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)
+{
+    describe_commands(title, stacks->profile);
     bool is_count = unit_scale_of(stacks->type.unit).kind == UNIT_OTHER;
     text_printf(title, "%s %s%s", format_value((double)stacks->total, stacks->type.unit).text,
                 is_count ? "" : "of ", metric_title(stacks->type));

@@ -15,5 +15,7 @@ struct formatted format_value(double value, const char *unit);
 struct formatted format_change(double value, const char *unit);
 /* "CPU time" for `cpu`, and so on; other metrics go by their own names. */
 const char *metric_title(sp_metric metric);
+/* "./prog: ", or nothing if the profile does not say. */
+void describe_commands(struct text *title, const sp_profile *profile);
 /* "./prog: 1.25 s of CPU time, 1,250 samples, 3 runs". */
 void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs);

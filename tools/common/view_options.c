@@ -26,3 +26,21 @@ sp_error *declare_view_options(struct command_line *line, struct view_options *o
     };
     return declare_options(line, specs);
 }
+
+void add_filter_words(struct text *words, const struct view_options *options)
+{
+    const struct filters *filters = &options->filters;
+    const char *const texts[][2] = {
+        {"focus", filters->focus},        {"ignore", filters->ignore},
+        {"hide", filters->hide},          {"show", filters->show},
+        {"tagfocus", filters->tag_focus}, {"tagignore", filters->tag_ignore},
+        {"time", filters->time}};
+    text_add(words, options->stacks.no_inlines ? " --no-inlines" : "");
+    text_add(words, filters->mine ? " --mine" : "");
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (!texts[i][1])
+            continue;
+        text_printf(words, " --%s ", texts[i][0]);
+        text_add_shell_word(words, texts[i][1]);
+    }
+}

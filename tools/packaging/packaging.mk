@@ -49,7 +49,7 @@ uninstall:
 dist:
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/$(NAME).tar.gz --transform 's|^|$(NAME)/|S' --sort=name --owner=0 --group=0 \
-		--exclude=node_modules --exclude=__pycache__ .biome.json .ci .clang-format .clang-tidy .gitignore \
+		--exclude=node_modules --exclude=.python --exclude=.geckodriver --exclude=__pycache__ .biome.json .ci .clang-format .clang-tidy .gitignore \
 		Makefile README.md converters libsample proto specs tests tools
 
 deb: all

@@ -7,6 +7,7 @@
 #include "tools/common/advice.h"
 #include "tools/common/messages.h"
 #include "tools/common/records.h"
+#include "tools/common/view_options.h"
 
 #include <math.h>
 
@@ -184,7 +185,8 @@ sp_error *write_diff_profile(const struct diff *diff, const char *path)
     return write_pprof_comparison(&diff->comparison, &comments, path);
 }
 
-sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, const char *path)
+sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
+                          const struct source_paths *paths, const char *path)
 {
     const struct compared_profile *first = diff->comparison.sides[NEW].profiles.items;
     SCOPED_SOURCES sources = {.profile = first->profile, .paths = paths};
@@ -193,18 +195,20 @@ sp_error *write_diff_page(struct diff *diff, const struct source_paths *paths, c
     SCOPED_OUTPUT output = {0};
     text_printf(&title, "%s against %s", diff->names[NEW], diff->names[BASE]);
     describe_all(diff, &findings);
+    SCOPED_TEXT filters = {0};
+    add_filter_words(&filters, options);
     TRY(text_check(&findings));
+    TRY(text_check(&filters));
     struct export export = {.stacks = &first->stacks,
                             .title = text_string(&title),
+                            .filters = text_string(&filters),
                             .warnings = &diff->warnings,
                             .word_warning = advised_warning,
                             .sources = paths ? &sources : NULL};
     TRY(output_open(&output, path));
     sp_error *error = write_html_comparison(
         &export,
-        &(struct page_comparison){&diff->comparison,
-                                  diff->by_function.of[diff->by_function.shown].items,
-                                  diff->inclusive, text_string(&findings)},
+        &(struct page_comparison){&diff->comparison, diff->inclusive, text_string(&findings)},
         output.stream);
     SCOPED_MEMORY string_vec embedded = export.embedded_files;
     TRY(error);

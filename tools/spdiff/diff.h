@@ -43,5 +43,5 @@ MUST_USE sp_error *write_for_people(const struct diff *diff, FILE *stream);
 void write_for_programs(const struct diff *diff, FILE *stream);
 MUST_USE sp_error *write_diff_profile(const struct diff *diff, const char *path);
 /* With no `sources`, the page has no source code. */
-MUST_USE sp_error *write_diff_page(struct diff *diff, const struct source_paths *sources,
-                                   const char *path);
+MUST_USE sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
+                                   const struct source_paths *sources, const char *path);

@@ -238,7 +238,8 @@ static sp_error *run(int argc, char **argv, int *status)
         TRY(changes_by_line(&diff.comparison, request.source, &load.sources, &diff.warnings,
                             &diff.by_line));
     TRY(diff.format == DIFF_HTML
-            ? write_diff_page(&diff, request.no_source ? NULL : &load.sources, request.output)
+            ? write_diff_page(&diff, &request.view, request.no_source ? NULL : &load.sources,
+                              request.output)
             : write_result(&diff, request.output));
     say_warnings(&diff.warnings);
     *status = say_gate(&diff, &request);

@@ -86,7 +86,11 @@ static sp_error *write_text(struct view *view, const struct request *request,
     };
     SCOPED_SOURCES sources = {.profile = view->stacks.profile, .paths = &load->sources};
     SCOPED_OUTPUT output = {0};
+    SCOPED_TEXT filters = {0};
+    add_filter_words(&filters, &request->view);
+    TRY(text_check(&filters));
     struct export export = {.stacks = &view->stacks,
+                            .filters = text_string(&filters),
                             .title = text_string(&view->title),
                             .warnings = &view->warnings,
                             .word_warning = advised_warning,

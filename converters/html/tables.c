@@ -1,0 +1,211 @@
+#include "tables.h"
+
+#include <math.h>
+
+enum { DIGIT_BITS = 5, GOES_ON = 1 << DIGIT_BITS, FIRST_DIGIT = '?' };
+
+/* A column on its way out; data.js has the code. Browsers take seconds to parse as much JSON. */
+struct column {
+    FILE *stream;
+    int64_t value;
+    uint64_t repeats;
+};
+
+static void put_digit(FILE *stream, uint64_t digit)
+{
+    /* Of these 64 characters, only the backslash means anything in a string. */
+    int character = FIRST_DIGIT + (int)digit;
+    fputc_unlocked(character == '\\' ? '!' : character, stream);
+}
+
+static void put_digits(FILE *stream, unsigned __int128 number)
+{
+    for (; number >= GOES_ON; number >>= DIGIT_BITS)
+        put_digit(stream, GOES_ON + (uint64_t)(number % GOES_ON));
+    put_digit(stream, (uint64_t)number);
+}
+
+static void flush(struct column *column)
+{
+    uint64_t size = column->value < 0 ? -(uint64_t)column->value : (uint64_t)column->value;
+    if (column->repeats)
+        put_digits(column->stream, (unsigned __int128)size << 2 | (column->value < 0 ? 2u : 0u) |
+                                       (column->repeats > 1));
+    if (column->repeats > 1)
+        put_digits(column->stream, column->repeats);
+    column->repeats = 0;
+}
+
+static void put_value(struct column *column, int64_t value)
+{
+    if (value != column->value)
+        flush(column);
+    column->value = value;
+    column->repeats++;
+}
+
+/* Declares `i`, for `value`. */
+#define PUT_COLUMN(file, opening, count, value)    \
+    do {                                           \
+        struct column column = {.stream = (file)}; \
+        fprintf(file, opening "[%zu,\"", count);   \
+        for (size_t i = 0; i < (count); i++)       \
+            put_value(&column, (int64_t)(value));  \
+        flush(&column);                            \
+        fputs("\"]", file);                        \
+    } while (0)
+
+struct placed_node {
+    uint32_t depth, frame;
+};
+
+/* In preorder a subtree is a range of numbers, so the page needs no links between nodes. */
+static sp_error *put_nodes(const struct layout *layout, id_vec *places, FILE *stream)
+{
+    const struct page_node *nodes = layout->nodes.items;
+    size_t count = layout->nodes.count;
+    SCOPED_MEMORY id_vec descendants = {0};
+    SCOPED_MEMORY id_vec taken = {0}; /* of the places below a node */
+    SCOPED_VEC(struct placed_node) placed = {0};
+    TRY(vec_extend_to(&descendants, count));
+    TRY(vec_extend_to(&taken, count));
+    TRY(vec_extend_to(&placed, count));
+    TRY(vec_extend_to(places, count));
+    for (size_t id = count; id-- > 1;)
+        descendants.items[nodes[id].parent] += descendants.items[id] + 1;
+    for (size_t id = 1; id < count; id++) {
+        uint32_t parent = nodes[id].parent, above = places->items[parent];
+        places->items[id] = above + 1 + taken.items[parent];
+        taken.items[parent] += descendants.items[id] + 1;
+        placed.items[places->items[id]] =
+            (struct placed_node){placed.items[above].depth + 1, nodes[id].frame};
+    }
+    PUT_COLUMN(stream, ",\n\"nodes\":{\"rise\":", count,
+               i ? placed.items[i - 1].depth + 1 - placed.items[i].depth : 0);
+    PUT_COLUMN(stream, ",\n\"frame\":", count, placed.items[i].frame);
+    fputs("}", stream);
+    return NULL;
+}
+
+static const struct page_frame *frame_at(const struct layout *layout, size_t id)
+{
+    return interned(&layout->frames, id);
+}
+
+static const struct page_sample *sample_at(const struct layout *layout, size_t id)
+{
+    return interned(&layout->samples, id);
+}
+
+static void put_frames(const struct layout *layout, FILE *stream)
+{
+    size_t count = layout->frames.keys.count;
+    PUT_COLUMN(stream, ",\n\"frames\":{\"function\":", count, frame_at(layout, i)->function);
+    PUT_COLUMN(stream, ",\n\"file\":", count, frame_at(layout, i)->file);
+    PUT_COLUMN(stream, ",\n\"line\":", count, frame_at(layout, i)->line);
+    fputs("}", stream);
+}
+
+/* The positions of `keys`, each below `limit`, in the order of the keys; equal ones keep theirs. */
+static sp_error *order_by(const id_vec *keys, size_t limit, id_vec *order)
+{
+    SCOPED_MEMORY id_vec next = {0};
+    TRY(vec_extend_to(&next, limit + 1));
+    TRY(vec_extend_to(order, keys->count));
+    vec_each (key, keys)
+        next.items[*key + 1]++;
+    for (size_t key = 1; key < limit; key++)
+        next.items[key] += next.items[key - 1];
+    for (uint32_t i = 0; i < keys->count; i++)
+        order->items[next.items[keys->items[i]]++] = i;
+    return NULL;
+}
+
+static int64_t whole_number(double value)
+{
+    return llround(fmax(fmin(value, 0x1.fffffffffffffp62), -0x1p63));
+}
+
+/* A sample's variance over its value, in thousandths of the metric's mean weight. */
+static int64_t spread_of(struct page_value value, const struct stacks *metric)
+{
+    return value.sum != 0 && metric->mean_weight > 0
+               ? whole_number(1000 * value.variance / fabs(value.sum) / metric->mean_weight)
+               : 0;
+}
+
+/* In the order of their nodes, so that those of a subtree are a range too. */
+static sp_error *put_samples(const struct layout *layout, const id_vec *places, id_vec *order,
+                             FILE *stream)
+{
+    size_t count = layout->samples.keys.count, width = layout->metrics.count;
+    SCOPED_MEMORY id_vec nodes = {0};
+    for (size_t i = 0; i < count; i++)
+        TRY(vec_push(&nodes, places->items[sample_at(layout, i)->node]));
+    TRY(order_by(&nodes, places->count, order));
+    const uint32_t *ids = order->items;
+    PUT_COLUMN(stream, ",\n\"samples\":{\"node\":", count,
+               nodes.items[ids[i]] - (i ? nodes.items[ids[i - 1]] : 0));
+    PUT_COLUMN(stream, ",\n\"thread\":", count, sample_at(layout, ids[i])->thread);
+    PUT_COLUMN(stream, ",\n\"state\":", count, sample_at(layout, ids[i])->state);
+    PUT_COLUMN(stream, ",\n\"run\":", count, sample_at(layout, ids[i])->run);
+    fputs("},\n\"values\":[", stream);
+    for (size_t metric = 0; metric < width; metric++) {
+        const struct page_value *values = layout->values.items;
+        fputs(metric ? "," : "", stream);
+        PUT_COLUMN(stream, "{\"value\":", count, whole_number(values[ids[i] * width + metric].sum));
+        PUT_COLUMN(stream, ",\n\"spread\":", count,
+                   spread_of(values[ids[i] * width + metric], &layout->metrics.items[metric]));
+        fputs("}", stream);
+    }
+    fputs("]", stream);
+    return NULL;
+}
+
+static void put_runs(const struct layout *layout, FILE *stream)
+{
+    const struct page_run *runs = layout->runs.items;
+    PUT_COLUMN(stream, ",\n\"runs\":{\"side\":", layout->runs.count, runs[i].side);
+    PUT_COLUMN(stream, ",\"count\":", layout->runs.count, runs[i].count);
+    PUT_COLUMN(stream, ",\"length\":", layout->runs.count, runs[i].length_us);
+    fputs("}", stream);
+}
+
+/* In the order of their samples. */
+static sp_error *put_moments(const struct layout *layout, const id_vec *sample_order, FILE *stream)
+{
+    const sp_moment *all = layout->moments.items;
+    size_t count = layout->moments.count;
+    SCOPED_MEMORY id_vec places = {0};
+    SCOPED_MEMORY id_vec counts = {0};
+    SCOPED_MEMORY id_vec samples = {0};
+    SCOPED_MEMORY id_vec order = {0};
+    TRY(vec_extend_to(&places, sample_order->count));
+    TRY(vec_extend_to(&counts, sample_order->count));
+    for (uint32_t i = 0; i < sample_order->count; i++)
+        places.items[sample_order->items[i]] = i;
+    vec_each (moment, &layout->moments) {
+        TRY(vec_push(&samples, places.items[moment->sample]));
+        counts.items[*vec_last(&samples)]++;
+    }
+    TRY(order_by(&samples, places.count, &order));
+    const uint32_t *ids = order.items;
+    PUT_COLUMN(stream, ",\n\"moments\":{\"count\":", counts.count, counts.items[i]);
+    PUT_COLUMN(stream, ",\n\"start\":", count,
+               all[ids[i]].start_us - (i ? all[ids[i - 1]].start_us : 0));
+    PUT_COLUMN(stream, ",\n\"duration\":", count, all[ids[i]].duration_us);
+    PUT_COLUMN(stream, ",\n\"weight\":", count, all[ids[i]].weight - all[ids[i]].duration_us);
+    fputs("}", stream);
+    return NULL;
+}
+
+sp_error *put_tables(const struct layout *layout, FILE *stream)
+{
+    SCOPED_MEMORY id_vec places = {0};
+    SCOPED_MEMORY id_vec sample_order = {0};
+    TRY(put_nodes(layout, &places, stream));
+    put_frames(layout, stream);
+    TRY(put_samples(layout, &places, &sample_order, stream));
+    put_runs(layout, stream);
+    return layout->has_times ? put_moments(layout, &sample_order, stream) : NULL;
+}
