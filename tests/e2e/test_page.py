@@ -64,16 +64,15 @@ class Page:
     def pick(self, name):
         self(f'#functions tbody .link[title="{name}"]').click()
 
-    def at(self, selector, x, y):
+    def at(self, selector, x, y, actions=None):
         """The mouse, at a share of an element's width and so many pixels below its top."""
         box = self.evaluate(f"$('{selector}').getBoundingClientRect()")
-        actions = webdriver.ActionChains(self.browser, duration=0)
+        actions = actions or webdriver.ActionChains(self.browser, duration=0)
         actions.w3c_actions.pointer_action.move_to_location(round(box["left"] + x * box["width"]), round(box["top"] + y))
         return actions
 
     def drag(self, selector, start, end):
-        self.at(selector, *start).click_and_hold().perform()
-        self.at(selector, *end).release().perform()
+        self.at(selector, *end, self.at(selector, *start).click_and_hold()).release().perform()
 
     def box_at(self, x, row):
         self.at("#flames", x, row * ROW + ROW / 2).perform()
@@ -231,7 +230,8 @@ def test_the_graph_opens_on_the_first_fork_and_follows_the_reader(browser):
 
     def shows(name, x=0.3):
         page.settle()
-        return any(page.box_at(x, row).endswith(f" {name}") for row in range(page("#flames").size["height"] // ROW))
+        rows = page("#flames").size["height"] / ROW
+        return any(page.box_at(x, rows - above).endswith(f" {name}") for above in range(1, int(rows) + 1))
 
     assert page.box_at(0.3, 1).endswith(" fork")
     page("#search").send_keys("needle")
