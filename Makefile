@@ -6,12 +6,13 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
-TOOLS := sprec sprep spmerge spdiff spconv spexport
+TOOLS := sprec sprep spmerge spdiff spconv spexport spview
 EVENT_SOURCES := perf waits heap $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file, and Debian 13's names a folder that is not there.
 DWARF_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags libdwarf 2>/dev/null) -I/usr/include/libdwarf
 DWARF_LIBS ?= $(shell $(PKG_CONFIG) --libs libdwarf 2>/dev/null || echo -ldwarf)
+CURSES_LIBS ?= $(shell $(PKG_CONFIG) --libs ncursesw 2>/dev/null || echo -lncursesw)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DSAMPLE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
@@ -97,11 +98,13 @@ $(PRELOAD): $(call objects,$(PRELOAD_SOURCES))
 	@echo "LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now $^ -ldl -o $@
 
+$(BUILD)/bin/spview: private OWN_LIBS := $(CURSES_LIBS)
+
 # The relative run path serves the build tree and any PREFIX alike.
 $(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(call sources,tools/$$*)) $(TOOLKIT) $(LIBRARY)
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/../lib' -o $@
+	@$(LINK) $^ $(OWN_LIBS) -lm -Wl,-rpath,'$$ORIGIN/../lib' -o $@
 
 $(BUILD)/demo/wordfreq: tests/workloads/wordfreq.c
 	@mkdir -p $(@D)

@@ -7,7 +7,8 @@ static int compare_edges(const void *left, const void *right)
            2 * COMPARE(a->callee, b->callee) + COMPARE(a->line, b->line);
 }
 
-sp_error *edges_build(const struct stacks *stacks, edge_vec *edges, bool *counts_calls)
+sp_error *edges_build_for(const struct stacks *stacks, uint32_t row, edge_vec *edges,
+                          bool *counts_calls)
 {
     SCOPED(interner_free) struct interner keys = {0};
     SCOPED_MEMORY id_vec frames = {0};
@@ -24,7 +25,8 @@ sp_error *edges_build(const struct stacks *stacks, edge_vec *edges, bool *counts
         for (size_t at = 1; at < frames.count; at++) {
             const struct frame *caller = &stacks->frames.items[frames.items[at]];
             uint32_t callee = stacks->frames.items[frames.items[at - 1]].row, id;
-            if (!value && (!calls || at != called))
+            if ((!value && (!calls || at != called)) ||
+                (row != NO_ID && row != callee && row != caller->row))
                 continue;
             uint64_t key[] = {id_pair(caller->row, callee), (uintptr_t)caller->file,
                               (uint64_t)caller->line};

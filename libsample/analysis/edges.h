@@ -14,5 +14,10 @@ struct edge {
 
 typedef VEC(struct edge) edge_vec;
 
-/* Sorted by caller, then by value. *counts_calls tells whether the profile has a `calls` metric. */
-MUST_USE sp_error *edges_build(const struct stacks *stacks, edge_vec *edges, bool *counts_calls);
+/*
+ * Those from and to a row, or with NO_ID all; sorted by caller, then by value. *counts_calls tells
+ * whether the profile has a `calls` metric.
+ */
+MUST_USE sp_error *edges_build_for(const struct stacks *stacks, uint32_t row, edge_vec *edges,
+                                   bool *counts_calls);
+#define edges_build(stacks, ...) edges_build_for(stacks, NO_ID, __VA_ARGS__)

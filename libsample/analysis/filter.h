@@ -15,11 +15,17 @@ struct filters {
 MUST_USE sp_error *filters_apply(const struct filters *filters, const sp_profile *profile,
                                  struct warnings *warnings, struct selection *selection);
 
+/* Who asks for certain threads or functions wants to see them, idle or not. */
+static inline bool filters_pick_samples(const struct filters *filters)
+{
+    return filters->focus || filters->ignore || filters->show || filters->tag_focus ||
+           filters->tag_ignore;
+}
+
 /* The others only charge a sample to another of its frames. */
 static inline bool filters_drop_samples(const struct filters *filters)
 {
-    return filters->focus || filters->ignore || filters->show || filters->tag_focus ||
-           filters->tag_ignore || filters->time;
+    return filters_pick_samples(filters) || filters->time;
 }
 
 static inline bool filters_are_set(const struct filters *filters)

@@ -105,6 +105,22 @@ bool pattern_matches_row(const struct pattern *pattern, const struct row *row)
            is_full_name_of(pattern->text, &function, row->library);
 }
 
+static sp_error *check_pattern(const char *text)
+{
+    SCOPED_PATTERN pattern = {0};
+    return pattern_compile(&pattern, text);
+}
+
+void add_pattern_for(struct text *pattern, const struct row *row)
+{
+    if (row->plain_name && succeeded(check_pattern(row->name)))
+        return text_add(pattern, row->name);
+    text_add(pattern, "^");
+    for (const char *at = row_plain_name(row); *at; at++)
+        text_printf(pattern, "%s%c", strchr("\\^$.[|()*+?{", *at) ? "\\" : "", *at);
+    text_add(pattern, "$");
+}
+
 /* The fewest edits, whatever the case, that make `wanted` a part of `name`. */
 static size_t distance_within(const char *wanted, size_t size, const char *name)
 {

@@ -32,6 +32,8 @@ bool pattern_matches_function(const struct pattern *pattern, const char *name,
                               const char *system_name);
 /* What tells a row from its namesakes matches only as part of its name pasted whole. */
 bool pattern_matches_row(const struct pattern *pattern, const struct row *row);
+/* Adds a pattern that matches a row, and not those whose names only contain its name. */
+void add_pattern_for(struct text *pattern, const struct row *row);
 /* "no function matches 'X'", with the selection's nearest names. */
 void describe_no_match(struct text *message, const char *pattern,
                        const struct selection *selection);

@@ -122,14 +122,16 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : COMPARE(a->line, b->line);
 }
 
-sp_error *totals_by_line(const struct stacks *stacks, line_total_vec *lines)
+sp_error *totals_by_line_of(const struct stacks *stacks, uint32_t row, line_total_vec *lines)
 {
     SCOPED(interner_free) struct interner distinct = {0};
     SCOPED_MEMORY id_vec keys = {0};
     SCOPED_MEMORY total_vec totals = {0};
     TRY(vec_extend_to(&keys, stacks->frames.count));
     for (size_t i = 0; i < stacks->frames.count; i++) {
+        static const struct frame other = {.row = NO_ID};
         const struct frame *frame = &stacks->frames.items[i];
+        frame = row == NO_ID || row == frame->row ? frame : &other;
         uint64_t key[] = {frame->row, (uintptr_t)frame->file, (uint64_t)frame->line};
         TRY(intern(&distinct, key, sizeof key, &keys.items[i]));
         if (keys.items[i] == lines->count)
@@ -142,7 +144,7 @@ sp_error *totals_by_line(const struct stacks *stacks, line_total_vec *lines)
     lines->count = 0;
     for (size_t i = 0; i < totals.count; i++) {
         lines->items[i].total = totals.items[i];
-        if (totals.items[i].self || totals.items[i].inclusive)
+        if (lines->items[i].row != NO_ID && (totals.items[i].self || totals.items[i].inclusive))
             lines->items[lines->count++] = lines->items[i];
     }
     vec_sort(lines, compare_lines);

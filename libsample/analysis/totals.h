@@ -40,5 +40,7 @@ struct line_total {
 
 typedef VEC(struct line_total) line_total_vec;
 
-/* The lines that have a value, by row, then file, then line. */
-MUST_USE sp_error *totals_by_line(const struct stacks *stacks, line_total_vec *lines);
+/* A row's lines that have a value, or with NO_ID those of all; by row, then file, then line. */
+MUST_USE sp_error *totals_by_line_of(const struct stacks *stacks, uint32_t row,
+                                     line_total_vec *lines);
+#define totals_by_line(stacks, lines) totals_by_line_of(stacks, NO_ID, lines)

@@ -119,7 +119,9 @@ PRIVATE(copy_timed_samples)
 
 /* profile/facts.h */
 PRIVATE(warning_add)
+PRIVATE(profile_clear_comments)
 PRIVATE(fact_kind_of)
+PRIVATE(facts_include)
 PRIVATE(fact_parse)
 PRIVATE(fact_set_number)
 PRIVATE(fact_set_text)

@@ -1,3 +1,4 @@
+#include "facts.h"
 #include "model.h"
 
 sp_error *sp_profile_new(sp_profile **result)
@@ -254,6 +255,13 @@ sp_error *sp_profile_add_comment(sp_profile *profile, const char *comment)
     TRY(intern_string(&profile->strings, comment, &text));
     ADD_UNIQUE(&profile->comments, &profile->comment_index, &text, &id);
     return NULL;
+}
+
+void profile_clear_comments(sp_profile *profile)
+{
+    profile->comments.count = 0;
+    id_table_free(&profile->comment_index);
+    profile->comment_index = (struct id_table){0};
 }
 
 sp_error *sp_profile_add_source(sp_profile *profile, const sp_source *source)

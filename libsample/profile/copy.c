@@ -1,5 +1,6 @@
 #include "copy.h"
 
+#include "runs.h"
 #include "timeline.h"
 
 sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to)
@@ -90,6 +91,8 @@ sp_error *copy_sample_with_stack(struct copier *copier, sp_sample sample)
         SCOPED_VEC(sp_label) labels = {0};
         for (size_t i = 0; i < sp_labels_size(copier->from, sample.labels); i++)
             TRY(vec_push(&labels, sp_labels_get(copier->from, sample.labels, i)));
+        vec_each (label, &labels)
+            label->text = copier->run && equal(label->key, LABEL_RUN) ? copier->run : label->text;
         if (copier->extra_label)
             TRY(vec_push(&labels, *copier->extra_label));
         TRY(sp_profile_add_labels(copier->to, labels.items, labels.count, known));
@@ -114,8 +117,10 @@ sp_error *copy_timed_samples(struct copier *copier,
     }
     bool is_damaged;
     TRY(profile_salvage_moments(copier->from, &moments, &is_damaged));
-    vec_each (moment, &moments)
+    vec_each (moment, &moments) {
+        moment->start_us += moment->start_us == SP_NO_TIME ? 0 : copier->delay_us;
         if ((moment->sample = copies.items[moment->sample]) != NO_ID)
             TRY(profile_add_moment(copier->to, *moment));
+    }
     return is_damaged ? note_lost_timeline(copier->from, copier->to) : NULL;
 }

@@ -9,6 +9,8 @@ struct copier {
     const sp_profile *from;
     sp_profile *to;
     const sp_label *extra_label; /* added to every label set, if given */
+    const char *run;             /* replaces the label of the run, if given */
+    int64_t delay_us;            /* added to the start of each moment */
     bool drops_inlines;
     id_vec added_flags; /* by mapping, if given */
     id_vec mappings, functions, locations, labels;

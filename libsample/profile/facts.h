@@ -50,6 +50,9 @@ MUST_USE sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact
 MUST_USE sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id,
                                    uint64_t number);
 
+/* So that facts can be set anew. Texts that were read from the comments stay valid. */
+void profile_clear_comments(sp_profile *profile);
+
 #define FACT_WARNING_PREFIX "warning."
 /* A warning that every later report on the profile repeats. */
 MUST_USE sp_error *warning_add(sp_profile *profile, const char *run, const char *code,

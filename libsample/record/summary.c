@@ -83,6 +83,14 @@ static bool has_note(const struct summary *summary, const char *code)
     return false;
 }
 
+sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu)
+{
+    return warning_add(profile, run, "waiting",
+                       "the program was off the CPU for %.0f%% of the run, which this profile "
+                       "leaves out",
+                       100 * off_cpu);
+}
+
 static sp_error *warn_of_idleness(const struct summary *summary)
 {
     const struct session *session = summary->session;
@@ -98,10 +106,7 @@ static sp_error *warn_of_idleness(const struct summary *summary)
                            100 * off_cpu);
     if (has_note(summary, "descendants"))
         return NULL; /* it waited for them */
-    return warning_add(summary->profile, summary->run, "waiting",
-                       "the program was off the CPU for %.0f%% of the run, which this profile "
-                       "leaves out",
-                       100 * off_cpu);
+    return warn_of_waiting(summary->profile, summary->run, off_cpu);
 }
 
 static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)

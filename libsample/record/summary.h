@@ -14,3 +14,4 @@ MUST_USE sp_error *session_profile(struct session *session, enum profile_extent 
                                    sp_profile **profile);
 /* The CPU time of the final profile, split as well as is known. */
 struct usage session_used(const struct session *session);
+MUST_USE sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu);

@@ -26,7 +26,7 @@ WORKLOADS = ROOT / "tests/workloads"
 CORPUS = Path(os.environ["SAMPLE_CORPUS"]) if os.environ.get("SAMPLE_CORPUS") else None
 NO_CORPUS = "SAMPLE_CORPUS is not set"
 PROFILE = "profile.pb.gz"
-TOOLS = ["sprec", "sprep", "spmerge", "spdiff", "spconv", "spexport"]
+TOOLS = ["sprec", "sprep", "spmerge", "spdiff", "spconv", "spexport", "spview"]
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 stage = None
 

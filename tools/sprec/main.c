@@ -8,6 +8,7 @@
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
+#include "tools/common/pids.h"
 
 #include <errno.h>
 #include <time.h>
@@ -83,21 +84,6 @@ static sp_error *declare(struct command_line *line, struct request *request)
     return declare_search_options(line, &request->load);
 }
 
-static sp_error *parse_pids(const char *list, id_vec *pids)
-{
-    for (const char *at = list;; at++) {
-        uint64_t pid = 0;
-        at = skip_blanks(at);
-        at += *at == '+';
-        bool is_number = parse_decimal(&at, &pid);
-        if (!is_number || !pid || pid > INT32_MAX || (*at && !strchr(", \n", *at)))
-            return error_usage("--pid takes whole numbers from 1 to %d, not '%s'", INT32_MAX, list);
-        TRY(vec_push(pids, (uint32_t)pid));
-        if (!*at)
-            return NULL;
-    }
-}
-
 static sp_error *check_combination(const struct record_options *record)
 {
     bool is_event;
@@ -136,8 +122,7 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     TRY(declare(&line, request));
     TRY(command_line_parse(&line, argc, argv));
     struct record_options *record = &request->record;
-    vec_each (list, &request->pid_lists)
-        TRY(parse_pids(*list, &record->pids));
+    TRY(parse_pids(&request->pid_lists, &record->pids));
     record->command = line.operand_count ? line.operands : NULL;
     record->rate = (uint32_t)request->rate;
     record->heap |= record->heap_rate > 0;

@@ -99,12 +99,9 @@ static void write_idle_threads(const struct report *report, const struct idle_th
 sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_options *options)
 {
     int granularity = options->stacks.granularity;
-    const struct filters *filters = &options->filters;
     SCOPED_FLAT flat = {0};
     SCOPED_IDLE_THREADS idle = {0};
-    /* Who asks for certain threads or functions wants to see them, idle or not. */
-    if (report->format == FORMAT_TEXT && report->rows && !filters->focus && !filters->ignore &&
-        !filters->show && !filters->tag_focus && !filters->tag_ignore)
+    if (report->format == FORMAT_TEXT && report->rows && !filters_pick_samples(&options->filters))
         TRY(idle_threads_find(&report->view.stacks, &idle));
     TRY(flat_query_without(&report->view.stacks, idle.has_sample.items, by_inclusive,
                            report_limit(report, USUAL_ROWS), &flat));

@@ -1,0 +1,178 @@
+#include "keys.h"
+
+#include "draw.h"
+#include "editor.h"
+#include "screen.h"
+
+#include "libsample/analysis/pattern.h"
+
+/* True if it was a key that moves. */
+static bool move_cursor(struct browser *browser, uint32_t key)
+{
+    size_t at = browser->cursor, page = rows_on_screen(browser),
+           step = key == PRESS_UP || key == PRESS_DOWN             ? 1
+                  : key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN ? page
+                  : key == PRESS_HOME || key == PRESS_END          ? browser->sheet.items.count
+                                                                   : 0;
+    bool goes_up = key == PRESS_UP || key == PRESS_PAGE_UP || key == PRESS_HOME;
+    if (step)
+        browser_move_to(browser, goes_up ? at - MIN(at, step) : at + step, goes_up ? -1 : 1);
+    return step;
+}
+
+/* A direction of 0 starts with the first row. */
+static bool search_rows(struct browser *browser, int direction)
+{
+    const struct sheet *sheet = &browser->sheet;
+    size_t count = sheet->items.count, at = direction ? browser->cursor : count - 1;
+    for (size_t i = 0; i < count; i++) {
+        at = (direction < 0 ? at + count - 1 : at + 1) % count;
+        const struct item *item = &sheet->items.items[at];
+        if (item->key && (is_sought(browser, item->text) ||
+                          (sheet->has_places && is_sought(browser, item->file)))) {
+            browser_move_to(browser, at, 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+static sp_error *search(struct browser *browser, int direction)
+{
+    const struct page_kind *kind = place_of(browser)->kind;
+    bool is_found = false;
+    if (!browser->search.chars.count)
+        return NULL;
+    if (kind->search)
+        TRY(kind->search(browser, direction, &is_found));
+    else
+        is_found = search_rows(browser, direction);
+    return is_found ? NULL : error_argument("nothing here has '%s'", text_string(&browser->search));
+}
+
+static sp_error *ask_and_search(struct browser *browser)
+{
+    text_cut(&browser->search, 0);
+    if (!screen_ask("/", &browser->search))
+        text_cut(&browser->search, 0);
+    TRY(text_check(&browser->search));
+    return search(browser, 0);
+}
+
+/* `option` is one of `options`. An empty answer takes the filter off. */
+static sp_error *ask_for_filter(struct browser *browser, const char *question, struct text *answer,
+                                struct view_options *options, const char **option)
+{
+    if (!screen_ask(question, answer))
+        return NULL;
+    TRY(text_check(answer));
+    *option = NULL;
+    if (answer->chars.count)
+        TRY(intern_copy(&browser->strings, text_string(answer), option));
+    return browser_set_options(browser, *options);
+}
+
+static sp_error *ask_for_range(struct browser *browser)
+{
+    struct view_options options = browser->options;
+    SCOPED_TEXT answer = {0};
+    text_add(&answer, options.filters.time ? options.filters.time : "");
+    return ask_for_filter(browser, "Time, as FROM:TO: ", &answer, &options, &options.filters.time);
+}
+
+/* The function under the cursor is offered: in place of a focus, or beside what is hidden. */
+static sp_error *ask_for_pattern(struct browser *browser, bool hides)
+{
+    struct view_options options = browser->options;
+    const char **pattern = hides ? &options.filters.hide : &options.filters.focus;
+    uint32_t row = browser_function(browser);
+    SCOPED_TEXT answer = {0};
+    if (*pattern && (hides || row == NO_ID))
+        text_printf(&answer, "%s%s", *pattern, row == NO_ID ? "" : "|");
+    if (row != NO_ID)
+        add_pattern_for(&answer, &browser->view.stacks.rows.items[row]);
+    return ask_for_filter(browser, hides ? "Hide: " : "Focus on: ", &answer, &options, pattern);
+}
+
+static sp_error *flip(struct browser *browser)
+{
+    struct page_place *place = place_of(browser);
+    if (place->kind != &functions_page && place->kind != &tree_page && place->kind != &flames_page)
+        return NULL;
+    *place = (struct page_place){place->kind, .is_flipped = !place->is_flipped};
+    return browser_refill(browser);
+}
+
+static sp_error *follow(struct browser *browser)
+{
+    uint32_t row = browser_item(browser)->row;
+    if (row == NO_ID && place_of(browser)->kind == &source_page)
+        return error_argument("this line has no call of any weight; c lists all calls");
+    return browser_go(browser, &source_page, row);
+}
+
+static const struct page_kind *page_of(uint32_t key)
+{
+    static const struct {
+        char key;
+        const struct page_kind *kind;
+    } pages[] = {{'f', &functions_page}, {'s', &source_page},   {'a', &instructions_page},
+                 {'c', &callers_page},   {'t', &tree_page},     {'g', &flames_page},
+                 {'l', &timeline_page},  {'m', &metrics_page},  {'T', &threads_page},
+                 {'?', &help_page},      {'w', &warnings_page}, {'p', &command_page}};
+    for (size_t i = 0; i < COUNT_OF(pages); i++)
+        if ((uint32_t)pages[i].key == key)
+            return pages[i].kind;
+    return NULL;
+}
+
+static sp_error *open_page(struct browser *browser, const struct page_kind *kind)
+{
+    /* A list or a text only lies over the page that it was called from. */
+    if (!place_of(browser)->kind->option)
+        TRY(browser_go_back(browser));
+    bool was_chosen = place_of(browser)->at || place_of(browser)->kind->needs_function;
+    return browser_go(browser, kind,
+                      kind->needs_function || was_chosen ? browser_function(browser) : NO_ID);
+}
+
+sp_error *press(struct browser *browser, uint32_t key)
+{
+    const struct page_kind *kind = place_of(browser)->kind;
+    struct view_options options = browser->options;
+    bool is_taken = false;
+    key = key == 'j' ? PRESS_DOWN : key == 'k' ? PRESS_UP : key;
+    if (kind->press)
+        TRY(kind->press(browser, key, &is_taken));
+    if (is_taken || move_cursor(browser, key))
+        return NULL;
+    switch (key) {
+    case PRESS_ENTER:
+        return kind->option ? follow(browser) : browser_go_back(browser);
+    case PRESS_ESCAPE:
+    case PRESS_BACKSPACE:
+        return browser_go_back(browser);
+    case '/':
+        return ask_and_search(browser);
+    case 'n':
+    case 'N':
+        return search(browser, key == 'n' ? 1 : -1);
+    case 'i':
+        return flip(browser);
+    case 'e':
+        return edit_line(browser);
+    case 'r':
+        return ask_for_range(browser);
+    case 'F':
+    case 'H':
+        return ask_for_pattern(browser, key == 'H');
+    case 'M':
+        options.filters.mine = !options.filters.mine;
+        return browser_set_options(browser, options);
+    case 'X':
+        return browser_set_options(browser,
+                                   (struct view_options){.stacks.metric = options.stacks.metric});
+    default:
+        return page_of(key) ? open_page(browser, page_of(key)) : NULL;
+    }
+}

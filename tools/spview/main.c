@@ -1,0 +1,95 @@
+#include "screen.h"
+#include "session.h"
+
+#include "libsample/profile/scoped.h"
+#include "tools/common/heap.h"
+#include "tools/common/messages.h"
+#include "tools/common/pids.h"
+#include "tools/common/view_options.h"
+
+struct request {
+    struct record_options record;
+    string_vec pid_lists;
+    uint64_t rate;
+    int engine;
+};
+
+static void request_free(struct request *request)
+{
+    vec_free(&request->record.pids);
+    vec_free(&request->pid_lists);
+}
+
+static sp_error *declare(struct command_line *line, struct request *request)
+{
+    const struct option_spec specs[] = {
+        HEADING("A live view"),
+        {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
+         .help = "watch a running process; for several, repeat it or give A,B"},
+        {OPTION_FLAG, 0, "descendants", NULL, &request->record.with_descendants,
+         .help = "also the child processes that are there already"},
+        {OPTION_FLAG, 0, "wall", NULL, &request->record.wall, .help = "waiting time too"},
+        {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
+         MAX_RATE},
+        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
+         .help = "auto uses perf_event_open, or ptrace where that is denied"},
+    };
+    return declare_options(line, specs);
+}
+
+static sp_error *check(const struct command_line *line, struct request *request,
+                       const struct load_options *load)
+{
+    struct record_options *record = &request->record;
+    TRY(parse_pids(&request->pid_lists, &record->pids));
+    if (record->pids.count && line->operand_count)
+        return error_usage("give files or -p PID, not both");
+    if (!record->pids.count &&
+        (record->wall || record->with_descendants || request->rate || request->engine))
+        return error_usage("--wall, --descendants, -F and --engine go with -p PID");
+    record->rate = request->rate ? (uint32_t)request->rate : DEFAULT_RATE;
+    record->engine = (enum engine_choice)request->engine;
+    record->paths = &load->read.paths;
+    return NULL;
+}
+
+static sp_error *run(int argc, char **argv)
+{
+    SCOPED_COMMAND_LINE line = {
+        .tool = "spview",
+        .usage = "[OPTION]... [FILE]...\n[OPTION]... -p PID",
+        .description = "Browse a profile in the terminal, or watch a running process; ? lists the "
+                       "keys.\nFILE defaults to " DEFAULT_PROFILE
+                       ", and may be in any format that spconv reads;\nseveral are merged.",
+        .examples = "  spview\n  spview --mine perf.data\n  spview -p $PID\n",
+        .exit_status = "0 when done, 2 after an error.",
+    };
+    SCOPED(request_free) struct request request = {0};
+    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED_WARNINGS of_input = {0};
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_LIVE live = {0};
+    SCOPED_BROWSER browser = {.load = &load, .of_input = &of_input};
+    TRY(declare(&line, &request));
+    TRY(declare_view_options(&line, &browser.options));
+    TRY(parse_with_load_options(&line, &load, argc, argv));
+    TRY(check(&line, &request, &load));
+    TRY(screen_prepare());
+
+    if (request.record.pids.count) {
+        show_progress("recording the first second");
+        sp_error *error = live_start(&live, &request.record, &of_input);
+        clear_progress();
+        return error ? error : browse(&browser, live.profile, &live);
+    }
+    TRY(load_operands(&line, &load, &of_input, &profile));
+    for (size_t i = 0; i < MAX(line.operand_count, (size_t)1); i++)
+        TRY(vec_push(&browser.operands, line.operand_count ? line.operands[i] : DEFAULT_PROFILE));
+    return browse(&browser, profile, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    tune_heap();
+    return exit_status_for(run(argc, argv), EXIT_ERROR);
+}

@@ -1,0 +1,8 @@
+/* Drawing and answering keys until the reader leaves. */
+#pragma once
+
+#include "browser.h"
+#include "live.h"
+
+/* `live` is NULL for a profile from files. */
+MUST_USE sp_error *browse(struct browser *browser, const sp_profile *profile, struct live *live);

@@ -1,0 +1,160 @@
+/* Pages of text: the keys, the warnings, and sprep's command for the page before. */
+#include "browser.h"
+#include "screen.h"
+
+#include "libsample/analysis/pattern.h"
+#include "tools/common/advice.h"
+#include "tools/common/view_options.h"
+
+static sp_error *add_folded(struct sheet *sheet, const char *text)
+{
+    SCOPED_TEXT plain = {0};
+    text_add_escaped(&plain, text, ESCAPE_PLAIN);
+    size_t width = MAX(screen_width(), (size_t)8) - 2;
+    const char *rest = text_string(&plain);
+    do {
+        size_t size = bytes_within(rest, width);
+        const char *space = rest[size] ? memrchr(rest, ' ', size) : NULL;
+        size = space && space > rest ? (size_t)(space + 1 - rest) : size;
+        TRY(add_prose(sheet, STYLE_NONE, "%.*s", (int)size, rest));
+        vec_last(&sheet->items)->key = 2 * sheet->items.count + 1;
+        rest += size;
+    } while (*rest);
+    return text_check(&plain);
+}
+
+static sp_error *fill_help(struct browser *browser)
+{
+    static const char *const lines[] = {
+        "Enter  source, or into a call       Esc, Backspace  back",
+        "f  functions     s  source          a  instructions",
+        "t  tree          g  flame graph     c  callers and callees",
+        "l  timeline      w  warnings        i  invert, or order by callees too",
+        "",
+        "m  metric        T  thread          r  range of time",
+        "F  focus         H  hide            M  only your own code (--mine)",
+        "X  clear the filters",
+        "",
+        "/  search        n, N  the next match, and the one before",
+        "e  open the line in $EDITOR         p  sprep's command for this view",
+        "j, k, arrows, PgUp, PgDn, Home, End move; Left and Right scroll code",
+        "Space opens a branch of the tree, and zooms to a box or a burst",
+        "",
+        "With -p:  S  save    P  pause the screen    Z  start from zero",
+        "At a question, Ctrl-U empties the answer and Esc gives up.   q  quit",
+    };
+    text_add(&browser->sheet.heading, "Keys");
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        TRY(add_folded(&browser->sheet, lines[i]));
+    return NULL;
+}
+
+const struct page_kind help_page = {"Esc back", .fill = fill_help};
+
+static sp_error *fill_warnings(struct browser *browser)
+{
+    SCOPED_TEXT text = {0};
+    text_add(&browser->sheet.heading,
+             browser->view.warnings.list.count ? "Warnings" : "No warnings");
+    vec_each (warning, &browser->view.warnings.list) {
+        TRY(add_folded(&browser->sheet, advised_warning(&text, warning)));
+        TRY(add_prose(&browser->sheet, STYLE_NONE, "%s", ""));
+    }
+    return NULL;
+}
+
+const struct page_kind warnings_page = {"Esc back", .fill = fill_warnings};
+
+static void add_option(struct text *command, const char *option, const char *value)
+{
+    if (!value)
+        return;
+    text_printf(command, " %s%s", option, *option ? " " : "");
+    text_add_shell_word(command, value);
+}
+
+static void add_view(const struct browser *browser, struct text *command)
+{
+    const struct page_place *place = place_of(browser);
+    while (!place->kind->option)
+        place--;
+    SCOPED_TEXT pattern = {0};
+    vec_each (key, &browser->row_keys)
+        if (*key == place->function && place->kind->needs_function && !pattern.chars.count)
+            add_pattern_for(&pattern,
+                            &browser->view.stacks.rows.items[key - browser->row_keys.items]);
+    if (place->kind == &functions_page)
+        text_add(command, place->is_flipped ? " --inclusive" : "");
+    else if (place->kind->needs_function)
+        add_option(command, place->kind->option,
+                   pattern.chars.count ? text_string(&pattern) : NULL);
+    else
+        text_printf(command, " %s%s", place->kind->option, place->is_flipped ? " --invert" : "");
+    command->failed |= pattern.failed;
+}
+
+static void add_load_options(const struct load_options *load, struct text *command)
+{
+    vec_each (path, &load->read.paths.binaries)
+        add_option(command, "--binary", *path);
+    vec_each (path, &load->read.paths.debug_dirs)
+        add_option(command, "--debug-dir", *path);
+    vec_each (path, &load->sources.folders)
+        add_option(command, "--source-path", *path);
+    add_option(command, "--sysroot", load->read.paths.sysroot);
+    if (load->read.limits.max_bytes)
+        text_printf(command, " --max-size %" PRIu64, (uint64_t)load->read.limits.max_bytes);
+    if (load->read.limits.max_depth)
+        text_printf(command, " --max-depth %" PRIu64, (uint64_t)load->read.limits.max_depth);
+}
+
+static sp_error *fill_command(struct browser *browser)
+{
+    SCOPED_TEXT command = {0};
+    text_add(&command, "sprep");
+    add_view(browser, &command);
+    add_option(&command, "--metric", browser->options.stacks.metric);
+    add_filter_words(&command, &browser->options);
+    add_load_options(browser->load, &command);
+    vec_each (operand, &browser->operands)
+        text_add(&command,
+                 **operand == '-' && (*operand)[1] && !ends_with(text_string(&command), " --")
+                     ? " --"
+                     : "");
+    vec_each (operand, &browser->operands)
+        add_option(&command, "", *operand);
+    text_add(&browser->sheet.heading, browser->operands.count
+                                          ? "The same as a report"
+                                          : "The same as a report, once S has saved the recording");
+    TRY(text_check(&command));
+    TRY(add_prose(&browser->sheet, STYLE_NONE, "%s", text_string(&command)));
+    vec_last(&browser->sheet.items)->key = 1;
+    return NULL;
+}
+
+/* A shell joins the lines again. Inside quotes a backslash is text, so those are closed first. */
+static void draw_command(struct browser *browser, size_t top, size_t height)
+{
+    SCOPED_TEXT plain = {0};
+    text_add_escaped(&plain, browser_item(browser)->text, ESCAPE_PLAIN);
+    const char *rest = text_string(&plain);
+    bool is_quoted = false;
+    for (size_t y = top + 1; *rest && y < top + height; y++) {
+        SCOPED_TEXT line = {0};
+        size_t size = bytes_within(rest, MAX(screen_width(), (size_t)8) - 4);
+        const char *space = rest[size] ? memrchr(rest, ' ', size) : NULL;
+        size = space ? (size_t)(space + 1 - rest) : size;
+        text_add(&line, is_quoted ? "'" : "");
+        for (size_t i = 0; i < size; i++) {
+            i += !is_quoted && rest[i] == '\\' && rest[i + 1] ? 2 : 0;
+            size = MAX(size, i);
+            is_quoted ^= i < size && rest[i] == '\'';
+        }
+        text_printf(&line, "%.*s%s%s", (int)size, rest, is_quoted ? "'" : "",
+                    rest[size] ? "\\" : "");
+        screen_put(0, y, SIZE_MAX, STYLE_NONE, text_string(&line));
+        rest += size;
+    }
+}
+
+const struct page_kind command_page = {"Esc back", .fill = fill_command, .draw = draw_command};
