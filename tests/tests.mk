@@ -33,7 +33,7 @@ test-slow:
 
 # The files left out judge timing, cap memory, or build and install.
 RECORDINGS := tests/e2e/sanitized_recordings.py
-TOOL_TESTS := $(patsubst %,tests/e2e/test_%.py,call_graphs diff export gate merge perf_data perf_flags released report text_formats views)
+TOOL_TESTS := $(patsubst %,tests/e2e/test_%.py,browser call_graphs diff export gate merge perf_data perf_flags released report text_formats views)
 
 # A finding ends the process with a status that no test expects.
 sanitize: export ASAN_OPTIONS := exitcode=86

@@ -1,4 +1,4 @@
-"""bench.py BUILD [peers|interrupts|overhead|recorder|heap|scale|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|recorder|heap|scale|viewers|long]...: prints the tables of specs/performance.md."""
 import json
 import os
 import pathlib
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+from keys import key_times
 from measure import Command, in_turns, measure, median_with_interval, typical
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -176,13 +177,28 @@ def long() -> None:
         print(f"| {seconds} s | {share:.2f}% | {memory:.0f} MiB | {raw.count('run:[')} |", flush=True)
 
 
+def viewers() -> None:
+    """The page on a million samples of two CPythons, and both viewers on the large profile."""
+    both = " & ".join([" ".join(map(str, cpython(26)))] * 2)
+    profiles = {"million": made("million.pb.gz", ["sprec", "-F", 20000, "--stack-size", "32K", "-o", "million.pb.gz", "sh", "-c", f"{both}; wait"])}
+    if "SAMPLE_CORPUS" in os.environ:
+        large = profiles["large"] = os.environ["SAMPLE_CORPUS"] + "/pprof/google-large-cpu.pb.gz"
+        print(f"`sprep` on large: {1000 * typical(in_turns({'sprep': ['sprep', large]}, ROUNDS)['sprep'])[0]:.0f} ms")
+        print("`spview` on large:", ", ".join(f"{key} {1000 * seconds:.0f} ms" for key, seconds in key_times(large).items()), end="\n\n", flush=True)
+    else:
+        print("SKIPPED: the jobs on the large profile, as SAMPLE_CORPUS is not set")
+    for name, profile in profiles.items():
+        measure(["spexport", "-o", f"{name}.html", profile])
+    subprocess.run(["/usr/bin/python3", HERE / "page.py", *(f"{name}.html" for name in profiles)], check=True)
+
+
 def main() -> None:
     os.makedirs(BUILD / "bench", exist_ok=True)
     os.chdir(BUILD / "bench")
     os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
-    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "heap", "scale"]:
-        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "heap": heap, "scale": scale, "long": long}[part]()
+    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "heap", "scale", "viewers"]:
+        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "heap": heap, "scale": scale, "viewers": viewers, "long": long}[part]()
         print()
 
 

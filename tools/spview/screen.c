@@ -74,6 +74,21 @@ static void start_colours(void)
         init_pair(look, pairs[look][0], pairs[look][1]);
 }
 
+/* Through ssh and tmux, these keys often come in another terminal's spelling. */
+static void learn_keys(void)
+{
+    static const struct {
+        const char *sequence;
+        int key;
+    } keys[] = {{"\033[1~", KEY_HOME},  {"\033[H", KEY_HOME},   {"\033OH", KEY_HOME},
+                {"\033[4~", KEY_END},   {"\033[F", KEY_END},    {"\033OF", KEY_END},
+                {"\033[5~", KEY_PPAGE}, {"\033[6~", KEY_NPAGE}, {"\033[A", KEY_UP},
+                {"\033[B", KEY_DOWN},   {"\033[C", KEY_RIGHT},  {"\033[D", KEY_LEFT}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!key_defined(keys[i].sequence))
+            define_key(keys[i].sequence, keys[i].key);
+}
+
 sp_error *screen_open(void)
 {
     setlocale(LC_CTYPE, "");
@@ -93,6 +108,7 @@ sp_error *screen_open(void)
     noecho();
     nonl();
     keypad(stdscr, true);
+    learn_keys();
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
     start_colours();
@@ -197,6 +213,22 @@ static uint32_t press_of(wint_t key)
     return PRESS_NONE;
 }
 
+/* The rest of an unknown key's sequence must not be taken for commands. */
+static bool skip_sequence(void)
+{
+    wint_t next;
+    timeout(0);
+    int status = get_wch(&next);
+    if (status == OK && (next == '[' || next == 'O')) {
+        while (get_wch(&next) == OK && next < '@')
+            continue;
+        return true;
+    }
+    if (status != ERR)
+        status == OK ? unget_wch((wchar_t)next) : ungetch((int)next);
+    return false;
+}
+
 uint32_t screen_key(int milliseconds)
 {
     wint_t key;
@@ -207,6 +239,8 @@ uint32_t screen_key(int milliseconds)
         return poll(&input, 1, 0) > 0 && input.revents & ~POLLIN ? PRESS_GONE : PRESS_NONE;
     if (status == KEY_CODE_YES)
         return press_of(key);
+    if (key == ESCAPE && skip_sequence())
+        return PRESS_NONE;
     if (key == CONTROL_L)
         screen_return();
     return key == '\r' || key == '\n'     ? PRESS_ENTER
