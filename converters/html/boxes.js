@@ -4,6 +4,7 @@ const MOST_ROWS = 2000;
 /** A call with less of its caller than this makes a real fork; so does a chain that has lost more of the whole. */
 const FORK_SHARE = 0.8;
 const CHAIN_SHARE = 0.7;
+const NOTABLE_UNSEEN = 0.1;
 const VISIBLE_SHARE = 0.05;
 
 /** The nodes that boxes stand for, as linked lists in flat arrays, as there can be millions. Position 0 ends a list. */
@@ -132,6 +133,8 @@ export class Boxes {
       const real = this.children(box).filter(({ entry }) => entry.owner !== "unseen");
       const size = box.entry ? box.size : real.reduce((sum, child) => sum + child.size, 0);
       whole ||= size;
+      // What was not seen has no callers, and would be left above the window.
+      if (!box.entry && size < (1 - NOTABLE_UNSEEN) * box.size) return box;
       if (!real.length || real[0].size < FORK_SHARE * size || real[0].size < CHAIN_SHARE * whole) return box;
       box = real[0];
     }

@@ -1,3 +1,4 @@
+const HEADING_HEIGHT = 28;
 const NEIGHBOURS_NAMED = 3;
 const NEIGHBOURS_AT_A_TIME = 40;
 
@@ -33,14 +34,19 @@ export class Details {
     frame.replaceChildren(
       element("h2", { tabIndex: -1, id: "selected" }, entry.name),
       ...this.figures(entry).map((text) => element("p", { className: "note" }, text)),
-      tab("callers", "Called by", ...this.namedNeighbours(found.callers)),
+      tab("callers", "Called by", ...this.namedNeighbours(found.callers), this.otherCallers(entry, found.uncalled)),
       found.callees.length ? tab("callees", "Calls to", ...this.namedNeighbours(found.callees)) : "",
       hasSource ? tab("source", "Source", element("span", { id: "hottest" }, this.describeHottest(hottest))) : "",
       body,
     );
     const mark = body.querySelector(".hottest");
+    const { top } = body.getBoundingClientRect();
+    // In a low window the panel runs on below its edge.
+    const visible =
+      top < window.innerHeight ? Math.min(body.clientHeight, window.innerHeight - top) : body.clientHeight;
     if (mark)
-      body.scrollTop = mark.getBoundingClientRect().top - body.getBoundingClientRect().top - body.clientHeight / 2;
+      body.scrollTop =
+        mark.getBoundingClientRect().top - top - Math.max(visible / 2 - mark.offsetHeight / 2, HEADING_HEIGHT);
     if (focusedId !== null) (byId(focusedId) ?? byId("selected")).focus({ preventScroll: true });
   }
 
@@ -82,6 +88,17 @@ export class Details {
     );
   }
 
+  /** What the list of callers cannot show. */
+  otherCallers(entry, uncalled) {
+    const { model } = this;
+    const other = model.side ? "base" : "new side";
+    if (entry.inclusiveChange?.size && !entry.inclusive)
+      return link(`It is only in the ${other}; show that`, () => this.listener.onSelect(entry), {
+        className: "link note",
+      });
+    return element("span", { className: "faint" }, uncalled ? `no caller ${model.share(uncalled)}` : "");
+  }
+
   namedNeighbours(rows) {
     const named = rows
       .slice(0, NEIGHBOURS_NAMED)
@@ -94,10 +111,7 @@ export class Details {
         ),
       );
     const more = rows.length - named.length;
-    return [
-      ...named,
-      element("span", { className: "faint" }, more ? `and ${more} more` : rows.length ? "" : "nothing"),
-    ];
+    return [...named, element("span", { className: "faint" }, more ? `and ${more} more` : "")];
   }
 
   neighbourTable(kind, rows) {

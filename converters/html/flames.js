@@ -95,7 +95,7 @@ export class Flames {
     if (this.matches?.has(entry)) return MATCH;
     if (!entry || this.matches) return HUES.unseen;
     if (entry.change) return { increase: GROWN, decrease: SHRUNK, noise: HUES.unseen }[entry.change.verdict];
-    if (value < 0 || this.model.metric.base) return value > 0 ? GROWN : value ? SHRUNK : HUES.unseen;
+    if (value < 0 || this.model.metric.isDifference) return value > 0 ? GROWN : value ? SHRUNK : HUES.unseen;
     const [hue, saturation] = HUES[entry.owner];
     return [hue + ((entry.id * 7) % 17) - 8, saturation];
   }

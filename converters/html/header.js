@@ -1,5 +1,6 @@
 const FEW_SAMPLES = 100;
 const SLIGHT_SHARE = 0.01;
+const NOTABLE_SHARE = 0.05;
 
 /** The heading and the controls. Both only show the model and the address, and change nothing but the address. */
 export class Header {
@@ -64,7 +65,8 @@ export class Header {
 
   describeTotal() {
     const { model } = this;
-    const { kind, title, unit, name, base, isSampled, isHeap } = model.metric;
+    const { kind, title, unit, name, isSampled, isHeap } = model.metric;
+    const { base } = model;
     if (model.comparison) return `${title} per run, ${model.describeChange(model.comparison.total)}`;
     const runs = model.data.runs.count.reduce((sum, count) => sum + count, 0);
     return [
@@ -95,8 +97,15 @@ export class Header {
 
   remarks() {
     const { model } = this;
-    const { isNarrowed, metric, sampleCount, untimed, total } = model;
+    const { isNarrowed, metric, sampleCount, untimed, runnable, total } = model;
+    const shareUnder = (name) => model.functions.find((entry) => entry.name === name)?.inclusive ?? 0;
+    const blindSpots = [
+      [shareUnder("[unsampled]"), "was seen by no sample ([unsampled])"],
+      [shareUnder("[truncated]"), "has lost its outer callers ([truncated])"],
+      [runnable, "was spent waiting for a CPU, at places that are partly inferred"],
+    ].filter(([value]) => isNarrowed && total > 0 && value / total >= NOTABLE_SHARE);
     return [
+      ...blindSpots.map(([value, text]) => `${model.share(value)} of what is chosen ${text}.`),
       isNarrowed && !model.whole.size && "Nothing was recorded in what is chosen.",
       isNarrowed &&
         total &&

@@ -157,6 +157,9 @@ static sp_error *add_sample(struct layout *layout, struct part *part, uint32_t s
     struct page_sample key = {.state = *state ? (uint32_t)state_index(state) : 0,
                               .run = part->entry || layout->has_times ? part->first_run + run : 0,
                               .source = layout->has_times ? source : 0};
+    if (!part->entry && stacks->is_difference &&
+        equal(label_find(stacks->profile, whole.labels, LABEL_BASE).text, "true"))
+        key.run = (uint32_t)layout->runs.count - 1;
     TRY(find_node(layout, part, &shown, &key.node));
     TRY(find_thread(layout, part, index, &key.thread));
     TRY(intern(&layout->samples, &key, sizeof key, &part->samples.items[source]));
@@ -182,6 +185,9 @@ static sp_error *add_part(struct layout *layout, struct part given)
     if (layout->has_times)
         TRY(profile_list_moments(profile, &part.moments));
     TRY(add_runs(layout, &part));
+    /* The base's samples in a difference. */
+    if (!part.entry && part.stacks->is_difference)
+        TRY(vec_push(&layout->runs, (struct page_run){.side = BASE}));
     TRY(ids_reset(&part.known_frames, part.stacks->frames.count));
     TRY(ids_reset(&part.threads, sp_profile_labels_count(profile)));
     TRY(ids_reset(&part.samples, sp_profile_sample_count(profile)));

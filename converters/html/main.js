@@ -4,6 +4,7 @@ const LOWEST_GRAPH = 54;
 const HEIGHT_STEP = 36;
 /** Of the window below its top, until the reader resizes it. */
 const GRAPH_SHARE = 0.4;
+const ROOM_BELOW_GRAPH = 350;
 
 const model = new Model(readData(byId("data").textContent));
 byId("data").remove();
@@ -70,9 +71,9 @@ function showBox(box) {
 
 function showKeys() {
   const keys =
-    model.comparison || model.metric.base
+    model.comparison || model.metric.isDifference
       ? [
-          ["grown", "has grown"],
+          ["grown", model.comparison?.isInclusive === 0 ? "has grown in itself" : "has grown"],
           ["shrunk", "has shrunk"],
           ["unseen", model.comparison ? "within noise" : "no change"],
         ]
@@ -129,7 +130,7 @@ function search({ search: text, regex }) {
     const isMatch = matcherFor(text, regex);
     const matches = new Set(model.functions.filter((entry) => model.isPresent(entry) && isMatch(entry)));
     byId("matches").textContent =
-      `${matches.size} matching, on ${model.share(model.matchingValue(matches))} of the stacks`;
+      `${matches.size} matching, on ${model.share(model.matchingValue(matches))} of the ${model.comparison ? `${model.side ? "new side" : "base"}'s ` : ""}stacks`;
     return matches;
   } catch {
     byId("matches").textContent = "That is no regular expression.";
@@ -152,7 +153,9 @@ function showGraph(state, hasChanged) {
   const hasMoved = zoom !== flames.zoom || opened !== flames.opened;
   flames.show({ boxes, zoom, opened, matches, selected });
   const room = window.innerHeight - byId("graph").offsetTop;
-  drawn.usualHeight ??= Math.round(Math.max(Math.min(flames.fullHeight + 2, GRAPH_SHARE * room), 2 * LOWEST_GRAPH));
+  drawn.usualHeight ??= Math.round(
+    Math.max(Math.min(flames.fullHeight + 2, GRAPH_SHARE * room, room - ROOM_BELOW_GRAPH), 2 * LOWEST_GRAPH),
+  );
   const height = Math.max(Number(state.height) || drawn.usualHeight, LOWEST_GRAPH);
   byId("graph").style.height = `${height}px`;
   byId("splitter").setAttribute("aria-valuenow", height);

@@ -97,6 +97,9 @@ export class Model {
     }
     this.whole = { value: value.at(-1), size: size.at(-1), variance: variance.at(-1), waiting: waiting.at(-1) };
     this.total = this.whole.value;
+    this.base = 0;
+    for (let at = 0; this.metric.isDifference && at < values.length; at++)
+      if (!this.data.runs.side[run[at]]) this.base += Math.abs(values[at]);
   }
 
   sumFunctions() {
@@ -124,16 +127,17 @@ export class Model {
     const { values, range, moments, scaleOfRun } = this;
     const { counter, weight, isHeap, kind } = this.metric;
     const counts = counter >= 0 ? this.fillValues(counter, this.counts) : null;
-    const [whole, { run }] = [this.data.values[metric].value, this.data.samples];
-    let [count, counted, untimed] = [0, 0, 0];
+    const [whole, { run, state }] = [this.data.values[metric].value, this.data.samples];
+    let [count, counted, untimed, runnable] = [0, 0, 0, 0];
     for (let sample = 0; sample < values.length; sample++) {
       if (!values[sample]) continue;
       if (range) untimed += moments.spreadWithin(sample, whole[sample], range) * scaleOfRun[run[sample]];
+      if (STATES[state[sample]] === "runnable") runnable += values[sample] * scaleOfRun[run[sample]];
       if (!counts || counts[sample] <= 0) continue;
       count += counts[sample];
       counted += Math.abs(values[sample]);
     }
-    this.untimed = untimed;
+    Object.assign(this, { untimed, runnable });
     this.meanWeight = count && !(isHeap && kind === "size") ? counted / count : weight;
     this.sampleCount = !counts && weight ? Math.round(this.whole.size / weight) : count;
   }
@@ -163,6 +167,7 @@ export class Model {
     const { frames } = this.data;
     const groups = { callers: new Map(), callees: new Map(), lines: new Map() };
     const calls = [];
+    let uncalled = 0;
     const count = (group, key, id, place, node) => {
       if (!stacks.below(totals.size, node)) return;
       let row = group.get(key);
@@ -180,6 +185,7 @@ export class Model {
     for (let node = functionOf.indexOf(entry.id, 1); node > 0; node = functionOf.indexOf(entry.id, node + 1)) {
       count(groups.lines, frame[node], entry.id, frame[node], node);
       if (parent[node]) count(groups.callers, frame[parent[node]], functionOf[parent[node]], frame[parent[node]], node);
+      else uncalled += stacks.below(totals.value, node);
       for (let next = node + 1; next < end[node]; next = end[next]) calls.push(next);
     }
     // Counting once needs them in preorder, which recursion upsets.
@@ -189,7 +195,7 @@ export class Model {
       count(groups.callees, siteOf.get(place) * functions.length + functionOf[node], functionOf[node], place, node);
     }
     const ranked = (group) => [...group.values()].sort((a, b) => Math.abs(b.inclusive) - Math.abs(a.inclusive));
-    return { callers: ranked(groups.callers), callees: ranked(groups.callees), lines: ranked(groups.lines) };
+    return { uncalled, callers: ranked(groups.callers), callees: ranked(groups.callees), lines: ranked(groups.lines) };
   }
 
   /** Of the stacks that have any of these functions. */
@@ -225,13 +231,19 @@ export class Model {
 
   /** "1.00 s to 1.25 s, +250 ms (95% interval …), an increase". */
   describeChange(change) {
-    const verdict = { noise: "within noise", increase: "an increase", decrease: "a decrease" }[change.verdict];
+    const noise =
+      change.low < 0 && change.high > 0
+        ? "within noise"
+        : change.low === change.high
+          ? "no change"
+          : "too noisy to tell";
+    const verdict = { noise, increase: "an increase", decrease: "a decrease" }[change.verdict];
     const sides = `${this.format(change.base)} to ${this.format(change.now)}`;
     return `${sides}, ${this.formatChange(change.growth)} (95% interval ${this.formatInterval(change)}), ${verdict}`;
   }
 
   share(value) {
-    const whole = this.metric.base || this.total;
+    const whole = this.base || this.total;
     return `${(whole ? (100 * value) / whole : 0).toFixed(1)}%`;
   }
 

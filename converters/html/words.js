@@ -78,5 +78,8 @@ export function matcherFor(text, isPattern) {
     .map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
     .join(".*");
   const pattern = new RegExp(isPattern ? text : literal, "i");
-  return (entry) => [entry.name, entry.label, entry.path, entry.library].some((own) => own && pattern.test(own));
+  return (entry) =>
+    [entry.name, entry.label, entry.path && `${entry.path}:${entry.line}`, entry.library].some(
+      (own) => own && pattern.test(own),
+    );
 }

@@ -48,10 +48,9 @@ static void put_metrics(const struct page *page)
         put_string(stream, ",\"title\":", metric_title(metric->type));
         put_string(stream, ",\"unit\":", metric->type.unit);
         fprintf(stream,
-                ",\"kind\":\"%s\",\"factor\":%" PRId64 ",\"base\":%.17g,\"isSampled\":%d,"
+                ",\"kind\":\"%s\",\"factor\":%" PRId64 ",\"isDifference\":%d,\"isSampled\":%d,"
                 "\"isHeap\":%d,\"weight\":%.17g,\"counter\":%d}",
-                kinds[scale.kind], scale.factor,
-                page->diff ? 0 : stacks_base_total(metric, metric->metric),
+                kinds[scale.kind], scale.factor, !page->diff && metric->is_difference,
                 metric->precision == PRECISION_SAMPLED, metric->heap_rate > 0, metric->mean_weight,
                 page->diff || metric->count_metric == SIZE_MAX ? -1 : (int)metric->count_metric);
     }

@@ -31,7 +31,9 @@ static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_
         sums->name = label_find(stacks->profile, sample.labels, "comm").text;
     if (!is_waiting(stacks, index) || label_find(stacks->profile, sample.labels, LABEL_HOLDER).key)
         sums->mattered += wall;
-    else if (path_metric != SIZE_MAX)
+    /* On a busy machine, any thread that is told to end waits for a CPU first. */
+    else if (path_metric != SIZE_MAX &&
+             !equal(label_find(stacks->profile, sample.labels, "state").text, "runnable"))
         sums->mattered += (double)sample.values[path_metric];
 }
 

@@ -11,6 +11,11 @@ static const struct row unknown_holder = {HOLDER_UNKNOWN, "", "", .library = ""}
                         gone_holder = {HOLDER_GONE, "", "", .library = ""},
                         unseen_holder = {FRAME_UNSAMPLED, "", "", .library = ""};
 
+/* Of the time that a lock cost while its holder was known. */
+struct held {
+    double lost, seen;
+};
+
 struct search {
     const struct stacks *shown, *all;
     struct locks *locks;
@@ -22,6 +27,7 @@ struct search {
     struct interner part_keys;
     id_vec part_places;
     struct lanes waits, holders;
+    VEC(struct held) held; /* by lock */
 };
 
 static void search_free(struct search *search)
@@ -35,6 +41,7 @@ static void search_free(struct search *search)
     vec_free(&search->frames);
     interner_free(&search->part_keys);
     vec_free(&search->part_places);
+    vec_free(&search->held);
     lanes_free(&search->waits);
     lanes_free(&search->holders);
 }
@@ -90,13 +97,16 @@ static sp_error *add_wait(struct search *search, uint32_t index, const char *kin
     const struct stacks *stacks = search->shown;
     const char *name = label_of(stacks, index, LABEL_LOCK).text;
     uint64_t run = (uintptr_t)label_of(stacks, index, LABEL_RUN).text;
+    bool is_variable = !starts_with(name, "0x"), is_shared = ends_with(name, SHARED_LOCK_MARK);
     int64_t value = stacks_sample(stacks, index).values[stacks->metric],
-            pid = starts_with(name, "0x") ? label_of(stacks, index, "pid").number : 0;
+            pid = is_variable || is_shared ? 0 : label_of(stacks, index, "pid").number,
+            address = label_of(stacks, index, LABEL_LOCK_ADDRESS).number;
     uint32_t *id = &search->lock_of_sample.items[index], thread, frame = 0;
-    uint64_t key[] = {(uintptr_t)name, (uint64_t)pid, pid ? run : 0};
+    uint64_t key[] = {(uintptr_t)name, (uint64_t)pid, is_variable ? (uint64_t)address : run};
     TRY(intern(&search->lock_ids, key, sizeof key, id));
     if (*id == search->locks->list.count)
-        TRY(vec_push(&search->locks->list, (struct lock){name, kind, .pid = pid}));
+        TRY(vec_push(&search->locks->list,
+                     (struct lock){name, kind, pid, .address = (uint64_t)address}));
     uint64_t waiter[] = {*id, run, (uint64_t)label_of(stacks, index, "tid").number};
     size_t known = search->waiting_threads.keys.count;
     TRY(intern(&search->waiting_threads, waiter, sizeof waiter, &thread));
@@ -149,6 +159,20 @@ static sp_error *add_holding(struct search *search, uint32_t lock, uint32_t samp
     return add_part(search, lock, true, part);
 }
 
+/*
+ * A sample on a CPU tells of the instant at which it was taken, and not of the period before; by
+ * then the holder may have let go. A wait tells of all its length.
+ */
+static double held_during(const struct search *search, const struct span *span,
+                          const struct span *wait)
+{
+    int64_t end = MAX(span_end(wait), wait->start_us + 1),
+            overlap = MIN(span_end(span), end) - MAX(span->start_us, wait->start_us);
+    if (!is_waiting(search->all, span->sample))
+        overlap = span_end(span) > wait->start_us && span_end(span) <= end ? span->duration_us : 0;
+    return wait->value * (double)overlap / (double)(end - wait->start_us);
+}
+
 static sp_error *add_holders_of(struct search *search, const struct lane *waiter,
                                 const struct span *wait)
 {
@@ -156,32 +180,44 @@ static sp_error *add_holders_of(struct search *search, const struct lane *waiter
     uint64_t key[] = {(uintptr_t)waiter->run,
                       (uint64_t)label_of(search->shown, wait->sample, LABEL_HOLDER).number};
     uint32_t lane = interner_find(&search->lane_ids, key, sizeof key);
-    struct lock_part rest = {
-        key[1] ? &unseen_holder : &unknown_holder, "", 0, "", "", .value = wait->value};
-    if (equal(label_of(search->shown, wait->sample, "state").text, "runnable")) {
-        rest.row = &gone_holder;
-    } else if (key[1] && lane != NO_ID) {
-        const struct lane *holder = &search->holders.list.items[lane];
-        int64_t from = wait->start_us, end = MAX(span_end(wait), from + 1);
-        for (const struct span *span = first_reaching(holder, from);
-             span < holder->end && span->start_us < end; span++) {
-            int64_t to = MIN(span_end(span), end);
-            double value = wait->value * (double)(to - MAX(span->start_us, from)) /
-                           (double)(end - wait->start_us);
-            if (value <= 0)
-                continue;
-            TRY(add_holding(search, lock, span->sample, value));
-            rest.value -= value;
-            from = to;
-        }
+    bool is_released = equal(label_of(search->shown, wait->sample, "state").text, "runnable");
+    if (is_released || !key[1])
+        return add_part(search, lock, true,
+                        (struct lock_part){is_released ? &gone_holder : &unknown_holder, "", 0, "",
+                                           "", .value = wait->value});
+    search->held.items[lock].lost += wait->value;
+    if (lane == NO_ID)
+        return NULL;
+    const struct lane *holder = &search->holders.list.items[lane];
+    for (const struct span *span = first_reaching(holder, wait->start_us);
+         span < holder->end && span->start_us <= span_end(wait); span++) {
+        double value = held_during(search, span, wait);
+        if (value <= 0)
+            continue;
+        search->held.items[lock].seen += value;
+        TRY(add_holding(search, lock, span->sample, value));
     }
-    return rest.value >= 1 ? add_part(search, lock, true, rest) : NULL;
+    return NULL;
+}
+
+/* The holders' samples are estimates, and must fit within the time that was lost to them. */
+static sp_error *fit_holders(struct search *search, uint32_t lock)
+{
+    struct held held = search->held.items[lock];
+    vec_each (part, &search->locks->list.items[lock].holders)
+        if (held.seen > held.lost && part->row != &gone_holder && part->row != &unknown_holder)
+            part->value *= held.lost / held.seen;
+    return held.lost - held.seen < 1 ? NULL
+                                     : add_part(search, lock, true,
+                                                (struct lock_part){&unseen_holder, "", 0, "", "",
+                                                                   .value = held.lost - held.seen});
 }
 
 static sp_error *add_holders(struct search *search, struct warnings *warnings)
 {
     TRY(lanes_build(search->shown, warnings, &search->waits));
     TRY(lanes_build(search->all, warnings, &search->holders));
+    TRY(vec_extend_to(&search->held, search->locks->list.count));
     TRY(ids_reset(&search->frame_of_sample, search->all->sample_count));
     vec_each (lane, &search->holders.list) {
         uint64_t key[] = {(uintptr_t)lane->run, (uint64_t)lane->tid};
@@ -191,6 +227,8 @@ static sp_error *add_holders(struct search *search, struct warnings *warnings)
         each_span (span, lane)
             if (search->lock_of_sample.items[span->sample] != NO_ID)
                 TRY(add_holders_of(search, lane, span));
+    for (uint32_t lock = 0; lock < search->held.count; lock++)
+        TRY(fit_holders(search, lock));
     return NULL;
 }
 
@@ -234,6 +272,17 @@ static int compare_locks(const void *left, const void *right)
     return order ? order : COMPARE(a->pid, b->pid);
 }
 
+static sp_error *keep_telling_addresses(struct locks *locks)
+{
+    SCOPED(int_map_free) struct int_map counts = {0}; /* by name, less 1 */
+    vec_each (lock, &locks->list)
+        TRY(int_map_put(&counts, (uintptr_t)lock->name,
+                        int_map_get(&counts, (uintptr_t)lock->name) + 1));
+    vec_each (lock, &locks->list)
+        lock->address = int_map_get(&counts, (uintptr_t)lock->name) ? lock->address : 0;
+    return NULL;
+}
+
 sp_error *locks_query(const struct stacks *shown, const struct stacks *all,
                       struct warnings *warnings, struct locks *locks)
 {
@@ -248,5 +297,5 @@ sp_error *locks_query(const struct stacks *shown, const struct stacks *all,
         vec_sort(&lock->waiters, compare_parts);
     }
     vec_sort(&locks->list, compare_locks);
-    return NULL;
+    return keep_telling_addresses(locks);
 }

@@ -19,7 +19,8 @@ typedef VEC(struct lock_part) lock_part_vec;
 
 struct lock {
     const char *name, *kind;
-    int64_t pid; /* of an address; 0 for a variable, which is one lock in all processes */
+    int64_t pid;      /* of an address; 0 for a variable, which is one lock in all processes */
+    uint64_t address; /* of a variable in its file, if another lock has its name; else 0 */
     int64_t lost;
     size_t threads;
     lock_part_vec waiters; /* by line */

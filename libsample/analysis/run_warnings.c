@@ -17,6 +17,7 @@ struct stored {
     const char *message;
     double in_runs;
     double in_binaries; /* NAN unless the message lists all that it is about */
+    size_t run_count;
 };
 
 /* The message reads "...: PATH is damaged; PATH was not found; and 2 more files". */
@@ -44,6 +45,12 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
                                 const struct reach *reach, const char *code,
                                 const struct stored *stored)
 {
+    if (equal(code, "heap-intervals")) {
+        bool is_level =
+            equal(stacks->type.name, METRIC_PEAK_SPACE) || starts_with(stacks->type.name, "inuse_");
+        return is_level && stored->run_count > 1 ? warn(warnings, code, "%s", stored->message)
+                                                 : NULL;
+    }
     if (is_heap_metric_name(stacks->type.name) ? is_about_running(code)
                                                : equal(code, "heap-elsewhere"))
         return warn_of_share(warnings, code, 0, "%s", stored->message);
@@ -93,7 +100,8 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
                                  : NAN;
         if (!kind->message || in_binaries > kind->in_binaries ||
             (isnan(in_binaries) && !isnan(kind->in_binaries)) || (in_run > 0 && kind->in_runs == 0))
-            *kind = (struct stored){fact.value, kind->in_runs, in_binaries};
+            *kind = (struct stored){fact.value, kind->in_runs, in_binaries, kind->run_count};
+        kind->run_count++;
         kind->in_runs += in_run;
     }
     for (size_t id = 0; id < kinds.count; id++)

@@ -20,6 +20,9 @@
 #define PATH_GUESSED "guessed"
 #define PATH_SHARED "shared"
 #define LABEL_LOCK "lock"
+/* Of a lock that is a variable: its address in its file, which tells it from its namesakes. */
+#define LABEL_LOCK_ADDRESS "lock_address"
+#define SHARED_LOCK_MARK " shared"
 #define LABEL_HOLDER "holder"
 /* The heap's metrics, and its samples' size, sampling distance and way of release. */
 #define METRIC_ALLOC_SPACE "alloc_space"

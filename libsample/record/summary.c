@@ -159,6 +159,11 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     TRY(fact_set_number(profile, run, FACT_USER, (uint64_t)summary->used.user_ns));
     TRY(fact_set_number(profile, run, FACT_SYSTEM, (uint64_t)summary->used.system_ns));
     const struct record_options *options = summary->session->options;
+    if (options->heap && options->every_ns)
+        TRY(warning_add(
+            profile, run, "heap-intervals",
+            "this is a sum of intervals, each of which has all that was in use then, so "
+            "a block counts once for each; look at one interval alone"));
     if (extent == EXTENT_INTERVAL)
         return NULL; /* the rest is the sampling thread's */
     bool is_whole_run = summary->session->interval.is_first;

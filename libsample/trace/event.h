@@ -15,6 +15,7 @@ enum event_kind {
     /* Of processes: */
     EVENT_FORK, /* a thread or a process starts */
     EVENT_EXIT,
+    EVENT_QUIT,  /* it has asked to end; its exit may be told much later */
     EVENT_FOUND, /* a thread that is there already, and whose state is not known */
     EVENT_NAME,
     EVENT_COMMAND, /* `text` is the process's command line */
@@ -74,9 +75,15 @@ struct awaited {
     uint64_t lock;      /* its address */
     uint64_t holder_at; /* where the lock keeps its holder's id, if it does */
     int64_t timeout_ns, deadline;
-    uint32_t peer; /* the thread that holds the lock or is joined; the process at a pipe's end */
+    /* The thread that holds the lock or is joined; the awaited child, or process at a pipe's end.
+     */
+    uint32_t peer;
     uint8_t kind;
+    bool is_sleep; /* only a signal can end it before its timeout */
 };
+
+/* For so long, what was found at the other end of a pipe is taken to be there still. */
+#define PIPE_MEMORY_NS (100 * NS_PER_MS)
 
 #define WAKER_INTERRUPT UINT32_MAX
 
@@ -162,6 +169,9 @@ struct event {
             bool is_exec;
             bool drops_mappings; /* as exec does; new ones follow */
         } name;
+        struct {
+            bool ends_process;
+        } quit;
         struct {
             uint32_t parent_pid, parent_tid;
         } fork;

@@ -112,13 +112,28 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
     return NULL;
 }
 
+/* Where a plugin brought the C++ library in, its operators stand above our malloc. */
+static bool is_allocator(const struct stack_table *table, const struct site *site)
+{
+    struct module *module = site->image->module;
+    const char *name = base_name(module->path);
+    struct symbol symbol = {0};
+    uint64_t address;
+    if (equal(name, table->heap_library))
+        return true;
+    return (starts_with(name, "libstdc++.") || starts_with(name, "libc++")) && module->elf &&
+           elf_address_of_offset(module->elf, site->offset, &address) &&
+           succeeded(module_symbol(module, address, &symbol)) && symbol.name &&
+           (starts_with(symbol.name, "_Znw") || starts_with(symbol.name, "_Zna"));
+}
+
 static void drop_own_frames(struct stack_table *table)
 {
     id_vec *frames = &table->frames;
     size_t own = 0;
     for (; own < frames->count; own++) {
         const struct site *site = table->sites->list.items[frames->items[own]];
-        if (!site || !equal(base_name(site->image->module->path), table->heap_library))
+        if (!site || !is_allocator(table, site))
             break;
     }
     own = MIN(own, frames->count - 1);

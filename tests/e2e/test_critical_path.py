@@ -97,3 +97,11 @@ def test_a_guess_is_counted_and_the_kernels_word_is_not_one(built):
     told = elapsed()
     assert told.data["path"]["guessed"] < told.total / 10
     assert int(facts()["path.agreed"]) > 0.8 * int(facts()["path.judged"]) > 0.2e9
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("shape", ["exit_while_main_works", "exit_while_main_joins", "main_leaves_first", "child_ends_a_sleep", "another_child_ends_first", "writer_forks_late"])
+def test_an_unusual_end_of_a_run_or_a_wait_leads_to_its_cause(shape, engine):
+    run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", compiled("endings.c"), shape)
+    report = elapsed()
+    assert report.value("critical", "inclusive") > 0.8 * (report.total - report.value("[unsampled]")) > 0.1e9, report.rows[:5]

@@ -100,6 +100,35 @@ def test_replaced_operators_and_plugins_that_bring_their_own_library_still_work(
         assert own("inuse_space")["leak"] == MB
 
 
+def test_a_plugin_keeps_its_own_operators_and_a_deep_binding_is_said():
+    host = f"import ctypes, os; ctypes.CDLL('{compiled('own_allocator.cc', '-shared', '-fPIC')}', %s).work()"
+    assert run("sprec", "--heap", "python3", "-S", "-c", host % 0).stdout == "pool has grown\n"
+    run("sprec", "--heap", "python3", "-S", "-c", host % "os.RTLD_DEEPBIND")
+    assert "RTLD_DEEPBIND" in Report().warnings["heap-unseen"]
+
+
+def test_a_sure_peak_wins_over_many_noisy_ones():
+    record_heap("spike")
+    assert own("peak_space") == {"few_huge": 26 * MB}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_daemon_keeps_the_blocks_of_the_parent_that_it_left(engine):
+    run("sprec", "--engine", engine, "--heap", program(), "daemon")
+    assert (own("peak_space"), own("inuse_space")) == ({"leak": 10 * MB, "in_child": 8 * MB}, {"in_child": 8 * MB})
+
+
+def test_processes_with_one_id_in_their_namespaces_stay_apart():
+    if "denied" in record_heap("namespaces").stdout:
+        pytest.skip("user namespaces are denied")
+    assert own("peak_space") == {"in_child": 30 * MB}
+
+
+def test_empty_blocks_count_and_sampling_raises_no_flag():
+    assert record_heap("empty", "--heap-rate", 100).stdout == "flags 0\n"
+    assert own("alloc_objects")["many_small"] == pytest.approx(100000, rel=0.2)
+
+
 def test_a_sanitized_program_runs():
     run("sprec", "--heap-rate", 1, program("-fsanitize=address"), "family")
     assert own("alloc_objects")["whole_family"] == 13
@@ -175,6 +204,7 @@ def test_each_interval_has_what_is_in_use_then():
     later = sorted(Path("profiles").glob("*.pb.gz"))[2]
     assert own("inuse_space", later)["leak"] == pytest.approx(10 * MB, rel=0.01) and not own("alloc_space", later)["leak"]
     assert min(curve(later)[:-1]) >= 10
+    assert "heap-intervals" in Report("profiles").warnings.keys() - Report(later).warnings.keys()
 
 
 def test_lines_merges_and_the_gate():

@@ -1,6 +1,7 @@
 """sprep --locks, and how a report on wall time treats threads."""
 import pytest
 from harness import *
+from profiles import *
 
 ENGINES = ["perf", "ptrace"]
 
@@ -36,6 +37,23 @@ def test_a_lock_has_its_name_its_waiting_line_and_its_holders_work(engine, shape
     (nap,) = [row for row in holders if (row["name"], row["state"]) == ("nap()", "sleeping")]
     assert nap["self"] == pytest.approx(0.1e9, rel=0.2) and nap["line"] == line_of("locks.cc", "sleeps with the lock")
     assert 0.07e9 < report.value("compute()") < 0.23e9
+
+
+@pytest.mark.alone
+def test_what_follows_a_short_hold_is_not_blamed():
+    record_locks("turns")
+    report = Report("--locks")
+    assert report.value("inside()") > 3 * report.value("outside()") and report.value("inside()") > 0.3 * report.rows[0]["self"]
+
+
+def test_namesakes_stay_apart_and_a_shared_lock_is_one():
+    def wait(milliseconds, **labels):
+        return ("main;pthread_mutex_lock", ms(milliseconds), {"state": "sleeping", "tid": labels["pid"], **labels})
+
+    samples = [wait(300, pid=1, lock="lock", lock_address=16), wait(200, pid=1, lock="lock", lock_address=32), wait(50, pid=1, lock="0x10 shared"), wait(50, pid=2, lock="0x10 shared")]
+    write_profile(PROFILE, samples, metrics=("samples/count", "wall/nanoseconds"))
+    locks = [(row["name"], row["address"], row["threads"], row["self"]) for row in Report("--locks").rows if row["relation"] == "lock"]
+    assert locks == [("lock", 16, 1, 300e6), ("lock", 32, 1, 200e6), ("0x10 shared", 0, 2, 100e6)]
 
 
 def test_filters_choose_the_waits_and_leave_the_holder():

@@ -22,7 +22,7 @@ def stage_set():
 
 def commands_in(path):
     lines = [line for block in re.findall(r"```sh\n(.*?)```", path.read_text(), re.S) for line in block.splitlines()]
-    return [line for line in lines if not line.startswith("make ")]  # those are what runs this
+    return [line for line in lines if not line.startswith(("make ", "spview"))]  # the first runs this, and the second needs a terminal
 
 
 def run_all(commands, **options):
@@ -42,7 +42,7 @@ def test_the_manuals_commands_work(stage_set, page):
 
 def test_the_examples_in_help_work(stage_set):
     with background("sleep", 100) as target:
-        for tool in TOOLS:
+        for tool in set(TOOLS) - {"spview"}:  # it needs a terminal
             examples = run(tool, "--help").stdout.split("Examples:\n")[1].split("\n\n")[0]
             run_all(examples.splitlines(), env={**os.environ, "PID": str(target.pid)})
 

@@ -258,7 +258,9 @@ def test_small_calls_can_be_opened_and_walked_by_keyboard(browser):
 def test_the_hottest_line_is_in_view_and_cold_stretches_fold(browser):
     Path("prog.c").write_text("".join(f"line {number}\n" for number in range(1, 400)))
     write_profile(PROFILE, [(f"f:{line}", ms(10)) for line in range(10, 300, 10)] + [("f:350", ms(710))], file=str(Path("prog.c").resolve()))
+    browser.set_window_size(1366, 768)
     page = exported(browser)
+    assert page.evaluate("$('.hottest').getBoundingClientRect().bottom < innerHeight")
     assert page("#hottest").text == "hottest line: prog.c:350, 710 ms (71.0% ±2.8)"
     assert "line 350" in page(".hottest").text and page.is_in_view(".hottest", "#panel") and "line 320" not in page("#panel").text
     page("#panel tr:has(+ tr + tr + tr + .hottest) .link").click()
@@ -325,7 +327,7 @@ def test_a_comparison_points_at_the_line_that_changed_and_finds_what_was_removed
     assert [row.get_attribute("style") for row in browser.find_elements("css selector", "#panel tr") if "steady" in row.text] == [""]
     page("#search").send_keys("gone")
     assert page.rows("#functions")[0][4] == "goneremoved"
-    page.pick("gone")
+    page("#details .callers .note").click()
     assert page("#details .callers .link").text == "work" and page("#side").get_attribute("value") == "base"
 
 
@@ -335,10 +337,11 @@ def test_a_comparison_without_source_has_none(browser):
 
 
 def test_a_difference_is_shown_as_net_change(browser):
-    write_profile("base", [("main:2;a", ms(750)), ("main:3;b", ms(250))], binary="/old")
-    write_profile("new", [("main:4;a", ms(450)), ("main:5;b", ms(350))], binary="/new")
+    write_profile("base", [("main:2;a", ms(750), {"comm": "one"}), ("main:3;b", ms(250))], binary="/old")
+    write_profile("new", [("main:4;a", ms(450), {"comm": "one"}), ("main:5;b", ms(350))], binary="/new")
     run("spdiff", "--format=pprof", "-o", "diff", "base", "new")
     assert exported(browser, "diff").rows("#functions")[0][0] == "-300 ms -30.0%"
+    assert Page(browser, "thread=one").rows("#functions")[0][0] == "-300 ms -40.0%"
 
 
 def test_names_keep_their_room_at_every_width(browser):

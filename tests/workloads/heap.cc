@@ -2,6 +2,7 @@
 #include "burn.h"
 
 #include <cerrno>
+#include <cfenv>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -9,6 +10,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <new>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -215,6 +217,52 @@ static void mapped()
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 }
 
+// The luckiest of the rounds seems higher than the spike.
+static void spike()
+{
+    for (int round = 0; round < 500; round++) {
+        many_small(5000, 4000);
+        free_all(5000);
+    }
+    few_huge(1, 26 * MB);
+    free_all(1);
+}
+
+static void leaves_parent()
+{
+    leak(1, 10 * MB);
+    void *inherited = blocks[0];
+    for (int generation = 0; generation < 2; generation++)
+        if (fork())
+            _exit(0);
+    usleep(200000);
+    in_child(1, 8 * MB);
+    free(inherited);
+}
+
+static void namespaces()
+{
+    for (int i = 0; i < 3; i++) {
+        if (fork())
+            continue;
+        if (unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0)
+            puts("denied");
+        else if (!fork())
+            in_child(1, 10 * MB), usleep(400000);
+        wait(nullptr);
+        exit(0);
+    }
+    while (wait(nullptr) > 0)
+        continue;
+}
+
+static void empty()
+{
+    feclearexcept(FE_ALL_EXCEPT);
+    many_small(MOST_BLOCKS, 0);
+    printf("flags %d\n", fetestexcept(FE_ALL_EXCEPT));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -223,7 +271,7 @@ int main(int argc, char **argv)
     } shapes[] = {{"known", known},         {"churn", churn},         {"phases", phases},
                   {"family", whole_family}, {"relatives", relatives}, {"failures", failures},
                   {"turmoil", turmoil},     {"coroutine", coroutine}, {"killed", killed},
-                  {"outlives", outlives},   {"mapped", mapped}};
+                  {"outlives", outlives},   {"mapped", mapped}, {"spike", spike}, {"daemon", leaves_parent}, {"namespaces", namespaces}, {"empty", empty}};
     for (const auto &shape : shapes)
         if (strcmp(argv[1], shape.name) == 0)
             shape.run();

@@ -98,6 +98,27 @@ static void idle()
     });
 }
 
+KEPT static void inside()
+{
+    BURN(0.001);
+}
+
+KEPT static void outside()
+{
+    BURN(0.001);
+}
+
+static void take_turns()
+{
+    for (int i = 0; i < 300; i++) {
+        store::guard.lock();
+        inside();
+        inside();
+        store::guard.unlock();
+        outside();
+    }
+}
+
 int main(int argc, char **argv)
 {
     const std::string shape = argc > 1 ? argv[1] : "";
@@ -116,6 +137,10 @@ int main(int argc, char **argv)
         contend(deposit, [] { store::account.inner.unlock(); });
     } else if (shape == "futex") {
         contend(wait_bare, wake_bare);
+    } else if (shape == "turns") {
+        std::thread other(take_turns);
+        take_turns();
+        other.join();
     } else {
         idle();
     }

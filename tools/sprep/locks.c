@@ -17,12 +17,13 @@ static void record_lock(struct records *records, const char *relation, const str
     record_integer(records, lock->pid);
     record_integer(records, (int64_t)lock->threads);
     record_text(records, part->state);
+    record_integer(records, (int64_t)lock->address);
 }
 
 static void write_records(const struct report *report, const struct locks *locks, size_t shown)
 {
     struct records records =
-        report_records(report, ROW_KEYS ",line,relation,lock,kind,pid,threads,state");
+        report_records(report, ROW_KEYS ",line,relation,lock,kind,pid,threads,state,address");
     for (const struct lock *lock = locks->list.items; shown--; lock++) {
         struct row row = {.name = lock->name, .library = ""};
         record_lock(&records, "lock", lock,
@@ -65,6 +66,8 @@ static sp_error *write_lock(const struct report *report, const struct lock *lock
     char process[40] = "";
     if (lock->pid)
         snprintf(process, sizeof process, " in process %" PRId64, lock->pid);
+    else if (lock->address)
+        snprintf(process, sizeof process, " at 0x%" PRIx64, lock->address);
     fputc('\n', report->terminal.stream);
     print_line(&report->terminal, STYLE_BOLD, "%s (%s%s): %s (%.1f%%) lost by %zu thread%s",
                lock->name, lock->kind, process,
@@ -79,7 +82,8 @@ static void write_footer(const struct report *report, const struct locks *locks,
 {
     const struct terminal *terminal = &report->terminal;
     if (!locks->list.count)
-        print_line(terminal, STYLE_NONE, "No thread was seen asleep on a lock.");
+        print_line(terminal, STYLE_NONE,
+                   "No thread was seen asleep on a lock in memory; locks on files are not listed.");
     else if (shown < locks->list.count)
         print_line(terminal, STYLE_DIM, "%zu more locks; -n 0 shows all.",
                    locks->list.count - shown);

@@ -51,13 +51,17 @@ static sp_error *pick_metric(struct browser *browser, uint32_t key, bool *is_tak
 const struct page_kind metrics_page = {"Enter pick  Esc back", .fill = fill_metrics,
                                        .press = pick_metric};
 
-/* A filter on labels that picks no thread stays in force for "all". */
+/* A view has one such filter, so a thread takes the place of any that was given. */
+static const char *given_filter(const struct browser *browser)
+{
+    const char *given = browser->given.filters.tag_focus;
+    return given && !starts_with(given, "tid=") ? given : NULL;
+}
+
 static struct view_options for_all_threads(const struct browser *browser)
 {
     struct view_options options = browser->options;
-    const char *given = browser->given.filters.tag_focus;
-    if (options.filters.tag_focus)
-        options.filters.tag_focus = given && !starts_with(given, "tid=") ? given : NULL;
+    options.filters.tag_focus = NULL;
     return options;
 }
 
@@ -76,6 +80,11 @@ static sp_error *fill_threads(struct browser *browser)
                   format_value((double)view.stacks.total, unit).text, "",
                   threads.has_states ? 10 : 0, ""));
     TRY(offer(browser, NULL, NULL));
+    if (given_filter(browser)) {
+        TRY(add_prose(&browser->sheet, STYLE_WARM,
+                      "--tagfocus %s, which any other row here replaces", given_filter(browser)));
+        TRY(offer(browser, given_filter(browser), browser->options.filters.tag_focus));
+    }
     vec_each (thread, &threads.rows) {
         bool is_thread = !equal(thread->value, "[none]");
         TRY(add_prose(

@@ -89,7 +89,7 @@ static void add_figures(const struct browser *browser, const struct item *item, 
         if (!sheet->has_errors || column != place_of(browser)->is_flipped)
             continue;
         if (value && item->error > 0)
-            text_printf(line, "%*.1f", ERROR_WIDTH, item->error);
+            text_printf(line, " %*.*f", ERROR_WIDTH - 1, item->error < 99.95, item->error);
         else
             text_printf(line, "%*s", ERROR_WIDTH, "");
     }

@@ -105,6 +105,8 @@ sp_error *live_catch_up(struct live *live, struct warnings *warnings, sp_profile
         unlink(path);
         if (!error && former && !*former)
             *former = TAKE(live->profile);
+        else if (!error && former)
+            sp_profile_free(TAKE(live->profile));
         if (!error && live->profile)
             error = interval_append(live->profile, next);
         else if (!error)

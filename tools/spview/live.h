@@ -23,8 +23,8 @@ struct live {
 MUST_USE sp_error *live_start(struct live *live, const struct record_options *options,
                               struct warnings *warnings);
 /*
- * Adds what has been recorded since, and says whether there was any. With `former`, that is a new
- * start: *former gets the profile so far, for the caller to free.
+ * Adds what has been recorded since, and says whether there was any. With `former`, only the
+ * latest second stays: *former gets the profile so far, for the caller to free.
  */
 MUST_USE sp_error *live_catch_up(struct live *live, struct warnings *warnings, sp_profile **former,
                                  bool *has_grown);

@@ -117,7 +117,10 @@ static sp_error *fill_timeline(struct browser *browser)
     size_t cells = MAX(screen_width() - MIN(screen_width(), first_column()), (size_t)FEWEST_CELLS);
     TRY(lanes_build(stacks, &browser->view.warnings, &sheet->lanes));
     TRY(activity_query(stacks, &sheet->lanes, cells, MOST_LANES, &sheet->activity));
-    text_printf(&sheet->heading, "The timeline; a cell is %s",
+    text_printf(&sheet->heading, "%s; a cell is %s",
+                stacks->heap_rate > 0
+                    ? "When these blocks were allocated (sprep draws the heap's size)"
+                    : "The timeline",
                 format_value(sheet->activity.cell_us * NS_PER_US, "nanoseconds").text);
     TRY(add_lanes(browser));
     TRY(add_bursts(browser));

@@ -1,5 +1,6 @@
 #include "coverage.h"
 
+#include "lanes.h"
 #include "programs.h"
 
 #include "libsample/base/text.h"
@@ -51,7 +52,8 @@ sp_error *coverage_observe(struct coverage *coverage, const struct event *event)
                    : NULL;
 }
 
-sp_error *coverage_finish(struct coverage *coverage, struct recorder *recorder)
+sp_error *coverage_finish(struct coverage *coverage, uint64_t blind_spots,
+                          struct recorder *recorder)
 {
     SCOPED_TEXT list = {0};
     vec_each (process, &coverage->silent)
@@ -71,6 +73,15 @@ sp_error *coverage_finish(struct coverage *coverage, struct recorder *recorder)
     if (recorder->roster->has_hidden)
         text_printf(&list, "%sa set-user-id or unreadable program ran",
                     list.chars.count ? "; " : "");
+    if (blind_spots & BLIND_IN_NAMESPACE)
+        text_printf(&list, "%sa process ran in a pid namespace with another /proc",
+                    list.chars.count ? "; " : "");
+    if (blind_spots & BLIND_IN_DEEP_BINDING)
+        text_printf(
+            &list,
+            "%sa library was loaded with RTLD_DEEPBIND, so its blocks are not seen, and those "
+            "that it frees seem to be in use",
+            list.chars.count ? "; " : "");
     TRY(text_check(&list));
     return list.chars.count
                ? recorder_note(recorder, "heap-unseen", "a heap is missing: %s", text_string(&list))

@@ -21,4 +21,5 @@ struct coverage {
 void coverage_free(struct coverage *coverage);
 /* Takes each event, in order. */
 MUST_USE sp_error *coverage_observe(struct coverage *coverage, const struct event *event);
-MUST_USE sp_error *coverage_finish(struct coverage *coverage, struct recorder *recorder);
+MUST_USE sp_error *coverage_finish(struct coverage *coverage, uint64_t blind_spots,
+                                   struct recorder *recorder);

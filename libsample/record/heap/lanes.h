@@ -22,6 +22,8 @@ enum note_kind {
     NOTE_MAPPINGS, /* with lines of /proc/self/maps */
 };
 
+enum blind_spot { BLIND_IN_NAMESPACE = 1, BLIND_IN_DEEP_BINDING = 2 };
+
 struct heap_note {
     uint32_t size; /* with its payload; the next starts at a multiple of 8 */
     uint32_t kind, pid, tid;
@@ -46,7 +48,7 @@ struct shared_lanes {
     pthread_mutex_t recorder;  /* robust, and held for as long as notes are read */
     uint64_t first_rate, rate; /* the first doubles every so many samples, up to the second */
     uint32_t stack_size, wants_mappings;
-    uint64_t samples, dropped;
+    uint64_t samples, dropped, blind_spots;
     struct lane_ends ends[LANE_COUNT];
     _Alignas(64) uint8_t rings[LANE_COUNT][LANE_SIZE];
 };

@@ -215,7 +215,9 @@ static sp_error *conclude(struct source *source)
         TRY(recorder_note(source->recorder, "heap-lost",
                           "the program wrote over the memory that it shares with the recorder; the "
                           "heap's figures are not to be trusted"));
-    return coverage_finish(&heap->coverage, source->recorder);
+    return coverage_finish(&heap->coverage,
+                           __atomic_load_n(&heap->shared->blind_spots, __ATOMIC_RELAXED),
+                           source->recorder);
 }
 
 static void free_source(struct source *source)

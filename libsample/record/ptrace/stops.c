@@ -7,6 +7,7 @@
 #include "libsample/record/announce.h"
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 /* From taking a CPU to the start of a round. */
@@ -176,6 +177,19 @@ static void keep_timeout(struct tracer *tracer, struct tracee *tracee,
                   tracee_was_seen_waiting(tracee) ? tracee->blocked_at : monotonic_ns());
 }
 
+/* The end of a main thread is told only when all others have gone. */
+static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tracee,
+                           const struct stopped *stopped)
+{
+    struct event quit = event_about(tracee->pid, tracee->tid, 0);
+    quit.kind = EVENT_QUIT;
+    quit.quit.ends_process = stopped->registers.orig_rax == SYS_exit_group;
+    return quit.quit.ends_process ||
+                   (stopped->registers.orig_rax == SYS_exit && tracee->tid == tracee->pid)
+               ? recorder_post(tracer->recorder, &quit)
+               : NULL;
+}
+
 static sp_error *handle_registers(struct tracer *tracer, struct tracee *tracee, int signal,
                                   int event)
 {
@@ -192,6 +206,8 @@ static sp_error *handle_registers(struct tracer *tracer, struct tracee *tracee, 
         transfer_end(transfer, &stopped);
     else if (tracee->timeout.deadline && signal == SYSCALL_STOP)
         timeout_continue(&tracee->timeout, &stopped);
+    if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec)
+        TRY(post_quit(tracer, tracee, &stopped));
     bool failed = stopped_call_failed_early(&stopped);
     bool was_blocked = between_calls && restart_interrupted_call(&stopped);
     if (tracee->is_interrupted && event != PTRACE_EVENT_EXEC)
@@ -219,6 +235,22 @@ static sp_error *post_creation(const struct tracer *tracer, const struct tracee 
     return recorder_post(tracer->recorder, &event);
 }
 
+/* A daemon's parent may be gone by the child's first stop, and so no longer be known. */
+static sp_error *add_forked(struct tracer *tracer, struct tracee **parent)
+{
+    unsigned long child;
+    struct task_status status;
+    uint32_t tid = (*parent)->tid;
+    if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &child) != 0 ||
+        keyed_find(&tracer->tracees, (uint32_t)child) ||
+        !task_status_read((uint32_t)child, 0, &status) || status.state == 'Z' ||
+        status.state == 'X')
+        return NULL;
+    TRY(tracer_add(tracer, (uint32_t)child, true, &(struct tracee *){NULL}));
+    *parent = keyed_find(&tracer->tracees, tid);
+    return NULL;
+}
+
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
 {
     uint32_t tid = tracee->tid;
@@ -227,6 +259,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         TRY(handle_exec(tracer, &tracee));
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
         TRY(post_creation(tracer, tracee));
+    if (event == PTRACE_EVENT_FORK)
+        TRY(add_forked(tracer, &tracee));
     tracee->is_at_last_stack = false;
     TRY(handle_registers(tracer, tracee, signal, event));
     if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec) {

@@ -9,10 +9,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define PIPE_MEMORY_NS (100 * NS_PER_MS)
 enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128, FUTEX_LOCK_PI_2 = 13 };
 
 /* glibc's layouts, which its ABI fixes. */
@@ -52,20 +52,25 @@ static bool is_followed(const struct awaiting *awaiting, uint32_t pid, uint32_t 
     return tid && (keyed_find(&awaiting->roster->threads, tid) || is_thread_of(pid, tid));
 }
 
+/* By the events' clock. */
+static int64_t deadline_by(clockid_t clock, int64_t time)
+{
+    struct timespec now;
+    return time && clock_gettime(clock, &now) == 0
+               ? monotonic_ns() + time - (now.tv_sec * NS_PER_S + now.tv_nsec)
+               : 0;
+}
+
 static void read_futex_timeout(uint32_t tid, const struct system_call *call,
                                struct awaited *awaited)
 {
     int operation = (int)call->arguments[1], command = operation & FUTEX_CMD_MASK;
     int64_t time = read_time(tid, call->arguments[3]);
-    struct timespec now;
-    if (command == FUTEX_WAIT || !time) {
+    bool is_real_time = operation & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI;
+    if (command == FUTEX_WAIT)
         awaited->timeout_ns = time;
-        return;
-    }
-    clock_gettime(operation & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI ? CLOCK_REALTIME
-                                                                               : CLOCK_MONOTONIC,
-                  &now);
-    awaited->deadline = monotonic_ns() + time - (now.tv_sec * NS_PER_S + now.tv_nsec);
+    else
+        awaited->deadline = deadline_by(is_real_time ? CLOCK_REALTIME : CLOCK_MONOTONIC, time);
 }
 
 /* A futex is a bare word, so what it is part of is told by the words around it. */
@@ -194,6 +199,29 @@ static void read_poll(uint64_t descriptors, int64_t timeout_ns, struct awaited *
     awaited->timeout_ns = MAX(timeout_ns, 0);
 }
 
+static void read_sleep(uint32_t tid, const struct system_call *call, struct awaited *awaited)
+{
+    const uint64_t *arguments = call->arguments;
+    awaited->kind = WAIT_OUTSIDE;
+    awaited->is_sleep = true;
+    if (call->number == SYS_nanosleep)
+        awaited->timeout_ns = read_time(tid, arguments[0]);
+    else if (arguments[1] & TIMER_ABSTIME)
+        awaited->deadline = deadline_by((clockid_t)arguments[0], read_time(tid, arguments[2]));
+    else
+        awaited->timeout_ns = read_time(tid, arguments[2]);
+}
+
+static void read_wait_for_child(const struct system_call *call, struct awaited *awaited)
+{
+    const uint64_t *arguments = call->arguments;
+    pid_t child = (pid_t)(call->number == SYS_wait4 ? arguments[0]
+                          : arguments[0] == P_PID   ? arguments[1]
+                                                    : 0);
+    awaited->kind = WAIT_CHILD;
+    awaited->peer = (uint32_t)MAX(child, 0);
+}
+
 /* A call with a timeout that a stop broke into goes on under another number, with its arguments. */
 static int64_t original_number(const struct system_call *call)
 {
@@ -224,10 +252,12 @@ sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
                              call->number == SYS_read || call->number == SYS_readv, awaited);
     case SYS_wait4:
     case SYS_waitid:
-        awaited->kind = WAIT_CHILD;
+        read_wait_for_child(call, awaited);
         return NULL;
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
+        read_sleep(tid, call, awaited);
+        return NULL;
     case SYS_fsync:
     case SYS_fdatasync:
         awaited->kind = WAIT_OUTSIDE;

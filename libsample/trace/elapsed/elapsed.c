@@ -1,5 +1,6 @@
 #include "elapsed.h"
 
+#include "enders.h"
 #include "gaps.h"
 #include "path.h"
 
@@ -7,8 +8,6 @@
 
 /* With so many waits in memory, the path so far is settled from a guess at where it then is. */
 enum { MOST_WAITS = 1000000 };
-/* The threads of a process that is ended go one by one. */
-#define LONGEST_DYING_NS (50 * NS_PER_MS)
 
 struct charging {
     struct elapsed *elapsed;
@@ -250,10 +249,12 @@ static sp_error *charge_until(struct elapsed *elapsed, int64_t end, uint32_t las
     return history_forget(history, end);
 }
 
-/* The main thread of the process that ended last, if none is left; else of the command. */
-static uint32_t find_last(const struct history *history, uint32_t awaited_pid, int64_t end)
+/* The thread that ended the last process, if none is left; else the one that ended the command. */
+static sp_error *find_last(const struct history *history, uint32_t awaited_pid, int64_t end,
+                           uint32_t *id)
 {
-    const struct life *lives = history->lives.items, *last = NULL;
+    const struct life *last = NULL;
+    SCOPED_MEMORY id_vec enders = {0};
     bool all_have_ended = true;
     vec_each (life, &history->lives)
         all_have_ended &= life->died <= end;
@@ -261,20 +262,22 @@ static uint32_t find_last(const struct history *history, uint32_t awaited_pid, i
         if (life->died != STILL_OPEN && (all_have_ended || life->pid == awaited_pid) &&
             (!last || life->died > last->died))
             last = life;
+    TRY(enders_find(history, &enders));
     uint32_t main = last ? int_map_get(&history->latest, last->pid) : NO_ID;
-    if (main != NO_ID && lives[main].died > last->died - LONGEST_DYING_NS)
-        return main;
-    return last ? (uint32_t)(last - lives) : NO_ID;
+    *id = main != NO_ID && enders.items[main] != NO_ID ? enders.items[main]
+          : last                                       ? (uint32_t)(last - history->lives.items)
+                                                       : NO_ID;
+    return NULL;
 }
 
 sp_error *elapsed_close(struct elapsed *elapsed, int64_t end, uint32_t awaited_pid)
 {
     if (!elapsed->metric)
         return NULL;
-    return charge_until(
-        elapsed, end,
-        elapsed->has_end && awaited_pid ? find_last(&elapsed->history, awaited_pid, end) : NO_ID,
-        BASIS_KNOWN);
+    uint32_t last = NO_ID;
+    if (elapsed->has_end && awaited_pid)
+        TRY(find_last(&elapsed->history, awaited_pid, end, &last));
+    return charge_until(elapsed, end, last, BASIS_KNOWN);
 }
 
 /* A function of an OpenMP runtime that runs, and not the program's, is waiting. */

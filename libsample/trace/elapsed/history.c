@@ -1,5 +1,7 @@
 #include "history.h"
 
+#define LATEST_START_NS (50 * NS_PER_MS)
+
 static void life_free(struct life *life)
 {
     vec_free(&life->waits);
@@ -58,8 +60,12 @@ static sp_error *begin_wait(struct history *history, struct life *life, struct p
 static void end_wait(const struct life *life, struct past_wait *wait, int64_t time)
 {
     wait->end = MAX(time, wait->start);
-    if (life->times_out_at && wait->end + 2 * (int64_t)wait->blur_ns >= life->times_out_at)
+    int64_t early = life->times_out_at - wait->end - 2 * (int64_t)wait->blur_ns;
+    if (life->times_out_at && early <= 0)
         wait->kind = WAIT_OUTSIDE;
+    else if (life->times_out_at && wait->is_sleep) /* a recorder that is late misses its start */
+        wait->kind = early > MAX(LATEST_START_NS, (wait->end - wait->start) / 4) ? WAIT_UNKNOWN
+                                                                                 : WAIT_OUTSIDE;
 }
 
 static void describe_wait(struct life *life, struct past_wait *wait,
@@ -70,10 +76,11 @@ static void describe_wait(struct life *life, struct past_wait *wait,
     wait->key = key;
     wait->kind = awaited->kind;
     wait->peer = awaited->peer;
+    wait->is_sleep = awaited->is_sleep;
     life->times_out_at =
         awaited->timeout_ns ? wait->start + awaited->timeout_ns : awaited->deadline;
     wait->may_end_alone = awaited->kind == WAIT_UNKNOWN || awaited->kind == WAIT_SHARED_FUTEX ||
-                          (life->times_out_at && wait->blur_ns);
+                          awaited->is_sleep || (life->times_out_at && wait->blur_ns);
 }
 
 sp_error *history_note_displaced(struct history *history, uint32_t displaced, uint32_t tid,
@@ -195,6 +202,12 @@ static sp_error *apply_to_living(struct history *history, struct life *life,
                                  const struct event *event, struct tally_key key, bool spins)
 {
     switch (event->kind) {
+    case EVENT_QUIT:
+        life->calls_exit = event->quit.ends_process;
+        life->has_quit = !life->calls_exit;
+        if (life->calls_exit)
+            return NULL;
+        /* fall through */
     case EVENT_EXIT:
         note_end(life, (int64_t)event->time);
         give_way(history, life, (int64_t)event->time);
@@ -234,8 +247,10 @@ sp_error *history_apply(struct history *history, const struct event *event, stru
             other->unsure_since = event->gap.begins ? 0 : (int64_t)event->time;
         }
     /* A thread that calls exec takes over the id of the main one, whose exit has been told. */
-    if (life && is_exec)
+    if (life && is_exec) {
         life->died = STILL_OPEN;
+        life->has_quit = false;
+    }
     return life && life->died == STILL_OPEN ? apply_to_living(history, life, event, key, spins)
                                             : NULL;
 }

@@ -17,6 +17,7 @@ struct past_wait {
     uint8_t kind;          /* an enum wait_kind */
     bool is_seen;
     bool may_end_alone; /* no other thread need have ended it */
+    bool is_sleep;
 };
 
 /* A thread that has just woken has taken another's CPU. */
@@ -34,7 +35,8 @@ struct life {
     uint32_t displaces;                     /* a tid, until it blocks; else 0 */
     int64_t unsure_since;                   /* 0 once it is known whether it waits */
     int64_t times_out_at;                   /* its latest wait; 0 for never */
-    bool was_spinning;                      /* at its latest sample */
+    bool calls_exit, has_quit; /* for its whole process, or for itself; if that is told */
+    bool was_spinning;         /* at its latest sample */
 };
 
 /* All zeros is an empty one. */

@@ -57,12 +57,21 @@ static double likelihood_of(const struct wakers *wakers, const struct past_wait 
                : likelihood;
 }
 
-static bool can_wake(const struct life *other, const struct life *life,
+static bool descends_from(const struct life *lives, const struct life *life, uint32_t pid)
+{
+    while (life->pid != pid && life->parent != NO_ID)
+        life = &lives[life->parent];
+    return life->pid == pid;
+}
+
+static bool can_wake(const struct life *lives, const struct life *other, const struct life *life,
                      const struct past_wait *wait)
 {
     if (wait->kind == WAIT_FUTEX || wait->kind == WAIT_SPIN || wait->kind == WAIT_JOIN)
         return other->pid == life->pid;
-    return wait->kind != WAIT_PIPE || !wait->peer || other->pid == wait->peer;
+    /* A child that is younger than our look at the pipe has that end too. */
+    return wait->kind != WAIT_PIPE || !wait->peer || other->pid == wait->peer ||
+           (other->born > wait->start - PIPE_MEMORY_NS && descends_from(lives, other, wait->peer));
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -96,13 +105,14 @@ static sp_error *add_candidates(struct wakers *wakers, uint32_t id, const struct
 {
     const struct life *lives = wakers->history->lives.items;
     TRY(fill_pool(wakers, partners, time));
-    if (wait->may_end_alone)
+    /* A wait for a child comes here only if no child's end explains it. */
+    if (wait->may_end_alone || wait->kind == WAIT_CHILD)
         TRY(vec_push(list, (struct candidate){{.life = NO_ID}, 1}));
     vec_each (other, &wakers->pool) {
         struct waker waker;
         if (*other != id && *other != NO_ID &&
             (other == wakers->pool.items || other[-1] != *other) &&
-            can_wake(&lives[*other], &lives[id], wait) &&
+            can_wake(lives, &lives[*other], &lives[id], wait) &&
             waker_from(wakers, *other, wait, time, &waker))
             TRY(vec_push(list,
                          (struct candidate){waker, likelihood_of(wakers, wait, time, &waker)}));

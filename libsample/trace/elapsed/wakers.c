@@ -1,8 +1,12 @@
 #include "wakers.h"
 
+#include "enders.h"
+
 /* From the end of a thread's counters to the wake-up of whoever waits for it, and back. */
 #define LONGEST_EXIT_NS (50 * NS_PER_MS)
 #define USUAL_EXIT_NS (2 * NS_PER_MS)
+/* A pipe's peer that has slept for longer has left the writing to a child. */
+#define LONGEST_WAKING_NS (10 * NS_PER_MS)
 /* Older kernels close a process's files before they tell of its end. */
 #define EXIT_ORDER_NS 100000u
 
@@ -13,6 +17,7 @@ void wakers_free(struct wakers *wakers)
     vec_free(&wakers->deaths);
     vec_free(&wakers->duties);
     vec_free(&wakers->busiest);
+    vec_free(&wakers->ended_process);
     vec_free(&wakers->earlier_namesake);
     int_map_free(&wakers->thread_counts);
     int_map_free(&wakers->habit_ids);
@@ -78,6 +83,12 @@ sp_error *wakers_start(struct wakers *wakers, struct history *history, int64_t e
         lend_kinds(&history->lives.items[id], history->look_period);
         TRY(index_life(wakers, id, &latest));
     }
+    SCOPED_MEMORY id_vec enders = {0};
+    TRY(enders_find(history, &enders));
+    TRY(ids_reset(&wakers->ended_process, enders.count));
+    for (uint32_t id = 0; id < enders.count; id++)
+        if (enders.items[id] != NO_ID)
+            wakers->ended_process.items[enders.items[id]] = id;
     vec_sort(&wakers->blocks, compare_leading_u64);
     vec_sort(&wakers->deaths, compare_leading_u64);
     vec_sort_with(&wakers->busiest, compare_by_awake_time, wakers->duties.items);
@@ -113,18 +124,32 @@ bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait
     return waker->at >= wait->start - (int64_t)wait->blur_ns;
 }
 
-/* The end nearest to `time`, and at most `reach` after it. A process ends with its main thread. */
+/* 0 for any. In a pid namespace of its own, the waiter has other ids than we do. */
+static uint32_t awaited_child(const struct wakers *wakers, const struct life *waiter,
+                              const struct past_wait *wait)
+{
+    uint32_t id =
+        wait->kind == WAIT_CHILD && wait->peer ? life_at(wakers, wait->peer, wait->end) : NO_ID;
+    return id != NO_ID && wakers->history->lives.items[id].parent_pid == waiter->pid ? wait->peer
+                                                                                     : 0;
+}
+
+/* The end nearest to `time`, and at most `reach` after it. */
 static bool find_death(const struct wakers *wakers, const struct life *waiter,
                        const struct past_wait *wait, int64_t time, int64_t reach,
                        struct waker *waker)
 {
     const struct block *death = vec_floor(&wakers->deaths, time, (uint64_t)(time + reach));
     int64_t nearest = INT64_MAX;
+    uint32_t child = awaited_child(wakers, waiter, wait);
     for (; death && (int64_t)death->time >= wait->start - USUAL_EXIT_NS;
          death = death > wakers->deaths.items ? death - 1 : NULL) {
         const struct life *dead = &wakers->history->lives.items[death->life];
         int64_t ago = time - (int64_t)death->time;
-        bool is_child = dead->tid == dead->pid && dead->parent_pid == waiter->pid;
+        uint32_t main = wakers->ended_process.items[death->life];
+        bool is_child = main != NO_ID &&
+                        wakers->history->lives.items[main].parent_pid == waiter->pid &&
+                        (!child || dead->pid == child);
         struct waker found;
         if (ago >= nearest || (wait->kind != WAIT_CHILD && ago > LONGEST_EXIT_NS))
             break;
@@ -132,6 +157,8 @@ static bool find_death(const struct wakers *wakers, const struct life *waiter,
             !waker_from(wakers, death->life, &(struct past_wait){0}, time, &found))
             continue;
         *waker = found;
+        /* Giving back much memory takes long, but a signal may have ended the wait as well. */
+        waker->is_guess = ago > LONGEST_EXIT_NS && !child;
         nearest = llabs(ago);
     }
     return nearest != INT64_MAX;
@@ -162,12 +189,14 @@ static bool find_by_evidence(const struct wakers *wakers, const struct life *lif
         return find_death(wakers, life, wait, time, wait->blur_ns ? LONGEST_EXIT_NS : 0, waker);
     case WAIT_JOIN:
         return peer != NO_ID && wakers->history->lives.items[peer].died - LONGEST_EXIT_NS < time &&
-               waker_from(wakers, peer, &(struct past_wait){0}, time, waker);
+               waker_from(wakers, peer, &(struct past_wait){0}, time, waker) &&
+               time - waker->at < LONGEST_EXIT_NS;
     case WAIT_UNKNOWN:
         return find_childs_end(wakers, life, wait, time, USUAL_EXIT_NS, waker);
     case WAIT_PIPE:
         return int_map_get(&wakers->thread_counts, wait->peer) == 1 &&
-               waker_from(wakers, peer, wait, time, waker);
+               waker_from(wakers, peer, wait, time, waker) &&
+               time - waker->at <= LONGEST_WAKING_NS + 2 * (int64_t)wait->blur_ns;
     default:
         return waker_from(wakers, peer, wait, time, waker);
     }
@@ -188,7 +217,7 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, int64
     bool is_of_an_end = wait->kind == WAIT_JOIN || wait->kind == WAIT_CHILD;
     if ((!asks_kernel || is_of_an_end || wait->kind == WAIT_OUTSIDE) &&
         find_by_evidence(wakers, life, wait, time, waker)) {
-        waker->is_guess = !wait->is_seen && !asks_kernel;
+        waker->is_guess |= !wait->is_seen && !asks_kernel;
         return NULL;
     }
     /* A packet on the loopback device wakes its reader in the sender's interrupt. */

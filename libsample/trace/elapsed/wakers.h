@@ -39,6 +39,7 @@ struct wakers {
     VEC(struct block) blocks, deaths; /* by time; the first includes the second */
     VEC(double) duties;               /* by life: the share of it for which it is awake */
     id_vec busiest, earlier_namesake;
+    id_vec ended_process; /* by life: the main thread of the process that it ended, or NO_ID */
     struct int_map thread_counts, habit_ids;
     VEC(partner_vec) habits; /* of a life at one stack */
     id_vec pool;

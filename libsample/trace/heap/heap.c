@@ -10,8 +10,10 @@ enum { MOST_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
 
 void heap_free(struct heap *heap)
 {
-    vec_each (process, &heap->processes)
+    vec_each (process, &heap->processes) {
         keyed_free(&process->blocks);
+        int_map_free(&process->disowned);
+    }
     keyed_free(&heap->processes);
     int_map_free(&heap->threads);
     vec_free(&heap->leftover);
@@ -42,12 +44,42 @@ static sp_error *release(struct heap *heap, const struct heap_block *block, uint
     return peak_remove(&heap->peak, *block);
 }
 
+/* Its youngest forked child takes its place, as when a daemon leaves its parent. May be NULL. */
+static struct heap_process *find_heir(struct heap *heap, const struct heap_process *process)
+{
+    struct heap_process *heir = NULL;
+    vec_each (child, &heap->processes)
+        if (child->parent == process->pid && (!heir || child->forked_at > heir->forked_at))
+            heir = child;
+    vec_each (child, &heap->processes)
+        if (heir && child->parent == process->pid)
+            child->parent = child == heir ? process->parent : heir->pid;
+    return heir;
+}
+
+static bool has_copy(const struct heap_process *child, const struct heap_block *block)
+{
+    return block->time < child->forked_at &&
+           int_map_get(&child->disowned, block->address) == NO_ID &&
+           !keyed_find(&child->blocks, block->address);
+}
+
 static sp_error *release_all(struct heap *heap, struct heap_process *process, uint64_t time,
                              bool by_exit)
 {
+    struct heap_process *heir = find_heir(heap, process);
     vec_each (block, &process->blocks)
-        TRY(release(heap, block, time, by_exit));
+        TRY(heir && has_copy(heir, block) ? keyed_add(&heir->blocks, block->address, *block)
+                                          : release(heap, block, time, by_exit));
+    if (heir) {
+        heir->forked_at = process->forked_at;
+        vec_each (entry, &process->disowned.entries)
+            TRY(int_map_put(&heir->disowned, entry->key, 0));
+    }
     keyed_free(&process->blocks);
+    int_map_free(&process->disowned);
+    process->disowned = (struct int_map){0};
+    process->parent = 0;
     return NULL;
 }
 
@@ -56,6 +88,8 @@ static sp_error *free_block(struct heap *heap, struct heap_process *process,
                             const struct event *event)
 {
     struct heap_block *block = keyed_find(&process->blocks, event->sample.block.address);
+    if (!block && process->parent && event->kind == EVENT_FREE)
+        return int_map_put(&process->disowned, event->sample.block.address, 0);
     if (!block || (event->kind == EVENT_FREE && block->time > (int64_t)event->time))
         return NULL;
     TRY(release(heap, block, event->time, false));
@@ -84,7 +118,7 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
 {
     uint64_t bytes = MIN(event->sample.block.bytes, LARGEST_BLOCK),
              rate = MIN(event->sample.block.rate, LARGEST_BLOCK);
-    struct heap_block block = {key, .time = (int64_t)event->time};
+    struct heap_block block = {key, event->sample.block.address, .time = (int64_t)event->time};
     /* The one before it was given back in a way that is not seen. */
     TRY(free_block(heap, process, event));
     TRY(add_labels(heap, bytes, rate, &block.key.own_labels));
@@ -143,7 +177,11 @@ sp_error *heap_apply(struct heap *heap, const struct event *event, struct tally_
     if (!is_exec && !is_birth && event->kind != EVENT_ALLOCATION)
         return NULL;
     if (!process)
-        TRY(keyed_add(&heap->processes, event->pid, (struct heap_process){0}));
+        TRY(keyed_add(
+            &heap->processes, event->pid,
+            (struct heap_process){.pid = event->pid,
+                                  .parent = event->kind == EVENT_FORK ? event->fork.parent_pid : 0,
+                                  .forked_at = (int64_t)event->time}));
     process = process ? process : vec_last(&heap->processes);
     return is_exec    ? start_program(heap, process, event)
            : is_birth ? add_thread(heap, process, event)

@@ -12,7 +12,11 @@
 
 struct heap_process {
     KEYED(struct heap_block) blocks; /* by address */
-    uint32_t thread_count;
+    uint32_t pid, thread_count;
+    /* Until it starts a program of its own, it has a copy of its parent's blocks: */
+    uint32_t parent; /* or 0 */
+    int64_t forked_at;
+    struct int_map disowned; /* the addresses of those that it has freed */
 };
 
 /* All zeros, with the pointers set, is one that is not recorded. */

@@ -1,6 +1,7 @@
 /*
  * When the heap was largest. The greatest of many noisy estimates is too high, so the samples are
- * dealt into two independent halves: each picks the moment at which the other is read.
+ * dealt into two independent halves: each picks the moment at which the other is read. A moment
+ * that is known far better, and is surely higher than what they find, is taken in their place.
  */
 #pragma once
 
@@ -9,8 +10,10 @@
 
 struct heap_block {
     struct tally_key key;
+    uint64_t address;
     int64_t time;
-    int64_t weight;       /* the bytes that it stands for */
+    int64_t weight; /* the bytes that it stands for */
+    double variance;
     int64_t halves[2];    /* the same within each half; 0 if it is not in that */
     uint64_t born, freed; /* in steps of the peak's count; the second is 0 while it is in use */
 };
@@ -22,11 +25,17 @@ struct heap_peak {
     struct random random;
     uint64_t step;
     int64_t totals[2];
+    double total, variance; /* by all samples */
     struct {
         int64_t own, other;
+        double variance;
         uint64_t step;
     } greatest[2];
-    heap_block_vec freed; /* since they were in use at either peak */
+    struct {
+        double least, variance;
+        uint64_t step;
+    } surest;             /* the moment at which the heap is sure to have been largest */
+    heap_block_vec freed; /* since they were in use at any of those moments */
     size_t kept;          /* of those, when they were last sifted */
 };
 

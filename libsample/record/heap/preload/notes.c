@@ -1,5 +1,6 @@
 #include "notes.h"
 
+#include "identity.h"
 #include "stack.h"
 
 #include <fcntl.h>
@@ -50,6 +51,12 @@ void note_dropped(void)
     __atomic_add_fetch(&shared->dropped, 1, __ATOMIC_RELAXED);
 }
 
+void note_blind_spot(enum blind_spot spot)
+{
+    if (shared)
+        __atomic_or_fetch(&shared->blind_spots, spot, __ATOMIC_RELAXED);
+}
+
 struct draft {
     struct lane_ends *lane;
     struct heap_note *note; /* NULL if there is no room */
@@ -77,27 +84,49 @@ static struct draft try_lane(size_t index, uint32_t tid)
                           head + skipped};
 }
 
+static uint64_t bytes_read(void)
+{
+    uint64_t sum = 0;
+    for (size_t index = 0; index < LANE_COUNT; index++)
+        sum += __atomic_load_n(&shared->ends[index].tail, __ATOMIC_RELAXED);
+    return sum;
+}
+
+/* False once the recorder has read nothing for too long; other threads may just be quicker. */
+static bool wait_for_room(uint64_t *since, uint64_t *read_then)
+{
+    uint64_t read_now = bytes_read(), now = notes_clock();
+    if (!*since || read_now != *read_then)
+        *since = now;
+    *read_then = read_now;
+    if (__atomic_load_n(&is_impatient, __ATOMIC_RELAXED) || now - *since > PATIENCE_NS) {
+        __atomic_store_n(&is_impatient, true, __ATOMIC_RELAXED);
+        note_dropped();
+        return false;
+    }
+    syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
+    return true;
+}
+
 static struct draft begin(enum note_kind kind, const void *address)
 {
-    uint32_t tid = (uint32_t)syscall(SYS_gettid);
-    for (uint64_t since = 0; notes_are_read(); since = since ? since : notes_clock()) {
+    struct identity ids = identity_of_thread();
+    if (!ids.tid) {
+        note_blind_spot(BLIND_IN_NAMESPACE);
+        return (struct draft){0};
+    }
+    for (uint64_t since = 0, read_then = 0; notes_are_read();) {
         for (size_t index = 0; index < LANE_COUNT; index++) {
-            struct draft draft = try_lane(index, tid);
+            struct draft draft = try_lane(index, ids.tid);
             if (!draft.note)
                 continue;
             *draft.note = (struct heap_note){
-                sizeof *draft.note, kind, (uint32_t)syscall(SYS_getpid), tid, notes_clock(),
-                (uintptr_t)address};
+                sizeof *draft.note, kind, ids.pid, ids.tid, notes_clock(), (uintptr_t)address};
             __atomic_store_n(&is_impatient, false, __ATOMIC_RELAXED);
             return draft;
         }
-        if (__atomic_load_n(&is_impatient, __ATOMIC_RELAXED) ||
-            (since && notes_clock() - since > PATIENCE_NS)) {
-            __atomic_store_n(&is_impatient, true, __ATOMIC_RELAXED);
-            note_dropped();
+        if (!wait_for_room(&since, &read_then))
             break;
-        }
-        syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
     }
     return (struct draft){0};
 }
@@ -145,8 +174,7 @@ void note_allocation(const void *address, size_t bytes, uint64_t rate)
     struct noted_stack *stack = (struct noted_stack *)(draft.note + 1);
     stack->bytes = bytes;
     stack->rate = rate;
-    draft.note->size +=
-        (uint32_t)(sizeof *stack + stack_capture(stack, draft.note->tid, shared->stack_size));
+    draft.note->size += (uint32_t)(sizeof *stack + stack_capture(stack, shared->stack_size));
     if (rate < shared->rate)
         __atomic_add_fetch(&shared->samples, 1, __ATOMIC_RELAXED);
     send(draft);
@@ -192,6 +220,7 @@ bool notes_open(void)
         (void *)syscall(SYS_mmap, NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0L);
     syscall(SYS_close, fd);
     shared = memory == MAP_FAILED ? NULL : memory;
+    identity_start();
     send(begin(NOTE_START, NULL));
     return notes_are_read();
 }

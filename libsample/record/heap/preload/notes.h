@@ -23,3 +23,4 @@ void notes_suspect_mappings(void);
 void note_allocation(const void *address, size_t bytes, uint64_t rate);
 void note_free(const void *address, uint64_t time);
 void note_dropped(void);
+void note_blind_spot(enum blind_spot spot);

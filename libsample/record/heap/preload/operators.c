@@ -2,7 +2,9 @@
  * C++'s operators new and delete. Those of the standard libraries and of allocators are malloc and
  * free, so they are served here: each block is counted once, and its stack starts at its caller.
  * If the program replaces any of them, all are passed on, and only what reaches malloc is seen.
+ * In a program without C++ they are withdrawn, as a plugin may bring any of its own.
  */
+#include "plugins.h"
 #include "sampler.h"
 
 #include <dlfcn.h>
@@ -72,6 +74,8 @@ __attribute__((constructor)) static void decide(void)
         next_operators[id] = (operator_function *)dlsym(RTLD_NEXT, names[id]);
         serves &= !is_replaced(names[id]) && is_like_malloc((void *)next_operators[id]);
     }
+    if (!next_operators[ID_Znwm])
+        withdraw_symbols(names, OPERATOR_COUNT);
     /* The second call frees the message of the first. */
     dlerror();
     dlerror();

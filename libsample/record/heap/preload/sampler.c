@@ -1,5 +1,6 @@
 #include "sampler.h"
 
+#include "identity.h"
 #include "notes.h"
 
 #include <dlfcn.h>
@@ -11,7 +12,7 @@
 /* The loader is always there, and need not be linked to. */
 #pragma weak _r_debug
 
-enum { EARLY_SIZE = 4096, ALIGNMENT = 16, LARGEST_LOADER = 1 << 20 };
+enum { EARLY_SIZE = 4096, ALIGNMENT = 16, LARGEST_LOADER = 1 << 20, FRACTION_BITS = 24 };
 
 static enum { UNREADY, LOOKING_UP, HAS_ALLOCATOR, ON, OFF } stage;
 static _Alignas(ALIGNMENT) char early[EARLY_SIZE];
@@ -59,7 +60,12 @@ size_t early_bytes_from(const void *block)
 /* Or else a parent and all its children would take their next sample together. */
 static void draw_anew(void)
 {
+    int before = errno;
     bytes_left = drawn_rate = dice = 0;
+    /* This child may fork again before it has a sample, and only it can tell of a new namespace. */
+    if (stage == ON)
+        identity_of_thread();
+    errno = before;
 }
 
 /* The first allocation comes before any second thread, but may come before the environment. */
@@ -96,28 +102,33 @@ void sampler_mind_caller(const void *caller)
         notes_suspect_mappings();
 }
 
-/* -ln(u) for a uniform u, without libm: the series of 2 artanh((m-1)/(m+1)) for the mantissa m. */
-static double draw_exponential(void)
+/*
+ * -ln(u) for a uniform u, in fixed point: floating point would raise the program's exception flags.
+ * Each squaring of the mantissa gives one more bit of its binary logarithm.
+ */
+static uint64_t draw_exponential(void)
 {
-    const double ln_2 = 0.6931471805599453;
+    const uint64_t ln_2 = 11629080; /* in that fixed point */
     dice = dice ? dice : notes_clock() * (uint64_t)syscall(SYS_gettid);
     uint64_t bits = dice += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     bits = (bits ^ bits >> 31) | 1;
     int zeros = __builtin_clzll(bits);
-    double mantissa = (double)(bits << zeros >> 11) * 0x1p-52,
-           ratio = (mantissa - 1) / (mantissa + 1), sum = 0;
-    for (int power = 15; power > 0; power -= 2)
-        sum = sum * ratio * ratio + 1.0 / power;
-    return (zeros + 1) * ln_2 - 2 * ratio * sum;
+    uint64_t mantissa = bits << zeros >> 32, logarithm = 0;
+    for (int bit = 0; bit < FRACTION_BITS; bit++) {
+        mantissa = mantissa * mantissa >> 31;
+        logarithm = logarithm << 1 | mantissa >> 32;
+        mantissa >>= logarithm & 1;
+    }
+    return ((((uint64_t)zeros + 1) << FRACTION_BITS) - logarithm) * ln_2 >> FRACTION_BITS;
 }
 
 static size_t draw_distance(void)
 {
     drawn_rate = notes_rate();
     /* A block of Z bytes then has a chance of exactly 1 - exp(-Z / rate). */
-    return drawn_rate == 1 ? 0 : 1 + (size_t)(draw_exponential() * (double)drawn_rate);
+    return drawn_rate == 1 ? 0 : 1 + (size_t)(draw_exponential() * drawn_rate >> FRACTION_BITS);
 }
 
 /* Meanwhile nothing is counted, as one function of an allocator may call another. */
@@ -128,6 +139,7 @@ struct turn sampler_enter(size_t size)
     sampler_get_ready();
     if (stage == ON && notes_are_read()) {
         size_t first = drawn_rate ? 0 : draw_distance();
+        size = counted_size(size);
         turn = size < first ? (struct turn){0, first - size} : (struct turn){drawn_rate, 0};
         turn.bytes_left = turn.rate ? draw_distance() : turn.bytes_left;
     } else if (stage >= ON) {
@@ -142,7 +154,7 @@ void *sampler_leave(struct turn turn, void *block, size_t size)
 {
     int before = errno;
     if (block && turn.rate && (turn.rate == 1 || sampled_add(block)))
-        note_allocation(block, size, turn.rate);
+        note_allocation(block, turn.rate == 1 ? size : counted_size(size), turn.rate);
     else if (block && turn.rate)
         note_dropped();
     bytes_left = turn.bytes_left;

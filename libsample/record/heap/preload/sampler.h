@@ -25,8 +25,15 @@ extern OWN struct allocator {
 /* It starts at 0, so a thread's first allocation takes the slow way. */
 extern OWN OF_THREAD size_t bytes_left;
 
+/* An empty block would never be sampled. */
+static inline size_t counted_size(size_t size)
+{
+    return size + !size;
+}
+
 static inline bool passes_unsampled(size_t size)
 {
+    size = counted_size(size);
     if (__builtin_expect(size >= bytes_left, 0))
         return false;
     bytes_left -= size;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { SMALLEST_PAGE = 4096, KERNEL_SIGSET_SIZE = 8, ABOVE_FIRST_FRAME = 64 };
@@ -18,8 +17,10 @@ static size_t size_to_top(uintptr_t sp, size_t most)
     return most;
 }
 
-/* For sandboxes that deny process_vm_readv. The kernel reads a signal mask before it minds the
- * rest. */
+/*
+ * Sandboxes may kill for process_vm_readv, but allow rt_sigprocmask, which shows whether a page can
+ * be read: the kernel reads the mask before it minds the rest.
+ */
 static size_t copy_readable(uint8_t *into, uintptr_t from, size_t size)
 {
     size_t done = 0;
@@ -33,7 +34,7 @@ static size_t copy_readable(uint8_t *into, uintptr_t from, size_t size)
     return done;
 }
 
-size_t stack_capture(struct noted_stack *stack, uint32_t tid, size_t most)
+size_t stack_capture(struct noted_stack *stack, size_t most)
 {
 #ifdef __x86_64__
     __asm__ volatile("lea 0(%%rip), %%rax; mov %%rax, (%0); mov %%rsp, 8(%0); mov %%rbx, 16(%0);"
@@ -51,8 +52,6 @@ size_t stack_capture(struct noted_stack *stack, uint32_t tid, size_t most)
                      : "x16", "x17", "memory");
 #endif
     uintptr_t sp = stack->registers[1];
-    size_t size = size_to_top(sp, most < LARGEST_PAYLOAD ? most : LARGEST_PAYLOAD);
-    long copied = syscall(SYS_process_vm_readv, tid, &(struct iovec){stack->copy, size}, 1L,
-                          &(struct iovec){(void *)sp, size}, 1L, 0L);
-    return copied > 0 ? (size_t)copied : copy_readable(stack->copy, sp, size);
+    return copy_readable(stack->copy, sp,
+                         size_to_top(sp, most < LARGEST_PAYLOAD ? most : LARGEST_PAYLOAD));
 }

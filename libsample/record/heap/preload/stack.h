@@ -6,4 +6,4 @@
 #include <stddef.h>
 
 /* Gives the size of the copy. */
-size_t stack_capture(struct noted_stack *stack, uint32_t tid, size_t most);
+size_t stack_capture(struct noted_stack *stack, size_t most);
