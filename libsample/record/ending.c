@@ -78,7 +78,9 @@ sp_error *ending_check(struct ending *ending, struct session *session, bool *is_
         return NULL;
     ending->next_reading_ns = now + CHECK_INTERVAL_NS / (options->pids.count ? 4 : 1);
     TRY(targets_read(&session->targets));
-    *is_over = !session->targets.remain ||
-               (command->has_exited && children_are_done(session, ending, now));
+    /* A listing can miss a daemon that is just changing its parent. */
+    bool none_remain = !session->targets.remain && (options->pids.count || ending->found_none);
+    ending->found_none = !session->targets.remain;
+    *is_over = none_remain || (command->has_exited && children_are_done(session, ending, now));
     return NULL;
 }

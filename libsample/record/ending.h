@@ -9,6 +9,7 @@ struct ending {
     int64_t first_request_ns; /* when we were first asked to stop, or 0 */
     int64_t next_reading_ns;
     int64_t busy_at_ns, busy_usage_ns;
+    bool found_none; /* of the command's processes, at the last reading */
 };
 
 /* Those that ask a recording to stop. */
