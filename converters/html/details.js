@@ -110,8 +110,8 @@ export class Details {
           element("span", { className: "faint" }, this.model.share(inclusive)),
         ),
       );
-    const more = rows.length - named.length;
-    return [...named, element("span", { className: "faint" }, more ? `and ${more} more` : "")];
+    const count = rows.length > 1 ? `${rows.length} in all` : "";
+    return [element("span", { className: "named" }, ...named), element("span", { className: "faint" }, count)];
   }
 
   neighbourTable(kind, rows) {

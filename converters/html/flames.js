@@ -144,7 +144,8 @@ export class Flames {
       pen.strokeRect(x + 0.5, y + 0.5, width - 2, ROW_HEIGHT - 2);
     const room = Math.floor((width - 7) / this.letterWidth);
     if (room < 3) return;
-    const name = box.entry ? box.entry.label : `${box.label ?? "all"}: ${this.model.format(box.value)}`;
+    const whole = box.entry ? box.entry.label : `${box.label ?? "all"}: ${this.model.format(box.value)}`;
+    const name = box.entry && whole.length > room ? lastPartOf(whole) : whole;
     pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 13);
   }
 }

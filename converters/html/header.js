@@ -9,6 +9,7 @@ export class Header {
     const { metrics, warnings } = model.data;
     const option = (value, text) => element("option", { value }, text);
     byId("warnings").append(...warnings.map((warning) => element("li", {}, warning)));
+    byId("warnings").style.setProperty("--scope", `"Of the whole ${CSS.escape(metrics[model.data.metric].title)}: "`);
     byId("metric").append(...metrics.map(({ name }) => option(name, name || "(unnamed)")));
     const isOffered = {
       metric: !model.comparison,

@@ -53,7 +53,9 @@ export class Listing {
     }
     for (let line = next; next && line < next + CONTEXT && !this.textOf(line - 1)?.startsWith("}"); line++)
       addText(line);
-    return all;
+    return all.map((own, at) =>
+      Object.assign(own, { skipsLines: all[at - 1]?.line > 0 && own.line > all[at - 1].line + 1 }),
+    );
   }
 
   isWarm(line) {
@@ -108,6 +110,7 @@ export class Listing {
           : "",
       ),
     );
+    row.classList.toggle("after-gap", own.skipsLines);
     const colour = change ? { increase: "--grown", decrease: "--shrunk" }[change.verdict] : inclusive && "--heat";
     if (colour) row.style.background = `rgb(var(${colour}) / ${0.05 + (0.35 * this.sizeOf(own)) / this.largest})`;
     return row;

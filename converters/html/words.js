@@ -40,6 +40,13 @@ export function shorten(name) {
     .replaceAll("(anonymous namespace)::", "");
 }
 
+/** A name without its scope and parameters: "print" for "go/printer.(*printer).print". */
+export function lastPartOf(label) {
+  return label.includes("+0x")
+    ? label
+    : (/(?:::|\.)([a-z_~]\w{3,})(?:<…>)?$/i.exec(label.replace(/(?<=[\w>])\(.*/, ""))?.[1] ?? label);
+}
+
 export function formatValue({ kind, factor }, raw) {
   if (kind === "count") return raw.toLocaleString("en-US", { maximumFractionDigits: Math.abs(raw) < 100 ? 1 : 0 });
   const [names, step] = kind === "time" ? [["ns", "µs", "ms", "s"], 1000] : [["B", "KiB", "MiB", "GiB", "TiB"], 1024];

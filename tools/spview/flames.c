@@ -95,6 +95,20 @@ static unsigned look_of(const struct browser *browser, const struct item *item)
     return looks[owner_of_row(&browser->ownership, &browser->view.stacks.rows.items[item->row])];
 }
 
+/* In a narrow box, "print" says more than the start of "go/printer.(*printer).print". */
+static const char *telling_part(const char *name, size_t width)
+{
+    enum { NARROW = 24, SHORTEST_PART = 4 };
+    const char *part = name;
+    if (width >= NARROW || display_width(name) <= width || strstr(name, "+0x"))
+        return name;
+    for (const char *at = name; *at && *at != '<' && (*at != '(' || at == name || at[-1] == '.');
+         at++)
+        if ((*at == '.' || *at == ':') && strlen(at + 1) >= SHORTEST_PART)
+            part = at + 1;
+    return part;
+}
+
 /* Each box starts with a bar, so that the graph needs no colour; the cursor's with an arrow. */
 static void draw_flames(struct browser *browser, size_t top, size_t height)
 {
@@ -117,8 +131,9 @@ static void draw_flames(struct browser *browser, size_t top, size_t height)
             continue;
         unsigned look = look_of(browser, &item);
         screen_put(x, top + row, 1, look, box->node == current ? ">" : "|");
-        screen_put_name(x + 1, top + row, width - 1, look, item.text);
-        size_t used = 2 + display_width(item.text);
+        const char *name = telling_part(item.text, width - 1);
+        screen_put_name(x + 1, top + row, width - 1, look, name);
+        size_t used = 2 + display_width(name);
         for (size_t column = used; column < width; column++)
             screen_put(x + column, top + row, 1, look, "_");
     }
