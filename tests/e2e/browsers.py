@@ -19,11 +19,11 @@ def start(name: str) -> WebDriver:
     if name == "firefox":
         settings = webdriver.FirefoxOptions()
         settings.binary_location = program
-        settings.add_argument("-headless")
+        settings.add_argument("-headless")  # type: ignore[no-untyped-call]
         return webdriver.Firefox(service=FirefoxService(driver, log_path=os.devnull), options=settings)
     options = webdriver.ChromeOptions()
     options.binary_location = program
     for flag in CHROMIUM_FLAGS + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
+        options.add_argument(f"--{flag}")  # type: ignore[no-untyped-call]
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     return webdriver.Chrome(service=ChromeService(driver), options=options)

@@ -268,10 +268,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)();
-    } shapes[] = {{"known", known},         {"churn", churn},         {"phases", phases},
-                  {"family", whole_family}, {"relatives", relatives}, {"failures", failures},
-                  {"turmoil", turmoil},     {"coroutine", coroutine}, {"killed", killed},
-                  {"outlives", outlives},   {"mapped", mapped}, {"spike", spike}, {"daemon", leaves_parent}, {"namespaces", namespaces}, {"empty", empty}};
+    } shapes[] = {{"known", known},          {"churn", churn},           {"phases", phases},
+                  {"family", whole_family},  {"relatives", relatives},   {"failures", failures},
+                  {"turmoil", turmoil},      {"coroutine", coroutine},   {"killed", killed},
+                  {"outlives", outlives},    {"mapped", mapped},         {"spike", spike},
+                  {"daemon", leaves_parent}, {"namespaces", namespaces}, {"empty", empty}};
     for (const auto &shape : shapes)
         if (strcmp(argv[1], shape.name) == 0)
             shape.run();
