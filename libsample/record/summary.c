@@ -128,6 +128,23 @@ static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
                        (double)peak / (1 << 20), (double)max_rss / (1 << 20));
 }
 
+/* The sampling clock runs on while a hypervisor has the CPU; the kernel's count of a thread does
+ * not. */
+static sp_error *warn_of_stolen_time(const struct summary *summary)
+{
+    const struct session *session = summary->session;
+    int64_t total = summary->totals.total, period = session->recorder.sampling.period_ns,
+            stolen = usage_of_machine().stolen_ns - session->targets.machine_at_start.stolen_ns,
+            excess = MIN(total - usage_total(session->interval.used), stolen);
+    if (!period || session->options->whole_machine || excess < MAX(total / 10, 20 * period))
+        return NULL;
+    return warning_add(
+        summary->profile, summary->run, "stolen",
+        "up to %.0f%% of the CPU time is time in which the hypervisor had the CPU, so "
+        "amounts are too high by that; shares are not",
+        100.0 * (double)excess / (double)total);
+}
+
 static const char *default_metric_of(const struct session *session)
 {
     const struct record_options *options = session->options;
@@ -177,6 +194,7 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
         TRY(warn_of_heap(summary, is_whole_run ? max_rss : 0));
     vec_each (note, &recorder->notes)
         TRY(warning_add(profile, run, note->code, "%s", note->message));
+    TRY(warn_of_stolen_time(summary));
     return warn_of_idleness(summary);
 }
 

@@ -2,12 +2,16 @@ import fcntl
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("harness")
 import harness  # only now, so that its assertions show their values
+
+MOST_STOLEN = 0.05
 
 
 def refuse_skip(report):
@@ -24,6 +28,28 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     refuse_skip((yield).get_result())
+
+
+def stolen_seconds():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """
+    While a hypervisor has the CPU, the sampling clock runs on and a workload's own clock does not, so the workload's
+    truth is void. A test that fails after much of that is run once more, with a warning.
+    """
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    start, before = time.monotonic(), stolen_seconds()
+    reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    share = (stolen_seconds() - before) / (time.monotonic() - start)
+    if share > MOST_STOLEN and any(report.failed for report in reports):
+        item.warn(pytest.PytestWarning(f"it failed while the hypervisor took {share:.0%} of a CPU, and was run again"))
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 def pytest_configure(config):

@@ -104,13 +104,24 @@ def firefox_profiler(file):
     if not program.exists():
         pytest.skip("profiler-cli is not installed (make setup test)")
 
+    environment = {**os.environ, "HOME": os.getcwd(), "PROFILER_CLI_SESSION_DIR": os.getcwd()}
+
     def ask(*words):
-        return run(program, *words, env={**os.environ, "HOME": os.getcwd(), "PROFILER_CLI_SESSION_DIR": os.getcwd()}).stdout
+        return run(program, *words, env=environment).stdout
+
+    def loads():
+        """It gives its daemon only half a second to start."""
+        done = run(program, "load", file, env=environment, status=None)
+        late = re.search(r"still be running as pid (\d+)", done.stderr)
+        assert late or done.returncode == 0, done.stderr
+        if late:
+            os.kill(int(late[1]), signal.SIGKILL)
+        return not late
 
     def self_times():
         return {row["name"]: row["selfSamples"] for row in json.loads(ask("thread", "functions", "--json"))["functions"] if row["selfSamples"]}
 
-    ask("load", file)
+    wait_for(loads)
     try:
         yield ask, self_times
     finally:

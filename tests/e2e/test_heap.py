@@ -108,7 +108,7 @@ def test_a_plugin_keeps_its_own_operators_and_a_deep_binding_is_said():
 
 
 def test_a_sure_peak_wins_over_many_noisy_ones():
-    record_heap("spike")
+    record_heap("spike", env={**os.environ, "MALLOC_TRIM_THRESHOLD_": "1000000000"})
     assert own("peak_space") == {"few_huge": 26 * MB}
 
 

@@ -128,8 +128,10 @@ def test_callers_are_read_from_the_branch_record():
 
     assert rewritten(change, {24: 1 << 11, 72: 1 | 1 << 11}).share("main") > 90
     # A sample with no caller has an empty branch record, and is rightly marked as cut.
-    with_callers = [line for line in folded("perf.data").splitlines() if ";" in line]
-    assert [line for line in folded("other.data").splitlines() if not re.fullmatch(r"\[truncated\];[^;]*", line)] == with_callers
+    def with_callers(path):
+        return [line for line in folded(path).splitlines() if not re.fullmatch(r"(\[truncated\];)?[^;]*", line)]
+
+    assert with_callers("other.data") == with_callers("perf.data") != []
 
 
 def test_deferred_callers_are_joined_to_their_samples():

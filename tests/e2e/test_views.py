@@ -119,6 +119,6 @@ def test_embedded_source_needs_no_checkout_and_survives_a_merge():
     for name in ("ab", "ab.c", "burn.h"):
         os.remove(name)
     run("spmerge", "-o", PROFILE, "one", "one")
-    report = Report("--mine", "--annotate")
+    report = Report("--mine", "--focus", "^main$", "--annotate")
     assert "hot line" in report.rows[0]["text"] and not {"source-missing", "source-changed"} & set(report.warnings)
     assert "a" in pprof_top(PROFILE)

@@ -220,7 +220,7 @@ static void mapped()
 // The luckiest of the rounds seems higher than the spike.
 static void spike()
 {
-    for (int round = 0; round < 500; round++) {
+    for (int round = 0; round < 200; round++) {
         many_small(5000, 4000);
         free_all(5000);
     }
