@@ -91,7 +91,8 @@ $(TOOLKIT): $(TOOLKIT_OBJECTS) $(LIBRARY) libsample/toolkit.map
 		$(TOOLKIT_OBJECTS) $(LIBRARY) $(TOOLKIT_LIBS) -o $@
 
 # It runs inside other programs' malloc: optimised in any build, with no sanitizer and no lazy binding.
-$(call objects,$(PRELOAD_SOURCES)): override SANITIZE := -O2 -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables
+$(call objects,$(PRELOAD_SOURCES)): override SANITIZE := -O2 -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables \
+	-foptimize-sibling-calls
 
 $(PRELOAD): $(call objects,$(PRELOAD_SOURCES))
 	@mkdir -p $(@D)

@@ -107,6 +107,14 @@ def test_a_plugin_keeps_its_own_operators_and_a_deep_binding_is_said():
     assert "RTLD_DEEPBIND" in Report().warnings["heap-unseen"]
 
 
+def test_a_plugin_is_still_found_by_the_programs_own_search_path():
+    os.mkdir("own")
+    shutil.copy(compiled("plugin.c", "-shared", "-fPIC"), "own/libnear.so")
+    Path("host.c").write_text('#include <dlfcn.h>\nint main(void) { return !dlopen("libnear.so", RTLD_LAZY); }')
+    run("gcc", "host.c", "-o", "host", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/own")
+    run("sprec", "--heap", "./host")
+
+
 def test_a_sure_peak_wins_over_many_noisy_ones():
     record_heap("spike", env={**os.environ, "MALLOC_TRIM_THRESHOLD_": "1000000000"})
     assert own("peak_space") == {"few_huge": 26 * MB}
