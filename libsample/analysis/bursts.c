@@ -250,7 +250,7 @@ static sp_error *choose(struct search *search, burst_vec *bursts)
 {
     vec_sort(&search->candidates, compare_by_score);
     vec_each (leader, &search->candidates) {
-        if (is_taken(bursts, &leader->burst))
+        if (is_taken(bursts, &leader->burst) || may_be_chance(search, leader))
             continue;
         const struct stretch *best = leader;
         for (const struct stretch *rival = leader + 1;
@@ -260,6 +260,9 @@ static sp_error *choose(struct search *search, burst_vec *bursts)
                 aptness(search, rival) > aptness(search, best))
                 best = rival;
         TRY(vec_push(bursts, best->burst));
+        /* It would make every other function look rarer than it is in the steady work. */
+        search->total -= best->burst.value;
+        search->totals.items[best->burst.row] -= best->burst.value;
     }
     vec_sort(bursts, compare_by_length);
     return NULL;

@@ -79,8 +79,10 @@ def test_a_time_namespace_adds_no_time(engine):
 def test_cpus_that_are_only_possible_take_no_locked_memory():
     preload = f"LD_PRELOAD={compiled('offline_cpus.c', '-shared', '-fPIC')}"
     report = record("--engine", "perf", "--wall", compiled("ab.c"), prefix=[*AS_NOBODY, "prlimit", "--memlock=8388608", "env", preload])
-    assert "small-ring" not in report.warnings
-    assert_ab(Report("--metric", "cpu"))
+    assert "small-ring" not in report.warnings and facts()["lost"] == "0" and not report.value("[truncated]", "inclusive")
+    in_user_space = Report("--metric", "cpu", "--focus", "^main$")
+    in_user_space.assert_share("a", 75)
+    assert in_user_space.total > 0.2e9
 
 
 def test_a_recording_leaves_locked_memory_for_another():
