@@ -7,7 +7,6 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 
 TOOLS := sprec sprep spmerge spdiff spconv spexport spview
-EVENT_SOURCES := perf waits heap $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),ptrace)
 
 # Debian 12's libdwarf has no pkg-config file, and Debian 13's names a folder that is not there.
 DWARF_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags libdwarf 2>/dev/null) -I/usr/include/libdwarf
@@ -29,8 +28,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # Each source is linked once: into libsample.so, which is the format; into the toolkit, a private
 # library with all else that the tools share; into the library that sprec preloads; or into one tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
-TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace trace/* record \
-	$(addprefix record/,$(EVENT_SOURCES))) converters converters/* tools/common)
+TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace trace/* record record/*) \
+	converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
 SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(TOOL_SOURCES)

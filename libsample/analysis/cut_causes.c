@@ -22,6 +22,7 @@ static const struct {
     [CUT_FRAME_POINTERS] = {", whose frame pointer leads to no code", "perf-dwarf"},
     [CUT_TOO_DEEP] = {", where the limit on depth was met", NULL},
     [CUT_NO_STACK] = {", for which no registers were recorded", NULL},
+    [CUT_LINK_REGISTER] = {", which waits with its way back in a register", "link-register"},
 };
 
 struct cut {

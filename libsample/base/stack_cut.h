@@ -15,14 +15,16 @@ enum stack_cut {
     CUT_GO_SWITCH,      /* no frame pointers lead from Go's system stack to the goroutine's */
     CUT_FRAME_POINTERS, /* a chain that the kernel collected leads to no code */
     CUT_TOO_DEEP,
-    CUT_NO_STACK, /* the sample has no registers that can be used */
+    CUT_NO_STACK,      /* the sample has no registers that can be used */
+    CUT_LINK_REGISTER, /* that of a waiting thread was not to be had */
     CUT_COUNT,
 };
 
 static inline const char *stack_cut_name(enum stack_cut cut)
 {
     static const char *const names[CUT_COUNT] = {
-        "",          "past-copy", "red-zone",  "no-tables",      "bad-tables", "no-file",
-        "generated", "register",  "go-switch", "frame-pointers", "too-deep",   "no-stack"};
+        "",         "past-copy", "red-zone",     "no-tables", "bad-tables",
+        "no-file",  "generated", "register",     "go-switch", "frame-pointers",
+        "too-deep", "no-stack",  "link-register"};
     return names[cut];
 }

@@ -41,7 +41,6 @@ struct source_kind {
 
 /* The two engines, one of which samples what runs. */
 extern const struct source_kind perf_source;
-/* Built for x86-64 alone: elsewhere the kernel hides a broken-off system call from the tracer. */
 extern const struct source_kind ptrace_source;
 /* Waits, for the perf engine. The tracer looks at them itself. */
 extern const struct source_kind waits_source;

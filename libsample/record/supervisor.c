@@ -56,22 +56,12 @@ static sp_error *add_source(struct supervisor *supervisor, const struct source_k
     return kind->prepare(vec_last(&supervisor->sources), denied);
 }
 
-static sp_error *add_ptrace(struct supervisor *supervisor)
-{
-#ifdef __x86_64__
-    return add_source(supervisor, &ptrace_source, &(bool){false});
-#else
-    (void)supervisor;
-    return error_argument("the ptrace engine runs on x86-64 only");
-#endif
-}
-
 static sp_error *choose_sources(struct supervisor *supervisor)
 {
     const struct record_options *options = supervisor->recorder->options;
-    if (options->engine == ENGINE_PTRACE)
-        return add_ptrace(supervisor);
     bool denied = false;
+    if (options->engine == ENGINE_PTRACE)
+        return add_source(supervisor, &ptrace_source, &denied);
     sp_error *error = add_source(supervisor, &perf_source, &denied);
     if (!error && options->wall)
         error = add_source(supervisor, &waits_source, &denied);
@@ -82,7 +72,7 @@ static sp_error *choose_sources(struct supervisor *supervisor)
         drop_last_source(supervisor);
     supervisor->recorder->notes.count = 0;
     supervisor->session->fallback_cause = error;
-    return add_ptrace(supervisor);
+    return add_source(supervisor, &ptrace_source, &denied);
 }
 
 static sp_error *start_sources(struct supervisor *supervisor)

@@ -56,6 +56,13 @@ static bool may_be_caller(const struct arch *arch, struct code_point *point)
     return point->is_after_call;
 }
 
+static bool lacks_link_register(const struct walk *walk)
+{
+    const struct registers *sampled = walk->snapshot->registers;
+    return !walk->arch->call_pushes_return_address && walk->registers.pc == sampled->pc &&
+           !register_known(sampled, walk->arch->return_column);
+}
+
 static enum stack_cut cut_of(const struct walk *walk, const struct unwind_rule *rule,
                              enum step_result result)
 {
@@ -69,6 +76,8 @@ static enum stack_cut cut_of(const struct walk *walk, const struct unwind_rule *
         return CUT_RED_ZONE;
     if (result == STEP_NEEDS_REGISTER)
         return CUT_REGISTER;
+    if (rule->kind == RULE_TABLE && lacks_link_register(walk))
+        return CUT_LINK_REGISTER;
     if (module->kind == MODULE_JIT)
         return CUT_GENERATED;
     if (!module->elf || file_watch_saw_change(&module->elf->watch))

@@ -61,7 +61,7 @@ def test_any_death_leaves_a_whole_profile_and_its_status(sprec, scenario, status
     assert_ab(Report())
 
 
-@pytest.mark.parametrize("scenario", ["blocking", "fork", "transfers", "affinity"])
+@pytest.mark.parametrize("scenario", ["blocking", "fork", "transfers", "affinity", "signals"])
 def test_the_program_notices_nothing(sprec, scenario):
     run(*sprec, "--wall", compiled("stress.c"), scenario)
     seen = Report("--ignore", r"^\[unsampled\]$")

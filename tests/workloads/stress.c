@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,6 +39,31 @@ static void blocking_calls(void)
     struct rusage usage;
     CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
     printf("%ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
+}
+
+static volatile sig_atomic_t alarms;
+
+static void count_alarm(int number)
+{
+    (void)number;
+    alarms++;
+}
+
+/* Each alarm must end the wait that lets it in, and nothing else may. */
+static void handled_signals(void)
+{
+    sigset_t alarm, others;
+    int set = epoll_create1(0);
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(SIG_BLOCK, &alarm, &others);
+    signal(SIGALRM, count_alarm);
+    for (int i = 1; i <= 1000; i++) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 1 + i % 20 * 30}, NULL);
+        SPIN(50000);
+        CHECK(epoll_pwait(set, &(struct epoll_event){0}, 1, 20000, &others) < 0 && errno == EINTR);
+        CHECK(alarms == i);
+    }
 }
 
 static void slow_fork(void)
@@ -186,9 +213,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } plain[] = {{"blocking", blocking_calls}, {"fork", slow_fork},
-                 {"transfers", transfers},     {"affinity", affinity},
-                 {"time-ioctl", time_ioctl},   {"long-calls", around_long_calls}};
+    } plain[] = {{"blocking", blocking_calls},     {"fork", slow_fork},
+                 {"transfers", transfers},         {"affinity", affinity},
+                 {"signals", handled_signals},     {"time-ioctl", time_ioctl},
+                 {"long-calls", around_long_calls}};
     CHECK(argc > 1);
     int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)

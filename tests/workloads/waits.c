@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -90,6 +91,46 @@ KEPT static int in_places(void)
     int status = system("sleep 0.2"); /* waits for the shell */
     lap("shell");
     return got || status;
+}
+
+/* syscall() has no frame. These have frames of one size, so it waits at one stack pointer. */
+#define BARE_CALL(name, result, ...)          \
+    KEPT static void name(long argument)      \
+    {                                         \
+        if (syscall(__VA_ARGS__) != (result)) \
+            abort();                          \
+    }
+
+static char plenty[1 << 20];
+
+BARE_CALL(bare_sleep, 0, SYS_nanosleep, argument, 0)
+BARE_CALL(bare_nap, 0, SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, argument, 0)
+BARE_CALL(bare_epoll, 0, SYS_epoll_pwait, argument, plenty, 1, 100, 0, 0)
+BARE_CALL(bare_write, sizeof plenty, SYS_write, argument, plenty, sizeof plenty)
+
+KEPT static void in_bare_calls(void)
+{
+    if (pipe(ends) != 0)
+        abort();
+    lap(NULL);
+    for (int i = 0; i < 3; i++) {
+        bare_sleep((long)&(struct timespec){0, 120000000});
+        lap("bare_sleep");
+        bare_nap((long)&(struct timespec){0, 60000000});
+        lap("bare_nap");
+        bare_epoll(epoll_create1(0));
+        lap("bare_epoll");
+    }
+    if (fork() == 0) {
+        close(ends[1]);
+        usleep(300000);
+        while (read(ends[0], plenty, sizeof plenty) > 0)
+            ;
+        _exit(0);
+    }
+    lap(NULL);
+    bare_write(ends[1]);
+    lap("bare_write");
 }
 
 struct timed_thread {
@@ -185,6 +226,10 @@ KEPT int main(int argc, char **argv)
         return in_places();
     if (!strcmp(scenario, "mixed"))
         mixed();
+    if (!strcmp(scenario, "bare"))
+        in_bare_calls();
+    if (!strcmp(scenario, "forever"))
+        bare_sleep((long)&(struct timespec){1000, 0});
     if (!strcmp(scenario, "alloca"))
         in_variable_frame(strlen(scenario) * 100);
     if (!strcmp(scenario, "vfork"))

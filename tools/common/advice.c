@@ -34,6 +34,7 @@ static const struct advice table[] = {
 
     {"stack-copy", "", " (sprec --stack-size allows 64K at most)"},
     {"red-zone", "", " (sprec --engine ptrace can read that)"},
+    {"link-register", "", " (sprec --engine ptrace can mostly read that)"},
     {"perf-dwarf", "", " (perf record --call-graph dwarf needs none)"},
     {"java-frames", "", " (java -XX:+PreserveFramePointer does)"},
     {"jit-names", "", "; have it write /tmp/perf-PID.map, or a jitdump file"},

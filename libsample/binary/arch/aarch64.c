@@ -4,6 +4,10 @@
 
 #include <elf.h>
 
+#if CS_API_MAJOR < 6
+#define CS_ARCH_AARCH64 CS_ARCH_ARM64
+#endif
+
 /* A stub starts "adrp x16, page; ldr x17, [x16, offset]". */
 static uint64_t plt_slot(struct bytes stub, uint64_t address)
 {
@@ -74,7 +78,7 @@ const struct arch arch_aarch64 = {
     .perf_pc = 32,
     .perf_of_dwarf = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
                       16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
-    .capstone_arch = CS_ARCH_ARM64,
+    .capstone_arch = CS_ARCH_AARCH64,
     .capstone_mode = CS_MODE_ARM,
     .plt_slot = plt_slot,
     .ends_in_call = ends_in_call,

@@ -1,5 +1,9 @@
 #include "effect.h"
 
+#if CS_API_MAJOR < 5
+#define X86_INS_UD1 X86_INS_UD2B
+#endif
+
 enum { RCX = 2, GENERAL_REGISTERS = 16 };
 
 /* By DWARF number: the whole register first, and then its parts. */
@@ -239,7 +243,7 @@ static enum effect_kind read_kind(const cs_insn *decoded, struct effect *effect)
     case X86_INS_HLT:
     case X86_INS_UD0:
     case X86_INS_UD2:
-    case X86_INS_UD2B:
+    case X86_INS_UD1:
     case X86_INS_ENTER:
     case X86_INS_LJMP:
     case X86_INS_RETF:

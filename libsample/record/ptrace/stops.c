@@ -141,7 +141,7 @@ static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
     int64_t period = tracer->holders.schedule.period,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
     struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
-                                  .in_system_call = stopped_in_call(stopped)};
+                                  .in_system_call = stopped->in_call};
     bool was_on_cpu = !has_just_woken(tracer, tracee, sample.in_system_call) && !was_blocked &&
                       (tracee->is_held || !sample.in_system_call) &&
                       !was_waiting_at_tick(tracer, tracee, queued);
@@ -183,72 +183,104 @@ static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tra
 {
     struct event quit = event_about(tracee->pid, tracee->tid, 0);
     quit.kind = EVENT_QUIT;
-    quit.quit.ends_process = stopped->registers.orig_rax == SYS_exit_group;
+    quit.quit.ends_process = stopped->call.number == SYS_exit_group;
     return quit.quit.ends_process ||
-                   (stopped->registers.orig_rax == SYS_exit && tracee->tid == tracee->pid)
+                   (stopped->call.number == SYS_exit && tracee->tid == tracee->pid)
                ? recorder_post(tracer->recorder, &quit)
                : NULL;
+}
+
+static enum stop_kind kind_of_stop(int signal, int event)
+{
+    if (event)
+        return event == PTRACE_EVENT_STOP ? STOP_ON_REQUEST : STOP_AT_EVENT;
+    return signal == SYSCALL_STOP ? STOP_AT_CALL : STOP_FOR_SIGNAL;
+}
+
+/* For a stop on the way out of a call. Only a signal that the program heeds may show. */
+static void hide_stop(struct tracer *tracer, struct tracee *tracee, const struct stopped *stopped,
+                      int signal, enum stop_kind kind)
+{
+    bool failed = call_failed_early(stopped), is_short = transfer_is_short(stopped);
+    if (!failed && !is_short)
+        return;
+    if (kind == STOP_FOR_SIGNAL && !is_ignored(tracee->tid, signal)) {
+        tracee->timeout = (struct timeout){0};
+        return;
+    }
+    if (failed)
+        stopped_restart_call(stopped);
+    if (tracer->is_leaving || (kind == STOP_ON_REQUEST && is_stop_signal(signal)))
+        return;
+    if (is_short)
+        transfer_begin(&tracee->transfer, stopped);
+    else if (tracee->link.is_asked)
+        timeout_begin(&tracee->timeout, stopped, tracee->blocked_at);
+    else if (kind == STOP_FOR_SIGNAL)
+        keep_timeout(tracer, tracee, stopped);
 }
 
 static sp_error *handle_registers(struct tracer *tracer, struct tracee *tracee, int signal,
                                   int event)
 {
-    bool delivers = !event && signal != SYSCALL_STOP,
-         group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal),
-         between_calls = delivers || event == PTRACE_EVENT_STOP;
+    enum stop_kind kind = kind_of_stop(signal, event);
+    bool between_calls = kind == STOP_FOR_SIGNAL || kind == STOP_ON_REQUEST;
     struct transfer *transfer = &tracee->transfer;
-    struct stopped stopped;
-    if (!stopped_read(&stopped, tracee->pid, tracee->tid))
+    struct stopped stopped = {.pid = tracee->pid, .tid = tracee->tid, .history = &tracee->calls};
+    if (!stopped_read(&stopped, kind))
         return NULL;
-    if (transfer->is_active && signal == SYSCALL_STOP)
+    if (transfer->is_active && kind == STOP_AT_CALL)
         transfer_continue(transfer, &stopped);
     else if (transfer->is_active)
         transfer_end(transfer, &stopped);
-    else if (tracee->timeout.deadline && signal == SYSCALL_STOP)
+    else if (tracee->timeout.deadline && kind == STOP_AT_CALL)
         timeout_continue(&tracee->timeout, &stopped);
     if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec)
         TRY(post_quit(tracer, tracee, &stopped));
-    bool failed = stopped_call_failed_early(&stopped);
-    bool was_blocked = between_calls && restart_interrupted_call(&stopped);
-    if (tracee->is_interrupted && event != PTRACE_EVENT_EXEC)
+    bool was_blocked = between_calls && call_was_waiting(&stopped);
+    if (tracee->is_interrupted && !tracee->link.is_asked && event != PTRACE_EVENT_EXEC)
         TRY(take_sample(tracer, tracee, &stopped, was_blocked));
-    bool is_short = between_calls && transfer_is_short(&stopped);
-    if (!between_calls || group_stop || tracer->is_leaving || (!is_short && !failed))
-        return NULL;
-    if (delivers && !is_ignored(tracee->tid, signal))
-        tracee->timeout = (struct timeout){0};
-    else if (is_short)
-        transfer_begin(transfer, &stopped);
-    else if (delivers)
-        keep_timeout(tracer, tracee, &stopped);
+    if (between_calls)
+        hide_stop(tracer, tracee, &stopped, signal, kind);
+    tracee->link.was.pc = 0;
+    if (tracee->link.is_asked || tracee_watches_call(tracee))
+        tracee_note_position(tracee, &stopped);
+    TRY(tracee_post_held_look(tracer->recorder, tracee));
+    if (!was_blocked && !tracee_watches_call(tracee))
+        tracee->link.was.pc = 0;
     return NULL;
 }
 
-static sp_error *post_creation(const struct tracer *tracer, const struct tracee *tracee)
+static sp_error *post_creation(const struct tracer *tracer, const struct tracee *tracee,
+                               uint32_t child)
 {
-    unsigned long child;
-    if (!tracer->recorder->options->wall || ptrace(PTRACE_GETEVENTMSG, tracee->tid, 0, &child) != 0)
-        return NULL;
     struct event event = event_about(tracee->pid, tracee->tid, 0);
     event.kind = EVENT_WAKE;
-    event.wake = (struct wake_event){(uint32_t)child, .creates = true};
+    event.wake = (struct wake_event){child, .creates = true};
     return recorder_post(tracer->recorder, &event);
 }
 
 /* A daemon's parent may be gone by the child's first stop, and so no longer be known. */
-static sp_error *add_forked(struct tracer *tracer, struct tracee **parent)
+static sp_error *add_forked(struct tracer *tracer, struct tracee **parent, uint32_t child)
 {
-    unsigned long child;
     struct task_status status;
     uint32_t tid = (*parent)->tid;
-    if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &child) != 0 ||
-        keyed_find(&tracer->tracees, (uint32_t)child) ||
-        !task_status_read((uint32_t)child, 0, &status) || status.state == 'Z' ||
-        status.state == 'X')
+    if (keyed_find(&tracer->tracees, child) || !task_status_read(child, 0, &status) ||
+        status.state == 'Z' || status.state == 'X')
         return NULL;
-    TRY(tracer_add(tracer, (uint32_t)child, true, &(struct tracee *){NULL}));
+    TRY(tracer_add(tracer, child, true, &(struct tracee *){NULL}));
     *parent = keyed_find(&tracer->tracees, tid);
     return NULL;
+}
+
+static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, int event)
+{
+    unsigned long child;
+    if (ptrace(PTRACE_GETEVENTMSG, (*parent)->tid, 0, &child) != 0)
+        return NULL;
+    if (tracer->recorder->options->wall)
+        TRY(post_creation(tracer, *parent, (uint32_t)child));
+    return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
 }
 
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
@@ -258,9 +290,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (event == PTRACE_EVENT_EXEC)
         TRY(handle_exec(tracer, &tracee));
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
-        TRY(post_creation(tracer, tracee));
-    if (event == PTRACE_EVENT_FORK)
-        TRY(add_forked(tracer, &tracee));
+        TRY(handle_creation(tracer, &tracee, event));
     tracee->is_at_last_stack = false;
     TRY(handle_registers(tracer, tracee, signal, event));
     if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec) {
@@ -276,13 +306,12 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         tracee->taken_ns = tracee->resumed_at -
                            schedule_time(schedule, schedule_count(schedule, tracee->resumed_at));
     }
-    tracee->is_interrupted = false;
+    tracee->is_interrupted = tracee->link.is_asked = false;
     if (tracee->timeout.deadline)
         tracer->timeout_at = MIN(tracer->timeout_at, tracee->timeout.deadline);
-    bool watches_call = tracee->transfer.is_active || tracee->timeout.deadline;
-    ptrace(group_stop     ? PTRACE_LISTEN
-           : watches_call ? PTRACE_SYSCALL
-                          : PTRACE_CONT,
+    ptrace(group_stop                    ? PTRACE_LISTEN
+           : tracee_watches_call(tracee) ? PTRACE_SYSCALL
+                                         : PTRACE_CONT,
            tid, 0, !event && signal != SYSCALL_STOP ? signal : 0);
     if (group_stop && (pid_t)tid == tracer->recorder->command->pid)
         follow_job_control();

@@ -4,33 +4,22 @@
  */
 #pragma once
 
-#include "libsample/binary/arch/arch.h"
-
-#include <sys/user.h>
-
-/* A stopped thread. */
-struct stopped {
-    uint32_t pid, tid;
-    struct user_regs_struct registers;
-};
+#include "stopped.h"
 
 /* A short read or write that the thread is being made to finish, under PTRACE_SYSCALL. */
 struct transfer {
     bool is_active, has_entered;
-    struct user_regs_struct original;
+    struct stopped original; /* without its history, which moves with the tracee */
     uint64_t done, piece;
 };
 
-bool stopped_read(struct stopped *thread, uint32_t pid, uint32_t tid);
-void stopped_write(const struct stopped *thread);
-bool stopped_in_call(const struct stopped *thread);
 /* With EINTR, which the kernel would not restart by itself. */
-bool stopped_call_failed_early(const struct stopped *thread);
-/* False for a 32-bit process, of which only the pc is filled in. */
-bool stopped_registers(const struct stopped *thread, struct registers *registers);
+bool call_failed_early(const struct stopped *thread);
+/* Whether it had been waiting, in that way or another. */
+bool call_was_waiting(const struct stopped *thread);
+/* Whether a thread that is blocked in it can be stopped without the program noticing. */
+bool call_bears_a_stop(const struct system_call *call);
 
-/* Restarts a call that failed with EINTR, unless a handler runs. True if it had been waiting. */
-bool restart_interrupted_call(struct stopped *thread);
 bool transfer_is_short(const struct stopped *thread);
 void transfer_begin(struct transfer *transfer, const struct stopped *thread);
 /* Handles a system-call stop. */

@@ -44,7 +44,7 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
 sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *has_run)
 {
     struct run_times before = tracee->latest;
-    *has_run = tracee_read_times(tracee);
+    *has_run = tracee_read_times(tracee) && !tracee_is_back_in_wait(tracee);
     if (!*has_run)
         return NULL;
     int64_t used = tracee->latest.on_cpu_ns - before.on_cpu_ns,
@@ -176,6 +176,19 @@ static bool has_new_holder(const struct tracer *tracer, const struct tracee *tra
            awaited_has_new_holder(tracee->tid, &tracee->wait.awaited);
 }
 
+static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
+                                    struct sample_event *look)
+{
+    if (look->source != STACK_OWN || wait_position_complete(&tracee->link.was, &look->registers) ||
+        look->state != STATE_SLEEPING || tracee->is_interrupted || tracee_watches_call(tracee) ||
+        !link_register_is_needed(tracee->tid, look->registers.pc) ||
+        !call_bears_a_stop(&tracer->looker.call))
+        return false;
+    tracee->link.is_asked = tracee->is_interrupted =
+        ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+    return tracee->is_interrupted;
+}
+
 /*
  * A wait that a prompt look finds stands for a whole tick. A late look is no fair sample, as we may
  * have got our CPU just because the thread blocked; so the wait counts only from then on.
@@ -214,10 +227,11 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
                  : is_prompt ? schedule_edge(schedule, tracer->tick)
                              : now,
         .awaited = event.sample.awaited};
-    event.sample.age = monotonic_ns() - tracee->wait.since;
     event.sample.blur_ns = (uint32_t)schedule->period;
     event.sample.wait_goes_on = goes_on;
-    return tracee_post_sample(tracer->recorder, tracee, &event);
+    return stops_for_link_register(tracer, tracee, &event.sample)
+               ? allocated(tracee->link.held_look = event_copy(&event))
+               : tracee_post_look(tracer->recorder, tracee, &event);
 }
 
 sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
@@ -249,7 +263,7 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
         struct tracee *tracee = &tracer->tracees.items[i];
         bool is_fair = tracee->active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
         TRY(look_for_wait(tracer, tracee, tracer->holders.home_is_prompt && is_fair));
-        if (is_new_second)
+        if (is_new_second && !tracee->link.held_look)
             TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     }
     return NULL;

@@ -24,7 +24,7 @@ static int64_t timespec_at(const struct stopped *thread, uint64_t address)
 static int64_t socket_timeout(const struct stopped *thread, int option)
 {
     SCOPED_FD process = (int)syscall(PIDFD_OPEN, thread->pid, 0);
-    SCOPED_FD socket = (int)syscall(PIDFD_GETFD, process, (int)thread->registers.rdi, 0);
+    SCOPED_FD socket = (int)syscall(PIDFD_GETFD, process, (int)thread->call.arguments[0], 0);
     struct timeval time;
     if (getsockopt(socket, SOL_SOCKET, option, &time, &(socklen_t){sizeof time}) != 0 ||
         time.tv_sec >= LONGEST_SECONDS)
@@ -35,23 +35,25 @@ static int64_t socket_timeout(const struct stopped *thread, int option)
 /* Of the calls that fail with EINTR though no handler has run (signal(7)); 0 if it has none. */
 static int64_t timeout_of(const struct stopped *thread, int64_t *result)
 {
-    const struct user_regs_struct *r = &thread->registers;
+    const uint64_t *arguments = thread->call.arguments;
     *result = -EAGAIN;
-    switch (r->orig_rax) {
+    switch (thread->call.number) {
+#ifdef SYS_epoll_wait
     case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait:
         *result = 0;
-        return (int)r->r10 * NS_PER_MS;
+        return (int)arguments[3] * NS_PER_MS;
     case EPOLL_PWAIT2:
         *result = 0;
-        return timespec_at(thread, r->r10);
+        return timespec_at(thread, arguments[3]);
     case SYS_io_getevents:
         *result = 0;
-        return timespec_at(thread, r->r8);
+        return timespec_at(thread, arguments[4]);
     case SYS_rt_sigtimedwait:
-        return timespec_at(thread, r->rdx);
+        return timespec_at(thread, arguments[2]);
     case SYS_semtimedop:
-        return timespec_at(thread, r->r10);
+        return timespec_at(thread, arguments[3]);
     case SYS_read:
     case SYS_readv:
     case SYS_recvfrom:
@@ -78,22 +80,21 @@ void timeout_begin(struct timeout *timeout, const struct stopped *thread, int64_
 {
     int64_t result, length = timeout->deadline ? 0 : timeout_of(thread, &result);
     if (length > 0)
-        *timeout = (struct timeout){since + length, result, thread->registers.orig_rax,
-                                    thread->registers.rip, false};
+        *timeout =
+            (struct timeout){since + length, result, thread->call.number, thread->return_pc, false};
 }
 
 void timeout_continue(struct timeout *timeout, struct stopped *thread)
 {
-    struct user_regs_struct *r = &thread->registers;
-    int64_t result = (int64_t)r->rax;
-    bool is_same_call = r->orig_rax == timeout->call && r->rip == timeout->pc;
+    int64_t result = thread->result;
+    bool is_same_call = thread->call.number == timeout->call && thread->return_pc == timeout->pc;
     bool is_entry = result == -ENOSYS;
     timeout->is_broken_off = false;
     if (is_same_call && (is_entry || (result == -EINTR && monotonic_ns() < timeout->deadline)))
         return;
     if (is_same_call && result == -EINTR) {
-        r->rax = (uint64_t)timeout->result;
-        stopped_write(thread);
+        thread->result = timeout->result;
+        stopped_set_result(thread, thread->result);
     }
     *timeout = (struct timeout){0};
 }

@@ -10,7 +10,8 @@
 struct timeout {
     int64_t deadline;
     int64_t result;
-    uint64_t call, pc;
+    long call;
+    uint64_t pc;
     bool is_broken_off; /* we await the stop that ends it */
 };
 

@@ -24,6 +24,7 @@ void tracee_close(struct tracee *tracee)
     release_fd(&tracee->status_fd);
     release_fd(&tracee->times_fd);
     tracee->status_fd = tracee->times_fd = -1;
+    free(TAKE(tracee->link.held_look));
 }
 
 static bool read_file(const struct tracee *tracee, int fd, const char *name, char *text,
@@ -108,9 +109,48 @@ sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee,
     return length > 0 ? tracee_post_sample(recorder, tracee, &event) : NULL;
 }
 
+sp_error *tracee_post_look(struct recorder *recorder, struct tracee *tracee, struct event *look)
+{
+    look->sample.age = monotonic_ns() - tracee->wait.since;
+    return tracee_post_sample(recorder, tracee, look);
+}
+
+void tracee_note_position(struct tracee *tracee, const struct stopped *stopped)
+{
+    struct registers registers;
+    if (arch_host()->call_pushes_return_address || !stopped->in_call ||
+        !stopped_registers(stopped, &registers))
+        return;
+    struct tracee again = *tracee;
+    tracee_read_times(&again);
+    registers.pc = stopped->return_pc;
+    tracee->link.was = wait_position_of(&registers);
+    tracee->link.slices = again.latest.slices;
+}
+
+sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee)
+{
+    SCOPED_MEMORY struct event *look = TAKE(tracee->link.held_look);
+    if (!look)
+        return NULL;
+    wait_position_complete(&tracee->link.was, &look->sample.registers);
+    return tracee_post_look(recorder, tracee, look);
+}
+
+bool tracee_is_back_in_wait(struct tracee *tracee)
+{
+    struct link_register *link = &tracee->link;
+    bool is_back = link->was.pc && tracee->latest.slices <= link->slices + 1 &&
+                   wait_position_is_current(&link->was, tracee->pid, tracee->tid);
+    if (!is_back && !tracee_watches_call(tracee))
+        link->was.pc = 0;
+    return is_back && tracee->wait.is_open;
+}
+
 sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, uint32_t metric)
 {
     struct open_wait *wait = &tracee->wait;
+    TRY(tracee_post_held_look(recorder, tracee));
     if (!wait->is_open || wait->until <= wait->since)
         return NULL;
     int64_t period = recorder->sampling.period_ns;

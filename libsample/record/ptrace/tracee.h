@@ -1,6 +1,7 @@
 /* One traced thread, and what is known of its time. */
 #pragma once
 
+#include "link_register.h"
 #include "syscalls.h"
 #include "timeouts.h"
 
@@ -48,6 +49,8 @@ struct tracee {
     int64_t resumed_at;
     struct run_times at_resume;
     int64_t preemptions, counts_preemptions_until;
+    struct call_history calls;
+    struct link_register link;
     struct transfer transfer;
     struct timeout timeout;
 };
@@ -55,6 +58,12 @@ struct tracee {
 static inline bool tracee_has_rivals(const struct tracee *tracee, int64_t tick)
 {
     return tick < tracee->has_rivals_until;
+}
+
+/* Whether it runs under PTRACE_SYSCALL. */
+static inline bool tracee_watches_call(const struct tracee *tracee)
+{
+    return tracee->transfer.is_active || tracee->timeout.deadline;
 }
 
 void tracee_close(struct tracee *tracee);
@@ -72,6 +81,15 @@ MUST_USE sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *
 /* Time off the CPU, at the stack that was posted last. */
 MUST_USE sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee,
                                         uint32_t metric, int64_t length);
+/* Posts the stack of its open wait. */
+MUST_USE sp_error *tracee_post_look(struct recorder *recorder, struct tracee *tracee,
+                                    struct event *look);
+/* Keeps the link register of a thread that is about to go back into its call. */
+void tracee_note_position(struct tracee *tracee, const struct stopped *stopped);
+/* Posts the look that waited for a link register, with or without one. */
+MUST_USE sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee);
+/* Whether all that it has done since that stop is to go back into its wait. */
+bool tracee_is_back_in_wait(struct tracee *tracee);
 /* Posts what is certain of its wait so far. */
 MUST_USE sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee,
                                      uint32_t metric);

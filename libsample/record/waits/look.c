@@ -29,13 +29,40 @@ static bool parse_position(const char *text, struct registers *registers)
 }
 
 /* It begins with the number of a system call and its arguments, or with -1. */
-static struct system_call parse_call(const char *text)
+struct system_call system_call_parse(const char *text)
 {
     char *at;
     struct system_call call = {.number = strtol(text, &at, 10)};
     for (size_t i = 0; call.number >= 0 && i < COUNT_OF(call.arguments); i++)
         call.arguments[i] = strtoull(at, &at, 16);
     return call;
+}
+
+struct wait_position wait_position_of(const struct registers *registers)
+{
+    const struct arch *arch = arch_host();
+    return (struct wait_position){registers->pc, registers->values[arch->sp],
+                                  registers->values[arch->fp],
+                                  registers->values[arch->return_column]};
+}
+
+bool wait_position_complete(const struct wait_position *position, struct registers *registers)
+{
+    const struct arch *arch = arch_host();
+    if (!position->pc || registers->pc != position->pc ||
+        registers->values[arch->sp] != position->sp)
+        return false;
+    register_set(registers, arch->fp, position->fp);
+    register_set(registers, arch->return_column, position->link);
+    return true;
+}
+
+bool wait_position_is_current(const struct wait_position *position, uint32_t pid, uint32_t tid)
+{
+    char text[256];
+    struct registers registers = {0};
+    return task_read(pid, tid, "syscall", text, sizeof text) && parse_position(text, &registers) &&
+           wait_position_complete(position, &registers);
 }
 
 enum look_result look_at_wait(struct looker *looker, struct event *event)
@@ -52,8 +79,9 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
             return LOOK_AWAKE;
         event->stack = read_stack(event->tid, sample->registers.values[arch_host()->sp],
                                   looker->buffer, looker->buffer_size);
-        struct system_call call = parse_call(before);
-        succeeded(awaited_read(&looker->awaiting, event->pid, event->tid, &call, &sample->awaited));
+        looker->call = system_call_parse(before);
+        succeeded(awaited_read(&looker->awaiting, event->pid, event->tid, &looker->call,
+                               &sample->awaited));
         /* If the thread has moved on meanwhile, the copy may mix two stacks. */
         if (!read_again(position, after, sizeof after) || !equal(before, after))
             return LOOK_AWAKE;

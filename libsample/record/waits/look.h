@@ -13,8 +13,14 @@ struct looker {
     uint8_t *buffer; /* for a copy of a stack, which an event borrows */
     size_t buffer_size;
     struct awaiting awaiting;
+    struct system_call call; /* of the latest look */
     uint32_t wall_metric;
     bool was_denied;
+};
+
+/* A waiting thread's registers: the two that a look shows, and two that it does not. */
+struct wait_position {
+    uint64_t pc, sp, fp, link;
 };
 
 /* Declares the metric, if waits are recorded. */
@@ -23,3 +29,10 @@ MUST_USE sp_error *looker_start(struct looker *looker, struct recorder *recorder
 enum look_result look_at_wait(struct looker *looker, struct event *event);
 MUST_USE sp_error *looker_stop(const struct looker *looker);
 void looker_free(struct looker *looker);
+
+/* From the text of /proc/TID/syscall. */
+struct system_call system_call_parse(const char *text);
+struct wait_position wait_position_of(const struct registers *registers);
+/* Adds the other two to a look's registers; false if the look is of another place. */
+bool wait_position_complete(const struct wait_position *position, struct registers *registers);
+bool wait_position_is_current(const struct wait_position *position, uint32_t pid, uint32_t tid);

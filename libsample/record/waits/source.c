@@ -2,6 +2,7 @@
  * Waits, for the perf engine. Context-switch records say exactly when each thread is off the CPU;
  * at each tick, a look at those that have newly blocked says where.
  */
+#include "departures.h"
 #include "look.h"
 #include "wakes.h"
 
@@ -28,6 +29,7 @@ struct watched_thread {
 
 struct waits {
     struct stream switches;
+    struct departures departures;
     struct wakes wakes;
     struct looker looker;
     KEYED(struct watched_thread) threads;
@@ -47,6 +49,7 @@ static sp_error *prepare(struct source *source, bool *denied)
                                       .gap = GAP_IN_SWITCHES,
                                       .wake_divisor = 4};
     waits->switches.attributes.context_switch = true;
+    departures_ask(&waits->departures, &waits->switches);
     TRY(list_target_threads(source->recorder, &threads));
     TRY(stream_map(&waits->switches, source->recorder->sampling.switch_ring_size, SMALLEST_RING,
                    denied));
@@ -95,6 +98,7 @@ static sp_error *observe(struct source *source, const struct event *event)
             other->knowledge = UNSURE;
     } else if (thread && event->kind == EVENT_EXIT) {
         keyed_remove(&waits->threads, thread);
+        departures_forget(&waits->departures, event->tid);
     } else if (thread && event->kind == EVENT_SWITCH) {
         bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
         thread->knowledge = blocks ? IN_UNSEEN_WAIT : AWAKE;
@@ -125,6 +129,7 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
     event.sample.weight = waits->ticker.period;
     event.sample.tick =
         (uint64_t)(ticker_time(&waits->ticker, waits->tick) + waits->usual_delay_ns);
+    TRY(departures_complete(&waits->departures, &event));
     return recorder_post(waits->looker.recorder, &event);
 }
 
@@ -183,6 +188,7 @@ static void release(struct source *source)
     struct waits *waits = source->state;
     stream_free(&waits->switches);
     stream_free(&waits->wakes.stream);
+    departures_free(&waits->departures);
     looker_free(&waits->looker);
     keyed_free(&waits->threads);
 }
