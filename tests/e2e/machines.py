@@ -51,7 +51,7 @@ def build_root(model, root):
     programs += [shutil.copy(library, root / "lib") for pattern in ("libsample.so.1", "libsample-*.so") for library in (model.build / "lib").glob(pattern)]
     for source in WORKLOAD_SOURCES:
         compiler = f"{model.name}-linux-gnu-{'g++' if source.endswith('.cc') else 'gcc'}"
-        programs.append(shutil.copy(compiled(source, cc=compiler), root / "bin"))
+        programs.append(shutil.copy(compiled(source, "-DTRANSFER_SIZE=(4 << 20)", cc=compiler), root / "bin"))
     for program in programs:
         add_libraries(model, root, program)
     add_library(model, root, "libcapstone.so.[0-9]")
@@ -77,11 +77,12 @@ class Machine:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.unread = b""
 
-    def read_answer(self, seconds=300):
+    def read_answer(self, seconds=240):
         while not (answer := re.search(rb"answer:(.*)\r\n", self.unread)):
-            assert select.select([self.qemu.stdout], [], [], seconds)[0], f"the machine hangs: {self.unread[-2000:]}"
+            if not select.select([self.qemu.stdout], [], [], seconds)[0]:
+                self.stop()
             more = os.read(self.qemu.stdout.fileno(), 1 << 16)
-            assert more, f"the machine has stopped: {self.unread[-2000:]}"
+            assert more, f"the machine has stopped, or hung: {self.unread[-2000:]}"
             self.unread += more
         self.unread = self.unread[answer.end():]
         return answer[1].split(b":")

@@ -83,15 +83,20 @@ static void slow_fork(void)
     }
 }
 
+#ifndef TRANSFER_SIZE
+#define TRANSFER_SIZE (8 << 20)
+#endif
+
 static void transfers(void)
 {
-    enum { SIZE = 8 << 20 };
+    enum { SIZE = TRANSFER_SIZE };
     static unsigned char sent[SIZE], received[SIZE];
     int ends[2], zeros = open("/dev/zero", O_RDONLY), status;
     for (size_t i = 0; i < SIZE; i++)
         sent[i] = (unsigned char)(i % 251);
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     pid_t child = fork();
+    close(ends[child == 0]);
     for (int i = 0; i < 20; i++) {
         struct iovec halves[] = {{sent, SIZE / 2}, {sent + SIZE / 2, SIZE / 2}};
         CHECK(read(zeros, received, SIZE) == SIZE);

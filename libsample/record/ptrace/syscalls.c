@@ -4,13 +4,15 @@
 #include "libsample/record/procfs.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
+/* Newer than some of the headers that this builds against. */
+enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
 enum { MEMORY_DEVICES = 1, MAX_VECTORS = 1024 };
 
 bool call_failed_early(const struct stopped *thread)
@@ -39,6 +41,13 @@ bool call_bears_a_stop(const struct system_call *call)
         if (call->number == harmless[i])
             return true;
     return call->number == SYS_recvmsg && !(call->arguments[2] & MSG_WAITALL);
+}
+
+bool call_socket_option(const struct stopped *thread, int option, void *value, socklen_t size)
+{
+    SCOPED_FD process = (int)syscall(PIDFD_OPEN, thread->pid, 0);
+    SCOPED_FD socket = (int)syscall(PIDFD_GETFD, process, (int)thread->call.arguments[0], 0);
+    return getsockopt(socket, SOL_SOCKET, option, value, &size) == 0;
 }
 
 /* Turns the original call into the one that moves the rest; false if nothing is left. */
@@ -86,7 +95,11 @@ static bool moves_everything(const struct stopped *thread)
         return !S_ISREG(file.st_mode);
     /* Receiving on from a datagram socket would join two messages. */
     getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return starts_with(protocol, "TCP") || equal(protocol, "UNIX-STREAM");
+    /* Before Linux 5.15, all local sockets have one name. */
+    int type;
+    return starts_with(protocol, "TCP") || equal(protocol, "UNIX-STREAM") ||
+           (equal(protocol, "UNIX") && call_socket_option(thread, SO_TYPE, &type, sizeof type) &&
+            type == SOCK_STREAM);
 }
 
 bool transfer_is_short(const struct stopped *thread)

@@ -6,6 +6,8 @@
 
 #include "stopped.h"
 
+#include <sys/socket.h>
+
 /* A short read or write that the thread is being made to finish, under PTRACE_SYSCALL. */
 struct transfer {
     bool is_active, has_entered;
@@ -19,6 +21,9 @@ bool call_failed_early(const struct stopped *thread);
 bool call_was_waiting(const struct stopped *thread);
 /* Whether a thread that is blocked in it can be stopped without the program noticing. */
 bool call_bears_a_stop(const struct system_call *call);
+
+/* Reads an option of the socket that is the call's first argument. */
+bool call_socket_option(const struct stopped *thread, int option, void *value, socklen_t size);
 
 bool transfer_is_short(const struct stopped *thread);
 void transfer_begin(struct transfer *transfer, const struct stopped *thread);

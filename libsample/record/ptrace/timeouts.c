@@ -3,13 +3,11 @@
 #include "libsample/record/procfs.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 /* Newer than some of the headers that this builds against. */
-enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438, EPOLL_PWAIT2 = 441 };
+enum { EPOLL_PWAIT2 = 441 };
 #define LONGEST_SECONDS (INT64_C(1) << 32)
 
 static int64_t timespec_at(const struct stopped *thread, uint64_t address)
@@ -23,11 +21,8 @@ static int64_t timespec_at(const struct stopped *thread, uint64_t address)
 
 static int64_t socket_timeout(const struct stopped *thread, int option)
 {
-    SCOPED_FD process = (int)syscall(PIDFD_OPEN, thread->pid, 0);
-    SCOPED_FD socket = (int)syscall(PIDFD_GETFD, process, (int)thread->call.arguments[0], 0);
     struct timeval time;
-    if (getsockopt(socket, SOL_SOCKET, option, &time, &(socklen_t){sizeof time}) != 0 ||
-        time.tv_sec >= LONGEST_SECONDS)
+    if (!call_socket_option(thread, option, &time, sizeof time) || time.tv_sec >= LONGEST_SECONDS)
         return 0;
     return time.tv_sec * NS_PER_S + time.tv_usec * NS_PER_US;
 }
