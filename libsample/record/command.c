@@ -129,13 +129,13 @@ static bool is_own(const struct command *command, uint32_t pid)
     return !command->has_strangers || int_map_get(&command->own, pid) != NO_ID;
 }
 
-pid_t command_wait(struct command *command, int flags, int *status)
+pid_t command_wait(struct command *command, pid_t which, int flags, int *status)
 {
     /* The kernel visits every thread for this, so ask only if the sum over children won't do. */
     bool is_needed = command->has_strangers || command->earlier_peak;
     struct rusage used = {0};
-    pid_t pid = wait4(-1, status, WNOHANG | flags, is_needed ? &used : NULL);
-    if (pid < 0 && errno == ECHILD)
+    pid_t pid = wait4(which, status, WNOHANG | flags, is_needed ? &used : NULL);
+    if (pid < 0 && which < 0 && errno == ECHILD)
         command->children_remain = false;
     if (pid <= 0 || (!WIFEXITED(*status) && !WIFSIGNALED(*status)))
         return pid;
@@ -154,7 +154,7 @@ pid_t command_wait(struct command *command, int flags, int *status)
 void command_reap(struct command *command)
 {
     int status;
-    while (command->pid && command_wait(command, 0, &status) > 0)
+    while (command->pid && command_wait(command, -1, 0, &status) > 0)
         ;
 }
 

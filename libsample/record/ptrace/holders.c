@@ -28,10 +28,9 @@ static bool is_wanted(const struct holder *holder, int64_t tick)
 }
 
 /* *usual follows the delay that a third of all holds stay under; it is longer at a low rate. */
-static bool is_prompt(const struct schedule *schedule, int64_t tick, int64_t *usual)
+static bool is_prompt(int64_t due, int64_t *usual)
 {
-    int64_t delay = monotonic_ns() - schedule_time(schedule, tick),
-            before = *usual ? *usual : TIMER_JITTER_NS;
+    int64_t delay = monotonic_ns() - due, before = *usual ? *usual : TIMER_JITTER_NS;
     *usual =
         MIN(delay > before ? before + before / 16 : before - before / 8, LONGEST_GATHER_NS / 2);
     return delay < 2 * before + TIMER_JITTER_NS;
@@ -62,7 +61,7 @@ static void *hold(void *context)
                 wanted ? &deadline : NULL, NULL, FUTEX_BITSET_MATCH_ANY);
         if (!wanted || LOAD(holder->call) != call)
             continue;
-        STORE(holder->is_prompt, is_prompt(&all->schedule, tick, &usual_delay));
+        STORE(holder->is_prompt, is_prompt(due, &usual_delay));
         STORE(holder->holding, tick);
         while (LOAD(all->released) < tick && monotonic_ns() < due + longest_hold(all))
             ;
@@ -84,14 +83,30 @@ sp_error *holders_start(struct holders *holders, int64_t period_ns)
     return allocate(holders->by_cpu, holders->cpu_count);
 }
 
+int64_t holders_lead(const struct holders *holders, int64_t tick)
+{
+    bool is_alone = tick - holders->home_wanted_at > TICKS_WANTED &&
+                    tick - holders->away_wanted_at <= TICKS_WANTED;
+    return is_alone
+               ? MIN(holders->usual_delay_ns + TIMER_JITTER_NS, holders->schedule.shortest_gap / 2)
+               : 0;
+}
+
+void holders_note_waking(struct holders *holders, int64_t tick)
+{
+    holders->home_is_prompt =
+        is_prompt(schedule_time(&holders->schedule, tick) - holders_lead(holders, tick),
+                  &holders->usual_delay_ns);
+}
+
 void holders_gather(struct holders *holders, int64_t tick)
 {
-    holders->home_is_prompt = is_prompt(&holders->schedule, tick, &holders->usual_delay_ns);
-    holders->woke_at = monotonic_ns();
+    int64_t due = schedule_time(&holders->schedule, tick);
+    while ((holders->woke_at = monotonic_ns()) < due)
+        ;
     holders->woke_at_kernel_tick =
         !holders->home_is_prompt && holders->woke_at % holders->kernel_tick_ns < LONGEST_GATHER_NS;
-    int64_t deadline = schedule_time(&holders->schedule, tick) +
-                       MIN(LONGEST_GATHER_NS, holders->schedule.period / 3);
+    int64_t deadline = due + MIN(LONGEST_GATHER_NS, holders->schedule.period / 3);
     for (size_t cpu = 0; cpu < holders->cpu_count; cpu++)
         while (is_wanted(&holders->by_cpu[cpu], tick) &&
                LOAD(holders->by_cpu[cpu].holding) != tick && monotonic_ns() < deadline)
@@ -106,6 +121,7 @@ static void call_holder(struct holder *holder)
 
 bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick, bool must_be_prompt)
 {
+    *((int)cpu == holders->home ? &holders->home_wanted_at : &holders->away_wanted_at) = tick;
     if ((int)cpu == holders->home)
         return holders->home_is_prompt || !must_be_prompt;
     if (cpu >= holders->cpu_count)
@@ -126,8 +142,9 @@ bool holders_hold(struct holders *holders, uint32_t cpu, int64_t tick, bool must
 void holders_release(struct holders *holders, int64_t tick)
 {
     STORE(holders->released, tick);
-    holders->last_hold_ns =
-        MIN(monotonic_ns() - holders->woke_at + holders->usual_delay_ns, longest_hold(holders));
+    holders->last_hold_ns = MIN(monotonic_ns() - holders->woke_at +
+                                    (holders_lead(holders, tick) ? 0 : holders->usual_delay_ns),
+                                longest_hold(holders));
 }
 
 void holders_stop(struct holders *holders)

@@ -26,8 +26,9 @@ struct holder {
 
 struct holders {
     struct schedule schedule;
-    int home;        /* the tracer's own CPU, which it holds itself */
-    int64_t woke_at; /* for this tick */
+    int home;                               /* the tracer's own CPU, which it holds itself */
+    int64_t home_wanted_at, away_wanted_at; /* the last ticks with a target there, and elsewhere */
+    int64_t woke_at;                        /* for this tick */
     bool home_is_prompt, woke_at_kernel_tick;
     int64_t kernel_tick_ns;
     int64_t usual_delay_ns;
@@ -40,7 +41,10 @@ struct holders {
 
 /* Pins the calling thread. */
 MUST_USE sp_error *holders_start(struct holders *holders, int64_t period_ns);
-/* Waits, briefly, until the CPUs that targets have lately run on are held. */
+/* How long before a tick the tracer should wake, so that no held CPU has to wait for it. */
+int64_t holders_lead(const struct holders *holders, int64_t tick);
+void holders_note_waking(struct holders *holders, int64_t tick);
+/* Waits, briefly, until the tick has come and the CPUs that targets have lately run on are held. */
 void holders_gather(struct holders *holders, int64_t tick);
 /*
  * Whether a CPU is held at this tick. Asking gets it held at the next ones. Where threads vie for

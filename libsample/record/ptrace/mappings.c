@@ -24,6 +24,11 @@ static const struct file_mapping *mapping_at(const struct traced_process *proces
     return mapping && address < mapping->end ? mapping : NULL;
 }
 
+bool mappings_cover(const struct traced_process *process, uint64_t address)
+{
+    return mapping_at(process, address);
+}
+
 static bool is_still_mapped(uint32_t tid, const struct file_mapping *mapping)
 {
     char link[PATH_MAX], target[PATH_MAX];

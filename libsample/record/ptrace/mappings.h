@@ -16,11 +16,12 @@ struct traced_process {
     struct arena paths;
     int64_t reread_after; /* unless they are known to have changed */
     int64_t forced_after; /* even then */
-    bool is_unreadable;
+    bool is_unreadable, has_had_threads;
     int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
 };
 
 void traced_process_free(struct traced_process *process);
+bool mappings_cover(const struct traced_process *process, uint64_t address);
 /* Whether the code at the sample's pc, and at each address on its stack, is as it was last read. */
 bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample);
 /* Posts them, after the thread's name, if they have changed. */

@@ -98,7 +98,8 @@ static sp_error *start(struct source *source)
 static int64_t deadline(struct source *source, int64_t now)
 {
     const struct tracer *tracer = source->state;
-    int64_t next_tick = schedule_time(&tracer->holders.schedule, tracer->tick + 1);
+    int64_t next_tick = schedule_time(&tracer->holders.schedule, tracer->tick + 1) -
+                        holders_lead(&tracer->holders, tracer->tick + 1);
     return tracer->has_backlog ? now : MIN(next_tick, tracer->timeout_at);
 }
 
@@ -116,15 +117,28 @@ static void break_off_timeouts(struct tracer *tracer, int64_t now)
     }
 }
 
+/* It is of use only for a thread that has rivals. */
+static void read_own_delay(struct tracer *tracer)
+{
+    struct run_times before = tracer->own_times;
+    tracer->own_times = (struct run_times){0};
+    if (tracer->tick < tracer->has_rivals_until)
+        run_times_read(tracer->own_times_fd, &tracer->own_times);
+    tracer->queued_ns =
+        before.slices ? MAX(tracer->own_times.runnable_ns - before.runnable_ns, 0) : 0;
+}
+
 static sp_error *collect(struct source *source, int64_t now)
 {
     struct tracer *tracer = source->state;
-    struct run_times before = tracer->own_times;
-    int64_t tick = schedule_count(&tracer->holders.schedule, now);
-    if (tick > tracer->tick)
+    int64_t tick = schedule_count(&tracer->holders.schedule,
+                                  now + holders_lead(&tracer->holders, tracer->tick + 1));
+    bool is_new_tick = tick > tracer->tick;
+    if (is_new_tick)
         TRY(tracer_run_tick(tracer, tick));
-    run_times_read(tracer->own_times_fd, &tracer->own_times);
-    tracer->queued_ns = tracer->own_times.runnable_ns - before.runnable_ns;
+    read_own_delay(tracer);
+    if (is_new_tick && holders_lead(&tracer->holders, tick))
+        TRY(tracer_await_stops(tracer));
     if (tracer->has_backlog || source->recorder->child_signalled)
         TRY(tracer_handle_stops(tracer));
     if (now >= tracer->timeout_at)

@@ -14,6 +14,7 @@
 #define WAKING_NS (20 * NS_PER_US)
 /* The most CPU time that a thread needs to come to a stop. */
 #define STOPPING_NS (40 * NS_PER_US)
+#define LONGEST_AWAITING_NS (50 * NS_PER_US)
 enum { SYSCALL_STOP = SIGTRAP | 0x80, PREEMPTIONS_COUNTED_TICKS = 256 };
 
 static bool is_stop_signal(int signal)
@@ -97,6 +98,17 @@ static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee, b
     return in_call && (!was_counting || tracee->preemptions == before);
 }
 
+/* On a CPU of its own, it need not wait for what is left to do with its sample. */
+static void resume_early(const struct tracer *tracer, struct tracee *tracee,
+                         const struct stopped *stopped)
+{
+    if (!tracee->stop_is_plain || stopped->in_call || !tracee->is_at_last_stack ||
+        tracee_watches_call(tracee) || (int)tracee->status.cpu == tracer->holders.home)
+        return;
+    tracee->resumed_early_at = monotonic_ns();
+    ptrace(PTRACE_CONT, tracee->tid, 0, 0);
+}
+
 static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee,
                             const struct stopped *stopped, struct sample_event sample)
 {
@@ -109,6 +121,7 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee,
                        &event);
     TRY(tracer_update_mappings(tracer, tracee, &event));
     tracee->is_at_last_stack = event.sample.source == STACK_OWN;
+    resume_early(tracer, tracee, stopped);
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
@@ -125,7 +138,8 @@ static int64_t active_since(const struct tracee *tracee, struct run_times then)
 static int64_t time_stopped(const struct tracee *tracee, struct run_times at_tick,
                             bool may_have_slept)
 {
-    int64_t now = monotonic_ns(), most = now - tracee->interrupted_at;
+    int64_t now = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns(),
+            most = now - tracee->interrupted_at;
     if (may_have_slept || tracee->latest.slices != tracee->at_resume.slices + 2)
         return MAX(most - active_since(tracee, at_tick), 0);
     return MAX(MIN(now - tracee->resumed_at - active_since(tracee, tracee->at_resume), most), 0);
@@ -292,6 +306,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
         TRY(handle_creation(tracer, &tracee, event));
     tracee->is_at_last_stack = false;
+    tracee->stop_is_plain = event == PTRACE_EVENT_STOP && !group_stop;
+    tracee->resumed_early_at = 0;
     TRY(handle_registers(tracer, tracee, signal, event));
     if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec) {
         bool has_run;
@@ -300,7 +316,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         tracee->is_exiting = true;
     }
     if (tracee->is_at_last_stack) {
-        tracee->resumed_at = monotonic_ns();
+        tracee->resumed_at = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns();
         tracee->at_resume = tracee->latest;
         const struct schedule *schedule = &tracer->holders.schedule;
         tracee->taken_ns = tracee->resumed_at -
@@ -309,6 +325,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     tracee->is_interrupted = tracee->link.is_asked = false;
     if (tracee->timeout.deadline)
         tracer->timeout_at = MIN(tracer->timeout_at, tracee->timeout.deadline);
+    if (tracee->resumed_early_at)
+        return NULL;
     ptrace(group_stop                    ? PTRACE_LISTEN
            : tracee_watches_call(tracee) ? PTRACE_SYSCALL
                                          : PTRACE_CONT,
@@ -318,22 +336,46 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     return NULL;
 }
 
+/* `which` is a thread, or -1 for any: the kernel then goes through them all. */
+static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there)
+{
+    int status = 0;
+    pid_t tid = command_wait(tracer->recorder->command, which, __WALL, &status);
+    *was_there = tid > 0;
+    if (tid <= 0)
+        return NULL;
+    struct tracee *tracee = keyed_find(&tracer->tracees, (uint32_t)tid);
+    if (!tracee && WIFSTOPPED(status))
+        TRY(tracer_add(tracer, (uint32_t)tid, true, &tracee));
+    if (!tracee)
+        return NULL;
+    return WIFSTOPPED(status) ? handle_stop(tracer, tracee, WSTOPSIG(status), status >> 16)
+                              : tracer_retire(tracer, tracee);
+}
+
 sp_error *tracer_handle_stops(struct tracer *tracer)
 {
     /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
     int64_t until = schedule_time(&tracer->holders.schedule, tracer->tick + 1);
-    for (size_t handled = 0; handled < 16 || monotonic_ns() < until; handled++) {
-        int status = 0;
-        pid_t tid = command_wait(tracer->recorder->command, __WALL, &status);
-        tracer->has_backlog = tid > 0;
-        if (tid <= 0)
-            return NULL;
-        struct tracee *tracee = keyed_find(&tracer->tracees, (uint32_t)tid);
-        if (!tracee && WIFSTOPPED(status))
-            TRY(tracer_add(tracer, (uint32_t)tid, true, &tracee));
-        if (tracee)
-            TRY(WIFSTOPPED(status) ? handle_stop(tracer, tracee, WSTOPSIG(status), status >> 16)
-                                   : tracer_retire(tracer, tracee));
+    tracer->has_backlog = true;
+    for (size_t handled = 0; tracer->has_backlog && (handled < 16 || monotonic_ns() < until);
+         handled++)
+        TRY(handle_next(tracer, -1, &tracer->has_backlog));
+    return NULL;
+}
+
+sp_error *tracer_await_stops(struct tracer *tracer)
+{
+    id_vec *asked = &tracer->asked;
+    int64_t until = monotonic_ns() + LONGEST_AWAITING_NS;
+    for (size_t turn = 0; asked->count && monotonic_ns() < until; turn++) {
+        uint32_t *tid = &asked->items[turn % asked->count];
+        bool has_stopped;
+        TRY(handle_next(tracer, (pid_t)*tid, &has_stopped));
+        if (has_stopped) {
+            *tid = asked->items[--asked->count];
+            until = monotonic_ns() + LONGEST_AWAITING_NS;
+        }
     }
     return NULL;
 }

@@ -54,7 +54,7 @@ sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *ha
     if (process)
         process->explained_ns += used;
     if (queued > NOTABLE_WAIT_NS)
-        tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
+        tracer->has_rivals_until = tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
     tracee->taken_ns += tracee->latest.slices == tracee->at_resume.slices + 1 ? queued : 0;
     return end_wait(tracer, tracee, before);
 }
@@ -63,7 +63,7 @@ sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *ha
  * Without a prompt hold, a stop is drawn to system calls, and to the kernel's tick, at which we may
  * have got our CPU. Anywhere else it is still a fair sample, if of a later moment.
  */
-static void ask_to_stop(struct tracer *tracer, struct tracee *tracee, bool is_cold)
+static sp_error *ask_to_stop(struct tracer *tracer, struct tracee *tracee, bool is_cold)
 {
     bool has_rivals = tracee_has_rivals(tracee, tracer->tick);
     tracee->is_held =
@@ -74,9 +74,10 @@ static void ask_to_stop(struct tracer *tracer, struct tracee *tracee, bool is_co
         tracee->cause = tracee->cause ? tracee->cause : UNSEEN_BUSY;
         tracer->unheld += has_rivals;
         if (tracer->holders.woke_at_kernel_tick)
-            return;
+            return NULL;
     }
     tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+    return tracee->is_interrupted ? vec_push(&tracer->asked, tracee->tid) : NULL;
 }
 
 static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_cold, bool is_late)
@@ -103,7 +104,7 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
         tracee->taken_ns = tracer->holders.last_hold_ns;
     tracee->active_at = tracer->tick;
     tracee->is_at_last_stack = false;
-    if (!tracee_read_status(tracee))
+    if (tracee->seen_running_for != tracer->tick && !tracee_read_status(tracee))
         return NULL;
     if (tracee->status.state == 'S' || tracee->status.state == 'D') {
         tracee->blocked_at = now;
@@ -112,10 +113,8 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
     }
     if (tracee->status.state != 'R' || tracee->timeout.deadline)
         return NULL;
-    if (!tracee->transfer.is_active) {
-        ask_to_stop(tracer, tracee, is_cold);
-        return NULL;
-    }
+    if (!tracee->transfer.is_active)
+        return ask_to_stop(tracer, tracee, is_cold);
     struct event again = {.sample = {.count = 1,
                                      .weight = tracer->holders.schedule.period,
                                      .metric = tracer->recorder->sampling.metric_id,
@@ -127,7 +126,9 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
 static bool is_cold(const struct tracer *tracer, const struct tracee *tracee)
 {
     int64_t idle = tracer->tick - tracee->active_at;
-    return tracer->tracees.count > MANY_THREADS &&
+    /* One that waits for a CPU is about to run. */
+    bool is_expected = tracee->status.state == 'R' && tracer->runnable_count <= MANY_THREADS / 2;
+    return tracer->tracees.count > MANY_THREADS && !is_expected &&
            idle >= (tracer->is_crowded ? COLD_AFTER_TICKS_IN_CROWD : COLD_AFTER_TICKS);
 }
 
@@ -234,6 +235,16 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
                : tracee_post_look(tracer->recorder, tracee, &event);
 }
 
+/* The status is slow to read, and the threads are still free to run. */
+static void read_ahead(struct tracer *tracer, int64_t due)
+{
+    for (size_t i = 0; i < tracer->tracees.count && monotonic_ns() < due; i++) {
+        struct tracee *tracee = &tracer->tracees.items[i];
+        if (tracee->is_at_last_stack && tracee_read_status(tracee) && tracee->status.state == 'R')
+            tracee->seen_running_for = tracer->tick;
+    }
+}
+
 sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
 {
     const struct schedule *schedule = &tracer->holders.schedule;
@@ -241,20 +252,25 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
          is_new_second = schedule_time(schedule, tick) / NS_PER_S !=
                          schedule_time(schedule, tracer->tick) / NS_PER_S;
     tracer->tick = tick;
+    tracer->asked.count = 0;
     if (tracer->awaits_exec)
         return NULL;
-    size_t count = tracer->tracees.count, warm = 0;
+    size_t count = tracer->tracees.count, warm = 0, runnable = 0;
+    holders_note_waking(&tracer->holders, tick);
+    read_ahead(tracer, schedule_time(schedule, tick));
     holders_gather(&tracer->holders, tick);
     /* The hold may end before the list does. */
     size_t first = (size_t)hash_int((uint64_t)tick) >> 1;
     for (size_t i = 0; i < count; i++) {
         struct tracee *tracee = &tracer->tracees.items[(first + i) % count];
+        runnable += tracee->status.state == 'R';
         if (is_cold(tracer, tracee))
             continue;
         warm++;
         TRY(look_at(tracer, tracee, false, is_late));
     }
     holders_release(&tracer->holders, tick);
+    tracer->runnable_count = runnable;
     if (warm > MANY_THREADS || is_new_second)
         tracer->is_crowded = warm > MANY_THREADS;
     if (warm < count)

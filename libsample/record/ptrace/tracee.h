@@ -27,6 +27,7 @@ struct tracee {
     uint32_t pid, tid;
     int status_fd, times_fd;   /* -1 where each reading opens the file anew */
     struct task_status status; /* when it was last seen to have run */
+    int64_t seen_running_for;  /* a tick, just before which that was read */
     char posted_name[64];
     uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
 
@@ -46,7 +47,8 @@ struct tracee {
     bool is_replaced;      /* by an exec, so its files now show another thread */
     int64_t taken_ns;      /* what our last stop took from the time between two ticks */
     bool is_at_last_stack; /* it was resumed there, and has not been seen to run since */
-    int64_t resumed_at;
+    bool stop_is_plain;    /* its present stop is for nothing but a sample */
+    int64_t resumed_at, resumed_early_at; /* the latter is 0 unless it was, from its latest stop */
     struct run_times at_resume;
     int64_t preemptions, counts_preemptions_until;
     struct call_history calls;

@@ -36,11 +36,13 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
         tracee->blocked_slices = tracee->latest.slices;
     }
     struct traced_process *process = keyed_find(&tracer->processes, pid);
-    if (process)
+    if (process) {
         process->thread_count++;
-    else
+        process->has_had_threads = true;
+    } else {
         TRY(keyed_add(&tracer->processes, pid,
                       (struct traced_process){.pid = pid, .thread_count = 1}));
+    }
     return tracer->awaits_exec ? NULL : post_birth(tracer, tracee, is_new);
 }
 
@@ -79,7 +81,10 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     bool may_differ = !process->mappings.count || status->faults != tracee->mapped_faults ||
                       status->memory_size != tracee->mapped_size;
     bool rereads = may_differ && now >= process->reread_after;
-    bool is_stale = !rereads && sample && !mappings_hold(process, tracee->tid, sample);
+    bool is_stale = !rereads && sample &&
+                    (may_differ || process->has_had_threads
+                         ? !mappings_hold(process, tracee->tid, sample)
+                         : !mappings_cover(process, sample->sample.registers.pc));
     if (rereads || (is_stale && now >= process->forced_after)) {
         tracee->mapped_faults = status->faults;
         tracee->mapped_size = status->memory_size;
@@ -103,6 +108,7 @@ void tracer_free(struct tracer *tracer)
     vec_each (process, &tracer->processes)
         traced_process_free(process);
     release_fd(&tracer->own_times_fd);
+    vec_free(&tracer->asked);
     keyed_free(&tracer->tracees);
     keyed_free(&tracer->processes);
 }

@@ -17,10 +17,13 @@ struct tracer {
     int64_t tick;
     int own_times_fd;
     struct run_times own_times;
-    int64_t queued_ns;  /* how long we waited for a CPU when we last woke */
-    int64_t timeout_at; /* no tracee's timeout is due before this */
+    int64_t queued_ns;        /* how long we waited for a CPU when we last woke */
+    int64_t has_rivals_until; /* the latest of any tracee */
+    id_vec asked;             /* to stop, at this tick */
+    int64_t timeout_at;       /* no tracee's timeout is due before this */
     size_t next_cold;
-    bool is_crowded; /* many threads have run lately, so they count as cold sooner */
+    size_t runnable_count; /* of threads, when each was last looked at */
+    bool is_crowded;       /* many threads have run lately, so they count as cold sooner */
     int64_t seen_cpu_ns;
     int64_t unheld; /* ticks at which other threads kept us from holding a CPU */
     int64_t ticks_sampled;

@@ -17,6 +17,11 @@ enum {
     MAX_TICK_RATE = 2000,
     CHECKS_PER_TICK = 4, /* threads in a known wait take turns at being asked if they were woken */
     LOOKS_PER_ROUND = 64,
+    ROOMY_RING = 1 << 20,
+    /* Of many threads, those in a long wait are set aside, and asked far less often. */
+    MANY_THREADS = 64,
+    DORMANT_AFTER_TICKS = 100,
+    TICKS_PER_DORMANT_CHECK = 32,
 };
 
 enum knowledge { AWAKE, UNSURE, IN_UNSEEN_WAIT, IN_SEEN_WAIT };
@@ -25,6 +30,7 @@ struct watched_thread {
     uint32_t pid, tid;
     enum knowledge knowledge;
     struct awaited awaited; /* IN_SEEN_WAIT */
+    int64_t seen_at;        /* the same; a tick */
 };
 
 struct waits {
@@ -32,9 +38,9 @@ struct waits {
     struct departures departures;
     struct wakes wakes;
     struct looker looker;
-    KEYED(struct watched_thread) threads;
+    KEYED(struct watched_thread) threads, dormant;
     struct ticker ticker;
-    int64_t tick;
+    int64_t tick, dormant_turn;
     int64_t usual_delay_ns; /* from a tick to its first look */
     size_t next_to_look, next_to_check;
     bool has_backlog;
@@ -71,7 +77,11 @@ static sp_error *start(struct source *source)
 
 static int64_t deadline(struct source *source, int64_t now)
 {
-    const struct waits *waits = source->state;
+    struct waits *waits = source->state;
+    /* Watching a ring costs at each tick, and a large one does not fill between two. */
+    bool may_fill = waits->switches.ring_size < ROOMY_RING || waits->ticker.period > 2 * NS_PER_MS;
+    stream_watch(&waits->switches, may_fill);
+    stream_watch(&waits->wakes.stream, may_fill);
     return waits->has_backlog ? now : ticker_time(&waits->ticker, waits->tick + 1);
 }
 
@@ -82,9 +92,34 @@ static sp_error *collect(struct source *source, int64_t now)
     return stream_collect(&waits->switches, now);
 }
 
+static sp_error *rouse(struct waits *waits, struct watched_thread *thread)
+{
+    TRY(keyed_add(&waits->threads, thread->tid, *thread));
+    keyed_remove(&waits->dormant, thread);
+    return NULL;
+}
+
+static sp_error *set_aside(struct waits *waits)
+{
+    for (size_t i = waits->threads.count; i-- > 0;) {
+        struct watched_thread *thread = &waits->threads.items[i];
+        if (thread->knowledge != IN_SEEN_WAIT || thread->awaited.holder_at ||
+            waits->tick - thread->seen_at < DORMANT_AFTER_TICKS)
+            continue;
+        TRY(keyed_add(&waits->dormant, thread->tid, *thread));
+        keyed_remove(&waits->threads, thread);
+    }
+    return NULL;
+}
+
 static sp_error *observe(struct source *source, const struct event *event)
 {
     struct waits *waits = source->state;
+    while (event->kind == EVENT_GAP && waits->dormant.count)
+        TRY(rouse(waits, vec_last(&waits->dormant)));
+    struct watched_thread *sleeper = keyed_find(&waits->dormant, event->tid);
+    if (sleeper)
+        TRY(rouse(waits, sleeper));
     struct watched_thread *thread = keyed_find(&waits->threads, event->tid);
     bool appears = event->kind == EVENT_FORK || event->kind == EVENT_FOUND ||
                    (event->kind == EVENT_NAME && event->name.is_exec);
@@ -123,6 +158,7 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
     if (look_at_wait(&waits->looker, &event) == LOOK_AWAKE)
         return post_woken(waits, thread, now);
     thread->knowledge = IN_SEEN_WAIT;
+    thread->seen_at = waits->tick;
     thread->awaited = event.sample.awaited;
     event.kind = EVENT_LOOK;
     event.sample.looked_at = (uint64_t)now;
@@ -133,22 +169,34 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
     return recorder_post(waits->looker.recorder, &event);
 }
 
+static sp_error *check_for_wake(struct waits *waits, struct watched_thread *thread)
+{
+    struct task_status status;
+    int64_t now = monotonic_ns();
+    if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
+        return post_woken(waits, thread, now);
+    return awaited_has_new_holder(thread->tid, &thread->awaited) ? look(waits, thread) : NULL;
+}
+
 static sp_error *check_for_wakes(struct waits *waits)
 {
     for (size_t i = 0, checks = 0; i < waits->threads.count && checks < CHECKS_PER_TICK; i++) {
         struct watched_thread *thread =
             &waits->threads.items[waits->next_to_check++ % waits->threads.count];
-        struct task_status status;
-        int64_t now = monotonic_ns();
         if (thread->knowledge != IN_SEEN_WAIT)
             continue;
         checks++;
-        if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
-            TRY(post_woken(waits, thread, now));
-        else if (awaited_has_new_holder(thread->tid, &thread->awaited))
-            TRY(look(waits, thread));
+        TRY(check_for_wake(waits, thread));
     }
-    return NULL;
+    int64_t turn = waits->tick / TICKS_PER_DORMANT_CHECK;
+    if (turn == waits->dormant_turn)
+        return NULL;
+    waits->dormant_turn = turn;
+    if (waits->threads.count + waits->dormant.count > MANY_THREADS)
+        TRY(set_aside(waits));
+    return waits->dormant.count
+               ? check_for_wake(waits, &waits->dormant.items[(size_t)turn % waits->dormant.count])
+               : NULL;
 }
 
 static sp_error *act(struct source *source, int64_t now)
@@ -191,6 +239,7 @@ static void release(struct source *source)
     departures_free(&waits->departures);
     looker_free(&waits->looker);
     keyed_free(&waits->threads);
+    keyed_free(&waits->dormant);
 }
 
 const struct source_kind waits_source = {
