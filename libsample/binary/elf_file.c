@@ -1,7 +1,9 @@
 #include "elf_file.h"
 
+#include "cache.h"
 #include "guard.h"
 
+#include "libsample/base/path.h"
 #include "libsample/base/text.h"
 
 #include <errno.h>
@@ -15,6 +17,8 @@ enum {
     MAX_EXPANSION = 1100,   /* just past what deflate can reach */
     /* A user's file up to this size is copied, so that a rebuild in place cannot change it. */
     SNAPSHOT_LIMIT = 4 << 20,
+    SMALLEST_CACHED = 128 << 10,
+    LARGEST_CACHED = 64 << 20,
 };
 
 void elf_build_id_in_notes(struct cursor notes, uint64_t alignment,
@@ -258,8 +262,10 @@ void elf_file_release(struct elf_file **variable)
     struct elf_file *file = TAKE(*variable);
     if (!file)
         return;
-    vec_each (section, &file->sections)
+    vec_each (section, &file->sections) {
         free(section->unpacked);
+        cache_unmap(&section->cached);
+    }
     vec_free(&file->sections);
     vec_free(&file->loads);
     elf_end(file->handle);
@@ -306,21 +312,44 @@ static bool unpack(const struct elf_section *section, uint8_t *out)
     return whole;
 }
 
+/* Every recording meets the system's debug files again. */
+static bool key_in_cache(const struct elf_file *file, const struct elf_section *section,
+                         char key[PATH_MAX])
+{
+    return starts_with(file->path, "/usr/lib/debug/") && file->build_id[0] &&
+           section->size >= SMALLEST_CACHED && section->size <= LARGEST_CACHED &&
+           path_format(key, "section-%s-%jx-%jx-%zu", file->build_id,
+                       (uintmax_t)file->status.st_size, (uintmax_t)file->status.st_mtime,
+                       (size_t)(section - file->sections.items));
+}
+
+static void load_section(struct elf_file *file, struct elf_section *section)
+{
+    char key[PATH_MAX];
+    bool is_cacheable = key_in_cache(file, section, key);
+    if (is_cacheable && (section->cached = cache_map(key)).size == section->size)
+        return;
+    cache_unmap(&section->cached);
+    SCOPED_MEMORY uint8_t *unpacked = malloc(section->size + 1);
+    if (!unpacked || !unpack(section, unpacked)) {
+        section->stored.size = 0;
+        file->damaged = true;
+        return;
+    }
+    section->unpacked = TAKE(unpacked);
+    if (is_cacheable && !elf_file_was_overwritten(file))
+        cache_store(key, (struct bytes){section->unpacked, section->size});
+}
+
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section)
 {
     if (!section || !section->compression)
         return section ? section->stored : (struct bytes){0};
     guard_lock(&file->unpacking);
-    if (!section->unpacked && section->stored.size) {
-        SCOPED_MEMORY uint8_t *unpacked = malloc(section->size + 1);
-        if (unpacked && unpack(section, unpacked)) {
-            section->unpacked = TAKE(unpacked);
-        } else {
-            section->stored.size = 0;
-            file->damaged = true;
-        }
-    }
-    struct bytes bytes = {section->unpacked, section->unpacked ? section->size : 0};
+    if (!section->unpacked && !section->cached.size && section->stored.size)
+        load_section(file, section);
+    struct bytes bytes =
+        section->unpacked ? (struct bytes){section->unpacked, section->size} : section->cached;
     guard_unlock(&file->unpacking);
     return bytes;
 }

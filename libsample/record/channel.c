@@ -11,7 +11,7 @@
 
 void channel_init(struct channel *channel)
 {
-    *channel = (struct channel){.most_bytes = MAX_BACKLOG_BYTES};
+    *channel = (struct channel){.most_bytes = MAX_BACKLOG_BYTES, .opened_at_ns = monotonic_ns()};
     pthread_mutex_init(&channel->lock, NULL);
     pthread_cond_init(&channel->changed, NULL);
 }
@@ -91,8 +91,10 @@ sp_error *channel_send(struct channel *channel, const struct event *event)
 sp_error *channel_flush(struct channel *channel, bool nudge)
 {
     int64_t now = monotonic_ns();
+    /* The first come sooner, so that a short command's names load while it runs. */
+    int64_t batch_ns = MIN(BATCH_NS, (now - channel->opened_at_ns) / 8);
     bool is_due = channel->is_urgent || channel->unsent_bytes > BATCH_BYTES ||
-                  now - channel->handed_at_ns > BATCH_NS;
+                  now - channel->handed_at_ns > batch_ns;
     if (!nudge && !(channel->unsent.count && is_due))
         return NULL;
     channel->handed_at_ns = now;

@@ -17,7 +17,7 @@ struct channel {
     event_vec unsent;
     size_t unsent_bytes;
     size_t most_bytes; /* while the receiver has more than this to do, samples lose their stacks */
-    int64_t handed_at_ns;
+    int64_t opened_at_ns, handed_at_ns;
     bool is_urgent;
     uint64_t stack_ends[KNOWN_STACK_ENDS];
 

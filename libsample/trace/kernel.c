@@ -2,6 +2,9 @@
 
 #include "event.h"
 
+#include "libsample/binary/cache.h"
+#include "libsample/binary/kernel_table.h"
+
 static bool is_running_kernel(const struct kernel *kernel)
 {
     SCOPED_MEMORY byte_vec notes = {0};
@@ -9,6 +12,30 @@ static bool is_running_kernel(const struct kernel *kernel)
     if (succeeded(read_regular("/sys/kernel/notes", 1 << 20, &notes)))
         elf_build_id_in_notes(cursor_over(bytes_of(&notes), HOST_BIG_ENDIAN), 4, running);
     return build_ids_match(running, kernel->build_id);
+}
+
+static sp_error *list_all(struct kernel *kernel)
+{
+    kernel->has_listed_all = true;
+    TRY(symbols_add_kernel(&kernel->module->symbols));
+    symbols_sort(&kernel->module->symbols);
+    return NULL;
+}
+
+/* Makes sure of the symbol for an address of the running kernel. */
+static sp_error *fetch_symbol(struct kernel *kernel, uint64_t address)
+{
+    struct symbols *symbols = &kernel->module->symbols;
+    if (kernel->has_listed_all || symbols_find(symbols, address).name)
+        return NULL;
+    struct symbol cached = kernel_table_find(kernel->table, address);
+    if (!cached.name) {
+        TRY(list_all(kernel));
+        return kernel->table.size ? NULL : kernel_table_store(symbols);
+    }
+    TRY(symbols_add_function(symbols, cached.start, cached.end, cached.name));
+    symbols_sort(symbols);
+    return NULL;
 }
 
 static sp_error *load_names(struct kernel *kernel, const struct origin *origin)
@@ -22,12 +49,12 @@ static sp_error *load_names(struct kernel *kernel, const struct origin *origin)
                                           &(struct binary_identity){.path = "vmlinux",
                                                                     .build_id = kernel->build_id},
                                           &absence));
-    if (!module->elf && (origin->live || is_running_kernel(kernel))) {
-        TRY(symbols_add_kernel(&module->symbols));
-        symbols_sort(&module->symbols);
-    }
-    if (origin->live)
+    if (origin->live) {
+        kernel->table = kernel_table_map();
         return NULL;
+    }
+    if (!module->elf && is_running_kernel(kernel))
+        TRY(list_all(kernel));
     /* The kernel loads at another address on each boot. */
     struct symbol unused;
     TRY(module_symbol(module, 0, &unused));
@@ -44,6 +71,8 @@ sp_error *kernel_symbolize(struct kernel *kernel, const struct origin *origin, c
     frames->count = 0;
     if (!kernel->is_loaded)
         TRY(load_names(kernel, origin));
+    if (origin->live)
+        TRY(fetch_symbol(kernel, address));
     /* Loadable modules move by amounts of their own. */
     bool is_core = starts_with(image, "[kernel") && !equal(image, KERNEL_UNMAPPED);
     if (!kernel->module || (!is_core && (kernel->shift || kernel->module->elf)))
@@ -54,4 +83,5 @@ sp_error *kernel_symbolize(struct kernel *kernel, const struct origin *origin, c
 void kernel_free(struct kernel *kernel)
 {
     module_release(&kernel->module);
+    cache_unmap(&kernel->table);
 }

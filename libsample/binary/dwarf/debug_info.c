@@ -1,35 +1,8 @@
 #include "units.h"
 
+#include "libsample/binary/arch/arch.h"
+
 enum { MAX_NESTING = 256 };
-
-static sp_error *open_file(struct debug_file *file)
-{
-    static const char *const names[] = {".debug_info", ".debug_abbrev",   ".debug_str",
-                                        ".debug_line", ".debug_line_str", ".debug_str_offsets",
-                                        ".debug_addr"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        session_expose(&file->session, names[i]);
-    file->range_lists = elf_bytes_named(file->session.file, ".debug_rnglists");
-    return session_open(&file->session) ? debug_file_read_units(file) : NULL;
-}
-
-/* dwz moves what several files have in common into one more. */
-static sp_error *open_shared_file(struct debug_info *info)
-{
-    const char *name = NULL;
-    SCOPED_ELF *elf = find_shared_debug_file(info->paths, info->main.session.file, &name);
-    if (!elf)
-        return name ? allocated(info->problem = arena_printf(
-                                    &info->arena,
-                                    "needs %s, which is missing or from another build", name))
-                    : NULL;
-    TRY(allocate(info->shared, 1));
-    *info->shared = (struct debug_file){.session.file = TAKE(elf), .owns_file = true};
-    TRY(open_file(info->shared));
-    if (info->shared->session.debug && info->main.session.debug)
-        dwarf_set_tied_dbg(info->main.session.debug, info->shared->session.debug, NULL);
-    return NULL;
-}
 
 sp_error *debug_info_open(struct elf_file *file, const char *binary,
                           const struct search_paths *paths, struct debug_info **result)
@@ -37,20 +10,8 @@ sp_error *debug_info_open(struct elf_file *file, const char *binary,
     TRY(allocate(*result, 1));
     struct debug_info *info = *result;
     *info = (struct debug_info){.binary = binary, .paths = paths, .main.session.file = file};
-    TRY(open_file(&info->main));
-    if (!info->main.units.count)
-        session_note_fault(&info->main.session, ".debug_info");
-    TRY(open_shared_file(info));
-    /* The units' own ranges are used, as clang writes no .debug_aranges. */
-    vec_each (unit, &info->main.units) {
-        SCOPED_DIE die = die_at(&info->main.session, unit->die);
-        forget_passed_units(unit);
-        unit->base_address = die_low_pc(info, unit, die);
-        TRY(die_ranges(info, unit, die, (uint64_t)(unit - info->main.units.items),
-                       &info->unit_ranges));
-    }
-    ranges_sort(&info->unit_ranges);
-    return NULL;
+    TRY(single_units_list(info));
+    return info->single_ranges.count ? NULL : open_all_units(info);
 }
 
 void debug_info_free(struct debug_info *info)
@@ -69,6 +30,8 @@ void debug_info_free(struct debug_info *info)
     }
     elf_file_release(&info->package);
     vec_free(&info->unit_ranges);
+    vec_free(&info->single_ranges);
+    keyed_free(&info->single_units);
     vec_free(&info->names);
     interner_free(&info->strings);
     arena_free(&info->arena);
@@ -214,12 +177,24 @@ static sp_error *describe_scope(struct debug_info *info, struct unit *unit, stru
     return function_name_of(info, (struct die_ref){unit, scope->die}, &scope->name);
 }
 
+static sp_error *find_unit(struct debug_info *info, uint64_t address, struct unit **unit)
+{
+    const struct elf_section *section = elf_section_at(info->main.session.file, address);
+    TRY(single_unit_at(info, address, unit));
+    if (*unit || (section && is_plt_section(section->name)))
+        return NULL;
+    TRY(open_all_units(info));
+    const struct range *range = ranges_find(&info->unit_ranges, address);
+    *unit = range ? &info->main.units.items[range->value] : NULL;
+    return NULL;
+}
+
 sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_frame_vec *frames)
 {
-    const struct range *range = ranges_find(&info->unit_ranges, address);
-    if (!range)
+    struct unit *unit = NULL;
+    TRY(find_unit(info, address, &unit));
+    if (!unit)
         return NULL;
-    struct unit *unit = &info->main.units.items[range->value];
     struct function_body *function;
     TRY(load_unit(info, unit));
     TRY(find_function(info, unit->contents, address, &function));

@@ -58,6 +58,66 @@ sp_error *debug_file_read_units(struct debug_file *file)
     return NULL;
 }
 
+sp_error *debug_file_open(struct debug_file *file, uint64_t offset, uint64_t size)
+{
+    static const char *const others[] = {".debug_abbrev",   ".debug_str",         ".debug_line",
+                                         ".debug_line_str", ".debug_str_offsets", ".debug_addr"};
+    struct session_section *units = session_expose(&file->session, ".debug_info");
+    if (units) {
+        units->offset = offset;
+        units->size = MIN(units->size, size);
+    }
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        session_expose(&file->session, others[i]);
+    file->range_lists = elf_bytes_named(file->session.file, ".debug_rnglists");
+    return session_open(&file->session) ? debug_file_read_units(file) : NULL;
+}
+
+/* dwz moves what several files have in common into one more. */
+static sp_error *open_shared_file(struct debug_info *info)
+{
+    const char *name = NULL;
+    SCOPED_ELF *elf = find_shared_debug_file(info->paths, info->main.session.file, &name);
+    if (!elf)
+        return name ? allocated(info->problem = arena_printf(
+                                    &info->arena,
+                                    "needs %s, which is missing or from another build", name))
+                    : NULL;
+    TRY(allocate(info->shared, 1));
+    *info->shared = (struct debug_file){.session.file = TAKE(elf), .owns_file = true};
+    TRY(debug_file_open(info->shared, 0, UINT64_MAX));
+    if (info->shared->session.debug && info->main.session.debug)
+        dwarf_set_tied_dbg(info->main.session.debug, info->shared->session.debug, NULL);
+    return NULL;
+}
+
+sp_error *unit_read_ranges(struct debug_info *info, struct unit *unit, uint64_t value,
+                           range_vec *ranges)
+{
+    SCOPED_DIE die = die_at(&unit->owner->session, unit->die);
+    unit->base_address = die_low_pc(info, unit, die);
+    return die_ranges(info, unit, die, value, ranges);
+}
+
+sp_error *open_all_units(struct debug_info *info)
+{
+    if (info->has_all_units)
+        return NULL;
+    info->has_all_units = true;
+    TRY(debug_file_open(&info->main, 0, UINT64_MAX));
+    if (!info->main.units.count)
+        session_note_fault(&info->main.session, ".debug_info");
+    TRY(open_shared_file(info));
+    /* The units' own ranges are used, as clang writes no .debug_aranges. */
+    vec_each (unit, &info->main.units) {
+        TRY(unit_read_ranges(info, unit, (uint64_t)(unit - info->main.units.items),
+                             &info->unit_ranges));
+        forget_passed_units(unit);
+    }
+    ranges_sort(&info->unit_ranges);
+    return NULL;
+}
+
 static void unit_free(struct unit *unit)
 {
     vec_each (function, &unit->functions) {
@@ -106,6 +166,9 @@ struct die_ref die_reference(struct debug_info *info, struct unit *unit, Dwarf_D
     bool is_shared =
         form == DW_FORM_GNU_ref_alt || form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8;
     struct debug_file *file = is_shared ? info->shared : unit->owner;
+    /* After link-time optimisation, a function's name is in another unit. */
+    if (form == DW_FORM_ref_addr && file->is_single)
+        file = succeeded(open_all_units(info)) ? &info->main : NULL;
     Dwarf_Off offset;
     if (!attribute || !file || form == DW_FORM_ref_sig8 ||
         dwarf_global_formref(attribute, &offset, NULL) != DW_DLV_OK)

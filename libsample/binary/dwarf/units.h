@@ -4,7 +4,7 @@
 #include "debug_info.h"
 #include "session.h"
 
-#include "libsample/base/hash.h"
+#include "libsample/base/keyed.h"
 #include "libsample/binary/ranges.h"
 
 struct source_file {
@@ -60,6 +60,7 @@ struct unit {
 struct debug_file {
     struct session session;
     bool owns_file;
+    bool is_single; /* one unit of the main file; its offsets count from that unit */
     struct bytes range_lists;
     VEC(struct unit) units;
     struct int_map names; /* DIE -> a position in debug_info.names */
@@ -77,7 +78,10 @@ struct debug_info {
     struct debug_file main, *shared, *splits;
     struct elf_file *package;
     bool package_sought;
-    range_vec unit_ranges; /* value: a position in main.units */
+    bool has_all_units;                /* until then, main has none */
+    range_vec unit_ranges;             /* value: a position in main.units */
+    range_vec single_ranges;           /* value: a unit's offset */
+    KEYED(struct unit *) single_units; /* by that; their files are among `splits` */
     VEC(struct function_name *) names;
     struct interner strings;
     struct arena arena;
@@ -91,6 +95,12 @@ struct die_ref {
 };
 
 /* units.c */
+/* Shows libdwarf so much of .debug_info, and reads the units there. */
+MUST_USE sp_error *debug_file_open(struct debug_file *file, uint64_t offset, uint64_t size);
+MUST_USE sp_error *open_all_units(struct debug_info *info);
+/* Appends its code ranges, each with `value`. It cannot be searched before. */
+MUST_USE sp_error *unit_read_ranges(struct debug_info *info, struct unit *unit, uint64_t value,
+                                    range_vec *ranges);
 MUST_USE sp_error *debug_file_read_units(struct debug_file *file);
 /* For a walk over all units: reading each one's header maps far more of the file than that. */
 void forget_passed_units(const struct unit *unit);
@@ -99,6 +109,10 @@ const char *die_string(struct debug_info *info, const struct unit *unit, Dwarf_D
                        Dwarf_Half name);
 struct die_ref die_reference(struct debug_info *info, struct unit *unit, Dwarf_Die die,
                              Dwarf_Half name);
+
+/* single_units.c: *unit stays NULL where all units have to be opened. */
+MUST_USE sp_error *single_units_list(struct debug_info *info);
+MUST_USE sp_error *single_unit_at(struct debug_info *info, uint64_t address, struct unit **unit);
 
 /* die_ranges.c: appends the DIE's code ranges, each with `value`. */
 MUST_USE sp_error *die_ranges(struct debug_info *info, const struct unit *unit, Dwarf_Die die,

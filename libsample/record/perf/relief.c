@@ -4,6 +4,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+enum { RINGS_PER_TEAM = 4, MOST_TEAMS = 8, SLIGHT_PART = 8 };
+
+/* Each team has rings of its own, or all threads would wake for each, and copy the same records. */
+static size_t team_count(const struct relief *relief)
+{
+    return MIN(1 + (relief->rings.count - 1) / RINGS_PER_TEAM, (size_t)MOST_TEAMS);
+}
+
 static void save(struct relief *relief, struct saved_event *saved)
 {
     saved->next = __atomic_load_n(&relief->saved, __ATOMIC_RELAXED);
@@ -14,7 +22,11 @@ static void save(struct relief *relief, struct saved_event *saved)
 
 static sp_error *empty_ring(struct relief_thread *self, struct ring *ring)
 {
-    for (uint64_t end = ring_head(ring);;) {
+    uint64_t start = __atomic_load_n(&ring->header->data_tail, __ATOMIC_ACQUIRE),
+             end = ring_head(ring);
+    if (end - start < ring->header->data_size / SLIGHT_PART)
+        return NULL;
+    for (;;) {
         SCOPED_MEMORY struct saved_event *saved = NULL;
         struct taking taking = {.layout = &self->relief->layout, .end = end, .held = &self->held};
         TRY(allocate(saved, 1));
@@ -31,12 +43,13 @@ static sp_error *serve(struct relief_thread *self)
 {
     struct relief *relief = self->relief;
     SCOPED_VEC(struct pollfd) watched = {0};
-    vec_each (ring, &relief->rings)
-        TRY(vec_push(&watched, (struct pollfd){.fd = ring->fd, .events = POLLIN}));
+    size_t step = team_count(relief), first = (size_t)(self - relief->threads) % step;
+    for (size_t i = first; i < relief->rings.count; i += step)
+        TRY(vec_push(&watched, (struct pollfd){.fd = relief->rings.items[i].fd, .events = POLLIN}));
     TRY(vec_push(&watched, (struct pollfd){.fd = relief->stop_signal, .events = POLLIN}));
     while (!vec_last(&watched)->revents) {
-        vec_each (ring, &relief->rings) {
-            TRY(empty_ring(self, ring));
+        for (size_t i = first; i < relief->rings.count; i += step) {
+            TRY(empty_ring(self, &relief->rings.items[i]));
             __atomic_store_n(&self->held, NOTHING_HELD, __ATOMIC_SEQ_CST);
         }
         poll(watched.items, watched.count, -1);
@@ -58,6 +71,7 @@ void relief_grow(struct relief *relief, size_t count)
 {
     if (!relief->count && (relief->stop_signal = eventfd(0, EFD_CLOEXEC)) < 0)
         return;
+    count = MAX(count, team_count(relief));
     for (; relief->count < MIN(count, (size_t)MOST_RELIEF_THREADS); relief->count++) {
         struct relief_thread *thread = &relief->threads[relief->count];
         *thread = (struct relief_thread){.relief = relief, .held = NOTHING_HELD};

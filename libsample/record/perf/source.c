@@ -17,11 +17,17 @@ enum {
     EAGER_WAKES_PER_SECOND = 2000,
     CROWD_PER_CPU = 16,
     THREADS_PER_RELIEF = 40,
+    FLOOD_SAMPLES_PER_MS = 24,
 };
 
 /* Each record of a task wakes us, to open its files and vary the period; but not without rest. */
 #define SHORT_REST_NS (100 * NS_PER_US)
 #define LONG_REST_NS (2 * NS_PER_MS)
+/* In a flood, small rounds keep the samples within the caches, and the rings nearly empty. */
+#define FLOOD_ROUND_NS (2 * NS_PER_MS)
+#define FLOOD_MEMORY_NS (100 * NS_PER_MS)
+/* With more than this to unwind, more threads that copy would only take the CPUs from that. */
+#define RELIEVED_BACKLOG ((size_t)16 << 20)
 /* The kernel ends a process's counters before it takes its memory apart. */
 #define USUAL_EXIT_NS (500 * NS_PER_US)
 
@@ -34,6 +40,7 @@ struct perf {
     uint32_t unsettled; /* a thread that started while we attached, or 0 */
     struct periods periods;
     int64_t rest_until, second, wakes_this_second;
+    int64_t collected_at, flood_until;
     int64_t sampled, sample_count;
     int64_t missed[UNSEEN_CAUSE_COUNT]; /* that has been posted */
 };
@@ -208,8 +215,10 @@ static int64_t deadline(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
     stream_watch(&perf->tasks, now >= perf->rest_until);
-    return MIN(now >= perf->rest_until ? INT64_MAX : perf->rest_until,
-               wander_deadline(&perf->periods.wander));
+    int64_t own = MIN(now >= perf->rest_until ? INT64_MAX : perf->rest_until,
+                      now < perf->flood_until ? perf->collected_at + FLOOD_ROUND_NS : INT64_MAX);
+    int64_t wander = wander_deadline(&perf->periods.wander);
+    return MIN(own, wander);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -221,7 +230,12 @@ static sp_error *collect(struct source *source, int64_t now)
         perf->rest_until =
             now + (perf->wakes_this_second < EAGER_WAKES_PER_SECOND ? SHORT_REST_NS : LONG_REST_NS);
     }
+    int64_t before = perf->sample_count;
     TRY(stream_collect(&perf->samples, now));
+    if (perf->sample_count - before >
+        FLOOD_SAMPLES_PER_MS * (1 + (now - perf->collected_at) / NS_PER_MS))
+        perf->flood_until = now + FLOOD_MEMORY_NS;
+    perf->collected_at = now;
     return stream_collect(&perf->tasks, now);
 }
 
@@ -239,7 +253,10 @@ static sp_error *call_for_relief(struct perf *perf)
     size_t threads = perf->thread_count + (size_t)perf->live_threads, wanted = 0;
     if (threads > CROWD_PER_CPU * perf->cpu_count)
         wanted = 1 + threads / THREADS_PER_RELIEF;
-    if (perf->samples.was_nearly_full)
+    if (perf->samples.was_nearly_full &&
+        __atomic_load_n(perf->samples.recorder->backlog, __ATOMIC_RELAXED) +
+                perf->samples.recorder->queue.bytes <
+            RELIEVED_BACKLOG)
         wanted = MAX(wanted, perf->samples.relief.count + 1);
     perf->samples.was_nearly_full = false;
     return stream_want_relief(&perf->samples, wanted);

@@ -1,0 +1,66 @@
+#include "kernel_table.h"
+
+#include "cache.h"
+
+#include "libsample/base/path.h"
+
+/* A table is a count, so many of these, and their names. */
+struct kernel_function {
+    uint64_t start;
+    uint32_t size, name_at;
+};
+
+static bool key_for_this_boot(char key[PATH_MAX])
+{
+    SCOPED_MEMORY byte_vec boot = {0};
+    return succeeded(read_regular("/proc/sys/kernel/random/boot_id", 1 << 10, &boot)) &&
+           boot.count > 32 && path_format(key, "kernel-1-%.36s", (const char *)boot.items);
+}
+
+struct bytes kernel_table_map(void)
+{
+    char key[PATH_MAX];
+    return key_for_this_boot(key) ? cache_map(key) : (struct bytes){0};
+}
+
+struct symbol kernel_table_find(struct bytes table, uint64_t address)
+{
+    struct cursor in = cursor_over(table, HOST_BIG_ENDIAN);
+    uint64_t count = cursor_u64(&in);
+    struct bytes listed = cursor_take_array(&in, count, sizeof(struct kernel_function)),
+                 names = cursor_take(&in, in.left);
+    if (in.failed || !names.size || names.data[names.size - 1])
+        return (struct symbol){0};
+    VEC(struct kernel_function) functions = {(void *)listed.data, (size_t)count, (size_t)count};
+    const struct kernel_function *found = vec_floor(&functions, start, address);
+    if (!found || address - found->start >= found->size || found->name_at >= names.size)
+        return (struct symbol){0};
+    return (struct symbol){found->start, found->start + found->size,
+                           .name = (const char *)names.data + found->name_at};
+}
+
+sp_error *kernel_table_store(const struct symbols *symbols)
+{
+    SCOPED_MEMORY byte_vec table = {0}, names = {0};
+    uint64_t count = 0, done = symbols_address_of(symbols, "_stext"),
+             end = symbols_address_of(symbols, "_etext");
+    char key[PATH_MAX];
+    if (!done || !key_for_this_boot(key))
+        return NULL;
+    TRY(vec_extend_to(&table, sizeof count));
+    vec_each (range, &symbols->ranges) {
+        if (range->start < done || range->start >= end)
+            continue;
+        struct symbol symbol = symbols_find(symbols, range->start);
+        struct kernel_function function = {symbol.start, (uint32_t)(symbol.end - symbol.start),
+                                           (uint32_t)names.count};
+        TRY(vec_append(&table, (const uint8_t *)&function, sizeof function));
+        TRY(vec_append(&names, (const uint8_t *)symbol.name, strlen(symbol.name) + 1));
+        done = symbol.end;
+        count++;
+    }
+    memcpy(table.items, &count, sizeof count);
+    TRY(vec_append(&table, names.items, names.count));
+    cache_store(key, bytes_of(&table));
+    return NULL;
+}

@@ -1,0 +1,14 @@
+/*
+ * The names of the running kernel's own code, cached for this boot: the kernel takes a tenth of a
+ * second to list them. Modules and BPF programs come and go, and are not in it.
+ */
+#pragma once
+
+#include "symbols.h"
+
+/* Empty if it is not cached. cache_unmap() releases it. */
+struct bytes kernel_table_map(void);
+/* Without a name if the table does not hold the address. */
+struct symbol kernel_table_find(struct bytes table, uint64_t address);
+/* From sorted symbols of the running kernel. */
+MUST_USE sp_error *kernel_table_store(const struct symbols *symbols);
