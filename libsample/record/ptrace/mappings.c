@@ -9,6 +9,8 @@
 
 /* A process with very many mappings has them read on a hunch in at most a tenth of the time. */
 #define CHEAP_REREAD_NS (300 * NS_PER_US)
+/* Code that can be written to counts as data. */
+#define LONGEST_TRUST_NS (20 * NS_PER_MS)
 enum { PAUSE_FACTOR = 10, FORCED_PAUSE_FACTOR = 2, MOST_CHECKED = 16 };
 
 void traced_process_free(struct traced_process *process)
@@ -83,11 +85,29 @@ static sp_error *list_mappings(struct traced_process *process, char *lines)
     return NULL;
 }
 
+static uint64_t pages_beside_data(uint32_t pid, uint32_t tid)
+{
+    enum { ALL, DATA = 5 };
+    char text[160], *at = text;
+    uint64_t pages[DATA + 1];
+    task_read(pid, tid, "statm", text, sizeof text);
+    for (size_t i = 0; i < COUNT_OF(pages); i++)
+        pages[i] = strtoull(at, &at, 10);
+    return pages[ALL] - pages[DATA];
+}
+
+bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now)
+{
+    return !process->mappings.count || now - process->read_at > LONGEST_TRUST_NS ||
+           pages_beside_data(process->pid, tid) != process->pages_beside_data;
+}
+
 sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process, uint32_t tid,
                           const char *name)
 {
     SCOPED_MEMORY byte_vec lines = {0};
-    int64_t start = monotonic_ns();
+    process->pages_beside_data = pages_beside_data(process->pid, tid);
+    int64_t start = process->read_at = monotonic_ns();
     TRY(read_code_mappings(process->pid, tid, &lines));
     int64_t cost = monotonic_ns() - start;
     /* A large buffer tells many mappings from a reading that was merely preempted. */

@@ -16,6 +16,8 @@ struct traced_process {
     struct arena paths;
     int64_t reread_after; /* unless they are known to have changed */
     int64_t forced_after; /* even then */
+    int64_t read_at;
+    uint64_t pages_beside_data; /* by then */
     bool is_unreadable, has_had_threads;
     int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
 };
@@ -24,6 +26,8 @@ void traced_process_free(struct traced_process *process);
 bool mappings_cover(const struct traced_process *process, uint64_t address);
 /* Whether the code at the sample's pc, and at each address on its stack, is as it was last read. */
 bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample);
+/* For a process whose memory has changed: mostly that is only its data. */
+bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now);
 /* Posts them, after the thread's name, if they have changed. */
 MUST_USE sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process,
                                    uint32_t tid, const char *name);

@@ -82,20 +82,24 @@ static bool was_waiting_at_tick(const struct tracer *tracer, const struct tracee
     return stopped_at - queued < moment;
 }
 
+static void count_preemptions(const struct tracer *tracer, struct tracee *tracee)
+{
+    if (tracer->tick < tracee->counts_preemptions_until)
+        tracee->preemptions =
+            (int64_t)task_status_field(tracee->tid, "nonvoluntary_ctxt_switches", 10);
+}
+
 /*
  * Our own timer also wakes a thread whose sleep is about to end, which then stops on its way out of
  * the call. Only the count of preemptions tells it from one that we caught working in the kernel.
  */
-static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee, bool in_call)
+static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
 {
     bool was_counting = tracer->tick < tracee->counts_preemptions_until;
-    if (!in_call && !was_counting)
-        return false;
     int64_t before = tracee->preemptions;
-    tracee->preemptions = (int64_t)task_status_field(tracee->tid, "nonvoluntary_ctxt_switches", 10);
-    if (in_call)
-        tracee->counts_preemptions_until = tracer->tick + PREEMPTIONS_COUNTED_TICKS;
-    return in_call && (!was_counting || tracee->preemptions == before);
+    tracee->counts_preemptions_until = tracer->tick + PREEMPTIONS_COUNTED_TICKS;
+    count_preemptions(tracer, tracee);
+    return !was_counting || tracee->preemptions == before;
 }
 
 /* On a CPU of its own, it need not wait for what is left to do with its sample. */
@@ -156,7 +160,7 @@ static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
     struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
                                   .in_system_call = stopped->in_call};
-    bool was_on_cpu = !has_just_woken(tracer, tracee, sample.in_system_call) && !was_blocked &&
+    bool was_on_cpu = !(sample.in_system_call && has_just_woken(tracer, tracee)) && !was_blocked &&
                       (tracee->is_held || !sample.in_system_call) &&
                       !was_waiting_at_tick(tracer, tracee, queued);
     /* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */
@@ -168,9 +172,10 @@ static sp_error *take_sample(struct tracer *tracer, struct tracee *tracee,
         sample.count * period + (was_on_cpu ? period - taken + MIN(on_the_way, STOPPING_NS) : 0);
     sample.count += was_on_cpu;
     tracer->ticks_sampled += sample.count;
-    if (!sample.count && !tracer->recorder->options->wall)
-        return NULL;
-    TRY(post_stack(tracer, tracee, stopped, sample));
+    if (sample.count || tracer->recorder->options->wall)
+        TRY(post_stack(tracer, tracee, stopped, sample));
+    if (!sample.in_system_call)
+        count_preemptions(tracer, tracee);
     if (!tracer->recorder->options->wall || !tracee->is_at_last_stack)
         return NULL;
     int64_t stopped_ns = was_blocked || was_in_wait

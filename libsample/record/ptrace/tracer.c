@@ -80,7 +80,8 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     int64_t now = monotonic_ns();
     bool may_differ = !process->mappings.count || status->faults != tracee->mapped_faults ||
                       status->memory_size != tracee->mapped_size;
-    bool rereads = may_differ && now >= process->reread_after;
+    bool rereads =
+        may_differ && now >= process->reread_after && mappings_are_due(process, tracee->tid, now);
     bool is_stale = !rereads && sample &&
                     (may_differ || process->has_had_threads
                          ? !mappings_hold(process, tracee->tid, sample)
