@@ -1,5 +1,5 @@
 # `make` builds into build/. README.md lists the other targets.
-VERSION := 1.0.0
+VERSION := 1.1.0
 SONAME := libsample.so.1
 BUILD ?= build
 PKG_CONFIG ?= pkg-config

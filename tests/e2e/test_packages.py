@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from harness import *
 
+VERSION = re.search("VERSION := (.*)", (ROOT / "Makefile").read_text())[1]
+
 
 def make(*arguments):
     with open(BUILD / "test.lock", "w") as lock:
@@ -20,6 +22,12 @@ def assert_records_and_reports(prefix):
     run("sprec", compiled("ab.c"), "plain", 0.1, **alone)
     assert "hot line" in run("sprep", "--annotate", **alone).stdout
     assert "heap: 9.6" in run("sprec", "--heap-rate", 1, compiled("heap.cc"), "none", 10, **alone).stderr
+    run("sprec", "--wall", compiled("waits.c"), "alloca", **alone)
+    assert "in_variable_frame" in run("sprep", "--inclusive", **alone).stdout
+    for tool in TOOLS:
+        assert VERSION in run(tool, "--version", **alone).stdout
+        for pattern in (f"man/man1/{tool}.1*", f"bash-completion/completions/{tool}", f"zsh/*/_{tool}"):
+            assert any((prefix / "share").glob(pattern)), pattern
     assert f"{prefix}/bin/../lib/libsample.so.1" in run("ldd", f"{prefix}/bin/sprep", **alone).stdout
 
 
@@ -43,7 +51,7 @@ def test_a_private_prefix_works_and_uninstalls(work):
 def test_the_deb_works_where_it_is_unpacked(work):
     need("dpkg-deb", "dpkg-shlibdeps")
     make("deb")
-    (package,) = BUILD.glob("libsample_*.deb")
+    (package,) = BUILD.glob(f"libsample_{VERSION}_*.deb")
     assert re.search("libdwarf.*libcapstone", run("dpkg-deb", "-f", package, "Depends").stdout)
     run("dpkg-deb", "-x", package, "root")
     assert_records_and_reports(work / "root/usr")
@@ -55,7 +63,7 @@ def test_it_builds_from_source_and_outlives_its_build_tree(work, origin):
     if origin == "tarball":
         make("dist")
         os.mkdir("tree")
-        run("tar", "-xf", *BUILD.glob("libsample-*.tar.gz"), "-C", "tree", "--strip-components=1")
+        run("tar", "-xf", BUILD / f"libsample-{VERSION}.tar.gz", "-C", "tree", "--strip-components=1")
     elif (ROOT / ".git").exists():
         run("git", "clone", "-q", f"file://{ROOT}", "tree")
     else:
