@@ -16,16 +16,19 @@ static sp_error *add_name(struct text *line, const char *name)
 
 sp_error *write_folded(struct export *export, FILE *stream)
 {
-    SCOPED_MEMORY tree_vec tree = {0};
+    SCOPED_CHAINED_TREE tree = {0};
     SCOPED_VEC(size_t) ends = {0}; /* of the line so far, at each depth */
     SCOPED_TEXT line = {0};
-    TRY(tree_build(export->stacks, false, TREE_BY_NAME, &tree));
-    for (uint32_t id = tree_next(&tree, 0, true); id; id = tree_next(&tree, id, true)) {
-        const struct tree_node *node = &tree.items[id];
+    TRY(chained_tree_build(export->stacks, false, TREE_BY_NAME, &tree));
+    for (uint32_t id = 0; (id = tree_next(&tree.nodes, id, true));) {
+        const struct tree_node *node = &tree.nodes.items[id];
+        struct chain chain = chain_of(&tree, node);
         TRY(vec_extend_to(&ends, node->depth + 1));
-        text_cut(&line, ends.items[node->depth - 1]);
-        text_add(&line, node->depth > 1 ? ";" : "");
-        TRY(add_name(&line, export->stacks->rows.items[node->row].name));
+        text_cut(&line, ends.items[chain.depth]);
+        for (uint32_t i = 0; i < chain.length; i++) {
+            text_add(&line, chain.depth + i ? ";" : "");
+            TRY(add_name(&line, export->stacks->rows.items[chain.rows[i]].name));
+        }
         ends.items[node->depth] = line.chars.count;
         if (node->self)
             fprintf(stream, "%s %" PRId64 "\n", text_string(&line), node->self);

@@ -49,11 +49,11 @@ static void part_begin(const struct export *export, const char *name, FILE *stre
     fprintf(stream, ", \"unit\": \"%s\", \"samples\": [", unit_of(export->stacks->type.unit));
 }
 
-static sp_error *part_add(struct part *part, const id_vec *rows, int64_t weight)
+static sp_error *part_add(struct part *part, const uint32_t *rows, size_t depth, int64_t weight)
 {
     fputs(part->weights.count ? ",\n[" : "\n[", part->stream);
-    vec_each (row, rows)
-        fprintf(part->stream, row == rows->items ? "%u" : ",%u", *row);
+    for (size_t i = 0; i < depth; i++)
+        fprintf(part->stream, i ? ",%u" : "%u", rows[i]);
     fputs("]", part->stream);
     return vec_push(&part->weights, weight);
 }
@@ -70,19 +70,18 @@ static void part_end(const struct part *part)
 }
 
 /* Of the stacks whose value has this sign. */
-static sp_error *write_sums(const struct export *export, const tree_vec *tree, int sign,
+static sp_error *write_sums(const struct export *export, const struct chained_tree *tree, int sign,
                             const char *prefix, FILE *stream)
 {
-    SCOPED_MEMORY id_vec path = {0};
     SCOPED(part_free) struct part part = {.stream = stream};
     SCOPED_TEXT name = {0};
     text_printf(&name, "%s%s", prefix, export->title);
     part_begin(export, text_string(&name), stream);
-    for (uint32_t id = tree_next(tree, 0, true); id; id = tree_next(tree, id, true)) {
-        if (sign * tree->items[id].self <= 0)
-            continue;
-        TRY(tree_path(tree, id, &path));
-        TRY(part_add(&part, &path, sign * tree->items[id].self));
+    for (uint32_t id = 0; (id = tree_next(&tree->nodes, id, true));) {
+        const struct tree_node *node = &tree->nodes.items[id];
+        struct chain path = path_to(tree, node);
+        if (sign * node->self > 0)
+            TRY(part_add(&part, path.rows, path.length, sign * node->self));
     }
     part_end(&part);
     return text_check(&name);
@@ -91,10 +90,10 @@ static sp_error *write_sums(const struct export *export, const tree_vec *tree, i
 /* speedscope refuses a negative weight, so a difference takes two profiles. */
 static sp_error *write_all_together(const struct export *export, FILE *stream)
 {
-    SCOPED_MEMORY tree_vec tree = {0};
+    SCOPED_CHAINED_TREE tree = {0};
     bool has_losses = false;
-    TRY(tree_build(export->stacks, false, TREE_BY_COST, &tree));
-    vec_each (node, &tree)
+    TRY(chained_tree_build(export->stacks, false, TREE_BY_COST, &tree));
+    vec_each (node, &tree.nodes)
         has_losses |= node->self < 0;
     TRY(write_sums(export, &tree, 1, has_losses ? "What grew. " : "", stream));
     fputs(has_losses ? ",\n" : "", stream);
@@ -125,7 +124,7 @@ static sp_error *write_thread(const struct export *export, const struct replay *
         rows.count = 0;
         for (size_t i = frames.count; i-- > 0;)
             TRY(vec_push(&rows, stacks->frames.items[frames.items[i]].row));
-        TRY(part_add(&part, &rows, step->value));
+        TRY(part_add(&part, rows.items, rows.count, step->value));
     }
     part_end(&part);
     return NULL;

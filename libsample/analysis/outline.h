@@ -1,7 +1,7 @@
 /* The call tree as rows, without its small branches. */
 #pragma once
 
-#include "stacks.h"
+#include "tree.h"
 
 struct outline_request {
     bool inverted;
@@ -16,9 +16,24 @@ struct outline_row {
     bool is_branch; /* below the top, and one of several that are listed */
 };
 
+/* Rows of which each is the only callee of the one before. */
+struct outline_chain {
+    struct chain calls;
+    int64_t self, total; /* `self` is the last one's */
+    bool is_branch;      /* the first one */
+};
+
+static inline struct outline_row outline_row_at(const struct outline_chain *chain, uint32_t index)
+{
+    return (struct outline_row){chain->calls.rows[index], chain->calls.depth + index,
+                                index + 1 == chain->calls.length ? chain->self : 0, chain->total,
+                                chain->is_branch && !index};
+}
+
 struct outline {
-    VEC(struct outline_row) rows; /* in preorder, the costliest sibling first */
-    int64_t threshold;            /* the least total that is listed */
+    struct chained_tree tree;
+    VEC(struct outline_chain) chains; /* in preorder, the costliest sibling first */
+    int64_t threshold;                /* the least total that is listed */
     bool is_pruned;
 };
 

@@ -16,6 +16,7 @@ struct branch {
 struct builder {
     const struct stacks *stacks;
     enum tree_order order;
+    bool joins_chains;
     tree_vec *tree;
     id_vec rows;
     VEC(struct path) paths, spare;
@@ -54,7 +55,8 @@ static sp_error *list_paths(struct builder *builder, bool inverted)
         TRY(stacks_expand(stacks, &sample, &frames));
         if (first + frames.count >= NO_ID)
             return error_limit("the stacks have too many frames for a tree");
-        TRY(vec_extend_to(&builder->rows, first + frames.count));
+        TRY(vec_reserve(&builder->rows, first + frames.count));
+        builder->rows.count += frames.count;
         for (size_t at = 0; at < frames.count; at++)
             builder->rows.items[first + at] =
                 stacks->frames.items[frames.items[inverted ? at : frames.count - 1 - at]].row;
@@ -103,9 +105,47 @@ static void deal_paths(struct builder *builder, struct branch parent, size_t fir
            (end - parent.first) * sizeof *builder->paths.items);
 }
 
+/* How many rows all of a branch's paths have next. */
+static uint32_t shared_length(const struct builder *builder, struct branch branch)
+{
+    const struct path *paths = builder->paths.items + branch.first;
+    const uint32_t *rows = builder->rows.items;
+    uint32_t most = branch.count ? paths[0].end - paths[0].next : 0;
+    for (uint32_t length = 0; branch.count > 1 && length < most; length++)
+        for (const struct path *other = paths + 1; other < paths + branch.count; other++)
+            if (other->next + length == other->end ||
+                rows[other->next + length] != rows[paths[0].next + length])
+                return length;
+    return most;
+}
+
+/*
+ * Moves a branch down to a new node for those rows. Lengthening its own node would save one, but
+ * the ends of stacks would then be numbered in another order than in the plain tree.
+ */
+static sp_error *follow_chain(struct builder *builder, struct branch *branch)
+{
+    tree_vec *tree = builder->tree;
+    uint32_t length = shared_length(builder, *branch);
+    if (!length)
+        return NULL;
+    struct path *paths = builder->paths.items + branch->first;
+    TRY(vec_push(tree, (struct tree_node){.parent = branch->node,
+                                          .row = builder->rows.items[paths[0].next],
+                                          .depth = tree->items[branch->node].depth + length,
+                                          .chain = paths[0].next,
+                                          .total = tree->items[branch->node].total}));
+    for (uint32_t i = 0; i < branch->count; i++)
+        paths[i].next += length;
+    branch->node = tree->items[branch->node].first_child = (uint32_t)tree->count - 1;
+    return NULL;
+}
+
 static sp_error *split(struct builder *builder, struct branch parent)
 {
     tree_vec *tree = builder->tree;
+    if (builder->joins_chains)
+        TRY(follow_chain(builder, &parent));
     size_t first = builder->pending.count;
     TRY(find_branches(builder, parent));
     size_t count = builder->pending.count - first;
@@ -124,22 +164,23 @@ static sp_error *split(struct builder *builder, struct branch parent)
                                         .row = branches[i].row,
                                         .next_sibling = i + 1 < count ? branches[i].node + 1 : 0,
                                         .depth = tree->items[parent.node].depth + 1,
+                                        .chain = builder->paths.items[branches[i].first].next - 1,
                                         .total = branches[i].total}));
     }
     return NULL;
 }
 
-sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
-                     tree_vec *tree)
+static sp_error *grow(struct builder *builder, bool inverted)
 {
-    SCOPED(builder_free) struct builder builder = {stacks, order, .tree = tree};
-    TRY(list_paths(&builder, inverted));
-    TRY(ids_reset(&builder.branch_of_row, stacks->rows.count));
+    const struct stacks *stacks = builder->stacks;
+    tree_vec *tree = builder->tree;
+    TRY(list_paths(builder, inverted));
+    TRY(ids_reset(&builder->branch_of_row, stacks->rows.count));
     TRY(vec_push(tree,
                  (struct tree_node){.parent = SP_NONE, .row = SP_NONE, .total = stacks->total}));
-    TRY(vec_push(&builder.pending, (struct branch){.count = (uint32_t)builder.paths.count}));
-    while (builder.pending.count)
-        TRY(split(&builder, builder.pending.items[--builder.pending.count]));
+    TRY(vec_push(&builder->pending, (struct branch){.count = (uint32_t)builder->paths.count}));
+    while (builder->pending.count)
+        TRY(split(builder, builder->pending.items[--builder->pending.count]));
     /* A node comes after its parent. */
     for (size_t id = tree->count; id-- > 1;) {
         struct tree_node *node = &tree->items[id];
@@ -149,6 +190,30 @@ sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order
     return NULL;
 }
 
+sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
+                     tree_vec *tree)
+{
+    SCOPED(builder_free) struct builder builder = {stacks, order, .tree = tree};
+    return grow(&builder, inverted);
+}
+
+sp_error *chained_tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
+                             struct chained_tree *tree)
+{
+    SCOPED(builder_free)
+    struct builder builder = {stacks, order, .joins_chains = true, .tree = &tree->nodes};
+    TRY(grow(&builder, inverted));
+    tree->rows = builder.rows;
+    builder.rows = (id_vec){0};
+    return NULL;
+}
+
+void chained_tree_free(struct chained_tree *tree)
+{
+    vec_free(&tree->nodes);
+    vec_free(&tree->rows);
+}
+
 uint32_t tree_next(const tree_vec *tree, uint32_t node, bool descend)
 {
     if (descend && tree->items[node].first_child)
@@ -156,12 +221,4 @@ uint32_t tree_next(const tree_vec *tree, uint32_t node, bool descend)
     while (node && !tree->items[node].next_sibling)
         node = tree->items[node].parent;
     return tree->items[node].next_sibling;
-}
-
-sp_error *tree_path(const tree_vec *tree, uint32_t node, id_vec *rows)
-{
-    TRY(ids_reset(rows, tree->items[node].depth));
-    for (; node; node = tree->items[node].parent)
-        rows->items[tree->items[node].depth - 1] = tree->items[node].row;
-    return NULL;
 }

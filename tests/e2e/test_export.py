@@ -34,6 +34,19 @@ def test_every_export_has_the_profiles_totals():
     assert Report(export("pprof", "--focus", "^b$")).total == report.value("b", "inclusive")
 
 
+def test_a_picture_too_large_to_draw_counts_what_it_leaves_out():
+    stacks = [(["main", f"way{i}", *["again"] * 500], ms(3)) for i in range(200)]
+    write_profile(PROFILE, [*stacks, (["main", *["wide"] * 300], ms(400))])
+    warning = run("spexport", "-o", "svg", "--to", "svg").stderr
+    left_out, boxes, share = re.search(r"(\d+) of (\d+) boxes.* ([\d.]+)% of the total lacks", warning).groups()
+    picture = ElementTree.parse("svg")
+    names = [title.text.split()[0] for title in picture.iter("{http://www.w3.org/2000/svg}title")]
+    assert (int(boxes), int(left_out) + len(names), share) == (1 + 200 * 501 + 300, int(boxes), "60.0")
+    assert names.count("wide") == 300 and {f"way{i}" for i in range(200)} <= set(names)
+    assert 2_500_000 < os.path.getsize("svg") < 5_000_000
+    assert warning.split("warning: ")[-1].strip() in "".join(picture.getroot().itertext())
+
+
 def test_callgrind_annotate_reads_the_export():
     need("callgrind_annotate")
     report = record(compiled("ab.c"))

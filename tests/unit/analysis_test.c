@@ -45,6 +45,37 @@ Test(totals, self_values_add_up_to_the_total)
     for_each_view(check_self_values);
 }
 
+static void check_chains(const struct stacks *stacks, int64_t total)
+{
+    SCOPED_MEMORY tree_vec plain = {0};
+    SCOPED_CHAINED_TREE chained = {0};
+    enum tree_order order = total % 3 ? TREE_BY_COST : TREE_BY_NAME;
+    assert_ok(tree_build(stacks, total % 2, order, &plain));
+    assert_ok(chained_tree_build(stacks, total % 2, order, &chained));
+    uint32_t plain_id = 0;
+    bool agrees = true;
+    for (uint32_t id = 0; (id = tree_next(&chained.nodes, id, true));) {
+        const struct tree_node *node = &chained.nodes.items[id];
+        struct chain chain = chain_of(&chained, node), path = path_to(&chained, node);
+        for (uint32_t i = 0; i < chain.length; i++) {
+            plain_id = tree_next(&plain, plain_id, true);
+            const struct tree_node *call = &plain.items[plain_id];
+            agrees &= call->row == chain.rows[i] && call->depth == chain.depth + i + 1 &&
+                      call->total == node->total && call->size == node->size &&
+                      call->self == (i + 1 == chain.length ? node->self : 0);
+        }
+        for (uint32_t above = plain_id; agrees && above; above = plain.items[above].parent)
+            agrees &= path.rows[plain.items[above].depth - 1] == plain.items[above].row;
+    }
+    cr_assert(agrees && plain_id && !tree_next(&plain, plain_id, true));
+    cr_assert_leq(chained.nodes.count, 4 * stacks->sample_count);
+}
+
+Test(tree, has_the_same_calls_with_its_chains_joined)
+{
+    for_each_view(check_chains);
+}
+
 static void check_inclusive_values(const struct stacks *stacks, int64_t total)
 {
     SCOPED_MEMORY total_vec rows = {0};

@@ -143,9 +143,12 @@ Test(outline, does_not_count_a_pruned_branch_as_a_fork)
     SCOPED_TEXT seen = {0};
     assert_ok(outline_query(&view.stacks,
                             (struct outline_request){.limit = 60, .is_overview = true}, &outline));
-    vec_each (node, &outline.rows)
-        text_printf(&seen, "%u%s%s ", node->depth, node->is_branch ? "+" : "",
-                    name_of(&view, node->row));
+    vec_each (chain, &outline.chains)
+        for (uint32_t i = 0; i < chain->calls.length; i++) {
+            struct outline_row node = outline_row_at(chain, i);
+            text_printf(&seen, "%u%s%s ", node.depth, node.is_branch ? "+" : "",
+                        name_of(&view, node.row));
+        }
     cr_assert_str_eq(text_string(&seen), "0main 1walk 2+walk 2+hash 0[truncated] 1hash ");
     cr_assert(outline.is_pruned);
 }

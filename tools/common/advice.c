@@ -67,6 +67,7 @@ static const struct advice table[] = {
     {"in-step", "", "; a higher -F narrows that"},
     {"sanitizer", "", "; sprec --engine perf leaves it alone"},
     {"single-run", "", "; record more runs with sprec --repeat 10, or use spdiff --run"},
+    {"picture-cut", "", "; --to html has all"},
     {"lines-inferred", "", "; sprec --embed-source keeps the text"},
 };
 
