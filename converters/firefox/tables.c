@@ -4,6 +4,7 @@
 #include "libsample/profile/conventions.h"
 
 enum { NONE = -1 };
+enum { FRAME_CATEGORY = 2 }; /* among a frame's fields */
 
 sp_error *firefox_code_start(struct firefox_code *code, const struct stacks *stacks)
 {
@@ -82,6 +83,21 @@ static sp_error *add_function(struct firefox_tables *tables, uint32_t row_id, ui
     return int_map_put(&tables->function_of_row, row_id, *id);
 }
 
+static sp_error *add_frame(struct firefox_tables *tables, uint32_t position, enum category category,
+                           uint32_t *id)
+{
+    const struct stacks *stacks = tables->code->stacks;
+    const struct frame *frame = &stacks->frames.items[position];
+    uint32_t function;
+    TRY(add_function(tables, frame->row, &function));
+    /* A line of another file would be shown in the function's own. */
+    bool has_line = frame->line > 0 && equal(frame->file, stacks->rows.items[frame->row].file);
+    int64_t fields[] = {function, has_line ? frame->line : NONE, [FRAME_CATEGORY] = category,
+                        stacks->first_frame.items[frame->location + 1] - 1 - position};
+    TRY(intern(&tables->frames, fields, sizeof fields, id));
+    return int_map_put(&tables->frame_of_position, id_pair(position, category), *id);
+}
+
 sp_error *firefox_add_stack(struct firefox_tables *tables, uint32_t sample_id, uint32_t *id)
 {
     const struct stacks *stacks = tables->code->stacks;
@@ -89,21 +105,18 @@ sp_error *firefox_add_stack(struct firefox_tables *tables, uint32_t sample_id, u
     if (*id != NO_ID)
         return NULL;
     sp_sample sample = stacks_sample(stacks, sample_id);
-    TRY(stacks_expand(stacks, &sample, &tables->path));
-    for (size_t i = tables->path.count; i-- > 0;) {
-        uint32_t at = tables->path.items[i], function, frame_id;
-        const struct frame *frame = &stacks->frames.items[at];
-        enum category category = tables->code->category_of_row.items[frame->row];
+    TRY(stacks_expand(stacks, &sample, &tables->positions));
+    tables->path.count = 0;
+    for (size_t i = tables->positions.count; i-- > 0;) {
+        uint32_t at = tables->positions.items[i];
+        enum category category = tables->code->category_of_row.items[stacks->frames.items[at].row];
         category = i ? category : category_of_state(stacks, sample_id, category);
-        TRY(add_function(tables, frame->row, &function));
-        /* A line of another file would be shown in the function's own. */
-        bool has_line = frame->line > 0 && equal(frame->file, stacks->rows.items[frame->row].file);
-        int64_t fields[] = {function, has_line ? frame->line : NONE, category,
-                            stacks->first_frame.items[frame->location + 1] - 1 - at};
-        TRY(intern(&tables->frames, fields, sizeof fields, &frame_id));
-        int64_t node[] = {frame_id, or_none(*id), category};
-        TRY(intern(&tables->stacks, node, sizeof node, id));
+        uint32_t frame = int_map_get(&tables->frame_of_position, id_pair(at, category));
+        if (frame == NO_ID)
+            TRY(add_frame(tables, at, category, &frame));
+        TRY(vec_push(&tables->path, frame));
     }
+    TRY(prefix_tree_add(&tables->stacks, &tables->path, id));
     return int_map_put(&tables->stack_of_sample, sample_id, *id);
 }
 
@@ -145,14 +158,35 @@ static void put_table(FILE *stream, const char *name, const struct interner *row
     fprintf(stream, "\"length\": %zu},\n", rows->keys.count);
 }
 
+static void put_stacks(FILE *stream, const struct firefox_tables *tables)
+{
+    const struct prefix_tree *tree = &tables->stacks;
+    fputs("\"stackTable\": {\"frame\": [", stream);
+    vec_each (frame, &tree->keys)
+        fprintf(stream, frame == tree->keys.items ? "%u" : ",%u", *frame);
+    fputs("], \"prefix\": [", stream);
+    vec_each (strand, &tree->strands) {
+        fputs(strand->first ? "," : "", stream);
+        if (strand->parent == NO_ID)
+            fputs("null", stream);
+        else
+            fprintf(stream, "%u", strand->parent);
+        for (uint32_t node = strand->first + 1; node < strand->end; node++)
+            fprintf(stream, ",%u", node - 1);
+    }
+    fputs("], \"category\": [", stream);
+    vec_each (frame, &tree->keys) {
+        const int64_t *fields = interned(&tables->frames, *frame);
+        fprintf(stream, frame == tree->keys.items ? "%d" : ",%d", (int)fields[FRAME_CATEGORY]);
+    }
+    fputs("], ", stream);
+    put_constant_column(stream, "subcategory", "0", tree->keys.count);
+    fprintf(stream, "\"length\": %zu},\n", tree->keys.count);
+}
+
 void firefox_write_tables(const struct firefox_tables *tables, FILE *stream)
 {
-    static const struct table_column stacks[] = {{.key = "frame"},
-                                                 {.key = "prefix"},
-                                                 {.key = "category"},
-                                                 {"subcategory", .fixed = "0"},
-                                                 {0}},
-                                     frames[] = {{.key = "func"},
+    static const struct table_column frames[] = {{.key = "func"},
                                                  {.key = "line"},
                                                  {.key = "category"},
                                                  {.key = "inlineDepth"},
@@ -181,7 +215,7 @@ void firefox_write_tables(const struct firefox_tables *tables, FILE *stream)
                                                   {.key = "name"},
                                                   {.key = "functionSize"},
                                                   {0}};
-    put_table(stream, "stackTable", &tables->stacks, stacks);
+    put_stacks(stream, tables);
     put_table(stream, "frameTable", &tables->frames, frames);
     put_table(stream, "funcTable", &tables->functions, functions);
     put_table(stream, "resourceTable", &tables->resources, libraries);
@@ -200,8 +234,10 @@ void firefox_tables_free(struct firefox_tables *tables)
     interner_free(&tables->resources);
     interner_free(&tables->functions);
     interner_free(&tables->frames);
-    interner_free(&tables->stacks);
+    prefix_tree_free(&tables->stacks);
+    int_map_free(&tables->frame_of_position);
     int_map_free(&tables->function_of_row);
     int_map_free(&tables->stack_of_sample);
+    vec_free(&tables->positions);
     vec_free(&tables->path);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libsample/analysis/ownership.h"
+#include "libsample/analysis/prefix_tree.h"
 
 #include <stdio.h>
 
@@ -26,9 +27,11 @@ struct firefox_code {
 /* Each interner's keys are a table's rows, as arrays of int64_t with -1 for null. */
 struct firefox_tables {
     const struct firefox_code *code;
-    struct interner strings, resources, functions, frames, stacks;
+    struct interner strings, resources, functions, frames;
+    struct prefix_tree stacks; /* of frames */
     struct int_map function_of_row, stack_of_sample;
-    id_vec path;
+    struct int_map frame_of_position; /* and category */
+    id_vec positions, path;
 };
 
 MUST_USE sp_error *firefox_code_start(struct firefox_code *code, const struct stacks *stacks);

@@ -14,7 +14,7 @@ struct part {
     struct runs runs;
     uint32_t first_run;
     moment_vec moments;
-    id_vec frames, known_frames;
+    id_vec frames, known_frames, path;
     id_vec threads; /* by label set */
     id_vec samples; /* by the profile's sample */
 };
@@ -25,6 +25,7 @@ static void part_free(struct part *part)
     vec_free(&part->moments);
     vec_free(&part->frames);
     vec_free(&part->known_frames);
+    vec_free(&part->path);
     vec_free(&part->threads);
     vec_free(&part->samples);
 }
@@ -36,9 +37,8 @@ void layout_free(struct layout *layout)
     for (size_t i = 0; i < COUNT_OF(interners); i++)
         interner_free(interners[i]);
     line_match_free(&layout->lines);
-    int_map_free(&layout->node_of_child);
     vec_free(&layout->metrics);
-    vec_free(&layout->nodes);
+    prefix_tree_free(&layout->nodes);
     vec_free(&layout->values);
     vec_free(&layout->threads);
     vec_free(&layout->runs);
@@ -111,19 +111,16 @@ static sp_error *find_node(struct layout *layout, struct part *part, const sp_sa
                            uint32_t *node)
 {
     TRY(stacks_expand(part->stacks, sample, &part->frames));
-    *node = 0;
-    for (size_t i = part->frames.count; i-- > 0;) {
-        uint32_t *frame = &part->known_frames.items[part->frames.items[i]], parent = *node;
+    size_t depth = part->path.count = part->frames.count;
+    TRY(vec_reserve(&part->path, depth));
+    for (size_t i = 0; i < depth; i++) {
+        uint32_t position = part->frames.items[depth - 1 - i];
+        uint32_t *frame = &part->known_frames.items[position];
         if (*frame == NO_ID)
-            TRY(add_frame(layout, part, part->frames.items[i], frame));
-        *node = int_map_get(&layout->node_of_child, id_pair(parent, *frame));
-        if (*node != NO_ID)
-            continue;
-        *node = (uint32_t)layout->nodes.count;
-        TRY(int_map_put(&layout->node_of_child, id_pair(parent, *frame), *node));
-        TRY(vec_push(&layout->nodes, (struct page_node){parent, *frame}));
+            TRY(add_frame(layout, part, position, frame));
+        part->path.items[i] = *frame;
     }
-    return NULL;
+    return prefix_tree_add(&layout->nodes, &part->path, node);
 }
 
 /* The values are those of all time, as the page applies any range itself. */
@@ -255,6 +252,5 @@ static sp_error *add_comparison(struct layout *layout)
 
 sp_error *layout_build(struct layout *layout)
 {
-    TRY(vec_extend_to(&layout->nodes, 1));
     return layout->comparison ? add_comparison(layout) : add_profile(layout);
 }

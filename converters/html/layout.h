@@ -4,15 +4,12 @@
 #include "page.h"
 
 #include "libsample/analysis/line_match.h"
+#include "libsample/analysis/prefix_tree.h"
 
 /* A line that only the base of a comparison has is negative. */
 struct page_frame {
     uint32_t function, file;
     int32_t line;
-};
-
-struct page_node {
-    uint32_t parent, frame;
 };
 
 /* Samples with equal keys are summed. */
@@ -42,9 +39,7 @@ struct layout {
     struct line_match lines;             /* of a comparison */
     VEC(struct stacks) metrics;          /* only their totals; there is nothing to free in them */
     struct interner strings, frames, samples, thread_keys;
-    VEC(struct page_node)
-    nodes; /* a tree, whose root is node 0; a parent comes before its children */
-    struct int_map node_of_child;
+    struct prefix_tree nodes;      /* of frames */
     VEC(struct page_value) values; /* by sample, then by metric */
     VEC(struct page_thread) threads;
     VEC(struct page_run) runs;

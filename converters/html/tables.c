@@ -44,47 +44,65 @@ static void put_value(struct column *column, int64_t value)
     column->repeats++;
 }
 
+static struct column column_begin(FILE *stream, const char *opening, size_t count)
+{
+    fprintf(stream, "%s[%zu,\"", opening, count);
+    return (struct column){.stream = stream};
+}
+
+static void column_end(struct column *column)
+{
+    flush(column);
+    fputs("\"]", column->stream);
+}
+
 /* Declares `i`, for `value`. */
-#define PUT_COLUMN(file, opening, count, value)    \
-    do {                                           \
-        struct column column = {.stream = (file)}; \
-        fprintf(file, opening "[%zu,\"", count);   \
-        for (size_t i = 0; i < (count); i++)       \
-            put_value(&column, (int64_t)(value));  \
-        flush(&column);                            \
-        fputs("\"]", file);                        \
+#define PUT_COLUMN(file, opening, count, value)                    \
+    do {                                                           \
+        struct column column = column_begin(file, opening, count); \
+        for (size_t i = 0; i < (count); i++)                       \
+            put_value(&column, (int64_t)(value));                  \
+        column_end(&column);                                       \
     } while (0)
 
-struct placed_node {
-    uint32_t depth, frame;
-};
-
-/* In preorder a subtree is a range of numbers, so the page needs no links between nodes. */
-static sp_error *put_nodes(const struct layout *layout, id_vec *places, FILE *stream)
+/*
+ * In preorder a subtree is a range of numbers, so the page needs no links between nodes. Its root
+ * comes first, and stands for no frame. `places` gets the number of each strand's first node.
+ */
+static sp_error *put_nodes(const struct prefix_tree *tree, id_vec *places, FILE *stream)
 {
-    const struct page_node *nodes = layout->nodes.items;
-    size_t count = layout->nodes.count;
-    SCOPED_MEMORY id_vec descendants = {0};
-    SCOPED_MEMORY id_vec taken = {0}; /* of the places below a node */
-    SCOPED_VEC(struct placed_node) placed = {0};
-    TRY(vec_extend_to(&descendants, count));
-    TRY(vec_extend_to(&taken, count));
-    TRY(vec_extend_to(&placed, count));
-    TRY(vec_extend_to(places, count));
-    for (size_t id = count; id-- > 1;)
-        descendants.items[nodes[id].parent] += descendants.items[id] + 1;
-    for (size_t id = 1; id < count; id++) {
-        uint32_t parent = nodes[id].parent, above = places->items[parent];
-        places->items[id] = above + 1 + taken.items[parent];
-        taken.items[parent] += descendants.items[id] + 1;
-        placed.items[places->items[id]] =
-            (struct placed_node){placed.items[above].depth + 1, nodes[id].frame};
+    SCOPED_MEMORY id_vec order = {0};
+    TRY(prefix_tree_preorder(tree, &order));
+    TRY(vec_extend_to(places, order.count));
+    struct column rises = column_begin(stream, ",\n\"nodes\":{\"rise\":", tree->keys.count + 1);
+    uint32_t place = 1, depth = 0;
+    put_value(&rises, 0);
+    vec_each (id, &order) {
+        const struct strand *strand = &tree->strands.items[*id];
+        uint32_t length = strand->end - strand->first;
+        for (uint32_t i = 0; i < length; i++)
+            put_value(&rises, i ? 0 : depth - strand->depth);
+        places->items[*id] = place;
+        place += length;
+        depth = strand->depth + length;
     }
-    PUT_COLUMN(stream, ",\n\"nodes\":{\"rise\":", count,
-               i ? placed.items[i - 1].depth + 1 - placed.items[i].depth : 0);
-    PUT_COLUMN(stream, ",\n\"frame\":", count, placed.items[i].frame);
+    column_end(&rises);
+    struct column frames = column_begin(stream, ",\n\"frame\":", tree->keys.count + 1);
+    put_value(&frames, 0);
+    vec_each (id, &order) {
+        const struct strand *strand = &tree->strands.items[*id];
+        for (uint32_t node = strand->first; node < strand->end; node++)
+            put_value(&frames, tree->keys.items[node]);
+    }
+    column_end(&frames);
     fputs("}", stream);
     return NULL;
+}
+
+static uint32_t place_of_node(const struct prefix_tree *tree, const id_vec *places, uint32_t node)
+{
+    uint32_t strand = prefix_tree_strand_of(tree, node);
+    return places->items[strand] + node - tree->strands.items[strand].first;
 }
 
 static const struct page_frame *frame_at(const struct layout *layout, size_t id)
@@ -141,8 +159,8 @@ static sp_error *put_samples(const struct layout *layout, const id_vec *places, 
     size_t count = layout->samples.keys.count, width = layout->metrics.count;
     SCOPED_MEMORY id_vec nodes = {0};
     for (size_t i = 0; i < count; i++)
-        TRY(vec_push(&nodes, places->items[sample_at(layout, i)->node]));
-    TRY(order_by(&nodes, places->count, order));
+        TRY(vec_push(&nodes, place_of_node(&layout->nodes, places, sample_at(layout, i)->node)));
+    TRY(order_by(&nodes, layout->nodes.keys.count + 1, order));
     const uint32_t *ids = order->items;
     PUT_COLUMN(stream, ",\n\"samples\":{\"node\":", count,
                nodes.items[ids[i]] - (i ? nodes.items[ids[i - 1]] : 0));
@@ -203,7 +221,7 @@ sp_error *put_tables(const struct layout *layout, FILE *stream)
 {
     SCOPED_MEMORY id_vec places = {0};
     SCOPED_MEMORY id_vec sample_order = {0};
-    TRY(put_nodes(layout, &places, stream));
+    TRY(put_nodes(&layout->nodes, &places, stream));
     put_frames(layout, stream);
     TRY(put_samples(layout, &places, &sample_order, stream));
     put_runs(layout, stream);
