@@ -160,8 +160,8 @@ export class Boxes {
   }
 
   /**
-   * Where the boxes go. Calls that are too narrow to draw share one box, as a gap would look like their caller's own
-   * time. With `opened`, the zoomed box shows only its calls from that one on.
+   * Where the boxes go. Calls that are too narrow or too deep to draw share one box, as a gap would look like their
+   * caller's own time. With `opened`, the zoomed box shows only its calls from that one on.
    */
   layOut(zoom, opened, fullWidth) {
     const placed = [];
@@ -170,7 +170,12 @@ export class Boxes {
     while (pending.length) {
       const spot = pending.pop();
       placed.push(spot);
-      const children = spot.box.depth - zoom.depth < MOST_ROWS ? this.children(spot.box) : [];
+      const children = this.children(spot.box);
+      if (children.length && spot.box.depth - zoom.depth === MOST_ROWS) {
+        const rest = this.rest(spot.box, 0, "deeper");
+        placed.push({ box: rest, x: spot.x, width: rest.size * spot.scale });
+        continue;
+      }
       const isOpened = spot.box === zoom && opened !== null && opened < children.length;
       let next = isOpened ? opened : 0;
       let { x, scale } = spot;
@@ -192,8 +197,8 @@ export class Boxes {
     return placed;
   }
 
-  rest(parent, from) {
-    const label = `${parent.children.length - from} small call${parent.children.length - from > 1 ? "s" : ""}`;
+  rest(parent, from, kind = "small") {
+    const label = `${parent.children.length - from} ${kind} call${parent.children.length - from > 1 ? "s" : ""}`;
     const box = { label, parent, from, depth: parent.depth + 1, value: 0, size: 0, waiting: 0 };
     for (const child of parent.children.slice(from)) {
       box.value += child.value;

@@ -245,6 +245,19 @@ def test_the_graph_opens_on_the_first_fork_and_follows_the_reader(browser):
     assert page.box_at(0.3, 1).endswith(" needle")
 
 
+def test_calls_below_the_last_row_are_marked_and_can_be_opened(browser):
+    write_profile(PROFILE, [(["main", *["again"] * 2100, "bottom"], ms(300)), ("other", ms(300))])
+    page = exported(browser)
+
+    def last_box():
+        page("#flames").send_keys(*[Keys.DOWN] * 2010)
+        return page("#status").text
+
+    assert last_box().endswith("1 deeper call; click to open them")
+    page("#flames").send_keys(Keys.ENTER)
+    assert last_box().endswith(" bottom")
+
+
 def test_small_calls_can_be_opened_and_walked_by_keyboard(browser):
     write_profile(PROFILE, [("main;big", ms(20000))] + [(f"main;small{i}", ms(5)) for i in range(4000)])
     page = exported(browser)
