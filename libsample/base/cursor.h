@@ -104,6 +104,10 @@ static inline uint64_t cursor_u64(struct cursor *in)
 /* Protobuf's varint, which is also DWARF's ULEB128. */
 static inline uint64_t cursor_varint(struct cursor *in)
 {
+    if (in->left && *in->at < 0x80) {
+        in->left--;
+        return *in->at++;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; in->left && shift < 70; shift += 7) {
         uint8_t byte = *in->at++;

@@ -2,8 +2,8 @@
 #include "encoder.h"
 
 #include "model.h"
+#include "quick_pack.h"
 #include "timeline_codec.h"
-#include "wire.h"
 
 #include "libsample/base/gzip.h"
 #include "libsample/base/output.h"
@@ -79,7 +79,9 @@ static sp_error *write_sample(struct writer *writer, size_t index)
                                       .num = labels[i].number, .num_unit = labels[i].unit};
         wire.label[i] = &wire_labels[i];
     }
-    return pack(writer, FIELD_SAMPLE, &wire.base);
+    TRY(quick_pack_sample(&wire, &writer->packed));
+    arena_reset(&writer->scratch);
+    return NULL;
 }
 
 static sp_error *write_mapping(struct writer *writer, size_t index)
@@ -123,7 +125,9 @@ static sp_error *write_location(struct writer *writer, size_t index)
                         .line = line->line, .column = line->column};
         wire.line[i] = &lines[i];
     }
-    return pack(writer, FIELD_LOCATION, &wire.base);
+    TRY(quick_pack_location(&wire, &writer->packed));
+    arena_reset(&writer->scratch);
+    return NULL;
 }
 
 static sp_error *write_function(struct writer *writer, size_t index)

@@ -1,8 +1,5 @@
 #include "quick_unpack.h"
 
-#define NUMBER_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_VARINT)
-#define BYTES_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-
 /* Larger messages are rare, and room is made for the most that one could hold. */
 enum { LARGEST_MESSAGE = 1 << 14 };
 
@@ -10,7 +7,8 @@ enum { LARGEST_MESSAGE = 1 << 14 };
     ((pointer) = arena_allocate(scratch, (count) * sizeof *(pointer)))
 
 /* For a message whose fields 1 to `count` are all single numbers. */
-static inline bool read_numbers(struct cursor in, int64_t *values, unsigned count)
+__attribute__((always_inline)) static inline bool read_numbers(struct cursor in, int64_t *values,
+                                                               unsigned count)
 {
     while (in.left) {
         uint8_t tag = cursor_u8(&in);
@@ -21,21 +19,23 @@ static inline bool read_numbers(struct cursor in, int64_t *values, unsigned coun
     return !in.failed;
 }
 
-/* Without a branch on where a number ends, which ids of mixed lengths would mispredict. */
+/* If the last byte ends a number, none runs past the end, and that is checked only once. */
 static inline bool read_packed(struct cursor in, uint64_t *values, size_t *count)
 {
-    uint64_t *next = values + *count, value = 0, shift = 0, shifts_seen = 0;
-    struct bytes bytes = cursor_take(&in, in.left);
-    for (size_t i = 0; i < bytes.size; i++) {
-        uint64_t goes_on = -(uint64_t)(bytes.data[i] >> 7);
-        *next = value |= (uint64_t)(bytes.data[i] & 0x7f) << (shift & 63);
-        shifts_seen |= shift;
-        next += 1 + goes_on;
-        value &= goes_on;
-        shift = (shift + 7) & goes_on;
+    if (in.failed || (in.left && in.at[in.left - 1] >= 0x80))
+        return false;
+    uint64_t *next = values + *count;
+    for (const uint8_t *at = in.at, *end = at + in.left; at < end; at++) {
+        uint64_t value = *at & 0x7f;
+        for (unsigned shift = 7; *at >= 0x80; shift += 7) {
+            if (shift >= 64)
+                return false;
+            value |= (uint64_t)(*++at & 0x7f) << shift;
+        }
+        *next++ = value;
     }
     *count = (size_t)(next - values);
-    return !in.failed && !shift && shifts_seen < 64;
+    return true;
 }
 
 static wire_function *unpack_function(struct cursor in, struct arena *scratch)

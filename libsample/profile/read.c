@@ -12,7 +12,9 @@
 /* From a file's own ids to positions. Producers mostly count from 1, which needs no hashing. */
 struct id_map {
     const char *kind;
-    id_vec dense; /* position + 1 */
+    size_t in_order; /* the ids from 1 to this are the first positions, as they mostly all are */
+    size_t dense_limit;
+    id_vec dense; /* position + 1, for the other ids below the limit */
     struct int_map sparse;
 };
 
@@ -48,6 +50,8 @@ static void reader_free(struct reader *reader)
 
 static inline uint32_t id_map_find(const struct id_map *map, uint64_t id)
 {
+    if (id - 1 < map->in_order)
+        return (uint32_t)id - 1;
     return id < map->dense.count ? map->dense.items[id] - 1 : int_map_get(&map->sparse, id);
 }
 
@@ -59,12 +63,28 @@ static sp_error *id_map_resolve(const struct id_map *map, uint64_t id, uint32_t 
                : NULL;
 }
 
+static sp_error *id_map_resolve_all(const struct id_map *map, const uint64_t *ids, size_t count,
+                                    uint32_t *positions)
+{
+    size_t i = 0;
+    for (size_t in_order = map->in_order; i < count && ids[i] - 1 < in_order; i++)
+        positions[i] = (uint32_t)ids[i] - 1;
+    for (; i < count; i++)
+        TRY(id_map_resolve(map, ids[i], &positions[i]));
+    return NULL;
+}
+
 static sp_error *id_map_define(struct id_map *map, uint64_t id, address_vec *ids)
 {
     if (id == 0)
         return error_format("a %s has the id 0", map->kind);
     if (id_map_find(map, id) != SP_NONE)
         return error_format("%s %" PRIu64 " is defined twice", map->kind, id);
+    if (map->in_order == ids->count && id == ids->count + 1) {
+        map->in_order++;
+        return vec_push(ids, id);
+    }
+    TRY(vec_extend_to(&map->dense, map->dense_limit));
     if (id < map->dense.count)
         map->dense.items[id] = (uint32_t)ids->count + 1;
     else
@@ -99,10 +119,11 @@ static sp_error *unpack(struct reader *reader, const ProtobufCMessageDescriptor 
                         struct bytes packed, void *result)
 {
     arena_reset(&reader->scratch);
-    ProtobufCAllocator allocator = {scratch_allocate, scratch_free, reader};
     void *message = quick_unpack(type, packed, &reader->scratch);
-    if (!message)
+    if (!message) {
+        ProtobufCAllocator allocator = {scratch_allocate, scratch_free, reader};
         message = protobuf_c_message_unpack(type, &allocator, packed.size, packed.data);
+    }
     memcpy(result, &message, sizeof message);
     if (message)
         return NULL;
@@ -159,6 +180,7 @@ static sp_error *read_strings(struct reader *reader)
     TRY(id_table_reserve(&strings->index, entries->count));
     TRY(vec_reserve(&strings->keys, entries->count));
     TRY(vec_reserve(&reader->strings, entries->count));
+    id_table_warm(&strings->index, entries->count);
     vec_each (entry, entries) {
         uint32_t id;
         TRY(intern(strings, entry->data, entry->size, &id));
@@ -296,8 +318,7 @@ static sp_error *read_sample(struct reader *reader, struct bytes packed)
     TRY(check_depth(reader->limits, wire->n_location_id));
     sp_location_id *stack = arena_allocate(&profile->arena, wire->n_location_id * sizeof *stack);
     TRY(allocated(stack));
-    for (size_t i = 0; i < wire->n_location_id; i++)
-        TRY(id_map_resolve(&reader->locations, wire->location_id[i], &stack[i]));
+    TRY(id_map_resolve_all(&reader->locations, wire->location_id, wire->n_location_id, stack));
     struct sample_entry entry = {stack, (uint32_t)wire->n_location_id, SP_NO_LABELS};
     TRY(check_sample_depth(reader, &entry));
     if (wire->n_label)
@@ -310,7 +331,7 @@ static sp_error *read_entries(struct reader *reader, size_t field, struct id_map
                               sp_error *(*read_entry)(struct reader *, struct bytes))
 {
     if (ids)
-        TRY(vec_extend_to(&ids->dense, 2 * reader->entries[field].count + 1));
+        ids->dense_limit = 2 * reader->entries[field].count + 1;
     vec_each (entry, &reader->entries[field]) {
         sp_error *error = read_entry(reader, *entry);
         if (error)

@@ -18,6 +18,9 @@ typedef Perftools__Profiles__SourceExcerpt wire_source;
 /* The first member of a message; the rest start at zero. */
 #define WIRE_BASE(message) .base = PROTOBUF_C_MESSAGE_INIT(WIRE_DESCRIPTOR(message))
 
+#define NUMBER_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_VARINT)
+#define BYTES_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+
 /* The fields of Profile that can be large, and so are read and written one at a time. */
 enum {
     FIELD_SAMPLE = 2,
