@@ -1,5 +1,6 @@
 /* The last step of a merge: each table is sorted by content, and the next one renumbered to it. */
 #include "merger.h"
+#include "sample_order.h"
 
 struct ordering {
     sp_merger *merger;
@@ -84,17 +85,6 @@ static int compare_label_sets(const void *left, const void *right, void *context
         ORDER_BY(COMPARE(a[i].number, b[i].number));
     }
     return 0;
-}
-
-/* From the root, so that neighbours share their callers and compress well. */
-static int compare_samples(const void *left, const void *right, void *context)
-{
-    const sp_profile *sum = ((const struct ordering *)context)->sum;
-    const struct sample_entry *a = ENTRY(sum->samples, left), *b = ENTRY(sum->samples, right);
-    for (size_t i = 1; i <= MIN(a->depth, b->depth); i++)
-        ORDER_BY(COMPARE(a->stack[a->depth - i], b->stack[b->depth - i]));
-    ORDER_BY(COMPARE(a->depth, b->depth));
-    return COMPARE(a->labels, b->labels);
 }
 
 static int compare_sources(const void *left, const void *right, void *context)
@@ -210,7 +200,8 @@ static sp_error *move_samples(struct ordering *ordering)
             ((sp_location_id *)sample->stack)[i] = ordering->locations.items[sample->stack[i]];
         sample->labels = ordering->labels.items[sample->labels];
     }
-    TRY(sort_table(ordering, sum->samples.count, compare_samples, &ordering->samples));
+    TRY(order_samples(sum, &ordering->order));
+    TRY(ids_reset(&ordering->samples, sum->samples.count));
     vec_each (id, &ordering->order) {
         ordering->samples.items[*id] = (uint32_t)result->samples.count;
         TRY(vec_push(&result->samples, sum->samples.items[*id]));

@@ -63,13 +63,39 @@ static sp_error *rank_threads(const sp_profile *profile, id_vec *of_sample)
     return NULL;
 }
 
-static int compare_moments(const void *left, const void *right, void *context)
+static int compare_moments(const void *left, const void *right)
 {
     const sp_moment *a = left, *b = right;
-    const uint32_t *threads = context;
-    return 16 * COMPARE(threads[a->sample], threads[b->sample]) +
-           8 * COMPARE(a->start_us, b->start_us) + 4 * COMPARE(a->sample, b->sample) +
+    return 8 * COMPARE(a->start_us, b->start_us) + 4 * COMPARE(a->sample, b->sample) +
            2 * COMPARE(a->duration_us, b->duration_us) + COMPARE(a->weight, b->weight);
+}
+
+static void sort_moments(sp_moment *moments, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (compare_moments(&moments[i - 1], &moments[i]) > 0) {
+            qsort(moments, count, sizeof *moments, compare_moments);
+            return;
+        }
+}
+
+/* Each thread's are gathered first: those that came from a file are then in order already. */
+static sp_error *list_by_thread(const sp_profile *profile, moment_vec *moments)
+{
+    SCOPED_MEMORY id_vec threads = {0};
+    SCOPED_VEC(size_t) next = {0}; /* by thread: the place of its next moment */
+    TRY(rank_threads(profile, &threads));
+    TRY(vec_extend_to(&next, sp_profile_labels_count(profile) + 1));
+    TRY(vec_extend_to(moments, profile->moments.count));
+    vec_each (moment, &profile->moments)
+        next.items[threads.items[moment->sample] + 1]++;
+    for (size_t i = 1; i < next.count; i++)
+        next.items[i] += next.items[i - 1];
+    vec_each (moment, &profile->moments)
+        moments->items[next.items[threads.items[moment->sample]]++] = *moment;
+    for (size_t i = 0, start = 0; i < next.count; start = next.items[i++])
+        sort_moments(moments->items + start, next.items[i] - start);
+    return NULL;
 }
 
 static sp_error *put_column(const moment_vec *moments, size_t first_sample, int column,
@@ -92,12 +118,9 @@ static sp_error *put_column(const moment_vec *moments, size_t first_sample, int 
 sp_error *timeline_pack(const sp_profile *profile, size_t first_sample, byte_vec *fields)
 {
     SCOPED_MEMORY moment_vec moments = {0};
-    SCOPED_MEMORY id_vec threads = {0};
     SCOPED_MEMORY byte_vec body = {0};
     SCOPED_MEMORY byte_vec column = {0};
-    TRY(vec_append(&moments, profile->moments.items, profile->moments.count));
-    TRY(rank_threads(profile, &threads));
-    vec_sort_with(&moments, compare_moments, threads.items);
+    TRY(list_by_thread(profile, &moments));
     TRY(put_varint(&body, first_sample + profile->samples.count));
     TRY(put_varint(&body, moments.count));
     for (int i = 0; i < COLUMNS; i++) {
