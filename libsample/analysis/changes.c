@@ -11,20 +11,19 @@ struct keyed_series {
     size_t count;
 };
 
-/* Leaves the totals empty for the next run. */
-static void add_totals(struct total *totals, double scale, double runs, const struct design *design,
-                       const struct keyed_series *series)
+/* Leaves the totaller empty for the next run. */
+static void add_totals(struct totaller *totaller, double scale, double runs,
+                       const struct design *design, const struct keyed_series *series)
 {
     for (size_t key = 0; key < series->count; key++) {
-        struct total *total = &totals[key];
-        if (!total->last_sample)
+        struct total total;
+        if (!totaller_take(totaller, key, &total))
             continue;
         if (series->of[COST_SELF])
-            series_add(&series->of[COST_SELF][key], design, scale * (double)total->self, runs,
-                       scale * scale * total->self_variance);
-        series_add(&series->of[COST_INCLUSIVE][key], design, scale * (double)total->inclusive, runs,
-                   scale * scale * total->inclusive_variance);
-        *total = (struct total){0};
+            series_add(&series->of[COST_SELF][key], design, scale * (double)total.self, runs,
+                       scale * scale * total.self_variance);
+        series_add(&series->of[COST_INCLUSIVE][key], design, scale * (double)total.inclusive, runs,
+                   scale * scale * total.inclusive_variance);
     }
 }
 
@@ -35,10 +34,10 @@ static sp_error *add_runs(const struct comparison *comparison, int side,
     const struct stacks *stacks = &entry->stacks;
     SCOPED_MEMORY id_vec latest = {0}; /* each run's samples form a list */
     SCOPED_MEMORY id_vec earlier = {0};
-    SCOPED_MEMORY struct total *totals = NULL;
+    SCOPED_TOTALLER totaller = {0};
     TRY(ids_reset(&latest, entry->runs.counts.count));
     TRY(ids_reset(&earlier, stacks->sample_count));
-    TRY(allocate(totals, series->count + 1));
+    TRY(totaller_start(&totaller, stacks, keys, series->count + 1));
     for (size_t i = stacks->sample_count; i-- > 0;) {
         uint32_t *head =
             &latest.items[entry->runs.of_labels.items[stacks_sample(stacks, i).labels]];
@@ -49,9 +48,9 @@ static sp_error *add_runs(const struct comparison *comparison, int side,
         if (is_left_out(comparison, side, entry, run))
             continue;
         for (uint32_t i = latest.items[run]; i != SP_NONE; i = earlier.items[i])
-            totals_add_sample(stacks, i, keys, totals);
-        add_totals(totals, entry->scale, (double)entry->runs.counts.items[run], &comparison->design,
-                   series);
+            totaller_add(&totaller, i);
+        add_totals(&totaller, entry->scale, (double)entry->runs.counts.items[run],
+                   &comparison->design, series);
     }
     return NULL;
 }

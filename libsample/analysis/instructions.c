@@ -136,10 +136,7 @@ static sp_error *count(const struct machine_code *code, const struct piece *piec
                                                    : decoded->count)));
     }
 
-    TRY(vec_extend_to(totals, decoded->count + 1));
-    for (size_t i = 0; i < stacks->sample_count; i++)
-        totals_add_sample(stacks, i, keys.items, totals->items);
-    return NULL;
+    return totals_by_key(stacks, keys.items, decoded->count + 1, NULL, totals);
 }
 
 static sp_error *add_row(struct instructions *instructions, const struct piece *piece,

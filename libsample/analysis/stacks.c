@@ -3,6 +3,7 @@
 #include "namesakes.h"
 
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/names.h"
 
 #include <stdio.h>
 
@@ -17,23 +18,48 @@ struct row_key {
     const char *scope;
 };
 
+/* Of one of the profile's strings, as a function's name. */
+struct name_use {
+    uint32_t mapping;   /* one that has it out of line */
+    uint32_t first_row; /* most names have no other, and their rows are never hashed */
+};
+
+/* By function, all the frames that a function has in one mapping have one row. */
+struct known_function {
+    const char *file;
+    uint32_t row;
+    sp_mapping_id mapping;
+};
+
 struct builder {
     struct stacks *stacks;
     const struct stack_options *options;
-    struct id_table row_index;
+    struct id_table row_index; /* of those that are no name's first */
     VEC(struct row_key) row_keys;
-    string_vec scopes;        /* by function */
-    struct int_map homes;     /* a name in its scope -> the function that says where it starts */
-    struct int_map libraries; /* a name -> a mapping that has it out of line */
+    VEC(bool) is_only_row; /* of its name */
+    VEC(struct name_use) names;
+    VEC(struct known_function) known; /* by function; `file` is NULL until it is */
+    string_vec scopes;                /* by function */
+    struct int_map homes; /* a name in its scope -> the function that says where it starts */
+};
+
+/* What a frame's row depends on. */
+struct code {
+    sp_function function;
+    uint32_t name; /* its id, or NO_ID if the profile has none for it */
+    const char *scope, *library;
+    uint64_t address;
 };
 
 static void builder_free(struct builder *builder)
 {
     id_table_free(&builder->row_index);
     vec_free(&builder->row_keys);
+    vec_free(&builder->is_only_row);
+    vec_free(&builder->names);
+    vec_free(&builder->known);
     vec_free(&builder->scopes);
     int_map_free(&builder->homes);
-    int_map_free(&builder->libraries);
 }
 
 static uint64_t home_key(const char *name, const char *scope)
@@ -70,33 +96,37 @@ static sp_error *find_homes(struct builder *builder)
 static sp_error *find_libraries(struct builder *builder)
 {
     const sp_profile *profile = builder->stacks->profile;
+    size_t count = profile_string_count(profile);
+    TRY(vec_reserve(&builder->names, count));
+    while (builder->names.count < count)
+        builder->names.items[builder->names.count++] = (struct name_use){SP_NONE, NO_ID};
     for (sp_location_id id = 0; id < builder->stacks->no_stack; id++) {
         sp_location location = selected_location(&builder->stacks->selection, id);
         if (!location.line_count || location.mapping == SP_NONE)
             continue;
-        uintptr_t name = (uintptr_t)sp_profile_function(
-                             profile, location.lines[location.line_count - 1].function)
-                             .name;
-        uint32_t home = int_map_get(&builder->libraries, name);
-        if (home == SP_NONE)
-            TRY(int_map_put(&builder->libraries, name, location.mapping));
-        else if (home != SEVERAL_HOMES && home != location.mapping &&
-                 sp_profile_mapping(profile, home).file !=
+        sp_function_id outermost = location.lines[location.line_count - 1].function;
+        uint32_t *home =
+            &builder->names.items[profile_function_names(profile, outermost).name].mapping;
+        if (*home == SP_NONE)
+            *home = location.mapping;
+        else if (*home != SEVERAL_HOMES && *home != location.mapping &&
+                 sp_profile_mapping(profile, *home).file !=
                      sp_profile_mapping(profile, location.mapping).file)
-            TRY(int_map_put(&builder->libraries, name, SEVERAL_HOMES));
+            *home = SEVERAL_HOMES;
     }
     return NULL;
 }
 
-static void describe_function(const struct builder *builder, sp_function function, struct row *row,
-                              struct row_key *key)
+static void describe_function(const struct builder *builder, const struct code *code,
+                              struct row *row, struct row_key *key)
 {
+    sp_function function = code->function;
     uint32_t home = function.start_line > 0
                         ? SP_NONE
                         : int_map_get(&builder->homes, home_key(function.name, row->scope));
     if (home < SEVERAL_HOMES)
         function = sp_profile_function(builder->stacks->profile, home);
-    uint32_t library = int_map_get(&builder->libraries, (uintptr_t)function.name);
+    uint32_t library = code->name == NO_ID ? SP_NONE : builder->names.items[code->name].mapping;
     if (library < SEVERAL_HOMES)
         row->library = sp_profile_mapping(builder->stacks->profile, library).file;
     if (library != SEVERAL_HOMES && *function.file)
@@ -120,97 +150,157 @@ static sp_error *unite_builds(struct builder *builder, const struct row *row, st
     return NULL;
 }
 
-static sp_error *find_row(struct builder *builder, struct row row, struct row_key key, uint32_t *id)
+static bool has_key(const struct builder *builder, uint32_t row, const struct row_key *key)
 {
-    uint64_t hash = hash_bytes(&key, sizeof key, 0);
+    return memcmp(&builder->row_keys.items[row], key, sizeof *key) == 0;
+}
+
+static sp_error *add_row(struct builder *builder, const struct row *row, const struct row_key *key,
+                         bool is_first_of_name)
+{
+    TRY(vec_push(&builder->row_keys, *key));
+    TRY(vec_push(&builder->is_only_row, is_first_of_name));
+    return vec_push(&builder->stacks->rows, *row);
+}
+
+/* `name` is the id of the key's name, or NO_ID. */
+static sp_error *find_row(struct builder *builder, const struct row *row, const struct row_key *key,
+                          uint32_t name, uint32_t *id)
+{
+    uint32_t new_row = (uint32_t)builder->row_keys.count;
+    if (name != NO_ID) {
+        *id = builder->names.items[name].first_row;
+        if (*id == NO_ID) {
+            *id = builder->names.items[name].first_row = new_row;
+            return add_row(builder, row, key, true);
+        }
+        if (has_key(builder, *id, key))
+            return NULL;
+        builder->is_only_row.items[*id] = false;
+    }
+    uint64_t hash = hash_bytes(key, sizeof *key, 0);
     id_table_each_match (match, &builder->row_index, hash)
-        if (memcmp(&builder->row_keys.items[match.id], &key, sizeof key) == 0) {
+        if (has_key(builder, match.id, key)) {
             *id = match.id;
             return NULL;
         }
-    *id = (uint32_t)builder->row_keys.count;
-    TRY(id_table_insert(&builder->row_index, hash, *id));
-    TRY(vec_push(&builder->row_keys, key));
-    return vec_push(&builder->stacks->rows, row);
+    *id = new_row;
+    TRY(id_table_insert(&builder->row_index, hash, new_row));
+    return add_row(builder, row, key, false);
 }
 
-static sp_error *add_frame(struct builder *builder, sp_function function, const char *scope,
-                           const char *library, uint64_t address, struct frame frame)
+static const char *container_of(const struct code *code)
 {
-    function.name = *function.name || !*function.system_name ? function.name : function.system_name;
+    return *code->library                  ? base_name(code->library)
+           : code->function.name[0] == '[' ? code->function.name
+                                           : FRAME_UNKNOWN;
+}
+
+static sp_error *row_of_code(struct builder *builder, const struct code *code, int64_t line,
+                             uint32_t *id)
+{
+    const sp_function *function = &code->function;
+    const char *library = code->library;
     /* A line is one row, whichever instance of a generic function ran it. */
-    scope = builder->options->granularity == BY_LINE && frame.line ? NULL : scope;
-    struct row row = {function.name, function.system_name, function.file,
-                      library,       frame.line,           .scope = scope};
-    struct row_key key = {function.name, function.file, library, frame.line, 0, scope};
-    const char *container = *library                  ? base_name(library)
-                            : function.name[0] == '[' ? function.name
-                                                      : FRAME_UNKNOWN;
+    const char *scope = builder->options->granularity == BY_LINE && line ? NULL : code->scope;
+    struct row row = {function->name, function->system_name, function->file, library,
+                      line,           .scope = scope};
+    struct row_key key = {function->name, function->file, library, line, 0, scope};
+    uint32_t name = code->name;
     switch (builder->options->granularity) {
     case BY_FUNCTION:
         key.line = 0;
-        describe_function(builder, function, &row, &key);
+        describe_function(builder, code, &row, &key);
         break;
     case BY_ADDRESS:
-        row.address = key.address = address;
+        row.address = key.address = code->address;
         break;
     case BY_FILE:
-        row = (struct row){*function.file ? function.file : container, "", function.file, library,
-                           .line = 0};
+        row = (struct row){*function->file ? function->file : container_of(code), "",
+                           function->file, library, .line = 0};
         key = (struct row_key){.name = row.name};
+        name = NO_ID;
         break;
     case BY_LIBRARY:
-        row = (struct row){container, "", "", library, .line = 0};
-        key = (struct row_key){.name = container};
+        row = (struct row){container_of(code), "", "", library, .line = 0};
+        key = (struct row_key){.name = row.name};
+        name = NO_ID;
         break;
     default:
         break;
     }
     if (builder->stacks->is_difference)
         TRY(unite_builds(builder, &row, &key));
-    TRY(find_row(builder, row, key, &frame.row));
-    return vec_push(&builder->stacks->frames, frame);
+    return find_row(builder, &row, &key, name, id);
+}
+
+/* `function` may be SP_NONE. */
+static sp_error *describe_code(struct builder *builder, const sp_location *location,
+                               sp_function_id function, struct code *code)
+{
+    const sp_profile *profile = builder->stacks->profile;
+    static const char *const none = "";
+    sp_mapping mapping = location->mapping == SP_NONE
+                             ? (sp_mapping){.file = none}
+                             : sp_profile_mapping(profile, location->mapping);
+    *code = (struct code){{none, none, none, 0},
+                          NO_ID,
+                          .library = *mapping.file ? mapping.file : none,
+                          .address = location->address - mapping.start + mapping.offset};
+    if (function != SP_NONE) {
+        struct name_ids ids = profile_function_names(profile, function);
+        code->function = sp_profile_function(profile, function);
+        code->function.name = ids.name ? code->function.name : code->function.system_name;
+        code->name = ids.name ? ids.name : ids.system_name ? ids.system_name : NO_ID;
+        code->scope = builder->scopes.items[function];
+    }
+    if (code->name != NO_ID)
+        return NULL;
+    char name[320];
+    snprintf(name, sizeof name, "%.255s%s0x%" PRIx64, base_name(code->library),
+             *code->library ? "+" : "", *code->library ? code->address : location->address);
+    return intern_copy(&builder->stacks->strings, name, &code->function.name);
+}
+
+static sp_error *add_frame(struct builder *builder, sp_location_id id, const sp_location *location,
+                           sp_line line)
+{
+    struct known_function *known =
+        line.function == SP_NONE ? NULL : &builder->known.items[line.function];
+    struct known_function found = known ? *known : (struct known_function){0};
+    if (!found.file || found.mapping != location->mapping) {
+        struct code code;
+        uint32_t row;
+        TRY(describe_code(builder, location, line.function, &code));
+        TRY(row_of_code(builder, &code, line.line, &row));
+        found = (struct known_function){code.function.file, row, location->mapping};
+        if (known && code.name != NO_ID && builder->options->granularity == BY_FUNCTION)
+            *known = found;
+    }
+    return vec_push(&builder->stacks->frames, (struct frame){found.row, id, found.file, line.line});
 }
 
 static sp_error *add_location(struct builder *builder, sp_location_id id)
 {
-    struct stacks *stacks = builder->stacks;
-    static const char *const none = "";
-    sp_location location = selected_location(&stacks->selection, id);
-    sp_mapping mapping = location.mapping == SP_NONE
-                             ? (sp_mapping){.file = none}
-                             : sp_profile_mapping(stacks->profile, location.mapping);
-    const char *library = *mapping.file ? mapping.file : none;
-    uint64_t offset = location.address - mapping.start + mapping.offset;
-    size_t first =
-        builder->options->no_inlines && location.line_count ? location.line_count - 1 : 0;
-    sp_function function = {.name = none, .system_name = none, .file = none};
-    struct frame frame = {.location = id, .file = none};
-    const char *scope = NULL;
-    for (size_t i = first; i < MAX(location.line_count, (size_t)1); i++) {
-        if (location.line_count) {
-            function = sp_profile_function(stacks->profile, location.lines[i].function);
-            scope = builder->scopes.items[location.lines[i].function];
-            frame = (struct frame){
-                .location = id, .file = function.file, .line = location.lines[i].line};
-        }
-        if (!*function.name && !*function.system_name) {
-            char name[320];
-            snprintf(name, sizeof name, "%.255s%s0x%" PRIx64, base_name(library),
-                     *library ? "+" : "", *library ? offset : location.address);
-            TRY(intern_copy(&stacks->strings, name, &function.name));
-        }
-        TRY(add_frame(builder, function, scope, library, offset, frame));
-    }
+    sp_location location = selected_location(&builder->stacks->selection, id);
+    if (!location.line_count)
+        return add_frame(builder, id, &location, (sp_line){.function = SP_NONE});
+    for (size_t i = builder->options->no_inlines ? location.line_count - 1 : 0;
+         i < location.line_count; i++)
+        TRY(add_frame(builder, id, &location, location.lines[i]));
     return NULL;
 }
 
 /* Rows by line read alike only at one line number; other granularities leave no doubt. */
-static sp_error *name_rows(struct stacks *stacks, int granularity)
+static sp_error *name_rows(const struct builder *builder)
 {
+    struct stacks *stacks = builder->stacks;
+    int granularity = builder->options->granularity;
     SCOPED(int_map_free) struct int_map first_of_group = {0};
     SCOPED_MEMORY namesake_vec namesakes = {0};
     for (size_t i = 0; granularity <= BY_LINE && i < stacks->rows.count; i++) {
+        if (builder->is_only_row.items[i])
+            continue;
         struct row *row = &stacks->rows.items[i];
         uint64_t group =
             (uintptr_t)row->name + (granularity == BY_LINE ? hash_int((uint64_t)row->line) : 0);
@@ -242,19 +332,21 @@ sp_error *stacks_build_selected(struct selection *selection, const struct stack_
     TRY(find_homes(&builder));
     TRY(find_libraries(&builder));
     size_t functions = selected_functions(&stacks->selection).count;
-    TRY(id_table_reserve(&builder.row_index, functions));
+    TRY(vec_extend_to(&builder.known, sp_profile_function_count(stacks->profile)));
     TRY(vec_reserve(&builder.row_keys, functions + 1));
     TRY(vec_reserve(&stacks->rows, functions + 1));
+    TRY(vec_reserve(&stacks->first_frame, locations + 2));
     TRY(vec_reserve(&stacks->frames, locations + locations / 8));
     for (sp_location_id id = 0; id <= locations; id++) {
         TRY(vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count));
         if (id < locations)
             TRY(add_location(&builder, id));
     }
-    sp_function nothing = {FRAME_NO_STACK, "", "", 0};
-    TRY(add_frame(&builder, nothing, NULL, "", 0,
-                  (struct frame){.location = stacks->no_stack, .file = ""}));
-    TRY(name_rows(stacks, options->granularity));
+    struct code nothing = {{FRAME_NO_STACK, "", "", 0}, NO_ID, .library = ""};
+    struct frame frame = {.location = stacks->no_stack, .file = ""};
+    TRY(row_of_code(&builder, &nothing, 0, &frame.row));
+    TRY(vec_push(&stacks->frames, frame));
+    TRY(name_rows(&builder));
     return vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count);
 }
 

@@ -2,38 +2,17 @@
 
 #include "pattern.h"
 
-void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t *keys,
-                       struct total *totals)
+sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys, size_t key_count,
+                        const bool *is_left_out, total_vec *totals)
 {
-    sp_sample sample = stacks_sample(stacks, index);
-    int64_t value = sample.values[stacks->metric];
-    if (!value)
-        return;
-    double variance = stacks_variance(stacks, &sample);
-    const uint32_t *first = stacks->first_frame.items;
-    /* In a large profile each step below misses the cache; asking ahead overlaps the misses. */
-    for (size_t i = 0; i < sample.depth; i++)
-        __builtin_prefetch(&totals[keys[first[sample.stack[i]]]].last_sample, 1);
-    struct total *leaf = &totals[keys[first[sample.stack[0]]]];
-    leaf->self += value;
-    leaf->self_variance += variance;
-    for (size_t i = 0; i < sample.depth; i++)
-        for (uint32_t frame = first[sample.stack[i]], end = first[sample.stack[i] + 1]; frame < end;
-             frame++) {
-            struct total *total = &totals[keys[frame]];
-            if (total->last_sample == index + 1)
-                continue;
-            total->last_sample = index + 1;
-            total->inclusive += value;
-            total->inclusive_variance += variance;
-        }
-}
-
-sp_error *row_keys(const struct stacks *stacks, id_vec *keys)
-{
-    TRY(vec_extend_to(keys, stacks->frames.count));
-    for (size_t i = 0; i < stacks->frames.count; i++)
-        keys->items[i] = stacks->frames.items[i].row;
+    SCOPED_TOTALLER totaller = {0};
+    TRY(totaller_start(&totaller, stacks, keys, key_count));
+    for (uint32_t i = 0; i < stacks->sample_count; i++)
+        if (!is_left_out || !is_left_out[i])
+            totaller_add(&totaller, i);
+    TRY(vec_extend_to(totals, key_count));
+    for (size_t key = 0; key < key_count; key++)
+        totaller_take(&totaller, key, &totals->items[key]);
     return NULL;
 }
 
@@ -41,12 +20,10 @@ sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_left
                                 total_vec *totals)
 {
     SCOPED_MEMORY id_vec keys = {0};
-    TRY(row_keys(stacks, &keys));
-    TRY(vec_extend_to(totals, stacks->rows.count));
-    for (size_t i = 0; i < stacks->sample_count; i++)
-        if (!is_left_out || !is_left_out[i])
-            totals_add_sample(stacks, i, keys.items, totals->items);
-    return NULL;
+    TRY(vec_extend_to(&keys, stacks->frames.count));
+    for (size_t i = 0; i < keys.count; i++)
+        keys.items[i] = stacks->frames.items[i].row;
+    return totals_by_key(stacks, keys.items, stacks->rows.count, is_left_out, totals);
 }
 
 struct ranking {
@@ -138,9 +115,7 @@ sp_error *totals_by_line_of(const struct stacks *stacks, uint32_t row, line_tota
             TRY(vec_push(lines, (struct line_total){
                                     .row = frame->row, .file = frame->file, .line = frame->line}));
     }
-    TRY(vec_extend_to(&totals, lines->count));
-    for (size_t i = 0; i < stacks->sample_count; i++)
-        totals_add_sample(stacks, i, keys.items, totals.items);
+    TRY(totals_by_key(stacks, keys.items, lines->count, NULL, &totals));
     lines->count = 0;
     for (size_t i = 0; i < totals.count; i++) {
         lines->items[i].total = totals.items[i];

@@ -1,15 +1,7 @@
 /* Self and inclusive totals. A sample counts once towards a row, however often the row recurs. */
 #pragma once
 
-#include "stacks.h"
-
-struct total {
-    int64_t self;
-    double self_variance;
-    size_t last_sample; /* one more than the index of the last sample that was counted */
-    int64_t inclusive;
-    double inclusive_variance;
-};
+#include "totaller.h"
 
 typedef VEC(struct total) total_vec;
 
@@ -17,11 +9,9 @@ typedef VEC(struct total) total_vec;
 MUST_USE sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_left_out,
                                          total_vec *totals);
 #define totals_by_row(stacks, totals) totals_by_row_without(stacks, NULL, totals)
-/* Adds one sample to the totals of `keys`, which has one entry for each frame of `stacks`. */
-void totals_add_sample(const struct stacks *stacks, size_t index, const uint32_t *keys,
-                       struct total *totals);
-/* Each frame's row, as keys for totals_add_sample(). */
-MUST_USE sp_error *row_keys(const struct stacks *stacks, id_vec *keys);
+/* One total for each key; see totaller_start(). */
+MUST_USE sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys,
+                                 size_t key_count, const bool *is_left_out, total_vec *totals);
 /* The rows that have a value, the largest first; with a `limit`, only that many are in order. */
 MUST_USE sp_error *rank_rows(const struct stacks *stacks, const struct total *totals,
                              bool by_inclusive, size_t limit, id_vec *order);

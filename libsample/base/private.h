@@ -140,6 +140,10 @@ PRIVATE(journal_add)
 PRIVATE(journal_clear)
 PRIVATE(journal_write)
 
+/* profile/names.h */
+PRIVATE(profile_function_names)
+PRIVATE(profile_string_count)
+
 /* profile/runs.h */
 PRIVATE(count_runs)
 PRIVATE(profile_add_run_label)

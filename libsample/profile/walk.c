@@ -1,4 +1,5 @@
 #include "model.h"
+#include "names.h"
 
 #include "libsample/base/text.h"
 
@@ -81,6 +82,17 @@ sp_function sp_profile_function(const sp_profile *profile, sp_function_id id)
     return (sp_function){profile_string(profile, entry->name),
                          profile_string(profile, entry->system_name),
                          profile_string(profile, entry->file), entry->start_line};
+}
+
+size_t profile_string_count(const sp_profile *profile)
+{
+    return profile->strings.keys.count;
+}
+
+struct name_ids profile_function_names(const sp_profile *profile, sp_function_id id)
+{
+    const struct function_entry *entry = &profile->functions.items[id];
+    return (struct name_ids){entry->name, entry->system_name};
 }
 
 sp_location sp_profile_location(const sp_profile *profile, sp_location_id id)
