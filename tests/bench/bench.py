@@ -1,4 +1,4 @@
-"""bench.py BUILD [peers|interrupts|overhead|recorder|heap|scale|viewers|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|recorder|heap|scale|deep|viewers|long]...: prints the tables of specs/performance.md."""
 import json
 import os
 import pathlib
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+from deep import deep_stacks
 from keys import key_times
 from measure import Command, in_turns, measure, median_with_interval, typical
 
@@ -44,6 +45,10 @@ def perf_data(seconds: int, rate: int = 1000) -> str:
     return made(name, [*PERF_RECORD, "-F", rate, "-m", "16M", "-o", name, *cpython(seconds)])
 
 
+def varied_recordings() -> list[str]:
+    return [made(f"varied-{seed}.pb.gz", ["sprec", "-o", f"varied-{seed}.pb.gz", python(), HERE / "varied_work.py", seed, 3]) for seed in range(20)]
+
+
 def compare(job: str, ours: Command, peer: Command, rounds: int = ROUNDS) -> None:
     runs = in_turns({"ours": ours, "peer": peer}, rounds)
     (seconds, memory), (peer_seconds, peer_memory) = typical(runs["ours"]), typical(runs["peer"])
@@ -63,11 +68,13 @@ def peers() -> None:
     print("| Job | Ours | Peer | Times as fast | Share of memory |\n|---|---|---|---|---|")
     if "SAMPLE_CORPUS" in os.environ:
         large = os.environ["SAMPLE_CORPUS"] + "/pprof/google-large-cpu.pb.gz"
-        compare("`sprep` on large", ["sprep", large], [*pprof, "-top", large])
+        compare("`sprep` on large", ["sprep", large], [*pprof, "-top", large], 4 * ROUNDS)
         compare("`spdiff`, large against itself", ["spdiff", large, large], [*pprof, "-top", "-diff_base", large, large])
         compare("`spmerge`, 20 of large", ["spmerge", "-o", "out", *[large] * 20], [*pprof, "-proto", "-output=out", *[large] * 20], 2 * ROUNDS)
     else:
         print("SKIPPED: the jobs on the large profile, as SAMPLE_CORPUS is not set")
+    varied = varied_recordings()
+    compare("`spmerge`, 20 different recordings of CPython", ["spmerge", "-o", "out", *varied], [*pprof, "-proto", "-output=out", *varied], 2 * ROUNDS)
     compare("`sprep` on 200,000 stacks", ["sprep", generated(200_000)], [*pprof, "-top", generated(200_000)], 1)
     compare("`sprep --inclusive` on perf.data", ["sprep", "--inclusive", perf_data(6)], [*PERF_REPORT, "-i", perf_data(6)], 3)
     compare("`sprec true`", ["sprec", "true"], ["perf", "record", "-o", "perf.data", "true"])
@@ -197,8 +204,8 @@ def main() -> None:
     os.chdir(BUILD / "bench")
     os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
-    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "heap", "scale", "viewers"]:
-        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "heap": heap, "scale": scale, "viewers": viewers, "long": long}[part]()
+    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "heap", "scale", "deep", "viewers"]:
+        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "heap": heap, "scale": scale, "deep": lambda: deep_stacks(ROUNDS), "viewers": viewers, "long": long}[part]()
         print()
 
 
