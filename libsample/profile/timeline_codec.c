@@ -58,8 +58,9 @@ static sp_error *rank_threads(const sp_profile *profile, id_vec *of_sample)
     for (uint32_t i = 1, rank = 0; i < keys.count; i++)
         ranks.items[keys.items[i].labels] = rank +=
             compare_threads(&keys.items[i - 1], &keys.items[i]) != 0;
-    vec_each (sample, &profile->samples)
-        TRY(vec_push(of_sample, ranks.items[sample->labels]));
+    TRY(vec_extend_to(of_sample, profile->samples.count));
+    for (size_t i = 0; i < of_sample->count; i++)
+        of_sample->items[i] = ranks.items[profile->samples.items[i].labels];
     return NULL;
 }
 

@@ -17,13 +17,13 @@ static int toss_coin(void)
 
 static void descend(int depth);
 
-__attribute__((noipa)) static void detour(int depth)
+__attribute__((noinline)) static void detour(int depth)
 {
     descend(depth);
     KEEP_FRAME();
 }
 
-__attribute__((noipa)) static void descend(int depth)
+__attribute__((noinline)) static void descend(int depth)
 {
     if (!depth)
         for (int i = 0; i < 200000; i++)

@@ -112,6 +112,7 @@ Test(merge, orders_samples_as_qsort_does)
         vec_sort_with(&plain, compare_from_root, profile);
         assert_ok(order_samples(profile, &order));
         cr_assert_eq(order.count, plain.count);
-        cr_assert_arr_eq(order.items, plain.items, plain.count * sizeof *plain.items);
+        for (size_t i = 0; i < plain.count; i++)
+            cr_assert_eq(order.items[i], plain.items[i]);
     }
 }

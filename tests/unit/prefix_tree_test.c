@@ -45,7 +45,8 @@ Test(prefix_tree, numbers_and_orders_nodes_as_a_table_of_links_does)
             const struct strand *strand = &tree.strands.items[*id];
             for (uint32_t node = strand->first; node < strand->end; node++) {
                 const struct link *link = interned(&links, node);
-                agrees &= node == preorder.items[at++] && link->key == tree.keys.items[node] &&
+                agrees &= at < preorder.count && node == preorder.items[at++] &&
+                          link->key == tree.keys.items[node] &&
                           link->parent == (node == strand->first ? strand->parent : node - 1) &&
                           prefix_tree_strand_of(&tree, node) == *id;
             }
