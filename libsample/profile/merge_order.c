@@ -1,6 +1,5 @@
 /* The last step of a merge: each table is sorted by content, and the next one renumbered to it. */
 #include "merger.h"
-#include "sample_order.h"
 
 struct ordering {
     sp_merger *merger;
@@ -85,6 +84,24 @@ static int compare_label_sets(const void *left, const void *right, void *context
         ORDER_BY(COMPARE(a[i].number, b[i].number));
     }
     return 0;
+}
+
+/* From the root, so that neighbours share their callers and compress well. */
+static int compare_samples(const void *left, const void *right, void *context)
+{
+    const sp_profile *sum = ((const struct ordering *)context)->sum;
+    const struct sample_entry *a = ENTRY(sum->samples, left), *b = ENTRY(sum->samples, right);
+    /* Stacks have many callers in common, which are passed a block at a time. */
+    enum { BLOCK = 4 };
+    size_t depth = MIN(a->depth, b->depth), shared = 0;
+    while (shared + BLOCK <= depth &&
+           memcmp(a->stack + a->depth - shared - BLOCK, b->stack + b->depth - shared - BLOCK,
+                  BLOCK * sizeof *a->stack) == 0)
+        shared += BLOCK;
+    for (size_t i = shared + 1; i <= depth; i++)
+        ORDER_BY(COMPARE(a->stack[a->depth - i], b->stack[b->depth - i]));
+    ORDER_BY(COMPARE(a->depth, b->depth));
+    return COMPARE(a->labels, b->labels);
 }
 
 static int compare_sources(const void *left, const void *right, void *context)
@@ -200,8 +217,7 @@ static sp_error *move_samples(struct ordering *ordering)
             ((sp_location_id *)sample->stack)[i] = ordering->locations.items[sample->stack[i]];
         sample->labels = ordering->labels.items[sample->labels];
     }
-    TRY(order_samples(sum, &ordering->order));
-    TRY(ids_reset(&ordering->samples, sum->samples.count));
+    TRY(sort_table(ordering, sum->samples.count, compare_samples, &ordering->samples));
     vec_each (id, &ordering->order) {
         ordering->samples.items[*id] = (uint32_t)result->samples.count;
         TRY(vec_push(&result->samples, sum->samples.items[*id]));

@@ -1,7 +1,6 @@
 #include "support.h"
 
 #include "libsample/profile/runs.h"
-#include "libsample/profile/sample_order.h"
 #include "libsample/profile/unit_scale.h"
 
 static sp_error *merge(unsigned flags, const sp_profile *a, const sp_profile *b, sp_profile **sum)
@@ -78,41 +77,34 @@ Test(merge, any_failed_allocation_is_an_error_and_leaks_nothing)
     fail_each_allocation(merge_two, (sp_profile *[]){a, b});
 }
 
-static int compare_from_root(const void *left, const void *right, void *profile)
+static bool comes_before(sp_sample a, sp_sample b)
 {
-    sp_sample a = sp_profile_sample(profile, *(const uint32_t *)left),
-              b = sp_profile_sample(profile, *(const uint32_t *)right);
     for (size_t i = 1; i <= MIN(a.depth, b.depth); i++)
         if (a.stack[a.depth - i] != b.stack[b.depth - i])
-            return COMPARE(a.stack[a.depth - i], b.stack[b.depth - i]);
-    return 2 * COMPARE(a.depth, b.depth) + COMPARE(a.labels, b.labels);
+            return a.stack[a.depth - i] < b.stack[b.depth - i];
+    return a.depth != b.depth ? a.depth < b.depth : a.labels < b.labels;
 }
 
-Test(merge, orders_samples_as_qsort_does)
+Test(merge, orders_deep_stacks_from_the_root)
 {
-    for (uint64_t seed = 0; seed < 100; seed++) {
-        SCOPED_PROFILE *profile = NULL;
-        SCOPED_MEMORY id_vec order = {0};
-        SCOPED_MEMORY id_vec plain = {0};
-        struct random random = {seed};
-        assert_ok(random_profile(seed, &profile));
-        /* Of few locations, so that many are prefixes of others or differ only in their labels. */
-        for (uint64_t i = 0; sp_profile_location_count(profile) && i < 3 * seed; i++) {
-            sp_location_id stack[8];
-            for (size_t at = 0; at < COUNT_OF(stack); at++)
-                stack[at] = (sp_location_id)(random_next(&random) %
-                                             MIN(sp_profile_location_count(profile), (size_t)2));
-            sp_sample sample = {
-                stack, random_next(&random) % COUNT_OF(stack), (int64_t[8]){1},
-                (sp_labels_id)(random_next(&random) % sp_profile_labels_count(profile))};
-            assert_ok(sp_profile_add_sample(profile, &sample));
-        }
-        for (uint32_t i = 0; i < sp_profile_sample_count(profile); i++)
-            assert_ok(vec_push(&plain, i));
-        vec_sort_with(&plain, compare_from_root, profile);
-        assert_ok(order_samples(profile, &order));
-        cr_assert_eq(order.count, plain.count);
-        for (size_t i = 0; i < plain.count; i++)
-            cr_assert_eq(order.items[i], plain.items[i]);
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_PROFILE *sum = NULL;
+    struct random random = {1};
+    sp_location_id locations[2], stack[20];
+    assert_ok(sp_profile_new(&profile));
+    assert_ok(sp_profile_add_metric(profile, "samples", "count"));
+    for (size_t i = 0; i < COUNT_OF(locations); i++)
+        assert_ok(sp_profile_add_location(profile, &(sp_location){SP_NONE, .address = 1 + i},
+                                          &locations[i]));
+    for (int i = 0; i < 2000; i++) {
+        for (size_t at = 0; at < COUNT_OF(stack); at++)
+            stack[at] = locations[random_next(&random) % 8 == 0];
+        sp_sample sample = {stack, random_next(&random) % COUNT_OF(stack),
+                            .values = (int64_t[]){1}};
+        assert_ok(sp_profile_add_sample(profile, &sample));
     }
+    assert_ok(merge(0, profile, profile, &sum));
+    cr_assert_gt(sp_profile_sample_count(sum), 500);
+    for (size_t i = 1; i < sp_profile_sample_count(sum); i++)
+        cr_assert(comes_before(sp_profile_sample(sum, i - 1), sp_profile_sample(sum, i)));
 }
