@@ -91,7 +91,14 @@ static int compare_samples(const void *left, const void *right, void *context)
 {
     const sp_profile *sum = ((const struct ordering *)context)->sum;
     const struct sample_entry *a = ENTRY(sum->samples, left), *b = ENTRY(sum->samples, right);
-    for (size_t i = 1; i <= MIN(a->depth, b->depth); i++)
+    /* Stacks have many callers in common, which are passed a block at a time. */
+    enum { BLOCK = 4 };
+    size_t depth = MIN(a->depth, b->depth), shared = 0;
+    while (shared + BLOCK <= depth &&
+           memcmp(a->stack + a->depth - shared - BLOCK, b->stack + b->depth - shared - BLOCK,
+                  BLOCK * sizeof *a->stack) == 0)
+        shared += BLOCK;
+    for (size_t i = shared + 1; i <= depth; i++)
         ORDER_BY(COMPARE(a->stack[a->depth - i], b->stack[b->depth - i]));
     ORDER_BY(COMPARE(a->depth, b->depth));
     return COMPARE(a->labels, b->labels);

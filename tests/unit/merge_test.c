@@ -76,3 +76,35 @@ Test(merge, any_failed_allocation_is_an_error_and_leaks_nothing)
     assert_ok(random_profile(3, &b));
     fail_each_allocation(merge_two, (sp_profile *[]){a, b});
 }
+
+static bool comes_before(sp_sample a, sp_sample b)
+{
+    for (size_t i = 1; i <= MIN(a.depth, b.depth); i++)
+        if (a.stack[a.depth - i] != b.stack[b.depth - i])
+            return a.stack[a.depth - i] < b.stack[b.depth - i];
+    return a.depth != b.depth ? a.depth < b.depth : a.labels < b.labels;
+}
+
+Test(merge, orders_deep_stacks_from_the_root)
+{
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_PROFILE *sum = NULL;
+    struct random random = {1};
+    sp_location_id locations[2], stack[20];
+    assert_ok(sp_profile_new(&profile));
+    assert_ok(sp_profile_add_metric(profile, "samples", "count"));
+    for (size_t i = 0; i < COUNT_OF(locations); i++)
+        assert_ok(sp_profile_add_location(profile, &(sp_location){SP_NONE, .address = 1 + i},
+                                          &locations[i]));
+    for (int i = 0; i < 2000; i++) {
+        for (size_t at = 0; at < COUNT_OF(stack); at++)
+            stack[at] = locations[random_next(&random) % 8 == 0];
+        sp_sample sample = {stack, random_next(&random) % COUNT_OF(stack),
+                            .values = (int64_t[]){1}};
+        assert_ok(sp_profile_add_sample(profile, &sample));
+    }
+    assert_ok(merge(0, profile, profile, &sum));
+    cr_assert_gt(sp_profile_sample_count(sum), 500);
+    for (size_t i = 1; i < sp_profile_sample_count(sum); i++)
+        cr_assert(comes_before(sp_profile_sample(sum, i - 1), sp_profile_sample(sum, i)));
+}
