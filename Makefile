@@ -20,7 +20,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -pthread -MMD
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed
 
 FORMAT_LIBS := -lprotobuf-c -ldeflate -lz
-TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty -lzstd -llzma -lmd -lpcre2-8 -ldl -lm
+TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty -ldeflate -lzstd -llzma -lmd -lpcre2-8 -ldl -lm
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -1,11 +1,13 @@
-"""bench.py BUILD [peers|interrupts|overhead|recorder|heap|scale|deep|viewers|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|recorder|cpus|idle|heap|scale|deep|viewers|long]...: prints the tables of specs/performance.md."""
 import json
 import os
 import pathlib
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 
+from crowds import idle_threads, many_cpus
 from deep import deep_stacks
 from keys import key_times
 from measure import Command, in_turns, measure, median_with_interval, typical
@@ -78,6 +80,10 @@ def peers() -> None:
     compare("`sprep` on 200,000 stacks", ["sprep", generated(200_000)], [*pprof, "-top", generated(200_000)], 1)
     compare("`sprep --inclusive` on perf.data", ["sprep", "--inclusive", perf_data(6)], [*PERF_REPORT, "-i", perf_data(6)], 3)
     compare("`sprec true`", ["sprec", "true"], ["perf", "record", "-o", "perf.data", "true"])
+    measure(["gcc", "-O2", "-g", HERE / "brief.c", "-o", "brief"])
+    brief = ["perf", "record", "-o", "perf.data", "./brief"]
+    compare("`sprec` of a 20 ms command", ["sprec", "./brief"], brief, 4 * ROUNDS)
+    compare("the same, with no cache", ["env", "XDG_CACHE_HOME=/dev/null", "sprec", "./brief"], brief)
     ours, peer = seconds_to_report(["sprec"], ["sprep", "--inclusive"]), seconds_to_report([*PERF_RECORD, "-o", "perf.data"], [*PERF_REPORT, "-i", "perf.data"])
     print(f"| from a 6 s run's end to its report | {ours:.3f} s | {peer:.2f} s | {peer / ours:.1f} | |")
 
@@ -204,8 +210,22 @@ def main() -> None:
     os.chdir(BUILD / "bench")
     os.environ["PATH"] = f"{BUILD}/bin:{os.environ['PATH']}"
     os.environ["PERF_BUILDID_DIR"] = f"{BUILD}/bench/perf-cache"
-    for part in sys.argv[2:] or ["peers", "interrupts", "overhead", "recorder", "heap", "scale", "deep", "viewers"]:
-        {"peers": peers, "interrupts": interrupts, "overhead": overhead, "recorder": recorder, "heap": heap, "scale": scale, "deep": lambda: deep_stacks(ROUNDS), "viewers": viewers, "long": long}[part]()
+    os.environ["XDG_CACHE_HOME"] = f"{BUILD}/bench/cache"
+    parts: dict[str, Callable[[], None]] = {
+        "peers": peers,
+        "interrupts": interrupts,
+        "overhead": overhead,
+        "recorder": recorder,
+        "cpus": lambda: many_cpus(ROUNDS, cpython(2)),
+        "idle": lambda: idle_threads(ROUNDS),
+        "heap": heap,
+        "scale": scale,
+        "deep": lambda: deep_stacks(ROUNDS),
+        "viewers": viewers,
+        "long": long,
+    }
+    for part in sys.argv[2:] or [name for name in parts if name != "long"]:
+        parts[part]()
         print()
 
 

@@ -76,7 +76,7 @@ def stage():
     shutil.copytree(harness.BUILD / "lib", folder / "lib", symlinks=True)
     harness.stage = folder
     os.environ["PATH"] = f"{folder}/bin:{os.environ['PATH']}"
-    os.environ["PERF_BUILDID_DIR"] = os.environ["PPROF_TMPDIR"] = str(folder / "cache")
+    os.environ["PERF_BUILDID_DIR"] = os.environ["PPROF_TMPDIR"] = os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     os.environ.pop("DEBUGINFOD_URLS", None)
     yield folder
     shutil.rmtree(folder)

@@ -135,3 +135,23 @@ def test_frames_agree_with_llvm_symbolizer(library):
     print(f"{library}: {len(wrong)} of {count} differ")
     # How many addresses the samples fall on depends on the processor; the fewest seen is about 150.
     assert count > 50 and len(wrong) <= count / 1000, json.dumps([len(wrong), count, wrong[:3]])
+
+
+@pytest.mark.parametrize("build", ["gcc", "gcc -flto -flto-partition=1to1", *(
+    pytest.param(build, marks=pytest.mark.slow) for build in ("gcc -gdwarf-4 -ffunction-sections", "gcc -gsplit-dwarf", "clang -gdwarf-aranges"))])
+def test_units_that_are_opened_singly_agree_with_llvm_symbolizer(build):
+    """There are more of them than are opened so, and the last has no entry in .debug_aranges."""
+    need("llvm-symbolizer", build.split()[0])
+    units = range(110)
+    for i in units:
+        Path(f"unit{i}.c").write_text("\n" * i + f"static void inner{i}(void) {{\n for (volatile int n = 0; n < 2000000 + {i}; n++);\n}}\n"
+                                      f"__attribute__((noinline)) void outer{i}(void) {{\n inner{i}();\n}}\n")
+    Path("main.c").write_text("".join(f"void outer{i}(void);\n" for i in units) + "int main(void) {\n" + "".join(f"outer{i}();\n" for i in units) + "}\n")
+    run(*build.split(), "-O2", "-g", "-c", *Path().glob("*.c"))
+    if "-flto" not in build:
+        run("objcopy", "--remove-section=.debug_aranges", f"unit{units[-1]}.o")
+    run(*build.split(), "-O2", "-g", *Path().glob("*.o"), "-o", "many")
+    report = record("-F", 4000, "./many")
+    count, wrong = disagreements("many")
+    assert count > 150 and not wrong, wrong[:3]
+    assert sum(report.value(f"inner{i}") > 0 for i in units) > 100

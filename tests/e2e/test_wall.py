@@ -62,6 +62,11 @@ def test_waiting_for_a_cpu_is_told_apart(sprec):
     assert Report().total / 1e9 == pytest.approx(sum(truth.values()), rel=0.1)
 
 
+def test_threads_that_have_long_been_idle_are_seen_to_move_on(sprec):
+    truth = timed_parts(run(*sprec, "--wall", compiled("waits.c"), "stages").stdout)
+    assert {name: Report().value(name, "inclusive") / 1e9 for name in truth} == pytest.approx(truth, rel=0.2)
+
+
 def test_five_hundred_idle_threads_each_have_their_stack(sprec):
     truth = timed_parts(run(*sprec, "--wall", compiled("waits.c"), "idle").stdout)
     assert Report().value("idle", "inclusive") / 1e9 == pytest.approx(truth["idle"], rel=0.2)

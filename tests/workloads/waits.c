@@ -167,6 +167,52 @@ static void beside_idle_threads(void)
     printf("idle %f\n", seconds);
 }
 
+static pthread_barrier_t stages;
+static double stage_seconds[2];
+
+KEPT static void first_wait(void)
+{
+    pthread_barrier_wait(&stages);
+}
+
+KEPT static void second_wait(void)
+{
+    pthread_barrier_wait(&stages);
+}
+
+static void *wait_twice(void *unused)
+{
+    void (*const waits[])(void) = {first_wait, second_wait};
+    double times[3] = {seconds_on(CLOCK_MONOTONIC)};
+    for (int i = 0; i < 2; i++) {
+        waits[i]();
+        times[i + 1] = seconds_on(CLOCK_MONOTONIC);
+    }
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < 2; i++)
+        stage_seconds[i] += times[i + 1] - times[i];
+    pthread_mutex_unlock(&lock);
+    return unused;
+}
+
+/* Many threads go from one long wait straight into another. */
+static void in_two_stages(void)
+{
+    enum { COUNT = 100 };
+    pthread_t threads[COUNT];
+    pthread_barrier_init(&stages, NULL, COUNT + 1);
+    for (int i = 0; i < COUNT; i++)
+        if (pthread_create(&threads[i], NULL, wait_twice, NULL) != 0)
+            abort();
+    for (unsigned i = 1; i <= 2; i++) {
+        usleep(i * 400000);
+        pthread_barrier_wait(&stages);
+    }
+    for (int i = 0; i < COUNT; i++)
+        pthread_join(threads[i], NULL);
+    printf("first_wait %f\nsecond_wait %f\n", stage_seconds[0], stage_seconds[1]);
+}
+
 KEPT static void *rival(void *context)
 {
     struct timed_thread *thread = context;
@@ -236,6 +282,8 @@ KEPT int main(int argc, char **argv)
         in_vfork();
     if (!strcmp(scenario, "idle"))
         beside_idle_threads();
+    if (!strcmp(scenario, "stages"))
+        in_two_stages();
     if (!strcmp(scenario, "rivals"))
         rivals();
     return 0;

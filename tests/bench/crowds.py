@@ -1,0 +1,61 @@
+"""What the recorder's threads cost among many CPUs, and among many idle threads."""
+import collections
+import os
+import pathlib
+import shlex
+import statistics
+import subprocess
+import time
+
+from measure import Command, measure
+
+HERE = pathlib.Path(__file__).resolve().parent
+SETTLING_SECONDS, WATCHED_SECONDS = 3, 3
+
+
+def replay(cpus: int, program: Command) -> dict[str, float]:
+    """The percent of samples that were lost, and of a core that each kind of thread used."""
+    script = shlex.join(map(str, program)) + "; exec sleep 30"
+    environment = {**os.environ, "LD_PRELOAD": os.path.abspath("many_cpus.so"), "BUSY_CPUS": str(cpus)}
+    output = subprocess.run(["sprec", "-q", "sh", "-c", script], env=environment, capture_output=True, text=True, check=False).stdout
+    figures: dict[str, dict[str, float]] = collections.defaultdict(lambda: collections.defaultdict(float))
+    for line in output.splitlines():
+        when, name, value = line.split()
+        figures[when][name] += float(value)
+    run = figures["replay"]
+    shares = {name: 100 * (used - figures["before"][name]) / 1e9 / run["seconds"] for name, used in figures["after"].items()}
+    offered = run["written"] + run["lost"]
+    return {**shares, "lost": 100 * run["lost"] / offered, "rate": offered / run["seconds"]}
+
+
+def many_cpus(rounds: int, program: Command) -> None:
+    measure(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", HERE / "many_cpus.c", "-o", "many_cpus.so"])
+    print("| Busy CPUs | Samples a second | Lost | Worst run | Sampler | Main | Symbolizer | The replay itself |\n|---|---|---|---|---|---|---|---|")
+    for cpus in (16, 32, 64, 96, 128):
+        runs = [replay(cpus, program) for _ in range(rounds)]
+        usual = {name: statistics.median(run[name] for run in runs) for name in ("rate", "lost", "sampler", "sprec", "symbolizer", "kernel")}
+        threads = " | ".join(f"{usual[name]:.0f}%" for name in ("sampler", "sprec", "symbolizer", "kernel"))
+        print(f"| {cpus} | {usual['rate']:,.0f} | {usual['lost']:.1f}% | {max(run['lost'] for run in runs):.1f}% | {threads} |", flush=True)
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def share_of_a_core(engine: str, threads: int, is_busy: bool) -> float:
+    """Of all the recorder's threads, once the program's have started."""
+    program = ["./idle", str(threads), str(SETTLING_SECONDS + WATCHED_SECONDS + 1), *["busy"] * is_busy]
+    with subprocess.Popen(["sprec", "-q", "--wall", "--engine", engine, *program]) as recorder:
+        time.sleep(SETTLING_SECONDS)
+        start, before = time.monotonic(), cpu_seconds(recorder.pid)
+        time.sleep(WATCHED_SECONDS)
+        return 100 * (cpu_seconds(recorder.pid) - before) / (time.monotonic() - start)
+
+
+def idle_threads(rounds: int) -> None:
+    measure(["gcc", "-O2", "-g", "-pthread", HERE / "idle.c", "-o", "idle"])
+    cases = [(2000, False), (2000, True), (0, True)]
+    print("| Engine | 2,000 idle threads | And a busy one | The busy one alone |\n|---|---|---|---|")
+    for engine in ("perf", "ptrace"):
+        runs = [[share_of_a_core(engine, *case) for case in cases] for _ in range(rounds)]
+        print(f"| {engine} | " + " | ".join(f"{statistics.median(shares):.1f}%" for shares in zip(*runs)) + " |", flush=True)
