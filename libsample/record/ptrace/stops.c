@@ -306,6 +306,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
 {
     uint32_t tid = tracee->tid;
     bool group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal);
+    TRY(tracer_watch(tracer, tid));
     if (event == PTRACE_EVENT_EXEC)
         TRY(handle_exec(tracer, &tracee));
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)

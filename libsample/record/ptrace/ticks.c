@@ -132,6 +132,34 @@ static bool is_cold(const struct tracer *tracer, const struct tracee *tracee)
            idle >= (tracer->is_crowded ? COLD_AFTER_TICKS_IN_CROWD : COLD_AFTER_TICKS);
 }
 
+/* Whether nothing can change for it until its turn among the cold ones, or its next stop. */
+static bool can_rest(const struct tracer *tracer, const struct tracee *tracee)
+{
+    return tracer->tracees.count > MANY_THREADS && tracee->status.state != 'R' &&
+           tracer->tick - tracee->active_at >= COLD_AFTER_TICKS &&
+           (!tracer->recorder->options->wall ||
+            (tracee->wait.is_open && !tracee->wait.awaited.holder_at));
+}
+
+/* A tick that went through thousands of idle threads would hold the busy ones' CPUs that long. */
+static sp_error *choose_watched(struct tracer *tracer, bool is_new_second)
+{
+    for (size_t i = tracer->watched.count; i-- > 0;) {
+        const struct tracee *tracee = keyed_find(&tracer->tracees, tracer->watched.items[i]);
+        if (!tracee || can_rest(tracer, tracee))
+            keyed_remove(&tracer->watched, &tracer->watched.items[i]);
+    }
+    if (is_new_second || tracer->tracees.count <= MANY_THREADS)
+        vec_each (tracee, &tracer->tracees)
+            TRY(tracer_watch(tracer, tracee->tid));
+    return NULL;
+}
+
+static struct tracee *watched_at(const struct tracer *tracer, size_t position)
+{
+    return keyed_find(&tracer->tracees, tracer->watched.items[position % tracer->watched.count]);
+}
+
 /* A process's own clock tells at once that some thread has run which we have not looked at. */
 static int64_t unexplained_cpu(struct tracer *tracer)
 {
@@ -160,6 +188,8 @@ static sp_error *look_at_cold(struct tracer *tracer)
             continue;
         looks++;
         TRY(look_at(tracer, tracee, true, false));
+        if (!can_rest(tracer, tracee))
+            TRY(tracer_watch(tracer, tracee->tid));
         searches &= sought - (tracer->seen_cpu_ns - seen) > UNEXPLAINED_CPU_NS;
     }
     /* The rest was used by threads that have ended, or since they were looked at. */
@@ -238,8 +268,8 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
 /* The status is slow to read, and the threads are still free to run. */
 static void read_ahead(struct tracer *tracer, int64_t due)
 {
-    for (size_t i = 0; i < tracer->tracees.count && monotonic_ns() < due; i++) {
-        struct tracee *tracee = &tracer->tracees.items[i];
+    for (size_t i = 0; i < tracer->watched.count && monotonic_ns() < due; i++) {
+        struct tracee *tracee = watched_at(tracer, i);
         if (tracee->is_at_last_stack && tracee_read_status(tracee) && tracee->status.state == 'R')
             tracee->seen_running_for = tracer->tick;
     }
@@ -255,14 +285,14 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
     tracer->asked.count = 0;
     if (tracer->awaits_exec)
         return NULL;
-    size_t count = tracer->tracees.count, warm = 0, runnable = 0;
     holders_note_waking(&tracer->holders, tick);
+    TRY(choose_watched(tracer, is_new_second));
     read_ahead(tracer, schedule_time(schedule, tick));
     holders_gather(&tracer->holders, tick);
     /* The hold may end before the list does. */
-    size_t first = (size_t)hash_int((uint64_t)tick) >> 1;
-    for (size_t i = 0; i < count; i++) {
-        struct tracee *tracee = &tracer->tracees.items[(first + i) % count];
+    size_t first = (size_t)hash_int((uint64_t)tick) >> 1, warm = 0, runnable = 0;
+    for (size_t i = 0; i < tracer->watched.count; i++) {
+        struct tracee *tracee = watched_at(tracer, first + i);
         runnable += tracee->status.state == 'R';
         if (is_cold(tracer, tracee))
             continue;
@@ -273,10 +303,10 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
     tracer->runnable_count = runnable;
     if (warm > MANY_THREADS || is_new_second)
         tracer->is_crowded = warm > MANY_THREADS;
-    if (warm < count)
+    if (warm < tracer->tracees.count)
         TRY(look_at_cold(tracer));
-    for (size_t i = 0; i < count && tracer->recorder->options->wall; i++) {
-        struct tracee *tracee = &tracer->tracees.items[i];
+    for (size_t i = 0; i < tracer->watched.count && tracer->recorder->options->wall; i++) {
+        struct tracee *tracee = watched_at(tracer, i);
         bool is_fair = tracee->active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
         TRY(look_for_wait(tracer, tracee, tracer->holders.home_is_prompt && is_fair));
         if (is_new_second && !tracee->link.held_look)

@@ -15,10 +15,16 @@ static sp_error *post_birth(struct tracer *tracer, const struct tracee *tracee, 
     return recorder_post(tracer->recorder, &event);
 }
 
+sp_error *tracer_watch(struct tracer *tracer, uint32_t tid)
+{
+    return keyed_find(&tracer->watched, tid) ? NULL : keyed_add(&tracer->watched, tid, tid);
+}
+
 sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tracee **result)
 {
     uint32_t pid = (uint32_t)task_status_field(tid, "Tgid", 10);
     size_t count = tracer->tracees.count;
+    TRY(tracer_watch(tracer, tid));
     TRY(keyed_add(
         &tracer->tracees, tid,
         (struct tracee){
@@ -111,5 +117,6 @@ void tracer_free(struct tracer *tracer)
     release_fd(&tracer->own_times_fd);
     vec_free(&tracer->asked);
     keyed_free(&tracer->tracees);
+    keyed_free(&tracer->watched);
     keyed_free(&tracer->processes);
 }

@@ -12,6 +12,7 @@ struct tracer {
     struct holders holders;
     struct looker looker;
     KEYED(struct tracee) tracees;
+    KEYED(uint32_t) watched; /* the tids of all but those that a tick has nothing to do for */
     KEYED(struct traced_process) processes;
     size_t kept_descriptors; /* so many tracees may keep theirs open */
     int64_t tick;
@@ -34,6 +35,8 @@ struct tracer {
 /* A thread that is not new was there before the recording. */
 MUST_USE sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new,
                               struct tracee **tracee);
+/* For a thread that has run or stopped. */
+MUST_USE sp_error *tracer_watch(struct tracer *tracer, uint32_t tid);
 /* Posts its last times and its exit, and forgets it. */
 MUST_USE sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee);
 /* Posts its name and its process's mappings, if they may have changed. `sample` may be NULL. */
