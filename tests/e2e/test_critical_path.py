@@ -37,16 +37,19 @@ def test_the_oracle_refuses_a_cpu_profile(built, work):
 @pytest.mark.alone
 @pytest.mark.parametrize("shape", ["short_first", "pipeline", "lock"])
 def test_a_cheaper_function_shortens_the_run_as_predicted(built, shape):
-    def shortest_run(major, decoy):
-        def timed():
-            start = time.monotonic()
-            run(built / "parallel", shape, 30, major, 0.1, decoy)
-            return time.monotonic() - start
-        return min(timed(), timed())
+    """Other load only lengthens a run, so of each kind the shortest is taken, from rounds that are spread out in time."""
+    def timed(major, decoy):
+        start = time.monotonic()
+        run(built / "parallel", shape, 30, major, 0.1, decoy)
+        return time.monotonic() - start
 
-    run(*AS_NOBODY, "sprec", "--wall", built / "parallel", shape, 30, 0.3, 0.1, 0.1)
-    report, before = elapsed(), shortest_run(0.3, 0.1)
-    saved = {"major": before - shortest_run(0.2, 0.1), "decoy": before - shortest_run(0.3, 0.2 / 3)}
+    def recorded():
+        run(*AS_NOBODY, "sprec", "--wall", built / "parallel", shape, 30, 0.3, 0.1, 0.1)
+        return elapsed()
+
+    reports, *times = zip(*[(recorded(), timed(0.3, 0.1), timed(0.2, 0.1), timed(0.3, 0.2 / 3)) for _ in range(3)])
+    report, (before, less_major, less_decoy) = min(reports, key=lambda each: each.total), map(min, times)
+    saved = {"major": before - less_major, "decoy": before - less_decoy}
     assert saved == pytest.approx({name: report.value(name, "inclusive") / 3e9 for name in saved}, abs=0.05 * before)
 
 

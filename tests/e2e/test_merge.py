@@ -18,11 +18,11 @@ def test_merged_values_equal_pprofs(path, metric, total):
 
 
 def test_runs_at_different_rates_and_addresses_add_up():
-    for rate in (100, 1000):
+    for rate in (250, 1000):
         run("sprec", "-F", rate, "-o", rate, compiled("ab.c"), "plain", 1)
-    run("spmerge", "-o", PROFILE, 100, 1000)
+    run("spmerge", "-o", PROFILE, 250, 1000)
     assert_ab(Report(), seconds=2)
-    assert Report().rows == Report(100, 1000).rows
+    assert Report().rows == Report(250, 1000).rows
     assert pprof("-raw", PROFILE).split("Mappings")[1].count(str(compiled("ab.c"))) == 1
 
 

@@ -56,7 +56,11 @@ def test_any_flags_give_perfs_own_figures(flags):
 def test_mappings_that_come_last_still_name_the_samples(flag):
     with background(framed(), "plain", 100) as target:
         perf_record("-g", flag, "-p", target.pid, "--", "sleep", 0.4)
-    assert assert_equal_to_perf().share("main") > 90
+    theirs, ours = perfs_counts(), Report("--no-inlines", "--metric=samples", "perf.data")
+    # perf itself cannot name the samples of a round that ends before the mappings come.
+    unnamed = sum(count for name, count in theirs.items() if name.startswith("0x"))
+    assert ours.total == sum(theirs.values()) and 20 < theirs["a"] <= ours.value("a") <= theirs["a"] + unnamed
+    assert ours.share("main") > 90
 
 
 def test_without_the_kernels_callers_the_leaf_is_still_the_kernels():
