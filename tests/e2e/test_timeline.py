@@ -144,18 +144,27 @@ def test_a_stall_in_redis_agrees_with_its_slow_log():
     def ask(*words):
         return run("redis-cli", "-s", "socket", *words).stdout
 
+    def let_it_serve(seconds):
+        """By its own clock: a stall that is most of the profile is no burst."""
+        def used():
+            return int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[0]) / 1e9
+        until = used() + seconds
+        wait_for(lambda: used() > until)
+
     quiet = {"stdout": subprocess.DEVNULL}
     with background("redis-server", "--port", 0, "--unixsocket", "socket", "--save", "", "--enable-debug-command", "yes", **quiet) as server:
         wait_for(Path("socket").exists)
         ask("debug", "populate", 700000)
         with background("redis-benchmark", "-s", "socket", "-t", "get", "-l", "-q", **quiet), background("sprec", "-p", server.pid) as recorder:
-            time.sleep(1.2)
+            let_it_serve(1)
             ask("slowlog", "reset")
             ask("keys", "nothing*")
-            time.sleep(1.2)
+            let_it_serve(1)
             recorder.send_signal(signal.SIGINT)
             recorder.wait()
         entries = json.loads(ask("--json", "slowlog", "get", 100))
     (logged_us,) = [entry[2] for entry in entries if entry[3][0] == "keys"]
-    (row,) = [row for row in Report("--bursts").rows if row["name"] == "keysCommand"]
-    assert row["duration"] / 1e3 == pytest.approx(logged_us, rel=0.1)
+    # The burst takes the name of a callee, if that has nearly all of it.
+    bursts = Report("--bursts").rows
+    lengths = [row["duration"] / 1e3 for row in bursts if Report("--time", row["time"]).share("keysCommand") > 80]
+    assert lengths == [pytest.approx(logged_us, rel=0.1)], bursts
