@@ -1,11 +1,12 @@
 #include "cache.h"
 
+#include "libsample/base/hash.h"
+#include "libsample/base/input.h"
 #include "libsample/base/path.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -35,22 +36,28 @@ static int open_cache(bool creates)
     return open_own_folder(caches, "libsample", creates);
 }
 
-struct bytes cache_map(const char *key)
+/* It follows the contents. */
+static uint64_t checksum_of(const char *key, struct bytes contents)
+{
+    return hash_bytes(contents.data, contents.size, hash_bytes(key, strlen(key), 0));
+}
+
+bool cache_load(const char *key, byte_vec *contents)
 {
     SCOPED_FD folder = open_cache(false);
     SCOPED_FD file = openat(folder, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    SCOPED_MEMORY byte_vec entry = {0};
     struct stat status;
-    if (file < 0 || fstat(file, &status) != 0 || status.st_uid != geteuid())
-        return (struct bytes){0};
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    return data == MAP_FAILED ? (struct bytes){0} : (struct bytes){data, (size_t)status.st_size};
-}
-
-void cache_unmap(struct bytes *entry)
-{
-    if (entry->data)
-        munmap((void *)entry->data, entry->size);
-    *entry = (struct bytes){0};
+    uint64_t checksum;
+    if (file < 0 || fstat(file, &status) != 0 || status.st_uid != geteuid() ||
+        !succeeded(input_read_rest(file, MOST_BYTES, &entry)) || entry.count < sizeof checksum)
+        return false;
+    entry.count -= sizeof checksum;
+    memcpy(&checksum, entry.items + entry.count, sizeof checksum);
+    if (checksum != checksum_of(key, bytes_of(&entry)))
+        return false;
+    *contents = (byte_vec){TAKE(entry.items), entry.count, entry.capacity};
+    return true;
 }
 
 /* Gives the size of what stays. */
@@ -72,18 +79,21 @@ static size_t remove_old(int folder)
     return kept;
 }
 
-/* It gets its name only once it is on the disk, so no crash leaves a part of it. */
+/* It gets its name only once it is whole. */
 void cache_store(const char *key, struct bytes contents)
 {
     struct rlimit file_size;
     char path[PATH_MAX];
+    uint64_t checksum = checksum_of(key, contents);
+    size_t size = contents.size + sizeof checksum;
     SCOPED_FD folder = open_cache(true);
-    if (folder < 0 || getrlimit(RLIMIT_FSIZE, &file_size) != 0 ||
-        contents.size > file_size.rlim_cur || remove_old(folder) + contents.size > MOST_BYTES)
+    if (folder < 0 || getrlimit(RLIMIT_FSIZE, &file_size) != 0 || size > file_size.rlim_cur ||
+        remove_old(folder) + size > MOST_BYTES)
         return;
     SCOPED_FD file = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
     if (file < 0 || write(file, contents.data, contents.size) != (ssize_t)contents.size ||
-        fdatasync(file) != 0 || !path_format(path, "/proc/self/fd/%d", file))
+        write(file, &checksum, sizeof checksum) != (ssize_t)sizeof checksum ||
+        !path_format(path, "/proc/self/fd/%d", file))
         return;
     unlinkat(folder, key, 0);
     linkat(AT_FDCWD, path, folder, key, AT_SYMLINK_FOLLOW);

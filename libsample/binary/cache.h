@@ -5,8 +5,8 @@
 #pragma once
 
 #include "libsample/base/cursor.h"
+#include "libsample/base/input.h"
 
-/* Empty if it is not there. */
-struct bytes cache_map(const char *key);
-void cache_unmap(struct bytes *entry);
+/* Into an empty vector. False if it is not there, or damaged. */
+bool cache_load(const char *key, byte_vec *contents);
 void cache_store(const char *key, struct bytes contents);

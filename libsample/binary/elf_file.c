@@ -262,10 +262,8 @@ void elf_file_release(struct elf_file **variable)
     struct elf_file *file = TAKE(*variable);
     if (!file)
         return;
-    vec_each (section, &file->sections) {
+    vec_each (section, &file->sections)
         free(section->unpacked);
-        cache_unmap(&section->cached);
-    }
     vec_free(&file->sections);
     vec_free(&file->loads);
     elf_end(file->handle);
@@ -327,9 +325,11 @@ static void load_section(struct elf_file *file, struct elf_section *section)
 {
     char key[PATH_MAX];
     bool is_cacheable = key_in_cache(file, section, key);
-    if (is_cacheable && (section->cached = cache_map(key)).size == section->size)
+    SCOPED_MEMORY byte_vec cached = {0};
+    if (is_cacheable && cache_load(key, &cached) && cached.count == section->size) {
+        section->unpacked = TAKE(cached.items);
         return;
-    cache_unmap(&section->cached);
+    }
     SCOPED_MEMORY uint8_t *unpacked = malloc(section->size + 1);
     if (!unpacked || !unpack(section, unpacked)) {
         section->stored.size = 0;
@@ -346,10 +346,9 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
     if (!section || !section->compression)
         return section ? section->stored : (struct bytes){0};
     guard_lock(&file->unpacking);
-    if (!section->unpacked && !section->cached.size && section->stored.size)
+    if (!section->unpacked && section->stored.size)
         load_section(file, section);
-    struct bytes bytes =
-        section->unpacked ? (struct bytes){section->unpacked, section->size} : section->cached;
+    struct bytes bytes = {section->unpacked, section->unpacked ? section->size : 0};
     guard_unlock(&file->unpacking);
     return bytes;
 }

@@ -23,7 +23,6 @@ struct elf_section {
     uint32_t compression; /* an ELFCOMPRESS_ value, or 0 */
     uint64_t size;        /* unpacked */
     uint8_t *unpacked;
-    struct bytes cached; /* in place of that */
 };
 
 struct elf_file {

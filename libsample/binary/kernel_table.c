@@ -17,10 +17,11 @@ static bool key_for_this_boot(char key[PATH_MAX])
            boot.count > 32 && path_format(key, "kernel-1-%.36s", (const char *)boot.items);
 }
 
-struct bytes kernel_table_map(void)
+void kernel_table_load(byte_vec *table)
 {
     char key[PATH_MAX];
-    return key_for_this_boot(key) ? cache_map(key) : (struct bytes){0};
+    if (key_for_this_boot(key))
+        cache_load(key, table);
 }
 
 struct symbol kernel_table_find(struct bytes table, uint64_t address)

@@ -4,10 +4,11 @@
  */
 #pragma once
 
+#include "cache.h"
 #include "symbols.h"
 
-/* Empty if it is not cached. cache_unmap() releases it. */
-struct bytes kernel_table_map(void);
+/* It stays empty if it is not cached. */
+void kernel_table_load(byte_vec *table);
 /* Without a name if the table does not hold the address. */
 struct symbol kernel_table_find(struct bytes table, uint64_t address);
 /* From sorted symbols of the running kernel. */

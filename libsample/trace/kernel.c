@@ -2,7 +2,6 @@
 
 #include "event.h"
 
-#include "libsample/binary/cache.h"
 #include "libsample/binary/kernel_table.h"
 
 static bool is_running_kernel(const struct kernel *kernel)
@@ -28,10 +27,10 @@ static sp_error *fetch_symbol(struct kernel *kernel, uint64_t address)
     struct symbols *symbols = &kernel->module->symbols;
     if (kernel->has_listed_all || symbols_find(symbols, address).name)
         return NULL;
-    struct symbol cached = kernel_table_find(kernel->table, address);
+    struct symbol cached = kernel_table_find(bytes_of(&kernel->table), address);
     if (!cached.name) {
         TRY(list_all(kernel));
-        return kernel->table.size ? NULL : kernel_table_store(symbols);
+        return kernel->table.count ? NULL : kernel_table_store(symbols);
     }
     TRY(symbols_add_function(symbols, cached.start, cached.end, cached.name));
     symbols_sort(symbols);
@@ -50,7 +49,7 @@ static sp_error *load_names(struct kernel *kernel, const struct origin *origin)
                                                                     .build_id = kernel->build_id},
                                           &absence));
     if (origin->live) {
-        kernel->table = kernel_table_map();
+        kernel_table_load(&kernel->table);
         return NULL;
     }
     if (!module->elf && is_running_kernel(kernel))
@@ -83,5 +82,5 @@ sp_error *kernel_symbolize(struct kernel *kernel, const struct origin *origin, c
 void kernel_free(struct kernel *kernel)
 {
     module_release(&kernel->module);
-    cache_unmap(&kernel->table);
+    vec_free(&kernel->table);
 }

@@ -8,7 +8,7 @@
 struct kernel {
     struct module *module; /* it holds the names for all the kernel's images */
     bool is_loaded, has_listed_all;
-    struct bytes table; /* see kernel_table.h */
+    byte_vec table; /* see kernel_table.h */
     char build_id[BUILD_ID_TEXT_SIZE];
     char anchor[64]; /* a symbol, and where it was during the recording */
     uint64_t anchor_address;

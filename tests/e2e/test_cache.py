@@ -24,27 +24,37 @@ def lines_in_libc(cache):
     return lambda: report().stdout
 
 
-def test_debug_data_reads_the_same_when_cached_and_when_the_cache_is_cut(cache, lines_in_libc):
+def cut(contents):
+    return contents[: len(contents) // 2]
+
+
+def zeroed(contents):
+    return contents[:100] + bytes(len(contents) - 200) + contents[-100:]
+
+
+@pytest.mark.parametrize("damage", [cut, zeroed])
+def test_debug_data_reads_the_same_when_cached_and_when_the_cache_is_damaged(cache, lines_in_libc, damage):
     first = lines_in_libc()
-    sizes = {entry: entry.stat().st_size for entry in cache.glob("section-*")}
-    assert sizes and lines_in_libc() == first
-    for entry, size in sizes.items():
-        os.truncate(entry, size // 2)
-    assert lines_in_libc() == first and {entry: entry.stat().st_size for entry in sizes} == sizes
+    sound = {entry: entry.read_bytes() for entry in cache.glob("section-*")}
+    written = {entry: entry.stat().st_mtime_ns for entry in sound}
+    assert sound and lines_in_libc() == first
+    assert {entry: entry.stat().st_mtime_ns for entry in sound} == written, "they were used"
+    for entry, contents in sound.items():
+        entry.write_bytes(damage(contents))
+    assert lines_in_libc() == first and all(entry.read_bytes() == contents for entry, contents in sound.items())
 
 
 @pytest.mark.parametrize("fault", ["open to all", "another's"])
 def test_a_folder_that_others_can_write_is_not_used(cache, lines_in_libc, fault):
     first = lines_in_libc()
     for entry in cache.iterdir():
-        entry.write_bytes(bytes(entry.stat().st_size))
-    assert lines_in_libc() != first
+        entry.unlink()
     if fault == "open to all":
         cache.chmod(0o777)
     else:
         need_root()
         os.chown(cache, 65534, 65534)
-    assert lines_in_libc() == first
+    assert lines_in_libc() == first and not list(cache.iterdir())
 
 
 def test_old_entries_go_when_a_new_one_comes(cache, lines_in_libc):
@@ -56,7 +66,7 @@ def test_old_entries_go_when_a_new_one_comes(cache, lines_in_libc):
     assert (cache / "recent").exists() and not (cache / "old").exists()
 
 
-def test_the_kernels_names_are_its_own_when_cached_and_when_the_cache_is_cut(cache):
+def test_the_kernels_names_are_its_own_when_cached_and_when_the_cache_is_damaged(cache):
     need_root()
     listed = collections.defaultdict(set)
     for address, name in re.findall(r"^(\w+) [tTwW] (\S+)", Path("/proc/kallsyms").read_text(), re.M):
@@ -73,5 +83,9 @@ def test_the_kernels_names_are_its_own_when_cached_and_when_the_cache_is_cut(cac
     (entry,) = cache.glob("kernel-*")
     assert entry.stat().st_mode & 0o077 == 0 and cache.stat().st_mode & 0o077 == 0
     check_a_recording()
-    os.truncate(entry, entry.stat().st_size * 2 // 3)
-    check_a_recording()
+    sound = entry.read_bytes()
+    for damage in (cut, zeroed):
+        entry.write_bytes(damage(sound))
+        check_a_recording()
+        assert entry.stat().st_size == len(sound) and entry.read_bytes() != damage(sound)
+    run("sprec", "--engine=perf", "sh", "-c", f"find /usr/include; : >{entry}; find /usr -name none")
