@@ -196,3 +196,26 @@ Test(path, inference_finds_the_path_on_machines_of_8_and_64_cpus)
         judge("convoy", convoy, cpus, 95);
     }
 }
+
+Test(path, a_child_that_was_last_seen_asleep_leaves_its_parent_no_time_to_wait_for_a_cpu)
+{
+    const int64_t woken = START + 3 * NS_PER_S, blur = NS_PER_MS;
+    struct machine machine = {.now = {START + blur, START + blur}};
+    for (uint32_t pid = PID; pid < PID + 2; pid++) {
+        struct event fork = {EVENT_FORK, pid, pid, START + pid - PID, .fork = {pid - 1, pid - 1}};
+        assert_ok(history_apply(&machine.history, &fork, (struct tally_key){0}, false));
+    }
+    add_wait(&machine, 0, (struct past_wait){.end = woken, .blur_ns = blur, .kind = WAIT_CHILD});
+    add_wait(&machine, 1,
+             (struct past_wait){.end = woken + 10 * blur, .blur_ns = blur, .kind = WAIT_OUTSIDE});
+    machine.history.lives.items[1].died = woken + 11 * blur;
+
+    struct path path = {0};
+    int64_t in_child = 0;
+    assert_ok(path_walk(&path, &machine.history, 0, BASIS_KNOWN, START, woken + 20 * blur));
+    vec_each (leg, &path.legs)
+        in_child += leg->tid == PID + 1 && leg->wait && !leg->is_woken ? leg->to - leg->from : 0;
+    cr_assert_eq(in_child, woken - START - blur);
+    path_free(&path);
+    history_free(&machine.history);
+}

@@ -153,10 +153,14 @@ static bool find_death(const struct wakers *wakers, const struct life *waiter,
         struct waker found;
         if (ago >= nearest || (wait->kind != WAIT_CHILD && ago > LONGEST_EXIT_NS))
             break;
-        if (dead == waiter || (!is_child && (wait->kind == WAIT_CHILD || ago > USUAL_EXIT_NS)) ||
-            !waker_from(wakers, death->life, &(struct past_wait){0}, time, &found))
+        /* From its last turn, even if by a late look it was still asleep at `time`. */
+        if (dead == waiter || dead->born >= time ||
+            (!is_child && (wait->kind == WAIT_CHILD || ago > USUAL_EXIT_NS)) ||
+            !waker_from(wakers, death->life, &(struct past_wait){0}, MAX(time, dead->died + 1),
+                        &found))
             continue;
         *waker = found;
+        waker->at = MIN(found.at, time);
         /* Giving back much memory takes long, but a signal may have ended the wait as well. */
         waker->is_guess = ago > LONGEST_EXIT_NS && !child;
         nearest = llabs(ago);
