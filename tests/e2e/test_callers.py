@@ -12,12 +12,13 @@ x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="code is fo
 
 
 def stacks_from(name):
-    """Each stack's share, by its frames from `name` on; without kernel frames, as root has them."""
+    """Each stack's share, by its frames from `name` on; without kernel frames, as root has them, and what a busy machine hid."""
     shares = collections.Counter()
     text = run("spexport", "--to=folded", "--no-inlines", r"--hide=kernel\.kallsyms", "-o", "-").stdout
     for stack, value in (line.rsplit(" ", 1) for line in text.splitlines()):
         frames = stack.split(";")
         shares[tuple(frames[frames.index(name) :] if name in frames else frames)] += int(value)
+    shares -= collections.Counter({("[unsampled]",): Report().late})
     return {stack: 100 * value / shares.total() for stack, value in shares.most_common()}
 
 
@@ -33,7 +34,7 @@ def test_assembly_without_tables_has_its_true_callers_and_a_row_a_routine(sprec,
     assert all("+0x" in leaf for leaf in leaves) if strip else leaves == {"realigns", "has_stale_frame", "leaf"}
     report = Report("--inclusive")
     assert not report.value("never_runs", "inclusive") and ("unnamed" in report.warnings) == bool(strip)
-    assert Report("--by-label=callers").share("code", "self") > 85
+    assert Report("--by-label=callers").value("code") > 0.85 * (report.total - report.late)
 
 
 @x86_only

@@ -1,4 +1,6 @@
 """Programs that run for long: --delay and --every."""
+import itertools
+import statistics
 from pathlib import Path
 
 import pytest
@@ -36,7 +38,9 @@ def test_memory_stays_flat_while_processes_come_and_go():
         wait_for(lambda: Path("turns").exists() and Path("turns").stat().st_size >= count, seconds=100)
 
     with background("sprec", "--every", 0.2, "sh", "-c", "while :; do /bin/echo >>turns; done") as recorder:
-        wait_for_turns(1500)
-        before = resident_kib(recorder.pid)
-        wait_for_turns(4500)
-        assert resident_kib(recorder.pid) - before < 3000
+        sizes = []
+        for turns in range(1500, 4501, 600):
+            wait_for_turns(turns)
+            sizes.append(resident_kib(recorder.pid))
+        # A leak shows in each stretch; a rare sample that needs more debug data, in one.
+        assert statistics.median(after - before for before, after in itertools.pairwise(sizes)) < 600, sizes
