@@ -31,6 +31,24 @@ def test_a_plugin_that_was_replaced_unseen_does_not_get_its_successors_time():
     assert 0.2e9 < report.value("b", "inclusive") < 0.36e9 and unseen(PROFILE)["lost"] > 0.02e9
 
 
+@ENGINES
+def test_builds_of_one_size_that_are_reloaded_at_one_path_stay_apart(engine):
+    copies = [shutil.copy(plugin, f"{number}.so") for number, plugin in enumerate(plugins())]
+    report = record("--engine", engine, compiled("hazards.c"), "reloads", *copies)
+    assert 100 * report.share("b") / (report.share("a") + report.share("b")) == pytest.approx(25, abs=7)
+
+
+def test_a_thread_that_waits_for_the_tracer_is_not_asleep():
+    run("sprec", "--wall", "--engine=ptrace", compiled("hazards.c"), "idle-crowd")
+    asleep = Report("--metric=wall", "--tagfocus", "state=sleeping", "-n", 0)
+    assert asleep.value("start_thread") < asleep.value("idle", "inclusive") / 1000
+
+
+def test_a_process_that_is_suspended_is_asleep():
+    run("sprec", "--wall", "--engine=ptrace", compiled("hazards.c"), "suspended")
+    assert Report("--metric=wall", "--tagfocus", "state=sleeping", "-n", 0).value("raise", "inclusive") > 0.4e9
+
+
 def test_threads_that_ended_unseen_do_not_go_on_waiting():
     with background("sprec", "--wall", "--engine", "perf", compiled("hazards.c"), "unseen-exits", stdout=subprocess.PIPE, text=True) as recorder:
         truth = timed_parts(recorder.stdout.read())["idle"] * 1e9

@@ -75,6 +75,19 @@ static void unseen_swap(char **libraries)
     call_plugin(library, "b", 0.3);
 }
 
+/* As a host does that reloads a plugin after each build of it. */
+static void reloads(char **libraries)
+{
+    for (int turn = 0; turn < 60; turn++) {
+        unlink("reloaded.so");
+        if (link(libraries[turn % 2], "reloaded.so") != 0)
+            abort();
+        void *library = dlopen("./reloaded.so", RTLD_NOW);
+        call_plugin(library, turn % 2 ? "b" : "a", turn % 2 ? 0.008 : 0.024);
+        dlclose(library);
+    }
+}
+
 KEPT static void *idle(void *life)
 {
     double born = seconds_on(CLOCK_MONOTONIC);
@@ -127,6 +140,26 @@ static void older_children(char **arguments)
     wait(NULL);
 }
 
+static void idle_crowd(char **arguments)
+{
+    (void)arguments;
+    start_threads(IDLERS, idle);
+    usleep(100000);
+    let_threads_end(IDLERS);
+}
+
+static void suspended(char **arguments)
+{
+    (void)arguments;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(raise(SIGSTOP));
+    waitpid(child, NULL, WUNTRACED);
+    usleep(500000);
+    kill(child, SIGCONT);
+    wait(NULL);
+}
+
 static void headless(char **arguments)
 {
     (void)arguments;
@@ -149,10 +182,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(char **arguments);
-    } scenarios[] = {
-        {"crowd", crowd},     {"unseen-swap", unseen_swap},       {"unseen-exits", unseen_exits},
-        {"timeout", timeout}, {"older-children", older_children}, {"headless", headless},
-        {"forking", forking}};
+    } scenarios[] = {{"crowd", crowd},
+                     {"unseen-swap", unseen_swap},
+                     {"unseen-exits", unseen_exits},
+                     {"timeout", timeout},
+                     {"older-children", older_children},
+                     {"headless", headless},
+                     {"forking", forking},
+                     {"reloads", reloads},
+                     {"idle-crowd", idle_crowd},
+                     {"suspended", suspended}};
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (!strcmp(argv[1], scenarios[i].name)) {
             scenarios[i].run(argv + 2);

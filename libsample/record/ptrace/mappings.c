@@ -88,7 +88,7 @@ static sp_error *list_mappings(struct traced_process *process, char *lines)
 static uint64_t pages_beside_data(uint32_t pid, uint32_t tid)
 {
     enum { ALL, DATA = 5 };
-    char text[160], *at = text;
+    char text[160] = "", *at = text;
     uint64_t pages[DATA + 1];
     task_read(pid, tid, "statm", text, sizeof text);
     for (size_t i = 0; i < COUNT_OF(pages); i++)
@@ -96,17 +96,30 @@ static uint64_t pages_beside_data(uint32_t pid, uint32_t tid)
     return pages[ALL] - pages[DATA];
 }
 
+/* By all threads. 0 if the kernel does not count them. */
+static uint64_t read_calls(uint32_t pid)
+{
+    static const char key[] = "syscr:";
+    char text[320];
+    const char *line = task_read(pid, 0, "io", text, sizeof text) ? strstr(text, key) : NULL;
+    return line ? strtoull(line + strlen(key), NULL, 10) : 0;
+}
+
 bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now)
 {
-    return !process->mappings.count || now - process->read_at > LONGEST_TRUST_NS ||
-           pages_beside_data(process->pid, tid) != process->pages_beside_data;
+    return !process->mappings.count || process->was_loading ||
+           now - process->read_at > LONGEST_TRUST_NS ||
+           read_calls(process->pid) != process->signs.reads ||
+           pages_beside_data(process->pid, tid) != process->signs.pages_beside_data;
 }
 
 sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process, uint32_t tid,
                           const char *name)
 {
     SCOPED_MEMORY byte_vec lines = {0};
-    process->pages_beside_data = pages_beside_data(process->pid, tid);
+    struct loading_signs signs = {pages_beside_data(process->pid, tid), read_calls(process->pid)};
+    process->was_loading = !signs.reads || signs.reads != process->signs.reads;
+    process->signs = signs;
     int64_t start = process->read_at = monotonic_ns();
     TRY(read_code_mappings(process->pid, tid, &lines));
     int64_t cost = monotonic_ns() - start;

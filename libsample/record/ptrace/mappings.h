@@ -9,6 +9,11 @@ struct file_mapping {
     const char *path; /* NULL where it cannot change, or cannot be checked */
 };
 
+/* Cheap to read. A library that takes the place of one as large leaves only its header's read. */
+struct loading_signs {
+    uint64_t pages_beside_data, reads;
+};
+
 struct traced_process {
     uint32_t pid, thread_count;
     byte_vec lines; /* as they were last read */
@@ -17,7 +22,8 @@ struct traced_process {
     int64_t reread_after; /* unless they are known to have changed */
     int64_t forced_after; /* even then */
     int64_t read_at;
-    uint64_t pages_beside_data; /* by then */
+    struct loading_signs signs; /* by then */
+    bool was_loading;           /* perhaps, as they had changed: the mapping may be yet to come */
     bool is_unreadable, has_had_threads;
     int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
 };

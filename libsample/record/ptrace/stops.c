@@ -302,11 +302,23 @@ static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, 
     return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
 }
 
+static sp_error *end_wait_for_us(struct tracer *tracer, struct tracee *tracee)
+{
+    if (!tracee->wait.is_open || tracee->wait.state != STATE_RUNNABLE)
+        return NULL;
+    tracee->wait.until = monotonic_ns();
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    tracee->wait.is_open = false;
+    return NULL;
+}
+
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int signal, int event)
 {
     uint32_t tid = tracee->tid;
     bool group_stop = event == PTRACE_EVENT_STOP && is_stop_signal(signal);
     TRY(tracer_watch(tracer, tid));
+    TRY(end_wait_for_us(tracer, tracee));
+    tracee->is_suspended = group_stop;
     if (event == PTRACE_EVENT_EXEC)
         TRY(handle_exec(tracer, &tracee));
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)

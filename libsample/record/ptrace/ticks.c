@@ -242,6 +242,11 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     struct tracee again = *tracee;
     if (tracee_read_times(&again) && !tracee->is_interrupted)
         return NULL;
+    /* It waits only for us to get round to its stop. */
+    if (tracer->looker.found_traced && !tracee->is_suspended) {
+        event.sample.state = STATE_RUNNABLE;
+        event.sample.awaited = (struct awaited){0};
+    }
     int64_t now = (int64_t)event.time, until = tracee->wait.until;
     TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     if (event.sample.source == STACK_OWN)

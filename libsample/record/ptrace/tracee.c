@@ -162,6 +162,7 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
                                      .source = wait->source,
                                      .cause = wait->cause,
                                      .awaited = wait->awaited}};
+    tracee->stopped_ns += wait->state == STATE_RUNNABLE ? event.sample.weight : 0;
     wait->since = wait->until;
     return tracee_post_sample(recorder, tracee, &event);
 }

@@ -44,6 +44,7 @@ struct tracee {
     bool is_held;        /* its CPU was, when we asked */
     int64_t woke_for_it_at, interrupted_at;
     bool is_exiting;
+    bool is_suspended;     /* by job control */
     bool is_replaced;      /* by an exec, so its files now show another thread */
     int64_t taken_ns;      /* what our last stop took from the time between two ticks */
     bool is_at_last_stack; /* it was resumed there, and has not been seen to run since */

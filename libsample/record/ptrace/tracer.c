@@ -86,8 +86,10 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     int64_t now = monotonic_ns();
     bool may_differ = !process->mappings.count || status->faults != tracee->mapped_faults ||
                       status->memory_size != tracee->mapped_size;
-    bool rereads =
-        may_differ && now >= process->reread_after && mappings_are_due(process, tracee->tid, now);
+    /* One look names a whole wait, and holds up no thread. */
+    bool is_wait = sample && sample->sample.state != STATE_RUNNING;
+    bool rereads = may_differ && now >= process->reread_after &&
+                   (is_wait || mappings_are_due(process, tracee->tid, now));
     bool is_stale = !rereads && sample &&
                     (may_differ || process->has_had_threads
                          ? !mappings_hold(process, tracee->tid, sample)

@@ -93,6 +93,7 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
         return LOOK_AWAKE;
     sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
     sample->cause = UNSEEN_DENIED;
+    looker->found_traced = status.state == 't';
     looker->was_denied |= denied;
     return LOOK_BLOCKED;
 }

@@ -14,6 +14,7 @@ struct looker {
     size_t buffer_size;
     struct awaiting awaiting;
     struct system_call call; /* of the latest look */
+    bool found_traced;       /* it did: in a tracer's stop */
     uint32_t wall_metric;
     bool was_denied;
 };
