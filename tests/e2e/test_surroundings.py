@@ -103,6 +103,15 @@ def test_cpus_that_are_only_possible_take_no_locked_memory():
     assert in_user_space.total > 0.2e9
 
 
+def test_each_sample_of_many_busy_cpus_arrives():
+    need_root()
+    preload = compiled("../bench/many_cpus.c", "-shared", "-fPIC")
+    said = run("env", "BUSY_CPUS=40", f"LD_PRELOAD={preload}", "sprec", "--engine=perf", "sh", "-c", f"{compiled('ab.c')}; exec sleep 30", status=None).stdout
+    written = int(re.search(r"replay written (\d+)", said)[1])
+    replayed = [row for row in Report("--metric=samples", "--by-label=tid", "-n", 0).rows if int(row["name"]) >= 1 << 23]
+    assert len(replayed) == 40 and sum(row["self"] for row in replayed) == written > 10000
+
+
 def test_a_recording_leaves_locked_memory_for_another():
     inner = ["sprec", "--engine", "perf", "-o", "inner", compiled("ab.c")]
     # A user of its own, as the allowance is shared by all of a user's processes.

@@ -24,6 +24,11 @@ static inline uint64_t ring_head(const struct ring *ring)
     return __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
 }
 
+static inline bool ring_is_empty(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->header->data_tail, __ATOMIC_ACQUIRE) == ring_head(ring);
+}
+
 #define NOTHING_HELD UINT64_MAX
 
 struct taking {

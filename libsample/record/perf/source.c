@@ -168,6 +168,7 @@ static sp_error *prepare(struct source *source, bool *denied)
     perf->samples = (struct stream){.recorder = recorder,
                                     .attributes = dummy_event(),
                                     .wake_divisor = 2,
+                                    .takes_portions = true,
                                     .context = perf,
                                     .accept = accept_sample};
     ask_for_samples(&perf->samples, event);
@@ -218,7 +219,7 @@ static int64_t deadline(struct source *source, int64_t now)
     int64_t own = MIN(now >= perf->rest_until ? INT64_MAX : perf->rest_until,
                       now < perf->flood_until ? perf->collected_at + FLOOD_ROUND_NS : INT64_MAX);
     int64_t wander = wander_deadline(&perf->periods.wander);
-    return MIN(own, wander);
+    return perf->samples.has_more ? now : MIN(own, wander);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -253,7 +254,7 @@ static sp_error *call_for_relief(struct perf *perf)
     size_t threads = perf->thread_count + (size_t)perf->live_threads, wanted = 0;
     if (threads > CROWD_PER_CPU * perf->cpu_count)
         wanted = 1 + threads / THREADS_PER_RELIEF;
-    if (perf->samples.was_nearly_full &&
+    if (perf->samples.was_nearly_full && !perf->samples.has_more &&
         __atomic_load_n(perf->samples.recorder->backlog, __ATOMIC_RELAXED) +
                 perf->samples.recorder->queue.bytes <
             RELIEVED_BACKLOG)

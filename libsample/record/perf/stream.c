@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { LARGEST_SWITCH_RECORD = 128, LARGEST_TASK_RECORD = PATH_MAX + 256 };
+enum { FEW_RINGS = 16, RECORDS_PER_ROUND = 512, LEAST_PORTION = 4 };
 
 static bool map_ring(struct stream *stream, uint32_t cpu, size_t size, bool *was_refused)
 {
@@ -181,14 +182,28 @@ static sp_error *map_new_cpus(struct stream *stream, int64_t now)
     return NULL;
 }
 
-static sp_error *drain(struct stream *stream, struct stream_ring *ring)
+/*
+ * How many records a round takes from each ring. All at once from many would need fresh memory,
+ * which can be so slow to get that they overflow meanwhile, and the next round is as large.
+ */
+static size_t portion_of(const struct stream *stream)
+{
+    size_t busy = 0;
+    vec_each (ring, &stream->rings)
+        busy += ring->ring.header && !ring_is_empty(&ring->ring);
+    return stream->takes_portions && busy > FEW_RINGS
+               ? MAX(RECORDS_PER_ROUND / busy, (size_t)LEAST_PORTION)
+               : SIZE_MAX;
+}
+
+static sp_error *drain(struct stream *stream, struct stream_ring *ring, size_t portion)
 {
     struct perf_layout layout = layout_of(stream);
     struct taking taking = {.layout = &layout, .end = ring_head(&ring->ring)};
     size_t largest = stream->gap == GAP_IN_SWITCHES
                          ? LARGEST_SWITCH_RECORD
                          : LARGEST_TASK_RECORD + stream->attributes.sample_stack_user;
-    for (bool was_full = false;;) {
+    for (bool was_full = false; portion; portion--) {
         struct event *event;
         TRY(ring_take(&ring->ring, &taking, &event));
         if (!event)
@@ -201,6 +216,12 @@ static sp_error *drain(struct stream *stream, struct stream_ring *ring)
             taking.end = ring_head(&ring->ring);
         }
     }
+    if (!ring_is_empty(&ring->ring)) {
+        stream->has_more = true;
+        stream->recorder->complete_until =
+            MIN(stream->recorder->complete_until, (int64_t)ring->last_time);
+    }
+    return NULL;
 }
 
 static sp_error *collect_relief(struct stream *stream)
@@ -218,9 +239,11 @@ static sp_error *collect_relief(struct stream *stream)
 
 sp_error *stream_collect(struct stream *stream, int64_t now)
 {
+    size_t portion = portion_of(stream);
+    stream->has_more = false;
     vec_each (ring, &stream->rings)
         if (ring->ring.header)
-            TRY(drain(stream, ring));
+            TRY(drain(stream, ring, portion));
     TRY(collect_relief(stream));
     return now >= stream->next_look_at_cpus ? map_new_cpus(stream, now) : NULL;
 }
@@ -259,6 +282,7 @@ sp_error *stream_stop(struct stream *stream)
         ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
     uint64_t lost = (uint64_t)stream_read(stream, SIZE_MAX).lost;
     relief_stop(&stream->relief);
+    stream->takes_portions = false;
     TRY(stream_collect(stream, 0));
     if (lost <= stream->lost)
         return NULL;

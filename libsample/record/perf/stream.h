@@ -24,6 +24,7 @@ struct stream {
     struct perf_event_attr attributes;
     enum gap_kind gap;   /* what a full ring leaves unknown; GAP_NONE if that is only samples */
     size_t wake_divisor; /* a round starts when this part of a ring is full; 0 for each record */
+    bool takes_portions; /* a round may leave records for the next */
     void *context;
     /* May change an event before it is posted, or drop it by returning false. May be NULL. */
     bool (*accept)(void *context, struct event *event);
@@ -34,6 +35,7 @@ struct stream {
     int64_t clock_offset;
     int64_t next_look_at_cpus;
     uint64_t lost;
+    bool has_more; /* the latest did */
     bool was_nearly_full;
     struct relief relief;
 };
