@@ -21,6 +21,7 @@ struct stretch {
     const struct span *first, *last;
     size_t last_place, spans, height; /* `height` counts from the root */
     bool is_inlined;
+    double total_before, with_strays; /* of the values */
     double score;
 };
 
@@ -89,12 +90,14 @@ static sp_error *extend_stretches(struct search *search, const struct lane *lane
                 .burst = {frame->row, lane, .start_us = first->start_us},
                 .first = first,
                 .height = depth - i,
+                .total_before = search->total - value,
                 .is_inlined = id + 1 < stacks->first_frame.items[frame->location + 1]};
         stretch->last = last;
         stretch->last_place = place;
         stretch->spans++;
         stretch->burst.end_us = MAX(stretch->burst.end_us, span_end(last));
         stretch->burst.value += value;
+        stretch->with_strays = search->total - stretch->total_before;
         stretch->burst.self += i ? 0 : value;
         search->totals.items[frame->row] += value;
     }
@@ -171,9 +174,9 @@ static sp_error *find_interruption(struct search *search, struct stretch *stretc
 static bool may_be_chance(const struct search *search, const struct stretch *stretch)
 {
     const struct stacks *stacks = search->stacks;
-    double running = 0, value = stretch->burst.value,
-           others =
-               (search->total - search->totals.items[stretch->burst.row]) / (search->total - value);
+    double running = 0, value = stretch->burst.value;
+    double outside = search->total - stretch->with_strays;
+    double others = 1 - (search->totals.items[stretch->burst.row] - value) / outside;
     if (stacks->precision != PRECISION_SAMPLED || pow(others, STRAY_SPANS + 1) > 0.5)
         return false;
     for (const struct span *span = stretch->first; span <= stretch->last; span++)
