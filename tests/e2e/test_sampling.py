@@ -64,7 +64,7 @@ def test_any_death_leaves_a_whole_profile_and_its_status(sprec, scenario, status
 @pytest.mark.parametrize("scenario", ["blocking", "fork", "transfers", "affinity", "signals"])
 def test_the_program_notices_nothing(sprec, scenario):
     run(*sprec, "--wall", compiled("stress.c"), scenario)
-    seen = Report("--ignore", r"^\[unsampled\]$")
+    seen = Report("--ignore", r"^\[(unsampled|kernel)\]$")  # neither has a stack
     assert seen.value("main", "inclusive") > 0.2 * seen.total
 
 

@@ -32,8 +32,17 @@ static bool may_be_killed(const struct history *history, const struct life *life
            history->lives.items[main].died - PROMPT_EXIT_NS < life->died;
 }
 
-static double likelihood_of(const struct wakers *wakers, const struct past_wait *wait, int64_t time,
-                            const struct waker *waker)
+/* A thread that calls exit cuts the others' sleeps short, and they may be gone before it is. */
+static bool may_have_killed(const struct history *history, const struct life *life,
+                            const struct life *waiter, const struct past_wait *wait)
+{
+    return wait->is_sleep && wait->kind == WAIT_UNKNOWN && wait == vec_last(&waiter->waits) &&
+           life->pid == waiter->pid && waiter->died - PROMPT_EXIT_NS < wait->end &&
+           may_be_killed(history, life, wait->end);
+}
+
+static double likelihood_of(const struct wakers *wakers, const struct life *waiter,
+                            const struct past_wait *wait, int64_t time, const struct waker *waker)
 {
     const struct life *life = &wakers->history->lives.items[waker->life];
     bool ends = waker->turn == life->waits.count;
@@ -44,7 +53,9 @@ static double likelihood_of(const struct wakers *wakers, const struct past_wait 
                         (double)MAX(life->waits.count, (size_t)1),
            by_chance = duty + (1 - duty) * chance_of_longer_delay(usual_wait / 4, shortest),
            ran = chance_of_longer_delay((double)(time - waker->at), shortest) / by_chance;
-    if (until == STILL_OPEN || (ends && wait->may_end_alone && (double)(until - time) > blur))
+    bool ends_too_late = ends && wait->may_end_alone && (double)(until - time) > blur &&
+                         !may_have_killed(wakers->history, life, waiter, wait);
+    if (until == STILL_OPEN || ends_too_late)
         return (1 - SHARE_THAT_BLOCKS) * ran;
     double lead = (double)(until - time),
            cycle =
@@ -114,8 +125,8 @@ static sp_error *add_candidates(struct wakers *wakers, uint32_t id, const struct
             (other == wakers->pool.items || other[-1] != *other) &&
             can_wake(lives, &lives[*other], &lives[id], wait) &&
             waker_from(wakers, *other, wait, time, &waker))
-            TRY(vec_push(list,
-                         (struct candidate){waker, likelihood_of(wakers, wait, time, &waker)}));
+            TRY(vec_push(list, (struct candidate){
+                                   waker, likelihood_of(wakers, &lives[id], wait, time, &waker)}));
     }
     return NULL;
 }
