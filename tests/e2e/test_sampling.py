@@ -40,13 +40,15 @@ def test_the_rate_asked_is_delivered_or_the_loss_is_shown(rate, seconds, prefix)
 
 
 def test_lost_samples_are_counted_and_their_time_kept():
-    with background("sprec", "-F", "4000", "sh", "-c", f"kill -STOP $PPID; {compiled('ab.c')}; kill -CONT $PPID") as recorder:
+    program, before = compiled("ab.c"), resource.getrusage(resource.RUSAGE_CHILDREN)
+    with background("sprec", "-F", "4000", "sh", "-c", f"kill -STOP $PPID; {program}; kill -CONT $PPID") as recorder:
         assert recorder.wait() == 0
-    report = Report()
+    after, report = resource.getrusage(resource.RUSAGE_CHILDREN), Report()
     lost = int(facts()["lost"])
     assert lost > 500 and "lost" in report.warnings and report.data["samples"] + lost == pytest.approx(1600, rel=0.1)
     assert report.value("[unsampled]") == pytest.approx(lost * 250e3, rel=0.15)
-    assert report.total == pytest.approx(0.4e9, rel=0.05)
+    # The workload's 0.4 s leave out the start of two programs, which the kernel's count has.
+    assert 0.4 < report.total / 1e9 < after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 @pytest.mark.parametrize("scenario", ["threads", "fork", "orphan"])
