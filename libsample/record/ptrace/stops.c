@@ -327,6 +327,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     tracee->stop_is_plain = event == PTRACE_EVENT_STOP && !group_stop;
     tracee->resumed_early_at = 0;
     TRY(handle_registers(tracer, tracee, signal, event));
+    /* It is not resumed, so the next tick must look for its wait. */
+    tracee->is_at_last_stack &= !group_stop;
     if (event == PTRACE_EVENT_EXIT && !tracer->awaits_exec) {
         bool has_run;
         TRY(tracer_catch_up(tracer, tracee, &has_run));
