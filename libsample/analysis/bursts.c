@@ -13,6 +13,7 @@ enum {
     STEADY_SPANS = 8, /* after so many, a stretch outlives... */
     STRAY_SPANS = 2,  /* ...this many elsewhere */
     NEIGHBOURS = 6,
+    BLUR_PART = 10,
     LEAST_SURPRISE = 8, /* the times that chance should have broken a stretch */
 };
 
@@ -104,9 +105,16 @@ static sp_error *extend_stretches(struct search *search, const struct lane *lane
     return NULL;
 }
 
+/* The edges of a wait are blurred, so a trace of the work before it may seem to lie within. */
+static bool is_blur(const struct span *span, const struct span *wait)
+{
+    return wait && span_end(span) <= span_end(wait) && BLUR_PART * span->value < wait->value;
+}
+
 static sp_error *scan_lane(struct search *search, const struct lane *lane)
 {
     const struct stacks *stacks = search->stacks;
+    const struct span *long_wait = NULL;
     size_t place = 0;
     search->touched.count = 0;
     for (const struct span *first = lane->first, *next; first < lane->end; first = next) {
@@ -114,6 +122,11 @@ static sp_error *scan_lane(struct search *search, const struct lane *lane)
         for (next = first + 1;
              next < lane->end && span_end(next) < first->start_us + search->step_us; next++)
             value += next->value;
+        if (next == first + 1 && is_blur(first, long_wait))
+            continue;
+        if (span_end(first) - first->start_us >= SHORTEST_US / ALIKE &&
+            is_waiting(stacks, first->sample))
+            long_wait = first;
         TRY(expand(search, first));
         /* Time without a stack neither ends a stretch nor adds to it. */
         if (search->frames.count > 1 ||

@@ -108,6 +108,25 @@ def test_steady_mixtures_seldom_give_a_burst():
     assert noisy <= 1
 
 
+def test_the_usual_function_seldom_outdoes_a_stall_by_luck():
+    draw, noisy = random.Random(1), 0
+    for _ in range(40):
+        steps = [(stack, 1) for stack in draw.choices(["main;parse", "main;answer"], [74, 26], k=1700)]
+        steps.insert(1000, ("main;rehash", 300))
+        noisy += [row["name"] for row in Report("--bursts", write_timed_profile(PROFILE, {"prog": steps})).rows] != ["rehash"]
+    assert noisy <= 2
+
+
+def test_a_wait_in_two_pieces_is_one_burst_despite_its_blurred_start():
+    labels = {"run": "r", "pid": 100, "tid": 100, "comm": "prog"}
+    samples = [("main;work", [1700, 1700010000], labels), ("main;sleep", ms(300), {**labels, "state": "sleeping"})]
+    work = [(0, 1000 * start, 1000, 1000) for start in [*range(1000), *range(1300, 2000)]]
+    wait = [(1, 1000000, 190000, 190000), (0, 1000500, 10, 10), (1, 1190000, 110000, 110000)]
+    moments = sorted(work + wait, key=lambda moment: moment[1])
+    write_profile(PROFILE, samples, comments=["sp.format=1", "sp.r.elapsed=2000000000"], period_ns=10**6, extra=[timeline(2, moments)])
+    assert [(row["name"], row["duration"]) for row in Report("--bursts").rows] == [("sleep", 300e6)]
+
+
 @pytest.mark.parametrize("engine, waits", [("perf", False), ("ptrace", False), ("perf", True), ("ptrace", True)])
 def test_a_planted_stall_is_the_first_burst(engine, waits):
     done = run(*AS_NOBODY, "sprec", "--engine", engine, *["--wall"] * waits, compiled("stall.c"), 2, 1, 300, *["sleep"] * waits)
