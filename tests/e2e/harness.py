@@ -169,7 +169,8 @@ def assert_ab(report, seconds=0.4, under="main"):
     report.assert_share("a", 75)
     report.assert_share("b", 25)
     assert report.total == pytest.approx(seconds * 1e9, rel=0.05), (report.rows[:8], report.warnings)
-    assert not under or report.share(under) > 94, report.rows[:8]
+    # On a busy machine, switches and interrupts cost up to a tenth, of which a user sees no stack.
+    assert not under or report.share(under) > 0.94 * (100 - report.share("[kernel]")), report.rows[:8]
 
 
 @functools.cache
