@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 import harness  # only now, so that its assertions show their values
 
 MOST_STOLEN = 0.05
+STOLEN_SHARE = pytest.StashKey[float]()
 
 
 def refuse_skip(report):
@@ -34,15 +35,24 @@ def stolen_seconds():
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    """Only the test itself is timed, as its wait for the machine would dilute the share."""
+    start, before = time.monotonic(), stolen_seconds()
+    yield
+    stolen, elapsed = stolen_seconds() - before, time.monotonic() - start
+    item.stash[STOLEN_SHARE] = stolen / elapsed
+    item.add_report_section("call", "machine", f"a hypervisor took {stolen:.2f} s in {elapsed:.2f} s")
+
+
 def pytest_runtest_protocol(item, nextitem):
     """
     While a hypervisor has the CPU, the sampling clock runs on and a workload's own clock does not, so the workload's
     truth is void. A test that fails after much of that is run once more, with a warning.
     """
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    start, before = time.monotonic(), stolen_seconds()
     reports = runtestprotocol(item, nextitem=nextitem, log=False)
-    share = (stolen_seconds() - before) / (time.monotonic() - start)
+    share = item.stash.get(STOLEN_SHARE, 0)
     if share > MOST_STOLEN and any(report.failed for report in reports):
         item.warn(pytest.PytestWarning(f"it failed while the hypervisor took {share:.0%} of a CPU, and was run again"))
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
