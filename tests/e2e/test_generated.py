@@ -17,7 +17,9 @@ FALSE_ALARM = 1e-7
 SEEDS = [0, 1, 4, 16, 20, 22, 28, 34, 35, 50, 65, 68, 80, 84, 88, 96, 128, 134, 139, 210, 247, 248, 266, 324, 329, 374,
          400, 404, 430, 460, 520, 536, 540, 562, 593, 595,
          104, 77202259, 77202268,  # these loops fall into step with a steady clock
-         149261386, 149261656]  # a pool, and short processes, under -p
+         149261386, 149261656,  # a pool, and short processes, under -p
+         173914580,  # plugins that are swapped between a tick and its stop
+         173914654]  # threads of one kind, with few descriptors
 
 
 @pytest.fixture(scope="module")

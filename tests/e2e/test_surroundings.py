@@ -22,6 +22,14 @@ def test_three_hundred_busy_threads_lose_next_to_nothing(prefix):
     assert len(Report("--by-label", "tid").rows) >= 300 and report.share("in_crowd") > 75
 
 
+@pytest.mark.alone
+def test_threads_that_share_a_period_for_want_of_descriptors_are_told_of():
+    counters = 4 * os.sysconf("SC_NPROCESSORS_CONF") + 2
+    too_few = counters + min(counters, 64)  # leaves less to spare than sprec wants
+    done = run("prlimit", f"--nofile={too_few}", "sprec", "--engine", "perf", "-F", 250, compiled("hazards.c"), "crowd")
+    assert "in-step" in Report().warnings and "raise ulimit -n" in done.stderr
+
+
 def test_a_plugin_that_was_replaced_unseen_does_not_get_its_successors_time():
     with background("sprec", "--engine", "perf", compiled("hazards.c"), "unseen-swap", *plugins(), stdout=subprocess.PIPE) as recorder:
         assert len(set(recorder.stdout.read().split())) == 1, "both were at one address"

@@ -149,6 +149,8 @@ static sp_error *note_birth(struct periods *periods, const struct event *event)
 sp_error *periods_observe(struct periods *periods, const struct event *event)
 {
     periods->births += event->kind == EVENT_FORK;
+    periods->thread_births += event->kind == EVENT_FORK && event->pid != event->tid;
+    periods->samples += event->kind == EVENT_SAMPLE;
     if (!periods->clock)
         return NULL;
     if (event->kind == EVENT_FORK)
@@ -157,7 +159,6 @@ sp_error *periods_observe(struct periods *periods, const struct event *event)
     if (event->kind == EVENT_NAME && event->name.is_exec && weight != NO_ID)
         return int_map_put(&periods->unsampled, event->tid, EXECUTED_WEIGHT);
     if (event->kind == EVENT_SAMPLE) {
-        periods->samples++;
         periods->recent_samples++;
         periods->alike += weight == NO_ID ? 0 : weight;
     }
@@ -232,7 +233,17 @@ bool periods_accept(const struct periods *periods, const struct event *sample)
 }
 
 /* Threads with one period err together, each by up to half a sample. */
+static bool error_shows(const struct periods *periods, double squared_births)
+{
+    return squared_births / 12 > 4 * (double)periods->samples + 400;
+}
+
 bool periods_were_shared(const struct periods *periods)
 {
-    return periods->shared_births / 12 > 4 * (double)periods->samples + 400;
+    return error_shows(periods, periods->shared_births);
+}
+
+bool periods_needed_varying(const struct periods *periods)
+{
+    return error_shows(periods, pow((double)periods->thread_births, 2));
 }

@@ -30,7 +30,7 @@ struct periods {
     struct wander wander;
     double phase;
     int64_t choices[PERIOD_CHOICES]; /* each is made when first drawn */
-    uint64_t births, samples;
+    uint64_t births, thread_births, samples;
     /* Both fade with time: */
     double alike; /* how much the births suggest many tasks of one kind */
     double recent_samples;
@@ -50,6 +50,8 @@ MUST_USE sp_error *periods_draw(struct periods *periods, int64_t now);
 bool periods_accept(const struct periods *periods, const struct event *sample);
 /* Whether so many threads shared their periods that it shows beyond sampling error. */
 bool periods_were_shared(const struct periods *periods);
+/* The same, if periods_start() was never called. */
+bool periods_needed_varying(const struct periods *periods);
 
 /* The period for a number in [0, 1), as a multiple of the usual one. */
 double period_factor(double fraction);

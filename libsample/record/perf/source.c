@@ -122,7 +122,8 @@ static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denie
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     size_t for_each_thread = (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + options->wall) + 1;
-    bool can_split = (threads->count + 1) * for_each_thread + SPARE_DESCRIPTORS < files.rlim_cur;
+    size_t spare = MIN(files.rlim_cur / 2, (size_t)SPARE_DESCRIPTORS);
+    bool can_split = (threads->count + 1) * for_each_thread + spare < files.rlim_cur;
     ask_for_tasks(can_split ? &perf->tasks : &perf->samples);
     if (can_split)
         TRY(stream_map(&perf->tasks, sizes.tasks, SMALLEST_RING, denied));
@@ -323,6 +324,13 @@ static sp_error *stop(struct source *source)
         TRY(recorder_note(recorder, "threads",
                           "some threads were not followed: they started faster than they could be "
                           "attached to"));
+    if (period && !perf->tasks.rings.count && !recorder->options->whole_machine &&
+        periods_needed_varying(&perf->periods))
+        return recorder_note(recorder, "in-step",
+                             "for want of file descriptors all threads shared one period, so a "
+                             "step that takes under %.1f ms in each of them may be off by far more "
+                             "than its sampling error (raise ulimit -n)",
+                             5.0 * (double)period / NS_PER_MS);
     return period && periods_were_shared(&perf->periods)
                ? recorder_note(recorder, "in-step",
                                "many threads started too close together for each to get a clock "
