@@ -131,6 +131,7 @@ sp_error *mappings_reread(struct recorder *recorder, struct traced_process *proc
     if (lines.count <= 1 || (lines.count == process->lines.count &&
                              memcmp(lines.items, process->lines.items, lines.count) == 0))
         return NULL;
+    process->has_unloaded |= lines.count <= process->lines.count;
     process->lines.count = 0;
     TRY(vec_append(&process->lines, lines.items, lines.count));
     TRY(list_mappings(process, (char *)lines.items));

@@ -47,7 +47,6 @@ bool tracee_read_times(struct tracee *tracee)
 bool tracee_read_status(struct tracee *tracee)
 {
     char text[1024];
-    tracee->status_at = monotonic_ns();
     return read_file(tracee, tracee->status_fd, "stat", text, sizeof text) &&
            task_status_parse(text, &tracee->status);
 }

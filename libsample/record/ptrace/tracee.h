@@ -27,7 +27,6 @@ struct tracee {
     uint32_t pid, tid;
     int status_fd, times_fd;   /* -1 where each reading opens the file anew */
     struct task_status status; /* when it was last seen to have run */
-    int64_t status_at;         /* when that was read */
     int64_t seen_running_for;  /* a tick, just before which that was read */
     char posted_name[64];
     uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */

@@ -2,8 +2,6 @@
 
 #include "libsample/record/announce.h"
 
-/* In less time, a thread cannot put one library in the place of another and run it. */
-#define SHORTEST_SWAP_NS (60 * NS_PER_US)
 enum { FEW_THREADS = 64 };
 
 static sp_error *post_birth(struct tracer *tracer, const struct tracee *tracee, bool is_new)
@@ -92,10 +90,9 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     bool is_wait = sample && sample->sample.state != STATE_RUNNING;
     bool rereads = may_differ && now >= process->reread_after &&
                    (is_wait || mappings_are_due(process, tracee->tid, now));
-    /* The status was read before the stop, and the thread has run on meanwhile. */
-    bool is_outdated = now - tracee->status_at > SHORTEST_SWAP_NS;
+    /* The status is older than the stop, and a library may have been swapped between the two. */
     bool is_stale = !rereads && sample &&
-                    (may_differ || is_outdated || process->has_had_threads
+                    (may_differ || process->has_had_threads || process->has_unloaded
                          ? !mappings_hold(process, tracee->tid, sample)
                          : !mappings_cover(process, sample->sample.registers.pc));
     if (rereads || (is_stale && now >= process->forced_after)) {
