@@ -140,8 +140,8 @@ static sp_error *warn_of_stolen_time(const struct summary *summary)
         return NULL;
     return warning_add(
         summary->profile, summary->run, "stolen",
-        "up to %.0f%% of the CPU time is time in which the hypervisor had the CPU, so "
-        "amounts are too high by that; shares are not",
+        "the hypervisor had the CPU for up to %.0f%% of the CPU time, so amounts may be off by "
+        "that much; shares are not",
         100.0 * (double)excess / (double)total);
 }
 
