@@ -169,8 +169,9 @@ def assert_ab(report, seconds=0.4, under="main"):
     report.assert_share("a", 75)
     report.assert_share("b", 25)
     assert report.total == pytest.approx(seconds * 1e9, rel=0.05), (report.rows[:8], report.warnings)
-    # On a busy machine, switches and interrupts cost up to a tenth, of which a user sees no stack.
-    assert not under or report.share(under) > 0.94 * (100 - report.share("[kernel]")), report.rows[:8]
+    # Only samples have stacks. How much may go unseen is bounded by the shares above.
+    sampled = 100 - report.share("[kernel]") - report.share("[unsampled]")
+    assert not under or report.share(under) > 0.94 * sampled, (report.warnings, report.rows[:8])
 
 
 @functools.cache
