@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 import harness  # only now, so that its assertions show their values
 
 MOST_STOLEN = 0.05
+PAUSES = (2, 10, 30)  # seconds before each further run, as such spells last
 STOLEN_SHARE = pytest.StashKey[float]()
 
 
@@ -48,12 +49,15 @@ def pytest_runtest_call(item):
 def pytest_runtest_protocol(item, nextitem):
     """
     While a hypervisor has the CPU, the sampling clock runs on and a workload's own clock does not, so the workload's
-    truth is void. A test that fails after much of that is run once more, with a warning.
+    truth is void. A test that fails after much of that is run again, with a warning.
     """
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     reports = runtestprotocol(item, nextitem=nextitem, log=False)
-    share = item.stash.get(STOLEN_SHARE, 0)
-    if share > MOST_STOLEN and any(report.failed for report in reports):
+    for pause in PAUSES:
+        share = item.stash.get(STOLEN_SHARE, 0)
+        if share <= MOST_STOLEN or not any(report.failed for report in reports):
+            break
+        time.sleep(pause)
         item.warn(pytest.PytestWarning(f"it failed while the hypervisor took {share:.0%} of a CPU, and was run again"))
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
     for report in reports:
