@@ -26,13 +26,15 @@ sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # Each source is linked once: into libsample.so, which is the format; into the toolkit, a private
-# library with all else that the tools share; into the library that sprec preloads; or into one tool.
+# library with all else that the tools share; into the library that sprec preloads; into the ptrace
+# engine's tracer; or into one tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
 TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace trace/* record record/*) \
 	converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
-SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(TOOL_SOURCES)
+TRACER_SOURCES := $(call sources,libsample/record/ptrace/tracer)
+SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(TRACER_SOURCES) $(TOOL_SOURCES)
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
@@ -40,6 +42,7 @@ TOOLKIT_OBJECTS := $(call objects,$(TOOLKIT_SOURCES))
 LIBRARY := $(BUILD)/lib/libsample.so
 TOOLKIT := $(BUILD)/lib/libsample-toolkit-$(VERSION).so
 PRELOAD := $(BUILD)/lib/libsample-heap-$(VERSION).so
+TRACER := $(BUILD)/lib/libsample-tracer-$(VERSION)
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(TOOLS))
 
 .PHONY: all setup demo clean
@@ -56,7 +59,7 @@ after-setup:
 	$(MAKE) $(filter-out setup,$(MAKECMDGOALS))
 else
 
-all: $(PROGRAMS) $(PRELOAD)
+all: $(PROGRAMS) $(PRELOAD) $(TRACER)
 
 setup:
 	tools/packaging/setup
@@ -97,6 +100,10 @@ $(PRELOAD): $(call objects,$(PRELOAD_SOURCES))
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now $^ -ldl -o $@
+
+$(TRACER): $(call objects,$(TRACER_SOURCES)) $(TOOLKIT) $(LIBRARY)
+	@echo "LINK $@"
+	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN' -o $@
 
 $(BUILD)/bin/spview: private OWN_LIBS := $(CURSES_LIBS)
 

@@ -16,13 +16,15 @@ enum unseen_cause {
     UNSEEN_SHORT_WAITS,  /* waits that were over before their stack could be read */
     UNSEEN_DENIED,       /* waits whose stack the user may not read */
     UNSEEN_SWITCHING,    /* in the kernel, between threads, where their clocks stand still */
+    UNSEEN_TRACING,      /* in the ptrace engine's stops at system calls */
     UNSEEN_CAUSE_COUNT,
 };
 
 static inline const char *unseen_cause_name(enum unseen_cause cause)
 {
     static const char *const names[UNSEEN_CAUSE_COUNT] = {
-        "",     "lost",         "throttled", "multiplexed", "short-lived", "privileged",
-        "busy", "many-threads", "preempted", "short-waits", "denied",      "switching"};
+        "",           "lost",      "throttled",    "multiplexed", "short-lived",
+        "privileged", "busy",      "many-threads", "preempted",   "short-waits",
+        "denied",     "switching", "tracing"};
     return names[cause];
 }

@@ -16,11 +16,18 @@ enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
 enum { SLIGHT_RSS_KIB = 4096, EXEC_RSS_KIB = 4096 };
 
 static _Noreturn void run_child(const struct record_options *options, char *const *environment,
-                                int gate, int report)
+                                pid_t tracer, int gate, int report)
 {
     char go;
+    /* Yama lets only a process's ancestors attach to it, unless it names another. */
+    if (tracer) {
+        prctl(PR_SET_PTRACER, tracer);
+        send(gate, "", 1, MSG_NOSIGNAL);
+    }
     if (read(gate, &go, 1) != 1)
         _exit(CANNOT_RUN);
+    if (tracer)
+        prctl(PR_SET_PTRACER, 0);
     int nothing = options->silence_command ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     if (nothing >= 0) {
         dup2(nothing, STDIN_FILENO);
@@ -90,8 +97,13 @@ sp_error *command_fork(struct command *command, const struct record_options *opt
         return error_system("cannot start %s", options->command[0]);
     if (pid == 0) {
         close(command->gate);
-        run_child(options, (char *const *)environment.items, child_gate, child_report);
+        run_child(options, (char *const *)environment.items, command->tracer, child_gate,
+                  child_report);
     }
+    close(child_gate);
+    child_gate = -1;
+    if (command->tracer)
+        recv(command->gate, &(char){0}, 1, 0);
     command->name = options->command[0];
     command->pid = pid;
     command->inherited_peak = (long)task_status_field((uint32_t)pid, "RssAnon", 10);

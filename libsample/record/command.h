@@ -8,9 +8,10 @@
 
 struct command {
     const char *name;
-    pid_t pid;  /* 0 if there is no command */
-    int gate;   /* the child runs once this is written to */
-    int report; /* closes on exec, or delivers errno */
+    pid_t pid;    /* 0 if there is no command */
+    int gate;     /* the child runs once this is written to */
+    int report;   /* closes on exec, or delivers errno */
+    pid_t tracer; /* set before the fork, if one is to attach */
     int start_error;
     bool has_started, has_exited;
     bool children_remain;

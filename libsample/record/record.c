@@ -56,8 +56,7 @@ static sp_error *announce_start(struct session *session)
     if (session->fallback_cause) {
         SCOPED_TEXT message = {0};
         text_printf(&message,
-                    "%s; using ptrace instead, which is slower, shows no kernel frames, and can "
-                    "shorten a large sendmsg, readv, sendfile or splice",
+                    "%s; using ptrace instead, which is slower and shows no kernel frames",
                     sp_error_message(session->fallback_cause));
         notify(session, text_string(&message));
     }
@@ -129,6 +128,9 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
 
 static sp_error *take_event(struct session *session, const struct event *event, struct agenda *due)
 {
+    const struct record_hooks *hooks = &session->options->hooks;
+    if (event->kind == EVENT_NOTE && hooks->alert)
+        hooks->alert(hooks->context, note_code(event), note_message(event));
     TRY(trace_apply(session->trace, event));
     return event->kind == EVENT_END ? end_interval(session, event, due) : NULL;
 }
@@ -190,11 +192,8 @@ static sp_error *session_open(struct session *session)
     return targets_find(&session->targets);
 }
 
-/* The sampling thread alone decides when the terminal may stop us: see job_control_signals(). */
 static sp_error *run_threads(struct session *session)
 {
-    sigset_t stops = job_control_signals(), before;
-    pthread_sigmask(SIG_BLOCK, &stops, &before);
     pthread_t thread;
     errno = pthread_create(&thread, NULL, supervise, session);
     sp_error *error = errno ? error_system("cannot start a thread") : NULL;
@@ -202,7 +201,6 @@ static sp_error *run_threads(struct session *session)
         error = receive(session);
         pthread_join(thread, NULL);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error_first(TAKE(session->error), error);
 }
 

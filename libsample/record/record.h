@@ -30,6 +30,8 @@ struct record_hooks {
     sp_error *(*interval)(void *context, sp_profile *profile);
     void (*progress)(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost);
     void (*notice)(void *context, const char *message);
+    /* Being recorded has changed what the program does. The profile gets that as a warning. */
+    void (*alert)(void *context, const char *code, const char *message);
 };
 
 struct record_options {

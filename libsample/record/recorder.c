@@ -27,15 +27,41 @@ sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slot)
     return vec_push(&recorder->watched, (struct pollfd){.fd = fd, .events = POLLIN});
 }
 
-sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format, ...)
+static struct note *find_note(const struct recorder *recorder, const char *code)
 {
     vec_each (note, &recorder->notes)
         if (equal(note->code, code))
-            return NULL;
+            return note;
+    return NULL;
+}
+
+sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format, ...)
+{
+    if (find_note(recorder, code))
+        return NULL;
     SCOPED_TEXT text = {0};
     TEXT_ADD_ARGUMENTS(&text, format);
     TRY(text_check(&text));
-    struct note note = {code, arena_string(&recorder->arena, text_string(&text))};
-    TRY(allocated(note.message));
+    struct note note = {arena_string(&recorder->arena, code),
+                        .message = arena_string(&recorder->arena, text_string(&text))};
+    TRY(allocated(note.code && note.message));
     return vec_push(&recorder->notes, note);
+}
+
+sp_error *recorder_alert(struct recorder *recorder, const char *code, const char *message)
+{
+    TRY(recorder_note(recorder, code, "%s", message));
+    return find_note(recorder, code)->alerts++ ? NULL
+                                               : recorder_post_note(recorder, code, message, true);
+}
+
+sp_error *recorder_post_note(struct recorder *recorder, const char *code, const char *message,
+                             bool is_alert)
+{
+    SCOPED_MEMORY byte_vec text = {0};
+    TRY(vec_append(&text, code, strlen(code) + 1));
+    TRY(vec_append(&text, message, strlen(message) + 1));
+    return recorder_post(recorder, &(struct event){.kind = EVENT_NOTE,
+                                                   .text = {text.items, text.count},
+                                                   .note.is_alert = is_alert});
 }

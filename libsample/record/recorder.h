@@ -11,6 +11,7 @@
 
 struct note {
     const char *code, *message;
+    size_t alerts; /* how often it has happened, if it is one */
 };
 
 /* Set by the engine before the recording starts. */
@@ -34,8 +35,6 @@ struct recorder {
     int64_t complete_until;     /* in this round; a source lowers it if it has events yet to post */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
     struct sampling sampling;
-    bool reaps_children;            /* a source calls wait(2) itself */
-    bool child_signalled;           /* in this round */
     string_vec command_environment; /* NAME=VALUE, in place of our own */
 
     /* Where a profile ends: */
@@ -54,21 +53,15 @@ MUST_USE sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slo
 /* A warning for the profile. */
 MUST_USE sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format,
                                  ...) PRINTF_LIKE(3);
+/* A warning that the program was changed. The first with each code also reaches the user at once.
+ */
+MUST_USE sp_error *recorder_alert(struct recorder *recorder, const char *code, const char *message);
+MUST_USE sp_error *recorder_post_note(struct recorder *recorder, const char *code,
+                                      const char *message, bool is_alert);
 
 static inline bool recorder_follows_command(const struct recorder *recorder)
 {
     return !recorder->options->pids.count && !recorder->options->whole_machine;
-}
-
-/* A traced command can stop only with our help, so its tracer holds these back until it has. */
-static inline sigset_t job_control_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTSTP);
-    sigaddset(&signals, SIGTTIN);
-    sigaddset(&signals, SIGTTOU);
-    return signals;
 }
 
 #define CPU_METRIC ((sp_metric){"cpu", "nanoseconds"})

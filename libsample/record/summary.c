@@ -193,7 +193,9 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     if (options->heap)
         TRY(warn_of_heap(summary, is_whole_run ? max_rss : 0));
     vec_each (note, &recorder->notes)
-        TRY(warning_add(profile, run, note->code, "%s", note->message));
+        TRY(warning_add(profile, run, note->code,
+                        note->alerts > 1 ? "%s (the first of %zu such cases)" : "%s", note->message,
+                        note->alerts));
     TRY(warn_of_stolen_time(summary));
     return warn_of_idleness(summary);
 }

@@ -24,6 +24,7 @@ struct supervisor {
     int64_t cut_at_ns;        /* where the profile ends, if another follows */
     struct end_event counted; /* up to the last cut */
     int64_t hidden_ns;
+    bool child_signalled; /* in this round */
     bool saw_exit;
     int64_t read_at_ns;
 };
@@ -157,8 +158,8 @@ static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
     struct timespec timeout = timespec_of(MAX(deadline - now, 0));
     ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
     struct signalfd_siginfo signal;
-    recorder->child_signalled = recorder->watched.items[supervisor->child_slot].revents &&
-                                read(supervisor->child_signals, &signal, sizeof signal) > 0;
+    supervisor->child_signalled = recorder->watched.items[supervisor->child_slot].revents &&
+                                  read(supervisor->child_signals, &signal, sizeof signal) > 0;
 }
 
 /* An attached process's count goes with it, and the exits of its threads are the only warning. */
@@ -188,7 +189,7 @@ static sp_error *run_round(struct supervisor *supervisor, int64_t now)
         TRY(targets_list(&supervisor->session->targets, &present));
         TRY(roster_refresh(&supervisor->roster, &present));
     }
-    if (supervisor->recorder->child_signalled && !supervisor->recorder->reaps_children) {
+    if (supervisor->child_signalled) {
         TRY(roster_follow_hidden(&supervisor->roster));
         command_reap(supervisor->recorder->command);
     }

@@ -40,6 +40,7 @@ enum event_kind {
     EVENT_GAP,    /* records other than samples begin or cease to be missing */
     EVENT_MISSED, /* a source's estimate of what it did not sample, and why */
     EVENT_CLOCK,  /* all that happened so far has been told */
+    EVENT_NOTE,   /* a warning; `text` is its code and its message, each with a NUL */
     EVENT_END,
 };
 
@@ -170,6 +171,9 @@ struct event {
             bool drops_mappings; /* as exec does; new ones follow */
         } name;
         struct {
+            bool is_alert; /* the program was changed, which the user is told at once */
+        } note;
+        struct {
             bool ends_process;
         } quit;
         struct {
@@ -197,6 +201,16 @@ struct event {
 static inline struct bytes event_text(const char *text)
 {
     return (struct bytes){(const uint8_t *)text, strlen(text) + 1};
+}
+
+static inline const char *note_code(const struct event *note)
+{
+    return (const char *)note->text.data;
+}
+
+static inline const char *note_message(const struct event *note)
+{
+    return note_code(note) + strlen(note_code(note)) + 1;
 }
 
 /* A copy that owns what it points to; one free() releases it. NULL without memory. */

@@ -22,7 +22,7 @@ $(BUILD)/completion/%.zsh: $(BUILD)/bin/% tools/packaging/completion
 	@$< --help | tools/packaging/completion zsh $* >$@
 
 # Each entry is SOURCE:DESTINATION.
-INSTALLED_PROGRAMS := $(foreach tool,$(TOOLS),$(BUILD)/bin/$(tool):bin/$(tool))
+INSTALLED_PROGRAMS := $(foreach tool,$(TOOLS),$(BUILD)/bin/$(tool):bin/$(tool)) $(TRACER):lib/$(notdir $(TRACER))
 INSTALLED_DATA := $(LIBRARY).$(VERSION):lib/libsample.so.$(VERSION) $(TOOLKIT):lib/$(notdir $(TOOLKIT)) \
 	$(PRELOAD):lib/$(notdir $(PRELOAD)) \
 	libsample/sample.h:include/libsample/sample.h proto/profile.proto:share/libsample/profile.proto \

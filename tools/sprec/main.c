@@ -6,6 +6,7 @@
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 #include "libsample/record/record.h"
+#include "tools/common/advice.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/pids.h"
@@ -78,7 +79,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "the profile (" DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
         {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
          .help = "store the sampled functions' source in the profile"},
-        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet, .help = "say nothing but errors"},
+        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
+         .help = "say nothing but errors, and that the program was changed"},
     };
     TRY(declare_options(line, specs));
     return declare_search_options(line, &request->load);
@@ -184,6 +186,12 @@ static void on_notice(void *context, const char *message)
     struct progress *progress = context;
     if (!progress->request->quiet && !progress->earlier.count)
         say("%s", message);
+}
+
+static void on_alert(void *context, const char *code, const char *message)
+{
+    (void)context;
+    say("warning: %s%s", message, advice_for(code));
 }
 
 static sp_error *embed_source(const struct request *request, sp_profile *profile)
@@ -351,8 +359,8 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     record_prepare_process(&inheritance);
     struct record_options options = request->record;
     options.inheritance = &inheritance;
-    options.hooks = (struct record_hooks){&progress,   on_start,    on_checkpoint,
-                                          on_interval, on_progress, on_notice};
+    options.hooks = (struct record_hooks){&progress,   on_start,  on_checkpoint, on_interval,
+                                          on_progress, on_notice, on_alert};
     sp_error *error = record_runs(&options, &progress, result);
     clear_progress();
     if (result->profile && request->embed_source)

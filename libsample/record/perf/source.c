@@ -192,8 +192,6 @@ static sp_error *start(struct source *source)
 {
     struct perf *perf = source->state;
     struct recorder *recorder = source->recorder;
-    sigset_t stops = job_control_signals();
-    pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
     TRY(trace_add_metric(recorder->trace, recorder->sampling.metric, METRIC_SAMPLED,
                          &recorder->sampling.metric_id));
     if (recorder_follows_command(recorder))

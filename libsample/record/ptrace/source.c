@@ -1,72 +1,150 @@
-/* The ptrace engine: attaching, the tracer's rounds, and leaving. */
-#include "sanitizers.h"
-#include "stops.h"
-#include "ticks.h"
+/*
+ * The ptrace engine, as the recorder sees it: it starts the tracer, and passes on its events.
+ *
+ * The tracer (tracer/main.c) is a process of its own, in its own process group, and no child of
+ * ours. So it outlives a recorder that is killed or crashes, goes on serving the program while the
+ * recorder is suspended, and is not counted among the command's descendants.
+ */
+#include "link.h"
 
+#include "libsample/base/path.h"
+#include "libsample/record/clock.h"
+#include "libsample/record/procfs.h"
 #include "libsample/record/source.h"
 
-#include <sys/ptrace.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
-#define LONGEST_LEAVING_NS (2 * NS_PER_S)
 enum {
-    FOLLOWED = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
-               PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD,
     MAX_PTRACE_RATE = 4000, /* faster than this, a thread would do little but stop */
-    SPARE_DESCRIPTORS = 128,
+    RECEIVE_SIZE = 256 << 10,
 };
 
-static sp_error *explain_denial(const struct recorder *recorder, uint32_t pid)
+struct ptrace_engine {
+    int link;
+    size_t link_slot;
+    uint32_t tracer_pid;
+    byte_vec inbox;
+    int64_t complete_until;
+    bool has_answered, has_closed;
+    bool is_exiting; /* it has no call left to finish */
+};
+
+/* It lies beside this code, in the build tree and in any prefix. */
+static void find_tracer(char path[PATH_MAX])
 {
-    long scope = kernel_setting("kernel/yama/ptrace_scope", 0),
-         needed = recorder_follows_command(recorder) ? 1 : 0;
-    if (task_status_field(pid, "TracerPid", 10))
-        return sp_error_new(SP_ERROR_SYSTEM,
-                            "ptrace is denied, as the process is being traced already");
-    if (scope > needed)
-        return sp_error_new(SP_ERROR_SYSTEM,
-                            "ptrace is denied (allow it with: sysctl kernel.yama.ptrace_scope=%ld)",
-                            needed);
-    return sp_error_new(SP_ERROR_SYSTEM, "ptrace is denied (it takes the process's owner; in a "
-                                         "container, allow it with --cap-add SYS_PTRACE)");
+    Dl_info own = {.dli_fname = ""};
+    dladdr((void *)find_tracer, &own);
+    path_format(path, "%.*s" TRACER_PROGRAM, folder_length(own.dli_fname), own.dli_fname);
 }
 
-/* Seizing does not stop a thread. Threads that a seized one starts are traced from birth. */
-static sp_error *seize_threads(struct tracer *tracer, uint32_t pid)
+/* The program forks and exits at once. Its orphan must not come back to us as a subreaper. */
+static sp_error *spawn_tracer(struct ptrace_engine *engine)
 {
-    SCOPED_MEMORY id_vec threads = {0};
-    for (size_t before = SIZE_MAX; before != tracer->tracees.count;) {
-        before = tracer->tracees.count;
-        TRY(list_tasks(pid, &threads));
-        vec_each (tid, &threads) {
-            struct tracee *tracee;
-            if (!keyed_find(&tracer->tracees, *tid) && ptrace(PTRACE_SEIZE, *tid, 0, FOLLOWED) == 0)
-                TRY(tracer_add(tracer, *tid, false, &tracee));
-        }
+    char path[PATH_MAX];
+    int ends[2], was_subreaper = 0;
+    find_tracer(path);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_system("cannot start %s", path);
+    engine->link = ends[0];
+    SCOPED_FD far_end = ends[1];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, far_end, TRACER_LINK_FD);
+    prctl(PR_GET_CHILD_SUBREAPER, &was_subreaper);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    pid_t pid;
+    int failure =
+        posix_spawn(&pid, path, &actions, NULL, (char *[]){TRACER_PROGRAM, NULL}, environ);
+    if (!failure)
+        waitpid(pid, NULL, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, was_subreaper);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = failure;
+    return failure ? error_system("cannot start %s", path) : NULL;
+}
+
+static sp_error *take_event(struct source *source, const struct event *event)
+{
+    struct ptrace_engine *engine = source->state;
+    struct recorder *recorder = source->recorder;
+    switch (event->kind) {
+    case EVENT_CLOCK:
+        engine->complete_until = (int64_t)event->time;
+        return NULL;
+    case EVENT_END:
+        engine->has_answered = true;
+        engine->tracer_pid = event->pid;
+        engine->is_exiting = !event->end.goes_on;
+        return event->text.size ? sp_error_new(SP_ERROR_SYSTEM, "%s", event->text.data) : NULL;
+    case EVENT_NOTE:
+        return event->note.is_alert
+                   ? recorder_alert(recorder, note_code(event), note_message(event))
+                   : recorder_note(recorder, note_code(event), "%s", note_message(event));
+    case EVENT_TIMES:
+        recorder->counted += event->times.on_cpu_ns;
+        return recorder_post(recorder, event);
+    default:
+        return recorder_post(recorder, event);
     }
-    if (keyed_find(&tracer->processes, pid))
-        return tracer->awaits_exec ? NULL : sanitizers_check(tracer->recorder, pid);
-    /* A descendant may have ended since it was listed, or be ours already. */
-    bool is_named = tracer->awaits_exec || ids_contain(&tracer->recorder->options->pids, pid);
-    struct task_status status;
-    bool is_denied = task_status_read(pid, pid, &status) && status.state != 'Z' &&
-                     task_status_field(pid, "TracerPid", 10) != (uint64_t)gettid();
-    return is_named || is_denied ? explain_denial(tracer->recorder, pid) : NULL;
+}
+
+static sp_error *receive(struct source *source, int flags)
+{
+    struct ptrace_engine *engine = source->state;
+    byte_vec *inbox = &engine->inbox;
+    TRY(vec_reserve(inbox, inbox->count + RECEIVE_SIZE));
+    ssize_t got = recv(engine->link, inbox->items + inbox->count, RECEIVE_SIZE, flags);
+    if (got <= 0) {
+        engine->has_closed = !got || (errno != EAGAIN && errno != EINTR);
+        return NULL;
+    }
+    inbox->count += (size_t)got;
+    struct bytes rest = {inbox->items, inbox->count};
+    for (struct event event; link_unpack(&rest, &event);)
+        TRY(take_event(source, &event));
+    link_consume(inbox, inbox->count - rest.size);
+    return NULL;
+}
+
+/* Sends the bytes, and waits for the answer or for the tracer's end. */
+static sp_error *ask(struct source *source, const void *data, size_t size)
+{
+    struct ptrace_engine *engine = source->state;
+    engine->has_answered = false;
+    if (size && send(engine->link, data, size, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+        return error_system("cannot reach the tracer process");
+    while (!engine->has_answered && !engine->has_closed)
+        TRY(receive(source, 0));
+    return NULL;
+}
+
+static sp_error *check_started(const struct ptrace_engine *engine)
+{
+    return engine->has_closed ? sp_error_new(SP_ERROR_SYSTEM, TRACER_PROGRAM " failed to start")
+                              : NULL;
+}
+
+/* LeakSanitizer traces its own process as that ends, and fails it if it is being traced already. */
+static sp_error *turn_leak_check_off(struct recorder *recorder)
+{
+    const char *own = getenv("LSAN_OPTIONS");
+    const char *setting = arena_printf(&recorder->arena, "LSAN_OPTIONS=%s%sdetect_leaks=0",
+                                       own ? own : "", own ? ":" : "");
+    TRY(allocated(setting));
+    return vec_push(&recorder->command_environment, setting);
 }
 
 static sp_error *prepare(struct source *source, bool *denied)
 {
-    struct tracer *tracer = source->state;
+    struct ptrace_engine *engine = source->state;
     struct recorder *recorder = source->recorder;
     struct random random = random_from_system();
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    *tracer = (struct tracer){
-        .recorder = recorder,
-        .kept_descriptors = (files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) * 3 / 4,
-        .own_times_fd = task_open((uint32_t)getpid(), (uint32_t)gettid(), "schedstat"),
-        .timeout_at = INT64_MAX,
-        .awaits_exec = recorder_follows_command(recorder)};
-    recorder->reaps_children = true;
+    engine->link = -1;
     recorder->sampling = (struct sampling){
         .engine = source->kind->name,
         .metric = CPU_METRIC,
@@ -74,132 +152,91 @@ static sp_error *prepare(struct source *source, bool *denied)
             choose_period(MIN(recorder->options->rate, (uint32_t)MAX_PTRACE_RATE), &random),
         .sees_kernel = true, /* its time is charged to the instruction that entered it */
     };
-    *denied = tracer->own_times_fd < 0;
+    *denied = access("/proc/self/schedstat", R_OK) != 0;
     if (*denied)
         return sp_error_new(SP_ERROR_SYSTEM,
                             "the ptrace engine needs /proc/PID/schedstat, which this system lacks");
-    return tracer->awaits_exec ? sanitizers_prepare(recorder) : NULL;
+    TRY(spawn_tracer(engine));
+    TRY(ask(source, NULL, 0));
+    TRY(check_started(engine));
+    TRY(recorder_watch(recorder, engine->link, &engine->link_slot));
+    if (!recorder_follows_command(recorder))
+        return NULL;
+    recorder->command->tracer = (pid_t)engine->tracer_pid;
+    return turn_leak_check_off(recorder);
 }
 
 static sp_error *start(struct source *source)
 {
-    struct tracer *tracer = source->state;
     struct recorder *recorder = source->recorder;
-    TRY(trace_add_metric(recorder->trace, CPU_METRIC, METRIC_SAMPLED,
-                         &recorder->sampling.metric_id));
-    TRY(looker_start(&tracer->looker, recorder));
-    if (tracer->awaits_exec)
-        TRY(seize_threads(tracer, (uint32_t)recorder->command->pid));
-    vec_each (pid, &recorder->processes)
-        TRY(seize_threads(tracer, *pid));
-    return holders_start(&tracer->holders, recorder->sampling.period_ns);
-}
-
-static int64_t deadline(struct source *source, int64_t now)
-{
-    const struct tracer *tracer = source->state;
-    int64_t next_tick = schedule_time(&tracer->holders.schedule, tracer->tick + 1) -
-                        holders_lead(&tracer->holders, tracer->tick + 1);
-    return tracer->has_backlog ? now : MIN(next_tick, tracer->timeout_at);
-}
-
-static void break_off_timeouts(struct tracer *tracer, int64_t now)
-{
-    tracer->timeout_at = INT64_MAX;
-    vec_each (tracee, &tracer->tracees) {
-        struct timeout *timeout = &tracee->timeout;
-        if (!timeout->deadline || timeout->is_broken_off)
-            continue;
-        if (timeout->deadline > now)
-            tracer->timeout_at = MIN(tracer->timeout_at, timeout->deadline);
-        else
-            timeout->is_broken_off = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
-    }
-}
-
-/* It is of use only for a thread that has rivals. */
-static void read_own_delay(struct tracer *tracer)
-{
-    struct run_times before = tracer->own_times;
-    tracer->own_times = (struct run_times){0};
-    if (tracer->tick < tracer->has_rivals_until)
-        run_times_read(tracer->own_times_fd, &tracer->own_times);
-    tracer->queued_ns =
-        before.slices ? MAX(tracer->own_times.runnable_ns - before.runnable_ns, 0) : 0;
+    const struct record_options *options = recorder->options;
+    uint32_t command = (uint32_t)recorder->command->pid;
+    bool follows_command = recorder_follows_command(recorder);
+    id_vec pids = follows_command ? (id_vec){&command, 1, 1} : recorder->processes;
+    struct tracer_setup setup = {.period_ns = recorder->sampling.period_ns,
+                                 .stack_size = options->stack_size,
+                                 .wall = options->wall,
+                                 .follows_command = follows_command,
+                                 .process_count = (uint32_t)pids.count,
+                                 .named_count =
+                                     follows_command ? 1 : (uint32_t)options->pids.count};
+    TRY(trace_add_metric(recorder->trace, CPU_METRIC, METRIC_SAMPLED, &setup.cpu_metric));
+    if (options->wall)
+        TRY(trace_add_metric(recorder->trace, WALL_METRIC, METRIC_WALL, &setup.wall_metric));
+    recorder->sampling.metric_id = setup.cpu_metric;
+    SCOPED_MEMORY byte_vec message = {0};
+    TRY(vec_append(&message, &setup, sizeof setup));
+    TRY(vec_append(&message, pids.items, pids.count * sizeof *pids.items));
+    TRY(ask(source, message.items, message.count));
+    return check_started(source->state);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
 {
-    struct tracer *tracer = source->state;
-    int64_t tick = schedule_count(&tracer->holders.schedule,
-                                  now + holders_lead(&tracer->holders, tracer->tick + 1));
-    bool is_new_tick = tick > tracer->tick;
-    if (is_new_tick)
-        TRY(tracer_run_tick(tracer, tick));
-    read_own_delay(tracer);
-    if (is_new_tick && holders_lead(&tracer->holders, tick))
-        TRY(tracer_await_stops(tracer));
-    if (tracer->has_backlog || source->recorder->child_signalled)
-        TRY(tracer_handle_stops(tracer));
-    if (now >= tracer->timeout_at)
-        break_off_timeouts(tracer, now);
-    return NULL;
+    struct ptrace_engine *engine = source->state;
+    struct recorder *recorder = source->recorder;
+    struct pollfd *watch = &recorder->watched.items[engine->link_slot];
+    if (watch->fd < 0)
+        return NULL;
+    TRY(receive(source, MSG_DONTWAIT));
+    recorder->complete_until = MIN(recorder->complete_until, MIN(engine->complete_until, now));
+    if (!engine->has_closed)
+        return NULL;
+    watch->fd = -1;
+    return recorder_alert(recorder, "tracer-killed",
+                          "the tracer process (" TRACER_PROGRAM ") was killed, so nothing is "
+                          "sampled from here on, and a system call may have been cut short");
 }
 
 static sp_error *count(struct source *source)
 {
-    struct tracer *tracer = source->state;
-    vec_each (tracee, &tracer->tracees) {
-        if (tracer->awaits_exec || tracee->is_exiting)
-            continue;
-        TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
-        TRY(tracee_post_times(tracer->recorder, tracee));
-    }
-    return NULL;
+    return ask(source, &(char){REQUEST_TIMES}, 1);
 }
 
-static sp_error *note_doubts(const struct tracer *tracer)
-{
-    if (tracer->unheld * 10 > tracer->ticks_sampled && tracer->unheld > 10)
-        TRY(recorder_note(tracer->recorder, "busy",
-                          "the machine was busy, and the ptrace engine was late for %" PRId64
-                          " ticks; system calls lose more of their time to that than other code",
-                          tracer->unheld));
-    return looker_stop(&tracer->looker);
-}
-
-/*
- * The kernel detaches the threads when this one ends, and wakes none of them to do it. Only
- * stops that we have asked for, and transfers, must be seen through first.
- */
 static sp_error *stop(struct source *source)
 {
-    struct tracer *tracer = source->state;
-    holders_stop(&tracer->holders);
-    tracer->is_leaving = true;
-    vec_each (tracee, &tracer->tracees)
-        if (tracee->transfer.is_active && ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0)
-            tracee->is_interrupted = true;
-    bool pending = true;
-    for (int64_t until = monotonic_ns() + LONGEST_LEAVING_NS; pending && monotonic_ns() < until;) {
-        TRY(tracer_handle_stops(tracer));
-        pending = tracer->has_backlog;
-        vec_each (tracee, &tracer->tracees)
-            pending |= tracee->is_interrupted || tracee->transfer.is_active ||
-                       tracee->timeout.is_broken_off;
-        if (pending && !tracer->has_backlog)
-            usleep(200);
-    }
-    while (tracer->tracees.count)
-        TRY(tracer_retire(tracer, vec_last(&tracer->tracees)));
-    return note_doubts(tracer);
+    const struct ptrace_engine *engine = source->state;
+    TRY(ask(source, &(char){REQUEST_LEAVE}, 1));
+    /* Its exit detaches the threads, and only then can another tracer or a debugger attach. */
+    struct task_status status;
+    while (engine->is_exiting && task_status_read(engine->tracer_pid, 0, &status) &&
+           (status.state == 'R' || status.state == 'S' || status.state == 'D'))
+        usleep(100);
+    return NULL;
 }
 
 static void release(struct source *source)
 {
-    tracer_free(source->state);
+    struct ptrace_engine *engine = source->state;
+    release_fd(&engine->link);
+    vec_free(&engine->inbox);
 }
 
-const struct source_kind ptrace_source = {
-    "ptrace", sizeof(struct tracer), prepare,      start,          deadline,
-    collect,  .count = count,        .stop = stop, .free = release};
+const struct source_kind ptrace_source = {.name = "ptrace",
+                                          .state_size = sizeof(struct ptrace_engine),
+                                          .prepare = prepare,
+                                          .start = start,
+                                          .collect = collect,
+                                          .count = count,
+                                          .stop = stop,
+                                          .free = release};

@@ -5,16 +5,14 @@
 
 #include <errno.h>
 
-sp_error *looker_start(struct looker *looker, struct recorder *recorder)
+sp_error *looker_start(struct looker *looker, struct recorder *recorder, uint32_t wall_metric)
 {
     const struct record_options *options = recorder->options;
     looker->recorder = recorder;
     looker->awaiting.roster = recorder->roster;
     looker->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
-    TRY(allocate(looker->buffer, looker->buffer_size));
-    return options->wall
-               ? trace_add_metric(recorder->trace, WALL_METRIC, METRIC_WALL, &looker->wall_metric)
-               : NULL;
+    looker->wall_metric = wall_metric;
+    return allocate(looker->buffer, looker->buffer_size);
 }
 
 /* The file reads "running", or ends in the stack pointer and the program counter. */
@@ -55,14 +53,6 @@ bool wait_position_complete(const struct wait_position *position, struct registe
     register_set(registers, arch->fp, position->fp);
     register_set(registers, arch->return_column, position->link);
     return true;
-}
-
-bool wait_position_is_current(const struct wait_position *position, uint32_t pid, uint32_t tid)
-{
-    char text[256];
-    struct registers registers = {0};
-    return task_read(pid, tid, "syscall", text, sizeof text) && parse_position(text, &registers) &&
-           wait_position_complete(position, &registers);
 }
 
 enum look_result look_at_wait(struct looker *looker, struct event *event)

@@ -24,8 +24,8 @@ struct wait_position {
     uint64_t pc, sp, fp, link;
 };
 
-/* Declares the metric, if waits are recorded. */
-MUST_USE sp_error *looker_start(struct looker *looker, struct recorder *recorder);
+MUST_USE sp_error *looker_start(struct looker *looker, struct recorder *recorder,
+                                uint32_t wall_metric);
 /* Fills in the `time`, `sample` and `stack` of an event about a thread. */
 enum look_result look_at_wait(struct looker *looker, struct event *event);
 MUST_USE sp_error *looker_stop(const struct looker *looker);
@@ -36,4 +36,3 @@ struct system_call system_call_parse(const char *text);
 struct wait_position wait_position_of(const struct registers *registers);
 /* Adds the other two to a look's registers; false if the look is of another place. */
 bool wait_position_complete(const struct wait_position *position, struct registers *registers);
-bool wait_position_is_current(const struct wait_position *position, uint32_t pid, uint32_t tid);

@@ -72,7 +72,9 @@ static sp_error *start(struct source *source)
     uint32_t rate = MIN(source->recorder->options->rate, (uint32_t)MAX_TICK_RATE);
     waits->ticker = (struct ticker){monotonic_ns(), choose_period(rate, &random)};
     waits->usual_delay_ns = 30 * NS_PER_US;
-    return looker_start(&waits->looker, source->recorder);
+    uint32_t metric;
+    TRY(trace_add_metric(source->recorder->trace, WALL_METRIC, METRIC_WALL, &metric));
+    return looker_start(&waits->looker, source->recorder, metric);
 }
 
 static int64_t deadline(struct source *source, int64_t now)

@@ -2,6 +2,8 @@
 
 #include "libsample/record/procfs.h"
 
+#include <sys/syscall.h>
+
 enum { INSTRUCTION_SIZE = 4, MOST_INSTRUCTIONS = 64, MOST_JUMPS = 4, LINK = 30 };
 
 /* An ldp, stp, ldr or str of 64-bit registers. */
@@ -40,4 +42,41 @@ bool link_register_is_needed(uint32_t tid, uint64_t pc)
         }
     }
     return true;
+}
+
+bool link_register_may_stop(const struct system_call *call)
+{
+    static const long waits[] = {SYS_futex,
+                                 SYS_nanosleep,
+                                 SYS_clock_nanosleep,
+                                 SYS_restart_syscall,
+                                 SYS_ppoll,
+                                 SYS_pselect6,
+                                 SYS_epoll_pwait,
+                                 SYS_wait4,
+                                 SYS_waitid,
+                                 SYS_rt_sigsuspend,
+                                 SYS_rt_sigtimedwait,
+                                 SYS_semop,
+                                 SYS_semtimedop,
+                                 SYS_flock,
+                                 SYS_fcntl,
+                                 SYS_accept,
+                                 SYS_accept4,
+                                 SYS_read,
+                                 SYS_readv};
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        if (call->number == waits[i])
+            return true;
+    return false;
+}
+
+bool link_register_complete(const struct stopped *thread, struct registers *look)
+{
+    struct registers registers;
+    if (!thread->in_call || !stopped_registers(thread, &registers))
+        return false;
+    registers.pc = thread->return_pc;
+    struct wait_position position = wait_position_of(&registers);
+    return wait_position_complete(&position, look);
 }

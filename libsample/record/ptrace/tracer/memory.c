@@ -4,6 +4,7 @@
 #include "libsample/unwind/step.h"
 
 #include <linux/perf_event.h>
+#include <sys/uio.h>
 
 enum { WINDOW_SIZE = 1024, LOWEST_STACK = 1 << 20, MOST_WINDOWS = 16 };
 
@@ -44,4 +45,21 @@ void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain
     if (sample->sample.has_registers)
         sample->chain = read_chain(
             tid, registers, (struct stack_copy){sp - sample->sample.below_sp, sample->stack}, room);
+}
+
+bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
+{
+    return read_stack(tid, address, into, size).size == size;
+}
+
+/* Unlike PTRACE_POKEDATA, this respects a guard page. */
+bool memory_write(uint32_t tid, uint64_t address, const void *data, size_t size)
+{
+    return process_vm_writev((pid_t)tid, &(struct iovec){(void *)data, size}, 1,
+                             &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+uint64_t scratch_address(const struct stopped *thread, size_t size)
+{
+    return (thread->sp - RED_ZONE - size) & -(uint64_t)sizeof(uint64_t);
 }

@@ -2,6 +2,8 @@
 
 #include "libsample/record/announce.h"
 
+#include <sys/ptrace.h>
+
 #define LONG_WAIT_NS (5 * NS_PER_MS)
 
 static bool parse_times(const char *text, struct run_times *times)
@@ -51,6 +53,18 @@ bool tracee_read_status(struct tracee *tracee)
            task_status_parse(text, &tracee->status);
 }
 
+int64_t tracee_active_since(const struct tracee *tracee, struct run_times then)
+{
+    return tracee->latest.on_cpu_ns - then.on_cpu_ns + tracee->latest.runnable_ns -
+           then.runnable_ns;
+}
+
+void tracee_resume(const struct tracee *tracee, int signal)
+{
+    ptrace(tracee->tracing.position == CALLS_UNTRACED ? PTRACE_CONT : PTRACE_SYSCALL, tracee->tid,
+           0, signal);
+}
+
 static int64_t times_blocked(const struct tracee *tracee)
 {
     return (int64_t)task_status_field(tracee->tid, "voluntary_ctxt_switches", 10);
@@ -62,6 +76,11 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
         tracee->latest.slices != tracee->blocked_slices)
         return;
     int64_t count = times_blocked(tracee);
+    char text[256];
+    struct system_call call = system_call_parse(
+        task_read(tracee->pid, tracee->tid, "syscall", text, sizeof text) ? text : "-1");
+    tracee->may_time_out = timeout_is_ambiguous(&call);
+    tracee->blocked_cpu_ns = tracee->latest.on_cpu_ns;
     struct tracee again = *tracee;
     tracee->blocked_count = tracee_read_times(&again) ? 0 : count;
 }
@@ -82,7 +101,6 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
                                        tracee->latest.runnable_ns - tracee->posted.runnable_ns +
                                            tracee->stopped_ns,
                                        tracee->cause, tracee->is_exiting};
-    recorder->counted += event.times.on_cpu_ns;
     tracee->posted = tracee->latest;
     tracee->stopped_ns = 0;
     tracee->cause = UNSEEN_UNEXPLAINED;
@@ -115,42 +133,21 @@ sp_error *tracee_post_look(struct recorder *recorder, struct tracee *tracee, str
     return tracee_post_sample(recorder, tracee, look);
 }
 
-void tracee_note_position(struct tracee *tracee, const struct stopped *stopped)
-{
-    struct registers registers;
-    if (arch_host()->call_pushes_return_address || !stopped->in_call ||
-        !stopped_registers(stopped, &registers))
-        return;
-    struct tracee again = *tracee;
-    tracee_read_times(&again);
-    registers.pc = stopped->return_pc;
-    tracee->link.was = wait_position_of(&registers);
-    tracee->link.slices = again.latest.slices;
-}
-
-sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee)
+sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee,
+                                const struct stopped *thread)
 {
     SCOPED_MEMORY struct event *look = TAKE(tracee->link.held_look);
     if (!look)
         return NULL;
-    wait_position_complete(&tracee->link.was, &look->sample.registers);
+    if (thread)
+        link_register_complete(thread, &look->sample.registers);
     return tracee_post_look(recorder, tracee, look);
-}
-
-bool tracee_is_back_in_wait(struct tracee *tracee)
-{
-    struct link_register *link = &tracee->link;
-    bool is_back = link->was.pc && tracee->latest.slices <= link->slices + 1 &&
-                   wait_position_is_current(&link->was, tracee->pid, tracee->tid);
-    if (!is_back && !tracee_watches_call(tracee))
-        link->was.pc = 0;
-    return is_back && tracee->wait.is_open;
 }
 
 sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, uint32_t metric)
 {
     struct open_wait *wait = &tracee->wait;
-    TRY(tracee_post_held_look(recorder, tracee));
+    TRY(tracee_post_held_look(recorder, tracee, NULL));
     if (!wait->is_open || wait->until <= wait->since)
         return NULL;
     int64_t period = recorder->sampling.period_ns;

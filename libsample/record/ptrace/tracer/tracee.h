@@ -1,9 +1,9 @@
 /* One traced thread, and what is known of its time. */
 #pragma once
 
+#include "allowance.h"
 #include "link_register.h"
-#include "syscalls.h"
-#include "timeouts.h"
+#include "resumption.h"
 
 #include "libsample/record/procfs.h"
 #include "libsample/record/recorder.h"
@@ -23,6 +23,27 @@ struct open_wait {
     struct awaited awaited;
 };
 
+enum call_position { CALLS_UNTRACED, BETWEEN_CALLS, INSIDE_CALL };
+
+/* See call_tracing.h. */
+struct call_tracing {
+    enum call_position position;
+    struct allowance allowance;
+    int64_t own_cpu_ns, own_delay_ns; /* what it has cost the thread, and is yet to be posted */
+
+    /* Of the call that it is inside: */
+    struct stopped entry;
+    int64_t entered_at;
+    bool is_cancelled;
+    bool is_disturbed; /* it runs with a request of ours to stop pending */
+};
+
+/* CPU time inside traced calls is sampled by its amount, and not at ticks. */
+struct call_sampler {
+    int64_t at_entry_ns, counted_ns; /* the thread's CPU time */
+    int64_t until_sample_ns;
+};
+
 struct tracee {
     uint32_t pid, tid;
     int status_fd, times_fd;   /* -1 where each reading opens the file anew */
@@ -38,7 +59,11 @@ struct tracee {
     int64_t has_rivals_until; /* a tick; set when it has had to wait for a CPU */
     struct open_wait wait;
     int64_t blocked_at, blocked_slices; /* when it was last found newly blocked */
-    int64_t blocked_count; /* how often it had blocked by then; read only for a long wait */
+    /* Read only for a long wait: */
+    int64_t blocked_count;  /* how often it had blocked by then */
+    bool may_time_out;      /* in a way that looks like an interruption */
+    int64_t blocked_cpu_ns; /* its CPU time by then */
+    int64_t found_at;       /* if it was there before the recording */
 
     bool is_interrupted; /* we await a stop that we have asked for */
     bool is_held;        /* its CPU was, when we asked */
@@ -48,14 +73,24 @@ struct tracee {
     bool is_replaced;      /* by an exec, so its files now show another thread */
     int64_t taken_ns;      /* what our last stop took from the time between two ticks */
     bool is_at_last_stack; /* it was resumed there, and has not been seen to run since */
-    bool stop_is_plain;    /* its present stop is for nothing but a sample */
     int64_t resumed_at, resumed_early_at; /* the latter is 0 unless it was, from its latest stop */
     struct run_times at_resume;
     int64_t preemptions, counts_preemptions_until;
-    struct call_history calls;
+    struct call_history history;
     struct link_register link;
-    struct transfer transfer;
-    struct timeout timeout;
+    struct call_tracing tracing;
+    struct call_sampler call_sampler;
+    struct resumption resumption;
+};
+
+/* One stop of a tracee, while it is being handled. */
+struct stop {
+    int signal; /* that is about to be delivered, or 0 */
+    int event;
+    bool is_group_stop; /* by job control */
+    struct stopped thread;
+    struct run_times before; /* as they were last read before the stop */
+    bool was_in_wait;        /* an open one */
 };
 
 static inline bool tracee_has_rivals(const struct tracee *tracee, int64_t tick)
@@ -63,16 +98,14 @@ static inline bool tracee_has_rivals(const struct tracee *tracee, int64_t tick)
     return tick < tracee->has_rivals_until;
 }
 
-/* Whether it runs under PTRACE_SYSCALL. */
-static inline bool tracee_watches_call(const struct tracee *tracee)
-{
-    return tracee->transfer.is_active || tracee->timeout.deadline;
-}
-
 void tracee_close(struct tracee *tracee);
 /* Reads its times afresh; true if it has run since the last reading. */
 bool tracee_read_times(struct tracee *tracee);
 bool tracee_read_status(struct tracee *tracee);
+/* How long it has run, or waited for a CPU. */
+int64_t tracee_active_since(const struct tracee *tracee, struct run_times then);
+/* Lets it go on from a stop. */
+void tracee_resume(const struct tracee *tracee, int signal);
 /* For a thread that has not run since the last look. */
 void tracee_note_still_blocked(struct tracee *tracee, int64_t now);
 /* For a stopped thread: whether it comes straight from the wait that was seen at `blocked_at`. */
@@ -87,12 +120,9 @@ MUST_USE sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee
 /* Posts the stack of its open wait. */
 MUST_USE sp_error *tracee_post_look(struct recorder *recorder, struct tracee *tracee,
                                     struct event *look);
-/* Keeps the link register of a thread that is about to go back into its call. */
-void tracee_note_position(struct tracee *tracee, const struct stopped *stopped);
-/* Posts the look that waited for a link register, with or without one. */
-MUST_USE sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee);
-/* Whether all that it has done since that stop is to go back into its wait. */
-bool tracee_is_back_in_wait(struct tracee *tracee);
+/* Posts the look that waited for a link register. `thread` is NULL if the stop has not come. */
+MUST_USE sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee,
+                                         const struct stopped *thread);
 /* Posts what is certain of its wait so far. */
 MUST_USE sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee,
                                      uint32_t metric);

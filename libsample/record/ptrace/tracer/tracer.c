@@ -1,5 +1,7 @@
 #include "tracer.h"
 
+#include "samples.h"
+
 #include "libsample/record/announce.h"
 
 enum { FEW_THREADS = 64 };
@@ -10,8 +12,7 @@ static sp_error *post_birth(struct tracer *tracer, const struct tracee *tracee, 
     event.kind = is_new ? EVENT_FORK : EVENT_FOUND;
     event.fork.parent_pid = event.fork.parent_tid =
         tracee->tid == tracee->pid ? tracee->status.parent : tracee->pid;
-    if (is_new)
-        TRY(command_note_birth(tracer->recorder->command, tracee->tid));
+    TRY(roster_observe(&tracer->roster, &event, NULL));
     return recorder_post(tracer->recorder, &event);
 }
 
@@ -25,10 +26,16 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
     uint32_t pid = (uint32_t)task_status_field(tid, "Tgid", 10);
     size_t count = tracer->tracees.count;
     TRY(tracer_watch(tracer, tid));
-    TRY(keyed_add(
-        &tracer->tracees, tid,
-        (struct tracee){
-            .pid = pid, .tid = tid, .status_fd = -1, .times_fd = -1, .active_at = tracer->tick}));
+    TRY(keyed_add(&tracer->tracees, tid,
+                  (struct tracee){.pid = pid,
+                                  .tid = tid,
+                                  .status_fd = -1,
+                                  .times_fd = -1,
+                                  .active_at = tracer->tick,
+                                  .tracing.allowance = allowance_full(),
+                                  .call_sampler.until_sample_ns =
+                                      (int64_t)(random_fraction(&tracer->random) *
+                                                (double)tracer->recorder->sampling.period_ns)}));
     struct tracee *tracee = *result = vec_last(&tracer->tracees);
     if (count < tracer->kept_descriptors)
         tracee->times_fd = task_open(pid, tid, "schedstat");
@@ -38,7 +45,7 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
     if (!is_new) {
         tracee_read_times(tracee);
         tracee->posted = tracee->latest;
-        tracee->blocked_at = monotonic_ns();
+        tracee->found_at = tracee->blocked_at = monotonic_ns();
         tracee->blocked_slices = tracee->latest.slices;
     }
     struct traced_process *process = keyed_find(&tracer->processes, pid);
@@ -52,18 +59,33 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
     return tracer->awaits_exec ? NULL : post_birth(tracer, tracee, is_new);
 }
 
-sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
+sp_error *tracer_settle(struct tracer *tracer, struct tracee *tracee)
 {
-    struct recorder *recorder = tracer->recorder;
+    if (tracer->awaits_exec)
+        return NULL;
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    TRY(sample_tracing_cost(tracer, tracee));
+    return tracee_post_times(tracer->recorder, tracee);
+}
+
+static sp_error *post_exit(struct tracer *tracer, const struct tracee *tracee)
+{
     struct event exit = event_about(tracee->pid, tracee->tid, 0);
     exit.kind = EVENT_EXIT;
+    TRY(roster_observe(&tracer->roster, &exit, NULL));
+    return tracer->awaits_exec ? NULL : recorder_post(tracer->recorder, &exit);
+}
+
+sp_error *tracer_post_end(struct tracer *tracer, struct tracee *tracee)
+{
     if (!tracee_read_times(tracee))
         tracee->wait.until = monotonic_ns();
-    if (!tracer->awaits_exec) {
-        TRY(tracee_flush_wait(recorder, tracee, tracer->looker.wall_metric));
-        TRY(tracee_post_times(recorder, tracee));
-        TRY(recorder_post(recorder, &exit));
-    }
+    TRY(tracer_settle(tracer, tracee));
+    return post_exit(tracer, tracee);
+}
+
+static void forget(struct tracer *tracer, struct tracee *tracee)
+{
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     tracee_close(tracee);
     keyed_remove(&tracer->tracees, tracee);
@@ -71,7 +93,32 @@ sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
         traced_process_free(process);
         keyed_remove(&tracer->processes, process);
     }
+}
+
+sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
+{
+    TRY(tracer_post_end(tracer, tracee));
+    forget(tracer, tracee);
     return NULL;
+}
+
+sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee)
+{
+    ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+    TRY(post_exit(tracer, tracee));
+    forget(tracer, tracee);
+    return NULL;
+}
+
+sp_error *tracer_alert(struct tracer *tracer, struct tracee *tracee, const char *code,
+                       const char *format, ...)
+{
+    SCOPED_TEXT message = {0};
+    tracee_read_status(tracee);
+    text_printf(&message, "%s (%u) ", tracee->status.name, tracee->tid);
+    TEXT_ADD_ARGUMENTS(&message, format);
+    TRY(text_check(&message));
+    return recorder_post_note(tracer->recorder, code, text_string(&message), true);
 }
 
 /* New code cannot run without a page fault; but that may have been another thread's. */
@@ -107,19 +154,4 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
         sample->stack.size = 0;
     }
     return NULL;
-}
-
-void tracer_free(struct tracer *tracer)
-{
-    holders_stop(&tracer->holders);
-    looker_free(&tracer->looker);
-    vec_each (tracee, &tracer->tracees)
-        tracee_close(tracee);
-    vec_each (process, &tracer->processes)
-        traced_process_free(process);
-    release_fd(&tracer->own_times_fd);
-    vec_free(&tracer->asked);
-    keyed_free(&tracer->tracees);
-    keyed_free(&tracer->watched);
-    keyed_free(&tracer->processes);
 }

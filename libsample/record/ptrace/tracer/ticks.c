@@ -1,11 +1,15 @@
 #include "ticks.h"
 
+#include "samples.h"
+
 #include "libsample/record/announce.h"
 
 #include <sys/ptrace.h>
 
 /* Longer than our own holds make a thread wait. */
 #define NOTABLE_WAIT_NS (600 * NS_PER_US)
+/* The most CPU time that a thread needs from its wake-up to the end of its call. */
+#define RETURNING_NS (100 * NS_PER_US)
 #define UNEXPLAINED_CPU_NS (300 * NS_PER_US)
 enum {
     RIVALRY_TICKS = 30,
@@ -44,7 +48,7 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
 sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *has_run)
 {
     struct run_times before = tracee->latest;
-    *has_run = tracee_read_times(tracee) && !tracee_is_back_in_wait(tracee);
+    *has_run = tracee_read_times(tracee);
     if (!*has_run)
         return NULL;
     int64_t used = tracee->latest.on_cpu_ns - before.on_cpu_ns,
@@ -80,6 +84,16 @@ static sp_error *ask_to_stop(struct tracer *tracer, struct tracee *tracee, bool 
     return tracee->is_interrupted ? vec_push(&tracer->asked, tracee->tid) : NULL;
 }
 
+/*
+ * Had a stop met it on its way out of that call, we could not tell a timeout from the start of the
+ * next call. Taking one for the other would double a wait, or cut one short.
+ */
+static bool may_be_timing_out(const struct tracee *tracee)
+{
+    return tracee->tracing.position == CALLS_UNTRACED && tracee->blocked_count &&
+           tracee->may_time_out && tracee->latest.on_cpu_ns - tracee->blocked_cpu_ns < RETURNING_NS;
+}
+
 static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_cold, bool is_late)
 {
     bool has_run;
@@ -111,16 +125,12 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
         tracee->blocked_count = 0;
         tracee->blocked_slices = tracee->latest.slices;
     }
-    if (tracee->status.state != 'R' || tracee->timeout.deadline)
+    if (tracee->tracing.position == INSIDE_CALL)
+        return sample_inside_call(tracer, tracee);
+    if (tracee->status.state != 'R' || tracee->resumption.phase || may_be_timing_out(tracee))
         return NULL;
-    if (!tracee->transfer.is_active)
-        return ask_to_stop(tracer, tracee, is_cold);
-    struct event again = {.sample = {.count = 1,
-                                     .weight = tracer->holders.schedule.period,
-                                     .metric = tracer->recorder->sampling.metric_id,
-                                     .source = STACK_REPEATED,
-                                     .in_system_call = true}};
-    return tracee_post_sample(tracer->recorder, tracee, &again);
+    tracee->blocked_at = tracee->blocked_count = 0;
+    return ask_to_stop(tracer, tracee, is_cold);
 }
 
 static bool is_cold(const struct tracer *tracer, const struct tracee *tracee)
@@ -210,10 +220,13 @@ static bool has_new_holder(const struct tracer *tracer, const struct tracee *tra
 static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
                                     struct sample_event *look)
 {
-    if (look->source != STACK_OWN || wait_position_complete(&tracee->link.was, &look->registers) ||
-        look->state != STATE_SLEEPING || tracee->is_interrupted || tracee_watches_call(tracee) ||
-        !link_register_is_needed(tracee->tid, look->registers.pc) ||
-        !call_bears_a_stop(&tracer->looker.call))
+    if (look->source != STACK_OWN)
+        return false;
+    if (tracee->tracing.position == INSIDE_CALL)
+        link_register_complete(&tracee->tracing.entry, &look->registers);
+    if (tracee->tracing.position != CALLS_UNTRACED || look->state != STATE_SLEEPING ||
+        tracee->is_interrupted || !link_register_is_needed(tracee->tid, look->registers.pc) ||
+        !link_register_may_stop(&tracer->looker.call))
         return false;
     tracee->link.is_asked = tracee->is_interrupted =
         ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;

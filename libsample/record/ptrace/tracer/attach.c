@@ -1,0 +1,68 @@
+#include "attach.h"
+
+#include "call_tracing.h"
+#include "privileges.h"
+
+static sp_error *explain_denial(const struct tracer *tracer, uint32_t pid)
+{
+    long scope = kernel_setting("kernel/yama/ptrace_scope", 0), needed = tracer->follows_command;
+    if (task_status_field(pid, "TracerPid", 10))
+        return sp_error_new(SP_ERROR_SYSTEM,
+                            "ptrace is denied, as the process is being traced already");
+    if (scope > needed)
+        return sp_error_new(SP_ERROR_SYSTEM,
+                            "ptrace is denied (allow it with: sysctl kernel.yama.ptrace_scope=%ld)",
+                            needed);
+    return sp_error_new(SP_ERROR_SYSTEM, "ptrace is denied (it takes the process's owner; in a "
+                                         "container, allow it with --cap-add SYS_PTRACE)");
+}
+
+/* Seizing does not stop a thread. Threads that a seized one starts are traced from birth. */
+sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
+{
+    SCOPED_MEMORY id_vec threads = {0};
+    struct tracee *tracee = NULL;
+    for (size_t before = SIZE_MAX; before != tracer->tracees.count;) {
+        before = tracer->tracees.count;
+        TRY(list_tasks(pid, &threads));
+        vec_each (tid, &threads)
+            if (!keyed_find(&tracer->tracees, *tid) &&
+                ptrace(PTRACE_SEIZE, *tid, 0, TRACER_OPTIONS) == 0)
+                TRY(tracer_add(tracer, *tid, false, &tracee));
+    }
+    if (tracee && !tracer->awaits_exec && exec_checks_for_leaks(pid))
+        return tracer_alert(tracer, tracee, "sanitizer", LEAK_CHECK_FAILS);
+    if (keyed_find(&tracer->processes, pid))
+        return NULL;
+    /* A descendant may have ended since it was listed, or be ours already. */
+    struct task_status status;
+    bool is_denied = task_status_read(pid, pid, &status) && status.state != 'Z' &&
+                     task_status_field(pid, "TracerPid", 10) != (uint64_t)gettid();
+    return is_named || is_denied ? explain_denial(tracer, pid) : NULL;
+}
+
+void tracer_begin_leaving(struct tracer *tracer)
+{
+    holders_stop(&tracer->holders);
+    tracer->is_leaving = true;
+    vec_each (tracee, &tracer->tracees)
+        if (tracee->tracing.position == BETWEEN_CALLS && !tracee->resumption.phase &&
+            !tracee->is_interrupted && !tracee->is_suspended)
+            tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+}
+
+bool tracer_awaits_stop(const struct tracer *tracer)
+{
+    vec_each (tracee, &tracer->tracees)
+        if (tracee->is_interrupted && !tracee->is_exiting)
+            return true;
+    return tracer->has_backlog;
+}
+
+bool tracer_may_exit(const struct tracer *tracer)
+{
+    vec_each (tracee, &tracer->tracees)
+        if (call_tracing_needs_tracer(tracee))
+            return false;
+    return !tracer->has_backlog;
+}

@@ -1,0 +1,83 @@
+#include "signals.h"
+
+#include "libsample/record/procfs.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
+#define IGNORED_BY_DEFAULT (BIT_OF(SIGCHLD) | BIT_OF(SIGURG) | BIT_OF(SIGWINCH) | BIT_OF(SIGCONT))
+
+struct signal_sets {
+    uint64_t pending, blocked, ignored;
+};
+
+static uint64_t set_in(const char *status, const char *key)
+{
+    const char *line = strstr(status, key);
+    return line ? strtoull(line + strlen(key), NULL, 16) : 0;
+}
+
+static struct signal_sets read_sets(uint32_t tid)
+{
+    char status[8192];
+    if (!task_read(tid, 0, "status", status, sizeof status))
+        return (struct signal_sets){0};
+    return (struct signal_sets){.pending =
+                                    set_in(status, "\nSigPnd:") | set_in(status, "\nShdPnd:"),
+                                .blocked = set_in(status, "\nSigBlk:"),
+                                .ignored = set_in(status, "\nSigIgn:") |
+                                           (IGNORED_BY_DEFAULT & ~set_in(status, "\nSigCgt:"))};
+}
+
+bool is_stop_signal(int signal)
+{
+    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+bool signal_is_ignored(uint32_t tid, int signal)
+{
+    return read_sets(tid).ignored & BIT_OF(signal);
+}
+
+/* SIGCONT wakes every traced thread of a process, even if it is blocked or another handles it. */
+bool signal_is_spurious(uint32_t tid, int signal)
+{
+    return signal == SIGCONT || signal_is_ignored(tid, signal);
+}
+
+static bool has_queued_signal(uint32_t tid, uint32_t flags)
+{
+    siginfo_t first;
+    struct __ptrace_peeksiginfo_args range = {.flags = flags, .nr = 1};
+    return ptrace(PTRACE_PEEKSIGINFO, tid, &range, &first) > 0;
+}
+
+bool spurious_signal_is_pending(uint32_t tid)
+{
+    /* These two cost a tenth of reading the status. */
+    if (!has_queued_signal(tid, 0) && !has_queued_signal(tid, PTRACE_PEEKSIGINFO_SHARED))
+        return false;
+    struct signal_sets sets = read_sets(tid);
+    return sets.pending & ((sets.ignored & ~sets.blocked) | BIT_OF(SIGCONT));
+}
+
+/* The status of an unhandled stop, or 0. */
+static int peek_stop(idtype_t which, uint32_t tid)
+{
+    siginfo_t info = {0};
+    waitid(which, tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    return info.si_pid ? info.si_status : 0;
+}
+
+bool spurious_signal_is_held_by(uint32_t tid)
+{
+    int status = peek_stop(P_PID, tid);
+    return status > 0 && status < NSIG && signal_is_spurious(tid, status);
+}
+
+bool any_stop_is_waiting(void)
+{
+    return peek_stop(P_ALL, 0);
+}

@@ -1,0 +1,81 @@
+#include "stopped.h"
+
+#ifdef __x86_64__
+#include <sys/ptrace.h>
+
+enum { CODE_SEGMENT_64 = 0x33, SYSCALL_SIZE = 2 };
+
+#define NO_CALL UINT64_MAX
+/* mov $SYS_execve, %eax; syscall; hlt */
+#define EXEC_CODE UINT64_C(0xf4050f0000003bb8)
+
+bool stopped_read(struct stopped *thread)
+{
+    const struct user_regs_struct *r = &thread->registers;
+    if (ptrace(PTRACE_GETREGS, thread->tid, 0, r) != 0)
+        return false;
+    thread->is_32_bit = r->cs != CODE_SEGMENT_64;
+    /* io_uring's workers have their creator's registers, but for the pc. */
+    thread->in_call = (int32_t)r->orig_rax >= 0 && r->rip;
+    thread->call =
+        (struct system_call){(int32_t)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}};
+    thread->result = thread->is_32_bit ? (int32_t)r->rax : (int64_t)r->rax;
+    thread->return_pc = r->rip;
+    thread->sp = r->rsp;
+    return true;
+}
+
+bool stopped_registers(const struct stopped *thread, struct registers *registers)
+{
+    const struct user_regs_struct *r = &thread->registers;
+    *registers = (struct registers){
+        .pc = r->rip,
+        .known = (1u << 17) - 1,
+        .values = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9,
+                   r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip},
+    };
+    return !thread->is_32_bit;
+}
+
+/* One request changes them all, so the tracer cannot die between two. */
+static bool write_registers(struct stopped *thread, const struct system_call *call)
+{
+    struct user_regs_struct *r = &thread->registers;
+    unsigned long long *arguments[] = {&r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9};
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        *arguments[i] = call->arguments[i];
+    return ptrace(PTRACE_SETREGS, thread->tid, 0, r) == 0;
+}
+
+void stopped_end_call(struct stopped *thread, const struct system_call *call, uint64_t return_pc,
+                      int64_t result)
+{
+    thread->registers.orig_rax = (uint64_t)call->number;
+    thread->registers.rax = (uint64_t)result;
+    thread->registers.rip = return_pc;
+    write_registers(thread, call);
+}
+
+void stopped_make_call(struct stopped *thread, const struct system_call *call, uint64_t return_pc)
+{
+    thread->registers.orig_rax = NO_CALL;
+    thread->registers.rax = (uint64_t)call->number;
+    thread->registers.rip = return_pc - SYSCALL_SIZE;
+    write_registers(thread, call);
+}
+
+bool stopped_cancel_call(struct stopped *thread)
+{
+    stopped_make_call(thread, &thread->call, thread->return_pc);
+    return true;
+}
+
+bool stopped_repeat_exec(struct stopped *thread, uint64_t path, uint64_t arguments,
+                         uint64_t environment)
+{
+    return !thread->is_32_bit &&
+           ptrace(PTRACE_POKETEXT, thread->tid, thread->registers.rip, EXEC_CODE) == 0 &&
+           write_registers(thread,
+                           &(struct system_call){.arguments = {path, arguments, environment}});
+}
+#endif

@@ -1,0 +1,276 @@
+#include "stops.h"
+
+#include "call_tracing.h"
+#include "privileges.h"
+#include "samples.h"
+#include "signals.h"
+#include "ticks.h"
+
+#include "libsample/record/announce.h"
+
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define LONGEST_AWAITING_NS (50 * NS_PER_US)
+enum { SYSCALL_STOP = SIGTRAP | 0x80 };
+
+/* A thread that calls exec takes over the main thread's id, and brings its own times along. */
+static sp_error *renew_after_exec(struct tracer *tracer, struct tracee **tracee)
+{
+    uint32_t tid = (*tracee)->tid;
+    unsigned long former = tid;
+    ptrace(PTRACE_GETEVENTMSG, tid, 0, &former);
+    struct tracee *caller = former == tid ? NULL : keyed_find(&tracer->tracees, former);
+    if (caller) {
+        caller->is_replaced = (*tracee)->is_replaced = true;
+        TRY(tracer_retire(tracer, caller));
+    }
+    if (caller || tracer->awaits_exec) {
+        TRY(tracer_retire(tracer, keyed_find(&tracer->tracees, tid)));
+        tracer->awaits_exec = false;
+        TRY(tracer_add(tracer, tid, false, tracee));
+    }
+    struct traced_process *process = keyed_find(&tracer->processes, tid);
+    traced_process_free(process);
+    *process = (struct traced_process){.pid = tid, .thread_count = process->thread_count};
+    (*tracee)->resumption = (struct resumption){0};
+    return NULL;
+}
+
+/* The recorder takes an exit straight after an exec for a program that it may not look into. */
+static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, struct stopped *thread)
+{
+    uint32_t pid = (*tracee)->tid;
+    if (!tracee_read_status(*tracee))
+        return NULL;
+    enum exec_verdict verdict = exec_judge(pid);
+    bool starts_anew = verdict == EXEC_LOST_PRIVILEGES && exec_arrange_repeat(thread);
+    if (starts_anew)
+        TRY(tracer_settle(tracer, *tracee));
+    struct event exec = event_about(pid, pid, 0);
+    exec.kind = EVENT_NAME;
+    exec.text = event_text((*tracee)->status.name);
+    exec.name.is_exec = exec.name.drops_mappings = true;
+    TRY(recorder_post(tracer->recorder, &exec));
+    if (starts_anew)
+        return tracer_detach(tracer, TAKE(*tracee));
+    if (verdict != EXEC_AS_USUAL)
+        TRY(tracer_alert(tracer, *tracee, "ptrace-privileges",
+                         verdict == EXEC_UNREADABLE
+                             ? "may not be read; if it is set-user-id, it runs without its "
+                               "privileges, as it is traced"
+                             : "runs without the privileges of its file, as it is traced"));
+    if (exec_checks_for_leaks(pid))
+        TRY(tracer_alert(
+            tracer, *tracee, "sanitizer",
+            tracer->follows_command
+                ? "has LeakSanitizer, which cannot run under ptrace, so that was turned "
+                  "off (LSAN_OPTIONS=detect_leaks=0), and no leak is looked for"
+                : LEAK_CHECK_FAILS));
+    /* Now, so that the program is opened before it can be replaced. */
+    return tracer_update_mappings(tracer, *tracee, NULL);
+}
+
+static bool asks_for_tracer(const struct stopped *thread)
+{
+    return thread->kind == STOP_AT_ENTRY && thread->call.number == SYS_ptrace &&
+           !thread->is_32_bit && thread->call.arguments[0] == PTRACE_TRACEME;
+}
+
+static sp_error *hand_to_debugger(struct tracer *tracer, struct tracee **tracee)
+{
+    TRY(recorder_note(tracer->recorder, "ptrace-handed-over",
+                      "a child of %s asked to be traced by its parent, so it was not sampled",
+                      (*tracee)->status.name));
+    TRY(tracer_settle(tracer, *tracee));
+    return tracer_detach(tracer, TAKE(*tracee));
+}
+
+/* The end of a main thread is told only when all others have gone. */
+static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tracee,
+                           const struct stopped *stopped)
+{
+    struct event quit = event_about(tracee->pid, tracee->tid, 0);
+    quit.kind = EVENT_QUIT;
+    quit.quit.ends_process = stopped->call.number == SYS_exit_group;
+    return quit.quit.ends_process ||
+                   (stopped->call.number == SYS_exit && tracee->tid == tracee->pid)
+               ? recorder_post(tracer->recorder, &quit)
+               : NULL;
+}
+
+static sp_error *post_creation(const struct tracer *tracer, const struct tracee *tracee,
+                               uint32_t child)
+{
+    struct event event = event_about(tracee->pid, tracee->tid, 0);
+    event.kind = EVENT_WAKE;
+    event.wake = (struct wake_event){child, .creates = true};
+    return recorder_post(tracer->recorder, &event);
+}
+
+/* A daemon's parent may be gone by the child's first stop, and so no longer be known. */
+static sp_error *add_forked(struct tracer *tracer, struct tracee **parent, uint32_t child)
+{
+    struct task_status status;
+    uint32_t tid = (*parent)->tid;
+    if (keyed_find(&tracer->tracees, child) || !task_status_read(child, 0, &status) ||
+        status.state == 'Z' || status.state == 'X')
+        return NULL;
+    TRY(tracer_add(tracer, child, true, &(struct tracee *){NULL}));
+    *parent = keyed_find(&tracer->tracees, tid);
+    return NULL;
+}
+
+static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, int event)
+{
+    unsigned long child;
+    if (ptrace(PTRACE_GETEVENTMSG, (*parent)->tid, 0, &child) != 0)
+        return NULL;
+    if (tracer->recorder->options->wall)
+        TRY(post_creation(tracer, *parent, (uint32_t)child));
+    return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
+}
+
+static sp_error *end_wait_for_us(struct tracer *tracer, struct tracee *tracee)
+{
+    if (!tracee->wait.is_open || tracee->wait.state != STATE_RUNNABLE)
+        return NULL;
+    tracee->wait.until = monotonic_ns();
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    tracee->wait.is_open = false;
+    return NULL;
+}
+
+static struct stop describe_stop(struct tracee *tracee, int status)
+{
+    int signal = WSTOPSIG(status), event = status >> 16;
+    enum stop_kind at_call = tracee->tracing.position == INSIDE_CALL ? STOP_AT_EXIT : STOP_AT_ENTRY,
+                   kind = event == PTRACE_EVENT_STOP ? STOP_ON_REQUEST
+                          : event                    ? STOP_AT_EVENT
+                          : signal == SYSCALL_STOP   ? at_call
+                                                     : STOP_FOR_SIGNAL;
+    return (struct stop){.signal = kind == STOP_FOR_SIGNAL ? signal : 0,
+                         .event = event,
+                         .is_group_stop = kind == STOP_ON_REQUEST && is_stop_signal(signal),
+                         .thread = {tracee->pid, tracee->tid, kind, &tracee->history},
+                         .before = tracee->latest,
+                         .was_in_wait = tracee->wait.is_open};
+}
+
+/* Time in a traced call, and on the way into and out of one, is not the ticks' to sample. */
+static bool is_for_sample(const struct tracer *tracer, const struct tracee *tracee,
+                          const struct stop *stop)
+{
+    return tracee->is_interrupted && !tracee->link.is_asked && !tracer->is_leaving &&
+           stop->event != PTRACE_EVENT_EXEC &&
+           (tracee->tracing.position == CALLS_UNTRACED ||
+            (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
+}
+
+/* Sets *stopped_tracee to NULL if it is no longer traced. */
+static sp_error *serve_stop(struct tracer *tracer, struct tracee **stopped_tracee,
+                            struct stop *stop)
+{
+    bool has_run;
+    TRY(tracee_post_held_look(tracer->recorder, *stopped_tracee, &stop->thread));
+    TRY(tracer_catch_up(tracer, *stopped_tracee, &has_run));
+    if (stop->event == PTRACE_EVENT_EXEC)
+        TRY(handle_exec(tracer, stopped_tracee, &stop->thread));
+    else if (asks_for_tracer(&stop->thread))
+        TRY(hand_to_debugger(tracer, stopped_tracee));
+    struct tracee *tracee = *stopped_tracee;
+    if (!tracee || tracer->awaits_exec)
+        return NULL;
+    bool takes_sample = is_for_sample(tracer, tracee, stop);
+    TRY(call_tracing_handle_stop(tracer, tracee, stop));
+    if (stop->event == PTRACE_EVENT_EXIT)
+        TRY(post_quit(tracer, tracee, &stop->thread));
+    if (takes_sample)
+        TRY(sample_at_stop(tracer, tracee, stop));
+    if (stop->event != PTRACE_EVENT_EXIT)
+        return NULL;
+    TRY(tracer_settle(tracer, tracee));
+    tracee->is_exiting = true;
+    return NULL;
+}
+
+static void resume(struct tracer *tracer, struct tracee *tracee, const struct stop *stop)
+{
+    const struct schedule *schedule = &tracer->holders.schedule;
+    tracee->is_suspended = stop->is_group_stop;
+    /* It stays where it is, so the next tick must look for its wait. */
+    tracee->is_at_last_stack &= !stop->is_group_stop;
+    tracee->is_interrupted = tracee->link.is_asked = false;
+    tracee->active_at = tracer->tick;
+    tracee->resumed_at = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns();
+    tracee->at_resume = tracee->latest;
+    if (tracee->is_at_last_stack)
+        tracee->taken_ns = tracee->resumed_at -
+                           schedule_time(schedule, schedule_count(schedule, tracee->resumed_at));
+    if (stop->is_group_stop)
+        ptrace(PTRACE_LISTEN, tracee->tid, 0, 0);
+    else if (!tracee->resumed_early_at)
+        tracee_resume(tracee, stop->signal);
+}
+
+static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int status)
+{
+    int event = status >> 16;
+    TRY(tracer_watch(tracer, tracee->tid));
+    TRY(end_wait_for_us(tracer, tracee));
+    if (event == PTRACE_EVENT_EXEC)
+        TRY(renew_after_exec(tracer, &tracee));
+    if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
+        TRY(handle_creation(tracer, &tracee, event));
+    struct stop stop = describe_stop(tracee, status);
+    tracee->is_at_last_stack = false;
+    tracee->resumed_early_at = 0;
+    if (stopped_read(&stop.thread))
+        TRY(serve_stop(tracer, &tracee, &stop));
+    if (tracee)
+        resume(tracer, tracee, &stop);
+    return NULL;
+}
+
+/* `which` is a thread, or -1 for any: the kernel then goes through them all. */
+static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there)
+{
+    int status = 0;
+    pid_t tid = waitpid(which, &status, WNOHANG | __WALL);
+    *was_there = tid > 0;
+    if (tid <= 0)
+        return NULL;
+    struct tracee *tracee = keyed_find(&tracer->tracees, (uint32_t)tid);
+    if (!tracee && WIFSTOPPED(status))
+        TRY(tracer_add(tracer, (uint32_t)tid, true, &tracee));
+    if (!tracee)
+        return NULL;
+    return WIFSTOPPED(status) ? handle_stop(tracer, tracee, status) : tracer_retire(tracer, tracee);
+}
+
+sp_error *tracer_handle_stops(struct tracer *tracer)
+{
+    /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
+    int64_t until = schedule_time(&tracer->holders.schedule, tracer->tick + 1);
+    tracer->has_backlog = true;
+    for (size_t handled = 0; tracer->has_backlog && (handled < 16 || monotonic_ns() < until);
+         handled++)
+        TRY(handle_next(tracer, -1, &tracer->has_backlog));
+    return NULL;
+}
+
+sp_error *tracer_await_stops(struct tracer *tracer)
+{
+    id_vec *asked = &tracer->asked;
+    int64_t until = monotonic_ns() + LONGEST_AWAITING_NS;
+    for (size_t turn = 0; asked->count && monotonic_ns() < until; turn++) {
+        uint32_t *tid = &asked->items[turn % asked->count];
+        bool has_stopped;
+        TRY(handle_next(tracer, (pid_t)*tid, &has_stopped));
+        if (has_stopped) {
+            *tid = asked->items[--asked->count];
+            until = monotonic_ns() + LONGEST_AWAITING_NS;
+        }
+    }
+    return NULL;
+}
