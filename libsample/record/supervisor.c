@@ -280,8 +280,11 @@ static sp_error *serve(struct supervisor *supervisor)
         int64_t now = monotonic_ns();
         TRY(run_round(supervisor, now));
         /* Waking up costs more than a check. */
-        if (now >= next_check - supervisor->check_interval_ns / 2 ||
-            command->has_exited != had_exited || command->children_remain != had_children ||
+        int64_t leeway = supervisor->recorder->sampling.wakes_with_program
+                             ? 0
+                             : supervisor->check_interval_ns / 2;
+        if (now >= next_check - leeway || command->has_exited != had_exited ||
+            command->children_remain != had_children ||
             supervisor->recorder->watched.items[supervisor->signal_slot].revents)
             TRY(check(supervisor, now, &is_over));
         if (!is_over && now >= supervisor->cut_at_ns)

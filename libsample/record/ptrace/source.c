@@ -151,6 +151,7 @@ static sp_error *prepare(struct source *source, bool *denied)
         .period_ns =
             choose_period(MIN(recorder->options->rate, (uint32_t)MAX_PTRACE_RATE), &random),
         .sees_kernel = true, /* its time is charged to the instruction that entered it */
+        .wakes_with_program = true,
     };
     *denied = access("/proc/self/schedstat", R_OK) != 0;
     if (*denied)

@@ -41,27 +41,16 @@ static int64_t blocked_at(const struct tracee *tracee)
     return is_this_call && tracee_was_seen_waiting(tracee) ? tracee->blocked_at : 0;
 }
 
-/* The filters that a command has inherited from us allow getsockopt, if they allow it to us. */
-static bool may_ask_for_options(const struct tracer *tracer, const struct tracee *tracee)
-{
-    return !task_status_field(tracee->tid, "Seccomp", 10) ||
-           (tracer->follows_command && tracer->own_filters &&
-            task_status_field(tracee->tid, "Seccomp_filters", 10) == tracer->own_filters);
-}
-
 static sp_error *resume_call(struct tracer *tracer, struct tracee *tracee, struct stopped *thread)
 {
-    struct call_record record = {.blocked_at = blocked_at(tracee)};
+    struct call_record record = {.blocked_at = blocked_at(tracee),
+                                 .known_filters = tracer->inherited_filters};
     if (tracee->tracing.position == CALLS_UNTRACED) {
         record.began_at = record.blocked_at ?: monotonic_ns();
         record.is_older = record.began_at == tracee->found_at;
     } else {
         record.began_at = tracee->tracing.entered_at;
     }
-    /* Only a call that has waited can need an option, and reading the status is slow. */
-    record.may_ask =
-        (record.blocked_at || tracee->tracing.position != CALLS_UNTRACED || thread->result > 0) &&
-        may_ask_for_options(tracer, tracee);
     return report(tracer, tracee, resumption_begin(&tracee->resumption, thread, record));
 }
 

@@ -63,7 +63,9 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .timeout_at = INT64_MAX,
         .allowance = allowance_full(),
         .least_call_cpu_ns = INT64_MAX,
-        .own_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
+        .inherited_filters = setup->follows_command
+                                 ? task_status_field((uint32_t)getpid(), "Seccomp_filters", 10)
+                                 : 0,
         .follows_command = setup->follows_command,
         .awaits_exec = setup->follows_command};
     sigset_t child;

@@ -129,8 +129,7 @@ bool result_is_often_short(const struct stopped *thread)
 }
 
 /* How many bytes a read goes on for, at most, unless a signal breaks in. */
-static int64_t read_target(const struct stopped *thread, struct cut_call *cut, uint64_t flags,
-                           bool slept)
+static int64_t read_target(const struct stopped *thread, struct cut_call *cut, uint64_t flags)
 {
     int fd = (int)cut->call.arguments[0];
     struct termios settings;
@@ -143,8 +142,8 @@ static int64_t read_target(const struct stopped *thread, struct cut_call *cut, u
                    : 0;
     case DESCRIPTOR_SOCKET:
         /* Receiving on from a datagram socket would join two messages. */
-        if (flags & MSG_DONTWAIT || !(slept || flags & MSG_WAITALL) ||
-            !descriptor_blocks(thread, fd) || !socket_is_stream(thread, fd, &cut->socket))
+        if (flags & MSG_DONTWAIT || !descriptor_blocks(thread, fd) ||
+            !socket_is_stream(thread, fd, &cut->socket))
             return 0;
         return flags & MSG_WAITALL
                    ? LARGEST_TRANSFER
@@ -169,10 +168,10 @@ static bool writes_everything(const struct stopped *thread, const struct transfe
 }
 
 static int64_t transfer_target(const struct stopped *thread, const struct transfer *transfer,
-                               struct cut_call *cut, bool slept)
+                               struct cut_call *cut)
 {
     if (transfer->direction == DIRECTION_IN)
-        return read_target(thread, cut, flags_of(transfer, &cut->call), slept);
+        return read_target(thread, cut, flags_of(transfer, &cut->call));
     return transfer->direction == DIRECTION_NONE || writes_everything(thread, transfer, &cut->call)
                ? LARGEST_TRANSFER
                : 0;
@@ -261,7 +260,7 @@ static enum remainder plan_batch(const struct stopped *thread, const struct tran
     if (!memory_read(thread->tid, last_message_of(cut), &last, sizeof last))
         return REMAINDER_LOST;
     enum remainder remainder = plan_message(thread, transfer, &last.msg_hdr, last.msg_len,
-                                            transfer_target(thread, transfer, cut, false), piece);
+                                            transfer_target(thread, transfer, cut), piece);
     if (remainder != REMAINDER_NONE) {
         piece->effect = PIECE_ADDS_TO_MESSAGE;
         return remainder;
@@ -277,18 +276,21 @@ static enum remainder plan_batch(const struct stopped *thread, const struct tran
 }
 
 static enum remainder plan_transfer(const struct stopped *thread, const struct transfer *transfer,
-                                    struct cut_call *cut, bool slept, struct piece *piece)
+                                    struct cut_call *cut, struct piece *piece)
 {
     const uint64_t *arguments = cut->call.arguments;
     if (transfer->layout == BATCH)
         return plan_batch(thread, transfer, cut, piece);
-    int64_t done = cut->result, target = transfer_target(thread, transfer, cut, slept);
+    int64_t done = cut->result, target = transfer_target(thread, transfer, cut);
     if (done >= target)
         return REMAINDER_NONE;
     if (transfer->direction == DIRECTION_IN && flags_of(transfer, &cut->call) & MSG_PEEK) {
         piece->effect = PIECE_REPLACES; /* nothing has been consumed */
         return REMAINDER_PIECE;
     }
+    /* TCP wakes a reader only for as many unread bytes as its minimum, which may now never come. */
+    if (target < LARGEST_TRANSFER && cut->socket.known & 1u << RECEIVE_MINIMUM && !socket_is_local(thread, (int)arguments[0]))
+        return REMAINDER_LOST;
     if (transfer->offset != NONE && (int64_t)arguments[transfer->offset] >= 0)
         piece->call.arguments[transfer->offset] += (uint64_t)done;
     /* After some progress, a splice does not wait for its pipe to fill again. */
@@ -348,7 +350,7 @@ enum remainder remainder_plan(const struct stopped *thread, struct cut_call *cut
         return REMAINDER_LOST;
     const struct transfer *transfer = transfer_of(number);
     if (transfer)
-        return plan_transfer(thread, transfer, cut, slept, piece);
+        return plan_transfer(thread, transfer, cut, piece);
     return number == CALL_IO_URING_ENTER ? plan_uring_wait(thread, cut, piece)
                                          : plan_events(cut, piece);
 }

@@ -2,6 +2,8 @@
 
 #include "memory.h"
 
+#include "libsample/record/procfs.h"
+
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -43,6 +45,14 @@ static void restore(struct resumption *resumption, struct stopped *thread)
     resumption->deadline = 0;
 }
 
+/* It might be killed for a call that the program itself never makes. */
+static bool has_own_filter(const struct resumption *resumption, const struct stopped *thread)
+{
+    uint64_t known = resumption->record.known_filters;
+    return task_status_field(thread->tid, "Seccomp", 10) &&
+           (!known || task_status_field(thread->tid, "Seccomp_filters", 10) != known);
+}
+
 /* Makes the thread call getsockopt(2) for an option that we could not read ourselves. */
 static bool ask_for_option(struct resumption *resumption, struct stopped *thread)
 {
@@ -50,7 +60,7 @@ static bool ask_for_option(struct resumption *resumption, struct stopped *thread
     unsigned wanted = socket->missing & ~resumption->asked;
     struct scratch_option scratch = {.size = sizeof scratch.value};
     uint64_t address = scratch_address(thread, sizeof scratch);
-    if (!wanted || !resumption->record.may_ask || is_restart_code(resumption->cut.result) ||
+    if (!wanted || is_restart_code(resumption->cut.result) || has_own_filter(resumption, thread) ||
         !memory_write(thread->tid, address, &scratch, sizeof scratch))
         return false;
     enum socket_option option = (enum socket_option)__builtin_ctz(wanted);

@@ -34,10 +34,10 @@ enum harm {
 
 /* What the tracer knows of the call, or the piece, that has just returned. */
 struct call_record {
-    int64_t began_at;   /* or soon before */
-    int64_t blocked_at; /* when its last sleep was first seen, or 0 */
-    bool is_older;      /* it may have begun long before, as we attached during it */
-    bool may_ask;       /* no seccomp filter of the program's own could punish a call of ours */
+    int64_t began_at;       /* or soon before */
+    int64_t blocked_at;     /* when its last sleep was first seen, or 0 */
+    bool is_older;          /* it may have begun long before, as we attached during it */
+    uint64_t known_filters; /* so many of its seccomp filters are the tracer's too */
 };
 
 /* All zeros resumes nothing. */
