@@ -2,6 +2,7 @@
 
 #include "function_match.h"
 #include "measures.h"
+#include "outcomes.h"
 
 #include "libsample/profile/unit_scale.h"
 
@@ -141,6 +142,11 @@ static sp_error *warn_of_side(const struct comparison *comparison, int side,
 {
     SCOPED(interner_free) struct interner codes = {0};
     SCOPED_WARNINGS own = {0};
+    /* These are about the whole side, and come first so that they stand for each profile's own. */
+    struct outcomes outcomes = {0};
+    vec_each (entry, &comparison->sides[side].profiles)
+        TRY(outcomes_count(&outcomes, entry->profile));
+    TRY(warn_of_outcomes(&own, &outcomes));
     vec_each (entry, &comparison->sides[side].profiles) {
         TRY(warn_of_runs(&own, &entry->stacks));
         TRY(warn_of_samples(&own, &entry->stacks));

@@ -1,6 +1,7 @@
 /* The warnings that a profile's runs bring with them, each weighed against one report. */
 #include "warnings.h"
 
+#include "outcomes.h"
 #include "reach.h"
 
 #include "libsample/profile/conventions.h"
@@ -187,6 +188,9 @@ static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *s
 sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
 {
     const sp_profile *profile = stacks->profile;
+    struct outcomes outcomes = {0};
+    TRY(outcomes_count(&outcomes, profile));
+    TRY(warn_of_outcomes(warnings, &outcomes));
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
         const char *comment = sp_profile_comment(profile, i);
         if (starts_with(comment, "sp.format=") && !equal(comment, FORMAT_COMMENT))

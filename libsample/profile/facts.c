@@ -4,6 +4,10 @@
 
 static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_COMMAND] = {"command", NULL, FACT_AGREES},
+    [FACT_STATUS] = {"status", "count", FACT_AGREES},
+    [FACT_SIGNAL] = {"signal", "count", FACT_AGREES},
+    [FACT_STOPPED] = {"stopped", "count", FACT_ADDS},
+    [FACT_STOPPED_BY] = {"stopped.by", NULL, FACT_AGREES},
     [FACT_ENGINE] = {"engine", NULL, FACT_AGREES},
     [FACT_RATE_ASKED] = {"rate.asked", "hertz", FACT_AGREES},
     [FACT_RATE_DELIVERED] = {"rate.delivered", "hertz", FACT_AGREES},

@@ -6,6 +6,10 @@
 /* A new fact takes an id here, and its row in facts.c. Reports list them in this order. */
 enum fact_id {
     FACT_COMMAND,
+    FACT_STATUS,
+    FACT_SIGNAL,
+    FACT_STOPPED,
+    FACT_STOPPED_BY,
     FACT_ENGINE,
     FACT_RATE_ASKED,
     FACT_RATE_DELIVERED,
@@ -30,9 +34,15 @@ enum fact_id {
     FACT_OTHER, /* a warning, or a later release's fact; also the count of those above */
 };
 
+/* The values of FACT_STOPPED_BY. */
+#define STOPPED_BY_DURATION "duration"
+#define STOPPED_BY_USER "user"
+
+#define FACT_VARIOUS "various"
+
 /* How the values of runs that are folded together become one. */
 enum fact_rule {
-    FACT_AGREES, /* values that differ become "various" */
+    FACT_AGREES, /* values that differ become FACT_VARIOUS */
     FACT_ADDS,
     FACT_GREATEST,
 };

@@ -40,7 +40,7 @@ static sp_error *merge_fact(sp_merger *merger, struct fact fact)
     int order = strcmp(fact.value, interned(strings, merged->text));
     if (starts_with(fact.key, FACT_WARNING_PREFIX))
         return order < 0 ? intern_string(strings, fact.value, &merged->text) : NULL;
-    return order ? intern_string(strings, "various", &merged->text) : NULL;
+    return order ? intern_string(strings, FACT_VARIOUS, &merged->text) : NULL;
 }
 
 static uint64_t digest_contents(const sp_profile *profile)

@@ -145,8 +145,9 @@ pid_t command_wait(struct command *command, pid_t which, int flags, int *status)
         command->own_peak = MAX(command->own_peak, used.ru_maxrss);
     if (pid == command->pid) {
         command->has_exited = true;
+        command->signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
         command->exit_status =
-            WIFEXITED(*status) ? WEXITSTATUS(*status) : KILLED_BY_SIGNAL + WTERMSIG(*status);
+            command->signal ? KILLED_BY_SIGNAL + command->signal : WEXITSTATUS(*status);
     }
     return pid;
 }

@@ -69,11 +69,11 @@ sp_error *ending_check(struct ending *ending, struct session *session, bool *is_
     if (!command->has_exited)
         session->end_ns = now;
     *is_over = handle_signals(session, ending) || session_has(session, SESSION_ABANDONED);
+    *is_over |= command->has_exited &&
+                (!command->children_remain || !recorder_follows_command(&session->recorder));
     session->timed_out = !*is_over && options->duration_ns &&
                          now - session->start_ns >= options->delay_ns + options->duration_ns;
-    *is_over |= session->timed_out ||
-                (command->has_exited &&
-                 (!command->children_remain || !recorder_follows_command(&session->recorder)));
+    *is_over |= session->timed_out;
     if (*is_over || (!options->pids.count && !command->has_exited) || now < ending->next_reading_ns)
         return NULL;
     ending->next_reading_ns = now + CHECK_INTERVAL_NS / (options->pids.count ? 4 : 1);

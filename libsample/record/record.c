@@ -114,7 +114,7 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
     if (!due->has_started)
         TRY(announce_start(session));
     due->has_started = true;
-    if (!interval->is_first || !options->delay_ns) {
+    if (options->hooks.interval && (!interval->is_first || !options->delay_ns)) {
         SCOPED_PROFILE *profile = NULL;
         TRY(session_profile(session, EXTENT_INTERVAL, &profile));
         TRY(options->hooks.interval(options->hooks.context, TAKE(profile)));
@@ -255,6 +255,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
     if (session.timed_out && command->pid && !command->has_exited)
         end_command(command);
     TRY(targets_note_others(&session.targets));
+    recording->signal = command->signal;
     recording->interrupted = session.interrupted;
     recording->timed_out = session.timed_out;
     recording->is_left_running = session.timed_out && command->pid && !command->has_exited;

@@ -48,6 +48,24 @@ static sp_error *add_command(const struct summary *summary)
     return fact_set_text(summary->profile, summary->run, FACT_COMMAND, text_string(&command));
 }
 
+/* A command that is still running has neither a status nor a signal. */
+static sp_error *add_outcome(const struct summary *summary)
+{
+    const struct session *session = summary->session;
+    const struct command *command = &session->command;
+    if (command->signal)
+        TRY(fact_set_number(summary->profile, summary->run, FACT_SIGNAL,
+                            (uint64_t)command->signal));
+    else if (command->has_exited)
+        TRY(fact_set_number(summary->profile, summary->run, FACT_STATUS,
+                            (uint64_t)command->exit_status));
+    if (!command->pid || (!session->interrupted && !session->timed_out))
+        return NULL;
+    TRY(fact_set_number(summary->profile, summary->run, FACT_STOPPED, 1));
+    return fact_set_text(summary->profile, summary->run, FACT_STOPPED_BY,
+                         session->timed_out ? STOPPED_BY_DURATION : STOPPED_BY_USER);
+}
+
 static sp_error *add_rate(const struct summary *summary)
 {
     const struct record_options *options = summary->session->options;
@@ -183,6 +201,7 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
             "a block counts once for each; look at one interval alone"));
     if (extent == EXTENT_INTERVAL)
         return NULL; /* the rest is the sampling thread's */
+    TRY(add_outcome(summary));
     bool is_whole_run = summary->session->interval.is_first;
     if (is_whole_run && options->delay_ns)
         TRY(warning_add(profile, run, "delay",

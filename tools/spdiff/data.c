@@ -178,6 +178,9 @@ sp_error *write_diff_profile(const struct diff *diff, const char *path)
     SCOPED_TEXT lines = {0};
     SCOPED_MEMORY string_vec comments = {0};
     describe_all(diff, &lines);
+    vec_each (warning, &diff->warnings.list)
+        if (!warning->is_aside)
+            text_printf(&lines, "Warning: %s\n", warning->message);
     TRY(text_check(&lines));
     char *rest = lines.chars.items;
     for (const char *line; (line = next_line(&rest));)

@@ -1,6 +1,7 @@
 #include "runs.h"
 
 #include "libsample/analysis/comparison.h"
+#include "libsample/analysis/outcomes.h"
 #include "libsample/base/path.h"
 #include "libsample/profile/conventions.h"
 #include "tools/common/messages.h"
@@ -83,6 +84,11 @@ static sp_error *record_once(const struct runner *runner, int side, uint64_t rou
     SCOPED_PROFILE *profile = recording.profile;
     if (recording.interrupted)
         return error_argument("interrupted");
+    if (recording.signal) {
+        SCOPED_TEXT signal = {0};
+        describe_signal(&signal, recording.signal);
+        return error_argument("'%s' was killed by %s", command, text_string(&signal));
+    }
     if (recording.exit_status)
         return error_argument("'%s' failed with status %d", command, recording.exit_status);
     if (!round)

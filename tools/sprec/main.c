@@ -1,6 +1,7 @@
 #include "destination.h"
 
 #include "libsample/analysis/excerpts.h"
+#include "libsample/analysis/outcomes.h"
 #include "libsample/analysis/units.h"
 #include "libsample/base/path.h"
 #include "libsample/profile/conventions.h"
@@ -78,7 +79,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "the profile (" DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
         {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
          .help = "store the sampled functions' source in the profile"},
-        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet, .help = "say nothing but errors"},
+        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
+         .help = "say nothing but errors, and that a signal killed the command"},
     };
     TRY(declare_options(line, specs));
     return declare_search_options(line, &request->load);
@@ -286,6 +288,24 @@ static sp_error *summarize(const struct request *request, const struct recording
     return NULL;
 }
 
+/*
+ * Stands in for the summary's warnings. The shell sees our exit status and not the command's death,
+ * so even a quiet recorder says what the shell would have said: shells leave out only SIGINT and
+ * SIGPIPE.
+ */
+static sp_error *say_outcome(const struct request *request, const struct recording *last)
+{
+    SCOPED_WARNINGS warnings = {0};
+    struct outcomes outcomes = {0};
+    TRY(outcomes_count(&outcomes, last->profile));
+    TRY(warn_of_outcomes(&warnings, &outcomes));
+    bool is_notable_death = last->signal != SIGINT && last->signal != SIGPIPE;
+    vec_each (warning, &warnings.list)
+        if (!request->quiet || (is_notable_death && equal(warning->code, "signal")))
+            say("warning: %s", warning->message);
+    return NULL;
+}
+
 static void progress_free(struct progress *progress)
 {
     vec_each (earlier, &progress->earlier)
@@ -318,6 +338,7 @@ static sp_error *record_runs(const struct record_options *options, struct progre
         sp_error *error = record(options, &latest);
         *sum = (struct recording){latest.profile,
                                   latest.exit_status,
+                                  latest.signal,
                                   latest.interrupted,
                                   latest.timed_out,
                                   latest.is_left_running,
@@ -359,6 +380,8 @@ static sp_error *run(struct request *request, struct recording *result, int argc
         error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
         error = error_first(error, destination_write(&progress.destination, result->profile));
+    if (result->profile && (error || request->quiet || request->record.every_ns))
+        error = error_first(error, say_outcome(request, result));
     if (request->record.every_ns) {
         if (!error && !request->quiet)
             say("wrote %zu profile%s in %s; sprep sums a folder, or shows one",
