@@ -5,13 +5,22 @@
 #include "libsample/binary/debug_files.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/input_limits.h"
+#include "libsample/profile/masking.h"
 #include "libsample/profile/runs.h"
+
+/* What becomes of the command lines in an input. */
+enum command_policy {
+    COMMANDS_AS_STORED, /* a profile's stay as they are; those of other formats are masked */
+    COMMANDS_MASKED,
+    COMMANDS_WHOLE,
+};
 
 struct read_options {
     struct search_paths paths;
     sp_limits limits;
     const char *format;   /* NULL to tell by content */
     bool names_addresses; /* symbolize what a pprof input lacks, even without search paths */
+    enum command_policy commands;
     /* Called now and then during a long read; `total` is 0 if unknown. May be NULL. */
     void (*progress)(const char *name, uint64_t done, uint64_t total);
     /* The same for a long merge, in files; and the end of a read or a merge. Both may be NULL. */
@@ -43,6 +52,23 @@ struct converter {
 
 extern const struct converter pprof_converter, perf_data_converter, gmon_converter,
     gperftools_converter, callgrind_converter, perf_script_converter, folded_converter;
+
+/* Every command line that a reader finds goes through this. */
+static inline void conversion_add_command(const struct conversion *conversion, struct text *text,
+                                          const char *line)
+{
+    text_add_command(text, line, SYNTAX_ARGUMENTS, conversion->options->commands == COMMANDS_WHOLE);
+}
+
+/* Sets the fact `command` of the conversion's run. */
+MUST_USE static inline sp_error *conversion_set_command(const struct conversion *conversion,
+                                                        sp_profile *profile, const char *line)
+{
+    SCOPED_TEXT command = {0};
+    conversion_add_command(conversion, &command, line);
+    TRY(text_check(&command));
+    return fact_set_text(profile, conversion->run.text, FACT_COMMAND, text_string(&command));
+}
 
 static inline void conversion_progress(const struct conversion *conversion, uint64_t done,
                                        uint64_t total)

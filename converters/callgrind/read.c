@@ -253,8 +253,7 @@ static sp_error *read_header_line(struct reader *reader, const char *line, char 
     if (starts_with(line, "positions:"))
         return read_position_kinds(reader, value);
     if (starts_with(line, "cmd:"))
-        return fact_set_text(reader->profile, reader->conversion->run.text, FACT_COMMAND,
-                             skip_blanks(value));
+        return conversion_set_command(reader->conversion, reader->profile, skip_blanks(value));
     for (enum claim claim = 0; claim < CLAIM_KINDS; claim++)
         if (starts_with(line, claim_keys[claim]))
             return read_claim(reader, claim, line);

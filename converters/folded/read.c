@@ -78,9 +78,24 @@ static bool is_ignored(const char *line)
            !looks_numeric(last_word(line, line + strlen(line)));
 }
 
-/* The semicolon of a Rust array type, "[u8; 32]", does not end a frame. */
+/* py-spy makes a frame of each process: process PID:"COMMAND". NULL for any other frame. */
+static const char *command_in_frame(const char *frame)
+{
+    if (!starts_with(frame, "process "))
+        return NULL;
+    const char *rest = frame + strlen("process ");
+    rest += strspn(rest, DIGITS);
+    return starts_with(rest, ":\"") ? rest + strlen(":\"") : NULL;
+}
+
+/* The semicolon of a Rust array type, "[u8; 32]", does not end a frame, nor does a command's. */
 static const char *frame_end(const char *at, const char *end)
 {
+    const char *command = command_in_frame(at);
+    if (command && command < end) {
+        const char *quote = memmem(command, (size_t)(end - command), "\";", 2);
+        return quote ? quote + 1 : end;
+    }
     for (; (at = memchr(at, ';', (size_t)(end - at))); at++) {
         size_t length = at[1] == ' ' ? strspn(at + 2, DIGITS "_ABCDEFGHIJKLMNOPQRSTUVWXYZ") : 0;
         if (!length || at[2 + length] != ']')
@@ -91,6 +106,17 @@ static const char *frame_end(const char *at, const char *end)
 
 static sp_error *add_location(struct reader *reader, const char *name)
 {
+    SCOPED_TEXT process = {0};
+    const char *command = command_in_frame(name);
+    if (command) {
+        SCOPED_MEMORY char *line = strndup(command, strlen(command) - ends_with(command, "\""));
+        TRY(allocated(line));
+        text_add_bytes(&process, name, (size_t)(command - name));
+        conversion_add_command(reader->conversion, &process, line);
+        text_add(&process, "\"");
+        TRY(text_check(&process));
+        name = text_string(&process);
+    }
     sp_function function = {.name = name};
     if (is_mangled(name)) {
         function.system_name = name;

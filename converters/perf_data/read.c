@@ -32,7 +32,7 @@ static sp_error *finish(struct perf_reader *reader)
     trace_set_start(reader->trace, (int64_t)(span_of(reader).first & INT64_MAX));
     TRY(trace_write(reader->trace, profile, run));
     if (reader->command.chars.count)
-        TRY(fact_set_text(profile, run, FACT_COMMAND, text_string(&reader->command)));
+        TRY(conversion_set_command(reader->conversion, profile, text_string(&reader->command)));
     TRY(fact_set_number(profile, run, FACT_ELAPSED, (uint64_t)header.duration_ns));
     TRY(fact_set_number(profile, run, FACT_LOST, MAX(counts->lost, counts->lost_in_tally)));
     if (counts->throttled)

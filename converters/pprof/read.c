@@ -37,6 +37,8 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
     TRY(sp_profile_parse(conversion->bytes.items, conversion->bytes.count, &options->limits,
                          profile));
     TRY(restore_metric_names(profile));
+    if (options->commands == COMMANDS_MASKED)
+        TRY(profile_mask_commands(profile));
     bool is_asked = options->names_addresses || paths->binaries.count || paths->debug_dirs.count ||
                     paths->sysroot;
     return is_asked ? symbolize_profile(paths, options->names_addresses, profile) : NULL;

@@ -80,7 +80,7 @@ static sp_error *name_processes(const sp_profile *profile, const int64_t *totals
     for (sp_labels_id set = 0; set < sp_profile_labels_count(profile); set++) {
         sp_label pid = label_find(profile, set, "pid"), tid = label_find(profile, set, "tid");
         const char *name = label_find(profile, set, "comm").text,
-                   *command = label_find(profile, set, "command").text;
+                   *command = label_find(profile, set, LABEL_COMMAND).text;
         char number[24];
         int size = snprintf(number, sizeof number, "%" PRId64, pid.number);
         uint32_t id = pid.key ? interner_find(&groups->values, number, (size_t)size) : NO_ID;

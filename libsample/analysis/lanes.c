@@ -71,7 +71,7 @@ void lane_identify(const struct stacks *stacks, uint32_t sample, struct lane *la
     sp_labels_id labels = stacks_sample(stacks, sample).labels;
     lane->run = label_find(profile, labels, LABEL_RUN).text;
     lane->comm = label_find(profile, labels, "comm").text;
-    lane->command = label_find(profile, labels, "command").text;
+    lane->command = label_find(profile, labels, LABEL_COMMAND).text;
     lane->pid = label_find(profile, labels, "pid").number;
     lane->tid = label_find(profile, labels, "tid").number;
 }

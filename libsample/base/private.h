@@ -140,6 +140,10 @@ PRIVATE(journal_add)
 PRIVATE(journal_clear)
 PRIVATE(journal_write)
 
+/* profile/masking.h */
+PRIVATE(profile_mask_commands)
+PRIVATE(text_add_masked)
+
 /* profile/names.h */
 PRIVATE(profile_function_names)
 PRIVATE(profile_string_count)

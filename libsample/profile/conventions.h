@@ -11,6 +11,7 @@
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_UNKNOWN "[unknown]"
 
+#define LABEL_COMMAND "command"
 /* Where a recording has several metrics: the one that a sample is of. */
 #define LABEL_EVENT "event"
 /* With the metric METRIC_ELAPSED: how it is known that the sample's thread was what mattered. */

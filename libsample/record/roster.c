@@ -3,6 +3,8 @@
 #include "announce.h"
 #include "procfs.h"
 
+#include "libsample/profile/masking.h"
+
 #include <stdio.h>
 
 enum { COMMAND_TRIES = 32, THREADS_ASKED = 16 };
@@ -59,8 +61,8 @@ static sp_error *unlist_thread(struct roster *roster, const struct event *event)
 }
 
 /* The process may have gone on to another program by now, which its name would show. */
-static sp_error *send_command(struct listed_process *process, const struct event *cause,
-                              struct channel *channel)
+static sp_error *send_command(const struct roster *roster, struct listed_process *process,
+                              const struct event *cause, struct channel *channel)
 {
     SCOPED_TEXT line = {0};
     struct task_status status;
@@ -71,9 +73,13 @@ static sp_error *send_command(struct listed_process *process, const struct event
                               !equal(status.name, process->name))))
         return NULL;
     process->command_tries = 0;
+    SCOPED_TEXT stored = {0};
+    text_add_command(&stored, text_string(&line), SYNTAX_ARGUMENTS,
+                     roster->recorder->options->whole_commands);
+    TRY(text_check(&stored));
     struct event event = event_about(process->pid, process->pid, (int64_t)cause->time);
     event.kind = EVENT_COMMAND;
-    event.text = event_text(text_string(&line));
+    event.text = event_text(text_string(&stored));
     return channel_send(channel, &event);
 }
 
@@ -119,7 +125,7 @@ sp_error *roster_observe(struct roster *roster, const struct event *event, struc
             return NULL;
         process->is_in_exec = false;
         return process->command_tries && (int64_t)event->time >= process->command_at
-                   ? send_command(process, event, channel)
+                   ? send_command(roster, process, event, channel)
                    : NULL;
     default:
         return NULL;

@@ -2,6 +2,7 @@
 
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/masking.h"
 
 enum { COSTLY_RATE = 10000, USUAL_OTHER_BYTES = 24 << 20 };
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
@@ -39,11 +40,13 @@ static sp_error *add_command(const struct summary *summary)
                     : options->pids.count > 1  ? "processes"
                                                : "process",
                     *pid);
-    bool is_named = command.chars.count;
-    for (size_t i = 0; !is_named && options->command[i]; i++) {
-        text_add(&command, i ? " " : "");
-        text_add_shell_word(&command, options->command[i]);
+    SCOPED_TEXT line = {0};
+    for (size_t i = 0; !command.chars.count && options->command[i]; i++) {
+        text_add(&line, i ? " " : "");
+        text_add_shell_word(&line, options->command[i]);
     }
+    TRY(text_check(&line));
+    text_add_command(&command, text_string(&line), SYNTAX_ARGUMENTS, options->whole_commands);
     TRY(text_check(&command));
     return fact_set_text(summary->profile, summary->run, FACT_COMMAND, text_string(&command));
 }

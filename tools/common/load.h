@@ -13,6 +13,14 @@ struct load_options {
     struct source_paths sources;
 };
 
+/* The row of --whole-commands in a tool's table of options. */
+#define WHOLE_COMMANDS_OPTION(flag)                                                      \
+    {                                                                                    \
+        OPTION_FLAG, 0, "whole-commands", NULL, (flag),                                  \
+            .help = "keep every argument of command lines; otherwise all but programs, " \
+                    "subcommands, options' names, numbers and files is masked"           \
+    }
+
 #define SCOPED_LOAD_OPTIONS SCOPED(load_options_free) struct load_options
 
 /* Where binaries, debug data and sources are. */

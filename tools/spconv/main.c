@@ -6,7 +6,7 @@
 struct request {
     const char *output;
     int format;
-    bool quiet;
+    bool quiet, whole_commands;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -16,6 +16,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
         {OPTION_TEXT, 'o', "output", "FILE", &request->output, .help = "the profile to write"},
         {OPTION_CHOICE, 0, "from", FORMAT_NAMES, &request->format,
          .help = "the input's format, if its content does not tell"},
+        WHOLE_COMMANDS_OPTION(&request->whole_commands),
         {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
          .help = "say nothing but warnings and errors"},
     };
@@ -46,6 +47,7 @@ static sp_error *run(int argc, char **argv)
     for (int i = 0; i <= request.format; i++)
         load.read.format = strsep(&rest, "|");
     load.read.names_addresses = true;
+    load.read.commands = request.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
     SCOPED_PROFILE *profile = NULL;
     TRY(read_any_profile(line.operands[0], &load.read, &profile));
     TRY(sp_profile_write(profile, request.output));

@@ -9,7 +9,7 @@
 enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_CSV, DIFF_MARKDOWN, DIFF_PPROF, DIFF_HTML };
 
 struct diff {
-    const char *names[2];
+    const char *names[2]; /* of the sides, as reports show them */
     bool inclusive;
     int format;
     uint64_t rows;

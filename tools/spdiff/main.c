@@ -15,6 +15,7 @@ enum { USUAL_REPEAT = 10 };
 struct request {
     bool run, no_source, fail_unsure;
     struct run_request runs;
+    const char *sides[2]; /* paths, or with `run` commands */
     const char *source, *output;
     struct view_options view;
 };
@@ -58,6 +59,7 @@ static sp_error *declare(struct command_line *line, struct request *request, str
                  "difference per run"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
          .help = "put no source code in the HTML page"},
+        WHOLE_COMMANDS_OPTION(&request->runs.whole_commands),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "write there instead of to standard output"},
     };
@@ -79,8 +81,8 @@ static sp_error *check(const struct command_line *line, struct request *request,
         return error_usage("--fail-unsure goes with --fail-above");
     if (request->source && diff->format >= DIFF_PPROF)
         return error_usage("--source does not go with this format");
-    diff->names[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
-    diff->names[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
+    request->sides[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
+    request->sides[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
     runs->repeat = runs->repeat ? runs->repeat : USUAL_REPEAT;
     runs->rate = runs->rate ? runs->rate : DEFAULT_RATE;
     const char **metric = &request->view.stacks.metric;
@@ -89,6 +91,18 @@ static sp_error *check(const struct command_line *line, struct request *request,
     runs->heap |= *metric && is_heap_metric_name(*metric);
     return diff->format == DIFF_PPROF ? check_binary_output(request->output)
                                       : output_check(request->output);
+}
+
+static sp_error *name_sides(struct diff *diff, const struct request *request, struct arena *names)
+{
+    for (int side = BASE; side <= NEW; side++) {
+        SCOPED_TEXT name = {0};
+        text_add_command(&name, request->sides[side], SYNTAX_SHELL,
+                         !request->run || request->runs.whole_commands);
+        TRY(text_check(&name));
+        TRY(allocated(diff->names[side] = arena_string(names, text_string(&name))));
+    }
+    return NULL;
 }
 
 static sp_error *load_sides(struct diff *diff, const char *const paths[2],
@@ -168,7 +182,7 @@ static sp_error *run_and_compare(struct diff *diff, const struct request *reques
 {
     SCOPED_RUNNER runner = {0};
     const struct diff options = *diff;
-    TRY(runner_start(&runner, &request->runs, diff->names, load));
+    TRY(runner_start(&runner, &request->runs, request->sides, diff->names, load));
     for (unsigned look = request->runs.until_sure > 0;; look++) {
         diff->comparison.design.look = look;
         TRY(compare_sides(diff, (const char *[]){runner.folders[BASE], runner.folders[NEW]},
@@ -231,9 +245,12 @@ static sp_error *run(int argc, char **argv, int *status)
     TRY(declare(&line, &request, &diff));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&line, &request, &diff));
+    load.read.commands = request.runs.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
+    SCOPED(arena_free) struct arena names = {0};
+    TRY(name_sides(&diff, &request, &names));
 
     TRY(request.run ? run_and_compare(&diff, &request, &load)
-                    : compare_sides(&diff, diff.names, &request, &load));
+                    : compare_sides(&diff, request.sides, &request, &load));
     if (request.source)
         TRY(changes_by_line(&diff.comparison, request.source, &load.sources, &diff.warnings,
                             &diff.by_line));

@@ -75,11 +75,11 @@ static sp_error *write_without_shell(const struct recording *recording, const ch
 /* Round 0 warms the caches, and is not kept. */
 static sp_error *record_once(const struct runner *runner, int side, uint64_t round)
 {
-    const char *command = runner->commands[side];
+    const char *name = runner->names[side];
     struct record_options options = runner->options;
     struct recording recording;
     char path[PATH_MAX];
-    options.command = (char *[]){SHELL, "-c", (char *)command, NULL};
+    options.command = (char *[]){SHELL, "-c", (char *)runner->commands[side], NULL};
     TRY(record(&options, &recording));
     SCOPED_PROFILE *profile = recording.profile;
     if (recording.interrupted)
@@ -87,10 +87,10 @@ static sp_error *record_once(const struct runner *runner, int side, uint64_t rou
     if (recording.signal) {
         SCOPED_TEXT signal = {0};
         describe_signal(&signal, recording.signal);
-        return error_argument("'%s' was killed by %s", command, text_string(&signal));
+        return error_argument("'%s' was killed by %s", name, text_string(&signal));
     }
     if (recording.exit_status)
-        return error_argument("'%s' failed with status %d", command, recording.exit_status);
+        return error_argument("'%s' failed with status %d", name, recording.exit_status);
     if (!round)
         return NULL;
     if (!path_of_run(path, runner, side, round))
@@ -105,10 +105,9 @@ static sp_error *record_round(struct runner *runner, uint64_t round, uint64_t la
     for (int turn = 0; turn < 2; turn++) {
         int side = first ^ turn;
         if (round)
-            show_progress("run %" PRIu64 " of %" PRIu64 ": %s", round, last,
-                          runner->commands[side]);
+            show_progress("run %" PRIu64 " of %" PRIu64 ": %s", round, last, runner->names[side]);
         else
-            show_progress("warming up: %s", runner->commands[side]);
+            show_progress("warming up: %s", runner->names[side]);
         TRY(record_once(runner, side, round));
     }
     clear_progress();
@@ -116,15 +115,18 @@ static sp_error *record_round(struct runner *runner, uint64_t round, uint64_t la
 }
 
 sp_error *runner_start(struct runner *runner, const struct run_request *request,
-                       const char *const commands[2], const struct load_options *load)
+                       const char *const commands[2], const char *const names[2],
+                       const struct load_options *load)
 {
     record_prepare_process(&runner->inheritance);
     runner->request = request;
     runner->commands = commands;
+    runner->names = names;
     runner->random = random_from_system();
     runner->start_ns = monotonic_ns();
     runner->options = (struct record_options){
         .silence_command = true,
+        .whole_commands = request->whole_commands,
         .rate = (uint32_t)request->rate,
         .wall = request->wall,
         .heap = request->heap,

@@ -9,7 +9,7 @@
 
 struct run_request {
     uint64_t repeat, rate, heap_rate;
-    bool wall, heap;
+    bool wall, heap, whole_commands;
     const char *keep;
     double until_sure; /* seconds; 0 for no more than `repeat` rounds */
 };
@@ -21,6 +21,7 @@ struct run_request {
 struct runner {
     const struct run_request *request;
     const char *const *commands;
+    const char *const *names; /* the commands, as messages may show them */
     char temporary[PATH_MAX]; /* empty unless it is to be removed */
     char folders[2][PATH_MAX];
     uint64_t rounds;
@@ -36,7 +37,8 @@ struct runner {
 
 /* Warms up, and records the rounds that were asked for. */
 MUST_USE sp_error *runner_start(struct runner *runner, const struct run_request *request,
-                                const char *const commands[2], const struct load_options *load);
+                                const char *const commands[2], const char *const names[2],
+                                const struct load_options *load);
 /* Whether another round is likely to end within `until_sure`. */
 bool runner_has_time(const struct runner *runner);
 /* Records at least one more round, and up to `rounds` in all while there is time. */

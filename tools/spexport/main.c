@@ -23,7 +23,7 @@ enum kind {
 struct request {
     int kind;
     const char *output;
-    bool no_source;
+    bool no_source, whole_commands;
     struct view_options view;
 };
 
@@ -71,6 +71,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "the file to write; a name like x.html, x.svg or x.pb.gz tells the kind"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
          .help = "put no source code in the page"},
+        WHOLE_COMMANDS_OPTION(&request->whole_commands),
     };
     TRY(declare_options(line, specs));
     return declare_view_options(line, &request->view);
@@ -129,6 +130,7 @@ static sp_error *run(int argc, char **argv)
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
                                    : output_check(request.output));
 
+    load.read.commands = request.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
     TRY(load_operands(&line, &load, &view.warnings, &profile));
     TRY(view_open(&view, profile, &request.view));
     TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,

@@ -79,6 +79,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "the profile (" DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
         {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
          .help = "store the sampled functions' source in the profile"},
+        WHOLE_COMMANDS_OPTION(&request->record.whole_commands),
         {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
          .help = "say nothing but errors, and that a signal killed the command"},
     };
