@@ -52,10 +52,11 @@ static bool is_urgent(struct channel *channel, const struct event *event)
     return is_new;
 }
 
-/* The receiver is too far behind. The sample's weight still goes to its thread, in brackets. */
+/* The receiver is too far behind. The sample's weight, or the wait, still goes to its thread, in
+ * brackets. */
 static sp_error *send_without_stack(struct channel *channel, const struct event *event)
 {
-    struct event bare = {.kind = EVENT_SAMPLE,
+    struct event bare = {.kind = event->kind,
                          .pid = event->pid,
                          .tid = event->tid,
                          .time = event->time,
@@ -64,6 +65,8 @@ static sp_error *send_without_stack(struct channel *channel, const struct event 
     bare.sample.cause = UNSEEN_LOST;
     bare.sample.count = 0;
     TRY(channel_send(channel, &bare));
+    if (!event->sample.count)
+        return NULL;
     return channel_send(channel, &(struct event){.kind = EVENT_LOST,
                                                  .time = event->time,
                                                  .lost.count = (uint64_t)event->sample.count});
@@ -72,7 +75,8 @@ static sp_error *send_without_stack(struct channel *channel, const struct event 
 sp_error *channel_send_owned(struct channel *channel, struct event *event)
 {
     SCOPED_MEMORY struct event *owned = event;
-    bool has_stack = event->kind == EVENT_SAMPLE && event->sample.source != STACK_UNSEEN;
+    bool has_stack = (event->kind == EVENT_SAMPLE || event->kind == EVENT_LOOK) &&
+                     event->sample.source != STACK_UNSEEN;
     if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->most_bytes)
         return send_without_stack(channel, event);
     TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));

@@ -2,7 +2,7 @@
 
 #include "libsample/unwind/rules.h"
 
-enum { KIND_BITS = 2, USER_ADDRESS_BITS = 48 };
+enum { KIND_BITS = 2 };
 
 sp_error *sites_init(struct sites *sites, struct images *images, struct symbolizer *symbolizer)
 {
@@ -58,16 +58,20 @@ static sp_error *add_site(struct sites *sites, const struct region *region, stru
     return symbolizer_request(sites->symbolizer, *site);
 }
 
+/* A dump says when code was replaced, but often only at the end: each second gets its sites. */
+static bool is_outdated(const struct site *site, uint64_t time)
+{
+    const struct jit *jit = site->image->jit;
+    return jit && jit->dump_path && site->time / NS_PER_S != time / NS_PER_S;
+}
+
 static sp_error *site_in(struct sites *sites, const struct region *region, uint64_t offset,
                          enum site_kind kind, uint64_t time, struct site **site)
 {
-    /* A dump says when code was replaced, but often only at the end: each second gets its sites. */
-    const struct jit *jit = region->image->jit;
-    uint64_t second = jit && jit->dump_path ? time / NS_PER_S : 0,
-             key = (offset ^ second << USER_ADDRESS_BITS) << KIND_BITS | kind;
+    uint64_t key = offset << KIND_BITS | kind;
     TRY(vec_extend_to(&sites->of_image, region->image->id + 1));
     uint32_t id = int_map_get(&sites->of_image.items[region->image->id].by_offset, key);
-    if (id == NO_ID)
+    if (id == NO_ID || is_outdated(sites->list.items[id], time))
         return add_site(sites, region,
                         (struct site){.code.is_leaf = kind != SITE_IN_CALL,
                                       .offset = offset,
@@ -100,7 +104,7 @@ sp_error *site_beside(struct sites *sites, const struct site *neighbour, uint64_
     uint64_t offset = address - neighbour->code.address + neighbour->offset;
     *site = NULL;
     return offset - region.offset < region.end - region.start
-               ? site_in(sites, &region, offset, kind, 0, site)
+               ? site_in(sites, &region, offset, kind, neighbour->time, site)
                : NULL;
 }
 

@@ -76,6 +76,27 @@ Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
     cr_assert(with_stack > 0 && with_stack < 10 && with_stack + lost == 100);
 }
 
+Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
+{
+    SCOPED(channel_free) struct channel channel;
+    SCOPED_MEMORY event_vec batch = {0};
+    uint8_t stack[STACK_SIZE] = {0};
+    struct event look = {
+        .kind = EVENT_LOOK, .stack = {stack, sizeof stack}, .sample.awaited.lock = 64};
+    channel_init(&channel);
+    channel.most_bytes = 0;
+    for (int i = 0; i < 100; i++)
+        assert_ok(channel_send(&channel, &look));
+    cr_assert_eq(channel.bytes, 100 * sizeof look + sizeof stack);
+    assert_ok(channel_flush(&channel, true));
+    cr_assert(channel_receive(&channel, &batch, 0) && batch.count == 100);
+    const struct event *last = *vec_last(&batch);
+    cr_assert(last->kind == EVENT_LOOK && last->sample.awaited.lock == 64);
+    cr_assert(last->sample.source == STACK_UNSEEN && last->sample.cause == UNSEEN_LOST);
+    channel_close(&channel);
+    cr_assert_not(channel_receive(&channel, &batch, 0));
+}
+
 Test(event_queue, hands_out_by_time_and_then_by_arrival)
 {
     SCOPED(event_queue_free) struct event_queue queue = {0};

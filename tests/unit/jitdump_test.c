@@ -2,6 +2,11 @@
 
 #include "libsample/base/random.h"
 #include "libsample/binary/jitdump.h"
+#include "libsample/profile/conventions.h"
+#include "libsample/trace/trace.h"
+
+#include <stdio.h>
+#include <unistd.h>
 
 enum { LOAD, MOVE, LINES, CODE = 0x7000, ELSEWHERE = 0x9000, CODE_SIZE = 32 };
 
@@ -73,4 +78,37 @@ Test(jitdump, damage_is_never_read_past_the_end)
         noticed += dump.problem != NULL;
     }
     cr_assert_gt(noticed, 100);
+}
+
+Test(jitdump, code_that_is_replaced_hours_later_gets_its_new_name)
+{
+    const uint64_t early = NS_PER_S, late = early + (NS_PER_S << 14);
+    SCOPED_MEMORY byte_vec file = {0};
+    put(&file, (uint64_t[]){pair(0x4a695444, 1), pair(40, 62), 0, 0, 0}, 5);
+    PUT_RECORD(&file, LOAD, early, 0, CODE, CODE, CODE_SIZE, 1, short_text("old"));
+    PUT_RECORD(&file, LOAD, late, 0, CODE, CODE, CODE_SIZE, 2, short_text("new"));
+    char path[] = P_tmpdir "/jit-XXXXXX.dump";
+    SCOPED_FD fd = mkstemps(path, strlen(".dump"));
+    cr_assert_eq(write(fd, file.items, file.count), file.count);
+
+    struct search_paths paths = {0};
+    SCOPED(trace_release) struct trace *trace = NULL;
+    SCOPED_PROFILE *profile = NULL;
+    uint32_t metric;
+    assert_ok(trace_new(&(struct origin){.paths = &paths}, &trace));
+    assert_ok(trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, METRIC_PLAIN, &metric));
+    struct sample_event sample = {.count = 1, .weight = 1, .metric = metric, .ip = CODE};
+    const struct event events[] = {
+        {EVENT_MAP, 1, 1, early, event_text(path), .map = {ELSEWHERE, CODE_SIZE}},
+        {EVENT_MAP, 1, 1, early, event_text("//anon"), .map = {CODE, CODE_SIZE, CODE}},
+        {EVENT_SAMPLE, 1, 1, early + 1, .sample = sample},
+        {EVENT_SAMPLE, 1, 1, late + 1, .sample = sample},
+    };
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        assert_ok(trace_apply(trace, &events[i]));
+    unlink(path);
+    assert_ok(profile_begin(&profile));
+    assert_ok(trace_write(trace, profile, "run"));
+    SCOPED_MEMORY char *dump = dump_profile(profile);
+    cr_assert(strstr(dump, "old") && strstr(dump, "new"), "%s", dump);
 }

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -123,23 +124,44 @@ bool awaited_has_new_holder(uint32_t tid, const struct awaited *awaited)
            (holder &= FUTEX_TID_MASK) && holder != awaited->peer && holder != tid;
 }
 
+/*
+ * What a descriptor is open on: a path, or the likes of "pipe:[INODE]". The link is procfs's own,
+ * whereas stat(2) on the file would ask its server, and hang with a dead one on NFS or FUSE.
+ */
+static bool read_file_name(int folder, const char *link, char name[PATH_MAX])
+{
+    ssize_t size = readlinkat(folder, link, name, PATH_MAX - 1);
+    name[MAX(size, 0)] = '\0';
+    return size > 0;
+}
+
+/* S_IFIFO and so on, or 0. A file's type never changes, so the kernel's cached one will do. */
+static mode_t file_type(const char *link, const char *name)
+{
+    struct statx file;
+    if (*name != '/')
+        return starts_with(name, "pipe:") ? S_IFIFO : 0;
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0
+               ? file.stx_mode & S_IFMT
+               : 0;
+}
+
 /* A descriptor's link has the permissions that it was opened with. */
-static bool has_end(uint32_t pid, const struct stat *pipe, mode_t access, bool *is_unsure)
+static bool has_end(uint32_t pid, const char *pipe, mode_t access, bool *is_unsure)
 {
     int fd = task_open(pid, 0, "fd");
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     bool has = false;
     size_t count = 0;
     for (const struct dirent *entry; folder && !has && (entry = readdir(folder));) {
-        struct stat file, link;
+        char name[PATH_MAX];
+        struct stat link;
         if (++count > MOST_DESCRIPTORS) {
             *is_unsure = true;
             break;
         }
-        has = fstatat(fd, entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
-              S_ISLNK(link.st_mode) && link.st_mode & access &&
-              fstatat(fd, entry->d_name, &file, 0) == 0 && file.st_ino == pipe->st_ino &&
-              file.st_dev == pipe->st_dev;
+        has = read_file_name(fd, entry->d_name, name) && equal(name, pipe) &&
+              fstatat(fd, entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 && link.st_mode & access;
     }
     if (folder)
         closedir(folder);
@@ -148,8 +170,8 @@ static bool has_end(uint32_t pid, const struct stat *pipe, mode_t access, bool *
     return has;
 }
 
-static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid,
-                                  const struct stat *pipe, bool reads)
+static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid, const char *pipe,
+                                  bool reads)
 {
     struct pipe_peer peer = {.read_at = monotonic_ns()};
     bool is_unsure = roster->processes.count > MOST_PROCESSES;
@@ -170,23 +192,21 @@ static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid,
 static sp_error *read_transfer(struct awaiting *awaiting, uint32_t pid, int fd, bool reads,
                                struct awaited *awaited)
 {
-    char path[64];
-    struct stat file;
+    char path[64], name[PATH_MAX];
     snprintf(path, sizeof path, "/proc/%u/fd/%d", pid, fd);
-    if (stat(path, &file) != 0)
-        return NULL;
-    if (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode))
+    mode_t type = read_file_name(AT_FDCWD, path, name) ? file_type(path, name) : 0;
+    if (S_ISREG(type) || S_ISBLK(type))
         awaited->kind = WAIT_OUTSIDE;
-    if (!S_ISFIFO(file.st_mode))
+    if (!S_ISFIFO(type))
         return NULL;
     if (awaiting->pipes.count == MOST_PIPES)
         keyed_free(&awaiting->pipes);
-    uint32_t key = 2 * (uint32_t)file.st_ino + reads;
+    uint32_t key = 2 * (uint32_t)hash_bytes(name, strlen(name), 0) + reads;
     if (!keyed_find(&awaiting->pipes, key))
         TRY(keyed_add(&awaiting->pipes, key, (struct pipe_peer){0}));
     struct pipe_peer *peer = keyed_find(&awaiting->pipes, key);
     if (monotonic_ns() - peer->read_at > PIPE_MEMORY_NS)
-        *peer = find_peer(awaiting->roster, pid, &file, reads);
+        *peer = find_peer(awaiting->roster, pid, name, reads);
     /* Its peer may be too young for us to know of. */
     awaited->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
     awaited->peer = peer->pid;

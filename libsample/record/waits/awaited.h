@@ -17,7 +17,7 @@ struct pipe_peer {
 /* All zeros, with `roster` set, is a fresh one. */
 struct awaiting {
     const struct roster *roster;
-    KEYED(struct pipe_peer) pipes; /* by inode and direction */
+    KEYED(struct pipe_peer) pipes; /* by the hash of its name, and direction */
 };
 
 MUST_USE sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
