@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_LINKS = 40 };
@@ -64,33 +63,56 @@ static void choose_temporary_name(struct output *output)
              folder_length(output->target), output->target, random_from_system().state);
 }
 
-/* A file without a name leaves nothing behind a kill. Naming it later needs /proc. */
-static int open_temporary(struct output *output)
+/* Another user's file may have been planted, so its mode only narrows the usual one. */
+static mode_t mode_at_creation(const struct stat *model)
 {
+    return !model ? 0666
+                  : S_IRUSR | S_IWUSR | (model->st_uid == geteuid() ? 0 : model->st_mode & 0066);
+}
+
+/* A group's rights pass to no other group. If this fails, as on FAT, the file stays private. */
+static void copy_permissions(int fd, const struct stat *model)
+{
+    bool has_group = fchown(fd, (uid_t)-1, model->st_gid) == 0;
+    mode_t mode = model->st_mode & 0777, group_as_others = (mode & S_IRWXO) << 3;
+    fchmod(fd, has_group ? mode : mode & (S_IRWXU | group_as_others | S_IRWXO));
+}
+
+/* A file without a name leaves nothing behind a kill. Naming it later needs /proc. */
+static int open_temporary(struct output *output, const struct stat *model)
+{
+    struct stat old;
+    if (!model && stat(output->target, &old) == 0)
+        model = &old;
+    mode_t mode = mode_at_creation(model);
     char folder[PATH_MAX + 1];
     snprintf(folder, sizeof folder, "%.*s.", folder_length(output->target), output->target);
     int fd = access("/proc/self/fd", X_OK) == 0
-                 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666)
+                 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
                  : -1;
     if (fd < 0) {
         choose_temporary_name(output);
-        fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     }
-    struct stat old;
     if (fd < 0)
         output->temporary[0] = '\0';
-    else if (stat(output->target, &old) == 0 && old.st_uid == geteuid())
-        fchmod(fd, old.st_mode & 0777);
+    else if (model && model->st_uid == geteuid())
+        copy_permissions(fd, model);
     return fd;
 }
 
 sp_error *output_open(struct output *output, const char *path)
 {
+    return output_open_like(output, path, NULL);
+}
+
+sp_error *output_open_like(struct output *output, const char *path, const struct stat *model)
+{
     bool standard = equal(path, "-");
     *output = (struct output){.name = standard ? "standard output" : path};
     TRY(output_target(path, output->target));
     int fd = standard            ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-             : output->target[0] ? open_temporary(output)
+             : output->target[0] ? open_temporary(output, model)
                                  : open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return cannot_write(output->name, errno);

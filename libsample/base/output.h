@@ -8,6 +8,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 struct output {
     FILE *stream; /* output_commit() reports any write that failed */
@@ -18,7 +19,11 @@ struct output {
 
 #define SCOPED_OUTPUT SCOPED(output_discard) struct output
 
+/* A file that is replaced passes on its permissions. */
 MUST_USE sp_error *output_open(struct output *output, const char *path);
+/* The same with the permissions of `model`, unless that is NULL. */
+MUST_USE sp_error *output_open_like(struct output *output, const char *path,
+                                    const struct stat *model);
 MUST_USE sp_error *output_commit(struct output *output);
 /* Does nothing after a commit. */
 void output_discard(struct output *output);

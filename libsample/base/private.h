@@ -70,6 +70,7 @@ PRIVATE(output_check)
 PRIVATE(output_commit)
 PRIVATE(output_discard)
 PRIVATE(output_open)
+PRIVATE(output_open_like)
 PRIVATE(output_target)
 
 /* base/path.h */
@@ -116,6 +117,9 @@ PRIVATE(copy_sample)
 PRIVATE(copy_sample_with_stack)
 PRIVATE(copy_sources)
 PRIVATE(copy_timed_samples)
+
+/* profile/encoder.h */
+PRIVATE(profile_write_like)
 
 /* profile/facts.h */
 PRIVATE(warning_add)

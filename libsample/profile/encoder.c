@@ -239,6 +239,11 @@ sp_error *encode_entries(const sp_profile *profile, struct encoded *done, byte_v
 
 sp_error *sp_profile_write(const sp_profile *profile, const char *path)
 {
+    return profile_write_like(profile, path, NULL);
+}
+
+sp_error *profile_write_like(const sp_profile *profile, const char *path, const struct stat *model)
+{
     SCOPED(writer_free) struct writer writer = {.profile = profile};
     SCOPED_MEMORY byte_vec compressed = {0};
     SCOPED_OUTPUT output = {0};
@@ -249,7 +254,7 @@ sp_error *sp_profile_write(const sp_profile *profile, const char *path)
     TRY(vec_append(&writer.packed, profile->unknown_fields.items, profile->unknown_fields.count));
     TRY(write_timeline(&writer));
     TRY(gzip(bytes_of(&writer.packed), &compressed));
-    TRY(output_open(&output, path));
+    TRY(output_open_like(&output, path, model));
     fwrite(compressed.items, 1, compressed.count, output.stream);
     return output_commit(&output);
 }

@@ -3,6 +3,8 @@
 
 #include "libsample/base/input.h"
 
+#include <sys/stat.h>
+
 /* How many entries of each kind are in the file already. */
 struct encoded {
     size_t mappings, locations, functions, strings, samples;
@@ -14,3 +16,6 @@ MUST_USE sp_error *encode_outline(const sp_profile *profile, byte_vec *member);
 /* All samples and added moments, and the other entries that are not `done` yet. */
 MUST_USE sp_error *encode_entries(const sp_profile *profile, struct encoded *done,
                                   byte_vec *member);
+/* sp_profile_write(), with the permissions of `model` unless that is NULL. */
+MUST_USE sp_error *profile_write_like(const sp_profile *profile, const char *path,
+                                      const struct stat *model);

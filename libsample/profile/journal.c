@@ -50,12 +50,12 @@ sp_error *journal_add(struct journal *journal, const sp_profile *instalment)
     return vec_append(&journal->members, member.items, member.count);
 }
 
-sp_error *journal_write(const struct journal *journal, const char *path)
+sp_error *journal_write(const struct journal *journal, const char *path, const struct stat *model)
 {
     SCOPED_MEMORY byte_vec outline = {0};
     SCOPED_OUTPUT output = {0};
     TRY(encode_outline(journal->known, &outline));
-    TRY(output_open(&output, path));
+    TRY(output_open_like(&output, path, model));
     fwrite(journal->members.items, 1, journal->members.count, output.stream);
     fwrite(outline.items, 1, outline.count, output.stream);
     return output_commit(&output);

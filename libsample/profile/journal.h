@@ -23,7 +23,9 @@ struct journal {
  * Embedded source is left out. After a failure, the journal can only be cleared.
  */
 MUST_USE sp_error *journal_add(struct journal *journal, const sp_profile *instalment);
-MUST_USE sp_error *journal_write(const struct journal *journal, const char *path);
+/* The file gets the permissions of `model`, unless that is NULL. */
+MUST_USE sp_error *journal_write(const struct journal *journal, const char *path,
+                                 const struct stat *model);
 void journal_clear(struct journal *journal);
 
 /* Stacks repeat between instalments. Starting over at this size costs less than was added. */

@@ -83,6 +83,44 @@ def test_a_file_that_another_tool_wrote_meanwhile_stays():
     assert owners() == {"other": "other", "out": "other", "out.2": "a"}
 
 
+def modes():
+    return {path: os.stat(path).st_mode & 0o777 for path in os.listdir()}
+
+
+def test_a_private_profile_stays_private_under_all_its_names():
+    run("sprec", "-o", "out", "true", umask=0o022)
+    assert modes() == {"out": 0o644}
+    os.chmod("out", 0o600)
+    with recording("a", "-o", "out") as a:
+        wait_for(Path("out.old").exists)
+        run("sprec", "-o", "out", "true", umask=0o022)
+        finish(a)
+    assert modes() == {"out": 0o600, "out.old": 0o600, "out.2": 0o600}
+    with background("sprec", "-o", "out", "--repeat", 100, "sleep", 0.5, umask=0o022):
+        wait_for(Path("out.partial").exists)
+    run("sprec", "-o", "out", "true", umask=0o022)
+    assert modes() == {"out": 0o600, "out.old": 0o600, "out.2": 0o600, "out.partial": 0o600}
+
+
+@pytest.mark.parametrize("theirs,ours", [(0o600, 0o600), (0o666, 0o644)])
+def test_the_mode_of_another_users_file_only_narrows_ours(theirs, ours):
+    need_root()
+    Path("out").touch()
+    os.chmod("out", theirs)
+    os.chown("out", 65534, 65534)
+    run("sprec", "-o", "out", "true", umask=0o022)
+    assert modes()["out"] == ours
+
+
+def test_a_groups_rights_pass_to_no_other_group():
+    need_root()
+    for name, user in (("kept", []), ("lost", AS_NOBODY)):
+        Path(name).touch(0o640)
+        os.chown(name, 65534 if user else 0, 1234)
+        run(*user, "sprec", "-o", name, "true")
+    assert (modes()["kept"], os.stat("kept").st_gid, modes()["lost"]) == (0o640, 1234, 0o600)
+
+
 @pytest.mark.slow
 def test_checkpoints_stay_apart_and_outlive_a_killed_recorder():
     with recording("killed", "-o", "out") as killed, recording("b", "-o", "out") as b:

@@ -36,7 +36,7 @@ static sp_profile *written(const struct journal *journal)
     char path[] = "/tmp/journal-XXXXXX";
     sp_profile *profile;
     close(mkstemp(path));
-    assert_ok(journal_write(journal, path));
+    assert_ok(journal_write(journal, path, NULL));
     assert_ok(sp_profile_read(path, NULL, &profile));
     unlink(path);
     return profile;

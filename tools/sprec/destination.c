@@ -6,7 +6,6 @@
 #include "tools/common/messages.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_RECORDERS = 100000 };
@@ -23,6 +22,20 @@ static sp_error *name_files(struct destination *destination)
                    path_format(destination->partial, "%s.partial", destination->target)
                ? NULL
                : error_argument("cannot write %s: the name is too long", destination->path);
+}
+
+/* A recorder that is running, or was killed, has left only the checkpoint and the old file. */
+static void find_earlier(struct destination *destination)
+{
+    const char *paths[] = {destination->target, destination->partial, destination->old};
+    for (size_t i = 0; i < COUNT_OF(paths) && !destination->has_earlier; i++)
+        destination->has_earlier =
+            lstat(paths[i], &destination->earlier) == 0 && S_ISREG(destination->earlier.st_mode);
+}
+
+static const struct stat *earlier_file(const struct destination *destination)
+{
+    return destination->has_earlier ? &destination->earlier : NULL;
 }
 
 static void drop_claim(struct destination *destination)
@@ -73,6 +86,7 @@ sp_error *destination_prepare(struct destination *destination, const char *path)
     TRY(output_check(path));
     TRY(output_target(path, destination->target));
     TRY(name_files(destination));
+    find_earlier(destination);
     if (destination->target[0] && !claim_files(destination))
         return step_aside(destination, "is in use by another sprec");
     struct stat status;
@@ -119,7 +133,9 @@ bool destination_checkpoint(struct destination *destination, const sp_profile *p
     sp_error *error = journal_add(&destination->journal, profile);
     bool takes_changes = !error && !journal_is_bloated(&destination->journal);
     error = error ? error : keep_stray_checkpoint(destination);
-    error = error ? error : journal_write(&destination->journal, destination->partial);
+    error = error ? error
+                  : journal_write(&destination->journal, destination->partial,
+                                  earlier_file(destination));
     if (error && !destination->checkpoint_failed)
         say("warning: no checkpoint: %s", sp_error_message(error));
     destination->checkpoint_failed |= error != NULL;
@@ -139,7 +155,8 @@ sp_error *destination_write(struct destination *destination, const sp_profile *p
     SCOPED_FD first_claim = is_taken && destination->has_claim ? destination->claim : -1;
     destination->has_claim &= !is_taken;
     sp_error *error = is_taken ? step_aside(destination, "was written meanwhile") : NULL;
-    error = error ? error : sp_profile_write(profile, destination->path);
+    error =
+        error ? error : profile_write_like(profile, destination->path, earlier_file(destination));
     if (!destination->has_checkpoint)
         return error;
     if (error)

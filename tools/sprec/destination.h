@@ -11,6 +11,8 @@ struct destination {
     const char *path;      /* where the profile goes: as it was given, or else `target` */
     char target[PATH_MAX]; /* empty for a device or a FIFO, which have neither */
     char old[PATH_MAX], partial[PATH_MAX];
+    struct stat earlier; /* each file that is written gets its permissions */
+    bool has_earlier;
     int claim;
     bool has_claim;
     struct journal journal;
