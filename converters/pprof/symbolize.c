@@ -72,7 +72,8 @@ static bool still_holds(const char *comment)
 {
     struct fact fact;
     return !fact_parse(comment, &fact) ||
-           (fact.id != FACT_UNNAMED && !starts_with(fact.key, FACT_WARNING_PREFIX "binary="));
+           (fact.id != FACT_UNNAMED && !starts_with(fact.key, FACT_WARNING_PREFIX "binary=") &&
+            !starts_with(fact.key, FACT_WARNING_PREFIX "debuginfod="));
 }
 
 bool binary_fits_profile(const char *path, const sp_profile *profile)

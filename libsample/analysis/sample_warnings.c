@@ -6,6 +6,7 @@
 #include "path_basis.h"
 #include "runtimes.h"
 
+#include "libsample/binary/download.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
@@ -36,7 +37,10 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
             continue;
         const char *engine = facts_of_profile(stacks->profile).of[FACT_ENGINE].text;
         bool is_text = engine && equal(engine, "perf-script");
-        const char *help = "install its debug package, set DEBUGINFOD_URLS", *cause = NULL;
+        const char *help = has_debuginfod_servers()
+                               ? "install its debug package"
+                               : "install its debug package, set DEBUGINFOD_URLS";
+        const char *cause = NULL;
         if (!*file) {
             help = "nothing is known to be mapped there";
         } else if (starts_with(file, "[kernel")) {

@@ -3,8 +3,6 @@
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <libdeflate.h>
 #include <lzma.h>
 #include <stdarg.h>
@@ -117,27 +115,14 @@ static void try_perf_cache(struct search *search, const char *name)
              id + 2);
 }
 
-/* Loaded on demand: it brings libcurl and some thirty other libraries with it. */
-static void try_debuginfod(struct search *search, const char *function)
+static void try_debuginfod(struct search *search, const struct search_paths *paths,
+                           enum download_kind kind, const char *name)
 {
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    if (search->found || !servers || !*skip_blanks(servers) || !is_build_id(search->build_id))
+    if (search->found || !is_build_id(search->build_id))
         return;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
-        return;
-    __auto_type begin = (__typeof__(debuginfod_begin) *)dlsym(library, "debuginfod_begin");
-    __auto_type find = (__typeof__(debuginfod_find_debuginfo) *)dlsym(library, function);
-    __auto_type end = (__typeof__(debuginfod_end) *)dlsym(library, "debuginfod_end");
-    debuginfod_client *client = begin && find && end ? begin() : NULL;
-    if (client) {
-        SCOPED_MEMORY char *path = NULL;
-        SCOPED_FD fd = find(client, (const unsigned char *)search->build_id, 0, &path);
-        if (fd >= 0)
-            try_path(search, "%s", path);
-        end(client);
-    }
-    dlclose(library);
+    SCOPED_MEMORY char *path = download_file(kind, search->build_id, name, paths->downloads);
+    if (path)
+        try_path(search, "%s", path);
 }
 
 static void try_named_binary(struct search *search, const struct search_paths *paths,
@@ -180,7 +165,7 @@ struct elf_file *find_binary(const struct search_paths *paths,
     try_perf_cache(&search, equal(path, "[vdso]") ? "vdso" : "elf");
     try_build_id_folders(&search, paths, NULL, "");
     if (path[0] == '/')
-        try_debuginfod(&search, "debuginfod_find_executable");
+        try_debuginfod(&search, paths, DOWNLOAD_EXECUTABLE, path);
     if (search.found)
         *absence = ABSENT_NOT;
     return search.found;
@@ -228,7 +213,7 @@ struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_fi
     /* Without a build id, a link from the new contents would lead to their debug file. */
     if (!*binary->build_id && elf_file_was_overwritten(binary))
         elf_file_release(&search.found);
-    try_debuginfod(&search, "debuginfod_find_debuginfo");
+    try_debuginfod(&search, paths, DOWNLOAD_DEBUG_FILE, binary->path);
     return search.found;
 }
 
@@ -272,7 +257,7 @@ struct elf_file *find_shared_debug_file(const struct search_paths *paths, struct
     const char *below_dwz = strstr(link, "/.dwz/");
     for (size_t i = 0; debug_dir(paths, NULL, i, folder); i++)
         try_path(&search, "%s/%s", folder, below_dwz ? below_dwz + 1 : base_name(link));
-    try_debuginfod(&search, "debuginfod_find_debuginfo");
+    try_debuginfod(&search, paths, DOWNLOAD_DEBUG_FILE, file->path);
     return search.found;
 }
 

@@ -1,12 +1,14 @@
 /* Finding binaries and their debug data, where gdb and perf do. Only a match is ever returned. */
 #pragma once
 
+#include "download.h"
 #include "elf_file.h"
 
 struct search_paths {
     string_vec binaries; /* files that the user named */
     string_vec debug_dirs;
     const char *sysroot;
+    struct download_watcher downloads;
     /* How the user sets these, for the middle of a message or for one that is stored. May be NULL.
      */
     const char *(*advice)(const char *cause);

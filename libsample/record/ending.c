@@ -37,6 +37,9 @@ static bool handle_signals(struct session *session, struct ending *ending)
             kill(command->pid, (int)signal.ssi_signo);
         /* timeout(1) signals twice at once, to us and to our process group. */
         int64_t now = monotonic_ns();
+        /* Ctrl-C is the usual way to end a recording. Other signals may be followed by SIGKILL. */
+        __atomic_store_n(&session->skip_downloads_before_ns,
+                         signal.ssi_signo == SIGINT ? now : INT64_MAX, __ATOMIC_RELAXED);
         bool insists = !from_terminal && ending->first_request_ns &&
                        now - ending->first_request_ns > CHECK_INTERVAL_NS;
         if (!from_terminal && !ending->first_request_ns)
@@ -47,6 +50,30 @@ static bool handle_signals(struct session *session, struct ending *ending)
         session_raise(session, SESSION_WANTS_CHECKPOINT);
     }
     return ends;
+}
+
+/* Once the sampling thread has ended, nobody reads these signals. */
+static bool is_stop_pending(void)
+{
+    sigset_t stops = stop_signals(), pending;
+    sigpending(&pending);
+    sigandset(&pending, &pending, &stops);
+    return !sigisemptyset(&pending);
+}
+
+bool ending_allows_download(void *context, const struct download *download)
+{
+    struct session *session = context;
+    const struct record_hooks *hooks = &session->options->hooks;
+    bool is_unwanted =
+        is_stop_pending() ||
+        download->start_ns < __atomic_load_n(&session->skip_downloads_before_ns, __ATOMIC_RELAXED);
+    if (is_unwanted && download->is_slow && !download->is_over)
+        session_raise(session, SESSION_SKIPS_DOWNLOADS);
+    bool goes_on = !session_has(session, SESSION_SKIPS_DOWNLOADS);
+    if (hooks->download && (goes_on || download->is_over))
+        hooks->download(hooks->context, download, !session_has(session, SESSION_SAMPLING_ENDED));
+    return goes_on;
 }
 
 static bool children_are_done(struct session *session, struct ending *ending, int64_t now)

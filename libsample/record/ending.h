@@ -14,4 +14,6 @@ struct ending {
 
 /* Those that ask a recording to stop. */
 sigset_t stop_signals(void);
+/* For a download_watcher, on any thread: false once the user has asked to stop waiting. */
+bool ending_allows_download(void *session, const struct download *download);
 MUST_USE sp_error *ending_check(struct ending *ending, struct session *session, bool *is_over);

@@ -178,7 +178,9 @@ static sp_error *find_processes(const id_vec *given, id_vec *pids)
 static sp_error *session_open(struct session *session)
 {
     const struct record_options *options = session->options;
-    TRY(trace_new(&(struct origin){.paths = options->paths, .arch = arch_host(), .live = true},
+    session->paths = *options->paths;
+    session->paths.downloads = (struct download_watcher){session, ending_allows_download};
+    TRY(trace_new(&(struct origin){.paths = &session->paths, .arch = arch_host(), .live = true},
                   &session->trace));
     session->recorder = (struct recorder){.options = options,
                                           .trace = session->trace,
@@ -190,13 +192,20 @@ static sp_error *session_open(struct session *session)
     return targets_find(&session->targets);
 }
 
+static void *run_sampling_thread(void *session)
+{
+    supervise(session);
+    session_raise(session, SESSION_SAMPLING_ENDED);
+    return NULL;
+}
+
 /* The sampling thread alone decides when the terminal may stop us: see job_control_signals(). */
 static sp_error *run_threads(struct session *session)
 {
     sigset_t stops = job_control_signals(), before;
     pthread_sigmask(SIG_BLOCK, &stops, &before);
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, supervise, session);
+    errno = pthread_create(&thread, NULL, run_sampling_thread, session);
     sp_error *error = errno ? error_system("cannot start a thread") : NULL;
     if (!error) {
         error = receive(session);
@@ -256,11 +265,11 @@ sp_error *record(const struct record_options *given, struct recording *recording
         end_command(command);
     TRY(targets_note_others(&session.targets));
     recording->signal = command->signal;
-    recording->interrupted = session.interrupted;
     recording->timed_out = session.timed_out;
     recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
     session.interval.end_ns = session.end_ns;
     TRY(session_profile(&session, EXTENT_FINAL, &recording->profile));
+    recording->interrupted = session.interrupted || session_has(&session, SESSION_SKIPS_DOWNLOADS);
     struct usage used = session_used(&session);
     recording->samples = trace_totals(session.trace).samples;
     recording->elapsed_ns = MAX(session.end_ns - session.interval.start_ns, 0);

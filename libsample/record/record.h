@@ -30,6 +30,8 @@ struct record_hooks {
     sp_error *(*interval)(void *context, sp_profile *profile);
     void (*progress)(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost);
     void (*notice)(void *context, const char *message);
+    /* Alone of these, on any thread. A request to stop skips the download, and all later ones. */
+    void (*download)(void *context, const struct download *download, bool is_recording);
 };
 
 struct record_options {

@@ -11,6 +11,8 @@ enum session_flag {
     SESSION_WANTS_CHECKPOINT = 2,
     SESSION_LINGERS = 4,   /* the command has ended, but its children work on */
     SESSION_ABANDONED = 8, /* the receiving thread has failed */
+    SESSION_SAMPLING_ENDED = 16,
+    SESSION_SKIPS_DOWNLOADS = 32,
 };
 
 /* The part of a recording that one profile is of. */
@@ -27,7 +29,9 @@ struct interval {
 struct session {
     const struct record_options *options;
     struct channel channel;
-    unsigned flags; /* atomic */
+    unsigned flags;                   /* atomic */
+    int64_t skip_downloads_before_ns; /* atomic: the user will not wait for those begun earlier */
+    struct search_paths paths;        /* the options', with this session watching the downloads */
 
     /* The receiving thread's, from SESSION_STARTED on: */
     struct trace *trace;

@@ -189,6 +189,10 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
                             recorder->options->heap_rate ?: DEFAULT_HEAP_RATE));
     if (summary->totals.throttled)
         TRY(fact_set_number(profile, run, FACT_THROTTLED, (uint64_t)summary->totals.throttled));
+    if (session_has(summary->session, SESSION_SKIPS_DOWNLOADS))
+        TRY(warning_add(
+            profile, run, "debuginfod",
+            "downloads from debuginfod were skipped, so names and lines may be missing"));
     if (extent < EXTENT_INTERVAL)
         return warning_add(profile, run, "partial",
                            "this is a checkpoint from %.1f s into a recording; it lacks the rest, "

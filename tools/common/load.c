@@ -18,6 +18,13 @@ static void on_merge_progress(size_t done, size_t total)
     show_progress("merged %zu of %zu files", done, total);
 }
 
+static bool on_download(void *unused, const struct download *download)
+{
+    (void)unused;
+    show_download(download, "unset DEBUGINFOD_URLS to do without", false);
+    return true;
+}
+
 sp_error *declare_search_options(struct command_line *line, struct load_options *options)
 {
     const struct option_spec specs[] = {
@@ -29,7 +36,8 @@ sp_error *declare_search_options(struct command_line *line, struct load_options 
         {OPTION_LIST, 0, "debug-dir", "DIR", &options->read.paths.debug_dirs,
          .help = "a folder of debug files, like /usr/lib/debug; may be repeated"},
         {OPTION_LIST, 0, "source-path", "DIR", &options->sources.folders,
-         .help = "a folder that source files have moved to; may be repeated"},
+         .help = "a folder of source files: where they have moved to, or from which an export may "
+                 "copy them; may be repeated"},
     };
     return declare_options(line, specs);
 }
@@ -40,6 +48,7 @@ sp_error *parse_with_load_options(struct command_line *line, struct load_options
     options->read.progress = on_progress;
     options->read.merge_progress = on_merge_progress;
     options->read.progress_ends = clear_progress;
+    options->read.paths.downloads.goes_on = on_download;
     options->read.limits.size = sizeof options->read.limits;
     const struct option_spec specs[] = {
         HEADING("Limits on input"),

@@ -15,7 +15,7 @@
 enum { LONGEST_MESSAGE = 8192 };
 
 /* The state of the terminal itself, which all threads share. */
-static bool progress_is_showing;
+static bool progress_is_showing, has_told_of_downloads;
 
 static bool swap_progress_state(bool is_showing)
 {
@@ -86,6 +86,26 @@ void clear_progress(void)
 {
     if (swap_progress_state(false))
         fputs("\033[K", stderr);
+}
+
+void show_download(const struct download *download, const char *way_out, bool is_recording)
+{
+    if (!download->is_slow)
+        return;
+    if (download->is_over)
+        return clear_progress();
+    if (!__atomic_exchange_n(&has_told_of_downloads, true, __ATOMIC_RELAXED))
+        say("waiting for debuginfod to send the names of %s; %s", base_name(download->name),
+            way_out);
+    SCOPED_TEXT size = {0};
+    text_add(&size,
+             download->bytes ? format_value((double)download->bytes, "bytes").text : "no data");
+    if (download->total_bytes)
+        text_printf(&size, " of %s", format_value((double)download->total_bytes, "bytes").text);
+    if (!is_recording)
+        show_progress("debuginfod, %s: %s in %.0f s; %s", base_name(download->name),
+                      text_string(&size), (double)(monotonic_ns() - download->start_ns) / NS_PER_S,
+                      way_out);
 }
 
 sp_error *say_written(const sp_profile *profile, const char *path)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libsample/analysis/warnings.h"
+#include "libsample/binary/download.h"
 
 enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2, EXIT_UNSURE = 3 };
 
@@ -15,6 +16,11 @@ int exit_status_for(sp_error *error, int failure);
 /* A line that the next one replaces. It appears on a terminal only. */
 void show_progress(const char *format, ...) PRINTF_LIKE(1);
 void clear_progress(void);
+/*
+ * The first slow download gets a line, which ends in the `way_out`, and each shows its progress
+ * unless a recording is using the terminal.
+ */
+void show_download(const struct download *download, const char *way_out, bool is_recording);
 
 /* "wrote FILE: 1.25 s of CPU time, ...". */
 MUST_USE sp_error *say_written(const sp_profile *profile, const char *path);

@@ -49,6 +49,12 @@ static void on_notice(void *said, const char *message)
     *(bool *)said = true;
 }
 
+static void on_download(void *unused, const struct download *download, bool is_recording)
+{
+    (void)unused;
+    show_download(download, "unset DEBUGINFOD_URLS to do without", is_recording);
+}
+
 /* Once the shell has become the command by exec, it has the command's name. */
 static bool is_not_waiting_shell(const void *context, const sp_sample *sample)
 {
@@ -133,7 +139,7 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
         .heap_rate = request->heap_rate,
         .paths = &load->read.paths,
         .inheritance = &runner->inheritance,
-        .hooks = {.context = &runner->has_noticed, .notice = on_notice},
+        .hooks = {.context = &runner->has_noticed, .notice = on_notice, .download = on_download},
     };
     if (!request->keep)
         TRY(make_temporary(runner));

@@ -189,6 +189,15 @@ static void on_notice(void *context, const char *message)
         say("%s", message);
 }
 
+static void on_download(void *context, const struct download *download, bool is_recording)
+{
+    if (!((struct progress *)context)->request->quiet)
+        show_download(download,
+                      is_recording ? "Ctrl-C skips that, and ends the recording"
+                                   : "Ctrl-C skips that",
+                      is_recording);
+}
+
 static sp_error *embed_source(const struct request *request, sp_profile *profile)
 {
     SCOPED_SOURCES sources = {.profile = profile, .paths = &request->load.sources};
@@ -373,8 +382,8 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     record_prepare_process(&inheritance);
     struct record_options options = request->record;
     options.inheritance = &inheritance;
-    options.hooks = (struct record_hooks){&progress,   on_start,    on_checkpoint,
-                                          on_interval, on_progress, on_notice};
+    options.hooks = (struct record_hooks){&progress,   on_start,  on_checkpoint, on_interval,
+                                          on_progress, on_notice, on_download};
     sp_error *error = record_runs(&options, &progress, result);
     clear_progress();
     if (result->profile && request->embed_source)

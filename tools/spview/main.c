@@ -80,9 +80,11 @@ static sp_error *run(int argc, char **argv)
         show_progress("recording the first second");
         sp_error *error = live_start(&live, &request.record, &of_input);
         clear_progress();
+        load.read.paths.downloads.goes_on = NULL; /* its lines would be drawn over the screen */
         return error ? error : browse(&browser, live.profile, &live);
     }
     TRY(load_operands(&line, &load, &of_input, &profile));
+    load.read.paths.downloads.goes_on = NULL;
     for (size_t i = 0; i < MAX(line.operand_count, (size_t)1); i++)
         TRY(vec_push(&browser.operands, line.operand_count ? line.operands[i] : DEFAULT_PROFILE));
     return browse(&browser, profile, NULL);
