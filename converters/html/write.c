@@ -161,7 +161,9 @@ static sp_error *put_matched_lines(struct page *page)
         put_escaped(page->stream, text, ESCAPE_SCRIPT);
         fputs("]", page->stream);
     }
-    return NULL;
+    return page->export->sources
+               ? warn_of_unverified_sources(page->export->warnings, &match->sources[BASE])
+               : NULL;
 }
 
 static sp_error *put_comparison(struct page *page)

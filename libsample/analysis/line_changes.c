@@ -45,6 +45,7 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
                  "position, cost and callees"));
     TRY(changes_by_key(comparison, (struct frame_keys){match->lines.count, fill_lines, match}, NULL,
                        &result->changes));
+    TRY(warn_of_unverified_sources(warnings, &match->sources[BASE]));
     return warn_of_sources(warnings, &match->sources[NEW]);
 }
 

@@ -20,37 +20,55 @@ static sp_error *add_lines(struct sources *sources, struct source_text *text, co
 /* What the profile's comments say of a file. Merged builds may have seen several versions. */
 struct history {
     size_t versions;
-    const char *digest; /* of the first */
+    bool has_digest; /* one of them has the digest that was asked about */
 };
 
-static struct history history_of(const sp_profile *profile, const char *path)
+static struct history history_of(const sp_profile *profile, const char *path, const char *digest)
 {
-    struct history history = {.digest = ""};
+    struct history history = {0};
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
         const char *comment = sp_profile_comment(profile, i), *colon = strchr(comment, ':');
-        if (starts_with(comment, SOURCE_COMMENT) && colon && equal(colon + 1, path) &&
-            !history.versions++)
-            history.digest = comment + strlen(SOURCE_COMMENT);
+        if (!starts_with(comment, SOURCE_COMMENT) || !colon || !equal(colon + 1, path))
+            continue;
+        history.versions++;
+        history.has_digest |= starts_with(comment + strlen(SOURCE_COMMENT), digest);
     }
     return history;
 }
 
+/* By real paths, as ".." and symbolic links can lead out of a folder. */
+static bool is_in_named_folder(const struct source_paths *paths, const char *real_path)
+{
+    char real_folder[PATH_MAX];
+    vec_each (folder, &paths->folders)
+        if (realpath(*folder, real_folder) && starts_with(real_path, real_folder) &&
+            (real_path[strlen(real_folder)] == '/' || equal(real_folder, "/")))
+            return true;
+    return false;
+}
+
 /* Takes the first file that is there, unless a later one is the recorded version. */
-static sp_error *try_file(struct sources *sources, struct source_text *text, struct history history,
-                          const char *path)
+static sp_error *try_file(struct sources *sources, struct source_text *text, const char *path)
 {
     SCOPED_MEMORY byte_vec contents = {0};
-    if ((text->found && !text->has_changed) ||
-        !succeeded(read_regular(path, MAX_SOURCE_SIZE, &contents)))
+    char real_path[PATH_MAX], digest[32];
+    if ((text->found && !text->has_changed) || !realpath(path, real_path) ||
+        !succeeded(read_regular(real_path, MAX_SOURCE_SIZE, &contents)))
         return NULL;
-    char digest[32];
     snprintf(digest, sizeof digest, "%016" PRIx64 ":",
              source_normalize((char *)contents.items, &contents.count));
-    bool has_changed =
-        history.versions > 1 || (history.versions && !starts_with(history.digest, digest));
+    struct history history = history_of(sources->profile, text->path, digest);
+    bool has_changed = history.versions > 1 || (history.versions && !history.has_digest);
     if ((text->found && has_changed) || strlen((char *)contents.items) != contents.count)
         return NULL;
+    bool may_be_used = !sources->paths->is_for_sharing || history.has_digest ||
+                       is_in_named_folder(sources->paths, real_path);
+    if (text->found && !may_be_used)
+        return NULL;
     text->has_changed = has_changed;
+    text->is_withheld = !may_be_used;
+    if (text->is_withheld)
+        return NULL;
     text->lines.count = 0;
     TRY(allocated(text->found = arena_string(&sources->arena, path)));
     return add_lines(sources, text, (char *)contents.items, 1);
@@ -58,7 +76,6 @@ static sp_error *try_file(struct sources *sources, struct source_text *text, str
 
 static sp_error *load(struct sources *sources, struct source_text *text)
 {
-    struct history history = history_of(sources->profile, text->path);
     for (size_t i = 0; i < sp_profile_source_count(sources->profile); i++) {
         sp_source excerpt = sp_profile_source(sources->profile, i);
         if (equal(excerpt.file, text->path) && excerpt.first_line > 0)
@@ -67,17 +84,18 @@ static sp_error *load(struct sources *sources, struct source_text *text)
     vec_sort(&text->lines, compare_leading_u64);
     text->is_embedded = text->lines.count > 0;
     if (text->is_embedded) {
-        text->has_changed = history.versions > 1 || starts_with(history.digest, SOURCE_STALE);
+        struct history history = history_of(sources->profile, text->path, SOURCE_STALE);
+        text->has_changed = history.versions > 1 || history.has_digest;
         return NULL;
     }
     char path[PATH_MAX];
     vec_each (folder, &sources->paths->folders)
         for (const char *tail = text->path; tail; tail = strchr(tail + 1, '/'))
             if (path_format(path, "%s%s%s", *folder, *tail == '/' ? "" : "/", tail))
-                TRY(try_file(sources, text, history, path));
+                TRY(try_file(sources, text, path));
     if (sources->paths->sysroot && path_format(path, "%s/%s", sources->paths->sysroot, text->path))
-        TRY(try_file(sources, text, history, path));
-    return try_file(sources, text, history, text->path);
+        TRY(try_file(sources, text, path));
+    return try_file(sources, text, text->path);
 }
 
 sp_error *sources_get(struct sources *sources, const char *path, const struct source_text **result)
@@ -103,24 +121,53 @@ const char *source_line(const struct source_text *text, int64_t number)
     return line && line->number == (uint64_t)number ? line->text : NULL;
 }
 
+/* Files that one warning is about. */
+struct file_group {
+    const char *first;
+    size_t count;
+};
+
+static void join_group(struct file_group *group, const struct source_text *text)
+{
+    group->first = group->count++ ? group->first : text->path;
+}
+
+static sp_error *warn_of_group(struct warnings *warnings, const char *code, struct file_group group,
+                               const char *fate)
+{
+    if (group.count > 1)
+        return warn(warnings, code, "%s and %zu more source file%s were %s", group.first,
+                    group.count - 1, group.count > 2 ? "s" : "", fate);
+    return group.count ? warn(warnings, code, "%s was %s", group.first, fate) : NULL;
+}
+
+sp_error *warn_of_unverified_sources(struct warnings *warnings, const struct sources *sources)
+{
+    struct file_group unverified = {0};
+    vec_each (text, &sources->texts)
+        if ((*text)->is_withheld && !(*text)->has_changed)
+            join_group(&unverified, *text);
+    return warn_of_group(warnings, "source-withheld", unverified,
+                         "left out: without a recorded digest, a profile could name any private "
+                         "file as its source");
+}
+
 sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sources)
 {
-    const char *first_missing = NULL;
-    size_t missing = 0;
+    struct file_group missing = {0};
     vec_each (entry, &sources->texts) {
         const struct source_text *text = *entry;
         if (text->has_changed)
-            TRY(warn(warnings, "source-changed",
-                     "%s has changed since the program was built or recorded, so its lines may not "
-                     "be the ones that ran",
-                     text->found ? text->found : text->path));
-        if (*text->path && !text->found && !text->is_embedded && !missing++)
-            first_missing = text->path;
+            TRY(warn_because(
+                warnings, "source-changed", text->is_withheld ? "source-withheld" : NULL,
+                "%s has changed since the program was built or recorded, so %s",
+                text->found ? text->found : text->path,
+                text->is_withheld ? "it was left out" : "its lines may not be the ones that ran"));
+        if (*text->path && !text->found && !text->is_embedded && !text->is_withheld)
+            join_group(&missing, text);
     }
-    if (missing > 1)
-        return warn(warnings, "source-missing", "%s and %zu more source files were not found",
-                    first_missing, missing - 1);
-    return missing ? warn(warnings, "source-missing", "%s was not found", first_missing) : NULL;
+    TRY(warn_of_unverified_sources(warnings, sources));
+    return warn_of_group(warnings, "source-missing", missing, "not found");
 }
 
 void sources_free(struct sources *sources)

@@ -4,6 +4,7 @@
 #include "libsample/profile/source_digest.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <md5.h>
 
 enum { PROBLEMS_LISTED = 4 };
@@ -33,6 +34,19 @@ static bool changed_since_build(const struct elf_file *binary, const uint8_t *md
     return memcmp(digest, md5, sizeof digest) != 0;
 }
 
+/*
+ * A digest lets exports copy the file (analysis/sources.h). A binary that came along with a
+ * received recording could name any file as its source, so only one that is installed here earns
+ * digests.
+ */
+static bool is_installed_here(const struct module *module)
+{
+    const struct search_paths *paths = module->paths;
+    char real_path[PATH_MAX];
+    return !paths->sysroot && !paths->binaries.count && !paths->debug_dirs.count &&
+           realpath(module->elf->path, real_path) && equal(real_path, module->path);
+}
+
 static sp_error *note_source(struct location_writer *writer, const struct module *module,
                              const struct source_frame *frame)
 {
@@ -51,9 +65,11 @@ static sp_error *note_source(struct location_writer *writer, const struct module
     SCOPED_TEXT comment = {0};
     if (changed_since_build(module->elf, frame->md5, &status, bytes_of(&contents)))
         text_printf(&comment, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
-    else
+    else if (writer->is_live || is_installed_here(module))
         text_printf(&comment, SOURCE_COMMENT "%016" PRIx64 ":%s",
                     source_normalize((char *)contents.items, &contents.count), frame->file);
+    else
+        return NULL;
     TRY(text_check(&comment));
     return sp_profile_add_comment(writer->profile, text_string(&comment));
 }

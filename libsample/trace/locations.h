@@ -7,6 +7,7 @@
 /* All zeros, with `profile` set, is a fresh one. */
 struct location_writer {
     sp_profile *profile;
+    bool is_live; /* the binaries are running here, and were not named by an input file */
     struct interner known_functions; /* frames, compared by their string pointers */
     id_vec function_ids;
     struct interner known_sources;

@@ -273,13 +273,14 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
     const struct books *books = &writer->ledger->books;
     struct tallies *tallies = &writer->ledger->tallies;
     SCOPED(writing_free)
-    struct writing writing = {
-        .writer = writer,
-        .books = books,
-        .sites = books->stacks->sites,
-        .profile = profile,
-        .run = run,
-        .locations = {.profile = profile, .noted_earlier = &writer->noted_sources}};
+    struct writing writing = {.writer = writer,
+                              .books = books,
+                              .sites = books->stacks->sites,
+                              .profile = profile,
+                              .run = run,
+                              .locations = {.profile = profile,
+                                            .is_live = books->stacks->sites->images->origin->live,
+                                            .noted_earlier = &writer->noted_sources}};
     TRY(write_metrics(&writing));
     TRY(ids_reset(&writing.location_of_site, writing.sites->list.count));
     TRY(ids_reset(&writing.mapping_of_segment, writing.sites->segments.count));

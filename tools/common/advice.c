@@ -17,6 +17,8 @@ static const struct advice table[] = {
     {"binary-unused", "--binary ", ""},
     {"stripped", "", ", or pass the unstripped file as --binary"},
     {"unnamed-kernel", "", ", or its vmlinux as --binary"},
+    {"debuginfod", "", "; spconv FILE -o OUT can fetch them later"},
+    {"source-withheld", "", "; --source-path DIR includes any file under DIR"},
     {"source-missing", "", "; --source-path says where to look"},
 
     {"fewer-bytes", "", " (a lower sprec -F or --stack-size avoids that)"},

@@ -131,6 +131,7 @@ static sp_error *run(int argc, char **argv)
                                    : output_check(request.output));
 
     load.read.commands = request.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
+    load.sources.is_for_sharing = true;
     TRY(load_operands(&line, &load, &view.warnings, &profile));
     TRY(view_open(&view, profile, &request.view));
     TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
