@@ -191,6 +191,12 @@ bool names_a_secret(const char *name, size_t size)
     return false;
 }
 
+bool names_a_file(const char *option, size_t size)
+{
+    return is_listed(" -C -o --build --dir --directory --file --input --out --output ", option,
+                     size);
+}
+
 static unsigned traits_of_name(const char *name, size_t size)
 {
     for (size_t i = 0; i < COUNT_OF(programs); i++)

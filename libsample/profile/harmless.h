@@ -22,6 +22,8 @@ bool is_host(const char *text, size_t size);
 bool is_common_word(const char *text, size_t size);
 /* An option or a variable whose value is masked even if it looks like a number or a file. */
 bool names_a_secret(const char *name, size_t size);
+/* An option, with its dashes, whose value is a file even if it is a bare word: make -C lib. */
+bool names_a_file(const char *option, size_t size);
 
 enum program_trait {
     PROGRAM_KNOWN = 1,

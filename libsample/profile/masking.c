@@ -35,6 +35,7 @@ struct walk {
     enum trust trust;
     unsigned traits;     /* of the program */
     bool follows_option; /* so the next word may be its value */
+    bool expects_file;   /* by that option's name */
     int depth;           /* of scripts within scripts */
 };
 
@@ -122,7 +123,11 @@ static void add_value(struct text *out, const char *value, enum trust trust)
 static void add_assignment(struct text *out, const char *word, size_t size)
 {
     text_add_bytes(out, word, size + 1);
-    add_value(out, word + size + 1, names_a_secret(word, size) ? TRUST_NOTHING : TRUST_ALL);
+    const char *value = word + size + 1;
+    if (names_a_file(word, size) && is_plain_word(value, strlen(value)))
+        text_add(out, value);
+    else
+        add_value(out, value, names_a_secret(word, size) ? TRUST_NOTHING : TRUST_ALL);
 }
 
 /* A base64 key ends in one or two "=", and is no assignment. */
@@ -164,7 +169,8 @@ static void add_option(struct text *out, const struct walk *walk, const char *wo
     bool is_long = word[1] == '-';
     const char *name = word + 1 + is_long;
     size_t size = strcspn(name, "=");
-    if (is_long ? !*name || is_name(name, size) : is_one_dash_name(walk, name, size)) {
+    if (is_long ? !*name || is_name(name, size) || is_number(name, LONGEST_SHORT_WORD)
+                : is_one_dash_name(walk, name, size)) {
         if (name[size])
             add_assignment(out, word, (size_t)(name - word) + size);
         else
@@ -187,7 +193,7 @@ static void add_script(struct text *out, const struct walk *walk, const char *sc
     else
         text_add(&masked, MASK);
     out->failed |= masked.failed;
-    text_add_shell_word(out, text_string(&masked));
+    (equal(text_string(&masked), MASK) ? text_add : text_add_shell_word)(out, text_string(&masked));
 }
 
 /* A path with blanks in it cannot be told from a program with its arguments. */
@@ -200,6 +206,8 @@ static bool starts_with_path(const char *word)
 
 static bool fits_role(const struct walk *walk, const char *word)
 {
+    if (walk->expects_file)
+        return is_plain_word(word, strlen(word));
     if (walk->role == ROLE_PROGRAM)
         return !walk->follows_option && is_name(word, strlen(word));
     return (walk->role == ROLE_SUBCOMMAND || walk->role == ROLE_TITLE) &&
@@ -287,6 +295,7 @@ static void pass_word(struct walk *walk, const char *word, const char *masked)
 {
     bool is_dashed = is_option(masked), was_program = walk->role == ROLE_PROGRAM;
     walk->trust = TRUST_ALL;
+    walk->expects_file = is_dashed && names_a_file(masked, strlen(masked));
     (is_dashed ? pass_option : pass_operand)(walk, masked);
     size_t dashes = strspn(word, "-"), size = strlen(word + dashes);
     if (is_name(word + dashes, size) && names_a_secret(word + dashes, size) &&

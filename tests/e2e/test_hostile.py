@@ -63,8 +63,8 @@ def test_a_path_inside_a_profile_is_only_opened_as_a_regular_file(work, path):
 def test_a_page_embeds_only_what_it_says(work):
     Path("secret").write_text("password\n")
     write_profile(PROFILE, [("main", ms(1))], file=str(work / "secret"))
-    assert f"embedded source from {work}/secret" in run("spexport", "--to=html", "-o", "page").stderr
-    run("spexport", "--to=html", "--no-source", "-o", "bare")
+    assert f"embedded source from {work}/secret" in run("spexport", "--to=html", "--source-path", work, "-o", "page").stderr
+    run("spexport", "--to=html", "--source-path", work, "--no-source", "-o", "bare")
     assert "password" in Path("page").read_text() and "password" not in Path("bare").read_text()
 
 

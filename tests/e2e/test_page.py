@@ -272,7 +272,7 @@ def test_the_hottest_line_is_in_view_and_cold_stretches_fold(browser):
     Path("prog.c").write_text("".join(f"line {number}\n" for number in range(1, 400)))
     write_profile(PROFILE, [(f"f:{line}", ms(10)) for line in range(10, 300, 10)] + [("f:350", ms(710))], file=str(Path("prog.c").resolve()))
     browser.set_window_size(1366, 768)
-    page = exported(browser)
+    page = exported(browser, "--source-path=.")
     assert page.evaluate("$('.hottest').getBoundingClientRect().bottom < innerHeight")
     assert page("#hottest").text == "hottest line: prog.c:350, 710 ms (71.0% ±2.8)"
     assert "line 350" in page(".hottest").text and page.is_in_view(".hottest", "#panel") and "line 320" not in page("#panel").text
@@ -313,7 +313,7 @@ def assert_same_change(cells, row):
 @pytest.mark.parametrize("runs", [1, 5])
 def test_a_comparisons_figures_are_spdiffs(browser, runs):
     files = two_builds(runs)
-    run("spdiff", "--format=html", "-o", "page.html", *files)
+    run("spdiff", "--format=html", "-o", "page.html", "--source-path=.", *files)
     for options, fragment in [([], ""), (["--time", "0.25:0.42"], "time=0.25:0.42"), (["--tagfocus", "comm=first"], "thread=first")]:
         def answer(*more):
             return json.loads(run("spdiff", "--format=json", *options, *more, *files).stdout)
@@ -333,7 +333,7 @@ def test_a_comparisons_figures_are_spdiffs(browser, runs):
 
 
 def test_a_comparison_points_at_the_line_that_changed_and_finds_what_was_removed(browser):
-    run("spdiff", "--format=html", "-o", "page.html", *two_builds(5))
+    run("spdiff", "--format=html", "-o", "page.html", "--source-path=.", *two_builds(5))
     page = Page(browser)
     assert "CPU time per run" in page("#findings").text and page("#details h2").text == "work"
     assert "grows();" in page(".hottest").text and page("#hottest").text.startswith("largest change: prog.c:5, +")

@@ -118,8 +118,8 @@ def write_private(path):
 
 
 def with_source(path, *options):
-    """Each output that can hold source code."""
-    diffs = [["--format", "html"], *(["--source", "work", "--format", kind] for kind in ("markdown", "json", "csv"))]
+    """Each output for sharing that can hold source code."""
+    diffs = [["--format", "html"], ["--source", "work", "--format", "markdown"]]
     return [run("spexport", "--to", "html", "-o", "-", *options, path), *(run("spdiff", *diff, *options, path, path) for diff in diffs)]
 
 
@@ -130,10 +130,10 @@ def test_a_file_that_only_a_profile_names_stays_out_until_its_folder_is_named(di
     for done in with_source("received") + with_source("received", "--sysroot", "/"):
         assert PRIVATE not in done.stdout and re.search(f"{private} .*left out.*--source-path", done.stderr), done.args
     assert PRIVATE in run("sprep", "--source", "work", "received").stdout
-    page, diff_page, *listings = with_source("received", "--source-path", "home")
+    page, diff_page, markdown = with_source("received", "--source-path", "home")
     assert PRIVATE in page.stdout and PRIVATE in diff_page.stdout
     # A listing of changes never shows text that is known to have changed.
-    assert [PRIVATE in done.stdout for done in listings] == [digest is None] * 3
+    assert (PRIVATE in markdown.stdout) == (digest is None)
 
 
 @pytest.mark.parametrize("name", ["../src-private/keys", "/x/../../src-private/keys", "link", "folder-link/keys"])

@@ -25,7 +25,8 @@ Test(masking, what_tells_jobs_apart_is_kept)
     static const char *const lines[] = {
         "/usr/lib/gcc/x86_64-linux-gnu/12/cc1 -quiet -I include/ -imultiarch x86_64-linux-gnu a.c "
         "-dumpbase-ext .c -mtune=generic -O2 -DNDEBUG -fno-omit-frame-pointer -o /tmp/ccX8aK2f.s",
-        "make -j2 -C src/lib install CC=gcc",
+        "make -j2 -C lib install CC=gcc",
+        "as --64 -o prog src/start --output=listing",
         "git -C ../repo log --max-count=1000 --color=never",
         "git rev-parse HEAD",
         "dd if=/dev/zero of=out.img bs=1M count=100",
@@ -64,6 +65,7 @@ Test(masking, the_rest_is_masked)
         {"tool --token -abc", "tool --token ***"},
         {"sh -c 'echo letmein | sudo -S id'", "sh -c 'echo *** | sudo -S id'"},
         {"sh -c 'cat <<E\nletmein\nE'", "sh -c 'cat <<***'"},
+        {"sh -c --=x", "sh -c ***"},
         {"sh -s -- letmein", "sh -s -- ***"},
         {"python3 -c 'login(\"abc\")' letmein", "python3 -c *** ***"},
         {"tool --user 'open quote", "tool --user ***"},
@@ -71,6 +73,7 @@ Test(masking, the_rest_is_masked)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_MEMORY char *result = masked(cases[i][0], SYNTAX_ARGUMENTS);
         cr_expect_str_eq(result, cases[i][1]);
+        assert_stable(cases[i][0], result, SYNTAX_ARGUMENTS);
     }
 }
 
@@ -179,9 +182,10 @@ Test(masking, no_part_of_a_planted_secret_is_left_in_any_place)
 Test(masking, a_second_pass_changes_nothing_whatever_the_line)
 {
     static const char *const pieces[] = {
-        " ",    " ",  " ", " ",       "sh", " -c ", "env", "-p", "-",  "--",    "=",   "'",
-        "\"",   "\\", ";", "\n",      "(",  ")",    "<<",  ">",  "a",  "word",  "Zq9", "12",
-        "/usr", ".c", "/", "http://", "@",  "?",    ":",   "$X", MASK, "token", "gcc", "\xff"};
+        " ", " ",    " ",   " ",     "sh",   " -c ", "env", "-p",      "-",  "--",
+        "=", "'",    "\"",  "\\",    ";",    "\n",   "(",   ")",       "<<", ">",
+        "a", "word", "Zq9", "12",    "/usr", ".c",   "/",   "http://", "@",  "?",
+        ":", "$X",   MASK,  "token", "gcc",  " -o ", "\xff"};
     struct random random = {24};
     for (int i = 0; i < 5 * CASES; i++) {
         SCOPED_TEXT line = {0};

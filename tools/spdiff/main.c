@@ -246,7 +246,7 @@ static sp_error *run(int argc, char **argv, int *status)
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&line, &request, &diff));
     load.read.commands = request.runs.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
-    load.sources.is_for_sharing = diff.format != DIFF_TEXT;
+    load.sources.is_for_sharing = diff.format == DIFF_MARKDOWN || diff.format == DIFF_HTML;
     SCOPED(arena_free) struct arena names = {0};
     TRY(name_sides(&diff, &request, &names));
 
