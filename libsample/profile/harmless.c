@@ -193,8 +193,9 @@ bool names_a_secret(const char *name, size_t size)
 
 bool names_a_file(const char *option, size_t size)
 {
-    return is_listed(" -C -o --build --dir --directory --file --input --out --output ", option,
-                     size);
+    size_t dashes = strspn(option, "-");
+    return dashes && is_listed(" C o build dir directory file input out output ", option + dashes,
+                               size - dashes);
 }
 
 static unsigned traits_of_name(const char *name, size_t size)

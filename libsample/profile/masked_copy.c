@@ -34,7 +34,8 @@ static sp_error *mask_once(struct commands *commands, const char **line)
         SCOPED_TEXT masked = {0};
         text_add_masked(&masked, *line, SYNTAX_ARGUMENTS);
         TRY(text_check(&masked));
-        commands->has_changes |= !equal(text_string(&masked), *line);
+        commands->has_changes |=
+            !interned_is(&commands->whole, id, masked.chars.items, masked.chars.count);
         const char *kept = arena_string(&commands->arena, text_string(&masked));
         TRY(allocated(kept));
         TRY(vec_push(&commands->masked, kept));

@@ -23,8 +23,8 @@ static void assert_stable(const char *line, const char *once, enum command_synta
 Test(masking, what_tells_jobs_apart_is_kept)
 {
     static const char *const lines[] = {
-        "/usr/lib/gcc/x86_64-linux-gnu/12/cc1 -quiet -I include/ -imultiarch x86_64-linux-gnu a.c "
-        "-dumpbase-ext .c -mtune=generic -O2 -DNDEBUG -fno-omit-frame-pointer -o /tmp/ccX8aK2f.s",
+        "/usr/lib/gcc/x86_64-linux-gnu/12/cc1 -quiet -I include/ -imultiarch x86_64-linux-gnu a.c",
+        "gcc -dumpbase-ext .c -O2 -DNDEBUG -fno-omit-frame-pointer -o /tmp/ccX8aK2f.s",
         "make -j2 -C lib install CC=gcc",
         "as --64 -o prog src/start --output=listing",
         "git -C ../repo log --max-count=1000 --color=never",
