@@ -70,6 +70,7 @@ PRIVATE(output_check)
 PRIVATE(output_commit)
 PRIVATE(output_discard)
 PRIVATE(output_open)
+PRIVATE(output_open_like)
 PRIVATE(output_target)
 
 /* base/path.h */
@@ -117,6 +118,9 @@ PRIVATE(copy_sample_with_stack)
 PRIVATE(copy_sources)
 PRIVATE(copy_timed_samples)
 
+/* profile/encoder.h */
+PRIVATE(profile_write_like)
+
 /* profile/facts.h */
 PRIVATE(warning_add)
 PRIVATE(profile_clear_comments)
@@ -139,6 +143,10 @@ PRIVATE(limit_unpacked)
 PRIVATE(journal_add)
 PRIVATE(journal_clear)
 PRIVATE(journal_write)
+
+/* profile/masking.h */
+PRIVATE(profile_mask_commands)
+PRIVATE(text_add_masked)
 
 /* profile/names.h */
 PRIVATE(profile_function_names)

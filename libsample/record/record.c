@@ -113,7 +113,7 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
     if (!due->has_started)
         TRY(announce_start(session));
     due->has_started = true;
-    if (!interval->is_first || !options->delay_ns) {
+    if (options->hooks.interval && (!interval->is_first || !options->delay_ns)) {
         SCOPED_PROFILE *profile = NULL;
         TRY(session_profile(session, EXTENT_INTERVAL, &profile));
         TRY(options->hooks.interval(options->hooks.context, TAKE(profile)));
@@ -180,7 +180,9 @@ static sp_error *find_processes(const id_vec *given, id_vec *pids)
 static sp_error *session_open(struct session *session)
 {
     const struct record_options *options = session->options;
-    TRY(trace_new(&(struct origin){.paths = options->paths, .arch = arch_host(), .live = true},
+    session->paths = *options->paths;
+    session->paths.downloads = (struct download_watcher){session, ending_allows_download};
+    TRY(trace_new(&(struct origin){.paths = &session->paths, .arch = arch_host(), .live = true},
                   &session->trace));
     session->recorder = (struct recorder){.options = options,
                                           .trace = session->trace,
@@ -192,10 +194,17 @@ static sp_error *session_open(struct session *session)
     return targets_find(&session->targets);
 }
 
+static void *run_sampling_thread(void *session)
+{
+    supervise(session);
+    session_raise(session, SESSION_SAMPLING_ENDED);
+    return NULL;
+}
+
 static sp_error *run_threads(struct session *session)
 {
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, supervise, session);
+    errno = pthread_create(&thread, NULL, run_sampling_thread, session);
     sp_error *error = errno ? error_system("cannot start a thread") : NULL;
     if (!error) {
         error = receive(session);
@@ -253,11 +262,12 @@ sp_error *record(const struct record_options *given, struct recording *recording
     if (session.timed_out && command->pid && !command->has_exited)
         end_command(command);
     TRY(targets_note_others(&session.targets));
-    recording->interrupted = session.interrupted;
+    recording->signal = command->signal;
     recording->timed_out = session.timed_out;
     recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
     session.interval.end_ns = session.end_ns;
     TRY(session_profile(&session, EXTENT_FINAL, &recording->profile));
+    recording->interrupted = session.interrupted || session_has(&session, SESSION_SKIPS_DOWNLOADS);
     struct usage used = session_used(&session);
     recording->samples = trace_totals(session.trace).samples;
     recording->elapsed_ns = MAX(session.end_ns - session.interval.start_ns, 0);

@@ -32,11 +32,14 @@ struct record_hooks {
     void (*notice)(void *context, const char *message);
     /* Being recorded has changed what the program does. The profile gets that as a warning. */
     void (*alert)(void *context, const char *code, const char *message);
+    /* Alone of these, on any thread. A request to stop skips the download, and all later ones. */
+    void (*download)(void *context, const struct download *download, bool is_recording);
 };
 
 struct record_options {
     char *const *command;  /* with `pids` or `whole_machine`, it only sets how long to record */
     bool silence_command;  /* no input, and its standard output is dropped */
+    bool whole_commands;   /* store command lines without masking them */
     id_vec pids;           /* running processes to attach to */
     bool with_descendants; /* those that they have already; later ones are always followed */
     bool whole_machine;
@@ -58,6 +61,7 @@ struct record_options {
 struct recording {
     sp_profile *profile;
     int exit_status;  /* as a shell reports it; 126 or 127 with the error if it could not run */
+    int signal;       /* that killed the command, or 0 */
     bool interrupted; /* the recorder was told to stop */
     bool timed_out;
     bool is_left_running; /* the command did not end on SIGTERM when the time was up */

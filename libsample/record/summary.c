@@ -2,6 +2,7 @@
 
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/masking.h"
 
 enum { COSTLY_RATE = 10000, USUAL_OTHER_BYTES = 24 << 20 };
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
@@ -39,13 +40,33 @@ static sp_error *add_command(const struct summary *summary)
                     : options->pids.count > 1  ? "processes"
                                                : "process",
                     *pid);
-    bool is_named = command.chars.count;
-    for (size_t i = 0; !is_named && options->command[i]; i++) {
-        text_add(&command, i ? " " : "");
-        text_add_shell_word(&command, options->command[i]);
+    SCOPED_TEXT line = {0};
+    for (size_t i = 0; !command.chars.count && options->command[i]; i++) {
+        text_add(&line, i ? " " : "");
+        text_add_shell_word(&line, options->command[i]);
     }
+    TRY(text_check(&line));
+    text_add_command(&command, text_string(&line), SYNTAX_ARGUMENTS, options->whole_commands);
     TRY(text_check(&command));
     return fact_set_text(summary->profile, summary->run, FACT_COMMAND, text_string(&command));
+}
+
+/* A command that is still running has neither a status nor a signal. */
+static sp_error *add_outcome(const struct summary *summary)
+{
+    const struct session *session = summary->session;
+    const struct command *command = &session->command;
+    if (command->signal)
+        TRY(fact_set_number(summary->profile, summary->run, FACT_SIGNAL,
+                            (uint64_t)command->signal));
+    else if (command->has_exited)
+        TRY(fact_set_number(summary->profile, summary->run, FACT_STATUS,
+                            (uint64_t)command->exit_status));
+    if (!command->pid || (!session->interrupted && !session->timed_out))
+        return NULL;
+    TRY(fact_set_number(summary->profile, summary->run, FACT_STOPPED, 1));
+    return fact_set_text(summary->profile, summary->run, FACT_STOPPED_BY,
+                         session->timed_out ? STOPPED_BY_DURATION : STOPPED_BY_USER);
 }
 
 static sp_error *add_rate(const struct summary *summary)
@@ -168,6 +189,10 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
                             recorder->options->heap_rate ?: DEFAULT_HEAP_RATE));
     if (summary->totals.throttled)
         TRY(fact_set_number(profile, run, FACT_THROTTLED, (uint64_t)summary->totals.throttled));
+    if (session_has(summary->session, SESSION_SKIPS_DOWNLOADS))
+        TRY(warning_add(
+            profile, run, "debuginfod",
+            "downloads from debuginfod were skipped, so names and lines may be missing"));
     if (extent < EXTENT_INTERVAL)
         return warning_add(profile, run, "partial",
                            "this is a checkpoint from %.1f s into a recording; it lacks the rest, "
@@ -183,6 +208,7 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
             "a block counts once for each; look at one interval alone"));
     if (extent == EXTENT_INTERVAL)
         return NULL; /* the rest is the sampling thread's */
+    TRY(add_outcome(summary));
     bool is_whole_run = summary->session->interval.is_first;
     if (is_whole_run && options->delay_ns)
         TRY(warning_add(profile, run, "delay",

@@ -48,6 +48,12 @@ static void tell(void *context, const char *message)
     (void)!write(((struct live *)context)->messages, message, strnlen(message, PIPE_BUF - 1));
 }
 
+static void tell_alert(void *context, const char *code, const char *message)
+{
+    (void)code;
+    tell(context, message);
+}
+
 __attribute__((noreturn)) static void run_recorder(struct live *live, struct record_options options,
                                                    pid_t parent)
 {
@@ -60,7 +66,8 @@ __attribute__((noreturn)) static void run_recorder(struct live *live, struct rec
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     options.inheritance = &inheritance;
     options.every_ns = NS_PER_S;
-    options.hooks = (struct record_hooks){live, .interval = hand_over, .notice = tell};
+    options.hooks =
+        (struct record_hooks){live, .interval = hand_over, .notice = tell, .alert = tell_alert};
     sp_error *error = getppid() == parent ? record(&options, &recording) : NULL;
     if (!error && recording.profile)
         error = hand_over(live, recording.profile);
