@@ -409,7 +409,8 @@ static long wait_somehow(unsigned way, long ms)
         struct io_uring_getevents_arg extension = {.ts = (uintptr_t)&time};
         long ring = syscall(SYS_io_uring_setup, 1, &layout);
         /* Mapped, it outlasts its descriptor. Freeing it would interrupt a later call. */
-        if (mmap(NULL, 4096, PROT_READ, MAP_SHARED, (int)ring, 0) != MAP_FAILED && layout.features & IORING_FEAT_EXT_ARG)
+        if (mmap(NULL, 4096, PROT_READ, MAP_SHARED, (int)ring, 0) != MAP_FAILED &&
+            layout.features & IORING_FEAT_EXT_ARG)
             return CALL(SYS_io_uring_enter, ring, 0, 1,
                         IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, (long)&extension,
                         sizeof extension);
@@ -505,8 +506,9 @@ int main(int argc, char **argv)
     start_noise();
     for (int i = 3; i < argc; i++) {
         has_storms |= !strcmp(argv[i], "storms");
+        /* The first ignored signal among threads is the one that a tracer cannot prepare for. */
         if (!strcmp(argv[i], "threads"))
-            CHECK(!pthread_create(&(pthread_t){0}, NULL, work, NULL));
+            CHECK(!pthread_create(&(pthread_t){0}, NULL, work, NULL) && !kill(getpid(), SIGWINCH));
     }
     for (long count = strtol(argv[2], NULL, 10); count > 0; count--) {
         operations[draw(COUNT_OF(operations))]();

@@ -1,6 +1,7 @@
 #include "call_tracing.h"
 
 #include "samples.h"
+#include "shared_signals.h"
 #include "signals.h"
 
 #include <sys/syscall.h>
@@ -54,27 +55,13 @@ static sp_error *resume_call(struct tracer *tracer, struct tracee *tracee, struc
     return report(tracer, tracee, resumption_begin(&tracee->resumption, thread, record));
 }
 
-/* A signal that is sent to a process wakes one thread, but another may be quicker to take it. */
-static bool sibling_took_signal(const struct tracer *tracer, const struct tracee *tracee)
-{
-    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
-    if (process->spurious_signal_at > tracee->tracing.entered_at)
-        return true;
-    if (process->thread_count == 1 || !any_stop_is_waiting())
-        return false;
-    vec_each (other, &tracer->tracees)
-        if (other->pid == tracee->pid && spurious_signal_is_held_by(other->tid))
-            return true;
-    return false;
-}
-
 /* At an exit: whether the call had a signal pending that it would not have had without us. */
 static bool was_interrupted_by_us(const struct tracer *tracer, const struct tracee *tracee,
                                   const struct stopped *thread)
 {
     return tracee->is_interrupted || tracee->tracing.is_disturbed ||
            spurious_signal_is_pending(tracee->tid) ||
-           (!result_is_often_short(thread) && sibling_took_signal(tracer, tracee));
+           shared_signal_was_taken(tracer, tracee, !result_is_often_short(thread));
 }
 
 static void note_entry(struct tracer *tracer, struct tracee *tracee, const struct stopped *thread)
@@ -146,7 +133,7 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
 {
     struct resumption *resumption = &tracee->resumption;
     struct stopped *thread = &stop->thread;
-    struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (stop->signal == SIGPIPE && resumption->drops_sigpipe)
         stop->signal = 0;
     bool is_unjudged = tracee->tracing.position == CALLS_UNTRACED && result_may_be_cut(thread);
@@ -155,7 +142,7 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
     bool is_ignored = stop->signal && signal_is_ignored(tracee->tid, stop->signal),
          is_heeded = stop->is_group_stop || (stop->signal && !is_ignored);
     if (is_ignored || stop->signal == SIGCONT)
-        process->spurious_signal_at = monotonic_ns();
+        shared_signals_note_delivery(tracer, tracee, stop->signal);
     if (is_heeded && resumption->phase)
         resumption_abandon(resumption, thread);
     if (!is_unjudged)
@@ -193,7 +180,7 @@ static bool may_trace(struct tracer *tracer, struct tracee *tracee, const struct
     allowance_update(&tracee->tracing.allowance, now,
                      was_traced ? TRACED_PERCENT : UNTRACED_PERCENT, cost);
     /* Nothing could be resumed in a 32-bit process. */
-    if (stop->thread.is_32_bit)
+    if (stop->thread.is_32_bit || shared_signals_are_expected(tracer, tracee))
         return true;
     /* Only a call can use the allowance up, and that call is seen through. */
     return (was_traced && stop->thread.kind != STOP_AT_EXIT) ||
@@ -205,7 +192,7 @@ sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee,
     struct call_tracing *tracing = &tracee->tracing;
     struct resumption *resumption = &tracee->resumption;
     struct stop judged = *stop; /* a sample needs the registers as they were */
-    bool was_traced = tracing->position != CALLS_UNTRACED, must_trace = tracee->link.is_asked;
+    bool was_traced = tracing->position != CALLS_UNTRACED, must_trace = tracee->is_recalled;
     switch (stop->thread.kind) {
     case STOP_AT_ENTRY:
         handle_entry(tracer, tracee, &judged.thread);

@@ -9,12 +9,6 @@
 
 #include "libsample/record/waits/look.h"
 
-/* All zeros knows nothing. */
-struct link_register {
-    struct event *held_look; /* owned; it is posted when the stop comes */
-    bool is_asked;           /* the stop that we await is for this, and no sample */
-};
-
 /* Follows the code from `pc` to where the function shows whether it has saved the register. */
 bool link_register_is_needed(uint32_t tid, uint64_t pc);
 /* Whether a thread that is blocked in it has made no progress that a stop could cut off. */

@@ -25,9 +25,12 @@ struct traced_process {
     struct loading_signs signs; /* by then */
     bool was_loading;           /* perhaps, as they had changed: the mapping may be yet to come */
     bool has_unloaded;          /* its mappings have changed without growing */
-    int64_t spurious_signal_at; /* when one of its threads last stopped for one */
     bool is_unreadable, has_had_threads;
     int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
+
+    /* See shared_signals.h: */
+    uint32_t dying_children;
+    int64_t child_died_at, signalled_at, series_until;
 };
 
 void traced_process_free(struct traced_process *process);

@@ -289,7 +289,8 @@ static enum remainder plan_transfer(const struct stopped *thread, const struct t
         return REMAINDER_PIECE;
     }
     /* TCP wakes a reader only for as many unread bytes as its minimum, which may now never come. */
-    if (target < LARGEST_TRANSFER && cut->socket.known & 1u << RECEIVE_MINIMUM && !socket_is_local(thread, (int)arguments[0]))
+    if (target < LARGEST_TRANSFER && cut->socket.known & 1u << RECEIVE_MINIMUM &&
+        !socket_is_local(thread, (int)arguments[0]))
         return REMAINDER_LOST;
     if (transfer->offset != NONE && (int64_t)arguments[transfer->offset] >= 0)
         piece->call.arguments[transfer->offset] += (uint64_t)done;

@@ -3,6 +3,7 @@
 #include "call_tracing.h"
 #include "privileges.h"
 #include "samples.h"
+#include "shared_signals.h"
 #include "signals.h"
 #include "ticks.h"
 
@@ -161,7 +162,7 @@ static struct stop describe_stop(struct tracee *tracee, int status)
 static bool is_for_sample(const struct tracer *tracer, const struct tracee *tracee,
                           const struct stop *stop)
 {
-    return tracee->is_interrupted && !tracee->link.is_asked && !tracer->is_leaving &&
+    return tracee->is_interrupted && !tracee->is_recalled && !tracer->is_leaving &&
            stop->event != PTRACE_EVENT_EXEC &&
            (tracee->tracing.position == CALLS_UNTRACED ||
             (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
@@ -191,6 +192,7 @@ static sp_error *serve_stop(struct tracer *tracer, struct tracee **stopped_trace
         return NULL;
     TRY(tracer_settle(tracer, tracee));
     tracee->is_exiting = true;
+    shared_signals_note_dying(tracer, tracee);
     return NULL;
 }
 
@@ -200,7 +202,7 @@ static void resume(struct tracer *tracer, struct tracee *tracee, const struct st
     tracee->is_suspended = stop->is_group_stop;
     /* It stays where it is, so the next tick must look for its wait. */
     tracee->is_at_last_stack &= !stop->is_group_stop;
-    tracee->is_interrupted = tracee->link.is_asked = false;
+    tracee->is_interrupted = tracee->is_recalled = false;
     tracee->active_at = tracer->tick;
     tracee->resumed_at = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns();
     tracee->at_resume = tracee->latest;

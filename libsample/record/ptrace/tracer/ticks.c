@@ -228,9 +228,7 @@ static bool stops_for_link_register(const struct tracer *tracer, struct tracee *
         tracee->is_interrupted || !link_register_is_needed(tracee->tid, look->registers.pc) ||
         !link_register_may_stop(&tracer->looker.call))
         return false;
-    tracee->link.is_asked = tracee->is_interrupted =
-        ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
-    return tracee->is_interrupted;
+    return tracee_recall(tracee);
 }
 
 /*
@@ -279,7 +277,7 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     event.sample.blur_ns = (uint32_t)schedule->period;
     event.sample.wait_goes_on = goes_on;
     return stops_for_link_register(tracer, tracee, &event.sample)
-               ? allocated(tracee->link.held_look = event_copy(&event))
+               ? allocated(tracee->held_look = event_copy(&event))
                : tracee_post_look(tracer->recorder, tracee, &event);
 }
 
@@ -327,7 +325,7 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
         struct tracee *tracee = watched_at(tracer, i);
         bool is_fair = tracee->active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
         TRY(look_for_wait(tracer, tracee, tracer->holders.home_is_prompt && is_fair));
-        if (is_new_second && !tracee->link.held_look)
+        if (is_new_second && !tracee->held_look)
             TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     }
     return NULL;

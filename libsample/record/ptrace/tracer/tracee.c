@@ -26,7 +26,7 @@ void tracee_close(struct tracee *tracee)
     release_fd(&tracee->status_fd);
     release_fd(&tracee->times_fd);
     tracee->status_fd = tracee->times_fd = -1;
-    free(TAKE(tracee->link.held_look));
+    free(TAKE(tracee->held_look));
 }
 
 static bool read_file(const struct tracee *tracee, int fd, const char *name, char *text,
@@ -63,6 +63,18 @@ void tracee_resume(const struct tracee *tracee, int signal)
 {
     ptrace(tracee->tracing.position == CALLS_UNTRACED ? PTRACE_CONT : PTRACE_SYSCALL, tracee->tid,
            0, signal);
+}
+
+bool tracee_recall(struct tracee *tracee)
+{
+    return tracee->is_recalled = tracee->is_interrupted =
+               ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+}
+
+bool tracee_sleeps_since_attaching(const struct tracee *tracee)
+{
+    return tracee->found_at && tracee->blocked_at == tracee->found_at &&
+           tracee->latest.slices == tracee->blocked_slices;
 }
 
 static int64_t times_blocked(const struct tracee *tracee)
@@ -136,7 +148,7 @@ sp_error *tracee_post_look(struct recorder *recorder, struct tracee *tracee, str
 sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee,
                                 const struct stopped *thread)
 {
-    SCOPED_MEMORY struct event *look = TAKE(tracee->link.held_look);
+    SCOPED_MEMORY struct event *look = TAKE(tracee->held_look);
     if (!look)
         return NULL;
     if (thread)

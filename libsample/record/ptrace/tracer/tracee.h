@@ -66,6 +66,7 @@ struct tracee {
     int64_t found_at;       /* if it was there before the recording */
 
     bool is_interrupted; /* we await a stop that we have asked for */
+    bool is_recalled;    /* and that is to trace its calls again, and for no sample */
     bool is_held;        /* its CPU was, when we asked */
     int64_t woke_for_it_at, interrupted_at;
     bool is_exiting;
@@ -77,7 +78,8 @@ struct tracee {
     struct run_times at_resume;
     int64_t preemptions, counts_preemptions_until;
     struct call_history history;
-    struct link_register link;
+    struct event *held_look; /* owned; it waits for the stop that shows the link register */
+    uint32_t awaited_by;     /* the parent that expects its SIGCHLD, or 0 */
     struct call_tracing tracing;
     struct call_sampler call_sampler;
     struct resumption resumption;
@@ -106,6 +108,9 @@ bool tracee_read_status(struct tracee *tracee);
 int64_t tracee_active_since(const struct tracee *tracee, struct run_times then);
 /* Lets it go on from a stop. */
 void tracee_resume(const struct tracee *tracee, int signal);
+/* Asks it to stop, so that its calls can be traced again. False if it has gone. */
+bool tracee_recall(struct tracee *tracee);
+bool tracee_sleeps_since_attaching(const struct tracee *tracee);
 /* For a thread that has not run since the last look. */
 void tracee_note_still_blocked(struct tracee *tracee, int64_t now);
 /* For a stopped thread: whether it comes straight from the wait that was seen at `blocked_at`. */

@@ -1,6 +1,7 @@
 #include "tracer.h"
 
 #include "samples.h"
+#include "shared_signals.h"
 
 #include "libsample/record/announce.h"
 
@@ -98,6 +99,7 @@ static void forget(struct tracer *tracer, struct tracee *tracee)
 sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
 {
     TRY(tracer_post_end(tracer, tracee));
+    shared_signals_note_death(tracer, tracee);
     forget(tracer, tracee);
     return NULL;
 }
