@@ -32,7 +32,8 @@ TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/
 	converters converters/* tools/common)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
-SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(TOOL_SOURCES)
+STUB_SOURCE := libsample/record/heap/stub/empty32.c
+SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(STUB_SOURCE) $(TOOL_SOURCES)
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
@@ -40,6 +41,11 @@ TOOLKIT_OBJECTS := $(call objects,$(TOOLKIT_SOURCES))
 LIBRARY := $(BUILD)/lib/libsample.so
 TOOLKIT := $(BUILD)/lib/libsample-toolkit-$(VERSION).so
 PRELOAD := $(BUILD)/lib/libsample-heap-$(VERSION).so
+# What glibc's loader may put for $PLATFORM, in 64-bit and in 32-bit processes (record/heap/preloading.h).
+PRELOAD_FOLDER := lib/libsample-preload-$(VERSION)
+IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine))
+PRELOAD_LINKS := $(addprefix $(PRELOAD_FOLDER)/,$(if $(IS_X86),x86_64 haswell xeon_phi,aarch64))
+PRELOAD_STUBS := $(addprefix $(PRELOAD_FOLDER)/,$(if $(IS_X86),i586 i686,v7l v8l))
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(TOOLS))
 
 .PHONY: all setup demo clean
@@ -56,7 +62,7 @@ after-setup:
 	$(MAKE) $(filter-out setup,$(MAKECMDGOALS))
 else
 
-all: $(PROGRAMS) $(PRELOAD)
+all: $(PROGRAMS) $(PRELOAD) $(addprefix $(BUILD)/,$(PRELOAD_LINKS) $(PRELOAD_STUBS))
 
 setup:
 	tools/packaging/setup
@@ -93,10 +99,21 @@ $(TOOLKIT): $(TOOLKIT_OBJECTS) $(LIBRARY) libsample/toolkit.map
 $(call objects,$(PRELOAD_SOURCES)): override SANITIZE := -O2 -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables \
 	-foptimize-sibling-calls
 
+# It starts before any other library's code can confine the process, and writes to its own symbol table.
 $(PRELOAD): $(call objects,$(PRELOAD_SOURCES))
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now $^ -ldl -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now,-z,initfirst,-z,separate-code $^ -o $@
+
+$(addprefix $(BUILD)/,$(PRELOAD_LINKS)): | $(PRELOAD)
+	@mkdir -p $(@D)
+	@ln -sf ../$(notdir $(PRELOAD)) $@
+
+$(call objects,$(STUB_SOURCE)): override SANITIZE := -fno-lto
+
+$(addprefix $(BUILD)/,$(PRELOAD_STUBS)): $(call objects,$(STUB_SOURCE))
+	@mkdir -p $(@D)
+	@$(shell $(CC) -print-prog-name=objcopy) -O binary -j .library $< $@
 
 $(BUILD)/bin/spview: private OWN_LIBS := $(CURSES_LIBS)
 

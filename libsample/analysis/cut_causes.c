@@ -23,6 +23,7 @@ static const struct {
     [CUT_TOO_DEEP] = {", where the limit on depth was met", NULL},
     [CUT_NO_STACK] = {", for which no registers were recorded", NULL},
     [CUT_LINK_REGISTER] = {", which waits with its way back in a register", "link-register"},
+    [CUT_FOREIGN_STACK] = {", on a coroutine's or signal stack that sprec may not read", NULL},
 };
 
 struct cut {

@@ -25,17 +25,22 @@ double heap_variance(const struct stacks *stacks, const sp_sample *sample)
 
 void heap_measure(struct stacks *stacks)
 {
-    double most = is_heap_metric_name(stacks->type.name)
-                      ? facts_of_profile(stacks->profile).of[FACT_HEAP_RATE].number
-                      : 0;
+    if (!is_heap_metric_name(stacks->type.name))
+        return;
+    struct facts facts = facts_of_profile(stacks->profile);
+    double most = facts.of[FACT_HEAP_RATE].number;
     if (most <= 0)
         return;
     for (sp_labels_id id = 0; id < sp_profile_labels_count(stacks->profile); id++)
         stacks->heap_rate =
             fmax(stacks->heap_rate, (double)label_find(stacks->profile, id, LABEL_RATE).number);
-    stacks->heap_rate = stacks->heap_rate > 0 ? stacks->heap_rate : most;
+    /* A greater one is of a thinned site, whose own many samples show its error. */
+    stacks->heap_rate = stacks->heap_rate > 0 ? fmin(stacks->heap_rate, most) : most;
     /* It is what one sample more would add, and large blocks are not left to chance. */
     if (equal(stacks->type.unit, "bytes"))
         stacks->mean_weight = stacks->heap_rate;
+    /* But the few blocks that such a site leaves in use may all be missed: add two samples more. */
+    if (equal(stacks->type.name, METRIC_INUSE_SPACE) || equal(stacks->type.name, METRIC_PEAK_SPACE))
+        stacks->variance += 2 * pow(facts.of[FACT_HEAP_THINNED].number, 2);
     stacks->precision = stacks->heap_rate > 1 ? PRECISION_SAMPLED : PRECISION_EXACT;
 }

@@ -71,7 +71,8 @@ bool is_system_library(const struct ownership *ownership, const char *path)
            (starts_with_any(path, "/usr/lib/", "/usr/lib64/", "/usr/lib32/", "/lib/", "/lib64/") &&
             contains(name, ".so")) ||
            starts_with_any(name, "libc.so", "libm.so", "libstdc++.so", "libc++.so", "libgcc_s.so",
-                           "libgomp.so", "libomp.so", "libgfortran.so", "ld-linux", "ld-musl") ||
+                           "libgomp.so", "libomp.so", "libgfortran.so", "ld-linux", "ld-musl",
+                           "libsample-heap-") ||
            (ownership->has_scripts && is_script_runtime(path));
 }
 

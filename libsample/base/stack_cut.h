@@ -17,14 +17,15 @@ enum stack_cut {
     CUT_TOO_DEEP,
     CUT_NO_STACK,      /* the sample has no registers that can be used */
     CUT_LINK_REGISTER, /* that of a waiting thread was not to be had */
+    CUT_FOREIGN_STACK, /* an allocation on a coroutine's or signal stack that could not be read */
     CUT_COUNT,
 };
 
 static inline const char *stack_cut_name(enum stack_cut cut)
 {
     static const char *const names[CUT_COUNT] = {
-        "",         "past-copy", "red-zone",     "no-tables", "bad-tables",
-        "no-file",  "generated", "register",     "go-switch", "frame-pointers",
-        "too-deep", "no-stack",  "link-register"};
+        "",         "past-copy", "red-zone",      "no-tables",    "bad-tables",
+        "no-file",  "generated", "register",      "go-switch",    "frame-pointers",
+        "too-deep", "no-stack",  "link-register", "foreign-stack"};
     return names[cut];
 }

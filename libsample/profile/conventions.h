@@ -10,6 +10,7 @@
 #define FRAME_KERNEL "[kernel]"
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_UNKNOWN "[unknown]"
+#define FRAME_HEAP_PROFILER "[heap profiler]"
 
 /* Where a recording has several metrics: the one that a sample is of. */
 #define LABEL_EVENT "event"

@@ -12,6 +12,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_SYSTEM] = {"system", "nanoseconds", FACT_ADDS},
     [FACT_MAX_RSS] = {"max_rss", "bytes", FACT_GREATEST},
     [FACT_HEAP_RATE] = {"heap.rate", "bytes", FACT_GREATEST},
+    [FACT_HEAP_THINNED] = {"heap.thinned", "bytes", FACT_GREATEST},
     [FACT_LOST] = {"lost", "count", FACT_ADDS},
     [FACT_THROTTLED] = {"throttled", "count", FACT_ADDS},
     [FACT_TRUNCATED] = {"truncated", "count", FACT_ADDS},

@@ -37,6 +37,9 @@ struct source_kind {
     /* Once it has observed the last event. */
     sp_error *(*conclude)(struct source *source);
     void (*free)(struct source *source);
+    /* Completes an event that depends on earlier ones, before any observes it; EVENT_NONE drops it.
+     */
+    sp_error *(*resolve)(struct source *source, struct event *event);
 };
 
 /* The two engines, one of which samples what runs. */

@@ -2,7 +2,7 @@
 
 #include "clock.h"
 #include "ending.h"
-#include "heap/lanes.h"
+#include "heap/protocol.h"
 #include "roster.h"
 #include "source.h"
 
@@ -135,6 +135,11 @@ static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
             event_queue_pop(&supervisor->recorder->queue, (uint64_t)until);
         if (!event)
             return NULL;
+        vec_each (source, &supervisor->sources)
+            if (source->kind->resolve)
+                TRY(source->kind->resolve(source, event));
+        if (event->kind == EVENT_NONE)
+            continue;
         supervisor->saw_exit |= event->kind == EVENT_EXIT;
         if (event->kind == EVENT_FORK)
             TRY(command_note_birth(supervisor->recorder->command, event->tid));

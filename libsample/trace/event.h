@@ -30,9 +30,10 @@ enum event_kind {
     EVENT_TIMES, /* the kernel's totals since its last such event */
 
     /* Of a process's heap: */
-    EVENT_HEAP_START, /* from now on, until its next exec, it tells of it */
-    EVENT_ALLOCATION, /* a `sample` with a `block` */
-    EVENT_FREE,       /* of a `sample.block.address` */
+    EVENT_HEAP_MESSAGE, /* only within the recorder, which makes one of the next three of it */
+    EVENT_HEAP_START,   /* from now on, until its next exec, it tells of it */
+    EVENT_ALLOCATION,   /* a `sample` with a `block` */
+    EVENT_FREE,         /* of a `sample.block.address` */
 
     /* Of the recording: */
     EVENT_LOST,
@@ -117,7 +118,9 @@ struct sample_event {
         struct awaited awaited;
         struct {
             uint64_t address, bytes;
-            uint64_t rate; /* the mean distance between samples; 1 if all are taken */
+            uint64_t rate;     /* the mean distance between samples; 1 if all are taken */
+            uint8_t thinning;  /* of the samples at that rate, one in 2^thinning is taken */
+            bool has_one_page; /* its stack is of unknown size, and was copied only that far */
         } block;
     };
     uint32_t blur_ns;  /* of a wait that no switches tell of: by how much its ends may be off */

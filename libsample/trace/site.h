@@ -28,6 +28,7 @@ enum {
     SITE_UNSAMPLED,
     SITE_UNKNOWN,
     SITE_KERNEL,
+    SITE_HEAP_PROFILER,
     SITE_CUT, /* plus an enum stack_cut; shown as SITE_TRUNCATED */
     BRACKETED_SITES = SITE_CUT + CUT_COUNT
 };

@@ -19,6 +19,7 @@ void stack_table_free(struct stack_table *table)
 {
     interner_free(&table->distinct);
     vec_free(&table->frames);
+    vec_free(&table->heap_library.roles);
 }
 
 static sp_error *intern_frames(struct stack_table *table, uint32_t *stack)
@@ -112,35 +113,6 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
     return NULL;
 }
 
-/* Where a plugin brought the C++ library in, its operators stand above our malloc. */
-static bool is_allocator(const struct stack_table *table, const struct site *site)
-{
-    struct module *module = site->image->module;
-    const char *name = base_name(module->path);
-    struct symbol symbol = {0};
-    uint64_t address;
-    if (equal(name, table->heap_library))
-        return true;
-    return (starts_with(name, "libstdc++.") || starts_with(name, "libc++")) && module->elf &&
-           elf_address_of_offset(module->elf, site->offset, &address) &&
-           succeeded(module_symbol(module, address, &symbol)) && symbol.name &&
-           (starts_with(symbol.name, "_Znw") || starts_with(symbol.name, "_Zna"));
-}
-
-static void drop_own_frames(struct stack_table *table)
-{
-    id_vec *frames = &table->frames;
-    size_t own = 0;
-    for (; own < frames->count; own++) {
-        const struct site *site = table->sites->list.items[frames->items[own]];
-        if (!site || !is_allocator(table, site))
-            break;
-    }
-    own = MIN(own, frames->count - 1);
-    frames->count -= own;
-    memmove(frames->items, frames->items + own, frames->count * sizeof *frames->items);
-}
-
 sp_error *stack_of_sample(struct stack_table *table, struct processes *processes,
                           const struct event *event, uint32_t *stack)
 {
@@ -171,8 +143,11 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
         if (unwinds)
             TRY(unwind(table, &user, event, &cut));
     }
-    if (event->kind == EVENT_ALLOCATION && frames->count)
-        drop_own_frames(table);
+    bool is_allocation = event->kind == EVENT_ALLOCATION;
+    if (is_allocation && cut == CUT_PAST_COPY && sample->block.has_one_page)
+        cut = CUT_FOREIGN_STACK;
+    if (table->heap_library.name)
+        TRY(own_frames_hide(&table->heap_library, table->sites, is_allocation, frames));
     if (process->program)
         process->program->samples_as_program++;
     if (cut)

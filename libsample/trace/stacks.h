@@ -1,6 +1,7 @@
 /* The distinct stacks, each a list of sites with a small id. */
 #pragma once
 
+#include "heap/own_frames.h"
 #include "sites.h"
 
 /* The stacks that are one frame in brackets have the id of that site. */
@@ -13,7 +14,7 @@ struct stack_table {
     id_vec frames;   /* of the stack that is being made */
     int64_t last_touch_ns;
     struct walker walker;
-    const char *heap_library; /* the name of the one whose frames start an allocation's stack */
+    struct heap_library heap_library;
 };
 
 struct site_list {

@@ -96,7 +96,7 @@ sp_error *trace_follow_heap(struct trace *trace, const char *own_library)
                    {{METRIC_INUSE_OBJECTS, "count"}, &ids->inuse_objects},
                    {{METRIC_PEAK_SPACE, "bytes"}, &ids->peak_space},
                    {{METRIC_RELEASED_SPACE, "bytes"}, &ids->released_space}};
-    trace->stacks.heap_library = own_library;
+    trace->stacks.heap_library.name = own_library;
     trace->heap.peak.random = random_from_system();
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
         TRY(trace_add_metric(trace, metrics[i].metric, METRIC_PLAIN, metrics[i].id));
@@ -220,6 +220,8 @@ sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const ch
         TRY(fact_set_number(profile, run, FACT_PATH_JUDGED, (uint64_t)trace->elapsed.judged_ns));
         TRY(fact_set_number(profile, run, FACT_PATH_AGREED, (uint64_t)trace->elapsed.agreed_ns));
     }
+    if (trace->heap.thinned_growth)
+        TRY(fact_set_number(profile, run, FACT_HEAP_THINNED, (uint64_t)trace->heap.thinned_growth));
     return trace_writer_write(&trace->writer, profile, run);
 }
 

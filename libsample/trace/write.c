@@ -88,8 +88,8 @@ static sp_error *write_mapping(struct writing *writing, uint32_t index, sp_mappi
 
 static sp_error *write_site(struct writing *writing, uint32_t id, sp_location_id *location)
 {
-    static const char *const bracketed[BRACKETED_SITES] = {FRAME_TRUNCATED, FRAME_UNSAMPLED,
-                                                           FRAME_UNKNOWN, FRAME_KERNEL};
+    static const char *const bracketed[BRACKETED_SITES] = {
+        FRAME_TRUNCATED, FRAME_UNSAMPLED, FRAME_UNKNOWN, FRAME_KERNEL, FRAME_HEAP_PROFILER};
     if (id < BRACKETED_SITES)
         return profile_add_named_location(writing->profile, bracketed[id], location);
     const struct site *site = writing->sites->list.items[id];

@@ -49,6 +49,8 @@ def build_root(model, root):
     (root / "etc/passwd").write_text("root::0:0::/:/bin/sh\nnobody::65534:65534::/:/bin/sh\n")
     programs = [shutil.copy(model.build / "bin/sprec", root / "bin")]
     programs += [shutil.copy(library, root / "lib") for pattern in ("libsample.so.1", "libsample-*.so") for library in (model.build / "lib").glob(pattern)]
+    for folder in (model.build / "lib").glob("libsample-preload-*"):
+        shutil.copytree(folder, root / "lib" / folder.name, symlinks=True)
     for source in WORKLOAD_SOURCES:
         compiler = f"{model.name}-linux-gnu-{'g++' if source.endswith('.cc') else 'gcc'}"
         programs.append(shutil.copy(compiled(source, "-DTRANSFER_SIZE=(4 << 20)", cc=compiler), root / "bin"))

@@ -24,26 +24,27 @@ $(BUILD)/completion/%.zsh: $(BUILD)/bin/% tools/packaging/completion
 # Each entry is SOURCE:DESTINATION.
 INSTALLED_PROGRAMS := $(foreach tool,$(TOOLS),$(BUILD)/bin/$(tool):bin/$(tool))
 INSTALLED_DATA := $(LIBRARY).$(VERSION):lib/libsample.so.$(VERSION) $(TOOLKIT):lib/$(notdir $(TOOLKIT)) \
-	$(PRELOAD):lib/$(notdir $(PRELOAD)) \
+	$(PRELOAD):lib/$(notdir $(PRELOAD)) $(foreach stub,$(PRELOAD_STUBS),$(BUILD)/$(stub):$(stub)) \
 	libsample/sample.h:include/libsample/sample.h proto/profile.proto:share/libsample/profile.proto \
 	$(foreach page,README.md $(wildcard specs/*),$(page):share/doc/libsample/$(page)) \
 	$(foreach tool,$(TOOLS),$(BUILD)/man/$(tool).1:share/man/man1/$(tool).1 \
 		$(BUILD)/completion/$(tool).bash:share/bash-completion/completions/$(tool) \
 		$(BUILD)/completion/$(tool).zsh:share/zsh/$(ZSH_FOLDER)/_$(tool))
-INSTALLED_OTHERS := lib/$(SONAME) lib/libsample.so lib/pkgconfig/libsample.pc
+INSTALLED_OTHERS := lib/$(SONAME) lib/libsample.so lib/pkgconfig/libsample.pc $(PRELOAD_LINKS)
 
 install: all $(MAN_PAGES) $(foreach shell,bash zsh,$(patsubst %,$(BUILD)/completion/%.$(shell),$(TOOLS)))
 	@set -e; for entry in $(INSTALLED_PROGRAMS); do install -D -m 755 "$${entry%%:*}" "$(ROOT)/$${entry#*:}"; done
 	@set -e; for entry in $(INSTALLED_DATA); do install -D -m 644 "$${entry%%:*}" "$(ROOT)/$${entry#*:}"; done
 	@ln -sf libsample.so.$(VERSION) "$(ROOT)/lib/$(SONAME)"
 	@ln -sf $(SONAME) "$(ROOT)/lib/libsample.so"
+	@set -e; for link in $(PRELOAD_LINKS); do ln -sf ../$(notdir $(PRELOAD)) "$(ROOT)/$$link"; done
 	@install -d "$(ROOT)/lib/pkgconfig"
 	@sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' tools/packaging/libsample.pc.in >"$(ROOT)/lib/pkgconfig/libsample.pc"
 	@echo "installed in $(ROOT)"
 
 uninstall:
 	@for entry in $(INSTALLED_PROGRAMS) $(INSTALLED_DATA) $(INSTALLED_OTHERS); do rm -f "$(ROOT)/$${entry#*:}"; done
-	@for folder in include/libsample share/libsample share/doc/libsample/specs share/doc/libsample; do \
+	@for folder in $(PRELOAD_FOLDER) include/libsample share/libsample share/doc/libsample/specs share/doc/libsample; do \
 		[ ! -d "$(ROOT)/$$folder" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/$$folder"; done
 
 dist:

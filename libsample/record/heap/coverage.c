@@ -1,7 +1,7 @@
 #include "coverage.h"
 
-#include "lanes.h"
 #include "programs.h"
+#include "protocol.h"
 
 #include "libsample/base/text.h"
 #include "libsample/record/roster.h"
@@ -65,7 +65,8 @@ sp_error *coverage_finish(struct coverage *coverage, uint64_t blind_spots,
                     (const char *)interned(&coverage->programs, id),
                     coverage->obstacles.items[id]
                         ?: "did not reach the recorder (it was started without LD_PRELOAD, as "
-                           "another user or in a sandbox, or it ended while loading)");
+                           "another user, under a seccomp filter or another /proc, or it ended "
+                           "while loading)");
     }
     if (coverage->unseen.count > MOST_NAMED)
         text_printf(&list, "; and %zu more programs", coverage->unseen.count - MOST_NAMED);
@@ -73,8 +74,8 @@ sp_error *coverage_finish(struct coverage *coverage, uint64_t blind_spots,
     if (recorder->roster->has_hidden)
         text_printf(&list, "%sa set-user-id or unreadable program ran",
                     list.chars.count ? "; " : "");
-    if (blind_spots & BLIND_IN_NAMESPACE)
-        text_printf(&list, "%sa process ran in a pid namespace with another /proc",
+    if (blind_spots & BLIND_IN_ALLOCATOR)
+        text_printf(&list, "%san allocator's own functions, such as mallocx, could not be wrapped",
                     list.chars.count ? "; " : "");
     if (blind_spots & BLIND_IN_DEEP_BINDING)
         text_printf(

@@ -1,20 +1,21 @@
 #include "preloading.h"
 
-#include "lanes.h"
+#include "protocol.h"
 
 #include "libsample/base/path.h"
+#include "libsample/record/procfs.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 /* It lies beside this code, in the build tree and in any prefix. */
-static sp_error *find_library(char path[PATH_MAX])
+static sp_error *find_folder(char path[PATH_MAX])
 {
     Dl_info own = {.dli_fname = ""};
     char beside[PATH_MAX];
-    dladdr((void *)find_library, &own);
-    path_format(beside, "%.*s" HEAP_LIBRARY, (int)(base_name(own.dli_fname) - own.dli_fname),
+    dladdr((void *)find_folder, &own);
+    path_format(beside, "%.*s" PRELOAD_FOLDER, (int)(base_name(own.dli_fname) - own.dli_fname),
                 own.dli_fname);
     return realpath(beside, path) ? NULL : error_system("cannot find %s", beside);
 }
@@ -29,24 +30,29 @@ static sp_error *put_first(struct recorder *recorder, const char *name, const ch
     return vec_push(&recorder->command_environment, setting);
 }
 
-sp_error *preloading_prepare(struct recorder *recorder, int lanes, int *library)
+sp_error *preloading_prepare(struct recorder *recorder, int control_fd, int *folder)
 {
     char path[PATH_MAX];
     struct stat file;
-    TRY(find_library(path));
+    TRY(find_folder(path));
     /* LD_PRELOAD has no way to quote these. */
     if (strpbrk(path, " :$")) {
-        if ((*library = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        if ((*folder = open(path, O_DIRECTORY | O_CLOEXEC)) < 0)
             return error_system("cannot open %s", path);
-        path_format(path, "/proc/%d/fd/%d", getpid(), *library);
+        path_format(path, "/proc/%d/fd/%d", getpid(), *folder);
     }
-    TRY(put_first(recorder, "LD_PRELOAD", path));
+    const char *entry = arena_printf(&recorder->arena, "%s" PRELOAD_FILE, path);
+    TRY(allocated(entry));
+    TRY(put_first(recorder, "LD_PRELOAD", entry));
     /* Or AddressSanitizer would refuse to start behind another library. */
     TRY(put_first(recorder, "ASAN_OPTIONS", "verify_asan_link_order=0"));
-    if (fstat(lanes, &file) != 0)
+    if (fstat(control_fd, &file) != 0)
         return error_system("cannot share memory with the command");
-    const char *setting = arena_printf(&recorder->arena, LANES_VARIABLE "=%ju:/proc/%d/fd/%d",
-                                       (uintmax_t)file.st_ino, getpid(), lanes);
+    uint64_t depth = seccomp_depth(task_status_field((uint32_t)gettid(), "Seccomp", 10),
+                                   task_status_field((uint32_t)gettid(), "Seccomp_filters", 10));
+    const char *setting =
+        arena_printf(&recorder->arena, HEAP_VARIABLE "=%" PRIu64 ":%ju:/proc/%d/fd/%d", depth,
+                     (uintmax_t)file.st_ino, getpid(), control_fd);
     TRY(allocated(setting));
     return vec_push(&recorder->command_environment, setting);
 }

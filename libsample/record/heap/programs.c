@@ -4,13 +4,28 @@
 
 #include <unistd.h>
 
-static bool is_static(const struct elf_file *program)
+/* The path of its loader; empty if it has none. */
+static struct bytes interpreter_of(const struct elf_file *program)
 {
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(program->handle, i, &segment); i++)
-        if (segment.p_type == PT_INTERP)
-            return false;
-    return !starts_with(base_name(program->path), "ld-");
+        if (segment.p_type == PT_INTERP) {
+            struct bytes rest = elf_bytes_at(program, segment.p_vaddr);
+            return (struct bytes){rest.data, MIN(rest.size, segment.p_filesz)};
+        }
+    return (struct bytes){0};
+}
+
+static bool is_static(const struct elf_file *program)
+{
+    return !interpreter_of(program).size && !starts_with(base_name(program->path), "ld-");
+}
+
+bool is_linked_to_musl(const struct elf_file *program)
+{
+    static const char name[] = "ld-musl";
+    struct bytes path = interpreter_of(program);
+    return path.size && memmem(path.data, path.size, name, strlen(name));
 }
 
 static bool defines_malloc(struct elf_file *program)
@@ -42,6 +57,8 @@ const char *heap_obstacle_in(struct elf_file *program)
                "without that)";
     if (program->word_size != sizeof(void *))
         return "is a 32-bit program";
+    if (is_linked_to_musl(program))
+        return "is linked to musl, and the heap library serves only glibc";
     return defines_malloc(program)
                ? "has its own allocator linked in (link it to that as a shared library, or to none)"
                : NULL;

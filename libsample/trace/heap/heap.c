@@ -6,6 +6,9 @@
 
 /* Each size is a row of its own, so further ones are rounded to three digits. */
 enum { MOST_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
+enum { MOST_THINNED_ADDRESSES = 1 << 16 };
+/* Longer than a thread is usually preempted for, which would make any block seem long-lived. */
+#define YOUTH_NS (100 * NS_PER_MS)
 #define LARGEST_BLOCK (UINT64_C(1) << 48)
 
 void heap_free(struct heap *heap)
@@ -19,6 +22,8 @@ void heap_free(struct heap *heap)
     vec_free(&heap->leftover);
     vec_free(&heap->peak.freed);
     int_map_free(&heap->sizes);
+    vec_free(&heap->young);
+    int_map_free(&heap->thinned_addresses);
 }
 
 static struct entry entry_of(const struct heap_block *block, uint32_t metric, int64_t weight)
@@ -26,6 +31,49 @@ static struct entry entry_of(const struct heap_block *block, uint32_t metric, in
     struct entry entry = {block->key, 1, weight, block->time, 0};
     entry.key.metric = metric;
     return entry;
+}
+
+static sp_error *add_labels(struct heap *heap, uint64_t bytes, uint64_t rate, uint32_t *labels)
+{
+    uint64_t scale = 1;
+    *labels = NO_LABELS;
+    if (heap->sizes.entries.count < MOST_EXACT_SIZES)
+        TRY(int_map_put(&heap->sizes, bytes, 0));
+    else if (int_map_get(&heap->sizes, bytes) == NO_ID)
+        while (bytes / scale >= ROUNDED_BELOW)
+            scale *= 10;
+    TRY(label_sets_add(
+        heap->label_sets,
+        (sp_label){LABEL_BYTES, "", (int64_t)((bytes + scale / 2) / scale * scale), "bytes"},
+        labels));
+    return label_sets_add(heap->label_sets, (sp_label){LABEL_RATE, "", (int64_t)rate, "bytes"},
+                          labels);
+}
+
+/* A young block has proved to be long-lived, and so stands for many that are in use at once. */
+static sp_error *gain_full_weight(struct heap *heap, struct heap_block *block)
+{
+    uint64_t rate = block->thinned_rate;
+    if (!rate)
+        return NULL;
+    block->thinned_rate = 0;
+    TRY(peak_remove(&heap->peak, *block));
+    peak_add(&heap->peak, block, rate);
+    return add_labels(heap, block->bytes, rate, &block->key.own_labels);
+}
+
+/* It has not: the others that it stands for are released at the moment of their allocation. */
+static sp_error *release_excess(struct heap *heap, struct heap_block *block)
+{
+    uint64_t rate = block->thinned_rate;
+    if (!rate)
+        return NULL;
+    block->thinned_rate = 0;
+    struct entry entry = entry_of(block, heap->metrics.released_space,
+                                  sample_weight(block->bytes, rate) - block->weight);
+    entry.count = 0;
+    TRY(add_labels(heap, block->bytes, rate, &entry.key.own_labels));
+    return tallies_add(heap->tallies, &entry);
 }
 
 static sp_error *release(struct heap *heap, const struct heap_block *block, uint64_t time,
@@ -69,6 +117,8 @@ static sp_error *release_all(struct heap *heap, struct heap_process *process, ui
 {
     struct heap_process *heir = find_heir(heap, process);
     vec_each (block, &process->blocks)
+        TRY(gain_full_weight(heap, block));
+    vec_each (block, &process->blocks)
         TRY(heir && has_copy(heir, block) ? keyed_add(&heir->blocks, block->address, *block)
                                           : release(heap, block, time, by_exit));
     if (heir) {
@@ -92,25 +142,31 @@ static sp_error *free_block(struct heap *heap, struct heap_process *process,
         return int_map_put(&process->disowned, event->sample.block.address, 0);
     if (!block || (event->kind == EVENT_FREE && block->time > (int64_t)event->time))
         return NULL;
+    TRY(release_excess(heap, block));
     TRY(release(heap, block, event->time, false));
     keyed_remove(&process->blocks, block);
     return NULL;
 }
 
-static sp_error *add_labels(struct heap *heap, uint64_t bytes, uint64_t rate, uint32_t *labels)
+/* The rate at which a block of this size has the chance that thinning has left it. */
+static uint64_t thinned_rate(uint64_t bytes, uint64_t rate, int thinning)
 {
-    uint64_t scale = 1;
-    if (heap->sizes.entries.count < MOST_EXACT_SIZES)
-        TRY(int_map_put(&heap->sizes, bytes, 0));
-    else if (int_map_get(&heap->sizes, bytes) == NO_ID)
-        while (bytes / scale >= ROUNDED_BELOW)
-            scale *= 10;
-    TRY(label_sets_add(
-        heap->label_sets,
-        (sp_label){LABEL_BYTES, "", (int64_t)((bytes + scale / 2) / scale * scale), "bytes"},
-        labels));
-    return label_sets_add(heap->label_sets, (sp_label){LABEL_RATE, "", (int64_t)rate, "bytes"},
-                          labels);
+    double chance = ldexp(-expm1(-(double)bytes / (double)rate), -thinning);
+    return (uint64_t)llround(-(double)bytes / log1p(-chance));
+}
+
+static sp_error *add_young(struct heap *heap, uint32_t pid, const struct heap_block *block)
+{
+    if (heap->thinned_addresses.entries.count == MOST_THINNED_ADDRESSES) {
+        int_map_free(&heap->thinned_addresses);
+        heap->thinned_addresses = (struct int_map){0};
+    }
+    uint64_t place = block->address ^ hash_int(pid);
+    if (int_map_get(&heap->thinned_addresses, place) == NO_ID)
+        heap->thinned_growth =
+            MAX(heap->thinned_growth, sample_weight(block->bytes, block->thinned_rate));
+    TRY(int_map_put(&heap->thinned_addresses, place, 0));
+    return vec_push(&heap->young, (struct young_block){pid, block->address, block->time});
 }
 
 static sp_error *add_block(struct heap *heap, struct heap_process *process,
@@ -118,15 +174,45 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
 {
     uint64_t bytes = MIN(event->sample.block.bytes, LARGEST_BLOCK),
              rate = MIN(event->sample.block.rate, LARGEST_BLOCK);
-    struct heap_block block = {key, event->sample.block.address, .time = (int64_t)event->time};
+    struct heap_block block = {key, event->sample.block.address, .time = (int64_t)event->time,
+                               .bytes = bytes};
     /* The one before it was given back in a way that is not seen. */
     TRY(free_block(heap, process, event));
     TRY(add_labels(heap, bytes, rate, &block.key.own_labels));
-    peak_add(&heap->peak, &block, bytes, rate);
+    peak_add(&heap->peak, &block, rate);
     heap->samples++;
     struct entry entry = entry_of(&block, heap->metrics.alloc_space, block.weight);
+    if (event->sample.block.thinning && bytes) {
+        block.thinned_rate = thinned_rate(bytes, rate, event->sample.block.thinning);
+        entry.weight = sample_weight(bytes, block.thinned_rate);
+        TRY(add_labels(heap, bytes, block.thinned_rate, &entry.key.own_labels));
+        TRY(add_young(heap, process->pid, &block));
+    }
     TRY(tallies_add(heap->tallies, &entry));
     return keyed_add(&process->blocks, event->sample.block.address, block);
+}
+
+/* Where a profile ends, the others have to be judged too, and are taken to be short-lived. */
+static sp_error *age_blocks(struct heap *heap, const struct event *event)
+{
+    for (; heap->first_young < heap->young.count; heap->first_young++) {
+        const struct young_block *young = &heap->young.items[heap->first_young];
+        bool is_old = (int64_t)event->time - young->time > YOUTH_NS;
+        if (!is_old && event->kind != EVENT_END)
+            break;
+        struct heap_process *process = keyed_find(&heap->processes, young->pid);
+        struct heap_block *block = process ? keyed_find(&process->blocks, young->address) : NULL;
+        if (block && block->time == young->time)
+            TRY(is_old ? gain_full_weight(heap, block) : release_excess(heap, block));
+    }
+    size_t left = heap->young.count - heap->first_young;
+    if (heap->first_young > left) {
+        memcpy(heap->young.items, heap->young.items + heap->first_young,
+               left * sizeof *heap->young.items);
+        heap->young.count = left;
+        heap->first_young = 0;
+    }
+    return NULL;
 }
 
 static sp_error *add_thread(struct heap *heap, struct heap_process *process,
@@ -169,6 +255,7 @@ sp_error *heap_apply(struct heap *heap, const struct event *event, struct tally_
          is_birth = event->kind == EVENT_FORK || event->kind == EVENT_FOUND;
     if (!heap->metrics.alloc_space)
         return NULL;
+    TRY(age_blocks(heap, event));
     if (event->kind == EVENT_EXIT)
         return end_thread(heap, event);
     struct heap_process *process = keyed_find(&heap->processes, event->pid);
@@ -241,5 +328,6 @@ sp_error *heap_count_objects(const struct heap *heap, const struct entry *entry,
 void heap_start_over(struct heap *heap)
 {
     heap->leftover.count = 0;
+    heap->thinned_growth = 0;
     peak_start_over(&heap->peak);
 }

@@ -1,6 +1,10 @@
 /*
  * The sampled blocks that are in use, and those that were at the peak. Allocations and frees go
  * into the ledger's tallies as they come; the rest is summed anew for each profile.
+ *
+ * A thinned sample (record/heap/preload/thinning.h) stands for many blocks, which mostly came one
+ * after another. It has its full weight in what was allocated. In what is in use it counts as if it
+ * were not thinned, or each would be a spike; only if it outlives its youth does it gain the rest.
  */
 #pragma once
 
@@ -19,6 +23,12 @@ struct heap_process {
     struct int_map disowned; /* the addresses of those that it has freed */
 };
 
+struct young_block {
+    uint32_t pid;
+    uint64_t address;
+    int64_t time;
+};
+
 /* All zeros, with the pointers set, is one that is not recorded. */
 struct heap {
     struct tallies *tallies;
@@ -31,6 +41,11 @@ struct heap {
     heap_block_vec leftover; /* of the processes that have ended */
     struct heap_peak peak;
     struct int_map sizes;
+    VEC(struct young_block) young; /* thinned ones, oldest first */
+    size_t first_young;            /* those before it have been dealt with */
+    struct int_map thinned_addresses;
+    /* The greatest weight of a thinned sample at a new address. One that recurs shows no growth. */
+    int64_t thinned_growth;
     int64_t samples; /* since the recording began */
 };
 

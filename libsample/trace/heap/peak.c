@@ -38,22 +38,27 @@ static bool may_be_at_peak(const struct heap_peak *peak, const struct heap_block
            was_in_use(block, peak->surest.step);
 }
 
+int64_t sample_weight(uint64_t bytes, uint64_t rate)
+{
+    return rate > 1 && bytes ? llround((double)bytes / -expm1(-(double)bytes / (double)rate))
+                             : (int64_t)bytes;
+}
+
 /* Each half is what sampling at twice the distance would give, and a sample is in one or both. */
 static void weigh(struct random *random, struct heap_block *block, double bytes, double rate)
 {
     double chance = -expm1(-bytes / rate), in_half = -expm1(-bytes / (2 * rate)),
            draw = random_fraction(random) * chance;
-    block->weight = llround(bytes / chance);
     block->variance = bytes / chance * bytes / chance * (1 - chance);
     block->halves[0] = draw < in_half ? llround(bytes / in_half) : 0;
     block->halves[1] = draw >= chance - in_half ? llround(bytes / in_half) : 0;
 }
 
-void peak_add(struct heap_peak *peak, struct heap_block *block, uint64_t bytes, uint64_t rate)
+void peak_add(struct heap_peak *peak, struct heap_block *block, uint64_t rate)
 {
-    block->weight = block->halves[0] = block->halves[1] = (int64_t)bytes;
-    if (rate > 1 && bytes)
-        weigh(&peak->random, block, (double)bytes, (double)rate);
+    block->weight = block->halves[0] = block->halves[1] = sample_weight(block->bytes, rate);
+    if (rate > 1 && block->bytes)
+        weigh(&peak->random, block, (double)block->bytes, (double)rate);
     block->born = ++peak->step;
     peak->totals[0] += block->halves[0];
     peak->totals[1] += block->halves[1];

@@ -14,8 +14,10 @@ struct heap_block {
     int64_t time;
     int64_t weight; /* the bytes that it stands for */
     double variance;
-    int64_t halves[2];    /* the same within each half; 0 if it is not in that */
-    uint64_t born, freed; /* in steps of the peak's count; the second is 0 while it is in use */
+    uint64_t bytes;
+    uint64_t thinned_rate; /* while it is young, and weighs as if it were not thinned; else 0 */
+    int64_t halves[2];     /* the same within each half; 0 if it is not in that */
+    uint64_t born, freed;  /* in steps of the peak's count; the second is 0 while it is in use */
 };
 
 typedef VEC(struct heap_block) heap_block_vec;
@@ -39,8 +41,10 @@ struct heap_peak {
     size_t kept;          /* of those, when they were last sifted */
 };
 
+/* The bytes that a sample stands for. */
+int64_t sample_weight(uint64_t bytes, uint64_t rate);
 /* Gives a new block its weights. */
-void peak_add(struct heap_peak *peak, struct heap_block *block, uint64_t bytes, uint64_t rate);
+void peak_add(struct heap_peak *peak, struct heap_block *block, uint64_t rate);
 MUST_USE sp_error *peak_remove(struct heap_peak *peak, struct heap_block block);
 /* Its part of the peak. */
 int64_t peak_weight_of(const struct heap_peak *peak, const struct heap_block *block);

@@ -1,57 +1,63 @@
 #include "identity.h"
 
-#include "sampler.h"
+#include "clock.h"
+#include "messages.h"
+#include "symbols.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
-static uint64_t recorders_proc;
-static uint32_t checked_pid;
-static bool is_nested;
-static OF_THREAD struct identity inner, outer;
+static uint64_t *token;
+static uint64_t inherited_token; /* a copy that survives fork */
+static THREAD_LOCAL uint64_t fork_began_at;
+static __typeof__(&pthread_getcpuclockid) thread_clock_of;
 
-static uint64_t device_of_proc(void)
+/* A thread's CPU clock has its id in the upper bits, inverted. */
+uint32_t identity_tid(void)
 {
-    struct stat folder;
-    return syscall(SYS_newfstatat, AT_FDCWD, "/proc/self", &folder, 0) == 0 ? folder.st_dev : 0;
+    clockid_t clock;
+    return thread_clock_of && thread_clock_of(pthread_self(), &clock) == 0 ? (uint32_t)~clock >> 3
+                                                                           : 0;
 }
 
-/* The link reads PID/task/TID. */
-static struct identity read_outer(void)
+static void announce(enum message_kind kind, uint32_t pid, uint64_t forked_after)
 {
-    char link[64];
-    struct identity ids = {0};
-    long size = syscall(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", link, sizeof link);
-    uint32_t *id = &ids.pid;
-    for (long i = 0; i < size; i++) {
-        if (link[i] == '/')
-            id = &ids.tid;
-        else if (link[i] >= '0' && link[i] <= '9')
-            *id = 10 * *id + (uint32_t)(link[i] - '0');
-    }
-    return device_of_proc() == recorders_proc ? ids : (struct identity){0};
+    uint64_t parent = inherited_token,
+             fresh = token_from(mix_bits(mix_bits(parent + pid + identity_tid()) + clock_now()));
+    if (!__atomic_compare_exchange_n(token, &(uint64_t){0}, fresh, false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED))
+        return;
+    inherited_token = fresh;
+    send_start(kind, token, (struct start_message){pid, parent, forked_after});
 }
 
-void identity_start(void)
+bool identity_start(uint32_t pid)
 {
-    recorders_proc = device_of_proc();
-    checked_pid = (uint32_t)syscall(SYS_getpid);
-    is_nested = read_outer().pid != checked_pid;
+    long page = system_call(SYS_mmap, 0, sizeof *token, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (page < 0)
+        return false;
+    system_call(SYS_madvise, page, sizeof *token, MADV_WIPEONFORK);
+    token = (uint64_t *)page;
+    thread_clock_of = (__typeof__(thread_clock_of))find_original("pthread_getcpuclockid");
+    announce(MESSAGE_EXEC, pid, 0);
+    return true;
 }
 
-struct identity identity_of_thread(void)
+void identity_before_fork(void)
 {
-    struct identity own = {(uint32_t)syscall(SYS_getpid), (uint32_t)syscall(SYS_gettid)};
-    /* A namespace's first processes have their parents outside it, which reads as 0. */
-    if (own.pid != __atomic_exchange_n(&checked_pid, own.pid, __ATOMIC_RELAXED) &&
-        !syscall(SYS_getppid))
-        __atomic_store_n(&is_nested, true, __ATOMIC_RELAXED);
-    if (!__atomic_load_n(&is_nested, __ATOMIC_RELAXED))
-        return own;
-    if (own.pid != inner.pid || own.tid != inner.tid)
-        outer = read_outer();
-    inner = own;
-    return outer;
+    identity_token();
+    fork_began_at = clock_now();
+}
+
+void identity_after_fork(void)
+{
+    *token = 0; /* Linux before 4.14 has not cleared it */
+    announce(MESSAGE_FORK, 0, fork_began_at);
+}
+
+uint64_t identity_token(void)
+{
+    if (!load_relaxed(token))
+        announce(MESSAGE_FORK, 0, 0);
+    return load_relaxed(token);
 }

@@ -1,12 +1,19 @@
-/* The calling thread's ids as the recorder knows them, which differ in a pid namespace. */
+/*
+ * Who sends a message, found without a system call. Each address space has a random token, in a
+ * page that the kernel clears in a child, however that was forked. The thread's id is the one that
+ * the C library keeps.
+ */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-struct identity {
-    uint32_t pid, tid; /* 0 if they cannot be found */
-};
+/* Announces the process to the recorder. False without memory. */
+bool identity_start(uint32_t pid);
+void identity_before_fork(void);
+void identity_after_fork(void);
 
-/* While /proc is known to be the recorder's. */
-void identity_start(void);
-struct identity identity_of_thread(void);
+/* Announces the process first, if it is a child that has not done so. */
+uint64_t identity_token(void);
+/* 0 if the C library has none. */
+uint32_t identity_tid(void);

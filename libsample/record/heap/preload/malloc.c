@@ -1,25 +1,48 @@
 /* The malloc family. Unless a block is sampled, each is a few instructions and a jump. */
-#include "notes.h"
-#include "sampler.h"
+#include "next.h"
+
+#include "start.h"
+#include "symbols.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 
-static size_t bytes_of(size_t count, size_t size)
+enum { LARGEST_LOADER = 1 << 20, TLS_VECTOR_ENTRY = 16 };
+
+static void first_free(void *block)
 {
-    size_t bytes;
-    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+    ensure_started();
+    next.free(block);
 }
 
-/* The slow way is a function of its own, so that the quick one needs no frame. */
+struct allocator next = {.free = first_free};
+static uintptr_t loader;
+
+void malloc_start(void)
+{
+#define LOOK_UP(name) next.name = (__typeof__(next.name))find_next(#name).address
+    LOOK_UP(malloc);
+    LOOK_UP(calloc);
+    LOOK_UP(realloc);
+    LOOK_UP(free);
+    LOOK_UP(memalign);
+    LOOK_UP(aligned_alloc);
+    LOOK_UP(posix_memalign);
+    LOOK_UP(valloc);
+    LOOK_UP(pvalloc);
+    loader = loader_address();
+}
+
+/* The slow path is a function of its own, so that the fast one needs no frame. */
 #define ALLOCATES(name, bytes, parameters, ...)                                                \
-    __attribute__((noinline)) static void *sampled_##name parameters                           \
+    NEVER_INLINE void *sampled_##name parameters                                               \
     {                                                                                          \
-        struct turn turn = sampler_enter(bytes);                                               \
-        return sampler_leave(turn, next.name(__VA_ARGS__), bytes);                             \
+        struct turn turn;                                                                      \
+        sampler_enter(&turn, bytes, CALLER);                                                   \
+        return sampler_leave(&turn, next.name(__VA_ARGS__), bytes);                            \
     }                                                                                          \
-    static inline void *counted_##name parameters                                              \
+    ALWAYS_INLINE void *counted_##name parameters                                              \
     {                                                                                          \
         return passes_unsampled(bytes) ? next.name(__VA_ARGS__) : sampled_##name(__VA_ARGS__); \
     }
@@ -32,82 +55,75 @@ ALLOCATES(aligned_alloc, size, (size_t alignment, size_t size), alignment, size)
 ALLOCATES(valloc, size, (size_t size), size)
 ALLOCATES(pvalloc, size, (size_t size), size)
 
-OFFERED void *malloc(size_t size)
+EXPORTED void *malloc(size_t size)
 {
     return counted_malloc(size);
 }
 
-OFFERED void *calloc(size_t count, size_t size)
+/* The loader calls it for each library that it loads, and for each new thread's TLS vector. */
+EXPORTED void *calloc(size_t count, size_t size)
 {
-    sampler_mind_caller(__builtin_return_address(0));
+    if ((uintptr_t)CALLER - loader < LARGEST_LOADER && size != TLS_VECTOR_ENTRY)
+        suspect_mappings();
     return counted_calloc(count, size);
 }
 
-OFFERED void *memalign(size_t alignment, size_t size)
+EXPORTED void *memalign(size_t alignment, size_t size)
 {
     return counted_memalign(alignment, size);
 }
 
-OFFERED void *aligned_alloc(size_t alignment, size_t size)
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
     return counted_aligned_alloc(alignment, size);
 }
 
-OFFERED void *valloc(size_t size)
+EXPORTED void *valloc(size_t size)
 {
     return counted_valloc(size);
 }
 
-OFFERED void *pvalloc(size_t size)
+EXPORTED void *pvalloc(size_t size)
 {
     return counted_pvalloc(size);
 }
 
-OFFERED int posix_memalign(void **block, size_t alignment, size_t size)
+EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
     if (passes_unsampled(size))
         return next.posix_memalign(block, alignment, size);
-    struct turn turn = sampler_enter(size);
+    struct turn turn;
+    sampler_enter(&turn, size, CALLER);
     int error = next.posix_memalign(block, alignment, size);
-    sampler_leave(turn, error ? NULL : *block, size);
+    sampler_leave(&turn, error ? NULL : *block, size);
     return error;
 }
 
-OFFERED void free(void *block)
+void release_sampled(void *block)
+{
+    sampler_free(block);
+    next.free(block);
+}
+
+EXPORTED void free(void *block)
 {
     release(block);
 }
 
-static void *move_early_block(const char *block, size_t size)
+NEVER_INLINE void *resize_sampled(void *block, size_t size)
 {
-    char *moved = counted_malloc(size);
-    for (size_t i = 0; moved && i < size && i < early_bytes_from(block); i++)
-        moved[i] = block[i];
-    return moved;
-}
-
-/* Another thread may get the address at once, so the free is dated before the call. */
-__attribute__((noinline)) static void *resize_sampled(void *block, size_t size)
-{
-    if (is_early_block(block))
-        return move_early_block(block, size);
-    if (!sampler_forget(block))
-        return counted_realloc(block, size);
-    uint64_t time = notes_clock();
+    uint64_t date = sampler_before_resize(block);
     void *resized = counted_realloc(block, size);
-    if (resized || !size)
-        sampler_tell_free(block, time);
-    else if (!notes_are_exact())
-        sampled_add(block);
+    sampler_after_resize(block, date, resized || !size);
     return resized;
 }
 
-OFFERED void *realloc(void *block, size_t size)
+EXPORTED void *realloc(void *block, size_t size)
 {
     return may_be_sampled(block) ? resize_sampled(block, size) : counted_realloc(block, size);
 }
 
-OFFERED void *reallocarray(void *block, size_t count, size_t size)
+EXPORTED void *reallocarray(void *block, size_t count, size_t size)
 {
     size_t bytes;
     if (!__builtin_mul_overflow(count, size, &bytes))

@@ -2,15 +2,11 @@
  * C++'s operators new and delete. Those of the standard libraries and of allocators are malloc and
  * free, so they are served here: each block is counted once, and its stack starts at its caller.
  * If the program replaces any of them, all are passed on, and only what reaches malloc is seen.
- * In a program without C++ they are withdrawn, as a plugin may bring any of its own.
+ * Those that no library defines are withdrawn, as a plugin may bring any of its own.
  */
-#include "plugins.h"
-#include "sampler.h"
-
-#include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
-#include <string.h>
+#include "bindings.h"
+#include "next.h"
+#include "start.h"
 
 /* Every form takes at most three words, which are passed on as they are. */
 typedef void *operator_function(uintptr_t, uintptr_t, uintptr_t);
@@ -36,68 +32,27 @@ static const char *const names[OPERATOR_COUNT] = {OPERATORS(NAME)};
 static operator_function *next_operators[OPERATOR_COUNT];
 static enum mode { UNDECIDED, SERVES, PASSES_ON } mode;
 
-/* NULL for the stub by which a program that is not position-independent takes an address. */
-static const char *file_of(const void *function)
-{
-    Dl_info place;
-    const ElfW(Sym) *symbol = NULL;
-    return function && dladdr1(function, &place, (void **)&symbol, RTLD_DL_SYMENT) &&
-                   (!symbol || symbol->st_shndx != SHN_UNDEF)
-               ? place.dli_fname
-               : NULL;
-}
-
 static bool is_replaced(const char *name)
 {
-    const char *file = file_of(dlsym(RTLD_DEFAULT, name));
-    return file && file != file_of((void *)is_replaced);
+    return find_from(first_object(), name).object != own_object();
 }
 
-static bool is_like_malloc(const void *function)
+static bool is_like_malloc(const struct link_map *object)
 {
-    const char *file = file_of(function);
-    return !file || file == file_of((void *)next.malloc) || strstr(file, "/libstdc++.") ||
-           strstr(file, "/libc++");
+    return !object || object == find_next("malloc").object ||
+           after_part(object->l_name, "/libstdc++.") || after_part(object->l_name, "/libc++");
 }
 
-/* Before main, or at the first use by a library that starts sooner. */
-__attribute__((constructor)) static void decide(void)
+void operators_start(void)
 {
-    if (mode != UNDECIDED)
-        return;
-    int before = errno;
-    size_t left = bytes_left;
-    sampler_get_ready();
-    bytes_left = SIZE_MAX;
     bool serves = !is_replaced("malloc");
     for (size_t id = 0; id < OPERATOR_COUNT; id++) {
-        next_operators[id] = (operator_function *)dlsym(RTLD_NEXT, names[id]);
-        serves &= !is_replaced(names[id]) && is_like_malloc((void *)next_operators[id]);
+        struct definition real = find_next(names[id]);
+        next_operators[id] = (operator_function *)real.address;
+        serves &= !is_replaced(names[id]) && is_like_malloc(real.object);
     }
-    if (!next_operators[ID_Znwm])
-        withdraw_symbols(names, OPERATOR_COUNT);
-    /* The second call frees the message of the first. */
-    dlerror();
-    dlerror();
+    withdraw_unbacked(names, OPERATOR_COUNT);
     mode = serves ? SERVES : PASSES_ON;
-    bytes_left = left;
-    errno = before;
-}
-
-/* A C++ library that a plugin brought in is to be found only from that plugin. */
-static operator_function *find_next(enum operator_id id, const void *caller)
-{
-    if (next_operators[id])
-        return next_operators[id];
-    const char *files[] = {file_of(caller), "libstdc++.so.6", "libc++.so.1"};
-    void *found = NULL;
-    for (size_t i = 0; !found && i < sizeof files / sizeof *files; i++) {
-        void *library = files[i] && *files[i] ? dlopen(files[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
-        found = library ? dlsym(library, names[id]) : NULL;
-        if (library)
-            dlclose(library);
-    }
-    return (operator_function *)found;
 }
 
 static void *allocate(size_t size, size_t alignment)
@@ -105,55 +60,53 @@ static void *allocate(size_t size, size_t alignment)
     return alignment ? next.memalign(alignment, size ? size : 1) : next.malloc(size ? size : 1);
 }
 
-static void *allocate_counted(size_t size, size_t alignment)
+static void *allocate_counted(size_t size, size_t alignment, const void *caller)
 {
     if (passes_unsampled(size))
         return allocate(size, alignment);
-    struct turn turn = sampler_enter(size);
-    return sampler_leave(turn, allocate(size, alignment), size);
+    struct turn turn;
+    sampler_enter(&turn, size, caller);
+    return sampler_leave(&turn, allocate(size, alignment), size);
 }
 
 /* Without memory, the real operator calls the handler and throws. */
-__attribute__((noinline)) static void *new_slowly(uintptr_t size, uintptr_t second, uintptr_t third,
-                                                  enum operator_id id, const void *caller)
+NEVER_INLINE void *new_slowly(uintptr_t size, uintptr_t second, uintptr_t third,
+                              enum operator_id id, const void *caller)
 {
+    ensure_started();
+    operator_function *real = next_operators[id];
     size_t alignment = id >= ID_ZnwmSt11align_val_t ? second : 0;
-    decide();
-    void *block = mode == SERVES ? allocate_counted(size, alignment) : NULL;
-    operator_function *real = block ? NULL : find_next(id, caller);
-    return real ? real(size, second, third) : block ? block : allocate_counted(size, alignment);
+    void *block = mode == SERVES || !real ? allocate_counted(size, alignment, caller) : NULL;
+    return block || !real ? block : real(size, second, third);
 }
 
-__attribute__((noinline)) static void delete_slowly(uintptr_t block, uintptr_t second,
-                                                    uintptr_t third, enum operator_id id,
-                                                    const void *caller)
+NEVER_INLINE void delete_slowly(uintptr_t block, uintptr_t second, uintptr_t third,
+                                enum operator_id id)
 {
-    decide();
-    operator_function *real = mode == SERVES ? NULL : find_next(id, caller);
-    if (real)
-        real(block, second, third);
+    ensure_started();
+    if (mode == PASSES_ON && next_operators[id])
+        next_operators[id](block, second, third);
     else
         release((void *)block);
 }
 
-#define DEFINE_NEW(name, is_aligned)                                                           \
-    OFFERED void *name(uintptr_t size, uintptr_t second, uintptr_t third)                      \
-    {                                                                                          \
-        void *block = !(is_aligned) && mode == SERVES && size && passes_unsampled(size)        \
-                          ? next.malloc(size)                                                  \
-                          : NULL;                                                              \
-        return block ? block                                                                   \
-                     : new_slowly(size, second, third, ID##name, __builtin_return_address(0)); \
+#define DEFINE_NEW(name, is_aligned)                                                    \
+    EXPORTED void *name(uintptr_t size, uintptr_t second, uintptr_t third)              \
+    {                                                                                   \
+        void *block = !(is_aligned) && mode == SERVES && size && passes_unsampled(size) \
+                          ? next.malloc(size)                                           \
+                          : NULL;                                                       \
+        return block ? block : new_slowly(size, second, third, ID##name, CALLER);       \
     }
 #define DEFINE_PLAIN_NEW(name) DEFINE_NEW(name, false)
 #define DEFINE_ALIGNED_NEW(name) DEFINE_NEW(name, true)
-#define DEFINE_DELETE(name)                                                             \
-    OFFERED void name(uintptr_t block, uintptr_t second, uintptr_t third)               \
-    {                                                                                   \
-        if (mode == SERVES)                                                             \
-            release((void *)block);                                                     \
-        else                                                                            \
-            delete_slowly(block, second, third, ID##name, __builtin_return_address(0)); \
+#define DEFINE_DELETE(name)                                                \
+    EXPORTED void name(uintptr_t block, uintptr_t second, uintptr_t third) \
+    {                                                                      \
+        if (mode == SERVES)                                                \
+            release((void *)block);                                        \
+        else                                                               \
+            delete_slowly(block, second, third, ID##name);                 \
     }
 
 PLAIN_NEWS(DEFINE_PLAIN_NEW)

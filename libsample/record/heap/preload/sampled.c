@@ -1,36 +1,45 @@
 #include "sampled.h"
 
-#include <stddef.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "guest.h"
 
-/* An address has one cache line in each table, and each table is 8 times the one before. */
-enum { LINE_SLOTS = 8, TABLES = 7, FIRST_LINE_BITS = 10, MORE_BITS = 3 };
+#include <sys/mman.h>
+
+/*
+ * At each level an address has one cache line. Each level's table is 8 times the one before, so a
+ * small set touches few pages. The last table serves several levels, and so can be filled by half.
+ */
+enum { LINE_SLOTS = 8, MOST_TABLES = 5, FIRST_LINE_BITS = 10, MORE_BITS = 3, EXTRA_LEVELS = 4 };
 
 uint8_t sampled_filter[FILTER_SIZE];
-static uintptr_t *tables[TABLES];
+static uintptr_t *tables[MOST_TABLES];
+static int table_count, levels_in_use;
 
-static uintptr_t *line_in(uintptr_t *table, int level, const void *address)
+static size_t slots_in(int level)
 {
-    uint64_t hash = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
-    return table + LINE_SLOTS * (hash >> (64 - FIRST_LINE_BITS - MORE_BITS * level));
+    return (size_t)LINE_SLOTS << (FIRST_LINE_BITS + MORE_BITS * level);
 }
 
-static uintptr_t *make_table(int level)
+bool sampled_start(uint64_t most)
 {
-    size_t size = LINE_SLOTS * sizeof(uintptr_t) << (FIRST_LINE_BITS + MORE_BITS * level);
-    uintptr_t *known = NULL,
-              *table = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
-    if (table == MAP_FAILED)
-        return NULL;
-    if (__atomic_compare_exchange_n(&tables[level], &known, table, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_ACQUIRE))
-        return table;
-    syscall(SYS_munmap, table, size);
-    return known;
+    size_t slots = 0;
+    do
+        slots += slots_in(table_count++);
+    while (table_count < MOST_TABLES && slots / 2 < most);
+    long memory =
+        system_call(SYS_mmap, 0, (long)(slots * sizeof(uintptr_t)), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    tables[0] = (uintptr_t *)memory;
+    for (int level = 1; level < table_count; level++)
+        tables[level] = tables[level - 1] + slots_in(level - 1);
+    return memory >= 0;
+}
+
+static uintptr_t *line_in(int level, const void *address)
+{
+    int table = level < table_count ? level : table_count - 1;
+    uint64_t hash = ((uintptr_t)address + (unsigned)level) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
+    return tables[table] + LINE_SLOTS * (hash >> (64 - FIRST_LINE_BITS - MORE_BITS * table));
 }
 
 static bool replace(uintptr_t *line, uintptr_t old, uintptr_t new)
@@ -54,11 +63,11 @@ static void count(const void *address, int step)
 
 bool sampled_add(const void *address)
 {
-    for (int level = 0; level < TABLES; level++) {
-        uintptr_t *table = __atomic_load_n(&tables[level], __ATOMIC_ACQUIRE);
-        if (!table && !(table = make_table(level)))
-            return false;
-        if (replace(line_in(table, level, address), 0, (uintptr_t)address)) {
+    for (int level = 0; level < table_count + EXTRA_LEVELS; level++) {
+        if (load_relaxed(&levels_in_use) == level)
+            __atomic_compare_exchange_n(&levels_in_use, &(int){level}, level + 1, false,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+        if (replace(line_in(level, address), 0, (uintptr_t)address)) {
             count(address, 1);
             return true;
         }
@@ -66,14 +75,23 @@ bool sampled_add(const void *address)
     return false;
 }
 
+static bool replace_anywhere(const void *address, uintptr_t new)
+{
+    for (int level = 0; level < load_relaxed(&levels_in_use); level++)
+        if (replace(line_in(level, address), (uintptr_t)address, new))
+            return true;
+    return false;
+}
+
 bool sampled_remove(const void *address)
 {
-    uintptr_t *table;
-    for (int level = 0;
-         level < TABLES && (table = __atomic_load_n(&tables[level], __ATOMIC_ACQUIRE)); level++)
-        if (replace(line_in(table, level, address), (uintptr_t)address, 0)) {
-            count(address, -1);
-            return true;
-        }
-    return false;
+    bool was_there = replace_anywhere(address, 0);
+    if (was_there)
+        count(address, -1);
+    return was_there;
+}
+
+bool sampled_contains(const void *address)
+{
+    return replace_anywhere(address, (uintptr_t)address);
 }

@@ -21,7 +21,10 @@ static inline bool may_be_sampled(const void *address)
     return __builtin_expect(__atomic_load_n(filter_count_of(address), __ATOMIC_RELAXED), 0);
 }
 
-/* False without memory. */
+/* Reserves addresses for so many blocks, as no system call may do it later. False if it cannot. */
+bool sampled_start(uint64_t most);
+/* False if there is no room. */
 bool sampled_add(const void *address);
 /* False if it is not there. */
 bool sampled_remove(const void *address);
+bool sampled_contains(const void *address);

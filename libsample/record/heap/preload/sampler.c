@@ -1,184 +1,147 @@
 #include "sampler.h"
 
+#include "clock.h"
+#include "connection.h"
 #include "identity.h"
-#include "notes.h"
+#include "start.h"
+#include "thinning.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+enum { SAMPLES_PER_DOUBLING = 256, FRACTION_BITS = 24 };
 
-/* The loader is always there, and need not be linked to. */
-#pragma weak _r_debug
+THREAD_LOCAL size_t bytes_left;
+THREAD_LOCAL unsigned slow_path_count;
+static THREAD_LOCAL uint64_t dice;
+static THREAD_LOCAL uint64_t drawn_rate; /* of `bytes_left`; 0 until a distance has been drawn */
 
-enum { EARLY_SIZE = 4096, ALIGNMENT = 16, LARGEST_LOADER = 1 << 20, FRACTION_BITS = 24 };
-
-static enum { UNREADY, LOOKING_UP, HAS_ALLOCATOR, ON, OFF } stage;
-static _Alignas(ALIGNMENT) char early[EARLY_SIZE];
-static size_t early_used;
-static uintptr_t loader;
-
-OF_THREAD size_t bytes_left;
-static OF_THREAD uint64_t dice, drawn_rate; /* the second is 0 until a distance has been drawn */
-
-static void *early_malloc(size_t size)
+static bool is_exact(void)
 {
-    size_t taken = (size / ALIGNMENT + 1) * ALIGNMENT;
-    if (size >= EARLY_SIZE || early_used + taken > EARLY_SIZE)
-        return NULL;
-    void *block = early + early_used;
-    early_used += taken;
-    *filter_count_of(block) = FILTER_STUCK;
-    return block;
+    return control->rate == 1;
 }
 
-static void *early_calloc(size_t count, size_t size)
+bool sampler_start(void)
 {
-    return early_malloc(count * size);
+    for (size_t i = 0; is_exact() && i < FILTER_SIZE; i++)
+        store_relaxed(&sampled_filter[i], FILTER_STUCK);
+    return is_exact() || sampled_start(control->most_samples);
 }
 
-static void early_free(void *block)
+void sampler_reseed(void)
 {
-    sampler_get_ready();
-    if (stage > LOOKING_UP)
-        next.free(block);
+    bytes_left = drawn_rate = 0;
 }
 
-struct allocator next = {early_malloc, early_calloc, .free = early_free};
-
-bool is_early_block(const void *block)
+static uint64_t draw_bits(void)
 {
-    return (uintptr_t)block - (uintptr_t)early < EARLY_SIZE;
-}
-
-size_t early_bytes_from(const void *block)
-{
-    return (size_t)(early + EARLY_SIZE - (const char *)block);
-}
-
-/* Or else a parent and all its children would take their next sample together. */
-static void draw_anew(void)
-{
-    int before = errno;
-    bytes_left = drawn_rate = dice = 0;
-    /* This child may fork again before it has a sample, and only it can tell of a new namespace. */
-    if (stage == ON)
-        identity_of_thread();
-    errno = before;
-}
-
-/* The first allocation comes before any second thread, but may come before the environment. */
-void sampler_get_ready(void)
-{
-    if (stage == UNREADY) {
-        stage = LOOKING_UP;
-#define LOOK_UP(name) .name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
-        next =
-            (struct allocator){LOOK_UP(malloc),         LOOK_UP(calloc),   LOOK_UP(realloc),
-                               LOOK_UP(free),           LOOK_UP(memalign), LOOK_UP(aligned_alloc),
-                               LOOK_UP(posix_memalign), LOOK_UP(valloc),   LOOK_UP(pvalloc)};
-        stage = HAS_ALLOCATOR;
-    }
-    if (stage != HAS_ALLOCATOR || !environ)
-        return;
-    stage = notes_open() ? ON : OFF;
-    loader = _r_debug.r_ldbase;
-    for (size_t i = 0; stage == ON && notes_are_exact() && i < FILTER_SIZE; i++)
-        sampled_filter[i] = FILTER_STUCK;
-}
-
-__attribute__((constructor)) static void start(void)
-{
-    int before = errno;
-    sampler_get_ready();
-    pthread_atfork(NULL, NULL, draw_anew);
-    errno = before;
-}
-
-void sampler_mind_caller(const void *caller)
-{
-    if ((uintptr_t)caller - loader < LARGEST_LOADER)
-        notes_suspect_mappings();
+    return mix_bits(dice += UINT64_C(0x9e3779b97f4a7c15));
 }
 
 /*
  * -ln(u) for a uniform u, in fixed point: floating point would raise the program's exception flags.
- * Each squaring of the mantissa gives one more bit of its binary logarithm.
+ * With u = m / 2^n and m in [1, 2), ln(m) is 2 atanh(z) for z = (m - 1) / (m + 1). As z is below
+ * 1/3, four terms of that series leave an error of 1e-5 at most.
  */
 static uint64_t draw_exponential(void)
 {
-    const uint64_t ln_2 = 11629080; /* in that fixed point */
-    dice = dice ? dice : notes_clock() * (uint64_t)syscall(SYS_gettid);
-    uint64_t bits = dice += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    bits = (bits ^ bits >> 31) | 1;
+    const uint64_t one = UINT64_C(1) << FRACTION_BITS, ln_2 = 11629080;
+    uint64_t bits = draw_bits() | 1;
     int zeros = __builtin_clzll(bits);
-    uint64_t mantissa = bits << zeros >> 32, logarithm = 0;
-    for (int bit = 0; bit < FRACTION_BITS; bit++) {
-        mantissa = mantissa * mantissa >> 31;
-        logarithm = logarithm << 1 | mantissa >> 32;
-        mantissa >>= logarithm & 1;
-    }
-    return ((((uint64_t)zeros + 1) << FRACTION_BITS) - logarithm) * ln_2 >> FRACTION_BITS;
+    uint64_t m = bits << zeros >> (63 - FRACTION_BITS),
+             z = ((m - one) << FRACTION_BITS) / (m + one), square = z * z >> FRACTION_BITS,
+             series = one / 5 + square / 7;
+    series = one / 3 + (series * square >> FRACTION_BITS);
+    series = one + (series * square >> FRACTION_BITS);
+    return ((uint64_t)zeros + 1) * ln_2 - (2 * z * series >> FRACTION_BITS);
+}
+
+/* Whatever a stray write has put into the count, the result is one of the valid rates. */
+static uint64_t current_rate(void)
+{
+    if (drawn_rate == control->rate)
+        return drawn_rate;
+    uint64_t rate = control->first_rate;
+    for (uint64_t left = load_relaxed(&rings->samples) / SAMPLES_PER_DOUBLING;
+         left && rate < control->rate; left--)
+        rate *= 2;
+    return rate;
 }
 
 static size_t draw_distance(void)
 {
-    drawn_rate = notes_rate();
+    drawn_rate = current_rate();
     /* A block of Z bytes then has a chance of exactly 1 - exp(-Z / rate). */
     return drawn_rate == 1 ? 0 : 1 + (size_t)(draw_exponential() * drawn_rate >> FRACTION_BITS);
 }
 
-/* Meanwhile nothing is counted, as one function of an allocator may call another. */
-struct turn sampler_enter(size_t size)
+static void decide(struct turn *turn, size_t size)
 {
-    int before = errno;
-    struct turn turn = {0};
-    sampler_get_ready();
-    if (stage == ON && notes_are_read()) {
-        size_t first = drawn_rate ? 0 : draw_distance();
-        size = counted_size(size);
-        turn = size < first ? (struct turn){0, first - size} : (struct turn){drawn_rate, 0};
-        turn.bytes_left = turn.rate ? draw_distance() : turn.bytes_left;
-    } else if (stage >= ON) {
-        turn.bytes_left = SIZE_MAX;
+    if (!drawn_rate) {
+        dice = mix_bits(clock_now()) + identity_tid();
+        size_t first = draw_distance();
+        if (size < first) {
+            turn->bytes_left = first - size;
+            return;
+        }
     }
-    bytes_left = stage > LOOKING_UP ? SIZE_MAX : 0;
-    errno = before;
-    return turn;
+    uint32_t thinning = thinning_of(turn->site);
+    if (!(draw_bits() & ((UINT64_C(1) << thinning) - 1)))
+        turn->sample = (struct sample){drawn_rate, thinning};
+    turn->bytes_left = draw_distance();
 }
 
-void *sampler_leave(struct turn turn, void *block, size_t size)
+/* Until sampler_leave() nothing is counted, as one function of an allocator may call another. */
+void sampler_enter(struct turn *turn, size_t size, const void *caller)
 {
-    int before = errno;
-    if (block && turn.rate && (turn.rate == 1 || sampled_add(block)))
-        note_allocation(block, turn.rate == 1 ? size : counted_size(size), turn.rate);
-    else if (block && turn.rate)
-        note_dropped();
-    bytes_left = turn.bytes_left;
-    errno = before;
+    ensure_started();
+    *turn = (struct turn){.site = site_of(caller, size), .bytes_left = stage < ON ? 0 : SIZE_MAX};
+    if (stage == ON && recorder_is_there())
+        decide(turn, counted_size(size));
+    slow_path_count++;
+    bytes_left = SIZE_MAX;
+}
+
+static void take_sample(const struct turn *turn, const void *block, size_t size)
+{
+    uint64_t rate = turn->sample.rate;
+    if (!is_exact() && !sampled_add(block)) {
+        count_dropped();
+        return;
+    }
+    uint64_t cost = send_allocation(block, is_exact() ? size : counted_size(size), turn->sample);
+    if (rate < control->rate)
+        __atomic_add_fetch(&rings->samples, 1, __ATOMIC_RELAXED);
+    /* While the rate still doubles, small blocks get more samples on purpose, and few in all. */
+    if (control->may_thin && (rate == control->rate || size >= control->rate / 8))
+        thinning_charge(turn->site, block, cost);
+}
+
+void *sampler_leave(const struct turn *turn, void *block, size_t size)
+{
+    if (block && turn->sample.rate)
+        take_sample(turn, block, size);
+    bytes_left = turn->bytes_left;
     return block;
 }
 
-bool sampler_forget(const void *block)
+static bool forget(const void *block)
 {
-    return block && (notes_are_exact() || sampled_remove(block));
+    return block && stage == ON && (is_exact() || sampled_remove(block));
 }
 
-void sampler_tell_free(const void *block, uint64_t time)
+void sampler_free(const void *block)
 {
-    int before = errno;
-    note_free(block, time);
-    errno = before;
+    if (forget(block))
+        send_free(block, 0);
 }
 
-void release_sampled(void *block)
+uint64_t sampler_before_resize(const void *block)
 {
-    if (is_early_block(block))
-        return;
-    if (sampler_forget(block))
-        sampler_tell_free(block, 0);
-    next.free(block);
+    return forget(block) ? clock_now() : 0;
+}
+
+void sampler_after_resize(const void *block, uint64_t date, bool is_freed)
+{
+    if (date && is_freed)
+        send_free(block, date);
+    else if (date && !is_exact() && !sampled_add(block))
+        count_dropped();
 }

@@ -1,29 +1,22 @@
 /* Which allocations are sampled: each thread counts down a random number of bytes. */
 #pragma once
 
+#include "guest.h"
+#include "messages.h"
 #include "sampled.h"
 
-#include <stddef.h>
+#define CALLER __builtin_return_address(0)
 
-#define OWN __attribute__((visibility("hidden")))
-#define OFFERED __attribute__((visibility("default")))
-#define OF_THREAD __thread __attribute__((tls_model("initial-exec")))
+/* It starts at 0, so a thread's first allocation takes the slow path. */
+extern HIDDEN THREAD_LOCAL size_t bytes_left;
+/* With `bytes_left`, it shows whether a call has counted any allocation. */
+extern HIDDEN THREAD_LOCAL unsigned slow_path_count;
 
-/* The allocator that the program would have had. */
-extern OWN struct allocator {
-    void *(*malloc)(size_t);
-    void *(*calloc)(size_t, size_t);
-    void *(*realloc)(void *, size_t);
-    void (*free)(void *);
-    void *(*memalign)(size_t, size_t);
-    void *(*aligned_alloc)(size_t, size_t);
-    int (*posix_memalign)(void **, size_t, size_t);
-    void *(*valloc)(size_t);
-    void *(*pvalloc)(size_t);
-} next;
-
-/* It starts at 0, so a thread's first allocation takes the slow way. */
-extern OWN OF_THREAD size_t bytes_left;
+static inline size_t bytes_of(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
 
 /* An empty block would never be sampled. */
 static inline size_t counted_size(size_t size)
@@ -40,32 +33,27 @@ static inline bool passes_unsampled(size_t size)
     return true;
 }
 
-/* Fills `next`, and finds the recorder. */
-void sampler_get_ready(void);
+/* False without memory. */
+bool sampler_start(void);
+/* The calling thread draws anew, or a parent and its children would take their samples together. */
+void sampler_reseed(void);
 
 /* After passes_unsampled() has failed, these two stand around the call of the allocator. */
 struct turn {
-    uint64_t rate; /* 0 if the block is not to be sampled after all */
+    struct sample sample;
+    uint64_t site;
     size_t bytes_left;
 };
 
-struct turn sampler_enter(size_t size);
-void *sampler_leave(struct turn turn, void *block, size_t size);
+void sampler_enter(struct turn *turn, size_t size, const void *caller);
+void *sampler_leave(const struct turn *turn, void *block, size_t size);
 
-/* Before a block that may_be_sampled() is given back. True if it was. */
-bool sampler_forget(const void *block);
-void sampler_tell_free(const void *block, uint64_t time);
-/* For calloc: the loader calls it for each library that it loads. */
-void sampler_mind_caller(const void *caller);
+/* Before a block that may_be_sampled() is given back. */
+void sampler_free(const void *block);
 
-/* The few blocks that are asked for while the allocator is being looked up. They are never freed.
+/*
+ * These two stand around a call that gives a block back only if it succeeds. Another thread may get
+ * the address at once, so the free is dated before the call. The date is 0 if it was not sampled.
  */
-bool is_early_block(const void *block);
-size_t early_bytes_from(const void *block);
-
-void release_sampled(void *block);
-
-static inline void release(void *block)
-{
-    (may_be_sampled(block) ? release_sampled : next.free)(block);
-}
+uint64_t sampler_before_resize(const void *block);
+void sampler_after_resize(const void *block, uint64_t date, bool is_freed);

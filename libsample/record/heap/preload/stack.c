@@ -1,57 +1,76 @@
 #include "stack.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <pthread.h>
+#include <sys/resource.h>
 
-enum { SMALLEST_PAGE = 4096, KERNEL_SIGSET_SIZE = 8, ABOVE_FIRST_FRAME = 64 };
+enum { SMALLEST_PAGE = 4096, ABOVE_FIRST_FRAME = 64 };
+/* The field that is looked for lies within 1,700 bytes, and the descriptor is larger than this. */
+enum { DESCRIPTOR_WORDS = 1792 / sizeof(uintptr_t) };
+/* With no limit on the stack, the kernel puts other mappings much farther away than this. */
+#define LARGEST_MAIN_STACK (UINT64_C(1) << 30)
 
 extern void *__libc_stack_end __attribute__((weak)); /* NOLINT: the loader's name */
 
-/* A thread's descriptor lies at the top of its stack. A coroutine's stack has no known top. */
-static size_t size_to_top(uintptr_t sp, size_t most)
-{
-    uintptr_t tops[] = {(uintptr_t)__libc_stack_end + ABOVE_FIRST_FRAME, (uintptr_t)pthread_self()};
-    for (size_t i = 0; i < sizeof tops / sizeof *tops; i++)
-        most = tops[i] - sp < most ? tops[i] - sp : most;
-    return most;
-}
+struct range {
+    uintptr_t start, end;
+};
+
+static struct range main_stack;
+static size_t size_word; /* of `stackblock_size` in glibc's thread descriptor; 0 if not found */
+static bool has_inner_guards;
 
 /*
- * Sandboxes may kill for process_vm_readv, but allow rt_sigprocmask, which shows whether a page can
- * be read: the kernel reads the mask before it minds the rest.
+ * The kernel keeps the room that the stack's limit allows free of other mappings. For threads,
+ * pthread_getattr_np would make a system call. It reads the fields `stackblock` and
+ * `stackblock_size` of the descriptor, and the main thread's show where those are: glibc sets them
+ * to 0 and __libc_stack_end.
  */
-static size_t copy_readable(uint8_t *into, uintptr_t from, size_t size)
+void stack_start(void)
 {
-    size_t done = 0;
-    for (; done + sizeof(uint64_t) <= size; done += sizeof(uint64_t)) {
-        if ((from + done) % SMALLEST_PAGE == 0 &&
-            syscall(SYS_rt_sigprocmask, -1, from + done, NULL, KERNEL_SIGSET_SIZE) != 0 &&
-            errno == EFAULT)
-            break;
-        *(uint64_t *)(into + done) = *(volatile uint64_t *)(from + done);
-    }
-    return done;
+    struct rlimit limit = {0};
+    uintptr_t top = (uintptr_t)__libc_stack_end;
+    const uintptr_t *descriptor = (const uintptr_t *)pthread_self();
+    system_call(SYS_prlimit64, 0, RLIMIT_STACK, 0, (long)&limit);
+    main_stack = (struct range){
+        top - (limit.rlim_cur < LARGEST_MAIN_STACK ? limit.rlim_cur : LARGEST_MAIN_STACK),
+        top + ABOVE_FIRST_FRAME};
+    for (size_t word = 1; word < DESCRIPTOR_WORDS && !size_word; word++)
+        size_word = descriptor[word] == top && !descriptor[word - 1] ? word : 0;
 }
 
-size_t stack_capture(struct noted_stack *stack, size_t most)
+static bool holds(struct range range, uintptr_t address)
 {
-#ifdef __x86_64__
-    __asm__ volatile("lea 0(%%rip), %%rax; mov %%rax, (%0); mov %%rsp, 8(%0); mov %%rbx, 16(%0);"
-                     "mov %%rbp, 24(%0); mov %%r12, 32(%0); mov %%r13, 40(%0); mov %%r14, 48(%0);"
-                     "mov %%r15, 56(%0)"
-                     :
-                     : "D"(stack->registers)
-                     : "rax", "memory");
-#else
-    __asm__ volatile("adr x16, .; mov x17, sp; stp x16, x17, [%0]; stp x19, x20, [%0, 16];"
-                     "stp x21, x22, [%0, 32]; stp x23, x24, [%0, 48]; stp x25, x26, [%0, 64];"
-                     "stp x27, x28, [%0, 80]; stp x29, x30, [%0, 96]"
-                     :
-                     : "r"(stack->registers)
-                     : "x16", "x17", "memory");
-#endif
-    uintptr_t sp = stack->registers[1];
-    return copy_readable(stack->copy, sp,
-                         size_to_top(sp, most < LARGEST_PAYLOAD ? most : LARGEST_PAYLOAD));
+    return address - range.start < range.end - range.start;
+}
+
+/* 0 on a foreign stack. A thread's descriptor lies at the top of its stack. */
+static uintptr_t top_above(uintptr_t sp)
+{
+    if (holds(main_stack, sp))
+        return main_stack.end;
+    const uintptr_t *descriptor = (const uintptr_t *)pthread_self();
+    uintptr_t start = size_word ? descriptor[size_word - 1] : 0, top = (uintptr_t)descriptor;
+    return start && holds((struct range){start, start + descriptor[size_word]}, top) &&
+                   holds((struct range){start, top}, sp)
+               ? top
+               : 0;
+}
+
+/* Coroutines' stacks may be carved out of an array on the thread's, with guard pages between. */
+void stack_mind_guard(const void *page)
+{
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0), top = top_above(sp);
+    if (top && holds((struct range){sp, top}, (uintptr_t)page))
+        store_relaxed(&has_inner_guards, true);
+}
+
+struct stack_copy copy_stack(uint64_t *into, uintptr_t sp, size_t most)
+{
+    typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+    uintptr_t top = load_relaxed(&has_inner_guards) ? 0 : top_above(sp);
+    size_t size = top ? top - sp : SMALLEST_PAGE - sp % SMALLEST_PAGE;
+    size = (size < most ? size : most) / sizeof(pair) * sizeof(pair);
+    for (size_t i = 0; i < size / sizeof(pair); i++)
+        ((pair *)into)[i] = ((const volatile pair *)sp)[i];
+    return (struct stack_copy){size, !top};
 }

@@ -1,9 +1,44 @@
-/* The calling thread's registers and stack, for the recorder to unwind. */
+/*
+ * The calling thread's registers and stack, for the recorder to unwind.
+ *
+ * What lies above the stack pointer is copied only as far as it is sure to stay mapped. That is up
+ * to the top of the stack that the kernel or the C library gave the thread. Any other stack, such
+ * as a coroutine's or a signal stack, is foreign: its top is not known, and the next page may be
+ * another thread's to unmap. Its copy ends with the page, and the recorder reads on from outside.
+ */
 #pragma once
 
-#include "libsample/record/heap/lanes.h"
+#include "guest.h"
 
-#include <stddef.h>
+struct stack_copy {
+    size_t size;
+    bool is_foreign;
+};
 
-/* Gives the size of the copy. */
-size_t stack_capture(struct noted_stack *stack, size_t most);
+/* On the main thread. */
+void stack_start(void);
+/* This page may not be read. If it is among this thread's frames, all stacks count as foreign. */
+void stack_mind_guard(const void *page);
+struct stack_copy copy_stack(uint64_t *into, uintptr_t sp, size_t most);
+
+/* Fills those of `struct allocation_message`, and gives the stack pointer. */
+ALWAYS_INLINE uintptr_t save_registers(uint64_t *registers)
+{
+    uintptr_t sp;
+#ifdef __x86_64__
+    __asm__ volatile("lea 0(%%rip), %0; mov %0, (%1); mov %%rsp, 8(%1); mov %%rbx, 16(%1);"
+                     "mov %%rbp, 24(%1); mov %%r12, 32(%1); mov %%r13, 40(%1); mov %%r14, 48(%1);"
+                     "mov %%r15, 56(%1); mov %%rsp, %0"
+                     : "=&a"(sp)
+                     : "D"(registers)
+                     : "memory");
+#else
+    __asm__ volatile("adr x16, .; mov x17, sp; stp x16, x17, [%1]; stp x19, x20, [%1, 16];"
+                     "stp x21, x22, [%1, 32]; stp x23, x24, [%1, 48]; stp x25, x26, [%1, 64];"
+                     "stp x27, x28, [%1, 80]; stp x29, x30, [%1, 96]; mov %0, sp"
+                     : "=r"(sp)
+                     : "r"(registers)
+                     : "x16", "x17", "memory");
+#endif
+    return sp;
+}

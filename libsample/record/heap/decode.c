@@ -1,0 +1,112 @@
+#include "decode.h"
+
+#include "libsample/record/announce.h"
+#include "libsample/record/procfs.h"
+
+#include <math.h>
+
+/* The profile's sums are 63 bits wide, and the peak's estimates may be twice the weights. */
+#define MOST_TOTAL_BYTES 0x1p60
+
+/* DWARF's numbers for those of `struct allocation_message`, after the program counter. */
+#ifdef __x86_64__
+static const uint8_t register_numbers[] = {7, 3, 6, 12, 13, 14, 15};
+#else
+static const uint8_t register_numbers[] = {31, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30};
+#endif
+
+static bool take_allocation(struct decoder *decoder, struct bytes payload, struct event *event)
+{
+    const struct allocation_message *sent = (const struct allocation_message *)payload.data;
+    if (payload.size < sizeof *sent || sent->rate < decoder->control->first_rate ||
+        sent->rate > decoder->control->rate ||
+        sent->thinning > (decoder->control->may_thin ? MAX_THINNING : 0))
+        return false;
+    double weight = ldexp((double)sent->bytes + (double)sent->rate, (int)sent->thinning);
+    if (decoder->total_bytes + weight > MOST_TOTAL_BYTES)
+        return false;
+    decoder->total_bytes += weight;
+    struct sample_event *sample = &event->sample;
+    event->kind = EVENT_ALLOCATION;
+    event->stack = (struct bytes){(const uint8_t *)sent->copy, payload.size - sizeof *sent};
+    sample->block.bytes = sent->bytes;
+    sample->block.rate = sent->rate;
+    sample->block.thinning = (uint8_t)sent->thinning;
+    sample->block.has_one_page = sent->is_foreign_stack;
+    sample->count = 1;
+    sample->wants_unwind = sample->has_registers = true;
+    sample->registers.pc = sent->registers[0];
+    for (size_t i = 0; i < COUNT_OF(register_numbers); i++)
+        register_set(&sample->registers, register_numbers[i], sent->registers[i + 1]);
+    return true;
+}
+
+/* Its sender stands still. The event is posted again, to follow the mappings or to hold the stack.
+ */
+static sp_error *serve(struct decoder *decoder, uint8_t flags, struct event *event)
+{
+    struct recorder *recorder = decoder->recorder;
+    SCOPED_MEMORY byte_vec lines = {0};
+    if (flags & READ_MY_MAPPINGS)
+        TRY(read_code_mappings(event->pid, event->tid, &lines));
+    if (lines.count)
+        TRY(announce_mappings(recorder, event_about(event->pid, event->tid, (int64_t)event->time),
+                              (char *)lines.items));
+    struct event served = *event;
+    uint8_t stack[LARGEST_COPY];
+    if (flags & READ_MY_STACK && event->kind == EVENT_ALLOCATION) {
+        struct bytes read = read_stack(event->tid, event->sample.registers.values[arch_host()->sp],
+                                       stack, decoder->control->stack_size);
+        /* Otherwise the sender may have lost patience, and gone on. */
+        if (read.size >= event->stack.size && monotonic_ns() - (int64_t)event->time < PATIENCE_NS) {
+            served.stack = read;
+            served.sample.block.has_one_page = false;
+        }
+    }
+    event->kind = EVENT_NONE;
+    return recorder_post(recorder, &served);
+}
+
+static bool take_payload(struct decoder *decoder, const struct message *message,
+                         struct bytes payload, struct event *event)
+{
+    event->sample.block.address = message->address;
+    switch (message->kind) {
+    case MESSAGE_EXEC:
+        event->kind = EVENT_HEAP_START;
+        return true;
+    case MESSAGE_FORK:
+        return true;
+    case MESSAGE_ALLOCATION:
+        return take_allocation(decoder, payload, event);
+    case MESSAGE_FREE:
+        event->kind = EVENT_FREE;
+        return true;
+    case MESSAGE_BLIND_SPOT:
+        decoder->blind_spots |= message->address;
+        return true;
+    default:
+        return false;
+    }
+}
+
+sp_error *decode_message(struct decoder *decoder, struct event *event)
+{
+    const struct message *message = (const struct message *)event->stack.data;
+    struct bytes payload = {(const uint8_t *)(message + 1), event->stack.size - sizeof *message};
+    *event = event_about(0, 0, (int64_t)event->time);
+    decoder->served += message->flags != 0;
+    bool is_start = message->kind == MESSAGE_EXEC || message->kind == MESSAGE_FORK;
+    if (is_start && payload.size == sizeof(struct start_message))
+        TRY(senders_add(&decoder->senders, message, (const struct start_message *)payload.data));
+    TRY(senders_identify(&decoder->senders, message, event));
+    if (!event->pid) {
+        decoder->unidentified += message->kind == MESSAGE_ALLOCATION;
+        return NULL;
+    }
+    decoder->invalid += !take_payload(decoder, message, payload, event);
+    bool is_ours = keyed_find(&decoder->senders.roster->processes, event->pid);
+    return message->flags && event->kind != EVENT_NONE && is_ours
+               ? serve(decoder, message->flags, event)
+               : NULL;
+}

@@ -1,0 +1,118 @@
+#include "thinning.h"
+
+#include "clock.h"
+#include "connection.h"
+#include "sampled.h"
+
+enum {
+    SITE_BITS = 8,
+    WAYS = 4,
+    /* Samples may cost a quarter of the time, the recorder's part included. */
+    TIME_PER_COST = 4,
+    /* Thinning changes by one step after so many samples. In a short loop the last stage stands for
+     * half of all, so this sets the error: about 7%. */
+    STAGE_SAMPLES = 64,
+    /* Blocks are scratch if, throughout a stage, each that is watched is freed within so many. */
+    WATCHED_SAMPLES = 16,
+    /* The debt before scratch is thinned: 250 samples, so that a short burst stays exact. */
+    SCRATCH_DEBT_NS = 2000000,
+    /* And before anything else is: a quarter of a second of cost. */
+    ANY_DEBT_NS = 1000000000,
+    /* A site that has had no sample for so long starts afresh. A thinned one has thousands. */
+    IDLE_NS = 20000000,
+};
+
+struct site {
+    uint64_t key;
+    uint64_t active_at; /* by the recorder's clock, which is cheaper to read than our own */
+    uint32_t thinning, samples;
+    uint64_t stage_began_at, spent_before_stage;
+    const void *watched;
+    bool has_survivor;
+};
+
+static volatile struct site sites[(1 << SITE_BITS) + WAYS];
+static volatile uint64_t spent;   /* the time that all samples so far are entitled to */
+static volatile uint64_t paid_at; /* when that time will have passed; the debt is its distance */
+
+static bool is_active(const volatile struct site *site)
+{
+    return load_relaxed(&control->read_at) - site->active_at < IDLE_NS;
+}
+
+static volatile struct site *ways_of(uint64_t key)
+{
+    return &sites[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+}
+
+static volatile struct site *find_site(uint64_t key)
+{
+    for (volatile struct site *ways = ways_of(key), *site = ways; site < ways + WAYS; site++)
+        if (site->key == key && is_active(site))
+            return site;
+    return NULL;
+}
+
+uint32_t thinning_of(uint64_t key)
+{
+    const volatile struct site *site = find_site(key);
+    return site ? site->thinning : 0;
+}
+
+static void begin_stage(volatile struct site *site, uint64_t now)
+{
+    site->samples = 0;
+    site->stage_began_at = now;
+    site->spent_before_stage = spent;
+    site->has_survivor = false;
+}
+
+/* NULL if other active sites have its places. */
+static volatile struct site *add_site(uint64_t key, uint64_t now)
+{
+    for (volatile struct site *ways = ways_of(key), *site = ways; site < ways + WAYS; site++) {
+        if (is_active(site))
+            continue;
+        site->thinning = 0;
+        site->watched = NULL;
+        site->key = key;
+        begin_stage(site, now);
+        return site;
+    }
+    return NULL;
+}
+
+static void end_stage(volatile struct site *site, uint64_t now, uint64_t debt)
+{
+    uint64_t needed = spent - site->spent_before_stage, elapsed = now - site->stage_began_at;
+    uint32_t thinning = site->thinning;
+    bool may_thin = debt > (site->has_survivor ? ANY_DEBT_NS : SCRATCH_DEBT_NS);
+    if (needed > elapsed && may_thin && thinning < MAX_THINNING)
+        site->thinning = thinning + 1;
+    /* One step doubles the cost, so a margin of four keeps it from swinging. */
+    else if (4 * needed < elapsed && thinning)
+        site->thinning = thinning - 1;
+    begin_stage(site, now);
+}
+
+void thinning_charge(uint64_t key, const void *block, uint64_t cost_ns)
+{
+    uint64_t now = clock_now(), due = paid_at,
+             debt = (due > now ? due - now : 0) + TIME_PER_COST * cost_ns;
+    paid_at = now + debt;
+    spent += TIME_PER_COST * cost_ns;
+    volatile struct site *site = find_site(key);
+    if (!site && !(site = add_site(key, now)))
+        return;
+    site->active_at = load_relaxed(&control->read_at);
+    /* Its address is in use again, so it was freed. */
+    if (site->watched == block)
+        site->watched = NULL;
+    if (++site->samples % WATCHED_SAMPLES == 0) {
+        const void *watched = site->watched;
+        site->has_survivor |= watched && sampled_contains(watched);
+        site->watched = block;
+    }
+    if (site->samples >= STAGE_SAMPLES)
+        end_stage(site, now, debt);
+}
