@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import statistics
 import subprocess
 import sys
 import time
@@ -153,6 +154,14 @@ def heap() -> None:
         # From the counted run, which shows that it was sampled too.
         objects = json.loads(output_of("sprep", "--format=json", "--metric=alloc_objects"))["total"]
         print(f"| {depth} | {objects / alone / 1e6:.1f} million | {alone:.2f} s | {ours:.2f} s | {peer:.2f} s | {peer / ours:.1f} | {more:.1%} |", flush=True)
+    measure(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", HERE.parent / "workloads/heap_guest.c", "-o", "heap_guest"])
+    print("\n| Loop of malloc and free | Turns | Alone | `sprec --heap` | Times as long |\n|---|---|---|---|---|")
+    for size, turns in ((1 << 20, 100_000), (1 << 20, 3_000_000), (64 << 10, 3_000_000), (1000, 10_000_000)):
+        loop: list[object] = ["./heap_guest", "scratch", turns, size]
+        # By the program's own clock, as the start of sprec would outweigh so short a loop.
+        pairs = [[float(output_of(*prefix, *loop).split()[0]) for prefix in ([], ["sprec", "-q", "--heap"])] for _ in range(3 * ROUNDS)]
+        alone, ours = (statistics.median(side) for side in zip(*pairs))
+        print(f"| {size:,} bytes | {turns:,} | {alone * 1e3:.1f} ms | {ours * 1e3:.1f} ms | {ours / alone:.2f} |", flush=True)
 
 
 def grow(job: str, small: Command, large: Command, rounds: int = 1) -> None:

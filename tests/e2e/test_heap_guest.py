@@ -138,13 +138,13 @@ def test_a_loop_of_large_blocks_is_thinned_without_bias_and_spares_the_rest():
         report = Report("--metric", "alloc_space")
         assert report.data["samples"] < turns / 10
         scores.append((report.value("churn") - turns * MIB) / (report.value("churn", "self_error") / 1.96))
-        assert report.value("leak") == about(10 * MIB) and report.value("leak", "self_error") < MIB
+        assert report.value("leak") == about(40 * MIB) and report.value("leak", "self_error") < MIB
     assert abs(statistics.mean(scores)) < 4.5 / math.sqrt(len(scores)) and 0.3 < statistics.stdev(scores) < 2, scores
-    assert Report().total == pytest.approx(10 * MIB, abs=1.1 * MIB)
+    assert Report().total == about(40 * MIB) and Report().data["total_error"] < MIB
     sizes = collections.Counter()
     for row in Report("--timeline").rows:
         sizes[row["start"]] += row["self"]
-    assert max(sizes.values()) < 11.1 * MIB
+    assert max(sizes.values()) == about(40 * MIB)
 
 
 def test_the_error_of_what_is_in_use_covers_a_leak_within_a_thinned_loop():

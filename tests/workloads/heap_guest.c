@@ -330,12 +330,12 @@ KEPT static void leaky_churn(long count, long period)
 /* scratch COUNT SIZE: prints the seconds that the loop took. */
 static void scratch(void)
 {
-    leak(5, MIB);
+    leak(5, 4L * MIB);
     churn(2, number(1));
     double start = seconds_on(CLOCK_MONOTONIC);
     churn(number(0) - 2, number(1));
     double seconds = seconds_on(CLOCK_MONOTONIC) - start;
-    leak(5, MIB);
+    leak(5, 4L * MIB);
     dprintf(STDOUT_FILENO, "%f\n", seconds);
 }
 

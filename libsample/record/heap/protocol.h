@@ -33,7 +33,7 @@
 #define FIRST_POSITION (UINT64_C(0x5eed) << 40)
 
 enum { RING_COUNT = 16, RING_SIZE = 512 << 10, LARGEST_COPY = 64 << 10, SAVED_REGISTERS = 14 };
-enum { MAX_THINNING = 24 };
+enum { MAX_THINNING = 20 };
 
 struct heap_control {
     pthread_mutex_t recorder;  /* robust, and held for as long as messages are read */

@@ -6,7 +6,7 @@
 
 /* Each size is a row of its own, so further ones are rounded to three digits. */
 enum { MOST_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
-enum { MOST_THINNED_ADDRESSES = 1 << 16 };
+enum { MOST_KNOWN_ADDRESSES = 1 << 16 };
 /* Longer than a thread is usually preempted for, which would make any block seem long-lived. */
 #define YOUTH_NS (100 * NS_PER_MS)
 #define LARGEST_BLOCK (UINT64_C(1) << 48)
@@ -23,7 +23,7 @@ void heap_free(struct heap *heap)
     vec_free(&heap->peak.freed);
     int_map_free(&heap->sizes);
     vec_free(&heap->young);
-    int_map_free(&heap->thinned_addresses);
+    int_map_free(&heap->addresses);
 }
 
 static struct entry entry_of(const struct heap_block *block, uint32_t metric, int64_t weight)
@@ -155,18 +155,19 @@ static uint64_t thinned_rate(uint64_t bytes, uint64_t rate, int thinning)
     return (uint64_t)llround(-(double)bytes / log1p(-chance));
 }
 
-static sp_error *add_young(struct heap *heap, uint32_t pid, const struct heap_block *block)
+/* An address that recurs was freed meanwhile. A new one may mean that skipped blocks stay in use.
+ */
+static sp_error *note_address(struct heap *heap, uint32_t pid, const struct heap_block *block)
 {
-    if (heap->thinned_addresses.entries.count == MOST_THINNED_ADDRESSES) {
-        int_map_free(&heap->thinned_addresses);
-        heap->thinned_addresses = (struct int_map){0};
+    if (heap->addresses.entries.count == MOST_KNOWN_ADDRESSES) {
+        int_map_free(&heap->addresses);
+        heap->addresses = (struct int_map){0};
     }
     uint64_t place = block->address ^ hash_int(pid);
-    if (int_map_get(&heap->thinned_addresses, place) == NO_ID)
+    if (block->thinned_rate && int_map_get(&heap->addresses, place) == NO_ID)
         heap->thinned_growth =
             MAX(heap->thinned_growth, sample_weight(block->bytes, block->thinned_rate));
-    TRY(int_map_put(&heap->thinned_addresses, place, 0));
-    return vec_push(&heap->young, (struct young_block){pid, block->address, block->time});
+    return int_map_put(&heap->addresses, place, 0);
 }
 
 static sp_error *add_block(struct heap *heap, struct heap_process *process,
@@ -186,8 +187,10 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
         block.thinned_rate = thinned_rate(bytes, rate, event->sample.block.thinning);
         entry.weight = sample_weight(bytes, block.thinned_rate);
         TRY(add_labels(heap, bytes, block.thinned_rate, &entry.key.own_labels));
-        TRY(add_young(heap, process->pid, &block));
+        TRY(vec_push(&heap->young, (struct young_block){process->pid, block.address, block.time}));
     }
+    if (rate > 1)
+        TRY(note_address(heap, process->pid, &block));
     TRY(tallies_add(heap->tallies, &entry));
     return keyed_add(&process->blocks, event->sample.block.address, block);
 }

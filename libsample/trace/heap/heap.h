@@ -43,8 +43,8 @@ struct heap {
     struct int_map sizes;
     VEC(struct young_block) young; /* thinned ones, oldest first */
     size_t first_young;            /* those before it have been dealt with */
-    struct int_map thinned_addresses;
-    /* The greatest weight of a thinned sample at a new address. One that recurs shows no growth. */
+    struct int_map addresses;      /* of recent samples, mixed with their pids */
+    /* The greatest weight of a thinned sample at a new address. */
     int64_t thinned_growth;
     int64_t samples; /* since the recording began */
 };

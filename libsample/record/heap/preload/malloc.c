@@ -38,8 +38,11 @@ void malloc_start(void)
 #define ALLOCATES(name, bytes, parameters, ...)                                                \
     NEVER_INLINE void *sampled_##name parameters                                               \
     {                                                                                          \
+        uint32_t thinning = sampler_thin(bytes, CALLER);                                       \
+        if (thinning == THINNED_OUT)                                                           \
+            return next.name(__VA_ARGS__);                                                     \
         struct turn turn;                                                                      \
-        sampler_enter(&turn, bytes, CALLER);                                                   \
+        sampler_enter(&turn, bytes, CALLER, thinning);                                         \
         return sampler_leave(&turn, next.name(__VA_ARGS__), bytes);                            \
     }                                                                                          \
     ALWAYS_INLINE void *counted_##name parameters                                              \
@@ -90,10 +93,11 @@ EXPORTED void *pvalloc(size_t size)
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    if (passes_unsampled(size))
+    uint32_t thinning = passes_unsampled(size) ? THINNED_OUT : sampler_thin(size, CALLER);
+    if (thinning == THINNED_OUT)
         return next.posix_memalign(block, alignment, size);
     struct turn turn;
-    sampler_enter(&turn, size, CALLER);
+    sampler_enter(&turn, size, CALLER, thinning);
     int error = next.posix_memalign(block, alignment, size);
     sampler_leave(&turn, error ? NULL : *block, size);
     return error;

@@ -6,10 +6,10 @@
 #include "stack.h"
 
 /*
- * The cost of a sample is modelled, as a clock would count preemption too: the recorder's 2 us for
+ * The cost of a sample is modelled, as a clock would count preemption too: 4 us on both sides for
  * a shallow stack, and 1 ns for 4 bytes of the copy. For the same reason a wait counts up to 1 ms.
  */
-enum { SAMPLE_COST_NS = 2000, COPIED_BYTES_PER_NS = 4, LONGEST_COUNTED_WAIT_NS = 1000000 };
+enum { SAMPLE_COST_NS = 4000, COPIED_BYTES_PER_NS = 4, LONGEST_COUNTED_WAIT_NS = 1000000 };
 /* A look at the clock and at all tails after every pause would keep the recorder from writing. */
 enum { PAUSES_PER_LOOK = 32 };
 
@@ -28,7 +28,7 @@ void suspect_mappings(void)
 }
 
 struct wait {
-    uint64_t since, sum_of_tails;
+    uint64_t began_at, progressed_at, sum_of_tails;
 };
 
 /* False once the recorder is gone, or has read nothing for too long. */
@@ -37,13 +37,18 @@ static bool wait_a_little(struct wait *wait)
     uint64_t sum = 0, now = clock_now();
     for (size_t index = 0; index < RING_COUNT; index++)
         sum += load_relaxed(&control->tails[index]);
-    if (!wait->since || sum != wait->sum_of_tails)
-        *wait = (struct wait){now, sum};
-    if (now - wait->since > PATIENCE_NS)
+    if (!wait->began_at || sum != wait->sum_of_tails)
+        *wait = (struct wait){wait->began_at ?: now, now, sum};
+    if (now - wait->progressed_at > PATIENCE_NS)
         store_relaxed(&is_impatient, true);
     for (int i = 0; i < PAUSES_PER_LOOK && !load_relaxed(&is_impatient); i++)
         relax_cpu();
     return recorder_is_there() && !load_relaxed(&is_impatient);
+}
+
+static uint64_t time_waited(const struct wait *wait)
+{
+    return wait->began_at ? clock_now() - wait->began_at : 0;
 }
 
 /* A message in a locked ring. All but its bytes are kept here, out of reach of stray writes. */
@@ -53,6 +58,7 @@ struct draft {
     uint64_t position;
     uint32_t size;
     uint8_t flags;
+    uint64_t waited; /* for room */
 };
 
 static struct message *message_at(size_t ring, uint64_t position)
@@ -95,6 +101,7 @@ static struct draft begin(enum message_kind kind, const void *address)
                                               .time = clock_now(),
                                               .address = (uintptr_t)address,
                                               .tid = tid};
+            draft.waited = time_waited(&wait);
             if (load_relaxed(&is_impatient))
                 store_relaxed(&is_impatient, false);
             return draft;
@@ -117,12 +124,11 @@ static uint64_t send(const struct draft *draft)
     if (!draft->flags)
         return 0;
     /* If the head is damaged, the recorder moves the tail far away, which ends the wait too. */
-    uint64_t began_at = clock_now();
     struct wait wait = {0};
     while (head - __atomic_load_n(&control->tails[draft->ring], __ATOMIC_ACQUIRE) - 1 < RING_SIZE &&
            wait_a_little(&wait))
         continue;
-    return clock_now() - began_at;
+    return time_waited(&wait);
 }
 
 void send_start(enum message_kind kind, const void *token, struct start_message start)
@@ -153,7 +159,7 @@ uint64_t send_allocation(const void *block, size_t bytes, struct sample sample)
     bool lacks_mappings = control->wants_mappings && changes != load_relaxed(&served_changes);
     draft.size += (uint32_t)(sizeof *allocation + copy.size);
     draft.flags = (lacks_mappings ? READ_MY_MAPPINGS : 0) | (copy.is_foreign ? READ_MY_STACK : 0);
-    uint64_t waited = send(&draft);
+    uint64_t waited = draft.waited + send(&draft);
     if (lacks_mappings)
         store_relaxed(&served_changes, changes);
     return SAMPLE_COST_NS + copy.size / COPIED_BYTES_PER_NS +

@@ -62,10 +62,11 @@ static void *allocate(size_t size, size_t alignment)
 
 static void *allocate_counted(size_t size, size_t alignment, const void *caller)
 {
-    if (passes_unsampled(size))
+    uint32_t thinning = passes_unsampled(size) ? THINNED_OUT : sampler_thin(size, caller);
+    if (thinning == THINNED_OUT)
         return allocate(size, alignment);
     struct turn turn;
-    sampler_enter(&turn, size, caller);
+    sampler_enter(&turn, size, caller, thinning);
     return sampler_leave(&turn, allocate(size, alignment), size);
 }
 

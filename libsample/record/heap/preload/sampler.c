@@ -2,15 +2,15 @@
 
 #include "clock.h"
 #include "connection.h"
+#include "dice.h"
 #include "identity.h"
 #include "start.h"
 #include "thinning.h"
 
-enum { SAMPLES_PER_DOUBLING = 256, FRACTION_BITS = 24 };
+enum { SAMPLES_PER_DOUBLING = 256 };
 
 THREAD_LOCAL size_t bytes_left;
 THREAD_LOCAL unsigned slow_path_count;
-static THREAD_LOCAL uint64_t dice;
 static THREAD_LOCAL uint64_t drawn_rate; /* of `bytes_left`; 0 until a distance has been drawn */
 
 static bool is_exact(void)
@@ -20,6 +20,7 @@ static bool is_exact(void)
 
 bool sampler_start(void)
 {
+    dice_start();
     for (size_t i = 0; is_exact() && i < FILTER_SIZE; i++)
         store_relaxed(&sampled_filter[i], FILTER_STUCK);
     return is_exact() || sampled_start(control->most_samples);
@@ -28,29 +29,6 @@ bool sampler_start(void)
 void sampler_reseed(void)
 {
     bytes_left = drawn_rate = 0;
-}
-
-static uint64_t draw_bits(void)
-{
-    return mix_bits(dice += UINT64_C(0x9e3779b97f4a7c15));
-}
-
-/*
- * -ln(u) for a uniform u, in fixed point: floating point would raise the program's exception flags.
- * With u = m / 2^n and m in [1, 2), ln(m) is 2 atanh(z) for z = (m - 1) / (m + 1). As z is below
- * 1/3, four terms of that series leave an error of 1e-5 at most.
- */
-static uint64_t draw_exponential(void)
-{
-    const uint64_t one = UINT64_C(1) << FRACTION_BITS, ln_2 = 11629080;
-    uint64_t bits = draw_bits() | 1;
-    int zeros = __builtin_clzll(bits);
-    uint64_t m = bits << zeros >> (63 - FRACTION_BITS),
-             z = ((m - one) << FRACTION_BITS) / (m + one), square = z * z >> FRACTION_BITS,
-             series = one / 5 + square / 7;
-    series = one / 3 + (series * square >> FRACTION_BITS);
-    series = one + (series * square >> FRACTION_BITS);
-    return ((uint64_t)zeros + 1) * ln_2 - (2 * z * series >> FRACTION_BITS);
 }
 
 /* Whatever a stray write has put into the count, the result is one of the valid rates. */
@@ -65,37 +43,52 @@ static uint64_t current_rate(void)
     return rate;
 }
 
+/* A block of Z bytes then has a chance of exactly 1 - exp(-Z / rate). */
+static inline size_t distance_of(uint64_t bits)
+{
+    return 1 + (size_t)(exponential_of(bits) * drawn_rate >> FRACTION_BITS);
+}
+
 static size_t draw_distance(void)
 {
     drawn_rate = current_rate();
-    /* A block of Z bytes then has a chance of exactly 1 - exp(-Z / rate). */
-    return drawn_rate == 1 ? 0 : 1 + (size_t)(draw_exponential() * drawn_rate >> FRACTION_BITS);
+    return drawn_rate == 1 ? 0 : distance_of(draw_bits());
+}
+
+uint32_t sampler_thin(size_t size, const void *caller)
+{
+    slow_path_count++;
+    uint32_t thinning = drawn_rate ? thinning_of(site_of(caller, size)) : 0;
+    if (!thinning)
+        return 0;
+    uint64_t bits = draw_bits();
+    if (!(bits & ((UINT64_C(1) << thinning) - 1)))
+        return thinning;
+    bytes_left = distance_of(bits);
+    return THINNED_OUT;
 }
 
 static void decide(struct turn *turn, size_t size)
 {
     if (!drawn_rate) {
-        dice = mix_bits(clock_now()) + identity_tid();
+        dice = mix_bits(clock_now() + ((uint64_t)identity_tid() << 40));
         size_t first = draw_distance();
         if (size < first) {
             turn->bytes_left = first - size;
             return;
         }
     }
-    uint32_t thinning = thinning_of(turn->site);
-    if (!(draw_bits() & ((UINT64_C(1) << thinning) - 1)))
-        turn->sample = (struct sample){drawn_rate, thinning};
+    turn->sample.rate = drawn_rate;
     turn->bytes_left = draw_distance();
 }
 
 /* Until sampler_leave() nothing is counted, as one function of an allocator may call another. */
-void sampler_enter(struct turn *turn, size_t size, const void *caller)
+void sampler_enter(struct turn *turn, size_t size, const void *caller, uint32_t thinning)
 {
     ensure_started();
-    *turn = (struct turn){.site = site_of(caller, size), .bytes_left = stage < ON ? 0 : SIZE_MAX};
+    *turn = (struct turn){{0, thinning}, site_of(caller, size), stage < ON ? 0 : SIZE_MAX};
     if (stage == ON && recorder_is_there())
         decide(turn, counted_size(size));
-    slow_path_count++;
     bytes_left = SIZE_MAX;
 }
 

@@ -38,14 +38,18 @@ bool sampler_start(void);
 /* The calling thread draws anew, or a parent and its children would take their samples together. */
 void sampler_reseed(void);
 
-/* After passes_unsampled() has failed, these two stand around the call of the allocator. */
+/* After passes_unsampled() has failed: the site's thinning, or that the block passes after all. */
+enum { THINNED_OUT = UINT8_MAX };
+uint32_t sampler_thin(size_t size, const void *caller);
+
+/* If it does not, these two stand around the call of the allocator. */
 struct turn {
     struct sample sample;
     uint64_t site;
     size_t bytes_left;
 };
 
-void sampler_enter(struct turn *turn, size_t size, const void *caller);
+void sampler_enter(struct turn *turn, size_t size, const void *caller, uint32_t thinning);
 void *sampler_leave(const struct turn *turn, void *block, size_t size);
 
 /* Before a block that may_be_sampled() is given back. */

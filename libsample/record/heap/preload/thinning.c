@@ -1,63 +1,24 @@
 #include "thinning.h"
 
 #include "clock.h"
-#include "connection.h"
 #include "sampled.h"
 
 enum {
-    SITE_BITS = 8,
-    WAYS = 4,
     /* Samples may cost a quarter of the time, the recorder's part included. */
     TIME_PER_COST = 4,
-    /* Thinning changes by one step after so many samples. In a short loop the last stage stands for
-     * half of all, so this sets the error: about 7%. */
+    /* A site's thinning is judged anew after so many samples: enough to measure their cost. */
     STAGE_SAMPLES = 64,
     /* Blocks are scratch if, throughout a stage, each that is watched is freed within so many. */
     WATCHED_SAMPLES = 16,
     /* The debt before scratch is thinned: 250 samples, so that a short burst stays exact. */
-    SCRATCH_DEBT_NS = 2000000,
+    SCRATCH_DEBT_NS = 4000000,
     /* And before anything else is: a quarter of a second of cost. */
     ANY_DEBT_NS = 1000000000,
-    /* A site that has had no sample for so long starts afresh. A thinned one has thousands. */
-    IDLE_NS = 20000000,
 };
 
-struct site {
-    uint64_t key;
-    uint64_t active_at; /* by the recorder's clock, which is cheaper to read than our own */
-    uint32_t thinning, samples;
-    uint64_t stage_began_at, spent_before_stage;
-    const void *watched;
-    bool has_survivor;
-};
-
-static volatile struct site sites[(1 << SITE_BITS) + WAYS];
+volatile struct site sites[SITE_COUNT];
 static volatile uint64_t spent;   /* the time that all samples so far are entitled to */
 static volatile uint64_t paid_at; /* when that time will have passed; the debt is its distance */
-
-static bool is_active(const volatile struct site *site)
-{
-    return load_relaxed(&control->read_at) - site->active_at < IDLE_NS;
-}
-
-static volatile struct site *ways_of(uint64_t key)
-{
-    return &sites[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
-}
-
-static volatile struct site *find_site(uint64_t key)
-{
-    for (volatile struct site *ways = ways_of(key), *site = ways; site < ways + WAYS; site++)
-        if (site->key == key && is_active(site))
-            return site;
-    return NULL;
-}
-
-uint32_t thinning_of(uint64_t key)
-{
-    const volatile struct site *site = find_site(key);
-    return site ? site->thinning : 0;
-}
 
 static void begin_stage(volatile struct site *site, uint64_t now)
 {
@@ -87,11 +48,12 @@ static void end_stage(volatile struct site *site, uint64_t now, uint64_t debt)
     uint64_t needed = spent - site->spent_before_stage, elapsed = now - site->stage_began_at;
     uint32_t thinning = site->thinning;
     bool may_thin = debt > (site->has_survivor ? ANY_DEBT_NS : SCRATCH_DEBT_NS);
-    if (needed > elapsed && may_thin && thinning < MAX_THINNING)
-        site->thinning = thinning + 1;
-    /* One step doubles the cost, so a margin of four keeps it from swinging. */
-    else if (4 * needed < elapsed && thinning)
-        site->thinning = thinning - 1;
+    /* One step down doubles the cost, so a margin of four keeps it from swinging. */
+    if (4 * needed < elapsed && thinning)
+        thinning--;
+    for (; may_thin && needed > elapsed && thinning < MAX_THINNING; needed /= 2)
+        thinning++;
+    site->thinning = thinning;
     begin_stage(site, now);
 }
 

@@ -14,14 +14,51 @@
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "connection.h"
+
+enum { SITE_BITS = 8, WAYS = 4, SITE_COUNT = (1 << SITE_BITS) + WAYS };
+/* A site that has had no sample for so long starts afresh. A thinned one has hundreds. */
+enum { IDLE_NS = 20000000 };
+
+struct site {
+    uint64_t key;
+    uint64_t active_at; /* by the recorder's clock, which is cheaper to read than our own */
+    uint32_t thinning, samples;
+    uint64_t stage_began_at, spent_before_stage;
+    const void *watched;
+    bool has_survivor;
+};
+
+extern HIDDEN volatile struct site sites[SITE_COUNT];
 
 static inline uint64_t site_of(const void *caller, size_t size)
 {
     return (uintptr_t)caller << 6 | (uint64_t)__builtin_clzll(size | 1);
 }
 
-uint32_t thinning_of(uint64_t site);
+static inline bool is_active(const volatile struct site *site)
+{
+    return load_relaxed(&control->read_at) - site->active_at < IDLE_NS;
+}
+
+static inline volatile struct site *ways_of(uint64_t key)
+{
+    return &sites[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+}
+
+static inline volatile struct site *find_site(uint64_t key)
+{
+    for (volatile struct site *ways = ways_of(key), *site = ways; site < ways + WAYS; site++)
+        if (site->key == key && is_active(site))
+            return site;
+    return NULL;
+}
+
+static inline uint32_t thinning_of(uint64_t key)
+{
+    const volatile struct site *site = find_site(key);
+    return site ? site->thinning : 0;
+}
+
 /* For each sample that was sent. */
-void thinning_charge(uint64_t site, const void *block, uint64_t cost_ns);
+void thinning_charge(uint64_t key, const void *block, uint64_t cost_ns);
