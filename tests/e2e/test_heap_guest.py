@@ -131,6 +131,20 @@ def test_stray_writes_cost_only_samples_and_are_said(engine):
         assert not report.value("[truncated]", "inclusive"), seed
 
 
+@pytest.mark.parametrize("seed", [0, 1], ids=["constant", "random"])
+def test_endless_stray_writes_do_not_hang_the_program(seed):
+    record_guest("scribble_forever", seed, options=EXACT)
+    assert "wrote over" in Report().warnings["heap-lost"]
+
+
+@pytest.mark.slow
+def test_the_program_waits_only_once_for_a_recorder_that_stands_still():
+    script = f"kill -STOP $PPID; {guest()} fibers; kill -CONT $PPID"
+    run("sprec", "--engine", "perf", *EXACT, "sh", "-c", script, timeout=60)
+    report = Report("--metric", "inuse_space")
+    assert report.value("leak") == report.value("[truncated]", "inclusive") == 300 * MB
+
+
 def test_a_loop_of_large_blocks_is_thinned_without_bias_and_spares_the_rest():
     turns, scores = 200000, []
     for _ in range(12):

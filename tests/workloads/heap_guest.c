@@ -315,6 +315,28 @@ static void scribble(void)
     }
 }
 
+static void *scribble_on(void *shared)
+{
+    for (unsigned seed = (unsigned)number(0);;)
+        for (size_t i = 0; i < 2000; i++)
+            ((volatile char *)shared)[i] = (char)(number(0) % 2 ? rand_r(&seed) : 0x55);
+    return NULL;
+}
+
+/* scribble_forever SEED: another thread never stops, while this one makes requests. */
+static void scribble_forever(void)
+{
+    char *shared = find_shared(&(size_t){0}), *stack = stack_below_hole();
+    volatile char *last = shared + 1999, before = *last = 1;
+    pthread_create(&(pthread_t){0}, NULL, scribble_on, shared);
+    while (*last == before)
+        sched_yield();
+    for (int i = 0; i < 20; i++) {
+        churn(500, 1000);
+        run_fiber(stack);
+    }
+}
+
 /* Cost */
 
 /* Every `period`th block stays in use. */
@@ -365,6 +387,7 @@ int main(int argc, char **argv)
                   {"raw_clone", raw_clone},
                   {"brief_namespace", brief_namespace},
                   {"scribble", scribble},
+                  {"scribble_forever", scribble_forever},
                   {"scratch", scratch},
                   {"leaky_scratch", leaky_scratch},
                   {"plain", plain}};

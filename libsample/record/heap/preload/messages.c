@@ -13,7 +13,7 @@ enum { SAMPLE_COST_NS = 4000, COPIED_BYTES_PER_NS = 4, LONGEST_COUNTED_WAIT_NS =
 /* A look at the clock and at all tails after every pause would keep the recorder from writing. */
 enum { PAUSES_PER_LOOK = 32 };
 
-static bool is_impatient; /* the recorder has stood still, and nothing waits for it any more */
+static uint64_t stalled_at_sum;
 static unsigned mapping_changes, served_changes;
 
 void count_dropped(void)
@@ -31,19 +31,33 @@ struct wait {
     uint64_t began_at, progressed_at, sum_of_tails;
 };
 
+static uint64_t sum_of_tails(void)
+{
+    uint64_t sum = 0;
+    for (size_t ring = 0; ring < RING_COUNT; ring++)
+        sum += load_relaxed(&control->tails[ring]);
+    return sum;
+}
+
+/* Some thread has lost patience, and the recorder has read nothing since. No new wait begins. */
+static bool is_stalled(void)
+{
+    return load_relaxed(&stalled_at_sum) == sum_of_tails();
+}
+
 /* False once the recorder is gone, or has read nothing for too long. */
 static bool wait_a_little(struct wait *wait)
 {
-    uint64_t sum = 0, now = clock_now();
-    for (size_t index = 0; index < RING_COUNT; index++)
-        sum += load_relaxed(&control->tails[index]);
+    uint64_t sum = sum_of_tails(), now = clock_now();
     if (!wait->began_at || sum != wait->sum_of_tails)
         *wait = (struct wait){wait->began_at ?: now, now, sum};
-    if (now - wait->progressed_at > PATIENCE_NS)
-        store_relaxed(&is_impatient, true);
-    for (int i = 0; i < PAUSES_PER_LOOK && !load_relaxed(&is_impatient); i++)
+    if (now - wait->progressed_at > PATIENCE_NS) {
+        store_relaxed(&stalled_at_sum, sum);
+        return false;
+    }
+    for (int i = 0; i < PAUSES_PER_LOOK; i++)
         relax_cpu();
-    return recorder_is_there() && !load_relaxed(&is_impatient);
+    return recorder_is_there();
 }
 
 static uint64_t time_waited(const struct wait *wait)
@@ -59,6 +73,7 @@ struct draft {
     uint32_t size;
     uint8_t flags;
     uint64_t waited; /* for room */
+    bool is_damaged; /* why there is none */
 };
 
 static struct message *message_at(size_t ring, uint64_t position)
@@ -78,7 +93,7 @@ static struct draft try_ring(size_t ring, uint64_t token)
              used = head - __atomic_load_n(&control->tails[ring], __ATOMIC_ACQUIRE);
     if (used > RING_SIZE - LARGEST_MESSAGE - skipped) {
         __atomic_store_n(&end->writer, 0, __ATOMIC_RELEASE);
-        return (struct draft){0};
+        return (struct draft){.is_damaged = used > RING_SIZE};
     }
     return (struct draft){message_at(ring, head + skipped), ring, head + skipped,
                           .size = sizeof(struct message)};
@@ -91,9 +106,12 @@ static struct draft begin(enum message_kind kind, const void *address)
     uint64_t token = identity_token();
     uint32_t tid = identity_tid();
     struct wait wait = {0};
+    bool is_worth_waiting;
     do {
+        is_worth_waiting = false;
         for (size_t ring = 0; ring < RING_COUNT; ring++) {
             struct draft draft = try_ring(ring, token);
+            is_worth_waiting |= !draft.is_damaged;
             if (!draft.message)
                 continue;
             *draft.message = (struct message){.kind = kind,
@@ -102,11 +120,9 @@ static struct draft begin(enum message_kind kind, const void *address)
                                               .address = (uintptr_t)address,
                                               .tid = tid};
             draft.waited = time_waited(&wait);
-            if (load_relaxed(&is_impatient))
-                store_relaxed(&is_impatient, false);
             return draft;
         }
-    } while (wait_a_little(&wait));
+    } while (is_worth_waiting && !is_stalled() && wait_a_little(&wait));
     count_dropped();
     return (struct draft){0};
 }
@@ -116,17 +132,18 @@ static uint64_t send(const struct draft *draft)
 {
     struct ring_end *end = &rings->ends[draft->ring];
     uint64_t head = draft->position + draft->size;
+    uint8_t flags = draft->flags && !is_stalled() ? draft->flags : 0;
     draft->message->size = draft->size;
-    draft->message->flags = draft->flags;
+    draft->message->flags = flags;
     draft->message->checksum = message_checksum(draft->message, draft->size, draft->position);
     __atomic_store_n(&end->head, head, __ATOMIC_RELEASE);
     __atomic_store_n(&end->writer, 0, __ATOMIC_RELEASE);
-    if (!draft->flags)
+    if (!flags)
         return 0;
-    /* If the head is damaged, the recorder moves the tail far away, which ends the wait too. */
+    /* A stray write may move either end away from the message, which then is never served. */
     struct wait wait = {0};
     while (head - __atomic_load_n(&control->tails[draft->ring], __ATOMIC_ACQUIRE) - 1 < RING_SIZE &&
-           wait_a_little(&wait))
+           load_relaxed(&end->head) - head < RING_SIZE && wait_a_little(&wait))
         continue;
     return time_waited(&wait);
 }

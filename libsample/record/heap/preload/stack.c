@@ -23,7 +23,7 @@ static bool has_inner_guards;
  * The kernel keeps the room that the stack's limit allows free of other mappings. For threads,
  * pthread_getattr_np would make a system call. It reads the fields `stackblock` and
  * `stackblock_size` of the descriptor, and the main thread's show where those are: glibc sets them
- * to 0 and __libc_stack_end.
+ * to 0 and __libc_stack_end. An old glibc has no descriptor unless libpthread is loaded.
  */
 void stack_start(void)
 {
@@ -34,7 +34,7 @@ void stack_start(void)
     main_stack = (struct range){
         top - (limit.rlim_cur < LARGEST_MAIN_STACK ? limit.rlim_cur : LARGEST_MAIN_STACK),
         top + ABOVE_FIRST_FRAME};
-    for (size_t word = 1; word < DESCRIPTOR_WORDS && !size_word; word++)
+    for (size_t word = 1; descriptor && word < DESCRIPTOR_WORDS && !size_word; word++)
         size_word = descriptor[word] == top && !descriptor[word - 1] ? word : 0;
 }
 
