@@ -7,7 +7,7 @@ import shlex
 
 from harness import *
 
-WORKLOAD_SOURCES = ["ab.c", "waits.c", "stress.c", "hazards.c", "heap.cc", "locks.cc"]
+WORKLOAD_SOURCES = ["ab.c", "waits.c", "stress.c", "hazards.c", "heap.cc", "heap_guest.c", "locks.cc"]
 
 
 @dataclasses.dataclass

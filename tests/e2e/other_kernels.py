@@ -103,6 +103,12 @@ def test_the_heap(recorded):
     assert Report().share("main") > 99
 
 
+@pytest.mark.parametrize("shape, caller, size", [("filtered", "on_other_stack", 10), ("undumpable", "run_deep_frame", 10), ("raw_clone", "in_child", 3)])
+def test_the_heap_library_is_a_safe_guest(recorded, shape, caller, size):
+    recorded("--heap", "heap_guest", shape)
+    assert Report("--metric", "inuse_space").value(caller, "inclusive") == pytest.approx(size * 10**6, rel=0.001)
+
+
 @pytest.mark.parametrize("scenario", ["blocking", "transfers", "signals"])
 def test_a_traced_program_notices_nothing(machine, scenario):
     machine.run("nobody", "taskset", 1, "sprec", "--wall", "stress", scenario)

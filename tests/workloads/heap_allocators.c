@@ -109,7 +109,7 @@ int main(void)
         use_tcmalloc();
     if (mi_malloc)
         use_mimalloc();
-    if (free_sized)
+    if (free_sized && free_aligned_sized)
         use_sized_frees();
 #endif
     return 0;

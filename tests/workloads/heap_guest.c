@@ -183,7 +183,7 @@ static void allow_only(const long *calls, size_t count, bool through_libc)
     code[1 + count] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
     code[2 + count] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     long (*call)(long, ...) =
-        through_libc ? syscall : dlsym(dlopen("libc.so.6", RTLD_LAZY), "syscall");
+        through_libc ? syscall : (__typeof__(call))dlsym(dlopen("libc.so.6", RTLD_LAZY), "syscall");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){3 + count, code}) != 0)
         abort();
