@@ -39,8 +39,9 @@ void heap_measure(struct stacks *stacks)
     /* It is what one sample more would add, and large blocks are not left to chance. */
     if (equal(stacks->type.unit, "bytes"))
         stacks->mean_weight = stacks->heap_rate;
-    /* But the few blocks that such a site leaves in use may all be missed: add two samples more. */
+    /* But what such a site leaves in use may be missed. The fact bounds that; it counts as one
+     * sigma. */
     if (equal(stacks->type.name, METRIC_INUSE_SPACE) || equal(stacks->type.name, METRIC_PEAK_SPACE))
-        stacks->variance += 2 * pow(facts.of[FACT_HEAP_THINNED].number, 2);
+        stacks->variance += pow(facts.of[FACT_HEAP_THINNED].number, 2);
     stacks->precision = stacks->heap_rate > 1 ? PRECISION_SAMPLED : PRECISION_EXACT;
 }

@@ -220,8 +220,8 @@ sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const ch
         TRY(fact_set_number(profile, run, FACT_PATH_JUDGED, (uint64_t)trace->elapsed.judged_ns));
         TRY(fact_set_number(profile, run, FACT_PATH_AGREED, (uint64_t)trace->elapsed.agreed_ns));
     }
-    if (trace->heap.thinned_growth)
-        TRY(fact_set_number(profile, run, FACT_HEAP_THINNED, (uint64_t)trace->heap.thinned_growth));
+    if (trace->heap.growth.bytes)
+        TRY(fact_set_number(profile, run, FACT_HEAP_THINNED, (uint64_t)trace->heap.growth.bytes));
     return trace_writer_write(&trace->writer, profile, run);
 }
 

@@ -6,7 +6,6 @@
 
 /* Each size is a row of its own, so further ones are rounded to three digits. */
 enum { MOST_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
-enum { MOST_KNOWN_ADDRESSES = 1 << 16 };
 /* Longer than a thread is usually preempted for, which would make any block seem long-lived. */
 #define YOUTH_NS (100 * NS_PER_MS)
 #define LARGEST_BLOCK (UINT64_C(1) << 48)
@@ -23,7 +22,7 @@ void heap_free(struct heap *heap)
     vec_free(&heap->peak.freed);
     int_map_free(&heap->sizes);
     vec_free(&heap->young);
-    int_map_free(&heap->addresses);
+    growth_bound_free(&heap->growth);
 }
 
 static struct entry entry_of(const struct heap_block *block, uint32_t metric, int64_t weight)
@@ -57,6 +56,7 @@ static sp_error *gain_full_weight(struct heap *heap, struct heap_block *block)
     if (!rate)
         return NULL;
     block->thinned_rate = 0;
+    heap->growth.bytes -= block->unseen_growth;
     TRY(peak_remove(&heap->peak, *block));
     peak_add(&heap->peak, block, rate);
     return add_labels(heap, block->bytes, rate, &block->key.own_labels);
@@ -155,21 +155,6 @@ static uint64_t thinned_rate(uint64_t bytes, uint64_t rate, int thinning)
     return (uint64_t)llround(-(double)bytes / log1p(-chance));
 }
 
-/* An address that recurs was freed meanwhile. A new one may mean that skipped blocks stay in use.
- */
-static sp_error *note_address(struct heap *heap, uint32_t pid, const struct heap_block *block)
-{
-    if (heap->addresses.entries.count == MOST_KNOWN_ADDRESSES) {
-        int_map_free(&heap->addresses);
-        heap->addresses = (struct int_map){0};
-    }
-    uint64_t place = block->address ^ hash_int(pid);
-    if (block->thinned_rate && int_map_get(&heap->addresses, place) == NO_ID)
-        heap->thinned_growth =
-            MAX(heap->thinned_growth, sample_weight(block->bytes, block->thinned_rate));
-    return int_map_put(&heap->addresses, place, 0);
-}
-
 static sp_error *add_block(struct heap *heap, struct heap_process *process,
                            const struct event *event, struct tally_key key)
 {
@@ -190,7 +175,7 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
         TRY(vec_push(&heap->young, (struct young_block){process->pid, block.address, block.time}));
     }
     if (rate > 1)
-        TRY(note_address(heap, process->pid, &block));
+        TRY(growth_bound_add(&heap->growth, process->pid, &block, entry.weight - block.weight));
     TRY(tallies_add(heap->tallies, &entry));
     return keyed_add(&process->blocks, event->sample.block.address, block);
 }
@@ -331,6 +316,5 @@ sp_error *heap_count_objects(const struct heap *heap, const struct entry *entry,
 void heap_start_over(struct heap *heap)
 {
     heap->leftover.count = 0;
-    heap->thinned_growth = 0;
     peak_start_over(&heap->peak);
 }

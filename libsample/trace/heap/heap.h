@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "growth_bound.h"
 #include "peak.h"
 
 #include "libsample/base/keyed.h"
@@ -43,9 +44,7 @@ struct heap {
     struct int_map sizes;
     VEC(struct young_block) young; /* thinned ones, oldest first */
     size_t first_young;            /* those before it have been dealt with */
-    struct int_map addresses;      /* of recent samples, mixed with their pids */
-    /* The greatest weight of a thinned sample at a new address. */
-    int64_t thinned_growth;
+    struct growth_bound growth;
     int64_t samples; /* since the recording began */
 };
 

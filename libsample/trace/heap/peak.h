@@ -16,6 +16,7 @@ struct heap_block {
     double variance;
     uint64_t bytes;
     uint64_t thinned_rate; /* while it is young, and weighs as if it were not thinned; else 0 */
+    int64_t unseen_growth; /* its part of a `struct growth_bound` */
     int64_t halves[2];     /* the same within each half; 0 if it is not in that */
     uint64_t born, freed;  /* in steps of the peak's count; the second is 0 while it is in use */
 };

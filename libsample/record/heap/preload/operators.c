@@ -55,19 +55,24 @@ void operators_start(void)
     mode = serves ? SERVES : PASSES_ON;
 }
 
-static void *allocate(size_t size, size_t alignment)
+static inline void *allocate(size_t size, size_t alignment)
 {
     return alignment ? next.memalign(alignment, size ? size : 1) : next.malloc(size ? size : 1);
 }
 
-static void *allocate_counted(size_t size, size_t alignment, const void *caller)
+NEVER_INLINE void *allocate_sampled(size_t size, size_t alignment, const void *caller,
+                                    uint32_t thinning)
 {
-    uint32_t thinning = passes_unsampled(size) ? THINNED_OUT : sampler_thin(size, caller);
-    if (thinning == THINNED_OUT)
-        return allocate(size, alignment);
     struct turn turn;
     sampler_enter(&turn, size, caller, thinning);
     return sampler_leave(&turn, allocate(size, alignment), size);
+}
+
+ALWAYS_INLINE void *allocate_counted(size_t size, size_t alignment, const void *caller)
+{
+    uint32_t thinning = passes_unsampled(size) ? THINNED_OUT : sampler_thin(size, caller);
+    return thinning == THINNED_OUT ? allocate(size, alignment)
+                                   : allocate_sampled(size, alignment, caller, thinning);
 }
 
 /* Without memory, the real operator calls the handler and throws. */
