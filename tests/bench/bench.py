@@ -159,7 +159,7 @@ def heap() -> None:
     for size, turns in ((1 << 20, 100_000), (1 << 20, 3_000_000), (64 << 10, 3_000_000), (1000, 10_000_000)):
         loop: list[object] = ["./heap_guest", "scratch", turns, size]
         # By the program's own clock, as the start of sprec would outweigh so short a loop.
-        pairs = [[float(output_of(*prefix, *loop).split()[0]) for prefix in ([], ["sprec", "-q", "--heap"])] for _ in range(3 * ROUNDS)]
+        pairs = [[float(output_of(*command).split()[0]) for command in (loop, ["sprec", "-q", "--heap", *loop])] for _ in range(3 * ROUNDS)]
         alone, ours = (statistics.median(side) for side in zip(*pairs))
         print(f"| {size:,} bytes | {turns:,} | {alone * 1e3:.1f} ms | {ours * 1e3:.1f} ms | {ours / alone:.2f} |", flush=True)
 

@@ -104,7 +104,7 @@ static sp_error *read_ring(struct ring_reader *reader, struct recorder *recorder
 sp_error *ring_reader_read(struct ring_reader *reader, struct recorder *recorder, int64_t now,
                            uint64_t *bytes)
 {
-    __atomic_store_n(&reader->control->read_at, (uint64_t)now, __ATOMIC_RELAXED);
+    __atomic_store_n(&reader->control->read_at, (uint64_t)now, __ATOMIC_SEQ_CST);
     for (size_t ring = 0; ring < RING_COUNT; ring++)
         TRY(read_ring(reader, recorder, ring, now, bytes));
     return NULL;

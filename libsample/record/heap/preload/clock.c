@@ -1,5 +1,6 @@
 #include "clock.h"
 
+#include "connection.h"
 #include "symbols.h"
 
 #include <time.h>
@@ -34,6 +35,10 @@ uint64_t clock_now(void)
     if (!last)
         return read_clock(CLOCK_MONOTONIC);
     uint64_t now = vdso_clock ? read_clock(CLOCK_MONOTONIC_COARSE) : 0;
+    /* Dated before a reading that is under way, it could overtake a message in another ring. */
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    uint64_t read_at = control ? load_relaxed(&control->read_at) : 0;
+    now = now > read_at ? now : read_at + 1;
     do
         now = now > last ? now : last + 1;
     while (!__atomic_compare_exchange_n(&last_coarse, &last, now, false, __ATOMIC_RELAXED,

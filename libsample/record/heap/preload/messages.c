@@ -114,7 +114,7 @@ static struct draft begin(enum message_kind kind, const void *address)
             is_worth_waiting |= !draft.is_damaged;
             if (!draft.message)
                 continue;
-            *draft.message = (struct message){.kind = kind,
+            *draft.message = (struct message){.kind = (uint8_t)kind,
                                               .token = token,
                                               .time = clock_now(),
                                               .address = (uintptr_t)address,
