@@ -34,7 +34,8 @@ TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
 TRACER_SOURCES := $(call sources,libsample/record/ptrace/tracer)
-SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(TRACER_SOURCES) $(TOOL_SOURCES)
+STUB_SOURCE := libsample/record/heap/stub/empty32.c
+SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(STUB_SOURCE) $(TRACER_SOURCES) $(TOOL_SOURCES)
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
@@ -43,6 +44,11 @@ LIBRARY := $(BUILD)/lib/libsample.so
 TOOLKIT := $(BUILD)/lib/libsample-toolkit-$(VERSION).so
 PRELOAD := $(BUILD)/lib/libsample-heap-$(VERSION).so
 TRACER := $(BUILD)/lib/libsample-tracer-$(VERSION)
+# What glibc's loader may put for $PLATFORM, in 64-bit and in 32-bit processes (record/heap/preloading.h).
+PRELOAD_FOLDER := lib/libsample-preload-$(VERSION)
+IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine))
+PRELOAD_LINKS := $(addprefix $(PRELOAD_FOLDER)/,$(if $(IS_X86),x86_64 haswell xeon_phi,aarch64))
+PRELOAD_STUBS := $(addprefix $(PRELOAD_FOLDER)/,$(if $(IS_X86),i586 i686,v7l v8l))
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(TOOLS))
 
 .PHONY: all setup demo clean
@@ -59,7 +65,7 @@ after-setup:
 	$(MAKE) $(filter-out setup,$(MAKECMDGOALS))
 else
 
-all: $(PROGRAMS) $(PRELOAD) $(TRACER)
+all: $(PROGRAMS) $(TRACER) $(PRELOAD) $(addprefix $(BUILD)/,$(PRELOAD_LINKS) $(PRELOAD_STUBS))
 
 setup:
 	tools/packaging/setup
@@ -96,10 +102,21 @@ $(TOOLKIT): $(TOOLKIT_OBJECTS) $(LIBRARY) libsample/toolkit.map
 $(call objects,$(PRELOAD_SOURCES)): override SANITIZE := -O2 -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables \
 	-foptimize-sibling-calls
 
+# It starts before any other library's code can confine the process, and writes to its own symbol table.
 $(PRELOAD): $(call objects,$(PRELOAD_SOURCES))
 	@mkdir -p $(@D)
 	@echo "LINK $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now $^ -ldl -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -shared -Wl,-z,now,-z,initfirst,-z,separate-code $^ -o $@
+
+$(addprefix $(BUILD)/,$(PRELOAD_LINKS)): | $(PRELOAD)
+	@mkdir -p $(@D)
+	@ln -sf ../$(notdir $(PRELOAD)) $@
+
+$(call objects,$(STUB_SOURCE)): override SANITIZE := -fno-lto
+
+$(addprefix $(BUILD)/,$(PRELOAD_STUBS)): $(call objects,$(STUB_SOURCE))
+	@mkdir -p $(@D)
+	@$(shell $(CC) -print-prog-name=objcopy) -O binary -j .library $< $@
 
 $(TRACER): $(call objects,$(TRACER_SOURCES)) $(TOOLKIT) $(LIBRARY)
 	@echo "LINK $@"

@@ -1,9 +1,14 @@
 /*
  * The sampled blocks that are in use, and those that were at the peak. Allocations and frees go
  * into the ledger's tallies as they come; the rest is summed anew for each profile.
+ *
+ * A thinned sample (record/heap/preload/thinning.h) stands for many blocks, which mostly came one
+ * after another. It has its full weight in what was allocated. In what is in use it counts as if it
+ * were not thinned, or each would be a spike; only if it outlives its youth does it gain the rest.
  */
 #pragma once
 
+#include "growth_bound.h"
 #include "peak.h"
 
 #include "libsample/base/keyed.h"
@@ -19,6 +24,12 @@ struct heap_process {
     struct int_map disowned; /* the addresses of those that it has freed */
 };
 
+struct young_block {
+    uint32_t pid;
+    uint64_t address;
+    int64_t time;
+};
+
 /* All zeros, with the pointers set, is one that is not recorded. */
 struct heap {
     struct tallies *tallies;
@@ -31,6 +42,9 @@ struct heap {
     heap_block_vec leftover; /* of the processes that have ended */
     struct heap_peak peak;
     struct int_map sizes;
+    VEC(struct young_block) young; /* thinned ones, oldest first */
+    size_t first_young;            /* those before it have been dealt with */
+    struct growth_bound growth;
     int64_t samples; /* since the recording began */
 };
 
