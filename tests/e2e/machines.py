@@ -7,7 +7,7 @@ import shlex
 
 from harness import *
 
-WORKLOAD_SOURCES = ["ab.c", "waits.c", "stress.c", "hazards.c", "heap.cc", "heap_guest.c", "locks.cc"]
+WORKLOAD_SOURCES = ["ab.c", "waits.c", "stress.c", "syscalls.c", "heap.cc", "heap_guest.c", "locks.cc"]
 
 
 @dataclasses.dataclass
@@ -53,7 +53,7 @@ def build_root(model, root):
         shutil.copytree(folder, root / "lib" / folder.name, symlinks=True)
     for source in WORKLOAD_SOURCES:
         compiler = f"{model.name}-linux-gnu-{'g++' if source.endswith('.cc') else 'gcc'}"
-        programs.append(shutil.copy(compiled(source, "-DTRANSFER_SIZE=(4 << 20)", cc=compiler), root / "bin"))
+        programs.append(shutil.copy(compiled(source, "-DTRANSFER_SIZE=(1 << 20)", cc=compiler), root / "bin"))
     for program in programs:
         add_libraries(model, root, program)
     add_library(model, root, "libcapstone.so.[0-9]")

@@ -109,12 +109,24 @@ def test_the_heap_library_is_a_safe_guest(recorded, shape, caller, size):
     assert Report("--metric", "inuse_space").value(caller, "inclusive") == pytest.approx(size * 10**6, rel=0.001)
 
 
-@pytest.mark.parametrize("scenario", ["blocking", "transfers", "signals"])
+@pytest.mark.parametrize("scenario", ["blocking", "signals"])
 def test_a_traced_program_notices_nothing(machine, scenario):
     machine.run("nobody", "taskset", 1, "sprec", "--wall", "stress", scenario)
     assert Report().share("main") > 20
 
 
-def test_signals_that_are_ignored_do_not_put_off_a_timeout(machine):
-    told = timed_parts(machine.run("nobody", "taskset", 1, "sprec", "hazards", "timeout").stdout)
-    assert told["ready"] == 0 and 0.299 < told["waited"] < 0.4
+@pytest.mark.parametrize("seed, traits", [(1, []), (2, ["storms"])])
+def test_system_calls_give_what_they_give_alone(machine, seed, traits):
+    command = ["syscalls", seed, 40, *traits]
+    alone = machine.run("nobody", "taskset", 1, *command).stdout
+    assert machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, *command).stdout == alone
+
+
+def test_yama_lets_the_tracer_in(machine):
+    """Ubuntu's setting. The tracer is no ancestor of the command."""
+    machine.run("root", "sh", "-c", "echo 1 >/proc/sys/kernel/yama/ptrace_scope")
+    try:
+        machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, "ab", "fork", 1)
+    finally:
+        machine.run("root", "sh", "-c", "echo 0 >/proc/sys/kernel/yama/ptrace_scope")
+    assert_ab(Report(), 1)

@@ -49,10 +49,14 @@ def test_as_an_ordinary_user(recorder):
     assert_sampled("in_user", *["in_epoll", "in_sleep"] * ("--wall" in recorder))
 
 
-@pytest.mark.parametrize("scenario", ["processes 100", "new-threads 50", "blocking", "transfers"])
+@pytest.mark.parametrize("scenario", ["processes 100", "new-threads 50", "blocking"])
 def test_tasks_and_calls_that_come_and_go(recorder, scenario):
     run(*recorder, compiled("stress.c"), *scenario.split())
     assert Report().data["samples"] > 0
+
+
+def test_interrupted_system_calls(recorder):
+    assert run(*recorder, compiled("syscalls.c"), 1, 20, "storms", "threads").stdout.endswith("done\n")
 
 
 def test_libraries_that_replace_each_other(recorder):

@@ -49,7 +49,7 @@ def test_includes_point_only_downwards():
 def test_no_source_is_linked_twice():
     """By the compilation units in each binary's debug data."""
     homes = collections.defaultdict(list)
-    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("libsample*") if not path.is_symlink())]:
+    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("libsample*") if path.is_file() and not path.is_symlink())]:
         units = run("readelf", "--debug-dump=info", "--debug-dump=no-follow-links", "--dwarf-depth=1", binary).stdout
         for name in re.findall(r"DW_AT_name.*: (\S+\.c)$", units, re.M):
             homes[name].append(binary.name)

@@ -63,7 +63,7 @@ def test_any_death_leaves_a_whole_profile_and_its_status(sprec, scenario, status
     assert_ab(Report())
 
 
-@pytest.mark.parametrize("scenario", ["blocking", "fork", "transfers", "affinity", "signals"])
+@pytest.mark.parametrize("scenario", ["blocking", "fork", "affinity", "signals"])
 def test_the_program_notices_nothing(sprec, scenario):
     run(*sprec, "--wall", compiled("stress.c"), scenario)
     seen = Report("--ignore", r"^\[(unsampled|kernel)\]$")  # neither has a stack
@@ -131,13 +131,13 @@ def test_ptrace_is_not_drawn_to_where_a_rival_takes_the_cpu():
 
 
 def test_where_perf_is_denied_ptrace_takes_over_and_says_so():
-    done = run(*AS_NOBODY, compiled("deny.c"), "perf", "sprec", compiled("ab.c"), "threads")
+    done = run(*AS_NOBODY, compiled("deny.c"), "docker", "sprec", compiled("ab.c"), "threads")
     assert "using ptrace" in done.stderr.splitlines()[0] and facts()["engine"] == "ptrace"
     assert_ab(Report(), under=None)
 
 
 def test_where_both_are_denied_the_message_gives_the_settings():
-    message = refused(compiled("deny.c"), "both", "sprec", "touch", "ran", status=125)
+    message = refused(compiled("deny.c"), "ptrace", "sprec", "touch", "ran", status=125)
     assert "PERFMON" in message and "SYS_PTRACE" in message and os.listdir() == []
 
 

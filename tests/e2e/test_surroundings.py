@@ -66,16 +66,6 @@ def test_threads_that_ended_unseen_do_not_go_on_waiting():
     assert report.total - unseen(PROFILE)["lost"] < 1.05 * truth < 1.05 * report.total
 
 
-def test_signals_that_are_ignored_do_not_put_off_a_timeout(sprec):
-    told = timed_parts(run(*sprec, compiled("hazards.c"), "timeout").stdout)
-    assert told["ready"] == 0 and 0.299 < told["waited"] < 0.49
-
-
-def test_a_sanitized_program_keeps_its_status_under_ptrace():
-    report = record("--engine", "ptrace", compiled("hazards.c", "-fsanitize=address"), "none", status=2)
-    assert "turned off" in report.warnings["sanitizer"]
-
-
 @pytest.mark.parametrize("mode", [0o711, 0o4755])
 def test_a_program_that_the_user_may_not_look_into_stands_in_brackets(mode):
     need_root()

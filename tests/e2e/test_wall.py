@@ -42,7 +42,9 @@ def test_the_waiting_line_is_pointed_at(sprec, flags):
 def test_a_frame_that_cannot_be_sized_is_marked_not_guessed(sprec):
     run(*sprec, "--wall", compiled("waits.c"), "alloca")
     report = Report()
-    assert report.share("in_variable_frame") > 90 and report.share("[truncated]") > 90 and report.share("main") < 5
+    # A stop at the call's entry shows the frame pointer, which /proc does not.
+    root, other = ("main", "[truncated]") if "ptrace" in sprec else ("[truncated]", "main")
+    assert report.share("in_variable_frame") > 90 and report.share(root) > 90 and report.share(other) < 5
 
 
 def test_a_wait_that_is_still_open_at_the_end_counts(sprec):

@@ -1,4 +1,7 @@
-/* deny perf|both COMMAND...: runs a command as a container would, under a seccomp filter. */
+/*
+ * deny docker|ptrace COMMAND...: runs a command under a seccomp filter. It denies those of our
+ * calls that Docker's default filter does, and with `ptrace` that call too.
+ */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -8,17 +11,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define DENY(number)                                   \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), \
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
-                 strcmp(argv[1], "both") ? SYS_perf_event_open : SYS_ptrace, 1, 0),
+        DENY(SYS_perf_event_open),
+        DENY(SYS_pidfd_getfd),
+        DENY(SYS_io_uring_setup),
+        DENY(SYS_fsopen),
+        DENY(strcmp(argv[1], "ptrace") ? SYS_perf_event_open : SYS_ptrace),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -110,19 +109,6 @@ static void unseen_exits(char **arguments)
         printf("idle %f\n", lives[i]);
 }
 
-static void timeout(char **arguments)
-{
-    (void)arguments;
-    for (int i = 1; i <= 6; i++)
-        if (fork() == 0)
-            _exit(usleep(i * 200000));
-    double start = seconds_on(CLOCK_MONOTONIC);
-    int ready = epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 300);
-    printf("ready %d\nwaited %f\n", ready, seconds_on(CLOCK_MONOTONIC) - start);
-    while (wait(NULL) > 0)
-        ;
-}
-
 KEPT static void *work_on(void *unused)
 {
     puts("ready");
@@ -185,7 +171,6 @@ int main(int argc, char **argv)
     } scenarios[] = {{"crowd", crowd},
                      {"unseen-swap", unseen_swap},
                      {"unseen-exits", unseen_exits},
-                     {"timeout", timeout},
                      {"older-children", older_children},
                      {"headless", headless},
                      {"forking", forking},

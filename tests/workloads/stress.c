@@ -16,7 +16,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,32 +80,6 @@ static void slow_fork(void)
             _exit(0);
         CHECK(child > 0 && waitpid(child, NULL, 0) == child);
     }
-}
-
-#ifndef TRANSFER_SIZE
-#define TRANSFER_SIZE (8 << 20)
-#endif
-
-static void transfers(void)
-{
-    enum { SIZE = TRANSFER_SIZE };
-    static unsigned char sent[SIZE], received[SIZE];
-    int ends[2], zeros = open("/dev/zero", O_RDONLY), status;
-    for (size_t i = 0; i < SIZE; i++)
-        sent[i] = (unsigned char)(i % 251);
-    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    pid_t child = fork();
-    close(ends[child == 0]);
-    for (int i = 0; i < 20; i++) {
-        struct iovec halves[] = {{sent, SIZE / 2}, {sent + SIZE / 2, SIZE / 2}};
-        CHECK(read(zeros, received, SIZE) == SIZE);
-        if (child)
-            CHECK((i % 2 ? write(ends[1], sent, SIZE) : writev(ends[1], halves, 2)) == SIZE);
-        else
-            CHECK(recv(ends[0], received, SIZE, MSG_WAITALL) == SIZE &&
-                  !memcmp(sent, received, SIZE));
-    }
-    CHECK(!child || (wait(&status) == child && status == 0));
 }
 
 static void affinity(void)
@@ -218,10 +191,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } plain[] = {{"blocking", blocking_calls},     {"fork", slow_fork},
-                 {"transfers", transfers},         {"affinity", affinity},
-                 {"signals", handled_signals},     {"time-ioctl", time_ioctl},
-                 {"long-calls", around_long_calls}};
+    } plain[] = {{"blocking", blocking_calls}, {"fork", slow_fork},
+                 {"affinity", affinity},       {"signals", handled_signals},
+                 {"time-ioctl", time_ioctl},   {"long-calls", around_long_calls}};
     CHECK(argc > 1);
     int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)

@@ -3,22 +3,11 @@
 #include "protocol.h"
 
 #include "libsample/base/path.h"
+#include "libsample/record/installation.h"
 #include "libsample/record/procfs.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-/* It lies beside this code, in the build tree and in any prefix. */
-static sp_error *find_folder(char path[PATH_MAX])
-{
-    Dl_info own = {.dli_fname = ""};
-    char beside[PATH_MAX];
-    dladdr((void *)find_folder, &own);
-    path_format(beside, "%.*s" PRELOAD_FOLDER, (int)(base_name(own.dli_fname) - own.dli_fname),
-                own.dli_fname);
-    return realpath(beside, path) ? NULL : error_system("cannot find %s", beside);
-}
 
 /* The user's own value stays, after ours. */
 static sp_error *put_first(struct recorder *recorder, const char *name, const char *value)
@@ -32,9 +21,11 @@ static sp_error *put_first(struct recorder *recorder, const char *name, const ch
 
 sp_error *preloading_prepare(struct recorder *recorder, int control_fd, int *folder)
 {
-    char path[PATH_MAX];
+    char beside[PATH_MAX], path[PATH_MAX];
     struct stat file;
-    TRY(find_folder(path));
+    path_beside_library(beside, PRELOAD_FOLDER);
+    if (!realpath(beside, path))
+        return error_system("cannot find %s", beside);
     /* LD_PRELOAD has no way to quote these. */
     if (strpbrk(path, " :$")) {
         if ((*folder = open(path, O_DIRECTORY | O_CLOEXEC)) < 0)

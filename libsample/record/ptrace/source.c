@@ -9,16 +9,18 @@
 
 #include "libsample/base/path.h"
 #include "libsample/record/clock.h"
+#include "libsample/record/installation.h"
 #include "libsample/record/procfs.h"
 #include "libsample/record/source.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+/* The tracer may stay for a second after an ignored signal, and longer to finish a call. */
+#define LONGEST_LINGERING_NS (1200 * NS_PER_MS)
 enum {
     MAX_PTRACE_RATE = 4000, /* faster than this, a thread would do little but stop */
     RECEIVE_SIZE = 256 << 10,
@@ -31,23 +33,14 @@ struct ptrace_engine {
     byte_vec inbox;
     int64_t complete_until;
     bool has_answered, has_closed;
-    bool is_exiting; /* it has no call left to finish */
 };
-
-/* It lies beside this code, in the build tree and in any prefix. */
-static void find_tracer(char path[PATH_MAX])
-{
-    Dl_info own = {.dli_fname = ""};
-    dladdr((void *)find_tracer, &own);
-    path_format(path, "%.*s" TRACER_PROGRAM, folder_length(own.dli_fname), own.dli_fname);
-}
 
 /* The program forks and exits at once. Its orphan must not come back to us as a subreaper. */
 static sp_error *spawn_tracer(struct ptrace_engine *engine)
 {
     char path[PATH_MAX];
     int ends[2], was_subreaper = 0;
-    find_tracer(path);
+    path_beside_library(path, TRACER_PROGRAM);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_system("cannot start %s", path);
     engine->link = ends[0];
@@ -79,7 +72,6 @@ static sp_error *take_event(struct source *source, const struct event *event)
     case EVENT_END:
         engine->has_answered = true;
         engine->tracer_pid = event->pid;
-        engine->is_exiting = !event->end.goes_on;
         return event->text.size ? sp_error_new(SP_ERROR_SYSTEM, "%s", event->text.data) : NULL;
     case EVENT_NOTE:
         return event->note.is_alert
@@ -220,9 +212,10 @@ static sp_error *stop(struct source *source)
     TRY(ask(source, &(char){REQUEST_LEAVE}, 1));
     /* Its exit detaches the threads, and only then can another tracer or a debugger attach. */
     struct task_status status;
-    while (engine->is_exiting && task_status_read(engine->tracer_pid, 0, &status) &&
+    int64_t until = monotonic_ns() + LONGEST_LINGERING_NS;
+    while (monotonic_ns() < until && task_status_read(engine->tracer_pid, 0, &status) &&
            (status.state == 'R' || status.state == 'S' || status.state == 'D'))
-        usleep(100);
+        usleep(300);
     return NULL;
 }
 

@@ -1,5 +1,5 @@
 /*
- * The library that sprec --heap preloads. It is a guest in any program, and keeps these rules:
+ * The library that a heap recording preloads. It is a guest in any program, and keeps these rules:
  *
  * - It makes system calls only while it starts, before any of the program's code has run.
  * - It reads only memory that cannot be unmapped meanwhile (stack.h).

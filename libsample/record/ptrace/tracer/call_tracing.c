@@ -133,12 +133,9 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
 {
     struct resumption *resumption = &tracee->resumption;
     struct stopped *thread = &stop->thread;
-    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (stop->signal == SIGPIPE && resumption->drops_sigpipe)
         stop->signal = 0;
     bool is_unjudged = tracee->tracing.position == CALLS_UNTRACED && result_may_be_cut(thread);
-    if (!is_unjudged && !resumption->phase && process->thread_count == 1)
-        return NULL;
     bool is_ignored = stop->signal && signal_is_ignored(tracee->tid, stop->signal),
          is_heeded = stop->is_group_stop || (stop->signal && !is_ignored);
     if (is_ignored || stop->signal == SIGCONT)
@@ -152,8 +149,7 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
     return is_heeded ? NULL : resume_call(tracer, tracee, thread);
 }
 
-/* The kernel does not time a stop; but unless the thread has slept, its other times leave it over.
- */
+/* The kernel does not time a stop. Unless the thread has slept, its other times leave it over. */
 static int64_t cost_of_stop(struct tracer *tracer, struct tracee *tracee, const struct stop *stop,
                             int64_t now)
 {
@@ -236,7 +232,16 @@ void call_tracing_end_timeouts(struct tracer *tracer, int64_t now)
     }
 }
 
-/* A tracer's exit marks a signal as pending in a stopped thread, which must not be at an entry. */
+bool call_tracing_may_detach(const struct tracee *tracee, const struct stop *stop)
+{
+    return tracee->tracing.position == CALLS_UNTRACED && !stop->is_group_stop &&
+           stop->thread.kind != STOP_AT_ENTRY && stop->thread.kind != STOP_AT_EVENT;
+}
+
+/*
+ * A tracer's exit marks a signal as pending in a stopped thread, which must not be at an entry. And
+ * an ignored signal that comes during that exit interrupts a call which nobody then resumes.
+ */
 bool call_tracing_needs_tracer(const struct tracee *tracee)
 {
     const struct call_tracing *tracing = &tracee->tracing;
@@ -244,5 +249,5 @@ bool call_tracing_needs_tracer(const struct tracee *tracee)
         return false;
     return tracee->is_interrupted || tracing->position == BETWEEN_CALLS ||
            (tracing->position == INSIDE_CALL && tracing->is_disturbed) ||
-           resumption_needs_tracer(&tracee->resumption);
+           resumption_needs_tracer(&tracee->resumption) || monotonic_ns() < tracee->series_until;
 }

@@ -8,8 +8,8 @@
  *
  * Two things can still interrupt a call, and resumption.h then finishes it:
  *
- * - Each traced call costs two stops. A thread that makes too many (allowance.h) runs untraced for
- * a while, and /proc does not tell whether a running thread is inside one.
+ * - Each traced call costs two stops. A thread that makes too many (allowance.h) runs untraced
+ *   for a while, and /proc does not tell whether a running thread is inside one.
  * - The kernel wakes a traced thread even for a signal that it ignores (signals.h).
  *
  * A traced call is judged at its exit, and an untraced one at the stop that has interrupted it.
@@ -23,5 +23,7 @@ MUST_USE sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee
                                             struct stop *stop);
 /* Interrupts the resumed calls whose timeouts are due. */
 void call_tracing_end_timeouts(struct tracer *tracer, int64_t now);
+/* For a stop that has been handled while the tracer is leaving. */
+bool call_tracing_may_detach(const struct tracee *tracee, const struct stop *stop);
 /* Whether the thread could notice if the tracer exited now. */
 bool call_tracing_needs_tracer(const struct tracee *tracee);

@@ -17,6 +17,7 @@
 
 /* A thread in an uninterruptible wait puts its stop off; the recorder does not wait longer. */
 #define LONGEST_LEAVING_NS (2 * NS_PER_S)
+#define LEAVING_POLL_NS (20 * NS_PER_MS)
 enum { SPARE_DESCRIPTORS = 128 };
 
 struct service {
@@ -92,6 +93,8 @@ static int64_t next_deadline(const struct service *service)
     if (tracer->is_sampling)
         deadline = MIN(deadline, schedule_time(&tracer->holders.schedule, tracer->tick + 1) -
                                      holders_lead(&tracer->holders, tracer->tick + 1));
+    if (tracer->is_leaving)
+        deadline = MIN(deadline, monotonic_ns() + LEAVING_POLL_NS);
     return tracer->has_backlog ? 0 : MIN(deadline, service->answer_by ?: INT64_MAX);
 }
 
@@ -149,7 +152,7 @@ static sp_error *take_request(struct service *service)
     vec_each (tracee, &tracer->tracees)
         if (!tracee->is_exiting)
             TRY(tracer_settle(tracer, tracee));
-    return uplink_answer(&service->uplink, tracer->recorder, true, NULL);
+    return uplink_answer(&service->uplink, tracer->recorder, NULL);
 }
 
 /* To the recorder, every thread ends here. */
@@ -168,7 +171,7 @@ static sp_error *say_farewell(struct service *service)
     TRY(looker_stop(&tracer->looker));
     vec_each (note, &recorder->notes)
         TRY(recorder_post_note(recorder, note->code, note->message, false));
-    return uplink_answer(&service->uplink, recorder, !tracer_may_exit(tracer), NULL);
+    return uplink_answer(&service->uplink, recorder, NULL);
 }
 
 static sp_error *serve(struct service *service)
@@ -197,14 +200,14 @@ int main(void)
     struct service service = {0};
     struct tracer_setup setup;
     become_daemon();
-    if (!succeeded(uplink_answer(&service.uplink, &service.recorder, true, NULL)) ||
+    if (!succeeded(uplink_answer(&service.uplink, &service.recorder, NULL)) ||
         !uplink_read(&setup, sizeof setup))
         return EXIT_FAILURE;
     sp_error *error = set_up(&service, &setup);
-    error = error ? error : uplink_answer(&service.uplink, &service.recorder, true, NULL);
+    error = error ? error : uplink_answer(&service.uplink, &service.recorder, NULL);
     error = error ? error : serve(&service);
     if (error)
-        succeeded(uplink_answer(&service.uplink, &service.recorder, true, error));
+        succeeded(uplink_answer(&service.uplink, &service.recorder, error));
     uplink_drain(&service.uplink);
     /* At once: a thread that stops from here on waits for the kernel to detach it. */
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);

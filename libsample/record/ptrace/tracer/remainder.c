@@ -231,8 +231,7 @@ static enum remainder plan_message(const struct stopped *thread, const struct tr
     range.iov_len = MIN(range.iov_len, (size_t)MAX(target - done, 0));
     if (!range.iov_len)
         return REMAINDER_NONE;
-    /* Ancillary data ends a read. If there was none, the size of its buffer has been overwritten.
-     */
+    /* Ancillary data ends a read. If none came, the size of its buffer has been overwritten. */
     if (transfer->direction == DIRECTION_IN && message->msg_control)
         return message->msg_controllen ? REMAINDER_NONE : REMAINDER_LOST;
     return aim_at(thread, transfer, range, piece);
@@ -341,8 +340,7 @@ enum remainder remainder_plan(const struct stopped *thread, struct cut_call *cut
     enum { CLOSE_32_BIT = 6 };
     long number = cut->call.number;
     *piece = (struct piece){cut->call, .effect = cut->result < 0 ? PIECE_REPLACES : PIECE_ADDS};
-    /* The descriptor is gone even if the call fails. It sleeps to linger, or to drain a terminal.
-     */
+    /* The descriptor is gone even if this fails. It sleeps to linger, or to drain a terminal. */
     if (number == (thread->is_32_bit ? CLOSE_32_BIT : SYS_close))
         return slept || cut->result < 0 ? REMAINDER_LOST : REMAINDER_NONE;
     if (cut->result < 0)

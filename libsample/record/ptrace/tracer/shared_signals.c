@@ -38,9 +38,10 @@ static bool was_sent_to_thread(uint32_t tid, int signal)
            (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code == SI_TKILL);
 }
 
-void shared_signals_note_delivery(struct tracer *tracer, const struct tracee *tracee, int signal)
+void shared_signals_note_delivery(struct tracer *tracer, struct tracee *tracee, int signal)
 {
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    tracee->series_until = monotonic_ns() + SERIES_NS;
     if (process->thread_count == 1 || was_sent_to_thread(tracee->tid, signal))
         return;
     int64_t now = process->signalled_at = monotonic_ns();

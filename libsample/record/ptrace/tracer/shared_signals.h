@@ -13,7 +13,7 @@
 
 bool shared_signals_are_expected(const struct tracer *tracer, const struct tracee *tracee);
 /* At a thread's stop for a spurious signal (signals.h). */
-void shared_signals_note_delivery(struct tracer *tracer, const struct tracee *tracee, int signal);
+void shared_signals_note_delivery(struct tracer *tracer, struct tracee *tracee, int signal);
 /* At a thread's exit stop, and once it has been reaped. Reaping is what signals its parent. */
 void shared_signals_note_dying(struct tracer *tracer, struct tracee *tracee);
 void shared_signals_note_death(struct tracer *tracer, const struct tracee *tracee);

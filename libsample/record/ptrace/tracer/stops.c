@@ -54,7 +54,7 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
     exec.name.is_exec = exec.name.drops_mappings = true;
     TRY(recorder_post(tracer->recorder, &exec));
     if (starts_anew)
-        return tracer_detach(tracer, TAKE(*tracee));
+        return tracer_detach(tracer, TAKE(*tracee), 0);
     if (verdict != EXEC_AS_USUAL)
         TRY(tracer_alert(tracer, *tracee, "ptrace-privileges",
                          verdict == EXEC_UNREADABLE
@@ -84,7 +84,7 @@ static sp_error *hand_to_debugger(struct tracer *tracer, struct tracee **tracee)
                       "a child of %s asked to be traced by its parent, so it was not sampled",
                       (*tracee)->status.name));
     TRY(tracer_settle(tracer, *tracee));
-    return tracer_detach(tracer, TAKE(*tracee));
+    return tracer_detach(tracer, TAKE(*tracee), 0);
 }
 
 /* The end of a main thread is told only when all others have gone. */
@@ -229,6 +229,10 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     tracee->resumed_early_at = 0;
     if (stopped_read(&stop.thread))
         TRY(serve_stop(tracer, &tracee, &stop));
+    if (tracee && tracer->is_leaving && call_tracing_may_detach(tracee, &stop)) {
+        TRY(tracer_settle(tracer, tracee));
+        return tracer_detach(tracer, tracee, stop.signal);
+    }
     if (tracee)
         resume(tracer, tracee, &stop);
     return NULL;

@@ -80,6 +80,7 @@ struct tracee {
     struct call_history history;
     struct event *held_look; /* owned; it waits for the stop that shows the link register */
     uint32_t awaited_by;     /* the parent that expects its SIGCHLD, or 0 */
+    int64_t series_until;    /* until then it may well take another ignored signal */
     struct call_tracing tracing;
     struct call_sampler call_sampler;
     struct resumption resumption;

@@ -104,9 +104,9 @@ sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
     return NULL;
 }
 
-sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee)
+sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal)
 {
-    ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+    ptrace(PTRACE_DETACH, tracee->tid, 0, signal);
     TRY(post_exit(tracer, tracee));
     forget(tracer, tracee);
     return NULL;

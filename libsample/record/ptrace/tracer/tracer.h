@@ -53,7 +53,7 @@ MUST_USE sp_error *tracer_post_end(struct tracer *tracer, struct tracee *tracee)
 /* Does that, and forgets it. */
 MUST_USE sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee);
 /* For a stopped thread that goes on without us. Posts its exit alone, and forgets it. */
-MUST_USE sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee);
+MUST_USE sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal);
 /* Tells the user at once that being traced has changed what a thread does. */
 MUST_USE sp_error *tracer_alert(struct tracer *tracer, struct tracee *tracee, const char *code,
                                 const char *format, ...) PRINTF_LIKE(4);

@@ -67,10 +67,9 @@ bool uplink_is_far_behind(const struct uplink *uplink)
     return uplink->outbox.count > LARGEST_BACKLOG;
 }
 
-sp_error *uplink_answer(struct uplink *uplink, struct recorder *recorder, bool goes_on,
-                        const sp_error *error)
+sp_error *uplink_answer(struct uplink *uplink, struct recorder *recorder, const sp_error *error)
 {
-    struct event answer = {.kind = EVENT_END, .pid = (uint32_t)getpid(), .end.goes_on = goes_on};
+    struct event answer = {.kind = EVENT_END, .pid = (uint32_t)getpid()};
     if (error)
         answer.text = event_text(sp_error_message(error));
     TRY(pack_queue(uplink, recorder, &(bool){false}));

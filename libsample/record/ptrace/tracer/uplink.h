@@ -1,5 +1,4 @@
-/* The tracer's end of the link (../link.h). It never waits for the recorder while it has tracees.
- */
+/* The tracer's end of the link (../link.h). It never waits for the recorder while tracing. */
 #pragma once
 
 #include "libsample/record/ptrace/link.h"
@@ -21,7 +20,7 @@ MUST_USE sp_error *uplink_send(struct uplink *uplink, struct recorder *recorder)
 int64_t uplink_deadline(const struct uplink *uplink);
 bool uplink_is_far_behind(const struct uplink *uplink);
 /* Sends the queue, and the answer to a request. `error` may be NULL. */
-MUST_USE sp_error *uplink_answer(struct uplink *uplink, struct recorder *recorder, bool goes_on,
+MUST_USE sp_error *uplink_answer(struct uplink *uplink, struct recorder *recorder,
                                  const sp_error *error);
 /* Waits until all has been sent. */
 void uplink_drain(struct uplink *uplink);
