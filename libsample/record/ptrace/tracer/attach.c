@@ -6,9 +6,11 @@
 static sp_error *explain_denial(const struct tracer *tracer, uint32_t pid)
 {
     long scope = kernel_setting("kernel/yama/ptrace_scope", 0), needed = tracer->follows_command;
-    if (task_status_field(pid, "TracerPid", 10))
+    struct task_status other;
+    if (task_status_read((uint32_t)task_status_field(pid, "TracerPid", 10), 0, &other))
         return sp_error_new(SP_ERROR_SYSTEM,
-                            "ptrace is denied, as the process is being traced already");
+                            "ptrace is denied, as the process is being traced already, by %s",
+                            other.name);
     if (scope > needed)
         return sp_error_new(SP_ERROR_SYSTEM,
                             "ptrace is denied (allow it with: sysctl kernel.yama.ptrace_scope=%ld)",

@@ -139,7 +139,7 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
     bool is_ignored = stop->signal && signal_is_ignored(tracee->tid, stop->signal),
          is_heeded = stop->is_group_stop || (stop->signal && !is_ignored);
     if (is_ignored || stop->signal == SIGCONT)
-        shared_signals_note_delivery(tracer, tracee, stop->signal);
+        TRY(shared_signals_note_delivery(tracer, tracee, stop->signal));
     if (is_heeded && resumption->phase)
         resumption_abandon(resumption, thread);
     if (!is_unjudged)
@@ -189,6 +189,8 @@ sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee,
     struct resumption *resumption = &tracee->resumption;
     struct stop judged = *stop; /* a sample needs the registers as they were */
     bool was_traced = tracing->position != CALLS_UNTRACED, must_trace = tracee->is_recalled;
+    if (!was_traced)
+        tracing->untraced_until = monotonic_ns();
     switch (stop->thread.kind) {
     case STOP_AT_ENTRY:
         handle_entry(tracer, tracee, &judged.thread);
@@ -232,10 +234,16 @@ void call_tracing_end_timeouts(struct tracer *tracer, int64_t now)
     }
 }
 
-bool call_tracing_may_detach(const struct tracee *tracee, const struct stop *stop)
+bool call_tracing_may_detach(const struct tracer *tracer, const struct tracee *tracee,
+                             const struct stop *stop)
 {
-    return tracee->tracing.position == CALLS_UNTRACED && !stop->is_group_stop &&
-           stop->thread.kind != STOP_AT_ENTRY && stop->thread.kind != STOP_AT_EVENT;
+    /* On its way out it could take, unseen, a signal that has woken the main thread. */
+    bool waits_for_leader = tracee->tid != tracee->pid &&
+                            keyed_find(&tracer->tracees, tracee->pid) &&
+                            shared_signals_are_expected(tracer, tracee);
+    return !waits_for_leader && tracee->tracing.position == CALLS_UNTRACED &&
+           !stop->is_group_stop && stop->thread.kind != STOP_AT_ENTRY &&
+           stop->thread.kind != STOP_AT_EVENT;
 }
 
 /*

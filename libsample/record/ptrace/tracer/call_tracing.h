@@ -24,6 +24,7 @@ MUST_USE sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee
 /* Interrupts the resumed calls whose timeouts are due. */
 void call_tracing_end_timeouts(struct tracer *tracer, int64_t now);
 /* For a stop that has been handled while the tracer is leaving. */
-bool call_tracing_may_detach(const struct tracee *tracee, const struct stop *stop);
+bool call_tracing_may_detach(const struct tracer *tracer, const struct tracee *tracee,
+                             const struct stop *stop);
 /* Whether the thread could notice if the tracer exited now. */
 bool call_tracing_needs_tracer(const struct tracee *tracee);

@@ -64,9 +64,7 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .timeout_at = INT64_MAX,
         .allowance = allowance_full(),
         .least_call_cpu_ns = INT64_MAX,
-        .inherited_filters = setup->follows_command
-                                 ? task_status_field((uint32_t)getpid(), "Seccomp_filters", 10)
-                                 : 0,
+        .inherited_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
         .follows_command = setup->follows_command,
         .awaits_exec = setup->follows_command};
     sigset_t child;

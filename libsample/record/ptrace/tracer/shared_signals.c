@@ -38,18 +38,49 @@ static bool was_sent_to_thread(uint32_t tid, int signal)
            (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code == SI_TKILL);
 }
 
-void shared_signals_note_delivery(struct tracer *tracer, struct tracee *tracee, int signal)
+/* The kernel wakes the main thread for a signal if it can; for SIGCHLD, the child's parent. */
+static sp_error *report_theft(struct tracer *tracer, const struct tracee *taker, int signal)
+{
+    struct tracee *leader = keyed_find(&tracer->tracees, taker->pid);
+    if (!leader || leader == taker || leader->is_exiting || signal == SIGCHLD ||
+        signal_is_blocked(leader->tid, signal))
+        return NULL;
+    bool is_untraced = leader->tracing.position == CALLS_UNTRACED;
+    if (!is_untraced && leader->tracing.untraced_until < taker->resumed_at)
+        return NULL;
+    if (is_untraced && !leader->is_interrupted && !tracer->is_leaving)
+        tracee_recall(leader);
+    return tracer_alert(tracer, leader, "ptrace-cut-call",
+                        "may have been woken by signal %d, which it ignores, because it is traced; "
+                        "another thread took the signal, so a system call may have returned early",
+                        signal);
+}
+
+sp_error *shared_signals_note_delivery(struct tracer *tracer, struct tracee *tracee, int signal)
 {
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
-    tracee->series_until = monotonic_ns() + SERIES_NS;
+    int64_t now = monotonic_ns();
+    tracee->series_until = now + SERIES_NS;
     if (process->thread_count == 1 || was_sent_to_thread(tracee->tid, signal))
-        return;
-    int64_t now = process->signalled_at = monotonic_ns();
+        return NULL;
+    process->signalled_at = now;
     if (signal == SIGCHLD && awaits_child(process, now))
-        return;
+        return NULL;
     if (now >= process->series_until)
         trace_all_threads(tracer, tracee->pid, tracee->tid);
     process->series_until = now + SERIES_NS;
+    /* SIGCONT stops every thread, so none leaves its call unseen. */
+    return signal == SIGCONT ? NULL : report_theft(tracer, tracee, signal);
+}
+
+void shared_signals_note_sleep(const struct tracer *tracer, struct tracee *tracee)
+{
+    if (tracee->tid != tracee->pid || tracee->tracing.position != CALLS_UNTRACED ||
+        tracee->status.state != 'S' || tracee_sleeps_since_attaching(tracee))
+        return;
+    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    if (process->thread_count > 1)
+        tracee_recall(tracee);
 }
 
 void shared_signals_note_dying(struct tracer *tracer, struct tracee *tracee)

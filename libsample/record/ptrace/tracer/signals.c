@@ -41,6 +41,11 @@ bool signal_is_ignored(uint32_t tid, int signal)
     return read_sets(tid).ignored & BIT_OF(signal);
 }
 
+bool signal_is_blocked(uint32_t tid, int signal)
+{
+    return read_sets(tid).blocked & BIT_OF(signal);
+}
+
 /* SIGCONT wakes every traced thread of a process, even if it is blocked or another handles it. */
 bool signal_is_spurious(uint32_t tid, int signal)
 {

@@ -9,6 +9,7 @@
 bool is_stop_signal(int signal);
 /* Whether the program would not notice it, by its disposition or by default. */
 bool signal_is_ignored(uint32_t tid, int signal);
+bool signal_is_blocked(uint32_t tid, int signal);
 /* Whether it can have interrupted a call only because the thread is traced. */
 bool signal_is_spurious(uint32_t tid, int signal);
 /* For a stopped thread: whether such a signal waits for it. */

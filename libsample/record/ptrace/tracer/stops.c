@@ -229,7 +229,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     tracee->resumed_early_at = 0;
     if (stopped_read(&stop.thread))
         TRY(serve_stop(tracer, &tracee, &stop));
-    if (tracee && tracer->is_leaving && call_tracing_may_detach(tracee, &stop)) {
+    if (tracee && tracer->is_leaving && call_tracing_may_detach(tracer, tracee, &stop)) {
         TRY(tracer_settle(tracer, tracee));
         return tracer_detach(tracer, tracee, stop.signal);
     }

@@ -1,6 +1,7 @@
 #include "ticks.h"
 
 #include "samples.h"
+#include "shared_signals.h"
 
 #include "libsample/record/announce.h"
 
@@ -109,6 +110,7 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
     TRY(tracer_catch_up(tracer, tracee, &has_run));
     if (!has_run) {
         tracee_note_still_blocked(tracee, now);
+        shared_signals_note_sleep(tracer, tracee);
         tracee->wait.until = MAX(now, schedule_edge(&tracer->holders.schedule, tracer->tick));
         return NULL;
     }

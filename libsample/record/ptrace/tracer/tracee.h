@@ -28,6 +28,7 @@ enum call_position { CALLS_UNTRACED, BETWEEN_CALLS, INSIDE_CALL };
 /* See call_tracing.h. */
 struct call_tracing {
     enum call_position position;
+    int64_t untraced_until; /* the last stop that it came to untraced */
     struct allowance allowance;
     int64_t own_cpu_ns, own_delay_ns; /* what it has cost the thread, and is yet to be posted */
 

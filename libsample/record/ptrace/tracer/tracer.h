@@ -27,7 +27,7 @@ struct tracer {
     struct allowance allowance; /* for tracing the calls of all threads together */
     int64_t usual_stop_ns;      /* what a stop at a call costs a thread */
     int64_t least_call_cpu_ns;  /* between an entry and its exit; that much is our doing */
-    uint64_t inherited_filters; /* how many seccomp filters the command has from us */
+    uint64_t inherited_filters; /* how many seccomp filters we have, as from a container */
     size_t next_cold;
     size_t runnable_count; /* of threads, when each was last looked at */
     bool is_crowded;       /* many threads have run lately, so they count as cold sooner */
