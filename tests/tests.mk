@@ -10,7 +10,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converte
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak bench test-aarch64 test-kernels test-newer-libraries test-debian13 test test-slow unit e2e sanitize format check-format check-types lint
+.PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-slow unit e2e sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -73,6 +73,9 @@ test-aarch64:
 test-kernels: test-aarch64
 	tests/platforms/kernels $(abspath $(BUILD))/kernels
 	@$(MAKE) --no-print-directory e2e E2E_FILES=tests/e2e/other_kernels.py PYTEST_FLAGS='--dist loadgroup $(PYTEST_FLAGS)'
+
+test-suites:
+	@$(MAKE) --no-print-directory e2e E2E_FILES=tests/e2e/real_suites.py PYTEST_FLAGS='--dist loadgroup $(PYTEST_FLAGS)'
 
 test-newer-libraries:
 	+tests/platforms/newer-libraries $(abspath $(BUILD))/newer-libraries

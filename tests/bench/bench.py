@@ -128,6 +128,14 @@ def interrupts() -> None:
         print(f"| {name} | {median_with_interval([float(run.output) for run in runs])} |")
 
 
+def syscalls() -> None:
+    measure(["gcc", "-O2", "-g", HERE / "call_rate.c", "-o", "call_rate"])
+    print("| System calls a second | Time lost alone | Under `sprec --engine ptrace` |\n|---|---|---|")
+    for rate in (1, 1000, 3000, 10_000, 100_000, 1_000_000):
+        runs = in_turns({"alone": ["./call_rate", rate], "ours": ["sprec", "--engine=ptrace", "./call_rate", rate]}, 2 * ROUNDS)
+        print(f"| {rate:,} |", " | ".join(median_with_interval([float(run.output) for run in side]) for side in runs.values()), "|", flush=True)
+
+
 def overhead() -> None:
     work = [python(), HERE / "fixed_work.py"]
     ways: dict[str, list[object]] = {"`sprec`": ["sprec"], "`sprec --wall`": ["sprec", "--wall"], "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"]}

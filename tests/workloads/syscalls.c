@@ -320,6 +320,14 @@ static void *work(void *unused)
     return unused;
 }
 
+/* A tracer cannot prepare for the first ignored signal among threads, so that comes in a lull. */
+static void start_working(void)
+{
+    CHECK(!pthread_create(&(pthread_t){0}, NULL, work, NULL));
+    usleep(100000);
+    kill(getpid(), SIGWINCH);
+}
+
 static void start_noise(void)
 {
     static const int ignored[] = {SIGWINCH, SIGURG, SIGUSR1, SIGCHLD};
@@ -350,13 +358,12 @@ int main(int argc, char **argv)
     source_file = memfd_create("source", 0);
     CHECK(write(source_file, sent, sizeof sent) == sizeof sent);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL);
-    start_noise();
     for (int i = 3; i < argc; i++) {
         has_storms |= !strcmp(argv[i], "storms");
-        /* The first ignored signal among threads is the one that a tracer cannot prepare for. */
         if (!strcmp(argv[i], "threads"))
-            CHECK(!pthread_create(&(pthread_t){0}, NULL, work, NULL) && !kill(getpid(), SIGWINCH));
+            start_working();
     }
+    start_noise();
     for (long count = strtol(argv[2], NULL, 10); count > 0; count--) {
         operations[draw(COUNT_OF(operations))]();
         closefrom(source_file + 1);
