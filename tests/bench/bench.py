@@ -231,6 +231,7 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "peers": peers,
         "interrupts": interrupts,
+        "syscalls": syscalls,
         "overhead": overhead,
         "recorder": recorder,
         "cpus": lambda: many_cpus(ROUNDS, cpython(2)),
