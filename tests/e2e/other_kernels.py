@@ -111,7 +111,7 @@ def test_the_heap_library_is_a_safe_guest(recorded, shape, caller, size):
 
 @pytest.mark.parametrize("scenario", ["blocking", "signals"])
 def test_a_traced_program_notices_nothing(machine, scenario):
-    machine.run("nobody", "taskset", 1, "sprec", "--wall", "stress", scenario)
+    machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, "--wall", "stress", scenario)
     assert Report().share("main") > 20
 
 
@@ -127,6 +127,6 @@ def test_yama_lets_the_tracer_in(machine):
     machine.run("root", "sh", "-c", "echo 1 >/proc/sys/kernel/yama/ptrace_scope")
     try:
         machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, "ab", "fork", 1)
+        assert_ab(Report(), 1)
     finally:
         machine.run("root", "sh", "-c", "echo 0 >/proc/sys/kernel/yama/ptrace_scope")
-    assert_ab(Report(), 1)

@@ -13,7 +13,8 @@ bool link_unpack(struct bytes *bytes, struct event *event)
     if (bytes->size < sizeof *event)
         return false;
     struct cursor in = cursor_over(*bytes, HOST_BIG_ENDIAN);
-    memcpy(event, cursor_take(&in, sizeof *event).data, sizeof *event);
+    memcpy(event, bytes->data, sizeof *event);
+    cursor_take(&in, sizeof *event);
     event->chain = cursor_take(&in, event->chain.size);
     event->stack = cursor_take(&in, event->stack.size);
     event->text = cursor_take(&in, event->text.size);
