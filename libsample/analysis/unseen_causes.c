@@ -28,7 +28,8 @@ static const struct explanation explanations[UNSEEN_CAUSE_COUNT] = {
     [UNSEEN_DENIED] = {"in waits whose stacks this user may not read", .remedy = "ptrace-right"},
     [UNSEEN_SWITCHING] = {"in the kernel, switching between threads or ending them",
                           .remedy = "whole-machine"},
-    [UNSEEN_TRACING] = {"in the recorder's own stops at system calls", NULL, "perf-engine"},
+    [UNSEEN_TRACING] = {"in the recorder's own stops at system calls and signals", NULL,
+                        "perf-engine"},
 };
 
 /* What all of a profile's runs have in common; false or 0 where they differ. */

@@ -172,6 +172,9 @@ static bool may_trace(struct tracer *tracer, struct tracee *tracee, const struct
     int64_t now = monotonic_ns();
     bool is_at_call = stop->thread.kind == STOP_AT_ENTRY || stop->thread.kind == STOP_AT_EXIT;
     int64_t cost = is_at_call ? cost_of_stop(tracer, tracee, stop, now) : 0;
+    /* These stops cannot be avoided, so they are only accounted for. */
+    if (stop->thread.kind == STOP_FOR_SIGNAL)
+        cost_of_stop(tracer, tracee, stop, now);
     allowance_update(&tracer->allowance, now, TRACED_PERCENT, cost);
     allowance_update(&tracee->tracing.allowance, now,
                      was_traced ? TRACED_PERCENT : UNTRACED_PERCENT, cost);

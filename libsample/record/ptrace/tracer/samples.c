@@ -101,9 +101,12 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
     struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
                                   .in_system_call = stopped->in_call};
-    bool was_on_cpu = !(sample.in_system_call && has_just_woken(tracer, tracee)) && !was_blocked &&
-                      (tracee->is_held || !sample.in_system_call) &&
-                      !was_waiting_at_tick(tracer, tracee, queued);
+    /* Among threads that wake each other every few microseconds, only their CPU times tell. */
+    bool was_idle_in_call =
+        sample.in_system_call && (has_just_woken(tracer, tracee) || !tracee->is_held ||
+                                  tracee_is_oversampled(tracer->recorder, tracee));
+    bool was_on_cpu =
+        !was_idle_in_call && !was_blocked && !was_waiting_at_tick(tracer, tracee, queued);
     /* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */
     int64_t on_the_way = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
     sample.count = on_the_way / period;

@@ -5,6 +5,11 @@
 #include <sys/ptrace.h>
 
 #define LONG_WAIT_NS (5 * NS_PER_MS)
+/*
+ * Fair samples make `unsampled_ns` a random walk, which is kept within so many periods of 0. It
+ * then spends about 3% of its time at the lower bound, and only if the thread often sleeps.
+ */
+enum { BALANCE_PERIODS = 8 };
 
 static bool parse_times(const char *text, struct run_times *times)
 {
@@ -105,6 +110,18 @@ bool tracee_was_seen_waiting(const struct tracee *tracee)
             (tracee->blocked_count && times_blocked(tracee) == tracee->blocked_count + 1));
 }
 
+static void add_unsampled(const struct recorder *recorder, struct tracee *tracee, int64_t amount)
+{
+    int64_t bound = BALANCE_PERIODS * recorder->sampling.period_ns;
+    tracee->unsampled_ns = MAX(MIN(tracee->unsampled_ns + amount, bound), -bound);
+}
+
+bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee *tracee)
+{
+    return tracee->unsampled_ns + tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns <
+           (1 - BALANCE_PERIODS) * recorder->sampling.period_ns;
+}
+
 sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
 {
     struct event event = event_about(tracee->pid, tracee->tid, monotonic_ns());
@@ -113,6 +130,7 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
                                        tracee->latest.runnable_ns - tracee->posted.runnable_ns +
                                            tracee->stopped_ns,
                                        tracee->cause, tracee->is_exiting};
+    tracee->unsampled_ns += event.times.on_cpu_ns;
     tracee->posted = tracee->latest;
     tracee->stopped_ns = 0;
     tracee->cause = UNSEEN_UNEXPLAINED;
@@ -122,6 +140,8 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
 sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, struct event *event)
 {
     TRY(tracee_post_times(recorder, tracee));
+    if (event->sample.state == STATE_RUNNING)
+        add_unsampled(recorder, tracee, -event->sample.weight);
     event->kind = EVENT_SAMPLE;
     event->pid = tracee->pid;
     event->tid = tracee->tid;

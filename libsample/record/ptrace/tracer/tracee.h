@@ -55,6 +55,7 @@ struct tracee {
 
     struct run_times latest, posted;
     int64_t stopped_ns;       /* by us, since its times were last posted */
+    int64_t unsampled_ns;     /* its recent CPU time less its samples' weights; see tracee.c */
     enum unseen_cause cause;  /* why ticks were missed since its times were last posted */
     int64_t active_at;        /* the last tick by which it had run */
     int64_t has_rivals_until; /* a tick; set when it has had to wait for a CPU */
@@ -118,6 +119,8 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now);
 /* For a stopped thread: whether it comes straight from the wait that was seen at `blocked_at`. */
 bool tracee_was_seen_waiting(const struct tracee *tracee);
 MUST_USE sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee);
+/* Whether its recent samples weigh more than its CPU time, beyond chance. */
+bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee *tracee);
 /* Posts an estimate, behind the times that it is paid from. */
 MUST_USE sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee,
                                       struct event *event);
