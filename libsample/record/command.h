@@ -15,8 +15,9 @@ struct command {
     int start_error;
     bool has_started, has_exited;
     bool children_remain;
-    int exit_status; /* as a shell reports it */
-    int signal;      /* that killed it, or 0 */
+    bool was_told_to_stop; /* by Ctrl-Z, and it has not stopped yet */
+    int exit_status;       /* as a shell reports it */
+    int signal;            /* that killed it, or 0 */
 
     /* What earlier runs left behind are our children too, but strangers to this one. */
     bool has_strangers;

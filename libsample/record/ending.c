@@ -1,6 +1,7 @@
 #include "ending.h"
 
-#include <sys/signalfd.h>
+#include "job_control.h"
+
 #include <unistd.h>
 
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
@@ -29,9 +30,12 @@ static bool handle_signals(struct session *session, struct ending *ending)
     struct signalfd_siginfo signal;
     bool ends = false;
     while (read(ending->signals, &signal, sizeof signal) > 0) {
+        if (job_control_take_signal(command, &signal))
+            continue;
         session->interrupted = true;
         /* The terminal signals the command itself, and a program may go on after Ctrl-C. */
         bool from_terminal = signal.ssi_code == SI_KERNEL && signal.ssi_signo != SIGHUP;
+        session->saw_ctrl_c |= from_terminal && signal.ssi_signo == SIGINT;
         bool is_running = command->pid && !command->has_exited;
         if (is_running && !from_terminal)
             kill(command->pid, (int)signal.ssi_signo);

@@ -1,5 +1,6 @@
 /* The calling thread's part of a recording: it unwinds what the sampling thread sends. */
 #include "ending.h"
+#include "job_control.h"
 #include "perf/events.h"
 #include "procfs.h"
 #include "summary.h"
@@ -31,6 +32,7 @@ void record_prepare_process(struct inheritance *inheritance)
 {
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     sigset_t signals = stop_signals();
+    job_control_add_signals(&signals);
     sigaddset(&signals, SIGCHLD);
     /* A failed write is reported, and must not end the recording. */
     sigaddset(&signals, SIGPIPE);
@@ -263,6 +265,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
         end_command(command);
     TRY(targets_note_others(&session.targets));
     recording->signal = command->signal;
+    recording->died_of_ctrl_c = command->signal == SIGINT && session.saw_ctrl_c;
     recording->timed_out = session.timed_out;
     recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
     session.interval.end_ns = session.end_ns;

@@ -63,6 +63,7 @@ struct recording {
     int exit_status;  /* as a shell reports it; 126 or 127 with the error if it could not run */
     int signal;       /* that killed the command, or 0 */
     bool interrupted; /* the recorder was told to stop */
+    bool died_of_ctrl_c;
     bool timed_out;
     bool is_left_running; /* the command did not end on SIGTERM when the time was up */
     int64_t samples;

@@ -48,7 +48,7 @@ struct session {
     sp_error *error;
     int64_t end_ns;
     double wanted_cpu; /* the share of the run in which some thread ran, or would have */
-    bool interrupted, timed_out;
+    bool interrupted, saw_ctrl_c, timed_out;
 };
 
 static inline void session_raise(struct session *session, enum session_flag flag)

@@ -123,8 +123,11 @@ static sp_error *warn_of_idleness(const struct summary *summary)
     if (blocked < off_cpu / 2)
         return warning_add(summary->profile, summary->run, "preempted",
                            "the machine was busy: the program was off the CPU for %.0f%% of the "
-                           "run, mostly because other work had it",
-                           100 * off_cpu);
+                           "run, mostly because other work had it%s",
+                           100 * off_cpu,
+                           equal(session->recorder.sampling.engine, "ptrace")
+                               ? ", or the ptrace engine held it"
+                               : "");
     if (has_note(summary, "descendants"))
         return NULL; /* it waited for them */
     return warn_of_waiting(summary->profile, summary->run, off_cpu);

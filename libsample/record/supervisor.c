@@ -3,6 +3,7 @@
 #include "clock.h"
 #include "ending.h"
 #include "heap/protocol.h"
+#include "job_control.h"
 #include "roster.h"
 #include "source.h"
 
@@ -95,6 +96,7 @@ static sp_error *start_sources(struct supervisor *supervisor)
 static sp_error *watch_signals(struct supervisor *supervisor)
 {
     sigset_t signals = stop_signals();
+    job_control_add_signals(&signals);
     supervisor->ending.signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -197,6 +199,7 @@ static sp_error *run_round(struct supervisor *supervisor, int64_t now)
     if (supervisor->child_signalled) {
         TRY(roster_follow_hidden(&supervisor->roster));
         command_reap(supervisor->recorder->command);
+        job_control_follow_stop(supervisor->recorder->command);
     }
     return NULL;
 }

@@ -93,6 +93,11 @@ def test_a_set_user_id_program_gets_its_privileges():
     assert run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", *command).stdout == "user 0 with two words\n65534\n"
 
 
+@pytest.mark.parametrize("scenario", ["undumpable", "sandbox"])
+def test_a_program_that_confines_itself_gets_its_usual_results(scenario):
+    assert run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", compiled("untraceable.c"), scenario).stderr == ""
+
+
 def test_a_debugger_gets_the_child_that_it_starts():
     assert "ptrace-handed-over" in record("--engine", "ptrace", compiled("untraceable.c"), "debug").warnings
 

@@ -168,6 +168,12 @@ def test_the_error_of_what_is_in_use_covers_a_leak_within_a_thinned_loop():
         assert abs(report.total - 50 * MIB) < report.data["total_error"]
 
 
+def test_a_brief_peak_shows_though_its_wrapper_has_been_thinned():
+    record_guest("spike_after_scratch")
+    # Its 600 samples have a standard error of 4%.
+    assert Report("--metric", "peak_space").value("spike", "inclusive") == pytest.approx(20000 * 4096, rel=0.2)
+
+
 def test_a_rate_that_is_asked_for_is_not_thinned():
     record_guest("scratch", 3000, 8 * MIB, options=["--heap-rate", "128K"])
     assert value("alloc_objects", "churn") == 3000

@@ -104,6 +104,12 @@ def test_ptrace_is_not_drawn_to_system_calls():
     record_at_least(1500, "--engine", "ptrace", *command)[0].assert_share("in_ioctl", truth, slack=4)
 
 
+@pytest.mark.alone
+def test_threads_that_wake_each_other_take_no_time_from_other_code_under_ptrace():
+    done = run("sprec", "--engine", "ptrace", compiled("stress.c"), "ping-pong")
+    Report().assert_share("compute", float(done.stdout))
+
+
 def test_ptrace_charges_a_long_system_call_to_its_caller():
     done = run("sprec", "--engine", "ptrace", compiled("stress.c"), "long-calls")
     Report().assert_share("in_long_call", float(done.stdout))

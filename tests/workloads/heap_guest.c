@@ -366,6 +366,28 @@ static void leaky_scratch(void)
     leaky_churn(number(0), number(1));
 }
 
+KEPT static void *wrapper(size_t size)
+{
+    void *volatile block = malloc(size);
+    return block;
+}
+
+KEPT static void spike(void)
+{
+    static void *blocks[20000];
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+        blocks[i] = wrapper(4096);
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+        free(blocks[i]);
+}
+
+static void spike_after_scratch(void)
+{
+    for (int i = 0; i < 2000000; i++)
+        free(wrapper(4096));
+    spike();
+}
+
 static void plain(void)
 {
     leak(3, MB);
@@ -390,6 +412,7 @@ int main(int argc, char **argv)
                   {"scribble_forever", scribble_forever},
                   {"scratch", scratch},
                   {"leaky_scratch", leaky_scratch},
+                  {"spike_after_scratch", spike_after_scratch},
                   {"plain", plain}};
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)

@@ -82,6 +82,35 @@ static void slow_fork(void)
     }
 }
 
+KEPT static void *echo(void *end)
+{
+    for (char byte; read(*(int *)end, &byte, 1) == 1;)
+        CHECK(write(*(int *)end, &byte, 1) == 1);
+    return NULL;
+}
+
+KEPT static void compute(void)
+{
+    SPIN(3000000);
+}
+
+/* Prints the percentage of the CPU time that compute() took. */
+static void ping_pong(void)
+{
+    static int ends[2];
+    double computed = 0;
+    CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends) &&
+          !pthread_create(&(pthread_t){0}, NULL, echo, &ends[1]));
+    while (seconds_on(CLOCK_PROCESS_CPUTIME_ID) < 2) {
+        double start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        compute();
+        computed += seconds_on(CLOCK_THREAD_CPUTIME_ID) - start;
+        for (int i = 0; i < 300; i++)
+            CHECK(write(ends[0], "", 1) == 1 && read(ends[0], &(char){0}, 1) == 1);
+    }
+    printf("%f\n", 100 * computed / seconds_on(CLOCK_PROCESS_CPUTIME_ID));
+}
+
 static void affinity(void)
 {
     cpu_set_t first, now;
@@ -191,9 +220,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } plain[] = {{"blocking", blocking_calls}, {"fork", slow_fork},
-                 {"affinity", affinity},       {"signals", handled_signals},
-                 {"time-ioctl", time_ioctl},   {"long-calls", around_long_calls}};
+    } plain[] = {{"blocking", blocking_calls},     {"fork", slow_fork},
+                 {"affinity", affinity},           {"ping-pong", ping_pong},
+                 {"signals", handled_signals},     {"time-ioctl", time_ioctl},
+                 {"long-calls", around_long_calls}};
     CHECK(argc > 1);
     int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)

@@ -94,7 +94,7 @@ static void receive_all(void)
 
 static void copy_file(void)
 {
-    unsigned way = draw(3);
+    unsigned way = draw(4);
     int out = open(".", O_TMPFILE | O_RDWR, 0600), ends[2];
     long size = (long)draw_size(), result;
     if (way == 0) {
@@ -102,6 +102,10 @@ static void copy_file(void)
     } else if (way == 1) {
         out = memfd_create("copy", 0);
         result = CALL(SYS_copy_file_range, source_file, (long)&(off_t){0}, out, 0, size);
+    } else if (way == 2) {
+        size = 1 << 20;
+        CHECK(!pipe(ends) && fcntl(ends[1], F_SETPIPE_SZ, size) == size);
+        result = CALL(SYS_splice, open("/dev/urandom", O_RDONLY), 0, ends[1], 0, size);
     } else {
         size = 1 << 20;
         CHECK(!pipe(ends) && fcntl(ends[1], F_SETPIPE_SZ, size) == size);

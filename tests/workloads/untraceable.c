@@ -1,8 +1,18 @@
-/* untraceable SCENARIO: does what the kernel does not let a traced process do undisturbed. */
+/* untraceable SCENARIO: does what is hard, or impossible, for a tracer to leave undisturbed. */
 #include "syscalls.h"
 
+#include "burn.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/futex.h>
+#include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
+#include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 /* Its descriptor is gone once the call has been interrupted, so there is nothing to resume. */
 static void linger(void)
@@ -22,9 +32,53 @@ static void linger(void)
     close(ends[1]);
 }
 
+static void make_many_calls(void)
+{
+    for (int i = 0; i < 20000; i++)
+        getppid();
+}
+
+/* Its descriptors cannot be told apart from outside. */
+static void read_undumpable(void)
+{
+    int noise = open("/dev/urandom", O_RDONLY);
+    CHECK(!prctl(PR_SET_DUMPABLE, 0));
+    for (int i = 0; i < 1000; i++) {
+        for (int calls = 0; calls < 20; calls++)
+            getppid();
+        CHECK(read(noise, received, 1 << 16) == 1 << 16);
+    }
+}
+
+/* The kernel goes on with an interrupted sleep by a call that this program never makes. */
+static void sleep_in_sandbox(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_restart_syscall, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                 &(struct sock_fprog){COUNT_OF(filter), filter}));
+    for (int way = 0; way < 4; way++) {
+        struct timespec time = {0, 100000000};
+        if (!fork())
+            _exit(usleep(50000));
+        double start = seconds_on(CLOCK_MONOTONIC);
+        CHECK(way == 0   ? !nanosleep(&time, NULL)
+              : way == 1 ? !nanosleep(&time, &time)
+              : way == 2
+                  ? !poll(NULL, 0, 100)
+                  : CALL(SYS_futex, (long)&(int){0}, FUTEX_WAIT, 0, (long)&time) == -ETIMEDOUT);
+        CHECK(seconds_on(CLOCK_MONOTONIC) - start >= 0.1);
+    }
+}
+
 static void start_under_debugger(void)
 {
     int status;
+    make_many_calls();
     pid_t child = fork();
     if (!child)
         _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) || raise(SIGSTOP));
@@ -48,6 +102,10 @@ int main(int argc, char **argv)
     CHECK(argc >= 2);
     if (!strcmp(argv[1], "linger"))
         linger();
+    else if (!strcmp(argv[1], "undumpable"))
+        read_undumpable();
+    else if (!strcmp(argv[1], "sandbox"))
+        sleep_in_sandbox();
     else if (!strcmp(argv[1], "debug"))
         start_under_debugger();
     else if (!strcmp(argv[1], "attach"))

@@ -353,17 +353,11 @@ static sp_error *record_runs(const struct record_options *options, struct progre
     for (uint64_t run = 1;; run++) {
         struct recording latest;
         sp_error *error = record(options, &latest);
-        *sum = (struct recording){latest.profile,
-                                  latest.exit_status,
-                                  latest.signal,
-                                  latest.interrupted,
-                                  latest.timed_out,
-                                  latest.is_left_running,
-                                  sum->samples + latest.samples,
-                                  sum->elapsed_ns + latest.elapsed_ns,
-                                  sum->user_ns + latest.user_ns,
-                                  sum->system_ns + latest.system_ns,
-                                  latest.pid};
+        latest.samples += sum->samples;
+        latest.elapsed_ns += sum->elapsed_ns;
+        latest.user_ns += sum->user_ns;
+        latest.system_ns += sum->system_ns;
+        *sum = latest;
         if (error || run == request->repeat || latest.exit_status || latest.interrupted) {
             if (run < request->repeat && run > (error != NULL))
                 say("stopped after %" PRIu64 " of %" PRIu64 " runs", run - (error != NULL),
@@ -409,6 +403,16 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     return error || request->quiet ? error : summarize(request, result);
 }
 
+/* A shell ends its loop or list only if its child dies of Ctrl-C, and not if it exits with 130. */
+static void die_of_interrupt(void)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = {.rate = DEFAULT_RATE, .repeat = 1};
@@ -420,6 +424,8 @@ int main(int argc, char **argv)
     load_options_free(&request.load);
     vec_free(&request.pid_lists);
     vec_free(&request.record.pids);
+    if (!error && result.died_of_ctrl_c)
+        die_of_interrupt();
     return error ? exit_status_for(error, never_ran ? result.exit_status : EXIT_OWN_FAILURE)
                  : result.exit_status;
 }

@@ -56,8 +56,10 @@ static inline uint64_t count_mark(void)
 NEVER_INLINE void sample_late(uintptr_t block, size_t bytes, const void *caller)
 {
     uint32_t thinning = sampler_thin(bytes, caller);
-    if (thinning == THINNED_OUT)
+    if (thinning == THINNED_OUT) {
+        sampler_skip((void *)block);
         return;
+    }
     struct turn turn;
     sampler_enter(&turn, bytes, caller, thinning);
     sampler_leave(&turn, (void *)block, bytes);

@@ -40,7 +40,7 @@ void malloc_start(void)
     {                                                                                          \
         uint32_t thinning = sampler_thin(bytes, CALLER);                                       \
         if (thinning == THINNED_OUT)                                                           \
-            return next.name(__VA_ARGS__);                                                     \
+            return sampler_skip(next.name(__VA_ARGS__));                                       \
         struct turn turn;                                                                      \
         sampler_enter(&turn, bytes, CALLER, thinning);                                         \
         return sampler_leave(&turn, next.name(__VA_ARGS__), bytes);                            \
@@ -93,9 +93,14 @@ EXPORTED void *pvalloc(size_t size)
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    uint32_t thinning = passes_unsampled(size) ? THINNED_OUT : sampler_thin(size, CALLER);
-    if (thinning == THINNED_OUT)
+    if (passes_unsampled(size))
         return next.posix_memalign(block, alignment, size);
+    uint32_t thinning = sampler_thin(size, CALLER);
+    if (thinning == THINNED_OUT) {
+        int error = next.posix_memalign(block, alignment, size);
+        sampler_skip(error ? NULL : *block);
+        return error;
+    }
     struct turn turn;
     sampler_enter(&turn, size, CALLER, thinning);
     int error = next.posix_memalign(block, alignment, size);

@@ -60,9 +60,11 @@ static inline void *allocate(size_t size, size_t alignment)
     return alignment ? next.memalign(alignment, size ? size : 1) : next.malloc(size ? size : 1);
 }
 
-NEVER_INLINE void *allocate_sampled(size_t size, size_t alignment, const void *caller,
-                                    uint32_t thinning)
+NEVER_INLINE void *allocate_sampled(size_t size, size_t alignment, const void *caller)
 {
+    uint32_t thinning = sampler_thin(size, caller);
+    if (thinning == THINNED_OUT)
+        return sampler_skip(allocate(size, alignment));
     struct turn turn;
     sampler_enter(&turn, size, caller, thinning);
     return sampler_leave(&turn, allocate(size, alignment), size);
@@ -70,9 +72,8 @@ NEVER_INLINE void *allocate_sampled(size_t size, size_t alignment, const void *c
 
 ALWAYS_INLINE void *allocate_counted(size_t size, size_t alignment, const void *caller)
 {
-    uint32_t thinning = passes_unsampled(size) ? THINNED_OUT : sampler_thin(size, caller);
-    return thinning == THINNED_OUT ? allocate(size, alignment)
-                                   : allocate_sampled(size, alignment, caller, thinning);
+    return passes_unsampled(size) ? allocate(size, alignment)
+                                  : allocate_sampled(size, alignment, caller);
 }
 
 /* Without memory, the real operator calls the handler and throws. */

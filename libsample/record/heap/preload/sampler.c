@@ -12,6 +12,7 @@ enum { SAMPLES_PER_DOUBLING = 256 };
 THREAD_LOCAL size_t bytes_left;
 THREAD_LOCAL unsigned slow_path_count;
 static THREAD_LOCAL uint64_t drawn_rate; /* of `bytes_left`; 0 until a distance has been drawn */
+static THREAD_LOCAL volatile struct site *skipping_site;
 
 static bool is_exact(void)
 {
@@ -58,14 +59,22 @@ static size_t draw_distance(void)
 uint32_t sampler_thin(size_t size, const void *caller)
 {
     slow_path_count++;
-    uint32_t thinning = drawn_rate ? thinning_of(site_of(caller, size)) : 0;
+    volatile struct site *site = drawn_rate ? find_site(site_of(caller, size)) : NULL;
+    uint32_t thinning = site ? site->thinning : 0;
     if (!thinning)
         return 0;
     uint64_t bits = draw_bits();
     if (!(bits & ((UINT64_C(1) << thinning) - 1)))
         return thinning;
     bytes_left = distance_of(bits);
+    skipping_site = site;
     return THINNED_OUT;
+}
+
+void *sampler_skip(void *block)
+{
+    thinning_note_skipped(skipping_site, block);
+    return block;
 }
 
 static void decide(struct turn *turn, size_t size)

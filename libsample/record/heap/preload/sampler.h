@@ -42,6 +42,9 @@ void sampler_reseed(void);
 enum { THINNED_OUT = UINT8_MAX };
 uint32_t sampler_thin(size_t size, const void *caller);
 
+/* Takes the block that has passed so, and gives it back. */
+void *sampler_skip(void *block);
+
 /* If it does not, these two stand around the call of the allocator. */
 struct turn {
     struct sample sample;

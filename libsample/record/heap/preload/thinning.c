@@ -14,15 +14,22 @@ enum {
     SCRATCH_DEBT_NS = 4000000,
     /* And before anything else is: a quarter of a second of cost. */
     ANY_DEBT_NS = 1000000000,
+    /* A growing site's skipped blocks lie about 128 KiB apart, so most begin a new granule. */
+    GRANULE_BITS = 15,
+    KNOWN_GRANULES = 64,
+    /* So many moves are a trend, and cost the peak at most about a MiB, or as many blocks. */
+    MOST_MOVES = 8,
 };
 
 volatile struct site sites[SITE_COUNT];
 static volatile uint64_t spent;   /* the time that all samples so far are entitled to */
 static volatile uint64_t paid_at; /* when that time will have passed; the debt is its distance */
 
+static THREAD_LOCAL uint32_t known_granules[KNOWN_GRANULES];
+
 static void begin_stage(volatile struct site *site, uint64_t now)
 {
-    site->samples = 0;
+    site->samples = site->moves = 0;
     site->stage_began_at = now;
     site->spent_before_stage = spent;
     site->has_survivor = false;
@@ -55,6 +62,26 @@ static void end_stage(volatile struct site *site, uint64_t now, uint64_t debt)
         thinning++;
     site->thinning = thinning;
     begin_stage(site, now);
+}
+
+void thinning_note_skipped(volatile struct site *site, const void *block)
+{
+    uint32_t granule = (uint32_t)((uintptr_t)block >> GRANULE_BITS), moves = site->moves,
+             *known = &known_granules[granule * 0x9e3779b9u / (UINT32_MAX / KNOWN_GRANULES + 1)];
+    if (*known == granule) {
+        if (moves)
+            site->moves = moves - 1;
+        return;
+    }
+    *known = granule;
+    site->moves = (moves + 1) % MOST_MOVES;
+    if (moves + 1 < MOST_MOVES)
+        return;
+    uint64_t now = clock_now();
+    if (paid_at < now + ANY_DEBT_NS) {
+        site->thinning = 0;
+        begin_stage(site, now);
+    }
 }
 
 void thinning_charge(uint64_t key, const void *block, uint64_t cost_ns)

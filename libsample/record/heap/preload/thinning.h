@@ -9,6 +9,9 @@
  *
  * Scratch blocks, which are freed within a few samples, are thinned soon: they hardly add to what
  * is in use. Thinning any others blurs the peak, so that begins only after a real loss of time.
+ * One site can serve both kinds, as a wrapper of malloc does. Scratch blocks keep coming back to
+ * the same addresses, so a site whose skipped blocks move on to new ones loses its thinning at
+ * once.
  *
  * Threads share all state, without locks. A lost update only shifts the moment of a change.
  */
@@ -24,6 +27,7 @@ struct site {
     uint64_t key;
     uint64_t active_at; /* by the recorder's clock, which is cheaper to read than our own */
     uint32_t thinning, samples;
+    uint32_t moves; /* skipped blocks at new addresses, less those at known ones */
     uint64_t stage_began_at, spent_before_stage;
     const void *watched;
     bool has_survivor;
@@ -54,11 +58,7 @@ static inline volatile struct site *find_site(uint64_t key)
     return NULL;
 }
 
-static inline uint32_t thinning_of(uint64_t key)
-{
-    const volatile struct site *site = find_site(key);
-    return site ? site->thinning : 0;
-}
-
+/* For each block that would have been sampled without thinning. */
+void thinning_note_skipped(volatile struct site *site, const void *block);
 /* For each sample that was sent. */
 void thinning_charge(uint64_t key, const void *block, uint64_t cost_ns);

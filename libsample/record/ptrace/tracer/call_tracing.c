@@ -181,6 +181,11 @@ static bool may_trace(struct tracer *tracer, struct tracee *tracee, const struct
     /* Nothing could be resumed in a 32-bit process. */
     if (stop->thread.is_32_bit || shared_signals_are_expected(tracer, tracee))
         return true;
+    struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    if (process->debuggee_stops) {
+        process->debuggee_stops--;
+        return true;
+    }
     /* Only a call can use the allowance up, and that call is seen through. */
     return (was_traced && stop->thread.kind != STOP_AT_EXIT) ||
            (tracer->allowance.left_ns > 0 && tracee->tracing.allowance.left_ns > 0);

@@ -41,7 +41,7 @@ enum descriptor_kind descriptor_kind(const struct stopped *thread, int fd)
     struct statx file;
     path_of(thread, fd, path);
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0)
-        return DESCRIPTOR_OTHER;
+        return errno == EACCES ? DESCRIPTOR_HIDDEN : DESCRIPTOR_OTHER;
     switch (file.stx_mode & S_IFMT) {
     case S_IFIFO:
         return DESCRIPTOR_PIPE;

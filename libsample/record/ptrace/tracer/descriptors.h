@@ -6,8 +6,9 @@
 #include <termios.h>
 
 enum descriptor_kind {
-    DESCRIPTOR_OTHER, /* any other device, or not known */
-    DESCRIPTOR_FILE,  /* regular, a block device or a folder */
+    DESCRIPTOR_OTHER,  /* any other device */
+    DESCRIPTOR_HIDDEN, /* its process may not be read */
+    DESCRIPTOR_FILE,   /* regular, a block device or a folder */
     DESCRIPTOR_PIPE,
     DESCRIPTOR_SOCKET,
     DESCRIPTOR_TERMINAL,

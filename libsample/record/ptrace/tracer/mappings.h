@@ -26,6 +26,8 @@ struct traced_process {
     bool was_loading;           /* perhaps, as they had changed: the mapping may be yet to come */
     bool has_unloaded;          /* its mappings have changed without growing */
     bool is_unreadable, has_had_threads;
+    bool is_debugger;        /* its program can call ptrace */
+    uint32_t debuggee_stops; /* so many more are traced at any cost, to see it ask for a tracer */
     int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
 
     /* See shared_signals.h: */

@@ -83,17 +83,19 @@ bool exec_arrange_repeat(struct stopped *thread)
 }
 
 /* gcc links the runtime as a library, and clang exports it from the program. */
-bool exec_checks_for_leaks(uint32_t pid)
+struct ptrace_use exec_ptrace_use(uint32_t pid)
 {
     static const char *const signs[] = {"libasan.so", "liblsan.so", "libclang_rt.asan",
                                         "__lsan_do_leak_check", "__asan_init"};
     char path[PATH_MAX];
     SCOPED_ELF *program = NULL;
     if (!path_format(path, "/proc/%u/exe", pid) || !succeeded(elf_file_open(path, &program)))
-        return false;
+        return (struct ptrace_use){0};
+    static const char call[] = "\0ptrace";
     struct bytes names = elf_bytes_named(program, ".dynstr");
+    struct ptrace_use use = {names.size && memmem(names.data, names.size, call, sizeof call),
+                             false};
     for (size_t i = 0; names.size && i < COUNT_OF(signs); i++)
-        if (memmem(names.data, names.size, signs[i], strlen(signs[i])))
-            return true;
-    return false;
+        use.checks_for_leaks |= memmem(names.data, names.size, signs[i], strlen(signs[i])) != NULL;
+    return use;
 }

@@ -15,8 +15,14 @@ enum exec_verdict exec_judge(uint32_t pid);
  * which then gets its privileges. None of the program's code has run by then.
  */
 bool exec_arrange_repeat(struct stopped *thread);
-/* LeakSanitizer traces its own process as that ends, and fails it if it is being traced already. */
-bool exec_checks_for_leaks(uint32_t pid);
+
+/* What its dynamic symbols tell of a program's own use of ptrace. */
+struct ptrace_use {
+    bool is_debugger;
+    bool checks_for_leaks; /* LeakSanitizer traces its own process as that ends, or fails it */
+};
+
+struct ptrace_use exec_ptrace_use(uint32_t pid);
 
 /* For a process whose environment was not ours to set. */
 #define LEAK_CHECK_FAILS                                                                   \

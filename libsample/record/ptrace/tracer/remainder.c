@@ -160,7 +160,11 @@ static bool writes_everything(const struct stopped *thread, const struct transfe
     int fd = (int)call->arguments[transfer->fd];
     enum descriptor_kind kind = descriptor_kind(thread, fd);
     bool is_splice = transfer->data == NONE;
-    /* A splice into a pipe moves what fits. A write to a file minds only fatal signals. */
+    int source = (int)call->arguments[transfer->number == SYS_sendfile];
+    if (is_splice && kind == DESCRIPTOR_PIPE &&
+        descriptor_kind(thread, source) == DESCRIPTOR_GENERATOR)
+        return true;
+    /* Any other splice into a pipe moves what fits. A write to a file minds only fatal signals. */
     if (kind == (is_splice ? DESCRIPTOR_PIPE : DESCRIPTOR_FILE) ||
         flags_of(transfer, call) & MSG_DONTWAIT)
         return false;
@@ -281,8 +285,15 @@ static enum remainder plan_transfer(const struct stopped *thread, const struct t
     if (transfer->layout == BATCH)
         return plan_batch(thread, transfer, cut, piece);
     int64_t done = cut->result, target = transfer_target(thread, transfer, cut);
+    /* A short read from a pipe is whole, and one from /dev/urandom is not. */
+    if (!target && descriptor_kind(thread, (int)arguments[transfer->fd]) == DESCRIPTOR_HIDDEN)
+        return transfer->direction == DIRECTION_IN ? REMAINDER_LOST : REMAINDER_NONE;
     if (done >= target)
         return REMAINDER_NONE;
+    /* It has no flag that would keep the rest from waiting for room. */
+    if (transfer->number == SYS_sendfile &&
+        descriptor_kind(thread, (int)arguments[0]) == DESCRIPTOR_PIPE)
+        return REMAINDER_LOST;
     if (transfer->direction == DIRECTION_IN && flags_of(transfer, &cut->call) & MSG_PEEK) {
         piece->effect = PIECE_REPLACES; /* nothing has been consumed */
         return REMAINDER_PIECE;

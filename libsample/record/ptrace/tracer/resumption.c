@@ -89,6 +89,10 @@ static enum harm go_on(struct resumption *resumption, struct stopped *thread)
     struct cut_call *cut = &resumption->cut;
     const struct call_record *record = &resumption->record;
     int64_t now = monotonic_ns();
+    /* The kernel would go on by restart_syscall(2), which that filter may forbid. */
+    if (cut->result == -ERESTART_RESTARTBLOCK && cut->call.number != SYS_restart_syscall &&
+        !thread->is_32_bit && has_own_filter(resumption, thread))
+        cut->result = -EINTR;
     bool has_waited = now - record->began_at > NEGLIGIBLE_DELAY_NS;
     enum remainder remainder = remainder_plan(thread, cut, record->blocked_at, &resumption->piece);
     struct timeout timeout =

@@ -7,7 +7,7 @@
 #include <sys/user.h>
 
 /* The kernel's own codes for "restart this call", which user space never sees. */
-enum { ERESTARTSYS = 512, LAST_RESTART_CODE = 516 };
+enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
 
 enum stop_kind {
     /* These two come on the way back to user mode, perhaps out of a call: */
@@ -44,7 +44,7 @@ struct stopped {
 
 static inline bool is_restart_code(int64_t result)
 {
-    return result <= -ERESTARTSYS && result >= -LAST_RESTART_CODE;
+    return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 }
 
 /* Whether a pending signal ended the call before it had any effect. */

@@ -61,7 +61,10 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
                              ? "may not be read; if it is set-user-id, it runs without its "
                                "privileges, as it is traced"
                              : "runs without the privileges of its file, as it is traced"));
-    if (exec_checks_for_leaks(pid))
+    struct ptrace_use use = exec_ptrace_use(pid);
+    struct traced_process *process = keyed_find(&tracer->processes, pid);
+    process->is_debugger = use.is_debugger;
+    if (use.checks_for_leaks)
         TRY(tracer_alert(
             tracer, *tracee, "sanitizer",
             tracer->follows_command

@@ -132,6 +132,10 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
     if (tracee->status.state != 'R' || tracee->resumption.phase || may_be_timing_out(tracee))
         return NULL;
     tracee->blocked_at = tracee->blocked_count = 0;
+    if (!tracee_may_interrupt(tracee)) {
+        tracee->cause = UNSEEN_PRIVILEGED;
+        return NULL;
+    }
     return ask_to_stop(tracer, tracee, is_cold);
 }
 

@@ -2,6 +2,7 @@
 
 #include "memory.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -82,6 +83,34 @@ static struct timeout descriptor_timeout(const struct stopped *thread, struct cu
                : (struct timeout){0};
 }
 
+/* The kernel keeps these calls' timeouts itself, unless they are made anew as after EINTR. */
+static bool is_sleep(long number)
+{
+#ifdef SYS_poll
+    if (number == SYS_poll)
+        return true;
+#endif
+    return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_futex;
+}
+
+/* A sleep that has written the time that is left over its own request needs no deadline. */
+static struct timeout sleep_timeout(const struct stopped *thread, const struct system_call *call)
+{
+    const uint64_t *arguments = call->arguments;
+    switch (call->number) {
+    case SYS_nanosleep:
+        return timespec_at(thread, arguments[0] == arguments[1] ? 0 : arguments[0], 0);
+    case SYS_clock_nanosleep:
+        return timespec_at(thread, arguments[2] == arguments[3] ? 0 : arguments[2], 0);
+    case SYS_futex: /* the other operations take a moment, and not a length */
+        return timespec_at(thread,
+                           ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ? arguments[3] : 0,
+                           -ETIMEDOUT);
+    default:
+        return (struct timeout){.length_ns = MAX((int)arguments[2], 0) * NS_PER_MS};
+    }
+}
+
 struct timeout timeout_of(const struct stopped *thread, struct cut_call *cut, bool matters)
 {
     const uint64_t *arguments = cut->call.arguments;
@@ -105,6 +134,8 @@ struct timeout timeout_of(const struct stopped *thread, struct cut_call *cut, bo
     case CALL_IO_URING_ENTER:
         return uring_timeout(thread, &cut->call);
     default:
+        if (cut->result == -EINTR && is_sleep(cut->call.number))
+            return sleep_timeout(thread, &cut->call);
         return matters ? descriptor_timeout(thread, cut) : (struct timeout){0};
     }
 }

@@ -2,7 +2,10 @@
 
 #include "libsample/record/announce.h"
 
+#include "libsample/base/path.h"
+
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #define LONG_WAIT_NS (5 * NS_PER_MS)
 /*
@@ -70,10 +73,18 @@ void tracee_resume(const struct tracee *tracee, int signal)
            0, signal);
 }
 
+/* The kernel makes the same check for this link as for its memory and descriptors. */
+bool tracee_may_interrupt(const struct tracee *tracee)
+{
+    char path[PATH_MAX], first;
+    return tracee->tracing.position != CALLS_UNTRACED ||
+           (path_format(path, "/proc/%u/root", tracee->tid) && readlink(path, &first, 1) > 0);
+}
+
 bool tracee_recall(struct tracee *tracee)
 {
     return tracee->is_recalled = tracee->is_interrupted =
-               ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+               tracee_may_interrupt(tracee) && ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
 }
 
 bool tracee_sleeps_since_attaching(const struct tracee *tracee)

@@ -111,7 +111,9 @@ bool tracee_read_status(struct tracee *tracee);
 int64_t tracee_active_since(const struct tracee *tracee, struct run_times then);
 /* Lets it go on from a stop. */
 void tracee_resume(const struct tracee *tracee, int signal);
-/* Asks it to stop, so that its calls can be traced again. False if it has gone. */
+/* False if it may be in a call that we could not resume, as its process may not be read. */
+bool tracee_may_interrupt(const struct tracee *tracee);
+/* Asks it to stop, so that its calls can be traced again. False if that cannot be done. */
 bool tracee_recall(struct tracee *tracee);
 bool tracee_sleeps_since_attaching(const struct tracee *tracee);
 /* For a thread that has not run since the last look. */

@@ -6,6 +6,8 @@
 #include "libsample/record/announce.h"
 
 enum { FEW_THREADS = 64 };
+/* The child of gdb makes some 20 calls before it asks to be traced. */
+enum { DEBUGGEE_STOPS = 500 };
 
 static sp_error *post_birth(struct tracer *tracer, const struct tracee *tracee, bool is_new)
 {
@@ -54,8 +56,13 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
         process->thread_count++;
         process->has_had_threads = true;
     } else {
+        const struct traced_process *parent = keyed_find(&tracer->processes, tracee->status.parent);
+        bool is_debuggee = is_new && parent && parent->is_debugger;
         TRY(keyed_add(&tracer->processes, pid,
-                      (struct traced_process){.pid = pid, .thread_count = 1}));
+                      (struct traced_process){.pid = pid,
+                                              .thread_count = 1,
+                                              .is_debugger = is_debuggee,
+                                              .debuggee_stops = is_debuggee ? DEBUGGEE_STOPS : 0}));
     }
     return tracer->awaits_exec ? NULL : post_birth(tracer, tracee, is_new);
 }
