@@ -98,6 +98,10 @@ def test_a_program_that_confines_itself_gets_its_usual_results(scenario):
     assert run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", compiled("untraceable.c"), scenario).stderr == ""
 
 
+def test_signals_in_quick_succession_leave_a_call_whole():
+    assert run("sprec", "-q", "--engine", "ptrace", compiled("untraceable.c"), "hail").stderr == ""
+
+
 def test_a_debugger_gets_the_child_that_it_starts():
     assert "ptrace-handed-over" in record("--engine", "ptrace", compiled("untraceable.c"), "debug").warnings
 

@@ -289,11 +289,6 @@ static void time_out(void)
                                     : "in time");
 }
 
-static void do_nothing(int number)
-{
-    (void)number;
-}
-
 /* A signal that is handled, and a stop by job control, must still end a call. */
 static void be_interrupted(void)
 {
@@ -342,7 +337,10 @@ static void start_noise(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     double end = seconds_on(CLOCK_MONOTONIC) + 10 * LATE_SECONDS;
     while (getppid() == parent && seconds_on(CLOCK_MONOTONIC) < end) {
-        usleep(draw(8000));
+        if (draw(2))
+            usleep(draw(16000));
+        else
+            SPIN(draw(100000));
         kill(parent, ignored[draw(COUNT_OF(ignored))]);
     }
     _exit(0);

@@ -123,6 +123,11 @@ static inline void open_terminal(int ends[2], cc_t least, cc_t deciseconds)
     CHECK(!tcsetattr(ends[0], TCSANOW, &settings));
 }
 
+static inline void do_nothing(int number)
+{
+    (void)number;
+}
+
 static inline void join(pid_t child)
 {
     int status;

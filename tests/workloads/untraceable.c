@@ -75,6 +75,32 @@ static void sleep_in_sandbox(void)
     }
 }
 
+/* Some signals come just as the kernel has set the call up to be made again. */
+static void receive_in_hail(void)
+{
+    int ends[2];
+    pid_t parent = getpid();
+    open_channel(LOCAL_SOCKET, ends);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+    if (!fork()) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (unsigned i = 1; !kill(parent, draw(8) ? SIGWINCH : SIGUSR1); i++) {
+            SPIN(draw(100000));
+            if (i % 4)
+                continue;
+            CHECK(write(ends[1], sent, 100) == 100 && read(ends[1], received, 1) >= 0);
+            usleep(50);
+        }
+        _exit(0);
+    }
+    for (int i = 0; i < 4000; i++) {
+        for (int calls = 0; calls < 10; calls++)
+            getppid();
+        CHECK(CALL(SYS_recvfrom, ends[0], (long)received, 100, MSG_WAITALL) == 100);
+        CHECK(write(ends[0], sent, 1) == 1);
+    }
+}
+
 static void start_under_debugger(void)
 {
     int status;
@@ -106,6 +132,8 @@ int main(int argc, char **argv)
         read_undumpable();
     else if (!strcmp(argv[1], "sandbox"))
         sleep_in_sandbox();
+    else if (!strcmp(argv[1], "hail"))
+        receive_in_hail();
     else if (!strcmp(argv[1], "debug"))
         start_under_debugger();
     else if (!strcmp(argv[1], "attach"))

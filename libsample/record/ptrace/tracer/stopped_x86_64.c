@@ -2,12 +2,24 @@
 
 #ifdef __x86_64__
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
-enum { CODE_SEGMENT_64 = 0x33, SYSCALL_SIZE = 2 };
+enum { CODE_SEGMENT_64 = 0x33, SYSCALL_SIZE = 2, SYSCALL_CODE = 0x050f };
 
 #define NO_CALL UINT64_MAX
 /* mov $SYS_execve, %eax; syscall; hlt */
 #define EXEC_CODE UINT64_C(0xf4050f0000003bb8)
+
+/* A second signal can come after the kernel has stepped back to make an interrupted call again. */
+static bool is_stepped_back(const struct stopped *thread)
+{
+    const struct user_regs_struct *r = &thread->registers;
+    if (thread->kind > STOP_ON_REQUEST || (r->rax != r->orig_rax && r->rax != SYS_restart_syscall))
+        return false;
+    errno = 0;
+    uint16_t code = (uint16_t)ptrace(PTRACE_PEEKTEXT, thread->tid, r->rip, 0);
+    return errno || code == SYSCALL_CODE;
+}
 
 bool stopped_read(struct stopped *thread)
 {
@@ -16,7 +28,7 @@ bool stopped_read(struct stopped *thread)
         return false;
     thread->is_32_bit = r->cs != CODE_SEGMENT_64;
     /* io_uring's workers have their creator's registers, but for the pc. */
-    thread->in_call = (int32_t)r->orig_rax >= 0 && r->rip;
+    thread->in_call = (int32_t)r->orig_rax >= 0 && r->rip && !is_stepped_back(thread);
     thread->call =
         (struct system_call){(int32_t)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}};
     thread->result = thread->is_32_bit ? (int32_t)r->rax : (int64_t)r->rax;
