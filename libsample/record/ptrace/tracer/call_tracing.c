@@ -70,6 +70,7 @@ static void note_entry(struct tracer *tracer, struct tracee *tracee, const struc
     tracing->position = INSIDE_CALL;
     tracing->entry = *thread;
     tracing->entered_at = monotonic_ns();
+    tracing->set_off_at = tracee->resumed_at;
     tracing->is_cancelled = tracing->is_disturbed = false;
     tracee->call_sampler.at_entry_ns = tracee->latest.on_cpu_ns;
     tracee->call_sampler.counted_ns =

@@ -107,7 +107,7 @@ bool shared_signal_was_taken(const struct tracer *tracer, const struct tracee *t
                              bool is_likely)
 {
     const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
-    if (process->signalled_at > tracee->tracing.entered_at)
+    if (process->signalled_at > tracee->tracing.set_off_at)
         return true;
     if (process->thread_count == 1 || !(is_likely || shared_signals_are_expected(tracer, tracee)) ||
         !any_stop_is_waiting())

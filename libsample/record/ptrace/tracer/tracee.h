@@ -35,6 +35,7 @@ struct call_tracing {
     /* Of the call that it is inside: */
     struct stopped entry;
     int64_t entered_at;
+    int64_t set_off_at; /* from the stop before; a signal from then on may be marked as pending */
     bool is_cancelled;
     bool is_disturbed; /* it runs with a request of ours to stop pending */
 };
