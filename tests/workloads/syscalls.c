@@ -319,12 +319,14 @@ static void *work(void *unused)
     return unused;
 }
 
-/* A tracer cannot prepare for the first ignored signal among threads, so that comes in a lull. */
+/* A tracer cannot prepare for the first ignored signal among threads, so that one ends no call. */
 static void start_working(void)
 {
     CHECK(!pthread_create(&(pthread_t){0}, NULL, work, NULL));
-    usleep(100000);
-    kill(getpid(), SIGWINCH);
+    pid_t herald = fork();
+    if (!herald)
+        _exit(usleep(100000) || kill(getppid(), SIGWINCH) || usleep(20000));
+    join(herald);
 }
 
 static void start_noise(void)
