@@ -42,14 +42,22 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(path.read_text().split()[0]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
+def with_tracer(recorder: int) -> list[int]:
+    """The ptrace engine's tracer is no child of the recorder."""
+    (command,) = " ".join(path.read_text() for path in pathlib.Path(f"/proc/{recorder}/task").glob("*/children")).split()
+    tracer = int(pathlib.Path(f"/proc/{command}/status").read_text().split("TracerPid:")[1].split()[0])
+    return [recorder, tracer] if tracer else [recorder]
+
+
 def share_of_a_core(engine: str, threads: int, is_busy: bool) -> float:
     """Of all the recorder's threads, once the program's have started."""
     program = ["./idle", str(threads), str(SETTLING_SECONDS + WATCHED_SECONDS + 1), *["busy"] * is_busy]
     with subprocess.Popen(["sprec", "-q", "--wall", "--engine", engine, *program]) as recorder:
         time.sleep(SETTLING_SECONDS)
-        start, before = time.monotonic(), cpu_seconds(recorder.pid)
+        processes = with_tracer(recorder.pid)
+        start, before = time.monotonic(), sum(map(cpu_seconds, processes))
         time.sleep(WATCHED_SECONDS)
-        return 100 * (cpu_seconds(recorder.pid) - before) / (time.monotonic() - start)
+        return 100 * (sum(map(cpu_seconds, processes)) - before) / (time.monotonic() - start)
 
 
 def idle_threads(rounds: int) -> None:
