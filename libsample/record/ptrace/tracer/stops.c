@@ -63,7 +63,8 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
                              : "runs without the privileges of its file, as it is traced"));
     struct ptrace_use use = exec_ptrace_use(pid);
     struct traced_process *process = keyed_find(&tracer->processes, pid);
-    process->is_debugger = use.is_debugger;
+    if (process)
+        process->is_debugger = use.is_debugger;
     if (use.checks_for_leaks)
         TRY(tracer_alert(
             tracer, *tracee, "sanitizer",
