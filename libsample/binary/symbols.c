@@ -198,6 +198,8 @@ sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file)
     return NULL;
 }
 
+#define KERNEL_PADDING "__pfx_"
+
 sp_error *symbols_add_kernel(struct symbols *symbols)
 {
     SCOPED_MEMORY byte_vec text = {0};
@@ -206,10 +208,13 @@ sp_error *symbols_add_kernel(struct symbols *symbols)
     char *rest = (char *)text.items;
     for (const char *line; (line = next_line(&rest));) {
         uint64_t address;
-        if (!parse_hex(&line, &address) || !address || strlen(line) < 4 ||
-            !strchr("tTwW", line[1]) || starts_with(line + 3, "__pfx_"))
+        if (!parse_hex(&line, &address) || !address || strlen(line) < 4 || !strchr("tTwW", line[1]))
             continue;
-        const char *name = arena_copy(&symbols->arena, line + 3, strcspn(line + 3, "\t"));
+        /* The byte before an interrupted function's first one is the padding that bears its name.
+         */
+        const char *listed =
+            line + 3 + (starts_with(line + 3, KERNEL_PADDING) ? strlen(KERNEL_PADDING) : 0);
+        const char *name = arena_copy(&symbols->arena, listed, strcspn(listed, "\t"));
         TRY(allocated(name));
         /* Modules and BPF programs lie far apart; a gap is nobody's. */
         TRY(add(symbols, address, address + MAX_KERNEL_FUNCTION_SIZE, name,

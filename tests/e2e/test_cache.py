@@ -70,7 +70,7 @@ def test_the_kernels_names_are_its_own_when_cached_and_when_the_cache_is_damaged
     need_root()
     listed = collections.defaultdict(set)
     for address, name in re.findall(r"^(\w+) [tTwW] (\S+)", Path("/proc/kallsyms").read_text(), re.M):
-        listed[int(address, 16)].add(name.partition(".")[0])
+        listed[int(address, 16)].add(name.removeprefix("__pfx_").partition(".")[0])
     starts = sorted(listed)
 
     def check_a_recording():
