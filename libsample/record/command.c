@@ -141,33 +141,35 @@ static bool is_own(const struct command *command, uint32_t pid)
     return !command->has_strangers || int_map_get(&command->own, pid) != NO_ID;
 }
 
-pid_t command_wait(struct command *command, pid_t which, int flags, int *status)
+/* False if no child has anything to report. */
+static bool reap_one(struct command *command)
 {
     /* The kernel visits every thread for this, so ask only if the sum over children won't do. */
     bool is_needed = command->has_strangers || command->earlier_peak;
     struct rusage used = {0};
-    pid_t pid = wait4(which, status, WNOHANG | flags, is_needed ? &used : NULL);
-    if (pid < 0 && which < 0 && errno == ECHILD)
+    int status;
+    pid_t pid = wait4(-1, &status, WNOHANG, is_needed ? &used : NULL);
+    if (pid < 0 && errno == ECHILD)
         command->children_remain = false;
-    if (pid <= 0 || (!WIFEXITED(*status) && !WIFSIGNALED(*status)))
-        return pid;
+    /* A child that has called PTRACE_TRACEME reports its stops too. */
+    if (pid <= 0 || (!WIFEXITED(status) && !WIFSIGNALED(status)))
+        return pid > 0;
     if (!is_own(command, (uint32_t)pid))
         command->not_own = usage_plus(command->not_own, usage_of_rusage(&used));
     else
         command->own_peak = MAX(command->own_peak, used.ru_maxrss);
     if (pid == command->pid) {
         command->has_exited = true;
-        command->signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+        command->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         command->exit_status =
-            command->signal ? KILLED_BY_SIGNAL + command->signal : WEXITSTATUS(*status);
+            command->signal ? KILLED_BY_SIGNAL + command->signal : WEXITSTATUS(status);
     }
-    return pid;
+    return true;
 }
 
 void command_reap(struct command *command)
 {
-    int status;
-    while (command->pid && command_wait(command, -1, 0, &status) > 0)
+    while (command->pid && reap_one(command))
         ;
 }
 

@@ -39,8 +39,6 @@ void command_release(struct command *command);
 /* Notices, without waiting, whether exec has worked or failed. */
 void command_check_start(struct command *command);
 MUST_USE sp_error *command_note_birth(struct command *command, uint32_t tid);
-/* wait(2) for any child or traced thread, without waiting. */
-pid_t command_wait(struct command *command, pid_t which, int flags, int *status);
 /* Collects every child that has ended. */
 void command_reap(struct command *command);
 /* The command and its descendants that are still there. */
