@@ -234,7 +234,8 @@ static sp_error *read_gmon(struct conversion *conversion, sp_profile **profile)
     struct reader reader = {.conversion = conversion, .graph.calls_metric = METRIC_CALLS};
     TRY(gmon_parse(bytes_of(&conversion->bytes), &reader.gmon));
     TRY(begin_profile(&reader.gmon, profile));
-    reader.locations.profile = *profile;
+    const struct host host = system_host();
+    reader.locations = (struct location_writer){.profile = *profile, .host = &host};
     TRY(gmon_find_program(conversion, &reader.gmon, *profile, &reader.program));
     TRY(add_mapping(&reader, *profile));
     reader.step_count = reader.gmon.arcs.count;

@@ -123,7 +123,8 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
         ;
     const struct search_paths *paths = &conversion->options->paths;
     SCOPED(trace_release) struct trace *trace = NULL;
-    TRY(trace_new(&(struct origin){.paths = paths,
+    TRY(trace_new(&(struct origin){.host = system_host(),
+                                   .paths = paths,
                                    .recorded_at = conversion->modified,
                                    .lacks_threads = true},
                   &trace));

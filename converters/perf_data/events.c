@@ -15,7 +15,8 @@ sp_error *perf_start_trace(struct perf_reader *reader)
     if (reader->trace)
         return NULL;
     const struct conversion *conversion = reader->conversion;
-    TRY(trace_new(&(struct origin){.paths = &conversion->options->paths,
+    TRY(trace_new(&(struct origin){.host = system_host(),
+                                   .paths = &conversion->options->paths,
                                    .arch = reader->arch,
                                    .recorded_at = conversion->modified},
                   &reader->trace));

@@ -102,7 +102,8 @@ sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp
         return NULL;
     TRY(copy_outline(*profile, still_holds, &named));
     TRY(copy_sources(*profile, named));
-    work.writer.profile = named;
+    const struct host host = system_host();
+    work.writer = (struct location_writer){.profile = named, .host = &host};
     /* The flags tell pprof not to look for names itself. */
     TRY(vec_extend_to(&work.copier.added_flags, work.modules.count));
     for (size_t i = 0; i < work.modules.count; i++) {

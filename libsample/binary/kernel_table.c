@@ -10,17 +10,17 @@ struct kernel_function {
     uint32_t size, name_at;
 };
 
-static bool key_for_this_boot(char key[PATH_MAX])
+static bool key_for_boot(struct bytes boot_id, char key[PATH_MAX])
 {
-    SCOPED_MEMORY byte_vec boot = {0};
-    return succeeded(read_regular("/proc/sys/kernel/random/boot_id", 1 << 10, &boot)) &&
-           boot.count > 32 && path_format(key, "kernel-1-%.36s", (const char *)boot.items);
+    enum { UUID_LENGTH = 36 };
+    return boot_id.size >= UUID_LENGTH &&
+           path_format(key, "kernel-1-%.*s", UUID_LENGTH, (const char *)boot_id.data);
 }
 
-void kernel_table_load(byte_vec *table)
+void kernel_table_load(struct bytes boot_id, byte_vec *table)
 {
     char key[PATH_MAX];
-    if (key_for_this_boot(key))
+    if (key_for_boot(boot_id, key))
         cache_load(key, table);
 }
 
@@ -40,13 +40,13 @@ struct symbol kernel_table_find(struct bytes table, uint64_t address)
                            .name = (const char *)names.data + found->name_at};
 }
 
-sp_error *kernel_table_store(const struct symbols *symbols)
+sp_error *kernel_table_store(struct bytes boot_id, const struct symbols *symbols)
 {
     SCOPED_MEMORY byte_vec table = {0}, names = {0};
     uint64_t count = 0, done = symbols_address_of(symbols, "_stext"),
              end = symbols_address_of(symbols, "_etext");
     char key[PATH_MAX];
-    if (!done || !key_for_this_boot(key))
+    if (!done || !key_for_boot(boot_id, key))
         return NULL;
     TRY(vec_extend_to(&table, sizeof count));
     vec_each (range, &symbols->ranges) {

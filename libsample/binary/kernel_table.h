@@ -8,8 +8,8 @@
 #include "symbols.h"
 
 /* It stays empty if it is not cached. */
-void kernel_table_load(byte_vec *table);
+void kernel_table_load(struct bytes boot_id, byte_vec *table);
 /* Without a name if the table does not hold the address. */
 struct symbol kernel_table_find(struct bytes table, uint64_t address);
 /* From sorted symbols of the running kernel. */
-MUST_USE sp_error *kernel_table_store(const struct symbols *symbols);
+MUST_USE sp_error *kernel_table_store(struct bytes boot_id, const struct symbols *symbols);

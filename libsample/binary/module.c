@@ -2,6 +2,7 @@
 
 #include "module_parts.h"
 
+#include <limits.h>
 #include <md5.h>
 #include <stdio.h>
 
@@ -76,6 +77,14 @@ void module_attach(struct module *module, struct elf_file *elf)
     module->is_go = elf_is_go(elf);
     succeeded(part_read(module, PART_IMAGE, read_indexes, module));
     memcpy(module->build_id, elf->build_id, sizeof module->build_id);
+}
+
+bool module_is_installed_here(const struct module *module)
+{
+    const struct search_paths *paths = module->paths;
+    char real_path[PATH_MAX];
+    return !paths->sysroot && !paths->binaries.count && !paths->debug_dirs.count &&
+           realpath(module->elf->path, real_path) && equal(real_path, module->path);
 }
 
 void module_seek_file(struct module *module, struct binary_identity identity)

@@ -69,6 +69,9 @@ void module_attach(struct module *module, struct elf_file *elf);
 /* Looks for the file of a module from an earlier run; the path and build id are filled in. */
 void module_seek_file(struct module *module, struct binary_identity identity);
 
+/* Whether its file lies at its recorded path, and no search path of the user's led to it. */
+bool module_is_installed_here(const struct module *module);
+
 /* Addresses below are the file's own, as in its symbol table. */
 
 MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct symbol *symbol);

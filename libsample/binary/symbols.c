@@ -6,7 +6,7 @@
 
 #include <fcntl.h>
 
-enum { MAX_KALLSYMS_SIZE = 256 << 20, MAX_KERNEL_FUNCTION_SIZE = 1 << 18 };
+enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 18 };
 
 static sp_error *add(struct symbols *symbols, uint64_t start, uint64_t end, const char *name,
                      uint32_t rank)
@@ -200,13 +200,9 @@ sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file)
 
 #define KERNEL_PADDING "__pfx_"
 
-sp_error *symbols_add_kernel(struct symbols *symbols)
+sp_error *symbols_add_kernel(struct symbols *symbols, char *text)
 {
-    SCOPED_MEMORY byte_vec text = {0};
-    if (!succeeded(read_regular("/proc/kallsyms", MAX_KALLSYMS_SIZE, &text)))
-        return NULL;
-    char *rest = (char *)text.items;
-    for (const char *line; (line = next_line(&rest));) {
+    for (const char *line; (line = next_line(&text));) {
         uint64_t address;
         if (!parse_hex(&line, &address) || !address || strlen(line) < 4 || !strchr("tTwW", line[1]))
             continue;

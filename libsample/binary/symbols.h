@@ -40,8 +40,9 @@ MUST_USE sp_error *symbols_add_function(struct symbols *symbols, uint64_t start,
                                         const char *name);
 /* Names each PLT stub "target@plt". Call it after symbols_add_elf(). */
 MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file);
-/* Reads /proc/kallsyms, which shows an ordinary user no addresses and so adds nothing. */
-MUST_USE sp_error *symbols_add_kernel(struct symbols *symbols);
+/* From the text of /proc/kallsyms, which shows an ordinary user no addresses and so adds nothing.
+ */
+MUST_USE sp_error *symbols_add_kernel(struct symbols *symbols, char *text);
 /* Reads the "START SIZE NAME" lines of a perf-PID.map; later lines replace earlier ones. */
 MUST_USE sp_error *symbols_add_jit(struct symbols *symbols, char *text);
 /* Needed between adding and finding. */

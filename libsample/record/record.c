@@ -184,8 +184,10 @@ static sp_error *session_open(struct session *session)
     const struct record_options *options = session->options;
     session->paths = *options->paths;
     session->paths.downloads = (struct download_watcher){session, ending_allows_download};
-    TRY(trace_new(&(struct origin){.paths = &session->paths, .arch = arch_host(), .live = true},
-                  &session->trace));
+    TRY(trace_new(
+        &(struct origin){
+            .host = system_host(), .paths = &session->paths, .arch = arch_host(), .live = true},
+        &session->trace));
     session->recorder = (struct recorder){.options = options,
                                           .trace = session->trace,
                                           .command = &session->command,

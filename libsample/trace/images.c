@@ -4,8 +4,6 @@
 #include "libsample/base/text.h"
 
 #include <stdio.h>
-#include <time.h>
-#include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
@@ -38,28 +36,28 @@ void images_free(struct images *images)
 }
 
 /* An inode number alone is not enough: a rebuilt file often gets the one that was just freed. */
-static bool is_mapped_file(const struct elf_file *file, const struct event *event,
-                           bool may_be_newer)
+static bool is_mapped_file(const struct host *host, const struct elf_file *file,
+                           const struct event *event, bool may_be_newer)
 {
     if (event->map.build_id[0])
         return build_ids_match(event->map.build_id, file->build_id);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t written_ago = (now.tv_sec - file->status.st_mtime) * NS_PER_S + now.tv_nsec -
+    int64_t written_ago = host_now(host, CLOCK_REALTIME) - file->status.st_mtime * NS_PER_S -
                           file->status.st_mtim.tv_nsec;
-    bool written_since = written_ago >= 0 && written_ago < monotonic_ns() - (int64_t)event->time;
+    bool written_since =
+        written_ago >= 0 && written_ago < host_now(host, CLOCK_MONOTONIC) - (int64_t)event->time;
     return file->status.st_ino == event->map.inode && !(may_be_newer && written_since);
 }
 
-static void try_live_path(struct module *module, const char *path, const struct event *event)
+static void try_live_path(const struct host *host, struct module *module, const char *path,
+                          const struct event *event)
 {
-    SCOPED_FD fd = module->elf ? -1 : open_regular(path, 0);
+    SCOPED_FD fd = module->elf ? -1 : host_open(host, path, 0);
     SCOPED_ELF *file = NULL;
     if (fd < 0)
         return;
     if (!succeeded(elf_file_from_fd(fd, module->path, &file)))
         module->absence = ABSENT_DAMAGED;
-    else if (is_mapped_file(file, event, true))
+    else if (is_mapped_file(host, file, event, true))
         module_attach(module, TAKE(file));
     else if (!ends_with(path, "/exe"))
         module->absence = ABSENT_CHANGED;
@@ -68,25 +66,26 @@ static void try_live_path(struct module *module, const char *path, const struct 
 static sp_error *open_live_file(struct images *images, struct module *module,
                                 const struct event *event)
 {
+    const struct host *host = &images->origin->host;
     if (equal(module->path, "[vdso]")) {
         /* A 32-bit process has a vdso of another kind. */
         if (event->map.start > UINT32_MAX)
             module_attach(module, find_own_vdso());
         return NULL;
     }
-    if (images->offered && is_mapped_file(images->offered, event, false))
+    if (images->offered && is_mapped_file(host, images->offered, event, false))
         module_attach(module, TAKE(images->offered));
     char path[PATH_MAX];
-    try_live_path(module, module->path, event);
+    try_live_path(host, module, module->path, event);
     if (!module->elf && path_format(path, "/proc/%u/root", event->pid))
         TRY(allocated(module->root = strdup(path)));
     if (path_format(path, "/proc/%u/root%s", event->pid, module->path))
-        try_live_path(module, path, event);
+        try_live_path(host, module, path, event);
     if (path_format(path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, event->pid, event->map.start,
                     event->map.start + event->map.size))
-        try_live_path(module, path, event);
+        try_live_path(host, module, path, event);
     if (path_format(path, "/proc/%u/exe", event->pid))
-        try_live_path(module, path, event);
+        try_live_path(host, module, path, event);
     return NULL;
 }
 
@@ -103,9 +102,9 @@ void image_seek_file(struct images *images, struct image *image)
 }
 
 /* A look at the file for each new address would be a tenth of the recorder's time. */
-bool image_is_overwritten(struct image *image)
+bool image_is_overwritten(const struct images *images, struct image *image)
 {
-    int64_t now = monotonic_ns();
+    int64_t now = host_now(&images->origin->host, CLOCK_MONOTONIC);
     if (image->module->elf && !image->is_overwritten &&
         now - image->checked_at_ns > CHECK_INTERVAL_NS) {
         image->is_overwritten = elf_file_was_overwritten(image->module->elf);
@@ -173,9 +172,11 @@ static bool may_reuse(const struct images *images, const struct image *image,
                       const struct event *event)
 {
     const struct elf_file *file = image->module->elf;
+    if (!images->origin->live || event->map.build_id[0] || !file)
+        return true;
+    SCOPED_FD fd = host_open(&images->origin->host, file->path, 0);
     struct stat now;
-    if (!images->origin->live || event->map.build_id[0] || !file || stat(file->path, &now) != 0 ||
-        now.st_ino != image->inode)
+    if (fd < 0 || fstat(fd, &now) != 0 || now.st_ino != image->inode)
         return true;
     return memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) == 0;
 }

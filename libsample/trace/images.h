@@ -43,4 +43,4 @@ MUST_USE sp_error *image_for_jit(struct images *images, uint32_t pid, const stru
                                  struct image **image);
 /* Looks for the file of an image from a recording, once. */
 void image_seek_file(struct images *images, struct image *image);
-bool image_is_overwritten(struct image *image);
+bool image_is_overwritten(const struct images *images, struct image *image);

@@ -6,7 +6,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { MAX_FILE_SIZE = 1 << 30, MAX_STATUS_SIZE = 1 << 20 };
@@ -16,7 +15,7 @@ static void read_identity(struct jit *jit)
     char path[PATH_MAX];
     SCOPED_MEMORY byte_vec status = {0};
     if (!path_format(path, "/proc/%u/status", jit->pid) ||
-        !succeeded(read_regular(path, MAX_STATUS_SIZE, &status)))
+        !host_read_file(&jit->origin->host, path, MAX_STATUS_SIZE, &status))
         return;
     char *rest = (char *)status.items;
     for (const char *line; (line = next_line(&rest));) {
@@ -45,14 +44,14 @@ sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t p
     TRY(allocate(*result, 1));
     struct jit *jit = *result;
     *jit = (struct jit){origin,       module,       parent,
-                        pid,          pid,          parent ? parent->owner : geteuid(),
+                        pid,          pid,          parent ? parent->owner : origin->host.user,
                         .folder = -1, .dump_fd = -1};
     if (origin->live)
         read_identity(jit);
     /* Held open, as the process's view of /tmp ends with the process. */
     char path[PATH_MAX];
     if (jit->own_pid != pid && folder_of(jit) < 0 && path_format(path, "/proc/%u/root/tmp", pid))
-        jit->folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        jit->folder = host_open(&origin->host, path, O_DIRECTORY | O_NOFOLLOW);
     return NULL;
 }
 
@@ -80,7 +79,7 @@ static sp_error *refresh_map(struct jit *jit)
     else
         path_format(path, "%s/tmp/perf-%u.map", sysroot_of(jit), jit->own_pid);
     /* Anyone can write to /tmp: take only the process's own file, and no link to another. */
-    SCOPED_FD fd = open_regular(path, O_NOFOLLOW);
+    SCOPED_FD fd = host_open(&jit->origin->host, path, O_NOFOLLOW);
     SCOPED_MEMORY byte_vec text = {0};
     struct stat status, *known = &jit->map_status;
     if (fd < 0 || fstat(fd, &status) != 0 || status.st_nlink != 1 ||
@@ -108,9 +107,9 @@ sp_error *jit_open_dump(struct jit *jit, const char *path)
     if (jit->dump_path)
         return NULL;
     if (jit->origin->live && path_format(whole, "/proc/%u/root%s", jit->pid, path))
-        jit->dump_fd = open_regular(whole, 0);
+        jit->dump_fd = host_open(&jit->origin->host, whole, 0);
     if (jit->dump_fd < 0 && path_format(whole, "%s%s", sysroot_of(jit), path))
-        jit->dump_fd = open_regular(whole, 0);
+        jit->dump_fd = host_open(&jit->origin->host, whole, 0);
     if (jit->dump_fd < 0)
         jit->dump.problem = errno == ENOENT ? "was not found" : "cannot be read";
     return allocated(jit->dump_path = strdup(path));
@@ -186,12 +185,11 @@ static struct bytes python_trampoline(struct jit *jit, uint64_t address)
 
 struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *room, size_t size)
 {
-    ssize_t got = jit->origin->live
-                      ? process_vm_readv((pid_t)jit->pid, &(struct iovec){room, size}, 1,
-                                         &(struct iovec){(void *)address, size}, 1, 0)
-                      : 0;
-    if (got > 0)
-        return (struct bytes){room, (size_t)got};
+    const struct host *host = &jit->origin->host;
+    size_t got =
+        jit->origin->live ? host->read_memory(host->context, jit->pid, address, room, size) : 0;
+    if (got)
+        return (struct bytes){room, got};
     struct bytes known = python_trampoline(jit, address);
     if (known.size)
         memcpy(room, known.data, MIN(known.size, size));

@@ -8,7 +8,8 @@
 struct kernel {
     struct module *module; /* it holds the names for all the kernel's images */
     bool is_loaded, has_listed_all;
-    byte_vec table; /* see kernel_table.h */
+    byte_vec table;   /* see kernel_table.h */
+    byte_vec boot_id; /* empty if it is not known, and then nothing is cached */
     char build_id[BUILD_ID_TEXT_SIZE];
     char anchor[64]; /* a symbol, and where it was during the recording */
     uint64_t anchor_address;

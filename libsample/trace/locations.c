@@ -3,8 +3,6 @@
 #include "libsample/profile/facts.h"
 #include "libsample/profile/source_digest.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <md5.h>
 
 enum { PROBLEMS_LISTED = 4 };
@@ -39,14 +37,6 @@ static bool changed_since_build(const struct elf_file *binary, const uint8_t *md
  * received recording could name any file as its source, so only one that is installed here earns
  * digests.
  */
-static bool is_installed_here(const struct module *module)
-{
-    const struct search_paths *paths = module->paths;
-    char real_path[PATH_MAX];
-    return !paths->sysroot && !paths->binaries.count && !paths->debug_dirs.count &&
-           realpath(module->elf->path, real_path) && equal(real_path, module->path);
-}
-
 static sp_error *note_source(struct location_writer *writer, const struct module *module,
                              const struct source_frame *frame)
 {
@@ -56,7 +46,7 @@ static sp_error *note_source(struct location_writer *writer, const struct module
     TRY(intern_string(noted, frame->file, &id));
     if (id < known || !*frame->file || !module->elf)
         return NULL;
-    SCOPED_FD fd = open_regular(frame->file, 0);
+    SCOPED_FD fd = host_open(writer->host, frame->file, 0);
     SCOPED_MEMORY byte_vec contents = {0};
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 ||
@@ -65,7 +55,7 @@ static sp_error *note_source(struct location_writer *writer, const struct module
     SCOPED_TEXT comment = {0};
     if (changed_since_build(module->elf, frame->md5, &status, bytes_of(&contents)))
         text_printf(&comment, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
-    else if (writer->is_live || is_installed_here(module))
+    else if (writer->is_live || module_is_installed_here(module))
         text_printf(&comment, SOURCE_COMMENT "%016" PRIx64 ":%s",
                     source_normalize((char *)contents.items, &contents.count), frame->file);
     else

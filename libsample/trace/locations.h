@@ -1,12 +1,15 @@
 /* Putting symbolized addresses into a profile, with notes on their sources and binaries. */
 #pragma once
 
+#include "host.h"
+
 #include "libsample/base/text.h"
 #include "libsample/binary/module.h"
 
-/* All zeros, with `profile` set, is a fresh one. */
+/* All zeros, with `profile` and `host` set, is a fresh one. */
 struct location_writer {
     sp_profile *profile;
+    const struct host *host;
     bool is_live; /* the binaries are running here, and were not named by an input file */
     struct interner known_functions; /* frames, compared by their string pointers */
     id_vec function_ids;

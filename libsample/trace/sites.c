@@ -124,7 +124,7 @@ static sp_error *find_rule(struct sites *sites, struct site *site)
                                        : code_of_module(code->module, decoded)};
     union unwind_rule_buffer buffer;
     buffer.rule = (struct unwind_rule){.kind = RULE_NONE};
-    if (code->has_address && !image_is_overwritten(site->image))
+    if (code->has_address && !image_is_overwritten(sites->images, site->image))
         TRY(code->rule ? second_rule_for_address(&request, code->rule, &buffer.rule)
                        : rule_for_address(&request, &buffer.rule));
     /* Generated code may have changed by the next time. */
@@ -162,7 +162,7 @@ sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b
     *share = false;
     if (!first || !second || first->image != second->image ||
         first->code.module->kind != MODULE_FILE || !first->code.has_address ||
-        !second->code.has_address || image_is_overwritten(first->image))
+        !second->code.has_address || image_is_overwritten(sites->images, first->image))
         return NULL;
     struct symbol function;
     TRY(module_function(first->code.module, first->code.address, &function));

@@ -1,7 +1,6 @@
 #include "stacks.h"
 
 #include <linux/perf_event.h>
-#include <sys/uio.h>
 
 enum { TOUCH_SIZE = 1 << 16 };
 #define TOUCH_INTERVAL_NS (2 * NS_PER_MS)
@@ -39,14 +38,15 @@ static sp_error *push_site(id_vec *frames, const struct site *site)
  */
 static void touch_stack(struct stack_table *table, const struct event *event)
 {
-    if (!table->sites->images->origin->live || !event->sample.copy_stopped_early ||
+    const struct origin *origin = table->sites->images->origin;
+    if (!origin->live || !event->sample.copy_stopped_early ||
         (int64_t)event->time < table->last_touch_ns + TOUCH_INTERVAL_NS)
         return;
     table->last_touch_ns = (int64_t)event->time;
     char discarded[TOUCH_SIZE];
-    void *start = (void *)event->sample.registers.values[table->walker.arch->sp];
-    process_vm_readv((pid_t)event->tid, &(struct iovec){discarded, sizeof discarded}, 1,
-                     &(struct iovec){start, sizeof discarded}, 1, 0);
+    origin->host.read_memory(origin->host.context, event->tid,
+                             event->sample.registers.values[table->walker.arch->sp], discarded,
+                             sizeof discarded);
 }
 
 /* The return addresses in the user's part of a chain, whose first entry is the pc. */

@@ -97,7 +97,7 @@ sp_error *trace_follow_heap(struct trace *trace, const char *own_library)
                    {{METRIC_PEAK_SPACE, "bytes"}, &ids->peak_space},
                    {{METRIC_RELEASED_SPACE, "bytes"}, &ids->released_space}};
     trace->stacks.heap_library.name = own_library;
-    trace->heap.peak.random = random_from_system();
+    trace->heap.peak.random = (struct random){trace->origin.host.seed};
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
         TRY(trace_add_metric(trace, metrics[i].metric, METRIC_PLAIN, metrics[i].id));
     return NULL;

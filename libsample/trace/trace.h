@@ -1,7 +1,7 @@
 /*
  * Turns events, given in time order, into a profile: it follows processes and their mappings,
  * unwinds each sample at once, and enters it in the ledger. Another thread symbolizes addresses as
- * they first appear.
+ * they first appear. The profile depends only on the events and on the origin's host (host.h).
  */
 #pragma once
 

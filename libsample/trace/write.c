@@ -271,6 +271,7 @@ static sp_error *write_facts(const struct writing *writing)
 sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, const char *run)
 {
     const struct books *books = &writer->ledger->books;
+    const struct origin *origin = books->stacks->sites->images->origin;
     struct tallies *tallies = &writer->ledger->tallies;
     SCOPED(writing_free)
     struct writing writing = {.writer = writer,
@@ -279,7 +280,8 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
                               .profile = profile,
                               .run = run,
                               .locations = {.profile = profile,
-                                            .is_live = books->stacks->sites->images->origin->live,
+                                            .host = &origin->host,
+                                            .is_live = origin->live,
                                             .noted_earlier = &writer->noted_sources}};
     TRY(write_metrics(&writing));
     TRY(ids_reset(&writing.location_of_site, writing.sites->list.count));

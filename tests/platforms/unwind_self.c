@@ -94,7 +94,8 @@ static sp_error *unwind(struct text *names, const char *output)
     SCOPED_MEMORY byte_vec maps = {0};
     SCOPED_PROFILE *profile = NULL;
     struct search_paths paths = {.sysroot = "/"};
-    TRY(trace_new(&(struct origin){.paths = &paths, .arch = arch_host()}, &trace));
+    TRY(trace_new(&(struct origin){.host = system_host(), .paths = &paths, .arch = arch_host()},
+                  &trace));
     TRY(read_regular("/proc/self/maps", 1 << 20, &maps));
     char *rest = (char *)maps.items;
     for (const char *line; (line = next_line(&rest));) {
