@@ -3,7 +3,8 @@
 PYTEST ?= pytest-3
 E2E_FILES := tests/e2e
 E2E_MARKS := not slow
-UNIT_SOURCES := $(call sources,tests/unit)
+SIMULATOR_SOURCES := $(filter-out %_test.c,$(call sources,tests/sim))
+UNIT_SOURCES := $(call sources,tests/unit tests/sim)
 CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python -o -name .geckodriver \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
 BIOME := tests/node_modules/.bin/biome
 PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
@@ -47,6 +48,10 @@ $(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT) $
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
 $(BUILD)/generate: $(call objects,tests/bench/generate.c) $(TOOLKIT) $(LIBRARY)
+	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
+
+$(BUILD)/simulate: $(call objects,$(SIMULATOR_SOURCES) tests/sim/simulate/main.c) $(TOOLKIT) $(LIBRARY)
+	@echo "LINK $@"
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
 FUZZ_SECONDS ?= 600
@@ -103,4 +108,4 @@ lint: $(SCHEMA).h
 	$(BIOME) lint --error-on-warnings $(PAGE_FILES)
 	shellcheck $(shell grep -rlE --exclude-dir=node_modules --exclude-dir=.python --exclude-dir=.geckodriver '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
 
--include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES)))
+-include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES) tests/sim/simulate/main.c))

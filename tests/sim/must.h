@@ -1,0 +1,14 @@
+/* A simulation has no use for an error but to show it. */
+#pragma once
+
+#include "libsample/base/common.h"
+
+#include <stdio.h>
+
+static inline void must(sp_error *error)
+{
+    if (!error)
+        return;
+    fprintf(stderr, "simulation: %s\n", sp_error_message(error));
+    abort();
+}

@@ -1,0 +1,58 @@
+/* Programs with threads, processes, locks, queues, pipes, timers and allocations, from a seed. */
+#pragma once
+
+#include "step.h"
+
+#include "libsample/base/vec.h"
+
+#include <stdio.h>
+
+/* It runs once, as one thread. The first is the program's main thread. */
+struct task {
+    VEC(struct step) steps;
+    bool is_process; /* then its end takes the process's other threads with it */
+    bool loops;      /* until its process ends */
+};
+
+struct program {
+    VEC(struct task) tasks;
+    uint32_t function_count, block_count;
+    uint32_t object_count; /* mutexes, queues and pipes */
+    struct {
+        uint32_t writer, reader; /* tasks */
+    } pipes[MOST_OBJECTS];
+};
+
+/* A program is one or more phases, each of one shape, and perhaps some bystanders. */
+enum shape {
+    SHAPE_ANY, /* several phases; or in a recipe, draw them */
+    SHAPE_SERIAL,
+    SHAPE_THREADS,   /* a thread for each job */
+    SHAPE_PROCESSES, /* a process for each job */
+    SHAPE_POOL,      /* workers that meet after each round */
+    SHAPE_LOCK,
+    SHAPE_QUEUE,
+    SHAPE_HAND_OFF,
+    SHAPE_PIPELINE,
+    SHAPE_HEAP,
+    SHAPE_COUNT
+};
+
+extern const char *const shape_names[SHAPE_COUNT];
+
+/* What is 0 is drawn from the seed. */
+struct recipe {
+    uint64_t seed;
+    enum shape shape;
+    uint32_t width;   /* the threads or processes of a phase */
+    int64_t step_ns;  /* a typical step */
+    int64_t phase_ns; /* the typical work of each of a phase's threads */
+    int bystanders;   /* threads that nobody waits for; negative for none */
+};
+
+struct program program_generate(struct recipe recipe);
+void program_free(struct program *program);
+/* Multiplies the CPU time of one function's own work, and leaves all else as it is. */
+void program_scale(struct program *program, uint32_t function, double factor);
+/* As the actor reads it: "task IS_PROCESS LOOPS STEPS", then "KIND FUNCTION OBJECT AMOUNT" each. */
+void program_print(const struct program *program, FILE *out);

@@ -1,0 +1,281 @@
+/* The ptrace engine (record/ptrace/tracer), with stops that take no time. */
+#include "draws.h"
+#include "engine.h"
+#include "must.h"
+
+#include "libsample/record/schedule.h"
+
+/* Where other programs keep every CPU busy, the tracer misses so many of its ticks. */
+#define MISSED_TICKS_UNDER_LOAD 0.15
+
+struct tracee {
+    struct schedstat latest, posted; /* as last read, and as last told */
+    enum unseen_cause cause;
+    bool is_watched;     /* it is in the list of those that a tick looks at */
+    bool is_interrupted; /* it stops once it gets a CPU */
+    struct {
+        bool is_open;
+        int64_t since;
+        struct awaited awaited;
+    } wait;
+};
+
+struct tracer {
+    struct session *session;
+    struct schedule schedule;
+    struct tracee *tracees;
+    id_vec watched;
+    int64_t next_tick, served_tick;
+};
+
+static void *start(struct session *session)
+{
+    struct tracer *tracer;
+    must(allocate(tracer, 1));
+    tracer->session = session;
+    tracer->next_tick = 1;
+    must(allocate(tracer->tracees, session->run->program->tasks.count));
+    schedule_draw(&tracer->schedule, RUN_START_NS, session->period_ns, &session->random);
+    return tracer;
+}
+
+static void release(void *engine)
+{
+    struct tracer *tracer = engine;
+    vec_free(&tracer->watched);
+    free(tracer->tracees);
+    free(tracer);
+}
+
+static const struct live_thread *thread_at(const struct tracer *tracer, uint32_t id)
+{
+    return &tracer->session->scene.threads[id];
+}
+
+static void post_times(struct tracer *tracer, uint32_t id, int64_t now)
+{
+    struct tracee *tracee = &tracer->tracees[id];
+    struct event event = event_of(EVENT_TIMES, thread_at(tracer, id), now);
+    event.times = (struct times_event){tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns,
+                                       tracee->latest.runnable_ns - tracee->posted.runnable_ns,
+                                       tracee->cause};
+    tracee->posted = tracee->latest;
+    tracee->cause = UNSEEN_UNEXPLAINED;
+    post(tracer->session, &event);
+}
+
+static void post_sample(struct tracer *tracer, uint32_t id, int64_t now,
+                        const struct sample_event *sample)
+{
+    struct event event = event_of(EVENT_SAMPLE, thread_at(tracer, id), now);
+    event.sample = *sample;
+    event.sample.is_estimate = true;
+    post_times(tracer, id, now);
+    if (sample->source == STACK_OWN)
+        post_with_stack(tracer->session, &event, thread_at(tracer, id), false);
+    else
+        post(tracer->session, &event);
+}
+
+static void post_runnable(struct tracer *tracer, uint32_t id, int64_t now, int64_t length)
+{
+    if (length > 0 && tracer->session->setup.wall)
+        post_sample(tracer, id, now,
+                    &(struct sample_event){.weight = length,
+                                           .metric = tracer->session->wall_metric,
+                                           .state = STATE_RUNNABLE,
+                                           .source = STACK_REPEATED});
+}
+
+/* The last tick that was served found it still in its wait. */
+static int64_t waited_until(const struct tracer *tracer)
+{
+    return schedule_edge(&tracer->schedule, tracer->served_tick);
+}
+
+static void flush_wait(struct tracer *tracer, uint32_t id, int64_t now, int64_t until)
+{
+    struct tracee *tracee = &tracer->tracees[id];
+    int64_t length = until - tracee->wait.since, period = tracer->schedule.period;
+    if (!tracee->wait.is_open || length <= 0)
+        return;
+    tracee->wait.since = until;
+    post_sample(tracer, id, now,
+                &(struct sample_event){.count = (length + period / 2) / period,
+                                       .weight = length,
+                                       .age = now - until,
+                                       .metric = tracer->session->wall_metric,
+                                       .state = STATE_SLEEPING,
+                                       .source = STACK_REPEATED,
+                                       .awaited = tracee->wait.awaited});
+}
+
+/* False if it has not run since it was last read. Otherwise its open wait is over. */
+static bool catch_up(struct tracer *tracer, uint32_t id, int64_t now)
+{
+    struct tracee *tracee = &tracer->tracees[id];
+    struct schedstat before = tracee->latest;
+    tracee->latest = schedstat_at(thread_at(tracer, id), now);
+    if (tracee->latest.on_cpu_ns == before.on_cpu_ns && tracee->latest.slices == before.slices)
+        return false;
+    if (!tracee->wait.is_open)
+        return true;
+    int64_t until = waited_until(tracer),
+            queued = tracee->latest.slices == before.slices + 1
+                         ? MIN(tracee->latest.runnable_ns - before.runnable_ns,
+                               until - tracee->wait.since)
+                         : 0;
+    flush_wait(tracer, id, now, until - queued);
+    tracee->wait.is_open = false;
+    post_runnable(tracer, id, now, queued);
+    return true;
+}
+
+static void look_for_wait(struct tracer *tracer, uint32_t id, int64_t now)
+{
+    struct session *session = tracer->session;
+    struct tracee *tracee = &tracer->tracees[id];
+    struct awaited awaited = awaited_by(&session->scene, thread_at(tracer, id));
+    bool goes_on = tracee->wait.is_open;
+    if (goes_on && (!awaited.peer || awaited.peer == tracee->wait.awaited.peer))
+        return;
+    int64_t since = schedule_edge(&tracer->schedule, tracer->next_tick - !goes_on);
+    flush_wait(tracer, id, now, since);
+    tracee->wait.is_open = true;
+    tracee->wait.since = since;
+    tracee->wait.awaited = awaited;
+    post_sample(tracer, id, now,
+                &(struct sample_event){.metric = session->wall_metric,
+                                       .state = STATE_SLEEPING,
+                                       .age = now - since,
+                                       .awaited = awaited,
+                                       .blur_ns = (uint32_t)tracer->schedule.period,
+                                       .wait_goes_on = goes_on});
+}
+
+/* False if nothing can come of another look before its next change. */
+static bool look_at(struct tracer *tracer, uint32_t id, int64_t now)
+{
+    struct session *session = tracer->session;
+    struct tracee *tracee = &tracer->tracees[id];
+    const struct live_thread *thread = thread_at(tracer, id);
+    if (!is_alive(thread) || tracee->is_interrupted)
+        return false;
+    bool has_run = catch_up(tracer, id, now);
+    if (has_run && tracer->next_tick > tracer->served_tick + 1)
+        tracee->cause = UNSEEN_BUSY;
+    if (thread->activity == RUNNING)
+        post_sample(tracer, id, now,
+                    &(struct sample_event){.count = 1,
+                                           .weight = tracer->schedule.period,
+                                           .metric = session->cpu_metric,
+                                           .in_system_call = step_is_in_kernel(thread->step)});
+    tracee->is_interrupted =
+        has_run && (thread->activity == PREEMPTED || thread->activity == WOKEN);
+    if (thread->activity != BLOCKED || !session->setup.wall)
+        return thread->activity == RUNNING;
+    look_for_wait(tracer, id, now);
+    return tracee->wait.awaited.holder_at;
+}
+
+static void flush_waits(struct tracer *tracer, int64_t now, int64_t until)
+{
+    for (uint32_t id = 0; id < tracer->session->run->program->tasks.count; id++)
+        flush_wait(tracer, id, now, until);
+}
+
+static void run_tick(struct tracer *tracer, int64_t now)
+{
+    size_t kept = 0;
+    vec_each (id, &tracer->watched)
+        if ((tracer->tracees[*id].is_watched = look_at(tracer, *id, now)))
+            tracer->watched.items[kept++] = *id;
+    tracer->watched.count = kept;
+    bool is_new_second =
+        now / NS_PER_S != schedule_time(&tracer->schedule, tracer->served_tick) / NS_PER_S;
+    tracer->served_tick = tracer->next_tick;
+    if (is_new_second)
+        flush_waits(tracer, now, waited_until(tracer));
+}
+
+static void advance(void *engine, int64_t time)
+{
+    struct tracer *tracer = engine;
+    const struct machine *machine = &tracer->session->run->machine;
+    for (int64_t now; (now = schedule_time(&tracer->schedule, tracer->next_tick)) < time;
+         tracer->next_tick++)
+        if (machine->rivals < machine->cpus ||
+            !draw_chance(&tracer->session->random, MISSED_TICKS_UNDER_LOAD))
+            run_tick(tracer, now);
+}
+
+static void observe_birth(struct tracer *tracer, const struct change *change)
+{
+    struct session *session = tracer->session;
+    const struct live_thread *thread = thread_at(tracer, change->thread);
+    if (change->other == NO_ID) {
+        post_process(session, thread, change->time, true);
+        return;
+    }
+    struct event creation = event_of(EVENT_WAKE, thread_at(tracer, change->other), change->time),
+                 fork = event_of(EVENT_FORK, thread, change->time);
+    creation.wake = (struct wake_event){thread->tid, .creates = true};
+    fork.fork.parent_pid = fork.fork.parent_tid = creation.pid;
+    if (session->setup.wall)
+        post(session, &creation);
+    post(session, &fork);
+}
+
+static void observe_exit(struct tracer *tracer, const struct change *change)
+{
+    const struct live_thread *thread = thread_at(tracer, change->thread);
+    struct event quit = event_of(EVENT_QUIT, thread, change->time),
+                 exit = event_of(EVENT_EXIT, thread, change->time);
+    quit.quit.ends_process = true;
+    catch_up(tracer, change->thread, change->time);
+    if (thread->pid == thread->tid)
+        post(tracer->session, &quit);
+    post_times(tracer, change->thread, change->time);
+    post(tracer->session, &exit);
+}
+
+/* It was waiting for a CPU at the tick, so its stack stands for that wait alone. */
+static void observe_stop(struct tracer *tracer, const struct change *change,
+                         const struct live_thread *before)
+{
+    tracer->tracees[change->thread].is_interrupted = false;
+    catch_up(tracer, change->thread, change->time);
+    if (!tracer->session->setup.wall)
+        return;
+    post_sample(tracer, change->thread, change->time,
+                &(struct sample_event){.metric = tracer->session->cpu_metric});
+    post_runnable(tracer, change->thread, change->time, change->time - before->since);
+}
+
+static void observe(void *engine, const struct change *change, const struct live_thread *before)
+{
+    struct tracer *tracer = engine;
+    struct tracee *tracee = &tracer->tracees[change->thread];
+    if (change->kind == CHANGE_BIRTH)
+        observe_birth(tracer, change);
+    else if (change->kind == CHANGE_EXIT)
+        observe_exit(tracer, change);
+    else if (change->kind == CHANGE_RUNS && tracee->is_interrupted)
+        observe_stop(tracer, change, before);
+    if (!tracee->is_watched)
+        must(vec_push(&tracer->watched, change->thread));
+    tracee->is_watched = true;
+}
+
+static void count(void *engine, int64_t time)
+{
+    struct tracer *tracer = engine;
+    for (uint32_t id = 0; id < tracer->session->run->program->tasks.count; id++)
+        if (is_alive(thread_at(tracer, id))) {
+            catch_up(tracer, id, time);
+            flush_wait(tracer, id, time, time);
+            post_times(tracer, id, time);
+        }
+}
+
+const struct engine_model ptrace_model = {"ptrace", start, advance, observe, count, release};

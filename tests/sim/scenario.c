@@ -1,0 +1,30 @@
+#include "scenario.h"
+
+#include "draws.h"
+
+enum { MOST_CPUS = 128 };
+
+struct scenario scenario_quiet(uint64_t seed, uint32_t cpus)
+{
+    return (struct scenario){
+        {.seed = seed}, {.seed = seed, .cpus = cpus}, {.seed = seed, .engine = ENGINE_PERF}};
+}
+
+struct scenario scenario_draw(uint64_t seed)
+{
+    struct random random = random_for(seed, FOR_SURROUNDINGS);
+    struct scenario scenario =
+        scenario_quiet(seed, (uint32_t)draw_magnitude(&random, 1, MOST_CPUS));
+    struct machine *machine = &scenario.machine;
+    struct setup *setup = &scenario.setup;
+    if (draw_chance(&random, 0.3))
+        machine->rivals = (uint32_t)draw_between(&random, 1, machine->cpus + 2);
+    if (draw_chance(&random, 0.2))
+        machine->stolen_share = 0.3 * random_fraction(&random);
+    setup->engine = draw_chance(&random, 0.5) ? ENGINE_PERF : ENGINE_PTRACE;
+    setup->as_root = draw_chance(&random, 0.5);
+    setup->wall = draw_chance(&random, 0.7);
+    if (setup->engine == ENGINE_PERF && draw_chance(&random, 0.3))
+        setup->loss = (enum loss)draw_between(&random, 1, LOSS_COUNT - 1);
+    return scenario;
+}

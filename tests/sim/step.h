@@ -1,0 +1,31 @@
+/* What a generated program consists of. tests/workloads/actor.c performs the same for real. */
+#pragma once
+
+#include <stdint.h>
+
+enum step_kind {
+    STEP_COMPUTE,     /* for `amount` nanoseconds */
+    STEP_SYSTEM_CALL, /* the same in the kernel */
+    STEP_SLEEP,
+    STEP_TICK, /* sleeps until the clock reads a multiple of `amount` */
+    STEP_LOCK, /* the mutex `object` */
+    STEP_UNLOCK,
+    STEP_PUT, /* an item into the queue `object`, which has no bound */
+    STEP_TAKE,
+    STEP_WRITE, /* a page into the pipe `object` */
+    STEP_READ,
+    STEP_START, /* the task `object` */
+    STEP_JOIN,
+    STEP_ALLOCATE, /* `amount` bytes, as the block `object` */
+    STEP_FREE,
+    STEP_KIND_COUNT
+};
+
+enum { FUNCTION_COUNT = 32, MOST_OBJECTS = 1024, PIPE_PAGES = 16 };
+
+struct step {
+    enum step_kind kind;
+    uint32_t function; /* in whose frame it happens: f0, f1 and so on */
+    uint32_t object;
+    int64_t amount;
+};

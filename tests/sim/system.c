@@ -1,0 +1,252 @@
+#include "system.h"
+
+#include "must.h"
+
+#include "libsample/base/text.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define KERNEL_START UINT64_C(0xffffffff81000000)
+
+enum {
+    CODE_START = 0x1000,
+    FUNCTION_SIZE = 0x40,
+    CALL_SITE = 0x30,
+    DATA_START = 0x2000,
+    OBJECT_SIZE = 0x40,
+    MAIN_FUNCTION = FUNCTION_COUNT,
+    THREAD_FUNCTION = STEP_KIND_COUNT,
+};
+
+static const struct {
+    const char *path;
+    uint64_t start;
+} images[IMAGE_COUNT] = {{"/sim/program", 0x55000000}, {"/lib/libc.so.6", 0x7f000000}};
+
+/* The library's function for each kind of step. One that computes calls none. */
+static const char *const library_functions[] = {"abort",
+                                                "getrandom",
+                                                "nanosleep",
+                                                "clock_nanosleep",
+                                                "pthread_mutex_lock",
+                                                "pthread_mutex_unlock",
+                                                "pthread_cond_signal",
+                                                "pthread_cond_wait",
+                                                "write",
+                                                "read",
+                                                "clone",
+                                                "pthread_join",
+                                                "malloc",
+                                                "free",
+                                                "start_thread"};
+
+struct symbol_table {
+    VEC(Elf64_Sym) entries;
+    byte_vec names;
+};
+
+static void add_symbol(struct symbol_table *table, const char *name, int type, uint64_t address,
+                       uint64_t size)
+{
+    must(vec_push(&table->entries,
+                  (Elf64_Sym){(uint32_t)table->names.count, ELF64_ST_INFO(STB_GLOBAL, type), 0, 1,
+                              address, size}));
+    must(vec_append(&table->names, name, strlen(name) + 1));
+}
+
+static void add_function(struct symbol_table *table, const char *name)
+{
+    add_symbol(table, name, STT_FUNC, CODE_START + (table->entries.count - 1) * FUNCTION_SIZE,
+               FUNCTION_SIZE);
+}
+
+/* The headers, a page of code that is all zeros, and the symbols. Frees the table. */
+static void add_elf_file(struct system *system, const char *path, struct symbol_table *table)
+{
+    size_t symbols_size = table->entries.count * sizeof(Elf64_Sym);
+    struct headers {
+        Elf64_Ehdr file;
+        Elf64_Phdr code;
+        Elf64_Shdr sections[4];
+    } headers = {{{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                  ET_DYN,
+                  EM_X86_64,
+                  EV_CURRENT,
+                  0,
+                  offsetof(struct headers, code),
+                  offsetof(struct headers, sections),
+                  0,
+                  sizeof(Elf64_Ehdr),
+                  sizeof(Elf64_Phdr),
+                  1,
+                  sizeof(Elf64_Shdr),
+                  4,
+                  3},
+                 {PT_LOAD, PF_R | PF_X, 0, 0, 0, DATA_START,
+                  DATA_START + MOST_OBJECTS * OBJECT_SIZE, CODE_START},
+                 {{0},
+                  {0, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, CODE_START, CODE_START,
+                   DATA_START - CODE_START},
+                  {0, SHT_SYMTAB, 0, 0, DATA_START, symbols_size, 3, 1, 8, sizeof(Elf64_Sym)},
+                  {0, SHT_STRTAB, 0, 0, DATA_START + symbols_size, table->names.count}}};
+    SCOPED_MEMORY byte_vec file = {0};
+    must(vec_append(&file, &headers, sizeof headers));
+    must(vec_extend_to(&file, DATA_START));
+    must(vec_append(&file, table->entries.items, symbols_size));
+    must(vec_append(&file, table->names.items, table->names.count));
+    system_add_file(system, path, bytes_of(&file));
+    vec_free(&table->entries);
+    vec_free(&table->names);
+}
+
+void system_add_file(struct system *system, const char *path, struct bytes contents)
+{
+    int fd = memfd_create("simulated", MFD_CLOEXEC);
+    struct stat status;
+    if (write(fd, contents.data, contents.size) != (ssize_t)contents.size ||
+        fstat(fd, &status) != 0)
+        must(error_system("cannot make %s", path));
+    must(vec_push(&system->files, (struct simulated_file){path, fd, status.st_ino}));
+}
+
+void system_start(struct system *system)
+{
+    struct symbol_table program = {0}, library = {0};
+    SCOPED_TEXT kernel_names = {0};
+    *system = (struct system){.now = RUN_START_NS};
+    add_symbol(&program, "", STT_NOTYPE, 0, 0);
+    for (int function = 0; function < FUNCTION_COUNT; function++) {
+        char name[16];
+        snprintf(name, sizeof name, "f%d", function);
+        add_function(&program, name);
+    }
+    add_function(&program, "main");
+    add_symbol(&program, "objects", STT_OBJECT, DATA_START, (uint64_t)MOST_OBJECTS * OBJECT_SIZE);
+    add_elf_file(system, images[PROGRAM_IMAGE].path, &program);
+    add_symbol(&library, "", STT_NOTYPE, 0, 0);
+    for (size_t i = 0; i < COUNT_OF(library_functions); i++) {
+        add_function(&library, library_functions[i]);
+        text_printf(&kernel_names, "%" PRIx64 " T sys_%s\n", KERNEL_START + i * FUNCTION_SIZE,
+                    library_functions[i]);
+    }
+    add_elf_file(system, images[LIBRARY_IMAGE].path, &library);
+    system_add_file(
+        system, "/proc/kallsyms",
+        (struct bytes){(const uint8_t *)text_string(&kernel_names), kernel_names.chars.count});
+}
+
+void system_free(struct system *system)
+{
+    vec_each (file, &system->files)
+        close(file->fd);
+    vec_free(&system->files);
+}
+
+static int64_t now(void *context, clockid_t clock)
+{
+    const struct system *system = context;
+    return system->now + (clock == CLOCK_REALTIME ? UNIX_TIME_AT_BOOT_NS : 0);
+}
+
+static int open_file(void *context, const char *path, int flags)
+{
+    const struct system *system = context;
+    vec_each (file, &system->files)
+        if (equal(file->path, path)) {
+            char link[32];
+            snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
+            return open_regular(link, 0);
+        }
+    errno = ENOENT;
+    return -1;
+}
+
+static size_t read_memory(void *context, uint32_t tid, uint64_t address, void *into, size_t size)
+{
+    return 0;
+}
+
+struct host system_as_host(struct system *system, uint64_t seed)
+{
+    return (struct host){system, seed, geteuid(), now, open_file, read_memory};
+}
+
+void system_describe_image(const struct system *system, size_t image, struct event *event)
+{
+    event->kind = EVENT_MAP;
+    event->text = event_text(images[image].path);
+    event->map =
+        (struct map_event){images[image].start, DATA_START, 0, system->files.items[image].inode};
+}
+
+void system_describe_kernel(struct event *event)
+{
+    event->kind = EVENT_MAP;
+    event->pid = KERNEL_PID;
+    event->text = event_text("[kernel.kallsyms]");
+    event->map = (struct map_event){UINT64_C(1) << 63, UINT64_MAX};
+}
+
+static uint64_t address_in(size_t image, uint32_t function, uint64_t offset)
+{
+    return images[image].start + CODE_START + (uint64_t)function * FUNCTION_SIZE + offset;
+}
+
+void set_stack(struct event *sample, const struct live_thread *thread, bool with_kernel,
+               uint64_t room[LONGEST_CHAIN])
+{
+    const struct step *step = thread->step;
+    uint64_t *next = room;
+    sample->sample.in_kernel = with_kernel && step_is_in_kernel(step);
+    if (sample->sample.in_kernel) {
+        *next++ = (uint64_t)PERF_CONTEXT_KERNEL;
+        *next++ = KERNEL_START + (uint64_t)step->kind * FUNCTION_SIZE;
+    }
+    *next++ = (uint64_t)PERF_CONTEXT_USER;
+    if (step->kind != STEP_COMPUTE && sample->kind != EVENT_ALLOCATION)
+        *next++ = address_in(LIBRARY_IMAGE, step->kind, CALL_SITE);
+    *next++ = address_in(PROGRAM_IMAGE, step->function,
+                         step->kind == STEP_COMPUTE ? 8 * (sample->time % 3) : CALL_SITE);
+    *next++ = thread->pid == thread->tid ? address_in(PROGRAM_IMAGE, MAIN_FUNCTION, CALL_SITE)
+                                         : address_in(LIBRARY_IMAGE, THREAD_FUNCTION, CALL_SITE);
+    sample->sample.ip = room[1];
+    sample->chain = (struct bytes){(const uint8_t *)room, (size_t)(next - room) * sizeof *room};
+}
+
+struct awaited awaited_by(const struct scene *scene, const struct live_thread *thread)
+{
+    const struct step *step = thread->step;
+    const struct program *program = scene->program;
+    uint64_t address =
+        images[PROGRAM_IMAGE].start + DATA_START + (uint64_t)step->object * OBJECT_SIZE;
+    switch (step->kind) {
+    case STEP_SLEEP:
+        return (struct awaited){.timeout_ns = step->amount, .kind = WAIT_OUTSIDE, .is_sleep = true};
+    case STEP_TICK:
+        return (struct awaited){.deadline = (thread->blocked_at / step->amount + 1) * step->amount,
+                                .kind = WAIT_OUTSIDE,
+                                .is_sleep = true};
+    case STEP_LOCK:
+        return (struct awaited){address, address + 8, .peer = scene->holders[step->object],
+                                .kind = WAIT_FUTEX};
+    case STEP_TAKE:
+        return (struct awaited){address, .kind = WAIT_FUTEX};
+    case STEP_WRITE:
+        return (struct awaited){.peer = FIRST_TID + program->pipes[step->object].reader,
+                                .kind = WAIT_PIPE};
+    case STEP_READ:
+        return (struct awaited){.peer = FIRST_TID + program->pipes[step->object].writer,
+                                .kind = WAIT_PIPE};
+    case STEP_JOIN:
+        return (struct awaited){.peer = FIRST_TID + step->object,
+                                .kind = program->tasks.items[step->object].is_process ? WAIT_CHILD
+                                                                                      : WAIT_JOIN};
+    default:
+        return (struct awaited){0};
+    }
+}
