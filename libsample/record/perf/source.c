@@ -1,4 +1,5 @@
 /* The perf engine: the kernel samples from a timer or a counter, and we drain its rings. */
+#include "coming_periods.h"
 #include "events.h"
 #include "periods.h"
 
@@ -39,6 +40,7 @@ struct perf {
     int64_t live_threads;
     uint32_t unsettled; /* a thread that started while we attached, or 0 */
     struct periods periods;
+    struct coming_periods coming_periods;
     int64_t rest_until, second, wakes_this_second;
     int64_t collected_at, flood_until;
     int64_t sampled, sample_count;
@@ -53,6 +55,8 @@ static bool accept_sample(void *context, struct event *event)
     if (!periods_accept(&perf->periods, event))
         return false;
     wander_weigh(&perf->periods.wander, event);
+    if (perf->samples.attributes.freq && perf->samples.attributes.type == PERF_TYPE_SOFTWARE)
+        coming_periods_weigh(&perf->coming_periods, &event->sample);
     event->sample.metric = perf->samples.recorder->sampling.metric_id;
     perf->sampled += event->sample.weight;
     perf->sample_count++;
@@ -302,8 +306,10 @@ static sp_error *count(struct source *source)
     int64_t period = recorder->sampling.period_ns;
     int64_t weight = perf->sample_count ? perf->sampled / perf->sample_count : period;
     TRY(post_missed(perf, UNSEEN_LOST, (int64_t)perf->samples.lost * weight));
+    if (!period)
+        return post_missed(perf, UNSEEN_SHORT_LIVED, perf->coming_periods.sum);
     /* A thread has a clock on each CPU that it runs on, and loses up to a period of each. */
-    return period && !recorder->options->whole_machine
+    return !recorder->options->whole_machine
                ? post_missed(perf, UNSEEN_SHORT_LIVED,
                              (int64_t)(perf->thread_count + perf->periods.births) *
                                  (2 * period + USUAL_EXIT_NS))
@@ -342,6 +348,7 @@ static void release(struct source *source)
 {
     struct perf *perf = source->state;
     periods_free(&perf->periods);
+    int_map_free(&perf->coming_periods.by_counter);
     stream_free(&perf->samples);
     stream_free(&perf->tasks);
 }
