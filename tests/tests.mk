@@ -1,8 +1,7 @@
 # Tests and checks. The Makefile includes this.
 
 PYTEST ?= pytest-3
-E2E_FILES := tests/e2e
-E2E_MARKS := not slow
+run_pytest = SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) $(PYTEST_FLAGS)
 SIMULATOR_SOURCES := $(filter-out %_test.c,$(call sources,tests/sim))
 UNIT_SOURCES := $(call sources,tests/unit tests/sim)
 CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python -o -name .geckodriver \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
@@ -11,7 +10,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converte
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-slow unit e2e sanitize format check-format check-types lint
+.PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-unit pytest sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -20,29 +19,33 @@ $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(FORMAT_OBJECTS) $(TOOLKIT
 	@echo "LINK $@"
 	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(TOOLKIT_LIBS) $(FORMAT_LIBS) -o $@
 
-unit: $(BUILD)/unit-tests
+test: test-unit test-cli
+
+test-unit: $(BUILD)/unit-tests
 	$<
 
-e2e: all
-	SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) -q -rs -n 2 -p no:cacheprovider -m '$(E2E_MARKS)' $(PYTEST_FLAGS) $(E2E_FILES)
+test-cli: all $(BUILD)/simulate
+	$(run_pytest) tests/cli
 
-test: unit
-	@$(MAKE) --no-print-directory e2e
+test-live test-peers: test-%: all $(BUILD)/simulate
+	$(run_pytest) -n 2 tests/$*
 
-test-slow:
-	@$(MAKE) --no-print-directory e2e E2E_MARKS=slow
+# Any files or single tests, named in TESTS.
+pytest: all $(BUILD)/simulate
+	$(run_pytest) $(TESTS)
 
-# The files left out judge timing, cap memory, or build and install.
-RECORDINGS := tests/e2e/sanitized_recordings.py
-TOOL_TESTS := $(patsubst %,tests/e2e/test_%.py,browser call_graphs diff export gate merge perf_data perf_flags released report text_formats views)
+RECORDINGS := tests/live/sanitized_recordings.py
+# Those left out cap memory, or look at the build itself.
+TOOL_TESTS := $(patsubst %,tests/cli/test_%.py,binaries call_graphs crashing_libraries diff export gate golden locks merge names \
+	perf_data perf_layouts released report stacks text_formats timeline viewer views)
 
 # A finding ends the process with a status that no test expects.
 sanitize: export ASAN_OPTIONS := exitcode=86
 sanitize: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
 sanitize: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
 sanitize:
-	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' E2E_FILES='$(RECORDINGS) $(TOOL_TESTS)' test
-	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread E2E_FILES=$(RECORDINGS) e2e
+	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' TESTS='-n 2 $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
+	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread TESTS='-n 2 $(RECORDINGS)' pytest
 
 $(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT) $(LIBRARY)
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
@@ -75,12 +78,12 @@ bench: all $(BUILD)/generate
 test-aarch64:
 	+tests/platforms/aarch64 $(abspath $(BUILD))/aarch64
 
-test-kernels: test-aarch64
+test-kernels: all test-aarch64
 	tests/platforms/kernels $(abspath $(BUILD))/kernels
-	@$(MAKE) --no-print-directory e2e E2E_FILES=tests/e2e/other_kernels.py PYTEST_FLAGS='--dist loadgroup $(PYTEST_FLAGS)'
+	$(run_pytest) -n 2 --dist loadgroup tests/live/other_kernels.py
 
-test-suites:
-	@$(MAKE) --no-print-directory e2e E2E_FILES=tests/e2e/real_suites.py PYTEST_FLAGS='--dist loadgroup $(PYTEST_FLAGS)'
+test-suites: all
+	$(run_pytest) -n 2 --dist loadgroup tests/peers/real_suites.py
 
 test-newer-libraries:
 	+tests/platforms/newer-libraries $(abspath $(BUILD))/newer-libraries
@@ -98,7 +101,7 @@ check-format:
 
 check-types: $(SCHEMA).h
 	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
-	mypy --strict --cache-dir=$(BUILD)/mypy tests/e2e/browsers.py tests/bench tests/soak
+	mypy --strict --cache-dir=$(BUILD)/mypy tests/support/browsers.py tests/bench tests/soak
 
 lint: $(SCHEMA).h
 	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \

@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 
-sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "support"))
 import browsers
 
 ROUNDS = 3

@@ -41,7 +41,7 @@ int main(void)
     void (*const routines[])(long) = {first, second, third};
     for (int i = 0; i < 3; i++)
         FOR_CPU_SECONDS(0.12)
-    routines[i](400000);
+    routines[i](TURNS(400000));
     return 0;
 }
 

@@ -18,12 +18,30 @@ static inline double seconds_on(clockid_t clock)
 }
 
 /* A macro, so that the time belongs to the line that uses it. */
-#define SPIN(turns)                                      \
-    for (unsigned long turn = 0; turn < (turns); turn++) \
+#define SPIN(turns)                                           \
+    for (unsigned long turn = 0; turn < TURNS(turns); turn++) \
     __asm__ volatile("" : "+r"(turn))
 
+#ifdef SELF_SAMPLED
+/* No time passes. BURN is sampled once for each millisecond, and a loop's body at each instruction.
+ */
+#include "self_sampling.h"
+
+#define TURNS(turns) ((turns) < 3 ? (turns) : 3)
+#define BURN(seconds) ASK_FOR_SAMPLES(1000 * (seconds) + 0.5)
+#define FOR_CPU_SECONDS(seconds)                   \
+    for (int once = ({                             \
+             ASK_FOR_SAMPLES(START_STEPPING);      \
+             1;                                    \
+         });                                       \
+         once; once = ({                           \
+                   ASK_FOR_SAMPLES(STOP_STEPPING); \
+                   0;                              \
+               }))
+#else
+#define TURNS(turns) (turns)
+#define BURN(seconds) FOR_CPU_SECONDS(seconds) SPIN(400000)
 #define FOR_CPU_SECONDS(seconds)                                       \
     for (double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + (seconds); \
          seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
-
-#define BURN(seconds) FOR_CPU_SECONDS(seconds) SPIN(400000)
+#endif

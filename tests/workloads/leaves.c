@@ -14,25 +14,25 @@ KEPT static int tiny(int value)
 
 KEPT static void calls_tiny(void)
 {
-    for (int i = 0; i < 100000;)
+    for (int i = 0; i < TURNS(100000);)
         i = tiny(i);
 }
 
 KEPT static void calls_through_plt(void)
 {
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < TURNS(100000); i++)
         buffer[0] = (char)strlen(buffer + 1);
 }
 
 KEPT static void calls_memset(void)
 {
-    for (int i = 0; i < 1000; i++)
-        memset(buffer, i, sizeof buffer);
+    for (int i = 0; i < TURNS(1000); i++)
+        memset(buffer, i, TURNS(sizeof buffer));
 }
 
 KEPT static void calls_vdso(void)
 {
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < TURNS(20000); i++)
         seconds_on(CLOCK_MONOTONIC);
 }
 

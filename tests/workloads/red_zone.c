@@ -13,6 +13,6 @@ void digest(long turns);
 int main(void)
 {
     FOR_CPU_SECONDS(0.15)
-    digest(400000);
+    digest(TURNS(400000));
     return 0;
 }

@@ -30,7 +30,7 @@ KEPT size_t containers(double seconds)
     FOR_CPU_SECONDS(seconds)
     {
         std::map<std::string, std::vector<int>> groups;
-        for (int i = 0; i < 5000; i++)
+        for (int i = 0; i < TURNS(5000); i++)
             groups[std::to_string(i * 7919 % 701)].push_back(i * 104729 % 997); // fills the map
         for (auto &group : groups)
             std::sort(group.second.begin(), group.second.end(), [](int x, int y) { return x > y; });

@@ -1,0 +1,32 @@
+"""What must stay as it is: the exported names, old profiles, and the spelling of options."""
+import json
+import re
+
+from harness import *
+
+
+def test_the_exported_names_are_the_promised_ones():
+    listing = run("nm", "-D", "--defined-only", BUILD / "lib/libsample.so").stdout
+    listing = re.sub(r".* (sp_private_\w+@@)?LIBSAMPLE_PRIVATE\n", "", listing)
+    exported = sorted(re.findall(r" T (\S+)", listing))
+    assert exported == (FIXTURES / "exported-symbols.txt").read_text().split()
+    assert len(listing.splitlines()) == len(exported) + len({name.split("@")[-1] for name in exported})
+    declared = set(re.findall(r"\b(sp_\w+)\(", run("cc", "-E", ROOT / "libsample/sample.h").stdout))
+    assert declared == {name.split("@")[0] for name in exported}
+
+
+def test_a_profile_of_format_1_still_opens_whole():
+    path = FIXTURES / "format-1.pb.gz"
+    then, now = json.loads((FIXTURES / "format-1.json").read_text()), Report(path).data
+    assert [{key: row[key] for key in then["rows"][0]} for row in now["rows"]] == then["rows"]
+    assert all(now[key] == then[key] for key in ("metric", "unit", "total", "runs", "samples"))
+    assert "hot line" in Report("--source", "^a$", path).rows[0]["text"]
+
+
+def test_the_tools_spell_an_option_the_same_way():
+    meaning_of = {}
+    for tool in TOOLS:
+        assert re.fullmatch(rf"{tool} \(libsample\) [\d.]+\n", run(tool, "--version").stdout)
+        for letter, name, argument in listed_options(tool):
+            assert meaning_of.setdefault(name, (letter, argument)) == (letter, argument), (tool, name)
+            assert not letter or meaning_of.setdefault(letter, name) == name

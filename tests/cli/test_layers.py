@@ -1,0 +1,87 @@
+"""The shape of the tree, as specs/architecture.md gives it, and the manual's links."""
+import collections
+import re
+
+from harness import *
+
+# What lies directly below each layer. A layer may include all that it reaches.
+BELOW = {
+    "libsample/base": [],
+    "libsample/profile": ["libsample/base"],
+    "libsample/analysis": ["libsample/profile", "libsample/binary"],
+    "libsample/binary": ["libsample/base"],
+    "libsample/unwind": ["libsample/binary"],
+    "libsample/trace": ["libsample/unwind", "libsample/profile"],
+    "libsample/record": ["libsample/trace"],
+    "converters": ["libsample/trace", "libsample/analysis"],
+    "tools/common": ["converters", "libsample/record"],
+    **{f"tools/{tool}": ["tools/common"] for tool in TOOLS},
+}
+PUBLIC_HEADER = ROOT / "libsample/sample.h"
+
+
+def sources(*folders):
+    return [file for folder in folders for file in sorted((ROOT / folder).rglob("*.[ch]"))]
+
+
+def layer_of(file):
+    (layer,) = [layer for layer in BELOW if file.is_relative_to(ROOT / layer)]
+    return layer
+
+
+def reach(layer):
+    return {layer}.union(*map(reach, BELOW[layer]))
+
+
+def included_by(file):
+    """The project's own headers, however their paths are spelled."""
+    for name in re.findall(r'^# *include *["<](.*)[">]', file.read_text(), re.M):
+        yield from [path.resolve() for path in (file.parent / name, ROOT / name) if path.is_file()][:1]
+
+
+def test_includes_point_only_downwards():
+    files = set(sources("libsample", "converters", "tools")) - {PUBLIC_HEADER}
+    includes = [(file, header) for file in files for header in included_by(file) if header != PUBLIC_HEADER]
+    assert {layer_of(file) for file, _ in includes} == set(BELOW) and not list(included_by(PUBLIC_HEADER))
+    assert [f"{file} includes {header}" for file, header in includes if layer_of(header) not in reach(layer_of(file))] == []
+
+
+def test_no_source_is_linked_twice():
+    """By the compilation units in each binary's debug data."""
+    homes = collections.defaultdict(list)
+    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("libsample*") if path.is_file() and not path.is_symlink())]:
+        units = run("readelf", "--debug-dump=info", "--debug-dump=no-follow-links", "--dwarf-depth=1", binary).stdout
+        for name in re.findall(r"DW_AT_name.*: (\S+\.c)$", units, re.M):
+            homes[name].append(binary.name)
+    assert {layer_of(ROOT / name) for name in homes if ROOT / name in sources("libsample", "converters", "tools")} == set(BELOW)
+    assert {name: binaries for name, binaries in homes.items() if len(binaries) > 1} == {}
+
+
+def test_the_library_names_no_flag_of_the_tools():
+    options = [option for tool in TOOLS for option in listed_options(tool)]
+    long_flag = re.compile(rf"(?<![\w-])({'|'.join(name for _, name, _ in options)})(?![\w-])")
+    short_flag = re.compile(rf"(?<![^ (])({'|'.join(letter for letter, _, _ in options if letter)})(?![\w-])")
+    foreign_command = re.compile(r"\b(perf (record|inject|script)|ulimit) [^;,)]*")
+    found = []
+    for file in sources("libsample", "converters"):
+        text = re.sub(r'"\s*\n\s*"', "", file.read_text())  # a string may go on over several lines
+        found += [f"{file}: {flag}" for flag in long_flag.findall(text)]
+        for string in re.findall(r'"((?:[^"\\\n]|\\.)*)"', text):
+            found += [f"{file}: {flag}" for flag in short_flag.findall(foreign_command.sub("", string))]
+    assert found == []
+
+
+def test_a_trace_reaches_the_system_only_through_its_host():
+    """By what each object file asks the linker for. `fstat`, `lseek` and reading take a descriptor that the host has given."""
+    system = re.compile(r"(__)?(open|openat|fopen|opendir|l?stat|fstatat|access|realpath|readlink|getenv|gete?uid|getpid|getrandom|time|clock_gettime|gettimeofday"
+                        r"|process_vm_readv|syscall|ioctl|sp_private_(monotonic_ns|open_regular|read_regular|input_open))(64)?(_2|_chk)?")
+    calls = {}
+    for source in (ROOT / "libsample/trace").rglob("*.c"):
+        names = run("nm", "--undefined-only", BUILD / "obj" / source.relative_to(ROOT).with_suffix(".o")).stdout.split()
+        calls[source.name] = set(filter(system.fullmatch, names))
+    assert len(calls.pop("system_host.c")) >= 5 and {name: found for name, found in calls.items() if found} == {}
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("specs/*.md")]:
+        assert all((page.parent / link).exists() for link in re.findall(r"\]\(([\w./-]+)\)", page.read_text())), page

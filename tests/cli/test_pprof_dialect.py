@@ -1,0 +1,61 @@
+"""pprof's patterns and units, and the names of exports."""
+import codecs
+import gzip
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import *
+from profiles import *
+
+
+def chosen(pattern):
+    return {row["name"] for row in Report("--focus", pattern).rows}
+
+
+def test_pprofs_patterns_choose_what_pprof_chooses():
+    write_profile(PROFILE, [([name], ms(1)) for name in ODD_NAMES], file="", binary="")
+    assert {pattern: chosen(pattern) for pattern in CHOSEN} == CHOSEN
+    assert "not a valid pattern" in refused("sprep", "--focus", r"(?i)a(")
+
+
+def test_posix_patterns_keep_their_meaning():
+    write_profile(PROFILE, [([name], ms(1)) for name in [*ODD_NAMES, b"cut9\xc3"]], file="", binary="")
+    for pattern, names in {
+        r"\<int\>": {"int", "vector<int>::at"}, r"^(ab)\1$": {"abab"}, r"App[\]D": {"App\\Db"}, r"p[\/]D": {"App\\Db"},
+        r"^f[[:digit:]]$": {"f1"}, r"[]]$": {"a[12]"}, r"^\w$": {"w"}, "App\\Db": {"App\\Db"}, r"^fd{,1}$": {"fd"},
+    }.items():
+        assert chosen(pattern) == names, pattern
+    assert Report("--focus", r"^cut\d").total == 1e6
+
+
+def test_a_profiles_own_pattern_is_pprofs():
+    write_profile(PROFILE, [("main;Alloc12;inner", ms(1)), ("main;alloc1", ms(2))], extra=[(7, r"(?i)alloc[\d]{2}")])
+    assert {row["name"]: row["self"] for row in Report().rows} == {"main": 1e6, "alloc1": 2e6}
+
+
+@pytest.mark.parametrize("unit,finest,factor", [
+    ("sec", "ns", 10**9), ("Secs", "ns", 10**9), ("hr", "ns", 3600 * 10**9), ("μs", "ns", 1000),
+    ("kbyte", "bytes", 1 << 10), ("MBytes", "bytes", 1 << 20), ("terabytes", "bytes", 1 << 40),
+])
+def test_pprofs_units_convert(unit, finest, factor):
+    files = [write_profile(name, [("f", [2])], metrics=[f"cost/{name}"]) for name in (unit, finest)]
+    assert Report(*files).total == 2 * factor + 2
+
+
+def test_the_outputs_name_tells_the_kind():
+    write_profile(PROFILE, [("main;f", ms(3))])
+    for name, kind in {"x.html": "html", "X.SVG": "svg", "x.pb.gz": "pprof", "x.folded": "folded", "x.speedscope.json": "speedscope", "callgrind.out.7": "callgrind"}.items():
+        run("spexport", "-o", name)
+        assert Path(name).read_bytes() == run("spexport", "--to", kind, "-o", "-", text=False).stdout, name
+    run("spexport", "--to=folded", "-o", "x.html")
+    assert Path("x.html").read_text() == "main;f 3000000\n" and "--to" in refused("spexport", "-o", "x.json")
+
+
+def test_an_export_for_pprof_has_names_that_any_reader_takes_and_reads_back_the_same():
+    write_profile("in", [([b"main", b"cut\xd0"], [1, 2], {"": "x", "command": "é" * 3000})], metrics=["page-faults/count", "sched:sched_switch/"])
+    exported = Decoded(export("pprof", "in"))
+    (sample,) = exported.samples()
+    assert exported.metrics == ["page_faults/count", "sched_sched_switch/count"] and "" not in sample.labels and len(sample.labels["command"].encode()) <= 2048
+    assert all(text.decode() is not None for text in exported.fields[6]) and Report("--metric=sched:sched_switch", "pprof").total == 2

@@ -1,0 +1,114 @@
+"""sprec on real processes, as far as the result does not depend on timing."""
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from checks import *
+from harness import *
+
+
+def test_the_command_keeps_its_streams_and_status():
+    done = run("sprec", "-q", "sh", "-c", "cat; echo problem >&2; exit 3", input="data", status=3)
+    assert (done.stdout, done.stderr) == ("data", "problem\n")
+
+
+def test_the_command_inherits_nothing_of_the_recorder(engine):
+    show = ["sh", "-c", "exec 2>&1; ls /proc/self/fd; ulimit -n; grep -E 'SigBlk|SigIgn|Cpus_allowed:' /proc/self/status; cat /proc/self/timerslack_ns"]
+    setup = {"preexec_fn": lambda: (signal.signal(signal.SIGUSR2, signal.SIG_IGN), resource.setrlimit(resource.RLIMIT_NOFILE, (200, 400)))}
+    assert run("sprec", "-q", "--engine", engine, *show, **setup).stdout == run(*show, **setup).stdout
+
+
+def test_an_earlier_output_is_kept_only_once_the_command_runs():
+    Path(PROFILE).write_text("earlier")
+    assert "no-such-command: command not found" in refused("sprec", "no-such-command", status=127)
+    assert "Permission denied" in refused("sprec", f"./{PROFILE}", status=126)
+    assert os.listdir() == [PROFILE] and Path(PROFILE).read_text() == "earlier"
+    run("sprec", "true")
+    assert Path(f"{PROFILE}.old").read_text() == "earlier" and Report().total > 0
+
+
+@pytest.mark.parametrize("output", ["missing/out.pb.gz", ".", "-", "x" * 300])
+def test_an_unwritable_output_is_found_before_the_command_runs(output):
+    refused("sprec", "-o", output, "touch", "ran", status=125)
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("arguments", [[], ["-F", "0", "true"], ["--nonsense", "true"], ["-e", "nonsense", "true"], ["-p", "2000000000"], ["--wall", "-a"]])
+def test_a_bad_request_is_sprecs_own_failure(arguments):
+    refused("sprec", *arguments, status=125)
+
+
+def test_a_fifo_is_written_in_place():
+    os.mkfifo("pipe")
+    reader = subprocess.Popen("cat pipe > copy", shell=True)
+    run("sprec", "-o", "pipe", "true")
+    reader.wait()
+    assert Path("pipe").is_fifo() and Report("copy").total > 0
+
+
+def test_each_run_has_its_own_peak_memory(engine):
+    script = "if [ -e ran ]; then size=8M; else size=40M; fi; : >ran; dd if=/dev/zero of=/dev/null bs=$size count=1; true"
+    run("sprec", "--engine", engine, "--repeat", 2, "sh", "-c", script)
+    peaks = sorted(int(peak) / 2**20 for peak in re.findall(r"\.max_rss=(\d+)", "\n".join(Decoded(PROFILE).comments)))
+    assert peaks == pytest.approx([10, 42], abs=2.5)
+
+
+def test_a_recording_has_the_programs_lines_and_whole_stacks_and_all_its_time(sprec):
+    said = run(*sprec, compiled("ab.c"), "fork", 0.2).stderr
+    report = Report()
+    assert "samples" in said and "elapsed" in said and "next: sprep" in said and facts()["engine"] == sprec[-1]
+    assert report.total >= 0.2e9 and len(Report("--by-label", "pid", "--focus", "^[ab]$").rows) == 2
+    for name, line in ("a", HOT_LINE), ("b", line_of("ab.c", "BURN(B_SHARE")):
+        assert Report("--focus", f"^{name}$").value("main", "inclusive") == report.value(name, "inclusive") > 0
+        assert line in [row["line"] for row in Report("--source", f"^{name}$").rows if row["self"]]
+
+
+def test_a_wait_has_its_stack_its_lock_and_its_place_on_the_critical_path(engine):
+    run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", compiled("locks.cc"), "mutex")
+    locks = Report("--locks")
+    assert (locks.rows[0]["name"], locks.rows[0]["kind"]) == ("store::guard", "mutex") and locks.value("nap()") > 0
+    assert line_of("locks.cc", "waits for a mutex") in [row["line"] for row in locks.rows if row["relation"] == "waiter"]
+    path = Report("--metric", "elapsed")
+    assert path.total == int(facts()["elapsed"]) and path.value("nap()", "inclusive") > 0
+    assert Report("--tagfocus", "state=sleeping").value("nap()", "inclusive") > 0
+
+
+def test_attaching_leaves_the_process_as_it_was(engine):
+    with background(*AS_NOBODY, "sh", "-c", "echo; read line; exit 3", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", "-d", 0.2, "-p", target.pid)
+        assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
+        assert target.communicate(b"\n")[0] == b"" and target.returncode == 3
+    assert [row["name"] for row in Report("--by-label", "pid", "--focus", "read").rows] == [str(target.pid)]
+
+
+def test_where_perf_is_denied_ptrace_takes_over_and_says_so():
+    done = run(*AS_NOBODY, compiled("deny.c"), "docker", "sprec", "true")
+    assert "using ptrace" in done.stderr.splitlines()[0] and facts()["engine"] == "ptrace"
+
+
+def test_page_faults_are_counted_where_they_happen():
+    need_perf_events(())
+    report = record("-e", "page-faults", compiled("stress.c"), "faults", 50000)
+    # The rest are those of the program's start.
+    assert report.data["metric"] == "page-faults" and 50000 < report.total < 50500
+    assert report.value("touch_pages") + report.value("[unsampled]") > 49500 and report.value("touch_pages") > 0
+
+
+def test_where_both_are_denied_the_message_gives_the_settings():
+    message = refused(compiled("deny.c"), "ptrace", "sprec", "touch", "ran", status=125)
+    assert "PERFMON" in message and "SYS_PTRACE" in message and os.listdir() == []
+
+
+def test_a_child_that_lives_on_idle_does_not_hold_up_the_end():
+    with background("sprec", "sh", "-c", "sleep 100 &") as recorder:
+        assert recorder.wait(20) == 0
+    assert "children" in Report().warnings
+
+
+def test_a_delay_past_the_end_is_explained():
+    assert "ended before" in run("sprec", "--delay", 5, "true", status=None).stderr

@@ -1,0 +1,119 @@
+"""Folded stacks and the text of perf script."""
+import re
+from pathlib import Path
+
+import pytest
+from harness import *
+
+FOLDED = "main;f(int, char) [clone] 5000000000\nmain;<[u8; 32] as Ord>::cmp 7\nmain 1\n"
+SCRIPT = """\
+[w 1]  10/11  [002]  5.000001:  100 cpu-clock:u:
+\t            1010 _Z4betav+0x10 (inlined)
+\t            1010 ns::f(void (*)(int)) const+0x10 (/my dir/app (deleted))
+\t            2000 main+0x8 (/my dir/app (deleted))
+
+tmux: server  10/12  [002]  5.000002:  5000000000 cycles:ppp:
+\t            3000 [unknown] (/lib/libz.so)
+\t            2000 main+0x8 (/my dir/app (deleted))
+
+"""
+
+
+def convert(text, *options, encoding="utf-8"):
+    Path("input").write_bytes(text.encode(encoding))
+    run("spconv", "input", *options, "-o", PROFILE)
+    return Report()
+
+
+def refusal(text, *options):
+    Path("input").write_text(text)
+    return refused("spconv", "input", *options, "-o", PROFILE)
+
+
+def self_values(metric):
+    return {name: own for name, (own, _) in Decoded(PROFILE).top(metric).items() if own}
+
+
+@pytest.mark.parametrize("path, metric, total", corpus("folded", "perfscript"))
+def test_public_file_keeps_its_total(path, metric, total):
+    run("spconv", path, "-o", PROFILE)
+    assert sum(sample.values[metric] for sample in Decoded(PROFILE).samples()) == total
+    assert "unread-lines" not in Report().warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\n\n"])
+def test_names_and_counts_survive_any_way_of_saving(encoding, ending):
+    report = convert(("# run 42\n" + FOLDED).replace("\n", ending), encoding=encoding)
+    assert report.value("f(int, char) [clone]") == 5000000000
+    assert report.value("<[u8; 32] as Ord>::cmp") == 7
+    assert report.value("main", "inclusive") == report.total == 5000000008
+    assert not report.warnings
+    report = convert(SCRIPT.replace("\n", ending), encoding=encoding)
+    assert report.value("ns::f(void (*)(int)) const", "inclusive") == report.value("main", "inclusive") == 100
+    assert "unread-lines" not in report.warnings
+
+
+@pytest.mark.parametrize("count", ["1.5", "-3", "1,234", "1.000", "1e3", "9" * 20, ""])
+def test_doubtful_count_is_reported_with_its_line(count):
+    report = convert(f"a;b 2\na;c {count}\na;d 3.0\n")
+    assert report.total == 5
+    assert re.search(r"1 line .* line 2 .*'a;c", report.warnings["unread-lines"])
+
+
+def test_two_numbers_are_never_read_silently():
+    assert "differential" in refusal("a;b 1 2\na;c 3 4\n")
+    assert "two-numbers" in convert("a;b 1 2\n", "--from", "folded").warnings
+    assert "line 2" in convert("a;b 1\na;c 3 400\n").warnings["two-numbers"]
+
+
+def test_cut_file_is_reported():
+    assert "unended-line" in convert("a;b 10\na;c 2").warnings
+    report = convert(SCRIPT[:SCRIPT.index("main") + 2])
+    assert "line 4 is cut" in report.warnings["unread-lines"]
+    assert report.value("[truncated]", "inclusive") == 100
+
+
+@pytest.mark.parametrize("text", [
+    "It was late; we left at 10\nand came back in 2020\n",
+    "int main(void)\n{\n    for (i=0;i<n;i++) x += 1\n    return 0;\n}\n",
+    "name,count\na, 1\nb, 2\n",
+    "name;when\na;2024-01-01 10\n",
+    '{\n  "a;b": 1\n}\n',
+])
+def test_other_text_is_not_taken_for_a_profile(text):
+    assert "not a profile" in refusal(text)
+
+
+@pytest.mark.parametrize("name, text", [("folded", FOLDED), ("perf-script", SCRIPT)])
+def test_unreadable_or_too_deep_input_is_refused(name, text):
+    assert "line 1" in refusal("some words\n", "--from", name)
+    assert "line" in refusal(text, "--max-depth", "1")
+
+
+def test_script_keeps_events_labels_and_libraries():
+    convert(SCRIPT)
+    assert self_values("cpu") == {"beta()": 100}
+    assert Report("--metric=cycles").value("[libz.so]") == 5000000000
+    profile = Decoded(PROFILE)
+    assert {(sample.labels["comm"], sample.labels["pid"], sample.labels["tid"]) for sample in profile.samples()} == {("[w 1]", 10, 11), ("tmux: server", 10, 12)}
+    assert "/my dir/app (deleted)" in profile.files and "_Z4betav" in profile.strings
+
+
+def test_tracepoint_payload_is_not_a_frame():
+    convert("  cc1 7 [000] 1.000001: sched:sched_switch: prev_comm=cc1 (x) ==> 12 ffffffff81000000 schedule ([kernel.kallsyms])\n")
+    assert self_values("samples") == {"schedule": 1}
+
+
+@pytest.mark.parametrize("library", ["./x", "../my dir/x", "build/x", "x"])
+@pytest.mark.parametrize("offset", ["+0x1f", ""])
+def test_a_relative_library_path_is_no_part_of_a_name(library, offset):
+    report = convert(f"x 7 1.000001: 100 cpu-clock:\n\t    11f0 main{offset} ({library})\n\nx 7 1.000002: 5 cpu-clock:\n\t    1200 run (lib/a.js:12)\n\n")
+    assert {row["name"]: row["self"] for row in report.rows} == {"main": 100, "run (lib/a.js:12)": 5}
+
+
+def test_frames_may_each_end_in_a_semicolon():
+    """As heaptrack_print writes them."""
+    report = convert("_start;main (h.cc);grow(std::vector<>&) (h.cc); 1000\n0x7f305c4a57b9; 1\n_start;main (h.cc); 0\n")
+    assert {row["name"]: row["self"] for row in report.rows if row["self"]} == {"grow(std::vector<>&) (h.cc)": 1000, "0x7f305c4a57b9": 1}
+    assert convert("main; 3\n").value("main") == 3

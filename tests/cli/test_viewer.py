@@ -1,0 +1,60 @@
+"""spview, on fixed profiles. tests/peers has it in a real terminal."""
+from checks import *
+from harness import *
+from profiles import *
+from screen import on_screen
+
+
+@pytest.fixture
+def screen():
+    write_small_program(PROFILE)
+    with on_screen("spview") as screen:
+        screen.shows(r"^>\s+500 ms\s+50.0%\s+3.1\s+50.0%\s+lex$")
+        yield screen
+
+
+def test_enter_leads_to_the_hottest_line_and_into_its_call_and_back(screen):
+    screen.press("/", "pars", "Enter", "Enter", until=r"^>\s+50.0% 150\s+text of line 150\s+-> lex$")
+    screen.press("Enter", until=r"^>\s+50.0%\s+50.0% 170\s+text of line 170$")
+    screen.press("c", until=r"Called by\n>\s+500 ms\s+50.0%\s+parse\s+prog.c:150\n Calls to\n\s+nothing")
+    screen.press("BSpace", "BSpace", until=r"^>.* 150 ")
+    screen.press("Escape", until=r"^>.*parse$")
+    screen.press("?", until="flame graph")
+
+
+def test_the_tree_the_flame_graph_and_the_timeline(screen):
+    screen.press("t", "Home", "Left", until=r"^>.*75.0% \+\s+main\n.*start")
+    screen.press("/", "lex", "Enter", until=r"parse\n>.*lex")
+    screen.press("g", until=r"^\|parse _{41}\|emit _{6}\|flush _{13}\n>lex ")
+    screen.press("Up", "Right", until=r"150 ms \(15.0%\): emit")
+    screen.press("Space", until=r"^>emit _{74}$")
+    screen.press("i", until=r"^\|all _+\n.lex ")
+    screen.press("l", until=r"^>prog 100\s+750 ms [A-Z]{48}\n helper 101\s+250 ms {33}[A-Z]{16}$")
+    screen.press(*["Right"] * 32, "[", until=r"\A500 ms of CPU time.*\n.*--time 0.500:0.750")
+
+
+def test_filters_change_in_place_and_the_command_gives_the_same(screen):
+    screen.press("r", "0.05:0.7", "Enter", "T", "j", "Enter", until=r"\A650 ms of CPU time")
+    screen.press("H", "C-u", "^lex$|it's (not|here)  at [a]ll, with a long pattern that needs several lines on a screen", "Enter", until=r"^>\s+550 ms.*parse$")
+    screen.press("F", "Enter", until=r"\A550 ms")
+    screen.press("m", "k", "Enter", "M", "Enter", until=r"\A550 samples.*\n.*--mine.*\n.*: parse")
+    shown = re.search(r"^sprep(.*\\\n)*.*", screen.press("p", until=r"^sprep(.*\\\n)*.*profile.pb.gz$"), re.M)[0]
+    command = run("sh", "-c", f"printf '%s\\n' {shown}").stdout.splitlines()
+    report = Report(*command[1:])
+    assert command[:3] == ["sprep", "--source", "^parse$"] and report.total == 550 and report.rows[0]["line"] == 150
+    screen.press("BSpace", "F", "C-u", "(", "Enter", until=r"\A550 samples[\s\S]*not a valid pattern")
+    screen.press("r", "C-u", "0.7:", "Enter", until="leave nothing of this function")
+    screen.press("X", until=r"\A1,000 samples.*\n.*: parse")
+
+
+def test_instructions_of_a_real_binary():
+    fixed_profile(self_sampled("ab.c"))
+    with on_screen("spview") as screen:
+        screen.press("Enter", until=r"^>\s+75.0%\s+75.0%.*hot line")
+        screen.press("a", until=r"^>\s+75.0%\s+75.0% 0x[0-9a-f]+  nop")
+
+
+def test_without_a_terminal_it_says_to_use_sprep():
+    write_small_program(PROFILE)
+    assert "use sprep" in refused("spview") and "use sprep" in on_terminal("spview", TERM="dumb")
+    assert "missing" in on_terminal("spview", "missing") and "there is no process" in on_terminal("spview", "-p", 2**22 + 1)

@@ -1,0 +1,99 @@
+"""
+Live recordings by a recorder that was built with sanitizers; `make sanitize` names this file.
+Such a recorder is slow and may lose samples, so the checks are only that each path was taken. A
+sanitizer's finding shows as an exit status.
+"""
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import *
+
+
+@pytest.fixture(params=["perf", "perf --wall", "ptrace", "ptrace --wall"])
+def recorder(request):
+    return ["sprec", "--engine", *request.param.split()]
+
+
+def assert_sampled(*names, path=PROFILE):
+    report = Report(path)
+    assert all(report.value(name, "inclusive") > 0 for name in names), report.rows[:8]
+
+
+def test_the_tools_are_instrumented():
+    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("*.so") if "heap" not in path.name)]:
+        assert re.search(r" U __[at]san_init", run("nm", "-D", binary).stdout), binary
+
+
+@pytest.mark.parametrize("scenario", ["threads", "fork", "handler"])
+def test_threads_children_and_signal_frames(recorder, scenario):
+    run(*recorder, "--embed-source", compiled("ab.c"), scenario)
+    assert_sampled("a", "b", "main")
+
+
+@pytest.mark.parametrize("arguments", ["relatives", "turmoil", "phases"])
+def test_the_heap(recorder, arguments):
+    run(*recorder, "--heap-rate", 1000, *["--delay", 0.1] * (arguments == "phases"), compiled("heap.cc"), arguments, 3)
+    assert Report("--metric", "inuse_space").total >= 3e6 and Report("--timeline").rows
+
+
+def test_locks_and_the_critical_path(recorder):
+    run(*recorder, "--wall", compiled("locks.cc"), "mutex")
+    assert Report("--locks").value("nap()") > 0 and Report("--metric", "elapsed").value("nap()", "inclusive") > 0
+
+
+def test_as_an_ordinary_user(recorder):
+    run(*AS_NOBODY, *recorder, compiled("waits.c"), "mixed")
+    assert_sampled("in_user", *["in_epoll", "in_sleep"] * ("--wall" in recorder))
+
+
+@pytest.mark.parametrize("scenario", ["processes 100", "new-threads 50", "blocking"])
+def test_tasks_and_calls_that_come_and_go(recorder, scenario):
+    run(*recorder, compiled("stress.c"), *scenario.split())
+    assert Report().data["samples"] > 0
+
+
+def test_interrupted_system_calls(recorder):
+    assert run(*recorder, compiled("syscalls.c"), 1, 20, "storms", "threads").stdout.endswith("done\n")
+
+
+def test_libraries_that_replace_each_other(recorder):
+    for name in "ab":
+        shutil.copy(compiled("plugin.c", f"-DNAME={name}", "-shared", "-fPIC"), f"lib{name}.so")
+    run(*recorder, "--repeat", 2, compiled("plugin.c"), "./liba.so", "./libb.so")
+    assert_sampled("a", "b")
+
+
+def test_five_hundred_threads(recorder):
+    run(*recorder, compiled("waits.c"), "idle")
+    assert_sampled("in_user", *["idle"] * ("--wall" in recorder))
+
+
+def test_attaching(recorder):
+    with background(compiled("ab.c"), "threads", 100) as target:
+        wait_for(lambda: len(list(Path(f"/proc/{target.pid}/task").iterdir())) == 2)
+        run(*recorder, "-p", target.pid, "-d", 0.5)
+    assert_sampled("a", "b")
+
+
+def test_an_event():
+    run("sprec", "-e", "page-faults", compiled("stress.c"), "faults", 50000)
+    assert_sampled("touch_pages")
+
+
+def test_a_checkpoint_and_then_a_signal(engine):
+    with background("sprec", "--engine", engine, "--wall", "python3", WORKLOADS / "cpython.py", 100) as recorder:
+        wait_for(Path(f"{PROFILE}.partial").exists, seconds=60)
+        assert_sampled("_PyEval_EvalFrameDefault", path=f"{PROFILE}.partial")
+        recorder.terminate()
+        assert recorder.wait(60) == 128 + signal.SIGTERM
+    assert_sampled("_PyEval_EvalFrameDefault")
+
+
+def test_inputs_that_load_side_by_side():
+    run("sprec", "python3", WORKLOADS / "cpython.py", 1)
+    sample_itself(self_sampled("ab.c"))
+    run("spmerge", "-o", "sum", PROFILE, "perf.data", PROFILE, "perf.data")
+    assert_sampled("_PyEval_EvalFrameDefault", "a", path="sum")
