@@ -36,7 +36,8 @@ def stage():
     shutil.copytree(harness.BUILD / "bin", folder / "bin")
     shutil.copytree(harness.BUILD / "lib", folder / "lib", symlinks=True)
     harness.stage = folder
-    os.environ["PATH"] = f"{folder}/bin:{os.environ['PATH']}"
+    # A folder that may not be searched would turn "not found" into "permission denied".
+    os.environ["PATH"] = ":".join([f"{folder}/bin", *(path for path in os.get_exec_path() if os.access(path, os.X_OK))])
     # Newer releases of Go build pprof on its first use, which takes a while.
     os.environ.setdefault("GOCACHE", f"{os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache'}/go-build")
     os.environ["PERF_BUILDID_DIR"] = os.environ["PPROF_TMPDIR"] = os.environ["XDG_CACHE_HOME"] = str(folder / "cache")

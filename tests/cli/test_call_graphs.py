@@ -1,10 +1,8 @@
 """gmon.out and callgrind.out."""
-import math
 import random
 import re
 import shutil
 import struct
-from collections import Counter
 from pathlib import Path
 
 import pytest

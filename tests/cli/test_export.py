@@ -4,13 +4,8 @@ import io
 import json
 import os
 import re
-import shutil
-import socket
-import urllib.request
 import xml.etree.ElementTree as ElementTree
-from pathlib import Path
 
-import pytest
 from harness import *
 from profiles import *
 

@@ -1,6 +1,4 @@
 """sprec --heap, on programs whose allocations are known."""
-import statistics
-
 import pytest
 from harness import *
 from heaps import *

@@ -1,8 +1,4 @@
 """pprof's patterns and units, and the names of exports."""
-import codecs
-import gzip
-import os
-import re
 from pathlib import Path
 
 import pytest

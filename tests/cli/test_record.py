@@ -19,7 +19,12 @@ def test_the_command_keeps_its_streams_and_status():
 def test_the_command_inherits_nothing_of_the_recorder(engine):
     show = ["sh", "-c", "exec 2>&1; ls /proc/self/fd; ulimit -n; grep -E 'SigBlk|SigIgn|Cpus_allowed:' /proc/self/status; cat /proc/self/timerslack_ns"]
     setup = {"preexec_fn": lambda: (signal.signal(signal.SIGUSR2, signal.SIG_IGN), resource.setrlimit(resource.RLIMIT_NOFILE, (200, 400)))}
-    assert run("sprec", "-q", "--engine", engine, *show, **setup).stdout == run(*show, **setup).stdout
+
+    def shown(*recorder):
+        """Signals 32 and 33 are the C library's own. make starts its jobs with them ignored, and a thread's start undoes that."""
+        return re.sub(r"(?<=SigIgn:\t)\w+", lambda ignored: hex(int(ignored[0], 16) & ~(3 << 31)), run(*recorder, *show, **setup).stdout)
+
+    assert shown("sprec", "-q", "--engine", engine) == shown()
 
 
 def test_an_earlier_output_is_kept_only_once_the_command_runs():

@@ -1,7 +1,6 @@
 """Several recorders that are given one output file."""
 import contextlib
 import os
-import re
 import subprocess
 import time
 from pathlib import Path

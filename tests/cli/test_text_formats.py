@@ -94,7 +94,7 @@ def test_unreadable_or_too_deep_input_is_refused(name, text):
 def test_script_keeps_events_labels_and_libraries():
     convert(SCRIPT)
     assert self_values("cpu") == {"beta()": 100}
-    assert Report("--metric=cycles").value("[libz.so]") == 5000000000
+    assert Report("--metric=cycles", "--by=library").value("libz.so") == 5000000000
     profile = Decoded(PROFILE)
     assert {(sample.labels["comm"], sample.labels["pid"], sample.labels["tid"]) for sample in profile.samples()} == {("[w 1]", 10, 11), ("tmux: server", 10, 12)}
     assert "/my dir/app (deleted)" in profile.files and "_Z4betav" in profile.strings

@@ -1,9 +1,6 @@
 """When it happened: --time, --timeline and --bursts."""
-import gzip
 import json
 import random
-import subprocess
-import time
 from pathlib import Path
 
 import pytest

@@ -1,11 +1,7 @@
 """sprec -p on several processes, and on their children."""
 import contextlib
-import glob
 import re
-import signal
-import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 from harness import *

@@ -1,7 +1,6 @@
 """Binaries that change while they are read."""
 import os
 import shutil
-import signal
 from pathlib import Path
 
 import pytest

@@ -1,4 +1,5 @@
 """sprec --heap, where its result is a sample or depends on time."""
+import math
 import statistics
 
 from harness import *

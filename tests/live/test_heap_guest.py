@@ -1,5 +1,5 @@
 """The heap library does no harm to the program that it is loaded into, and the program none to the recorder."""
-import platform
+import math
 import statistics
 
 import pytest

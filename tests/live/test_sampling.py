@@ -2,7 +2,6 @@
 import os
 import resource
 import signal
-import subprocess
 import time
 from pathlib import Path
 

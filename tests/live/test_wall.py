@@ -1,6 +1,4 @@
 """sprec --wall."""
-import re
-
 import pytest
 from harness import *
 from sampling import *

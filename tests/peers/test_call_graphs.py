@@ -1,4 +1,5 @@
 """gmon.out and callgrind.out, against gprof and callgrind_annotate."""
+import math
 from collections import Counter
 
 from checks import *

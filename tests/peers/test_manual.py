@@ -2,7 +2,6 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from harness import *

@@ -3,7 +3,6 @@ import collections
 import itertools
 import random
 import re
-import struct
 from pathlib import Path
 
 import pytest

@@ -6,7 +6,6 @@ import fcntl
 import functools
 import hashlib
 import json
-import math
 import os
 import pty
 import re
@@ -66,8 +65,9 @@ def run(*command, status=0, **options):
 def refused(*command, status=2, **options):
     """The one-line message of a command that must fail."""
     done = run(*command, status=status, **options)
-    assert done.stdout == "" and len(done.stderr.splitlines()) == 1, done
-    return done.stderr
+    lines = [line for line in done.stderr.splitlines(keepends=True) if "using ptrace instead" not in line]
+    assert done.stdout == "" and len(lines) == 1, done
+    return lines[0]
 
 
 def listed_options(tool):
