@@ -57,9 +57,11 @@ def test_a_command_that_stops_gives_the_terminal_back_and_can_go_on(shell, engin
 
 
 def test_a_command_that_ignores_ctrl_z_runs_on(shell, engine):
-    start(shell, engine, 'trap "" TSTP; echo ready $((6 * 7)); read line; exit 3')
+    start(shell, engine, 'trap "" TSTP; echo $PPID >recorder; echo ready $((6 * 7)); read line; exit 3')
     shell.type("\x1a")
     shell.expect(r"\^Z")
+    # Once the command has ended, Ctrl-Z is for sprec itself.
+    wait_for(lambda: re.search(r"ShdPnd:\s+0+$", Path(f"/proc/{int(Path('recorder').read_text())}/status").read_text(), re.M))
     shell.type("line\n")
     assert shell.status() == 3
 

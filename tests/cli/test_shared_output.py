@@ -57,10 +57,12 @@ def test_one_that_starts_while_another_finishes():
 
 def test_a_file_that_another_tool_wrote_meanwhile_stays():
     run("sprec", "-o", "other", "true", "other")
+    run("sprec", "-o", "out", "true", "earlier")
     with recording("a", "-o", "out") as a:
+        wait_for(Path("out.old").exists)
         run("spconv", "other", "-o", "out")
         assert finish(a) == "out.2"
-    assert owners() == {"other": "other", "out": "other", "out.2": "a"}
+    assert owners() == {"other": "other", "out.old": "earlier", "out": "other", "out.2": "a"}
 
 
 def modes():
