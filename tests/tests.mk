@@ -72,7 +72,7 @@ SOAK_SECONDS ?= 600
 soak: all
 	python3 tests/soak/soak.py $(BUILD) $(SOAK_FLAGS) $(if $(SOAK_SEEDS),--seeds $(SOAK_SEEDS),--seconds $(SOAK_SECONDS))
 
-bench: all $(BUILD)/generate
+bench: all $(BUILD)/generate $(BUILD)/simulate
 	python3 tests/bench/bench.py $(BUILD) $(BENCH)
 
 test-aarch64:

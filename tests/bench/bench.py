@@ -1,4 +1,4 @@
-"""bench.py BUILD [peers|interrupts|overhead|recorder|cpus|idle|heap|scale|deep|viewers|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [peers|interrupts|overhead|recorder|cpus|idle|heap|scale|deep|viewers|simulator|long]...: prints the tables of specs/performance.md."""
 import json
 import os
 import pathlib
@@ -222,6 +222,13 @@ def viewers() -> None:
     subprocess.run(["/usr/bin/python3", HERE / "page.py", *(f"{name}.html" for name in profiles)], check=True)
 
 
+def simulator() -> None:
+    start = time.monotonic()
+    truths = [json.loads(output_of(BUILD / "simulate", seed, "drawn")) for seed in range(300)]
+    simulated = sum(truth["total"]["wall"] for truth in truths) / 1e9
+    print(f"{simulated / (time.monotonic() - start):,.0f} simulated thread-seconds a second, over {len(truths)} drawn scenarios")
+
+
 def main() -> None:
     os.makedirs(BUILD / "bench", exist_ok=True)
     os.chdir(BUILD / "bench")
@@ -240,6 +247,7 @@ def main() -> None:
         "scale": scale,
         "deep": lambda: deep_stacks(ROUNDS),
         "viewers": viewers,
+        "simulator": simulator,
         "long": long,
     }
     for part in sys.argv[2:] or [name for name in parts if name != "long"]:

@@ -113,7 +113,7 @@ def test_the_heap_library_is_a_safe_guest(recorded, shape, caller, size):
 @pytest.mark.parametrize("scenario", ["blocking", "signals"])
 def test_a_traced_program_notices_nothing(machine, scenario):
     machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, "--wall", "stress", scenario)
-    assert Report().share("main") > 20
+    assert_stacks_reach(Report(), "main", "start_thread")
 
 
 @pytest.mark.parametrize("seed, traits", [(1, []), (2, ["storms"])])

@@ -12,7 +12,8 @@ from sampling import *
 
 def test_delay_skips_the_start(engine):
     report = record("--engine", engine, "--delay", 0.6, compiled("stall.c"), 1.2, 0.1, 200, prefix=AS_NOBODY)
-    assert report.value("rehash", "inclusive") == 0 and report.share("parse") > 50
+    assert report.value("rehash", "inclusive") == 0
+    assert_split(report, parse=75, answer=25)
     assert report.total <= int(facts()["elapsed"]) * 1.02 <= 0.7e9
 
 

@@ -112,7 +112,8 @@ def test_a_recording_leaves_locked_memory_for_another():
     # A user of its own, as the allowance is shared by all of a user's processes.
     user = [word.replace("65534", "65001") for word in AS_NOBODY]
     run(*user, "prlimit", "--memlock=0", "sprec", "--engine", "perf", *inner)
-    assert Report("inner").share("a") > 30 and Report().share("a") > 20
+    assert_split(Report("inner"), a=75, b=25)
+    assert_split(Report(), a=75, b=25)
 
 
 def test_a_program_that_was_only_preempted_is_not_said_to_wait():
