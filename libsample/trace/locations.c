@@ -103,9 +103,15 @@ uint32_t module_mapping_flags(const struct module *module)
 void location_writer_note(struct location_writer *writer, struct module *module)
 {
     const char *problem = module_problem(module);
-    if (problem && writer->problem_count++ < PROBLEMS_LISTED)
-        text_printf(&writer->problems, "%s%s %s", writer->problem_count > 1 ? "; " : "",
-                    module->path, problem);
+    if (!problem)
+        return;
+    /* Each version of a file that was overwritten is a module of its own. */
+    SCOPED_TEXT entry = {0};
+    text_printf(&entry, "%s %s", module->path, problem);
+    if (!strstr(text_string(&writer->problems), text_string(&entry)) &&
+        writer->problem_count++ < PROBLEMS_LISTED)
+        text_printf(&writer->problems, "%s%s", writer->problem_count > 1 ? "; " : "",
+                    text_string(&entry));
 }
 
 sp_error *location_writer_finish(struct location_writer *writer, const char *run)
