@@ -10,5 +10,5 @@ static inline void must(sp_error *error)
     if (!error)
         return;
     fprintf(stderr, "simulation: %s\n", sp_error_message(error));
-    abort();
+    exit(EXIT_FAILURE);
 }

@@ -2,8 +2,6 @@
 
 #include "draws.h"
 
-enum { MOST_CPUS = 128 };
-
 struct scenario scenario_quiet(uint64_t seed, uint32_t cpus)
 {
     return (struct scenario){

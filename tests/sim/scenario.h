@@ -3,6 +3,8 @@
 
 #include "recording.h"
 
+enum { MOST_CPUS = 128 };
+
 struct scenario {
     struct recipe recipe;
     struct machine machine;

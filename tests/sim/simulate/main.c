@@ -1,75 +1,115 @@
-/*
- * simulate SEED [NAME=VALUE...]: runs one scenario, writes its profile, and prints the truth as
- * JSON. The settings are those of `struct options`; without `drawn=1` the machine is quiet.
- */
+/* Runs one scenario, writes its profile, and prints the truth as JSON. */
 #include "tests/sim/must.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/truth.h"
 
 #include "libsample/profile/scoped.h"
 
+#include <math.h>
+
+static const char usage[] =
+    "usage: simulate SEED [NAME=VALUE...]\n"
+    "Settings apply in order, and NAME alone means NAME=1. At first the machine is quiet.\n"
+    "  drawn               start from the scenario that the tests draw from SEED\n"
+    "The program:\n"
+    "  shape=NAME          any, serial, threads, processes, pool, lock, queue, hand-off,\n"
+    "                      pipeline or heap\n"
+    "  width=N             threads or processes in a phase\n"
+    "  step=S, phase=S     the typical seconds of a step, and of a thread's work in a phase\n"
+    "  bystanders=N        threads that nobody waits for\n"
+    "  halve=N             fN takes half its time\n"
+    "The machine:\n"
+    "  cpus=N, rivals=N    CPUs, and busy threads of other programs\n"
+    "  stolen=SHARE        what a hypervisor takes\n"
+    "  draw=SEED           another run of the same program\n"
+    "The recording:\n"
+    "  engine=NAME         perf or ptrace\n"
+    "  root, wall          as root; with --wall\n"
+    "  rate=HZ             as -F\n"
+    "  heap_rate=BYTES     as --heap-rate, with --heap\n"
+    "  loss=NAME           none, samples, switches or tasks\n"
+    "  output=FILE         the profile (profile.pb.gz)\n"
+    "  script=FILE         the program, for tests/workloads/actor.c\n"
+    "The truth is in nanoseconds and bytes; tests/sim/truth.h explains its keys.\n";
+
 struct options {
     struct scenario scenario;
-    const char *output; /* of the profile */
-    const char *script; /* the program, for tests/workloads/actor.c */
-    uint32_t halve;     /* a function's number, or NO_ID */
+    const char *output, *script;
+    uint32_t halve; /* a function's number, or NO_ID */
 };
 
-static enum shape shape_named(const char *name)
+static _Noreturn void refuse(const char *what, const char *name, const char *text)
 {
-    for (enum shape shape = 0; shape < SHAPE_COUNT; shape++)
-        if (equal(name, shape_names[shape]))
-            return shape;
-    must(error_argument("there is no shape '%s'", name));
-    return SHAPE_ANY;
+    fprintf(stderr, "simulate: %s: %s=%s; see --help\n", what, name, text);
+    exit(2);
+}
+
+static double number(const char *name, const char *text, double least, double most)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || *end || isnan(value) || value < least || value > most)
+        refuse("not a number in its range", name, text);
+    return value;
+}
+
+static unsigned choice(const char *name, const char *text, const char *const *names, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (equal(text, names[i]))
+            return i;
+    refuse("no such choice", name, text);
 }
 
 static void apply(struct options *options, const char *name, const char *text)
 {
+    static const char *const engines[] = {"perf", "ptrace"}, *const losses[LOSS_COUNT] = {
+                                                                 "none", "samples", "switches",
+                                                                 "tasks"};
     struct recipe *recipe = &options->scenario.recipe;
     struct machine *machine = &options->scenario.machine;
     struct setup *setup = &options->scenario.setup;
-    double value = strtod(text, NULL);
-    if (equal(name, "drawn"))
+    if (equal(name, "drawn") && number(name, text, 1, 1))
         options->scenario = scenario_draw(recipe->seed);
     else if (equal(name, "output"))
         options->output = text;
     else if (equal(name, "script"))
         options->script = text;
     else if (equal(name, "halve"))
-        options->halve = (uint32_t)value;
+        options->halve = (uint32_t)number(name, text, 0, FUNCTION_COUNT - 1);
     else if (equal(name, "shape"))
-        recipe->shape = shape_named(text);
+        recipe->shape = (enum shape)choice(name, text, shape_names, SHAPE_COUNT);
     else if (equal(name, "width"))
-        recipe->width = (uint32_t)value;
+        recipe->width = (uint32_t)number(name, text, 1, 200);
     else if (equal(name, "step"))
-        recipe->step_ns = (int64_t)(value * NS_PER_S);
+        recipe->step_ns = (int64_t)(number(name, text, 1e-6, 10) * NS_PER_S);
     else if (equal(name, "phase"))
-        recipe->phase_ns = (int64_t)(value * NS_PER_S);
+        recipe->phase_ns = (int64_t)(number(name, text, 1e-6, 1000) * NS_PER_S);
     else if (equal(name, "bystanders"))
-        recipe->bystanders = (int)value ?: -1;
+        recipe->bystanders = (int)number(name, text, 0, 100) ?: -1;
     else if (equal(name, "cpus"))
-        machine->cpus = MAX((uint32_t)value, 1u);
+        machine->cpus = (uint32_t)number(name, text, 1, MOST_CPUS);
     else if (equal(name, "rivals"))
-        machine->rivals = (uint32_t)value;
+        machine->rivals = (uint32_t)number(name, text, 0, 1000);
     else if (equal(name, "stolen"))
-        machine->stolen_share = value;
+        machine->stolen_share = number(name, text, 0, 0.9);
     else if (equal(name, "engine"))
-        setup->engine = equal(text, "ptrace") ? ENGINE_PTRACE : ENGINE_PERF;
+        setup->engine =
+            choice(name, text, engines, COUNT_OF(engines)) ? ENGINE_PTRACE : ENGINE_PERF;
     else if (equal(name, "root"))
-        setup->as_root = value != 0;
+        setup->as_root = number(name, text, 0, 1);
     else if (equal(name, "wall"))
-        setup->wall = value != 0;
+        setup->wall = number(name, text, 0, 1);
     else if (equal(name, "rate"))
-        setup->rate = (uint32_t)value;
+        setup->rate = (uint32_t)number(name, text, 1, 100000);
     else if (equal(name, "heap_rate"))
-        setup->heap_rate = (uint64_t)value;
+        setup->heap_rate = (uint64_t)number(name, text, 1, 1e12);
     else if (equal(name, "loss"))
-        setup->loss = (enum loss)value;
+        setup->loss = (enum loss)choice(name, text, losses, LOSS_COUNT);
     else if (equal(name, "draw"))
-        machine->seed = setup->seed = (uint64_t)value;
+        machine->seed = setup->seed = (uint64_t)number(name, text, 0, UINT32_MAX);
     else
-        must(error_argument("there is no setting '%s'", name));
+        refuse("no such setting", name, text);
 }
 
 static void print_amounts(const struct amounts *amounts)
@@ -115,12 +155,12 @@ static void write_script(const struct program *program, const char *path)
 
 int main(int argc, char **argv)
 {
-    if (argc < 2) {
-        fprintf(stderr, "usage: simulate SEED [NAME=VALUE...]\n");
-        return 2;
+    if (argc < 2 || equal(argv[1], "--help")) {
+        fputs(usage, argc < 2 ? stderr : stdout);
+        return argc < 2 ? 2 : 0;
     }
-    struct options options = {scenario_quiet(strtoull(argv[1], NULL, 10), 2), "profile.pb.gz", NULL,
-                              NO_ID};
+    uint64_t seed = (uint64_t)number("SEED", argv[1], 0, UINT32_MAX);
+    struct options options = {scenario_quiet(seed, 2), "profile.pb.gz", NULL, NO_ID};
     for (int i = 2; i < argc; i++) {
         const char *name = strsep(&argv[i], "=");
         apply(&options, name, argv[i] ? argv[i] : "1");
