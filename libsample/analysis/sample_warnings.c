@@ -154,12 +154,14 @@ static sp_error *warn_of_blind_spots(struct warnings *warnings, const struct sta
            kernel = stacks_percent(stacks, spots->kernel);
     if (truncated >= SLIGHT_PERCENT)
         TRY(warn_of_cuts(warnings, stacks, truncated, whole));
+    bool is_time = equal(stacks->type.unit, "nanoseconds");
     if (kernel >= NOTABLE_PERCENT)
-        TRY(warn_of_share(
-            warnings, "kernel", kernel,
-            "%.0f%% of the %s was spent in the kernel, which this user may not sample "
-            "(" FRAME_KERNEL ")",
-            kernel, whole));
+        TRY(warn_as(
+            warnings,
+            (struct warning){"kernel", .cause = is_time ? NULL : "kernel-events",
+                             .percent = kernel},
+            "%.0f%% of the %s %s in the kernel, which this user may not sample (" FRAME_KERNEL ")",
+            kernel, whole, is_time ? "was spent" : "happened"));
     if (has_much_unseen(stacks, spots))
         TRY(warn_of_unseen(warnings, stacks, spots, whole, true));
     return warn_of_names(warnings, stacks, spots, whole);

@@ -50,11 +50,10 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
     }
     int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
     status->parent = (uint32_t)fields[4];
-    status->faults = fields[10] + fields[12];
-    status->user_ns = (int64_t)fields[14] * tick_ns;
-    status->system_ns = (int64_t)fields[15] * tick_ns;
-    status->children_user_ns = (int64_t)fields[16] * tick_ns;
-    status->children_system_ns = (int64_t)fields[17] * tick_ns;
+    status->own = (struct usage){(int64_t)fields[14] * tick_ns, (int64_t)fields[15] * tick_ns,
+                                 (int64_t)fields[10], (int64_t)fields[12]};
+    status->children = (struct usage){(int64_t)fields[16] * tick_ns, (int64_t)fields[17] * tick_ns,
+                                      (int64_t)fields[11], (int64_t)fields[13]};
     status->thread_count = (uint32_t)fields[20];
     status->memory_size = fields[23];
     status->cpu = (uint32_t)fields[39];

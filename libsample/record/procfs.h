@@ -1,6 +1,8 @@
 /* What /proc tells of processes and threads. One that has gone simply reads as false. */
 #pragma once
 
+#include "usage.h"
+
 #include "libsample/base/input.h"
 #include "libsample/base/text.h"
 
@@ -12,9 +14,9 @@ struct task_status {
     char name[64];
     char state;
     uint32_t parent, cpu, thread_count;
-    uint64_t faults, memory_size;
-    int64_t user_ns, system_ns;                   /* to the clock tick */
-    int64_t children_user_ns, children_system_ns; /* of those that it has waited for */
+    uint64_t memory_size;
+    struct usage own;      /* times are to the clock tick */
+    struct usage children; /* those that it has waited for */
 };
 
 /* A file of /proc/PID/task/TID, or of /proc/PID if `tid` is 0. */

@@ -109,7 +109,7 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
     const struct record_options *options = session->options;
     struct interval *interval = &session->interval;
     interval->end_ns = (int64_t)end->time;
-    interval->used = (struct usage){end->end.user_ns, end->end.system_ns};
+    interval->used = (struct usage){.user_ns = end->end.user_ns, .system_ns = end->end.system_ns};
     if (!end->end.goes_on)
         return NULL;
     if (!due->has_started)

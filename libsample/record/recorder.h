@@ -21,6 +21,7 @@ struct sampling {
     uint32_t metric_id;
     int64_t period_ns; /* 0 if an event is sampled, and not time */
     bool sees_kernel;
+    bool counts_minor_faults, counts_major_faults; /* of which the kernel keeps a count too */
     bool wakes_with_program; /* so its rounds are no fair moments to ask whether that runs */
     size_t switch_ring_size; /* what the perf engine has left for waits */
 };

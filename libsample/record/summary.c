@@ -25,7 +25,7 @@ struct usage session_used(const struct session *session)
     if (!session->recorder.sampling.period_ns || extra <= 0)
         return used;
     int64_t user = MIN(MAX(totals.in_user_space - used.user_ns, 0), extra);
-    return usage_plus(used, (struct usage){user, extra - user});
+    return usage_plus(used, (struct usage){.user_ns = user, .system_ns = extra - user});
 }
 
 static sp_error *add_command(const struct summary *summary)

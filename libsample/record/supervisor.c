@@ -225,17 +225,30 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
     return channel_flush(&session->channel, true);
 }
 
+/* An ordinary user's counter leaves out the page faults that a system call causes. */
+static int64_t faults_in_kernel(const struct recorder *recorder, struct usage used)
+{
+    const struct sampling *sampling = &recorder->sampling;
+    int64_t faults = (sampling->counts_minor_faults ? used.minor_faults : 0) +
+                     (sampling->counts_major_faults ? used.major_faults : 0);
+    return sampling->sees_kernel ? 0 : MAX(faults - recorder->counted, 0);
+}
+
 /* The kernel's counts, from the start. */
 static struct end_event count_so_far(const struct session *session)
 {
     const struct recorder *recorder = &session->recorder;
     struct usage used = session->targets.used;
-    int64_t total = targets_total(&session->targets);
+    int64_t kernel_events = faults_in_kernel(recorder, used),
+            total = targets_total(&session->targets) + kernel_events;
     bool has_thread_clocks = recorder->counts_by_clock && recorder->sampling.period_ns &&
                              !session->options->whole_machine;
-    return (struct end_event){total, used.user_ns, used.system_ns,
+    return (struct end_event){total,
+                              used.user_ns,
+                              used.system_ns,
                               MAX(total - usage_total(used), 0),
-                              .unclocked_ns = has_thread_clocks ? total - recorder->counted : 0};
+                              .unclocked_ns = has_thread_clocks ? total - recorder->counted : 0,
+                              .kernel_events = kernel_events};
 }
 
 static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
@@ -252,10 +265,11 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
                                  MAX(now.uncounted_ns - then.uncounted_ns, 0),
                                  now.unclocked_ns - then.unclocked_ns,
                                  !recorder->sampling.sees_kernel && recorder->sampling.period_ns,
-                                 goes_on};
+                                 goes_on,
+                                 MAX(now.kernel_events - then.kernel_events, 0)};
     supervisor->counted = now;
-    hidden.missed.amount =
-        now.total - recorder->counted - supervisor->roster.hidden_cpu_ns - supervisor->hidden_ns;
+    hidden.missed.amount = now.total - now.kernel_events - recorder->counted -
+                           supervisor->roster.hidden_cpu_ns - supervisor->hidden_ns;
     supervisor->hidden_ns += hidden.missed.amount;
     if (supervisor->roster.has_hidden)
         TRY(recorder_post(recorder, &hidden));

@@ -12,7 +12,8 @@ static int64_t ns_of(struct timeval time)
 
 struct usage usage_of_rusage(const struct rusage *rusage)
 {
-    return (struct usage){ns_of(rusage->ru_utime), ns_of(rusage->ru_stime)};
+    return (struct usage){ns_of(rusage->ru_utime), ns_of(rusage->ru_stime), rusage->ru_minflt,
+                          rusage->ru_majflt};
 }
 
 /* The stat file counts in hundredths of a second, so it only splits the exact clock's total. */
@@ -21,12 +22,10 @@ bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage)
     struct task_status status;
     if (!task_status_read(pid, 0, &status))
         return false;
-    int64_t total = status.user_ns + status.system_ns;
+    int64_t total = usage_total(status.own);
     process_cpu_time(pid, &total);
-    *usage = (struct usage){MAX(total - status.system_ns, 0), status.system_ns};
-    if (with_children)
-        *usage =
-            usage_plus(*usage, (struct usage){status.children_user_ns, status.children_system_ns});
+    status.own.user_ns = MAX(total - status.own.system_ns, 0);
+    *usage = with_children ? usage_plus(status.own, status.children) : status.own;
     return status.state != 'Z' || status.thread_count > 1;
 }
 
@@ -40,6 +39,7 @@ struct machine_usage usage_of_machine(void)
     int64_t ns[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++)
         ns[i] = strtoll(at, &at, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
-    return (struct machine_usage){{ns[USER] + ns[NICE], ns[SYSTEM] + ns[IRQ] + ns[SOFTIRQ]},
-                                  ns[STEAL]};
+    return (struct machine_usage){
+        {.user_ns = ns[USER] + ns[NICE], .system_ns = ns[SYSTEM] + ns[IRQ] + ns[SOFTIRQ]},
+        ns[STEAL]};
 }

@@ -1,4 +1,4 @@
-/* The kernel's own count of the CPU time that the profiled processes have used. */
+/* The kernel's own count of the CPU time and page faults of the profiled processes. */
 #pragma once
 
 #include "libsample/base/common.h"
@@ -8,6 +8,7 @@
 /* Each is a count that only grows; a recording's share is the difference of two. */
 struct usage {
     int64_t user_ns, system_ns;
+    int64_t minor_faults, major_faults;
 };
 
 static inline int64_t usage_total(struct usage usage)
@@ -17,13 +18,15 @@ static inline int64_t usage_total(struct usage usage)
 
 static inline struct usage usage_plus(struct usage a, struct usage b)
 {
-    return (struct usage){a.user_ns + b.user_ns, a.system_ns + b.system_ns};
+    return (struct usage){a.user_ns + b.user_ns, a.system_ns + b.system_ns,
+                          a.minor_faults + b.minor_faults, a.major_faults + b.major_faults};
 }
 
 static inline struct usage usage_since(struct usage now, struct usage then)
 {
-    return (struct usage){MAX(now.user_ns - then.user_ns, 0),
-                          MAX(now.system_ns - then.system_ns, 0)};
+    return (struct usage){
+        MAX(now.user_ns - then.user_ns, 0), MAX(now.system_ns - then.system_ns, 0),
+        MAX(now.minor_faults - then.minor_faults, 0), MAX(now.major_faults - then.major_faults, 0)};
 }
 
 struct usage usage_of_rusage(const struct rusage *rusage);

@@ -148,11 +148,12 @@ enum gap_kind { GAP_NONE, GAP_IN_MAPPINGS, GAP_IN_SWITCHES };
 struct end_event {
     int64_t total;
     int64_t user_ns;
-    int64_t system_ns;    /* its part of a total of CPU time, as sampled at the kernel's tick */
-    int64_t uncounted_ns; /* the part of that total whose split is not known */
-    int64_t unclocked_ns; /* the part during which the sampling clock stood still */
-    bool hides_kernel;    /* no sample could be taken there */
-    bool goes_on;         /* it ends one profile, and another begins */
+    int64_t system_ns;     /* its part of a total of CPU time, as sampled at the kernel's tick */
+    int64_t uncounted_ns;  /* the part of that total whose split is not known */
+    int64_t unclocked_ns;  /* the part during which the sampling clock stood still */
+    bool hides_kernel;     /* no sample could be taken there */
+    bool goes_on;          /* it ends one profile, and another begins */
+    int64_t kernel_events; /* the part of a total of events that happened where no sample can */
 };
 
 struct event {

@@ -150,7 +150,7 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     budget->left = end->total - budget->spent - ledger->overdraft;
     TRY(budget_pay_claims(budget));
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
-    TRY(budget_pay(budget, kernel, ledger->kernel_ns));
+    TRY(budget_pay(budget, kernel, ledger->kernel_ns + end->kernel_events));
     TRY(budget_pay(budget, short_lived, ledger->short_lived_ns));
     TRY(budget_pay(budget, switching, end->unclocked_ns));
     key.cause = ledger->throttled ? UNSEEN_THROTTLED : UNSEEN_UNEXPLAINED;

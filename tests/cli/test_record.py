@@ -104,6 +104,14 @@ def test_page_faults_are_counted_where_they_happen():
     assert report.value("touch_pages") + report.value("[unsampled]") > 49500 and report.value("touch_pages") > 0
 
 
+def test_page_faults_in_a_system_call_are_counted_for_an_ordinary_user_too():
+    need_perf_events()
+    report = record("-e", "page-faults", compiled("stress.c"), "kernel-faults", 20000, prefix=AS_NOBODY)
+    assert 20000 < report.total < 20500
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) >= 2:
+        assert report.value("[kernel]") >= 20000 and "happened in the kernel" in report.warnings["kernel"]
+
+
 def test_where_both_are_denied_the_message_gives_the_settings():
     message = refused(compiled("deny.c"), "ptrace", "sprec", "touch", "ran", status=125)
     assert "PERFMON" in message and "SYS_PTRACE" in message and os.listdir() == []

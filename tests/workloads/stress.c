@@ -206,13 +206,24 @@ static void threads(int at_once, int rounds)
     }
 }
 
-KEPT static void touch_pages(size_t count)
+static char *fresh_pages(size_t count)
 {
     char *memory =
         mmap(NULL, count * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(memory, count * 4096, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+KEPT static void touch_pages(size_t count)
+{
+    char *memory = fresh_pages(count);
     for (size_t i = 0; i < count; i++)
         memory[i * 4096] = 1;
+}
+
+static void read_into_pages(size_t count)
+{
+    CHECK(read(open("/dev/zero", O_RDONLY), fresh_pages(count), count * 4096) > 0);
 }
 
 int main(int argc, char **argv)
@@ -239,5 +250,7 @@ int main(int argc, char **argv)
         threads(1, count);
     if (!strcmp(argv[1], "faults"))
         touch_pages((size_t)count);
+    if (!strcmp(argv[1], "kernel-faults"))
+        read_into_pages((size_t)count);
     return 0;
 }

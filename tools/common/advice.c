@@ -60,6 +60,7 @@ static const struct advice table[] = {
     {"tagignore", "--tagignore: ", "; sprep --info lists the labels"},
 
     {"kernel", "", "; sprec --engine ptrace shows its callers, and root its functions"},
+    {"kernel-events", "", "; root sees where"},
     {"guessed-path", "", "; for root, with the perf engine, the kernel tells"},
     {"heap-rate", "", "; a lower sprec --heap-rate narrows that, and 1 is exact"},
     {"heap-elsewhere", "", "; sprec -e page-faults shows where memory is first touched"},

@@ -7,6 +7,7 @@ struct event_type {
     const char *name;
     uint32_t type;
     uint64_t config;
+    bool counts_minor_faults, counts_major_faults;
 };
 
 /* *type is NULL for the names of CPU time itself. */

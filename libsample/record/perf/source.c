@@ -168,7 +168,9 @@ static sp_error *prepare(struct source *source, bool *denied)
     recorder->sampling =
         (struct sampling){.engine = source->kind->name,
                           .metric = event ? (sp_metric){event->name, "count"} : CPU_METRIC,
-                          .period_ns = event ? 0 : choose_period(options->rate, &random)};
+                          .period_ns = event ? 0 : choose_period(options->rate, &random),
+                          .counts_minor_faults = event && event->counts_minor_faults,
+                          .counts_major_faults = event && event->counts_major_faults};
     perf->tasks = (struct stream){.recorder = recorder, .attributes = dummy_event()};
     perf->samples = (struct stream){.recorder = recorder,
                                     .attributes = dummy_event(),
@@ -188,6 +190,11 @@ static sp_error *prepare(struct source *source, bool *denied)
         return error_coded("switches-denied",
                            error_argument("context switches happen in the kernel, which takes root "
                                           "or kernel.perf_event_paranoid=1 to sample"));
+    if (!recorder->sampling.sees_kernel && event && event->type == PERF_TYPE_HARDWARE)
+        TRY(recorder_note(
+            recorder, "user-space-only",
+            "this profile leaves out the %s in the kernel, which this user may not count",
+            event->name));
     bool can_vary = !event && !options->whole_machine && perf->tasks.rings.count;
     return can_vary ? periods_start(&perf->periods, &perf->samples) : NULL;
 }

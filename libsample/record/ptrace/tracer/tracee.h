@@ -52,7 +52,8 @@ struct tracee {
     struct task_status status; /* when it was last seen to have run */
     int64_t seen_running_for;  /* a tick, just before which that was read */
     char posted_name[64];
-    uint64_t mapped_faults, mapped_size; /* when its process's mappings were last read */
+    int64_t mapped_faults; /* when its process's mappings were last read */
+    uint64_t mapped_size;
 
     struct run_times latest, posted;
     int64_t stopped_ns;       /* by us, since its times were last posted */

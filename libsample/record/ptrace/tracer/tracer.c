@@ -140,7 +140,8 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
                           false));
     memcpy(tracee->posted_name, status->name, sizeof tracee->posted_name);
     int64_t now = monotonic_ns();
-    bool may_differ = !process->mappings.count || status->faults != tracee->mapped_faults ||
+    int64_t faults = status->own.minor_faults + status->own.major_faults;
+    bool may_differ = !process->mappings.count || faults != tracee->mapped_faults ||
                       status->memory_size != tracee->mapped_size;
     /* One look names a whole wait, and holds up no thread. */
     bool is_wait = sample && sample->sample.state != STATE_RUNNING;
@@ -152,7 +153,7 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
                          ? !mappings_hold(process, tracee->tid, sample)
                          : !mappings_cover(process, sample->sample.registers.pc));
     if (rereads || (is_stale && now >= process->forced_after)) {
-        tracee->mapped_faults = status->faults;
+        tracee->mapped_faults = faults;
         tracee->mapped_size = status->memory_size;
         TRY(mappings_reread(tracer->recorder, process, tracee->tid, status->name));
         is_stale = false;
