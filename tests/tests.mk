@@ -10,7 +10,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converte
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-unit pytest sanitize format check-format check-types lint
+.PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
@@ -24,8 +24,15 @@ test: test-unit test-cli
 test-unit: $(BUILD)/unit-tests
 	$<
 
-test-cli: all $(BUILD)/simulate
-	$(run_pytest) tests/cli
+# Two halves that run side by side: the tests that mostly wait for a recording, and the rest.
+WAITING_TESTS := $(patsubst %,tests/cli/test_%.py,harmless heap job_control locks record shared_output)
+test-cli: test-cli-waiting test-cli-rest
+
+test-cli-waiting: all $(BUILD)/simulate
+	$(run_pytest) $(WAITING_TESTS)
+
+test-cli-rest: all $(BUILD)/simulate
+	$(run_pytest) $(addprefix --ignore=,$(WAITING_TESTS)) tests/cli
 
 test-live test-peers: test-%: all $(BUILD)/simulate
 	$(run_pytest) -n 2 tests/$*
@@ -37,7 +44,7 @@ pytest: all $(BUILD)/simulate
 RECORDINGS := tests/live/sanitized_recordings.py
 # Those left out cap memory, or look at the build itself.
 TOOL_TESTS := $(patsubst %,tests/cli/test_%.py,binaries call_graphs crashing_libraries diff export gate golden locks merge names \
-	perf_data perf_layouts released report stacks text_formats timeline viewer views)
+	perf_data perf_files perf_layouts released report runtimes stacks text_formats timeline transcripts viewer views)
 
 # A finding ends the process with a status that no test expects.
 sanitize: export ASAN_OPTIONS := exitcode=86

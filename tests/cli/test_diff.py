@@ -141,3 +141,23 @@ def test_every_view_of_a_difference_shows_net_change():
 
 def test_a_command_that_fails_ends_the_comparison():
     assert "failed with status 3" in refused("spdiff", "--run", "true", "exit 3")
+
+
+def test_sides_that_were_recorded_differently_are_compared_by_what_they_share_and_say_so():
+    write_profile("base", [("main", [*ms(500), 9 * 10**8], {"run": "r"})], metrics=["samples/count", "cpu/nanoseconds", "wall/nanoseconds"], comments=["sp.r.engine=perf"])
+    write_profile("new", [("main", ms(700), {"run": "r"})], comments=["sp.r.engine=ptrace"])
+    data = diff("base", "new")
+    assert (data["metric"], data["total"]["base"], data["total"]["new"]) == ("cpu", 500e6, 700e6) and {"metric", "engines"} <= data["codes"]
+    assert not {"metric", "engines"} & diff("base", "base")["codes"]
+
+
+def test_functions_that_the_linker_folded_are_one_row_on_both_sides():
+    write_profile("base", [(["main", "left"], ms(300)), (["main", "right"], ms(200))])
+    write_profile("new", [(["main", "left | right"], ms(500))], symbols={"left | right": "left"})
+    assert [(row["name"], row["base"], row["new"]) for row in diff("base", "new")["rows"] if row["new"] or row["base"]] == [("left | right", 500e6, 500e6)]
+    assert Report("--focus", "^right$", "new").total == 500e6
+
+
+def test_the_shell_that_waits_for_a_command_is_in_no_sum():
+    run("spdiff", "--run", "--wall", "--repeat=1", "--keep=kept", "sleep 0.1; true", "true")
+    assert [row["name"] for row in Report("--by-label=comm", "--tagfocus=state=sleeping", "kept/base").rows if row["name"] in ("sh", "sleep")] == ["sleep"]

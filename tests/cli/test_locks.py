@@ -1,4 +1,4 @@
-"""sprep --locksand the metric `elapsed`, on profiles whose truth is known."""
+"""sprep --locks and the metric `elapsed`, on profiles whose truth is known."""
 import pytest
 from harness import *
 from profiles import *
@@ -41,3 +41,21 @@ def test_elapsed_is_an_ordinary_metric_that_adds_up_to_the_run(recorder):
     assert report.total == truth["elapsed"] == sum(report.data["path"].values()) and Report().data["metric"] == "wall"
     assert {name: report.value(name, "inclusive") for name in truth["functions"]} == pytest.approx(
         {name: amounts["on_path"] for name, amounts in truth["functions"].items()}, abs=0.01 * report.total)
+
+
+@pytest.mark.parametrize("shape, name, kind, has_holder", [
+    ("heap", "0x[0-9a-f]+", "mutex", True), ("member", r"store::account\+0x8", "mutex", True), ("writer", "store::catalogue", "rwlock", True),
+    ("reader", "store::catalogue", "rwlock", False), ("futex", "store::bare_word", "futex", False)])
+def test_a_real_lock_has_its_name_and_a_holder_where_its_memory_tells(shape, name, kind, has_holder):
+    run("sprec", "--wall", compiled("locks.cc"), shape)
+    report = Report("--locks")
+    assert re.fullmatch(name, report.rows[0]["name"]) and report.rows[0]["kind"] == kind and (report.value("nap()") > 0) == has_holder
+
+
+def test_the_path_goes_through_a_pipe_to_its_writer(engine):
+    """The shell waits for the reader alone, and the last sleeper is a decoy."""
+    for name in "writer", "decoy":
+        shutil.copy(shutil.which("sleep"), name)
+    run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", "sh", "-c", "./decoy 0.3 >/dev/null & (exec ./writer 0.5 &) | cat")
+    on_path = Report("--metric", "elapsed", "--by-label", "comm")
+    assert on_path.value("writer") > 0.4e9 and on_path.value("decoy") < 0.1e9

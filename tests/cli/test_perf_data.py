@@ -74,3 +74,10 @@ def test_a_binary_that_was_rebuilt_since_lends_no_names():
     assert report.total == 400e6 and report.rows[0]["name"].startswith("ab+0x") and "not the build" in report.warnings["binary"]
     for way in (["--sysroot", "root"], ["--binary", f"root{os.getcwd()}/ab"]):
         assert Report(*way, "perf.data").value("a") == 300e6
+
+
+def test_gperftools_without_a_map_takes_its_names_from_the_program_given():
+    program = compiled("ab.c", "-no-pie")
+    address = int(re.search(r"^(\w+) [tT] main$", run("nm", program).stdout, re.M)[1], 16)
+    Path("in").write_bytes(struct.pack("<11Q", 0, 3, 0, 10000, 0, 5, 1, address, 0, 1, 0))
+    assert Report("--binary", program, "in").value("main") == 5e7

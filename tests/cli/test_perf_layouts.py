@@ -1,37 +1,6 @@
 """perf.data as only other hardware and kernels write it, made up here. The program has no file, so its frames are addresses."""
 from harness import *
-
-USER_CONTEXT, DEFERRED_CONTEXT = 2**64 - 512, 2**64 - 640
-MMAP, SAMPLE, KSYMBOL, DEFERRED_CHAIN, ATTRIBUTES, EVENT_UPDATE = 1, 9, 17, 22, 64, 78
-IN_KERNEL, IN_USER, IN_GUEST = 1, 2, 5
-IP_TID_TIME_CHAIN_PERIOD, BRANCH_STACK, SAMPLE_ID_ALL, CALL_STACK = 0x127, 1 << 11, 1 << 18, 1 << 11
-THREAD, START, ID = 7 << 32 | 7, 10**9, 1
-FRAMES = [0x1010, 0x1021, 0x1031]
-STACK = "prog+0x30;prog+0x20;prog+0x10"
-
-
-def record_of(kind, misc, *words):
-    return struct.pack(f"<IHH{len(words)}Q", kind, misc, 8 + 8 * len(words), *words)
-
-
-def words_of(text, count):
-    return struct.unpack(f"<{count}Q", text.ljust(8 * count, b"\0"))
-
-
-def sample_of(frames, *rest, context=USER_CONTEXT, misc=IN_USER, time=START):
-    return record_of(SAMPLE, misc, frames[0], THREAD, time, 1000, len(frames) + 1, context, *frames, *rest)
-
-
-def write_recording(*records, event=0, more_fields=0, branches=0):
-    """In pipe mode, of a software event."""
-    attributes = struct.pack("<IIQQQQQ24xQ", 1, 128, event, 1000, IP_TID_TIME_CHAIN_PERIOD | more_fields, 0, SAMPLE_ID_ALL, branches)
-    mapping = record_of(MMAP, IN_USER, THREAD, 0x1000, 0x1000, 0, *words_of(b"/no/prog", 2), THREAD, 1)
-    Path("perf.data").write_bytes(b"PERFILE2" + struct.pack("<Q", 16) + record_of(ATTRIBUTES, 0, *words_of(attributes, 16), ID) + b"".join([mapping, *records]))
-    return Report("perf.data")
-
-
-def folded():
-    return run("spexport", "--to=folded", "-o", "-", "perf.data").stdout
+from perf_files import *
 
 
 def test_a_call_chain_is_the_stack():
@@ -78,3 +47,57 @@ def test_code_that_the_kernel_generated_has_its_name():
 
 def test_a_record_of_an_unknown_kind_is_warned_of():
     assert "type 40" in write_recording(sample_of(FRAMES), record_of(40, 0, 1)).warnings["unknown-records"]
+
+
+def test_a_wait_in_a_raw_payload_has_its_own_thread_length_and_stack():
+    payload = struct.pack("<IIQQ", 7, 9, 5000, len(FRAMES) + 1) + packed(USER_CONTEXT, *FRAMES) + bytes(4)
+    sample = record_with(SAMPLE, IN_KERNEL, packed(0xFFFFFFFF81000000, 0, START, 1, 0) + struct.pack("<I", len(payload)) + payload)
+    write_recording(record_of(EVENT_UPDATE, 0, 2, ID, *words_of(b"offcpu-time", 2)), sample, event=10, more_fields=RAW)
+    assert folded() == f"{STACK} 5000\n" and own_values(Report("--by-label=tid", "perf.data")) == {"9": 5000}
+
+
+def test_deferred_callers_that_never_come_are_counted():
+    report = write_recording(record_of(SAMPLE, IN_USER, FRAMES[0], THREAD, START, 1000, 2, DEFERRED_CONTEXT, 77))
+    assert report.total == 1000 and report.warnings["deferred"].startswith("1 samples")
+
+
+def test_a_hardware_trace_is_skipped_and_counted():
+    report = write_recording(record_of(AUX_DATA, 0, 24, 0, 0, 0, 0) + b"\xff" * 24, sample_of(FRAMES))
+    assert report.total == 1000 and report.warnings["aux"].startswith("24 bytes")
+
+
+@pytest.mark.parametrize("flag, code, words", [(1 << 22, "partial-stacks", "--kernel-callchains"), (1 << 27, "overwritten", "--overwrite")])
+def test_what_an_events_settings_leave_out_is_said(flag, code, words):
+    assert words in write_recording(sample_of(FRAMES), flags=flag).warnings[code]
+
+
+def test_frame_pointers_on_a_machine_with_a_link_register_are_warned_of():
+    for machine, is_warned in ("aarch64", True), ("x86_64", False):
+        report = read_back(piped([record_with(FEATURE, 0, packed(ARCH) + string_of(machine) + bytes(4)), sample_of(FRAMES)]))
+        assert ("partial-stacks" in report.warnings) == is_warned
+
+
+def stack_copy(address, frame_pointer, *words):
+    """An x86-64 sample with rbp, rsp and rip, whose stack starts at 0x7000."""
+    abi = 2
+    return record_of(SAMPLE, IN_USER, address, THREAD, START, 1000, 0, abi, frame_pointer, 0x7000, address, 8 * len(words), *words, 8 * len(words))
+
+
+def unwind_generated_code(perf_map, sample):
+    os.makedirs("root/tmp")
+    Path("root/tmp/perf-7.map").write_text(perf_map)
+    attributes = attributes_of(0, IP_TID_TIME_CHAIN_PERIOD | 3 << 12, registers=7 << 6)
+    Path("perf.data").write_bytes(piped([record_with(FEATURE, 0, packed(ARCH) + string_of("x86_64") + bytes(4)), mapping_of("//anon"), sample], [attributes]))
+    run("spconv", "--sysroot=root", "perf.data", "-o", PROFILE)
+    return next(Decoded(PROFILE).samples()).names
+
+
+def test_generated_code_is_unwound_by_its_frame_pointers():
+    names = unwind_generated_code("1000 20 inner\n1020 10 middle\n1030 10 outer\n", stack_copy(0x1010, 0x7008, 0, 0x7018, 0x1021, 0, 0x1031))
+    assert names == ["inner", "middle", "outer", "[truncated]"] and facts()["assumed"] == "1"
+
+
+def test_a_trampoline_of_pythons_is_unwound_by_its_known_code():
+    after_the_call = 6
+    names = unwind_generated_code("1000 b py::inner\n1020 b py::outer\n", stack_copy(0x1000 + after_the_call, 0, 0, 0x1020 + after_the_call, 0, 0))
+    assert names[:2] == ["py::inner", "py::outer"]

@@ -125,3 +125,32 @@ def test_a_child_that_lives_on_idle_does_not_hold_up_the_end():
 
 def test_a_delay_past_the_end_is_explained():
     assert "ended before" in run("sprec", "--delay", 5, "true", status=None).stderr
+
+
+def test_intervals_add_up_to_the_run_and_only_the_first_has_what_came_first(engine):
+    script = f"{compiled('ab.c')} plain 0.1; mark=$(ls parts | wc -l); until [ $(ls parts | wc -l) -gt $((mark + 1)) ]; do sleep 0.05; done"
+    run("sprec", "--engine", engine, "--every", 0.1, "-o", "parts", "sh", "-c", script)
+    files = sorted(Path("parts").iterdir())
+    starts, lengths = ([Decoded(file).fields[number][0] for file in files] for number in (9, 10))
+    assert len(files) >= 3 and starts[1:] == [start + length for start, length in zip(starts, lengths)][:-1]
+    assert Report(*files).value("a") > 0 == Report(files[-1]).value("a") and Report(*files).total >= 0.1e9
+
+
+def test_a_delay_leaves_out_what_came_before_it(engine):
+    start = time.monotonic_ns()
+    run("sprec", "--engine", engine, "--wall", "--delay", 0.2, "sleep", 0.6)
+    assert 0 < int(facts()["elapsed"]) <= time.monotonic_ns() - start - 0.2e9 and "delay" not in Report().warnings
+
+
+def test_generated_code_of_a_forked_process_has_its_own_names(engine):
+    for path in run("sprec", "--engine", engine, compiled("forked_jit.c")).stdout.split():
+        os.unlink(path)
+    pids = [{row["name"] for row in Report("--by-label=pid", "--focus", name).rows} for name in ("of_parent", "of_child")]
+    assert len(pids[0]) == len(pids[1]) == 1 and pids[0] != pids[1]
+
+
+def test_an_older_child_is_named_or_recorded(engine):
+    with background("sh", "-c", f"{compiled('ab.c')} plain 100 & echo $!; wait", stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline())
+        assert str(child) in record("--engine", engine, "-d", 0.3, "-p", parent.pid).warnings["descendants"] and not Report().value("a")
+        assert record("--engine", engine, "-d", 0.3, "-p", parent.pid, "--descendants").value("a") > 0

@@ -117,3 +117,20 @@ def test_frames_may_each_end_in_a_semicolon():
     report = convert("_start;main (h.cc);grow(std::vector<>&) (h.cc); 1000\n0x7f305c4a57b9; 1\n_start;main (h.cc); 0\n")
     assert {row["name"]: row["self"] for row in report.rows if row["self"]} == {"grow(std::vector<>&) (h.cc)": 1000, "0x7f305c4a57b9": 1}
     assert convert("main; 3\n").value("main") == 3
+
+
+def test_script_with_source_lines_keeps_them():
+    frames = "\t    11f0 step+0x1 (/x)\n  step.h:12 (inlined)\n\t    11f0 work+0x1 (/x)\n  a.c:34 (discriminator 2)\n\t    1200 main+0x5 (/x)\n  ??:0\n"
+    convert(f"x 7 1.000001: 100 cpu-clock:\n{frames}\n")
+    assert {row["name"]: (row["file"], row["line"], row["self"]) for row in Report("--by=line", "--inclusive").rows} == {
+        "step": ("step.h", 12, 100), "work": ("a.c", 34, 0), "main": ("", 0, 0)}
+    assert Report("--no-inlines").value("work") == 100
+
+
+def test_a_stray_line_in_a_script_is_reported_and_costs_no_sample():
+    report = convert("x 7 1.000001: 100 cpu-clock:\n\t    11f0 main (/x)\n\nWarning: something\n\nx 7 1.000002: 5 cpu-clock:\n\t    11f0 main (/x)\n\n")
+    assert report.value("main") == 105 and "line 4" in " ".join(report.warnings.values())
+
+
+def test_folded_names_are_demangled():
+    assert convert("main;_Z4betav 3\n").value("beta()") == 3

@@ -130,3 +130,24 @@ def test_ranges_of_a_recording_add_up_to_the_whole(recorder):
     whole, parts = Report(), [Report("--time", text) for text in (":0.3337", "0.3337:1.1", "1.1:")]
     assert {row["name"]: sum(part.value(row["name"]) for part in parts) for row in whole.rows} == {row["name"]: row["self"] for row in whole.rows}
     assert all(part.total > whole.total / 10 for part in parts)
+
+
+def test_the_size_of_a_heap_through_time_is_what_each_range_leaves_in_use():
+    heap = FIXTURES / "heap.pb.gz"
+    sizes = collections.Counter()
+    for row in Report("--timeline", heap).rows:
+        sizes[row["start"], row["duration"]] += row["self"]
+    assert max(sizes.values()) == pytest.approx(Report(heap).total, rel=0.02)
+    cells = sorted(sizes)
+    assert all(abs(start + duration - after) <= 1 for (start, duration), (after, _) in zip(cells, cells[1:]))
+
+
+def test_an_exported_range_has_its_own_start_and_length():
+    write_profile("in", [("main", ms(3), {"tid": 1})], period_ns=10**6, extra=[(9, 10**18), (10, 3 * 10**6), timeline(1, [(0, 0, 3000, 3000)])])
+    run("spexport", "--time", "1ms:9", "-o", "part.pb.gz", "in")
+    assert [Decoded("part.pb.gz").fields[number] for number in (9, 10)] == [[10**18 + 10**6], [2 * 10**6]]
+
+
+def test_the_page_has_the_bursts():
+    write_timed_profile(PROFILE, STALLED)
+    assert re.search(r'"bursts":\[\[\d+,0,2000000,2300000\]\]', export("html").read_text())

@@ -11,6 +11,7 @@ def screen():
     with on_screen("spview") as screen:
         screen.shows(r"^>\s+500 ms\s+50.0%\s+3.1\s+50.0%\s+lex$")
         yield screen
+        screen.quit()
 
 
 def test_enter_leads_to_the_hottest_line_and_into_its_call_and_back(screen):
@@ -52,9 +53,22 @@ def test_instructions_of_a_real_binary():
     with on_screen("spview") as screen:
         screen.press("Enter", until=r"^>\s+75.0%\s+75.0%.*hot line")
         screen.press("a", until=r"^>\s+75.0%\s+75.0% 0x[0-9a-f]+  nop")
+        screen.quit()
 
 
 def test_without_a_terminal_it_says_to_use_sprep():
     write_small_program(PROFILE)
     assert "use sprep" in refused("spview") and "use sprep" in on_terminal("spview", TERM="dumb")
     assert "missing" in on_terminal("spview", "missing") and "there is no process" in on_terminal("spview", "-p", 2**22 + 1)
+
+
+def test_whole_screens():
+    steps = ["", "Down Enter", "Down c", "c Home Enter", "t", "t i", "t Down Space", "t End Left Left", "g Down Right Right Left", "g i", "l Down", "i End", "Down s p", "t i p", "w", "T", "m",
+             "/ l Enter n", "/ l Enter N", "Down H Enter", "M", "l Right Right ] f"]
+    write_small_program(PROFILE)
+    shown = ""
+    for keys in steps:
+        with on_screen("spview", rows=14) as screen:
+            screen.shows(r"\? keys")
+            shown += f"--- {keys}\n{screen.quit(*keys.split()).rstrip()}\n"
+    assert_golden("viewer.txt", shown)

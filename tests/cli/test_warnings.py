@@ -128,3 +128,11 @@ def test_much_inferred_time_is_said_in_a_wall_report(inferred, is_notable):
     assert re.search(f"^inferred +{inferred}", run("sprep", "--info").stdout, re.M)
     assert ("30% of the total was spent waiting for a CPU" in said("--metric", "wall")) == is_notable
     assert said("--metric", "cpu") == said("--metric", "wall", "--tagfocus", "state=running") == ""
+
+
+@pytest.mark.parametrize("fact, code", [("throttled=30", "throttled"), ("assumed=100", "assumed")])
+def test_a_count_of_the_recorders_becomes_a_warning(fact, code):
+    write(("main", ms(1000)), comments=[f"sp.r.{fact}"])
+    assert f"{fact.partition('=')[2]} " in Report().warnings[code]
+    write(("main", ms(1000)), comments=[f"sp.r.{code}=0"])
+    assert code not in Report().warnings

@@ -35,10 +35,12 @@ Test(heap, rate_1_is_exact)
     }
 }
 
-Test(heap, samples_are_unbiased)
+static void expect_unbiased(uint8_t thinning)
 {
     SCOPED_TRIAL trial;
-    struct scenario scenario = heap_scenario(0, RATE);
+    struct scenario scenario = heap_scenario(0, RATE >> thinning);
+    scenario.setup.thinning = thinning;
+
     trial_run(&trial, scenario);
     const struct amounts *truth = &trial.truth.total;
     struct {
@@ -52,7 +54,19 @@ Test(heap, samples_are_unbiased)
         for (size_t i = 0; i < COUNT_OF(sums); i++)
             sums[i].sum += seen_in(trial.profile, sums[i].metric).total;
     }
-    for (size_t i = 0; i < COUNT_OF(sums); i++)
+    for (size_t i = 0; i < COUNT_OF(sums) - !!thinning; i++)
         expect_near(trial, sums[i].metric, sums[i].sum / RECORDINGS, sums[i].truth,
-                    sampling_error(RECORDINGS * sums[i].truth, RATE + LARGEST_BLOCK) / RECORDINGS);
+                    sampling_error(RECORDINGS * sums[i].truth, RATE + (LARGEST_BLOCK << thinning)) /
+                        RECORDINGS);
+}
+
+Test(heap, samples_are_unbiased)
+{
+    expect_unbiased(0);
+}
+
+/* But for the peak, which the youngest blocks are missing from. */
+Test(heap, thinned_samples_are_unbiased)
+{
+    expect_unbiased(2);
 }

@@ -67,14 +67,16 @@ static void observe_heap(struct simulated_recorder *recorder, const struct live_
     if (step->kind == STEP_ALLOCATE)
         recorder->is_sampled.items[step->object] =
             rate == 1 ||
-            draw_chance(&recorder->heap_random, -expm1(-(double)step->amount / (double)rate));
+            draw_chance(&recorder->heap_random, ldexp(-expm1(-(double)step->amount / (double)rate),
+                                                      -session->setup.thinning));
     if (!recorder->is_sampled.items[step->object])
         return;
     struct event event =
         event_of(step->kind == STEP_FREE ? EVENT_FREE : EVENT_ALLOCATION, thread, time);
-    event.sample = (struct sample_event){
-        .count = 1,
-        .block = {HEAP_START + ((uint64_t)step->object << 20), (uint64_t)step->amount, rate}};
+    event.sample =
+        (struct sample_event){.count = 1,
+                              .block = {HEAP_START + ((uint64_t)step->object << 20),
+                                        (uint64_t)step->amount, rate, session->setup.thinning}};
     post_with_stack(session, &event, thread, false);
 }
 

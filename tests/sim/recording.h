@@ -14,6 +14,7 @@ struct setup {
     bool as_root, wall;
     uint32_t rate;      /* 0 for sprec's default */
     uint64_t heap_rate; /* 0 for no heap */
+    uint8_t thinning;   /* how often the chance of each heap sample is halved */
     enum loss loss;
     int64_t
         checkpoint_ns; /* if not 0, the profile is put together from checkpoints this far apart */

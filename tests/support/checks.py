@@ -123,9 +123,9 @@ DEEP_SCENARIOS = ["large-frame", "deep", "handler", "realigned", "recursion"]
 
 def assert_tail_calls_are_restored(cc):
     fixed_profile(self_sampled("tail_calls.c", cc=cc))
-    assert stacks_from("main") == {("main", "outer", "inner", "leaf"): 100e6, ("main", "forks", "leaf"): 100e6}
+    assert stacks_from("main") == {("main", "outer", "inner", "leaf"): 100e6, ("main", "forks", "leaf"): 100e6, ("main", "ping", "leaf"): 100e6}
     callers = {row["name"]: row["call_line"] for row in Report("--callers", "^leaf$").rows if row["relation"] == "caller"}
-    assert callers["inner"] == line_of("tail_calls.c", "the inner jump") and facts()["tail_calls"] == "200"
+    assert callers["inner"] == line_of("tail_calls.c", "the inner jump") and facts()["tail_calls"] == "300"
 
 
 def assert_inlined_frames_are_in_every_view(program):

@@ -21,16 +21,21 @@ def message(*fields):
     )
 
 
-def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), comments=(), binary="/bin/prog", start=0x1000, build_id="", file="prog.c", extra=(), bare=None, period_ns=0):
+def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), comments=(), binary="/bin/prog", start=0x1000, build_id="", file="prog.c", extra=(), bare=None, period_ns=0, places={}, symbols={}):
     """
     A sample is (stack, values) or (stack, values, labels). A stack is "main;f:12;g+h:3", root
     first: ":12" is a line, and "g+h" is h inlined into g. A list holds plain names instead.
-    A name that matches `bare` lies in no mapping.
+    A name that matches `bare` lies in no mapping. `places` gives a name another (library, file), and `symbols` its linker's name.
     """
     strings, functions, locations, fields = {b"": 0}, {}, {}, []
 
     def string(text):
         return strings.setdefault(text if isinstance(text, bytes) else text.encode(), len(strings))
+
+    libraries = [*dict.fromkeys([binary, *(library for library, _ in places.values())])]
+
+    def place_of(name):
+        return places.get(name, (binary, file))
 
     def location(frames):
         if frames not in locations:
@@ -39,10 +44,11 @@ def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), c
             for name, line in reversed(frames):
                 if name not in functions:
                     functions[name] = len(functions) + 1
-                    fields.append((5, message((1, functions[name]), (2, string(name)), (4, string(file)), (5, 1))))
+                    fields.append((5, message((1, functions[name]), (2, string(name)), (3, string(symbols.get(name, ""))), (4, string(place_of(name)[1])), (5, 1))))
                 lines.append((4, message((1, functions[name]), (2, line))))
-            address = start + int.from_bytes(repr(frames).encode(), "big") % 65521
-            fields.append((4, message((1, locations[frames]), (2, 0 if bare and re.fullmatch(bare, frames[0][0]) else 1), (3, address), *lines)))
+            mapping = libraries.index(place_of(frames[0][0])[0])
+            address = start + 65536 * mapping + int.from_bytes(repr(frames).encode(), "big") % 65521
+            fields.append((4, message((1, locations[frames]), (2, 0 if bare and re.fullmatch(bare, frames[0][0]) else mapping + 1), (3, address), *lines)))
         return locations[frames]
 
     def parse(text):
@@ -51,7 +57,9 @@ def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), c
     for metric in metrics:
         name, unit = metric.split("/")
         fields.append((1, message((1, string(name)), (2, string(unit)))))
-    fields.append((3, message((1, 1), (2, start), (3, start + 65536), (5, string(binary)), (6, string(build_id)), (7, 1))))
+    for at, library in enumerate(libraries):
+        first = start + 65536 * at
+        fields.append((3, message((1, at + 1), (2, first), (3, first + 65536), (5, string(library)), (6, string("" if at else build_id)), (7, 1))))
     for stack, values, *labels in samples:
         frames = [parse(text) for text in stack.split(";") if text] if isinstance(stack, str) else [((name, 1),) for name in stack]
         ids = b"".join(varint(location(frame)) for frame in reversed(frames))

@@ -16,16 +16,16 @@ from pathlib import Path
 from harness import background, run
 
 KEYS = {"Enter": "\r", "Escape": "\x1b", "BSpace": "\x7f", "Space": " ", "C-u": "\x15",
-        "Up": "\x1b[A", "Down": "\x1b[B", "Right": "\x1b[C", "Left": "\x1b[D", "Home": "\x1b[H"}
+        "Up": "\x1b[A", "Down": "\x1b[B", "Right": "\x1b[C", "Left": "\x1b[D", "Home": "\x1b[H", "End": "\x1b[F"}
 DESCRIPTION = r"""plain|addresses its cursor and clears,
-    clear=\E[J, cr=\r, cup=\E[%p1%d;%p2%dH, el=\E[K, kbs=\177, kcuu1=\E[A, kcud1=\E[B, kcuf1=\E[C, kcub1=\E[D, khome=\E[H,
+    clear=\E[J, cr=\r, cup=\E[%p1%d;%p2%dH, el=\E[K, kbs=\177, kcuu1=\E[A, kcud1=\E[B, kcuf1=\E[C, kcub1=\E[D, khome=\E[H, kend=\E[F,
 """
 OUTPUT = re.compile(r"\x1b\[(?:(\d+);(\d+)H|([JK]))|([^\x1b])")
 
 
 class Screen:
-    def __init__(self, terminal, columns, rows):
-        self.terminal, self.columns, self.rows = terminal, columns, rows
+    def __init__(self, terminal, columns, rows, program):
+        self.terminal, self.columns, self.rows, self.program = terminal, columns, rows, program
         self.cells, self.row, self.column = {}, 0, 0
         self.decoder, self.unread = codecs.getincrementaldecoder("utf-8")(), ""
 
@@ -63,6 +63,15 @@ class Screen:
         os.write(self.terminal, "".join(KEYS.get(key, key) for key in keys).encode())
         return self.shows(until)
 
+    def quit(self, *keys):
+        """The screen that the keys lead to, but for its last line, which the program gives back."""
+        self.press(*keys, "q", until="")
+        with contextlib.suppress(OSError):  # how a terminal reports its end
+            while select.select([self.terminal], [], [], 30)[0]:
+                self.read()
+        assert self.program.wait(1) == 0
+        return self.text()
+
 
 @contextlib.contextmanager
 def on_screen(*command, columns=80, rows=24, **environment):
@@ -71,9 +80,6 @@ def on_screen(*command, columns=80, rows=24, **environment):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
     environment = {**os.environ, "TERM": "plain", "TERMINFO": "terminfo", "LC_ALL": "C.UTF-8", "LINES": str(rows), "COLUMNS": str(columns), **environment}
-    try:
-        with background(*command, stdin=theirs, stdout=theirs, stderr=subprocess.STDOUT, env=environment):
-            yield Screen(ours, columns, rows)
-    finally:
-        os.close(ours)
-        os.close(theirs)
+    with open(ours), open(theirs) as far_end, background(*command, stdin=theirs, stdout=theirs, stderr=subprocess.STDOUT, env=environment) as program:
+        far_end.close()
+        yield Screen(ours, columns, rows, program)

@@ -1,4 +1,4 @@
-/* Reaches one leaf by jumps: along a single chain, and then by either of two ways. */
+/* Reaches one leaf by jumps: along a single chain, by either of two ways, and out of a cycle. */
 #include "burn.h"
 
 #define JUMPS __attribute__((noinline))
@@ -38,9 +38,25 @@ JUMPS void forks(double seconds)
         right(seconds * 5);
 }
 
+JUMPS void ping(double seconds);
+
+JUMPS void pong(double seconds)
+{
+    ping(seconds * 7);
+}
+
+JUMPS void ping(double seconds)
+{
+    if (choice)
+        pong(seconds / 7);
+    else
+        leaf(seconds);
+}
+
 KEPT int main(void)
 {
     outer(0.1);
     forks(0.1);
+    ping(0.1);
     return 0;
 }
