@@ -184,8 +184,8 @@ bool names_a_secret(const char *name, size_t size)
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t length = strlen(endings[i]);
         if (size >= length && strncasecmp(name + size - length, endings[i], length) == 0)
-            /* "spin" is no "pin". */
-            return !equal(endings[i], "pin") || size == length ||
+            /* "spin" is no "pin", but "simPin" is. */
+            return !equal(endings[i], "pin") || size == length || name[size - length] == 'P' ||
                    !is_in(LOWER, name[size - length - 1]);
     }
     return false;

@@ -53,6 +53,7 @@ Test(masking, the_rest_is_masked)
     static const char *const cases[][2] = {
         {"tool --token abc --pin 1234 --password=a.txt -n 3",
          "tool --token *** --pin *** --password=*** -n 3"},
+        {"tool --simPin 1234 --spin 1234", "tool --simPin *** --spin 1234"},
         {"mysql -uadmin -pabc -p 123456 shop", "mysql -u*** -p*** -p *** ***"},
         {"redis-cli -a test auth 1234", "redis-cli -a *** *** ***"},
         {"env MODE=secretive DB_PW=1 tool", "env MODE=*** DB_PW=*** tool"},
