@@ -45,3 +45,38 @@ Test(facts, amounts_add_up_over_runs_and_rates_do_not)
     const struct facts *second = &runs.facts.items[interner_find(&runs.names, "b", 1)];
     cr_assert(second->of[FACT_LOST].number == 4 && second->of[FACT_RATE_ASKED].number == 1000);
 }
+
+Test(facts, a_peak_is_the_greatest_and_a_comment_needs_all_its_parts)
+{
+    SCOPED_PROFILE *profile = profile_with(
+        (const char *[]){"sp.a.max_rss=3", "sp.b.max_rss=5", "sp.c.max_rss=4", "sp..max_rss=9",
+                         "sp.d=e.max_rss=9", "sp.f.max_rss", "spx.g.max_rss=9", NULL});
+    int64_t runs;
+    assert_ok(count_runs(profile, &runs));
+    cr_expect(runs == 3 && facts_of_profile(profile).of[FACT_MAX_RSS].number == 5);
+}
+
+Test(facts, a_run_may_stand_for_a_plausible_number_of_others)
+{
+    SCOPED_PROFILE *none = profile_with((const char *[]){NULL});
+    SCOPED_PROFILE *several = profile_with((const char *[]){"sp.sum-1.runs=2", "sp.sum-2.runs=30",
+                                                            "sp.a.runs=400", "sp.b.runs=0", NULL});
+    SCOPED_PROFILE *vast = profile_with((const char *[]){"sp.a.runs=2147483649", NULL});
+    SCOPED_PROFILE *wordy = profile_with((const char *[]){"sp.a.runs=many", NULL});
+    int64_t runs;
+    assert_ok(count_runs(none, &runs));
+    cr_expect_eq(runs, 1);
+    assert_ok(count_runs(several, &runs));
+    cr_expect_eq(runs, 433);
+    assert_fails(count_runs(vast, &runs), "not a count of runs");
+    assert_fails(count_runs(wordy, &runs), "not a count of runs");
+}
+
+Test(facts, a_comment_that_was_cleared_can_be_set_again)
+{
+    SCOPED_PROFILE *profile = profile_with((const char *[]){"sp.a.lost=1", "sp.a.user=2", NULL});
+    profile_clear_comments(profile);
+    assert_ok(fact_set_number(profile, "a", FACT_USER, 2));
+    cr_assert_eq(sp_profile_comment_count(profile), 1);
+    cr_expect_str_eq(sp_profile_comment(profile, 0), "sp.a.user=2");
+}

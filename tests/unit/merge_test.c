@@ -108,3 +108,24 @@ Test(merge, orders_deep_stacks_from_the_root)
     for (size_t i = 1; i < sp_profile_sample_count(sum); i++)
         cr_assert(comes_before(sp_profile_sample(sum, i - 1), sp_profile_sample(sum, i)));
 }
+
+Test(merge, a_merger_is_spent_by_a_failure_and_by_finishing)
+{
+    SCOPED(release_merger) sp_merger *failed = NULL;
+    SCOPED(release_merger) sp_merger *finished = NULL;
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_PROFILE *empty = NULL;
+    SCOPED_PROFILE *sum = NULL;
+    assert_ok(random_profile(1, &profile));
+    assert_ok(sp_profile_new(&empty));
+    assert_fails(sp_merger_new(2, &failed), "unknown merge flags");
+    assert_ok(sp_merger_new(0, &failed));
+    assert_fails(sp_merger_finish(failed, &sum), "nothing to merge");
+    assert_ok(sp_merger_add(failed, profile));
+    assert_fails(sp_merger_add(failed, empty), "no metric in common");
+    assert_fails(sp_merger_finish(failed, &sum), "finished or failed");
+    assert_ok(sp_merger_new(0, &finished));
+    assert_ok(sp_merger_add(finished, profile));
+    assert_ok(sp_merger_finish(finished, &sum));
+    assert_fails(sp_merger_add(finished, profile), "finished or failed");
+}

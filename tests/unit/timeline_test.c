@@ -1,6 +1,13 @@
 #include "support.h"
 
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/copy.h"
+#include "libsample/profile/facts.h"
+#include "libsample/profile/journal.h"
 #include "libsample/profile/timeline.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
 
 enum { STACKS = 7, MOMENTS = 500 };
 
@@ -64,7 +71,11 @@ Test(timeline, any_allocation_may_fail)
 Test(timeline, an_unsound_moment_adds_nothing)
 {
     SCOPED_PROFILE *profile = NULL;
-    const sp_moment unsound[] = {{0, -2, 0, 1}, {0, 0, -1, 1}, {0, 0, 0, 0}, {0, INT64_MAX, 0, 1}};
+    const sp_moment unsound[] = {{0, -2, 0, 1},
+                                 {0, 0, -1, 1},
+                                 {0, 0, 0, 0},
+                                 {0, LATEST_MOMENT_US + 1, 0, 1},
+                                 {0, 0, LATEST_MOMENT_US + 1, 1}};
     assert_ok(sp_profile_new(&profile));
     assert_ok(sp_profile_add_metric(profile, "cpu", "nanoseconds"));
     for (size_t i = 0; i < COUNT_OF(unsound); i++)
@@ -89,4 +100,128 @@ Test(timeline, thinning_keeps_each_samples_weight_near_its_time)
     }
     cr_assert(weights[0] == 1000 * COUNT / 4 && weights[1] == 3 * weights[0]);
     vec_free(&log.moments);
+}
+
+#define EXPECT_MOMENTS(moments, ...)                               \
+    do {                                                           \
+        const sp_moment wanted[] = {__VA_ARGS__};                  \
+        cr_assert_eq((moments)->count, COUNT_OF(wanted));          \
+        cr_expect_arr_eq((moments)->items, wanted, sizeof wanted); \
+    } while (0)
+
+Test(timeline, thinning_joins_no_long_moment_and_none_with_one_that_was_taken)
+{
+    const sp_moment added[] = {{0, 0, 1, 1},        {0, 10, 1, 2},       {0, 20, 1, 4},
+                               {1, 30, 1, 8},       {0, 3999, 4000, 16}, {0, 4000, 1, 32},
+                               {0, 4001, 4001, 64}, {1, 40, 1, 128},     {1, 50, 1, 256}};
+    struct moment_log log = {.limit = 8, .taken = 2};
+    SCOPED_PROFILE *profile = NULL;
+    assert_ok(profile_begin(&profile));
+    assert_ok(moment_log_note(&log, profile, "r"));
+    cr_expect_null(facts_of_profile(profile).of[FACT_GRAIN].text);
+    for (size_t i = 0; i < COUNT_OF(added); i++)
+        assert_ok(moment_log_add(&log, added[i]));
+    EXPECT_MOMENTS(&log.moments, {0, 0, 1, 1 + 2}, {0, 20, 1, 4 + 16}, {1, 30, 1, 8 + 128},
+                   added[5], added[6], added[8]);
+    assert_ok(moment_log_note(&log, profile, "r"));
+    cr_expect(log.taken == 1 && facts_of_profile(profile).of[FACT_GRAIN].number == 4e6);
+    vec_free(&log.moments);
+}
+
+/* Each sample has the one frame at `address`. */
+static void add_at(sp_profile *profile, uint64_t address, const sp_moment *moments, size_t count)
+{
+    sp_location_id location;
+    assert_ok(sp_profile_add_location(profile, &(sp_location){SP_NONE, address}, &location));
+    assert_ok(sp_profile_add_timed_sample(profile, &(sp_sample){&location, 1, &(int64_t){1}},
+                                          moments, count));
+}
+
+static void write_and_read(sp_profile **profile)
+{
+    SCOPED_MEMORY byte_vec bytes = {0};
+    assert_ok(profile_bytes(*profile, &bytes));
+    sp_profile_free(*profile);
+    assert_ok(sp_profile_parse(bytes.items, bytes.count, NULL, profile));
+}
+
+Test(timeline, survives_the_samples_and_moments_that_are_added_after_reading)
+{
+    const sp_moment latest = {0, LATEST_MOMENT_US, LATEST_MOMENT_US, INT64_MAX};
+    SCOPED_PROFILE *profile = NULL;
+    SCOPED_MEMORY moment_vec moments = {0};
+    assert_ok(profile_begin(&profile));
+    add_at(profile, 1, &latest, 1);
+    cr_expect(profile_has_timeline(profile));
+    write_and_read(&profile);
+    add_at(profile, 2, NULL, 0);
+    write_and_read(&profile);
+    add_at(profile, 2, &(sp_moment){7, SP_NO_TIME, 0, 3}, 1);
+    write_and_read(&profile);
+    assert_ok(profile_list_moments(profile, &moments));
+    EXPECT_MOMENTS(&moments, latest, {1, SP_NO_TIME, 0, 3});
+}
+
+Test(timeline, equal_sets_of_moments_give_equal_bytes)
+{
+    const sp_moment moments[] = {{0, 1, 1, 1}, {0, 1, 1, 2}, {0, 1, 2, 1}, {0, 2, 1, 1}};
+    byte_vec bytes[2] = {0};
+    for (size_t backwards = 0; backwards < 2; backwards++) {
+        SCOPED_PROFILE *profile = NULL;
+        assert_ok(profile_begin(&profile));
+        add_at(profile, 0, NULL, 0);
+        for (size_t i = 0; i < 8; i++) {
+            size_t at = backwards ? 7 - i : i;
+            add_at(profile, at / 4, &moments[at % 4], 1);
+        }
+        assert_ok(profile_bytes(profile, &bytes[backwards]));
+    }
+    cr_assert_eq(bytes[0].count, bytes[1].count);
+    cr_expect_arr_eq(bytes[0].items, bytes[1].items, bytes[0].count);
+    vec_free(&bytes[0]);
+    vec_free(&bytes[1]);
+}
+
+static bool is_not_the_first(const void *context, const sp_sample *sample)
+{
+    (void)context;
+    return sample->stack[0] != 0;
+}
+
+Test(timeline, a_copy_delays_the_known_starts_of_the_samples_that_it_keeps)
+{
+    SCOPED_PROFILE *from = NULL;
+    SCOPED_PROFILE *to = NULL;
+    SCOPED_MEMORY moment_vec moments = {0};
+    SCOPED_COPIER copier = {.delay_us = 100};
+    assert_ok(profile_begin(&from));
+    assert_ok(profile_begin(&to));
+    add_at(from, 1, &(sp_moment){0, 1, 1, 1}, 1);
+    add_at(from, 2, (sp_moment[]){{0, SP_NO_TIME, 0, 2}, {0, 0, 3, 4}}, 2);
+    assert_ok(copier_start(&copier, from, to));
+    assert_ok(copy_timed_samples(&copier, is_not_the_first, NULL));
+    assert_ok(profile_list_moments(to, &moments));
+    EXPECT_MOMENTS(&moments, {0, SP_NO_TIME, 0, 2}, {0, 100, 3, 4});
+}
+
+Test(timeline, spans_a_journal_in_which_some_instalments_have_no_moments)
+{
+    SCOPED(journal_clear) struct journal journal = {0};
+    for (int64_t i = 0; i < 5; i++) {
+        SCOPED_PROFILE *part = NULL;
+        assert_ok(profile_begin(&part));
+        assert_ok(i ? NULL : sp_profile_add_comment(part, "a remark"));
+        add_at(part, 1, &(sp_moment){0, 10 * i, 1, 1}, i % 2);
+        assert_ok(journal_add(&journal, part));
+    }
+    SCOPED_FD fd = memfd_create("journal", 0);
+    SCOPED_PROFILE *whole = NULL;
+    SCOPED_MEMORY moment_vec moments = {0};
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    assert_ok(journal_write(&journal, path, NULL));
+    assert_ok(sp_profile_read(path, NULL, &whole));
+    assert_ok(profile_list_moments(whole, &moments));
+    EXPECT_MOMENTS(&moments, {1, 10, 1, 1}, {3, 30, 1, 1});
+    cr_expect_eq(sp_profile_comment_count(whole), 2);
 }
