@@ -30,3 +30,11 @@ def test_the_tools_spell_an_option_the_same_way():
         for letter, name, argument in listed_options(tool):
             assert meaning_of.setdefault(name, (letter, argument)) == (letter, argument), (tool, name)
             assert not letter or meaning_of.setdefault(letter, name) == name
+
+
+def test_help_has_its_descriptions_in_one_column_within_80():
+    text = run("sprec", "--help").stdout
+    usage, *sections, examples, exit_status = text.split("\n\n")
+    assert re.match(r"Usage: sprec .*\n  or:  sprec ", usage) and examples.startswith("Examples:\n") and exit_status.startswith("Exit status:\n")
+    lines = [line for section in sections for line in section.splitlines()[1:]]
+    assert [line for line in lines if len(line) > 80 or not re.fullmatch(r".{26}  \S.*|  (-\w,|   ) --\S{19,}", line)] == []

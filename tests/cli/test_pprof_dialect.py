@@ -42,9 +42,16 @@ def test_pprofs_units_convert(unit, finest, factor):
 
 def test_the_outputs_name_tells_the_kind():
     write_profile(PROFILE, [("main;f", ms(3))])
-    for name, kind in {"x.html": "html", "X.SVG": "svg", "x.pb.gz": "pprof", "x.folded": "folded", "x.speedscope.json": "speedscope", "callgrind.out.7": "callgrind"}.items():
-        run("spexport", "-o", name)
-        assert Path(name).read_bytes() == run("spexport", "--to", kind, "-o", "-", text=False).stdout, name
+    for kind, names in {
+        "html": "x.html x.htm", "svg": "X.SVG", "pprof": "x.pb.gz x.pb x.pprof", "folded": "x.folded x.collapsed",
+        "speedscope": "x.speedscope.json", "firefox": "firefox.json", "callgrind": "./callgrind.out.7 callgrind.out x.callgrind",
+    }.items():
+        expected = run("spexport", "--to", kind, "-o", "-", text=False).stdout
+        for name in names.split():
+            run("spexport", "-o", name)
+            assert Path(name).read_bytes() == expected, name
+    run("spexport", "--to=pprof", "-o", "x.svg")
+    assert Path("x.svg").read_bytes() == Path("x.pb").read_bytes()
     run("spexport", "--to=folded", "-o", "x.html")
     assert Path("x.html").read_text() == "main;f 3000000\n" and "--to" in refused("spexport", "-o", "x.json")
 
@@ -55,3 +62,15 @@ def test_an_export_for_pprof_has_names_that_any_reader_takes_and_reads_back_the_
     (sample,) = exported.samples()
     assert exported.metrics == ["page_faults/count", "sched_sched_switch/count"] and "" not in sample.labels and len(sample.labels["command"].encode()) <= 2048
     assert all(text.decode() is not None for text in exported.fields[6]) and Report("--metric=sched:sched_switch", "pprof").total == 2
+
+
+def test_a_profile_is_recognized_whichever_field_comes_first():
+    body = message((1, b""), (2, message((2, 5))), (6, b""))
+    numbers = [(field, 0) for field in (7, 8, 9, 10, 12, 13, 14, 15)]
+    Path("numbers").write_bytes(message(*numbers) + body)
+    Path("entries").write_bytes(message((11, b""), (13, b"\0"), (1000, b"")) + body)
+    Path("source").write_bytes(message((1000, b"")) + body)
+    Path("later").write_bytes(body + message((99, 1)))
+    assert Report("numbers", "entries", "source", "later").total == 20
+    Path("other").write_bytes(message((1, b""), (6, b""), (99, 1)))
+    assert "binary data of an unknown kind" in refused("sprep", "other")

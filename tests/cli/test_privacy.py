@@ -124,7 +124,7 @@ def with_source(path, *options):
 def test_a_file_that_only_a_profile_names_stays_out_until_its_folder_is_named(digest):
     private = write_private("home/keys")
     write_profile("received", [("work:2", ms(100))], file=str(private), comments=[] if digest is None else [f"#sp.source={digest}:{private}"])
-    for done in with_source("received") + with_source("received", "--sysroot", "/"):
+    for done in with_source("received") + with_source("received", "--sysroot", "/", "--whole-commands"):
         assert PRIVATE not in done.stdout and re.search(f"{private} .*left out.*--source-path", done.stderr), done.args
     assert PRIVATE in run("sprep", "--source", "work", "received").stdout
     page, diff_page, markdown = with_source("received", "--source-path", "home")
