@@ -5,6 +5,7 @@
 #include "libsample/profile/conventions.h"
 #include "libsample/trace/trace.h"
 
+#include <byteswap.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -61,6 +62,77 @@ Test(jitdump, names_code_by_its_time_however_the_file_arrives)
         cr_assert(jitdump_find(&dump, ELSEWHERE + 1, 25, &frame) && frame.line == 3);
         cr_assert(jitdump_find(&dump, CODE + 9, 35, &frame) && equal(frame.name, "new"));
         cr_assert(!jitdump_find(&dump, CODE + CODE_SIZE, 35, &frame) && !dump.problem);
+    }
+}
+
+static void expect_place(const struct jitdump *dump, uint64_t address, uint64_t time,
+                         const char *expected)
+{
+    struct source_frame frame;
+    char found[40] = "";
+    if (jitdump_find(dump, address, time, &frame))
+        snprintf(found, sizeof found, "%s %s:%u", frame.name, frame.file, frame.line);
+    cr_expect_str_eq(found, expected, "'%s', not '%s'", found, expected);
+}
+
+Test(jitdump, lines_belong_to_the_next_code_at_their_address_in_each_runtimes_way)
+{
+    enum { V8 = 0x1000, JAVA = 0x2000, BARE = 0x3000, LATE = 0x4000, ELF_HEADER = 64, CLOSE = 3 };
+    SCOPED_MEMORY byte_vec file = {0};
+    put(&file, (uint64_t[]){pair(0x4a695444, 1), pair(48, 62), 0, 0, 0, 0}, 6);
+    PUT_RECORD(&file, LINES, 1, V8, 1, V8, pair(99, 0), short_text("lost.js"));
+    PUT_RECORD(&file, LINES, 1, V8, 3, V8 + ELF_HEADER + 16, pair(5, 0), short_text("more.js"),
+               V8 + ELF_HEADER + 4, pair(3, 0), short_text("main.js"), V8 + ELF_HEADER + 8,
+               pair(4, 0), short_text("\xff"));
+    PUT_RECORD(&file, LOAD, 1, 0, 0, BARE, 128, 1, short_text("bare"));
+    PUT_RECORD(&file, LOAD, 1, 0, 0, V8, 128, 2, short_text("script"));
+    PUT_RECORD(&file, CLOSE, 1, 0);
+    PUT_RECORD(&file, LINES, 1, JAVA, 1, JAVA + ELF_HEADER, pair(7, 0), short_text("Ab.java"));
+    PUT_RECORD(&file, LOAD, 1, 0, 0, JAVA, 128, 3, short_text("method"));
+    PUT_RECORD(&file, LOAD, 50, 0, 0, JAVA, 8, 4, short_text("again"));
+    PUT_RECORD(&file, LOAD, 20, 0, 0, LATE, 128, 5, short_text("first"));
+    PUT_RECORD(&file, LOAD, 30, 0, 0, LATE + 8, 8, 6, short_text("second"));
+    PUT_RECORD(&file, MOVE, 40, 0, 0, BARE, LATE, 128, 1);
+    PUT_RECORD(&file, MOVE, 40, 0, 0, ELSEWHERE, CODE, 128, 9);
+    SCOPED(jitdump_free) struct jitdump dump = {0}, other = {0};
+    assert_ok(jitdump_read(&dump, bytes_of(&file)));
+    cr_expect(!dump.problem && dump.consumed == file.count && dump.latest_time == 50);
+    expect_place(&dump, V8 + 3, 1, "script main.js:0");
+    expect_place(&dump, V8 + 4, 1, "script main.js:3");
+    expect_place(&dump, V8 + 15, 1, "script main.js:4");
+    expect_place(&dump, V8 + 16, 1, "script more.js:5");
+    expect_place(&dump, BARE, 1, "bare :0");
+    expect_place(&dump, JAVA, 1, "method Ab.java:0");
+    expect_place(&dump, JAVA + ELF_HEADER, 50, "method Ab.java:7");
+    expect_place(&dump, JAVA, 50, "again :0");
+    expect_place(&dump, LATE + 8, 10, "first :0");
+    expect_place(&dump, LATE + 8, 29, "first :0");
+    expect_place(&dump, LATE + 8, 30, "second :0");
+    expect_place(&dump, LATE + 16, 39, "first :0");
+    expect_place(&dump, LATE + 8, 40, "bare :0");
+    expect_place(&dump, CODE, 40, "");
+
+    file.items[0]++;
+    assert_ok(jitdump_read(&other, bytes_of(&file)));
+    cr_expect_str_eq(other.problem, "is not a jitdump file");
+}
+
+Test(jitdump, a_file_in_the_other_byte_order_is_read_in_two_parts)
+{
+    const uint32_t header[] = {0x4a695444, 1, 40, 0, 0, 0, 0, 0, 0, 0}, prefix[] = {LOAD, 64};
+    const uint64_t body[] = {1, 0, 0, CODE, CODE_SIZE, 1};
+    SCOPED_MEMORY byte_vec file = {0};
+    for (size_t i = 0; i < COUNT_OF(header); i += 2)
+        put(&file, (uint64_t[]){pair(bswap_32(header[i]), bswap_32(header[i + 1]))}, 1);
+    put(&file, (uint64_t[]){pair(bswap_32(prefix[0]), bswap_32(prefix[1]))}, 1);
+    for (size_t i = 0; i < COUNT_OF(body); i++)
+        put(&file, (uint64_t[]){bswap_64(body[i])}, 1);
+    put(&file, (uint64_t[]){short_text("swapped")}, 1);
+    for (size_t first = sizeof header; first <= file.count; first += 64) {
+        SCOPED(jitdump_free) struct jitdump dump = {0};
+        assert_ok(jitdump_read(&dump, (struct bytes){file.items, first}));
+        assert_ok(jitdump_read(&dump, (struct bytes){file.items + first, file.count - first}));
+        expect_place(&dump, CODE, 1, "swapped :0");
     }
 }
 

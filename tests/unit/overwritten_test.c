@@ -1,8 +1,7 @@
 /* A module whose file changes under it. The file is a copy of this program, too large to be copied.
  */
-#include "support.h"
+#include "machine_code.h"
 
-#include "libsample/binary/module.h"
 #include "libsample/unwind/rules.h"
 
 #include <fcntl.h>
@@ -128,6 +127,47 @@ Test(overwritten, is_not_said_of_a_file_that_was_renamed_protected_or_deleted)
     cr_assert_not(elf_file_was_overwritten(subject.module->elf));
     cr_assert_eq(unlink(moved), 0);
     cr_assert(*name_at(&subject, ADDRESSES / 2) && !module_problem(subject.module));
+}
+
+Test(overwritten, gives_no_code_no_rule_and_no_variable)
+{
+    SCOPED_SUBJECT subject;
+    subject_open(&subject);
+    struct module *module = subject.module;
+    uint64_t code = own_address(module, cut), data = own_address(module, changes);
+    SCOPED_TEXT before = {0}, after = {0};
+    union unwind_rule_buffer buffer;
+    uint8_t room[4];
+    bool found;
+    assert_ok(module_variable(module, data, &before));
+    cr_assert(module_code(module, code, room, sizeof room).size && before.chars.count);
+    cr_assert_eq(futimens(subject.fd, NULL), 0);
+    cr_expect_eq(module_code(module, code, room, sizeof room).size, 0);
+    assert_ok(module_rule(module, arch_host(), code, &buffer.rule, &found));
+    cr_expect(found && buffer.rule.kind == RULE_NONE);
+    assert_ok(module_variable(module, data + 1, &after));
+    cr_expect_eq(after.chars.count, 0);
+}
+
+Test(overwritten, a_debug_file_is_named_as_the_cause)
+{
+    SCOPED_SUBJECT subject;
+    subject_open(&subject);
+    const char *named = subject.path;
+    struct search_paths paths = {.binaries = {&named, 1}};
+    SCOPED(module_release) struct module *stripped = own_module();
+    stripped->paths = &paths;
+    vec_each (section, &stripped->elf->sections)
+        if (starts_with(section->name, ".debug") || section->header.sh_type == SHT_SYMTAB)
+            *section = (struct elf_section){.name = ""};
+    SCOPED_MEMORY source_frame_vec frames = {0};
+    assert_ok(module_symbolize(stripped, own_address(stripped, cut), &frames));
+    cr_assert(frames.count && equal(vec_last(&frames)->name, "cut") && !module_problem(stripped));
+    change_names(&subject);
+    assert_ok(module_symbolize(stripped, own_address(stripped, own_module), &frames));
+    cr_assert(frames.count == 1 && equal(frames.items->name, "own_module") && !frames.items->line);
+    const char *problem = module_problem(stripped);
+    cr_expect(problem && strstr(problem, named) && strstr(problem, "was overwritten"));
 }
 
 struct saboteur {

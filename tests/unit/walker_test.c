@@ -1,0 +1,299 @@
+/* Steps and whole walks, over made-up rules and stacks. */
+#include "machine_code.h"
+
+#include "libsample/unwind/walker.h"
+
+#include <dwarf.h>
+
+enum { SP = 0x10000, X29 = 29, X30 = 30, ARM_SP = 31, ARM_PC = 32, MOST_WORDS = 128 };
+
+#define SAVED(reg, at)                                           \
+    {                                                            \
+        .number = (reg), .kind = PLACE_AT_OFFSET, .offset = (at) \
+    }
+#define BY(reg, distance)                                              \
+    {                                                                  \
+        .number = (reg), .kind = PLACE_IS_OFFSET, .offset = (distance) \
+    }
+#define COMPUTED(reg, how, ...)                                                        \
+    {                                                                                  \
+        (const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}), (reg), (how) \
+    }
+/* The first place is the CFA. */
+#define RULE(kind, is_signal, ...)                                     \
+    fill_rule(&(union unwind_rule_buffer){{(kind), (is_signal)}}.rule, \
+              (struct place[]){__VA_ARGS__}, COUNT_OF(((struct place[]){__VA_ARGS__})))
+
+static const struct unwind_rule *fill_rule(struct unwind_rule *rule, const struct place *places,
+                                           size_t count)
+{
+    rule->cfa = places[0];
+    rule->place_count = (uint8_t)(count - 1);
+    memcpy(rule->places, places + 1, rule->place_count * sizeof *places);
+    return rule;
+}
+
+Test(step, each_kind_of_place_gives_its_register_from_the_values_before_the_step)
+{
+    const uint64_t words[] = {100, 101, 102, 103};
+    struct stack_copy stack = {SP, {(const uint8_t *)words, sizeof words}};
+    struct registers registers = {0};
+    for (unsigned i = 0; i < R15; i++)
+        register_set(&registers, i, i == RSP ? SP : i);
+    const struct unwind_rule *rule =
+        RULE(RULE_TABLE, false, BY(RSP, 16), SAVED(RDX, -16),
+             {.number = RCX, .kind = PLACE_IN_REGISTER, .offset = RDX}, BY(RBX, 5),
+             COMPUTED(RSI, PLACE_AT_EXPRESSION, DW_OP_plus_uconst, 8),
+             COMPUTED(RDI, PLACE_IS_EXPRESSION, DW_OP_plus_uconst, 8), SAVED(RBP, -24),
+             {.number = R8, .kind = PLACE_UNDEFINED}, SAVED(R9, 16),
+             {.number = R10, .kind = PLACE_IN_REGISTER, .offset = R15},
+             COMPUTED(R11, PLACE_AT_EXPRESSION, DW_OP_breg15, 0), SAVED(RIP, -8));
+    cr_assert_eq(unwind_step(&arch_x86_64, rule, &stack, &registers), STEP_DONE);
+    const uint64_t expected[] = {RAX, 100, RDX, SP + 21, 103, SP + 24, RBP, SP + 16};
+    cr_expect_arr_eq(registers.values, expected, sizeof expected);
+    cr_expect(registers.pc == 101 && registers.known == (0xff | 7 << R12 | 1 << RIP));
+}
+
+Test(step, on_aarch64_the_link_register_serves_once_unless_a_signal_frame_restores_it)
+{
+    const uint64_t words[] = {0x500, 0x600}, signature = UINT64_C(0x2a) << 48;
+    struct stack_copy stack = {SP, {(const uint8_t *)words, sizeof words}};
+    struct registers registers = {0};
+    register_set(&registers, ARM_SP, SP);
+    register_set(&registers, X30, signature | 0x400);
+    const struct unwind_rule *leaf = RULE(RULE_TABLE, false, BY(ARM_SP, 0)),
+                             *signal = RULE(RULE_TABLE, true, BY(ARM_SP, 0), SAVED(X30, 0),
+                                            SAVED(ARM_PC, 8));
+    cr_expect(unwind_step(&arch_aarch64, leaf, &stack, &registers) == STEP_DONE &&
+              registers.pc == 0x400);
+    cr_expect_eq(unwind_step(&arch_aarch64, leaf, &stack, &registers), STEP_FAILED);
+    cr_expect(unwind_step(&arch_aarch64, signal, &stack, &registers) == STEP_DONE &&
+              registers.pc == 0x600);
+    cr_expect(unwind_step(&arch_aarch64, leaf, &stack, &registers) == STEP_DONE &&
+              registers.pc == 0x500);
+}
+
+/* A letter is a code address. In the frames, a leaf has it in upper case. */
+struct place_in_code {
+    const struct unwind_rule *rule, *second_rule;
+    struct module *module;
+    bool follows_no_call;
+    int32_t fp_distance;
+};
+
+struct program {
+    const struct place_in_code *places; /* by letter */
+    struct code_point points['z' + 1];
+};
+
+static sp_error *find_point(void *context, uint64_t pc, bool is_leaf, struct code_point **point)
+{
+    struct program *program = context;
+    *point = NULL;
+    if (pc > 'z' || !program->places[pc].rule)
+        return NULL;
+    const struct place_in_code *place = &program->places[pc];
+    uint32_t id = (uint32_t)(is_leaf ? pc - 'a' + 'A' : pc);
+    *point = &program->points[id];
+    **point = (struct code_point){.id = id,
+                                  .has_address = true,
+                                  .has_fp_distance = true,
+                                  .is_after_call = !place->follows_no_call,
+                                  .fp_distance = place->fp_distance - 1,
+                                  .module = place->module,
+                                  .address = pc,
+                                  .rule = place->rule};
+    return NULL;
+}
+
+static sp_error *find_second_rule(void *context, struct code_point *point)
+{
+    static const struct unwind_rule none = {.kind = RULE_NONE};
+    point->second_rule = ((struct program *)context)->places[point->address].second_rule ?: &none;
+    return NULL;
+}
+
+struct example {
+    const char *frames; /* the first is where the thread is */
+    enum stack_cut cut;
+    uint64_t words[6];
+    uint64_t fp; /* 0 if it is not known */
+    bool assumed;
+    const char *chain;
+};
+
+static void expect_walk(struct walker *walker, const struct code_map *map, struct example example)
+{
+    uint64_t chain[MOST_WORDS];
+    size_t links = 0;
+    for (; example.chain && example.chain[links]; links++)
+        chain[links] = (uint64_t)example.chain[links];
+    struct registers registers = {.pc = (uint64_t)(*example.frames - 'A' + 'a')};
+    register_set(&registers, walker->arch->sp, SP);
+    if (example.fp)
+        register_set(&registers, walker->arch->fp, example.fp);
+    struct snapshot snapshot = {&registers,
+                                {SP, {(uint8_t *)example.words, sizeof example.words}},
+                                cursor_over((struct bytes){(uint8_t *)chain, 8 * links}, false)};
+    SCOPED_MEMORY id_vec frames = {0};
+    SCOPED_TEXT letters = {0};
+    struct walk_end end = {CUT_COUNT, true};
+    assert_ok(vec_push(&frames, '>'));
+    assert_ok(walk_stack(walker, map, &snapshot, &frames, &end));
+    vec_each (frame, &frames)
+        text_printf(&letters, "%c", (int)*frame);
+    cr_expect(*text_string(&letters) == '>' && equal(text_string(&letters) + 1, example.frames) &&
+                  end.cut == example.cut && end.assumed == example.assumed,
+              "%s: %s, cut '%s'", example.frames, text_string(&letters), stack_cut_name(end.cut));
+}
+
+static void expect_walks(const struct arch *arch, const struct example *examples, size_t count)
+{
+    struct elf_file file = {0}, overwritten = {.watch.has_changed = true};
+    struct module own = {.elf = &file}, other = {.elf = &file}, changed = {.elf = &overwritten},
+                  missing = {0}, generated = {.kind = MODULE_JIT};
+    const struct unwind_rule *table = RULE(RULE_TABLE, false, BY(RSP, 8), SAVED(RIP, -8)),
+                             *code = RULE(RULE_CODE, false, BY(RSP, 16), SAVED(RIP, -8)),
+                             *assumed = RULE(RULE_ASSUMED, false, BY(RBP, 16), SAVED(RBP, -16),
+                                             SAVED(RIP, -8)),
+                             *framed = RULE(RULE_TABLE, false, BY(RBP, 16), SAVED(RBP, -16),
+                                            SAVED(RIP, -8)),
+                             *none = RULE(RULE_NONE, false, BY(RSP, 8), SAVED(RIP, -8)),
+                             *outermost = RULE(RULE_OUTERMOST, false, BY(RSP, 8));
+    const struct place_in_code places['z' + 1] = {
+        ['a'] = {assumed, NULL, &own},
+        ['b'] = {framed, code, &own},
+        ['c'] = {code, NULL, &own},
+        ['d'] = {framed, NULL, &own, .fp_distance = 8 + 1},
+        ['e'] = {outermost, NULL, &own, true},
+        ['f'] = {RULE(RULE_TABLE, false, BY(RBX, 8), SAVED(RIP, -8)), NULL, &own},
+        ['g'] = {assumed, code, &generated},
+        ['h'] = {RULE(RULE_TABLE, false, BY(RSP, 16), SAVED(RBX, -16), SAVED(RIP, -8)), NULL, &own},
+        ['i'] = {RULE(RULE_TABLE, false, BY(RSP, 0), BY(RIP, 'i' - SP)), NULL, &own},
+        ['j'] = {RULE(RULE_JUMP, false, BY(RSP, 8), SAVED(RIP, -8)), NULL, &own},
+        ['k'] = {RULE(RULE_TABLE, true, BY(RBP, 8), SAVED(RSP, -8), SAVED(RIP, 0)), NULL, &own},
+        ['l'] = {RULE(RULE_TABLE, false, BY(ARM_SP, 0)), NULL, &own},
+        ['m'] = {outermost, NULL, &own},
+        ['n'] = {table, NULL, &own, true},
+        ['o'] = {table, NULL, &other},
+        ['p'] = {RULE(RULE_TABLE, false, BY(ARM_SP, 16), SAVED(X29, -16), SAVED(X30, -8)), NULL,
+                 &own},
+        ['q'] = {RULE(RULE_TABLE, false, BY(RSP, 8), BY(RBP, 8), SAVED(RIP, -8)), NULL, &own},
+        ['r'] = {RULE(RULE_TABLE, false,
+                      COMPUTED(0, PLACE_IS_EXPRESSION, DW_OP_breg7, 0x78, DW_OP_deref),
+                      SAVED(RIP, -8)),
+                 NULL, &own},
+        ['s'] = {RULE(RULE_TABLE, true, BY(RSP, 8), SAVED(RIP, -8)), NULL, &own, true},
+        ['t'] = {table, NULL, &own},
+        ['u'] = {RULE(RULE_TABLE, false, BY(RSP, 8)), NULL, &own},
+        ['v'] = {none, code, &changed},
+        ['w'] = {table, code, &own},
+        ['x'] = {none, NULL, &missing},
+        ['y'] = {RULE(RULE_SWITCH, false, BY(RSP, 8)), NULL, &own},
+    };
+    struct program program = {places};
+    struct code_map map = {&program, 1, find_point, find_second_rule};
+    SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
+    walker->arch = arch;
+    for (size_t i = 0; i < count; i++)
+        expect_walk(walker, &map, examples[i]);
+}
+
+Test(walker, a_whole_stack_has_each_frame_once)
+{
+    const struct example examples[] = {
+        {"Tttm", CUT_NOT, {'t', 't', 'm'}},
+        {"Tttm", CUT_NOT, {'t', 't', 'm'}, SP},
+        {"Tne", CUT_NOT, {'n', 'e'}},
+        {"Tt", CUT_NOT, {'t', 0}, SP},
+        {"Bbm", CUT_NOT, {1, SP + 32, 'b', 1, 1, 'm'}, SP + 8},
+        {"Qbm", CUT_NOT, {'b', 1, 1, 'm', 1, 'e'}, SP + 32},
+        {"Hfm", CUT_NOT, {SP + 24, 'f', 1, 'm'}, SP},
+        {"Ctm", CUT_NOT, {1, 't', 'm'}, SP},
+        {"Dtm", CUT_NOT, {1, 1, 't', 'm'}},
+        {"Atm", CUT_NOT, {1, 't', 'm'}, SP, true},
+        {"Jm", CUT_NOT, {'n', 'm'}},
+        {"TSNm", CUT_NOT, {'s', 'n', 'm'}, SP},
+        {"CSNm", CUT_NOT, {1, 's', 'n', 'm'}},
+        {"HKTm", CUT_NOT, {1, 'k', 1, 'm', SP + 24, 't'}, SP + 32},
+        {"Wm", CUT_NOT, {1, 'm'}, SP},
+        {"Gm", CUT_NOT, {1, 'm'}, 1},
+    };
+    expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
+}
+
+Test(walker, a_cut_stack_has_its_cause)
+{
+    const struct example examples[] = {
+        {"Ttttttt", CUT_PAST_COPY, {'t', 't', 't', 't', 't', 't'}, SP},
+        {"B", CUT_PAST_COPY, {1, 'm'}, SP + (1 << 20)},
+        {"A", CUT_PAST_COPY, {0}, SP + 4096},
+        {"A", CUT_NO_TABLES, {0}, SP + (1 << 20)},
+        {"C", CUT_NO_TABLES, {1, 'n', 'm'}},
+        {"C", CUT_NO_TABLES, {1, 0}},
+        {"J", CUT_NO_TABLES, {'o', 'm'}},
+        {"R", CUT_RED_ZONE, {0}, SP},
+        {"B", CUT_REGISTER, {1, 'm'}},
+        {"F", CUT_REGISTER, {'m'}, SP},
+        {"T", CUT_BAD_TABLES, {1}, SP},
+        {"U", CUT_BAD_TABLES, {'m'}, SP},
+        {"I", CUT_BAD_TABLES},
+        {"S", CUT_BAD_TABLES, {0}},
+        {"D", CUT_BAD_TABLES, {1, 1, 'n', 'm'}},
+        {"Tttb", CUT_BAD_TABLES, {'t', 't', 'b'}, SP - 8},
+        {"Aw", CUT_BAD_TABLES, {1, 'w', 1, 'm'}, SP, true},
+        {"G", CUT_GENERATED, {0}, 1},
+        {"Tx", CUT_NO_FILE, {'x', 'm'}, SP},
+        {"V", CUT_NO_FILE, {'m', 'm'}},
+    };
+    expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
+}
+
+Test(walker, on_aarch64_a_signature_is_dropped_and_a_missing_link_register_is_named)
+{
+    const uint64_t signature = UINT64_C(0x2a) << 48;
+    const struct example examples[] = {
+        {"Ppm", CUT_NOT, {1, signature | 'p', 1, signature | 'm'}, SP},
+        {"L", CUT_LINK_REGISTER},
+        {"Pl", CUT_BAD_TABLES, {1, 'l'}},
+    };
+    expect_walks(&arch_aarch64, examples, COUNT_OF(examples));
+}
+
+Test(walker, the_chain_of_frame_pointers_leads_on_from_gos_system_stack)
+{
+    char endless[111] = "", frames[112] = "Y";
+    memset(endless, 't', 110);
+    memcpy(frames + 1, endless, 110);
+    const struct example examples[] = {
+        {"Tyoe", CUT_NOT, {'y'}, .chain = "tyoet"},
+        {"Tyoe", CUT_NOT, {'y'}, SP + 32, .chain = "oe"},
+        {"Btyoe", CUT_NOT, {1, 't', 'y'}, SP, .chain = "toe"},
+        {"Ty", CUT_GO_SWITCH, {'y'}, .chain = "oe"},
+        {"Qy", CUT_GO_SWITCH, {'y'}, SP + 32, .chain = "oe"},
+        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yone"},
+        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yoze"},
+        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yo"},
+        {frames, CUT_TOO_DEEP, {0}, SP, .chain = endless},
+    };
+    expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
+}
+
+Test(walker, a_step_that_was_learnt_in_one_layout_is_not_used_in_another)
+{
+    struct module module = {0};
+    SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
+    walker->arch = &arch_x86_64;
+    /* So many that some share an entry of the cache. */
+    for (uint32_t layout = 0; layout < 500; layout++) {
+        int32_t size = 8 + 8 * (int32_t)(layout % 2);
+        const struct place_in_code places['z' + 1] = {
+            ['t'] = {RULE(RULE_TABLE, false, BY(RSP, size), SAVED(RIP, -8)), NULL, &module},
+            ['m'] = {RULE(RULE_OUTERMOST, false, BY(RSP, 8)), NULL, &module},
+            ['e'] = {RULE(RULE_OUTERMOST, false, BY(RSP, 8)), NULL, &module},
+        };
+        struct program program = {places};
+        expect_walk(walker, &(struct code_map){&program, layout, find_point, find_second_rule},
+                    (struct example){layout % 2 ? "Te" : "Tm", CUT_NOT, {'m', 'e'}, SP});
+    }
+}
