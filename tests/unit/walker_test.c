@@ -73,12 +73,30 @@ Test(step, on_aarch64_the_link_register_serves_once_unless_a_signal_frame_restor
               registers.pc == 0x500);
 }
 
+Test(step, a_rule_is_plain_only_if_its_few_bytes_say_all_of_it)
+{
+    const struct unwind_rule *others[] = {
+        RULE(RULE_TABLE, false, BY(RSP, 200), SAVED(RIP, -136)),
+        RULE(RULE_TABLE, false, BY(RSP, 40000), SAVED(RBP, -32776), SAVED(RIP, -8)),
+        RULE(RULE_TABLE, false, BY(RSP, 8), SAVED(RBP, 0), SAVED(RIP, -8)),
+        RULE(RULE_TABLE, false, BY(RSP, 16), SAVED(RSP, -16), SAVED(RIP, -8)),
+        RULE(RULE_TABLE, false, BY(RSP, 8), BY(RIP, -8)),
+        RULE(RULE_TABLE, false, BY(RBX, 8), SAVED(RIP, -8)),
+        RULE(RULE_TABLE, false, COMPUTED(RSP, PLACE_IS_EXPRESSION, DW_OP_lit0), SAVED(RIP, -8)),
+        RULE(RULE_TABLE, true, BY(RSP, 8), SAVED(RIP, -8)),
+        RULE(RULE_OUTERMOST, true, BY(RSP, 8)),
+        RULE(RULE_CODE, false, BY(RSP, 8), SAVED(RIP, -8)),
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        cr_expect_eq(plain_rule_of(&arch_x86_64, others[i]).base, PLAIN_NOT, "rule %zu", i);
+}
+
 /* A letter is a code address. In the frames, a leaf has it in upper case. */
 struct place_in_code {
     const struct unwind_rule *rule, *second_rule;
     struct module *module;
     bool follows_no_call;
-    int32_t fp_distance;
+    int32_t fp_distance; /* 0 if it is not fixed */
 };
 
 struct program {
@@ -99,7 +117,7 @@ static sp_error *find_point(void *context, uint64_t pc, bool is_leaf, struct cod
                                   .has_address = true,
                                   .has_fp_distance = true,
                                   .is_after_call = !place->follows_no_call,
-                                  .fp_distance = place->fp_distance - 1,
+                                  .fp_distance = place->fp_distance ?: -1,
                                   .module = place->module,
                                   .address = pc,
                                   .rule = place->rule};
@@ -164,7 +182,7 @@ static void expect_walks(const struct arch *arch, const struct example *examples
         ['a'] = {assumed, NULL, &own},
         ['b'] = {framed, code, &own},
         ['c'] = {code, NULL, &own},
-        ['d'] = {framed, NULL, &own, .fp_distance = 8 + 1},
+        ['d'] = {framed, NULL, &own, .fp_distance = 8},
         ['e'] = {outermost, NULL, &own, true},
         ['f'] = {RULE(RULE_TABLE, false, BY(RBX, 8), SAVED(RIP, -8)), NULL, &own},
         ['g'] = {assumed, code, &generated},
@@ -190,6 +208,9 @@ static void expect_walks(const struct arch *arch, const struct example *examples
         ['w'] = {table, code, &own},
         ['x'] = {none, NULL, &missing},
         ['y'] = {RULE(RULE_SWITCH, false, BY(RSP, 8)), NULL, &own},
+        ['z'] = {RULE(RULE_TABLE, false, BY(RSP, 8),
+                      {.number = RIP, .kind = PLACE_IN_REGISTER, .offset = RBP}),
+                 NULL, &own},
     };
     struct program program = {places};
     struct code_map map = {&program, 1, find_point, find_second_rule};
@@ -224,7 +245,10 @@ Test(walker, a_whole_stack_has_each_frame_once)
 
 Test(walker, a_cut_stack_has_its_cause)
 {
+    char endless[MAX_FRAMES + 1] = "Z";
+    memset(endless + 1, 'z', MAX_FRAMES - 1);
     const struct example examples[] = {
+        {endless, CUT_TOO_DEEP, {0}, 'z'},
         {"Ttttttt", CUT_PAST_COPY, {'t', 't', 't', 't', 't', 't'}, SP},
         {"B", CUT_PAST_COPY, {1, 'm'}, SP + (1 << 20)},
         {"A", CUT_PAST_COPY, {0}, SP + 4096},
@@ -272,7 +296,7 @@ Test(walker, the_chain_of_frame_pointers_leads_on_from_gos_system_stack)
         {"Ty", CUT_GO_SWITCH, {'y'}, .chain = "oe"},
         {"Qy", CUT_GO_SWITCH, {'y'}, SP + 32, .chain = "oe"},
         {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yone"},
-        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yoze"},
+        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yo!e"},
         {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yo"},
         {frames, CUT_TOO_DEEP, {0}, SP, .chain = endless},
     };
