@@ -196,6 +196,14 @@ static void write_binary(const char *path)
     write_at(path, 0, (struct bytes){(const uint8_t *)&bare_header, sizeof bare_header});
 }
 
+static void make_folders_of(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        cr_assert_eq(mkdir(path, 0700), 0);
+    }
+}
+
 static enum absence absence_of(const struct search_paths *paths, struct binary_identity identity)
 {
     enum absence absence;
@@ -242,6 +250,13 @@ Test(binary_files, without_a_build_id_a_file_needs_its_inode_and_time_or_the_use
     cr_expect_eq(absence_of(&(struct search_paths){.sysroot = folder},
                             (struct binary_identity){"/prog", ""}),
                  ABSENT_NOT);
+
+    char copy[PATH_MAX + sizeof "root"];
+    snprintf(copy, sizeof copy, "root%s", path);
+    make_folders_of(copy);
+    write_binary(copy);
+    struct search_paths both = {.binaries = {(const char *[]){"prog"}, 1}, .sysroot = "root"};
+    cr_expect_eq(absence_of(&both, (struct binary_identity){path, "", inode, 99}), ABSENT_NOT);
 }
 
 Test(binary_files, a_file_that_is_large_only_for_its_data_loses_nothing_when_it_is_cut)
@@ -290,10 +305,7 @@ Test(binary_files, a_debug_file_is_looked_for_under_the_root_of_its_process)
     const char *id = memcpy(binary->build_id, debug->build_id, sizeof debug->build_id);
     char path[PATH_MAX];
     snprintf(path, sizeof path, "usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        cr_assert_eq(mkdir(path, 0700), 0);
-    }
+    make_folders_of(path);
     cr_assert_eq(symlink("/proc/self/exe", path), 0);
     struct search_paths paths = {0};
     SCOPED_ELF *outside = find_debug_file(&paths, binary, NULL, NULL),

@@ -233,6 +233,7 @@ Test(walker, a_whole_stack_has_each_frame_once)
         {"Ctm", CUT_NOT, {1, 't', 'm'}, SP},
         {"Dtm", CUT_NOT, {1, 1, 't', 'm'}},
         {"Atm", CUT_NOT, {1, 't', 'm'}, SP, true},
+        {"Atwm", CUT_NOT, {1, 't', 'w', 1, 'm'}, SP, true},
         {"Jm", CUT_NOT, {'n', 'm'}},
         {"TSNm", CUT_NOT, {'s', 'n', 'm'}, SP},
         {"CSNm", CUT_NOT, {1, 's', 'n', 'm'}},
