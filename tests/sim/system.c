@@ -14,10 +14,7 @@
 #define KERNEL_START UINT64_C(0xffffffff81000000)
 
 enum {
-    CODE_START = 0x1000,
-    FUNCTION_SIZE = 0x40,
     CALL_SITE = 0x30,
-    DATA_START = 0x2000,
     OBJECT_SIZE = 0x40,
     MAIN_FUNCTION = FUNCTION_COUNT,
     THREAD_FUNCTION = STEP_KIND_COUNT,
@@ -66,7 +63,7 @@ static void add_function(struct symbol_table *table, const char *name)
 }
 
 /* The headers, a page of code that is all zeros, and the symbols. Frees the table. */
-static void add_elf_file(struct system *system, const char *path, struct symbol_table *table)
+static byte_vec elf_with(struct symbol_table *table)
 {
     size_t symbols_size = table->entries.count * sizeof(Elf64_Sym);
     struct headers {
@@ -94,14 +91,30 @@ static void add_elf_file(struct system *system, const char *path, struct symbol_
                    DATA_START - CODE_START},
                   {0, SHT_SYMTAB, 0, 0, DATA_START, symbols_size, 3, 1, 8, sizeof(Elf64_Sym)},
                   {0, SHT_STRTAB, 0, 0, DATA_START + symbols_size, table->names.count}}};
-    SCOPED_MEMORY byte_vec file = {0};
+    byte_vec file = {0};
     must(vec_append(&file, &headers, sizeof headers));
     must(vec_extend_to(&file, DATA_START));
     must(vec_append(&file, table->entries.items, symbols_size));
     must(vec_append(&file, table->names.items, table->names.count));
-    system_add_file(system, path, bytes_of(&file));
     vec_free(&table->entries);
     vec_free(&table->names);
+    return file;
+}
+
+static void add_elf_file(struct system *system, const char *path, struct symbol_table *table)
+{
+    SCOPED_MEMORY byte_vec file = elf_with(table);
+    system_add_file(system, path, bytes_of(&file));
+}
+
+byte_vec simulated_binary(const char *const *functions, size_t count)
+{
+    struct symbol_table table = {0};
+    add_symbol(&table, "", STT_NOTYPE, 0, 0);
+    for (size_t i = 0; i < count; i++)
+        add_function(&table, functions[i]);
+    add_symbol(&table, "mutex", STT_OBJECT, DATA_START, OBJECT_SIZE);
+    return elf_with(&table);
 }
 
 void system_add_file(struct system *system, const char *path, struct bytes contents)
@@ -156,6 +169,7 @@ static int64_t now(void *context, clockid_t clock)
 static int open_file(void *context, const char *path, int flags)
 {
     const struct system *system = context;
+    (void)flags;
     vec_each (file, &system->files)
         if (equal(file->path, path)) {
             char link[32];
@@ -168,6 +182,7 @@ static int open_file(void *context, const char *path, int flags)
 
 static size_t read_memory(void *context, uint32_t tid, uint64_t address, void *into, size_t size)
 {
+    (void)context, (void)tid, (void)address, (void)into, (void)size;
     return 0;
 }
 

@@ -12,6 +12,11 @@
 #define UNIX_TIME_AT_BOOT_NS (1700000000 * NS_PER_S)
 
 enum { LONGEST_CHAIN = 6 };
+/* The layout of a simulated binary, in its file and in memory. */
+enum { CODE_START = 0x1000, FUNCTION_SIZE = 0x40, DATA_START = 0x2000 };
+
+/* An ELF file with these functions, whose code is all zeros, and the variable `mutex`. */
+byte_vec simulated_binary(const char *const *functions, size_t count);
 
 struct simulated_file {
     const char *path;

@@ -1,0 +1,236 @@
+/*
+ * Each rule of "The critical path" in specs/sampling.md, on the fewest threads that show it.
+ * Thread 9 is a bystander: it always runs, so that it could have ended any wait.
+ */
+#include "trace_script.h"
+
+static void expect_path(const char *statements, int end, const char *keys, const char *expected)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, WITH_PATH);
+    script_play(&script, "0 1 exec prog\n%s\n%d 1 end", statements, end);
+    expect_rows(&script, "elapsed", keys, expected);
+}
+
+Test(trace_path, a_guess_reaches_back_only_to_the_next_waker_that_is_known)
+{
+    expect_path("0 1/9 found, 0 1/9 work f until=12, 12 1/9 exit\n"
+                "2 1/2 fork 1 runs\n"
+                "7 1/3 fork 1 runs\n"
+                "0 1 work a until=2, 2 1 block, 3 1 look main for=join peer=2, 5 1 run\n"
+                "2 1/2 work b until=5, 5 1/2 exit\n"
+                "5 1 work c until=7, 7 1 block, 8 1 look main for=futex, 10 1 run\n"
+                "7 1/3 work d until=10, 10 1/3 block, 12 1/3 exit\n"
+                "10 1 work e until=12, 12 1 exit",
+                12, "path",
+                "a path=known 2\nb path=known 3\nc path=guessed 2\nd path=guessed 3\n"
+                "e path=known 2\n");
+}
+
+Test(trace_path, the_kernels_first_word_decides_and_inference_is_judged_by_it)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, WITH_PATH);
+    /* Thread 2 blocks just as the first wait ends, but 9 ended it. Thread 3 ended the second. */
+    script_play(&script,
+                "0 1 exec prog\n"
+                "0 1/9 found, 0 1/9 work f until=12, 12 1/9 exit\n"
+                "0 1/2 fork 1 runs\n"
+                "6 1/3 fork 1 runs\n"
+                "0 1 work a until=1, 1 1 block, 2 1 look main for=futex, 4 1/9 wake 1\n"
+                "0 1/2 work b until=5, 4.5 1/2 wake 1, 5 1/2 block, 5 1 run, 12 1/2 exit\n"
+                "5 1 work c until=6, 6 1 block, 7 1 look e for=futex, 9 1/3 wake 1, 9 1 run\n"
+                "6 1/3 work d until=9, 9 1/3 block, 12 1/3 exit\n"
+                "9 1 work a until=12, 12 1 exit, 12 1 end");
+    expect_rows(&script, "elapsed", "path state",
+                "a path=known state=running 3\nc path=known state=running 1\n"
+                "d path=known state=running 3\nf path=known state=running 4\n"
+                "main path=known state=runnable 1\n");
+    expect_fact(&script, "path.judged", "7000000");
+    expect_fact(&script, "path.agreed", "3000000");
+    script_start_over(&script);
+    expect_fact(&script, "path.judged", "");
+}
+
+Test(trace_path, the_kernel_names_a_threads_creator_but_no_waker_for_an_interrupt)
+{
+    expect_path("0 1/9 found, 0 1/9 work f until=6, 6 1/9 exit\n"
+                "0 1 block, 1 1 look a for=futex, 5 1/9 wake 1 interrupt, 6 1 run\n"
+                "6 1 exit",
+                6, "path state", "a path=known state=runnable 1\na path=known state=sleeping 5\n");
+    expect_path("0 1/9 found, 0 1/9 work f until=8, 8 1/9 exit\n"
+                "0 1 block, 1 1 look a for=join peer=2, 3 1/9 wake 2 creates\n"
+                "3 1/2 fork 1 runs\n"
+                "3 1/2 work b until=8, 8 1/2 exit, 8 1 run, 8 1 exit",
+                8, "path", "b path=known 5\nf path=known 3\n");
+}
+
+static void expect_waker(const char *awaited, const char *expected)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, WITH_PATH);
+    script_play(&script,
+                "-1 1 exec prog, 0 1 block, 1 1 look a %s, 6 1 run, 6 1 exit\n"
+                "0 1/2 fork 1 runs, 0 1/2 work b until=6, 6 1/2 exit\n"
+                "0 3 fork 1 runs, 0 3 work c until=6, 6 1 end",
+                awaited);
+    expect_rows(&script, "elapsed", "path", expected);
+}
+
+Test(trace_path, a_calls_arguments_tell_who_can_have_ended_it)
+{
+    expect_waker("for=futex", "b path=known 6\n");
+    expect_waker("for=shared-futex peer=3", "c path=known 6\n");
+    expect_waker("for=pipe peer=3", "c path=known 6\n");
+    expect_waker("for=outside", "a path=known 6\n");
+    expect_waker("for=futex timeout=6", "a path=known 6\n");
+    expect_waker("for=futex deadline=6", "a path=known 6\n");
+    expect_waker("for=futex timeout=6.1", "b path=known 6\n");
+    expect_waker("for=outside sleep timeout=50", "a path=known 6\n");
+    /* A timeout says nothing of the wait that follows. */
+    expect_path(
+        "0 1 block, 1 1 look a for=futex timeout=3, 3 1 run, 4 1 block, 8 1 run, 8 1 exit\n"
+        "3 1 work c until=4, 4 1/2 fork 1 runs, 4 1/2 work b until=8, 8 1/2 block, 8 1/2 exit",
+        8, "", "a 3\nb 4\nc 1\n");
+}
+
+Test(trace_path, a_sleep_that_was_cut_short_was_ended_by_a_signal)
+{
+    expect_path("1 2 fork 1 runs\n"
+                "0 1 work a until=1, 1 1 block, 2 1 look a for=outside sleep timeout=99\n"
+                "1 2 work b until=6, 6 2 block, 6 1 run, 6 1 exit",
+                6, "path", "a path=guessed 1\nb path=guessed 5\n");
+}
+
+static void expect_child(const char *awaited, const char *expected)
+{
+    SCOPED_TEXT statements = {0};
+    text_printf(&statements,
+                "1 2 fork 1 runs\n"
+                "1 3 fork 1 runs\n"
+                "0 1 work a until=1, 1 1 block, 2 1 look a %s\n"
+                "1 2 work b until=5, 5 2 exit, 1 3 work c until=6, 6 3 exit\n"
+                "1 4 fork 3 runs, 1 4 work d until=6.5, 6.5 4 exit\n"
+                "7 1 run, 7 1 exit",
+                awaited);
+    expect_path(text_string(&statements), 7, "path", expected);
+}
+
+Test(trace_path, a_wait_for_a_child_or_a_poll_goes_on_in_the_child_that_ended_it)
+{
+    expect_child("for=child", "a path=known 2\nc path=known 5\n");
+    expect_child("for=child peer=2", "a path=known 3\nb path=known 4\n");
+    expect_child("for=child peer=77", "a path=known 2\nc path=known 5\n"); /* in its namespace */
+    expect_child("for=unknown", "a path=known 2\nc path=known 5\n");
+    /* Long after a child's end, a signal may have ended the wait as well. */
+    expect_path("1 2 fork 1 runs\n"
+                "0 1 work a until=1, 1 1 block, 2 1 look c for=child\n"
+                "1 2 work b until=5, 5 2 exit, 56 1 run, 56 1 exit",
+                56, "path", "a path=guessed 1\nb path=guessed 4\nc path=guessed 51\n");
+}
+
+Test(trace_path, a_process_was_ended_by_the_thread_that_called_exit)
+{
+#define THREE_THREADS                                                      \
+    "0 1/2 found, 0 1/3 found, 0 1 work a until=9, 0 1/2 work b until=9\n" \
+    "0 1/3 work c until=9\n"
+    expect_path(THREE_THREADS "9 1/3 quit all, 9 1/2 exit, 10 1 exit, 10 1/3 exit", 10, "",
+                "[unsampled] 1\nc 9\n");
+    expect_path(THREE_THREADS "9 1/3 exit, 9.5 1/2 exit, 10 1 exit", 10, "",
+                "[unsampled] 1\nc 9\n");
+    expect_path(THREE_THREADS "9 1 exit, 9.5 1/2 exit, 10 1/3 exit", 10, "",
+                "[unsampled] 1\na 9\n");
+    /* The main thread has left alone. */
+    expect_path(THREE_THREADS "9 1 quit, 9.5 1/3 exit, 10 1/2 exit", 10, "",
+                "[unsampled] 1\nb 9\n");
+    expect_path(THREE_THREADS "9 1 exit, 9.5 1/3 exit, 60 1/2 exit", 60, "",
+                "[unsampled] 51\nb 9\n");
+}
+
+Test(trace_path, it_ends_in_the_last_process_or_if_some_live_on_in_the_command_even_after_exec)
+{
+#define DAEMON          \
+    "2 2 fork 1 runs\n" \
+    "0 1 work a until=4, 4 1 exit, 2 2 work b until=9\n"
+    expect_path(DAEMON "9 2 exit", 9, "path", "a path=known 2\nb path=known 7\n");
+    expect_path(DAEMON, 9, "path", "a path=known 4\nb path=shared 5\n");
+    expect_path("0 1 work a until=2, 2 1 exit, 2 1 exec next, 2 1 work b until=5, 5 1 exit", 5,
+                "path", "a path=known 2\nb path=known 3\n");
+}
+
+Test(trace_path, a_thread_that_ends_just_after_it_is_joined_was_told_to)
+{
+    expect_path("1 1/2 fork 1 runs\n"
+                "0 1 work a until=99, 99 1 block, 100 1 look a for=join peer=2\n"
+                "1 1/2 work b until=101, 101 1/2 exit, 101 1 run, 101 1 exit",
+                101, "path", "a path=guessed 99\nb path=known 2\n");
+    expect_path("1 1/2 fork 1 runs\n"
+                "0 1 work a until=96, 96 1 block, 100 1 look a for=join peer=2\n"
+                "1 1/2 work b until=101, 101 1/2 exit, 101 1 run, 101 1 exit",
+                101, "path", "a path=known 1\nb path=known 100\n");
+    /* One that polls with sleeps takes longer to notice. */
+    expect_path("1 1/2 fork 1, 0 1 work a until=90, 90 1 wait a for=join peer=2 until=101\n"
+                "1 1/2 wait b for=outside until=40, 41 1/2 wait b for=outside until=80\n"
+                "80 1/2 wait b for=outside until=100, 100 1/2 work b until=101\n"
+                "101 1/2 exit, 101 1 exit",
+                101, "path", "a path=guessed 90\nb path=known 11\n");
+}
+
+Test(trace_path, it_is_in_a_thread_just_woken_for_as_long_as_that_has_the_cpu)
+{
+    expect_path("0 1/2 found, 0 1/2 block, 0 1 work a until=2, 2 1 preempt, 2 1/2 run cpu=1\n"
+                "2 1/2 work b until=5, 5 1/2 block, 5 1 run, 5 1 work a until=7, 7 1 exit\n"
+                "7 1/2 exit",
+                7, "path", "a path=known 4\nb path=known 3\n");
+}
+
+Test(trace_path, time_in_an_openmp_runtime_is_a_wait_that_spins)
+{
+#define BARRIER(stack)                                                                  \
+    "0 1/2 found, 0 1 work a until=2, 2 1 work " stack " until=6, 6 1 work c until=8\n" \
+    "0 1/2 work b until=8, 8 1 exit, 8 1/2 exit"
+    expect_path(BARRIER("a;libgomp:a"), 8, "", "b 6\nc 2\n");
+    expect_path(BARRIER("a;libgomp:a;libc:a;kernel:a"), 8, "", "b 6\nc 2\n");
+    expect_path(BARRIER("libgomp:a;d"), 8, "", "a 2\nc 2\nlibgomp:a;d 4\n");
+    expect_path(BARRIER("libgomp:a;libc:a"), 8, "", "a 2\nc 2\nlibgomp:a;libc:a 4\n");
+    expect_path(BARRIER("libgomp:a;d;kernel:a"), 8, "", "a 2\nc 2\nlibgomp:a;d;kernel:a 4\n");
+}
+
+Test(trace_path, under_ptrace_a_short_gap_within_one_function_is_given_to_it)
+{
+    expect_path("0 1 work a until=2, 14 1 work a until=15, 28 1 work a until=29\n"
+                "31 1 work b until=32, 32 1 times cpu=32 cause=busy, 32 1 exit, 32 1 end cpu=32",
+                32, "path cause",
+                "[unsampled] path=known cause=busy 15\na path=guessed 12\na path=known 4\n"
+                "b path=known 1\n");
+}
+
+Test(trace_path, under_ptrace_a_wait_is_told_in_pieces)
+{
+    expect_path(
+        "0 1 work a until=1, 1 1/2 fork 1, 1 1/2 work b until=6, 6 1/2 exit\n"
+        "1 1 wait main for=join peer=2 until=3, 3 1 wait main for=join peer=2 goes-on until=6\n"
+        "6 1 wait c for=outside state=disk until=9, 9 1 exit",
+        9, "path state",
+        "a path=known state=running 1\nb path=known state=running 5\n"
+        "c path=known state=disk 3\n");
+}
+
+Test(trace_path, a_gap_in_the_records_ends_every_wait)
+{
+    expect_path("0 1 block, 1 1 look a for=outside, 2 1 gap begins, 5 1 gap ends\n"
+                "6 1 look b for=outside, 9 1 run, 9 1 exit",
+                9, "", "[unsampled] 3\na 2\nb 4\n");
+}
+
+Test(trace_path, without_an_end_the_awake_share_each_instant_or_the_last_to_block_has_it)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, WITH_PATH);
+    script_play(&script, "0 1 exec prog, 0 1/2 found, 0 1 work a until=4, 4 1 block, 5 1 look c\n"
+                         "0 1/2 work b until=6, 6 1/2 block, 7 1/2 look d, 10 1 end goes-on");
+    expect_rows(&script, "elapsed", "path", "a path=shared 2\nb path=shared 4\nd path=shared 4\n");
+    script_start_over(&script);
+    script_play(&script, "10 1/2 exit, 15 1 end goes-on");
+    expect_rows(&script, "elapsed", "path tid", "c path=shared tid=1 5\n");
+}

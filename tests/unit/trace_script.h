@@ -1,0 +1,93 @@
+/*
+ * Gives a trace a few events, written as text, on a host whose files are in a temporary folder.
+ *
+ * Commas or newlines part the statements. Each is "TIME WHO VERB [OPERAND] [NAME[=VALUE]...]": WHO
+ * is PID or PID/TID, and all times are in milliseconds. Statements are applied in the order of
+ * their times, so a script can be written thread by thread.
+ *
+ *   exec NAME                 also maps /bin/prog and the libraries
+ *   rename NAME [unmaps]      command TEXT    fork PARENT [runs]    found    exit    quit [all]
+ *   map PATH start= size= [offset=] [inode=] [id=] [function]
+ *   sample STACK [weight=] [count=] [state=] [age=] [estimate] [repeated] [unseen=CAUSE] ...
+ *   work STACK until=         a sample in the middle of each millisecond
+ *   block, preempt, run [cpu=]                  woken            wake TID [interrupt] [creates]
+ *   look STACK [for=KIND] [peer=] [lock=] [timeout=] [deadline=] [sleep] [period=] [began=]
+ *   wait STACK until= [blur=] a wait as the ptrace engine tells it; the rest is as for `look`
+ *   times [cpu=] [runnable=] [cause=] [exited]  missed CAUSE amount=
+ *   alloc STACK at= bytes= [rate=] [thinning=]  free at=
+ *   lost COUNT                throttle          gap begins|ends [mappings]
+ *   end [cpu=] [goes-on] ...  without cpu=, the total is that of the samples
+ *
+ * Rarer settings are named after the fields that they set, in trace_script_events.c.
+ * A STACK is "main;a+3;libc:b;kernel:c", root first. A frame may also be an address.
+ */
+#pragma once
+
+#include "support.h"
+
+#include "libsample/trace/trace.h"
+
+#include <limits.h>
+
+#define SCRIPT_START_NS NS_PER_S
+#define SCRIPT_KERNEL UINT64_C(0xffffffff81000000)
+/* The Unix time at which the monotonic clock was 0, and that at which all files were written. */
+enum { SCRIPT_BOOT_S = 2000, SCRIPT_FILES_S = 1000 };
+enum { SCRIPT_PROGRAM = 0x400000 };
+
+enum script_options {
+    WITH_WALL = 1,
+    WITH_PATH = 2 | WITH_WALL,
+    WITH_HEAP = 4,
+    FROM_FILE = 8, /* the origin is not live */
+    LACKS_THREADS = 16,
+};
+
+struct script {
+    char root[PATH_MAX];
+    struct search_paths paths;
+    struct trace *trace;
+    uint32_t cpu, wall;
+    int64_t now, sampled_ns;
+    struct {
+        uint32_t tid;
+        uint64_t address;
+        int count;
+    } reads;             /* of a process's memory: the latest, and how many */
+    sp_profile *profile; /* NULL if events have come since it was written */
+};
+
+#define SCOPED_SCRIPT SCOPED(script_free) struct script
+
+/* The script must stay where it is. */
+void script_start(struct script *script, unsigned options);
+void script_free(struct script *script);
+void script_play(struct script *script, const char *format, ...) PRINTF_LIKE(2);
+void script_apply(struct script *script, const struct event *event);
+/* After "end goes-on". */
+void script_start_over(struct script *script);
+
+/* The real path of one of the host's files, whose folders are made. */
+const char *script_path(const struct script *script, const char *path, char real[PATH_MAX]);
+void script_write_bytes(const struct script *script, const char *path, struct bytes contents);
+void script_write_file(const struct script *script, const char *path, const char *text);
+/* Functions lie in this order: main, a to f, b.cold, _Znwm and _Znam. The caller frees it. */
+byte_vec script_binary(void);
+uint64_t script_address(const char *frame);
+
+/* The whole profile so far. */
+const sp_profile *script_profile(struct script *script);
+/* A line "STACK KEY=TEXT... VALUE" for each sum by stack and by the labels in `keys`, sorted. */
+const char *script_rows(struct script *script, const char *metric, const char *keys,
+                        struct text *rows);
+/* The value of a fact or a warning; "" if there is none. */
+const char *script_fact(struct script *script, const char *key);
+
+#define expect_rows(script, metric, keys, expected)                                                \
+    do {                                                                                           \
+        SCOPED_TEXT rows = {0};                                                                    \
+        cr_expect(equal(script_rows(script, metric, keys, &rows), expected), "%s is:\n%s", metric, \
+                  text_string(&rows));                                                             \
+    } while (0)
+#define expect_fact(script, key, expected) \
+    cr_expect(equal(script_fact(script, key), expected), "%s is %s", key, script_fact(script, key))

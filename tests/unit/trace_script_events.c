@@ -1,0 +1,357 @@
+/* From a script's statements to events. */
+#include "trace_script.h"
+
+#include "libsample/trace/event_queue.h"
+#include "tests/sim/system.h"
+
+#include <linux/perf_event.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { MOST_WORDS = 16, MOST_FRAMES = 16, BINARY_DISTANCE = 0x100000 };
+
+static const char *const functions[] = {"main", "a", "b",      "c",     "d",
+                                        "e",    "f", "b.cold", "_Znwm", "_Znam"};
+static const char *const binaries[] = {"/bin/prog", "/lib/libc.so.6", "/lib/libgomp.so.1",
+                                       "/lib/libstdc++.so.6", "/lib/libheap.so"};
+
+struct statement {
+    struct script *script;
+    struct event_queue *queue;
+    const char *verb, *operand;
+    char *words[MOST_WORDS]; /* after the verb, up to a NULL */
+    struct event event;
+    uint64_t chain[2 * MOST_FRAMES];
+};
+
+byte_vec script_binary(void)
+{
+    return simulated_binary(functions, COUNT_OF(functions));
+}
+
+static uint8_t position_of(const char *name, size_t size, const char *const *names, size_t count)
+{
+    size_t i = 0;
+    while (i < count && (strlen(names[i]) != size || strncmp(names[i], name, size) != 0))
+        i++;
+    if (i == count)
+        cr_assert_fail("unknown: %s", name);
+    return (uint8_t)i;
+}
+
+uint64_t script_address(const char *frame)
+{
+    if (starts_with(frame, "0x"))
+        return strtoull(frame, NULL, 16);
+    const char *colon = strchr(frame, ':'), *name = colon ? colon + 1 : frame,
+               *plus = strchrnul(name, '+');
+    uint64_t start = starts_with(frame, "kernel:") ? SCRIPT_KERNEL : SCRIPT_PROGRAM + CODE_START;
+    for (size_t i = 1; colon && i < COUNT_OF(binaries); i++)
+        if (strncmp(base_name(binaries[i]), frame, (size_t)(colon - frame)) == 0)
+            start += i * BINARY_DISTANCE;
+    return start + (*plus ? strtoull(plus, NULL, 0) : 8) +
+           FUNCTION_SIZE * position_of(name, (size_t)(plus - name), functions, COUNT_OF(functions));
+}
+
+/* "" for a name without a value, and NULL if it is not there. */
+static const char *setting(const struct statement *statement, const char *name)
+{
+    size_t size = strlen(name);
+    for (char *const *word = statement->words; *word; word++)
+        if (starts_with(*word, name) && (!(*word)[size] || (*word)[size] == '='))
+            return *word + size + ((*word)[size] == '=');
+    return NULL;
+}
+
+static uint64_t number(const struct statement *statement, const char *name, uint64_t usual)
+{
+    const char *text = setting(statement, name);
+    return text ? strtoull(text, NULL, 0) : usual;
+}
+
+static int64_t span(const struct statement *statement, const char *name, int64_t usual)
+{
+    const char *text = setting(statement, name);
+    return text ? llround(strtod(text, NULL) * NS_PER_MS) : usual;
+}
+
+static int64_t instant(const struct statement *statement, const char *name, int64_t usual)
+{
+    return SCRIPT_START_NS + span(statement, name, usual - SCRIPT_START_NS);
+}
+
+static uint8_t choice(const char *text, const char *const *names, size_t count)
+{
+    return text ? position_of(text, strlen(text), names, count) : 0;
+}
+
+static uint8_t cause_named(const char *text)
+{
+    const char *names[UNSEEN_CAUSE_COUNT];
+    for (int cause = 0; cause < UNSEEN_CAUSE_COUNT; cause++)
+        names[cause] = unseen_cause_name(cause);
+    return choice(text, names, COUNT_OF(names));
+}
+
+static void read_ids(const char *text, uint32_t *pid, uint32_t *tid)
+{
+    char *end;
+    *pid = (uint32_t)strtol(text, &end, 10);
+    *tid = *end ? (uint32_t)strtol(end + 1, NULL, 10) : *pid;
+}
+
+static void post(struct statement *statement, enum event_kind kind)
+{
+    const struct sample_event *sample = &statement->event.sample;
+    statement->event.kind = kind;
+    if (kind == EVENT_SAMPLE && sample->metric == statement->script->cpu)
+        statement->script->sampled_ns += sample->weight;
+    assert_ok(event_queue_push(statement->queue, &statement->event));
+}
+
+static void read_stack(struct statement *statement)
+{
+    uint64_t *next = statement->chain, context = 0;
+    for (char *stack = statement->words[0], *end = stack + 1; end > stack; *end = '\0') {
+        end = strrchr(stack, ';') ?: stack;
+        uint64_t address = script_address(end + (*end == ';')),
+                 own = (uint64_t)(address >> 63 ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
+        if (own != context)
+            *next++ = context = own;
+        *next++ = address;
+    }
+    statement->event.sample.ip = number(statement, "ip", statement->chain[1]);
+    statement->event.sample.in_kernel = statement->chain[1] >> 63;
+    statement->event.chain = (struct bytes){(const uint8_t *)statement->chain,
+                                            (size_t)(next - statement->chain) * sizeof *next};
+}
+
+static void read_sample(struct statement *statement, const char *usual_state)
+{
+    static const char *const states[] = {"running", "runnable", "sleeping", "disk"},
+                             *const kinds[] = {"unknown", "outside", "futex", "shared-futex",
+                                               "join",    "child",   "pipe"};
+    const struct script *script = statement->script;
+    uint8_t state = choice(setting(statement, "state") ?: usual_state, states, COUNT_OF(states));
+    statement->event.sample = (struct sample_event){
+        .count = (int64_t)number(statement, "count", 1),
+        .weight = span(statement, "weight", NS_PER_MS),
+        .metric = (uint32_t)number(statement, "metric", state ? script->wall : script->cpu),
+        .state = state,
+        .source = setting(statement, "unseen")     ? STACK_UNSEEN
+                  : setting(statement, "repeated") ? STACK_REPEATED
+                                                   : STACK_OWN,
+        .cause = cause_named(setting(statement, "unseen")),
+        .is_estimate = setting(statement, "estimate"),
+        .has_no_time = setting(statement, "untimed"),
+        .in_system_call = setting(statement, "in-call"),
+        .wants_unwind = setting(statement, "unwinds"),
+        .chain_limit = (uint32_t)number(statement, "limit", 0),
+        .age = span(statement, "age", 0),
+        .awaited = {.lock = number(statement, "lock", 0),
+                    .timeout_ns = span(statement, "timeout", 0),
+                    .deadline = instant(statement, "deadline", 0),
+                    .peer = (uint32_t)number(statement, "peer", 0),
+                    .kind = choice(setting(statement, "for"), kinds, COUNT_OF(kinds)),
+                    .is_sleep = setting(statement, "sleep")},
+        .blur_ns = (uint32_t)span(statement, "blur", 0),
+        .wait_goes_on = setting(statement, "goes-on")};
+    read_stack(statement);
+}
+
+static bool post_sample(struct statement *statement)
+{
+    struct event *event = &statement->event;
+    struct sample_event *sample = &event->sample;
+    int64_t time = (int64_t)event->time, until = instant(statement, "until", time);
+    if (equal(statement->verb, "sample")) {
+        read_sample(statement, "running");
+        post(statement, EVENT_SAMPLE);
+    } else if (equal(statement->verb, "work")) {
+        read_sample(statement, "running");
+        for (event->time += NS_PER_MS / 2; (int64_t)event->time < until; event->time += NS_PER_MS)
+            post(statement, EVENT_SAMPLE);
+    } else if (equal(statement->verb, "look")) {
+        read_sample(statement, "sleeping");
+        sample->weight = span(statement, "period", NS_PER_MS);
+        sample->tick = sample->looked_at = (uint64_t)instant(statement, "began", time);
+        post(statement, EVENT_LOOK);
+    } else if (equal(statement->verb, "wait")) {
+        read_sample(statement, "sleeping");
+        sample->weight = 0;
+        post(statement, EVENT_SAMPLE);
+        event->time = (uint64_t)until;
+        sample->weight = until - time;
+        post(statement, EVENT_SAMPLE);
+    } else if (equal(statement->verb, "alloc")) {
+        read_stack(statement);
+        sample->count = 1;
+        sample->block.address = number(statement, "at", 0);
+        sample->block.bytes = number(statement, "bytes", 0);
+        sample->block.rate = number(statement, "rate", 1);
+        sample->block.thinning = (uint8_t)number(statement, "thinning", 0);
+        post(statement, EVENT_ALLOCATION);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* 0 if the host has no such file. */
+static uint64_t inode_of(const struct script *script, const char *path)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    return *path == '/' && stat(script_path(script, path, real), &status) == 0 ? status.st_ino : 0;
+}
+
+static void post_map(struct statement *statement, const char *path, struct map_event map)
+{
+    statement->event.text = event_text(path);
+    statement->event.map = map;
+    post(statement, EVENT_MAP);
+}
+
+static void post_exec(struct statement *statement)
+{
+    statement->event.name.is_exec = statement->event.name.drops_mappings = true;
+    post(statement, EVENT_NAME);
+    SCOPED_MEMORY byte_vec binary = script_binary();
+    for (size_t i = 0; i < COUNT_OF(binaries); i++) {
+        if (!inode_of(statement->script, binaries[i]))
+            script_write_bytes(statement->script, binaries[i], bytes_of(&binary));
+        post_map(statement, binaries[i],
+                 (struct map_event){SCRIPT_PROGRAM + i * BINARY_DISTANCE + CODE_START,
+                                    DATA_START - CODE_START, CODE_START,
+                                    inode_of(statement->script, binaries[i])});
+    }
+    SCOPED_TEXT names = {0};
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        text_printf(&names, "%" PRIx64 " T %s\n", SCRIPT_KERNEL + i * FUNCTION_SIZE, functions[i]);
+    script_write_file(statement->script, "/proc/kallsyms", text_string(&names));
+    statement->event.pid = KERNEL_PID;
+    post_map(statement, "[kernel.kallsyms]", (struct map_event){SCRIPT_KERNEL, BINARY_DISTANCE});
+}
+
+static bool post_of_process(struct statement *statement)
+{
+    struct event *event = &statement->event;
+    const char *verb = statement->verb, *operand = statement->operand;
+    if (equal(verb, "exec") || equal(verb, "rename") || equal(verb, "command"))
+        event->text = event_text(operand);
+    if (equal(verb, "exec")) {
+        post_exec(statement);
+    } else if (equal(verb, "rename")) {
+        event->name.drops_mappings = setting(statement, "unmaps");
+        post(statement, EVENT_NAME);
+    } else if (equal(verb, "fork")) {
+        read_ids(operand, &event->fork.parent_pid, &event->fork.parent_tid);
+        post(statement, EVENT_FORK);
+        memset(&event->context_switch, 0, sizeof event->context_switch);
+        event->context_switch.cpu = event->tid;
+        if (setting(statement, "runs"))
+            post(statement, EVENT_SWITCH);
+    } else if (equal(verb, "quit")) {
+        event->quit.ends_process = setting(statement, "all");
+        post(statement, EVENT_QUIT);
+    } else if (equal(verb, "map")) {
+        struct map_event map = {number(statement, "start", 0), number(statement, "size", 0),
+                                number(statement, "offset", 0),
+                                number(statement, "inode", inode_of(statement->script, operand)),
+                                .is_function = setting(statement, "function")};
+        snprintf(map.build_id, sizeof map.build_id, "%s", setting(statement, "id") ?: "");
+        post_map(statement, operand, map);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void read_end(struct statement *statement)
+{
+    statement->event.end =
+        (struct end_event){.total = span(statement, "cpu", statement->script->sampled_ns),
+                           .system_ns = span(statement, "system", 0),
+                           .uncounted_ns = span(statement, "uncounted", 0),
+                           .unclocked_ns = span(statement, "unclocked", 0),
+                           .kernel_events = span(statement, "kernel-events", 0),
+                           .hides_kernel = setting(statement, "hides-kernel"),
+                           .goes_on = setting(statement, "goes-on")};
+    statement->script->sampled_ns = 0;
+}
+
+static void post_other(struct statement *statement)
+{
+    static const char *const verbs[] = {"command", "found", "exit",    "woken", "throttle",
+                                        "run",     "block", "preempt", "wake",  "times",
+                                        "missed",  "free",  "lost",    "gap",   "end"};
+    static const enum event_kind kinds[COUNT_OF(verbs)] = {
+        EVENT_COMMAND, EVENT_FOUND,  EVENT_EXIT,   EVENT_WOKEN, EVENT_THROTTLE,
+        EVENT_SWITCH,  EVENT_SWITCH, EVENT_SWITCH, EVENT_WAKE,  EVENT_TIMES,
+        EVENT_MISSED,  EVENT_FREE,   EVENT_LOST,   EVENT_GAP,   EVENT_END};
+    struct event *event = &statement->event;
+    enum event_kind kind = kinds[choice(statement->verb, verbs, COUNT_OF(verbs))];
+    if (kind == EVENT_SWITCH) {
+        event->context_switch.cpu = (uint32_t)number(statement, "cpu", event->tid);
+        event->context_switch.leaves = !equal(statement->verb, "run");
+        event->context_switch.preempted = equal(statement->verb, "preempt");
+    } else if (kind == EVENT_WAKE) {
+        event->wake =
+            (struct wake_event){(uint32_t)strtoul(statement->operand, NULL, 10),
+                                setting(statement, "interrupt"), setting(statement, "creates")};
+    } else if (kind == EVENT_TIMES) {
+        event->times = (struct times_event){
+            span(statement, "cpu", 0), span(statement, "runnable", 0),
+            cause_named(setting(statement, "cause")), setting(statement, "exited")};
+    } else if (kind == EVENT_MISSED) {
+        event->missed.cause = cause_named(statement->operand);
+        event->missed.amount = span(statement, "amount", 0);
+    } else if (kind == EVENT_FREE) {
+        event->sample.block.address = number(statement, "at", 0);
+    } else if (kind == EVENT_LOST) {
+        event->lost.count = strtoull(statement->operand, NULL, 10);
+    } else if (kind == EVENT_GAP) {
+        event->gap.kind = setting(statement, "mappings") ? GAP_IN_MAPPINGS : GAP_IN_SWITCHES;
+        event->gap.begins = setting(statement, "begins");
+    } else if (kind == EVENT_END) {
+        read_end(statement);
+    }
+    post(statement, kind);
+}
+
+static void post_statement(struct script *script, struct event_queue *queue, char *text)
+{
+    struct statement statement;
+    char *rest;
+    memset(&statement, 0, sizeof statement);
+    statement.script = script;
+    statement.queue = queue;
+    const char *time = strtok_r(text, " ", &rest);
+    if (!time)
+        return;
+    statement.event.time = (uint64_t)(SCRIPT_START_NS + llround(strtod(time, NULL) * NS_PER_MS));
+    read_ids(strtok_r(NULL, " ", &rest), &statement.event.pid, &statement.event.tid);
+    statement.verb = strtok_r(NULL, " ", &rest);
+    for (size_t i = 0; i + 1 < MOST_WORDS; i++)
+        statement.words[i] = strtok_r(NULL, " ", &rest);
+    statement.operand = statement.words[0] ?: "";
+    if (!post_sample(&statement) && !post_of_process(&statement))
+        post_other(&statement);
+}
+
+void script_play(struct script *script, const char *format, ...)
+{
+    SCOPED_MEMORY char *text = NULL;
+    SCOPED(event_queue_free) struct event_queue queue = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    cr_assert_geq(size, 0);
+    for (char *rest = text; rest;)
+        post_statement(script, &queue, strsep(&rest, ",\n"));
+    for (struct event *event; (event = event_queue_pop(&queue, UINT64_MAX)); free(event))
+        script_apply(script, event);
+}
