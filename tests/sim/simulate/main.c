@@ -27,6 +27,9 @@ static const char usage[] =
     "  root, wall          as root; with --wall\n"
     "  rate=HZ             as -F\n"
     "  heap_rate=BYTES     as --heap-rate, with --heap\n"
+    "  thinning=N          the chance of each heap sample is halved N times\n"
+    "  every=S             the sum of the profiles of --every\n"
+    "  checkpoint=S        put together from checkpoints this far apart\n"
     "  loss=NAME           none, samples, switches or tasks\n"
     "  output=FILE         the profile (profile.pb.gz)\n"
     "  script=FILE         the program, for tests/workloads/actor.c\n"
@@ -104,6 +107,12 @@ static void apply(struct options *options, const char *name, const char *text)
         setup->rate = (uint32_t)number(name, text, 1, 100000);
     else if (equal(name, "heap_rate"))
         setup->heap_rate = (uint64_t)number(name, text, 1, 1e12);
+    else if (equal(name, "thinning"))
+        setup->thinning = (uint8_t)number(name, text, 0, 16);
+    else if (equal(name, "every"))
+        setup->every_ns = (int64_t)(number(name, text, 1e-3, 1000) * NS_PER_S);
+    else if (equal(name, "checkpoint"))
+        setup->checkpoint_ns = (int64_t)(number(name, text, 1e-3, 1000) * NS_PER_S);
     else if (equal(name, "loss"))
         setup->loss = (enum loss)choice(name, text, losses, LOSS_COUNT);
     else if (equal(name, "draw"))
