@@ -63,7 +63,7 @@ Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
     }
     assert_ok(channel_flush(&channel, true));
     channel_close(&channel);
-    int64_t weight = 0, with_stack = 0, lost = 0, mappings = 0;
+    int64_t weight = 0, with_stack = 0, lost = 0, mappings = 0, counted = 0;
     while (channel_receive(&channel, &batch, 0))
         vec_each (event, &batch) {
             bool is_sample = (*event)->kind == EVENT_SAMPLE;
@@ -71,8 +71,9 @@ Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
             with_stack += is_sample && (*event)->sample.source == STACK_OWN;
             lost += (*event)->kind == EVENT_LOST ? (int64_t)(*event)->lost.count : 0;
             mappings += (*event)->kind == EVENT_MAP;
+            counted += is_sample ? (*event)->sample.count : 0;
         }
-    cr_assert(weight == 100 * 1000L && mappings == 100);
+    cr_assert(weight == 100 * 1000L && mappings == 100 && counted == with_stack);
     cr_assert(with_stack > 0 && with_stack < 10 && with_stack + lost == 100);
 }
 
@@ -82,7 +83,7 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
     SCOPED_MEMORY event_vec batch = {0};
     uint8_t stack[STACK_SIZE] = {0};
     struct event look = {
-        .kind = EVENT_LOOK, .stack = {stack, sizeof stack}, .sample.awaited.lock = 64};
+        EVENT_LOOK, 1, 2, 3, .stack = {stack, sizeof stack}, .sample.awaited.lock = 64};
     channel_init(&channel);
     channel.most_bytes = 0;
     for (int i = 0; i < 100; i++)
@@ -92,9 +93,43 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
     cr_assert(channel_receive(&channel, &batch, 0) && batch.count == 100);
     const struct event *last = *vec_last(&batch);
     cr_assert(last->kind == EVENT_LOOK && last->sample.awaited.lock == 64);
+    cr_assert(last->pid == 1 && last->tid == 2 && last->time == 3);
     cr_assert(last->sample.source == STACK_UNSEEN && last->sample.cause == UNSEEN_LOST);
     channel_close(&channel);
     cr_assert_not(channel_receive(&channel, &batch, 0));
+}
+
+/* The channel is made to seem old and just served, so that no batch is due by its time. */
+static bool is_handed_over_at_once(struct channel *channel, struct event event)
+{
+    channel->opened_at_ns = monotonic_ns() - 100 * NS_PER_S;
+    channel->handed_at_ns = monotonic_ns() + 100 * NS_PER_S;
+    assert_ok(channel_send(channel, &event));
+    assert_ok(channel_flush(channel, false));
+    return channel->unsent.count == 0;
+}
+
+Test(channel, only_a_mapping_a_new_end_of_a_stack_or_a_large_or_old_batch_cannot_wait)
+{
+    SCOPED(channel_free) struct channel channel;
+    SCOPED_MEMORY uint8_t *stack = calloc(5, 1 << 20);
+    struct event sample = {
+        .kind = EVENT_SAMPLE, .stack = {stack, 64}, .sample.has_registers = true};
+    channel_init(&channel);
+    cr_assert(is_handed_over_at_once(&channel, (struct event){.kind = EVENT_MAP}));
+    cr_assert_not(is_handed_over_at_once(&channel, sample));
+    sample.sample.copy_stopped_early = true;
+    cr_assert(is_handed_over_at_once(&channel, sample));
+    sample.stack.size -= 16;
+    sample.sample.registers.values[arch_host()->sp] += 16;
+    cr_assert_not(is_handed_over_at_once(&channel, sample));
+    sample.tid++;
+    cr_assert(is_handed_over_at_once(&channel, sample));
+    cr_assert(is_handed_over_at_once(&channel, (struct event){.stack = {stack, 5 << 20}}));
+    cr_assert_not(is_handed_over_at_once(&channel, sample));
+    channel.handed_at_ns = monotonic_ns() - NS_PER_S / 4;
+    assert_ok(channel_flush(&channel, false));
+    cr_assert(channel.unsent.count == 0 && channel.sent.count == 7);
 }
 
 Test(event_queue, hands_out_by_time_and_then_by_arrival)

@@ -1,0 +1,287 @@
+/* What a thread waits for, from system calls that point to the test's own memory and pipes. */
+#include "recorder_rig.h"
+
+#include "libsample/record/waits/awaited.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define AT(pointer) ((uint64_t)(uintptr_t)(pointer))
+
+enum { FOLLOWED = ABSENT_ID, STRANGER, WAITER };
+
+static struct awaited awaited_by(const struct rig *rig, struct system_call call)
+{
+    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig->roster};
+    struct awaited awaited = {0};
+    assert_ok(awaited_read(&awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
+    return awaited;
+}
+
+static bool is_same(struct awaited a, struct awaited b)
+{
+    return a.kind == b.kind && a.lock == b.lock && a.holder_at == b.holder_at && a.peer == b.peer &&
+           a.timeout_ns == b.timeout_ns && a.deadline == b.deadline && a.is_sleep == b.is_sleep;
+}
+
+Test(awaited, each_call_has_its_kind_its_timeout_and_its_child)
+{
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    const struct timespec time = {3, 250}, invalid = {3, NS_PER_S}, endless = {INT64_MAX, 0};
+    const int64_t ns = 3 * NS_PER_S + 250;
+    const uint32_t word = 0;
+    const struct awaited sleep = {.kind = WAIT_OUTSIDE, .timeout_ns = ns, .is_sleep = true},
+                         futex = {.kind = WAIT_FUTEX, .lock = AT(&word)},
+                         timed_futex = {.kind = WAIT_FUTEX, .lock = AT(&word), .timeout_ns = ns};
+    const struct {
+        struct system_call call;
+        struct awaited awaited;
+    } cases[] = {
+        {{SYS_nanosleep, {AT(&time)}}, sleep},
+        {{SYS_clock_nanosleep, {CLOCK_REALTIME, 0, AT(&time)}}, sleep},
+        {{SYS_restart_syscall, {CLOCK_MONOTONIC, 0, AT(&time)}}, sleep},
+        {{SYS_nanosleep, {AT(&invalid)}}, {.kind = WAIT_OUTSIDE, .is_sleep = true}},
+        {{SYS_nanosleep, {AT(&endless)}}, {.kind = WAIT_OUTSIDE, .is_sleep = true}},
+        {{SYS_futex, {AT(&word), FUTEX_WAIT_PRIVATE}}, futex},
+        {{SYS_futex, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE}}, futex},
+        {{SYS_futex, {AT(&word), FUTEX_WAIT}}, {.kind = WAIT_SHARED_FUTEX, .lock = AT(&word)}},
+        {{SYS_futex, {AT(&word), FUTEX_WAIT_PRIVATE, 0, AT(&time)}}, timed_futex},
+        {{SYS_restart_syscall, {AT(&word), FUTEX_WAIT_PRIVATE, 0, AT(&time)}}, timed_futex},
+        {{SYS_restart_syscall, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME}},
+         futex},
+        {{SYS_restart_syscall, {AT(&word), 1, 500}}, {0}}, /* it was poll() */
+        {{SYS_wait4, {77}}, {.kind = WAIT_CHILD, .peer = 77}},
+        {{SYS_wait4, {(uint64_t)-1}}, {.kind = WAIT_CHILD}},
+        {{SYS_wait4, {(uint32_t)-77}}, {.kind = WAIT_CHILD}},
+        {{SYS_waitid, {P_PID, 77}}, {.kind = WAIT_CHILD, .peer = 77}},
+        {{SYS_waitid, {P_PGID, 77}}, {.kind = WAIT_CHILD}},
+        {{SYS_fsync, {1}}, {.kind = WAIT_OUTSIDE}},
+        {{SYS_fdatasync, {1}}, {.kind = WAIT_OUTSIDE}},
+        {{SYS_ppoll, {AT(&word), 1, AT(&time)}}, {.timeout_ns = ns}},
+        {{SYS_ppoll, {AT(&word), 0, AT(&time)}}, {.kind = WAIT_OUTSIDE, .timeout_ns = ns}},
+        {{SYS_pselect6, {4, 0, 0, 0, AT(&time)}}, {.timeout_ns = ns}},
+        {{SYS_pselect6, {0, 0, 0, 0, AT(&time), AT(&word)}}, {.timeout_ns = ns}},
+        {{SYS_pselect6, {0, 0, 0, 0, AT(&time)}}, {.kind = WAIT_OUTSIDE, .timeout_ns = ns}},
+        {{SYS_epoll_pwait, {3, AT(&word), 1, 5000}}, {.timeout_ns = 5 * NS_PER_S}},
+        {{SYS_epoll_pwait, {3, AT(&word), 1, UINT32_MAX}}, {0}},
+#ifdef SYS_poll
+        {{SYS_epoll_wait, {3, AT(&word), 1, 5000}}, {.timeout_ns = 5 * NS_PER_S}},
+        {{SYS_poll, {AT(&word), 1, UINT32_MAX}}, {0}},
+        {{SYS_poll, {AT(&word), 0, 5000}}, {.kind = WAIT_OUTSIDE, .timeout_ns = 5 * NS_PER_S}},
+#endif
+        {{-1}, {0}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_assert(is_same(awaited_by(&rig, cases[i].call), cases[i].awaited), "case %zu", i);
+}
+
+Test(awaited, a_deadline_is_moved_from_its_own_clock_to_that_of_events)
+{
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    struct timespec time;
+    const uint32_t word = 0;
+    const struct {
+        clockid_t clock;
+        struct system_call call;
+    } cases[] = {
+        {CLOCK_REALTIME, {SYS_clock_nanosleep, {CLOCK_REALTIME, TIMER_ABSTIME, AT(&time)}}},
+        {CLOCK_MONOTONIC, {SYS_clock_nanosleep, {CLOCK_MONOTONIC, TIMER_ABSTIME, AT(&time)}}},
+        {CLOCK_MONOTONIC, {SYS_futex, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE, 0, AT(&time)}}},
+        {CLOCK_REALTIME,
+         {SYS_futex, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME, 0, AT(&time)}}},
+        {CLOCK_REALTIME, {SYS_futex, {AT(&word), FUTEX_LOCK_PI_PRIVATE, 0, AT(&time)}}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int64_t before = monotonic_ns();
+        clock_gettime(cases[i].clock, &time);
+        time.tv_sec += 100;
+        struct awaited awaited = awaited_by(&rig, cases[i].call);
+        int64_t read_at = awaited.deadline - 100 * NS_PER_S;
+        cr_assert(before <= read_at && read_at <= monotonic_ns() && !awaited.timeout_ns, "%zu", i);
+    }
+}
+
+/* The words are glibc's: lock, count, owner, users; or readers, writers, two futexes, two unused,
+ * and the writer. */
+Test(awaited, the_words_around_a_futex_tell_the_lock_and_its_holder)
+{
+    enum { WAIT = FUTEX_WAIT_PRIVATE, BITSET = FUTEX_WAIT_BITSET_PRIVATE, NONE = -1 };
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    rig_follow(&rig, FOLLOWED, FOLLOWED);
+    const uint32_t self = (uint32_t)gettid(), contended = FUTEX_WAITERS | FOLLOWED;
+    const struct {
+        uint32_t words[8];
+        uint32_t futex, operation, expected;
+        int lock, holder;
+        uint32_t peer;
+    } cases[] = {
+        {{2, 0, FOLLOWED, 1}, 0, WAIT, 2, 0, 2, FOLLOWED},
+        {{2, 0, 0, 1}, 0, WAIT, 2, 0, 2, 0}, /* between two holders */
+        {{2, 0, STRANGER, 1}, 0, WAIT, 2, 0, NONE, 0},
+        {{2, 0, self, 1}, 0, WAIT, 2, 0, NONE, 0},
+        {{2, 0, FOLLOWED, 0}, 0, WAIT, 2, 0, NONE, 0},
+        {{1, 0, FOLLOWED, 1}, 0, WAIT, 1, 0, NONE, 0},
+        {{3, 0, FOLLOWED, 1}, 0, WAIT, 3, 0, NONE, 0},
+        {{contended}, 0, FUTEX_LOCK_PI_PRIVATE, 0, 0, 0, FOLLOWED},
+        {{contended}, 0, 13 | FUTEX_PRIVATE_FLAG, 0, 0, 0, FOLLOWED}, /* FUTEX_LOCK_PI2 */
+        {{contended}, 0, WAIT, contended, 0, 0, FOLLOWED},            /* a robust mutex */
+        {{3, 0, 3, 1, 0, 0, FOLLOWED}, 2, BITSET, 3, 0, 6, FOLLOWED},
+        {{3, 0, 1, 3, 0, 0, FOLLOWED}, 3, BITSET, 3, 0, 6, FOLLOWED},
+        {{10, 0, 2, 1, 0, 0, 0}, 2, BITSET, 2, 0, 6, 0}, /* held by a reader */
+        {{3, 0, 3, 1, 0, 0, FOLLOWED}, 2, WAIT, 3, 2, NONE, 0},
+        {{0, 0, 3, 1, 0, 0, FOLLOWED}, 2, BITSET, 3, 2, NONE, 0},
+        {{3, 0, 4, 3, 0, 0, FOLLOWED}, 3, BITSET, 3, 3, NONE, 0},
+        {{3, 0, 3, 4, 0, 0, FOLLOWED}, 2, BITSET, 3, 2, NONE, 0},
+        {{3, 0, 3, 1, 1, 0, FOLLOWED}, 2, BITSET, 3, 2, NONE, 0},
+        {{3, 0, 3, 1, 0, 1, FOLLOWED}, 2, BITSET, 3, 2, NONE, 0},
+        {{3, 0, 3, 1, 0, 0, STRANGER}, 2, BITSET, 3, 2, NONE, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        _Alignas(8) uint32_t words[8];
+        memcpy(words, cases[i].words, sizeof words);
+        struct system_call call = {
+            SYS_futex, {AT(&words[cases[i].futex]), cases[i].operation, cases[i].expected}};
+        struct awaited expected = {.kind = WAIT_FUTEX,
+                                   .lock = AT(&words[cases[i].lock]),
+                                   .holder_at =
+                                       cases[i].holder == NONE ? 0 : AT(&words[cases[i].holder]),
+                                   .peer = cases[i].peer};
+        cr_assert(is_same(awaited_by(&rig, call), expected), "case %zu", i);
+    }
+}
+
+static void *report_and_wait(void *ends)
+{
+    pid_t tid = gettid();
+    int fd = *(int *)ends;
+    return write(fd, &tid, sizeof tid) > 0 && read(fd, &tid, 1) == 0 ? NULL : ends;
+}
+
+Test(awaited, a_thread_that_the_roster_lacks_can_be_joined_and_can_hold_a_lock)
+{
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    int ends[2];
+    pthread_t thread;
+    uint32_t other = 0, self = (uint32_t)gettid();
+    cr_assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    cr_assert(pthread_create(&thread, NULL, report_and_wait, &ends[1]) == 0);
+    cr_assert(read(ends[0], &other, sizeof other) == sizeof other);
+    const uint32_t mutex[8] = {2, 0, other, 1};
+    struct awaited join =
+        awaited_by(&rig, (struct system_call){SYS_futex, {AT(mutex), FUTEX_WAIT_BITSET, other}});
+    cr_assert(is_same(join, (struct awaited){.kind = WAIT_JOIN, .peer = other}));
+    struct system_call private = {SYS_futex, {AT(mutex), FUTEX_WAIT_PRIVATE, other}},
+                       own = {SYS_futex, {AT(mutex), FUTEX_WAIT, self}},
+                       locking = {SYS_futex, {AT(mutex), FUTEX_WAIT_PRIVATE, 2}};
+    cr_assert_eq(awaited_by(&rig, private).kind, WAIT_FUTEX);
+    cr_assert_eq(awaited_by(&rig, own).kind, WAIT_SHARED_FUTEX);
+    cr_assert_eq(awaited_by(&rig, locking).peer, other);
+    close(ends[0]);
+    pthread_join(thread, NULL);
+}
+
+Test(awaited, a_lock_has_a_new_holder_only_if_a_third_thread_has_it)
+{
+    const uint32_t self = (uint32_t)gettid(),
+                   holders[] = {FOLLOWED, FOLLOWED | FUTEX_WAITERS, 0, self, STRANGER};
+    for (size_t i = 0; i < COUNT_OF(holders); i++) {
+        struct awaited awaited = {.holder_at = AT(&holders[i]), .peer = FOLLOWED};
+        cr_assert_eq(awaited_has_new_holder(self, &awaited), holders[i] == STRANGER, "case %zu", i);
+    }
+}
+
+/* A followed process that has only this end of the pipe. */
+static uint32_t start_holder(struct rig *rig, int kept, int other)
+{
+    char path[64];
+    int access = fcntl(other, F_GETFL) & O_ACCMODE;
+    close(other);
+    uint32_t pid = start_idler();
+    snprintf(path, sizeof path, "/proc/self/fd/%d", kept);
+    cr_assert_eq(open(path, access | O_NONBLOCK), other);
+    rig_follow(rig, pid, pid);
+    return pid;
+}
+
+static void assert_transfer(struct awaiting *awaiting, long number, int fd, enum wait_kind kind,
+                            uint32_t peer)
+{
+    struct awaited awaited = {0};
+    struct system_call call = {number, {(uint64_t)fd}};
+    assert_ok(awaited_read(awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
+    cr_assert(awaited.kind == kind && awaited.peer == peer, "call %ld: kind %d and peer %u", number,
+              awaited.kind, awaited.peer);
+}
+
+static void age_pipes(struct awaiting *awaiting)
+{
+    vec_each (peer, &awaiting->pipes)
+        peer->read_at -= PIPE_MEMORY_NS + 1;
+}
+
+Test(awaited, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
+{
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig.roster};
+    int ends[2], unrelated[2];
+    cr_assert(pipe(ends) == 0);
+    rig_follow(&rig, (uint32_t)getpid(), (uint32_t)getpid());
+    uint32_t reader = start_holder(&rig, ends[0], ends[1]),
+             writer = start_holder(&rig, ends[1], ends[0]);
+    cr_assert(pipe(unrelated) == 0);
+    assert_transfer(&awaiting, SYS_read, ends[0], WAIT_PIPE, writer);
+    assert_transfer(&awaiting, SYS_write, ends[1], WAIT_PIPE, reader);
+    assert_transfer(&awaiting, SYS_readv, ends[0], WAIT_PIPE, writer);
+    assert_transfer(&awaiting, SYS_writev, ends[1], WAIT_PIPE, reader);
+    assert_transfer(&awaiting, SYS_read, unrelated[0], WAIT_UNKNOWN, 0);
+
+    start_holder(&rig, ends[1], ends[0]);
+    age_pipes(&awaiting);
+    assert_transfer(&awaiting, SYS_read, ends[0], WAIT_PIPE, 0);
+    assert_transfer(&awaiting, SYS_write, ends[1], WAIT_PIPE, reader);
+}
+
+Test(awaited, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
+{
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig.roster};
+    char path[] = "/tmp/awaited-XXXXXX";
+    uint32_t self = (uint32_t)getpid();
+    int file = mkstemp(path);
+    cr_assert(unlink(path) == 0 && mkfifo(path, 0600) == 0);
+    int fifo = open(path, O_RDWR), device = open("/dev/null", O_RDONLY);
+    unlink(path);
+    rig_follow(&rig, self, self);
+    rig_follow(&rig, self, WAITER);
+    assert_transfer(&awaiting, SYS_read, fifo, WAIT_PIPE, self);
+    assert_transfer(&awaiting, SYS_read, file, WAIT_OUTSIDE, 0);
+    assert_transfer(&awaiting, SYS_read, device, WAIT_UNKNOWN, 0);
+}
+
+Test(awaited, a_search_that_is_cut_short_names_no_peer_and_rules_none_out)
+{
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig.roster};
+    int ends[2], unrelated[2];
+    cr_assert(pipe(ends) == 0);
+    start_holder(&rig, ends[1], ends[0]);
+    for (int i = 0; i < 200; i++)
+        cr_assert_geq(dup(ends[0]), 0);
+    start_holder(&rig, ends[0], ends[1]);
+    cr_assert(pipe(unrelated) == 0);
+    assert_transfer(&awaiting, SYS_read, ends[0], WAIT_PIPE, 0);
+    assert_transfer(&awaiting, SYS_read, unrelated[0], WAIT_PIPE, 0);
+}

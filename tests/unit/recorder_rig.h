@@ -1,0 +1,47 @@
+/* A session that no thread serves, and idle processes, for tests of the recorder's modules. */
+#pragma once
+
+#include "support.h"
+
+#include "libsample/record/roster.h"
+#include "libsample/record/session.h"
+
+/* No kernel hands out ids from here on. */
+enum { ABSENT_ID = 5000000 };
+
+struct rig {
+    struct record_options options;
+    struct search_paths paths;
+    struct session session;
+    struct roster roster;
+    struct recorder *recorder; /* the session's */
+    event_vec posted;
+};
+
+#define SCOPED_RIG SCOPED(rig_free) struct rig
+
+void rig_init(struct rig *rig);
+/* Adds a trace with the metric `cpu`. */
+void rig_add_trace(struct rig *rig);
+void rig_free(struct rig *rig);
+/* Tells the roster of a thread. */
+void rig_follow(struct rig *rig, uint32_t pid, uint32_t tid);
+/* Moves the recorder's queue into `posted`, in place of the last call's events. Gives the count. */
+size_t rig_take_posted(struct rig *rig);
+/* The only event of this kind in `posted`. */
+const struct event *rig_only(const struct rig *rig, enum event_kind kind);
+size_t rig_count(const struct rig *rig, enum event_kind kind);
+/* "" if the recorder has no such note. */
+const char *rig_note(const struct rig *rig, const char *code);
+
+/* A child named "idler" that is blocked in nanosleep() for IDLE_SECONDS. It ends with the test. */
+enum { IDLE_SECONDS = 1000 };
+uint32_t start_idler(void);
+/* The same, with an idle child of its own, which the test adopts if the parent ends first. */
+uint32_t start_idle_parent(uint32_t *child);
+/* Kills a child, and leaves it a zombie. */
+void kill_child(uint32_t pid);
+/* Kills a child, and collects it. */
+void end_child(uint32_t pid);
+/* Returns once the process is off the CPU in this system call. */
+void wait_until_in_call(uint32_t pid, long number);
