@@ -42,8 +42,8 @@ def shell():
             os.close(ours)
 
 
-def start(shell, engine, script, around="{}"):
-    shell.type(around.format(f"sprec -q --engine {engine} sh -c '{script}'") + "\n")
+def start(shell, engine, script, around="{}", options=""):
+    shell.type(around.format(f"sprec -q --engine {engine} {options} sh -c '{script}'") + "\n")
     shell.expect(r"ready 42")
 
 
@@ -70,6 +70,26 @@ def test_ctrl_c_ends_the_shells_list_and_leaves_a_profile(shell, engine):
     start(shell, engine, "echo ready $((6 * 7)); read line", around="{}; touch next")
     shell.type("\x03")
     assert shell.status() == 130 and not Path("next").exists() and Report().warnings.keys() & {"signal", "stopped"}
+
+
+def test_each_ctrl_c_that_the_command_survives_adds_only_the_time_since_to_the_checkpoint(shell):
+    partial = Path(f"{PROFILE}.partial")
+
+    def lengths_in(profile):
+        return [int(value) for value in re.findall(r"\.elapsed=(\d+)", "\n".join(profile.comments))]
+
+    def lengths():
+        return lengths_in(Decoded(partial)) if partial.exists() else []
+
+    start(shell, "auto", '[ -e ran ] || exec touch ran; trap "" INT; echo ready $((6 * 7)); read line; exit 3', options="--repeat 3")
+    for _ in range(2):
+        before = lengths()
+        shell.type("\x03")
+        wait_for(lambda: len(lengths()) == 2 and lengths() != before)
+    checkpoint = Decoded(partial)
+    assert sum(lengths_in(checkpoint)) == checkpoint.fields[10][0]
+    shell.type("line\n")
+    assert shell.status() == 3 and sorted(os.listdir()) == [PROFILE, "ran"]
 
 
 def test_a_signal_for_the_user_reaches_the_command(engine):

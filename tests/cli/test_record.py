@@ -4,6 +4,7 @@ import re
 import resource
 import signal
 import subprocess
+from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
@@ -154,3 +155,47 @@ def test_an_older_child_is_named_or_recorded(engine):
         child = int(parent.stdout.readline())
         assert str(child) in record("--engine", engine, "-d", 0.3, "-p", parent.pid).warnings["descendants"] and not Report().value("a")
         assert record("--engine", engine, "-d", 0.3, "-p", parent.pid, "--descendants").value("a") > 0
+
+
+def test_a_small_stack_size_cuts_the_stacks():
+    need_perf_events(())
+    record("-e", "page-faults", "--stack-size", 64, compiled("stress.c"), "faults", 2000)
+    touching = Report("--focus", "^touch_pages$")
+    assert touching.total > 0 == touching.value("_start", "inclusive")
+
+
+def record_intervals(*arguments, prefix=(), **options):
+    """The command runs its script and then idles into a new interval. Gives the files, and what was said."""
+    *flags, script = arguments
+    pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+    with background(*prefix, "sprec", "--every", 0.1, *flags, "sh", "-c", f"{script}; echo; read line; true", text=True, **pipes, **options) as recorder:
+        recorder.stdout.readline()
+        done = time.time_ns()
+        wait_for(lambda: any(Decoded(file).fields[9][0] + Decoded(file).fields[10][0] > done for file in Path("profiles").glob("*.gz")))
+        said = recorder.communicate(timeout=30)[1]
+        assert recorder.returncode == 0, said
+    return sorted(Path("profiles").iterdir()), said
+
+
+def test_intervals_start_after_the_delay_and_are_runs_named_for_their_start_in_utc():
+    before = time.time_ns()
+    files, said = record_intervals("--delay", 0.15, "--embed-source", ":", env={**os.environ, "TZ": "EAST-5"})
+    starts = [Decoded(file).fields[9][0] for file in files]
+    assert all(start >= before + 150e6 + number * 100e6 for number, start in enumerate(starts))
+    names = [f"{datetime.fromtimestamp(start // 10**9, timezone.utc):%Y-%m-%dT%H-%M-%S}.{start // 10**6 % 1000:03}Z.pb.gz" for start in starts]
+    assert [file.name for file in files[1:]] == names[1:] and files[0].name <= names[0]
+    assert datetime.strptime(files[0].name, "%Y-%m-%dT%H-%M-%S.%f%z.pb.gz").timestamp() * 1000 >= before // 10**6 + 149
+    assert len({comment.split(".")[1] for file in files for comment in Decoded(file).comments if ".elapsed=" in comment}) == len(files)
+    assert f"wrote {len(files)} profiles in profiles;" in said and said.count("embed") >= len(files)
+
+
+def test_a_later_interval_has_none_of_the_cpu_time_of_an_earlier_one():
+    files, _ = record_intervals(f"{compiled('ab.c')} plain 0.1")
+    times = [int(facts(file)["user"]) + int(facts(file)["system"]) for file in files]
+    assert sum(times) >= 0.1e9 > max(times[-1], sum(sample.values["cpu"] for sample in Decoded(files[-1]).samples()))
+
+
+def test_a_later_interval_has_none_of_the_page_faults_of_an_earlier_one():
+    need_perf_events()
+    files, _ = record_intervals("-e", "page-faults", f"{compiled('stress.c')} kernel-faults 2000", prefix=AS_NOBODY)
+    assert Report("profiles").total > 2000 > sum(sample.values["page-faults"] for sample in Decoded(files[-1]).samples())
