@@ -175,6 +175,9 @@ static sp_error *find_interruption(struct search *search, struct stretch *stretc
     const struct lane *lane = stretch->burst.lane;
     const struct span *first = stretch->first, *end = stretch->last + 1,
                       *middle = first + (end - first) / 2;
+    /* In a coarse scan, the stretch may have begun up to one step earlier. */
+    while (first > lane->first && stretch->first->start_us - first[-1].start_us < search->step_us)
+        first--;
     TRY(ids_reset(&search->touched, search->stacks->rows.count));
     TRY(mark_rows(search, middle, middle + 1, NO_ID, WITHIN, &(bool){false}));
     TRY(mark_rows(search, first - MIN(first - lane->first, NEIGHBOURS), first, NO_ID, BEFORE,
