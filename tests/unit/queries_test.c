@@ -136,6 +136,26 @@ Test(callers, have_a_recursive_call_on_both_sides)
     cr_assert_eq(callers.unlisted, 1);
 }
 
+Test(callers, of_one_row_are_those_of_all_that_touch_it)
+{
+    EXAMPLE_VIEW();
+    SCOPED_MEMORY edge_vec edges = {0};
+    SCOPED_MEMORY line_total_vec lines = {0};
+    SCOPED_TEXT seen = {0};
+    uint32_t walk = 0;
+    while (!equal(name_of(&view, walk), "walk"))
+        walk++;
+    assert_ok(edges_build_for(&view.stacks, walk, &edges, &(bool){false}));
+    assert_ok(totals_by_line_of(&view.stacks, walk, &lines));
+    vec_each (edge, &edges)
+        text_printf(&seen, "%s>%s=%" PRId64 " ", name_of(&view, edge->caller),
+                    name_of(&view, edge->callee), edge->value);
+    vec_each (line, &lines)
+        text_printf(&seen, "%" PRId64 "=%" PRId64 " ", line->line, line->total.inclusive);
+    cr_assert_str_eq(text_string(&seen),
+                     "walk>walk=500 walk>hash=200 main>walk=800 10=500 11=700 40=100 ");
+}
+
 Test(outline, does_not_count_a_pruned_branch_as_a_fork)
 {
     EXAMPLE_VIEW();
