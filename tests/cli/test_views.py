@@ -1,5 +1,6 @@
 """sprep's other views, the filters, and source that can be trusted."""
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -53,6 +54,24 @@ def test_asm_names_call_targets_and_refuses_another_build():
     assert "call of a" in run("sprep", "--asm", "^main$").stdout
     shutil.copy(compiled("ab.c", "-O0"), "ab")
     assert "not the build" in refused("sprep", "--asm", "^main$")
+
+
+@x86_only
+def test_asm_lists_each_instruction_once_and_names_only_targets_outside():
+    program = self_sampled("ab.c")
+    fixed_profile(program)
+    rows = Report("--asm", "^main$").rows
+    listed = re.findall(r"^ *(\w+):\t(.*)", run("objdump", "--no-show-raw-insn", "--disassemble=main", program).stdout, re.M)
+    assert [row["address"] for row in rows] == [f"0x{address}" for address, _ in listed]
+    inner_jumps = [row["text"] for row, (_, text) in zip(rows, listed) if text.startswith("j") and "<main+" in text]
+    assert inner_jumps and "<" not in "".join(inner_jumps)
+    assert "\n1 more function" in run("sprep", "--asm", "^(main|a)$", "-n", 1).stdout
+
+
+def test_asm_says_why_it_has_no_code():
+    write_profile(PROFILE, [("main;[kernel]", ms(1))], binary="/gone/prog", bare=r"\[.*")
+    assert "cannot disassemble: /gone/prog" in refused("sprep", "--asm", "main")
+    assert "no addresses of code" in refused("sprep", "--asm", "kernel")
 
 
 def test_random_traces_differ_and_are_the_profiles_own(known):
