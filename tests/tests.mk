@@ -15,7 +15,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 
 # The library's objects are linked in, so that --wrap reaches its allocations.
-$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES)) $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(filter-out %/main.c,$(TRACER_SOURCES))) $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
 	@echo "LINK $@"
 	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(TOOLKIT_LIBS) $(FORMAT_LIBS) -o $@
 

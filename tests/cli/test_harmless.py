@@ -1,4 +1,5 @@
 """A recorded program gets the results that it gets alone. Where the kernel forbids that, sprec says so."""
+import errno
 import random
 
 from harness import *
@@ -54,3 +55,68 @@ def test_system_calls_give_what_they_give_alone(engine, seed, mode, traits):
     command = [compiled("syscalls.c"), seed, 12, *traits]
     done, alone = run(*AS_NOBODY, "sprec", "-q", "--engine", engine, mode, *command), run(*AS_NOBODY, *command).stdout
     assert (done.stdout, done.stderr) == (alone, "") and alone.endswith("done\n")
+
+
+@pytest.mark.parametrize("traits, is_docker", [([], False), ([], True), (["storms"], False)], ids=["traced", "docker", "untraced"])
+def test_a_blocked_call_ends_for_a_heeded_signal_and_not_for_an_ignored_one(traits, is_docker):
+    done = run(*AS_NOBODY, *[compiled("deny.c"), "docker"] * is_docker, "sprec", "-q", "--engine", "ptrace", compiled("disturbed.c", "-O0"), "calls", *traits)
+    interrupted = [line for cause in ("handler", "stop") for line in (f"write, {cause}: {2**16}", f"epoll, {cause}: {-errno.EINTR}")]
+    assert done.stdout.splitlines() == [f"write, peer: {2**19}", "epoll, peer: 1", *interrupted, f"timeout: {-errno.EAGAIN}"] and done.stderr == ""
+
+
+def test_each_thread_is_traced_by_one_tracer_that_stands_apart_and_any_may_exec():
+    with background("sprec", "-q", "--engine", "ptrace", compiled("disturbed.c", "-O0"), "threads", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        program = command_of(recorder)
+        (tracer,) = {tracer_of(tid) for tid in os.listdir(f"/proc/{program}/task")}
+        assert os.getpgid(tracer) == tracer and {os.readlink(f"/proc/{tracer}/fd/{fd}") for fd in range(3)} == {"/dev/null"}
+        assert "being traced already" in refused("sprec", "--engine", "ptrace", "-o", "second", "-p", program, status=125)
+        os.kill(tracer, signal.SIGTERM)
+        assert recorder.communicate("\n", timeout=60)[0] == "replaced\n" and recorder.returncode == 3
+    assert not Report().warnings.keys() & {"tracer-killed", "children"}
+
+
+def test_attaching_takes_every_thread_and_leaving_frees_them_all():
+    with background(compiled("disturbed.c", "-O0"), "threads", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
+        assert program.stdout.readline() == "ready\n"
+        threads = os.listdir(f"/proc/{program.pid}/task")
+        with background("sprec", "-q", "--engine", "ptrace", "-p", program.pid) as recorder:
+            wait_for(lambda: all(map(tracer_of, threads)))
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.wait(60) == 0
+        wait_for(lambda: not any(map(tracer_of, threads)))
+        assert program.communicate("\n", timeout=60)[0] == "replaced\n"
+
+
+def test_a_program_that_is_started_anew_keeps_its_arguments_and_environment():
+    need_root()
+    for name, mode in ("id", 0o2755), ("printenv", 0o4755), ("cat", 0o4755):
+        os.chmod(shutil.copy(shutil.which(name), name), mode)
+    Path("script").write_text(f"#!{Path('cat').resolve()}\n")
+    Path("script").chmod(0o755)
+    done = run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", "sh", "-c", "./id -g; env -i A=1 B=2 ./printenv; ./script")
+    assert (done.stdout, done.stderr) == ("0\nA=1\nB=2\n" + Path("script").read_text(), "")
+
+
+def test_privileges_that_may_be_lost_are_said_unless_the_program_would_have_none():
+    need_root()
+    os.chmod(shutil.copy("/bin/true", "unreadable"), 0o4711)
+    os.chmod(shutil.copy("/bin/cat", "cat"), 0o4755)
+    assert "may not be read" in run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", "env", "./unreadable").stderr
+    assert "ptrace-privileges" in Report().warnings
+    done = run(*AS_NOBODY, "--no-new-privs", "sprec", "-q", "--engine", "ptrace", "sh", "-c", "./unreadable; ./cat /proc/self/status")
+    assert done.stderr == "" and re.search(r"TracerPid:\t[1-9]", done.stdout)
+
+
+def test_a_leak_check_that_cannot_run_is_said():
+    Path("checked.c").write_text("#include <unistd.h>\nvoid __lsan_do_leak_check(void) {}\nint main(void) { return write(1, \"\\n\", 1) - 1 + read(0, &(char){0}, 1); }")
+    run("gcc", "-rdynamic", "checked.c", "-o", "checked")
+    assert "turned off" in run("sprec", "-q", "--engine", "ptrace", "./checked", input="").stderr and "turned off" in Report().warnings["sanitizer"]
+    with background("./checked", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        assert "fails if it ends" in run("sprec", "-q", "--engine", "ptrace", "-d", 0.01, "-p", program.pid).stderr
+
+
+def test_ptrace_stops_a_thread_4000_times_a_second_at_most():
+    run("sprec", "--engine", "ptrace", "-F", 20000, "true")
+    assert 240000 <= Decoded(PROFILE).fields[12][0] <= 260000  # a period is within 4% of the rate's

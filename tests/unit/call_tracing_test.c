@@ -1,0 +1,298 @@
+/* When the tracer follows a thread's calls, resumes one, and may let go of the thread. */
+#include "scripted_tracee.h"
+
+#include "libsample/record/ptrace/tracer/attach.h"
+#include "libsample/record/ptrace/tracer/call_tracing.h"
+#include "libsample/record/ptrace/tracer/shared_signals.h"
+#include "libsample/record/ptrace/tracer/signals.h"
+
+#include <signal.h>
+
+#define ENDLESS_WAIT CALL(SYS_epoll_pwait, 3, 0, 1, UINT64_MAX)
+
+TestSuite(call_tracing, .init = start_tracer);
+
+/* Gives the signal that the thread goes on with. */
+static int stop_at(enum stop_kind kind, struct system_call call, int64_t result, int signal)
+{
+    struct stop stop = {signal, .thread = leaving(call, result)};
+    stop.thread.kind = kind;
+    stop.thread.history = &tracee->history;
+    assert_ok(call_tracing_handle_stop(&tracer, tracee, &stop));
+    return stop.signal;
+}
+
+/* A debt that no time pays off while a test runs. */
+static void exhaust(struct allowance *allowance)
+{
+    *allowance = (struct allowance){0, monotonic_ns() + 1000 * NS_PER_S};
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+Test(call_tracing, the_allowance_grows_with_time_between_its_bounds)
+{
+    struct allowance allowance = {0, 1000};
+    allowance_update(&allowance, 2000, 8, 30);
+    allowance_update(&allowance, 3000, 1, 0);
+    cr_assert_eq(allowance.left_ns, 80 - 30 + 10);
+    allowance_update(&allowance, NS_PER_S, 8, 30);
+    cr_assert_eq(allowance.left_ns, FULL_ALLOWANCE_NS - 30);
+    allowance_update(&allowance, NS_PER_S, 8, NS_PER_S);
+    cr_assert_eq(allowance.left_ns, -FULL_ALLOWANCE_NS);
+}
+
+Test(call_tracing, tracing_ends_with_either_allowance_but_only_at_an_exit)
+{
+    struct allowance *allowances[] = {&tracer.allowance, &tracee->tracing.allowance};
+    for (size_t i = 0; i < COUNT_OF(allowances); i++) {
+        tracer.allowance = tracee->tracing.allowance = allowance_full();
+        stop_at(STOP_ON_REQUEST, CALL(SYS_getpid, 0), 1, 0);
+        cr_assert_eq(tracee->tracing.position, BETWEEN_CALLS);
+        exhaust(allowances[i]);
+        stop_at(STOP_AT_ENTRY, CALL(SYS_getpid, 0), 0, 0);
+        cr_assert_eq(tracee->tracing.position, INSIDE_CALL);
+        exhaust(allowances[i]);
+        stop_at(STOP_AT_EXIT, CALL(SYS_getpid, 0), 1, 0);
+        cr_assert_eq(tracee->tracing.position, CALLS_UNTRACED);
+    }
+}
+
+Test(call_tracing, some_threads_are_traced_at_any_cost)
+{
+    enum { RECALLED, DEBUGGEE, IS_32_BIT, EXPECTS_SIGNALS, RESUMED, NO_REASON };
+    for (int reason = 0; reason <= NO_REASON; reason++) {
+        struct stop stop = {.thread = leaving(ENDLESS_WAIT, reason == RESUMED ? -EINTR : 0)};
+        stop.thread.kind = STOP_ON_REQUEST;
+        stop.thread.is_32_bit = reason == IS_32_BIT;
+        exhaust(&tracer.allowance);
+        tracee->tracing.position = CALLS_UNTRACED;
+        tracee->resumption = (struct resumption){0};
+        tracee->is_recalled = reason == RECALLED;
+        own_process()->debuggee_stops += reason == DEBUGGEE;
+        own_process()->thread_count = 2;
+        own_process()->dying_children = reason == EXPECTS_SIGNALS;
+        assert_ok(call_tracing_handle_stop(&tracer, tracee, &stop));
+        cr_assert_eq(tracee->tracing.position, reason == NO_REASON ? CALLS_UNTRACED : BETWEEN_CALLS,
+                     "reason %d", reason);
+    }
+}
+
+Test(call_tracing, a_traced_call_is_resumed_only_if_we_interrupted_it)
+{
+    stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
+    stop_at(STOP_AT_EXIT, ENDLESS_WAIT, -EINTR, 0);
+    cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
+
+    struct system_call wait = CALL(SYS_epoll_pwait, 3, 0, 1, 1000000);
+    stop_at(STOP_AT_ENTRY, wait, 0, 0);
+    int64_t deadline = tracee->tracing.entered_at + 1000 * NS_PER_S;
+    own_process()->signalled_at = monotonic_ns();
+    stop_at(STOP_AT_EXIT, wait, -EINTR, 0);
+    cr_assert(tracee->resumption.phase == RESUMPTION_ISSUED && tracer.timeout_at == deadline);
+    stop_at(STOP_AT_ENTRY, wait, 0, 0);
+    call_tracing_end_timeouts(&tracer, deadline - 1);
+    cr_assert(tracee->resumption.phase == RESUMPTION_ENTERED && tracer.timeout_at == deadline);
+    call_tracing_end_timeouts(&tracer, deadline);
+    cr_assert_eq(tracer.timeout_at, INT64_MAX);
+}
+
+Test(call_tracing, a_call_that_is_entered_with_our_request_pending_is_cancelled_or_resumed)
+{
+    bool has_filter = task_status_field(tracee->tid, "Seccomp", 10);
+    tracee->is_interrupted = true;
+    stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
+    cr_assert(tracee->tracing.is_cancelled == !has_filter &&
+              tracee->tracing.is_disturbed == has_filter);
+    tracee->is_interrupted = false;
+    tracee->tracing.is_cancelled = false;
+    tracee->tracing.is_disturbed = true;
+    stop_at(STOP_AT_EXIT, ENDLESS_WAIT, -EINTR, 0);
+    cr_assert_eq(tracee->resumption.phase, RESUMPTION_ISSUED);
+    stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
+    cr_assert_not(tracee->tracing.is_disturbed);
+}
+
+Test(call_tracing, a_heeded_signal_ends_a_call_and_an_ignored_one_does_not)
+{
+    signal(SIGUSR1, do_nothing);
+    cr_assert_eq(stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGWINCH), SIGWINCH);
+    cr_assert_eq(tracee->resumption.phase, RESUMPTION_ISSUED);
+    cr_assert_eq(stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGUSR1), SIGUSR1);
+    cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
+
+    tracee->tracing.position = CALLS_UNTRACED;
+    exhaust(&tracer.allowance);
+    stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGUSR1);
+    stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGWINCH);
+    cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
+}
+
+Test(call_tracing, only_the_sigpipe_of_a_piece_is_dropped)
+{
+    tracee->resumption.drops_sigpipe = true;
+    cr_assert_eq(stop_at(STOP_FOR_SIGNAL, CALL(SYS_getpid, 0), 1, SIGTERM), SIGTERM);
+    cr_assert_eq(stop_at(STOP_FOR_SIGNAL, CALL(SYS_getpid, 0), 1, SIGPIPE), 0);
+    stop_at(STOP_AT_ENTRY, CALL(SYS_getpid, 0), 0, 0);
+    cr_assert_eq(stop_at(STOP_FOR_SIGNAL, CALL(SYS_getpid, 0), 1, SIGPIPE), SIGPIPE);
+}
+
+Test(call_tracing, each_harm_has_the_warning_that_the_manual_names)
+{
+    static const struct {
+        uint64_t request;
+        bool is_ours;
+        int64_t result;
+        const char *code;
+    } attempts[] = {{PTRACE_ATTACH, true, -EPERM, "ptrace-nested"},
+                    {PTRACE_SEIZE, true, -EPERM, "ptrace-nested"},
+                    {PTRACE_SEIZE, false, -EPERM, ""},
+                    {PTRACE_SEIZE, true, -EINVAL, ""},
+                    {PTRACE_CONT, true, -EPERM, ""}};
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+        struct system_call call =
+            CALL(SYS_ptrace, attempts[i].request, attempts[i].is_ours ? tracee->tid : NO_SUCH_ID);
+        stop_at(STOP_AT_ENTRY, call, 0, 0);
+        stop_at(STOP_AT_EXIT, call, attempts[i].result, 0);
+        struct posted posted = take_posted();
+        cr_assert_str_eq(posted.note, attempts[i].code, "row %zu", i);
+    }
+
+    const struct {
+        struct system_call call;
+        int64_t first, second;
+        const char *code;
+    } rows[] = {
+        {CALL(SYS_close, 99), 0, 0, "ptrace-cut-call"},
+        {CALL(SYS_epoll_pwait, 3, 0, 1, 1), -EINTR, 0, "ptrace-late-timeout"},
+        {CALL(SYS_write, (uint64_t)tcp_socket(), 0, 100), 30, -ECONNRESET, "ptrace-lost-error"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        tracee->tracing.position = CALLS_UNTRACED;
+        tracee->found_at = tracee->blocked_at = monotonic_ns() - NS_PER_S;
+        tracee->latest.slices = tracee->blocked_slices + 1;
+        stop_at(STOP_FOR_SIGNAL, rows[i].call, rows[i].first, SIGWINCH);
+        while (tracee->resumption.phase) {
+            struct system_call piece = tracee->resumption.piece.call;
+            stop_at(STOP_AT_ENTRY, piece, 0, 0);
+            stop_at(STOP_AT_EXIT, piece, rows[i].second, 0);
+        }
+        struct posted posted = take_posted();
+        cr_assert_str_eq(posted.note, rows[i].code);
+    }
+}
+
+Test(call_tracing, the_tracer_stays_while_a_thread_could_notice_its_exit)
+{
+    const struct tracee needy[] = {{.is_interrupted = true},
+                                   {.tracing.position = BETWEEN_CALLS},
+                                   {.tracing = {INSIDE_CALL, .is_disturbed = true}},
+                                   {.resumption.deadline = 1},
+                                   {.series_until = INT64_MAX}},
+                        content[] = {{.tracing.position = INSIDE_CALL},
+                                     {.series_until = 1},
+                                     {.is_interrupted = true, .is_exiting = true},
+                                     {.tracing.position = BETWEEN_CALLS, .is_suspended = true}};
+    for (size_t i = 0; i < COUNT_OF(needy); i++) {
+        *tracee = needy[i];
+        cr_assert(!tracer_may_exit(&tracer) &&
+                      tracer_awaits_stop(&tracer) == needy[i].is_interrupted,
+                  "row %zu", i);
+    }
+    for (size_t i = 0; i < COUNT_OF(content); i++) {
+        *tracee = content[i];
+        cr_assert(tracer_may_exit(&tracer) && !tracer_awaits_stop(&tracer), "row %zu", i);
+    }
+    tracer.has_backlog = true;
+    cr_assert(!tracer_may_exit(&tracer) && tracer_awaits_stop(&tracer));
+}
+
+Test(call_tracing, a_thread_is_let_go_only_on_its_way_out_of_the_kernel)
+{
+    tracer.is_leaving = true;
+    stop_at(STOP_ON_REQUEST, ENDLESS_WAIT, 0, 0);
+    for (enum stop_kind kind = STOP_FOR_SIGNAL; kind <= STOP_AT_EVENT; kind++)
+        cr_assert_eq(call_tracing_may_detach(&tracer, tracee, &(struct stop){.thread.kind = kind}),
+                     kind != STOP_AT_ENTRY && kind != STOP_AT_EVENT);
+    cr_assert_not(call_tracing_may_detach(&tracer, tracee, &(struct stop){.is_group_stop = true}));
+
+    struct tracee *worker = add_relative(tracee->pid);
+    own_process()->thread_count = 2;
+    cr_assert(call_tracing_may_detach(&tracer, worker, &(struct stop){0}));
+    own_process()->dying_children = 1;
+    cr_assert_not(call_tracing_may_detach(&tracer, worker, &(struct stop){0}));
+    cr_assert(call_tracing_may_detach(&tracer, tracee, &(struct stop){0}));
+    stop_at(STOP_ON_REQUEST, ENDLESS_WAIT, -EINTR, 0);
+    cr_assert_not(call_tracing_may_detach(&tracer, tracee, &(struct stop){0}));
+}
+
+Test(call_tracing, a_signal_is_ignored_by_its_disposition_or_by_default)
+{
+    static const int by_default[] = {SIGCHLD, SIGURG, SIGWINCH, SIGCONT},
+                     others[] = {SIGHUP, SIGUSR1, SIGTSTP, 64};
+    for (size_t i = 0; i < COUNT_OF(by_default); i++) {
+        signal(by_default[i], SIG_DFL);
+        signal(others[i], SIG_DFL);
+        cr_assert(signal_is_ignored(tracee->tid, by_default[i]) &&
+                  !signal_is_ignored(tracee->tid, others[i]));
+        signal(by_default[i], do_nothing);
+        signal(others[i], SIG_IGN);
+        cr_assert(!signal_is_ignored(tracee->tid, by_default[i]) &&
+                  signal_is_ignored(tracee->tid, others[i]));
+        cr_assert_eq(signal_is_spurious(tracee->tid, by_default[i]), by_default[i] == SIGCONT);
+    }
+    for (int number = 1; number < NSIG; number++)
+        cr_assert_eq(is_stop_signal(number), number >= SIGSTOP && number <= SIGTTOU);
+}
+
+Test(call_tracing, signals_are_expected_among_threads_while_an_unheeded_child_dies)
+{
+    struct tracee *child = add_relative(NO_SUCH_ID);
+    signal(SIGCHLD, SIG_DFL);
+    shared_signals_note_dying(&tracer, child);
+    own_process()->thread_count = 2;
+    signal(SIGCHLD, do_nothing);
+    shared_signals_note_dying(&tracer, child);
+    cr_assert_not(shared_signals_are_expected(&tracer, tracee));
+
+    signal(SIGCHLD, SIG_DFL);
+    shared_signals_note_dying(&tracer, child);
+    cr_assert(shared_signals_are_expected(&tracer, tracee));
+    assert_ok(shared_signals_note_delivery(&tracer, tracee, SIGCHLD));
+    shared_signals_note_death(&tracer, child);
+    cr_assert(!own_process()->dying_children && own_process()->child_died_at &&
+              !own_process()->series_until);
+}
+
+Test(call_tracing, a_signal_that_a_worker_takes_from_the_untraced_main_thread_is_reported)
+{
+    static const struct {
+        int signal;
+        enum call_position position;
+        bool is_shared, is_reported;
+    } rows[] = {{SIGWINCH, CALLS_UNTRACED, true, true},
+                {SIGWINCH, INSIDE_CALL, true},
+                {SIGCHLD, CALLS_UNTRACED, true},
+                {SIGCONT, CALLS_UNTRACED, true},
+                {SIGURG, CALLS_UNTRACED, true},
+                {SIGPIPE},
+                {SIGXFSZ}};
+    struct tracee *worker = add_relative(tracee->pid);
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGURG);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    worker->resumed_at = monotonic_ns();
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        *own_process() = (struct traced_process){tracee->pid, .thread_count = 2};
+        tracee->tracing.position = rows[i].position;
+        assert_ok(shared_signals_note_delivery(&tracer, worker, rows[i].signal));
+        cr_assert_eq(take_posted().counts[EVENT_NOTE], rows[i].is_reported, "row %zu", i);
+        cr_assert_eq(shared_signal_was_taken(&tracer, tracee, false), rows[i].is_shared, "row %zu",
+                     i);
+        cr_assert_eq(own_process()->series_until, rows[i].is_shared ? worker->series_until : 0,
+                     "row %zu", i);
+    }
+}

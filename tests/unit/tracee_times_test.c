@@ -1,0 +1,267 @@
+/* How the tracer turns the kernel's counts for a thread into times and samples. */
+#include "scripted_tracee.h"
+
+#include "libsample/record/ptrace/tracer/samples.h"
+#include "libsample/record/ptrace/tracer/ticks.h"
+
+TestSuite(tracee_times, .init = start_tracer);
+
+static bool catch_up(void)
+{
+    bool has_run;
+    assert_ok(tracer_catch_up(&tracer, tracee, &has_run));
+    return has_run;
+}
+
+static struct posted settle(void)
+{
+    assert_ok(tracer_settle(&tracer, tracee));
+    return take_posted();
+}
+
+/* In this function, so that its mapping is known. */
+static struct stop stop_in_own_code(void)
+{
+    struct stop stop = {.thread = leaving(CALL(-1, 0), 0), .before = tracee->latest};
+    stop.thread.kind = STOP_ON_REQUEST;
+    stop.thread.in_call = false;
+#ifdef __x86_64__
+    stop.thread.registers.rip = AT(stop_in_own_code);
+#else
+    stop.thread.registers.pc = AT(stop_in_own_code);
+#endif
+    return stop;
+}
+
+Test(tracee_times, each_nanosecond_and_cause_is_posted_once)
+{
+    script_times(700, 50, 1);
+    cr_assert(catch_up());
+    cr_assert_not(catch_up());
+    tracee->stopped_ns = 8;
+    tracee->cause = UNSEEN_BUSY;
+    struct times_event times = settle().times;
+    cr_assert(times.on_cpu_ns == 700 && times.runnable_ns == 58 && times.cause == UNSEEN_BUSY &&
+              !times.has_exited);
+
+    script_times(700, 70, 2);
+    cr_assert(catch_up());
+    tracee->is_exiting = true;
+    times = settle().times;
+    cr_assert(times.on_cpu_ns == 0 && times.runnable_ns == 20 && !times.cause && times.has_exited);
+
+    script_times(900, 70, 2);
+    tracee->is_replaced = true;
+    cr_assert_not(catch_up());
+    tracee->is_replaced = false;
+    assert_ok(tracer_retire(&tracer, tracee));
+    struct posted last = take_posted();
+    cr_assert(last.times.on_cpu_ns == 200 && last.counts[EVENT_EXIT] == 1 &&
+              !tracer.tracees.count && !own_process());
+}
+
+Test(tracee_times, a_thread_that_was_there_before_starts_from_zero)
+{
+    assert_ok(tracer_detach(&tracer, tracee, 0));
+    usleep(1000); /* the kernel brings a thread's times up to date when it sleeps */
+    assert_ok(tracer_add(&tracer, (uint32_t)gettid(), false, &tracee));
+    struct posted posted = settle();
+    cr_assert(posted.counts[EVENT_FOUND] == 1 && !posted.times.on_cpu_ns &&
+              tracee->latest.on_cpu_ns);
+    cr_assert(tracee_sleeps_since_attaching(tracee));
+    tracee->latest.slices++;
+    cr_assert(!tracee_sleeps_since_attaching(tracee) && tracee_was_seen_waiting(tracee));
+    tracee->latest.slices++;
+    cr_assert_not(tracee_was_seen_waiting(tracee));
+}
+
+Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
+{
+    tracee->wait = (struct open_wait){true,      STATE_DISK,        STACK_UNSEEN, UNSEEN_DENIED,
+                                      PERIOD_NS, 7 * PERIOD_NS / 2, {.lock = 64}};
+    struct posted posted = settle();
+    struct sample_event wait = posted.samples[0];
+    cr_assert(posted.sample_count == 1 && wait.weight == 5 * PERIOD_NS / 2 && wait.count == 3 &&
+              wait.is_estimate);
+    cr_assert(wait.metric == WALL_ID && wait.state == STATE_DISK && wait.source == STACK_UNSEEN);
+    cr_assert(wait.cause == UNSEEN_DENIED && wait.awaited.lock == 64 && !posted.times.runnable_ns);
+    cr_assert_eq(settle().sample_count, 0);
+
+    tracee->wait.state = STATE_RUNNABLE;
+    tracee->wait.until += 40;
+    posted = settle();
+    cr_assert(posted.samples[0].weight == 40 && posted.times.runnable_ns == 40);
+}
+
+Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_turn)
+{
+    static const struct {
+        uint8_t source;
+        int64_t queued, turns, asleep, runnable;
+    } rows[] = {{STACK_REPEATED, 300, 1, 700, 300},
+                {STACK_REPEATED, 5000, 1, 0, 1000},
+                {STACK_REPEATED, 300, 2, 1000, 0},
+                {STACK_UNSEEN, 300, 1, 1000, 0}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        int64_t by_state[STATE_COUNT] = {0};
+        tracee->wait =
+            (struct open_wait){true, STATE_SLEEPING, rows[i].source, .since = 1000, .until = 2000};
+        script_times(0, tracee->latest.runnable_ns + rows[i].queued,
+                     tracee->latest.slices + rows[i].turns);
+        cr_assert(catch_up() && !tracee->wait.is_open);
+        struct posted posted = take_posted();
+        for (size_t j = 0; j < posted.sample_count; j++)
+            by_state[posted.samples[j].state] += posted.samples[j].weight;
+        cr_assert(by_state[STATE_SLEEPING] == rows[i].asleep &&
+                      by_state[STATE_RUNNABLE] == rows[i].runnable,
+                  "row %zu", i);
+    }
+}
+
+Test(tracee_times, a_wait_for_a_cpu_after_a_stop_is_at_the_stack_of_that_stop)
+{
+    tracee->is_at_last_stack = true;
+    script_times(10, 300, 1);
+    catch_up();
+    struct sample_event queued = take_posted().samples[0];
+    cr_assert(queued.weight == 300 && queued.state == STATE_RUNNABLE &&
+              queued.source == STACK_REPEATED);
+    cr_assert(tracee->taken_ns == 300 && !tracee_has_rivals(tracee, tracer.tick));
+    script_times(20, NS_PER_S, 2);
+    catch_up();
+    cr_assert(!take_posted().sample_count && tracee->taken_ns == 300 &&
+              tracee_has_rivals(tracee, tracer.tick));
+}
+
+Test(tracee_times, a_stop_weighs_its_tick_and_those_that_passed_on_the_way_to_it)
+{
+    const int64_t stopping_ns = 40 * NS_PER_US;
+    const struct {
+        int64_t on_the_way, queued, taken, count, weight;
+        bool is_asleep;
+    } rows[] = {{0, 0, 0, 1, PERIOD_NS},
+                {7, 0, 1000, 1, PERIOD_NS - 1000 + 7},
+                {0, 0, PERIOD_NS, 1, 3 * PERIOD_NS / 4},
+                {7 * PERIOD_NS / 2, 0, 0, 4, 4 * PERIOD_NS + stopping_ns},
+                {0, 1000 * NS_PER_S, 0, 0, 0},
+                {0, 0, 0, 0, 0, true},
+                {2 * PERIOD_NS, 0, 0, 2, 2 * PERIOD_NS, true}};
+    tracee->is_held = true;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct stop stop = stop_in_own_code();
+        stop.thread.in_call = rows[i].is_asleep;
+        stop.thread.result = -ERESTARTSYS;
+        tracee->latest.on_cpu_ns += rows[i].on_the_way;
+        tracee->latest.runnable_ns += rows[i].queued;
+        tracee->taken_ns = rows[i].taken;
+        assert_ok(sample_at_stop(&tracer, tracee, &stop));
+        struct posted posted = take_posted();
+        struct sample_event sample = posted.samples[0];
+        cr_assert(sample.count == rows[i].count && sample.weight == rows[i].weight, "row %zu", i);
+        cr_assert(sample.metric == CPU_ID && sample.source == STACK_OWN &&
+                  sample.ip == AT(stop_in_own_code));
+        cr_assert(sample.wants_unwind && sample.in_system_call == rows[i].is_asleep);
+        cr_assert(posted.samples[1].weight >= rows[i].queued, "row %zu", i);
+    }
+}
+
+Test(tracee_times, a_traced_call_is_sampled_by_its_cpu_time)
+{
+    tracee->tracing.entry = stop_in_own_code().thread;
+    tracee->latest.on_cpu_ns = 100000 * PERIOD_NS;
+    assert_ok(sample_inside_call(&tracer, tracee));
+    struct sample_event sample = take_posted().samples[0];
+    /* The seed is fixed. Distances of 0.5 to 1.5 periods give a standard deviation of 91. */
+    cr_assert(labs(sample.count - 100000) < 500 && sample.weight == sample.count * PERIOD_NS &&
+              sample.in_system_call);
+    assert_ok(sample_inside_call(&tracer, tracee));
+    cr_assert_eq(take_posted().sample_count, 0);
+
+    static const long without_stack[] = {SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group};
+    for (size_t i = 0; i < COUNT_OF(without_stack); i++) {
+        tracee->tracing.entry.call.number = without_stack[i];
+        tracee->latest.on_cpu_ns += 10 * PERIOD_NS;
+        assert_ok(sample_inside_call(&tracer, tracee));
+        cr_assert_eq(take_posted().sample_count, 0, "call %ld", without_stack[i]);
+    }
+}
+
+Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unseen)
+{
+    tracee->tracing.own_cpu_ns = 11;
+    tracee->tracing.own_delay_ns = 13;
+    struct posted posted = settle();
+    struct sample_event cpu = posted.samples[0], wall = posted.samples[1];
+    cr_assert(cpu.weight == 11 && cpu.metric == CPU_ID && cpu.state == STATE_RUNNING);
+    cr_assert(wall.weight == 13 && wall.metric == WALL_ID && wall.state == STATE_RUNNABLE);
+    cr_assert(cpu.source == STACK_UNSEEN && cpu.cause == UNSEEN_TRACING && !settle().sample_count);
+    options.wall = false;
+    tracee->tracing.own_delay_ns = 13;
+    cr_assert_eq(settle().sample_count, 0);
+}
+
+Test(tracee_times, samples_that_outweigh_the_cpu_time_are_noticed_and_soon_forgiven)
+{
+    assert_ok(tracee_post_runnable(&recorder, tracee, WALL_ID, 100 * PERIOD_NS));
+    assert_ok(
+        tracee_post_sample(&recorder, tracee, &(struct event){.sample.weight = 2 * PERIOD_NS}));
+    cr_assert_not(tracee_is_oversampled(&recorder, tracee));
+    assert_ok(
+        tracee_post_sample(&recorder, tracee, &(struct event){.sample.weight = 100 * PERIOD_NS}));
+    cr_assert(tracee_is_oversampled(&recorder, tracee));
+    tracee->latest.on_cpu_ns += 2 * PERIOD_NS;
+    cr_assert_not(tracee_is_oversampled(&recorder, tracee));
+    settle();
+    cr_assert_not(tracee_is_oversampled(&recorder, tracee));
+}
+
+Test(tracee_times, a_tick_asks_only_a_running_thread_and_gives_a_cause_for_what_it_missed)
+{
+    options.wall = false;
+    tracer.holders.home = 7;
+    script(&tracee->status_fd, "1 (name) S 1");
+    script_times(10, 0, 1);
+    assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 1));
+    cr_assert(tracee->blocked_at && tracee->blocked_slices == 1 && !tracee->interrupted_at &&
+              !settle().times.cause);
+
+    script_times(20, 0, 2);
+    assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 3));
+    cr_assert(tracee->active_at == FIRST_TICK + 3 && settle().times.cause == UNSEEN_BUSY);
+
+    /* This tracer has no holder for CPU 0. */
+    script(&tracee->status_fd, "1 (name) R 1");
+    script_times(30, 0, 3);
+    assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 4));
+    cr_assert(!tracee->blocked_at && tracee->interrupted_at && !tracee->is_held &&
+              settle().times.cause == UNSEEN_BUSY);
+
+    tracer.holders.home = 0;
+    script_times(40, 0, 3);
+    assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 5));
+    cr_assert(tracee->is_held && !settle().times.cause);
+
+    tracee->interrupted_at = 0;
+    tracee->tracing.position = INSIDE_CALL;
+    script_times(50, 0, 3);
+    assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 6));
+    cr_assert(!tracee->interrupted_at && tracee->call_sampler.counted_ns == 50);
+}
+
+Test(tracee_times, an_idle_thread_among_many_is_still_looked_at)
+{
+    options.wall = false;
+    script(&tracee->status_fd, "1 (name) S 1");
+    tracee_read_status(tracee);
+    for (uint32_t id = NO_SUCH_ID; id < NO_SUCH_ID + 48; id++)
+        assert_ok(keyed_add(&tracer.tracees, id, (struct tracee){id, id, -1, -1}));
+    tracee = tracer.tracees.items;
+    tracer.next_cold = 1;
+    tracer.tick += 200;
+    script_times(10, 0, 1);
+    for (int round = 0; round < 3; round++)
+        assert_ok(tracer_run_tick(&tracer, tracer.tick + 1));
+    struct times_event times = settle().times;
+    cr_assert(times.on_cpu_ns == 10 && times.cause == UNSEEN_MANY_THREADS &&
+              keyed_find(&tracer.watched, tracee->tid));
+}
