@@ -21,6 +21,8 @@ def test_threads_forks_and_execs_keep_their_own_blocks(engine):
     assert [allocated[name] for name in ("in_thread", "leak", "in_child", "short_peak", "whole_family")] == [MB, MB, 2 * MB, MB // 10, 13 * 1024]
     assert own("inuse_space") == own("peak_space") == {"leak": MB, "in_child": 2 * MB}
     assert "heap-unseen" not in Report().warnings
+    labels = {sample.names[0].split("(")[0]: sample.labels for sample in Decoded(PROFILE).samples() if sample.values["alloc_space"]}
+    assert labels["in_thread"]["pid"] == labels["leak"]["pid"] == labels["leak"]["tid"] != labels["in_thread"]["tid"]
 
 
 @pytest.mark.parametrize("rate", [1, "128K"])
@@ -89,6 +91,25 @@ def test_what_else_is_missing_is_said():
 def test_each_function_of_the_c_library_counts_once():
     record_heap("family", *EXACT)
     assert (own("alloc_objects"), own("alloc_space"), own("inuse_space")) == ({"whole_family": 13}, {"whole_family": 13 * 1024}, {})
+
+
+@pytest.mark.parametrize("rate", [1, 2])
+def test_a_block_is_in_use_until_a_call_gives_it_back(rate):
+    """At the rate 2 a block of 1,000 bytes is sure to be sampled, and the library keeps the set of sampled blocks."""
+    record_heap("edges", "--heap-rate", rate)
+    kept = {"on_pages": 4 * 1000 + 4096, "edges": 1000 + MB}
+    assert own("alloc_space") == {**kept, "to_be_deleted": 12 * 1000, "to_be_resized": 4 * 2000, "to_be_kept": 2 * 1000}
+    assert own("inuse_space") == {**kept, "to_be_kept": 1000} and not Report().warnings.keys() & {"heap-lost", "heap-unseen"}
+
+
+def test_the_rate_starts_at_512_unless_one_is_given_which_is_never_thinned():
+    def rates():
+        return {sample.labels["rate"] for sample in Decoded(PROFILE).samples() if sample.values["alloc_space"]}
+
+    record_heap("edges")
+    assert rates() == {512}
+    record_guest("scratch", 1000, 8 * MIB, options=["--heap-rate", "128K"])
+    assert rates() == {128 * 1024} and value("alloc_objects", "churn") == 1000
 
 
 @pytest.mark.parametrize("shape, size", [("fibers", 300 * MB), ("fiber_below_thread", 10 * MB), ("carved", 10 * MB), ("signal_stack", 10 * MB)])

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
+#include <initializer_list>
 #include <malloc.h>
 #include <new>
 #include <sched.h>
@@ -263,6 +264,92 @@ static void empty()
     printf("flags %d\n", fetestexcept(FE_ALL_EXCEPT));
 }
 
+constexpr size_t BLOCK = 1000, PAGE = 4096;
+
+static void expect(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* One block for each form of delete. */
+KEPT static void to_be_deleted()
+{
+    const std::align_val_t page{PAGE};
+    for (size_t i = 0; i < 3; i++) {
+        blocks[i] = i ? operator new(BLOCK) : operator new(BLOCK, std::nothrow);
+        blocks[3 + i] = i ? operator new[](BLOCK) : operator new[](BLOCK, std::nothrow);
+        blocks[6 + i] = i ? operator new(BLOCK, page) : operator new(BLOCK, page, std::nothrow);
+        blocks[9 + i] = i ? operator new[](BLOCK, page) : operator new[](BLOCK, page, std::nothrow);
+    }
+    for (size_t i = 6; i < 12; i++)
+        expect(reinterpret_cast<size_t>(blocks[i]) % PAGE == 0);
+}
+
+static void delete_in_each_way()
+{
+    const std::align_val_t page{PAGE};
+    operator delete(blocks[0], std::nothrow);
+    operator delete(blocks[1]);
+    operator delete(blocks[2], BLOCK);
+    operator delete[](blocks[3], std::nothrow);
+    operator delete[](blocks[4]);
+    operator delete[](blocks[5], BLOCK);
+    operator delete(blocks[6], page, std::nothrow);
+    operator delete(blocks[7], page);
+    operator delete(blocks[8], BLOCK, page);
+    operator delete[](blocks[9], page, std::nothrow);
+    operator delete[](blocks[10], page);
+    operator delete[](blocks[11], BLOCK, page);
+}
+
+KEPT static void *to_be_resized()
+{
+    return malloc(2 * BLOCK);
+}
+
+KEPT static void *to_be_kept()
+{
+    return malloc(BLOCK);
+}
+
+KEPT static void on_pages()
+{
+    void *block = nullptr;
+    expect(posix_memalign(&block, PAGE, BLOCK) == 0);
+    for (void *const volatile aligned :
+         {block, valloc(BLOCK), pvalloc(BLOCK), memalign(PAGE, BLOCK), aligned_alloc(PAGE, PAGE)})
+        expect(reinterpret_cast<size_t>(aligned) % PAGE == 0);
+}
+
+KEPT static void in_vain(void *block)
+{
+    errno = 0;
+    expect(!(blocks[20] = reallocarray(block, too_much + 1, 16)) && errno == ENOMEM);
+    expect(!(blocks[20] = calloc(too_much + 1, 16)));
+    blocks[21] = block;
+    expect(posix_memalign(&block, 3, BLOCK) == EINVAL &&
+           posix_memalign(&block, 64, too_much) == ENOMEM);
+    expect(!(blocks[20] = realloc(blocks[21], too_much)));
+}
+
+/* Nothing is allocated after a block is given back, as a new block at its address would hide it. */
+KEPT static void edges()
+{
+    to_be_deleted();
+    on_pages();
+    for (size_t i = 12; i < 18; i++)
+        blocks[i] = i < 16 ? to_be_resized() : to_be_kept();
+    in_vain(blocks[16]);
+    in_vain(blocks[17]);
+    blocks[12] = realloc(blocks[12], BLOCK);
+    blocks[13] = reallocarray(blocks[13], 1000, BLOCK);
+    blocks[14] = realloc(blocks[14], 0); // NOLINT(clang-analyzer-optin.portability.UnixAPI)
+    blocks[15] = reallocarray(blocks[15], 0, BLOCK);
+    free(blocks[17]);
+    delete_in_each_way();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -272,7 +359,8 @@ int main(int argc, char **argv)
                   {"family", whole_family},  {"relatives", relatives},   {"failures", failures},
                   {"turmoil", turmoil},      {"coroutine", coroutine},   {"killed", killed},
                   {"outlives", outlives},    {"mapped", mapped},         {"spike", spike},
-                  {"daemon", leaves_parent}, {"namespaces", namespaces}, {"empty", empty}};
+                  {"daemon", leaves_parent}, {"namespaces", namespaces}, {"empty", empty},
+                  {"edges", edges}};
     for (const auto &shape : shapes)
         if (strcmp(argv[1], shape.name) == 0)
             shape.run();

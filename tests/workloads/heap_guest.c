@@ -315,6 +315,12 @@ static void scribble(void)
     }
 }
 
+/* Over the counters, which nothing puts right again. */
+static void scribble_once(void)
+{
+    memset(find_shared(&(size_t){0}), 0x55, 64);
+}
+
 static void *scribble_on(void *shared)
 {
     for (unsigned seed = (unsigned)number(0);;)
@@ -409,6 +415,7 @@ int main(int argc, char **argv)
                   {"raw_clone", raw_clone},
                   {"brief_namespace", brief_namespace},
                   {"scribble", scribble},
+                  {"scribble_once", scribble_once},
                   {"scribble_forever", scribble_forever},
                   {"scratch", scratch},
                   {"leaky_scratch", leaky_scratch},
