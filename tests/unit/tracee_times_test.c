@@ -1,8 +1,12 @@
 /* How the tracer turns the kernel's counts for a thread into times and samples. */
 #include "scripted_tracee.h"
 
+#include "libsample/record/ptrace/tracer/attach.h"
 #include "libsample/record/ptrace/tracer/samples.h"
+#include "libsample/record/ptrace/tracer/stops.h"
 #include "libsample/record/ptrace/tracer/ticks.h"
+
+#include <sys/wait.h>
 
 TestSuite(tracee_times, .init = start_tracer);
 
@@ -264,4 +268,41 @@ Test(tracee_times, an_idle_thread_among_many_is_still_looked_at)
     struct times_event times = settle().times;
     cr_assert(times.on_cpu_ns == 10 && times.cause == UNSEEN_MANY_THREADS &&
               keyed_find(&tracer.watched, tracee->tid));
+}
+
+/* Once it has read a byte, it starts a child whose only thread ends itself, and then exits. */
+static uint32_t start_family(int gate)
+{
+    pid_t pid = fork();
+    if (pid)
+        return (uint32_t)pid;
+    if (read(gate, &(char){0}, 1) == 1 && !fork())
+        syscall(SYS_exit, 0);
+    _exit(wait(NULL) < 0);
+}
+
+Test(tracee_times, a_real_family_is_told_of_from_birth_to_exit)
+{
+    int gate[2];
+    cr_assert_eq(pipe(gate), 0);
+    assert_ok(tracer_detach(&tracer, tracee, 0));
+    take_posted();
+    uint32_t parent = start_family(gate[0]), born = 0, created = 0;
+    assert_ok(tracer_attach(&tracer, parent, true));
+    cr_assert_eq(write(gate[1], "", 1), 1);
+    while (tracer.tracees.count && !waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT | __WALL))
+        assert_ok(tracer_handle_stops(&tracer));
+
+    size_t counts[EVENT_END] = {0};
+    for (struct event *event; (event = event_queue_pop(&recorder.queue, UINT64_MAX)); free(event)) {
+        counts[event->kind]++;
+        if (event->kind == EVENT_FORK && event->fork.parent_pid == parent)
+            born = event->pid;
+        if (event->kind == EVENT_WAKE && event->wake.creates && event->tid == parent)
+            created = event->wake.tid;
+        if (event->kind == EVENT_QUIT)
+            cr_assert_eq(event->quit.ends_process, event->pid == parent);
+    }
+    cr_assert(born && created == born && counts[EVENT_FOUND] == 1 && counts[EVENT_FORK] == 1);
+    cr_assert(counts[EVENT_QUIT] == 2 && counts[EVENT_EXIT] == 2 && !tracer.processes.count);
 }

@@ -1,8 +1,9 @@
 /*
- * disturbed calls [storms] | threads. With `calls`, children block in system calls and get signals
- * there, and each prints its result. A signal is sent only once the child sleeps, so no timing
- * matters. A storm of quick calls before each keeps the ptrace engine from tracing it. With
- * `threads`, a second thread waits for a line, and then replaces the program.
+ * disturbed calls [storms]: children block in system calls and get signals there, and each prints
+ * its result. A signal is sent only once the child sleeps, so no timing matters. With `storms`,
+ * many quick calls come first, so that the ptrace engine stops tracing them.
+ *
+ * disturbed threads: a second thread waits for a line, and then replaces the program.
  */
 #include "syscalls.h"
 

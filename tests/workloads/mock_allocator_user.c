@@ -11,7 +11,7 @@ extern bool mock_fails;
 extern function *mock_delegate;
 /* NOLINTNEXTLINE(clang-diagnostic-incompatible-library-redeclaration) */
 function malloc, mallocx, xallocx, strdup, realpath, mi_malloc, mi_heap_malloc, mi_heap_realpath,
-    mi_realpath, mi_heap_destroy, mock_put_next_in, tc_malloc, tc_new;
+    mi_realpath, mi_heap_destroy, mock_put_next_in, tc_malloc, tc_realloc, tc_new;
 
 enum { OLD_SIZE = 7 };
 
@@ -59,11 +59,11 @@ static void call_each(void)
 /* The loader has made this read-only before the heap library starts. */
 static function *const in_data[] = {tc_malloc};
 
-static void by_address(int index)
+static void by_address(function *const *table)
 {
     function *volatile in_offset_table = tc_new;
     in_offset_table(size);
-    in_data[index](size);
+    table[0](size);
     ((function *)dlsym(RTLD_DEFAULT, "mallocx"))(size, flags);
 }
 
@@ -73,6 +73,15 @@ static void into_buffer(void)
     realpath(text, result);
     mi_realpath(text, result);
     mi_heap_realpath(heap, text, result);
+}
+
+/* The result is NULL, as for a failure, but the block is gone. */
+static void resize_to_nothing(void)
+{
+    block = malloc(OLD_SIZE);
+    mock_fails = true;
+    tc_realloc(block, none);
+    mock_fails = false;
 }
 
 static void through_another(void)
@@ -109,8 +118,9 @@ static void in_other_heap(void)
 int main(void)
 {
     call_each();
-    by_address(0);
+    by_address(in_data);
     into_buffer();
+    resize_to_nothing();
     through_another();
     grow_in_place(malloc(OLD_SIZE), malloc(OLD_SIZE), kept_by_failed_xallocx());
     in_destroyed_heap();
