@@ -4,6 +4,8 @@
 #include "libsample/analysis/student.h"
 #include "libsample/base/text.h"
 
+#include <math.h>
+
 Test(student, agrees_with_the_published_tables)
 {
     static const double table[][2] = {{1, 12.7062}, {2, 4.3027},   {5, 2.5706},
@@ -16,15 +18,19 @@ Test(student, agrees_with_the_published_tables)
     cr_expect_float_eq(student_p(0.6998, 10), 0.5, 1e-4);
 }
 
-/* The values end with a 0. */
-static void observe(observation_vec *side, const double *values)
+/* The values end at the first 0. */
+struct run_values {
+    double of[12];
+};
+
+static void observe(observation_vec *side, struct run_values values)
 {
-    for (; *values != 0; values++)
-        assert_ok(vec_push(side, (struct observation){.value = *values, .runs = 1}));
+    for (size_t i = 0; i < COUNT_OF(values.of) && values.of[i] != 0; i++)
+        assert_ok(vec_push(side, (struct observation){.value = values.of[i], .runs = 1}));
 }
 
 /* A letter for each run: o if it is odd. */
-static void expect_odd(const double *base, const double *new, const char *expected)
+static void expect_odd(struct run_values base, struct run_values new, const char *expected)
 {
     observation_vec sides[2] = {0};
     SCOPED_TEXT found = {0};
@@ -40,7 +46,7 @@ static void expect_odd(const double *base, const double *new, const char *expect
     cr_expect_str_eq(text_string(&found), expected);
 }
 
-#define RUNS(...) ((const double[]){__VA_ARGS__, 0})
+#define RUNS(...) ((struct run_values){{__VA_ARGS__}})
 
 Test(odd_runs, are_far_slower_than_their_fellows)
 {
@@ -55,4 +61,55 @@ Test(odd_runs, are_not_those_of_a_habit)
     expect_odd(RUNS(100, 101, 99, 100, 102, 100, 101, 99, 100),
                RUNS(100, 200, 99, 201, 102, 199, 101, 200, 100), "......... .........");
     expect_odd(RUNS(100, 101, 99, 150, 151), RUNS(150, 151, 149, 152, 150), "....o .....");
+}
+
+/* Of 12 runs, one is odd past 3 + 20 / 10 deviations. A deviation is 1.4826 median distances. */
+Test(odd_runs, lie_past_a_margin_that_the_noisier_side_sets)
+{
+    double low = 100 * exp(-0.02), high = 100 * exp(0.02), margin = 5 * 1.4826 * 0.02;
+    struct run_values steady = RUNS(100, 100, 100, 100, 100, 100);
+    expect_odd(steady, RUNS(low, low, 100, 100, high, 100 * exp(margin - 0.001)), "...... ......");
+    expect_odd(steady, RUNS(low, low, 100, 100, high, 100 * exp(margin + 0.001)), "...... .....o");
+}
+
+Test(odd_runs, are_over_a_tenth_slower_than_the_median_of_three_or_more)
+{
+    expect_odd(RUNS(100, 100, 109), RUNS(100, 100, 111), "... ..o");
+    expect_odd(RUNS(100), RUNS(100, 300, 100), ". .o.");
+    expect_odd(RUNS(100, 100, 100, 100, 100, 100, 100, 100), RUNS(100, 300), "........ ..");
+}
+
+Test(odd_runs, may_keep_to_one_side_as_far_as_chance_explains)
+{
+    struct run_values slow_thrice = RUNS(100, 200, 100, 200, 100, 200, 100);
+    expect_odd(RUNS(100, 100, 100, 100, 100, 100, 100), slow_thrice, "....... .o.o.o.");
+    expect_odd(RUNS(100, 100, 100, 100, 100, 100, 100, 100, 100, 100), slow_thrice,
+               ".......... .......");
+    expect_odd(slow_thrice, RUNS(100, 100, 100, 100, 100, 100, 100, 100, 100, 100),
+               "....... ..........");
+}
+
+static bool is_odd_among_runs_of_100(struct observation run)
+{
+    struct observation base[] = {{100, 1}}, new[] = {{100, 1}, {100, 1}, {100, 1}, run};
+    observation_vec sides[] = {{base, COUNT_OF(base)}, {new, COUNT_OF(new)}};
+    assert_ok(odd_runs_mark(sides));
+    return new[3].is_odd;
+}
+
+Test(odd_runs, are_neither_sums_nor_within_three_sampling_errors)
+{
+    cr_expect(is_odd_among_runs_of_100((struct observation){135, 1, .sampling_variance = 135}));
+    cr_expect(!is_odd_among_runs_of_100((struct observation){125, 1, .sampling_variance = 125}));
+    cr_expect(!is_odd_among_runs_of_100((struct observation){300, .runs = 3}));
+}
+
+Test(odd_runs, count_towards_growth_but_for_the_new_sides_slowest)
+{
+    struct observation base[] = {{200, 2}, {400, 1, .is_odd = true}, {100, 1}},
+                       new[] = {{900, 1, .is_odd = true}, {300, 3}, {500, 1, .is_odd = true}};
+    const observation_vec sides[] = {{base, COUNT_OF(base)}, {new, COUNT_OF(new)}};
+    cr_expect_eq(growth_with_odd_runs(sides), 800.0 / 4 - 700.0 / 4);
+    new[2].is_odd = false;
+    cr_expect_eq(growth_with_odd_runs(sides), 0);
 }
