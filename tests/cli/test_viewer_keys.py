@@ -1,0 +1,151 @@
+"""spview's keys that work on every page: moving, searching, filters, the editor and the command."""
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from harness import *
+from profiles import *
+from screen import on_screen
+
+
+@pytest.fixture
+def long_list():
+    """Ten of the functions f00 to f59 fit."""
+    write_profile(PROFILE, [(f"f{i:02}", ms(1000 - i)) for i in range(60)])
+    with on_screen("spview", rows=14) as screen:
+        yield screen
+
+
+@pytest.fixture
+def screen():
+    write_small_program(PROFILE)
+    with on_screen("spview", columns=200) as screen:
+        yield screen
+
+
+def name_at(picture):
+    return picture.cursor.split()[-1]
+
+
+def test_the_cursor_moves_by_rows_and_pages_and_keeps_two_rows_around_it(long_list):
+    steps = [("k", 0, 0), ("jjjjjjj", 7, 0), ("Down", 8, 1), ("PgDn", 18, 13), ("kkk", 15, 13), ("Up", 14, 12), ("PgUp", 4, 2),
+             ("End", 59, 50), ("PgDn", 59, 50), ("Home", 0, 0), ("\x1b[4~", 59, 50), ("\x1b[1~", 0, 0), ("\x1bOF", 59, 50), ("\x1bOH", 0, 0)]
+    for keys, current, top in steps:
+        picture = long_list.after(keys)
+        assert (name_at(picture), picture.lines[3].split()[-1]) == (f"f{current:02}", f"f{top:02}"), keys
+    assert name_at(long_list.after("M", "PgDn")) == "f09"  # the filters take a row
+
+
+def test_the_letters_of_an_unknown_key_are_no_commands(long_list):
+    assert long_list.after().text == long_list.after("\x1b[1;5H", "\x1bOt").text
+
+
+def test_a_search_starts_at_the_top_ignores_case_and_goes_round(long_list):
+    steps = [(["End", "Up", "/F0", "Enter"], "f00"), (["n"], "f01"), (["N", "N"], "f09"), (["n"], "f00"),
+             (["/f5é", "BSpace", "3", "Enter"], "f53"), (["/f2", "Escape", "n"], "f53"), (["/PROG.C", "Enter"], "f00")]
+    assert [name_at(long_list.after(*keys)) for keys, _ in steps] == [name for _, name in steps]
+    assert long_list.after("/zebra", "Enter").lines[-1] == "nothing here has 'zebra'"
+    assert long_list.after().lines[-1].startswith("? keys")
+
+
+def test_a_long_answer_shows_its_end(long_list):
+    assert long_list.after("/", "a" * 100, "end").lines[-1] == "a" * 76 + "end"
+
+
+def test_back_leads_to_the_page_and_row_that_were_left(screen):
+    start = screen.after("jj").text
+    assert screen.after("t", "t", "BSpace").text == start
+    assert screen.after("c", "c", "BSpace").lines[1].endswith(": emit")
+    assert screen.after("BSpace", "BSpace", "BSpace").text == start
+    assert screen.after("?", "Enter").text == start
+    assert screen.after("?", "w", "s").lines[1].endswith(": emit")
+    assert screen.after("i").lines[1].endswith(": emit")
+    assert screen.after("BSpace").text == start
+    assert screen.after("i", "i").cursor.split()[-2] == "lex"
+
+
+def test_the_cursor_stays_on_its_function_as_filters_and_metrics_change(screen):
+    assert "emit" in screen.after("jj", "r", "0.6:", "Enter").cursor
+    assert "emit" not in screen.after("r", "C-u", ":0.5", "Enter").text
+    assert "emit" in screen.after("X").cursor
+    assert screen.after("m", "k", "Enter").cursor.startswith("150 15.0%")
+    assert screen.after("m").cursor == "1,000 samples"
+
+
+def test_a_question_offers_the_function_and_the_present_filter(screen):
+    def filters_after(*keys):
+        return screen.after(*keys).lines[1].removeprefix("Filters (X clears): ")
+
+    assert filters_after("F", "Enter") == "--focus '^lex$'"
+    assert screen.after("/main", "Enter", "F").lines[-1] == "Focus on: ^main$"
+    assert filters_after("Escape") == "--focus '^lex$'"
+    assert filters_after("F", "C-u", "Enter").startswith("Functions by")
+    assert filters_after("Home", "H", "Enter", "Home", "H", "Enter") == "--hide '^lex$|^parse$'"
+    assert screen.after("?", "H").lines[-1] == "Hide: ^lex$|^parse$"
+    assert screen.after("Enter", "BSpace", "X", "r", "0.1:", "Enter", "r").lines[-1] == "Time, as FROM:TO: 0.1:"
+    assert filters_after("C-u", "never", "Enter") == "--time 0.1:"
+    assert filters_after("M", "M") == "--time 0.1:"
+
+
+def test_a_thread_takes_the_place_of_the_label_filter_that_was_given():
+    write_small_program(PROFILE)
+    with on_screen("spview", "--tagfocus=comm=helper", "--no-inlines") as screen:
+        assert screen.after("T").cursor == "--tagfocus comm=helper, which any other row here replaces"
+        assert screen.after("j", "Enter").lines[0].startswith("750 ms of")
+        assert screen.after("T").cursor == "750 ms 75.0% prog 100"
+        assert screen.after("k", "Enter").lines[0].startswith("250 ms of")
+        assert screen.after("T", "Home", "Enter").lines[:2] == ["1.00 s of CPU time, 1,000 samples", "Filters (X clears): --no-inlines"]
+        assert screen.after("X").lines[1].startswith("Functions by")
+
+
+def test_each_page_has_its_own_command(screen):
+    commands = {"": "", "i": "--inclusive", "jc": "--callers '^flush$'", "g": "--tree", "gi": "--tree --invert", "l": "--timeline"}
+    for keys, options in commands.items():
+        assert screen.after(keys, "p").lines[3] == " ".join(f"sprep {options} {PROFILE}".split())
+        screen.after("BSpace", "BSpace", "i" * (keys == "i"), "Home")
+
+
+def test_the_command_repeats_every_option_and_file():
+    write_small_program("-a")
+    write_small_program("b c")
+    for folder in ("debug", "sources", "root"):
+        os.mkdir(folder)
+    options = ["--metric", "samples", "--ignore", "emit", "--binary", "/bin/sh", "--debug-dir", "debug", "--source-path", "sources", "--sysroot", "root",
+               "--max-size", "1000000", "--max-depth", "99", "--", "-a", "b c"]
+    with on_screen("spview", *options, columns=200) as screen:
+        assert shlex.split(screen.after("p").lines[4]) == ["sprep", *options]
+
+
+EDITOR = {"EDITOR": "printf '%s\\n' >edited", "VISUAL": "false"}
+
+
+def edited(screen, *keys):
+    screen.after(*keys, "e", repaints=1)
+    return Path("edited").read_text().splitlines()
+
+
+def test_the_editor_opens_a_functions_hottest_line_a_call_or_the_line_under_the_cursor():
+    write_small_program(PROFILE)
+    source = str(Path("prog.c").resolve())
+    with on_screen("spview", **EDITOR) as screen:
+        assert edited(screen, "/parse", "Enter") == ["+150", source]
+        assert edited(screen, "s", "Down") == ["+151", source]
+        assert edited(screen, "c") == ["+5", source]
+        assert screen.after("?", "e").lines[-1] == "there is no line of source here"
+
+
+def test_the_editor_opens_a_file_where_the_source_path_found_it():
+    write_profile(PROFILE, [("moved:2", ms(900)), ("lost:2", ms(100))], file="/gone/$(a) b.c", places={"lost": ("/bin/prog", "/gone/lost.c")})
+    os.mkdir("+here")
+    Path("+here/$(a) b.c").write_text("one\ntwo\n")
+    with on_screen("spview", "--source-path=+here", EDITOR="", VISUAL=EDITOR["EDITOR"]) as screen:
+        assert edited(screen) == ["+2", "./+here/$(a) b.c"]
+        assert screen.after("j", "e").lines[-1] == "lost.c was not found; --source-path says where to look"
+
+
+@pytest.mark.parametrize("editor, fate", [("false", "failed"), ("no-such-editor", "was not found")])
+def test_an_editor_that_does_not_work_is_reported(editor, fate):
+    write_small_program(PROFILE)
+    with on_screen("spview", EDITOR=editor) as screen:
+        assert screen.after("e", repaints=1).lines[-1] == f"the editor {fate}; is EDITOR set right?"
