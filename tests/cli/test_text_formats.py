@@ -1,8 +1,10 @@
 """Folded stacks and the text of perf script."""
+import gzip
 import re
 from pathlib import Path
 
 import pytest
+from conversions import Conversion
 from harness import *
 
 FOLDED = "main;f(int, char) [clone] 5000000000\nmain;<[u8; 32] as Ord>::cmp 7\nmain 1\n"
@@ -134,3 +136,69 @@ def test_a_stray_line_in_a_script_is_reported_and_costs_no_sample():
 
 def test_folded_names_are_demangled():
     assert convert("main;_Z4betav 3\n").value("beta()") == 3
+
+
+FOLDED_LINES = {
+    "a; b ;;c\t+1": "a;b;c",
+    "#private;d 2.00": "#private;d",
+    "  e;[T; N_1];f  3": "e;[T; N_1];f",
+    "g; 32;h 4": "g;32;h",
+    " 5": "[unknown]",
+    "Thread 2;w;x;y;z 6": "Thread 2;w;x;y;z",
+    'process 12:"prog 1;2";run 7': 'process 12:"prog ***";run',
+    "_Z4betav;_Zebra 8": "beta();_Zebra",
+}
+
+
+def test_folded_lines_are_split_into_frames():
+    comments = "# a;b 100\n#total 100\n#a;b c\n \t\n"
+    profile = Conversion(comments + "\n".join(FOLDED_LINES) + "\n# the end", "--from=folded")
+    assert profile.stacks("samples") == {stack: count for count, stack in enumerate(FOLDED_LINES.values(), 1)}
+    assert "_Z4betav" in profile.strings and profile.facts["engine"] == "folded" and not profile.warnings
+
+
+def test_a_semicolon_in_a_command_ends_no_frame():
+    (stack,) = Conversion('process 12:"a;b";process 13:"c;d" 7\n', "--whole-commands").samples()
+    assert stack.names == ['process 13:"c;d"', 'process 12:"a;b"']
+
+
+@pytest.mark.parametrize("line, words", [
+    ("a;c -3", "has a negative count: 'a;c -3'"),
+    (f"a;c {2**63}", "has a count past 63 bits"),
+    ("a;c 1.05", "not a whole number"),
+    ("7", "is not a stack and a count"),
+    ("a;c 3\0", "holds a NUL byte"),
+    (f"  a\tb\x1b{'é' * 77}", f"does not end in a count: 'a b?{'é' * 76}...'"),
+], ids=range(6))
+def test_the_first_unread_line_is_quoted_with_its_cause(line, words):
+    warning = Conversion(f"a;b 2\n{line}\nlater x\n", "--from=folded").warnings["unread-lines"]
+    assert warning.startswith("2 lines could not be read and are left out; line 2 ") and words in warning
+
+
+@pytest.mark.parametrize("text, warning", [
+    ("a;b 1 2\na;c 3 4\na;d 5\n", "2 of 3 lines"), ("a;b 1234 567\na;c 1 23\na;d 5\na;e 6\n", ""), ("a;b 1\na;c 123 456\na;d 1 234\n123 456\n", "line 2 ends")])
+def test_two_numbers_are_warned_of_on_most_lines_or_where_they_look_like_thousands(text, warning):
+    assert Conversion(text).warnings.get("two-numbers", "")[:len(warning) or None] == warning
+
+
+@pytest.mark.parametrize("text, total", [
+    ("main 1\nf(int) const [clone] 2\n", 3), ("A title\na;b 1\n", 1), (";".join(["frame"] * 12000) + " 4\n", 4), ("a;b 1\nlong title\na;c", 1), ("a;b 2\r", 2),
+], ids=["single frames", "a title", "one long line", "cut", "an old Mac's"])
+def test_folded_stacks_are_recognized_on_little_evidence(text, total):
+    profile = Conversion(text)
+    assert profile.totals() == {"samples": total} and "unended-line" not in profile.warnings
+
+
+@pytest.mark.parametrize("text, words", [
+    ("", "is empty"), ("a;b 1\nsome\nwords\n", "text of an unknown kind"), ("a;b: 1\n", "text of"), ('a;"b" 1\n', "text of"), ("two words 1\n", "text of"), ("main\t1\n", "text of"),
+    ("\1\0\2", "binary data of"), ("heap profile: 1", "gperftools heap"), ("[{}]", "JSON"),
+])
+def test_a_refusal_says_what_the_file_is(text, words):
+    assert words in refusal(text)
+
+
+def test_a_run_is_named_by_its_content_whether_packed_or_not():
+    long = "a;b 1\n" * 12000
+    profiles = [Conversion(contents) for contents in (long + "a;c 1\n", gzip.compress(f"{long}a;c 1\n".encode(), 0), long + "a;c 2\n")]
+    plain, packed, other = (profile.by_label("run", "samples") for profile in profiles)
+    assert plain == packed and list(plain.values()) == [12001] and set(plain) != set(other)
