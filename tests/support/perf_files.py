@@ -84,3 +84,12 @@ def folded(*options):
 
 def own_values(report):
     return {row["name"]: row["self"] for row in report.rows if row["self"]}
+
+
+def weighed(period, *chain, ip=FRAMES[0], misc=IN_USER, time=START, thread=THREAD, rest=()):
+    """A sample that its period tells from others. The chain is given with its contexts."""
+    return record_of(SAMPLE, misc, ip, thread, time, period, len(chain), *chain, *rest)
+
+
+def feature_record(feature, contents):
+    return record_with(FEATURE, 0, packed(feature) + contents)
