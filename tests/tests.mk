@@ -13,6 +13,8 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 .PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
+# To optimise them would take far longer than they run.
+$(BUILD)/obj/tests/unit/%.o: CFLAGS += -O0
 
 # The library's objects are linked in, so that --wrap reaches its allocations.
 $(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(filter-out %/main.c,$(TRACER_SOURCES))) $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
@@ -25,7 +27,8 @@ test-unit: $(BUILD)/unit-tests
 	$<
 
 # Two halves that run side by side: the tests that mostly wait for a recording, and the rest.
-WAITING_TESTS := $(patsubst %,tests/cli/test_%.py,harmless heap job_control locks record shared_output)
+WAITING_TESTS := $(patsubst %,tests/cli/test_%.py,harmless heap heap_allocators heap_confined job_control locks outcomes \
+	privacy record shared_output sprec_files sprec_requests)
 test-cli: test-cli-waiting test-cli-rest
 
 test-cli-waiting: all $(BUILD)/simulate
@@ -42,9 +45,8 @@ pytest: all $(BUILD)/simulate
 	$(run_pytest) $(TESTS)
 
 RECORDINGS := tests/live/sanitized_recordings.py
-# Those left out cap memory, or look at the build itself.
-TOOL_TESTS := $(patsubst %,tests/cli/test_%.py,binaries call_graphs crashing_libraries diff export gate golden locks merge names \
-	perf_data perf_files perf_layouts released report runtimes stacks text_formats timeline transcripts viewer views)
+# Those left out record, cap memory, or look at the build itself.
+TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,contract hostile layers),$(wildcard tests/cli/test_*.py))
 
 # A finding ends the process with a status that no test expects.
 sanitize: export ASAN_OPTIONS := exitcode=86
