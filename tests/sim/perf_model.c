@@ -289,6 +289,7 @@ static void observe_exit(struct perf *perf, const struct change *change)
 
 static void observe(void *engine, const struct change *change, const struct live_thread *before)
 {
+    (void)before;
     struct perf *perf = engine;
     struct watched_thread *watched = &perf->threads[change->thread];
     switch ((enum change_kind)change->kind) {

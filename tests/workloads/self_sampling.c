@@ -164,6 +164,7 @@ static void write_samples(const uint64_t *registers, long count)
 
 static void on_trap(int number, siginfo_t *info, void *interrupted)
 {
+    (void)number;
     mcontext_t *context = &((ucontext_t *)interrupted)->uc_mcontext;
     uint64_t registers[REGISTER_COUNT];
     long request = take_registers(context, registers);
