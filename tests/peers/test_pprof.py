@@ -28,7 +28,7 @@ def test_merged_values_equal_pprofs(path, metric, total):
     assert "more than once" in run("spmerge", "-o", "ours", path, path).stderr
     pprof("-proto", "-output=theirs", path, path)
     ours, theirs = Report("--metric", metric, "ours"), Report("--metric", metric, "theirs")
-    assert theirs.total == ours.total - ours.value("[no stack]")  # pprof drops those
+    assert theirs.total - theirs.value("[no stack]") == ours.total - ours.value("[no stack]")  # older releases drop those
     assert ours.total == 2 * total and ours.data["runs"] == 2
     assert pprof_top(f"-sample_index={metric}", "ours") == pprof_top(f"-sample_index={metric}", "theirs")
 
@@ -59,8 +59,9 @@ def test_pprofs_web_interface_shows_the_export():
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with background(pprof_program(), "-no_browser", f"-http=127.0.0.1:{port}", export("pprof")):
         wait_for(listens)
-        for page, expected in (("", "<svg"), ("flamegraph", '"main"'), ("top", '"Name":"a"'), ("source?f=^a$", "hot line")):
+        for page, expected in (("flamegraph", '"main"'), ("top", '"Name":"a"'), ("source?f=^a$", "hot line")):
             assert expected in direct.open(f"http://127.0.0.1:{port}/ui/{page}").read().decode(), page
+    assert ">main</text>" in pprof("-svg", "pprof")
 
 
 def test_pprof_chooses_what_the_other_tests_say_that_it_does():

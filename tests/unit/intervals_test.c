@@ -20,7 +20,7 @@ static sp_profile *interval(const char *run, const char *metric, int64_t cpu_ms,
     assert_ok(sp_profile_add_location(profile, &(sp_location){SP_NONE, 1}, &location));
     assert_ok(profile_add_run_label(profile, run, &labels));
     assert_ok(sp_profile_add_timed_sample(
-        profile, &(sp_sample){&location, 1, &moment.weight, labels}, &moment, 1));
+        profile, &(sp_sample){&location, 1, (int64_t[]){1, moment.weight}, labels}, &moment, 1));
     assert_ok(fact_set_text(profile, run, FACT_ENGINE, "perf"));
     assert_ok(fact_set_number(profile, run, FACT_ELAPSED, 2 * NS_PER_S));
     assert_ok(fact_set_number(profile, run, FACT_USER, cpu_ns / 4 * 3));
