@@ -166,7 +166,10 @@ Test(announce, each_thread_is_found_under_its_own_name_and_the_code_is_told_once
     SCOPED_MEMORY id_vec threads = {0};
     pthread_t thread;
     uint32_t self = (uint32_t)getpid();
-    cr_assert(!pthread_create(&thread, NULL, idle, NULL) && !pthread_setname_np(thread, "worker"));
+    /* A thread starts with the name of the one that made it. */
+    cr_assert(!pthread_setname_np(pthread_self(), "worker") &&
+              !pthread_create(&thread, NULL, idle, NULL) &&
+              !pthread_setname_np(pthread_self(), "boss"));
     assert_ok(list_tasks(self, &threads));
     assert_ok(announce_process(rig.recorder, self, 5));
     rig_take_posted(&rig);
