@@ -147,3 +147,10 @@ def test_generated_code_is_named_from_the_map_of_its_own_process_or_of_its_paren
     samples = [sample_of([address], time=START + 1, thread=thread) for thread in (THREAD, child) for address in (0x101F, 0x1020)]
     contents = piped([mapping_of("//anon"), record_of(FORK, 0, 7 << 32 | 8, 7 << 32 | 8, START, child, START), *samples])
     assert own_values(read_back(contents, "--sysroot=root")) == {"JS:*first a.js:1": 2000, "second": 1000, "of the child": 1000}
+
+
+@pytest.mark.parametrize("count, rest", [(4, []), (6, ["and 2 more files"])])
+def test_binaries_that_are_missing_are_listed_up_to_a_limit(count, rest):
+    mappings = [mapping_of(f"/no/lib{at}", start=0x1000 * (at + 1)) for at in range(count)]
+    samples = [sample_of([0x1000 * (at + 1)]) for at in range(count)]
+    assert read_back(piped([*mappings, *samples])).warnings["binary"].split("; ")[4:] == rest

@@ -199,3 +199,11 @@ def test_a_later_interval_has_none_of_the_page_faults_of_an_earlier_one():
     need_perf_events()
     files, _ = record_intervals("-e", "page-faults", f"{compiled('stress.c')} kernel-faults 2000", prefix=AS_NOBODY)
     assert Report("profiles").total > 2000 > sum(sample.values["page-faults"] for sample in Decoded(files[-1]).samples())
+
+
+def test_another_users_process_is_refused_with_the_true_remedy():
+    need_root()
+    yama = Path("/proc/sys/kernel/yama/ptrace_scope")
+    with background("sleep", 100) as target:
+        message = refused(*AS_NOBODY, "sprec", "--engine", "ptrace", "-p", target.pid, status=125)
+    assert ("ptrace_scope=0" if yama.exists() and int(yama.read_text()) else "SYS_PTRACE") in message

@@ -151,3 +151,9 @@ def test_an_exported_range_has_its_own_start_and_length():
 def test_the_page_has_the_bursts():
     write_timed_profile(PROFILE, STALLED)
     assert re.search(r'"bursts":\[\[\d+,0,2000000,2300000\]\]', export("html").read_text())
+
+
+def test_the_page_counts_the_bursts_that_it_leaves_out():
+    write_timed_profile(PROFILE, {f"server#{at}": STEADY * 50 + [("main;rehash", 60)] + STEADY * 50 for at in range(103)})
+    count, listed = re.search(r'"burstCount":(\d+),"bursts":(\[.*?\]\])', export("html").read_text()).groups()
+    assert (int(count), len(json.loads(listed))) == (103, 100)

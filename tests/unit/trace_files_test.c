@@ -241,11 +241,11 @@ Test(trace_files, a_jitdump_in_a_container_names_each_sample_by_its_time_even_if
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
-    write_dump(&script, "/proc/1/root/work/jit-7.dump", 1);
-    script_play(&script, "0 1 map /work/jit-7.dump start=0x1000 size=0x1000, 0 1 " MAP_JIT "\n"
+    write_dump(&script, "/proc/1/root/app/jit-7.dump", 1);
+    script_play(&script, "0 1 map /app/jit-7.dump start=0x1000 size=0x1000, 0 1 " MAP_JIT "\n"
                          "500 1 sample 0x7008, 1500 1 sample 0x7008 count=2");
     expect_rows(&script, "samples", "", "jit:first 3\n");
-    write_dump(&script, "/proc/1/root/work/jit-7.dump", 2);
+    write_dump(&script, "/proc/1/root/app/jit-7.dump", 2);
     script_play(&script, "1600 1 sample 0x7008");
     expect_rows(&script, "samples", "", "jit:first 1\njit:second 3\n");
 }
