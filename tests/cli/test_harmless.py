@@ -5,6 +5,12 @@ import random
 from harness import *
 
 
+def need_set_user_id():
+    need_root()
+    if "NoNewPrivs:\t1" in Path("/proc/self/status").read_text():
+        pytest.skip("no program may gain privileges here")
+
+
 @pytest.mark.parametrize("ending", ["kill", "detach"])
 def test_a_write_that_was_resumed_arrives_once_after_the_recorder_has_gone(ending):
     data = random.Random(1).randbytes(1 << 20)
@@ -24,7 +30,7 @@ def test_a_write_that_was_resumed_arrives_once_after_the_recorder_has_gone(endin
 
 
 def test_a_set_user_id_program_gets_its_privileges():
-    need_root()
+    need_set_user_id()
     shutil.copy(compiled("untraceable.c"), "privileged")
     os.chmod("privileged", 0o4755)
     command = ["sh", "-c", "./privileged user 'two words'; id -u"]
@@ -89,7 +95,7 @@ def test_attaching_takes_every_thread_and_leaving_frees_them_all():
 
 
 def test_a_program_that_is_started_anew_keeps_its_arguments_and_environment():
-    need_root()
+    need_set_user_id()
     for name, mode in ("id", 0o2755), ("printenv", 0o4755), ("cat", 0o4755):
         os.chmod(shutil.copy(shutil.which(name), name), mode)
     Path("script").write_text(f"#!{Path('cat').resolve()}\n")
@@ -99,7 +105,7 @@ def test_a_program_that_is_started_anew_keeps_its_arguments_and_environment():
 
 
 def test_privileges_that_may_be_lost_are_said_unless_the_program_would_have_none():
-    need_root()
+    need_set_user_id()
     os.chmod(shutil.copy("/bin/true", "unreadable"), 0o4711)
     os.chmod(shutil.copy("/bin/cat", "cat"), 0o4755)
     assert "may not be read" in run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", "env", "./unreadable").stderr
