@@ -32,12 +32,13 @@ def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
 @pytest.mark.parametrize("rate,seconds", [(50, 1.5), (1000, 0.5), (20000, 0.5)])
 @pytest.mark.parametrize("prefix", [[], AS_NOBODY], ids=["self", "user"])
 def test_the_rate_asked_is_delivered_or_the_loss_is_shown(rate, seconds, prefix):
-    report = record("-F", rate, compiled("ab.c"), "plain", seconds, prefix=prefix)
+    report = record("-F", rate, "bash", "-c", f"{compiled('ab.c')} plain {seconds}; times > times", prefix=prefix)
     lost = int(facts()["lost"])
     # The period wanders by a fifth every 24 samples, which does not even out over 75.
     assert report.data["samples"] + lost == pytest.approx(rate * seconds, rel=0.2 if rate * seconds < 100 else 0.1)
     assert ("lost" in report.warnings) == (lost > 0) and ("overhead" in report.warnings) == (rate > 10000)
-    assert report.total == pytest.approx(seconds * 1e9, rel=0.05)
+    # The workload's own clock leaves out its start, its end and its last turn; the kernel's count does not.
+    assert report.total / 1e9 == pytest.approx(sum(float(word[2:-1]) for word in Path("times").read_text().split()), rel=0.05)
 
 
 def test_lost_samples_are_counted_and_their_time_kept():
