@@ -68,7 +68,7 @@ ParameterizedTest(const int *batch, accounting, any_profile_is_right_or_plain_ab
 /* Long steps on a quiet machine, so that nothing needs to stand in brackets. */
 Test(accounting, what_is_easy_to_see_is_seen)
 {
-    for (enum shape shape = SHAPE_SERIAL; shape < SHAPE_COUNT; shape++)
+    for (enum shape shape = SHAPE_SERIAL; shape <= SHAPE_HEAP; shape++)
         for (enum recorder_kind recorder = 0; recorder < RECORDER_KINDS; recorder++) {
             SCOPED_TRIAL trial;
             struct scenario scenario = scenario_of(shape, recorder, 4, shape);

@@ -23,7 +23,7 @@ struct thread {
     uint32_t process, step, cpu; /* the last is where it runs, or ran last */
     int64_t left_ns;             /* of its step's CPU time */
     uint32_t joiner, living;     /* the second counts the threads of a process that it leads */
-    bool is_blocked, has_slept, is_killed, has_exited;
+    bool is_blocked, has_slept, is_told_to_end, is_killed, has_exited;
 };
 
 struct cpu {
@@ -237,6 +237,7 @@ static bool try_step(struct kernel *kernel, uint32_t id)
     const struct step *step = step_of(kernel, id);
     switch (step->kind) {
     case STEP_SLEEP:
+    case STEP_ALARM:
         return try_sleep(kernel, id, kernel->now + step->amount);
     case STEP_TICK:
         return try_sleep(kernel, id, (kernel->now / step->amount + 1) * step->amount);
@@ -252,6 +253,9 @@ static bool try_step(struct kernel *kernel, uint32_t id)
         return try_take(kernel, id, &kernel->objects[step->object]);
     case STEP_START:
         start(kernel, step->object, id);
+        return true;
+    case STEP_STOP:
+        kernel->threads[step->object].is_told_to_end = true;
         return true;
     case STEP_JOIN:
         kernel->threads[step->object].joiner = id;
@@ -272,13 +276,18 @@ static bool finish_step(struct kernel *kernel, uint32_t id)
         note(kernel, CHANGE_BLOCKS, id, NO_ID);
         return false;
     }
-    bool is_last = thread->step + 1 == task->steps.count;
+    const struct step *step = step_of(kernel, id);
+    bool is_last = thread->step + 1 == task->steps.count,
+         ends = (is_last && !task->loops) || (step->kind == STEP_CHECK && thread->is_told_to_end);
     if (!thread->is_killed) {
-        thread->step = !is_last ? thread->step + 1 : task->loops ? 0 : thread->step;
+        if (step->kind == STEP_CLAIM)
+            thread->step = claimed_step(step, kernel->objects[step->object].count++, task->steps.count);
+        else if (!ends)
+            thread->step = is_last ? 0 : thread->step + 1;
         thread->left_ns = cpu_time_of(step_of(kernel, id));
         note(kernel, CHANGE_NEXT_STEP, id, thread->step);
     }
-    if (thread->is_killed || (is_last && !task->loops))
+    if (thread->is_killed || ends)
         end_thread(kernel, id);
     return !thread->has_exited;
 }

@@ -1,12 +1,13 @@
 #include "program.h"
 
+#include "compose.h"
 #include "draws.h"
 #include "must.h"
 
 enum { MAIN = 0, MOST_PHASES = 4, MOST_BYSTANDERS = 3, MOST_STAGES = 4 };
 
 const char *const shape_names[SHAPE_COUNT] = {"any",  "serial", "threads",  "processes", "pool",
-                                              "lock", "queue",  "hand-off", "pipeline",  "heap"};
+                                              "lock", "queue",  "hand-off", "pipeline", "heap", "free"};
 
 /* One phase, on its way into a program. */
 struct phase {
@@ -17,12 +18,12 @@ struct phase {
     uint32_t glue; /* the function that starts, joins and signals */
 };
 
-static uint32_t new_function(struct program *program)
+uint32_t new_function(struct program *program)
 {
     return program->function_count++ % FUNCTION_COUNT;
 }
 
-static uint32_t new_object(struct program *program)
+uint32_t new_object(struct program *program)
 {
     if (program->object_count == MOST_OBJECTS)
         must(error_limit("the program has too many locks, queues and pipes"));
@@ -265,6 +266,10 @@ struct program program_generate(struct recipe recipe)
     struct program program = {0};
     struct random random = random_for(recipe.seed, FOR_PROGRAM);
     must(vec_push(&program.tasks, (struct task){.is_process = true}));
+    if (recipe.shape == SHAPE_FREE) {
+        compose(&program, &random, &recipe);
+        return program;
+    }
     struct phase start = draw_phase(&program, &random, &recipe);
     int64_t bystanders = draw_between(&random, 0, MOST_BYSTANDERS),
             phases = recipe.shape ? 1 : draw_between(&random, 1, MOST_PHASES);
@@ -272,7 +277,7 @@ struct program program_generate(struct recipe recipe)
         add_bystander(&start);
     for (int64_t i = 0; i < phases; i++) {
         struct phase phase = draw_phase(&program, &random, &recipe);
-        add_shape[recipe.shape ?: draw_between(&random, 1, SHAPE_COUNT - 1)](&phase);
+        add_shape[recipe.shape ?: draw_between(&random, 1, SHAPE_HEAP)](&phase);
     }
     program.function_count = MIN(program.function_count, (uint32_t)FUNCTION_COUNT);
     return program;
@@ -289,7 +294,7 @@ void program_scale(struct program *program, uint32_t function, double factor)
 {
     vec_each (task, &program->tasks)
         vec_each (step, &task->steps)
-            if (step->function == function && step->kind <= STEP_SYSTEM_CALL)
+            if (step->function == function && (step->kind <= STEP_SLEEP || step->kind == STEP_ALARM))
                 step->amount = MAX((int64_t)((double)step->amount * factor), 1);
 }
 

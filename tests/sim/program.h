@@ -35,6 +35,7 @@ enum shape {
     SHAPE_HAND_OFF,
     SHAPE_PIPELINE,
     SHAPE_HEAP,
+    SHAPE_FREE, /* see compose.h; never drawn */
     SHAPE_COUNT
 };
 
@@ -52,7 +53,9 @@ struct recipe {
 
 struct program program_generate(struct recipe recipe);
 void program_free(struct program *program);
-/* Multiplies the CPU time of one function's own work, and leaves all else as it is. */
+uint32_t new_function(struct program *program);
+uint32_t new_object(struct program *program);
+/* Multiplies the length of one function's own work and sleeps, and leaves all else as it is. */
 void program_scale(struct program *program, uint32_t function, double factor);
 /* As the actor reads it: "task IS_PROCESS LOOPS STEPS", then "KIND FUNCTION OBJECT AMOUNT" each. */
 void program_print(const struct program *program, FILE *out);

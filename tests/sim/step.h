@@ -18,6 +18,10 @@ enum step_kind {
     STEP_JOIN,
     STEP_ALLOCATE, /* `amount` bytes, as the block `object` */
     STEP_FREE,
+    STEP_ALARM, /* waits on a semaphore, which a timer's signal posts after `amount` */
+    STEP_STOP,  /* sets a flag that tells the task `object` to end */
+    STEP_CHECK, /* ends the thread if its flag is set */
+    STEP_CLAIM, /* goes to the next job that no thread has claimed; see claimed_step() */
     STEP_KIND_COUNT
 };
 
@@ -29,3 +33,10 @@ struct step {
     uint32_t object;
     int64_t amount;
 };
+
+/* After a task's first step come jobs of `amount` steps each, and then its last step. */
+static inline uint32_t claimed_step(const struct step *claim, uint32_t claims, uint32_t step_count)
+{
+    int64_t position = 1 + claims * claim->amount;
+    return position < step_count ? (uint32_t)position : step_count - 1;
+}

@@ -39,8 +39,8 @@ static const char *const library_functions[] = {"abort",
                                                 "clone",
                                                 "pthread_join",
                                                 "malloc",
-                                                "free",
-                                                "start_thread"};
+                                                "free", "sem_wait", "abort", "abort", "abort",
+ "start_thread"};
 
 struct symbol_table {
     VEC(Elf64_Sym) entries;
@@ -250,6 +250,7 @@ struct awaited awaited_by(const struct scene *scene, const struct live_thread *t
         return (struct awaited){address, address + 8, .peer = scene->holders[step->object],
                                 .kind = WAIT_FUTEX};
     case STEP_TAKE:
+    case STEP_ALARM:
         return (struct awaited){address, .kind = WAIT_FUTEX};
     case STEP_WRITE:
         return (struct awaited){.peer = FIRST_TID + program->pipes[step->object].reader,

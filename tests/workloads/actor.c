@@ -5,10 +5,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +20,7 @@ enum { MOST_TASKS = 4096, MOST_BLOCKS = 1 << 16, PAGE = 4096, NS_PER_S = 1000000
 
 static struct task {
     int is_process, loops;
+    atomic_bool is_told_to_end;
     size_t count;
     struct step *steps;
     pthread_t thread;
@@ -26,6 +31,7 @@ static struct object {
     pthread_mutex_t mutex;
     pthread_cond_t filled;
     long items;
+    atomic_uint claims;
     int pipe[2];
 } objects[MOST_OBJECTS];
 
@@ -54,6 +60,22 @@ static void sleep_until_tick(int64_t period)
     int64_t due = ((int64_t)(seconds_on(CLOCK_MONOTONIC) * NS_PER_S) / period + 1) * period;
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
                     &(struct timespec){due / NS_PER_S, due % NS_PER_S}, NULL);
+}
+
+static sem_t alarms;
+
+static void post_alarm(int signal)
+{
+    (void)signal;
+    sem_post(&alarms);
+}
+
+static void wait_for_alarm(int64_t ns)
+{
+    signal(SIGALRM, post_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ns / NS_PER_S, ns % NS_PER_S / 1000 + 1}}, NULL);
+    while (sem_wait(&alarms) != 0)
+        continue;
 }
 
 static void change_queue(struct object *queue, int change)
@@ -109,8 +131,17 @@ static void call_library(const struct step *step)
     case STEP_ALLOCATE:
         blocks[step->object] = malloc((size_t)step->amount);
         break;
-    default:
+    case STEP_FREE:
         free(blocks[step->object]);
+        break;
+    case STEP_ALARM:
+        wait_for_alarm(step->amount);
+        break;
+    case STEP_STOP:
+        tasks[step->object].is_told_to_end = true;
+        break;
+    default:
+        break;
     }
 }
 
@@ -147,10 +178,14 @@ static void *perform(void *argument)
 {
     static void (*const functions[FUNCTION_COUNT])(const struct step *) = {EACH_FUNCTION(LISTED)};
     const struct task *task = argument;
-    do
-        for (const struct step *step = task->steps; step < task->steps + task->count; step++)
-            functions[step->function](step);
-    while (task->loops);
+    for (uint32_t next = 0; next < task->count || task->loops;) {
+        const struct step *step = &task->steps[next++ % task->count];
+        if (step->kind == STEP_CHECK && task->is_told_to_end)
+            break;
+        if (step->kind == STEP_CLAIM)
+            next = claimed_step(step, objects[step->object].claims++, task->count);
+        functions[step->function](step);
+    }
     return NULL;
 }
 
@@ -179,6 +214,7 @@ int main(int argc, char **argv)
     require(script);
     read_script(script);
     fclose(script);
+    sem_init(&alarms, 0, 0);
     perform(tasks);
     _exit(0);
 }

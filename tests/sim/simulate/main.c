@@ -13,10 +13,11 @@ static const char usage[] =
     "  drawn               start from the scenario that the tests draw from SEED\n"
     "The program:\n"
     "  shape=NAME          any, serial, threads, processes, pool, lock, queue, hand-off,\n"
-    "                      pipeline or heap\n"
+    "                      pipeline, heap or free\n"
     "  width=N             threads or processes in a phase\n"
     "  step=S, phase=S     the typical seconds of a step, and of a thread's work in a phase\n"
     "  bystanders=N        threads that nobody waits for\n"
+    "  experiment          adds each function's gain: by how much halving it shortens the run\n"
     "  halve=N             fN takes half its time\n"
     "The machine:\n"
     "  cpus=N, rivals=N    CPUs, and busy threads of other programs\n"
@@ -39,6 +40,7 @@ struct options {
     struct scenario scenario;
     const char *output, *script;
     uint32_t halve; /* a function's number, or NO_ID */
+    bool experiments;
 };
 
 static _Noreturn void refuse(const char *what, const char *name, const char *text)
@@ -80,6 +82,8 @@ static void apply(struct options *options, const char *name, const char *text)
         options->script = text;
     else if (equal(name, "halve"))
         options->halve = (uint32_t)number(name, text, 0, FUNCTION_COUNT - 1);
+    else if (equal(name, "experiment"))
+        options->experiments = number(name, text, 0, 1);
     else if (equal(name, "shape"))
         recipe->shape = (enum shape)choice(name, text, shape_names, SHAPE_COUNT);
     else if (equal(name, "width"))
@@ -137,6 +141,7 @@ static void print_amounts(const struct amounts *amounts)
     PRINT(allocations);
     PRINT(in_use);
     PRINT(at_peak);
+    PRINT(gain);
     printf("\"wall\": %" PRId64 "}", amounts->wall);
 }
 
@@ -162,6 +167,14 @@ static void write_script(const struct program *program, const char *path)
         must(error_system("cannot write %s", path));
 }
 
+static int64_t elapsed_if_halved(const struct scenario *scenario, uint32_t function)
+{
+    SCOPED(program_free) struct program program = program_generate(scenario->recipe);
+    program_scale(&program, function, 0.5);
+    SCOPED(run_free) struct run run = machine_run(scenario->machine, &program);
+    return run_end(&run) - RUN_START_NS;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2 || equal(argv[1], "--help")) {
@@ -179,6 +192,8 @@ int main(int argc, char **argv)
     SCOPED(run_free) struct run run = machine_run(options.scenario.machine, &program);
     SCOPED_PROFILE *profile = record_run(&run, options.scenario.setup);
     struct truth truth = truth_of(&run);
+    for (uint32_t function = 0; options.experiments && function < program.function_count; function++)
+        truth.of[function].gain = truth.elapsed - elapsed_if_halved(&options.scenario, function);
     must(sp_profile_write(profile, options.output));
     if (options.script)
         write_script(&program, options.script);

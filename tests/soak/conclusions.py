@@ -1,0 +1,169 @@
+"""
+Judges what reports conclude by experiment. A freely composed program (tests/sim/compose.h) is recorded, and then run
+again with each function halved: in the simulator, or with --live for real.
+"""
+import argparse
+import collections
+import concurrent.futures
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from recording import AS_NOBODY
+from stage import COMPILE
+
+# Shares of the run:
+NOTHING, NOTABLE, MUCH = 0.01, 0.05, 0.1
+MOST_FALSE_HOLDERS = 0.02  # of the time lost to locks
+GLUE = "f0"  # which a forked child really has on its stack
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Times are shares of the run."""
+    bin: Path
+    profile: Path
+    gains: dict[str, float]
+    holders: set[str]  # the functions that ever hold a mutex
+    noise: float  # of a gain
+
+    def report(self, *flags: str) -> Any:
+        return json.loads(output_of(self.bin / "sprep", "--format", "json", *flags, self.profile))
+
+    def shares(self, *flags: str) -> dict[str, float]:
+        report = self.report("--metric", "elapsed", *flags)
+        return {row["name"]: row["inclusive"] / report["unfiltered_total"] for row in report["rows"] if row["name"] in self.gains}
+
+    def limits(self) -> dict[str, float]:
+        report = self.report("--metric", "elapsed")
+        return {limit["name"]: limit["gain"] / report["total"] for limit in report["path"].get("limits", [])}
+
+
+def output_of(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+
+
+def judge_elapsed(experiment: Experiment) -> Iterator[tuple[str, str]]:
+    gains, shares, limits, noise = experiment.gains, experiment.shares(), experiment.limits(), experiment.noise
+    best = max(gains, key=gains.__getitem__)
+
+    def describe(name: str) -> str:
+        return f"{name} has {shares.get(name, 0):.0%} and gains {gains[name]:.1%}"
+
+    for name, share in shares.items():
+        if share >= NOTABLE and gains[name] < NOTHING - noise and gains[best] >= MUCH:
+            if name in limits:
+                yield "useless, and said to be limited", describe(name)
+                continue
+            yield "useless", describe(name)
+            if experiment.shares("--label", "path=known").get(name, 0) >= NOTABLE:
+                yield "useless and known", describe(name)
+    for name, limit in limits.items():
+        if gains.get(name, 0) > limit + NOTABLE + noise:
+            yield "false limit", f"{describe(name)}, past {limit:.1%}"
+    promises = {name: min(share / 2, limits.get(name, 1)) for name, share in shares.items()}
+    for fault, ranks in ("top by time", shares), ("top", promises):
+        top = max(ranks, key=ranks.__getitem__, default=best)
+        if gains[top] < min(0.9 * gains[best], gains[best] - NOTHING) - noise:
+            yield fault, f"{describe(top)}; {describe(best)}"
+
+
+def judge_locks(experiment: Experiment) -> Iterator[tuple[str, str]]:
+    rows = experiment.report("--locks")["rows"]
+    lost = sum(row["self"] for row in rows if row["relation"] == "lock")
+    false = [row for row in rows if row["relation"] == "holder" and row["name"] in experiment.gains.keys() - experiment.holders]
+    if sum(row["self"] for row in false) > MOST_FALSE_HOLDERS * lost:
+        yield "false holder", f"{false[0]['name']} has {false[0]['self'] / 1e6:.1f} of {lost / 1e6:.1f} ms"
+
+
+def judge_bursts(experiment: Experiment) -> Iterator[tuple[str, str]]:
+    """Nothing stalls in these programs."""
+    for metric in "cpu", "wall":
+        for row in experiment.report("--bursts", "--metric", metric)["rows"][:1]:
+            yield f"burst in {metric}", f"{row['duration'] / 1e6:.0f} ms in {row['name']}"
+
+
+def simulate(stage: Path, folder: Path, seed: int, *settings: str) -> Any:
+    return json.loads(output_of(stage / "simulate", seed, *settings, f"output={folder}/profile", f"script={folder}/script"))
+
+
+def holders_in(truth: Any) -> set[str]:
+    return {name for name, amounts in truth["functions"].items() if amounts["holding"]}
+
+
+def simulated_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -> Experiment:
+    truth = simulate(stage, folder, seed, "drawn", "shape=free", "wall", "loss=none", *settings, "experiment")
+    gains = {name: amounts["gain"] / truth["elapsed"] for name, amounts in truth["functions"].items()}
+    return Experiment(stage / "bin", folder / "profile", gains, holders_in(truth), 0)
+
+
+def live_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -> Experiment:
+    """Only functions that the profile or the simulator finds notable are really halved."""
+    settings = ["shape=free", "phase=0.12", "width=2", f"cpus={len(os.sched_getaffinity(0))}", *settings]
+    command = [stage / "actor", folder / "script"]
+
+    def seconds(*more: str) -> float:
+        simulate(stage, folder, seed, *settings, *more)
+        start = time.monotonic()
+        output_of(*command)
+        return time.monotonic() - start
+
+    truth = simulate(stage, folder, seed, *settings, "experiment")
+    output_of(*AS_NOBODY, stage / "bin/sprec", "--engine", ["perf", "ptrace"][seed % 2], "--wall", "-o", folder / "real", *command)
+    gains = {name: 0.0 for name in truth["functions"] if name != GLUE}
+    experiment = Experiment(stage / "bin", folder / "real", gains, holders_in(truth), 2 * NOTHING)
+    shares, whole = experiment.shares(), seconds()
+    for name in gains:
+        if max(shares.get(name, 0), truth["functions"][name]["gain"] / truth["elapsed"]) >= NOTABLE:
+            gains[name] = 1 - seconds(f"halve={name[1:]}") / whole
+    return experiment
+
+
+def try_seed(options: argparse.Namespace, stage: Path, seed: int) -> dict[str, str]:
+    folder = stage / str(seed)
+    folder.mkdir()
+    folder.chmod(0o777)
+    experiment = (live_experiment if options.live else simulated_experiment)(stage, folder, seed, options.set)
+    faults = dict([*judge_elapsed(experiment), *judge_locks(experiment), *judge_bursts(experiment)])
+    shutil.rmtree(folder)
+    return faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder with bin/sprec and simulate")
+    parser.add_argument("--seeds", type=int, default=2000, help="run this many programs (2000)")
+    parser.add_argument("--first", type=int, default=random.randrange(10**9), help="the seed to count up from")
+    parser.add_argument("--live", action="store_true", help="record and run them for real, as an ordinary user")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting for the simulator")
+    options = parser.parse_args()
+    seeds, counts = range(options.first, options.first + options.seeds), collections.Counter[str]()
+    with tempfile.TemporaryDirectory(prefix="libsample-soak-") as name, \
+            concurrent.futures.ThreadPoolExecutor(1 if options.live else os.cpu_count()) as pool:
+        stage = Path(name)
+        stage.chmod(0o755)
+        for folder in "bin", "lib":
+            shutil.copytree(options.build / folder, stage / folder, symlinks=True)
+        shutil.copy(options.build / "simulate", stage)
+        if options.live:
+            output_of(*COMPILE, Path(__file__).parents[1] / "workloads/actor.c", "-o", stage / "actor")
+        for seed, faults in zip(seeds, pool.map(lambda seed: try_seed(options, stage, seed), seeds)):
+            counts.update(faults.keys())
+            for fault, text in faults.items():
+                print(f"seed {seed}, {fault}: {text}", flush=True)
+    for fault, count in sorted(counts.items()):
+        print(f"{count / options.seeds:6.1%} {fault}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
