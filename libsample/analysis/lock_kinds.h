@@ -1,4 +1,4 @@
-/* What a futex is part of, as the function that waits on it tells. */
+/* What a futex is part of, as the recorder saw it, and as the function that waits on it tells. */
 #pragma once
 
 #include "libsample/sample.h"

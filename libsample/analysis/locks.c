@@ -11,16 +11,29 @@ static const struct row unknown_holder = {HOLDER_UNKNOWN, "", "", .library = ""}
                         gone_holder = {HOLDER_GONE, "", "", .library = ""},
                         unseen_holder = {FRAME_UNSAMPLED, "", "", .library = ""};
 
-/* Of the time that a lock cost while its holder was known. */
+/* From `time` on, `waiters` threads sleep on a lock; before, they have lost `lost` microseconds. */
+struct queue_length {
+    uint64_t time;
+    double waiters, lost;
+};
+
+/* The waiters of one lock, in one process of one run. */
+struct queue {
+    uint32_t lock;
+    VEC(struct queue_length) lengths;
+};
+
+/* Of the time that threads slept on a lock. */
 struct held {
-    double lost, seen;
+    double lost, with_owner, seen;
 };
 
 struct search {
     const struct stacks *shown, *all;
     struct locks *locks;
     struct ownership ownership;
-    struct interner lock_ids, waiting_threads, lane_ids;
+    struct interner lock_ids, waiting_threads, queue_ids;
+    VEC(struct queue) queues;
     id_vec lock_of_sample;  /* of `shown`; NO_ID for none */
     id_vec frame_of_sample; /* of `all`; NO_ID until it is needed */
     id_vec frames;
@@ -35,7 +48,10 @@ static void search_free(struct search *search)
     ownership_free(&search->ownership);
     interner_free(&search->lock_ids);
     interner_free(&search->waiting_threads);
-    interner_free(&search->lane_ids);
+    interner_free(&search->queue_ids);
+    vec_each (queue, &search->queues)
+        vec_free(&queue->lengths);
+    vec_free(&search->queues);
     vec_free(&search->lock_of_sample);
     vec_free(&search->frame_of_sample);
     vec_free(&search->frames);
@@ -138,14 +154,6 @@ static sp_error *add_waits(struct search *search)
     return NULL;
 }
 
-/* The first span that can reach past `time`; those of a lane hardly overlap. */
-static const struct span *first_reaching(const struct lane *lane, int64_t time)
-{
-    size_t after = upper_bound(lane->first, (size_t)(lane->end - lane->first), sizeof *lane->first,
-                               offsetof(struct span, start_us), (uint64_t)time);
-    return lane->first + (after ? after - 1 : 0);
-}
-
 static sp_error *add_holding(struct search *search, uint32_t lock, uint32_t sample, double value)
 {
     uint32_t *frame = &search->frame_of_sample.items[sample];
@@ -159,44 +167,87 @@ static sp_error *add_holding(struct search *search, uint32_t lock, uint32_t samp
     return add_part(search, lock, true, part);
 }
 
-/*
- * A sample on a CPU tells of the instant at which it was taken, and not of the period before; by
- * then the holder may have let go. A wait tells of all its length.
- */
-static double held_during(const struct search *search, const struct span *span,
-                          const struct span *wait)
+static sp_error *add_nameless_part(struct search *search, uint32_t lock, const struct row *row,
+                                   double value)
 {
-    int64_t end = MAX(span_end(wait), wait->start_us + 1),
-            overlap = MIN(span_end(span), end) - MAX(span->start_us, wait->start_us);
-    if (!is_waiting(search->all, span->sample))
-        overlap = span_end(span) > wait->start_us && span_end(span) <= end ? span->duration_us : 0;
-    return wait->value * (double)overlap / (double)(end - wait->start_us);
+    return value < 1 ? NULL
+                     : add_part(search, lock, true,
+                                (struct lock_part){row, "", 0, "", "", .value = value});
 }
 
-static sp_error *add_holders_of(struct search *search, const struct lane *waiter,
-                                const struct span *wait)
+static sp_error *add_to_queue(struct search *search, const struct lane *waiter,
+                              const struct span *wait)
 {
-    uint32_t lock = search->lock_of_sample.items[wait->sample];
-    uint64_t key[] = {(uintptr_t)waiter->run,
-                      (uint64_t)label_of(search->shown, wait->sample, LABEL_HOLDER).number};
-    uint32_t lane = interner_find(&search->lane_ids, key, sizeof key);
-    bool is_released = equal(label_of(search->shown, wait->sample, "state").text, "runnable");
-    if (is_released || !key[1])
-        return add_part(search, lock, true,
-                        (struct lock_part){is_released ? &gone_holder : &unknown_holder, "", 0, "",
-                                           "", .value = wait->value});
+    const struct stacks *stacks = search->shown;
+    uint32_t lock = search->lock_of_sample.items[wait->sample], id;
+    if (equal(label_of(stacks, wait->sample, "state").text, "runnable"))
+        return add_nameless_part(search, lock, &gone_holder, wait->value);
     search->held.items[lock].lost += wait->value;
-    if (lane == NO_ID)
-        return NULL;
-    const struct lane *holder = &search->holders.list.items[lane];
-    for (const struct span *span = first_reaching(holder, wait->start_us);
-         span < holder->end && span->start_us <= span_end(wait); span++) {
-        double value = held_during(search, span, wait);
-        if (value <= 0)
-            continue;
-        search->held.items[lock].seen += value;
-        TRY(add_holding(search, lock, span->sample, value));
+    search->held.items[lock].with_owner +=
+        label_of(stacks, wait->sample, LABEL_HOLDER).key ? wait->value : 0;
+    const char *name = label_of(stacks, wait->sample, LABEL_LOCK).text;
+    uint64_t key[] = {(uintptr_t)waiter->run,
+                      ends_with(name, SHARED_LOCK_MARK) ? 0 : (uint64_t)waiter->pid,
+                      starts_with(name, "0x")
+                          ? strtoull(name, NULL, 16)
+                          : (uint64_t)label_of(stacks, wait->sample, LABEL_LOCK_ADDRESS).number};
+    TRY(intern(&search->queue_ids, key, sizeof key, &id));
+    TRY(vec_extend_to(&search->queues, id + 1));
+    search->queues.items[id].lock = lock;
+    /* A short wait stands for those like it that were not seen. */
+    int64_t length = MAX(wait->duration_us, 1);
+    double waiters = wait->value / (double)(length * NS_PER_US);
+    const struct queue_length steps[] = {{(uint64_t)wait->start_us, waiters, 0},
+                                         {(uint64_t)(wait->start_us + length), -waiters, 0}};
+    return vec_append(&search->queues.items[id].lengths, steps, COUNT_OF(steps));
+}
+
+static void sum_queue(struct queue *queue)
+{
+    vec_sort(&queue->lengths, compare_leading_u64);
+    for (struct queue_length *next = queue->lengths.items + 1; next <= vec_last(&queue->lengths);
+         next++) {
+        next->waiters += next[-1].waiters;
+        next->lost = next[-1].lost + next[-1].waiters * (double)(next->time - next[-1].time);
     }
+}
+
+static double lost_before(const struct queue *queue, int64_t time)
+{
+    const struct queue_length *length = vec_floor(&queue->lengths, time, (uint64_t)time);
+    return length ? length->lost + length->waiters * (double)((uint64_t)time - length->time) : 0;
+}
+
+/* A sample on a CPU tells of the instant at which it was taken, and a wait of all its length. */
+static sp_error *add_hold(struct search *search, const struct lane *holder, const struct span *span,
+                          int64_t address)
+{
+    uint64_t key[] = {(uintptr_t)holder->run, (uint64_t)holder->pid, (uint64_t)address};
+    uint32_t id = interner_find(&search->queue_ids, key, sizeof key);
+    key[1] = 0;
+    id = id == NO_ID ? interner_find(&search->queue_ids, key, sizeof key) : id;
+    if (id == NO_ID)
+        return NULL;
+    const struct queue *queue = &search->queues.items[id];
+    int64_t end = span_end(span),
+            length = is_waiting(search->all, span->sample) ? MAX(span->duration_us, 1) : 1;
+    double value = span->value *
+                   (lost_before(queue, end) - lost_before(queue, MAX(end - length, 0))) /
+                   (double)length;
+    if (value < 1)
+        return NULL;
+    search->held.items[queue->lock].seen += value;
+    return add_holding(search, queue->lock, span->sample, value);
+}
+
+static sp_error *add_holds(struct search *search, const struct lane *holder,
+                           const struct span *span)
+{
+    const sp_profile *profile = search->all->profile;
+    sp_labels_id labels = stacks_sample(search->all, span->sample).labels;
+    for (size_t i = 0; i < sp_labels_size(profile, labels); i++)
+        if (equal(sp_labels_get(profile, labels, i).key, LABEL_HOLDS))
+            TRY(add_hold(search, holder, span, sp_labels_get(profile, labels, i).number));
     return NULL;
 }
 
@@ -205,12 +256,11 @@ static sp_error *fit_holders(struct search *search, uint32_t lock)
 {
     struct held held = search->held.items[lock];
     vec_each (part, &search->locks->list.items[lock].holders)
-        if (held.seen > held.lost && part->row != &gone_holder && part->row != &unknown_holder)
+        if (held.seen > held.lost && part->row != &gone_holder)
             part->value *= held.lost / held.seen;
-    return held.lost - held.seen < 1 ? NULL
-                                     : add_part(search, lock, true,
-                                                (struct lock_part){&unseen_holder, "", 0, "", "",
-                                                                   .value = held.lost - held.seen});
+    TRY(add_nameless_part(search, lock, &unseen_holder, held.with_owner - held.seen));
+    return add_nameless_part(search, lock, &unknown_holder,
+                             held.lost - fmax(held.with_owner, held.seen));
 }
 
 static sp_error *add_holders(struct search *search, struct warnings *warnings)
@@ -219,14 +269,15 @@ static sp_error *add_holders(struct search *search, struct warnings *warnings)
     TRY(lanes_build(search->all, warnings, &search->holders));
     TRY(vec_extend_to(&search->held, search->locks->list.count));
     TRY(ids_reset(&search->frame_of_sample, search->all->sample_count));
-    vec_each (lane, &search->holders.list) {
-        uint64_t key[] = {(uintptr_t)lane->run, (uint64_t)lane->tid};
-        TRY(intern(&search->lane_ids, key, sizeof key, &(uint32_t){0}));
-    }
     vec_each (lane, &search->waits.list)
         each_span (span, lane)
             if (search->lock_of_sample.items[span->sample] != NO_ID)
-                TRY(add_holders_of(search, lane, span));
+                TRY(add_to_queue(search, lane, span));
+    vec_each (queue, &search->queues)
+        sum_queue(queue);
+    vec_each (lane, &search->holders.list)
+        each_span (span, lane)
+            TRY(add_holds(search, lane, span));
     for (uint32_t lock = 0; lock < search->held.count; lock++)
         TRY(fit_holders(search, lock));
     return NULL;
@@ -288,6 +339,9 @@ sp_error *locks_query(const struct stacks *shown, const struct stacks *all,
 {
     SCOPED(search_free) struct search search = {shown, all, .locks = locks};
     TRY(ownership_of(shown->profile, &search.ownership));
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(shown->profile); id++)
+        locks->were_recorded |= label_find(shown->profile, id, "state").key ||
+                                label_find(shown->profile, id, LABEL_LOCK).key;
     TRY(add_waits(&search));
     if (locks->list.count && profile_has_timeline(shown->profile))
         TRY(add_holders(&search, warnings));

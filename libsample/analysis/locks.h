@@ -29,7 +29,8 @@ struct lock {
 
 struct locks {
     VEC(struct lock) list; /* the costliest first, as are their parts */
-    int64_t idle;          /* at condition variables and barriers, which are not listed */
+    int64_t idle;       /* at condition variables, barriers and other futexes that are no locks */
+    bool were_recorded; /* or else the profile lacks the labels that would tell */
 };
 
 #define SCOPED_LOCKS SCOPED(locks_free) struct locks

@@ -16,6 +16,8 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
     TRY(stacks_build_selected(&selection, &options->stacks, &view->stacks));
     TRY(warn_of_runs(&view->warnings, &view->stacks));
     TRY(warn_of_samples(&view->warnings, &view->stacks));
+    TRY(path_limits_find(&view->stacks, &view->limits));
+    TRY(warn_of_limits(&view->warnings, &view->stacks, &view->limits));
     /* Threads that the profile leaves out are not among those that were picked by their id. */
     if (options->filters.tag_focus && starts_with(options->filters.tag_focus, "tid=") &&
         view->stacks.total) {
@@ -38,4 +40,5 @@ void view_free(struct view *view)
     stacks_free(&view->stacks);
     warnings_free(&view->warnings);
     text_free(&view->title);
+    vec_free(&view->limits);
 }

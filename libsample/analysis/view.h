@@ -2,6 +2,7 @@
 #pragma once
 
 #include "filter.h"
+#include "path_basis.h"
 
 #include "libsample/base/text.h"
 
@@ -16,6 +17,7 @@ struct view {
     int64_t runs;
     int64_t unfiltered_total;
     struct text title;
+    path_limit_vec limits;
 };
 
 #define SCOPED_VIEW SCOPED(view_free) struct view

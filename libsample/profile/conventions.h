@@ -21,11 +21,26 @@
 #define PATH_KNOWN "known"
 #define PATH_GUESSED "guessed"
 #define PATH_SHARED "shared"
+/* The function in its stack that gains little, the one that then takes over, and the share gained.
+ */
+#define LABEL_LIMITED "limited"
+#define LABEL_LIMITED_BY "limited_by"
+#define LABEL_TIED_WITH                                                      \
+    "tied_with" /* instead, if that one may only run until it is told to end \
+                 */
+#define LABEL_GAIN "gain"
 #define LABEL_LOCK "lock"
 /* Of a lock that is a variable: its address in its file, which tells it from its namesakes. */
 #define LABEL_LOCK_ADDRESS "lock_address"
 #define SHARED_LOCK_MARK " shared"
+/* What the kernel and the lock's memory show it to be. */
+#define LABEL_LOCK_SHAPE "lock_shape"
+#define SHAPE_OF_MUTEX "mutex"
+#define SHAPE_OF_RWLOCK "rwlock"
 #define LABEL_HOLDER "holder"
+/* Once for each contended lock that the sample's thread held: LABEL_LOCK_ADDRESS, or else its
+ * address. */
+#define LABEL_HOLDS "holds"
 /* The heap's metrics, and its samples' size, sampling distance and way of release. */
 #define METRIC_ALLOC_SPACE "alloc_space"
 #define METRIC_ALLOC_OBJECTS "alloc_objects"

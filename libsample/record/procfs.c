@@ -34,6 +34,8 @@ bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t 
     return read_again(fd, text, size);
 }
 
+enum { PF_SIGNALED = 0x400 }; /* among a task's flags, in the kernel's sched.h */
+
 bool task_status_parse(const char *stat_text, struct task_status *status)
 {
     /* The name may itself hold spaces and parentheses. */
@@ -56,6 +58,8 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
                                       (int64_t)fields[11], (int64_t)fields[13]};
     status->thread_count = (uint32_t)fields[20];
     status->memory_size = fields[23];
+    status->was_killed = fields[9] & PF_SIGNALED;
+    status->caught_signals = (uint32_t)fields[34];
     status->cpu = (uint32_t)fields[39];
     return true;
 }

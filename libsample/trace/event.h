@@ -15,8 +15,9 @@ enum event_kind {
     /* Of processes: */
     EVENT_FORK, /* a thread or a process starts */
     EVENT_EXIT,
-    EVENT_QUIT,  /* it has asked to end; its exit may be told much later */
-    EVENT_FOUND, /* a thread that is there already, and whose state is not known */
+    EVENT_QUIT,        /* it has asked to end; its exit may be told much later */
+    EVENT_POST_MORTEM, /* of a main thread, after its exit: whether it was killed */
+    EVENT_FOUND,       /* a thread that is there already, and whose state is not known */
     EVENT_NAME,
     EVENT_COMMAND, /* `text` is the process's command line */
     EVENT_MAP,
@@ -24,10 +25,11 @@ enum event_kind {
     /* Of a thread's time: */
     EVENT_SAMPLE,
     EVENT_SWITCH,
-    EVENT_LOOK,  /* the stack of the wait that it is in; its switches tell for how long */
-    EVENT_WOKEN, /* it is still in its wait, but only for want of a CPU */
-    EVENT_WAKE,  /* it wakes or starts another */
-    EVENT_TIMES, /* the kernel's totals since its last such event */
+    EVENT_LOOK,         /* the stack of the wait that it is in; its switches tell for how long */
+    EVENT_WOKEN,        /* it is still in its wait, but only for want of a CPU */
+    EVENT_WAKE,         /* it wakes or starts another */
+    EVENT_TIMES,        /* the kernel's totals since its last such event */
+    EVENT_LOCK_READING, /* of a lock that was waited for lately; it is about no thread */
 
     /* Of a process's heap: */
     EVENT_HEAP_MESSAGE, /* only within the recorder, which makes one of the next three of it */
@@ -72,6 +74,9 @@ enum wait_kind {
     WAIT_KIND_COUNT
 };
 
+/* What a futex is part of, as its system call and the words around it show. */
+enum lock_shape { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK };
+
 /* What a blocked thread waits for. All zeros knows nothing. */
 struct awaited {
     uint64_t lock;      /* its address */
@@ -80,8 +85,9 @@ struct awaited {
     /* The thread that holds the lock or is joined; the awaited child, or process at a pipe's end.
      */
     uint32_t peer;
-    uint8_t kind;
-    bool is_sleep; /* only a signal can end it before its timeout */
+    uint8_t kind, lock_shape;
+    bool is_sleep;         /* only a signal can end it before its timeout */
+    bool may_be_signalled; /* its process handles a signal that timers or other programs send */
 };
 
 /* For so long, what was found at the other end of a pipe is taken to be there still. */
@@ -93,6 +99,13 @@ struct wake_event {
     uint32_t tid;
     bool from_interrupt; /* so the event's own thread may only have been in the way */
     bool creates;
+};
+
+struct reading_event {
+    uint64_t lock;
+    int64_t began_at; /* it ended at `time` */
+    uint32_t holder;
+    bool keeps_owner, is_contended;
 };
 
 /* A sample, or a look. */
@@ -115,6 +128,7 @@ struct sample_event {
     int64_t age;              /* how long before `time` what it stands for ended */
     uint64_t counter;         /* perf's id of the counter that took it, if asked for */
     uint64_t ip;
+    uint32_t cpu; /* where no switches tell it */
     union {
         struct awaited awaited;
         struct {
@@ -124,8 +138,11 @@ struct sample_event {
             bool has_one_page; /* its stack is of unknown size, and was copied only that far */
         } block;
     };
-    uint32_t blur_ns;  /* of a wait that no switches tell of: by how much its ends may be off */
-    bool wait_goes_on; /* and it is the same as the one before */
+    struct held_lock {
+        uint64_t address;
+        uint32_t pid; /* in whose memory; 0 for none */
+    } held[2];        /* contended locks that the thread held while it stood still */
+    uint32_t blur_ns; /* of a wait that no switches tell of: by how much its ends may be off */
     struct registers registers;
 };
 
@@ -170,6 +187,7 @@ struct event {
         struct times_event times;
         struct end_event end;
         struct wake_event wake;
+        struct reading_event reading;
         struct {
             bool is_exec;
             bool drops_mappings; /* as exec does; new ones follow */
@@ -180,6 +198,9 @@ struct event {
         struct {
             bool ends_process;
         } quit;
+        struct {
+            bool was_killed;
+        } post_mortem;
         struct {
             uint32_t parent_pid, parent_tid;
         } fork;

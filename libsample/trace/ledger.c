@@ -46,22 +46,36 @@ static void learn_activity(const struct ledger *ledger, struct account *account,
         account->activity = activity;
 }
 
-static sp_error *enter_sample(struct ledger *ledger, struct account *account,
-                              const struct event *event, struct tally_key key)
+static struct entry entry_of(const struct event *event, struct tally_key key)
+{
+    const struct sample_event *sample = &event->sample;
+    return (struct entry){key, sample->count, sample->weight,
+                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age, 0};
+}
+
+sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event, struct tally_key key)
+{
+    struct account *account = keyed_find(&ledger->accounts, event->tid);
+    struct entry entry = entry_of(event, key);
+    ledger->now = MAX(ledger->now, (int64_t)event->time);
+    if (!account || (!account->has_times && ledger->books.wall_metric == NO_ID))
+        return NULL;
+    learn_activity(ledger, account, ON_CPU);
+    return account_note_sample(&ledger->books, account, ledger->now, &entry);
+}
+
+static sp_error *enter_sample(struct ledger *ledger, const struct event *event,
+                              struct tally_key key)
 {
     const struct sample_event *sample = &event->sample;
     struct books *books = &ledger->books;
-    struct entry entry = {key, sample->count, sample->weight,
-                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age, 0};
+    struct entry entry = entry_of(event, key);
     struct budget *budget = key.metric == books->sampled_metric ? &books->on_cpu
                             : key.metric == books->wall_metric  ? &books->off_cpu
                                                                 : NULL;
     if (!budget)
         return tallies_add(&ledger->tallies, &entry);
-    if (account && (account->has_times || books->wall_metric != NO_ID)) {
-        learn_activity(ledger, account, ON_CPU);
-        TRY(account_note_sample(books, account, ledger->now, &entry));
-    }
+    TRY(ledger_note_sample(ledger, event, key));
     return sample->is_estimate ? budget_spend_estimate(budget, &entry)
                                : budget_spend(budget, &entry);
 }
@@ -70,7 +84,7 @@ static sp_error *enter_switch(struct ledger *ledger, struct account *account,
                               const struct event *event)
 {
     bool leaves = event->context_switch.leaves, preempted = event->context_switch.preempted;
-    ledger->displaced = 0;
+
     if (ledger->open_gaps)
         return NULL;
     learn_activity(ledger, account, leaves ? ON_CPU : BLOCKED);
@@ -81,10 +95,8 @@ static sp_error *enter_switch(struct ledger *ledger, struct account *account,
         !leaves && starts_afresh && ledger->now - last->time < LONGEST_HANDOVER_NS
             ? keyed_find(&ledger->accounts, last->tid)
             : NULL;
-    if (displaced && displaced->activity == PREEMPTED) {
+    if (displaced && displaced->activity == PREEMPTED)
         displaced->is_displaced = true;
-        ledger->displaced = displaced->tid;
-    }
     if (leaves && preempted)
         *last = (struct preemption){event->tid, ledger->now};
     return account_switch(&ledger->books, account, ledger->now,
@@ -191,8 +203,7 @@ static sp_error *enter_for_thread(struct ledger *ledger, struct account *account
         learn_activity(ledger, account, BLOCKED);
         if (account->activity != BLOCKED || account->since > (int64_t)event->sample.looked_at)
             return NULL;
-        /* A second look is of a lock that has changed hands. */
-        TRY(account_advance(&ledger->books, account, ledger->now));
+
         account_note_look(account, event, key);
         return NULL;
     case EVENT_WOKEN:
@@ -227,7 +238,7 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
         account_note_times(&ledger->books, account ? account : vec_last(&ledger->accounts), event);
         return NULL;
     case EVENT_SAMPLE:
-        return enter_sample(ledger, account, event, key);
+        return enter_sample(ledger, event, key);
     case EVENT_THROTTLE:
         ledger->throttled++;
         return NULL;

@@ -18,7 +18,6 @@ struct ledger {
     struct tallies tallies;
     KEYED(struct account) accounts;
     VEC(struct preemption) preemptions; /* by CPU */
-    uint32_t displaced;                 /* the thread whose CPU the latest switch took, or 0 */
     int64_t now;
     int open_gaps; /* those that are open */
     bool had_gaps;
@@ -35,6 +34,9 @@ void ledger_free(struct ledger *ledger);
 /* `key` has the thread's labels; for a sample or a look, all the rest too. */
 MUST_USE sp_error *ledger_apply(struct ledger *ledger, const struct event *event,
                                 struct tally_key key);
+/* For a sample on a CPU that the caller will pay itself. */
+MUST_USE sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event,
+                                      struct tally_key key);
 /* Brings the tallies up to the latest event. */
 MUST_USE sp_error *ledger_settle(struct ledger *ledger);
 /* After an EVENT_END that goes on: forgets all but the accounts. */

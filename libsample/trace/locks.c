@@ -16,18 +16,50 @@ static sp_error *name_variable(const struct region *region, uint64_t *address, s
     return NULL;
 }
 
+/* A variable gets its name, and its address in its file; any other lock keeps its address. */
+static sp_error *identify(struct processes *processes, uint32_t pid, uint64_t *address,
+                          struct text *name)
+{
+    struct process *process;
+    TRY(process_of(processes, pid, &process));
+    const struct region *region = vec_floor(&process->regions, start, *address);
+    uint64_t in_file = *address;
+    if (region)
+        TRY(name_variable(region, &in_file, name));
+    *address = name->chars.count ? in_file : *address;
+    return NULL;
+}
+
+sp_error *hold_label_add(struct processes *processes, uint32_t pid, uint64_t lock, uint32_t *labels)
+{
+    SCOPED_TEXT name = {0};
+    SCOPED_MEMORY label_vec present = {0};
+    TRY(identify(processes, pid, &lock, &name));
+    TRY(label_sets_list(processes->label_sets, *labels, &present));
+    vec_each (label, &present)
+        if (equal(label->key, LABEL_HOLDS) && label->number == (int64_t)lock)
+            return NULL;
+    return label_sets_add(processes->label_sets,
+                          (sp_label){.key = LABEL_HOLDS, .number = (int64_t)lock}, labels);
+}
+
 sp_error *lock_labels_add(struct processes *processes, const struct event *event, uint32_t *labels)
 {
     const struct awaited *awaited = &event->sample.awaited;
+    const struct held_lock *held = event->sample.held;
     SCOPED_TEXT name = {0};
-    struct process *process;
+    for (size_t i = 0; i < COUNT_OF(event->sample.held) && held[i].pid; i++)
+        TRY(hold_label_add(processes, held[i].pid, held[i].address, labels));
+    uint64_t in_file = awaited->lock;
     if (!awaited->lock)
         return NULL;
-    TRY(process_of(processes, event->pid, &process));
-    const struct region *region = vec_floor(&process->regions, start, awaited->lock);
-    uint64_t in_file = awaited->lock;
-    if (region)
-        TRY(name_variable(region, &in_file, &name));
+    TRY(identify(processes, event->pid, &in_file, &name));
+    if (awaited->lock_shape)
+        TRY(label_sets_add(processes->label_sets,
+                           (sp_label){.key = LABEL_LOCK_SHAPE,
+                                      .text = awaited->lock_shape == LOCK_MUTEX ? SHAPE_OF_MUTEX
+                                                                                : SHAPE_OF_RWLOCK},
+                           labels));
     if (name.chars.count)
         TRY(label_sets_add(processes->label_sets,
                            (sp_label){.key = LABEL_LOCK_ADDRESS, .number = (int64_t)in_file},

@@ -1,8 +1,11 @@
-/* The labels of a wait for a lock. */
+/* The labels of a wait for a lock, and of what its holder does. */
 #pragma once
 
 #include "processes.h"
 
-/* Adds none unless the event is of such a wait. */
+/* Adds `holds`, unless the set has it for this lock. */
+MUST_USE sp_error *hold_label_add(struct processes *processes, uint32_t pid, uint64_t lock,
+                                  uint32_t *labels);
+/* Those that a sample or a look itself tells of. */
 MUST_USE sp_error *lock_labels_add(struct processes *processes, const struct event *event,
                                    uint32_t *labels);

@@ -2,6 +2,7 @@
 
 #include "elapsed/elapsed.h"
 #include "heap/heap.h"
+#include "holds.h"
 #include "locks.h"
 #include "renewal.h"
 #include "write.h"
@@ -17,6 +18,7 @@ struct trace {
     struct symbolizer symbolizer;
     struct sites sites;
     struct ledger ledger;
+    struct holds holds;
     struct elapsed elapsed;
     struct heap heap;
     struct trace_writer writer;
@@ -37,6 +39,7 @@ sp_error *trace_new(const struct origin *origin, struct trace **result)
         .ledger = &trace->ledger, .label_sets = &trace->label_sets, .heap = &trace->heap};
     trace->heap = (struct heap){&trace->ledger.tallies, .label_sets = &trace->label_sets};
     trace->elapsed = (struct elapsed){&trace->ledger, .label_sets = &trace->label_sets};
+    trace->holds = (struct holds){&trace->ledger, .processes = &trace->processes};
     symbolizer_init(&trace->symbolizer, &trace->images);
     ledger_init(&trace->ledger, &trace->stacks);
     TRY(sites_init(&trace->sites, &trace->images, &trace->symbolizer));
@@ -54,6 +57,7 @@ void trace_release(struct trace **variable)
     symbolizer_free(&trace->symbolizer);
     trace_writer_free(&trace->writer);
     history_free(&trace->elapsed.history);
+    holds_free(&trace->holds);
     heap_free(&trace->heap);
     ledger_free(&trace->ledger);
     stack_table_free(&trace->stacks);
@@ -190,7 +194,10 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         break;
     }
     TRY(heap_apply(&trace->heap, event, key));
-    TRY(ledger_apply(&trace->ledger, event, key));
+    bool is_kept;
+    TRY(holds_apply(&trace->holds, event, key, &is_kept));
+    TRY(is_kept ? ledger_note_sample(&trace->ledger, event, key)
+                : ledger_apply(&trace->ledger, event, key));
     return elapsed_apply(&trace->elapsed, event, key);
 }
 
@@ -213,6 +220,7 @@ void trace_set_start(struct trace *trace, int64_t time)
 
 sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
 {
+    TRY(holds_settle(&trace->holds));
     TRY(ledger_settle(&trace->ledger));
     TRY(shown_stacks_update(&trace->writer.stacks, &trace->stacks));
     TRY(symbolizer_catch_up(&trace->symbolizer));

@@ -231,7 +231,8 @@ static void add_own_work(struct composer *composer)
     uint32_t work = new_function(composer->program),
              pause = draw_chance(composer->random, 0.2) ? new_function(composer->program) : NO_ID;
     double share = pause == NO_ID ? 1 : draw_ratio(composer) / 2;
-    for (int64_t round = 0; round <= composer->rounds / 4; round++) {
+    composer->program->has_alarms |= pause != NO_ID;
+for (int64_t round = 0; round <= composer->rounds / 4; round++) {
         add_work(composer, MAIN, work, 4 * share);
         if (pause != NO_ID)
             add(composer, MAIN, draw_step(composer, STEP_ALARM, pause, 4 * (1 - share)));
@@ -269,12 +270,13 @@ static void add_phase(struct composer *composer)
             count = draw_between(composer->random, 0, MOST_TEAMS);
     for (int64_t team = 0; team < count && has_room(composer); team++) {
         draw_team(composer, phase_ns);
-        teams[draw_between(composer->random, 0, COUNT_OF(teams) - 1)](composer);
+        int64_t k = draw_between(composer->random, 0, COUNT_OF(teams) - 1); if (getenv("DBG")) fprintf(stderr, "f%u:%s/w%u/%.1fms/log%.1f ", composer->program->function_count, (char*[]){"loners","lock","queue","pipe","rounds","steal","moving"}[k], composer->width, composer->step_ns/1e6, composer->log_chance); teams[k](composer); //DBG
     }
     draw_team(composer, phase_ns);
     if ((!count || draw_chance(composer->random, 0.3)) && has_room(composer))
         add_own_work(composer);
     join_in_any_order(composer, &composer->to_join);
+ if (getenv("DBG")) fprintf(stderr, "| "); //DBG
 }
 
 /* It never blocks, or naps, or keeps to a clock. It is told to end, or dies with its process. */

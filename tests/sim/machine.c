@@ -281,7 +281,8 @@ static bool finish_step(struct kernel *kernel, uint32_t id)
          ends = (is_last && !task->loops) || (step->kind == STEP_CHECK && thread->is_told_to_end);
     if (!thread->is_killed) {
         if (step->kind == STEP_CLAIM)
-            thread->step = claimed_step(step, kernel->objects[step->object].count++, task->steps.count);
+            thread->step =
+                claimed_step(step, kernel->objects[step->object].count++, task->steps.count);
         else if (!ends)
             thread->step = is_last ? 0 : thread->step + 1;
         thread->left_ns = cpu_time_of(step_of(kernel, id));

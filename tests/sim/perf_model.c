@@ -5,6 +5,7 @@
 #include "must.h"
 
 #include "libsample/record/perf/periods.h"
+#include "libsample/record/waits/futexes.h"
 
 #define LOOK_DELAY_NS (30 * NS_PER_US)
 #define USUAL_EXIT_NS (500 * NS_PER_US)
@@ -13,7 +14,7 @@
 #define MEAN_CALM_NS (100 * NS_PER_MS)
 
 enum { BIRTHS_WITH_USUAL_PERIOD = 8, SAMPLES_PER_JITTER = 24, CHECKS_PER_TICK = 4 };
-enum timer_kind { TIMER_SAMPLE, TIMER_LOOK, TIMER_LOSS };
+enum timer_kind { TIMER_SAMPLE, TIMER_LOOK, TIMER_LOSS, TIMER_READING };
 
 /* A thread has one on each CPU. It runs while the thread is there, also through stolen time. */
 struct sampling_clock {
@@ -24,15 +25,23 @@ struct watched_thread {
     struct sampling_clock *clocks;
     double period_fraction; /* for period_factor(); negative for the usual period */
     int64_t due, clocked_since;
-    uint32_t epoch, holder;
+    uint32_t epoch;
     bool is_told; /* the trace knows that it lives */
     bool is_wait_seen;
+};
+
+/* A mutex that a thread was seen to wait for. */
+struct watched_lock {
+    bool is_watched;
+    struct lock_state state;
+    int64_t changed_at, contended_at;
 };
 
 struct perf {
     struct session *session;
     struct agenda agenda;
     struct watched_thread *threads;
+    struct watched_lock locks[MOST_OBJECTS];
     int64_t births, samples, seen_waits;
     bool is_losing;
     int64_t lost, lost_ns, posted_births; /* the first two since they were last posted */
@@ -136,13 +145,36 @@ static void set_wait_seen(struct perf *perf, uint32_t thread, bool is_seen)
     perf->threads[thread].is_wait_seen = is_seen;
 }
 
-/* Threads in a known wait take turns at being asked whether they were woken, or their lock taken.
- */
+/* Threads in a known wait take turns at being asked whether they were woken. */
 static void plan_check(struct perf *perf, uint32_t thread, int64_t now)
 {
     int64_t turn = (perf->seen_waits + CHECKS_PER_TICK - 1) / CHECKS_PER_TICK;
     set_timer(perf, thread, TIMER_LOOK,
               next_look(perf, now, turn - (now / perf->session->period_ns + thread) % turn));
+}
+
+static void read_lock(struct perf *perf, uint32_t object, int64_t now)
+{
+    const struct scene *scene = &perf->session->scene;
+    struct watched_lock *lock = &perf->locks[object];
+    struct lock_state state = {scene->holders[object], scene->is_contended[object]};
+    lock->changed_at =
+        state.holder == lock->state.holder && state.is_contended == lock->state.is_contended
+            ? lock->changed_at
+            : now;
+    lock->contended_at = state.is_contended ? now : lock->contended_at;
+    lock->state = state;
+    post(perf->session, &(struct event){EVENT_LOCK_READING, FIRST_TID, .time = (uint64_t)now,
+                                        .reading = {address_of_object(object), now, state.holder,
+                                                    true, state.is_contended}});
+    int64_t next = next_look(perf, now - 1, 1) + 1;
+    if (now - lock->contended_at < perf->session->period_ns &&
+        !(state.holder && perf->threads[state.holder - FIRST_TID].is_wait_seen))
+        next =
+            MIN(next, now + LOOK_DELAY_NS + lock_reading_delay(now - lock->changed_at, NS_PER_MS));
+    lock->is_watched = now - lock->contended_at < 100 * NS_PER_MS;
+    if (lock->is_watched)
+        agenda_add(&perf->agenda, (struct timer){next, TIMER_READING, object});
 }
 
 static void look(struct perf *perf, uint32_t id, int64_t now)
@@ -165,13 +197,10 @@ static void look(struct perf *perf, uint32_t id, int64_t now)
                                          .looked_at = (uint64_t)now,
                                          .awaited = awaited_by(&session->scene, thread)};
     const struct awaited *awaited = &event.sample.awaited;
-    if (!watched->is_wait_seen || (awaited->peer && awaited->peer != watched->holder)) {
-        watched->holder = awaited->peer;
-        post_with_stack(session, &event, thread, false);
-    }
+    post_with_stack(session, &event, thread, false);
     set_wait_seen(perf, id, true);
-    if (awaited->holder_at)
-        plan_check(perf, id, now);
+    if (awaited->holder_at && !perf->locks[thread->step->object].is_watched)
+        read_lock(perf, thread->step->object, now);
 }
 
 /* As the roster does after a gap: what is so is read anew. */
@@ -217,6 +246,8 @@ static void advance(void *engine, int64_t time)
     for (struct timer timer; agenda_take(&perf->agenda, time - 1, &timer);)
         if (timer.kind == TIMER_LOSS)
             toggle_loss(perf, timer.time);
+        else if (timer.kind == TIMER_READING)
+            read_lock(perf, timer.subject, timer.time);
         else if (timer.epoch == perf->threads[timer.subject].epoch)
             (timer.kind == TIMER_SAMPLE ? take_sample : look)(perf, timer.subject, timer.time);
 }

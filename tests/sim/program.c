@@ -6,8 +6,9 @@
 
 enum { MAIN = 0, MOST_PHASES = 4, MOST_BYSTANDERS = 3, MOST_STAGES = 4 };
 
-const char *const shape_names[SHAPE_COUNT] = {"any",  "serial", "threads",  "processes", "pool",
-                                              "lock", "queue",  "hand-off", "pipeline", "heap", "free"};
+const char *const shape_names[SHAPE_COUNT] = {"any",      "serial", "threads", "processes",
+                                              "pool",     "lock",   "queue",   "hand-off",
+                                              "pipeline", "heap",   "free"};
 
 /* One phase, on its way into a program. */
 struct phase {
@@ -294,7 +295,8 @@ void program_scale(struct program *program, uint32_t function, double factor)
 {
     vec_each (task, &program->tasks)
         vec_each (step, &task->steps)
-            if (step->function == function && (step->kind <= STEP_SLEEP || step->kind == STEP_ALARM))
+            if (step->function == function &&
+                (step->kind <= STEP_SLEEP || step->kind == STEP_ALARM))
                 step->amount = MAX((int64_t)((double)step->amount * factor), 1);
 }
 

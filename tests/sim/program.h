@@ -17,6 +17,7 @@ struct task {
 struct program {
     VEC(struct task) tasks;
     uint32_t function_count, block_count;
+    bool has_alarms;
     uint32_t object_count; /* mutexes, queues and pipes */
     struct {
         uint32_t writer, reader; /* tasks */

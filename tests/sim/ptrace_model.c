@@ -18,6 +18,7 @@ struct tracee {
         int64_t since;
         struct awaited awaited;
     } wait;
+    struct held_lock held[2];
 };
 
 struct tracer {
@@ -25,6 +26,7 @@ struct tracer {
     struct schedule schedule;
     struct tracee *tracees;
     id_vec watched;
+    id_vec locks; /* the mutexes that a thread was seen to wait for */
     int64_t next_tick, served_tick;
 };
 
@@ -43,6 +45,7 @@ static void release(void *engine)
 {
     struct tracer *tracer = engine;
     vec_free(&tracer->watched);
+    vec_free(&tracer->locks);
     free(tracer->tracees);
     free(tracer);
 }
@@ -64,12 +67,26 @@ static void post_times(struct tracer *tracer, uint32_t id, int64_t now)
     post(tracer->session, &event);
 }
 
+static void read_held_locks(struct tracer *tracer, uint32_t id)
+{
+    struct held_lock *held = tracer->tracees[id].held;
+    size_t count = 0;
+    held[0] = held[1] = (struct held_lock){0};
+    vec_each (object, &tracer->locks)
+        if (tracer->session->scene.holders[*object] == FIRST_TID + id && count < 2)
+            held[count++] = (struct held_lock){address_of_object(*object), FIRST_TID};
+}
+
 static void post_sample(struct tracer *tracer, uint32_t id, int64_t now,
                         const struct sample_event *sample)
 {
     struct event event = event_of(EVENT_SAMPLE, thread_at(tracer, id), now);
     event.sample = *sample;
     event.sample.is_estimate = true;
+    event.sample.cpu = thread_at(tracer, id)->cpu;
+    if (sample->source == STACK_OWN)
+        read_held_locks(tracer, id);
+    memcpy(event.sample.held, tracer->tracees[id].held, sizeof event.sample.held);
     post_times(tracer, id, now);
     if (sample->source == STACK_OWN)
         post_with_stack(tracer->session, &event, thread_at(tracer, id), false);
@@ -136,11 +153,12 @@ static void look_for_wait(struct tracer *tracer, uint32_t id, int64_t now)
     struct session *session = tracer->session;
     struct tracee *tracee = &tracer->tracees[id];
     struct awaited awaited = awaited_by(&session->scene, thread_at(tracer, id));
-    bool goes_on = tracee->wait.is_open;
-    if (goes_on && (!awaited.peer || awaited.peer == tracee->wait.awaited.peer))
+    if (awaited.holder_at && !ids_contain(&tracer->locks, thread_at(tracer, id)->step->object))
+        must(vec_push(&tracer->locks, thread_at(tracer, id)->step->object));
+    if (tracee->wait.is_open)
         return;
-    int64_t since = schedule_edge(&tracer->schedule, tracer->next_tick - !goes_on);
-    flush_wait(tracer, id, now, since);
+    int64_t since = schedule_edge(&tracer->schedule, tracer->next_tick - 1);
+
     tracee->wait.is_open = true;
     tracee->wait.since = since;
     tracee->wait.awaited = awaited;
@@ -149,8 +167,7 @@ static void look_for_wait(struct tracer *tracer, uint32_t id, int64_t now)
                                        .state = STATE_SLEEPING,
                                        .age = now - since,
                                        .awaited = awaited,
-                                       .blur_ns = (uint32_t)tracer->schedule.period,
-                                       .wait_goes_on = goes_on});
+                                       .blur_ns = (uint32_t)tracer->schedule.period});
 }
 
 /* False if nothing can come of another look before its next change. */
@@ -175,7 +192,7 @@ static bool look_at(struct tracer *tracer, uint32_t id, int64_t now)
     if (thread->activity != BLOCKED || !session->setup.wall)
         return thread->activity == RUNNING;
     look_for_wait(tracer, id, now);
-    return tracee->wait.awaited.holder_at;
+    return false;
 }
 
 static void flush_waits(struct tracer *tracer, int64_t now, int64_t until)
@@ -191,6 +208,12 @@ static void run_tick(struct tracer *tracer, int64_t now)
         if ((tracer->tracees[*id].is_watched = look_at(tracer, *id, now)))
             tracer->watched.items[kept++] = *id;
     tracer->watched.count = kept;
+    vec_each (object, &tracer->locks)
+        post(tracer->session,
+             &(struct event){EVENT_LOCK_READING, FIRST_TID, .time = (uint64_t)now,
+                             .reading = {address_of_object(*object), now,
+                                         tracer->session->scene.holders[*object], true,
+                                         tracer->session->scene.is_contended[*object]}});
     bool is_new_second =
         now / NS_PER_S != schedule_time(&tracer->schedule, tracer->served_tick) / NS_PER_S;
     tracer->served_tick = tracer->next_tick;

@@ -43,10 +43,16 @@ void scene_apply(struct scene *scene, const struct change *change)
         thread->schedstat.slices++;
     } else if (change->kind == CHANGE_BLOCKS) {
         thread->blocked_at = change->time;
+        thread->has_blocked = true;
+        if (thread->step->kind == STEP_LOCK)
+            scene->is_contended[thread->step->object] = true;
     } else if (change->kind == CHANGE_NEXT_STEP) {
-        if (thread->step->kind == STEP_LOCK || thread->step->kind == STEP_UNLOCK)
-            scene->holders[thread->step->object] =
-                thread->step->kind == STEP_LOCK ? thread->tid : 0;
+        if (thread->step->kind == STEP_LOCK || thread->step->kind == STEP_UNLOCK) {
+            bool takes = thread->step->kind == STEP_LOCK;
+            scene->holders[thread->step->object] = takes ? thread->tid : 0;
+            scene->is_contended[thread->step->object] = takes && thread->has_blocked;
+        }
+        thread->has_blocked = false;
         thread->step = &task->steps.items[change->other];
     }
     thread->activity = activities[change->kind];

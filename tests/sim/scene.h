@@ -18,13 +18,15 @@ struct live_thread {
     uint32_t pid, tid, cpu;
     int64_t since;              /* of its activity and step */
     int64_t blocked_at;         /* the last time */
+    bool has_blocked;           /* in this step */
     struct schedstat schedstat; /* up to `since` */
 };
 
 struct scene {
     const struct program *program;
     struct live_thread *threads;
-    uint32_t holders[MOST_OBJECTS]; /* the tid that holds each mutex, or 0 */
+    uint32_t holders[MOST_OBJECTS];  /* the tid that holds each mutex, or 0 */
+    bool is_contended[MOST_OBJECTS]; /* as its word says: its release will wake a waiter */
 };
 
 void scene_start(struct scene *scene, const struct program *program);

@@ -39,8 +39,12 @@ static const char *const library_functions[] = {"abort",
                                                 "clone",
                                                 "pthread_join",
                                                 "malloc",
-                                                "free", "sem_wait", "abort", "abort", "abort",
- "start_thread"};
+                                                "free",
+                                                "sem_wait",
+                                                "abort",
+                                                "abort",
+                                                "abort",
+                                                "start_thread"};
 
 struct symbol_table {
     VEC(Elf64_Sym) entries;
@@ -233,12 +237,16 @@ void set_stack(struct event *sample, const struct live_thread *thread, bool with
     sample->chain = (struct bytes){(const uint8_t *)room, (size_t)(next - room) * sizeof *room};
 }
 
+uint64_t address_of_object(uint32_t object)
+{
+    return images[PROGRAM_IMAGE].start + DATA_START + (uint64_t)object * OBJECT_SIZE;
+}
+
 struct awaited awaited_by(const struct scene *scene, const struct live_thread *thread)
 {
     const struct step *step = thread->step;
     const struct program *program = scene->program;
-    uint64_t address =
-        images[PROGRAM_IMAGE].start + DATA_START + (uint64_t)step->object * OBJECT_SIZE;
+    uint64_t address = address_of_object(step->object);
     switch (step->kind) {
     case STEP_SLEEP:
         return (struct awaited){.timeout_ns = step->amount, .kind = WAIT_OUTSIDE, .is_sleep = true};
@@ -248,10 +256,12 @@ struct awaited awaited_by(const struct scene *scene, const struct live_thread *t
                                 .is_sleep = true};
     case STEP_LOCK:
         return (struct awaited){address, address + 8, .peer = scene->holders[step->object],
-                                .kind = WAIT_FUTEX};
+                                .kind = WAIT_FUTEX, .lock_shape = LOCK_MUTEX};
     case STEP_TAKE:
     case STEP_ALARM:
-        return (struct awaited){address, .kind = WAIT_FUTEX};
+        return (struct awaited){address, .kind = WAIT_FUTEX,
+                                .may_be_signalled =
+                                    program->has_alarms && thread->tid == thread->pid};
     case STEP_WRITE:
         return (struct awaited){.peer = FIRST_TID + program->pipes[step->object].reader,
                                 .kind = WAIT_PIPE};

@@ -43,5 +43,6 @@ void system_describe_kernel(struct event *event);
 /* Gives a sample the thread's call chain, which is kept in `room`. */
 void set_stack(struct event *sample, const struct live_thread *thread, bool with_kernel,
                uint64_t room[LONGEST_CHAIN]);
+uint64_t address_of_object(uint32_t object);
 /* What a look at a blocked thread's system call would tell. */
 struct awaited awaited_by(const struct scene *scene, const struct live_thread *thread);

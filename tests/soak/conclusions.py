@@ -24,7 +24,7 @@ from stage import COMPILE
 # Shares of the run:
 NOTHING, NOTABLE, MUCH = 0.01, 0.05, 0.1
 MOST_FALSE_HOLDERS = 0.02  # of the time lost to locks
-GLUE = "f0"  # which a forked child really has on its stack
+GLUE = "f0"  # its time is the delay from a wake-up, which no experiment can halve
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,10 @@ class Experiment:
         report = self.report("--metric", "elapsed", *flags)
         return {row["name"]: row["inclusive"] / report["unfiltered_total"] for row in report["rows"] if row["name"] in self.gains}
 
-    def limits(self) -> dict[str, float]:
+    def limits(self, certain: bool) -> dict[str, float]:
         report = self.report("--metric", "elapsed")
-        return {limit["name"]: limit["gain"] / report["total"] for limit in report["path"].get("limits", [])}
+        return {limit["name"]: limit["gain"] / report["total"] for limit in report["path"].get("limits", [])
+                if limit["certain"] or not certain}
 
 
 def output_of(*command: object) -> str:
@@ -53,7 +54,7 @@ def output_of(*command: object) -> str:
 
 
 def judge_elapsed(experiment: Experiment) -> Iterator[tuple[str, str]]:
-    gains, shares, limits, noise = experiment.gains, experiment.shares(), experiment.limits(), experiment.noise
+    gains, shares, limits, noise = experiment.gains, experiment.shares(), experiment.limits(True), experiment.noise
     best = max(gains, key=gains.__getitem__)
 
     def describe(name: str) -> str:
@@ -61,11 +62,11 @@ def judge_elapsed(experiment: Experiment) -> Iterator[tuple[str, str]]:
 
     for name, share in shares.items():
         if share >= NOTABLE and gains[name] < NOTHING - noise and gains[best] >= MUCH:
-            if name in limits:
+            if name in experiment.limits(False):
                 yield "useless, and said to be limited", describe(name)
                 continue
             yield "useless", describe(name)
-            if experiment.shares("--label", "path=known").get(name, 0) >= NOTABLE:
+            if experiment.shares("--tagfocus", "path=known").get(name, 0) >= NOTABLE:
                 yield "useless and known", describe(name)
     for name, limit in limits.items():
         if gains.get(name, 0) > limit + NOTABLE + noise:
@@ -102,7 +103,7 @@ def holders_in(truth: Any) -> set[str]:
 
 def simulated_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -> Experiment:
     truth = simulate(stage, folder, seed, "drawn", "shape=free", "wall", "loss=none", *settings, "experiment")
-    gains = {name: amounts["gain"] / truth["elapsed"] for name, amounts in truth["functions"].items()}
+    gains = {name: amounts["gain"] / truth["elapsed"] for name, amounts in truth["functions"].items() if name != GLUE}
     return Experiment(stage / "bin", folder / "profile", gains, holders_in(truth), 0)
 
 

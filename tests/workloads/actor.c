@@ -73,7 +73,8 @@ static void post_alarm(int signal)
 static void wait_for_alarm(int64_t ns)
 {
     signal(SIGALRM, post_alarm);
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ns / NS_PER_S, ns % NS_PER_S / 1000 + 1}}, NULL);
+    setitimer(ITIMER_REAL,
+              &(struct itimerval){.it_value = {ns / NS_PER_S, ns % NS_PER_S / 1000 + 1}}, NULL);
     while (sem_wait(&alarms) != 0)
         continue;
 }

@@ -81,7 +81,11 @@ static sp_error *write_lock(const struct report *report, const struct lock *lock
 static void write_footer(const struct report *report, const struct locks *locks, size_t shown)
 {
     const struct terminal *terminal = &report->terminal;
-    if (!locks->list.count)
+    if (!locks->were_recorded)
+        print_line(terminal, STYLE_NONE,
+                   "Locks are not recorded here: the profile has no labels on its waits, as after "
+                   "spmerge --drop-labels.");
+    else if (!locks->list.count)
         print_line(terminal, STYLE_NONE,
                    "No thread was seen asleep on a lock in memory; locks on files are not listed.");
     else if (shown < locks->list.count)
@@ -91,10 +95,11 @@ static void write_footer(const struct report *report, const struct locks *locks,
         print_line(terminal, STYLE_DIM,
                    "The profile has no times, so what the holders did is not known.");
     if (locks->idle)
-        print_line(terminal, STYLE_DIM,
-                   "%s at condition variables and barriers is left out, as threads idle there; "
-                   "--by-label lock has it.",
-                   format_value((double)locks->idle, "nanoseconds").text);
+        print_line(
+            terminal, STYLE_DIM,
+            "%s at condition variables, barriers and other futexes that are no locks is left out; "
+            "--by-label lock has it.",
+            format_value((double)locks->idle, "nanoseconds").text);
 }
 
 static sp_error *check_metric(const struct stacks *stacks)

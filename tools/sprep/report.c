@@ -43,6 +43,22 @@ static void write_rule(const struct report *report, struct path_basis basis)
                    shared);
 }
 
+static void write_path(FILE *stream, struct path_basis basis, const path_limit_vec *limits)
+{
+    fprintf(stream,
+            "\"path\": {\"known\": %" PRId64 ", \"guessed\": %" PRId64 ", \"shared\": %" PRId64,
+            basis.known, basis.guessed, basis.shared);
+    vec_each (limit, limits) {
+        fputs(limit == limits->items ? ", \"limits\": [{" : ", {", stream);
+        json_member(stream, "name", limit->name);
+        fputs(", ", stream);
+        json_member(stream, "successor", limit->successor);
+        fprintf(stream, ", \"inclusive\": %" PRId64 ", \"gain\": %" PRId64 ", \"certain\": %s}",
+                limit->value, limit->gain, limit->is_certain ? "true" : "false");
+    }
+    fputs(limits->count ? "]}, " : "}, ", stream);
+}
+
 void report_begin(const struct report *report)
 {
     const struct stacks *stacks = &report->view.stacks;
@@ -54,10 +70,7 @@ void report_begin(const struct report *report)
     } else if (report->format == FORMAT_JSON) {
         json_begin(stream, stacks->type);
         if (basis.known || basis.guessed || basis.shared)
-            fprintf(stream,
-                    "\"path\": {\"known\": %" PRId64 ", \"guessed\": %" PRId64
-                    ", \"shared\": %" PRId64 "}, ",
-                    basis.known, basis.guessed, basis.shared);
+            write_path(stream, basis, &report->view.limits);
         if (stacks->heap_rate > 0)
             fprintf(stream, "\"total_error\": %.0f, ", stacks_sum_error(stacks, stacks->variance));
         fprintf(stream, "\"unfiltered_total\": %" PRId64 ", ", report->view.unfiltered_total);

@@ -3,7 +3,7 @@
 #include "libsample/record/procfs.h"
 
 #include <dirent.h>
-#include <errno.h>
+
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -14,43 +14,17 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128, FUTEX_LOCK_PI_2 = 13 };
-
-/* glibc's layouts, which its ABI fixes. */
-struct mutex_words {
-    uint32_t lock, count, owner, users;
-};
-
-struct rwlock_words {
-    uint32_t readers, writers, phase_futex, writers_futex, unused[2], writer;
-};
-
-static bool read_memory(uint32_t tid, uint64_t address, void *into, size_t size)
-{
-    return read_stack(tid, address, into, size).size == size;
-}
+enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128 };
 
 /* 0 for none. */
 static int64_t read_time(uint32_t tid, uint64_t address)
 {
     struct timespec time;
-    return address && read_memory(tid, address, &time, sizeof time) && time.tv_sec >= 0 &&
-                   time.tv_sec < INT32_MAX * INT64_C(2) && time.tv_nsec >= 0 &&
+    return address && read_stack(tid, address, (uint8_t *)&time, sizeof time).size == sizeof time &&
+                   time.tv_sec >= 0 && time.tv_sec < INT32_MAX * INT64_C(2) && time.tv_nsec >= 0 &&
                    time.tv_nsec < NS_PER_S
                ? time.tv_sec * NS_PER_S + time.tv_nsec
                : 0;
-}
-
-/* It may be too young for the roster. */
-static bool is_thread_of(uint32_t pid, uint32_t tid)
-{
-    return tid && tid <= FUTEX_TID_MASK &&
-           (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
-}
-
-static bool is_followed(const struct awaiting *awaiting, uint32_t pid, uint32_t tid)
-{
-    return tid && (keyed_find(&awaiting->roster->threads, tid) || is_thread_of(pid, tid));
 }
 
 /* By the events' clock. */
@@ -72,56 +46,6 @@ static void read_futex_timeout(uint32_t tid, const struct system_call *call,
         awaited->timeout_ns = time;
     else
         awaited->deadline = deadline_by(is_real_time ? CLOCK_REALTIME : CLOCK_MONOTONIC, time);
-}
-
-/* A futex is a bare word, so what it is part of is told by the words around it. */
-static void read_lock(const struct awaiting *awaiting, uint32_t pid, uint32_t tid, int command,
-                      uint32_t expected, struct awaited *awaited)
-{
-    uint64_t word = awaited->lock,
-             start = (word - offsetof(struct rwlock_words, phase_futex)) & ~7ull;
-    struct mutex_words mutex = {0};
-    struct rwlock_words rwlock;
-    if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI_2 || expected & FUTEX_WAITERS)
-        awaited->holder_at = word;
-    else if (expected != 2 && expected != 3)
-        return;
-    else if (command == FUTEX_WAIT_BITSET && read_memory(tid, start, &rwlock, sizeof rwlock) &&
-             rwlock.readers && rwlock.phase_futex <= 3 && rwlock.writers_futex <= 3 &&
-             !rwlock.unused[0] && !rwlock.unused[1] &&
-             (!rwlock.writer || is_followed(awaiting, pid, rwlock.writer)))
-        awaited->holder_at = (awaited->lock = start) + offsetof(struct rwlock_words, writer);
-    else if (expected == 2 && read_memory(tid, word, &mutex, sizeof mutex) && mutex.users)
-        awaited->holder_at = word + offsetof(struct mutex_words, owner);
-    uint32_t holder = 0;
-    if (awaited->holder_at && read_memory(tid, awaited->holder_at, &holder, sizeof holder))
-        holder &= FUTEX_TID_MASK;
-    awaited->peer = holder != tid && is_followed(awaiting, pid, holder) ? holder : 0;
-    awaited->holder_at = holder && !awaited->peer ? 0 : awaited->holder_at;
-}
-
-static void read_futex(const struct awaiting *awaiting, uint32_t pid, uint32_t tid,
-                       const struct system_call *call, struct awaited *awaited)
-{
-    int operation = (int)call->arguments[1];
-    uint32_t expected = (uint32_t)call->arguments[2];
-    read_futex_timeout(tid, call, awaited);
-    /* The kernel clears a word that holds a thread's id when that thread ends. */
-    if (!(operation & FUTEX_PRIVATE_FLAG) && expected != tid && is_thread_of(pid, expected)) {
-        awaited->kind = WAIT_JOIN;
-        awaited->peer = expected;
-        return;
-    }
-    awaited->kind = operation & FUTEX_PRIVATE_FLAG ? WAIT_FUTEX : WAIT_SHARED_FUTEX;
-    awaited->lock = call->arguments[0];
-    read_lock(awaiting, pid, tid, operation & FUTEX_CMD_MASK, expected, awaited);
-}
-
-bool awaited_has_new_holder(uint32_t tid, const struct awaited *awaited)
-{
-    uint32_t holder;
-    return awaited->holder_at && read_memory(tid, awaited->holder_at, &holder, sizeof holder) &&
-           (holder &= FUTEX_TID_MASK) && holder != awaited->peer && holder != tid;
 }
 
 /*
@@ -206,7 +130,7 @@ static sp_error *read_transfer(struct awaiting *awaiting, uint32_t pid, int fd, 
         TRY(keyed_add(&awaiting->pipes, key, (struct pipe_peer){0}));
     struct pipe_peer *peer = keyed_find(&awaiting->pipes, key);
     if (monotonic_ns() - peer->read_at > PIPE_MEMORY_NS)
-        *peer = find_peer(awaiting->roster, pid, name, reads);
+        *peer = find_peer(awaiting->futexes.roster, pid, name, reads);
     /* Its peer may be too young for us to know of. */
     awaited->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
     awaited->peer = peer->pid;
@@ -262,8 +186,8 @@ sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
     const uint64_t *arguments = call->arguments;
     switch (original_number(call)) {
     case SYS_futex:
-        read_futex(awaiting, pid, tid, call, awaited);
-        return NULL;
+        read_futex_timeout(tid, call, awaited);
+        return futex_read(&awaiting->futexes, pid, tid, call, awaited);
     case SYS_read:
     case SYS_readv:
     case SYS_write:
@@ -305,4 +229,5 @@ sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
 void awaiting_free(struct awaiting *awaiting)
 {
     keyed_free(&awaiting->pipes);
+    futexes_free(&awaiting->futexes);
 }

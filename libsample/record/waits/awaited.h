@@ -1,12 +1,7 @@
 /* What a blocked thread waits for, from its system call and the memory that that points to. */
 #pragma once
 
-#include "libsample/record/roster.h"
-
-struct system_call {
-    long number; /* -1 outside one */
-    uint64_t arguments[6];
-};
+#include "futexes.h"
 
 struct pipe_peer {
     uint32_t pid;    /* 0 if several processes may be at the other end */
@@ -14,14 +9,12 @@ struct pipe_peer {
     int64_t read_at;
 };
 
-/* All zeros, with `roster` set, is a fresh one. */
+/* All zeros, with the futexes' `roster` set, is a fresh one. */
 struct awaiting {
-    const struct roster *roster;
+    struct futexes futexes;
     KEYED(struct pipe_peer) pipes; /* by the hash of its name, and direction */
 };
 
 MUST_USE sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
                                 const struct system_call *call, struct awaited *awaited);
-/* Whether a lock has passed to another thread since it was read. */
-bool awaited_has_new_holder(uint32_t tid, const struct awaited *awaited);
 void awaiting_free(struct awaiting *awaiting);

@@ -4,12 +4,19 @@
 #include "libsample/record/procfs.h"
 
 #include <errno.h>
+#include <signal.h>
+
+#define SIGNAL_BIT(signal) (1u << ((signal)-1))
+/* Those that programs send themselves, or have a timer send, in the course of their work. */
+#define WAKING_SIGNALS                                                                       \
+    (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
+     SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGCHLD))
 
 sp_error *looker_start(struct looker *looker, struct recorder *recorder, uint32_t wall_metric)
 {
     const struct record_options *options = recorder->options;
     looker->recorder = recorder;
-    looker->awaiting.roster = recorder->roster;
+    looker->awaiting.futexes.roster = recorder->roster;
     looker->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
     looker->wall_metric = wall_metric;
     return allocate(looker->buffer, looker->buffer_size);
@@ -33,6 +40,7 @@ struct system_call system_call_parse(const char *text)
     struct system_call call = {.number = strtol(text, &at, 10)};
     for (size_t i = 0; call.number >= 0 && i < COUNT_OF(call.arguments); i++)
         call.arguments[i] = strtoull(at, &at, 16);
+    call.sp = strtoull(at, NULL, 16);
     return call;
 }
 
@@ -82,6 +90,9 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
     if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
         return LOOK_AWAKE;
     sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
+    /* The kernel gives a process's signal to the main thread if it can. */
+    sample->awaited.may_be_signalled =
+        event->pid == event->tid && status.caught_signals & WAKING_SIGNALS;
     sample->cause = UNSEEN_DENIED;
     looker->found_traced = status.state == 't';
     looker->was_denied |= denied;

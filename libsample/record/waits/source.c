@@ -29,8 +29,8 @@ enum knowledge { AWAKE, UNSURE, IN_UNSEEN_WAIT, IN_SEEN_WAIT };
 struct watched_thread {
     uint32_t pid, tid;
     enum knowledge knowledge;
-    struct awaited awaited; /* IN_SEEN_WAIT */
-    int64_t seen_at;        /* the same; a tick */
+
+    int64_t seen_at; /* IN_SEEN_WAIT; a tick */
 };
 
 struct waits {
@@ -44,6 +44,7 @@ struct waits {
     int64_t usual_delay_ns; /* from a tick to its first look */
     size_t next_to_look, next_to_check;
     bool has_backlog;
+    int64_t next_reading_at; /* of the contended locks */
 };
 
 static sp_error *prepare(struct source *source, bool *denied)
@@ -71,6 +72,7 @@ static sp_error *start(struct source *source)
     struct random random = random_from_system();
     uint32_t rate = MIN(source->recorder->options->rate, (uint32_t)MAX_TICK_RATE);
     waits->ticker = (struct ticker){monotonic_ns(), choose_period(rate, &random)};
+    waits->next_reading_at = INT64_MAX;
     waits->usual_delay_ns = 30 * NS_PER_US;
     uint32_t metric;
     TRY(trace_add_metric(source->recorder->trace, WALL_METRIC, METRIC_WALL, &metric));
@@ -84,7 +86,9 @@ static int64_t deadline(struct source *source, int64_t now)
     bool may_fill = waits->switches.ring_size < ROOMY_RING || waits->ticker.period > 2 * NS_PER_MS;
     stream_watch(&waits->switches, may_fill);
     stream_watch(&waits->wakes.stream, may_fill);
-    return waits->has_backlog ? now : ticker_time(&waits->ticker, waits->tick + 1);
+    return waits->has_backlog
+               ? now
+               : MIN(ticker_time(&waits->ticker, waits->tick + 1), waits->next_reading_at);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -105,13 +109,26 @@ static sp_error *set_aside(struct waits *waits)
 {
     for (size_t i = waits->threads.count; i-- > 0;) {
         struct watched_thread *thread = &waits->threads.items[i];
-        if (thread->knowledge != IN_SEEN_WAIT || thread->awaited.holder_at ||
+        if (thread->knowledge != IN_SEEN_WAIT ||
             waits->tick - thread->seen_at < DORMANT_AFTER_TICKS)
             continue;
         TRY(keyed_add(&waits->dormant, thread->tid, *thread));
         keyed_remove(&waits->threads, thread);
     }
     return NULL;
+}
+
+/* The order in which a process's threads go hardly tells which one ended it. Until it is reaped,
+ * the main one's flags do. */
+static sp_error *post_mortem(struct waits *waits, uint32_t pid)
+{
+    struct task_status status;
+    struct event event = event_about(pid, pid, monotonic_ns());
+    if (!task_status_read(pid, pid, &status))
+        return NULL;
+    event.kind = EVENT_POST_MORTEM;
+    event.post_mortem.was_killed = status.was_killed;
+    return recorder_post(waits->looker.recorder, &event);
 }
 
 static sp_error *observe(struct source *source, const struct event *event)
@@ -136,6 +153,8 @@ static sp_error *observe(struct source *source, const struct event *event)
     } else if (thread && event->kind == EVENT_EXIT) {
         keyed_remove(&waits->threads, thread);
         departures_forget(&waits->departures, event->tid);
+        if (event->pid == event->tid)
+            return post_mortem(waits, event->pid);
     } else if (thread && event->kind == EVENT_SWITCH) {
         bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
         thread->knowledge = blocks ? IN_UNSEEN_WAIT : AWAKE;
@@ -161,7 +180,7 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
         return post_woken(waits, thread, now);
     thread->knowledge = IN_SEEN_WAIT;
     thread->seen_at = waits->tick;
-    thread->awaited = event.sample.awaited;
+
     event.kind = EVENT_LOOK;
     event.sample.looked_at = (uint64_t)now;
     event.sample.weight = waits->ticker.period;
@@ -175,9 +194,9 @@ static sp_error *check_for_wake(struct waits *waits, struct watched_thread *thre
 {
     struct task_status status;
     int64_t now = monotonic_ns();
-    if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
-        return post_woken(waits, thread, now);
-    return awaited_has_new_holder(thread->tid, &thread->awaited) ? look(waits, thread) : NULL;
+    return task_status_read(thread->pid, thread->tid, &status) && status.state == 'R'
+               ? post_woken(waits, thread, now)
+               : NULL;
 }
 
 static sp_error *check_for_wakes(struct waits *waits)
@@ -201,13 +220,33 @@ static sp_error *check_for_wakes(struct waits *waits)
                : NULL;
 }
 
+/* See trace/holds.h. A holder that waits, and a lock that has been quiet for a tick, need no more
+ * than one a tick. */
+static sp_error *read_locks(struct waits *waits)
+{
+    struct futexes *futexes = &waits->looker.awaiting.futexes;
+    waits->next_reading_at = INT64_MAX;
+    futexes_expire(futexes, monotonic_ns());
+    vec_each (lock, &futexes->locks) {
+        int64_t now = monotonic_ns();
+        TRY(futexes_post_reading(futexes, lock, waits->looker.recorder));
+        const struct watched_thread *holder = keyed_find(&waits->threads, lock->state.holder);
+        if (now - lock->contended_at < waits->ticker.period &&
+            (!holder || holder->knowledge != IN_SEEN_WAIT))
+            waits->next_reading_at =
+                MIN(waits->next_reading_at,
+                    now + lock_reading_delay(now - lock->changed_at, NS_PER_MS));
+    }
+    return NULL;
+}
+
 static sp_error *act(struct source *source, int64_t now)
 {
     struct waits *waits = source->state;
     int64_t tick = ticker_count(&waits->ticker, now);
     bool is_new_tick = tick > waits->tick;
     if (!is_new_tick && !waits->has_backlog)
-        return NULL;
+        return now < waits->next_reading_at ? NULL : read_locks(waits);
     waits->tick = tick;
     /* Few enough at a time for the rings not to fill up meanwhile. */
     size_t looks = 0;
@@ -222,6 +261,7 @@ static sp_error *act(struct source *source, int64_t now)
             waits->usual_delay_ns += delay > waits->usual_delay_ns ? NS_PER_US : -NS_PER_US;
     }
     waits->has_backlog = looks == LOOKS_PER_ROUND;
+    TRY(read_locks(waits));
     return is_new_tick ? check_for_wakes(waits) : NULL;
 }
 

@@ -1,111 +1,104 @@
 #include "elapsed.h"
 
 #include "enders.h"
+#include "gains.h"
 #include "gaps.h"
-#include "path.h"
+#include "sharing.h"
 
 #include "libsample/profile/conventions.h"
 
-/* With so many waits in memory, the path so far is settled from a guess at where it then is. */
-enum { MOST_WAITS = 1000000 };
+/* With so large a history, the path so far is settled from a guess at where it then is. */
+enum { LARGEST_HISTORY = 2000000 };
 
 struct charging {
     struct elapsed *elapsed;
+    struct work work;
     struct path path;
+    struct sharing sharing;
+    limit_vec limits;
     /* Samples are estimates, and are paid from the exact length of the legs that they fell in. */
     struct budget awake[BASIS_COUNT], short_waits[BASIS_COUNT];
     struct budget gaps[BASIS_COUNT]; /* between samples, where the recorder may have been late */
     mark_vec marks;
-    struct int_map tids; /* by set of labels */
-    label_vec labels;
+
     struct tallies unseen; /* time for which any thread was awake, by its cause */
     double late_share;     /* of that */
 };
 
 static void charging_free(struct charging *charging)
 {
+    work_free(&charging->work);
     path_free(&charging->path);
+    sharing_free(&charging->sharing);
+    vec_free(&charging->limits);
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
         budget_free(&charging->awake[basis]);
         budget_free(&charging->short_waits[basis]);
         budget_free(&charging->gaps[basis]);
     }
     vec_free(&charging->marks);
-    int_map_free(&charging->tids);
-    vec_free(&charging->labels);
+
     tallies_free(&charging->unseen);
 }
 
-static sp_error *move_to_path(const struct elapsed *elapsed, enum basis basis,
-                              struct tally_key *key)
+static sp_error *add_limit_labels(const struct charging *charging, const struct limit *limit,
+                                  uint32_t *set)
+{
+    const struct interner *names = &charging->work.names;
+    const sp_label labels[] = {{LABEL_LIMITED, .text = interned(names, limit->function)},
+                               {limit->is_certain ? LABEL_LIMITED_BY : LABEL_TIED_WITH,
+                                .text = interned(names, limit->successor)},
+                               {LABEL_GAIN, .number = limit->gain_percent, .unit = "percent"}};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        TRY(label_sets_add(charging->elapsed->label_sets, labels[i], set));
+    return NULL;
+}
+
+static sp_error *move_to_path(struct charging *charging, enum basis basis, struct tally_key *key)
 {
     static const char *const names[BASIS_COUNT] = {PATH_KNOWN, PATH_GUESSED, PATH_SHARED};
-    key->metric = elapsed->metric;
-    return label_sets_add(elapsed->label_sets, (sp_label){.key = LABEL_PATH, .text = names[basis]},
-                          &key->own_labels);
-}
-
-static sp_error *find_tid(struct charging *charging, uint32_t set, uint32_t *tid)
-{
-    *tid = int_map_get(&charging->tids, set);
-    if (*tid != NO_ID)
+    uint32_t route;
+    key->metric = charging->elapsed->metric;
+    TRY(label_sets_add(charging->elapsed->label_sets,
+                       (sp_label){.key = LABEL_PATH, .text = names[basis]}, &key->own_labels));
+    if (!charging->limits.count || basis == BASIS_SHARED)
         return NULL;
-    *tid = 0;
-    charging->labels.count = 0;
-    TRY(label_sets_list(charging->elapsed->label_sets, set, &charging->labels));
-    vec_each (label, &charging->labels)
-        *tid = equal(label->key, "tid") ? (uint32_t)label->number : *tid;
-    return int_map_put(&charging->tids, set, *tid);
-}
-
-static int compare_legs(const void *left, const void *right)
-{
-    const struct leg *a = left, *b = right;
-    return 2 * COMPARE(a->tid, b->tid) + COMPARE(a->from, b->from);
-}
-
-static int place_in_leg(const void *point, const void *leg)
-{
-    const struct leg *a = point, *b = leg;
-    return a->tid != b->tid ? COMPARE(a->tid, b->tid) : a->from < b->from ? -1 : a->from >= b->to;
+    TRY(work_route_of(&charging->work, key->stack, &route));
+    struct function_list functions = route_functions(&charging->work, route);
+    vec_each (limit, &charging->limits)
+        for (size_t i = 0; i < functions.count; i++)
+            if (functions.ids[i] == limit->function)
+                return add_limit_labels(charging, limit, &key->own_labels);
+    return NULL;
 }
 
 static sp_error *estimate_gaps(struct charging *charging)
 {
     TRY(gaps_find(charging->elapsed->ledger->books.stacks, &charging->marks));
     vec_each (gap, &charging->marks) {
-        TRY(move_to_path(charging->elapsed, BASIS_GUESSED, &gap->entry.key));
+        TRY(move_to_path(charging, BASIS_GUESSED, &gap->entry.key));
         TRY(vec_push(&charging->gaps[charging->path.legs.items[gap->leg].basis].estimates,
                      gap->entry));
     }
     return NULL;
 }
 
-static sp_error *charge_moment(struct charging *charging, const sp_moment *moment)
+static sp_error *charge_work(struct charging *charging, const struct work_item *item)
 {
     const struct path *path = &charging->path;
-    const struct tallies *tallies = &charging->elapsed->ledger->tallies;
-    struct entry entry = {*(const struct tally_key *)interned(&tallies->keys, moment->sample), 0,
-                          moment->weight * NS_PER_US,
-                          (moment->start_us + moment->duration_us) * NS_PER_US, 0};
-    const struct books *books = &charging->elapsed->ledger->books;
-    bool runs = entry.key.metric == books->sampled_metric;
-    if (!runs && (entry.key.metric != books->wall_metric || entry.key.state != STATE_RUNNABLE))
+    struct entry entry = {work_key(&charging->work, item), 0, item->weight, item->ended_at, 0};
+    const struct leg *leg = path_leg_at(path, item->life, item->time);
+    int64_t sharers = sharing_count(
+        &charging->sharing, &charging->elapsed->history.lives.items[item->life], item->time);
+    if (leg ? leg->wait != NULL : !sharers)
         return NULL;
-    struct leg point = {.from = entry.ended_at - (runs ? 0 : moment->duration_us * NS_PER_US / 2)};
-    TRY(find_tid(charging, entry.key.thread_labels, &point.tid));
-    const struct leg *leg =
-        bsearch(&point, path->legs.items, path->legs.count, sizeof point, place_in_leg);
-    if (!leg || leg->wait)
-        return NULL;
-    if (charging->late_share > 0 && leg->basis != BASIS_SHARED)
+    if (leg && charging->late_share > 0)
         TRY(vec_push(&charging->marks,
-                     (struct mark){(uint32_t)(leg - path->legs.items), runs, entry}));
-    const struct crowd *crowd =
-        leg->basis == BASIS_SHARED ? vec_floor(&path->crowds, time, (uint64_t)point.from) : NULL;
-    entry.weight /= crowd ? MAX(crowd->count, 1) : 1;
-    TRY(move_to_path(charging->elapsed, leg->basis, &entry.key));
-    return vec_push(&charging->awake[leg->basis].estimates, entry);
+                     (struct mark){(uint32_t)(leg - path->legs.items), item->runs, entry}));
+    enum basis basis = leg ? leg->basis : BASIS_SHARED;
+    entry.weight /= leg ? 1 : sharers;
+    TRY(move_to_path(charging, basis, &entry.key));
+    return vec_push(&charging->awake[basis].estimates, entry);
 }
 
 /* As in the ledger, a short wait that was seen stands for the like of it that were not. */
@@ -119,7 +112,7 @@ static sp_error *charge_wait(struct charging *charging, const struct leg *leg)
     if (!wait->is_seen)
         return NULL;
     entry.key.state = leg->is_woken && wait->kind != WAIT_SPIN ? STATE_RUNNABLE : entry.key.state;
-    TRY(move_to_path(charging->elapsed, leg->basis, &entry.key));
+    TRY(move_to_path(charging, leg->basis, &entry.key));
     if (length >= period || wait->kind == WAIT_SPIN)
         return budget_spend(budget, &entry);
     entry.length = entry.weight;
@@ -127,10 +120,10 @@ static sp_error *charge_wait(struct charging *charging, const struct leg *leg)
     return vec_push(&budget->estimates, entry);
 }
 
-static sp_error *pay_unseen(const struct elapsed *elapsed, struct budget *budget, enum basis basis,
+static sp_error *pay_unseen(struct charging *charging, struct budget *budget, enum basis basis,
                             struct tally_key key, int64_t amount)
 {
-    TRY(move_to_path(elapsed, basis, &key));
+    TRY(move_to_path(charging, basis, &key));
     return budget_pay(budget, key, amount);
 }
 
@@ -175,7 +168,7 @@ static sp_error *explain_rest(struct charging *charging, enum basis basis)
     for (uint32_t id = 0; id < charging->unseen.sums.count; id++) {
         struct tally_key key = *(const struct tally_key *)interned(&charging->unseen.keys, id);
         double amount = (double)charging->unseen.sums.items[id].weight;
-        TRY(move_to_path(charging->elapsed, basis, &key));
+        TRY(move_to_path(charging, basis, &key));
         TRY(budget_claim(
             awake, key,
             (int64_t)(lies_between_samples(charging, &key) ? amount * (1 - placed) : amount)));
@@ -185,15 +178,14 @@ static sp_error *explain_rest(struct charging *charging, enum basis basis)
 
 static sp_error *settle(struct charging *charging, enum basis basis)
 {
-    const struct elapsed *elapsed = charging->elapsed;
     struct budget *awake = &charging->awake[basis], *waits = &charging->short_waits[basis];
     TRY(budget_settle(awake));
     TRY(budget_settle(waits));
     TRY(explain_rest(charging, basis));
-    TRY(pay_unseen(elapsed, awake, basis,
+    TRY(pay_unseen(charging, awake, basis,
                    (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
                    INT64_MAX));
-    return pay_unseen(elapsed, waits, basis,
+    return pay_unseen(charging, waits, basis,
                       (struct tally_key){.stack = STACK_OF_UNSAMPLED,
                                          .state = STATE_SLEEPING,
                                          .cause = UNSEEN_SHORT_WAITS},
@@ -209,17 +201,16 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
     for (int basis = 0; basis < BASIS_COUNT; basis++)
         charging->awake[basis].tallies = charging->short_waits[basis].tallies =
             charging->gaps[basis].tallies = tallies;
-    vec_sort(&charging->path.legs, compare_legs);
-    for (size_t i = 0; charging->path.legs.count && i < tallies->log.moments.count; i++)
-        TRY(charge_moment(charging, &tallies->log.moments.items[i]));
+    vec_each (item, &charging->work.items)
+        TRY(charge_work(charging, item));
     TRY(estimate_gaps(charging));
-    charging->awake[BASIS_SHARED].left = charging->path.shared_ns;
-    length -= charging->path.shared_ns;
+    charging->awake[BASIS_SHARED].left = charging->sharing.awake_ns;
+    length -= charging->sharing.awake_ns;
+    TRY(vec_append(&charging->path.legs, charging->sharing.waits.items,
+                   charging->sharing.waits.count));
     vec_each (leg, &charging->path.legs) {
         if (leg->wait)
             TRY(charge_wait(charging, leg));
-        else if (leg->basis == BASIS_SHARED)
-            continue;
         else
             charging->awake[leg->basis].left += leg->to - leg->from;
         length -= leg->to - leg->from;
@@ -228,7 +219,7 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
         TRY(settle(charging, basis));
     elapsed->judged_ns += charging->path.judged_ns;
     elapsed->agreed_ns += charging->path.agreed_ns;
-    return pay_unseen(elapsed, &(struct budget){tallies, .left = length}, usual,
+    return pay_unseen(charging, &(struct budget){tallies, .left = length}, usual,
                       (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
                       length);
 }
@@ -236,14 +227,17 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
 /* The path ends in `last`, which may be NO_ID; all after its death is shared. */
 static sp_error *charge_until(struct elapsed *elapsed, int64_t end, uint32_t last, enum basis basis)
 {
-    SCOPED(charging_free) struct charging charging = {.elapsed = elapsed};
+    SCOPED(charging_free) struct charging charging = {elapsed, .work.ledger = elapsed->ledger};
     struct history *history = &elapsed->history;
     int64_t start = MIN(MAX(elapsed->start, elapsed->charged_until), end),
             turn = last == NO_ID ? start : MAX(MIN(history->lives.items[last].died, end), start);
+    TRY(work_gather(&charging.work, history, elapsed->label_sets, start, end));
     if (last != NO_ID)
-        TRY(path_walk(&charging.path, history, last, basis, start, turn));
+        TRY(path_walk(&charging.path, history, &charging.work, last, basis, start, turn));
+    if (basis == BASIS_KNOWN)
+        TRY(limits_find(&charging.path, history, &charging.work, &charging.limits));
     if (turn < end)
-        TRY(path_share(&charging.path, history, turn, end));
+        TRY(sharing_find(&charging.sharing, history, turn, end));
     TRY(charge(&charging, last == NO_ID ? BASIS_SHARED : basis, end - start));
     elapsed->charged_until = end;
     return history_forget(history, end);
@@ -309,11 +303,8 @@ sp_error *elapsed_apply(struct elapsed *elapsed, const struct event *event, stru
     if (!elapsed->metric)
         return NULL;
     TRY(history_apply(history, event, key, spins(elapsed->ledger, event, key)));
-    if (event->kind == EVENT_SWITCH && elapsed->ledger->displaced)
-        TRY(history_note_displaced(history, elapsed->ledger->displaced, event->tid,
-                                   (int64_t)event->time));
-    if (history->wait_count < MOST_WAITS || event->kind != EVENT_SWITCH ||
-        event->context_switch.leaves)
+    if (history->size < LARGEST_HISTORY || event->kind != EVENT_SAMPLE ||
+        key.state != STATE_RUNNING)
         return NULL;
     TRY(ledger_settle(elapsed->ledger));
     return charge_until(elapsed, (int64_t)event->time,

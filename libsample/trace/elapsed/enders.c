@@ -1,17 +1,12 @@
 #include "enders.h"
 
-/* The threads of a process that is ended go one by one; those that are running, at once. */
-#define LONGEST_DYING_NS (50 * NS_PER_MS)
-#define PROMPT_DEATH_NS (5 * NS_PER_MS)
-#define JUST_WOKEN_NS (2 * NS_PER_MS)
-
 struct suspects {
     const struct life *last, *caller, *first_busy;
 };
 
 static bool was_busy_at(const struct life *life, int64_t time)
 {
-    return awake_from(life, life->waits.count) < time - JUST_WOKEN_NS;
+    return awake_from(life, life->waits.count) < time - USUAL_DELAY_NS;
 }
 
 /* Of the threads that run, the one that calls exit goes first. */
@@ -21,7 +16,7 @@ static void consider(struct suspects *suspects, const struct life *main, const s
         suspects->last = life;
     if (life->calls_exit && !suspects->caller)
         suspects->caller = life;
-    if (life->died < main->died && life->died > main->died - PROMPT_DEATH_NS &&
+    if (life->died < main->died && life->died > main->died - USUAL_DELAY_NS &&
         was_busy_at(life, life->died) && was_busy_at(main, life->died) &&
         (!suspects->first_busy || life->died < suspects->first_busy->died))
         suspects->first_busy = life;
@@ -31,9 +26,9 @@ static const struct life *ender_among(const struct suspects *suspects, const str
 {
     if (suspects->caller)
         return suspects->caller;
-    if (main->died <= suspects->last->died - LONGEST_DYING_NS || main->has_quit)
+    if (main->died <= suspects->last->died - LONGEST_DELAY_NS || main->has_quit)
         return suspects->last;
-    return suspects->first_busy ? suspects->first_busy : main;
+    return suspects->first_busy && !main->was_not_killed ? suspects->first_busy : main;
 }
 
 sp_error *enders_find(const struct history *history, id_vec *enders)

@@ -1,11 +1,9 @@
 #include "history.h"
 
-#define LATEST_START_NS (50 * NS_PER_MS)
-
 static void life_free(struct life *life)
 {
     vec_free(&life->waits);
-    vec_free(&life->displacements);
+    vec_free(&life->stints);
 }
 
 void history_free(struct history *history)
@@ -15,12 +13,21 @@ void history_free(struct history *history)
     vec_free(&history->lives);
     int_map_free(&history->latest);
     int_map_free(&history->creators);
+    keyed_free(&history->holders);
 }
 
 static struct life *life_of(const struct history *history, uint32_t tid)
 {
     uint32_t id = int_map_get(&history->latest, tid);
     return id == NO_ID ? NULL : &history->lives.items[id];
+}
+
+uint32_t history_life_at(const struct history *history, uint32_t tid, int64_t time)
+{
+    uint32_t id = int_map_get(&history->latest, tid);
+    while (id != NO_ID && history->lives.items[id].born > time)
+        id = history->lives.items[id].namesake;
+    return id;
 }
 
 static struct past_wait *open_wait(const struct life *life)
@@ -37,6 +44,7 @@ static sp_error *add_life(struct history *history, const struct event *event)
                         .parent_pid = is_new ? event->fork.parent_pid : 0,
                         .parent =
                             is_new ? int_map_get(&history->latest, event->fork.parent_tid) : NO_ID,
+                        .namesake = int_map_get(&history->latest, event->tid),
                         .born = (int64_t)event->time,
                         .died = STILL_OPEN,
                         .unsure_since = is_new ? 0 : (int64_t)event->time};
@@ -53,7 +61,7 @@ static sp_error *begin_wait(struct history *history, struct life *life, struct p
     wait.end = MAX(wait.end, wait.start);
     life->times_out_at = 0;
     life->was_spinning = wait.kind == WAIT_SPIN;
-    history->wait_count++;
+    history->size++;
     return vec_push(&life->waits, wait);
 }
 
@@ -64,12 +72,38 @@ static void end_wait(const struct life *life, struct past_wait *wait, int64_t ti
     if (life->times_out_at && early <= 0)
         wait->kind = WAIT_OUTSIDE;
     else if (life->times_out_at && wait->is_sleep) /* a recorder that is late misses its start */
-        wait->kind = early > MAX(LATEST_START_NS, (wait->end - wait->start) / 4) ? WAIT_UNKNOWN
-                                                                                 : WAIT_OUTSIDE;
+        wait->kind = early > MAX(LONGEST_DELAY_NS, (wait->end - wait->start) / 4) ? WAIT_UNKNOWN
+                                                                                  : WAIT_OUTSIDE;
 }
 
-static void describe_wait(struct life *life, struct past_wait *wait,
-                          const struct sample_event *sample, struct tally_key key)
+/* The thread that had the lock has woken this one, which is likely to have it now. */
+static void pass_lock(struct history *history, const struct life *life, struct past_wait *wait)
+{
+    struct lock_holder *holder = keyed_find(&history->holders, life->lock);
+    if (!holder || holder->tid == life->tid)
+        return;
+    wait->peer = holder->tid;
+    wait->is_peer_sure = holder->was_read && history->has_switches;
+    *holder = (struct lock_holder){life->tid, false};
+}
+
+static uint32_t lock_key(uint32_t pid, uint64_t address)
+{
+    return (uint32_t)hash_int(address ^ id_pair(pid, 0)) | 1;
+}
+
+/* `tid` is 0 if the reading does not tell. */
+static sp_error *note_holder(struct history *history, uint32_t lock, uint32_t tid)
+{
+    if (!keyed_find(&history->holders, lock))
+        TRY(keyed_add(&history->holders, lock, (struct lock_holder){0}));
+    if (tid)
+        *keyed_find(&history->holders, lock) = (struct lock_holder){tid, true};
+    return NULL;
+}
+
+static sp_error *describe_wait(struct history *history, struct life *life, struct past_wait *wait,
+                               const struct sample_event *sample, struct tally_key key)
 {
     const struct awaited *awaited = &sample->awaited;
     wait->is_seen = true;
@@ -77,53 +111,60 @@ static void describe_wait(struct life *life, struct past_wait *wait,
     wait->kind = awaited->kind;
     wait->peer = awaited->peer;
     wait->is_sleep = awaited->is_sleep;
+    wait->is_for_lock = awaited->lock_shape != LOCK_NONE;
     life->times_out_at =
         awaited->timeout_ns ? wait->start + awaited->timeout_ns : awaited->deadline;
     wait->may_end_alone = awaited->kind == WAIT_UNKNOWN || awaited->kind == WAIT_SHARED_FUTEX ||
-                          awaited->is_sleep || (life->times_out_at && wait->blur_ns);
+                          awaited->is_sleep || awaited->may_be_signalled ||
+                          (life->times_out_at && wait->blur_ns);
+    life->lock = wait->is_for_lock ? lock_key(life->pid, awaited->lock) : 0;
+    return life->lock ? note_holder(history, life->lock, awaited->peer) : NULL;
 }
 
-sp_error *history_note_displaced(struct history *history, uint32_t displaced, uint32_t tid,
-                                 int64_t time)
+static void end_stint(struct life *life, int64_t time)
 {
-    struct life *life = life_of(history, displaced), *taker = life_of(history, tid);
-    if (!life || !taker)
+    if (life->stints.count)
+        vec_last(&life->stints)->end = MIN(vec_last(&life->stints)->end, time);
+}
+
+static sp_error *add_stint(struct history *history, struct life *life, struct stint stint)
+{
+    stint.life = (uint32_t)(life - history->lives.items);
+    history->size++;
+    return vec_push(&life->stints, stint);
+}
+
+/* With a sample that follows the last one too closely for another thread's to lie between. */
+static sp_error *extend_stint(struct history *history, struct life *life, struct stint sample)
+{
+    struct stint *last = life->stints.count ? vec_last(&life->stints) : NULL;
+    if (last && last->cpu == sample.cpu &&
+        sample.start - last->end < (sample.end - sample.start) / 2) {
+        last->end = MAX(last->end, sample.end);
         return NULL;
-    taker->displaces = displaced;
-    history->wait_count++;
-    return vec_push(&life->displacements, (struct displacement){time, STILL_OPEN, tid});
-}
-
-static void end_displacement(struct life *life, uint32_t by, int64_t time)
-{
-    struct displacement *last =
-        life && life->displacements.count ? vec_last(&life->displacements) : NULL;
-    if (last && (!by || last->by == by))
-        last->end = MIN(last->end, time);
-}
-
-static void give_way(struct history *history, struct life *life, int64_t time)
-{
-    if (life->displaces)
-        end_displacement(life_of(history, life->displaces), life->tid, time);
-    life->displaces = 0;
+    }
+    sample.start = last ? MAX(sample.start, last->end) : sample.start;
+    return sample.start < sample.end ? add_stint(history, life, sample) : NULL;
 }
 
 static sp_error *note_switch(struct history *history, struct life *life, const struct event *event)
 {
     int64_t time = (int64_t)event->time;
     history->has_switches = true;
-    end_displacement(life, 0, time);
-    if (event->context_switch.leaves && !event->context_switch.preempted)
-        give_way(history, life, time);
+    end_stint(life, time);
+    if (!event->context_switch.leaves)
+        TRY(add_stint(history, life,
+                      (struct stint){time, STILL_OPEN, .cpu = event->context_switch.cpu}));
     struct past_wait unseen = {time, STILL_OPEN, .may_end_alone = true};
     if (life->unsure_since && !event->context_switch.leaves) {
         unseen.start = life->unsure_since;
         TRY(begin_wait(history, life, unseen));
     }
     life->unsure_since = 0;
-    if (open_wait(life))
+    if (open_wait(life)) {
+        pass_lock(history, life, open_wait(life));
         end_wait(life, open_wait(life), time);
+    }
     return event->context_switch.leaves && !event->context_switch.preempted
                ? begin_wait(history, life, unseen)
                : NULL;
@@ -137,9 +178,9 @@ static sp_error *note_look(struct history *history, struct life *life, const str
         TRY(begin_wait(history, life, (struct past_wait){life->unsure_since, .end = STILL_OPEN}));
     life->unsure_since = 0;
     struct past_wait *wait = open_wait(life);
-    if (wait && wait->start <= (int64_t)event->sample.looked_at)
-        describe_wait(life, wait, &event->sample, key);
-    return NULL;
+    return wait && wait->start <= (int64_t)event->sample.looked_at
+               ? describe_wait(history, life, wait, &event->sample, key)
+               : NULL;
 }
 
 /* Without switches, a wait is told as a sample without weight, and then in pieces. */
@@ -149,14 +190,18 @@ static sp_error *note_blocked(struct history *history, struct life *life, const 
     const struct sample_event *sample = &event->sample;
     int64_t end = (int64_t)event->time - sample->age;
     if (sample->weight) {
-        if (life->waits.count)
-            end_wait(life, vec_last(&life->waits), end);
+        if (life->waits.count) {
+            struct past_wait *wait = vec_last(&life->waits);
+            const struct lock_holder *holder = keyed_find(&history->holders, life->lock);
+            wait->peer =
+                holder && holder->tid && holder->tid != life->tid ? holder->tid : wait->peer;
+            end_wait(life, wait, end);
+        }
         return NULL;
     }
-    if (!sample->wait_goes_on || !life->waits.count)
-        TRY(begin_wait(history, life, (struct past_wait){end, end, .blur_ns = sample->blur_ns}));
-    describe_wait(life, vec_last(&life->waits), sample, key);
-    return NULL;
+
+    TRY(begin_wait(history, life, (struct past_wait){end, end, .blur_ns = sample->blur_ns}));
+    return describe_wait(history, life, vec_last(&life->waits), sample, key);
 }
 
 static sp_error *note_running(struct history *history, struct life *life, const struct event *event,
@@ -166,6 +211,9 @@ static sp_error *note_running(struct history *history, struct life *life, const 
     bool goes_on = spins && life->was_spinning && life->waits.count;
     life->unsure_since = 0;
     life->was_spinning = spins;
+    if (!history->has_switches)
+        TRY(extend_stint(history, life,
+                         (struct stint){time - half, time + half, .cpu = event->sample.cpu}));
     if (open_wait(life))
         end_wait(life, open_wait(life), time);
     if (goes_on)
@@ -194,6 +242,7 @@ static sp_error *note_wake(struct history *history, const struct event *event)
 
 static void note_end(struct life *life, int64_t time)
 {
+    end_stint(life, time);
     if (life->waits.count && vec_last(&life->waits)->end > time)
         end_wait(life, vec_last(&life->waits), time);
 }
@@ -210,7 +259,7 @@ static sp_error *apply_to_living(struct history *history, struct life *life,
         /* fall through */
     case EVENT_EXIT:
         note_end(life, (int64_t)event->time);
-        give_way(history, life, (int64_t)event->time);
+
         life->died = MAX((int64_t)event->time, awake_from(life, life->waits.count));
         return NULL;
     case EVENT_SWITCH:
@@ -239,6 +288,9 @@ sp_error *history_apply(struct history *history, const struct event *event, stru
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec;
     if (event->kind == EVENT_FORK || (!life && (is_exec || event->kind == EVENT_FOUND)))
         return add_life(history, event);
+    if (event->kind == EVENT_LOCK_READING)
+        return note_holder(history, lock_key(event->pid, event->reading.lock),
+                           event->reading.holder);
     if (event->kind == EVENT_WAKE)
         return note_wake(history, event);
     if (event->kind == EVENT_GAP)
@@ -246,6 +298,8 @@ sp_error *history_apply(struct history *history, const struct event *event, stru
             note_end(other, (int64_t)event->time);
             other->unsure_since = event->gap.begins ? 0 : (int64_t)event->time;
         }
+    if (life && event->kind == EVENT_POST_MORTEM)
+        life->was_not_killed = !event->post_mortem.was_killed;
     /* A thread that calls exec takes over the id of the main one, whose exit has been told. */
     if (life && is_exec) {
         life->died = STILL_OPEN;
@@ -261,13 +315,19 @@ sp_error *history_forget(struct history *history, int64_t now)
     int_map_free(&history->latest);
     int_map_free(&history->creators);
     history->latest = history->creators = (struct int_map){0};
-    history->wait_count = 0;
+    keyed_free(&history->holders);
+    history->size = 0;
     vec_each (life, &history->lives) {
         if (life->died != STILL_OPEN) {
             life_free(life);
             continue;
         }
-        life->displacements.count = 0;
+        /* It may still be on its CPU. */
+        bool runs = life->stints.count && vec_last(&life->stints)->end == STILL_OPEN;
+        if (runs)
+            life->stints.items[0] =
+                (struct stint){now, STILL_OPEN, vec_last(&life->stints)->cpu, (uint32_t)kept};
+        life->stints.count = runs;
         /* More pieces of the last one may follow. */
         if (life->waits.count) {
             struct past_wait *wait = life->waits.items;
@@ -277,7 +337,7 @@ sp_error *history_forget(struct history *history, int64_t now)
             life->waits.count = 1;
         }
         life->born = now;
-        life->parent = NO_ID;
+        life->parent = life->namesake = NO_ID;
         history->lives.items[kept++] = *life;
     }
     history->lives.count = kept;

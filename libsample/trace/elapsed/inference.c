@@ -1,71 +1,146 @@
-/*
- * A waker runs just before the wake-up, and often blocks just then. Each candidate is weighed by
- * how much likelier that is for it than by chance, and by how often it has ended the like of this
- * wait.
- */
 #include "wakers.h"
 
 #include <math.h>
 
-/* From a wake-up until the thread runs, with each order of magnitude as likely as the next. */
-#define SHORTEST_DELAY_NS 50e3
-#define LONGEST_DELAY_NS 50e6
-#define LEAST_CHANCE 0.02
-#define SHARE_THAT_BLOCKS 0.5 /* of wakers */
-#define SHARE_THAT_BLOCKS_LATE 0.3
-#define STRANGER_COUNT 0.25
-#define PROMPT_EXIT_NS (10 * NS_PER_MS)
-#define LATEST_LOOK_NS (10 * NS_PER_MS)
-#define LIKELIHOOD_OF_LAST_BREATH 2.0
-enum { FEW_THREADS = 16, MOST_THREADS = 512, NEIGHBOURS = 16, LESSONS = 200, ROUNDS = 30 };
+/* What is believed before any lesson counts as so many waits. */
+#define PRIOR_WAITS 0.25
+#define PRIOR_LEADS 4.0
+/* How much less likely a waker is that keeps its own pace, and goes on when the waits are over. */
+#define RARITY 0.25
+/* They bound the time that one wait, and one habit, can take. */
+enum { MOST_REGULARS = 64, NEIGHBOURS = 24, LESSONS = 200, ROUNDS = 20 };
 
-static double chance_of_longer_delay(double delay, double shortest)
+void inference_free(struct inference *inference)
 {
-    return fmax(1 - log1p(delay / shortest) / log1p(LONGEST_DELAY_NS / shortest), LEAST_CHANCE);
+    vec_each (habit, &inference->habits) {
+        vec_free(&habit->lessons);
+        vec_free(&habit->partners);
+    }
+    interner_free(&inference->habit_keys);
+    vec_free(&inference->habits);
+    vec_free(&inference->regulars);
+    vec_free(&inference->pool);
+    vec_free(&inference->is_driven);
+    vec_free(&inference->candidates);
 }
 
-/* What ends a process ends all its threads, so such an end says little of who woke whom. */
-static bool may_be_killed(const struct history *history, const struct life *life, int64_t time)
+static uint32_t kind_of(const struct inference *inference, uint32_t life)
 {
-    uint32_t main = int_map_get(&history->latest, life->pid);
-    return life->tid != life->pid && main != NO_ID && life->died >= time &&
-           history->lives.items[main].died - PROMPT_EXIT_NS < life->died;
+    return life == NO_ID ? NO_ID - 1 : inference->work->main_routes.items[life];
 }
 
-/* A thread that calls exit cuts the others' sleeps short, and they may be gone before it is. */
-static bool may_have_killed(const struct history *history, const struct life *life,
-                            const struct life *waiter, const struct past_wait *wait)
+static sp_error *find_habit(struct inference *inference, uint32_t life,
+                            const struct past_wait *wait, struct habit **habit)
 {
-    return wait->is_sleep && wait->kind == WAIT_UNKNOWN && wait == vec_last(&waiter->waits) &&
-           life->pid == waiter->pid && waiter->died - PROMPT_EXIT_NS < wait->end &&
-           may_be_killed(history, life, wait->end);
+    uint32_t key[] = {kind_of(inference, life), wait->key.stack, wait->kind}, id;
+    TRY(intern(&inference->habit_keys, key, sizeof key, &id));
+    TRY(vec_extend_to(&inference->habits, id + 1));
+    *habit = &inference->habits.items[id];
+    return NULL;
 }
 
-static double likelihood_of(const struct wakers *wakers, const struct life *waiter,
-                            const struct past_wait *wait, int64_t time, const struct waker *waker)
+static sp_error *choose_lessons(struct wakers *wakers)
 {
-    const struct life *life = &wakers->history->lives.items[waker->life];
-    bool ends = waker->turn == life->waits.count;
-    int64_t until = awake_until(life, waker->turn);
-    double blur = fmax(wait->blur_ns, ends ? 0 : life->waits.items[waker->turn].blur_ns),
-           shortest = fmax(SHORTEST_DELAY_NS, blur), duty = wakers->duties.items[waker->life],
-           usual_wait = (1 - duty) * (double)(MIN(life->died, wakers->end) - life->born) /
-                        (double)MAX(life->waits.count, (size_t)1),
-           by_chance = duty + (1 - duty) * chance_of_longer_delay(usual_wait / 4, shortest),
-           ran = chance_of_longer_delay((double)(time - waker->at), shortest) / by_chance;
-    bool ends_too_late = ends && wait->may_end_alone && (double)(until - time) > blur &&
-                         !may_have_killed(wakers->history, life, waiter, wait);
-    if (until == STILL_OPEN || ends_too_late)
-        return (1 - SHARE_THAT_BLOCKS) * ran;
-    double lead = (double)(until - time),
-           cycle =
-               (double)(until - (waker->turn ? awake_until(life, waker->turn - 1) : life->born)),
-           density = (lead > blur ? SHARE_THAT_BLOCKS_LATE : 1 - SHARE_THAT_BLOCKS_LATE) /
-                     ((shortest + fabs(lead)) * log1p(LONGEST_DELAY_NS / shortest));
-    double likelihood = (1 - SHARE_THAT_BLOCKS) * ran + SHARE_THAT_BLOCKS * cycle * density;
-    return ends && may_be_killed(wakers->history, life, time)
-               ? fmin(likelihood, LIKELIHOOD_OF_LAST_BREATH)
-               : likelihood;
+    struct inference *inference = &wakers->inference;
+    const struct history *history = wakers->history;
+    TRY(vec_extend_to(&inference->is_driven, history->lives.count));
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t id = 0; id < history->lives.count; id++)
+            for (uint32_t i = 0; i < history->lives.items[id].waits.count; i++) {
+                const struct past_wait *wait = &history->lives.items[id].waits.items[i];
+                struct habit *habit;
+                TRY(find_habit(inference, id, wait, &habit));
+                habit->wait_count += !pass;
+                if (wait->end != STILL_OPEN &&
+                    !(wait == vec_last(&history->lives.items[id].waits) && is_killed(wakers, id)))
+                    habit->last_end = MAX(habit->last_end, wait->end);
+                inference->is_driven.items[id] |=
+                    wait->is_seen && wait->kind != WAIT_OUTSIDE && !wait->is_for_lock;
+                if (pass && wait->end != STILL_OPEN &&
+                    habit->passed++ % (1 + habit->wait_count / LESSONS) == 0)
+                    TRY(vec_push(&habit->lessons, (struct lesson){id, i}));
+            }
+    return NULL;
+}
+
+static int compare_by_awake_time(const void *left, const void *right, void *context)
+{
+    const struct wakers *wakers = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return 2 * COMPARE(wakers->awake_ns.items[b], wakers->awake_ns.items[a]) + COMPARE(a, b);
+}
+
+static sp_error *choose_regulars(struct wakers *wakers)
+{
+    id_vec *regulars = &wakers->inference.regulars;
+    SCOPED(int_map_free) struct int_map kinds = {0};
+    for (uint32_t id = 0; id < wakers->history->lives.count; id++)
+        TRY(vec_push(regulars, id));
+    vec_sort_with(regulars, compare_by_awake_time, wakers);
+    size_t first_count = 0;
+    vec_each (life, regulars) {
+        uint32_t id = *life;
+        if (int_map_get(&kinds, kind_of(&wakers->inference, id)) != NO_ID)
+            continue;
+        TRY(int_map_put(&kinds, kind_of(&wakers->inference, id), 0));
+        *life = regulars->items[first_count];
+        regulars->items[first_count++] = id;
+    }
+    regulars->count = MIN(regulars->count, (size_t)MOST_REGULARS);
+    return NULL;
+}
+
+/* A waker that has long been blocked is as likely as a long wait for a CPU. */
+static void set_lead_priors(struct wakers *wakers)
+{
+    static const double on_idle_machine[LEAD_CLASSES] = {.001, .001, .002, .006, .15,
+                                                         .25,  .15,  .09,  .35};
+    double awake = 1, running = 1;
+    for (size_t id = 0; id < wakers->history->lives.count; id++) {
+        awake += (double)wakers->awake_ns.items[id];
+        vec_each (stint, &wakers->history->lives.items[id].stints)
+            running += (double)(MIN(stint->end, wakers->end) - stint->start);
+    }
+    double load = wakers->history->has_switches ? fmax(1 - running / awake, 0) : 0;
+    for (int lead = 0; lead < LEAD_CLASSES; lead++)
+        wakers->inference.lead_priors[lead] =
+            (1 - load) * on_idle_machine[lead] + load / LEAD_CLASSES;
+}
+
+sp_error *inference_start(struct wakers *wakers, const struct work *work)
+{
+    wakers->inference.work = work;
+    set_lead_priors(wakers);
+    TRY(choose_regulars(wakers));
+    return choose_lessons(wakers);
+}
+
+static void weigh(const struct wakers *wakers, const struct past_wait *wait, int64_t time,
+                  struct candidate *candidate)
+{
+    const struct life *life = &wakers->history->lives.items[candidate->life];
+    bool ends = candidate->turn == life->waits.count;
+    int64_t until = awake_until(life, candidate->turn), lead = until - time,
+            width = MAX(SHORTEST_DELAY_NS,
+                        MAX(wait->blur_ns, ends ? 0 : life->waits.items[candidate->turn].blur_ns));
+    /* An end that follows the wake-up, and comes with that of the process, is no sign of anything.
+     */
+    bool is_cut_off = ends && (lead > 0 || wait->blur_ns) && is_killed(wakers, candidate->life);
+    for (candidate->lead = LEAD_ZERO;
+         llabs(lead) > width && candidate->lead && candidate->lead < LEAD_GOES_ON; width *= 4)
+        candidate->lead = lead > 0 ? candidate->lead + 1 : candidate->lead - 1;
+    if (candidate->lead < LEAD_GOES_ON && !is_cut_off) {
+        int64_t cycle =
+            until - (candidate->turn ? awake_until(life, candidate->turn - 1) : life->born);
+        candidate->surprise = fmax((double)cycle / (double)width, 1);
+        return;
+    }
+    double duty = duty_of(wakers, candidate->life),
+           in_wait = (double)(time - awake_from(life, candidate->turn)) /
+                     (double)MAX(time - wait->start, 1);
+
+    candidate->lead = LEAD_GOES_ON;
+    candidate->surprise = 1 / fmin(fmax(duty, in_wait), 1);
 }
 
 static bool descends_from(const struct life *lives, const struct life *life, uint32_t pid)
@@ -85,165 +160,165 @@ static bool can_wake(const struct life *lives, const struct life *other, const s
            (other->born > wait->start - PIPE_MEMORY_NS && descends_from(lives, other, wait->peer));
 }
 
-static int compare_ids(const void *a, const void *b)
+/* The regulars, and among many threads those that block nearby. */
+static sp_error *fill_pool(struct wakers *wakers, int64_t time)
 {
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-/* Among many threads, only those that block nearby, and the known partners or else the busiest. */
-static sp_error *fill_pool(struct wakers *wakers, const partner_vec *partners, int64_t time)
-{
-    id_vec *pool = &wakers->pool;
-    size_t count = wakers->busiest.count;
+    id_vec *pool = &wakers->inference.pool;
     pool->count = 0;
-    if (!partners || count <= FEW_THREADS)
-        TRY(vec_append(pool, wakers->busiest.items, MIN(count, (size_t)MOST_THREADS)));
-    if (pool->count == count)
+    TRY(vec_append(pool, wakers->inference.regulars.items, wakers->inference.regulars.count));
+    if (pool->count == wakers->history->lives.count)
         return NULL;
-    for (size_t i = 0; partners && i < partners->count; i++)
-        TRY(vec_push(pool, partners->items[i].life));
     size_t place = upper_bound(wakers->blocks.items, wakers->blocks.count, sizeof(struct block),
                                offsetof(struct block, time), (uint64_t)time);
     for (size_t i = place - MIN(place, (size_t)NEIGHBOURS);
          i < MIN(place + NEIGHBOURS, wakers->blocks.count); i++)
-        TRY(vec_push(pool, wakers->blocks.items[i].life));
-    vec_sort(pool, compare_ids);
+        if (!ids_contain(pool, wakers->blocks.items[i].life))
+            TRY(vec_push(pool, wakers->blocks.items[i].life));
     return NULL;
 }
 
-static sp_error *add_candidates(struct wakers *wakers, uint32_t id, const struct past_wait *wait,
-                                int64_t time, const partner_vec *partners, candidate_vec *list)
+static sp_error *add_candidate(struct inference *inference, struct habit *habit,
+                               struct candidate candidate)
+{
+    uint32_t kind = kind_of(inference, candidate.life);
+    while (candidate.partner < habit->partners.count &&
+           habit->partners.items[candidate.partner].kind != kind)
+        candidate.partner++;
+    if (candidate.partner == habit->partners.count)
+        TRY(vec_push(&habit->partners, (struct partner){.kind = kind}));
+    return vec_push(&inference->candidates, candidate);
+}
+
+static sp_error *add_candidates(struct wakers *wakers, struct habit *habit, uint32_t id,
+                                const struct past_wait *wait, int64_t time)
 {
     const struct life *lives = wakers->history->lives.items;
-    TRY(fill_pool(wakers, partners, time));
+    struct inference *inference = &wakers->inference;
+    TRY(fill_pool(wakers, time));
     /* A wait for a child comes here only if no child's end explains it. */
     if (wait->may_end_alone || wait->kind == WAIT_CHILD)
-        TRY(vec_push(list, (struct candidate){{.life = NO_ID}, 1}));
-    vec_each (other, &wakers->pool) {
+        TRY(add_candidate(inference, habit,
+                          (struct candidate){NO_ID, .lead = LEAD_GOES_ON, .surprise = 1}));
+    vec_each (other, &inference->pool) {
         struct waker waker;
-        if (*other != id && *other != NO_ID &&
-            (other == wakers->pool.items || other[-1] != *other) &&
-            can_wake(lives, &lives[*other], &lives[id], wait) &&
-            waker_from(wakers, *other, wait, time, &waker))
-            TRY(vec_push(list, (struct candidate){
-                                   waker, likelihood_of(wakers, &lives[id], wait, time, &waker)}));
-    }
-    return NULL;
-}
-
-struct lessons {
-    candidate_vec candidates; /* a `turn` is the position of its life among the partners */
-    id_vec ends;              /* of each wait's */
-    struct int_map places;
-    VEC(double) counts;
-};
-
-static void lessons_free(struct lessons *lessons)
-{
-    vec_free(&lessons->candidates);
-    vec_free(&lessons->ends);
-    int_map_free(&lessons->places);
-    vec_free(&lessons->counts);
-}
-
-/* One round of expectation and maximisation. */
-static void share_out_waits(struct lessons *lessons, partner_vec *partners)
-{
-    const struct candidate *first = lessons->candidates.items;
-    memset(lessons->counts.items, 0, partners->count * sizeof(double));
-    vec_each (place, &lessons->ends) {
-        const struct candidate *end = lessons->candidates.items + *place;
-        double sum = 0;
-        for (const struct candidate *one = first; one < end; one++)
-            sum += one->likelihood * (partners->items[one->waker.turn].count + STRANGER_COUNT);
-        for (; first < end; first++)
-            lessons->counts.items[first->waker.turn] +=
-                first->likelihood * (partners->items[first->waker.turn].count + STRANGER_COUNT) /
-                sum;
-    }
-    for (size_t i = 0; i < partners->count; i++)
-        partners->items[i].count = lessons->counts.items[i];
-}
-
-static int compare_partners(const void *left, const void *right)
-{
-    const struct partner *a = left, *b = right;
-    return 2 * COMPARE(b->count, a->count) + COMPARE(a->life, b->life);
-}
-
-static bool is_alike(const struct past_wait *a, const struct past_wait *b)
-{
-    return a->key.stack == b->key.stack && a->kind == b->kind;
-}
-
-/* From the wait itself and the like of it before; those after it the walk has passed. */
-static sp_error *learn(struct wakers *wakers, uint32_t id, const struct past_wait *model,
-                       partner_vec *partners)
-{
-    SCOPED(lessons_free) struct lessons lessons = {0};
-    const struct past_wait *waits = wakers->history->lives.items[id].waits.items;
-    size_t alike = 0, passed = 0;
-    for (const struct past_wait *wait = waits; wait <= model; wait++)
-        alike += is_alike(wait, model);
-    for (size_t i = (size_t)(model - waits) + 1; i-- > 0;) {
-        const struct past_wait *wait = &waits[i];
-        if (!is_alike(wait, model) || passed++ % (1 + alike / LESSONS))
+        if (*other == id || !can_wake(lives, &lives[*other], &lives[id], wait) ||
+            !waker_from(wakers, *other, wait, time, &waker))
             continue;
-        TRY(add_candidates(wakers, id, wait, MIN(wait->end, wakers->end), NULL,
-                           &lessons.candidates));
-        TRY(vec_push(&lessons.ends, (uint32_t)lessons.candidates.count));
+        struct candidate candidate = {waker.life, waker.turn, .at = waker.at};
+        weigh(wakers, wait, time, &candidate);
+        if (!inference->is_driven.items[*other] &&
+            lives[*other].died > habit->last_end + wait->blur_ns + SHORTEST_DELAY_NS &&
+            lives[id].parent != *other)
+            candidate.surprise *= RARITY;
+        TRY(add_candidate(inference, habit, candidate));
     }
-    vec_each (candidate, &lessons.candidates) {
-        struct waker *waker = &candidate->waker;
-        if (int_map_get(&lessons.places, waker->life) == NO_ID) {
-            TRY(int_map_put(&lessons.places, waker->life, partners->count));
-            TRY(vec_push(partners, (struct partner){waker->life, 0}));
-        }
-        waker->turn = int_map_get(&lessons.places, waker->life);
-    }
-    TRY(vec_extend_to(&lessons.counts, partners->count + 1));
-    for (int round = 0; round < ROUNDS; round++)
-        share_out_waits(&lessons, partners);
-    vec_sort(partners, compare_partners);
-    partners->count = MIN(partners->count, (size_t)4 * FEW_THREADS);
     return NULL;
 }
 
-static double count_of(const partner_vec *partners, uint32_t life)
+/* Those of one kind share its belief. */
+static void share_within_kinds(struct candidate *first, struct candidate *end, id_vec *counts)
 {
-    vec_each (partner, partners)
-        if (partner->life == life)
-            return partner->count;
-    return 0;
+    for (const struct candidate *one = first; one < end; one++)
+        counts->items[one->partner] = 0;
+    for (const struct candidate *one = first; one < end; one++)
+        counts->items[one->partner]++;
+    for (struct candidate *one = first; one < end; one++)
+        one->surprise /= counts->items[one->partner];
+}
+
+static sp_error *add_weighed_candidates(struct wakers *wakers, struct habit *habit, uint32_t id,
+                                        const struct past_wait *wait, int64_t time)
+{
+    struct inference *inference = &wakers->inference;
+    size_t first = inference->candidates.count;
+    TRY(add_candidates(wakers, habit, id, wait, time));
+    TRY(vec_extend_to(&inference->pool, habit->partners.count));
+    if (first < inference->candidates.count)
+        share_within_kinds(inference->candidates.items + first,
+                           vec_last(&inference->candidates) + 1, &inference->pool);
+    return NULL;
+}
+
+static double weight_of(const struct inference *inference, const struct partner *partners,
+                        const struct candidate *candidate)
+{
+    const struct partner *partner = &partners[candidate->partner];
+    double prior = inference->lead_priors[candidate->lead],
+           lead = (partner->by_lead[candidate->lead] + PRIOR_LEADS * prior) /
+                  (partner->count + PRIOR_LEADS);
+    /* How late a thread runs after its wake-up is the machine's doing, and no habit. */
+    lead = candidate->lead < LEAD_ZERO - 1 ? fmin(lead, prior) : lead;
+    return (partner->count + PRIOR_WAITS) * (candidate->life == NO_ID ? 1 : lead) *
+           candidate->surprise;
+}
+
+/* One round: each lesson's wait is shared among its candidates, by what the last round believed. */
+static void share_out_waits(const struct inference *inference, const id_vec *ends,
+                            const struct partner *before, struct habit *habit)
+{
+    const struct candidate *candidates = inference->candidates.items;
+    size_t first = 0;
+    vec_each (partner, &habit->partners)
+        *partner = (struct partner){.kind = partner->kind};
+    vec_each (end, ends) {
+        double sum = 0;
+        for (size_t i = first; i < *end; i++)
+            sum += weight_of(inference, before, &candidates[i]);
+        for (; first < *end; first++) {
+            struct partner *partner = &habit->partners.items[candidates[first].partner];
+            double share = weight_of(inference, before, &candidates[first]) / sum;
+            partner->count += share;
+            partner->by_lead[candidates[first].lead] += share;
+        }
+    }
+}
+
+static sp_error *learn(struct wakers *wakers, struct habit *habit)
+{
+    SCOPED_MEMORY id_vec ends = {0}; /* of each lesson's candidates */
+    SCOPED_VEC(struct partner) before = {0};
+    wakers->inference.candidates.count = 0;
+    vec_each (lesson, &habit->lessons) {
+        const struct past_wait *wait =
+            &wakers->history->lives.items[lesson->life].waits.items[lesson->wait];
+        TRY(add_weighed_candidates(wakers, habit, lesson->life, wait, wait->end));
+        TRY(vec_push(&ends, (uint32_t)wakers->inference.candidates.count));
+    }
+    vec_free(&habit->lessons);
+    for (int round = 0; round < ROUNDS; round++) {
+        before.count = 0;
+        TRY(vec_append(&before, habit->partners.items, habit->partners.count));
+        share_out_waits(&wakers->inference, &ends, before.items, habit);
+    }
+    return NULL;
 }
 
 sp_error *waker_infer(struct wakers *wakers, uint32_t id, const struct past_wait *wait,
                       int64_t time, struct waker *waker)
 {
-    uint64_t habit = id_pair(id, wait->key.stack * WAIT_KIND_COUNT + wait->kind);
-    if (int_map_get(&wakers->habit_ids, habit) == NO_ID) {
-        TRY(int_map_put(&wakers->habit_ids, habit, wakers->habits.count));
-        TRY(vec_push(&wakers->habits, (partner_vec){0}));
-        TRY(learn(wakers, id, wait, vec_last(&wakers->habits)));
-    }
-    const partner_vec *partners = &wakers->habits.items[int_map_get(&wakers->habit_ids, habit)];
-    double best = 0;
-    wakers->candidates.count = 0;
-    TRY(add_candidates(wakers, id, wait, time, partners, &wakers->candidates));
+    struct inference *inference = &wakers->inference;
+    struct habit *habit;
+    TRY(find_habit(inference, id, wait, &habit));
+    if (habit->lessons.count)
+        TRY(learn(wakers, habit));
+    inference->candidates.count = 0;
+    TRY(add_weighed_candidates(wakers, habit, id, wait, time));
     /* Some thread did end it, so a recorder that was late has the order wrong. */
-    bool lacks_waker = !wakers->candidates.count && wait->is_seen;
+    bool lacks_waker = !inference->candidates.count && wait->is_seen;
     if (lacks_waker && wait->blur_ns) {
         struct past_wait blurred = *wait;
-        blurred.blur_ns = MAX(wait->blur_ns, (uint32_t)LATEST_LOOK_NS);
-        TRY(add_candidates(wakers, id, &blurred, time, partners, &wakers->candidates));
+        blurred.blur_ns = MAX(wait->blur_ns, (uint32_t)(2 * USUAL_DELAY_NS));
+        TRY(add_weighed_candidates(wakers, habit, id, &blurred, time));
     }
+    double best = 0;
     *waker = (struct waker){.life = NO_ID};
-    vec_each (candidate, &wakers->candidates) {
-        double weight =
-            candidate->likelihood * (count_of(partners, candidate->waker.life) + STRANGER_COUNT);
-        *waker = weight > best ? candidate->waker : *waker;
+    vec_each (candidate, &inference->candidates) {
+        double weight = weight_of(inference, habit->partners.items, candidate);
+        *waker = weight > best
+                     ? (struct waker){candidate->life, candidate->turn, .at = candidate->at}
+                     : *waker;
         best = fmax(best, weight);
     }
-    waker->is_guess = wakers->candidates.count > 1 || lacks_waker;
+    waker->is_guess = inference->candidates.count > 1 || lacks_waker;
     return NULL;
 }

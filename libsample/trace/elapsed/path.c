@@ -1,196 +1,201 @@
 #include "path.h"
 
-#include "wakers.h"
+#include "run_queues.h"
+#include "slack.h"
 
-/* A thread that ends so soon after another begins to wait for that, was probably told to. */
-#define PROMPT_END_NS (100 * NS_PER_MS)
-enum { PROMPT_PART_OF_LIFE = 25, NAPPERS_PART_OF_LIFE = 5, FEWEST_NAPS = 3 };
+#define NO_DOUBT INT64_MAX
+
+/* A part of a chain that is yet to be walked. */
+struct stretch {
+    uint32_t link;
+    int64_t from, to;
+    bool is_detour;
+    bool is_guess; /* which of the chains it is, as far as `from` */
+};
 
 struct walk {
     struct path *path;
     struct wakers wakers;
-    int64_t start;
-    struct waker here;
-    struct waker detour; /* where to go on once the walk gets back to its time; else `at` is 0 */
-    enum basis basis;
+    struct chains chains;
+    VEC(struct stretch) stretches; /* the latest last */
+    int64_t doubt_from;     /* the start of the earliest wait at which a guess chose the chain */
+    crowd_vec chain_counts; /* made when the first doubt comes */
 };
 
 static void walk_free(struct walk *walk)
 {
     wakers_free(&walk->wakers);
+    chains_release(&walk->chains);
+    vec_free(&walk->stretches);
+    vec_free(&walk->chain_counts);
 }
 
 void path_free(struct path *path)
 {
     vec_free(&path->legs);
-    vec_free(&path->crowds);
+    vec_free(&path->roles);
+    vec_free(&path->hand_overs);
 }
 
-/* Goes back to `time`, or as far as the walk or its detour may. */
-static sp_error *go_back(struct walk *walk, int64_t time, const struct past_wait *wait,
-                         bool is_woken)
+const struct leg *path_leg_at(const struct path *path, uint32_t life, int64_t time)
 {
-    struct leg leg = {
-        MAX(time, MAX(walk->start, walk->detour.at)),           walk->here.at,        wait,
-        walk->wakers.history->lives.items[walk->here.life].tid, (uint8_t)walk->basis, is_woken};
-    walk->here.at = MIN(leg.from, leg.to);
+    const struct leg *leg = vec_floor(&path->legs, from, (uint64_t)time);
+    return leg && leg->life == life && time < leg->to ? leg : NULL;
+}
+
+/* A chain can lead through a thread that is awake, or in a wait that no other thread ends. */
+static sp_error *count_chains(struct walk *walk)
+{
+    vec_each (link, &walk->chains.links) {
+        const struct life *life = &walk->wakers.history->lives.items[link->life];
+        bool is_own_wait =
+            link->turn && link->woken_at != STILL_OPEN &&
+            (link->waker == NO_ID ||
+             (link->has_guessed_waker && life->waits.items[link->turn - 1].may_end_alone));
+        TRY(crowds_add(&walk->chain_counts,
+                       is_own_wait ? awake_until(life, link->turn - 1) : link->woken_at,
+                       awake_until(life, link->turn)));
+    }
+    crowds_sum(&walk->chain_counts);
+    return NULL;
+}
+
+/* Moves *time back, at most to `from`, for as long as the doubt lasts: until there is only one
+ * chain. */
+static sp_error *pass_doubt(struct walk *walk, int64_t from, int64_t *time)
+{
+    if (!walk->chain_counts.count)
+        TRY(count_chains(walk));
+    *time = MAX(MIN(*time, walk->doubt_from), from);
+    const struct crowd *crowd = vec_floor(&walk->chain_counts, time, (uint64_t)(*time - 1));
+    for (; crowd && crowd->count > 1 && *time > from;
+         crowd = crowd > walk->chain_counts.items ? crowd - 1 : NULL)
+        *time = MAX((int64_t)crowd->time, from);
+    walk->doubt_from = *time == from ? walk->doubt_from : NO_DOUBT;
+    return NULL;
+}
+
+/* Adds the leg that ends the stretch, as far back as `leg.from`. */
+static sp_error *go_back(struct walk *walk, struct stretch *stretch, struct leg leg)
+{
+    leg.life = walk->chains.links.items[stretch->link].life;
+    leg.is_detour = stretch->is_detour;
+    leg.from = MIN(MAX(leg.from, stretch->from), stretch->to);
+    leg.basis = stretch->is_guess ? BASIS_GUESSED : leg.basis;
+    struct leg guess = leg;
+    guess.basis = BASIS_GUESSED;
+    guess.from = guess.to = stretch->to;
+    if (walk->doubt_from != NO_DOUBT)
+        TRY(pass_doubt(walk, leg.from, &guess.from));
+    leg.to = guess.from;
+    stretch->to = leg.from;
+    if (guess.from < guess.to)
+        TRY(vec_push(&walk->path->legs, guess));
     return leg.from < leg.to ? vec_push(&walk->path->legs, leg) : NULL;
 }
 
-/* While another has its CPU, a thread waits for that one's work as if it were blocked. */
-static sp_error *pass_turn(struct walk *walk)
-{
-    const struct life *life = &walk->wakers.history->lives.items[walk->here.life];
-    int64_t from = MAX(awake_from(life, walk->here.turn), MAX(walk->start, walk->detour.at));
-    size_t count = upper_bound(life->displacements.items, life->displacements.count,
-                               sizeof(struct displacement), offsetof(struct displacement, start),
-                               (uint64_t)walk->here.at);
-    while (count-- > 0 && life->displacements.items[count].end > from && walk->here.at > from) {
-        const struct displacement *taken = &life->displacements.items[count];
-        TRY(go_back(walk, taken->end, NULL, false));
-        size_t own = walk->path->legs.count;
-        TRY(go_back(walk, MAX(taken->start, from), NULL, false));
-        if (walk->path->legs.count > own)
-            vec_last(&walk->path->legs)->tid = taken->by;
-    }
-    return go_back(walk, from, NULL, false);
-}
-
-static bool was_told_to_end(const struct life *life, const struct waker *waker,
-                            const struct past_wait *wait)
-{
-    int64_t length = waker->at - wait->start, age = waker->at - life->born;
-    bool naps = life->waits.count >= FEWEST_NAPS && vec_last(&life->waits)->kind == WAIT_OUTSIDE &&
-                vec_last(&life->waits)->start < wait->start;
-    return waker->turn == life->waits.count && life->died - PROMPT_END_NS < wait->end &&
-           (wait->kind == WAIT_JOIN || wait->kind == WAIT_CHILD || life->died <= wait->end) &&
-           (naps ? length < age / NAPPERS_PART_OF_LIFE
-                 : length < PROMPT_END_NS && length < age / PROMPT_PART_OF_LIFE);
-}
-
-static sp_error *judge_inference(struct walk *walk, const struct past_wait *wait,
-                                 const struct waker *truth)
+static sp_error *judge_inference(struct walk *walk, const struct link *link,
+                                 const struct past_wait *wait, int64_t length)
 {
     struct waker inferred;
-    int64_t length = walk->here.at - wait->start;
-    if (!walk->wakers.history->has_wakers || truth->is_guess || wait->kind == WAIT_SPIN)
+    if (!walk->wakers.history->has_wakers || link->has_guessed_waker || wait->kind == WAIT_SPIN)
         return NULL;
-    TRY(waker_find(&walk->wakers, walk->here.life, walk->here.turn, walk->here.at, false,
-                   &inferred));
+    TRY(waker_find(&walk->wakers, link->life, link->turn - 1, false, &inferred));
     walk->path->judged_ns += length;
-    walk->path->agreed_ns += inferred.life == truth->life ? length : 0;
+    if (inferred.life ==
+        (link->waker == NO_ID ? NO_ID : walk->chains.links.items[link->waker].life))
+        walk->path->agreed_ns += length;
     return NULL;
 }
 
-static sp_error *pass_wait(struct walk *walk)
+/* Goes through one link, and leaves what comes before it on the stack. */
+static sp_error *pass_link(struct walk *walk, struct stretch here)
 {
-    const struct life *lives = walk->wakers.history->lives.items;
-    struct waker *here = &walk->here, waker;
-    const struct past_wait *wait = &lives[here->life].waits.items[--here->turn];
-    walk->wakers.last_turn.items[here->life] = here->turn;
-    if (wait->start > here->at)
-        return NULL;
-    TRY(waker_find(&walk->wakers, here->life, here->turn, here->at, true, &waker));
-    TRY(judge_inference(walk, wait, &waker));
-    if (waker.life == NO_ID) {
-        enum basis before = walk->basis;
-        walk->basis = waker.is_guess ? BASIS_GUESSED : before;
-        TRY(go_back(walk, wait->woken_by_then ? wait->woken_by_then : here->at, wait, true));
-        TRY(go_back(walk, wait->start, wait, false));
-        walk->basis = before;
-        return NULL;
+    const struct link *link = &walk->chains.links.items[here.link];
+    const struct life *life = &walk->wakers.history->lives.items[link->life];
+    const struct past_wait *wait = link->turn ? &life->waits.items[link->turn - 1] : NULL;
+    struct stretch detour = {.link = NO_ID};
+    TRY(go_back(walk, &here, (struct leg){.from = awake_from(life, link->turn)}));
+    if (wait && here.to > MAX(here.from, link->since - 1)) {
+        TRY(judge_inference(walk, link, wait, here.to - MAX(wait->start, here.from)));
+        TRY(go_back(walk, &here,
+                    (struct leg){link->woken_at, .wait = wait, .is_woken = true,
+                                 .basis = link->has_guessed_waker ? BASIS_GUESSED : BASIS_KNOWN}));
+        /* Whoever had the lock, the chain before the wait is the waiter's. */
+        bool decides = !wait->is_for_lock || link->earlier == link->waker;
+        bool is_guess = decides && (link->has_guessed_waker || link->is_tie);
+        here.is_guess |= is_guess && here.is_detour;
+        if (is_guess && !here.is_detour)
+            walk->doubt_from = MIN(walk->doubt_from, wait->start);
+        if (link->waker == NO_ID)
+            TRY(go_back(walk, &here, (struct leg){wait->start, .wait = wait}));
+        else if (link->earlier != link->waker)
+            detour = (struct stretch){link->waker, MAX(link->since, here.from), here.to, true,
+                                      here.is_guess || link->has_guessed_waker};
     }
-    walk->basis = waker.is_guess ? BASIS_GUESSED : BASIS_KNOWN;
-    TRY(go_back(walk, waker.at, wait, true));
-    if (!walk->detour.at && was_told_to_end(&lives[waker.life], &waker, wait))
-        walk->detour = (struct waker){here->life, here->turn, wait->start, true};
-    *here = (struct waker){waker.life, waker.turn, here->at, false};
-    return NULL;
+    TRY(vec_push(&walk->stretches,
+                 (struct stretch){link->earlier, here.from, MIN(here.to, link->since),
+                                  here.is_detour, here.is_guess}));
+    return vec_push(&walk->stretches, detour);
 }
 
-sp_error *path_walk(struct path *path, struct history *history, uint32_t life, enum basis basis,
-                    int64_t start, int64_t end)
+/* A thread that does the path's kind of work is needed, however it ends. */
+static sp_error *assign_roles(struct walk *walk, struct work *work)
 {
-    SCOPED(walk_free) struct walk walk = {path, .start = start, .basis = basis};
-    struct waker *here = &walk.here;
-    TRY(wakers_start(&walk.wakers, history, end));
-    for (*here = (struct waker){life, walk.wakers.last_turn.items[life], end, false};
-         here->life != NO_ID && here->at > start;) {
-        if (here->at <= walk.detour.at) {
-            *here = (struct waker){walk.detour.life, walk.wakers.last_turn.items[walk.detour.life],
-                                   here->at, true};
-            walk.basis = BASIS_GUESSED;
-        }
-        if (here->life == walk.detour.life)
-            walk.detour.at = 0;
-        TRY(pass_turn(&walk));
-        if (here->at <= walk.detour.at)
-            continue;
-        if (here->turn) {
-            TRY(pass_wait(&walk));
-            continue;
-        }
-        int64_t birth = here->at;
-        *here = waker_of_birth(&walk.wakers, here->life, birth);
-        here->at = birth;
+    const struct history *history = walk->wakers.history;
+    SCOPED_MEMORY id_vec on_path = {0}; /* samples, by route */
+    SCOPED_MEMORY id_vec team_sizes = {0};
+    TRY(vec_extend_to(&on_path, work->routes.keys.count));
+    TRY(vec_extend_to(&team_sizes, work->routes.keys.count));
+    vec_each (route, &work->main_routes)
+        if (*route != NO_ID)
+            team_sizes.items[*route]++;
+    vec_each (item, &work->items) {
+        const struct leg *leg = path_leg_at(walk->path, item->life, item->time);
+        if (item->runs && leg && !leg->is_detour)
+            on_path.items[work->route_of_stack.items[work_key(work, item).stack]]++;
     }
-    return NULL;
-}
-
-struct change {
-    uint64_t time;
-    const struct past_wait *wait; /* that begins */
-    uint32_t tid;
-    int step;
-};
-
-typedef VEC(struct change) change_vec;
-
-static int compare_changes(const void *left, const void *right)
-{
-    const struct change *a = left, *b = right;
-    return 4 * COMPARE(a->time, b->time) + 2 * COMPARE(b->step, a->step) + COMPARE(b->tid, a->tid);
-}
-
-static sp_error *list_turns(struct path *path, const struct life *life, int64_t start, int64_t end,
-                            change_vec *changes)
-{
-    for (size_t turn = 0; turn <= life->waits.count; turn++) {
-        const struct past_wait *next = turn < life->waits.count ? &life->waits.items[turn] : NULL;
-        int64_t from = MAX(awake_from(life, turn), start),
-                to = MIN(MAX(awake_until(life, turn), start), end);
-        if (from > to)
-            return NULL;
-        TRY(vec_push(changes, (struct change){(uint64_t)from, NULL, life->tid, 1}));
-        TRY(vec_push(changes, (struct change){(uint64_t)to, next, life->tid, -1}));
-        if (from < to)
-            TRY(vec_push(&path->legs,
-                         (struct leg){from, to, NULL, life->tid, BASIS_SHARED, false}));
+    for (uint32_t id = 0; id < history->lives.count; id++) {
+        uint32_t route = work->main_routes.items[id];
+        struct role role = {.need = NEEDED};
+        if (route == NO_ID || 2 * on_path.items[route] < work_sample_count(work, id, route))
+            role.need =
+                is_killed(&walk->wakers, id) ? KILLED
+                : chains_end_in_tie(&walk->chains, &history->lives.items[id], id, walk->wakers.end)
+                    ? MAYBE_TOLD_TO_END
+                    : NEEDED;
+        /* A team that ends in a tie has more likely run out of work. */
+        bool is_in_team = route != NO_ID && team_sizes.items[route] > 1;
+        role.is_bystander = (role.need == KILLED || (role.need != NEEDED && !is_in_team)) &&
+                            duty_of(&walk->wakers, id) > 0.5;
+        TRY(vec_push(&walk->path->roles, role));
     }
     return NULL;
 }
 
-sp_error *path_share(struct path *path, const struct history *history, int64_t start, int64_t end)
+sp_error *path_walk(struct path *path, struct history *history, struct work *work, uint32_t life,
+                    enum basis basis, int64_t start, int64_t end)
 {
-    SCOPED_MEMORY change_vec changes = {0};
-    SCOPED_MEMORY change_vec blocked = {0};
-    int64_t count = 0;
-    vec_each (life, &history->lives)
-        TRY(list_turns(path, life, start, end, &changes));
-    vec_sort(&changes, compare_changes);
-    vec_each (change, &changes) {
-        int64_t from = (int64_t)change->time,
-                to = change == vec_last(&changes) ? end : (int64_t)change[1].time;
-        count += change->step;
-        TRY(vec_push(&path->crowds, (struct crowd){change->time, count}));
-        if (change->wait)
-            TRY(vec_push(&blocked, *change));
-        path->shared_ns += count ? to - from : 0;
-        while (blocked.count && vec_last(&blocked)->wait->end <= from)
-            blocked.count--;
-        if (!count && blocked.count && from < to)
-            TRY(vec_push(&path->legs, (struct leg){from, to, vec_last(&blocked)->wait,
-                                                   vec_last(&blocked)->tid, BASIS_SHARED, false}));
+    SCOPED(walk_free) struct walk walk = {.path = path};
+    TRY(wakers_start(&walk.wakers, history, work, end));
+    TRY(chains_build(&walk.chains, &walk.wakers, work));
+
+    uint32_t last =
+        walk.chains.first_link.items[life] + (uint32_t)history->lives.items[life].waits.count;
+    walk.doubt_from = basis == BASIS_GUESSED ? end - 1 : NO_DOUBT;
+    TRY(vec_push(&walk.stretches, (struct stretch){last, start, .to = end}));
+    while (walk.stretches.count) {
+        struct stretch stretch = walk.stretches.items[--walk.stretches.count];
+        stretch.link = chain_at(&walk.chains, stretch.link, stretch.to);
+        if (stretch.link != NO_ID && stretch.from < stretch.to)
+            TRY(pass_link(&walk, stretch));
     }
-    return NULL;
+    vec_each (link, &walk.chains.links)
+        if (link->waker != NO_ID && link->earlier == link->waker)
+            TRY(vec_push(&path->hand_overs,
+                         (struct hand_over){link->since, walk.chains.links.items[link->waker].life,
+                                            link->life}));
+    vec_sort(&path->legs, compare_leading_u64);
+    TRY(assign_roles(&walk, work));
+    return run_queues_follow(path, history);
 }

@@ -2,30 +2,17 @@
 
 #include "enders.h"
 
-/* From the end of a thread's counters to the wake-up of whoever waits for it, and back. */
-#define LONGEST_EXIT_NS (50 * NS_PER_MS)
-#define USUAL_EXIT_NS (2 * NS_PER_MS)
-/* A pipe's peer that has slept for longer has left the writing to a child. */
-#define LONGEST_WAKING_NS (10 * NS_PER_MS)
-/* Older kernels close a process's files before they tell of its end. */
-#define EXIT_ORDER_NS 100000u
-
 void wakers_free(struct wakers *wakers)
 {
-    vec_free(&wakers->last_turn);
+
     vec_free(&wakers->blocks);
     vec_free(&wakers->deaths);
-    vec_free(&wakers->duties);
-    vec_free(&wakers->busiest);
+    vec_free(&wakers->awake_ns);
+    vec_free(&wakers->enders);
     vec_free(&wakers->ended_process);
-    vec_free(&wakers->earlier_namesake);
+
     int_map_free(&wakers->thread_counts);
-    int_map_free(&wakers->habit_ids);
-    vec_each (habit, &wakers->habits)
-        vec_free(habit);
-    vec_free(&wakers->habits);
-    vec_free(&wakers->pool);
-    vec_free(&wakers->candidates);
+    inference_free(&wakers->inference);
 }
 
 /* Short waits that were seen are a fair sample of those that were not. */
@@ -41,25 +28,22 @@ static void lend_kinds(struct life *life, int64_t look_period)
             if (wait->is_seen || !model || !pass)
                 continue;
             wait->kind = model->kind;
-            wait->peer = model->kind == WAIT_PIPE ? model->peer : 0;
+            wait->peer = model->kind == WAIT_PIPE ? model->peer
+                         : model->is_for_lock     ? wait->peer
+                                                  : 0;
             wait->key.stack = model->key.stack;
             wait->may_end_alone = model->may_end_alone;
+            wait->is_for_lock = model->is_for_lock;
         }
 }
 
-static int compare_by_awake_time(const void *left, const void *right, void *context)
-{
-    const double *awake = context;
-    return COMPARE(awake[*(const uint32_t *)right], awake[*(const uint32_t *)left]);
-}
-
-static sp_error *index_life(struct wakers *wakers, uint32_t id, struct int_map *latest)
+static sp_error *index_life(struct wakers *wakers, uint32_t id)
 {
     const struct life *life = &wakers->history->lives.items[id];
-    double awake = 0;
+    int64_t awake = 0;
     for (size_t turn = 0; turn <= life->waits.count; turn++) {
         int64_t until = awake_until(life, turn);
-        awake += (double)MAX(MIN(until, wakers->end) - awake_from(life, turn), 0);
+        awake += MAX(MIN(until, wakers->end) - awake_from(life, turn), 0);
         if (until != STILL_OPEN)
             TRY(vec_push(&wakers->blocks, (struct block){(uint64_t)until, id}));
     }
@@ -67,44 +51,28 @@ static sp_error *index_life(struct wakers *wakers, uint32_t id, struct int_map *
         TRY(vec_push(&wakers->deaths, (struct block){(uint64_t)life->died, id}));
     uint32_t others = int_map_get(&wakers->thread_counts, life->pid);
     TRY(int_map_put(&wakers->thread_counts, life->pid, others == NO_ID ? 1 : others + 1));
-    TRY(vec_push(&wakers->earlier_namesake, int_map_get(latest, life->tid)));
-    TRY(int_map_put(latest, life->tid, id));
-    TRY(vec_push(&wakers->last_turn, (uint32_t)life->waits.count));
-    TRY(vec_push(&wakers->busiest, id));
-    return vec_push(&wakers->duties, awake);
+
+    return vec_push(&wakers->awake_ns, awake);
 }
 
-sp_error *wakers_start(struct wakers *wakers, struct history *history, int64_t end)
+sp_error *wakers_start(struct wakers *wakers, struct history *history, const struct work *work,
+                       int64_t end)
 {
-    SCOPED(int_map_free) struct int_map latest = {0};
+
     wakers->history = history;
     wakers->end = end;
     for (uint32_t id = 0; id < history->lives.count; id++) {
         lend_kinds(&history->lives.items[id], history->look_period);
-        TRY(index_life(wakers, id, &latest));
+        TRY(index_life(wakers, id));
     }
-    SCOPED_MEMORY id_vec enders = {0};
-    TRY(enders_find(history, &enders));
-    TRY(ids_reset(&wakers->ended_process, enders.count));
-    for (uint32_t id = 0; id < enders.count; id++)
-        if (enders.items[id] != NO_ID)
-            wakers->ended_process.items[enders.items[id]] = id;
+    TRY(enders_find(history, &wakers->enders));
+    TRY(ids_reset(&wakers->ended_process, history->lives.count));
+    for (uint32_t id = 0; id < history->lives.count; id++)
+        if (wakers->enders.items[id] != NO_ID)
+            wakers->ended_process.items[wakers->enders.items[id]] = id;
     vec_sort(&wakers->blocks, compare_leading_u64);
     vec_sort(&wakers->deaths, compare_leading_u64);
-    vec_sort_with(&wakers->busiest, compare_by_awake_time, wakers->duties.items);
-    for (size_t id = 0; id < history->lives.count; id++) {
-        const struct life *life = &history->lives.items[id];
-        wakers->duties.items[id] /= (double)MAX(MIN(life->died, end) - life->born, 1);
-    }
-    return NULL;
-}
-
-static uint32_t life_at(const struct wakers *wakers, uint32_t tid, int64_t time)
-{
-    uint32_t id = int_map_get(&wakers->history->latest, tid);
-    while (id != NO_ID && wakers->history->lives.items[id].born > time)
-        id = wakers->earlier_namesake.items[id];
-    return id;
+    return inference_start(wakers, work);
 }
 
 bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait *wait,
@@ -119,7 +87,7 @@ bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait
         life->waits.items[turn].end - life->waits.items[turn].blur_ns - wait->blur_ns < time &&
         life->waits.items[turn].start < time - life->waits.items[turn].blur_ns)
         turn++;
-    turn = MIN(turn, wakers->last_turn.items[id]);
+
     *waker = (struct waker){id, (uint32_t)turn, MIN(awake_until(life, turn), time), false};
     return waker->at >= wait->start - (int64_t)wait->blur_ns;
 }
@@ -128,8 +96,9 @@ bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait
 static uint32_t awaited_child(const struct wakers *wakers, const struct life *waiter,
                               const struct past_wait *wait)
 {
-    uint32_t id =
-        wait->kind == WAIT_CHILD && wait->peer ? life_at(wakers, wait->peer, wait->end) : NO_ID;
+    uint32_t id = wait->kind == WAIT_CHILD && wait->peer
+                      ? history_life_at(wakers->history, wait->peer, wait->end)
+                      : NO_ID;
     return id != NO_ID && wakers->history->lives.items[id].parent_pid == waiter->pid ? wait->peer
                                                                                      : 0;
 }
@@ -142,7 +111,7 @@ static bool find_death(const struct wakers *wakers, const struct life *waiter,
     const struct block *death = vec_floor(&wakers->deaths, time, (uint64_t)(time + reach));
     int64_t nearest = INT64_MAX;
     uint32_t child = awaited_child(wakers, waiter, wait);
-    for (; death && (int64_t)death->time >= wait->start - USUAL_EXIT_NS;
+    for (; death && (int64_t)death->time >= wait->start - USUAL_DELAY_NS;
          death = death > wakers->deaths.items ? death - 1 : NULL) {
         const struct life *dead = &wakers->history->lives.items[death->life];
         int64_t ago = time - (int64_t)death->time;
@@ -151,18 +120,19 @@ static bool find_death(const struct wakers *wakers, const struct life *waiter,
                         wakers->history->lives.items[main].parent_pid == waiter->pid &&
                         (!child || dead->pid == child);
         struct waker found;
-        if (ago >= nearest || (wait->kind != WAIT_CHILD && ago > LONGEST_EXIT_NS))
+        if (ago >= nearest || (wait->kind != WAIT_CHILD && ago > LONGEST_DELAY_NS))
             break;
         /* From its last turn, even if by a late look it was still asleep at `time`. */
         if (dead == waiter || dead->born >= time ||
-            (!is_child && (wait->kind == WAIT_CHILD || ago > USUAL_EXIT_NS)) ||
+            (!is_child &&
+             (wait->kind == WAIT_CHILD || wait->kind == WAIT_FUTEX || ago > USUAL_DELAY_NS)) ||
             !waker_from(wakers, death->life, &(struct past_wait){0}, MAX(time, dead->died + 1),
                         &found))
             continue;
         *waker = found;
         waker->at = MIN(found.at, time);
         /* Giving back much memory takes long, but a signal may have ended the wait as well. */
-        waker->is_guess = ago > LONGEST_EXIT_NS && !child;
+        waker->is_guess = ago > LONGEST_DELAY_NS && !child;
         nearest = llabs(ago);
     }
     return nearest != INT64_MAX;
@@ -174,49 +144,71 @@ static bool find_childs_end(const struct wakers *wakers, const struct life *wait
                             struct waker *waker)
 {
     struct past_wait for_child = {wait->start, .kind = WAIT_CHILD};
-    int64_t reach = 2 * (int64_t)MAX(wait->blur_ns, EXIT_ORDER_NS);
+    /* Older kernels close a process's files before they tell of its end. */
+    int64_t reach = 2 * MAX((int64_t)wait->blur_ns, 2 * SHORTEST_DELAY_NS);
     return (wait->kind == WAIT_UNKNOWN || wait->kind == WAIT_PIPE) &&
            find_death(wakers, waiter, &for_child, time, reach, waker) && waker->at > wait->start &&
            time - waker->at <= longest_ago + 2 * (int64_t)wait->blur_ns;
 }
 
+bool is_killed(const struct wakers *wakers, uint32_t id)
+{
+    const struct life *lives = wakers->history->lives.items, *life = &lives[id];
+    uint32_t main = history_life_at(wakers->history, life->pid, life->born),
+             ender = main == NO_ID ? NO_ID : wakers->enders.items[main];
+    return life->died == STILL_OPEN ||
+           (ender != NO_ID && ender != id && life->died > lives[ender].died - USUAL_DELAY_NS &&
+            life->died > awake_from(&lives[ender], lives[ender].waits.count));
+}
+
 static bool find_by_evidence(const struct wakers *wakers, const struct life *life,
                              const struct past_wait *wait, int64_t time, struct waker *waker)
 {
-    uint32_t peer = wait->peer ? life_at(wakers, wait->peer, time) : NO_ID;
+    uint32_t peer = wait->peer ? history_life_at(wakers->history, wait->peer, time) : NO_ID;
     switch (wait->kind) {
     case WAIT_OUTSIDE:
         *waker = (struct waker){.life = NO_ID};
         return true;
     case WAIT_CHILD:
         /* A tracer that is late sees the end after the wake-up. */
-        return find_death(wakers, life, wait, time, wait->blur_ns ? LONGEST_EXIT_NS : 0, waker);
+        return find_death(wakers, life, wait, time, wait->blur_ns ? LONGEST_DELAY_NS : 0, waker);
     case WAIT_JOIN:
-        return peer != NO_ID && wakers->history->lives.items[peer].died - LONGEST_EXIT_NS < time &&
+        return peer != NO_ID && wakers->history->lives.items[peer].died - LONGEST_DELAY_NS < time &&
                waker_from(wakers, peer, &(struct past_wait){0}, time, waker) &&
-               time - waker->at < LONGEST_EXIT_NS;
+               time - waker->at < LONGEST_DELAY_NS;
     case WAIT_UNKNOWN:
-        return find_childs_end(wakers, life, wait, time, USUAL_EXIT_NS, waker);
+        return find_childs_end(wakers, life, wait, time, USUAL_DELAY_NS, waker);
     case WAIT_PIPE:
         return int_map_get(&wakers->thread_counts, wait->peer) == 1 &&
                waker_from(wakers, peer, wait, time, waker) &&
-               time - waker->at <= LONGEST_WAKING_NS + 2 * (int64_t)wait->blur_ns;
+               time - waker->at <= USUAL_DELAY_NS + 2 * (int64_t)wait->blur_ns;
+    case WAIT_SHARED_FUTEX:
+        /* The kernel wakes such a futex for a thread that ends, whatever the word holds. */
+        if (!wait->is_for_lock &&
+            find_death(wakers, life, wait, time, 2 * (int64_t)wait->blur_ns, waker) &&
+            wakers->history->lives.items[waker->life].pid == life->pid &&
+            !is_killed(wakers, waker->life))
+            return true;
+        /* fall through */
     default:
-        return waker_from(wakers, peer, wait, time, waker);
+        if (!waker_from(wakers, peer, wait, time, waker))
+            return false;
+        waker->is_guess = !wait->is_peer_sure;
+        return true;
     }
 }
 
-sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, int64_t time,
-                     bool asks_kernel, struct waker *waker)
+sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, bool asks_kernel,
+                     struct waker *waker)
 {
     const struct life *life = &wakers->history->lives.items[id];
     const struct past_wait *wait = &life->waits.items[wait_id];
     asks_kernel &= wakers->history->has_wakers && wait->kind != WAIT_SPIN;
-    time = MIN(time, wait->end);
+    int64_t time = MIN(wakers->end, wait->end);
     if (wait->woken_by_then && (asks_kernel || !wait->waker))
         time = MIN(time, wait->woken_by_then);
     if (asks_kernel && wait->waker && wait->waker != WAKER_INTERRUPT &&
-        waker_from(wakers, life_at(wakers, wait->waker, time), wait, time, waker))
+        waker_from(wakers, history_life_at(wakers->history, wait->waker, time), wait, time, waker))
         return NULL;
     bool is_of_an_end = wait->kind == WAIT_JOIN || wait->kind == WAIT_CHILD;
     if ((!asks_kernel || is_of_an_end || wait->kind == WAIT_OUTSIDE) &&
@@ -229,7 +221,7 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, int64
         struct waker child;
         TRY(waker_infer(wakers, id, wait, time, waker));
         if (waker->life == NO_ID &&
-            find_childs_end(wakers, life, wait, time, LONGEST_EXIT_NS, &child))
+            find_childs_end(wakers, life, wait, time, LONGEST_DELAY_NS, &child))
             *waker = (struct waker){child.life, child.turn, child.at, true};
         return NULL;
     }
@@ -244,7 +236,9 @@ struct waker waker_of_birth(const struct wakers *wakers, uint32_t id, int64_t ti
     const struct life *life = &wakers->history->lives.items[id];
     uint32_t creator = int_map_get(&wakers->history->creators, life->tid);
     struct waker waker;
-    return waker_from(wakers, creator == NO_ID ? life->parent : life_at(wakers, creator, time),
+    return waker_from(wakers,
+                      creator == NO_ID ? life->parent
+                                       : history_life_at(wakers->history, creator, time),
                       &(struct past_wait){0}, time, &waker)
                ? waker
                : (struct waker){.life = NO_ID};

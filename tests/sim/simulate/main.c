@@ -192,7 +192,8 @@ int main(int argc, char **argv)
     SCOPED(run_free) struct run run = machine_run(options.scenario.machine, &program);
     SCOPED_PROFILE *profile = record_run(&run, options.scenario.setup);
     struct truth truth = truth_of(&run);
-    for (uint32_t function = 0; options.experiments && function < program.function_count; function++)
+    for (uint32_t function = 0; options.experiments && function < program.function_count;
+         function++)
         truth.of[function].gain = truth.elapsed - elapsed_if_halved(&options.scenario, function);
     must(sp_profile_write(profile, options.output));
     if (options.script)

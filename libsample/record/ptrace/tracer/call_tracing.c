@@ -3,6 +3,7 @@
 #include "samples.h"
 #include "shared_signals.h"
 #include "signals.h"
+#include "stray_signals.h"
 
 #include <sys/syscall.h>
 
@@ -137,8 +138,10 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
     if (stop->signal == SIGPIPE && resumption->drops_sigpipe)
         stop->signal = 0;
     bool is_unjudged = tracee->tracing.position == CALLS_UNTRACED && result_may_be_cut(thread);
-    bool is_ignored = stop->signal && signal_is_ignored(tracee->tid, stop->signal),
-         is_heeded = stop->is_group_stop || (stop->signal && !is_ignored);
+    bool is_ignored = stop->signal && signal_is_ignored(tracee->tid, stop->signal);
+    if (stop->signal && !is_ignored && stray_signal_send_home(tracer, tracee, stop->signal))
+        stop->signal = 0;
+    bool is_heeded = stop->is_group_stop || (stop->signal && !is_ignored);
     if (is_ignored || stop->signal == SIGCONT)
         TRY(shared_signals_note_delivery(tracer, tracee, stop->signal));
     if (is_heeded && resumption->phase)

@@ -67,8 +67,8 @@ static bool ask_for_option(struct resumption *resumption, struct stopped *thread
     resumption->asked |= resumption->asking = 1u << option;
     resumption->piece.call = (struct system_call){
         SYS_getsockopt,
-        {(uint64_t)socket->fd, SOL_SOCKET, (uint64_t)socket_option_name(option), address,
-         address + offsetof(struct scratch_option, size)}};
+        .arguments = {(uint64_t)socket->fd, SOL_SOCKET, (uint64_t)socket_option_name(option),
+                      address, address + offsetof(struct scratch_option, size)}};
     issue(resumption, thread);
     return true;
 }

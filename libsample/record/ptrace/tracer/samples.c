@@ -45,6 +45,12 @@ static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
                              const struct stopped *thread, struct chain_room *chain,
                              struct event *event)
 {
+    struct futexes *futexes = &tracer->looker.awaiting.futexes;
+    memset(tracee->held, 0, sizeof tracee->held);
+    vec_each (lock, &futexes->locks)
+        if ((lock->pid == tracee->pid || lock->awaited.kind == WAIT_SHARED_FUTEX) &&
+            futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited) == tracee->tid)
+            tracee_note_held(tracee, lock);
     event->sample.wants_unwind = true;
     event->sample.has_registers = stopped_registers(thread, &event->sample.registers);
     event->sample.ip = event->sample.registers.pc;

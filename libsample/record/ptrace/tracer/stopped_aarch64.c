@@ -172,7 +172,9 @@ bool stopped_repeat_exec(struct stopped *thread, uint64_t path, uint64_t argumen
     uint64_t pc = thread->registers.pc;
     if (thread->is_32_bit || ptrace(PTRACE_POKETEXT, thread->tid, pc, EXEC_CODE) != 0)
         return false;
-    load_call(thread, &(struct system_call){SYS_execve, {0, arguments, environment, path}}, pc);
+    load_call(thread,
+              &(struct system_call){SYS_execve, .arguments = {0, arguments, environment, path}},
+              pc);
     return write_registers(thread);
 }
 #endif

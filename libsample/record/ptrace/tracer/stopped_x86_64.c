@@ -29,8 +29,8 @@ bool stopped_read(struct stopped *thread)
     thread->is_32_bit = r->cs != CODE_SEGMENT_64;
     /* io_uring's workers have their creator's registers, but for the pc. */
     thread->in_call = (int32_t)r->orig_rax >= 0 && r->rip && !is_stepped_back(thread);
-    thread->call =
-        (struct system_call){(int32_t)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}};
+    thread->call = (struct system_call){
+        (int32_t)r->orig_rax, .arguments = {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}};
     thread->result = thread->is_32_bit ? (int32_t)r->rax : (int64_t)r->rax;
     thread->return_pc = r->rip;
     thread->sp = r->rsp;

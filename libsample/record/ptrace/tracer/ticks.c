@@ -19,7 +19,7 @@ enum {
     COLD_AFTER_TICKS = 100,
     COLD_AFTER_TICKS_IN_CROWD = 4,
     COLD_LOOKS_PER_TICK = 24,
-    HOLDERS_PER_TICK = 16,
+
 };
 
 /* A thread that has had one turn on a CPU since was, until that began, where it was last seen. */
@@ -153,8 +153,7 @@ static bool can_rest(const struct tracer *tracer, const struct tracee *tracee)
 {
     return tracer->tracees.count > MANY_THREADS && tracee->status.state != 'R' &&
            tracer->tick - tracee->active_at >= COLD_AFTER_TICKS &&
-           (!tracer->recorder->options->wall ||
-            (tracee->wait.is_open && !tracee->wait.awaited.holder_at));
+           (!tracer->recorder->options->wall || tracee->wait.is_open);
 }
 
 /* A tick that went through thousands of idle threads would hold the busy ones' CPUs that long. */
@@ -215,14 +214,6 @@ static sp_error *look_at_cold(struct tracer *tracer)
     return NULL;
 }
 
-/* Among many threads, those that wait for a lock take turns at this. */
-static bool has_new_holder(const struct tracer *tracer, const struct tracee *tracee)
-{
-    return (tracer->tick + tracee->tid) % (1 + (int64_t)tracer->tracees.count / HOLDERS_PER_TICK) ==
-               0 &&
-           awaited_has_new_holder(tracee->tid, &tracee->wait.awaited);
-}
-
 static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
                                     struct sample_event *look)
 {
@@ -246,9 +237,8 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     const struct schedule *schedule = &tracer->holders.schedule;
     bool was_running = tracee->active_at == tracer->tick &&
                        (tracee->status.state == 'R' || tracee->status.state == 't');
-    bool goes_on = tracee->wait.is_open;
-    if (tracee->is_exiting || was_running || tracee->is_at_last_stack ||
-        (goes_on && !has_new_holder(tracer, tracee)))
+
+    if (tracee->is_exiting || was_running || tracee->is_at_last_stack || tracee->wait.is_open)
         return NULL;
     /* An uninterruptible wait puts off a stop that we have asked for. */
     struct event event = event_about(tracee->pid, tracee->tid, 0);
@@ -264,27 +254,56 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
         event.sample.state = STATE_RUNNABLE;
         event.sample.awaited = (struct awaited){0};
     }
-    int64_t now = (int64_t)event.time, until = tracee->wait.until;
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    int64_t now = (int64_t)event.time;
+    TRY(tracee_post_held_look(tracer->recorder, tracee, NULL));
     if (event.sample.source == STACK_OWN)
         TRY(tracer_update_mappings(tracer, tracee, &event));
+    memset(tracee->held, 0, sizeof tracee->held);
     tracee->wait = (struct open_wait){
         .is_open = true,
         .state = event.sample.state,
         .source = event.sample.source == STACK_OWN ? STACK_REPEATED : STACK_UNSEEN,
         .cause = event.sample.cause,
-        .since = goes_on     ? until
-                 : is_prompt ? schedule_edge(schedule, tracer->tick - 1)
-                             : now,
-        .until = goes_on     ? until
-                 : is_prompt ? schedule_edge(schedule, tracer->tick)
-                             : now,
+        .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
+        .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now,
         .awaited = event.sample.awaited};
     event.sample.blur_ns = (uint32_t)schedule->period;
-    event.sample.wait_goes_on = goes_on;
+
     return stops_for_link_register(tracer, tracee, &event.sample)
                ? allocated(tracee->held_look = event_copy(&event))
                : tracee_post_look(tracer->recorder, tracee, &event);
+}
+
+/* A thread that has not run since its wait was seen has held its locks all through that. */
+static sp_error *find_waiting_holders(struct tracer *tracer)
+{
+    struct futexes *futexes = &tracer->looker.awaiting.futexes;
+    vec_each (lock, &futexes->locks) {
+        TRY(futexes_post_reading(futexes, lock, tracer->recorder));
+        struct tracee *holder = keyed_find(&tracer->tracees, lock->state.holder);
+        if (!holder || !holder->wait.is_open)
+            continue;
+        struct tracee again = *holder;
+        if (!tracee_read_times(&again))
+            tracee_note_held(holder, lock);
+    }
+    return NULL;
+}
+
+/* A lock's holder may be one of many idle threads, and must not wait for its turn among them. */
+static sp_error *watch_holders(struct tracer *tracer)
+{
+    struct futexes *futexes = &tracer->looker.awaiting.futexes;
+    futexes_expire(futexes, monotonic_ns());
+    vec_each (lock, &futexes->locks) {
+        uint32_t tid = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited);
+        struct tracee *holder = keyed_find(&tracer->tracees, tid);
+        if (!holder || !is_cold(tracer, holder))
+            continue;
+        holder->active_at = tracer->tick - 2;
+        TRY(tracer_watch(tracer, tid));
+    }
+    return NULL;
 }
 
 /* The status is slow to read, and the threads are still free to run. */
@@ -311,6 +330,7 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
     TRY(choose_watched(tracer, is_new_second));
     read_ahead(tracer, schedule_time(schedule, tick));
     holders_gather(&tracer->holders, tick);
+    TRY(watch_holders(tracer));
     /* The hold may end before the list does. */
     size_t first = (size_t)hash_int((uint64_t)tick) >> 1, warm = 0, runnable = 0;
     for (size_t i = 0; i < tracer->watched.count; i++) {
@@ -334,5 +354,5 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
         if (is_new_second && !tracee->held_look)
             TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     }
-    return NULL;
+    return find_waiting_holders(tracer);
 }

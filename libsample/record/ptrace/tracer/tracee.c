@@ -148,6 +148,16 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
     return recorder_post(recorder, &event);
 }
 
+void tracee_note_held(struct tracee *tracee, const struct contended_lock *lock)
+{
+    for (struct held_lock *held = tracee->held; held < tracee->held + COUNT_OF(tracee->held);
+         held++)
+        if (!held->pid || held->address == lock->awaited.lock) {
+            *held = (struct held_lock){lock->awaited.lock, lock->pid};
+            return;
+        }
+}
+
 sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, struct event *event)
 {
     TRY(tracee_post_times(recorder, tracee));
@@ -158,6 +168,9 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
     event->tid = tracee->tid;
     event->time = (uint64_t)monotonic_ns();
     event->sample.is_estimate = true;
+    event->sample.cpu = tracee->status.cpu;
+    if (event->sample.source != STACK_UNSEEN)
+        memcpy(event->sample.held, tracee->held, sizeof tracee->held);
     return recorder_post(recorder, event);
 }
 

@@ -7,6 +7,9 @@
 
 #include "libsample/record/procfs.h"
 #include "libsample/record/recorder.h"
+#include "libsample/record/waits/futexes.h"
+
+#include <signal.h>
 
 /* From the thread's schedstat file. A wait for a CPU is added only once it is over. */
 struct run_times {
@@ -62,6 +65,7 @@ struct tracee {
     int64_t active_at;        /* the last tick by which it had run */
     int64_t has_rivals_until; /* a tick; set when it has had to wait for a CPU */
     struct open_wait wait;
+    struct held_lock held[2];           /* at the stack that was posted last */
     int64_t blocked_at, blocked_slices; /* when it was last found newly blocked */
     /* Read only for a long wait: */
     int64_t blocked_count;  /* how often it had blocked by then */
@@ -85,6 +89,7 @@ struct tracee {
     struct event *held_look; /* owned; it waits for the stop that shows the link register */
     uint32_t awaited_by;     /* the parent that expects its SIGCHLD, or 0 */
     int64_t series_until;    /* until then it may well take another ignored signal */
+    siginfo_t stray_signal;  /* that we have sent on to it; see stray_signals.h */
     struct call_tracing tracing;
     struct call_sampler call_sampler;
     struct resumption resumption;
@@ -125,6 +130,8 @@ bool tracee_was_seen_waiting(const struct tracee *tracee);
 MUST_USE sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee);
 /* Whether its recent samples weigh more than its CPU time, beyond chance. */
 bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee *tracee);
+/* Adds to `held`, as far as there is room. */
+void tracee_note_held(struct tracee *tracee, const struct contended_lock *lock);
 /* Posts an estimate, behind the times that it is paid from. */
 MUST_USE sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee,
                                       struct event *event);

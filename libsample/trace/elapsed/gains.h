@@ -1,0 +1,23 @@
+/*
+ * How much a function on the critical path can gain before another path takes over.
+ *
+ * The run is replayed with the function taking no time. The other threads' work stays as it is, so
+ * they fall behind, and catch up while they are idle. What a thread is still behind when the run
+ * needs it is lost from the gain. A wait that never happened leaves no trace, so a thread may be
+ * needed sooner than is known, and the result is an upper bound.
+ */
+#pragma once
+
+#include "path.h"
+
+struct limit {
+    uint32_t function, successor; /* positions in the work's `names` */
+    int64_t gain_percent;         /* of the function's time on the path */
+    bool is_certain;              /* or else only if a thread in a tie was not told to end */
+};
+
+typedef VEC(struct limit) limit_vec;
+
+/* For the main functions that gain less than their halving promises; of nested ones, the inner. */
+MUST_USE sp_error *limits_find(const struct path *path, const struct history *history,
+                               struct work *work, limit_vec *limits);
