@@ -77,7 +77,8 @@ class Change {
 
   /** An interval holds every value that was not ruled out, and 0 takes more to rule out. */
   get low() {
-    return Math.min(this.growth - this.reach, this.verdict === "noise" ? 0 : Infinity);
+    const least = this.base >= 0 && this.now >= 0 ? -this.base : -Infinity;
+    return Math.min(Math.max(this.growth - this.reach, least), this.verdict === "noise" ? 0 : Infinity);
   }
 
   get high() {

@@ -92,7 +92,7 @@ static sp_error *put_bursts(const struct page *page)
 {
     const struct stacks *stacks = page->export->stacks;
     SCOPED_LANES lanes = {0};
-    SCOPED_MEMORY burst_vec bursts = {0};
+    SCOPED_MEMORY stay_vec bursts = {0};
     if (!page->diff && page->layout.has_times && equal(stacks->type.unit, "nanoseconds")) {
         TRY(lanes_build(stacks, page->export->warnings, &lanes));
         TRY(bursts_find(stacks, &lanes, &bursts));

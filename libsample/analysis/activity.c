@@ -68,7 +68,7 @@ static sp_error *rank_rows_for_showing(const struct drawing *drawing, byte_vec *
     const struct stacks *stacks = drawing->stacks;
     SCOPED_OWNERSHIP ownership = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    SCOPED_MEMORY burst_vec bursts = {0};
+    SCOPED_MEMORY stay_vec bursts = {0};
     double running = 0;
     TRY(ownership_of(stacks->profile, &ownership));
     TRY(totals_by_row(stacks, &totals));

@@ -2,8 +2,8 @@
 
 #include "function_match.h"
 #include "measures.h"
-#include "outcomes.h"
 
+#include "libsample/profile/scoped.h"
 #include "libsample/profile/unit_scale.h"
 
 void comparison_free(struct comparison *comparison)
@@ -89,6 +89,7 @@ static sp_error *measure_side(struct comparison *comparison, int side, struct wa
         entry->scale = (double)unit_scale_of(entry->stacks.type.unit).factor /
                        (double)unit_scale_of(comparison->metric.unit).factor;
         TRY(runs_find(entry->profile, &entry->runs));
+        TRY(outcomes_count(&comparison->sides[side].outcomes, entry->profile));
         comparison->sides[side].runs += (double)runs_total(&entry->runs);
         vec_each (name, &entry->runs.names.keys) {
             uint32_t id;
@@ -136,21 +137,55 @@ static sp_error *build_stacks(struct comparison *comparison, const struct stack_
     return NULL;
 }
 
-/* One warning of each kind for each side: the weightiest that any of its profiles gives. */
+static sp_error *merge_side(const struct side *side, sp_profile **sum)
+{
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    TRY(sp_merger_new(0, &merger));
+    vec_each (entry, &side->profiles)
+        TRY(sp_merger_add(merger, entry->profile));
+    return sp_merger_finish(merger, sum);
+}
+
+static sp_error *warn_of_each(const struct side *side, struct warnings *warnings)
+{
+    vec_each (entry, &side->profiles) {
+        TRY(warn_of_runs(warnings, &entry->stacks));
+        TRY(warn_of_samples(warnings, &entry->stacks));
+    }
+    return NULL;
+}
+
+/* A share must be that of the whole side, so where there is one, the profiles are added up. */
+static sp_error *warn_of_sum(const struct side *side, const struct view_options *options,
+                             struct warnings *warnings)
+{
+    SCOPED_WARNINGS each = {0};
+    SCOPED_WARNINGS misses = {0};
+    SCOPED_PROFILE *sum = NULL;
+    SCOPED_SELECTION selection = {0};
+    SCOPED(stacks_free) struct stacks stacks = {0};
+    bool has_share = false;
+    if (side->profiles.count > 1)
+        TRY(warn_of_each(side, &each));
+    vec_each (warning, &each.list)
+        has_share |= !isnan(warning->percent) && !warning->is_aside;
+    if (!has_share || !succeeded(merge_side(side, &sum)))
+        return warn_of_each(side, warnings);
+    TRY(filters_apply(&options->filters, sum, &misses, &selection));
+    TRY(stacks_build_selected(&selection, &options->stacks, &stacks));
+    TRY(warn_of_runs(warnings, &stacks));
+    return warn_of_samples(warnings, &stacks);
+}
+
+/* One warning of each kind for each side. */
 static sp_error *warn_of_side(const struct comparison *comparison, int side,
-                              struct warnings *warnings)
+                              const struct view_options *options, struct warnings *warnings)
 {
     SCOPED(interner_free) struct interner codes = {0};
     SCOPED_WARNINGS own = {0};
     /* These are about the whole side, and come first so that they stand for each profile's own. */
-    struct outcomes outcomes = {0};
-    vec_each (entry, &comparison->sides[side].profiles)
-        TRY(outcomes_count(&outcomes, entry->profile));
-    TRY(warn_of_outcomes(&own, &outcomes));
-    vec_each (entry, &comparison->sides[side].profiles) {
-        TRY(warn_of_runs(&own, &entry->stacks));
-        TRY(warn_of_samples(&own, &entry->stacks));
-    }
+    TRY(warn_of_outcomes(&own, &comparison->sides[side].outcomes));
+    TRY(warn_of_sum(&comparison->sides[side], options, &own));
     vec_each (warning, &own.list) {
         uint32_t id;
         size_t known = codes.keys.count;
@@ -203,8 +238,9 @@ sp_error *comparison_open(struct comparison *comparison, const profile_vec sides
     TRY(measure_side(comparison, NEW, warnings));
     TRY(measure_runs(comparison, warnings));
     TRY(check_headline(comparison, options->stacks.metric));
-    TRY(warn_of_side(comparison, BASE, warnings));
-    TRY(warn_of_side(comparison, NEW, warnings));
+    for (int side = BASE; side <= NEW; side++)
+        TRY(warn_of_side(comparison, side, &(struct view_options){layout, options->filters},
+                         warnings));
     return warn_of_method(comparison, warnings);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "odd_runs.h"
+#include "outcomes.h"
 #include "view.h"
 
 #include "libsample/profile/runs.h"
@@ -28,6 +29,7 @@ struct compared_profile {
 struct side {
     VEC(struct compared_profile) profiles;
     double runs; /* odd ones too */
+    struct outcomes outcomes;
 };
 
 struct compared_function {

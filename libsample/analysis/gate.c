@@ -97,12 +97,47 @@ static bool is_of_precision(const struct comparison *comparison, enum precision 
            comparison->sides[BASE].profiles.items[0].stacks.precision == precision;
 }
 
+/* Of a profile from elsewhere it is not known how its run ended. */
+static bool ends_alike(const struct side *sides)
+{
+    const char *base = outcomes_status(&sides[BASE].outcomes),
+               *new = outcomes_status(&sides[NEW].outcomes);
+    return outcomes_are_regular(&sides[BASE].outcomes) &&
+           outcomes_are_regular(&sides[NEW].outcomes) &&
+           equal(*base ? base : "0", *new ? new : "0");
+}
+
+/* The new side's runs went wrong in a way in which the base's did not. */
+static bool ends_worse(const struct side *sides)
+{
+    return !ends_alike(sides) && outcomes_are_regular(&sides[BASE].outcomes) &&
+           equal(outcomes_status(&sides[BASE].outcomes), "0");
+}
+
+/* A sum over threads grows when work is spread over more of them, so beside elapsed time it is
+ * none. */
+static enum measure_id find_other_growth(const struct comparison *comparison, double percent)
+{
+    enum measure_id most = SHOWN_MEASURES;
+    for (enum measure_id id = MEASURE_ELAPSED; id < SHOWN_MEASURES; id++) {
+        const struct change *change = &comparison->measures[id].change;
+        if (id == comparison->headline || change->verdict != VERDICT_INCREASE ||
+            growth_of(change) <= percent * change->base / 100)
+            continue;
+        most = id;
+        percent = 100 * growth_of(change) / change->base;
+    }
+    return most;
+}
+
 /* Those that no number of runs would remove come first. */
 static enum doubt find_doubt(const struct deciding *deciding, const struct warnings *warnings)
 {
     const struct comparison *comparison = deciding->comparison;
     const struct measure *headline = &comparison->measures[comparison->headline];
     bool is_exact = is_of_precision(comparison, PRECISION_EXACT);
+    if (!ends_alike(comparison->sides))
+        return DOUBT_ENDING;
     if (has_warning(warnings, "partial") || has_warning(warnings, "cut") ||
         has_warning(warnings, "damaged") ||
         (is_heap_metric_name(comparison->metric.name) &&
@@ -158,9 +193,15 @@ struct gate gate_decide(const struct comparison *comparison, const struct functi
     if (deciding.failing.change)
         return gate;
     gate.doubt = find_doubt(&deciding, warnings);
-    gate.answer = gate.doubt ? GATE_UNSURE : GATE_PASS;
+    gate.other = find_other_growth(comparison, percent);
+    if (gate.other != SHOWN_MEASURES && gate.doubt < DOUBT_SINGLE_RUN)
+        gate.doubt = DOUBT_OTHER_MEASURE;
+    gate.answer = ends_worse(comparison->sides) ? GATE_FAIL : gate.doubt ? GATE_UNSURE : GATE_PASS;
     gate.runs_needed = gate.doubt == DOUBT_NOISE ? runs_needed(&deciding) : 0;
-    gate.is_final = gate.doubt == DOUBT_MISSED
+    gate.is_final = gate.doubt == DOUBT_OTHER_MEASURE
+                        ? comparison->measures[gate.other].change.low >
+                              percent * comparison->measures[gate.other].change.base / 100
+                    : gate.doubt == DOUBT_MISSED
                         ? missed->low > gate.limit || -missed->high > gate.limit
                         : gate.doubt == DOUBT_NONE || gate.doubt > DOUBT_MISSED;
     return gate;

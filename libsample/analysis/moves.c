@@ -69,6 +69,20 @@ static sp_error *add_stack(void *context, const struct compared_stack *stack)
     return NULL;
 }
 
+static const char *build_of(const struct side *side)
+{
+    const sp_profile *profile = side->profiles.items[0].profile;
+    return sp_profile_mapping_count(profile) ? sp_profile_mapping(profile, 0).build_id : "";
+}
+
+/* Within one build nothing is renamed or inlined: memory that another function holds is other
+ * memory. */
+static bool are_snapshots(const struct comparison *comparison)
+{
+    return starts_with(comparison->metric.name, "inuse_") &&
+           equal(build_of(&comparison->sides[BASE]), build_of(&comparison->sides[NEW]));
+}
+
 sp_error *moves_find(const struct comparison *comparison, struct function_changes *result)
 {
     SCOPED(gains_free) struct gains gains = {.result = result};
@@ -79,7 +93,7 @@ sp_error *moves_find(const struct comparison *comparison, struct function_change
         vec_each (change, &result->of[kind])
             any_increase |= change->verdict == VERDICT_INCREASE;
     }
-    if (!any_increase)
+    if (!any_increase || are_snapshots(comparison))
         return NULL;
     TRY(vec_extend_to(&gains.of_worker, count + 1));
     TRY(vec_extend_to(&gains.counted_until, count));

@@ -47,6 +47,21 @@ sp_error *outcomes_count(struct outcomes *outcomes, const sp_profile *profile)
     return NULL;
 }
 
+bool outcomes_are_regular(const struct outcomes *outcomes)
+{
+    const struct outcome *failing = &outcomes->of[OUTCOME_STATUS];
+    return !outcomes->of[OUTCOME_SIGNAL].runs && !outcomes->of[OUTCOME_STOPPED].runs &&
+           (!failing->runs || ((failing->runs == outcomes->runs || failing->is_lower_bound) &&
+                               !equal(failing->detail, FACT_VARIOUS)));
+}
+
+const char *outcomes_status(const struct outcomes *outcomes)
+{
+    return outcomes->of[OUTCOME_STATUS].runs ? outcomes->of[OUTCOME_STATUS].detail
+           : outcomes->runs                  ? "0"
+                                             : "";
+}
+
 void describe_signal(struct text *text, int number)
 {
     if (sigabbrev_np(number))

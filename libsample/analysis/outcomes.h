@@ -23,6 +23,10 @@ struct outcomes {
 };
 
 MUST_USE sp_error *outcomes_count(struct outcomes *outcomes, const sp_profile *profile);
+/* Whether no run was killed or cut short, and all that were not gave the same status. */
+bool outcomes_are_regular(const struct outcomes *outcomes);
+/* For regular ones: the status, or "" if it is not known. */
+const char *outcomes_status(const struct outcomes *outcomes);
 /* A run that exited with status 0 by itself needs no warning. */
 MUST_USE sp_error *warn_of_outcomes(struct warnings *warnings, const struct outcomes *outcomes);
 /* "SIGSEGV (Segmentation fault)". */

@@ -77,7 +77,11 @@ static void find_whole(struct stacks *stacks)
     for (sp_labels_id id = 0; id < sp_profile_labels_count(stacks->profile); id++)
         stacks->is_difference |= is_of_base(stacks->profile, id);
     double base = stacks_base_total(stacks, stacks->metric);
-    stacks->whole = base > 0 ? base : (double)stacks->total;
+    /* Where values are negative, as in a delta from Go, shares are of their sizes, as in pprof. */
+    stacks->whole = base;
+    for (size_t i = 0; base == 0 && i < stacks->sample_count; i++)
+        stacks->whole +=
+            fabs((double)selected_sample(&stacks->selection, i).values[stacks->metric]);
     /* The error of a share would be that of one side alone. */
     if (stacks->is_difference && stacks->precision == PRECISION_SAMPLED)
         stacks->precision = PRECISION_UNKNOWN;

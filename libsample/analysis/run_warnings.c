@@ -3,6 +3,7 @@
 
 #include "outcomes.h"
 #include "reach.h"
+#include "runtimes.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
@@ -55,6 +56,8 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
     if (is_heap_metric_name(stacks->type.name) ? is_about_running(code)
                                                : equal(code, "heap-elsewhere"))
         return warn_of_share(warnings, code, 0, "%s", stored->message);
+    if (equal(code, "heap-elsewhere") && runtime_of(stacks->profile) == RUNTIME_PYTHON)
+        return warn_because(warnings, code, "python-heap", "%s", stored->message);
     if (!stacks->total)
         return warn(warnings, code, "%s", stored->message);
     double in_runs = reach->without_run + stored->in_runs,
@@ -159,10 +162,11 @@ static sp_error *warn_of_inferred(struct warnings *warnings, const struct stacks
     }
     if (percent <= NOTABLE_INFERRED_PERCENT)
         return NULL;
-    return warn_of_share(warnings, "inferred", percent,
-                         "%s%.0f%% of the total was spent waiting for a CPU, at places inferred "
-                         "from the samples before and after; a quieter machine avoids that",
-                         stacks->selection.is_partial ? "up to " : "", percent);
+    return warn_of_share(
+        warnings, "inferred", percent,
+        "%s%.0f%% of the total was spent waiting for a CPU, at places inferred "
+        "from the samples before and after; a quieter machine, or a larger CPU quota, avoids that",
+        stacks->selection.is_partial ? "up to " : "", percent);
 }
 
 static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *stacks)

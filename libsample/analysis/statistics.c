@@ -142,6 +142,9 @@ static struct change estimate(const struct series *const series[2], const struct
         *last = (struct last_t){freedom, student_t(alpha_at_look(design, INTERVAL_ALPHA), freedom)};
     change.low -= last->t * change.error;
     change.high += last->t * change.error;
+    /* An amount cannot fall below nothing. */
+    if (change.base >= 0 && change.new >= 0)
+        change.low = fmax(change.low, -change.base);
     if (change.is_tested && (change.low > 0 || change.high < 0))
         change.p = has_logarithms(design) && change.error > SLIGHT_ERROR * size
                        ? p_of_logarithms(series, design, growth)

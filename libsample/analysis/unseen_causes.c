@@ -18,7 +18,7 @@ static const struct explanation explanations[UNSEEN_CAUSE_COUNT] = {
     [UNSEEN_SHORT_LIVED] = {.words =
                                 "in short-lived threads and processes, before their first sample"},
     [UNSEEN_PRIVILEGED] = {"in a set-user-id or unreadable program", .remedy = "as-root"},
-    [UNSEEN_BUSY] = {"while the machine was too busy for the recorder", "quieter", "perf-engine"},
+    [UNSEEN_BUSY] = {"while the recorder could not get a CPU", "quieter", "perf-engine"},
     [UNSEEN_MANY_THREADS] = {"in threads that woke among many idle ones, and were noticed late",
                              NULL, "perf-engine"},
     [UNSEEN_PREEMPTED] = {"waiting for a CPU, at places that no sample shows", "quieter",

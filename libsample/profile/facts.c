@@ -14,6 +14,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_ELAPSED] = {"elapsed", "nanoseconds", FACT_ADDS},
     [FACT_USER] = {"user", "nanoseconds", FACT_ADDS},
     [FACT_SYSTEM] = {"system", "nanoseconds", FACT_ADDS},
+    [FACT_BLOCKED] = {"blocked", "nanoseconds", FACT_ADDS},
     [FACT_MAX_RSS] = {"max_rss", "bytes", FACT_GREATEST},
     [FACT_HEAP_RATE] = {"heap.rate", "bytes", FACT_GREATEST},
     [FACT_HEAP_THINNED] = {"heap.thinned", "bytes", FACT_GREATEST},

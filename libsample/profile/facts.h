@@ -16,6 +16,7 @@ enum fact_id {
     FACT_ELAPSED,
     FACT_USER,
     FACT_SYSTEM,
+    FACT_BLOCKED,
     FACT_MAX_RSS,
     FACT_HEAP_RATE,
     FACT_HEAP_THINNED,

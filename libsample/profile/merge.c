@@ -234,29 +234,40 @@ static sp_error *merge_location(struct input *input, struct location_entry entry
     return NULL;
 }
 
+/* Without these, a heap's samples could not be told from those of CPU time, nor their error be
+ * known. */
+static bool tells_weight(const sp_profile *profile, sp_labels_id labels, uint32_t key)
+{
+    const char *name = profile_string(profile, key);
+    return (equal(name, LABEL_EVENT) || equal(name, LABEL_RATE) || equal(name, LABEL_BYTES)) &&
+           is_heap_metric_name(label_find(profile, labels, LABEL_EVENT).text);
+}
+
 /* Sorted by key, so that producers who order labels differently still agree. */
 static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_labels_id *id)
 {
     sp_profile *sum = input->merger->sum;
     size_t count;
     const struct label_entry *labels = profile_labels(input->profile, source, &count);
-    if (input->merger->flags & SP_MERGE_DROP_LABELS)
-        count = 0;
+    size_t kept = 0;
     TRY(vec_extend_to(&input->label_entries, count));
     struct label_entry *sorted = input->label_entries.items;
     for (size_t i = 0; i < count; i++) {
         struct label_entry label = labels[i];
+        if (input->merger->flags & SP_MERGE_DROP_LABELS &&
+            !tells_weight(input->profile, source, label.key))
+            continue;
         TRY(map_string(input, &label.key));
         TRY(map_string(input, &label.text));
         TRY(map_string(input, &label.unit));
-        size_t at = i;
+        size_t at = kept++;
         for (; at &&
                strcmp(profile_string(sum, sorted[at - 1].key), profile_string(sum, label.key)) > 0;
              at--)
             sorted[at] = sorted[at - 1];
         sorted[at] = label;
     }
-    return intern(&sum->label_sets, sorted, count * sizeof *sorted, id);
+    return intern(&sum->label_sets, sorted, kept * sizeof *sorted, id);
 }
 
 static void mark_used_entries(struct input *input)

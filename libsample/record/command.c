@@ -28,11 +28,10 @@ static _Noreturn void run_child(const struct record_options *options, char *cons
         _exit(CANNOT_RUN);
     if (tracer)
         prctl(PR_SET_PTRACER, 0);
-    int nothing = options->silence_command ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-    if (nothing >= 0) {
-        dup2(nothing, STDIN_FILENO);
-        dup2(nothing, STDOUT_FILENO);
-    }
+    /* Programs such as grep and tar skip their work if they write to /dev/null. */
+    int sink = options->silence_command ? open("/dev/zero", O_WRONLY | O_CLOEXEC) : -1;
+    if (sink >= 0)
+        dup2(sink, STDOUT_FILENO);
     const struct inheritance *inheritance = options->inheritance;
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->on_child, NULL);

@@ -38,7 +38,7 @@ struct record_hooks {
 
 struct record_options {
     char *const *command;  /* with `pids` or `whole_machine`, it only sets how long to record */
-    bool silence_command;  /* no input, and its standard output is dropped */
+    bool silence_command;  /* its standard output is dropped */
     bool whole_commands;   /* store command lines without masking them */
     id_vec pids;           /* running processes to attach to */
     bool with_descendants; /* those that they have already; later ones are always followed */

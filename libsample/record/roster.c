@@ -186,7 +186,7 @@ bool roster_wants_cpu(struct roster *roster, int64_t interval_ns)
 {
     int64_t sampled_ns = roster->running_samples * NS_PER_S / roster->recorder->options->rate;
     roster->running_samples = 0;
-    if (sampled_ns > interval_ns / 4 * 3)
+    if (sampled_ns > interval_ns / 10 * 9)
         return true;
     for (size_t i = 0; i < MIN(roster->threads.count, (size_t)THREADS_ASKED); i++) {
         const struct listed_thread *thread =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channel.h"
+#include "quota.h"
 #include "targets.h"
 
 #include "libsample/profile/runs.h"
@@ -47,6 +48,7 @@ struct session {
     struct targets targets;
     sp_error *error;
     int64_t end_ns;
+    struct quota quota;
     double wanted_cpu; /* the share of the run in which some thread ran, or would have */
     bool interrupted, saw_ctrl_c, timed_out;
 };

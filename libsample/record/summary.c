@@ -5,6 +5,7 @@
 #include "libsample/profile/masking.h"
 
 enum { COSTLY_RATE = 10000, USUAL_OTHER_BYTES = 24 << 20 };
+#define NOTABLE_THROTTLING 0.05
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
 
 struct summary {
@@ -117,8 +118,21 @@ static sp_error *warn_of_idleness(const struct summary *summary)
     const struct session *session = summary->session;
     double off_cpu = 1 - (double)usage_total(summary->used) / (double)summary->elapsed_ns;
     double blocked = MIN(1 - session->wanted_cpu, off_cpu);
-    if (session->options->wall || session->options->whole_machine || session->options->heap ||
-        summary->elapsed_ns <= NOTABLE_WAIT_NS || off_cpu <= 0.5)
+    double throttled =
+        (double)session->quota.throttled_ns / (double)(session->end_ns - session->start_ns);
+    bool sees_idleness = !session->options->wall && !session->options->whole_machine;
+    if (sees_idleness)
+        TRY(fact_set_number(summary->profile, summary->run, FACT_BLOCKED,
+                            (uint64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
+    if (throttled > NOTABLE_THROTTLING)
+        TRY(warning_add(summary->profile, summary->run, "quota",
+                        "the program was throttled by its CPU quota for up to %.0f%% of the run, "
+                        "which counts as waiting for a CPU",
+                        100 * MIN(throttled, 1)));
+    if (!sees_idleness || session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS ||
+        off_cpu <= 0.5)
+        return NULL;
+    if (blocked < off_cpu / 2 && throttled > off_cpu / 2)
         return NULL;
     if (blocked < off_cpu / 2)
         return warning_add(summary->profile, summary->run, "preempted",

@@ -107,6 +107,12 @@ static sp_error *watch_signals(struct supervisor *supervisor)
     return recorder_watch(supervisor->recorder, supervisor->child_signals, &supervisor->child_slot);
 }
 
+static void read_quota(struct session *session)
+{
+    const id_vec *pids = &session->options->pids;
+    quota_read(&session->quota, pids->count ? pids->items[0] : (uint32_t)session->command.pid);
+}
+
 static sp_error *start(struct supervisor *supervisor)
 {
     struct session *session = supervisor->session;
@@ -125,6 +131,7 @@ static sp_error *start(struct supervisor *supervisor)
     const struct record_options *options = session->options;
     int64_t first_cut = options->delay_ns ? options->delay_ns : options->every_ns;
     supervisor->cut_at_ns = first_cut ? session->start_ns + first_cut : INT64_MAX;
+    read_quota(session);
     command_release(&session->command);
     return NULL;
 }
@@ -212,6 +219,7 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
         roster_wants_cpu(&supervisor->roster, now - supervisor->checked_at_ns))
         supervisor->wanted_cpu_ns += now - supervisor->checked_at_ns;
     supervisor->checked_at_ns = now;
+    read_quota(session);
     supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, LONGEST_CHECK_NS);
     TRY(roster_follow_hidden(&supervisor->roster));
     TRY(recorder_post(supervisor->recorder, &(struct event){.kind = EVENT_CLOCK}));

@@ -128,7 +128,7 @@ struct sample_event {
     int64_t age;              /* how long before `time` what it stands for ended */
     uint64_t counter;         /* perf's id of the counter that took it, if asked for */
     uint64_t ip;
-    uint32_t cpu; /* where no switches tell it */
+    uint32_t cpu;
     union {
         struct awaited awaited;
         struct {

@@ -254,9 +254,9 @@ static void observe_exit(struct tracer *tracer, const struct change *change)
     const struct live_thread *thread = thread_at(tracer, change->thread);
     struct event quit = event_of(EVENT_QUIT, thread, change->time),
                  exit = event_of(EVENT_EXIT, thread, change->time);
-    quit.quit.ends_process = true;
+    quit.quit.ends_process = thread->pid == thread->tid;
     catch_up(tracer, change->thread, change->time);
-    if (thread->pid == thread->tid)
+    if (quit.quit.ends_process || is_alive(thread_at(tracer, thread->pid - FIRST_TID)))
         post(tracer->session, &quit);
     post_times(tracer, change->thread, change->time);
     post(tracer->session, &exit);

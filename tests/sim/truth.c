@@ -11,6 +11,7 @@ struct reckoning {
     struct scene scene;
     id_vec functions;           /* by change: the one that its thread was in just before */
     VEC(struct step) blocks;    /* the step that allocated each */
+    VEC(int64_t) step_lengths;  /* by thread: of its step so far */
     VEC(uint32_t) held_mutexes; /* by thread */
 };
 
@@ -22,6 +23,10 @@ static void add_interval(struct reckoning *reckoning, const struct change *chang
     int64_t length = change->time - thread->since;
     bool waits = thread->activity == BLOCKED || thread->activity == WOKEN;
     ADD(truth, function, wall, length);
+    int64_t *step = &reckoning->step_lengths.items[change->thread];
+    truth->of[function].longest_step = MAX(truth->of[function].longest_step, *step + length);
+    truth->total.longest_step = MAX(truth->total.longest_step, *step + length);
+    *step = change->kind == CHANGE_NEXT_STEP ? 0 : *step + length;
     if (thread->activity == RUNNING)
         ADD(truth, function, cpu, length);
     else if (thread->activity == STOLEN)
@@ -84,6 +89,7 @@ struct truth truth_of(const struct run *run)
     struct reckoning reckoning = {.truth.elapsed = run_end(run) - RUN_START_NS};
     scene_start(&reckoning.scene, run->program);
     must(vec_extend_to(&reckoning.blocks, run->program->block_count));
+    must(vec_extend_to(&reckoning.step_lengths, run->program->tasks.count));
     must(vec_extend_to(&reckoning.held_mutexes, run->program->tasks.count));
     vec_each (change, &run->changes) {
         const struct live_thread *threads = reckoning.scene.threads;
@@ -102,6 +108,7 @@ struct truth truth_of(const struct run *run)
     scene_free(&reckoning.scene);
     vec_free(&reckoning.functions);
     vec_free(&reckoning.blocks);
+    vec_free(&reckoning.step_lengths);
     vec_free(&reckoning.held_mutexes);
     return reckoning.truth;
 }

@@ -11,6 +11,7 @@ struct amounts {
     int64_t holding;                   /* with a mutex */
     int64_t on_path;                   /* of the chain of wake-ups that leads to the run's end */
     int64_t allocated, allocations, in_use, at_peak;
+    int64_t longest_step;
     int64_t gain; /* from halving it; only another run can tell */
 };
 

@@ -33,7 +33,7 @@ class Experiment:
     bin: Path
     profile: Path
     gains: dict[str, float]
-    holders: set[str]  # the functions that ever hold a mutex
+    truth: Any  # the simulator's
     noise: float  # of a gain
 
     def report(self, *flags: str) -> Any:
@@ -80,31 +80,30 @@ def judge_elapsed(experiment: Experiment) -> Iterator[tuple[str, str]]:
 
 def judge_locks(experiment: Experiment) -> Iterator[tuple[str, str]]:
     rows = experiment.report("--locks")["rows"]
+    innocent = {name for name, amounts in experiment.truth["functions"].items() if not amounts["holding"]}
     lost = sum(row["self"] for row in rows if row["relation"] == "lock")
-    false = [row for row in rows if row["relation"] == "holder" and row["name"] in experiment.gains.keys() - experiment.holders]
+    false = [row for row in rows if row["relation"] == "holder" and row["name"] in innocent]
     if sum(row["self"] for row in false) > MOST_FALSE_HOLDERS * lost:
         yield "false holder", f"{false[0]['name']} has {false[0]['self'] / 1e6:.1f} of {lost / 1e6:.1f} ms"
 
 
 def judge_bursts(experiment: Experiment) -> Iterator[tuple[str, str]]:
-    """Nothing stalls in these programs."""
+    """No stall is planted in these programs, but a thread may really wait long for a lock or a CPU."""
     for metric in "cpu", "wall":
-        for row in experiment.report("--bursts", "--metric", metric)["rows"][:1]:
-            yield f"burst in {metric}", f"{row['duration'] / 1e6:.0f} ms in {row['name']}"
+        for row in experiment.report("--bursts", "--metric", metric)["rows"]:
+            longest = experiment.truth["functions"].get(row["name"], experiment.truth["total"])["longest_step"]
+            kind = "false burst" if row["duration"] > 1.5 * longest else "true burst"
+            yield f"{kind} in {metric}", f"{row['duration'] / 1e6:.0f} ms in {row['name']}, whose longest call is {longest / 1e6:.0f} ms"
 
 
 def simulate(stage: Path, folder: Path, seed: int, *settings: str) -> Any:
     return json.loads(output_of(stage / "simulate", seed, *settings, f"output={folder}/profile", f"script={folder}/script"))
 
 
-def holders_in(truth: Any) -> set[str]:
-    return {name for name, amounts in truth["functions"].items() if amounts["holding"]}
-
-
 def simulated_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -> Experiment:
     truth = simulate(stage, folder, seed, "drawn", "shape=free", "wall", "loss=none", *settings, "experiment")
     gains = {name: amounts["gain"] / truth["elapsed"] for name, amounts in truth["functions"].items() if name != GLUE}
-    return Experiment(stage / "bin", folder / "profile", gains, holders_in(truth), 0)
+    return Experiment(stage / "bin", folder / "profile", gains, truth, 0)
 
 
 def live_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -> Experiment:
@@ -121,7 +120,7 @@ def live_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -
     truth = simulate(stage, folder, seed, *settings, "experiment")
     output_of(*AS_NOBODY, stage / "bin/sprec", "--engine", ["perf", "ptrace"][seed % 2], "--wall", "-o", folder / "real", *command)
     gains = {name: 0.0 for name in truth["functions"] if name != GLUE}
-    experiment = Experiment(stage / "bin", folder / "real", gains, holders_in(truth), 2 * NOTHING)
+    experiment = Experiment(stage / "bin", folder / "real", gains, truth, 2 * NOTHING)
     shares, whole = experiment.shares(), seconds()
     for name in gains:
         if max(shares.get(name, 0), truth["functions"][name]["gain"] / truth["elapsed"]) >= NOTABLE:

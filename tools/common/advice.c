@@ -31,7 +31,7 @@ static const struct advice table[] = {
     {"as-root", "", " (it takes root to see that)"},
     {"ptrace-right", "", " (that takes the right to ptrace, which root has)"},
     {"perf-engine", "", " (sprec --engine perf sees more of it)"},
-    {"quieter", "", " (a quieter machine avoids that)"},
+    {"quieter", "", " (a quieter machine, or a larger CPU quota, avoids that)"},
     {"whose-waits", "", " (sprep --tagfocus cause=short-waits --by-label thread says whose)"},
 
     {"stack-copy", "", " (sprec --stack-size allows 64K at most)"},
@@ -63,7 +63,8 @@ static const struct advice table[] = {
     {"kernel-events", "", "; root sees where"},
     {"guessed-path", "", "; for root, with the perf engine, the kernel tells"},
     {"heap-rate", "", "; a lower sprec --heap-rate narrows that, and 1 is exact"},
-    {"heap-elsewhere", "", "; sprec -e page-faults shows where memory is first touched"},
+    {"python-heap", "", "; PYTHONMALLOC=malloc makes Python take its objects from the heap"},
+    {"quota", "", "; docker --cpus, or a CPU limit in Kubernetes or systemd, sets that"},
     {"waiting", "", "; sprec --wall shows where it waited"},
     {"switches-denied", "", "; --wall shows waits without that"},
     {"rate-too-high", "", "; give a lower -F"},

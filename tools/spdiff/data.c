@@ -88,6 +88,8 @@ static void put_gate(const struct diff *diff, FILE *stream)
     static const char *const doubts[] = {[DOUBT_NOISE] = "noise",
                                          [DOUBT_ODD_RUNS] = "odd-runs",
                                          [DOUBT_SINGLE_RUN] = "single-run",
+                                         [DOUBT_OTHER_MEASURE] = "other-measure",
+                                         [DOUBT_ENDING] = "ending",
                                          [DOUBT_MISSED] = "blind-spot",
                                          [DOUBT_NOTHING_NEW] = "empty",
                                          [DOUBT_INCOMPLETE] = "incomplete",

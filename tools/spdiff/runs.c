@@ -79,15 +79,17 @@ static sp_error *write_without_shell(const struct recording *recording, const ch
 }
 
 /* Round 0 warms the caches, and is not kept. */
-static sp_error *record_once(const struct runner *runner, int side, uint64_t round)
+static sp_error *record_once(struct runner *runner, int side, uint64_t round)
 {
     const char *name = runner->names[side];
     struct record_options options = runner->options;
     struct recording recording;
     char path[PATH_MAX];
     options.command = (char *[]){SHELL, "-c", (char *)runner->commands[side], NULL};
+    TRY(repeated_input_begin(&runner->input));
     TRY(record(&options, &recording));
     SCOPED_PROFILE *profile = recording.profile;
+    TRY(repeated_input_end(&runner->input));
     if (recording.interrupted)
         return error_argument("interrupted");
     if (recording.signal) {
@@ -141,6 +143,7 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
         .inheritance = &runner->inheritance,
         .hooks = {.context = &runner->has_noticed, .notice = on_notice, .download = on_download},
     };
+    TRY(repeated_input_find(&runner->input, (const char *[]){commands[BASE], commands[NEW], NULL}));
     if (!request->keep)
         TRY(make_temporary(runner));
     TRY(prepare_folders(runner, request->keep ? request->keep : runner->temporary));
@@ -165,6 +168,7 @@ sp_error *runner_go_on(struct runner *runner, uint64_t rounds)
 
 void runner_close(struct runner *runner)
 {
+    repeated_input_free(&runner->input);
     char path[PATH_MAX];
     for (int side = BASE; side <= NEW && *runner->temporary; side++) {
         for (uint64_t round = 1; round <= runner->rounds; round++)

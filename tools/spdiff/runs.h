@@ -4,6 +4,7 @@
 #include "libsample/base/random.h"
 #include "libsample/record/record.h"
 #include "tools/common/load.h"
+#include "tools/common/repeated_input.h"
 
 #include <limits.h>
 
@@ -29,6 +30,7 @@ struct runner {
 
     struct record_options options;
     struct inheritance inheritance;
+    struct repeated_input input;
     struct random random;
     bool has_noticed;
 };

@@ -7,6 +7,9 @@
 
 enum { NAME_IN_PROSE = 80 };
 
+#define ENDS_WORSE \
+    "the new side has runs that crashed, failed or were cut short, and the base has none"
+
 const char *gate_name(enum gate_answer answer)
 {
     return answer == GATE_PASS ? "pass" : answer == GATE_FAIL ? "fail" : "unsure";
@@ -80,6 +83,8 @@ static void add_limit(const struct diff *diff, struct text *line)
 
 void describe_failure(const struct diff *diff, struct text *line)
 {
+    if (diff->gate.doubt == DOUBT_ENDING)
+        return text_add(line, ENDS_WORSE);
     add_subject(diff, SIZE_MAX, line);
     text_add(line, " has grown by more than ");
     add_limit(diff, line);
@@ -115,12 +120,17 @@ static void describe_doubt(const struct diff *diff, struct text *line)
         [DOUBT_NOTHING_NEW] = "the new side has no samples to judge; was the code renamed, "
                               "inlined or stripped, or the run too short?",
         [DOUBT_INCOMPLETE] = "a profile lacks part of its run (see the warnings); record it again",
+        [DOUBT_ENDING] = "runs crashed, were cut short or ended in different ways (see the "
+                         "warnings), so the sides may not have done the same work",
         [DOUBT_REPEATED_RUN] = "a side has the same run more than once; give each run once",
     };
     const struct measure *headline = headline_of(diff);
     const struct change *missed = &diff->comparison.measures[MEASURE_MISSED].change;
     if (diff->gate.doubt == DOUBT_NOISE)
         describe_noise(diff, line);
+    else if (diff->gate.doubt == DOUBT_OTHER_MEASURE)
+        text_printf(line, "%s has grown by more than %g%%, though",
+                    diff->comparison.measures[diff->gate.other].title, diff->fail_above);
     else if (diff->gate.doubt == DOUBT_MISSED)
         text_printf(line,
                     "cut, unseen or unnamed stacks cannot match the filter, and they went from %s "
@@ -135,6 +145,8 @@ static void describe_doubt(const struct diff *diff, struct text *line)
 void describe_gate(const struct diff *diff, struct text *line)
 {
     const struct gate *gate = &diff->gate;
+    if (gate->answer == GATE_FAIL && gate->doubt == DOUBT_ENDING)
+        return text_add(line, "Gate: fail, as " ENDS_WORSE ".");
     text_printf(line, "Gate: %s. The limit is ", gate_name(gate->answer));
     add_limit(diff, line);
     text_add(line, is_of_elapsed(diff) ? " elapsed time" : "");

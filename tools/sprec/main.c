@@ -11,6 +11,7 @@
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/pids.h"
+#include "tools/common/repeated_input.h"
 
 #include <errno.h>
 #include <time.h>
@@ -350,9 +351,14 @@ static sp_error *record_runs(const struct record_options *options, struct progre
                              struct recording *sum)
 {
     const struct request *request = progress->request;
+    SCOPED(repeated_input_free) struct repeated_input input = {0};
+    if (request->repeat > 1 && options->command)
+        TRY(repeated_input_find(&input, (const char *const *)options->command));
     for (uint64_t run = 1;; run++) {
-        struct recording latest;
-        sp_error *error = record(options, &latest);
+        struct recording latest = {0};
+        sp_error *error = repeated_input_begin(&input);
+        error = error ? error : record(options, &latest);
+        error = error_first(error, repeated_input_end(&input));
         latest.samples += sum->samples;
         latest.elapsed_ns += sum->elapsed_ns;
         latest.user_ns += sum->user_ns;

@@ -8,12 +8,12 @@
 
 enum { USUAL_ROWS = 15, NAME_IN_PROSE = 60 };
 
-static struct formatted length_of(const struct burst *burst)
+static struct formatted length_of(const struct stay *burst)
 {
     return format_value((double)((burst->end_us - burst->start_us) * NS_PER_US), "nanoseconds");
 }
 
-static void write_records(struct report *report, const burst_vec *bursts)
+static void write_records(struct report *report, const stay_vec *bursts)
 {
     struct records records = report_records(report, ROW_KEYS ",start,duration,tid,comm,run,time");
     vec_each (burst, bursts) {
@@ -29,7 +29,7 @@ static void write_records(struct report *report, const burst_vec *bursts)
     records_end(&records);
 }
 
-static sp_error *write_table(struct report *report, const burst_vec *bursts)
+static sp_error *write_table(struct report *report, const stay_vec *bursts)
 {
     const struct column columns[] = {{"Length", COLUMN_NUMBER},
                                      {"Start", COLUMN_DETAIL},
@@ -53,7 +53,7 @@ static sp_error *write_table(struct report *report, const burst_vec *bursts)
 sp_error *show_bursts(struct report *report)
 {
     SCOPED_LANES lanes = {0};
-    SCOPED_MEMORY burst_vec bursts = {0};
+    SCOPED_MEMORY stay_vec bursts = {0};
     if (report->view.stacks.heap_rate > 0)
         return error_usage(
             "--bursts is about time: add --metric cpu, or see the heap with --timeline");
@@ -66,8 +66,8 @@ sp_error *show_bursts(struct report *report)
         write_records(report, &bursts);
     else if (!all)
         print_line(&report->terminal, STYLE_NONE,
-                   "No bursts: no thread stayed in one function for 20 ms or more, and far longer "
-                   "than the rest of the run explains.");
+                   "No bursts: no call was seen to break into a thread's usual work for 20 ms or "
+                   "more, and far longer than the rest of the run explains.");
     else
         TRY(write_table(report, &bursts));
     if (report->format == FORMAT_TEXT && bursts.count < all)
@@ -82,7 +82,7 @@ sp_error *mention_large_burst(struct report *report)
     SCOPED_WARNINGS of_times = {0};
     SCOPED_TEXT plain = {0};
     SCOPED_TEXT name = {0};
-    struct burst burst;
+    struct stay burst;
     if (report->format != FORMAT_TEXT || !profile_has_timeline(stacks->profile) ||
         !equal(stacks->type.unit, "nanoseconds") ||
         !succeeded(lanes_build(stacks, &of_times, &lanes)))

@@ -61,7 +61,7 @@ static sp_error *add_bursts(struct browser *browser)
 {
     const struct stacks *stacks = &browser->view.stacks;
     struct sheet *sheet = &browser->sheet;
-    SCOPED_MEMORY burst_vec bursts = {0};
+    SCOPED_MEMORY stay_vec bursts = {0};
     if (equal(stacks->type.unit, "nanoseconds"))
         TRY(bursts_find(stacks, &sheet->lanes, &bursts));
     if (bursts.count)

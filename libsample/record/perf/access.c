@@ -26,11 +26,18 @@ struct perf_event_attr dummy_event(void)
 
 int event_open(struct perf_event_attr *attributes, uint32_t tid, uint32_t cpu, bool adapts)
 {
-    for (;;) {
+    for (uint64_t precision = attributes->precise_ip;;) {
         int fd = (int)syscall(SYS_perf_event_open, attributes, (pid_t)tid, (int)cpu, -1,
                               PERF_FLAG_FD_CLOEXEC);
         if (fd >= 0 || !adapts)
             return fd;
+        /* Each machine refuses in its own way what is too precise for it. Anything else may be the
+         * cause too. */
+        if (attributes->precise_ip && errno != EACCES && errno != EPERM) {
+            attributes->precise_ip--;
+            continue;
+        }
+        attributes->precise_ip = precision & 3;
         if (errno == EINVAL && attributes->read_format & FORMAT_LOST)
             attributes->read_format &= ~(uint64_t)FORMAT_LOST;
         else if (errno == EINVAL && attributes->build_id)

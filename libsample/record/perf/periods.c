@@ -64,9 +64,7 @@ static sp_error *add_own_counters(struct periods *periods, const struct ancestor
                                   uint32_t tid, bool *all_opened)
 {
     struct stream *clock = periods->clock;
-    struct perf_event_attr own = clock->attributes;
-    own.inherit = own.mmap = own.mmap2 = own.build_id = own.comm = own.task = false;
-    own.disabled = own.enable_on_exec;
+    struct perf_event_attr own = stream_own_attributes(clock);
     *all_opened = true;
     for (size_t i = 0; i < ancestor->counter_count && *all_opened; i++) {
         uint32_t cpu = clock->counters.items[ancestor->first_counter + i].cpu;

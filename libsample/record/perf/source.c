@@ -1,4 +1,5 @@
 /* The perf engine: the kernel samples from a timer or a counter, and we drain its rings. */
+#include "adoption.h"
 #include "coming_periods.h"
 #include "events.h"
 #include "periods.h"
@@ -14,11 +15,13 @@ enum {
     SMALLEST_STACK_COPY = 8192,
     STACK_BYTES_PER_SECOND = 256 << 20,
     ATTACH_ATTEMPTS = 8,
+    MOST_PRECISE = 3,
     SPARE_DESCRIPTORS = 64,
     EAGER_WAKES_PER_SECOND = 2000,
     CROWD_PER_CPU = 16,
     THREADS_PER_RELIEF = 40,
     FLOOD_SAMPLES_PER_MS = 24,
+    HIGHEST_ADOPTING_RATE = 10000, /* beyond it, a second clock would slow a thread badly */
 };
 
 /* Each record of a task wakes us, to open its files and vary the period; but not without rest. */
@@ -40,6 +43,7 @@ struct perf {
     int64_t live_threads;
     uint32_t unsettled; /* a thread that started while we attached, or 0 */
     struct periods periods;
+    struct adoption adoption;
     struct coming_periods coming_periods;
     int64_t rest_until, second, wakes_this_second;
     int64_t collected_at, flood_until;
@@ -52,7 +56,7 @@ static bool accept_sample(void *context, struct event *event)
     struct perf *perf = context;
     if (event->kind != EVENT_SAMPLE)
         return true;
-    if (!periods_accept(&perf->periods, event))
+    if (!periods_accept(&perf->periods, event) || !adoption_accept(&perf->adoption, event))
         return false;
     wander_weigh(&perf->periods.wander, event);
     if (perf->samples.attributes.freq && perf->samples.attributes.type == PERF_TYPE_SOFTWARE)
@@ -94,6 +98,8 @@ static void ask_for_samples(struct stream *stream, const struct event_type *even
     attributes->sample_stack_user = wanted_stack_size(options);
     attributes->exclude_kernel = false;
     attributes->exclude_guest = true;
+    /* Otherwise an event is blamed on an instruction that comes some time after it. */
+    attributes->precise_ip = event && event->type == PERF_TYPE_HARDWARE ? MOST_PRECISE : 0;
     attributes->exclude_idle = options->whole_machine && !event;
 }
 
@@ -157,6 +163,21 @@ static sp_error *open_streams(struct perf *perf, id_vec *threads, bool *denied)
     }
 }
 
+static sp_error *vary_periods(struct perf *perf)
+{
+    const struct record_options *options = perf->samples.recorder->options;
+    if (options->whole_machine) {
+        vec_each (counter, &perf->samples.counters)
+            TRY(wander_add(&perf->periods.wander, &perf->samples, counter));
+        return NULL;
+    }
+    if (!perf->tasks.rings.count)
+        return NULL;
+    if (options->rate <= HIGHEST_ADOPTING_RATE)
+        perf->adoption = (struct adoption){&perf->samples, .wander = &perf->periods.wander};
+    return periods_start(&perf->periods, &perf->samples);
+}
+
 static sp_error *prepare(struct source *source, bool *denied)
 {
     struct perf *perf = source->state;
@@ -195,8 +216,7 @@ static sp_error *prepare(struct source *source, bool *denied)
             recorder, "user-space-only",
             "this profile leaves out the %s in the kernel, which this user may not count",
             event->name));
-    bool can_vary = !event && !options->whole_machine && perf->tasks.rings.count;
-    return can_vary ? periods_start(&perf->periods, &perf->samples) : NULL;
+    return event ? NULL : vary_periods(perf);
 }
 
 static sp_error *start(struct source *source)
@@ -255,6 +275,8 @@ static sp_error *observe(struct source *source, const struct event *event)
     struct perf *perf = source->state;
     perf->live_threads +=
         (event->kind == EVENT_FORK) - (event->kind == EVENT_EXIT && perf->live_threads > 0);
+    if (event->kind == EVENT_EXIT)
+        adoption_forget(&perf->adoption, event->tid);
     return periods_observe(&perf->periods, event);
 }
 
@@ -277,6 +299,7 @@ static sp_error *act(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
     TRY(call_for_relief(perf));
+    TRY(adoption_act(&perf->adoption));
     wander_act(&perf->periods.wander, now);
     return periods_draw(&perf->periods, now);
 }
@@ -354,6 +377,7 @@ static sp_error *stop(struct source *source)
 static void release(struct source *source)
 {
     struct perf *perf = source->state;
+    adoption_free(&perf->adoption);
     periods_free(&perf->periods);
     int_map_free(&perf->coming_periods.by_counter);
     stream_free(&perf->samples);

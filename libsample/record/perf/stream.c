@@ -91,6 +91,23 @@ sp_error *stream_open(struct stream *stream, const id_vec *threads, bool *denied
                                   : error_argument("process %u has ended", options->pids.items[0]);
 }
 
+struct perf_event_attr stream_own_attributes(const struct stream *stream)
+{
+    struct perf_event_attr own = stream->attributes;
+    own.inherit = own.mmap = own.mmap2 = own.build_id = own.comm = own.task = false;
+    own.disabled = own.enable_on_exec;
+    return own;
+}
+
+void stream_remove_counter(struct stream *stream, int fd)
+{
+    size_t at = stream->counters.count;
+    while (stream->counters.items[--at].fd != fd)
+        continue;
+    close(fd);
+    stream->counters.items[at] = stream->counters.items[--stream->counters.count];
+}
+
 void stream_close_counters(struct stream *stream)
 {
     vec_each (counter, &stream->counters)
@@ -134,6 +151,8 @@ static sp_error *post_owned(struct stream *stream, uint32_t cpu, struct event *o
     stream->rings.items[cpu].last_time = event->time += (uint64_t)stream->clock_offset;
     if (event->kind == EVENT_LOST)
         stream->lost += event->lost.count;
+    if (event->kind == EVENT_SAMPLE)
+        event->sample.cpu = cpu;
     if (event->kind == EVENT_SWITCH)
         event->context_switch.cpu = cpu;
     return !stream->accept || stream->accept(stream->context, event)

@@ -50,6 +50,10 @@ MUST_USE sp_error *stream_open(struct stream *stream, const id_vec *threads, boo
 /* One more counter that writes to the rings; false with errno if it cannot be opened. */
 MUST_USE sp_error *stream_add_counter(struct stream *stream, struct perf_event_attr *attributes,
                                       uint32_t tid, uint32_t cpu, bool *opened);
+/* For a counter of one thread alone, which samples as the stream's do. */
+struct perf_event_attr stream_own_attributes(const struct stream *stream);
+/* The last counter takes its place. */
+void stream_remove_counter(struct stream *stream, int fd);
 void stream_close_counters(struct stream *stream);
 MUST_USE sp_error *stream_enable(struct stream *stream);
 /* Whether its rings can start a round. */

@@ -27,6 +27,18 @@ void wander_begin_with(struct wander *wander, const struct counter *counter, int
         clock->period = period;
 }
 
+void wander_remove(struct wander *wander, uint64_t id)
+{
+    struct wandering_clock *clock = keyed_find(&wander->clocks, (uint32_t)id);
+    size_t kept = 0;
+    if (clock)
+        keyed_remove(&wander->clocks, clock);
+    vec_each (due, &wander->due)
+        if (*due != (uint32_t)id)
+            wander->due.items[kept++] = *due;
+    wander->due.count = kept;
+}
+
 void wander_weigh(struct wander *wander, struct event *sample)
 {
     uint32_t id = (uint32_t)sample->sample.counter;

@@ -1,7 +1,7 @@
 /*
  * A loop that is paced by a clock absorbs an interrupt, unless that comes at the end of a step. So
  * it falls into step with any fixed period that is near a multiple of its own, and then all samples
- * meet one spot. Where the kernel lets us reach a thread's clock, its period therefore wanders.
+ * meet one spot. The period of each clock that we have opened therefore wanders.
  */
 #pragma once
 
@@ -30,6 +30,7 @@ MUST_USE sp_error *wander_add(struct wander *wander, const struct stream *clock,
                               const struct counter *counter);
 /* Gives the clock that was added last another period to begin with, before it is enabled. */
 void wander_begin_with(struct wander *wander, const struct counter *counter, int64_t period);
+void wander_remove(struct wander *wander, uint64_t id);
 /* Corrects the weight, as the kernel goes on reporting the first period. */
 void wander_weigh(struct wander *wander, struct event *sample);
 int64_t wander_deadline(const struct wander *wander);

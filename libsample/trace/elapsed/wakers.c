@@ -156,9 +156,12 @@ bool is_killed(const struct wakers *wakers, uint32_t id)
     const struct life *lives = wakers->history->lives.items, *life = &lives[id];
     uint32_t main = history_life_at(wakers->history, life->pid, life->born),
              ender = main == NO_ID ? NO_ID : wakers->enders.items[main];
-    return life->died == STILL_OPEN ||
-           (ender != NO_ID && ender != id && life->died > lives[ender].died - USUAL_DELAY_NS &&
-            life->died > awake_from(&lives[ender], lives[ender].waits.count));
+    if (ender == NO_ID || ender == id)
+        return life->died == STILL_OPEN;
+    return lives[ender].calls_exit
+               ? !life->has_quit
+               : life->died > MAX(lives[ender].died - USUAL_DELAY_NS,
+                                  awake_from(&lives[ender], lives[ender].waits.count));
 }
 
 static bool find_by_evidence(const struct wakers *wakers, const struct life *life,

@@ -141,6 +141,7 @@ static void print_amounts(const struct amounts *amounts)
     PRINT(allocations);
     PRINT(in_use);
     PRINT(at_peak);
+    PRINT(longest_step);
     PRINT(gain);
     printf("\"wall\": %" PRId64 "}", amounts->wall);
 }

@@ -163,7 +163,7 @@ static sp_error *say_farewell(struct service *service)
         TRY(tracer_post_end(tracer, tracee));
     if (tracer->unheld * 10 > tracer->ticks_sampled && tracer->unheld > 10)
         TRY(recorder_note(recorder, "busy",
-                          "the machine was busy, and the ptrace engine was late for %" PRId64
+                          "for want of a CPU, the ptrace engine was late for %" PRId64
                           " ticks; system calls lose more of their time to that than other code",
                           tracer->unheld));
     TRY(looker_stop(&tracer->looker));

@@ -1,0 +1,65 @@
+#include "quota.h"
+
+#include "procfs.h"
+
+#include "libsample/base/path.h"
+
+#include <fcntl.h>
+
+#define GROUPS "/sys/fs/cgroup"
+
+/* The first version has a hierarchy for the controller `cpu`; the second has one for all. */
+static bool find_group(uint32_t pid, char group[PATH_MAX])
+{
+    static const char *const marks[] = {":cpu:", ":cpu,cpuacct:", "0::"};
+    char text[4096];
+    if (!task_read(pid, 0, "cgroup", text, sizeof text))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *path = strstr(text, marks[i]);
+        if (!path)
+            continue;
+        path += strlen(marks[i]);
+        return path_format(group, GROUPS "%s%.*s", *marks[i] == ':' ? "/cpu" : "",
+                           (int)strcspn(path, "\n"), path);
+    }
+    return false;
+}
+
+static int64_t number_after(const char *text, const char *key)
+{
+    const char *at = strstr(text, key);
+    return at ? strtoll(at + strlen(key), NULL, 10) : 0;
+}
+
+/* The quota may be that of any group above. In a container, only the topmost folder may be there.
+ */
+static int64_t read_throttled(const char *group)
+{
+    char path[PATH_MAX], text[1024];
+    int64_t sum = 0;
+    for (const char *end = group + strlen(group); end >= group + strlen(GROUPS);
+         end = memrchr(group, '/', (size_t)(end - group))) {
+        if (end[-1] == '/' || !path_format(path, "%.*s/cpu.stat", (int)(end - group), group))
+            continue;
+        SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (read_again(fd, text, sizeof text))
+            sum += number_after(text, "\nthrottled_time ") +
+                   number_after(text, "\nthrottled_usec ") * NS_PER_US;
+    }
+    return sum;
+}
+
+void quota_read(struct quota *quota, uint32_t pid)
+{
+    char group[PATH_MAX];
+    if (*quota->group) {
+        int64_t counted = read_throttled(quota->group);
+        quota->throttled_ns += MAX(counted - quota->counted_ns, 0);
+        quota->counted_ns = counted;
+    }
+    if (!pid || !find_group(pid, group) || equal(group, quota->group))
+        return;
+    memcpy(quota->group, group, sizeof group);
+    quota->counted_ns = read_throttled(group);
+}

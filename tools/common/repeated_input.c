@@ -1,0 +1,185 @@
+#include "repeated_input.h"
+
+#include "libsample/base/input.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { CHUNK = 1 << 16 };
+
+static bool is_named(const char *const *words, int fd)
+{
+    char name[32];
+    size_t length = (size_t)snprintf(name, sizeof name, "/fd/%d", fd);
+    for (; *words; words++)
+        for (const char *at = *words; (at = strstr(at, name)); at++)
+            if (at[length] < '0' || at[length] > '9')
+                return true;
+    return false;
+}
+
+static sp_error *add_pipe(struct repeated_input *input, int fd)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : P_tmpdir;
+    TRY(vec_push(&input->pipes,
+                 (struct inherited_pipe){fd, fcntl(fd, F_DUPFD_CLOEXEC, 0),
+                                         open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600),
+                                         .sink = -1, .stop = -1}));
+    return vec_last(&input->pipes)->source < 0 || vec_last(&input->pipes)->kept < 0
+               ? error_system("cannot keep the command's input for its later runs in %s (TMPDIR "
+                              "names another place)",
+                              folder)
+               : NULL;
+}
+
+static sp_error *consider(struct repeated_input *input, const char *const *words, int fd)
+{
+    struct stat status;
+    int access = fcntl(fd, F_GETFL) & O_ACCMODE;
+    if (fcntl(fd, F_GETFD) != 0 || fstat(fd, &status) != 0 || access == O_WRONLY ||
+        (access == O_RDWR && fd != STDIN_FILENO))
+        return NULL;
+    if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))
+        return vec_push(&input->files, (struct inherited_file){fd, lseek(fd, 0, SEEK_CUR)});
+    bool is_stream = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+    return is_stream && (fd == STDIN_FILENO || is_named(words, fd)) ? add_pipe(input, fd) : NULL;
+}
+
+sp_error *repeated_input_find(struct repeated_input *input, const char *const *words)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    sp_error *error = folder ? NULL : error_system("cannot list /proc/self/fd");
+    for (const struct dirent *entry; !error && (entry = readdir(folder));)
+        if (*entry->d_name != '.')
+            error = consider(input, words, (int)strtol(entry->d_name, NULL, 10));
+    if (folder)
+        closedir(folder);
+    return error;
+}
+
+/* False once the run is over. */
+static bool await(const struct inherited_pipe *pipe, int fd, short events, int timeout_ms)
+{
+    struct pollfd watched[] = {{pipe->stop, POLLIN, 0}, {fd, events, 0}};
+    return poll(watched, COUNT_OF(watched), timeout_ms) >= 0 && !watched[0].revents;
+}
+
+static bool pass_on(const struct inherited_pipe *pipe, const char *data, ssize_t size)
+{
+    for (ssize_t written; size > 0; data += written, size -= written)
+        if (!await(pipe, pipe->sink, POLLOUT, -1) ||
+            (written = write(pipe->sink, data, (size_t)size)) < 0)
+            return false;
+    return true;
+}
+
+static bool keep(struct inherited_pipe *pipe, const char *data, ssize_t size)
+{
+    if (pwrite(pipe->kept, data, (size_t)size, pipe->kept_size) != size)
+        pipe->error = errno ? errno : ENOSPC;
+    pipe->kept_size += size;
+    return !pipe->error;
+}
+
+/* A command that reads nothing must leave its input to whoever comes next, so the first bytes are
+ * only shown to it. */
+static bool offer(struct inherited_pipe *pipe, char *buffer)
+{
+    if (!await(pipe, pipe->source, POLLIN, -1))
+        return false;
+    ssize_t size = recv(pipe->source, buffer, PIPE_BUF, MSG_PEEK);
+    if (size > 0 && !pass_on(pipe, buffer, size))
+        return false;
+    size = size < 0 ? tee(pipe->source, pipe->sink, CHUNK, SPLICE_F_NONBLOCK) : size;
+    int unread = (int)size;
+    bool goes_on = size > 0;
+    for (int pause_ms = 1; goes_on && unread == size; pause_ms = MIN(2 * pause_ms, 16)) {
+        goes_on = await(pipe, -1, 0, pause_ms);
+        ioctl(pipe->sink, FIONREAD, &unread);
+    }
+    return unread < size && keep(pipe, buffer, read(pipe->source, buffer, (size_t)size)) && goes_on;
+}
+
+static void *feed(void *argument)
+{
+    struct inherited_pipe *pipe = argument;
+    char buffer[CHUNK];
+    ssize_t size = 0;
+    bool goes_on = true;
+    for (off_t at = 0; goes_on && at < pipe->kept_size; at += size)
+        goes_on = (size = pread(pipe->kept, buffer, sizeof buffer, at)) > 0 &&
+                  pass_on(pipe, buffer, size);
+    goes_on = goes_on && (pipe->kept_size || offer(pipe, buffer));
+    while (goes_on && await(pipe, pipe->source, POLLIN, -1) &&
+           (size = read(pipe->source, buffer, sizeof buffer)) > 0)
+        goes_on = keep(pipe, buffer, size) && pass_on(pipe, buffer, size);
+    release_fd(&pipe->sink);
+    return NULL;
+}
+
+static sp_error *start_feeding(struct inherited_pipe *pipe)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_system("cannot repeat the command's input");
+    SCOPED_FD theirs = ends[0];
+    pipe->sink = ends[1];
+    pipe->stop = eventfd(0, EFD_CLOEXEC);
+    if (pipe->stop < 0 || fcntl(pipe->sink, F_SETFL, O_NONBLOCK) != 0 || dup2(theirs, pipe->fd) < 0)
+        return error_system("cannot repeat the command's input");
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    errno = pthread_create(&pipe->feeder, NULL, feed, pipe);
+    pipe->is_feeding = !errno;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pipe->is_feeding ? NULL : error_system("cannot repeat the command's input");
+}
+
+sp_error *repeated_input_begin(struct repeated_input *input)
+{
+    vec_each (file, &input->files)
+        lseek(file->fd, file->start, SEEK_SET);
+    vec_each (pipe, &input->pipes)
+        TRY(start_feeding(pipe));
+    return NULL;
+}
+
+sp_error *repeated_input_end(struct repeated_input *input)
+{
+    int error = 0;
+    vec_each (pipe, &input->pipes) {
+        if (pipe->is_feeding && eventfd_write(pipe->stop, 1) == 0)
+            pthread_join(pipe->feeder, NULL);
+        pipe->is_feeding = false;
+        release_fd(&pipe->stop);
+        pipe->stop = -1;
+        error = error ? error : pipe->error;
+    }
+    errno = error;
+    return error ? error_system("cannot keep the command's input for its later runs (TMPDIR names "
+                                "another place)")
+                 : NULL;
+}
+
+void repeated_input_free(struct repeated_input *input)
+{
+    succeeded(repeated_input_end(input));
+    vec_each (pipe, &input->pipes) {
+        release_fd(&pipe->source);
+        release_fd(&pipe->kept);
+    }
+    vec_free(&input->files);
+    vec_free(&input->pipes);
+}
