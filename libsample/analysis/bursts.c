@@ -1,6 +1,5 @@
 #include "bursts.h"
 
-#include "lock_kinds.h"
 #include "ownership.h"
 
 #include "libsample/profile/conventions.h"
@@ -18,7 +17,7 @@ enum side { WITHIN = 1, BEFORE = 2, AFTER = 4 };
 
 struct search {
     const struct stacks *stacks;
-    struct stays stays; /* by row, and the longest first */
+    struct stays stays; /* by row, and the largest first */
     stay_vec candidates;
     id_vec frames;
     id_vec sides,
@@ -51,14 +50,13 @@ static bool may_stand_out(const struct stacks *stacks, const struct stay *stay)
             stay->value >= FEWEST_SAMPLES * stacks->mean_weight);
 }
 
-/* `same` are its function's stays, the longest first. Threads that stall together do not excuse
+/* `same` are its function's stays, the largest first. Threads that stall together do not excuse
  * each other. */
 static bool is_habit(const struct stay *stay, const struct stay *same, const struct stay *end)
 {
 
     for (size_t alike = 0;
-         same < end && same->row == stay->row && ALIKE * stay_length(same) >= stay_length(stay);
-         same++) {
+         same < end && same->row == stay->row && ALIKE * same->value >= stay->value; same++) {
         if (overlap(same, stay) || same->lane->run != stay->lane->run)
             continue;
 
@@ -157,7 +155,8 @@ static sp_error *find_idleness(struct search *search, const struct stay *stay, b
     for (const struct span *span = stay->first; span <= stay->last; span++)
         wait = span->value > wait->value ? span : wait;
     sp_sample place = stacks_sample(stacks, wait->sample);
-    *is_idle = 2 * waiting > stay->value && !lock_kind_of(stacks->profile, &place).is_lock;
+    *is_idle = 2 * waiting > stay->value &&
+               !label_find(stacks->profile, place.labels, LABEL_LOCK_SHAPE).key;
     if (!*is_idle || label_find(stacks->profile, place.labels, LABEL_LOCK).key)
         return NULL;
     size_t visits = 0;
@@ -191,7 +190,9 @@ static int compare_by_length(const void *left, const void *right)
 static int compare_by_row(const void *left, const void *right)
 {
     const struct stay *a = left, *b = right;
-    return a->row != b->row ? COMPARE(a->row, b->row) : compare_by_length(a, b);
+    return a->row != b->row       ? COMPARE(a->row, b->row)
+           : a->value != b->value ? COMPARE(b->value, a->value)
+                                  : compare_by_length(a, b);
 }
 
 /* Of functions that fill one stay: rare elsewhere, the user's own, named, out of line, and the

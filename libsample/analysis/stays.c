@@ -121,6 +121,15 @@ static sp_error *add_spans(struct scan *scan, const struct lane *lane, const str
     return NULL;
 }
 
+/* How long a thread waits for a CPU is no doing of the call that it is in. */
+static bool is_runnable(const struct stacks *stacks, const struct span *span)
+{
+    return equal(stacks->type.name, "wall") &&
+           equal(label_find(stacks->profile, stacks_sample(stacks, span->sample).labels, "state")
+                     .text,
+                 "runnable");
+}
+
 /* The edges of a wait are blurred, so the work before it may seem to lie within. */
 static sp_error *scan_lane(struct scan *scan, const struct lane *lane, int64_t step_us)
 {
@@ -129,7 +138,7 @@ static sp_error *scan_lane(struct scan *scan, const struct lane *lane, int64_t s
     for (const struct span *first = lane->first, *last; first < lane->end; first = last + 1) {
         for (last = first; last + 1 < lane->end && span_end(last + 1) < first->start_us + step_us;)
             last++;
-        if (span_end(last) <= waits_until)
+        if (span_end(last) <= waits_until || (first == last && is_runnable(scan->stacks, first)))
             continue;
         if (first->duration_us >= scan->shortest_us && is_waiting(scan->stacks, first->sample))
             waits_until = span_end(first);

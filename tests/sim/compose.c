@@ -58,7 +58,8 @@ static void add_work(struct composer *composer, uint32_t task, uint32_t function
 }
 
 /* Gives the first of `count` new tasks, which the main thread starts. `list` may be NULL. */
-static uint32_t start_tasks(struct composer *composer, uint32_t count, struct task like, id_vec *list)
+static uint32_t start_tasks(struct composer *composer, uint32_t count, struct task like,
+                            id_vec *list)
 {
     uint32_t first = (uint32_t)composer->program->tasks.count;
     for (uint32_t task = first; task < first + count; task++) {
@@ -111,8 +112,9 @@ static void add_contenders(struct composer *composer)
     double less = draw_ratio(composer);
     for (uint32_t task = first; task < first + width; task++)
         for (int64_t round = 0; round <= composer->rounds / width; round++) {
-            add_critical_section(composer, task, mutex,
-                                 draw_step(composer, STEP_COMPUTE, inside, is_bottleneck ? 1 : less));
+            add_critical_section(
+                composer, task, mutex,
+                draw_step(composer, STEP_COMPUTE, inside, is_bottleneck ? 1 : less));
             add_work(composer, task, outside, (width - 1) * (is_bottleneck ? less : 1));
         }
 }
@@ -158,7 +160,8 @@ static void add_pipeline(struct composer *composer)
     }
 }
 
-/* A leader plans each round, and waits for all its workers, of whom the first is of another kind. */
+/* A leader plans each round, and waits for all its workers, of whom the first is of another kind.
+ */
 static void add_rounds(struct composer *composer)
 {
     uint32_t plan = new_function(composer->program), odd = new_function(composer->program),
@@ -199,7 +202,8 @@ static void add_work_stealing(struct composer *composer)
     add(composer, first, claim);
     for (int64_t job = 0; job < composer->rounds * composer->width; job++) {
         bool is_large = draw_chance(composer->random, rarity);
-        add(composer, first, draw_step(composer, STEP_COMPUTE, is_large ? large : small, is_large ? 2 : 0.5));
+        add(composer, first,
+            draw_step(composer, STEP_COMPUTE, is_large ? large : small, is_large ? 2 : 0.5));
         add(composer, first, claim);
     }
     share_jobs(composer, first);
@@ -232,7 +236,7 @@ static void add_own_work(struct composer *composer)
              pause = draw_chance(composer->random, 0.2) ? new_function(composer->program) : NO_ID;
     double share = pause == NO_ID ? 1 : draw_ratio(composer) / 2;
     composer->program->has_alarms |= pause != NO_ID;
-for (int64_t round = 0; round <= composer->rounds / 4; round++) {
+    for (int64_t round = 0; round <= composer->rounds / 4; round++) {
         add_work(composer, MAIN, work, 4 * share);
         if (pause != NO_ID)
             add(composer, MAIN, draw_step(composer, STEP_ALARM, pause, 4 * (1 - share)));
@@ -243,15 +247,21 @@ static void draw_team(struct composer *composer, int64_t phase_ns)
 {
     const struct recipe *recipe = composer->recipe;
     composer->width = recipe->width ?: (uint32_t)draw_magnitude(composer->random, 1, 12);
-    composer->step_ns = (double)(recipe->step_ns ?: draw_magnitude(composer->random, 500 * NS_PER_US, 10 * NS_PER_MS));
-    composer->rounds = 1 + (int64_t)((double)phase_ns * (0.2 + 0.8 * random_fraction(composer->random)) / composer->step_ns);
-    composer->log_chance = draw_chance(composer->random, 0.5) ? random_fraction(composer->random) : 0;
+    composer->step_ns =
+        (double)(recipe->step_ns
+                     ?: draw_magnitude(composer->random, 500 * NS_PER_US, 10 * NS_PER_MS));
+    composer->rounds =
+        1 + (int64_t)((double)phase_ns * (0.2 + 0.8 * random_fraction(composer->random)) /
+                      composer->step_ns);
+    composer->log_chance =
+        draw_chance(composer->random, 0.5) ? random_fraction(composer->random) : 0;
 }
 
 static void join_in_any_order(struct composer *composer, id_vec *tasks)
 {
     while (tasks->count) {
-        uint32_t *task = &tasks->items[draw_between(composer->random, 0, (int64_t)tasks->count - 1)];
+        uint32_t *task =
+            &tasks->items[draw_between(composer->random, 0, (int64_t)tasks->count - 1)];
         add_glue(composer, MAIN, STEP_JOIN, *task);
         *task = tasks->items[--tasks->count];
     }
@@ -264,19 +274,20 @@ static bool has_room(const struct composer *composer)
 
 static void add_phase(struct composer *composer)
 {
-    static void (*const teams[])(struct composer *) = {add_loners, add_contenders, add_queue, add_pipeline,
-                                                       add_rounds, add_work_stealing, add_moving_tasks};
-    int64_t phase_ns = composer->recipe->phase_ns ?: draw_magnitude(composer->random, 200 * NS_PER_MS, NS_PER_S),
+    static void (*const teams[])(struct composer *) = {
+        add_loners, add_contenders,    add_queue,       add_pipeline,
+        add_rounds, add_work_stealing, add_moving_tasks};
+    int64_t phase_ns = composer->recipe->phase_ns
+                           ?: draw_magnitude(composer->random, 200 * NS_PER_MS, NS_PER_S),
             count = draw_between(composer->random, 0, MOST_TEAMS);
     for (int64_t team = 0; team < count && has_room(composer); team++) {
         draw_team(composer, phase_ns);
-        int64_t k = draw_between(composer->random, 0, COUNT_OF(teams) - 1); if (getenv("DBG")) fprintf(stderr, "f%u:%s/w%u/%.1fms/log%.1f ", composer->program->function_count, (char*[]){"loners","lock","queue","pipe","rounds","steal","moving"}[k], composer->width, composer->step_ns/1e6, composer->log_chance); teams[k](composer); //DBG
+        teams[draw_between(composer->random, 0, COUNT_OF(teams) - 1)](composer);
     }
     draw_team(composer, phase_ns);
     if ((!count || draw_chance(composer->random, 0.3)) && has_room(composer))
         add_own_work(composer);
     join_in_any_order(composer, &composer->to_join);
- if (getenv("DBG")) fprintf(stderr, "| "); //DBG
 }
 
 /* It never blocks, or naps, or keeps to a clock. It is told to end, or dies with its process. */
@@ -292,7 +303,8 @@ static void add_bystander(struct composer *composer)
     for (int round = 0; round < ROUNDS; round++) {
         add_work(composer, task, function, 0.5);
         if (manner != BUSY)
-            add(composer, task, (struct step){manner == PACED ? STEP_TICK : STEP_SLEEP, function, 0, pause_ns});
+            add(composer, task,
+                (struct step){manner == PACED ? STEP_TICK : STEP_SLEEP, function, 0, pause_ns});
         add_glue(composer, task, STEP_CHECK, 0);
     }
 }
@@ -302,7 +314,8 @@ static void add_logger(struct composer *composer)
     uint32_t task = start_tasks(composer, 1, (struct task){.loops = true}, NULL);
     composer->backlog = new_object(composer->program);
     add_glue(composer, task, STEP_TAKE, composer->backlog);
-    add(composer, task, (struct step){STEP_COMPUTE, new_function(composer->program), 0, 100 * NS_PER_US});
+    add(composer, task,
+        (struct step){STEP_COMPUTE, new_function(composer->program), 0, 100 * NS_PER_US});
 }
 
 void compose(struct program *program, struct random *random, const struct recipe *recipe)

@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,7 +92,7 @@ def judge_bursts(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for metric in "cpu", "wall":
         for row in experiment.report("--bursts", "--metric", metric)["rows"]:
             longest = experiment.truth["functions"].get(row["name"], experiment.truth["total"])["longest_step"]
-            kind = "false burst" if row["duration"] > 1.5 * longest else "true burst"
+            kind = "burst" if experiment.noise else "false burst" if row["duration"] > 1.5 * longest else "true burst"
             yield f"{kind} in {metric}", f"{row['duration'] / 1e6:.0f} ms in {row['name']}, whose longest call is {longest / 1e6:.0f} ms"
 
 
@@ -113,9 +113,7 @@ def live_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -
 
     def seconds(*more: str) -> float:
         simulate(stage, folder, seed, *settings, *more)
-        start = time.monotonic()
-        output_of(*command)
-        return time.monotonic() - start
+        return min(timeit.repeat(lambda: output_of(*command), number=1, repeat=2))
 
     truth = simulate(stage, folder, seed, *settings, "experiment")
     output_of(*AS_NOBODY, stage / "bin/sprec", "--engine", ["perf", "ptrace"][seed % 2], "--wall", "-o", folder / "real", *command)

@@ -97,8 +97,8 @@ static sp_error *list_steps(struct replay *replay)
         vec_each (stint, &life->stints)
             TRY(int_map_put(&cpus, stint->cpu, 0));
         vec_each (wait, &life->waits)
-            if (wait->kind == WAIT_OUTSIDE && path->roles.items[id].need == NEEDED &&
-                wait->start < wait->end &&
+            if (wait->kind == WAIT_OUTSIDE && !wait->has_timed_out &&
+                path->roles.items[id].ends_by_itself && wait->start < wait->end &&
                 !path_leg_at(path, id, wait->start + (wait->end - wait->start) / 2))
                 TRY(add_step(replay,
                              (struct step){wait->start, wait->end - wait->start, .life = id},

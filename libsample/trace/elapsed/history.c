@@ -69,6 +69,7 @@ static void end_wait(const struct life *life, struct past_wait *wait, int64_t ti
 {
     wait->end = MAX(time, wait->start);
     int64_t early = life->times_out_at - wait->end - 2 * (int64_t)wait->blur_ns;
+    wait->has_timed_out = life->times_out_at && early <= 0 && !wait->is_sleep;
     if (life->times_out_at && early <= 0)
         wait->kind = WAIT_OUTSIDE;
     else if (life->times_out_at && wait->is_sleep) /* a recorder that is late misses its start */

@@ -21,7 +21,7 @@ struct past_wait {
     uint8_t kind;     /* an enum wait_kind */
     bool is_seen;
     bool may_end_alone; /* no other thread need have ended it */
-    bool is_sleep, is_for_lock;
+    bool is_sleep, is_for_lock, has_timed_out;
     bool is_peer_sure; /* it held the lock to the end */
 };
 

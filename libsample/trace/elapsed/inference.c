@@ -4,7 +4,7 @@
 
 /* What is believed before any lesson counts as so many waits. */
 #define PRIOR_WAITS 0.25
-#define PRIOR_LEADS 4.0
+#define PRIOR_LEADS 16.0
 /* How much less likely a waker is that keeps its own pace, and goes on when the waits are over. */
 #define RARITY 0.25
 /* They bound the time that one wait, and one habit, can take. */
@@ -243,12 +243,12 @@ static double weight_of(const struct inference *inference, const struct partner 
                         const struct candidate *candidate)
 {
     const struct partner *partner = &partners[candidate->partner];
-    double prior = inference->lead_priors[candidate->lead],
-           lead = (partner->by_lead[candidate->lead] + PRIOR_LEADS * prior) /
-                  (partner->count + PRIOR_LEADS);
+    /* One wait is left out of each count, so that a coincidence cannot vouch for itself. */
+    double count = fmax(partner->count - 1, 0), prior = inference->lead_priors[candidate->lead],
+           lead = (fmax(partner->by_lead[candidate->lead] - 1, 0) + PRIOR_LEADS * prior) / (count + PRIOR_LEADS);
     /* How late a thread runs after its wake-up is the machine's doing, and no habit. */
     lead = candidate->lead < LEAD_ZERO - 1 ? fmin(lead, prior) : lead;
-    return (partner->count + PRIOR_WAITS) * (candidate->life == NO_ID ? 1 : lead) *
+    return (count + PRIOR_WAITS) * (candidate->life == NO_ID ? 1 : lead) *
            candidate->surprise;
 }
 
@@ -294,7 +294,7 @@ static sp_error *learn(struct wakers *wakers, struct habit *habit)
 }
 
 sp_error *waker_infer(struct wakers *wakers, uint32_t id, const struct past_wait *wait,
-                      int64_t time, struct waker *waker)
+                      int64_t time, const bool *is_ruled_out, struct waker *waker)
 {
     struct inference *inference = &wakers->inference;
     struct habit *habit;
@@ -313,6 +313,8 @@ sp_error *waker_infer(struct wakers *wakers, uint32_t id, const struct past_wait
     double best = 0;
     *waker = (struct waker){.life = NO_ID};
     vec_each (candidate, &inference->candidates) {
+        if (is_ruled_out && candidate->life != NO_ID && is_ruled_out[candidate->life])
+            continue;
         double weight = weight_of(inference, habit->partners.items, candidate);
         *waker = weight > best
                      ? (struct waker){candidate->life, candidate->turn, .at = candidate->at}

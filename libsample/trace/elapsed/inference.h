@@ -55,5 +55,6 @@ struct inference {
 
 MUST_USE sp_error *inference_start(struct wakers *wakers, const struct work *work);
 void inference_free(struct inference *inference);
+/* `is_ruled_out` is by life, or NULL. */
 MUST_USE sp_error *waker_infer(struct wakers *wakers, uint32_t life, const struct past_wait *wait,
-                               int64_t time, struct waker *waker);
+                               int64_t time, const bool *is_ruled_out, struct waker *waker);

@@ -158,12 +158,13 @@ static sp_error *assign_roles(struct walk *walk, struct work *work)
     for (uint32_t id = 0; id < history->lives.count; id++) {
         uint32_t route = work->main_routes.items[id];
         struct role role = {.need = NEEDED};
-        if (route == NO_ID || 2 * on_path.items[route] < work_sample_count(work, id, route))
-            role.need =
-                is_killed(&walk->wakers, id) ? KILLED
-                : chains_end_in_tie(&walk->chains, &history->lives.items[id], id, walk->wakers.end)
-                    ? MAYBE_TOLD_TO_END
-                    : NEEDED;
+        if (is_killed(&walk->wakers, id))
+            role.need = KILLED;
+        else if (chains_end_in_tie(&walk->chains, &history->lives.items[id], id, walk->wakers.end))
+            role.need = MAYBE_TOLD_TO_END;
+        role.ends_by_itself = role.need == NEEDED;
+        if (route != NO_ID && 2 * on_path.items[route] >= work_sample_count(work, id, route))
+            role.need = NEEDED;
         /* A team that ends in a tie has more likely run out of work. */
         bool is_in_team = route != NO_ID && team_sizes.items[route] > 1;
         role.is_bystander = (role.need == KILLED || (role.need != NEEDED && !is_in_team)) &&

@@ -20,7 +20,8 @@ typedef VEC(struct leg) leg_vec;
 /* What the end of the run needs of a thread. */
 struct role {
     enum { NEEDED, MAYBE_TOLD_TO_END, KILLED } need;
-    bool is_bystander; /* it is not needed and seldom idle: made faster, it would only do more */
+    bool ends_by_itself; /* so that its sleeps are needed too */
+    bool is_bystander;   /* it is not needed and seldom idle: made faster, it would only do more */
 };
 
 /* From `time` on, the chain of one life is that of another. */

@@ -8,6 +8,7 @@ struct linking {
     struct chains *chains;
     const struct life *lives;
     const struct work *work;
+    struct wakers *wakers;
     id_vec next_link;      /* by life: the first that has no chain yet */
     VEC(bool) is_pending;  /* by life: it has a link in `pending` */
     id_vec pending;        /* each needs the chain of the next */
@@ -52,6 +53,7 @@ static void join_chain(struct link *links, uint32_t id, uint32_t earlier, int64_
         return;
     const struct link *near = &links[earlier], *far = &links[near->shortcut];
     link->depth = near->depth + 1;
+    link->slept = near->slept;
     link->shortcut = near->depth - far->depth == far->depth - links[far->shortcut].depth
                          ? far->shortcut
                          : earlier;
@@ -101,23 +103,27 @@ static sp_error *choose_chain(struct linking *linking, uint32_t id)
     const struct past_wait *wait = &linking->lives[link->life].waits.items[link->turn - 1];
     join_chain(links, id, id - 1, wait->start);
 
-    int64_t *slack, idle = MAX(link->woken_at - wait->start, (int64_t)wait->blur_ns);
+    int64_t *slack,
+        idle = MAX(MIN(link->woken_at, linking->wakers->end) - wait->start, (int64_t)wait->blur_ns);
     TRY(find_slack(linking, link, wait, &slack));
     *slack += idle;
-    if (link->waker == NO_ID)
+    if (link->waker == NO_ID) {
+        link->slept += idle;
         return NULL;
+    }
     const struct link *waker = &links[link->waker];
     const struct life *waking = &linking->lives[waker->life];
     int64_t reach =
         MAX(TIE_PARTS * (*slack - polling_interval(waking, waker->turn, wait->start)), 2 * idle);
     uint32_t ours = chain_at(chains, id - 1, link->woken_at - reach),
              theirs = chain_at(chains, link->waker, link->woken_at - reach);
-    bool follows;
+    /* Threads of one kind may still be at different tasks, and one of those be to sleep. */
+    bool is_as_busy = waker->slept - link->slept <= reach, follows;
     if (wait->is_for_lock)
-        follows = work_is_shared(linking->work, link->life, waker->life);
+        follows = is_as_busy && work_is_shared(linking->work, link->life, waker->life);
     else
         follows =
-            ours == theirs || (ours != NO_ID && theirs != NO_ID &&
+            ours == theirs || (ours != NO_ID && theirs != NO_ID && is_as_busy &&
                                work_is_shared(linking->work, links[ours].life, links[theirs].life));
     link->is_tie = !follows && !wait->is_for_lock;
     bool ends = waker->turn == waking->waits.count && waking->died <= wait->end + USUAL_DELAY_NS;
@@ -128,8 +134,34 @@ static sp_error *choose_chain(struct linking *linking, uint32_t id)
     return NULL;
 }
 
-/* A link needs its waker's chain first. Where blurred times make that a circle, an earlier turn
- * does. */
+static struct link link_to(const struct linking *linking, uint32_t life, uint32_t turn,
+                           struct waker waker)
+{
+    const struct past_wait *wait = turn ? &linking->lives[life].waits.items[turn - 1] : NULL;
+    struct link link = {life, turn, NO_ID, .woken_at = linking->lives[life].born,
+                        .has_guessed_waker = waker.is_guess};
+    if (waker.life != NO_ID)
+        link.waker = linking->chains->first_link.items[waker.life] + waker.turn;
+    if (wait)
+        link.woken_at = waker.life != NO_ID ? waker.at : wait->woken_by_then ?: wait->end;
+    return link;
+}
+
+/* With blurred times, threads that a third has woken can seem to have woken each other. */
+static sp_error *break_circle(struct linking *linking, struct link *link)
+{
+    struct waker waker = {.life = NO_ID};
+    const struct past_wait *wait =
+        link->turn ? &linking->lives[link->life].waits.items[link->turn - 1] : NULL;
+    if (wait)
+        TRY(waker_infer(linking->wakers, link->life, wait, wait->end, linking->is_pending.items,
+                        &waker));
+    waker.is_guess = true;
+    *link = link_to(linking, link->life, link->turn, waker);
+    return NULL;
+}
+
+/* A link needs its waker's chain first. */
 static sp_error *link_up_to(struct linking *linking, uint32_t last)
 {
     struct link *links = linking->chains->links.items;
@@ -142,15 +174,11 @@ static sp_error *link_up_to(struct linking *linking, uint32_t last)
             linking->pending.count--;
             continue;
         }
-        uint32_t *waker = &links[id].waker, other = *waker == NO_ID ? NO_ID : links[*waker].life;
-        if (other != NO_ID && *waker >= linking->next_link.items[other]) {
-            if (!linking->is_pending.items[other]) {
-                TRY(vec_push(&linking->pending, *waker));
-                continue;
-            }
-            uint32_t next = linking->next_link.items[other];
-            *waker = links[next].turn ? next - 1 : NO_ID;
-            links[id].has_guessed_waker = true;
+        uint32_t waker = links[id].waker, other = waker == NO_ID ? NO_ID : links[waker].life;
+        if (other != NO_ID && waker >= linking->next_link.items[other]) {
+            TRY(linking->is_pending.items[other] ? break_circle(linking, &links[id])
+                                                 : vec_push(&linking->pending, waker));
+            continue;
         }
         TRY(choose_chain(linking, id));
         linking->next_link.items[life]++;
@@ -158,20 +186,16 @@ static sp_error *link_up_to(struct linking *linking, uint32_t last)
     return NULL;
 }
 
-static sp_error *find_wakers(struct chains *chains, struct wakers *wakers, uint32_t id)
+static sp_error *add_links(struct linking *linking, uint32_t id)
 {
-    const struct life *life = &wakers->history->lives.items[id];
-    for (uint32_t turn = (uint32_t)life->waits.count + 1; turn-- > 0;) {
-        const struct past_wait *wait = turn ? &life->waits.items[turn - 1] : NULL;
+    const struct life *life = &linking->lives[id];
+    TRY(vec_push(&linking->chains->links,
+                 link_to(linking, id, 0, waker_of_birth(linking->wakers, id, life->born))));
+    for (uint32_t i = 0; i < life->waits.count; i++) {
         struct waker waker = {.life = NO_ID};
-        if (!wait)
-            waker = waker_of_birth(wakers, id, life->born);
-        else if (wait->end != STILL_OPEN)
-            TRY(waker_find(wakers, id, turn - 1, true, &waker));
-        chains->links.items[chains->first_link.items[id] + turn] = (struct link){
-            id, turn, waker.life == NO_ID ? NO_ID : chains->first_link.items[waker.life] + waker.turn,
-            .woken_at = !wait ? life->born : waker.life != NO_ID ? waker.at : wait->woken_by_then ?: wait->end,
-            .has_guessed_waker = waker.is_guess};
+        if (life->waits.items[i].end != STILL_OPEN)
+            TRY(waker_find(linking->wakers, id, i, true, &waker));
+        TRY(vec_push(&linking->chains->links, link_to(linking, id, i + 1, waker)));
     }
     return NULL;
 }
@@ -179,18 +203,19 @@ static sp_error *find_wakers(struct chains *chains, struct wakers *wakers, uint3
 sp_error *chains_build(struct chains *chains, struct wakers *wakers, const struct work *work)
 {
     const struct history *history = wakers->history;
-    SCOPED(linking_free) struct linking linking = {chains, history->lives.items, .work = work};
+    SCOPED(linking_free)
+    struct linking linking = {chains, history->lives.items, work, .wakers = wakers};
     size_t count = 0;
     vec_each (life, &history->lives) {
         TRY(vec_push(&chains->first_link, (uint32_t)count));
         count += life->waits.count + 1;
     }
-    TRY(vec_extend_to(&chains->links, count));
+    TRY(vec_reserve(&chains->links, count));
     TRY(vec_extend_to(&chains->is_told, history->lives.count));
     TRY(vec_extend_to(&linking.is_pending, history->lives.count));
     TRY(vec_append(&linking.next_link, chains->first_link.items, chains->first_link.count));
     for (uint32_t id = 0; id < history->lives.count; id++)
-        TRY(find_wakers(chains, wakers, id));
+        TRY(add_links(&linking, id));
     for (uint32_t id = 0; id < history->lives.count; id++)
         TRY(link_up_to(&linking, chains->first_link.items[id] +
                                      (uint32_t)history->lives.items[id].waits.count));

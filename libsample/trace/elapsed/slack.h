@@ -23,6 +23,7 @@ struct link {
     uint32_t waker;   /* the link that ended the wait or started the thread, or NO_ID */
     uint32_t earlier; /* the link in which the chain is before `since`, or NO_ID */
     int64_t woken_at, since;
+    int64_t slept;            /* the time that the chain has spent in waits that no thread ended */
     uint32_t depth, shortcut; /* far back in the chain, for searching it */
     bool has_guessed_waker;
     bool is_tie; /* the waker's chain is about as long, and is only taken not to matter */

@@ -222,7 +222,7 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, bool 
     /* A packet on the loopback device wakes its reader in the sender's interrupt. */
     if (!asks_kernel || (wait->waker == WAKER_INTERRUPT && wait->may_end_alone)) {
         struct waker child;
-        TRY(waker_infer(wakers, id, wait, time, waker));
+        TRY(waker_infer(wakers, id, wait, time, NULL, waker));
         if (waker->life == NO_ID &&
             find_childs_end(wakers, life, wait, time, LONGEST_DELAY_NS, &child))
             *waker = (struct waker){child.life, child.turn, child.at, true};
