@@ -10,7 +10,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converte
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize format check-format check-types lint
+.PHONY: fuzz soak soak-conclusions bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 # To optimise them would take far longer than they run.
@@ -80,6 +80,9 @@ SOAK_SECONDS ?= 600
 
 soak: all
 	python3 tests/soak/soak.py $(BUILD) $(SOAK_FLAGS) $(if $(SOAK_SEEDS),--seeds $(SOAK_SEEDS),--seconds $(SOAK_SECONDS))
+
+soak-conclusions: all $(BUILD)/simulate
+	python3 tests/soak/conclusions.py $(BUILD) $(SOAK_FLAGS)
 
 bench: all $(BUILD)/generate $(BUILD)/simulate
 	python3 tests/bench/bench.py $(BUILD) $(BENCH)
