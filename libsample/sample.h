@@ -247,7 +247,7 @@ SP_CHECKED sp_error *sp_profile_total(const sp_profile *profile, size_t metric, 
 /*
  * Merging. Metrics match by name, in the first profile's order and the finest unit; those that
  * some profile lacks are left out. Code matches by build id and offset, at any load address.
- * Each run keeps its timeline, unless labels are dropped.
+ * Each run keeps its timeline, unless labels are dropped; those that weigh a heap's samples stay.
  * The result is the same, to the byte, however the profiles were grouped into earlier merges.
  */
 

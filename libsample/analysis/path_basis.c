@@ -73,9 +73,9 @@ sp_error *warn_of_limits(struct warnings *warnings, const struct stacks *stacks,
     vec_each (limit, limits)
         TRY(warn_of_share(
             warnings, "near-critical", stacks_percent(stacks, limit->value),
-            "another path is nearly as long: of the %s in %s, at most %s can be gained before %s "
+            "another path is nearly as long: %s has %s, but halving it gains at most %s before %s "
             "takes over%s",
-            format_value((double)limit->value, "nanoseconds").text, limit->name,
+            limit->name, format_value((double)limit->value, "nanoseconds").text,
             format_value((double)limit->gain, "nanoseconds").text, limit->successor,
             limit->is_certain ? "" : ", unless its thread only runs until it is told to end"));
     return NULL;

@@ -59,6 +59,7 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
     status->thread_count = (uint32_t)fields[20];
     status->memory_size = fields[23];
     status->was_killed = fields[9] & PF_SIGNALED;
+    status->ignored_signals = (uint32_t)fields[33];
     status->caught_signals = (uint32_t)fields[34];
     status->cpu = (uint32_t)fields[39];
     return true;

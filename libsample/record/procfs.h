@@ -14,8 +14,8 @@ struct task_status {
     char name[64];
     char state;
     uint32_t parent, cpu, thread_count;
-    bool was_killed;         /* by a signal, or by another thread that called exit */
-    uint32_t caught_signals; /* a mask, without the real-time ones */
+    bool was_killed; /* by a signal, or by another thread that called exit */
+    uint32_t caught_signals, ignored_signals; /* masks, without the real-time ones */
     uint64_t memory_size;
     struct usage own;      /* times are to the clock tick */
     struct usage children; /* those that it has waited for */

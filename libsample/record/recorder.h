@@ -40,7 +40,8 @@ struct recorder {
     string_vec command_environment; /* NAME=VALUE, in place of our own */
 
     /* Where a profile ends: */
-    int64_t counted;      /* the sampled metric's total by the engine's own count */
+    int64_t counted;            /* the sampled metric's total by the engine's own count */
+    bool has_unwaited_children; /* the kernel keeps no total of those */
     bool counts_by_clock; /* which runs on through stolen time, and stands still in a switch */
     VEC(struct note) notes;
     struct arena arena;

@@ -99,13 +99,26 @@ static sp_error *observe_name(struct roster *roster, const struct event *event)
     return NULL;
 }
 
+static void note_parent(struct roster *roster, const struct event *fork)
+{
+    struct task_status parent;
+    if (fork->pid != fork->tid || fork->fork.parent_pid == roster->last_parent)
+        return;
+    roster->last_parent = fork->fork.parent_pid;
+    if (task_status_read(roster->last_parent, 0, &parent) &&
+        parent.ignored_signals & 1u << (SIGCHLD - 1))
+        roster->recorder->has_unwaited_children = true;
+}
+
 sp_error *roster_observe(struct roster *roster, const struct event *event, struct channel *channel)
 {
     struct listed_process *process;
     roster->running_samples += event->kind == EVENT_SAMPLE ? event->sample.count : 0;
     switch (event->kind) {
-    case EVENT_FOUND:
     case EVENT_FORK:
+        note_parent(roster, event);
+        /* fall through */
+    case EVENT_FOUND:
         return list_thread(roster, event);
     case EVENT_EXIT:
         return unlist_thread(roster, event);

@@ -34,6 +34,7 @@ struct roster {
     int64_t hidden_cpu_ns;
     int open_gaps; /* in mappings */
     size_t next_to_ask;
+    uint32_t last_parent;    /* that was asked whether it waits for its children */
     int64_t running_samples; /* since roster_wants_cpu() */
 };
 

@@ -155,7 +155,7 @@ int64_t targets_total(const struct targets *targets)
         return counted;
     if (recorder->options->whole_machine || counted <= used)
         return used;
-    if (!recorder->counts_by_clock)
+    if (!recorder->counts_by_clock || recorder->has_unwaited_children)
         return counted;
     struct machine_usage now = usage_of_machine();
     int64_t stolen = now.stolen_ns - targets->machine_at_start.stolen_ns;

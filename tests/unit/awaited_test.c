@@ -3,6 +3,7 @@
 
 #include "libsample/record/waits/awaited.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@ enum { FOLLOWED = ABSENT_ID, STRANGER, WAITER };
 
 static struct awaited awaited_by(const struct rig *rig, struct system_call call)
 {
-    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig->roster};
+    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig->roster};
     struct awaited awaited = {0};
     assert_ok(awaited_read(&awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
     return awaited;
@@ -113,7 +114,11 @@ Test(awaited, a_deadline_is_moved_from_its_own_clock_to_that_of_events)
  * and the writer. */
 Test(awaited, the_words_around_a_futex_tell_the_lock_and_its_holder)
 {
-    enum { WAIT = FUTEX_WAIT_PRIVATE, BITSET = FUTEX_WAIT_BITSET_PRIVATE, NONE = -1 };
+    enum {
+        WAIT = FUTEX_WAIT_PRIVATE,
+        BITSET = FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME,
+        NONE = -1
+    };
     SCOPED_RIG rig;
     rig_init(&rig);
     rig_follow(&rig, FOLLOWED, FOLLOWED);
@@ -127,7 +132,7 @@ Test(awaited, the_words_around_a_futex_tell_the_lock_and_its_holder)
         {{2, 0, FOLLOWED, 1}, 0, WAIT, 2, 0, 2, FOLLOWED},
         {{2, 0, 0, 1}, 0, WAIT, 2, 0, 2, 0}, /* between two holders */
         {{2, 0, STRANGER, 1}, 0, WAIT, 2, 0, NONE, 0},
-        {{2, 0, self, 1}, 0, WAIT, 2, 0, NONE, 0},
+        {{2, 0, self, 1}, 0, WAIT, 2, 0, 2, 0},
         {{2, 0, FOLLOWED, 0}, 0, WAIT, 2, 0, NONE, 0},
         {{1, 0, FOLLOWED, 1}, 0, WAIT, 1, 0, NONE, 0},
         {{3, 0, FOLLOWED, 1}, 0, WAIT, 3, 0, NONE, 0},
@@ -159,6 +164,56 @@ Test(awaited, the_words_around_a_futex_tell_the_lock_and_its_holder)
     }
 }
 
+Test(awaited, only_the_call_and_the_words_make_a_futex_a_lock)
+{
+    enum {
+        WAIT = FUTEX_WAIT_PRIVATE,
+        RUST = FUTEX_WAIT_BITSET_PRIVATE,
+        GLIBC = RUST | FUTEX_CLOCK_REALTIME
+    };
+    SCOPED_RIG rig;
+    rig_init(&rig);
+    rig_follow(&rig, FOLLOWED, FOLLOWED);
+    const struct {
+        const char *what;
+        uint32_t words[8], operation; /* the futex is the third */
+        int shape, start;
+        uint32_t holder;
+        bool is_in_own_frame;
+    } cases[] = {
+        {"Rust's mutex, among words like an rwlock's", {3, 0, 2, 0, 0, 0, 0}, RUST, LOCK_MUTEX, 2},
+        {"Rust's mutex, before what looks like an owner",
+         {0, 0, 2, 0, FOLLOWED, 1},
+         RUST,
+         LOCK_MUTEX,
+         2},
+        {"Rust's parked thread", {0, 0, UINT32_MAX}, RUST, LOCK_NONE, 2},
+        {"Rust's condition variable", {0, 0, 7}, RUST, LOCK_NONE, 2},
+        {"musl's usual mutex", {0, 0, FUTEX_WAITERS | EBUSY, 1}, WAIT, LOCK_MUTEX, 1},
+        {"musl's recursive mutex",
+         {0, 1, FUTEX_WAITERS | FOLLOWED, 1},
+         WAIT,
+         LOCK_MUTEX,
+         2,
+         FOLLOWED},
+        {"musl's condition variable", {0, 0, 2}, WAIT, LOCK_NONE, 2, .is_in_own_frame = true},
+        {"musl's semaphore", {0, 0, FUTEX_WAITERS}, WAIT, LOCK_NONE, 2},
+        {"the count of glibc's condition variable", {0, 0, 2}, GLIBC, LOCK_NONE, 2},
+        {"a join in glibc 2.43", {0, 0, 2}, GLIBC & ~FUTEX_PRIVATE_FLAG, LOCK_NONE, 2},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        _Alignas(8) uint32_t words[8];
+        memcpy(words, cases[i].words, sizeof words);
+        struct awaited seen =
+            awaited_by(&rig, (struct system_call){SYS_futex,
+                                                  {AT(&words[2]), cases[i].operation, words[2]},
+                                                  cases[i].is_in_own_frame ? AT(words) : 0});
+        cr_expect(seen.lock_shape == cases[i].shape && seen.lock == AT(&words[cases[i].start]) &&
+                      seen.peer == cases[i].holder,
+                  "%s", cases[i].what);
+    }
+}
+
 static void *report_and_wait(void *ends)
 {
     pid_t tid = gettid();
@@ -186,18 +241,12 @@ Test(awaited, a_thread_that_the_roster_lacks_can_be_joined_and_can_hold_a_lock)
     cr_assert_eq(awaited_by(&rig, private).kind, WAIT_FUTEX);
     cr_assert_eq(awaited_by(&rig, own).kind, WAIT_SHARED_FUTEX);
     cr_assert_eq(awaited_by(&rig, locking).peer, other);
+    /* musl's thread: its own address, five more words, its id, and the state that is waited on. */
+    uint64_t musl[9] = {0, AT(&musl[1]), [7] = other, 2};
+    join = awaited_by(&rig, (struct system_call){SYS_futex, {AT(&musl[8]), FUTEX_WAIT_PRIVATE, 2}});
+    cr_assert(is_same(join, (struct awaited){.kind = WAIT_JOIN, .peer = other}));
     close(ends[0]);
     pthread_join(thread, NULL);
-}
-
-Test(awaited, a_lock_has_a_new_holder_only_if_a_third_thread_has_it)
-{
-    const uint32_t self = (uint32_t)gettid(),
-                   holders[] = {FOLLOWED, FOLLOWED | FUTEX_WAITERS, 0, self, STRANGER};
-    for (size_t i = 0; i < COUNT_OF(holders); i++) {
-        struct awaited awaited = {.holder_at = AT(&holders[i]), .peer = FOLLOWED};
-        cr_assert_eq(awaited_has_new_holder(self, &awaited), holders[i] == STRANGER, "case %zu", i);
-    }
 }
 
 /* A followed process that has only this end of the pipe. */
@@ -233,7 +282,7 @@ Test(awaited, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig.roster};
+    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)getpid());
@@ -256,7 +305,7 @@ Test(awaited, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig.roster};
+    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
     char path[] = "/tmp/awaited-XXXXXX";
     uint32_t self = (uint32_t)getpid();
     int file = mkstemp(path);
@@ -274,7 +323,7 @@ Test(awaited, a_search_that_is_cut_short_names_no_peer_and_rules_none_out)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(awaiting_free) struct awaiting awaiting = {.roster = &rig.roster};
+    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     start_holder(&rig, ends[1], ends[0]);

@@ -155,9 +155,11 @@ static void read_sample(struct statement *statement, const char *usual_state)
                     .deadline = instant(statement, "deadline", 0),
                     .peer = (uint32_t)number(statement, "peer", 0),
                     .kind = choice(setting(statement, "for"), kinds, COUNT_OF(kinds)),
-                    .is_sleep = setting(statement, "sleep")},
-        .blur_ns = (uint32_t)span(statement, "blur", 0),
-        .wait_goes_on = setting(statement, "goes-on")};
+                    .lock_shape = setting(statement, "mutex") ? LOCK_MUTEX : LOCK_NONE,
+                    .is_sleep = setting(statement, "sleep"),
+                    .may_be_signalled = setting(statement, "handles-signals")},
+        .cpu = (uint32_t)number(statement, "cpu", 0),
+        .blur_ns = (uint32_t)span(statement, "blur", 0)};
     read_stack(statement);
 }
 

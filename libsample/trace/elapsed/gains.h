@@ -1,10 +1,10 @@
 /*
  * How much a function on the critical path can gain before another path takes over.
  *
- * The run is replayed with the function taking no time. The other threads' work stays as it is, so
- * they fall behind, and catch up while they are idle. What a thread is still behind when the run
- * needs it is lost from the gain. A wait that never happened leaves no trace, so a thread may be
- * needed sooner than is known, and the result is an upper bound.
+ * The run is replayed with the function taking half its time. All other work stays as it is, so the
+ * other threads, and the CPUs as a whole, fall behind, and catch up while they are idle. What they
+ * are still behind when the run needs them is lost from the gain. A wait that never happened leaves
+ * no trace, so a thread may be needed sooner than is known, and the result is an upper bound.
  */
 #pragma once
 

@@ -245,11 +245,11 @@ static double weight_of(const struct inference *inference, const struct partner 
     const struct partner *partner = &partners[candidate->partner];
     /* One wait is left out of each count, so that a coincidence cannot vouch for itself. */
     double count = fmax(partner->count - 1, 0), prior = inference->lead_priors[candidate->lead],
-           lead = (fmax(partner->by_lead[candidate->lead] - 1, 0) + PRIOR_LEADS * prior) / (count + PRIOR_LEADS);
+           lead = (fmax(partner->by_lead[candidate->lead] - 1, 0) + PRIOR_LEADS * prior) /
+                  (count + PRIOR_LEADS);
     /* How late a thread runs after its wake-up is the machine's doing, and no habit. */
     lead = candidate->lead < LEAD_ZERO - 1 ? fmin(lead, prior) : lead;
-    return (count + PRIOR_WAITS) * (candidate->life == NO_ID ? 1 : lead) *
-           candidate->surprise;
+    return (count + PRIOR_WAITS) * (candidate->life == NO_ID ? 1 : lead) * candidate->surprise;
 }
 
 /* One round: each lesson's wait is shared among its candidates, by what the last round believed. */
