@@ -124,6 +124,8 @@ static sp_error *find_interruption(struct search *search, const struct stay *sta
 {
     TRY(mark_side(search, stay, WITHIN, stay->first + (stay->last - stay->first) / 2, 1, 0));
     bool is_join = !search->marked.count;
+    TRY(mark_side(search, stay, WITHIN, stay->first, 1, 0)); /* the middle may be unseen */
+
     TRY(mark_side(search, stay, BEFORE, stay->first - 1, stay->first - stay->lane->first, -1));
     TRY(mark_side(search, stay, AFTER, stay->last + 1, stay->lane->end - stay->last - 1, 1));
     *interrupts = false;

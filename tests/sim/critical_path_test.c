@@ -21,14 +21,6 @@ static int64_t misplaced(const struct truth *truth, const struct seen *elapsed)
     return excess;
 }
 
-/* The two exceptions are faults, which specs/sampling.md lists. They must get no worse. */
-static int most_misplaced_percent(const struct conditions *given, enum recorder_kind recorder)
-{
-    if (given->cpus > 8 && given->shape == SHAPE_LOCK && recorder == PERF_AS_USER)
-        return 21;
-    return given->cpus > 8 && given->shape == SHAPE_POOL && recorder == PTRACE ? 8 : MOST_PERCENT;
-}
-
 ParameterizedTestParameters(critical_path, is_found_among_bystanders_by_each_recorder)
 {
     static struct conditions list[2 * SHAPE_COUNT];
@@ -57,8 +49,7 @@ ParameterizedTest(const struct conditions *given, critical_path,
             wrong += misplaced(&trial.truth, &elapsed);
             unseen += elapsed.in_brackets - (recorder == PERF_AS_USER ? elapsed.in_kernel : 0);
         }
-        cr_expect(100 * wrong <= most_misplaced_percent(given, recorder) * all &&
-                      100 * unseen <= MOST_PERCENT * all,
+        cr_expect(100 * wrong <= MOST_PERCENT * all && 100 * unseen <= MOST_PERCENT * all,
                   "%s, %u CPUs, recorder %d: %.1f%% is misplaced, and %.1f%% unseen",
                   shape_names[given->shape], given->cpus, recorder,
                   100.0 * (double)wrong / (double)all, 100.0 * (double)unseen / (double)all);

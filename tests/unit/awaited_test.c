@@ -15,7 +15,8 @@
 
 #define AT(pointer) ((uint64_t)(uintptr_t)(pointer))
 
-enum { FOLLOWED = ABSENT_ID, STRANGER, WAITER };
+/* The highest ids that a thread can have. */
+enum { FOLLOWED = (1 << 22) - 2, STRANGER, WAITER };
 
 static struct awaited awaited_by(const struct rig *rig, struct system_call call)
 {

@@ -104,18 +104,30 @@ Test(bursts, that_are_large_are_mentioned_wherever_they_start)
     }
 }
 
-Test(bursts, survive_two_strays_50_ms_off_the_cpu_and_unseen_time)
+Test(bursts, are_one_stay_in_one_call_and_have_no_long_gap)
 {
     static const struct burst_case cases[] = {
-        {{{STEADY, 200}, {STALL, 30}, {STEADY, 2}, AFTER_WORK(30)}, "stall 200+62"},
-        {{{STEADY, 200}, {STALL, 30}, {STEADY, 3}, AFTER_WORK(30)}, "stall 200+30, stall 233+30"},
-        {{{STEADY, 200}, {STALL, 2}, {STEADY, 1}, AFTER_WORK(30)}, "stall 203+30"},
-        {{{STEADY, 200}, {STALL, 15}, {PAUSE, 50}, AFTER_WORK(15)}, "stall 200+80"},
-        {{{STEADY, 200}, {STALL, 15}, {PAUSE, 51}, AFTER_WORK(15)}, ""},
-        {{{STEADY, 200}, {STALL, 15}, {"[unsampled]", 10}, AFTER_WORK(15)}, "stall 200+40"},
+        {{{STEADY, 200}, {STALL, 15}, {STEADY, 1}, AFTER_WORK(15)}, ""},
+        {{{STEADY, 200}, {STALL, 15}, {"main;other;stall", 15}, {STEADY, 200}}, ""},
+        {{{STEADY, 200}, {STALL, 15}, {PAUSE, 5}, AFTER_WORK(15)}, "stall 200+35"},
+        {{{STEADY, 200}, {STALL, 15}, {PAUSE, 10}, AFTER_WORK(15)}, ""},
+        {{{STEADY, 200}, {STALL, 15}, {"[unsampled]", 4}, AFTER_WORK(15)}, "stall 200+34"},
         {{{STEADY, 200}, {"main;[unsampled]", 50}, {STEADY, 200}}, ""},
     };
     expect_cases(cases, COUNT_OF(cases));
+}
+
+/* No other function is sampled between the calls, but they fill too little of the time. */
+Test(bursts, are_no_short_calls_from_a_timer)
+{
+    SCOPED_VEC(struct step) steps = {0};
+    assert_ok(vec_push(&steps, (struct step){STEADY, 600}));
+    for (int i = 0; i < 100; i++)
+        assert_ok(vec_append(&steps, ((struct step[]){{STALL, 2}, {PAUSE, 3}}), 2));
+    assert_ok(vec_append(&steps, ((struct step[]){{STEADY, 600}, {0}}), 2));
+    SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){0});
+    add_thread(profile, steps.items, "tid=1", 1);
+    expect_bursts(profile, "");
 }
 
 Test(bursts, are_no_habit)
@@ -145,19 +157,18 @@ Test(bursts, are_no_habit)
           AFTER_WORK(10)},
          "stall 200+31"},
         {{{STEADY, 60}, {STALL, 90}, {STEADY, 60}, {STALL, 90}, {STEADY, 60}}, ""},
-        {{{STEADY, 60}, {STALL, 90}, {STEADY, 60}, {STALL, 90}, {STEADY, 61}},
-         "stall 60+90, stall 210+90"},
+        {{{STEADY, 200}, AFTER_WORK(90), AFTER_WORK(90)}, "stall 200+90, stall 490+90"},
     };
     expect_cases(cases, COUNT_OF(cases));
 }
 
-Test(bursts, that_may_be_a_phase_last_100_ms_and_at_most_a_fifth_of_a_life)
+Test(bursts, interrupt_other_work_where_a_phase_follows_it)
 {
     static const struct burst_case cases[] = {
-        {{{"main;read", 300}, AFTER_WORK(100)}, "stall 300+100"},
-        {{{"main;read", 300}, AFTER_WORK(99)}, ""},
-        {{{"main;read", 300}, AFTER_WORK(125)}, "stall 300+125"},
-        {{{"main;read", 300}, AFTER_WORK(126)}, ""},
+        {{{"main;read", 300}, AFTER_WORK(100)}, ""},
+        {{{"main;read", 300}, {STALL, 100}, {"main;read", 200}}, "stall 300+100!"},
+        {{{STALL, 100}, {STEADY, 500}}, ""},
+        {{{STEADY, 500}, {STALL, 100}}, ""},
     };
     expect_cases(cases, COUNT_OF(cases));
 }

@@ -58,7 +58,9 @@ Test(change_intervals, follow_from_the_variance_and_freedom_of_each_design)
         double high = cases[i].growth + student_t(0.05, cases[i].freedom) * sqrt(cases[i].variance);
         cr_expect_float_eq(growth_of(&up), cases[i].growth, ROUNDING, "%s", cases[i].design);
         cr_expect_float_eq(up.high, high, ROUNDING, "%s", cases[i].design);
-        cr_expect_float_eq(down.low, -high, ROUNDING, "%s, reversed", cases[i].design);
+        /* No more can go than there was. */
+        cr_expect_float_eq(down.low, fmax(-high, -down.base), ROUNDING, "%s, reversed",
+                           cases[i].design);
     }
 }
 

@@ -42,7 +42,7 @@ Test(command, a_variable_replaces_its_namesake_and_no_other)
     cr_assert(run_to_end(&command) == 7 && !command.children_remain && !command.signal);
 }
 
-Test(command, a_silenced_one_has_no_input_and_no_output_but_keeps_its_errors)
+Test(command, a_silenced_one_writes_to_a_sink_and_keeps_its_input_and_errors)
 {
     SCOPED(command_close) struct command command;
     int ends[2], saved[3];
@@ -52,7 +52,8 @@ Test(command, a_silenced_one_has_no_input_and_no_output_but_keeps_its_errors)
         dup2(ends[fd > 0], fd);
     }
     fork_script(&command, (struct record_options){.silence_command = true},
-                "[ -c /proc/$$/fd/0 ] && [ -c /proc/$$/fd/1 ] && [ -p /proc/$$/fd/2 ]", NULL);
+                "[ -p /proc/$$/fd/0 ] && [ /proc/$$/fd/1 -ef /dev/zero ] && [ -p /proc/$$/fd/2 ]",
+                NULL);
     for (int fd = 0; fd < 3; fd++)
         dup2(saved[fd], fd);
     cr_assert_eq(run_to_end(&command), 0);

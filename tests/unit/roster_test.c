@@ -138,9 +138,9 @@ Test(roster, the_cpu_is_wanted_if_samples_fill_the_time_or_any_thread_is_runnabl
     SCOPED_RIG rig;
     rig_init(&rig);
     rig.options.rate = 500;
-    tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 40});
+    tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 46});
     cr_assert(roster_wants_cpu(&rig.roster, 100 * NS_PER_MS));
-    tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 35});
+    tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 44});
     tell(&rig, 1, (struct event){.kind = EVENT_LOOK, .sample.count = 35});
     uint32_t pid = start_idler();
     rig_follow(&rig, pid, pid);

@@ -5,6 +5,7 @@
 #include "libsample/analysis/blind_spots.h"
 #include "libsample/analysis/lock_kinds.h"
 #include "libsample/analysis/ownership.h"
+#include "libsample/profile/conventions.h"
 
 #define BASE "pprof::base=true"
 
@@ -173,39 +174,37 @@ Test(blind_spots, could_hide_any_function_unless_they_lie_in_a_system_library)
     }
 }
 
-Test(lock_kinds, go_by_the_innermost_frame_that_tells)
+Test(lock_kinds, go_by_the_innermost_frame_that_tells_or_else_by_the_shape)
 {
-    static const char *const cases[][2] = {
-        {"mutex", "__lll_lock_wait Mutex::lock gomp_mutex_lock GOMP_critical_start runtime.lock2 "
-                  "pthread_cond_wait;pthread_mutex_lock take_gil;pthread_mutex_lock "
-                  "f>pthread_mutex_lock>g pthread_mutex_lock;a;a;a;a;a;a;a;a;a;a;a"},
-        {"rwlock", "RwLock::write"},
-        {"semaphore", "sem_timedwait sem_clockwait"},
-        {"futex", "take_gil pthread_mutex_lock;a;a;a;a;a;a;a;a;a;a;a;a"},
-        {"condition", "Condvar::wait Parker::park thread::park runtime.notesleep futex_unsigned"},
-        {"barrier", "GOMP_barrier GOMP_parallel"},
-        {"join", "__pthread_clockjoin_ex pthread_join std::thread::join"},
+    static const struct {
+        const char *kind, *labels, *stacks;
+    } cases[] = {
+        {"mutex", NULL,
+         "__lll_lock_wait std::sys::sync::mutex::futex::Mutex::lock gomp_mutex_lock "
+         "GOMP_critical_start runtime.lock2 pthread_cond_wait;pthread_mutex_lock "
+         "take_gil;pthread_mutex_lock f>pthread_mutex_lock>g "
+         "pthread_mutex_lock;a;a;a;a;a;a;a;a;a;a;a"},
+        {"rwlock", NULL, "std::sys::sync::rwlock::futex::RwLock::write"},
+        {"semaphore", NULL, "sem_timedwait sem_clockwait"},
+        {"GIL", NULL, "take_gil;pthread_cond_timedwait"},
+        {"", NULL,
+         "renamed Parker::park runtime.notesleep GOMP_barrier pthread_join "
+         "pthread_mutex_lock;a;a;a;a;a;a;a;a;a;a;a;a"},
+        {"futex", LABEL_LOCK_SHAPE "=" SHAPE_OF_MUTEX, "renamed"},
+        {"rwlock", LABEL_LOCK_SHAPE "=" SHAPE_OF_RWLOCK, "renamed"},
+        {"", LABEL_LOCK_SHAPE "=" SHAPE_OF_MUTEX, "pthread_cond_wait pthread_barrier_wait"},
     };
-    enum { KINDS_OF_LOCK = 4 };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        SCOPED_MEMORY char *copy = strdup(cases[i][1]);
+        SCOPED_MEMORY char *copy = strdup(cases[i].stacks);
         for (char *rest = copy, *stack; (stack = strsep(&rest, " "));) {
-            SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){{{stack, {1}}}});
+            SCOPED_PROFILE *profile =
+                sketch_profile(&(struct sketch){{{stack, {1}, cases[i].labels}}});
             sp_sample wait = sp_profile_sample(profile, 0);
             struct lock_kind kind = lock_kind_of(profile, &wait);
-            cr_expect(equal(kind.name, cases[i][0]) && kind.is_lock == (i < KINDS_OF_LOCK), "%s",
+            cr_expect(equal(kind.name, cases[i].kind) && kind.is_lock == (*kind.name != 0), "%s",
                       stack);
         }
     }
-}
-
-Test(lock_kinds, take_a_wait_in_a_stripped_libgomp_for_a_barrier)
-{
-    SCOPED_PROFILE *profile = sketch_profile(
-        &(struct sketch){{{"main;? in=/lib/libgomp.so", {1}}, {"? in=/lib/libgomp.so;f", {1}}}});
-    sp_sample inside = sp_profile_sample(profile, 0), called_back = sp_profile_sample(profile, 1);
-    cr_expect_str_eq(lock_kind_of(profile, &inside).name, "barrier");
-    cr_expect_str_eq(lock_kind_of(profile, &called_back).name, "futex");
 }
 
 Test(lane_labels, have_the_input_file_of_a_main_thread)

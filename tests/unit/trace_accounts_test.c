@@ -51,11 +51,8 @@ Test(trace_accounts, a_short_wait_stands_for_a_whole_tick_if_a_look_began_during
                 "[unsampled] state=sleeping cause=short-waits 9\n");
 }
 
-Test(trace_accounts, a_long_wait_is_paid_so_far_where_its_lock_changes_hands_and_at_a_checkpoint)
+Test(trace_accounts, a_long_wait_is_paid_so_far_at_a_checkpoint)
 {
-    expect_wall("0 1 block, 1 1 look a lock=16 peer=2, 4 1 look a lock=16 peer=3, 4.5 1 run\n"
-                "4.5 1 end",
-                "holder", "a holder=2 4\na holder=3 0.5\n");
     expect_wall("0 1 block, 1 1 look a, 7 1 lost 0", BY_STATE, "a state=sleeping 7\n");
 }
 

@@ -12,9 +12,11 @@ static void expect_path(const char *statements, int end, const char *keys, const
     expect_rows(&script, "elapsed", keys, expected);
 }
 
-Test(trace_path, a_guess_reaches_back_only_to_the_next_waker_that_is_known)
+static void expect_reach(int bystander_from, const char *expected)
 {
-    expect_path("0 1/9 found, 0 1/9 work f until=12, 12 1/9 exit\n"
+    SCOPED_TEXT statements = {0};
+    text_printf(&statements,
+                "%d 1/9 fork 1 runs, %d 1/9 work f until=12, 12 1/9 exit\n"
                 "2 1/2 fork 1 runs\n"
                 "7 1/3 fork 1 runs\n"
                 "0 1 work a until=2, 2 1 block, 3 1 look main for=join peer=2, 5 1 run\n"
@@ -22,9 +24,16 @@ Test(trace_path, a_guess_reaches_back_only_to_the_next_waker_that_is_known)
                 "5 1 work c until=7, 7 1 block, 8 1 look main for=futex, 10 1 run\n"
                 "7 1/3 work d until=10, 10 1/3 block, 12 1/3 exit\n"
                 "10 1 work e until=12, 12 1 exit",
-                12, "path",
-                "a path=known 2\nb path=known 3\nc path=guessed 2\nd path=guessed 3\n"
-                "e path=known 2\n");
+                bystander_from, bystander_from);
+    expect_path(text_string(&statements), 12, "path", expected);
+}
+
+Test(trace_path, a_guess_reaches_back_to_a_time_when_there_was_only_one_chain)
+{
+    expect_reach(6, "a path=known 2\nb path=known 3\nc path=guessed 1\nc path=known 1\n"
+                    "d path=guessed 3\ne path=known 2\n");
+    expect_reach(0, "a path=guessed 2\nb path=guessed 3\nc path=guessed 2\nd path=guessed 3\n"
+                    "e path=known 2\n");
 }
 
 Test(trace_path, the_kernels_first_word_decides_and_inference_is_judged_by_it)
@@ -80,7 +89,8 @@ static void expect_waker(const char *awaited, const char *expected)
 Test(trace_path, a_calls_arguments_tell_who_can_have_ended_it)
 {
     expect_waker("for=futex", "b path=known 6\n");
-    expect_waker("for=shared-futex peer=3", "c path=known 6\n");
+    expect_waker("for=shared-futex", "b path=known 6\n"); /* a join, whatever the word holds */
+    expect_waker("for=shared-futex mutex peer=3", "c path=known 6\n");
     expect_waker("for=pipe peer=3", "c path=known 6\n");
     expect_waker("for=outside", "a path=known 6\n");
     expect_waker("for=futex timeout=6", "a path=known 6\n");
@@ -99,7 +109,7 @@ Test(trace_path, a_sleep_that_was_cut_short_was_ended_by_a_signal)
     expect_path("1 2 fork 1 runs\n"
                 "0 1 work a until=1, 1 1 block, 2 1 look a for=outside sleep timeout=99\n"
                 "1 2 work b until=6, 6 2 block, 6 1 run, 6 1 exit",
-                6, "path", "a path=guessed 1\nb path=guessed 5\n");
+                6, "path", "a path=known 1\nb path=guessed 5\n");
 }
 
 static void expect_child(const char *awaited, const char *expected)
@@ -126,7 +136,7 @@ Test(trace_path, a_wait_for_a_child_or_a_poll_goes_on_in_the_child_that_ended_it
     expect_path("1 2 fork 1 runs\n"
                 "0 1 work a until=1, 1 1 block, 2 1 look c for=child\n"
                 "1 2 work b until=5, 5 2 exit, 56 1 run, 56 1 exit",
-                56, "path", "a path=guessed 1\nb path=guessed 4\nc path=guessed 51\n");
+                56, "path", "a path=known 1\nb path=guessed 4\nc path=guessed 51\n");
 }
 
 Test(trace_path, a_process_was_ended_by_the_thread_that_called_exit)
@@ -158,12 +168,12 @@ Test(trace_path, it_ends_in_the_last_process_or_if_some_live_on_in_the_command_e
                 "path", "a path=known 2\nb path=known 3\n");
 }
 
-Test(trace_path, a_thread_that_ends_just_after_it_is_joined_was_told_to)
+Test(trace_path, a_wait_with_next_to_no_slack_is_a_tie_and_leaves_the_path_with_the_waiter)
 {
     expect_path("1 1/2 fork 1 runs\n"
                 "0 1 work a until=99, 99 1 block, 100 1 look a for=join peer=2\n"
                 "1 1/2 work b until=101, 101 1/2 exit, 101 1 run, 101 1 exit",
-                101, "path", "a path=guessed 99\nb path=known 2\n");
+                101, "path", "a path=guessed 98\na path=known 1\nb path=guessed 2\n");
     expect_path("1 1/2 fork 1 runs\n"
                 "0 1 work a until=96, 96 1 block, 100 1 look a for=join peer=2\n"
                 "1 1/2 work b until=101, 101 1/2 exit, 101 1 run, 101 1 exit",
@@ -173,10 +183,48 @@ Test(trace_path, a_thread_that_ends_just_after_it_is_joined_was_told_to)
                 "1 1/2 wait b for=outside until=40, 41 1/2 wait b for=outside until=80\n"
                 "80 1/2 wait b for=outside until=100, 100 1/2 work b until=101\n"
                 "101 1/2 exit, 101 1 exit",
-                101, "path", "a path=guessed 90\nb path=known 11\n");
+                101, "path", "a path=guessed 89\na path=known 1\nb path=guessed 11\n");
 }
 
-Test(trace_path, it_is_in_a_thread_just_woken_for_as_long_as_that_has_the_cpu)
+Test(trace_path, before_a_wait_for_a_lock_it_is_the_waiters_however_long_that_was)
+{
+#define LOGGER(awaited)                                                              \
+    "0 1/2 found, 0 1/2 work b until=70, 70 1/2 wake 1, 70 1/2 work b until=100\n"   \
+    "0 1 work a until=50, 50 1 block, 51 1 look a for=futex " awaited ", 70 1 run\n" \
+    "70 1 work a until=100, 100 1 quit all, 100 1 exit, 100 1/2 exit"
+    expect_path(LOGGER("mutex lock=16"), 100, "path", "a path=known 80\nb path=known 20\n");
+    expect_path(LOGGER(""), 100, "path", "a path=known 30\nb path=known 70\n");
+}
+
+Test(trace_path, a_wait_that_a_signal_may_have_ended_is_not_known_to_be_a_bystanders)
+{
+#define ALARM(awaited)                                                                  \
+    "0 1/2 found, 0 1/2 work b until=60, 0 1 block, 1 1 look a for=futex " awaited "\n" \
+    "50 1 run, 50 1 work c until=60, 60 1 quit all, 60 1 exit, 60 1/2 exit"
+    expect_path(ALARM(""), 60, "path", "b path=known 50\nc path=known 10\n");
+    expect_path(ALARM("handles-signals"), 60, "path", "a path=guessed 50\nc path=known 10\n");
+}
+
+Test(trace_path, a_function_is_limited_by_the_one_that_takes_over_when_it_is_halved)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, WITH_PATH);
+    script_play(&script, "0 1 exec prog, 0 1/2 fork 1 runs, 0 1/2 work b until=100, 100 1/2 exit\n"
+                         "0 1 work a until=90, 90 1 block, 91 1 look main for=join peer=2\n"
+                         "100 1 run, 100 1 exit, 100 1 end");
+    expect_rows(&script, "elapsed", "limited gain", "b limited=b gain=11 100\n");
+}
+
+Test(trace_path, the_kernel_tells_whether_the_main_thread_ended_the_process)
+{
+#define LAST_TO_GO(fate)                                                              \
+    "0 1/2 found, 0 1 work a until=9, 0 1/2 work b until=9, 9 1/2 exit, 9.5 1 exit\n" \
+    "9.6 1 dead " fate
+    expect_path(LAST_TO_GO(""), 10, "", "[unsampled] 1\na 9\n");
+    expect_path(LAST_TO_GO("killed"), 10, "", "[unsampled] 1\nb 9\n");
+}
+
+Test(trace_path, while_it_waits_for_a_cpu_it_is_in_the_needed_thread_that_has_that)
 {
     expect_path("0 1/2 found, 0 1/2 block, 0 1 work a until=2, 2 1 preempt, 2 1/2 run cpu=1\n"
                 "2 1/2 work b until=5, 5 1/2 block, 5 1 run, 5 1 work a until=7, 7 1 exit\n"
@@ -207,13 +255,12 @@ Test(trace_path, under_ptrace_a_short_gap_within_one_function_is_given_to_it)
 
 Test(trace_path, under_ptrace_a_wait_is_told_in_pieces)
 {
-    expect_path(
-        "0 1 work a until=1, 1 1/2 fork 1, 1 1/2 work b until=6, 6 1/2 exit\n"
-        "1 1 wait main for=join peer=2 until=3, 3 1 wait main for=join peer=2 goes-on until=6\n"
-        "6 1 wait c for=outside state=disk until=9, 9 1 exit",
-        9, "path state",
-        "a path=known state=running 1\nb path=known state=running 5\n"
-        "c path=known state=disk 3\n");
+    expect_path("0 1 work a until=1, 1 1/2 fork 1, 1 1/2 work b until=6, 6 1/2 exit\n"
+                "1 1 wait main for=join peer=2 until=3, 3 1 wait main for=join peer=2 until=6\n"
+                "6 1 wait c for=outside state=disk until=9, 9 1 exit",
+                9, "path state",
+                "a path=known state=running 1\nb path=known state=running 5\n"
+                "c path=known state=disk 3\n");
 }
 
 Test(trace_path, a_gap_in_the_records_ends_every_wait)

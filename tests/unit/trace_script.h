@@ -11,8 +11,9 @@
  *   sample STACK [weight=] [count=] [state=] [age=] [estimate] [repeated] [unseen=CAUSE] ...
  *   work STACK until=         a sample in the middle of each millisecond
  *   block, preempt, run [cpu=]                  woken            wake TID [interrupt] [creates]
- *   look STACK [for=KIND] [peer=] [lock=] [timeout=] [deadline=] [sleep] [period=] [began=]
+ *   look STACK [for=KIND] [peer=] [lock=] [timeout=] [deadline=] [sleep] [mutex] [period=] ...
  *   wait STACK until= [blur=] a wait as the ptrace engine tells it; the rest is as for `look`
+ *   read lock= [holder=] [ownerless] [uncontended]               dead [killed]
  *   times [cpu=] [runnable=] [cause=] [exited]  missed CAUSE amount=
  *   alloc STACK at= bytes= [rate=] [thinning=]  free at=
  *   lost COUNT                throttle          gap begins|ends [mappings]

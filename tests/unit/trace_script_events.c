@@ -286,13 +286,13 @@ static void read_end(struct statement *statement)
 
 static void post_other(struct statement *statement)
 {
-    static const char *const verbs[] = {"command", "found", "exit",    "woken", "throttle",
-                                        "run",     "block", "preempt", "wake",  "times",
-                                        "missed",  "free",  "lost",    "gap",   "end"};
+    static const char *const verbs[] = {"command", "found",   "exit", "woken", "throttle", "run",
+                                        "block",   "preempt", "wake", "times", "missed",   "free",
+                                        "lost",    "gap",     "end",  "read",  "dead"};
     static const enum event_kind kinds[COUNT_OF(verbs)] = {
-        EVENT_COMMAND, EVENT_FOUND,  EVENT_EXIT,   EVENT_WOKEN, EVENT_THROTTLE,
-        EVENT_SWITCH,  EVENT_SWITCH, EVENT_SWITCH, EVENT_WAKE,  EVENT_TIMES,
-        EVENT_MISSED,  EVENT_FREE,   EVENT_LOST,   EVENT_GAP,   EVENT_END};
+        EVENT_COMMAND, EVENT_FOUND,  EVENT_EXIT, EVENT_WOKEN,        EVENT_THROTTLE,   EVENT_SWITCH,
+        EVENT_SWITCH,  EVENT_SWITCH, EVENT_WAKE, EVENT_TIMES,        EVENT_MISSED,     EVENT_FREE,
+        EVENT_LOST,    EVENT_GAP,    EVENT_END,  EVENT_LOCK_READING, EVENT_POST_MORTEM};
     struct event *event = &statement->event;
     enum event_kind kind = kinds[choice(statement->verb, verbs, COUNT_OF(verbs))];
     if (kind == EVENT_SWITCH) {
@@ -317,6 +317,13 @@ static void post_other(struct statement *statement)
     } else if (kind == EVENT_GAP) {
         event->gap.kind = setting(statement, "mappings") ? GAP_IN_MAPPINGS : GAP_IN_SWITCHES;
         event->gap.begins = setting(statement, "begins");
+    } else if (kind == EVENT_LOCK_READING) {
+        event->reading = (struct reading_event){number(statement, "lock", 0), (int64_t)event->time,
+                                                (uint32_t)number(statement, "holder", 0),
+                                                !setting(statement, "ownerless"),
+                                                !setting(statement, "uncontended")};
+    } else if (kind == EVENT_POST_MORTEM) {
+        event->post_mortem.was_killed = setting(statement, "killed");
     } else if (kind == EVENT_END) {
         read_end(statement);
     }

@@ -167,7 +167,9 @@ Test(waits, a_thread_is_looked_at_once_for_each_wait_that_it_may_be_in)
     };
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         tell(&watch, pid, steps[i].event);
-        cr_assert_eq(next_round(&watch), steps[i].looks, "step %zu", i);
+        next_round(&watch);
+        cr_assert_eq(rig_count(&watch.rig, EVENT_LOOK), steps[i].looks, "step %zu", i);
+        cr_assert_eq(rig_count(&watch.rig, EVENT_POST_MORTEM), steps[i].event.kind == EVENT_EXIT);
     }
     const struct event *look = rig_only(&watch.rig, EVENT_LOOK);
     int64_t next_tick = waits_source.deadline(&watch.source, 0);
@@ -250,9 +252,9 @@ static uint32_t start_waiter(uint32_t *mutex)
     return (uint32_t)pid;
 }
 
-Test(waits, a_long_wait_for_a_lock_shows_each_new_holder_and_then_its_wake)
+Test(waits, a_contended_lock_is_read_in_every_round)
 {
-    enum { FIRST = ABSENT_ID + 200, SECOND };
+    enum { FIRST = (1 << 22) - 1, SECOND };
     SCOPED(watch_free) struct watch watch;
     watch_init(&watch);
     uint32_t *mutex = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -261,14 +263,15 @@ Test(waits, a_long_wait_for_a_lock_shows_each_new_holder_and_then_its_wake)
     rig_follow(&watch.rig, FIRST, SECOND);
     uint32_t pid = start_waiter(mutex);
     tell(&watch, pid, FOUND);
-    cr_assert_eq(next_round(&watch), 1);
-    cr_assert_eq(rig_only(&watch.rig, EVENT_LOOK)->sample.awaited.peer, FIRST);
-    pass_long_wait_in_crowd(&watch);
+    cr_assert_eq(next_round(&watch), 2);
+    cr_assert_eq(rig_count(&watch.rig, EVENT_LOOK), 1);
+    cr_assert_eq((*vec_last(&watch.rig.posted))->reading.holder, FIRST);
     mutex[2] = SECOND;
     cr_assert_eq(next_round(&watch), 1);
-    cr_assert_eq(rig_only(&watch.rig, EVENT_LOOK)->sample.awaited.peer, SECOND);
-    cr_assert_eq(next_round(&watch), 0);
-    cr_assert_eq(syscall(SYS_futex, mutex, FUTEX_WAKE, 1), 1);
-    cr_assert(next_round(&watch) == 1 && rig_only(&watch.rig, EVENT_WOKEN)->tid == pid);
+    struct reading_event reading = rig_only(&watch.rig, EVENT_LOCK_READING)->reading;
+    cr_assert(reading.holder == SECOND && reading.keeps_owner && reading.is_contended);
+    mutex[0] = 1;
+    cr_assert_eq(next_round(&watch), 1);
+    cr_assert_not(rig_only(&watch.rig, EVENT_LOCK_READING)->reading.is_contended);
     end_child(pid);
 }

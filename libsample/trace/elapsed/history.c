@@ -81,11 +81,14 @@ static void end_wait(const struct life *life, struct past_wait *wait, int64_t ti
 static void pass_lock(struct history *history, const struct life *life, struct past_wait *wait)
 {
     struct lock_holder *holder = keyed_find(&history->holders, life->lock);
-    if (!holder || holder->tid == life->tid)
+    if (!holder)
         return;
-    wait->peer = holder->tid;
-    wait->is_peer_sure = holder->was_read && history->has_switches;
-    *holder = (struct lock_holder){life->tid, false};
+    /* A reading can show its new holder before the end of the wait is told. */
+    bool has_it = holder->tid == life->tid;
+    wait->peer = has_it ? holder->previous : holder->tid;
+    wait->is_peer_sure = !has_it && holder->was_read && history->has_switches;
+    if (history->has_switches)
+        *holder = (struct lock_holder){life->tid, false, wait->peer};
 }
 
 static uint32_t lock_key(uint32_t pid, uint64_t address)
@@ -98,8 +101,11 @@ static sp_error *note_holder(struct history *history, uint32_t lock, uint32_t ti
 {
     if (!keyed_find(&history->holders, lock))
         TRY(keyed_add(&history->holders, lock, (struct lock_holder){0}));
+    struct lock_holder *holder = keyed_find(&history->holders, lock);
     if (tid)
-        *keyed_find(&history->holders, lock) = (struct lock_holder){tid, true};
+        *holder =
+            (struct lock_holder){tid, true, tid == holder->tid ? holder->previous : holder->tid};
+
     return NULL;
 }
 
@@ -192,11 +198,8 @@ static sp_error *note_blocked(struct history *history, struct life *life, const 
     int64_t end = (int64_t)event->time - sample->age;
     if (sample->weight) {
         if (life->waits.count) {
-            struct past_wait *wait = vec_last(&life->waits);
-            const struct lock_holder *holder = keyed_find(&history->holders, life->lock);
-            wait->peer =
-                holder && holder->tid && holder->tid != life->tid ? holder->tid : wait->peer;
-            end_wait(life, wait, end);
+            pass_lock(history, life, vec_last(&life->waits));
+            end_wait(life, vec_last(&life->waits), end);
         }
         return NULL;
     }

@@ -48,6 +48,7 @@ struct life {
 struct lock_holder {
     uint32_t tid;
     bool was_read; /* or else it has only been woken from a wait for the lock */
+    uint32_t previous;
 };
 
 /* All zeros is an empty one. */
