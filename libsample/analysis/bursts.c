@@ -59,7 +59,6 @@ static bool is_habit(const struct stay *stay, const struct stay *same, const str
          same < end && same->row == stay->row && ALIKE * same->value >= stay->value; same++) {
         if (overlap(same, stay) || same->lane->run != stay->lane->run)
             continue;
-
         if (++alike == MANY_ALIKE)
             return true;
     }
@@ -101,6 +100,8 @@ static bool has_join(const struct search *search)
 static sp_error *mark_side(struct search *search, const struct stay *stay, enum side side,
                            const struct span *nearest, ptrdiff_t count, ptrdiff_t step)
 {
+    for (; count && is_runnable(search->stacks, nearest); count--)
+        nearest += step;
     for (ptrdiff_t i = 0; i < MIN(count, FEWEST_SAMPLES); i++) {
         TRY(expand(search, nearest + i * step));
         vec_each (frame, &search->frames)
@@ -119,12 +120,20 @@ static sp_error *mark_side(struct search *search, const struct stay *stay, enum 
     return NULL;
 }
 
+static const struct span *largest_span(const struct stacks *stacks, const struct stay *stay)
+{
+    const struct span *largest = stay->first;
+    for (const struct span *span = stay->first; span <= stay->last; span++)
+        largest = span->value > largest->value && !is_runnable(stacks, span) ? span : largest;
+    return largest;
+}
+
 /* Whether some function that is not in it runs on both sides of it. */
 static sp_error *find_interruption(struct search *search, const struct stay *stay, bool *interrupts)
 {
-    TRY(mark_side(search, stay, WITHIN, stay->first + (stay->last - stay->first) / 2, 1, 0));
+    TRY(mark_side(search, stay, WITHIN, largest_span(search->stacks, stay), 1, 0));
     bool is_join = !search->marked.count;
-    TRY(mark_side(search, stay, WITHIN, stay->first, 1, 0)); /* the middle may be unseen */
+    TRY(mark_side(search, stay, WITHIN, stay->first, 1, 0)); /* the largest may be unseen */
 
     TRY(mark_side(search, stay, BEFORE, stay->first - 1, stay->first - stay->lane->first, -1));
     TRY(mark_side(search, stay, AFTER, stay->last + 1, stay->lane->end - stay->last - 1, 1));
@@ -145,7 +154,8 @@ static sp_error *find_interruption(struct search *search, const struct stay *sta
 static sp_error *find_idleness(struct search *search, const struct stay *stay, bool *is_idle)
 {
     const struct stacks *stacks = search->stacks;
-    const struct span *wait = stay->first;
+    const struct span *wait = largest_span(stacks, stay);
+
     double waiting = 0;
     for (const struct span *span = stay->first; span <= stay->last; span++)
         waiting +=
@@ -154,8 +164,7 @@ static sp_error *find_idleness(struct search *search, const struct stay *stay, b
                   "sleeping")
                 ? span->value
                 : 0;
-    for (const struct span *span = stay->first; span <= stay->last; span++)
-        wait = span->value > wait->value ? span : wait;
+
     sp_sample place = stacks_sample(stacks, wait->sample);
     *is_idle = 2 * waiting > stay->value &&
                !label_find(stacks->profile, place.labels, LABEL_LOCK_SHAPE).key;

@@ -136,7 +136,7 @@ static enum doubt find_doubt(const struct deciding *deciding, const struct warni
     const struct comparison *comparison = deciding->comparison;
     const struct measure *headline = &comparison->measures[comparison->headline];
     bool is_exact = is_of_precision(comparison, PRECISION_EXACT);
-    if (!ends_alike(comparison->sides))
+    if (!ends_alike(comparison->sides) || has_warning(warnings, "child-crashed"))
         return DOUBT_ENDING;
     if (has_warning(warnings, "partial") || has_warning(warnings, "cut") ||
         has_warning(warnings, "damaged") ||

@@ -121,8 +121,7 @@ static sp_error *add_spans(struct scan *scan, const struct lane *lane, const str
     return NULL;
 }
 
-/* How long a thread waits for a CPU is no doing of the call that it is in. */
-static bool is_runnable(const struct stacks *stacks, const struct span *span)
+bool is_runnable(const struct stacks *stacks, const struct span *span)
 {
     return equal(stacks->type.name, "wall") &&
            equal(label_find(stacks->profile, stacks_sample(stacks, span->sample).labels, "state")

@@ -41,3 +41,6 @@ static inline int64_t stay_length(const struct stay *stay)
 {
     return stay->end_us - stay->start_us;
 }
+
+/* How long a thread waits for a CPU is no doing of the call that it is in. */
+bool is_runnable(const struct stacks *stacks, const struct span *span);

@@ -67,6 +67,8 @@ static sp_error *choose_sources(struct supervisor *supervisor)
     sp_error *error = add_source(supervisor, &perf_source, &denied);
     if (!error && options->wall)
         error = add_source(supervisor, &waits_source, &denied);
+    if (!error && recorder_follows_command(supervisor->recorder))
+        error = add_source(supervisor, &crashes_source, &denied);
     if (!error || !denied || options->engine == ENGINE_PERF || options->whole_machine ||
         options->event)
         return error;

@@ -81,8 +81,9 @@ static sp_error *note_look(struct holds *holds, const struct event *event)
         TRY(keyed_add(&holds->waiters, event->tid, (struct lock_waiter){0}));
     struct lock_waiter *waiter = keyed_find(&holds->waiters, event->tid);
     struct watched_lock *lock = find_lock(holds, event->pid, awaited->lock);
+    bool ends_with_lock = !awaited->timeout_ns && !awaited->deadline;
     if (waiter)
-        *waiter = awaited->lock_shape ? (struct lock_waiter){awaited->lock, true, true}
+        *waiter = awaited->lock_shape ? (struct lock_waiter){awaited->lock, true, ends_with_lock}
                                       : (struct lock_waiter){.address = waiter->address};
     if (lock && lock->holder == event->tid)
         lock->holder = 0;

@@ -162,10 +162,10 @@ def test_elapsed_time_and_memory_are_in_every_format():
     write_runs("base", {"main;a": 1000}, elapsed=1000, max_rss=100)
     write_runs("new", {"main;a": 1000}, elapsed=2000, max_rss=50)
     data = gate()
-    assert (data["gate"], data["elapsed"]["verdict"], data["max_rss"]["verdict"]) == ("pass", "increase", "decrease")
+    assert (data["gate"], data["elapsed"]["verdict"], data["max_rss"]["verdict"]) == ("unsure", "increase", "decrease")
     assert "elapsed time has grown" in gate("--metric=elapsed")["said"]
     row = next(csv.DictReader(io.StringIO(run("spdiff", "--format=csv", "--fail-above=5", "base", "new").stdout)))
-    assert (row["gate"], row["elapsed_new"], row["max_rss_verdict"]) == ("pass", "2000000000", "decrease")
+    assert (row["gate"], row["elapsed_new"], row["max_rss_verdict"]) == ("unsure", "2000000000", "decrease")
     run("spdiff", "--format=pprof", "-o", "diff", "base", "new")
     pages = [run("spdiff", "--format", kind, "base", "new").stdout for kind in ("text", "markdown", "html")]
     for page in (*pages, "\n".join(Decoded("diff").comments)):

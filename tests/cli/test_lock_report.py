@@ -6,9 +6,11 @@ from harness import PROFILE, refused, run
 from profiles import ms, write_profile
 from spans import LIBC, WALL, columns, write_spans
 
+HOLDS = {"tid": 1, "holds": 16}
+
 
 def wait(stack, start, length, **labels):
-    return f"{stack};pthread_mutex_lock", start, length, {"state": "sleeping", "tid": 2, "lock": "table", **labels}
+    return f"{stack};pthread_mutex_lock", start, length, {"state": "sleeping", "tid": 2, "lock": "table", "lock_address": 16, **labels}
 
 
 def write(*spans):
@@ -23,10 +25,10 @@ def holders(*arguments):
 @pytest.fixture
 def contended():
     """Thread 1 holds `table` for 100 ms, of which no sample saw the last 15."""
-    write(("main;fill:11", 0, 10, {"tid": 1}), ("main;fill:12", 10, 30, {"tid": 1}), ("main;nap:20;nanosleep", 40, 25, {"tid": 1, "state": "sleeping"}),
-          wait("main;nest:30", 65, 20, tid=1, lock="inner"), ("main;after", 90, 20, {"tid": 1}),
+    write(("main;fill:11", 0, 10, HOLDS), ("main;fill:12", 10, 30, HOLDS), ("main;nap:20;nanosleep", 40, 25, {**HOLDS, "state": "sleeping"}),
+          wait("main;nest:30", 65, 20, **HOLDS, lock="inner", lock_address=32), ("main;after", 90, 20, {"tid": 1}),
           wait("start;get:40", 0, 100, holder=1), wait("start;get:40", 100, 5, holder=1, state="runnable"), wait("start;get:39", 105, 7),
-          wait("start;put:50", 112, 3, lock="inner"))
+          wait("start;put:50", 112, 3, lock="inner", lock_address=32))
 
 
 def test_each_wait_goes_to_its_line_and_to_what_the_holder_did_meanwhile(contended):
@@ -66,25 +68,41 @@ def test_a_hidden_frame_still_tells_the_kind_and_waits_that_become_equal_count_o
 
 def test_the_holders_samples_are_scaled_to_fit_the_wait():
     """The second sample stands for 20 ms, and was taken during the wait. The first was taken before it."""
-    write(("main;before", 0, 5, {"tid": 1}), ("main;fill", 5, 20, {"tid": 1}), ("main;nap", 25, 50, {"tid": 1, "state": "sleeping"}),
-          wait("get", 20, 10, holder=1), wait("get", 40, 4), wait("get", 50, 3, state="runnable"))
-    assert holders() == {"fill": 8, "nap": 2, "[holder not known]": 4, "[released; the waiter had no CPU yet]": 3}
+    write(("main;before", 0, 5, HOLDS), ("main;fill", 5, 20, HOLDS), ("main;nap", 25, 50, {**HOLDS, "state": "sleeping"}),
+          wait("get", 20, 10, holder=1), wait("get", 50, 3, state="runnable"))
+    assert holders() == {"fill": 8, "nap": 2, "[released; the waiter had no CPU yet]": 3}
+
+
+def test_a_thread_that_once_had_the_lock_is_not_blamed_for_what_it_does_later():
+    write(("main;fill", 0, 2, HOLDS), ("main;outside", 2, 48, {"tid": 1}), wait("get", 0, 50, holder=1))
+    assert holders() == {"fill": 2, "[unsampled]": 48}
+
+
+def test_a_hold_counts_once_for_each_thread_that_waits():
+    write(("main;nap", 0, 10, {**HOLDS, "state": "sleeping"}), wait("get", 0, 10, holder=1), wait("get", 6, 4, holder=1, tid=3))
+    assert holders() == {"nap": 14}
+
+
+def test_a_profile_without_its_labels_says_that_locks_are_not_recorded(contended):
+    run("spmerge", "--drop-labels", "-o", "bare", PROFILE)
+    assert "Locks are not recorded here" in run("sprep", "--locks", "bare").stdout
+
 
 
 def test_a_holder_is_sought_in_the_waiters_run():
-    write(("one", 0, 10, {"tid": 1}), ("two", 0, 10, {"tid": 1, "run": "s"}), wait("get", 0, 10, holder=1, run="s"), wait("get", 0, 4, holder=9))
+    write(("one", 0, 10, {**HOLDS, "run": "t"}), ("two", 0, 10, {**HOLDS, "run": "s"}), wait("get", 0, 10, holder=1, run="s"), wait("get", 0, 4, holder=9))
     assert holders() == {"two": 10, "[unsampled]": 4}
 
 
 def test_an_address_is_one_lock_in_each_process_and_run_and_a_variable_in_all():
     places = [(5, {}), (6, {"pid": 2, "tid": 3}), (7, {"run": "s"})]
-    write(*(wait("get", 0, length, **labels, **lock) for length, labels in places for lock in ({"lock": "0x10"}, {"lock_address": 64})))
+    write(*(wait("get", 0, length, **labels, **lock) for length, labels in places for lock in ({"lock": "0x10", "lock_address": 0}, {"lock_address": 64})))
     locks = [row[1:] for row in columns("relation name pid address threads self", "--locks") if row[0] == "lock"]
     assert locks == [("table", 0, 0, 3, 18), ("0x10", 1, 0, 1, 7), ("0x10", 2, 0, 1, 6), ("0x10", 1, 0, 1, 5)]
     assert "0x10 (mutex in process 2): 6.00 ms (16.7%) lost by 1 thread\n" in run("sprep", "--locks").stdout
 
 
 def test_wall_time_is_taken_whatever_the_default_metric():
-    write_profile(PROFILE, [("main", [*ms(3), 0], {"lock": "table"})], metrics=(*WALL, "cpu/nanoseconds"))
+    write_profile(PROFILE, [("main", [*ms(3), 0], {"lock": "table", "lock_shape": "mutex"})], metrics=(*WALL, "cpu/nanoseconds"))
     assert columns("name self", "--locks") == [("table", 3), ("main", 3)]
     assert "goes with the metric wall" in refused("sprep", "--locks", "--metric", "cpu")

@@ -154,6 +154,6 @@ def test_the_page_has_the_bursts():
 
 
 def test_the_page_counts_the_bursts_that_it_leaves_out():
-    write_timed_profile(PROFILE, {f"server#{at}": STEADY * 50 + [("main;rehash", 60)] + STEADY * 50 for at in range(103)})
+    write_timed_profile(PROFILE, {f"server#{at}": STEADY * 50 + [(f"main;rehash{at}", 60)] + STEADY * 50 for at in range(103)})
     count, listed = re.search(r'"burstCount":(\d+),"bursts":(\[.*?\]\])', export("html").read_text()).groups()
     assert (int(count), len(json.loads(listed))) == (103, 100)

@@ -41,7 +41,8 @@ def test_bursts_are_listed_with_their_ranges():
 
 def test_each_kind_of_lock_and_of_idle_wait_is_told_by_its_frames():
     waits = ["pthread_mutex_lock;futex", "pthread_rwlock_wrlock", "sem_wait", "take_gil;pthread_cond_timedwait", "own_lock", "pthread_cond_wait", "pthread_barrier_wait"]
-    samples = [(f"main:{at};{wait}", ms(800 - 100 * at), {"state": "sleeping", "pid": 1 + at // 4, "tid": 10 + at, "lock": f"lock{at % 4}", "lock_address": 16 * at + 16})
+    samples = [(f"main:{at};{wait}", ms(800 - 100 * at), {"state": "sleeping", "pid": 1 + at // 4, "tid": 10 + at, "lock": f"lock{at % 4}", "lock_address": 16 * at + 16,
+                                                         **({"lock_shape": "mutex"} if wait == "own_lock" else {})})
                for at, wait in enumerate(waits)]
     write_profile(PROFILE, samples, metrics=WALL)
     assert_golden("lock-kinds.txt", transcript("sprep --locks", "sprep --locks -n 1", "sprep --locks --focus pthread_cond_wait"))

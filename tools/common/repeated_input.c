@@ -17,17 +17,6 @@
 
 enum { CHUNK = 1 << 16 };
 
-static bool is_named(const char *const *words, int fd)
-{
-    char name[32];
-    size_t length = (size_t)snprintf(name, sizeof name, "/fd/%d", fd);
-    for (; *words; words++)
-        for (const char *at = *words; (at = strstr(at, name)); at++)
-            if (at[length] < '0' || at[length] > '9')
-                return true;
-    return false;
-}
-
 static sp_error *add_pipe(struct repeated_input *input, int fd)
 {
     const char *folder = getenv("TMPDIR");
@@ -43,29 +32,41 @@ static sp_error *add_pipe(struct repeated_input *input, int fd)
                : NULL;
 }
 
-static sp_error *consider(struct repeated_input *input, const char *const *words, int fd)
+/* A pipe of which we have both ends is a channel such as make's jobserver, and no input. */
+static sp_error *consider(struct repeated_input *input, const id_vec *fds, int fd)
 {
-    struct stat status;
+    struct stat status, other_status;
     int access = fcntl(fd, F_GETFL) & O_ACCMODE;
-    if (fcntl(fd, F_GETFD) != 0 || fstat(fd, &status) != 0 || access == O_WRONLY ||
-        (access == O_RDWR && fd != STDIN_FILENO))
+    if (fstat(fd, &status) != 0 || access == O_WRONLY || fd == STDOUT_FILENO || fd == STDERR_FILENO)
         return NULL;
     if (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))
-        return vec_push(&input->files, (struct inherited_file){fd, lseek(fd, 0, SEEK_CUR)});
-    bool is_stream = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
-    return is_stream && (fd == STDIN_FILENO || is_named(words, fd)) ? add_pipe(input, fd) : NULL;
+        return vec_push(&input->files, (struct inherited_file){fd, lseek(fd, 0, SEEK_CUR),
+                                                               access == O_RDWR, status});
+    if (fd != STDIN_FILENO)
+        vec_each (other, fds)
+            if ((fcntl((int)*other, F_GETFL) & O_ACCMODE) != O_RDONLY &&
+                fstat((int)*other, &other_status) == 0 && other_status.st_dev == status.st_dev &&
+                other_status.st_ino == status.st_ino)
+                return NULL;
+    return S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) ? add_pipe(input, fd) : NULL;
 }
 
-sp_error *repeated_input_find(struct repeated_input *input, const char *const *words)
+sp_error *repeated_input_find(struct repeated_input *input)
 {
+    SCOPED_MEMORY id_vec fds = {0};
     DIR *folder = opendir("/proc/self/fd");
     sp_error *error = folder ? NULL : error_system("cannot list /proc/self/fd");
-    for (const struct dirent *entry; !error && (entry = readdir(folder));)
-        if (*entry->d_name != '.')
-            error = consider(input, words, (int)strtol(entry->d_name, NULL, 10));
+    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (*entry->d_name != '.' && fcntl(fd, F_GETFD) == 0)
+            error = vec_push(&fds, (uint32_t)fd);
+    }
     if (folder)
         closedir(folder);
-    return error;
+    TRY(error);
+    vec_each (fd, &fds)
+        TRY(consider(input, &fds, (int)*fd));
+    return NULL;
 }
 
 /* False once the run is over. */
@@ -86,9 +87,12 @@ static bool pass_on(const struct inherited_pipe *pipe, const char *data, ssize_t
 
 static bool keep(struct inherited_pipe *pipe, const char *data, ssize_t size)
 {
-    if (pwrite(pipe->kept, data, (size_t)size, pipe->kept_size) != size)
-        pipe->error = errno ? errno : ENOSPC;
-    pipe->kept_size += size;
+    for (ssize_t written; size > 0 && !pipe->error; data += written, size -= written) {
+        written = pwrite(pipe->kept, data, (size_t)size, pipe->kept_size);
+        pipe->error = written < 0 ? errno : 0;
+        pipe->kept_size += MAX(written, 0);
+    }
+
     return !pipe->error;
 }
 
@@ -147,10 +151,21 @@ static sp_error *start_feeding(struct inherited_pipe *pipe)
     return pipe->is_feeding ? NULL : error_system("cannot repeat the command's input");
 }
 
+/* To rewind it would overwrite what an earlier run wrote. */
+static bool is_output(const struct inherited_file *file)
+{
+    struct stat status;
+    return file->is_writable && fstat(file->fd, &status) == 0 &&
+           (status.st_size != file->status.st_size ||
+            memcmp(&status.st_mtim, &file->status.st_mtim, sizeof status.st_mtim) != 0);
+}
+
 sp_error *repeated_input_begin(struct repeated_input *input)
 {
     vec_each (file, &input->files)
-        lseek(file->fd, file->start, SEEK_SET);
+        if (!is_output(file))
+            lseek(file->fd, file->start, SEEK_SET);
+
     vec_each (pipe, &input->pipes)
         TRY(start_feeding(pipe));
     return NULL;

@@ -1,18 +1,19 @@
 /*
  * Gives each run of a command the input that the first one has. A file that it inherits is rewound.
- * What it reads from a pipe is kept, and comes again through a pipe of ours; that holds for its
- * standard input, and for a descriptor that its arguments name, as a shell's <(...) does.
+ * What it reads from a pipe is kept, and comes again through a pipe of ours.
  */
 #pragma once
 
 #include "libsample/base/vec.h"
 
 #include <pthread.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct inherited_file {
     int fd;
     off_t start;
+    bool is_writable;
+    struct stat status; /* before the first run */
 };
 
 struct inherited_pipe {
@@ -31,8 +32,8 @@ struct repeated_input {
     VEC(struct inherited_pipe) pipes;
 };
 
-/* Before the first run. The words are the commands', up to a NULL. */
-MUST_USE sp_error *repeated_input_find(struct repeated_input *input, const char *const *words);
+/* Before the first run.  */
+MUST_USE sp_error *repeated_input_find(struct repeated_input *input);
 /* Around each run. */
 MUST_USE sp_error *repeated_input_begin(struct repeated_input *input);
 MUST_USE sp_error *repeated_input_end(struct repeated_input *input);

@@ -143,7 +143,7 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
         .inheritance = &runner->inheritance,
         .hooks = {.context = &runner->has_noticed, .notice = on_notice, .download = on_download},
     };
-    TRY(repeated_input_find(&runner->input, (const char *[]){commands[BASE], commands[NEW], NULL}));
+    TRY(repeated_input_find(&runner->input));
     if (!request->keep)
         TRY(make_temporary(runner));
     TRY(prepare_folders(runner, request->keep ? request->keep : runner->temporary));

@@ -353,7 +353,7 @@ static sp_error *record_runs(const struct record_options *options, struct progre
     const struct request *request = progress->request;
     SCOPED(repeated_input_free) struct repeated_input input = {0};
     if (request->repeat > 1 && options->command)
-        TRY(repeated_input_find(&input, (const char *const *)options->command));
+        TRY(repeated_input_find(&input));
     for (uint64_t run = 1;; run++) {
         struct recording latest = {0};
         sp_error *error = repeated_input_begin(&input);

@@ -90,9 +90,11 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
     if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
         return LOOK_AWAKE;
     sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
-    /* The kernel gives a process's signal to the main thread if it can. */
-    sample->awaited.may_be_signalled =
-        event->pid == event->tid && status.caught_signals & WAKING_SIGNALS;
+    /* The kernel gives a process's signal to the main thread if it can. A runtime that handles even
+     * SIGXFSZ, as Go's does, handles them all unasked. */
+    sample->awaited.may_be_signalled = event->pid == event->tid &&
+                                       status.caught_signals & WAKING_SIGNALS &&
+                                       !(status.caught_signals & 1u << (SIGXFSZ - 1));
     sample->cause = UNSEEN_DENIED;
     looker->found_traced = status.state == 't';
     looker->was_denied |= denied;

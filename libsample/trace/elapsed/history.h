@@ -82,3 +82,10 @@ static inline int64_t awake_until(const struct life *life, size_t turn)
 {
     return turn < life->waits.count ? life->waits.items[turn].start : life->died;
 }
+
+/* The turn that was the last to begin by then. */
+static inline uint32_t turn_at(const struct life *life, int64_t time)
+{
+    return (uint32_t)upper_bound(life->waits.items, life->waits.count, sizeof *life->waits.items,
+                                 offsetof(struct past_wait, end), (uint64_t)time);
+}

@@ -1,5 +1,6 @@
 #include "path.h"
 
+#include "goroutines.h"
 #include "run_queues.h"
 #include "slack.h"
 
@@ -17,6 +18,8 @@ struct walk {
     struct path *path;
     struct wakers wakers;
     struct chains chains;
+    struct migrations migrations;
+
     VEC(struct stretch) stretches; /* the latest last */
     int64_t doubt_from;     /* the start of the earliest wait at which a guess chose the chain */
     crowd_vec chain_counts; /* made when the first doubt comes */
@@ -26,6 +29,8 @@ static void walk_free(struct walk *walk)
 {
     wakers_free(&walk->wakers);
     chains_release(&walk->chains);
+    migrations_free(&walk->migrations);
+
     vec_free(&walk->stretches);
     vec_free(&walk->chain_counts);
 }
@@ -108,6 +113,21 @@ static sp_error *judge_inference(struct walk *walk, const struct link *link,
     return NULL;
 }
 
+static sp_error *pass_migration(struct walk *walk, struct stretch here,
+                                const struct migration *migration)
+{
+    const struct life *life = &walk->wakers.history->lives.items[migration->from];
+    bool has_moved = migration->from != walk->chains.links.items[here.link].life;
+    /* A sample at the very end of a leg would be outside it. */
+    TRY(go_back(walk, &here, (struct leg){.from = migration->left_at + 1}));
+    here.link = walk->chains.first_link.items[migration->from] + turn_at(life, migration->left_at);
+    here.to = MIN(here.to, (int64_t)migration->time - 1);
+    here.is_guess |= has_moved && here.is_detour;
+    if (has_moved && !here.is_detour)
+        walk->doubt_from = MIN(walk->doubt_from, here.to);
+    return vec_push(&walk->stretches, here);
+}
+
 /* Goes through one link, and leaves what comes before it on the stack. */
 static sp_error *pass_link(struct walk *walk, struct stretch here)
 {
@@ -115,11 +135,18 @@ static sp_error *pass_link(struct walk *walk, struct stretch here)
     const struct life *life = &walk->wakers.history->lives.items[link->life];
     const struct past_wait *wait = link->turn ? &life->waits.items[link->turn - 1] : NULL;
     struct stretch detour = {.link = NO_ID};
+    const struct migration *migration = migration_into(
+        &walk->migrations, link->life, MAX(awake_from(life, link->turn), here.from), here.to);
+    if (migration)
+        return pass_migration(walk, here, migration);
+
     TRY(go_back(walk, &here, (struct leg){.from = awake_from(life, link->turn)}));
     if (wait && here.to > MAX(here.from, link->since - 1)) {
         TRY(judge_inference(walk, link, wait, here.to - MAX(wait->start, here.from)));
         TRY(go_back(walk, &here,
-                    (struct leg){link->woken_at, .wait = wait, .is_woken = true,
+                    (struct leg){link->woken_at, .wait = wait,
+                                 .is_woken = link->waker == NO_ID || wait->kind != WAIT_OUTSIDE,
+
                                  .basis = link->has_guessed_waker ? BASIS_GUESSED : BASIS_KNOWN}));
         /* Whoever had the lock, the chain before the wait is the waiter's. */
         bool decides = !wait->is_for_lock || link->earlier == link->waker;
@@ -162,7 +189,8 @@ static sp_error *assign_roles(struct walk *walk, struct work *work)
             role.need = KILLED;
         else if (chains_end_in_tie(&walk->chains, &history->lives.items[id], id, walk->wakers.end))
             role.need = MAYBE_TOLD_TO_END;
-        role.ends_by_itself = role.need == NEEDED;
+        role.ends_by_itself =
+            role.need == NEEDED || (role.need != KILLED && !polls(&history->lives.items[id]));
         if (route != NO_ID && 2 * on_path.items[route] >= work_sample_count(work, id, route))
             role.need = NEEDED;
         /* A team that ends in a tie has more likely run out of work. */
@@ -180,6 +208,7 @@ sp_error *path_walk(struct path *path, struct history *history, struct work *wor
     SCOPED(walk_free) struct walk walk = {.path = path};
     TRY(wakers_start(&walk.wakers, history, work, end));
     TRY(chains_build(&walk.chains, &walk.wakers, work));
+    TRY(migrations_find(&walk.migrations, history, work));
 
     uint32_t last =
         walk.chains.first_link.items[life] + (uint32_t)history->lives.items[life].waits.count;

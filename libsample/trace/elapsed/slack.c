@@ -72,6 +72,11 @@ static int64_t polling_interval(const struct life *life, uint32_t turn, int64_t 
     return 0;
 }
 
+bool polls(const struct life *life)
+{
+    return polling_interval(life, (uint32_t)life->waits.count, 0) > 0;
+}
+
 bool chains_end_in_tie(const struct chains *chains, const struct life *life, uint32_t id,
                        int64_t end)
 {

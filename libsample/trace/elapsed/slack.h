@@ -39,6 +39,8 @@ struct chains {
 MUST_USE sp_error *chains_build(struct chains *chains, struct wakers *wakers,
                                 const struct work *work);
 void chains_release(struct chains *chains);
+/* Whether its last two sleeps were at the same place. */
+bool polls(const struct life *life);
 /* Whether a life ended so close to a wait for it, or to the `end`, that it may have been told to.
  */
 bool chains_end_in_tie(const struct chains *chains, const struct life *life, uint32_t id,

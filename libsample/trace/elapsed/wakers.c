@@ -81,8 +81,8 @@ bool waker_from(const struct wakers *wakers, uint32_t id, const struct past_wait
     if (id == NO_ID || wakers->history->lives.items[id].born >= time)
         return false;
     const struct life *life = &wakers->history->lives.items[id];
-    size_t turn = upper_bound(life->waits.items, life->waits.count, sizeof *life->waits.items,
-                              offsetof(struct past_wait, end), (uint64_t)(time - 1));
+    size_t turn = turn_at(life, time - 1);
+
     if (turn < life->waits.count &&
         life->waits.items[turn].end - life->waits.items[turn].blur_ns - wait->blur_ns < time &&
         life->waits.items[turn].start < time - life->waits.items[turn].blur_ns)
@@ -201,6 +201,31 @@ static bool find_by_evidence(const struct wakers *wakers, const struct life *lif
     }
 }
 
+static bool is_same_sleep(const struct past_wait *a, const struct past_wait *b)
+{
+    return a->kind == WAIT_OUTSIDE && b->kind == WAIT_OUTSIDE && a->key.stack == b->key.stack;
+}
+
+/* A thread that polls between sleeps, and stops just when another has ended, was polling for that.
+ */
+static bool find_polled_end(const struct wakers *wakers, const struct life *life,
+                            const struct past_wait *wait, struct waker *waker)
+{
+    const struct block *death = vec_floor(&wakers->deaths, time, (uint64_t)wait->end);
+    if (wait < life->waits.items + 2 || !is_same_sleep(wait, wait - 1) ||
+        !is_same_sleep(wait, wait - 2) ||
+        (wait < vec_last(&life->waits) && is_same_sleep(wait, wait + 1)) || !death ||
+        (int64_t)death->time < wait[-1].end - wait->blur_ns)
+        return false;
+    const struct life *dead = &wakers->history->lives.items[death->life];
+    if (dead == life || (dead->pid != life->pid && dead->parent_pid != life->pid) ||
+        is_killed(wakers, death->life))
+        return false;
+    *waker = (struct waker){death->life, (uint32_t)dead->waits.count, MAX(dead->died, wait->start),
+                            true};
+    return true;
+}
+
 sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, bool asks_kernel,
                      struct waker *waker)
 {
@@ -210,6 +235,8 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, bool 
     int64_t time = MIN(wakers->end, wait->end);
     if (wait->woken_by_then && (asks_kernel || !wait->waker))
         time = MIN(time, wait->woken_by_then);
+    if (find_polled_end(wakers, life, wait, waker))
+        return NULL;
     if (asks_kernel && wait->waker && wait->waker != WAKER_INTERRUPT &&
         waker_from(wakers, history_life_at(wakers->history, wait->waker, time), wait, time, waker))
         return NULL;

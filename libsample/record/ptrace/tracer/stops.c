@@ -8,6 +8,7 @@
 #include "ticks.h"
 
 #include "libsample/record/announce.h"
+#include "libsample/record/crashes.h"
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -91,15 +92,16 @@ static sp_error *hand_to_debugger(struct tracer *tracer, struct tracee **tracee)
     return tracer_detach(tracer, TAKE(*tracee), 0);
 }
 
-/* The end of a main thread is told only when all others have gone. */
+/* The end of a main thread is told only when all others have gone, and no end tells who chose it.
+ */
 static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tracee,
                            const struct stopped *stopped)
 {
     struct event quit = event_about(tracee->pid, tracee->tid, 0);
     quit.kind = EVENT_QUIT;
     quit.quit.ends_process = stopped->call.number == SYS_exit_group;
-    return quit.quit.ends_process ||
-                   (stopped->call.number == SYS_exit && tracee->tid == tracee->pid)
+    return quit.quit.ends_process || stopped->call.number == SYS_exit
+
                ? recorder_post(tracer->recorder, &quit)
                : NULL;
 }
@@ -131,6 +133,7 @@ static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, 
     unsigned long child;
     if (ptrace(PTRACE_GETEVENTMSG, (*parent)->tid, 0, &child) != 0)
         return NULL;
+    (*parent)->has_forked |= event != PTRACE_EVENT_CLONE;
     if (tracer->recorder->options->wall)
         TRY(post_creation(tracer, *parent, (uint32_t)child));
     return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
@@ -255,6 +258,8 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
         TRY(tracer_add(tracer, (uint32_t)tid, true, &tracee));
     if (!tracee)
         return NULL;
+    if (tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
+        TRY(crash_note(tracer->recorder, tracee->status.name, status));
     return WIFSTOPPED(status) ? handle_stop(tracer, tracee, status) : tracer_retire(tracer, tracee);
 }
 

@@ -6,32 +6,56 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The others may be meant for one thread, which their information does not show. */
-static bool is_sent_to_process(const siginfo_t *info)
+/*
+ * A timer's signal, a file's, and one that a process queues for itself may be meant for one thread,
+ * which their information does not show. To send one of job control again would repeat its effect.
+ */
+static bool is_sent_to_process(const siginfo_t *info, uint32_t pid)
 {
     int signal = info->si_signo;
-    return (info->si_code == SI_USER || info->si_code == SI_KERNEL) &&
-           (signal == SIGALRM || signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
-            signal == SIGTERM || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGWINCH);
+    if (signal >= SIGCONT && signal <= SIGTTOU)
+        return false;
+    if (info->si_code == SI_USER) /* the kernel sends two in a thread's own name */
+        return (uint32_t)info->si_pid != pid || (signal != SIGPIPE && signal != SIGXFSZ);
+    if (info->si_code == SI_KERNEL)
+        return signal == SIGALRM || signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
+               signal == SIGWINCH;
+    return info->si_code == SI_QUEUE ? (uint32_t)info->si_pid != pid
+                                     : signal == SIGCHLD && info->si_code > 0;
+}
+
+/* The kernel's first choice is the main thread; for news of a child, the one that started it. */
+static struct tracee *find_home(struct tracer *tracer, struct tracee *taker, const siginfo_t *info)
+{
+    struct tracee *leader = keyed_find(&tracer->tracees, taker->pid);
+    if (info->si_signo != SIGCHLD || info->si_code <= 0)
+        return leader;
+    if (taker->has_forked)
+        return taker;
+    if (leader && !leader->has_forked)
+        vec_each (other, &tracer->tracees)
+            if (other->pid == taker->pid && other->has_forked)
+                return other;
+    return leader;
 }
 
 bool stray_signal_send_home(struct tracer *tracer, struct tracee *tracee, int signal)
 {
-    struct tracee *leader = keyed_find(&tracer->tracees, tracee->pid);
     siginfo_t info;
-    if (!leader || ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) != 0)
+    if (ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) != 0)
         return false;
-    if (tracee == leader) {
-        if (signal == leader->stray_signal.si_signo && info.si_code == SI_TKILL)
-            ptrace(PTRACE_SETSIGINFO, leader->tid, 0, &leader->stray_signal);
-        leader->stray_signal.si_signo =
-            signal == leader->stray_signal.si_signo ? 0 : leader->stray_signal.si_signo;
+    if (signal == tracee->stray_signal.si_signo) {
+        if (info.si_code == SI_TKILL)
+            ptrace(PTRACE_SETSIGINFO, tracee->tid, 0, &tracee->stray_signal);
+        tracee->stray_signal.si_signo = 0;
         return false;
     }
-    if (!is_sent_to_process(&info) || leader->is_exiting || leader->stray_signal.si_signo ||
-        tracer->is_leaving || signal_is_blocked(leader->tid, signal) ||
-        syscall(SYS_tgkill, leader->pid, leader->tid, signal) != 0)
+    struct tracee *home =
+        is_sent_to_process(&info, tracee->pid) ? find_home(tracer, tracee, &info) : NULL;
+    if (!home || home == tracee || home->is_exiting || home->stray_signal.si_signo ||
+        tracer->is_leaving || signal_is_blocked(home->tid, signal) ||
+        syscall(SYS_tgkill, home->pid, home->tid, signal) != 0)
         return false;
-    leader->stray_signal = info;
+    home->stray_signal = info;
     return true;
 }

@@ -89,7 +89,8 @@ struct tracee {
     struct event *held_look; /* owned; it waits for the stop that shows the link register */
     uint32_t awaited_by;     /* the parent that expects its SIGCHLD, or 0 */
     int64_t series_until;    /* until then it may well take another ignored signal */
-    siginfo_t stray_signal;  /* that we have sent on to it; see stray_signals.h */
+    bool has_forked;
+    siginfo_t stray_signal; /* that we have sent on to it; see stray_signals.h */
     struct call_tracing tracing;
     struct call_sampler call_sampler;
     struct resumption resumption;

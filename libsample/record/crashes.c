@@ -1,0 +1,125 @@
+#include "crashes.h"
+
+#include "roster.h"
+#include "source.h"
+
+#include "libsample/base/input.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_CHILDREN = 256 };
+
+/* The kernel's struct pidfd_info. Since Linux 6.15 it has the status of a process that was reaped.
+ */
+struct process_info {
+    uint64_t mask, cgroup;
+    uint32_t ids[11];
+    int32_t status;
+};
+#define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
+enum { INFO_OF_EXIT = 1 << 3 };
+
+struct child {
+    uint32_t pid;
+    int fd;
+    bool has_exited;
+    char name[16];
+};
+
+struct crashes {
+    VEC(struct child) children;
+};
+
+sp_error *crash_note(struct recorder *recorder, const char *name, int status)
+{
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+                   signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS
+               ? recorder_note(recorder, "child-crashed",
+                               "a child process (%s) was killed by SIG%s, so the command may not "
+                               "have done all its work",
+                               name, sigabbrev_np(signal))
+               : NULL;
+}
+
+static sp_error *prepare(struct source *source, bool *denied)
+{
+    (void)source;
+    *denied = false;
+    return NULL;
+}
+
+static sp_error *watch(struct crashes *crashes, const struct roster *roster,
+                       const struct event *fork)
+{
+    const struct listed_process *parent = keyed_find(&roster->processes, fork->fork.parent_pid);
+    struct child child = {.pid = fork->pid};
+    TRY(vec_reserve(&crashes->children, crashes->children.count + 1));
+    if (crashes->children.count == MOST_CHILDREN ||
+        (child.fd = (int)syscall(SYS_pidfd_open, child.pid, 0)) < 0)
+        return NULL;
+    if (parent)
+        memcpy(child.name, parent->name, sizeof child.name);
+    return vec_push(&crashes->children, child);
+}
+
+static sp_error *observe(struct source *source, const struct event *event)
+{
+    struct crashes *crashes = source->state;
+    if (event->pid != event->tid)
+        return NULL;
+    if (event->kind == EVENT_FORK)
+        return watch(crashes, source->recorder->roster, event);
+    if (event->kind == EVENT_NAME || event->kind == EVENT_EXIT)
+        vec_each (child, &crashes->children) {
+            if (child->pid != event->pid)
+                continue;
+            child->has_exited = event->kind == EVENT_EXIT;
+            if (!child->has_exited)
+                snprintf(child->name, sizeof child->name, "%s", (const char *)event->text.data);
+        }
+    return NULL;
+}
+
+static sp_error *read_statuses(struct source *source)
+{
+    struct crashes *crashes = source->state;
+    for (size_t i = crashes->children.count; i-- > 0;) {
+        struct child *child = &crashes->children.items[i];
+        struct process_info info = {.mask = INFO_OF_EXIT};
+        if (!child->has_exited ||
+            (ioctl(child->fd, GET_PROCESS_INFO, &info) == 0 && !(info.mask & INFO_OF_EXIT)))
+            continue;
+        TRY(crash_note(source->recorder, child->name, info.status));
+        release_fd(&child->fd);
+        *child = crashes->children.items[--crashes->children.count];
+    }
+    return NULL;
+}
+
+static sp_error *act(struct source *source, int64_t now)
+{
+    (void)now;
+    return read_statuses(source);
+}
+
+static void free_state(struct source *source)
+{
+    struct crashes *crashes = source->state;
+    vec_each (child, &crashes->children)
+        release_fd(&child->fd);
+    vec_free(&crashes->children);
+}
+
+const struct source_kind crashes_source = {.name = "crashes",
+                                           .state_size = sizeof(struct crashes),
+                                           .prepare = prepare,
+                                           .observe = observe,
+                                           .act = act,
+                                           .conclude = read_statuses,
+                                           .free = free_state};
