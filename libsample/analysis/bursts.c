@@ -100,7 +100,10 @@ static bool has_join(const struct search *search)
 static sp_error *mark_side(struct search *search, const struct stay *stay, enum side side,
                            const struct span *nearest, ptrdiff_t count, ptrdiff_t step)
 {
-    for (; count && is_runnable(search->stacks, nearest); count--)
+    for (; count && side != WITHIN &&
+           (is_runnable(search->stacks, nearest) ||
+            (side == AFTER && span_end(nearest) <= stay->end_us));
+         count--)
         nearest += step;
     for (ptrdiff_t i = 0; i < MIN(count, FEWEST_SAMPLES); i++) {
         TRY(expand(search, nearest + i * step));

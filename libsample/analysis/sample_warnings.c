@@ -182,8 +182,13 @@ static sp_error *warn_before_filtering(struct warnings *warnings, const struct s
 static sp_error *warn_of_guesses(struct warnings *warnings, const struct stacks *stacks)
 {
     double percent = stacks_percent(stacks, path_basis_of(stacks).guessed);
-    return percent < MUCH_GUESSED_PERCENT
-               ? NULL
+    if (percent < MUCH_GUESSED_PERCENT)
+        return NULL;
+    return facts_of_profile(stacks->profile).of[FACT_PATH_JUDGED].number > 0
+               ? warn_because(warnings, "guessed-path", "tied-path",
+                              "%.0f%% of the critical path rests on a guess, mostly at which of "
+                              "two busy threads held up the other",
+                              percent)
                : warn_of_share(warnings, "guessed-path", percent,
                                "%.0f%% of the critical path rests on a guess, mostly at which "
                                "thread woke which",

@@ -155,13 +155,14 @@ int64_t targets_total(const struct targets *targets)
         return counted;
     if (recorder->options->whole_machine || counted <= used)
         return used;
-    if (!recorder->counts_by_clock || recorder->has_unwaited_children)
+    if (!recorder->counts_by_clock)
         return counted;
     struct machine_usage now = usage_of_machine();
     int64_t stolen = now.stolen_ns - targets->machine_at_start.stolen_ns;
     int64_t busy = usage_total(usage_since(now.used, targets->machine_at_start.used)) + stolen;
     int64_t own = (int64_t)((double)counted * (1 - (double)stolen / (double)MAX(busy, counted)));
-    return own - used > used / 100 + stolen / 2 ? own : used;
+    return own - used > (recorder->has_unwaited_children ? 0 : used / 100 + stolen / 2) ? own
+                                                                                        : used;
 }
 
 static void add_name(struct text *names, size_t count, uint32_t pid)

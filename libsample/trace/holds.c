@@ -2,7 +2,9 @@
 
 #include "locks.h"
 
-/* Between readings that are further apart, a woken waiter may only have lacked a CPU. */
+/* Between readings that are further apart, a woken waiter may only have lacked a CPU, and a
+ * newcomer have marked the lock as contended again. */
+
 #define LONGEST_UNREAD_NS (2 * NS_PER_MS)
 
 void holds_free(struct holds *holds)
@@ -37,13 +39,20 @@ static struct watched_lock *find_lock(const struct holds *holds, uint32_t pid, u
     return NULL;
 }
 
+/* A newcomer that marks a lock goes to sleep. */
+static bool is_recent(const struct holds *holds, const struct watched_lock *lock, int64_t now)
+{
+    return now - lock->held_at < LONGEST_UNREAD_NS ||
+           (holds->last_block_at && holds->last_block_at < lock->held_at);
+}
+
 static sp_error *label_hold(struct holds *holds, const struct watched_lock *lock,
                             const struct event *reading, uint32_t holder)
 {
     const struct reading_event *read = &reading->reading;
     struct account *account = keyed_find(&holds->ledger->accounts, holder);
-    bool is_unbroken = read->is_contended && holder == lock->holder &&
-                       read->began_at - lock->held_at < LONGEST_UNREAD_NS;
+    bool is_unbroken =
+        read->is_contended && holder == lock->holder && is_recent(holds, lock, read->began_at);
     vec_each (sample, &holds->pending)
         if (is_unbroken && sample->tid == holder && sample->entry.ended_at >= lock->held_at &&
             sample->entry.ended_at <= read->began_at)
@@ -68,10 +77,13 @@ static sp_error *note_reading(struct holds *holds, const struct event *event)
         TRY(label_hold(holds, lock, event, holder));
     lock->holder = read->is_contended ? holder : 0;
     lock->held_at = lock->read_at = now;
+    int64_t all_read_at = now;
     for (size_t i = holds->locks.count; i-- > 0;)
         if (now - holds->locks.items[i].read_at > NS_PER_S)
             holds->locks.items[i] = holds->locks.items[--holds->locks.count];
-    return pay_until(holds, now - LONGEST_UNREAD_NS);
+        else if (holds->locks.items[i].holder)
+            all_read_at = MIN(all_read_at, holds->locks.items[i].held_at);
+    return pay_until(holds, all_read_at - 1);
 }
 
 static sp_error *note_look(struct holds *holds, const struct event *event)
@@ -94,22 +106,25 @@ static sp_error *note_look(struct holds *holds, const struct event *event)
 static void note_switch(struct holds *holds, const struct event *event)
 {
     struct lock_waiter *waiter = keyed_find(&holds->waiters, event->tid);
+    bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
+    holds->last_block_at = blocks ? (int64_t)event->time : holds->last_block_at;
     if (!waiter)
         return;
+
     struct watched_lock *lock = find_lock(holds, event->pid, waiter->address);
     if (lock && waiter->is_blocked && !event->context_switch.leaves &&
         (waiter->is_in_that_wait || lock->holder != event->tid)) {
         lock->holder = waiter->is_in_that_wait ? event->tid : 0;
         lock->held_at = (int64_t)event->time;
     }
-    waiter->is_blocked = event->context_switch.leaves && !event->context_switch.preempted;
+    waiter->is_blocked = blocks;
     waiter->is_in_that_wait = false;
 }
 
 static bool holds_any(const struct holds *holds, const struct event *event)
 {
     vec_each (lock, &holds->locks)
-        if (lock->holder == event->tid && (int64_t)event->time - lock->held_at < LONGEST_UNREAD_NS)
+        if (lock->holder == event->tid && is_recent(holds, lock, (int64_t)event->time))
             return true;
     return false;
 }

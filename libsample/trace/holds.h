@@ -40,6 +40,7 @@ struct holds {
     VEC(struct watched_lock) locks;
     KEYED(struct lock_waiter) waiters;
     VEC(struct pending_sample) pending;
+    int64_t last_block_at; /* of any thread */
 };
 
 /* Takes each event before the ledger does. If it keeps a sample, it pays that later itself. */

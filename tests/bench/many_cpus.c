@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <pthread.h>
@@ -190,6 +191,10 @@ long syscall(long number, ...)
         a[i] = va_arg(arguments, long);
     va_end(arguments);
     bool opens = number == SYS_perf_event_open, adds = opens && (int)a[2] >= real_cpus;
+    if (adds && (int)a[1] >= FIRST_TID) { /* the replayed threads do not exist */
+        errno = ESRCH;
+        return -1;
+    }
     long fd = adds ? eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)
                    : REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     if (opens && fd >= 0 && fd < MOST_FDS) {

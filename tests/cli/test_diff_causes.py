@@ -92,3 +92,11 @@ def test_the_first_three_moves_among_the_rows_shown_are_named():
     write_counts("new", {"main;a": 500, "main;b": 400, "main;c": 300, "main;d": 200, "main;e": 100, "main;grows": 1450})
     assert "Cost that moved from elsewhere is no regression: a, b, c and 2 more." in report_lines()
     assert "Cost that moved from elsewhere is no regression: a, b, c." in report_lines("-n5")
+
+
+def test_between_two_snapshots_of_a_heap_nothing_has_moved():
+    metrics = ("inuse_objects/count", "inuse_space/bytes")
+    write_profile("base", [("main;cache", [40, 40 << 20])], metrics=metrics)
+    write_profile("new", [("main;leak", [30, 30 << 20])], metrics=metrics)
+    text = run("spdiff", "base", "new").stdout
+    assert "Cause: leak" in text and "moved" not in text

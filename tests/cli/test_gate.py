@@ -196,3 +196,28 @@ def test_runs_are_added_until_there_is_an_answer_or_no_time(monkeypatch):
     data = gate("--run", "--metric=elapsed", "--repeat=1", "--until-sure=0.001", sides=("sleep 0.1", "true"))
     assert data["gate"] == "unsure" and data["runs"]["new"] == 1
     assert not list(Path("scratch").iterdir())
+
+
+@pytest.mark.parametrize("base, new, answer", [
+    ("status=0", "signal=11", "fail"), ("status=0", "status=1", "fail"), ("status=0", "stopped=1", "fail"), ("stopped=1", "stopped=1", "unsure"),
+    ("signal=6", "signal=6", "unsure"), ("status=1", "status=0", "unsure"), ("status=0", "warning.child-crashed=a child", "unsure"),
+    ("status=1", "status=1", "pass")])
+def test_a_faster_side_passes_only_if_it_ended_as_the_base_did(base, new, answer):
+    write_runs("base", {"main;a": 1000}, comments=[base])
+    write_runs("new", {"main;a": 500}, comments=[new])
+    data = gate()
+    assert data["gate"] == answer and (answer == "pass" or data["doubt"] == "ending")
+
+
+def test_nothing_passes_while_another_measure_has_grown_past_the_limit():
+    for name, memory in ("base", 100), ("little", 104), ("new", 290):
+        write_runs(name, {"main;a": 1000}, max_rss=memory)
+    assert gate(sides=("base", "little"))["gate"] == "pass" and gate()["gate"] == "unsure"
+    assert re.search("Gate: unsure.*Peak memory has grown by more than 5%", run("spdiff", "--fail-above=5", "base", "new").stdout, re.I)
+
+
+def test_a_warnings_share_is_that_of_the_whole_side():
+    write_runs("base", {"main;a": 1000})
+    write_runs("new", {"main;a": 1000})
+    write_profile("new/4", [("[truncated];a", ms(1000), {"run": "new4"})], bare=r"\[.*")
+    assert re.search(r"new: 20(\.0)?% of the total", gate()["warned"]["truncated"])

@@ -126,3 +126,8 @@ def test_a_leak_check_that_cannot_run_is_said():
 def test_ptrace_stops_a_thread_4000_times_a_second_at_most():
     run("sprec", "--engine", "ptrace", "-F", 20000, "true")
     assert 240000 <= Decoded(PROFILE).fields[12][0] <= 260000  # a period is within 4% of the rate's
+
+
+def test_a_signal_for_the_process_reaches_the_thread_that_it_reaches_alone():
+    program = compiled("awaits_signals.c")
+    assert run("sprec", "--engine", "ptrace", program).stdout == "0\n"

@@ -175,3 +175,9 @@ def test_large_inputs_that_are_read_ahead_count_once_and_fail_in_their_turn():
     Path("junk").write_bytes(b"\7" * 20000)
     os.mkfifo("unwritten")
     assert refused("spmerge", "-o", "out", *files[:7], "junk", "unwritten", "missing", *files[7:], timeout=20).startswith("spmerge: junk: ")
+
+
+def test_a_heap_keeps_its_samples_and_their_error_without_its_labels():
+    run("spmerge", "--drop-labels", "-o", "bare", FIXTURES / "heap.pb.gz")
+    before, after = (run("sprep", path).stdout.splitlines() for path in (FIXTURES / "heap.pb.gz", "bare"))
+    assert after == before

@@ -98,3 +98,11 @@ def test_every_report_repeats_it():
 def test_spdiff_tells_a_crash_from_a_status():
     assert "was killed by SIGSEGV" in refused("spdiff", "--run", CRASH[-1], CRASH[-1])
     assert "failed with status 139" in refused("spdiff", "--run", "exit 139", "exit 139")
+
+
+def test_a_child_that_crashes_behind_a_pipe_is_told(engine):
+    if engine == "perf" and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15):
+        pytest.skip("this kernel keeps no status of another's child")
+    crash = "ulimit -c 0; sh -c 'sleep 0.5; kill -{} $$' | cat"
+    assert "(sh) was killed by SIGABRT" in record("--engine", engine, "sh", "-c", crash.format("ABRT")).warnings["child-crashed"]
+    assert "child-crashed" not in record("--engine", engine, "sh", "-c", crash.format("TERM")).warnings

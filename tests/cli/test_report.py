@@ -79,3 +79,9 @@ def test_bad_input_gets_one_clear_message():
         assert message.startswith(f"sprep: {name}: ") and cause in message
     assert "'samples', 'cpu'" in refused("sprep", "--metric", "wall", "whole")
     assert "near names: 'main'" in refused("sprep", "--source", "mian", "whole")
+
+
+def test_shares_of_negative_values_are_of_their_sizes():
+    write_profile(PROFILE, [("main;cache", [-40 << 20]), ("main;leak", [30 << 20])], metrics=("inuse_space/bytes",))
+    text = run("sprep").stdout
+    assert re.search(r"-57\.1% .* cache", text) and re.search(r" 42\.9% .* leak", text)

@@ -15,8 +15,7 @@ def related(report, relation):
     ("heap", "0x[0-9a-f]+", "mutex", "waits for a mutex", True),
     ("member", r"store::account\+0x8", "mutex", "waits for a while", True),
     ("writer", "store::catalogue", "rwlock", "waits to read", True),
-    ("reader", "store::catalogue", "rwlock", "waits to write", False),
-    ("futex", "store::bare_word", "futex", "waits for a futex", False)])
+    ("reader", "store::catalogue", "rwlock", "waits to write", False)])
 def test_a_lock_has_its_name_its_waiting_line_and_its_holders_work(engine, shape, name, kind, marker, has_holder):
     record_locks(shape, engine)
     report = Report("--locks")
@@ -67,3 +66,20 @@ def test_an_idle_thread_is_no_contention_and_folds_into_a_line(engine):
     assert idle["sleeping"] > 0.8 * idle["self"] and busy["sleeping"] == pytest.approx(0.1e9, rel=0.3)
     assert sum(busy[state] for state in ("running", "runnable", "sleeping", "disk", "unknown")) == busy["self"]
     assert re.search("running .*sleeping .*thread", run("sprep", "--by-label", "thread").stdout)
+
+
+def test_a_wait_for_a_flag_is_no_lock(engine):
+    record_locks("futex", engine)
+    assert "store::bare_word" not in {row["lock"] for row in Report("--locks").rows}
+
+
+@pytest.mark.parametrize("place", ["pid namespace", "musl"])
+def test_a_holder_is_named_whatever_ids_its_lock_keeps(place):
+    """musl's usual mutex keeps none, so only the perf engine can tell."""
+    need_perf_events()
+    inside = ["unshare", "-Urpf"] if place == "pid namespace" else []
+    if run(*AS_NOBODY, *inside, "true", status=None).returncode:
+        pytest.skip("there are no user namespaces here")
+    run(*AS_NOBODY, "sprec", "--wall", *inside, compiled("sleeping_holder.c", *["-static"] * (not inside), cc="gcc" if inside else "musl-gcc"))
+    report = Report("--locks", "--hide", "sleep|syscall")
+    assert report.value("inside") > 0.8 * report.rows[0]["self"] and report.value("outside") < 0.02 * report.rows[0]["self"]

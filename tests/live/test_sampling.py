@@ -29,6 +29,13 @@ def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
             assert_share(report, name, percent)
 
 
+@pytest.mark.parametrize("place", ["thread", "child"])
+def test_a_loop_that_is_paced_by_the_clock_keeps_no_step_with_the_sampler(place):
+    need_perf_events(())
+    report, output = record_at_least(2000, "--engine", "perf", compiled("paced.c"), place, 1)
+    assert_split(report, **timed_parts(output))
+
+
 @pytest.mark.parametrize("rate,seconds", [(50, 1.5), (1000, 0.5), (20000, 0.5)])
 @pytest.mark.parametrize("prefix", [[], AS_NOBODY], ids=["self", "user"])
 def test_the_rate_asked_is_delivered_or_the_loss_is_shown(rate, seconds, prefix):

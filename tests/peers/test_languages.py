@@ -25,6 +25,13 @@ def test_go():
     assert line_of("ab.go", "hot line") - hottest["line"] in (0, 1)  # or the loop's head
 
 
+def test_the_critical_path_moves_with_a_goroutine(sprec):
+    go("build", "-o", "bystander", WORKLOADS / "bystander.go")
+    run(*sprec, "--wall", "./bystander")
+    report = Report("--metric", "elapsed")
+    assert report.value("main.needed", "inclusive") > 2 * report.value("main.unneeded", "inclusive")
+
+
 def test_go_goes_on_through_its_system_stack_and_c(sprec):
     program = harness.stage / "switches"
     if not program.exists():

@@ -208,4 +208,8 @@ Test(targets, the_total_is_the_kernels_unless_the_engine_counted_clearly_more)
     targets_start(targets);
     targets->machine_at_start.stolen_ns -= 400 * unit + unit / 2;
     cr_assert_eq(targets_total(targets) / unit, 2000 - 401);
+    /* The kernel's total lacks children that nobody waited for, so any excess counts. */
+    targets->machine_at_start.stolen_ns -= 400 * unit;
+    rig.recorder->has_unwaited_children = true;
+    cr_assert_eq(targets_total(targets) / unit, 2000 - 801);
 }

@@ -25,7 +25,8 @@ Test(trace_holds, a_hold_may_have_been_broken_if_the_mark_was_gone_or_long_unrea
 {
     expect_held("1 1 read lock=16 holder=2, 2 1 read lock=16 holder=2 uncontended", false);
     expect_held("1 1 read lock=16 holder=2 uncontended, 2 1 read lock=16 holder=2", false);
-    expect_held("1 1 read lock=16 holder=2, 4 1 read lock=16 holder=2", false);
+    expect_held("1 1 read lock=16 holder=2, 3 1 block, 4 1 read lock=16 holder=2", false);
+    expect_held("0.5 1 block, 1 1 read lock=16 holder=2, 8 1 read lock=16 holder=2", true);
 }
 
 Test(trace_holds, a_lock_without_an_owner_is_held_by_the_thread_that_was_woken_from_it)
@@ -33,6 +34,9 @@ Test(trace_holds, a_lock_without_an_owner_is_held_by_the_thread_that_was_woken_f
 #define WAITS "0 1/2 block, 0.2 1/2 look b for=futex mutex lock=16, 0.3 1 read lock=16 ownerless\n"
     expect_held(WAITS "1 1/2 run, 2 1 read lock=16 ownerless", true);
     expect_held(WAITS "1 1/2 run, 2 1 read lock=16 ownerless uncontended", false);
+    expect_held(WAITS "0.4 1/2 look b for=futex mutex lock=16 timeout=1\n"
+                      "1 1/2 run, 2 1 read lock=16 ownerless",
+                false);
     expect_held("1 1 read lock=16 ownerless, 2 1 read lock=16 ownerless", false);
 }
 

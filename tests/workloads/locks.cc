@@ -69,7 +69,7 @@ KEPT static void deposit()
 KEPT static void wait_bare()
 {
     while (!__atomic_load_n(&store::bare_word, __ATOMIC_ACQUIRE))
-        syscall(SYS_futex, &store::bare_word, FUTEX_WAIT_PRIVATE, 0, 0); /* waits for a futex */
+        syscall(SYS_futex, &store::bare_word, FUTEX_WAIT_PRIVATE, 0, 0);
 }
 
 static void wake_bare()

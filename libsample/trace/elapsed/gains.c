@@ -260,7 +260,8 @@ sp_error *limits_find(const struct path *path, const struct history *history, st
                       limit_vec *limits)
 {
     SCOPED(replay_free) struct replay replay = {path, history, .work = work};
-    if (history->lives.count < 2 || !path->legs.count)
+    /* Where work moves between threads, one thread's backlog holds nothing up. */
+    if (history->lives.count < 2 || !path->legs.count || path->has_migrated)
         return NULL;
     TRY(list_steps(&replay));
     TRY(choose_candidates(&replay));

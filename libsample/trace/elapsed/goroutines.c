@@ -1,5 +1,8 @@
 #include "goroutines.h"
 
+#define ROOT_OF_GOROUTINES "runtime.goexit"
+#define MAIN_GOROUTINE "runtime.main"
+
 /* A series of one thread's samples in one goroutine. */
 struct spell {
     uint32_t life, goroutine;
@@ -33,22 +36,51 @@ void migrations_free(struct migrations *migrations)
 }
 
 /* One that pauses for longer than it has worked has waited for something, and is not followed. */
+static bool goes_on_at(const struct goroutine *goroutine, int64_t time)
+{
+    int64_t left_at = goroutine->latest.last;
+    return left_at < time &&
+           time - left_at < MIN(left_at - goroutine->busy_since, LONGEST_DELAY_NS);
+}
+
+static sp_error *add_migration(struct migrations *migrations, const struct goroutine *goroutine,
+                               uint32_t life, int64_t time)
+{
+    return vec_push(
+        &migrations->by_life.items[life],
+        (struct migration){(uint64_t)time, goroutine->latest.last, goroutine->latest.life});
+}
+
 static sp_error *track(struct tracking *tracking, struct migrations *migrations, uint32_t id,
                        const struct work_item *sample)
 {
     TRY(vec_extend_to(&tracking->goroutines, id + 1));
     struct goroutine *goroutine = &tracking->goroutines.items[id];
-    struct spell *own = &tracking->spells.items[sample->life], latest = goroutine->latest;
-    if (own->goroutine != id || !own->last || latest.first > own->last) {
+    struct spell *own = &tracking->spells.items[sample->life];
+    if (own->goroutine != id || !own->last || goroutine->latest.first > own->last) {
         *own = (struct spell){sample->life, id, .first = sample->time};
-        if (sample->time - latest.last < MIN(latest.last - goroutine->busy_since, LONGEST_DELAY_NS))
-            TRY(vec_push(&migrations->by_life.items[sample->life],
-                         (struct migration){(uint64_t)sample->time, latest.last, latest.life}));
+        if (goes_on_at(goroutine, sample->time))
+            TRY(add_migration(migrations, goroutine, sample->life, sample->time));
         else
             goroutine->busy_since = sample->time;
     }
     own->last = sample->time;
     goroutine->latest = *own;
+    return NULL;
+}
+
+/* The main goroutine ends its process, perhaps on a thread where no sample has seen it yet. */
+static sp_error *track_endings(const struct tracking *tracking, struct migrations *migrations,
+                               const struct history *history, const struct work *work)
+{
+    uint32_t function = interner_find(&work->names, MAIN_GOROUTINE, strlen(MAIN_GOROUTINE));
+    for (uint32_t life = 0; life < history->lives.count; life++) {
+        uint32_t key[] = {history->lives.items[life].pid, function},
+                 id = interner_find(&tracking->keys, key, sizeof key);
+        int64_t died = history->lives.items[life].died;
+        if (id != NO_ID && goes_on_at(&tracking->goroutines.items[id], died))
+            TRY(add_migration(migrations, &tracking->goroutines.items[id], life, died));
+    }
     return NULL;
 }
 
@@ -64,13 +96,13 @@ sp_error *migrations_find(struct migrations *migrations, const struct history *h
         struct function_list functions = route_functions(work, route);
         if (!item->runs || functions.count < 2 ||
             !starts_with(interned(&work->names, functions.ids[functions.count - 1]),
-                         "runtime.goexit"))
+                         ROOT_OF_GOROUTINES))
             continue;
         uint32_t key[] = {history->lives.items[item->life].pid, functions.ids[functions.count - 2]};
         TRY(intern(&tracking.keys, key, sizeof key, &id));
         TRY(track(&tracking, migrations, id, item));
     }
-    return NULL;
+    return track_endings(&tracking, migrations, history, work);
 }
 
 const struct migration *migration_into(const struct migrations *migrations, uint32_t life,

@@ -122,6 +122,7 @@ static sp_error *pass_migration(struct walk *walk, struct stretch here,
     TRY(go_back(walk, &here, (struct leg){.from = migration->left_at + 1}));
     here.link = walk->chains.first_link.items[migration->from] + turn_at(life, migration->left_at);
     here.to = MIN(here.to, (int64_t)migration->time - 1);
+    walk->path->has_migrated |= has_moved;
     here.is_guess |= has_moved && here.is_detour;
     if (has_moved && !here.is_detour)
         walk->doubt_from = MIN(walk->doubt_from, here.to);

@@ -35,6 +35,7 @@ struct path {
     leg_vec legs;                     /* in order, with no overlap */
     VEC(struct role) roles;           /* by life */
     VEC(struct hand_over) hand_overs; /* on the path and off it */
+    bool has_migrated;                /* with a goroutine */
     /* Of the waits on it whose waker the kernel told, and of those for which inference agrees: */
     int64_t judged_ns, agreed_ns;
 };

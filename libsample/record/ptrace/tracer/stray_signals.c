@@ -2,6 +2,10 @@
 
 #include "signals.h"
 
+#include "libsample/record/announce.h"
+#include "libsample/record/waits/look.h"
+
+#include <ctype.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,6 +43,32 @@ static struct tracee *find_home(struct tracer *tracer, struct tracee *taker, con
     return leader;
 }
 
+static uint64_t read_long(uint32_t tid, uint64_t address, uint64_t otherwise)
+{
+    uint64_t value;
+    return address && read_stack(tid, address, (uint8_t *)&value, sizeof value).size == sizeof value
+               ? value
+               : otherwise;
+}
+
+/* A wait that was woken in vain has put the thread's usual mask back, and is about to start again.
+ */
+static bool lets_in(const struct tracee *tracee, int signal)
+{
+    char text[256];
+    if (!signal_is_blocked(tracee->tid, signal))
+        return true;
+    if (!task_read(tracee->pid, tracee->tid, "syscall", text, sizeof text) || !isdigit(*text))
+        return false;
+    struct system_call call = system_call_parse(text);
+    uint64_t mask_at = call.number == SYS_rt_sigsuspend ? call.arguments[0]
+                       : call.number == SYS_ppoll       ? call.arguments[3]
+                       : call.number == SYS_epoll_pwait ? call.arguments[4]
+                       : call.number == SYS_pselect6 ? read_long(tracee->tid, call.arguments[5], 0)
+                                                     : 0;
+    return !(read_long(tracee->tid, mask_at, UINT64_MAX) >> (signal - 1) & 1);
+}
+
 bool stray_signal_send_home(struct tracer *tracer, struct tracee *tracee, int signal)
 {
     siginfo_t info;
@@ -53,7 +83,7 @@ bool stray_signal_send_home(struct tracer *tracer, struct tracee *tracee, int si
     struct tracee *home =
         is_sent_to_process(&info, tracee->pid) ? find_home(tracer, tracee, &info) : NULL;
     if (!home || home == tracee || home->is_exiting || home->stray_signal.si_signo ||
-        tracer->is_leaving || signal_is_blocked(home->tid, signal) ||
+        tracer->is_leaving || !lets_in(home, signal) ||
         syscall(SYS_tgkill, home->pid, home->tid, signal) != 0)
         return false;
     home->stray_signal = info;
