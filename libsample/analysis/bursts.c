@@ -100,16 +100,15 @@ static bool has_join(const struct search *search)
 static sp_error *mark_side(struct search *search, const struct stay *stay, enum side side,
                            const struct span *nearest, ptrdiff_t count, ptrdiff_t step)
 {
-    for (; count && side != WITHIN &&
-           (is_runnable(search->stacks, nearest) ||
-            (side == AFTER && span_end(nearest) <= stay->end_us));
-         count--)
-        nearest += step;
-    for (ptrdiff_t i = 0; i < MIN(count, FEWEST_SAMPLES); i++) {
-        TRY(expand(search, nearest + i * step));
+    for (size_t taken = 0; count-- && taken < FEWEST_SAMPLES; nearest += count ? step : 0) {
+        if (is_runnable(search->stacks, nearest) ||
+            (side == AFTER && span_end(nearest) <= stay->end_us))
+            continue;
+        TRY(expand(search, nearest));
         vec_each (frame, &search->frames)
-            if (side != WITHIN && !i && search->stacks->frames.items[*frame].row == stay->row)
+            if (side != WITHIN && !taken && search->stacks->frames.items[*frame].row == stay->row)
                 return NULL;
+        taken++;
         if (has_join(search))
             return NULL;
         vec_each (frame, &search->frames) {

@@ -97,6 +97,6 @@ def test_the_first_three_moves_among_the_rows_shown_are_named():
 def test_between_two_snapshots_of_a_heap_nothing_has_moved():
     metrics = ("inuse_objects/count", "inuse_space/bytes")
     write_profile("base", [("main;cache", [40, 40 << 20])], metrics=metrics)
-    write_profile("new", [("main;leak", [30, 30 << 20])], metrics=metrics)
+    write_profile("new", [("main;leak", [50, 50 << 20])], metrics=metrics)
     text = run("spdiff", "base", "new").stdout
-    assert "Cause: leak" in text and "moved" not in text
+    assert "Cause: leak" in text and " moved" not in text

@@ -81,5 +81,5 @@ def test_a_holder_is_named_whatever_ids_its_lock_keeps(place):
     if run(*AS_NOBODY, *inside, "true", status=None).returncode:
         pytest.skip("there are no user namespaces here")
     run(*AS_NOBODY, "sprec", "--wall", *inside, compiled("sleeping_holder.c", *["-static"] * (not inside), cc="gcc" if inside else "musl-gcc"))
-    report = Report("--locks", "--hide", "sleep|syscall")
+    report = Report("--locks", "--hide", "usleep|nanosleep|syscall")
     assert report.value("inside") > 0.8 * report.rows[0]["self"] and report.value("outside") < 0.02 * report.rows[0]["self"]

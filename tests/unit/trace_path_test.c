@@ -263,6 +263,13 @@ Test(trace_path, under_ptrace_a_wait_is_told_in_pieces)
                 "c path=known state=disk 3\n");
 }
 
+Test(trace_path, under_ptrace_a_birth_shows_that_the_wait_of_its_creator_was_over)
+{
+    expect_path("0 1 wait a for=outside until=53, 50 2 fork 1, 50 2 work b until=70, 70 2 exit\n"
+                "53 1 wait main for=child until=70, 70 1 exit",
+                70, "", "[unsampled] 1e-06\na 49.999999\nb 20\n");
+}
+
 Test(trace_path, a_gap_in_the_records_ends_every_wait)
 {
     expect_path("0 1 block, 1 1 look a for=outside, 2 1 gap begins, 5 1 gap ends\n"

@@ -4,13 +4,11 @@
 
 void wakers_free(struct wakers *wakers)
 {
-
     vec_free(&wakers->blocks);
     vec_free(&wakers->deaths);
     vec_free(&wakers->awake_ns);
     vec_free(&wakers->enders);
     vec_free(&wakers->ended_process);
-
     int_map_free(&wakers->thread_counts);
     inference_free(&wakers->inference);
 }
@@ -37,6 +35,28 @@ static void lend_kinds(struct life *life, int64_t look_period)
         }
 }
 
+static uint32_t creator_of(const struct history *history, uint32_t id)
+{
+    const struct life *life = &history->lives.items[id];
+    uint32_t creator = int_map_get(&history->creators, life->tid);
+    return creator == NO_ID ? life->parent : history_life_at(history, creator, life->born);
+}
+
+/* A thread was awake when it started another, whatever the blurred edges of its waits say. */
+static void wake_creator(struct history *history, uint32_t id)
+{
+    uint32_t creator = creator_of(history, id);
+    int64_t born = history->lives.items[id].born;
+    struct life *life = creator == NO_ID ? NULL : &history->lives.items[creator];
+    if (!life || turn_at(life, born - 1) == life->waits.count)
+        return;
+    struct past_wait *wait = &life->waits.items[turn_at(life, born - 1)];
+    if (wait->start < born && born - wait->start < wait->end - born)
+        wait->start = born;
+    else if (wait->start < born)
+        wait->end = born - 1;
+}
+
 static sp_error *index_life(struct wakers *wakers, uint32_t id)
 {
     const struct life *life = &wakers->history->lives.items[id];
@@ -58,9 +78,11 @@ static sp_error *index_life(struct wakers *wakers, uint32_t id)
 sp_error *wakers_start(struct wakers *wakers, struct history *history, const struct work *work,
                        int64_t end)
 {
-
     wakers->history = history;
     wakers->end = end;
+    for (uint32_t id = 0; id < history->lives.count; id++)
+        wake_creator(history, id);
+
     for (uint32_t id = 0; id < history->lives.count; id++) {
         lend_kinds(&history->lives.items[id], history->look_period);
         TRY(index_life(wakers, id));
@@ -263,13 +285,8 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, bool 
 
 struct waker waker_of_birth(const struct wakers *wakers, uint32_t id, int64_t time)
 {
-    const struct life *life = &wakers->history->lives.items[id];
-    uint32_t creator = int_map_get(&wakers->history->creators, life->tid);
     struct waker waker;
-    return waker_from(wakers,
-                      creator == NO_ID ? life->parent
-                                       : history_life_at(wakers->history, creator, time),
-                      &(struct past_wait){0}, time, &waker)
+    return waker_from(wakers, creator_of(wakers->history, id), &(struct past_wait){0}, time, &waker)
                ? waker
                : (struct waker){.life = NO_ID};
 }
