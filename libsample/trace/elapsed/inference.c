@@ -5,7 +5,8 @@
 /* What is believed before any lesson counts as so many waits. */
 #define PRIOR_WAITS 0.25
 #define PRIOR_LEADS 16.0
-/* How much less likely a waker is that keeps its own pace, and goes on when the waits are over. */
+/* How much less likely a waker is that keeps its own pace, and goes on until it is killed or the
+ * waits are over. */
 #define RARITY 0.25
 /* They bound the time that one wait, and one habit, can take. */
 enum { MOST_REGULARS = 64, NEIGHBOURS = 24, LESSONS = 200, ROUNDS = 20 };
@@ -206,9 +207,9 @@ static sp_error *add_candidates(struct wakers *wakers, struct habit *habit, uint
             continue;
         struct candidate candidate = {waker.life, waker.turn, .at = waker.at};
         weigh(wakers, wait, time, &candidate);
-        if (!inference->is_driven.items[*other] &&
-            lives[*other].died > habit->last_end + wait->blur_ns + SHORTEST_DELAY_NS &&
-            lives[id].parent != *other)
+        bool goes_on = lives[*other].died > habit->last_end + wait->blur_ns + SHORTEST_DELAY_NS ||
+                       is_killed(wakers, *other);
+        if (!inference->is_driven.items[*other] && goes_on && lives[id].parent != *other)
             candidate.surprise *= RARITY;
         TRY(add_candidate(inference, habit, candidate));
     }
