@@ -79,6 +79,12 @@ uint64_t task_status_field(uint32_t tid, const char *name, int base)
     return line ? strtoull(line + strlen(key), NULL, base) : 0;
 }
 
+bool procfs_is_ours(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
 long kernel_setting(const char *name, long absent)
 {
     char path[PATH_MAX], text[32];

@@ -30,6 +30,8 @@ bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
 /* A number in the `status` file, such as "Tgid" (base 10) or "SigCgt" (base 16); 0 if absent. */
 uint64_t task_status_field(uint32_t tid, const char *name, int base);
+/* Whether it numbers processes as we do. */
+bool procfs_is_ours(void);
 /* A kernel setting under /proc/sys; `absent` if there is none. */
 long kernel_setting(const char *name, long absent);
 

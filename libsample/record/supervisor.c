@@ -4,6 +4,7 @@
 #include "ending.h"
 #include "heap/protocol.h"
 #include "job_control.h"
+#include "procfs.h"
 #include "roster.h"
 #include "source.h"
 
@@ -83,6 +84,11 @@ static sp_error *start_sources(struct supervisor *supervisor)
 {
     struct recorder *recorder = supervisor->recorder;
     TRY(choose_sources(supervisor));
+    if (!procfs_is_ours())
+        TRY(recorder_note(recorder, "foreign-proc",
+                          "/proc is not that of this pid namespace, so waits and whatever else is "
+                          "read there are missing or wrong; mount one for it"));
+
     if (recorder->options->heap)
         TRY(add_source(supervisor, &heap_source, &(bool){false}));
     if (recorder->options->command)

@@ -139,3 +139,9 @@ def test_processes_of_one_program_are_told_apart_by_their_command_lines(engine):
     starting = max(sum(times.values()) - 0.4e9, 0)  # the workloads' own clocks leave that out
     assert 0.085e9 < times[f"{program} first 0.1"] < 0.115e9 + starting
     assert times[f"{program} second 0.3"] == pytest.approx(0.3e9, rel=0.15)
+
+
+def test_a_proc_of_another_pid_namespace_is_named_as_the_cause():
+    need_root()
+    for mount, is_foreign in ([], True), (["--mount-proc"], False):
+        assert ("foreign-proc" in record("--wall", "sleep", 0.1, prefix=["unshare", "-pf", *mount]).warnings) == is_foreign
