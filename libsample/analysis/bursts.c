@@ -54,7 +54,6 @@ static bool may_stand_out(const struct stacks *stacks, const struct stay *stay)
  * each other. */
 static bool is_habit(const struct stay *stay, const struct stay *same, const struct stay *end)
 {
-
     for (size_t alike = 0;
          same < end && same->row == stay->row && ALIKE * same->value >= stay->value; same++) {
         if (overlap(same, stay) || same->lane->run != stay->lane->run)

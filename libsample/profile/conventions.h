@@ -25,9 +25,8 @@
  */
 #define LABEL_LIMITED "limited"
 #define LABEL_LIMITED_BY "limited_by"
-#define LABEL_TIED_WITH                                                      \
-    "tied_with" /* instead, if that one may only run until it is told to end \
-                 */
+/* In place of that, if the function may only run until it is told to end. */
+#define LABEL_TIED_WITH "tied_with"
 #define LABEL_GAIN "gain"
 #define LABEL_LOCK "lock"
 /* Of a lock that is a variable: its address in its file, which tells it from its namesakes. */

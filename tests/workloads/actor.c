@@ -179,7 +179,7 @@ static void *perform(void *argument)
 {
     static void (*const functions[FUNCTION_COUNT])(const struct step *) = {EACH_FUNCTION(LISTED)};
     const struct task *task = argument;
-    for (uint32_t next = 0; next < task->count || task->loops;) {
+    for (uint32_t next = 0; task->count && (next < task->count || task->loops);) {
         const struct step *step = &task->steps[next++ % task->count];
         if (step->kind == STEP_CHECK && task->is_told_to_end)
             break;

@@ -12,14 +12,14 @@
 
 enum { CHILDREN = 100 };
 
-static pid_t main_thread;
+static _Thread_local bool is_main;
 static atomic_int strays, handled;
 static atomic_bool is_over;
 
 static void on_signal(int number)
 {
     (void)number;
-    strays += gettid() != main_thread;
+    strays += !is_main;
     handled++;
 }
 
@@ -33,7 +33,7 @@ static void *make_calls(void *unused)
 int main(void)
 {
     pthread_t thread;
-    main_thread = gettid();
+    is_main = true;
     signal(SIGCHLD, on_signal);
     signal(SIGUSR1, on_signal);
     pthread_create(&thread, NULL, make_calls, NULL);

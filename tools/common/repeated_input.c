@@ -55,14 +55,16 @@ sp_error *repeated_input_find(struct repeated_input *input)
 {
     SCOPED_MEMORY id_vec fds = {0};
     DIR *folder = opendir("/proc/self/fd");
-    sp_error *error = folder ? NULL : error_system("cannot list /proc/self/fd");
+    if (!folder)
+        return error_system("cannot list /proc/self/fd");
+    sp_error *error = NULL;
+
     for (const struct dirent *entry; !error && (entry = readdir(folder));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
         if (*entry->d_name != '.' && fcntl(fd, F_GETFD) == 0)
             error = vec_push(&fds, (uint32_t)fd);
     }
-    if (folder)
-        closedir(folder);
+    closedir(folder);
     TRY(error);
     vec_each (fd, &fds)
         TRY(consider(input, &fds, (int)*fd));

@@ -9,7 +9,6 @@
 #define SHORTEST_DELAY_NS (50 * NS_PER_US)
 
 struct waker {
-
     uint32_t life; /* NO_ID for the outside world */
     uint32_t turn; /* in which it was awake */
     int64_t at;
