@@ -60,7 +60,10 @@ def test_a_killed_tracer_is_reported_at_once_and_the_program_goes_on():
 def test_system_calls_give_what_they_give_alone(engine, seed, mode, traits):
     command = [compiled("syscalls.c"), seed, 12, *traits]
     done, alone = run(*AS_NOBODY, "sprec", "-q", "--engine", engine, mode, *command), run(*AS_NOBODY, *command).stdout
-    assert (done.stdout, done.stderr) == (alone, "") and alone.endswith("done\n")
+    assert done.stdout == alone and alone.endswith("done\n")
+    # Any thread may take the first ignored signal, and the manual promises a warning for that.
+    assert all("threads" in traits and "another thread took the signal" in line for line in done.stderr.splitlines())
+
 
 
 @pytest.mark.parametrize("traits, is_docker", [([], False), ([], True), (["storms"], False)], ids=["traced", "docker", "untraced"])
