@@ -123,4 +123,4 @@ lint: $(SCHEMA).h
 	$(BIOME) lint --error-on-warnings $(PAGE_FILES)
 	shellcheck $(shell grep -rlE --exclude-dir=node_modules --exclude-dir=.python --exclude-dir=.geckodriver '^#!/(usr/bin/env ba|bin/)sh' .ci tools tests)
 
--include $(patsubst %.o,%.d,$(call objects,$(UNIT_SOURCES) tests/sim/simulate/main.c))
+-include $(wildcard $(BUILD)/obj/tests/*/*.d $(BUILD)/obj/tests/*/*/*.d)
