@@ -1,5 +1,6 @@
 #include "tables.h"
 
+#include "libsample/analysis/lanes.h"
 #include "libsample/base/escape.h"
 #include "libsample/profile/conventions.h"
 
@@ -51,8 +52,7 @@ void firefox_write_libraries(const struct firefox_code *code, FILE *stream)
 
 enum category category_of_state(const struct stacks *stacks, uint32_t sample, enum category running)
 {
-    const char *state =
-        label_find(stacks->profile, stacks_sample(stacks, sample).labels, "state").text;
+    const char *state = state_of_sample(stacks, sample);
     if (!*state || equal(state, "running"))
         return running;
     return equal(state, "runnable") ? CATEGORY_RUNNABLE : CATEGORY_WAITING;

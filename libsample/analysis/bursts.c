@@ -159,12 +159,7 @@ static sp_error *find_idleness(struct search *search, const struct stay *stay, b
 
     double waiting = 0;
     for (const struct span *span = stay->first; span <= stay->last; span++)
-        waiting +=
-            equal(label_find(stacks->profile, stacks_sample(stacks, span->sample).labels, "state")
-                      .text,
-                  "sleeping")
-                ? span->value
-                : 0;
+        waiting += equal(state_of_sample(stacks, span->sample), "sleeping") ? span->value : 0;
 
     sp_sample place = stacks_sample(stacks, wait->sample);
     *is_idle = 2 * waiting > stay->value &&

@@ -11,10 +11,15 @@ void lanes_free(struct lanes *lanes)
     vec_free(&lanes->spans);
 }
 
+const char *state_of_sample(const struct stacks *stacks, uint32_t sample)
+{
+    return label_find(stacks->profile, stacks_sample(stacks, sample).labels, "state").text;
+}
+
 bool is_waiting(const struct stacks *stacks, uint32_t sample)
 {
-    const char *state =
-        label_find(stacks->profile, stacks_sample(stacks, sample).labels, "state").text;
+    const char *state = state_of_sample(stacks, sample);
+
     return *state && !equal(state, "running");
 }
 

@@ -39,6 +39,8 @@ MUST_USE sp_error *number_threads(const sp_profile *profile, id_vec *of_labels, 
 void lane_identify(const struct stacks *stacks, uint32_t sample, struct lane *lane);
 /* Whether the sample is of time off the CPU. */
 bool is_waiting(const struct stacks *stacks, uint32_t sample);
+/* "" if it has none. */
+const char *state_of_sample(const struct stacks *stacks, uint32_t sample);
 
 static inline int64_t span_end(const struct span *span)
 {

@@ -161,7 +161,7 @@ static sp_error *add_holding(struct search *search, uint32_t lock, uint32_t samp
         TRY(find_frame(search, search->all, sample, frame));
     struct lock_part part = part_at(search->all, *frame, value);
     if (!is_bracketed(part.row)) {
-        part.state = label_of(search->all, sample, "state").text;
+        part.state = state_of_sample(search->all, sample);
         part.awaited = label_of(search->all, sample, LABEL_LOCK).text;
     }
     return add_part(search, lock, true, part);
@@ -180,7 +180,7 @@ static sp_error *add_to_queue(struct search *search, const struct lane *waiter,
 {
     const struct stacks *stacks = search->shown;
     uint32_t lock = search->lock_of_sample.items[wait->sample], id;
-    if (equal(label_of(stacks, wait->sample, "state").text, "runnable"))
+    if (equal(state_of_sample(stacks, wait->sample), "runnable"))
         return add_nameless_part(search, lock, &gone_holder, wait->value);
     search->held.items[lock].lost += wait->value;
     search->held.items[lock].with_owner +=

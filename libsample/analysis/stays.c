@@ -124,9 +124,7 @@ static sp_error *add_spans(struct scan *scan, const struct lane *lane, const str
 bool is_runnable(const struct stacks *stacks, const struct span *span)
 {
     return equal(stacks->type.name, "wall") &&
-           equal(label_find(stacks->profile, stacks_sample(stacks, span->sample).labels, "state")
-                     .text,
-                 "runnable");
+           equal(state_of_sample(stacks, span->sample), "runnable");
 }
 
 /* The edges of a wait are blurred, so the work before it may seem to lie within. */

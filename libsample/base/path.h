@@ -13,3 +13,9 @@ const char *path_tidy(const char *path, char tidy[PATH_MAX]);
 int folder_length(const char *path);
 /* False if the result does not fit. */
 bool path_format(char path[PATH_MAX], const char *format, ...) PRINTF_LIKE(2);
+
+static inline const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}

@@ -93,11 +93,8 @@ long kernel_setting(const char *name, long absent)
     return read_again(fd, text, sizeof text) ? strtol(text, NULL, 10) : absent;
 }
 
-sp_error *list_tasks(uint32_t pid, id_vec *ids)
+sp_error *list_numbered(const char *path, id_vec *ids)
 {
-    char path[PATH_MAX] = "/proc";
-    if (pid)
-        path_format(path, "/proc/%u/task", pid);
     ids->count = 0;
     DIR *folder = opendir(path);
     sp_error *error = NULL;
@@ -110,6 +107,14 @@ sp_error *list_tasks(uint32_t pid, id_vec *ids)
     if (folder)
         closedir(folder);
     return error;
+}
+
+sp_error *list_tasks(uint32_t pid, id_vec *ids)
+{
+    char path[PATH_MAX] = "/proc";
+    if (pid)
+        path_format(path, "/proc/%u/task", pid);
+    return list_numbered(path, ids);
 }
 
 sp_error *list_descendants(const id_vec *roots, id_vec *pids)
@@ -197,4 +202,9 @@ struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size)
         got = memory < 0 ? -1 : pread(memory, buffer, size, (off_t)sp);
     }
     return (struct bytes){buffer, (size_t)MAX(got, 0)};
+}
+
+bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
+{
+    return read_stack(tid, address, into, size).size == size;
 }

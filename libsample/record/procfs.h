@@ -10,6 +10,9 @@
 
 enum { MAX_LISTING_SIZE = 256 << 20 };
 
+/* In the kernel's masks of signals. */
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
 struct task_status {
     char name[64];
     char state;
@@ -30,6 +33,8 @@ bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
 /* A number in the `status` file, such as "Tgid" (base 10) or "SigCgt" (base 16); 0 if absent. */
 uint64_t task_status_field(uint32_t tid, const char *name, int base);
+/* The entries of a folder that are numbers; none, with errno set, if it cannot be opened. */
+MUST_USE sp_error *list_numbered(const char *path, id_vec *ids);
 /* Whether it numbers processes as we do. */
 bool procfs_is_ours(void);
 /* A kernel setting under /proc/sys; `absent` if there is none. */
@@ -47,3 +52,5 @@ MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *li
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
 /* Copies a stack from `sp` up, as far as it is mapped. */
 struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size);
+/* False unless all of it could be read. */
+bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size);

@@ -106,7 +106,7 @@ static void note_parent(struct roster *roster, const struct event *fork)
         return;
     roster->last_parent = fork->fork.parent_pid;
     if (task_status_read(roster->last_parent, 0, &parent) &&
-        parent.ignored_signals & 1u << (SIGCHLD - 1))
+        parent.ignored_signals & SIGNAL_BIT(SIGCHLD))
         roster->recorder->has_unwaited_children = true;
 }
 

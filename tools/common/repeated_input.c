@@ -1,8 +1,9 @@
 #include "repeated_input.h"
 
 #include "libsample/base/input.h"
+#include "libsample/base/path.h"
+#include "libsample/record/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -19,8 +20,7 @@ enum { CHUNK = 1 << 16 };
 
 static sp_error *add_pipe(struct repeated_input *input, int fd)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : P_tmpdir;
+    const char *folder = temporary_folder();
     TRY(vec_push(&input->pipes,
                  (struct inherited_pipe){fd, fcntl(fd, F_DUPFD_CLOEXEC, 0),
                                          open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600),
@@ -53,19 +53,14 @@ static sp_error *consider(struct repeated_input *input, const id_vec *fds, int f
 
 sp_error *repeated_input_find(struct repeated_input *input)
 {
-    SCOPED_MEMORY id_vec fds = {0};
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
+    SCOPED_MEMORY id_vec all = {0};
+    SCOPED_MEMORY id_vec fds = {0}; /* that a command inherits */
+    TRY(list_numbered("/proc/self/fd", &all));
+    if (!all.count)
         return error_system("cannot list /proc/self/fd");
-    sp_error *error = NULL;
-
-    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (*entry->d_name != '.' && fcntl(fd, F_GETFD) == 0)
-            error = vec_push(&fds, (uint32_t)fd);
-    }
-    closedir(folder);
-    TRY(error);
+    vec_each (fd, &all)
+        if (fcntl((int)*fd, F_GETFD) == 0)
+            TRY(vec_push(&fds, *fd));
     vec_each (fd, &fds)
         TRY(consider(input, &fds, (int)*fd));
     return NULL;

@@ -32,7 +32,7 @@ struct repeated_input {
     VEC(struct inherited_pipe) pipes;
 };
 
-/* Before the first run.  */
+/* Before the first run. */
 MUST_USE sp_error *repeated_input_find(struct repeated_input *input);
 /* Around each run. */
 MUST_USE sp_error *repeated_input_begin(struct repeated_input *input);

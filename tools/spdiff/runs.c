@@ -28,8 +28,7 @@ static sp_error *prepare_folders(struct runner *runner, const char *parent)
 
 static sp_error *make_temporary(struct runner *runner)
 {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : P_tmpdir;
+    const char *parent = temporary_folder();
     if (path_format(runner->temporary, "%s/spdiff-XXXXXX", parent) && mkdtemp(runner->temporary))
         return NULL;
     *runner->temporary = '\0';

@@ -10,7 +10,7 @@ enum { USUAL_ROWS = 15, NAME_IN_PROSE = 60 };
 
 static struct formatted length_of(const struct stay *burst)
 {
-    return format_value((double)((burst->end_us - burst->start_us) * NS_PER_US), "nanoseconds");
+    return format_value((double)(stay_length(burst) * NS_PER_US), "nanoseconds");
 }
 
 static void write_records(struct report *report, const stay_vec *bursts)
@@ -20,7 +20,7 @@ static void write_records(struct report *report, const stay_vec *bursts)
         const struct row *row = &report->view.stacks.rows.items[burst->row];
         record_row(&records, row, row->file, llround(burst->self), llround(burst->value));
         record_integer(&records, burst->start_us * NS_PER_US);
-        record_integer(&records, (burst->end_us - burst->start_us) * NS_PER_US);
+        record_integer(&records, stay_length(burst) * NS_PER_US);
         record_integer(&records, burst->lane->tid);
         record_text(&records, burst->lane->comm);
         record_text(&records, burst->lane->run);

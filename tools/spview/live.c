@@ -125,8 +125,7 @@ sp_error *live_catch_up(struct live *live, struct warnings *warnings, sp_profile
 sp_error *live_start(struct live *live, const struct record_options *options,
                      struct warnings *warnings)
 {
-    const char *temporary = getenv("TMPDIR");
-    temporary = temporary && *temporary ? temporary : "/tmp";
+    const char *temporary = temporary_folder();
     int ends[2];
     pid_t parent = getpid();
     if (pipe2(ends, O_CLOEXEC | O_DIRECT | O_NONBLOCK) != 0)

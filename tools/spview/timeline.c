@@ -70,12 +70,10 @@ static sp_error *add_bursts(struct browser *browser)
     bursts.count = MIN(bursts.count, (size_t)MOST_BURSTS);
     vec_each (burst, &bursts) {
         struct formatted_range range = time_range_format(burst->start_us, burst->end_us);
-        TRY(add_prose(
-            sheet, STYLE_NONE, "%9s at %.3f s, %s %" PRId64 ": %s",
-            format_value((double)((burst->end_us - burst->start_us) * NS_PER_US), "nanoseconds")
-                .text,
-            (double)burst->start_us / 1e6, burst->lane->comm, burst->lane->tid,
-            stacks->rows.items[burst->row].name));
+        TRY(add_prose(sheet, STYLE_NONE, "%9s at %.3f s, %s %" PRId64 ": %s",
+                      format_value((double)(stay_length(burst) * NS_PER_US), "nanoseconds").text,
+                      (double)burst->start_us / 1e6, burst->lane->comm, burst->lane->tid,
+                      stacks->rows.items[burst->row].name));
         struct item *item = vec_last(&sheet->items);
         item->key = key_of_text(range.text, (uint64_t)burst->lane->tid);
         item->row = burst->row;

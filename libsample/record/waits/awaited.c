@@ -20,8 +20,8 @@ enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128 };
 static int64_t read_time(uint32_t tid, uint64_t address)
 {
     struct timespec time;
-    return address && read_stack(tid, address, (uint8_t *)&time, sizeof time).size == sizeof time &&
-                   time.tv_sec >= 0 && time.tv_sec < INT32_MAX * INT64_C(2) && time.tv_nsec >= 0 &&
+    return address && memory_read(tid, address, &time, sizeof time) && time.tv_sec >= 0 &&
+                   time.tv_sec < INT32_MAX * INT64_C(2) && time.tv_nsec >= 0 &&
                    time.tv_nsec < NS_PER_S
                ? time.tv_sec * NS_PER_S + time.tv_nsec
                : 0;

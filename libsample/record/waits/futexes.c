@@ -27,11 +27,6 @@ struct rwlock_words {
     uint32_t readers, writers, phase_futex, writers_futex, unused[2], writer;
 };
 
-static bool read_memory(uint32_t tid, uint64_t address, void *into, size_t size)
-{
-    return read_stack(tid, address, into, size).size == size;
-}
-
 /* It may be too young for the roster. */
 static bool is_thread_of(uint32_t pid, uint32_t tid)
 {
@@ -49,7 +44,7 @@ static uint32_t thread_named(struct futexes *futexes, uint32_t pid, uint32_t wor
 static uint32_t read_word(uint32_t tid, uint64_t address)
 {
     uint32_t word;
-    return address && read_memory(tid, address, &word, sizeof word) ? word : 0;
+    return address && memory_read(tid, address, &word, sizeof word) ? word : 0;
 }
 
 uint32_t futex_read_holder(struct futexes *futexes, uint32_t pid, uint32_t tid,
@@ -70,7 +65,7 @@ static bool has_owner_in_word(uint32_t tid, uint64_t futex, uint32_t expected)
 static bool is_rwlock(struct futexes *futexes, uint32_t pid, uint32_t tid, uint64_t start)
 {
     struct rwlock_words rwlock;
-    return read_memory(tid, start, &rwlock, sizeof rwlock) && rwlock.readers &&
+    return memory_read(tid, start, &rwlock, sizeof rwlock) && rwlock.readers &&
            rwlock.phase_futex <= 3 && rwlock.writers_futex <= 3 && !rwlock.unused[0] &&
            !rwlock.unused[1] && (!rwlock.writer || thread_named(futexes, pid, rwlock.writer));
 }
@@ -78,7 +73,7 @@ static bool is_rwlock(struct futexes *futexes, uint32_t pid, uint32_t tid, uint6
 static bool is_mutex(struct futexes *futexes, uint32_t pid, uint32_t tid, uint64_t start)
 {
     struct mutex_words mutex;
-    return read_memory(tid, start, &mutex, sizeof mutex) && mutex.users && mutex.kind < 1024 &&
+    return memory_read(tid, start, &mutex, sizeof mutex) && mutex.users && mutex.kind < 1024 &&
            (!mutex.owner || thread_named(futexes, pid, mutex.owner));
 }
 
@@ -142,7 +137,7 @@ static sp_error *remember(struct futexes *futexes, struct contended_lock lock)
 static bool is_in_musl_thread(uint32_t tid, uint64_t futex)
 {
     uint64_t words[8], start = (futex & ~7ull) - sizeof words;
-    for (size_t i = read_memory(tid, start, words, sizeof words) ? 0 : COUNT_OF(words);
+    for (size_t i = memory_read(tid, start, words, sizeof words) ? 0 : COUNT_OF(words);
          i < COUNT_OF(words); i++)
         if (words[i] == start + i * sizeof *words)
             return true;
@@ -184,7 +179,7 @@ sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *l
     uint32_t word;
     struct lock_state state = {
         .holder = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited)};
-    if (!read_memory(lock->waiter, lock->futex, &word, sizeof word)) {
+    if (!memory_read(lock->waiter, lock->futex, &word, sizeof word)) {
         lock->waiter = lock->pid;
         word = 0;
     }

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#define SIGNAL_BIT(signal) (1u << ((signal)-1))
 /* Those that programs send themselves, or have a timer send, in the course of their work. */
 #define WAKING_SIGNALS                                                                       \
     (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
@@ -94,7 +93,7 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
      * SIGXFSZ, as Go's does, handles them all unasked. */
     sample->awaited.may_be_signalled = event->pid == event->tid &&
                                        status.caught_signals & WAKING_SIGNALS &&
-                                       !(status.caught_signals & 1u << (SIGXFSZ - 1));
+                                       !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
     sample->cause = UNSEEN_DENIED;
     looker->found_traced = status.state == 't';
     looker->was_denied |= denied;

@@ -47,11 +47,6 @@ void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain
             tid, registers, (struct stack_copy){sp - sample->sample.below_sp, sample->stack}, room);
 }
 
-bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
-{
-    return read_stack(tid, address, into, size).size == size;
-}
-
 /* Unlike PTRACE_POKEDATA, this respects a guard page. */
 bool memory_write(uint32_t tid, uint64_t address, const void *data, size_t size)
 {

@@ -16,7 +16,6 @@ struct chain_room {
 void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain_room *room,
                         struct event *sample);
 
-bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size);
 bool memory_write(uint32_t tid, uint64_t address, const void *data, size_t size);
 /* Room just below the stack's red zone, where the frame of a signal handler would go. */
 uint64_t scratch_address(const struct stopped *thread, size_t size);

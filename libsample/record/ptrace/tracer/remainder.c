@@ -2,6 +2,8 @@
 
 #include "memory.h"
 
+#include "libsample/record/procfs.h"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>

@@ -6,8 +6,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
-#define IGNORED_BY_DEFAULT (BIT_OF(SIGCHLD) | BIT_OF(SIGURG) | BIT_OF(SIGWINCH) | BIT_OF(SIGCONT))
+#define IGNORED_BY_DEFAULT \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
 
 struct signal_sets {
     uint64_t pending, blocked, ignored;
@@ -38,12 +38,12 @@ bool is_stop_signal(int signal)
 
 bool signal_is_ignored(uint32_t tid, int signal)
 {
-    return read_sets(tid).ignored & BIT_OF(signal);
+    return read_sets(tid).ignored & SIGNAL_BIT(signal);
 }
 
 bool signal_is_blocked(uint32_t tid, int signal)
 {
-    return read_sets(tid).blocked & BIT_OF(signal);
+    return read_sets(tid).blocked & SIGNAL_BIT(signal);
 }
 
 /* SIGCONT wakes every traced thread of a process, even if it is blocked or another handles it. */
@@ -65,7 +65,7 @@ bool spurious_signal_is_pending(uint32_t tid)
     if (!has_queued_signal(tid, 0) && !has_queued_signal(tid, PTRACE_PEEKSIGINFO_SHARED))
         return false;
     struct signal_sets sets = read_sets(tid);
-    return sets.pending & ((sets.ignored & ~sets.blocked) | BIT_OF(SIGCONT));
+    return sets.pending & ((sets.ignored & ~sets.blocked) | SIGNAL_BIT(SIGCONT));
 }
 
 /* The status of an unhandled stop, or 0. */

@@ -2,10 +2,8 @@
 
 #include "signals.h"
 
-#include "libsample/record/announce.h"
-#include "libsample/record/waits/look.h"
+#include "libsample/record/procfs.h"
 
-#include <ctype.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,27 +44,23 @@ static struct tracee *find_home(struct tracer *tracer, struct tracee *taker, con
 static uint64_t read_long(uint32_t tid, uint64_t address, uint64_t otherwise)
 {
     uint64_t value;
-    return address && read_stack(tid, address, (uint8_t *)&value, sizeof value).size == sizeof value
-               ? value
-               : otherwise;
+    return address && memory_read(tid, address, &value, sizeof value) ? value : otherwise;
 }
 
 /* A wait that was woken in vain has put the thread's usual mask back, and is about to start again.
  */
 static bool lets_in(const struct tracee *tracee, int signal)
 {
-    char text[256];
     if (!signal_is_blocked(tracee->tid, signal))
         return true;
-    if (!task_read(tracee->pid, tracee->tid, "syscall", text, sizeof text) || !isdigit(*text))
-        return false;
-    struct system_call call = system_call_parse(text);
+    struct system_call call = tracee_read_call(tracee);
+
     uint64_t mask_at = call.number == SYS_rt_sigsuspend ? call.arguments[0]
                        : call.number == SYS_ppoll       ? call.arguments[3]
                        : call.number == SYS_epoll_pwait ? call.arguments[4]
                        : call.number == SYS_pselect6 ? read_long(tracee->tid, call.arguments[5], 0)
                                                      : 0;
-    return !(read_long(tracee->tid, mask_at, UINT64_MAX) >> (signal - 1) & 1);
+    return !(read_long(tracee->tid, mask_at, UINT64_MAX) & SIGNAL_BIT(signal));
 }
 
 bool stray_signal_send_home(struct tracer *tracer, struct tracee *tracee, int signal)

@@ -2,6 +2,8 @@
 
 #include "memory.h"
 
+#include "libsample/record/procfs.h"
+
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>

@@ -104,9 +104,8 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
         tracee->latest.slices != tracee->blocked_slices)
         return;
     int64_t count = times_blocked(tracee);
-    char text[256];
-    struct system_call call = system_call_parse(
-        task_read(tracee->pid, tracee->tid, "syscall", text, sizeof text) ? text : "-1");
+    struct system_call call = tracee_read_call(tracee);
+
     tracee->may_time_out = timeout_is_ambiguous(&call);
     tracee->blocked_cpu_ns = tracee->latest.on_cpu_ns;
     struct tracee again = *tracee;
@@ -218,4 +217,11 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
     tracee->stopped_ns += wait->state == STATE_RUNNABLE ? event.sample.weight : 0;
     wait->since = wait->until;
     return tracee_post_sample(recorder, tracee, &event);
+}
+
+struct system_call tracee_read_call(const struct tracee *tracee)
+{
+    char text[256];
+    return system_call_parse(
+        task_read(tracee->pid, tracee->tid, "syscall", text, sizeof text) ? text : "-1");
 }

@@ -131,6 +131,8 @@ bool tracee_was_seen_waiting(const struct tracee *tracee);
 MUST_USE sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee);
 /* Whether its recent samples weigh more than its CPU time, beyond chance. */
 bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee *tracee);
+/* The system call that it is blocked or stopped in. */
+struct system_call tracee_read_call(const struct tracee *tracee);
 /* Adds to `held`, as far as there is room. */
 void tracee_note_held(struct tracee *tracee, const struct contended_lock *lock);
 /* Posts an estimate, behind the times that it is paid from. */
