@@ -11,6 +11,7 @@ enum {
     ALIKE = 3,      /* a stay is like one that is up to so many times as long */
     MANY_ALIKE = 5, /* so many make a habit */
 };
+/* The chance at which a run of ordinary calls may pass for one stay. */
 #define FALSE_ALARM 0.001
 
 enum side { WITHIN = 1, BEFORE = 2, AFTER = 4 };
@@ -92,31 +93,43 @@ static bool has_join(const struct search *search)
     return false;
 }
 
-/*
- * Marks the functions of the spans next to a stay, going away from it by `step`. A join ends a
- * phase. If the nearest span is in the stay's function, it is not shown where the call ended.
- */
-static sp_error *mark_side(struct search *search, const struct stay *stay, enum side side,
-                           const struct span *nearest, ptrdiff_t count, ptrdiff_t step)
+static bool has_row(const struct search *search, uint32_t row)
 {
-    for (size_t taken = 0; count-- && taken < FEWEST_SAMPLES; nearest += count ? step : 0) {
-        if (is_runnable(search->stacks, nearest) ||
-            (side == AFTER && span_end(nearest) <= stay->end_us))
+    vec_each (frame, &search->frames)
+        if (search->stacks->frames.items[*frame].row == row)
+            return true;
+    return false;
+}
+
+static sp_error *mark_frames(struct search *search, enum side side)
+{
+    vec_each (frame, &search->frames) {
+        uint32_t row = search->stacks->frames.items[*frame].row;
+        if (!search->sides.items[row])
+            TRY(vec_push(&search->marked, row));
+        search->sides.items[row] |= is_bracketed(&search->stacks->rows.items[row]) ? WITHIN : side;
+    }
+    return NULL;
+}
+
+/*
+ * Marks the functions of the spans next to a stay, going away from it. A join ends a phase. If the
+ * nearest span is in the stay's function, it is not shown where the call ended.
+ */
+static sp_error *mark_side(struct search *search, const struct stay *stay, enum side side)
+{
+    ptrdiff_t count =
+        side == BEFORE ? stay->first - stay->lane->first : stay->lane->end - stay->last - 1;
+    size_t taken = 0;
+    for (ptrdiff_t away = 1; away <= count && taken < FEWEST_SAMPLES; away++) {
+        const struct span *span = side == BEFORE ? stay->first - away : stay->last + away;
+        if (is_runnable(search->stacks, span) || (side == AFTER && span_end(span) <= stay->end_us))
             continue;
-        TRY(expand(search, nearest));
-        vec_each (frame, &search->frames)
-            if (side != WITHIN && !taken && search->stacks->frames.items[*frame].row == stay->row)
-                return NULL;
-        taken++;
-        if (has_join(search))
+        TRY(expand(search, span));
+        if (has_join(search) || (!taken && has_row(search, stay->row)))
             return NULL;
-        vec_each (frame, &search->frames) {
-            uint32_t row = search->stacks->frames.items[*frame].row;
-            if (!search->sides.items[row])
-                TRY(vec_push(&search->marked, row));
-            search->sides.items[row] |=
-                is_bracketed(&search->stacks->rows.items[row]) ? WITHIN : side;
-        }
+        TRY(mark_frames(search, side));
+        taken++;
     }
     return NULL;
 }
@@ -132,16 +145,17 @@ static const struct span *largest_span(const struct stacks *stacks, const struct
 /* Whether some function that is not in it runs on both sides of it. */
 static sp_error *find_interruption(struct search *search, const struct stay *stay, bool *interrupts)
 {
-    TRY(mark_side(search, stay, WITHIN, largest_span(search->stacks, stay), 1, 0));
-    bool is_join = !search->marked.count;
-    TRY(mark_side(search, stay, WITHIN, stay->first, 1, 0)); /* the largest may be unseen */
-
-    TRY(mark_side(search, stay, BEFORE, stay->first - 1, stay->first - stay->lane->first, -1));
-    TRY(mark_side(search, stay, AFTER, stay->last + 1, stay->lane->end - stay->last - 1, 1));
     *interrupts = false;
-    bool may_interrupt =
-        !is_join && !may_be_chance(search, stay, search->sides.items[stay->row] != WITHIN);
-
+    TRY(expand(search, largest_span(search->stacks, stay)));
+    if (has_join(search))
+        return NULL;
+    TRY(mark_frames(search, WITHIN));
+    TRY(expand(search, stay->first)); /* the largest may be unseen */
+    if (!has_join(search))
+        TRY(mark_frames(search, WITHIN));
+    TRY(mark_side(search, stay, BEFORE));
+    TRY(mark_side(search, stay, AFTER));
+    bool may_interrupt = !may_be_chance(search, stay, search->sides.items[stay->row] != WITHIN);
     vec_each (row, &search->marked) {
         *interrupts |= may_interrupt && search->sides.items[*row] == (BEFORE | AFTER);
         search->sides.items[*row] = 0;

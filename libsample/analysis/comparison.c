@@ -165,12 +165,16 @@ static sp_error *warn_of_sum(const struct side *side, const struct view_options 
     SCOPED_SELECTION selection = {0};
     SCOPED(stacks_free) struct stacks stacks = {0};
     bool has_share = false;
-    if (side->profiles.count > 1)
-        TRY(warn_of_each(side, &each));
+    TRY(warn_of_each(side, &each));
+
     vec_each (warning, &each.list)
         has_share |= !isnan(warning->percent) && !warning->is_aside;
-    if (!has_share || !succeeded(merge_side(side, &sum)))
-        return warn_of_each(side, warnings);
+    if (side->profiles.count == 1 || !has_share || !succeeded(merge_side(side, &sum))) {
+        vec_each (warning, &each.list)
+            TRY(warn_again(warnings, warning, ""));
+        return NULL;
+    }
+
     TRY(filters_apply(&options->filters, sum, &misses, &selection));
     TRY(stacks_build_selected(&selection, &options->stacks, &stacks));
     TRY(warn_of_runs(warnings, &stacks));

@@ -25,8 +25,8 @@ struct gate {
     enum doubt doubt;
     double limit;          /* in the headline's unit */
     uint32_t function;     /* that fails, or that may have grown most; SP_NONE for the headline */
-    enum measure_id other; /* with DOUBT_OTHER_MEASURE */
     double growth;         /* its */
+    enum measure_id other; /* with DOUBT_OTHER_MEASURE */
     double bound;          /* the most that anything can have grown */
     double runs_needed;    /* about, a side, to settle a doubt; 0 if that cannot be said */
     bool is_final;         /* more runs would not change the answer */

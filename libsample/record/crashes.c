@@ -47,13 +47,6 @@ sp_error *crash_note(struct recorder *recorder, const char *name, int status)
                : NULL;
 }
 
-static sp_error *prepare(struct source *source, bool *denied)
-{
-    (void)source;
-    *denied = false;
-    return NULL;
-}
-
 static sp_error *watch(struct crashes *crashes, const struct roster *roster,
                        const struct event *fork)
 {
@@ -118,7 +111,7 @@ static void free_state(struct source *source)
 
 const struct source_kind crashes_source = {.name = "crashes",
                                            .state_size = sizeof(struct crashes),
-                                           .prepare = prepare,
+
                                            .observe = observe,
                                            .act = act,
                                            .conclude = read_statuses,

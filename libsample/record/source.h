@@ -13,7 +13,7 @@ struct source {
     void *state; /* `state_size` zeroed bytes */
 };
 
-/* Any function but `prepare` may be NULL. */
+/* Any function may be NULL. */
 struct source_kind {
     const char *name;
     size_t state_size;

@@ -113,27 +113,36 @@ sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu)
                        100 * off_cpu);
 }
 
-static sp_error *warn_of_idleness(const struct summary *summary)
+static double throttled_share(const struct session *session)
+{
+    return (double)session->quota.throttled_ns / (double)(session->end_ns - session->start_ns);
+}
+
+static sp_error *warn_of_quota(const struct summary *summary)
+{
+    double throttled = throttled_share(summary->session);
+    return throttled > NOTABLE_THROTTLING
+               ? warning_add(
+                     summary->profile, summary->run, "quota",
+                     "the program was throttled by its CPU quota for up to %.0f%% of the run, "
+                     "which counts as waiting for a CPU",
+                     100 * MIN(throttled, 1))
+               : NULL;
+}
+
+static sp_error *describe_idleness(const struct summary *summary)
 {
     const struct session *session = summary->session;
     double off_cpu = 1 - (double)usage_total(summary->used) / (double)summary->elapsed_ns;
     double blocked = MIN(1 - session->wanted_cpu, off_cpu);
-    double throttled =
-        (double)session->quota.throttled_ns / (double)(session->end_ns - session->start_ns);
-    bool sees_idleness = !session->options->wall && !session->options->whole_machine;
-    if (sees_idleness)
-        TRY(fact_set_number(summary->profile, summary->run, FACT_BLOCKED,
-                            (uint64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
-    if (throttled > NOTABLE_THROTTLING)
-        TRY(warning_add(summary->profile, summary->run, "quota",
-                        "the program was throttled by its CPU quota for up to %.0f%% of the run, "
-                        "which counts as waiting for a CPU",
-                        100 * MIN(throttled, 1)));
-    if (!sees_idleness || session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS ||
-        off_cpu <= 0.5)
+    if (session->options->wall || session->options->whole_machine)
         return NULL;
-    if (blocked < off_cpu / 2 && throttled > off_cpu / 2)
+    TRY(fact_set_number(summary->profile, summary->run, FACT_BLOCKED,
+                        (uint64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
+    if (session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS || off_cpu <= 0.5)
         return NULL;
+    if (blocked < off_cpu / 2 && throttled_share(session) > off_cpu / 2)
+        return NULL; /* the quota's warning has the cause */
     if (blocked < off_cpu / 2)
         return warning_add(summary->profile, summary->run, "preempted",
                            "the machine was busy: the program was off the CPU for %.0f%% of the "
@@ -240,7 +249,8 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
                         note->alerts > 1 ? "%s (the first of %zu such cases)" : "%s", note->message,
                         note->alerts));
     TRY(warn_of_stolen_time(summary));
-    return warn_of_idleness(summary);
+    TRY(warn_of_quota(summary));
+    return describe_idleness(summary);
 }
 
 sp_error *session_profile(struct session *session, enum profile_extent extent, sp_profile **result)

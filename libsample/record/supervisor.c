@@ -56,7 +56,7 @@ static sp_error *add_source(struct supervisor *supervisor, const struct source_k
     TRY(vec_reserve(&supervisor->sources, supervisor->sources.count + 1));
     TRY(allocated(source.state = calloc(1, kind->state_size)));
     TRY(vec_push(&supervisor->sources, source));
-    return kind->prepare(vec_last(&supervisor->sources), denied);
+    return kind->prepare ? kind->prepare(vec_last(&supervisor->sources), denied) : NULL;
 }
 
 static sp_error *choose_sources(struct supervisor *supervisor)

@@ -170,8 +170,7 @@ static void read_lock(struct perf *perf, uint32_t object, int64_t now)
     int64_t next = next_look(perf, now - 1, 1) + 1;
     if (now - lock->contended_at < perf->session->period_ns &&
         !(state.holder && perf->threads[state.holder - FIRST_TID].is_wait_seen))
-        next =
-            MIN(next, now + LOOK_DELAY_NS + lock_reading_delay(now - lock->changed_at, NS_PER_MS));
+        next = MIN(next, now + LOOK_DELAY_NS + lock_reading_delay(now - lock->changed_at));
     lock->is_watched = now - lock->contended_at < 100 * NS_PER_MS;
     if (lock->is_watched)
         agenda_add(&perf->agenda, (struct timer){next, TIMER_READING, object});

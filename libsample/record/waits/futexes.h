@@ -52,7 +52,7 @@ void futexes_free(struct futexes *futexes);
  * The time until a lock whose holder runs should be read again. The ends of a hold are lost, as
  * they lie outside its readings, so these come eight times as often as its length so far.
  */
-static inline int64_t lock_reading_delay(int64_t unchanged_ns, int64_t period)
+static inline int64_t lock_reading_delay(int64_t unchanged_ns)
 {
-    return MIN(MAX(unchanged_ns / 8, 100 * NS_PER_US), period);
+    return MIN(MAX(unchanged_ns / 8, 100 * NS_PER_US), NS_PER_MS);
 }

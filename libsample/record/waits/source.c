@@ -234,8 +234,7 @@ static sp_error *read_locks(struct waits *waits)
         if (now - lock->contended_at < waits->ticker.period &&
             (!holder || holder->knowledge != IN_SEEN_WAIT))
             waits->next_reading_at =
-                MIN(waits->next_reading_at,
-                    now + lock_reading_delay(now - lock->changed_at, NS_PER_MS));
+                MIN(waits->next_reading_at, now + lock_reading_delay(now - lock->changed_at));
     }
     return NULL;
 }

@@ -40,27 +40,32 @@ static sp_error *find_habit(struct inference *inference, uint32_t life,
     return NULL;
 }
 
-static sp_error *choose_lessons(struct wakers *wakers)
+static sp_error *count_waits(struct wakers *wakers, uint32_t id)
 {
     struct inference *inference = &wakers->inference;
-    const struct history *history = wakers->history;
-    TRY(vec_extend_to(&inference->is_driven, history->lives.count));
-    for (int pass = 0; pass < 2; pass++)
-        for (uint32_t id = 0; id < history->lives.count; id++)
-            for (uint32_t i = 0; i < history->lives.items[id].waits.count; i++) {
-                const struct past_wait *wait = &history->lives.items[id].waits.items[i];
-                struct habit *habit;
-                TRY(find_habit(inference, id, wait, &habit));
-                habit->wait_count += !pass;
-                if (wait->end != STILL_OPEN &&
-                    !(wait == vec_last(&history->lives.items[id].waits) && is_killed(wakers, id)))
-                    habit->last_end = MAX(habit->last_end, wait->end);
-                inference->is_driven.items[id] |=
-                    wait->is_seen && wait->kind != WAIT_OUTSIDE && !wait->is_for_lock;
-                if (pass && wait->end != STILL_OPEN &&
-                    habit->passed++ % (1 + habit->wait_count / LESSONS) == 0)
-                    TRY(vec_push(&habit->lessons, (struct lesson){id, i}));
-            }
+    const struct life *life = &wakers->history->lives.items[id];
+    vec_each (wait, &life->waits) {
+        struct habit *habit;
+        TRY(find_habit(inference, id, wait, &habit));
+        habit->wait_count++;
+        if (wait->end != STILL_OPEN && !(wait == vec_last(&life->waits) && is_killed(wakers, id)))
+            habit->last_end = MAX(habit->last_end, wait->end);
+        inference->is_driven.items[id] |=
+            wait->is_seen && wait->kind != WAIT_OUTSIDE && !wait->is_for_lock;
+    }
+    return NULL;
+}
+
+static sp_error *choose_lessons(struct wakers *wakers, uint32_t id)
+{
+    const struct life *life = &wakers->history->lives.items[id];
+    for (uint32_t i = 0; i < life->waits.count; i++) {
+        const struct past_wait *wait = &life->waits.items[i];
+        struct habit *habit;
+        TRY(find_habit(&wakers->inference, id, wait, &habit));
+        if (wait->end != STILL_OPEN && habit->passed++ % (1 + habit->wait_count / LESSONS) == 0)
+            TRY(vec_push(&habit->lessons, (struct lesson){id, i}));
+    }
     return NULL;
 }
 
@@ -113,7 +118,13 @@ sp_error *inference_start(struct wakers *wakers, const struct work *work)
     wakers->inference.work = work;
     set_lead_priors(wakers);
     TRY(choose_regulars(wakers));
-    return choose_lessons(wakers);
+    size_t lives = wakers->history->lives.count;
+    TRY(vec_extend_to(&wakers->inference.is_driven, lives));
+    for (uint32_t id = 0; id < lives; id++)
+        TRY(count_waits(wakers, id));
+    for (uint32_t id = 0; id < lives; id++)
+        TRY(choose_lessons(wakers, id));
+    return NULL;
 }
 
 static void weigh(const struct wakers *wakers, const struct past_wait *wait, int64_t time,

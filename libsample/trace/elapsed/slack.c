@@ -195,7 +195,7 @@ static sp_error *add_links(struct linking *linking, uint32_t id)
 {
     const struct life *life = &linking->lives[id];
     TRY(vec_push(&linking->chains->links,
-                 link_to(linking, id, 0, waker_of_birth(linking->wakers, id, life->born))));
+                 link_to(linking, id, 0, waker_of_birth(linking->wakers, id))));
     for (uint32_t i = 0; i < life->waits.count; i++) {
         struct waker waker = {.life = NO_ID};
         if (life->waits.items[i].end != STILL_OPEN)

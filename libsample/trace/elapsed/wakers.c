@@ -283,8 +283,10 @@ sp_error *waker_find(struct wakers *wakers, uint32_t id, uint32_t wait_id, bool 
     return NULL;
 }
 
-struct waker waker_of_birth(const struct wakers *wakers, uint32_t id, int64_t time)
+struct waker waker_of_birth(const struct wakers *wakers, uint32_t id)
 {
+    int64_t time = wakers->history->lives.items[id].born;
+
     struct waker waker;
     return waker_from(wakers, creator_of(wakers->history, id), &(struct past_wait){0}, time, &waker)
                ? waker

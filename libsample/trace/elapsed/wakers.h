@@ -40,7 +40,7 @@ void wakers_free(struct wakers *wakers);
 MUST_USE sp_error *waker_find(struct wakers *wakers, uint32_t life, uint32_t wait, bool asks_kernel,
                               struct waker *waker);
 /* The thread that started another. */
-struct waker waker_of_birth(const struct wakers *wakers, uint32_t life, int64_t time);
+struct waker waker_of_birth(const struct wakers *wakers, uint32_t life);
 
 /* Whether it was cut off by the end of its process, or of the recording. */
 bool is_killed(const struct wakers *wakers, uint32_t life);

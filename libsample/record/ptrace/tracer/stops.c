@@ -258,9 +258,11 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
         TRY(tracer_add(tracer, (uint32_t)tid, true, &tracee));
     if (!tracee)
         return NULL;
+    if (WIFSTOPPED(status))
+        return handle_stop(tracer, tracee, status);
     if (tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
         TRY(crash_note(tracer->recorder, tracee->status.name, status));
-    return WIFSTOPPED(status) ? handle_stop(tracer, tracee, status) : tracer_retire(tracer, tracee);
+    return tracer_retire(tracer, tracee);
 }
 
 sp_error *tracer_handle_stops(struct tracer *tracer)
