@@ -244,6 +244,45 @@ Test(trace_path, time_in_an_openmp_runtime_is_a_wait_that_spins)
     expect_path(BARRIER("libgomp:a;d;kernel:a"), 8, "", "a 2\nc 2\nlibgomp:a;d;kernel:a 4\n");
 }
 
+#define IN_MAIN "runtime.goexit;runtime.main;a"
+#define IN_OTHER "runtime.goexit;f"
+
+/* A move lies somewhere between two samples, so about a period is in brackets for each. */
+static void expect_main_goroutine_alone(struct script *script)
+{
+    SCOPED_TEXT rows = {0};
+    const char *found = strstr(script_rows(script, "elapsed", "", &rows), IN_MAIN);
+    cr_expect(found && strtod(found + strlen(IN_MAIN), NULL) >= 7.5 &&
+                  !strstr(text_string(&rows), IN_OTHER),
+              "%s", text_string(&rows));
+}
+
+Test(trace_path, the_path_moves_with_a_goroutine)
+{
+    SCOPED_SCRIPT script;
+    script_start(&script, WITH_PATH);
+    script_play(&script, "0 1 exec prog, 0 1/2 fork 1 runs\n"
+                         "0 1 work " IN_OTHER " until=5, 5 1 work " IN_MAIN " until=9\n"
+                         "0 1/2 work " IN_MAIN " until=5, 5 1/2 work " IN_OTHER " until=9\n"
+                         "9 1 quit all, 9 1/2 exit, 9 1 exit, 9 1 end");
+    expect_main_goroutine_alone(&script);
+}
+
+/* The tracer may learn of that thread's death only after the command has ended. */
+Test(trace_path, the_main_goroutine_may_end_its_process_on_a_thread_that_was_not_seen_to_run_it)
+{
+    for (int died = 9; died <= 10; died++) {
+        SCOPED_SCRIPT script;
+        script_start(&script, WITH_PATH);
+        script_play(&script,
+                    "0 1 exec prog, 0 1 work " IN_OTHER " until=9, 9 1 quit all, %d 1 exit\n"
+                    "0 1/2 fork 1 runs, 0 1/2 work " IN_MAIN " until=9, 9 1/2 exit",
+                    died);
+        script_play(&script, "9 1 end");
+        expect_main_goroutine_alone(&script);
+    }
+}
+
 Test(trace_path, under_ptrace_a_short_gap_within_one_function_is_given_to_it)
 {
     expect_path("0 1 work a until=2, 14 1 work a until=15, 28 1 work a until=29\n"

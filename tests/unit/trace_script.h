@@ -72,7 +72,8 @@ void script_start_over(struct script *script);
 const char *script_path(const struct script *script, const char *path, char real[PATH_MAX]);
 void script_write_bytes(const struct script *script, const char *path, struct bytes contents);
 void script_write_file(const struct script *script, const char *path, const char *text);
-/* Functions lie in this order: main, a to f, b.cold, _Znwm and _Znam. The caller frees it. */
+/* In order: main, a to f, b.cold, _Znwm, _Znam, runtime.goexit, runtime.main. The caller frees it.
+ */
 byte_vec script_binary(void);
 uint64_t script_address(const char *frame);
 

@@ -12,8 +12,9 @@
 
 enum { MOST_WORDS = 16, MOST_FRAMES = 16, BINARY_DISTANCE = 0x100000 };
 
-static const char *const functions[] = {"main", "a", "b",      "c",     "d",
-                                        "e",    "f", "b.cold", "_Znwm", "_Znam"};
+static const char *const functions[] = {
+    "main",           "a",           "b", "c", "d", "e", "f", "b.cold", "_Znwm", "_Znam",
+    "runtime.goexit", "runtime.main"};
 static const char *const binaries[] = {"/bin/prog", "/lib/libc.so.6", "/lib/libgomp.so.1",
                                        "/lib/libstdc++.so.6", "/lib/libheap.so"};
 

@@ -69,17 +69,25 @@ static sp_error *track(struct tracking *tracking, struct migrations *migrations,
     return NULL;
 }
 
-/* The main goroutine ends its process, perhaps on a thread where no sample has seen it yet. */
+/*
+ * The main goroutine ends its process, perhaps on a thread where no sample has seen it yet. That
+ * move is dated as early as it can have been, because the path may leave a thread before its death
+ * is noticed.
+ */
 static sp_error *track_endings(const struct tracking *tracking, struct migrations *migrations,
                                const struct history *history, const struct work *work)
 {
     uint32_t function = interner_find(&work->names, MAIN_GOROUTINE, strlen(MAIN_GOROUTINE));
     for (uint32_t life = 0; life < history->lives.count; life++) {
-        uint32_t key[] = {history->lives.items[life].pid, function},
+        const struct life *thread = &history->lives.items[life];
+        uint32_t key[] = {thread->pid, function},
                  id = interner_find(&tracking->keys, key, sizeof key);
-        int64_t died = history->lives.items[life].died;
-        if (id != NO_ID && goes_on_at(&tracking->goroutines.items[id], died))
-            TRY(add_migration(migrations, &tracking->goroutines.items[id], life, died));
+        if (id == NO_ID || !goes_on_at(&tracking->goroutines.items[id], thread->died))
+            continue;
+        const struct goroutine *main = &tracking->goroutines.items[id];
+        int64_t last_elsewhere =
+            MAX(tracking->spells.items[life].last, awake_from(thread, thread->waits.count));
+        TRY(add_migration(migrations, main, life, MAX(main->latest.last, last_elsewhere) + 1));
     }
     return NULL;
 }
