@@ -30,6 +30,7 @@ static const struct explanation explanations[UNSEEN_CAUSE_COUNT] = {
                           .remedy = "whole-machine"},
     [UNSEEN_TRACING] = {"in the recorder's own stops at system calls and signals", NULL,
                         "perf-engine"},
+    [UNSEEN_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
 };
 
 /* What all of a profile's runs have in common; false or 0 where they differ. */

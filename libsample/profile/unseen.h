@@ -17,6 +17,7 @@ enum unseen_cause {
     UNSEEN_DENIED,       /* waits whose stack the user may not read */
     UNSEEN_SWITCHING,    /* in the kernel, between threads, where their clocks stand still */
     UNSEEN_TRACING,      /* in the ptrace engine's stops at system calls */
+    UNSEEN_STOLEN, /* by a hypervisor, from a total that had to be counted by the sampling clock */
     UNSEEN_CAUSE_COUNT,
 };
 
@@ -25,6 +26,6 @@ static inline const char *unseen_cause_name(enum unseen_cause cause)
     static const char *const names[UNSEEN_CAUSE_COUNT] = {
         "",           "lost",      "throttled",    "multiplexed", "short-lived",
         "privileged", "busy",      "many-threads", "preempted",   "short-waits",
-        "denied",     "switching", "tracing"};
+        "denied",     "switching", "tracing",      "stolen"};
     return names[cause];
 }

@@ -255,16 +255,18 @@ static struct end_event count_so_far(const struct session *session)
 {
     const struct recorder *recorder = &session->recorder;
     struct usage used = session->targets.used;
+    struct sampled_total sampled = targets_total(&session->targets);
     int64_t kernel_events = faults_in_kernel(recorder, used),
-            total = targets_total(&session->targets) + kernel_events;
+            total = sampled.amount + kernel_events;
     bool has_thread_clocks = recorder->counts_by_clock && recorder->sampling.period_ns &&
                              !session->options->whole_machine;
     return (struct end_event){total,
                               used.user_ns,
                               used.system_ns,
-                              MAX(total - usage_total(used), 0),
+                              MAX(total - sampled.stolen_ns - usage_total(used), 0),
                               .unclocked_ns = has_thread_clocks ? total - recorder->counted : 0,
-                              .kernel_events = kernel_events};
+                              .kernel_events = kernel_events,
+                              .stolen_ns = sampled.stolen_ns};
 }
 
 static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
@@ -282,7 +284,8 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
                                  now.unclocked_ns - then.unclocked_ns,
                                  !recorder->sampling.sees_kernel && recorder->sampling.period_ns,
                                  goes_on,
-                                 MAX(now.kernel_events - then.kernel_events, 0)};
+                                 MAX(now.kernel_events - then.kernel_events, 0),
+                                 MAX(now.stolen_ns - then.stolen_ns, 0)};
     supervisor->counted = now;
     hidden.missed.amount = now.total - now.kernel_events - recorder->counted -
                            supervisor->roster.hidden_cpu_ns - supervisor->hidden_ns;

@@ -146,23 +146,28 @@ sp_error *targets_read(struct targets *targets)
     return NULL;
 }
 
-/* The kernel's count lacks children that nobody waited for; the engine's may have stolen time. */
-int64_t targets_total(const struct targets *targets)
+/*
+ * The kernel's count lacks children that nobody waited for; the engine's may have stolen time.
+ * Only the whole machine's stolen time is known, so the program's share of it is an estimate.
+ */
+struct sampled_total targets_total(const struct targets *targets)
 {
     const struct recorder *recorder = targets->recorder;
     int64_t counted = recorder->counted, used = usage_total(targets->used);
     if (!recorder->sampling.period_ns)
-        return counted;
+        return (struct sampled_total){.amount = counted};
     if (recorder->options->whole_machine || counted <= used)
-        return used;
+        return (struct sampled_total){.amount = used};
     if (!recorder->counts_by_clock)
-        return counted;
+        return (struct sampled_total){.amount = counted};
     struct machine_usage now = usage_of_machine();
     int64_t stolen = now.stolen_ns - targets->machine_at_start.stolen_ns;
     int64_t busy = usage_total(usage_since(now.used, targets->machine_at_start.used)) + stolen;
-    int64_t own = (int64_t)((double)counted * (1 - (double)stolen / (double)MAX(busy, counted)));
-    return own - used > (recorder->has_unwaited_children ? 0 : used / 100 + stolen / 2) ? own
-                                                                                        : used;
+    int64_t own_stolen = (int64_t)((double)counted * (double)stolen / (double)MAX(busy, counted));
+    bool lacks_children =
+        recorder->has_unwaited_children || counted - own_stolen - used > used / 100 + stolen / 2;
+    return lacks_children ? (struct sampled_total){counted, MIN(own_stolen, counted - used)}
+                          : (struct sampled_total){.amount = used};
 }
 
 static void add_name(struct text *names, size_t count, uint32_t pid)

@@ -20,6 +20,12 @@ struct targets {
     bool remain;       /* a named process, or one of the command's, was there at that reading */
 };
 
+/* Of the sampled metric. */
+struct sampled_total {
+    int64_t amount;
+    int64_t stolen_ns; /* the part that a hypervisor probably took */
+};
+
 void targets_free(struct targets *targets);
 /* Fills the recorder's list of processes. */
 MUST_USE sp_error *targets_find(struct targets *targets);
@@ -27,7 +33,7 @@ void targets_start(struct targets *targets);
 MUST_USE sp_error *targets_read(struct targets *targets);
 /* All the processes that belong in the recording now. */
 MUST_USE sp_error *targets_list(const struct targets *targets, id_vec *pids);
-/* The sampled metric's total, from both the kernel's count and the engine's. */
-int64_t targets_total(const struct targets *targets);
+/* From both the kernel's count and the engine's. */
+struct sampled_total targets_total(const struct targets *targets);
 /* Of processes that the command left behind, or that were passed over and busy. */
 MUST_USE sp_error *targets_note_others(const struct targets *targets);

@@ -171,6 +171,7 @@ struct end_event {
     bool hides_kernel;     /* no sample could be taken there */
     bool goes_on;          /* it ends one profile, and another begins */
     int64_t kernel_events; /* the part of a total of events that happened where no sample can */
+    int64_t stolen_ns;     /* the part, estimated, during which a hypervisor had the CPU */
 };
 
 struct event {

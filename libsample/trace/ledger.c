@@ -154,13 +154,15 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     struct budget *budget = &ledger->books.on_cpu;
     struct tally_key key = unseen_key(ledger->books.sampled_metric, STATE_RUNNING,
                                       UNSEEN_UNEXPLAINED),
-                     kernel = key, short_lived = key, switching = key;
+                     kernel = key, short_lived = key, switching = key, stolen = key;
+    stolen.cause = UNSEEN_STOLEN;
     switching.cause = UNSEEN_SWITCHING;
     kernel.stack = STACK_OF_KERNEL;
     short_lived.cause = UNSEEN_SHORT_LIVED;
     TRY(budget_settle(budget));
     budget->left = end->total - budget->spent - ledger->overdraft;
     TRY(budget_pay_claims(budget));
+    TRY(budget_pay(budget, stolen, end->stolen_ns));
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
     TRY(budget_pay(budget, kernel, ledger->kernel_ns + end->kernel_events));
     TRY(budget_pay(budget, short_lived, ledger->short_lived_ns));

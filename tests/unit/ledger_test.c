@@ -134,6 +134,18 @@ Test(ledger, switching_explains_only_the_time_for_which_the_clock_stood_still)
     cr_assert_eq(cpu.by_cause[UNSEEN_SWITCHING], 2 * PERIOD);
 }
 
+Test(ledger, stolen_time_takes_nothing_from_samples_and_does_not_pass_for_the_kernels)
+{
+    struct script script;
+    begin(&script);
+    work(&(struct scripted_thread){&script, PID, START, PERIOD / 2}, WORK_A, 10 * PERIOD);
+    struct end_event end = {15 * PERIOD, .hides_kernel = true, .stolen_ns = 7 * PERIOD};
+    SCOPED_PROFILE *profile = finish(&script, end);
+    struct sums cpu = sums_of(profile, "cpu");
+    cr_assert_eq(cpu.by_place[WORK_A], 10 * PERIOD);
+    cr_assert_eq(cpu.by_cause[UNSEEN_STOLEN], 5 * PERIOD);
+}
+
 Test(ledger, a_sample_taken_while_mappings_are_missing_has_no_name)
 {
     struct script script;

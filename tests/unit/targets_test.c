@@ -203,13 +203,18 @@ Test(targets, the_total_is_the_kernels_unless_the_engine_counted_clearly_more)
         rig.recorder->sampling.period_ns = cases[i].period_ns;
         rig.recorder->counted = cases[i].counted;
         rig.recorder->counts_by_clock = cases[i].counts_by_clock;
-        cr_assert_eq(targets_total(targets), cases[i].total, "case %zu", i);
+        cr_assert_eq(targets_total(targets).amount, cases[i].total, "case %zu", i);
     }
     targets_start(targets);
     targets->machine_at_start.stolen_ns -= 400 * unit + unit / 2;
-    cr_assert_eq(targets_total(targets) / unit, 2000 - 401);
+    cr_assert_eq(targets_total(targets).amount, 2000 * unit);
+    cr_assert_eq(targets_total(targets).stolen_ns / unit, 400);
     /* The kernel's total lacks children that nobody waited for, so any excess counts. */
     targets->machine_at_start.stolen_ns -= 400 * unit;
     rig.recorder->has_unwaited_children = true;
-    cr_assert_eq(targets_total(targets) / unit, 2000 - 801);
+    cr_assert_eq(targets_total(targets).amount, 2000 * unit);
+    cr_assert_eq(targets_total(targets).stolen_ns / unit, 800);
+    /* What the kernel has counted was not stolen. */
+    targets->machine_at_start.stolen_ns -= 700 * unit;
+    cr_assert_eq(targets_total(targets).stolen_ns, 2000 * unit - used);
 }
