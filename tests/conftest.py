@@ -1,4 +1,3 @@
-import fcntl
 import os
 import shutil
 import sys
@@ -10,6 +9,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent / "support"))
 pytest.register_assert_rewrite("harness", "peers", "sampling", "checks")
 import harness  # only now, so that its assertions show their values
+import timing
 
 
 def refuse_skip(report):
@@ -76,11 +76,10 @@ def sprec(request):
     return [*prefix, "sprec", "--engine", engine]
 
 
-@pytest.fixture(autouse=True)
-def share_machine(request):
-    """The first lock is a turnstile, without which the other workers would never all be between tests."""
-    with open(__file__) as turnstile, open(harness.__file__) as machine:
-        fcntl.flock(turnstile, fcntl.LOCK_EX)
-        fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
-        fcntl.flock(turnstile, fcntl.LOCK_UN)
-        yield
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    is_timed = item.get_closest_marker("timed")
+    timing.stolen_at_start = timing.stolen_since_boot() if is_timed else None
+    yield
+    if is_timed:
+        item.add_report_section("call", "machine", f"a hypervisor took {timing.stolen() / 1e9:.2f} s")

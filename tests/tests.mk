@@ -38,7 +38,8 @@ test-cli-rest: all $(BUILD)/simulate
 	$(run_pytest) $(addprefix --ignore=,$(WAITING_TESTS)) tests/cli
 
 test-live test-peers: test-%: all $(BUILD)/simulate
-	$(run_pytest) -n 2 tests/$*
+	$(run_pytest) -n 3 -m 'not timed' tests/$*
+	$(run_pytest) -m timed tests/$*
 
 # Any files or single tests, named in TESTS.
 pytest: all $(BUILD)/simulate

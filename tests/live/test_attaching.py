@@ -6,6 +6,9 @@ import subprocess
 import pytest
 from harness import *
 from sampling import *
+from timing import *
+
+pytestmark = pytest.mark.timed
 
 
 @contextlib.contextmanager
@@ -45,4 +48,4 @@ def test_busy_children_are_named_or_recorded(engine):
 def test_a_process_that_forks_has_one_figure_for_its_time(engine):
     with at_work("forking", workers=0) as parent:
         said = run("sprec", "--engine", engine, "-d", 0.5, "-p", parent).stderr
-    assert 0.05e9 < Report().total == pytest.approx(float(re.search(r"([\d.]+) s CPU", said)[1]) * 1e9, abs=0.006e9)
+    assert 0.05e9 - stolen() < Report().total == pytest.approx(float(re.search(r"([\d.]+) s CPU", said)[1]) * 1e9, abs=0.006e9)

@@ -3,6 +3,8 @@ from checks import *
 from harness import *
 from sampling import *
 
+pytestmark = pytest.mark.timed
+
 
 def assert_named_ab(report, seconds=0.4):
     assert_ab(report, seconds)

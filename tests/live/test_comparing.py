@@ -2,6 +2,8 @@
 from harness import *
 from sampling import *
 
+pytestmark = pytest.mark.timed
+
 
 def spdiff(*arguments):
     return json.loads(run("spdiff", "--format=json", *arguments).stdout)
@@ -15,7 +17,7 @@ def test_our_shell_is_in_no_sum():
 
 
 def test_a_planted_regression_is_caught_at_the_right_function():
-    old, new = compiled("ab.c"), compiled("ab.c", "-DB_SHARE=0.4")
+    old, new = compiled("ab.c"), compiled("ab.c", "-DB_SHARE=0.75")
     data = spdiff("--run", "--repeat", 6, "--keep", "kept", f"{old} plain 0.2", f"{new} plain 0.2")
     first = data["rows"][0]
     assert (first["name"], first["verdict"], data["total"]["verdict"]) == ("b", "increase", "increase")

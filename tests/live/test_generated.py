@@ -31,7 +31,8 @@ def built():
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("seed", [pytest.param(seed, marks=[pytest.mark.alone] * (cases.draw(seed).program.width > 8)) for seed in SEEDS])
+@pytest.mark.timed
+@pytest.mark.parametrize("seed", SEEDS)
 def test_profile_is_right_or_plain_about_what_it_missed(built, work, seed):
     case = cases.draw(seed)
     faults = oracle.judge(case, recording.record(case, built, work), FALSE_ALARM).faults

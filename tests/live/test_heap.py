@@ -42,6 +42,7 @@ def curve(*arguments):
     return [round(size / (5 * MB)) * 5 for _, size in sorted(sizes.items())]
 
 
+@pytest.mark.timed
 def test_time_shows_the_heap_grow_and_what_a_range_left_behind():
     record_heap("phases", "--wall")
     sizes = curve()
@@ -52,6 +53,7 @@ def test_time_shows_the_heap_grow_and_what_a_range_left_behind():
     assert Report("--locks").total == Report("--metric", "wall").total > 0.45e9
 
 
+@pytest.mark.timed
 def test_each_interval_has_what_is_in_use_then():
     record_heap("phases", "--every", 0.15)
     later = sorted(Path("profiles").glob("*.pb.gz"))[2]

@@ -9,7 +9,9 @@ import pytest
 from checks import *
 from harness import *
 from sampling import *
+from timing import *
 
+pytestmark = pytest.mark.timed
 CLOCK_MONOTONIC_COARSE = 6
 KERNEL_TICK_US = round(time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1e6)
 
@@ -24,7 +26,7 @@ def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
         percent = 100 * truth[name] / truth["main"]
         if engine == "ptrace" and period % KERNEL_TICK_US == 0:
             # Beside four busy loops it overstates such work by up to 3 points, as specs/sampling.md warns.
-            assert percent / 2 < report.share(name) < percent + 7, name
+            assert percent / 2 - stolen_share(report) < report.share(name) < percent + 7, name
         else:
             assert_share(report, name, percent)
 
@@ -42,10 +44,10 @@ def test_the_rate_asked_is_delivered_or_the_loss_is_shown(rate, seconds, prefix)
     report = record("-F", rate, "bash", "-c", f"{compiled('ab.c')} plain {seconds}; times > times", prefix=prefix)
     lost = int(facts()["lost"])
     # The period wanders by a fifth every 24 samples, which does not even out over 75.
-    assert report.data["samples"] + lost == pytest.approx(rate * seconds, rel=0.2 if rate * seconds < 100 else 0.1)
+    assert (report.data["samples"] + lost) / rate * 1e9 == near(seconds * 1e9, rel=0.2 if rate * seconds < 100 else 0.1)
     assert ("lost" in report.warnings) == (lost > 0) and ("overhead" in report.warnings) == (rate > 10000)
     # The workload's own clock leaves out its start, its end and its last turn; the kernel's count does not.
-    assert report.total / 1e9 == pytest.approx(sum(float(word[2:-1]) for word in Path("times").read_text().split()), rel=0.05)
+    assert report.total == near(1e9 * sum(float(word[2:-1]) for word in Path("times").read_text().split()), rel=0.05)
 
 
 def test_lost_samples_are_counted_and_their_time_kept():
@@ -54,10 +56,10 @@ def test_lost_samples_are_counted_and_their_time_kept():
         assert recorder.wait() == 0
     after, report = resource.getrusage(resource.RUSAGE_CHILDREN), Report()
     lost = int(facts()["lost"])
-    assert lost > 500 and "lost" in report.warnings and report.data["samples"] + lost == pytest.approx(1600, rel=0.1)
-    assert report.value("[unsampled]") == pytest.approx(lost * 250e3, rel=0.15)
+    assert lost > 500 and "lost" in report.warnings and (report.data["samples"] + lost) * 250e3 == near(0.4e9, rel=0.1)
+    assert report.value("[unsampled]") == near(lost * 250e3, rel=0.15)
     # The workload's 0.4 s leave out the start of two programs, which the kernel's count has.
-    assert 0.4 < report.total / 1e9 < after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    assert 0.4 < report.total / 1e9 < stolen() / 1e9 + after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 @pytest.mark.parametrize("scenario", ["threads", "fork", "orphan"])
@@ -87,7 +89,7 @@ def test_dlopen_and_exceptions_at_a_high_rate(sprec):
 def test_many_short_tasks_still_add_up_to_the_time_used(sprec, scenario):
     done = run(*sprec, "bash", "-c", f"{compiled('stress.c')} {scenario}; times")
     counted = sum(float(word[2:-1]) for word in done.stdout.split())
-    assert Report().total / 1e9 == pytest.approx(counted, rel=0.05)
+    assert Report().total == near(counted * 1e9, rel=0.05)
 
 
 def test_kernel_time_stands_apart_without_privileges():
@@ -112,7 +114,6 @@ def test_ptrace_is_not_drawn_to_system_calls():
     assert_share(record_at_least(1500, "--engine", "ptrace", *command)[0], "in_ioctl", truth)
 
 
-@pytest.mark.alone
 def test_threads_that_wake_each_other_take_no_time_from_other_code_under_ptrace():
     done = run("sprec", "--engine", "ptrace", compiled("stress.c"), "ping-pong")
     assert_share(Report(), "compute", float(done.stdout), most_in_brackets=0.3)  # the switches themselves
@@ -179,7 +180,7 @@ def test_attaching_follows_new_threads_and_leaves_the_process_as_it_was(sprec):
         run(*sprec, "-p", target.pid, "-d", 0.7)
         # A thread of 4 ms can end before a busy machine lets a tick through.
         report = Report()
-        assert report.share("worker") > 0.7 * (100 - report.share("[unsampled]")) > 50
+        assert report.share("worker") > 0.7 * (100 - report.share("[unsampled]")) > 50 - stolen_share(report)
         assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text() and state_of(target.pid) in "RSD"
 
 
@@ -229,5 +230,5 @@ def test_the_total_is_the_kernels_count():
     run("sprec", "sh", "-c", f"{compiled('ab.c')} threads 1; times > times")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     counted = sum(float(word[2:-1]) for word in Path("times").read_text().split())
-    assert Report().total / 1e9 == pytest.approx(counted, rel=0.05)
-    assert Report().total / 1e9 < after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    assert Report().total == near(counted * 1e9, rel=0.05)
+    assert (Report().total - stolen()) / 1e9 < after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

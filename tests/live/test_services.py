@@ -8,24 +8,27 @@ import pytest
 from harness import *
 from recorders import *
 from sampling import *
+from timing import *
 
 
+@pytest.mark.timed
 def test_delay_skips_the_start(engine):
     report = record("--engine", engine, "--delay", 0.6, compiled("stall.c"), 1.2, 0.1, 200, prefix=AS_NOBODY)
     assert report.value("rehash", "inclusive") == 0
     assert_split(report, parse=75, answer=25)
-    assert report.total <= int(facts()["elapsed"]) * 1.02 <= 0.7e9
+    assert report.total <= int(facts()["elapsed"]) * 1.02 <= 0.7e9 + stolen()
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("flags", ["--engine perf", "--engine ptrace", "--wall"])
 def test_intervals_neither_lose_nor_double_time(flags):
     done = run(*AS_NOBODY, "sprec", *flags.split(), "--every", 0.3, "-o", "parts", compiled("ab.c"))
     files = sorted(Path("parts").iterdir())
     assert len(files) >= 2 and all(file.name.endswith(".pb.gz") for file in files), done.stderr
     if "wall" in flags:
-        assert Report(*files).total == pytest.approx(sum(int(facts(file)["elapsed"]) for file in files), rel=0.03)
+        assert Report(*files).total == near(sum(int(facts(file)["elapsed"]) for file in files), rel=0.03)
     assert_ab(Report("--metric", "cpu", *files))
-    assert Report("--timeline", files[1]).rows[0]["start"] < 1e8
+    assert Report("--timeline", files[1]).rows[0]["start"] < 1e8 + stolen()
 
 
 def test_memory_stays_flat_while_processes_come_and_go():

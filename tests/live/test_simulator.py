@@ -3,8 +3,9 @@ Holds the simulator to the real kernel and the real engines. One generated progr
 workloads/actor.c and recorded; what the two profiles say must agree.
 """
 from harness import *
+from timing import *
 
-pytestmark = pytest.mark.alone
+pytestmark = pytest.mark.timed
 # Both have the same few CPUs, so that threads compete alike.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 MOST_DRIFT = 10  # points; the model has no scheduler but a queue, and its recorder takes no CPU
@@ -35,4 +36,5 @@ def test_a_simulated_recording_is_like_a_real_one(shape, engine, as_root):
               root=int(as_root), output="simulated", script="script")
     run("taskset", "-c", ",".join(map(str, CPUS)), *AS_NOBODY * (not as_root), "sprec", "--engine", engine, "--wall", "-o", "real", compiled("actor.c"), "script")
     real, made = features("real", engine), features("simulated", engine)
-    assert {name: (real[name], made[name]) for name in {*real, *made} if abs(real[name] - made[name]) > MOST_DRIFT} == {}
+    most = MOST_DRIFT + stolen_share(Report("--metric", "elapsed", "real"))
+    assert {name: (real[name], made[name]) for name in {*real, *made} if abs(real[name] - made[name]) > most} == {}

@@ -3,6 +3,8 @@ from checks import *
 from harness import *
 from sampling import *
 
+pytestmark = pytest.mark.timed
+
 
 @pytest.mark.parametrize("scenario", DEEP_SCENARIOS)
 def test_the_stack_goes_on_to_main(engine, scenario):

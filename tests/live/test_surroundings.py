@@ -7,21 +7,22 @@ import subprocess
 import pytest
 from harness import *
 from sampling import *
+from timing import *
+
+pytestmark = pytest.mark.timed
 
 
 def plugins():
     return [compiled("plugin.c", "-shared", "-fPIC", f"-DNAME={name}") for name in "ab"]
 
 
-@pytest.mark.alone
 @pytest.mark.parametrize("prefix", [[], AS_NOBODY], ids=["self", "user"])
 def test_three_hundred_busy_threads_lose_next_to_nothing(prefix):
     report = record("--engine", "perf", compiled("hazards.c"), "crowd", prefix=prefix)
-    assert int(facts()["lost"]) < 0.01 * report.data["samples"]
+    assert int(facts()["lost"]) < 0.01 * report.data["samples"] + stolen() / 1e6
     assert len(Report("--by-label", "tid").rows) >= 300 and report.share("in_crowd") > 75
 
 
-@pytest.mark.alone
 def test_threads_that_share_a_period_for_want_of_descriptors_are_told_of():
     counters = 4 * os.sysconf("SC_NPROCESSORS_CONF") + 2
     too_few = counters + min(counters, 64)  # leaves less to spare than sprec wants
@@ -34,8 +35,8 @@ def test_a_plugin_that_was_replaced_unseen_does_not_get_its_successors_time():
         assert len(set(recorder.stdout.read().split())) == 1, "both were at one address"
         assert recorder.wait() == 0
     report = Report()
-    assert report.value("a", "inclusive") == pytest.approx(0.1e9, rel=0.15)
-    assert 0.2e9 < report.value("b", "inclusive") < 0.36e9 and unseen(PROFILE)["lost"] > 0.02e9
+    assert report.value("a", "inclusive") == near(0.1e9, rel=0.15)
+    assert 0.2e9 < report.value("b", "inclusive") < 0.36e9 + stolen() and unseen(PROFILE)["lost"] > 0.02e9
 
 
 def test_builds_of_one_size_that_are_reloaded_at_one_path_stay_apart(engine):
@@ -70,7 +71,7 @@ def test_a_program_that_the_user_may_not_look_into_stands_in_brackets(mode):
     shutil.copy(compiled("ab.c"), "closed")
     os.chmod("closed", mode)
     report = record("--engine", "perf", "sh", "-c", "./closed; true", prefix=AS_NOBODY)
-    assert report.total == pytest.approx(0.4e9, rel=0.1) and unseen(PROFILE)["privileged"] > 0.9 * report.total
+    assert report.total == near(0.4e9, rel=0.1) and unseen(PROFILE)["privileged"] > 0.9 * report.total - stolen()
     assert "longer" not in " ".join(report.warnings.values())
 
 
@@ -79,7 +80,7 @@ def test_an_unreadable_program_stands_in_brackets_under_ptrace():
     shutil.copy(compiled("ab.c"), "closed")
     os.chmod("closed", 0o711)
     report = record("--engine", "ptrace", "sh", "-c", "./closed; true", prefix=AS_NOBODY)
-    assert report.total == pytest.approx(0.4e9, rel=0.1) and unseen(PROFILE)["privileged"] > 0.9 * report.total
+    assert report.total == near(0.4e9, rel=0.1) and unseen(PROFILE)["privileged"] > 0.9 * report.total
 
 
 def test_a_time_namespace_adds_no_time(engine):
@@ -128,7 +129,7 @@ def test_what_a_run_leaves_behind_is_reported_and_not_charged_to_the_next(engine
     with background(*command, stderr=subprocess.DEVNULL) as recorder:
         assert recorder.wait() == 0
     runs, processes = Report("--by-label", "run"), Report("--by-label", "pid", "--focus", "^a$")
-    assert len(runs.rows) == len(processes.rows) == 3 and max(row["self"] for row in runs.rows) < 0.3e9
+    assert len(runs.rows) == len(processes.rows) == 3 and max(row["self"] for row in runs.rows) < 0.3e9 + stolen()
     assert re.search(r"still running .*\(ab \d+", runs.warnings["children"])
 
 
@@ -137,8 +138,8 @@ def test_processes_of_one_program_are_told_apart_by_their_command_lines(engine):
     record("--engine", engine, "sh", "-c", f"{program} first 0.1 & {program} second 0.3; wait")
     times = {row["name"]: row["self"] for row in Report("--by-label", "command").rows}
     starting = max(sum(times.values()) - 0.4e9, 0)  # the workloads' own clocks leave that out
-    assert 0.085e9 < times[f"{program} first 0.1"] < 0.115e9 + starting
-    assert times[f"{program} second 0.3"] == pytest.approx(0.3e9, rel=0.15)
+    assert 0.085e9 - stolen() < times[f"{program} first 0.1"] < 0.115e9 + starting + stolen()
+    assert times[f"{program} second 0.3"] == near(0.3e9, rel=0.15)
 
 
 def test_a_proc_of_another_pid_namespace_is_named_as_the_cause():

@@ -23,6 +23,7 @@ def gprof_inflation(path):
     return math.ceil(width) / width
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("flags", [("-fPIE", "-pie"), ("-fno-PIE", "-no-pie"), ("-O0",), ("-Os",)], ids=str)
 def test_gmon_equals_gprof(flags):
     need("gprof")
@@ -44,6 +45,7 @@ def test_gmon_equals_gprof(flags):
         assert "call counts" in report.warnings["estimate"]
 
 
+@pytest.mark.timed
 def test_gmon_fits_a_program_linked_by_gold():
     need("ld.gold")
     assert converted("gmon.out", "--binary", profiled("-fuse-ld=gold")).share("shared") > 80

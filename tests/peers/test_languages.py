@@ -4,8 +4,10 @@ from checks import *
 from harness import *
 from peers import *
 from sampling import *
+from timing import *
 
 
+@pytest.mark.timed
 def test_rust():
     report = record(built_by_rustc("ab.rs"))
     assert_split(report, **{"ab::a": 75, "ab::b": 25})
@@ -14,6 +16,7 @@ def test_rust():
     assert not any(row["name"].startswith(("_ZN", "_R")) for row in report.rows)
 
 
+@pytest.mark.timed
 def test_go():
     go("build", "-o", "ab", WORKLOADS / "ab.go")
     report = record("./ab")
@@ -25,11 +28,12 @@ def test_go():
     assert line_of("ab.go", "hot line") - hottest["line"] in (0, 1)  # or the loop's head
 
 
+@pytest.mark.timed
 def test_the_critical_path_moves_with_a_goroutine(sprec):
     go("build", "-o", "bystander", WORKLOADS / "bystander.go")
     run(*sprec, "--wall", "./bystander")
     report = Report("--metric", "elapsed")
-    assert report.value("main.needed", "inclusive") > 2 * report.value("main.unneeded", "inclusive")
+    assert report.value("main.needed", "inclusive") + stolen() > 2 * report.value("main.unneeded", "inclusive")
 
 
 def test_go_goes_on_through_its_system_stack_and_c(sprec):

@@ -57,7 +57,6 @@ def test_the_deb_works_where_it_is_unpacked(work):
     assert_records_and_reports(work / "root/usr")
 
 
-@pytest.mark.alone
 @pytest.mark.parametrize("origin", ["tarball", "clone"])
 def test_it_builds_from_source_and_outlives_its_build_tree(work, origin):
     if origin == "tarball":

@@ -2,6 +2,7 @@
 from harness import *
 from peers import *
 from sampling import *
+from timing import *
 
 DWARF = ["--call-graph", "dwarf"]
 
@@ -35,13 +36,14 @@ def test_any_text_of_perf_script_agrees_with_perf_report():
             assert report.value(name) == int(period if has_period else samples), options
 
 
+@pytest.mark.timed
 def test_perfs_files_keep_their_times():
     perf_record("sh", "-c", f"exec {compiled('stall.c')} 1.5 0.5 200 >truth")
     truth = timed_parts(Path("truth").read_text())
     Path("script.txt").write_text(run("perf", "script").stdout)
     for file in ("perf.data", "script.txt"):
         first = Report("--bursts", file).rows[0]
-        assert first["name"] == "move_entries" and first["start"] / 1e9 == pytest.approx(truth["start"], abs=0.03)
+        assert first["name"] == "move_entries" and first["start"] == near(truth["start"] * 1e9, abs=0.03e9)
 
 
 @pytest.mark.parametrize("flags", [DWARF, [*DWARF, "-z"], ["-g"], [*DWARF, "--buildid-mmap"]], ids=" ".join)
@@ -55,6 +57,7 @@ def test_values_equal_perfs_own_report(flags):
     assert cpu.share("main") > 94 and Report("--annotate", "perf.data").rows[0]["line"] == line_of("ab.c", "hot line")
 
 
+@pytest.mark.timed
 def test_pipe_mode_is_read_from_standard_input():
     need("perf")
     run("sh", "-c", f"perf record --no-bpf-event -e cpu-clock --call-graph dwarf -o - {compiled('ab.c')} | spconv - -o {PROFILE}")
@@ -77,6 +80,7 @@ def test_kernel_names_come_only_from_the_matching_kernel():
     assert Report("other.data").value("vfs_read", "inclusive") == 0 and "kernel" in Report("other.data").warnings["unnamed"]
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("link", [[], ["-Wl,--build-id=none"]])
 def test_a_rebuilt_binary_never_lends_its_names(link):
     shutil.copy(compiled("ab.c", *link), "ab")
@@ -91,6 +95,7 @@ def test_a_rebuilt_binary_never_lends_its_names(link):
         assert_split(Report(*way, "perf.data"), a=75, b=25)
 
 
+@pytest.mark.timed
 def test_perfs_cache_stands_in_for_a_deleted_binary():
     shutil.copy(compiled("ab.c"), "ab")
     need("perf")
@@ -113,6 +118,7 @@ def test_spdiff_takes_perf_data():
     assert "b has grown" in run("spdiff", "--fail-above=20", "old", "new", status=1).stderr
 
 
+@pytest.mark.timed
 def test_gperftools_values_equal_pprofs():
     program = compiled("ab.c", "-Wl,--no-as-needed", "-lprofiler", "-D_exit=exit")
     run(program, "plain", 1, env={"CPUPROFILE": "cpu.prof"})

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import *
 from peers import *
+from timing import *
 
 STACKS = [["-g"], ["--call-graph", "dwarf"], ["-g", "--user-callchains"], []]
 STORAGE = [[], ["-z"], ["--overwrite", "-m", "1024"], ["--tail-synthesize"], ["--threads"], ["--aio"]]
@@ -76,7 +77,8 @@ def test_a_folder_without_its_parts_is_refused():
     assert "give the folder" in refused("sprep", "alone")
 
 
+@pytest.mark.timed
 def test_two_clocks_are_not_summed():
     perf_record("-e", "cpu-clock,cpu-clock", framed(), "plain", 0.3)
     report = Report("perf.data")
-    assert report.total == pytest.approx(0.3e9, rel=0.25) and "alike-events" in report.warnings
+    assert report.total == near(0.3e9, rel=0.25) and "alike-events" in report.warnings

@@ -3,6 +3,7 @@ import random
 
 from checks import *
 from harness import *
+from timing import *
 
 
 @x86_only
@@ -23,10 +24,11 @@ def test_debians_video_codec_has_whole_stacks_and_no_borrowed_name():
     assert report.share("[truncated]") < 10 and not any("trellis" in row["name"] for row in report.rows)
 
 
+@pytest.mark.timed
 def test_cpython_has_whole_stacks_in_a_small_file():
     report = record("python3", WORKLOADS / "cpython.py", 3)
     samples = report.data["samples"]
-    assert samples + int(facts()["lost"]) == pytest.approx(report.total / 1e6, rel=0.15)
+    assert (samples + int(facts()["lost"])) * 1e6 == near(report.total, rel=0.15)
     assert samples > 1000 and int(facts()["truncated"]) <= samples / 100
     assert os.path.getsize(PROFILE) <= 85 * samples
 

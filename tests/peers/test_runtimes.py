@@ -85,6 +85,7 @@ def test_java_has_names_and_whole_stacks():
     assert Report("--mine").rows[0]["name"] == "int Main.inner(int)" and report.share("[truncated]") < 10
 
 
+@pytest.mark.timed
 def test_a_forked_process_has_its_own_generated_code():
     maps = run("sprec", compiled("forked_jit.c")).stdout.split()
     for path in maps:

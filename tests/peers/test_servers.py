@@ -4,6 +4,7 @@ import socket
 
 from harness import *
 from sampling import *
+from timing import *
 
 
 def free_port():
@@ -23,6 +24,7 @@ def test_redis_under_its_benchmark(engine):
     assert report.share_of_samples("aeMain") > 95 and report.share("[truncated]") < 2 and report.share_of_samples("readQueryFromClient") > 20
 
 
+@pytest.mark.timed
 def test_postgresql_under_pgbench():
     folders = glob.glob("/usr/lib/postgresql/*/bin/postgres")
     if not folders:
@@ -46,6 +48,7 @@ def test_postgresql_under_pgbench():
     assert Report("--by-label", "command").rows[0]["name"].startswith("postgres: owner postgres 127.0.0.1")
 
 
+@pytest.mark.timed
 def test_a_stall_in_redis_agrees_with_its_slow_log():
     need("redis-server", "redis-benchmark")
 
@@ -74,5 +77,5 @@ def test_a_stall_in_redis_agrees_with_its_slow_log():
     (logged_us,) = [entry[2] for entry in entries if entry[3][0] == "keys"]
     # The burst takes the name of a callee, if that has nearly all of it.
     bursts = Report("--bursts").rows
-    lengths = [row["duration"] / 1e3 for row in bursts if Report("--time", row["time"]).share("keysCommand") > 80]
-    assert lengths == [pytest.approx(logged_us, rel=0.1)], bursts
+    lengths = [row["duration"] for row in bursts if Report("--time", row["time"]).share("keysCommand") > 80]
+    assert lengths == [near(logged_us * 1e3, rel=0.1)], bursts

@@ -3,6 +3,7 @@ import shlex
 
 from harness import *
 from profiles import *
+from timing import *
 
 
 class Screen:
@@ -87,6 +88,7 @@ def test_a_signal_leaves_the_terminal_as_it_was(screen, ending):
     assert screen.ask("#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}") == "0 1 0"
 
 
+@pytest.mark.timed
 def test_a_live_view_as_an_ordinary_user_saves_what_it_saw(screen, engine):
     os.mkdir("temporary", 0o777), os.chmod("temporary", 0o777)
     with background(*AS_NOBODY, compiled("ab.c"), "plain", 60) as target:
@@ -101,8 +103,8 @@ def test_a_live_view_as_an_ordinary_user_saves_what_it_saw(screen, engine):
         screen.press("j", until=r"\AEnded: ")
     screen.press("q", until="status 0\nrestored")
     report = Report()
-    assert report.share("a") > 90 and f"{report.total / 1e9:.2f} s" == shown and report.data["runs"] == 1 and not os.listdir("temporary")
-    assert Report("--time", ":1").total < 1.1e9 and Report("--time", "1:").total > 0.3e9
+    assert report.share("a") > 90 - stolen_share(report) and f"{report.total / 1e9:.2f} s" == shown and report.data["runs"] == 1 and not os.listdir("temporary")
+    assert Report("--time", ":1").total < 1.1e9 and Report("--time", "1:").total > 0.3e9 - stolen()
 
 
 def test_the_recorder_ends_with_a_killed_live_view(screen):

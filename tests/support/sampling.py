@@ -1,5 +1,5 @@
 """
-Judging what real sampling has found. A check allows for sampling error alone, and fails by chance at most once in
+Judging what real sampling has found. A check allows for sampling error and stolen time alone, and fails by chance at most once in
 100,000 times. A run has room for 900 of them, so that all together raise a false alarm in under 1% of runs.
 """
 import itertools
@@ -7,11 +7,12 @@ import math
 import os
 
 from harness import Report, run, unseen
+from timing import stolen, stolen_share
 
 FALSE_ALARM = 1e-5
 MOST_CHECKS = 900 // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
 checks_made = itertools.count(1)
-# Of a workload that computes. Most of it is the ptrace engine's, beside the other worker's test.
+# Of a workload that computes. Most of it is the ptrace engine's.
 MOST_IN_BRACKETS = 0.15
 
 
@@ -27,14 +28,20 @@ def binomial_bounds(trials, chance):
     return first_past_the_tail(range(trials + 1)), first_past_the_tail(range(trials, -1, -1))
 
 
+def percent_bounds(trials, percent):
+    return [100 * count / max(trials, 1) for count in binomial_bounds(trials, percent / 100)]
+
+
 def assert_ratio(report, part, whole, percent, in_brackets=0):
     """`part`, with some of what is `in_brackets`, is that share of `whole`. Too few samples for a fair check fail it."""
     assert next(checks_made) <= MOST_CHECKS, "the checks have used up their chance of a false alarm"
     sampled = report.total - report.value("[unsampled]") - report.value("[kernel]")
     trials = round(report.data["samples"] * min(whole / max(sampled, 1), 1))
-    least, most = (100 * count / max(trials, 1) for count in binomial_bounds(trials, percent / 100))
+    least, most = percent_bounds(round(trials * (1 + stolen() / whole)), percent)
     assert percent / 2 < least and 100 - most > (100 - percent) / 2, f"{trials} samples are too few"
-    assert least <= 100 * (part + in_brackets) / whole and 100 * part / whole <= most, (trials, report.warnings, report.rows[:6])
+    least, most = percent_bounds(trials, percent)
+    at_most, at_least = 100 * (part + in_brackets + stolen()) / whole, 100 * (part - stolen()) / whole
+    assert least <= at_most and at_least <= most, (trials, report.warnings, report.rows[:6])
 
 
 def assert_split(report, **percents):
@@ -47,7 +54,7 @@ def assert_split(report, **percents):
 def assert_share(report, name, percent, most_in_brackets=MOST_IN_BRACKETS):
     """Of the total. The function has no more, and what it lacks stands in brackets."""
     assert_ratio(report, report.value(name, "inclusive"), report.total, percent, report.value("[unsampled]"))
-    assert report.share("[unsampled]") < 100 * most_in_brackets, unseen(*report.arguments)
+    assert report.share("[unsampled]") < 100 * most_in_brackets + stolen_share(report), unseen(*report.arguments)
 
 
 def assert_stacks_reach(report, *roots):
@@ -60,8 +67,8 @@ def assert_ab(report, seconds=0.4, roots=("main",)):
     """Of tests/workloads/ab.c."""
     assert_split(report, a=75, b=25)
     assert_stacks_reach(report, *roots)
-    assert seconds <= report.total / 1e9 < 1.05 * seconds, (report.rows[:8], report.warnings)
-    assert report.value("a", "inclusive") + report.value("b", "inclusive") > (1 - MOST_IN_BRACKETS) * seconds * 1e9, unseen(*report.arguments)
+    assert seconds * 1e9 <= report.total < 1.05 * seconds * 1e9 + stolen(), (report.rows[:8], report.warnings)
+    assert report.value("a", "inclusive") + report.value("b", "inclusive") > (1 - MOST_IN_BRACKETS) * seconds * 1e9 - stolen(), unseen(*report.arguments)
 
 
 def record_at_least(samples, *arguments):

@@ -118,8 +118,11 @@ static void attach_debugger(void)
     pid_t child = fork();
     if (!child)
         _exit(pause());
-    usleep(100000);
-    ptrace(PTRACE_SEIZE, child, 0, 0);
+    /* After a delay of the tracer, calls go untraced until their allowance has grown back. */
+    for (int i = 0; i < 100; i++) {
+        BURN(0.01);
+        ptrace(PTRACE_SEIZE, child, 0, 0);
+    }
     kill(child, SIGKILL);
 }
 
