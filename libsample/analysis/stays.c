@@ -70,6 +70,35 @@ static size_t shared_depth(const struct scan *scan, const struct span *span)
     return depth;
 }
 
+static sp_error *expand(struct scan *scan, const struct span *span, uint32_t *root)
+{
+    const struct stacks *stacks = scan->stacks;
+    sp_sample sample = stacks_sample(stacks, span->sample);
+    TRY(stacks_expand(stacks, &sample, &scan->frames));
+    *root = stacks->frames.items[*vec_last(&scan->frames)].row;
+    return NULL;
+}
+
+/*
+ * Expands `first`, and finds whether that shows where the thread was. A cut stack does not. Nor
+ * does a leaf that was recorded without callers, if the open stay goes on just after it: it may be
+ * a callee or an interrupt.
+ */
+static sp_error *shows_place(struct scan *scan, const struct lane *lane, const struct span *first,
+                             const struct span *last, bool *shows)
+{
+    const struct row *rows = scan->stacks->rows.items;
+    uint32_t open = scan->open.count ? scan->open.items[0].row : NO_ID, next = NO_ID, root;
+    if (stacks_sample(scan->stacks, first->sample).depth == 1 && last + 1 < lane->end)
+        TRY(expand(scan, last + 1, &next));
+    TRY(expand(scan, first, &root));
+    if (is_bracketed(&rows[root]))
+        *shows = scan->frames.count > 1 && (open == NO_ID || is_bracketed(&rows[open]));
+    else
+        *shows = open == NO_ID || root == open || next != open;
+    return NULL;
+}
+
 /* `first` to `last` count as one span, with the first's stack. */
 static sp_error *add_spans(struct scan *scan, const struct lane *lane, const struct span *first,
                            const struct span *last)
@@ -81,21 +110,15 @@ static sp_error *add_spans(struct scan *scan, const struct lane *lane, const str
         value += span->value;
         covered += span->duration_us;
     }
-    sp_sample sample = stacks_sample(stacks, first->sample);
-    TRY(stacks_expand(stacks, &sample, &scan->frames));
-    size_t count = scan->frames.count;
-    /* Of a stack that is cut or was not seen, nothing shows that it is elsewhere. */
-    bool is_whole =
-        !is_bracketed(&stacks->rows.items[stacks->frames.items[scan->frames.items[count - 1]].row]);
-    if (!is_whole &&
-        (count == 1 ||
-         (scan->open.count && !is_bracketed(&stacks->rows.items[scan->open.items[0].row])))) {
+    bool shows;
+    TRY(shows_place(scan, lane, first, last, &shows));
+    if (!shows) {
         vec_each (stay, &scan->open)
             stay->covered_us += covered;
         return NULL;
     }
     TRY(close_from(scan, shared_depth(scan, first)));
-
+    size_t count = scan->frames.count;
     for (uint32_t depth = 0; depth < count; depth++) {
         uint32_t frame = scan->frames.items[count - 1 - depth],
                  row = stacks->frames.items[frame].row;

@@ -1,6 +1,6 @@
 /*
  * A stay is a time for which a thread's samples are all in one call: the same function, called from
- * the same line, and so on up to the root. One sample elsewhere ends it. So does a gap in which the
+ * the same line, and so on up to the root. One stack elsewhere ends it. So does a gap in which the
  * thread may have gone elsewhere to wait, unless the view would have shown that wait.
  */
 #pragma once

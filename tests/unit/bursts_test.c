@@ -117,6 +117,16 @@ Test(bursts, are_one_stay_in_one_call_and_have_no_long_gap)
     expect_cases(cases, COUNT_OF(cases));
 }
 
+Test(bursts, without_stacks_go_on_past_a_lone_sample_that_may_be_a_callees)
+{
+    static const struct burst_case cases[] = {
+        {{{STEADY, 200}, {"stall", 15}, {"callee", 1}, {"stall", 15}, {STEADY, 200}},
+         "stall 200+31"},
+        {{{STEADY, 200}, {"stall", 15}, {"other", 2}, {"stall", 15}, {STEADY, 200}}, ""},
+    };
+    expect_cases(cases, COUNT_OF(cases));
+}
+
 /* No other function is sampled between the calls, but they fill too little of the time. */
 Test(bursts, are_no_short_calls_from_a_timer)
 {
