@@ -118,9 +118,12 @@ static void attach_debugger(void)
     pid_t child = fork();
     if (!child)
         _exit(pause());
-    /* After a delay of the tracer, calls go untraced until their allowance has grown back. */
-    for (int i = 0; i < 100; i++) {
-        BURN(0.01);
+    /*
+     * If the tracer was delayed, calls go untraced for up to half a second, and then until the
+     * thread's next sample. So it tries for longer than that, and makes no other call.
+     */
+    for (double end = seconds_on(CLOCK_MONOTONIC) + 1.5; seconds_on(CLOCK_MONOTONIC) < end;) {
+        SPIN(30000000);
         ptrace(PTRACE_SEIZE, child, 0, 0);
     }
     kill(child, SIGKILL);
