@@ -41,9 +41,14 @@ def test_perfs_files_keep_their_times():
     perf_record("sh", "-c", f"exec {compiled('stall.c')} 1.5 0.5 200 >truth")
     truth = timed_parts(Path("truth").read_text())
     Path("script.txt").write_text(run("perf", "script").stdout)
+    margin = 0.03 + stolen() / 1e9
+    stall = f"{max(truth['start'] - margin, 0):f}:{truth['start'] + truth['length'] + margin:f}"
     for file in ("perf.data", "script.txt"):
-        first = Report("--bursts", file).rows[0]
-        assert first["name"] == "move_entries" and first["start"] == near(truth["start"] * 1e9, abs=0.03e9)
+        assert Report("--time", stall, file).value("move_entries") == Report(file).value("move_entries") > 0
+        # Stolen time leaves gaps between the samples, and with much of that no one call is shown.
+        if stolen() < 0.1 * truth["length"] * 1e9:
+            first = Report("--bursts", file).rows[0]
+            assert first["name"] == "move_entries" and first["start"] == near(truth["start"] * 1e9, abs=0.03e9)
 
 
 @pytest.mark.parametrize("flags", [DWARF, [*DWARF, "-z"], ["-g"], [*DWARF, "--buildid-mmap"]], ids=" ".join)
