@@ -53,6 +53,7 @@ Test(awaited, each_call_has_its_kind_its_timeout_and_its_child)
         {{SYS_nanosleep, {AT(&endless)}}, {.kind = WAIT_OUTSIDE, .is_sleep = true}},
         {{SYS_futex, {AT(&word), FUTEX_WAIT_PRIVATE}}, futex},
         {{SYS_futex, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE}}, futex},
+        {{SYS_futex, {AT(&word), FUTEX_WAKE_PRIVATE, 1}}, {0}},
         {{SYS_futex, {AT(&word), FUTEX_WAIT}}, {.kind = WAIT_SHARED_FUTEX, .lock = AT(&word)}},
         {{SYS_futex, {AT(&word), FUTEX_WAIT_PRIVATE, 0, AT(&time)}}, timed_futex},
         {{SYS_restart_syscall, {AT(&word), FUTEX_WAIT_PRIVATE, 0, AT(&time)}}, timed_futex},

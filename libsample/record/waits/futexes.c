@@ -144,9 +144,20 @@ static bool is_in_musl_thread(uint32_t tid, uint64_t futex)
     return false;
 }
 
+/* A thread can also be found off its CPU in a call that only wakes others. */
+static bool is_wait(const struct system_call *call)
+{
+    int command = (int)call->arguments[1] & FUTEX_CMD_MASK;
+    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
+           command == FUTEX_WAIT_REQUEUE_PI || command == FUTEX_LOCK_PI ||
+           command == FUTEX_LOCK_PI_2;
+}
+
 sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
                      const struct system_call *call, struct awaited *awaited)
 {
+    if (!is_wait(call))
+        return NULL;
     bool is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG;
     uint32_t expected = (uint32_t)call->arguments[2];
     /* The kernel clears a word that holds a thread's id when that thread ends. musl waits on a word
