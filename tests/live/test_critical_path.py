@@ -93,7 +93,8 @@ def test_a_guess_is_counted_and_the_kernels_word_is_not_one(built):
     inferred = elapsed("inferred")
     assert inferred.data["path"]["guessed"] > inferred.total / 2 - stolen() and "which thread woke which" in inferred.warnings["guessed-path"]
     need_root()
-    run("sprec", "--wall", built / "parallel", "handoff")
+    # While both threads share a CPU, as little as a third of the run is waiting.
+    run("sprec", "--wall", built / "parallel", "handoff", 60, 0.9, 0.3, 0.3)
     if "path.judged" not in facts():
         pytest.skip("the kernel's tracepoint is not to be had here")
     told = elapsed()

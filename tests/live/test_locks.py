@@ -33,7 +33,7 @@ def test_a_lock_has_its_name_its_waiting_line_and_its_holders_work(engine, shape
         return
     (nap,) = [row for row in holders if (row["name"], row["state"]) == ("nap()", "sleeping")]
     assert nap["self"] == near(0.1e9, rel=0.2) and nap["line"] == line_of("locks.cc", "sleeps with the lock")
-    assert report.value("compute()") == near(0.2e9, rel=0.2)
+    assert 0.16e9 - stolen() < report.value("compute()") < 0.23e9 + stolen()
 
 
 def test_what_follows_a_short_hold_is_not_blamed():

@@ -39,13 +39,11 @@ def test_the_waiting_line_is_pointed_at(sprec, flags):
 
 
 def test_a_frame_that_cannot_be_sized_is_marked_not_guessed(sprec):
-    run(*sprec, "--wall", compiled("waits.c"), "alloca")
-    report = Report()
+    run(*sprec, "--wall", compiled("waits.c"), "late-alloca" if "ptrace" in sprec else "alloca")
+    report = Report("--focus", "^in_variable_frame$")
     # A stop at the call's entry shows the frame pointer, which /proc does not.
     root, other = ("main", "[truncated]") if "ptrace" in sprec else ("[truncated]", "main")
-    assert min(report.share("in_variable_frame"), report.share(root) + report.share(other)) > 90 - stolen_share(report)
-    # A tracer that was kept from its CPU has used up its allowance, and does not stop at this call.
-    assert report.share(other) < 5 or ("ptrace" in sprec and stolen())
+    assert report.total > 0.9 * 0.3e9 - stolen() and report.share(root) > 90 and report.share(other) < 5
 
 
 def test_a_wait_that_is_still_open_at_the_end_counts(sprec):

@@ -276,7 +276,12 @@ KEPT int main(int argc, char **argv)
         in_bare_calls();
     if (!strcmp(scenario, "forever"))
         bare_sleep((long)&(struct timespec){1000, 0});
-    if (!strcmp(scenario, "alloca"))
+    /* A start can use up the tracer's allowance for calls, which takes half a second to come back.
+     */
+    if (!strcmp(scenario, "late-alloca"))
+        for (double end = seconds_on(CLOCK_MONOTONIC) + 0.7; seconds_on(CLOCK_MONOTONIC) < end;)
+            SPIN(400000);
+    if (!strcmp(scenario, "alloca") || !strcmp(scenario, "late-alloca"))
         in_variable_frame(strlen(scenario) * 100);
     if (!strcmp(scenario, "vfork"))
         in_vfork();
