@@ -44,7 +44,7 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
         return false;
     snprintf(status->name, sizeof status->name, "%.*s", (int)(close - open - 1), open + 1);
     status->state = close[2];
-    uint64_t fields[40] = {0}; /* numbered as in proc(5) */
+    uint64_t fields[53] = {0}; /* numbered as in proc(5) */
     const char *at = close + 2;
     for (size_t i = 4; i < COUNT_OF(fields) && (at = strchr(at, ' ')); i++) {
         at++;
@@ -59,6 +59,7 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
     status->thread_count = (uint32_t)fields[20];
     status->memory_size = fields[23];
     status->was_killed = fields[9] & PF_SIGNALED;
+    status->exit_signal = (int)(fields[52] & 0x7f);
     status->ignored_signals = (uint32_t)fields[33];
     status->caught_signals = (uint32_t)fields[34];
     status->cpu = (uint32_t)fields[39];

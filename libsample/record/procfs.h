@@ -18,6 +18,7 @@ struct task_status {
     char state;
     uint32_t parent, cpu, thread_count;
     bool was_killed; /* by a signal, or by another thread that called exit */
+    int exit_signal; /* the signal that killed its process, or 0 */
     uint32_t caught_signals, ignored_signals; /* masks, without the real-time ones */
     uint64_t memory_size;
     struct usage own;      /* times are to the clock tick */

@@ -16,7 +16,7 @@ enum event_kind {
     EVENT_FORK, /* a thread or a process starts */
     EVENT_EXIT,
     EVENT_QUIT,        /* it has asked to end; its exit may be told much later */
-    EVENT_POST_MORTEM, /* of a main thread, after its exit: whether it was killed */
+    EVENT_POST_MORTEM, /* of a main thread, after its exit: whether another thread killed it */
     EVENT_FOUND,       /* a thread that is there already, and whose state is not known */
     EVENT_NAME,
     EVENT_COMMAND, /* `text` is the process's command line */

@@ -81,7 +81,7 @@ def test_the_program_notices_nothing(sprec, scenario):
 
 
 def test_dlopen_and_exceptions_at_a_high_rate(sprec):
-    assert run(*sprec, "-F", 4000, compiled("throwing.cc")).stdout == "2000\n"
+    assert run(*sprec, "-F", 4000, compiled("throwing.cc")).stdout == "10000\n"
     assert_stacks_reach(Report(), "main", "start_thread")
 
 

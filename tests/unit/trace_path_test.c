@@ -150,6 +150,11 @@ Test(trace_path, a_process_was_ended_by_the_thread_that_called_exit)
                 "[unsampled] 1\nc 9\n");
     expect_path(THREE_THREADS "9 1 exit, 9.5 1/2 exit, 10 1/3 exit", 10, "",
                 "[unsampled] 1\na 9\n");
+    /* A post-mortem outweighs the order. */
+    expect_path(THREE_THREADS "9 1 exit, 9 1 dead killed, 9.5 1/2 exit, 10 1/3 exit", 10, "",
+                "[unsampled] 1\nb 9\n");
+    expect_path(THREE_THREADS "9 1/3 exit, 9.5 1/2 exit, 10 1 exit, 10 1 dead", 10, "",
+                "[unsampled] 1\na 9\n");
     /* The main thread has left alone. */
     expect_path(THREE_THREADS "9 1 quit, 9.5 1/3 exit, 10 1/2 exit", 10, "",
                 "[unsampled] 1\nb 9\n");

@@ -8,7 +8,7 @@
 int main()
 {
     int caught = 0;
-    for (int i = 0; i < 2000; i++) {
+    for (int i = 0; i < 10000; i++) {
         void *library = dlopen("libresolv.so.2", RTLD_NOW);
         try {
             if (library && dlclose(library) == 0)

@@ -119,12 +119,12 @@ static sp_error *set_aside(struct waits *waits)
 }
 
 /* The order in which a process's threads go hardly tells which one ended it. Until it is reaped,
- * the main one's flags do. */
+ * the main one's flags do, unless a signal has killed them all. */
 static sp_error *post_mortem(struct waits *waits, uint32_t pid)
 {
     struct task_status status;
     struct event event = event_about(pid, pid, monotonic_ns());
-    if (!task_status_read(pid, pid, &status))
+    if (!task_status_read(pid, pid, &status) || status.exit_signal)
         return NULL;
     event.kind = EVENT_POST_MORTEM;
     event.post_mortem.was_killed = status.was_killed;

@@ -9,14 +9,15 @@ static bool was_busy_at(const struct life *life, int64_t time)
     return awake_from(life, life->waits.count) < time - USUAL_DELAY_NS;
 }
 
-/* Of the threads that run, the one that calls exit goes first. */
+/* The thread that calls exit usually dies first, but one on another CPU can overtake it. */
 static void consider(struct suspects *suspects, const struct life *main, const struct life *life)
 {
     if (!suspects->last || life->died > suspects->last->died)
         suspects->last = life;
     if (life->calls_exit && !suspects->caller)
         suspects->caller = life;
-    if (life->died < main->died && life->died > main->died - USUAL_DELAY_NS &&
+    int64_t lag = main->killer == KILLER_SIBLING ? USUAL_DELAY_NS : 0;
+    if (life != main && life->died - lag < main->died && life->died > main->died - USUAL_DELAY_NS &&
         was_busy_at(life, life->died) && was_busy_at(main, life->died) &&
         (!suspects->first_busy || life->died < suspects->first_busy->died))
         suspects->first_busy = life;
@@ -28,7 +29,7 @@ static const struct life *ender_among(const struct suspects *suspects, const str
         return suspects->caller;
     if (main->died <= suspects->last->died - LONGEST_DELAY_NS || main->has_quit)
         return suspects->last;
-    return suspects->first_busy && !main->was_not_killed ? suspects->first_busy : main;
+    return suspects->first_busy && main->killer != KILLER_NONE ? suspects->first_busy : main;
 }
 
 sp_error *enders_find(const struct history *history, id_vec *enders)

@@ -303,7 +303,7 @@ sp_error *history_apply(struct history *history, const struct event *event, stru
             other->unsure_since = event->gap.begins ? 0 : (int64_t)event->time;
         }
     if (life && event->kind == EVENT_POST_MORTEM)
-        life->was_not_killed = !event->post_mortem.was_killed;
+        life->killer = event->post_mortem.was_killed ? KILLER_SIBLING : KILLER_NONE;
     /* A thread that calls exec takes over the id of the main one, whose exit has been told. */
     if (life && is_exec) {
         life->died = STILL_OPEN;

@@ -41,8 +41,8 @@ struct life {
     int64_t times_out_at;        /* its latest wait; 0 for never */
     uint32_t lock;             /* the key in `holders` of what its latest seen wait was for, or 0 */
     bool calls_exit, has_quit; /* for its whole process, or for itself; if that is told */
-    bool was_not_killed;       /* as its post-mortem shows */
-    bool was_spinning;         /* at its latest sample */
+    enum { KILLER_UNKNOWN, KILLER_NONE, KILLER_SIBLING } killer; /* from its post-mortem */
+    bool was_spinning;                                           /* at its latest sample */
 };
 
 struct lock_holder {
