@@ -29,8 +29,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # library with all else that the tools share; into the library that sprec preloads; into the ptrace
 # engine's tracer; or into one tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
-TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis binary binary/* unwind trace trace/* record record/*) \
-	converters converters/* tools/common)
+TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis/* binary binary/* unwind trace trace/* record record/*) \
+	converters converters/* converters/*/* tools/common tools/web)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
 TRACER_SOURCES := $(call sources,libsample/record/ptrace/tracer)
@@ -82,7 +82,7 @@ $(BUILD)/obj/%.o: %.c Makefile | $(SCHEMA).h
 	@echo "CC $<"
 	@$(COMPILE) $(WARNINGS) -fPIC -fno-semantic-interposition -c $< -o $@
 
-$(BUILD)/obj/converters/html/assets.o: $(wildcard $(addprefix converters/html/*.,html css js))
+$(BUILD)/obj/tools/web/assets.o: $(wildcard $(addprefix tools/web/*.,html css js))
 
 LINK_SHARED = $(LINK) -shared -Wl,-Bsymbolic-functions -Wl,--version-script=$(filter %.map,$^)
 

@@ -6,7 +6,7 @@ SIMULATOR_SOURCES := $(filter-out %_test.c,$(call sources,tests/sim))
 UNIT_SOURCES := $(call sources,tests/unit tests/sim)
 CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python -o -name .geckodriver \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
 BIOME := tests/node_modules/.bin/biome
-PAGE_FILES := --config-path=.biome.json $(wildcard converters/html/*.js converters/html/*.css)
+PAGE_FILES := --config-path=.biome.json $(wildcard tools/web/*.js tools/web/*.css)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o

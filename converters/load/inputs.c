@@ -2,8 +2,8 @@
 
 #include "prefetch.h"
 
-#include "converters/perf_data/files.h"
-#include "converters/pprof/symbolize.h"
+#include "converters/import/perf_data/files.h"
+#include "converters/import/pprof/symbolize.h"
 #include "libsample/base/lines.h"
 
 #include <dirent.h>

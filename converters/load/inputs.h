@@ -1,8 +1,8 @@
 /* Many inputs: the files that paths stand for, and their sum. */
 #pragma once
 
-#include "converters/read.h"
-#include "libsample/analysis/warnings.h"
+#include "libsample/analysis/select/warnings.h"
+#include "read.h"
 
 struct inputs {
     string_vec paths;

@@ -1,7 +1,7 @@
 /* Loading the next inputs on other threads, while the caller works on the current one. */
 #pragma once
 
-#include "converters/read.h"
+#include "read.h"
 
 #include <pthread.h>
 

@@ -12,6 +12,9 @@
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_HEAP_PROFILER "[heap profiler]"
 
+#define METRIC_CPU "cpu"
+#define METRIC_WALL "wall"
+
 #define LABEL_COMMAND "command"
 /* Where a recording has several metrics: the one that a sample is of. */
 #define LABEL_EVENT "event"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libsample/trace/event.h"
+#include "libsample/trace/events/event.h"
 
 #include <pthread.h>
 

@@ -1,10 +1,11 @@
 /* What the sources of one recording share. It belongs to the sampling thread. */
 #pragma once
 
-#include "command.h"
+#include "libsample/profile/conventions.h"
+#include "libsample/record/os/command.h"
 
 #include "libsample/base/arena.h"
-#include "libsample/trace/event_queue.h"
+#include "libsample/trace/events/event_queue.h"
 #include "libsample/trace/trace.h"
 
 #include <poll.h>
@@ -67,5 +68,5 @@ static inline bool recorder_follows_command(const struct recorder *recorder)
     return !recorder->options->pids.count && !recorder->options->whole_machine;
 }
 
-#define CPU_METRIC ((sp_metric){"cpu", "nanoseconds"})
-#define WALL_METRIC ((sp_metric){"wall", "nanoseconds"})
+#define CPU_METRIC ((sp_metric){METRIC_CPU, "nanoseconds"})
+#define WALL_METRIC ((sp_metric){METRIC_WALL, "nanoseconds"})

@@ -1,7 +1,7 @@
 #include "roster.h"
 
-#include "announce.h"
-#include "procfs.h"
+#include "libsample/record/os/procfs.h"
+#include "synthesize.h"
 
 #include "libsample/profile/masking.h"
 

@@ -33,7 +33,7 @@ static bool changed_since_build(const struct elf_file *binary, const uint8_t *md
 }
 
 /*
- * A digest lets exports copy the file (analysis/sources.h). A binary that came along with a
+ * A digest lets exports copy the file (analysis/source/sources.h). A binary that came along with a
  * received recording could name any file as its source, so only one that is installed here earns
  * digests.
  */

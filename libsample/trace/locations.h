@@ -1,7 +1,7 @@
 /* Putting symbolized addresses into a profile, with notes on their sources and binaries. */
 #pragma once
 
-#include "host.h"
+#include "libsample/trace/events/host.h"
 
 #include "libsample/base/text.h"
 #include "libsample/binary/module.h"

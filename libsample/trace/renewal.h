@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "elapsed/history.h"
 #include "heap/heap.h"
-#include "ledger.h"
+#include "libsample/trace/accounting/ledger.h"
+#include "libsample/trace/critical_path/history.h"
 
 MUST_USE sp_error *renew(struct ledger *ledger, struct processes *processes,
                          struct history *history, struct heap *heap);

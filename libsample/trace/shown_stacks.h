@@ -1,9 +1,9 @@
 /* Stacks as they go into a profile: with their tail calls, and with what to say of them. */
 #pragma once
 
-#include "label_sets.h"
-#include "stacks.h"
-#include "tail_calls.h"
+#include "libsample/trace/address_space/stacks.h"
+#include "libsample/trace/address_space/tail_calls.h"
+#include "libsample/trace/events/label_sets.h"
 
 /* How a stack's callers were found, other than by tables. */
 enum {

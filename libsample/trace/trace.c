@@ -1,9 +1,9 @@
 #include "trace.h"
 
-#include "elapsed/elapsed.h"
 #include "heap/heap.h"
-#include "holds.h"
-#include "locks.h"
+#include "libsample/trace/accounting/holds.h"
+#include "libsample/trace/accounting/locks.h"
+#include "libsample/trace/critical_path/elapsed.h"
 #include "renewal.h"
 #include "write.h"
 
@@ -74,9 +74,9 @@ sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_ro
     TRY(trace_writer_add_metric(&trace->writer, metric, id));
     TRY(vec_extend_to(&trace->ledger.tallies.is_time, *id + 1));
     trace->ledger.tallies.is_time.items[*id] = equal(metric.unit, "nanoseconds");
-    if (role == METRIC_SAMPLED)
+    if (role == ROLE_SAMPLED)
         trace->ledger.books.sampled_metric = *id;
-    if (role == METRIC_WALL)
+    if (role == ROLE_WALL)
         trace->ledger.books.wall_metric = *id;
     return NULL;
 }
@@ -84,7 +84,7 @@ sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_ro
 sp_error *trace_follow_path(struct trace *trace, bool has_end)
 {
     trace->elapsed.has_end = has_end;
-    return trace_add_metric(trace, (sp_metric){METRIC_ELAPSED, "nanoseconds"}, METRIC_PLAIN,
+    return trace_add_metric(trace, (sp_metric){METRIC_ELAPSED, "nanoseconds"}, ROLE_PLAIN,
                             &trace->elapsed.metric);
 }
 
@@ -103,7 +103,7 @@ sp_error *trace_follow_heap(struct trace *trace, const char *own_library)
     trace->stacks.heap_library.name = own_library;
     trace->heap.peak.random = (struct random){trace->origin.host.seed};
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
-        TRY(trace_add_metric(trace, metrics[i].metric, METRIC_PLAIN, metrics[i].id));
+        TRY(trace_add_metric(trace, metrics[i].metric, ROLE_PLAIN, metrics[i].id));
     return NULL;
 }
 

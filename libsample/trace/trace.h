@@ -5,13 +5,13 @@
  */
 #pragma once
 
-#include "event.h"
-#include "origin.h"
+#include "libsample/trace/events/event.h"
+#include "libsample/trace/events/origin.h"
 
 enum metric_role {
-    METRIC_PLAIN,   /* its samples are summed as they come */
-    METRIC_SAMPLED, /* the one whose total EVENT_END brings */
-    METRIC_WALL,    /* the threads' time off the CPU, and the sampled metric's too */
+    ROLE_PLAIN,   /* its samples are summed as they come */
+    ROLE_SAMPLED, /* the one whose total EVENT_END brings */
+    ROLE_WALL,    /* the threads' time off the CPU, and the sampled metric's too */
 };
 
 struct trace_totals {

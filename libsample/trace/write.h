@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heap/heap.h"
-#include "ledger.h"
+#include "libsample/trace/accounting/ledger.h"
 #include "shown_stacks.h"
 
 /* All zeros, with the pointers set, is a fresh one. */

@@ -1,5 +1,7 @@
 """The shape of the tree, as specs/architecture.md gives it, and the manual's links."""
 import collections
+import functools
+import graphlib
 import re
 
 from harness import *
@@ -8,13 +10,33 @@ from harness import *
 BELOW = {
     "libsample/base": [],
     "libsample/profile": ["libsample/base"],
-    "libsample/analysis": ["libsample/profile", "libsample/binary"],
     "libsample/binary": ["libsample/base"],
     "libsample/unwind": ["libsample/binary"],
-    "libsample/trace": ["libsample/unwind", "libsample/profile"],
-    "libsample/record": ["libsample/trace"],
-    "converters": ["libsample/trace", "libsample/analysis"],
-    "tools/common": ["converters", "libsample/record"],
+    "libsample/trace/events": ["libsample/binary", "libsample/profile"],
+    "libsample/trace/address_space": ["libsample/trace/events", "libsample/unwind"],
+    "libsample/trace/accounting": ["libsample/trace/address_space"],
+    "libsample/trace/critical_path": ["libsample/trace/accounting"],
+    "libsample/trace/heap": ["libsample/trace/accounting"],
+    "libsample/trace": ["libsample/trace/critical_path", "libsample/trace/heap"],
+    "libsample/record/os": ["libsample/base"],
+    "libsample/record": ["libsample/record/os", "libsample/trace"],
+    "libsample/record/perf": ["libsample/record"],
+    "libsample/record/offcpu": ["libsample/record/perf"],
+    "libsample/record/ptrace": ["libsample/record/offcpu"],
+    "libsample/record/heap": ["libsample/record"],
+    "libsample/record/session": ["libsample/record/ptrace", "libsample/record/heap"],
+    "libsample/analysis/select": ["libsample/profile", "libsample/binary"],
+    "libsample/analysis/quality": ["libsample/analysis/select"],
+    "libsample/analysis/report": ["libsample/analysis/quality"],
+    "libsample/analysis/source": ["libsample/analysis/report"],
+    "libsample/analysis/timeline": ["libsample/analysis/report"],
+    "libsample/analysis/diff": ["libsample/analysis/source"],
+    "converters": ["libsample/profile"],
+    "converters/import": ["converters", "libsample/trace"],
+    "converters/load": ["converters/import"],
+    "converters/export": ["converters", "libsample/analysis/source", "libsample/analysis/timeline"],
+    "tools/web": ["converters/export", "libsample/analysis/diff"],
+    "tools/common": ["tools/web", "converters/load", "libsample/record/session"],
     **{f"tools/{tool}": ["tools/common"] for tool in TOOLS},
 }
 PUBLIC_HEADER = ROOT / "libsample/sample.h"
@@ -25,10 +47,10 @@ def sources(*folders):
 
 
 def layer_of(file):
-    (layer,) = [layer for layer in BELOW if file.is_relative_to(ROOT / layer)]
-    return layer
+    return max((layer for layer in BELOW if file.is_relative_to(ROOT / layer)), key=len)
 
 
+@functools.cache
 def reach(layer):
     return {layer}.union(*map(reach, BELOW[layer]))
 
@@ -39,11 +61,41 @@ def included_by(file):
         yield from [path.resolve() for path in (file.parent / name, ROOT / name) if path.is_file()][:1]
 
 
-def test_includes_point_only_downwards():
+def program_of(source):
+    """Those with a `main` or a `malloc` of their own have their own names."""
+    return source.parent if source.parent.name in (*TOOLS, "tracer", "preload", "stub") else None
+
+
+@functools.cache
+def uses():
+    """Pairs of files: the first includes the second, or links to a symbol that the second defines."""
     files = set(sources("libsample", "converters", "tools")) - {PUBLIC_HEADER}
-    includes = [(file, header) for file in files for header in included_by(file) if header != PUBLIC_HEADER]
-    assert {layer_of(file) for file, _ in includes} == set(BELOW) and not list(included_by(PUBLIC_HEADER))
-    assert [f"{file} includes {header}" for file, header in includes if layer_of(header) not in reach(layer_of(file))] == []
+    objects = {str(BUILD / "obj" / file.relative_to(ROOT).with_suffix(".o")): file for file in files if file.suffix == ".c"}
+    defined, needed = {}, []
+    for path, name, kind in re.findall(r"^(\S+): (\S+) (\w)", run("nm", "--portability", "--print-file-name", "--extern-only", *objects).stdout, re.M):
+        if kind in "Uw":
+            needed.append((objects[path], name))
+        else:
+            defined[program_of(objects[path]), name] = objects[path]
+    links = {(file, defined.get((program_of(file), name)) or defined.get((None, name))) for file, name in needed}
+    includes = {(file, header) for file in files for header in included_by(file) if header != PUBLIC_HEADER}
+    assert len(links) > len(objects)
+    return sorted(includes | {(file, used) for file, used in links if used})
+
+
+def test_includes_and_calls_point_only_downwards():
+    assert {layer_of(file) for file, _ in uses()} == set(BELOW) and not list(included_by(PUBLIC_HEADER))
+    assert [f"{file} uses {used}" for file, used in uses() if layer_of(used) not in reach(layer_of(file))] == []
+
+
+@pytest.mark.parametrize("layer", BELOW)
+def test_no_files_use_each_other_in_a_circle(layer):
+    """A source and its header count as one file."""
+    graph = graphlib.TopologicalSorter()
+    for file, used in uses():
+        if layer_of(file) == layer and file.with_suffix("") != used.with_suffix(""):
+            graph.add(str(file.with_suffix("")), str(used.with_suffix("")))
+    graph.prepare()  # raises an error that lists the circle
 
 
 def test_no_source_is_linked_twice():

@@ -1,4 +1,4 @@
-"""The data inside the HTML page, decoded as converters/html/data.js describes it."""
+"""The data inside the HTML page, decoded as tools/web/data.js describes it."""
 import itertools
 import json
 import os

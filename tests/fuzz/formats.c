@@ -2,17 +2,17 @@
  * One fuzzer for each input format, which FUZZ_FORMAT names. What is read is also put to use: in
  * one way for each input, chosen by its size, which keeps the runs short.
  */
-#include "converters/html/page.h"
-#include "converters/read.h"
-#include "libsample/analysis/activity.h"
-#include "libsample/analysis/filter.h"
-#include "libsample/analysis/gate.h"
-#include "libsample/analysis/growth.h"
-#include "libsample/analysis/idle_threads.h"
-#include "libsample/analysis/line_match.h"
-#include "libsample/analysis/locks.h"
-#include "libsample/analysis/totals.h"
+#include "converters/load/read.h"
+#include "libsample/analysis/diff/gate.h"
+#include "libsample/analysis/diff/line_match.h"
+#include "libsample/analysis/report/totals.h"
+#include "libsample/analysis/select/filter.h"
+#include "libsample/analysis/timeline/activity.h"
+#include "libsample/analysis/timeline/growth.h"
+#include "libsample/analysis/timeline/idle_threads.h"
+#include "libsample/analysis/timeline/locks.h"
 #include "tools/common/advice.h"
+#include "tools/web/page.h"
 
 #include <zlib.h>
 

@@ -4,8 +4,8 @@
 #include "engine.h"
 #include "must.h"
 
+#include "libsample/record/offcpu/futexes.h"
 #include "libsample/record/perf/periods.h"
-#include "libsample/record/waits/futexes.h"
 
 #define LOOK_DELAY_NS (30 * NS_PER_US)
 #define USUAL_EXIT_NS (500 * NS_PER_US)

@@ -198,10 +198,10 @@ static void start_trace(struct session *session)
                                     .paths = &no_paths,
                                     .live = true},
                    &session->trace));
-    must(trace_add_metric(session->trace, (sp_metric){"cpu", "nanoseconds"}, METRIC_SAMPLED,
+    must(trace_add_metric(session->trace, (sp_metric){"cpu", "nanoseconds"}, ROLE_SAMPLED,
                           &session->cpu_metric));
     if (setup->wall) {
-        must(trace_add_metric(session->trace, (sp_metric){"wall", "nanoseconds"}, METRIC_WALL,
+        must(trace_add_metric(session->trace, (sp_metric){"wall", "nanoseconds"}, ROLE_WALL,
                               &session->wall_metric));
         must(trace_follow_path(session->trace, true));
     }

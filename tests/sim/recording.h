@@ -3,7 +3,7 @@
 
 #include "machine.h"
 
-#include "libsample/record/record.h"
+#include "libsample/record/session/record.h"
 
 /* Which of the perf engine's rings overflows now and then. */
 enum loss { LOSS_NONE, LOSS_OF_SAMPLES, LOSS_OF_SWITCHES, LOSS_OF_TASKS, LOSS_COUNT };

@@ -6,8 +6,8 @@
 
 #include "scene.h"
 
-#include "libsample/trace/event.h"
-#include "libsample/trace/host.h"
+#include "libsample/trace/events/event.h"
+#include "libsample/trace/events/host.h"
 
 #define UNIX_TIME_AT_BOOT_NS (1700000000 * NS_PER_S)
 

@@ -1,9 +1,9 @@
 #include "support.h"
 
-#include "libsample/analysis/changes.h"
-#include "libsample/analysis/edges.h"
-#include "libsample/analysis/totals.h"
-#include "libsample/analysis/tree.h"
+#include "libsample/analysis/diff/changes.h"
+#include "libsample/analysis/report/edges.h"
+#include "libsample/analysis/report/totals.h"
+#include "libsample/analysis/report/tree.h"
 
 enum { SEEDS = 200 };
 

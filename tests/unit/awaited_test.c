@@ -1,7 +1,7 @@
 /* What a thread waits for, from system calls that point to the test's own memory and pipes. */
 #include "recorder_rig.h"
 
-#include "libsample/record/waits/awaited.h"
+#include "libsample/record/offcpu/awaited.h"
 
 #include <errno.h>
 #include <fcntl.h>

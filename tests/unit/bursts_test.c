@@ -1,7 +1,7 @@
 /* Each clause of the rule for bursts in specs/statistics.md, on both sides of its bound. */
 #include "sketch.h"
 
-#include "libsample/analysis/bursts.h"
+#include "libsample/analysis/timeline/bursts.h"
 
 /* The stack STEADY takes turns among four functions, and PAUSE is time off the CPU. */
 #define STEADY "main;steady"

@@ -1,7 +1,7 @@
 /* An interrupted call, from its first piece to the result that the program gets. */
 #include "own_thread.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

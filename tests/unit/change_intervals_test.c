@@ -1,8 +1,8 @@
 /* Intervals and verdicts of small comparisons, worked out from specs/statistics.md. */
 #include "support.h"
 
-#include "libsample/analysis/odd_runs.h"
-#include "libsample/analysis/student.h"
+#include "libsample/analysis/diff/odd_runs.h"
+#include "libsample/analysis/diff/student.h"
 
 #include <math.h>
 

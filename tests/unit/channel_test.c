@@ -3,7 +3,7 @@
 
 #include "libsample/record/channel.h"
 #include "libsample/record/perf/ring.h"
-#include "libsample/trace/event_queue.h"
+#include "libsample/trace/events/event_queue.h"
 
 enum { EVENTS = 20000, STACK_SIZE = 300 };
 

@@ -1,8 +1,8 @@
 /* When a recording is over, and what becomes of signals. A pipe stands in for the signalfd. */
 #include "recorder_rig.h"
 
-#include "libsample/record/ending.h"
-#include "libsample/record/job_control.h"
+#include "libsample/record/os/job_control.h"
+#include "libsample/record/session/ending.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

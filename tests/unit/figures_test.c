@@ -1,8 +1,8 @@
 /* Values as they are written, a report's title, and the sampling error of its figures. */
 #include "sketch.h"
 
-#include "libsample/analysis/flat.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/report/flat.h"
+#include "libsample/analysis/select/units.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Filters and patterns. The samples weigh powers of two, so that a sum tells which are in it. */
 #include "sketch.h"
 
-#include "libsample/analysis/pattern.h"
-#include "libsample/analysis/time_range.h"
+#include "libsample/analysis/select/pattern.h"
+#include "libsample/analysis/select/time_range.h"
 
 static void expect_total(const sp_profile *profile, struct filters filters, int64_t total,
                          bool matches)

@@ -1,7 +1,7 @@
 /* The gate's answer to given changes. Each base is 1000 and the limit 5%, which makes 50. */
 #include "support.h"
 
-#include "libsample/analysis/gate.h"
+#include "libsample/analysis/diff/gate.h"
 
 enum { FUNCTIONS = 3 };
 

@@ -1,7 +1,7 @@
 /* Seeded comparisons of made-up runs, from profiles to gate. SAMPLE_TRIALS sets how many. */
 #include "support.h"
 
-#include "libsample/analysis/gate.h"
+#include "libsample/analysis/diff/gate.h"
 #include "libsample/profile/conventions.h"
 
 #include <stdio.h>

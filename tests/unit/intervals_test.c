@@ -3,7 +3,7 @@
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
-#include "libsample/record/intervals.h"
+#include "libsample/record/session/intervals.h"
 
 /* Two seconds long, with one sample 5 us into it. A quarter of its CPU time is the system's. */
 static sp_profile *interval(const char *run, const char *metric, int64_t cpu_ms, uint64_t rate)

@@ -168,7 +168,7 @@ Test(jitdump, code_that_is_replaced_hours_later_gets_its_new_name)
     SCOPED_PROFILE *profile = NULL;
     uint32_t metric;
     assert_ok(trace_new(&(struct origin){.host = system_host(), .paths = &paths}, &trace));
-    assert_ok(trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, METRIC_PLAIN, &metric));
+    assert_ok(trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, ROLE_PLAIN, &metric));
     struct sample_event sample = {.count = 1, .weight = 1, .metric = metric, .ip = CODE};
     const struct event events[] = {
         {EVENT_MAP, 1, 1, early, event_text(path), .map = {ELSEWHERE, CODE_SIZE}},

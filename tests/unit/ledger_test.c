@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "libsample/profile/conventions.h"
-#include "libsample/trace/event_queue.h"
+#include "libsample/trace/events/event_queue.h"
 #include "libsample/trace/trace.h"
 
 #define PERIOD (997 * NS_PER_US)
@@ -38,7 +38,7 @@ static void begin(struct script *script)
     *script = (struct script){0};
     assert_ok(trace_new(&(struct origin){.host = system_host(), .paths = &script->paths},
                         &script->trace));
-    assert_ok(trace_add_metric(script->trace, (sp_metric){"cpu", "nanoseconds"}, METRIC_SAMPLED,
+    assert_ok(trace_add_metric(script->trace, (sp_metric){"cpu", "nanoseconds"}, ROLE_SAMPLED,
                                &script->cpu));
     post(script, PID, 1,
          (struct event){.kind = EVENT_MAP, .text = event_text("/no/program"), .map = {CODE, 4096}});

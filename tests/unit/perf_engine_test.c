@@ -1,9 +1,9 @@
 /* The perf engine's events, periods and estimates. Its counters are opened, but never enabled. */
 #include "recorder_rig.h"
 
+#include "libsample/record/os/procfs.h"
 #include "libsample/record/perf/events.h"
 #include "libsample/record/perf/periods.h"
-#include "libsample/record/procfs.h"
 #include "libsample/record/source.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "libsample/analysis/prefix_tree.h"
+#include "libsample/analysis/report/prefix_tree.h"
 
 /* The plain way: each node is a (parent, key) that is interned. */
 struct link {

@@ -1,8 +1,8 @@
 /* What is read from /proc, and the events that are made of it. */
 #include "recorder_rig.h"
 
-#include "libsample/record/announce.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/synthesize.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>

@@ -1,16 +1,16 @@
 /* The queries, on small profiles whose answers can be worked out by hand. */
 #include "support.h"
 
-#include "libsample/analysis/annotation.h"
-#include "libsample/analysis/blind_spots.h"
-#include "libsample/analysis/callers.h"
-#include "libsample/analysis/flat.h"
-#include "libsample/analysis/info.h"
-#include "libsample/analysis/labels.h"
-#include "libsample/analysis/line_changes.h"
-#include "libsample/analysis/listing.h"
-#include "libsample/analysis/outline.h"
-#include "libsample/analysis/traces.h"
+#include "libsample/analysis/diff/line_changes.h"
+#include "libsample/analysis/quality/blind_spots.h"
+#include "libsample/analysis/report/callers.h"
+#include "libsample/analysis/report/flat.h"
+#include "libsample/analysis/report/info.h"
+#include "libsample/analysis/report/labels.h"
+#include "libsample/analysis/report/outline.h"
+#include "libsample/analysis/report/traces.h"
+#include "libsample/analysis/source/annotation.h"
+#include "libsample/analysis/source/listing.h"
 #include "libsample/profile/conventions.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "recorder_rig.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -29,7 +29,7 @@ void rig_add_trace(struct rig *rig)
     rig->recorder->trace = rig->session.trace;
     rig->recorder->sampling =
         (struct sampling){.engine = "perf", .metric = CPU_METRIC, .period_ns = NS_PER_MS};
-    assert_ok(trace_add_metric(rig->session.trace, CPU_METRIC, METRIC_SAMPLED,
+    assert_ok(trace_add_metric(rig->session.trace, CPU_METRIC, ROLE_SAMPLED,
                                &rig->recorder->sampling.metric_id));
 }
 

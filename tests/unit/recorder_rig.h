@@ -4,7 +4,7 @@
 #include "support.h"
 
 #include "libsample/record/roster.h"
-#include "libsample/record/session.h"
+#include "libsample/record/session/session.h"
 
 /* No kernel hands out ids from here on. */
 enum { ABSENT_ID = 5000000 };

@@ -1,7 +1,7 @@
 /* The order and the whole values in which an export gets each thread's samples. */
 #include "sketch.h"
 
-#include "libsample/analysis/replay.h"
+#include "libsample/analysis/timeline/replay.h"
 
 /* A thread is "TID:" and its steps, "VALUE@START"; the warning's message follows. */
 static void expect_replay(const sp_profile *profile, struct filters filters, const char *expected)

@@ -1,10 +1,10 @@
 /* Which frames make one row, what the row is called, and whose code it is. */
 #include "sketch.h"
 
-#include "libsample/analysis/activity.h"
-#include "libsample/analysis/blind_spots.h"
-#include "libsample/analysis/lock_kinds.h"
-#include "libsample/analysis/ownership.h"
+#include "libsample/analysis/quality/blind_spots.h"
+#include "libsample/analysis/select/ownership.h"
+#include "libsample/analysis/timeline/activity.h"
+#include "libsample/analysis/timeline/lock_kinds.h"
 #include "libsample/profile/conventions.h"
 
 #define BASE "pprof::base=true"

@@ -1,6 +1,6 @@
 #include "sketch.h"
 
-#include "libsample/analysis/flat.h"
+#include "libsample/analysis/report/flat.h"
 
 enum { MOST_PARTS = 16, MAPPING_START = 0x10000, MAPPING_OFFSET = 0x100 };
 

@@ -11,7 +11,7 @@
 
 #include "support.h"
 
-#include "libsample/analysis/view.h"
+#include "libsample/analysis/report/view.h"
 
 struct sketched_sample {
     const char *stack;

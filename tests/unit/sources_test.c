@@ -1,9 +1,9 @@
 /* Which file is taken for a profile's source, and which of its lines are listed or embedded. */
 #include "sketch.h"
 
-#include "libsample/analysis/annotation.h"
-#include "libsample/analysis/excerpts.h"
-#include "libsample/analysis/listing.h"
+#include "libsample/analysis/source/annotation.h"
+#include "libsample/analysis/source/excerpts.h"
+#include "libsample/analysis/source/listing.h"
 #include "libsample/profile/source_digest.h"
 
 #include <ftw.h>

@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "libsample/analysis/odd_runs.h"
-#include "libsample/analysis/student.h"
+#include "libsample/analysis/diff/odd_runs.h"
+#include "libsample/analysis/diff/student.h"
 #include "libsample/base/text.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The facts and warnings that a recording's profile gets. */
 #include "recorder_rig.h"
 
-#include "libsample/record/summary.h"
+#include "libsample/record/session/summary.h"
 
 #define START_NS (5 * NS_PER_S)
 #define UNIX_NS (1000000 * NS_PER_S)

@@ -1,7 +1,7 @@
 /* Whom a recording is of, and their CPU time. Idle processes are given time by moving the start. */
 #include "recorder_rig.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <unistd.h>
 

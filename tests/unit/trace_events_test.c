@@ -2,8 +2,8 @@
  */
 #include "support.h"
 
-#include "libsample/trace/event_queue.h"
-#include "libsample/trace/perf_record.h"
+#include "libsample/trace/events/event_queue.h"
+#include "libsample/trace/events/perf_record.h"
 
 #include <linux/perf_event.h>
 

@@ -76,10 +76,10 @@ void script_start(struct script *script, unsigned options)
     struct trace *trace = script->trace;
     trace_set_start(trace, SCRIPT_START_NS);
     assert_ok(
-        trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, METRIC_SAMPLED, &script->cpu));
+        trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, ROLE_SAMPLED, &script->cpu));
     if (options & WITH_WALL)
-        assert_ok(trace_add_metric(trace, (sp_metric){"wall", "nanoseconds"}, METRIC_WALL,
-                                   &script->wall));
+        assert_ok(
+            trace_add_metric(trace, (sp_metric){"wall", "nanoseconds"}, ROLE_WALL, &script->wall));
     if ((options & WITH_PATH) == WITH_PATH)
         assert_ok(trace_follow_path(trace, true));
     if (options & WITH_HEAP)

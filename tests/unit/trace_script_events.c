@@ -1,7 +1,7 @@
 /* From a script's statements to events. */
 #include "trace_script.h"
 
-#include "libsample/trace/event_queue.h"
+#include "libsample/trace/events/event_queue.h"
 #include "tests/sim/system.h"
 
 #include <linux/perf_event.h>

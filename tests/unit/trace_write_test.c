@@ -90,9 +90,8 @@ Test(trace_write, each_event_has_its_own_samples_in_the_column_of_its_name)
     SCOPED_SCRIPT script;
     uint32_t faults, again;
     script_start(&script, 0);
-    assert_ok(
-        trace_add_metric(script.trace, (sp_metric){"faults", "count"}, METRIC_PLAIN, &faults));
-    assert_ok(trace_add_metric(script.trace, (sp_metric){"faults", "count"}, METRIC_PLAIN, &again));
+    assert_ok(trace_add_metric(script.trace, (sp_metric){"faults", "count"}, ROLE_PLAIN, &faults));
+    assert_ok(trace_add_metric(script.trace, (sp_metric){"faults", "count"}, ROLE_PLAIN, &again));
     cr_expect_eq(faults, again);
     script_play(&script, "0 1 exec prog, 1 1 sample a, 2 1 sample a metric=%u weight=0.00004",
                 faults);

@@ -1,10 +1,10 @@
 /* Off-CPU samples of blocked processes, and when the perf engine takes them. */
 #include "recorder_rig.h"
 
-#include "libsample/record/announce.h"
+#include "libsample/record/offcpu/look.h"
+#include "libsample/record/offcpu/wakes.h"
 #include "libsample/record/source.h"
-#include "libsample/record/waits/look.h"
-#include "libsample/record/waits/wakes.h"
+#include "libsample/record/synthesize.h"
 
 #include <linux/futex.h>
 #include <sys/mman.h>

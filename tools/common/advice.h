@@ -1,7 +1,7 @@
 /* The library says what went wrong; what to type about it is added here. */
 #pragma once
 
-#include "libsample/analysis/warnings.h"
+#include "libsample/analysis/select/warnings.h"
 #include "libsample/base/text.h"
 
 /* Both replace `text` with the message as the user reads it, and return that. */

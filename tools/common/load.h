@@ -4,7 +4,7 @@
 #include "options.h"
 
 #include "converters/load/inputs.h"
-#include "libsample/analysis/sources.h"
+#include "libsample/analysis/source/sources.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"
 

@@ -3,7 +3,7 @@
 
 #include "terminal.h"
 
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
 #include "libsample/base/escape.h"
 #include "libsample/base/output.h"
 #include "libsample/profile/runs.h"

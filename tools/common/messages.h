@@ -1,7 +1,7 @@
 /* What a tool says on standard error. */
 #pragma once
 
-#include "libsample/analysis/warnings.h"
+#include "libsample/analysis/select/warnings.h"
 #include "libsample/binary/download.h"
 
 enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2, EXIT_UNSURE = 3 };

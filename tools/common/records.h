@@ -1,7 +1,7 @@
 /* Rows for programs: the same fields as a JSON array of objects, or as CSV. */
 #pragma once
 
-#include "libsample/analysis/warnings.h"
+#include "libsample/analysis/select/warnings.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 
 #include "libsample/base/input.h"
 #include "libsample/base/path.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

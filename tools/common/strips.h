@@ -3,7 +3,7 @@
 
 #include "terminal.h"
 
-#include "libsample/analysis/activity.h"
+#include "libsample/analysis/timeline/activity.h"
 #include "libsample/base/text.h"
 
 char symbol_of_key(const struct activity *activity, uint32_t key);

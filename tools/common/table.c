@@ -2,7 +2,7 @@
 
 #include "shorten.h"
 
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
 
 enum {
     GAP = 2,

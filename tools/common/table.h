@@ -3,7 +3,7 @@
 
 #include "terminal.h"
 
-#include "libsample/analysis/stacks.h"
+#include "libsample/analysis/select/stacks.h"
 
 enum column_kind {
     COLUMN_NUMBER,

@@ -3,7 +3,7 @@
 
 #include "options.h"
 
-#include "libsample/analysis/view.h"
+#include "libsample/analysis/report/view.h"
 
 MUST_USE sp_error *declare_view_options(struct command_line *line, struct view_options *options);
 /* Adds the options that say the same, as a shell would need them, each with a space before it. */

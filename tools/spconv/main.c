@@ -1,4 +1,4 @@
-#include "converters/read.h"
+#include "converters/load/read.h"
 #include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"

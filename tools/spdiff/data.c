@@ -1,13 +1,13 @@
 /* The comparison as data: JSON, CSV, a profile, and a page. */
 #include "words.h"
 
-#include "converters/html/page.h"
-#include "converters/pprof/write.h"
+#include "converters/export/pprof/write.h"
 #include "libsample/base/output.h"
 #include "tools/common/advice.h"
 #include "tools/common/messages.h"
 #include "tools/common/records.h"
 #include "tools/common/view_options.h"
+#include "tools/web/page.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* What spdiff's parts share. */
 #pragma once
 
-#include "libsample/analysis/gate.h"
-#include "libsample/analysis/line_changes.h"
+#include "libsample/analysis/diff/gate.h"
+#include "libsample/analysis/diff/line_changes.h"
 #include "tools/common/load.h"
 #include "tools/common/table.h"
 

@@ -87,7 +87,7 @@ static sp_error *check(const struct command_line *line, struct request *request,
     runs->rate = runs->rate ? runs->rate : DEFAULT_RATE;
     const char **metric = &request->view.stacks.metric;
     *metric = !*metric && runs->heap ? METRIC_PEAK_SPACE : *metric;
-    runs->wall |= *metric && equal(*metric, "wall");
+    runs->wall |= *metric && equal(*metric, METRIC_WALL);
     runs->heap |= *metric && is_heap_metric_name(*metric);
     return diff->format == DIFF_PPROF ? check_binary_output(request->output)
                                       : output_check(request->output);

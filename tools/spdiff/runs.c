@@ -1,7 +1,7 @@
 #include "runs.h"
 
-#include "libsample/analysis/comparison.h"
-#include "libsample/analysis/outcomes.h"
+#include "libsample/analysis/diff/comparison.h"
+#include "libsample/analysis/quality/outcomes.h"
 #include "libsample/base/path.h"
 #include "libsample/profile/conventions.h"
 #include "tools/common/messages.h"

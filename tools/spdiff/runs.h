@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libsample/base/random.h"
-#include "libsample/record/record.h"
+#include "libsample/record/session/record.h"
 #include "tools/common/load.h"
 #include "tools/common/repeated_input.h"
 

@@ -1,7 +1,7 @@
 /* The comparison for people: on a terminal, or as Markdown for a pull request. */
 #include "words.h"
 
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
 #include "tools/common/advice.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "words.h"
 
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
 #include "tools/common/shorten.h"
 
 #include <ctype.h>

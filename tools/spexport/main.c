@@ -1,11 +1,11 @@
-#include "converters/html/page.h"
-#include "converters/pprof/write.h"
+#include "converters/export/pprof/write.h"
 #include "libsample/base/output.h"
 #include "tools/common/advice.h"
 #include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
+#include "tools/web/page.h"
 
 #include <fnmatch.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* --asm: each instruction's cost, between the source lines that it came from. */
 #include "report.h"
 
-#include "libsample/analysis/instructions.h"
+#include "libsample/analysis/source/instructions.h"
 
 enum { USUAL_FUNCTIONS = 5 };
 

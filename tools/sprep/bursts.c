@@ -1,9 +1,9 @@
 /* --bursts, and the line about them in the usual report. */
 #include "report.h"
 
-#include "libsample/analysis/bursts.h"
-#include "libsample/analysis/time_range.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/time_range.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/bursts.h"
 #include "tools/common/shorten.h"
 
 enum { USUAL_ROWS = 15, NAME_IN_PROSE = 60 };
@@ -54,7 +54,7 @@ sp_error *show_bursts(struct report *report)
 {
     SCOPED_LANES lanes = {0};
     SCOPED_MEMORY stay_vec bursts = {0};
-    if (report->view.stacks.heap_rate > 0)
+    if (report->view.stacks.kind == METRIC_KIND_HEAP)
         return error_usage(
             "--bursts is about time: add --metric cpu, or see the heap with --timeline");
     TRY(lanes_build(&report->view.stacks, &report->view.warnings, &lanes));

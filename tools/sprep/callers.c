@@ -1,7 +1,7 @@
 /* --callers: who calls a function, and what it calls. */
 #include "report.h"
 
-#include "libsample/analysis/callers.h"
+#include "libsample/analysis/report/callers.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* --flat and --inclusive: one row for each function. */
 #include "report.h"
 
-#include "libsample/analysis/flat.h"
-#include "libsample/analysis/idle_threads.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/report/flat.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/idle_threads.h"
 #include "libsample/profile/conventions.h"
 
 #include <math.h>
@@ -74,7 +74,7 @@ static sp_error *write_table(const struct report *report, const struct flat *fla
     if (flat->rows.count && error)
         print_line(
             &report->terminal, STYLE_DIM,
-            stacks->heap_rate > 0
+            stacks->kind == METRIC_KIND_HEAP
                 ? "+/- is the amount's sampling error, in percent of the total (95%% confidence)."
                 : "+/- is the share's sampling error, in percentage points (95%% confidence).");
     return NULL;
@@ -90,7 +90,7 @@ static void write_idle_threads(const struct report *report, const struct idle_th
                    format_value((double)idle->total, stacks->type.unit).text,
                    stacks_percent(stacks, idle->total), idle->count, idle->count == 1 ? "" : "s",
                    text_string(&idle->names));
-    if (equal(stacks->type.name, "wall") &&
+    if (stacks->kind == METRIC_KIND_WALL &&
         succeeded(sp_profile_find_metric(stacks->profile, METRIC_ELAPSED, &column)))
         print_line(&report->terminal, STYLE_DIM,
                    "This adds up all threads; --metric elapsed shows what the run waited for.");

@@ -1,9 +1,9 @@
 /* --timeline of a heap: its size through time, with a letter for each function that allocated. */
 #include "report.h"
 
-#include "libsample/analysis/growth.h"
-#include "libsample/analysis/time_range.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/time_range.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/growth.h"
 #include "tools/common/strips.h"
 
 enum { HEIGHT = 12, USUAL_CELLS = 100, FEWEST_CELLS = 20, SCALE_WIDTH = 9 };

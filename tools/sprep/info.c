@@ -1,7 +1,7 @@
 /* --info: how the profile was made, and how far to trust it. */
 #include "report.h"
 
-#include "libsample/analysis/info.h"
+#include "libsample/analysis/report/info.h"
 #include "tools/common/advice.h"
 
 enum { USUAL_VARIANTS = 3, USUAL_BINARIES = 10 };

@@ -1,7 +1,7 @@
 /* --by-label: the total, split by thread, process, state or run. */
 #include "report.h"
 
-#include "libsample/analysis/labels.h"
+#include "libsample/analysis/report/labels.h"
 
 enum { USUAL_ROWS = 25 };
 

@@ -1,8 +1,8 @@
 /* --locks: each contended lock, with the lines that waited and what its holder did. */
 #include "report.h"
 
-#include "libsample/analysis/locks.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/locks.h"
 
 enum { USUAL_LOCKS = 10, PARTS_SHOWN = 5 };
 
@@ -105,7 +105,7 @@ static void write_footer(const struct report *report, const struct locks *locks,
 static sp_error *check_metric(const struct stacks *stacks)
 {
     size_t column;
-    if (!succeeded(sp_profile_find_metric(stacks->profile, "wall", &column)))
+    if (!succeeded(sp_profile_find_metric(stacks->profile, METRIC_WALL, &column)))
         return error_argument("the profile has no waits, so no locks; record with sprec --wall");
     return column == stacks->metric ? NULL : error_usage("--locks goes with the metric wall");
 }

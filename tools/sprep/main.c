@@ -89,8 +89,8 @@ static sp_error *show(const struct request *request, struct report *report)
     if (request->label)
         return show_by_label(report, request->label);
     if (request->timeline)
-        return report->view.stacks.heap_rate > 0 ? show_growth(report, &request->view)
-                                                 : show_timeline(report);
+        return report->view.stacks.kind == METRIC_KIND_HEAP ? show_growth(report, &request->view)
+                                                            : show_timeline(report);
     if (request->bursts)
         return show_bursts(report);
     if (request->locks)
@@ -129,8 +129,8 @@ static sp_error *run(int argc, char **argv)
 
     TRY(load_operands(&line, &load, &report.view.warnings, &profile));
     if (request.locks && !request.view.stacks.metric &&
-        succeeded(sp_profile_find_metric(profile, "wall", &(size_t){0})))
-        request.view.stacks.metric = "wall";
+        succeeded(sp_profile_find_metric(profile, METRIC_WALL, &(size_t){0})))
+        request.view.stacks.metric = METRIC_WALL;
     TRY(view_open(&report.view, profile, &request.view));
 
     SCOPED_OUTPUT output = {0};

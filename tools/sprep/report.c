@@ -1,7 +1,7 @@
 #include "report.h"
 
-#include "libsample/analysis/path_basis.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/quality/path_basis.h"
+#include "libsample/analysis/select/units.h"
 
 #include <math.h>
 
@@ -71,7 +71,7 @@ void report_begin(const struct report *report)
         json_begin(stream, stacks->type);
         if (basis.known || basis.guessed || basis.shared)
             write_path(stream, basis, &report->view.limits);
-        if (stacks->heap_rate > 0)
+        if (stacks->kind == METRIC_KIND_HEAP)
             fprintf(stream, "\"total_error\": %.0f, ", stacks_sum_error(stacks, stacks->variance));
         fprintf(stream, "\"unfiltered_total\": %" PRId64 ", ", report->view.unfiltered_total);
         fprintf(stream,

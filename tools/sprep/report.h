@@ -1,8 +1,8 @@
 /* What sprep's views share. */
 #pragma once
 
-#include "libsample/analysis/totals.h"
-#include "libsample/analysis/view.h"
+#include "libsample/analysis/report/totals.h"
+#include "libsample/analysis/report/view.h"
 #include "tools/common/load.h"
 #include "tools/common/records.h"
 #include "tools/common/table.h"

@@ -1,8 +1,8 @@
 /* --annotate and --source: each line's cost, beside its text. */
 #include "report.h"
 
-#include "libsample/analysis/annotation.h"
-#include "libsample/analysis/listing.h"
+#include "libsample/analysis/source/annotation.h"
+#include "libsample/analysis/source/listing.h"
 
 enum { HOTTEST_FUNCTIONS = 5, MATCHING_FUNCTIONS = 20 };
 

@@ -1,8 +1,8 @@
 /* --timeline: a lane for each thread, with a letter for each function. */
 #include "report.h"
 
-#include "libsample/analysis/activity.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/activity.h"
 #include "tools/common/strips.h"
 
 enum { USUAL_LANES = 24, USUAL_CELLS = 100, FEWEST_CELLS = 20, TOTAL_WIDTH = 9 };

@@ -1,8 +1,8 @@
 /* --traces: the heaviest whole stacks, or some drawn by weight. */
 #include "report.h"
 
-#include "libsample/analysis/traces.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/report/traces.h"
+#include "libsample/analysis/select/units.h"
 
 enum { USUAL_TRACES = 5 };
 

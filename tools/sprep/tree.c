@@ -1,7 +1,7 @@
 /* --tree: the call tree, without its small branches. */
 #include "report.h"
 
-#include "libsample/analysis/outline.h"
+#include "libsample/analysis/report/outline.h"
 
 enum { USUAL_NODES = 60 };
 

@@ -1,7 +1,7 @@
 #include "browser.h"
 
-#include "libsample/analysis/totals.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/report/totals.h"
+#include "libsample/analysis/select/units.h"
 
 static void sheet_free(struct sheet *sheet)
 {

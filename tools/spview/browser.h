@@ -1,10 +1,10 @@
 /* What spview shows: one view of a profile, and the pages that led to the present one. */
 #pragma once
 
-#include "libsample/analysis/activity.h"
-#include "libsample/analysis/ownership.h"
-#include "libsample/analysis/tree.h"
-#include "libsample/analysis/view.h"
+#include "libsample/analysis/report/tree.h"
+#include "libsample/analysis/report/view.h"
+#include "libsample/analysis/select/ownership.h"
+#include "libsample/analysis/timeline/activity.h"
 #include "tools/common/load.h"
 #include "tools/common/terminal.h"
 

@@ -2,8 +2,8 @@
 #include "browser.h"
 #include "screen.h"
 
-#include "libsample/analysis/labels.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/report/labels.h"
+#include "libsample/analysis/select/units.h"
 
 /* The option's value is in the item's margin, which prose does not show. */
 static sp_error *offer(struct browser *browser, const char *value, const char *current)

@@ -2,10 +2,10 @@
 #include "browser.h"
 #include "screen.h"
 
-#include "libsample/analysis/edges.h"
-#include "libsample/analysis/instructions.h"
-#include "libsample/analysis/listing.h"
-#include "libsample/analysis/pattern.h"
+#include "libsample/analysis/report/edges.h"
+#include "libsample/analysis/select/pattern.h"
+#include "libsample/analysis/source/instructions.h"
+#include "libsample/analysis/source/listing.h"
 
 enum { SIDEWAYS_STEP = 8 };
 

@@ -3,7 +3,7 @@
 
 #include "screen.h"
 
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
 #include "tools/common/advice.h"
 #include "tools/common/view_options.h"
 

@@ -2,7 +2,7 @@
 
 #include "screen.h"
 
-#include "libsample/analysis/totals.h"
+#include "libsample/analysis/report/totals.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "draw.h"
 #include "screen.h"
 
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/units.h"
 
 struct box {
     uint32_t node;

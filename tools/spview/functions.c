@@ -1,10 +1,10 @@
 /* The table of functions, and one function's callers and callees. */
 #include "browser.h"
 
-#include "libsample/analysis/edges.h"
-#include "libsample/analysis/flat.h"
-#include "libsample/analysis/idle_threads.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/report/edges.h"
+#include "libsample/analysis/report/flat.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/idle_threads.h"
 
 static sp_error *fill_functions(struct browser *browser)
 {

@@ -4,7 +4,7 @@
 #include "editor.h"
 #include "screen.h"
 
-#include "libsample/analysis/pattern.h"
+#include "libsample/analysis/select/pattern.h"
 
 /* True if it was a key that moves. */
 static bool move_cursor(struct browser *browser, uint32_t key)

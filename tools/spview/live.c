@@ -2,7 +2,7 @@
 
 #include "libsample/base/path.h"
 #include "libsample/profile/scoped.h"
-#include "libsample/record/intervals.h"
+#include "libsample/record/session/intervals.h"
 #include "tools/common/advice.h"
 
 #include <dirent.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "libsample/analysis/warnings.h"
-#include "libsample/record/record.h"
+#include "libsample/analysis/select/warnings.h"
+#include "libsample/record/session/record.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
 #include "browser.h"
 #include "screen.h"
 
-#include "libsample/analysis/pattern.h"
+#include "libsample/analysis/select/pattern.h"
 #include "tools/common/advice.h"
 #include "tools/common/view_options.h"
 

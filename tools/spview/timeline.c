@@ -2,9 +2,9 @@
 #include "browser.h"
 #include "screen.h"
 
-#include "libsample/analysis/bursts.h"
-#include "libsample/analysis/time_range.h"
-#include "libsample/analysis/units.h"
+#include "libsample/analysis/select/time_range.h"
+#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/timeline/bursts.h"
 #include "tools/common/strips.h"
 
 enum { MOST_LANES = 100, MOST_BURSTS = 10, TOTAL_WIDTH = 9, FEWEST_CELLS = 10 };
@@ -116,7 +116,7 @@ static sp_error *fill_timeline(struct browser *browser)
     TRY(lanes_build(stacks, &browser->view.warnings, &sheet->lanes));
     TRY(activity_query(stacks, &sheet->lanes, cells, MOST_LANES, &sheet->activity));
     text_printf(&sheet->heading, "%s; a cell is %s",
-                stacks->heap_rate > 0
+                stacks->kind == METRIC_KIND_HEAP
                     ? "When these blocks were allocated (sprep draws the heap's size)"
                     : "The timeline",
                 format_value(sheet->activity.cell_us * NS_PER_US, "nanoseconds").text);

@@ -1,7 +1,7 @@
 #include "decode.h"
 
-#include "libsample/record/announce.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/synthesize.h"
 
 #include <math.h>
 

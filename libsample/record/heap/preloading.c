@@ -3,8 +3,8 @@
 #include "protocol.h"
 
 #include "libsample/base/path.h"
-#include "libsample/record/installation.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/installation.h"
+#include "libsample/record/os/procfs.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "senders.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 /* The kernel's PID_MAX_LIMIT. */
 enum { LARGEST_PID = 1 << 22 };

@@ -1,7 +1,7 @@
 #include "access.h"
 
-#include "libsample/record/procfs.h"
-#include "libsample/trace/perf_record.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/trace/events/perf_record.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

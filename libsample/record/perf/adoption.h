@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "wander.h"
+#include "period_jitter.h"
 
 struct adopted_clock {
     uint32_t cpu;

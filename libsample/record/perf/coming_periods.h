@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libsample/base/hash.h"
-#include "libsample/trace/event.h"
+#include "libsample/trace/events/event.h"
 
 /* All zeros has seen no sample. */
 struct coming_periods {

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "period_jitter.h"
 #include "stream.h"
-#include "wander.h"
 
 #include "libsample/base/keyed.h"
 

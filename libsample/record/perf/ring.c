@@ -2,7 +2,7 @@
 
 #include "access.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

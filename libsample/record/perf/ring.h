@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libsample/base/vec.h"
-#include "libsample/trace/perf_record.h"
+#include "libsample/trace/events/perf_record.h"
 
 #include <linux/perf_event.h>
 

@@ -4,10 +4,10 @@
 #include "events.h"
 #include "periods.h"
 
-#include "libsample/record/announce.h"
 #include "libsample/record/clock.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 #include "libsample/record/source.h"
+#include "libsample/record/synthesize.h"
 
 enum {
     USUAL_RING = 4 << 20,
@@ -223,7 +223,7 @@ static sp_error *start(struct source *source)
 {
     struct perf *perf = source->state;
     struct recorder *recorder = source->recorder;
-    TRY(trace_add_metric(recorder->trace, recorder->sampling.metric, METRIC_SAMPLED,
+    TRY(trace_add_metric(recorder->trace, recorder->sampling.metric, ROLE_SAMPLED,
                          &recorder->sampling.metric_id));
     if (recorder_follows_command(recorder))
         TRY(periods_adopt_command(&perf->periods, (uint32_t)recorder->command->pid));

@@ -1,6 +1,6 @@
 #include "stream.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <errno.h>
 #include <limits.h>

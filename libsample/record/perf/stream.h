@@ -3,7 +3,7 @@
 #pragma once
 
 #include "access.h"
-#include "relief.h"
+#include "drain_threads.h"
 
 #include "libsample/record/recorder.h"
 

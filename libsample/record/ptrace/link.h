@@ -14,7 +14,7 @@
 #pragma once
 
 #include "libsample/base/input.h"
-#include "libsample/trace/event.h"
+#include "libsample/trace/events/event.h"
 
 #define TRACER_PROGRAM "libsample-tracer-" SAMPLE_VERSION
 

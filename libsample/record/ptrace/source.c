@@ -9,8 +9,8 @@
 
 #include "libsample/base/path.h"
 #include "libsample/record/clock.h"
-#include "libsample/record/installation.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/installation.h"
+#include "libsample/record/os/procfs.h"
 #include "libsample/record/source.h"
 
 #include <errno.h>
@@ -173,9 +173,9 @@ static sp_error *start(struct source *source)
                                  .process_count = (uint32_t)pids.count,
                                  .named_count =
                                      follows_command ? 1 : (uint32_t)options->pids.count};
-    TRY(trace_add_metric(recorder->trace, CPU_METRIC, METRIC_SAMPLED, &setup.cpu_metric));
+    TRY(trace_add_metric(recorder->trace, CPU_METRIC, ROLE_SAMPLED, &setup.cpu_metric));
     if (options->wall)
-        TRY(trace_add_metric(recorder->trace, WALL_METRIC, METRIC_WALL, &setup.wall_metric));
+        TRY(trace_add_metric(recorder->trace, WALL_METRIC, ROLE_WALL, &setup.wall_metric));
     recorder->sampling.metric_id = setup.cpu_metric;
     SCOPED_MEMORY byte_vec message = {0};
     TRY(vec_append(&message, &setup, sizeof setup));

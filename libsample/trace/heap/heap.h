@@ -12,8 +12,8 @@
 #include "peak.h"
 
 #include "libsample/base/keyed.h"
-#include "libsample/trace/event.h"
-#include "libsample/trace/label_sets.h"
+#include "libsample/trace/events/event.h"
+#include "libsample/trace/events/label_sets.h"
 
 struct heap_process {
     KEYED(struct heap_block) blocks; /* by address */

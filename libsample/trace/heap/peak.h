@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libsample/base/random.h"
-#include "libsample/trace/tallies.h"
+#include "libsample/trace/accounting/aggregates.h"
 
 struct heap_block {
     struct tally_key key;

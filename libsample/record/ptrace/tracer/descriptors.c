@@ -1,7 +1,7 @@
 #include "descriptors.h"
 
 #include "libsample/base/path.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <fcntl.h>
 #include <linux/major.h>

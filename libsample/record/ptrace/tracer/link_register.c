@@ -1,6 +1,6 @@
 #include "link_register.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <sys/syscall.h>
 

@@ -7,7 +7,7 @@
 
 #include "stopped.h"
 
-#include "libsample/record/waits/look.h"
+#include "libsample/record/offcpu/look.h"
 
 /* Follows the code from `pc` to where the function shows whether it has saved the register. */
 bool link_register_is_needed(uint32_t tid, uint64_t pc);

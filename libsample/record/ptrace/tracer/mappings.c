@@ -1,8 +1,8 @@
 #include "mappings.h"
 
 #include "libsample/base/path.h"
-#include "libsample/record/announce.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/synthesize.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "memory.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 #include "libsample/unwind/step.h"
 
 #include <linux/perf_event.h>

@@ -4,7 +4,7 @@
 
 #include "libsample/base/path.h"
 #include "libsample/binary/elf_file.h"
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <sys/statvfs.h>
 #include <sys/xattr.h>

@@ -2,7 +2,7 @@
 
 #include "memory.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <sys/socket.h>
 #include <sys/syscall.h>

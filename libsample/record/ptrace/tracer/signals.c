@@ -1,6 +1,6 @@
 #include "signals.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>

@@ -1,7 +1,7 @@
 /* A stopped thread's registers, and the system call that it is in, the same on each processor. */
 #pragma once
 
-#include "libsample/record/waits/awaited.h"
+#include "libsample/record/offcpu/awaited.h"
 
 #include <errno.h>
 #include <sys/user.h>

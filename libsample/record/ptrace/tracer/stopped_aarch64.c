@@ -7,8 +7,8 @@
 
 #ifdef __aarch64__
 #include "libsample/base/hash.h"
-#include "libsample/record/procfs.h"
-#include "libsample/record/waits/look.h"
+#include "libsample/record/offcpu/look.h"
+#include "libsample/record/os/procfs.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>

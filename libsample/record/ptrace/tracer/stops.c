@@ -7,8 +7,8 @@
 #include "signals.h"
 #include "ticks.h"
 
-#include "libsample/record/announce.h"
 #include "libsample/record/crashes.h"
+#include "libsample/record/synthesize.h"
 
 #include <sys/syscall.h>
 #include <sys/wait.h>

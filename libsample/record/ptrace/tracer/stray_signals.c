@@ -2,7 +2,7 @@
 
 #include "signals.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/os/procfs.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>

@@ -3,7 +3,7 @@
 #include "samples.h"
 #include "shared_signals.h"
 
-#include "libsample/record/announce.h"
+#include "libsample/record/synthesize.h"
 
 #include <sys/ptrace.h>
 

@@ -1,6 +1,6 @@
 #include "tracee.h"
 
-#include "libsample/record/announce.h"
+#include "libsample/record/synthesize.h"
 
 #include "libsample/base/path.h"
 

@@ -5,9 +5,9 @@
 #include "link_register.h"
 #include "resumption.h"
 
-#include "libsample/record/procfs.h"
+#include "libsample/record/offcpu/futexes.h"
+#include "libsample/record/os/procfs.h"
 #include "libsample/record/recorder.h"
-#include "libsample/record/waits/futexes.h"
 
 #include <signal.h>
 

@@ -3,7 +3,7 @@
 #include "samples.h"
 #include "shared_signals.h"
 
-#include "libsample/record/announce.h"
+#include "libsample/record/synthesize.h"
 
 enum { FEW_THREADS = 64 };
 /* The child of gdb makes some 20 calls before it asks to be traced. */

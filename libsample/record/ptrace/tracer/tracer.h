@@ -5,7 +5,7 @@
 #include "mappings.h"
 #include "tracee.h"
 
-#include "libsample/record/waits/look.h"
+#include "libsample/record/offcpu/look.h"
 
 struct tracer {
     struct recorder *recorder; /* this process's own, whose queue goes to the real one */

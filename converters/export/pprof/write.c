@@ -1,0 +1,73 @@
+#include "write.h"
+
+#include "converters/strict_pprof.h"
+#include "row_names.h"
+
+#include "libsample/profile/conventions.h"
+
+#include <math.h>
+
+/* pprof sets the total beside the duration. */
+static void narrow_to_range(sp_header *header, struct time_range range)
+{
+    int64_t length_us = header->duration_ns / NS_PER_US;
+    if (length_us <= 0 || (range.from_us == 0 && range.to_us >= length_us))
+        return;
+    int64_t from_us = MIN(range.from_us, length_us);
+    header->duration_ns = (MIN(range.to_us, length_us) - from_us) * NS_PER_US;
+    header->time_ns += MIN(from_us * NS_PER_US, INT64_MAX - header->time_ns);
+}
+
+sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
+                      const char *path)
+{
+    SCOPED_PROFILE *plain = NULL;
+    SCOPED_COPIER copier = {.drops_inlines = no_inlines};
+    sp_header header = sp_profile_header(stacks->profile);
+    header.default_metric = stacks->type.name;
+    if (header.time_ns <= 0)
+        header.time_ns = written_ns - MIN(MAX(header.duration_ns, 0), written_ns);
+    narrow_to_range(&header, selected_range(&stacks->selection));
+    if (!*header.period_type) {
+        header.period_type = stacks->type.name;
+        header.period_unit = stacks->type.unit;
+        header.period = llround(fmin(stacks->mean_weight, 0x1p62));
+    }
+    TRY(copy_outline(stacks->profile, NULL, &plain));
+    TRY(sp_profile_set_header(plain, &header));
+    TRY(copier_start(&copier, stacks->profile, plain));
+    TRY(copy_namesakes(&copier, stacks, NULL, NULL));
+    for (size_t i = 0; i < stacks->sample_count; i++)
+        TRY(selection_copy_sample(&stacks->selection, &copier,
+                                  selected_sample(&stacks->selection, i)));
+    return write_strictly(plain, path);
+}
+
+sp_error *write_pprof_comparison(const struct comparison *comparison, const string_vec *comments,
+                                 const char *path)
+{
+    static const sp_label base_label = {.key = LABEL_BASE, .text = "true"};
+    SCOPED_PROFILE *profile = NULL;
+    TRY(sp_profile_new(&profile));
+    TRY(sp_profile_add_metric(profile, comparison->metric.name, comparison->metric.unit));
+    TRY(sp_profile_set_header(profile, &(sp_header){.default_metric = comparison->metric.name}));
+    vec_each (comment, comments)
+        TRY(sp_profile_add_comment(profile, *comment));
+    each_profile (entry, comparison) {
+        SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
+        TRY(copier_start(&copier, entry->profile, profile));
+        TRY(copy_namesakes(&copier, &entry->stacks, comparison, &entry->functions));
+        /* Rounding the running sum keeps small counts from all rounding away. */
+        double sum = 0;
+        for (size_t i = 0; i < entry->stacks.sample_count; i++) {
+            sp_sample sample = selected_sample(&entry->stacks.selection, i);
+            double before = round(sum);
+            sum += (side == BASE ? -1 : 1) * cost_per_run(comparison, side, entry, &sample);
+            if (fabs(sum) >= 0x1p62)
+                return error_limit("a sum overflows 64 bits");
+            sample.values = &(int64_t){(int64_t)(round(sum) - before)};
+            TRY(selection_copy_sample(&entry->stacks.selection, &copier, sample));
+        }
+    }
+    return write_strictly(profile, path);
+}

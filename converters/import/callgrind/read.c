@@ -1,0 +1,376 @@
+/*
+ * Callgrind's text format. "key: value" lines describe a part, "key=value" lines say where the
+ * costs that follow belong, and a cost line is a position followed by one number for each event.
+ */
+#include "names.h"
+
+#include "converters/import/bad_lines.h"
+
+#include <ctype.h>
+
+enum { MAX_EVENTS = 256, MAX_POSITIONS = 3, QUOTE_SIZE = 60 };
+enum claim { CLAIM_TOTALS, CLAIM_SUMMARY, CLAIM_KINDS };
+
+static const char *const claim_keys[CLAIM_KINDS] = {"totals:", "summary:"};
+
+struct position {
+    uint64_t parts[MAX_POSITIONS];
+};
+
+struct reader {
+    const struct conversion *conversion;
+    sp_profile *profile;
+    struct names names;
+    struct call_graph graph;
+    struct lines lines;
+
+    uint32_t metric_of_event[MAX_EVENTS];
+    size_t event_count;
+    size_t position_count, line_index; /* line_index is MAX_POSITIONS without line numbers */
+    struct position position;
+
+    struct code_name function; /* its file is the one that it is defined in */
+    uint32_t defining_file, current_file;
+    struct code_name callee; /* SP_NONE where the caller's name applies */
+    struct {
+        bool is_open, is_readable; /* open: the next cost line is this call's */
+        uint64_t count, line;
+    } call;
+
+    int64_t claimed[CLAIM_KINDS][MAX_EVENTS];
+    bool is_claimed[CLAIM_KINDS][MAX_EVENTS];
+    size_t claim_counts[CLAIM_KINDS];
+    struct bad_lines bad;
+};
+
+static void reader_free(struct reader *reader)
+{
+    names_free(&reader->names);
+    call_graph_free(&reader->graph);
+}
+
+static sp_error *skip_unreadable(struct reader *reader, const char *line)
+{
+    bad_lines_add(&reader->bad, reader->lines.number, line, "is not understood");
+    return NULL;
+}
+
+static bool ends_word(const char *text)
+{
+    return !*text || *text == ' ' || *text == '\t';
+}
+
+static bool read_number(const char **text, uint64_t *value)
+{
+    bool is_hex = starts_with(*text, "0x");
+    *text += is_hex ? 2 : 0;
+    return (is_hex ? parse_hex(text, value) : parse_decimal(text, value)) && ends_word(*text);
+}
+
+/* Each part is absolute, or relative to the last cost line's: +N, -N or *. */
+static bool read_position(const struct reader *reader, const char **text, struct position *position)
+{
+    *position = reader->position;
+    for (size_t i = 0; i < reader->position_count; i++) {
+        *text = skip_blanks(*text);
+        char sign = **text;
+        *text += sign == '+' || sign == '-' || sign == '*';
+        uint64_t number = 0, *part = &position->parts[i];
+        if (sign == '*' ? !ends_word(*text) : !read_number(text, &number))
+            return false;
+        *part = sign == '-' ? *part - number : sign == '+' || sign == '*' ? *part + number : number;
+    }
+    return true;
+}
+
+static uint64_t line_at(const struct reader *reader, const struct position *position)
+{
+    return reader->line_index < reader->position_count ? position->parts[reader->line_index] : 0;
+}
+
+/* Costs that are left off the end are 0, as is the "." of older cachegrind files. */
+static bool read_costs(const struct reader *reader, const char *text, uint64_t costs[MAX_EVENTS])
+{
+    for (size_t i = 0; i < reader->event_count; i++) {
+        text = skip_blanks(text);
+        costs[i] = 0;
+        if (*text == '.' && ends_word(text + 1))
+            text++;
+        else if (*text && (!read_number(&text, &costs[i]) || costs[i] > INT64_MAX))
+            return false;
+    }
+    return reader->event_count && !*skip_blanks(text);
+}
+
+static sp_error *add_call(struct reader *reader, struct call call, struct code_name callee,
+                          const uint64_t *costs)
+{
+    callee.object = callee.object == SP_NONE ? reader->function.object : callee.object;
+    callee.file = callee.file == SP_NONE ? reader->current_file : callee.file;
+    TRY(names_node(&reader->names, callee, &call.callee));
+    TRY(names_location(&reader->names, callee, reader->call.line, reader->profile, &call.entry));
+    for (size_t i = 0; i < reader->event_count; i++)
+        TRY(call_graph_add_weight(&reader->graph, reader->metric_of_event[i], call, costs[i]));
+    return call_graph_add_calls(&reader->graph, call, reader->call.count);
+}
+
+static sp_error *read_cost_line(struct reader *reader, const char *line)
+{
+    bool is_call = reader->call.is_open;
+    struct code_name callee = reader->callee;
+    reader->call.is_open = false;
+    if (is_call)
+        reader->callee.object = reader->callee.file = SP_NONE;
+
+    const char *rest = line;
+    struct position position;
+    uint64_t costs[MAX_EVENTS];
+    if (!read_position(reader, &rest, &position))
+        return skip_unreadable(reader, line);
+    reader->position = position;
+    if (!read_costs(reader, rest, costs) || (is_call && !reader->call.is_readable))
+        return skip_unreadable(reader, line);
+    if (!is_call && !*rest)
+        return NULL; /* where a jump starts */
+
+    struct code_name site = reader->function;
+    site.file = reader->current_file;
+    uint32_t node;
+    sp_location_id location;
+    TRY(names_node(&reader->names, reader->function, &node));
+    TRY(names_location(&reader->names, site, line_at(reader, &position), reader->profile,
+                       &location));
+    if (is_call)
+        return add_call(reader, (struct call){.caller = node, .site = location}, callee, costs);
+    for (size_t i = 0; i < reader->event_count; i++)
+        TRY(call_graph_add_cost(&reader->graph, reader->metric_of_event[i], node, location,
+                                costs[i]));
+    return NULL;
+}
+
+static sp_error *read_calls(struct reader *reader, const char *line, const char *value)
+{
+    struct position target = {0};
+    value = skip_blanks(value);
+    reader->call.is_open = true;
+    reader->call.is_readable = read_number(&value, &reader->call.count) &&
+                               (!*value || read_position(reader, &value, &target));
+    reader->call.line = line_at(reader, &target);
+    return reader->call.is_readable ? NULL : skip_unreadable(reader, line);
+}
+
+static sp_error *read_name_line(struct reader *reader, const char *line)
+{
+    uint32_t jump_target; /* read only because it may define an abbreviation */
+    const struct {
+        const char *key;
+        enum name_kind kind;
+        uint32_t *id;
+    } fields[] = {
+        {"fn=", NAME_FUNCTION, &reader->function.function},
+        {"fl=", NAME_FILE, &reader->defining_file},
+        {"fi=", NAME_FILE, &reader->current_file},
+        {"fe=", NAME_FILE, &reader->current_file},
+        {"ob=", NAME_OBJECT, &reader->function.object},
+        {"cfn=", NAME_FUNCTION, &reader->callee.function},
+        {"cfi=", NAME_FILE, &reader->callee.file},
+        {"cfl=", NAME_FILE, &reader->callee.file},
+        {"cob=", NAME_OBJECT, &reader->callee.object},
+        {"jfn=", NAME_FUNCTION, &jump_target},
+        {"jfi=", NAME_FILE, &jump_target},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (!starts_with(line, fields[i].key))
+            continue;
+        uint32_t id;
+        TRY(names_read(&reader->names, fields[i].kind, line + strlen(fields[i].key), &id));
+        *fields[i].id = id == SP_NONE ? 0 : id;
+        if (starts_with(line, "fn=") || starts_with(line, "fl="))
+            reader->current_file = reader->function.file = reader->defining_file;
+        return id == SP_NONE ? skip_unreadable(reader, line) : NULL;
+    }
+    return skip_unreadable(reader, line);
+}
+
+static sp_error *find_or_add_metric(sp_profile *profile, const char *name, uint32_t *metric)
+{
+    for (*metric = 0; *metric < sp_profile_metric_count(profile); ++*metric)
+        if (equal(sp_profile_metric(profile, *metric).name, name))
+            return NULL;
+    return *metric < MAX_EVENTS ? sp_profile_add_metric(profile, name, "count")
+                                : error_limit("more than %d events", MAX_EVENTS - 1);
+}
+
+static sp_error *read_events(struct reader *reader, char *list)
+{
+    reader->event_count = 0;
+    for (const char *name; (name = strtok_r(list, " \t", &list));) {
+        uint32_t metric;
+        TRY(find_or_add_metric(reader->profile, equal(name, "calls") ? "calls_event" : name,
+                               &metric));
+        for (size_t i = 0; i < reader->event_count; i++)
+            if (reader->metric_of_event[i] == metric)
+                return error_format("line %zu lists the event %.*s twice", reader->lines.number,
+                                    QUOTE_SIZE, name);
+        reader->metric_of_event[reader->event_count++] = metric;
+    }
+    if (!reader->event_count)
+        return error_format("line %zu lists no events", reader->lines.number);
+    return find_or_add_metric(reader->profile, "calls", &reader->graph.calls_metric);
+}
+
+static sp_error *read_position_kinds(struct reader *reader, char *list)
+{
+    reader->position_count = 0;
+    reader->line_index = MAX_POSITIONS;
+    for (const char *kind; (kind = strtok_r(list, " \t", &list)); reader->position_count++)
+        if (equal(kind, "line"))
+            reader->line_index = reader->position_count;
+    if (!reader->position_count || reader->position_count > MAX_POSITIONS)
+        return error_format("line %zu must list 1 to %d kinds of position", reader->lines.number,
+                            MAX_POSITIONS);
+    return NULL;
+}
+
+static sp_error *read_claim(struct reader *reader, enum claim claim, const char *line)
+{
+    uint64_t costs[MAX_EVENTS];
+    if (!read_costs(reader, line + strlen(claim_keys[claim]), costs))
+        return skip_unreadable(reader, line);
+    reader->claim_counts[claim]++;
+    for (size_t i = 0; i < reader->event_count; i++) {
+        uint32_t metric = reader->metric_of_event[i];
+        reader->is_claimed[claim][metric] = true;
+        TRY(add_checked(&reader->claimed[claim][metric], (int64_t)costs[i]));
+    }
+    return NULL;
+}
+
+static sp_error *read_header_line(struct reader *reader, const char *line, char *value)
+{
+    if (starts_with(line, "events:"))
+        return read_events(reader, value);
+    if (starts_with(line, "positions:"))
+        return read_position_kinds(reader, value);
+    if (starts_with(line, "cmd:"))
+        return conversion_set_command(reader->conversion, reader->profile, skip_blanks(value));
+    for (enum claim claim = 0; claim < CLAIM_KINDS; claim++)
+        if (starts_with(line, claim_keys[claim]))
+            return read_claim(reader, claim, line);
+    static const char *const descriptive[] = {
+        "version:", "creator:", "pid:", "thread:", "part:", "desc:", "event:"};
+    for (size_t i = 0; i < COUNT_OF(descriptive); i++)
+        if (starts_with(line, descriptive[i]))
+            return NULL;
+    return skip_unreadable(reader, line);
+}
+
+static sp_error *drop_open_call(struct reader *reader)
+{
+    bool was_open = reader->call.is_open;
+    reader->call.is_open = false;
+    return was_open ? skip_unreadable(reader, "(the cost line of a call is missing)") : NULL;
+}
+
+static sp_error *read_line(struct reader *reader, char *line)
+{
+    if (reader->lines.has_nul) {
+        reader->call.is_open = false;
+        return skip_unreadable(reader, line);
+    }
+    if (!*line || *line == '#')
+        return NULL;
+    if (isdigit((unsigned char)*line) || strchr("+-*", *line))
+        return read_cost_line(reader, line);
+    TRY(drop_open_call(reader));
+    char *separator = line + strcspn(line, ":=");
+    if (*separator == ':')
+        return read_header_line(reader, line, separator + 1);
+    if (starts_with(line, "calls="))
+        return read_calls(reader, line, separator + 1);
+    if (starts_with(line, "jump=") || starts_with(line, "jcnd="))
+        return NULL;
+    return read_name_line(reader, line);
+}
+
+/*
+ * "totals:" is the sum of a part's cost lines. "summary:" may be more, or 0 where the writer did
+ * not know it, so it only speaks for a part that lacks its totals, as one that was cut does.
+ */
+static sp_error *check_claims(const struct reader *reader)
+{
+    const size_t *counts = reader->claim_counts;
+    enum claim claim = counts[CLAIM_TOTALS] < counts[CLAIM_SUMMARY] ? CLAIM_SUMMARY : CLAIM_TOTALS;
+    for (size_t metric = 0; metric < sp_profile_metric_count(reader->profile); metric++) {
+        int64_t total, claimed = reader->claimed[claim][metric];
+        TRY(sp_profile_total(reader->profile, metric, &total));
+        if (reader->is_claimed[claim][metric] && claimed != total &&
+            (claimed || claim == CLAIM_TOTALS))
+            return warning_add(
+                reader->profile, reader->conversion->run.text, "totals",
+                "the costs of %s add up to %" PRId64 ", but the file says \"%s %" PRId64 "\"",
+                sp_profile_metric(reader->profile, metric).name, total, claim_keys[claim], claimed);
+    }
+    return NULL;
+}
+
+static sp_error *finish(struct reader *reader)
+{
+    const char *run = reader->conversion->run.text;
+    sp_profile *profile = reader->profile;
+    if (!reader->event_count)
+        return error_format("a callgrind file needs an \"events:\" line, and this has none");
+    TRY(drop_open_call(reader));
+    TRY(sp_profile_set_header(profile,
+                              &(sp_header){.default_metric = sp_profile_metric(profile, 0).name}));
+    TRY(fact_set_number(profile, run, FACT_EXACT, 1));
+    TRY(names_resolve_callees(&reader->names, &reader->graph));
+    TRY(call_graph_write_stacks(&reader->graph, &reader->conversion->options->limits, run,
+                                profile));
+    if (reader->bad.count)
+        TRY(bad_lines_report(&reader->bad, reader->conversion, profile));
+    return check_claims(reader);
+}
+
+static sp_error *read_callgrind(struct conversion *conversion, sp_profile **profile)
+{
+    TRY(sp_profile_new(profile));
+    TRY(sp_profile_add_comment(*profile, FORMAT_COMMENT));
+    SCOPED(reader_free)
+    struct reader reader = {.conversion = conversion,
+                            .profile = *profile,
+                            .graph.weights_are_costs = true,
+                            .lines = lines_of(&conversion->bytes),
+                            .position_count = 1,
+                            .callee = {.object = SP_NONE, .file = SP_NONE}};
+    TRY(names_begin(&reader.names));
+    for (char *line; (line = lines_next(&reader.lines));) {
+        TRY(read_line(&reader, line));
+        line_progress(conversion, &reader.lines);
+    }
+    return finish(&reader);
+}
+
+/* The first line is optional; without it, "events:" must come among the leading header lines. */
+static bool recognizes_callgrind(struct bytes start)
+{
+    while (start.size) {
+        if (bytes_start_with(start, "# callgrind format") || bytes_start_with(start, "events: "))
+            return true;
+        size_t key = 0, size = 0;
+        while (key < start.size && islower(start.data[key]))
+            key++;
+        while (size < start.size && start.data[size] != '\n' && start.data[size] != '\r')
+            size++;
+        if (size && start.data[0] != '#' && (key == size || start.data[key] != ':'))
+            return false;
+        size = MIN(size + 1, start.size);
+        start = (struct bytes){start.data + size, start.size - size};
+    }
+    return false;
+}
+
+const struct converter callgrind_converter = {.name = "callgrind",
+                                              .is_text = true,
+                                              .recognizes = recognizes_callgrind,
+                                              .read = read_callgrind};

@@ -1,0 +1,166 @@
+/*
+ * gperftools' CPU profile: machine words "0 3 0 PERIOD 0", then records "COUNT DEPTH PC...",
+ * then "0 1 0", then a copy of /proc/self/maps.
+ */
+#include "converters/import/converter.h"
+#include "libsample/base/text.h"
+#include "libsample/trace/trace.h"
+
+enum { HEADER_WORDS = 3, USUAL_TICK_US = 4000, DEEPEST_RECORDED = 254, PROCESS = 1 };
+
+struct words {
+    struct cursor in;
+    size_t size;
+};
+
+static bool open_words(struct bytes bytes, struct words *words)
+{
+    for (int layout = 0; layout < 4; layout++) {
+        *words = (struct words){cursor_over(bytes, layout & 1), layout & 2 ? 4 : 8};
+        uint64_t count = cursor_uint(&words->in, words->size);
+        uint64_t length = cursor_uint(&words->in, words->size);
+        uint64_t version = cursor_uint(&words->in, words->size);
+        if (!count && length == HEADER_WORDS && !version && !words->in.failed)
+            return true;
+    }
+    return false;
+}
+
+/* False at the end mark, or where the file stops. */
+static bool next_record(struct words *words, uint64_t *count, struct cursor *stack)
+{
+    *count = cursor_uint(&words->in, words->size);
+    *stack = cursor_over(
+        cursor_take_array(&words->in, cursor_uint(&words->in, words->size), words->size),
+        words->in.big_endian);
+    struct cursor peek = *stack;
+    return !words->in.failed &&
+           (*count || stack->left != words->size || cursor_uint(&peek, words->size));
+}
+
+/* Early Go runtimes wrote no mappings, and their programs load at fixed addresses. */
+static sp_error *map_program(const struct search_paths *paths, struct trace *trace)
+{
+    struct event event = {
+        .kind = EVENT_MAP, .pid = PROCESS, .text = event_text("program"), .map.size = UINT64_MAX};
+    SCOPED_ELF *program = NULL;
+    if (!paths->binaries.count || !succeeded(elf_file_open(paths->binaries.items[0], &program)))
+        return trace_apply(trace, &event);
+    event.text = event_text(program->path);
+    vec_each (load, &program->loads) {
+        event.map = (struct map_event){.start = load->p_vaddr,
+                                       .size = load->p_flags & PF_X ? load->p_filesz : 0,
+                                       .offset = load->p_offset};
+        TRY(trace_apply(trace, &event));
+    }
+    return NULL;
+}
+
+static sp_error *read_mappings(const struct search_paths *paths, char *text, struct trace *trace)
+{
+    const char *build = "";
+    bool any = false;
+    for (const char *line; (line = next_line(&text));) {
+        struct event event = {.pid = PROCESS};
+        SCOPED_TEXT path = {0};
+        if (starts_with(skip_blanks(line), "build="))
+            build = strchr(line, '=') + 1;
+        if (!event_from_maps_line(line, &event))
+            continue;
+        const char *given = (const char *)event.text.data;
+        text_printf(&path, "%s%s", starts_with(given, "$build") ? build : "",
+                    given + (starts_with(given, "$build") ? strlen("$build") : 0));
+        TRY(text_check(&path));
+        event.text = event_text(text_string(&path));
+        TRY(trace_apply(trace, &event));
+        any = true;
+    }
+    return any ? NULL : map_program(paths, trace);
+}
+
+static sp_error *read_samples(const struct conversion *conversion, struct words words,
+                              int64_t period_ns, struct trace *trace)
+{
+    SCOPED_MEMORY address_vec chain = {0};
+    struct cursor stack;
+    uint32_t metric;
+    TRY(trace_add_metric(trace, (sp_metric){METRIC_CPU, "nanoseconds"}, ROLE_PLAIN, &metric));
+    for (uint64_t count; next_record(&words, &count, &stack);) {
+        TRY(check_depth(&conversion->options->limits, stack.left / words.size));
+        for (chain.count = 0; stack.left;) {
+            uint64_t pc = cursor_uint(&stack, words.size);
+            /* Some unwinders give the interrupted address a second time. */
+            if (chain.count != 1 || pc != chain.items[0])
+                TRY(vec_push(&chain, pc));
+        }
+        struct event event = {.kind = EVENT_SAMPLE,
+                              .pid = PROCESS,
+                              .tid = PROCESS,
+                              .chain = {(uint8_t *)chain.items, chain.count * sizeof *chain.items}};
+        event.sample = (struct sample_event){.metric = metric,
+                                             .big_endian = HOST_BIG_ENDIAN,
+                                             .chain_limit = DEEPEST_RECORDED,
+                                             .count = (int64_t)count};
+        if (count > INT64_MAX ||
+            __builtin_mul_overflow(event.sample.count, period_ns, &event.sample.weight))
+            return error_limit("a sample's time overflows 64 bits");
+        TRY(trace_apply(trace, &event));
+    }
+    return NULL;
+}
+
+static sp_error *read_profile(struct conversion *conversion, sp_profile **profile)
+{
+    struct words words;
+    if (!open_words(bytes_of(&conversion->bytes), &words))
+        return error_format("not a gperftools CPU profile");
+    uint64_t period_us = cursor_uint(&words.in, words.size), count;
+    cursor_take(&words.in, words.size);
+    if (words.in.failed || !period_us || period_us > UINT32_MAX)
+        return error_format("the header is damaged or cut short");
+    struct words rest = words;
+    for (struct cursor stack; next_record(&rest, &count, &stack);)
+        ;
+    const struct search_paths *paths = &conversion->options->paths;
+    SCOPED(trace_release) struct trace *trace = NULL;
+    TRY(trace_new(&(struct origin){.host = system_host(),
+                                   .paths = paths,
+                                   .recorded_at = conversion->modified,
+                                   .lacks_threads = true},
+                  &trace));
+    TRY(read_mappings(
+        paths, (char *)conversion->bytes.items + conversion->bytes.count - rest.in.left, trace));
+    int64_t period_ns = (int64_t)period_us * NS_PER_US;
+    TRY(read_samples(conversion, words, period_ns, trace));
+
+    const char *run = conversion->run.text;
+    TRY(profile_begin(profile));
+    TRY(sp_profile_set_header(*profile, &(sp_header){.period = period_ns,
+                                                     .period_type = METRIC_CPU,
+                                                     .period_unit = "nanoseconds",
+                                                     .default_metric = METRIC_CPU}));
+    TRY(trace_write(trace, *profile, run));
+    TRY(fact_set_number(*profile, run, FACT_RATE_ASKED, 1000000 / period_us));
+    if (rest.in.failed)
+        TRY(warning_add(
+            *profile, run, "cut",
+            "%s lacks its end and its mappings (did the program exit normally?); using the %" PRId64
+            " whole samples",
+            conversion->name, trace_totals(trace).samples));
+    if (period_us < USUAL_TICK_US)
+        TRY(warning_add(*profile, run, "period",
+                        "times assume a sample every %" PRIu64
+                        " us, but gperftools gets at most one for each kernel tick, usually 4000 "
+                        "us; they may be up to %.0f times too small, though the shares hold",
+                        period_us, (double)USUAL_TICK_US / (double)period_us));
+    return NULL;
+}
+
+static bool recognizes(struct bytes start)
+{
+    struct words words;
+    return open_words(start, &words);
+}
+
+const struct converter gperftools_converter = {"gperftools", .recognizes = recognizes,
+                                               .read = read_profile};

@@ -1,0 +1,56 @@
+#include "line_changes.h"
+
+#include "libsample/analysis/select/pattern.h"
+
+static sp_error *fill_lines(const void *context, int side, const struct compared_profile *entry,
+                            id_vec *keys)
+{
+    const struct line_match *match = context;
+    SCOPED(int_map_free) struct int_map key_of_line = {0};
+    vec_each (line, &match->lines)
+        if (line->lines[side])
+            TRY(int_map_put(&key_of_line, id_pair(line->function, (uint32_t)line->lines[side]),
+                            (size_t)(line - match->lines.items)));
+    for (size_t i = 0; i < entry->functions.count; i++) {
+        uint32_t key =
+            int_map_get(&key_of_line, id_pair(entry->functions.items[i],
+                                              (uint32_t)entry->stacks.frames.items[i].line));
+        TRY(vec_push(keys, key == SP_NONE ? (uint32_t)match->lines.count : key));
+    }
+    return NULL;
+}
+
+sp_error *changes_by_line(const struct comparison *comparison, const char *regex,
+                          const struct source_paths *paths, struct warnings *warnings,
+                          struct line_changes *result)
+{
+    struct line_match *match = &result->match;
+    SCOPED_PATTERN pattern = {0};
+    TRY(pattern_compile(&pattern, regex));
+    SCOPED_MEMORY id_vec functions = {0};
+    for (uint32_t i = 0; i < comparison->functions.count; i++)
+        if (pattern_matches_row(&pattern, &comparison->functions.items[i].row))
+            TRY(vec_push(&functions, i));
+    TRY(lines_match(match, comparison, &functions, paths));
+    if (!match->lines.count)
+        return functions.count
+                   ? error_argument(
+                         "what matches '%s' has no line numbers; those come from building with -g",
+                         regex)
+                   : error_no_match(regex,
+                                    &comparison->sides[NEW].profiles.items[0].stacks.selection);
+    if (match->is_inferred)
+        TRY(warn(warnings, "lines-inferred",
+                 "the source of one side is gone or has changed, so lines were matched by "
+                 "position, cost and callees"));
+    TRY(changes_by_key(comparison, (struct frame_keys){match->lines.count, fill_lines, match}, NULL,
+                       &result->changes));
+    TRY(warn_of_unverified_sources(warnings, &match->sources[BASE]));
+    return warn_of_sources(warnings, &match->sources[NEW]);
+}
+
+void line_changes_free(struct line_changes *result)
+{
+    line_match_free(&result->match);
+    vec_free(&result->changes);
+}

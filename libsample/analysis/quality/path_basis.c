@@ -1,0 +1,82 @@
+#include "path_basis.h"
+
+#include "libsample/analysis/select/units.h"
+
+#include "libsample/profile/conventions.h"
+
+/* Far more than recordings have. */
+enum { MOST_LIMITS = 256 };
+
+struct path_basis path_basis_of(const struct stacks *stacks)
+{
+    struct path_basis basis = {0};
+    if (stacks->kind != METRIC_KIND_ELAPSED || stacks->is_difference)
+        return basis;
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = stacks_sample(stacks, i);
+        int64_t value = sample.values[stacks->metric];
+        const char *rule = value ? label_find(stacks->profile, sample.labels, LABEL_PATH).text : "";
+        basis.known += equal(rule, PATH_KNOWN) ? value : 0;
+        basis.guessed += equal(rule, PATH_GUESSED) ? value : 0;
+        basis.shared += equal(rule, PATH_SHARED) ? value : 0;
+    }
+    return basis;
+}
+
+static sp_error *add_limit(path_limit_vec *limits, struct path_limit part)
+{
+    vec_each (limit, limits)
+        if (limit->name == part.name && limit->is_certain == part.is_certain) {
+            limit->successor = part.value > limit->largest_part ? part.successor : limit->successor;
+            limit->largest_part = MAX(limit->largest_part, part.value);
+            limit->value += part.value;
+            limit->gain += part.gain;
+            return NULL;
+        }
+    return limits->count < MOST_LIMITS ? vec_push(limits, part) : NULL;
+}
+
+static int compare_limits(const void *left, const void *right)
+{
+    const struct path_limit *a = left, *b = right;
+    return a->value != b->value ? COMPARE(b->value, a->value) : strcmp(a->name, b->name);
+}
+
+sp_error *path_limits_find(const struct stacks *stacks, path_limit_vec *limits)
+{
+    if (stacks->kind != METRIC_KIND_ELAPSED || stacks->is_difference)
+        return NULL;
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = stacks_sample(stacks, i);
+        int64_t value = sample.values[stacks->metric];
+        sp_label name =
+            value > 0 ? label_find(stacks->profile, sample.labels, LABEL_LIMITED) : (sp_label){0};
+        if (!name.key)
+            continue;
+        sp_label certain = label_find(stacks->profile, sample.labels, LABEL_LIMITED_BY),
+                 successor = certain.key
+                                 ? certain
+                                 : label_find(stacks->profile, sample.labels, LABEL_TIED_WITH);
+        int64_t percent =
+            MIN(MAX(label_find(stacks->profile, sample.labels, LABEL_GAIN).number, 0), 100);
+        TRY(add_limit(limits,
+                      (struct path_limit){name.text, successor.text, value, value / 100 * percent,
+                                          value, certain.key != NULL}));
+    }
+    vec_sort(limits, compare_limits);
+    return NULL;
+}
+
+sp_error *warn_of_limits(struct warnings *warnings, const struct stacks *stacks,
+                         const path_limit_vec *limits)
+{
+    vec_each (limit, limits)
+        TRY(warn_of_share(
+            warnings, "near-critical", stacks_percent(stacks, limit->value),
+            "another path is nearly as long: %s has %s, but halving it gains at most %s before %s "
+            "takes over%s",
+            limit->name, format_value((double)limit->value, "nanoseconds").text,
+            format_value((double)limit->gain, "nanoseconds").text, limit->successor,
+            limit->is_certain ? "" : ", unless its thread only runs until it is told to end"));
+    return NULL;
+}

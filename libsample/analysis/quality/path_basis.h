@@ -1,0 +1,27 @@
+/* In the metric `elapsed`: by which rule the time was charged, how much is a guess, and what gains
+ * little. */
+#pragma once
+
+#include "libsample/analysis/select/warnings.h"
+
+struct path_basis {
+    int64_t known, guessed, shared; /* all 0 in any other metric */
+};
+
+struct path_basis path_basis_of(const struct stacks *stacks);
+
+/* A function that cannot gain what its time on the path promises, as another path is nearly as
+ * long. */
+struct path_limit {
+    const char *name, *successor; /* the profile's */
+    int64_t value, gain;
+    int64_t largest_part; /* which `successor` is of */
+    bool is_certain;      /* or else the successor may only run until it is told to end */
+};
+
+typedef VEC(struct path_limit) path_limit_vec;
+
+/* The largest first. */
+MUST_USE sp_error *path_limits_find(const struct stacks *stacks, path_limit_vec *limits);
+MUST_USE sp_error *warn_of_limits(struct warnings *warnings, const struct stacks *stacks,
+                                  const path_limit_vec *limits);

@@ -1,0 +1,87 @@
+#include "runtimes.h"
+
+#include "libsample/analysis/select/ownership.h"
+
+enum { NOTABLE_PERCENT = 20 };
+
+static enum runtime runtime_of_library(const char *path)
+{
+    const char *name = base_name(path);
+    if (equal(name, "libjvm.so"))
+        return RUNTIME_JAVA;
+    if (equal(name, "node") || equal(name, "nodejs") || starts_with(name, "libnode.so"))
+        return RUNTIME_NODE;
+    return starts_with(name, "python3") || starts_with(name, "libpython3") ? RUNTIME_PYTHON
+                                                                           : RUNTIME_NONE;
+}
+
+/* Of several, one that generates code: a Python script may well start the others. */
+enum runtime runtime_of(const sp_profile *profile)
+{
+    enum runtime runtime = RUNTIME_NONE;
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++)
+        runtime = MAX(runtime, runtime_of_library(sp_profile_mapping(profile, id).file));
+    return runtime;
+}
+
+const char *runtime_cause(enum runtime runtime)
+{
+    static const char *const causes[] = {"jit-names", "python-names", "node-names", "java-names"};
+    return causes[runtime];
+}
+
+static sp_error *total_under(const struct stacks *stacks, enum runtime runtime, int64_t *total)
+{
+    SCOPED_VEC(bool) runs_script = {0};
+    TRY(vec_extend_to(&runs_script, sp_profile_mapping_count(stacks->profile)));
+    for (sp_mapping_id id = 0; id < runs_script.count; id++) {
+        const char *file = sp_profile_mapping(stacks->profile, id).file;
+        runs_script.items[id] = runtime_of_library(file) == runtime || is_jit_library(file);
+    }
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        bool is_under = false;
+        for (size_t at = 0; at < sample.depth && !is_under; at++) {
+            sp_mapping_id id = selected_location(&stacks->selection, sample.stack[at]).mapping;
+            is_under = id != SP_NONE && runs_script.items[id];
+        }
+        *total += is_under ? MAX(sample.values[stacks->metric], 0) : 0;
+    }
+    return NULL;
+}
+
+static bool has_named_scripts(const sp_profile *profile)
+{
+    bool has_jit = false;
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++)
+        has_jit |= is_jit_library(sp_profile_mapping(profile, id).file);
+    for (sp_location_id id = 0; has_jit && id < sp_profile_location_count(profile); id++) {
+        sp_location location = sp_profile_location(profile, id);
+        if (location.line_count && location.mapping != SP_NONE &&
+            is_jit_library(sp_profile_mapping(profile, location.mapping).file))
+            return true;
+    }
+    return false;
+}
+
+sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks)
+{
+    static const char *const languages[] = {"", "Python", "JavaScript", "Java"};
+    const sp_profile *profile = stacks->profile;
+    enum runtime runtime = runtime_of(profile);
+    vec_each (given, &warnings->list)
+        if (given->cause == runtime_cause(runtime))
+            return NULL;
+    int64_t value = 0;
+    if (runtime && !has_named_scripts(profile))
+        TRY(total_under(stacks, runtime, &value));
+    double percent = stacks_percent(stacks, value);
+    return percent < NOTABLE_PERCENT
+               ? NULL
+               : warn_as(
+                     warnings,
+                     (struct warning){"runtime", .cause = runtime_cause(runtime),
+                                      .percent = percent},
+                     "%.0f%% of the total is under a runtime that has not named its %s functions",
+                     percent, languages[runtime]);
+}

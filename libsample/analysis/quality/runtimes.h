@@ -1,0 +1,12 @@
+/* Languages whose own functions show only if their runtime is asked to name them. */
+#pragma once
+
+#include "libsample/analysis/select/warnings.h"
+
+enum runtime { RUNTIME_NONE, RUNTIME_PYTHON, RUNTIME_NODE, RUNTIME_JAVA };
+
+enum runtime runtime_of(const sp_profile *profile);
+/* The cause by which a tool gives that runtime's flags. */
+const char *runtime_cause(enum runtime runtime);
+/* Warns if much of the total is a script's, and none of its functions has a name. */
+MUST_USE sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks);

@@ -1,0 +1,35 @@
+/* The total, split by a label's values. */
+#pragma once
+
+#include "libsample/analysis/select/stacks.h"
+
+#include "libsample/base/text.h"
+
+/* The values of the label `state`; any other counts as the last. */
+#define STATE_NAMES "running", "runnable", "sleeping", "disk", "unknown"
+enum { STATE_NAME_COUNT = 5 };
+
+size_t state_index(const char *state);
+
+struct label_group {
+    const char *value; /* "[none]" for the samples without the label */
+    const char *name;  /* a process's name, or that under which a thread did the most */
+    int64_t total, name_total;
+    int64_t by_state[STATE_NAME_COUNT];
+};
+
+struct label_groups {
+    VEC(struct label_group) rows; /* the costliest first */
+    bool has_names;               /* the values are ids of threads or processes */
+    bool has_states;              /* of those */
+    struct interner values, names;
+};
+
+#define SCOPED_LABEL_GROUPS SCOPED(label_groups_free) struct label_groups
+
+/* "thread" and "process" also stand for tid and pid. It is an error if no sample has the key. */
+MUST_USE sp_error *labels_query(const struct stacks *stacks, const char *key,
+                                struct label_groups *groups);
+void label_groups_free(struct label_groups *groups);
+/* Adds "a, b, c", or "none". */
+MUST_USE sp_error *list_label_keys(const struct selection *selection, struct text *list);

@@ -1,0 +1,25 @@
+/* The heaviest whole stacks, or some drawn by weight. */
+#pragma once
+
+#include "libsample/analysis/select/stacks.h"
+
+#include "libsample/base/random.h"
+
+struct whole_stack {
+    int64_t value;
+    const uint32_t *rows; /* innermost first */
+    size_t depth;
+};
+
+struct traces {
+    VEC(struct whole_stack) stacks;
+    size_t unlisted; /* past the limit */
+    struct arena arena;
+};
+
+#define SCOPED_TRACES SCOPED(traces_free) struct traces
+
+/* Without `random`, the heaviest come first. */
+MUST_USE sp_error *traces_query(const struct stacks *stacks, struct random *random, size_t limit,
+                                struct traces *traces);
+void traces_free(struct traces *traces);

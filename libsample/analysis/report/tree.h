@@ -1,0 +1,57 @@
+/* The call tree, top-down or from the innermost frames out. */
+#pragma once
+
+#include "libsample/analysis/select/stacks.h"
+
+struct tree_node {
+    uint32_t parent, row;               /* SP_NONE in node 0, which stands for the whole profile */
+    uint32_t first_child, next_sibling; /* 0 for none */
+    uint32_t depth;                     /* of its last call */
+    uint32_t chain;                     /* where its calls start in a chained tree's `rows` */
+    int64_t self, total;                /* `self` is what ends at this node */
+    double size; /* as `total`, but in a difference gains and losses add up */
+};
+
+typedef VEC(struct tree_node) tree_vec;
+
+enum tree_order { TREE_BY_COST, TREE_BY_NAME };
+
+MUST_USE sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
+                              tree_vec *tree);
+/* The node after this one in preorder, with or without what is below it; 0 at the end. */
+uint32_t tree_next(const tree_vec *tree, uint32_t node, bool descend);
+
+/*
+ * The same tree, in which a node may stand for a chain of calls: none but the last has a value of
+ * its own or several callees. So it has a few nodes for each stack, however deep they are.
+ */
+struct chained_tree {
+    tree_vec nodes;
+    id_vec rows;
+};
+
+#define SCOPED_CHAINED_TREE SCOPED(chained_tree_free) struct chained_tree
+
+MUST_USE sp_error *chained_tree_build(const struct stacks *stacks, bool inverted,
+                                      enum tree_order order, struct chained_tree *tree);
+void chained_tree_free(struct chained_tree *tree);
+
+struct chain {
+    const uint32_t *rows; /* from the top down */
+    uint32_t length;
+    uint32_t depth; /* of the first; 0 at the top */
+};
+
+/* Of any node but 0. */
+static inline struct chain chain_of(const struct chained_tree *tree, const struct tree_node *node)
+{
+    uint32_t above = tree->nodes.items[node->parent].depth;
+    return (struct chain){tree->rows.items + node->chain, node->depth - above, above};
+}
+
+/* The rows from the top of the tree down to the end of a node. */
+static inline struct chain path_to(const struct chained_tree *tree, const struct tree_node *node)
+{
+    struct chain own = chain_of(tree, node);
+    return (struct chain){own.rows - own.depth, node->depth, 0};
+}

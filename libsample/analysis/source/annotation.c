@@ -1,0 +1,92 @@
+#include "annotation.h"
+
+#include "libsample/analysis/select/ownership.h"
+
+static int compare_by_cost(const void *left, const void *right)
+{
+    const struct line_total *a = left, *b = right;
+    int order =
+        2 * COMPARE(b->total.self, a->total.self) + COMPARE(b->total.inclusive, a->total.inclusive);
+    return order ? order : 2 * COMPARE(a->row, b->row) + COMPARE(a->line, b->line);
+}
+
+/* Of the rows in `order`, those that have lines. */
+static sp_error *choose_functions(const struct stacks *stacks, struct annotation_request request,
+                                  const struct total *totals, const id_vec *order,
+                                  struct warnings *warnings, struct annotation *annotation)
+{
+    SCOPED_MEMORY bool *has_lines = NULL;
+    TRY(allocate(has_lines, stacks->rows.count));
+    vec_each (line, &annotation->lines)
+        has_lines[line->row] |= line->line > 0;
+    size_t without_lines = 0;
+    vec_each (id, order) {
+        const struct row *row = &stacks->rows.items[*id];
+        double percent = stacks_percent(stacks, totals[*id].self);
+        bool is_first = !annotation->functions.count;
+        if (!request.regex && (percent <= 0 || is_bracketed(row) ||
+                               (percent < 1 && !is_first && request.is_overview)))
+            continue;
+        if (has_lines[*id] && annotation->functions.count < request.limit)
+            TRY(vec_push(&annotation->functions,
+                         (struct annotated_function){.row = *id, .total = totals[*id]}));
+        else if (has_lines[*id])
+            annotation->unlisted++;
+        else if ((request.regex || percent >= 5 || is_first) && !without_lines++)
+            TRY(warn(warnings, "no-lines", "%s%s%s has no line numbers; those come from %s",
+                     row->name, *row->library ? " in " : "", row->library,
+                     is_jit_library(row->library) ? "a jitdump file, which some runtimes can write"
+                                                  : "building with -g"));
+    }
+    return NULL;
+}
+
+/* The `hottest` lines are listed by cost, whichever function they are in. */
+static sp_error *assign_lines(const struct stacks *stacks, size_t hottest,
+                              struct annotation *annotation)
+{
+    SCOPED_MEMORY id_vec function_of_row = {0};
+    TRY(ids_reset(&function_of_row, stacks->rows.count));
+    for (uint32_t i = 0; i < annotation->functions.count; i++)
+        function_of_row.items[annotation->functions.items[i].row] = i;
+    vec_each (line, &annotation->lines) {
+        uint32_t id = function_of_row.items[line->row];
+        if (id >= annotation->functions.count) {
+            if (hottest && line->line > 0 && line->total.self > 0)
+                TRY(vec_push(&annotation->by_cost, *line));
+            continue;
+        }
+        struct annotated_function *function = &annotation->functions.items[id];
+        function->first = function->first ? function->first : line;
+        function->end = line + 1;
+        TRY(vec_push(&annotation->by_cost, *line));
+    }
+    vec_sort(&annotation->by_cost, compare_by_cost);
+    size_t kept = 0;
+    vec_each (line, &annotation->by_cost)
+        if (kept < hottest || function_of_row.items[line->row] != NO_ID)
+            annotation->by_cost.items[kept++] = *line;
+    annotation->by_cost.count = kept;
+    return NULL;
+}
+
+sp_error *annotation_query(const struct stacks *stacks, struct annotation_request request,
+                           struct warnings *warnings, struct annotation *annotation)
+{
+    SCOPED_MEMORY total_vec totals = {0};
+    SCOPED_MEMORY id_vec order = {0};
+    TRY(totals_by_row(stacks, &totals));
+    TRY(totals_by_line(stacks, &annotation->lines));
+    TRY(request.regex ? rank_matching_rows(stacks, request.regex, totals.items, &order)
+                      : rank_rows(stacks, totals.items, false, 0, &order));
+    TRY(choose_functions(stacks, request, totals.items, &order, warnings, annotation));
+    return assign_lines(stacks, request.regex ? 0 : MAX(request.limit, (size_t)HOTTEST_LINES),
+                        annotation);
+}
+
+void annotation_free(struct annotation *annotation)
+{
+    vec_free(&annotation->functions);
+    vec_free(&annotation->by_cost);
+    vec_free(&annotation->lines);
+}

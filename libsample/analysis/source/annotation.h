@@ -1,0 +1,32 @@
+/* Each source line's cost, in the hottest functions or in those that match. */
+#pragma once
+
+#include "libsample/analysis/report/totals.h"
+#include "sources.h"
+
+enum { HOTTEST_LINES = 5 };
+
+struct annotation_request {
+    const char *regex; /* NULL for the hottest functions */
+    size_t limit;      /* of functions */
+    bool is_overview;  /* of the hottest, leave out those under 1% */
+};
+
+struct annotated_function {
+    uint32_t row;
+    struct total total;
+    const struct line_total *first, *end; /* its lines, by file and then by line */
+};
+
+struct annotation {
+    VEC(struct annotated_function) functions; /* the costliest first */
+    size_t unlisted;                          /* past the limit */
+    line_total_vec by_cost; /* their lines and, without a pattern, the hottest of all */
+    line_total_vec lines;
+};
+
+#define SCOPED_ANNOTATION SCOPED(annotation_free) struct annotation
+
+MUST_USE sp_error *annotation_query(const struct stacks *stacks, struct annotation_request request,
+                                    struct warnings *warnings, struct annotation *annotation);
+void annotation_free(struct annotation *annotation);

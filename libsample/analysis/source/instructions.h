@@ -1,0 +1,50 @@
+/* Each instruction's cost, in the functions that match. This needs their binaries. */
+#pragma once
+
+#include "libsample/analysis/report/totals.h"
+#include "libsample/analysis/select/warnings.h"
+
+#include "libsample/binary/module.h"
+
+/* One stretch of machine code. A match that was inlined brings the function that holds it. */
+struct piece {
+    struct module *module;
+    struct symbol extent;
+    uint32_t row;
+    struct total total; /* the row's */
+};
+
+struct machine_code {
+    const struct stacks *stacks;
+    const struct search_paths *paths;
+    VEC(struct module *) modules; /* by mapping */
+    VEC(struct piece) pieces;     /* the costliest match first */
+};
+
+#define SCOPED_MACHINE_CODE SCOPED(machine_code_free) struct machine_code
+
+/* It is an error if no match can be disassembled. */
+MUST_USE sp_error *machine_code_query(const struct stacks *stacks, const struct search_paths *paths,
+                                      const char *regex, struct warnings *warnings,
+                                      struct machine_code *code);
+void machine_code_free(struct machine_code *code);
+
+struct instruction_row {
+    uint64_t address;
+    const char *text; /* with the name of any target outside the piece */
+    const char *file;
+    uint32_t line;
+    int64_t self, inclusive;
+};
+
+struct instructions {
+    VEC(struct instruction_row) rows;
+    struct arena arena;
+};
+
+#define SCOPED_INSTRUCTIONS SCOPED(instructions_free) struct instructions
+
+/* The rows borrow from `code`. */
+MUST_USE sp_error *instructions_query(const struct machine_code *code, const struct piece *piece,
+                                      struct instructions *instructions);
+void instructions_free(struct instructions *instructions);

@@ -1,0 +1,25 @@
+/* A function's sampled lines in one file, with the source around them. */
+#pragma once
+
+#include "libsample/analysis/report/totals.h"
+#include "sources.h"
+
+struct listing_row {
+    bool is_gap;               /* stands for a long stretch without samples */
+    int64_t number;            /* not positive for code that has no line */
+    const char *text;          /* NULL if it is not at hand */
+    const struct total *total; /* NULL in a line without samples */
+};
+
+struct listing {
+    const struct source_text *source;
+    VEC(struct listing_row) rows;
+};
+
+#define SCOPED_LISTING SCOPED(listing_free) struct listing
+
+/* Lists the lines from *next on that are in one file, stopping at `end`, and steps over them. */
+MUST_USE sp_error *listing_query(struct sources *sources, const struct row *function,
+                                 const struct line_total **next, const struct line_total *end,
+                                 struct listing *listing);
+void listing_free(struct listing *listing);

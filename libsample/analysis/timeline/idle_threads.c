@@ -1,0 +1,85 @@
+#include "idle_threads.h"
+
+#include "lanes.h"
+
+#include "libsample/profile/conventions.h"
+
+/* A thread's start and end may catch a sample, and a timer may wake it now and then. */
+#define START_NS (1.5 * NS_PER_MS)
+#define STIRRING_SHARE 0.005
+#define MOST_SHARE 0.05
+enum { MOST_NAMES = 3 };
+
+struct thread_sums {
+    double wall, mattered; /* the second is time run, on the critical path, or lost to a lock */
+    const char *name;
+};
+
+static bool is_idle(const struct thread_sums *sums)
+{
+    return sums->name && sums->wall > 0 &&
+           sums->mattered <= fmin(STIRRING_SHARE * sums->wall + START_NS, MOST_SHARE * sums->wall);
+}
+
+static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_metric,
+                       struct thread_sums *sums)
+{
+    sp_sample sample = stacks_sample(stacks, index);
+    double wall = (double)sample.values[stacks->metric];
+    sums->wall += wall;
+    if (label_find(stacks->profile, sample.labels, "tid").key)
+        sums->name = label_find(stacks->profile, sample.labels, "comm").text;
+    if (!is_waiting(stacks, index) || label_find(stacks->profile, sample.labels, LABEL_HOLDER).key)
+        sums->mattered += wall;
+    /* On a busy machine, any thread that is told to end waits for a CPU first. */
+    else if (path_metric != SIZE_MAX &&
+             !equal(label_find(stacks->profile, sample.labels, "state").text, "runnable"))
+        sums->mattered += (double)sample.values[path_metric];
+}
+
+static sp_error *add_name(struct interner *names, const char *name, struct text *list)
+{
+    uint32_t id;
+    size_t known = names->keys.count;
+    TRY(intern_string(names, name, &id));
+    if (id == known && known <= MOST_NAMES)
+        text_printf(list, "%s%s", known ? ", " : "", known < MOST_NAMES ? name : "...");
+    return text_check(list);
+}
+
+sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *idle)
+{
+    SCOPED_MEMORY id_vec thread_of_labels = {0};
+    SCOPED_VEC(struct thread_sums) threads = {0};
+    SCOPED(interner_free) struct interner names = {0};
+    size_t count, path_metric;
+    if (stacks->kind != METRIC_KIND_WALL || stacks->is_difference)
+        return NULL;
+    if (!succeeded(sp_profile_find_metric(stacks->profile, METRIC_ELAPSED, &path_metric)))
+        path_metric = SIZE_MAX;
+    TRY(number_threads(stacks->profile, &thread_of_labels, &count));
+    TRY(vec_extend_to(&threads, count));
+    for (uint32_t i = 0; i < stacks->sample_count; i++)
+        add_sample(stacks, i, path_metric,
+                   &threads.items[thread_of_labels.items[stacks_sample(stacks, i).labels]]);
+    bool any_is_left = false;
+    vec_each (sums, &threads)
+        any_is_left |= sums->name && sums->wall > 0 && !is_idle(sums);
+    vec_each (sums, &threads)
+        if (any_is_left && is_idle(sums)) {
+            idle->count++;
+            idle->total += (int64_t)sums->wall;
+            TRY(add_name(&names, sums->name, &idle->names));
+        }
+    for (uint32_t i = 0; idle->count && i < stacks->sample_count; i++)
+        TRY(vec_push(
+            &idle->has_sample,
+            is_idle(&threads.items[thread_of_labels.items[stacks_sample(stacks, i).labels]])));
+    return NULL;
+}
+
+void idle_threads_free(struct idle_threads *idle)
+{
+    vec_free(&idle->has_sample);
+    text_free(&idle->names);
+}

@@ -1,0 +1,233 @@
+#include "awaited.h"
+
+#include "libsample/record/os/procfs.h"
+
+#include <dirent.h>
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128 };
+
+/* 0 for none. */
+static int64_t read_time(uint32_t tid, uint64_t address)
+{
+    struct timespec time;
+    return address && memory_read(tid, address, &time, sizeof time) && time.tv_sec >= 0 &&
+                   time.tv_sec < INT32_MAX * INT64_C(2) && time.tv_nsec >= 0 &&
+                   time.tv_nsec < NS_PER_S
+               ? time.tv_sec * NS_PER_S + time.tv_nsec
+               : 0;
+}
+
+/* By the events' clock. */
+static int64_t deadline_by(clockid_t clock, int64_t time)
+{
+    struct timespec now;
+    return time && clock_gettime(clock, &now) == 0
+               ? monotonic_ns() + time - (now.tv_sec * NS_PER_S + now.tv_nsec)
+               : 0;
+}
+
+static void read_futex_timeout(uint32_t tid, const struct system_call *call,
+                               struct awaited *awaited)
+{
+    int operation = (int)call->arguments[1], command = operation & FUTEX_CMD_MASK;
+    int64_t time = read_time(tid, call->arguments[3]);
+    bool is_real_time = operation & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI;
+    if (command == FUTEX_WAIT)
+        awaited->timeout_ns = time;
+    else
+        awaited->deadline = deadline_by(is_real_time ? CLOCK_REALTIME : CLOCK_MONOTONIC, time);
+}
+
+/*
+ * What a descriptor is open on: a path, or the likes of "pipe:[INODE]". The link is procfs's own,
+ * whereas stat(2) on the file would ask its server, and hang with a dead one on NFS or FUSE.
+ */
+static bool read_file_name(int folder, const char *link, char name[PATH_MAX])
+{
+    ssize_t size = readlinkat(folder, link, name, PATH_MAX - 1);
+    name[MAX(size, 0)] = '\0';
+    return size > 0;
+}
+
+/* S_IFIFO and so on, or 0. A file's type never changes, so the kernel's cached one will do. */
+static mode_t file_type(const char *link, const char *name)
+{
+    struct statx file;
+    if (*name != '/')
+        return starts_with(name, "pipe:") ? S_IFIFO : 0;
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0
+               ? file.stx_mode & S_IFMT
+               : 0;
+}
+
+/* A descriptor's link has the permissions that it was opened with. */
+static bool has_end(uint32_t pid, const char *pipe, mode_t access, bool *is_unsure)
+{
+    int fd = task_open(pid, 0, "fd");
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    bool has = false;
+    size_t count = 0;
+    for (const struct dirent *entry; folder && !has && (entry = readdir(folder));) {
+        char name[PATH_MAX];
+        struct stat link;
+        if (++count > MOST_DESCRIPTORS) {
+            *is_unsure = true;
+            break;
+        }
+        has = read_file_name(fd, entry->d_name, name) && equal(name, pipe) &&
+              fstatat(fd, entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 && link.st_mode & access;
+    }
+    if (folder)
+        closedir(folder);
+    else
+        release_fd(&fd);
+    return has;
+}
+
+static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid, const char *pipe,
+                                  bool reads)
+{
+    struct pipe_peer peer = {.read_at = monotonic_ns()};
+    bool is_unsure = roster->processes.count > MOST_PROCESSES;
+    size_t count = 0;
+    for (size_t i = 0; !is_unsure && i < roster->processes.count; i++) {
+        const struct listed_process *process = &roster->processes.items[i];
+        if ((process->pid == pid && process->thread_count == 1) ||
+            !has_end(process->pid, pipe, reads ? S_IWUSR : S_IRUSR, &is_unsure))
+            continue;
+        peer.pid = process->pid;
+        count++;
+    }
+    peer.pid = count == 1 && !is_unsure ? peer.pid : 0;
+    peer.is_outside = !count && !is_unsure;
+    return peer;
+}
+
+static sp_error *read_transfer(struct awaiting *awaiting, uint32_t pid, int fd, bool reads,
+                               struct awaited *awaited)
+{
+    char path[64], name[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", pid, fd);
+    mode_t type = read_file_name(AT_FDCWD, path, name) ? file_type(path, name) : 0;
+    if (S_ISREG(type) || S_ISBLK(type))
+        awaited->kind = WAIT_OUTSIDE;
+    if (!S_ISFIFO(type))
+        return NULL;
+    if (awaiting->pipes.count == MOST_PIPES)
+        keyed_free(&awaiting->pipes);
+    uint32_t key = 2 * (uint32_t)hash_bytes(name, strlen(name), 0) + reads;
+    if (!keyed_find(&awaiting->pipes, key))
+        TRY(keyed_add(&awaiting->pipes, key, (struct pipe_peer){0}));
+    struct pipe_peer *peer = keyed_find(&awaiting->pipes, key);
+    if (monotonic_ns() - peer->read_at > PIPE_MEMORY_NS)
+        *peer = find_peer(awaiting->futexes.roster, pid, name, reads);
+    /* Its peer may be too young for us to know of. */
+    awaited->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
+    awaited->peer = peer->pid;
+    return NULL;
+}
+
+static void read_poll(uint64_t descriptors, int64_t timeout_ns, struct awaited *awaited)
+{
+    awaited->kind = descriptors ? WAIT_UNKNOWN : WAIT_OUTSIDE;
+    awaited->timeout_ns = MAX(timeout_ns, 0);
+}
+
+static void read_sleep(uint32_t tid, const struct system_call *call, struct awaited *awaited)
+{
+    const uint64_t *arguments = call->arguments;
+    awaited->kind = WAIT_OUTSIDE;
+    awaited->is_sleep = true;
+    if (call->number == SYS_nanosleep)
+        awaited->timeout_ns = read_time(tid, arguments[0]);
+    else if (arguments[1] & TIMER_ABSTIME)
+        awaited->deadline = deadline_by((clockid_t)arguments[0], read_time(tid, arguments[2]));
+    else
+        awaited->timeout_ns = read_time(tid, arguments[2]);
+}
+
+static void read_wait_for_child(const struct system_call *call, struct awaited *awaited)
+{
+    const uint64_t *arguments = call->arguments;
+    pid_t child = (pid_t)(call->number == SYS_wait4 ? arguments[0]
+                          : arguments[0] == P_PID   ? arguments[1]
+                                                    : 0);
+    awaited->kind = WAIT_CHILD;
+    awaited->peer = (uint32_t)MAX(child, 0);
+}
+
+/* A call with a timeout that a stop broke into goes on under another number, with its arguments. */
+static int64_t original_number(const struct system_call *call)
+{
+    enum { LOWEST_ADDRESS = 4096 };
+    uint64_t first = call->arguments[0],
+             operation = call->arguments[1] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
+    if (call->number != SYS_restart_syscall)
+        return call->number;
+    if (first < LOWEST_ADDRESS)
+        return SYS_clock_nanosleep;
+    return operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE ? SYS_futex
+                                                                                     : call->number;
+}
+
+sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
+                       const struct system_call *call, struct awaited *awaited)
+{
+    const uint64_t *arguments = call->arguments;
+    switch (original_number(call)) {
+    case SYS_futex:
+        read_futex_timeout(tid, call, awaited);
+        return futex_read(&awaiting->futexes, pid, tid, call, awaited);
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+        return read_transfer(awaiting, pid, (int)arguments[0],
+                             call->number == SYS_read || call->number == SYS_readv, awaited);
+    case SYS_wait4:
+    case SYS_waitid:
+        read_wait_for_child(call, awaited);
+        return NULL;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+        read_sleep(tid, call, awaited);
+        return NULL;
+    case SYS_fsync:
+    case SYS_fdatasync:
+        awaited->kind = WAIT_OUTSIDE;
+        return NULL;
+    case SYS_ppoll:
+        read_poll(arguments[1], read_time(tid, arguments[2]), awaited);
+        return NULL;
+    case SYS_pselect6:
+        read_poll(arguments[0] || arguments[5], read_time(tid, arguments[4]), awaited);
+        return NULL;
+#ifdef SYS_poll
+    case SYS_poll:
+        read_poll(arguments[1], (int)arguments[2] * NS_PER_MS, awaited);
+        return NULL;
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
+        read_poll(1, (int)arguments[3] * NS_PER_MS, awaited);
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+void awaiting_free(struct awaiting *awaiting)
+{
+    keyed_free(&awaiting->pipes);
+    futexes_free(&awaiting->futexes);
+}

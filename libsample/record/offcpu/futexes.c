@@ -1,0 +1,222 @@
+#include "futexes.h"
+
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/synthesize.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LOCK_MEMORY_NS (100 * NS_PER_MS)
+enum {
+    MOST_LOCKS = 16,
+    CONTENDED = 2, /* the word of nearly every library's mutex, once a thread sleeps on it */
+    HIGHEST_TID = 1 << 22,
+    CALLERS_FRAME = 256, /* the bytes above the stack pointer in which no lock lives */
+    MUSL_TID_DISTANCE = 8,
+    FUTEX_LOCK_PI_2 = 13
+};
+
+/* glibc's layouts, which its ABI fixes. */
+struct mutex_words {
+    uint32_t lock, count, owner, users, kind;
+};
+
+struct rwlock_words {
+    uint32_t readers, writers, phase_futex, writers_futex, unused[2], writer;
+};
+
+/* It may be too young for the roster. */
+static bool is_thread_of(uint32_t pid, uint32_t tid)
+{
+    return tid && tid <= HIGHEST_TID && (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
+}
+
+/* Our id of the thread that a process's memory names; 0 unless we follow such a one. */
+static uint32_t thread_named(struct futexes *futexes, uint32_t pid, uint32_t word)
+{
+    uint32_t id = word & FUTEX_TID_MASK,
+             tid = id <= HIGHEST_TID ? thread_id_outside(&futexes->ids, pid, id) : 0;
+    return tid && (keyed_find(&futexes->roster->threads, tid) || is_thread_of(pid, tid)) ? tid : 0;
+}
+
+static uint32_t read_word(uint32_t tid, uint64_t address)
+{
+    uint32_t word;
+    return address && memory_read(tid, address, &word, sizeof word) ? word : 0;
+}
+
+uint32_t futex_read_holder(struct futexes *futexes, uint32_t pid, uint32_t tid,
+                           const struct awaited *awaited)
+{
+    return thread_named(futexes, pid, read_word(tid, awaited->holder_at));
+}
+
+/* A robust mutex of glibc has its owner's id twice. musl's has it only if its type, just before, is
+ * not the usual one. */
+static bool has_owner_in_word(uint32_t tid, uint64_t futex, uint32_t expected)
+{
+    uint32_t type = read_word(tid, futex - sizeof(uint32_t)), id = expected & FUTEX_TID_MASK;
+    return id != EBUSY || read_word(tid, futex + offsetof(struct mutex_words, owner)) == id ||
+           (type & 15);
+}
+
+static bool is_rwlock(struct futexes *futexes, uint32_t pid, uint32_t tid, uint64_t start)
+{
+    struct rwlock_words rwlock;
+    return memory_read(tid, start, &rwlock, sizeof rwlock) && rwlock.readers &&
+           rwlock.phase_futex <= 3 && rwlock.writers_futex <= 3 && !rwlock.unused[0] &&
+           !rwlock.unused[1] && (!rwlock.writer || thread_named(futexes, pid, rwlock.writer));
+}
+
+static bool is_mutex(struct futexes *futexes, uint32_t pid, uint32_t tid, uint64_t start)
+{
+    struct mutex_words mutex;
+    return memory_read(tid, start, &mutex, sizeof mutex) && mutex.users && mutex.kind < 1024 &&
+           (!mutex.owner || thread_named(futexes, pid, mutex.owner));
+}
+
+static void read_lock(struct futexes *futexes, uint32_t pid, uint32_t tid,
+                      const struct system_call *call, struct awaited *awaited)
+{
+    int operation = (int)call->arguments[1], command = operation & FUTEX_CMD_MASK;
+    uint32_t expected = (uint32_t)call->arguments[2], id = expected & FUTEX_TID_MASK;
+    uint64_t futex = awaited->lock,
+             rwlock = (futex - offsetof(struct rwlock_words, phase_futex)) & ~7ull;
+    /* glibc names a clock even for a wait without end, where Rust does not. */
+    bool may_be_glibc =
+        command == FUTEX_WAIT || operation & FUTEX_CLOCK_REALTIME || call->arguments[3];
+    if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI_2) {
+        awaited->holder_at = futex;
+    } else if (expected & FUTEX_WAITERS && id && id <= HIGHEST_TID) {
+        awaited->lock_shape = LOCK_MUTEX;
+        awaited->holder_at = has_owner_in_word(tid, futex, expected) ? futex : 0;
+        awaited->lock -= awaited->holder_at ? 0 : sizeof(uint32_t);
+    } else if ((expected | 1) == 3 && command == FUTEX_WAIT_BITSET && may_be_glibc &&
+               is_rwlock(futexes, pid, tid, rwlock)) {
+        awaited->lock = rwlock;
+        awaited->lock_shape = LOCK_RWLOCK;
+        awaited->holder_at = rwlock + offsetof(struct rwlock_words, writer);
+    } else if (expected == CONTENDED && may_be_glibc && is_mutex(futexes, pid, tid, futex)) {
+        awaited->holder_at = futex + offsetof(struct mutex_words, owner);
+    } else if (expected == CONTENDED && awaited->kind == WAIT_FUTEX &&
+               futex - call->sp > CALLERS_FRAME &&
+               !(command == FUTEX_WAIT_BITSET && operation & FUTEX_CLOCK_REALTIME)) {
+        /* But not a join, a waiter's own word at musl's condition variable, or the count of
+         * glibc's. */
+        awaited->lock_shape = LOCK_MUTEX;
+    }
+    awaited->lock_shape = awaited->lock_shape  ? awaited->lock_shape
+                          : awaited->holder_at ? LOCK_MUTEX
+                                               : LOCK_NONE;
+    uint32_t holder = futex_read_holder(futexes, pid, tid, awaited);
+    awaited->peer = holder == tid ? 0 : holder;
+}
+
+/* If there are too many, it takes the place of the one that has been quiet for longest. */
+static sp_error *remember(struct futexes *futexes, struct contended_lock lock)
+{
+    struct contended_lock *place = NULL;
+    vec_each (other, &futexes->locks) {
+        if (other->pid == lock.pid && other->awaited.lock == lock.awaited.lock) {
+            lock.state = other->state;
+            lock.changed_at = other->changed_at;
+            *other = lock;
+            return NULL;
+        }
+        place = !place || other->contended_at < place->contended_at ? other : place;
+    }
+    if (!place || futexes->locks.count < MOST_LOCKS)
+        return vec_push(&futexes->locks, lock);
+    *place = lock;
+    return NULL;
+}
+
+/* A thread's descriptor starts with its own address, some words before this one. */
+static bool is_in_musl_thread(uint32_t tid, uint64_t futex)
+{
+    uint64_t words[8], start = (futex & ~7ull) - sizeof words;
+    for (size_t i = memory_read(tid, start, words, sizeof words) ? 0 : COUNT_OF(words);
+         i < COUNT_OF(words); i++)
+        if (words[i] == start + i * sizeof *words)
+            return true;
+    return false;
+}
+
+/* A thread can also be found off its CPU in a call that only wakes others. */
+static bool is_wait(const struct system_call *call)
+{
+    int command = (int)call->arguments[1] & FUTEX_CMD_MASK;
+    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
+           command == FUTEX_WAIT_REQUEUE_PI || command == FUTEX_LOCK_PI ||
+           command == FUTEX_LOCK_PI_2;
+}
+
+sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
+                     const struct system_call *call, struct awaited *awaited)
+{
+    if (!is_wait(call))
+        return NULL;
+    bool is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG;
+    uint32_t expected = (uint32_t)call->arguments[2];
+    /* The kernel clears a word that holds a thread's id when that thread ends. musl waits on a word
+     * beside the id. */
+    uint32_t id = expected == CONTENDED && is_private && is_in_musl_thread(tid, call->arguments[0])
+                      ? read_word(tid, call->arguments[0] - MUSL_TID_DISTANCE)
+                  : is_private ? 0
+                               : expected,
+             joined = id > HIGHEST_TID ? 0 : thread_id_outside(&futexes->ids, pid, id);
+    if (joined != tid && is_thread_of(pid, joined)) {
+        awaited->kind = WAIT_JOIN;
+        awaited->peer = joined;
+        return NULL;
+    }
+    awaited->kind = is_private ? WAIT_FUTEX : WAIT_SHARED_FUTEX;
+    awaited->lock = call->arguments[0];
+    read_lock(futexes, pid, tid, call, awaited);
+    int64_t now = monotonic_ns();
+    return awaited->lock_shape
+               ? remember(futexes, (struct contended_lock){pid, tid, *awaited, call->arguments[0],
+                                                           expected, now, .changed_at = now})
+               : NULL;
+}
+
+/* The word is read last, so that it vouches for the holder. */
+sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *lock,
+                               struct recorder *recorder)
+{
+    int64_t now = monotonic_ns();
+    uint32_t word;
+    struct lock_state state = {
+        .holder = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited)};
+    if (!memory_read(lock->waiter, lock->futex, &word, sizeof word)) {
+        lock->waiter = lock->pid;
+        word = 0;
+    }
+    state.is_contended = lock->awaited.holder_at == lock->futex
+                             ? word & FUTEX_WAITERS
+                             : word && (word | FUTEX_WAITERS) == (lock->expected | FUTEX_WAITERS);
+    lock->contended_at = state.is_contended ? now : lock->contended_at;
+    if (state.holder != lock->state.holder || state.is_contended != lock->state.is_contended)
+        lock->changed_at = now;
+    lock->state = state;
+    struct event event = event_about(lock->pid, 0, monotonic_ns());
+    event.kind = EVENT_LOCK_READING;
+    event.reading = (struct reading_event){lock->awaited.lock, now, state.holder,
+                                           lock->awaited.holder_at != 0, state.is_contended};
+    return recorder_post(recorder, &event);
+}
+
+void futexes_expire(struct futexes *futexes, int64_t now)
+{
+    for (size_t i = futexes->locks.count; i-- > 0;)
+        if (now - futexes->locks.items[i].contended_at > LOCK_MEMORY_NS)
+            futexes->locks.items[i] = futexes->locks.items[--futexes->locks.count];
+}
+
+void futexes_free(struct futexes *futexes)
+{
+    thread_ids_free(&futexes->ids);
+    vec_free(&futexes->locks);
+}

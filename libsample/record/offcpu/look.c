@@ -1,0 +1,116 @@
+#include "look.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/record/os/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* Those that programs send themselves, or have a timer send, in the course of their work. */
+#define WAKING_SIGNALS                                                                       \
+    (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
+     SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGCHLD))
+
+sp_error *looker_start(struct looker *looker, struct recorder *recorder, uint32_t wall_metric)
+{
+    const struct record_options *options = recorder->options;
+    looker->recorder = recorder;
+    looker->awaiting.futexes.roster = recorder->roster;
+    looker->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
+    looker->wall_metric = wall_metric;
+    return allocate(looker->buffer, looker->buffer_size);
+}
+
+/* The file reads "running", or ends in the stack pointer and the program counter. */
+static bool parse_position(const char *text, struct registers *registers)
+{
+    const char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+    if (!sp)
+        return false;
+    registers->pc = strtoull(pc, NULL, 16);
+    register_set(registers, arch_host()->sp, strtoull(sp, NULL, 16));
+    return registers->pc != 0;
+}
+
+/* It begins with the number of a system call and its arguments, or with -1. */
+struct system_call system_call_parse(const char *text)
+{
+    char *at;
+    struct system_call call = {.number = strtol(text, &at, 10)};
+    for (size_t i = 0; call.number >= 0 && i < COUNT_OF(call.arguments); i++)
+        call.arguments[i] = strtoull(at, &at, 16);
+    call.sp = strtoull(at, NULL, 16);
+    return call;
+}
+
+struct wait_position wait_position_of(const struct registers *registers)
+{
+    const struct arch *arch = arch_host();
+    return (struct wait_position){registers->pc, registers->values[arch->sp],
+                                  registers->values[arch->fp],
+                                  registers->values[arch->return_column]};
+}
+
+bool wait_position_complete(const struct wait_position *position, struct registers *registers)
+{
+    const struct arch *arch = arch_host();
+    if (!position->pc || registers->pc != position->pc ||
+        registers->values[arch->sp] != position->sp)
+        return false;
+    register_set(registers, arch->fp, position->fp);
+    register_set(registers, arch->return_column, position->link);
+    return true;
+}
+
+enum look_result look_at_wait(struct looker *looker, struct event *event)
+{
+    char before[256], after[256];
+    struct sample_event *sample = &event->sample;
+    struct task_status status;
+    *sample = (struct sample_event){.metric = looker->wall_metric, .source = STACK_UNSEEN};
+    SCOPED_FD position = task_open(event->pid, event->tid, "syscall");
+    bool denied =
+        !read_again(position, before, sizeof before) && (errno == EPERM || errno == EACCES);
+    if (!denied) {
+        if (!parse_position(before, &sample->registers))
+            return LOOK_AWAKE;
+        event->stack = read_stack(event->tid, sample->registers.values[arch_host()->sp],
+                                  looker->buffer, looker->buffer_size);
+        looker->call = system_call_parse(before);
+        succeeded(awaited_read(&looker->awaiting, event->pid, event->tid, &looker->call,
+                               &sample->awaited));
+        /* If the thread has moved on meanwhile, the copy may mix two stacks. */
+        if (!read_again(position, after, sizeof after) || !equal(before, after))
+            return LOOK_AWAKE;
+        sample->source = STACK_OWN;
+        sample->has_registers = sample->wants_unwind = true;
+    }
+    event->time = (uint64_t)monotonic_ns();
+    if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
+        return LOOK_AWAKE;
+    sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
+    /* The kernel gives a process's signal to the main thread if it can. A runtime that handles even
+     * SIGXFSZ, as Go's does, handles them all unasked. */
+    sample->awaited.may_be_signalled = event->pid == event->tid &&
+                                       status.caught_signals & WAKING_SIGNALS &&
+                                       !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
+    sample->cause = UNSEEN_DENIED;
+    looker->found_traced = status.state == 't';
+    looker->was_denied |= denied;
+    return LOOK_BLOCKED;
+}
+
+sp_error *looker_stop(const struct looker *looker)
+{
+    return looker->was_denied
+               ? recorder_note(looker->recorder, "waits-hidden",
+                               "the stacks of waiting threads could not be read, which takes the "
+                               "right to ptrace them; they stand under " FRAME_UNSAMPLED)
+               : NULL;
+}
+
+void looker_free(struct looker *looker)
+{
+    free(TAKE(looker->buffer));
+    awaiting_free(&looker->awaiting);
+}

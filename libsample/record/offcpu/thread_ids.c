@@ -1,0 +1,43 @@
+#include "thread_ids.h"
+
+#include "libsample/record/os/procfs.h"
+
+enum { MOST_THREADS = 1 << 14 };
+
+void thread_ids_free(struct thread_ids *ids)
+{
+    int_map_free(&ids->inner);
+    int_map_free(&ids->outer);
+    vec_free(&ids->tasks);
+    *ids = (struct thread_ids){0};
+}
+
+/* The line has its id in each namespace, the innermost last. */
+static uint32_t inner_id(struct thread_ids *ids, uint32_t pid, uint32_t tid)
+{
+    char text[8192];
+    uint32_t id = int_map_get(&ids->inner, tid);
+    if (id != NO_ID)
+        return id;
+    char *at = task_read(pid, tid, "status", text, sizeof text) ? strstr(text, "\nNSpid:") : NULL;
+    id = tid;
+    for (at = at ? strchr(at, ':') + 1 : NULL; at && *at == '\t';)
+        id = (uint32_t)strtoul(at + 1, &at, 10);
+    succeeded(int_map_put(&ids->inner, tid, id));
+    succeeded(int_map_put(&ids->outer, id_pair(pid, id), tid));
+    return id;
+}
+
+uint32_t thread_id_outside(struct thread_ids *ids, uint32_t pid, uint32_t id)
+{
+    if (ids->inner.entries.count > MOST_THREADS)
+        thread_ids_free(ids);
+    if (!id || inner_id(ids, pid, pid) == pid)
+        return id;
+    if (int_map_get(&ids->outer, id_pair(pid, id)) == NO_ID &&
+        succeeded(list_tasks(pid, &ids->tasks)))
+        vec_each (tid, &ids->tasks)
+            inner_id(ids, pid, *tid);
+    uint32_t tid = int_map_get(&ids->outer, id_pair(pid, id));
+    return tid == NO_ID ? 0 : tid;
+}

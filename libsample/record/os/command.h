@@ -1,0 +1,52 @@
+/* Starting a command so that an engine can attach first, and seeing it to its end. */
+#pragma once
+
+#include "libsample/record/session/record.h"
+#include "usage.h"
+
+#include "libsample/base/hash.h"
+
+struct command {
+    const char *name;
+    pid_t pid;    /* 0 if there is no command */
+    int gate;     /* the child runs once this is written to */
+    int report;   /* closes on exec, or delivers errno */
+    pid_t tracer; /* set before the fork, if one is to attach */
+    int start_error;
+    bool has_started, has_exited;
+    bool children_remain;
+    bool was_told_to_stop; /* by Ctrl-Z, and it has not stopped yet */
+    int exit_status;       /* as a shell reports it */
+    int signal;            /* that killed it, or 0 */
+
+    /* What earlier runs left behind are our children too, but strangers to this one. */
+    bool has_strangers;
+    struct int_map own;   /* with strangers about: the processes and threads of this run */
+    struct usage not_own; /* of the children that we have waited for */
+
+    /* Resident memory at its peak, in KiB. */
+    long earlier_peak;   /* of the children that ended before this run */
+    long inherited_peak; /* of the copy of ourselves that became the command */
+    long own_peak;
+};
+
+#define NO_COMMAND ((struct command){.gate = -1, .report = -1})
+
+/* The child waits for command_release(). `environment` has NAME=VALUE to replace our own. */
+MUST_USE sp_error *command_fork(struct command *command, const struct record_options *options,
+                                const string_vec *environment);
+void command_release(struct command *command);
+/* Notices, without waiting, whether exec has worked or failed. */
+void command_check_start(struct command *command);
+MUST_USE sp_error *command_note_birth(struct command *command, uint32_t tid);
+/* Collects every child that has ended. */
+void command_reap(struct command *command);
+/* The command and its descendants that are still there. */
+MUST_USE sp_error *command_list_processes(const struct command *command, id_vec *pids);
+struct usage command_usage_of_ended(const struct command *command);
+/* In bytes, of the largest process that has ended; 0 if that is not known. */
+uint64_t command_max_rss(const struct command *command);
+/* A command that was never released ends without running. */
+void command_close(struct command *command);
+/* The ELF file that the command will run, or NULL. */
+struct elf_file *command_open_binary(const char *name);

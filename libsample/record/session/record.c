@@ -1,0 +1,282 @@
+/* The calling thread's part of a recording: it unwinds what the sampling thread sends. */
+#include "ending.h"
+#include "libsample/record/os/job_control.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/perf/events.h"
+#include "summary.h"
+#include "supervisor.h"
+
+#include "libsample/base/random.h"
+#include "libsample/base/text.h"
+#include "libsample/profile/scoped.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S)
+#define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
+#define GRACE_NS (2 * NS_PER_S)
+#define CHILDREN_GRACE_NS (50 * NS_PER_MS)
+
+/*
+ * What one batch of events has freed should serve the next, not go back to the kernel. And growing
+ * a heap takes a lock of the whole process, which a preempted thread may be holding.
+ */
+static void hold_on_to_memory(bool holds)
+{
+    mallopt(M_TRIM_THRESHOLD, holds ? 64 << 20 : 0);
+    mallopt(M_TOP_PAD, holds ? 16 << 20 : 0);
+}
+
+void record_prepare_process(struct inheritance *inheritance)
+{
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    sigset_t signals = stop_signals();
+    job_control_add_signals(&signals);
+    sigaddset(&signals, SIGCHLD);
+    /* A failed write is reported, and must not end the recording. */
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &signals, &inheritance->blocked);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
+    getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){inheritance->open_files.rlim_max, inheritance->open_files.rlim_max});
+}
+
+static void notify(const struct session *session, const char *message)
+{
+    const struct record_hooks *hooks = &session->options->hooks;
+    if (hooks->notice)
+        hooks->notice(hooks->context, message);
+}
+
+static sp_error *announce_start(struct session *session)
+{
+    const struct record_hooks *hooks = &session->options->hooks;
+    trace_set_start(session->trace, session->start_ns);
+    if (session->fallback_cause) {
+        SCOPED_TEXT message = {0};
+        text_printf(&message,
+                    "%s; using ptrace instead, which is slower and shows no kernel frames",
+                    sp_error_message(session->fallback_cause));
+        notify(session, text_string(&message));
+    }
+    return hooks->started ? hooks->started(hooks->context) : NULL;
+}
+
+struct agenda {
+    bool has_started, told_of_children, takes_changes;
+    int64_t checkpoint_ns, progress_ns;
+};
+
+static sp_error *attend_to_hooks(struct session *session, struct agenda *due)
+{
+    const struct record_hooks *hooks = &session->options->hooks;
+    if (!session_has(session, SESSION_STARTED))
+        return NULL;
+    int64_t elapsed = monotonic_ns() - session->start_ns;
+    if (!due->has_started)
+        TRY(announce_start(session));
+    due->has_started = true;
+    if (session_has(session, SESSION_LINGERS) && !due->told_of_children) {
+        notify(
+            session,
+            "the command has ended, but its children are still at work; Ctrl-C ends the recording");
+        due->told_of_children = true;
+    }
+    if (hooks->progress && elapsed >= due->progress_ns) {
+        struct trace_totals totals = trace_totals(session->trace);
+        hooks->progress(hooks->context, elapsed, totals.samples, totals.lost);
+        due->progress_ns = elapsed + PROGRESS_INTERVAL_NS;
+    }
+    /* Whoever has asked us to stop may not ask so politely next time. */
+    if (session_lower(session, SESSION_WANTS_CHECKPOINT))
+        due->checkpoint_ns = MIN(due->checkpoint_ns, elapsed + PROGRESS_INTERVAL_NS);
+    bool is_delayed = session->interval.is_first && session->options->delay_ns;
+    if (!hooks->checkpoint || is_delayed || elapsed < due->checkpoint_ns)
+        return NULL;
+    due->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
+    SCOPED_PROFILE *profile = NULL;
+    TRY(session_profile(session, due->takes_changes ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
+    due->takes_changes = hooks->checkpoint(hooks->context, TAKE(profile), !due->takes_changes) &&
+                         !session->options->heap;
+    return NULL;
+}
+
+static sp_error *end_interval(struct session *session, const struct event *end, struct agenda *due)
+{
+    const struct record_options *options = session->options;
+    struct interval *interval = &session->interval;
+    interval->end_ns = (int64_t)end->time;
+    interval->used = (struct usage){.user_ns = end->end.user_ns, .system_ns = end->end.system_ns};
+    if (!end->end.goes_on)
+        return NULL;
+    if (!due->has_started)
+        TRY(announce_start(session));
+    due->has_started = true;
+    if (options->hooks.interval && (!interval->is_first || !options->delay_ns)) {
+        SCOPED_PROFILE *profile = NULL;
+        TRY(session_profile(session, EXTENT_INTERVAL, &profile));
+        TRY(options->hooks.interval(options->hooks.context, TAKE(profile)));
+    }
+    due->takes_changes = false;
+    due->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
+    *interval =
+        (struct interval){run_name_from(random_from_system().state), .start_ns = interval->end_ns};
+    trace_set_start(session->trace, interval->start_ns);
+    return trace_start_over(session->trace);
+}
+
+static sp_error *take_event(struct session *session, const struct event *event, struct agenda *due)
+{
+    const struct record_hooks *hooks = &session->options->hooks;
+    if (event->kind == EVENT_NOTE && hooks->alert)
+        hooks->alert(hooks->context, note_code(event), note_message(event));
+    TRY(trace_apply(session->trace, event));
+    return event->kind == EVENT_END ? end_interval(session, event, due) : NULL;
+}
+
+static sp_error *receive(struct session *session)
+{
+    SCOPED_MEMORY event_vec batch = {0};
+    struct agenda due = {.checkpoint_ns = CHECKPOINT_INTERVAL_NS};
+    sp_error *error = NULL;
+    while (channel_receive(&session->channel, &batch, PROGRESS_INTERVAL_NS)) {
+        for (size_t i = 0; !error && i < batch.count; i++)
+            error = take_event(session, batch.items[i], &due);
+        error = error ? error : attend_to_hooks(session, &due);
+        if (error)
+            session_raise(session, SESSION_ABANDONED);
+    }
+    return error || due.has_started || !session_has(session, SESSION_STARTED)
+               ? error
+               : announce_start(session);
+}
+
+static void session_free(struct session *session)
+{
+    /* What we still hold at the next fork counts towards that command's peak. */
+    hold_on_to_memory(false);
+    command_close(&session->command);
+    trace_release(&session->trace);
+    channel_free(&session->channel);
+    targets_free(&session->targets);
+    recorder_free(&session->recorder);
+    sp_error_free(session->fallback_cause);
+}
+
+/* A thread's id stands for its process. */
+static sp_error *find_processes(const id_vec *given, id_vec *pids)
+{
+    vec_each (id, given) {
+        uint32_t pid = (uint32_t)task_status_field(*id, "Tgid", 10);
+        if (!pid)
+            return error_argument("there is no process %u", *id);
+        if (!ids_contain(pids, pid))
+            TRY(vec_push(pids, pid));
+    }
+    return NULL;
+}
+
+static sp_error *session_open(struct session *session)
+{
+    const struct record_options *options = session->options;
+    session->paths = *options->paths;
+    session->paths.downloads = (struct download_watcher){session, ending_allows_download};
+    TRY(trace_new(
+        &(struct origin){
+            .host = system_host(), .paths = &session->paths, .arch = arch_host(), .live = true},
+        &session->trace));
+    session->recorder = (struct recorder){.options = options,
+                                          .trace = session->trace,
+                                          .command = &session->command,
+                                          .backlog = &session->channel.bytes};
+    session->targets.recorder = &session->recorder;
+    if (options->command)
+        trace_offer_binary(session->trace, command_open_binary(options->command[0]));
+    return targets_find(&session->targets);
+}
+
+static void *run_sampling_thread(void *session)
+{
+    supervise(session);
+    session_raise(session, SESSION_SAMPLING_ENDED);
+    return NULL;
+}
+
+static sp_error *run_threads(struct session *session)
+{
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, run_sampling_thread, session);
+    sp_error *error = errno ? error_system("cannot start a thread") : NULL;
+    if (!error) {
+        error = receive(session);
+        pthread_join(thread, NULL);
+    }
+    return error_first(TAKE(session->error), error);
+}
+
+static void end_command(struct command *command)
+{
+    kill(command->pid, SIGTERM);
+    int64_t deadline = monotonic_ns() + GRACE_NS;
+    for (; command->children_remain && monotonic_ns() < deadline; command_reap(command)) {
+        if (command->has_exited)
+            deadline = MIN(deadline, monotonic_ns() + CHILDREN_GRACE_NS);
+        usleep(1000);
+    }
+}
+
+sp_error *record_check_event(const char *name, bool *is_event)
+{
+    const struct event_type *event;
+    TRY(event_type_named(name, &event));
+    *is_event = event != NULL;
+    return NULL;
+}
+
+sp_error *record(const struct record_options *given, struct recording *recording)
+{
+    struct record_options options = *given;
+    const struct event_type *event;
+    SCOPED_MEMORY id_vec pids = {0};
+    *recording = (struct recording){0};
+    TRY(event_type_named(options.event, &event));
+    TRY(find_processes(&given->pids, &pids));
+    options.event = event ? event->name : NULL;
+    options.pids = pids;
+    SCOPED(session_free)
+    struct session session = {
+        .options = &options,
+        .interval = {run_name_from(random_from_system().state), .is_first = true},
+        .command = NO_COMMAND};
+    hold_on_to_memory(true);
+    channel_init(&session.channel);
+    TRY(session_open(&session));
+    TRY(run_threads(&session));
+    struct command *command = &session.command;
+    recording->pid = (uint32_t)command->pid;
+    recording->exit_status = command->exit_status;
+    errno = command->start_error;
+    if (command->start_error)
+        return errno == ENOENT && !strchr(command->name, '/')
+                   ? error_argument("%s: command not found", command->name)
+                   : error_system("cannot run %s", command->name);
+    if (session.timed_out && command->pid && !command->has_exited)
+        end_command(command);
+    TRY(targets_note_others(&session.targets));
+    recording->signal = command->signal;
+    recording->died_of_ctrl_c = command->signal == SIGINT && session.saw_ctrl_c;
+    recording->timed_out = session.timed_out;
+    recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
+    session.interval.end_ns = session.end_ns;
+    TRY(session_profile(&session, EXTENT_FINAL, &recording->profile));
+    recording->interrupted = session.interrupted || session_has(&session, SESSION_SKIPS_DOWNLOADS);
+    struct usage used = session_used(&session);
+    recording->samples = trace_totals(session.trace).samples;
+    recording->elapsed_ns = MAX(session.end_ns - session.interval.start_ns, 0);
+    recording->user_ns = used.user_ns;
+    recording->system_ns = used.system_ns;
+    return NULL;
+}

@@ -1,0 +1,70 @@
+/* One recording, as its two threads share it. */
+#pragma once
+
+#include "libsample/record/channel.h"
+#include "libsample/record/os/quota.h"
+#include "targets.h"
+
+#include "libsample/profile/runs.h"
+
+enum session_flag {
+    SESSION_STARTED = 1,
+    SESSION_WANTS_CHECKPOINT = 2,
+    SESSION_LINGERS = 4,   /* the command has ended, but its children work on */
+    SESSION_ABANDONED = 8, /* the receiving thread has failed */
+    SESSION_SAMPLING_ENDED = 16,
+    SESSION_SKIPS_DOWNLOADS = 32,
+};
+
+/* The part of a recording that one profile is of. */
+struct interval {
+    struct run_name run;
+    int64_t start_ns;
+    int64_t written_ns; /* of its length, up to the last checkpoint */
+    bool is_first;
+    /* Once it has ended: */
+    int64_t end_ns;
+    struct usage used;
+};
+
+struct session {
+    const struct record_options *options;
+    struct channel channel;
+    unsigned flags;                   /* atomic */
+    int64_t skip_downloads_before_ns; /* atomic: the user will not wait for those begun earlier */
+    struct search_paths paths;        /* the options', with this session watching the downloads */
+
+    /* The receiving thread's, from SESSION_STARTED on: */
+    struct trace *trace;
+    struct interval interval;
+
+    /* Set by the sampling thread before SESSION_STARTED, with `recorder.sampling`: */
+    sp_error *fallback_cause; /* why the perf engine was not used */
+    int64_t start_ns, start_unix_ns;
+
+    /* The sampling thread's, until it ends: */
+    struct command command;
+    struct recorder recorder;
+    struct targets targets;
+    sp_error *error;
+    int64_t end_ns;
+    struct quota quota;
+    double wanted_cpu; /* the share of the run in which some thread ran, or would have */
+    bool interrupted, saw_ctrl_c, timed_out;
+};
+
+static inline void session_raise(struct session *session, enum session_flag flag)
+{
+    __atomic_or_fetch(&session->flags, flag, __ATOMIC_RELEASE);
+}
+
+/* True if it had been raised. */
+static inline bool session_lower(struct session *session, enum session_flag flag)
+{
+    return __atomic_fetch_and(&session->flags, ~(unsigned)flag, __ATOMIC_ACQ_REL) & flag;
+}
+
+static inline bool session_has(const struct session *session, enum session_flag flag)
+{
+    return __atomic_load_n(&session->flags, __ATOMIC_ACQUIRE) & flag;
+}

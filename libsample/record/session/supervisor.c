@@ -1,0 +1,381 @@
+#include "supervisor.h"
+
+#include "ending.h"
+#include "libsample/record/clock.h"
+#include "libsample/record/heap/protocol.h"
+#include "libsample/record/os/job_control.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/roster.h"
+#include "libsample/record/source.h"
+
+#include <sys/signalfd.h>
+
+#define SHORTEST_CHECK_NS NS_PER_MS
+#define SHORTEST_READING_NS (4 * NS_PER_MS)
+#define LONGEST_CHECK_NS (50 * NS_PER_MS)
+
+struct supervisor {
+    struct session *session;
+    struct recorder *recorder;
+    VEC(struct source) sources;
+    struct roster roster;
+    struct ending ending;
+    int child_signals;
+    size_t signal_slot, child_slot;
+    int64_t check_interval_ns, checked_at_ns, wanted_cpu_ns;
+    int64_t cut_at_ns;        /* where the profile ends, if another follows */
+    struct end_event counted; /* up to the last cut */
+    int64_t hidden_ns;
+    bool child_signalled; /* in this round */
+    bool saw_exit;
+    int64_t read_at_ns;
+};
+
+static void drop_last_source(struct supervisor *supervisor)
+{
+    struct source *source = &supervisor->sources.items[--supervisor->sources.count];
+    if (source->kind->free)
+        source->kind->free(source);
+    free(source->state);
+}
+
+static void supervisor_free(struct supervisor *supervisor)
+{
+    while (supervisor->sources.count)
+        drop_last_source(supervisor);
+    vec_free(&supervisor->sources);
+    roster_free(&supervisor->roster);
+    release_fd(&supervisor->ending.signals);
+    release_fd(&supervisor->child_signals);
+}
+
+static sp_error *add_source(struct supervisor *supervisor, const struct source_kind *kind,
+                            bool *denied)
+{
+    struct source source = {.kind = kind, .recorder = supervisor->recorder};
+    TRY(vec_reserve(&supervisor->sources, supervisor->sources.count + 1));
+    TRY(allocated(source.state = calloc(1, kind->state_size)));
+    TRY(vec_push(&supervisor->sources, source));
+    return kind->prepare ? kind->prepare(vec_last(&supervisor->sources), denied) : NULL;
+}
+
+static sp_error *choose_sources(struct supervisor *supervisor)
+{
+    const struct record_options *options = supervisor->recorder->options;
+    bool denied = false;
+    if (options->engine == ENGINE_PTRACE)
+        return add_source(supervisor, &ptrace_source, &denied);
+    sp_error *error = add_source(supervisor, &perf_source, &denied);
+    if (!error && options->wall)
+        error = add_source(supervisor, &waits_source, &denied);
+    if (!error && recorder_follows_command(supervisor->recorder))
+        error = add_source(supervisor, &crashes_source, &denied);
+    if (!error || !denied || options->engine == ENGINE_PERF || options->whole_machine ||
+        options->event)
+        return error;
+    while (supervisor->sources.count)
+        drop_last_source(supervisor);
+    supervisor->recorder->notes.count = 0;
+    supervisor->session->fallback_cause = error;
+    return add_source(supervisor, &ptrace_source, &denied);
+}
+
+static sp_error *start_sources(struct supervisor *supervisor)
+{
+    struct recorder *recorder = supervisor->recorder;
+    TRY(choose_sources(supervisor));
+    if (!procfs_is_ours())
+        TRY(recorder_note(recorder, "foreign-proc",
+                          "/proc is not that of this pid namespace, so waits and whatever else is "
+                          "read there are missing or wrong; mount one for it"));
+
+    if (recorder->options->heap)
+        TRY(add_source(supervisor, &heap_source, &(bool){false}));
+    if (recorder->options->command)
+        TRY(command_fork(recorder->command, recorder->options, &recorder->command_environment));
+    vec_each (source, &supervisor->sources)
+        if (source->kind->start)
+            TRY(source->kind->start(source));
+    if (recorder->options->wall)
+        TRY(trace_follow_path(recorder->trace, recorder_follows_command(recorder)));
+    return recorder->options->heap ? trace_follow_heap(recorder->trace, HEAP_LIBRARY) : NULL;
+}
+
+static sp_error *watch_signals(struct supervisor *supervisor)
+{
+    sigset_t signals = stop_signals();
+    job_control_add_signals(&signals);
+    supervisor->ending.signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    supervisor->child_signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (supervisor->ending.signals < 0 || supervisor->child_signals < 0)
+        return error_system("cannot watch for signals");
+    TRY(recorder_watch(supervisor->recorder, supervisor->ending.signals, &supervisor->signal_slot));
+    return recorder_watch(supervisor->recorder, supervisor->child_signals, &supervisor->child_slot);
+}
+
+static void read_quota(struct session *session)
+{
+    const id_vec *pids = &session->options->pids;
+    quota_read(&session->quota, pids->count ? pids->items[0] : (uint32_t)session->command.pid);
+}
+
+static sp_error *start(struct supervisor *supervisor)
+{
+    struct session *session = supervisor->session;
+    TRY(watch_signals(supervisor));
+    sp_error *error = start_sources(supervisor);
+    if (error && session->fallback_cause)
+        return error_context(error, "cannot record: %s", sp_error_message(session->fallback_cause));
+    TRY(error);
+    /* Not before the fork, or the command would inherit it. */
+    wake_promptly();
+    targets_start(&session->targets);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    session->start_unix_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
+    supervisor->checked_at_ns = session->start_ns = monotonic_ns();
+    const struct record_options *options = session->options;
+    int64_t first_cut = options->delay_ns ? options->delay_ns : options->every_ns;
+    supervisor->cut_at_ns = first_cut ? session->start_ns + first_cut : INT64_MAX;
+    read_quota(session);
+    command_release(&session->command);
+    return NULL;
+}
+
+/* Whatever an event from before `until` depends on had been posted by the end of collecting. */
+static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
+{
+    struct channel *channel = &supervisor->session->channel;
+    for (;;) {
+        SCOPED_MEMORY struct event *event =
+            event_queue_pop(&supervisor->recorder->queue, (uint64_t)until);
+        if (!event)
+            return NULL;
+        vec_each (source, &supervisor->sources)
+            if (source->kind->resolve)
+                TRY(source->kind->resolve(source, event));
+        if (event->kind == EVENT_NONE)
+            continue;
+        supervisor->saw_exit |= event->kind == EVENT_EXIT;
+        if (event->kind == EVENT_FORK)
+            TRY(command_note_birth(supervisor->recorder->command, event->tid));
+        TRY(roster_observe(&supervisor->roster, event, channel));
+        vec_each (source, &supervisor->sources)
+            if (source->kind->observe)
+                TRY(source->kind->observe(source, event));
+        TRY(channel_send_owned(channel, TAKE(event)));
+    }
+}
+
+static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
+{
+    struct recorder *recorder = supervisor->recorder;
+    int64_t now = monotonic_ns();
+    vec_each (source, &supervisor->sources) {
+        int64_t own = source->kind->deadline ? source->kind->deadline(source, now) : deadline;
+        deadline = MIN(deadline, own);
+    }
+    struct timespec timeout = timespec_of(MAX(deadline - now, 0));
+    ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
+    struct signalfd_siginfo signal;
+    supervisor->child_signalled = recorder->watched.items[supervisor->child_slot].revents &&
+                                  read(supervisor->child_signals, &signal, sizeof signal) > 0;
+}
+
+/* An attached process's count goes with it, and the exits of its threads are the only warning. */
+static sp_error *read_while_possible(struct supervisor *supervisor, int64_t now)
+{
+    if (!supervisor->saw_exit || !supervisor->session->options->pids.count ||
+        now < supervisor->read_at_ns + SHORTEST_READING_NS)
+        return NULL;
+    supervisor->saw_exit = false;
+    supervisor->read_at_ns = now;
+    return targets_read(&supervisor->session->targets);
+}
+
+static sp_error *run_round(struct supervisor *supervisor, int64_t now)
+{
+    supervisor->recorder->complete_until = now;
+    vec_each (source, &supervisor->sources)
+        if (source->kind->collect)
+            TRY(source->kind->collect(source, now));
+    TRY(pass_on(supervisor, supervisor->recorder->complete_until));
+    vec_each (source, &supervisor->sources)
+        if (source->kind->act)
+            TRY(source->kind->act(source, now));
+    TRY(read_while_possible(supervisor, now));
+    if (supervisor->roster.open_gaps) {
+        SCOPED_MEMORY id_vec present = {0};
+        TRY(targets_list(&supervisor->session->targets, &present));
+        TRY(roster_refresh(&supervisor->roster, &present));
+    }
+    if (supervisor->child_signalled) {
+        TRY(roster_follow_hidden(&supervisor->roster));
+        command_reap(supervisor->recorder->command);
+        job_control_follow_stop(supervisor->recorder->command);
+    }
+    return NULL;
+}
+
+static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over)
+{
+    struct session *session = supervisor->session;
+    struct command *command = &session->command;
+    if (!session->options->wall && !session->options->whole_machine &&
+        roster_wants_cpu(&supervisor->roster, now - supervisor->checked_at_ns))
+        supervisor->wanted_cpu_ns += now - supervisor->checked_at_ns;
+    supervisor->checked_at_ns = now;
+    read_quota(session);
+    supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, LONGEST_CHECK_NS);
+    TRY(roster_follow_hidden(&supervisor->roster));
+    TRY(recorder_post(supervisor->recorder, &(struct event){.kind = EVENT_CLOCK}));
+    TRY(ending_check(&supervisor->ending, session, is_over));
+    if (*is_over)
+        session_lower(session, SESSION_WANTS_CHECKPOINT);
+    command_check_start(command);
+    if ((!command->has_started && command->pid) || session_has(session, SESSION_STARTED))
+        return NULL;
+    session_raise(session, SESSION_STARTED);
+    return channel_flush(&session->channel, true);
+}
+
+/* An ordinary user's counter leaves out the page faults that a system call causes. */
+static int64_t faults_in_kernel(const struct recorder *recorder, struct usage used)
+{
+    const struct sampling *sampling = &recorder->sampling;
+    int64_t faults = (sampling->counts_minor_faults ? used.minor_faults : 0) +
+                     (sampling->counts_major_faults ? used.major_faults : 0);
+    return sampling->sees_kernel ? 0 : MAX(faults - recorder->counted, 0);
+}
+
+/* The kernel's counts, from the start. */
+static struct end_event count_so_far(const struct session *session)
+{
+    const struct recorder *recorder = &session->recorder;
+    struct usage used = session->targets.used;
+    struct sampled_total sampled = targets_total(&session->targets);
+    int64_t kernel_events = faults_in_kernel(recorder, used),
+            total = sampled.amount + kernel_events;
+    bool has_thread_clocks = recorder->counts_by_clock && recorder->sampling.period_ns &&
+                             !session->options->whole_machine;
+    return (struct end_event){total,
+                              used.user_ns,
+                              used.system_ns,
+                              MAX(total - sampled.stolen_ns - usage_total(used), 0),
+                              .unclocked_ns = has_thread_clocks ? total - recorder->counted : 0,
+                              .kernel_events = kernel_events,
+                              .stolen_ns = sampled.stolen_ns};
+}
+
+static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
+{
+    struct recorder *recorder = supervisor->recorder;
+    struct event end = {.kind = EVENT_END, .time = (uint64_t)monotonic_ns()},
+                 hidden = {
+                     .kind = EVENT_MISSED, .time = end.time, .missed.cause = UNSEEN_PRIVILEGED};
+    TRY(targets_read(&supervisor->session->targets));
+    struct end_event now = count_so_far(supervisor->session), then = supervisor->counted;
+    end.end = (struct end_event){now.total - then.total,
+                                 MAX(now.user_ns - then.user_ns, 0),
+                                 MAX(now.system_ns - then.system_ns, 0),
+                                 MAX(now.uncounted_ns - then.uncounted_ns, 0),
+                                 now.unclocked_ns - then.unclocked_ns,
+                                 !recorder->sampling.sees_kernel && recorder->sampling.period_ns,
+                                 goes_on,
+                                 MAX(now.kernel_events - then.kernel_events, 0),
+                                 MAX(now.stolen_ns - then.stolen_ns, 0)};
+    supervisor->counted = now;
+    hidden.missed.amount = now.total - now.kernel_events - recorder->counted -
+                           supervisor->roster.hidden_cpu_ns - supervisor->hidden_ns;
+    supervisor->hidden_ns += hidden.missed.amount;
+    if (supervisor->roster.has_hidden)
+        TRY(recorder_post(recorder, &hidden));
+    return recorder_post(recorder, &end);
+}
+
+static sp_error *cut(struct supervisor *supervisor, int64_t now)
+{
+    int64_t every = supervisor->session->options->every_ns;
+    supervisor->cut_at_ns = every ? now + every - (now - supervisor->cut_at_ns) % every : INT64_MAX;
+    vec_each (source, &supervisor->sources)
+        if (source->kind->count)
+            TRY(source->kind->count(source));
+    TRY(post_end(supervisor, true));
+    TRY(run_round(supervisor, monotonic_ns()));
+    return channel_flush(&supervisor->session->channel, true);
+}
+
+static sp_error *serve(struct supervisor *supervisor)
+{
+    struct session *session = supervisor->session;
+    const struct command *command = &session->command;
+    int64_t duration = session->options->duration_ns;
+    for (bool is_over = false; !is_over;) {
+        bool had_exited = command->has_exited, had_children = command->children_remain;
+        int64_t next_check =
+            MIN(supervisor->checked_at_ns + supervisor->check_interval_ns,
+                duration ? session->start_ns + session->options->delay_ns + duration : INT64_MAX);
+        sleep_until_needed(supervisor, MIN(next_check, supervisor->cut_at_ns));
+        int64_t now = monotonic_ns();
+        TRY(run_round(supervisor, now));
+        /* Waking up costs more than a check. */
+        int64_t leeway = supervisor->recorder->sampling.wakes_with_program
+                             ? 0
+                             : supervisor->check_interval_ns / 2;
+        if (now >= next_check - leeway || command->has_exited != had_exited ||
+            command->children_remain != had_children ||
+            supervisor->recorder->watched.items[supervisor->signal_slot].revents)
+            TRY(check(supervisor, now, &is_over));
+        if (!is_over && now >= supervisor->cut_at_ns)
+            TRY(cut(supervisor, now));
+        TRY(channel_flush(&session->channel, false));
+    }
+    return NULL;
+}
+
+static sp_error *finish(struct supervisor *supervisor)
+{
+    struct session *session = supervisor->session;
+    session->end_ns = monotonic_ns();
+    session->wanted_cpu =
+        (double)supervisor->wanted_cpu_ns / (double)(session->end_ns - session->start_ns);
+    vec_each (source, &supervisor->sources)
+        if (source->kind->stop)
+            TRY(source->kind->stop(source));
+    TRY(roster_follow_hidden(&supervisor->roster));
+    TRY(post_end(supervisor, false));
+    TRY(pass_on(supervisor, INT64_MAX));
+    vec_each (source, &supervisor->sources)
+        if (source->kind->conclude)
+            TRY(source->kind->conclude(source));
+    return channel_flush(&session->channel, true);
+}
+
+static sp_error *sample(struct session *session)
+{
+    SCOPED(supervisor_free)
+    struct supervisor supervisor = {.session = session,
+                                    .recorder = &session->recorder,
+                                    .roster.recorder = &session->recorder,
+                                    .ending.signals = -1,
+                                    .child_signals = -1,
+                                    .check_interval_ns = SHORTEST_CHECK_NS};
+    session->recorder.roster = &supervisor.roster;
+    sp_error *error = start(&supervisor);
+    error = error ? error : serve(&supervisor);
+    error = error ? error : finish(&supervisor);
+    /* The receiver need not wait for counters to close, which takes a while. */
+    channel_close(&session->channel);
+    session->recorder.roster = NULL;
+    return error;
+}
+
+void *supervise(void *context)
+{
+    struct session *session = context;
+    pthread_setname_np(pthread_self(), "sampler");
+    session->error = sample(session);
+    return NULL;
+}

@@ -1,0 +1,75 @@
+#include "synthesize.h"
+
+#include "libsample/record/os/procfs.h"
+
+#include "libsample/base/path.h"
+#include "libsample/base/text.h"
+
+sp_error *announce_mappings(struct recorder *recorder, struct event about, char *lines)
+{
+    for (const char *line; (line = next_line(&lines));)
+        if (event_from_maps_line(line, &about))
+            TRY(recorder_post(recorder, &about));
+    return NULL;
+}
+
+sp_error *announce_name(struct recorder *recorder, struct event about, const char *name,
+                        bool drops_mappings)
+{
+    about.kind = EVENT_NAME;
+    about.text = event_text(name);
+    about.name.drops_mappings = drops_mappings;
+    return recorder_post(recorder, &about);
+}
+
+sp_error *announce_process(struct recorder *recorder, uint32_t pid, int64_t time)
+{
+    SCOPED_MEMORY id_vec threads = {0};
+    SCOPED_MEMORY byte_vec lines = {0};
+    /* Even of a process that has ended since: what was known of it may be stale. */
+    TRY(announce_name(recorder, event_about(pid, pid, time), "", true));
+    TRY(list_tasks(pid, &threads));
+    vec_each (tid, &threads) {
+        struct task_status status;
+        struct event found = event_about(pid, *tid, time);
+        if (!task_status_read(pid, *tid, &status) || status.state == 'Z')
+            continue;
+        found.kind = EVENT_FOUND;
+        TRY(recorder_post(recorder, &found));
+        TRY(announce_name(recorder, event_about(pid, *tid, time), status.name, false));
+        if (lines.count <= 1)
+            TRY(read_code_mappings(pid, *tid, &lines));
+    }
+    return lines.count
+               ? announce_mappings(recorder, event_about(pid, pid, time), (char *)lines.items)
+               : NULL;
+}
+
+static sp_error *announce_kernel_mapping(struct recorder *recorder, int64_t time, const char *name,
+                                         uint64_t start, uint64_t size)
+{
+    return recorder_post(recorder, &(struct event){.kind = EVENT_MAP,
+                                                   .pid = KERNEL_PID,
+                                                   .time = (uint64_t)time,
+                                                   .text = event_text(name),
+                                                   .map = {.start = start, .size = size}});
+}
+
+sp_error *announce_kernel(struct recorder *recorder, int64_t time)
+{
+    TRY(announce_kernel_mapping(recorder, time, "[kernel.kallsyms]", UINT64_C(1) << 63,
+                                UINT64_MAX));
+    SCOPED_MEMORY byte_vec modules = {0};
+    if (!succeeded(read_regular("/proc/modules", MAX_LISTING_SIZE, &modules)))
+        return NULL;
+    char *rest = (char *)modules.items;
+    for (const char *line; (line = next_line(&rest));) {
+        /* NAME SIZE USERS DEPENDENCIES STATE 0xADDRESS */
+        char name[PATH_MAX];
+        const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
+        uint64_t start = address ? strtoull(address, NULL, 16) : 0;
+        if (size && start && path_format(name, "[%.*s]", (int)(size - line), line))
+            TRY(announce_kernel_mapping(recorder, time, name, start, strtoull(size, NULL, 10)));
+    }
+    return NULL;
+}
