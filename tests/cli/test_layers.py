@@ -34,8 +34,8 @@ BELOW = {
     "converters": ["libsample/profile"],
     "converters/import": ["converters", "libsample/trace"],
     "converters/load": ["converters/import"],
-    "converters/export": ["converters", "libsample/analysis/source", "libsample/analysis/timeline"],
-    "tools/web": ["converters/export", "libsample/analysis/diff"],
+    "converters/export": ["converters", "libsample/analysis/diff", "libsample/analysis/timeline"],
+    "tools/web": ["converters/export"],
     "tools/common": ["tools/web", "converters/load", "libsample/record/session"],
     **{f"tools/{tool}": ["tools/common"] for tool in TOOLS},
 }
