@@ -41,11 +41,11 @@ void channel_free(struct channel *channel)
  */
 static bool is_urgent(struct channel *channel, const struct event *event)
 {
-    if (event->kind != EVENT_SAMPLE || !event->sample.copy_stopped_early ||
-        !event->sample.has_registers)
+    if (event->kind != EVENT_SAMPLE || !event->capture.copy_stopped_early ||
+        !event->capture.has_registers)
         return event->kind == EVENT_MAP;
     uint64_t end =
-        hash_int(event->sample.registers.values[arch_host()->sp] + event->stack.size) ^ event->tid;
+        hash_int(event->capture.registers.values[arch_host()->sp] + event->stack.size) ^ event->tid;
     uint64_t *known = &channel->stack_ends[end % KNOWN_STACK_ENDS];
     bool is_new = *known != end;
     *known = end;
@@ -60,9 +60,9 @@ static sp_error *send_without_stack(struct channel *channel, const struct event 
                          .pid = event->pid,
                          .tid = event->tid,
                          .time = event->time,
-                         .sample = event->sample};
-    bare.sample.source = STACK_UNSEEN;
-    bare.sample.cause = UNSEEN_LOST;
+                         .capture = {STACK_UNSEEN, UNSEEN_LOST, event->capture.in_kernel},
+                         .sample = event->sample,
+                         .wait = event->wait};
     bare.sample.count = 0;
     TRY(channel_send(channel, &bare));
     if (!event->sample.count)
@@ -75,8 +75,8 @@ static sp_error *send_without_stack(struct channel *channel, const struct event 
 sp_error *channel_send_owned(struct channel *channel, struct event *event)
 {
     SCOPED_MEMORY struct event *owned = event;
-    bool has_stack = (event->kind == EVENT_SAMPLE || event->kind == EVENT_LOOK) &&
-                     event->sample.source != STACK_UNSEEN;
+    bool has_stack = (event->kind == EVENT_SAMPLE || event->kind == EVENT_OFFCPU_SAMPLE) &&
+                     event->capture.source != STACK_UNSEEN;
     if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->most_bytes)
         return send_without_stack(channel, event);
     TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libsample/profile/conventions.h"
-#include "libsample/record/os/command.h"
+#include "options.h"
 
 #include "libsample/base/arena.h"
 #include "libsample/trace/events/event_queue.h"

@@ -129,7 +129,7 @@ sp_error *roster_observe(struct roster *roster, const struct event *event, struc
         return NULL;
     case EVENT_MAP:
     case EVENT_SAMPLE:
-    case EVENT_LOOK:
+    case EVENT_OFFCPU_SAMPLE:
     case EVENT_HEAP_START:
     case EVENT_ALLOCATION:
     case EVENT_TIMES:
@@ -164,11 +164,11 @@ sp_error *roster_refresh(struct roster *roster, const id_vec *present)
     vec_each (process, &roster->processes) {
         process->is_in_exec = false;
         process->command_tries = COMMAND_TRIES;
-        TRY(announce_process(recorder, process->pid, now));
+        TRY(synthesize_process(recorder, process->pid, now));
     }
     vec_each (pid, present)
         if (!keyed_find(&roster->processes, *pid))
-            TRY(announce_process(recorder, *pid, now));
+            TRY(synthesize_process(recorder, *pid, now));
     for (; roster->open_gaps; roster->open_gaps--)
         TRY(recorder_post(recorder,
                           &(struct event){.kind = EVENT_GAP, .gap.kind = GAP_IN_MAPPINGS}));

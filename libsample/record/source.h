@@ -46,7 +46,7 @@ struct source_kind {
 extern const struct source_kind perf_source;
 extern const struct source_kind ptrace_source;
 /* Waits, for the perf engine. The tracer looks at them itself. */
-extern const struct source_kind waits_source;
+extern const struct source_kind offcpu_source;
 /* The statuses of a command's children, for the perf engine. */
 extern const struct source_kind crashes_source;
 /* Allocations, beside either engine. */

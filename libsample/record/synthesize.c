@@ -5,7 +5,7 @@
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
 
-sp_error *announce_mappings(struct recorder *recorder, struct event about, char *lines)
+sp_error *synthesize_mappings(struct recorder *recorder, struct event about, char *lines)
 {
     for (const char *line; (line = next_line(&lines));)
         if (event_from_maps_line(line, &about))
@@ -13,8 +13,8 @@ sp_error *announce_mappings(struct recorder *recorder, struct event about, char 
     return NULL;
 }
 
-sp_error *announce_name(struct recorder *recorder, struct event about, const char *name,
-                        bool drops_mappings)
+sp_error *synthesize_name(struct recorder *recorder, struct event about, const char *name,
+                          bool drops_mappings)
 {
     about.kind = EVENT_NAME;
     about.text = event_text(name);
@@ -22,12 +22,12 @@ sp_error *announce_name(struct recorder *recorder, struct event about, const cha
     return recorder_post(recorder, &about);
 }
 
-sp_error *announce_process(struct recorder *recorder, uint32_t pid, int64_t time)
+sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t time)
 {
     SCOPED_MEMORY id_vec threads = {0};
     SCOPED_MEMORY byte_vec lines = {0};
     /* Even of a process that has ended since: what was known of it may be stale. */
-    TRY(announce_name(recorder, event_about(pid, pid, time), "", true));
+    TRY(synthesize_name(recorder, event_about(pid, pid, time), "", true));
     TRY(list_tasks(pid, &threads));
     vec_each (tid, &threads) {
         struct task_status status;
@@ -36,12 +36,12 @@ sp_error *announce_process(struct recorder *recorder, uint32_t pid, int64_t time
             continue;
         found.kind = EVENT_FOUND;
         TRY(recorder_post(recorder, &found));
-        TRY(announce_name(recorder, event_about(pid, *tid, time), status.name, false));
+        TRY(synthesize_name(recorder, event_about(pid, *tid, time), status.name, false));
         if (lines.count <= 1)
             TRY(read_code_mappings(pid, *tid, &lines));
     }
     return lines.count
-               ? announce_mappings(recorder, event_about(pid, pid, time), (char *)lines.items)
+               ? synthesize_mappings(recorder, event_about(pid, pid, time), (char *)lines.items)
                : NULL;
 }
 
@@ -55,7 +55,7 @@ static sp_error *announce_kernel_mapping(struct recorder *recorder, int64_t time
                                                    .map = {.start = start, .size = size}});
 }
 
-sp_error *announce_kernel(struct recorder *recorder, int64_t time)
+sp_error *synthesize_kernel(struct recorder *recorder, int64_t time)
 {
     TRY(announce_kernel_mapping(recorder, time, "[kernel.kallsyms]", UINT64_C(1) << 63,
                                 UINT64_MAX));

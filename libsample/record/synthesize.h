@@ -10,9 +10,9 @@ static inline struct event event_about(uint32_t pid, uint32_t tid, int64_t time)
 }
 
 /* Takes the result of read_code_mappings(). */
-MUST_USE sp_error *announce_mappings(struct recorder *recorder, struct event about, char *lines);
-MUST_USE sp_error *announce_name(struct recorder *recorder, struct event about, const char *name,
-                                 bool drops_mappings);
+MUST_USE sp_error *synthesize_mappings(struct recorder *recorder, struct event about, char *lines);
+MUST_USE sp_error *synthesize_name(struct recorder *recorder, struct event about, const char *name,
+                                   bool drops_mappings);
 /* The threads and mappings that a process has now, in place of what was known at `time`. */
-MUST_USE sp_error *announce_process(struct recorder *recorder, uint32_t pid, int64_t time);
-MUST_USE sp_error *announce_kernel(struct recorder *recorder, int64_t time);
+MUST_USE sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t time);
+MUST_USE sp_error *synthesize_kernel(struct recorder *recorder, int64_t time);

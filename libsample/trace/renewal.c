@@ -39,7 +39,7 @@ static sp_error *keep_name(struct renewal *renewal, const char **name)
     return *name ? intern_copy(&renewal->processes->names, *name, name) : NULL;
 }
 
-static sp_error *keep_key(struct renewal *renewal, struct tally_key *key)
+static sp_error *keep_key(struct renewal *renewal, struct aggregate_key *key)
 {
     TRY(keep_stack(renewal, &key->stack));
     TRY(keep_labels(renewal, &key->thread_labels));

@@ -122,18 +122,19 @@ sp_error *trace_set_build_id(struct trace *trace, const char *path, const char *
     return images_set_build_id(&trace->images, path, build_id);
 }
 
-static sp_error *find_stack(struct trace *trace, const struct event *event, struct tally_key *key)
+static sp_error *find_stack(struct trace *trace, const struct event *event,
+                            struct aggregate_key *key)
 {
-    const struct sample_event *sample = &event->sample;
+    const struct stack_capture *capture = &event->capture;
     struct thread *thread;
     TRY(thread_of(&trace->processes, event, &thread));
-    if (sample->source == STACK_OWN && trace->mapping_gaps)
+    if (capture->source == STACK_OWN && trace->mapping_gaps)
         thread->last_stack = NO_ID;
-    else if (sample->source == STACK_OWN)
+    else if (capture->source == STACK_OWN)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &thread->last_stack));
-    bool is_seen = sample->source != STACK_UNSEEN && thread->last_stack != NO_ID;
+    bool is_seen = capture->source != STACK_UNSEEN && thread->last_stack != NO_ID;
     key->stack = is_seen ? thread->last_stack : STACK_OF_UNSAMPLED;
-    key->cause = sample->source == STACK_UNSEEN    ? sample->cause
+    key->cause = capture->source == STACK_UNSEEN   ? capture->cause
                  : !is_seen && trace->mapping_gaps ? UNSEEN_LOST
                                                    : UNSEEN_UNEXPLAINED;
     return NULL;
@@ -141,25 +142,27 @@ static sp_error *find_stack(struct trace *trace, const struct event *event, stru
 
 static sp_error *apply_allocation(struct trace *trace, const struct event *event)
 {
-    struct tally_key key = {.stack = STACK_OF_UNSAMPLED,
-                            .cause = trace->mapping_gaps ? UNSEEN_LOST : UNSEEN_UNEXPLAINED};
+    struct aggregate_key key = {.stack = STACK_OF_UNSAMPLED,
+                                .cause = trace->mapping_gaps ? UNSEEN_LOST : UNSEEN_UNEXPLAINED};
     if (!trace->mapping_gaps)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &key.stack));
     TRY(thread_labels(&trace->processes, event, &key.thread_labels));
     return heap_apply(&trace->heap, event, key);
 }
 
-static void count_sample(struct trace *trace, const struct sample_event *sample)
+static void count_sample(struct trace *trace, const struct event *event)
 {
+    const struct sample_event *sample = &event->sample;
     if (sample->metric != trace->ledger.books.sampled_metric)
         return;
     trace->totals.running_samples += sample->count;
-    trace->totals.in_user_space += sample->in_kernel || sample->in_system_call ? 0 : sample->weight;
+    trace->totals.in_user_space +=
+        event->capture.in_kernel || sample->in_system_call ? 0 : sample->weight;
 }
 
 sp_error *trace_apply(struct trace *trace, const struct event *event)
 {
-    struct tally_key key = {0};
+    struct aggregate_key key = {0};
     TRY(processes_apply(&trace->processes, event));
     switch (event->kind) {
     case EVENT_ALLOCATION:
@@ -168,9 +171,9 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     case EVENT_HEAP_START:
         return heap_apply(&trace->heap, event, key);
     case EVENT_SAMPLE:
-    case EVENT_LOOK:
-        key = (struct tally_key){.metric = event->sample.metric, .state = event->sample.state};
-        count_sample(trace, &event->sample);
+    case EVENT_OFFCPU_SAMPLE:
+        key = (struct aggregate_key){.metric = event->sample.metric, .state = event->sample.state};
+        count_sample(trace, event);
         TRY(find_stack(trace, event, &key));
         TRY(label_sets_add_pairs(&trace->label_sets, event->text, &key.own_labels));
         TRY(lock_labels_add(&trace->processes, event, &key.own_labels));

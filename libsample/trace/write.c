@@ -101,7 +101,8 @@ static sp_error *write_site(struct writing *writing, uint32_t id, sp_location_id
                           site->frame_count, location);
 }
 
-static sp_error *list_labels(struct writing *writing, const struct tally_key *key, uint32_t marks)
+static sp_error *list_labels(struct writing *writing, const struct aggregate_key *key,
+                             uint32_t marks)
 {
     static const char *const states[STATE_COUNT] = {"running", "runnable", "sleeping", "disk",
                                                     "unknown"};
@@ -123,7 +124,7 @@ static sp_error *list_labels(struct writing *writing, const struct tally_key *ke
     return label_sets_list(writer->label_sets, key->own_labels, labels);
 }
 
-static sp_error *write_labels(struct writing *writing, struct tally_key key, sp_labels_id *id)
+static sp_error *write_labels(struct writing *writing, struct aggregate_key key, sp_labels_id *id)
 {
     uint32_t known;
     uint32_t marks = writing->writer->stacks.list.items[key.stack].marks;

@@ -18,7 +18,7 @@ BELOW = {
     "libsample/trace/critical_path": ["libsample/trace/accounting"],
     "libsample/trace/heap": ["libsample/trace/accounting"],
     "libsample/trace": ["libsample/trace/critical_path", "libsample/trace/heap"],
-    "libsample/record/os": ["libsample/base"],
+    "libsample/record/os": ["libsample/binary"],
     "libsample/record": ["libsample/record/os", "libsample/trace"],
     "libsample/record/perf": ["libsample/record"],
     "libsample/record/offcpu": ["libsample/record/perf"],

@@ -23,7 +23,7 @@ static void on_timer(int number, siginfo_t *info, void *context)
     if (!is_ready || is_sampled)
         return;
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
-    struct registers *registers = &sample.sample.registers;
+    struct registers *registers = &sample.capture.registers;
 #ifdef __aarch64__
     for (unsigned i = 0; i < 31; i++)
         register_set(registers, i, machine->regs[i]);
@@ -125,7 +125,8 @@ KEPT static bool check(void (*reach_leaf)(void), const char *start, const char *
     sample = (struct event){.kind = EVENT_SAMPLE,
                             .pid = 1,
                             .tid = 1,
-                            .sample = {.count = 1, .has_registers = true, .wants_unwind = true}};
+                            .sample = {.count = 1},
+                            .capture = {.has_registers = true, .wants_unwind = true}};
     is_ready = is_sampled = false;
     reach_leaf();
     SCOPED_TEXT names = {0};

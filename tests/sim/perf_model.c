@@ -182,20 +182,19 @@ static void look(struct perf *perf, uint32_t id, int64_t now)
     const struct live_thread *thread = &session->scene.threads[id];
     struct watched_thread *watched = &perf->threads[id];
     struct event event =
-        event_of(thread->activity == WOKEN ? EVENT_WOKEN : EVENT_LOOK, thread, now);
+        event_of(thread->activity == WOKEN ? EVENT_WOKEN : EVENT_OFFCPU_SAMPLE, thread, now);
     if (!watched->is_told)
         return;
     if (thread->activity == WOKEN) {
         post(session, &event);
         return;
     }
-    event.sample = (struct sample_event){.weight = session->period_ns,
-                                         .metric = session->wall_metric,
-                                         .state = STATE_SLEEPING,
-                                         .tick = (uint64_t)now,
-                                         .looked_at = (uint64_t)now,
-                                         .awaited = awaited_by(&session->scene, thread)};
-    const struct awaited *awaited = &event.sample.awaited;
+    event.sample = (struct sample_event){
+        .weight = session->period_ns, .metric = session->wall_metric, .state = STATE_SLEEPING};
+    event.wait = (struct wait_event){.tick = (uint64_t)now,
+                                     .read_at = (uint64_t)now,
+                                     .awaited = awaited_by(&session->scene, thread)};
+    const struct awaited *awaited = &event.wait.awaited;
     post_with_stack(session, &event, thread, false);
     set_wait_seen(perf, id, true);
     if (awaited->holder_at && !perf->locks[thread->step->object].is_watched)

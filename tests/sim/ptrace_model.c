@@ -77,18 +77,19 @@ static void read_held_locks(struct tracer *tracer, uint32_t id)
             held[count++] = (struct held_lock){address_of_object(*object), FIRST_TID};
 }
 
-static void post_sample(struct tracer *tracer, uint32_t id, int64_t now,
-                        const struct sample_event *sample)
+static void post_sample(struct tracer *tracer, uint32_t id, int64_t now, const struct event *seen)
 {
     struct event event = event_of(EVENT_SAMPLE, thread_at(tracer, id), now);
-    event.sample = *sample;
+    event.capture = seen->capture;
+    event.sample = seen->sample;
+    event.wait = seen->wait;
     event.sample.is_estimate = true;
     event.sample.cpu = thread_at(tracer, id)->cpu;
-    if (sample->source == STACK_OWN)
+    if (seen->capture.source == STACK_OWN)
         read_held_locks(tracer, id);
     memcpy(event.sample.held, tracer->tracees[id].held, sizeof event.sample.held);
     post_times(tracer, id, now);
-    if (sample->source == STACK_OWN)
+    if (seen->capture.source == STACK_OWN)
         post_with_stack(tracer->session, &event, thread_at(tracer, id), false);
     else
         post(tracer->session, &event);
@@ -98,10 +99,10 @@ static void post_runnable(struct tracer *tracer, uint32_t id, int64_t now, int64
 {
     if (length > 0 && tracer->session->setup.wall)
         post_sample(tracer, id, now,
-                    &(struct sample_event){.weight = length,
-                                           .metric = tracer->session->wall_metric,
-                                           .state = STATE_RUNNABLE,
-                                           .source = STACK_REPEATED});
+                    &(struct event){.sample = {.weight = length,
+                                               .metric = tracer->session->wall_metric,
+                                               .state = STATE_RUNNABLE},
+                                    .capture = {.source = STACK_REPEATED}});
 }
 
 /* The last tick that was served found it still in its wait. */
@@ -118,13 +119,13 @@ static void flush_wait(struct tracer *tracer, uint32_t id, int64_t now, int64_t 
         return;
     tracee->wait.since = until;
     post_sample(tracer, id, now,
-                &(struct sample_event){.count = (length + period / 2) / period,
-                                       .weight = length,
-                                       .age = now - until,
-                                       .metric = tracer->session->wall_metric,
-                                       .state = STATE_SLEEPING,
-                                       .source = STACK_REPEATED,
-                                       .awaited = tracee->wait.awaited});
+                &(struct event){.sample = {.count = (length + period / 2) / period,
+                                           .weight = length,
+                                           .age = now - until,
+                                           .metric = tracer->session->wall_metric,
+                                           .state = STATE_SLEEPING},
+                                .capture = {.source = STACK_REPEATED},
+                                .wait = {.awaited = tracee->wait.awaited}});
 }
 
 /* False if it has not run since it was last read. Otherwise its open wait is over. */
@@ -162,12 +163,11 @@ static void look_for_wait(struct tracer *tracer, uint32_t id, int64_t now)
     tracee->wait.is_open = true;
     tracee->wait.since = since;
     tracee->wait.awaited = awaited;
-    post_sample(tracer, id, now,
-                &(struct sample_event){.metric = session->wall_metric,
-                                       .state = STATE_SLEEPING,
-                                       .age = now - since,
-                                       .awaited = awaited,
-                                       .blur_ns = (uint32_t)tracer->schedule.period});
+    post_sample(
+        tracer, id, now,
+        &(struct event){
+            .sample = {.metric = session->wall_metric, .state = STATE_SLEEPING, .age = now - since},
+            .wait = {.awaited = awaited, .blur_ns = (uint32_t)tracer->schedule.period}});
 }
 
 /* False if nothing can come of another look before its next change. */
@@ -183,10 +183,10 @@ static bool look_at(struct tracer *tracer, uint32_t id, int64_t now)
         tracee->cause = UNSEEN_BUSY;
     if (thread->activity == RUNNING)
         post_sample(tracer, id, now,
-                    &(struct sample_event){.count = 1,
-                                           .weight = tracer->schedule.period,
-                                           .metric = session->cpu_metric,
-                                           .in_system_call = step_is_in_kernel(thread->step)});
+                    &(struct event){.sample = {.count = 1,
+                                               .weight = tracer->schedule.period,
+                                               .metric = session->cpu_metric,
+                                               .in_system_call = step_is_in_kernel(thread->step)}});
     tracee->is_interrupted =
         has_run && (thread->activity == PREEMPTED || thread->activity == WOKEN);
     if (thread->activity != BLOCKED || !session->setup.wall)
@@ -271,7 +271,7 @@ static void observe_stop(struct tracer *tracer, const struct change *change,
     if (!tracer->session->setup.wall)
         return;
     post_sample(tracer, change->thread, change->time,
-                &(struct sample_event){.metric = tracer->session->cpu_metric});
+                &(struct event){.sample = {.metric = tracer->session->cpu_metric}});
     post_runnable(tracer, change->thread, change->time, change->time - before->since);
 }
 

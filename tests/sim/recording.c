@@ -73,10 +73,9 @@ static void observe_heap(struct simulated_recorder *recorder, const struct live_
         return;
     struct event event =
         event_of(step->kind == STEP_FREE ? EVENT_FREE : EVENT_ALLOCATION, thread, time);
-    event.sample =
-        (struct sample_event){.count = 1,
-                              .block = {HEAP_START + ((uint64_t)step->object << 20),
-                                        (uint64_t)step->amount, rate, session->setup.thinning}};
+    event.sample.count = 1;
+    event.block = (struct block_event){HEAP_START + ((uint64_t)step->object << 20),
+                                       (uint64_t)step->amount, rate, session->setup.thinning};
     post_with_stack(session, &event, thread, false);
 }
 

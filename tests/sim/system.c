@@ -221,8 +221,8 @@ void set_stack(struct event *sample, const struct live_thread *thread, bool with
 {
     const struct step *step = thread->step;
     uint64_t *next = room;
-    sample->sample.in_kernel = with_kernel && step_is_in_kernel(step);
-    if (sample->sample.in_kernel) {
+    sample->capture.in_kernel = with_kernel && step_is_in_kernel(step);
+    if (sample->capture.in_kernel) {
         *next++ = (uint64_t)PERF_CONTEXT_KERNEL;
         *next++ = KERNEL_START + (uint64_t)step->kind * FUNCTION_SIZE;
     }
@@ -233,7 +233,7 @@ void set_stack(struct event *sample, const struct live_thread *thread, bool with
                          step->kind == STEP_COMPUTE ? 8 * (sample->time % 3) : CALL_SITE);
     *next++ = thread->pid == thread->tid ? address_in(PROGRAM_IMAGE, MAIN_FUNCTION, CALL_SITE)
                                          : address_in(LIBRARY_IMAGE, THREAD_FUNCTION, CALL_SITE);
-    sample->sample.ip = room[1];
+    sample->capture.ip = room[1];
     sample->chain = (struct bytes){(const uint8_t *)room, (size_t)(next - room) * sizeof *room};
 }
 

@@ -68,7 +68,7 @@ Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
         vec_each (event, &batch) {
             bool is_sample = (*event)->kind == EVENT_SAMPLE;
             weight += is_sample ? (*event)->sample.weight : 0;
-            with_stack += is_sample && (*event)->sample.source == STACK_OWN;
+            with_stack += is_sample && (*event)->capture.source == STACK_OWN;
             lost += (*event)->kind == EVENT_LOST ? (int64_t)(*event)->lost.count : 0;
             mappings += (*event)->kind == EVENT_MAP;
             counted += is_sample ? (*event)->sample.count : 0;
@@ -82,8 +82,8 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
     SCOPED(channel_free) struct channel channel;
     SCOPED_MEMORY event_vec batch = {0};
     uint8_t stack[STACK_SIZE] = {0};
-    struct event look = {
-        EVENT_LOOK, 1, 2, 3, .stack = {stack, sizeof stack}, .sample.awaited.lock = 64};
+    struct event look = {EVENT_OFFCPU_SAMPLE,    1, 2, 3, .stack = {stack, sizeof stack},
+                         .wait.awaited.lock = 64};
     channel_init(&channel);
     channel.most_bytes = 0;
     for (int i = 0; i < 100; i++)
@@ -92,9 +92,9 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
     assert_ok(channel_flush(&channel, true));
     cr_assert(channel_receive(&channel, &batch, 0) && batch.count == 100);
     const struct event *last = *vec_last(&batch);
-    cr_assert(last->kind == EVENT_LOOK && last->sample.awaited.lock == 64);
+    cr_assert(last->kind == EVENT_OFFCPU_SAMPLE && last->wait.awaited.lock == 64);
     cr_assert(last->pid == 1 && last->tid == 2 && last->time == 3);
-    cr_assert(last->sample.source == STACK_UNSEEN && last->sample.cause == UNSEEN_LOST);
+    cr_assert(last->capture.source == STACK_UNSEEN && last->capture.cause == UNSEEN_LOST);
     channel_close(&channel);
     cr_assert_not(channel_receive(&channel, &batch, 0));
 }
@@ -114,14 +114,14 @@ Test(channel, only_a_mapping_a_new_end_of_a_stack_or_a_large_or_old_batch_cannot
     SCOPED(channel_free) struct channel channel;
     SCOPED_MEMORY uint8_t *stack = calloc(5, 1 << 20);
     struct event sample = {
-        .kind = EVENT_SAMPLE, .stack = {stack, 64}, .sample.has_registers = true};
+        .kind = EVENT_SAMPLE, .stack = {stack, 64}, .capture.has_registers = true};
     channel_init(&channel);
     cr_assert(is_handed_over_at_once(&channel, (struct event){.kind = EVENT_MAP}));
     cr_assert_not(is_handed_over_at_once(&channel, sample));
-    sample.sample.copy_stopped_early = true;
+    sample.capture.copy_stopped_early = true;
     cr_assert(is_handed_over_at_once(&channel, sample));
     sample.stack.size -= 16;
-    sample.sample.registers.values[arch_host()->sp] += 16;
+    sample.capture.registers.values[arch_host()->sp] += 16;
     cr_assert_not(is_handed_over_at_once(&channel, sample));
     sample.tid++;
     cr_assert(is_handed_over_at_once(&channel, sample));
@@ -191,7 +191,7 @@ static void *take_all(void *context)
             return NULL;
         if (!event)
             usleep(1);
-        else if (event->sample.ip == ~event->time && held == event->time)
+        else if (event->capture.ip == ~event->time && held == event->time)
             __atomic_add_fetch(&mock->times_taken[event->time], 1, __ATOMIC_RELAXED);
     }
 }

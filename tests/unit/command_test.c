@@ -8,15 +8,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void fork_script(struct command *command, struct record_options options, const char *script,
+static void fork_script(struct command *command, struct invocation invocation, const char *script,
                         const string_vec *environment)
 {
     struct inheritance inheritance = {0};
     getrlimit(RLIMIT_NOFILE, &inheritance.open_files);
-    options.command = (char *[]){"sh", "-c", (char *)script, NULL};
-    options.inheritance = &inheritance;
+    invocation.argv = (char *[]){"sh", "-c", (char *)script, NULL};
+    invocation.inheritance = &inheritance;
     *command = NO_COMMAND;
-    assert_ok(command_fork(command, &options, environment ? environment : &(string_vec){0}));
+    assert_ok(command_fork(command, &invocation, environment ? environment : &(string_vec){0}));
 }
 
 static int run_to_end(struct command *command)
@@ -36,7 +36,7 @@ Test(command, a_variable_replaces_its_namesake_and_no_other)
     setenv("RIG_A", "old", 1);
     setenv("RIG_AB", "longer", 1);
     setenv("RIG_", "shorter", 1);
-    fork_script(&command, (struct record_options){0},
+    fork_script(&command, (struct invocation){0},
                 "[ \"$RIG_A $RIG_B $RIG_AB $RIG_\" = 'new added longer shorter' ] && exit 7",
                 &(string_vec){replacements, 2, 2});
     cr_assert(run_to_end(&command) == 7 && !command.children_remain && !command.signal);
@@ -51,7 +51,7 @@ Test(command, a_silenced_one_writes_to_a_sink_and_keeps_its_input_and_errors)
         saved[fd] = dup(fd);
         dup2(ends[fd > 0], fd);
     }
-    fork_script(&command, (struct record_options){.silence_command = true},
+    fork_script(&command, (struct invocation){.discards_output = true},
                 "[ -p /proc/$$/fd/0 ] && [ /proc/$$/fd/1 -ef /dev/zero ] && [ -p /proc/$$/fd/2 ]",
                 NULL);
     for (int fd = 0; fd < 3; fd++)
@@ -66,7 +66,7 @@ Test(command, one_that_is_never_released_is_collected_without_running)
     int ends[2];
     cr_assert(pipe2(ends, O_NONBLOCK) == 0);
     text_printf(&script, "echo >/proc/self/fd/%d", ends[1]);
-    fork_script(&command, (struct record_options){0}, text_string(&script), NULL);
+    fork_script(&command, (struct invocation){0}, text_string(&script), NULL);
     command_check_start(&command);
     cr_assert_not(command.has_started);
     command_close(&command);
@@ -87,7 +87,7 @@ Test(command, the_children_of_earlier_runs_are_neither_listed_nor_counted)
     SCOPED_MEMORY id_vec pids = {0};
     end_child(start_idler());
     uint32_t stranger = start_idler();
-    fork_script(&command, (struct record_options){0}, "exit 3", NULL);
+    fork_script(&command, (struct invocation){0}, "exit 3", NULL);
     uint32_t born = start_idler();
     assert_ok(command_note_birth(&command, born));
     assert_ok(command_list_processes(&command, &pids));

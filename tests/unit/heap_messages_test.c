@@ -78,19 +78,20 @@ Test(heap_messages, an_allocation_keeps_its_fields)
     struct event event =
         decode_allocation(TOKEN, (struct allocation_message){1000, FIRST_RATE, 3, true, {9, 8}});
     const struct sample_event *sample = &event.sample;
+    const struct stack_capture *capture = &event.capture;
     cr_assert(event.kind == EVENT_ALLOCATION && event.time == 77 && !event.stack.size &&
               sample->count == 1);
-    cr_assert(sample->block.address == 48 && sample->block.bytes == 1000 &&
-              sample->block.rate == FIRST_RATE);
-    cr_assert(sample->block.thinning == 3 && sample->block.has_one_page && sample->wants_unwind);
-    cr_assert(sample->registers.pc == 9 && sample->registers.values[arch_host()->sp] == 8);
+    cr_assert(event.block.address == 48 && event.block.bytes == 1000 &&
+              event.block.rate == FIRST_RATE);
+    cr_assert(event.block.thinning == 3 && capture->has_one_page && capture->wants_unwind);
+    cr_assert(capture->registers.pc == 9 && capture->registers.values[arch_host()->sp] == 8);
 #ifdef __x86_64__
     /* rbx, rbp and r12 to r15. */
     event = decode_allocation(
         TOKEN, (struct allocation_message){1, RATE, .registers = {0, 7, 3, 6, 12, 13, 14, 15}});
-    cr_assert_eq(sample->registers.known, 0xf0c8);
+    cr_assert_eq(capture->registers.known, 0xf0c8);
     for (unsigned i = 0; i < 16; i++)
-        cr_assert_eq(sample->registers.values[i], 0xf0c8 >> i & 1 ? i : 0);
+        cr_assert_eq(capture->registers.values[i], 0xf0c8 >> i & 1 ? i : 0);
 #endif
 }
 
@@ -143,7 +144,7 @@ Test(heap_messages, a_token_lasts_until_an_exec_or_the_last_threads_exit)
                  0);
     cr_assert_eq(happen((struct event){EVENT_EXIT, parent, parent}), 0);
     struct event freed = decode_free(TOKEN, WORKER);
-    cr_assert(freed.kind == EVENT_FREE && freed.pid == parent && freed.sample.block.address == 48);
+    cr_assert(freed.kind == EVENT_FREE && freed.pid == parent && freed.block.address == 48);
     cr_assert_eq(happen((struct event){EVENT_EXIT, parent, WORKER}), TOKEN);
     cr_assert_eq(decode_free(TOKEN, WORKER).pid, 0);
 

@@ -169,12 +169,12 @@ Test(jitdump, code_that_is_replaced_hours_later_gets_its_new_name)
     uint32_t metric;
     assert_ok(trace_new(&(struct origin){.host = system_host(), .paths = &paths}, &trace));
     assert_ok(trace_add_metric(trace, (sp_metric){"cpu", "nanoseconds"}, ROLE_PLAIN, &metric));
-    struct sample_event sample = {.count = 1, .weight = 1, .metric = metric, .ip = CODE};
+    struct sample_event sample = {.count = 1, .weight = 1, .metric = metric};
     const struct event events[] = {
         {EVENT_MAP, 1, 1, early, event_text(path), .map = {ELSEWHERE, CODE_SIZE}},
         {EVENT_MAP, 1, 1, early, event_text("//anon"), .map = {CODE, CODE_SIZE, CODE}},
-        {EVENT_SAMPLE, 1, 1, early + 1, .sample = sample},
-        {EVENT_SAMPLE, 1, 1, late + 1, .sample = sample},
+        {EVENT_SAMPLE, 1, 1, early + 1, .capture.ip = CODE, .sample = sample},
+        {EVENT_SAMPLE, 1, 1, late + 1, .capture.ip = CODE, .sample = sample},
     };
     for (size_t i = 0; i < COUNT_OF(events); i++)
         assert_ok(trace_apply(trace, &events[i]));

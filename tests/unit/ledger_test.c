@@ -53,11 +53,10 @@ struct scripted_thread {
 static void work(struct scripted_thread *thread, enum place place, int64_t length)
 {
     struct script *script = thread->script;
-    struct sample_event sample = {
-        .count = 1, .weight = PERIOD, .metric = script->cpu, .ip = CODE + place};
+    struct sample_event sample = {.count = 1, .weight = PERIOD, .metric = script->cpu};
     for (; thread->until_sample < length; thread->until_sample += PERIOD)
         post(script, thread->tid, thread->now + thread->until_sample,
-             (struct event){.kind = EVENT_SAMPLE, .sample = sample});
+             (struct event){.kind = EVENT_SAMPLE, .capture.ip = CODE + place, .sample = sample});
     thread->until_sample -= length;
     thread->now += length;
     script->true_cpu += length;
@@ -171,13 +170,12 @@ static struct sums estimates_against(int64_t on_cpu_ns)
     post(&script, PID, START + on_cpu_ns,
          (struct event){.kind = EVENT_TIMES, .times = {on_cpu_ns, .cause = UNSEEN_BUSY}});
     for (int i = 0; i < 40; i++)
-        post(&script, PID, script.end,
-             (struct event){.kind = EVENT_SAMPLE,
-                            .sample = {.count = 1,
-                                       .weight = PERIOD,
-                                       .metric = script.cpu,
-                                       .is_estimate = true,
-                                       .ip = CODE + (i % 4 ? WORK_A : WORK_B)}});
+        post(
+            &script, PID, script.end,
+            (struct event){
+                .kind = EVENT_SAMPLE,
+                .sample = {.count = 1, .weight = PERIOD, .metric = script.cpu, .is_estimate = true},
+                .capture = {.ip = CODE + (i % 4 ? WORK_A : WORK_B)}});
     SCOPED_PROFILE *profile = finish(&script, (struct end_event){on_cpu_ns});
     return sums_of(profile, "cpu");
 }

@@ -137,7 +137,7 @@ Test(announce, a_process_drops_its_mappings_and_then_has_its_threads_and_its_cod
     SCOPED_RIG rig;
     rig_init(&rig);
     uint32_t pid = start_idler();
-    assert_ok(announce_process(rig.recorder, pid, 5));
+    assert_ok(synthesize_process(rig.recorder, pid, 5));
     cr_assert_gt(rig_take_posted(&rig), 3);
     struct event **events = rig.posted.items;
     cr_assert(events[0]->kind == EVENT_NAME && events[0]->name.drops_mappings);
@@ -149,7 +149,7 @@ Test(announce, a_process_drops_its_mappings_and_then_has_its_threads_and_its_cod
     vec_each (event, &rig.posted)
         cr_assert((*event)->pid == pid && (*event)->tid == pid && (*event)->time == 5);
     kill_child(pid);
-    assert_ok(announce_process(rig.recorder, pid, 6));
+    assert_ok(synthesize_process(rig.recorder, pid, 6));
     cr_assert(rig_take_posted(&rig) == 1 && rig.posted.items[0]->name.drops_mappings);
 }
 
@@ -171,7 +171,7 @@ Test(announce, each_thread_is_found_under_its_own_name_and_the_code_is_told_once
               !pthread_create(&thread, NULL, idle, NULL) &&
               !pthread_setname_np(pthread_self(), "boss"));
     assert_ok(list_tasks(self, &threads));
-    assert_ok(announce_process(rig.recorder, self, 5));
+    assert_ok(synthesize_process(rig.recorder, self, 5));
     rig_take_posted(&rig);
     size_t workers = 0;
     vec_each (event, &rig.posted)

@@ -45,8 +45,9 @@ Test(roster, a_process_is_listed_until_its_last_thread_ends)
 
 Test(roster, a_command_line_is_read_once_after_a_forks_delay_and_once_after_each_exec)
 {
-    static const enum event_kind causes[] = {EVENT_MAP,        EVENT_SAMPLE,     EVENT_LOOK,
-                                             EVENT_HEAP_START, EVENT_ALLOCATION, EVENT_TIMES};
+    static const enum event_kind causes[] = {EVENT_MAP,           EVENT_SAMPLE,
+                                             EVENT_OFFCPU_SAMPLE, EVENT_HEAP_START,
+                                             EVENT_ALLOCATION,    EVENT_TIMES};
     SCOPED_RIG rig;
     rig_init(&rig);
     uint32_t pid = start_idler();
@@ -141,7 +142,7 @@ Test(roster, the_cpu_is_wanted_if_samples_fill_the_time_or_any_thread_is_runnabl
     tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 46});
     cr_assert(roster_wants_cpu(&rig.roster, 100 * NS_PER_MS));
     tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 44});
-    tell(&rig, 1, (struct event){.kind = EVENT_LOOK, .sample.count = 35});
+    tell(&rig, 1, (struct event){.kind = EVENT_OFFCPU_SAMPLE, .sample.count = 35});
     uint32_t pid = start_idler();
     rig_follow(&rig, pid, pid);
     cr_assert_not(roster_wants_cpu(&rig.roster, 100 * NS_PER_MS));

@@ -21,7 +21,7 @@ static struct tracee *tracee;
 /* What has been posted since it was last taken. */
 struct posted {
     struct times_event times; /* summed */
-    struct sample_event samples[4];
+    struct event samples[4];
     size_t sample_count, counts[EVENT_END];
     char note[32];
 };
@@ -34,7 +34,7 @@ static inline struct posted take_posted(void)
         if (event->kind == EVENT_NOTE)
             snprintf(posted.note, sizeof posted.note, "%s", note_code(event));
         if (event->kind == EVENT_SAMPLE && posted.sample_count < COUNT_OF(posted.samples))
-            posted.samples[posted.sample_count++] = event->sample;
+            posted.samples[posted.sample_count++] = *event;
         if (event->kind != EVENT_TIMES)
             continue;
         posted.times.on_cpu_ns += event->times.on_cpu_ns;

@@ -16,9 +16,8 @@ static void add_samples(struct rig *rig, int64_t count, int64_t milliseconds, bo
                           .time = START_NS + NS_PER_S,
                           .sample = {.count = count,
                                      .weight = milliseconds * NS_PER_MS,
-                                     .metric = rig->recorder->sampling.metric_id,
-                                     .source = STACK_UNSEEN,
-                                     .in_kernel = in_kernel}};
+                                     .metric = rig->recorder->sampling.metric_id},
+                          .capture = {.source = STACK_UNSEEN, .in_kernel = in_kernel}};
     assert_ok(trace_apply(rig->session.trace, &event));
 }
 
@@ -312,7 +311,7 @@ Test(summary, a_heap_is_warned_of_if_it_is_empty_or_a_small_part_of_the_memory)
                           .pid = ABSENT_ID,
                           .tid = ABSENT_ID,
                           .time = START_NS + NS_PER_S,
-                          .sample.block = {.address = 4096, .bytes = 10 << 20, .rate = 1}};
+                          .block = {.address = 4096, .bytes = 10 << 20, .rate = 1}};
     assert_ok(trace_apply(rig.session.trace, &event));
     event.kind = EVENT_ALLOCATION;
     assert_ok(trace_apply(rig.session.trace, &event));

@@ -59,18 +59,19 @@ Test(trace_events, a_sample_with_every_field_has_each_in_its_place)
     struct event event;
     struct perf_extras extras;
     const struct sample_event *sample = &event.sample;
+    const struct stack_capture *capture = &event.capture;
     cr_assert(perf_record_decode(&layout, record, &event, &extras));
     cr_expect_eq(perf_record_id(&layout, record), 55);
     cr_expect(event.kind == EVENT_SAMPLE && event.pid == 7 && event.tid == 8 && event.time == 900);
-    cr_expect(sample->ip == 0x1234 && sample->counter == 66 && sample->weight == 1000);
-    cr_expect(sample->count == 1 && !sample->in_kernel && sample->chain_limit == 127);
+    cr_expect(capture->ip == 0x1234 && sample->counter == 66 && sample->weight == 1000);
+    cr_expect(sample->count == 1 && !capture->in_kernel && capture->chain_limit == 127);
     cr_expect(extras.counters.count == 2 && extras.counters.entry_size == 24);
     cr_expect(extras.counters.id_offset == 8 && cursor_u64(&extras.counters.entries) == 10);
     cr_expect(event.chain.size == 16 && cursor_u32(&extras.raw) == 0xda7a);
     cr_expect(extras.branches.left == 24 && cursor_u64(&extras.branches) == 0xf0);
-    cr_expect(sample->has_registers && sample->wants_unwind && sample->registers.pc == 0x1234);
-    cr_expect_eq(sample->registers.values[arch_x86_64.sp], 0x7ff0);
-    cr_expect(event.stack.size == 8 && event.stack.data[0] == 0xaa && sample->copy_stopped_early);
+    cr_expect(capture->has_registers && capture->wants_unwind && capture->registers.pc == 0x1234);
+    cr_expect_eq(capture->registers.values[arch_x86_64.sp], 0x7ff0);
+    cr_expect(event.stack.size == 8 && event.stack.data[0] == 0xaa && capture->copy_stopped_early);
     cr_expect_eq(extras.latency, 77);
     record.body.left--;
     cr_expect_not(perf_record_decode(&layout, record, &event, &extras));
@@ -87,7 +88,7 @@ Test(trace_events, a_single_counter_has_its_times_before_its_id)
     cr_assert(perf_record_decode(&layout, RECORD(PERF_RECORD_SAMPLE, 0, 10, 1, 1, 55, 77), &event,
                                  &extras));
     cr_expect(extras.counters.count == 1 && extras.counters.id_offset == 24);
-    cr_expect(extras.latency == 77 && event.sample.weight == 40 && !event.sample.in_kernel);
+    cr_expect(extras.latency == 77 && event.sample.weight == 40 && !event.capture.in_kernel);
     layout.read_format = 0;
     cr_assert(perf_record_decode(&layout, RECORD(PERF_RECORD_SAMPLE, 0, 10, 77), &event, &extras));
     cr_expect(extras.counters.count == 0 && extras.latency == 77);
@@ -100,12 +101,13 @@ Test(trace_events, only_a_64_bit_process_has_registers_and_a_kernel_thread_wants
                                  .arch = &arch_x86_64};
     struct event event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
                                                 PERF_SAMPLE_REGS_ABI_32, 0x1234, 8, 0xaa, 8));
-    cr_expect(event.sample.in_kernel && event.sample.wants_unwind && !event.sample.has_registers);
-    cr_expect_not(event.sample.copy_stopped_early);
+    cr_expect(event.capture.in_kernel && event.capture.wants_unwind &&
+              !event.capture.has_registers);
+    cr_expect_not(event.capture.copy_stopped_early);
     event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, 0, 0));
-    cr_expect_not(event.sample.wants_unwind);
+    cr_expect_not(event.capture.wants_unwind);
     event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_GUEST_USER, 0, 0));
-    cr_expect(event.sample.wants_unwind && !event.sample.in_kernel);
+    cr_expect(event.capture.wants_unwind && !event.capture.in_kernel);
 }
 
 Test(trace_events, a_records_id_is_found_wherever_its_layout_puts_it)

@@ -123,8 +123,8 @@ static void read_stack(struct statement *statement)
             *next++ = context = own;
         *next++ = address;
     }
-    statement->event.sample.ip = number(statement, "ip", statement->chain[1]);
-    statement->event.sample.in_kernel = statement->chain[1] >> 63;
+    statement->event.capture.ip = number(statement, "ip", statement->chain[1]);
+    statement->event.capture.in_kernel = statement->chain[1] >> 63;
     statement->event.chain = (struct bytes){(const uint8_t *)statement->chain,
                                             (size_t)(next - statement->chain) * sizeof *next};
 }
@@ -141,16 +141,19 @@ static void read_sample(struct statement *statement, const char *usual_state)
         .weight = span(statement, "weight", NS_PER_MS),
         .metric = (uint32_t)number(statement, "metric", state ? script->wall : script->cpu),
         .state = state,
-        .source = setting(statement, "unseen")     ? STACK_UNSEEN
-                  : setting(statement, "repeated") ? STACK_REPEATED
-                                                   : STACK_OWN,
-        .cause = cause_named(setting(statement, "unseen")),
         .is_estimate = setting(statement, "estimate"),
         .has_no_time = setting(statement, "untimed"),
         .in_system_call = setting(statement, "in-call"),
-        .wants_unwind = setting(statement, "unwinds"),
-        .chain_limit = (uint32_t)number(statement, "limit", 0),
         .age = span(statement, "age", 0),
+        .cpu = (uint32_t)number(statement, "cpu", 0)};
+    statement->event.capture =
+        (struct stack_capture){.source = setting(statement, "unseen")     ? STACK_UNSEEN
+                                         : setting(statement, "repeated") ? STACK_REPEATED
+                                                                          : STACK_OWN,
+                               .cause = cause_named(setting(statement, "unseen")),
+                               .wants_unwind = setting(statement, "unwinds"),
+                               .chain_limit = (uint32_t)number(statement, "limit", 0)};
+    statement->event.wait = (struct wait_event){
         .awaited = {.lock = number(statement, "lock", 0),
                     .timeout_ns = span(statement, "timeout", 0),
                     .deadline = instant(statement, "deadline", 0),
@@ -159,7 +162,6 @@ static void read_sample(struct statement *statement, const char *usual_state)
                     .lock_shape = setting(statement, "mutex") ? LOCK_MUTEX : LOCK_NONE,
                     .is_sleep = setting(statement, "sleep"),
                     .may_be_signalled = setting(statement, "handles-signals")},
-        .cpu = (uint32_t)number(statement, "cpu", 0),
         .blur_ns = (uint32_t)span(statement, "blur", 0)};
     read_stack(statement);
 }
@@ -179,8 +181,8 @@ static bool post_sample(struct statement *statement)
     } else if (equal(statement->verb, "look")) {
         read_sample(statement, "sleeping");
         sample->weight = span(statement, "period", NS_PER_MS);
-        sample->tick = sample->looked_at = (uint64_t)instant(statement, "began", time);
-        post(statement, EVENT_LOOK);
+        event->wait.tick = event->wait.read_at = (uint64_t)instant(statement, "began", time);
+        post(statement, EVENT_OFFCPU_SAMPLE);
     } else if (equal(statement->verb, "wait")) {
         read_sample(statement, "sleeping");
         sample->weight = 0;
@@ -191,10 +193,10 @@ static bool post_sample(struct statement *statement)
     } else if (equal(statement->verb, "alloc")) {
         read_stack(statement);
         sample->count = 1;
-        sample->block.address = number(statement, "at", 0);
-        sample->block.bytes = number(statement, "bytes", 0);
-        sample->block.rate = number(statement, "rate", 1);
-        sample->block.thinning = (uint8_t)number(statement, "thinning", 0);
+        event->block.address = number(statement, "at", 0);
+        event->block.bytes = number(statement, "bytes", 0);
+        event->block.rate = number(statement, "rate", 1);
+        event->block.thinning = (uint8_t)number(statement, "thinning", 0);
         post(statement, EVENT_ALLOCATION);
     } else {
         return false;
@@ -312,7 +314,7 @@ static void post_other(struct statement *statement)
         event->missed.cause = cause_named(statement->operand);
         event->missed.amount = span(statement, "amount", 0);
     } else if (kind == EVENT_FREE) {
-        event->sample.block.address = number(statement, "at", 0);
+        event->block.address = number(statement, "at", 0);
     } else if (kind == EVENT_LOST) {
         event->lost.count = strtoull(statement->operand, NULL, 10);
     } else if (kind == EVENT_GAP) {

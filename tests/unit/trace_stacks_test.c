@@ -81,12 +81,11 @@ static struct event sample_at(const char *leaf, int64_t ms, uint64_t *stack)
                           1,
                           (uint64_t)(SCRIPT_START_NS + ms * NS_PER_MS),
                           .stack = {(const uint8_t *)stack, sizeof *stack},
-                          .sample = {.count = 3,
-                                     .metric = 1,
-                                     .wants_unwind = true,
-                                     .has_registers = true,
-                                     .registers.pc = script_address(leaf)}};
-    register_set(&event.sample.registers, arch_x86_64.sp, SP);
+                          .sample = {.count = 3, .metric = 1},
+                          .capture = {.wants_unwind = true,
+                                      .has_registers = true,
+                                      .registers.pc = script_address(leaf)}};
+    register_set(&event.capture.registers, arch_x86_64.sp, SP);
     return event;
 }
 
@@ -157,8 +156,8 @@ Test(trace_stacks, a_sample_inside_exec_has_no_user_stack_yet)
     const char *const user_places[] = {"0x99", "a", "0x99"};
     for (size_t i = 0; i < COUNT_OF(user_places); i++) {
         struct event sample = sample_at(user_places[i], 1, &stack);
-        sample.sample.in_kernel = true;
-        sample.sample.ip = script_address("kernel:a") + i * FUNCTION_SIZE;
+        sample.capture.in_kernel = true;
+        sample.capture.ip = script_address("kernel:a") + i * FUNCTION_SIZE;
         script_apply(&script, &sample);
     }
     expect_rows(&script, "samples", "",
@@ -174,7 +173,7 @@ Test(trace_stacks, a_stack_whose_copy_stopped_early_is_read_at_most_every_2_ms)
     for (int ms = 1; ms <= 6; ms++) {
         struct event sample = sample_at("a", ms, &stack);
         sample.tid = 2;
-        sample.sample.copy_stopped_early = ms <= 4;
+        sample.capture.copy_stopped_early = ms <= 4;
         script_apply(&script, &sample);
     }
     cr_expect(script.reads.count == 2 && script.reads.tid == 2 && script.reads.address == SP);
@@ -201,7 +200,7 @@ Test(trace_stacks, callers_by_a_frame_pointer_are_labelled_so_and_counted_in_the
     uint64_t frame[2] = {SP + 0x100};
     struct event sample = sample_at("0x7008", 1, &frame[1]);
     sample.stack = (struct bytes){(const uint8_t *)frame, sizeof frame};
-    register_set(&sample.sample.registers, arch_x86_64.fp, SP);
+    register_set(&sample.capture.registers, arch_x86_64.fp, SP);
     start_with(&script, 0, &binary);
     script_play(&script, "0 1 map //anon start=0x7000 size=0x1000");
     script_apply(&script, &sample);
@@ -224,8 +223,8 @@ Test(trace_stacks, a_block_on_a_stack_of_unknown_size_says_why_its_stack_is_cut)
     for (uint64_t bytes = 1; bytes <= 2; bytes++) {
         struct event block = sample_at("a", 1, &stack);
         block.kind = EVENT_ALLOCATION;
-        block.sample.block.bytes = bytes;
-        block.sample.block.has_one_page = bytes == 1;
+        block.block.bytes = bytes;
+        block.capture.has_one_page = bytes == 1;
         script_apply(&script, &block);
     }
     expect_rows(&script, "alloc_space", "cut",

@@ -84,17 +84,19 @@ Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
     tracee->wait = (struct open_wait){true,      STATE_DISK,        STACK_UNSEEN, UNSEEN_DENIED,
                                       PERIOD_NS, 7 * PERIOD_NS / 2, {.lock = 64}};
     struct posted posted = settle();
-    struct sample_event wait = posted.samples[0];
-    cr_assert(posted.sample_count == 1 && wait.weight == 5 * PERIOD_NS / 2 && wait.count == 3 &&
-              wait.is_estimate);
-    cr_assert(wait.metric == WALL_ID && wait.state == STATE_DISK && wait.source == STACK_UNSEEN);
-    cr_assert(wait.cause == UNSEEN_DENIED && wait.awaited.lock == 64 && !posted.times.runnable_ns);
+    struct event wait = posted.samples[0];
+    cr_assert(posted.sample_count == 1 && wait.sample.weight == 5 * PERIOD_NS / 2 &&
+              wait.sample.count == 3 && wait.sample.is_estimate);
+    cr_assert(wait.sample.metric == WALL_ID && wait.sample.state == STATE_DISK &&
+              wait.capture.source == STACK_UNSEEN);
+    cr_assert(wait.capture.cause == UNSEEN_DENIED && wait.wait.awaited.lock == 64 &&
+              !posted.times.runnable_ns);
     cr_assert_eq(settle().sample_count, 0);
 
     tracee->wait.state = STATE_RUNNABLE;
     tracee->wait.until += 40;
     posted = settle();
-    cr_assert(posted.samples[0].weight == 40 && posted.times.runnable_ns == 40);
+    cr_assert(posted.samples[0].sample.weight == 40 && posted.times.runnable_ns == 40);
 }
 
 Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_turn)
@@ -115,7 +117,7 @@ Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_turn
         cr_assert(catch_up() && !tracee->wait.is_open);
         struct posted posted = take_posted();
         for (size_t j = 0; j < posted.sample_count; j++)
-            by_state[posted.samples[j].state] += posted.samples[j].weight;
+            by_state[posted.samples[j].sample.state] += posted.samples[j].sample.weight;
         cr_assert(by_state[STATE_SLEEPING] == rows[i].asleep &&
                       by_state[STATE_RUNNABLE] == rows[i].runnable,
                   "row %zu", i);
@@ -127,9 +129,9 @@ Test(tracee_times, a_wait_for_a_cpu_after_a_stop_is_at_the_stack_of_that_stop)
     tracee->is_at_last_stack = true;
     script_times(10, 300, 1);
     catch_up();
-    struct sample_event queued = take_posted().samples[0];
-    cr_assert(queued.weight == 300 && queued.state == STATE_RUNNABLE &&
-              queued.source == STACK_REPEATED);
+    struct event queued = take_posted().samples[0];
+    cr_assert(queued.sample.weight == 300 && queued.sample.state == STATE_RUNNABLE &&
+              queued.capture.source == STACK_REPEATED);
     cr_assert(tracee->taken_ns == 300 && !tracee_has_rivals(tracee, tracer.tick));
     script_times(20, NS_PER_S, 2);
     catch_up();
@@ -160,12 +162,13 @@ Test(tracee_times, a_stop_weighs_its_tick_and_those_that_passed_on_the_way_to_it
         tracee->taken_ns = rows[i].taken;
         assert_ok(sample_at_stop(&tracer, tracee, &stop));
         struct posted posted = take_posted();
-        struct sample_event sample = posted.samples[0];
-        cr_assert(sample.count == rows[i].count && sample.weight == rows[i].weight, "row %zu", i);
-        cr_assert(sample.metric == CPU_ID && sample.source == STACK_OWN &&
-                  sample.ip == AT(stop_in_own_code));
-        cr_assert(sample.wants_unwind && sample.in_system_call == rows[i].is_asleep);
-        cr_assert(posted.samples[1].weight >= rows[i].queued, "row %zu", i);
+        struct event sample = posted.samples[0];
+        cr_assert(sample.sample.count == rows[i].count && sample.sample.weight == rows[i].weight,
+                  "row %zu", i);
+        cr_assert(sample.sample.metric == CPU_ID && sample.capture.source == STACK_OWN &&
+                  sample.capture.ip == AT(stop_in_own_code));
+        cr_assert(sample.capture.wants_unwind && sample.sample.in_system_call == rows[i].is_asleep);
+        cr_assert(posted.samples[1].sample.weight >= rows[i].queued, "row %zu", i);
     }
 }
 
@@ -174,10 +177,11 @@ Test(tracee_times, a_traced_call_is_sampled_by_its_cpu_time)
     tracee->tracing.entry = stop_in_own_code().thread;
     tracee->latest.on_cpu_ns = 100000 * PERIOD_NS;
     assert_ok(sample_inside_call(&tracer, tracee));
-    struct sample_event sample = take_posted().samples[0];
+    struct event sample = take_posted().samples[0];
     /* The seed is fixed. Distances of 0.5 to 1.5 periods give a standard deviation of 91. */
-    cr_assert(labs(sample.count - 100000) < 500 && sample.weight == sample.count * PERIOD_NS &&
-              sample.in_system_call);
+    cr_assert(labs(sample.sample.count - 100000) < 500 &&
+              sample.sample.weight == sample.sample.count * PERIOD_NS &&
+              sample.sample.in_system_call);
     assert_ok(sample_inside_call(&tracer, tracee));
     cr_assert_eq(take_posted().sample_count, 0);
 
@@ -195,10 +199,13 @@ Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unseen)
     tracee->tracing.own_cpu_ns = 11;
     tracee->tracing.own_delay_ns = 13;
     struct posted posted = settle();
-    struct sample_event cpu = posted.samples[0], wall = posted.samples[1];
-    cr_assert(cpu.weight == 11 && cpu.metric == CPU_ID && cpu.state == STATE_RUNNING);
-    cr_assert(wall.weight == 13 && wall.metric == WALL_ID && wall.state == STATE_RUNNABLE);
-    cr_assert(cpu.source == STACK_UNSEEN && cpu.cause == UNSEEN_TRACING && !settle().sample_count);
+    struct event cpu = posted.samples[0], wall = posted.samples[1];
+    cr_assert(cpu.sample.weight == 11 && cpu.sample.metric == CPU_ID &&
+              cpu.sample.state == STATE_RUNNING);
+    cr_assert(wall.sample.weight == 13 && wall.sample.metric == WALL_ID &&
+              wall.sample.state == STATE_RUNNABLE);
+    cr_assert(cpu.capture.source == STACK_UNSEEN && cpu.capture.cause == UNSEEN_TRACING &&
+              !settle().sample_count);
     options.wall = false;
     tracee->tracing.own_delay_ns = 13;
     cr_assert_eq(settle().sample_count, 0);

@@ -30,12 +30,12 @@ Test(tracer_memory, frame_pointers_are_followed_only_if_they_leave_the_copy)
         mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint8_t copy[COPIED];
     struct chain_room room;
-    struct event sample = {.sample = {.has_registers = true, .registers.pc = 10}};
-    register_set(&sample.sample.registers, arch_host()->sp, AT(stack + 16));
-    register_set(&sample.sample.registers, arch_host()->fp, AT(stack + NEAR));
+    struct event sample = {.capture = {.has_registers = true, .registers.pc = 10}};
+    register_set(&sample.capture.registers, arch_host()->sp, AT(stack + 16));
+    register_set(&sample.capture.registers, arch_host()->fp, AT(stack + NEAR));
     stack[NEAR + 1] = 11;
     read_sample_memory(tracee->tid, copy, sizeof copy, &room, &sample);
-    cr_assert(sample.sample.below_sp == 128 && sample.stack.size == COPIED && !sample.chain.size);
+    cr_assert(sample.capture.below_sp == 128 && sample.stack.size == COPIED && !sample.chain.size);
     cr_assert_arr_eq(sample.stack.data, stack, COPIED);
 
     memcpy(stack + FAR, (uint64_t[]){AT(stack + FARTHER), 12}, 16);
@@ -57,14 +57,14 @@ Test(tracer_memory, a_stack_with_no_page_below_it_is_copied_from_its_pointer)
             copy[256];
     struct event sample = {0};
     munmap(memory, page);
-    register_set(&sample.sample.registers, arch_host()->sp, AT(memory + page));
+    register_set(&sample.capture.registers, arch_host()->sp, AT(memory + page));
     read_sample_memory(tracee->tid, copy, sizeof copy, &(struct chain_room){0}, &sample);
-    cr_assert(!sample.sample.below_sp && sample.stack.size == sizeof copy);
+    cr_assert(!sample.capture.below_sp && sample.stack.size == sizeof copy);
 }
 
 Test(tracer_memory, mappings_and_names_are_posted_when_they_change)
 {
-    struct event sample = {.sample.registers.pc = AT(map_code)};
+    struct event sample = {.capture.registers.pc = AT(map_code)};
     cr_assert_gt(update_for(&sample).counts[EVENT_MAP], 0);
     struct posted again = update_for(&sample);
     cr_assert(!again.counts[EVENT_MAP] && !again.counts[EVENT_NAME]);
@@ -72,26 +72,26 @@ Test(tracer_memory, mappings_and_names_are_posted_when_they_change)
     again = update_for(&sample);
     cr_assert(!again.counts[EVENT_MAP] && again.counts[EVENT_NAME] == 1);
 
-    sample.sample.registers.pc = map_code("first", 0);
+    sample.capture.registers.pc = map_code("first", 0);
     cr_assert(update_for(&sample).counts[EVENT_MAP] && !own_process()->has_unloaded);
-    map_code("other", sample.sample.registers.pc);
+    map_code("other", sample.capture.registers.pc);
     tracee->status.own.minor_faults++;
     cr_assert(update_for(&sample).counts[EVENT_MAP] && own_process()->has_unloaded);
-    map_code("third", sample.sample.registers.pc);
-    cr_assert(update_for(&sample).counts[EVENT_MAP] && sample.sample.source == STACK_OWN);
+    map_code("third", sample.capture.registers.pc);
+    cr_assert(update_for(&sample).counts[EVENT_MAP] && sample.capture.source == STACK_OWN);
 
     /* Among very many mappings, a sample does not wait for them to be read. */
-    map_code("later", sample.sample.registers.pc);
+    map_code("later", sample.capture.registers.pc);
     own_process()->forced_after = INT64_MAX;
-    cr_assert(!update_for(&sample).counts[EVENT_MAP] && sample.sample.source == STACK_UNSEEN &&
-              sample.sample.cause == UNSEEN_BUSY);
+    cr_assert(!update_for(&sample).counts[EVENT_MAP] && sample.capture.source == STACK_UNSEEN &&
+              sample.capture.cause == UNSEEN_BUSY);
 }
 
 Test(tracer_memory, a_callers_library_that_was_replaced_is_noticed)
 {
     uint64_t words[] = {1, AT(map_code), map_code("first", 0)};
     struct event sample = {.stack = {(const uint8_t *)words, sizeof words},
-                           .sample.registers.pc = AT(map_code)};
+                           .capture.registers.pc = AT(map_code)};
     update_for(NULL);
     cr_assert(mappings_hold(own_process(), tracee->tid, &sample) &&
               !mappings_cover(own_process(), AT(words)));

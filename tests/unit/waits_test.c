@@ -45,9 +45,10 @@ Test(look, a_blocked_process_shows_its_wait_and_as_much_stack_as_was_asked_for)
     int64_t before = monotonic_ns();
     cr_assert_eq(look_at_wait(&looker, &event), LOOK_BLOCKED);
     const struct sample_event *sample = &event.sample;
+    const struct stack_capture *capture = &event.capture;
     cr_assert(sample->metric == 7 && sample->state == STATE_SLEEPING && event.stack.size == 128);
-    cr_assert(sample->source == STACK_OWN && sample->has_registers && sample->wants_unwind);
-    cr_assert(sample->awaited.timeout_ns == IDLE_SECONDS * NS_PER_S && !looker.found_traced);
+    cr_assert(capture->source == STACK_OWN && capture->has_registers && capture->wants_unwind);
+    cr_assert(event.wait.awaited.timeout_ns == IDLE_SECONDS * NS_PER_S && !looker.found_traced);
     cr_assert(looker.call.number == SYS_nanosleep && (int64_t)event.time >= before);
     assert_ok(looker_stop(&looker));
     cr_assert_eq(rig.recorder->notes.count, 0);
@@ -68,9 +69,9 @@ Test(look, a_process_that_may_not_be_read_has_a_state_but_no_stack)
     assert_ok(looker_start(&looker, rig.recorder, 7));
     enum look_result result = look_at_wait(&looker, &event);
     cr_assert(seteuid(0) == 0 && result == LOOK_BLOCKED && event.sample.state == STATE_SLEEPING);
-    cr_assert(event.sample.source == STACK_UNSEEN && event.sample.cause == UNSEEN_DENIED);
+    cr_assert(event.capture.source == STACK_UNSEEN && event.capture.cause == UNSEEN_DENIED);
     event = event_about(pid, pid, 0);
-    cr_assert(look_at_wait(&looker, &event) == LOOK_BLOCKED && event.sample.source == STACK_OWN);
+    cr_assert(look_at_wait(&looker, &event) == LOOK_BLOCKED && event.capture.source == STACK_OWN);
     assert_ok(looker_stop(&looker));
     cr_assert(strstr(rig_note(&rig, "waits-hidden"), "could not be read"));
     end_child(pid);
@@ -113,13 +114,13 @@ static void watch_init(struct watch *watch)
     rig_init(&watch->rig);
     rig_add_trace(&watch->rig);
     watch->source =
-        (struct source){&waits_source, watch->rig.recorder, calloc(1, waits_source.state_size)};
-    assert_ok(waits_source.start(&watch->source));
+        (struct source){&offcpu_source, watch->rig.recorder, calloc(1, offcpu_source.state_size)};
+    assert_ok(offcpu_source.start(&watch->source));
 }
 
 static void watch_free(struct watch *watch)
 {
-    waits_source.free(&watch->source);
+    offcpu_source.free(&watch->source);
     free(watch->source.state);
     rig_free(&watch->rig);
 }
@@ -127,13 +128,13 @@ static void watch_free(struct watch *watch)
 static void tell(struct watch *watch, uint32_t pid, struct event event)
 {
     event.pid = event.tid = pid;
-    assert_ok(waits_source.observe(&watch->source, &event));
+    assert_ok(offcpu_source.observe(&watch->source, &event));
 }
 
 /* Gives the number of events that the source posts in the next round that it asks for. */
 static size_t next_round(struct watch *watch)
 {
-    assert_ok(waits_source.act(&watch->source, waits_source.deadline(&watch->source, 0)));
+    assert_ok(offcpu_source.act(&watch->source, offcpu_source.deadline(&watch->source, 0)));
     return rig_take_posted(&watch->rig);
 }
 
@@ -168,20 +169,20 @@ Test(waits, a_thread_is_looked_at_once_for_each_wait_that_it_may_be_in)
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         tell(&watch, pid, steps[i].event);
         next_round(&watch);
-        cr_assert_eq(rig_count(&watch.rig, EVENT_LOOK), steps[i].looks, "step %zu", i);
+        cr_assert_eq(rig_count(&watch.rig, EVENT_OFFCPU_SAMPLE), steps[i].looks, "step %zu", i);
         cr_assert_eq(rig_count(&watch.rig, EVENT_POST_MORTEM), steps[i].event.kind == EVENT_EXIT);
     }
-    const struct event *look = rig_only(&watch.rig, EVENT_LOOK);
-    int64_t next_tick = waits_source.deadline(&watch.source, 0);
-    cr_assert(look->tid == pid && look->sample.looked_at && look->sample.looked_at <= look->time);
-    cr_assert((int64_t)look->sample.tick < next_tick &&
-              (int64_t)look->sample.tick > next_tick - look->sample.weight);
+    const struct event *look = rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE);
+    int64_t next_tick = offcpu_source.deadline(&watch.source, 0);
+    cr_assert(look->tid == pid && look->wait.read_at && look->wait.read_at <= look->time);
+    cr_assert((int64_t)look->wait.tick < next_tick &&
+              (int64_t)look->wait.tick > next_tick - look->sample.weight);
     tell(&watch, pid, BLOCKS);
-    assert_ok(waits_source.act(&watch.source, next_tick - 1));
+    assert_ok(offcpu_source.act(&watch.source, next_tick - 1));
     cr_assert_eq(rig_take_posted(&watch.rig), 0);
     cr_assert_eq(next_round(&watch), 1);
-    cr_assert_eq(waits_source.deadline(&watch.source, 0) - next_tick,
-                 rig_only(&watch.rig, EVENT_LOOK)->sample.weight);
+    cr_assert_eq(offcpu_source.deadline(&watch.source, 0) - next_tick,
+                 rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE)->sample.weight);
 }
 
 Test(waits, only_a_thread_that_was_known_to_block_is_woken)
@@ -203,20 +204,20 @@ Test(waits, a_crowd_is_looked_at_in_portions_without_a_pause)
         tell(&watch, ABSENT_ID + i, FOUND);
         tell(&watch, ABSENT_ID + i, BLOCKS);
     }
-    int64_t tick = waits_source.deadline(&watch.source, 0);
+    int64_t tick = offcpu_source.deadline(&watch.source, 0);
     size_t first = next_round(&watch);
-    cr_assert(first > 0 && first < 100 && waits_source.deadline(&watch.source, tick) == tick);
-    assert_ok(waits_source.act(&watch.source, tick));
+    cr_assert(first > 0 && first < 100 && offcpu_source.deadline(&watch.source, tick) == tick);
+    assert_ok(offcpu_source.act(&watch.source, tick));
     cr_assert_eq(rig_take_posted(&watch.rig), 100 - first);
-    cr_assert_gt(waits_source.deadline(&watch.source, tick), tick);
+    cr_assert_gt(offcpu_source.deadline(&watch.source, tick), tick);
 }
 
 static void pass_long_wait_in_crowd(struct watch *watch)
 {
     for (uint32_t i = 0; i < 100; i++)
         tell(watch, ABSENT_ID + i, (struct event){.kind = EVENT_FORK});
-    int64_t later = waits_source.deadline(&watch->source, 0) + NS_PER_S;
-    assert_ok(waits_source.act(&watch->source, later));
+    int64_t later = offcpu_source.deadline(&watch->source, 0) + NS_PER_S;
+    assert_ok(offcpu_source.act(&watch->source, later));
     cr_assert_eq(rig_take_posted(&watch->rig), 0);
 }
 
@@ -234,7 +235,7 @@ Test(waits, a_thread_that_was_set_aside_is_looked_at_again_after_a_switch_or_a_g
     tell(&watch, 0, (struct event){.kind = EVENT_GAP});
     for (uint32_t i = 0; i < 100; i++)
         tell(&watch, ABSENT_ID + i, (struct event){.kind = EVENT_EXIT});
-    cr_assert(next_round(&watch) == 1 && rig_only(&watch.rig, EVENT_LOOK)->tid == pid);
+    cr_assert(next_round(&watch) == 1 && rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE)->tid == pid);
 }
 
 /* It blocks on the mutex, and spins once it is woken. */
@@ -264,7 +265,7 @@ Test(waits, a_contended_lock_is_read_in_every_round)
     uint32_t pid = start_waiter(mutex);
     tell(&watch, pid, FOUND);
     cr_assert_eq(next_round(&watch), 2);
-    cr_assert_eq(rig_count(&watch.rig, EVENT_LOOK), 1);
+    cr_assert_eq(rig_count(&watch.rig, EVENT_OFFCPU_SAMPLE), 1);
     cr_assert_eq((*vec_last(&watch.rig.posted))->reading.holder, FIRST);
     mutex[2] = SECOND;
     cr_assert_eq(next_round(&watch), 1);

@@ -97,10 +97,9 @@ static sp_error *read_samples(const struct conversion *conversion, struct words 
                               .pid = PROCESS,
                               .tid = PROCESS,
                               .chain = {(uint8_t *)chain.items, chain.count * sizeof *chain.items}};
-        event.sample = (struct sample_event){.metric = metric,
-                                             .big_endian = HOST_BIG_ENDIAN,
-                                             .chain_limit = DEEPEST_RECORDED,
-                                             .count = (int64_t)count};
+        event.sample = (struct sample_event){.metric = metric, .count = (int64_t)count};
+        event.capture =
+            (struct stack_capture){.big_endian = HOST_BIG_ENDIAN, .chain_limit = DEEPEST_RECORDED};
         if (count > INT64_MAX ||
             __builtin_mul_overflow(event.sample.count, period_ns, &event.sample.weight))
             return error_limit("a sample's time overflows 64 bits");

@@ -46,8 +46,8 @@ static sp_error *join(struct chains *chains, uint64_t cookie, bool is_cut, struc
     TRY(cookie ? vec_push(joined, cookie)
                : vec_append(joined, chains->user.items, chains->user.count));
     event->chain = (struct bytes){(const uint8_t *)joined->items, joined->count * WORD};
-    event->sample.big_endian = HOST_BIG_ENDIAN;
-    event->sample.chain_limit = is_cut ? 1 : 0;
+    event->capture.big_endian = HOST_BIG_ENDIAN;
+    event->capture.chain_limit = is_cut ? 1 : 0;
     return NULL;
 }
 
@@ -93,7 +93,7 @@ static sp_error *judge_kernel_chain(struct chains *chains, size_t limit, bool *i
 
 /* With --call-graph lbr the branches are the calls that have not returned, innermost first. */
 static sp_error *follow_branches(struct chains *chains, struct cursor branches,
-                                 const struct sample_event *sample, bool *is_cut)
+                                 const struct stack_capture *capture, bool *is_cut)
 {
     address_vec *user = &chains->user;
     user->count = MIN(user->count, (size_t)1);
@@ -104,7 +104,7 @@ static sp_error *follow_branches(struct chains *chains, struct cursor branches,
         if ((int64_t)from <= 0) /* unused, or the kernel's */
             continue;
         if (!user->count)
-            TRY(vec_push(user, sample->in_kernel ? to : sample->ip));
+            TRY(vec_push(user, capture->in_kernel ? to : capture->ip));
         TRY(vec_push(user, from + 1)); /* as a return address, it lies past the call's start */
     }
     bool is_full = chains->branch_limit
@@ -118,16 +118,16 @@ static sp_error *follow_branches(struct chains *chains, struct cursor branches,
 sp_error *chains_rebuild(struct chains *chains, const struct perf_layout *layout,
                          const struct perf_extras *extras, struct event *event)
 {
-    const struct sample_event *sample = &event->sample;
+    const struct stack_capture *capture = &event->capture;
     bool has_calls = layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK &&
-                     extras->branches.left && !sample->wants_unwind,
+                     extras->branches.left && !capture->wants_unwind,
          is_cut;
     if (!event->chain.size && !has_calls)
         return NULL;
     uint64_t cookie;
     chains->kernel.count = chains->user.count = 0;
-    TRY(split(chains, cursor_over(event->chain, sample->big_endian), sample->in_kernel, &cookie));
-    TRY(has_calls ? follow_branches(chains, extras->branches, sample, &is_cut)
+    TRY(split(chains, cursor_over(event->chain, capture->big_endian), capture->in_kernel, &cookie));
+    TRY(has_calls ? follow_branches(chains, extras->branches, capture, &is_cut)
                   : judge_kernel_chain(chains, layout->max_stack, &is_cut));
     /*
      * The sample's own address is the leaf. The chain may start on the other side: without the
@@ -135,19 +135,17 @@ sp_error *chains_rebuild(struct chains *chains, const struct perf_layout *layout
      */
     if (extras->mode == PERF_RECORD_MISC_USER)
         chains->kernel.count = 0;
-    if (sample->in_kernel && !chains->kernel.count)
-        TRY(vec_push(&chains->kernel, sample->ip));
-    return join(chains, has_calls || sample->wants_unwind ? 0 : cookie, is_cut, event);
+    if (capture->in_kernel && !chains->kernel.count)
+        TRY(vec_push(&chains->kernel, capture->ip));
+    return join(chains, has_calls || capture->wants_unwind ? 0 : cookie, is_cut, event);
 }
 
 sp_error *chains_replace(struct chains *chains, uint64_t address, struct event *event)
 {
     struct sample_event *sample = &event->sample;
-    *sample = (struct sample_event){.count = sample->count,
-                                    .weight = sample->weight,
-                                    .has_no_time = sample->has_no_time,
-                                    .in_kernel = true,
-                                    .ip = address};
+    *sample = (struct sample_event){
+        .count = sample->count, .weight = sample->weight, .has_no_time = sample->has_no_time};
+    event->capture = (struct stack_capture){.in_kernel = true, .ip = address};
     event->stack = (struct bytes){0};
     chains->kernel.count = chains->user.count = 0;
     TRY(vec_push(&chains->kernel, address));
@@ -165,7 +163,7 @@ sp_error *chains_keep_deferred(struct chains *chains, const struct event *record
 {
     uint32_t id;
     chains->kernel.count = chains->user.count = 0;
-    TRY(split(chains, cursor_over(record->chain, record->sample.big_endian), false,
+    TRY(split(chains, cursor_over(record->chain, record->capture.big_endian), false,
               &(uint64_t){0}));
     TRY(vec_reserve(&chains->user, 1));
     TRY(intern(&chains->deferred, chains->user.items, chains->user.count * WORD, &id));
@@ -216,7 +214,7 @@ sp_error *chains_join_deferred(struct chains *chains, struct event *event)
         TRY(judge(&chains->by_deferred, &chains->user, depth,
                   depth >= MAX(chains->by_deferred.deepest, (size_t)DEFERRED_LIMIT), &is_cut));
     }
-    if (!event->sample.in_kernel && !chains->user.count)
-        TRY(vec_push(&chains->user, event->sample.ip));
+    if (!event->capture.in_kernel && !chains->user.count)
+        TRY(vec_push(&chains->user, event->capture.ip));
     return join(chains, 0, is_cut, event);
 }

@@ -90,7 +90,7 @@ static sp_error *queue_group(struct perf_reader *reader, struct perf_event *lead
         if (member || i == 0)
             TRY(queue_sample(reader, member ? member : leader, event));
         event->sample.count = 0;
-        event->sample.source = STACK_REPEATED;
+        event->capture.source = STACK_REPEATED;
         event->stack = event->chain = (struct bytes){0};
     }
     return NULL;
@@ -104,8 +104,8 @@ static bool read_off_cpu_payload(struct cursor in, struct event *event)
     event->sample.weight = (int64_t)cursor_u64(&in);
     event->chain = cursor_take_array(&in, cursor_u64(&in), sizeof(uint64_t));
     struct cursor leaf = cursor_at(event->chain, sizeof(uint64_t), in.big_endian);
-    event->sample.ip = cursor_u64(&leaf);
-    event->sample.in_kernel = event->sample.wants_unwind = event->sample.has_registers = false;
+    event->capture.ip = cursor_u64(&leaf);
+    event->capture.in_kernel = event->capture.wants_unwind = event->capture.has_registers = false;
     return !in.failed && event->sample.weight >= 0;
 }
 
@@ -137,8 +137,8 @@ sp_error *perf_take_sample(struct perf_reader *reader, struct perf_event *source
     reader->counts.samples++;
     reader->counts.with_latency += extras->latency != 0;
     source->has_samples = true;
-    source->in_kernel |= sample->in_kernel;
-    source->not_unwound |= event->stack.size && !sample->has_registers;
+    source->in_kernel |= event->capture.in_kernel;
+    source->not_unwound |= event->stack.size && !event->capture.has_registers;
     if (source->has_frequency && !has_payload &&
         !(source->layout.sample_type & PERF_SAMPLE_PERIOD)) {
         bool is_clock = counts_time(source);

@@ -27,17 +27,18 @@ static bool take_allocation(struct decoder *decoder, struct bytes payload, struc
         return false;
     decoder->total_bytes += weight;
     struct sample_event *sample = &event->sample;
+    struct stack_capture *capture = &event->capture;
     event->kind = EVENT_ALLOCATION;
     event->stack = (struct bytes){(const uint8_t *)sent->copy, payload.size - sizeof *sent};
-    sample->block.bytes = sent->bytes;
-    sample->block.rate = sent->rate;
-    sample->block.thinning = (uint8_t)sent->thinning;
-    sample->block.has_one_page = sent->is_foreign_stack;
+    event->block.bytes = sent->bytes;
+    event->block.rate = sent->rate;
+    event->block.thinning = (uint8_t)sent->thinning;
+    capture->has_one_page = sent->is_foreign_stack;
     sample->count = 1;
-    sample->wants_unwind = sample->has_registers = true;
-    sample->registers.pc = sent->registers[0];
+    capture->wants_unwind = capture->has_registers = true;
+    capture->registers.pc = sent->registers[0];
     for (size_t i = 0; i < COUNT_OF(register_numbers); i++)
-        register_set(&sample->registers, register_numbers[i], sent->registers[i + 1]);
+        register_set(&capture->registers, register_numbers[i], sent->registers[i + 1]);
     return true;
 }
 
@@ -50,17 +51,17 @@ static sp_error *serve(struct decoder *decoder, uint8_t flags, struct event *eve
     if (flags & READ_MY_MAPPINGS)
         TRY(read_code_mappings(event->pid, event->tid, &lines));
     if (lines.count)
-        TRY(announce_mappings(recorder, event_about(event->pid, event->tid, (int64_t)event->time),
-                              (char *)lines.items));
+        TRY(synthesize_mappings(recorder, event_about(event->pid, event->tid, (int64_t)event->time),
+                                (char *)lines.items));
     struct event served = *event;
     uint8_t stack[LARGEST_COPY];
     if (flags & READ_MY_STACK && event->kind == EVENT_ALLOCATION) {
-        struct bytes read = read_stack(event->tid, event->sample.registers.values[arch_host()->sp],
+        struct bytes read = read_stack(event->tid, event->capture.registers.values[arch_host()->sp],
                                        stack, decoder->control->stack_size);
         /* Otherwise the sender may have lost patience, and gone on. */
         if (read.size >= event->stack.size && monotonic_ns() - (int64_t)event->time < PATIENCE_NS) {
             served.stack = read;
-            served.sample.block.has_one_page = false;
+            served.capture.has_one_page = false;
         }
     }
     event->kind = EVENT_NONE;
@@ -70,7 +71,7 @@ static sp_error *serve(struct decoder *decoder, uint8_t flags, struct event *eve
 static bool take_payload(struct decoder *decoder, const struct message *message,
                          struct bytes payload, struct event *event)
 {
-    event->sample.block.address = message->address;
+    event->block.address = message->address;
     switch (message->kind) {
     case MESSAGE_EXEC:
         event->kind = EVENT_HEAP_START;

@@ -7,7 +7,7 @@ static bool keep_departure(void *context, struct event *event)
     if (event->kind != EVENT_SAMPLE)
         return true;
     struct departure *known = keyed_find(&departures->by_thread, event->tid),
-                     latest = {event->time, wait_position_of(&event->sample.registers)};
+                     latest = {event->time, wait_position_of(&event->capture.registers)};
     if (!known)
         succeeded(keyed_add(&departures->by_thread, event->tid, latest));
     else if (known->time < latest.time)
@@ -43,8 +43,8 @@ sp_error *departures_complete(struct departures *departures, struct event *look)
     /* The thread may have run since the round began. */
     TRY(stream_collect(departures->switches, 0));
     const struct departure *latest = keyed_find(&departures->by_thread, look->tid);
-    if (latest && latest->time <= look->sample.looked_at)
-        wait_position_complete(&latest->position, &look->sample.registers);
+    if (latest && latest->time <= look->wait.read_at)
+        wait_position_complete(&latest->position, &look->capture.registers);
     return NULL;
 }
 

@@ -66,24 +66,27 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
 {
     char before[256], after[256];
     struct sample_event *sample = &event->sample;
+    struct stack_capture *capture = &event->capture;
     struct task_status status;
-    *sample = (struct sample_event){.metric = looker->wall_metric, .source = STACK_UNSEEN};
+    *sample = (struct sample_event){.metric = looker->wall_metric};
+    *capture = (struct stack_capture){.source = STACK_UNSEEN};
+    event->wait = (struct wait_event){0};
     SCOPED_FD position = task_open(event->pid, event->tid, "syscall");
     bool denied =
         !read_again(position, before, sizeof before) && (errno == EPERM || errno == EACCES);
     if (!denied) {
-        if (!parse_position(before, &sample->registers))
+        if (!parse_position(before, &capture->registers))
             return LOOK_AWAKE;
-        event->stack = read_stack(event->tid, sample->registers.values[arch_host()->sp],
+        event->stack = read_stack(event->tid, capture->registers.values[arch_host()->sp],
                                   looker->buffer, looker->buffer_size);
         looker->call = system_call_parse(before);
         succeeded(awaited_read(&looker->awaiting, event->pid, event->tid, &looker->call,
-                               &sample->awaited));
+                               &event->wait.awaited));
         /* If the thread has moved on meanwhile, the copy may mix two stacks. */
         if (!read_again(position, after, sizeof after) || !equal(before, after))
             return LOOK_AWAKE;
-        sample->source = STACK_OWN;
-        sample->has_registers = sample->wants_unwind = true;
+        capture->source = STACK_OWN;
+        capture->has_registers = capture->wants_unwind = true;
     }
     event->time = (uint64_t)monotonic_ns();
     if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
@@ -91,10 +94,10 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
     sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
     /* The kernel gives a process's signal to the main thread if it can. A runtime that handles even
      * SIGXFSZ, as Go's does, handles them all unasked. */
-    sample->awaited.may_be_signalled = event->pid == event->tid &&
-                                       status.caught_signals & WAKING_SIGNALS &&
-                                       !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
-    sample->cause = UNSEEN_DENIED;
+    event->wait.awaited.may_be_signalled = event->pid == event->tid &&
+                                           status.caught_signals & WAKING_SIGNALS &&
+                                           !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
+    capture->cause = UNSEEN_DENIED;
     looker->found_traced = status.state == 't';
     looker->was_denied |= denied;
     return LOOK_BLOCKED;

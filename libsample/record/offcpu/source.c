@@ -181,11 +181,10 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
     thread->knowledge = IN_SEEN_WAIT;
     thread->seen_at = waits->tick;
 
-    event.kind = EVENT_LOOK;
-    event.sample.looked_at = (uint64_t)now;
+    event.kind = EVENT_OFFCPU_SAMPLE;
+    event.wait.read_at = (uint64_t)now;
     event.sample.weight = waits->ticker.period;
-    event.sample.tick =
-        (uint64_t)(ticker_time(&waits->ticker, waits->tick) + waits->usual_delay_ns);
+    event.wait.tick = (uint64_t)(ticker_time(&waits->ticker, waits->tick) + waits->usual_delay_ns);
     TRY(departures_complete(&waits->departures, &event));
     return recorder_post(waits->looker.recorder, &event);
 }
@@ -283,6 +282,6 @@ static void release(struct source *source)
     keyed_free(&waits->dormant);
 }
 
-const struct source_kind waits_source = {
+const struct source_kind offcpu_source = {
     "waits", sizeof(struct waits), prepare,        start, deadline, collect, observe,
     act,     .stop = stop,         .free = release};

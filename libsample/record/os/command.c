@@ -3,6 +3,7 @@
 #include "procfs.h"
 
 #include "libsample/base/path.h"
+#include "libsample/binary/elf_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
 enum { SLIGHT_RSS_KIB = 4096, EXEC_RSS_KIB = 4096 };
 
-static _Noreturn void run_child(const struct record_options *options, char *const *environment,
+static _Noreturn void run_child(const struct invocation *invocation, char *const *environment,
                                 pid_t tracer, int gate, int report)
 {
     char go;
@@ -29,14 +30,14 @@ static _Noreturn void run_child(const struct record_options *options, char *cons
     if (tracer)
         prctl(PR_SET_PTRACER, 0);
     /* Programs such as grep and tar skip their work if they write to /dev/null. */
-    int sink = options->silence_command ? open("/dev/zero", O_WRONLY | O_CLOEXEC) : -1;
+    int sink = invocation->discards_output ? open("/dev/zero", O_WRONLY | O_CLOEXEC) : -1;
     if (sink >= 0)
         dup2(sink, STDOUT_FILENO);
-    const struct inheritance *inheritance = options->inheritance;
+    const struct inheritance *inheritance = invocation->inheritance;
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-    execvpe(options->command[0], options->command, environment);
+    execvpe(invocation->argv[0], invocation->argv, environment);
     int cause = errno;
     bool reported = write(report, &cause, sizeof cause) > 0;
     _exit(reported && cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
@@ -69,7 +70,7 @@ static long peak_of_children(void)
     return ended.ru_maxrss;
 }
 
-sp_error *command_fork(struct command *command, const struct record_options *options,
+sp_error *command_fork(struct command *command, const struct invocation *invocation,
                        const string_vec *replacements)
 {
     SCOPED_MEMORY string_vec environment = {0};
@@ -82,28 +83,28 @@ sp_error *command_fork(struct command *command, const struct record_options *opt
     /* The gate is a socket, so that writing to a dead child raises no SIGPIPE. */
     int gate[2], report[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
-        return error_system("cannot start %s", options->command[0]);
+        return error_system("cannot start %s", invocation->argv[0]);
     SCOPED_FD child_gate = gate[0];
     command->gate = gate[1];
     if (pipe2(report, O_CLOEXEC | O_NONBLOCK) != 0)
-        return error_system("cannot start %s", options->command[0]);
+        return error_system("cannot start %s", invocation->argv[0]);
     SCOPED_FD child_report = report[1];
     command->report = report[0];
     /* Orphans come to us, so their time is counted and their end is seen. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t pid = fork();
     if (pid < 0)
-        return error_system("cannot start %s", options->command[0]);
+        return error_system("cannot start %s", invocation->argv[0]);
     if (pid == 0) {
         close(command->gate);
-        run_child(options, (char *const *)environment.items, command->tracer, child_gate,
+        run_child(invocation, (char *const *)environment.items, command->tracer, child_gate,
                   child_report);
     }
     close(child_gate);
     child_gate = -1;
     if (command->tracer)
         recv(command->gate, &(char){0}, 1, 0);
-    command->name = options->command[0];
+    command->name = invocation->argv[0];
     command->pid = pid;
     command->inherited_peak = (long)task_status_field((uint32_t)pid, "RssAnon", 10);
     command->children_remain = true;

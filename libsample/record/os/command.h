@@ -1,10 +1,25 @@
 /* Starting a command so that an engine can attach first, and seeing it to its end. */
 #pragma once
 
-#include "libsample/record/session/record.h"
 #include "usage.h"
 
 #include "libsample/base/hash.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+/* What recording changes in this process, and a command must get back as it was. */
+struct inheritance {
+    sigset_t blocked;
+    struct sigaction on_child;
+    struct rlimit open_files;
+};
+
+struct invocation {
+    char *const *argv;
+    bool discards_output;
+    const struct inheritance *inheritance;
+};
 
 struct command {
     const char *name;
@@ -33,7 +48,7 @@ struct command {
 #define NO_COMMAND ((struct command){.gate = -1, .report = -1})
 
 /* The child waits for command_release(). `environment` has NAME=VALUE to replace our own. */
-MUST_USE sp_error *command_fork(struct command *command, const struct record_options *options,
+MUST_USE sp_error *command_fork(struct command *command, const struct invocation *invocation,
                                 const string_vec *environment);
 void command_release(struct command *command);
 /* Notices, without waiting, whether exec has worked or failed. */

@@ -1,7 +1,7 @@
 /* Opening a perf event, and what to say when that fails. */
 #pragma once
 
-#include "libsample/record/session/record.h"
+#include "libsample/record/options.h"
 
 #include <linux/perf_event.h>
 

@@ -236,9 +236,9 @@ static sp_error *start(struct source *source)
     if (!perf->tasks.rings.count)
         TRY(stream_enable(&perf->samples));
     vec_each (pid, recorder->options->whole_machine ? &all : &recorder->processes)
-        TRY(announce_process(recorder, *pid, now));
+        TRY(synthesize_process(recorder, *pid, now));
     if (recorder->sampling.sees_kernel)
-        TRY(announce_kernel(recorder, now));
+        TRY(synthesize_kernel(recorder, now));
     return stream_enable(&perf->samples);
 }
 

@@ -1,4 +1,5 @@
 /* The calling thread's part of a recording: it unwinds what the sampling thread sends. */
+#include "record.h"
 #include "ending.h"
 #include "libsample/record/os/job_control.h"
 #include "libsample/record/os/procfs.h"

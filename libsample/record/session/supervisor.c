@@ -67,7 +67,7 @@ static sp_error *choose_sources(struct supervisor *supervisor)
         return add_source(supervisor, &ptrace_source, &denied);
     sp_error *error = add_source(supervisor, &perf_source, &denied);
     if (!error && options->wall)
-        error = add_source(supervisor, &waits_source, &denied);
+        error = add_source(supervisor, &offcpu_source, &denied);
     if (!error && recorder_follows_command(supervisor->recorder))
         error = add_source(supervisor, &crashes_source, &denied);
     if (!error || !denied || options->engine == ENGINE_PERF || options->whole_machine ||
@@ -91,8 +91,11 @@ static sp_error *start_sources(struct supervisor *supervisor)
 
     if (recorder->options->heap)
         TRY(add_source(supervisor, &heap_source, &(bool){false}));
-    if (recorder->options->command)
-        TRY(command_fork(recorder->command, recorder->options, &recorder->command_environment));
+    const struct record_options *options = recorder->options;
+    struct invocation invocation = {options->command, options->silence_command,
+                                    options->inheritance};
+    if (options->command)
+        TRY(command_fork(recorder->command, &invocation, &recorder->command_environment));
     vec_each (source, &supervisor->sources)
         if (source->kind->start)
             TRY(source->kind->start(source));

@@ -15,15 +15,15 @@ struct account account_open(const struct event *event, uint32_t labels, enum act
                             .last_stack = NO_ID};
 }
 
-static struct tally_key unseen_key(const struct books *books, const struct account *account,
-                                   enum thread_state state, enum unseen_cause cause)
+static struct aggregate_key unseen_key(const struct books *books, const struct account *account,
+                                       enum thread_state state, enum unseen_cause cause)
 {
-    return (struct tally_key){.stack = STACK_OF_UNSAMPLED,
-                              .metric = state == STATE_RUNNING ? books->sampled_metric
-                                                               : books->wall_metric,
-                              .thread_labels = account->labels,
-                              .state = (uint16_t)state,
-                              .cause = (uint16_t)cause};
+    return (struct aggregate_key){.stack = STACK_OF_UNSAMPLED,
+                                  .metric = state == STATE_RUNNING ? books->sampled_metric
+                                                                   : books->wall_metric,
+                                  .thread_labels = account->labels,
+                                  .state = (uint16_t)state,
+                                  .cause = (uint16_t)cause};
 }
 
 static int64_t ticks_before(const struct seen_wait *wait, int64_t time)
@@ -158,10 +158,10 @@ sp_error *account_note_sample(struct books *books, struct account *account, int6
     return NULL;
 }
 
-void account_note_look(struct account *account, const struct event *look, struct tally_key key)
+void account_note_look(struct account *account, const struct event *look, struct aggregate_key key)
 {
     account->wait.key = key;
-    account->wait.tick = (int64_t)look->sample.tick;
+    account->wait.tick = (int64_t)look->wait.tick;
     account->wait.period = look->sample.weight;
 }
 
@@ -214,7 +214,7 @@ sp_error *account_close(struct books *books, struct account *account, int64_t no
     account->owed[STATE_SLEEPING] += account->owed[STATE_DISK];
     enum thread_state last = books->wall_metric == NO_ID ? STATE_RUNNING : STATE_SLEEPING;
     for (enum thread_state state = STATE_RUNNING; state <= last; state++) {
-        struct tally_key key = unseen_key(books, account, state, likely_cause(account, state));
+        struct aggregate_key key = unseen_key(books, account, state, likely_cause(account, state));
         key.thread_labels = account->owed[state] < NOTABLE_NS ? NO_LABELS : key.thread_labels;
         TRY(budget_claim(state == STATE_RUNNING ? &books->on_cpu : &books->off_cpu, key,
                          account->owed[state]));

@@ -22,7 +22,7 @@ struct books {
 
 /* What looks have shown of the wait that is open. */
 struct seen_wait {
-    struct tally_key key;
+    struct aggregate_key key;
     int64_t tick, period; /* 0 before the first look */
     int64_t woken_at;
     bool is_long;
@@ -58,6 +58,6 @@ MUST_USE sp_error *account_close(struct books *books, struct account *account, i
 /* The entry is the sample's own, which the caller pays. */
 MUST_USE sp_error *account_note_sample(struct books *books, struct account *account, int64_t now,
                                        const struct entry *entry);
-void account_note_look(struct account *account, const struct event *look, struct tally_key key);
+void account_note_look(struct account *account, const struct event *look, struct aggregate_key key);
 void account_note_woken(struct account *account, int64_t now);
 void account_note_times(struct books *books, struct account *account, const struct event *event);

@@ -34,7 +34,7 @@ static sp_error *add_moment(struct tallies *tallies, uint32_t id, const struct e
 
 int64_t tallies_untimed(const struct tallies *tallies, uint32_t id)
 {
-    const struct tally_key *key = interned(&tallies->keys, id);
+    const struct aggregate_key *key = interned(&tallies->keys, id);
     return tallies->sums.items[id].untimed / (is_time(tallies, key->metric) ? NS_PER_US : 1);
 }
 
@@ -70,7 +70,7 @@ sp_error *tallies_rewind(struct tallies *tallies)
 struct entry tallies_take(struct tallies *tallies, uint32_t id)
 {
     struct tally *tally = &tallies->sums.items[id];
-    struct entry change = {*(const struct tally_key *)interned(&tallies->keys, id),
+    struct entry change = {*(const struct aggregate_key *)interned(&tallies->keys, id),
                            tally->count - tally->written_count,
                            .weight = tally->weight - tally->written_weight};
     *tally = (struct tally){tally->count,  tally->weight,  tally->count,

@@ -3,7 +3,7 @@
 
 #include "libsample/profile/timeline.h"
 
-struct tally_key {
+struct aggregate_key {
     uint32_t stack, metric;
     uint32_t thread_labels, own_labels;
     uint16_t state, cause;
@@ -11,7 +11,7 @@ struct tally_key {
 
 /* A weight that is final, and what it is charged to. */
 struct entry {
-    struct tally_key key;
+    struct aggregate_key key;
     int64_t count, weight;
     int64_t ended_at; /* 0 if that is not known */
     int64_t length;   /* of a time that stands for more than itself; else 0 */

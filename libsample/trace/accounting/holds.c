@@ -88,7 +88,7 @@ static sp_error *note_reading(struct holds *holds, const struct event *event)
 
 static sp_error *note_look(struct holds *holds, const struct event *event)
 {
-    const struct awaited *awaited = &event->sample.awaited;
+    const struct awaited *awaited = &event->wait.awaited;
     if (awaited->lock_shape && !keyed_find(&holds->waiters, event->tid))
         TRY(keyed_add(&holds->waiters, event->tid, (struct lock_waiter){0}));
     struct lock_waiter *waiter = keyed_find(&holds->waiters, event->tid);
@@ -129,14 +129,14 @@ static bool holds_any(const struct holds *holds, const struct event *event)
     return false;
 }
 
-sp_error *holds_apply(struct holds *holds, const struct event *event, struct tally_key key,
+sp_error *holds_apply(struct holds *holds, const struct event *event, struct aggregate_key key,
                       bool *keeps)
 {
     *keeps = false;
     switch (event->kind) {
     case EVENT_LOCK_READING:
         return note_reading(holds, event);
-    case EVENT_LOOK:
+    case EVENT_OFFCPU_SAMPLE:
         return note_look(holds, event);
     case EVENT_SWITCH:
         note_switch(holds, event);

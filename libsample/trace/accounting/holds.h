@@ -44,8 +44,8 @@ struct holds {
 };
 
 /* Takes each event before the ledger does. If it keeps a sample, it pays that later itself. */
-MUST_USE sp_error *holds_apply(struct holds *holds, const struct event *event, struct tally_key key,
-                               bool *keeps);
+MUST_USE sp_error *holds_apply(struct holds *holds, const struct event *event,
+                               struct aggregate_key key, bool *keeps);
 /* Pays all that it has kept. */
 MUST_USE sp_error *holds_settle(struct holds *holds);
 void holds_free(struct holds *holds);

@@ -46,14 +46,15 @@ static void learn_activity(const struct ledger *ledger, struct account *account,
         account->activity = activity;
 }
 
-static struct entry entry_of(const struct event *event, struct tally_key key)
+static struct entry entry_of(const struct event *event, struct aggregate_key key)
 {
     const struct sample_event *sample = &event->sample;
     return (struct entry){key, sample->count, sample->weight,
                           sample->has_no_time ? 0 : (int64_t)event->time - sample->age, 0};
 }
 
-sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event, struct tally_key key)
+sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event,
+                             struct aggregate_key key)
 {
     struct account *account = keyed_find(&ledger->accounts, event->tid);
     struct entry entry = entry_of(event, key);
@@ -65,7 +66,7 @@ sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event, s
 }
 
 static sp_error *enter_sample(struct ledger *ledger, const struct event *event,
-                              struct tally_key key)
+                              struct aggregate_key key)
 {
     const struct sample_event *sample = &event->sample;
     struct books *books = &ledger->books;
@@ -115,13 +116,13 @@ static sp_error *enter_gap(struct ledger *ledger, bool begins)
     return NULL;
 }
 
-static struct tally_key unseen_key(uint32_t metric, enum thread_state state,
-                                   enum unseen_cause cause)
+static struct aggregate_key unseen_key(uint32_t metric, enum thread_state state,
+                                       enum unseen_cause cause)
 {
-    return (struct tally_key){.stack = STACK_OF_UNSAMPLED,
-                              .metric = metric,
-                              .state = (uint16_t)state,
-                              .cause = (uint16_t)cause};
+    return (struct aggregate_key){.stack = STACK_OF_UNSAMPLED,
+                                  .metric = metric,
+                                  .state = (uint16_t)state,
+                                  .cause = (uint16_t)cause};
 }
 
 static sp_error *enter_missed(struct ledger *ledger, enum unseen_cause cause, int64_t amount)
@@ -152,9 +153,9 @@ static int64_t time_in_kernel(const struct ledger *ledger, const struct end_even
 static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end)
 {
     struct budget *budget = &ledger->books.on_cpu;
-    struct tally_key key = unseen_key(ledger->books.sampled_metric, STATE_RUNNING,
-                                      UNSEEN_UNEXPLAINED),
-                     kernel = key, short_lived = key, switching = key, stolen = key;
+    struct aggregate_key key = unseen_key(ledger->books.sampled_metric, STATE_RUNNING,
+                                          UNSEEN_UNEXPLAINED),
+                         kernel = key, short_lived = key, switching = key, stolen = key;
     stolen.cause = UNSEEN_STOLEN;
     switching.cause = UNSEEN_SWITCHING;
     kernel.stack = STACK_OF_KERNEL;
@@ -194,16 +195,16 @@ static sp_error *enter_end(struct ledger *ledger, const struct end_event *end)
 }
 
 static sp_error *enter_for_thread(struct ledger *ledger, struct account *account,
-                                  const struct event *event, struct tally_key key)
+                                  const struct event *event, struct aggregate_key key)
 {
     switch (event->kind) {
     case EVENT_EXIT:
         return close_account(ledger, account);
     case EVENT_SWITCH:
         return enter_switch(ledger, account, event);
-    case EVENT_LOOK:
+    case EVENT_OFFCPU_SAMPLE:
         learn_activity(ledger, account, BLOCKED);
-        if (account->activity != BLOCKED || account->since > (int64_t)event->sample.looked_at)
+        if (account->activity != BLOCKED || account->since > (int64_t)event->wait.read_at)
             return NULL;
 
         account_note_look(account, event, key);
@@ -217,7 +218,7 @@ static sp_error *enter_for_thread(struct ledger *ledger, struct account *account
     }
 }
 
-sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct tally_key key)
+sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct aggregate_key key)
 {
     struct account *account = keyed_find(&ledger->accounts, event->tid);
     bool is_kept = ledger->books.sampled_metric != NO_ID;

@@ -33,10 +33,10 @@ void ledger_free(struct ledger *ledger);
 
 /* `key` has the thread's labels; for a sample or a look, all the rest too. */
 MUST_USE sp_error *ledger_apply(struct ledger *ledger, const struct event *event,
-                                struct tally_key key);
+                                struct aggregate_key key);
 /* For a sample on a CPU that the caller will pay itself. */
 MUST_USE sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event,
-                                      struct tally_key key);
+                                      struct aggregate_key key);
 /* Brings the tallies up to the latest event. */
 MUST_USE sp_error *ledger_settle(struct ledger *ledger);
 /* After an EVENT_END that goes on: forgets all but the accounts. */

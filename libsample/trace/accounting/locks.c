@@ -45,7 +45,7 @@ sp_error *hold_label_add(struct processes *processes, uint32_t pid, uint64_t loc
 
 sp_error *lock_labels_add(struct processes *processes, const struct event *event, uint32_t *labels)
 {
-    const struct awaited *awaited = &event->sample.awaited;
+    const struct awaited *awaited = &event->wait.awaited;
     const struct held_lock *held = event->sample.held;
     SCOPED_TEXT name = {0};
     for (size_t i = 0; i < COUNT_OF(event->sample.held) && held[i].pid; i++)

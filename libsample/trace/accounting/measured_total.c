@@ -39,7 +39,7 @@ sp_error *budget_settle(struct budget *budget)
     return NULL;
 }
 
-sp_error *budget_claim(struct budget *budget, struct tally_key key, int64_t amount)
+sp_error *budget_claim(struct budget *budget, struct aggregate_key key, int64_t amount)
 {
     return amount > 0 ? tallies_add(&budget->claims, &(struct entry){key, .weight = amount}) : NULL;
 }
@@ -53,7 +53,7 @@ sp_error *budget_pay_claims(struct budget *budget)
     return budget_settle(budget);
 }
 
-sp_error *budget_pay(struct budget *budget, struct tally_key key, int64_t amount)
+sp_error *budget_pay(struct budget *budget, struct aggregate_key key, int64_t amount)
 {
     return budget_spend(budget, &(struct entry){key, .weight = MAX(MIN(amount, budget->left), 0)});
 }

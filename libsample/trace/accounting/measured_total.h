@@ -22,8 +22,8 @@ MUST_USE sp_error *budget_spend_estimate(struct budget *budget, const struct ent
 MUST_USE sp_error *budget_settle(struct budget *budget);
 
 /* Notes about how much was missed, by whom and why. */
-MUST_USE sp_error *budget_claim(struct budget *budget, struct tally_key key, int64_t amount);
+MUST_USE sp_error *budget_claim(struct budget *budget, struct aggregate_key key, int64_t amount);
 /* Shares what is left among the claims, none of which gets more than it asked for. */
 MUST_USE sp_error *budget_pay_claims(struct budget *budget);
 /* Pays as much of an amount as is left. */
-MUST_USE sp_error *budget_pay(struct budget *budget, struct tally_key key, int64_t amount);
+MUST_USE sp_error *budget_pay(struct budget *budget, struct aggregate_key key, int64_t amount);

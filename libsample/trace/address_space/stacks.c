@@ -39,20 +39,20 @@ static sp_error *push_site(id_vec *frames, const struct site *site)
 static void touch_stack(struct stack_table *table, const struct event *event)
 {
     const struct origin *origin = table->sites->images->origin;
-    if (!origin->live || !event->sample.copy_stopped_early ||
+    if (!origin->live || !event->capture.copy_stopped_early ||
         (int64_t)event->time < table->last_touch_ns + TOUCH_INTERVAL_NS)
         return;
     table->last_touch_ns = (int64_t)event->time;
     char discarded[TOUCH_SIZE];
     origin->host.read_memory(origin->host.context, event->tid,
-                             event->sample.registers.values[table->walker.arch->sp], discarded,
+                             event->capture.registers.values[table->walker.arch->sp], discarded,
                              sizeof discarded);
 }
 
 /* The return addresses in the user's part of a chain, whose first entry is the pc. */
 static struct cursor user_chain(const struct event *event)
 {
-    struct cursor in = cursor_over(event->chain, event->sample.big_endian);
+    struct cursor in = cursor_over(event->chain, event->capture.big_endian);
     while (in.left && cursor_u64(&in) != (uint64_t)PERF_CONTEXT_USER)
         continue;
     cursor_u64(&in);
@@ -63,10 +63,10 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
                         const struct event *event, enum stack_cut *cut)
 {
     struct code_map map = site_finder_map(user);
-    const struct registers *registers = &event->sample.registers;
+    const struct registers *registers = &event->capture.registers;
     struct snapshot snapshot = {
         registers,
-        {registers->values[table->walker.arch->sp] - event->sample.below_sp, event->stack},
+        {registers->values[table->walker.arch->sp] - event->capture.below_sp, event->stack},
         user_chain(event)};
     struct walk_end end;
     size_t before = table->frames.count;
@@ -82,9 +82,9 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
 static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct site_finder *user,
                               const struct event *event, enum stack_cut *cut)
 {
-    const struct sample_event *sample = &event->sample;
-    struct cursor in = cursor_over(event->chain, sample->big_endian);
-    struct site_finder *finder = sample->in_kernel ? kernel : user;
+    const struct stack_capture *capture = &event->capture;
+    struct cursor in = cursor_over(event->chain, capture->big_endian);
+    struct site_finder *finder = capture->in_kernel ? kernel : user;
     bool is_leaf = true;
     while (in.left && frames->count < MAX_FRAMES) {
         uint64_t pc = cursor_u64(&in);
@@ -94,12 +94,12 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
             is_leaf = true;
             continue;
         }
-        if ((finder == user && (sample->has_registers || sample->wants_unwind)) ||
+        if ((finder == user && (capture->has_registers || capture->wants_unwind)) ||
             (!pc && frames->count))
             break;
         /* With precise events the sample's own address is the better one. */
         struct site *site;
-        TRY(site_at(finder, !frames->count && sample->ip ? sample->ip : pc, is_leaf, &site));
+        TRY(site_at(finder, !frames->count && capture->ip ? capture->ip : pc, is_leaf, &site));
         if (!site && !is_leaf && finder == user) {
             *cut = CUT_FRAME_POINTERS;
             return NULL;
@@ -108,7 +108,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
         is_leaf = false;
     }
     if (frames->count == MAX_FRAMES ||
-        (sample->chain_limit && !sample->has_registers && frames->count >= sample->chain_limit))
+        (capture->chain_limit && !capture->has_registers && frames->count >= capture->chain_limit))
         *cut = CUT_TOO_DEEP;
     return NULL;
 }
@@ -116,7 +116,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
 sp_error *stack_of_sample(struct stack_table *table, struct processes *processes,
                           const struct event *event, uint32_t *stack)
 {
-    const struct sample_event *sample = &event->sample;
+    const struct stack_capture *capture = &event->capture;
     const struct arch *arch = table->walker.arch;
     struct process *process;
     TRY(process_of(processes, event->pid, &process));
@@ -125,26 +125,26 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
     id_vec *frames = &table->frames;
     frames->count = 0;
     enum stack_cut cut = CUT_NOT;
-    bool unwinds = sample->has_registers && arch && register_known(&sample->registers, arch->sp);
+    bool unwinds = capture->has_registers && arch && register_known(&capture->registers, arch->sp);
     TRY(follow_chain(frames, &kernel, &user, event, &cut));
     struct site *site;
-    if (!frames->count && (sample->in_kernel || !unwinds)) {
-        TRY(site_at(sample->in_kernel ? &kernel : &user, sample->ip, true, &site));
+    if (!frames->count && (capture->in_kernel || !unwinds)) {
+        TRY(site_at(capture->in_kernel ? &kernel : &user, capture->ip, true, &site));
         TRY(push_site(frames, site));
     }
     /* Inside exec the registers are still the old program's, and there is no user stack yet. */
-    process->is_starting &= sample->in_kernel;
+    process->is_starting &= capture->in_kernel;
     if (unwinds && process->is_starting) {
-        TRY(site_at(&user, sample->registers.pc, true, &site));
+        TRY(site_at(&user, capture->registers.pc, true, &site));
         process->is_starting = !site;
     }
-    if (sample->wants_unwind && !process->is_starting) {
+    if (capture->wants_unwind && !process->is_starting) {
         cut = CUT_NO_STACK;
         if (unwinds)
             TRY(unwind(table, &user, event, &cut));
     }
     bool is_allocation = event->kind == EVENT_ALLOCATION;
-    if (is_allocation && cut == CUT_PAST_COPY && sample->block.has_one_page)
+    if (is_allocation && cut == CUT_PAST_COPY && capture->has_one_page)
         cut = CUT_FOREIGN_STACK;
     if (table->heap_library.name)
         TRY(own_frames_hide(&table->heap_library, table->sites, is_allocation, frames));

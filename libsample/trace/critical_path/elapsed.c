@@ -54,7 +54,8 @@ static sp_error *add_limit_labels(const struct charging *charging, const struct 
     return NULL;
 }
 
-static sp_error *move_to_path(struct charging *charging, enum basis basis, struct tally_key *key)
+static sp_error *move_to_path(struct charging *charging, enum basis basis,
+                              struct aggregate_key *key)
 {
     static const char *const names[BASIS_COUNT] = {PATH_KNOWN, PATH_GUESSED, PATH_SHARED};
     uint32_t route;
@@ -121,14 +122,14 @@ static sp_error *charge_wait(struct charging *charging, const struct leg *leg)
 }
 
 static sp_error *pay_unseen(struct charging *charging, struct budget *budget, enum basis basis,
-                            struct tally_key key, int64_t amount)
+                            struct aggregate_key key, int64_t amount)
 {
     TRY(move_to_path(charging, basis, &key));
     return budget_pay(budget, key, amount);
 }
 
 /* Switches show where a thread was preempted as far as that can be known; ticks alone do not. */
-static bool lies_between_samples(const struct charging *charging, const struct tally_key *key)
+static bool lies_between_samples(const struct charging *charging, const struct aggregate_key *key)
 {
     return key->cause == UNSEEN_BUSY ||
            (key->cause == UNSEEN_PREEMPTED && !charging->elapsed->history.has_switches);
@@ -139,7 +140,7 @@ static sp_error *list_unseen(struct charging *charging)
     const struct ledger *ledger = charging->elapsed->ledger;
     double all = 0, late = 0;
     for (uint32_t id = 0; id < ledger->tallies.sums.count; id++) {
-        const struct tally_key *key = interned(&ledger->tallies.keys, id);
+        const struct aggregate_key *key = interned(&ledger->tallies.keys, id);
         int64_t untimed = ledger->tallies.sums.items[id].untimed;
         bool is_awake = key->metric == ledger->books.sampled_metric ||
                         (key->metric == ledger->books.wall_metric && key->state == STATE_RUNNABLE &&
@@ -166,7 +167,8 @@ static sp_error *explain_rest(struct charging *charging, enum basis basis)
     double placed = (double)gaps->spent / MAX(charging->late_share * (double)awake->left, 1);
     awake->left -= gaps->spent;
     for (uint32_t id = 0; id < charging->unseen.sums.count; id++) {
-        struct tally_key key = *(const struct tally_key *)interned(&charging->unseen.keys, id);
+        struct aggregate_key key =
+            *(const struct aggregate_key *)interned(&charging->unseen.keys, id);
         double amount = (double)charging->unseen.sums.items[id].weight;
         TRY(move_to_path(charging, basis, &key));
         TRY(budget_claim(
@@ -183,12 +185,12 @@ static sp_error *settle(struct charging *charging, enum basis basis)
     TRY(budget_settle(waits));
     TRY(explain_rest(charging, basis));
     TRY(pay_unseen(charging, awake, basis,
-                   (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
+                   (struct aggregate_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
                    INT64_MAX));
     return pay_unseen(charging, waits, basis,
-                      (struct tally_key){.stack = STACK_OF_UNSAMPLED,
-                                         .state = STATE_SLEEPING,
-                                         .cause = UNSEEN_SHORT_WAITS},
+                      (struct aggregate_key){.stack = STACK_OF_UNSAMPLED,
+                                             .state = STATE_SLEEPING,
+                                             .cause = UNSEEN_SHORT_WAITS},
                       INT64_MAX);
 }
 
@@ -220,7 +222,7 @@ static sp_error *charge(struct charging *charging, enum basis usual, int64_t len
     elapsed->judged_ns += charging->path.judged_ns;
     elapsed->agreed_ns += charging->path.agreed_ns;
     return pay_unseen(charging, &(struct budget){tallies, .left = length}, usual,
-                      (struct tally_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
+                      (struct aggregate_key){.stack = STACK_OF_UNSAMPLED, .state = STATE_UNKNOWN},
                       length);
 }
 
@@ -275,7 +277,7 @@ sp_error *elapsed_close(struct elapsed *elapsed, int64_t end, uint32_t awaited_p
 }
 
 /* A function of an OpenMP runtime that runs, and not the program's, is waiting. */
-static bool spins(const struct ledger *ledger, const struct event *event, struct tally_key key)
+static bool spins(const struct ledger *ledger, const struct event *event, struct aggregate_key key)
 {
     if (event->kind != EVENT_SAMPLE || key.metric != ledger->books.sampled_metric)
         return false;
@@ -290,14 +292,15 @@ static bool spins(const struct ledger *ledger, const struct event *event, struct
             starts_with(name, "libiomp"))
             return true;
         /* They yield and wake through the kernel. */
-        if (!event->sample.in_kernel ||
+        if (!event->capture.in_kernel ||
             (site->image->module->kind != MODULE_KERNEL && !starts_with(name, "libc.so")))
             return false;
     }
     return false;
 }
 
-sp_error *elapsed_apply(struct elapsed *elapsed, const struct event *event, struct tally_key key)
+sp_error *elapsed_apply(struct elapsed *elapsed, const struct event *event,
+                        struct aggregate_key key)
 {
     struct history *history = &elapsed->history;
     if (!elapsed->metric)

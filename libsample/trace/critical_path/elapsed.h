@@ -22,6 +22,6 @@ struct elapsed {
 
 /* Takes each event, after the ledger. */
 MUST_USE sp_error *elapsed_apply(struct elapsed *elapsed, const struct event *event,
-                                 struct tally_key key);
+                                 struct aggregate_key key);
 /* After the ledger's EVENT_END. `awaited_pid` is the command's, if that has ended; else 0. */
 MUST_USE sp_error *elapsed_close(struct elapsed *elapsed, int64_t end, uint32_t awaited_pid);

@@ -110,9 +110,9 @@ static sp_error *note_holder(struct history *history, uint32_t lock, uint32_t ti
 }
 
 static sp_error *describe_wait(struct history *history, struct life *life, struct past_wait *wait,
-                               const struct sample_event *sample, struct tally_key key)
+                               const struct event *event, struct aggregate_key key)
 {
-    const struct awaited *awaited = &sample->awaited;
+    const struct awaited *awaited = &event->wait.awaited;
     wait->is_seen = true;
     wait->key = key;
     wait->kind = awaited->kind;
@@ -178,21 +178,21 @@ static sp_error *note_switch(struct history *history, struct life *life, const s
 }
 
 static sp_error *note_look(struct history *history, struct life *life, const struct event *event,
-                           struct tally_key key)
+                           struct aggregate_key key)
 {
     history->look_period = event->sample.weight;
     if (life->unsure_since)
         TRY(begin_wait(history, life, (struct past_wait){life->unsure_since, .end = STILL_OPEN}));
     life->unsure_since = 0;
     struct past_wait *wait = open_wait(life);
-    return wait && wait->start <= (int64_t)event->sample.looked_at
-               ? describe_wait(history, life, wait, &event->sample, key)
+    return wait && wait->start <= (int64_t)event->wait.read_at
+               ? describe_wait(history, life, wait, event, key)
                : NULL;
 }
 
 /* Without switches, a wait is told as a sample without weight, and then in pieces. */
 static sp_error *note_blocked(struct history *history, struct life *life, const struct event *event,
-                              struct tally_key key)
+                              struct aggregate_key key)
 {
     const struct sample_event *sample = &event->sample;
     int64_t end = (int64_t)event->time - sample->age;
@@ -204,12 +204,12 @@ static sp_error *note_blocked(struct history *history, struct life *life, const 
         return NULL;
     }
 
-    TRY(begin_wait(history, life, (struct past_wait){end, end, .blur_ns = sample->blur_ns}));
-    return describe_wait(history, life, vec_last(&life->waits), sample, key);
+    TRY(begin_wait(history, life, (struct past_wait){end, end, .blur_ns = event->wait.blur_ns}));
+    return describe_wait(history, life, vec_last(&life->waits), event, key);
 }
 
 static sp_error *note_running(struct history *history, struct life *life, const struct event *event,
-                              struct tally_key key, bool spins)
+                              struct aggregate_key key, bool spins)
 {
     int64_t time = (int64_t)event->time, half = MIN(event->sample.weight, NS_PER_S) / 2;
     bool goes_on = spins && life->was_spinning && life->waits.count;
@@ -252,7 +252,7 @@ static void note_end(struct life *life, int64_t time)
 }
 
 static sp_error *apply_to_living(struct history *history, struct life *life,
-                                 const struct event *event, struct tally_key key, bool spins)
+                                 const struct event *event, struct aggregate_key key, bool spins)
 {
     switch (event->kind) {
     case EVENT_QUIT:
@@ -268,7 +268,7 @@ static sp_error *apply_to_living(struct history *history, struct life *life,
         return NULL;
     case EVENT_SWITCH:
         return note_switch(history, life, event);
-    case EVENT_LOOK:
+    case EVENT_OFFCPU_SAMPLE:
         return note_look(history, life, event, key);
     case EVENT_WOKEN:
         if (open_wait(life) && !open_wait(life)->woken_by_then)
@@ -285,8 +285,8 @@ static sp_error *apply_to_living(struct history *history, struct life *life,
     }
 }
 
-sp_error *history_apply(struct history *history, const struct event *event, struct tally_key key,
-                        bool spins)
+sp_error *history_apply(struct history *history, const struct event *event,
+                        struct aggregate_key key, bool spins)
 {
     struct life *life = life_of(history, event->tid);
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec;

@@ -13,8 +13,8 @@
 
 struct past_wait {
     int64_t start, end;
-    int64_t woken_by_then; /* 0 if nothing shows that it was woken before its end */
-    struct tally_key key;  /* if it was seen */
+    int64_t woken_by_then;    /* 0 if nothing shows that it was woken before its end */
+    struct aggregate_key key; /* if it was seen */
     uint32_t peer;    /* see struct awaited; for a lock, the last thread known to have had it */
     uint32_t waker;   /* by the kernel's word, at `woken_by_then`; else 0 */
     uint32_t blur_ns; /* by which its ends may be off */
@@ -65,7 +65,7 @@ struct history {
 
 /* `key` is that of a sample or a look. One that `spins` is a wait that never leaves its CPU. */
 MUST_USE sp_error *history_apply(struct history *history, const struct event *event,
-                                 struct tally_key key, bool spins);
+                                 struct aggregate_key key, bool spins);
 /* Keeps only the living, and the waits that they are in. */
 MUST_USE sp_error *history_forget(struct history *history, int64_t now);
 void history_free(struct history *history);

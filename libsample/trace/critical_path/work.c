@@ -96,7 +96,7 @@ sp_error *work_gather(struct work *work, const struct history *history,
         struct work_item item = {.weight = moment->weight * NS_PER_US,
                                  .ended_at = (moment->start_us + moment->duration_us) * NS_PER_US,
                                  .tally = (uint32_t)moment->sample};
-        struct tally_key key = work_key(work, &item);
+        struct aggregate_key key = work_key(work, &item);
         item.runs = key.metric == books->sampled_metric;
         item.time = item.ended_at - (item.runs ? 0 : moment->duration_us * NS_PER_US / 2);
         if (item.time < start || item.time >= end ||

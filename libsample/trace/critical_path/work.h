@@ -40,9 +40,9 @@ uint32_t work_sample_count(const struct work *work, uint32_t life, uint32_t rout
 /* Whether a life has been seen at the place where another spends most of its time. */
 bool work_is_shared(const struct work *work, uint32_t life, uint32_t other);
 
-static inline struct tally_key work_key(const struct work *work, const struct work_item *item)
+static inline struct aggregate_key work_key(const struct work *work, const struct work_item *item)
 {
-    return *(const struct tally_key *)interned(&work->ledger->tallies.keys, item->tally);
+    return *(const struct aggregate_key *)interned(&work->ledger->tallies.keys, item->tally);
 }
 
 static inline struct function_list route_functions(const struct work *work, uint32_t route)

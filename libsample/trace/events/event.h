@@ -25,17 +25,17 @@ enum event_kind {
     /* Of a thread's time: */
     EVENT_SAMPLE,
     EVENT_SWITCH,
-    EVENT_LOOK,         /* the stack of the wait that it is in; its switches tell for how long */
-    EVENT_WOKEN,        /* it is still in its wait, but only for want of a CPU */
-    EVENT_WAKE,         /* it wakes or starts another */
-    EVENT_TIMES,        /* the kernel's totals since its last such event */
-    EVENT_LOCK_READING, /* of a lock that was waited for lately; it is about no thread */
+    EVENT_OFFCPU_SAMPLE, /* the stack of the wait that it is in; its switches tell for how long */
+    EVENT_WOKEN,         /* it is still in its wait, but only for want of a CPU */
+    EVENT_WAKE,          /* it wakes or starts another */
+    EVENT_TIMES,         /* the kernel's totals since its last such event */
+    EVENT_LOCK_READING,  /* of a lock that was waited for lately; it is about no thread */
 
     /* Of a process's heap: */
     EVENT_HEAP_MESSAGE, /* only within the recorder, which makes one of the next three of it */
     EVENT_HEAP_START,   /* from now on, until its next exec, it tells of it */
     EVENT_ALLOCATION,   /* a `sample` with a `block` */
-    EVENT_FREE,         /* of a `sample.block.address` */
+    EVENT_FREE,         /* of a `block.address` */
 
     /* Of the recording: */
     EVENT_LOST,
@@ -108,42 +108,51 @@ struct reading_event {
     bool keeps_owner, is_contended;
 };
 
-/* A sample, or a look. */
-struct sample_event {
-    int64_t count, weight; /* a look's weight is the distance between ticks */
-    uint32_t metric;       /* from trace_add_metric() */
-    uint8_t state, source;
-    uint8_t cause;    /* with STACK_UNSEEN */
-    bool is_estimate; /* the weight must fit within the threads' EVENT_TIMES */
-    bool has_no_time; /* the event's only puts it in order */
+/* How the stack of a sample or an allocation was captured. `chain` and `stack` hold its bytes. */
+struct stack_capture {
+    uint8_t source; /* an enum stack_source */
+    uint8_t cause;  /* an enum unseen_cause, with STACK_UNSEEN */
     bool in_kernel;
-    bool in_system_call; /* as seen from user space */
-    bool big_endian;     /* of `chain` */
-    bool wants_unwind;   /* a stack copy was asked for, so a stack without one is cut */
+    bool big_endian;   /* of `chain` */
+    bool wants_unwind; /* a stack copy was requested, so a stack without one is truncated */
     bool has_registers;
-    bool copy_stopped_early;  /* it is shorter than was asked for */
-    uint8_t below_sp;         /* the copy starts so many bytes below the stack pointer */
-    uint32_t chain_limit;     /* a chain of this many frames may be cut; 0 for no limit */
-    uint64_t tick, looked_at; /* when a look was due, and began; it ended at `time` */
-    int64_t age;              /* how long before `time` what it stands for ended */
-    uint64_t counter;         /* perf's id of the counter that took it, if asked for */
+    bool copy_stopped_early; /* the copy is shorter than was requested */
+    bool has_one_page;       /* the stack's size is unknown, so only one page was copied */
+    uint8_t below_sp;        /* the copy starts this many bytes below the stack pointer */
+    uint32_t chain_limit;    /* a chain of this many frames may be truncated; 0 for no limit */
     uint64_t ip;
+    struct registers registers;
+};
+
+/* The amount of a metric that a sample stands for. */
+struct sample_event {
+    int64_t count, weight; /* an off-CPU sample's weight is the distance between ticks */
+    int64_t age;           /* the sampled interval ended this long before `time` */
+    uint64_t counter;      /* perf's id of the counter that took the sample, if requested */
+    uint32_t metric;       /* from trace_add_metric() */
     uint32_t cpu;
-    union {
-        struct awaited awaited;
-        struct {
-            uint64_t address, bytes;
-            uint64_t rate;     /* the mean distance between samples; 1 if all are taken */
-            uint8_t thinning;  /* of the samples at that rate, one in 2^thinning is taken */
-            bool has_one_page; /* its stack is of unknown size, and was copied only that far */
-        } block;
-    };
+    uint8_t state;       /* an enum thread_state */
+    bool is_estimate;    /* the weight must fit within the threads' EVENT_TIMES */
+    bool has_no_time;    /* the timestamp is for ordering only */
+    bool in_system_call; /* as seen from user space */
     struct held_lock {
         uint64_t address;
         uint32_t pid; /* in whose memory; 0 for none */
-    } held[2];        /* contended locks that the thread held while it stood still */
-    uint32_t blur_ns; /* of a wait that no switches tell of: by how much its ends may be off */
-    struct registers registers;
+    } held[2];        /* contended locks that the thread held while it was stopped */
+};
+
+/* The wait that a sample found its thread in. */
+struct wait_event {
+    struct awaited awaited;
+    uint64_t tick, read_at; /* when an off-CPU sample was due, and began; it ended at `time` */
+    uint32_t blur_ns;       /* without switch records: the uncertainty of the wait's ends */
+};
+
+/* The heap block that was allocated or freed. */
+struct block_event {
+    uint64_t address, bytes;
+    uint64_t rate;    /* the mean distance between samples; 1 if all are taken */
+    uint8_t thinning; /* of the samples at that rate, one in 2^thinning is taken */
 };
 
 struct map_event {
@@ -183,7 +192,14 @@ struct event {
     struct bytes chain; /* 64-bit addresses, innermost first, with perf's context markers */
     struct bytes stack;
     union {
-        struct sample_event sample;
+        struct {
+            struct stack_capture capture;
+            struct sample_event sample;
+            union {
+                struct wait_event wait;
+                struct block_event block;
+            };
+        };
         struct map_event map;
         struct times_event times;
         struct end_event end;

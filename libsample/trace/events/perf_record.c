@@ -73,19 +73,19 @@ static struct cursor read_branches(struct cursor *in, uint64_t branch_type)
 static void read_user_state(const struct perf_layout *layout, struct cursor *in,
                             struct event *event)
 {
-    struct sample_event *sample = &event->sample;
+    struct stack_capture *capture = &event->capture;
     uint64_t abi = optional_word(in, layout->sample_type & PERF_SAMPLE_REGS_USER);
     struct cursor values = cursor_split(in, abi ? WORD * words_in(layout->user_registers) : 0);
     if (!(layout->sample_type & PERF_SAMPLE_STACK_USER))
         return;
-    sample->wants_unwind = abi || !sample->in_kernel; /* a kernel thread has no user stack */
-    sample->has_registers =
+    capture->wants_unwind = abi || !capture->in_kernel; /* a kernel thread has no user stack */
+    capture->has_registers =
         abi == PERF_SAMPLE_REGS_ABI_64 && layout->arch && in->big_endian == HOST_BIG_ENDIAN;
-    if (sample->has_registers)
-        registers_from_perf(layout->arch, layout->user_registers, values, &sample->registers);
+    if (capture->has_registers)
+        registers_from_perf(layout->arch, layout->user_registers, values, &capture->registers);
     event->stack = cursor_take(in, cursor_u64(in));
     uint64_t copied = optional_word(in, event->stack.size);
-    sample->copy_stopped_early = copied < event->stack.size;
+    capture->copy_stopped_early = copied < event->stack.size;
     event->stack.size = (size_t)MIN(copied, event->stack.size);
 }
 
@@ -97,15 +97,15 @@ static bool decode_sample(const struct perf_layout *layout, struct perf_record r
     unsigned mode = extras->mode;
     struct sample_event *sample = &event->sample;
     event->kind = EVENT_SAMPLE;
-    *sample = (struct sample_event){
-        .count = 1,
-        .big_endian = in->big_endian,
-        .chain_limit = layout->max_stack,
-        .in_kernel = mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_GUEST_USER &&
-                     mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN,
-    };
+    event->wait = (struct wait_event){0};
+    *sample = (struct sample_event){.count = 1};
+    event->capture = (struct stack_capture){.big_endian = in->big_endian,
+                                            .chain_limit = layout->max_stack,
+                                            .in_kernel = mode != PERF_RECORD_MISC_USER &&
+                                                         mode != PERF_RECORD_MISC_GUEST_USER &&
+                                                         mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN};
     optional_word(in, type & PERF_SAMPLE_IDENTIFIER);
-    sample->ip = optional_word(in, type & PERF_SAMPLE_IP);
+    event->capture.ip = optional_word(in, type & PERF_SAMPLE_IP);
     if (type & PERF_SAMPLE_TID) {
         event->pid = cursor_u32(in);
         event->tid = cursor_u32(in);
@@ -190,7 +190,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
     struct perf_extras unwanted;
     extras = extras ? extras : &unwanted;
     *extras = (struct perf_extras){.mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK};
-    memset(event, 0, offsetof(struct event, sample));
+    memset(event, 0, offsetof(struct event, capture));
     if (record.type == PERF_RECORD_SAMPLE)
         return decode_sample(layout, record, event, extras);
     struct cursor *in = &record.body;
@@ -242,7 +242,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
     case RECORD_DEFERRED_CHAIN:
         extras->cookie = cursor_u64(in);
         event->chain = cursor_take_array(in, cursor_u64(in), WORD);
-        event->sample.big_endian = in->big_endian;
+        event->capture.big_endian = in->big_endian;
         break;
     default:
         break;

@@ -137,9 +137,9 @@ static sp_error *release_all(struct heap *heap, struct heap_process *process, ui
 static sp_error *free_block(struct heap *heap, struct heap_process *process,
                             const struct event *event)
 {
-    struct heap_block *block = keyed_find(&process->blocks, event->sample.block.address);
+    struct heap_block *block = keyed_find(&process->blocks, event->block.address);
     if (!block && process->parent && event->kind == EVENT_FREE)
-        return int_map_put(&process->disowned, event->sample.block.address, 0);
+        return int_map_put(&process->disowned, event->block.address, 0);
     if (!block || (event->kind == EVENT_FREE && block->time > (int64_t)event->time))
         return NULL;
     TRY(release_excess(heap, block));
@@ -156,11 +156,11 @@ static uint64_t thinned_rate(uint64_t bytes, uint64_t rate, int thinning)
 }
 
 static sp_error *add_block(struct heap *heap, struct heap_process *process,
-                           const struct event *event, struct tally_key key)
+                           const struct event *event, struct aggregate_key key)
 {
-    uint64_t bytes = MIN(event->sample.block.bytes, LARGEST_BLOCK),
-             rate = MIN(event->sample.block.rate, LARGEST_BLOCK);
-    struct heap_block block = {key, event->sample.block.address, .time = (int64_t)event->time,
+    uint64_t bytes = MIN(event->block.bytes, LARGEST_BLOCK),
+             rate = MIN(event->block.rate, LARGEST_BLOCK);
+    struct heap_block block = {key, event->block.address, .time = (int64_t)event->time,
                                .bytes = bytes};
     /* The one before it was given back in a way that is not seen. */
     TRY(free_block(heap, process, event));
@@ -168,8 +168,8 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
     peak_add(&heap->peak, &block, rate);
     heap->samples++;
     struct entry entry = entry_of(&block, heap->metrics.alloc_space, block.weight);
-    if (event->sample.block.thinning && bytes) {
-        block.thinned_rate = thinned_rate(bytes, rate, event->sample.block.thinning);
+    if (event->block.thinning && bytes) {
+        block.thinned_rate = thinned_rate(bytes, rate, event->block.thinning);
         entry.weight = sample_weight(bytes, block.thinned_rate);
         TRY(add_labels(heap, bytes, block.thinned_rate, &entry.key.own_labels));
         TRY(vec_push(&heap->young, (struct young_block){process->pid, block.address, block.time}));
@@ -177,7 +177,7 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
     if (rate > 1)
         TRY(growth_bound_add(&heap->growth, process->pid, &block, entry.weight - block.weight));
     TRY(tallies_add(heap->tallies, &entry));
-    return keyed_add(&process->blocks, event->sample.block.address, block);
+    return keyed_add(&process->blocks, event->block.address, block);
 }
 
 /* Where a profile ends, the others have to be judged too, and are taken to be short-lived. */
@@ -237,7 +237,7 @@ static sp_error *start_program(struct heap *heap, struct heap_process *process,
     return add_thread(heap, process, event);
 }
 
-sp_error *heap_apply(struct heap *heap, const struct event *event, struct tally_key key)
+sp_error *heap_apply(struct heap *heap, const struct event *event, struct aggregate_key key)
 {
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec,
          is_birth = event->kind == EVENT_FORK || event->kind == EVENT_FOUND;

@@ -50,7 +50,8 @@ struct heap {
 
 void heap_free(struct heap *heap);
 /* Takes each event. `key` has the stack and the thread of an allocation. */
-MUST_USE sp_error *heap_apply(struct heap *heap, const struct event *event, struct tally_key key);
+MUST_USE sp_error *heap_apply(struct heap *heap, const struct event *event,
+                              struct aggregate_key key);
 /* What is in use now, and what was at the peak, each at the time of its allocation. */
 MUST_USE sp_error *heap_sum_up(const struct heap *heap, struct tallies *tallies);
 /* The metric that counts an entry's objects, or else 0; and their number. */

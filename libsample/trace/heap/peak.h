@@ -9,7 +9,7 @@
 #include "libsample/trace/accounting/aggregates.h"
 
 struct heap_block {
-    struct tally_key key;
+    struct aggregate_key key;
     uint64_t address;
     int64_t time;
     int64_t weight; /* the bytes that it stands for */

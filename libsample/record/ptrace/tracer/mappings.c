@@ -43,7 +43,7 @@ static bool is_still_mapped(uint32_t tid, const struct file_mapping *mapping)
 bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample)
 {
     const struct file_mapping *checked[MOST_CHECKED],
-        *mapping = mapping_at(process, sample->sample.registers.pc);
+        *mapping = mapping_at(process, sample->capture.registers.pc);
     size_t count = 0;
     if (!mapping)
         return false;
@@ -137,6 +137,6 @@ sp_error *mappings_reread(struct recorder *recorder, struct traced_process *proc
     TRY(list_mappings(process, (char *)lines.items));
     memcpy(lines.items, process->lines.items, lines.count);
     struct event about = event_about(process->pid, tid, monotonic_ns());
-    TRY(announce_name(recorder, about, name, true));
-    return announce_mappings(recorder, about, (char *)lines.items);
+    TRY(synthesize_name(recorder, about, name, true));
+    return synthesize_mappings(recorder, about, (char *)lines.items);
 }

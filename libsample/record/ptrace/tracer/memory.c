@@ -35,16 +35,17 @@ static struct bytes read_chain(uint32_t tid, const struct registers *registers,
 void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain_room *room,
                         struct event *sample)
 {
-    const struct registers *registers = &sample->sample.registers;
+    const struct registers *registers = &sample->capture.registers;
     uint64_t sp = registers->values[arch_host()->sp];
     sample->stack = read_stack(tid, sp - RED_ZONE, buffer, size);
-    sample->sample.below_sp = sample->stack.size > RED_ZONE ? RED_ZONE : 0;
+    sample->capture.below_sp = sample->stack.size > RED_ZONE ? RED_ZONE : 0;
     /* A stack that has just grown may have no page there yet. */
-    if (!sample->sample.below_sp)
+    if (!sample->capture.below_sp)
         sample->stack = read_stack(tid, sp, buffer, size);
-    if (sample->sample.has_registers)
-        sample->chain = read_chain(
-            tid, registers, (struct stack_copy){sp - sample->sample.below_sp, sample->stack}, room);
+    if (sample->capture.has_registers)
+        sample->chain =
+            read_chain(tid, registers,
+                       (struct stack_copy){sp - sample->capture.below_sp, sample->stack}, room);
 }
 
 /* Unlike PTRACE_POKEDATA, this respects a guard page. */

@@ -51,9 +51,9 @@ static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
         if ((lock->pid == tracee->pid || lock->awaited.kind == WAIT_SHARED_FUTEX) &&
             futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited) == tracee->tid)
             tracee_note_held(tracee, lock);
-    event->sample.wants_unwind = true;
-    event->sample.has_registers = stopped_registers(thread, &event->sample.registers);
-    event->sample.ip = event->sample.registers.pc;
+    event->capture.wants_unwind = true;
+    event->capture.has_registers = stopped_registers(thread, &event->capture.registers);
+    event->capture.ip = event->capture.registers.pc;
     read_sample_memory(tracee->tid, tracer->looker.buffer, tracer->looker.buffer_size, chain,
                        event);
     return tracer_update_mappings(tracer, tracee, event);
@@ -76,7 +76,7 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
     struct chain_room chain;
     struct event event = {.sample = sample};
     TRY(read_sample(tracer, tracee, &stop->thread, &chain, &event));
-    tracee->is_at_last_stack = event.sample.source == STACK_OWN;
+    tracee->is_at_last_stack = event.capture.source == STACK_OWN;
     resume_early(tracer, tracee, stop);
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
@@ -170,11 +170,8 @@ sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
 static sp_error *post_own_cost(struct tracer *tracer, struct tracee *tracee, uint32_t metric,
                                enum thread_state state, int64_t *amount)
 {
-    struct event event = {.sample = {.weight = *amount,
-                                     .metric = metric,
-                                     .state = state,
-                                     .source = STACK_UNSEEN,
-                                     .cause = UNSEEN_TRACING}};
+    struct event event = {.sample = {.weight = *amount, .metric = metric, .state = state},
+                          .capture = {.source = STACK_UNSEEN, .cause = UNSEEN_TRACING}};
     *amount = 0;
     return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
 }

@@ -215,14 +215,15 @@ static sp_error *look_at_cold(struct tracer *tracer)
 }
 
 static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
-                                    struct sample_event *look)
+                                    struct event *look)
 {
-    if (look->source != STACK_OWN)
+    if (look->capture.source != STACK_OWN)
         return false;
     if (tracee->tracing.position == INSIDE_CALL)
-        link_register_complete(&tracee->tracing.entry, &look->registers);
-    if (tracee->tracing.position != CALLS_UNTRACED || look->state != STATE_SLEEPING ||
-        tracee->is_interrupted || !link_register_is_needed(tracee->tid, look->registers.pc) ||
+        link_register_complete(&tracee->tracing.entry, &look->capture.registers);
+    if (tracee->tracing.position != CALLS_UNTRACED || look->sample.state != STATE_SLEEPING ||
+        tracee->is_interrupted ||
+        !link_register_is_needed(tracee->tid, look->capture.registers.pc) ||
         !link_register_may_stop(&tracer->looker.call))
         return false;
     return tracee_recall(tracee);
@@ -252,24 +253,24 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     /* It waits only for us to get round to its stop. */
     if (tracer->looker.found_traced && !tracee->is_suspended) {
         event.sample.state = STATE_RUNNABLE;
-        event.sample.awaited = (struct awaited){0};
+        event.wait.awaited = (struct awaited){0};
     }
     int64_t now = (int64_t)event.time;
     TRY(tracee_post_held_look(tracer->recorder, tracee, NULL));
-    if (event.sample.source == STACK_OWN)
+    if (event.capture.source == STACK_OWN)
         TRY(tracer_update_mappings(tracer, tracee, &event));
     memset(tracee->held, 0, sizeof tracee->held);
     tracee->wait = (struct open_wait){
         .is_open = true,
         .state = event.sample.state,
-        .source = event.sample.source == STACK_OWN ? STACK_REPEATED : STACK_UNSEEN,
-        .cause = event.sample.cause,
+        .source = event.capture.source == STACK_OWN ? STACK_REPEATED : STACK_UNSEEN,
+        .cause = event.capture.cause,
         .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
         .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now,
-        .awaited = event.sample.awaited};
-    event.sample.blur_ns = (uint32_t)schedule->period;
+        .awaited = event.wait.awaited};
+    event.wait.blur_ns = (uint32_t)schedule->period;
 
-    return stops_for_link_register(tracer, tracee, &event.sample)
+    return stops_for_link_register(tracer, tracee, &event)
                ? allocated(tracee->held_look = event_copy(&event))
                : tracee_post_look(tracer->recorder, tracee, &event);
 }

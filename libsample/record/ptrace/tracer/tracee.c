@@ -168,7 +168,7 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
     event->time = (uint64_t)monotonic_ns();
     event->sample.is_estimate = true;
     event->sample.cpu = tracee->status.cpu;
-    if (event->sample.source != STACK_UNSEEN)
+    if (event->capture.source != STACK_UNSEEN)
         memcpy(event->sample.held, tracee->held, sizeof tracee->held);
     return recorder_post(recorder, event);
 }
@@ -176,9 +176,8 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
 sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee, uint32_t metric,
                                int64_t length)
 {
-    struct event event = {
-        .sample = {
-            .weight = length, .metric = metric, .state = STATE_RUNNABLE, .source = STACK_REPEATED}};
+    struct event event = {.sample = {.weight = length, .metric = metric, .state = STATE_RUNNABLE},
+                          .capture = {.source = STACK_REPEATED}};
     return length > 0 ? tracee_post_sample(recorder, tracee, &event) : NULL;
 }
 
@@ -195,7 +194,7 @@ sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee
     if (!look)
         return NULL;
     if (thread)
-        link_register_complete(thread, &look->sample.registers);
+        link_register_complete(thread, &look->capture.registers);
     return tracee_post_look(recorder, tracee, look);
 }
 
@@ -210,10 +209,9 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
                                      .weight = wait->until - wait->since,
                                      .age = monotonic_ns() - wait->until,
                                      .metric = metric,
-                                     .state = wait->state,
-                                     .source = wait->source,
-                                     .cause = wait->cause,
-                                     .awaited = wait->awaited}};
+                                     .state = wait->state},
+                          .capture = {.source = wait->source, .cause = wait->cause},
+                          .wait = {.awaited = wait->awaited}};
     tracee->stopped_ns += wait->state == STATE_RUNNABLE ? event.sample.weight : 0;
     wait->since = wait->until;
     return tracee_post_sample(recorder, tracee, &event);

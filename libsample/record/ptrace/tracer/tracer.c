@@ -136,8 +136,8 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     const struct task_status *status = &tracee->status;
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (!equal(tracee->posted_name, status->name))
-        TRY(announce_name(tracer->recorder, event_about(tracee->pid, tracee->tid, 0), status->name,
-                          false));
+        TRY(synthesize_name(tracer->recorder, event_about(tracee->pid, tracee->tid, 0),
+                            status->name, false));
     memcpy(tracee->posted_name, status->name, sizeof tracee->posted_name);
     int64_t now = monotonic_ns();
     int64_t faults = status->own.minor_faults + status->own.major_faults;
@@ -151,7 +151,7 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     bool is_stale = !rereads && sample &&
                     (may_differ || process->has_had_threads || process->has_unloaded
                          ? !mappings_hold(process, tracee->tid, sample)
-                         : !mappings_cover(process, sample->sample.registers.pc));
+                         : !mappings_cover(process, sample->capture.registers.pc));
     if (rereads || (is_stale && now >= process->forced_after)) {
         tracee->mapped_faults = faults;
         tracee->mapped_size = status->memory_size;
@@ -159,8 +159,8 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
         is_stale = false;
     }
     if (sample && (is_stale || process->is_unreadable)) {
-        sample->sample.source = STACK_UNSEEN;
-        sample->sample.cause = is_stale ? UNSEEN_BUSY : UNSEEN_PRIVILEGED;
+        sample->capture.source = STACK_UNSEEN;
+        sample->capture.cause = is_stale ? UNSEEN_BUSY : UNSEEN_PRIVILEGED;
         sample->stack.size = 0;
     }
     return NULL;
