@@ -20,14 +20,15 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -pthread -MMD
 LINK = $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed
 
 FORMAT_LIBS := -lprotobuf-c -ldeflate -lz
-TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty -ldeflate -lzstd -llzma -lmd -lpcre2-8 -ldl -lm
+TOOLKIT_LIBS := $(DWARF_LIBS) -lelf -liberty $(FORMAT_LIBS) -lzstd -llzma -lmd -lpcre2-8 -ldl -lm
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-# Each source is linked once: into libsample.so, which is the format; into the toolkit, a private
-# library with all else that the tools share; into the library that sprec preloads; into the ptrace
-# engine's tracer; or into one tool.
+# The format's objects make up libsample.so, which exports only sample.h and is for users' programs.
+# The tools need internal functions too, so they link to the toolkit instead: a private library with
+# the same objects and all other shared code. Every other source goes into exactly one binary: the
+# library that sprec preloads, the ptrace engine's tracer, or a tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
 TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis/* binary binary/* unwind trace trace/* record record/*) \
 	converters converters/* converters/*/* tools/common tools/web)
@@ -39,7 +40,7 @@ SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(STUB_SOURCE
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
-TOOLKIT_OBJECTS := $(call objects,$(TOOLKIT_SOURCES))
+TOOLKIT_OBJECTS := $(FORMAT_OBJECTS) $(call objects,$(TOOLKIT_SOURCES))
 LIBRARY := $(BUILD)/lib/libsample.so
 TOOLKIT := $(BUILD)/lib/libsample-toolkit-$(VERSION).so
 PRELOAD := $(BUILD)/lib/libsample-heap-$(VERSION).so
@@ -65,7 +66,7 @@ after-setup:
 	$(MAKE) $(filter-out setup,$(MAKECMDGOALS))
 else
 
-all: $(PROGRAMS) $(TRACER) $(PRELOAD) $(addprefix $(BUILD)/,$(PRELOAD_LINKS) $(PRELOAD_STUBS))
+all: $(LIBRARY) $(PROGRAMS) $(TRACER) $(PRELOAD) $(addprefix $(BUILD)/,$(PRELOAD_LINKS) $(PRELOAD_STUBS))
 
 setup:
 	tools/packaging/setup
@@ -93,10 +94,11 @@ $(LIBRARY): $(FORMAT_OBJECTS) libsample/libsample.map
 	@ln -sf $(@F).$(VERSION) $(@D)/$(SONAME)
 	@ln -sf $(SONAME) $@
 
-$(TOOLKIT): $(TOOLKIT_OBJECTS) $(LIBRARY) libsample/toolkit.map
+$(TOOLKIT): $(TOOLKIT_OBJECTS) libsample/toolkit.map
+	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(LINK_SHARED) -Wl,-soname,$(@F) -Wl,--exclude-libs,ALL -Wl,-rpath,'$$ORIGIN' \
-		$(TOOLKIT_OBJECTS) $(LIBRARY) $(TOOLKIT_LIBS) -o $@
+		$(TOOLKIT_OBJECTS) $(TOOLKIT_LIBS) -o $@
 
 # It runs inside other programs' malloc: optimised in any build, with no sanitizer and no lazy binding.
 $(call objects,$(PRELOAD_SOURCES)): override SANITIZE := -O2 -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables \
@@ -118,14 +120,14 @@ $(addprefix $(BUILD)/,$(PRELOAD_STUBS)): $(call objects,$(STUB_SOURCE))
 	@mkdir -p $(@D)
 	@$(shell $(CC) -print-prog-name=objcopy) -O binary -j .library $< $@
 
-$(TRACER): $(call objects,$(TRACER_SOURCES)) $(TOOLKIT) $(LIBRARY)
+$(TRACER): $(call objects,$(TRACER_SOURCES)) $(TOOLKIT)
 	@echo "LINK $@"
 	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN' -o $@
 
 $(BUILD)/bin/spview: private OWN_LIBS := $(CURSES_LIBS)
 
 # The relative run path serves the build tree and any PREFIX alike.
-$(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(call sources,tools/$$*)) $(TOOLKIT) $(LIBRARY)
+$(PROGRAMS): $(BUILD)/bin/%: $$(call objects,$$(call sources,tools/$$*)) $(TOOLKIT)
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(LINK) $^ $(OWN_LIBS) -lm -Wl,-rpath,'$$ORIGIN/../lib' -o $@

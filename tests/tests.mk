@@ -17,9 +17,9 @@ $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 $(BUILD)/obj/tests/unit/%.o: CFLAGS += -O0
 
 # The library's objects are linked in, so that --wrap reaches its allocations.
-$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(filter-out %/main.c,$(TRACER_SOURCES))) $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
+$(BUILD)/unit-tests: $(call objects,$(UNIT_SOURCES) $(filter-out %/main.c,$(TRACER_SOURCES))) $(TOOLKIT_OBJECTS)
 	@echo "LINK $@"
-	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(TOOLKIT_LIBS) $(FORMAT_LIBS) -o $@
+	@$(LINK) $^ -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc -lcriterion $(TOOLKIT_LIBS) -o $@
 
 test: test-unit test-cli
 
@@ -61,20 +61,20 @@ sanitize:
 	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' TESTS='-n 2 $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread TESTS='-n 2 $(RECORDINGS)' pytest
 
-$(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT) $(LIBRARY)
+$(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT)
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
-$(BUILD)/generate: $(call objects,tests/bench/generate.c) $(TOOLKIT) $(LIBRARY)
+$(BUILD)/generate: $(call objects,tests/bench/generate.c) $(TOOLKIT)
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
-$(BUILD)/simulate: $(call objects,$(SIMULATOR_SOURCES) tests/sim/simulate/main.c) $(TOOLKIT) $(LIBRARY)
+$(BUILD)/simulate: $(call objects,$(SIMULATOR_SOURCES) tests/sim/simulate/main.c) $(TOOLKIT)
 	@echo "LINK $@"
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
 
 FUZZ_SECONDS ?= 600
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(FORMAT_OBJECTS) $(TOOLKIT_OBJECTS)
-	@$(LINK) -fsanitize=fuzzer $^ $(TOOLKIT_LIBS) $(FORMAT_LIBS) -o $@
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(TOOLKIT_OBJECTS)
+	@$(LINK) -fsanitize=fuzzer $^ $(TOOLKIT_LIBS) -o $@
 
 fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' \

@@ -1,8 +1,6 @@
 /* What every file uses: error propagation and scoped cleanup. */
 #pragma once
 
-#include "private.h"
-
 #include "libsample/sample.h" /* for sp_error alone */
 
 #include <inttypes.h>

@@ -1,18 +1,29 @@
-"""What must stay as it is: the exported names, old profiles, and the spelling of options."""
+"""Compatibility guarantees: the exported symbols, old profiles, and the spelling of options."""
 import json
 import re
+from pathlib import Path
 
 from harness import *
 
 
-def test_the_exported_names_are_the_promised_ones():
+def test_the_library_exports_exactly_the_public_header():
     listing = run("nm", "-D", "--defined-only", BUILD / "lib/libsample.so").stdout
-    listing = re.sub(r".* (sp_private_\w+@@)?LIBSAMPLE_PRIVATE\n", "", listing)
     exported = sorted(re.findall(r" T (\S+)", listing))
     assert exported == (FIXTURES / "exported-symbols.txt").read_text().split()
     assert len(listing.splitlines()) == len(exported) + len({name.split("@")[-1] for name in exported})
     declared = set(re.findall(r"\b(sp_\w+)\(", run("cc", "-E", ROOT / "libsample/sample.h").stdout))
     assert declared == {name.split("@")[0] for name in exported}
+
+
+def test_the_library_works_in_a_program_that_defines_its_internal_names():
+    """The tools do not load libsample.so, so this runs the manual's example against it."""
+    symbols = run("nm", "--defined-only", "--extern-only", *(BUILD / "obj/libsample/base").glob("*.o")).stdout
+    internal = set(re.findall(r" T (?!sp_)(\w+)", symbols))
+    assert "vec_grow" in internal
+    example = re.search(r"```c\n(.*?)```", (ROOT / "specs/library.md").read_text(), re.S)[1]
+    Path("example.c").write_text(example + "".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in internal))
+    run("cc", "-rdynamic", f"-I{ROOT}", "example.c", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lsample")
+    assert run("./a.out").stdout == "1500 ns in work\n" and Report("example.pb.gz").total == 1500
 
 
 def test_a_profile_of_format_1_still_opens_whole():

@@ -8,7 +8,7 @@ ZSH_FOLDER := $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 
 .PHONY: install uninstall dist deb
 
-# Man pages and completions come from --help, so they cannot fall behind it.
+# Man pages and completions come from --help, so they cannot go out of date.
 $(BUILD)/man/%.1: $(BUILD)/bin/% tools/packaging/man-page
 	@mkdir -p $(@D)
 	@$< --help | tools/packaging/man-page $* $(VERSION) >$@
