@@ -1,19 +1,19 @@
-/* Text files as people save them: with any line ending, a byte-order mark, or in UTF-16. */
+/* Reading text files with any line ending, in UTF-8 or, given a byte-order mark (BOM), UTF-16. */
 #pragma once
 
 #include "input.h"
 #include "text.h"
 
-/* Makes the bytes UTF-8 without a mark, followed by a NUL. Others than UTF-16 stay as they are. */
+/* Converts UTF-16 to UTF-8, drops the BOM and appends a NUL. Other bytes are left unchanged. */
 MUST_USE sp_error *decode_text(byte_vec *bytes);
 
-/* The same into an empty vector, for bytes that must stay as they are. */
+/* Like decode_text(), but decodes into an empty vector. */
 MUST_USE sp_error *copy_text(struct bytes bytes, byte_vec *copy);
 
 struct lines {
     char *at, *end;
     size_t number; /* of the line last returned, from 1 */
-    bool has_nul;  /* that line holds a NUL, and so seems shorter than it is */
+    bool has_nul;  /* that line contains a NUL, so as a C string it is incomplete */
 };
 
 static inline struct lines lines_of(byte_vec *decoded)
@@ -22,5 +22,5 @@ static inline struct lines lines_of(byte_vec *decoded)
                           .end = (char *)decoded->items + decoded->count};
 }
 
-/* The next line without its trailing blanks, ended in place; NULL after the last. */
+/* The next line, NUL-terminated in place and without trailing blanks; NULL after the last. */
 char *lines_next(struct lines *lines);

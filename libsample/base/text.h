@@ -39,6 +39,7 @@ const char *text_string(const struct text *text);
 MUST_USE sp_error *text_check(const struct text *text);
 void text_free(struct text *text);
 
+#define UTF8_BOM "\xef\xbb\xbf"
 #define UTF8_INVALID UINT32_MAX
 
 /* Reads one character and advances. A stray byte yields UTF8_INVALID and advances by one. */

@@ -45,19 +45,25 @@ static void assert_decoded(struct bytes saved, const char *expected)
 
 #define SAVED(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 
-Test(text, utf16_is_read_in_either_order_with_or_without_a_mark)
+Test(text, utf16_with_a_bom_is_read_in_either_byte_order)
 {
     assert_decoded(SAVED("\xff\xfem\0\xac\x20\x3d\xd8\x25\xdd"), "m\u20ac\U0001f525");
     assert_decoded(SAVED("\xfe\xff\0m\x20\xac\xd8\x3d\xdd\x25"), "m\u20ac\U0001f525");
-    assert_decoded(SAVED("m\0n\0o\0p\0\xe9\0"), "mnop\u00e9");
-    assert_decoded(SAVED("\0m\0n\0o\0p\0\xe9"), "mnop\u00e9");
     assert_decoded(SAVED("\xff\xfe"), "");
 }
 
-Test(text, half_a_utf16_character_costs_only_itself)
+Test(text, utf16_without_a_bom_is_left_unchanged)
 {
-    assert_decoded(SAVED("\xff\xfe\x3d\xd8m\0\x25\xddn\0"), "\ufffdm\ufffdn");
-    assert_decoded(SAVED("\xff\xfe\x25\xdd\x3d\xd8\x25"), "\ufffd\ufffd\ufffd");
+    SCOPED_MEMORY byte_vec text = {0};
+    assert_ok(copy_text(SAVED("m\0n\0o\0p\0"), &text));
+    cr_assert(text.count == 8 && memcmp(text.items, "m\0n\0o\0p\0", 8) == 0);
+}
+
+Test(text, a_partial_utf16_character_is_an_error_except_at_the_end)
+{
+    SCOPED_MEMORY byte_vec text = {0};
+    assert_fails(copy_text(SAVED("\xff\xfem\0\x3d\xd8n\0"), &text), "invalid UTF-16 at byte 4");
+    assert_decoded(SAVED("\xff\xfem\0\x3d\xd8\x25"), "m");
 }
 
 Test(path, tidying_removes_dot_steps)
