@@ -1,4 +1,5 @@
-#include "facts.h"
+#include "build.h"
+
 #include "model.h"
 
 sp_error *sp_profile_new(sp_profile **result)
@@ -261,7 +262,6 @@ void profile_clear_comments(sp_profile *profile)
 {
     profile->comments.count = 0;
     id_table_free(&profile->comment_index);
-    profile->comment_index = (struct id_table){0};
 }
 
 sp_error *sp_profile_add_source(sp_profile *profile, const sp_source *source)

@@ -20,34 +20,22 @@ static void writer_free(struct writer *writer)
     arena_free(&writer->scratch);
 }
 
-/* Starts a length-prefixed field, and makes room for its contents. */
+/* Appends the tag and length of a length-prefixed field. */
 static sp_error *begin_field(byte_vec *packed, unsigned field, size_t size)
 {
-    TRY(vec_reserve(packed, packed->count + size + 16));
-    packed->items[packed->count++] = (uint8_t)(field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
-    for (; size >= 0x80; size >>= 7)
-        packed->items[packed->count++] = (uint8_t)(size | 0x80);
-    packed->items[packed->count++] = (uint8_t)size;
-    return NULL;
+    TRY(append_varint(packed, BYTES_TAG(field)));
+    return append_varint(packed, size);
 }
 
-static sp_error *add_bytes(byte_vec *packed, unsigned field, const void *data, size_t size)
-{
-    TRY(begin_field(packed, field, size));
-    return vec_append(packed, data, size);
-}
-
-static sp_error *add_message(byte_vec *packed, unsigned field, const ProtobufCMessage *message)
-{
-    size_t size = protobuf_c_message_get_packed_size(message);
-    TRY(field ? begin_field(packed, field, size) : vec_reserve(packed, packed->count + size + 1));
-    packed->count += protobuf_c_message_pack(message, packed->items + packed->count);
-    return NULL;
-}
-
+/* With a `field` of 0, the message is a part of Profile itself. */
 static sp_error *pack(struct writer *writer, unsigned field, const ProtobufCMessage *message)
 {
-    TRY(add_message(&writer->packed, field, message));
+    byte_vec *packed = &writer->packed;
+    size_t size = protobuf_c_message_get_packed_size(message);
+    if (field)
+        TRY(begin_field(packed, field, size));
+    TRY(vec_reserve(packed, packed->count + size));
+    packed->count += protobuf_c_message_pack(message, packed->items + packed->count);
     arena_reset(&writer->scratch);
     return NULL;
 }
@@ -202,7 +190,8 @@ static sp_error *write_entries(struct writer *writer, struct encoded *done)
         TRY(write_function(writer, done->functions));
     for (; done->strings < profile->strings.keys.count; done->strings++) {
         const struct interned *string = &profile->strings.keys.items[done->strings];
-        TRY(add_bytes(&writer->packed, FIELD_STRING, string->data, string->size));
+        TRY(begin_field(&writer->packed, FIELD_STRING, string->size));
+        TRY(vec_append(&writer->packed, string->data, string->size));
     }
     return NULL;
 }

@@ -1,6 +1,8 @@
 /* What is known of a run. Each fact is stored as a comment, sp.RUN.KEY=VALUE (specs/format.md). */
 #pragma once
 
+#include "build.h"
+
 #include "libsample/base/hash.h"
 
 /* A new fact takes an id here, and its row in facts.c. Reports list them in this order. */
@@ -61,9 +63,6 @@ MUST_USE sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact
                                  const char *text);
 MUST_USE sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id,
                                    uint64_t number);
-
-/* So that facts can be set anew. Texts that were read from the comments stay valid. */
-void profile_clear_comments(sp_profile *profile);
 
 #define FACT_WARNING_PREFIX "warning."
 /* A warning that every later report on the profile repeats. */

@@ -11,7 +11,7 @@ static sp_error *update_comments(sp_profile *known, const sp_profile *instalment
     SCOPED(runs_free) struct runs runs = {0};
     SCOPED_MEMORY id_vec earlier = known->comments;
     known->comments = (id_vec){0};
-    id_table_free(&known->comment_index);
+    profile_clear_comments(known);
     TRY(runs_find(instalment, &runs));
     for (size_t i = 0; i < sp_profile_comment_count(instalment); i++)
         TRY(sp_profile_add_comment(known, sp_profile_comment(instalment, i)));

@@ -1,4 +1,5 @@
 #include "merger.h"
+#include "timeline.h"
 #include "unit_scale.h"
 
 #include "libsample/base/text.h"

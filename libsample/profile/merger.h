@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "build.h"
 #include "conventions.h"
 #include "model.h"
 #include "runs.h"

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "moment.h"
 #include "scoped.h"
-#include "timeline.h"
 
 #include "libsample/base/hash.h"
 #include "libsample/base/input.h"
@@ -118,13 +118,3 @@ static inline bool same_sample(const struct sample_entry *a, const struct sample
     return a->depth == b->depth && a->labels == b->labels &&
            (!a->depth || memcmp(a->stack, b->stack, a->depth * sizeof *a->stack) == 0);
 }
-
-/* The builder's steps, for callers whose references are known to be good. */
-MUST_USE sp_error *profile_add_function(sp_profile *profile, const struct function_entry *entry,
-                                        sp_function_id *id);
-MUST_USE sp_error *profile_add_location(sp_profile *profile, struct location_entry entry,
-                                        sp_location_id *id);
-MUST_USE sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry,
-                                      const int64_t *values, uint32_t *id);
-/* To a sample that is there: all or nothing. */
-MUST_USE sp_error *profile_add_values(sp_profile *profile, size_t sample, const int64_t *values);

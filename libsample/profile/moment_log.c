@@ -1,7 +1,11 @@
-#include "facts.h"
-#include "timeline.h"
+#include "moment_log.h"
 
-enum { FIRST_GRAIN_US = 4000 };
+#include "facts.h"
+
+enum {
+    DEFAULT_MAX_MOMENTS = 2000000, /* 64 MB of sp_moment */
+    FIRST_GRAIN_US = 4000,         /* joins up to four samples taken at 1 kHz */
+};
 
 /* Each moment joins the first of its sample in the same grain. The order stays as it was. */
 static sp_error *thin(struct moment_log *log)
@@ -43,7 +47,7 @@ static sp_error *make_room(struct moment_log *log)
 
 sp_error *moment_log_add(struct moment_log *log, sp_moment moment)
 {
-    log->limit = log->limit ? log->limit : MOST_MOMENTS;
+    log->limit = log->limit ? log->limit : DEFAULT_MAX_MOMENTS;
     if (log->moments.count >= log->limit)
         TRY(make_room(log));
     return vec_push(&log->moments, moment);

@@ -1,22 +1,14 @@
 /* Room for the most that a message could take is made first, so no step below checks for it. */
 #include "quick_pack.h"
 
-enum { LONGEST_VARINT = 10, LONGEST_FIELD = 1 + LONGEST_VARINT };
-
-static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out++ = (uint8_t)value;
-    return out;
-}
+enum { MAX_FIELD_SIZE = 1 + MAX_VARINT_SIZE };
 
 static inline uint8_t *put_number(uint8_t *out, unsigned field, uint64_t value)
 {
     if (!value)
         return out;
     *out = (uint8_t)NUMBER_TAG(field);
-    return put_varint(out + 1, value);
+    return write_varint(out + 1, value);
 }
 
 /* Leaves one byte for the length, and gives the start of the contents. */
@@ -34,7 +26,7 @@ static inline uint8_t *close_field(uint8_t *start, const uint8_t *end)
         more++;
     if (more)
         memmove(start + more, start, size);
-    return put_varint(start - 1, size) + size;
+    return write_varint(start - 1, size) + size;
 }
 
 static inline uint8_t *put_packed(uint8_t *out, unsigned field, const uint64_t *values,
@@ -44,14 +36,14 @@ static inline uint8_t *put_packed(uint8_t *out, unsigned field, const uint64_t *
         return out;
     uint8_t *start = out = open_field(out, field);
     for (size_t i = 0; i < count; i++)
-        out = put_varint(out, values[i]);
+        out = write_varint(out, values[i]);
     return close_field(start, out);
 }
 
 sp_error *quick_pack_sample(const wire_sample *sample, byte_vec *packed)
 {
     size_t fields = 3 + sample->n_location_id + sample->n_value + 5 * sample->n_label;
-    TRY(vec_reserve(packed, packed->count + fields * LONGEST_FIELD));
+    TRY(vec_reserve(packed, packed->count + fields * MAX_FIELD_SIZE));
     uint8_t *start = open_field(packed->items + packed->count, FIELD_SAMPLE), *out = start;
     out = put_packed(out, 1, sample->location_id, sample->n_location_id);
     out = put_packed(out, 2, (const uint64_t *)sample->value, sample->n_value);
@@ -71,7 +63,7 @@ sp_error *quick_pack_sample(const wire_sample *sample, byte_vec *packed)
 sp_error *quick_pack_location(const wire_location *location, byte_vec *packed)
 {
     size_t fields = 5 + 4 * location->n_line;
-    TRY(vec_reserve(packed, packed->count + fields * LONGEST_FIELD));
+    TRY(vec_reserve(packed, packed->count + fields * MAX_FIELD_SIZE));
     uint8_t *start = open_field(packed->items + packed->count, FIELD_LOCATION), *out = start;
     out = put_number(out, 1, location->id);
     out = put_number(out, 2, location->mapping_id);

@@ -3,11 +3,12 @@
 #include "conventions.h"
 #include "model.h"
 #include "runs.h"
+#include "wire.h"
 
 #include <libdeflate.h>
 
 enum { SAMPLES, STARTS, DURATIONS, WEIGHTS, COLUMNS };
-enum { CHECKSUM_SIZE = 4, LONGEST_VARINT = 10, LENGTH_PREFIXED = 2 };
+enum { CHECKSUM_SIZE = 4 };
 
 /* What each moment is told against. */
 struct prediction {
@@ -22,15 +23,6 @@ static uint64_t zigzag(uint64_t difference)
 static uint64_t unzigzag(uint64_t code)
 {
     return code >> 1 ^ -(code & 1);
-}
-
-static sp_error *put_varint(byte_vec *out, uint64_t value)
-{
-    TRY(vec_reserve(out, out->count + LONGEST_VARINT));
-    for (; value >= 0x80; value >>= 7)
-        out->items[out->count++] = (uint8_t)(value | 0x80);
-    out->items[out->count++] = (uint8_t)value;
-    return NULL;
 }
 
 struct thread_key {
@@ -110,7 +102,7 @@ static sp_error *put_column(const moment_vec *moments, size_t first_sample, int 
             sample >= last.next_sample ? 2 * (sample - last.next_sample) + 1 : 2 * sample,
             zigzag(start - last.end), zigzag(duration - last.duration),
             zigzag((uint64_t)moment->weight - duration)};
-        TRY(put_varint(out, codes[column]));
+        TRY(append_varint(out, codes[column]));
         last = (struct prediction){MAX(last.next_sample, sample + 1), start + duration, duration};
     }
     return NULL;
@@ -122,17 +114,17 @@ sp_error *timeline_pack(const sp_profile *profile, size_t first_sample, byte_vec
     SCOPED_MEMORY byte_vec body = {0};
     SCOPED_MEMORY byte_vec column = {0};
     TRY(list_by_thread(profile, &moments));
-    TRY(put_varint(&body, first_sample + profile->samples.count));
-    TRY(put_varint(&body, moments.count));
+    TRY(append_varint(&body, first_sample + profile->samples.count));
+    TRY(append_varint(&body, moments.count));
     for (int i = 0; i < COLUMNS; i++) {
         column.count = 0;
         TRY(put_column(&moments, first_sample, i, &column));
-        TRY(put_varint(&body, column.count));
+        TRY(append_varint(&body, column.count));
         TRY(vec_append(&body, column.items, column.count));
     }
     uint32_t checksum = htole32(libdeflate_crc32(0, body.items, body.count));
-    TRY(put_varint(fields, FIELD_TIMELINE << 3 | LENGTH_PREFIXED));
-    TRY(put_varint(fields, body.count + CHECKSUM_SIZE));
+    TRY(append_varint(fields, BYTES_TAG(FIELD_TIMELINE)));
+    TRY(append_varint(fields, body.count + CHECKSUM_SIZE));
     TRY(vec_append(fields, body.items, body.count));
     return vec_append(fields, (const uint8_t *)&checksum, CHECKSUM_SIZE);
 }
@@ -147,7 +139,7 @@ struct piece {
 /* False if the next field is no whole piece. */
 static bool take_piece(struct cursor *fields, struct piece *piece)
 {
-    bool is_piece = cursor_varint(fields) == (FIELD_TIMELINE << 3 | LENGTH_PREFIXED);
+    bool is_piece = cursor_varint(fields) == BYTES_TAG(FIELD_TIMELINE);
     struct cursor whole = cursor_split(fields, cursor_varint(fields));
     piece->body = cursor_take(&whole, whole.left - CHECKSUM_SIZE);
     piece->checksum = cursor_u32(&whole);

@@ -1,16 +1,9 @@
 /* The field Profile.timeline. A read keeps it packed, so that only those who use it pay for it. */
 #pragma once
 
-#include "timeline.h"
+#include "moment.h"
 
-enum { FIELD_TIMELINE = 1001 };
-
-static inline bool moment_is_sound(const sp_moment *moment)
-{
-    return moment->weight > 0 && moment->start_us >= SP_NO_TIME &&
-           moment->start_us <= LATEST_MOMENT_US && moment->duration_us >= 0 &&
-           moment->duration_us <= LATEST_MOMENT_US;
-}
+#include "libsample/base/input.h"
 
 /*
  * Appends a field with the moments that were added to the profile, whose samples are the file's

@@ -28,4 +28,23 @@ enum {
     FIELD_LOCATION = 4,
     FIELD_FUNCTION = 5,
     FIELD_STRING = 6,
+    FIELD_TIMELINE = 1001,
 };
+
+enum { MAX_VARINT_SIZE = 10 };
+
+/* Returns the end of what was written. */
+static inline uint8_t *write_varint(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+MUST_USE static inline sp_error *append_varint(byte_vec *out, uint64_t value)
+{
+    TRY(vec_reserve(out, out->count + MAX_VARINT_SIZE));
+    out->count = (size_t)(write_varint(out->items + out->count, value) - out->items);
+    return NULL;
+}
