@@ -3,12 +3,12 @@
  *
  * - A function that can fail returns an sp_error, which the caller frees, or NULL on success.
  *   The library never prints, exits or aborts.
- * - Strings passed in are copied, and NULL means "". Strings and arrays handed out are borrowed
+ * - Strings passed in are copied, and NULL means "". Strings and arrays returned are borrowed
  *   until sp_profile_free(), unless a comment says otherwise. Strings are never NULL.
  * - Metrics, mappings, functions, locations, label sets, samples, comments and sources are each
- *   numbered from 0. Passing a getter a number past the matching count is undefined.
+ *   numbered from 0. Passing a getter an index beyond the matching count is undefined.
  * - Several threads may read one profile at once; a change needs exclusive access.
- * - The structs here never change layout, except sp_limits, which carries its size.
+ * - The structs here never change layout, except sp_limits, which includes its size.
  */
 #ifndef LIBSAMPLE_SAMPLE_H
 #define LIBSAMPLE_SAMPLE_H
@@ -33,12 +33,12 @@ typedef struct sp_error sp_error;
 typedef enum sp_error_kind {
     SP_ERROR_MEMORY = 1,   /* an allocation failed */
     SP_ERROR_SYSTEM = 2,   /* a system call failed */
-    SP_ERROR_FORMAT = 3,   /* the input is damaged, or of another kind */
-    SP_ERROR_LIMIT = 4,    /* the input is past a limit, or a sum past 64 bits */
-    SP_ERROR_ARGUMENT = 5, /* the request cannot be met as it was put */
+    SP_ERROR_FORMAT = 3,   /* the input is damaged, or in another format */
+    SP_ERROR_LIMIT = 4,    /* the input exceeds a limit, or a sum overflows 64 bits */
+    SP_ERROR_ARGUMENT = 5, /* an argument is invalid, or the request cannot be met */
 } sp_error_kind;
 
-/* Never NULL: without memory, the result is an SP_ERROR_MEMORY. */
+/* Never returns NULL: if allocation fails, the result is an SP_ERROR_MEMORY. */
 sp_error *sp_error_new(sp_error_kind kind, const char *format, ...)
     __attribute__((format(printf, 2, 3), returns_nonnull));
 sp_error_kind sp_error_kind_of(const sp_error *error);
@@ -56,17 +56,17 @@ typedef uint32_t sp_function_id;
 typedef uint32_t sp_location_id;
 typedef uint32_t sp_labels_id;
 
-#define SP_NONE UINT32_MAX /* in place of a mapping */
+#define SP_NONE UINT32_MAX /* no mapping */
 #define SP_NO_LABELS 0u    /* the empty label set, which every profile has */
 
 typedef struct sp_header {
     int64_t time_ns; /* when recording began, in Unix time; 0 if unknown */
     int64_t duration_ns;
-    int64_t period; /* the distance between samples, in period_unit of period_type */
+    int64_t period; /* the sampling interval, in period_unit of period_type */
     const char *period_type;
     const char *period_unit;
     const char *default_metric;
-    const char *drop_frames; /* a pattern: reports cut these frames and their callees... */
+    const char *drop_frames; /* a regex: reports drop these frames and their callees... */
     const char *keep_frames; /* ...unless they match this one */
     const char *doc_url;
 } sp_header;
@@ -94,7 +94,7 @@ typedef struct sp_mapping {
 
 typedef struct sp_function {
     const char *name;        /* demangled */
-    const char *system_name; /* as the linker spells it */
+    const char *system_name; /* the linkage (mangled) name */
     const char *file;
     int64_t start_line;
 } sp_function;
@@ -127,7 +127,7 @@ typedef struct sp_sample {
     sp_labels_id labels;
 } sp_sample;
 
-/* Consecutive lines of a source file, carried inside the profile. */
+/* Consecutive lines of a source file, embedded in the profile. */
 typedef struct sp_source {
     const char *file;
     int64_t first_line;
@@ -135,8 +135,8 @@ typedef struct sp_source {
 } sp_source;
 
 /*
- * Building. Adding a mapping, function, location, label set, comment or source that is already
- * there adds nothing and yields the earlier one. A failed call leaves the profile valid.
+ * Building. Mappings, functions, locations, label sets, comments and sources are deduplicated:
+ * adding an equal one returns the existing id. A failed call leaves the profile valid.
  */
 
 SP_CHECKED sp_error *sp_profile_new(sp_profile **profile);
@@ -144,9 +144,9 @@ SP_CHECKED sp_error *sp_profile_new(sp_profile **profile);
 void sp_profile_free(sp_profile *profile);
 
 SP_CHECKED sp_error *sp_profile_set_header(sp_profile *profile, const sp_header *header);
-/* Samples that are already there get a value of 0. */
+/* Existing samples get a value of 0. */
 SP_CHECKED sp_error *sp_profile_add_metric(sp_profile *profile, const char *name, const char *unit);
-/* Add the program's own mapping first. */
+/* Add the main executable's mapping first. */
 SP_CHECKED sp_error *sp_profile_add_mapping(sp_profile *profile, const sp_mapping *mapping,
                                             sp_mapping_id *id);
 SP_CHECKED sp_error *sp_profile_add_function(sp_profile *profile, const sp_function *function,
@@ -155,17 +155,17 @@ SP_CHECKED sp_error *sp_profile_add_location(sp_profile *profile, const sp_locat
                                              sp_location_id *id);
 SP_CHECKED sp_error *sp_profile_add_labels(sp_profile *profile, const sp_label *labels,
                                            size_t count, sp_labels_id *id);
-/* Where a sample has the same stack and labels already, the values are added to it. */
+/* If a sample with the same stack and labels exists, the values are added to it. */
 SP_CHECKED sp_error *sp_profile_add_sample(sp_profile *profile, const sp_sample *sample);
 SP_CHECKED sp_error *sp_profile_add_comment(sp_profile *profile, const char *comment);
 SP_CHECKED sp_error *sp_profile_add_source(sp_profile *profile, const sp_source *source);
 
 /* Reading and writing */
 
-/* Set size to sizeof(sp_limits). A limit of 0 stands for its default. */
+/* Set size to sizeof(sp_limits). A limit of 0 selects its default. */
 typedef struct sp_limits {
     size_t size;
-    /* Input bytes, unpacked. Default: 2 GiB, and past 64 MiB at most 256 times the packed size. */
+    /* Uncompressed bytes. Default: 2 GiB, and above 64 MiB at most 256 times the gzipped size. */
     uint64_t max_bytes;
     /* Frames in one stack, inlined ones included. Default: 65,536. */
     uint64_t max_depth;
@@ -174,14 +174,14 @@ typedef struct sp_limits {
 /* Reads gzipped or plain pprof data and checks all its references. limits may be NULL. */
 SP_CHECKED sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limits,
                                       sp_profile **profile);
-/* The same from a file; "-" is standard input. */
+/* Like sp_profile_parse(), from a file; "-" is standard input. */
 SP_CHECKED sp_error *sp_profile_read(const char *path, const sp_limits *limits,
                                      sp_profile **profile);
-/* Checks what building and reading leave open: that no sum of a metric's values can overflow. */
+/* Checks that no sum of a metric's values can overflow. Building and reading do not check this. */
 SP_CHECKED sp_error *sp_profile_validate(const sp_profile *profile);
 /*
- * Writes gzipped pprof data; "-" is standard output. A regular file is written beside its name
- * and renamed, so a failure leaves what was there. Equal profiles give equal bytes.
+ * Writes gzipped pprof data; "-" is standard output. A regular file is replaced atomically, so a
+ * failure leaves the old one intact. Equal profiles give equal bytes.
  */
 SP_CHECKED sp_error *sp_profile_write(const sp_profile *profile, const char *path);
 
@@ -211,26 +211,25 @@ size_t sp_labels_size(const sp_profile *profile, sp_labels_id labels);
 sp_label sp_labels_get(const sp_profile *profile, sp_labels_id labels, size_t index);
 
 /*
- * Time. The timeline says when each sample's values came about: they are divided among its moments
- * by weight. A sample without moments has no known time.
+ * Time. The timeline records when each sample's values occurred: they are divided among the
+ * sample's moments by weight. A sample without moments has no known time.
  */
 
 #define SP_NO_TIME INT64_C(-1)
 
 typedef struct sp_moment {
-    size_t sample;       /* its number in the profile */
+    size_t sample;       /* the sample's index in the profile */
     int64_t start_us;    /* in microseconds from the start of the sample's run, or SP_NO_TIME */
     int64_t duration_us; /* 0 for an event that takes no time */
-    int64_t weight;      /* above 0; it is stored most cheaply where it equals duration_us */
+    int64_t weight;      /* above 0; encoded most compactly if it equals duration_us */
 } sp_moment;
 
 typedef struct sp_timeline sp_timeline;
 
-/* As sp_profile_add_sample(), and adds the moments to that sample, whatever `sample` they name. */
+/* Like sp_profile_add_sample(), and attaches the moments. Their `sample` field is ignored. */
 SP_CHECKED sp_error *sp_profile_add_timed_sample(sp_profile *profile, const sp_sample *sample,
                                                  const sp_moment *moments, size_t count);
-/* Unpacks the moments, in no promised order. It is empty without any, and fails if they are
- * damaged. */
+/* Decodes the moments, if any, in unspecified order. Fails if they are damaged. */
 SP_CHECKED sp_error *sp_timeline_new(const sp_profile *profile, sp_timeline **timeline);
 /* Accepts NULL. */
 void sp_timeline_free(sp_timeline *timeline);
@@ -245,10 +244,10 @@ SP_CHECKED sp_error *sp_profile_find_metric(const sp_profile *profile, const cha
 SP_CHECKED sp_error *sp_profile_total(const sp_profile *profile, size_t metric, int64_t *total);
 
 /*
- * Merging. Metrics match by name, in the first profile's order and the finest unit; those that
- * some profile lacks are left out. Code matches by build id and offset, at any load address.
- * Each run keeps its timeline, unless labels are dropped; those that weigh a heap's samples stay.
- * The result is the same, to the byte, however the profiles were grouped into earlier merges.
+ * Merging. Metrics match by name, in the first profile's order and the finest unit; a metric that
+ * any profile lacks is dropped. Code matches by build id and offset, at any load address.
+ * SP_MERGE_DROP_LABELS drops the timelines, and all labels but those that weight heap samples.
+ * The result is byte-identical however the profiles were grouped into earlier merges.
  */
 
 typedef struct sp_merger sp_merger;
@@ -258,11 +257,11 @@ enum { SP_MERGE_DROP_LABELS = 1 };
 SP_CHECKED sp_error *sp_merger_new(unsigned flags, sp_merger **merger);
 /* Accepts NULL. */
 void sp_merger_free(sp_merger *merger);
-/* The profile is not kept. After a failure, the merger can only be freed. */
+/* Keeps no reference to the profile. After a failure, the merger can only be freed. */
 SP_CHECKED sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile);
-/* How many times a run was added that was there already. It is summed all the same. */
+/* How many times a run was added again. Repeated runs are still summed. */
 size_t sp_merger_repeated_runs(const sp_merger *merger);
-/* Hands over the sum. Afterwards the merger can only be freed. */
+/* Returns the sum, which the caller frees. Afterwards the merger can only be freed. */
 SP_CHECKED sp_error *sp_merger_finish(sp_merger *merger, sp_profile **profile);
 
 #ifdef __cplusplus

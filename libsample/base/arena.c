@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { FIRST_BLOCK = 4096, LARGEST_BLOCK = 1 << 18 };
+/* Blocks double in size: small arenas stay small, and the cap bounds the unused tail. */
+enum { MIN_BLOCK_SIZE = 4096, MAX_BLOCK_SIZE = 1 << 18 };
 
 struct arena_block {
     struct arena_block *older;
@@ -15,9 +16,9 @@ void *arena_allocate_block(struct arena *arena, size_t size)
     if (size > SIZE_MAX / 2)
         return NULL;
     size_t rounded = (size + 7) & ~(size_t)7;
-    size_t usual =
-        arena->blocks ? MIN(arena->blocks->size * 2, (size_t)LARGEST_BLOCK) : FIRST_BLOCK;
-    size_t block_size = MAX(rounded, usual);
+    size_t next_size =
+        arena->blocks ? MIN(arena->blocks->size * 2, (size_t)MAX_BLOCK_SIZE) : MIN_BLOCK_SIZE;
+    size_t block_size = MAX(rounded, next_size);
     struct arena_block *block = malloc(sizeof *block + block_size);
     if (!block)
         return NULL;

@@ -1,4 +1,4 @@
-/* Memory that is freed all at once and never moves. All zeros is an empty arena. */
+/* A bump allocator: memory never moves, and is freed all at once. All zeros is an empty arena. */
 #pragma once
 
 #include "common.h"
@@ -11,10 +11,10 @@ struct arena {
 
 void *arena_allocate_block(struct arena *arena, size_t size);
 void arena_free(struct arena *arena);
-/* Forgets the contents, and keeps the newest block for reuse. */
+/* Discards the contents, but keeps the newest block for reuse. */
 void arena_reset(struct arena *arena);
 
-/* Aligned to 8 bytes and not zeroed. This and the functions below return NULL without memory. */
+/* Aligned to 8 bytes and not zeroed. Like the functions below, returns NULL if out of memory. */
 static inline void *arena_allocate(struct arena *arena, size_t size)
 {
     if (size >= arena->left)
@@ -26,7 +26,7 @@ static inline void *arena_allocate(struct arena *arena, size_t size)
     return memory;
 }
 
-/* Points `pointer` at room for `count` elements, or else is an error. */
+/* Allocates `count` elements for `pointer`, and evaluates to an error or NULL. */
 #define arena_array(arena, pointer, count) \
     allocated((pointer) = arena_allocate(arena, (count) * sizeof *(pointer)))
 

@@ -24,8 +24,11 @@ int64_t monotonic_ns(void)
 
 void prefault(void *memory, size_t size)
 {
-    enum { POPULATE_WRITE = 23, WORTH_A_CALL = 1 << 17 }; /* madvise(2), from Linux 5.14 */
-    if (size < WORTH_A_CALL)
+    enum {
+        POPULATE_WRITE = 23,         /* madvise(2), from Linux 5.14 */
+        MIN_PREFAULT_SIZE = 1 << 17, /* a smaller range is not worth a system call */
+    };
+    if (size < MIN_PREFAULT_SIZE)
         return;
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory & (page - 1);
     madvise((char *)memory + skipped, (size - skipped) & ~(page - 1), POPULATE_WRITE);

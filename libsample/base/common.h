@@ -1,4 +1,18 @@
-/* What every file uses: error propagation and scoped cleanup. */
+/*
+ * The base layer: utilities that have no knowledge of profiles. Nearly every file includes this
+ * header, for errors (error.h), scoped cleanup and a few string helpers.
+ *
+ *   containers  vec.h (arrays), hash.h (tables), keyed.h (sets), arena.h (bump allocation)
+ *   input       input.h (size-limited reads), gzip.h, cursor.h (binary data), lines.h (text)
+ *   output      text.h (strings), escape.h (untrusted names), output.h (atomic replacement)
+ *
+ * The rest of the tree follows the same conventions:
+ *
+ * - A function that can fail, even only for lack of memory, returns an sp_error, and TRY()
+ *   propagates it. Nothing here prints a message or exits.
+ * - A zeroed struct is a valid empty value, so a SCOPED variable is safe to free on any return.
+ * - Cursors and strings latch their first failure, so a caller checks once, at the end.
+ */
 #pragma once
 
 #include "error.h"
@@ -13,7 +27,7 @@
 /* -1, 0 or 1, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* In place of a position in an array. */
+/* An array index that refers to nothing. */
 #define NO_ID UINT32_MAX
 
 #define NS_PER_US INT64_C(1000)
@@ -25,7 +39,7 @@
 #define SCOPED_MEMORY SCOPED(release_memory)
 #define SCOPED_FD SCOPED(release_fd) int
 
-/* Hands a scoped pointer on, so that its scope no longer frees it. */
+/* Moves a pointer out of a scoped variable, so that the scope does not free it. */
 #define TAKE(pointer)                          \
     ({                                         \
         __typeof__(pointer) taken = (pointer); \
@@ -44,7 +58,7 @@ void release_fd(const int *fd);
 
 /* Turns the NULL of a failed allocation into an error. */
 #define allocated(pointer) ((pointer) ? NULL : error_memory())
-/* Points `pointer` at `count` zeroed elements. */
+/* Allocates `count` zeroed elements for `pointer`, and evaluates to an error or NULL. */
 #define allocate(pointer, count) \
     allocated((pointer) = calloc(MAX((size_t)(count), (size_t)1), sizeof *(pointer)))
 
@@ -80,5 +94,5 @@ static inline const char *base_name(const char *path)
 }
 
 int64_t monotonic_ns(void);
-/* For memory that is about to be filled: one call maps its pages much faster than a fault each. */
+/* Maps the pages of memory that is about to be filled. One call is faster than a fault each. */
 void prefault(void *memory, size_t size);

@@ -1,5 +1,5 @@
 /*
- * The bounded reader under every binary parser. A read past the end yields zeros and sets
+ * The bounds-checked reader that all binary parsers use. A read past the end returns zeros and sets
  * `failed`, which stays set, so a parser reads a whole record and then checks once.
  */
 #pragma once
@@ -40,7 +40,7 @@ static inline struct bytes cursor_take(struct cursor *in, uint64_t size)
     return taken;
 }
 
-/* Takes `count` items, however large a count the file claims. */
+/* Takes `count` items. The count may be untrusted: an overflow is a failure. */
 static inline struct bytes cursor_take_array(struct cursor *in, uint64_t count, size_t item_size)
 {
     uint64_t size;

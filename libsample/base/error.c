@@ -101,7 +101,7 @@ sp_error *error_first(sp_error *first, sp_error *second)
 
 bool succeeded(sp_error *error)
 {
-    bool worked = !error;
+    bool ok = !error;
     sp_error_free(error);
-    return worked;
+    return ok;
 }

@@ -14,7 +14,7 @@ static void emit(const struct sink *sink, const char *data, size_t size)
         fwrite_unlocked(data, 1, size, sink->stream);
 }
 
-/* What stands for a printable ASCII character, or NULL if it stands for itself. */
+/* The escape sequence for a printable ASCII character, or NULL if it needs none. */
 static const char *replacement(char character, enum escape kind, char buffer[8])
 {
     static const char *const special[] = {
@@ -40,22 +40,22 @@ static void escape(const struct sink *sink, const char *name, enum escape kind)
     bool quoted = is_json || (kind == ESCAPE_CSV && strpbrk(name, ",\";"));
     emit(sink, "\"", quoted);
     emit(sink, "'", is_formula);
-    const char *plain = name;
+    const char *pending = name;
     char buffer[8];
     while (*name) {
         if ((*name >= 'a' && *name <= 'z') || (*name >= '0' && *name <= ':')) {
             name++;
             continue;
         }
-        const char *start = name, *instead = NULL;
+        const char *start = name, *escaped = NULL;
         uint32_t character = utf8_next(&name);
         bool unprintable = character == UTF8_INVALID || is_control(character);
-        if (!unprintable && (character >= 0x80 || !(instead = replacement(*start, kind, buffer))))
+        if (!unprintable && (character >= 0x80 || !(escaped = replacement(*start, kind, buffer))))
             continue;
-        emit(sink, plain, (size_t)(start - plain));
-        plain = name;
-        if (instead)
-            emit(sink, instead, strlen(instead));
+        emit(sink, pending, (size_t)(start - pending));
+        pending = name;
+        if (escaped)
+            emit(sink, escaped, strlen(escaped));
         else if (is_json && character != UTF8_INVALID)
             emit(sink, buffer,
                  (size_t)snprintf(buffer, sizeof buffer, "\\u%04x", character & 0xffff));
@@ -65,7 +65,7 @@ static void escape(const struct sink *sink, const char *name, enum escape kind)
                      (size_t)snprintf(buffer, sizeof buffer, is_json ? "\\\\x%02x" : "\\x%02x",
                                       (unsigned char)*start));
     }
-    emit(sink, plain, (size_t)(name - plain));
+    emit(sink, pending, (size_t)(name - pending));
     emit(sink, "\"", quoted);
 }
 

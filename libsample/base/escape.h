@@ -1,4 +1,4 @@
-/* Names from a profile may hold anything. These keep them plain text wherever they are written. */
+/* Names in a profile may contain any bytes. Escaping makes them inert in each output format. */
 #pragma once
 
 #include "text.h"
@@ -6,10 +6,10 @@
 #include <stdio.h>
 
 enum escape {
-    ESCAPE_PLAIN, /* control characters and stray bytes become \xNN; every other kind does so too */
-    ESCAPE_JSON,  /* a quoted string */
+    ESCAPE_PLAIN,    /* controls and invalid UTF-8 become \xNN; the other kinds escape them too */
+    ESCAPE_JSON,     /* a quoted string */
     ESCAPE_SCRIPT,   /* a JSON string that is safe inside an HTML script element */
-    ESCAPE_CSV,      /* a field that no spreadsheet takes for a formula */
+    ESCAPE_CSV,      /* a field that a spreadsheet does not evaluate as a formula */
     ESCAPE_XML,      /* text, or an attribute's value */
     ESCAPE_MARKDOWN, /* text, also inside a table */
 };

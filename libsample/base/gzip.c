@@ -1,6 +1,6 @@
 /*
- * libdeflate does the usual case, one whole member, at over twice zlib's speed. zlib does the
- * rest, and says what is wrong with a damaged stream.
+ * libdeflate handles the common case, a single intact member, at over twice zlib's speed. zlib
+ * handles the rest, and diagnoses a damaged stream.
  */
 #include "gzip.h"
 
@@ -8,17 +8,22 @@
 #include <libdeflate.h>
 #include <zlib.h>
 
-enum { GZIP_WINDOW = 16 + MAX_WBITS, LEVEL = 3, MAX_EXPANSION = 256, ALWAYS_ALLOWED = 64 << 20 };
+enum {
+    GZIP_WINDOW = 16 + MAX_WBITS,
+    COMPRESSION_LEVEL = 3, /* favours speed over size */
+    /* A decompression bomb expands about a thousandfold, and real profiles 2 to 50 times. */
+    MAX_EXPANSION = 256,
+    MIN_PLAUSIBLE_SIZE = 64 << 20, /* this much is harmless at any ratio */
+};
 
 bool is_gzip(struct bytes bytes)
 {
     return bytes_start_with(bytes, "\x1f\x8b");
 }
 
-/* A bomb expands about a thousandfold, and real profiles 2 to 50 times. */
 uint64_t gzip_plausible_size(size_t packed_size)
 {
-    return MAX((uint64_t)ALWAYS_ALLOWED, (uint64_t)packed_size * MAX_EXPANSION);
+    return MAX((uint64_t)MIN_PLAUSIBLE_SIZE, (uint64_t)packed_size * MAX_EXPANSION);
 }
 
 static sp_error *unpack_one_member(struct bytes packed, size_t size, byte_vec *unpacked, bool *done)
@@ -40,7 +45,7 @@ static void release_stream(z_stream *stream)
     inflateEnd(stream);
 }
 
-/* With no `unpacked`, only checks the stream and its size. */
+/* If `unpacked` is NULL, only checks the stream and its size. */
 static sp_error *unpack_members(struct bytes packed, uint64_t limit, byte_vec *unpacked)
 {
     SCOPED(release_stream) z_stream stream = {0};
@@ -82,7 +87,7 @@ sp_error *gunzip(struct bytes packed, uint64_t limit, byte_vec *unpacked)
     if (claimed <= MIN(limit, gzip_plausible_size(packed.size)))
         TRY(unpack_one_member(packed, claimed, unpacked, &done));
     if (!done) {
-        /* The dry run refuses a bomb before it takes any memory. */
+        /* The dry run rejects a decompression bomb before any memory is allocated for it. */
         TRY(unpack_members(packed, limit, NULL));
         TRY(unpack_members(packed, limit, unpacked));
     }
@@ -93,7 +98,7 @@ sp_error *gunzip(struct bytes packed, uint64_t limit, byte_vec *unpacked)
 
 sp_error *gzip(struct bytes plain, byte_vec *packed)
 {
-    struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(LEVEL);
+    struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
     TRY(allocated(deflater));
     size_t bound = libdeflate_gzip_compress_bound(deflater, plain.size);
     sp_error *error = vec_reserve(packed, bound);

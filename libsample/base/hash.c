@@ -19,6 +19,7 @@ static void place(struct id_table *table, struct id_slot slot)
     table->slots[at] = slot;
 }
 
+/* At most half of the slots are used, which keeps linear probes short. */
 sp_error *id_table_reserve(struct id_table *table, size_t count)
 {
     if (table->slots && count <= table->mask / 2)
@@ -125,8 +126,8 @@ static size_t slot_of(const struct id_table *table, uint64_t hash, size_t id)
     return at;
 }
 
-/* A free slot would end the search for the ids behind it, so those are placed anew. */
-static void free_slot(struct id_table *table, size_t at)
+/* An empty slot ends a probe, so the rest of the cluster is reinserted. */
+static void remove_slot(struct id_table *table, size_t at)
 {
     table->slots[at] = (struct id_slot){0};
     table->count--;
@@ -142,7 +143,7 @@ void int_map_remove(struct int_map *map, uint64_t key)
     id_table_each_match (match, &map->index, hash_int(key)) {
         if (map->entries.items[match.id].key != key)
             continue;
-        free_slot(&map->index, slot_of(&map->index, hash_int(key), match.id));
+        remove_slot(&map->index, slot_of(&map->index, hash_int(key), match.id));
         struct int_entry last = map->entries.items[--map->entries.count];
         if (match.id < map->entries.count) {
             size_t slot = slot_of(&map->index, hash_int(last.key), map->entries.count);

@@ -1,7 +1,7 @@
 /*
- * The one hash table, and two containers on it. All zeros is an empty one of each.
+ * An open-addressing hash table, and two containers built on it. All zeros is empty for each.
  *
- *   id_table   finds the ids of items that live in the caller's own array
+ *   id_table   indexes items that are stored in the caller's own array
  *   interner   numbers distinct byte strings from 0
  *   int_map    maps 64-bit keys to 32-bit ids
  */
@@ -59,7 +59,7 @@ static inline bool id_probe_next(struct id_probe *probe)
 MUST_USE sp_error *id_table_reserve(struct id_table *table, size_t count);
 MUST_USE sp_error *id_table_insert(struct id_table *table, uint64_t hash, size_t id);
 void id_table_free(struct id_table *table);
-/* Before many lookups: reading a table in order fills the cache far faster than their misses. */
+/* Call before many lookups: a sequential read fills the cache faster than random misses. */
 void id_table_warm(const struct id_table *table, size_t lookups);
 
 struct interned {
@@ -75,7 +75,7 @@ struct interner {
 
 /* A new key's id is the count of keys before the call. */
 MUST_USE sp_error *intern(struct interner *interner, const void *data, size_t size, uint32_t *id);
-/* NO_ID if the key is not there. */
+/* NO_ID if the key is absent. */
 uint32_t interner_find(const struct interner *interner, const void *data, size_t size);
 void interner_free(struct interner *interner);
 
@@ -110,7 +110,7 @@ struct int_map {
     struct id_table index;
 };
 
-/* NO_ID if the key is not there. */
+/* NO_ID if the key is absent. */
 static inline uint32_t int_map_get(const struct int_map *map, uint64_t key)
 {
     id_table_each_match (match, &map->index, hash_int(key))
@@ -120,7 +120,7 @@ static inline uint32_t int_map_get(const struct int_map *map, uint64_t key)
 }
 
 MUST_USE sp_error *int_map_put(struct int_map *map, uint64_t key, size_t value);
-/* The last entry moves into the place of the one that goes. */
+/* Moves the last entry into the place of the removed one. */
 void int_map_remove(struct int_map *map, uint64_t key);
 void int_map_free(struct int_map *map);
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_STEP = 1 << 16 };
+enum { READ_STEP = 1 << 16 }; /* for input of unknown size; a pipe's default capacity */
 
 const char *input_name(const char *path)
 {
@@ -57,7 +57,7 @@ int open_regular(const char *path, int flags)
     if (fstatat(AT_FDCWD, path, &status, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) != 0)
         return -1;
     if (S_ISREG(status.st_mode)) {
-        /* Checked again, as the name may have changed hands. */
+        /* Check again: the file may have been replaced since the stat. */
         int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
         if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
             return fd;

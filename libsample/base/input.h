@@ -1,4 +1,4 @@
-/* Getting a file's bytes into memory, within limits. */
+/* Reading files into memory, with size limits. */
 #pragma once
 
 #include "cursor.h"
@@ -11,18 +11,19 @@ static inline struct bytes bytes_of(const byte_vec *vec)
     return (struct bytes){vec->items, vec->count};
 }
 
-/* How messages call an input: "-" is standard input. */
+/* The name of an input in messages: "-" is standard input. */
 const char *input_name(const char *path);
-/* Opens a file that the user named. The error does not repeat the name. */
+/* Opens a file that the user named. The error message omits the name. */
 MUST_USE sp_error *input_open(const char *path, int *fd);
 /* Appends until `bytes` holds `wanted` or the file ends. */
 MUST_USE sp_error *input_fill(int fd, byte_vec *bytes, size_t wanted);
-/* Appends the rest of the file, and puts a NUL behind it. */
+/* Appends the rest of the file, and NUL-terminates it. */
 MUST_USE sp_error *input_read_rest(int fd, uint64_t max_bytes, byte_vec *bytes);
 
 /*
- * Opens a path that came from a profile or a process. Only a regular file is opened, so a FIFO
- * or a device can neither block nor notice. `flags` may hold O_NOFOLLOW. -1 and errno on failure.
+ * Opens an untrusted path, from a profile or a process. Only a regular file is opened, since
+ * opening a FIFO or a device can block or have side effects. `flags` may contain O_NOFOLLOW.
+ * Returns -1 and sets errno on failure.
  */
 int open_regular(const char *path, int flags);
 MUST_USE sp_error *read_regular(const char *path, uint64_t max_bytes, byte_vec *bytes);

@@ -1,6 +1,6 @@
 /*
- * Items that come and go, found by a 32-bit key such as a thread's id. Adding or removing one moves
- * the others. All zeros is an empty set, and vec_each() walks it.
+ * A set of items indexed by a 32-bit key, such as a thread id. Adding or removing an item may move
+ * the others. All zeros is an empty set, and vec_each() iterates over it.
  */
 #pragma once
 
@@ -13,14 +13,14 @@
         struct int_map index;    \
     }
 
-/* NULL if the key is not there. */
+/* NULL if the key is absent. */
 #define keyed_find(set, key)                                  \
     ({                                                        \
         uint32_t find_at = int_map_get(&(set)->index, (key)); \
         find_at == NO_ID ? NULL : &(set)->items[find_at];     \
     })
 
-/* For a key that is not there; the item becomes vec_last(). */
+/* The key must be absent. The item becomes vec_last(). */
 #define keyed_add(set, key, ...)                                                             \
     ({                                                                                       \
         sp_error *add_error = vec_reserve(set, (set)->count + 1);                            \
@@ -34,7 +34,7 @@
 
 #define keyed_free(set) (int_map_free(&(set)->index), vec_free(set))
 
-/* The index's entries stay in the order of the items, as both move their last one into the gap. */
+/* The index entries stay parallel to the items: both arrays fill a gap with their last element. */
 static inline void keyed_remove_at(void *items, size_t *count, size_t item_size,
                                    struct int_map *index, size_t at)
 {

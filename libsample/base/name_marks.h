@@ -1,7 +1,7 @@
-/* What a function's names say where one name is not enough. */
+/* Separators inside the names of functions that a linker name does not identify. */
 #pragma once
 
-/* In a system name, after the linker's: what tells a function from others of its name. */
+/* In a system name, introduces a suffix that distinguishes functions with the same name. */
 #define SCOPE_MARK ".scope="
 /* Between the names of functions that share one copy of their code. */
 #define SHARED_CODE_MARK " | "

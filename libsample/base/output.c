@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_LINKS = 40 };
+enum { MAX_LINKS = 40 }; /* the kernel's own limit, MAXSYMLINKS */
 
 static sp_error *cannot_write(const char *name, int cause)
 {
@@ -25,10 +25,10 @@ static sp_error *follow_link(const char *name, char path[PATH_MAX], const struct
     if (size < 0)
         return cannot_write(name, errno);
     link[size] = '\0';
-    size_t kept = link[0] == '/' ? 0 : (size_t)folder_length(path);
-    if (kept + (size_t)size >= PATH_MAX)
+    size_t prefix_size = link[0] == '/' ? 0 : (size_t)folder_length(path);
+    if (prefix_size + (size_t)size >= PATH_MAX)
         return cannot_write(name, ENAMETOOLONG);
-    memcpy(path + kept, link, (size_t)size + 1);
+    memcpy(path + prefix_size, link, (size_t)size + 1);
     return NULL;
 }
 
@@ -39,7 +39,7 @@ sp_error *output_target(const char *path, char target[PATH_MAX])
     if (snprintf(target, PATH_MAX, "%s", path) >= PATH_MAX)
         return cannot_write(path, ENAMETOOLONG);
     struct stat status;
-    /* /dev/stdout and its kind name an open descriptor, which cannot be replaced. */
+    /* Paths like /dev/stdout refer to an open descriptor, which cannot be replaced. */
     bool in_place = equal(path, "-");
     for (int links = 0; !in_place && lstat(target, &status) == 0; links++) {
         if (S_ISDIR(status.st_mode))
@@ -56,35 +56,39 @@ sp_error *output_target(const char *path, char target[PATH_MAX])
     return NULL;
 }
 
-/* A dot-file, so that a tool given the folder passes over it. */
+/* The name is hidden, so that a tool that reads the whole folder skips the file. */
 static void choose_temporary_name(struct output *output)
 {
     snprintf(output->temporary, sizeof output->temporary, "%.*s.sp-%016" PRIx64,
              folder_length(output->target), output->target, random_from_system().state);
 }
 
-/* Another user's file may have been planted, so its mode only narrows the usual one. */
-static mode_t mode_at_creation(const struct stat *model)
+/* Another user may have planted the reference file, so its mode can only restrict the default. */
+static mode_t mode_at_creation(const struct stat *reference)
 {
-    return !model ? 0666
-                  : S_IRUSR | S_IWUSR | (model->st_uid == geteuid() ? 0 : model->st_mode & 0066);
+    return !reference ? 0666
+                      : S_IRUSR | S_IWUSR |
+                            (reference->st_uid == geteuid() ? 0 : reference->st_mode & 0066);
 }
 
-/* A group's rights pass to no other group. If this fails, as on FAT, the file stays private. */
-static void copy_permissions(int fd, const struct stat *model)
+/*
+ * If the group cannot be copied, the new one gets no more access than others. If fchmod() fails, as
+ * on FAT, the file stays private.
+ */
+static void copy_permissions(int fd, const struct stat *reference)
 {
-    bool has_group = fchown(fd, (uid_t)-1, model->st_gid) == 0;
-    mode_t mode = model->st_mode & 0777, group_as_others = (mode & S_IRWXO) << 3;
+    bool has_group = fchown(fd, (uid_t)-1, reference->st_gid) == 0;
+    mode_t mode = reference->st_mode & 0777, group_as_others = (mode & S_IRWXO) << 3;
     fchmod(fd, has_group ? mode : mode & (S_IRWXU | group_as_others | S_IRWXO));
 }
 
-/* A file without a name leaves nothing behind a kill. Naming it later needs /proc. */
-static int open_temporary(struct output *output, const struct stat *model)
+/* An O_TMPFILE leaves nothing behind if the process is killed. Linking it later needs /proc. */
+static int open_temporary(struct output *output, const struct stat *reference)
 {
     struct stat old;
-    if (!model && stat(output->target, &old) == 0)
-        model = &old;
-    mode_t mode = mode_at_creation(model);
+    if (!reference && stat(output->target, &old) == 0)
+        reference = &old;
+    mode_t mode = mode_at_creation(reference);
     char folder[PATH_MAX + 1];
     snprintf(folder, sizeof folder, "%.*s.", folder_length(output->target), output->target);
     int fd = access("/proc/self/fd", X_OK) == 0
@@ -96,8 +100,8 @@ static int open_temporary(struct output *output, const struct stat *model)
     }
     if (fd < 0)
         output->temporary[0] = '\0';
-    else if (model && model->st_uid == geteuid())
-        copy_permissions(fd, model);
+    else if (reference && reference->st_uid == geteuid())
+        copy_permissions(fd, reference);
     return fd;
 }
 
@@ -106,13 +110,13 @@ sp_error *output_open(struct output *output, const char *path)
     return output_open_like(output, path, NULL);
 }
 
-sp_error *output_open_like(struct output *output, const char *path, const struct stat *model)
+sp_error *output_open_like(struct output *output, const char *path, const struct stat *reference)
 {
-    bool standard = equal(path, "-");
-    *output = (struct output){.name = standard ? "standard output" : path};
+    bool is_stdout = equal(path, "-");
+    *output = (struct output){.name = is_stdout ? "standard output" : path};
     TRY(output_target(path, output->target));
-    int fd = standard            ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-             : output->target[0] ? open_temporary(output, model)
+    int fd = is_stdout           ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+             : output->target[0] ? open_temporary(output, reference)
                                  : open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return cannot_write(output->name, errno);
@@ -123,7 +127,7 @@ sp_error *output_open_like(struct output *output, const char *path, const struct
     return error_memory();
 }
 
-static bool name_temporary(struct output *output)
+static bool link_temporary(struct output *output)
 {
     char descriptor[64];
     snprintf(descriptor, sizeof descriptor, "/proc/self/fd/%d", fileno(output->stream));
@@ -138,7 +142,7 @@ sp_error *output_commit(struct output *output)
 {
     bool written = fflush(output->stream) == 0 && !ferror(output->stream);
     if (written && output->target[0] && !output->temporary[0])
-        written = name_temporary(output);
+        written = link_temporary(output);
     written = written && fclose(TAKE(output->stream)) == 0;
     if (written && output->target[0])
         written = rename(output->temporary, output->target) == 0;
@@ -166,6 +170,6 @@ sp_error *output_check(const char *path)
         return cannot_write(path, errno);
     if (output.target[0])
         return output_open(&output, path);
-    /* Opening a FIFO would wait for its reader, and closing it would end that reader's input. */
+    /* Opening a FIFO would block until it has a reader, and closing it would send that an EOF. */
     return equal(path, "-") || access(path, W_OK) == 0 ? NULL : cannot_write(path, errno);
 }

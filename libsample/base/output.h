@@ -1,6 +1,6 @@
 /*
- * Output that appears whole or not at all. A regular file is written beside its name and renamed
- * by output_commit(); standard output ("-"), a device or a FIFO is written in place.
+ * Atomic output. A regular file is written to a temporary file in the same folder, which
+ * output_commit() renames. Standard output ("-"), a device or a FIFO is written in place.
  */
 #pragma once
 
@@ -19,18 +19,18 @@ struct output {
 
 #define SCOPED_OUTPUT SCOPED(output_discard) struct output
 
-/* A file that is replaced passes on its permissions. */
+/* If a file is replaced, the new one inherits its permissions. */
 MUST_USE sp_error *output_open(struct output *output, const char *path);
-/* The same with the permissions of `model`, unless that is NULL. */
+/* Like output_open(), but copies the permissions of `reference` unless that is NULL. */
 MUST_USE sp_error *output_open_like(struct output *output, const char *path,
-                                    const struct stat *model);
+                                    const struct stat *reference);
 MUST_USE sp_error *output_commit(struct output *output);
 /* Does nothing after a commit. */
 void output_discard(struct output *output);
 
 /*
- * The file that writing to `path` would replace, behind any symbolic links; empty if `path` is
- * written in place. Refuses a link that another user could have planted.
+ * The file that writing to `path` would replace, after following symbolic links; empty if `path` is
+ * written in place. Rejects a link that another user could have planted.
  */
 MUST_USE sp_error *output_target(const char *path, char target[PATH_MAX]);
 /* Fails as output_open() would, and changes nothing. */

@@ -3,32 +3,32 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-const char *path_tidy(const char *path, char tidy[PATH_MAX])
+const char *path_tidy(const char *path, char normal[PATH_MAX])
 {
     if (strlen(path) >= PATH_MAX)
         return path;
-    if (path[0] == '/' && strstr(path, "/../") && realpath(path, tidy))
-        return tidy;
-    size_t size = 0, fixed; /* nothing before `fixed` can be stepped out of */
+    if (path[0] == '/' && strstr(path, "/../") && realpath(path, normal))
+        return normal;
+    size_t size = 0, fixed; /* ".." cannot remove anything before `fixed` */
     if (path[0] == '/')
-        tidy[size++] = '/';
+        normal[size++] = '/';
     fixed = size;
     for (size_t length; *path; path += length + (path[length] == '/')) {
         length = strcspn(path, "/");
         bool up = length == 2 && starts_with(path, "..");
         if (up && size > fixed) {
-            while (size > fixed && tidy[--size] != '/')
+            while (size > fixed && normal[--size] != '/')
                 ;
         } else if (length > 1 || (length == 1 && *path != '.')) {
-            if (size && tidy[size - 1] != '/')
-                tidy[size++] = '/';
-            memcpy(tidy + size, path, length);
+            if (size && normal[size - 1] != '/')
+                normal[size++] = '/';
+            memcpy(normal + size, path, length);
             size += length;
             fixed = up ? size : fixed;
         }
     }
-    tidy[size] = '\0';
-    return tidy;
+    normal[size] = '\0';
+    return normal;
 }
 
 int folder_length(const char *path)

@@ -5,11 +5,11 @@
 #include <limits.h>
 
 /*
- * The path without its "." and ".." steps, in `tidy`; or the path itself if it is too long.
- * Where the file exists, ".." is resolved through symbolic links as the system would.
+ * Removes "." and ".." components into `normal`, or returns `path` itself if it is too long. If the
+ * file exists, ".." is resolved through symbolic links, as the kernel would.
  */
-const char *path_tidy(const char *path, char tidy[PATH_MAX]);
-/* The length of the path's folder, with its last slash. */
+const char *path_tidy(const char *path, char normal[PATH_MAX]);
+/* The length of the path's directory part, including the last slash. */
 int folder_length(const char *path);
 /* False if the result does not fit. */
 bool path_format(char path[PATH_MAX], const char *format, ...) PRINTF_LIKE(2);

@@ -25,13 +25,13 @@ void text_add(struct text *text, const char *string)
 
 void text_vprintf(struct text *text, const char *format, va_list arguments)
 {
-    va_list again;
-    va_copy(again, arguments);
+    va_list copy;
+    va_copy(copy, arguments);
     int length = vsnprintf(NULL, 0, format, arguments);
     if (length >= 0 && make_room(text, (size_t)length))
         text->chars.count += (size_t)vsnprintf(text->chars.items + text->chars.count,
-                                               (size_t)length + 1, format, again);
-    va_end(again);
+                                               (size_t)length + 1, format, copy);
+    va_end(copy);
 }
 
 void text_printf(struct text *text, const char *format, ...)
@@ -76,7 +76,7 @@ void text_free(struct text *text)
 
 uint32_t utf8_next(const char **text)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    static const uint32_t min_code_point[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)(*text)++;
     if (bytes[0] < 0x80)
         return bytes[0];
@@ -89,7 +89,7 @@ uint32_t utf8_next(const char **text)
             return UTF8_INVALID;
         code_point = code_point << 6 | (bytes[i] & 0x3fu);
     }
-    if (code_point < smallest[size] || code_point > 0x10ffff ||
+    if (code_point < min_code_point[size] || code_point > 0x10ffff ||
         (code_point >= 0xd800 && code_point < 0xe000))
         return UTF8_INVALID;
     *text += size - 1;

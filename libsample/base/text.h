@@ -1,4 +1,4 @@
-/* Building strings, and stepping through text that may not be valid UTF-8. */
+/* Building strings, and parsing text that may not be valid UTF-8. */
 #pragma once
 
 #include "cursor.h"
@@ -6,7 +6,7 @@
 
 #include <stdarg.h>
 
-/* In a function whose last named parameter is `format`: adds what its arguments spell. */
+/* In a variadic function whose last named parameter is `format`: appends the formatted text. */
 #define TEXT_ADD_ARGUMENTS(text, format)       \
     do {                                       \
         va_list arguments;                     \
@@ -16,8 +16,8 @@
     } while (0)
 
 /*
- * A growing string. A failed allocation sets `failed` and drops what follows, so a caller adds
- * all its pieces and calls text_check() once.
+ * A growable string. A failed allocation sets `failed` and later appends are ignored, so a caller
+ * appends everything and calls text_check() once.
  */
 struct text {
     VEC(char) chars;
@@ -31,7 +31,7 @@ void text_add(struct text *text, const char *string);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_vprintf(struct text *text, const char *format, va_list arguments);
 void text_add_utf8(struct text *text, uint32_t code_point);
-/* Quoted, if a shell would need that. */
+/* Quotes the word if a shell would otherwise interpret it. */
 void text_add_shell_word(struct text *text, const char *word);
 void text_cut(struct text *text, size_t size);
 /* Borrowed until the text next changes. */
@@ -42,7 +42,7 @@ void text_free(struct text *text);
 #define UTF8_BOM "\xef\xbb\xbf"
 #define UTF8_INVALID UINT32_MAX
 
-/* Reads one character and advances. A stray byte yields UTF8_INVALID and advances by one. */
+/* Decodes one character and advances. An invalid byte gives UTF8_INVALID and advances by one. */
 uint32_t utf8_next(const char **text);
 /* Characters that move the cursor, start an escape sequence or reorder text. */
 bool is_control(uint32_t code_point);
@@ -60,5 +60,5 @@ static inline const char *skip_blanks(const char *text)
     return text;
 }
 
-/* Ends the line at *rest with a NUL, less any CR, and advances; NULL when nothing is left. */
+/* NUL-terminates the line at *rest, without any CR, and advances. NULL at the end of the text. */
 char *next_line(char **rest);

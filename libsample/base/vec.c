@@ -9,7 +9,7 @@ sp_error *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
     if (__builtin_mul_overflow(grown, item_size, &bytes) || !(memory = realloc(memory, bytes)))
         return error_memory();
     memcpy(items, &memory, sizeof memory);
-    if (grown == wanted)
+    if (grown == wanted) /* an exact reservation is about to be filled */
         prefault((char *)memory + *capacity * item_size, bytes - *capacity * item_size);
     *capacity = grown;
     return NULL;

@@ -1,4 +1,4 @@
-/* A typed growing array. All zeros is an empty one. The macros may evaluate `vec` repeatedly. */
+/* A typed growable array. All zeros is an empty one. The macros may evaluate `vec` repeatedly. */
 #pragma once
 
 #include "common.h"
@@ -89,7 +89,7 @@ static inline bool ids_contain(const id_vec *ids, uint32_t id)
     return false;
 }
 
-/* Makes it `count` times NO_ID. */
+/* Resizes to `count` items, all NO_ID. */
 MUST_USE sp_error *ids_reset(id_vec *ids, size_t count);
 
 /* For vec_sort: orders items by their first member, a uint64_t. */

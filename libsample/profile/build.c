@@ -39,7 +39,7 @@ void sp_profile_free(sp_profile *profile)
     free(profile);
 }
 
-/* Finds `entry` among `count` plain entries, or else indexes it as number `count`. */
+/* Finds `entry` among `count` entries by its bytes, or else indexes it as number `count`. */
 static sp_error *index_entry(struct id_table *index, const void *items, size_t count,
                              const void *entry, size_t size, uint32_t *id)
 {
@@ -157,12 +157,13 @@ sp_error *sp_profile_add_location(sp_profile *profile, const sp_location *locati
                                   sp_location_id *id)
 {
     if (location->mapping != SP_NONE && location->mapping >= profile->mappings.count)
-        return error_argument("a location names mapping %u, which is not there", location->mapping);
+        return error_argument("a location refers to mapping %u, which does not exist",
+                              location->mapping);
     if (location->line_count > UINT32_MAX)
         return error_limit("a location has more than 2^32 lines");
     for (size_t i = 0; i < location->line_count; i++)
         if (location->lines[i].function >= profile->functions.count)
-            return error_argument("a location names function %u, which is not there",
+            return error_argument("a location refers to function %u, which does not exist",
                                   location->lines[i].function);
     struct location_entry entry = {location->address, location->lines,
                                    (uint32_t)location->line_count, location->mapping,
@@ -194,8 +195,8 @@ sp_error *profile_add_values(sp_profile *profile, size_t sample, const int64_t *
     int64_t *sums = profile_values(profile, sample);
     size_t count = profile->metrics.count;
     for (size_t i = 0; i < count; i++) {
-        int64_t trial = sums[i];
-        TRY(add_checked(&trial, values[i]));
+        int64_t sum = sums[i];
+        TRY(add_checked(&sum, values[i]));
     }
     for (size_t i = 0; i < count; i++)
         sums[i] += values[i];
@@ -219,27 +220,28 @@ sp_error *profile_add_sample(sp_profile *profile, struct sample_entry entry, con
     *id = (uint32_t)profile->samples.count;
     entry.stack = arena_copy(&profile->arena, entry.stack, stack_size);
     TRY(allocated(entry.stack));
-    /* The values may be another sample's, which growing the array would move. */
-    size_t own = ((uintptr_t)values - (uintptr_t)profile->values.items) / sizeof *values;
+    /* `values` may point into the profile's own array, which growing would move. */
+    size_t alias = ((uintptr_t)values - (uintptr_t)profile->values.items) / sizeof *values;
     TRY(vec_reserve(&profile->samples, profile->samples.count + 1));
     TRY(vec_reserve(&profile->values, profile->values.count + width));
     TRY(id_table_insert(index, hash, profile->samples.count));
     TRY(vec_append(&profile->values,
-                   own < profile->values.count ? profile->values.items + own : values, width));
+                   alias < profile->values.count ? profile->values.items + alias : values, width));
     return vec_push(&profile->samples, entry);
 }
 
 sp_error *profile_add_numbered_sample(sp_profile *profile, const sp_sample *sample, uint32_t *id)
 {
     if (!profile->metrics.count)
-        return error_argument("a sample needs a metric; add that first");
+        return error_argument("a sample needs a metric; call sp_profile_add_metric() first");
     if (sample->labels >= profile->label_sets.keys.count)
-        return error_argument("a sample names label set %u, which is not there", sample->labels);
+        return error_argument("a sample refers to label set %u, which does not exist",
+                              sample->labels);
     if (sample->depth > UINT32_MAX)
         return error_limit("a stack has more than 2^32 frames");
     for (size_t i = 0; i < sample->depth; i++)
         if (sample->stack[i] >= profile->locations.count)
-            return error_argument("a sample names location %u, which is not there",
+            return error_argument("a sample refers to location %u, which does not exist",
                                   sample->stack[i]);
     struct sample_entry entry = {sample->stack, (uint32_t)sample->depth, sample->labels};
     return profile_add_sample(profile, entry, sample->values, id);

@@ -1,4 +1,4 @@
-/* What this toolchain puts on top of pprof's format (specs/format.md): named frames and labels. */
+/* This toolchain's conventions on top of pprof (specs/format.md): frames, metrics and labels. */
 #pragma once
 
 #include "libsample/base/name_marks.h"
@@ -16,34 +16,35 @@
 #define METRIC_WALL "wall"
 
 #define LABEL_COMMAND "command"
-/* Where a recording has several metrics: the one that a sample is of. */
+/* In a recording of several events: the metric of the event that was sampled. */
 #define LABEL_EVENT "event"
-/* With the metric METRIC_ELAPSED: how it is known that the sample's thread was what mattered. */
+/* The critical path. LABEL_PATH indicates how certain it is that the sample's thread was on it. */
 #define METRIC_ELAPSED "elapsed"
 #define LABEL_PATH "path"
 #define PATH_KNOWN "known"
 #define PATH_GUESSED "guessed"
 #define PATH_SHARED "shared"
-/* The function in its stack that gains little, the one that then takes over, and the share gained.
+/*
+ * On the critical path: a function in the stack that gains little from being made faster, the
+ * function that then limits the run, and the gain in percent of the first one's time.
  */
 #define LABEL_LIMITED "limited"
 #define LABEL_LIMITED_BY "limited_by"
-/* In place of that, if the function may only run until it is told to end. */
+/* Replaces LABEL_LIMITED_BY if that function may just be running until it is told to stop. */
 #define LABEL_TIED_WITH "tied_with"
 #define LABEL_GAIN "gain"
 #define LABEL_LOCK "lock"
-/* Of a lock that is a variable: its address in its file, which tells it from its namesakes. */
+/* For a lock in a variable: its address in its file, which distinguishes equal names. */
 #define LABEL_LOCK_ADDRESS "lock_address"
 #define SHARED_LOCK_MARK " shared"
-/* What the kernel and the lock's memory show it to be. */
+/* The type of the lock, as inferred from the futex call and the memory of the lock. */
 #define LABEL_LOCK_SHAPE "lock_shape"
 #define SHAPE_OF_MUTEX "mutex"
 #define SHAPE_OF_RWLOCK "rwlock"
 #define LABEL_HOLDER "holder"
-/* Once for each contended lock that the sample's thread held: LABEL_LOCK_ADDRESS, or else its
- * address. */
+/* One for each contended lock that the thread held: LABEL_LOCK_ADDRESS, or else its address. */
 #define LABEL_HOLDS "holds"
-/* The heap's metrics, and its samples' size, sampling distance and way of release. */
+/* Heap metrics, and labels for a block's size, the sampling interval and how it was released. */
 #define METRIC_ALLOC_SPACE "alloc_space"
 #define METRIC_ALLOC_OBJECTS "alloc_objects"
 #define METRIC_INUSE_SPACE "inuse_space"
@@ -69,7 +70,7 @@ static inline bool names_shared_code(const char *name, const char *system_name)
     return *system_name && strstr(name, SHARED_CODE_MARK) && !equal(name, system_name);
 }
 
-/* Moves *names past any mark, and gives the length of the name there; 0 at the end. */
+/* Skips any separator at *names, and returns the length of the next name; 0 at the end. */
 static inline size_t next_shared_name(const char **names)
 {
     *names += starts_with(*names, SHARED_CODE_MARK) ? strlen(SHARED_CODE_MARK) : 0;
@@ -80,8 +81,8 @@ static inline size_t next_shared_name(const char **names)
 /* The first label with this key; its `key` is NULL if there is none. */
 sp_label label_find(const sp_profile *profile, sp_labels_id labels, const char *key);
 
-/* Starts a profile of this toolchain's own: the format comment and the `samples` metric. */
+/* Creates a profile with the format comment and the `samples` metric. */
 MUST_USE sp_error *profile_begin(sp_profile **profile);
-/* A location that is only a name, such as [truncated]. */
+/* Adds a location that has only a name, such as [truncated]. */
 MUST_USE sp_error *profile_add_named_location(sp_profile *profile, const char *name,
                                               sp_location_id *id);

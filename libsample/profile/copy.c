@@ -27,7 +27,7 @@ void copier_free(struct copier *copier)
     vec_free(&copier->lines);
 }
 
-sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment), sp_profile **to)
+sp_error *copy_outline(const sp_profile *from, bool (*filter)(const char *comment), sp_profile **to)
 {
     sp_header header = sp_profile_header(from);
     TRY(sp_profile_new(to));
@@ -36,7 +36,7 @@ sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment
         TRY(sp_profile_add_metric(*to, sp_profile_metric(from, i).name,
                                   sp_profile_metric(from, i).unit));
     for (size_t i = 0; i < sp_profile_comment_count(from); i++)
-        if (!keeps || keeps(sp_profile_comment(from, i)))
+        if (!filter || filter(sp_profile_comment(from, i)))
             TRY(sp_profile_add_comment(*to, sp_profile_comment(from, i)));
     return NULL;
 }
@@ -60,10 +60,10 @@ sp_error *copy_location(struct copier *copier, sp_location location, sp_location
     TRY(vec_append(&copier->lines, location.lines, location.line_count));
     vec_each (line, &copier->lines) {
         sp_function function = sp_profile_function(copier->from, line->function);
-        uint32_t *known = &copier->functions.items[line->function];
-        if (*known == SP_NONE)
-            TRY(sp_profile_add_function(copier->to, &function, known));
-        line->function = *known;
+        uint32_t *mapped = &copier->functions.items[line->function];
+        if (*mapped == SP_NONE)
+            TRY(sp_profile_add_function(copier->to, &function, mapped));
+        line->function = *mapped;
     }
     location.lines = copier->lines.items;
     location.mapping =
@@ -71,38 +71,37 @@ sp_error *copy_location(struct copier *copier, sp_location location, sp_location
     return sp_profile_add_location(copier->to, &location, id);
 }
 
+static sp_error *copy_label_set(struct copier *copier, sp_labels_id from, sp_labels_id *id)
+{
+    SCOPED_VEC(sp_label) labels = {0};
+    for (size_t i = 0; i < sp_labels_size(copier->from, from); i++)
+        TRY(vec_push(&labels, sp_labels_get(copier->from, from, i)));
+    vec_each (label, &labels)
+        label->text = copier->run && equal(label->key, LABEL_RUN) ? copier->run : label->text;
+    if (copier->extra_label)
+        TRY(vec_push(&labels, *copier->extra_label));
+    return sp_profile_add_labels(copier->to, labels.items, labels.count, id);
+}
+
 sp_error *copy_sample(struct copier *copier, sp_sample sample)
 {
     TRY(vec_reserve(&copier->stack, sample.depth));
     for (size_t i = 0; i < sample.depth; i++) {
-        uint32_t *known = &copier->locations.items[sample.stack[i]];
-        if (*known == SP_NONE)
-            TRY(copy_location(copier, sp_profile_location(copier->from, sample.stack[i]), known));
-        copier->stack.items[i] = *known;
+        uint32_t *mapped = &copier->locations.items[sample.stack[i]];
+        if (*mapped == SP_NONE)
+            TRY(copy_location(copier, sp_profile_location(copier->from, sample.stack[i]), mapped));
+        copier->stack.items[i] = *mapped;
     }
     sample.stack = copier->stack.items;
-    return copy_sample_with_stack(copier, sample);
-}
-
-sp_error *copy_sample_with_stack(struct copier *copier, sp_sample sample)
-{
-    uint32_t *known = &copier->labels.items[sample.labels];
-    if (*known == SP_NONE) {
-        SCOPED_VEC(sp_label) labels = {0};
-        for (size_t i = 0; i < sp_labels_size(copier->from, sample.labels); i++)
-            TRY(vec_push(&labels, sp_labels_get(copier->from, sample.labels, i)));
-        vec_each (label, &labels)
-            label->text = copier->run && equal(label->key, LABEL_RUN) ? copier->run : label->text;
-        if (copier->extra_label)
-            TRY(vec_push(&labels, *copier->extra_label));
-        TRY(sp_profile_add_labels(copier->to, labels.items, labels.count, known));
-    }
-    sample.labels = *known;
+    uint32_t *labels = &copier->labels.items[sample.labels];
+    if (*labels == SP_NONE)
+        TRY(copy_label_set(copier, sample.labels, labels));
+    sample.labels = *labels;
     return profile_add_numbered_sample(copier->to, &sample, &copier->last_sample);
 }
 
 sp_error *copy_timed_samples(struct copier *copier,
-                             bool (*keeps)(const void *context, const sp_sample *sample),
+                             bool (*filter)(const void *context, const sp_sample *sample),
                              const void *context)
 {
     SCOPED_MEMORY id_vec copies = {0};
@@ -110,7 +109,7 @@ sp_error *copy_timed_samples(struct copier *copier,
     TRY(ids_reset(&copies, sp_profile_sample_count(copier->from)));
     for (size_t i = 0; i < copies.count; i++) {
         sp_sample sample = sp_profile_sample(copier->from, i);
-        if (keeps && !keeps(context, &sample))
+        if (filter && !filter(context, &sample))
             continue;
         TRY(copy_sample(copier, sample));
         copies.items[i] = copier->last_sample;
@@ -122,5 +121,5 @@ sp_error *copy_timed_samples(struct copier *copier,
         if ((moment->sample = copies.items[moment->sample]) != NO_ID)
             TRY(profile_add_moment(copier->to, *moment));
     }
-    return is_damaged ? note_lost_timeline(copier->from, copier->to) : NULL;
+    return is_damaged ? warn_timeline_dropped(copier->from, copier->to) : NULL;
 }

@@ -1,4 +1,4 @@
-/* Copying one profile into another piece by piece, through sample.h, to change it on the way. */
+/* Copies one profile into another, entry by entry, so that it can be changed on the way. */
 #pragma once
 
 #include "scoped.h"
@@ -9,13 +9,14 @@ struct copier {
     const sp_profile *from;
     sp_profile *to;
     const sp_label *extra_label; /* added to every label set, if given */
-    const char *run;             /* replaces the label of the run, if given */
+    const char *run;             /* replaces the run label, if given */
     int64_t delay_us;            /* added to the start of each moment */
     bool drops_inlines;
     id_vec added_flags; /* by mapping, if given */
+    /* From the ids of `from` to those of `to`; NO_ID until the entry is copied. */
     id_vec mappings, functions, locations, labels;
     id_vec stack;
-    uint32_t last_sample; /* in `to` */
+    uint32_t last_sample; /* its index in `to` */
     VEC(sp_line) lines;
 };
 
@@ -25,18 +26,15 @@ struct copier {
 MUST_USE sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to);
 void copier_free(struct copier *copier);
 
-/* A new profile with the header and metrics of `from`, and the comments that `keeps`
- * accepts. */
-MUST_USE sp_error *copy_outline(const sp_profile *from, bool (*keeps)(const char *comment),
+/* Creates a profile with the header, metrics and comments of `from`. `filter` may be NULL. */
+MUST_USE sp_error *copy_outline(const sp_profile *from, bool (*filter)(const char *comment),
                                 sp_profile **to);
 MUST_USE sp_error *copy_sources(const sp_profile *from, sp_profile *to);
 /* `location` uses the ids of `from`. */
 MUST_USE sp_error *copy_location(struct copier *copier, sp_location location, sp_location_id *id);
-/* Copies any location that `locations` does not list yet. */
+/* Also copies those of its locations and labels that have not been copied yet. */
 MUST_USE sp_error *copy_sample(struct copier *copier, sp_sample sample);
-/* The same for a sample whose stack has the ids of `to` already. */
-MUST_USE sp_error *copy_sample_with_stack(struct copier *copier, sp_sample sample);
-/* All the samples of `from` that `keeps` accepts, if that is given, with their moments. */
+/* Copies the samples that `filter` accepts, or all if it is NULL, with their moments. */
 MUST_USE sp_error *copy_timed_samples(struct copier *copier,
-                                      bool (*keeps)(const void *context, const sp_sample *sample),
+                                      bool (*filter)(const void *context, const sp_sample *sample),
                                       const void *context);

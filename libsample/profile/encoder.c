@@ -40,7 +40,7 @@ static sp_error *pack(struct writer *writer, unsigned field, const ProtobufCMess
     return NULL;
 }
 
-/* The ids that a file came with last until entries are added. */
+/* The ids from a file that was read are reused, unless entries have been added since. */
 static uint64_t wire_id(const address_vec *ids, size_t count, size_t position)
 {
     return ids->count == count ? ids->items[position] : position + 1;
@@ -147,7 +147,7 @@ static wire_metric metric_message(struct metric_entry entry)
     return (wire_metric){WIRE_BASE(value_type), .type = entry.name, .unit = entry.unit};
 }
 
-static sp_error *write_outline(struct writer *writer)
+static sp_error *write_metadata(struct writer *writer)
 {
     const sp_profile *profile = writer->profile;
     const struct header_entry *header = &profile->header;
@@ -196,7 +196,7 @@ static sp_error *write_entries(struct writer *writer, struct encoded *done)
     return NULL;
 }
 
-/* Its last piece says how many samples the file has. */
+/* The last piece must have the file's sample count, so new samples require a new piece. */
 static sp_error *write_timeline(struct writer *writer)
 {
     const sp_profile *profile = writer->profile;
@@ -208,10 +208,10 @@ static sp_error *write_timeline(struct writer *writer)
                : NULL;
 }
 
-sp_error *encode_outline(const sp_profile *profile, byte_vec *member)
+sp_error *encode_metadata(const sp_profile *profile, byte_vec *member)
 {
     SCOPED(writer_free) struct writer writer = {.profile = profile};
-    TRY(write_outline(&writer));
+    TRY(write_metadata(&writer));
     return gzip(bytes_of(&writer.packed), member);
 }
 
@@ -231,19 +231,20 @@ sp_error *sp_profile_write(const sp_profile *profile, const char *path)
     return profile_write_like(profile, path, NULL);
 }
 
-sp_error *profile_write_like(const sp_profile *profile, const char *path, const struct stat *model)
+sp_error *profile_write_like(const sp_profile *profile, const char *path,
+                             const struct stat *reference)
 {
     SCOPED(writer_free) struct writer writer = {.profile = profile};
     SCOPED_MEMORY byte_vec compressed = {0};
     SCOPED_OUTPUT output = {0};
-    TRY(write_outline(&writer));
+    TRY(write_metadata(&writer));
     TRY(write_entries(&writer, &(struct encoded){0}));
     vec_each (source, &profile->sources)
         TRY(write_source(&writer, source));
     TRY(vec_append(&writer.packed, profile->unknown_fields.items, profile->unknown_fields.count));
     TRY(write_timeline(&writer));
     TRY(gzip(bytes_of(&writer.packed), &compressed));
-    TRY(output_open_like(&output, path, model));
+    TRY(output_open_like(&output, path, reference));
     fwrite(compressed.items, 1, compressed.count, output.stream);
     return output_commit(&output);
 }

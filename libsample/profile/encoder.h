@@ -1,4 +1,4 @@
-/* The two parts of a profile's file, each as a gzip member that fills an empty vector. */
+/* Encodes the two parts of a profile file, each as a gzip member, into an empty vector. */
 #pragma once
 
 #include "libsample/base/input.h"
@@ -11,11 +11,11 @@ struct encoded {
     bool has_timeline;
 };
 
-/* The header, the metrics and the comments. Their strings go with the entries. */
-MUST_USE sp_error *encode_outline(const sp_profile *profile, byte_vec *member);
-/* All samples and added moments, and the other entries that are not `done` yet. */
+/* The header, the metrics and the comments. Their strings are encoded with the entries. */
+MUST_USE sp_error *encode_metadata(const sp_profile *profile, byte_vec *member);
+/* All samples and added moments, and the other entries that `done` does not cover yet. */
 MUST_USE sp_error *encode_entries(const sp_profile *profile, struct encoded *done,
                                   byte_vec *member);
-/* sp_profile_write(), with the permissions of `model` unless that is NULL. */
+/* Like sp_profile_write(), but copies the permissions of `reference` unless that is NULL. */
 MUST_USE sp_error *profile_write_like(const sp_profile *profile, const char *path,
-                                      const struct stat *model);
+                                      const struct stat *reference);

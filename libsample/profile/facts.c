@@ -6,31 +6,31 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_COMMAND] = {"command", NULL, FACT_AGREES},
     [FACT_STATUS] = {"status", "count", FACT_AGREES},
     [FACT_SIGNAL] = {"signal", "count", FACT_AGREES},
-    [FACT_STOPPED] = {"stopped", "count", FACT_ADDS},
+    [FACT_STOPPED] = {"stopped", "count", FACT_MERGE_SUM},
     [FACT_STOPPED_BY] = {"stopped.by", NULL, FACT_AGREES},
     [FACT_ENGINE] = {"engine", NULL, FACT_AGREES},
     [FACT_RATE_ASKED] = {"rate.asked", "hertz", FACT_AGREES},
     [FACT_RATE_DELIVERED] = {"rate.delivered", "hertz", FACT_AGREES},
-    [FACT_ELAPSED] = {"elapsed", "nanoseconds", FACT_ADDS},
-    [FACT_USER] = {"user", "nanoseconds", FACT_ADDS},
-    [FACT_SYSTEM] = {"system", "nanoseconds", FACT_ADDS},
-    [FACT_BLOCKED] = {"blocked", "nanoseconds", FACT_ADDS},
-    [FACT_MAX_RSS] = {"max_rss", "bytes", FACT_GREATEST},
-    [FACT_HEAP_RATE] = {"heap.rate", "bytes", FACT_GREATEST},
-    [FACT_HEAP_THINNED] = {"heap.thinned", "bytes", FACT_GREATEST},
-    [FACT_LOST] = {"lost", "count", FACT_ADDS},
-    [FACT_THROTTLED] = {"throttled", "count", FACT_ADDS},
-    [FACT_TRUNCATED] = {"truncated", "count", FACT_ADDS},
-    [FACT_UNNAMED] = {"unnamed", "count", FACT_ADDS},
-    [FACT_ASSUMED] = {"assumed", "count", FACT_ADDS},
-    [FACT_FOLLOWED] = {"followed", "count", FACT_ADDS},
-    [FACT_TAIL_CALLS] = {"tail_calls", "count", FACT_ADDS},
-    [FACT_INFERRED] = {"inferred", "nanoseconds", FACT_ADDS},
-    [FACT_PATH_JUDGED] = {"path.judged", "nanoseconds", FACT_ADDS},
-    [FACT_PATH_AGREED] = {"path.agreed", "nanoseconds", FACT_ADDS},
-    [FACT_GRAIN] = {"grain", "nanoseconds", FACT_GREATEST},
+    [FACT_ELAPSED] = {"elapsed", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_USER] = {"user", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_SYSTEM] = {"system", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_BLOCKED] = {"blocked", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_MAX_RSS] = {"max_rss", "bytes", FACT_MERGE_MAX},
+    [FACT_HEAP_RATE] = {"heap.rate", "bytes", FACT_MERGE_MAX},
+    [FACT_HEAP_THINNED] = {"heap.thinned", "bytes", FACT_MERGE_MAX},
+    [FACT_LOST] = {"lost", "count", FACT_MERGE_SUM},
+    [FACT_THROTTLED] = {"throttled", "count", FACT_MERGE_SUM},
+    [FACT_TRUNCATED] = {"truncated", "count", FACT_MERGE_SUM},
+    [FACT_UNNAMED] = {"unnamed", "count", FACT_MERGE_SUM},
+    [FACT_ASSUMED] = {"assumed", "count", FACT_MERGE_SUM},
+    [FACT_FOLLOWED] = {"followed", "count", FACT_MERGE_SUM},
+    [FACT_TAIL_CALLS] = {"tail_calls", "count", FACT_MERGE_SUM},
+    [FACT_INFERRED] = {"inferred", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_PATH_JUDGED] = {"path.judged", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_PATH_AGREED] = {"path.agreed", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_GRAIN] = {"grain", "nanoseconds", FACT_MERGE_MAX},
     [FACT_EXACT] = {"exact", "count", FACT_AGREES},
-    [FACT_RUNS] = {"runs", "count", FACT_ADDS},
+    [FACT_RUNS] = {"runs", "count", FACT_MERGE_SUM},
     [FACT_OTHER] = {"", NULL, FACT_AGREES},
 };
 
@@ -115,9 +115,9 @@ void facts_include(struct facts *facts, const struct fact *fact)
     double number = kind->unit && parse_decimal(&digits, &parsed) ? (double)parsed : 0;
     if (!value->text)
         *value = (struct fact_value){fact->value, number};
-    else if (kind->rule == FACT_ADDS)
+    else if (kind->rule == FACT_MERGE_SUM)
         value->number += number;
-    else if (kind->rule == FACT_GREATEST)
+    else if (kind->rule == FACT_MERGE_MAX)
         value->number = MAX(value->number, number);
 }
 

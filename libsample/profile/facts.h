@@ -1,11 +1,11 @@
-/* What is known of a run. Each fact is stored as a comment, sp.RUN.KEY=VALUE (specs/format.md). */
+/* Metadata about a run. Each fact is stored as a comment, sp.RUN.KEY=VALUE (specs/format.md). */
 #pragma once
 
 #include "build.h"
 
 #include "libsample/base/hash.h"
 
-/* A new fact takes an id here, and its row in facts.c. Reports list them in this order. */
+/* A new fact needs an id here and a row in facts.c. Reports list facts in this order. */
 enum fact_id {
     FACT_COMMAND,
     FACT_STATUS,
@@ -44,16 +44,16 @@ enum fact_id {
 
 #define FACT_VARIOUS "various"
 
-/* How the values of runs that are folded together become one. */
+/* How the values of several runs are combined. */
 enum fact_rule {
     FACT_AGREES, /* values that differ become FACT_VARIOUS */
-    FACT_ADDS,
-    FACT_GREATEST,
+    FACT_MERGE_SUM,
+    FACT_MERGE_MAX,
 };
 
 struct fact_kind {
     const char *key;
-    const char *unit; /* of a whole number, as a metric would name it; NULL for text */
+    const char *unit; /* of an integer, spelled as in a metric; NULL for text */
     enum fact_rule rule;
 };
 
@@ -65,11 +65,11 @@ MUST_USE sp_error *fact_set_number(sp_profile *profile, const char *run, enum fa
                                    uint64_t number);
 
 #define FACT_WARNING_PREFIX "warning."
-/* A warning that every later report on the profile repeats. */
+/* Stores a warning, which every later report on the profile shows. */
 MUST_USE sp_error *warning_add(sp_profile *profile, const char *run, const char *code,
                                const char *format, ...) PRINTF_LIKE(4);
 
-/* One comment, taken apart. It borrows the comment's text. */
+/* A parsed comment. The pointers are borrowed from the comment. */
 struct fact {
     const char *run, *key, *value;
     size_t run_size, key_size;
@@ -77,22 +77,22 @@ struct fact {
 };
 
 bool fact_parse(const char *comment, struct fact *fact);
-/* The code of a stored warning, without a NUL after it; NULL for any other fact. */
+/* The code of a stored warning, not NUL-terminated; NULL for any other fact. */
 const char *fact_warning_code(const struct fact *fact, size_t *size);
 
 struct fact_value {
-    const char *text; /* the first that was stored; NULL if the fact is not known */
-    double number;    /* by the fact's rule, or the first where values should agree; else 0 */
+    const char *text; /* the first value stored; NULL if the fact is absent */
+    double number;    /* combined by the rule (FACT_MERGE_EQUAL keeps the first); 0 for text */
 };
 
-/* Of one run, or of several together. All zeros knows nothing. The texts are the profile's. */
+/* The facts of one run, or of several combined. All zeros is empty. The profile owns the texts. */
 struct facts {
     struct fact_value of[FACT_OTHER];
 };
 
 void facts_include(struct facts *facts, const struct fact *fact);
-/* Over all of a profile's runs. runs.h has each run's own. */
+/* Combined over all of a profile's runs. For those of each run, see runs.h. */
 struct facts facts_of_profile(const sp_profile *profile);
-/* Appends each distinct value of a fact in which runs may differ. */
+/* Adds each distinct value that the profile's runs have for a fact. */
 MUST_USE sp_error *fact_variants(const sp_profile *profile, enum fact_id id,
                                  struct interner *values);

@@ -1,10 +1,10 @@
 /*
- * A profile file that grows by instalments, each packed and compressed only once. Gzip members
- * and protobuf fields may both be joined end to end, so the result is an ordinary profile:
+ * A profile file that grows in batches, each encoded and compressed only once. Gzip members and
+ * protobuf fields can both be concatenated, so the result is an ordinary profile:
  *
  *     [entries and strings]...  [header, metrics and comments]
  *
- * Only the last member is made anew for each write.
+ * Only the last member is encoded again for each write.
  */
 #pragma once
 
@@ -12,24 +12,25 @@
 
 /* All zeros is an empty one. */
 struct journal {
-    sp_profile *known; /* all but the samples, which are only in `members` */
+    sp_profile *profile; /* everything but the samples, which are only in `members` */
     struct encoded encoded;
     byte_vec members;
-    size_t first_size;
+    size_t first_size; /* of the first member */
 };
 
 /*
- * Every instalment has the same metrics. Its facts replace the earlier ones about the same runs.
- * Embedded source is left out. After a failure, the journal can only be cleared.
+ * All batches must have the same metrics. The facts of a batch replace earlier ones about the same
+ * runs. Embedded source is dropped. After a failure, the journal can only be cleared.
  */
-MUST_USE sp_error *journal_add(struct journal *journal, const sp_profile *instalment);
-/* The file gets the permissions of `model`, unless that is NULL. */
+MUST_USE sp_error *journal_add(struct journal *journal, const sp_profile *batch);
+/* Copies the permissions of `reference` unless that is NULL. */
 MUST_USE sp_error *journal_write(const struct journal *journal, const char *path,
-                                 const struct stat *model);
+                                 const struct stat *reference);
 void journal_clear(struct journal *journal);
 
-/* Stacks repeat between instalments. Starting over at this size costs less than was added. */
+/* Batches repeat stacks. At this size, encoding the sum again costs less than the batches did. */
 static inline bool journal_is_bloated(const struct journal *journal)
 {
-    return journal->members.count > 4 * journal->first_size;
+    enum { MAX_GROWTH = 4 };
+    return journal->members.count > MAX_GROWTH * journal->first_size;
 }

@@ -1,6 +1,6 @@
 /*
- * Masks the command lines of a whole profile. That takes a copy, as a profile's string table keeps
- * every string that it was ever given.
+ * Masks all command lines in a profile. This requires a copy, because a string table never drops a
+ * string.
  */
 #include "masking.h"
 
@@ -13,38 +13,38 @@
 
 /* The distinct command lines of one profile; many label sets share each. */
 struct commands {
-    struct interner whole;
-    string_vec masked; /* by id in `whole` */
+    struct interner originals;
+    string_vec masked; /* by id in `originals` */
     struct arena arena;
     bool has_changes;
 };
 
 static void commands_free(struct commands *commands)
 {
-    interner_free(&commands->whole);
+    interner_free(&commands->originals);
     vec_free(&commands->masked);
     arena_free(&commands->arena);
 }
 
-static sp_error *mask_once(struct commands *commands, const char **line)
+static sp_error *mask_cached(struct commands *commands, const char **line)
 {
     uint32_t id;
-    TRY(intern_string(&commands->whole, *line, &id));
+    TRY(intern_string(&commands->originals, *line, &id));
     if (id == commands->masked.count) {
         SCOPED_TEXT masked = {0};
         text_add_masked(&masked, *line, SYNTAX_ARGUMENTS);
         TRY(text_check(&masked));
         commands->has_changes |=
-            !interned_is(&commands->whole, id, masked.chars.items, masked.chars.count);
-        const char *kept = arena_string(&commands->arena, text_string(&masked));
-        TRY(allocated(kept));
-        TRY(vec_push(&commands->masked, kept));
+            !interned_is(&commands->originals, id, masked.chars.items, masked.chars.count);
+        const char *copy = arena_string(&commands->arena, text_string(&masked));
+        TRY(allocated(copy));
+        TRY(vec_push(&commands->masked, copy));
     }
     *line = commands->masked.items[id];
     return NULL;
 }
 
-/* NULL if the comment has none. */
+/* The command line in a comment, or NULL. */
 static const char *command_in(const char *comment)
 {
     struct fact fact;
@@ -53,7 +53,7 @@ static const char *command_in(const char *comment)
     return fact_parse(comment, &fact) && fact.id == FACT_COMMAND ? fact.value : NULL;
 }
 
-static bool keeps_no_comment(const char *comment)
+static bool reject_comment(const char *comment)
 {
     (void)comment;
     return false;
@@ -64,10 +64,10 @@ static sp_error *copy_comments(struct commands *commands, const sp_profile *from
     for (size_t i = 0; i < sp_profile_comment_count(from); i++) {
         const char *comment = sp_profile_comment(from, i), *line = command_in(comment);
         if (line) {
-            int start_size = (int)(line - comment);
-            TRY(mask_once(commands, &line));
-            TRY(allocated(comment =
-                              arena_printf(&commands->arena, "%.*s%s", start_size, comment, line)));
+            int prefix_size = (int)(line - comment);
+            TRY(mask_cached(commands, &line));
+            TRY(allocated(
+                comment = arena_printf(&commands->arena, "%.*s%s", prefix_size, comment, line)));
         }
         TRY(sp_profile_add_comment(to, comment));
     }
@@ -80,7 +80,7 @@ static sp_error *find_label_changes(struct commands *commands, const sp_profile 
         for (size_t i = 0; i < sp_labels_size(profile, id); i++) {
             sp_label label = sp_labels_get(profile, id, i);
             if (equal(label.key, LABEL_COMMAND))
-                TRY(mask_once(commands, &label.text));
+                TRY(mask_cached(commands, &label.text));
         }
     return NULL;
 }
@@ -93,7 +93,7 @@ static sp_error *copy_labels(struct commands *commands, struct copier *copier)
         for (size_t i = 0; i < sp_labels_size(copier->from, id); i++) {
             sp_label label = sp_labels_get(copier->from, id, i);
             if (equal(label.key, LABEL_COMMAND))
-                TRY(mask_once(commands, &label.text));
+                TRY(mask_cached(commands, &label.text));
             TRY(vec_push(&labels, label));
         }
         TRY(sp_profile_add_labels(copier->to, labels.items, labels.count,
@@ -102,7 +102,7 @@ static sp_error *copy_labels(struct commands *commands, struct copier *copier)
     return NULL;
 }
 
-/* A function's entry for the file where it starts may be one that no location uses. */
+/* Copies all functions: the entry that has a function's start line may be used by no location. */
 static sp_error *copy_functions(struct copier *copier)
 {
     for (sp_function_id id = 0; id < copier->functions.count; id++) {
@@ -117,7 +117,7 @@ sp_error *profile_mask_commands(sp_profile **profile)
     SCOPED(commands_free) struct commands commands = {0};
     SCOPED_PROFILE *masked = NULL;
     SCOPED_COPIER copier = {0};
-    TRY(copy_outline(*profile, keeps_no_comment, &masked));
+    TRY(copy_outline(*profile, reject_comment, &masked));
     TRY(copy_comments(&commands, *profile, masked));
     TRY(find_label_changes(&commands, *profile));
     if (!commands.has_changes)

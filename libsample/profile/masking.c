@@ -1,6 +1,6 @@
 #include "masking.h"
 
-#include "harmless.h"
+#include "allow_list.h"
 
 #include <ctype.h>
 
@@ -8,40 +8,40 @@
 #define OPERATORS ";&|<>()\n"
 
 enum {
-    /* Room for a count of 10^11, or an address and a port. A card's number has at least 13. */
-    MOST_DIGITS = 12,
-    PORT_DIGITS = 5,
+    /* Fits a count of 10^11, or an address and a port. A payment card has at least 13 digits. */
+    MAX_DIGITS = 12,
+    MAX_PORT_DIGITS = 5,
     /* "-", "ab" or "$1" cannot hold a secret. */
-    LONGEST_SHORT_WORD = 2,
-    /* Of letters after one dash, as in "tar -xzvf". More may be a letter and its value. */
-    LONGEST_BUNDLE = 4,
+    MAX_SHORT_WORD_LENGTH = 2,
+    /* Letters after one dash, as in "tar -xzvf". More may be an option with an attached value. */
+    MAX_BUNDLED_OPTIONS = 4,
     /* Each level can quadruple the quotes, and real scripts nest once or twice. */
-    DEEPEST_SCRIPT = 4,
+    MAX_SCRIPT_DEPTH = 4,
 };
 
 /* What the next word is, unless it is an option or an assignment. */
 enum role { ROLE_PROGRAM, ROLE_SUBCOMMAND, ROLE_TITLE, ROLE_SCRIPT, ROLE_OPERAND };
 
-/* How much of the allow-list holds for a value, by the name before it. */
+/* How much of the allow-list applies to a value, depending on the name before it. */
 enum trust {
     TRUST_ALL,
-    TRUST_PORT_OR_FILE, /* after the letters p and a, which are a password as often as not */
+    TRUST_PORT_OR_FILE, /* after options p and a, which often take a password */
     TRUST_NOTHING,
 };
 
 /* The state between the words of one command. */
-struct walk {
+struct command_state {
     enum role role;
     enum trust trust;
     unsigned traits;     /* of the program */
     bool follows_option; /* so the next word may be its value */
-    bool expects_file;   /* by that option's name */
+    bool expects_file;   /* judging by that option's name */
     int depth;           /* of scripts within scripts */
 };
 
 static void add_line(struct text *out, const char *line, enum command_syntax syntax, int depth);
 
-/* Appends the word at `at` without its quotes, and gives its end. An open quote takes the rest. */
+/* Appends the unquoted word at `at`, and returns its end. An unclosed quote takes the rest. */
 static const char *read_word(const char *at, enum command_syntax syntax, struct text *word)
 {
     const char *ends = syntax == SYNTAX_SHELL ? BLANKS OPERATORS : BLANKS "\n";
@@ -57,31 +57,26 @@ static const char *read_word(const char *at, enum command_syntax syntax, struct 
     return at;
 }
 
-static void add_if(struct text *out, bool is_kept, const char *text)
-{
-    text_add(out, is_kept ? text : MASK);
-}
-
 static bool is_harmless(const char *value, enum trust trust)
 {
     size_t size = strlen(value);
     if (trust != TRUST_ALL)
-        return trust == TRUST_PORT_OR_FILE && (is_number(value, PORT_DIGITS) || is_file(value));
-    return is_number(value, MOST_DIGITS) || is_file(value) || is_common_word(value, size) ||
+        return trust == TRUST_PORT_OR_FILE && (is_number(value, MAX_PORT_DIGITS) || is_file(value));
+    return is_number(value, MAX_DIGITS) || is_file(value) || is_common_word(value, size) ||
            (!strchr(value, '/') && program_traits(value) & PROGRAM_KNOWN) ||
-           (size <= LONGEST_SHORT_WORD && !strpbrk(value, BLANKS OPERATORS "'\"\\"));
+           (size <= MAX_SHORT_WORD_LENGTH && !strpbrk(value, BLANKS OPERATORS "'\"\\"));
 }
 
-/* A webhook has its key in the path, so that is kept only as far as it is plain. */
+/* A webhook URL has its key in the path, so the path is masked from the first doubtful segment. */
 static void add_url_path(struct text *out, const char *path)
 {
     while (*path == '/') {
         size_t size = strcspn(++path, "/?#");
-        SCOPED_TEXT step = {0};
-        text_add_bytes(&step, path, size);
+        SCOPED_TEXT segment = {0};
+        text_add_bytes(&segment, path, size);
         text_add(out, "/");
-        if (step.failed ||
-            !(is_plain_word(path, size) || is_harmless(text_string(&step), TRUST_ALL)))
+        if (segment.failed ||
+            !(is_plain_word(path, size) || is_harmless(text_string(&segment), TRUST_ALL)))
             return text_add(out, MASK);
         text_add_bytes(out, path, size);
         path += size;
@@ -89,7 +84,7 @@ static void add_url_path(struct text *out, const char *path)
     text_add(out, *path ? "?" MASK : "");
 }
 
-/* False if it is no URL. */
+/* Returns false, and adds nothing, if the text is not a URL. */
 static bool add_url(struct text *out, const char *url)
 {
     size_t scheme_size = strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789+:");
@@ -97,7 +92,7 @@ static bool add_url(struct text *out, const char *url)
         return false;
     const char *host = url + scheme_size + strlen("//"), *at_sign = strrchr(host, '@');
     text_add_bytes(out, url, (size_t)(host - url));
-    /* A password may hold a "?" and a query an "@", so with both the host is not known. */
+    /* A password may contain "?" and a query "@", so with both the host is ambiguous. */
     bool is_ambiguous = at_sign && host + strcspn(host, "?#") < at_sign;
     if (at_sign && !is_ambiguous) {
         text_add(out, MASK "@");
@@ -116,7 +111,7 @@ static bool add_url(struct text *out, const char *url)
 static void add_value(struct text *out, const char *value, enum trust trust)
 {
     if (trust == TRUST_NOTHING || !add_url(out, value))
-        add_if(out, is_harmless(value, trust), value);
+        text_add(out, is_harmless(value, trust) ? value : MASK);
 }
 
 /* NAME=VALUE, where the name has `size` bytes. */
@@ -124,13 +119,13 @@ static void add_assignment(struct text *out, const char *word, size_t size)
 {
     text_add_bytes(out, word, size + 1);
     const char *value = word + size + 1;
-    if (names_a_file(word, size) && is_plain_word(value, strlen(value)))
+    if (is_file_option(word, size) && is_plain_word(value, strlen(value)))
         text_add(out, value);
     else
-        add_value(out, value, names_a_secret(word, size) ? TRUST_NOTHING : TRUST_ALL);
+        add_value(out, value, is_secret_name(word, size) ? TRUST_NOTHING : TRUST_ALL);
 }
 
-/* A base64 key ends in one or two "=", and is no assignment. */
+/* A base64 key can end in one or two "=", which does not make it an assignment. */
 static bool is_assignment(const char *word)
 {
     size_t size = strcspn(word, "=");
@@ -139,7 +134,7 @@ static bool is_assignment(const char *word)
 
 static bool is_option(const char *word)
 {
-    return word[0] == '-' && word[1] && !is_number(word, MOST_DIGITS);
+    return word[0] == '-' && word[1] && !is_number(word, MAX_DIGITS);
 }
 
 static enum trust trust_after_letter(char letter)
@@ -148,11 +143,11 @@ static enum trust trust_after_letter(char letter)
 }
 
 /* Whether the `size` bytes after one dash are a name, and not a letter with its value. */
-static bool is_one_dash_name(const struct walk *walk, const char *name, size_t size)
+static bool is_one_dash_name(const struct command_state *state, const char *name, size_t size)
 {
     if (size == 1 || is_common_word(name, size))
         return isalnum((unsigned char)*name);
-    if (walk->traits & PROGRAM_LONG_OPTIONS)
+    if (state->traits & PROGRAM_LONG_OPTIONS)
         return is_name(name, size);
     if (*name == 'p')
         return false;
@@ -161,16 +156,16 @@ static bool is_one_dash_name(const struct walk *walk, const char *name, size_t s
     for (size_t i = 0; i < size; i++)
         if (!isalpha((unsigned char)name[i]))
             return false;
-    return size <= LONGEST_BUNDLE;
+    return size <= MAX_BUNDLED_OPTIONS;
 }
 
-static void add_option(struct text *out, const struct walk *walk, const char *word)
+static void add_option(struct text *out, const struct command_state *state, const char *word)
 {
     bool is_long = word[1] == '-';
     const char *name = word + 1 + is_long;
     size_t size = strcspn(name, "=");
-    if (is_long ? !*name || is_name(name, size) || is_number(name, LONGEST_SHORT_WORD)
-                : is_one_dash_name(walk, name, size)) {
+    if (is_long ? !*name || is_name(name, size) || is_number(name, MAX_SHORT_WORD_LENGTH)
+                : is_one_dash_name(state, name, size)) {
         if (name[size])
             add_assignment(out, word, (size_t)(name - word) + size);
         else
@@ -178,25 +173,25 @@ static void add_option(struct text *out, const struct walk *walk, const char *wo
     } else if (!is_long && isalpha((unsigned char)*name)) {
         text_add_bytes(out, word, 2);
         add_value(out, word + 2,
-                  *name == 'p' && size > LONGEST_SHORT_WORD ? TRUST_NOTHING
-                                                            : trust_after_letter(*name));
+                  *name == 'p' && size > MAX_SHORT_WORD_LENGTH ? TRUST_NOTHING
+                                                               : trust_after_letter(*name));
     } else {
         text_add(out, MASK);
     }
 }
 
-static void add_script(struct text *out, const struct walk *walk, const char *script)
+static void add_script(struct text *out, const struct command_state *state, const char *script)
 {
     SCOPED_TEXT masked = {0};
-    if (walk->depth < DEEPEST_SCRIPT)
-        add_line(&masked, script, SYNTAX_SHELL, walk->depth + 1);
+    if (state->depth < MAX_SCRIPT_DEPTH)
+        add_line(&masked, script, SYNTAX_SHELL, state->depth + 1);
     else
         text_add(&masked, MASK);
     out->failed |= masked.failed;
     (equal(text_string(&masked), MASK) ? text_add : text_add_shell_word)(out, text_string(&masked));
 }
 
-/* A path with blanks in it cannot be told from a program with its arguments. */
+/* A path that contains blanks is indistinguishable from a program with its arguments. */
 static bool starts_with_path(const char *word)
 {
     size_t size = strcspn(word, " ");
@@ -204,106 +199,107 @@ static bool starts_with_path(const char *word)
     return first && is_file(first);
 }
 
-static bool fits_role(const struct walk *walk, const char *word)
+static bool fits_role(const struct command_state *state, const char *word)
 {
-    if (walk->expects_file)
+    if (state->expects_file)
         return is_plain_word(word, strlen(word));
-    if (walk->role == ROLE_PROGRAM)
-        return !walk->follows_option && is_name(word, strlen(word));
-    return (walk->role == ROLE_SUBCOMMAND || walk->role == ROLE_TITLE) &&
+    if (state->role == ROLE_PROGRAM)
+        return !state->follows_option && is_name(word, strlen(word));
+    return (state->role == ROLE_SUBCOMMAND || state->role == ROLE_TITLE) &&
            is_plain_word(word, strlen(word));
 }
 
-/* A key may start with a dash too, so only what is plainly an option ends the wait for one. */
+/* A key may start with a dash too, so where a secret is expected only a clear option counts. */
 static bool is_plain_option(const char *word)
 {
     return is_option(word) &&
            (!word[2] || (word[1] == '-' && is_plain_word(word + 2, strcspn(word + 2, "="))));
 }
 
-/* The result equals the word if all of it is kept, and is otherwise ready for a command line. */
-static void mask_word(struct text *out, const struct walk *walk, const char *word)
+/* Appends the word unchanged if it is harmless, or else its masked and shell-ready form. */
+static void mask_word(struct text *out, const struct command_state *state, const char *word)
 {
-    if (walk->trust == TRUST_NOTHING ? is_plain_option(word) : is_option(word))
-        add_option(out, walk, word);
-    else if (walk->trust != TRUST_ALL)
-        add_value(out, word, walk->trust);
-    else if (walk->role == ROLE_SCRIPT || starts_with_path(word))
-        add_script(out, walk, word);
+    if (state->trust == TRUST_NOTHING ? is_plain_option(word) : is_option(word))
+        add_option(out, state, word);
+    else if (state->trust != TRUST_ALL)
+        add_value(out, word, state->trust);
+    else if (state->role == ROLE_SCRIPT || starts_with_path(word))
+        add_script(out, state, word);
     else if (is_assignment(word))
         add_assignment(out, word, strcspn(word, "="));
-    else if (fits_role(walk, word))
+    else if (fits_role(state, word))
         text_add(out, word);
     else
         add_value(out, word, TRUST_ALL);
 }
 
-static void enter_program(struct walk *walk, const char *program)
+static void enter_program(struct command_state *state, const char *program)
 {
     size_t size = strlen(program);
-    walk->traits = program_traits(program);
+    state->traits = program_traits(program);
     if (ends_with(program, ":"))
-        walk->role = ROLE_TITLE; /* as in "nginx: worker process" */
-    else if (walk->traits & PROGRAM_RUNS_ANOTHER)
-        walk->role = ROLE_PROGRAM;
-    else if (walk->traits & PROGRAM_TAKES_TEXT || !size ||
+        state->role = ROLE_TITLE; /* as in "nginx: worker process" */
+    else if (state->traits & PROGRAM_RUNS_ANOTHER)
+        state->role = ROLE_PROGRAM;
+    else if (state->traits & PROGRAM_TAKES_TEXT || !size ||
              !isalnum((unsigned char)program[size - 1]))
-        walk->role = ROLE_OPERAND;
+        state->role = ROLE_OPERAND;
     else
-        walk->role = ROLE_SUBCOMMAND;
+        state->role = ROLE_SUBCOMMAND;
 }
 
-static void pass_option(struct walk *walk, const char *option)
+static void advance_past_option(struct command_state *state, const char *option)
 {
     size_t size = strlen(option);
     if (equal(option, "--"))
         return;
     bool is_bare = !strchr(option, '=') && isalpha((unsigned char)option[size - 1]);
-    if (walk->traits & PROGRAM_SHELL && is_bare && option[1] != '-' && option[size - 1] == 'c')
-        walk->role = ROLE_SCRIPT;
-    else if (walk->role == ROLE_SUBCOMMAND || walk->role == ROLE_TITLE)
-        walk->role = ROLE_OPERAND;
-    /* An interpreter's option m names a module, which is then the program. */
-    walk->follows_option = is_bare && !(size == 2 && option[1] == 'm');
-    if (size == 2 && walk->role != ROLE_PROGRAM)
-        walk->trust = trust_after_letter(option[1]);
+    if (state->traits & PROGRAM_SHELL && is_bare && option[1] != '-' && option[size - 1] == 'c')
+        state->role = ROLE_SCRIPT;
+    else if (state->role == ROLE_SUBCOMMAND || state->role == ROLE_TITLE)
+        state->role = ROLE_OPERAND;
+    /* An interpreter's `m` option names a module, which is then the program. */
+    state->follows_option = is_bare && !(size == 2 && option[1] == 'm');
+    if (size == 2 && state->role != ROLE_PROGRAM)
+        state->trust = trust_after_letter(option[1]);
 }
 
-static void pass_operand(struct walk *walk, const char *word)
+static void advance_past_operand(struct command_state *state, const char *word)
 {
-    bool is_value = walk->follows_option, is_whole = !strstr(word, MASK);
-    walk->follows_option = false;
-    if (walk->role == ROLE_SCRIPT) {
+    bool is_value = state->follows_option, is_unmasked = !strstr(word, MASK);
+    state->follows_option = false;
+    if (state->role == ROLE_SCRIPT) {
         /* The word after a script is the name that it runs under. */
-        walk->role = strchr(word, ' ') && *word == '\'' ? ROLE_SUBCOMMAND : ROLE_OPERAND;
-        walk->traits = 0;
-    } else if (walk->role == ROLE_PROGRAM && (is_assignment(word) || is_number(word, MOST_DIGITS) ||
-                                              (is_value && is_common_word(word, strlen(word))))) {
-        return; /* the program is yet to come */
-    } else if (is_whole && (walk->role == ROLE_PROGRAM || program_traits(word) & PROGRAM_SHELL)) {
-        enter_program(walk, word);
-    } else if (walk->role != ROLE_TITLE || !is_plain_word(word, strlen(word))) {
-        walk->role = ROLE_OPERAND;
+        state->role = strchr(word, ' ') && *word == '\'' ? ROLE_SUBCOMMAND : ROLE_OPERAND;
+        state->traits = 0;
+    } else if (state->role == ROLE_PROGRAM && (is_assignment(word) || is_number(word, MAX_DIGITS) ||
+                                               (is_value && is_common_word(word, strlen(word))))) {
+        return; /* the program comes later */
+    } else if (is_unmasked &&
+               (state->role == ROLE_PROGRAM || program_traits(word) & PROGRAM_SHELL)) {
+        enter_program(state, word);
+    } else if (state->role != ROLE_TITLE || !is_plain_word(word, strlen(word))) {
+        state->role = ROLE_OPERAND;
     }
 }
 
 /*
- * The state follows the masked word, so that a second pass takes the same steps. The original can
- * only lower the trust, and what that masks stays masked.
+ * The state depends on the masked word, so that masking is idempotent. The original word can only
+ * lower the trust, and whatever that masks stays masked in a second pass.
  */
-static void pass_word(struct walk *walk, const char *word, const char *masked)
+static void advance_past_word(struct command_state *state, const char *word, const char *masked)
 {
-    bool is_dashed = is_option(masked), was_program = walk->role == ROLE_PROGRAM;
-    walk->trust = TRUST_ALL;
-    walk->expects_file = is_dashed && names_a_file(masked, strlen(masked));
-    (is_dashed ? pass_option : pass_operand)(walk, masked);
+    bool is_dashed = is_option(masked), was_program = state->role == ROLE_PROGRAM;
+    state->trust = TRUST_ALL;
+    state->expects_file = is_dashed && is_file_option(masked, strlen(masked));
+    (is_dashed ? advance_past_option : advance_past_operand)(state, masked);
     size_t dashes = strspn(word, "-"), size = strlen(word + dashes);
-    if (is_name(word + dashes, size) && names_a_secret(word + dashes, size) &&
+    if (is_name(word + dashes, size) && is_secret_name(word + dashes, size) &&
         (dashes || (!was_program && !is_file(word))))
-        walk->trust = TRUST_NOTHING;
+        state->trust = TRUST_NOTHING;
 }
 
-/* What the kernel ran is a program whatever its name, but a title may be any text. */
+/* An executable may have any name, but a title that a process set may contain any text. */
 static bool is_first_argument_harmless(const char *word)
 {
     const char *sign = strpbrk(word, "=:@" BLANKS "\n");
@@ -311,15 +307,15 @@ static bool is_first_argument_harmless(const char *word)
 }
 
 /* "$HOME" or "${HOME}": the name of a value, and not the value. */
-static bool is_variable(const char *spelling, size_t size)
+static bool is_variable(const char *raw, size_t size)
 {
-    size_t quotes = *spelling == '"';
-    return spelling[quotes] == '$' &&
-           quotes + 1 + strspn(spelling + quotes + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_{}\"") == size;
+    size_t quotes = *raw == '"';
+    return raw[quotes] == '$' &&
+           quotes + 1 + strspn(raw + quotes + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_{}\"") == size;
 }
 
-/* Gives the word's end. A word that is kept keeps its quotes too. */
-static const char *add_word(struct text *out, struct walk *walk, const char *at,
+/* Returns the end of the word. A word that is not masked keeps its quotes. */
+static const char *add_word(struct text *out, struct command_state *state, const char *at,
                             enum command_syntax syntax, bool is_first)
 {
     SCOPED_TEXT unquoted = {0};
@@ -330,36 +326,36 @@ static const char *add_word(struct text *out, struct walk *walk, const char *at,
                                : is_first && is_first_argument_harmless(word))
         text_add(&masked, word);
     else
-        mask_word(&masked, walk, word);
+        mask_word(&masked, state, word);
     out->failed |= unquoted.failed || masked.failed;
     if (equal(word, text_string(&masked)))
         text_add_bytes(out, at, size);
     else
         text_add(out, text_string(&masked));
-    pass_word(walk, word, text_string(&masked));
+    advance_past_word(state, word, text_string(&masked));
     return end;
 }
 
-/* Gives the end of what the operator governs. */
-static const char *add_operator(struct text *out, struct walk *walk, const char *at)
+/* Returns the end of the operator, or of the script after a here-document. */
+static const char *add_operator(struct text *out, struct command_state *state, const char *at)
 {
     size_t size = strspn(at, OPERATORS);
     text_add_bytes(out, at, size);
     if (memmem(at, size, "<<", 2)) {
-        /* The lines of a here-document would pass for commands. */
+        /* The lines of a here-document would be mistaken for commands. */
         text_add(out, MASK);
         return at + strlen(at);
     }
     if (memchr(at, '<', size) || memchr(at, '>', size))
-        walk->role = ROLE_OPERAND;
+        state->role = ROLE_OPERAND;
     else if (strspn(at, "()") < size)
-        *walk = (struct walk){.depth = walk->depth};
+        *state = (struct command_state){.depth = state->depth};
     return at + size;
 }
 
 static void add_line(struct text *out, const char *line, enum command_syntax syntax, int depth)
 {
-    struct walk walk = {.depth = depth};
+    struct command_state state = {.depth = depth};
     for (const char *at = line; *at && !out->failed;) {
         size_t blanks =
             starts_with(at, "\\\n") ? 2 : strspn(at, syntax == SYNTAX_SHELL ? BLANKS : BLANKS "\n");
@@ -367,9 +363,9 @@ static void add_line(struct text *out, const char *line, enum command_syntax syn
         if (blanks)
             at += blanks;
         else if (syntax == SYNTAX_SHELL && strchr(OPERATORS, *at))
-            at = add_operator(out, &walk, at);
+            at = add_operator(out, &state, at);
         else
-            at = add_word(out, &walk, at, syntax, at == line);
+            at = add_word(out, &state, at, syntax, at == line);
     }
 }
 

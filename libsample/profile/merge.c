@@ -9,14 +9,14 @@ struct column {
     int64_t factor;
 };
 
-/* One input's ids, as the sum knows them; SP_NONE until first needed. */
+/* One input, with maps from its ids to the sum's. An id maps to SP_NONE until first needed. */
 struct input {
     sp_merger *merger;
     const sp_profile *profile;
     id_vec strings, mappings, functions, locations, labels, samples;
     /*
-     * Profiles of one program list long stretches in the same order, and merged ones all of it. So
-     * the sum's entry after the last match is tried before any hashing.
+     * Profiles of one program have long runs of entries in the same order, and merged profiles are
+     * fully sorted. So the sum's entry after the last match is tried before hashing.
      */
     struct {
         uint32_t string, function, location, sample;
@@ -69,17 +69,17 @@ void sp_merger_free(sp_merger *merger)
 
 static sp_error *map_string(struct input *input, uint32_t *id)
 {
-    uint32_t *known = &input->strings.items[*id];
+    uint32_t *mapped = &input->strings.items[*id];
     const struct interned *string = &input->profile->strings.keys.items[*id];
     struct interner *strings = &input->merger->sum->strings;
-    if (*known == SP_NONE) {
+    if (*mapped == SP_NONE) {
         uint32_t *next = &input->next.string;
         if (*next >= strings->keys.count ||
             !interned_is(strings, *next, string->data, string->size))
             TRY(intern(strings, string->data, string->size, next));
-        *known = (*next)++;
+        *mapped = (*next)++;
     }
-    *id = *known;
+    *id = *mapped;
     return NULL;
 }
 
@@ -163,8 +163,8 @@ static sp_error *match_metrics(struct input *input)
     return vec_extend_to(&input->values, input->columns.count);
 }
 
-/* The lesser of two strings, where any string is less than the empty one. */
-static void keep_least(const sp_profile *sum, uint32_t *kept, uint32_t other)
+/* Keeps the string that sorts first, but prefers any string to the empty one. */
+static void keep_min_string(const sp_profile *sum, uint32_t *kept, uint32_t other)
 {
     if (other && (!*kept || strcmp(profile_string(sum, other), profile_string(sum, *kept)) < 0))
         *kept = other;
@@ -190,9 +190,9 @@ static sp_error *merge_header(struct input *input)
         ours->period = theirs.period;
         ours->period_type = theirs.period_type;
     }
-    keep_least(sum, &ours->drop_frames, theirs.drop_frames);
-    keep_least(sum, &ours->keep_frames, theirs.keep_frames);
-    keep_least(sum, &ours->doc_url, theirs.doc_url);
+    keep_min_string(sum, &ours->drop_frames, theirs.drop_frames);
+    keep_min_string(sum, &ours->keep_frames, theirs.keep_frames);
+    keep_min_string(sum, &ours->doc_url, theirs.doc_url);
     return NULL;
 }
 
@@ -201,7 +201,6 @@ static sp_error *merge_mapping(struct input *input, struct mapping_entry entry, 
     sp_merger *merger = input->merger;
     TRY(map_string(input, &entry.file));
     TRY(map_string(input, &entry.build_id));
-    entry.limit -= entry.start;
     uint64_t key[] = {entry.build_id, entry.build_id ? 0 : entry.file, entry.offset};
     TRY(intern(&merger->mapping_keys, key, sizeof key, id));
     if (*id == merger->mappings.count)
@@ -209,9 +208,9 @@ static sp_error *merge_mapping(struct input *input, struct mapping_entry entry, 
     struct merged_mapping *merged = &merger->mappings.items[*id];
     merged->is_program |= id == input->mappings.items;
     merged->entry.start = MIN(merged->entry.start, entry.start);
-    merged->entry.limit = MAX(merged->entry.limit, entry.limit);
+    merged->size = MAX(merged->size, entry.limit - entry.start);
     merged->entry.flags &= entry.flags;
-    keep_least(merger->sum, &merged->entry.file, entry.file);
+    keep_min_string(merger->sum, &merged->entry.file, entry.file);
     return NULL;
 }
 
@@ -235,9 +234,8 @@ static sp_error *merge_location(struct input *input, struct location_entry entry
     return NULL;
 }
 
-/* Without these, a heap's samples could not be told from those of CPU time, nor their error be
- * known. */
-static bool tells_weight(const sp_profile *profile, sp_labels_id labels, uint32_t key)
+/* These labels distinguish heap samples from CPU samples, and determine their sampling error. */
+static bool is_heap_weight_label(const sp_profile *profile, sp_labels_id labels, uint32_t key)
 {
     const char *name = profile_string(profile, key);
     return (equal(name, LABEL_EVENT) || equal(name, LABEL_RATE) || equal(name, LABEL_BYTES)) &&
@@ -256,7 +254,7 @@ static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_label
     for (size_t i = 0; i < count; i++) {
         struct label_entry label = labels[i];
         if (input->merger->flags & SP_MERGE_DROP_LABELS &&
-            !tells_weight(input->profile, source, label.key))
+            !is_heap_weight_label(input->profile, source, label.key))
             continue;
         TRY(map_string(input, &label.key));
         TRY(map_string(input, &label.text));
@@ -358,15 +356,15 @@ static sp_error *merge_timeline(struct input *input)
         return NULL;
     SCOPED_PROFILE *note = NULL;
     TRY(sp_profile_new(&note));
-    TRY(note_lost_timeline(input->profile, note));
+    TRY(warn_timeline_dropped(input->profile, note));
     return merge_comment(merger, sp_profile_comment(note, 0));
 }
 
 sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
 {
-    if (merger->is_spent)
+    if (merger->is_closed)
         return error_argument("the merger has finished or failed");
-    merger->is_spent = true;
+    merger->is_closed = true;
     SCOPED(input_free) struct input input = {.merger = merger, .profile = profile};
     TRY(ids_reset(&input.strings, profile->strings.keys.count));
     TRY(ids_reset(&input.mappings, profile->mappings.count));
@@ -378,7 +376,7 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     TRY(merge_comments(merger, profile));
     for (size_t i = 0; i < profile->mappings.count; i++)
         TRY(merge_mapping(&input, profile->mappings.items[i], &input.mappings.items[i]));
-    /* One table at a time, each in its order in memory. */
+    /* One table at a time, so that memory is read sequentially. */
     mark_used_entries(&input);
     TRY(merge_used_functions(&input));
     TRY(merge_used_locations(&input));
@@ -391,7 +389,7 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
         TRY(sp_profile_add_source(merger->sum, &source));
     }
     merger->input_count++;
-    merger->is_spent = false;
+    merger->is_closed = false;
     return NULL;
 }
 
@@ -403,10 +401,10 @@ size_t sp_merger_repeated_runs(const sp_merger *merger)
 sp_error *sp_merger_finish(sp_merger *merger, sp_profile **result)
 {
     *result = NULL;
-    if (merger->is_spent || !merger->input_count)
-        return error_argument(merger->is_spent ? "the merger has finished or failed"
-                                               : "there is nothing to merge");
-    merger->is_spent = true;
+    if (merger->is_closed || !merger->input_count)
+        return error_argument(merger->is_closed ? "the merger has finished or failed"
+                                                : "there is nothing to merge");
+    merger->is_closed = true;
     SCOPED_PROFILE *profile = NULL;
     TRY(sp_profile_new(&profile));
     sp_header header = sp_profile_header(merger->sum);

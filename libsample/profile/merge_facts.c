@@ -1,4 +1,4 @@
-/* The comments of a merge: which runs it sums, and what is known of them. */
+/* Merges comments: the runs that are summed, and their facts. */
 #include "merger.h"
 
 #include "libsample/base/text.h"
@@ -12,7 +12,7 @@ static sp_error *merge_number(struct merged_fact *merged, const struct fact *fac
     uint64_t number;
     if (!parse_decimal(&digits, &number))
         return NULL;
-    if (kind->rule == FACT_GREATEST)
+    if (kind->rule == FACT_MERGE_MAX)
         merged->number = MAX(merged->number, number);
     else if (__builtin_add_overflow(merged->number, number, &merged->number))
         return error_limit("the sum of '%s' overflows 64 bits", kind->key);
@@ -27,14 +27,14 @@ static sp_error *merge_fact(sp_merger *merger, struct fact fact)
     TRY(intern(strings, fact.run, folds ? 0 : fact.run_size, &added.run));
     TRY(intern(strings, fact.key, fact.key_size, &added.key));
 
-    uint32_t known = int_map_get(&merger->fact_of_key, id_pair(added.run, added.key));
-    if (known == SP_NONE) {
+    uint32_t index = int_map_get(&merger->fact_of_key, id_pair(added.run, added.key));
+    if (index == SP_NONE) {
         TRY(intern_string(strings, added.is_number ? "" : fact.value, &added.text));
         TRY(int_map_put(&merger->fact_of_key, id_pair(added.run, added.key), merger->facts.count));
         TRY(vec_push(&merger->facts, added));
     }
     struct merged_fact *merged =
-        known == SP_NONE ? vec_last(&merger->facts) : &merger->facts.items[known];
+        index == SP_NONE ? vec_last(&merger->facts) : &merger->facts.items[index];
     if (merged->is_number)
         return merge_number(merged, &fact);
     int order = strcmp(fact.value, interned(strings, merged->text));
@@ -54,7 +54,7 @@ static uint64_t digest_contents(const sp_profile *profile)
     return digest;
 }
 
-/* A folded run is named after the sum of its members' digests, which no grouping changes. */
+/* A folded run is named after the sum of its members' digests, which is independent of grouping. */
 static uint64_t digest_unlabelled(const sp_profile *profile)
 {
     uint64_t sum = 0, part;
@@ -78,7 +78,7 @@ static sp_error *merge_run(sp_merger *merger, const sp_profile *profile, const c
     if (!*name || merger->flags & SP_MERGE_DROP_LABELS)
         merger->folded_digest += *name ? digest * (uint64_t)count : digest;
     else if (strpbrk(name, ".="))
-        return NULL; /* another producer's label, which cannot be spelled in a fact */
+        return NULL; /* another producer's label, which is not valid in a fact's key */
     char number[24];
     snprintf(number, sizeof number, "%" PRId64, count);
     const char *key = fact_kind_of(FACT_RUNS)->key;

@@ -1,4 +1,4 @@
-/* The last step of a merge: each table is sorted by content, and the next one renumbered to it. */
+/* The last step of a merge: sorts each table by content, and renumbers the references to it. */
 #include "merger.h"
 
 struct ordering {
@@ -25,7 +25,7 @@ static void ordering_free(struct ordering *ordering)
 
 #define ENTRY(vec, position) (&(vec).items[*(const uint32_t *)(position)])
 
-static int compare_texts(const sp_profile *sum, uint32_t a, uint32_t b)
+static int compare_string_ids(const sp_profile *sum, uint32_t a, uint32_t b)
 {
     if (a == b)
         return 0;
@@ -40,8 +40,8 @@ static int compare_mappings(const void *left, const void *right, void *context)
     const sp_merger *merger = ((const struct ordering *)context)->merger;
     const struct mapping_entry *a = &ENTRY(merger->mappings, left)->entry,
                                *b = &ENTRY(merger->mappings, right)->entry;
-    ORDER_BY(compare_texts(merger->sum, a->build_id, b->build_id));
-    ORDER_BY(a->build_id ? 0 : compare_texts(merger->sum, a->file, b->file));
+    ORDER_BY(compare_string_ids(merger->sum, a->build_id, b->build_id));
+    ORDER_BY(a->build_id ? 0 : compare_string_ids(merger->sum, a->file, b->file));
     return COMPARE(a->offset, b->offset);
 }
 
@@ -49,9 +49,9 @@ static int compare_functions(const void *left, const void *right, void *context)
 {
     const sp_profile *sum = ((const struct ordering *)context)->sum;
     const struct function_entry *a = ENTRY(sum->functions, left), *b = ENTRY(sum->functions, right);
-    ORDER_BY(compare_texts(sum, a->name, b->name));
-    ORDER_BY(compare_texts(sum, a->system_name, b->system_name));
-    ORDER_BY(compare_texts(sum, a->file, b->file));
+    ORDER_BY(compare_string_ids(sum, a->name, b->name));
+    ORDER_BY(compare_string_ids(sum, a->system_name, b->system_name));
+    ORDER_BY(compare_string_ids(sum, a->file, b->file));
     return COMPARE(a->start_line, b->start_line);
 }
 
@@ -78,20 +78,20 @@ static int compare_label_sets(const void *left, const void *right, void *context
                              *b = profile_labels(sum, *(const uint32_t *)right, &b_count);
     ORDER_BY(COMPARE(a_count, b_count));
     for (size_t i = 0; i < a_count; i++) {
-        ORDER_BY(compare_texts(sum, a[i].key, b[i].key));
-        ORDER_BY(compare_texts(sum, a[i].text, b[i].text));
-        ORDER_BY(compare_texts(sum, a[i].unit, b[i].unit));
+        ORDER_BY(compare_string_ids(sum, a[i].key, b[i].key));
+        ORDER_BY(compare_string_ids(sum, a[i].text, b[i].text));
+        ORDER_BY(compare_string_ids(sum, a[i].unit, b[i].unit));
         ORDER_BY(COMPARE(a[i].number, b[i].number));
     }
     return 0;
 }
 
-/* From the root, so that neighbours share their callers and compress well. */
+/* Compares from the root, so that neighbouring samples share callers and compress well. */
 static int compare_samples(const void *left, const void *right, void *context)
 {
     const sp_profile *sum = ((const struct ordering *)context)->sum;
     const struct sample_entry *a = ENTRY(sum->samples, left), *b = ENTRY(sum->samples, right);
-    /* Stacks have many callers in common, which are passed a block at a time. */
+    /* Stacks share many callers, so skip the common ones a block at a time. */
     enum { BLOCK = 4 };
     size_t depth = MIN(a->depth, b->depth), shared = 0;
     while (shared + BLOCK <= depth &&
@@ -134,7 +134,7 @@ static sp_error *move_string(struct ordering *ordering, uint32_t *id)
 static sp_error *move_mapping(struct ordering *ordering, uint32_t id)
 {
     struct mapping_entry entry = ordering->merger->mappings.items[id].entry;
-    entry.limit += entry.start;
+    entry.limit = entry.start + ordering->merger->mappings.items[id].size;
     TRY(move_string(ordering, &entry.file));
     TRY(move_string(ordering, &entry.build_id));
     ordering->mappings.items[id] = (uint32_t)ordering->result->mappings.count;
@@ -236,7 +236,7 @@ sp_error *write_merged_entries(sp_merger *merger, sp_profile *result)
 {
     SCOPED(ordering_free)
     struct ordering ordering = {.merger = merger, .sum = merger->sum, .result = result};
-    /* Stacks and lines are renumbered where they lie. */
+    /* Stacks and lines are renumbered in place. */
     result->arena = merger->sum->arena;
     merger->sum->arena = (struct arena){0};
     TRY(move_mappings(&ordering));

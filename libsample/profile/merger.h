@@ -1,6 +1,7 @@
 /*
- * A merge in progress. Every way of combining two values here (sum, least, greatest, "various")
- * is associative, and the result is sorted at the end; so grouping cannot show in it.
+ * A merge in progress. merge.c adds each input to `sum`, merge_facts.c combines the comments, and
+ * merge_order.c sorts the result. Every combining operation (sum, minimum, maximum, "various") is
+ * associative, so the result does not depend on how the inputs were grouped.
  */
 #pragma once
 
@@ -10,7 +11,8 @@
 #include "runs.h"
 
 struct merged_mapping {
-    struct mapping_entry entry; /* `limit` holds the size */
+    struct mapping_entry entry; /* the final `limit` is computed from `size` */
+    uint64_t size;
     bool is_program;
 };
 
@@ -23,10 +25,10 @@ struct merged_fact {
 
 struct sp_merger {
     unsigned flags;
-    bool is_spent;
+    bool is_closed; /* finished, or failed */
     size_t input_count;
     sp_profile *sum;     /* its addresses are relative to their mappings */
-    VEC(bool) is_shared; /* by metric */
+    VEC(bool) is_shared; /* by metric: whether all inputs so far have it */
     size_t default_metric;
     struct interner mapping_keys;
     VEC(struct merged_mapping) mappings;

@@ -1,7 +1,23 @@
 /*
- * A profile in memory. Only the shared library sees this layout; everything else goes through
- * sample.h. Strings are ids in `strings`, equal exactly when their text is. The entries have no
- * padding, so they hash and compare as bytes.
+ * A profile in memory: pprof's tables, with array indices for ids. This layout is private to the
+ * folder; other code uses sample.h and the folder's other headers.
+ *
+ *   build.c             adds entries, deduplicating each through a hash index
+ *   walk.c              the getters and totals
+ *   read.c, encoder.c   parse and write pprof data, with the fast paths in quick_*.c
+ *   journal.c           writes a growing profile without encoding it again
+ *   merge*.c            sum profiles (merger.h)
+ *   copy.c              copies a profile, changing it on the way
+ *   timeline*.c         the moments at which the samples' values occurred
+ *   facts.c, runs.c     metadata about each run, stored in comments
+ *   masking.c           removes secrets from command lines
+ *
+ * Invariants:
+ *
+ * - Every index in an entry is valid. Reading and building check that, so the getters do not.
+ * - Strings are ids in `strings`, which are equal exactly when the strings are.
+ * - Entries have no padding, so those without pointers are hashed and compared as bytes.
+ * - Writing a profile that was read preserves its ids, its order and unknown top-level fields.
  */
 #pragma once
 
@@ -70,16 +86,16 @@ struct sp_profile {
     VEC(int64_t) values; /* a row of metrics.count for each sample */
     VEC(struct source_entry) sources;
     id_vec comments;
-    byte_vec packed_timeline;     /* the fields of a file that was read */
-    size_t packed_sample_count;   /* the samples that it had */
-    const char *timeline_problem; /* if they were left out */
-    moment_vec moments;           /* those added since */
+    byte_vec packed_timeline;     /* the encoded fields from the file that was read */
+    size_t packed_sample_count;   /* how many samples that file had */
+    const char *timeline_problem; /* why the fields were dropped, or NULL */
+    moment_vec moments;           /* added since reading */
 
-    /* Each covers the first `count` entries. Reading skips them; the next add catches up. */
+    /* Built lazily: each covers the first `count` entries, and the next add indexes the rest. */
     struct id_table mapping_index, function_index, location_index, sample_index, source_index,
         comment_index;
 
-    /* What a file that was read had beyond the model, kept so that writing it changes nothing. */
+    /* Parts of the file that the model does not use, kept so that a round trip preserves them. */
     address_vec mapping_ids, function_ids, location_ids;
     byte_vec unknown_fields;
 };

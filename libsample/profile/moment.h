@@ -7,7 +7,7 @@ typedef VEC(sp_moment) moment_vec;
 /* Far beyond any recording, and low enough that sums and products of times stay exact. */
 #define LATEST_MOMENT_US (INT64_C(1) << 50)
 
-static inline bool moment_is_sound(const sp_moment *moment)
+static inline bool moment_is_valid(const sp_moment *moment)
 {
     return moment->weight > 0 && moment->start_us >= SP_NO_TIME &&
            moment->start_us <= LATEST_MOMENT_US && moment->duration_us >= 0 &&

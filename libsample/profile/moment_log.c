@@ -7,17 +7,18 @@ enum {
     FIRST_GRAIN_US = 4000,         /* joins up to four samples taken at 1 kHz */
 };
 
-/* Each moment joins the first of its sample in the same grain. The order stays as it was. */
-static sp_error *thin(struct moment_log *log)
+/* Merges each moment into the first one of its sample in the same grain, preserving the order. */
+static sp_error *downsample(struct moment_log *log)
 {
     SCOPED_MEMORY id_vec latest = {0}; /* by sample: a position plus one */
     sp_moment *moments = log->moments.items;
-    size_t kept = 0, taken = 0;
+    size_t kept = 0, consumed = 0;
     for (size_t i = 0; i < log->moments.count; i++) {
         sp_moment moment = moments[i];
         TRY(vec_extend_to(&latest, moment.sample + 1));
-        size_t place = latest.items[moment.sample];
-        sp_moment *first = place && (i < log->taken || place > taken) ? &moments[place - 1] : NULL;
+        size_t position = latest.items[moment.sample];
+        sp_moment *first =
+            position && (i < log->taken || position > consumed) ? &moments[position - 1] : NULL;
         if (first && moment.duration_us <= log->grain_us &&
             moment.start_us / log->grain_us == first->start_us / log->grain_us) {
             TRY(add_checked(&first->weight, moment.weight));
@@ -25,22 +26,23 @@ static sp_error *thin(struct moment_log *log)
             moments[kept++] = moment;
             latest.items[moment.sample] = (uint32_t)kept;
         }
-        taken = i < log->taken ? kept : taken;
+        consumed = i < log->taken ? kept : consumed;
     }
     log->moments.count = kept;
-    log->taken = taken;
+    log->taken = consumed;
     return NULL;
 }
 
 static sp_error *make_room(struct moment_log *log)
 {
     log->grain_us = MAX(log->grain_us, (int64_t)FIRST_GRAIN_US);
-    TRY(thin(log));
+    TRY(downsample(log));
+    /* Double the grain unless a quarter is free, so that passes over the log stay rare. */
     if (log->moments.count <= log->limit / 4 * 3)
         return NULL;
     log->grain_us = MIN(2 * log->grain_us, LATEST_MOMENT_US);
-    TRY(thin(log));
-    /* Each sample keeps a moment, so where few repeat, a finer grain is worth its room. */
+    TRY(downsample(log));
+    /* Each sample needs a moment. If few repeat, raise the limit rather than coarsen every time. */
     log->limit = MAX(log->limit, log->moments.count + log->moments.count / 8);
     return NULL;
 }

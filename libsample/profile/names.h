@@ -1,9 +1,9 @@
-/* Functions' names as small numbers, so that a table by name can be an array. */
+/* Function names as string ids, so that a table keyed by name can be an array. */
 #pragma once
 
 #include "libsample/base/common.h"
 
-/* Equal exactly when the texts are; 0 is the empty one. */
+/* Ids are equal exactly when the strings are; 0 is the empty string. */
 struct name_ids {
     uint32_t name, system_name;
 };

@@ -1,4 +1,4 @@
-/* Room for the most that a message could take is made first, so no step below checks for it. */
+/* The worst-case size of a message is reserved first, so the writes need no bounds checks. */
 #include "quick_pack.h"
 
 enum { MAX_FIELD_SIZE = 1 + MAX_VARINT_SIZE };
@@ -11,7 +11,7 @@ static inline uint8_t *put_number(uint8_t *out, unsigned field, uint64_t value)
     return write_varint(out + 1, value);
 }
 
-/* Leaves one byte for the length, and gives the start of the contents. */
+/* Reserves one byte for the length, and returns the start of the contents. */
 static inline uint8_t *open_field(uint8_t *out, unsigned field)
 {
     *out = (uint8_t)BYTES_TAG(field);

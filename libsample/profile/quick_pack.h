@@ -1,6 +1,6 @@
 /*
- * A fast path beside protobuf-c, for the two messages that make up most of a file: its
- * table-driven packing measures each part several times. These give the same bytes.
+ * A fast path for the two messages that make up most of a file. protobuf-c's table-driven packing
+ * measures each part several times. These functions produce the same bytes.
  */
 #pragma once
 

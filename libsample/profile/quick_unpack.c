@@ -1,7 +1,7 @@
 #include "quick_unpack.h"
 
-/* Larger messages are rare, and room is made for the most that one could hold. */
-enum { LARGEST_MESSAGE = 1 << 14 };
+/* Scratch memory is allocated for the worst case, so the rare larger messages go to protobuf-c. */
+enum { MAX_MESSAGE_SIZE = 1 << 14 };
 
 #define scratch_new(scratch, pointer, count) \
     ((pointer) = arena_allocate(scratch, (count) * sizeof *(pointer)))
@@ -19,7 +19,7 @@ __attribute__((always_inline)) static inline bool read_numbers(struct cursor in,
     return !in.failed;
 }
 
-/* If the last byte ends a number, none runs past the end, and that is checked only once. */
+/* If the last byte ends a varint, none can overrun the end, so one bounds check is enough. */
 static inline bool read_packed(struct cursor in, uint64_t *values, size_t *count)
 {
     if (in.failed || (in.left && in.at[in.left - 1] >= 0x80))
@@ -56,8 +56,8 @@ static wire_location *unpack_location(struct cursor in, struct arena *scratch)
     if (!scratch_new(scratch, wire, 1))
         return NULL;
     *wire = (wire_location){WIRE_BASE(location)};
-    bool is_usual = scratch_new(scratch, wire->line, in.left / 2);
-    while (is_usual && in.left) {
+    bool ok = scratch_new(scratch, wire->line, in.left / 2);
+    while (ok && in.left) {
         uint8_t tag = cursor_u8(&in);
         uint64_t number = cursor_varint(&in);
         int64_t fields[3] = {0};
@@ -74,9 +74,9 @@ static wire_location *unpack_location(struct cursor in, struct arena *scratch)
                 (wire_line){WIRE_BASE(line), .function_id = (uint64_t)fields[0], .line = fields[1],
                             .column = fields[2]};
         else
-            is_usual = false;
+            ok = false;
     }
-    return is_usual && !in.failed ? wire : NULL;
+    return ok && !in.failed ? wire : NULL;
 }
 
 static wire_sample *unpack_sample(struct cursor in, struct arena *scratch)
@@ -85,19 +85,17 @@ static wire_sample *unpack_sample(struct cursor in, struct arena *scratch)
     if (!scratch_new(scratch, wire, 1))
         return NULL;
     *wire = (wire_sample){WIRE_BASE(sample)};
-    bool is_usual = scratch_new(scratch, wire->location_id, in.left) &&
-                    scratch_new(scratch, wire->value, in.left) &&
-                    scratch_new(scratch, wire->label, in.left / 2);
-    while (is_usual && in.left) {
+    bool ok = scratch_new(scratch, wire->location_id, in.left) &&
+              scratch_new(scratch, wire->value, in.left) &&
+              scratch_new(scratch, wire->label, in.left / 2);
+    while (ok && in.left) {
         uint8_t tag = cursor_u8(&in);
         uint64_t number = cursor_varint(&in);
         int64_t fields[4] = {0};
         if (tag == BYTES_TAG(1))
-            is_usual =
-                read_packed(cursor_split(&in, number), wire->location_id, &wire->n_location_id);
+            ok = read_packed(cursor_split(&in, number), wire->location_id, &wire->n_location_id);
         else if (tag == BYTES_TAG(2))
-            is_usual =
-                read_packed(cursor_split(&in, number), (uint64_t *)wire->value, &wire->n_value);
+            ok = read_packed(cursor_split(&in, number), (uint64_t *)wire->value, &wire->n_value);
         else if (tag == NUMBER_TAG(1))
             wire->location_id[wire->n_location_id++] = number;
         else if (tag == NUMBER_TAG(2))
@@ -109,16 +107,16 @@ static wire_sample *unpack_sample(struct cursor in, struct arena *scratch)
                 (wire_label){WIRE_BASE(label), .key = fields[0], .str = fields[1], .num = fields[2],
                              .num_unit = fields[3]};
         else
-            is_usual = false;
+            ok = false;
     }
-    return is_usual && !in.failed ? wire : NULL;
+    return ok && !in.failed ? wire : NULL;
 }
 
 void *quick_unpack(const ProtobufCMessageDescriptor *type, struct bytes packed,
                    struct arena *scratch)
 {
     struct cursor in = cursor_over(packed, false);
-    if (packed.size > LARGEST_MESSAGE)
+    if (packed.size > MAX_MESSAGE_SIZE)
         return NULL;
     if (type == WIRE_DESCRIPTOR(sample))
         return unpack_sample(in, scratch);

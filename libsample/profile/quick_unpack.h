@@ -1,7 +1,7 @@
 /*
- * A fast path beside protobuf-c, for the three messages that a profile has thousands of: its
- * table-driven unpacking took half of the time to read a file. It fills the struct that
- * protobuf-c would, or returns NULL for anything unusual, which protobuf-c then handles.
+ * A fast path for the three messages that a profile has thousands of. protobuf-c's table-driven
+ * unpacking takes half of the time to read a file. This fills the same struct as protobuf-c, or
+ * returns NULL for anything unusual, which the caller passes to protobuf-c.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Reading pprof data. protobuf-c needs 4.5 times a message's size in memory, so the top level is
- * split here and it unpacks one entry at a time. Fields come in any order, hence the passes.
+ * Reads pprof data. protobuf-c needs 4.5 times a message's size in memory, so the top level is
+ * split here and unpacked one entry at a time. Fields come in any order, hence several passes.
  */
 #include "input_limits.h"
 #include "model.h"
@@ -9,10 +9,10 @@
 
 #include "libsample/base/gzip.h"
 
-/* From a file's own ids to positions. Producers mostly count from 1, which needs no hashing. */
+/* Maps a file's ids to array positions. Most producers count from 1, which needs no hashing. */
 struct id_map {
     const char *kind;
-    size_t in_order; /* the ids from 1 to this are the first positions, as they mostly all are */
+    size_t in_order; /* ids 1 to this are at position id - 1; typically that is all of them */
     size_t dense_limit;
     id_vec dense; /* position + 1, for the other ids below the limit */
     struct int_map sparse;
@@ -24,9 +24,9 @@ struct reader {
     struct bytes data;
     VEC(struct bytes) entries[FIELD_STRING + 1];
     byte_vec small_fields; /* the rest of the top level, still packed */
-    id_vec strings;        /* each position's first equal */
+    id_vec strings;        /* by position: the first position with an equal string */
     struct id_map mappings, functions, locations;
-    size_t most_lines;
+    size_t max_line_count;
     VEC(struct label_entry) labels;
     struct arena scratch;
     bool out_of_memory;
@@ -147,7 +147,7 @@ static sp_error *split_fields(struct reader *reader)
                  field && !is_entry)
             cursor_take(&in, type == PROTOBUF_C_WIRE_TYPE_64BIT ? 8 : 4);
         else if (!in.failed)
-            return error_format("not a pprof profile: byte %td starts no field",
+            return error_format("not a pprof profile: invalid field tag at byte %td",
                                 start - reader->data.data);
         if (in.failed && field == FIELD_TIMELINE)
             return vec_append(&reader->profile->packed_timeline, start,
@@ -168,7 +168,7 @@ static sp_error *split_fields(struct reader *reader)
     return NULL;
 }
 
-/* Every string keeps its position, repeats too, as unknown fields may refer to them. */
+/* Every string keeps its position, even a duplicate, since unknown fields may refer to it. */
 static sp_error *read_strings(struct reader *reader)
 {
     const __typeof__(reader->entries[0]) *entries = &reader->entries[FIELD_STRING];
@@ -185,9 +185,9 @@ static sp_error *read_strings(struct reader *reader)
         uint32_t id;
         TRY(intern(strings, entry->data, entry->size, &id));
         TRY(vec_push(&reader->strings, id));
-        struct interned repeat = strings->keys.items[id];
+        struct interned duplicate = strings->keys.items[id];
         if (strings->keys.count < reader->strings.count)
-            TRY(vec_push(&strings->keys, repeat));
+            TRY(vec_push(&strings->keys, duplicate));
     }
     return NULL;
 }
@@ -274,8 +274,8 @@ static sp_error *read_location(struct reader *reader, struct bytes packed)
         lines[i] = (sp_line){.line = wire->line[i]->line, .column = wire->line[i]->column};
         TRY(id_map_resolve(&reader->functions, wire->line[i]->function_id, &lines[i].function));
     }
-    reader->most_lines = MAX(reader->most_lines, wire->n_line);
-    /* Like pprof, take an unknown mapping for none: some producers leave them out. */
+    reader->max_line_count = MAX(reader->max_line_count, wire->n_line);
+    /* Like pprof, treat an unknown mapping as none: some producers omit their mappings. */
     struct location_entry entry = {wire->address, lines, (uint32_t)wire->n_line,
                                    id_map_find(&reader->mappings, wire->mapping_id),
                                    wire->is_folded != 0};
@@ -299,7 +299,7 @@ static sp_error *read_labels(struct reader *reader, const wire_sample *wire, sp_
 
 static sp_error *check_sample_depth(const struct reader *reader, const struct sample_entry *sample)
 {
-    if ((uint64_t)sample->depth * reader->most_lines <= limit_depth(reader->limits))
+    if ((uint64_t)sample->depth * reader->max_line_count <= limit_depth(reader->limits))
         return NULL;
     size_t frames = 0;
     for (size_t i = 0; i < sample->depth; i++)
@@ -341,8 +341,8 @@ static sp_error *read_entries(struct reader *reader, size_t field, struct id_map
     return NULL;
 }
 
-/* Growing by steps would copy, and touch more pages. */
-static sp_error *make_room(struct reader *reader)
+/* Growing incrementally would copy the arrays, and touch more pages. */
+static sp_error *reserve_tables(struct reader *reader)
 {
     sp_profile *profile = reader->profile;
     size_t functions = reader->entries[FIELD_FUNCTION].count,
@@ -356,7 +356,7 @@ static sp_error *make_room(struct reader *reader)
     return vec_reserve(&profile->values, MIN(samples * profile->metrics.count, reader->data.size));
 }
 
-/* A damaged timeline costs only itself. */
+/* A damaged timeline is dropped, and the rest of the profile stays usable. */
 static void check_timeline(sp_profile *profile)
 {
     profile->packed_sample_count = profile->samples.count;
@@ -378,7 +378,7 @@ sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limit
         .mappings.kind = "mapping",
         .functions.kind = "function",
         .locations.kind = "location",
-        .most_lines = 1,
+        .max_line_count = 1,
     };
     if (is_gzip(reader.data)) {
         TRY(gunzip(reader.data, limit_unpacked(limits, reader.data.size), &unpacked));
@@ -393,7 +393,7 @@ sp_error *sp_profile_parse(const void *data, size_t size, const sp_limits *limit
     TRY(split_fields(&reader));
     TRY(read_strings(&reader));
     TRY(read_small_fields(&reader));
-    TRY(make_room(&reader));
+    TRY(reserve_tables(&reader));
     TRY(read_entries(&reader, FIELD_MAPPING, &reader.mappings, read_mapping));
     TRY(read_entries(&reader, FIELD_FUNCTION, &reader.functions, read_function));
     TRY(read_entries(&reader, FIELD_LOCATION, &reader.locations, read_location));

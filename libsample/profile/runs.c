@@ -28,7 +28,7 @@ static sp_error *run_entry(struct runs *runs, const char *name, size_t size, uin
     return vec_extend_to(&runs->counts, runs->names.keys.count);
 }
 
-/* A run that got no sample is known by its facts alone. */
+/* A run without samples appears only in its facts. */
 static sp_error *add_run_fact(struct runs *runs, const struct fact *fact)
 {
     uint32_t id;

@@ -1,10 +1,10 @@
-/* The runs that a profile sums, and their names. */
+/* The runs that are summed in a profile, and their names. */
 #pragma once
 
 #include "facts.h"
 
 #define LABEL_RUN "run"
-/* Starts the name of a run that stands for the samples without a run label. */
+/* The name prefix of a folded run, which represents the samples without a run label. */
 #define FOLDED_RUN_PREFIX "sum-"
 
 enum { RUN_NAME_SIZE = 32 };
@@ -16,10 +16,10 @@ struct run_name {
 struct run_name run_name_from(uint64_t digest);
 MUST_USE sp_error *profile_add_run_label(sp_profile *profile, const char *run, sp_labels_id *id);
 
-/* All the samples without a run label make one entry, named "". */
+/* All samples without a run label form one entry, named "". */
 struct runs {
     struct interner names;
-    VEC(int64_t) counts;     /* how many real runs each entry stands for */
+    VEC(int64_t) counts;     /* how many actual runs each entry represents */
     VEC(struct facts) facts; /* by entry */
     id_vec of_labels;        /* the entry for each label set that a sample uses */
 };

@@ -1,9 +1,9 @@
-/* Profiles and mergers that are freed at the end of their scope. */
+/* Scoped cleanup for profiles and mergers. */
 #pragma once
 
 #include "libsample/base/common.h"
 
-_Static_assert(SP_NONE == NO_ID, "ids pass between the containers and a profile as they are");
+_Static_assert(SP_NONE == NO_ID, "containers and profiles exchange ids without conversion");
 
 #define SCOPED_PROFILE SCOPED(release_profile) sp_profile
 

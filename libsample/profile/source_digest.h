@@ -1,4 +1,4 @@
-/* How a profile tells whether a source file is still the one that was recorded. */
+/* Digests that detect whether a source file has changed since it was recorded. */
 #pragma once
 
 #include "libsample/base/common.h"
@@ -9,5 +9,5 @@
 #define SOURCE_STALE "stale"
 enum { MAX_SOURCE_SIZE = 64 << 20 };
 
-/* Drops a byte-order mark and the CR of each CRLF, in place, and digests what is left. */
+/* Removes a byte-order mark and converts CRLF to LF, in place. Returns the digest. */
 uint64_t source_normalize(char *text, size_t *size);

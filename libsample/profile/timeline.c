@@ -38,7 +38,7 @@ sp_error *profile_salvage_moments(const sp_profile *profile, moment_vec *moments
     return NULL;
 }
 
-sp_error *note_lost_timeline(const sp_profile *from, sp_profile *to)
+sp_error *warn_timeline_dropped(const sp_profile *from, sp_profile *to)
 {
     SCOPED(runs_free) struct runs runs = {0};
     TRY(runs_find(from, &runs));
@@ -49,7 +49,7 @@ sp_error *note_lost_timeline(const sp_profile *from, sp_profile *to)
 
 static sp_error *check_moment(const sp_moment *moment)
 {
-    return moment_is_sound(moment) ? NULL
+    return moment_is_valid(moment) ? NULL
                                    : error_argument("a moment needs a weight above 0, and a start "
                                                     "and a duration from 0 to 2^50 microseconds");
 }

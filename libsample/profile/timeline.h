@@ -1,4 +1,4 @@
-/* A profile's moments, as one array, and in the file. specs/format.md defines the encoding. */
+/* Access to a profile's moments. specs/format.md defines their encoding. */
 #pragma once
 
 #include "build.h"
@@ -8,14 +8,14 @@
 #include "libsample/base/input.h"
 
 bool profile_has_timeline(const sp_profile *profile);
-/* Why the file's timeline was left out when it was read; NULL if it was not. */
+/* Why the file's timeline was dropped when it was read; NULL if it was not. */
 const char *profile_timeline_problem(const sp_profile *profile);
-/* Appends them all. */
+/* Appends all moments. Fails if the timeline is damaged. */
 MUST_USE sp_error *profile_list_moments(const sp_profile *profile, moment_vec *moments);
-/* The same, but a damaged timeline only sets the flag, and gives none. */
+/* Like profile_list_moments(), but a damaged timeline sets the flag and appends nothing. */
 MUST_USE sp_error *profile_salvage_moments(const sp_profile *profile, moment_vec *moments,
                                            bool *is_damaged);
-/* Adds the warning of that to another profile, which has this one's samples. */
-MUST_USE sp_error *note_lost_timeline(const sp_profile *from, sp_profile *to);
-/* For a sample that is there. */
+/* Stores a warning in `to` that the damaged timeline of `from` was not copied. */
+MUST_USE sp_error *warn_timeline_dropped(const sp_profile *from, sp_profile *to);
+/* The moment's sample must exist. */
 MUST_USE sp_error *profile_add_moment(sp_profile *profile, sp_moment moment);

@@ -10,7 +10,7 @@
 enum { SAMPLES, STARTS, DURATIONS, WEIGHTS, COLUMNS };
 enum { CHECKSUM_SIZE = 4 };
 
-/* What each moment is told against. */
+/* Each moment is delta-encoded against this state, which the previous moment leaves. */
 struct prediction {
     uint64_t next_sample, end, duration;
 };
@@ -72,22 +72,22 @@ static void sort_moments(sp_moment *moments, size_t count)
         }
 }
 
-/* Each thread's are gathered first: those that came from a file are then in order already. */
+/* A counting sort by thread comes first. Moments from a file then need no further sorting. */
 static sp_error *list_by_thread(const sp_profile *profile, moment_vec *moments)
 {
     SCOPED_MEMORY id_vec threads = {0};
-    SCOPED_VEC(size_t) next = {0}; /* by thread: the place of its next moment */
+    SCOPED_VEC(size_t) offsets = {0}; /* by thread: the position of its next moment */
     TRY(rank_threads(profile, &threads));
-    TRY(vec_extend_to(&next, sp_profile_labels_count(profile) + 1));
+    TRY(vec_extend_to(&offsets, sp_profile_labels_count(profile) + 1));
     TRY(vec_extend_to(moments, profile->moments.count));
     vec_each (moment, &profile->moments)
-        next.items[threads.items[moment->sample] + 1]++;
-    for (size_t i = 1; i < next.count; i++)
-        next.items[i] += next.items[i - 1];
+        offsets.items[threads.items[moment->sample] + 1]++;
+    for (size_t i = 1; i < offsets.count; i++)
+        offsets.items[i] += offsets.items[i - 1];
     vec_each (moment, &profile->moments)
-        moments->items[next.items[threads.items[moment->sample]]++] = *moment;
-    for (size_t i = 0, start = 0; i < next.count; start = next.items[i++])
-        sort_moments(moments->items + start, next.items[i] - start);
+        moments->items[offsets.items[threads.items[moment->sample]]++] = *moment;
+    for (size_t i = 0, start = 0; i < offsets.count; start = offsets.items[i++])
+        sort_moments(moments->items + start, offsets.items[i] - start);
     return NULL;
 }
 
@@ -136,13 +136,13 @@ struct piece {
     struct cursor columns[COLUMNS];
 };
 
-/* False if the next field is no whole piece. */
+/* False if the next field is not a complete piece. */
 static bool take_piece(struct cursor *fields, struct piece *piece)
 {
     bool is_piece = cursor_varint(fields) == BYTES_TAG(FIELD_TIMELINE);
-    struct cursor whole = cursor_split(fields, cursor_varint(fields));
-    piece->body = cursor_take(&whole, whole.left - CHECKSUM_SIZE);
-    piece->checksum = cursor_u32(&whole);
+    struct cursor field = cursor_split(fields, cursor_varint(fields));
+    piece->body = cursor_take(&field, field.left - CHECKSUM_SIZE);
+    piece->checksum = cursor_u32(&field);
     struct cursor in = cursor_over(piece->body, false);
     piece->sample_count = cursor_varint(&in);
     piece->moment_count = cursor_varint(&in);
@@ -150,7 +150,7 @@ static bool take_piece(struct cursor *fields, struct piece *piece)
         piece->columns[i] = cursor_split(&in, cursor_varint(&in));
         is_piece &= piece->moment_count <= piece->columns[i].left;
     }
-    return is_piece && !fields->failed && !whole.failed && !in.failed;
+    return is_piece && !fields->failed && !field.failed && !in.failed;
 }
 
 const char *timeline_check(struct bytes fields, size_t sample_count)
@@ -162,7 +162,7 @@ const char *timeline_check(struct bytes fields, size_t sample_count)
             return "is damaged";
     return piece.sample_count == sample_count
                ? NULL
-               : "is of other samples than the file has; another tool may have changed them";
+               : "is inconsistent with the file's samples; another tool may have changed them";
 }
 
 static bool unpack_piece(struct piece *piece, size_t sample_count, moment_vec *moments)
@@ -176,7 +176,7 @@ static bool unpack_piece(struct piece *piece, size_t sample_count, moment_vec *m
                  duration = last.duration + unzigzag(cursor_varint(&columns[DURATIONS])),
                  weight = duration + unzigzag(cursor_varint(&columns[WEIGHTS]));
         sp_moment moment = {(size_t)sample, (int64_t)start, (int64_t)duration, (int64_t)weight};
-        if (sample >= sample_count || !moment_is_sound(&moment))
+        if (sample >= sample_count || !moment_is_valid(&moment))
             return false;
         moments->items[moments->count++] = moment;
         last = (struct prediction){MAX(last.next_sample, sample + 1), start + duration, duration};
@@ -189,10 +189,10 @@ sp_error *timeline_unpack(struct bytes fields, size_t sample_count, moment_vec *
 {
     for (struct cursor in = cursor_over(fields, false); in.left;) {
         struct piece piece;
-        bool is_whole = take_piece(&in, &piece);
-        if (is_whole)
+        bool is_complete = take_piece(&in, &piece);
+        if (is_complete)
             TRY(vec_reserve(moments, moments->count + (size_t)piece.moment_count));
-        if (!is_whole || !unpack_piece(&piece, sample_count, moments))
+        if (!is_complete || !unpack_piece(&piece, sample_count, moments))
             return error_format("the timeline is damaged");
     }
     return NULL;

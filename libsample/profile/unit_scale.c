@@ -1,7 +1,7 @@
 #include "unit_scale.h"
 
-/* As in pprof, case does not matter, and any name but "s" and "b" may end in a plural's s. */
-static bool is_spelled(const char *unit, const char *name)
+/* As in pprof, matching ignores case, and any name longer than a letter may have a plural "s". */
+static bool unit_matches(const char *unit, const char *name)
 {
     size_t length = strlen(name);
     return strncasecmp(unit, name, length) == 0 &&
@@ -30,7 +30,7 @@ struct unit_scale unit_scale_of(const char *unit)
     };
     for (size_t i = 0; *unit && i < COUNT_OF(units); i++)
         for (size_t j = 0; j < COUNT_OF(units[i].names) && units[i].names[j]; j++)
-            if (is_spelled(unit, units[i].names[j]))
+            if (unit_matches(unit, units[i].names[j]))
                 return units[i].scale;
     return (struct unit_scale){UNIT_OTHER, 1};
 }

@@ -171,7 +171,7 @@ sp_error *sp_profile_total(const sp_profile *profile, size_t metric, int64_t *to
     return NULL;
 }
 
-/* If the magnitudes add up, so does every subset of the values, and totals need no checks. */
+/* If the sum of the magnitudes fits, so does the sum of any subset, and totals need no checks. */
 sp_error *sp_profile_validate(const sp_profile *profile)
 {
     for (size_t metric = 0; metric < profile->metrics.count; metric++) {

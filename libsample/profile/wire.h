@@ -1,4 +1,4 @@
-/* Short names for the code that protoc-c generates. */
+/* Short names for the code that protoc-c generates, and the basics of the wire format. */
 #pragma once
 
 #include "libsample/base/input.h"

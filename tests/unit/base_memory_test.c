@@ -1,4 +1,4 @@
-/* Errors, containers, and getting bytes into memory. */
+/* Errors, containers, and reading input. */
 #include "support.h"
 
 #include "libsample/base/gzip.h"
@@ -24,7 +24,7 @@ Test(errors, keep_their_kind_and_errno_and_the_first_of_two_wins)
 #define CURSOR(literal, big_endian) \
     cursor_over((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1}, big_endian)
 
-Test(cursor, reads_the_longest_numbers_and_fails_on_cut_ones)
+Test(cursor, reads_maximum_length_numbers_and_fails_on_truncated_ones)
 {
     struct cursor in = CURSOR("\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"
                               "\x80\x80\x80\x80\x80\x80\x80\x80\x80\x7f\x80\x7f\x3f\x80",
@@ -36,7 +36,7 @@ Test(cursor, reads_the_longest_numbers_and_fails_on_cut_ones)
     cr_expect(cursor_varint(&in) == 0 && in.failed);
 }
 
-Test(cursor, a_part_has_the_byte_order_and_the_failure_of_the_whole)
+Test(cursor, a_split_cursor_inherits_byte_order_and_failure)
 {
     struct cursor in = CURSOR("\1\2\3a\0b", true), part = cursor_split(&in, 3);
     cr_expect(cursor_uint(&part, 3) == 0x010203 && !part.failed);
@@ -47,7 +47,7 @@ Test(cursor, a_part_has_the_byte_order_and_the_failure_of_the_whole)
     cr_expect(overflowing.failed && cursor_split(&in, 2).failed);
 }
 
-Test(containers, an_arenas_copies_are_aligned_ended_and_apart)
+Test(containers, arena_copies_are_aligned_terminated_and_disjoint)
 {
     enum { COUNT = 300, STEP = 37 };
     static char filler[COUNT * STEP];
@@ -94,7 +94,7 @@ Test(containers, a_map_replaces_a_value_and_ignores_the_removal_of_an_absent_key
 }
 
 /* So many keys that some pairs share the 32 bits of hash that a slot holds. */
-Test(containers, keys_with_equal_hashes_stay_apart)
+Test(containers, keys_with_equal_hashes_stay_distinct)
 {
     enum { COUNT = 200000 };
     SCOPED(int_map_free) struct int_map map = {0};
@@ -119,7 +119,7 @@ static sp_error *unpack(const byte_vec *packed, uint64_t limit, size_t expected_
     return NULL;
 }
 
-Test(gzip, unpacks_every_member_up_to_exactly_the_limit_and_checks_its_sum)
+Test(gzip, unpacks_every_member_up_to_exactly_the_limit_and_verifies_checksums)
 {
     static uint8_t plain[SIZE];
     SCOPED_MEMORY byte_vec one = {0};
@@ -136,7 +136,7 @@ Test(gzip, unpacks_every_member_up_to_exactly_the_limit_and_checks_its_sum)
     assert_fails(unpack(&one, SIZE, 0), "damaged");
 }
 
-Test(input, a_file_is_read_anew_up_to_exactly_the_limit)
+Test(input, a_file_replaces_the_buffer_and_may_reach_exactly_the_limit)
 {
     SCOPED_FD fd = memfd_create("input", 0);
     SCOPED_MEMORY byte_vec bytes = {0};

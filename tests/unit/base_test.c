@@ -24,7 +24,7 @@ static void assert_escaped(const char *name, enum escape kind, const char *expec
     cr_assert_str_eq(text_string(&text), expected);
 }
 
-Test(escape, names_stay_text)
+Test(escape, special_characters_in_names_are_made_inert)
 {
     assert_escaped("\x1b[2J\xff\xc3\xa9\xc2\x9b", ESCAPE_PLAIN, "\\x1b[2J\\xff\xc3\xa9\\xc2\\x9b");
     assert_escaped("a\"\\\n\xff", ESCAPE_JSON, "\"a\\\"\\\\\\u000a\\\\xff\"");
@@ -35,42 +35,42 @@ Test(escape, names_stay_text)
     assert_escaped("a|*b*", ESCAPE_MARKDOWN, "a\\|\\*b\\*");
 }
 
-static void assert_decoded(struct bytes saved, const char *expected)
+static void assert_decoded(struct bytes raw, const char *expected)
 {
     SCOPED_MEMORY byte_vec text = {0};
-    assert_ok(copy_text(saved, &text));
+    assert_ok(copy_text(raw, &text));
     cr_assert_str_eq((char *)text.items, expected);
     cr_assert_eq(text.count, strlen(expected));
 }
 
-#define SAVED(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 
 Test(text, utf16_with_a_bom_is_read_in_either_byte_order)
 {
-    assert_decoded(SAVED("\xff\xfem\0\xac\x20\x3d\xd8\x25\xdd"), "m\u20ac\U0001f525");
-    assert_decoded(SAVED("\xfe\xff\0m\x20\xac\xd8\x3d\xdd\x25"), "m\u20ac\U0001f525");
-    assert_decoded(SAVED("\xff\xfe"), "");
+    assert_decoded(BYTES("\xff\xfem\0\xac\x20\x3d\xd8\x25\xdd"), "m\u20ac\U0001f525");
+    assert_decoded(BYTES("\xfe\xff\0m\x20\xac\xd8\x3d\xdd\x25"), "m\u20ac\U0001f525");
+    assert_decoded(BYTES("\xff\xfe"), "");
 }
 
 Test(text, utf16_without_a_bom_is_left_unchanged)
 {
     SCOPED_MEMORY byte_vec text = {0};
-    assert_ok(copy_text(SAVED("m\0n\0o\0p\0"), &text));
+    assert_ok(copy_text(BYTES("m\0n\0o\0p\0"), &text));
     cr_assert(text.count == 8 && memcmp(text.items, "m\0n\0o\0p\0", 8) == 0);
 }
 
 Test(text, a_partial_utf16_character_is_an_error_except_at_the_end)
 {
     SCOPED_MEMORY byte_vec text = {0};
-    assert_fails(copy_text(SAVED("\xff\xfem\0\x3d\xd8n\0"), &text), "invalid UTF-16 at byte 4");
-    assert_decoded(SAVED("\xff\xfem\0\x3d\xd8\x25"), "m");
+    assert_fails(copy_text(BYTES("\xff\xfem\0\x3d\xd8n\0"), &text), "invalid UTF-16 at byte 4");
+    assert_decoded(BYTES("\xff\xfem\0\x3d\xd8\x25"), "m");
 }
 
-Test(path, tidying_removes_dot_steps)
+Test(path, normalizing_removes_dot_components)
 {
-    char tidy[PATH_MAX];
-    cr_assert_str_eq(path_tidy("/nowhere/./a//b/../c.h", tidy), "/nowhere/a/c.h");
-    cr_assert_str_eq(path_tidy("./csu/../../x/./y.c", tidy), "../x/y.c");
+    char normal[PATH_MAX];
+    cr_assert_str_eq(path_tidy("/nowhere/./a//b/../c.h", normal), "/nowhere/a/c.h");
+    cr_assert_str_eq(path_tidy("./csu/../../x/./y.c", normal), "../x/y.c");
 }
 
 Test(demangle, clones_count_as_their_function)

@@ -30,7 +30,7 @@ Test(text, utf8_of_each_length_is_written_and_read)
     }
 }
 
-Test(text, what_is_not_utf8_is_passed_one_byte_at_a_time)
+Test(text, invalid_utf8_is_skipped_one_byte_at_a_time)
 {
     static const char *const cases[] = {
         "\xbf\xbf",     "\xc1\xbf",         "\xe0\x9f\xbf",     "\xf0\x8f\xbf\xbf", "\xed\xa0\x80",
@@ -115,14 +115,13 @@ Test(text, a_number_ends_at_its_last_digit_and_may_not_overflow)
     cr_expect_str_eq(digits, "0fa9");
 }
 
-Test(text, lines_end_in_any_way_and_lose_their_marks_and_trailing_blanks)
+Test(text, lines_accept_any_ending_and_drop_boms_and_trailing_blanks)
 {
-    static const char saved[] =
-        "\ufeffone \t\r\ntwo\rthree\r\r\n\n nul\0here\n\ufeffsix\r\rlast\x1a";
+    static const char raw[] = "\ufeffone \t\r\ntwo\rthree\r\r\n\n nul\0here\n\ufeffsix\r\rlast\x1a";
     static const char *const expected[] = {"one", "two", "three", "", " nul", "six", "", "last"};
     SCOPED_MEMORY byte_vec text = {0};
-    assert_ok(copy_text((struct bytes){(const uint8_t *)saved, sizeof saved - 1}, &text));
-    cr_assert_eq(text.count, sizeof saved - 1 - strlen("\ufeff"));
+    assert_ok(copy_text((struct bytes){(const uint8_t *)raw, sizeof raw - 1}, &text));
+    cr_assert_eq(text.count, sizeof raw - 1 - strlen("\ufeff"));
     struct lines lines = lines_of(&text);
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         const char *line = lines_next(&lines);
@@ -132,7 +131,7 @@ Test(text, lines_end_in_any_way_and_lose_their_marks_and_trailing_blanks)
     cr_expect_null(lines_next(&lines));
 }
 
-Test(text, next_line_drops_carriage_returns_and_gives_an_unended_line)
+Test(text, next_line_drops_carriage_returns_and_returns_an_unterminated_line)
 {
     char text[] = "one \r\r\n\nlast", *rest = text;
     static const char *const expected[] = {"one ", "", "last"};
@@ -143,7 +142,7 @@ Test(text, next_line_drops_carriage_returns_and_gives_an_unended_line)
     cr_expect_null(next_line(&rest));
 }
 
-Test(path, tidying_keeps_leading_steps_up_and_names_that_start_with_dots)
+Test(path, normalizing_keeps_leading_parent_components_and_dotfiles)
 {
     static const char *const cases[][2] = {
         {"../../a/../b", "../../b"},
@@ -154,9 +153,9 @@ Test(path, tidying_keeps_leading_steps_up_and_names_that_start_with_dots)
         /* The link leads to /proc/PID/task/TID, and ".." goes on from there. */
         {"/proc/thread-self/../../../version", "/proc/version"},
     };
-    char tidy[PATH_MAX];
+    char normal[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        cr_expect_str_eq(path_tidy(cases[i][0], tidy), cases[i][1]);
+        cr_expect_str_eq(path_tidy(cases[i][0], normal), cases[i][1]);
 }
 
 Test(path, is_split_at_its_last_slash_and_formatted_only_if_it_fits)

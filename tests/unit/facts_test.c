@@ -46,7 +46,7 @@ Test(facts, amounts_add_up_over_runs_and_rates_do_not)
     cr_assert(second->of[FACT_LOST].number == 4 && second->of[FACT_RATE_ASKED].number == 1000);
 }
 
-Test(facts, a_peak_is_the_greatest_and_a_comment_needs_all_its_parts)
+Test(facts, peaks_combine_by_maximum_and_malformed_comments_are_ignored)
 {
     SCOPED_PROFILE *profile = profile_with(
         (const char *[]){"sp.a.max_rss=3", "sp.b.max_rss=5", "sp.c.max_rss=4", "sp..max_rss=9",
@@ -56,7 +56,7 @@ Test(facts, a_peak_is_the_greatest_and_a_comment_needs_all_its_parts)
     cr_expect(runs == 3 && facts_of_profile(profile).of[FACT_MAX_RSS].number == 5);
 }
 
-Test(facts, a_run_may_stand_for_a_plausible_number_of_others)
+Test(facts, a_run_count_must_be_a_plausible_number)
 {
     SCOPED_PROFILE *none = profile_with((const char *[]){NULL});
     SCOPED_PROFILE *several = profile_with((const char *[]){"sp.sum-1.runs=2", "sp.sum-2.runs=30",

@@ -42,7 +42,7 @@ static sp_profile *written(const struct journal *journal)
     return profile;
 }
 
-Test(journal, holds_the_samples_of_all_its_instalments)
+Test(journal, contains_the_samples_of_all_its_batches)
 {
     enum { PARTS = 3, SEEDS_WITH_EQUAL_METRICS = 12 };
     for (uint64_t seed = 0; seed < 40; seed++) {

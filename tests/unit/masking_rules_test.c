@@ -1,7 +1,7 @@
-/* Each rule of the allow-list, from both sides of its edge. */
+/* Each rule of the allow-list, on both sides of its boundary. */
 #include "support.h"
 
-#include "libsample/profile/harmless.h"
+#include "libsample/profile/allow_list.h"
 #include "libsample/profile/masking.h"
 
 static bool is_short_number(const char *text, size_t size)
@@ -23,7 +23,7 @@ static void expect_each(bool (*test)(const char *, size_t), const char *words, b
         cr_expect_eq(test(word, strlen(word)), expected, "%s", word);
 }
 
-Test(harmless, words_are_told_by_their_shape)
+Test(allow_list, words_are_classified_by_their_form)
 {
     static const struct {
         bool (*test)(const char *, size_t);
@@ -40,11 +40,11 @@ Test(harmless, words_are_told_by_their_shape)
          "a.c A.S a.mp4 a.html a.sqlite ./A ../A ~/A /usr/A /Users/me@x/~a @args.txt src/lib é.c",
          "word a.word a.C a.1 a.cD a.htm1 a.b/C /a /aB/c /a+b/c Src/lib src/a12345 me@a.com a:b.c "
          "/usr/a=b a."},
-        {names_a_secret,
+        {is_secret_name,
          "auth Bearer cookie credential credentials API_KEY otp pass passcode passphrase passwd "
          "db-password pin SIM_PIN simPin pw pwd secret accessToken",
          "spin tokens keyboard user"},
-        {names_a_file, "-C -o --build --dir --directory --file --input --out -output",
+        {is_file_option, "-C -o --build --dir --directory --file --input --out -output",
          "o output -c --outp --"},
         {is_common_word, "add HEAD x86-64 workers", "ad dd head"},
     };
@@ -58,7 +58,7 @@ Test(harmless, words_are_told_by_their_shape)
     cr_expect(!is_common_word("add all", 7));
 }
 
-Test(harmless, a_program_is_known_under_a_version_and_a_compiler_under_a_target)
+Test(allow_list, programs_match_with_a_version_suffix_and_compilers_with_a_target_prefix)
 {
     cr_expect_eq(program_traits("/usr/bin/python3.11"), PROGRAM_KNOWN | PROGRAM_RUNS_ANOTHER);
     cr_expect_eq(program_traits("cc1"), PROGRAM_KNOWN | PROGRAM_LONG_OPTIONS);
@@ -67,7 +67,7 @@ Test(harmless, a_program_is_known_under_a_version_and_a_compiler_under_a_target)
     cr_expect_eq(program_traits("my-sh") | program_traits("git1234567"), 0);
 }
 
-/* What is between "{" and "}" must become a mask, and all else must stay. */
+/* Text between "{" and "}" must be masked, and everything else must be kept. */
 static void expect_masked(const char *marked, enum command_syntax syntax)
 {
     SCOPED_TEXT line = {0};
@@ -87,7 +87,7 @@ static void expect_masked(const char *marked, enum command_syntax syntax)
     cr_expect_str_eq(text_string(&result), text_string(&expected));
 }
 
-Test(masking, an_argument_stays_or_goes_by_its_place)
+Test(masking, an_argument_is_kept_or_masked_by_its_position)
 {
     static const char *const lines[] = {
         "tool 123456789012 {1234567890123} ab {abc} {'a;'} -5 -",
@@ -126,7 +126,7 @@ Test(masking, an_argument_stays_or_goes_by_its_place)
         expect_masked(lines[i], SYNTAX_ARGUMENTS);
 }
 
-Test(masking, each_command_of_a_script_starts_anew)
+Test(masking, each_command_of_a_script_resets_the_state)
 {
     static const char *const scripts[] = {
         "echo {word}; Worker sub && Other sub | Third sub\nFourth sub",

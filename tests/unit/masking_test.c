@@ -20,7 +20,7 @@ static void assert_stable(const char *line, const char *once, enum command_synta
         cr_assert_fail("[%s] became [%s] and then [%s]", line, once, twice);
 }
 
-Test(masking, what_tells_jobs_apart_is_kept)
+Test(masking, words_that_distinguish_jobs_are_kept)
 {
     static const char *const lines[] = {
         "/usr/lib/gcc/x86_64-linux-gnu/12/cc1 -quiet -I include/ -imultiarch x86_64-linux-gnu a.c",
@@ -48,7 +48,7 @@ Test(masking, what_tells_jobs_apart_is_kept)
     }
 }
 
-Test(masking, the_rest_is_masked)
+Test(masking, words_outside_the_allow_list_are_masked)
 {
     static const char *const cases[][2] = {
         {"tool --token abc --pin 1234 --password=a.txt -n 3",
@@ -85,7 +85,7 @@ struct secret_kind {
     const char *prefix, *alphabet;
     size_t size;
     const char *suffix;
-    bool is_key; /* no person would take it for a word or a number, so it may stand anywhere */
+    bool is_key; /* cannot be mistaken for a word or a number, so it is tested anywhere */
 };
 
 static const struct secret_kind secret_kinds[] = {
@@ -120,7 +120,7 @@ static const char *const places[][3] = {
     {"", "--header=X-Key:", ""},
     {"-c", "import os; login('", "')"},
     {"200", "", ""},
-    {"", "", ""}, /* where a subcommand may stand, so only for a key */
+    {"", "", ""}, /* a subcommand's position, so only for a key */
 };
 
 static void add_argument(struct text *line, const char *before, const char *text, const char *after)
@@ -180,7 +180,7 @@ Test(masking, no_part_of_a_planted_secret_is_left_in_any_place)
     }
 }
 
-Test(masking, a_second_pass_changes_nothing_whatever_the_line)
+Test(masking, is_idempotent_for_any_line)
 {
     static const char *const pieces[] = {
         " ", " ",    " ",   " ",     "sh",   " -c ", "env", "-p",      "-",  "--",

@@ -109,7 +109,7 @@ Test(merge, orders_deep_stacks_from_the_root)
         cr_assert(comes_before(sp_profile_sample(sum, i - 1), sp_profile_sample(sum, i)));
 }
 
-Test(merge, a_merger_is_spent_by_a_failure_and_by_finishing)
+Test(merge, a_merger_is_unusable_after_failing_or_finishing)
 {
     SCOPED(release_merger) sp_merger *failed = NULL;
     SCOPED(release_merger) sp_merger *finished = NULL;

@@ -72,12 +72,12 @@ Test(profile, refuses_what_pprof_refuses)
     assert_fails(PARSE(MINIMAL "\x12\x04\x08\x00\x10\x01"), "at byte 6: location 0 is used");
     assert_fails(PARSE(MINIMAL "\x22\x02\x08\x01\x12\x04\x08\x02\x10\x01"), "location 2 is used");
     assert_fails(PARSE(MINIMAL "\x1a\x02\x08\x02\x1a\x02\x08\x02"), "mapping 2 is defined twice");
-    assert_fails(PARSE(MINIMAL "\x10\x01"), "byte 4 starts no field");
+    assert_fails(PARSE(MINIMAL "\x10\x01"), "invalid field tag at byte 4");
     assert_fails(PARSE("\x0a\x00"), "no string table");
     assert_fails(PARSE(""), "empty");
 }
 
-Test(profile, keeps_fields_that_it_does_not_know)
+Test(profile, preserves_unknown_fields)
 {
     static const char data[] = MINIMAL "\x32\x01x\x32\x01x\xa2\x06\x03new"
                                        "\xa9\x06"
@@ -106,13 +106,13 @@ Test(profile, sums_equal_samples_and_refuses_an_overflow)
                  "overflows");
     assert_fails(
         sp_profile_add_sample(profile, &(sp_sample){.stack = (sp_location_id[]){0}, .depth = 1}),
-        "not there");
+        "does not exist");
     cr_assert_eq(sp_profile_sample_count(profile), 1);
     assert_ok(sp_profile_total(profile, 0, &total));
     cr_assert(total == 5 && sp_profile_sample(profile, 0).values[1] == 4);
 }
 
-Test(profile, every_cut_of_a_file_is_refused)
+Test(profile, every_truncation_of_a_file_is_refused)
 {
     SCOPED_PROFILE *profile = NULL;
     SCOPED_MEMORY byte_vec bytes = {0};
@@ -138,7 +138,7 @@ Test(profile, any_failed_allocation_is_an_error_and_leaks_nothing)
     fail_each_allocation(build_write_and_read, NULL);
 }
 
-Test(profile, an_unknown_mapping_is_none_and_a_cut_timeline_costs_only_itself)
+Test(profile, tolerates_an_unknown_mapping_and_a_truncated_timeline)
 {
     static const char data[] = MINIMAL "\x22\x04\x08\x01\x10\x07\xca\x3e\x20\x01";
     SCOPED_PROFILE *profile = NULL;
@@ -283,7 +283,7 @@ Test(profile, each_unit_is_a_multiple_of_the_one_before)
         cr_expect_eq(unit_scale_of(others[i]).kind, UNIT_OTHER, "%s", others[i]);
 }
 
-Test(profile, a_sources_digest_ignores_a_byte_order_mark_and_crlf_but_no_lone_cr)
+Test(profile, a_source_digest_ignores_a_bom_and_crlf_but_not_a_lone_cr)
 {
     char texts[][16] = {"a\nb\n", "\ufeffa\nb\n", "a\r\nb\r\n", "a\rb\n"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {

@@ -23,7 +23,7 @@ static void assert_packs_as(const byte_vec *quick, const wire_profile *profile)
     cr_assert_arr_eq(quick->items, plain, quick->count);
 }
 
-Test(quick_pack, gives_protobuf_cs_bytes_for_samples)
+Test(quick_pack, matches_protobuf_c_for_samples)
 {
     struct random random = {3};
     for (size_t round = 0; round < 2000; round++) {
@@ -54,7 +54,7 @@ Test(quick_pack, gives_protobuf_cs_bytes_for_samples)
     }
 }
 
-Test(quick_pack, gives_protobuf_cs_bytes_for_locations)
+Test(quick_pack, matches_protobuf_c_for_locations)
 {
     struct random random = {5};
     for (size_t round = 0; round < 2000; round++) {

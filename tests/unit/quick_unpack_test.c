@@ -11,7 +11,7 @@ static size_t put_varint(uint8_t *out, uint64_t value)
     return size;
 }
 
-/* Mostly well-formed fields, with numbers of every length; now and then a byte is spoiled. */
+/* Mostly well-formed fields, with numbers of every length; occasionally a byte is corrupted. */
 static size_t random_message(struct random *random, uint8_t *out, int depth)
 {
     size_t size = 0;
@@ -32,7 +32,7 @@ static size_t random_message(struct random *random, uint8_t *out, int depth)
     return size;
 }
 
-Test(quick_unpack, agrees_with_protobuf_c_whenever_it_answers)
+Test(quick_unpack, matches_protobuf_c_on_every_message_it_accepts)
 {
     const ProtobufCMessageDescriptor *types[] = {WIRE_DESCRIPTOR(sample), WIRE_DESCRIPTOR(location),
                                                  WIRE_DESCRIPTOR(function)};

@@ -181,7 +181,7 @@ void fail_each_allocation(sp_error *(*action)(void *context), void *context)
         sp_error *error = action(context);
         has_failed = allocations_left < 0;
         allocations_left = -1;
-        /* A fast path may do without its memory; `action` checks that the result is whole. */
+        /* A fast path may survive a failed allocation; `action` checks the result then. */
         cr_assert(!error || (has_failed && sp_error_kind_of(error) == SP_ERROR_MEMORY),
                   "at allocation %ld: %s", failures, error ? sp_error_message(error) : "no error");
         sp_error_free(error);

@@ -57,7 +57,7 @@ static sp_error *write_and_walk(void *seed)
     return NULL;
 }
 
-Test(timeline, moments_come_back_as_they_were_written)
+Test(timeline, moments_survive_a_round_trip)
 {
     for (uint64_t seed = 1; seed <= 20; seed++)
         assert_ok(write_and_walk(&seed));
@@ -68,24 +68,24 @@ Test(timeline, any_allocation_may_fail)
     fail_each_allocation(write_and_walk, &(uint64_t){1});
 }
 
-Test(timeline, an_unsound_moment_adds_nothing)
+Test(timeline, an_invalid_moment_adds_nothing)
 {
     SCOPED_PROFILE *profile = NULL;
-    const sp_moment unsound[] = {{0, -2, 0, 1},
+    const sp_moment invalid[] = {{0, -2, 0, 1},
                                  {0, 0, -1, 1},
                                  {0, 0, 0, 0},
                                  {0, LATEST_MOMENT_US + 1, 0, 1},
                                  {0, 0, LATEST_MOMENT_US + 1, 1}};
     assert_ok(sp_profile_new(&profile));
     assert_ok(sp_profile_add_metric(profile, "cpu", "nanoseconds"));
-    for (size_t i = 0; i < COUNT_OF(unsound); i++)
+    for (size_t i = 0; i < COUNT_OF(invalid); i++)
         assert_fails(sp_profile_add_timed_sample(profile, &(sp_sample){.values = &(int64_t){1}},
-                                                 &unsound[i], 1),
+                                                 &invalid[i], 1),
                      "a moment needs");
     cr_assert_eq(sp_profile_sample_count(profile), 0);
 }
 
-Test(timeline, thinning_keeps_each_samples_weight_near_its_time)
+Test(timeline, downsampling_keeps_each_samples_weight_near_its_time)
 {
     enum { COUNT = 100000, LIMIT = 1000 };
     struct moment_log log = {.limit = LIMIT};
@@ -109,7 +109,7 @@ Test(timeline, thinning_keeps_each_samples_weight_near_its_time)
         cr_expect_arr_eq((moments)->items, wanted, sizeof wanted); \
     } while (0)
 
-Test(timeline, thinning_joins_no_long_moment_and_none_with_one_that_was_taken)
+Test(timeline, downsampling_merges_neither_long_nor_consumed_moments)
 {
     const sp_moment added[] = {{0, 0, 1, 1},        {0, 10, 1, 2},       {0, 20, 1, 4},
                                {1, 30, 1, 8},       {0, 3999, 4000, 16}, {0, 4000, 1, 32},
@@ -204,7 +204,7 @@ Test(timeline, a_copy_delays_the_known_starts_of_the_samples_that_it_keeps)
     EXPECT_MOMENTS(&moments, {0, SP_NO_TIME, 0, 2}, {0, 100, 3, 4});
 }
 
-Test(timeline, spans_a_journal_in_which_some_instalments_have_no_moments)
+Test(timeline, spans_a_journal_in_which_some_batches_have_no_moments)
 {
     SCOPED(journal_clear) struct journal journal = {0};
     for (int64_t i = 0; i < 5; i++) {

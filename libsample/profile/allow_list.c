@@ -1,4 +1,4 @@
-#include "harmless.h"
+#include "allow_list.h"
 
 #include <strings.h>
 
@@ -8,47 +8,42 @@
 
 enum {
     /* Room for x86_64 or sha256; a generated key of 32 hexadecimal digits has about 20. */
-    MOST_DIGITS_IN_NAME = 4,
-    LONGEST_NAME = 64,
+    MAX_DIGITS_IN_NAME = 4,
+    MAX_NAME_LENGTH = 64,
     /* camelCase starts a word about every 6 letters, and random letters every 4. */
-    SHORTEST_MEAN_WORD = 5,
+    MIN_MEAN_WORD_LENGTH = 5,
     /* Subcommands are short: "uninstall", "cherry-pick". Keys and passphrases are longer. */
-    LONGEST_PLAIN_WORD = 12,
-    /* Longer ones must be on the list, or else any two words with a dot would be a file. */
-    LONGEST_ANY_EXTENSION = 3,
+    MAX_PLAIN_WORD_LENGTH = 12,
+    /* Longer extensions must be listed, or any two words joined by a dot would be a file name. */
+    MAX_UNLISTED_EXTENSION = 3,
 };
 
-/* Each list is of words between spaces. */
+/* In each list, every word has a space on both sides. */
 static const char units[] =
-    " k K m M g G t T b B kb KB kB mb MB gb GB KiB MiB GiB TiB ns us ms s h "
-    "d x Hz % ";
-static const char long_extensions[] = " avro bash conf cmake class data diff docx fasta fastq flac "
-                                      "folded gguf gradle html ipynb java "
-                                      "jpeg json jsonl lock ninja onnx opus parquet patch pcap "
-                                      "proto rlib rmeta scala scss sock sqlite "
-                                      "swift tiff toml wasm webm webp xlsx yaml ";
+    " k K m M g G t T b B kb KB kB mb MB gb GB KiB MiB GiB TiB ns us ms s h d x Hz % ";
+static const char long_extensions[] =
+    " avro bash conf cmake class data diff docx fasta fastq flac folded gguf gradle html ipynb "
+    "java jpeg json jsonl lock ninja onnx opus parquet patch pcap proto rlib rmeta scala scss "
+    "sock sqlite swift tiff toml wasm webm webp xlsx yaml ";
 static const char common_words[] =
     /* Subcommands, targets and keywords. */
     " add all apply bench blame branch build check checkout clean clone commit compile compose "
     "config diff dist down exec fetch grep init install lint list log merge pull push rebase "
-    "record "
-    "release run serve server show start stat status stop test update worker HEAD Makefile README "
-    "done else esac for then "
+    "record release run serve server show start stat status stop test update worker HEAD Makefile "
+    "README done else esac for then "
     /* Values. */
     "always auto base cpu debug default dev error false fast full generic html info json machine "
     "max min native never new none off old slow text true warn yes zstd x86-64 x86_64-linux-gnu "
     "aarch64-linux-gnu localhost GET POST PUT DELETE cpu-clock task-clock cycles instructions "
-    "dwarf "
-    "lbr pipefail "
+    "dwarf lbr pipefail "
     /* Options that programs spell with one dash. */
     "addr classpath count file format help host input jobs level mode name out output password "
-    "path "
-    "pedantic pie pipe plugin port print pthread quiet seed size threads timeout token type user "
-    "verbose version workers ";
+    "path pedantic pie pipe plugin port print pthread quiet seed size threads timeout token type "
+    "user verbose version workers ";
 
 static const struct {
     unsigned traits;
-    const char *names; /* without a version or a target: gcc also stands for arm-linux-gcc-12 */
+    const char *names; /* without version or target: gcc also matches arm-linux-gcc-12 */
 } programs[] = {
     {PROGRAM_SHELL | PROGRAM_RUNS_ANOTHER, " ash bash dash ksh sh zsh "},
     {PROGRAM_SHELL, " flock runuser su "},
@@ -88,13 +83,13 @@ static size_t count_in(const char *set, const char *text, size_t size)
     return count;
 }
 
-bool is_number(const char *text, size_t most_digits)
+bool is_number(const char *text, size_t max_digits)
 {
     text += is_in("+-:.", *text);
     size_t size = strspn(text, DIGITS ".,:-/()");
     if (is_in("ex", text[size]) && is_in(DIGITS, text[size + 1]))
         size += 1 + strspn(text + size + 1, DIGITS);
-    return is_in(DIGITS, *text) && count_in(DIGITS, text, size) <= most_digits &&
+    return is_in(DIGITS, *text) && count_in(DIGITS, text, size) <= max_digits &&
            (!text[size] || is_listed(units, text + size, strlen(text + size)));
 }
 
@@ -103,17 +98,17 @@ bool is_name(const char *text, size_t size)
     size_t word_starts = 0;
     for (size_t i = 1; i < size; i++)
         word_starts += is_in(LOWER DIGITS, text[i - 1]) && is_in(UPPER, text[i]);
-    return size && size <= LONGEST_NAME && is_in(LOWER UPPER "_", *text) &&
+    return size && size <= MAX_NAME_LENGTH && is_in(LOWER UPPER "_", *text) &&
            count_in(LOWER UPPER DIGITS "_-.+", text, size) == size &&
-           count_in(DIGITS, text, size) <= MOST_DIGITS_IN_NAME &&
-           word_starts * SHORTEST_MEAN_WORD <= size;
+           count_in(DIGITS, text, size) <= MAX_DIGITS_IN_NAME &&
+           word_starts * MIN_MEAN_WORD_LENGTH <= size;
 }
 
 bool is_plain_word(const char *text, size_t size)
 {
     const char *hyphen = memchr(text, '-', size);
     size_t first = hyphen ? (size_t)(hyphen - text) : size;
-    return first && first <= LONGEST_PLAIN_WORD && size - first <= LONGEST_PLAIN_WORD + 1 &&
+    return first && first <= MAX_PLAIN_WORD_LENGTH && size - first <= MAX_PLAIN_WORD_LENGTH + 1 &&
            count_in(LOWER, text, size) + (hyphen != NULL) == size;
 }
 
@@ -123,7 +118,7 @@ bool is_host(const char *text, size_t size)
     size_t name_size = colon ? (size_t)(colon - text) : size, port_size = size - name_size;
     if (colon && count_in(DIGITS, colon, port_size) != port_size - 1)
         return false;
-    /* A name that ends in a dot may be the start of a password in a line that was cut. */
+    /* A trailing dot may be the ellipsis of a truncated line, after the start of a password. */
     return name_size && text[name_size - 1] != '.' &&
            count_in(*text == '[' ? "[]:abcdef" DIGITS : LOWER DIGITS "-._", text, name_size) ==
                name_size;
@@ -133,12 +128,12 @@ static bool has_extension(const char *path)
 {
     const char *dot = strrchr(base_name(path), '.');
     size_t size = dot ? strlen(dot + 1) : 0;
-    if (size && size <= LONGEST_ANY_EXTENSION)
+    if (size && size <= MAX_UNLISTED_EXTENSION)
         return is_in(LOWER "S", dot[1]) && strspn(dot + 2, LOWER DIGITS) == size - 1;
     return dot && is_listed(long_extensions, dot + 1, size);
 }
 
-/* One base64 key in 64 starts with a slash, but hardly one goes on with a lowercase name. */
+/* One base64 key in 64 starts with a slash, but almost none continues with a lowercase name. */
 static bool is_anchored(const char *path)
 {
     if (*path != '/')
@@ -175,7 +170,7 @@ bool is_common_word(const char *text, size_t size)
     return is_listed(common_words, text, size);
 }
 
-bool names_a_secret(const char *name, size_t size)
+bool is_secret_name(const char *name, size_t size)
 {
     static const char *const endings[] = {
         "auth", "bearer", "cookie",   "credential", "credentials", "key",
@@ -184,14 +179,14 @@ bool names_a_secret(const char *name, size_t size)
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t length = strlen(endings[i]);
         if (size >= length && strncasecmp(name + size - length, endings[i], length) == 0)
-            /* "spin" is no "pin", but "simPin" is. */
+            /* Match "simPin", but not "spin". */
             return !equal(endings[i], "pin") || size == length || name[size - length] == 'P' ||
                    !is_in(LOWER, name[size - length - 1]);
     }
     return false;
 }
 
-bool names_a_file(const char *option, size_t size)
+bool is_file_option(const char *option, size_t size)
 {
     size_t dashes = strspn(option, "-");
     return dashes && is_listed(" C o build dir directory file input out output ", option + dashes,
@@ -219,6 +214,6 @@ unsigned program_traits(const char *path)
     const char *hyphen = memrchr(name, '-', size);
     if (traits || !hyphen)
         return traits;
-    /* Only compilers are named for a target, and that name is not known to be harmless. */
+    /* Only compilers have a target prefix. The prefix is arbitrary, so omit PROGRAM_KNOWN. */
     return traits_of_name(hyphen + 1, size - (size_t)(hyphen + 1 - name)) & PROGRAM_LONG_OPTIONS;
 }
