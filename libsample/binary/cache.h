@@ -1,12 +1,11 @@
 /*
- * What takes long to read and never changes, kept in $XDG_CACHE_HOME/libsample. A key names its
- * contents for good. Without a folder that is the user's alone, nothing is kept.
+ * A disk cache in $XDG_CACHE_HOME/libsample for data that is slow to read. A key must always
+ * identify the same contents. Nothing is cached unless the directory is the user's own.
  */
 #pragma once
 
-#include "libsample/base/cursor.h"
 #include "libsample/base/input.h"
 
-/* Into an empty vector. False if it is not there, or damaged. */
+/* `contents` must be empty. False if the entry is missing or damaged. */
 bool cache_load(const char *key, byte_vec *contents);
 void cache_store(const char *key, struct bytes contents);

@@ -10,24 +10,24 @@
 #include <sys/auxv.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-enum { MAX_MINI_DEBUG_INFO = 256 << 20 };
+enum { MAX_MINI_DEBUG_INFO = 256 << 20 }; /* guards against a decompression bomb */
 
-/* A search that tries one place after another, and keeps the first match. */
+/* Tries candidate paths in order, and keeps the first match. */
 struct search {
-    const char *build_id; /* wanted, or "" */
-    const uint32_t *crc;  /* wanted of the whole file, where there is no build id */
+    const char *build_id; /* "" if unknown */
+    const uint32_t *crc;  /* of the whole file; checked if there is no build id */
     bool needs_debug_data, needs_code;
-    const struct binary_identity *same_file; /* wanted, where there is neither */
+    const struct binary_identity *same_file; /* checked if there is no CRC either */
     struct elf_file *found;
     enum absence absence;
-    struct misfit *misfit; /* takes the first, if it is not NULL */
+    struct rejected_file *rejected; /* if not NULL, receives the first rejected candidate */
 };
 
 static void reject(struct search *search, const char *path, enum absence absence)
 {
     search->absence = absence;
-    if (search->misfit && !search->misfit->path)
-        *search->misfit = (struct misfit){strdup(path), absence};
+    if (search->rejected && !search->rejected->path)
+        *search->rejected = (struct rejected_file){strdup(path), absence};
 }
 
 static bool matches(const struct search *search, const struct elf_file *file)
@@ -74,32 +74,32 @@ PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, .
         reject(search, path, ABSENT_DAMAGED);
 }
 
-/* The user's folders, then the system's: under the process's root, the sysroot, and here. */
+/* The user's directories, then /usr/lib/debug under the process's root, the sysroot and /. */
 static bool debug_dir(const struct search_paths *paths, const char *root, size_t index,
-                      char folder[PATH_MAX])
+                      char dir[PATH_MAX])
 {
     size_t own = paths->debug_dirs.count;
     if (index < own)
-        return path_format(folder, "%s", paths->debug_dirs.items[index]);
+        return path_format(dir, "%s", paths->debug_dirs.items[index]);
     const char *roots[] = {root, paths->sysroot, ""};
     for (size_t i = 0; i < COUNT_OF(roots); i++)
         if (roots[i] && own++ == index)
-            return path_format(folder, "%s" SYSTEM_DEBUG_DIR, roots[i]);
+            return path_format(dir, "%s" SYSTEM_DEBUG_DIR, roots[i]);
     return false;
 }
 
-/* The id comes from a file, and must not steer the path. */
+/* A build id is untrusted input that becomes part of a path. */
 static bool is_build_id(const char *text)
 {
     return strlen(text) > 2 && !text[strspn(text, "0123456789abcdef")];
 }
 
-static void try_build_id_folders(struct search *search, const struct search_paths *paths,
-                                 const char *root, const char *suffix)
+static void try_build_id_dirs(struct search *search, const struct search_paths *paths,
+                              const char *root, const char *suffix)
 {
-    char folder[PATH_MAX];
-    for (size_t i = 0; is_build_id(search->build_id) && debug_dir(paths, root, i, folder); i++)
-        try_path(search, "%s/.build-id/%.2s/%s%s", folder, search->build_id, search->build_id + 2,
+    char dir[PATH_MAX];
+    for (size_t i = 0; is_build_id(search->build_id) && debug_dir(paths, root, i, dir); i++)
+        try_path(search, "%s/.build-id/%.2s/%s%s", dir, search->build_id, search->build_id + 2,
                  suffix);
 }
 
@@ -109,10 +109,9 @@ static void try_perf_cache(struct search *search, const char *name)
     const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME"), *id = search->build_id;
     if (!is_build_id(id) || (!cache && !home))
         return;
-    try_path(search, "%s%s/.build-id/%.2s/%s/%s", cache ? cache : home, cache ? "" : "/.debug", id,
-             id + 2, name);
-    try_path(search, "%s%s/.build-id/%.2s/%s", cache ? cache : home, cache ? "" : "/.debug", id,
-             id + 2);
+    const char *base = cache ?: home, *suffix = cache ? "" : "/.debug";
+    try_path(search, "%s%s/.build-id/%.2s/%s/%s", base, suffix, id, id + 2, name);
+    try_path(search, "%s%s/.build-id/%.2s/%s", base, suffix, id, id + 2);
 }
 
 static void try_debuginfod(struct search *search, const struct search_paths *paths,
@@ -130,16 +129,16 @@ static void try_named_binary(struct search *search, const struct search_paths *p
 {
     char resolved[PATH_MAX];
     enum absence before = search->absence;
-    bool is_meant = equal(base_name(named), base_name(identity->path));
-    /* One program under another name is still the program. */
+    bool has_same_name = equal(base_name(named), base_name(identity->path));
+    /* If the user names just one binary, it may be the main program under another name. */
     bool is_renamed =
         identity->is_program && paths->binaries.count == 1 && !strstr(base_name(named), ".so");
     bool is_in_place =
         identity->inode && realpath(named, resolved) && equal(resolved, identity->path);
     search->same_file = is_in_place ? identity : NULL;
-    if (*identity->build_id || is_meant || is_renamed)
+    if (*identity->build_id || has_same_name || is_renamed)
         try_path(search, "%s", named);
-    search->absence = is_meant || is_renamed ? search->absence : before;
+    search->absence = has_same_name || is_renamed ? search->absence : before;
     search->same_file = NULL;
 }
 
@@ -151,7 +150,7 @@ struct elf_file *find_binary(const struct search_paths *paths,
         .build_id = identity->build_id, .needs_code = true, .absence = ABSENT_MISSING};
     if (!*identity->build_id && path[0] == '/' && !paths->sysroot && !paths->binaries.count &&
         !identity->inode) {
-        *absence = ABSENT_UNPROVEN;
+        *absence = ABSENT_NO_BUILD_ID;
         return NULL;
     }
     vec_each (binary, &paths->binaries)
@@ -163,7 +162,7 @@ struct elf_file *find_binary(const struct search_paths *paths,
         try_path(&search, "%s", path);
     *absence = search.absence;
     try_perf_cache(&search, equal(path, "[vdso]") ? "vdso" : "elf");
-    try_build_id_folders(&search, paths, NULL, "");
+    try_build_id_dirs(&search, paths, NULL, "");
     if (path[0] == '/')
         try_debuginfod(&search, paths, DOWNLOAD_EXECUTABLE, path);
     if (search.found)
@@ -190,27 +189,27 @@ static void try_debug_link(struct search *search, const struct search_paths *pat
     }
     size_t in_sysroot =
         paths->sysroot && starts_with(binary->path, paths->sysroot) ? strlen(paths->sysroot) : 0;
-    char folder[PATH_MAX];
-    for (size_t i = 0; debug_dir(paths, root, i, folder); i++) {
-        try_path(search, "%s/%.*s%s", folder, MAX(length - (int)in_sysroot, 0),
+    char dir[PATH_MAX];
+    for (size_t i = 0; debug_dir(paths, root, i, dir); i++) {
+        try_path(search, "%s/%.*s%s", dir, MAX(length - (int)in_sysroot, 0),
                  binary->path + in_sysroot, name);
-        try_path(search, "%s/%s", folder, name);
+        try_path(search, "%s/%s", dir, name);
     }
     search->crc = NULL;
 }
 
 struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
-                                 const char *root, struct misfit *misfit)
+                                 const char *root, struct rejected_file *rejected)
 {
     struct search search = {.build_id = binary->build_id, .needs_debug_data = true};
     vec_each (named, &paths->binaries)
         if (*binary->build_id && !equal(*named, binary->path))
             try_path(&search, "%s", *named);
-    search.misfit = misfit;
-    try_build_id_folders(&search, paths, root, ".debug");
+    search.rejected = rejected;
+    try_build_id_dirs(&search, paths, root, ".debug");
     if (!search.found && !elf_file_was_overwritten(binary))
         try_debug_link(&search, paths, binary, root);
-    /* Without a build id, a link from the new contents would lead to their debug file. */
+    /* Without a build id, a debug link read from new contents would select the wrong file. */
     if (!*binary->build_id && elf_file_was_overwritten(binary))
         elf_file_release(&search.found);
     try_debuginfod(&search, paths, DOWNLOAD_DEBUG_FILE, binary->path);
@@ -222,13 +221,14 @@ struct elf_file *find_mini_debug_info(struct elf_file *binary)
     struct bytes packed = elf_bytes_named(binary, ".gnu_debugdata");
     lzma_ret status = LZMA_BUF_ERROR;
     struct elf_file *file = NULL;
-    for (size_t room = packed.size * 16;
-         packed.size && status == LZMA_BUF_ERROR && room <= MAX_MINI_DEBUG_INFO; room *= 4) {
-        SCOPED_MEMORY uint8_t *image = malloc(room);
+    for (size_t capacity = packed.size * 16;
+         packed.size && status == LZMA_BUF_ERROR && capacity <= MAX_MINI_DEBUG_INFO;
+         capacity *= 4) {
+        SCOPED_MEMORY uint8_t *image = malloc(capacity);
         uint64_t memory_limit = MAX_MINI_DEBUG_INFO;
         size_t used = 0, size = 0;
         status = image ? lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.data, &used,
-                                                   packed.size, image, &size, room)
+                                                   packed.size, image, &size, capacity)
                        : LZMA_MEM_ERROR;
         if (status == LZMA_OK)
             succeeded(elf_file_from_bytes((struct bytes){image, size}, binary->path, &file));
@@ -245,18 +245,18 @@ struct elf_file *find_shared_debug_file(const struct search_paths *paths, struct
     if (!*link || !in.left || in.left >= BUILD_ID_TEXT_SIZE / 2)
         return NULL;
     *name = link;
-    char build_id[BUILD_ID_TEXT_SIZE], folder[PATH_MAX];
+    char build_id[BUILD_ID_TEXT_SIZE], dir[PATH_MAX];
     format_hex(build_id, in.at, in.left);
     struct search search = {.build_id = build_id};
     if (link[0] == '/') {
         try_path(&search, "%s%s", paths->sysroot ? paths->sysroot : "", link);
-    } else if (realpath(file->path, folder)) {
-        try_path(&search, "%.*s%s", folder_length(folder), folder, link);
+    } else if (realpath(file->path, dir)) {
+        try_path(&search, "%.*s%s", folder_length(dir), dir, link);
     }
-    try_build_id_folders(&search, paths, NULL, ".debug");
+    try_build_id_dirs(&search, paths, NULL, ".debug");
     const char *below_dwz = strstr(link, "/.dwz/");
-    for (size_t i = 0; debug_dir(paths, NULL, i, folder); i++)
-        try_path(&search, "%s/%s", folder, below_dwz ? below_dwz + 1 : base_name(link));
+    for (size_t i = 0; debug_dir(paths, NULL, i, dir); i++)
+        try_path(&search, "%s/%s", dir, below_dwz ? below_dwz + 1 : base_name(link));
     try_debuginfod(&search, paths, DOWNLOAD_DEBUG_FILE, file->path);
     return search.found;
 }
@@ -268,9 +268,9 @@ struct elf_file *find_dwarf_package(const struct search_paths *paths, const char
     struct search search = {.build_id = ""};
     try_path(&search, "%s.dwp", binary);
     try_path(&search, "%s.dwp", debug_file);
-    char folder[PATH_MAX];
-    for (size_t i = 0; debug_dir(paths, NULL, i, folder); i++)
-        try_path(&search, "%s/%s.dwp", folder, base_name(binary));
+    char dir[PATH_MAX];
+    for (size_t i = 0; debug_dir(paths, NULL, i, dir); i++)
+        try_path(&search, "%s/%s.dwp", dir, base_name(binary));
     return search.found;
 }
 
@@ -278,7 +278,7 @@ struct elf_file *find_own_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     struct elf_file *file = NULL;
-    /* Its section headers come last. */
+    /* The section headers come last, so they determine the size. */
     if (header)
         succeeded(elf_file_from_bytes(
             (struct bytes){(const uint8_t *)header,

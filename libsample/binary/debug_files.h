@@ -1,4 +1,4 @@
-/* Finding binaries and their debug data, where gdb and perf do. Only a match is ever returned. */
+/* Locates binaries and debug files in the places that gdb and perf use, and verifies each. */
 #pragma once
 
 #include "download.h"
@@ -9,8 +9,7 @@ struct search_paths {
     string_vec debug_dirs;
     const char *sysroot;
     struct download_watcher downloads;
-    /* How the user sets these, for the middle of a message or for one that is stored. May be NULL.
-     */
+    /* Returns a hint on how to set these paths, to embed in a message. May be NULL. */
     const char *(*advice)(const char *cause);
 };
 
@@ -19,10 +18,10 @@ static inline const char *search_advice(const struct search_paths *paths, const 
     return paths->advice ? paths->advice(cause) : "";
 }
 
-/* Why a binary is not at hand. */
-enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED, ABSENT_UNPROVEN };
+/* Why a file is unavailable. */
+enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED, ABSENT_NO_BUILD_ID };
 
-/* What is known of a binary from an earlier run. */
+/* What a recording stores about a binary. */
 struct binary_identity {
     const char *path;
     const char *build_id; /* "" if unknown */
@@ -33,25 +32,24 @@ struct binary_identity {
 
 /*
  * Without a build id, the file at the recorded path must have the recorded inode and be no newer
- * than the recording. Another that the user names is taken on their word.
+ * than the recording. A file at another path that the user specifies is trusted.
  */
 struct elf_file *find_binary(const struct search_paths *paths,
                              const struct binary_identity *identity, enum absence *absence);
-/* A file that lay where a binary's debug file belongs, and could not be used. */
-struct misfit {
-    char *path; /* its holder frees it */
+/* A candidate debug file that exists but is unusable. */
+struct rejected_file {
+    char *path; /* freed by the owner of this struct */
     enum absence absence;
 };
 
 /* A separate debug file, by build id, by .gnu_debuglink, or from debuginfod. `root` may be NULL. */
 struct elf_file *find_debug_file(const struct search_paths *paths, struct elf_file *binary,
-                                 const char *root, struct misfit *misfit);
-/* The symbol table that MiniDebugInfo keeps inside a stripped file. */
+                                 const char *root, struct rejected_file *rejected);
+/* Decompresses .gnu_debugdata, the MiniDebugInfo symbol table of a stripped file. */
 struct elf_file *find_mini_debug_info(struct elf_file *binary);
-/* dwz's shared file. *name is set if the file refers to one. */
+/* Follows .gnu_debugaltlink to dwz's shared file. *name is set if there is such a link. */
 struct elf_file *find_shared_debug_file(const struct search_paths *paths, struct elf_file *file,
                                         const char **name);
 struct elf_file *find_dwarf_package(const struct search_paths *paths, const char *binary,
                                     const char *debug_file);
-/* This machine's vdso, or NULL. */
 struct elf_file *find_own_vdso(void);

@@ -5,15 +5,15 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-/* The demangler keeps its tables on the stack, and by itself stops at 1,024 characters. */
-enum { LONGEST_DEMANGLED = 16384 };
+/* libiberty demangles on the stack, so its own limit of 1,024 characters is only raised. */
+enum { MAX_MANGLED_LENGTH = 16384 };
 
 bool is_mangled(const char *name)
 {
     return starts_with(name, "_Z") || starts_with(name, "_R");
 }
 
-/* The length of the clone suffix at `text`, with any numbers after it; 0 if it is none. */
+/* The length of the clone suffix at `text`, including trailing numbers; 0 if there is none. */
 static size_t clone_suffix_length(const char *text)
 {
     static const char *const kinds[] = {".cold",     ".isra", ".constprop",  ".part",
@@ -45,7 +45,7 @@ size_t length_without_clone_suffixes(const char *name)
 static char *demangle(const char *symbol)
 {
     int options = DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP;
-    if (starts_with(symbol, "_Z") && strlen(symbol) <= LONGEST_DEMANGLED)
+    if (starts_with(symbol, "_Z") && strlen(symbol) <= MAX_MANGLED_LENGTH)
         options |= DMGL_NO_RECURSE_LIMIT;
     return is_mangled(symbol) ? cplus_demangle(symbol, options) : NULL;
 }
@@ -62,7 +62,7 @@ const char *readable_coroutine(struct arena *arena, const char *name)
 
 const char *readable_name(struct arena *arena, const char *symbol)
 {
-    /* After an @ comes a symbol version, which says nothing, or "plt", which does. */
+    /* A symbol version after the @ is dropped, but "@plt" is kept. */
     const char *at = strchrnul(symbol, '@');
     bool is_version = *at && !at[strspn(at, "@ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.")];
     if (!is_version && !equal(at, "@plt"))

@@ -2,15 +2,12 @@
 
 #include "libsample/base/arena.h"
 
-/* gcc names a coroutine's body for its one parameter: the function's own symbol, and then this. */
+/* gcc names a coroutine's body after its parameter type: the function's symbol plus this. */
 #define COROUTINE_FRAME ".Frame*"
 
 bool is_mangled(const char *name);
 size_t length_without_clone_suffixes(const char *name);
-/* A copy of the name; for a coroutine's body, "FUNCTION [coroutine]". NULL without memory. */
+/* Copies the name; a coroutine's body becomes "FUNCTION [coroutine]". NULL if out of memory. */
 const char *readable_coroutine(struct arena *arena, const char *name);
-/*
- * The name that people know a linker's symbol by: C++ and Rust are demangled, and a compiler's
- * clone (.cold, .isra.0, ...) is named as the function that it came from. NULL without memory.
- */
+/* A symbol's display name: demangled (C++, Rust), without clone suffixes. NULL if no memory. */
 const char *readable_name(struct arena *arena, const char *symbol);

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
-/* Under the second for which libdebuginfod waits on a silent server, so its first call counts. */
+/* Just under libdebuginfod's 1 s poll of a silent server, so the first callback counts as slow. */
 #define SLOW_NS (900 * NS_PER_MS)
 
 #define LOOK_UP(library, function) ((__typeof__(function) *)dlsym(library, #function))
@@ -24,20 +24,20 @@ bool has_debuginfod_servers(void)
     return servers && *skip_blanks(servers);
 }
 
-static bool goes_on(struct transfer *transfer)
+static bool report_progress(struct transfer *transfer)
 {
     transfer->download.is_slow = monotonic_ns() - transfer->download.start_ns > SLOW_NS;
     return !transfer->watcher.goes_on ||
            transfer->watcher.goes_on(transfer->watcher.context, &transfer->download);
 }
 
-/* Without a total, `done` may count mere rounds of waiting. */
+/* Without a total, `done` may count polling rounds instead of bytes. */
 static int on_progress(debuginfod_client *client, long done, long total)
 {
     (void)client;
     current_transfer->download.bytes = total > 0 ? (uint64_t)MAX(done, 0) : 0;
     current_transfer->download.total_bytes = (uint64_t)MAX(total, 0);
-    return !goes_on(current_transfer);
+    return !report_progress(current_transfer);
 }
 
 static char *fetch(void *library, enum download_kind kind, const char *build_id)
@@ -61,8 +61,8 @@ char *download_file(enum download_kind kind, const char *build_id, const char *n
                     struct download_watcher watcher)
 {
     struct transfer transfer = {{.name = name, .start_ns = monotonic_ns()}, watcher};
-    /* Loaded on demand: it brings libcurl and some thirty other libraries with it. */
-    void *library = has_debuginfod_servers() && goes_on(&transfer)
+    /* Loaded on demand: it depends on libcurl and about thirty other libraries. */
+    void *library = has_debuginfod_servers() && report_progress(&transfer)
                         ? dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE)
                         : NULL;
     if (!library)
@@ -72,6 +72,6 @@ char *download_file(enum download_kind kind, const char *build_id, const char *n
     current_transfer = NULL;
     dlclose(library);
     transfer.download.is_over = true;
-    goes_on(&transfer);
+    report_progress(&transfer);
     return path;
 }

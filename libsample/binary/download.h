@@ -1,6 +1,6 @@
 /*
- * Fetching a file by its build id from the servers in DEBUGINFOD_URLS. A server can take minutes,
- * so a watcher hears of each download as it goes on, and can call it off.
+ * Fetches a file by build id from the servers in DEBUGINFOD_URLS. A download can take minutes, so a
+ * watcher receives progress reports and can cancel it.
  */
 #pragma once
 
@@ -9,10 +9,10 @@
 enum download_kind { DOWNLOAD_EXECUTABLE, DOWNLOAD_DEBUG_FILE };
 
 struct download {
-    const char *name; /* of the binary that it is for */
+    const char *name; /* the binary's path */
     int64_t start_ns;
-    uint64_t bytes, total_bytes; /* the total is 0 while it is not known */
-    bool is_slow;                /* it has taken long enough for the user to notice */
+    uint64_t bytes, total_bytes; /* total_bytes is 0 while unknown */
+    bool is_slow;                /* long enough for the user to notice */
     bool is_over;
 };
 
@@ -20,7 +20,7 @@ struct download_watcher {
     void *context;
     /*
      * Called on the downloading thread: before the start, at least once a second, and at the end.
-     * False calls the download off. May be NULL.
+     * Returning false cancels the download. May be NULL.
      */
     bool (*goes_on)(void *context, const struct download *download);
 };

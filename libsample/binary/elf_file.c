@@ -14,11 +14,11 @@
 
 enum {
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-    MAX_EXPANSION = 1100,   /* just past what deflate can reach */
-    /* A user's file up to this size is copied, so that a rebuild in place cannot change it. */
-    SNAPSHOT_LIMIT = 4 << 20,
-    SMALLEST_CACHED = 128 << 10,
-    LARGEST_CACHED = 64 << 20,
+    MAX_EXPANSION = 1100,   /* a plausibility limit, just above deflate's maximum ratio */
+    /* A non-system file up to this size is copied, so that an in-place rebuild is harmless. */
+    MAX_COPIED_SIZE = 4 << 20,
+    MIN_CACHED_SIZE = 128 << 10, /* smaller sections decompress quickly */
+    MAX_CACHED_SIZE = 64 << 20,  /* a quarter of the cache */
 };
 
 void elf_build_id_in_notes(struct cursor notes, uint64_t alignment,
@@ -82,7 +82,7 @@ static void read_compression_header(struct elf_file *file, struct elf_section *s
     }
 }
 
-static void note_code(struct elf_file *file, uint64_t start, uint64_t size)
+static void extend_code_range(struct elf_file *file, uint64_t start, uint64_t size)
 {
     file->code_start = file->code_end ? MIN(file->code_start, start) : start;
     file->code_end = MAX(file->code_end, start + size);
@@ -104,7 +104,7 @@ static sp_error *read_sections(struct elf_file *file)
         TRY(allocated(section->name = arena_string(&file->section_names, name ? name : "")));
         file->damaged |= !name;
         if (header->sh_flags & SHF_EXECINSTR)
-            note_code(file, header->sh_addr, header->sh_size);
+            extend_code_range(file, header->sh_addr, header->sh_size);
         if (header->sh_type == SHT_NOBITS || header->sh_type == SHT_NULL)
             continue;
         section->stored = image_part(file, header->sh_offset, header->sh_size);
@@ -122,7 +122,7 @@ static sp_error *read_headers(void *context)
     struct elf_file *file = context;
     if (!bytes_start_with(file->image, ELFMAG))
         return error_format("not an ELF file");
-    elf_version(EV_CURRENT);
+    elf_version(EV_CURRENT); /* process-wide, but libelf refuses to open a file without it */
     file->handle = elf_memory((char *)file->image.data, file->image.size);
     if (!file->handle || !gelf_getehdr(file->handle, &file->header))
         return error_format("a damaged ELF file (%s)", elf_errmsg(-1));
@@ -133,7 +133,7 @@ static sp_error *read_headers(void *context)
     bool has_code_sections = file->code_end != 0;
     vec_each (load, &file->loads)
         if (!has_code_sections && load->p_flags & PF_X)
-            note_code(file, load->p_vaddr, load->p_memsz);
+            extend_code_range(file, load->p_vaddr, load->p_memsz);
     return NULL;
 }
 
@@ -144,13 +144,13 @@ static sp_error *parse(struct elf_file *file)
     if (!crash)
         return NULL;
     file->handle = NULL;
-    return error_format("a damaged ELF file (%s in libelf)", crash_name(crash));
+    return error_format("a damaged ELF file (SIG%s in libelf)", sigabbrev_np(crash));
 }
 
 static sp_error *new_file(const char *path, struct elf_file **file)
 {
     TRY(allocate(*file, 1));
-    pthread_mutex_init(&(*file)->unpacking, NULL);
+    pthread_mutex_init(&(*file)->decompressing, NULL);
     return allocated((*file)->path = strdup(path));
 }
 
@@ -170,7 +170,7 @@ static bool is_never_read(const struct elf_section *section)
            starts_with(section->name, ".debug_loc") || starts_with(section->name, ".debug_mac");
 }
 
-/* Puts memory of our own in place of a part of the mapping. `start` is on a page boundary. */
+/* Replaces part of the file mapping with a private copy. `start` is page-aligned. */
 static sp_error *copy_in_place(struct elf_file *file, int fd, size_t start, size_t end)
 {
     void *part = (void *)(file->image.data + start);
@@ -182,14 +182,15 @@ static sp_error *copy_in_place(struct elf_file *file, int fd, size_t start, size
     return pread(fd, part, end - start, (off_t)start) < 0 ? error_system("cannot read") : NULL;
 }
 
-/* A file that is large only for what is never read gets a copy of the rest. */
+/* If the sections that may be read fit in MAX_COPIED_SIZE, copies just those. */
 static sp_error *copy_if_mostly_unread(struct elf_file *file, int fd, bool *is_copied)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), unread = 0, done = 0;
     vec_each (section, &file->sections)
         unread += is_never_read(section) ? section->stored.size : 0;
-    /* Copying would undo libelf's corrections of the byte order. */
-    *is_copied = file->image.size <= unread + SNAPSHOT_LIMIT && !file->big_endian && !file->damaged;
+    /* Copying would undo libelf's in-place byte swapping. */
+    *is_copied =
+        file->image.size <= unread + MAX_COPIED_SIZE && !file->big_endian && !file->damaged;
     if (!*is_copied)
         return NULL;
     vec_each (section, &file->sections) {
@@ -209,9 +210,9 @@ sp_error *elf_file_from_fd(int fd, const char *path, struct elf_file **result)
     if (fstat(fd, &file->status) != 0)
         return error_system("cannot read");
     size_t size = (size_t)file->status.st_size;
-    file->mapped = size > SNAPSHOT_LIMIT || (size && is_system_file(path));
+    file->mapped = size > MAX_COPIED_SIZE || (size && is_system_file(path));
     if (file->mapped) {
-        /* Writable, as libelf may put foreign byte order right in place. */
+        /* Writable, because libelf may swap a foreign byte order in place. */
         void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
         if (image == MAP_FAILED)
             return error_system("cannot read");
@@ -225,11 +226,11 @@ sp_error *elf_file_from_fd(int fd, const char *path, struct elf_file **result)
     file->watch = file_watch_start(fd, file->path, &file->status);
     TRY(parse(file));
     bool is_copied = !file->mapped;
-    /* Go keeps its names and lines among its data. */
+    /* Go's function names and line tables are in data sections. */
     if (file->mapped && !is_system_file(path) && !elf_is_go(file))
         TRY(copy_if_mostly_unread(file, fd, &is_copied));
     if (elf_file_was_overwritten(file))
-        return error_format("it was overwritten while it was read");
+        return error_format("the file was overwritten while being read");
     if (is_copied)
         file_watch_stop(&file->watch);
     *result = TAKE(file);
@@ -263,7 +264,7 @@ void elf_file_release(struct elf_file **variable)
     if (!file)
         return;
     vec_each (section, &file->sections)
-        free(section->unpacked);
+        free(section->decompressed);
     vec_free(&file->sections);
     vec_free(&file->loads);
     elf_end(file->handle);
@@ -273,7 +274,7 @@ void elf_file_release(struct elf_file **variable)
         free((void *)file->image.data);
     else if (file->image.data)
         munmap((void *)file->image.data, file->image.size);
-    pthread_mutex_destroy(&file->unpacking);
+    pthread_mutex_destroy(&file->decompressing);
     free(file->path);
     free(file);
 }
@@ -297,25 +298,25 @@ const struct elf_section *elf_section_at(const struct elf_file *file, uint64_t a
     return NULL;
 }
 
-static bool unpack(const struct elf_section *section, uint8_t *out)
+static bool decompress(const struct elf_section *section, uint8_t *out)
 {
     struct bytes in = section->stored;
     if (section->compression == COMPRESSED_BY_ZSTD)
         return ZSTD_decompress(out, section->size, in.data, in.size) == section->size;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool whole = inflater && section->compression == ELFCOMPRESS_ZLIB &&
-                 libdeflate_zlib_decompress(inflater, in.data, in.size, out, section->size, NULL) ==
-                     LIBDEFLATE_SUCCESS;
+    bool is_complete = inflater && section->compression == ELFCOMPRESS_ZLIB &&
+                       libdeflate_zlib_decompress(inflater, in.data, in.size, out, section->size,
+                                                  NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
-    return whole;
+    return is_complete;
 }
 
-/* Every recording meets the system's debug files again. */
-static bool key_in_cache(const struct elf_file *file, const struct elf_section *section,
-                         char key[PATH_MAX])
+/* Only system debug files are cached, because every recording reads them again. */
+static bool cache_key(const struct elf_file *file, const struct elf_section *section,
+                      char key[PATH_MAX])
 {
     return starts_with(file->path, "/usr/lib/debug/") && file->build_id[0] &&
-           section->size >= SMALLEST_CACHED && section->size <= LARGEST_CACHED &&
+           section->size >= MIN_CACHED_SIZE && section->size <= MAX_CACHED_SIZE &&
            path_format(key, "section-%s-%jx-%jx-%zu", file->build_id,
                        (uintmax_t)file->status.st_size, (uintmax_t)file->status.st_mtime,
                        (size_t)(section - file->sections.items));
@@ -324,32 +325,32 @@ static bool key_in_cache(const struct elf_file *file, const struct elf_section *
 static void load_section(struct elf_file *file, struct elf_section *section)
 {
     char key[PATH_MAX];
-    bool is_cacheable = key_in_cache(file, section, key);
+    bool is_cacheable = cache_key(file, section, key);
     SCOPED_MEMORY byte_vec cached = {0};
     if (is_cacheable && cache_load(key, &cached) && cached.count == section->size) {
-        section->unpacked = TAKE(cached.items);
+        section->decompressed = TAKE(cached.items);
         return;
     }
-    SCOPED_MEMORY uint8_t *unpacked = malloc(section->size + 1);
-    if (!unpacked || !unpack(section, unpacked)) {
+    SCOPED_MEMORY uint8_t *decompressed = malloc(section->size + 1);
+    if (!decompressed || !decompress(section, decompressed)) {
         section->stored.size = 0;
         file->damaged = true;
         return;
     }
-    section->unpacked = TAKE(unpacked);
+    section->decompressed = TAKE(decompressed);
     if (is_cacheable && !elf_file_was_overwritten(file))
-        cache_store(key, (struct bytes){section->unpacked, section->size});
+        cache_store(key, (struct bytes){section->decompressed, section->size});
 }
 
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section)
 {
     if (!section || !section->compression)
         return section ? section->stored : (struct bytes){0};
-    guard_lock(&file->unpacking);
-    if (!section->unpacked && section->stored.size)
+    guard_lock(&file->decompressing);
+    if (!section->decompressed && section->stored.size)
         load_section(file, section);
-    struct bytes bytes = {section->unpacked, section->unpacked ? section->size : 0};
-    guard_unlock(&file->unpacking);
+    struct bytes bytes = {section->decompressed, section->decompressed ? section->size : 0};
+    guard_unlock(&file->decompressing);
     return bytes;
 }
 
@@ -358,7 +359,7 @@ struct bytes elf_bytes_named(struct elf_file *file, const char *name)
     return elf_section_bytes(file, elf_section_named(file, name));
 }
 
-void elf_section_forget(const struct elf_file *file, const struct elf_section *section)
+void elf_section_release_pages(const struct elf_file *file, const struct elf_section *section)
 {
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE),
               skipped = section ? -(uintptr_t)section->stored.data & (page - 1) : 0;

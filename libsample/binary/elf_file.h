@@ -1,7 +1,12 @@
 /*
- * An ELF file in memory: its segments, and its sections with any compression undone. A large one is
- * mapped, and may change at any moment: read its bytes under a guard (guard.h), copy what is to be
- * kept, and believe it only if elf_file_was_overwritten() is false afterwards. module.h does so.
+ * An ELF file in memory: its segments and its sections, which are decompressed on demand.
+ *
+ * A small file is copied. A large or system file is mapped, so a rebuild can change or truncate it
+ * at any time. To read such a file, run under a guard (guard.h), copy the result out, and trust it
+ * only if elf_file_was_overwritten() (file_watch.h) is still false. module.h does this.
+ *
+ * debug_files.h locates a binary and its debug files, using download.h as a last resort. cache.h
+ * keeps decompressed sections of system debug files between runs.
  */
 #pragma once
 
@@ -12,7 +17,6 @@
 
 #include <gelf.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
 enum { BUILD_ID_TEXT_SIZE = 129 };
 
@@ -21,8 +25,8 @@ struct elf_section {
     GElf_Shdr header;
     struct bytes stored;
     uint32_t compression; /* an ELFCOMPRESS_ value, or 0 */
-    uint64_t size;        /* unpacked */
-    uint8_t *unpacked;
+    uint64_t size;        /* decompressed */
+    uint8_t *decompressed;
 };
 
 struct elf_file {
@@ -30,7 +34,7 @@ struct elf_file {
     struct stat status;
     struct bytes image;
     bool mapped;
-    struct file_watch watch; /* unless all that will be read is a copy */
+    struct file_watch watch; /* inactive if everything that will be read was copied */
     struct arena section_names;
     Elf *handle;
     GElf_Ehdr header;
@@ -39,9 +43,9 @@ struct elf_file {
     char build_id[BUILD_ID_TEXT_SIZE]; /* hexadecimal; empty if it has none */
     VEC(GElf_Phdr) loads;
     VEC(struct elf_section) sections; /* by ELF section number */
-    uint64_t code_start, code_end;    /* around all executable sections */
+    uint64_t code_start, code_end;    /* spans all executable sections */
     bool damaged;                     /* some section could not be read */
-    pthread_mutex_t unpacking;
+    pthread_mutex_t decompressing;
 };
 
 #define SCOPED_ELF SCOPED(elf_file_release) struct elf_file
@@ -58,29 +62,34 @@ static inline bool elf_file_may_change(const struct elf_file *file)
     return file->watch.path;
 }
 
-/* Looks whether it was written over in place. False for NULL. */
+/* Checks whether the file was modified in place. False for NULL. */
 static inline bool elf_file_was_overwritten(struct elf_file *file)
 {
-    return file && file_watch_look(&file->watch);
+    return file && file_watch_check(&file->watch);
 }
 
-/* NULL unless the file holds the section's contents. Finds .zdebug_x under the name .debug_x. */
+/* NULL if the section is absent or has no contents. The name .debug_x also matches .zdebug_x. */
 struct elf_section *elf_section_named(const struct elf_file *file, const char *name);
 const struct elf_section *elf_section_at(const struct elf_file *file, uint64_t address);
+
+static inline bool is_plt_section(const char *name)
+{
+    return starts_with(name, ".plt") || equal(name, ".iplt");
+}
+
 static inline bool elf_is_go(const struct elf_file *file)
 {
     return elf_section_named(file, ".go.buildinfo");
 }
 
-/* Empty for NULL or a damaged section. Safe from several threads. */
+/* Empty for a NULL or damaged section. Thread-safe. */
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section);
 struct bytes elf_bytes_named(struct elf_file *file, const char *name);
 
-/* Gives back the memory of a mapped section that was only passed through. It can be read again. */
-void elf_section_forget(const struct elf_file *file, const struct elf_section *section);
+/* Releases the resident pages of a mapped section. The section remains readable. */
+void elf_section_release_pages(const struct elf_file *file, const struct elf_section *section);
 
 bool elf_address_of_offset(const struct elf_file *file, uint64_t offset, uint64_t *address);
-/* The loadable segment that holds an address, or NULL. */
 const GElf_Phdr *elf_segment_at(const struct elf_file *file, uint64_t address);
 /* The file's bytes from an address to the end of its segment. */
 struct bytes elf_bytes_at(const struct elf_file *file, uint64_t address);
@@ -91,8 +100,8 @@ static inline bool elf_is_code(const struct elf_file *file, uint64_t address)
     return address >= file->code_start && address < file->code_end;
 }
 
-/* Recorders pad build ids with zeros, or cut them to 20 bytes. */
+/* Allows for recorders that pad a build id with zeros or truncate it to 20 bytes. */
 bool build_ids_match(const char *a, const char *b);
-/* Fills `build_id`, if that is still empty, from a run of ELF notes. */
+/* Fills `build_id` from a sequence of ELF notes, unless it is already set. */
 void elf_build_id_in_notes(struct cursor notes, uint64_t alignment,
                            char build_id[BUILD_ID_TEXT_SIZE]);

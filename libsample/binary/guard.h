@@ -1,9 +1,9 @@
 /*
- * Surviving a crash while a file is read: SIGBUS from a mapping whose file has shrunk, or a fault
- * or abort() in a library that met bytes it did not expect. Any other crash takes its usual course.
+ * Recovers from a crash while a file is being read: SIGBUS from a truncated mapping, or a fault or
+ * abort() in a library given malformed input. Crashes outside a guard remain fatal.
  *
- * The work is left where it stood. No cleanup runs, so all that it was changing must be given up,
- * and not even freed.
+ * Recovery is a longjmp, so no cleanup runs. The caller must abandon, without freeing, whatever the
+ * work was modifying.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 
 #include <pthread.h>
 
+/* Process-wide and idempotent. Call it before starting threads; guards catch nothing until then. */
+void guard_install_handlers(void);
+
 typedef sp_error *guarded_work(void *context);
 
-/* *crash becomes the signal that ended the work, or 0; a crash is no error. Guards may nest. */
+/* *crash is the signal that ended the work, or 0. A crash is not an error. Guards may nest. */
 MUST_USE sp_error *guard_run(guarded_work *work, void *context, int *crash);
 
-/* For a lock that guarded work may take: a crash releases it. At most four, unlocked in reverse. */
+/* Locks that a crash releases. Hold at most four, and unlock them in reverse order. */
 void guard_lock(pthread_mutex_t *lock);
 void guard_unlock(pthread_mutex_t *lock);
-
-/* "SIGSEGV" and so on. */
-const char *crash_name(int crash);

@@ -6,9 +6,9 @@ enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
 void jitdump_free(struct jitdump *dump)
 {
     vec_free(&dump->ranges);
-    vec_free(&dump->pieces);
+    vec_free(&dump->functions);
     vec_free(&dump->lines);
-    int_map_free(&dump->piece_at);
+    int_map_free(&dump->function_at);
     interner_free(&dump->strings);
 }
 
@@ -28,12 +28,13 @@ static void read_header(struct jitdump *dump, struct cursor *in)
     }
 }
 
-static sp_error *add_piece(struct jitdump *dump, uint64_t start, uint64_t size,
-                           struct jit_piece piece)
+static sp_error *add_function(struct jitdump *dump, uint64_t start, uint64_t size,
+                              struct jit_function code)
 {
-    TRY(vec_push(&dump->pieces, piece));
-    TRY(int_map_put(&dump->piece_at, start, dump->pieces.count - 1));
-    return vec_push(&dump->ranges, (struct range){start, start + size, dump->pieces.count - 1, 0});
+    TRY(vec_push(&dump->functions, code));
+    TRY(int_map_put(&dump->function_at, start, dump->functions.count - 1));
+    return vec_push(&dump->ranges,
+                    (struct range){start, start + size, dump->functions.count - 1, 0});
 }
 
 /* V8 and LLVM add the size of the header that `perf inject` puts before the code; Java does not. */
@@ -49,42 +50,42 @@ static sp_error *read_load(struct jitdump *dump, struct cursor *in, uint64_t tim
 {
     cursor_take(in, 16); /* pid, tid and vma */
     uint64_t start = cursor_u64(in), size = cursor_u64(in);
-    cursor_u64(in); /* its serial number */
-    struct jit_piece piece = {.time = time, .first_line = dump->first_waiting_line};
-    TRY(intern_copy(&dump->strings, cursor_string(in), &piece.name));
-    if (start == dump->lines_are_for && dump->lines.count > piece.first_line) {
-        piece.line_count = (uint32_t)dump->lines.count - piece.first_line;
-        dump->first_waiting_line = (uint32_t)dump->lines.count;
-        struct jit_line *lines = dump->lines.items + piece.first_line;
-        qsort(lines, piece.line_count, sizeof *lines, compare_leading_u64);
-        drop_header_size(lines, piece.line_count);
+    cursor_u64(in); /* code_index */
+    struct jit_function code = {.time = time, .first_line = dump->first_pending_line};
+    TRY(intern_copy(&dump->strings, cursor_string(in), &code.name));
+    if (start == dump->pending_address && dump->lines.count > code.first_line) {
+        code.line_count = (uint32_t)dump->lines.count - code.first_line;
+        dump->first_pending_line = (uint32_t)dump->lines.count;
+        struct jit_line *lines = dump->lines.items + code.first_line;
+        qsort(lines, code.line_count, sizeof *lines, compare_leading_u64);
+        drop_header_size(lines, code.line_count);
     }
-    return in->failed ? NULL : add_piece(dump, start, size, piece);
+    return in->failed ? NULL : add_function(dump, start, size, code);
 }
 
 static sp_error *read_move(struct jitdump *dump, struct cursor *in, uint64_t time)
 {
     cursor_take(in, 16);
-    uint32_t moved = int_map_get(&dump->piece_at, cursor_u64(in));
+    uint32_t moved = int_map_get(&dump->function_at, cursor_u64(in));
     uint64_t start = cursor_u64(in), size = cursor_u64(in);
     if (in->failed || moved == NO_ID)
         return NULL;
-    struct jit_piece piece = dump->pieces.items[moved];
-    piece.time = time;
-    return add_piece(dump, start, size, piece);
+    struct jit_function code = dump->functions.items[moved];
+    code.time = time;
+    return add_function(dump, start, size, code);
 }
 
 static sp_error *read_lines(struct jitdump *dump, struct cursor *in)
 {
-    dump->lines.count = dump->first_waiting_line;
-    dump->lines_are_for = cursor_u64(in);
+    dump->lines.count = dump->first_pending_line;
+    dump->pending_address = cursor_u64(in);
     struct jit_line line = {.file = ""};
     for (uint64_t left = cursor_u64(in); left && !in->failed; left--) {
-        line.offset = cursor_u64(in) - dump->lines_are_for;
+        line.offset = cursor_u64(in) - dump->pending_address;
         line.line = cursor_u32(in);
         cursor_u32(in); /* the column */
         const char *file = cursor_string(in);
-        if (!equal(file, "\xff")) /* the same as before */
+        if (!equal(file, "\xff")) /* the previous entry's file */
             TRY(intern_copy(&dump->strings, file, &line.file));
         TRY(vec_push(&dump->lines, line));
     }
@@ -114,32 +115,32 @@ sp_error *jitdump_read(struct jitdump *dump, struct bytes rest)
     return NULL;
 }
 
-/* The latest that had been loaded by then; or the earliest, as code may run before it is told. */
-static bool is_better(uint64_t loaded, uint64_t rival, uint64_t time)
+/* Prefers the last load up to `time`, or else the earliest: code may run before it is logged. */
+static bool is_better(uint64_t loaded, uint64_t other, uint64_t time)
 {
-    return loaded <= time ? rival > time || loaded > rival : rival > loaded;
+    return loaded <= time ? other > time || loaded > other : other > loaded;
 }
 
 bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time,
                   struct source_frame *frame)
 {
     const struct range *ranges = dump->ranges.items, *best = NULL;
-    const struct jit_piece *pieces = dump->pieces.items;
+    const struct jit_function *functions = dump->functions.items;
     for (size_t end = upper_bound(ranges, dump->ranges.count, sizeof *ranges, 0, address);
-         end && ranges[end - 1].reach > address; end--) {
+         end && ranges[end - 1].max_end > address; end--) {
         const struct range *range = &ranges[end - 1];
         if (range->end > address &&
-            (!best || is_better(pieces[range->value].time, pieces[best->value].time, time)))
+            (!best || is_better(functions[range->value].time, functions[best->value].time, time)))
             best = range;
     }
     if (!best)
         return false;
-    const struct jit_piece *piece = &pieces[best->value];
-    *frame = (struct source_frame){.name = piece->name, .system_name = piece->name, .file = ""};
-    if (!piece->line_count)
+    const struct jit_function *code = &functions[best->value];
+    *frame = (struct source_frame){.name = code->name, .system_name = code->name, .file = ""};
+    if (!code->line_count)
         return true;
-    const struct jit_line *lines = dump->lines.items + piece->first_line;
-    size_t end = upper_bound(lines, piece->line_count, sizeof *lines, 0, address - best->start);
+    const struct jit_line *lines = dump->lines.items + code->first_line;
+    size_t end = upper_bound(lines, code->line_count, sizeof *lines, 0, address - best->start);
     frame->file = lines[end ? end - 1 : 0].file;
     frame->line = end ? lines[end - 1].line : 0;
     return true;

@@ -1,12 +1,13 @@
 /*
- * The jit-PID.dump that a JIT compiler writes for perf: each piece of code with its name, its lines
- * and the time from which it was there (tools/perf/util/jitdump.h in Linux).
+ * An incremental reader of perf's jit-PID.dump (tools/perf/util/jitdump.h in Linux), in which a JIT
+ * compiler logs each function's address, name, lines and load time.
  */
 #pragma once
 
-#include "dwarf/debug_info.h"
 #include "ranges.h"
+#include "source_frame.h"
 
+#include "libsample/base/cursor.h"
 #include "libsample/base/hash.h"
 
 struct jit_line {
@@ -15,31 +16,31 @@ struct jit_line {
     uint32_t line;
 };
 
-struct jit_piece {
+struct jit_function {
     uint64_t time;
     const char *name;
     uint32_t first_line, line_count;
 };
 
-/* All zeros is an empty one. */
+/* A zeroed struct is an empty dump. */
 struct jitdump {
-    uint64_t consumed; /* so many bytes of the file have been read */
+    uint64_t consumed; /* bytes of the file read so far */
     uint64_t latest_time;
-    const char *problem; /* the end of a sentence about the file, or NULL */
+    const char *problem; /* completes a sentence about the file; or NULL */
 
     bool big_endian;
-    range_vec ranges; /* value: a position in `pieces` */
-    VEC(struct jit_piece) pieces;
+    range_vec ranges; /* value: an index into `functions` */
+    VEC(struct jit_function) functions;
     VEC(struct jit_line) lines;
-    struct int_map piece_at;
-    uint64_t lines_are_for; /* the address of the code that is yet to come */
-    uint32_t first_waiting_line;
+    struct int_map function_at;
+    uint64_t pending_address; /* line records precede the load of their code */
+    uint32_t first_pending_line;
     struct interner strings;
 };
 
 void jitdump_free(struct jitdump *dump);
-/* Takes the file's bytes from `consumed` on. A record that is not whole yet is left for later. */
+/* `rest` is the file from `consumed` on. An incomplete record is left for the next call. */
 MUST_USE sp_error *jitdump_read(struct jitdump *dump, struct bytes rest);
-/* The code that was at an address at some time. False if there was never any. */
+/* Finds the function at an address and time. False if no code was ever loaded there. */
 bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time,
                   struct source_frame *frame);

@@ -4,7 +4,7 @@
 
 #include "libsample/base/path.h"
 
-/* A table is a count, so many of these, and their names. */
+/* The cached format: a 64-bit count, an array of these, and a string table. */
 struct kernel_function {
     uint64_t start;
     uint32_t size, name_at;

@@ -1,15 +1,14 @@
 /*
- * The names of the running kernel's own code, cached for this boot: the kernel takes a tenth of a
- * second to list them. Modules and BPF programs come and go, and are not in it.
+ * The symbols of the running kernel's text, cached per boot because reading /proc/kallsyms takes a
+ * tenth of a second. Modules and BPF programs are excluded, since they can be unloaded.
  */
 #pragma once
 
-#include "cache.h"
 #include "symbols.h"
 
-/* It stays empty if it is not cached. */
+/* `table` stays empty on a cache miss. */
 void kernel_table_load(struct bytes boot_id, byte_vec *table);
-/* Without a name if the table does not hold the address. */
+/* The symbol's name is NULL if the table does not cover the address. */
 struct symbol kernel_table_find(struct bytes table, uint64_t address);
-/* From sorted symbols of the running kernel. */
+/* `symbols` must be sorted. */
 MUST_USE sp_error *kernel_table_store(struct bytes boot_id, const struct symbols *symbols);

@@ -1,9 +1,6 @@
 #include "module.h"
 
-#include "module_parts.h"
-
 #include <limits.h>
-#include <md5.h>
 #include <stdio.h>
 
 sp_error *module_new(enum module_kind kind, const char *path, const char *build_id,
@@ -18,6 +15,25 @@ sp_error *module_new(enum module_kind kind, const char *path, const char *build_
     TRY(allocated(module->path = strdup(path)));
     *result = TAKE(module);
     return NULL;
+}
+
+int part_crash(const struct module *module, enum module_part part)
+{
+    return __atomic_load_n(&module->crashes[part], __ATOMIC_RELAXED);
+}
+
+sp_error *part_read(struct module *module, enum module_part part, guarded_work *work, void *context)
+{
+    int crash = 0;
+    sp_error *error = part_crash(module, part) ? NULL : guard_run(work, context, &crash);
+    if (crash)
+        __atomic_store_n(&module->crashes[part], crash, __ATOMIC_RELAXED);
+    return error;
+}
+
+bool part_is_intact(struct module *module, enum module_part part, struct elf_file *file)
+{
+    return !elf_file_was_overwritten(file) && !part_crash(module, part);
 }
 
 static sp_error *free_debug_info(void *context)
@@ -46,12 +62,11 @@ void module_release(struct module **variable)
     elf_file_release(&module->elf);
     elf_file_release(&module->debug_file);
     elf_file_release(&module->mini_debug_file);
-    interner_free(&module->names);
-    interner_free(&module->debug_strings);
+    interner_free(&module->strings);
     interner_free(&module->variables);
     int_map_free(&module->variable_ids);
     arena_free(&module->expressions);
-    free(module->debug_misfit.path);
+    free(module->rejected_debug_file.path);
     arena_free(&module->arena);
     pthread_mutex_destroy(&module->loading);
     free(module->root);
@@ -97,22 +112,21 @@ void module_seek_file(struct module *module, struct binary_identity identity)
         module_attach(module, TAKE(vdso));
 }
 
-static sp_error *seek_debug_file(void *context)
+static sp_error *locate_debug_file(void *context)
 {
     struct module *module = context;
     module->debug_file =
-        find_debug_file(module->paths, module->elf, module->root, &module->debug_misfit);
+        find_debug_file(module->paths, module->elf, module->root, &module->rejected_debug_file);
     return NULL;
 }
 
-/* The file with the DWARF data, or else the module's own. Needs the lock. */
-static struct elf_file *dwarf_source(struct module *module)
+struct elf_file *dwarf_source(struct module *module)
 {
     if (elf_section_named(module->elf, ".debug_info"))
         return module->elf;
-    if (!module->has_debug_file)
-        succeeded(part_read(module, PART_DEBUG_SEARCH, seek_debug_file, module));
-    module->has_debug_file = true;
+    if (!module->searched_debug_file)
+        succeeded(part_read(module, PART_DEBUG_SEARCH, locate_debug_file, module));
+    module->searched_debug_file = true;
     return module->debug_file ? module->debug_file : module->elf;
 }
 
@@ -158,7 +172,7 @@ static sp_error *load_symbols(struct module *module, size_t unused)
         symbols_free(&module->symbols);
         module->symbols = (struct symbols){0};
     }
-    /* libelf may still hold a lock of theirs. */
+    /* The crash may have left a libelf lock held, so abandon the handles. */
     struct elf_file *files[] = {module->elf, module->debug_file, module->mini_debug_file};
     for (size_t i = 0; has_crashed && i < COUNT_OF(files); i++)
         if (files[i])
@@ -183,8 +197,8 @@ static sp_error *read_frame_table(void *context)
 
 static sp_error *load_frame_table(struct module *module, size_t which)
 {
-    struct table_load load = {module->elf, which ? ".debug_frame" : ".eh_frame", NULL};
-    if (which && !elf_section_named(module->elf, load.section))
+    struct table_load load = {module->elf, which == EH_FRAME ? ".eh_frame" : ".debug_frame", NULL};
+    if (which == DEBUG_FRAME && !elf_section_named(module->elf, load.section))
         load.file = dwarf_source(module);
     if (!elf_section_named(load.file, load.section))
         return NULL;
@@ -192,7 +206,7 @@ static sp_error *load_frame_table(struct module *module, size_t which)
     if (elf_file_was_overwritten(load.file))
         return NULL;
     sp_error *error = part_read(module, PART_FRAME_TABLES, read_frame_table, &load);
-    /* A crash may have come of a change, which is then the cause to give. */
+    /* Check again, so that a crash caused by overwriting is reported as overwriting. */
     elf_file_was_overwritten(load.file);
     module->frame_tables[which] = part_crash(module, PART_FRAME_TABLES) ? NULL : load.table;
     return error;
@@ -222,104 +236,4 @@ sp_error *module_frame_table(struct module *module, size_t which, struct frame_t
     TRY(load_once(module, &module->has_frame_table[which], load_frame_table, which));
     *table = module->frame_tables[which];
     return NULL;
-}
-
-static sp_error *load_debug_info(struct module *module, struct elf_file *source)
-{
-    module->has_debug_info = true;
-    if (!elf_section_named(source, ".debug_info"))
-        return NULL;
-    if (!elf_file_was_overwritten(source))
-        return debug_info_open(source, module->elf->path, module->paths, &module->debug_info);
-    module->overwritten_debug_file = source;
-    return NULL;
-}
-
-static sp_error *keep_strings(struct interner *strings, struct source_frame *frame)
-{
-    const char **texts[] = {&frame->name, &frame->system_name, &frame->file};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (*texts[i])
-            TRY(intern_copy(strings, *texts[i], texts[i]));
-    if (!frame->md5)
-        return NULL;
-    uint32_t id;
-    TRY(intern(strings, frame->md5, MD5_DIGEST_LENGTH, &id));
-    frame->md5 = interned(strings, id);
-    return NULL;
-}
-
-struct frame_query {
-    struct module *module;
-    struct elf_file *source; /* on the first query */
-    uint64_t address;
-    source_frame_vec *frames;
-};
-
-static sp_error *read_frames(void *context)
-{
-    const struct frame_query *query = context;
-    struct module *module = query->module;
-    if (query->source)
-        TRY(load_debug_info(module, query->source));
-    if (module->debug_info)
-        TRY(debug_info_find(module->debug_info, query->address, query->frames));
-    vec_each (frame, query->frames)
-        TRY(keep_strings(&module->debug_strings, frame));
-    return NULL;
-}
-
-static bool debug_data_is_intact(struct module *module)
-{
-    if (module->debug_info && !module->overwritten_debug_file)
-        module->overwritten_debug_file = debug_info_overwritten_file(module->debug_info);
-    return !module->overwritten_debug_file && !part_crash(module, PART_DEBUG_INFO);
-}
-
-/* The look before keeps libdwarf from new contents, mostly; the one after is what makes it sure. */
-static sp_error *find_debug_frames(struct module *module, uint64_t address,
-                                   source_frame_vec *frames)
-{
-    struct frame_query query = {module, NULL, address, frames};
-    if (!module->elf || !debug_data_is_intact(module))
-        return NULL;
-    if (!module->has_debug_info) {
-        pthread_mutex_lock(&module->loading);
-        query.source = dwarf_source(module);
-        pthread_mutex_unlock(&module->loading);
-    }
-    TRY(part_read(module, PART_DEBUG_INFO, read_frames, &query));
-    if (!debug_data_is_intact(module))
-        frames->count = 0;
-    return NULL;
-}
-
-static sp_error *read_go_frames(void *context)
-{
-    const struct frame_query *query = context;
-    TRY(go_table_find(&query->module->go_table, query->address, query->frames));
-    vec_each (frame, query->frames)
-        TRY(keep_strings(&query->module->debug_strings, frame));
-    return NULL;
-}
-
-static sp_error *find_go_frames(struct module *module, uint64_t address, source_frame_vec *frames)
-{
-    struct frame_query query = {module, NULL, address, frames};
-    TRY(part_read(module, PART_IMAGE, read_go_frames, &query));
-    if (elf_file_was_overwritten(module->elf) || part_crash(module, PART_IMAGE))
-        frames->count = 0;
-    return NULL;
-}
-
-sp_error *module_symbolize(struct module *module, uint64_t address, source_frame_vec *frames)
-{
-    frames->count = 0;
-    TRY(find_debug_frames(module, address, frames));
-    if (!frames->count && module->is_go)
-        TRY(find_go_frames(module, address, frames));
-    vec_each (frame, frames)
-        if (!frame->name && frame != vec_last(frames))
-            frame->name = frame->system_name = "[inlined]";
-    return name_outer_frame(module, address, frames);
 }

@@ -1,10 +1,20 @@
 /*
- * One body of code: a program, a library, the kernel, or a process's JIT output. Its tables load
- * on first use. One thread may unwind with it while one other thread symbolizes.
+ * A module is one body of code: a program, a library, the kernel, or a process's JIT output. Given
+ * an address, it returns the function, source lines, machine code or unwind rule.
  *
- * All reading of its files goes through here, and nothing that it returns points into one that may
- * change. A file that is overwritten gives no more answers, nor does a part whose reading crashed;
- * the other files and parts go on, and module_problem() says what happened.
+ *   module.c            attaches the ELF file, and loads symbols and CFI on first use
+ *   module_code.c       code and unwind rules: .eh_frame, then .debug_frame, then Go's table
+ *   module_functions.c  function bounds: symbols, then FDEs, then a sweep of the code
+ *   module_symbolize.c  source frames: DWARF, then Go's table, then symbols
+ *   module_variables.c  data symbols
+ *   module_problem.c    why any of these is incomplete
+ *
+ * These build on dwarf/ and go/, which build on symbols/, which builds on elf/ and arch/.
+ *
+ * Files are untrusted, and may change while mapped. Every read therefore runs under a guard, and no
+ * result points into a file that can change. An overwritten file yields no further results, nor
+ * does a part whose reader crashed; the other files and parts remain usable. One thread may unwind
+ * with a module while one other thread symbolizes.
  */
 #pragma once
 
@@ -12,17 +22,18 @@
 #include "dwarf/frame_index.h"
 #include "dwarf/frame_table.h"
 #include "go/table.h"
+#include "guard.h"
 #include "routines.h"
 #include "symbols.h"
 
-#include "libsample/base/hash.h"
 #include "libsample/base/text.h"
 
 enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT };
+enum { EH_FRAME, DEBUG_FRAME, CFI_SECTIONS };
 
-/* What one crash costs. */
+/* The units of crash isolation: a crash disables only the part that was being read. */
 enum module_part {
-    PART_IMAGE, /* the code, the index of unwind rules, and Go's table */
+    PART_IMAGE, /* the code, .eh_frame_hdr, and Go's table */
     PART_DEBUG_SEARCH,
     PART_SYMBOLS,
     PART_FRAME_TABLES,
@@ -35,7 +46,7 @@ struct module {
     enum module_kind kind;
     char *path;
     char build_id[BUILD_ID_TEXT_SIZE];
-    char *root; /* where its process's files are found, if not under / */
+    char *root; /* the process's root directory, or NULL for / */
     const struct search_paths *paths;
     struct elf_file *elf; /* NULL for the reason in `absence` */
     enum absence absence;
@@ -45,17 +56,17 @@ struct module {
     int crashes[PART_COUNT]; /* signals, or 0 */
 
     pthread_mutex_t loading;
-    bool has_debug_file, has_symbols, has_frame_table[2], has_debug_info;
+    bool searched_debug_file, has_symbols, has_frame_table[CFI_SECTIONS], has_debug_info;
     struct elf_file *debug_file, *mini_debug_file;
-    struct misfit debug_misfit;
+    struct rejected_file rejected_debug_file;
     struct symbols symbols; /* for the kernel and JIT code, filled by the module's owner */
     struct routines routines;
-    struct frame_table *frame_tables[2];
+    struct frame_table *frame_tables[CFI_SECTIONS];
     struct debug_info *debug_info;
-    struct elf_file *frame_files[2];
-    const struct elf_file *overwritten_debug_file; /* any that `debug_info` reads */
-    struct interner names, debug_strings, variables;
-    struct int_map variable_ids; /* by address; like `variables`, for the thread that unwinds */
+    struct elf_file *frame_files[CFI_SECTIONS];
+    const struct elf_file *overwritten_debug_file; /* among those that `debug_info` reads */
+    struct interner strings, variables;
+    struct int_map variable_ids; /* by address; for the unwinding thread, like `variables` */
     struct arena expressions;    /* of unwind rules */
     struct arena arena;
 };
@@ -63,43 +74,54 @@ struct module {
 MUST_USE sp_error *module_new(enum module_kind kind, const char *path, const char *build_id,
                               const struct search_paths *paths, struct module **module);
 void module_release(struct module **module);
-/* Takes the file over. */
+/* Takes ownership of `elf`, which may be NULL. */
 void module_attach(struct module *module, struct elf_file *elf);
 
-/* Looks for the file of a module from an earlier run; the path and build id are filled in. */
+/* Locates and attaches a recorded module's file. `identity` needs no path or build id. */
 void module_seek_file(struct module *module, struct binary_identity identity);
 
-/* Whether its file lies at its recorded path, and no search path of the user's led to it. */
+/* Whether the file is at its recorded path, with no user-specified search paths in effect. */
 bool module_is_installed_here(const struct module *module);
 
-/* Addresses below are the file's own, as in its symbol table. */
+/* All addresses below are ELF virtual addresses, as in the file's symbol table. */
 
 MUST_USE sp_error *module_symbol(struct module *module, uint64_t address, struct symbol *symbol);
-/* The function around an address: its symbol, or else its unwind entry or routine, without a name.
- */
+/* The function containing an address. The name is NULL if only its bounds are known. */
 MUST_USE sp_error *module_function(struct module *module, uint64_t address,
                                    struct symbol *function);
-/* Adds "name" or "name+0xOFFSET" to an empty text, if a variable is there. It needs a file. */
+/* Writes "name" or "name+0xOFFSET" to an empty text if a variable is there. Requires `elf`. */
 MUST_USE sp_error *module_variable(struct module *module, uint64_t address, struct text *name);
-/* 0 is .eh_frame and 1 .debug_frame. *table is NULL if there is none. */
+/* `which` is EH_FRAME or DEBUG_FRAME. *table is NULL if there is no such section. */
 MUST_USE sp_error *module_frame_table(struct module *module, size_t which,
                                       struct frame_table **table);
 
-/* What the unwind tables say. If they can no longer be read, that is RULE_NONE, and `found`. */
+/* Looks up the unwind tables. If they have become unreadable, *found is set with RULE_NONE. */
 MUST_USE sp_error *module_rule(struct module *module, const struct arch *arch, uint64_t address,
                                struct unwind_rule *rule, bool *found);
-/* Copies up to `size` bytes of code into `room`. Empty if it can no longer be read. */
-struct bytes module_code(struct module *module, uint64_t address, uint8_t *room, size_t size);
-/* The same, for code of any length: it replaces `code`. */
+/* Copies up to `size` bytes of code into `buffer`. Empty if the code has become unreadable. */
+struct bytes module_code(struct module *module, uint64_t address, uint8_t *buffer, size_t size);
+/* Like module_code(), for any length. Replaces the contents of `code`. */
 MUST_USE sp_error *module_code_between(struct module *module, uint64_t start, uint64_t end,
                                        byte_vec *code);
 
 /*
- * Replaces `frames` with an address's frames, innermost first; none if nothing is known. A
- * function without a symbol is named after its start, with an empty system_name.
+ * Replaces `frames` with an address's frames, innermost first; none if nothing is known. A function
+ * without a symbol is named "FILE+0xSTART", with an empty system_name.
  */
 MUST_USE sp_error *module_symbolize(struct module *module, uint64_t address,
                                     source_frame_vec *frames);
-/* What keeps names from being whole, as the end of a sentence about the file; NULL if nothing. */
+/* Why names or stacks are incomplete, as the end of a sentence about the file; or NULL. */
 const char *module_problem(struct module *module);
 bool module_has_crashed(const struct module *module);
+
+/* Internal to module*.c. */
+
+/* Runs `work` under a guard, unless the part has already crashed. */
+MUST_USE sp_error *part_read(struct module *module, enum module_part part, guarded_work *work,
+                             void *context);
+/* The signal that ended a read of the part, or 0. */
+int part_crash(const struct module *module, enum module_part part);
+/* Whether what was just read can be trusted: no crash, and `file` is unchanged. */
+bool part_is_intact(struct module *module, enum module_part part, struct elf_file *file);
+/* The separate debug file if one is needed and found, or else the module's own. Hold `loading`. */
+struct elf_file *dwarf_source(struct module *module);

@@ -1,31 +1,27 @@
 /* A module's code and unwind rules, copied out of its files. */
-#include "module_parts.h"
+#include "module.h"
 
 struct code_copy {
     struct bytes code;
-    uint8_t *room;
+    uint8_t *buffer;
 };
 
 static sp_error *copy_code(void *context)
 {
     const struct code_copy *copy = context;
-    memcpy(copy->room, copy->code.data, copy->code.size);
+    memcpy(copy->buffer, copy->code.data, copy->code.size);
     return NULL;
 }
 
-static bool is_intact(struct module *module, enum module_part part, struct elf_file *file)
+struct bytes module_code(struct module *module, uint64_t address, uint8_t *buffer, size_t size)
 {
-    return !elf_file_was_overwritten(file) && !part_crash(module, part);
-}
-
-struct bytes module_code(struct module *module, uint64_t address, uint8_t *room, size_t size)
-{
-    struct code_copy copy = {elf_bytes_at(module->elf, address), room};
+    struct code_copy copy = {elf_bytes_at(module->elf, address), buffer};
     copy.code.size = MIN(copy.code.size, size);
     if (!copy.code.size || file_watch_saw_change(&module->elf->watch))
         return (struct bytes){0};
     succeeded(part_read(module, PART_IMAGE, copy_code, &copy));
-    return (struct bytes){room, is_intact(module, PART_IMAGE, module->elf) ? copy.code.size : 0};
+    return (struct bytes){buffer,
+                          part_is_intact(module, PART_IMAGE, module->elf) ? copy.code.size : 0};
 }
 
 sp_error *module_code_between(struct module *module, uint64_t start, uint64_t end, byte_vec *code)
@@ -45,11 +41,12 @@ struct rule_query {
     bool found;
 };
 
-static sp_error *keep_expression(struct arena *arena, struct place *place)
+static sp_error *copy_expression(struct arena *arena, struct register_rule *reg)
 {
-    return place->expression ? allocated(place->expression = arena_copy(arena, place->expression,
-                                                                        (size_t)place->offset))
-                             : NULL;
+    if (!reg->expression)
+        return NULL;
+    size_t size = (size_t)reg->expression_size;
+    return allocated(reg->expression = arena_copy(arena, reg->expression, size));
 }
 
 static sp_error *read_rule(void *context)
@@ -62,9 +59,9 @@ static sp_error *read_rule(void *context)
                        : frame_index_rule(&module->frame_index, query->arch, query->address, rule);
     if (!query->found)
         return NULL;
-    for (size_t i = 0; i < rule->place_count; i++)
-        TRY(keep_expression(&module->expressions, &rule->places[i]));
-    return keep_expression(&module->expressions, &rule->cfa);
+    for (size_t i = 0; i < rule->reg_count; i++)
+        TRY(copy_expression(&module->expressions, &rule->regs[i]));
+    return copy_expression(&module->expressions, &rule->cfa);
 }
 
 static sp_error *read_go_rule(void *context)
@@ -81,20 +78,20 @@ sp_error *module_rule(struct module *module, const struct arch *arch, uint64_t a
     struct rule_query query = {module, NULL, arch, address, rule, false};
     if (!file_watch_saw_change(&module->elf->watch))
         TRY(part_read(module, PART_IMAGE, read_rule, &query));
-    bool is_sure = is_intact(module, PART_IMAGE, module->elf);
-    for (size_t i = 0; is_sure && !query.found && i < COUNT_OF(module->frame_tables); i++) {
+    bool is_reliable = part_is_intact(module, PART_IMAGE, module->elf);
+    for (size_t i = 0; is_reliable && !query.found && i < COUNT_OF(module->frame_tables); i++) {
         TRY(module_frame_table(module, i, &query.table));
         struct elf_file *file = module->frame_files[i];
-        if (query.table && is_intact(module, PART_FRAME_TABLES, file))
+        if (query.table && part_is_intact(module, PART_FRAME_TABLES, file))
             TRY(part_read(module, PART_FRAME_TABLES, read_rule, &query));
-        is_sure = is_intact(module, PART_FRAME_TABLES, file);
+        is_reliable = part_is_intact(module, PART_FRAME_TABLES, file);
     }
-    if (is_sure && !query.found && module->is_go) {
+    if (is_reliable && !query.found && module->is_go) {
         TRY(part_read(module, PART_IMAGE, read_go_rule, &query));
-        is_sure = is_intact(module, PART_IMAGE, module->elf);
+        is_reliable = part_is_intact(module, PART_IMAGE, module->elf);
     }
-    *found = query.found || !is_sure;
-    if (!is_sure)
+    *found = query.found || !is_reliable;
+    if (!is_reliable)
         *rule = (struct unwind_rule){.kind = RULE_NONE};
     return NULL;
 }

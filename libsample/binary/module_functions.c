@@ -1,29 +1,29 @@
-/* Which function an address belongs to. A name is used only where something shows that it does. */
-#include "module_parts.h"
+/* Function bounds. An address gets a symbol's name only on evidence that it belongs to it. */
+#include "module.h"
 
-enum { LARGEST_SWEEP = 8 << 20 };
+enum { MAX_SWEEP_SIZE = 8 << 20 }; /* bounds the disassembly that one lookup can trigger */
 
-/* The stretch around an address in which no symbol and no unwind entry starts or ends. */
+/* The range around an address in which no symbol or FDE starts or ends. */
 static struct range gap_around(const struct module *module, struct symbol symbol, uint64_t address)
 {
     const struct elf_section *section = elf_section_at(module->elf, address);
-    if (!section || !(section->header.sh_flags & SHF_EXECINSTR))
+    if (!section)
         return (struct range){0};
     struct range gap = {.start = MAX(section->header.sh_addr, symbol.start),
                         .end = section->header.sh_addr + section->header.sh_size};
     ranges_narrow_gap(&module->symbols.ranges, address, &gap);
-    if (module->frame_tables[0])
-        ranges_narrow_gap(frame_table_functions(module->frame_tables[0]), address, &gap);
+    if (module->frame_tables[EH_FRAME])
+        ranges_narrow_gap(frame_table_functions(module->frame_tables[EH_FRAME]), address, &gap);
     return gap;
 }
 
-/* Needs the lock. *routine is left as it is if the code cannot be read. */
+/* Requires module->loading. *routine is unchanged if the code cannot be read. */
 static sp_error *find_routine(struct module *module, struct symbol symbol, uint64_t address,
                               struct range *routine)
 {
     struct routines *routines = &module->routines;
     struct range gap = gap_around(module, symbol, address);
-    if (gap.end && gap.end - gap.start <= LARGEST_SWEEP &&
+    if (gap.end && gap.end - gap.start <= MAX_SWEEP_SIZE &&
         !ranges_find(&routines->swept, address)) {
         SCOPED_MEMORY byte_vec code = {0};
         TRY(module_code_between(module, gap.start, gap.end, &code));
@@ -36,11 +36,11 @@ static sp_error *find_routine(struct module *module, struct symbol symbol, uint6
     return NULL;
 }
 
-/* *function is the symbol without a size that comes before the address, if there is one. */
+/* On entry, *function is the unsized symbol that precedes the address, if any. */
 static sp_error *function_by_code(struct module *module, uint64_t address, struct symbol *function)
 {
     const struct symbols *symbols = &module->symbols;
-    /* Where nothing was stripped, the next function would have had a name of its own. */
+    /* In an unstripped file, the next function would have a symbol of its own. */
     bool is_credible = function->name && symbols->has_locals;
     if (is_credible && symbols_last_label(symbols, address).start <= function->start)
         return NULL;
@@ -65,7 +65,7 @@ sp_error *module_function(struct module *module, uint64_t address, struct symbol
     if (!module->elf || (function->name && function->is_sized))
         return NULL;
     struct frame_table *table;
-    TRY(module_frame_table(module, 0, &table));
+    TRY(module_frame_table(module, EH_FRAME, &table));
     const struct range *entry = frame_table_function(table, address);
     if (!entry)
         return function_by_code(module, address, function);

@@ -1,5 +1,5 @@
-/* What kept a module's names and stacks from being whole, in words. */
-#include "module_parts.h"
+/* Explains why a module's names or stacks are incomplete. */
+#include "module.h"
 
 #define OVERWRITTEN "was overwritten while in use, and was not read after that"
 
@@ -7,16 +7,16 @@ static const char *const absences[] = {
     [ABSENT_MISSING] = "was not found",
     [ABSENT_CHANGED] = "is not the build that was recorded, so it was not used",
     [ABSENT_DAMAGED] = "is damaged",
-    [ABSENT_UNPROVEN] = "has no recorded build id",
+    [ABSENT_NO_BUILD_ID] = "has no recorded build id",
 };
 
-static const char *of_debug_file(struct module *module, const char *path, const char *problem)
+static const char *describe_debug_file(struct module *module, const char *path, const char *problem)
 {
     return arena_printf(&module->arena, "has a debug file, %s, that %s", path, problem) ?: problem;
 }
 
-/* Takes no new look: a change after the last read has cost nothing. */
-static const char *overwriting(struct module *module)
+/* Uses the results of earlier checks: a change after the last read is harmless. */
+static const char *describe_overwriting(struct module *module)
 {
     if (module->elf && file_watch_saw_change(&module->elf->watch))
         return OVERWRITTEN;
@@ -24,10 +24,10 @@ static const char *overwriting(struct module *module)
         module->debug_file && file_watch_saw_change(&module->debug_file->watch)
             ? module->debug_file
             : module->overwritten_debug_file;
-    return file ? of_debug_file(module, file->path, OVERWRITTEN) : NULL;
+    return file ? describe_debug_file(module, file->path, OVERWRITTEN) : NULL;
 }
 
-static const char *crash(struct module *module)
+static const char *describe_crash(struct module *module)
 {
     static const char *const readers[PART_COUNT] = {
         [PART_IMAGE] = "the reader of its code",
@@ -41,40 +41,34 @@ static const char *crash(struct module *module)
         if (!part_crash(module, part))
             continue;
         bool is_separate = part == PART_DEBUG_INFO && module->debug_file;
-        return arena_printf(&module->arena, "crashed %s%s%s (%s)", readers[part],
+        return arena_printf(&module->arena, "crashed %s%s%s (SIG%s)", readers[part],
                             is_separate ? " in " : "", is_separate ? module->debug_file->path : "",
-                            crash_name(part_crash(module, part)))
+                            sigabbrev_np(part_crash(module, part)))
                    ?: "crashed its reader";
     }
     return NULL;
 }
 
-static const char *misfit(struct module *module)
-{
-    const struct misfit *file = &module->debug_misfit;
-    return file->path && !module->debug_file
-               ? of_debug_file(module, file->path, absences[file->absence])
-               : NULL;
-}
-
 const char *module_problem(struct module *module)
 {
-    const char *advised = module->absence == ABSENT_UNPROVEN
-                              ? arena_printf(&module->arena, "%s%s", absences[ABSENT_UNPROVEN],
-                                             search_advice(module->paths, "no-build-id"))
-                              : NULL;
-    if (advised)
-        return advised;
-    if (module->absence != ABSENT_NOT)
-        return absences[module->absence];
-    const char *problem = overwriting(module) ?: crash(module) ?: misfit(module);
-    if (!problem && module->debug_info)
-        problem = debug_info_problem(module->debug_info);
-    if (!problem && !module->debug_info)
-        problem = module->go_table.problem;
+    const char *absence = absences[module->absence];
+    if (module->absence == ABSENT_NO_BUILD_ID) {
+        const char *advice = search_advice(module->paths, "no-build-id");
+        return arena_printf(&module->arena, "%s%s", absence, advice) ?: absence;
+    }
+    if (absence)
+        return absence;
+    const struct rejected_file *rejected = &module->rejected_debug_file;
+    const char *problem = describe_overwriting(module) ?: describe_crash(module);
+    if (!problem && rejected->path && !module->debug_file)
+        problem = describe_debug_file(module, rejected->path, absences[rejected->absence]);
+    if (!problem)
+        problem =
+            module->debug_info ? debug_info_problem(module->debug_info) : module->go_table.problem;
     if (problem)
         return problem;
-    if (*frame_table_fault(module->frame_tables[0]) || *frame_table_fault(module->frame_tables[1]))
+    if (*frame_table_error(module->frame_tables[EH_FRAME]) ||
+        *frame_table_error(module->frame_tables[DEBUG_FRAME]))
         return "has damaged unwind tables";
     if (module->debug_file && module->debug_file->damaged)
         return "has a damaged debug file";

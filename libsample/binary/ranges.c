@@ -13,15 +13,15 @@ void ranges_sort(range_vec *ranges)
             vec_sort(ranges, compare_ranges);
             break;
         }
-    uint64_t reach = 0;
+    uint64_t max_end = 0;
     vec_each (range, ranges)
-        range->reach = reach = MAX(reach, range->end);
+        range->max_end = max_end = MAX(max_end, range->end);
 }
 
 const struct range *ranges_find(const range_vec *ranges, uint64_t address)
 {
     size_t end = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, address);
-    for (; end && ranges->items[end - 1].reach > address; end--)
+    for (; end && ranges->items[end - 1].max_end > address; end--)
         if (ranges->items[end - 1].end > address)
             return &ranges->items[end - 1];
     return NULL;
@@ -30,8 +30,8 @@ const struct range *ranges_find(const range_vec *ranges, uint64_t address)
 void ranges_narrow_gap(const range_vec *ranges, uint64_t address, struct range *gap)
 {
     size_t next = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, address);
-    if (next && ranges->items[next - 1].reach <= address)
-        gap->start = MAX(gap->start, ranges->items[next - 1].reach);
+    if (next && ranges->items[next - 1].max_end <= address)
+        gap->start = MAX(gap->start, ranges->items[next - 1].max_end);
     if (next < ranges->count)
         gap->end = MIN(gap->end, ranges->items[next].start);
 }

@@ -6,13 +6,13 @@
 struct range {
     uint64_t start, end;
     uint64_t value;
-    uint64_t reach; /* the greatest end up to this range, once sorted */
+    uint64_t max_end; /* the maximum `end` of this and all earlier ranges; set by ranges_sort() */
 };
 
 typedef VEC(struct range) range_vec;
 
 void ranges_sort(range_vec *ranges);
-/* The range around an address that starts last; of several, the one with the least value. */
+/* The last-starting range that contains an address. Ties go to the lowest value. */
 const struct range *ranges_find(const range_vec *ranges, uint64_t address);
 /* Narrows a gap around the address, so that no range ends or starts inside it. */
 void ranges_narrow_gap(const range_vec *ranges, uint64_t address, struct range *gap);

@@ -2,24 +2,24 @@
 
 #include "arch/effect.h"
 
-/* A branch that goes further than this leads to another routine. */
-enum { LONGEST_BRANCH = 32 << 10 };
+/* A longer forward branch is assumed to leave the routine. */
+enum { MAX_BRANCH_DISTANCE = 32 << 10 };
 
 struct sweep {
     range_vec *found;
-    uint64_t start;     /* of the routine that is open; 0 between two */
-    uint64_t reach;     /* its furthest branch target */
-    uint64_t last_jump; /* the target with which the one before it ended, or 0 */
+    uint64_t start;      /* of the current routine; 0 between routines */
+    uint64_t max_target; /* in the current routine */
+    uint64_t last_jump;  /* target of the jump that ended the previous routine, or 0 */
 };
 
 static sp_error *close_routine(struct sweep *sweep, uint64_t end, uint64_t jump)
 {
-    /* A loop may be entered by a jump to its test, or over its alignment. */
+    /* A jump into this range entered a loop at its test, or skipped padding: merge the two. */
     if (sweep->last_jump >= sweep->start && sweep->last_jump < end)
         vec_last(sweep->found)->end = end;
     else
         TRY(vec_push(sweep->found, (struct range){.start = sweep->start, .end = end}));
-    sweep->start = sweep->reach = 0;
+    sweep->start = sweep->max_target = 0;
     sweep->last_jump = jump;
     return NULL;
 }
@@ -40,9 +40,9 @@ sp_error *routines_sweep(struct routines *routines, const struct arch *arch, str
         if (!sweep.start && effect.kind != EFFECT_PADDING && effect.kind != EFFECT_STOP)
             sweep.start = at;
         at += effect.size;
-        if (effect.kind == EFFECT_BRANCH && effect.target < MIN(end, at + LONGEST_BRANCH))
-            sweep.reach = MAX(sweep.reach, effect.target);
-        if (sweep.start && (at >= end || (effect.kind >= EFFECT_JUMP && sweep.reach < at)))
+        if (effect.kind == EFFECT_BRANCH && effect.target < MIN(end, at + MAX_BRANCH_DISTANCE))
+            sweep.max_target = MAX(sweep.max_target, effect.target);
+        if (sweep.start && (at >= end || (effect.kind >= EFFECT_JUMP && sweep.max_target < at)))
             TRY(close_routine(&sweep, at, effect.kind == EFFECT_JUMP ? effect.target : 0));
     }
     ranges_sort(&routines->found);

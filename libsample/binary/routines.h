@@ -1,18 +1,17 @@
 /*
- * Where routines start and end in code that neither symbols nor unwind tables describe. One ends
- * at a return or a jump that none of its branches passes.
+ * Finds function bounds by a linear sweep, in code that has neither symbols nor unwind tables. A
+ * routine ends at a return or jump that none of its branches goes past.
  */
 #pragma once
 
 #include "arch/arch.h"
 #include "ranges.h"
 
-/* All zeros is none. */
 struct routines {
     range_vec found, swept;
 };
 
-/* `code` lies at `start`, and ends where something else is known to begin. */
+/* `code` is at address `start`, and ends at the next known function or the section's end. */
 MUST_USE sp_error *routines_sweep(struct routines *routines, const struct arch *arch,
                                   struct bytes code, uint64_t start, bool starts_with_routine);
 void routines_free(struct routines *routines);

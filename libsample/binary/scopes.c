@@ -2,7 +2,7 @@
 
 #include "demangle.h"
 
-/* In `unit_of_stem`, whose other values are twice a unit, plus one for a clone. */
+/* A stem is a name without clone suffixes. `unit_of_stem` holds 2 * unit + is_clone, or this. */
 #define SEVERAL_UNITS (NO_ID - 1)
 
 static uint64_t stem_key(const char *name)
@@ -10,7 +10,7 @@ static uint64_t stem_key(const char *name)
     return hash_bytes(name, length_without_clone_suffixes(name), 0);
 }
 
-/* Locals first, and then globals. A local clone of a global is no second function of its name. */
+/* Indexes locals, then globals. A local clone of a global does not make the name ambiguous. */
 static sp_error *index_stems(struct symbols *symbols)
 {
     symbols->has_stems = true;
@@ -33,9 +33,7 @@ static sp_error *index_stems(struct symbols *symbols)
 
 sp_error *add_file_scope(struct symbols *symbols, struct symbol symbol, struct text *scope)
 {
-    uint32_t unit = symbol.is_listed && symbol.id < symbols->origins.count
-                        ? symbols->origins.items[symbol.id].unit
-                        : 0;
+    uint32_t unit = symbol.origin ? symbol.origin->unit : 0;
     if (!unit)
         return NULL;
     if (!symbols->has_stems)
@@ -43,12 +41,12 @@ sp_error *add_file_scope(struct symbols *symbols, struct symbol symbol, struct t
     if (int_map_get(&symbols->unit_of_stem, stem_key(symbol.name)) != SEVERAL_UNITS)
         return NULL;
     const char *file = symbols->units.items[unit - 1];
-    size_t place = 1;
+    size_t ordinal = 1;
     for (size_t i = 0; i + 1 < unit; i++)
-        place += equal(symbols->units.items[i], file);
+        ordinal += equal(symbols->units.items[i], file);
     text_add(scope, file);
-    if (place > 1)
-        text_printf(scope, " #%zu", place);
+    if (ordinal > 1)
+        text_printf(scope, " #%zu", ordinal);
     return NULL;
 }
 
@@ -75,14 +73,13 @@ void add_pascal_scope(const char *symbol, struct text *scope)
     text_add(scope, *separator == ',' ? ")" : "");
 }
 
-/* C libraries give one function many names on purpose: weak, private or versioned ones. */
+/* Excludes the deliberate aliases of C libraries: weak, private or versioned symbols. */
 static bool may_be_folded(const struct symbols *symbols, struct symbol symbol)
 {
-    if (!symbol.is_sized || symbol.id >= symbols->origins.count)
+    if (!symbol.is_sized || !symbol.origin)
         return false;
-    return is_mangled(symbol.name) ||
-           (!symbols->has_versions && *symbol.name != '_' &&
-            !symbols->origins.items[symbol.id].is_weak && !strpbrk(symbol.name, "@$"));
+    return is_mangled(symbol.name) || (!symbols->has_versions && *symbol.name != '_' &&
+                                       !symbol.origin->is_weak && !strpbrk(symbol.name, "@$"));
 }
 
 sp_error *list_shared_names(const struct symbols *symbols, struct symbol symbol,

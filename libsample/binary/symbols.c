@@ -1,12 +1,10 @@
 #include "symbols.h"
 
 #include "arch/arch.h"
-#include "libsample/base/hash.h"
+
 #include "libsample/base/text.h"
 
-#include <fcntl.h>
-
-enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 18 };
+enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 18 }; /* so gaps between kernel modules stay unnamed */
 
 static sp_error *add(struct symbols *symbols, uint64_t start, uint64_t end, const char *name,
                      uint32_t rank)
@@ -16,28 +14,13 @@ static sp_error *add(struct symbols *symbols, uint64_t start, uint64_t end, cons
     return vec_push(&symbols->ranges, (struct range){start, end, value, 0});
 }
 
-/* Of several names for one address, people know the public, plain and short one. */
+/* The lowest rank wins: users know a function by its public, plain and short alias. */
 static uint32_t alias_rank(const char *name, bool local, bool weak)
 {
     size_t underscores = MIN(strspn(name, "_"), (size_t)7);
     bool old_version = strchr(name, '@') && !strstr(name, "@@");
     return (uint32_t)(old_version << 20 | local << 19) | (uint32_t)(underscores << 16) |
            (uint32_t)weak << 8 | (uint32_t)strnlen(name, 255);
-}
-
-/* A symbol without a size runs up to the next one, or to the `end` that it was given. */
-static void end_at_next_symbol(struct symbols *symbols, uint64_t flag)
-{
-    ranges_sort(&symbols->ranges);
-    uint64_t next = UINT64_MAX, current = UINT64_MAX;
-    for (size_t i = symbols->ranges.count; i-- > 0;) {
-        struct range *range = &symbols->ranges.items[i];
-        if (range->start != current)
-            next = current;
-        current = range->start;
-        if (range->value & flag)
-            range->end = MIN(range->end, next);
-    }
 }
 
 #define RANK_UNSIZED (UINT32_C(1) << 24)
@@ -64,9 +47,8 @@ static sp_error *add_entry(struct symbols *symbols, const struct elf_file *file,
     return vec_push(&symbols->names, name);
 }
 
-/* Assemblers leave labels of their own, such as $x and f.loop. The loader's _start would pass for
- * the program's. */
-static bool names_code(const struct elf_file *file, const GElf_Sym *entry, const char *name)
+/* Skips assembler labels ($x, f.loop), and the loader's _start, which mimics the program's. */
+static bool is_code_symbol(const struct elf_file *file, const GElf_Sym *entry, const char *name)
 {
     int type = GELF_ST_TYPE(entry->st_info);
     bool is_label = type == STT_NOTYPE && GELF_ST_BIND(entry->st_info) == STB_LOCAL;
@@ -89,12 +71,12 @@ static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
         const char *name = type == STT_OBJECT
                                ? NULL
                                : elf_strptr(file->handle, table->header.sh_link, entry.st_name);
-        if (type == STT_FILE ? !name : !names_code(file, &entry, name))
+        if (type == STT_FILE ? !name : !is_code_symbol(file, &entry, name))
             continue;
         if (elf_file_may_change(file))
             TRY(allocated(name = arena_string(&symbols->arena, name)));
         if (type != STT_FILE) {
-            /* A hidden function was global to the compiler, and is listed under any file. */
+            /* A hidden function was global to the compiler, so its STT_FILE entry is arbitrary. */
             TRY(add_entry(symbols, file, &entry, name,
                           GELF_ST_VISIBILITY(entry.st_other) ? 0 : unit));
             continue;
@@ -102,9 +84,9 @@ static sp_error *add_table(struct symbols *symbols, struct elf_file *file,
         TRY(vec_push(&symbols->units, name));
         unit = *name ? (uint32_t)symbols->units.count : 0;
     }
-    elf_section_forget(file, table);
+    elf_section_release_pages(file, table);
     if (table->header.sh_link < file->sections.count)
-        elf_section_forget(file, &file->sections.items[table->header.sh_link]);
+        elf_section_release_pages(file, &file->sections.items[table->header.sh_link]);
     return NULL;
 }
 
@@ -151,7 +133,7 @@ static sp_error *read_got_slots(const struct symbols *symbols, struct elf_file *
         if (symbol && entries && gelf_getsym(entries, symbol, &entry) &&
             gelf_getshdr(table, &header))
             name = elf_strptr(file->handle, header.sh_link, entry.st_name);
-        else if (for_plt) /* an ifunc, known by its resolver */
+        else if (for_plt) /* an ifunc, named after its resolver */
             name = symbols_find(symbols, (uint64_t)relocation.r_addend).name;
         if (!name)
             continue;
@@ -206,13 +188,11 @@ sp_error *symbols_add_kernel(struct symbols *symbols, char *text)
         uint64_t address;
         if (!parse_hex(&line, &address) || !address || strlen(line) < 4 || !strchr("tTwW", line[1]))
             continue;
-        /* The byte before an interrupted function's first one is the padding that bears its name.
-         */
+        /* An interrupted pc minus one may fall in a function's padding, so use the same name. */
         const char *listed =
             line + 3 + (starts_with(line + 3, KERNEL_PADDING) ? strlen(KERNEL_PADDING) : 0);
         const char *name = arena_copy(&symbols->arena, listed, strcspn(listed, "\t"));
         TRY(allocated(name));
-        /* Modules and BPF programs lie far apart; a gap is nobody's. */
         TRY(add(symbols, address, address + MAX_KERNEL_FUNCTION_SIZE, name,
                 alias_rank(name, line[1] == 't', false) | RANK_UNSIZED));
     }
@@ -240,9 +220,19 @@ sp_error *symbols_add_jit(struct symbols *symbols, char *text)
     return NULL;
 }
 
+/* An unsized symbol extends to the next symbol, but not past its initial `end`. */
 void symbols_sort(struct symbols *symbols)
 {
-    end_at_next_symbol(symbols, id_pair(RANK_UNSIZED, 0));
+    ranges_sort(&symbols->ranges);
+    uint64_t next = UINT64_MAX, current = UINT64_MAX;
+    for (size_t i = symbols->ranges.count; i-- > 0;) {
+        struct range *range = &symbols->ranges.items[i];
+        if (range->start != current)
+            next = current;
+        current = range->start;
+        if (range->value & id_pair(RANK_UNSIZED, 0))
+            range->end = MIN(range->end, next);
+    }
     ranges_sort(&symbols->ranges);
     ranges_sort(&symbols->labels);
 }
@@ -250,12 +240,9 @@ void symbols_sort(struct symbols *symbols)
 struct symbol symbol_of_range(const struct symbols *symbols, const struct range *range)
 {
     uint32_t id = (uint32_t)range->value;
-    return (struct symbol){range->start,
-                           range->end,
-                           symbols->names.items[id],
-                           !(range->value & id_pair(RANK_UNSIZED, 0)),
-                           true,
-                           id};
+    bool is_sized = !(range->value & id_pair(RANK_UNSIZED, 0));
+    return (struct symbol){range->start, range->end, symbols->names.items[id], is_sized,
+                           id < symbols->origins.count ? &symbols->origins.items[id] : NULL};
 }
 
 struct symbol symbols_find(const struct symbols *symbols, uint64_t address)

@@ -1,4 +1,11 @@
-/* Names for address ranges, from ELF symbol tables, the kernel or a JIT compiler. */
+/*
+ * Maps addresses to names. Fill the table from ELF symbol tables, /proc/kallsyms or a perf map,
+ * sort it, and then look addresses up. Where aliases share an address, the best-ranked one wins.
+ *
+ * The rest of this folder supplements the table: demangle.h produces display names, scopes.h
+ * disambiguates them, routines.h finds functions that have no symbol, kernel_table.h caches the
+ * kernel's symbols, and jitdump.h handles JIT code that changes over time.
+ */
 #pragma once
 
 #include "elf_file.h"
@@ -6,46 +13,44 @@
 
 #include "libsample/base/hash.h"
 
+struct symbol_origin {
+    uint32_t unit : 31; /* for a local symbol, 1 + an index into `units`; else 0 */
+    uint32_t is_weak : 1;
+};
+
 struct symbol {
     uint64_t start, end;
     const char *name; /* NULL where there is no symbol */
     bool is_sized;
-    bool is_listed; /* and then: */
-    uint32_t id;    /* its position in `names` */
-};
-
-struct symbol_origin {
-    uint32_t unit : 31; /* for a local symbol, a position in `units` plus one; else 0 */
-    uint32_t is_weak : 1;
+    const struct symbol_origin *origin; /* NULL unless it is from an ELF symbol table */
 };
 
 struct symbols {
-    range_vec ranges; /* value: a rank among aliases, above the position in `names` */
+    range_vec ranges; /* value: id_pair(alias rank, index into `names`) */
     string_vec names;
     struct arena arena;
 
-    /* From ELF files alone: */
-    VEC(struct symbol_origin) origins; /* of the first so many names */
+    /* Only for ELF files: */
+    VEC(struct symbol_origin) origins; /* parallel to a prefix of `names` */
     string_vec units;                  /* source files */
-    range_vec labels;                  /* local and without a type; value: a position in `names` */
+    range_vec labels;                  /* local STT_NOTYPE symbols; value: an index into `names` */
     bool has_locals, has_versions;
     bool has_stems; /* see scopes.c */
     struct int_map unit_of_stem;
 };
 
-/* Names are borrowed from the file, unless that may change. */
+/* Borrows names from the file, or copies them if the file may change. */
 MUST_USE sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file);
 /* The name is copied. */
 MUST_USE sp_error *symbols_add_function(struct symbols *symbols, uint64_t start, uint64_t end,
                                         const char *name);
 /* Names each PLT stub "target@plt". Call it after symbols_add_elf(). */
 MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file);
-/* From the text of /proc/kallsyms, which shows an ordinary user no addresses and so adds nothing.
- */
+/* Parses /proc/kallsyms. Adds nothing if the addresses are hidden, as from unprivileged users. */
 MUST_USE sp_error *symbols_add_kernel(struct symbols *symbols, char *text);
 /* Reads the "START SIZE NAME" lines of a perf-PID.map; later lines replace earlier ones. */
 MUST_USE sp_error *symbols_add_jit(struct symbols *symbols, char *text);
-/* Needed between adding and finding. */
+/* Required after adding symbols and before any lookup. */
 void symbols_sort(struct symbols *symbols);
 
 struct symbol symbols_find(const struct symbols *symbols, uint64_t address);

@@ -1,10 +1,8 @@
-/* The part of DWARF's stack machine that call-frame information may use (DWARF 5, 2.5 and 6.4.2).
- */
-#include "step.h"
+#include "expression.h"
 
 #include <dwarf.h>
 
-enum { MAX_DEPTH = 32, MAX_OPERATIONS = 256 };
+enum { MAX_DEPTH = 32, MAX_OPERATIONS = 256 }; /* an expression may loop forever */
 
 struct machine {
     uint64_t values[MAX_DEPTH];

@@ -1,15 +1,15 @@
 /*
- * An unwind rule for code without tables, from following its instructions forward to a return.
- * Whatever the code did to its stack, it must undo on the way there; so this needs neither a symbol
- * nor the function's start, and looks at no word that the code itself would not.
+ * Derives an unwind rule for code without CFI, by symbolically executing it (path.h) up to a
+ * return. A function must restore the stack before it returns, so this needs neither a symbol nor
+ * the function's start, and the rule reads only stack words that the code itself would read.
  */
 #pragma once
 
 #include "libsample/base/hash.h"
+#include "libsample/binary/arch/arch.h"
 #include "libsample/binary/arch/effect.h"
-#include "libsample/binary/unwind_rule.h"
 
-/* The instructions of one body of code that have been read so far. All zeros is none. */
+/* A cache of one module's decoded instructions. A zeroed struct is empty. */
 struct decoded_code {
     struct int_map index;
     VEC(struct decoded) list;
@@ -17,36 +17,34 @@ struct decoded_code {
 
 struct code_source {
     void *context;
-    /* Copies up to `size` bytes into `room`; empty if there are none to be had. */
-    struct bytes (*read)(void *context, uint64_t address, uint8_t *room, size_t size);
+    /* Copies up to `size` bytes into `buffer`. Empty if the code is unavailable. */
+    struct bytes (*read)(void *context, uint64_t address, uint8_t *buffer, size_t size);
     struct decoded_code *decoded;
 };
 
-/* All zeros, with `arch` set, is a fresh one. */
+/* To initialize, zero it and set `arch`. */
 struct follower {
     const struct arch *arch;
     struct disassembler disassembler;
-    bool has_opened;
+    bool tried_to_open;
     uint32_t search_count;
-    struct arena expressions; /* of the rules that it has made */
+    struct arena expressions; /* storage for the generated rules */
 };
 
-enum follow_reach {
-    FOLLOW_GLANCE, /* only if it returns within a few instructions */
-    FOLLOW_NEAR,
-    FOLLOW_FAR,
+/* The maximum number of instructions that a search visits. */
+enum follow_limit {
+    FOLLOW_EPILOGUE = 4, /* just an epilogue; cheap enough for every address in JIT code */
+    FOLLOW_NEAR = 1000,  /* for JIT code where the frame pointer has failed */
+    FOLLOW_FAR = 50000,  /* for code in files; only this limit yields RULE_JUMP */
 };
 
 void decoded_code_free(struct decoded_code *code);
 void follower_free(struct follower *follower);
 
-/*
- * `pc` is the next instruction to run: a return address, unless `is_leaf`. The rule is untouched
- * if no way is found.
- */
+/* `pc` executes next, and is a return address unless `is_leaf`. Failure leaves `rule` as is. */
 MUST_USE sp_error *follow_to_return(struct follower *follower, const struct code_source *source,
-                                    uint64_t pc, bool is_leaf, enum follow_reach reach,
+                                    uint64_t pc, bool is_leaf, enum follow_limit limit,
                                     struct unwind_rule *rule);
-/* Whether the code from `start` comes to `address` without a jump. True if it cannot be read. */
+/* Whether execution falls through from `start` to `address`. True without a disassembler. */
 MUST_USE sp_error *follow_straight(struct follower *follower, const struct code_source *source,
                                    uint64_t start, uint64_t address, bool *arrives);

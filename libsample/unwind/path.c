@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { WORD = 8, LONGEST_EXPRESSION = 2 + 7 * (MOST_LOADS + 1) };
+enum { WORD = 8, MAX_EXPRESSION_SIZE = 2 + 7 * (MAX_LOADS + 1) };
 
 static struct value plus(struct value value, int32_t offset)
 {
@@ -36,17 +36,17 @@ static struct value load(struct path *path, struct value address)
     size_t at = find_store(path, address);
     if (at < path->store_count)
         return path->stores[at].value;
-    if (!value_is_known(address) || address.loads == MOST_LOADS)
+    if (!value_is_known(address) || address.loads == MAX_LOADS)
         return unknown(path);
     address.loads++;
     return address;
 }
 
-/* Registers are saved first, so what finds no room is only a function's own data. */
+/* Prologues save registers first, so a store that does not fit holds only local data. */
 static void store(struct path *path, struct value address, uint8_t reg)
 {
     size_t at = find_store(path, address);
-    if (at == MOST_STORES)
+    if (at == MAX_STORES)
         return;
     path->store_count += at == path->store_count;
     path->stores[at].address = address;
@@ -112,10 +112,10 @@ void path_apply(struct path *path, const struct arch *arch, const struct effect 
         registers[__builtin_ctz(rest)] = unknown(path);
 }
 
-static sp_error *place_by_expression(struct value value, enum place_kind kind, struct arena *arena,
-                                     struct place *place)
+static sp_error *rule_by_expression(struct value value, enum register_rule_kind kind,
+                                    struct arena *arena, struct register_rule *reg)
 {
-    uint8_t code[LONGEST_EXPRESSION], *out = code;
+    uint8_t code[MAX_EXPRESSION_SIZE], *out = code;
     *out++ = (uint8_t)(DW_OP_breg0 + value.root);
     *out++ = 0;
     for (size_t i = 0; i <= value.loads; i++) {
@@ -125,26 +125,26 @@ static sp_error *place_by_expression(struct value value, enum place_kind kind, s
         out = mempcpy(out, &value.offsets[i], sizeof *value.offsets);
         *out++ = DW_OP_plus;
     }
-    place->kind = (uint8_t)kind;
-    place->offset = (int32_t)(out - code);
-    return allocated(place->expression = arena_copy(arena, code, (size_t)(out - code)));
+    reg->kind = (uint8_t)kind;
+    reg->expression_size = (int32_t)(out - code);
+    return allocated(reg->expression = arena_copy(arena, code, (size_t)(out - code)));
 }
 
-static sp_error *add_place(struct unwind_rule *rule, uint8_t number, struct value value,
-                           struct value cfa, struct arena *arena)
+static sp_error *add_register_rule(struct unwind_rule *rule, uint8_t number, struct value value,
+                                   struct value cfa, struct arena *arena)
 {
-    struct place *place = &rule->places[rule->place_count++];
-    *place = (struct place){.number = number, .kind = PLACE_UNDEFINED};
+    struct register_rule *reg = &rule->regs[rule->reg_count++];
+    *reg = (struct register_rule){.number = number, .kind = CFI_UNDEFINED};
     if (!value_is_known(value))
         return NULL;
     if (value.loads && !value.offsets[value.loads]) {
         struct value address = value;
         address.loads--;
-        place->kind = PLACE_AT_OFFSET;
-        if (value_distance(address, cfa, &place->offset))
+        reg->kind = CFI_OFFSET;
+        if (value_distance(address, cfa, &reg->offset))
             return NULL;
     }
-    return place_by_expression(value, PLACE_IS_EXPRESSION, arena, place);
+    return rule_by_expression(value, CFI_VAL_EXPRESSION, arena, reg);
 }
 
 sp_error *path_rule(const struct path *path, const struct arch *arch, struct value pc,
@@ -153,15 +153,15 @@ sp_error *path_rule(const struct path *path, const struct arch *arch, struct val
     struct value cfa = path->registers[arch->sp];
     *rule = (struct unwind_rule){.kind = RULE_CODE,
                                  .cfa = {.number = (uint8_t)cfa.root,
-                                         .kind = PLACE_IS_OFFSET,
+                                         .kind = CFI_VAL_OFFSET,
                                          .offset = (int32_t)cfa.offsets[0]}};
     if (cfa.loads)
-        TRY(place_by_expression(cfa, PLACE_IS_EXPRESSION, arena, &rule->cfa));
+        TRY(rule_by_expression(cfa, CFI_VAL_EXPRESSION, arena, &rule->cfa));
     for (size_t i = 0; i < PATH_REGISTERS; i++) {
         struct value value = path->registers[i];
         bool is_unchanged = value.root == i && !value.loads && !value.offsets[0];
         if (i != arch->sp && !is_unchanged)
-            TRY(add_place(rule, (uint8_t)i, value, cfa, arena));
+            TRY(add_register_rule(rule, (uint8_t)i, value, cfa, arena));
     }
-    return add_place(rule, arch->return_column, pc, cfa, arena);
+    return add_register_rule(rule, arch->return_column, pc, cfa, arena);
 }

@@ -1,6 +1,6 @@
 /*
- * The registers and the stack along one path through some code, in terms of what they were at its
- * start. A value is a register there plus a constant, or the word at such a value plus a constant:
+ * Symbolic registers and stack contents along one execution path, in terms of their initial values.
+ * A value is an initial register plus a constant, or the word at a value plus a constant:
  *
  *     mov rsp, [rsp + 64]       rsp = [rsp0 + 64]
  *     pop rbx                   rbx = [[rsp0 + 64]]      rsp = [rsp0 + 64] + 8
@@ -8,18 +8,18 @@
 #pragma once
 
 #include "libsample/base/arena.h"
+#include "libsample/binary/arch/arch.h"
 #include "libsample/binary/arch/effect.h"
-#include "libsample/binary/unwind_rule.h"
 
-enum { MOST_LOADS = 3, MOST_STORES = 32, PATH_REGISTERS = 16 };
+enum { MAX_LOADS = 3, MAX_STORES = 32, PATH_REGISTERS = 16 };
 
-/* Roots above the registers. Each unknown one differs from all others, and equals itself. */
+/* Roots other than registers. Each unknown value gets a unique root, so it equals only itself. */
 enum { ROOT_START = PATH_REGISTERS, FIRST_UNKNOWN_ROOT };
 
 struct value {
     uint32_t root; /* ROOT_START is the path's first address */
     uint32_t loads;
-    uint32_t offsets[MOST_LOADS + 1]; /* signed; one before each load, and one after the last */
+    uint32_t offsets[MAX_LOADS + 1]; /* signed; one before each load, and one after the last */
 };
 
 struct path {
@@ -29,15 +29,15 @@ struct path {
     size_t store_count;
     struct {
         struct value address, value;
-    } stores[MOST_STORES];
+    } stores[MAX_STORES];
 };
 
 void path_begin(struct path *path, uint64_t pc);
-/* Does all but change the flow. A call is taken to return, and to keep the stack as it was. */
+/* Applies everything except control flow. A call is assumed to return and preserve the stack. */
 void path_apply(struct path *path, const struct arch *arch, const struct effect *effect);
 struct value path_pop(struct path *path, const struct arch *arch);
 
-/* The rule that gives its registers and `pc`. That and the stack pointer must be known. */
+/* Builds the rule that computes the path's registers and `pc`. `pc` and sp must be known. */
 MUST_USE sp_error *path_rule(const struct path *path, const struct arch *arch, struct value pc,
                              struct arena *arena, struct unwind_rule *rule);
 

@@ -1,6 +1,6 @@
 /*
- * A fast path beside unwind_step(), which takes half of a recorder's time when it does every
- * frame. Nearly all rules need only the stack and frame pointers; those fit in a few bytes.
+ * A fast path for unwind_step(), which takes half of the recorder's time if used for every frame.
+ * Nearly all rules involve only the stack and frame pointers, and fit in eight bytes.
  */
 #pragma once
 
@@ -19,10 +19,10 @@ struct plain_frame {
     uint64_t pc, sp, fp;
 };
 
-/* Its base is PLAIN_NOT if the rule says more than a plain one can. */
+/* The base is COMPACT_NONE if the rule has no compact form. */
 struct plain_rule plain_rule_of(const struct arch *arch, const struct unwind_rule *rule);
 
-/* True only where unwind_step() would be done too, with the same result. */
+/* On success, unwind_step() would also succeed, with the same result. */
 static inline bool plain_step(struct plain_rule rule, const struct stack_copy *stack,
                               struct plain_frame *frame)
 {
@@ -32,7 +32,7 @@ static inline bool plain_step(struct plain_rule rule, const struct stack_copy *s
     if (rule.base < PLAIN_BY_SP || cfa <= frame->sp)
         return false;
     frame->sp = cfa;
-    /* Below the copy, an epilogue has popped it already. */
+    /* A slot below the copy has already been popped by the epilogue. */
     if (rule.fp_offset && saved_fp >= stack->start && !stack_read(stack, saved_fp, &frame->fp))
         return false;
     return stack_read(stack, cfa + (uint64_t)(int64_t)rule.pc_offset, &frame->pc);

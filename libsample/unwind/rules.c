@@ -1,29 +1,27 @@
 #include "rules.h"
 
-enum { WORD = 8, LONGEST_CALL = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
+enum { WORD = 8, MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
 
-static void add_saved(struct unwind_rule *rule, uint8_t number, int32_t below_cfa)
+static void add_register(struct unwind_rule *rule, uint8_t number, uint8_t kind, int32_t offset)
 {
-    rule->places[rule->place_count++] =
-        (struct place){.number = number, .kind = PLACE_AT_OFFSET, .offset = -below_cfa};
+    rule->regs[rule->reg_count++] = (struct register_rule){.offset = offset, number, kind};
 }
 
 static void begin_rule(struct unwind_rule *rule, enum rule_kind kind, uint8_t base, int32_t offset)
 {
-    *rule = (struct unwind_rule){
-        .kind = (uint8_t)kind, .cfa = {.number = base, .kind = PLACE_IS_OFFSET, .offset = offset}};
+    *rule = (struct unwind_rule){.kind = (uint8_t)kind,
+                                 .cfa = {.number = base, .kind = CFI_VAL_OFFSET, .offset = offset}};
 }
 
 /* On both processors the frame pointer points at the caller's, with the return address above. */
 static void by_frame_pointer(const struct arch *arch, enum rule_kind kind, struct unwind_rule *rule)
 {
     begin_rule(rule, kind, arch->fp, 2 * WORD);
-    add_saved(rule, arch->fp, 2 * WORD);
-    add_saved(rule, arch->return_column, WORD);
-    /* On AArch64 that pair may lie anywhere in the frame, so the stack pointer is lost. */
+    add_register(rule, arch->fp, CFI_OFFSET, -2 * WORD);
+    add_register(rule, arch->return_column, CFI_OFFSET, -WORD);
+    /* On AArch64 the frame record may be anywhere in the frame, so the caller's sp is unknown. */
     if (!arch->call_pushes_return_address)
-        rule->places[rule->place_count++] =
-            (struct place){.number = arch->sp, .kind = PLACE_UNDEFINED};
+        add_register(rule, arch->sp, CFI_UNDEFINED, 0);
 }
 
 static void by_stack_pointer(const struct arch *arch, struct frame_shape shape,
@@ -31,28 +29,26 @@ static void by_stack_pointer(const struct arch *arch, struct frame_shape shape,
 {
     begin_rule(rule, RULE_CODE, arch->sp, shape.sp_below);
     if (arch->call_pushes_return_address)
-        add_saved(rule, arch->return_column, WORD);
+        add_register(rule, arch->return_column, CFI_OFFSET, -WORD);
     if (shape.saved_fp_below)
-        add_saved(rule, arch->fp, shape.saved_fp_below);
+        add_register(rule, arch->fp, CFI_OFFSET, -shape.saved_fp_below);
     else if (shape.fp_overwritten)
-        rule->places[rule->place_count++] =
-            (struct place){.number = arch->fp, .kind = PLACE_UNDEFINED};
+        add_register(rule, arch->fp, CFI_UNDEFINED, 0);
 }
 
+/* The shape is all zeros if the function cannot be analysed. */
 static sp_error *read_shape(struct module *module, const struct arch *arch, struct symbol function,
-                            uint64_t address, struct frame_shape *shape, bool *is_read)
+                            uint64_t address, struct frame_shape *shape)
 {
     SCOPED_MEMORY byte_vec code = {0};
-    *is_read = false;
-    if (!arch->read_frame_shape || !function.end)
-        return NULL;
-    TRY(module_code_between(module, function.start, function.end, &code));
-    *is_read =
-        code.count && arch->read_frame_shape(bytes_of(&code), address - function.start, shape);
+    if (arch->read_frame_shape && function.end)
+        TRY(module_code_between(module, function.start, function.end, &code));
+    if (!code.count || !arch->read_frame_shape(bytes_of(&code), address - function.start, shape))
+        *shape = (struct frame_shape){0};
     return NULL;
 }
 
-/* Go's tables do not mark where its stacks start, nor where it moves to another stack. */
+/* Go's tables mark neither the outermost frames nor stack switches. */
 static sp_error *apply_go_conventions(const struct rule_request *request, struct unwind_rule *rule)
 {
     static const char *const roots[] = {"goexit", "mstart", "rt0_go", "mcall", "morestack"};
@@ -76,7 +72,7 @@ static sp_error *apply_go_conventions(const struct rule_request *request, struct
     return NULL;
 }
 
-/* The first instructions of the dynamic loader, or of a Pascal program, have no unwind entry. */
+/* The entry code of the dynamic loader, or of a Pascal program, has no FDE. */
 static sp_error *is_entry_stub(const struct rule_request *request, struct symbol function,
                                bool *is_stub)
 {
@@ -85,15 +81,15 @@ static sp_error *is_entry_stub(const struct rule_request *request, struct symbol
     *is_stub = entry && request->address - entry < ENTRY_STUB_SIZE &&
                (!function.name || function.start <= entry || !function.is_sized);
     for (uint64_t between = entry; *is_stub && between < request->address; between++)
-        *is_stub = !frame_table_function(module->frame_tables[0], between);
+        *is_stub = !frame_table_function(module->frame_tables[EH_FRAME], between);
     return *is_stub ? follow_straight(request->follower, &request->code, entry, request->address,
                                       is_stub)
                     : NULL;
 }
 
-static struct bytes read_module(void *module, uint64_t address, uint8_t *room, size_t size)
+static struct bytes read_module(void *module, uint64_t address, uint8_t *buffer, size_t size)
 {
-    return module_code(module, address, room, size);
+    return module_code(module, address, buffer, size);
 }
 
 struct code_source code_of_module(struct module *module, struct decoded_code *decoded)
@@ -101,24 +97,23 @@ struct code_source code_of_module(struct module *module, struct decoded_code *de
     return (struct code_source){module, read_module, decoded};
 }
 
-static sp_error *follow(const struct rule_request *request, enum follow_reach reach,
+static sp_error *follow(const struct rule_request *request, enum follow_limit limit,
                         struct unwind_rule *rule)
 {
     return follow_to_return(request->follower, &request->code, request->address + !request->is_leaf,
-                            request->is_leaf, reach, rule);
+                            request->is_leaf, limit, rule);
 }
 
-/* From its start to the address: this also serves a function that never returns. */
+/* Scans from the function's start to the address, so it also works for noreturn functions. */
 static sp_error *rule_from_function(const struct rule_request *request, struct symbol function,
                                     struct unwind_rule *rule)
 {
     const struct arch *arch = request->follower->arch;
     struct frame_shape shape;
-    bool is_read;
-    TRY(read_shape(request->module, arch, function, request->address, &shape, &is_read));
-    bool has_frame_pointer = is_read && shape.fp_below == 2 * WORD;
+    TRY(read_shape(request->module, arch, function, request->address, &shape));
+    bool has_frame_pointer = shape.fp_below == 2 * WORD;
     by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
-    if (is_read && !has_frame_pointer && shape.sp_below)
+    if (!has_frame_pointer && shape.sp_below)
         by_stack_pointer(arch, shape, rule);
     return NULL;
 }
@@ -141,7 +136,7 @@ static sp_error *rule_from_code(const struct rule_request *request, struct unwin
         rule->kind = RULE_OUTERMOST;
         return NULL;
     }
-    /* A leaf may not have made its frame, and its caller would be skipped. */
+    /* A leaf may have no frame record yet, and using the frame pointer would skip its caller. */
     if (request->is_leaf && !arch->call_pushes_return_address)
         rule->kind = RULE_NONE;
     TRY(follow(request, FOLLOW_FAR, rule));
@@ -155,18 +150,18 @@ sp_error *rule_for_address(const struct rule_request *request, struct unwind_rul
 {
     struct module *module = request->module;
     const struct arch *arch = request->follower->arch;
-    /* JIT compilers keep frame pointers; a missing library gives no reason to think so. */
+    /* JIT compilers keep frame pointers. Nothing can be assumed about a missing library. */
     by_frame_pointer(arch, module->kind == MODULE_JIT || module->elf ? RULE_ASSUMED : RULE_NONE,
                      rule);
-    /* Their trampolines do not. To follow all generated code would cost too much. */
+    /* JIT trampolines have no frame pointer, but analysing all generated code is too slow. */
     if (module->kind == MODULE_JIT)
-        return follow(request, FOLLOW_GLANCE, rule);
+        return follow(request, FOLLOW_EPILOGUE, rule);
     if (!module->elf)
         return NULL;
-    uint8_t room[SIGNAL_RETURN_SIZE];
+    uint8_t buffer[SIGNAL_RETURN_SIZE];
     if (arch->signal_frame_rule &&
         arch->signal_frame_rule(
-            module_code(module, request->address + !request->is_leaf, room, sizeof room), rule))
+            module_code(module, request->address + !request->is_leaf, buffer, sizeof buffer), rule))
         return NULL;
     bool found;
     TRY(module_rule(module, arch, request->address, rule, &found));
@@ -187,7 +182,7 @@ sp_error *second_rule_for_address(const struct rule_request *request,
         return follow(request, FOLLOW_NEAR, rule);
     if (!module->elf || module->is_go || first->signal_frame)
         return NULL;
-    /* Hand-written tables have mistakes, and inline assembly moves the stack without telling. */
+    /* Hand-written CFI has mistakes, and inline assembly moves sp without updating the CFI. */
     if (first->kind == RULE_TABLE)
         return follow(request, FOLLOW_FAR, rule);
     struct symbol function;
@@ -204,9 +199,8 @@ sp_error *frame_pointer_distance(struct module *module, const struct arch *arch,
     if (!module->elf)
         return NULL;
     TRY(module_function(module, address, &function));
-    bool is_read;
-    TRY(read_shape(module, arch, function, address, &shape, &is_read));
-    if (is_read && shape.fp_below && shape.sp_below >= shape.fp_below)
+    TRY(read_shape(module, arch, function, address, &shape));
+    if (shape.fp_below && shape.sp_below >= shape.fp_below)
         *distance = shape.sp_below - shape.fp_below;
     return NULL;
 }
@@ -215,7 +209,7 @@ bool may_be_return_address(struct module *module, const struct arch *arch, uint6
 {
     if (!module->elf)
         return true;
-    uint8_t room[LONGEST_CALL];
-    struct bytes code = module_code(module, address - LONGEST_CALL, room, sizeof room);
-    return code.size == LONGEST_CALL && arch->ends_in_call(code);
+    uint8_t buffer[MAX_CALL_SIZE];
+    struct bytes code = module_code(module, address - MAX_CALL_SIZE, buffer, sizeof buffer);
+    return code.size == MAX_CALL_SIZE && arch->ends_in_call(code);
 }

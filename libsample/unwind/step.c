@@ -1,38 +1,38 @@
 #include "step.h"
 
-static enum step_result evaluate(const struct place *place, const uint64_t *cfa,
+static enum step_result evaluate(const struct register_rule *reg, const uint64_t *cfa,
                                  const struct registers *registers, const struct stack_copy *stack,
                                  uint64_t *value)
 {
-    return expression_evaluate((struct bytes){place->expression, (size_t)place->offset}, cfa,
-                               registers, stack, value);
+    struct bytes code = {reg->expression, (size_t)reg->expression_size};
+    return expression_evaluate(code, cfa, registers, stack, value);
 }
 
-static enum step_result fetch(const struct place *place, uint64_t cfa,
+static enum step_result fetch(const struct register_rule *reg, uint64_t cfa,
                               const struct registers *registers, const struct stack_copy *stack,
                               uint64_t *value)
 {
-    uint64_t address = cfa + (uint64_t)(int64_t)place->offset, source = place->number;
-    switch (place->kind) {
-    case PLACE_AT_EXPRESSION:
-        if (evaluate(place, &cfa, registers, stack, &address) != STEP_DONE)
+    uint64_t address = cfa + (uint64_t)(int64_t)reg->offset, source = reg->number;
+    switch (reg->kind) {
+    case CFI_EXPRESSION:
+        if (evaluate(reg, &cfa, registers, stack, &address) != STEP_DONE)
             return STEP_FAILED;
         /* fall through */
-    case PLACE_AT_OFFSET:
+    case CFI_OFFSET:
         if (stack_read(stack, address, value))
             return STEP_DONE;
         if (address >= stack->start)
             return STEP_PAST_COPY;
-        /* An epilogue has popped it: compilers leave the old rule standing until the return. */
+        /* Already popped: compilers leave the rule in effect throughout the epilogue. */
         break;
-    case PLACE_IN_REGISTER:
-        source = (uint64_t)place->offset;
+    case CFI_REGISTER:
+        source = (uint64_t)reg->source_register;
         break;
-    case PLACE_IS_OFFSET:
+    case CFI_VAL_OFFSET:
         *value = address;
         return STEP_DONE;
-    case PLACE_IS_EXPRESSION:
-        return evaluate(place, &cfa, registers, stack, value);
+    case CFI_VAL_EXPRESSION:
+        return evaluate(reg, &cfa, registers, stack, value);
     default:
         return STEP_FAILED;
     }
@@ -46,7 +46,7 @@ enum step_result unwind_step(const struct arch *arch, const struct unwind_rule *
                              const struct stack_copy *stack, struct registers *registers)
 {
     uint64_t cfa;
-    if (rule->cfa.kind == PLACE_IS_EXPRESSION) {
+    if (rule->cfa.kind == CFI_VAL_EXPRESSION) {
         enum step_result result = evaluate(&rule->cfa, NULL, registers, stack, &cfa);
         if (result != STEP_DONE)
             return result;
@@ -55,18 +55,18 @@ enum step_result unwind_step(const struct arch *arch, const struct unwind_rule *
     } else {
         return STEP_NEEDS_REGISTER;
     }
-    /* Stacks grow down. Only a signal handler, on a stack of its own, may sit above its caller. */
+    /* Stacks grow down. Only a signal handler on an alternate stack may be above its caller. */
     if (!rule->signal_frame && cfa < registers->values[arch->sp])
         return STEP_FAILED;
 
     uint64_t values[MAX_REGISTERS], found = 0, listed = 0;
-    for (unsigned i = 0; i < rule->place_count; i++) {
-        const struct place *place = &rule->places[i];
-        enum step_result result = fetch(place, cfa, registers, stack, &values[i]);
-        if (result != STEP_DONE && place->number == arch->return_column)
+    for (unsigned i = 0; i < rule->reg_count; i++) {
+        const struct register_rule *reg = &rule->regs[i];
+        enum step_result result = fetch(reg, cfa, registers, stack, &values[i]);
+        if (result != STEP_DONE && reg->number == arch->return_column)
             return result;
-        listed |= UINT64_C(1) << place->number;
-        found |= (uint64_t)(result == STEP_DONE) << place->number;
+        listed |= UINT64_C(1) << reg->number;
+        found |= (uint64_t)(result == STEP_DONE) << reg->number;
     }
     bool in_link_register = !(listed >> arch->return_column & 1);
     if (in_link_register &&
@@ -74,12 +74,12 @@ enum step_result unwind_step(const struct arch *arch, const struct unwind_rule *
         return STEP_FAILED;
 
     register_set(registers, arch->sp, cfa);
-    for (unsigned i = 0; i < rule->place_count; i++)
-        if (found >> rule->places[i].number & 1)
-            registers->values[rule->places[i].number] = values[i];
+    for (unsigned i = 0; i < rule->reg_count; i++)
+        if (found >> rule->regs[i].number & 1)
+            registers->values[rule->regs[i].number] = values[i];
     registers->known = (registers->known & ~listed) | found;
     registers->pc = registers->values[arch->return_column] & arch->code_address_mask;
-    /* The call used up the link register; a signal frame may hold both it and the pc. */
+    /* The call clobbered the link register. A signal frame may save both it and the pc. */
     if (!arch->call_pushes_return_address)
         registers->known &= ~(UINT64_C(1) << arch->return_column);
     if (rule->signal_frame && arch->register_count < MAX_REGISTERS &&

@@ -4,11 +4,12 @@
 
 enum {
     PREFETCHED_BYTES = 4096,
-    LARGEST_ASSUMED_FRAME = 1 << 16,
-    LONG_CHAIN = 100, /* the kernel collects 127 frames, its own among them */
+    CACHE_LINE_SIZE = 64,
+    MAX_ASSUMED_FRAME_SIZE = 1 << 16, /* an fp further above sp is taken for other data */
+    LONG_CHAIN = 100, /* perhaps truncated: the kernel's limit is 127 frames, its own included */
 };
 
-/* Only sp and pc are known of a blocked thread; the frame's size gives the frame pointer. */
+/* A blocked thread's sample has only sp and pc. The frame's size gives the frame pointer. */
 static sp_error *recover_frame_pointer(const struct arch *arch, struct code_point *point,
                                        struct registers *registers, bool *recovered)
 {
@@ -25,7 +26,6 @@ static sp_error *recover_frame_pointer(const struct arch *arch, struct code_poin
     return NULL;
 }
 
-/* One stack, on its way. */
 struct walk {
     const struct arch *arch;
     const struct code_map *map;
@@ -35,14 +35,14 @@ struct walk {
     struct registers registers;
     struct code_point *point; /* NULL once the stack has ended */
     bool is_new_frame;        /* `point` was not reached by a jump */
-    bool sp_is_assumed;       /* it comes from an assumed frame pointer, and may be off */
+    bool sp_is_assumed;       /* sp derives from an assumed frame pointer, and may be wrong */
 };
 
 static sp_error *find_point(const struct walk *walk, uint64_t pc, bool is_leaf,
                             struct code_point **point)
 {
     TRY(walk->map->find(walk->map->context, pc, is_leaf, point));
-    /* A handler returns to the trampoline's first instruction, not to the end of a call. */
+    /* A signal handler returns to the trampoline's first instruction, which follows no call. */
     return *point && (*point)->rule->signal_frame && !is_leaf
                ? walk->map->find(walk->map->context, pc, true, point)
                : NULL;
@@ -63,14 +63,14 @@ static bool lacks_link_register(const struct walk *walk)
            !register_known(sampled, walk->arch->return_column);
 }
 
-static enum stack_cut cut_of(const struct walk *walk, const struct unwind_rule *rule,
-                             enum step_result result)
+static enum stack_cut truncation_reason(const struct walk *walk, const struct unwind_rule *rule,
+                                        enum step_result result)
 {
     const struct module *module = walk->point->module;
     const uint64_t *values = walk->registers.values;
-    bool is_astray = rule->kind == RULE_ASSUMED &&
-                     values[walk->arch->fp] - values[walk->arch->sp] > LARGEST_ASSUMED_FRAME;
-    if (result == STEP_PAST_COPY && !is_astray)
+    bool is_bad_fp = rule->kind == RULE_ASSUMED &&
+                     values[walk->arch->fp] - values[walk->arch->sp] > MAX_ASSUMED_FRAME_SIZE;
+    if (result == STEP_PAST_COPY && !is_bad_fp)
         return CUT_PAST_COPY;
     if (result == STEP_BELOW_COPY)
         return CUT_RED_ZONE;
@@ -85,7 +85,7 @@ static enum stack_cut cut_of(const struct walk *walk, const struct unwind_rule *
     return rule->kind == RULE_TABLE ? CUT_BAD_TABLES : CUT_NO_TABLES;
 }
 
-/* Moves on to the caller, or else says why not and changes nothing. */
+/* Advances to the caller. On failure, sets *cut and leaves the walk unchanged. */
 static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum stack_cut *cut)
 {
     const struct arch *arch = walk->arch;
@@ -98,18 +98,19 @@ static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum
         TRY(recover_frame_pointer(arch, walk->point, &registers, &recovered));
     if (recovered)
         result = unwind_step(arch, rule, stack, &registers);
-    bool is_jump = rule->kind == RULE_JUMP, is_sure = rule->kind == RULE_TABLE && !recovered,
+    bool is_jump = rule->kind == RULE_JUMP, is_reliable = rule->kind == RULE_TABLE && !recovered,
          has_moved = registers.values[arch->sp] != walk->registers.values[arch->sp] ||
                      registers.pc != walk->registers.pc;
     struct code_point *next = NULL;
     if (result == STEP_DONE && has_moved)
         TRY(find_point(walk, registers.pc, rule->signal_frame || is_jump, &next));
     /* Coroutines and threads may start from a return address of zero. */
-    bool is_good = !next ? result == STEP_DONE && !registers.pc && is_sure && !rule->signal_frame
-                   : is_jump ? next->module == walk->point->module
-                             : is_sure || may_be_caller(arch, next);
-    *cut = is_good ? CUT_NOT : cut_of(walk, rule, result);
-    if (!is_good)
+    bool is_valid = !next
+                        ? result == STEP_DONE && !registers.pc && is_reliable && !rule->signal_frame
+                    : is_jump ? next->module == walk->point->module
+                              : is_reliable || may_be_caller(arch, next);
+    *cut = is_valid ? CUT_NOT : truncation_reason(walk, rule, result);
+    if (!is_valid)
         return NULL;
     walk->end->assumed |= rule->kind == RULE_ASSUMED;
     walk->sp_is_assumed = rule->kind == RULE_ASSUMED;
@@ -122,20 +123,20 @@ static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum
 static sp_error *step(struct walk *walk)
 {
     struct code_point *point = walk->point;
-    enum stack_cut *cut = &walk->end->cut, second_cut;
+    enum stack_cut *cut = &walk->end->cut, fallback_cut;
     TRY(step_by(walk, point->rule, cut));
     if (!*cut || *cut == CUT_NO_FILE || walk->sp_is_assumed ||
         (point->rule->kind == RULE_TABLE && *cut != CUT_BAD_TABLES))
         return NULL;
     if (!point->second_rule)
         TRY(walk->map->find_second_rule(walk->map->context, point));
-    TRY(step_by(walk, point->second_rule, &second_cut));
-    *cut = second_cut ? *cut : CUT_NOT;
+    TRY(step_by(walk, point->second_rule, &fallback_cut));
+    *cut = fallback_cut ? *cut : CUT_NOT;
     return NULL;
 }
 
-/* Moves past the links of the frames that were unwound; false if the chain does not fit them. */
-static bool catch_up_with(const struct walk *walk, struct cursor *chain)
+/* Skips the chain's entries for frames already unwound. False if the two are inconsistent. */
+static bool skip_unwound_frames(const struct walk *walk, struct cursor *chain)
 {
     const struct snapshot *snapshot = walk->snapshot;
     for (struct cursor ahead = *chain; ahead.left;)
@@ -143,7 +144,7 @@ static bool catch_up_with(const struct walk *walk, struct cursor *chain)
             *chain = ahead;
             return true;
         }
-    /* C code may have made no links. Its tables restore the frame pointer; Go's do not. */
+    /* C code may have no frame records. Its CFI restores the frame pointer; Go's does not. */
     uint8_t fp = walk->arch->fp;
     if (!register_known(snapshot->registers, fp) || !register_known(&walk->registers, fp))
         return false;
@@ -156,18 +157,18 @@ static bool catch_up_with(const struct walk *walk, struct cursor *chain)
     return restored == first || restored == link;
 }
 
-/* The goroutine's stack is in no copy, but the chain of frame pointers goes on there. */
+/* The goroutine's stack was not copied, but the frame-pointer chain continues into it. */
 static sp_error *follow_to_other_stack(struct walk *walk)
 {
     const struct snapshot *snapshot = walk->snapshot;
     struct cursor chain = snapshot->chain;
     walk->end->cut = CUT_GO_SWITCH;
-    if (!catch_up_with(walk, &chain))
+    if (!skip_unwound_frames(walk, &chain))
         return NULL;
     while (chain.left) {
         struct code_point *point;
         TRY(find_point(walk, cursor_u64(&chain) & walk->arch->code_address_mask, false, &point));
-        /* A goroutine's first frame is made up, and follows no call. */
+        /* A goroutine's outermost frame is synthetic, and follows no call. */
         if (!point || (point->rule->kind != RULE_OUTERMOST && !may_be_caller(walk->arch, point)))
             return NULL;
         TRY(vec_push(walk->frames, point->id));
@@ -181,7 +182,7 @@ static sp_error *follow_to_other_stack(struct walk *walk)
     return NULL;
 }
 
-static sp_error *walk_any_stack(struct walk *walk)
+static sp_error *walk_general_stack(struct walk *walk)
 {
     TRY(find_point(walk, walk->registers.pc, true, &walk->point));
     walk->end->cut = walk->point ? CUT_NOT : CUT_NO_FILE;
@@ -201,8 +202,8 @@ static sp_error *walk_any_stack(struct walk *walk)
     return NULL;
 }
 
-static sp_error *learn_step(const struct arch *arch, const struct code_map *map, uint64_t pc,
-                            bool is_leaf, struct cached_step *step)
+static sp_error *fill_cached_step(const struct arch *arch, const struct code_map *map, uint64_t pc,
+                                  bool is_leaf, struct cached_step *step)
 {
     struct code_point *point;
     TRY(map->find(map->context, pc, is_leaf, &point));
@@ -214,24 +215,25 @@ static sp_error *learn_step(const struct arch *arch, const struct code_map *map,
     return NULL;
 }
 
-/* Does a stack that is plain from end to end, with one cache line a frame; leaves any other. */
-static sp_error *walk_plain_stack(struct walker *walker, const struct code_map *map,
-                                  struct plain_frame frame, const struct stack_copy *stack,
-                                  id_vec *frames, bool *is_whole)
+/* The fast path, at one cache line per frame. Succeeds only if every frame has a compact rule. */
+static sp_error *walk_compact_stack(struct walker *walker, const struct code_map *map,
+                                    struct plain_frame frame, const struct stack_copy *stack,
+                                    id_vec *frames, bool *is_complete)
 {
     TRY(vec_reserve(frames, frames->count + MAX_FRAMES));
-    /* Each frame's place is known only from the one before, so their cache misses would queue. */
-    for (size_t at = 0; at < MIN(stack->bytes.size, (size_t)PREFETCHED_BYTES); at += 64)
+    /* Each frame's address depends on the previous one, so cache misses would be serialized. */
+    for (size_t at = 0; at < MIN(stack->bytes.size, (size_t)PREFETCHED_BYTES);
+         at += CACHE_LINE_SIZE)
         __builtin_prefetch(stack->bytes.data + at);
     for (size_t depth = 0; depth < MAX_FRAMES && frame.pc; depth++) {
         uint32_t layout = map->layout * 2 + !depth;
         struct cached_step *step = &walker->steps[hash_int(frame.pc + layout) % CACHED_STEPS];
         if (step->pc != frame.pc || step->layout != layout)
-            TRY(learn_step(walker->arch, map, frame.pc, !depth, step));
+            TRY(fill_cached_step(walker->arch, map, frame.pc, !depth, step));
         frames->items[frames->count + depth] = step->id;
         if (!plain_step(step->rule, stack, &frame)) {
-            *is_whole = step->rule.base == PLAIN_OUTERMOST;
-            frames->count += *is_whole ? depth + 1 : 0;
+            *is_complete = step->rule.base == PLAIN_OUTERMOST;
+            frames->count += *is_complete ? depth + 1 : 0;
             break;
         }
         frame.pc &= walker->arch->code_address_mask;
@@ -244,14 +246,14 @@ sp_error *walk_stack(struct walker *walker, const struct code_map *map,
 {
     const struct arch *arch = walker->arch;
     const struct registers *registers = snapshot->registers;
-    bool is_whole = false;
+    bool is_complete = false;
     *end = (struct walk_end){0};
     if (register_known(registers, arch->fp))
-        TRY(walk_plain_stack(walker, map,
-                             (struct plain_frame){registers->pc, registers->values[arch->sp],
-                                                  registers->values[arch->fp]},
-                             &snapshot->stack, frames, &is_whole));
-    return is_whole ? NULL
-                    : walk_any_stack(&(struct walk){arch, map, snapshot, frames, end, *registers,
-                                                    .is_new_frame = true});
+        TRY(walk_compact_stack(walker, map,
+                               (struct plain_frame){registers->pc, registers->values[arch->sp],
+                                                    registers->values[arch->fp]},
+                               &snapshot->stack, frames, &is_complete));
+    return is_complete ? NULL
+                       : walk_general_stack(&(struct walk){arch, map, snapshot, frames, end,
+                                                           *registers, .is_new_frame = true});
 }

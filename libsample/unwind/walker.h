@@ -1,4 +1,19 @@
-/* From a thread's registers and a copy of its stack to its frames. */
+/*
+ * The unwinder: from a thread's registers and a copy of its stack to its frames. It never reads the
+ * live stack. The caller's code_map resolves each pc to a code_point with an unwind rule.
+ *
+ * rules.h chooses that rule. In order of preference, it comes from:
+ *   1. the module's CFI, or Go's table;
+ *   2. symbolic execution of the code up to a return (follow.h, path.h);
+ *   3. the assumption of a frame pointer.
+ *
+ * walk_stack() first tries cached compact rules (compact_rule.h). If any frame lacks one, it
+ * restarts with the general step (step.h, expression.h), which tracks all registers.
+ *
+ * A return address from 2 or 3 must follow a call instruction, if its code is in a file. When a
+ * step fails, a fallback rule may be tried. If that fails too, the stack is truncated there and the
+ * reason is reported: the unwinder never scans the stack for likely return addresses.
+ */
 #pragma once
 
 #include "plain_rule.h"
@@ -6,47 +21,47 @@
 #include "libsample/base/stack_cut.h"
 #include "libsample/binary/module.h"
 
-/* What the walker needs to know of a code address. */
+/* The unwinder's information about one code address. */
 struct code_point {
-    uint32_t id; /* the caller's own number for it */
+    uint32_t id; /* assigned by the code_map, and returned in `frames` */
     bool is_leaf, has_address, has_fp_distance;
-    bool is_after_call; /* found to be so; false until then */
+    bool is_after_call; /* false until verified */
     int32_t fp_distance;
     struct module *module;
-    uint64_t address; /* in the module's own terms */
+    uint64_t address; /* the ELF virtual address */
     const struct unwind_rule *rule, *second_rule;
 };
 
 /* The code of one process. */
 struct code_map {
     void *context;
-    uint32_t layout; /* maps with the same layout give the same answers */
-    /* *point has its rule, or is NULL if nothing is mapped there. */
+    uint32_t layout; /* maps with equal layouts return the same points */
+    /* Sets *point, with its rule filled in; or to NULL if `pc` is unmapped. */
     sp_error *(*find)(void *context, uint64_t pc, bool is_leaf, struct code_point **point);
     sp_error *(*find_second_rule)(void *context, struct code_point *point);
 };
 
 enum { CACHED_STEPS = 8192, MAX_FRAMES = 16384 };
 
-/* What was last learnt about an address in one layout. */
+/* An entry of the direct-mapped cache of compact rules. */
 struct cached_step {
     uint64_t pc;
-    uint32_t layout; /* doubled, plus one for a leaf */
+    uint32_t layout; /* 2 * layout + is_leaf */
     uint32_t id;
     struct plain_rule rule;
 };
 
-/* All zeros, with `arch` set, is a fresh one. */
+/* To initialize, zero it and set `arch`. */
 struct walker {
     const struct arch *arch;
     struct cached_step steps[CACHED_STEPS];
 };
 
-/* A thread at one moment. */
+/* A thread's state at the time of a sample. */
 struct snapshot {
     const struct registers *registers;
     struct stack_copy stack;
-    /* The return addresses along its frame pointers, if they were collected then. */
+    /* The return addresses from the frame-pointer chain, if the sample has one. */
     struct cursor chain;
 };
 

@@ -12,7 +12,7 @@ static struct bytes code_of(uint8_t room[8], uint32_t first, uint32_t second)
     return (struct bytes){room, 8};
 }
 
-Test(aarch64, calls_and_jumps_are_told_apart_and_have_their_targets)
+Test(aarch64, calls_and_jumps_are_distinguished_and_have_their_targets)
 {
     const struct {
         const char *text;

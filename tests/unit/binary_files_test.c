@@ -1,4 +1,4 @@
-/* The cache, and which files are watched, copied or believed. Each test has a folder of its own. */
+/* The cache, and which files are watched, copied or trusted. Each test has its own directory. */
 #include "support.h"
 
 #include "libsample/binary/cache.h"
@@ -68,7 +68,7 @@ static bool is_cached(const char *key, const char *text)
     return true;
 }
 
-Test(binary_files, the_cache_gives_back_only_whole_entries_and_keeps_to_its_age_and_size)
+Test(binary_files, the_cache_returns_only_intact_entries_and_enforces_its_limits)
 {
     cr_expect_not(is_cached("a", "") || exists("libsample"));
     cache_store("a", text_bytes("first"));
@@ -98,7 +98,7 @@ Test(binary_files, the_cache_gives_back_only_whole_entries_and_keeps_to_its_age_
     cr_expect_not(exists("libsample/limited"));
 }
 
-Test(binary_files, the_cache_is_private_and_lies_in_the_home_unless_it_is_moved)
+Test(binary_files, the_cache_is_private_and_defaults_to_the_home_directory)
 {
     struct stat status;
     setenv("XDG_CACHE_HOME", "/dev/null", true);
@@ -113,7 +113,7 @@ Test(binary_files, the_cache_is_private_and_lies_in_the_home_unless_it_is_moved)
         cr_expect(chmod(steps[i], 0702) == 0 && !is_cached("a", "text"), "%s", steps[i]);
         cr_expect(chmod(steps[i], 0700) == 0 && is_cached("a", "text"), "%s", steps[i]);
     }
-    /* Only root can give a file away. */
+    /* Only root can change a file's owner. */
     const char *const owned[] = {".", ".cache/libsample", ".cache/libsample/a"};
     for (size_t i = 0; i < COUNT_OF(owned) && chown(owned[i], geteuid() + 1, -1) == 0; i++) {
         cr_expect_not(is_cached("a", "text"), "%s", owned[i]);
@@ -121,7 +121,7 @@ Test(binary_files, the_cache_is_private_and_lies_in_the_home_unless_it_is_moved)
     }
 }
 
-Test(binary_files, the_kernels_own_names_are_cached_for_one_boot)
+Test(binary_files, kernel_symbols_are_cached_per_boot)
 {
     struct bytes boot = text_bytes("01234567-0123-0123-0123-0123456789ab\n"),
                  next_boot = text_bytes("01234567-0123-0123-0123-0123456789ac\n");
@@ -166,7 +166,7 @@ static struct file_watch watch_new_file(const char *path, bool has_descriptor)
 Test(binary_files, a_watch_sees_a_new_size_or_time_but_not_a_new_link_or_a_replacement)
 {
     for (int has_descriptor = 0; has_descriptor < 2; has_descriptor++) {
-        /* A new mode explains the inode's time, so that is no help in the first two. */
+        /* A new mode accounts for the ctime, so the first two cases cannot rely on that. */
         SCOPED(file_watch_stop)
         struct file_watch grown = watch_new_file("grown", has_descriptor),
                           touched = watch_new_file("touched", has_descriptor),
@@ -174,15 +174,15 @@ Test(binary_files, a_watch_sees_a_new_size_or_time_but_not_a_new_link_or_a_repla
         write_at("grown", 4, text_bytes("more"));
         set_time("grown", 100, 0);
         set_time("touched", 100, 1000);
-        cr_expect(chmod("grown", 0400) == 0 && file_watch_look(&grown));
-        cr_expect(chmod("touched", 0400) == 0 && file_watch_look(&touched));
+        cr_expect(chmod("grown", 0400) == 0 && file_watch_check(&grown));
+        cr_expect(chmod("touched", 0400) == 0 && file_watch_check(&touched));
         set_time("touched", 100, 0);
-        cr_expect(file_watch_look(&touched));
+        cr_expect(file_watch_check(&touched));
 
         replaced.status.st_ctim.tv_sec--;
-        cr_expect(link("replaced", "link") == 0 && !file_watch_look(&replaced));
+        cr_expect(link("replaced", "link") == 0 && !file_watch_check(&replaced));
         write_at("new", 0, text_bytes("another"));
-        cr_expect(rename("new", "replaced") == 0 && !file_watch_look(&replaced));
+        cr_expect(rename("new", "replaced") == 0 && !file_watch_check(&replaced));
         unlink("link");
     }
 }
@@ -212,7 +212,7 @@ static enum absence absence_of(const struct search_paths *paths, struct binary_i
     return absence;
 }
 
-Test(binary_files, without_a_build_id_a_file_needs_its_inode_and_time_or_the_users_word)
+Test(binary_files, without_a_build_id_a_file_must_match_in_inode_and_time_or_be_specified)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -231,7 +231,7 @@ Test(binary_files, without_a_build_id_a_file_needs_its_inode_and_time_or_the_use
         {{NULL}, {path, "", inode, 0}, ABSENT_NOT},
         {{NULL}, {path, "", inode, 99}, ABSENT_CHANGED},
         {{NULL}, {path, "", inode + 1, 100}, ABSENT_CHANGED},
-        {{NULL}, {path, ""}, ABSENT_UNPROVEN},
+        {{NULL}, {path, ""}, ABSENT_NO_BUILD_ID},
         {{"prog"}, {path, ""}, ABSENT_NOT},
         {{"prog"}, {path, "", inode, 99}, ABSENT_CHANGED},
         {{"prog", "copy"}, {"/no/prog", "", inode + 1}, ABSENT_NOT},
@@ -259,7 +259,7 @@ Test(binary_files, without_a_build_id_a_file_needs_its_inode_and_time_or_the_use
     cr_expect_eq(absence_of(&both, (struct binary_identity){path, "", inode, 99}), ABSENT_NOT);
 }
 
-Test(binary_files, a_file_that_is_large_only_for_its_data_loses_nothing_when_it_is_cut)
+Test(binary_files, a_file_that_is_mostly_data_survives_truncation)
 {
     enum { CODE = SHF_ALLOC | SHF_EXECINSTR, LARGE = 5 << 20, START = 0x1800 };
     const char names[] = "\0.rodata\0.eh_frame\0.debug_loclists\0.debug_macro";
@@ -313,7 +313,7 @@ Test(binary_files, a_debug_file_is_looked_for_under_the_root_of_its_process)
     cr_expect(inside && !outside);
 }
 
-Test(binary_files, a_module_is_installed_here_only_at_its_own_path_and_without_search_paths)
+Test(binary_files, a_module_is_at_its_recorded_path_only_without_search_paths)
 {
     char path[PATH_MAX];
     const char *named = "prog";

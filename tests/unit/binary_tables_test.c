@@ -1,4 +1,4 @@
-/* The smaller tables behind names and stacks. */
+/* Kernel and JIT symbols, build ids, variables, Go's table and perf's registers. */
 #include "machine_code.h"
 
 static void expect_name(const struct symbols *symbols, uint64_t address, const char *expected)
@@ -7,7 +7,7 @@ static void expect_name(const struct symbols *symbols, uint64_t address, const c
     cr_expect_str_eq(name, expected, "%#" PRIx64 " is '%s', not '%s'", address, name, expected);
 }
 
-Test(binary_tables, the_kernels_list_and_a_perf_map_name_their_addresses)
+Test(binary_tables, kallsyms_and_a_perf_map_name_their_addresses)
 {
     char kallsyms[] = "0000000000000000 T hidden\n"
                       "0000000000001000 T __pfx_first\n"
@@ -41,7 +41,7 @@ Test(binary_tables, the_kernels_list_and_a_perf_map_name_their_addresses)
     cr_expect_null(symbols_find(&jit, 0x3000).name);
 }
 
-Test(binary_tables, a_build_id_is_found_among_other_notes_and_matches_when_padded_or_cut)
+Test(binary_tables, a_build_id_is_found_among_notes_and_matches_when_padded_or_truncated)
 {
     const struct {
         uint32_t sizes_and_type[3];
@@ -82,7 +82,7 @@ Test(binary_tables, a_variable_is_named_with_the_offset_into_it)
                 {own_module, ""},
                 {&rows, ""}};
     SCOPED(module_release) struct module *module = own_module();
-    /* The second answer is a remembered one. */
+    /* The second lookup is served from the cache. */
     for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
         SCOPED_TEXT name = {0};
         size_t row = i % COUNT_OF(rows);
@@ -94,7 +94,7 @@ Test(binary_tables, a_variable_is_named_with_the_offset_into_it)
     cr_expect_not(starts_with(text_string(&after), "zeroed_table"));
 }
 
-Test(binary_tables, gos_frame_sizes_give_a_rule_on_each_processor)
+Test(binary_tables, go_frame_sizes_give_a_rule_on_each_processor)
 {
     /* One function of 16 bytes. Its frame has the sizes 0 and 24, for 4 and 8 bytes of code. */
     const uint32_t functions[] = {0, 16, 16, 0, /* its record: */ 0, 0, 0, 0, 1, 0, 0, 0, 0, 0};
@@ -125,7 +125,7 @@ Test(binary_tables, gos_frame_sizes_give_a_rule_on_each_processor)
     }
 }
 
-Test(binary_tables, perfs_registers_get_their_dwarf_numbers)
+Test(binary_tables, perf_registers_map_to_dwarf_numbers)
 {
     /* In the order of asm/perf_regs.h. Each holds its DWARF number; 99 is in flags and segments. */
     const uint64_t all[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, 99,  99,  99,

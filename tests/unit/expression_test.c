@@ -10,13 +10,13 @@
 
 enum {
     PROGRAMS = 40000,
-    LONGEST_PROGRAM = 16,
-    LONGEST_INSTRUCTION = 12,
+    MAX_PROGRAM_LENGTH = 16,
+    MAX_INSTRUCTION_SIZE = 12,
     STACK_START = 0x7000,
     STACK_SIZE = 64,
     KNOWN_REGISTERS = 28,
-    MOST_VALUES = 32, /* the evaluator's two limits */
-    MOST_STEPS = 256,
+    MAX_VALUES = 32, /* the evaluator's two limits */
+    MAX_STEPS = 256,
 };
 
 enum operand { NONE, UNSIGNED, SIGNED, ULEB, SLEB, TARGET };
@@ -80,9 +80,9 @@ struct instruction_model {
 };
 
 struct program {
-    struct instruction_model list[LONGEST_PROGRAM];
-    size_t count, starts[LONGEST_PROGRAM + 1];
-    uint8_t code[LONGEST_PROGRAM * LONGEST_INSTRUCTION];
+    struct instruction_model list[MAX_PROGRAM_LENGTH];
+    size_t count, starts[MAX_PROGRAM_LENGTH + 1];
+    uint8_t code[MAX_PROGRAM_LENGTH * MAX_INSTRUCTION_SIZE];
     bool has_initial;
     uint64_t initial;
     struct registers registers;
@@ -94,7 +94,7 @@ static uint64_t below(struct random *random, uint64_t limit)
     return random_next(random) % limit;
 }
 
-/* Mostly values at which something changes: signs, widths, shifts and the ends of the stack. */
+/* Mostly boundary values: of signs, widths, shifts and the stack. */
 static uint64_t telling_value(struct random *random)
 {
     uint64_t power = UINT64_C(1) << below(random, 64), nearby = below(random, 3) - 1;
@@ -125,7 +125,7 @@ static uint8_t *put_leb(uint8_t *out, __int128 value, bool is_signed)
     return out + 1;
 }
 
-/* A jump's distance is right once `starts` is, so on the second call. */
+/* Jump distances depend on `starts`, so they are correct only on the second call. */
 static void encode(struct program *program)
 {
     uint8_t *out = program->code;
@@ -150,7 +150,7 @@ static void encode(struct program *program)
 
 static void generate(struct random *random, struct program *program)
 {
-    *program = (struct program){.count = 1 + below(random, LONGEST_PROGRAM)};
+    *program = (struct program){.count = 1 + below(random, MAX_PROGRAM_LENGTH)};
     program->has_initial = below(random, 2);
     program->initial = telling_value(random);
     for (unsigned i = 0; i < KNOWN_REGISTERS; i++)
@@ -160,7 +160,7 @@ static void generate(struct random *random, struct program *program)
     size_t depth = program->has_initial;
     for (size_t i = 0; i < program->count; i++) {
         const struct operation *operation;
-        do /* now and then it takes more than there is */
+        do /* occasionally underflow the stack */
             operation = &operations[below(random, COUNT_OF(operations))];
         while (operation->takes > depth && below(random, 50));
         uint8_t number = below(random, operation->code == DW_OP_bregx ? 70 : 32);
@@ -180,7 +180,7 @@ static uint64_t shifted(uint8_t code, uint64_t value, uint64_t places)
     return value;
 }
 
-/* What an operation leaves on top, given the two values that were there. */
+/* An operation's result, given the top two values. */
 static uint64_t calculate(struct instruction_model one, uint64_t second, uint64_t top)
 {
     __int128 difference = (__int128)(int64_t)second - (int64_t)top;
@@ -210,7 +210,7 @@ static uint64_t calculate(struct instruction_model one, uint64_t second, uint64_
 }
 
 struct model {
-    uint64_t values[MOST_VALUES + 1]; /* the top comes first */
+    uint64_t values[MAX_VALUES + 1]; /* the top comes first */
     size_t depth, next;
 };
 
@@ -275,21 +275,21 @@ static enum step_result model_step(struct model *model, const struct program *pr
     default:
         now[0] = calculate(one, was[1], was[0]);
     }
-    return model->depth > MOST_VALUES ? STEP_FAILED : STEP_DONE;
+    return model->depth > MAX_VALUES ? STEP_FAILED : STEP_DONE;
 }
 
 static enum step_result model_run(struct model *model, const struct program *program)
 {
     *model = (struct model){{program->initial}, .depth = program->has_initial};
     for (int steps = 0; model->next < program->count; steps++) {
-        enum step_result result = steps < MOST_STEPS ? model_step(model, program) : STEP_FAILED;
+        enum step_result result = steps < MAX_STEPS ? model_step(model, program) : STEP_FAILED;
         if (result != STEP_DONE)
             return result;
     }
     return model->depth ? STEP_DONE : STEP_FAILED;
 }
 
-/* From allocations of just the right size, so that AddressSanitizer sees a read past either. */
+/* Uses exactly sized allocations, so that AddressSanitizer detects any over-read. */
 static enum step_result evaluate(const struct program *program, size_t size, uint64_t *value)
 {
     uint8_t *code = memcpy(malloc(size), program->code, size);
@@ -302,7 +302,7 @@ static enum step_result evaluate(const struct program *program, size_t size, uin
     return result;
 }
 
-Test(expression, generated_programs_end_as_the_model_does)
+Test(expression, generated_programs_agree_with_the_model)
 {
     struct random random = {1};
     size_t outcomes[STEP_FAILED + 1] = {0};
@@ -331,7 +331,7 @@ static bool has_jump(const struct program *program)
     return false;
 }
 
-Test(expression, a_program_cut_inside_an_instruction_has_no_value)
+Test(expression, a_program_truncated_inside_an_instruction_fails)
 {
     struct random random = {2};
     for (size_t i = 0; i < PROGRAMS; i++) {

@@ -8,7 +8,7 @@
 
 enum { START = 0x400000, SP = 0x10000, FP = SP + 0x100, BX = 0x333, CX = 0x222, LOST = 1 };
 
-/* Each word of the stack points further up, so a value tells where it was loaded from. */
+/* Each stack word points further up, so a value identifies the slot that it was loaded from. */
 #define AT(address) ((address) + 0x400)
 
 struct caller {
@@ -56,9 +56,9 @@ static struct caller caller_by(const struct unwind_rule *rule)
                            change_of(&registers, RBP, FP), change_of(&registers, RBX, BX)};
 }
 
-/* The second search meets the instructions that the first has decoded. */
+/* The second search reuses the instructions that the first decoded. */
 static void expect_callers(const struct example *examples, size_t count, bool is_leaf,
-                           enum follow_reach reach)
+                           enum follow_limit limit)
 {
     SCOPED(follower_free) struct follower follower = {.arch = &arch_x86_64};
     for (const struct example *example = examples; example < examples + count; example++) {
@@ -66,7 +66,7 @@ static void expect_callers(const struct example *examples, size_t count, bool is
         struct code_source source = {(void *)&example->code, read_code, &decoded};
         for (int search = 0; search < 2; search++) {
             union unwind_rule_buffer buffer = {0};
-            assert_ok(follow_to_return(&follower, &source, START, is_leaf, reach, &buffer.rule));
+            assert_ok(follow_to_return(&follower, &source, START, is_leaf, limit, &buffer.rule));
             struct caller got = caller_by(&buffer.rule), expected = example->expected;
             cr_expect(got.kind == expected.kind && got.pc == expected.pc && got.sp == expected.sp &&
                           got.fp == expected.fp && got.bx == expected.bx,
@@ -76,7 +76,7 @@ static void expect_callers(const struct example *examples, size_t count, bool is
     }
 }
 
-Test(follow, the_stack_and_the_saved_registers_are_as_the_return_finds_them)
+Test(follow, the_rule_gives_the_registers_at_the_return)
 {
     const struct example examples[] = {
         EXAMPLE("ret", RETURNS_FROM(SP)),
@@ -156,7 +156,7 @@ Test(follow, branches_and_jumps_lead_to_the_return)
     expect_callers(examples, COUNT_OF(examples), true, FOLLOW_FAR);
 }
 
-Test(follow, the_return_of_a_function_behind_a_call_that_never_returns_is_not_believed)
+Test(follow, a_return_in_the_function_after_a_noreturn_call_is_rejected)
 {
     const struct example leaves[] = {
         EXAMPLE("call *%rdi; ret", RETURNS_FROM(SP)),
@@ -179,7 +179,7 @@ Test(follow, the_return_of_a_function_behind_a_call_that_never_returns_is_not_be
     expect_callers(callers, COUNT_OF(callers), false, FOLLOW_FAR);
 }
 
-Test(follow, each_reach_has_its_limit)
+Test(follow, each_instruction_limit_is_enforced)
 {
     const struct example glances[] = {
         EXAMPLE("nop; nop; nop; ret", RETURNS_FROM(SP)),
@@ -191,7 +191,7 @@ Test(follow, each_reach_has_its_limit)
         EXAMPLE("jmp *%rcx", RULE_NONE),
     };
     const struct example far = EXAMPLE(".fill 6000, 1, 0x90; ret", RETURNS_FROM(SP));
-    expect_callers(glances, COUNT_OF(glances), true, FOLLOW_GLANCE);
+    expect_callers(glances, COUNT_OF(glances), true, FOLLOW_EPILOGUE);
     expect_callers(near, COUNT_OF(near), true, FOLLOW_NEAR);
     expect_callers(&far, 1, true, FOLLOW_FAR);
 }

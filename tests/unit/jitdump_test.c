@@ -1,6 +1,5 @@
 #include "support.h"
 
-#include "libsample/base/random.h"
 #include "libsample/binary/jitdump.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/trace/trace.h"
@@ -48,7 +47,7 @@ static byte_vec example(void)
     return file;
 }
 
-Test(jitdump, names_code_by_its_time_however_the_file_arrives)
+Test(jitdump, code_is_named_by_load_time_however_the_reads_are_split)
 {
     SCOPED_MEMORY byte_vec file = example();
     for (size_t first = 0; first <= file.count; first++) {
@@ -75,7 +74,7 @@ static void expect_place(const struct jitdump *dump, uint64_t address, uint64_t 
     cr_expect_str_eq(found, expected, "'%s', not '%s'", found, expected);
 }
 
-Test(jitdump, lines_belong_to_the_next_code_at_their_address_in_each_runtimes_way)
+Test(jitdump, lines_attach_to_the_next_load_at_their_address_for_each_runtime)
 {
     enum { V8 = 0x1000, JAVA = 0x2000, BARE = 0x3000, LATE = 0x4000, ELF_HEADER = 64, CLOSE = 3 };
     SCOPED_MEMORY byte_vec file = {0};

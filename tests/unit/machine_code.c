@@ -1,6 +1,14 @@
 #include "machine_code.h"
 
+#include "libsample/binary/process_setup.h"
+
 extern const char __executable_start[];
+
+/* Criterion owns main(), and runs each test in a new process. */
+__attribute__((constructor)) static void set_up_process(void)
+{
+    binary_set_up_process();
+}
 
 struct module *own_module(void)
 {
@@ -18,31 +26,30 @@ uint64_t own_address(const struct module *module, const void *pointer)
     return (uintptr_t)pointer - (uintptr_t)__executable_start + module->elf->loads.items->p_vaddr;
 }
 
-static void add_place(struct text *text, const struct place *place)
+static void add_register_rule(struct text *text, const struct register_rule *reg)
 {
-    text_add(text,
-             place->kind == PLACE_AT_OFFSET || place->kind == PLACE_AT_EXPRESSION ? "@" : "=");
-    if (place->kind == PLACE_UNDEFINED)
+    text_add(text, reg->kind == CFI_OFFSET || reg->kind == CFI_EXPRESSION ? "@" : "=");
+    if (reg->kind == CFI_UNDEFINED)
         text_add(text, "?");
-    else if (place->kind == PLACE_IN_REGISTER)
-        text_printf(text, "r%d", place->offset);
-    else if (place->kind == PLACE_AT_OFFSET || place->kind == PLACE_IS_OFFSET)
-        text_printf(text, "%+d", place->offset);
+    else if (reg->kind == CFI_REGISTER)
+        text_printf(text, "r%d", reg->source_register);
+    else if (reg->kind == CFI_OFFSET || reg->kind == CFI_VAL_OFFSET)
+        text_printf(text, "%+d", reg->offset);
     else
-        for (int32_t i = 0; i < place->offset; i++)
-            text_printf(text, "%02x", place->expression[i]);
+        for (int32_t i = 0; i < reg->expression_size; i++)
+            text_printf(text, "%02x", reg->expression[i]);
 }
 
 static void add_frame(struct text *text, const struct unwind_rule *rule)
 {
     text_add(text, rule->signal_frame ? " signal cfa" : " cfa");
-    if (rule->cfa.kind == PLACE_IS_EXPRESSION)
-        add_place(text, &rule->cfa);
+    if (rule->cfa.kind == CFI_VAL_EXPRESSION)
+        add_register_rule(text, &rule->cfa);
     else
         text_printf(text, "=r%d%+d", rule->cfa.number, rule->cfa.offset);
-    for (size_t i = 0; i < rule->place_count; i++) {
-        text_printf(text, " r%d", rule->places[i].number);
-        add_place(text, &rule->places[i]);
+    for (size_t i = 0; i < rule->reg_count; i++) {
+        text_printf(text, " r%d", rule->regs[i].number);
+        add_register_rule(text, &rule->regs[i]);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Code for the readers of code: assembled with the test, or this program's own. */
+/* Test input for code analysis: inline assembly, or this program's own code. */
 #pragma once
 
 #include "support.h"
@@ -20,7 +20,7 @@
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 
 struct module *own_module(void);
-/* Of a function or variable of this program, in the terms of its file. */
+/* The ELF virtual address of one of this program's functions or variables. */
 uint64_t own_address(const struct module *module, const void *pointer);
 /*
  * As in "table cfa=r7+16 r6@-16 r16@-8". A register is at (@) or is (=) the CFA plus an offset, or

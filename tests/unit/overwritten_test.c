@@ -1,11 +1,9 @@
-/* A module whose file changes under it. The file is a copy of this program, too large to be copied.
- */
+/* A module whose file changes while in use: a copy of this program, padded so that it is mapped. */
 #include "machine_code.h"
 
 #include "libsample/unwind/rules.h"
 
 #include <fcntl.h>
-
 #include <stdio.h>
 #include <unistd.h>
 
@@ -48,7 +46,7 @@ static void subject_open(struct subject *subject)
 
 #define SCOPED_SUBJECT SCOPED(subject_free) struct subject
 
-/* "" if it has none. */
+/* The function's symbol, or "". */
 static const char *name_at(const struct subject *subject, size_t index)
 {
     const struct elf_file *file = subject->module->elf;
@@ -64,7 +62,7 @@ static const char *name_at(const struct subject *subject, size_t index)
     return frames.count ? vec_last(&frames)->system_name : "";
 }
 
-/* Still a sound file of the same size, in which many names are others. */
+/* Leaves a valid file of the same size, in which many names differ. */
 static void change_names(struct subject *subject)
 {
     struct elf_file *file = subject->module->elf;
@@ -99,7 +97,7 @@ static void change_names_after_unlinking(struct subject *subject)
 static void (*const changes[])(struct subject *) = {
     cut, change_names, change_names_and_restore_the_time, change_names_after_unlinking};
 
-Test(overwritten, names_from_before_stay_and_none_comes_after)
+Test(overwritten, earlier_names_stay_valid_and_no_new_ones_are_read)
 {
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         SCOPED_SUBJECT subject;
@@ -115,7 +113,7 @@ Test(overwritten, names_from_before_stay_and_none_comes_after)
     }
 }
 
-Test(overwritten, is_not_said_of_a_file_that_was_renamed_protected_or_deleted)
+Test(overwritten, is_not_reported_after_rename_chmod_or_unlink)
 {
     SCOPED_SUBJECT subject;
     subject_open(&subject);
@@ -186,7 +184,7 @@ static void *sabotage(void *context)
 
 Test(overwritten, at_any_moment_gives_no_name_from_the_new_contents)
 {
-    /* What a crash abandons is never freed. */
+    /* Memory that a guarded crash abandons is never freed. */
     if (__lsan_disable)
         __lsan_disable();
     struct random random = {1};

@@ -130,7 +130,7 @@ static void expect_own(struct module *module, struct choice choice)
                   choice);
 }
 
-Test(unwind_rules, a_table_comes_first_then_the_way_to_a_return_then_the_way_from_the_start)
+Test(unwind_rules, cfi_is_preferred_to_following_code_and_that_to_a_function_scan)
 {
     const struct choice choices[] = {
         {"wrongly_described", 0, true, "table cfa=r7+8 r16@-8", "code cfa=r7+16 r0@-16 r16@-8"},
@@ -169,7 +169,7 @@ Test(unwind_rules, the_code_at_the_entry_point_is_outermost_as_far_as_it_runs_st
     expect_own(module, (struct choice){"after_entry", 0, true, "code cfa=r7+8 r16@-8"});
 }
 
-Test(unwind_rules, gos_stacks_start_and_switch_in_functions_that_are_known_by_name)
+Test(unwind_rules, go_stack_roots_and_switches_are_recognized_by_name)
 {
     const char *plain = "code cfa=r7+8 r16@-8";
     const char *const kinds[][2] = {

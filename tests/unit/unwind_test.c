@@ -1,7 +1,6 @@
 /* The two fast paths of unwinding, against the general ones, on the libraries of this process. */
 #include "support.h"
 
-#include "libsample/base/random.h"
 #include "libsample/binary/module.h"
 #include "libsample/unwind/plain_rule.h"
 
@@ -9,14 +8,14 @@
 
 enum { ADDRESSES_PER_FILE = 20000, STACK_WORDS = 512 };
 
-struct tally {
+struct agreement {
     size_t described, agreed;
     bool (*agrees)(struct module *, uint64_t address, const struct unwind_rule *, struct random *);
 };
 
 static int visit_library(struct dl_phdr_info *library, size_t size, void *context)
 {
-    struct tally *tally = context;
+    struct agreement *agreement = context;
     struct search_paths paths = {0};
     struct elf_file *file = NULL;
     struct frame_table *table;
@@ -26,31 +25,31 @@ static int visit_library(struct dl_phdr_info *library, size_t size, void *contex
         return 0;
     assert_ok(module_new(MODULE_FILE, library->dlpi_name, "", &paths, &module));
     module_attach(module, file);
-    assert_ok(module_frame_table(module, 0, &table));
+    assert_ok(module_frame_table(module, EH_FRAME, &table));
     for (size_t i = 0; i < ADDRESSES_PER_FILE; i++) {
         uint64_t address =
             file->code_start + random_next(&random) % (file->code_end - file->code_start);
         union unwind_rule_buffer buffer;
         bool is_described = frame_table_rule(table, arch_host(), address, &buffer.rule);
-        tally->described += is_described;
-        tally->agreed +=
-            tally->agrees(module, address, is_described ? &buffer.rule : NULL, &random);
+        agreement->described += is_described;
+        agreement->agreed +=
+            agreement->agrees(module, address, is_described ? &buffer.rule : NULL, &random);
     }
     return 0;
 }
 
-static void expect_most_to_agree(struct tally tally)
+static void expect_most_to_agree(struct agreement agreement)
 {
-    dl_iterate_phdr(visit_library, &tally);
-    cr_assert_gt(tally.described, 3 * ADDRESSES_PER_FILE);
-    cr_assert_gt(tally.agreed, tally.described * 8 / 10, "%zu of %zu", tally.agreed,
-                 tally.described);
+    dl_iterate_phdr(visit_library, &agreement);
+    cr_assert_gt(agreement.described, 3 * ADDRESSES_PER_FILE);
+    cr_assert_gt(agreement.agreed, agreement.described * 8 / 10, "%zu of %zu", agreement.agreed,
+                 agreement.described);
 }
 
-static bool same_place(const struct place *a, const struct place *b)
+static bool same_register_rule(const struct register_rule *a, const struct register_rule *b)
 {
     return a->kind == b->kind && a->expression == b->expression &&
-           (a->kind == PLACE_UNDEFINED || a->offset == b->offset);
+           (a->kind == CFI_UNDEFINED || a->offset == b->offset);
 }
 
 static bool index_agrees(struct module *module, uint64_t address,
@@ -63,11 +62,11 @@ static bool index_agrees(struct module *module, uint64_t address,
         return false;
     bool same =
         expected && rule->kind == expected->kind && rule->signal_frame == expected->signal_frame &&
-        rule->place_count == expected->place_count && same_place(&rule->cfa, &expected->cfa) &&
+        rule->reg_count == expected->reg_count && same_register_rule(&rule->cfa, &expected->cfa) &&
         (rule->cfa.expression || rule->cfa.number == expected->cfa.number);
-    for (size_t i = 0; same && i < rule->place_count; i++)
-        same = rule->places[i].number == expected->places[i].number &&
-               same_place(&rule->places[i], &expected->places[i]);
+    for (size_t i = 0; same && i < rule->reg_count; i++)
+        same = rule->regs[i].number == expected->regs[i].number &&
+               same_register_rule(&rule->regs[i], &expected->regs[i]);
     if (!same)
         cr_assert_fail("%s at %#" PRIx64, module->path, address);
     return true;
@@ -75,11 +74,11 @@ static bool index_agrees(struct module *module, uint64_t address,
 
 Test(unwind, the_frame_index_gives_the_rules_that_libdwarf_gives)
 {
-    expect_most_to_agree((struct tally){.agrees = index_agrees});
+    expect_most_to_agree((struct agreement){.agrees = index_agrees});
 }
 
-static bool plain_step_agrees(struct module *module, uint64_t address,
-                              const struct unwind_rule *rule, struct random *random)
+static bool compact_step_agrees(struct module *module, uint64_t address,
+                                const struct unwind_rule *rule, struct random *random)
 {
     const struct arch *arch = arch_host();
     uint64_t words[STACK_WORDS], salt = random_next(random) >> 20;
@@ -99,7 +98,7 @@ static bool plain_step_agrees(struct module *module, uint64_t address,
     return true;
 }
 
-Test(unwind, a_plain_step_ends_where_the_general_step_does)
+Test(unwind, a_compact_step_agrees_with_the_general_step)
 {
-    expect_most_to_agree((struct tally){.agrees = plain_step_agrees});
+    expect_most_to_agree((struct agreement){.agrees = compact_step_agrees});
 }

@@ -1,39 +1,33 @@
-/* Steps and whole walks, over made-up rules and stacks. */
+/* Single steps and complete walks, over synthetic rules and stacks. */
 #include "machine_code.h"
 
 #include "libsample/unwind/walker.h"
 
 #include <dwarf.h>
 
-enum { SP = 0x10000, X29 = 29, X30 = 30, ARM_SP = 31, ARM_PC = 32, MOST_WORDS = 128 };
+enum { SP = 0x10000, X29 = 29, X30 = 30, ARM_SP = 31, ARM_PC = 32, MAX_WORDS = 128 };
 
-#define SAVED(reg, at)                                           \
-    {                                                            \
-        .number = (reg), .kind = PLACE_AT_OFFSET, .offset = (at) \
-    }
-#define BY(reg, distance)                                              \
-    {                                                                  \
-        .number = (reg), .kind = PLACE_IS_OFFSET, .offset = (distance) \
-    }
-#define COMPUTED(reg, how, ...)                                                        \
-    {                                                                                  \
-        (const uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__}), (reg), (how) \
-    }
-/* The first place is the CFA. */
+#define SAVED(reg, at) ((struct register_rule){NULL, {(at)}, (reg), CFI_OFFSET})
+#define BY(reg, distance) ((struct register_rule){NULL, {(distance)}, (reg), CFI_VAL_OFFSET})
+#define COMPUTED(reg, how, ...) \
+    ((struct register_rule){    \
+        (const uint8_t[]){__VA_ARGS__}, {sizeof((uint8_t[]){__VA_ARGS__})}, (reg), (how)})
+/* The first register rule is the CFA. */
 #define RULE(kind, is_signal, ...)                                     \
     fill_rule(&(union unwind_rule_buffer){{(kind), (is_signal)}}.rule, \
-              (struct place[]){__VA_ARGS__}, COUNT_OF(((struct place[]){__VA_ARGS__})))
+              (struct register_rule[]){__VA_ARGS__},                   \
+              COUNT_OF(((struct register_rule[]){__VA_ARGS__})))
 
-static const struct unwind_rule *fill_rule(struct unwind_rule *rule, const struct place *places,
-                                           size_t count)
+static const struct unwind_rule *fill_rule(struct unwind_rule *rule,
+                                           const struct register_rule *regs, size_t count)
 {
-    rule->cfa = places[0];
-    rule->place_count = (uint8_t)(count - 1);
-    memcpy(rule->places, places + 1, rule->place_count * sizeof *places);
+    rule->cfa = regs[0];
+    rule->reg_count = (uint8_t)(count - 1);
+    memcpy(rule->regs, regs + 1, rule->reg_count * sizeof *regs);
     return rule;
 }
 
-Test(step, each_kind_of_place_gives_its_register_from_the_values_before_the_step)
+Test(step, each_register_rule_uses_the_values_from_before_the_step)
 {
     const uint64_t words[] = {100, 101, 102, 103};
     struct stack_copy stack = {SP, {(const uint8_t *)words, sizeof words}};
@@ -42,12 +36,12 @@ Test(step, each_kind_of_place_gives_its_register_from_the_values_before_the_step
         register_set(&registers, i, i == RSP ? SP : i);
     const struct unwind_rule *rule =
         RULE(RULE_TABLE, false, BY(RSP, 16), SAVED(RDX, -16),
-             {.number = RCX, .kind = PLACE_IN_REGISTER, .offset = RDX}, BY(RBX, 5),
-             COMPUTED(RSI, PLACE_AT_EXPRESSION, DW_OP_plus_uconst, 8),
-             COMPUTED(RDI, PLACE_IS_EXPRESSION, DW_OP_plus_uconst, 8), SAVED(RBP, -24),
-             {.number = R8, .kind = PLACE_UNDEFINED}, SAVED(R9, 16),
-             {.number = R10, .kind = PLACE_IN_REGISTER, .offset = R15},
-             COMPUTED(R11, PLACE_AT_EXPRESSION, DW_OP_breg15, 0), SAVED(RIP, -8));
+             {.number = RCX, .kind = CFI_REGISTER, .source_register = RDX}, BY(RBX, 5),
+             COMPUTED(RSI, CFI_EXPRESSION, DW_OP_plus_uconst, 8),
+             COMPUTED(RDI, CFI_VAL_EXPRESSION, DW_OP_plus_uconst, 8), SAVED(RBP, -24),
+             {.number = R8, .kind = CFI_UNDEFINED}, SAVED(R9, 16),
+             {.number = R10, .kind = CFI_REGISTER, .source_register = R15},
+             COMPUTED(R11, CFI_EXPRESSION, DW_OP_breg15, 0), SAVED(RIP, -8));
     cr_assert_eq(unwind_step(&arch_x86_64, rule, &stack, &registers), STEP_DONE);
     const uint64_t expected[] = {RAX, 100, RDX, SP + 21, 103, SP + 24, RBP, SP + 16};
     cr_expect_arr_eq(registers.values, expected, sizeof expected);
@@ -73,7 +67,7 @@ Test(step, on_aarch64_the_link_register_serves_once_unless_a_signal_frame_restor
               registers.pc == 0x500);
 }
 
-Test(step, a_rule_is_plain_only_if_its_few_bytes_say_all_of_it)
+Test(step, a_rule_is_compact_only_if_nothing_is_lost)
 {
     const struct unwind_rule *others[] = {
         RULE(RULE_TABLE, false, BY(RSP, 200), SAVED(RIP, -136)),
@@ -82,7 +76,7 @@ Test(step, a_rule_is_plain_only_if_its_few_bytes_say_all_of_it)
         RULE(RULE_TABLE, false, BY(RSP, 16), SAVED(RSP, -16), SAVED(RIP, -8)),
         RULE(RULE_TABLE, false, BY(RSP, 8), BY(RIP, -8)),
         RULE(RULE_TABLE, false, BY(RBX, 8), SAVED(RIP, -8)),
-        RULE(RULE_TABLE, false, COMPUTED(RSP, PLACE_IS_EXPRESSION, DW_OP_lit0), SAVED(RIP, -8)),
+        RULE(RULE_TABLE, false, COMPUTED(RSP, CFI_VAL_EXPRESSION, DW_OP_lit0), SAVED(RIP, -8)),
         RULE(RULE_TABLE, true, BY(RSP, 8), SAVED(RIP, -8)),
         RULE(RULE_OUTERMOST, true, BY(RSP, 8)),
         RULE(RULE_CODE, false, BY(RSP, 8), SAVED(RIP, -8)),
@@ -92,7 +86,7 @@ Test(step, a_rule_is_plain_only_if_its_few_bytes_say_all_of_it)
 }
 
 /* A letter is a code address. In the frames, a leaf has it in upper case. */
-struct place_in_code {
+struct code_spec {
     const struct unwind_rule *rule, *second_rule;
     struct module *module;
     bool follows_no_call;
@@ -100,7 +94,7 @@ struct place_in_code {
 };
 
 struct program {
-    const struct place_in_code *places; /* by letter */
+    const struct code_spec *specs; /* by letter */
     struct code_point points['z' + 1];
 };
 
@@ -108,31 +102,31 @@ static sp_error *find_point(void *context, uint64_t pc, bool is_leaf, struct cod
 {
     struct program *program = context;
     *point = NULL;
-    if (pc > 'z' || !program->places[pc].rule)
+    if (pc > 'z' || !program->specs[pc].rule)
         return NULL;
-    const struct place_in_code *place = &program->places[pc];
+    const struct code_spec *spec = &program->specs[pc];
     uint32_t id = (uint32_t)(is_leaf ? pc - 'a' + 'A' : pc);
     *point = &program->points[id];
     **point = (struct code_point){.id = id,
                                   .has_address = true,
                                   .has_fp_distance = true,
-                                  .is_after_call = !place->follows_no_call,
-                                  .fp_distance = place->fp_distance ?: -1,
-                                  .module = place->module,
+                                  .is_after_call = !spec->follows_no_call,
+                                  .fp_distance = spec->fp_distance ?: -1,
+                                  .module = spec->module,
                                   .address = pc,
-                                  .rule = place->rule};
+                                  .rule = spec->rule};
     return NULL;
 }
 
 static sp_error *find_second_rule(void *context, struct code_point *point)
 {
     static const struct unwind_rule none = {.kind = RULE_NONE};
-    point->second_rule = ((struct program *)context)->places[point->address].second_rule ?: &none;
+    point->second_rule = ((struct program *)context)->specs[point->address].second_rule ?: &none;
     return NULL;
 }
 
 struct example {
-    const char *frames; /* the first is where the thread is */
+    const char *frames; /* the first is the sampled pc */
     enum stack_cut cut;
     uint64_t words[6];
     uint64_t fp; /* 0 if it is not known */
@@ -142,7 +136,7 @@ struct example {
 
 static void expect_walk(struct walker *walker, const struct code_map *map, struct example example)
 {
-    uint64_t chain[MOST_WORDS];
+    uint64_t chain[MAX_WORDS];
     size_t links = 0;
     for (; example.chain && example.chain[links]; links++)
         chain[links] = (uint64_t)example.chain[links];
@@ -178,7 +172,7 @@ static void expect_walks(const struct arch *arch, const struct example *examples
                                             SAVED(RIP, -8)),
                              *none = RULE(RULE_NONE, false, BY(RSP, 8), SAVED(RIP, -8)),
                              *outermost = RULE(RULE_OUTERMOST, false, BY(RSP, 8));
-    const struct place_in_code places['z' + 1] = {
+    const struct code_spec specs['z' + 1] = {
         ['a'] = {assumed, NULL, &own},
         ['b'] = {framed, code, &own},
         ['c'] = {code, NULL, &own},
@@ -198,7 +192,7 @@ static void expect_walks(const struct arch *arch, const struct example *examples
                  &own},
         ['q'] = {RULE(RULE_TABLE, false, BY(RSP, 8), BY(RBP, 8), SAVED(RIP, -8)), NULL, &own},
         ['r'] = {RULE(RULE_TABLE, false,
-                      COMPUTED(0, PLACE_IS_EXPRESSION, DW_OP_breg7, 0x78, DW_OP_deref),
+                      COMPUTED(0, CFI_VAL_EXPRESSION, DW_OP_breg7, 0x78, DW_OP_deref),
                       SAVED(RIP, -8)),
                  NULL, &own},
         ['s'] = {RULE(RULE_TABLE, true, BY(RSP, 8), SAVED(RIP, -8)), NULL, &own, true},
@@ -209,10 +203,10 @@ static void expect_walks(const struct arch *arch, const struct example *examples
         ['x'] = {none, NULL, &missing},
         ['y'] = {RULE(RULE_SWITCH, false, BY(RSP, 8)), NULL, &own},
         ['z'] = {RULE(RULE_TABLE, false, BY(RSP, 8),
-                      {.number = RIP, .kind = PLACE_IN_REGISTER, .offset = RBP}),
+                      {.number = RIP, .kind = CFI_REGISTER, .offset = RBP}),
                  NULL, &own},
     };
-    struct program program = {places};
+    struct program program = {specs};
     struct code_map map = {&program, 1, find_point, find_second_rule};
     SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
     walker->arch = arch;
@@ -220,7 +214,7 @@ static void expect_walks(const struct arch *arch, const struct example *examples
         expect_walk(walker, &map, examples[i]);
 }
 
-Test(walker, a_whole_stack_has_each_frame_once)
+Test(walker, a_complete_stack_has_each_frame_once)
 {
     const struct example examples[] = {
         {"Tttm", CUT_NOT, {'t', 't', 'm'}},
@@ -244,7 +238,7 @@ Test(walker, a_whole_stack_has_each_frame_once)
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
 }
 
-Test(walker, a_cut_stack_has_its_cause)
+Test(walker, a_truncated_stack_reports_its_cause)
 {
     char endless[MAX_FRAMES + 1] = "Z";
     memset(endless + 1, 'z', MAX_FRAMES - 1);
@@ -285,7 +279,7 @@ Test(walker, on_aarch64_a_signature_is_dropped_and_a_missing_link_register_is_na
     expect_walks(&arch_aarch64, examples, COUNT_OF(examples));
 }
 
-Test(walker, the_chain_of_frame_pointers_leads_on_from_gos_system_stack)
+Test(walker, frame_pointers_lead_from_the_go_system_stack_to_the_goroutine)
 {
     char endless[111] = "", frames[112] = "Y";
     memset(endless, 't', 110);
@@ -304,20 +298,20 @@ Test(walker, the_chain_of_frame_pointers_leads_on_from_gos_system_stack)
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
 }
 
-Test(walker, a_step_that_was_learnt_in_one_layout_is_not_used_in_another)
+Test(walker, a_step_cached_for_one_layout_is_not_used_in_another)
 {
     struct module module = {0};
     SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
     walker->arch = &arch_x86_64;
-    /* So many that some share an entry of the cache. */
+    /* Enough to cause collisions in the cache. */
     for (uint32_t layout = 0; layout < 500; layout++) {
         int32_t size = 8 + 8 * (int32_t)(layout % 2);
-        const struct place_in_code places['z' + 1] = {
+        const struct code_spec specs['z' + 1] = {
             ['t'] = {RULE(RULE_TABLE, false, BY(RSP, size), SAVED(RIP, -8)), NULL, &module},
             ['m'] = {RULE(RULE_OUTERMOST, false, BY(RSP, 8)), NULL, &module},
             ['e'] = {RULE(RULE_OUTERMOST, false, BY(RSP, 8)), NULL, &module},
         };
-        struct program program = {places};
+        struct program program = {specs};
         expect_walk(walker, &(struct code_map){&program, layout, find_point, find_second_rule},
                     (struct example){layout % 2 ? "Te" : "Tm", CUT_NOT, {'m', 'e'}, SP});
     }

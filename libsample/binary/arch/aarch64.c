@@ -1,6 +1,5 @@
 #include "disassembler.h"
-
-#include "libsample/binary/unwind_rule.h"
+#include "unwind_rule.h"
 
 #include <elf.h>
 
@@ -50,7 +49,7 @@ static bool read_jump(struct bytes code, uint64_t address, struct jump *jump)
     return is_direct || (instruction & 0xfefff000) == 0xd61f0000; /* br */
 }
 
-/* The kernel's trampoline has no usable table. At its sp lie a siginfo and a ucontext. */
+/* The kernel's trampoline has no usable CFI. Its sp points to a siginfo and a ucontext. */
 static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
 {
     enum { SP = 31, SAVED_REGISTERS = 128 + 184 }; /* x0 to x30, sp, pc */
@@ -58,10 +57,10 @@ static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
     if (cursor_u64(&in) != UINT64_C(0xd4000001d2801168)) /* mov x8, #rt_sigreturn; svc #0 */
         return false;
     *rule = (struct unwind_rule){
-        .kind = RULE_TABLE, .signal_frame = true, .cfa = {.number = SP, .kind = PLACE_IS_OFFSET}};
+        .kind = RULE_TABLE, .signal_frame = true, .cfa = {.number = SP, .kind = CFI_VAL_OFFSET}};
     for (int i = 0; i < MAX_REGISTERS; i++)
-        rule->places[rule->place_count++] = (struct place){
-            .number = (uint8_t)i, .kind = PLACE_AT_OFFSET, .offset = SAVED_REGISTERS + 8 * i};
+        rule->regs[rule->reg_count++] = (struct register_rule){
+            .number = (uint8_t)i, .kind = CFI_OFFSET, .offset = SAVED_REGISTERS + 8 * i};
     return true;
 }
 

@@ -29,11 +29,6 @@ const struct arch *arch_host(void)
 #endif
 }
 
-bool is_plt_section(const char *name)
-{
-    return starts_with(name, ".plt") || equal(name, ".iplt");
-}
-
 void registers_from_perf(const struct arch *arch, uint64_t mask, struct cursor values,
                          struct registers *registers)
 {

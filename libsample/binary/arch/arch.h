@@ -1,101 +1,22 @@
-/* All that depends on the processor. Registers go by their DWARF numbers. */
+/*
+ * Everything that depends on the instruction set. No other folder of binary/ or unwind/ decodes
+ * instructions, and all processors are compiled in, so a recording can be converted on any host.
+ *
+ *   processor.h             struct arch: a processor's register numbers and decoding hooks
+ *   x86_64.c, aarch64.c     its two instances, which arch.c looks up
+ *   unwind_rule.h           the form in which tables and code analysis describe a frame
+ *   disassembler.h          capstone, for listings and for code analysis
+ *   effect.h                an instruction's effect on registers and control flow (x86-64 only)
+ */
 #pragma once
 
-#include "libsample/base/cursor.h"
-
-enum { MAX_REGISTERS = 33 };
-
-struct registers {
-    uint64_t pc;
-    uint64_t known; /* a bit for each entry of `values` */
-    uint64_t values[MAX_REGISTERS];
-};
-
-static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
-{
-    registers->values[number] = value;
-    registers->known |= UINT64_C(1) << number;
-}
-
-static inline bool register_known(const struct registers *registers, uint64_t number)
-{
-    return number < MAX_REGISTERS && registers->known >> number & 1;
-}
-
-/*
- * A frame at one instruction, as read from the function's code. Distances are in bytes below the
- * CFA, the stack pointer before the call:
- *
- *     CFA ->  the caller's frame
- *             return address
- *             the caller's frame pointer   <- saved_fp_below, and fp_below once fp points here
- *             ...
- *     sp  ->                               <- sp_below
- */
-struct frame_shape {
-    int32_t sp_below;       /* 0 if it is not fixed, as after alloca */
-    int32_t fp_below;       /* 0 if the function has no frame pointer here */
-    int32_t saved_fp_below; /* 0 if the caller's is not on the stack */
-    bool fp_overwritten;
-};
-
-struct instruction {
-    uint64_t address;
-    uint32_t size;
-    uint64_t target; /* of a direct call or jump, or 0 */
-    char text[200];
-};
-
-/* What may be a jump, found without decoding the instructions around it. */
-struct jump {
-    uint64_t address;
-    uint64_t target; /* 0 if it is indirect */
-};
-
-struct disassembler;
-struct effect;
-struct unwind_rule;
-
-struct arch {
-    const char *name; /* as uname(1) prints it */
-    uint16_t elf_machine;
-    uint8_t register_count;
-    uint8_t described_registers; /* tables may name so many; libdwarf's work grows with it */
-    uint8_t sp, fp, return_column;
-    bool call_pushes_return_address;
-    uint64_t code_address_mask; /* clears a return address's signature */
-
-    /* perf's register numbers: the ones to ask for, the pc's, and each DWARF register's. */
-    uint64_t perf_mask;
-    uint8_t perf_pc;
-    uint8_t perf_of_dwarf[MAX_REGISTERS];
-
-    int capstone_arch, capstone_mode;
-
-    /* The GOT slot that a PLT stub jumps through, or 0. */
-    uint64_t (*plt_slot)(struct bytes stub, uint64_t address);
-    /* Whether `code`, the bytes before some address, ends in a call. */
-    bool (*ends_in_call)(struct bytes code);
-    /* The target of the direct call that ends at `end`, as `code` does; or 0. */
-    uint64_t (*call_target)(struct bytes code, uint64_t end);
-    /* Whether `code` starts with what could be a tail call. */
-    bool (*read_jump)(struct bytes code, uint64_t address, struct jump *jump);
-    /* NULL where code is not followed. */
-    struct effect (*read_effect)(struct disassembler *, struct bytes code, uint64_t address);
-    /* False if the code is not understood. NULL where frames are not read from code. */
-    bool (*read_frame_shape)(struct bytes function, uint64_t offset, struct frame_shape *shape);
-    /* Fills the rule if `code` returns from a signal handler. NULL where tables describe that. */
-    bool (*signal_frame_rule)(struct bytes code, struct unwind_rule *rule);
-};
-
-extern const struct arch arch_x86_64, arch_aarch64;
+#include "unwind_rule.h"
 
 /* NULL for a processor whose stacks cannot be unwound. */
 const struct arch *arch_of_machine(uint16_t elf_machine);
 const struct arch *arch_named(const char *name);
 const struct arch *arch_host(void);
 
-bool is_plt_section(const char *name);
 /* Decodes a PERF_SAMPLE_REGS_USER block. */
 void registers_from_perf(const struct arch *arch, uint64_t mask, struct cursor values,
                          struct registers *registers);

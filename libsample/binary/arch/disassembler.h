@@ -1,7 +1,7 @@
-/* capstone, loaded on first use: linking it would add its relocations to every tool's start. */
+/* capstone, loaded on first use: linking it would add its relocations to every tool's start-up. */
 #pragma once
 
-#include "arch.h"
+#include "processor.h"
 
 #include <capstone/capstone.h>
 
@@ -18,9 +18,8 @@ struct disassembler {
 
 MUST_USE sp_error *disassembler_open(struct disassembler *disassembler, const struct arch *arch);
 void disassembler_close(struct disassembler *disassembler);
-/* Decodes into `current` and advances; false, without advancing, if the bytes are no instruction.
- */
+/* Decodes into `current` and advances. False, without advancing, for an invalid instruction. */
 bool disassembler_step(struct disassembler *disassembler, struct bytes *code, uint64_t *address);
-/* Always advances: bytes that are no instruction come back as data. */
+/* Always advances. Invalid bytes are returned as data. */
 struct instruction disassembler_read(struct disassembler *disassembler, const struct arch *arch,
                                      struct bytes *code, uint64_t *address);

@@ -4,9 +4,10 @@
 
 #include <elf.h>
 
+/* The limits bound the time of a scan, and keep its offsets within 32 bits. */
 enum { WORD = 8, MAX_FUNCTION_SIZE = 1 << 20, MAX_FRAME_SIZE = 1 << 28 };
 
-/* Finds "jmp *disp32(%rip)", which each linker puts at a place of its own in the stub. */
+/* Finds "jmp *disp32(%rip)", whose position in the stub depends on the linker. */
 static uint64_t plt_slot(struct bytes stub, uint64_t address)
 {
     const uint8_t *jump = memmem(stub.data, stub.size, "\xff\x25", 2);
@@ -61,7 +62,7 @@ static bool read_jump(struct bytes code, uint64_t address, struct jump *jump)
     return !in.failed;
 }
 
-/* One pass over a function in address order; a branch hands its shape on to its target. */
+/* One pass over a function in address order. A branch propagates its shape to its target. */
 struct frame_scan {
     struct frame_shape now;
     struct frame_shape body; /* for code that only an indirect jump reaches */
@@ -138,7 +139,7 @@ static sp_error *follow_branch(struct frame_scan *scan, const cs_insn *decoded)
     uint32_t known = int_map_get(&scan->shape_at, (uint64_t)target->imm);
     if (known == NO_ID)
         return int_map_put(&scan->shape_at, (uint64_t)target->imm, scan->shapes.count - 1);
-    /* Two ways in with different depths: a loop that probes the stack, or a misreading. */
+    /* Two incoming edges with different depths: a stack-probing loop, or a decoding error. */
     scan->variable |= scan->shapes.items[known].sp_below != scan->now.sp_below;
     return NULL;
 }
@@ -154,7 +155,7 @@ static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_
            abs(scan.now.sp_below) < MAX_FRAME_SIZE) {
         const cs_insn *decoded = disassembler.current;
         uint32_t entered = int_map_get(&scan.shape_at, decoded->address);
-        /* A jump's word counts first: the call before this may be one that never returns. */
+        /* A jump's shape takes precedence, since a preceding call may never return. */
         if (entered != NO_ID || !scan.falls_through)
             scan.now = entered != NO_ID ? scan.shapes.items[entered] : scan.body;
         TRY(int_map_put(&scan.shape_at, decoded->address, scan.shapes.count));

@@ -6,7 +6,7 @@
 
 enum { RCX = 2, GENERAL_REGISTERS = 16 };
 
-/* By DWARF number: the whole register first, and then its parts. */
+/* Indexed by DWARF number: the full register, then its subregisters. */
 static const uint16_t register_names[GENERAL_REGISTERS][5] = {
     {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
     {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
@@ -52,15 +52,15 @@ static uint32_t encoded_register_bit(unsigned encoding)
 /* An instruction with a VEX or EVEX prefix (Intel's manual, volume 2, sections 2.3 and 2.7). */
 struct vector_instruction {
     unsigned map, opcode, implied_prefix;
-    unsigned reg, rm, extra; /* its registers, as encoded */
+    unsigned reg, rm, extra; /* register operands, in hardware numbering */
     bool rm_is_register;
 };
 
-static uint32_t vector_clobbers(struct vector_instruction one)
+static uint32_t vector_clobbers(struct vector_instruction vector)
 {
-    uint32_t reg = encoded_register_bit(one.reg), extra = encoded_register_bit(one.extra),
-             rm = one.rm_is_register ? encoded_register_bit(one.rm) : 0;
-    switch ((one.map == 5 ? 1 : one.map) << 8 | one.opcode) {
+    uint32_t reg = encoded_register_bit(vector.reg), extra = encoded_register_bit(vector.extra),
+             rm = vector.rm_is_register ? encoded_register_bit(vector.rm) : 0;
+    switch ((vector.map == 5 ? 1 : vector.map) << 8 | vector.opcode) {
     case 0x12c ... 0x12d: /* conversions to integers */
     case 0x150:           /* vmovmskps */
     case 0x193:           /* kmov */
@@ -72,12 +72,12 @@ static uint32_t vector_clobbers(struct vector_instruction one)
     case 0x3f0:           /* rorx */
         return reg;
     case 0x178 ... 0x179: /* conversions to unsigned integers */
-        return one.implied_prefix >= 2 ? reg : 0;
+        return vector.implied_prefix >= 2 ? reg : 0;
     case 0x17e: /* vmovd */
-        return one.implied_prefix == 1 ? rm : 0;
+        return vector.implied_prefix == 1 ? rm : 0;
     case 0x314 ... 0x317: /* vpextr */
         return rm;
-    case 0x2f3: /* blsr and its kin */
+    case 0x2f3: /* blsr, blsmsk, blsi */
         return extra;
     case 0x2f6: /* mulx */
         return reg | extra;
@@ -97,7 +97,7 @@ static void skip_memory_operand(struct cursor *in, unsigned modrm)
     cursor_take(in, mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
 }
 
-/* capstone 4 does not know much of AVX-512, and all that matters here is in the encoding. */
+/* capstone 4 lacks much of AVX-512, and the encoding alone gives the length and the clobbers. */
 static struct effect read_vector_effect(struct bytes code)
 {
     struct cursor in = cursor_over(code, false);
@@ -105,25 +105,26 @@ static struct effect read_vector_effect(struct bytes code)
     bool is_short = prefix == 0xc5;
     unsigned second = is_short ? first : cursor_u8(&in);
     cursor_take(&in, prefix == 0x62);
-    struct vector_instruction one = {.map = is_short ? 1 : first & (prefix == 0x62 ? 7 : 31),
-                                     .opcode = cursor_u8(&in),
-                                     .implied_prefix = second & 3,
-                                     .extra = ~second >> 3 & 15};
-    bool is_vzeroupper = one.map == 1 && one.opcode == 0x77;
+    struct vector_instruction vector = {.map = is_short ? 1 : first & (prefix == 0x62 ? 7 : 31),
+                                        .opcode = cursor_u8(&in),
+                                        .implied_prefix = second & 3,
+                                        .extra = ~second >> 3 & 15};
+    bool is_vzeroupper = vector.map == 1 && vector.opcode == 0x77;
     unsigned modrm = is_vzeroupper ? 0xc0 : cursor_u8(&in);
-    one.reg = (modrm >> 3 & 7) | (first & 0x80 ? 0 : 8);
-    one.rm = (modrm & 7) | (is_short || first & 0x20 ? 0 : 8);
-    one.rm_is_register = modrm >> 6 == 3;
-    if (!one.rm_is_register)
+    vector.reg = (modrm >> 3 & 7) | (first & 0x80 ? 0 : 8);
+    vector.rm = (modrm & 7) | (is_short || first & 0x20 ? 0 : 8);
+    vector.rm_is_register = modrm >> 6 == 3;
+    if (!vector.rm_is_register)
         skip_memory_operand(&in, modrm);
     static const uint8_t with_immediate[] = {0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6};
-    bool has_immediate = one.map == 3 || (one.map == 1 && memchr(with_immediate, (int)one.opcode,
-                                                                 sizeof with_immediate));
+    bool has_immediate =
+        vector.map == 3 ||
+        (vector.map == 1 && memchr(with_immediate, (int)vector.opcode, sizeof with_immediate));
     cursor_take(&in, has_immediate);
-    if (in.failed || !one.map || one.map == 4 || one.map > 6)
+    if (in.failed || !vector.map || vector.map == 4 || vector.map > 6)
         return (struct effect){.kind = EFFECT_STOP, .size = 1};
     return (struct effect){.size = (uint8_t)(code.size - in.left),
-                           .clobbers = vector_clobbers(one)};
+                           .clobbers = vector_clobbers(vector)};
 }
 
 static uint8_t register_of(const cs_x86_op *operand)
@@ -259,7 +260,7 @@ struct effect x86_64_read_effect(struct disassembler *disassembler, struct bytes
                                  uint64_t address)
 {
     struct effect effect = {.kind = EFFECT_STOP, .size = 1};
-    /* Zeros decode as an addition that no program has. */
+    /* Zero bytes decode as "add [rax], al", which real code does not contain. */
     if (!code.size || (code.size > 1 && !code.data[0] && !code.data[1]))
         return effect;
     if (code.data[0] == 0xc4 || code.data[0] == 0xc5 || code.data[0] == 0x62)

@@ -1,8 +1,18 @@
+#include "debug_info.h"
+
+#include "die_ranges.h"
+#include "line_table.h"
+#include "names.h"
+#include "single_units.h"
+#include "split.h"
 #include "units.h"
 
-#include "libsample/binary/arch/arch.h"
+enum { MAX_NESTING = 256 }; /* bounds recursion on damaged data */
 
-enum { MAX_NESTING = 256 };
+void debug_info_disable_allocation_tracking(void)
+{
+    dwarf_set_de_alloc_flag(0);
+}
 
 sp_error *debug_info_open(struct elf_file *file, const char *binary,
                           const struct search_paths *paths, struct debug_info **result)
@@ -19,14 +29,11 @@ void debug_info_free(struct debug_info *info)
     if (!info)
         return;
     debug_file_close(&info->main);
-    if (info->shared)
-        debug_file_close(info->shared);
-    free(info->shared);
-    while (info->splits) {
-        struct debug_file *split = info->splits;
-        info->splits = split->next;
-        debug_file_close(split);
-        free(split);
+    while (info->extra_files) {
+        struct debug_file *file = info->extra_files;
+        info->extra_files = file->next;
+        debug_file_close(file);
+        free(file);
     }
     elf_file_release(&info->package);
     vec_free(&info->unit_ranges);
@@ -40,46 +47,43 @@ void debug_info_free(struct debug_info *info)
 
 const struct elf_file *debug_info_overwritten_file(struct debug_info *info)
 {
-    struct elf_file *files[] = {info->main.session.file, info->package,
-                                info->shared ? info->shared->session.file : NULL};
+    struct elf_file *files[] = {info->main.session.file, info->package};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (elf_file_was_overwritten(files[i]))
             return files[i];
-    for (const struct debug_file *split = info->splits; split; split = split->next)
-        if (split->owns_file && elf_file_was_overwritten(split->session.file))
-            return split->session.file;
+    for (const struct debug_file *file = info->extra_files; file; file = file->next)
+        if (file->owns_file && elf_file_was_overwritten(file->session.file))
+            return file->session.file;
     return NULL;
 }
 
 const char *debug_info_problem(struct debug_info *info)
 {
-    const char *fault = info->main.session.fault;
-    if (!*fault && info->shared)
-        fault = info->shared->session.fault;
-    for (const struct debug_file *split = info->splits; split && !*fault; split = split->next)
-        fault = split->session.fault;
-    return info->problem || !*fault
+    const char *damage = info->main.session.damage;
+    for (const struct debug_file *file = info->extra_files; file && !*damage; file = file->next)
+        damage = file->session.damage;
+    return info->problem || !*damage
                ? info->problem
-               : arena_printf(&info->arena, "has damaged debug data (%s)", fault);
+               : arena_printf(&info->arena, "has damaged debug data (%s)", damage);
 }
 
-/* A sibling link that points into its own children would double a walk at every level. */
-static bool moves_on(struct unit *unit, Dwarf_Die die, uint64_t *reached)
+/* Offsets must increase: a sibling link into the children would double the walk at each level. */
+static bool offset_increases(struct unit *unit, Dwarf_Die die, uint64_t *reached)
 {
     bool is_new = die_offset(die) > *reached;
     if (is_new)
         *reached = die_offset(die);
     else
-        session_note_fault(&unit->owner->session, "DW_AT_sibling");
+        session_record_error(&unit->owner->session, "DW_AT_sibling");
     return is_new;
 }
 
-/* Unless the search is `deep`, it passes over what lies inside functions and classes. */
+/* Descends into functions and classes only if `deep`. */
 static sp_error *list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die parent,
                                 int depth, bool deep, uint64_t *reached)
 {
     die_each_child (die, &unit->owner->session, parent) {
-        if (!moves_on(unit, die, reached))
+        if (!offset_increases(unit, die, reached))
             break;
         unsigned tag = die_tag(die);
         if (depth == 0 && !deep)
@@ -124,7 +128,7 @@ static sp_error *list_inlined(struct debug_info *info, struct unit *unit,
                               int depth, uint64_t *reached)
 {
     die_each_child (die, &unit->owner->session, parent) {
-        if (!moves_on(unit, die, reached))
+        if (!offset_increases(unit, die, reached))
             break;
         unsigned tag = die_tag(die);
         uint32_t inner = scope;
@@ -202,11 +206,9 @@ sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_fram
     uint32_t line = row ? row->line : 0;
     struct source_file file;
     TRY(unit_file(info, unit, row ? row->file : NO_ID, &file));
+    struct source_frame unnamed = {.file = file.path, .line = line, .md5 = file.md5};
     if (!function)
-        return row ? vec_push(
-                         frames,
-                         (struct source_frame){.file = file.path, .line = line, .md5 = file.md5})
-                   : NULL;
+        return row ? vec_push(frames, unnamed) : NULL;
     for (uint32_t at = innermost_scope(function, address); at != NO_ID;) {
         struct scope *scope = &function->scopes.items[at];
         TRY(describe_scope(info, unit->contents, scope));

@@ -1,8 +1,4 @@
-/*
- * The code that a DIE covers. Range lists and indexed addresses are decoded here (DWARF 5, 2.17
- * and 7.25), because libdwarf 20210528 misreads them in every split unit but the first.
- */
-#include "units.h"
+#include "die_ranges.h"
 
 struct range_reader {
     struct elf_file *file; /* the main one, which has the address table */
@@ -107,16 +103,10 @@ static sp_error *read_ranges(const struct range_reader *reader, uint64_t number,
     return read_list(reader, cursor_at(unit->owner->range_lists, number, big_endian));
 }
 
-static struct range_reader reader_for(struct debug_info *info, const struct unit *unit)
-{
-    return (struct range_reader){.file = info->main.session.file,
-                                 .unit = unit,
-                                 .skeleton = unit->skeleton ? unit->skeleton : unit};
-}
-
 uint64_t die_low_pc(struct debug_info *info, const struct unit *unit, Dwarf_Die die)
 {
-    struct range_reader reader = reader_for(info, unit);
+    struct range_reader reader = {info->main.session.file, unit,
+                                  .skeleton = unit->skeleton ?: unit};
     Dwarf_Half form;
     SCOPED_ATTRIBUTE low = die_attribute(die, DW_AT_low_pc, &form);
     return address_of(&reader, low, form);
@@ -125,9 +115,8 @@ uint64_t die_low_pc(struct debug_info *info, const struct unit *unit, Dwarf_Die 
 sp_error *die_ranges(struct debug_info *info, const struct unit *unit, Dwarf_Die die,
                      uint64_t value, range_vec *ranges)
 {
-    struct range_reader reader = reader_for(info, unit);
-    reader.value = value;
-    reader.ranges = ranges;
+    struct range_reader reader = {info->main.session.file, unit, unit->skeleton ?: unit, value,
+                                  ranges};
     Dwarf_Half form;
     SCOPED_ATTRIBUTE list = die_attribute(die, DW_AT_ranges, &form);
     if (list)

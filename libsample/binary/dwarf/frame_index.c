@@ -6,21 +6,22 @@
 enum {
     RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
     PAIR_SIZE = 8,
-    MAX_REMEMBERED = 4,
-    PLACE_UNCHANGED = UINT8_MAX,
+    MAX_REMEMBERED = 4, /* deeper DW_CFA_remember_state is left to libdwarf */
+    CFI_SAME_VALUE = UINT8_MAX,
     NEGATE_RETURN_SIGNING = 0x2d, /* AArch64; return addresses are masked in any case */
 };
 
 struct frame_index frame_index_of(const struct elf_file *file)
 {
-    static const uint8_t usual[] = {1, RELATIVE_32, DW_EH_PE_udata4,
-                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    static const uint8_t expected[] = {1, RELATIVE_32, DW_EH_PE_udata4,
+                                       DW_EH_PE_datarel | DW_EH_PE_sdata4};
     const struct elf_section *index = elf_section_named(file, ".eh_frame_hdr"),
                              *entries = elf_section_named(file, ".eh_frame");
     if (!index || !entries || index->compression || entries->compression || file->big_endian ||
-        index->stored.size < sizeof usual || memcmp(index->stored.data, usual, sizeof usual) != 0)
+        index->stored.size < sizeof expected ||
+        memcmp(index->stored.data, expected, sizeof expected) != 0)
         return (struct frame_index){0};
-    struct cursor in = cursor_at(index->stored, sizeof usual + 4, false);
+    struct cursor in = cursor_at(index->stored, sizeof expected + 4, false);
     return (struct frame_index){cursor_take_array(&in, cursor_u32(&in), PAIR_SIZE), entries->stored,
                                 index->header.sh_addr, entries->header.sh_addr};
 }
@@ -31,8 +32,8 @@ static uint64_t indexed_address(const struct frame_index *index, size_t offset)
     return index->address + (uint64_t)cursor_int(&in, 4);
 }
 
-/* The position in .eh_frame of the last entry that starts at or below the address. */
-static uint64_t find_entry(const struct frame_index *index, uint64_t address)
+/* The .eh_frame offset of the last FDE that starts at or below the address. */
+static uint64_t find_fde(const struct frame_index *index, uint64_t address)
 {
     size_t low = 0, high = index->pairs.size / PAIR_SIZE;
     while (low < high) {
@@ -52,89 +53,88 @@ static struct cursor open_entry(const struct frame_index *index, uint64_t positi
 }
 
 struct row {
-    struct place cfa;
-    struct place places[MAX_REGISTERS];
+    struct register_rule cfa, regs[MAX_REGISTERS];
 };
 
 struct program {
     uint64_t code_factor, data_factor;
     bool signal_frame;
     uint64_t ahead; /* bytes of code between the current row's start and the address */
-    struct row now, initial, remembered[MAX_REMEMBERED];
+    struct row current, initial, remembered[MAX_REMEMBERED];
     size_t remembered_count;
 };
 
 /* Leaves `in` at the initial instructions. */
-static bool read_common_entry(struct cursor *in, struct program *program)
+static bool read_cie(struct cursor *in, struct program *program)
 {
     if (cursor_u32(in) != 0 || cursor_u8(in) != 1)
         return false;
-    const char *letters = cursor_string(in);
+    const char *augmentation = cursor_string(in);
     program->code_factor = cursor_varint(in);
     program->data_factor = (uint64_t)cursor_sleb128(in);
-    cursor_u8(in); /* the return column, which the processor fixes */
+    cursor_u8(in); /* the return column, which is fixed for each processor */
     struct cursor data = cursor_split(in, cursor_varint(in));
-    program->signal_frame = equal(letters, "zRS");
-    if (equal(letters, "zPLR")) {
+    program->signal_frame = equal(augmentation, "zRS");
+    if (equal(augmentation, "zPLR")) {
         uint8_t personality = cursor_u8(&data) & 0xf;
         if (personality != DW_EH_PE_sdata4 && personality != DW_EH_PE_udata4)
             return false;
         cursor_take(&data, 4 + 1);
-    } else if (!equal(letters, "zR") && !program->signal_frame) {
+    } else if (!equal(augmentation, "zR") && !program->signal_frame) {
         return false;
     }
     return cursor_u8(&data) == RELATIVE_32 && program->code_factor <= UINT8_MAX;
 }
 
-static void set_place(struct program *program, uint64_t number, enum place_kind kind,
-                      uint64_t offset)
+static struct register_rule make_rule(uint64_t number, enum register_rule_kind kind,
+                                      uint64_t operand)
 {
-    if (number < MAX_REGISTERS)
-        program->now.places[number] = (struct place){
-            .offset = (int32_t)offset, .number = (uint8_t)number, .kind = (uint8_t)kind};
+    return (struct register_rule){.offset = (int32_t)operand, (uint8_t)number, (uint8_t)kind};
 }
 
-static struct place read_expression(struct cursor *in, uint64_t number, enum place_kind kind)
+static struct register_rule read_expression(struct cursor *in, uint64_t number,
+                                            enum register_rule_kind kind)
 {
     struct bytes code = cursor_take(in, cursor_varint(in));
-    return (struct place){code.data, (int32_t)MIN(code.size, (size_t)INT32_MAX), (uint8_t)number,
-                          (uint8_t)kind};
+    int32_t size = (int32_t)MIN(code.size, (size_t)INT32_MAX);
+    return (struct register_rule){code.data, .expression_size = size, (uint8_t)number,
+                                  (uint8_t)kind};
 }
 
 /* The instructions whose first operand is a register. */
 static bool change_register(struct program *program, uint8_t operation, uint64_t number,
                             struct cursor *in)
 {
-    struct place unused, *place = number < MAX_REGISTERS ? &program->now.places[number] : &unused;
+    struct register_rule unused,
+        *reg = number < MAX_REGISTERS ? &program->current.regs[number] : &unused;
     switch (operation) {
     case DW_CFA_offset:
     case DW_CFA_offset_extended:
-        set_place(program, number, PLACE_AT_OFFSET, cursor_varint(in) * program->data_factor);
+        *reg = make_rule(number, CFI_OFFSET, cursor_varint(in) * program->data_factor);
         return true;
     case DW_CFA_offset_extended_sf:
-        set_place(program, number, PLACE_AT_OFFSET,
-                  (uint64_t)cursor_sleb128(in) * program->data_factor);
+        *reg = make_rule(number, CFI_OFFSET, (uint64_t)cursor_sleb128(in) * program->data_factor);
         return true;
     case DW_CFA_register:
-        set_place(program, number, PLACE_IN_REGISTER, cursor_varint(in));
+        *reg = make_rule(number, CFI_REGISTER, cursor_varint(in));
         return true;
     case DW_CFA_undefined:
-        set_place(program, number, PLACE_UNDEFINED, 0);
+        *reg = make_rule(number, CFI_UNDEFINED, 0);
         return true;
     case DW_CFA_expression:
-        *place = read_expression(in, number, PLACE_AT_EXPRESSION);
+        *reg = read_expression(in, number, CFI_EXPRESSION);
         return true;
     case DW_CFA_restore:
     case DW_CFA_restore_extended:
-        *place = program->initial.places[number % MAX_REGISTERS];
+        *reg = program->initial.regs[number % MAX_REGISTERS];
         return true;
     case DW_CFA_def_cfa:
-        program->now.cfa =
-            (struct place){.offset = (int32_t)cursor_varint(in), .kind = PLACE_AT_OFFSET};
+        program->current.cfa =
+            (struct register_rule){.offset = (int32_t)cursor_varint(in), .kind = CFI_OFFSET};
         /* fall through */
     case DW_CFA_def_cfa_register:
-        program->now.cfa.number = (uint8_t)MIN(number, MAX_REGISTERS);
-        return program->now.cfa.kind == PLACE_AT_OFFSET;
+        program->current.cfa.number = (uint8_t)MIN(number, MAX_REGISTERS);
+        return program->current.cfa.kind == CFI_OFFSET;
     default:
         return false;
     }
@@ -152,20 +152,20 @@ static bool change_row(struct program *program, uint8_t operation, struct cursor
     case NEGATE_RETURN_SIGNING:
         return true;
     case DW_CFA_def_cfa_offset:
-        program->now.cfa.offset = (int32_t)cursor_varint(in);
-        return program->now.cfa.kind == PLACE_AT_OFFSET;
+        program->current.cfa.offset = (int32_t)cursor_varint(in);
+        return program->current.cfa.kind == CFI_OFFSET;
     case DW_CFA_def_cfa_expression:
-        program->now.cfa = read_expression(in, 0, PLACE_IS_EXPRESSION);
+        program->current.cfa = read_expression(in, 0, CFI_VAL_EXPRESSION);
         return true;
     case DW_CFA_remember_state:
         if (program->remembered_count == MAX_REMEMBERED)
             return false;
-        program->remembered[program->remembered_count++] = program->now;
+        program->remembered[program->remembered_count++] = program->current;
         return true;
     case DW_CFA_restore_state:
         if (!program->remembered_count)
             return false;
-        program->now = program->remembered[--program->remembered_count];
+        program->current = program->remembered[--program->remembered_count];
         return true;
     default:
         return change_register(program, operation, cursor_varint(in), in);
@@ -193,33 +193,33 @@ static bool run_to_address(struct program *program, struct cursor in)
 bool frame_index_rule(const struct frame_index *index, const struct arch *arch, uint64_t address,
                       struct unwind_rule *rule)
 {
-    uint64_t position = find_entry(index, address);
+    uint64_t position = find_fde(index, address);
     struct cursor entry = open_entry(index, position);
-    struct cursor common = open_entry(index, position + 4 - cursor_u32(&entry));
+    struct cursor cie = open_entry(index, position + 4 - cursor_u32(&entry));
     uint64_t start = index->entries_address + position + 8 + (uint64_t)cursor_int(&entry, 4);
     struct program program;
     program.ahead = address - start;
     program.remembered_count = 0;
-    if (program.ahead >= cursor_u32(&entry) || !read_common_entry(&common, &program))
+    if (program.ahead >= cursor_u32(&entry) || !read_cie(&cie, &program))
         return false;
     cursor_take(&entry, cursor_varint(&entry));
 
-    program.now.cfa = (struct place){.kind = PLACE_UNDEFINED};
+    program.current.cfa = (struct register_rule){.kind = CFI_UNDEFINED};
     for (size_t i = 0; i < MAX_REGISTERS; i++)
-        program.now.places[i] = (struct place){.kind = PLACE_UNCHANGED};
-    program.initial = program.now;
-    if (!run_to_address(&program, common))
+        program.current.regs[i] = (struct register_rule){.kind = CFI_SAME_VALUE};
+    program.initial = program.current;
+    if (!run_to_address(&program, cie))
         return false;
-    program.initial = program.now;
-    if (!run_to_address(&program, entry) || program.now.cfa.kind == PLACE_UNDEFINED)
+    program.initial = program.current;
+    if (!run_to_address(&program, entry) || program.current.cfa.kind == CFI_UNDEFINED)
         return false;
 
-    bool is_outermost = program.now.places[arch->return_column].kind == PLACE_UNDEFINED;
+    bool is_outermost = program.current.regs[arch->return_column].kind == CFI_UNDEFINED;
     *rule = (struct unwind_rule){.kind = is_outermost ? RULE_OUTERMOST : RULE_TABLE,
                                  .signal_frame = program.signal_frame,
-                                 .cfa = program.now.cfa};
+                                 .cfa = program.current.cfa};
     for (size_t i = 0; i < arch->register_count; i++)
-        if (program.now.places[i].kind != PLACE_UNCHANGED)
-            rule->places[rule->place_count++] = program.now.places[i];
+        if (program.current.regs[i].kind != CFI_SAME_VALUE)
+            rule->regs[rule->reg_count++] = program.current.regs[i];
     return true;
 }

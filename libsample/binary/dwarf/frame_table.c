@@ -7,7 +7,7 @@ struct frame_table {
     Dwarf_Cie *cies;
     Dwarf_Fde *fdes;
     Dwarf_Signed cie_count, fde_count;
-    range_vec functions; /* value: the position in `fdes` */
+    range_vec functions; /* value: an index into `fdes` */
 };
 
 static sp_error *read_functions(struct frame_table *table, const char *section)
@@ -36,14 +36,12 @@ static sp_error *read_functions(struct frame_table *table, const char *section)
 
 sp_error *frame_table_open(struct elf_file *file, const char *section, struct frame_table **table)
 {
-    if (!file || !elf_section_named(file, section))
-        return NULL;
     TRY(allocate(*table, 1));
     struct session *session = &(*table)->session;
     session->file = file;
     session_expose(session, section);
     if (equal(section, ".debug_frame")) {
-        /* libdwarf takes a file with this section alone for one without debug data. */
+        /* libdwarf reports no debug data for .debug_frame alone, so expose it as .eh_frame too. */
         session->sections[++session->section_count] = session->sections[1];
         session->sections[session->section_count].name = ".eh_frame";
     }
@@ -62,9 +60,9 @@ void frame_table_free(struct frame_table *table)
     free(table);
 }
 
-const char *frame_table_fault(const struct frame_table *table)
+const char *frame_table_error(const struct frame_table *table)
 {
-    return table ? table->session.fault : "";
+    return table ? table->session.damage : "";
 }
 
 const range_vec *frame_table_functions(const struct frame_table *table)
@@ -88,27 +86,26 @@ static bool is_signal_frame(Dwarf_Fde fde)
            augmentation && strchr(augmentation, 'S');
 }
 
-static struct place place_of(const Dwarf_Regtable_Entry3 *entry, uint8_t number)
+static struct register_rule convert_rule(const Dwarf_Regtable_Entry3 *entry, uint8_t number)
 {
-    struct place place = {.number = number, .offset = (int32_t)rule_offset(entry)};
+    struct register_rule reg = {.number = number, .offset = (int32_t)rule_offset(entry)};
     if (entry->dw_value_type == DW_EXPR_EXPRESSION ||
         entry->dw_value_type == DW_EXPR_VAL_EXPRESSION) {
         struct bytes code = rule_expression(entry);
-        place.kind =
-            entry->dw_value_type == DW_EXPR_EXPRESSION ? PLACE_AT_EXPRESSION : PLACE_IS_EXPRESSION;
-        place.expression = code.data;
-        place.offset = code.data ? (int32_t)MIN(code.size, (size_t)INT32_MAX) : 0;
+        reg.kind = entry->dw_value_type == DW_EXPR_EXPRESSION ? CFI_EXPRESSION : CFI_VAL_EXPRESSION;
+        reg.expression = code.data;
+        reg.expression_size = code.data ? (int32_t)MIN(code.size, (size_t)INT32_MAX) : 0;
     } else if (entry->dw_value_type == DW_EXPR_VAL_OFFSET) {
-        place.kind = PLACE_IS_OFFSET;
+        reg.kind = CFI_VAL_OFFSET;
     } else if (entry->dw_regnum == DW_FRAME_UNDEFINED_VAL) {
-        place.kind = PLACE_UNDEFINED;
+        reg.kind = CFI_UNDEFINED;
     } else if (entry->dw_offset_relevant) {
-        place.kind = PLACE_AT_OFFSET;
+        reg.kind = CFI_OFFSET;
     } else {
-        place.kind = PLACE_IN_REGISTER;
-        place.offset = entry->dw_regnum;
+        reg.kind = CFI_REGISTER;
+        reg.source_register = entry->dw_regnum;
     }
-    return place;
+    return reg;
 }
 
 bool frame_table_rule(struct frame_table *table, const struct arch *arch, uint64_t address,
@@ -124,15 +121,15 @@ bool frame_table_rule(struct frame_table *table, const struct arch *arch, uint64
     *rule = (struct unwind_rule){.kind = RULE_TABLE,
                                  .signal_frame = is_signal_frame(table->fdes[function->value])};
     rule->cfa =
-        place_of(&row.rt3_cfa_rule, (uint8_t)MIN(row.rt3_cfa_rule.dw_regnum, MAX_REGISTERS));
-    if (rule->cfa.kind == PLACE_AT_EXPRESSION)
-        rule->cfa.kind = PLACE_IS_EXPRESSION;
+        convert_rule(&row.rt3_cfa_rule, (uint8_t)MIN(row.rt3_cfa_rule.dw_regnum, MAX_REGISTERS));
+    if (rule->cfa.kind == CFI_EXPRESSION)
+        rule->cfa.kind = CFI_VAL_EXPRESSION;
     for (uint8_t i = 0; i < arch->register_count; i++) {
         if (entries[i].dw_value_type == DW_EXPR_OFFSET && entries[i].dw_regnum == DW_FRAME_SAME_VAL)
             continue;
-        struct place place = place_of(&entries[i], i);
-        rule->places[rule->place_count++] = place;
-        if (i == arch->return_column && place.kind == PLACE_UNDEFINED)
+        struct register_rule reg = convert_rule(&entries[i], i);
+        rule->regs[rule->reg_count++] = reg;
+        if (i == arch->return_column && reg.kind == CFI_UNDEFINED)
             rule->kind = RULE_OUTERMOST;
     }
     return true;

@@ -1,11 +1,13 @@
-/* A function's name and where it starts, gathered along its chain of origins and declarations. */
+#include "names.h"
+
+#include "line_table.h"
 #include "units.h"
 
 #include "libsample/base/name_marks.h"
 #include "libsample/base/text.h"
 #include "libsample/binary/demangle.h"
 
-enum { MAX_HOPS = 16, MAX_NESTING = 64 };
+enum { MAX_HOPS = 16, MAX_NESTING = 64 }; /* damaged references may form a cycle */
 
 static Dwarf_Die open_ref(struct die_ref ref)
 {
@@ -26,7 +28,7 @@ static void add_type(struct debug_info *info, struct die_ref type, int hops, str
                                                                : NULL;
     if (suffix)
         add_type(info, die_reference(info, type.unit, die, DW_AT_type), hops + 1, out);
-    text_add(out, suffix ? suffix : name ? name : "{unnamed}");
+    text_add(out, suffix ?: name ?: "{unnamed}");
 }
 
 static void add_parameters(struct debug_info *info, struct die_ref function, struct text *out)
@@ -49,7 +51,7 @@ static bool is_class(unsigned tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-/* The name on a DIE or on what it completes. */
+/* The name of a DIE, or else of its specification or abstract origin. */
 static const char *inherited_name(struct debug_info *info, struct die_ref ref)
 {
     for (int hops = 0; ref.unit && hops < MAX_HOPS; hops++) {
@@ -63,9 +65,9 @@ static const char *inherited_name(struct debug_info *info, struct die_ref ref)
     return NULL;
 }
 
-/* Steps from `parent` to its child that holds `offset`, counting unnamed classes up to it. */
-static uint64_t child_holding(struct unit *unit, uint64_t parent, uint64_t offset,
-                              unsigned *unnamed)
+/* The child of `parent` whose subtree contains `offset`. Counts unnamed classes up to it. */
+static uint64_t child_containing(struct unit *unit, uint64_t parent, uint64_t offset,
+                                 unsigned *unnamed)
 {
     size_t known = parent == unit->die ? upper_bound(unit->top_level.items, unit->top_level.count,
                                                      sizeof offset, 0, offset)
@@ -73,14 +75,14 @@ static uint64_t child_holding(struct unit *unit, uint64_t parent, uint64_t offse
     if (known)
         return unit->top_level.items[known - 1];
     SCOPED_DIE die = die_at(&unit->owner->session, parent);
-    uint64_t holder = 0;
+    uint64_t container = 0;
     die_each_child (child, &unit->owner->session, die) {
         if (die_offset(child) > offset)
             break;
-        holder = die_offset(child);
+        container = die_offset(child);
         *unnamed += is_class(die_tag(child)) && !die_has(child, DW_AT_name);
     }
-    return holder;
+    return container;
 }
 
 static void add_qualifiers(struct debug_info *info, struct die_ref declaration,
@@ -89,7 +91,7 @@ static void add_qualifiers(struct debug_info *info, struct die_ref declaration,
     struct die_ref scope = {declaration.unit, declaration.unit->die};
     unsigned unnamed = 0;
     for (int depth = 0; depth < MAX_NESTING; depth++) {
-        scope.offset = child_holding(scope.unit, scope.offset, declaration.offset, &unnamed);
+        scope.offset = child_containing(scope.unit, scope.offset, declaration.offset, &unnamed);
         if (!scope.offset || scope.offset == declaration.offset)
             return;
         SCOPED_DIE die = open_ref(scope);
@@ -122,28 +124,29 @@ static bool is_cpp(struct unit *unit)
 }
 
 /*
- * gcc gives no linker name to C++ functions that are private to a unit. Spelling one out from
- * the DIEs keeps overloads and lambdas apart, and names the inlined and the called copy alike.
+ * gcc emits no linkage name for C++ functions with internal linkage. Building a signature from the
+ * DIEs distinguishes overloads and lambdas, and gives inlined and out-of-line copies one name.
  */
-static sp_error *spell_out(struct debug_info *info, struct die_ref declaration, bool is_external,
-                           const char **name)
+static sp_error *build_signature(struct debug_info *info, struct die_ref declaration,
+                                 bool is_external, const char **name)
 {
-    SCOPED_TEXT spelled = {0};
-    add_qualifiers(info, declaration, starts_with(*name, "operator()"), &spelled);
-    if (is_external && !spelled.chars.count && !strchr(*name, '<'))
-        return text_check(&spelled); /* main, or extern "C" */
-    text_add(&spelled, *name);
-    add_parameters(info, declaration, &spelled);
-    TRY(text_check(&spelled));
-    return allocated(*name = readable_coroutine(&info->arena, text_string(&spelled)));
+    SCOPED_TEXT signature = {0};
+    add_qualifiers(info, declaration, starts_with(*name, "operator()"), &signature);
+    if (is_external && !signature.chars.count && !strchr(*name, '<'))
+        return text_check(&signature); /* main, or extern "C" */
+    text_add(&signature, *name);
+    add_parameters(info, declaration, &signature);
+    TRY(text_check(&signature));
+    return allocated(*name = readable_coroutine(&info->arena, text_string(&signature)));
 }
 
-/* The modules, procedures or closures around a function; not the namespaces that its name has. */
+/* Appends the enclosing modules, procedures or closures. Namespaces are already in the name. */
 static void add_enclosing(struct debug_info *info, struct die_ref declaration, struct text *out)
 {
     struct die_ref scope = {declaration.unit, declaration.unit->die};
     for (int depth = 0; depth < MAX_NESTING; depth++) {
-        scope.offset = child_holding(scope.unit, scope.offset, declaration.offset, &(unsigned){0});
+        scope.offset =
+            child_containing(scope.unit, scope.offset, declaration.offset, &(unsigned){0});
         if (!scope.offset || scope.offset == declaration.offset)
             return;
         SCOPED_DIE die = open_ref(scope);
@@ -155,7 +158,7 @@ static void add_enclosing(struct debug_info *info, struct die_ref declaration, s
     }
 }
 
-/* rustc's older symbols leave out a function's type arguments, and a closure's number. */
+/* rustc's legacy mangling omits a function's type arguments and a closure's number. */
 static sp_error *mark_scope(struct debug_info *info, struct die_ref declaration,
                             const char *own_name, struct function_name *found)
 {
@@ -169,13 +172,14 @@ static sp_error *mark_scope(struct debug_info *info, struct die_ref declaration,
         text_printf(&scope, "%s%s", scope.chars.count ? "::" : "",
                     own_name + strcspn(own_name, "<{"));
     TRY(text_check(&scope));
-    return scope.chars.count ? allocated(found->system_name =
-                                             arena_printf(&info->arena, "%s" SCOPE_MARK "%s",
-                                                          found->system_name, text_string(&scope)))
-                             : NULL;
+    if (!scope.chars.count)
+        return NULL;
+    return allocated(found->system_name = arena_printf(&info->arena, "%s" SCOPE_MARK "%s",
+                                                       found->system_name, text_string(&scope)));
 }
 
-static sp_error *gather(struct debug_info *info, struct die_ref ref, struct function_name *found)
+static sp_error *collect_name(struct debug_info *info, struct die_ref ref,
+                              struct function_name *found)
 {
     struct die_ref declaration = ref;
     struct unit *first_unit = ref.unit;
@@ -184,14 +188,11 @@ static sp_error *gather(struct debug_info *info, struct die_ref ref, struct func
         SCOPED_DIE die = open_ref(ref);
         declaration = ref;
         is_external |= die_has(die, DW_AT_external);
-        found->name = found->name ? found->name : die_string(info, ref.unit, die, DW_AT_name);
-        found->system_name = found->system_name
-                                 ? found->system_name
-                                 : die_string(info, ref.unit, die, DW_AT_linkage_name);
-        found->system_name = found->system_name
-                                 ? found->system_name
-                                 : die_string(info, ref.unit, die, DW_AT_MIPS_linkage_name);
-        found->line = found->line ? found->line : (uint32_t)die_number(die, DW_AT_decl_line);
+        found->name = found->name ?: die_string(info, ref.unit, die, DW_AT_name);
+        if (!found->system_name)
+            found->system_name = die_string(info, ref.unit, die, DW_AT_linkage_name)
+                                     ?: die_string(info, ref.unit, die, DW_AT_MIPS_linkage_name);
+        found->line = found->line ?: (uint32_t)die_number(die, DW_AT_decl_line);
         if (!found->file && die_has(die, DW_AT_decl_file)) {
             struct source_file file;
             TRY(unit_file(info, ref.unit, die_number(die, DW_AT_decl_file), &file));
@@ -200,16 +201,16 @@ static sp_error *gather(struct debug_info *info, struct die_ref ref, struct func
         struct die_ref next = die_reference(info, ref.unit, die, DW_AT_abstract_origin);
         ref = next.unit ? next : die_reference(info, ref.unit, die, DW_AT_specification);
     }
-    /* gcc calls the body of an OpenMP region by its symbol. */
+    /* gcc gives the body of an OpenMP region only a linkage name. */
     const char *own_name = found->name;
-    found->system_name = found->system_name ? found->system_name : own_name;
+    found->system_name = found->system_name ?: own_name;
     bool mangled = found->system_name && is_mangled(found->system_name);
     if (mangled || (found->system_name && !own_name))
         TRY(allocated(found->name = readable_name(&info->arena, found->system_name)));
     if (!own_name)
         return NULL;
     if (is_cpp(declaration.unit) || is_cpp(first_unit))
-        return mangled ? NULL : spell_out(info, declaration, is_external, &found->name);
+        return mangled ? NULL : build_signature(info, declaration, is_external, &found->name);
     return mark_scope(info, declaration, own_name, found);
 }
 
@@ -228,7 +229,7 @@ sp_error *function_name_of(struct debug_info *info, struct die_ref function,
         return NULL;
     }
     struct function_name found = {0}, *kept;
-    TRY(gather(info, function, &found));
+    TRY(collect_name(info, function, &found));
     TRY(allocated(kept = arena_copy(&info->arena, &found, sizeof found)));
     TRY(vec_push(&info->names, kept));
     *name = kept;

@@ -6,8 +6,6 @@
 
 struct bytes session_bytes(const struct session *session, const struct session_section *section)
 {
-    if (!section)
-        return (struct bytes){0};
     struct cursor in =
         cursor_at(elf_section_bytes(session->file, section->source), section->offset, false);
     return cursor_take(&in, section->size);
@@ -24,16 +22,17 @@ struct session_section *session_expose(struct session *session, const char *name
     return section;
 }
 
-void session_note_fault(struct session *session, const char *fault)
+void session_record_error(struct session *session, const char *damage)
 {
-    if (!session->fault[0])
-        snprintf(session->fault, sizeof session->fault, "%.*s", (int)strcspn(fault, " :("), fault);
+    if (!session->damage[0])
+        snprintf(session->damage, sizeof session->damage, "%.*s", (int)strcspn(damage, " :("),
+                 damage);
 }
 
-void session_take_fault(Dwarf_Error error, Dwarf_Ptr context)
+void session_handle_error(Dwarf_Error error, Dwarf_Ptr context)
 {
     struct session *session = context;
-    session_note_fault(session, dwarf_errmsg(error));
+    session_record_error(session, dwarf_errmsg(error));
     dwarf_dealloc_error(session->debug, error);
 }
 
@@ -93,7 +92,7 @@ static Dwarf_Unsigned get_section_count(void *context)
 }
 
 #ifdef DW_LIBDWARF_VERSION_MAJOR
-/* libdwarf bounds sizes by this, so it must cover the sections as they are unpacked. */
+/* libdwarf validates sizes against this, so it must cover the decompressed sections. */
 static Dwarf_Unsigned get_file_size(void *context)
 {
     const struct session *session = context;
@@ -125,31 +124,23 @@ static const Dwarf_Obj_Access_Methods methods = {
 #define finish(debug) dwarf_object_finish(debug, NULL)
 #endif
 
-/* libdwarf uses static buffers to open and close a file, whichever session asks. */
+/* libdwarf opens and closes files using static buffers, which all sessions share. */
 static pthread_mutex_t libdwarf_statics = PTHREAD_MUTEX_INITIALIZER;
-
-/* Tracking each allocation doubles libdwarf's time; we free what we take. */
-static void stop_tracking_allocations(void)
-{
-    dwarf_set_de_alloc_flag(0);
-}
 
 bool session_open(struct session *session)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, stop_tracking_allocations);
     if (!session->section_count)
         return false;
     session->interface = (session_interface){session, &methods};
     Dwarf_Error error = NULL;
     guard_lock(&libdwarf_statics);
-    int status = dwarf_object_init_b(&session->interface, session_take_fault, session,
+    int status = dwarf_object_init_b(&session->interface, session_handle_error, session,
                                      DW_GROUPNUMBER_ANY, &session->debug, &error);
     guard_unlock(&libdwarf_statics);
     if (status != DW_DLV_OK)
         session->debug = NULL;
     if (status == DW_DLV_ERROR)
-        session_take_fault(error, session);
+        session_handle_error(error, session);
     return status == DW_DLV_OK;
 }
 
@@ -182,7 +173,7 @@ Dwarf_Die die_advance(struct session *session, Dwarf_Die die)
     SCOPED_DIE next = NULL;
     if (SESSION_CALL(session, dwarf_siblingof_b, session->debug, current, true, &next) != DW_DLV_OK)
         return next = NULL;
-    /* A damaged sibling link could lead back, and round for ever. */
+    /* A damaged sibling link could point backwards and cause an endless loop. */
     return die_offset(next) > die_offset(current) ? TAKE(next) : NULL;
 }
 

@@ -1,6 +1,6 @@
 /*
- * libdwarf over sections that we hand it, already unpacked. Only this folder includes libdwarf,
- * and only this file and session.c know that its 2021 API differs from the 2.x one.
+ * A libdwarf instance over sections that elf_file.h has decompressed. Only this folder includes
+ * libdwarf, and only this file and session.c handle the differences between its 2021 and 2.x APIs.
  */
 #pragma once
 
@@ -26,39 +26,39 @@ enum { MAX_SESSION_SECTIONS = 12 };
 struct session_section {
     const char *name;
     struct elf_section *source;
-    uint64_t offset, size; /* a package holds the sections of many units back to back */
+    uint64_t offset, size; /* a .dwp concatenates the sections of many units */
 };
 
-/* It must not move once open. The faults of all calls into libdwarf land here. */
+/* Must not be moved once open: libdwarf's callbacks point to it. */
 struct session {
     Dwarf_Debug debug;
     struct elf_file *file;
     struct session_section sections[MAX_SESSION_SECTIONS];
     size_t section_count;
     session_interface interface;
-    char fault[160]; /* the first one */
+    char damage[160];
 };
 
-/* Shows libdwarf a section, if the file has it. `name` is borrowed. */
+/* Makes a section visible to libdwarf. NULL if the file lacks it. `name` is borrowed. */
 struct session_section *session_expose(struct session *session, const char *name);
 bool session_open(struct session *session);
 void session_close(struct session *session);
 struct bytes session_bytes(const struct session *session, const struct session_section *section);
-void session_note_fault(struct session *session, const char *fault);
+void session_record_error(struct session *session, const char *damage);
 
-/* Notes the error, and frees it. */
-void session_take_fault(Dwarf_Error error, Dwarf_Ptr session);
+/* libdwarf's error handler: records the error and frees it. */
+void session_handle_error(Dwarf_Error error, Dwarf_Ptr session);
 
 /*
- * Most calls pass no error pointer, and libdwarf calls back. Those that can open a unit or follow
- * an index must go through this: on damaged data, version 20210528 writes through that pointer.
+ * Most calls pass no error pointer, and rely on the handler. Calls that can open a unit or follow
+ * an index must use this macro: on damaged data, version 20210528 writes through that pointer.
  */
 #define SESSION_CALL(session, function, ...)                  \
     ({                                                        \
         Dwarf_Error call_error = NULL;                        \
         int call_status = function(__VA_ARGS__, &call_error); \
         if (call_status == DW_DLV_ERROR && call_error)        \
-            session_take_fault(call_error, session);          \
+            session_handle_error(call_error, session);        \
         call_status;                                          \
     })
 
@@ -78,7 +78,7 @@ static inline void release_attribute(Dwarf_Attribute *attribute)
 #define SCOPED_DIE SCOPED(release_die) Dwarf_Die
 #define SCOPED_ATTRIBUTE SCOPED(release_attribute) Dwarf_Attribute
 
-/* These give NULL or 0 for what is absent or damaged. */
+/* These return NULL or 0 if the data is absent or damaged. */
 Dwarf_Die die_at(struct session *session, uint64_t offset);
 Dwarf_Die die_first_child(Dwarf_Die die);
 /* Frees the DIE and returns its next sibling. */

@@ -1,12 +1,12 @@
-/*
- * libdwarf reaches a unit only by opening all before it, and the C library has thousands. So the
- * first few are found through .debug_aranges, and each is shown to libdwarf as if it were alone.
- */
+#include "single_units.h"
+
 #include "units.h"
 
-enum { MANY_UNITS = 50, MOST_SINGLE_UNITS = 100, RANGES_VERSION = 2, OFFSET_SIZE = 4 };
+/* With few units in the file, or many in use, one session for all of them is cheaper. */
+enum { MIN_UNITS_IN_FILE = 50, MAX_SINGLE_UNITS = 100 };
+enum { RANGES_VERSION = 2, OFFSET_SIZE = 4 };
 
-/* Anything unusual is left to the ordinary way. */
+/* An unusual table sets *unit_count to 0, which disables the fast path. */
 static sp_error *read_address_ranges(struct elf_file *file, range_vec *ranges, size_t *unit_count)
 {
     struct cursor all = cursor_over(elf_bytes_named(file, ".debug_aranges"), file->big_endian);
@@ -35,7 +35,7 @@ sp_error *single_units_list(struct debug_info *info)
     size_t unit_count = 0;
     if (!elf_section_named(file, ".gnu_debugaltlink") && !elf_section_named(file, ".debug_sup"))
         TRY(read_address_ranges(file, &info->single_ranges, &unit_count));
-    if (unit_count < MANY_UNITS)
+    if (unit_count < MIN_UNITS_IN_FILE)
         vec_free(&info->single_ranges);
     ranges_sort(&info->single_ranges);
     return NULL;
@@ -50,8 +50,8 @@ static sp_error *open_single_unit(struct debug_info *info, uint64_t offset)
     if (in.failed)
         return NULL;
     TRY(allocate(file, 1));
-    *file = (struct debug_file){.session.file = elf, .is_single = true, .next = info->splits};
-    info->splits = file;
+    *file = (struct debug_file){.session.file = elf, .is_single = true, .next = info->extra_files};
+    info->extra_files = file;
     TRY(debug_file_open(file, offset, OFFSET_SIZE + body.size));
     if (!file->units.count)
         return NULL;
@@ -66,7 +66,7 @@ sp_error *single_unit_at(struct debug_info *info, uint64_t address, struct unit 
     if (!range)
         return NULL;
     if (!keyed_find(&info->single_units, range->value) && !info->has_all_units &&
-        info->single_units.count < MOST_SINGLE_UNITS)
+        info->single_units.count < MAX_SINGLE_UNITS)
         TRY(open_single_unit(info, range->value));
     struct unit **found = keyed_find(&info->single_units, range->value);
     *unit = found ? *found : NULL;

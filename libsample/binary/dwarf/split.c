@@ -1,4 +1,5 @@
-/* Split DWARF: finding a skeleton's unit in a .dwo file or a .dwp package (DWARF 5, 7.3). */
+#include "split.h"
+
 #include "units.h"
 
 #include "libsample/base/path.h"
@@ -12,12 +13,12 @@ static const char *const column_names[] = {
 };
 enum { RANGE_LISTS = 8 };
 
-struct share {
+struct slice {
     uint64_t offset, size;
 };
 
 static bool find_in_package(struct elf_file *package, uint64_t id,
-                            struct share shares[COUNT_OF(column_names)])
+                            struct slice slices[COUNT_OF(column_names)])
 {
     struct cursor in =
         cursor_over(elf_bytes_named(package, ".debug_cu_index"), package->big_endian);
@@ -35,33 +36,34 @@ static bool find_in_package(struct elf_file *package, uint64_t id,
     cursor_take_array(&sizes, (uint64_t)rows + row - 1, row_size);
     while (kinds.left) {
         uint32_t kind = cursor_u32(&kinds);
-        struct share share = {.offset = cursor_u32(&offsets)};
-        share.size = cursor_u32(&sizes);
+        struct slice slice = {.offset = cursor_u32(&offsets)};
+        slice.size = cursor_u32(&sizes);
         if (kind < COUNT_OF(column_names) && !(is_gnu && kind == RANGE_LISTS))
-            shares[kind] = share;
+            slices[kind] = slice;
     }
     return row && !sizes.failed;
 }
 
-/* With `shares`, the file is a package. Otherwise this takes the file over. */
+/* With `slices`, `elf` is the package. Without, this takes ownership of `elf`. */
 static sp_error *open_unit_in(struct debug_info *info, struct elf_file *elf,
-                              const struct share *shares, struct unit *skeleton,
+                              const struct slice *slices, struct unit *skeleton,
                               struct unit **split)
 {
     struct debug_file *file;
     sp_error *error = allocate(file, 1);
-    if (error && !shares)
+    if (error && !slices)
         elf_file_release(&elf);
     TRY(error);
-    *file = (struct debug_file){.session.file = elf, .owns_file = !shares, .next = info->splits};
-    info->splits = file;
+    *file =
+        (struct debug_file){.session.file = elf, .owns_file = !slices, .next = info->extra_files};
+    info->extra_files = file;
     session_expose(&file->session, ".debug_str.dwo");
     for (size_t i = 0; i < COUNT_OF(column_names); i++) {
         struct session_section *section =
             column_names[i] ? session_expose(&file->session, column_names[i]) : NULL;
-        if (section && shares) {
-            section->offset = shares[i].offset;
-            section->size = shares[i].size;
+        if (section && slices) {
+            section->offset = slices[i].offset;
+            section->size = slices[i].size;
         }
         if (section && i == RANGE_LISTS) {
             file->range_lists = session_bytes(&file->session, section);
@@ -89,24 +91,23 @@ static sp_error *try_dwo(struct debug_info *info, const char *path, struct unit 
 
 sp_error *open_split_unit(struct debug_info *info, struct unit *skeleton, struct unit **split)
 {
-    if (!info->package_sought)
+    if (!info->searched_package)
         info->package =
             find_dwarf_package(info->paths, info->binary, info->main.session.file->path);
-    info->package_sought = true;
-    struct share shares[COUNT_OF(column_names)] = {0};
-    if (info->package && find_in_package(info->package, skeleton->split_id, shares))
-        TRY(open_unit_in(info, info->package, shares, skeleton, split));
+    info->searched_package = true;
+    struct slice slices[COUNT_OF(column_names)] = {0};
+    if (info->package && find_in_package(info->package, skeleton->split_id, slices))
+        TRY(open_unit_in(info, info->package, slices, skeleton, split));
 
     SCOPED_DIE die = die_at(&skeleton->owner->session, skeleton->die);
-    const char *name = die_string(info, skeleton, die,
-                                  skeleton->version >= 5 ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
-    const char *folder = die_string(info, skeleton, die, DW_AT_comp_dir);
-    name = name ? name : "";
-    folder = folder && name[0] != '/' ? folder : "";
+    Dwarf_Half attribute = skeleton->version >= 5 ? DW_AT_dwo_name : DW_AT_GNU_dwo_name;
+    const char *name = die_string(info, skeleton, die, attribute) ?: "";
+    const char *dir = die_string(info, skeleton, die, DW_AT_comp_dir);
+    dir = dir && name[0] != '/' ? dir : "";
     char path[PATH_MAX];
-    if (info->paths->sysroot && path_format(path, "%s/%s/%s", info->paths->sysroot, folder, name))
+    if (info->paths->sysroot && path_format(path, "%s/%s/%s", info->paths->sysroot, dir, name))
         TRY(try_dwo(info, path, skeleton, split));
-    if (path_format(path, "%s/%s", folder, name))
+    if (path_format(path, "%s/%s", dir, name))
         TRY(try_dwo(info, path, skeleton, split));
     if (path_format(path, "%.*s%s", folder_length(info->binary), info->binary, base_name(name)))
         TRY(try_dwo(info, path, skeleton, split));
@@ -115,8 +116,6 @@ sp_error *open_split_unit(struct debug_info *info, struct unit *skeleton, struct
             TRY(try_dwo(info, path, skeleton, split));
     if (*split || info->problem)
         return NULL;
-    return allocated(info->problem = arena_printf(
-                         &info->arena,
-                         "needs %s, which is missing or from another build, for its inlined calls",
-                         name));
+    return allocated(info->problem =
+                         arena_printf(&info->arena, NEEDS_FILE ", for its inlined calls", name));
 }

@@ -1,5 +1,6 @@
-/* The list of a file's units, and references between DIEs. */
 #include "units.h"
+
+#include "die_ranges.h"
 
 static void describe_unit(struct unit *unit, Dwarf_Die die)
 {
@@ -19,12 +20,13 @@ static void describe_unit(struct unit *unit, Dwarf_Die die)
     unit->old_ranges_base = die_number(die, DW_AT_GNU_ranges_base);
 }
 
-void forget_passed_units(const struct unit *unit)
+/* Reading every unit header faults in far more of the file than the headers, so release it. */
+static void release_passed_pages(const struct unit *unit)
 {
     enum { STEP = 8 << 20 };
     const struct elf_file *file = unit->owner->session.file;
     if (unit != unit->owner->units.items && unit->die / STEP != unit[-1].die / STEP)
-        elf_section_forget(file, elf_section_named(file, ".debug_info"));
+        elf_section_release_pages(file, elf_section_named(file, ".debug_info"));
 }
 
 sp_error *debug_file_read_units(struct debug_file *file)
@@ -53,7 +55,7 @@ sp_error *debug_file_read_units(struct debug_file *file)
         };
         describe_unit(&unit, die);
         TRY(vec_push(&file->units, unit));
-        forget_passed_units(vec_last(&file->units));
+        release_passed_pages(vec_last(&file->units));
     }
     return NULL;
 }
@@ -73,18 +75,18 @@ sp_error *debug_file_open(struct debug_file *file, uint64_t offset, uint64_t siz
     return session_open(&file->session) ? debug_file_read_units(file) : NULL;
 }
 
-/* dwz moves what several files have in common into one more. */
+/* dwz moves debug data that several files have in common into a shared file. */
 static sp_error *open_shared_file(struct debug_info *info)
 {
     const char *name = NULL;
     SCOPED_ELF *elf = find_shared_debug_file(info->paths, info->main.session.file, &name);
     if (!elf)
-        return name ? allocated(info->problem = arena_printf(
-                                    &info->arena,
-                                    "needs %s, which is missing or from another build", name))
+        return name ? allocated(info->problem = arena_printf(&info->arena, NEEDS_FILE, name))
                     : NULL;
     TRY(allocate(info->shared, 1));
-    *info->shared = (struct debug_file){.session.file = TAKE(elf), .owns_file = true};
+    *info->shared = (struct debug_file){
+        .session.file = TAKE(elf), .owns_file = true, .next = info->extra_files};
+    info->extra_files = info->shared;
     TRY(debug_file_open(info->shared, 0, UINT64_MAX));
     if (info->shared->session.debug && info->main.session.debug)
         dwarf_set_tied_dbg(info->main.session.debug, info->shared->session.debug, NULL);
@@ -106,13 +108,13 @@ sp_error *open_all_units(struct debug_info *info)
     info->has_all_units = true;
     TRY(debug_file_open(&info->main, 0, UINT64_MAX));
     if (!info->main.units.count)
-        session_note_fault(&info->main.session, ".debug_info");
+        session_record_error(&info->main.session, ".debug_info");
     TRY(open_shared_file(info));
     /* The units' own ranges are used, as clang writes no .debug_aranges. */
     vec_each (unit, &info->main.units) {
         TRY(unit_read_ranges(info, unit, (uint64_t)(unit - info->main.units.items),
                              &info->unit_ranges));
-        forget_passed_units(unit);
+        release_passed_pages(unit);
     }
     ranges_sort(&info->unit_ranges);
     return NULL;
@@ -154,7 +156,7 @@ const char *die_string(struct debug_info *info, const struct unit *unit, Dwarf_D
         return NULL;
     if (SESSION_CALL(&unit->owner->session, dwarf_formstring, attribute, &text) == DW_DLV_OK)
         return text;
-    session_note_fault(&unit->owner->session, ".debug_str");
+    session_record_error(&unit->owner->session, ".debug_str");
     return NULL;
 }
 

@@ -7,10 +7,10 @@ uint64_t go_header_word(const struct elf_file *file, struct bytes table, enum go
 }
 
 /* moduledata starts with a pointer to the table, and one to the table's names. */
-static bool starts_record(const struct elf_file *file, uint64_t first, uint64_t second)
+static bool is_moduledata(const struct elf_file *file, uint64_t first, uint64_t second)
 {
-    enum { LONGEST_HEADER = 256 };
-    if (second <= first || second - first > LONGEST_HEADER)
+    enum { MAX_HEADER_SIZE = 256 };
+    if (second <= first || second - first > MAX_HEADER_SIZE)
         return false;
     struct bytes table = elf_bytes_at(file, first);
     struct cursor in = cursor_over(table, file->big_endian);
@@ -26,7 +26,7 @@ static bool find_in_data(const struct elf_file *file, const GElf_Phdr *segment,
     cursor_take(&in, -segment->p_vaddr % file->word_size);
     for (uint64_t previous = 0; in.left >= file->word_size;) {
         uint64_t word = cursor_uint(&in, file->word_size);
-        if (starts_record(file, previous, word)) {
+        if (is_moduledata(file, previous, word)) {
             data->table = previous;
             for (size_t i = 2; i < GO_RECORD_WORDS; i++)
                 data->record[i] = cursor_uint(&in, file->word_size);
@@ -38,17 +38,17 @@ static bool find_in_data(const struct elf_file *file, const GElf_Phdr *segment,
 }
 
 struct relocation {
-    uint64_t place, addend;
+    uint64_t address, addend;
 };
 
 static struct relocation read_relocation(const struct elf_file *file, struct cursor *in)
 {
-    uint64_t place = cursor_uint(in, file->word_size);
+    uint64_t address = cursor_uint(in, file->word_size);
     cursor_take(in, file->word_size);
-    return (struct relocation){place, cursor_uint(in, file->word_size)};
+    return (struct relocation){address, cursor_uint(in, file->word_size)};
 }
 
-/* In a position-independent file, some linkers keep a pointer's value in its relocation alone. */
+/* In a position-independent file, some linkers store a pointer's value only in its relocation. */
 static bool find_in_relocations(const struct elf_file *file, struct bytes relocations,
                                 struct go_runtime_data *data)
 {
@@ -58,22 +58,22 @@ static bool find_in_relocations(const struct elf_file *file, struct bytes reloca
         struct relocation second = read_relocation(file, &in);
         if (in.failed)
             return false;
-        if (second.place == first.place + file->word_size &&
-            starts_record(file, first.addend, second.addend))
+        if (second.address == first.address + file->word_size &&
+            is_moduledata(file, first.addend, second.addend))
             break;
         first = second;
     }
     data->table = first.addend;
     for (in = cursor_over(relocations, file->big_endian); in.left;) {
         struct relocation entry = read_relocation(file, &in);
-        uint64_t position = (entry.place - first.place) / file->word_size;
+        uint64_t position = (entry.address - first.address) / file->word_size;
         if (position < GO_RECORD_WORDS)
             data->record[position] = entry.addend;
     }
     return true;
 }
 
-/* The table has a section of its own only with some linkers, so the search starts at its user. */
+/* Only some linkers give the pclntab its own section, so search for moduledata instead. */
 struct go_runtime_data go_runtime_data_of(const struct elf_file *file)
 {
     struct go_runtime_data data = {0};

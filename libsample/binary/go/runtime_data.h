@@ -1,4 +1,4 @@
-/* Finding Go's table, and the runtime's record of it (moduledata), in a file without symbols. */
+/* Locates Go's pclntab and the runtime's moduledata, without using symbols. */
 #pragma once
 
 #include "libsample/binary/elf_file.h"
@@ -6,7 +6,7 @@
 #define GO_1_18_MAGIC UINT32_C(0xfffffff0)
 #define GO_1_20_MAGIC UINT32_C(0xfffffff1)
 
-/* Positions in the table's header, in words after its first eight bytes. */
+/* Word offsets in the pclntab header, after its first eight bytes. */
 enum go_header_word {
     GO_FUNCTION_COUNT,
     GO_NAMES = 3,
@@ -16,11 +16,11 @@ enum go_header_word {
     GO_FUNCTIONS,
 };
 
-/* Positions in moduledata, in words. Those after `text` move between releases. */
+/* Word offsets in moduledata. Fields after `text` move between Go releases. */
 enum { GO_RECORD_TEXT = 22, GO_RECORD_WORDS = 48 };
 
 struct go_runtime_data {
-    uint64_t table; /* its address; 0 if it was not found */
+    uint64_t table; /* the pclntab's address; 0 if not found */
     uint64_t record[GO_RECORD_WORDS];
 };
 

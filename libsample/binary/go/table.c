@@ -3,14 +3,14 @@
 #include "runtime_data.h"
 
 enum {
-    INDEX_ENTRY_SIZE = 8,    /* a function's start, and where its record is */
+    INDEX_ENTRY_SIZE = 8,    /* a function's start, and the offset of its record */
     INLINE_INDEX_VALUES = 2, /* PCDATA_InlTreeIndex */
     INLINE_TREE_DATA = 3,    /* FUNCDATA_InlTree */
-    MAX_INLINE_DEPTH = 256,
-    TREES_CHECKED = 32,
+    MAX_INLINE_DEPTH = 256,  /* a damaged tree may have a cycle */
+    TREES_CHECKED = 32,      /* to validate a candidate for gofunc */
 };
 
-/* runtime._func. The offsets into `values` are 0 for what it lacks. */
+/* runtime._func. An offset into `values` is 0 if that table is absent. */
 struct function {
     uint64_t start, end;
     const char *name;
@@ -22,7 +22,7 @@ struct function {
 /* runtime.inlinedCall */
 struct inlined_call {
     uint32_t name, start_line;
-    uint32_t parent_offset; /* of an instruction that has the call's own file and line */
+    uint32_t parent_offset; /* of an instruction with the call site's file and line */
 };
 
 static struct cursor reader_at(const struct go_table *table, struct bytes part, uint64_t offset)
@@ -87,7 +87,7 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
     return low && read_function(table, low - 1, function) && address < function->end;
 }
 
-/* Values are pairs of a zigzag change and the length of code that it holds for. -1 for none. */
+/* A pc-value table is pairs of a zigzag value delta and a pc delta. -1 if there is no value. */
 static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t offset)
 {
     struct cursor in = reader_at(table, table->values, values);
@@ -119,7 +119,7 @@ static bool read_inlined_call(const struct go_table *table, const struct functio
            call->parent_offset < function->end - function->start;
 }
 
-static bool has_sound_trees(const struct go_table *table)
+static bool has_valid_trees(const struct go_table *table)
 {
     size_t checked = 0;
     struct function function;
@@ -134,12 +134,12 @@ static bool has_sound_trees(const struct go_table *table)
     return true;
 }
 
-/* moduledata.gofunc has no fixed place: it is the word from which the trees make sense. */
+/* moduledata.gofunc has no fixed offset, so try each word until the inline trees are valid. */
 static void find_function_data(struct go_table *table, const struct go_runtime_data *data)
 {
     for (size_t i = GO_RECORD_TEXT; i < GO_RECORD_WORDS; i++) {
         table->function_data = data->record[i];
-        if (table->function_data && has_sound_trees(table))
+        if (table->function_data && has_valid_trees(table))
             return;
     }
     table->function_data = 0;
@@ -219,7 +219,7 @@ sp_error *go_table_find(const struct go_table *table, uint64_t address, source_f
             frame.start_line = call.start_line;
             offset = call.parent_offset;
         } else if (index >= 0) {
-            /* The line is an inlined function's, whose name is not known. */
+            /* The line belongs to an inlined function whose name is unknown. */
             frame = (struct source_frame){.name = function.name, .file = ""};
         }
         frame.system_name = frame.name;
@@ -239,13 +239,13 @@ bool go_table_rule(const struct go_table *table, const struct arch *arch, uint64
                        : -1;
     if (size < 0 || size > MAX_FRAME_SIZE)
         return false;
-    /* Where a call leaves the return address in a register, Go saves it at its frame's bottom. */
+    /* With a link register, Go saves the return address at the bottom of the frame. */
     int32_t pushed = arch->call_pushes_return_address ? WORD : 0, below = pushed ? pushed : size;
     *rule = (struct unwind_rule){
         .kind = RULE_TABLE,
-        .cfa = {.number = arch->sp, .kind = PLACE_IS_OFFSET, .offset = size + pushed}};
+        .cfa = {.number = arch->sp, .kind = CFI_VAL_OFFSET, .offset = size + pushed}};
     if (below)
-        rule->places[rule->place_count++] = (struct place){
-            .number = arch->return_column, .kind = PLACE_AT_OFFSET, .offset = -below};
+        rule->regs[rule->reg_count++] = (struct register_rule){
+            .number = arch->return_column, .kind = CFI_OFFSET, .offset = -below};
     return true;
 }

@@ -1,6 +1,6 @@
-/* The names of a module's data. Few are ever asked for, so its tables are searched as they are. */
+/* Data symbols. Lookups are rare, so they scan the symbol tables without building an index. */
 #include "demangle.h"
-#include "module_parts.h"
+#include "module.h"
 
 struct variable_query {
     struct module *module;
@@ -50,7 +50,7 @@ static sp_error *search_files(struct module *module, uint64_t address, struct te
             continue;
         TRY(part_read(module, PART_VARIABLES, search_tables,
                       &(struct variable_query){module, files[i], address, name}));
-        if (elf_file_was_overwritten(files[i]) || part_crash(module, PART_VARIABLES))
+        if (!part_is_intact(module, PART_VARIABLES, files[i]))
             text_cut(name, 0);
     }
     return NULL;
@@ -68,7 +68,7 @@ sp_error *module_variable(struct module *module, uint64_t address, struct text *
         text_add(name, interned(&module->variables, id));
         return NULL;
     }
-    /* It finds the debug file. */
+    /* Called for its side effect of locating the debug file. */
     TRY(module_symbol(module, address, &(struct symbol){0}));
     pthread_mutex_lock(&module->loading);
     sp_error *error = search_files(module, address, name);
