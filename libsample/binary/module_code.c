@@ -1,4 +1,3 @@
-/* A module's code and unwind rules, copied out of its files. */
 #include "module.h"
 
 struct code_copy {

@@ -1,4 +1,3 @@
-/* Explains why a module's names or stacks are incomplete. */
 #include "module.h"
 
 #define OVERWRITTEN "was overwritten while in use, and was not read after that"

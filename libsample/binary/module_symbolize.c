@@ -1,4 +1,3 @@
-/* An address's source frames, from debug data and symbols. */
 #include "demangle.h"
 #include "module.h"
 #include "scopes.h"

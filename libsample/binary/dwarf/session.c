@@ -150,7 +150,6 @@ void session_close(struct session *session)
     if (session->debug)
         finish(session->debug);
     guard_unlock(&libdwarf_statics);
-    session->debug = NULL;
 }
 
 Dwarf_Die die_at(struct session *session, uint64_t offset)
