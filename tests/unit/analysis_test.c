@@ -7,7 +7,7 @@
 
 enum { SEEDS = 200 };
 
-/* Random profiles are full of recursion, which is what makes a careless total too large. */
+/* Random profiles are full of recursion, which a naive total would count twice. */
 static void for_each_view(void (*check)(const struct stacks *stacks, int64_t total))
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -91,7 +91,7 @@ static void check_inclusive_values(const struct stacks *stacks, int64_t total)
     cr_assert(rows.count && fits);
 }
 
-Test(totals, no_inclusive_value_passes_the_total)
+Test(totals, no_inclusive_value_exceeds_the_total)
 {
     for_each_view(check_inclusive_values);
 }

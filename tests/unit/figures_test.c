@@ -1,4 +1,4 @@
-/* Values as they are written, a report's title, and the sampling error of its figures. */
+/* Value formatting, report titles and sampling errors. */
 #include "sketch.h"
 
 #include "libsample/analysis/report/flat.h"
@@ -47,7 +47,7 @@ Test(units, give_three_digits_or_a_whole_count)
     cr_expect_str_eq(format_change(0, "count").text, "0");
 }
 
-Test(titles, say_what_was_measured_and_what_it_rests_on)
+Test(titles, state_the_metric_and_the_sample_count)
 {
     static const struct {
         struct sketch sketch;
@@ -74,7 +74,7 @@ Test(titles, say_what_was_measured_and_what_it_rests_on)
          "4.00 ms of elapsed time, 4 samples"},
         {{{{"f", UNSEEN_MS(4)}}, .header = EVERY_MS}, "4.00 ms of CPU time, 0 samples"},
         {{{{"f", MS(1)}, {"h", MS(3)}}},
-         "3.00 ms of CPU time, 3 samples (the 75.0% of 4.00 ms that the filters leave)",
+         "3.00 ms of CPU time, 3 samples (75.0% of the unfiltered 4.00 ms)",
          {"h"}},
         {{{{"f", MS(1)}, {"f", {-4, -4 * NS_PER_MS}, BASE}}},
          "-3.00 ms of CPU time; it is a difference, and shares are of the base's 4.00 ms"},
@@ -107,7 +107,7 @@ static struct flat_row first_row(const struct sketch *sketch)
     return flat.rows.items[0];
 }
 
-/* Half the 95% interval of a share of so many samples, in points. */
+/* The 95% margin of error of the share inside / all, in points. */
 static double agresti_coull(double inside, double all)
 {
     double share = (inside + 2) / (all + 4);
@@ -128,23 +128,23 @@ Test(errors, of_shares_are_those_of_agresti_and_coull)
 /* What specs/heap.md gives for blocks of `size` that are estimated at `total` bytes. */
 static double variance_of_blocks(double total, double size, double rate)
 {
-    double chance = 1 - exp(-size / rate), weight = size / chance;
-    return total / weight * weight * weight * (1 - chance);
+    double probability = 1 - exp(-size / rate), weight = size / probability;
+    return total / weight * weight * weight * (1 - probability);
 }
 
-Test(errors, of_a_heap_follow_each_blocks_chance)
+Test(errors, of_a_heap_follow_the_sampling_probability_of_each_block)
 {
-    double plain = variance_of_blocks(9000, 100, 512), further = 2 * 512.0 * 512;
+    double plain = variance_of_blocks(9000, 100, 512), extra = 2 * 512.0 * 512;
     const struct {
         const char *metrics, *labels;
-        double variance; /* with that of two further samples */
+        double variance; /* including two extra samples */
     } cases[] = {
-        {"alloc_space/bytes", "bytes=100 rate=512", plain + further},
-        {"inuse_space/bytes", "bytes=100 rate=512", plain + further + 700 * 700},
-        /* The mean of two halves, each at twice the distance. */
+        {"alloc_space/bytes", "bytes=100 rate=512", plain + extra},
+        {"inuse_space/bytes", "bytes=100 rate=512", plain + extra + 700 * 700},
+        /* The mean of two half-samples, each with twice the interval. */
         {"peak_space/bytes", "bytes=100 rate=512",
-         variance_of_blocks(9000, 100, 1024) / 2 + further + 700 * 700},
-        /* A thinned site's rate is above the recording's. */
+         variance_of_blocks(9000, 100, 1024) / 2 + extra + 700 * 700},
+        /* A downsampled site's interval is above the recording's. */
         {"alloc_space/bytes", "bytes=100 rate=8192",
          variance_of_blocks(9000, 100, 8192) + 2 * 1024.0 * 1024},
     };

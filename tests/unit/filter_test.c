@@ -1,8 +1,11 @@
-/* Filters and patterns. The samples weigh powers of two, so that a sum tells which are in it. */
+/* Filters and patterns. The samples weigh powers of two, so a sum identifies its samples. */
 #include "sketch.h"
 
 #include "libsample/analysis/select/pattern.h"
 #include "libsample/analysis/select/time_range.h"
+
+#define FORTY_AS "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
+#define RUNAWAY "(a*){200}$"
 
 static void expect_total(const sp_profile *profile, struct filters filters, int64_t total,
                          bool matches)
@@ -16,7 +19,7 @@ static void expect_total(const sp_profile *profile, struct filters filters, int6
               filters.tag_focus ?: filters.tag_ignore ?: filters.time, view.stacks.total);
 }
 
-Test(label_filters, pick_by_text_or_by_range_and_ignore_the_same)
+Test(label_filters, match_text_or_ranges_for_focus_and_ignore)
 {
     static const struct {
         const char *filter;
@@ -73,7 +76,7 @@ Test(frame_filters, match_functions_files_and_libraries)
         expect_rows(&sketch, (struct view_options){.filters = cases[i].filters}, cases[i].rows);
 }
 
-Test(frame_filters, keep_the_lines_and_addresses_of_what_is_left_apart)
+Test(frame_filters, keep_remaining_lines_and_addresses_distinct)
 {
     static const struct sketch sketch = {{
         {"f line=1 at=0x110;g", {1}},
@@ -86,7 +89,7 @@ Test(frame_filters, keep_the_lines_and_addresses_of_what_is_left_apart)
                 "f=4/4, f=2/2, f=1/1");
 }
 
-Test(drop_frames, cut_whole_names_and_their_callees_but_no_root)
+Test(drop_frames, removes_exact_matches_and_their_callees_but_not_the_root)
 {
     static const struct {
         const char *stack, *drop, *keep, *rows;
@@ -102,7 +105,7 @@ Test(drop_frames, cut_whole_names_and_their_callees_but_no_root)
         {"alloc;alloc;f;alloc", "alloc", NULL, "f=1/1, alloc=0/1"},
         {"main;a1;a2", "a.", "a1", "a1=1/1, main=0/1"},
         {"main;a", "a|(", NULL, "a=1/1, main=0/1"},
-        {"main;a", "a|b{500}", NULL, "a=1/1, main=0/1"},
+        {"main;a;" FORTY_AS "b", "a|" RUNAWAY, NULL, FORTY_AS "b=1/1, a=0/1, main=0/1"},
         {"main;a", "a", "(", "a=1/1, main=0/1"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -112,52 +115,94 @@ Test(drop_frames, cut_whole_names_and_their_callees_but_no_root)
                     (struct view_options){0}, cases[i].rows);
 }
 
-Test(patterns, are_posix_unless_written_for_pprof)
+static sp_error *search(const char *text, const char *name, bool *matches)
 {
-    static const struct {
-        const char *pattern, *name;
-        bool matches;
-    } cases[] = {
-        {"ars", "parse", true},        {"Ars", "parse", false},
-        {"a{2}", "baa", true},         {"f(char*)", "f(char*)", true},
-        {"\\<get", "ns::get", true},   {"\\<get", "forget", false},
-        {"a[\\]b", "a\\b", true},      {"^[[:alpha:]\\d]+$", "f1", true},
-        {"^[^]\\d]$", "d", true},      {"^[]\\d]$", "1", true},
-        {"a\\\\d", "a\\d", true},      {"a\\tb", "a\tb", true},
-        {"^\\PL$", "1", true},         {"^[\\S]$", "x", true},
-        {"(?i)^BAD", "bad\xff", true}, {"(?i)a$", "a\n", false},
-        {"^(ab)\\1$", "abab", true},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        SCOPED_PATTERN pattern = {0};
-        assert_ok(pattern_compile(&pattern, cases[i].pattern));
-        cr_expect_eq(pattern_matches(&pattern, cases[i].name), cases[i].matches, "%s",
-                     cases[i].pattern);
-    }
-    SCOPED_PATTERN refused = {0};
-    assert_fails(pattern_compile(&refused, "(?:a)(b)\\1"), "no back references");
+    SCOPED_PATTERN pattern = {0};
+    TRY(pattern_compile(&pattern, text));
+    *matches = pattern_matches(&pattern, name);
+    return pattern_check(&pattern);
 }
 
-static bool picks(const char *text, struct row row)
+Test(patterns, mean_what_they_mean_in_pprof)
+{
+    /* A pattern, a name that it matches, and one that it does not. */
+    static const char *const cases[][3] = {
+        {"ars", "parse", "pArse"},
+        {"get[\\-_]value", "get-value", "get]value"},
+        {"parse.+?$", "parser", "parse"},
+        {"operator\\>", "operator>", "operator<"},
+        {"\\<get", "f<get>", "ns::get"},
+        {"\\bget\\b", "ns::get", "forget"},
+        {"^[\\w-.]+$", "a-b.c", "a,b"},
+        {"^[[:alpha:]\\d]+$", "f1", "f_"},
+        {"^[^]\\d]$", "d", "]"},
+        {"^[[.a.]]$", ".]", "a"},
+        {"a{2}", "baa", "aba"},
+        {"^a{,2}$", "a{,2}", "aa"},
+        {"^\\Qa.\\E+$", "a..", "a.a."},
+        {"^\\PL\\x41\\101$", "1AA", "aAA"},
+        {"^\\v\\S\\s$", "\v\v ", "\n\v "},
+        {"(?i)^BAD", "bad\xff", "good"},
+        {"(?P<n>a)$", "a", "a\n"},
+        {"f(char*)", "f(char*)", "f(char*) const"},
+        {"(a+)+$", "a", FORTY_AS "b"},
+        {"^bad\xff$", "bad\xff", "bad"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        bool first, second;
+        assert_ok(search(cases[i][0], cases[i][1], &first));
+        assert_ok(search(cases[i][0], cases[i][2], &second));
+        cr_expect(first && !second, "%s", cases[i][0]);
+    }
+}
+
+Test(patterns, that_pprof_rejects_match_only_an_equal_name)
+{
+    static const char *const invalid[] = {"(b)\\1",      "f(char**)", "operator++",
+                                          "main.(*T).f", "A\\Http",   "a(?!b)",
+                                          "a)(b",        "[[:<:]]a",  "[a"};
+    for (size_t i = 0; i < COUNT_OF(invalid); i++) {
+        bool matches;
+        assert_fails(search(invalid[i], "a", &matches), "is not a valid pattern");
+        assert_ok(search(invalid[i], invalid[i], &matches));
+        cr_expect(matches, "%s", invalid[i]);
+    }
+}
+
+Test(patterns, that_run_away_fail_but_long_alternations_work)
+{
+    SCOPED_TEXT names = {0};
+    bool matches;
+    for (int i = 0; i < 1000; i++)
+        text_printf(&names, "%sf%d$", i ? "|" : "", i);
+    assert_ok(search(text_string(&names), "ns::f999", &matches));
+    cr_expect(matches);
+    assert_fails(search(RUNAWAY, FORTY_AS "b", &matches), "too complex");
+}
+
+static bool matches_row(const char *text, struct row row)
 {
     SCOPED_PATTERN pattern = {0};
     assert_ok(pattern_compile(&pattern, text));
     return pattern_matches_row(&pattern, &row);
 }
 
-Test(patterns, pick_a_row_by_its_symbol_its_full_name_or_one_of_its_names)
+Test(patterns, match_a_row_by_symbol_full_name_or_folded_name)
 {
     struct row step = {"step (a.c)", "_Z4stepv.scope=one", "src/a.c", "/lib/x.so",
                        .plain_name = "step"},
                shared = {"min | least", "min", "", ""};
-    cr_expect(picks("^step$", step) && picks("_Z4stepv", step) && picks("step (a.c)", step));
-    cr_expect(picks("step (one)", step) && picks("step (one, src/a.c, x.so)", step));
-    cr_expect(!picks("_Z4step", step) && !picks("a.c", step) && !picks("step (c/a.c)", step));
-    cr_expect(!picks("step (two)", step) && !picks("step (a.c, y.so)", step));
-    cr_expect(picks("^min$", shared) && picks("^least$", shared) && !picks("^east$", shared));
+    cr_expect(matches_row("^step$", step) && matches_row("_Z4stepv", step) &&
+              matches_row("step (a.c)", step));
+    cr_expect(matches_row("step (one)", step) && matches_row("step (one, src/a.c, x.so)", step));
+    cr_expect(!matches_row("_Z4step", step) && !matches_row("a.c", step) &&
+              !matches_row("step (c/a.c)", step));
+    cr_expect(!matches_row("step (two)", step) && !matches_row("step (a.c, y.so)", step));
+    cr_expect(matches_row("^min$", shared) && matches_row("^least$", shared) &&
+              !matches_row("^east$", shared));
 }
 
-Test(patterns, that_are_made_for_a_row_pick_it_alone)
+Test(patterns, generated_for_a_row_match_only_that_row)
 {
     SCOPED_TEXT text = {0};
     struct row row = {"a.b[1]::operator*(int|$)", "", "", ""}, longer = row, other = row;
@@ -165,15 +210,16 @@ Test(patterns, that_are_made_for_a_row_pick_it_alone)
     other.name = "axb[1]::operator*(int|$)";
     add_pattern_for(&text, &row);
     const char *pattern = text_string(&text);
-    cr_expect(picks(pattern, row) && !picks(pattern, longer) && !picks(pattern, other));
+    cr_expect(matches_row(pattern, row) && !matches_row(pattern, longer) &&
+              !matches_row(pattern, other));
 }
 
-Test(patterns, that_match_nothing_get_the_three_nearest_names)
+Test(patterns, that_match_nothing_suggest_three_similar_names)
 {
     static const char *const cases[][2] = {
-        {"^PARSE$", "; near names: 'parse', 'parse_all', 'reparse_file'"},
-        {"purse", "; near names: 'purge', 'parse', 'parse_all'"},
-        {"maxx", "; near names: 'main'"},
+        {"^PARSE$", "; similar names: 'parse', 'parse_all', 'reparse_file'"},
+        {"purse", "; similar names: 'purge', 'parse', 'parse_all'"},
+        {"maxx", "; similar names: 'main'"},
         {"mxxx", ""},
     };
     SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){
@@ -186,7 +232,7 @@ Test(patterns, that_match_nothing_get_the_three_nearest_names)
     }
 }
 
-Test(time_ranges, are_read_with_units_and_written_to_hold_their_ends)
+Test(time_ranges, parse_units_and_format_rounded_outward)
 {
     static const struct {
         const char *text;
@@ -207,7 +253,7 @@ Test(time_ranges, are_read_with_units_and_written_to_hold_their_ends)
     cr_expect_str_eq(time_range_format(2000, 3000).text, "0.002:0.003");
 }
 
-Test(time_ranges, divide_by_weight_and_spread_the_untimed_over_its_own_run)
+Test(time_ranges, divide_by_weight_and_spread_untimed_values_over_their_run)
 {
     static const struct {
         const char *run, *range;

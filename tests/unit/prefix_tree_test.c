@@ -2,7 +2,7 @@
 
 #include "libsample/analysis/report/prefix_tree.h"
 
-/* The plain way: each node is a (parent, key) that is interned. */
+/* The reference implementation: each node is an interned (parent, key). */
 struct link {
     uint32_t parent, key;
 };

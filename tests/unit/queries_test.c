@@ -1,5 +1,5 @@
 /* The queries, on small profiles whose answers can be worked out by hand. */
-#include "support.h"
+#include "sketch.h"
 
 #include "libsample/analysis/diff/line_changes.h"
 #include "libsample/analysis/quality/blind_spots.h"
@@ -11,42 +11,21 @@
 #include "libsample/analysis/report/traces.h"
 #include "libsample/analysis/source/annotation.h"
 #include "libsample/analysis/source/listing.h"
-#include "libsample/profile/conventions.h"
 
 #include <math.h>
 
-/* `stack` is "name:line name:line", innermost first. Each sample weighs 1 ms. */
-static void add(sp_profile *profile, const char *stack, int64_t samples, int64_t tid,
-                const char *comm)
-{
-    sp_location_id ids[8];
-    sp_sample sample = {.stack = ids, .values = (int64_t[]){samples, samples * NS_PER_MS}};
-    SCOPED_MEMORY char *copy = strdup(stack);
-    for (char *rest = copy, *frame; (frame = strsep(&rest, " "));) {
-        sp_function function = {.name = strsep(&frame, ":"), .file = "a.c"};
-        sp_line line = {.line = frame ? strtol(frame, NULL, 10) : 0};
-        assert_ok(sp_profile_add_function(profile, &function, &line.function));
-        assert_ok(sp_profile_add_location(
-            profile, &(sp_location){.mapping = SP_NONE, .lines = &line, .line_count = 1},
-            &ids[sample.depth++]));
-    }
-    sp_label labels[] = {{.key = "tid", .number = tid}, {.key = "comm", .text = comm}};
-    assert_ok(sp_profile_add_labels(profile, labels, COUNT_OF(labels), &sample.labels));
-    assert_ok(sp_profile_add_sample(profile, &sample));
-}
+#define AT(number) " file=a.c line=" #number
 
 /* 1,000 samples, and `extra` more in line 40. */
 static sp_profile *example(int64_t extra)
 {
-    sp_profile *profile;
-    assert_ok(profile_begin(&profile));
-    assert_ok(sp_profile_add_metric(profile, "cpu", "nanoseconds"));
-    add(profile, "walk:10 walk:11 main:2", 500, 1, "prog");
-    add(profile, "walk:40 main:2", 100 + extra, 1, "sh");
-    add(profile, "hash:50 walk:11 main:2", 200, 2, "worker");
-    add(profile, "hash:50 " FRAME_TRUNCATED, 196, 2, "worker");
-    add(profile, "tiny:60 main:3", 4, 3, "timer");
-    return profile;
+    return sketch_profile(&(struct sketch){{
+        {"main" AT(2) ";walk" AT(11) ";walk" AT(10), MS(500), "tid=1 comm=prog"},
+        {"main" AT(2) ";walk" AT(40), MS(100 + extra), "tid=1 comm=sh"},
+        {"main" AT(2) ";walk" AT(11) ";hash" AT(50), MS(200), "tid=2 comm=worker"},
+        {"[truncated];hash" AT(50), MS(196), "tid=2 comm=worker"},
+        {"main" AT(3) ";tiny" AT(60), MS(4), "tid=3 comm=timer"},
+    }});
 }
 
 static void open_view(struct view *view, const sp_profile *profile, struct filters filters)
@@ -64,7 +43,7 @@ static const char *name_of(const struct view *view, uint32_t row)
     return view->stacks.rows.items[row].name;
 }
 
-Test(filters, leave_the_profile_and_other_views_as_they_were)
+Test(filters, modify_neither_the_profile_nor_other_views)
 {
     static const struct filters filters[] = {{.hide = "^f$"},
                                              {.show = "main"},
@@ -93,14 +72,16 @@ Test(filters, sum_the_samples_that_hiding_makes_equal)
 {
     SCOPED_PROFILE *profile = example(0);
     SCOPED_VIEW view = {0};
-    add(profile, "walk:12 main:2", 7, 1, "prog");
+    sketch_add(profile,
+               (struct sketched_sample){"main" AT(2) ";walk" AT(12), MS(7), "tid=1 comm=prog"},
+               NULL, 0);
     open_view(&view, profile, (struct filters){.hide = "walk"});
     cr_assert_eq(view.stacks.sample_count, 5);
     cr_assert_eq(stacks_sample(&view.stacks, 0).values[0], 507);
     cr_assert_eq(sp_profile_sample(profile, 0).values[0], 500);
 }
 
-Test(filters, do_not_put_the_unfiltered_blind_spots_out_of_reach)
+Test(filters, leave_the_unfiltered_blind_spots_measurable)
 {
     EXAMPLE_VIEW(.focus = "^main$");
     SCOPED(blind_spots_free) struct blind_spots filtered = {0};
@@ -136,7 +117,7 @@ Test(callers, have_a_recursive_call_on_both_sides)
     cr_assert_eq(callers.unlisted, 1);
 }
 
-Test(callers, of_one_row_are_those_of_all_that_touch_it)
+Test(callers, of_one_row_include_its_edges_and_lines_only)
 {
     EXAMPLE_VIEW();
     SCOPED_MEMORY edge_vec edges = {0};
@@ -153,7 +134,7 @@ Test(callers, of_one_row_are_those_of_all_that_touch_it)
     vec_each (line, &lines)
         text_printf(&seen, "%" PRId64 "=%" PRId64 " ", line->line, line->total.inclusive);
     cr_assert_str_eq(text_string(&seen),
-                     "walk>walk=500 walk>hash=200 main>walk=800 10=500 11=700 40=100 ");
+                     "main>walk=800 walk>walk=500 walk>hash=200 10=500 11=700 40=100 ");
 }
 
 Test(outline, does_not_count_a_pruned_branch_as_a_fork)
@@ -186,7 +167,7 @@ Test(traces, are_drawn_by_weight)
     cr_assert(heaviest > 450 && heaviest < 550, "%d of 1000", heaviest);
 }
 
-Test(labels, name_a_thread_by_what_it_did_most_within_the_filters)
+Test(labels, use_the_costliest_thread_name_within_the_filters)
 {
     EXAMPLE_VIEW(.tag_ignore = "comm=prog");
     SCOPED_LABEL_GROUPS groups = {0};
@@ -210,7 +191,7 @@ Test(info, totals_every_metric_within_the_filters)
     cr_assert_str_eq(text_string(&seen), "samples: 396 (shown); cpu: 396 ms; ");
 }
 
-Test(annotation, folds_a_long_stretch_without_samples)
+Test(annotation, elides_a_long_gap_without_samples)
 {
     EXAMPLE_VIEW();
     SCOPED_TEXT file = {0};

@@ -1,4 +1,4 @@
-/* Which frames make one row, what the row is called, and whose code it is. */
+/* How frames are grouped into rows, how rows are named, and who owns their code. */
 #include "sketch.h"
 
 #include "libsample/analysis/quality/blind_spots.h"
@@ -9,7 +9,7 @@
 
 #define BASE "pprof::base=true"
 
-Test(rows, join_one_functions_frames_and_keep_namesakes_apart)
+Test(rows, merge_frames_of_one_function_but_not_of_equal_names)
 {
     static const struct {
         int granularity;
@@ -45,7 +45,7 @@ Test(rows, join_one_functions_frames_and_keep_namesakes_apart)
                     (struct view_options){{.granularity = cases[i].granularity}}, cases[i].rows);
 }
 
-Test(rows, of_namesakes_are_picked_by_their_full_names)
+Test(rows, with_equal_names_are_selected_by_their_full_names)
 {
     static const struct sketch sketch = {{{"f file=a.c start=3", {1}},
                                           {"f file=b.c start=3", {2}},
@@ -56,7 +56,7 @@ Test(rows, of_namesakes_are_picked_by_their_full_names)
                 "f (b.c)=4/4, f (a.c)=1/1");
 }
 
-Test(rows, of_a_difference_unite_the_builds_and_rank_by_size)
+Test(rows, of_a_difference_merge_the_builds_and_rank_by_magnitude)
 {
     static const struct sketch sketch = {{{"f file=/new/a.c start=1 in=/new/prog", {5}},
                                           {"f file=/old/a.c start=2 in=/old/prog", {-3}, BASE},
@@ -67,7 +67,7 @@ Test(rows, of_a_difference_unite_the_builds_and_rank_by_size)
     expect_rows(&sketch, (struct view_options){{.granularity = BY_LIBRARY}}, "prog=-7/-7");
 }
 
-/* Each word of `values` takes the place of the %s in `frame`. */
+/* Each word of `values` replaces the %s in `frame`. */
 static void expect_hidden(const char *frame, const char *values, bool is_hidden)
 {
     SCOPED_MEMORY char *copy = strdup(values);
@@ -84,7 +84,7 @@ static void expect_hidden(const char *frame, const char *values, bool is_hidden)
     }
 }
 
-Test(ownership, of_libraries_goes_by_folder_or_name)
+Test(ownership, of_libraries_depends_on_folder_or_name)
 {
     expect_hidden("f in=%s",
                   "[vdso] /usr/lib/z.so /usr/lib64/z.so.1 /usr/lib32/z.so /lib/z.so /o/libc.so.6 "
@@ -97,7 +97,7 @@ Test(ownership, of_libraries_goes_by_folder_or_name)
                   false);
 }
 
-Test(ownership, of_functions_goes_by_file_or_else_by_name)
+Test(ownership, of_functions_depends_on_file_or_else_by_name)
 {
     expect_hidden("f file=%s",
                   "/usr/local/include/a.h /usr/lib/a.h /usr/share/go-1/a.go /usr/local/go/a.go "
@@ -116,7 +116,7 @@ Test(ownership, of_functions_goes_by_file_or_else_by_name)
                   true);
 }
 
-Test(ownership, in_a_jvm_goes_by_package)
+Test(ownership, in_a_jvm_depends_on_package)
 {
     static const struct ownership jvm = {.has_jit = true, .has_java = true};
     static const char *const runtimes[] = {"void javax.A.f()",   "void jdk.A.f()",
@@ -126,14 +126,14 @@ Test(ownership, in_a_jvm_goes_by_package)
                              *const users[] = {"java.lang.String com.me.A.f()", "JS:*f", "JS:~f",
                                                "JS:^f", "JS:+f"};
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        cr_expect(is_runtimes_jit_code(&jvm, &(sp_function){runtimes[i], "", ""}, "[jit]"), "%s",
+        cr_expect(is_runtime_jit_code(&jvm, &(sp_function){runtimes[i], "", ""}, "[jit]"), "%s",
                   runtimes[i]);
     for (size_t i = 0; i < COUNT_OF(users); i++)
-        cr_expect_not(is_runtimes_jit_code(&jvm, &(sp_function){users[i], "", ""}, "[jit]"), "%s",
+        cr_expect_not(is_runtime_jit_code(&jvm, &(sp_function){users[i], "", ""}, "[jit]"), "%s",
                       users[i]);
 }
 
-Test(ownership, tells_the_frame_that_stands_for_a_stack)
+Test(ownership, chooses_the_representative_frame_of_a_stack)
 {
     static const char *const cases[][2] = {
         {"main;f;g in=/lib/z.so;malloc in=/lib/libc.so.6", "f"},
@@ -174,7 +174,7 @@ Test(blind_spots, could_hide_any_function_unless_they_lie_in_a_system_library)
     }
 }
 
-Test(lock_kinds, go_by_the_innermost_frame_that_tells_or_else_by_the_shape)
+Test(lock_kinds, depend_on_the_innermost_known_frame_or_else_the_shape)
 {
     static const struct {
         const char *kind, *labels, *stacks;

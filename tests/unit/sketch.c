@@ -2,7 +2,7 @@
 
 #include "libsample/analysis/report/flat.h"
 
-enum { MOST_PARTS = 16, MAPPING_START = 0x10000, MAPPING_OFFSET = 0x100 };
+enum { MAX_PARTS = 16, MAPPING_START = 0x10000, MAPPING_OFFSET = 0x100 };
 
 static sp_line add_line(sp_profile *profile, char *text, const char **library, uint64_t *offset)
 {
@@ -34,16 +34,16 @@ static sp_line add_line(sp_profile *profile, char *text, const char **library, u
 
 static sp_location_id add_location(sp_profile *profile, char *text)
 {
-    sp_line lines[MOST_PARTS], *innermost = lines + MOST_PARTS;
+    sp_line lines[MAX_PARTS], *innermost = lines + MAX_PARTS;
     const char *library = "/bin/prog";
     uint64_t offset = MAPPING_OFFSET;
     for (char *part; (part = strsep(&text, ">"));)
         *--innermost = add_line(profile, part, &library, &offset);
-    sp_location location = {
-        .mapping = SP_NONE,
-        .address = MAPPING_START + offset - MAPPING_OFFSET,
-        .lines = innermost,
-        .line_count = innermost->function == SP_NONE ? 0 : lines + MOST_PARTS - innermost};
+    sp_location location = {.mapping = SP_NONE,
+                            .address = MAPPING_START + offset - MAPPING_OFFSET,
+                            .lines = innermost,
+                            .line_count =
+                                innermost->function == SP_NONE ? 0 : lines + MAX_PARTS - innermost};
     sp_mapping mapping = {
         .start = MAPPING_START, .limit = UINT32_MAX, .offset = MAPPING_OFFSET, .file = library};
     if (*library)
@@ -56,7 +56,7 @@ static sp_location_id add_location(sp_profile *profile, char *text)
 static sp_labels_id add_labels(sp_profile *profile, const char *text)
 {
     SCOPED_MEMORY char *copy = text ? strdup(text) : NULL;
-    sp_label labels[MOST_PARTS];
+    sp_label labels[MAX_PARTS];
     size_t count = 0;
     for (char *rest = copy, *value, *unit; (value = strsep(&rest, " "));) {
         sp_label label = {.key = strsep(&value, "=")};
@@ -73,10 +73,10 @@ void sketch_add(sp_profile *profile, struct sketched_sample sample, const sp_mom
                 size_t count)
 {
     SCOPED_MEMORY char *copy = *sample.stack ? strdup(sample.stack) : NULL;
-    sp_location_id ids[MOST_PARTS], *leaf = ids + MOST_PARTS;
+    sp_location_id ids[MAX_PARTS], *leaf = ids + MAX_PARTS;
     for (char *rest = copy, *frame; (frame = strsep(&rest, ";"));)
         *--leaf = add_location(profile, frame);
-    sp_sample added = {leaf, ids + MOST_PARTS - leaf, sample.values,
+    sp_sample added = {leaf, ids + MAX_PARTS - leaf, sample.values,
                        add_labels(profile, sample.labels)};
     assert_ok(count ? sp_profile_add_timed_sample(profile, &added, moments, count)
                     : sp_profile_add_sample(profile, &added));

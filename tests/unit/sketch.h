@@ -1,5 +1,5 @@
 /*
- * Profiles that are spelled out in a test, for tables of cases.
+ * A compact notation for profiles in table-driven tests.
  *
  * A stack is "main;f>g", root first, where g is inlined into f. A name may be followed by
  * " in=LIBRARY", " file=", " line=", " start=", " symbol=" and " at=OFFSET". The name "?" is an
@@ -24,7 +24,7 @@ struct sketched_sample {
     {                              \
         (count), (count)*NS_PER_MS \
     }
-/* Time that no sample saw. */
+/* Unsampled time. */
 #define UNSEEN_MS(count)     \
     {                        \
         0, (count)*NS_PER_MS \

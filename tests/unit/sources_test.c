@@ -1,4 +1,4 @@
-/* Which file is taken for a profile's source, and which of its lines are listed or embedded. */
+/* Which file is used as a profile's source, and which of its lines are listed or embedded. */
 #include "sketch.h"
 
 #include "libsample/analysis/source/annotation.h"
@@ -100,7 +100,7 @@ Test(sources, are_the_recorded_version_or_else_the_first_found, .init = make_fol
     }
 }
 
-Test(sources, that_are_embedded_come_first_and_keep_their_history, .init = make_folders,
+Test(sources, that_are_embedded_come_first_and_still_report_changes, .init = make_folders,
      .fini = remove_folders)
 {
     static const char *const asked[] = {"new/a.c", "", "x.c", "y.c", "z.c", "src/a.c"};
@@ -226,11 +226,10 @@ Test(annotations, choose_the_hot_functions_that_have_lines)
         {{{{"f line=1", MS(951)}, {"g", MS(49)}}}, {NULL, 5}, "f "},
         {{{{"f line=1", MS(900)}, {"g", MS(50)}, {"h", MS(50)}}},
          {NULL, 5},
-         "f g in /bin/prog has no line numbers; those come from building with -g"},
+         "f g in /bin/prog has no line numbers"},
         {{{{"g in=[jit]", MS(1)}, {"[kernel]", MS(99)}}},
          {NULL, 5},
-         "g in [jit] has no line numbers; those come from a jitdump file, which some runtimes can "
-         "write"},
+         "g in [jit] has no line numbers(jit-lines)"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_PROFILE *profile = sketch_profile(&cases[i].sketch);
@@ -243,7 +242,7 @@ Test(annotations, choose_the_hot_functions_that_have_lines)
         vec_each (function, &annotation.functions)
             text_printf(&seen, "%s ", stacks.rows.items[function->row].name);
         vec_each (warning, &warnings.list)
-            text_add(&seen, warning->message);
+            text_printf(&seen, warning->cause ? "%s(%s)" : "%s", warning->message, warning->cause);
         cr_expect_str_eq(text_string(&seen), cases[i].chosen);
     }
 }

@@ -1,10 +1,10 @@
-/* Who calls the matching functions, and what they call. */
+/* The callers and callees of the functions that match a pattern. */
 #pragma once
 
 #include "edges.h"
 #include "totals.h"
 
-/* A function that calls itself has that edge twice, once for each side. */
+/* A directly recursive call appears twice: as a caller and as a callee. */
 struct neighbour {
     bool is_caller;
     uint32_t row;

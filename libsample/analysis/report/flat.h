@@ -1,4 +1,4 @@
-/* The function table: each row with its own cost, and with all that it calls. */
+/* The flat profile: each row's self and inclusive cost. */
 #pragma once
 
 #include "totals.h"
@@ -6,7 +6,7 @@
 struct flat_row {
     uint32_t row;
     int64_t self, inclusive;
-    double self_error, inclusive_error; /* as stacks_known_error() gives them */
+    double self_error, inclusive_error; /* see stacks_reported_error() */
 };
 
 struct flat {
@@ -17,8 +17,8 @@ struct flat {
 
 #define SCOPED_FLAT SCOPED(flat_free) struct flat
 
-/* `is_left_out` is by sample, or NULL. */
-MUST_USE sp_error *flat_query_without(const struct stacks *stacks, const bool *is_left_out,
+/* `is_excluded` is by sample, or NULL. */
+MUST_USE sp_error *flat_query_without(const struct stacks *stacks, const bool *is_excluded,
                                       bool by_inclusive, size_t limit, struct flat *flat);
 #define flat_query(stacks, ...) flat_query_without(stacks, NULL, __VA_ARGS__)
 void flat_free(struct flat *flat);

@@ -1,16 +1,16 @@
 #include "info.h"
 
 #include "labels.h"
-#include "libsample/analysis/select/units.h"
 
+#include "libsample/analysis/select/units.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
 #include <math.h>
 #include <time.h>
 
-/* An empty value makes no row. */
-static sp_error *add_measure(struct info *info, const char *key, const char *value, double number)
+/* Adds no row for an empty value. */
+static sp_error *add_number(struct info *info, const char *key, const char *value, double number)
 {
     if (!*value)
         return NULL;
@@ -20,7 +20,7 @@ static sp_error *add_measure(struct info *info, const char *key, const char *val
 
 static sp_error *add_entry(struct info *info, const char *key, const char *value)
 {
-    return add_measure(info, key, value, NAN);
+    return add_number(info, key, value, NAN);
 }
 
 static sp_error *add_date(struct info *info, const sp_profile *profile)
@@ -43,8 +43,8 @@ static sp_error *add_variants(struct info *info, const sp_profile *profile, enum
         const char *rest = interned(&values, i);
         uint64_t number;
         bool is_number = parse_decimal(&rest, &number) && !*rest;
-        TRY(add_measure(info, fact_kind_of(id)->key, interned(&values, i),
-                        is_number ? (double)number : NAN));
+        TRY(add_number(info, fact_kind_of(id)->key, interned(&values, i),
+                       is_number ? (double)number : NAN));
     }
     vec_last(&info->rows)->unlisted += values.keys.count - listed;
     return NULL;
@@ -53,7 +53,7 @@ static sp_error *add_variants(struct info *info, const sp_profile *profile, enum
 static sp_error *add_facts(struct info *info, const struct view *view, size_t variant_limit)
 {
     const sp_profile *profile = view->stacks.profile;
-    TRY(add_measure(info, "runs", format_value((double)view->runs, "").text, (double)view->runs));
+    TRY(add_number(info, "runs", format_value((double)view->runs, "").text, (double)view->runs));
     struct facts facts = facts_of_profile(profile);
     for (enum fact_id id = 0; id < FACT_OTHER; id++) {
         const struct fact_kind *kind = fact_kind_of(id);
@@ -62,7 +62,7 @@ static sp_error *add_facts(struct info *info, const struct view *view, size_t va
             continue;
         TRY(kind->rule == FACT_AGREES
                 ? add_variants(info, profile, id, variant_limit)
-                : add_measure(info, kind->key, format_value(number, kind->unit).text, number));
+                : add_number(info, kind->key, format_value(number, kind->unit).text, number));
     }
     struct fact fact;
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
@@ -84,7 +84,7 @@ static sp_error *add_metrics(struct info *info, const struct stacks *stacks)
         text_printf(&text, "%s: %s%s", metric.name, format_value((double)total, metric.unit).text,
                     column == stacks->metric ? " (shown)" : "");
         TRY(text_check(&text));
-        TRY(add_measure(info, "metric", text_string(&text), (double)total));
+        TRY(add_number(info, "metric", text_string(&text), (double)total));
     }
     return NULL;
 }
@@ -116,9 +116,9 @@ static sp_error *add_precision(struct info *info, const struct stacks *stacks)
         return add_entry(info, "precision",
                          stacks->precision == PRECISION_EXACT
                              ? "exact counts"
-                             : "not known: the profile does not count its samples");
+                             : "unknown: the profile does not count its samples");
     SCOPED_TEXT text = {0};
-    text_printf(&text, "a share of 10%% is good to %.1f points, and one of 50%% to %.1f",
+    text_printf(&text, "+/- %.1f points for a share of 10%%, +/- %.1f for a share of 50%%",
                 stacks_share_error(stacks, stacks->total / 10, stacks->variance / 10),
                 stacks_share_error(stacks, stacks->total / 2, stacks->variance / 2));
     TRY(text_check(&text));

@@ -1,4 +1,4 @@
-/* How a profile was made, and how far to trust it. */
+/* A profile's metadata: how it was recorded, and its precision. */
 #pragma once
 
 #include "view.h"
@@ -10,7 +10,7 @@ struct info_row {
 };
 
 struct info_limits {
-    size_t variants; /* of a fact in which runs differ */
+    size_t variants; /* values of a fact that differs between runs */
     size_t binaries;
 };
 

@@ -63,15 +63,7 @@ static sp_error *add_to_group(struct label_groups *groups, const sp_profile *pro
     return NULL;
 }
 
-static sp_error *name_by_command(struct label_groups *groups, struct label_group *group,
-                                 const char *command)
-{
-    SCOPED_MEMORY char *program = strndup(command, strcspn(command, " "));
-    TRY(allocated(program));
-    return intern_copy(&groups->names, base_name(program), &group->name);
-}
-
-/* A process goes by its main thread's name, even if that thread was idle or is filtered out. */
+/* A process is named after its main thread, even if that thread was idle or is filtered out. */
 static sp_error *name_processes(const sp_profile *profile, const int64_t *totals,
                                 struct label_groups *groups)
 {
@@ -91,7 +83,9 @@ static sp_error *name_processes(const sp_profile *profile, const int64_t *totals
             group->name = name;
             group->name_total = totals[set];
         } else if (*command && group->name_total == INT64_MIN) {
-            TRY(name_by_command(groups, group, command));
+            SCOPED_MEMORY char *program = strndup(command, strcspn(command, " "));
+            TRY(allocated(program));
+            TRY(intern_copy(&groups->names, base_name(program), &group->name));
         }
     }
     return NULL;

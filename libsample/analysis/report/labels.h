@@ -13,23 +13,24 @@ size_t state_index(const char *state);
 
 struct label_group {
     const char *value; /* "[none]" for the samples without the label */
-    const char *name;  /* a process's name, or that under which a thread did the most */
-    int64_t total, name_total;
+    const char *name;  /* a process's name, or a thread's costliest name */
+    int64_t total;
+    int64_t name_total; /* of the label set that `name` is from */
     int64_t by_state[STATE_NAME_COUNT];
 };
 
 struct label_groups {
     VEC(struct label_group) rows; /* the costliest first */
     bool has_names;               /* the values are ids of threads or processes */
-    bool has_states;              /* of those */
+    bool has_states;              /* those have states other than "running" */
     struct interner values, names;
 };
 
 #define SCOPED_LABEL_GROUPS SCOPED(label_groups_free) struct label_groups
 
-/* "thread" and "process" also stand for tid and pid. It is an error if no sample has the key. */
+/* "thread" and "process" are aliases of tid and pid. Fails if no sample has the key. */
 MUST_USE sp_error *labels_query(const struct stacks *stacks, const char *key,
                                 struct label_groups *groups);
 void label_groups_free(struct label_groups *groups);
-/* Adds "a, b, c", or "none". */
+/* Appends "a, b, c", or "none". */
 MUST_USE sp_error *list_label_keys(const struct selection *selection, struct text *list);

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#define SMALLEST_SHARE 0.005
+#define MIN_OVERVIEW_SHARE 0.005 /* smaller branches would only clutter an overview */
+enum { ROWS_PER_FORK = 3 };      /* the part of an overview's limit that each fork is allowed */
 
-/* Some calls with the same total. */
 struct equal_calls {
     int64_t size;
     size_t count;
@@ -16,8 +16,10 @@ static int compare_descending(const void *left, const void *right)
     return COMPARE(b->size, a->size);
 }
 
-/* In an overview a chain of single calls counts once, or a deep program's trunk would be all
- * there is. */
+/*
+ * An overview does not count a call that has at least 90% of its caller's total. Otherwise a deep
+ * program's trunk would use up the limit.
+ */
 static size_t count_calls(struct outline_request request, const struct chained_tree *tree,
                           const struct tree_node *node)
 {
@@ -29,14 +31,13 @@ static size_t count_calls(struct outline_request request, const struct chained_t
     return counts_first + (node->total < node->total / 10 * 9 ? length - 1 : 0);
 }
 
-/* The least total that a call needs for about `limit` of them to be shown. */
+/* The minimum total at which about `limit` calls are shown. */
 static sp_error *find_threshold(const struct stacks *stacks, struct outline_request request,
                                 const struct chained_tree *tree, int64_t *threshold)
 {
     SCOPED_VEC(struct equal_calls) totals = {0};
     size_t count = 0;
-
-    *threshold = request.is_overview ? (int64_t)(SMALLEST_SHARE * fabs(stacks->whole)) : 0;
+    *threshold = request.is_overview ? (int64_t)(MIN_OVERVIEW_SHARE * fabs(stacks->whole)) : 0;
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
         struct equal_calls calls = {llabs(node->total), count_calls(request, tree, node)};
@@ -44,7 +45,7 @@ static sp_error *find_threshold(const struct stacks *stacks, struct outline_requ
         if (calls.count)
             TRY(vec_push(&totals, calls));
     }
-    size_t limit = request.is_overview ? MAX(request.limit / 3, 1) : request.limit;
+    size_t limit = request.is_overview ? MAX(request.limit / ROWS_PER_FORK, 1) : request.limit;
     if (limit >= count)
         return NULL;
     vec_sort(&totals, compare_descending);

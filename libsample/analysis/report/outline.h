@@ -6,7 +6,7 @@
 struct outline_request {
     bool inverted;
     size_t limit;     /* about how many rows */
-    bool is_overview; /* leave out what is tiny too, and spend the rows on forks */
+    bool is_overview; /* also omit tiny branches, and apply the limit to forks */
 };
 
 struct outline_row {
@@ -16,7 +16,7 @@ struct outline_row {
     bool is_branch; /* below the top, and one of several that are listed */
 };
 
-/* Rows of which each is the only callee of the one before. */
+/* A sequence of rows, each the only callee of the previous one. */
 struct outline_chain {
     struct chain calls;
     int64_t self, total; /* `self` is the last one's */
@@ -33,7 +33,7 @@ static inline struct outline_row outline_row_at(const struct outline_chain *chai
 struct outline {
     struct chained_tree tree;
     VEC(struct outline_chain) chains; /* in preorder, the costliest sibling first */
-    int64_t threshold;                /* the least total that is listed */
+    int64_t threshold;                /* the minimum total that is listed */
     bool is_pruned;
 };
 

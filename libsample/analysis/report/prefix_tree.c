@@ -1,6 +1,6 @@
 #include "prefix_tree.h"
 
-/* For what `path` has from `depth` on. */
+/* Adds a strand for the rest of `path`, from `depth` on. */
 static sp_error *add_strand(struct prefix_tree *tree, uint32_t parent, const id_vec *path,
                             size_t depth)
 {
@@ -45,7 +45,7 @@ uint32_t prefix_tree_strand_of(const struct prefix_tree *tree, uint32_t node)
     return (uint32_t)low;
 }
 
-/* Forks from one strand come out in the reverse of preorder, which takes the deepest first. */
+/* Sorts the forks of one strand in reverse preorder; preorder visits the deepest first. */
 static int compare_forks(const void *left, const void *right, void *context)
 {
     const struct strand *strands = context;
@@ -58,7 +58,7 @@ sp_error *prefix_tree_preorder(const struct prefix_tree *tree, id_vec *strands)
     const struct strand *all = tree->strands.items;
     size_t count = tree->strands.count;
     SCOPED_MEMORY id_vec forks = {0};
-    SCOPED_MEMORY id_vec first_fork = {0}; /* by strand, and last for the top: where in `forks` */
+    SCOPED_MEMORY id_vec first_fork = {0}; /* by strand, then for the root: index in `forks` */
     SCOPED_MEMORY id_vec pending = {0};
     for (uint32_t id = 0; id < count; id++)
         TRY(vec_push(&forks, id));

@@ -1,7 +1,6 @@
 /*
- * Numbers the distinct prefixes of some stacks, in the order of their first appearance; each is a
- * node. What a stack adds is one strand of consecutive nodes, so only forks need hashing, and a
- * node takes no memory but its key.
+ * A trie of stacks, with nodes numbered in order of first appearance. The nodes that one stack
+ * adds are consecutive (a strand), so only forks need hashing and a node stores only its key.
  *
  *   a b c, then a b d e:   0:a - 1:b - 2:c     the first strand
  *                                 `--- 3:d - 4:e     the second, whose parent is node 1
@@ -22,9 +21,9 @@ struct prefix_tree {
     struct int_map strand_of_fork; /* (parent, key) */
 };
 
-/* `path` has the keys from the top down, and is not empty. Gives the node at its end. */
+/* `path` has the keys from the root down, and is not empty. Sets *node to its last node. */
 MUST_USE sp_error *prefix_tree_add(struct prefix_tree *tree, const id_vec *path, uint32_t *node);
 uint32_t prefix_tree_strand_of(const struct prefix_tree *tree, uint32_t node);
-/* The strands in an order that has the nodes in preorder, and siblings as they first appeared. */
+/* Lists the strands so that nodes are in preorder, with siblings in order of first appearance. */
 MUST_USE sp_error *prefix_tree_preorder(const struct prefix_tree *tree, id_vec *strands);
 void prefix_tree_free(struct prefix_tree *tree);

@@ -33,13 +33,13 @@ void totaller_add(struct totaller *totaller, uint32_t sample)
 {
     const struct stacks *stacks = totaller->stacks;
     const uint32_t *first = stacks->first_frame.items;
-    sp_sample own = stacks_sample(stacks, sample);
-    if (!own.values[stacks->metric])
+    sp_sample selected = stacks_sample(stacks, sample);
+    if (!selected.values[stacks->metric])
         return;
-    struct running_sum part = {own.values[stacks->metric], stacks_variance(stacks, &own)};
-    add_to(&totaller->self.items[totaller->keys[first[own.stack[0]]]], part);
-    for (size_t i = 0; i < own.depth; i++) {
-        sp_location_id location = own.stack[i];
+    struct running_sum part = {selected.values[stacks->metric], stacks_variance(stacks, &selected)};
+    add_to(&totaller->self.items[totaller->keys[first[selected.stack[0]]]], part);
+    for (size_t i = 0; i < selected.depth; i++) {
+        sp_location_id location = selected.stack[i];
         if (totaller->only_key.items[location] != NO_ID)
             count_once(totaller, totaller->only_key.items[location], sample, part);
         else

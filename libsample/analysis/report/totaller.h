@@ -1,5 +1,4 @@
-/* Sums samples by a key for each frame. A sample counts once towards a key, however often it
- * recurs. */
+/* Sums samples by a key per frame. A sample counts once per key, even under recursion. */
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
@@ -16,8 +15,7 @@ struct running_sum {
     double variance;
 };
 
-/* What each frame touches is in small arrays of its own, so that a large profile's fit the cache.
- */
+/* Separate small arrays keep the per-frame work of a large profile in the cache. */
 struct totaller {
     const struct stacks *stacks;
     const uint32_t *keys;                    /* by frame */
@@ -28,10 +26,10 @@ struct totaller {
 
 #define SCOPED_TOTALLER SCOPED(totaller_free) struct totaller
 
-/* `keys` is borrowed. It has one below `key_count` for each frame of `stacks`. */
+/* `keys` is borrowed, and has a key below `key_count` for each frame of `stacks`. */
 MUST_USE sp_error *totaller_start(struct totaller *totaller, const struct stacks *stacks,
                                   const uint32_t *keys, size_t key_count);
 void totaller_add(struct totaller *totaller, uint32_t sample);
-/* What was added since the key was last taken. False, with zeros, if no sample had it. */
+/* Returns and resets the key's total. False, with zeros, if no sample had the key. */
 bool totaller_take(struct totaller *totaller, size_t key, struct total *total);
 void totaller_free(struct totaller *totaller);

@@ -3,12 +3,12 @@
 #include "libsample/analysis/select/pattern.h"
 
 sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys, size_t key_count,
-                        const bool *is_left_out, total_vec *totals)
+                        const bool *is_excluded, total_vec *totals)
 {
     SCOPED_TOTALLER totaller = {0};
     TRY(totaller_start(&totaller, stacks, keys, key_count));
     for (uint32_t i = 0; i < stacks->sample_count; i++)
-        if (!is_left_out || !is_left_out[i])
+        if (!is_excluded || !is_excluded[i])
             totaller_add(&totaller, i);
     TRY(vec_extend_to(totals, key_count));
     for (size_t key = 0; key < key_count; key++)
@@ -16,14 +16,14 @@ sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys, size_
     return NULL;
 }
 
-sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_left_out,
+sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_excluded,
                                 total_vec *totals)
 {
     SCOPED_MEMORY id_vec keys = {0};
     TRY(vec_extend_to(&keys, stacks->frames.count));
     for (size_t i = 0; i < keys.count; i++)
         keys.items[i] = stacks->frames.items[i].row;
-    return totals_by_key(stacks, keys.items, stacks->rows.count, is_left_out, totals);
+    return totals_by_key(stacks, keys.items, stacks->rows.count, is_excluded, totals);
 }
 
 struct ranking {
@@ -46,7 +46,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     return order ? order : COMPARE(i, j);
 }
 
-/* Brings the first `limit` rows to the front, in order, without sorting the rest. */
+/* A partial sort: moves the top `limit` rows to the front, in order. */
 static void select_first(id_vec *order, size_t limit, struct ranking *ranking)
 {
     uint32_t *rows = order->items;
@@ -66,12 +66,12 @@ static void select_first(id_vec *order, size_t limit, struct ranking *ranking)
 sp_error *rank_rows(const struct stacks *stacks, const struct total *totals, bool by_inclusive,
                     size_t limit, id_vec *order)
 {
-    enum { SMALL_LIMIT = 100 };
+    enum { MAX_INSERTION_LIMIT = 100 }; /* select_first() costs up to `limit` moves per row */
     for (uint32_t row = 0; row < stacks->rows.count; row++)
         if (totals[row].self || totals[row].inclusive)
             TRY(vec_push(order, row));
     struct ranking ranking = {stacks, totals, by_inclusive};
-    if (limit && limit <= SMALL_LIMIT && limit < order->count)
+    if (limit && limit <= MAX_INSERTION_LIMIT && limit < order->count)
         select_first(order, limit, &ranking);
     else
         vec_sort_with(order, compare_rows, &ranking);
@@ -89,6 +89,7 @@ sp_error *rank_matching_rows(const struct stacks *stacks, const char *regex,
         if (pattern_matches_row(&pattern, &stacks->rows.items[*row]))
             rows->items[kept++] = *row;
     rows->count = kept;
+    TRY(pattern_check(&pattern));
     return kept ? NULL : error_no_match(regex, &stacks->selection);
 }
 

@@ -31,9 +31,8 @@ sp_error *traces_query(const struct stacks *stacks, struct random *random, size_
 {
     SCOPED_CHAINED_TREE tree = {0};
     SCOPED_VEC(struct trace_end) ends = {0};
-
     TRY(chained_tree_build(stacks, false, TREE_BY_NAME, &tree));
-    /* Dividing by an exponential draw picks without replacement, in proportion to weight. */
+    /* Dividing by an exponential variate gives weighted sampling without replacement. */
     for (uint32_t id = 1; id < tree.nodes.count; id++) {
         double size = fabs((double)tree.nodes.items[id].self);
         if (size > 0)

@@ -1,4 +1,4 @@
-/* The heaviest whole stacks, or some drawn by weight. */
+/* The heaviest complete stacks, or a weighted random sample of them. */
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"

@@ -1,13 +1,13 @@
-/* The tree grows by splitting each node's samples by their next rows, which needs no hashing. */
+/* The tree is built by partitioning each node's samples by their next row, without hashing. */
 #include "tree.h"
 
-/* What is left of a sample's rows. */
+/* The rows of a sample that are not yet in the tree. */
 struct path {
     uint32_t next, end; /* in the builder's `rows` */
     int64_t value;
 };
 
-/* A node that has yet to get its children, and its paths. */
+/* A node whose children are not yet built, and its range of paths. */
 struct branch {
     uint32_t node, row, first, count;
     int64_t total;
@@ -19,7 +19,7 @@ struct builder {
     bool joins_chains;
     tree_vec *tree;
     id_vec rows;
-    VEC(struct path) paths, spare;
+    VEC(struct path) paths, scratch;
     VEC(struct branch) pending;
     id_vec branch_of_row; /* among the children of the node that is being split */
 };
@@ -28,7 +28,7 @@ static void builder_free(struct builder *builder)
 {
     vec_free(&builder->rows);
     vec_free(&builder->paths);
-    vec_free(&builder->spare);
+    vec_free(&builder->scratch);
     vec_free(&builder->pending);
     vec_free(&builder->branch_of_row);
 }
@@ -63,10 +63,10 @@ static sp_error *list_paths(struct builder *builder, bool inverted)
         TRY(vec_push(&builder->paths, (struct path){(uint32_t)first, (uint32_t)builder->rows.count,
                                                     sample.values[stacks->metric]}));
     }
-    return vec_extend_to(&builder->spare, builder->paths.count);
+    return vec_extend_to(&builder->scratch, builder->paths.count);
 }
 
-/* Adds a branch for each row that comes next, and counts what ends here. */
+/* Adds a branch for each distinct next row, and charges paths that end here to the parent. */
 static sp_error *find_branches(struct builder *builder, struct branch parent)
 {
     for (uint32_t i = parent.first; i < parent.first + parent.count; i++) {
@@ -86,8 +86,8 @@ static sp_error *find_branches(struct builder *builder, struct branch parent)
     return NULL;
 }
 
-/* Moves each path one row on, and next to the others of its branch. */
-static void deal_paths(struct builder *builder, struct branch parent, size_t first_branch)
+/* Advances each path by one row, and groups the paths by branch. */
+static void partition_paths(struct builder *builder, struct branch parent, size_t first_branch)
 {
     struct branch *branches = builder->pending.items;
     uint32_t end = parent.first;
@@ -99,29 +99,29 @@ static void deal_paths(struct builder *builder, struct branch parent, size_t fir
             continue;
         struct branch *branch =
             &branches[builder->branch_of_row.items[builder->rows.items[path.next++]]];
-        builder->spare.items[--branch->first] = path;
+        builder->scratch.items[--branch->first] = path;
     }
-    memcpy(builder->paths.items + parent.first, builder->spare.items + parent.first,
+    memcpy(builder->paths.items + parent.first, builder->scratch.items + parent.first,
            (end - parent.first) * sizeof *builder->paths.items);
 }
 
-/* How many rows all of a branch's paths have next. */
+/* The length of the common prefix of a branch's paths. */
 static uint32_t shared_length(const struct builder *builder, struct branch branch)
 {
     const struct path *paths = builder->paths.items + branch.first;
     const uint32_t *rows = builder->rows.items;
-    uint32_t most = branch.count ? paths[0].end - paths[0].next : 0;
-    for (uint32_t length = 0; branch.count > 1 && length < most; length++)
+    uint32_t max_length = branch.count ? paths[0].end - paths[0].next : 0;
+    for (uint32_t length = 0; branch.count > 1 && length < max_length; length++)
         for (const struct path *other = paths + 1; other < paths + branch.count; other++)
             if (other->next + length == other->end ||
                 rows[other->next + length] != rows[paths[0].next + length])
                 return length;
-    return most;
+    return max_length;
 }
 
 /*
- * Moves a branch down to a new node for those rows. Lengthening its own node would save one, but
- * the ends of stacks would then be numbered in another order than in the plain tree.
+ * Moves a branch down to a new node for its common prefix. Extending its own node would save one,
+ * but would number the ends of stacks in a different order than the plain tree does.
  */
 static sp_error *follow_chain(struct builder *builder, struct branch *branch)
 {
@@ -151,7 +151,7 @@ static sp_error *split(struct builder *builder, struct branch parent)
     size_t count = builder->pending.count - first;
     if (!count)
         return NULL;
-    deal_paths(builder, parent, first);
+    partition_paths(builder, parent, first);
     struct branch *branches = builder->pending.items + first;
     if (count > 1)
         qsort_r(branches, count, sizeof *branches, compare_siblings, builder);

@@ -1,15 +1,15 @@
-/* The call tree, top-down or from the innermost frames out. */
+/* The call tree, top-down or inverted. */
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
 
 struct tree_node {
-    uint32_t parent, row;               /* SP_NONE in node 0, which stands for the whole profile */
+    uint32_t parent, row;               /* SP_NONE in node 0, the root */
     uint32_t first_child, next_sibling; /* 0 for none */
     uint32_t depth;                     /* of its last call */
     uint32_t chain;                     /* where its calls start in a chained tree's `rows` */
-    int64_t self, total;                /* `self` is what ends at this node */
-    double size; /* as `total`, but in a difference gains and losses add up */
+    int64_t self, total;                /* `self` is of stacks that end here */
+    double size;                        /* like `total`, but a sum of magnitudes, for differences */
 };
 
 typedef VEC(struct tree_node) tree_vec;
@@ -18,12 +18,12 @@ enum tree_order { TREE_BY_COST, TREE_BY_NAME };
 
 MUST_USE sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
                               tree_vec *tree);
-/* The node after this one in preorder, with or without what is below it; 0 at the end. */
+/* The next node in preorder, skipping descendants unless `descend`; 0 at the end. */
 uint32_t tree_next(const tree_vec *tree, uint32_t node, bool descend);
 
 /*
- * The same tree, in which a node may stand for a chain of calls: none but the last has a value of
- * its own or several callees. So it has a few nodes for each stack, however deep they are.
+ * The same tree with path compression: a node may represent a chain of calls, of which only the
+ * last has a self value or several callees. So there are a few nodes per stack, however deep.
  */
 struct chained_tree {
     tree_vec nodes;
@@ -42,7 +42,7 @@ struct chain {
     uint32_t depth; /* of the first; 0 at the top */
 };
 
-/* Of any node but 0. */
+/* `node` must not be the root. */
 static inline struct chain chain_of(const struct chained_tree *tree, const struct tree_node *node)
 {
     uint32_t above = tree->nodes.items[node->parent].depth;

@@ -1,7 +1,6 @@
 #include "view.h"
 
 #include "libsample/analysis/select/units.h"
-
 #include "libsample/profile/runs.h"
 
 sp_error *view_open(struct view *view, const sp_profile *profile,
@@ -18,7 +17,7 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
     TRY(warn_of_samples(&view->warnings, &view->stacks));
     TRY(path_limits_find(&view->stacks, &view->limits));
     TRY(warn_of_limits(&view->warnings, &view->stacks, &view->limits));
-    /* Threads that the profile leaves out are not among those that were picked by their id. */
+    /* Threads missing from the profile are irrelevant once threads are selected by id. */
     if (options->filters.tag_focus && starts_with(options->filters.tag_focus, "tid=") &&
         view->stacks.total) {
         warnings_set_aside(&view->warnings, "threads");
@@ -29,7 +28,7 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
         text_printf(&view->title, "; it is a difference, and shares are of the base's %s",
                     format_value(view->stacks.whole, view->stacks.type.unit).text);
     else if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
-        text_printf(&view->title, " (the %.1f%% of %s that the filters leave)",
+        text_printf(&view->title, " (%.1f%% of the unfiltered %s)",
                     100.0 * (double)view->stacks.total / (double)view->unfiltered_total,
                     format_value((double)view->unfiltered_total, view->stacks.type.unit).text);
     return text_check(&view->title);

@@ -1,4 +1,16 @@
-/* What every query starts from. A view borrows its profile; for other options, open another. */
+/*
+ * Reports as data: the queries in this folder compute rows, and the tools format them.
+ *
+ * view_open() filters a profile, builds its stacks (select/stacks.h), and collects the warnings and
+ * the title. A view borrows its profile; to change options, open another. Queries only read it:
+ *
+ * - accumulator.c sums samples by any key per frame; totals.c does so by row or line, for flat.c.
+ * - edges.c builds the call graph, for callers.c.
+ * - tree.c builds the call tree; outline.c prunes it, and traces.c lists its stacks.
+ * - labels.c splits the total by a label, and info.c lists the metadata.
+ *
+ * Results refer to rows by index. Costs are ranked by magnitude, as a difference has negative ones.
+ */
 #pragma once
 
 #include "libsample/analysis/quality/path_basis.h"
@@ -22,7 +34,7 @@ struct view {
 
 #define SCOPED_VIEW SCOPED(view_free) struct view
 
-/* `view` is all zeros, but for any warnings that loading the profile gave. */
+/* `view` must be zeroed, except for any warnings from loading the profile. */
 MUST_USE sp_error *view_open(struct view *view, const sp_profile *profile,
                              const struct view_options *options);
 void view_free(struct view *view);

@@ -1,36 +1,34 @@
 #include "filter.h"
-#include "selector.h"
 
 #include "label_filter.h"
-#include "namesakes.h"
 #include "ownership.h"
+#include "pattern.h"
+#include "selector.h"
 #include "time_range.h"
 
 #include "libsample/profile/conventions.h"
 
 #include <stdio.h>
 
-enum { FOCUS, IGNORE, HIDE, SHOW, DROP, KEEP, PATTERN_COUNT, SYSTEM = PATTERN_COUNT };
+/* What a frame can match: the user's patterns, the profile's drop_frames, and system code. */
+enum { FOCUS, IGNORE, HIDE, SHOW, PATTERN_COUNT, DROP = PATTERN_COUNT, SYSTEM };
 #define BIT(index) (1u << (index))
 
-struct location_verdict {
-    size_t first_line; /* lines before it are cut by drop_frames */
-    bool cuts_callees, is_dropped;
+struct location_match {
+    size_t first_line; /* drop_frames removes the lines before it */
+    bool drops_callees, is_dropped;
     unsigned matches;
-    bool is_hidden, is_marker;
+    bool is_hidden, is_truncation;
 };
 
 struct filtering {
     const struct filters *filters;
     const sp_profile *profile;
     struct pattern patterns[PATTERN_COUNT];
-    struct text own_patterns[2];
-    struct label_filter tag_focus, tag_ignore;
     struct ownership ownership;
-    unsigned full_names; /* a bit for each pattern that may be a namesake's name, pasted whole */
+    unsigned full_names; /* a bit for each pattern that may be a disambiguated name */
     unsigned *of_function, *of_mapping; /* a bit for each pattern that matches */
-    struct location_verdict *of_location;
-    unsigned matched;
+    struct location_match *of_location;
     struct selector selector;
     id_vec selected; /* by location: its id in the selection */
     VEC(sp_line) lines;
@@ -41,10 +39,6 @@ static void filtering_free(struct filtering *filtering)
 {
     for (size_t i = 0; i < PATTERN_COUNT; i++)
         pattern_free(&filtering->patterns[i]);
-    text_free(&filtering->own_patterns[0]);
-    text_free(&filtering->own_patterns[1]);
-    label_filter_free(&filtering->tag_focus);
-    label_filter_free(&filtering->tag_ignore);
     ownership_free(&filtering->ownership);
     free(filtering->of_function);
     free(filtering->of_mapping);
@@ -55,7 +49,7 @@ static void filtering_free(struct filtering *filtering)
     vec_free(&filtering->stack);
 }
 
-/* drop_frames sees a name without its parameters. */
+/* As in pprof, drop_frames is matched against a name without its parameters. */
 static void without_parameters(const char *name, char *bare, size_t size)
 {
     const char *end = name += *name == '.';
@@ -66,14 +60,43 @@ static void without_parameters(const char *name, char *bare, size_t size)
     snprintf(bare, size, "%.*s", (int)(end - name), name);
 }
 
-static unsigned matches_of(const struct filtering *filtering, const char *text,
-                           const char *system_name)
+/* pprof anchors drop_frames and keep_frames. `text` holds the anchored form. */
+static sp_error *compile_anchored(struct pattern *pattern, struct text *text, const char *source)
+{
+    text_printf(text, "^(%s)$", source);
+    TRY(text_check(text));
+    return pattern_compile(pattern, *source ? text_string(text) : NULL);
+}
+
+/* Initializes `of_function`. A bad pattern in the profile must not keep it from opening. */
+static sp_error *find_dropped_functions(struct filtering *filtering, struct warnings *warnings)
+{
+    sp_header header = sp_profile_header(filtering->profile);
+    size_t count = sp_profile_function_count(filtering->profile);
+    SCOPED_TEXT drop_text = {0}, keep_text = {0};
+    SCOPED_PATTERN drop = {0}, keep = {0};
+    TRY(allocate(filtering->of_function, count));
+    TRY(compile_anchored(&drop, &drop_text, header.drop_frames));
+    TRY(compile_anchored(&keep, &keep_text, header.keep_frames));
+    for (sp_function_id id = 0; drop.text && id < count; id++) {
+        char bare[1024];
+        without_parameters(sp_profile_function(filtering->profile, id).name, bare, sizeof bare);
+        if (*bare && pattern_matches(&drop, bare) && !pattern_matches(&keep, bare))
+            filtering->of_function[id] = BIT(DROP);
+    }
+    if (succeeded(pattern_check(&drop)) && succeeded(pattern_check(&keep)))
+        return NULL;
+    memset(filtering->of_function, 0, count * sizeof *filtering->of_function);
+    return warn(warnings, "drop-frames",
+                "the profile's drop_frames pattern is invalid or too complex, so it is ignored");
+}
+
+static unsigned matches_of(struct filtering *filtering, const char *text, const char *system_name)
 {
     unsigned matches = 0;
     for (unsigned i = FOCUS; i <= SHOW; i++)
-        matches |= *text && pattern_matches_function(&filtering->patterns[i], text, system_name)
-                       ? BIT(i)
-                       : 0;
+        if (*text && pattern_matches_function(&filtering->patterns[i], text, system_name))
+            matches |= BIT(i);
     return matches;
 }
 
@@ -88,9 +111,8 @@ static unsigned mapping_matches(const struct filtering *filtering, const sp_loca
     return location->mapping == SP_NONE ? 0 : filtering->of_mapping[location->mapping];
 }
 
-/* Some answers depend on the function and its library together. */
-static unsigned line_matches(const struct filtering *filtering, const sp_location *location,
-                             size_t line)
+/* Disambiguated names and JIT code depend on the function and its library together. */
+static unsigned line_matches(struct filtering *filtering, const sp_location *location, size_t line)
 {
     sp_function_id id = location->lines[line].function;
     unsigned matches = filtering->of_function[id] | mapping_matches(filtering, location);
@@ -102,35 +124,34 @@ static unsigned line_matches(const struct filtering *filtering, const sp_locatio
                               : sp_profile_mapping(filtering->profile, location->mapping).file;
     for (unsigned i = FOCUS; i <= SHOW; i++)
         if (filtering->full_names & BIT(i) &&
-            is_full_name_of(filtering->patterns[i].text, &function, library))
+            pattern_is_full_name(&filtering->patterns[i], &function, library))
             matches |= BIT(i);
     return matches |
-           (is_runtimes_jit_code(&filtering->ownership, &function, library) ? BIT(SYSTEM) : 0);
+           (is_runtime_jit_code(&filtering->ownership, &function, library) ? BIT(SYSTEM) : 0);
 }
 
-static struct location_verdict judge_location(const struct filtering *filtering,
-                                              sp_location location)
+static struct location_match match_location(struct filtering *filtering, sp_location location)
 {
-    struct location_verdict verdict = {.matches = mapping_matches(filtering, &location)};
-    for (size_t i = location.line_count; i-- > 0 && !verdict.cuts_callees;) {
-        verdict.cuts_callees = filtering->of_function[location.lines[i].function] & BIT(DROP);
-        verdict.is_dropped = verdict.cuts_callees && i + 1 == location.line_count;
-        verdict.first_line = verdict.cuts_callees && !verdict.is_dropped ? i + 1 : 0;
+    struct location_match match = {.matches = mapping_matches(filtering, &location)};
+    for (size_t i = location.line_count; i-- > 0 && !match.drops_callees;) {
+        match.drops_callees = filtering->of_function[location.lines[i].function] & BIT(DROP);
+        match.is_dropped = match.drops_callees && i + 1 == location.line_count;
+        match.first_line = match.drops_callees && !match.is_dropped ? i + 1 : 0;
     }
-    verdict.is_hidden =
-        location.line_count || filtering->filters->show || !is_shown(filtering, verdict.matches);
-    for (size_t i = verdict.first_line; i < location.line_count; i++) {
-        unsigned own = line_matches(filtering, &location, i);
-        verdict.matches |= own;
-        verdict.is_hidden &= !is_shown(filtering, own);
-        verdict.is_marker =
+    match.is_hidden =
+        location.line_count || filtering->filters->show || !is_shown(filtering, match.matches);
+    for (size_t i = match.first_line; i < location.line_count; i++) {
+        unsigned of_line = line_matches(filtering, &location, i);
+        match.matches |= of_line;
+        match.is_hidden &= !is_shown(filtering, of_line);
+        match.is_truncation =
             equal(sp_profile_function(filtering->profile, location.lines[i].function).name,
                   FRAME_TRUNCATED);
     }
-    return verdict;
+    return match;
 }
 
-static sp_error *judge(struct filtering *filtering)
+static sp_error *match_profile(struct filtering *filtering, unsigned *matched)
 {
     const sp_profile *profile = filtering->profile;
     bool mine = filtering->filters->mine;
@@ -141,7 +162,6 @@ static sp_error *judge(struct filtering *filtering)
         if (filtering->patterns[i].text && strstr(filtering->patterns[i].text, " ("))
             filtering->full_names |= BIT(i);
     TRY(allocate(filtering->of_mapping, sp_profile_mapping_count(profile)));
-    TRY(allocate(filtering->of_function, sp_profile_function_count(profile)));
     TRY(allocate(filtering->of_location, sp_profile_location_count(profile)));
     for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++) {
         const char *file = sp_profile_mapping(profile, id).file;
@@ -150,51 +170,47 @@ static sp_error *judge(struct filtering *filtering)
     }
     for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
         sp_function function = sp_profile_function(profile, id);
-        char bare[1024];
-        without_parameters(function.name, bare, sizeof bare);
-        bool drops = *bare && pattern_matches(&filtering->patterns[DROP], bare) &&
-                     !pattern_matches(&filtering->patterns[KEEP], bare);
-        filtering->of_function[id] =
+        filtering->of_function[id] |=
             matches_of(filtering, function.name, function.system_name) |
-            matches_of(filtering, function.file, "") | (drops ? BIT(DROP) : 0) |
+            matches_of(filtering, function.file, "") |
             (mine && is_system_function(ownership, &function) ? BIT(SYSTEM) : 0);
     }
     for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++) {
-        filtering->of_location[id] = judge_location(filtering, sp_profile_location(profile, id));
-        filtering->matched |= filtering->of_location[id].matches;
+        filtering->of_location[id] = match_location(filtering, sp_profile_location(profile, id));
+        *matched |= filtering->of_location[id].matches;
     }
     return NULL;
 }
 
 static sp_error *add_location(struct filtering *filtering, sp_location_id id)
 {
-    uint32_t *known = &filtering->selected.items[id];
-    if (*known == SP_NONE) {
+    uint32_t *selected = &filtering->selected.items[id];
+    if (*selected == SP_NONE) {
         sp_location location = sp_profile_location(filtering->profile, id);
-        const struct location_verdict *verdict = &filtering->of_location[id];
+        const struct location_match *match = &filtering->of_location[id];
         filtering->lines.count = 0;
-        for (size_t i = verdict->first_line; i < location.line_count; i++)
-            if (verdict->is_hidden || is_shown(filtering, line_matches(filtering, &location, i)))
+        for (size_t i = match->first_line; i < location.line_count; i++)
+            if (match->is_hidden || is_shown(filtering, line_matches(filtering, &location, i)))
                 TRY(vec_push(&filtering->lines, location.lines[i]));
-        location.lines = filtering->lines.items;
         location.line_count = filtering->lines.count;
-        TRY(selector_add_location(&filtering->selector, location, known));
+        TRY(selector_add_location(&filtering->selector, location, filtering->lines.items,
+                                  selected));
     }
-    return vec_push(&filtering->stack, *known);
+    return vec_push(&filtering->stack, *selected);
 }
 
-/* Frames to drop are spared until a first one to keep, so that no stack vanishes. */
+/* Frames are dropped only below the first one that is kept, so that no stack becomes empty. */
 static void drop_frames(const struct filtering *filtering, sp_sample *sample)
 {
     bool has_root = false;
     for (size_t i = sample->depth; i-- > 0;) {
-        const struct location_verdict *verdict = &filtering->of_location[sample->stack[i]];
-        if (verdict->cuts_callees && has_root) {
-            sample->stack += i + verdict->is_dropped;
-            sample->depth -= i + verdict->is_dropped;
+        const struct location_match *match = &filtering->of_location[sample->stack[i]];
+        if (match->drops_callees && has_root) {
+            sample->stack += i + match->is_dropped;
+            sample->depth -= i + match->is_dropped;
             return;
         }
-        has_root |= !verdict->cuts_callees;
+        has_root |= !match->drops_callees;
     }
 }
 
@@ -205,15 +221,15 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, ui
     unsigned matches = 0;
     bool any_shown = !sample.depth && !filters->show;
     for (size_t i = 0; i < sample.depth; i++) {
-        const struct location_verdict *verdict = &filtering->of_location[sample.stack[i]];
-        matches |= verdict->matches;
-        any_shown |= !verdict->is_hidden && !(verdict->is_marker && filters->mine);
+        const struct location_match *match = &filtering->of_location[sample.stack[i]];
+        matches |= match->matches;
+        any_shown |= !match->is_hidden && !(match->is_truncation && filters->mine);
     }
     if (matches & BIT(IGNORE))
         return NULL;
     if ((filters->focus && !(matches & BIT(FOCUS))) || (filters->show && !(matches & BIT(SHOW))))
         return vec_push(&filtering->selector.selection->missed, index);
-    /* Time with none of the user's code above it is still time. */
+    /* A sample without any user code keeps its leaf, so that `mine` does not change the total. */
     bool keeps_leaf = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
     filtering->stack.count = 0;
     for (size_t i = 0; i < sample.depth; i++)
@@ -223,7 +239,7 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, ui
     sample.depth = filtering->stack.count;
     return any_shown || keeps_leaf
                ? selector_add_sample(&filtering->selector, sample,
-                                     &filtering->selector.selection->of_source.items[index])
+                                     &filtering->selector.selection->of_original.items[index])
                : NULL;
 }
 
@@ -240,22 +256,16 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
     const struct filters *filters = filtering->filters;
     const sp_profile *profile = filtering->profile;
     struct selection *selection = filtering->selector.selection;
-    bool any_focused = false, any_ignored = false;
+    SCOPED_MEMORY bool *ignored = NULL;
+    TRY(allocate(ignored, sp_profile_labels_count(profile)));
     TRY(vec_extend_to(&selection->passes_labels, sp_profile_labels_count(profile)));
     bool *passes = selection->passes_labels.items;
-    for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++) {
-        bool focused = label_filter_matches(&filtering->tag_focus, profile, id),
-             ignored = label_filter_matches(&filtering->tag_ignore, profile, id);
-        passes[id] = (focused || !filters->tag_focus) && !ignored;
-        any_focused |= focused;
-        any_ignored |= ignored;
-    }
-    if (filters->tag_focus && !any_focused)
-        TRY(warn_because(warnings, "no-match", "tagfocus", "no label matches '%s'",
-                         filters->tag_focus));
-    if (filters->tag_ignore && !any_ignored)
-        TRY(warn_because(warnings, "no-match", "tagignore", "no label matches '%s'",
-                         filters->tag_ignore));
+    if (filters->tag_focus)
+        TRY(label_filter_apply(filters->tag_focus, "tagfocus", profile, warnings, passes));
+    if (filters->tag_ignore)
+        TRY(label_filter_apply(filters->tag_ignore, "tagignore", profile, warnings, ignored));
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++)
+        passes[id] = (passes[id] || !filters->tag_focus) && !ignored[id];
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
         sp_sample sample = source_sample(selection, i);
         if (passes[sample.labels] && (!filters->time || has_any_value(profile, &sample)))
@@ -269,27 +279,20 @@ sp_error *filters_apply(const struct filters *filters, const sp_profile *profile
 {
     static const char *const names[] = {"focus", "ignore", "hide", "show"};
     const char *texts[] = {filters->focus, filters->ignore, filters->hide, filters->show};
-    sp_header header = sp_profile_header(profile);
     *selection = selection_of_all(profile);
-    if (!filters_are_set(filters) && !*header.drop_frames)
+    if (!filters_are_set(filters) && !*sp_profile_header(profile).drop_frames)
         return NULL;
     SCOPED(filtering_free) struct filtering filtering = {.filters = filters, .profile = profile};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        TRY(error_with_code(pattern_compile(&filtering.patterns[i], texts[i]), names[i]));
+        TRY(pattern_compile(&filtering.patterns[i], texts[i]));
     struct time_range range;
     TRY(time_range_parse(filters->time, &range));
-    TRY(label_filter_parse(&filtering.tag_focus, filters->tag_focus));
-    TRY(label_filter_parse(&filtering.tag_ignore, filters->tag_ignore));
-    if (!pattern_compile_own(&filtering.patterns[KEEP], &filtering.own_patterns[0],
-                             header.keep_frames) ||
-        !pattern_compile_own(&filtering.patterns[DROP], &filtering.own_patterns[1],
-                             header.drop_frames))
-        TRY(warn(warnings, "drop-frames",
-                 "the profile asks for frames to be dropped by a pattern that cannot be used here, "
-                 "so they are shown"));
-    TRY(judge(&filtering));
+    TRY(find_dropped_functions(&filtering, warnings));
+    unsigned matched = 0;
+    TRY(match_profile(&filtering, &matched));
     for (unsigned i = 0; i < COUNT_OF(texts); i++) {
-        if (!texts[i] || filtering.matched & BIT(i))
+        TRY(error_with_code(pattern_check(&filtering.patterns[i]), names[i]));
+        if (!texts[i] || matched & BIT(i))
             continue;
         SCOPED_TEXT message = {0};
         describe_no_match(&message, texts[i], selection);

@@ -11,18 +11,18 @@ struct filters {
     bool mine;
 };
 
-/* Selects what the profile's own drop_frames and the filters leave. Free it even after an error. */
+/* Applies the profile's drop_frames, then the filters. Free `selection` even after an error. */
 MUST_USE sp_error *filters_apply(const struct filters *filters, const sp_profile *profile,
                                  struct warnings *warnings, struct selection *selection);
 
-/* Who asks for certain threads or functions wants to see them, idle or not. */
+/* Whether specific threads or functions were requested, which are then shown even if idle. */
 static inline bool filters_pick_samples(const struct filters *filters)
 {
     return filters->focus || filters->ignore || filters->show || filters->tag_focus ||
            filters->tag_ignore;
 }
 
-/* The others only charge a sample to another of its frames. */
+/* The other filters only charge a sample to another of its frames. */
 static inline bool filters_drop_samples(const struct filters *filters)
 {
     return filters_pick_samples(filters) || filters->time;

@@ -5,29 +5,29 @@
 
 #define PART_SEPARATOR ", "
 
-struct piece {
+struct substring {
     const char *start;
     size_t size;
 };
 
-/* rustc's older symbols end in "17h", 16 digits and "E"; without debug data, no more is known. */
-static struct piece scope_of(const sp_function *function)
+/* Without debug data, only the hash in a legacy Rust symbol ("17h", 16 digits, "E") is left. */
+static struct substring scope_of(const sp_function *function)
 {
     enum { HASH_DIGITS = 16, SHOWN_DIGITS = 8 };
     const char *symbol = function->system_name, *mark = strstr(symbol, SCOPE_MARK);
     if (mark)
-        return (struct piece){mark + strlen(SCOPE_MARK), strlen(mark + strlen(SCOPE_MARK))};
+        return (struct substring){mark + strlen(SCOPE_MARK), strlen(mark + strlen(SCOPE_MARK))};
     if (*function->file || !starts_with(symbol, "_ZN"))
-        return (struct piece){0};
+        return (struct substring){0};
     for (const char *at = symbol; (at = strstr(at, "17h")); at++)
         if (strspn(at + 3, "0123456789abcdef") == HASH_DIGITS && at[3 + HASH_DIGITS] == 'E')
-            return (struct piece){at + 2, 1 + SHOWN_DIGITS};
-    return (struct piece){0};
+            return (struct substring){at + 2, 1 + SHOWN_DIGITS};
+    return (struct substring){0};
 }
 
 sp_error *function_scope(struct interner *strings, const sp_function *function, const char **scope)
 {
-    struct piece span = scope_of(function);
+    struct substring span = scope_of(function);
     uint32_t id;
     *scope = NULL;
     if (!span.size)
@@ -51,20 +51,20 @@ static const char *scope_text(const struct row *row)
     return row->scope ? row->scope : "";
 }
 
-/* From the end, so that the paths that are hardest to tell apart become neighbours. */
-static int compare_paths(const char *a, const char *b, size_t *steps_to_differ)
+/* Compares from the end, so that paths with the longest common suffix sort together. */
+static int compare_paths(const char *a, const char *b, size_t *components_needed)
 {
     const char *left = a + strlen(a), *right = b + strlen(b);
-    size_t steps = 1;
+    size_t components = 1;
     for (; left > a && right > b && left[-1] == right[-1]; left--, right--)
-        steps += left[-1] == '/';
+        components += left[-1] == '/';
     int order = COMPARE(left > a ? (uint8_t)left[-1] : 0, right > b ? (uint8_t)right[-1] : 0);
-    if (steps_to_differ && order)
-        *steps_to_differ = MAX(*steps_to_differ, steps);
+    if (components_needed && order)
+        *components_needed = MAX(*components_needed, components);
     return order;
 }
 
-static int compare_namesakes(const void *left, const void *right)
+static int compare_rows(const void *left, const void *right)
 {
     const struct namesake *a = left, *b = right;
     int order = COMPARE(a->group, b->group);
@@ -73,10 +73,10 @@ static int compare_namesakes(const void *left, const void *right)
     return order ? order : compare_paths(a->row->library, b->row->library, NULL);
 }
 
-/* How much of each part a group's names have; 0 leaves a path out. */
+/* What a group's names include; a path with 0 components is omitted. */
 struct parts {
     bool has_scope;
-    size_t file_steps, library_steps;
+    size_t file_components, library_components;
 };
 
 static struct parts parts_needed(const struct namesake *group, size_t count)
@@ -86,8 +86,8 @@ static struct parts parts_needed(const struct namesake *group, size_t count)
         const struct row *a = group[i - 1].row, *b = group[i].row;
         if (!equal(scope_text(a), scope_text(b)))
             parts.has_scope = true;
-        else if (!compare_paths(a->file, b->file, &parts.file_steps))
-            compare_paths(a->library, b->library, &parts.library_steps);
+        else if (!compare_paths(a->file, b->file, &parts.file_components))
+            compare_paths(a->library, b->library, &parts.library_components);
     }
     return parts;
 }
@@ -105,10 +105,11 @@ static sp_error *rename_row(struct row *row, struct parts parts, struct interner
     text_printf(&name, "%s (", row->plain_name);
     size_t first = name.chars.count;
     add_part(&name, first, parts.has_scope ? scope_text(row) : "");
-    add_part(&name, first, parts.file_steps ? path_end(row->file, parts.file_steps) : "");
-    add_part(&name, first, parts.library_steps ? path_end(row->library, parts.library_steps) : "");
-    /* The plain name, as a pattern, would pick the others too. */
-    if (name.chars.count == first && !parts.file_steps)
+    add_part(&name, first, parts.file_components ? path_end(row->file, parts.file_components) : "");
+    add_part(&name, first,
+             parts.library_components ? path_end(row->library, parts.library_components) : "");
+    /* As a pattern, the plain name would match the other rows too. */
+    if (name.chars.count == first && !parts.file_components)
         add_part(&name, first, base_name(*row->file ? row->file : row->library));
     bool has_parts = name.chars.count > first;
     text_add(&name, ")");
@@ -117,42 +118,42 @@ static sp_error *rename_row(struct row *row, struct parts parts, struct interner
     return has_parts ? intern_copy(strings, text_string(&name), &row->name) : NULL;
 }
 
-/* JSON and CSV have the file and the library's name beside a function's. */
-static sp_error *note_distinct_places(const struct namesake *group, size_t count)
+/* JSON and CSV have columns for the file and the library name, which may be enough. */
+static sp_error *mark_unique_paths(const struct namesake *group, size_t count)
 {
-    SCOPED(interner_free) struct interner places = {0};
-    SCOPED_TEXT place = {0};
+    SCOPED(interner_free) struct interner paths = {0};
+    SCOPED_TEXT path = {0};
     for (size_t i = 0; i < count; i++) {
         uint32_t id;
-        text_cut(&place, 0);
-        text_printf(&place, "%s\n%s", group[i].row->file, base_name(group[i].row->library));
-        TRY(text_check(&place));
-        TRY(intern_string(&places, text_string(&place), &id));
+        text_cut(&path, 0);
+        text_printf(&path, "%s\n%s", group[i].row->file, base_name(group[i].row->library));
+        TRY(text_check(&path));
+        TRY(intern_string(&paths, text_string(&path), &id));
     }
     for (size_t i = 0; i < count; i++)
-        group[i].row->is_told_by_place = places.keys.count == count;
+        group[i].row->has_unique_path = paths.keys.count == count;
     return NULL;
 }
 
-sp_error *namesakes_tell_apart(namesake_vec *namesakes, struct interner *strings)
+sp_error *namesakes_tell_apart(namesake_vec *rows, struct interner *strings)
 {
-    vec_sort(namesakes, compare_namesakes);
-    for (size_t start = 0, count; start < namesakes->count; start += count) {
-        struct namesake *group = &namesakes->items[start];
-        for (count = 1; start + count < namesakes->count && group[count].group == group->group;)
+    vec_sort(rows, compare_rows);
+    for (size_t start = 0, count; start < rows->count; start += count) {
+        struct namesake *group = &rows->items[start];
+        for (count = 1; start + count < rows->count && group[count].group == group->group;)
             count++;
         if (count == 1)
             continue;
         struct parts parts = parts_needed(group, count);
-        TRY(note_distinct_places(group, count));
+        TRY(mark_unique_paths(group, count));
         for (size_t i = 0; i < count; i++)
             TRY(rename_row(group[i].row, parts, strings));
     }
     return NULL;
 }
 
-/* What follows `part` and its separator; NULL unless the text goes on with it. */
-static const char *after_part(const char *text, struct piece part)
+/* The text after `part` and its separator; NULL unless the text starts with `part`. */
+static const char *after_part(const char *text, struct substring part)
 {
     if (!part.size || strncmp(text, part.start, part.size) != 0)
         return NULL;
@@ -165,7 +166,7 @@ static const char *after_part(const char *text, struct piece part)
 static const char *after_path(const char *text, const char *path)
 {
     for (const char *end = path; end; end = strchr(end, '/') ? strchr(end, '/') + 1 : NULL) {
-        const char *rest = after_part(text, (struct piece){end, strlen(end)});
+        const char *rest = after_part(text, (struct substring){end, strlen(end)});
         if (rest)
             return rest;
     }

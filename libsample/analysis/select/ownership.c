@@ -25,7 +25,7 @@ bool is_jit_library(const char *library)
     return equal(library, "[jit]") || starts_with(base_name(library), "jitted-");
 }
 
-/* A script's path may be its function's file, or a part of its name. */
+/* `text` is a function's file or its name; either may contain the script's path. */
 static bool is_installed_script(const char *text)
 {
     return contains_any(text, "/lib/python2.", "/lib/python3", "/lib64/python3", "<frozen ",
@@ -34,8 +34,8 @@ static bool is_installed_script(const char *text)
            starts_with(text, "node:");
 }
 
-/* A JVM writes "TYPE package.Class.method(PARAMETERS)"; what has no such form is its own stub. */
-static bool is_javas_own(const char *name)
+/* A JVM names methods "TYPE package.Class.method(PARAMETERS)"; other names are its stubs. */
+static bool is_jvm_code(const char *name)
 {
     const char *method = strchr(name, ' ');
     if (!method || !strchr(method, '(') || !memchr(method, '.', strcspn(method, "(")))
@@ -44,15 +44,15 @@ static bool is_javas_own(const char *name)
                            "scala.");
 }
 
-bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
-                          const char *library)
+bool is_runtime_jit_code(const struct ownership *ownership, const sp_function *function,
+                         const char *library)
 {
     if (!ownership->has_jit || !is_jit_library(library))
         return false;
     return starts_with_any(function->name, "Builtin:", "BytecodeHandler:", "Stub:", "Handler:",
                            "RegExp:", "RegExp.") ||
            is_installed_script(function->name) || is_installed_script(function->file) ||
-           (ownership->has_java && is_javas_own(function->name));
+           (ownership->has_java && is_jvm_code(function->name));
 }
 
 static bool is_script_runtime(const char *path)
@@ -76,7 +76,7 @@ bool is_system_library(const struct ownership *ownership, const char *path)
            (ownership->has_scripts && is_script_runtime(path));
 }
 
-/* -trimpath leaves Go's own files without a root; a module's path starts with a name of its own. */
+/* With -trimpath, Go's standard library has no root; other paths start with a module name. */
 static bool is_in_standard_package(const char *file)
 {
     return starts_with_any(file, "archive/", "bufio/", "bytes/", "cmp/", "compress/", "container/",
@@ -88,7 +88,7 @@ static bool is_in_standard_package(const char *file)
                            "testing/", "text/", "time/", "unicode/", "unique/", "vendor/", "weak/");
 }
 
-static bool is_gos_own(const struct ownership *ownership, const sp_function *function)
+static bool is_go_system_code(const struct ownership *ownership, const sp_function *function)
 {
     const char *file = function->file;
     if (!ownership->go_roots.keys.count)
@@ -103,7 +103,7 @@ static bool is_gos_own(const struct ownership *ownership, const sp_function *fun
         if (starts_with(file, root) && is_in_standard_package(file + strlen(root)))
             return true;
     }
-    /* A dependency's folder has its version: module@v1.2.3. */
+    /* A dependency's directory includes its version: module@v1.2.3. */
     return contains_any(file, "@v", "/vendor/") && !starts_with(function->name, "main.");
 }
 
@@ -116,8 +116,8 @@ bool is_system_function(const struct ownership *ownership, const sp_function *fu
            (starts_with(file, "library/") && ends_with(file, ".rs")) ||
            contains_any(file, "/include/c++/", "/lib/gcc/", "/lib/clang/", "/.cargo/registry/",
                         "/rustlib/src/") ||
-           is_gos_own(ownership, function) ||
-           /* Without debug data, only the name tells. */
+           is_go_system_code(ownership, function) ||
+           /* Without debug data, the name is the only evidence. */
            (!*file &&
             starts_with_any(name, "std::", "__gnu_cxx::", "core::", "alloc::", "<std::", "<core::",
                             "<alloc::", "SYSTEM_$", "SYSTEM$", "fpc_", "FPC_"));
@@ -127,7 +127,7 @@ bool is_system_row(const struct ownership *ownership, const struct row *row)
 {
     sp_function function = {row_plain_name(row), row->system_name, row->file, row->line};
     return is_system_library(ownership, row->library) || is_system_function(ownership, &function) ||
-           is_runtimes_jit_code(ownership, &function, row->library);
+           is_runtime_jit_code(ownership, &function, row->library);
 }
 
 enum owner owner_of_row(const struct ownership *ownership, const struct row *row)
@@ -140,8 +140,8 @@ enum owner owner_of_row(const struct ownership *ownership, const struct row *row
     return is_system_row(ownership, row) ? OWNER_SYSTEM : OWNER_USER;
 }
 
-/* Every Go program has functions of the runtime, and they show where Go was installed. */
-static sp_error *note_go_root(struct ownership *ownership, const sp_function *function)
+/* Every Go program contains runtime functions, whose paths reveal GOROOT. */
+static sp_error *record_go_root(struct ownership *ownership, const sp_function *function)
 {
     static const char folder[] = "runtime/";
     const char *name = base_name(function->file);
@@ -157,7 +157,7 @@ sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
 {
     for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
         sp_function function = sp_profile_function(profile, id);
-        TRY(note_go_root(ownership, &function));
+        TRY(record_go_root(ownership, &function));
     }
     for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++) {
         const char *file = sp_profile_mapping(profile, id).file;
@@ -172,7 +172,7 @@ sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
             !is_jit_library(sp_profile_mapping(profile, location.mapping).file))
             continue;
         sp_function function = sp_profile_function(profile, location.lines[0].function);
-        ownership->has_scripts = !is_runtimes_jit_code(ownership, &function, "[jit]");
+        ownership->has_scripts = !is_runtime_jit_code(ownership, &function, "[jit]");
     }
     return NULL;
 }
@@ -186,16 +186,15 @@ uint32_t telling_frame(const struct ownership *ownership, const struct stacks *s
                        const id_vec *frames)
 {
     uint32_t best = frames->items[0];
-    int best_standing = 0;
+    int best_rank = 0;
     vec_each (frame, frames) {
         const struct row *row = &stacks->rows.items[stacks->frames.items[*frame].row];
         enum owner owner = owner_of_row(ownership, row);
         if (owner == OWNER_USER)
             return *frame;
-        int standing =
-            owner == OWNER_SYSTEM ? 2 - starts_with(base_name(row->library), "libc.so") : 0;
-        best = standing > best_standing ? *frame : best;
-        best_standing = MAX(best_standing, standing);
+        int rank = owner == OWNER_SYSTEM ? 2 - starts_with(base_name(row->library), "libc.so") : 0;
+        best = rank > best_rank ? *frame : best;
+        best_rank = MAX(best_rank, rank);
     }
     return best;
 }

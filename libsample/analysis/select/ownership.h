@@ -1,12 +1,12 @@
-/* Which code is the user's own. */
+/* Classifies code as the user's or the system's, by path and name. */
 #pragma once
 
 #include "stacks.h"
 
-/* What one profile shows of its languages' runtimes. All zeros knows of none. */
+/* The language runtimes found in one profile. A zeroed struct means none. */
 struct ownership {
-    struct interner go_roots; /* the folders of Go's own source, with their last slash */
-    bool has_scripts;         /* some JIT code is the user's, so its runtime is not */
+    struct interner go_roots; /* directories of Go's standard library, with a trailing slash */
+    bool has_scripts;         /* some JIT code is the user's, so its runtime is system code */
     bool has_jit, has_java;
 };
 
@@ -17,19 +17,15 @@ void ownership_free(struct ownership *ownership);
 
 bool is_jit_library(const char *path);
 bool is_system_library(const struct ownership *ownership, const char *path);
-/* Of a system header, a standard library or a dependency, wherever it was compiled into. */
+/* From a system header, a standard library or a dependency, whichever binary contains it. */
 bool is_system_function(const struct ownership *ownership, const sp_function *function);
 bool is_system_row(const struct ownership *ownership, const struct row *row);
-enum owner {
-    OWNER_NONE,
-    OWNER_USER,
-    OWNER_SYSTEM,
-    OWNER_KERNEL
-}; /* none owns what is in brackets */
+/* Bracketed pseudo-frames have no owner. */
+enum owner { OWNER_NONE, OWNER_USER, OWNER_SYSTEM, OWNER_KERNEL };
 enum owner owner_of_row(const struct ownership *ownership, const struct row *row);
-/* JIT code that is a runtime's stub, or from its library or an installed package. */
-bool is_runtimes_jit_code(const struct ownership *ownership, const sp_function *function,
-                          const char *library);
-/* Of a sample's frames, the user's innermost; failing that, the innermost outside the C library. */
+/* JIT code for a runtime's stubs, its standard library or an installed package. */
+bool is_runtime_jit_code(const struct ownership *ownership, const sp_function *function,
+                         const char *library);
+/* The innermost user frame; failing that, the innermost system frame, preferably not in libc. */
 uint32_t telling_frame(const struct ownership *ownership, const struct stacks *stacks,
                        const id_vec *frames);

@@ -6,83 +6,55 @@
 
 #include <ctype.h>
 
-enum {
-    SUGGESTIONS = 3,
-    LONGEST_COMPARED = 64,
-    LONGEST_SEARCHED = 400,
-    LONGEST_OWN_PATTERN = 16384,
-    MOST_OWN_REPEATS = 500,
-};
-
-static sp_error *posix_compile(regex_t *compiled, const char *text)
-{
-    int status = regcomp(compiled, text, REG_EXTENDED | REG_NOSUB);
-    if (!status)
-        return NULL;
-    char cause[128];
-    regerror(status, compiled, cause, sizeof cause);
-    return error_argument("%s", cause);
-}
-
-static sp_error *compile_as(struct pattern *pattern, const char *text, bool as_re2)
-{
-    return as_re2 ? re2_compile(text, &pattern->re2) : posix_compile(&pattern->posix, text);
-}
+/* The prefixes of a pattern and a name that are compared; edit distance costs their product. */
+enum { MAX_PATTERN_PREFIX = 64, MAX_NAME_PREFIX = 400 };
+enum { MAX_SUGGESTIONS = 3 }; /* the message stays one line */
 
 sp_error *pattern_compile(struct pattern *pattern, const char *text)
 {
-    if (!text)
-        return NULL;
-    pattern->is_literal = !strpbrk(text, "\\^$.[]|()*+?{}");
-    bool as_re2 = is_written_for_re2(text);
-    sp_error *error = pattern->is_literal ? NULL : compile_as(pattern, text, as_re2);
-    if (error && !succeeded(compile_as(pattern, text, !as_re2)))
-        return error_context(error, "'%s' is not a valid pattern", text);
-    sp_error_free(error);
-    pattern->text = text;
+    *pattern = (struct pattern){text, .is_substring = text && !strpbrk(text, "\\^$.[|()*+?{")};
+    sp_error *error = text && !pattern->is_substring ? re2_compile(text, &pattern->re2) : NULL;
+    if (!error || sp_error_kind_of(error) != SP_ERROR_ARGUMENT)
+        return error;
+    pattern->error = error_context(error, "'%s' is not a valid pattern", text);
     return NULL;
 }
 
-bool pattern_compile_own(struct pattern *pattern, struct text *text, const char *source)
+sp_error *pattern_check(struct pattern *pattern)
 {
-    if (!*source)
-        return true;
-    /* Matching takes time by the square of the repeats that are under way at once. */
-    size_t repeats = 0;
-    for (const char *at = source; *at; at++) {
-        repeats += strchr("*+?", *at) != NULL;
-        if (*at == '{' || *at == ',')
-            repeats += MIN(strtoul(at + 1, NULL, 10), (size_t)MOST_OWN_REPEATS);
-    }
-    /* The limit ends nested assertions, which RE2 does not have. */
-    text_printf(text, "(*LIMIT_MATCH=100)^(?:%s)$", source);
-    if (text->failed || text->chars.count >= LONGEST_OWN_PATTERN || repeats >= MOST_OWN_REPEATS ||
-        !succeeded(re2_compile(text_string(text), &pattern->re2)))
-        return false;
-    pattern->text = text_string(text);
-    return true;
+    return TAKE(pattern->error);
 }
 
 void pattern_free(struct pattern *pattern)
 {
-    if (pattern->text && !pattern->is_literal && !pattern->re2)
-        regfree(&pattern->posix);
     re2_release(&pattern->re2);
-    pattern->text = NULL;
+    sp_error_free(TAKE(pattern->error));
 }
 
-bool pattern_matches(const struct pattern *pattern, const char *name)
+/* Records that the text turned out to be a name, so its syntax does not matter. Returns true. */
+static bool accept_as_name(struct pattern *pattern)
 {
-    if (!pattern->text || pattern->is_literal)
+    if (pattern->error && sp_error_kind_of(pattern->error) == SP_ERROR_ARGUMENT)
+        sp_error_free(TAKE(pattern->error));
+    return true;
+}
+
+bool pattern_matches(struct pattern *pattern, const char *name)
+{
+    if (!pattern->text || pattern->is_substring)
         return pattern->text && strstr(name, pattern->text);
     if (equal(name, pattern->text))
-        return true;
-    return pattern->re2 ? re2_matches(pattern->re2, name)
-                        : regexec(&pattern->posix, name, 0, NULL, 0) == 0;
+        return accept_as_name(pattern);
+    enum re2_result result = pattern->re2 ? re2_search(pattern->re2, name) : RE2_NO_MATCH;
+    if (result == RE2_TOO_COMPLEX) {
+        re2_release(&pattern->re2);
+        pattern->error = error_limit("'%s' is too complex to match; use fewer nested repetitions",
+                                     pattern->text);
+    }
+    return result == RE2_MATCH;
 }
 
-bool pattern_matches_function(const struct pattern *pattern, const char *name,
-                              const char *system_name)
+bool pattern_matches_function(struct pattern *pattern, const char *name, const char *system_name)
 {
     bool matches = pattern_matches(pattern, name);
     if (matches || !pattern->text || !names_shared_code(name, system_name))
@@ -94,40 +66,40 @@ bool pattern_matches_function(const struct pattern *pattern, const char *name,
     return matches;
 }
 
-bool pattern_matches_row(const struct pattern *pattern, const struct row *row)
+bool pattern_is_full_name(struct pattern *pattern, const sp_function *function, const char *library)
+{
+    return is_full_name_of(pattern->text, function, library) && accept_as_name(pattern);
+}
+
+bool pattern_matches_row(struct pattern *pattern, const struct row *row)
 {
     sp_function function = {row_plain_name(row), row->system_name, row->file, row->line};
     const char *rest = starts_with(row->system_name, pattern->text)
                            ? row->system_name + strlen(pattern->text)
                            : NULL;
+    if ((rest && (!*rest || starts_with(rest, SCOPE_MARK))) || equal(pattern->text, row->name))
+        return accept_as_name(pattern);
     return pattern_matches_function(pattern, function.name, function.system_name) ||
-           (rest && (!*rest || starts_with(rest, SCOPE_MARK))) || equal(pattern->text, row->name) ||
-           is_full_name_of(pattern->text, &function, row->library);
-}
-
-static sp_error *check_pattern(const char *text)
-{
-    SCOPED_PATTERN pattern = {0};
-    return pattern_compile(&pattern, text);
+           pattern_is_full_name(pattern, &function, row->library);
 }
 
 void add_pattern_for(struct text *pattern, const struct row *row)
 {
-    if (row->plain_name && succeeded(check_pattern(row->name)))
+    if (row->plain_name)
         return text_add(pattern, row->name);
     text_add(pattern, "^");
-    for (const char *at = row_plain_name(row); *at; at++)
+    for (const char *at = row->name; *at; at++)
         text_printf(pattern, "%s%c", strchr("\\^$.[|()*+?{", *at) ? "\\" : "", *at);
     text_add(pattern, "$");
 }
 
-/* The fewest edits, whatever the case, that make `wanted` a part of `name`. */
+/* The case-insensitive edit distance from `wanted` to the closest substring of `name`. */
 static size_t distance_within(const char *wanted, size_t size, const char *name)
 {
-    size_t costs[LONGEST_COMPARED + 1], best = size;
+    size_t costs[MAX_PATTERN_PREFIX + 1], best = size;
     for (size_t i = 0; i <= size; i++)
         costs[i] = i;
-    for (size_t at = 0; name[at] && at < LONGEST_SEARCHED; at++) {
+    for (size_t at = 0; name[at] && at < MAX_NAME_PREFIX; at++) {
         size_t diagonal = 0;
         for (size_t i = 1; i <= size; i++) {
             size_t replaced = diagonal + (tolower((unsigned char)wanted[i - 1]) !=
@@ -142,7 +114,7 @@ static size_t distance_within(const char *wanted, size_t size, const char *name)
 
 void describe_no_match(struct text *message, const char *pattern, const struct selection *selection)
 {
-    char wanted[LONGEST_COMPARED];
+    char wanted[MAX_PATTERN_PREFIX];
     size_t size = 0;
     for (const char *at = pattern; *at && size < sizeof wanted; at++)
         if (!strchr("^$\\*+?", *at))
@@ -150,24 +122,24 @@ void describe_no_match(struct text *message, const char *pattern, const struct s
     struct {
         const char *name;
         size_t score;
-    } nearest[SUGGESTIONS + 1] = {0};
+    } nearest[MAX_SUGGESTIONS + 1] = {0};
     struct id_list functions = selected_functions(selection);
     for (size_t i = 0; i < functions.count; i++) {
         const char *name = sp_profile_function(selection->profile, id_at(functions, i)).name;
         size_t distance = distance_within(wanted, size, name), at = 0,
-               score = distance * LONGEST_SEARCHED + strnlen(name, LONGEST_SEARCHED);
-        while (at < SUGGESTIONS && nearest[at].name && nearest[at].name != name &&
+               score = distance * MAX_NAME_PREFIX + strnlen(name, MAX_NAME_PREFIX);
+        while (at < MAX_SUGGESTIONS && nearest[at].name && nearest[at].name != name &&
                nearest[at].score <= score)
             at++;
-        if (2 * distance > size || at == SUGGESTIONS || nearest[at].name == name)
+        if (2 * distance > size || at == MAX_SUGGESTIONS || nearest[at].name == name)
             continue;
-        memmove(&nearest[at + 1], &nearest[at], (SUGGESTIONS - at) * sizeof *nearest);
+        memmove(&nearest[at + 1], &nearest[at], (MAX_SUGGESTIONS - at) * sizeof *nearest);
         nearest[at].name = name;
         nearest[at].score = score;
     }
     text_printf(message, "no function matches '%s'", pattern);
-    for (size_t i = 0; i < SUGGESTIONS && nearest[i].name; i++)
-        text_printf(message, "%s'%.100s'", i ? ", " : "; near names: ", nearest[i].name);
+    for (size_t i = 0; i < MAX_SUGGESTIONS && nearest[i].name; i++)
+        text_printf(message, "%s'%.100s'", i ? ", " : "; similar names: ", nearest[i].name);
 }
 
 sp_error *error_no_match(const char *pattern, const struct selection *selection)

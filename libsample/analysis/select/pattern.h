@@ -1,4 +1,8 @@
-/* A user's pattern: unanchored, and POSIX extended unless it is plainly written for pprof. */
+/*
+ * A user's pattern: an unanchored regular expression in pprof's syntax. It also matches a name that
+ * equals its text, so that "f(char**)" can be pasted from a report even though it is not a valid
+ * expression. Errors are therefore known only after matching: call pattern_check() then.
+ */
 #pragma once
 
 #include "re2_pattern.h"
@@ -6,35 +10,30 @@
 
 #include "libsample/base/text.h"
 
-#include <regex.h>
-
 struct pattern {
-    const char *text; /* NULL while it is not compiled */
-    struct re2_pattern *re2;
-    regex_t posix; /* if it is neither that nor literal */
-    bool is_literal;
+    const char *text;        /* borrowed; NULL if unset, which matches nothing */
+    struct re2_pattern *re2; /* NULL for a plain substring, and after an error */
+    sp_error *error;         /* a syntax error is dropped once a name equals the text */
+    bool is_substring;
 };
 
 #define SCOPED_PATTERN SCOPED(pattern_free) struct pattern
 
-/* `text` is borrowed; NULL leaves the pattern unset. */
 MUST_USE sp_error *pattern_compile(struct pattern *pattern, const char *text);
-/*
- * A profile's own pattern is RE2's and matches whole names; `text` keeps its anchored form. False
- * for one that is not valid, or could tie up the regex engine.
- */
-bool pattern_compile_own(struct pattern *pattern, struct text *text, const char *source);
+/* Fails if the pattern was too complex for some name, or is invalid and equalled none. */
+MUST_USE sp_error *pattern_check(struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
-/* A name pasted whole matches too, though C++ names are full of brackets and stars. */
-bool pattern_matches(const struct pattern *pattern, const char *name);
-/* Of functions that share their code, any one's name will do. */
-bool pattern_matches_function(const struct pattern *pattern, const char *name,
-                              const char *system_name);
-/* What tells a row from its namesakes matches only as part of its name pasted whole. */
-bool pattern_matches_row(const struct pattern *pattern, const struct row *row);
-/* Adds a pattern that matches a row, and not those whose names only contain its name. */
+bool pattern_matches(struct pattern *pattern, const char *name);
+/* Functions that the linker folded into one copy match by any of their names. */
+bool pattern_matches_function(struct pattern *pattern, const char *name, const char *system_name);
+/* Whether the text is exactly a disambiguated name of the function, such as "f (a.c)". */
+bool pattern_is_full_name(struct pattern *pattern, const sp_function *function,
+                          const char *library);
+/* Matches by function name, exact symbol or exact disambiguated name. */
+bool pattern_matches_row(struct pattern *pattern, const struct row *row);
+/* Appends a pattern that matches the row, but no longer name that contains the row's. */
 void add_pattern_for(struct text *pattern, const struct row *row);
-/* "no function matches 'X'", with the selection's nearest names. */
+/* "no function matches 'X'", with the most similar names in the selection. */
 void describe_no_match(struct text *message, const char *pattern,
                        const struct selection *selection);
 MUST_USE sp_error *error_no_match(const char *pattern, const struct selection *selection);

@@ -1,13 +1,13 @@
-/* Patterns in the syntax of RE2, which is pprof's. */
+/* Regular expressions in pprof's syntax, which is RE2's as Go implements it, run on PCRE2. */
 #pragma once
 
 #include "libsample/base/common.h"
 
 struct re2_pattern;
 
-/* Whether the text has something that POSIX lacks, or reads as nobody would mean it. */
-bool is_written_for_re2(const char *text);
-/* The error's message is the bare cause. */
+/* A syntax error has the kind SP_ERROR_ARGUMENT, and its message is only the cause. */
 MUST_USE sp_error *re2_compile(const char *text, struct re2_pattern **pattern);
-bool re2_matches(struct re2_pattern *pattern, const char *name);
+/* The search is unanchored. */
+enum re2_result { RE2_NO_MATCH, RE2_MATCH, RE2_TOO_COMPLEX };
+enum re2_result re2_search(struct re2_pattern *pattern, const char *name);
 void re2_release(struct re2_pattern **pattern);

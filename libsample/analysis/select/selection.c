@@ -9,7 +9,7 @@ void selection_free(struct selection *selection)
     vec_free(&selection->labels);
     vec_free(&selection->passes_labels);
     vec_free(&selection->missed);
-    vec_free(&selection->of_source);
+    vec_free(&selection->of_original);
     vec_free(&selection->timed_values);
     vec_free(&selection->spread_values);
     arena_free(&selection->arena);

@@ -1,9 +1,9 @@
 /*
- * The samples of a profile that a query is about, and the frames of them that it shows. It is an
- * index into the profile, which it borrows and never changes: any number can exist at once.
+ * The samples and frames of a profile that pass the filters. A selection borrows the profile and
+ * never modifies it, so any number can exist at once.
  *
- * Ids of functions, mappings and label sets are the profile's. Locations and samples have numbers
- * of their own, as those that differ only in what is hidden are one here.
+ * Ids of functions, mappings and label sets are the profile's. Locations and samples are
+ * renumbered, because those that differ only in hidden frames are merged.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #include "libsample/profile/copy.h"
 #include "libsample/profile/timeline.h"
 
-/* From each run's start. */
+/* Relative to the start of each run. */
 struct time_range {
     int64_t from_us, to_us;
 };
@@ -20,33 +20,32 @@ struct time_range {
 
 struct selection {
     const sp_profile *profile;
-    bool is_partial; /* if not, it is the whole profile, and all that follows is empty */
+    bool is_partial; /* false for the whole profile; the other fields are then empty */
     VEC(sp_sample) samples;
     VEC(sp_location) locations;
     id_vec mappings;          /* the distinct ones */
     id_vec functions, labels; /* those in use, in the order of their first use */
-    VEC(bool) passes_labels;  /* by label set: whether the filters on labels let it through */
-    id_vec missed;            /* the profile's samples that lack a frame that was asked for */
-    id_vec of_source;         /* for each of the profile's samples, its number here, or NO_ID */
+    VEC(bool) passes_labels;  /* by label set: whether it passes the label filters */
+    id_vec missed;            /* the profile's samples that fail `focus` or `show` */
+    id_vec of_original;       /* by the profile's sample: its index here, or NO_ID */
     struct arena arena;
 
-    /* With a range of time: */
+    /* Only with a time range: */
     struct time_range range;
-    VEC(int64_t) timed_values; /* the profile's values, as far as they fall in it */
-    VEC(double) spread_values; /* by metric: how much of those has no time of its own */
+    VEC(int64_t) timed_values; /* the part of each of the profile's values that is in range */
+    VEC(double) spread_values; /* by metric: how much of that has no timestamp */
 };
 
 #define SCOPED_SELECTION SCOPED(selection_free) struct selection
 
-/* There is nothing to free in it. */
+/* The result needs no freeing. */
 static inline struct selection selection_of_all(const sp_profile *profile)
 {
     return (struct selection){.profile = profile};
 }
 
 void selection_free(struct selection *selection);
-/* The samples with the labels that `selection` asks for, whatever their stacks; only to be
- * totalled. */
+/* Reapplies only the label and time filters of `selection`. The result is only for totals. */
 MUST_USE sp_error *selection_by_labels(const struct selection *selection, struct selection *wider);
 
 static inline size_t selected_sample_count(const struct selection *selection)
@@ -61,7 +60,7 @@ static inline sp_sample selected_sample(const struct selection *selection, size_
                                  : sp_profile_sample(selection->profile, index);
 }
 
-/* One of the profile's samples, with the values that it has in the range of time. */
+/* One of the profile's samples, with its values limited to the time range. */
 static inline sp_sample source_sample(const struct selection *selection, size_t index)
 {
     sp_sample sample = sp_profile_sample(selection->profile, index);
@@ -70,10 +69,10 @@ static inline sp_sample source_sample(const struct selection *selection, size_t 
     return sample;
 }
 
-/* The number that one of the profile's samples has here, or NO_ID. */
+/* The index in the selection of one of the profile's samples, or NO_ID. */
 static inline uint32_t selected_index(const struct selection *selection, size_t source)
 {
-    return selection->is_partial ? selection->of_source.items[source] : (uint32_t)source;
+    return selection->is_partial ? selection->of_original.items[source] : (uint32_t)source;
 }
 
 static inline struct time_range selected_range(const struct selection *selection)
@@ -95,7 +94,7 @@ static inline sp_location selected_location(const struct selection *selection, s
 
 /* Some of the profile's ids. */
 struct id_list {
-    const uint32_t *ids; /* NULL for all from 0 on */
+    const uint32_t *ids; /* NULL for 0 to count - 1 */
     size_t count;
 };
 
@@ -108,6 +107,6 @@ struct id_list selected_mappings(const struct selection *selection);
 struct id_list selected_functions(const struct selection *selection);
 struct id_list selected_labels(const struct selection *selection);
 
-/* As copy_sample(), for a sample of the selection; the copier was started on its profile. */
+/* Like copy_sample(), for a selected sample. `copier` must read the selection's profile. */
 MUST_USE sp_error *selection_copy_sample(const struct selection *selection, struct copier *copier,
                                          sp_sample sample);

@@ -1,4 +1,4 @@
-/* A profile's equal strings are one, so the keys here hold their pointers. */
+/* A profile interns its strings, so the keys here contain pointers. */
 #include "selector.h"
 
 static sp_error *select_mappings(struct selector *selector)
@@ -29,7 +29,7 @@ sp_error *selector_start(struct selector *selector, const sp_profile *profile,
     selector->selection = selection;
     TRY(ids_reset(&selector->first_function, sp_profile_function_count(profile)));
     TRY(vec_extend_to(&selector->has_labels, sp_profile_labels_count(profile)));
-    TRY(ids_reset(&selection->of_source, sp_profile_sample_count(profile)));
+    TRY(ids_reset(&selection->of_original, sp_profile_sample_count(profile)));
     return select_mappings(selector);
 }
 
@@ -37,24 +37,17 @@ static sp_error *select_function(struct selector *selector, sp_function_id id)
 {
     struct selection *selection = selector->selection;
     sp_function function = sp_profile_function(selection->profile, id);
-    uint64_t hash =
-        hash_int((uintptr_t)function.name +
-                 hash_int((uintptr_t)function.system_name +
-                          hash_int((uintptr_t)function.file + (uint64_t)function.start_line)));
-    id_table_each_match (match, &selector->function_index, hash) {
-        sp_function known = sp_profile_function(selection->profile, match.id);
-        if (known.name == function.name && known.system_name == function.system_name &&
-            known.file == function.file && known.start_line == function.start_line) {
-            selector->first_function.items[id] = match.id;
-            return NULL;
-        }
-    }
-    selector->first_function.items[id] = id;
-    TRY(id_table_insert(&selector->function_index, hash, id));
-    return vec_push(&selection->functions, id);
+    uint64_t key[] = {(uintptr_t)function.name, (uintptr_t)function.system_name,
+                      (uintptr_t)function.file, (uint64_t)function.start_line};
+    uint32_t position;
+    TRY(intern(&selector->distinct_functions, key, sizeof key, &position));
+    if (position == selection->functions.count)
+        TRY(vec_push(&selection->functions, id));
+    selector->first_function.items[id] = selection->functions.items[position];
+    return NULL;
 }
 
-static bool same_place(const sp_location *a, const sp_location *b)
+static bool same_location(const sp_location *a, const sp_location *b)
 {
     bool same = a->address == b->address && a->mapping == b->mapping && a->folded == b->folded &&
                 a->line_count == b->line_count;
@@ -64,23 +57,23 @@ static bool same_place(const sp_location *a, const sp_location *b)
     return same;
 }
 
-sp_error *selector_add_location(struct selector *selector, sp_location location, sp_location_id *id)
+sp_error *selector_add_location(struct selector *selector, sp_location location, sp_line *lines,
+                                sp_location_id *id)
 {
     struct selection *selection = selector->selection;
     if (location.mapping != SP_NONE)
         location.mapping = selector->first_mapping.items[location.mapping];
     uint64_t hash = hash_int(hash_int(location.address) + location.mapping);
-    selector->lines.count = 0;
-    TRY(vec_append(&selector->lines, location.lines, location.line_count));
-    vec_each (line, &selector->lines) {
+    for (size_t i = 0; i < location.line_count; i++) {
+        sp_line *line = &lines[i];
         if (selector->first_function.items[line->function] == SP_NONE)
             TRY(select_function(selector, line->function));
         line->function = selector->first_function.items[line->function];
         hash = hash_int(hash ^ id_pair(line->function, (uint32_t)line->line));
     }
-    location.lines = selector->lines.items;
+    location.lines = lines;
     id_table_each_match (match, &selector->location_index, hash)
-        if (same_place(&selection->locations.items[match.id], &location)) {
+        if (same_location(&selection->locations.items[match.id], &location)) {
             *id = match.id;
             return NULL;
         }
@@ -124,8 +117,7 @@ void selector_free(struct selector *selector)
     vec_free(&selector->first_mapping);
     vec_free(&selector->first_function);
     vec_free(&selector->has_labels);
-    vec_free(&selector->lines);
-    id_table_free(&selector->function_index);
+    interner_free(&selector->distinct_functions);
     id_table_free(&selector->location_index);
     id_table_free(&selector->sample_index);
 }

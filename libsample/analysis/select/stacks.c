@@ -1,353 +1,182 @@
 #include "stacks.h"
 
-#include "namesakes.h"
-
 #include "libsample/profile/conventions.h"
-#include "libsample/profile/names.h"
+#include "libsample/profile/facts.h"
 
-#include <stdio.h>
+#include <math.h>
 
-#define SEVERAL_HOMES (SP_NONE - 1)
-#define LISTED (NO_ID - 1)
+#define Z_95 1.96 /* standard deviations in half of a 95% interval */
 
-/* The strings are interned, so their pointers stand for them. */
-struct row_key {
-    const char *name, *file, *library;
-    int64_t line;
-    uint64_t address;
-    const char *scope;
-};
-
-/* Of one of the profile's strings, as a function's name. */
-struct name_use {
-    uint32_t mapping;   /* one that has it out of line */
-    uint32_t first_row; /* most names have no other, and their rows are never hashed */
-};
-
-/* By function, all the frames that a function has in one mapping have one row. */
-struct known_function {
-    const char *file;
-    uint32_t row;
-    sp_mapping_id mapping;
-};
-
-struct builder {
-    struct stacks *stacks;
-    const struct stack_options *options;
-    struct id_table row_index; /* of those that are no name's first */
-    VEC(struct row_key) row_keys;
-    VEC(bool) is_only_row; /* of its name */
-    VEC(struct name_use) names;
-    VEC(struct known_function) known; /* by function; `file` is NULL until it is */
-    string_vec scopes;                /* by function */
-    struct int_map homes; /* a name in its scope -> the function that says where it starts */
-};
-
-/* What a frame's row depends on. */
-struct code {
-    sp_function function;
-    uint32_t name; /* its id, or NO_ID if the profile has none for it */
-    const char *scope, *library;
-    uint64_t address;
-};
-
-static void builder_free(struct builder *builder)
+static size_t metric_named(const sp_profile *profile, const char *name)
 {
-    id_table_free(&builder->row_index);
-    vec_free(&builder->row_keys);
-    vec_free(&builder->is_only_row);
-    vec_free(&builder->names);
-    vec_free(&builder->known);
-    vec_free(&builder->scopes);
-    int_map_free(&builder->homes);
+    for (size_t i = 0; i < sp_profile_metric_count(profile); i++)
+        if (equal(sp_profile_metric(profile, i).name, name))
+            return i;
+    return SIZE_MAX;
 }
 
-static uint64_t home_key(const char *name, const char *scope)
+/* A block that is sampled with probability p adds the variance weight^2 (1 - p). */
+double heap_variance(const struct stacks *stacks, const sp_sample *sample)
 {
-    return (uintptr_t)name + hash_int((uintptr_t)scope);
+    double value = fabs((double)sample->values[stacks->metric]);
+    if (value == 0)
+        return 0;
+    sp_label rate = label_find(stacks->profile, sample->labels, LABEL_RATE);
+    double bytes = (double)label_find(stacks->profile, sample->labels, LABEL_BYTES).number;
+    if (!rate.key)
+        return value * stacks->mean_weight;
+    if (rate.number <= 1 || bytes <= 0)
+        return 0;
+    /* The peak is the mean of two half-samples, each with twice the sampling interval. */
+    double halves = equal(stacks->type.name, METRIC_PEAK_SPACE) ? 2 : 1,
+           odds = 1 / expm1(bytes / (halves * (double)rate.number)) / halves;
+    return value * odds * (equal(stacks->type.unit, "bytes") ? bytes : 1);
 }
 
-/*
- * A function whose lines come from several files has an entry for each, and only one of them has
- * a start line. The others join it; functions that each have one stay apart, as two statics must.
- */
-static sp_error *find_homes(struct builder *builder)
+static void measure_heap(struct stacks *stacks)
 {
-    const sp_profile *profile = builder->stacks->profile;
-    struct id_list functions = selected_functions(&builder->stacks->selection);
-    TRY(vec_extend_to(&builder->scopes, sp_profile_function_count(profile)));
-    for (size_t i = 0; i < functions.count; i++) {
-        sp_function_id id = id_at(functions, i);
-        sp_function function = sp_profile_function(profile, id);
-        TRY(function_scope(&builder->stacks->strings, &function, &builder->scopes.items[id]));
-        if (function.start_line <= 0)
-            continue;
-        uint64_t key = home_key(function.name, builder->scopes.items[id]);
-        uint32_t home = int_map_get(&builder->homes, key);
-        if (home == SP_NONE)
-            TRY(int_map_put(&builder->homes, key, id));
-        else if (home != SEVERAL_HOMES && sp_profile_function(profile, home).file != function.file)
-            TRY(int_map_put(&builder->homes, key, SEVERAL_HOMES));
-    }
-    return NULL;
+    if (!is_heap_metric_name(stacks->type.name))
+        return;
+    struct facts facts = facts_of_profile(stacks->profile);
+    double max_rate = facts.of[FACT_HEAP_RATE].number;
+    if (max_rate <= 0)
+        return;
+    stacks->kind = METRIC_KIND_HEAP;
+    double rate = 0; /* the largest mean sampling interval, in bytes */
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(stacks->profile); id++)
+        rate = fmax(rate, (double)label_find(stacks->profile, id, LABEL_RATE).number);
+    /* A larger interval belongs to a downsampled site, whose many samples give its own error. */
+    rate = rate > 0 ? fmin(rate, max_rate) : max_rate;
+    /* One more sample would add about one interval; larger blocks are always sampled. */
+    if (equal(stacks->type.unit, "bytes"))
+        stacks->mean_weight = rate;
+    /* A downsampled site may leave unsampled blocks in use. Their bound counts as one sigma. */
+    if (equal(stacks->type.name, METRIC_INUSE_SPACE) || equal(stacks->type.name, METRIC_PEAK_SPACE))
+        stacks->variance += pow(facts.of[FACT_HEAP_THINNED].number, 2);
+    stacks->precision = rate > 1 ? PRECISION_SAMPLED : PRECISION_EXACT;
 }
 
-/* A function that is inlined into several libraries is one; two libraries' own copies are two. */
-static sp_error *find_libraries(struct builder *builder)
+static void measure(struct stacks *stacks)
 {
-    const sp_profile *profile = builder->stacks->profile;
-    size_t count = profile_string_count(profile);
-    TRY(vec_reserve(&builder->names, count));
-    while (builder->names.count < count)
-        builder->names.items[builder->names.count++] = (struct name_use){SP_NONE, NO_ID};
-    for (sp_location_id id = 0; id < builder->stacks->no_stack; id++) {
-        sp_location location = selected_location(&builder->stacks->selection, id);
-        if (!location.line_count || location.mapping == SP_NONE)
-            continue;
-        sp_function_id outermost = location.lines[location.line_count - 1].function;
-        uint32_t *home =
-            &builder->names.items[profile_function_names(profile, outermost).name].mapping;
-        if (*home == SP_NONE)
-            *home = location.mapping;
-        else if (*home != SEVERAL_HOMES && *home != location.mapping &&
-                 sp_profile_mapping(profile, *home).file !=
-                     sp_profile_mapping(profile, location.mapping).file)
-            *home = SEVERAL_HOMES;
-    }
-    return NULL;
-}
-
-static void describe_function(const struct builder *builder, const struct code *code,
-                              struct row *row, struct row_key *key)
-{
-    sp_function function = code->function;
-    uint32_t home = function.start_line > 0
-                        ? SP_NONE
-                        : int_map_get(&builder->homes, home_key(function.name, row->scope));
-    if (home < SEVERAL_HOMES)
-        function = sp_profile_function(builder->stacks->profile, home);
-    uint32_t library = code->name == NO_ID ? SP_NONE : builder->names.items[code->name].mapping;
-    if (library < SEVERAL_HOMES)
-        row->library = sp_profile_mapping(builder->stacks->profile, library).file;
-    if (library != SEVERAL_HOMES && *function.file)
-        key->library = NULL;
-    else
-        key->library = *row->library ? row->library : NULL;
-    row->file = function.file;
-    row->line = function.start_line;
-    key->file = function.start_line > 0 || home == SEVERAL_HOMES ? function.file : NULL;
-}
-
-/* The two builds in a difference lie at different paths, so as in pprof only names count. */
-static sp_error *unite_builds(struct builder *builder, const struct row *row, struct row_key *key)
-{
-    key->library = NULL;
-    if (builder->options->granularity == BY_FILE)
-        return intern_copy(&builder->stacks->strings, base_name(row->name), &key->name);
-    if (builder->options->granularity == BY_LIBRARY)
-        return intern_copy(&builder->stacks->strings, row->name, &key->name);
-    key->file = NULL;
-    return NULL;
-}
-
-static bool has_key(const struct builder *builder, uint32_t row, const struct row_key *key)
-{
-    return memcmp(&builder->row_keys.items[row], key, sizeof *key) == 0;
-}
-
-static sp_error *add_row(struct builder *builder, const struct row *row, const struct row_key *key,
-                         bool is_first_of_name)
-{
-    TRY(vec_push(&builder->row_keys, *key));
-    TRY(vec_push(&builder->is_only_row, is_first_of_name));
-    return vec_push(&builder->stacks->rows, *row);
-}
-
-/* `name` is the id of the key's name, or NO_ID. */
-static sp_error *find_row(struct builder *builder, const struct row *row, const struct row_key *key,
-                          uint32_t name, uint32_t *id)
-{
-    uint32_t new_row = (uint32_t)builder->row_keys.count;
-    if (name != NO_ID) {
-        *id = builder->names.items[name].first_row;
-        if (*id == NO_ID) {
-            *id = builder->names.items[name].first_row = new_row;
-            return add_row(builder, row, key, true);
+    const sp_profile *profile = stacks->profile;
+    sp_header header = sp_profile_header(profile);
+    stacks->count_metric = MIN(metric_named(profile, "samples"), metric_named(profile, "sample"));
+    bool exact = equal(stacks->type.name, "calls") || facts_of_profile(profile).of[FACT_EXACT].text;
+    /* The critical path repeats samples that are counted elsewhere. */
+    bool is_path = stacks->kind == METRIC_KIND_ELAPSED;
+    if (exact || is_path)
+        stacks->count_metric = SIZE_MAX;
+    double counted_weight = 0, magnitude = 0;
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        int64_t value = sample.values[stacks->metric];
+        stacks->total += value;
+        magnitude += fabs((double)value);
+        if (value && stacks->count_metric != SIZE_MAX && sample.values[stacks->count_metric] > 0) {
+            stacks->samples += (double)sample.values[stacks->count_metric];
+            counted_weight += fabs((double)value);
         }
-        if (has_key(builder, *id, key))
-            return NULL;
-        builder->is_only_row.items[*id] = false;
     }
-    uint64_t hash = hash_bytes(key, sizeof *key, 0);
-    id_table_each_match (match, &builder->row_index, hash)
-        if (has_key(builder, match.id, key)) {
-            *id = match.id;
-            return NULL;
-        }
-    *id = new_row;
-    TRY(id_table_insert(&builder->row_index, hash, new_row));
-    return add_row(builder, row, key, false);
-}
-
-static const char *container_of(const struct code *code)
-{
-    return *code->library                  ? base_name(code->library)
-           : code->function.name[0] == '[' ? code->function.name
-                                           : FRAME_UNKNOWN;
-}
-
-static sp_error *row_of_code(struct builder *builder, const struct code *code, int64_t line,
-                             uint32_t *id)
-{
-    const sp_function *function = &code->function;
-    const char *library = code->library;
-    /* A line is one row, whichever instance of a generic function ran it. */
-    const char *scope = builder->options->granularity == BY_LINE && line ? NULL : code->scope;
-    struct row row = {function->name, function->system_name, function->file, library,
-                      line,           .scope = scope};
-    struct row_key key = {function->name, function->file, library, line, 0, scope};
-    uint32_t name = code->name;
-    switch (builder->options->granularity) {
-    case BY_FUNCTION:
-        key.line = 0;
-        describe_function(builder, code, &row, &key);
-        break;
-    case BY_ADDRESS:
-        row.address = key.address = code->address;
-        break;
-    case BY_FILE:
-        row = (struct row){*function->file ? function->file : container_of(code), "",
-                           function->file, library, .line = 0};
-        key = (struct row_key){.name = row.name};
-        name = NO_ID;
-        break;
-    case BY_LIBRARY:
-        row = (struct row){container_of(code), "", "", library, .line = 0};
-        key = (struct row_key){.name = row.name};
-        name = NO_ID;
-        break;
-    default:
-        break;
+    bool has_period =
+        header.period > 0 && (is_path || equal(header.period_type, stacks->type.name)) &&
+        equal(header.period_unit, stacks->type.unit) && ends_with(header.period_unit, "seconds");
+    if (stacks->samples > 0) {
+        stacks->mean_weight = counted_weight / stacks->samples;
+    } else if (has_period && !exact) {
+        stacks->mean_weight = (double)header.period;
+        stacks->samples =
+            stacks->count_metric == SIZE_MAX ? round(magnitude / stacks->mean_weight) : 0;
     }
-    if (builder->stacks->is_difference)
-        TRY(unite_builds(builder, &row, &key));
-    return find_row(builder, &row, &key, name, id);
-}
-
-/* `function` may be SP_NONE. */
-static sp_error *describe_code(struct builder *builder, const sp_location *location,
-                               sp_function_id function, struct code *code)
-{
-    const sp_profile *profile = builder->stacks->profile;
-    static const char *const none = "";
-    sp_mapping mapping = location->mapping == SP_NONE
-                             ? (sp_mapping){.file = none}
-                             : sp_profile_mapping(profile, location->mapping);
-    *code = (struct code){{none, none, none, 0},
-                          NO_ID,
-                          .library = *mapping.file ? mapping.file : none,
-                          .address = location->address - mapping.start + mapping.offset};
-    if (function != SP_NONE) {
-        struct name_ids ids = profile_function_names(profile, function);
-        code->function = sp_profile_function(profile, function);
-        code->function.name = ids.name ? code->function.name : code->function.system_name;
-        code->name = ids.name ? ids.name : ids.system_name ? ids.system_name : NO_ID;
-        code->scope = builder->scopes.items[function];
+    stacks->precision = exact                     ? PRECISION_EXACT
+                        : stacks->mean_weight > 0 ? PRECISION_SAMPLED
+                                                  : PRECISION_UNKNOWN;
+    measure_heap(stacks);
+    for (size_t i = 0; i < stacks->sample_count && stacks->precision == PRECISION_SAMPLED; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        stacks->variance += stacks_variance(stacks, &sample);
     }
-    if (code->name != NO_ID)
-        return NULL;
-    char name[320];
-    snprintf(name, sizeof name, "%.255s%s0x%" PRIx64, base_name(code->library),
-             *code->library ? "+" : "", *code->library ? code->address : location->address);
-    return intern_copy(&builder->stacks->strings, name, &code->function.name);
 }
 
-static sp_error *add_frame(struct builder *builder, sp_location_id id, const sp_location *location,
-                           sp_line line)
+static bool is_base_sample(const sp_profile *profile, sp_labels_id labels)
 {
-    struct known_function *known =
-        line.function == SP_NONE ? NULL : &builder->known.items[line.function];
-    struct known_function found = known ? *known : (struct known_function){0};
-    if (!found.file || found.mapping != location->mapping) {
-        struct code code;
-        uint32_t row;
-        TRY(describe_code(builder, location, line.function, &code));
-        TRY(row_of_code(builder, &code, line.line, &row));
-        found = (struct known_function){code.function.file, row, location->mapping};
-        if (known && code.name != NO_ID && builder->options->granularity == BY_FUNCTION)
-            *known = found;
+    sp_label label = label_find(profile, labels, LABEL_BASE);
+    return label.key && equal(label.text, "true");
+}
+
+static void find_denominator(struct stacks *stacks)
+{
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(stacks->profile); id++)
+        stacks->is_difference |= is_base_sample(stacks->profile, id);
+    /* With negative values, as in a Go delta profile, pprof divides by the sum of magnitudes. */
+    double base = 0, all = 0;
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        double magnitude = fabs((double)sample.values[stacks->metric]);
+        all += magnitude;
+        if (stacks->is_difference && is_base_sample(stacks->profile, sample.labels))
+            base += magnitude;
     }
-    return vec_push(&builder->stacks->frames, (struct frame){found.row, id, found.file, line.line});
+    stacks->whole = base > 0 ? base : all;
+    /* The computed error would cover only one side of the difference. */
+    if (stacks->is_difference && stacks->precision == PRECISION_SAMPLED)
+        stacks->precision = PRECISION_UNKNOWN;
 }
 
-static sp_error *add_location(struct builder *builder, sp_location_id id)
+void stacks_total_of(struct stacks *stacks, size_t metric)
 {
-    sp_location location = selected_location(&builder->stacks->selection, id);
-    if (!location.line_count)
-        return add_frame(builder, id, &location, (sp_line){.function = SP_NONE});
-    for (size_t i = builder->options->no_inlines ? location.line_count - 1 : 0;
-         i < location.line_count; i++)
-        TRY(add_frame(builder, id, &location, location.lines[i]));
+    stacks->profile = stacks->selection.profile;
+    stacks->sample_count = selected_sample_count(&stacks->selection);
+    stacks->no_stack = (sp_location_id)selected_location_count(&stacks->selection);
+    stacks->metric = metric;
+    stacks->type = sp_profile_metric(stacks->profile, stacks->metric);
+    stacks->kind = equal(stacks->type.name, METRIC_WALL)      ? METRIC_KIND_WALL
+                   : equal(stacks->type.name, METRIC_ELAPSED) ? METRIC_KIND_ELAPSED
+                                                              : METRIC_KIND_OTHER;
+    measure(stacks);
+    find_denominator(stacks);
+}
+
+sp_error *stacks_total(struct stacks *stacks, const char *metric)
+{
+    size_t column;
+    TRY(sp_profile_find_metric(stacks->selection.profile, metric, &column));
+    stacks_total_of(stacks, column);
     return NULL;
 }
 
-/* Rows by line read alike only at one line number; other granularities leave no doubt. */
-static sp_error *name_rows(const struct builder *builder)
+sp_error *stacks_measure(const sp_profile *profile, const char *metric, struct stacks *stacks)
 {
-    struct stacks *stacks = builder->stacks;
-    int granularity = builder->options->granularity;
-    SCOPED(int_map_free) struct int_map first_of_group = {0};
-    SCOPED_MEMORY namesake_vec namesakes = {0};
-    for (size_t i = 0; granularity <= BY_LINE && i < stacks->rows.count; i++) {
-        if (builder->is_only_row.items[i])
-            continue;
-        struct row *row = &stacks->rows.items[i];
-        uint64_t group =
-            (uintptr_t)row->name + (granularity == BY_LINE ? hash_int((uint64_t)row->line) : 0);
-        uint32_t first = int_map_get(&first_of_group, group);
-        TRY(int_map_put(&first_of_group, group, first == NO_ID ? i : LISTED));
-        if (first < LISTED)
-            TRY(vec_push(&namesakes, (struct namesake){group, &stacks->rows.items[first]}));
-        if (first != NO_ID)
-            TRY(vec_push(&namesakes, (struct namesake){group, row}));
-    }
-    return namesakes_tell_apart(&namesakes, &stacks->strings);
+    *stacks = (struct stacks){.selection = selection_of_all(profile)};
+    return stacks_total(stacks, metric);
 }
 
-sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
-                       struct stacks *stacks)
+/* Two extra samples keep a sum of few samples from appearing exact. */
+double stacks_sum_error(const struct stacks *stacks, double variance)
 {
-    struct selection all = selection_of_all(profile);
-    return stacks_build_selected(&all, options, stacks);
+    return stacks->precision == PRECISION_SAMPLED
+               ? Z_95 * sqrt(variance + 2 * stacks->mean_weight * stacks->mean_weight)
+               : 0;
 }
 
-sp_error *stacks_build_selected(struct selection *selection, const struct stack_options *options,
-                                struct stacks *stacks)
+double stacks_share_error(const struct stacks *stacks, int64_t value, double variance)
 {
-    *stacks = (struct stacks){.selection = *selection};
-    *selection = (struct selection){0};
-    TRY(stacks_total(stacks, options->metric));
-    size_t locations = selected_location_count(&stacks->selection);
-    SCOPED(builder_free) struct builder builder = {.stacks = stacks, .options = options};
-    TRY(find_homes(&builder));
-    TRY(find_libraries(&builder));
-    size_t functions = selected_functions(&stacks->selection).count;
-    TRY(vec_extend_to(&builder.known, sp_profile_function_count(stacks->profile)));
-    TRY(vec_reserve(&builder.row_keys, functions + 1));
-    TRY(vec_reserve(&stacks->rows, functions + 1));
-    TRY(vec_reserve(&stacks->first_frame, locations + 2));
-    TRY(vec_reserve(&stacks->frames, locations + locations / 8));
-    for (sp_location_id id = 0; id <= locations; id++) {
-        TRY(vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count));
-        if (id < locations)
-            TRY(add_location(&builder, id));
-    }
-    struct code nothing = {{FRAME_NO_STACK, "", "", 0}, NO_ID, .library = ""};
-    struct frame frame = {.location = stacks->no_stack, .file = ""};
-    TRY(row_of_code(&builder, &nothing, 0, &frame.row));
-    TRY(vec_push(&stacks->frames, frame));
-    TRY(name_rows(&builder));
-    return vec_push(&stacks->first_frame, (uint32_t)stacks->frames.count);
+    if (!stacks->total)
+        return 0;
+    if (stacks->kind == METRIC_KIND_HEAP)
+        return 100 * stacks_sum_error(stacks, variance) / fabs((double)stacks->total);
+    /* Agresti-Coull: two extra samples on each side keep 0% and 100% from appearing exact. */
+    double weight = stacks->mean_weight, total = fabs((double)stacks->total) + 4 * weight;
+    double share = fmin((fabs((double)value) + 2 * weight) / total, 1);
+    double inside = variance + 2 * weight * weight,
+           outside = fmax(stacks->variance - variance, 0) + 2 * weight * weight;
+    return 100 * Z_95 * sqrt((1 - share) * (1 - share) * inside + share * share * outside) / total;
+}
+
+double stacks_reported_error(const struct stacks *stacks, int64_t value, double variance)
+{
+    return stacks->precision == PRECISION_SAMPLED ? stacks_share_error(stacks, value, variance)
+           : stacks->precision == PRECISION_EXACT ? 0
+                                                  : NAN;
 }
 
 void stacks_free(struct stacks *stacks)

@@ -1,6 +1,16 @@
 /*
- * A selection as every view sees it: one metric, and stacks whose frames each belong to a row.
- * A row is a function unless another granularity is asked for.
+ * The input of every report: a selection, one metric, and stacks whose frames each belong to a row.
+ * A query reaches it in three steps, none of which modifies the profile:
+ *
+ * 1. filter.c evaluates the filters once per function, mapping, location and label set, using
+ *    pattern.c, label_filter.c, time_range.c and ownership.c. selector.c collects the remaining
+ *    samples in a selection (selection.h), and sums those that have become equal.
+ * 2. stacks.c totals the metric and estimates its sampling error. Some callers stop here.
+ * 3. rows.c expands each location into frames, one per inlined call, and assigns each frame a row:
+ *    a function, or a line, file, library or address. disambiguation.c renames rows of equal name.
+ *
+ * Every location has at least one frame, and stacks_sample() gives every sample a location, so the
+ * self values of the rows always add up to the total.
  */
 #pragma once
 
@@ -13,18 +23,17 @@ enum granularity { BY_FUNCTION, BY_LINE, BY_FILE, BY_LIBRARY, BY_ADDRESS };
 struct stack_options {
     const char *metric; /* NULL for the profile's default */
     int granularity;
-    bool no_inlines; /* inlined code counts as the line that it was inlined into */
+    bool no_inlines; /* charge inlined code to the line that it was inlined into */
 };
 
 struct row {
     const char *name, *system_name, *file;
-    const char *library; /* its path */
-    int64_t line;        /* where the function starts; by line or address, that line */
-    uint64_t address;    /* by address */
-    /* See namesakes.h. */
-    const char *scope;      /* may be NULL */
-    const char *plain_name; /* NULL unless the row has namesakes */
-    bool is_told_by_place;  /* from them, by its file or its library's name */
+    const char *library;    /* its path */
+    int64_t line;           /* the function's first; by line or address, the row's own */
+    uint64_t address;       /* by address */
+    const char *scope;      /* may be NULL; see disambiguation.h */
+    const char *plain_name; /* NULL unless another row has the same name */
+    bool has_unique_path;   /* file and library name distinguish it from those rows */
 };
 
 /* The function's own name, which patterns are matched against. */
@@ -33,10 +42,10 @@ static inline const char *row_plain_name(const struct row *row)
     return row->plain_name ? row->plain_name : row->name;
 }
 
-/* For JSON and CSV, which give a row's file and library too. */
+/* The name for JSON and CSV, which have separate file and library columns. */
 static inline const char *row_data_name(const struct row *row)
 {
-    return row->is_told_by_place ? row_plain_name(row) : row->name;
+    return row->has_unique_path ? row_plain_name(row) : row->name;
 }
 
 struct frame {
@@ -47,17 +56,17 @@ struct frame {
 };
 
 enum precision {
-    PRECISION_UNKNOWN, /* the profile does not say how many samples it rests on */
+    PRECISION_UNKNOWN, /* the profile does not count its samples */
     PRECISION_SAMPLED,
     PRECISION_EXACT,
 };
 
-/* The metrics that views treat in a way of their own. */
+/* The metrics that views treat specially. */
 enum metric_kind {
     METRIC_KIND_OTHER,
     METRIC_KIND_WALL,
     METRIC_KIND_ELAPSED, /* time on the critical path */
-    METRIC_KIND_HEAP,    /* of a heap that this toolchain sampled */
+    METRIC_KIND_HEAP,    /* from this toolchain's heap profiler */
 };
 
 struct stacks {
@@ -66,40 +75,39 @@ struct stacks {
     size_t metric, sample_count;
     sp_metric type;
     enum metric_kind kind;
-    VEC(struct row) rows;
-    VEC(struct frame) frames; /* each location's, innermost first */
-    id_vec first_frame;       /* by location, with one more entry at the end */
-    sp_location_id no_stack;  /* a location of our own, for samples that have none */
+    sp_location_id no_stack; /* an extra location, for samples that have none */
 
     int64_t total;
-    bool is_difference; /* between two profiles: the base's samples are in it, negated */
-    double whole;       /* what shares are of: the total, or in a difference the base's */
+    bool is_difference; /* between two profiles; the base's samples are negated */
+    double whole;       /* of percentages: the total, or in a difference the base's */
     enum precision precision;
     size_t count_metric; /* the column that counts samples, or SIZE_MAX */
-    double samples;      /* how many the metric rests on */
+    double samples;      /* the number recorded before aggregation */
     double mean_weight;
     double variance; /* of the total */
 
+    /* Empty until stacks_build() fills them. */
+    VEC(struct row) rows;
+    VEC(struct frame) frames; /* each location's, innermost first */
+    id_vec first_frame;       /* by location, with one more entry at the end */
     struct interner strings;
 };
 
 #define SCOPED_STACKS SCOPED(stacks_free) struct stacks
 
-/* The profile is borrowed, and must have passed sp_profile_validate(). */
+/* In rows.c. The profile is borrowed, and must have passed sp_profile_validate(). */
 MUST_USE sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
                                 struct stacks *stacks);
-/* The same for a part of a profile. The stacks take the selection over, even on failure. */
+/* The same for a selection. `stacks` takes ownership of it, even on failure. */
 MUST_USE sp_error *stacks_build_selected(struct selection *selection,
                                          const struct stack_options *options,
                                          struct stacks *stacks);
-/* Only the totals of the whole profile: no rows or frames, and nothing to free. */
+/* Computes only the totals, of the whole profile. There is nothing to free. */
 MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
                                   struct stacks *stacks);
-/* The first step of all three: fills in the totals from `selection`. */
+/* Computes only the totals, of `stacks->selection`. */
 MUST_USE sp_error *stacks_total(struct stacks *stacks, const char *metric);
 void stacks_total_of(struct stacks *stacks, size_t metric);
-/* The size of the base of a difference; 0 for any other profile. */
-double stacks_base_total(const struct stacks *stacks, size_t metric);
 void stacks_free(struct stacks *stacks);
 
 /* A sample with at least one location. */
@@ -118,8 +126,7 @@ MUST_USE sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *s
                                  id_vec *frames);
 
 double heap_variance(const struct stacks *stacks, const sp_sample *sample);
-
-/* The sampling variance of a sample's value: n samples of weight w vary by n * w^2. */
+/* The variance of a sample's value: n samples of weight w have the variance n * w^2. */
 static inline double stacks_variance(const struct stacks *stacks, const sp_sample *sample)
 {
     if (stacks->kind == METRIC_KIND_HEAP)
@@ -135,13 +142,12 @@ static inline double stacks_percent(const struct stacks *stacks, int64_t value)
     return stacks->whole != 0 ? 100.0 * (double)value / stacks->whole : 0;
 }
 
-/* Half the 95% interval of a sum with this variance, where the total is an estimate too. */
+/* The 95% margin of error of a sum with this variance, when the total is an estimate too. */
 double stacks_sum_error(const struct stacks *stacks, double variance);
-/* Half the 95% interval of a share, in percentage points. In a heap, that of its sum. */
+/* The 95% margin of error of a share, in percentage points. For a heap, that of the sum. */
 double stacks_share_error(const struct stacks *stacks, int64_t value, double variance);
-
-/* The same where the values were sampled; 0 for exact counts, and NAN if it is not known. */
-double stacks_known_error(const struct stacks *stacks, int64_t value, double variance);
+/* The same for sampled values; 0 for exact counts, and NAN if the precision is unknown. */
+double stacks_reported_error(const struct stacks *stacks, int64_t value, double variance);
 
 /* As opposed to LIBRARY+0xSTART. */
 static inline bool has_real_name(const struct row *row)

@@ -68,15 +68,15 @@ sp_error *list_moments_of_all_runs(const sp_profile *profile, struct warnings *w
                                                                  ? "some of the profile's runs have"
                                                                  : "the profile has"));
     }
-    double grain = facts_of_profile(profile).of[FACT_GRAIN].number;
-    return grain > 0 ? warn(warnings, "thinned",
-                            "the timeline was thinned to keep it small, so times are right only to "
-                            "within %s; the sums are exact",
-                            format_value(grain, "nanoseconds").text)
-                     : NULL;
+    double resolution = facts_of_profile(profile).of[FACT_GRAIN].number;
+    return resolution > 0
+               ? warn(warnings, "thinned",
+                      "the timeline was downsampled: times are accurate to %s, totals are exact",
+                      format_value(resolution, "nanoseconds").text)
+               : NULL;
 }
 
-/* Of one sample's moments. */
+/* Sums over one sample's moments. `before` is for each end of the range. */
 struct weights {
     double all, untimed, before[2];
 };
@@ -116,22 +116,22 @@ sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
     TRY(vec_extend_to(&selection->timed_values, count * width));
     TRY(vec_extend_to(&selection->spread_values, width));
     vec_each (moment, &moments) {
-        struct weights *own = &weights.items[moment->sample];
-        own->all += (double)moment->weight;
-        own->untimed += moment->start_us == SP_NO_TIME ? (double)moment->weight : 0;
+        struct weights *weight = &weights.items[moment->sample];
+        weight->all += (double)moment->weight;
+        weight->untimed += moment->start_us == SP_NO_TIME ? (double)moment->weight : 0;
         for (int end = 0; end < 2 && moment->start_us != SP_NO_TIME; end++)
-            own->before[end] += (double)moment->weight *
-                                share_before(moment->start_us, moment->duration_us, ends[end]);
+            weight->before[end] += (double)moment->weight *
+                                   share_before(moment->start_us, moment->duration_us, ends[end]);
     }
     uint64_t longest = 0;
     for (size_t i = 0; i < count; i++) {
-        struct weights own =
+        struct weights weight =
             weights.items[i].all > 0 ? weights.items[i] : (struct weights){1, 1, {0}};
         int64_t length = (int64_t)lengths.items[run_of(profile, &runs, i)];
         double spread[2], shares[2];
         for (int end = 0; end < 2; end++) {
-            spread[end] = own.untimed * share_before(0, length, ends[end]) / own.all;
-            shares[end] = ends[end] > length ? 1 : own.before[end] / own.all + spread[end];
+            spread[end] = weight.untimed * share_before(0, length, ends[end]) / weight.all;
+            shares[end] = ends[end] > length ? 1 : weight.before[end] / weight.all + spread[end];
         }
         const int64_t *values = sp_profile_sample(profile, i).values;
         for (size_t metric = 0; metric < width; metric++) {
@@ -144,7 +144,8 @@ sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
     }
     selection->range = range;
     return (uint64_t)range.from_us > longest
-               ? warn_because(warnings, "no-match", "time", "the range starts after the end, at %s",
+               ? warn_because(warnings, "no-match", "time",
+                              "the range starts after the profile ends, at %s",
                               format_value((double)longest * NS_PER_US, "nanoseconds").text)
                : NULL;
 }

@@ -1,4 +1,4 @@
-/* A stretch of each run, and the part of each sample's values that falls in it. */
+/* The time filter: an interval of each run, and the part of each sample's values inside it. */
 #pragma once
 
 #include "warnings.h"
@@ -7,25 +7,25 @@
 
 /* "FROM:TO", in seconds or with a unit; either may be empty. NULL is all time. */
 MUST_USE sp_error *time_range_parse(const char *text, struct time_range *range);
-/* A range as it is given to time_range_parse(), to the millisecond that holds it. */
+/* The syntax of time_range_parse(), rounded outward to milliseconds. */
 struct formatted_range {
     char text[64];
 } time_range_format(int64_t start_us, int64_t end_us);
 
-/* Fails, with the reason, unless every run that has samples has moments. */
+/* Fails unless every run that has samples also has moments. */
 MUST_USE sp_error *list_moments_of_all_runs(const sp_profile *profile, struct warnings *warnings,
                                             moment_vec *moments);
-/* For each of the runs, the stretch over which what has no time is spread. */
+/* The length of each run, over which values without a timestamp are spread. */
 MUST_USE sp_error *find_run_lengths(const sp_profile *profile, const struct runs *runs,
                                     const moment_vec *moments, address_vec *lengths_us);
 /*
- * Fills the selection's `timed_values`. Each is a difference of rounded sums up to either end, so
- * adjoining ranges add up exactly. What has no time is spread evenly over its run.
+ * Fills `timed_values`. Each is the difference of the rounded cumulative sums at the two ends, so
+ * adjacent ranges add up exactly. Values without a timestamp are spread evenly over their run.
  */
 MUST_USE sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
                                     struct selection *selection);
 
-/* The share of a stretch that lies before a time. */
+/* The fraction of an interval that precedes `time_us`. */
 static inline double share_before(int64_t start_us, int64_t duration_us, int64_t time_us)
 {
     if (time_us <= start_us)

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdio.h>
 
+/* Three significant digits; the thresholds are where rounding would add a fourth. */
 static struct formatted scaled(double value, const char *const *names, size_t count, double step)
 {
     size_t level = 0;
@@ -40,9 +41,8 @@ static struct formatted with_commas(double value)
 
 struct formatted format_value(double value, const char *unit)
 {
-    static const char *const times[] = {"ns", "us", "ms", "s"}, *const sizes[] = {"B",   "KiB",
-                                                                                  "MiB", "GiB",
-                                                                                  "TiB", "PiB"};
+    static const char *const times[] = {"ns", "us", "ms", "s"};
+    static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
     struct unit_scale scale = unit_scale_of(unit);
     if (value == 0)
         return (struct formatted){"0"};
@@ -76,13 +76,13 @@ const char *metric_title(sp_metric metric)
 
 void describe_commands(struct text *title, const sp_profile *profile)
 {
-    enum { LONGEST_COMMAND = 60 };
+    enum { MAX_COMMAND_LENGTH = 60 }; /* keeps the title near one line */
     SCOPED(interner_free) struct interner commands = {0};
     title->failed |= !succeeded(fact_variants(profile, FACT_COMMAND, &commands));
     if (commands.keys.count) {
         const char *command = interned(&commands, 0), *end = command;
         size_t others = commands.keys.count - 1;
-        while (*end && end - command < LONGEST_COMMAND)
+        while (*end && end - command < MAX_COMMAND_LENGTH)
             utf8_next(&end);
         text_printf(title, "%.*s%s", (int)(end - command), command, *end ? "..." : "");
         if (others)

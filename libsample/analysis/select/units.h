@@ -1,4 +1,4 @@
-/* Values as people read them. */
+/* Formats values and report titles for display. */
 #pragma once
 
 #include "stacks.h"
@@ -13,9 +13,9 @@ struct formatted {
 struct formatted format_value(double value, const char *unit);
 /* The same, with its sign. */
 struct formatted format_change(double value, const char *unit);
-/* "CPU time" for `cpu`, and so on; other metrics go by their own names. */
+/* "CPU time" for `cpu`, and so on; other metrics keep their names. */
 const char *metric_title(sp_metric metric);
-/* "./prog: ", or nothing if the profile does not say. */
+/* Appends "./prog: ", or nothing if the profile records no command. */
 void describe_commands(struct text *title, const sp_profile *profile);
-/* "./prog: 1.25 s of CPU time, 1,250 samples, 3 runs". */
+/* Appends "./prog: 1.25 s of CPU time, 1,250 samples, the sum of 3 runs". */
 void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs);

@@ -2,6 +2,9 @@
 
 #include "libsample/analysis/select/ownership.h"
 
+/* The self cost at which a function is worth listing, and its missing lines worth a warning. */
+enum { MIN_OVERVIEW_PERCENT = 1, MIN_WARNING_PERCENT = 5 };
+
 static int compare_by_cost(const void *left, const void *right)
 {
     const struct line_total *a = left, *b = right;
@@ -10,7 +13,7 @@ static int compare_by_cost(const void *left, const void *right)
     return order ? order : 2 * COMPARE(a->row, b->row) + COMPARE(a->line, b->line);
 }
 
-/* Of the rows in `order`, those that have lines. */
+/* Chooses the rows in `order` that have line numbers. */
 static sp_error *choose_functions(const struct stacks *stacks, struct annotation_request request,
                                   const struct total *totals, const id_vec *order,
                                   struct warnings *warnings, struct annotation *annotation)
@@ -24,24 +27,25 @@ static sp_error *choose_functions(const struct stacks *stacks, struct annotation
         const struct row *row = &stacks->rows.items[*id];
         double percent = stacks_percent(stacks, totals[*id].self);
         bool is_first = !annotation->functions.count;
-        if (!request.regex && (percent <= 0 || is_bracketed(row) ||
-                               (percent < 1 && !is_first && request.is_overview)))
+        if (!request.regex &&
+            (percent <= 0 || is_bracketed(row) ||
+             (percent < MIN_OVERVIEW_PERCENT && !is_first && request.is_overview)))
             continue;
         if (has_lines[*id] && annotation->functions.count < request.limit)
             TRY(vec_push(&annotation->functions,
                          (struct annotated_function){.row = *id, .total = totals[*id]}));
         else if (has_lines[*id])
             annotation->unlisted++;
-        else if ((request.regex || percent >= 5 || is_first) && !without_lines++)
-            TRY(warn(warnings, "no-lines", "%s%s%s has no line numbers; those come from %s",
-                     row->name, *row->library ? " in " : "", row->library,
-                     is_jit_library(row->library) ? "a jitdump file, which some runtimes can write"
-                                                  : "building with -g"));
+        else if ((request.regex || percent >= MIN_WARNING_PERCENT || is_first) && !without_lines++)
+            TRY(warn_because(warnings, "no-lines",
+                             is_jit_library(row->library) ? "jit-lines" : NULL,
+                             "%s%s%s has no line numbers", row->name, *row->library ? " in " : "",
+                             row->library));
     }
     return NULL;
 }
 
-/* The `hottest` lines are listed by cost, whichever function they are in. */
+/* `by_cost` also gets the `hottest` lines overall, even if their functions were not chosen. */
 static sp_error *assign_lines(const struct stacks *stacks, size_t hottest,
                               struct annotation *annotation)
 {

@@ -4,12 +4,12 @@
 #include "libsample/analysis/report/totals.h"
 #include "sources.h"
 
-enum { HOTTEST_LINES = 5 };
+enum { HOTTEST_LINES = 5 }; /* the minimum in `by_cost`, however few functions are listed */
 
 struct annotation_request {
     const char *regex; /* NULL for the hottest functions */
     size_t limit;      /* of functions */
-    bool is_overview;  /* of the hottest, leave out those under 1% */
+    bool is_overview;  /* without a pattern, omit minor functions */
 };
 
 struct annotated_function {

@@ -2,7 +2,7 @@
 
 #include "libsample/base/text.h"
 
-enum { CONTEXT = 3, LONGEST_FUNCTION = 2000 };
+enum { MAX_FUNCTION_LINES = 2000 }; /* bounds the excerpt that one sampled line can bring in */
 
 static int compare_excerpts(const void *left, const void *right)
 {
@@ -21,13 +21,10 @@ static sp_error *add_excerpt(struct sources *sources, const sp_line *line, excer
     if (!source_line(source, line->line))
         return NULL;
     bool has_start = function.start_line > 0 && function.start_line <= line->line &&
-                     line->line - function.start_line < LONGEST_FUNCTION;
-    int64_t first = has_start ? function.start_line : MAX(line->line - CONTEXT, 1);
-    return vec_push(
-        excerpts,
-        (struct excerpt){source, first,
-                         line->line +
-                             MIN(CONTEXT, (int64_t)vec_last(&source->lines)->number - line->line)});
+                     line->line - function.start_line < MAX_FUNCTION_LINES;
+    int64_t first = has_start ? function.start_line : MAX(line->line - CONTEXT_LINES, 1);
+    int64_t after = MIN(CONTEXT_LINES, (int64_t)vec_last(&source->lines)->number - line->line);
+    return vec_push(excerpts, (struct excerpt){source, first, line->line + after});
 }
 
 sp_error *excerpts_find(struct sources *sources, const struct selection *selection,

@@ -1,4 +1,4 @@
-/* The source of the sampled functions, to carry inside a profile or a page. */
+/* The source of the sampled functions, for embedding in a profile or a page. */
 #pragma once
 
 #include "sources.h"
@@ -10,9 +10,8 @@ struct excerpt {
 
 typedef VEC(struct excerpt) excerpt_vec;
 
-/* Each function from its start to just past its last sampled line; by file, in order, without
- * overlaps. */
+/* Each function from its start to just past its last sampled line; sorted, without overlaps. */
 MUST_USE sp_error *excerpts_find(struct sources *sources, const struct selection *selection,
                                  excerpt_vec *excerpts);
-/* Adds them to the profile, and lists the files that they were read from. */
+/* Adds the excerpts to the profile, and lists the files that they were read from. */
 MUST_USE sp_error *excerpts_embed(struct sources *sources, sp_profile *profile, string_vec *files);

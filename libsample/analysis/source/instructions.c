@@ -28,7 +28,7 @@ static bool address_in(const struct machine_code *code, const struct module *mod
                                  address);
 }
 
-static sp_error *add_piece(struct machine_code *code, const struct frame *frame,
+static sp_error *add_range(struct machine_code *code, const struct frame *frame,
                            struct module **unusable)
 {
     const struct stacks *stacks = code->stacks;
@@ -38,30 +38,30 @@ static sp_error *add_piece(struct machine_code *code, const struct frame *frame,
     if (location.mapping == SP_NONE)
         return NULL;
     TRY(open_module(code, location.mapping));
-    struct piece piece = {
+    struct piece range = {
         .module = code->modules.items[location.mapping],
         .row = stacks->frames.items[stacks->first_frame.items[frame->location + 1] - 1].row};
     uint64_t address;
-    if (!address_in(code, piece.module, location, &address)) {
-        *unusable = *unusable ? *unusable : piece.module;
+    if (!address_in(code, range.module, location, &address)) {
+        *unusable = *unusable ? *unusable : range.module;
         return NULL;
     }
-    TRY(module_function(piece.module, address, &piece.extent));
+    TRY(module_function(range.module, address, &range.extent));
     vec_each (known, &code->pieces)
-        if (known->extent.start == piece.extent.start &&
-            equal(known->module->path, piece.module->path))
+        if (known->extent.start == range.extent.start &&
+            equal(known->module->path, range.module->path))
             return NULL;
-    return piece.extent.end ? vec_push(&code->pieces, piece) : NULL;
+    return range.extent.end ? vec_push(&code->pieces, range) : NULL;
 }
 
-static sp_error *find_pieces(struct machine_code *code, const id_vec *rows, const char *regex,
+static sp_error *find_ranges(struct machine_code *code, const id_vec *rows, const char *regex,
                              struct warnings *warnings)
 {
     struct module *unusable = NULL;
     vec_each (row, rows)
         vec_each (frame, &code->stacks->frames)
             if (frame->row == *row)
-                TRY(add_piece(code, frame, &unusable));
+                TRY(add_range(code, frame, &unusable));
     const char *problem =
         unusable && !unusable->elf ? module_problem(unusable) : "lacks the sampled addresses";
     if (unusable && code->pieces.count)
@@ -84,9 +84,9 @@ sp_error *machine_code_query(const struct stacks *stacks, const struct search_pa
     TRY(vec_extend_to(&code->modules, sp_profile_mapping_count(stacks->profile)));
     TRY(totals_by_row(stacks, &totals));
     TRY(rank_matching_rows(stacks, regex, totals.items, &rows));
-    TRY(find_pieces(code, &rows, regex, warnings));
-    vec_each (piece, &code->pieces)
-        piece->total = totals.items[piece->row];
+    TRY(find_ranges(code, &rows, regex, warnings));
+    vec_each (range, &code->pieces)
+        range->total = totals.items[range->row];
     return NULL;
 }
 
@@ -98,28 +98,27 @@ void machine_code_free(struct machine_code *code)
     vec_free(&code->pieces);
 }
 
-static sp_error *decode(const struct piece *piece, instruction_vec *decoded)
+static sp_error *decode(const struct piece *range, instruction_vec *decoded)
 {
-    const struct arch *arch = arch_of_machine(piece->module->elf->header.e_machine);
+    const struct arch *arch = arch_of_machine(range->module->elf->header.e_machine);
     if (!arch)
         return error_argument("cannot disassemble %s: it is for neither x86-64 nor AArch64",
-                              piece->module->path);
+                              range->module->path);
     SCOPED_DISASSEMBLER disassembler = {0};
     TRY(disassembler_open(&disassembler, arch));
     SCOPED_MEMORY byte_vec copy = {0};
-    TRY(module_code_between(piece->module, piece->extent.start, piece->extent.end, &copy));
+    TRY(module_code_between(range->module, range->extent.start, range->extent.end, &copy));
     struct bytes code = bytes_of(&copy);
-    const char *problem = code.size ? NULL : module_problem(piece->module);
+    const char *problem = code.size ? NULL : module_problem(range->module);
     if (problem)
-        return error_argument("cannot disassemble %s: it %s", piece->module->path, problem);
-
-    for (uint64_t address = piece->extent.start; code.size;)
+        return error_argument("cannot disassemble %s, which %s", range->module->path, problem);
+    for (uint64_t address = range->extent.start; code.size;)
         TRY(vec_push(decoded, disassembler_read(&disassembler, arch, &code, &address)));
     return NULL;
 }
 
-static sp_error *count(const struct machine_code *code, const struct piece *piece,
-                       const instruction_vec *decoded, total_vec *totals)
+static sp_error *total_by_instruction(const struct machine_code *code, const struct piece *range,
+                                      const instruction_vec *decoded, total_vec *totals)
 {
     const struct stacks *stacks = code->stacks;
     SCOPED_MEMORY id_vec keys = {0};
@@ -127,45 +126,44 @@ static sp_error *count(const struct machine_code *code, const struct piece *piec
         uint64_t address;
         bool is_here =
             frame->location != stacks->no_stack &&
-            address_in(code, piece->module, selected_location(&stacks->selection, frame->location),
+            address_in(code, range->module, selected_location(&stacks->selection, frame->location),
                        &address) &&
-            address < piece->extent.end;
+            address < range->extent.end;
         const struct instruction *instruction =
             is_here ? vec_floor(decoded, address, address) : NULL;
         TRY(vec_push(&keys, (uint32_t)(instruction ? (size_t)(instruction - decoded->items)
                                                    : decoded->count)));
     }
-
     return totals_by_key(stacks, keys.items, decoded->count + 1, NULL, totals);
 }
 
-static sp_error *add_row(struct instructions *instructions, const struct piece *piece,
+static sp_error *add_row(struct instructions *instructions, const struct piece *range,
                          const struct instruction *instruction, const struct total *total)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
     if (instruction->target &&
-        (instruction->target <= piece->extent.start || instruction->target >= piece->extent.end))
-        TRY(module_symbolize(piece->module, instruction->target, &frames));
+        (instruction->target <= range->extent.start || instruction->target >= range->extent.end))
+        TRY(module_symbolize(range->module, instruction->target, &frames));
     const char *text = frames.count ? arena_printf(&instructions->arena, "%s <%s>",
                                                    instruction->text, vec_last(&frames)->name)
                                     : arena_string(&instructions->arena, instruction->text);
     TRY(allocated(text));
-    TRY(module_symbolize(piece->module, instruction->address, &frames));
+    TRY(module_symbolize(range->module, instruction->address, &frames));
     struct source_frame place = frames.count ? frames.items[0] : (struct source_frame){.file = ""};
     return vec_push(&instructions->rows,
                     (struct instruction_row){instruction->address, text, place.file, place.line,
                                              total->self, total->inclusive});
 }
 
-sp_error *instructions_query(const struct machine_code *code, const struct piece *piece,
+sp_error *instructions_query(const struct machine_code *code, const struct piece *range,
                              struct instructions *instructions)
 {
     SCOPED_MEMORY instruction_vec decoded = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    TRY(decode(piece, &decoded));
-    TRY(count(code, piece, &decoded, &totals));
+    TRY(decode(range, &decoded));
+    TRY(total_by_instruction(code, range, &decoded, &totals));
     for (size_t i = 0; i < decoded.count; i++)
-        TRY(add_row(instructions, piece, &decoded.items[i], &totals.items[i]));
+        TRY(add_row(instructions, range, &decoded.items[i], &totals.items[i]));
     return NULL;
 }
 

@@ -6,7 +6,7 @@
 
 #include "libsample/binary/module.h"
 
-/* One stretch of machine code. A match that was inlined brings the function that holds it. */
+/* One contiguous range of machine code. An inlined match selects the function that contains it. */
 struct piece {
     struct module *module;
     struct symbol extent;
@@ -23,7 +23,7 @@ struct machine_code {
 
 #define SCOPED_MACHINE_CODE SCOPED(machine_code_free) struct machine_code
 
-/* It is an error if no match can be disassembled. */
+/* Fails if no match can be disassembled. */
 MUST_USE sp_error *machine_code_query(const struct stacks *stacks, const struct search_paths *paths,
                                       const char *regex, struct warnings *warnings,
                                       struct machine_code *code);
@@ -31,7 +31,7 @@ void machine_code_free(struct machine_code *code);
 
 struct instruction_row {
     uint64_t address;
-    const char *text; /* with the name of any target outside the piece */
+    const char *text; /* with the name of any branch target outside the range */
     const char *file;
     uint32_t line;
     int64_t self, inclusive;
@@ -45,6 +45,6 @@ struct instructions {
 #define SCOPED_INSTRUCTIONS SCOPED(instructions_free) struct instructions
 
 /* The rows borrow from `code`. */
-MUST_USE sp_error *instructions_query(const struct machine_code *code, const struct piece *piece,
+MUST_USE sp_error *instructions_query(const struct machine_code *code, const struct piece *range,
                                       struct instructions *instructions);
 void instructions_free(struct instructions *instructions);

@@ -1,6 +1,6 @@
 #include "listing.h"
 
-enum { CONTEXT = 3, LONGEST_GAP = 12 };
+enum { MAX_GAP_LINES = 12 }; /* eliding a shorter gap would save little beside its context */
 
 static sp_error *add_line(struct listing *listing, int64_t number, const struct total *total)
 {
@@ -10,18 +10,18 @@ static sp_error *add_line(struct listing *listing, int64_t number, const struct 
                : NULL;
 }
 
-/* `unlisted` is the first line not yet listed, or else 0. */
-static sp_error *add_lines_before(struct listing *listing, int64_t unlisted, int64_t number)
+/* `resume` is the first line not yet listed, or 0 if unknown. */
+static sp_error *add_lines_before(struct listing *listing, int64_t resume, int64_t number)
 {
-    if (number > 0 && (unlisted <= 0 || number - unlisted > LONGEST_GAP)) {
-        for (int64_t i = 0; unlisted > 0 && i < CONTEXT; i++)
-            TRY(add_line(listing, unlisted + i, NULL));
-        if (unlisted > 0 && listing->source->lines.count)
+    if (number > 0 && (resume <= 0 || number - resume > MAX_GAP_LINES)) {
+        for (int64_t i = 0; resume > 0 && i < CONTEXT_LINES; i++)
+            TRY(add_line(listing, resume + i, NULL));
+        if (resume > 0 && listing->source->lines.count)
             TRY(vec_push(&listing->rows, (struct listing_row){.is_gap = true}));
-        unlisted = number - CONTEXT;
+        resume = number - CONTEXT_LINES;
     }
-    for (; unlisted < number; unlisted++)
-        TRY(add_line(listing, unlisted, NULL));
+    for (; resume < number; resume++)
+        TRY(add_line(listing, resume, NULL));
     return NULL;
 }
 
@@ -31,18 +31,18 @@ sp_error *listing_query(struct sources *sources, const struct row *function,
 {
     const char *file = (*next)->file;
     TRY(sources_get(sources, file, &listing->source));
-    int64_t unlisted = equal(file, function->file) ? function->line : 0;
+    int64_t resume = equal(file, function->file) ? function->line : 0;
     for (; *next < end && equal((*next)->file, file); ++*next) {
         int64_t number = MIN((*next)->line, (int64_t)INT32_MAX);
-        TRY(add_lines_before(listing, unlisted, number));
+        TRY(add_lines_before(listing, resume, number));
         TRY(add_line(listing, (*next)->line, &(*next)->total));
-        unlisted = number > 0 ? number + 1 : MAX(unlisted, number);
+        resume = number > 0 ? number + 1 : MAX(resume, number);
     }
-    for (int64_t i = 0; unlisted > 0 && i < CONTEXT; i++) {
-        const char *previous = source_line(listing->source, unlisted + i - 1);
+    for (int64_t i = 0; resume > 0 && i < CONTEXT_LINES; i++) {
+        const char *previous = source_line(listing->source, resume + i - 1);
         if (previous && *previous == '}')
             break;
-        TRY(add_line(listing, unlisted + i, NULL));
+        TRY(add_line(listing, resume + i, NULL));
     }
     return NULL;
 }

@@ -5,9 +5,9 @@
 #include "sources.h"
 
 struct listing_row {
-    bool is_gap;               /* stands for a long stretch without samples */
+    bool is_gap;               /* replaces a long run of lines without samples */
     int64_t number;            /* not positive for code that has no line */
-    const char *text;          /* NULL if it is not at hand */
+    const char *text;          /* NULL if the source is unavailable */
     const struct total *total; /* NULL in a line without samples */
 };
 
@@ -18,7 +18,7 @@ struct listing {
 
 #define SCOPED_LISTING SCOPED(listing_free) struct listing
 
-/* Lists the lines from *next on that are in one file, stopping at `end`, and steps over them. */
+/* Lists the lines from *next up to `end` that are in the same file, and advances *next. */
 MUST_USE sp_error *listing_query(struct sources *sources, const struct row *function,
                                  const struct line_total **next, const struct line_total *end,
                                  struct listing *listing);

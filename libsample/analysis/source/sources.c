@@ -17,27 +17,28 @@ static sp_error *add_lines(struct sources *sources, struct source_text *text, co
     return NULL;
 }
 
-/* What the profile's comments say of a file. Merged builds may have seen several versions. */
-struct history {
+/* The digests that the profile records for a file. Merged builds may have several versions. */
+struct digests {
     size_t versions;
-    bool has_digest; /* one of them has the digest that was asked about */
+    bool has_match; /* one equals the given digest */
 };
 
-static struct history history_of(const sp_profile *profile, const char *path, const char *digest)
+static struct digests recorded_digests(const sp_profile *profile, const char *path,
+                                       const char *digest)
 {
-    struct history history = {0};
+    struct digests digests = {0};
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
         const char *comment = sp_profile_comment(profile, i), *colon = strchr(comment, ':');
         if (!starts_with(comment, SOURCE_COMMENT) || !colon || !equal(colon + 1, path))
             continue;
-        history.versions++;
-        history.has_digest |= starts_with(comment + strlen(SOURCE_COMMENT), digest);
+        digests.versions++;
+        digests.has_match |= starts_with(comment + strlen(SOURCE_COMMENT), digest);
     }
-    return history;
+    return digests;
 }
 
-/* By real paths, as ".." and symbolic links can lead out of a folder. */
-static bool is_in_named_folder(const struct source_paths *paths, const char *real_path)
+/* Compares real paths, because ".." and symbolic links can lead out of a folder. */
+static bool is_in_source_folder(const struct source_paths *paths, const char *real_path)
 {
     char real_folder[PATH_MAX];
     vec_each (folder, &paths->folders)
@@ -47,7 +48,7 @@ static bool is_in_named_folder(const struct source_paths *paths, const char *rea
     return false;
 }
 
-/* Takes the first file that is there, unless a later one is the recorded version. */
+/* Uses the first file that exists, unless a later one is the recorded version. */
 static sp_error *try_file(struct sources *sources, struct source_text *text, const char *path)
 {
     SCOPED_MEMORY byte_vec contents = {0};
@@ -57,12 +58,12 @@ static sp_error *try_file(struct sources *sources, struct source_text *text, con
         return NULL;
     snprintf(digest, sizeof digest, "%016" PRIx64 ":",
              source_normalize((char *)contents.items, &contents.count));
-    struct history history = history_of(sources->profile, text->path, digest);
-    bool has_changed = history.versions > 1 || (history.versions && !history.has_digest);
+    struct digests digests = recorded_digests(sources->profile, text->path, digest);
+    bool has_changed = digests.versions > 1 || (digests.versions && !digests.has_match);
     if ((text->found && has_changed) || strlen((char *)contents.items) != contents.count)
         return NULL;
-    bool may_be_used = !sources->paths->is_for_sharing || history.has_digest ||
-                       is_in_named_folder(sources->paths, real_path);
+    bool may_be_used = !sources->paths->is_for_sharing || digests.has_match ||
+                       is_in_source_folder(sources->paths, real_path);
     if (text->found && !may_be_used)
         return NULL;
     text->has_changed = has_changed;
@@ -84,8 +85,8 @@ static sp_error *load(struct sources *sources, struct source_text *text)
     vec_sort(&text->lines, compare_leading_u64);
     text->is_embedded = text->lines.count > 0;
     if (text->is_embedded) {
-        struct history history = history_of(sources->profile, text->path, SOURCE_STALE);
-        text->has_changed = history.versions > 1 || history.has_digest;
+        struct digests digests = recorded_digests(sources->profile, text->path, SOURCE_STALE);
+        text->has_changed = digests.versions > 1 || digests.has_match;
         return NULL;
     }
     char path[PATH_MAX];
@@ -121,24 +122,24 @@ const char *source_line(const struct source_text *text, int64_t number)
     return line && line->number == (uint64_t)number ? line->text : NULL;
 }
 
-/* Files that one warning is about. */
+/* The files that one warning covers. */
 struct file_group {
     const char *first;
     size_t count;
 };
 
-static void join_group(struct file_group *group, const struct source_text *text)
+static void add_to_group(struct file_group *group, const struct source_text *text)
 {
     group->first = group->count++ ? group->first : text->path;
 }
 
 static sp_error *warn_of_group(struct warnings *warnings, const char *code, struct file_group group,
-                               const char *fate)
+                               const char *outcome)
 {
     if (group.count > 1)
         return warn(warnings, code, "%s and %zu more source file%s were %s", group.first,
-                    group.count - 1, group.count > 2 ? "s" : "", fate);
-    return group.count ? warn(warnings, code, "%s was %s", group.first, fate) : NULL;
+                    group.count - 1, group.count > 2 ? "s" : "", outcome);
+    return group.count ? warn(warnings, code, "%s was %s", group.first, outcome) : NULL;
 }
 
 sp_error *warn_of_unverified_sources(struct warnings *warnings, const struct sources *sources)
@@ -146,10 +147,9 @@ sp_error *warn_of_unverified_sources(struct warnings *warnings, const struct sou
     struct file_group unverified = {0};
     vec_each (text, &sources->texts)
         if ((*text)->is_withheld && !(*text)->has_changed)
-            join_group(&unverified, *text);
+            add_to_group(&unverified, *text);
     return warn_of_group(warnings, "source-withheld", unverified,
-                         "left out: without a recorded digest, a profile could name any private "
-                         "file as its source");
+                         "left out: the profile has no digest to verify the text");
 }
 
 sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sources)
@@ -158,13 +158,13 @@ sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sourc
     vec_each (entry, &sources->texts) {
         const struct source_text *text = *entry;
         if (text->has_changed)
-            TRY(warn_because(
-                warnings, "source-changed", text->is_withheld ? "source-withheld" : NULL,
-                "%s has changed since the program was built or recorded, so %s",
-                text->found ? text->found : text->path,
-                text->is_withheld ? "it was left out" : "its lines may not be the ones that ran"));
+            TRY(warn_because(warnings, "source-changed",
+                             text->is_withheld ? "source-withheld" : NULL,
+                             "%s has changed since it was built or recorded, so %s",
+                             text->found ? text->found : text->path,
+                             text->is_withheld ? "it was left out" : "lines may not match"));
         if (*text->path && !text->found && !text->is_embedded && !text->is_withheld)
-            join_group(&missing, text);
+            add_to_group(&missing, text);
     }
     TRY(warn_of_unverified_sources(warnings, sources));
     return warn_of_group(warnings, "source-missing", missing, "not found");

@@ -1,18 +1,24 @@
 /*
- * The text of the source files that a profile names, and whether it is still the right text.
+ * Source and assembly views. sources.c finds the text of each file that a profile names: embedded
+ * in the profile, under a source folder, under the sysroot, or at its own path, in that order. The
+ * recorded digest detects a changed file. annotation.c chooses functions and totals their lines,
+ * listing.c interleaves those with the text, and excerpts.c extracts text to embed.
+ * instructions.c totals by instruction, from the binaries.
  *
- * A profile may come from anyone, and may name any local file as its source. So text for an output
- * that is passed on is read only from a file that has a digest in the profile, which shows that the
- * profile's maker had the same text, or from inside a folder that the user named.
+ * A profile is untrusted, and may name any local file as its source. So text for an export is read
+ * only from a file that matches a digest in the profile, which proves that the profile's author had
+ * the same text, or from inside a folder that the user named.
  */
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
 
+enum { CONTEXT_LINES = 3 }; /* around a sampled line, as in a unified diff */
+
 struct source_paths {
-    string_vec folders; /* each is tried with every tail of a file's path */
+    string_vec folders; /* each is tried with every suffix of a file's path */
     const char *sysroot;
-    bool is_for_sharing; /* the text goes into an export, and not to the user's own screen */
+    bool is_for_sharing; /* the text is for an export, not for the user's terminal */
 };
 
 struct source_line {
@@ -21,10 +27,10 @@ struct source_line {
 };
 
 struct source_text {
-    const char *path;  /* as the profile has it */
+    const char *path;  /* as recorded in the profile */
     const char *found; /* where it was read; NULL if it is embedded or missing */
     bool is_embedded, has_changed;
-    bool is_withheld; /* a file is there, but may not be shared; it counts as missing */
+    bool is_withheld;              /* the file exists but may not be shared */
     VEC(struct source_line) lines; /* in order; none if it is missing */
 };
 
@@ -38,14 +44,14 @@ struct sources {
 
 #define SCOPED_SOURCES SCOPED(sources_free) struct sources
 
-/* Embedded source comes first. The result lives as long as `sources`. */
+/* The result lives as long as `sources`. */
 MUST_USE sp_error *sources_get(struct sources *sources, const char *path,
                                const struct source_text **text);
-/* NULL if the line is not at hand. */
+/* NULL if the line is unavailable. */
 const char *source_line(const struct source_text *text, int64_t number);
-/* Warns of the files asked for so far that are missing, withheld or have changed. */
+/* Warns of the files requested so far that are missing, withheld or changed. */
 MUST_USE sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sources);
-/* Only of those that are withheld although they are not known to have changed. */
+/* Warns only of files that are withheld for lack of a digest. */
 MUST_USE sp_error *warn_of_unverified_sources(struct warnings *warnings,
                                               const struct sources *sources);
 void sources_free(struct sources *sources);
