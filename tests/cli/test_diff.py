@@ -1,13 +1,7 @@
-"""spdiff."""
-import csv
+"""spdiff: its basic behaviour and output formats."""
 import io
-import json
-import os
 import random
-import re
-from pathlib import Path
 
-import pytest
 from harness import *
 from profiles import *
 
@@ -26,7 +20,7 @@ def write_side(folder, costs, runs=10, **options):
         write_profile(f"{folder}/{i}", [(stack, ms(round(generator.gauss(cost, cost / 50))), {"run": f"{folder}{i}"}) for stack, cost in costs.items()], **options)
 
 
-def test_costs_are_absolute_so_an_unchanged_function_is_not_accused():
+def test_costs_are_absolute_so_an_unchanged_function_is_not_reported():
     write_profile(f"{PROFILE}.old", [("main;a", ms(750)), ("main;b", ms(250))])
     write_profile(PROFILE, [("main;a", ms(750)), ("main;b", ms(500))])
     data = diff()
@@ -39,10 +33,10 @@ def test_names_addresses_lines_and_inlining_make_no_change():
     write_side("base", {"main:5;a:10": 750, "main:6;b:20": 250})
     write_side("new", {"main:9+a:14": 750, "main:10;b:24": 250}, binary="/opt/other", start=0x7000000, file="elsewhere/v2.c")
     assert diff("base", "new")["changed"] == diff("--inclusive", "base", "new")["changed"] == {}
-    assert re.search(r"within noise; a change of up to .* could be hiding", run("spdiff", "base", "new").stdout)
+    assert re.search(r"within noise, which could hide a change of up to", run("spdiff", "base", "new").stdout)
 
 
-def test_two_statics_of_one_name_stay_apart():
+def test_static_functions_with_the_same_name_stay_separate():
     for name, second in (("base", 500), ("new", 900)):
         write_profile("x", [("init", ms(500), {"run": name})], file=f"/{name}/x.c")
         write_profile("y", [("init", ms(second))], file=f"/{name}/y.c")
@@ -63,7 +57,7 @@ def test_a_regression_has_its_path_and_added_functions_are_marked():
     assert all((sample.values["cpu"] < 0) == ("pprof::base" in sample.labels) for sample in Decoded("diff").samples())
 
 
-def test_the_gate_needs_a_change_that_is_both_real_and_large():
+def test_the_gate_needs_a_change_that_is_both_significant_and_large():
     write_side("base", {"a": 900, "b": 100})
     write_side("same", {"a": 900, "b": 100})
     write_side("new", {"a": 900, "b": 150})
@@ -73,7 +67,7 @@ def test_the_gate_needs_a_change_that_is_both_real_and_large():
     assert "b has grown" in run("spdiff", "--fail-above", "3%", "base", "new", status=1).stderr
 
 
-def test_folded_runs_count_as_their_mean():
+def test_summed_runs_count_as_their_mean():
     write_side("runs", {"a": 1000})
     run("spmerge", "-o", "apart", "runs")
     run("spmerge", "--drop-labels", "-o", "folded", "runs")
@@ -143,7 +137,7 @@ def test_a_command_that_fails_ends_the_comparison():
     assert "failed with status 3" in refused("spdiff", "--run", "true", "exit 3")
 
 
-def test_sides_that_were_recorded_differently_are_compared_by_what_they_share_and_say_so():
+def test_sides_that_were_recorded_differently_are_compared_by_a_shared_metric_with_warnings():
     write_profile("base", [("main", [*ms(500), 9 * 10**8], {"run": "r"})], metrics=["samples/count", "cpu/nanoseconds", "wall/nanoseconds"], comments=["sp.r.engine=perf"])
     write_profile("new", [("main", ms(700), {"run": "r"})], comments=["sp.r.engine=ptrace"])
     data = diff("base", "new")
@@ -158,6 +152,6 @@ def test_functions_that_the_linker_folded_are_one_row_on_both_sides():
     assert Report("--focus", "^right$", "new").total == 500e6
 
 
-def test_the_shell_that_waits_for_a_command_is_in_no_sum():
+def test_the_shell_that_waits_for_a_command_is_not_counted():
     run("spdiff", "--run", "--wall", "--repeat=1", "--keep=kept", "sleep 0.1; true", "true")
     assert [row["name"] for row in Report("--by-label=comm", "--tagfocus=state=sleeping", "kept/base").rows if row["name"] in ("sh", "sleep")] == ["sleep"]

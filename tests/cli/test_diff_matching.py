@@ -1,4 +1,4 @@
-"""Which functions and lines spdiff takes to be the same in two builds."""
+"""Which functions and lines spdiff matches between two builds."""
 import csv
 from pathlib import Path
 
@@ -7,22 +7,22 @@ from comparisons import *
 from harness import refused
 
 
-class Namesake(str):
+class DistinctName(str):
     """A function that is distinct from all others of its name."""
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
 
-def write_namesakes(path, functions):
+def write_same_named(path, functions):
     """Each is (file, library, scope, cost), and is called f."""
-    named = {Namesake("f"): function for function in functions}
+    named = {DistinctName("f"): function for function in functions}
     write_counts(path, {(name,): cost for name, (*_, cost) in named.items()},
                  places={name: (library, file) for name, (file, library, *_) in named.items()},
                  symbols={name: f"f.scope={scope}" for name, (_, _, scope, _) in named.items() if scope})
 
 
 # The base's functions, the new ones, and the rows as (name, base, new).
-NAMESAKES = {
+SAME_NAMES = {
     "by-file-name": ([("/v1/x.c", "/p", "", 1), ("/v1/y.c", "/p", "", 2)], [("/v2/y.c", "/q", "", 20), ("/v2/x.c", "/q", "", 10)], [("f (y.c)", 2, 20), ("f (x.c)", 1, 10)]),
     "by-path": ([("/v1/a/x.c", "/p", "", 1), ("/v1/b/x.c", "/p", "", 2), ("/v1/y.c", "/p", "", 3)], [("/v2/b/x.c", "/p", "", 20), ("/v2/a/x.c", "/p", "", 10)],
                 [("f (b/x.c)", 2, 20), ("f (a/x.c)", 1, 10), ("f (v1/y.c)", 3, 0)]),
@@ -36,10 +36,10 @@ NAMESAKES = {
 }
 
 
-@pytest.mark.parametrize("base, new, rows", NAMESAKES.values(), ids=NAMESAKES)
-def test_namesakes_are_told_apart_by_as_little_as_it_takes(base, new, rows):
-    write_namesakes("base", base)
-    write_namesakes("new", new)
+@pytest.mark.parametrize("base, new, rows", SAME_NAMES.values(), ids=SAME_NAMES)
+def test_functions_with_the_same_name_are_distinguished_by_the_least_detail(base, new, rows):
+    write_same_named("base", base)
+    write_same_named("new", new)
     table = [line.strip("| ").split(" | ") for line in report_lines("--format=markdown") if line.startswith("| ")][1:]
     assert [(cells[5].replace("\\", ""), int(cells[0]), int(cells[1])) for cells in table] == rows
 
@@ -82,7 +82,7 @@ def test_lines_are_paired_by_their_text_however_it_is_indented():
     assert fields_of(compared("--source=.")["rows"], "name", "file", "base_line", "line", "text", "base", "new") == [
         ("f", "new.c", 0, 2, "fresh;", 0, 100), ("f", "new.c", 2, 3, "    kept;", 100, 300), ("f", "old.c", 3, 0, "gone;", 20, 0),
         ("f", "new.c", 4, 4, "last;", 40, 30), ("g", "new.c", 6, 7, "body;", 40, 30)]
-    heading = "Base New Change +/- Verdict Was Line Source, with callees"
+    heading = "Base New Change +/- Verdict Base line Line Source (inclusive)"
     assert [line for line in report_lines("--source=.")[4:] if line] == [
         "f (new.c)", heading, "0 100 +100 0 added 2 fresh;", "100 300 +200 0 +200.0% 2 3 kept;", "20 0 -20 0 removed 3 gone;", "40 30 -10 0 -25.0% 4 4 last;",
         "g (new.c)", heading, "40 30 -10 0 -25.0% 6 7 body;"]
@@ -96,7 +96,7 @@ def test_source_that_has_changed_since_pairs_no_lines():
     assert "lines-inferred" in data["warned"] and fields_of(data["rows"], "base_line", "line") == [(2, 2), (3, 3), (4, 4)]
 
 
-def test_a_pattern_that_gives_no_lines_says_why():
+def test_a_pattern_that_matches_no_lines_reports_why():
     write_counts("base", {"plain:0": 1})
     assert "has no line numbers" in refused("spdiff", "--source=plain", "base", "base")
     assert "has no line numbers" not in refused("spdiff", "--source=typo", "base", "base")

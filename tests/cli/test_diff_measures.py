@@ -1,9 +1,6 @@
 """What spdiff measures on each side, and what it warns of."""
 import math
-import os
-from pathlib import Path
 
-import pytest
 from comparisons import *
 from harness import *
 from profiles import *
@@ -39,7 +36,7 @@ def test_a_metric_that_was_asked_for_is_never_replaced():
     assert "the new side" in refused("spdiff", "--metric=cpu", "base", "new")
 
 
-def test_one_run_a_side_is_taken_to_vary_by_seven_percent_in_elapsed_time():
+def test_one_run_per_side_is_assumed_to_vary_by_seven_percent_in_elapsed_time():
     write_profile("base", [("a", ms(100))], extra=[(DURATION, 3 * 10**9)])
     write_labelled_runs("new", [{"a": 100}], {"elapsed": [4 * 10**9]}, extra=[(DURATION, 9 * 10**9)])
     elapsed = compared()["elapsed"]
@@ -53,7 +50,7 @@ def test_a_fact_is_compared_only_if_every_run_has_it():
     assert data["elapsed"] is None and data["max_rss"] is None
 
 
-def test_folded_runs_share_their_elapsed_time_but_not_their_peak_memory():
+def test_summed_runs_share_their_elapsed_time_but_not_their_peak_memory():
     write_labelled_runs("base", [{"a": 400}], {"runs": [4], "elapsed": [4000], "max_rss": [2**30]})
     data = compared(sides=("base", "base"))
     assert (data["runs"]["base"], data["rows"][0]["base"], data["elapsed"]["base"], data["max_rss"]["base"]) == (4, 100e6, 1000, 2**30)
@@ -66,32 +63,32 @@ def test_peak_memory_is_no_finer_than_the_kernel_counts_it():
     assert memory["verdict"] == "noise" and round(margin_of(memory)) == round(T_95_WITH_2 * 128 * 1024)
 
 
-def test_odd_runs_are_named_and_stay_out_of_every_figure():
+def test_outliers_are_listed_and_excluded_from_every_figure():
     write_labelled_runs("base", [{"a": 1000}] * 6 + [{"a": 3000}] * 3, {"elapsed": [10**9] * 9})
     write_labelled_runs("new", [{"a": 1000, "stall": 2000}] * 4 + [{"a": 1200}] * 5, {"elapsed": [2 * 10**9] * 8 + [5 * 10**9]})
     data = compared()
     assert [warning["message"] for warning in data["warnings"] if warning["code"] == "odd-run"] == [
-        "base: odd runs are left out: run base6 (3.00 s), run base7 (3.00 s), run base8 (3.00 s) from CPU time, which is usually 1.00 s",
-        "new: odd runs are left out: run new0 (3.00 s), run new1 (3.00 s), run new2 (3.00 s) and 1 more from CPU time, which is usually 1.20 s; "
-        "run new8 (5.00 s) from elapsed time, which is usually 2.00 s"]
+        "base: outliers excluded from CPU time (mean 1.00 s): run base6 (3.00 s), run base7 (3.00 s), run base8 (3.00 s)",
+        "new: outliers excluded from CPU time (mean 1.20 s): run new0 (3.00 s), run new1 (3.00 s), run new2 (3.00 s) and 1 more",
+        "new: outliers excluded from elapsed time (mean 2.00 s): run new8 (5.00 s)"]
     assert fields_of(data["rows"], "name", "base", "new") == [("a", 1000e6, 1200e6)] and data["elapsed"]["new"] == 2e9
     run("spdiff", "--format=pprof", "-o", "difference", "base", "new")
     assert Decoded("difference").top() == {"a": (200e6, 200e6)}
 
 
-def test_the_blind_spots_of_an_odd_run_stay_out_with_it():
+def test_the_blind_spots_of_an_outlier_are_excluded_with_it():
     write_labelled_runs("base", [{"work": 1000}] * 5)
     write_labelled_runs("new", [{"work": 1000, "other": 900}] * 4 + [{"work": 3000, "[unsampled]": 2000}], bare=r"\[.*")
     assert compared("--fail-above=5", "--focus=work")["gate"] == "pass"
 
 
-def test_a_side_with_a_single_run_says_what_is_assumed():
+def test_a_side_with_a_single_run_warns_of_the_assumption():
     write_labelled_runs("one", [{"a": 5}])
     write_labelled_runs("two", [{"a": 5}] * 2)
     write_profile("uncounted", [("a", [5])], metrics=["cost/bytes"])
-    assert "as noisy as the other" in compared(sides=("two", "one"))["warned"]["single-run"]
+    assert "the other side's variance" in compared(sides=("two", "one"))["warned"]["single-run"]
     assert "only sampling error" in compared(sides=("one", "one"))["warned"]["single-run"]
-    assert "every difference is shown" in compared(sides=("uncounted", "uncounted"))["warned"]["single-run"]
+    assert "every difference is reported" in compared(sides=("uncounted", "uncounted"))["warned"]["single-run"]
     assert compared(sides=("two", "two"))["warned"] == {}
 
 
@@ -112,7 +109,7 @@ def test_each_side_has_one_warning_of_a_kind():
     assert [warning["message"] for warning in compared()["warnings"] if warning["code"] == "custom"] == ["base: of base/a", "new: of new"]
 
 
-def test_a_pattern_is_at_fault_only_if_it_misses_both_sides():
+def test_a_pattern_is_reported_only_if_it_misses_both_sides():
     write_counts("base", {"both": 1, "old": 1})
     write_counts("new", {"both": 1})
     assert "typo" in run("spdiff", "--hide=typo", "base", "new").stderr
@@ -139,17 +136,17 @@ def test_each_round_runs_both_sides_and_all_but_the_first_are_kept():
     assert "cannot keep runs in kept/base" in refused("spdiff", "--run", "--keep=kept", *commands)
 
 
-def test_a_heap_rate_asks_for_the_heap_and_judges_its_peak():
+def test_a_heap_rate_implies_heap_and_compares_its_peak():
     data = compared("--run", "--repeat=1", "--heap-rate=1", "--keep=kept", sides=(":", ":"))
     assert data["metric"] == "peak_space" and facts("kept/base/0001.pb.gz")["heap.rate"] == "1"
 
 
-def test_the_metric_of_a_heap_asks_for_the_heap():
+def test_a_heap_metric_implies_heap():
     assert compared("--run", "--repeat=1", "--metric=alloc_space", sides=(":", ":"))["metric"] == "alloc_space"
 
 
 @pytest.mark.parametrize("options, reason", [
-    *((f"{option} a b", "go with --run") for option in ("-F9", "--wall", "--heap", "--heap-rate=9", "--keep=k")),
+    *((f"{option} a b", "require --run") for option in ("-F9", "--wall", "--heap", "--heap-rate=9", "--keep=k")),
     ("--run", "two sides"), ("a b c", "two sides"), ("--run --until-sure=1 a b", "--fail-above"), ("--source=f --format=html a b", "format"),
     ("--run -o missing/report false false", "missing"),
 ])

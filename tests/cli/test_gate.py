@@ -1,12 +1,6 @@
 """spdiff as a gate: its three answers, and what it blames."""
-import csv
 import io
-import json
-import os
-import re
-from pathlib import Path
 
-import pytest
 from harness import *
 from profiles import *
 
@@ -30,7 +24,7 @@ def gate(*options, limit=5, sides=("base", "new")):
     done = run("spdiff", "--format=json", "--fail-above", limit, *options, *sides, status=None)
     data = json.loads(done.stdout)
     assert done.returncode == (data["gate"] == "fail"), done.stderr
-    return {**data, "said": done.stderr, "warned": {warning["code"]: warning["message"] for warning in data["warnings"]}}
+    return {**data, "stderr": done.stderr, "warned": {warning["code"]: warning["message"] for warning in data["warnings"]}}
 
 
 def test_there_are_three_answers():
@@ -40,7 +34,7 @@ def test_there_are_three_answers():
     for side, status in (("same", 0), ("noisy", 3), ("new", 1)):
         run("spdiff", "--fail-above=5", "--fail-unsure", "base", side, status=status)
     needed = gate(sides=("base", "noisy"))["runs_needed"]
-    assert re.search(f"Gate: unsure.* About {needed} runs a side", run("spdiff", "--fail-above=5", "base", "noisy").stdout)
+    assert re.search(f"Gate: unsure.* About {needed} runs per side", run("spdiff", "--fail-above=5", "base", "noisy").stdout)
     write_runs("more", {"main;a": 1000}, NOISY * (needed // 5 + 1))
     assert needed < 100 and gate(sides=("base", "more"))["gate"] == "pass"
     assert json.loads(run("spdiff", "--format=json", "base", "new").stdout)["gate"] is None
@@ -48,7 +42,7 @@ def test_there_are_three_answers():
     assert "--run" in refused("spdiff", "--fail-above=5", "--until-sure=1", "base", "new")
 
 
-def test_one_run_a_side_can_show_growth_but_clears_nothing():
+def test_one_run_per_side_can_fail_but_not_pass():
     for cost in (10_000, 10_200, 11_000):
         write_profile(str(cost), [("main;a", ms(cost))])
     answers = [gate(sides=(10_000, cost)) for cost in (10_000, 10_200, 11_000)]
@@ -62,7 +56,7 @@ def test_cost_that_spreads_over_callees_is_blamed_once_on_its_caller():
     write_runs("base", rest | {"main:3;emit:20;format:33": 10}, NOISY)
     write_runs("new", rest | {f"main:3;emit:20;format:33;sprintf;inner;s{i}": 9.7 for i in range(30)}, NOISY)
     data = gate(limit=20)
-    assert data["total"]["verdict"] == "noise" and "format has grown" in data["said"]
+    assert data["total"]["verdict"] == "noise" and "format has grown" in data["stderr"]
     assert [(cause["name"], cause["line"], cause["callee"]) for cause in data["causes"]] == [("format", 33, "sprintf")]
     assert re.search(r"Cause: format, .* prog.c:33, in a new call to sprintf", run("spdiff", "base", "new").stdout)
 
@@ -78,7 +72,7 @@ def test_two_regressions_are_two_causes():
     [{"main;renamed;leaf": 300, "main;renamed": 300}, {"main;other;work;leaf": 300, "main;other;work": 300}, {"main;leaf": 300, "main": 300}, {"main;faster": 200}],
     ids=["renamed", "called-elsewhere", "inlined", "replaced"],
 )
-def test_cost_that_only_moved_is_no_regression(changed):
+def test_cost_that_only_moved_is_not_a_regression(changed):
     write_runs("base", {"main;work;leaf": 300, "main;work": 300, "main;other": 400})
     write_runs("new", changed | {"main;other": 400})
     data = gate()
@@ -91,14 +85,14 @@ def test_a_new_name_does_not_excuse_growth():
     assert gate()["gate"] == "fail"
 
 
-@pytest.mark.parametrize("odd_side", ["base", "new"])
+@pytest.mark.parametrize("outlier_side", ["base", "new"])
 @pytest.mark.parametrize("cost, answer", [(1000, "pass"), (2000, "fail")])
-def test_one_slow_run_neither_hides_a_regression_nor_makes_one(odd_side, cost, answer):
+def test_an_outlier_neither_hides_a_regression_nor_makes_one(outlier_side, cost, answer):
     for side, own in (("base", 1000), ("new", cost)):
-        write_runs(side, {"main;a": own}, [1, 1.01, 3, 0.99, 1] if side == odd_side else STEADY)
+        write_runs(side, {"main;a": own}, [1, 1.01, 3, 0.99, 1] if side == outlier_side else STEADY)
     data = gate()
     assert data["gate"] == answer and data["runs"] == {"base": 5, "new": 5}
-    assert re.match(rf"{odd_side}: .*run 3 \([36].00 s\)", data["warned"]["odd-run"])
+    assert re.match(rf"{outlier_side}: .*run 3 \([36].00 s\)", data["warned"]["odd-run"])
     assert data["total"]["low"] <= cost * 1e6 - 1e9 <= data["total"]["high"]
 
 
@@ -109,20 +103,20 @@ def test_a_build_that_is_often_slow_does_not_pass(rounds, answer):
     assert gate()["gate"] == answer
 
 
-def test_words_and_figures_agree():
+def test_verdicts_and_intervals_agree():
     write_runs("base", {"main;a": 1000}, [1, 1.03, 0.97])
     for cost in range(1000, 1200, 20):
         write_runs(str(cost), {"main;a": cost}, [1, 1.03, 0.97])
         data = gate(sides=("base", cost))
         for change in (data["total"], *data["rows"]):
             assert (change["verdict"] == "noise") == (change["low"] <= 0 <= change["high"])
-    assert "too noisy to tell (+10.0%; 95% interval +0.0% to" in run("spdiff", "base", 1100).stdout
+    assert "not significant (+10.0%; 95% CI +0.0% to" in run("spdiff", "base", 1100).stdout
 
 
-def test_what_could_be_hiding_covers_growth_that_is_spread_thin():
+def test_the_undetected_change_covers_growth_that_is_spread_thin():
     write_runs("base", {f"main;f{i}": 100 for i in range(10)}, NOISY)
     write_runs("new", {f"main;f{i}": 115 for i in range(10)}, NOISY)
-    assert float(re.search(r"\(([\d.]+)% of the total\) could be hiding", run("spdiff", "base", "new").stdout)[1]) > 15
+    assert float(re.search(r"could hide .*\(([\d.]+)% of the total\)", run("spdiff", "base", "new").stdout)[1]) > 15
 
 
 @pytest.mark.parametrize("blind", ["[truncated];deep", "[unsampled]", "[kernel]", "main+0x40"])
@@ -136,26 +130,26 @@ def test_a_filter_cannot_hide_a_blind_spot(blind, option):
         write_profile(f"new/{i}", [seen, (stack, ms(920))], bare=r"\[.*")
     data = gate(option, "^work$")
     assert (data["gate"], data["doubt"]) == ("unsure", "blind-spot")
-    assert re.search(r"new: 4[78].*% of the total before filtering", data["said"])
+    assert re.search(r"new: 4[78].*% of the total before filtering", data["stderr"])
     assert gate(option, "^work$", sides=("new", "new"))["gate"] == "pass"
     assert "before filtering" in run("sprep", option, "^work$", "new/0").stderr
     assert "before filtering" in run("spexport", "--to=folded", "-o", "out", option, "^work$", "new/0").stderr
 
 
-def test_stacks_that_are_no_longer_cut_are_no_regression():
+def test_stacks_that_are_no_longer_truncated_are_not_a_regression():
     write_runs("base", {"main;a": 1000, "[truncated];deep": 900})
     write_runs("new", {"main;a": 1000, "main;deep": 900})
     assert gate("--focus", "^main$")["doubt"] == "blind-spot" and gate()["gate"] == "pass"
 
 
-def test_nothing_passes_for_want_of_data():
+def test_nothing_passes_on_missing_data():
     write_runs("base", {"main;a": 1000})
     write_runs("new", {"main;b": 1000})
     write_runs("partial", {"main;a": 500}, comments=["warning.partial=a checkpoint"])
     for option in ("--focus=typo", "--show=typo", "--tagfocus=typo", "--ignore=main"):
-        assert "nothing to judge" in run("spdiff", "--fail-above=5", option, "base", "new", status=2).stderr
+        assert "nothing to check" in run("spdiff", "--fail-above=5", option, "base", "new", status=2).stderr
     assert gate("--focus=^a$")["doubt"] == "empty" and gate(sides=("base", "partial"))["doubt"] == "incomplete"
-    assert "how long" in refused("spdiff", "--metric=elapsed", "base", "new")
+    assert "did not record it" in refused("spdiff", "--metric=elapsed", "base", "new")
 
 
 def test_elapsed_time_and_memory_are_in_every_format():
@@ -163,7 +157,7 @@ def test_elapsed_time_and_memory_are_in_every_format():
     write_runs("new", {"main;a": 1000}, elapsed=2000, max_rss=50)
     data = gate()
     assert (data["gate"], data["elapsed"]["verdict"], data["max_rss"]["verdict"]) == ("unsure", "increase", "decrease")
-    assert "elapsed time has grown" in gate("--metric=elapsed")["said"]
+    assert "elapsed time has grown" in gate("--metric=elapsed")["stderr"]
     row = next(csv.DictReader(io.StringIO(run("spdiff", "--format=csv", "--fail-above=5", "base", "new").stdout)))
     assert (row["gate"], row["elapsed_new"], row["max_rss_verdict"]) == ("unsure", "2000000000", "decrease")
     run("spdiff", "--format=pprof", "-o", "diff", "base", "new")
@@ -184,7 +178,7 @@ def test_a_recorded_elapsed_metric_is_compared_by_function():
     write_runs("base", {"main;a": 500, "main;b": 500}, elapsed=1000, **options)
     write_runs("new", {"main;a": 500, "main;b": 700}, elapsed=1200, **options)
     data = gate("--metric=elapsed")
-    assert data["metric"] == "elapsed" and "b has grown" in data["said"]
+    assert data["metric"] == "elapsed" and "b has grown" in data["stderr"]
     assert (gate()["metric"], gate()["headline"], gate()["gate"]) == ("wall", "elapsed", "fail")
 
 
@@ -213,7 +207,7 @@ def test_nothing_passes_while_another_measure_has_grown_past_the_limit():
     for name, memory in ("base", 100), ("little", 104), ("new", 290):
         write_runs(name, {"main;a": 1000}, max_rss=memory)
     assert gate(sides=("base", "little"))["gate"] == "pass" and gate()["gate"] == "unsure"
-    assert re.search("Gate: unsure.*Peak memory has grown by more than 5%", run("spdiff", "--fail-above=5", "base", "new").stdout, re.I)
+    assert re.search("Gate: unsure.*Peak memory, which is not gated, has grown by more than 5%", run("spdiff", "--fail-above=5", "base", "new").stdout, re.I)
 
 
 def test_a_warnings_share_is_that_of_the_whole_side():

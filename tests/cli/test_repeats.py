@@ -19,7 +19,7 @@ def test_each_run_has_the_same_input(script):
     assert shell(script) == ["30000"] * 3
 
 
-def test_a_file_is_rewound_to_where_it_stood():
+def test_a_file_is_rewound_to_its_initial_offset():
     assert shell(f"(read first; {REPEAT} head -n 1) < input") == ["2"] * 3
 
 

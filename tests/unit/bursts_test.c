@@ -3,7 +3,7 @@
 
 #include "libsample/analysis/timeline/bursts.h"
 
-/* The stack STEADY takes turns among four functions, and PAUSE is time off the CPU. */
+/* The stack STEADY cycles through four functions, and PAUSE is time off the CPU. */
 #define STEADY "main;steady"
 #define PAUSE ""
 #define STALL "main;stall"
@@ -13,6 +13,9 @@
     {                      \
         STEADY, 200        \
     }
+#define FIVE_AFTER_WORK(length)                                                     \
+    AFTER_WORK(length), AFTER_WORK(length), AFTER_WORK(length), AFTER_WORK(length), \
+        AFTER_WORK(length)
 
 struct step {
     const char *stack;
@@ -76,7 +79,7 @@ static void expect_cases(const struct burst_case *cases, size_t count)
     }
 }
 
-Test(bursts, last_20_ms_and_10_samples_and_under_half_of_a_life)
+Test(bursts, last_20_ms_and_10_samples_and_under_half_of_the_threads_lifetime)
 {
     static const struct burst_case cases[] = {
         {{{STEADY, 200}, AFTER_WORK(20)}, "stall 200+20"},
@@ -104,7 +107,7 @@ Test(bursts, that_are_large_are_mentioned_wherever_they_start)
     }
 }
 
-Test(bursts, are_one_stay_in_one_call_and_have_no_long_gap)
+Test(bursts, are_one_call_span_without_a_long_gap)
 {
     static const struct burst_case cases[] = {
         {{{STEADY, 200}, {STALL, 15}, {STEADY, 1}, AFTER_WORK(15)}, ""},
@@ -117,7 +120,7 @@ Test(bursts, are_one_stay_in_one_call_and_have_no_long_gap)
     expect_cases(cases, COUNT_OF(cases));
 }
 
-Test(bursts, without_stacks_go_on_past_a_lone_sample_that_may_be_a_callees)
+Test(bursts, without_stacks_continue_past_a_lone_sample_that_may_be_a_callees)
 {
     static const struct burst_case cases[] = {
         {{{STEADY, 200}, {"stall", 15}, {"callee", 1}, {"stall", 15}, {STEADY, 200}},
@@ -128,7 +131,7 @@ Test(bursts, without_stacks_go_on_past_a_lone_sample_that_may_be_a_callees)
 }
 
 /* No other function is sampled between the calls, but they fill too little of the time. */
-Test(bursts, are_no_short_calls_from_a_timer)
+Test(bursts, are_not_short_calls_from_a_timer)
 {
     SCOPED_VEC(struct step) steps = {0};
     assert_ok(vec_push(&steps, (struct step){STEADY, 600}));
@@ -140,32 +143,13 @@ Test(bursts, are_no_short_calls_from_a_timer)
     expect_bursts(profile, "");
 }
 
-Test(bursts, are_no_habit)
+Test(bursts, do_not_recur)
 {
     static const struct burst_case cases[] = {
-        {{{STEADY, 200},
-          AFTER_WORK(30),
-          AFTER_WORK(30),
-          AFTER_WORK(30),
-          AFTER_WORK(30),
-          AFTER_WORK(30)},
+        {{{STEADY, 200}, FIVE_AFTER_WORK(30)},
          "stall 200+30, stall 430+30, stall 660+30, stall 890+30, stall 1120+30"},
-        {{{STEADY, 200},
-          AFTER_WORK(30),
-          AFTER_WORK(10),
-          AFTER_WORK(10),
-          AFTER_WORK(10),
-          AFTER_WORK(10),
-          AFTER_WORK(10)},
-         ""},
-        {{{STEADY, 200},
-          AFTER_WORK(31),
-          AFTER_WORK(10),
-          AFTER_WORK(10),
-          AFTER_WORK(10),
-          AFTER_WORK(10),
-          AFTER_WORK(10)},
-         "stall 200+31"},
+        {{{STEADY, 200}, AFTER_WORK(30), FIVE_AFTER_WORK(10)}, ""},
+        {{{STEADY, 200}, AFTER_WORK(31), FIVE_AFTER_WORK(10)}, "stall 200+31"},
         {{{STEADY, 60}, {STALL, 90}, {STEADY, 60}, {STALL, 90}, {STEADY, 60}}, ""},
         {{{STEADY, 200}, AFTER_WORK(90), AFTER_WORK(90)}, "stall 200+90, stall 490+90"},
     };
@@ -183,7 +167,7 @@ Test(bursts, interrupt_other_work_where_a_phase_follows_it)
     expect_cases(cases, COUNT_OF(cases));
 }
 
-Test(bursts, go_by_the_users_innermost_named_function_that_is_rare_elsewhere)
+Test(bursts, are_named_after_the_users_innermost_named_function_that_is_rare_elsewhere)
 {
     static const char *const cases[][2] = {
         {"main;outer;inner", "inner 200+50"},
@@ -212,7 +196,7 @@ static void expect_of_six_threads(const char *key, int64_t delay_ms, const char 
     expect_bursts(profile, bursts);
 }
 
-Test(bursts, are_excused_only_by_other_times_of_the_same_run)
+Test(bursts, recur_only_at_other_times_in_the_same_run)
 {
     expect_of_six_threads(
         "tid=", 1, "stall 40+20, stall 41+20, stall 42+20, stall 43+20, stall 44+20, stall 45+20");

@@ -8,7 +8,7 @@ enum { FUNCTIONS = 3 };
 struct evidence {
     struct change total, elapsed, missed; /* elapsed time is the headline where it is given */
     struct change self[FUNCTIONS], inclusive[FUNCTIONS];
-    double moved[FUNCTIONS]; /* of `self` */
+    struct move moved[FUNCTIONS]; /* of `self` */
     enum cost_kind shown;
     struct regression causes[2];
     size_t cause_count;
@@ -29,7 +29,8 @@ static struct change grown(double growth, double error)
 
 static struct gate decide(struct evidence given)
 {
-    double runs = given.is_single ? 1 : 10, unmoved[FUNCTIONS] = {0};
+    double runs = given.is_single ? 1 : 10;
+    struct move unmoved[FUNCTIONS] = {0};
     struct compared_profile profile = {.stacks.precision =
                                            given.is_exact ? PRECISION_EXACT : PRECISION_SAMPLED};
     struct comparison comparison = {
@@ -38,7 +39,7 @@ static struct gate decide(struct evidence given)
         .design.shapes = {{runs, runs}, {runs, runs}},
         .measures = {[MEASURE_TOTAL].change = given.total,
                      [MEASURE_ELAPSED].change = given.elapsed,
-                     [MEASURE_MISSED].change = given.missed},
+                     [MEASURE_BLIND_SPOTS].change = given.missed},
         .headline = given.elapsed.base > 0 ? MEASURE_ELAPSED : MEASURE_TOTAL,
     };
     struct function_changes changes = {{{given.self, FUNCTIONS}, {given.inclusive, FUNCTIONS}},
@@ -51,10 +52,12 @@ static struct gate decide(struct evidence given)
                        &warnings, 5);
 }
 
-Test(gate_rule, answers_and_knows_whether_more_runs_could_change_that)
+Test(gate_rule, gives_an_answer_and_whether_it_is_final)
 {
     const struct change same = grown(0, 1), open = grown(0, 30), large = grown(200, 1),
                         gone = grown(-1000, 1);
+    const struct evidence heap_lost = {same, .metric = "peak_space", .warning = "heap-lost"},
+                          heap_unseen = {same, .metric = "alloc_space", .warning = "heap-unseen"};
     const struct {
         struct evidence given;
         enum gate_answer answer;
@@ -72,23 +75,23 @@ Test(gate_rule, answers_and_knows_whether_more_runs_could_change_that)
         {{large, .self[0] = grown(51, 5)}, GATE_FAIL, DOUBT_NONE, true},
         {{same, .self[0] = large, .shown = COST_INCLUSIVE}, GATE_PASS, DOUBT_NONE, true},
         {{same, .self[1] = open}, GATE_UNSURE, DOUBT_NOISE, false},
-        {{same, .self[1] = grown(200, 40), .moved[1] = 150}, GATE_PASS, DOUBT_NONE, true},
-        {{same, .self[1] = large, .moved[1] = 149}, GATE_UNSURE, DOUBT_NOISE, false},
+        {{same, .self[1] = grown(200, 40), .moved[1].cost = 150}, GATE_PASS, DOUBT_NONE, true},
+        {{same, .self[1] = large, .moved[1].cost = 149}, GATE_UNSURE, DOUBT_NOISE, false},
         /* Elapsed time is judged alone, and is never exact. */
         {{large, same, large, .self[0] = large}, GATE_PASS, DOUBT_NONE, true},
         {{same, large, gone}, GATE_FAIL, DOUBT_NONE, true},
         {{same, same, .is_exact = true, .is_single = true}, GATE_UNSURE, DOUBT_SINGLE_RUN, false},
         /* Blind spots. */
         {{grown(30, 0), .missed = grown(10, 5)}, GATE_PASS, DOUBT_NONE, true},
-        {{grown(30, 0), .missed = grown(11, 5)}, GATE_UNSURE, DOUBT_MISSED, false},
-        {{same, .missed = large}, GATE_UNSURE, DOUBT_MISSED, true},
+        {{grown(30, 0), .missed = grown(11, 5)}, GATE_UNSURE, DOUBT_BLIND_SPOT, false},
+        {{same, .missed = large}, GATE_UNSURE, DOUBT_BLIND_SPOT, true},
         {{open, .missed = grown(50, 0)}, GATE_UNSURE, DOUBT_NOISE, false},
         {{same, .missed = gone}, GATE_PASS, DOUBT_NONE, true},
         {{large, .missed = grown(-149, 0)}, GATE_FAIL, DOUBT_NONE, true},
-        {{large, .missed = grown(-150, 0)}, GATE_UNSURE, DOUBT_MISSED, true},
-        {{large, .missed = grown(-150, 60)}, GATE_UNSURE, DOUBT_MISSED, false},
-        /* Want of data. */
-        {{gone}, GATE_UNSURE, DOUBT_NOTHING_NEW, true},
+        {{large, .missed = grown(-150, 0)}, GATE_UNSURE, DOUBT_BLIND_SPOT, true},
+        {{large, .missed = grown(-150, 60)}, GATE_UNSURE, DOUBT_BLIND_SPOT, false},
+        /* Missing data. */
+        {{gone}, GATE_UNSURE, DOUBT_EMPTY, true},
         {{gone, .is_exact = true}, GATE_PASS, DOUBT_NONE, true},
         {{open, .is_single = true}, GATE_UNSURE, DOUBT_SINGLE_RUN, false},
         {{open, .warning = "partial"}, GATE_UNSURE, DOUBT_INCOMPLETE, true},
@@ -98,14 +101,8 @@ Test(gate_rule, answers_and_knows_whether_more_runs_could_change_that)
         {{same, .warning = "repeated-run"}, GATE_UNSURE, DOUBT_REPEATED_RUN, true},
         {{same, .warning = "heap-lost"}, GATE_PASS, DOUBT_NONE, true},
         {{same, .warning = "heap-unseen"}, GATE_PASS, DOUBT_NONE, true},
-        {{same, .metric = "peak_space", .warning = "heap-lost"},
-         GATE_UNSURE,
-         DOUBT_INCOMPLETE,
-         true},
-        {{same, .metric = "alloc_space", .warning = "heap-unseen"},
-         GATE_UNSURE,
-         DOUBT_INCOMPLETE,
-         true},
+        {heap_lost, GATE_UNSURE, DOUBT_INCOMPLETE, true},
+        {heap_unseen, GATE_UNSURE, DOUBT_INCOMPLETE, true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct gate gate = decide(cases[i].given);
@@ -139,23 +136,23 @@ Test(gate_rule, rules_out_growth_past_the_highest_interval)
 }
 
 /*
- * Passing takes 2.8 standard errors of room and failing 3.8 of growth, and errors shrink with the
+ * Passing takes 2.8 standard errors of margin and failing 3.8 of growth, and errors shrink with the
  * root of the runs. Two runs are added, and the sum is rounded up.
  */
-Test(gate_rule, advises_the_runs_that_would_settle_the_noisiest_quantity)
+Test(gate_rule, suggests_the_runs_that_would_decide_the_noisiest_quantity)
 {
     const struct {
         struct evidence given;
         double runs;
     } cases[] = {
         {{grown(0, 30)}, 40},                 /* 10 * (30 * 2.8 / 50)^2 = 28.2 */
-        {{grown(0, 30), .new_runs = 90}, 60}, /* as from 18 a side, the harmonic mean */
+        {{grown(0, 30), .new_runs = 90}, 60}, /* as from 18 per side, the harmonic mean */
         {{grown(0, 100)}, 400},               /* 313.6 */
-        {{grown(0, 300)}, 0},                 /* 2822 are too many to advise */
+        {{grown(0, 300)}, 0},                 /* 2822 are too many to suggest */
         {{grown(40, 30)}, 90},                /* noise counts half: 10 * (30 * 2.8 / 30)^2 */
         {{grown(45, 5)}, 90},                 /* 10 * (5 * 2.8 / 5)^2 */
         {{grown(100, 55)}, 50},               /* 10 * (55 * 3.8 / 100)^2 = 43.7 */
-        {{grown(50, 5)}, 0},                  /* growth at the limit is never settled */
+        {{grown(50, 5)}, 0},                  /* growth at the limit is never decided */
         {{grown(0, 100), .self[0] = grown(0, 30)}, 400},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -164,8 +161,8 @@ Test(gate_rule, advises_the_runs_that_would_settle_the_noisiest_quantity)
     }
 }
 
-Test(gate_rule, looks_again_when_the_runs_have_grown_by_half)
+Test(gate_rule, adds_half_as_many_runs_again_at_each_stage)
 {
-    cr_expect(runs_at_next_look(1) == 2 && runs_at_next_look(5) == 8 &&
-              runs_at_next_look(10) == 15);
+    cr_expect(runs_at_next_stage(1) == 2 && runs_at_next_stage(5) == 8 &&
+              runs_at_next_stage(10) == 15);
 }

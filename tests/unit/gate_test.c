@@ -1,4 +1,5 @@
-/* Seeded comparisons of made-up runs, from profiles to gate. SAMPLE_TRIALS sets how many. */
+/* Seeded comparisons of synthetic runs, from profiles to gate. SAMPLE_TRIALS sets the trial count.
+ */
 #include "support.h"
 
 #include "libsample/analysis/diff/gate.h"
@@ -6,13 +7,13 @@
 
 #include <stdio.h>
 
-enum { LEAVES = 50, CALLERS = 5, LIMIT_PERCENT = 5, MOST_RUNS = 41 };
+enum { LEAVES = 50, CALLERS = 5, LIMIT_PERCENT = 5, MAX_RUNS = 41 };
 
 /* What slows a whole run. Each function also varies by 2% on its own, and by sampling. */
 enum noise { NONE, NORMAL, LOG_NORMAL, OUTLIERS, TWO_SPEEDS, NOISES };
 static const char *const noise_names[] = {"none", "normal", "log-normal", "outliers", "two speeds"};
 
-struct scene {
+struct scenario {
     enum noise noise;
     size_t runs;
     double in_largest; /* the growth of the largest function, as a share of itself */
@@ -30,7 +31,7 @@ static double normal(struct random *random)
     return radius * cos(2 * M_PI * random_fraction(random));
 }
 
-static double slowness(struct random *random, enum noise noise)
+static double slowdown(struct random *random, enum noise noise)
 {
     switch (noise) {
     case NORMAL:
@@ -91,15 +92,15 @@ static void start_side(struct simulated_side *side)
     }
 }
 
-static void add_run(struct simulated_side *side, struct random *random, struct scene scene)
+static void add_run(struct simulated_side *side, struct random *random, struct scenario scenario)
 {
     sp_labels_id labels;
-    double slow = slowness(random, scene.noise),
-           each = scene.spread * all_samples() * CALLERS / LEAVES;
+    double slow = slowdown(random, scenario.noise),
+           each = scenario.spread * all_samples() * CALLERS / LEAVES;
     if (profile_add_run_label(side->profile, run_name_from(side->runs++).text, &labels))
         abort();
     for (size_t leaf = 0; leaf < LEAVES; leaf++) {
-        double mean = samples_of(leaf) * (leaf ? 1 : 1 + scene.in_largest) +
+        double mean = samples_of(leaf) * (leaf ? 1 : 1 + scenario.in_largest) +
                       (leaf >= LEAVES - LEAVES / CALLERS ? each : 0);
         mean *= slow * (1 + 0.02 * normal(random));
         int64_t samples = llround(mean + sqrt(mean) * normal(random));
@@ -110,10 +111,10 @@ static void add_run(struct simulated_side *side, struct random *random, struct s
 }
 
 /* True if the answer is final. */
-static bool look_at(struct simulated_side sides[2], struct scene scene, unsigned look,
-                    struct rates *outcome)
+static bool run_stage(struct simulated_side sides[2], struct scenario scenario, unsigned stage,
+                      struct rates *outcome)
 {
-    SCOPED_COMPARISON comparison = {.design.look = look};
+    SCOPED_COMPARISON comparison = {.design.look = stage};
     SCOPED_WARNINGS warnings = {0};
     SCOPED(function_changes_free) struct function_changes changes = {0};
     SCOPED(regressions_free) regression_vec causes = {0};
@@ -124,7 +125,7 @@ static bool look_at(struct simulated_side sides[2], struct scene scene, unsigned
         abort();
     struct gate gate = gate_decide(&comparison, &changes, &causes, &warnings, LIMIT_PERCENT);
     const struct change *largest = shown_change(&changes, 0);
-    double growth = scene.in_largest * samples_of(0);
+    double growth = scenario.in_largest * samples_of(0);
     *outcome = (struct rates){
         .pass = gate.answer == GATE_PASS,
         .fail = gate.answer == GATE_FAIL,
@@ -138,19 +139,19 @@ static bool look_at(struct simulated_side sides[2], struct scene scene, unsigned
     return gate.is_final;
 }
 
-static struct rates try_once(struct random *random, struct scene scene)
+static struct rates run_trial(struct random *random, struct scenario scenario)
 {
     struct simulated_side sides[2];
     struct rates outcome;
     start_side(&sides[BASE]);
     start_side(&sides[NEW]);
-    size_t runs = scene.runs;
-    for (unsigned look = scene.is_sequential;; look++, runs = runs_at_next_look(runs)) {
+    size_t runs = scenario.runs;
+    for (unsigned stage = scenario.is_sequential;; stage++, runs = runs_at_next_stage(runs)) {
         while (sides[NEW].runs < runs) {
-            add_run(&sides[BASE], random, (struct scene){scene.noise});
-            add_run(&sides[NEW], random, scene);
+            add_run(&sides[BASE], random, (struct scenario){scenario.noise});
+            add_run(&sides[NEW], random, scenario);
         }
-        if (look_at(sides, scene, look, &outcome) || !look || runs >= MOST_RUNS)
+        if (run_stage(sides, scenario, stage, &outcome) || !stage || runs >= MAX_RUNS)
             break;
     }
     sp_profile_free(sides[BASE].profile);
@@ -158,16 +159,16 @@ static struct rates try_once(struct random *random, struct scene scene)
     return outcome;
 }
 
-/* In percent, but for the mean count of runs. */
-static struct rates simulate(struct scene scene, long usual_trials)
+/* In percent, except for the mean run count. */
+static struct rates simulate(struct scenario scenario, long default_trials)
 {
-    const char *asked = getenv("SAMPLE_TRIALS");
-    long trials = asked ? strtol(asked, NULL, 10) : usual_trials;
+    const char *requested = getenv("SAMPLE_TRIALS");
+    long trials = requested ? strtol(requested, NULL, 10) : default_trials;
     struct random random = {42};
     struct rates rates = {0};
     double each = 100.0 / (double)trials;
     for (long trial = 0; trial < trials; trial++) {
-        struct rates outcome = try_once(&random, scene);
+        struct rates outcome = run_trial(&random, scenario);
         rates.pass += each * outcome.pass;
         rates.fail += each * outcome.fail;
         rates.alarm += each * outcome.alarm;
@@ -178,59 +179,59 @@ static struct rates simulate(struct scene scene, long usual_trials)
     }
     cr_log_info("%-10s %4.1f runs%s, growth %.2f %.2f: pass %.1f fail %.1f alarm %.1f found %.1f "
                 "covered %.1f blamed %.1f",
-                noise_names[scene.noise], rates.runs, scene.is_sequential ? " (added)" : "",
-                scene.in_largest, scene.spread, rates.pass, rates.fail, rates.alarm, rates.found,
-                rates.covered, rates.blamed);
+                noise_names[scenario.noise], rates.runs, scenario.is_sequential ? " (added)" : "",
+                scenario.in_largest, scenario.spread, rates.pass, rates.fail, rates.alarm,
+                rates.found, rates.covered, rates.blamed);
     return rates;
 }
 
-static const struct scene designs[] = {
+static const struct scenario designs[] = {
     {.runs = 3}, {.runs = 5}, {.runs = 10}, {.runs = 5, .is_sequential = true}};
 
-Test(gate, seldom_fails_equal_builds)
+Test(gate, rarely_fails_equal_builds)
 {
     for (enum noise noise = NORMAL; noise < NOISES; noise++)
         for (size_t i = 0; i < COUNT_OF(designs); i++) {
-            struct scene scene = designs[i];
-            scene.noise = noise;
-            struct rates rates = simulate(scene, 150);
+            struct scenario scenario = designs[i];
+            scenario.noise = noise;
+            struct rates rates = simulate(scenario, 150);
             cr_expect_leq(rates.fail, 5);
-            if (scene.is_sequential && noise != TWO_SPEEDS)
+            if (scenario.is_sequential && noise != TWO_SPEEDS)
                 cr_expect_geq(rates.pass, 40);
         }
 }
 
-Test(gate, seldom_passes_twice_its_limit)
+Test(gate, rarely_passes_twice_its_limit)
 {
     for (enum noise noise = NORMAL; noise < NOISES; noise++)
         for (size_t i = 0; i < COUNT_OF(designs); i++) {
-            struct scene scene = designs[i];
-            scene.noise = noise;
-            scene.spread = 2 * LIMIT_PERCENT / 100.0;
-            struct rates rates = simulate(scene, 50);
+            struct scenario scenario = designs[i];
+            scenario.noise = noise;
+            scenario.spread = 2 * LIMIT_PERCENT / 100.0;
+            struct rates rates = simulate(scenario, 50);
             cr_expect_leq(rates.pass, 5);
-            if (scene.runs == 10)
+            if (scenario.runs == 10)
                 cr_expect(rates.fail >= 90 && rates.blamed >= 80);
         }
 }
 
-/* Growth in the largest function shows least against that function's own noise. */
-Test(gate, seldom_passes_twice_its_limit_in_the_largest_function)
+/* Growth in the largest function is the hardest to detect against that function's own noise. */
+Test(gate, rarely_passes_twice_its_limit_in_the_largest_function)
 {
     for (enum noise noise = NORMAL; noise < NOISES; noise++)
         for (size_t i = 0; i < COUNT_OF(designs); i++) {
-            struct scene scene = designs[i];
-            scene.noise = noise;
-            scene.in_largest = 2 * LIMIT_PERCENT / 100.0 * all_samples() / samples_of(0);
-            cr_expect_leq(simulate(scene, 50).pass, 5);
+            struct scenario scenario = designs[i];
+            scenario.noise = noise;
+            scenario.in_largest = 2 * LIMIT_PERCENT / 100.0 * all_samples() / samples_of(0);
+            cr_expect_leq(simulate(scenario, 50).pass, 5);
         }
 }
 
 Test(verdicts, are_rarely_false_and_find_a_five_percent_regression)
 {
-    cr_expect_leq(simulate((struct scene){NONE, 10}, 1000).alarm, 5);
-    struct rates quiet = simulate((struct scene){NONE, 10, .in_largest = 0.05}, 600);
+    cr_expect_leq(simulate((struct scenario){NONE, 10}, 1000).alarm, 5);
+    struct rates quiet = simulate((struct scenario){NONE, 10, .in_largest = 0.05}, 600);
     cr_expect_geq(quiet.found, 92);
     cr_expect_float_eq(quiet.covered, 95, 2.5);
-    cr_expect_geq(simulate((struct scene){OUTLIERS, 10, .in_largest = 0.05}, 200).found, 75);
+    cr_expect_geq(simulate((struct scenario){OUTLIERS, 10, .in_largest = 0.05}, 200).found, 75);
 }

@@ -1,5 +1,5 @@
-/* The comparison as data: JSON, CSV, a profile, and a page. */
-#include "words.h"
+/* Machine-readable output: JSON, CSV, a pprof profile, and the data for the HTML page. */
+#include "summary.h"
 
 #include "converters/export/pprof/write.h"
 #include "libsample/base/output.h"
@@ -16,18 +16,12 @@
 #define LINE_KEYS CHANGE_KEYS ",base_line,line,text"
 #define KEYS_OF(measure) \
     "," measure "_base," measure "_new," measure "_low," measure "_high," measure "_verdict"
-/* CSV has no place but the rows, so each of them repeats what is known of the whole. */
-#define WHOLE_KEYS KEYS_OF("total") KEYS_OF("elapsed") KEYS_OF("max_rss") ",gate"
+/* CSV has only rows, so each row repeats the whole-run results. */
+#define SUMMARY_KEYS KEYS_OF("total") KEYS_OF("elapsed") KEYS_OF("max_rss") ",gate"
 
 static const char *const verdicts[] = {"noise", "increase", "decrease"};
 
-const char *diff_presence(const struct diff *diff, uint32_t function)
-{
-    const bool *is_in = diff->comparison.functions.items[function].is_in;
-    return !is_in[BASE] ? "added" : !is_in[NEW] ? "removed" : "";
-}
-
-/* NULL is not known. */
+/* A NULL change is written as empty fields. */
 static void record_change(struct records *records, const struct change *change)
 {
     record_real(records, change ? change->base : NAN);
@@ -57,25 +51,25 @@ static void end_row(struct records *records, const struct diff *diff)
     record_text(records, has_gate(diff) ? gate_name(diff->gate.answer) : "");
 }
 
-static void put_real(FILE *stream, const char *before, const char *key, double value)
+static void put_real(FILE *stream, const char *prefix, const char *key, double value)
 {
-    fprintf(stream, "%s\"%s\": ", before, key);
+    fprintf(stream, "%s\"%s\": ", prefix, key);
     json_real(stream, value);
 }
 
-static void put_text(FILE *stream, const char *before, const char *key, const char *text)
+static void put_text(FILE *stream, const char *prefix, const char *key, const char *text)
 {
-    fputs(before, stream);
+    fputs(prefix, stream);
     if (text)
         json_member(stream, key, text);
     else
         fprintf(stream, "\"%s\": null", key);
 }
 
-/* The last members of an object, and its end. */
-static void put_change(FILE *stream, const char *before, const struct change *change)
+/* Writes the remaining members of an object, and closes it. */
+static void put_change(FILE *stream, const char *prefix, const struct change *change)
 {
-    put_real(stream, before, "base", change->base);
+    put_real(stream, prefix, "base", change->base);
     put_real(stream, ", ", "new", change->new);
     put_real(stream, ", ", "low", change->low);
     put_real(stream, ", ", "high", change->high);
@@ -86,12 +80,12 @@ static void put_change(FILE *stream, const char *before, const struct change *ch
 static void put_gate(const struct diff *diff, FILE *stream)
 {
     static const char *const doubts[] = {[DOUBT_NOISE] = "noise",
-                                         [DOUBT_ODD_RUNS] = "odd-runs",
+                                         [DOUBT_OUTLIERS] = "odd-runs",
                                          [DOUBT_SINGLE_RUN] = "single-run",
                                          [DOUBT_OTHER_MEASURE] = "other-measure",
                                          [DOUBT_ENDING] = "ending",
-                                         [DOUBT_MISSED] = "blind-spot",
-                                         [DOUBT_NOTHING_NEW] = "empty",
+                                         [DOUBT_BLIND_SPOT] = "blind-spot",
+                                         [DOUBT_EMPTY] = "empty",
                                          [DOUBT_INCOMPLETE] = "incomplete",
                                          [DOUBT_REPEATED_RUN] = "repeated-run"};
     const struct comparison *comparison = &diff->comparison;
@@ -138,7 +132,7 @@ static void put_head(const struct diff *diff, FILE *stream)
 static void write_lines(const struct diff *diff, FILE *stream, bool is_json)
 {
     struct records records =
-        records_begin(stream, is_json, is_json ? LINE_KEYS : LINE_KEYS WHOLE_KEYS);
+        records_begin(stream, is_json, is_json ? LINE_KEYS : LINE_KEYS SUMMARY_KEYS);
     for (size_t i = 0; i < diff->by_line.match.lines.count; i++) {
         const struct matched_line *line = &diff->by_line.match.lines.items[i];
         begin_row(&records, row_of(diff, line->function), line->file,
@@ -154,7 +148,7 @@ static void write_lines(const struct diff *diff, FILE *stream, bool is_json)
 static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
 {
     struct records records =
-        records_begin(stream, is_json, is_json ? FUNCTION_KEYS : FUNCTION_KEYS WHOLE_KEYS);
+        records_begin(stream, is_json, is_json ? FUNCTION_KEYS : FUNCTION_KEYS SUMMARY_KEYS);
     for (size_t i = 0; i < diff->by_function.order.count && (!diff->rows || i < diff->rows); i++) {
         uint32_t id = diff->by_function.order.items[i];
         const struct row *row = row_of(diff, id);
@@ -165,7 +159,7 @@ static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
     records_end(&records);
 }
 
-void write_for_programs(const struct diff *diff, FILE *stream)
+void write_diff_data(const struct diff *diff, FILE *stream)
 {
     bool is_json = diff->format == DIFF_JSON;
     if (is_json)

@@ -1,4 +1,11 @@
-/* What spdiff's parts share. */
+/*
+ * spdiff compares two sets of runs. libsample/analysis/diff/comparison.h describes the analysis.
+ *
+ * main.c loads both sides, or has runner.c record them (--run), and stores the options and results
+ * in one `struct diff`. With --until-sure it repeats the analysis on more runs until the gate is
+ * final. summary.c words the findings once for all formats; text.c writes text and Markdown, and
+ * data.c writes JSON, CSV, pprof and HTML. The gate sets the exit status.
+ */
 #pragma once
 
 #include "libsample/analysis/diff/gate.h"
@@ -9,7 +16,7 @@
 enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_CSV, DIFF_MARKDOWN, DIFF_PPROF, DIFF_HTML };
 
 struct diff {
-    const char *names[2]; /* of the sides, as reports show them */
+    const char *names[2]; /* display names of the sides */
     bool inclusive;
     int format;
     uint64_t rows;
@@ -34,14 +41,17 @@ static inline const struct row *row_of(const struct diff *diff, uint32_t functio
     return &diff->comparison.functions.items[function].row;
 }
 
-/* "added", "removed" or "". */
-const char *diff_presence(const struct diff *diff, uint32_t function);
+static inline const char *diff_presence(const struct diff *diff, uint32_t function)
+{
+    const bool *is_in = diff->comparison.functions.items[function].is_in;
+    return !is_in[BASE] ? "added" : !is_in[NEW] ? "removed" : "";
+}
 
-/* text.c: for a terminal, or as Markdown. */
-MUST_USE sp_error *write_for_people(const struct diff *diff, FILE *stream);
-/* data.c */
-void write_for_programs(const struct diff *diff, FILE *stream);
+/* Text or Markdown. */
+MUST_USE sp_error *write_diff_text(const struct diff *diff, FILE *stream);
+/* JSON or CSV. */
+void write_diff_data(const struct diff *diff, FILE *stream);
 MUST_USE sp_error *write_diff_profile(const struct diff *diff, const char *path);
-/* With no `sources`, the page has no source code. */
+/* If `sources` is NULL, the page embeds no source code. */
 MUST_USE sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
                                    const struct source_paths *sources, const char *path);

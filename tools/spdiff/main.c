@@ -1,5 +1,5 @@
-#include "runs.h"
-#include "words.h"
+#include "runner.h"
+#include "summary.h"
 
 #include "converters/load/prefetch.h"
 #include "libsample/base/output.h"
@@ -10,12 +10,12 @@
 
 #include <math.h>
 
-enum { USUAL_REPEAT = 10 };
+enum { DEFAULT_REPEAT = 10 };
 
 struct request {
     bool run, no_source, fail_unsure;
     struct run_request runs;
-    const char *sides[2]; /* paths, or with `run` commands */
+    const char *sides[2]; /* paths, or commands with --run */
     const char *source, *output;
     struct view_options view;
 };
@@ -25,65 +25,66 @@ static sp_error *declare(struct command_line *line, struct request *request, str
     const struct option_spec specs[] = {
         HEADING("Comparing"),
         {OPTION_FLAG, 0, "inclusive", NULL, &diff->inclusive,
-         .help = "compare functions with all that they call"},
+         .help = "compare inclusive cost instead of self cost"},
         {OPTION_TEXT, 0, "source", "REGEX", &request->source,
-         .help = "compare the lines of the matching functions"},
+         .help = "compare the matching functions line by line"},
         {OPTION_REAL, 0, "fail-above", "PERCENT", &diff->fail_above,
-         "exit with 1 if the total or a function has really grown, by more than this share of the "
-         "base total; with --wall or --metric elapsed, if elapsed time has",
+         "exit with 1 if the total or a function grew significantly, by more than this percentage "
+         "of the base total; with --wall or --metric elapsed, applies to elapsed time",
          0, 1e9},
         {OPTION_FLAG, 0, "fail-unsure", NULL, &request->fail_unsure,
-         .help = "exit with 3 if the runs neither show such growth nor rule it out"},
+         .help = "exit with 3 if such growth is neither shown nor ruled out"},
         HEADING("Recording both sides"),
         {OPTION_FLAG, 0, "run", NULL, &request->run,
-         .help = "BASE and NEW are shell commands; their standard output is dropped"},
+         .help = "run BASE and NEW as shell commands, discarding their standard output"},
         {OPTION_COUNT, 0, "repeat", "N", &request->runs.repeat,
-         "runs of each, after one to warm up (10)", 1, 1e6},
+         "runs per side, after one warm-up run (10)", 1, 1e6},
         {OPTION_REAL, 0, "until-sure", "SECONDS", &request->runs.until_sure,
-         "add runs until --fail-above is settled, for up to this long in all", 0.001, 1e7},
+         "add runs until --fail-above is decided, within this total time", 0.001, 1e7},
         {OPTION_COUNT, 'F', "frequency", "HZ", &request->runs.rate, "samples per CPU second (1000)",
          1, MAX_RATE},
         {OPTION_FLAG, 0, "wall", NULL, &request->runs.wall,
-         .help = "record waiting too, and judge by elapsed time"},
+         .help = "also record off-CPU time, and compare elapsed time"},
         {OPTION_FLAG, 0, "heap", NULL, &request->runs.heap,
-         .help = "record allocations too, and judge by the heap's peak"},
+         .help = "also record allocations, and compare peak heap size"},
         {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->runs.heap_rate,
-         "the mean distance between heap samples, as in sprec", 1, MAX_HEAP_RATE},
+         "mean bytes allocated between heap samples, as in sprec", 1, MAX_HEAP_RATE},
         {OPTION_TEXT, 0, "keep", "DIR", &request->runs.keep,
          .help = "keep the profiles, in DIR/base and DIR/new"},
         HEADING("Output"),
-        {OPTION_COUNT, 'n', "rows", "ROWS", &diff->rows, "how many rows to show; 0 for all", 0,
+        {OPTION_COUNT, 'n', "rows", "ROWS", &diff->rows, "number of rows to show; 0 for all", 0,
          1e15},
         {OPTION_CHOICE, 0, "format", "text|json|csv|markdown|pprof|html", &diff->format,
          .help = "JSON and CSV have every row unless -n is given; pprof is a profile of the "
                  "difference per run"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
-         .help = "put no source code in the HTML page"},
+         .help = "omit source code from the HTML page"},
         WHOLE_COMMANDS_OPTION(&request->runs.whole_commands),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
-         .help = "write there instead of to standard output"},
+         .help = "write to FILE instead of standard output"},
     };
     TRY(declare_options(line, specs));
     return declare_view_options(line, &request->view);
 }
 
-static sp_error *check(const struct command_line *line, struct request *request, struct diff *diff)
+static sp_error *check_request(const struct command_line *line, struct request *request,
+                               struct diff *diff)
 {
     struct run_request *runs = &request->runs;
     if (line->operand_count != 2 && (line->operand_count || request->run))
-        return error_usage("give two sides, BASE and NEW");
+        return error_usage("expected two sides, BASE and NEW");
     runs->heap |= runs->heap_rate > 0;
     if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->heap || runs->keep))
-        return error_usage("--repeat, -F, --wall, --heap and --keep go with --run");
+        return error_usage("--repeat, -F, --wall, --heap and --keep require --run");
     if (runs->until_sure > 0 && !(request->run && has_gate(diff)))
-        return error_usage("--until-sure goes with --run and --fail-above");
+        return error_usage("--until-sure requires --run and --fail-above");
     if (request->fail_unsure && !has_gate(diff))
-        return error_usage("--fail-unsure goes with --fail-above");
+        return error_usage("--fail-unsure requires --fail-above");
     if (request->source && diff->format >= DIFF_PPROF)
-        return error_usage("--source does not go with this format");
+        return error_usage("--source is not supported with --format pprof or html");
     request->sides[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
     request->sides[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
-    runs->repeat = runs->repeat ? runs->repeat : USUAL_REPEAT;
+    runs->repeat = runs->repeat ? runs->repeat : DEFAULT_REPEAT;
     runs->rate = runs->rate ? runs->rate : DEFAULT_RATE;
     const char **metric = &request->view.stacks.metric;
     *metric = !*metric && runs->heap ? METRIC_PEAK_SPACE : *metric;
@@ -121,18 +122,18 @@ static sp_error *load_sides(struct diff *diff, const char *const paths[2],
     return NULL;
 }
 
-/* A gate on nothing would pass for ever. */
-static sp_error *check_something_is_left(const struct diff *diff, const struct filters *filters)
+/* A gate without samples would always pass. */
+static sp_error *check_samples_remain(const struct diff *diff, const struct filters *filters)
 {
     each_profile (entry, &diff->comparison)
         if (entry->stacks.sample_count || !filters_drop_samples(filters))
             return NULL;
     say_warnings(&diff->warnings);
     return error_argument("the filters leave no samples on either side, so --fail-above has "
-                          "nothing to judge");
+                          "nothing to check");
 }
 
-/* A sum over threads can grow for good reasons; it is worth explaining only if the wait has too. */
+/* A sum over threads can grow harmlessly, so causes are sought only if elapsed time grew too. */
 static bool wants_causes(const struct comparison *comparison)
 {
     return comparison->headline == MEASURE_TOTAL ||
@@ -156,13 +157,13 @@ static sp_error *compare_sides(struct diff *diff, const char *const paths[2],
         TRY(regressions_find(comparison, &diff->by_function, &load->sources, &diff->regressions));
     if (!has_gate(diff))
         return NULL;
-    TRY(check_something_is_left(diff, &request->view.filters));
+    TRY(check_samples_remain(diff, &request->view.filters));
     diff->gate = gate_decide(comparison, &diff->by_function, &diff->regressions, &diff->warnings,
                              diff->fail_above);
     return NULL;
 }
 
-/* Leaves the options. */
+/* Frees the results; the options stay valid. */
 static void diff_free(struct diff *diff)
 {
     regressions_free(&diff->regressions);
@@ -183,15 +184,15 @@ static sp_error *run_and_compare(struct diff *diff, const struct request *reques
     SCOPED_RUNNER runner = {0};
     const struct diff options = *diff;
     TRY(runner_start(&runner, &request->runs, request->sides, diff->names, load));
-    for (unsigned look = request->runs.until_sure > 0;; look++) {
-        diff->comparison.design.look = look;
+    for (unsigned stage = request->runs.until_sure > 0;; stage++) {
+        diff->comparison.design.look = stage;
         TRY(compare_sides(diff, (const char *[]){runner.folders[BASE], runner.folders[NEW]},
                           request, load));
         if (diff->gate.is_final || !runner_has_time(&runner))
             return NULL;
         diff_free(diff);
         *diff = options;
-        TRY(runner_go_on(&runner, runs_at_next_look(runner.rounds)));
+        TRY(runner_continue(&runner, runs_at_next_stage(runner.rounds)));
     }
 }
 
@@ -202,14 +203,14 @@ static sp_error *write_result(const struct diff *diff, const char *path)
     SCOPED_OUTPUT output = {0};
     TRY(output_open(&output, path));
     if (diff->format == DIFF_JSON || diff->format == DIFF_CSV)
-        write_for_programs(diff, output.stream);
+        write_diff_data(diff, output.stream);
     else
-        TRY(write_for_people(diff, output.stream));
+        TRY(write_diff_text(diff, output.stream));
     return output_commit(&output);
 }
 
 /* Returns the exit status. */
-static int say_gate(const struct diff *diff, const struct request *request)
+static int report_gate(const struct diff *diff, const struct request *request)
 {
     SCOPED_TEXT line = {0};
     if (!has_gate(diff) || diff->gate.answer == GATE_PASS)
@@ -230,21 +231,22 @@ static sp_error *run(int argc, char **argv, int *status)
     SCOPED_COMMAND_LINE line = {
         .tool = "spdiff",
         .usage = "[OPTION]... [BASE NEW]\n[OPTION]... --run 'OLD COMMAND' 'NEW COMMAND'",
-        .description =
-            "Compare two builds, and tell real changes from noise.\nEach side is a profile or a "
-            "folder of them; the default is " DEFAULT_PROFILE ".old\nagainst " DEFAULT_PROFILE ".",
+        .description = "Compare two builds, and test each change for statistical "
+                       "significance.\nEach side is a profile or a "
+                       "directory of them; the default is " DEFAULT_PROFILE
+                       ".old\nagainst " DEFAULT_PROFILE ".",
         .examples = "  spdiff --run --repeat 5 './old input.txt' './prog input.txt'\n  spdiff "
                     "--fail-above 50 --format markdown base.pb.gz new.pb.gz\n  spdiff --source "
                     "'^main$' base.pb.gz new.pb.gz\n",
-        .exit_status = "0 when done, 1 for a regression past --fail-above, 2 after an error,\n  3 "
-                       "with --fail-unsure if the runs cannot tell.",
+        .exit_status = "0 on success, 1 for a regression past --fail-above, 2 on error,\n  3 "
+                       "with --fail-unsure if the result is inconclusive.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
     SCOPED(diff_free) struct diff diff = {.rows = ROWS_NOT_GIVEN, .fail_above = NAN};
     struct request request = {.output = "-"};
     TRY(declare(&line, &request, &diff));
     TRY(parse_with_load_options(&line, &load, argc, argv));
-    TRY(check(&line, &request, &diff));
+    TRY(check_request(&line, &request, &diff));
     load.read.commands = request.runs.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
     load.sources.is_for_sharing = diff.format == DIFF_MARKDOWN || diff.format == DIFF_HTML;
     SCOPED(arena_free) struct arena names = {0};
@@ -260,7 +262,7 @@ static sp_error *run(int argc, char **argv, int *status)
                               request.output)
             : write_result(&diff, request.output));
     say_warnings(&diff.warnings);
-    *status = say_gate(&diff, &request);
+    *status = report_gate(&diff, &request);
     return NULL;
 }
 

@@ -1,12 +1,12 @@
-/* The comparison for people: on a terminal, or as Markdown for a pull request. */
-#include "words.h"
+/* Human-readable output: text for a terminal, or Markdown for a pull request. */
+#include "summary.h"
 
 #include "libsample/analysis/select/units.h"
 #include "tools/common/advice.h"
 
 #include <math.h>
 
-enum { USUAL_ROWS = 25, PATH_FRAMES = 8, NAME_IN_PATH = 40, MOVES_NAMED = 3 };
+enum { DEFAULT_ROWS = 25, MAX_PATH_FRAMES = 8, MAX_PATH_NAME_WIDTH = 40, MAX_MOVES_LISTED = 3 };
 
 struct page {
     const struct diff *diff;
@@ -15,13 +15,17 @@ struct page {
     const char *unit;
 };
 
-static void write_paragraph(const struct page *page, enum style style, const struct text *text)
+PRINTF_LIKE(3)
+static void write_paragraph(const struct page *page, enum style style, const char *format, ...)
 {
+    SCOPED_TEXT text = {0};
+    TEXT_ADD_ARGUMENTS(&text, format);
     if (!page->is_markdown)
-        return print_line(&page->terminal, style, "%s", text_string(text));
-    fputs(style == STYLE_DIM || style == STYLE_NONE ? "" : "**", page->terminal.stream);
-    put_escaped(page->terminal.stream, text_string(text), ESCAPE_MARKDOWN);
-    fputs(style == STYLE_DIM || style == STYLE_NONE ? "\n\n" : "**\n\n", page->terminal.stream);
+        return print_line(&page->terminal, style, "%s", text_string(&text));
+    const char *emphasis = style == STYLE_DIM || style == STYLE_NONE ? "" : "**";
+    fputs(emphasis, page->terminal.stream);
+    put_escaped(page->terminal.stream, text_string(&text), ESCAPE_MARKDOWN);
+    fprintf(page->terminal.stream, "%s\n\n", emphasis);
 }
 
 static sp_error *write_table(const struct page *page, struct table *table)
@@ -37,38 +41,30 @@ static enum style style_of(const struct change *change)
                                                  : STYLE_DIM;
 }
 
-static void write_sides(const struct page *page)
-{
-    const struct diff *diff = page->diff;
-    SCOPED_TEXT line = {0};
-    for (int side = BASE; side <= NEW; side++) {
-        double runs = diff->comparison.sides[side].runs;
-        text_cut(&line, 0);
-        text_printf(&line, "%s %s (%.0f run%s)",
-                    side == BASE ? "Base:" : "New: ", diff->names[side], runs,
-                    runs == 1 ? "" : "s");
-        write_paragraph(page, STYLE_NONE, &line);
-    }
-}
-
 static void write_findings(const struct page *page)
 {
     static const enum style gate_styles[] = {
         [GATE_PASS] = STYLE_GOOD, [GATE_FAIL] = STYLE_HOT, [GATE_UNSURE] = STYLE_WARM};
     const struct measure *measures[SHOWN_MEASURES];
     SCOPED_TEXT line = {0};
-    write_sides(page);
+    for (int side = BASE; side <= NEW; side++) {
+        double runs = page->diff->comparison.sides[side].runs;
+        write_paragraph(page, STYLE_NONE, "%s %s (%.0f run%s)",
+                        side == BASE ? "Base:" : "New: ", page->diff->names[side], runs,
+                        runs == 1 ? "" : "s");
+    }
     for (size_t i = 0, count = measures_in_order(page->diff, measures); i < count; i++) {
         const struct change *change = &measures[i]->change;
         enum style plain = i ? STYLE_NONE : STYLE_BOLD;
         describe_measure(measures[i], &line);
-        write_paragraph(page, change->verdict == VERDICT_NOISE ? plain : style_of(change), &line);
+        write_paragraph(page, change->verdict == VERDICT_NOISE ? plain : style_of(change), "%s",
+                        text_string(&line));
         text_cut(&line, 0);
     }
     if (!has_gate(page->diff))
         return;
     describe_gate(page->diff, &line);
-    write_paragraph(page, gate_styles[page->diff->gate.answer], &line);
+    write_paragraph(page, gate_styles[page->diff->gate.answer], "%s", text_string(&line));
 }
 
 static void add_change(const struct page *page, struct table *table, const struct change *change,
@@ -80,11 +76,10 @@ static void add_change(const struct page *page, struct table *table, const struc
     table_cell(table, "%s", format_value(change->new, page->unit).text);
     table_cell(table, "%s", format_change(growth_of(change), page->unit).text);
     table_cell(table, "%s", format_value(margin, page->unit).text);
-    if (change->verdict == VERDICT_NOISE || *presence || change->base <= 0)
-        table_cell(table, "%s",
-                   change->verdict == VERDICT_NOISE ? "noise"
-                   : *presence                      ? presence
-                                                    : "from 0");
+    if (change->verdict == VERDICT_NOISE)
+        table_cell(table, "noise");
+    else if (*presence || change->base <= 0)
+        table_cell(table, "%s", *presence ? presence : "from 0");
     else
         table_cell(table, "%+.1f%%", 100 * (change->new / change->base - 1));
 }
@@ -101,44 +96,52 @@ static void write_noise(const struct page *page)
     const struct diff *diff = page->diff;
     const struct comparison *comparison = &diff->comparison;
     const struct change *total = total_change(comparison);
-    double largest = largest_hidden_change(comparison, &diff->by_function);
-    size_t real = diff->by_function.real_count, count = diff->by_function.order.count - real;
+    double largest = largest_undetected_change(comparison, &diff->by_function);
+    size_t significant = diff->by_function.real_count,
+           count = diff->by_function.order.count - significant;
     SCOPED_TEXT line = {0};
-    bool has_change = real || diff->regressions.count;
+    bool has_change = significant || diff->regressions.count;
     for (int id = 0; id < SHOWN_MEASURES; id++)
         has_change |= comparison->measures[id].change.verdict != VERDICT_NOISE;
     text_printf(&line, "%s%zu %sfunction%s within noise",
-                has_change ? "" : "No change can be shown: ", count, real ? "other " : "",
+                has_change ? "" : "No significant change: ", count, significant ? "other " : "",
                 count == 1 ? " is" : "s are");
     if (largest > 0 && total->base > 0)
-        text_printf(&line, "; a change of up to %s (%.1f%% of the total) could be hiding%s",
-                    format_value(largest, page->unit).text, 100 * largest / total->base,
-                    sees_spread(&comparison->design)
-                        ? ""
-                        : " in sampling error alone, and more in how runs vary");
-    text_add(&line, ".");
+        text_printf(&line, "%s could hide a change of up to %s (%.1f%% of the total)",
+                    has_run_variance(&comparison->design) ? ", which" : "; sampling error alone",
+                    format_value(largest, page->unit).text, 100 * largest / total->base);
     if (count)
-        write_paragraph(page, STYLE_DIM, &line);
+        write_paragraph(page, STYLE_DIM, "%s.", text_string(&line));
 }
 
-/* Of the rows shown, those whose increase is no regression. */
+static void write_move(const struct page *page, uint32_t function, const struct move *move)
+{
+    const struct diff *diff = page->diff;
+    SCOPED_TEXT line = {0};
+    add_name(&line, row_of(diff, function)->name, page->terminal.width / 2);
+    if (round(move->cost) >= round(shown_change(&diff->by_function, function)->low))
+        text_add(&line, " grew, but only by cost that moved from ");
+    else
+        text_printf(&line, " grew, but %s of that moved from ",
+                    format_value(move->cost, page->unit).text);
+    add_name(&line, move->source == NO_ID ? "elsewhere" : row_of(diff, move->source)->name,
+             page->terminal.width / 2);
+    write_paragraph(page, STYLE_DIM, "%s.", text_string(&line));
+}
+
+/* Explains which of the increases in the table are not regressions. */
 static void write_moves(const struct page *page, size_t shown)
 {
     const struct function_changes *changes = &page->diff->by_function;
-    SCOPED_TEXT line = {0};
     size_t count = 0;
     for (size_t i = 0; i < shown; i++) {
-        uint32_t id = changes->order.items[i];
-        if (changes->moved[changes->shown].items[id] == 0 || ++count > MOVES_NAMED)
-            continue;
-        text_add(&line, count > 1 ? ", " : "Cost that moved from elsewhere is no regression: ");
-        add_name(&line, row_of(page->diff, id)->name, page->terminal.width / 2);
+        const struct move *move = &changes->moved[changes->shown].items[changes->order.items[i]];
+        if (move->cost > 0 && ++count <= MAX_MOVES_LISTED)
+            write_move(page, changes->order.items[i], move);
     }
-    if (count > MOVES_NAMED)
-        text_printf(&line, " and %zu more", count - MOVES_NAMED);
-    text_add(&line, ".");
-    if (count)
-        write_paragraph(page, STYLE_DIM, &line);
+    if (count > MAX_MOVES_LISTED)
+        write_paragraph(page, STYLE_DIM, "%zu more grew by cost that moved.",
+                        count - MAX_MOVES_LISTED);
 }
 
 static void write_regression(const struct page *page, const struct regression *regression)
@@ -146,22 +149,22 @@ static void write_regression(const struct page *page, const struct regression *r
     const id_vec *path = &regression->path;
     SCOPED_TEXT line = {0};
     describe_regression(page->diff, regression, &line);
-    write_paragraph(page, STYLE_BOLD, &line);
-    size_t first = path->count - MIN(path->count, (size_t)PATH_FRAMES);
+    write_paragraph(page, STYLE_BOLD, "%s", text_string(&line));
+    size_t first = path->count - MIN(path->count, (size_t)MAX_PATH_FRAMES);
     for (size_t i = first; i < path->count; i++)
         first = equal(row_of(page->diff, path->items[i])->name, "main") ? i : first;
     text_cut(&line, 0);
-    text_printf(
-        &line, "Grew most (%s) through: ", format_change(regression->path_growth, page->unit).text);
+    text_printf(&line,
+                "Top call path (%s): ", format_change(regression->path_growth, page->unit).text);
     for (size_t i = first; i < path->count; i++) {
         const char *name = row_of(page->diff, path->items[i])->name;
         if (i > first && path->items[i] == path->items[i - 1])
             continue;
         text_add(&line, i > first ? " > " : first && !equal(name, "main") ? "... > " : "");
-        add_name(&line, name, MIN(page->terminal.width / 2, (size_t)NAME_IN_PATH));
+        add_name(&line, name, MIN(page->terminal.width / 2, (size_t)MAX_PATH_NAME_WIDTH));
     }
     if (path->count > first + 1)
-        write_paragraph(page, STYLE_NONE, &line);
+        write_paragraph(page, STYLE_NONE, "%s", text_string(&line));
 }
 
 static sp_error *write_functions(const struct page *page)
@@ -169,48 +172,41 @@ static sp_error *write_functions(const struct page *page)
     const struct diff *diff = page->diff;
     const struct column columns[] = {
         CHANGE_COLUMNS,
-        {diff->inclusive ? "Function, with callees" : "Function, in itself", COLUMN_NAME},
+        {diff->inclusive ? "Function (inclusive)" : "Function (self)", COLUMN_NAME},
         {"Where", COLUMN_ASIDE}};
     SCOPED_TABLE(table, columns);
     vec_each (regression, &diff->regressions)
         write_regression(page, regression);
     fputs(diff->regressions.count && !page->is_markdown ? "\n" : "", page->terminal.stream);
-    size_t shown =
-        MIN(diff->by_function.real_count, diff->rows == ROWS_NOT_GIVEN ? (size_t)USUAL_ROWS
-                                          : diff->rows                 ? diff->rows
-                                                                       : SIZE_MAX);
+    size_t limit = diff->rows == ROWS_NOT_GIVEN ? DEFAULT_ROWS : diff->rows;
+    size_t shown = MIN(diff->by_function.real_count, limit ? limit : SIZE_MAX);
     for (size_t i = 0; i < shown; i++) {
         uint32_t id = diff->by_function.order.items[i];
-        const struct row *row = &diff->comparison.functions.items[id].row;
+        const struct row *row = row_of(diff, id);
         add_change(page, &table, shown_change(&diff->by_function, id), diff_presence(diff, id));
         table_name(&table, 0, row->name);
         table_place(&table, row->file, row->line, row->library);
     }
     TRY(write_table(page, &table));
-    SCOPED_TEXT line = {0};
-    text_printf(&line, "%zu smaller changes are real too; -n 0 shows all.",
-                diff->by_function.real_count - shown);
     if (shown < diff->by_function.real_count)
-        write_paragraph(page, STYLE_DIM, &line);
+        write_paragraph(page, STYLE_DIM, "%zu more changed significantly; -n 0 shows all.",
+                        diff->by_function.real_count - shown);
     write_moves(page, shown);
     write_noise(page);
     return NULL;
 }
 
-/* Writes the lines of one function, from *next on. */
+/* Writes the lines of one function, starting at `*next`, and advances it. */
 static sp_error *write_lines(const struct page *page, size_t *next)
 {
     static const struct column columns[] = {CHANGE_COLUMNS,
-                                            {"Was", COLUMN_DETAIL},
+                                            {"Base line", COLUMN_DETAIL},
                                             {"Line", COLUMN_NUMBER},
-                                            {"Source, with callees", COLUMN_CODE}};
+                                            {"Source (inclusive)", COLUMN_CODE}};
     SCOPED_TABLE(table, columns);
     const struct diff *diff = page->diff;
     const struct matched_line *lines = diff->by_line.match.lines.items, *first = &lines[*next];
-    SCOPED_TEXT title = {0};
-    text_printf(&title, "%s (%s)", diff->comparison.functions.items[first->function].row.name,
-                first->file);
-    write_paragraph(page, STYLE_BOLD, &title);
+    write_paragraph(page, STYLE_BOLD, "%s (%s)", row_of(diff, first->function)->name, first->file);
     for (; *next < diff->by_line.match.lines.count && lines[*next].function == first->function;
          ++*next) {
         const struct matched_line *line = &lines[*next];
@@ -240,7 +236,7 @@ static void list_warnings(FILE *stream, const struct warnings *warnings)
         fprintf(stream, "- %s\n", rest);
 }
 
-sp_error *write_for_people(const struct diff *diff, FILE *stream)
+sp_error *write_diff_text(const struct diff *diff, FILE *stream)
 {
     struct page page = {diff, terminal_of(stream), diff->format == DIFF_MARKDOWN,
                         diff->comparison.metric.unit};

@@ -1,17 +1,16 @@
 #include "changes.h"
 
 #include "libsample/analysis/report/totals.h"
-#include "moves.h"
 
 #include <math.h>
 
-/* One side's, by kind and key. A kind that is not wanted is NULL. */
+/* One side's series, by cost kind and key; NULL for a kind that is not needed. */
 struct keyed_series {
     struct series *of[COST_KINDS];
     size_t count;
 };
 
-/* Leaves the totaller empty for the next run. */
+/* Adds one run's totals to the series, and resets them for the next run. */
 static void add_totals(struct totaller *totaller, double scale, double runs,
                        const struct design *design, const struct keyed_series *series)
 {
@@ -32,22 +31,21 @@ static sp_error *add_runs(const struct comparison *comparison, int side,
                           const struct keyed_series *series)
 {
     const struct stacks *stacks = &entry->stacks;
-    SCOPED_MEMORY id_vec latest = {0}; /* each run's samples form a list */
-    SCOPED_MEMORY id_vec earlier = {0};
+    SCOPED_MEMORY id_vec heads = {0}; /* heads and links of a list of samples per run */
+    SCOPED_MEMORY id_vec links = {0};
     SCOPED_TOTALLER totaller = {0};
-    TRY(ids_reset(&latest, entry->runs.counts.count));
-    TRY(ids_reset(&earlier, stacks->sample_count));
+    TRY(ids_reset(&heads, entry->runs.counts.count));
+    TRY(ids_reset(&links, stacks->sample_count));
     TRY(totaller_start(&totaller, stacks, keys, series->count + 1));
     for (size_t i = stacks->sample_count; i-- > 0;) {
-        uint32_t *head =
-            &latest.items[entry->runs.of_labels.items[stacks_sample(stacks, i).labels]];
-        earlier.items[i] = *head;
+        uint32_t *head = &heads.items[entry->runs.of_labels.items[stacks_sample(stacks, i).labels]];
+        links.items[i] = *head;
         *head = (uint32_t)i;
     }
-    for (size_t run = 0; run < latest.count; run++) {
+    for (size_t run = 0; run < heads.count; run++) {
         if (is_left_out(comparison, side, entry, run))
             continue;
-        for (uint32_t i = latest.items[run]; i != SP_NONE; i = earlier.items[i])
+        for (uint32_t i = heads.items[run]; i != SP_NONE; i = links.items[i])
             totaller_add(&totaller, i);
         add_totals(&totaller, entry->scale, (double)entry->runs.counts.items[run],
                    &comparison->design, series);
@@ -74,7 +72,7 @@ sp_error *changes_by_key(const struct comparison *comparison, struct frame_keys 
     for (int kind = self ? COST_SELF : COST_INCLUSIVE; kind < COST_KINDS; kind++) {
         change_vec *changes = kind == COST_SELF ? self : inclusive;
         TRY(vec_extend_to(changes, count));
-        TRY(judge_parts(series[BASE].of[kind], series[NEW].of[kind], count, &comparison->design,
+        TRY(test_family(series[BASE].of[kind], series[NEW].of[kind], count, &comparison->design,
                         changes->items));
     }
     return NULL;
@@ -110,7 +108,7 @@ sp_error *changes_by_function(const struct comparison *comparison, enum cost_kin
         result->real_count += change->verdict != VERDICT_NOISE;
     }
     vec_sort_with(&result->order, compare_changes, result->of[shown].items);
-    return moves_find(comparison, result);
+    return moves_find(comparison, result->of, result->moved);
 }
 
 void function_changes_free(struct function_changes *result)
@@ -122,17 +120,17 @@ void function_changes_free(struct function_changes *result)
     vec_free(&result->order);
 }
 
-static double hidden_in(const struct change *change)
+static double undetected_change(const struct change *change)
 {
     return change->verdict == VERDICT_NOISE ? fmax(-change->low, change->high) : 0;
 }
 
-double largest_hidden_change(const struct comparison *comparison,
-                             const struct function_changes *result)
+double largest_undetected_change(const struct comparison *comparison,
+                                 const struct function_changes *result)
 {
-    double largest = hidden_in(total_change(comparison));
+    double largest = undetected_change(total_change(comparison));
     for (enum cost_kind kind = result->shown; kind < COST_KINDS; kind++)
         vec_each (change, &result->of[kind])
-            largest = fmax(largest, hidden_in(change));
+            largest = fmax(largest, undetected_change(change));
     return largest;
 }

@@ -1,11 +1,11 @@
-/* What differs between the sides of a comparison, and whether that is more than noise. */
+/* Per-function differences between the sides, each tested for significance. */
 #pragma once
 
-#include "comparison.h"
+#include "compare.h"
+#include "moves.h"
 
-enum cost_kind { COST_SELF, COST_INCLUSIVE, COST_KINDS };
-
-/* What each frame of each profile is summed under: a key below `count`, or `count` for none. */
+/* Groups frames for summing: `fill` maps each frame to a key below `count`, or to `count` to
+ * skip. */
 struct frame_keys {
     size_t count;
     sp_error *(*fill)(const void *context, int side, const struct compared_profile *entry,
@@ -13,15 +13,15 @@ struct frame_keys {
     const void *context;
 };
 
-/* A change for each key, of each kind that has a place to go. */
+/* Computes one change per key. `self` may be NULL. */
 MUST_USE sp_error *changes_by_key(const struct comparison *comparison, struct frame_keys keys,
                                   change_vec *self, change_vec *inclusive);
 
 struct function_changes {
-    change_vec of[COST_KINDS];     /* by function */
-    VEC(double) moved[COST_KINDS]; /* how much of a real increase is cost from elsewhere */
-    enum cost_kind shown;          /* if that is the inclusive cost, the other plays no part */
-    id_vec order; /* the functions with a value: real changes first, each kind by size */
+    change_vec of[COST_KINDS];  /* by function */
+    move_vec moved[COST_KINDS]; /* by function */
+    enum cost_kind shown;       /* if inclusive, self cost is ignored */
+    id_vec order; /* functions with any cost: significant changes first, then by size */
     size_t real_count;
 };
 
@@ -35,14 +35,14 @@ static inline const struct change *shown_change(const struct function_changes *r
     return &result->of[result->shown].items[function];
 }
 
-/* A real increase, and not of cost that was there before. */
+/* A significant increase that is not explained by moved cost. */
 static inline bool has_grown(const struct function_changes *result, enum cost_kind kind,
                              uint32_t function)
 {
     return kind >= result->shown && result->of[kind].items[function].verdict == VERDICT_INCREASE &&
-           result->moved[kind].items[function] == 0;
+           result->moved[kind].items[function].cost == 0;
 }
 
-/* The largest change that noise could be hiding: in the total, or in or under any function. */
-double largest_hidden_change(const struct comparison *comparison,
-                             const struct function_changes *result);
+/* The largest change that could have gone undetected, in the total or in any function. */
+double largest_undetected_change(const struct comparison *comparison,
+                                 const struct function_changes *result);

@@ -1,14 +1,24 @@
-/* Two sets of runs, with their functions matched up. It borrows the profiles. */
+/*
+ * A comparison of two sets of runs, the base side and the new side. All costs are means per run,
+ * never shares. specs/statistics.md describes the methods.
+ *
+ *   1. compare      filters the profiles, chooses the metric and fills a `struct comparison`, using
+ *                   function_match (identity across builds) and measures (whole-run quantities)
+ *   2. changes      tests each function; moves marks increases that are only relocated cost
+ *   3. regression   attributes the remaining increases to the deepest functions that explain them
+ *   4. gate         turns the results and a limit into pass, fail or unsure
+ *
+ * line_match and line_changes do the same by source line. statistics, student and outliers work on
+ * plain numbers. A run that is an outlier in the total is excluded from every function as well. A
+ * comparison borrows its profiles.
+ */
 #pragma once
+
+#include "outliers.h"
 
 #include "libsample/analysis/quality/outcomes.h"
 #include "libsample/analysis/report/view.h"
-#include "odd_runs.h"
-
 #include "libsample/profile/runs.h"
-
-/* How much runs are taken to vary where there is only one a side, and no more is known. */
-#define ASSUMED_SPREAD 0.07
 
 static inline const char *side_name(int side)
 {
@@ -21,19 +31,19 @@ struct compared_profile {
     const sp_profile *profile;
     struct stacks stacks;
     struct runs runs;
-    double scale;       /* to the comparison's unit */
-    id_vec functions;   /* each frame's, in the comparison */
-    size_t first_group; /* the place of its first run among the side's observations */
+    double scale;             /* converts to the comparison's unit */
+    id_vec functions;         /* by frame: an index into the comparison's functions */
+    size_t first_observation; /* index of its first run among the side's observations */
 };
 
 struct side {
     VEC(struct compared_profile) profiles;
-    double runs; /* odd ones too */
+    double runs; /* including outliers */
     struct outcomes outcomes;
 };
 
 struct compared_function {
-    struct row row; /* the new side's, where it has one */
+    struct row row; /* from the new side, if present there */
     bool is_in[2];
 };
 
@@ -42,7 +52,7 @@ enum measure_id {
     MEASURE_ELAPSED,
     MEASURE_MAX_RSS,
     SHOWN_MEASURES,
-    MEASURE_MISSED = SHOWN_MEASURES, /* what a filter left out only for want of a stack or name */
+    MEASURE_BLIND_SPOTS = SHOWN_MEASURES, /* filtered out only for lack of a stack or symbol */
     MEASURE_COUNT,
 };
 
@@ -59,20 +69,15 @@ struct comparison {
     VEC(struct compared_function) functions;
     struct design design; /* of the total and the functions */
     struct measure measures[MEASURE_COUNT];
-    enum measure_id
-        headline; /* the total, or else elapsed time, which functions do not add up to */
+    enum measure_id headline; /* what the gate judges: the total, or elapsed time */
 };
+
+enum cost_kind { COST_SELF, COST_INCLUSIVE, COST_KINDS };
 
 typedef VEC(struct change) change_vec;
 
 #define SCOPED_COMPARISON SCOPED(comparison_free) struct comparison
 
-/*
- * Filters the profiles, picks the metric, and matches functions. Each side has at least one.
- * `comparison` is all zeros, but for `design.look`.
- */
-MUST_USE sp_error *comparison_open(struct comparison *comparison, const profile_vec sides[2],
-                                   const struct view_options *options, struct warnings *warnings);
 void comparison_free(struct comparison *comparison);
 
 static inline const struct change *total_change(const struct comparison *comparison)
@@ -83,10 +88,11 @@ static inline const struct change *total_change(const struct comparison *compari
 static inline bool is_left_out(const struct comparison *comparison, int side,
                                const struct compared_profile *entry, size_t run)
 {
-    return comparison->measures[MEASURE_TOTAL].sides[side].items[entry->first_group + run].is_odd;
+    const observation_vec *runs = &comparison->measures[MEASURE_TOTAL].sides[side];
+    return runs->items[entry->first_observation + run].is_outlier;
 }
 
-/* What a sample adds to its side's mean. */
+/* A sample's contribution to its side's mean; 0 in an outlier run. */
 static inline double cost_per_run(const struct comparison *comparison, int side,
                                   const struct compared_profile *entry, const sp_sample *sample)
 {
@@ -101,10 +107,10 @@ struct compared_stack {
     const struct compared_profile *entry;
     const uint32_t *frames, *functions; /* innermost first */
     size_t depth;
-    double growth; /* its cost per run, which on the base side counts as negative */
+    double growth; /* cost per run, negated on the base side */
 };
 
-/* Visits each sample of either side that has a cost. */
+/* Visits every sample with a nonzero cost, on both sides. */
 MUST_USE sp_error *comparison_each_stack(const struct comparison *comparison,
                                          sp_error *(*visit)(void *, const struct compared_stack *),
                                          void *context);

@@ -4,28 +4,26 @@
 
 #include "libsample/profile/conventions.h"
 
-/*
- * How much of a row it takes to tell it from others of its name and scope: that many steps of its
- * file's path, or else these. Less survives more rebuilds.
- */
+/* The detail needed to distinguish functions with the same name and scope: none, 1 to 7 trailing
+ * path components, the whole path, or the library too. Less detail survives more rebuilds. */
 enum { BY_NAME, BY_PATH = 8, BY_LIBRARY_NAME };
 
 enum { BOTH_SIDES = 1 << BASE | 1 << NEW };
 
-/* What is known of a name, by its id among the matcher's strings. */
-struct name_facts {
-    uint32_t shares_code_with; /* a name's id plus one; a chain of them ends at the one in use */
-    uint8_t lone_scopes;       /* a bit for each side that has it in a scope that the other lacks */
+/* Indexed by a name's id in `strings`. */
+struct name_info {
+    uint32_t parent;          /* union-find parent, plus 1; 0 for a canonical name */
+    uint8_t unmatched_scopes; /* bit per side: has the name in a scope that the other side lacks */
 };
 
-/* One for each row, of one profile after another. */
+/* One per row, for all profiles in order. */
 struct identity {
-    uint32_t name, scoped; /* the second is an id in `scoped_names` */
+    uint32_t name, scoped; /* ids in `strings` and `scoped_names` */
 };
 
 struct matcher {
     struct interner strings, scoped_names, keys;
-    VEC(struct name_facts) names;
+    VEC(struct name_info) names;
     VEC(uint8_t) scope_sides, levels; /* by scoped name */
     VEC(struct identity) rows;
     id_vec function_of_scoped_name;
@@ -47,10 +45,10 @@ static void matcher_free(struct matcher *matcher)
     vec_free(&matcher->name_of_function);
 }
 
-static uint32_t name_in_use(const struct matcher *matcher, uint32_t name)
+static uint32_t canonical_name(const struct matcher *matcher, uint32_t name)
 {
-    while (matcher->names.items[name].shares_code_with)
-        name = matcher->names.items[name].shares_code_with - 1;
+    while (matcher->names.items[name].parent)
+        name = matcher->names.items[name].parent - 1;
     return name;
 }
 
@@ -60,7 +58,7 @@ static sp_error *add_name(struct matcher *matcher, const char *text, size_t size
     return vec_extend_to(&matcher->names, matcher->strings.keys.count);
 }
 
-/* Functions that share their code in any build can only be compared together. */
+/* Functions that the linker folded in any build can only be compared as a group. */
 static sp_error *list_names(struct matcher *matcher, const struct stacks *stacks)
 {
     vec_each (row, &stacks->rows) {
@@ -72,9 +70,9 @@ static sp_error *list_names(struct matcher *matcher, const struct stacks *stacks
             continue;
         for (size_t size; (size = next_shared_name(&text));) {
             TRY(add_name(matcher, text, size, &member));
-            member = name_in_use(matcher, member);
-            if (member != name_in_use(matcher, whole))
-                matcher->names.items[member].shares_code_with = name_in_use(matcher, whole) + 1;
+            member = canonical_name(matcher, member);
+            if (member != canonical_name(matcher, whole))
+                matcher->names.items[member].parent = canonical_name(matcher, whole) + 1;
             text += size;
         }
     }
@@ -90,25 +88,24 @@ static sp_error *set_scope(struct matcher *matcher, struct identity *identity, c
     return vec_extend_to(&matcher->scope_sides, matcher->scoped_names.keys.count);
 }
 
-/*
- * Scopes are renumbered and renamed, and a build may give none. So where each side has some that
- * the other lacks, those are compared together.
- */
+/* Scopes get renumbered or renamed, and some builds have none. If each side has scopes of a name
+ * that the other lacks, those are merged. */
 static sp_error *match_scopes(struct matcher *matcher, const struct comparison *comparison)
 {
     struct identity *identity = matcher->rows.items;
     each_profile (entry, comparison)
         vec_each (row, &entry->stacks.rows) {
-            identity->name = name_in_use(matcher, identity->name);
+            identity->name = canonical_name(matcher, identity->name);
             TRY(set_scope(matcher, identity, row->scope));
             matcher->scope_sides.items[identity++->scoped] |= (uint8_t)(1 << side);
         }
     vec_each (row, &matcher->rows)
         if (matcher->scope_sides.items[row->scoped] != BOTH_SIDES)
-            matcher->names.items[row->name].lone_scopes |= matcher->scope_sides.items[row->scoped];
+            matcher->names.items[row->name].unmatched_scopes |=
+                matcher->scope_sides.items[row->scoped];
     vec_each (row, &matcher->rows)
         if (matcher->scope_sides.items[row->scoped] != BOTH_SIDES &&
-            matcher->names.items[row->name].lone_scopes == BOTH_SIDES)
+            matcher->names.items[row->name].unmatched_scopes == BOTH_SIDES)
             TRY(set_scope(matcher, row, ""));
     return vec_extend_to(&matcher->levels, matcher->scoped_names.keys.count);
 }
@@ -124,14 +121,15 @@ static sp_error *key_at_level(struct matcher *matcher, const struct row *row, ui
     return intern(&matcher->keys, parts, sizeof parts, key);
 }
 
-/* `seen` has the keys of the profile's earlier rows. */
+/* Raises the level until the row differs from the profile's earlier rows, whose keys are in
+ * `seen`. */
 static sp_error *raise_level(struct matcher *matcher, const struct row *row, uint32_t scoped,
                              struct int_map *seen)
 {
     uint32_t key;
     TRY(key_at_level(matcher, row, scoped, BY_LIBRARY_NAME, &key));
     if (int_map_get(seen, key) != NO_ID)
-        return NULL; /* no level tells it from that row */
+        return NULL; /* identical to an earlier row at every level */
     TRY(int_map_put(seen, key, 0));
     uint8_t *needed = &matcher->levels.items[scoped];
     for (uint32_t level = BY_NAME; level < BY_LIBRARY_NAME; level++) {
@@ -144,7 +142,7 @@ static sp_error *raise_level(struct matcher *matcher, const struct row *row, uin
     return NULL;
 }
 
-/* Functions that share their code in another build are one, wherever they come from. */
+/* Rows that were folded into another name stay in that group, whatever their file. */
 static sp_error *raise_levels(struct matcher *matcher, const struct stacks *stacks,
                               const struct identity *identities)
 {
@@ -196,7 +194,7 @@ static sp_error *match_rows(struct comparison *comparison, struct matcher *match
         if (!equal(row.name, name))
             TRY(intern_copy(&entry->stacks.strings, name, &row.name));
         if (matcher->scope_sides.items[identities[i].scoped] == 0)
-            row.scope = NULL; /* it stands for several */
+            row.scope = NULL; /* merged from several scopes */
         function->row = row;
         function->is_in[side] = true;
     }
@@ -205,8 +203,8 @@ static sp_error *match_rows(struct comparison *comparison, struct matcher *match
     return NULL;
 }
 
-/* Two functions may read alike here, though no one profile has both. */
-static sp_error *name_functions(struct comparison *comparison, const struct matcher *matcher)
+/* Functions from different profiles may share a display name, so they are disambiguated again. */
+static sp_error *disambiguate_names(struct comparison *comparison, const struct matcher *matcher)
 {
     SCOPED_MEMORY id_vec uses = {0};
     SCOPED_MEMORY namesake_vec namesakes = {0};
@@ -238,5 +236,5 @@ sp_error *match_functions(struct comparison *comparison)
         TRY(match_rows(comparison, &matcher, side, entry, identities));
         identities += entry->stacks.rows.count;
     }
-    return name_functions(comparison, &matcher);
+    return disambiguate_names(comparison, &matcher);
 }

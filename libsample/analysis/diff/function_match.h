@@ -1,7 +1,7 @@
-/* Which rows of a comparison's profiles are the same function, across rebuilds. */
+/* Matches the rows of different profiles that are the same function, across rebuilds. */
 #pragma once
 
 #include "comparison.h"
 
-/* Fills the comparison's `functions`, and each profile's. */
+/* Fills `functions` in the comparison and in each of its profiles. */
 MUST_USE sp_error *match_functions(struct comparison *comparison);

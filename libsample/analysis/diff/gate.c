@@ -2,84 +2,86 @@
 
 #include "libsample/profile/conventions.h"
 
-/* Standard errors between the truth and a boundary at which four tries in five cross it. */
+/* Effect sizes, in standard errors, for 80% power (z = 0.84). Passing takes a 95% interval below
+ * the limit (z = 1.96); failing takes a verdict, whose level is stricter (z near 3). */
 #define ERRORS_TO_PASS 2.8
 #define ERRORS_TO_FAIL 3.8
-enum { MOST_RUNS_ADVISED = 2000 };
+enum { MAX_SUGGESTED_RUNS = 2000 }; /* more would be impractical advice */
 
-/* The headline, or one kind of a function's cost. */
+/* The headline, or a function's self or inclusive cost. */
 struct quantity {
     const struct change *change;
     uint32_t function;
     double moved;
 };
 
-struct deciding {
+struct evidence {
     const struct comparison *comparison;
     double limit;
-    double missed_growth, missed_loss; /* what may have left the filters' sight, or come into it */
+    double blind_growth, blind_loss; /* cost that may have entered or left blind spots */
     struct quantity failing, widest;
     double bound;
-    double times_the_runs; /* that would settle every quantity */
-    bool is_past_doubt;
+    double run_factor; /* how many times the runs would decide every quantity */
+    bool is_certain;
 };
 
-static bool fails(const struct deciding *deciding, struct quantity quantity)
+static bool fails(const struct evidence *evidence, struct quantity quantity)
 {
     const struct change *change = quantity.change;
-    double growth = growth_of(change) - deciding->missed_loss;
-    return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > deciding->limit;
+    double growth = growth_of(change) - evidence->blind_loss;
+    return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > evidence->limit;
 }
 
-/* Errors shrink with the root of the runs. Growth that may be noise may as well be none. */
-static double times_to_settle(const struct change *change, double growth, double limit)
+/* Standard errors shrink with the square root of the run count. Growth that is not significant may
+ * well be zero, so only half of it counts against the margin to the limit. */
+static double run_factor_to_decide(const struct change *change, double growth, double limit)
 {
     double to_fail = growth > limit ? ERRORS_TO_FAIL / growth : INFINITY,
-           room =
+           margin =
                change->verdict == VERDICT_NOISE ? limit - fmin(growth, limit) / 2 : limit - growth,
-           to_pass = room > 0 ? ERRORS_TO_PASS / room : INFINITY;
+           to_pass = margin > 0 ? ERRORS_TO_PASS / margin : INFINITY;
     return pow(change->error * fmin(to_fail, to_pass), 2);
 }
 
-static void weigh(struct deciding *deciding, struct quantity quantity)
+static void add_quantity(struct evidence *evidence, struct quantity quantity)
 {
     const struct change *change = quantity.change;
-    /* Cost that has moved has the noise of its callers and callees, which are weighed too. */
+    /* The noise of moved cost is already covered by the function's callers and callees. */
     double growth = growth_of(change) - quantity.moved,
            bound = quantity.moved > 0 ? growth : change->high;
-    if (!deciding->widest.change || bound > deciding->bound) {
-        deciding->bound = bound;
-        deciding->widest = quantity;
+    if (!evidence->widest.change || bound > evidence->bound) {
+        evidence->bound = bound;
+        evidence->widest = quantity;
     }
-    if (bound > deciding->limit)
-        deciding->times_the_runs =
-            fmax(deciding->times_the_runs, times_to_settle(change, growth, deciding->limit));
-    if (!fails(deciding, quantity))
+    if (bound > evidence->limit)
+        evidence->run_factor =
+            fmax(evidence->run_factor, run_factor_to_decide(change, growth, evidence->limit));
+    if (!fails(evidence, quantity))
         return;
-    deciding->is_past_doubt |= change->low > deciding->limit;
-    const struct quantity *failing = &deciding->failing;
+    evidence->is_certain |= change->low > evidence->limit;
+    const struct quantity *failing = &evidence->failing;
     if (!failing->change || (failing->function != SP_NONE && change->new < failing->change->new))
-        deciding->failing = quantity;
+        evidence->failing = quantity;
 }
 
 static struct quantity of_function(const struct function_changes *changes, enum cost_kind kind,
                                    uint32_t function)
 {
     return (struct quantity){&changes->of[kind].items[function], function,
-                             changes->moved[kind].items[function]};
+                             changes->moved[kind].items[function].cost};
 }
 
-/* A failure goes by its cause's name where it can, then by the total's, then by the smallest's. */
-static void weigh_functions(struct deciding *deciding, const struct function_changes *changes,
-                            const regression_vec *regressions)
+/* A failure is reported for a cause if possible, else the total, else the smallest function. */
+static void add_functions(struct evidence *evidence, const struct function_changes *changes,
+                          const regression_vec *regressions)
 {
     for (enum cost_kind kind = changes->shown; kind < COST_KINDS; kind++)
         for (uint32_t i = 0; i < changes->of[kind].count; i++)
-            weigh(deciding, of_function(changes, kind, i));
+            add_quantity(evidence, of_function(changes, kind, i));
     for (size_t i = regressions->count; i-- > 0;) {
         const struct regression *cause = &regressions->items[i];
-        if (fails(deciding, of_function(changes, cause->kind, cause->function)))
-            deciding->failing = of_function(changes, cause->kind, cause->function);
+        if (fails(evidence, of_function(changes, cause->kind, cause->function)))
+            evidence->failing = of_function(changes, cause->kind, cause->function);
     }
 }
 
@@ -91,14 +93,8 @@ static bool has_warning(const struct warnings *warnings, const char *code)
     return false;
 }
 
-static bool is_of_precision(const struct comparison *comparison, enum precision precision)
-{
-    return comparison->headline == MEASURE_TOTAL &&
-           comparison->sides[BASE].profiles.items[0].stacks.precision == precision;
-}
-
-/* Of a profile from elsewhere it is not known how its run ended. */
-static bool ends_alike(const struct side *sides)
+/* Imported profiles have no exit status, and are assumed to have succeeded. */
+static bool outcomes_match(const struct side *sides)
 {
     const char *base = outcomes_status(&sides[BASE].outcomes),
                *new = outcomes_status(&sides[NEW].outcomes);
@@ -107,36 +103,37 @@ static bool ends_alike(const struct side *sides)
            equal(*base ? base : "0", *new ? new : "0");
 }
 
-/* The new side's runs went wrong in a way in which the base's did not. */
-static bool ends_worse(const struct side *sides)
+/* The new side had abnormal runs, and all base runs succeeded. */
+static bool new_side_failed(const struct side *sides)
 {
-    return !ends_alike(sides) && outcomes_are_regular(&sides[BASE].outcomes) &&
+    return !outcomes_match(sides) && outcomes_are_regular(&sides[BASE].outcomes) &&
            equal(outcomes_status(&sides[BASE].outcomes), "0");
 }
 
-/* A sum over threads grows when work is spread over more of them, so beside elapsed time it is
- * none. */
+/* The other measure that grew most past the limit, or SHOWN_MEASURES. The total is never one: when
+ * it is not the headline, it is a sum over threads, which grows with parallelism. */
 static enum measure_id find_other_growth(const struct comparison *comparison, double percent)
 {
-    enum measure_id most = SHOWN_MEASURES;
+    enum measure_id largest = SHOWN_MEASURES;
     for (enum measure_id id = MEASURE_ELAPSED; id < SHOWN_MEASURES; id++) {
         const struct change *change = &comparison->measures[id].change;
         if (id == comparison->headline || change->verdict != VERDICT_INCREASE ||
             growth_of(change) <= percent * change->base / 100)
             continue;
-        most = id;
+        largest = id;
         percent = 100 * growth_of(change) / change->base;
     }
-    return most;
+    return largest;
 }
 
-/* Those that no number of runs would remove come first. */
-static enum doubt find_doubt(const struct deciding *deciding, const struct warnings *warnings)
+/* Doubts that more runs cannot remove take precedence. */
+static enum doubt find_doubt(const struct evidence *evidence, const struct warnings *warnings)
 {
-    const struct comparison *comparison = deciding->comparison;
+    const struct comparison *comparison = evidence->comparison;
     const struct measure *headline = &comparison->measures[comparison->headline];
-    bool is_exact = is_of_precision(comparison, PRECISION_EXACT);
-    if (!ends_alike(comparison->sides) || has_warning(warnings, "child-crashed"))
+    bool is_exact = comparison->headline == MEASURE_TOTAL &&
+                    comparison->sides[BASE].profiles.items[0].stacks.precision == PRECISION_EXACT;
+    if (!outcomes_match(comparison->sides) || has_warning(warnings, "child-crashed"))
         return DOUBT_ENDING;
     if (has_warning(warnings, "partial") || has_warning(warnings, "cut") ||
         has_warning(warnings, "damaged") ||
@@ -146,24 +143,25 @@ static enum doubt find_doubt(const struct deciding *deciding, const struct warni
     if (has_warning(warnings, "repeated-run"))
         return DOUBT_REPEATED_RUN;
     if (headline->change.new == 0 && !is_exact)
-        return DOUBT_NOTHING_NEW;
-    bool is_open = deciding->bound > deciding->limit;
-    if (deciding->missed_growth > fmax(deciding->limit - (is_open ? 0 : deciding->bound), 0) ||
-        (is_open && deciding->missed_loss > deciding->limit))
-        return DOUBT_MISSED;
-    if (!sees_spread(&comparison->design) && !is_exact)
+        return DOUBT_EMPTY;
+    bool spans_limit = evidence->bound > evidence->limit;
+    if (evidence->blind_growth > fmax(evidence->limit - (spans_limit ? 0 : evidence->bound), 0) ||
+        (spans_limit && evidence->blind_loss > evidence->limit))
+        return DOUBT_BLIND_SPOT;
+    if (!has_run_variance(&comparison->design) && !is_exact)
         return DOUBT_SINGLE_RUN;
-    if (is_open)
+    if (spans_limit)
         return DOUBT_NOISE;
-    return growth_with_odd_runs(headline->sides) > deciding->limit ? DOUBT_ODD_RUNS : DOUBT_NONE;
+    return growth_with_outliers(headline->sides) > evidence->limit ? DOUBT_OUTLIERS : DOUBT_NONE;
 }
 
-static double runs_needed(const struct deciding *deciding)
+static double runs_needed(const struct evidence *evidence)
 {
-    const struct side *sides = deciding->comparison->sides;
+    const struct side *sides = evidence->comparison->sides;
+    /* From the harmonic mean of the run counts; rounded up, to avoid false precision. */
     double runs = 2 / (1 / sides[BASE].runs + 1 / sides[NEW].runs),
-           needed = fmax(runs * deciding->times_the_runs + 2, 1.5 * runs);
-    if (!(needed <= MOST_RUNS_ADVISED))
+           needed = fmax(runs * evidence->run_factor + 2, 1.5 * runs);
+    if (!(needed <= MAX_SUGGESTED_RUNS))
         return 0;
     double step = needed < 20 ? 1 : needed < 200 ? 10 : 100;
     return ceil(needed / step) * step;
@@ -174,35 +172,39 @@ struct gate gate_decide(const struct comparison *comparison, const struct functi
                         double percent)
 {
     const struct change *headline = &comparison->measures[comparison->headline].change,
-                        *missed = &comparison->measures[MEASURE_MISSED].change;
-    struct deciding deciding = {comparison, .limit = percent * headline->base / 100};
-    bool has_parts = comparison->headline == MEASURE_TOTAL;
-    deciding.missed_growth = has_parts ? missed->high : 0;
-    deciding.missed_loss = has_parts ? fmax(-growth_of(missed), 0) : 0;
-    weigh(&deciding, (struct quantity){headline, SP_NONE, 0});
-    if (has_parts)
-        weigh_functions(&deciding, changes, regressions);
+                        *blind = &comparison->measures[MEASURE_BLIND_SPOTS].change;
+    struct evidence evidence = {comparison, .limit = percent * headline->base / 100};
+    bool has_functions = comparison->headline == MEASURE_TOTAL;
+    evidence.blind_growth = has_functions ? blind->high : 0;
+    evidence.blind_loss = has_functions ? fmax(-growth_of(blind), 0) : 0;
+    add_quantity(&evidence, (struct quantity){headline, SP_NONE, 0});
+    if (has_functions)
+        add_functions(&evidence, changes, regressions);
 
-    struct quantity subject = deciding.failing.change ? deciding.failing : deciding.widest;
+    struct quantity subject = evidence.failing.change ? evidence.failing : evidence.widest;
     struct gate gate = {.answer = GATE_FAIL,
-                        .limit = deciding.limit,
+                        .limit = evidence.limit,
                         .function = subject.function,
                         .growth = growth_of(subject.change),
-                        .bound = fmax(deciding.bound, 0),
-                        .is_final = deciding.is_past_doubt};
-    if (deciding.failing.change)
+                        .bound = fmax(evidence.bound, 0),
+                        .is_final = evidence.is_certain};
+    if (evidence.failing.change)
         return gate;
-    gate.doubt = find_doubt(&deciding, warnings);
+    gate.doubt = find_doubt(&evidence, warnings);
     gate.other = find_other_growth(comparison, percent);
     if (gate.other != SHOWN_MEASURES && gate.doubt < DOUBT_SINGLE_RUN)
         gate.doubt = DOUBT_OTHER_MEASURE;
-    gate.answer = ends_worse(comparison->sides) ? GATE_FAIL : gate.doubt ? GATE_UNSURE : GATE_PASS;
-    gate.runs_needed = gate.doubt == DOUBT_NOISE ? runs_needed(&deciding) : 0;
-    gate.is_final = gate.doubt == DOUBT_OTHER_MEASURE
-                        ? comparison->measures[gate.other].change.low >
-                              percent * comparison->measures[gate.other].change.base / 100
-                    : gate.doubt == DOUBT_MISSED
-                        ? missed->low > gate.limit || -missed->high > gate.limit
-                        : gate.doubt == DOUBT_NONE || gate.doubt > DOUBT_MISSED;
+    gate.answer = new_side_failed(comparison->sides) ? GATE_FAIL
+                  : gate.doubt                       ? GATE_UNSURE
+                                                     : GATE_PASS;
+    gate.runs_needed = gate.doubt == DOUBT_NOISE ? runs_needed(&evidence) : 0;
+    if (gate.doubt == DOUBT_OTHER_MEASURE) {
+        const struct change *other = &comparison->measures[gate.other].change;
+        gate.is_final = other->low > percent * other->base / 100;
+    } else if (gate.doubt == DOUBT_BLIND_SPOT) {
+        gate.is_final = blind->low > gate.limit || -blind->high > gate.limit;
+    } else {
+        gate.is_final = gate.doubt == DOUBT_NONE || gate.doubt > DOUBT_BLIND_SPOT;
+    }
     return gate;
 }

@@ -32,17 +32,14 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
         if (pattern_matches_row(&pattern, &comparison->functions.items[i].row))
             TRY(vec_push(&functions, i));
     TRY(lines_match(match, comparison, &functions, paths));
+    if (!functions.count)
+        return error_no_match(regex, &comparison->sides[NEW].profiles.items[0].stacks.selection);
     if (!match->lines.count)
-        return functions.count
-                   ? error_argument(
-                         "what matches '%s' has no line numbers; those come from building with -g",
-                         regex)
-                   : error_no_match(regex,
-                                    &comparison->sides[NEW].profiles.items[0].stacks.selection);
+        return error_argument("the code matching '%s' has no line numbers; build with -g", regex);
     if (match->is_inferred)
-        TRY(warn(warnings, "lines-inferred",
-                 "the source of one side is gone or has changed, so lines were matched by "
-                 "position, cost and callees"));
+        TRY(warn(
+            warnings, "lines-inferred",
+            "source is missing or changed, so lines were matched by position, cost and callees"));
     TRY(changes_by_key(comparison, (struct frame_keys){match->lines.count, fill_lines, match}, NULL,
                        &result->changes));
     TRY(warn_of_unverified_sources(warnings, &match->sources[BASE]));

@@ -1,4 +1,4 @@
-/* The comparison by line: each line with all that it calls. */
+/* Per-line differences in inclusive cost. */
 #pragma once
 
 #include "changes.h"
@@ -9,7 +9,7 @@ struct line_changes {
     change_vec changes; /* by matched line */
 };
 
-/* Of the functions that match. It is an error if none has a line. */
+/* Compares the lines of the functions matching `regex`. Fails if none has line numbers. */
 MUST_USE sp_error *changes_by_line(const struct comparison *comparison, const char *regex,
                                    const struct source_paths *paths, struct warnings *warnings,
                                    struct line_changes *result);

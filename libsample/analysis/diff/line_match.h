@@ -1,4 +1,4 @@
-/* Matching the lines of a function between two builds, in which they may have shifted. */
+/* Aligns a function's sampled lines between two builds, by minimum edit cost as in diff(1). */
 #pragma once
 
 #include "comparison.h"
@@ -8,14 +8,14 @@ struct matched_line {
     uint32_t function;
     const char *file;
     int64_t lines[2]; /* 0 on a side that has no samples there */
-    const char *text; /* "" if it is not at hand */
+    const char *text; /* "" if the source is unavailable */
     bool is_inferred; /* matched without its text */
 };
 
 struct line_match {
     VEC(struct matched_line) lines; /* by function, in source order */
     struct sources sources[2];
-    bool is_inferred; /* some were matched without their text */
+    bool is_inferred; /* true if any line is inferred */
 };
 
 /* Fills an empty `match` with the lines of these functions. */

@@ -1,7 +1,7 @@
-/* What a comparison knows of whole runs: their total, their elapsed time and their memory. */
+/* Whole-run quantities: the metric's total, elapsed time and peak memory. */
 #pragma once
 
 #include "comparison.h"
 
-/* Fills the comparison's `measures` and `design`, and warns of the odd runs that it leaves out. */
+/* Fills the comparison's `measures` and `design`, and warns about excluded outliers. */
 MUST_USE sp_error *measure_runs(struct comparison *comparison, struct warnings *warnings);

@@ -1,70 +1,69 @@
-/*
- * Each sample's cost is done by a worker: its innermost function that both sides use. What a
- * worker gains under some function, but not over the whole program, has only moved there.
- */
+/* A sample's anchor is its innermost function that both sides use. Cost that an anchor gains under
+ * one function, but not in the program as a whole, has only moved there. */
 #include "moves.h"
 
-/* A side that has less than this share of the other's cost does not use the function. */
-#define STRAY_SHARE 0.05
-/* Noise alone makes some of any growth look moved. */
-#define NOTABLE_SHARE (1.0 / 3)
+/* With less than this share of the other side's cost, a side does not count as using a function. */
+#define MIN_USE_SHARE 0.05
+/* Noise makes part of any growth look moved, so a smaller share is ignored. */
+#define MIN_MOVED_SHARE (1.0 / 3)
 
 struct gains {
-    struct function_changes *result;
-    VEC(double) of_worker; /* by function, and then for samples that have no worker */
-    struct int_map pairs;  /* (2 * function + kind, worker) -> a place in `of_pair` */
+    const change_vec *changes;
+    VEC(double) of_anchor;            /* by function; the last is for samples without an anchor */
+    struct int_map pairs[COST_KINDS]; /* (function, anchor) -> index in `of_pair` */
     VEC(double) of_pair;
-    VEC(size_t) counted_until; /* by function, so that recursion counts once */
+    VEC(size_t) last_sample; /* by function, so that recursion counts once */
     size_t samples;
 };
 
 static void gains_free(struct gains *gains)
 {
-    vec_free(&gains->of_worker);
-    int_map_free(&gains->pairs);
+    vec_free(&gains->of_anchor);
+    int_map_free(&gains->pairs[COST_SELF]);
+    int_map_free(&gains->pairs[COST_INCLUSIVE]);
     vec_free(&gains->of_pair);
-    vec_free(&gains->counted_until);
+    vec_free(&gains->last_sample);
 }
 
 static bool both_use(const struct change *inclusive)
 {
     return fmin(inclusive->base, inclusive->new) >=
-           STRAY_SHARE * fmax(inclusive->base, inclusive->new);
+           MIN_USE_SHARE * fmax(inclusive->base, inclusive->new);
 }
 
 static sp_error *add_gain(struct gains *gains, uint32_t function, enum cost_kind kind,
-                          uint32_t worker, double gain)
+                          uint32_t anchor, double gain)
 {
-    if (gains->result->of[kind].items[function].verdict != VERDICT_INCREASE)
+    if (gains->changes[kind].items[function].verdict == VERDICT_NOISE)
         return NULL;
-    uint64_t key = id_pair(2 * function + kind, worker);
-    uint32_t place = int_map_get(&gains->pairs, key);
-    if (place == NO_ID) {
-        place = (uint32_t)gains->of_pair.count;
-        TRY(int_map_put(&gains->pairs, key, place));
+    uint64_t key = id_pair(function, anchor);
+    uint32_t index = int_map_get(&gains->pairs[kind], key);
+    if (index == NO_ID) {
+        index = (uint32_t)gains->of_pair.count;
+        TRY(int_map_put(&gains->pairs[kind], key, index));
         TRY(vec_push(&gains->of_pair, 0));
     }
-    gains->of_pair.items[place] += gain;
+    gains->of_pair.items[index] += gain;
     return NULL;
 }
 
 static sp_error *add_stack(void *context, const struct compared_stack *stack)
 {
     struct gains *gains = context;
-    const struct change *inclusive = gains->result->of[COST_INCLUSIVE].items;
+    const struct change *inclusive = gains->changes[COST_INCLUSIVE].items;
     size_t at = 0;
     while (at < stack->depth && !both_use(&inclusive[stack->functions[at]]))
         at++;
-    uint32_t worker =
-        at < stack->depth ? stack->functions[at] : (uint32_t)gains->of_worker.count - 1;
-    gains->of_worker.items[worker] += stack->growth;
+    uint32_t anchor =
+        at < stack->depth ? stack->functions[at] : (uint32_t)gains->of_anchor.count - 1;
+    gains->of_anchor.items[anchor] += stack->growth;
     gains->samples++;
-    TRY(add_gain(gains, stack->functions[0], COST_SELF, worker, stack->growth));
+    TRY(add_gain(gains, stack->functions[0], COST_SELF, anchor, stack->growth));
     for (size_t i = 0; i < stack->depth; i++) {
-        size_t *counted_until = &gains->counted_until.items[stack->functions[i]];
-        if (*counted_until != gains->samples)
-            TRY(add_gain(gains, stack->functions[i], COST_INCLUSIVE, worker, stack->growth));
-        *counted_until = gains->samples;
+        size_t *last_sample = &gains->last_sample.items[stack->functions[i]];
+        if (*last_sample != gains->samples)
+            TRY(add_gain(gains, stack->functions[i], COST_INCLUSIVE, anchor, stack->growth));
+        *last_sample = gains->samples;
     }
     return NULL;
 }
@@ -75,38 +74,60 @@ static const char *build_of(const struct side *side)
     return sp_profile_mapping_count(profile) ? sp_profile_mapping(profile, 0).build_id : "";
 }
 
-/* Within one build nothing is renamed or inlined: memory that another function holds is other
- * memory. */
+/* Heap snapshots of one build: nothing was renamed or inlined, so no memory counts as moved. */
 static bool are_snapshots(const struct comparison *comparison)
 {
     return starts_with(comparison->metric.name, "inuse_") &&
            equal(build_of(&comparison->sides[BASE]), build_of(&comparison->sides[NEW]));
 }
 
-sp_error *moves_find(const struct comparison *comparison, struct function_changes *result)
+/* Sums each increase's moved cost. Its source is the largest loser under the main anchor. */
+static sp_error *sum_moves(const struct gains *gains, enum cost_kind kind, move_vec *moves)
 {
-    SCOPED(gains_free) struct gains gains = {.result = result};
+    SCOPED_MEMORY move_vec top_loss = {0};  /* by anchor */
+    SCOPED_VEC(double) top_gain = {0};      /* by function */
+    SCOPED_MEMORY id_vec main_anchor = {0}; /* by function: where `top_gain` is */
+    const struct change *changes = gains->changes[kind].items;
+    TRY(vec_extend_to(&top_loss, gains->of_anchor.count));
+    TRY(vec_extend_to(&top_gain, moves->count));
+    TRY(vec_extend_to(&main_anchor, moves->count));
+    vec_each (pair, &gains->pairs[kind].entries) {
+        uint32_t function = (uint32_t)(pair->key >> 32), anchor = (uint32_t)pair->key;
+        double gain = gains->of_pair.items[pair->value],
+               moved = gain - fmax(gains->of_anchor.items[anchor], 0);
+        if (changes[function].verdict == VERDICT_INCREASE)
+            moves->items[function].cost += fmax(moved, 0);
+        else if (-gain > top_loss.items[anchor].cost)
+            top_loss.items[anchor] = (struct move){-gain, function};
+        main_anchor.items[function] =
+            moved > top_gain.items[function] ? anchor : main_anchor.items[function];
+        top_gain.items[function] = fmax(top_gain.items[function], moved);
+    }
+    for (size_t i = 0; i < moves->count; i++) {
+        struct move loss = top_loss.items[main_anchor.items[i]];
+        moves->items[i].source = loss.cost > 0 ? loss.source : NO_ID;
+        if (moves->items[i].cost < MIN_MOVED_SHARE * growth_of(&changes[i]))
+            moves->items[i].cost = 0;
+    }
+    return NULL;
+}
+
+sp_error *moves_find(const struct comparison *comparison, const change_vec changes[COST_KINDS],
+                     move_vec moves[COST_KINDS])
+{
+    SCOPED(gains_free) struct gains gains = {.changes = changes};
     size_t count = comparison->functions.count;
     bool any_increase = false;
     for (int kind = 0; kind < COST_KINDS; kind++) {
-        TRY(vec_extend_to(&result->moved[kind], count));
-        vec_each (change, &result->of[kind])
+        TRY(vec_extend_to(&moves[kind], count));
+        vec_each (change, &changes[kind])
             any_increase |= change->verdict == VERDICT_INCREASE;
     }
     if (!any_increase || are_snapshots(comparison))
         return NULL;
-    TRY(vec_extend_to(&gains.of_worker, count + 1));
-    TRY(vec_extend_to(&gains.counted_until, count));
+    TRY(vec_extend_to(&gains.of_anchor, count + 1));
+    TRY(vec_extend_to(&gains.last_sample, count));
     TRY(comparison_each_stack(comparison, add_stack, &gains));
-    vec_each (pair, &gains.pairs.entries) {
-        uint32_t owner = (uint32_t)(pair->key >> 32), worker = (uint32_t)pair->key;
-        result->moved[owner % 2].items[owner / 2] +=
-            fmax(gains.of_pair.items[pair->value] - fmax(gains.of_worker.items[worker], 0), 0);
-    }
-    for (int kind = 0; kind < COST_KINDS; kind++)
-        for (size_t i = 0; i < count; i++)
-            if (result->moved[kind].items[i] <
-                NOTABLE_SHARE * growth_of(&result->of[kind].items[i]))
-                result->moved[kind].items[i] = 0;
-    return NULL;
+    TRY(sum_moves(&gains, COST_SELF, &moves[COST_SELF]));
+    return sum_moves(&gains, COST_INCLUSIVE, &moves[COST_INCLUSIVE]);
 }

@@ -1,4 +1,4 @@
-/* Where growth is caused: each regression once, at the deepest function that holds it. */
+/* Attributes each regression to the deepest function that explains it. */
 #pragma once
 
 #include "changes.h"
@@ -6,19 +6,19 @@
 
 struct regression {
     uint32_t function;
-    enum cost_kind kind; /* of the change that shows it */
-    double size;         /* less what deeper regressions explain */
+    enum cost_kind kind; /* the kind of cost to report */
+    double size;         /* excluding what deeper regressions explain */
     const char *file;
-    int64_t line;    /* on the new side, where it has grown most; 0 if that is not known */
-    uint32_t callee; /* the call that holds most of it, or SP_NONE */
+    int64_t line;    /* the new side's line with the most growth; 0 if unknown */
+    uint32_t callee; /* the callee with over half of the growth, or SP_NONE */
     bool is_new_call;
-    id_vec path; /* from the root down to the function: the way that has grown most */
+    id_vec path; /* the call path with the most growth, root first */
     double path_growth;
 };
 
 typedef VEC(struct regression) regression_vec;
 
-/* The few largest, in order. Source, where it is found, helps to match their lines. */
+/* Finds the few largest, in descending order. Source files, if found, improve line matching. */
 MUST_USE sp_error *regressions_find(const struct comparison *comparison,
                                     const struct function_changes *changes,
                                     const struct source_paths *paths, regression_vec *regressions);

@@ -6,40 +6,42 @@
 
 #include <math.h>
 
-/* Together under 5%: the chance of any alarm between equal builds. */
-#define WHOLE_ALPHA 0.01
-#define PARTS_ALPHA 0.035
+/* Significance levels. Their sum keeps the chance of any false positive below 5%. */
+#define TOTAL_ALPHA 0.01
+#define FAMILY_ALPHA 0.035
 #define INTERVAL_ALPHA 0.05
-/* Each look spends this share of what earlier looks have left of those chances. */
-#define SPENT_PER_LOOK 0.25
-/* Below this relative error, logarithms would change nothing but the rounding. */
-#define SLIGHT_ERROR 1e-4
-enum { FEWEST_SAMPLES = 10 };
+/* Alpha spending: each stage of a sequential test uses this share of the remaining alpha. */
+#define ALPHA_SPENT_PER_STAGE 0.25
+/* Below this relative standard error, the log scale would only add rounding error. */
+#define MIN_LOG_SCALE_ERROR 1e-4
+enum { MIN_SAMPLES = 10 }; /* with fewer, the normal approximation is too poor for a test */
 
-static double alpha_at_look(const struct design *design, double alpha)
+static double alpha_at_stage(const struct design *design, double alpha)
 {
-    return design->look ? alpha * SPENT_PER_LOOK * pow(1 - SPENT_PER_LOOK, design->look - 1)
-                        : alpha;
+    return design->look
+               ? alpha * ALPHA_SPENT_PER_STAGE * pow(1 - ALPHA_SPENT_PER_STAGE, design->look - 1)
+               : alpha;
 }
 
-/* Folded runs have no logarithms, and a single run has no spread of them. */
-static bool has_logarithms(const struct design *design)
+/* The log scale needs individual runs, and at least two on each side. */
+static bool uses_log_scale(const struct design *design)
 {
-    const struct side_shape *base = &design->shapes[BASE], *new = &design->shapes[NEW];
-    return base->groups == base->runs && new->groups == new->runs &&MIN(base->runs, new->runs) > 1;
+    const struct side_design *sides = design->shapes;
+    return sides[BASE].groups == sides[BASE].runs && sides[NEW].groups == sides[NEW].runs &&
+           MIN(sides[BASE].runs, sides[NEW].runs) > 1;
 }
 
-/* The scale is asinh(value / knee): logarithmic, but linear for a few samples or none. */
+/* The scale is asinh(value / knee): logarithmic, but linear near 0, where samples are few. */
 static double knee_of(const struct design *design)
 {
-    return FEWEST_SAMPLES *
+    return MIN_SAMPLES *
            MAX(MAX(design->shapes[BASE].sample_weight, design->shapes[NEW].sample_weight), 1.0);
 }
 
 void series_add(struct series *series, const struct design *design, double value, double runs,
                 double sampling_variance)
 {
-    double logarithm = value != 0 && has_logarithms(design) ? asinh(value / knee_of(design)) : 0;
+    double logarithm = value != 0 && uses_log_scale(design) ? asinh(value / knee_of(design)) : 0;
     series->sum += value;
     series->squares += (long double)value * value / runs;
     series->log_sum += logarithm;
@@ -47,117 +49,107 @@ void series_add(struct series *series, const struct design *design, double value
     series->sampling_variance += sampling_variance;
 }
 
-/* The least variance of a run: a few runs may get the very same few samples by luck. */
-static double coarseness(const struct series *series, const struct side_shape *shape)
+/* A floor for a run's variance, since a few runs can have equal sample counts by chance. */
+static double variance_floor(const struct series *series, const struct side_design *own)
 {
-    double square = shape->sample_weight * shape->sample_weight;
-    return fmin(fmax(series->sampling_variance / shape->runs, square / 4), 4 * square);
+    double square = own->sample_weight * own->sample_weight;
+    return fmin(fmax(series->sampling_variance / own->runs, square / 4), 4 * square);
 }
 
-/* The variance of one run, from the spread between groups. */
-static double spread(const struct series *series, const struct side_shape *shape)
+/* The variance of one run, estimated from the differences between observations. */
+static double run_variance(const struct series *series, const struct side_design *own)
 {
     double variance =
-        (double)((series->squares - series->sum * series->sum / shape->runs) / (shape->groups - 1));
-    return fmax(variance, coarseness(series, shape));
+        (double)((series->squares - series->sum * series->sum / own->runs) / (own->groups - 1));
+    return fmax(variance, variance_floor(series, own));
 }
 
 static double variance_of_mean(const struct series *const series[2], const struct design *design,
                                int side)
 {
-    const struct side_shape *shape = &design->shapes[side], *other = &design->shapes[!side];
-    if (shape->groups > 1)
-        return spread(series[side], shape) / shape->runs;
-    double sampling =
-        fmax(series[side]->sampling_variance, shape->sample_weight * shape->sample_weight) /
-        shape->runs;
-    return (other->groups > 1 ? fmax(sampling, spread(series[!side], other)) : sampling) /
-           shape->runs;
+    const struct side_design *own = &design->shapes[side], *other = &design->shapes[!side];
+    if (own->groups > 1)
+        return run_variance(series[side], own) / own->runs;
+    double variance =
+        fmax(series[side]->sampling_variance, own->sample_weight * own->sample_weight) / own->runs;
+    if (other->groups > 1)
+        variance = fmax(variance, run_variance(series[!side], other));
+    return variance / own->runs;
 }
 
-/* Welch and Satterthwaite; a borrowed spread brings no freedom of its own. */
-static double freedom_of(const double variances[2], const struct design *design)
+/* Welch-Satterthwaite degrees of freedom. A variance borrowed from the other side adds none. */
+static double degrees_of_freedom(const double variances[2], const struct design *design)
 {
     double base = design->shapes[BASE].groups - 1, new = design->shapes[NEW].groups - 1;
     if (base == 0 || new == 0)
-        return sees_spread(design) ? base + new : NORMAL_FREEDOM;
+        return has_run_variance(design) ? base + new : NORMAL_FREEDOM;
     double sum = variances[BASE] + variances[NEW];
     return sum * sum /
            (variances[BASE] * variances[BASE] / base + variances[NEW] * variances[NEW] / new);
 }
 
-/* Noise grows with cost. On this scale a side that has grown is no noisier for it. */
-static double p_of_logarithms(const struct series *const series[2], const struct design *design,
-                              double growth)
+/* Welch's test on the log scale: noise grows with cost, and the transform evens that out. */
+static double log_scale_p(const struct series *const series[2], const struct design *design,
+                          double growth)
 {
     double means[2], variances[2], knee = knee_of(design);
     for (int side = BASE; side <= NEW; side++) {
-        const struct side_shape *shape = &design->shapes[side];
-        double mean = (double)(series[side]->sum / shape->runs);
-        means[side] = series[side]->log_sum / shape->runs;
+        const struct side_design *own = &design->shapes[side];
+        double mean = (double)(series[side]->sum / own->runs);
+        means[side] = series[side]->log_sum / own->runs;
         double variance =
-            (series[side]->log_squares - series[side]->log_sum * means[side]) / (shape->runs - 1);
+            (series[side]->log_squares - series[side]->log_sum * means[side]) / (own->runs - 1);
         variances[side] =
-            fmax(variance, coarseness(series[side], shape) / (knee * knee + mean * mean)) /
-            shape->runs;
+            fmax(variance, variance_floor(series[side], own) / (knee * knee + mean * mean)) /
+            own->runs;
     }
     double difference = means[NEW] - means[BASE], error = sqrt(variances[BASE] + variances[NEW]);
     return difference * growth > 0 && error > 0
-               ? student_p(difference / error, freedom_of(variances, design))
+               ? student_p(difference / error, degrees_of_freedom(variances, design))
                : 1;
 }
 
-/* Finding a t is slow, and without spread every row needs the same one. */
-struct last_t {
+/* Critical values are slow to compute, and with one run per side every row needs the same one. */
+struct critical_value {
     double freedom, t;
 };
 
 static struct change estimate(const struct series *const series[2], const struct design *design,
-                              struct last_t *last)
+                              struct critical_value *cached)
 {
     double variances[2], means[2], samples = 0;
     for (int side = BASE; side <= NEW; side++) {
-        const struct side_shape *shape = &design->shapes[side];
+        const struct side_design *own = &design->shapes[side];
         variances[side] = variance_of_mean(series, design, side);
-        means[side] = (double)(series[side]->sum / shape->runs);
-        samples += shape->sample_weight > 0 ? fabs((double)series[side]->sum) / shape->sample_weight
-                                            : INFINITY;
+        means[side] = (double)(series[side]->sum / own->runs);
+        samples += own->sample_weight > 0 ? fabs((double)series[side]->sum) / own->sample_weight
+                                          : INFINITY;
     }
     double growth = means[NEW] - means[BASE], size = fabs(means[BASE]) + fabs(means[NEW]);
-    struct change change = {
-        .base = means[BASE],
-        .new = means[NEW],
-        .low = growth,
-        .high = growth,
-        .error = sqrt(variances[BASE] + variances[NEW]),
-        .p = 1,
-        .is_tested = samples >= FEWEST_SAMPLES &&size > 0,
-    };
+    struct change change = {means[BASE], means[NEW], .low = growth, .high = growth, .p = 1};
+    change.error = sqrt(variances[BASE] + variances[NEW]);
+    change.is_tested = samples >= MIN_SAMPLES && size > 0;
     if (change.error == 0) {
         change.p = growth == 0;
         return change;
     }
-    double freedom = freedom_of(variances, design);
-    if (freedom != last->freedom)
-        *last = (struct last_t){freedom, student_t(alpha_at_look(design, INTERVAL_ALPHA), freedom)};
-    change.low -= last->t * change.error;
-    change.high += last->t * change.error;
-    /* An amount cannot fall below nothing. */
+    double freedom = degrees_of_freedom(variances, design);
+    if (freedom != cached->freedom)
+        *cached = (struct critical_value){
+            freedom, student_t(alpha_at_stage(design, INTERVAL_ALPHA), freedom)};
+    change.low -= cached->t * change.error;
+    change.high += cached->t * change.error;
+    /* A cost cannot drop by more than 100%. */
     if (change.base >= 0 && change.new >= 0)
         change.low = fmax(change.low, -change.base);
     if (change.is_tested && (change.low > 0 || change.high < 0))
-        change.p = has_logarithms(design) && change.error > SLIGHT_ERROR * size
-                       ? p_of_logarithms(series, design, growth)
+        change.p = uses_log_scale(design) && change.error > MIN_LOG_SCALE_ERROR * size
+                       ? log_scale_p(series, design, growth)
                        : student_p(growth / change.error, freedom);
     return change;
 }
 
-static void accept(struct change *change)
-{
-    change->verdict = growth_of(change) > 0 ? VERDICT_INCREASE : VERDICT_DECREASE;
-}
-
-/* An interval holds every value that was not ruled out, and 0 takes more to rule out. */
+/* The test is stricter than the 95% interval, so the interval is widened to match the verdict. */
 static void widen_to_verdict(struct change *change)
 {
     if (change->verdict != VERDICT_NOISE)
@@ -166,13 +158,18 @@ static void widen_to_verdict(struct change *change)
     change->high = fmax(change->high, 0);
 }
 
-struct change judge_whole(const struct series *base, const struct series *new,
+static void mark_significant(struct change *change)
+{
+    change->verdict = growth_of(change) > 0 ? VERDICT_INCREASE : VERDICT_DECREASE;
+}
+
+struct change test_single(const struct series *base, const struct series *new,
                           const struct design *design)
 {
     struct change change =
-        estimate((const struct series *[]){base, new}, design, &(struct last_t){0});
-    if (change.p < alpha_at_look(design, WHOLE_ALPHA))
-        accept(&change);
+        estimate((const struct series *[]){base, new}, design, &(struct critical_value){0});
+    if (change.p < alpha_at_stage(design, TOTAL_ALPHA))
+        mark_significant(&change);
     widen_to_verdict(&change);
     return change;
 }
@@ -193,17 +190,17 @@ static double size_of(const struct change *change)
     return change->is_tested ? fabs(change->base) + fabs(change->new) : 0;
 }
 
-sp_error *judge_parts(const struct series *base, const struct series *new, size_t count,
+sp_error *test_family(const struct series *base, const struct series *new, size_t count,
                       const struct design *design, struct change *changes)
 {
-    struct last_t last = {0};
-    double tested = 0, size = 0, alpha = alpha_at_look(design, PARTS_ALPHA);
+    struct critical_value cached = {0};
+    double tested = 0, size = 0, alpha = alpha_at_stage(design, FAMILY_ALPHA);
     for (size_t i = 0; i < count; i++) {
-        changes[i] = estimate((const struct series *[]){&base[i], &new[i]}, design, &last);
+        changes[i] = estimate((const struct series *[]){&base[i], &new[i]}, design, &cached);
         tested += changes[i].is_tested;
         size += size_of(&changes[i]);
     }
-    /* Holm's correction, with half the allowance shared equally and half by size. */
+    /* Weighted Holm correction: half of alpha is shared equally, and half in proportion to size. */
     SCOPED_VEC(struct candidate) candidates = {0};
     for (size_t i = 0; i < count; i++)
         if (changes[i].is_tested && changes[i].p < alpha)
@@ -215,7 +212,7 @@ sp_error *judge_parts(const struct series *base, const struct series *new, size_
     vec_each (candidate, &candidates) {
         if (candidate->change->p * weight_left >= alpha * candidate->weight)
             break;
-        accept(candidate->change);
+        mark_significant(candidate->change);
         weight_left -= candidate->weight;
     }
     for (size_t i = 0; i < count; i++)

@@ -35,7 +35,7 @@ double student_p(double t, double freedom)
 
 double student_t(double p, double freedom)
 {
-    /* Newton's method climbs to the root from below, as the tail is convex. */
+    /* Newton's method. The tail is convex, so it converges from below. */
     bool is_normal = freedom >= NORMAL_FREEDOM;
     double scale =
         is_normal ? 1 / sqrt(2 * M_PI)

@@ -1,10 +1,10 @@
 /* Student's t distribution. */
 #pragma once
 
-/* With this many degrees of freedom, it is the normal one. */
+/* From this many degrees of freedom on, the normal distribution is used. */
 #define NORMAL_FREEDOM 1e6
 
-/* The chance that it lies further from 0 than `t`. */
+/* The two-sided p-value of `t`. */
 double student_p(double t, double freedom);
-/* The t for which that chance is `p`. */
+/* The inverse: the critical value for the two-sided significance level `p`. */
 double student_t(double p, double freedom);

@@ -1,19 +1,19 @@
-/* A timeline as a picture: strips of cells, each with the function that filled most of it. */
+/* A timeline rasterized into strips of cells, each showing the function that dominates it. */
 #pragma once
 
 #include "lanes.h"
 
 struct cell {
-    uint32_t key; /* a position in the legend; NO_ID for an empty cell */
-    double value; /* of all in it */
+    uint32_t key; /* legend index; NO_ID for an empty cell */
+    double value; /* summed over all functions */
 };
 
-/* One lane, or several of one name. */
+/* One lane, or several merged by thread name. */
 struct strip {
-    const struct lane *lane; /* the first */
+    const struct lane *lane; /* the first lane */
     const char *label;
     size_t lane_count;
-    bool is_mixed; /* of several names */
+    bool is_mixed; /* the lanes have different names */
     double total;
     struct cell *cells;
 };
@@ -26,7 +26,7 @@ struct legend_entry {
 
 struct activity {
     VEC(struct strip) strips;
-    VEC(struct legend_entry) legend; /* the largest first */
+    VEC(struct legend_entry) legend; /* largest first */
     size_t width;
     int64_t start_us;
     double cell_us;
@@ -36,7 +36,9 @@ struct activity {
 #define SCOPED_ACTIVITY SCOPED(activity_free) struct activity
 
 MUST_USE sp_error *activity_query(const struct stacks *stacks, const struct lanes *lanes,
-                                  size_t width, size_t most_strips, struct activity *activity);
+                                  size_t width, size_t max_strips, struct activity *activity);
 void activity_free(struct activity *activity);
-/* "worker", or for a program's main thread that and the file that it works on, as "cc1 parse.c". */
+/* For qsort(): the largest value first. */
+int compare_legend_entries(const void *left, const void *right);
+/* The thread's name. A main thread also gets its input file, as in "cc1 parse.c". */
 const char *lane_label(struct arena *arena, const struct lane *lane);

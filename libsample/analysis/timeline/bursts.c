@@ -1,34 +1,39 @@
 #include "bursts.h"
 
 #include "libsample/analysis/select/ownership.h"
-
 #include "libsample/profile/conventions.h"
 
 enum {
-    SHORTEST_US = 20000,
-    LARGE_US = 100000, /* a person notices such a delay */
-    FEWEST_SAMPLES = 10,
-    ALIKE = 3,      /* a stay is like one that is up to so many times as long */
-    MANY_ALIKE = 5, /* so many make a habit */
+    MIN_BURST_US = 20000,    /* 20 samples at the default rate */
+    LARGE_BURST_US = 100000, /* a delay that a person notices */
+    MIN_SAMPLES = 10,        /* fewer in a row are too easily a coincidence */
+    CONTEXT_SPANS = 10,      /* examined on each side of a call span */
+    SIMILAR_RATIO = 3,       /* a call span a third the size of another is similar to it */
+    MIN_RECURRENCES = 5,     /* this many similar call spans, or waits at one site, are routine */
 };
-/* The chance at which a run of ordinary calls may pass for one stay. */
-#define FALSE_ALARM 0.001
+/* Significance level in may_be_chance(). Strict, since every function in a profile is tested. */
+#define BURST_ALPHA 0.001
+/* A function with this share of a thread's other time, or more call spans than this, is regular
+ * work. Only such work is tested: a rare function has too few call spans to be significant. */
+enum { REGULAR_PERCENT = 20, REGULAR_CALLS = 2 * MIN_RECURRENCES };
+/* Nested call spans this close in duration are the same burst under different names. */
+enum { SAME_BURST_PERCENT = 95 };
 
 enum side { WITHIN = 1, BEFORE = 2, AFTER = 4 };
 
 struct search {
     const struct stacks *stacks;
-    struct stays stays; /* by row, and the largest first */
+    struct call_spans calls; /* sorted by row, then largest first */
     stay_vec candidates;
     id_vec frames;
-    id_vec sides,
-        marked; /* by row, the sides of a stay on which it is; and the rows that have any */
+    id_vec sides;  /* by row: an `enum side` mask relative to the current candidate */
+    id_vec marked; /* the rows with a nonzero mask */
     struct ownership ownership;
 };
 
 static void search_free(struct search *search)
 {
-    stays_free(&search->stays);
+    call_spans_free(&search->calls);
     vec_free(&search->candidates);
     vec_free(&search->frames);
     vec_free(&search->sides);
@@ -41,47 +46,41 @@ static bool overlap(const struct stay *a, const struct stay *b)
     return a->lane->run == b->lane->run && a->start_us < b->end_us && b->start_us < a->end_us;
 }
 
-static bool may_stand_out(const struct stacks *stacks, const struct stay *stay)
+static bool is_plausible_burst(const struct stacks *stacks, const struct stay *call)
 {
-    const struct lane *lane = stay->lane;
-    return stay->first > lane->first && stay->last + 1 < lane->end &&
-           2 * stay_length(stay) < lane->end_us - lane->start_us &&
-           !is_bracketed(&stacks->rows.items[stay->row]) &&
+    const struct lane *lane = call->lane;
+    return call->first > lane->first && call->last + 1 < lane->end &&
+           2 * stay_length(call) < lane->end_us - lane->start_us &&
+           !is_bracketed(&stacks->rows.items[call->row]) &&
            (stacks->precision != PRECISION_SAMPLED ||
-            stay->value >= FEWEST_SAMPLES * stacks->mean_weight);
+            call->value >= MIN_SAMPLES * stacks->mean_weight);
 }
 
-/* `same` are its function's stays, the largest first. Threads that stall together do not excuse
- * each other. */
-static bool is_habit(const struct stay *stay, const struct stay *same, const struct stay *end)
+/* `same` points to the function's call spans, largest first. Simultaneous stalls in other threads
+ * are not recurrences. */
+static bool recurs(const struct stay *call, const struct stay *same, const struct stay *end)
 {
-    for (size_t alike = 0;
-         same < end && same->row == stay->row && ALIKE * same->value >= stay->value; same++) {
-        if (overlap(same, stay) || same->lane->run != stay->lane->run)
+    for (size_t similar = 0;
+         same < end && same->row == call->row && SIMILAR_RATIO * same->value >= call->value;
+         same++) {
+        if (overlap(same, call) || same->lane->run != call->lane->run)
             continue;
-        if (++alike == MANY_ALIKE)
+        if (++similar == MIN_RECURRENCES)
             return true;
     }
     return false;
 }
 
-/*
- * Calls that follow each other look like one, so a function that comes often has some long stays by
- * luck. If their lengths are exponential, this is the chance of one so long, given the others' sum.
- */
-static bool may_be_chance(const struct search *search, const struct stay *stay, bool comes_nearby)
+/* Back-to-back calls look like one, so a frequent function has some long call spans by chance. Of n
+ * exponential durations, one takes a share x of the sum with probability at most n(1-x)^(n-1). */
+static bool may_be_chance(const struct search *search, const struct stay *call, bool runs_nearby)
 {
-    struct stay_sum all = search->stays.sums.items[stay->row];
-    bool is_usual = 5 * (stay->in_lane - stay->value) >= stay->lane->total - stay->value;
-    return (is_usual || comes_nearby || all.count > 2 * (size_t)MANY_ALIKE) &&
-           (double)all.count * pow(1 - stay->value / all.value, (double)all.count - 1) >
-               FALSE_ALARM;
-}
-
-static sp_error *expand(struct search *search, const struct span *span)
-{
-    sp_sample sample = stacks_sample(search->stacks, span->sample);
-    return stacks_expand(search->stacks, &sample, &search->frames);
+    struct call_span_sum all = search->calls.sums.items[call->row];
+    bool is_regular = 100 * (call->lane_value - call->value) >=
+                      REGULAR_PERCENT * (call->lane->total - call->value);
+    return (is_regular || runs_nearby || all.count > REGULAR_CALLS) &&
+           (double)all.count * pow(1 - call->value / all.value, (double)all.count - 1) >
+               BURST_ALPHA;
 }
 
 static bool has_join(const struct search *search)
@@ -112,21 +111,20 @@ static sp_error *mark_frames(struct search *search, enum side side)
     return NULL;
 }
 
-/*
- * Marks the functions of the spans next to a stay, going away from it. A join ends a phase. If the
- * nearest span is in the stay's function, it is not shown where the call ended.
- */
-static sp_error *mark_side(struct search *search, const struct stay *stay, enum side side)
+/* Marks the functions on one side of a call span, moving outwards. Stops at a join, which ends a
+ * phase, and at once if the adjacent span is in the same function: the call's end is then
+ * unknown. */
+static sp_error *mark_side(struct search *search, const struct stay *call, enum side side)
 {
     ptrdiff_t count =
-        side == BEFORE ? stay->first - stay->lane->first : stay->lane->end - stay->last - 1;
+        side == BEFORE ? call->first - call->lane->first : call->lane->end - call->last - 1;
     size_t taken = 0;
-    for (ptrdiff_t away = 1; away <= count && taken < FEWEST_SAMPLES; away++) {
-        const struct span *span = side == BEFORE ? stay->first - away : stay->last + away;
-        if (is_runnable(search->stacks, span) || (side == AFTER && span_end(span) <= stay->end_us))
+    for (ptrdiff_t distance = 1; distance <= count && taken < CONTEXT_SPANS; distance++) {
+        const struct span *span = side == BEFORE ? call->first - distance : call->last + distance;
+        if (is_runnable(search->stacks, span) || (side == AFTER && span_end(span) <= call->end_us))
             continue;
-        TRY(expand(search, span));
-        if (has_join(search) || (!taken && has_row(search, stay->row)))
+        TRY(expand_sample(search->stacks, span->sample, &search->frames));
+        if (has_join(search) || (!taken && has_row(search, call->row)))
             return NULL;
         TRY(mark_frames(search, side));
         taken++;
@@ -134,28 +132,29 @@ static sp_error *mark_side(struct search *search, const struct stay *stay, enum 
     return NULL;
 }
 
-static const struct span *largest_span(const struct stacks *stacks, const struct stay *stay)
+static const struct span *largest_span(const struct stacks *stacks, const struct stay *call)
 {
-    const struct span *largest = stay->first;
-    for (const struct span *span = stay->first; span <= stay->last; span++)
+    const struct span *largest = call->first;
+    for (const struct span *span = call->first; span <= call->last; span++)
         largest = span->value > largest->value && !is_runnable(stacks, span) ? span : largest;
     return largest;
 }
 
-/* Whether some function that is not in it runs on both sides of it. */
-static sp_error *find_interruption(struct search *search, const struct stay *stay, bool *interrupts)
+/* A call span interrupts if some function outside it runs both before and after it. */
+static sp_error *check_interrupts(struct search *search, const struct stay *call, bool *interrupts)
 {
     *interrupts = false;
-    TRY(expand(search, largest_span(search->stacks, stay)));
+    TRY(expand_sample(search->stacks, largest_span(search->stacks, call)->sample, &search->frames));
     if (has_join(search))
         return NULL;
     TRY(mark_frames(search, WITHIN));
-    TRY(expand(search, stay->first)); /* the largest may be unseen */
+    /* The largest span may be unsampled time, so the first is read too. */
+    TRY(expand_sample(search->stacks, call->first->sample, &search->frames));
     if (!has_join(search))
         TRY(mark_frames(search, WITHIN));
-    TRY(mark_side(search, stay, BEFORE));
-    TRY(mark_side(search, stay, AFTER));
-    bool may_interrupt = !may_be_chance(search, stay, search->sides.items[stay->row] != WITHIN);
+    TRY(mark_side(search, call, BEFORE));
+    TRY(mark_side(search, call, AFTER));
+    bool may_interrupt = !may_be_chance(search, call, search->sides.items[call->row] != WITHIN);
     vec_each (row, &search->marked) {
         *interrupts |= may_interrupt && search->sides.items[*row] == (BEFORE | AFTER);
         search->sides.items[*row] = 0;
@@ -164,44 +163,42 @@ static sp_error *find_interruption(struct search *search, const struct stay *sta
     return NULL;
 }
 
-/* A thread idles where it waits for other threads, or at a place where it often waits, but not for
- * a lock or a disk. */
-static sp_error *find_idleness(struct search *search, const struct stay *stay, bool *is_idle)
+/* Sleeping is idle at a condition variable or barrier, or at a site where the thread often sleeps.
+ * Waiting for a lock or a disk is not. */
+static sp_error *check_idle(struct search *search, const struct stay *call, bool *is_idle)
 {
     const struct stacks *stacks = search->stacks;
-    const struct span *wait = largest_span(stacks, stay);
-
+    const struct span *wait = largest_span(stacks, call);
     double waiting = 0;
-    for (const struct span *span = stay->first; span <= stay->last; span++)
+    for (const struct span *span = call->first; span <= call->last; span++)
         waiting += equal(state_of_sample(stacks, span->sample), "sleeping") ? span->value : 0;
-
-    sp_sample place = stacks_sample(stacks, wait->sample);
-    *is_idle = 2 * waiting > stay->value &&
-               !label_find(stacks->profile, place.labels, LABEL_LOCK_SHAPE).key;
-    if (!*is_idle || label_find(stacks->profile, place.labels, LABEL_LOCK).key)
+    sp_sample site = stacks_sample(stacks, wait->sample);
+    *is_idle = 2 * waiting > call->value &&
+               !label_find(stacks->profile, site.labels, LABEL_LOCK_SHAPE).key;
+    if (!*is_idle || label_find(stacks->profile, site.labels, LABEL_LOCK).key)
         return NULL;
     size_t visits = 0;
-    each_span (span, stay->lane)
-        visits += span->sample == wait->sample && (span < stay->first || span > stay->last);
-    *is_idle = visits >= MANY_ALIKE;
+    each_span (span, call->lane)
+        visits += span->sample == wait->sample && (span < call->first || span > call->last);
+    *is_idle = visits >= MIN_RECURRENCES;
     return NULL;
 }
 
-static sp_error *consider(struct search *search, const struct stay *stay, const struct stay *same)
+static sp_error *test_candidate(struct search *search, const struct stay *call,
+                                const struct stay *same)
 {
     bool interrupts, is_idle;
-    if (stay_length(stay) < SHORTEST_US || !may_stand_out(search->stacks, stay) ||
-        is_habit(stay, same, vec_last(&search->stays.list) + 1) ||
-        may_be_chance(search, stay, false))
+    if (stay_length(call) < MIN_BURST_US || !is_plausible_burst(search->stacks, call) ||
+        recurs(call, same, vec_last(&search->calls.list) + 1) || may_be_chance(search, call, false))
         return NULL;
-    TRY(find_interruption(search, stay, &interrupts));
+    TRY(check_interrupts(search, call, &interrupts));
     if (!interrupts)
         return NULL;
-    TRY(find_idleness(search, stay, &is_idle));
-    return is_idle ? NULL : vec_push(&search->candidates, *stay);
+    TRY(check_idle(search, call, &is_idle));
+    return is_idle ? NULL : vec_push(&search->candidates, *call);
 }
 
-static int compare_by_length(const void *left, const void *right)
+static int compare_by_duration(const void *left, const void *right)
 {
     const struct stay *a = left, *b = right;
     return 8 * COMPARE(stay_length(b), stay_length(a)) + 4 * COMPARE(a->start_us, b->start_us) +
@@ -213,81 +210,82 @@ static int compare_by_row(const void *left, const void *right)
     const struct stay *a = left, *b = right;
     return a->row != b->row       ? COMPARE(a->row, b->row)
            : a->value != b->value ? COMPARE(b->value, a->value)
-                                  : compare_by_length(a, b);
+                                  : compare_by_duration(a, b);
 }
 
-/* Of functions that fill one stay: rare elsewhere, the user's own, named, out of line, and the
- * innermost. */
-static int64_t aptness(const struct search *search, const struct stay *stay)
+/* Ranks the functions that could name a burst: rare elsewhere, user code, named, not inlined, and
+ * finally the innermost user function or the outermost system one. */
+static int64_t naming_rank(const struct search *search, const struct stay *call)
 {
     const struct stacks *stacks = search->stacks;
-    const struct row *row = &stacks->rows.items[stay->row];
-    bool is_rare = search->stays.sums.items[stay->row].value < ALIKE * stay->value / 2,
-         is_own = !is_system_row(&search->ownership, row),
-         is_inlined = stay->frame + 1 <
-                      stacks->first_frame.items[stacks->frames.items[stay->frame].location + 1];
-    int64_t depth = MIN(stay->depth, (uint32_t)INT16_MAX);
-    return (8 * is_rare + 4 * is_own + 2 * has_real_name(row) + !is_inlined) * (int64_t)UINT16_MAX +
-           (is_own ? depth : -depth);
+    const struct row *row = &stacks->rows.items[call->row];
+    bool is_rare = search->calls.sums.items[call->row].value < SIMILAR_RATIO * call->value / 2,
+         is_user = !is_system_row(&search->ownership, row),
+         is_inlined = call->frame + 1 <
+                      stacks->first_frame.items[stacks->frames.items[call->frame].location + 1];
+    int64_t depth = MIN(call->depth, (uint32_t)INT16_MAX);
+    return (8 * is_rare + 4 * is_user + 2 * has_real_name(row) + !is_inlined) *
+               (int64_t)UINT16_MAX +
+           (is_user ? depth : -depth);
 }
 
-static bool is_taken(const stay_vec *bursts, const struct stay *stay)
+static bool overlaps_burst(const stay_vec *bursts, const struct stay *call)
 {
     vec_each (taken, bursts)
-        if (taken->lane == stay->lane && overlap(taken, stay))
+        if (taken->lane == call->lane && overlap(taken, call))
             return true;
     return false;
 }
 
-static sp_error *choose(struct search *search, stay_vec *bursts)
+static sp_error *select_bursts(struct search *search, stay_vec *bursts)
 {
-    vec_sort(&search->candidates, compare_by_length);
-    vec_each (leader, &search->candidates) {
-        const struct stay *best = leader;
-        if (is_taken(bursts, leader))
+    vec_sort(&search->candidates, compare_by_duration);
+    vec_each (longest, &search->candidates) {
+        const struct stay *best = longest;
+        if (overlaps_burst(bursts, longest))
             continue;
-        for (const struct stay *rival = leader + 1;
-             rival <= vec_last(&search->candidates) &&
-             20 * stay_length(rival) >= 19 * stay_length(leader);
-             rival++)
-            if (rival->lane == leader->lane && overlap(rival, leader) &&
-                aptness(search, rival) > aptness(search, best))
-                best = rival;
+        for (const struct stay *other = longest + 1;
+             other <= vec_last(&search->candidates) &&
+             100 * stay_length(other) >= SAME_BURST_PERCENT * stay_length(longest);
+             other++)
+            if (other->lane == longest->lane && overlap(other, longest) &&
+                naming_rank(search, other) > naming_rank(search, best))
+                best = other;
         TRY(vec_push(bursts, *best));
     }
-    vec_sort(bursts, compare_by_length);
+    vec_sort(bursts, compare_by_duration);
     return NULL;
 }
 
 sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes, stay_vec *bursts)
 {
     SCOPED(search_free) struct search search = {.stacks = stacks};
-    TRY(stays_find(stacks, lanes, SHORTEST_US / ALIKE, 0, &search.stays));
+    TRY(call_spans_find(stacks, lanes, MIN_BURST_US / SIMILAR_RATIO, 0, &search.calls));
     TRY(vec_extend_to(&search.sides, stacks->rows.count));
-    vec_sort(&search.stays.list, compare_by_row);
-    const struct stay *same = search.stays.list.items;
-    vec_each (stay, &search.stays.list) {
-        same = same->row == stay->row ? same : stay;
-        TRY(consider(&search, stay, same));
+    vec_sort(&search.calls.list, compare_by_row);
+    const struct stay *same = search.calls.list.items;
+    vec_each (call, &search.calls.list) {
+        same = same->row == call->row ? same : call;
+        TRY(test_candidate(&search, call, same));
     }
     if (search.candidates.count)
         TRY(ownership_of(stacks->profile, &search.ownership));
-    return choose(&search, bursts);
+    return select_bursts(&search, bursts);
 }
 
-/* Every report asks, so a glance at a tenth of the samples comes first. */
+/* Runs for every report, so a coarse scan (a tenth of the stacks at 1 kHz) comes first. */
 sp_error *large_burst_find(const struct stacks *stacks, const struct lanes *lanes,
                            struct stay *burst)
 {
-    SCOPED(stays_free) struct stays glance = {0};
+    SCOPED(call_spans_free) struct call_spans coarse = {0};
     SCOPED_MEMORY stay_vec bursts = {0};
     bool is_likely = false;
-    TRY(stays_find(stacks, lanes, LARGE_US - SHORTEST_US, SHORTEST_US / 2, &glance));
-    vec_each (stay, &glance.list)
-        is_likely |= may_stand_out(stacks, stay);
+    TRY(call_spans_find(stacks, lanes, LARGE_BURST_US - MIN_BURST_US, MIN_BURST_US / 2, &coarse));
+    vec_each (call, &coarse.list)
+        is_likely |= is_plausible_burst(stacks, call);
     if (is_likely)
         TRY(bursts_find(stacks, lanes, &bursts));
-    *burst =
-        bursts.count && stay_length(bursts.items) >= LARGE_US ? bursts.items[0] : (struct stay){0};
+    *burst = bursts.count && stay_length(bursts.items) >= LARGE_BURST_US ? bursts.items[0]
+                                                                         : (struct stay){0};
     return NULL;
 }

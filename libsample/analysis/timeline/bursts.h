@@ -1,14 +1,13 @@
-/*
- * What sums hide: one stay in one call (stays.h) that breaks into a thread's usual work, and is far
- * longer than the rest of the run explains. specs/statistics.md has the rule.
- */
+/* A burst is a one-off stall, which totals hide: a call span that interrupts a thread's regular
+ * work and is far longer than the rest of the run predicts. specs/statistics.md gives the rule. */
 #pragma once
 
-#include "stays.h"
+#include "call_spans.h"
 
-/* The longest first. */
+/* Sorted by duration, longest first. */
 MUST_USE sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes,
                                stay_vec *bursts);
-/* The longest, if it is worth a reader's attention unasked; else its `lane` is NULL. */
+/* The longest burst, if it is long enough for the default report; otherwise `burst->lane` is
+ * NULL. */
 MUST_USE sp_error *large_burst_find(const struct stacks *stacks, const struct lanes *lanes,
                                     struct stay *burst);

@@ -4,21 +4,22 @@
 
 #include "libsample/profile/conventions.h"
 
-/* A thread's start and end may catch a sample, and a timer may wake it now and then. */
-#define START_NS (1.5 * NS_PER_MS)
-#define STIRRING_SHARE 0.005
-#define MOST_SHARE 0.05
-enum { MOST_NAMES = 3 };
+/* Even an idle thread may be sampled at startup and exit, and when a timer wakes it. */
+#define STARTUP_ALLOWANCE_NS (1.5 * NS_PER_MS)
+#define TIMER_ALLOWANCE_SHARE 0.005
+#define MAX_ACTIVE_SHARE 0.05 /* caps the allowances for short-lived threads */
+enum { MAX_NAMES = 3 };
 
 struct thread_sums {
-    double wall, mattered; /* the second is time run, on the critical path, or lost to a lock */
+    double wall, active; /* active: on CPU, on the critical path, or waiting for a lock */
     const char *name;
 };
 
 static bool is_idle(const struct thread_sums *sums)
 {
     return sums->name && sums->wall > 0 &&
-           sums->mattered <= fmin(STIRRING_SHARE * sums->wall + START_NS, MOST_SHARE * sums->wall);
+           sums->active <= fmin(TIMER_ALLOWANCE_SHARE * sums->wall + STARTUP_ALLOWANCE_NS,
+                                MAX_ACTIVE_SHARE * sums->wall);
 }
 
 static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_metric,
@@ -30,11 +31,10 @@ static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_
     if (label_find(stacks->profile, sample.labels, "tid").key)
         sums->name = label_find(stacks->profile, sample.labels, "comm").text;
     if (!is_waiting(stacks, index) || label_find(stacks->profile, sample.labels, LABEL_HOLDER).key)
-        sums->mattered += wall;
-    /* On a busy machine, any thread that is told to end waits for a CPU first. */
-    else if (path_metric != SIZE_MAX &&
-             !equal(label_find(stacks->profile, sample.labels, "state").text, "runnable"))
-        sums->mattered += (double)sample.values[path_metric];
+        sums->active += wall;
+    /* Runnable time is excluded: under load, even an idle thread waits for a CPU to exit. */
+    else if (path_metric != SIZE_MAX && !equal(state_of_sample(stacks, index), "runnable"))
+        sums->active += (double)sample.values[path_metric];
 }
 
 static sp_error *add_name(struct interner *names, const char *name, struct text *list)
@@ -42,8 +42,8 @@ static sp_error *add_name(struct interner *names, const char *name, struct text 
     uint32_t id;
     size_t known = names->keys.count;
     TRY(intern_string(names, name, &id));
-    if (id == known && known <= MOST_NAMES)
-        text_printf(list, "%s%s", known ? ", " : "", known < MOST_NAMES ? name : "...");
+    if (id == known && known <= MAX_NAMES)
+        text_printf(list, "%s%s", known ? ", " : "", known < MAX_NAMES ? name : "...");
     return text_check(list);
 }
 
@@ -62,11 +62,11 @@ sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *id
     for (uint32_t i = 0; i < stacks->sample_count; i++)
         add_sample(stacks, i, path_metric,
                    &threads.items[thread_of_labels.items[stacks_sample(stacks, i).labels]]);
-    bool any_is_left = false;
+    bool any_is_active = false;
     vec_each (sums, &threads)
-        any_is_left |= sums->name && sums->wall > 0 && !is_idle(sums);
+        any_is_active |= sums->name && sums->wall > 0 && !is_idle(sums);
     vec_each (sums, &threads)
-        if (any_is_left && is_idle(sums)) {
+        if (any_is_active && is_idle(sums)) {
             idle->count++;
             idle->total += (int64_t)sums->wall;
             TRY(add_name(&names, sums->name, &idle->names));

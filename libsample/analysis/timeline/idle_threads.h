@@ -1,4 +1,4 @@
-/* In wall time: the threads that never ran, or hardly, and that nothing waited for. */
+/* Threads that barely ran and that nothing waited for. They would dominate a wall-time report. */
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
@@ -8,12 +8,12 @@
 struct idle_threads {
     size_t count;
     int64_t total;
-    VEC(bool) has_sample; /* by sample; empty if there is no such thread */
-    struct text names;    /* the first few that differ */
+    VEC(bool) has_sample; /* by sample; empty if no thread is idle */
+    struct text names;    /* the first few distinct names */
 };
 
 #define SCOPED_IDLE_THREADS SCOPED(idle_threads_free) struct idle_threads
 
-/* There are none in another metric, or where no thread is left to show. */
+/* Finds none unless the metric is wall time and at least one thread is not idle. */
 MUST_USE sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *idle);
 void idle_threads_free(struct idle_threads *idle);

@@ -19,38 +19,40 @@ const char *state_of_sample(const struct stacks *stacks, uint32_t sample)
 bool is_waiting(const struct stacks *stacks, uint32_t sample)
 {
     const char *state = state_of_sample(stacks, sample);
-
     return *state && !equal(state, "running");
 }
 
-sp_error *number_threads(const sp_profile *profile, id_vec *of_labels, size_t *count)
+sp_error *number_threads(const sp_profile *profile, id_vec *thread_of_labels, size_t *count)
 {
     SCOPED(interner_free) struct interner threads = {0};
-    TRY(vec_extend_to(of_labels, sp_profile_labels_count(profile)));
-    for (sp_labels_id id = 0; id < of_labels->count; id++) {
+    TRY(vec_extend_to(thread_of_labels, sp_profile_labels_count(profile)));
+    for (sp_labels_id id = 0; id < thread_of_labels->count; id++) {
         uint64_t key[] = {(uintptr_t)label_find(profile, id, LABEL_RUN).text,
                           (uint64_t)label_find(profile, id, "tid").number};
-        TRY(intern(&threads, key, sizeof key, &of_labels->items[id]));
+        TRY(intern(&threads, key, sizeof key, &thread_of_labels->items[id]));
     }
     *count = threads.keys.count;
     return NULL;
 }
 
-/* What one unit of a moment's weight is worth, by the profile's sample; 0 for those not shown. */
-static void find_worths(const struct stacks *stacks, const moment_vec *moments, double *worths)
+/* For each profile sample, the value of one unit of moment weight; 0 if it is filtered out. */
+static sp_error *find_unit_values(const struct stacks *stacks, const moment_vec *moments,
+                                  double *unit_values)
 {
+    SCOPED_VEC(double) weights = {0};
+    TRY(vec_extend_to(&weights, sp_profile_sample_count(stacks->profile)));
     vec_each (moment, moments)
-        worths[moment->sample] += (double)moment->weight;
-    for (size_t i = 0; i < sp_profile_sample_count(stacks->profile); i++)
-        worths[i] =
-            worths[i] > 0 && selected_index(&stacks->selection, i) != NO_ID
-                ? (double)sp_profile_sample(stacks->profile, i).values[stacks->metric] / worths[i]
-                : 0;
+        weights.items[moment->sample] += (double)moment->weight;
+    for (size_t i = 0; i < weights.count; i++)
+        if (weights.items[i] > 0 && selected_index(&stacks->selection, i) != NO_ID)
+            unit_values[i] = (double)sp_profile_sample(stacks->profile, i).values[stacks->metric] /
+                             weights.items[i];
+    return NULL;
 }
 
-/* False if it lies outside the range. */
-static bool span_of(const struct stacks *stacks, const sp_moment *moment, double worth,
-                    struct span *span)
+/* Clips a moment to the selected range. Returns false if no value remains. */
+static bool clip_moment(const struct stacks *stacks, const sp_moment *moment, double unit_value,
+                        struct span *span)
 {
     struct time_range range = selected_range(&stacks->selection);
     if (moment->start_us == SP_NO_TIME)
@@ -59,7 +61,7 @@ static bool span_of(const struct stacks *stacks, const sp_moment *moment, double
                    share_before(moment->start_us, moment->duration_us, range.from_us);
     int64_t start = MAX(moment->start_us, range.from_us),
             end = MIN(moment->start_us + moment->duration_us, range.to_us);
-    *span = (struct span){start, end - start, share * worth * (double)moment->weight,
+    *span = (struct span){start, end - start, share * unit_value * (double)moment->weight,
                           selected_index(&stacks->selection, moment->sample)};
     return span->value > 0;
 }
@@ -101,9 +103,9 @@ static int compare_lanes(const void *left, const void *right)
     return 2 * COMPARE(a->start_us, b->start_us) + COMPARE(a->first, b->first);
 }
 
-/* Counts each thread's spans first, so that they can be put in their places. */
+/* A counting sort by thread: each lane is a contiguous slice of `spans`. */
 static sp_error *fill_lanes(const struct stacks *stacks, const moment_vec *moments,
-                            const double *worths, struct lanes *lanes)
+                            const double *unit_values, struct lanes *lanes)
 {
     SCOPED_MEMORY id_vec thread_of_labels = {0};
     SCOPED_MEMORY id_vec threads = {0};
@@ -122,7 +124,7 @@ static sp_error *fill_lanes(const struct stacks *stacks, const moment_vec *momen
     for (size_t i = 0; i < thread_count; total += counts.items[i++])
         lanes->list.items[i].first = lanes->list.items[i].end = lanes->spans.items + total;
     vec_each (moment, moments)
-        if (span_of(stacks, moment, worths[moment->sample], &span))
+        if (clip_moment(stacks, moment, unit_values[moment->sample], &span))
             *lanes->list.items[threads.items[moment->sample]].end++ = span;
     return NULL;
 }
@@ -130,11 +132,11 @@ static sp_error *fill_lanes(const struct stacks *stacks, const moment_vec *momen
 sp_error *lanes_build(const struct stacks *stacks, struct warnings *warnings, struct lanes *lanes)
 {
     SCOPED_MEMORY moment_vec moments = {0};
-    SCOPED_MEMORY double *worths = NULL;
+    SCOPED_MEMORY double *unit_values = NULL;
     TRY(list_moments_of_all_runs(stacks->profile, warnings, &moments));
-    TRY(allocate(worths, sp_profile_sample_count(stacks->profile) + 1));
-    find_worths(stacks, &moments, worths);
-    TRY(fill_lanes(stacks, &moments, worths, lanes));
+    TRY(allocate(unit_values, sp_profile_sample_count(stacks->profile) + 1));
+    TRY(find_unit_values(stacks, &moments, unit_values));
+    TRY(fill_lanes(stacks, &moments, unit_values, lanes));
     size_t kept = 0;
     lanes->start_us = selected_range(&stacks->selection).from_us;
     lanes->end_us = lanes->start_us + 1;

@@ -1,4 +1,4 @@
-/* What a futex is part of, as the recorder saw it, and as the function that waits on it tells. */
+/* Classifies a futex wait, from the waiting stack and the futex word's recorded shape. */
 #pragma once
 
 #include "libsample/sample.h"
@@ -7,7 +7,7 @@
 
 struct lock_kind {
     const char *name;
-    bool is_lock; /* and not a place where an idle thread waits for work, or for the others */
+    bool is_lock; /* false for condition variables and barriers, where threads idle */
 };
 
 struct lock_kind lock_kind_of(const sp_profile *profile, const sp_sample *wait);

@@ -1,20 +1,21 @@
 #include "locks.h"
 
 #include "lanes.h"
-#include "libsample/analysis/select/ownership.h"
 #include "lock_kinds.h"
 
+#include "libsample/analysis/select/ownership.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 
-static const struct row unknown_holder = {HOLDER_UNKNOWN, "", "", .library = ""},
-                        gone_holder = {HOLDER_GONE, "", "", .library = ""},
-                        unseen_holder = {FRAME_UNSAMPLED, "", "", .library = ""};
+#define HOLDER_RELEASED "[released; the waiter had no CPU yet]"
+static const struct row unknown_holder = {"[holder not known]", "", "", .library = ""},
+                        released_holder = {HOLDER_RELEASED, "", "", .library = ""},
+                        unsampled_holder = {FRAME_UNSAMPLED, "", "", .library = ""};
 
-/* From `time` on, `waiters` threads sleep on a lock; before, they have lost `lost` microseconds. */
+/* At `time` the queue changes by `delta` to `waiters`; `lost` is the wait time so far, in us. */
 struct queue_length {
     uint64_t time;
-    double waiters, lost;
+    double delta, waiters, lost;
 };
 
 /* The waiters of one lock, in one process of one run. */
@@ -23,9 +24,9 @@ struct queue {
     VEC(struct queue_length) lengths;
 };
 
-/* Of the time that threads slept on a lock. */
-struct held {
-    double lost, with_owner, seen;
+/* A lock's wait time: in total, with a known holder, and matched to a sample of the holder. */
+struct wait_time {
+    double lost, with_holder, sampled;
 };
 
 struct search {
@@ -34,13 +35,13 @@ struct search {
     struct ownership ownership;
     struct interner lock_ids, waiting_threads, queue_ids;
     VEC(struct queue) queues;
-    id_vec lock_of_sample;  /* of `shown`; NO_ID for none */
-    id_vec frame_of_sample; /* of `all`; NO_ID until it is needed */
+    id_vec lock_of_sample;  /* by sample of `shown`; NO_ID if it is not a lock wait */
+    id_vec frame_of_sample; /* by sample of `all`; NO_ID until first use */
     id_vec frames;
     struct interner part_keys;
-    id_vec part_places;
+    id_vec part_indices;
     struct lanes waits, holders;
-    VEC(struct held) held; /* by lock */
+    VEC(struct wait_time) times; /* by lock */
 };
 
 static void search_free(struct search *search)
@@ -56,8 +57,8 @@ static void search_free(struct search *search)
     vec_free(&search->frame_of_sample);
     vec_free(&search->frames);
     interner_free(&search->part_keys);
-    vec_free(&search->part_places);
-    vec_free(&search->held);
+    vec_free(&search->part_indices);
+    vec_free(&search->times);
     lanes_free(&search->waits);
     lanes_free(&search->holders);
 }
@@ -79,8 +80,7 @@ static sp_label label_of(const struct stacks *stacks, uint32_t sample, const cha
 static sp_error *find_frame(struct search *search, const struct stacks *stacks, uint32_t index,
                             uint32_t *frame)
 {
-    sp_sample sample = stacks_sample(stacks, index);
-    TRY(stacks_expand(stacks, &sample, &search->frames));
+    TRY(expand_sample(stacks, index, &search->frames));
     *frame = telling_frame(&search->ownership, stacks, &search->frames);
     return NULL;
 }
@@ -92,19 +92,20 @@ static struct lock_part part_at(const struct stacks *stacks, uint32_t position, 
         &stacks->rows.items[frame->row], frame->file, frame->line, "", "", .value = value};
 }
 
-static sp_error *add_part(struct search *search, uint32_t lock, bool holds, struct lock_part part)
+static sp_error *add_part(struct search *search, uint32_t lock, bool is_holder,
+                          struct lock_part part)
 {
     struct lock *owner = &search->locks->list.items[lock];
-    lock_part_vec *parts = holds ? &owner->holders : &owner->waiters;
-    uint64_t key[] = {id_pair(lock, holds), (uintptr_t)part.row,   (uintptr_t)part.file,
-                      (uint64_t)part.line,  (uintptr_t)part.state, (uintptr_t)part.awaited};
+    lock_part_vec *parts = is_holder ? &owner->holders : &owner->waiters;
+    uint64_t key[] = {id_pair(lock, is_holder), (uintptr_t)part.row,   (uintptr_t)part.file,
+                      (uint64_t)part.line,      (uintptr_t)part.state, (uintptr_t)part.awaited};
     uint32_t id;
     TRY(intern(&search->part_keys, key, sizeof key, &id));
-    if (id < search->part_places.count) {
-        parts->items[search->part_places.items[id]].value += part.value;
+    if (id < search->part_indices.count) {
+        parts->items[search->part_indices.items[id]].value += part.value;
         return NULL;
     }
-    TRY(vec_push(&search->part_places, (uint32_t)parts->count));
+    TRY(vec_push(&search->part_indices, (uint32_t)parts->count));
     return vec_push(parts, part);
 }
 
@@ -132,7 +133,7 @@ static sp_error *add_wait(struct search *search, uint32_t index, const char *kin
     return add_part(search, *id, false, part_at(stacks, frame, (double)value));
 }
 
-/* A lock's kind is told by frames that the filters may hide, so by the profile's own stack. */
+/* The lock's kind comes from the unfiltered stack, since filters may hide the frames it needs. */
 static sp_error *add_waits(struct search *search)
 {
     const struct stacks *stacks = search->shown;
@@ -144,8 +145,8 @@ static sp_error *add_waits(struct search *search)
         if (index == NO_ID || is_done.items[index] || !*label_of(stacks, index, LABEL_LOCK).text)
             continue;
         is_done.items[index] = true;
-        sp_sample whole = sp_profile_sample(stacks->profile, source);
-        struct lock_kind kind = lock_kind_of(stacks->profile, &whole);
+        sp_sample unfiltered = sp_profile_sample(stacks->profile, source);
+        struct lock_kind kind = lock_kind_of(stacks->profile, &unfiltered);
         int64_t value = stacks_sample(stacks, index).values[stacks->metric];
         search->locks->idle += kind.is_lock ? 0 : value;
         if (kind.is_lock && value)
@@ -154,7 +155,7 @@ static sp_error *add_waits(struct search *search)
     return NULL;
 }
 
-static sp_error *add_holding(struct search *search, uint32_t lock, uint32_t sample, double value)
+static sp_error *charge_holder(struct search *search, uint32_t lock, uint32_t sample, double value)
 {
     uint32_t *frame = &search->frame_of_sample.items[sample];
     if (*frame == NO_ID)
@@ -167,7 +168,7 @@ static sp_error *add_holding(struct search *search, uint32_t lock, uint32_t samp
     return add_part(search, lock, true, part);
 }
 
-static sp_error *add_nameless_part(struct search *search, uint32_t lock, const struct row *row,
+static sp_error *add_pseudo_holder(struct search *search, uint32_t lock, const struct row *row,
                                    double value)
 {
     return value < 1 ? NULL
@@ -181,9 +182,9 @@ static sp_error *add_to_queue(struct search *search, const struct lane *waiter,
     const struct stacks *stacks = search->shown;
     uint32_t lock = search->lock_of_sample.items[wait->sample], id;
     if (equal(state_of_sample(stacks, wait->sample), "runnable"))
-        return add_nameless_part(search, lock, &gone_holder, wait->value);
-    search->held.items[lock].lost += wait->value;
-    search->held.items[lock].with_owner +=
+        return add_pseudo_holder(search, lock, &released_holder, wait->value);
+    search->times.items[lock].lost += wait->value;
+    search->times.items[lock].with_holder +=
         label_of(stacks, wait->sample, LABEL_HOLDER).key ? wait->value : 0;
     const char *name = label_of(stacks, wait->sample, LABEL_LOCK).text;
     uint64_t key[] = {(uintptr_t)waiter->run,
@@ -194,21 +195,22 @@ static sp_error *add_to_queue(struct search *search, const struct lane *waiter,
     TRY(intern(&search->queue_ids, key, sizeof key, &id));
     TRY(vec_extend_to(&search->queues, id + 1));
     search->queues.items[id].lock = lock;
-    /* A short wait stands for those like it that were not seen. */
+    /* Short waits are sampled, so one span may represent several waiters. */
     int64_t length = MAX(wait->duration_us, 1);
     double waiters = wait->value / (double)(length * NS_PER_US);
-    const struct queue_length steps[] = {{(uint64_t)wait->start_us, waiters, 0},
-                                         {(uint64_t)(wait->start_us + length), -waiters, 0}};
+    const struct queue_length steps[] = {{(uint64_t)wait->start_us, .delta = waiters},
+                                         {(uint64_t)(wait->start_us + length), .delta = -waiters}};
     return vec_append(&search->queues.items[id].lengths, steps, COUNT_OF(steps));
 }
 
-static void sum_queue(struct queue *queue)
+static void integrate_queue(struct queue *queue)
 {
     vec_sort(&queue->lengths, compare_leading_u64);
-    for (struct queue_length *next = queue->lengths.items + 1; next <= vec_last(&queue->lengths);
-         next++) {
-        next->waiters += next[-1].waiters;
-        next->lost = next[-1].lost + next[-1].waiters * (double)(next->time - next[-1].time);
+    struct queue_length last = {0};
+    vec_each (next, &queue->lengths) {
+        next->waiters = last.waiters + next->delta;
+        next->lost = last.lost + last.waiters * (double)(next->time - last.time);
+        last = *next;
     }
 }
 
@@ -218,7 +220,8 @@ static double lost_before(const struct queue *queue, int64_t time)
     return length ? length->lost + length->waiters * (double)((uint64_t)time - length->time) : 0;
 }
 
-/* A sample on a CPU tells of the instant at which it was taken, and a wait of all its length. */
+/* Weights a holder's span by the mean queue length: at the instant of an on-CPU sample, or over the
+ * whole of an off-CPU span. */
 static sp_error *add_hold(struct search *search, const struct lane *holder, const struct span *span,
                           int64_t address)
 {
@@ -236,8 +239,8 @@ static sp_error *add_hold(struct search *search, const struct lane *holder, cons
                    (double)length;
     if (value < 1)
         return NULL;
-    search->held.items[queue->lock].seen += value;
-    return add_holding(search, queue->lock, span->sample, value);
+    search->times.items[queue->lock].sampled += value;
+    return charge_holder(search, queue->lock, span->sample, value);
 }
 
 static sp_error *add_holds(struct search *search, const struct lane *holder,
@@ -251,35 +254,35 @@ static sp_error *add_holds(struct search *search, const struct lane *holder,
     return NULL;
 }
 
-/* The holders' samples are estimates, and must fit within the time that was lost to them. */
-static sp_error *fit_holders(struct search *search, uint32_t lock)
+/* Holder samples are estimates, so they are scaled down or padded to the measured wait time. */
+static sp_error *reconcile_holders(struct search *search, uint32_t lock)
 {
-    struct held held = search->held.items[lock];
+    struct wait_time times = search->times.items[lock];
     vec_each (part, &search->locks->list.items[lock].holders)
-        if (held.seen > held.lost && part->row != &gone_holder)
-            part->value *= held.lost / held.seen;
-    TRY(add_nameless_part(search, lock, &unseen_holder, held.with_owner - held.seen));
-    return add_nameless_part(search, lock, &unknown_holder,
-                             held.lost - fmax(held.with_owner, held.seen));
+        if (times.sampled > times.lost && part->row != &released_holder)
+            part->value *= times.lost / times.sampled;
+    TRY(add_pseudo_holder(search, lock, &unsampled_holder, times.with_holder - times.sampled));
+    return add_pseudo_holder(search, lock, &unknown_holder,
+                             times.lost - fmax(times.with_holder, times.sampled));
 }
 
 static sp_error *add_holders(struct search *search, struct warnings *warnings)
 {
     TRY(lanes_build(search->shown, warnings, &search->waits));
     TRY(lanes_build(search->all, warnings, &search->holders));
-    TRY(vec_extend_to(&search->held, search->locks->list.count));
+    TRY(vec_extend_to(&search->times, search->locks->list.count));
     TRY(ids_reset(&search->frame_of_sample, search->all->sample_count));
     vec_each (lane, &search->waits.list)
         each_span (span, lane)
             if (search->lock_of_sample.items[span->sample] != NO_ID)
                 TRY(add_to_queue(search, lane, span));
     vec_each (queue, &search->queues)
-        sum_queue(queue);
+        integrate_queue(queue);
     vec_each (lane, &search->holders.list)
         each_span (span, lane)
             TRY(add_holds(search, lane, span));
-    for (uint32_t lock = 0; lock < search->held.count; lock++)
-        TRY(fit_holders(search, lock));
+    for (uint32_t lock = 0; lock < search->times.count; lock++)
+        TRY(reconcile_holders(search, lock));
     return NULL;
 }
 
@@ -298,7 +301,7 @@ static int compare_parts(const void *left, const void *right)
     return order ? order : COMPARE(a->line, b->line);
 }
 
-static void fold_lines(lock_part_vec *parts)
+static void merge_lines(lock_part_vec *parts)
 {
     size_t kept = 0;
     vec_sort(parts, compare_activities);
@@ -323,9 +326,9 @@ static int compare_locks(const void *left, const void *right)
     return order ? order : COMPARE(a->pid, b->pid);
 }
 
-static sp_error *keep_telling_addresses(struct locks *locks)
+static sp_error *clear_unneeded_addresses(struct locks *locks)
 {
-    SCOPED(int_map_free) struct int_map counts = {0}; /* by name, less 1 */
+    SCOPED(int_map_free) struct int_map counts = {0}; /* by name: the number of locks, minus 1 */
     vec_each (lock, &locks->list)
         TRY(int_map_put(&counts, (uintptr_t)lock->name,
                         int_map_get(&counts, (uintptr_t)lock->name) + 1));
@@ -346,10 +349,10 @@ sp_error *locks_query(const struct stacks *shown, const struct stacks *all,
     if (locks->list.count && profile_has_timeline(shown->profile))
         TRY(add_holders(&search, warnings));
     vec_each (lock, &locks->list) {
-        fold_lines(&lock->holders);
+        merge_lines(&lock->holders);
         vec_sort(&lock->holders, compare_parts);
         vec_sort(&lock->waiters, compare_parts);
     }
     vec_sort(&locks->list, compare_locks);
-    return keep_telling_addresses(locks);
+    return clear_unneeded_addresses(locks);
 }

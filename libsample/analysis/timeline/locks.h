@@ -1,26 +1,23 @@
-/* The locks that threads waited for: who waited where, and what the holder did meanwhile. */
+/* Lock contention: where threads waited, and what the holder was doing meanwhile. */
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
 
-#define HOLDER_UNKNOWN "[holder not known]"
-#define HOLDER_GONE "[released; the waiter had no CPU yet]"
-
-/* A part of the time that a lock cost. */
+/* The share of a lock's wait time that is charged to one waiter or holder site. */
 struct lock_part {
-    const struct row *row; /* the innermost function of the user's, or one in brackets */
+    const struct row *row; /* the innermost user function, or a bracketed pseudo-frame */
     const char *file;
     int64_t line;
-    const char *state, *awaited; /* the holder's, and the lock that it waited for in turn; or "" */
-    double value, line_value;
+    const char *state, *awaited; /* the holder's state and the lock it waited for; or "" */
+    double value, line_value;    /* line_value: the part of `value` at `line` */
 };
 
 typedef VEC(struct lock_part) lock_part_vec;
 
 struct lock {
     const char *name, *kind;
-    int64_t pid;      /* of an address; 0 for a variable, which is one lock in all processes */
-    uint64_t address; /* of a variable in its file, if another lock has its name; else 0 */
+    int64_t pid;      /* 0 for a variable or shared lock: one lock in all processes */
+    uint64_t address; /* a variable's file address, if its name is ambiguous; else 0 */
     int64_t lost;
     size_t threads;
     lock_part_vec waiters; /* by line */
@@ -28,15 +25,15 @@ struct lock {
 };
 
 struct locks {
-    VEC(struct lock) list; /* the costliest first, as are their parts */
-    int64_t idle;       /* at condition variables, barriers and other futexes that are no locks */
-    bool were_recorded; /* or else the profile lacks the labels that would tell */
+    VEC(struct lock) list; /* sorted by wait time, as are their parts */
+    int64_t idle;          /* wait time at condition variables, barriers and other non-locks */
+    bool were_recorded;    /* false if the profile has no labels that could show contention */
 };
 
 #define SCOPED_LOCKS SCOPED(locks_free) struct locks
 
-/* Both are of the metric `wall`. Holders are sought in `all`, which has the samples of `shown`
- * and those that its filters on names and labels left out. The result borrows from both. */
+/* Both stacks must use the metric `wall`. Holders are looked up in `all`, which is `shown` without
+ * its name and label filters. The result borrows from both. */
 MUST_USE sp_error *locks_query(const struct stacks *shown, const struct stacks *all,
                                struct warnings *warnings, struct locks *locks);
 void locks_free(struct locks *locks);

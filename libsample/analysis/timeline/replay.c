@@ -6,13 +6,13 @@ struct builder {
     const struct stacks *stacks;
     struct replay *replay;
     id_vec thread_of_labels;
-    VEC(double) given; /* by sample */
+    VEC(double) assigned; /* by sample: the value already assigned to steps */
 };
 
 static void builder_free(struct builder *builder)
 {
     vec_free(&builder->thread_of_labels);
-    vec_free(&builder->given);
+    vec_free(&builder->assigned);
 }
 
 void replay_free(struct replay *replay)
@@ -33,12 +33,12 @@ static int64_t value_of(const struct builder *builder, uint32_t sample)
     return stacks_sample(builder->stacks, sample).values[builder->stacks->metric];
 }
 
-static int64_t given_to(const struct builder *builder, uint32_t sample)
+static int64_t assigned_to(const struct builder *builder, uint32_t sample)
 {
-    double given = builder->given.items[sample];
+    double assigned = builder->assigned.items[sample];
     int64_t value = value_of(builder, sample);
-    /* Sums of doubles fall short by a hair, which is not time without a moment. */
-    return given > 0 && given >= (double)value * (1 - 1e-9) ? value : llround(given);
+    /* Rounding error in the sum must not show up as untimed value. */
+    return assigned > 0 && assigned >= (double)value * (1 - 1e-9) ? value : llround(assigned);
 }
 
 static sp_error *add_step(struct builder *builder, struct step step)
@@ -60,11 +60,11 @@ static sp_error *add_lane(struct builder *builder, const struct lane *lane)
         thread->lane.first = thread->lane.end = NULL;
     }
     each_span (span, lane) {
-        int64_t before = given_to(builder, span->sample);
-        builder->given.items[span->sample] += span->value;
+        int64_t before = assigned_to(builder, span->sample);
+        builder->assigned.items[span->sample] += span->value;
         TRY(add_step(builder,
                      (struct step){span->start_us, span->duration_us,
-                                   given_to(builder, span->sample) - before, span->sample}));
+                                   assigned_to(builder, span->sample) - before, span->sample}));
     }
     return NULL;
 }
@@ -76,8 +76,8 @@ static int compare_threads(const void *left, const void *right)
            COMPARE(a->steps.items->sample, b->steps.items->sample);
 }
 
-/* Where there is one thread, what has none goes with it, so that a view shows the whole. */
-static void join_to_only_thread(const sp_profile *profile, id_vec *thread_of_labels)
+/* In a single-threaded profile, samples without a tid join that thread, so it shows the total. */
+static void merge_into_only_thread(const sp_profile *profile, id_vec *thread_of_labels)
 {
     uint32_t only = NO_ID;
     for (sp_labels_id id = 0; id < thread_of_labels->count; id++) {
@@ -109,16 +109,16 @@ sp_error *replay_build(const struct stacks *stacks, struct warnings *warnings,
     size_t count, kept = 0;
     TRY(find_lanes(stacks, warnings, &lanes));
     TRY(number_threads(stacks->profile, &builder.thread_of_labels, &count));
-    join_to_only_thread(stacks->profile, &builder.thread_of_labels);
+    merge_into_only_thread(stacks->profile, &builder.thread_of_labels);
     TRY(vec_extend_to(&replay->threads, count));
-    TRY(vec_extend_to(&builder.given, stacks->sample_count));
+    TRY(vec_extend_to(&builder.assigned, stacks->sample_count));
     replay->has_times = lanes.list.count > 0;
     vec_each (lane, &lanes.list)
         TRY(add_lane(&builder, lane));
     for (uint32_t i = 0; i < stacks->sample_count; i++) {
-        int64_t rest = value_of(&builder, i) - given_to(&builder, i);
-        replay->untimed += rest;
-        TRY(add_step(&builder, (struct step){SP_NO_TIME, 0, rest, i}));
+        int64_t untimed = value_of(&builder, i) - assigned_to(&builder, i);
+        replay->untimed += untimed;
+        TRY(add_step(&builder, (struct step){SP_NO_TIME, 0, untimed, i}));
     }
     vec_each (thread, &replay->threads)
         if (thread->steps.count)
@@ -133,13 +133,12 @@ sp_error *warn_of_untimed_steps(const struct stacks *stacks, const struct replay
 {
     double percent = stacks_percent(stacks, replay->untimed);
     if (!replay->has_times)
-        return warn(warnings, "order",
-                    "the profile has no times, so the order of the exported samples means nothing");
-    return percent < SLIGHT_PERCENT
-               ? NULL
-               : warn_of_share(
-                     warnings, "order", percent,
-                     "%.0f%% of the total has no known time, and stands at the end of its "
-                     "thread",
-                     percent);
+        return warn(
+            warnings, "order",
+            "the profile has no timestamps, so the exported samples are in arbitrary order");
+    if (percent < SLIGHT_PERCENT)
+        return NULL;
+    return warn_of_share(
+        warnings, "order", percent,
+        "%.0f%% of the total has no timestamp and is placed at the end of its thread", percent);
 }

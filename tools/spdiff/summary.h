@@ -1,9 +1,9 @@
-/* The findings of a comparison as sentences, for every format that has any. Each appends. */
+/* The findings as sentences, shared by all formats. Each function appends to its text. */
 #pragma once
 
 #include "diff.h"
 
-/* Those that are known, the headline first. Returns how many. */
+/* Lists the available measures, headline first. Returns their count. */
 size_t measures_in_order(const struct diff *diff, const struct measure *measures[SHOWN_MEASURES]);
 /* "CPU time per run: 1.00 s to 1.25 s, an increase (...)". */
 void describe_measure(const struct measure *measure, struct text *line);
@@ -11,12 +11,12 @@ void describe_measure(const struct measure *measure, struct text *line);
 void describe_failure(const struct diff *diff, struct text *line);
 /* "Gate: unsure. ..." */
 void describe_gate(const struct diff *diff, struct text *line);
-/* "Cause: f, +12 ms with its callees, at f.c:3, in a new call to g." */
+/* "Cause: f, inclusive cost +12 ms (...), largest at f.c:3, in a new call to g." */
 void describe_regression(const struct diff *diff, const struct regression *regression,
                          struct text *line);
-/* The measures, the gate and the causes, a line each. */
+/* The measures, the gate and the causes, one per line. */
 void describe_all(const struct diff *diff, struct text *lines);
 
-/* As plain text, shortened to `width`. */
+/* Appends an escaped name, shortened to `width`. */
 void add_name(struct text *line, const char *name, size_t width);
 const char *gate_name(enum gate_answer answer);

@@ -1,4 +1,5 @@
-/* --run: both sides are recorded here, in turns, so that a drifting machine slows both alike. */
+/* --run: records the sides in random order within each round, so that drift affects both
+ * equally. */
 #pragma once
 
 #include "libsample/base/random.h"
@@ -12,18 +13,16 @@ struct run_request {
     uint64_t repeat, rate, heap_rate;
     bool wall, heap, whole_commands;
     const char *keep;
-    double until_sure; /* seconds; 0 for no more than `repeat` rounds */
+    double until_sure; /* seconds; 0 to stop after `repeat` rounds */
 };
 
-/*
- * The runs go to files, even if they are not to be kept: what this process holds when it starts a
- * command would count as that command's memory.
- */
+/* Runs are always written to files: memory that this process holds when it forks would count
+ * towards the command's peak RSS. */
 struct runner {
     const struct run_request *request;
     const char *const *commands;
-    const char *const *names; /* the commands, as messages may show them */
-    char temporary[PATH_MAX]; /* empty unless it is to be removed */
+    const char *const *names; /* the commands with secrets masked, for messages */
+    char temporary[PATH_MAX]; /* the directory to remove at exit, or "" */
     char folders[2][PATH_MAX];
     uint64_t rounds;
     int64_t start_ns;
@@ -32,17 +31,17 @@ struct runner {
     struct inheritance inheritance;
     struct repeated_input input;
     struct random random;
-    bool has_noticed;
+    bool has_shown_notice;
 };
 
 #define SCOPED_RUNNER SCOPED(runner_close) struct runner
 
-/* Warms up, and records the rounds that were asked for. */
+/* Runs the warm-up round and the requested rounds. */
 MUST_USE sp_error *runner_start(struct runner *runner, const struct run_request *request,
                                 const char *const commands[2], const char *const names[2],
                                 const struct load_options *load);
-/* Whether another round is likely to end within `until_sure`. */
+/* Whether another round is likely to finish within `until_sure`. */
 bool runner_has_time(const struct runner *runner);
-/* Records at least one more round, and up to `rounds` in all while there is time. */
-MUST_USE sp_error *runner_go_on(struct runner *runner, uint64_t rounds);
+/* Records at least one more round, up to a total of `rounds` while time remains. */
+MUST_USE sp_error *runner_continue(struct runner *runner, uint64_t rounds);
 void runner_close(struct runner *runner);

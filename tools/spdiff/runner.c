@@ -1,4 +1,4 @@
-#include "runs.h"
+#include "runner.h"
 
 #include "libsample/analysis/diff/comparison.h"
 #include "libsample/analysis/quality/outcomes.h"
@@ -12,7 +12,7 @@
 
 #define SHELL "sh"
 
-/* Runs of an earlier comparison would pass for this one's. */
+/* The directories must be empty, or runs from an earlier comparison would be mixed in. */
 static sp_error *prepare_folders(struct runner *runner, const char *parent)
 {
     mkdir(parent, 0777);
@@ -32,8 +32,7 @@ static sp_error *make_temporary(struct runner *runner)
     if (path_format(runner->temporary, "%s/spdiff-XXXXXX", parent) && mkdtemp(runner->temporary))
         return NULL;
     *runner->temporary = '\0';
-    return error_system("cannot hold the runs in %s (TMPDIR or --keep names another place)",
-                        parent);
+    return error_system("cannot store the runs in %s (set TMPDIR or use --keep)", parent);
 }
 
 static bool path_of_run(char *path, const struct runner *runner, int side, uint64_t round)
@@ -41,11 +40,11 @@ static bool path_of_run(char *path, const struct runner *runner, int side, uint6
     return path_format(path, "%s/%04" PRIu64 ".pb.gz", runner->folders[side], round);
 }
 
-static void on_notice(void *said, const char *message)
+static void on_notice(void *was_shown, const char *message)
 {
-    if (!*(bool *)said)
+    if (!*(bool *)was_shown)
         say("%s", message);
-    *(bool *)said = true;
+    *(bool *)was_shown = true;
 }
 
 static void on_download(void *unused, const struct download *download, bool is_recording)
@@ -54,7 +53,7 @@ static void on_download(void *unused, const struct download *download, bool is_r
     show_download(download, "unset DEBUGINFOD_URLS to do without", is_recording);
 }
 
-/* Once the shell has become the command by exec, it has the command's name. */
+/* A shell that has exec'd the command has the command's name, so its samples are kept. */
 static bool is_not_waiting_shell(const void *context, const sp_sample *sample)
 {
     const struct recording *recording = context;
@@ -65,7 +64,7 @@ static bool is_not_waiting_shell(const void *context, const sp_sample *sample)
            label_find(profile, sample->labels, LABEL_EVENT).key;
 }
 
-/* Our shell waits for as long as the command runs, which would count that time twice. */
+/* The wrapper shell sleeps while the command runs, which would double the wall time. */
 static sp_error *write_without_shell(const struct recording *recording, const char *path)
 {
     const sp_profile *whole = recording->profile;
@@ -77,7 +76,7 @@ static sp_error *write_without_shell(const struct recording *recording, const ch
     return sp_profile_write(rest, path);
 }
 
-/* Round 0 warms the caches, and is not kept. */
+/* Round 0 warms the caches and is discarded. */
 static sp_error *record_once(struct runner *runner, int side, uint64_t round)
 {
     const char *name = runner->names[side];
@@ -140,7 +139,9 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
         .heap_rate = request->heap_rate,
         .paths = &load->read.paths,
         .inheritance = &runner->inheritance,
-        .hooks = {.context = &runner->has_noticed, .notice = on_notice, .download = on_download},
+        .hooks = {.context = &runner->has_shown_notice,
+                  .notice = on_notice,
+                  .download = on_download},
     };
     TRY(repeated_input_find(&runner->input));
     if (!request->keep)
@@ -157,7 +158,7 @@ bool runner_has_time(const struct runner *runner)
     return spent + spent / (double)(runner->rounds + 1) <= runner->request->until_sure;
 }
 
-sp_error *runner_go_on(struct runner *runner, uint64_t rounds)
+sp_error *runner_continue(struct runner *runner, uint64_t rounds)
 {
     do
         TRY(record_round(runner, runner->rounds + 1, rounds));

@@ -1,14 +1,13 @@
-#include "words.h"
+#include "summary.h"
 
 #include "libsample/analysis/select/units.h"
 #include "tools/common/shorten.h"
 
 #include <ctype.h>
 
-enum { NAME_IN_PROSE = 80 };
+enum { MAX_NAME_WIDTH = 80 };
 
-#define ENDS_WORSE \
-    "the new side has runs that crashed, failed or were cut short, and the base has none"
+#define NEW_SIDE_FAILED "new runs crashed, failed or were cut short, while all base runs succeeded"
 
 const char *gate_name(enum gate_answer answer)
 {
@@ -33,26 +32,26 @@ size_t measures_in_order(const struct diff *diff, const struct measure *measures
     return count;
 }
 
-static const char *verdict_in_words(const struct change *change)
+static const char *verdict_text(const struct change *change)
 {
     if (change->verdict != VERDICT_NOISE)
         return change->verdict == VERDICT_INCREASE ? "an increase" : "a decrease";
     if (change->low < 0 && change->high > 0)
         return "within noise";
-    return change->low == change->high ? "no change" : "too noisy to tell";
+    return change->low == change->high ? "no change" : "not significant";
 }
 
 void describe_measure(const struct measure *measure, struct text *line)
 {
     const struct change *change = &measure->change;
-    /* A metric's own name, such as inuse_space, keeps its spelling. */
+    /* Capitalizes phrases, but not a metric's own name such as inuse_space. */
     bool is_phrase = strchr(measure->title, ' ');
     text_printf(line, "%c%s per run: %s to %s, %s",
                 is_phrase ? toupper((unsigned char)*measure->title) : *measure->title,
                 measure->title + 1, format_value(change->base, measure->unit).text,
-                format_value(change->new, measure->unit).text, verdict_in_words(change));
+                format_value(change->new, measure->unit).text, verdict_text(change));
     if (change->base > 0)
-        text_printf(line, " (%+.1f%%; 95%% interval %+.1f%% to %+.1f%%)",
+        text_printf(line, " (%+.1f%%; 95%% CI %+.1f%% to %+.1f%%)",
                     100 * growth_of(change) / change->base, 100 * change->low / change->base,
                     100 * change->high / change->base);
 }
@@ -62,7 +61,7 @@ static const struct measure *headline_of(const struct diff *diff)
     return &diff->comparison.measures[diff->comparison.headline];
 }
 
-static bool is_of_elapsed(const struct diff *diff)
+static bool gates_elapsed(const struct diff *diff)
 {
     return diff->comparison.headline == MEASURE_ELAPSED;
 }
@@ -72,19 +71,19 @@ static void add_subject(const struct diff *diff, size_t width, struct text *line
     if (diff->gate.function != SP_NONE)
         add_name(line, row_of(diff, diff->gate.function)->name, width);
     else
-        text_add(line, is_of_elapsed(diff) ? "elapsed time" : "the total");
+        text_add(line, gates_elapsed(diff) ? "elapsed time" : "the total");
 }
 
 static void add_limit(const struct diff *diff, struct text *line)
 {
     text_printf(line, "%g%% of the base%s", diff->fail_above,
-                is_of_elapsed(diff) ? "'s" : " total");
+                gates_elapsed(diff) ? "'s" : " total");
 }
 
 void describe_failure(const struct diff *diff, struct text *line)
 {
     if (diff->gate.doubt == DOUBT_ENDING)
-        return text_add(line, ENDS_WORSE);
+        return text_add(line, NEW_SIDE_FAILED);
     add_subject(diff, SIZE_MAX, line);
     text_add(line, " has grown by more than ");
     add_limit(diff, line);
@@ -101,43 +100,42 @@ static void add_amount(const struct diff *diff, double amount, struct text *line
 
 static void describe_noise(const struct diff *diff, struct text *line)
 {
-    text_add(line, "growth of up to ");
+    text_add(line, "noise could hide growth of up to ");
     add_amount(diff, diff->gate.bound, line);
-    text_add(line, " could be hiding");
     if (diff->gate.runs_needed > 0)
-        text_printf(line, ". About %.0f runs a side would settle it", diff->gate.runs_needed);
+        text_printf(line, ". About %.0f runs per side would decide it", diff->gate.runs_needed);
     else
-        text_add(line, ". Even many more runs may not settle it, at this limit and this noise");
+        text_add(line, ". At this noise level, even many more runs may not decide it");
 }
 
 static void describe_doubt(const struct diff *diff, struct text *line)
 {
     static const char *const reasons[] = {
-        [DOUBT_ODD_RUNS] = "the usual runs are within it, but with its odd runs the new side is "
-                           "not. About twice the runs would show whether the build causes them",
-        [DOUBT_SINGLE_RUN] = "one run or sum a side cannot show how much runs vary. About 10 runs "
-                             "a side would show that (sprec --repeat 10, or spdiff --run)",
-        [DOUBT_NOTHING_NEW] = "the new side has no samples to judge; was the code renamed, "
-                              "inlined or stripped, or the run too short?",
-        [DOUBT_INCOMPLETE] = "a profile lacks part of its run (see the warnings); record it again",
-        [DOUBT_ENDING] = "runs crashed, were cut short or ended in different ways (see the "
-                         "warnings), so the sides may not have done the same work",
-        [DOUBT_REPEATED_RUN] = "a side has the same run more than once; give each run once",
+        [DOUBT_OUTLIERS] = "the new side exceeds it only if its outliers are included. About twice "
+                           "the runs would show whether the build causes them",
+        [DOUBT_SINGLE_RUN] = "run-to-run variance is unknown with one run or sum per side. Record "
+                             "about 10 runs per side (sprec --repeat 10, or spdiff --run)",
+        [DOUBT_EMPTY] = "the new side has no samples. Was the code renamed, inlined or stripped, "
+                        "or the run too short?",
+        [DOUBT_INCOMPLETE] = "a profile is incomplete (see the warnings); record it again",
+        [DOUBT_ENDING] = "runs crashed, were cut short or exited differently (see the warnings), "
+                         "so the sides may not have done the same work",
+        [DOUBT_REPEATED_RUN] = "a side contains a duplicate run; pass each run only once",
     };
     const struct measure *headline = headline_of(diff);
-    const struct change *missed = &diff->comparison.measures[MEASURE_MISSED].change;
+    const struct change *blind = &diff->comparison.measures[MEASURE_BLIND_SPOTS].change;
     if (diff->gate.doubt == DOUBT_NOISE)
         describe_noise(diff, line);
     else if (diff->gate.doubt == DOUBT_OTHER_MEASURE)
-        text_printf(line, "%s has grown by more than %g%%, though",
+        text_printf(line, "%s, which is not gated, has grown by more than %g%%",
                     diff->comparison.measures[diff->gate.other].title, diff->fail_above);
-    else if (diff->gate.doubt == DOUBT_MISSED)
+    else if (diff->gate.doubt == DOUBT_BLIND_SPOT)
         text_printf(line,
-                    "cut, unseen or unnamed stacks cannot match the filter, and they went from %s "
-                    "to %s (give or take %s). Compare without the filter, or see the warnings",
-                    format_value(missed->base, headline->unit).text,
-                    format_value(missed->new, headline->unit).text,
-                    format_value(missed->high - growth_of(missed), headline->unit).text);
+                    "truncated, unsampled or unsymbolized stacks cannot match the filter, and went "
+                    "from %s to %s (+/- %s). Compare without the filter, or see the warnings",
+                    format_value(blind->base, headline->unit).text,
+                    format_value(blind->new, headline->unit).text,
+                    format_value(blind->high - growth_of(blind), headline->unit).text);
     else
         text_add(line, reasons[diff->gate.doubt]);
 }
@@ -146,16 +144,16 @@ void describe_gate(const struct diff *diff, struct text *line)
 {
     const struct gate *gate = &diff->gate;
     if (gate->answer == GATE_FAIL && gate->doubt == DOUBT_ENDING)
-        return text_add(line, "Gate: fail, as " ENDS_WORSE ".");
+        return text_add(line, "Gate: fail, because " NEW_SIDE_FAILED ".");
     text_printf(line, "Gate: %s. The limit is ", gate_name(gate->answer));
     add_limit(diff, line);
-    text_add(line, is_of_elapsed(diff) ? " elapsed time" : "");
+    text_add(line, gates_elapsed(diff) ? " elapsed time" : "");
     if (gate->answer == GATE_UNSURE) {
         text_add(line, "; ");
         describe_doubt(diff, line);
     } else if (gate->answer == GATE_FAIL) {
         text_add(line, ", and ");
-        add_subject(diff, NAME_IN_PROSE, line);
+        add_subject(diff, MAX_NAME_WIDTH, line);
         text_add(line, " has grown by ");
         add_amount(diff, gate->growth, line);
     } else if (gate->bound == 0) {
@@ -175,16 +173,17 @@ void describe_regression(const struct diff *diff, const struct regression *regre
         &diff->by_function.of[regression->kind].items[regression->function];
     const char *unit = diff->comparison.metric.unit;
     text_add(line, "Cause: ");
-    add_name(line, row_of(diff, regression->function)->name, NAME_IN_PROSE);
-    text_printf(line, ", %s %s (%s to ", format_change(growth_of(change), unit).text,
-                regression->kind == COST_SELF ? "in itself" : "with its callees",
-                format_change(change->low, unit).text);
-    text_printf(line, "%s)", format_change(change->high, unit).text);
+    add_name(line, row_of(diff, regression->function)->name, MAX_NAME_WIDTH);
+    text_printf(line, ", %s cost %s (95%% CI %s to %s)",
+                regression->kind == COST_SELF ? "self" : "inclusive",
+                format_change(growth_of(change), unit).text, format_change(change->low, unit).text,
+                format_change(change->high, unit).text);
     if (regression->line)
-        text_printf(line, ", most at %s:%" PRId64, base_name(regression->file), regression->line);
+        text_printf(line, ", largest at %s:%" PRId64, base_name(regression->file),
+                    regression->line);
     if (regression->callee != SP_NONE) {
         text_add(line, regression->is_new_call ? ", in a new call to " : ", in its calls to ");
-        add_name(line, row_of(diff, regression->callee)->name, NAME_IN_PROSE);
+        add_name(line, row_of(diff, regression->callee)->name, MAX_NAME_WIDTH);
     }
     text_add(line, ".");
 }

@@ -1,0 +1,224 @@
+#include "compare.h"
+
+#include "function_match.h"
+#include "measures.h"
+
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/scoped.h"
+#include "libsample/profile/unit_scale.h"
+
+static bool all_have(const struct comparison *comparison, const char *metric)
+{
+    size_t index;
+    each_profile (entry, comparison)
+        if (!succeeded(sp_profile_find_metric(entry->profile, metric, &index)))
+            return false;
+    return true;
+}
+
+/* Unless `*name` is set: the base's default metric, or else the last one that all profiles have. */
+static sp_error *choose_metric(const struct comparison *comparison, const char **name,
+                               struct warnings *warnings)
+{
+    const sp_profile *first = comparison->sides[BASE].profiles.items[0].profile;
+    size_t index;
+    TRY(sp_profile_find_metric(first, *name, &index));
+    const char *preferred = sp_profile_metric(first, index).name;
+    bool is_chosen = *name || all_have(comparison, preferred);
+    *name = preferred;
+    for (size_t i = sp_profile_metric_count(first); !is_chosen && i-- > 0;)
+        if (all_have(comparison, sp_profile_metric(first, i).name)) {
+            *name = sp_profile_metric(first, i).name;
+            return warn(warnings, "metric", "some profiles lack the metric '%s'; comparing '%s'",
+                        preferred, *name);
+        }
+    return NULL;
+}
+
+/* Wall time summed over threads grows when work is parallelized, so elapsed time is judged instead:
+ * for whole runs, or per function if that metric was requested and recorded. */
+static sp_error *choose_headline(struct comparison *comparison, const struct filters *filters,
+                                 const char **name, struct warnings *warnings)
+{
+    bool wants_elapsed = *name && equal(*name, METRIC_ELAPSED),
+         may_use_elapsed = !*name || wants_elapsed,
+         has_elapsed = all_have(comparison, METRIC_ELAPSED);
+    if (wants_elapsed && !has_elapsed)
+        *name = NULL;
+    TRY(choose_metric(comparison, name, warnings));
+    if (!may_use_elapsed || (!wants_elapsed && !equal(*name, METRIC_WALL)))
+        return NULL;
+    if (wants_elapsed ? !has_elapsed : !filters_drop_samples(filters))
+        comparison->headline = MEASURE_ELAPSED;
+    return comparison->headline == MEASURE_ELAPSED && filters_drop_samples(filters)
+               ? warn(warnings, "elapsed-unfiltered",
+                      "filters do not apply to elapsed time, which covers whole runs")
+               : NULL;
+}
+
+static sp_error *check_headline(struct comparison *comparison, const char *requested)
+{
+    if (comparison->measures[comparison->headline].is_known)
+        return NULL;
+    comparison->headline = MEASURE_TOTAL;
+    return requested ? error_argument("cannot compare elapsed time: some runs did not record it")
+                     : NULL;
+}
+
+static sp_error *find_side_runs(struct comparison *comparison, int side, struct warnings *warnings)
+{
+    SCOPED(interner_free) struct interner names = {0};
+    vec_each (entry, &comparison->sides[side].profiles) {
+        entry->scale = (double)unit_scale_of(entry->stacks.type.unit).factor /
+                       (double)unit_scale_of(comparison->metric.unit).factor;
+        TRY(runs_find(entry->profile, &entry->runs));
+        TRY(outcomes_count(&comparison->sides[side].outcomes, entry->profile));
+        comparison->sides[side].runs += (double)runs_total(&entry->runs);
+        vec_each (name, &entry->runs.names.keys) {
+            uint32_t id;
+            size_t known = names.keys.count;
+            TRY(intern(&names, name->data, name->size, &id));
+            if (id < known && name->size && entry->stacks.precision != PRECISION_EXACT)
+                TRY(warn(warnings, "repeated-run",
+                         "the %s side has a duplicate run, which understates its variance",
+                         side_name(side)));
+        }
+    }
+    return NULL;
+}
+
+/* Warns about a pattern only if it matches nothing in any profile. */
+static sp_error *filter_sides(struct comparison *comparison, const struct filters *filters,
+                              struct warnings *warnings)
+{
+    SCOPED_WARNINGS misses = {0};
+    bool always_misses = true;
+    each_profile (entry, comparison) {
+        warnings_free(&misses);
+        TRY(filters_apply(filters, entry->profile, &misses, &entry->stacks.selection));
+        always_misses &= misses.list.count > 0;
+    }
+    for (size_t i = 0; always_misses && i < misses.list.count; i++)
+        TRY(warn_again(warnings, &misses.list.items[i], ""));
+    return NULL;
+}
+
+static sp_error *build_stacks(struct comparison *comparison, const struct stack_options *options)
+{
+    each_profile (entry, comparison) {
+        struct selection selection = entry->stacks.selection;
+        TRY(error_context(stacks_build_selected(&selection, options, &entry->stacks), "the %s side",
+                          side_name(side)));
+        sp_metric *metric = &comparison->metric, own = entry->stacks.type;
+        if (metric->name && !same_metric(*metric, own))
+            return error_argument("'%s' is in %s in one profile and in %s in another", own.name,
+                                  metric->unit, own.unit);
+        if (!metric->name || unit_scale_of(own.unit).factor < unit_scale_of(metric->unit).factor)
+            *metric = own;
+    }
+    return NULL;
+}
+
+static sp_error *merge_side(const struct side *side, sp_profile **sum)
+{
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    TRY(sp_merger_new(0, &merger));
+    vec_each (entry, &side->profiles)
+        TRY(sp_merger_add(merger, entry->profile));
+    return sp_merger_finish(merger, sum);
+}
+
+static sp_error *warn_of_stacks(struct warnings *warnings, const struct stacks *stacks)
+{
+    TRY(warn_of_runs(warnings, stacks));
+    return warn_of_samples(warnings, stacks);
+}
+
+/* A warning's percentage must refer to the whole side, which takes merging its profiles. */
+static sp_error *warn_of_sum(const struct side *side, const struct view_options *options,
+                             struct warnings *warnings)
+{
+    SCOPED_WARNINGS each = {0};
+    SCOPED_WARNINGS misses = {0};
+    SCOPED_PROFILE *sum = NULL;
+    SCOPED_SELECTION selection = {0};
+    SCOPED(stacks_free) struct stacks stacks = {0};
+    bool has_share = false;
+    vec_each (entry, &side->profiles)
+        TRY(warn_of_stacks(&each, &entry->stacks));
+    vec_each (warning, &each.list)
+        has_share |= !isnan(warning->percent) && !warning->is_aside;
+    if (side->profiles.count == 1 || !has_share || !succeeded(merge_side(side, &sum))) {
+        vec_each (warning, &each.list)
+            TRY(warn_again(warnings, warning, ""));
+        return NULL;
+    }
+    TRY(filters_apply(&options->filters, sum, &misses, &selection));
+    TRY(stacks_build_selected(&selection, &options->stacks, &stacks));
+    return warn_of_stacks(warnings, &stacks);
+}
+
+/* At most one warning per code for each side. */
+static sp_error *warn_of_side(const struct comparison *comparison, int side,
+                              const struct view_options *options, struct warnings *warnings)
+{
+    SCOPED(interner_free) struct interner codes = {0};
+    SCOPED_WARNINGS own = {0};
+    /* Side-wide warnings come first, so they replace per-profile ones with the same code. */
+    TRY(warn_of_outcomes(&own, &comparison->sides[side].outcomes));
+    TRY(warn_of_sum(&comparison->sides[side], options, &own));
+    vec_each (warning, &own.list) {
+        uint32_t id;
+        size_t known = codes.keys.count;
+        TRY(intern_string(&codes, warning->code, &id));
+        /* The confidence intervals already reflect the sample count. */
+        if (id == known && !equal(warning->code, "few-samples"))
+            TRY(warn_again(warnings, warning, side == BASE ? "base: " : "new: "));
+    }
+    return NULL;
+}
+
+static sp_error *warn_of_method(const struct comparison *comparison, struct warnings *warnings)
+{
+    const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
+    const struct compared_profile *first = base->profiles.items;
+    const struct side_design *designs = comparison->design.shapes;
+    const char *engines[] = {facts_of_profile(first->profile).of[FACT_ENGINE].text,
+                             facts_of_profile(new->profiles.items[0].profile).of[FACT_ENGINE].text};
+    if (engines[0] && engines[1] && !equal(engines[0], engines[1]))
+        TRY(warn(warnings, "engines",
+                 "the sides used different engines (%s and %s), which may look like a change",
+                 engines[0], engines[1]));
+    if (MIN(designs[BASE].groups, designs[NEW].groups) > 1 ||
+        first->stacks.precision == PRECISION_EXACT)
+        return NULL;
+    if (has_run_variance(&comparison->design))
+        return warn(warnings, "single-run",
+                    "one side has a single run or sum; assuming the other side's variance");
+    return warn(warnings, "single-run", "one run or sum per side: %s",
+                first->stacks.precision == PRECISION_SAMPLED
+                    ? "intervals cover only sampling error, not run-to-run noise"
+                    : "without sample counts, every difference is reported");
+}
+
+sp_error *comparison_open(struct comparison *comparison, const profile_vec sides[2],
+                          const struct view_options *options, struct warnings *warnings)
+{
+    struct stack_options layout = options->stacks;
+    for (int side = BASE; side <= NEW; side++)
+        vec_each (profile, &sides[side])
+            TRY(vec_push(&comparison->sides[side].profiles,
+                         (struct compared_profile){.profile = *profile}));
+    TRY(filter_sides(comparison, &options->filters, warnings));
+    TRY(choose_headline(comparison, &options->filters, &layout.metric, warnings));
+    TRY(build_stacks(comparison, &layout));
+    TRY(match_functions(comparison));
+    TRY(find_side_runs(comparison, BASE, warnings));
+    TRY(find_side_runs(comparison, NEW, warnings));
+    TRY(measure_runs(comparison, warnings));
+    TRY(check_headline(comparison, options->stacks.metric));
+    for (int side = BASE; side <= NEW; side++)
+        TRY(warn_of_side(comparison, side, &(struct view_options){layout, options->filters},
+                         warnings));
+    return warn_of_method(comparison, warnings);
+}
