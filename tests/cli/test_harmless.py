@@ -1,4 +1,4 @@
-"""A recorded program gets the results that it gets alone. Where the kernel forbids that, sprec says so."""
+"""A recorded program gets the same results as an unrecorded one. Where the kernel prevents that, sprec warns."""
 import errno
 import random
 
@@ -38,7 +38,7 @@ def test_a_set_user_id_program_gets_its_privileges():
 
 
 @pytest.mark.parametrize("scenario", ["undumpable", "sandbox"])
-def test_a_program_that_confines_itself_gets_its_usual_results(scenario):
+def test_a_program_that_confines_itself_gets_its_normal_results(scenario):
     assert run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", compiled("untraceable.c"), scenario).stderr == ""
 
 
@@ -67,13 +67,13 @@ def test_system_calls_give_what_they_give_alone(engine, seed, mode, traits):
 
 
 @pytest.mark.parametrize("traits, is_docker", [([], False), ([], True), (["storms"], False)], ids=["traced", "docker", "untraced"])
-def test_a_blocked_call_ends_for_a_heeded_signal_and_not_for_an_ignored_one(traits, is_docker):
+def test_a_blocked_call_ends_for_a_handled_signal_and_not_for_an_ignored_one(traits, is_docker):
     done = run(*AS_NOBODY, *[compiled("deny.c"), "docker"] * is_docker, "sprec", "-q", "--engine", "ptrace", compiled("disturbed.c", "-O0"), "calls", *traits)
     interrupted = [line for cause in ("handler", "stop") for line in (f"write, {cause}: {2**16}", f"epoll, {cause}: {-errno.EINTR}")]
     assert done.stdout.splitlines() == [f"write, peer: {2**19}", "epoll, peer: 1", *interrupted, f"timeout: {-errno.EAGAIN}"] and done.stderr == ""
 
 
-def test_each_thread_is_traced_by_one_tracer_that_stands_apart_and_any_may_exec():
+def test_each_thread_is_traced_by_one_tracer_that_runs_separately_and_any_may_exec():
     with background("sprec", "-q", "--engine", "ptrace", compiled("disturbed.c", "-O0"), "threads", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         program = command_of(recorder)
@@ -85,7 +85,7 @@ def test_each_thread_is_traced_by_one_tracer_that_stands_apart_and_any_may_exec(
     assert not Report().warnings.keys() & {"tracer-killed", "children"}
 
 
-def test_attaching_takes_every_thread_and_leaving_frees_them_all():
+def test_attaching_takes_every_thread_and_detaching_releases_them_all():
     with background(compiled("disturbed.c", "-O0"), "threads", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
         assert program.stdout.readline() == "ready\n"
         threads = os.listdir(f"/proc/{program.pid}/task")
@@ -97,7 +97,7 @@ def test_attaching_takes_every_thread_and_leaving_frees_them_all():
         assert program.communicate("\n", timeout=60)[0] == "replaced\n"
 
 
-def test_a_program_that_is_started_anew_keeps_its_arguments_and_environment():
+def test_a_program_that_is_re_executed_keeps_its_arguments_and_environment():
     need_set_user_id()
     for name, mode in ("id", 0o2755), ("printenv", 0o4755), ("cat", 0o4755):
         os.chmod(shutil.copy(shutil.which(name), name), mode)
@@ -107,7 +107,7 @@ def test_a_program_that_is_started_anew_keeps_its_arguments_and_environment():
     assert (done.stdout, done.stderr) == ("0\nA=1\nB=2\n" + Path("script").read_text(), "")
 
 
-def test_privileges_that_may_be_lost_are_said_unless_the_program_would_have_none():
+def test_privileges_that_may_be_lost_are_reported_unless_the_program_would_have_none():
     need_set_user_id()
     os.chmod(shutil.copy("/bin/true", "unreadable"), 0o4711)
     os.chmod(shutil.copy("/bin/cat", "cat"), 0o4755)
@@ -117,10 +117,12 @@ def test_privileges_that_may_be_lost_are_said_unless_the_program_would_have_none
     assert done.stderr == "" and re.search(r"TracerPid:\t[1-9]", done.stdout)
 
 
-def test_a_leak_check_that_cannot_run_is_said():
+def test_a_leak_check_that_cannot_run_is_reported():
     Path("checked.c").write_text("#include <unistd.h>\nvoid __lsan_do_leak_check(void) {}\nint main(void) { return write(1, \"\\n\", 1) - 1 + read(0, &(char){0}, 1); }")
     run("gcc", "-rdynamic", "checked.c", "-o", "checked")
     assert "turned off" in run("sprec", "-q", "--engine", "ptrace", "./checked", input="").stderr and "turned off" in Report().warnings["sanitizer"]
+    said = run("sprec", "--engine", "ptrace", "./checked", input="").stderr
+    assert said.count("LSAN_OPTIONS") == said.count("--engine perf leaves") == 1
     with background("./checked", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         program.stdout.readline()
         assert "fails if it ends" in run("sprec", "-q", "--engine", "ptrace", "-d", 0.01, "-p", program.pid).stderr
@@ -131,6 +133,6 @@ def test_ptrace_stops_a_thread_4000_times_a_second_at_most():
     assert 240000 <= Decoded(PROFILE).fields[12][0] <= 260000  # a period is within 4% of the rate's
 
 
-def test_a_signal_for_the_process_reaches_the_thread_that_it_reaches_alone():
+def test_a_signal_for_the_process_reaches_the_thread_that_it_reaches_untraced():
     program = compiled("awaits_signals.c")
     assert run("sprec", "--engine", "ptrace", program).stdout == "0\n"

@@ -1,4 +1,4 @@
-"""sprec --heap in unusual surroundings: sandboxes, namespaces, plugins and the user's own environment."""
+"""sprec --heap in unusual environments: sandboxes, namespaces, plugins and the user's own environment."""
 from harness import *
 from heaps import *
 
@@ -38,11 +38,11 @@ def test_the_library_is_found_under_a_prefix_that_the_loader_would_split(stage):
         os.rename(name, "place")
 
 
-def test_a_stack_is_cut_only_where_it_is_foreign_and_may_not_be_read():
+def test_a_stack_is_truncated_only_where_it_is_foreign_and_may_not_be_read():
     record_guest("undumpable", options=EXACT)
     report = Report("--metric", "inuse_space")
     assert (report.value("leak"), report.value("[truncated]", "inclusive"), report.value("run_deep_frame", "inclusive")) == (30 * MB, 10 * MB, 10 * MB)
-    assert "coroutine's or signal stack" in report.warnings["truncated"]
+    assert "coroutine or signal stack" in report.warnings["truncated"]
 
 
 def test_the_stack_size_limits_the_copy_of_an_allocations_stack():
@@ -63,7 +63,7 @@ def test_the_library_makes_no_system_call_that_a_filter_could_kill_for():
     assert (value("inuse_space", "on_other_stack", "inclusive"), value("inuse_space", "in_child")) == (10 * MB, 5 * MB)
 
 
-def test_stray_writes_are_said():
+def test_stray_writes_are_reported():
     record_guest("scribble_once", options=COARSE)
     assert "wrote over" in Report().warnings["heap-lost"]
 
@@ -78,7 +78,7 @@ def test_replaced_operators_stay_in_use():
     assert run("sprec", "--heap", compiled("own_allocator.cc")).stdout == "pool has grown\n"
 
 
-def test_a_plugins_blocks_have_its_names_and_a_deep_binding_is_said(engine):
+def test_a_plugins_blocks_have_its_names_and_a_deep_binding_is_reported(engine):
     host, plugin = compiled("heap_host.c"), compiled("heap_host.c", "-shared", "-fPIC", "-DPLUGIN")
     run("sprec", "--engine", engine, *EXACT, host, plugin)
     report = Report("--metric", "inuse_space", "--focus", "^in_plugin$")

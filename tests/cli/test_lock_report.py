@@ -61,13 +61,13 @@ def test_filters_pick_the_waiters_but_not_the_holders(contended):
     assert holders("--time", "10ms:50ms", "--hide", "nap") == {"fill": 30, "main": 10}
 
 
-def test_a_hidden_frame_still_tells_the_kind_and_waits_that_become_equal_count_once():
+def test_a_hidden_frame_still_gives_the_kind_and_waits_that_become_equal_count_once():
     write(wait("main;lock:1", 0, 10), wait("main;lock:2", 10, 5))
     assert columns("name kind self", "--locks", "--hide", "lock")[:2] == [("table", "mutex", 15), ("main", "mutex", 15)]
 
 
 def test_the_holders_samples_are_scaled_to_fit_the_wait():
-    """The second sample stands for 20 ms, and was taken during the wait. The first was taken before it."""
+    """The second sample represents 20 ms, and was taken during the wait. The first was taken before it."""
     write(("main;before", 0, 5, HOLDS), ("main;fill", 5, 20, HOLDS), ("main;nap", 25, 50, {**HOLDS, "state": "sleeping"}),
           wait("get", 20, 10, holder=1), wait("get", 50, 3, state="runnable"))
     assert holders() == {"fill": 8, "nap": 2, "[released; the waiter had no CPU yet]": 3}
@@ -83,13 +83,13 @@ def test_a_hold_counts_once_for_each_thread_that_waits():
     assert holders() == {"nap": 14}
 
 
-def test_a_profile_without_its_labels_says_that_locks_are_not_recorded(contended):
+def test_a_profile_without_its_labels_reports_that_locks_are_not_recorded(contended):
     run("spmerge", "--drop-labels", "-o", "bare", PROFILE)
     assert "Locks are not recorded here" in run("sprep", "--locks", "bare").stdout
 
 
 
-def test_a_holder_is_sought_in_the_waiters_run():
+def test_a_holder_is_searched_for_in_the_waiters_run():
     write(("one", 0, 10, {**HOLDS, "run": "t"}), ("two", 0, 10, {**HOLDS, "run": "s"}), wait("get", 0, 10, holder=1, run="s"), wait("get", 0, 4, holder=9))
     assert holders() == {"two": 10, "[unsampled]": 4}
 
@@ -105,4 +105,4 @@ def test_an_address_is_one_lock_in_each_process_and_run_and_a_variable_in_all():
 def test_wall_time_is_taken_whatever_the_default_metric():
     write_profile(PROFILE, [("main", [*ms(3), 0], {"lock": "table", "lock_shape": "mutex"})], metrics=(*WALL, "cpu/nanoseconds"))
     assert columns("name self", "--locks") == [("table", 3), ("main", 3)]
-    assert "goes with the metric wall" in refused("sprep", "--locks", "--metric", "cpu")
+    assert "needs the metric wall" in refused("sprep", "--locks", "--metric", "cpu")

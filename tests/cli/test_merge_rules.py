@@ -1,4 +1,4 @@
-"""How a merge combines each field, and which files its operands stand for."""
+"""How a merge combines each field, and which files its operands expand to."""
 import itertools
 import os
 import re
@@ -44,8 +44,8 @@ def test_the_default_metric_is_the_first_inputs_unless_that_is_left_out():
 
 def test_a_metric_that_one_input_lacks_stays_out_though_a_later_one_has_it():
     inputs = [with_metrics(a=1, b=2), with_metrics(b=20, c=30), with_metrics(a=100, b=200)]
-    said = run("spmerge", "-q", "-o", "out", *(profile.write(f"in{n}") for n, profile in enumerate(inputs))).stderr
-    assert said == "spmerge: warning: left out 'a', 'c', which not every input has\n"
+    said = run("spmerge", "-o", "out", *(profile.write(f"in{n}") for n, profile in enumerate(inputs))).stderr
+    assert said.splitlines()[:-1] == ["spmerge: warning: left out 'a', 'c', which not every input has"]
     assert (read_whole("out").metrics, read_whole("out").rows[0].values) == ((("b", "count"),), (222,))
     assert "it has a/count, and the profiles before it have b/count\n" in refused("spmerge", "-o", "out", "in0", "in1", with_metrics(a=1).write("last"))
 
@@ -91,7 +91,7 @@ GREATEST = "max_rss heap.rate heap.thinned grain".split()
 OTHERS = "command engine status signal stopped.by rate.asked rate.delivered exact of.a.later.release".split()
 
 
-def test_folded_runs_add_their_amounts_and_keep_the_greatest_peak():
+def test_folded_runs_add_their_amounts_and_keep_the_largest_peak():
     runs = [of_run(f"r{n}", *(f"{key}={n}" for key in AMOUNTS + GREATEST + OTHERS), "agreed=yes", f"warning.cut=text {-n % 5}") for n in (2, 4, 3)]
     total = merged(*runs, options=["--drop-labels"])
     assert facts("out") == {

@@ -1,4 +1,4 @@
-"""A name only where the address is shown to be its, and a row for each function."""
+"""An address is named only where its function is certain, and each function has one row."""
 from pathlib import Path
 
 import pytest
@@ -22,14 +22,14 @@ def test_the_hottest_lines_are_listed_whichever_function_has_them():
     assert [(row["name"], row["line"]) for row in Report("--annotate", "-n", 2).rows][0] == ("c", 7)
 
 
-def test_a_process_goes_by_its_main_threads_name():
+def test_a_process_is_named_after_its_main_thread():
     threads = [(7, "server", 1), (8, "idle", 900)]
     write_profile(PROFILE, [("main", ms(cost), {"pid": 7, "tid": tid, "comm": comm}) for tid, comm, cost in threads])
     assert Report("--by-label=process").rows[0]["comm"] == "server"
 
 
 @pytest.mark.parametrize("debug, hint", [("-g", "first/"), ("-g0", "#2")])
-def test_functions_of_one_name_have_rows_that_can_be_told_apart(debug, hint):
+def test_functions_of_one_name_have_rows_that_are_distinguishable(debug, hint):
     for part, seconds in (("first", 0.15), ("second", 0.05)):
         os.mkdir(part)
         shutil.copy(WORKLOADS / "namesakes.c", part)
@@ -52,4 +52,4 @@ def test_names_that_the_compiler_made_up_are_readable(debug):
     names = [row["name"] for row in fixed_profile(self_sampled("generated_names.cc", "-std=c++20", "-fopenmp", debug)).rows[:3]]
     assert sorted(name[:9] for name in names) == ["long_inst", "region() ", "resumable"] and "_Z" not in "".join(names)
     lines = run("sprep", "-n", 3).stdout.splitlines()[2:5]
-    assert len({line.index("%") for line in lines}) == 1 and all(any(line.endswith(name) for line in lines) for name in names)
+    assert len({line.index("%") for line in lines}) == 1 and all(re.search(rf"  {re.escape(name)}  +generated_names\S*$", line) for name, line in zip(names, lines))

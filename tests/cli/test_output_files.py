@@ -1,4 +1,4 @@
-"""The command lines of the converting tools: where -o writes, and what they say."""
+"""The command lines of the converting tools: where -o writes, and what they print."""
 import os
 from pathlib import Path
 
@@ -87,12 +87,13 @@ def test_only_text_goes_to_a_terminal():
     assert "wrote out: " in on_terminal("spmerge", "-o", "out", PROFILE)
 
 
-def test_quiet_leaves_the_warnings():
+def test_quiet_drops_the_warnings_and_the_summary():
     write_profile(PROFILE, [("main;f", ms(3))], comments=["sp.r.warning.cut=cut short"])
-    *warnings, written = run("spconv", PROFILE, "-o", "out").stderr.splitlines()
+    *warnings, pointer, written = run("spconv", PROFILE, "-o", "out").stderr.splitlines()
     assert written.startswith("spconv: wrote out: 3.00 ms of CPU time")
     assert len(warnings) == 2 and "cut short" in warnings[0] and "too few samples" in warnings[1]
-    assert run("spconv", "-q", PROFILE, "-o", "out").stderr.splitlines() == warnings
+    assert pointer == "spconv: for advice, run: sprep --info out"
+    assert run("spconv", "-q", PROFILE, "-o", "out").stderr == ""
 
 
 def test_a_missing_or_surplus_operand_is_refused():
@@ -106,7 +107,7 @@ def test_a_path_to_search_must_exist(option):
     assert refused(*EXPORT, "out", option, "missing").startswith(f"spexport: {option} missing: ")
 
 
-def test_from_names_the_format_even_where_the_content_tells_another():
+def test_from_names_the_format_even_where_the_content_suggests_another():
     Path("stacks").write_text("main;f 3\n")
     assert "pprof" in refused("spconv", "--from=pprof", "stacks", "-o", "out")
     run("spconv", "--from=folded", "stacks", "-o", "out")
@@ -119,7 +120,7 @@ def test_the_limits_hold_for_a_profile_as_for_other_formats():
     run(*EXPORT, "out", "--max-depth=2", "--max-size=1K")
 
 
-def test_source_is_sought_under_the_sysroot():
+def test_source_is_searched_for_under_the_sysroot():
     os.makedirs("root/missing")
     Path("root/missing/a.c").write_text("the copy\n")
     write_profile(PROFILE, [("f", ms(3))], file="/missing/a.c")

@@ -125,7 +125,7 @@ def test_a_file_that_only_a_profile_names_stays_out_until_its_folder_is_named(di
     private = write_private("home/keys")
     write_profile("received", [("work:2", ms(100))], file=str(private), comments=[] if digest is None else [f"#sp.source={digest}:{private}"])
     for done in with_source("received") + with_source("received", "--sysroot", "/", "--whole-commands"):
-        assert PRIVATE not in done.stdout and re.search(f"{private} .*left out.*--source-path", done.stderr), done.args
+        assert PRIVATE not in done.stdout and re.search(f"{private} .*left out.*\n.*--source-path", done.stderr), done.args
     assert PRIVATE in run("sprep", "--source", "work", "received").stdout
     page, diff_page, markdown = with_source("received", "--source-path", "home")
     assert PRIVATE in page.stdout and PRIVATE in diff_page.stdout
@@ -144,7 +144,7 @@ def test_no_name_leads_out_of_the_source_path(name):
         assert PRIVATE not in done.stdout and "left out" in done.stderr, done.args
 
 
-def test_a_binary_that_came_with_a_recording_vouches_for_no_file():
+def test_a_binary_that_came_with_a_recording_authorizes_no_source_file():
     shutil.copy(self_sampled("ab.c"), "ab")
     sample_itself("./ab")
     assert "hot line" in run("spexport", "--to", "html", "-o", "-", "perf.data").stdout

@@ -92,7 +92,7 @@ def test_attaching_leaves_the_process_as_it_was(engine):
     assert [row["name"] for row in Report("--by-label", "pid", "--focus", "read").rows] == [str(target.pid)]
 
 
-def test_where_perf_is_denied_ptrace_takes_over_and_says_so():
+def test_where_perf_is_denied_ptrace_takes_over_and_reports_that():
     done = run(*AS_NOBODY, compiled("deny.c"), "docker", "sprec", "true")
     assert "using ptrace" in done.stderr.splitlines()[0] and facts()["engine"] == "ptrace"
 
@@ -110,7 +110,7 @@ def test_page_faults_in_a_system_call_are_counted_for_an_ordinary_user_too():
     report = record("-e", "page-faults", compiled("stress.c"), "kernel-faults", 20000, prefix=AS_NOBODY)
     assert 20000 < report.total < 20500
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) >= 2:
-        assert report.value("[kernel]") >= 20000 and "happened in the kernel" in report.warnings["kernel"]
+        assert report.value("[kernel]") >= 20000 and "happened in the [kernel]" in report.warnings["kernel"]
 
 
 def test_where_both_are_denied_the_message_gives_the_settings():
@@ -157,7 +157,7 @@ def test_an_older_child_is_named_or_recorded(engine):
         assert record("--engine", engine, "-d", 0.3, "-p", parent.pid, "--descendants").value("a") > 0
 
 
-def test_a_small_stack_size_cuts_the_stacks():
+def test_a_small_stack_size_truncates_the_stacks():
     need_perf_events(())
     record("-e", "page-faults", "--stack-size", 64, compiled("stress.c"), "faults", 2000)
     touching = Report("--focus", "^touch_pages$")
@@ -165,7 +165,7 @@ def test_a_small_stack_size_cuts_the_stacks():
 
 
 def record_intervals(*arguments, prefix=(), **options):
-    """The command runs its script and then idles into a new interval. Gives the files, and what was said."""
+    """The command runs its script and then idles into a new interval. Returns the files and stderr."""
     *flags, script = arguments
     pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
     with background(*prefix, "sprec", "--every", 0.1, *flags, "sh", "-c", f"{script}; echo; read line; true", text=True, **pipes, **options) as recorder:

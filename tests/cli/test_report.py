@@ -52,6 +52,35 @@ def test_text_fits_a_terminal_without_making_two_names_alike():
     assert all(name in piped for name in names) and "\033" not in piped
 
 
+def test_long_commands_keep_the_words_that_differ():
+    commands = [f"/usr/lib/gcc/cc1 -quiet {'-I /usr/include/common ' * 4}file{i}.c -O2 -g -mtune=generic -fasynchronous-unwind-tables" for i in range(20)]
+    write_profile(PROFILE, [("main", ms(100 - i), {"command": command}) for i, command in enumerate(commands)])
+    lines = on_terminal("sprep", "--by-label", "command", NO_COLOR="1").splitlines()[2:]
+    assert len(lines) == 20 and all(len(line) <= 80 and re.search(rf" cc1 .* file{i}\.c ", line) for i, line in enumerate(lines))
+    assert commands[7] in run("sprep", "--by-label", "command").stdout
+
+
+LIBC = ("/usr/lib/libc.so.6", "")
+
+
+@pytest.mark.parametrize("startup, places", [
+    (["_start", "__libc_start_main"], {"__libc_start_main": LIBC}),
+    (["prog+0x1040", "__libc_start_main"], {"prog+0x1040": ("/bin/stripped", ""), "__libc_start_main": LIBC}),
+    (["runtime.goexit", "runtime.main"], dict.fromkeys(["runtime.goexit", "runtime.main"], ("/bin/prog", "/go/src/runtime/proc.go"))),
+    (["shim", "std::rt::lang_start"], {"shim": ("/bin/prog", ""), "std::rt::lang_start": ("/bin/prog", "/rustc/1/rt.rs")}),
+])
+def test_inclusive_leaves_out_startup_code(startup, places):
+    samples = [([*startup, "main", "qsort", "compare"], ms(700)), (["clone3", "busy_pool", "task"], ms(200)), (["clone3", "busy_pool"], ms(100))]
+    write_profile(PROFILE, samples, places={**places, **dict.fromkeys(["qsort", "clone3", "busy_pool"], LIBC)})
+
+    def names(*flags):
+        return re.findall(r"^.*% +[\d.]+  (\S+) +\S+$", run("sprep", "--inclusive", *flags).stdout, re.M)
+
+    assert names() == ["compare", "main", "qsort", "busy_pool", "task"] and names("-n2") == ["compare", "main"]
+    assert "Left out 3 startup rows" in run("sprep", "--inclusive").stdout
+    assert set(names("-n0")) == {row["name"] for row in Report("--inclusive").rows} == {*names(), *startup, "clone3"}
+
+
 def test_moved_sources_are_found_and_missing_ones_listed_by_number():
     write_profile(PROFILE, [("main:2", ms(300))], file="/gone/src/prog.c")
     report = Report("--annotate")

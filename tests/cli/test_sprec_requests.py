@@ -1,4 +1,4 @@
-"""What sprec makes of its options, and what it says of a recording."""
+"""How sprec interprets its options, and what it prints about a recording."""
 import os
 import re
 import signal
@@ -42,7 +42,7 @@ def test_ptrace_does_not_take_over_what_only_perf_was_asked_for(options):
     assert "perf_event_open is denied" in done.stderr and "using ptrace" not in done.stderr and os.listdir() == []
 
 
-def test_the_change_of_engine_is_said_once_and_not_when_quiet():
+def test_the_change_of_engine_is_reported_once_and_not_when_quiet():
     denied = [compiled("deny.c"), "docker", "sprec"]
     assert run(*denied, "--repeat", 2, "true").stderr.count("using ptrace") == 1
     assert run(*denied, "-q", "true").stderr == ""
@@ -61,7 +61,7 @@ def test_the_summary_sums_the_runs_and_quotes_the_file_for_a_shell():
 
 def test_the_summary_of_a_heap_is_of_one_run():
     said = run("sprec", "--heap-rate", 1, "--repeat", 2, "dd", "if=/dev/zero", "of=/dev/null", "bs=200M", "count=1", "iflag=count_bytes", "status=none", env={**os.environ, "LC_ALL": "C"}).stderr
-    assert re.search(r"heap, a run: 200 MiB at its peak \(peak resident size [^)]+\); 200 MiB allocated", said), said
+    assert re.search(r"heap, per run: 200 MiB at its peak \(peak resident size [^)]+\); 200 MiB allocated", said), said
 
 
 def test_a_last_run_that_fails_has_stopped_nothing():
@@ -80,13 +80,13 @@ def test_an_interrupted_run_is_the_last_even_if_it_exits_with_0():
     assert "stopped after 1 of 3 runs" in said and numbers("status") == [0]
 
 
-def test_only_a_command_is_said_to_be_sent_sigterm():
+def test_only_a_command_is_reported_as_sent_sigterm():
     assert "the time was up, so the command was sent SIGTERM\n" in run("sprec", "-d", 0.01, "sleep", 100).stderr
     with background("sleep", 100) as target:
         assert "SIGTERM" not in run("sprec", "-d", 0.01, "-p", target.pid).stderr and target.poll() is None
 
 
-def test_a_command_that_interrupts_itself_gives_a_status_and_no_words():
+def test_a_command_that_interrupts_itself_gives_a_status_and_no_message():
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     assert run("sprec", "-q", "sh", "-c", "kill -INT $$", status=130, **restore).stderr == ""
 
@@ -105,11 +105,11 @@ def test_messages_that_nobody_reads_cost_neither_the_profile_nor_the_status():
     assert facts()["status"] == "3"
 
 
-def test_a_file_size_limit_is_a_failure_to_write_and_no_signal():
+def test_a_file_size_limit_is_a_failure_to_write_and_not_a_signal():
     assert "File too large" in refused("sh", "-c", "ulimit -f 0; exec sprec true", status=125) and os.listdir() == []
 
 
-def test_a_threads_id_stands_for_its_process_which_is_named_once():
+def test_a_threads_id_selects_its_process_which_is_named_once():
     need_perf_events(())
     done = threading.Event()
     thread = threading.Thread(target=done.wait)
@@ -121,7 +121,7 @@ def test_a_threads_id_stands_for_its_process_which_is_named_once():
     assert facts()["command"] == f"process {os.getpid()}"
 
 
-def test_a_recording_of_a_family_ends_with_the_process_that_was_named(engine):
+def test_a_recording_with_descendants_ends_with_the_process_that_was_named(engine):
     Path(PROFILE).touch()
     with background(*AS_NOBODY, "sh", "-c", "sleep 100 & echo $!; read line", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         child = int(parent.stdout.readline())

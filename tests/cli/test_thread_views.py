@@ -6,17 +6,17 @@ from profiles import ms, write_profile
 from spans import LIBC, WALL, columns, write_spans
 
 
-def test_a_lane_has_a_row_for_each_stretch_in_its_threads_last_name():
+def test_a_lane_has_a_row_for_each_span_in_its_threads_last_name():
     main, helper = {"tid": 1, "comm": "prog"}, {"tid": 8, "pid": 7, "comm": "helper"}
     write_spans([("start;copy", 30, 20, helper), ("main;parse", 60, 40, main), ("main;parse;memcpy", 0, 40, {**main, "comm": "sh"}),
                  ("main;parse", 40, 10, {**main, "state": "disk"}), ("start;copy", None, 10, {**helper, "state": "unknown"})], places={"memcpy": LIBC})
     assert columns("comm tid pid name waiting start duration self", "--timeline") == [
         ("prog", 1, 1, "parse", 0, 0, 40, 40), ("prog", 1, 1, "parse", 1, 40, 10, 10), ("prog", 1, 1, "parse", 0, 60, 40, 40), ("helper", 8, 7, "copy", 0, 30, 20, 20)]
     assert columns("name start duration self", "--timeline", "--time", "35ms:45ms", "--ignore", "copy") == [("parse", 35, 5, 5), ("parse", 40, 5, 5)]
-    assert "8% of the total has no known time" in run("sprep", "--timeline").stdout
+    assert "8% of the total has no timestamp" in run("sprep", "--timeline").stdout
 
 
-def test_a_function_under_3_percent_of_the_work_goes_by_its_caller():
+def test_a_function_under_3_percent_of_the_work_is_shown_as_its_caller():
     write_spans([("main;work", 0, 95, {"tid": 1}), ("main;notable", 95, 3, {"tid": 1}), ("main;slight", 98, 2, {"tid": 1}), ("idle", 0, 100, {"tid": 2, "state": "sleeping"})])
     assert columns("name duration", "--timeline") == [("work", 95), ("notable", 3), ("main", 2), ("idle", 100)]
 
@@ -28,7 +28,7 @@ def test_a_cell_shows_what_filled_most_of_it_and_the_legend_only_what_is_shown()
     assert "A" * 100 in text and re.search(r"^A +600 ms +60\.0% +most", text, re.M) and "rest" not in text
 
 
-def test_threads_that_start_together_go_by_their_ids_and_runs_stay_apart():
+def test_threads_that_start_together_are_ordered_by_id_and_runs_stay_apart():
     write_spans([("late", 50, 50, {"tid": 1}), ("high", 0, 10, {"tid": 9}), ("low", 0, 10, {"tid": 5}), ("again", 20, 10, {"tid": 5, "run": "s"})])
     assert columns("name", "--timeline") == [("low",), ("high",), ("again",), ("late",)]
 
@@ -42,7 +42,7 @@ def test_the_threads_that_ran_most_keep_their_lanes_and_the_others_fold_by_name(
     assert set(columns("threads", "--timeline", "-n", 7)) == {(1,)}
 
 
-def test_a_burst_has_its_thread_and_its_own_and_inclusive_time():
+def test_a_burst_has_its_thread_and_its_self_and_inclusive_time():
     thread = {"tid": 8, "comm": "server"}
     write_spans([("main;serve", 0, 400, thread), ("main;rehash", 400, 50, thread), ("main;rehash;move", 450, 70, thread), ("main;serve", 520, 900, thread)])
     assert ("rehash", 50, 120, 8, "server", "0.400:0.520") in columns("name self inclusive tid comm time", "--bursts")
@@ -58,7 +58,7 @@ def test_a_thread_is_split_by_state_and_other_labels_are_not():
     assert "running" not in Report("--by-label", "thread", "--tagfocus", "state=running").rows[0]
 
 
-def test_a_label_called_thread_is_taken_before_the_id_and_equal_totals_go_by_name():
+def test_a_label_called_thread_is_taken_before_the_id_and_equal_totals_are_ordered_by_name():
     write_profile(PROFILE, [("f", ms(5), {"thread": name, "tid": tid}) for tid, name in enumerate("ba", 1)])
     assert columns("name", "--by-label", "thread") == [("a",), ("b",)]
 

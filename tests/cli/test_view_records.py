@@ -1,4 +1,4 @@
-"""The keys that scripts read from each of sprep's views, and how many rows a view has unasked."""
+"""The keys that scripts read from each of sprep's views, and how many rows a view has by default."""
 import re
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def test_the_tree_is_in_preorder_either_way_up(small):
     assert columns("name depth inclusive", "--tree", "--invert", "-n", 3) == [("step", 0, 550), ("work", 1, 500), ("main", 2, 500)]
 
 
-def test_a_long_trunk_does_not_use_up_the_rows_of_the_usual_tree():
+def test_a_long_trunk_does_not_use_up_the_rows_of_the_default_tree():
     trunk = ";".join(f"outer{depth}" for depth in range(70))
     write_profile(PROFILE, [(f"{trunk};left", ms(600)), (f"{trunk};right", ms(395)), (f"{trunk};small", ms(5))])
     text = run("sprep", "--tree").stdout
@@ -53,7 +53,7 @@ def test_counted_calls_go_to_the_innermost_function_that_is_not_inlined():
     assert columns("name calls", "--callers", "^h$")[1:] == [("g", 0)]
 
 
-def test_lines_are_ranked_by_their_own_cost_and_then_with_callees():
+def test_lines_are_ranked_by_self_and_then_inclusive_cost():
     Path("prog.c").write_text("one\ntwo\nthree\nfour\n")
     write_profile(PROFILE, [("f:1;g", ms(5)), ("f:2;g", ms(9)), ("f:3", ms(1)), ("f:4", ms(2))])
     assert columns("line text self inclusive", "--source", "^f$") == [(4, "four", 2, 2), (3, "three", 1, 1), (2, "two", 0, 9), (1, "one", 0, 5)]
@@ -67,12 +67,12 @@ def test_errors_and_totals_are_of_what_the_filters_leave():
     assert [report.row("f")[key] for key in ("self_error", "inclusive_error")] == [round(96e6 * 1.96 * 0.05), round(96e6 * 1.96 * 0.014)]
 
 
-def test_the_critical_path_says_what_it_rests_on():
+def test_the_critical_path_reports_how_much_is_guessed():
     write_profile(PROFILE, [("f", [cost], {"path": rule}) for rule, cost in {"known": 60, "guessed": 10, "shared": 30}.items()], metrics=["elapsed/nanoseconds"])
     data = Report().data
     assert data["path"] == {"known": 60, "guessed": 10, "shared": 30} and data["samples"] is None and "total_error" not in data
     text = run("sprep").stdout
-    assert "10% of it rests on a guess" in text and "For 30% of the time there was no end" in text
+    assert "10% of it is guessed" in text and "For 30% of the time there was no end" in text
     assert "critical path" not in run("sprep", "--tagfocus", "path=shared").stdout
 
 
@@ -89,7 +89,7 @@ def test_info_has_each_fact_with_its_exact_number():
     assert re.search(r"^command +two\n +1 more; -n 0 shows all", run("sprep", "--info", "-n", 2).stdout, re.M)
 
 
-def test_info_has_its_warnings_on_the_sheet_alone():
+def test_info_has_its_warnings_on_stdout_only():
     write_profile(PROFILE, [("f", ms(2))])
     done = run("sprep", "--info")
     assert re.search("^warning +too few samples", done.stdout, re.M) and "none" not in done.stdout.split("warning", 1)[1] and done.stderr == ""
@@ -102,7 +102,7 @@ def wide():
 
 
 @pytest.mark.parametrize("view, rest", [
-    ("--flat", "6 more rows have 3.2% in themselves"),
+    ("--flat", "6 more rows have 3.2% self"),
     ("--by-label tid", "\n5 more;"),
     ("--traces", "25 more stacks"),
     ("--callers ^f", "20 more functions"),
@@ -110,11 +110,11 @@ def wide():
     ("--source ^f", "10 more functions"),
     ("--tree", "Branches under 2.6% are left out"),
 ])
-def test_text_counts_the_rows_past_its_usual_limit(wide, view, rest):
+def test_text_counts_the_rows_past_its_default_limit(wide, view, rest):
     assert rest in run("sprep", *view.split()).stdout
 
 
-def test_json_has_every_row_unless_traces_are_drawn(wide):
+def test_json_has_every_row_unless_traces_are_random(wide):
     assert len(Report("--tree").rows) == len(Report().rows) == 31 and len(Report("--traces", "--random").rows) == 2 * 5
     assert columns("name", "-n", 3) == [("f30",), ("f29",), ("f28",)]
 

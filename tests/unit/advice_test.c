@@ -13,16 +13,18 @@ Test(advice, follows_an_errors_code_through_its_context)
     sp_error_free(plain);
 }
 
-Test(advice, is_not_doubled_on_a_warning_that_was_stored_with_it)
+Test(advice, follows_each_clause_but_is_left_out_of_the_brief_form)
 {
-    SCOPED_TEXT first = {0};
-    SCOPED_TEXT second = {0};
-    const char *once = advised_warning(&first, &(struct warning){"kernel", "unseen"});
-    cr_assert_str_neq(once, "unseen");
-    cr_assert_str_eq(advised_warning(&second, &(struct warning){"kernel", once}), once);
+    SCOPED_TEXT text = {0};
+    const struct clause clauses[] = {{"a", "this-rate", 500}, {"b", NULL}, {"c", "as-root"}};
+    struct warning warning = {"kernel", "m", "tagfocus", .clauses = clauses, .clause_count = 3};
+    cr_expect_str_eq(advised_warning(&text, &warning),
+                     "--tagfocus: m: a (sprec -F 500 shows more of it); b; c (record as root to "
+                     "see that); sprep --info lists the labels");
+    cr_expect_str_eq(brief_warning(&text, &warning), "--tagfocus: m: a (+2 more)");
 }
 
-Test(advice, tells_like_warnings_of_two_filters_apart)
+Test(advice, names_the_filter_of_otherwise_equal_warnings)
 {
     SCOPED_WARNINGS warnings = {0};
     SCOPED_TEXT text = {0};

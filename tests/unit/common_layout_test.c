@@ -24,7 +24,7 @@ static void expect_written(const struct terminal *terminal, const char *expected
     cr_expect_str_eq(written, expected);
 }
 
-Test(layout, a_name_loses_its_least_telling_parts_first)
+Test(layout, a_name_loses_its_least_informative_parts_first)
 {
     static const struct {
         const char *name;
@@ -40,6 +40,8 @@ Test(layout, a_name_loses_its_least_telling_parts_first)
         {"f<&A::operator> >::operator->()", 25, "f<...>::operator->()"},
         {"<Vec<long long> as Drop>::drop", 29, "<Vec<...> as Drop>::drop"},
         {"abc(long long)::g()", 18, "abc(...)::g()"},
+        {"abcdef<long>::ghijklm(int)", 20, "abcde...ghijklm(...)"},
+        {"abcdefghijklmnop<long>::g(int)", 20, "abcde...>::g(...)"},
         {ALPHABET, 12, "abc...uvwxyz"},
         {ALPHABET " (a.c)", 20, "abc...stuvwxyz (a.c)"},
         {ALPHABET " (g(x))", 21, "abc...stuvwxyz (g(x))"},
@@ -87,10 +89,10 @@ Test(layout, a_narrow_table_drops_its_asides_and_then_its_details)
 
 static const struct column name_and_place[] = {{"name", COLUMN_NAME}, {"where", COLUMN_WORD}};
 
-Test(layout, names_that_shorten_alike_are_numbered_and_a_deep_indent_gives_way)
+Test(layout, names_that_shorten_alike_show_their_difference_or_a_number_and_a_deep_indent_gives_way)
 {
     static const char *const names[] = {"f(first, argument)", "f(other, argument)",
-                                        "f(first, argument)", "f(third, argument)"};
+                                        "f(first, argument)", "f(other, parameter)"};
     SCOPED_TABLE(table, name_and_place);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         table_row(&table, STYLE_NONE);
@@ -102,19 +104,23 @@ Test(layout, names_that_shorten_alike_are_numbered_and_a_deep_indent_gives_way)
     table_row(&table, STYLE_NONE);
     table_name(&table, 30, ALPHABET);
     table_place(&table, "", 7, "/lib/c.so");
-    expect_table(&table, 23,
-                 "name              where\nf(...)\nf(...) #2\nf(...)\nf(...) #3\n"
-                 "               g  a.c\n"
-                 "        a...wxyz  c.so\n");
+    expect_table(
+        &table, 23,
+        "name              where\nf(...) [first]\nf(...) [other]\nf(...) [first]\nf(...) #2\n"
+        "               g  a.c\n"
+        "        a...wxyz  c.so\n");
 }
 
-Test(layout, a_pipe_gets_a_very_long_name_whole_and_last)
+Test(layout, a_pipe_gets_a_very_long_name_whole_and_in_its_column)
 {
     SCOPED_TABLE(table, name_and_place);
     table_row(&table, STYLE_NONE);
     table_name(&table, 9, ALPHABET ALPHABET);
     table_cell(&table, "a|b");
-    expect_table(&table, SIZE_MAX, "where  name\na|b             " ALPHABET ALPHABET "\n");
+    char expected[200];
+    snprintf(expected, sizeof expected, "%-60s  where\n%9s%s  a|b\n", "name", "",
+             ALPHABET ALPHABET);
+    expect_table(&table, SIZE_MAX, expected);
 }
 
 Test(layout, code_has_tab_stops_and_is_cut_at_its_end_and_markdown_aligns_numbers_right)
@@ -133,7 +139,7 @@ Test(layout, code_has_tab_stops_and_is_cut_at_its_end_and_markdown_aligns_number
                    "| n | e | code |\n|---:|---:|---|\n| 1 | 2 |     a   b\\|" ALPHABET " |\n\n");
 }
 
-Test(layout, prose_folds_between_words_and_a_style_ends_with_its_line)
+Test(layout, prose_wraps_between_words_and_a_style_ends_with_its_line)
 {
     struct terminal terminal = capture(10);
     print_line(&terminal, STYLE_HOT, "one %s three abcdefghijklm \033", "second");
@@ -197,7 +203,7 @@ Test(layout, records_round_to_thousandths_and_have_no_value_for_what_is_not_fini
               "  {\"a\": 0, \"bb\": 1000000000000, \"c\": null, \"d\": null}]");
 }
 
-Test(layout, running_and_waiting_each_have_26_letters_and_slight_time_is_a_dot)
+Test(layout, running_and_waiting_each_have_26_letters_and_a_mostly_empty_cell_is_a_dot)
 {
     struct legend_entry legend[56];
     char symbols[2][COUNT_OF(legend) / 2 + 1] = {0};

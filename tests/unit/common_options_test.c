@@ -1,7 +1,6 @@
-/* How the tools read their command lines, and word what they say. */
+/* How the tools read their command lines, and print messages. */
 #include "support.h"
 
-#include "tools/common/advice.h"
 #include "tools/common/messages.h"
 #include "tools/common/pids.h"
 #include "tools/common/view_options.h"
@@ -72,7 +71,7 @@ Test(options, may_follow_an_operand_unless_that_starts_another_command)
     cr_expect(!given.flag && equal(given.operands[1], "-f"));
 }
 
-Test(options, a_mistake_is_named)
+Test(options, a_mistake_is_reported_with_its_option)
 {
     static const char *const cases[][2] = {
         {"-n0", "--count takes a whole number from 1 to 2147483648, not '0' (see --help)"},
@@ -111,7 +110,7 @@ Test(options, filters_are_spelled_back_as_a_shell_needs_them)
                                           "--tagfocus e --tagignore f --time 1:2 --no-inlines");
 }
 
-Test(options, process_ids_come_as_pgrep_pidof_and_ps_list_them)
+Test(options, process_ids_are_accepted_as_pgrep_pidof_and_ps_list_them)
 {
     static const char *const refused[] = {"0", "2147483648", "-1", "1x2", "1,", ""};
     SCOPED_MEMORY id_vec pids = {0};
@@ -123,17 +122,7 @@ Test(options, process_ids_come_as_pgrep_pidof_and_ps_list_them)
                      "--pid takes");
 }
 
-Test(advice, goes_by_a_warnings_cause_and_follows_each_clause)
-{
-    SCOPED_TEXT text = {0};
-    const struct clause clauses[] = {{"; a", "this-rate", 500}, {"; b", NULL}, {"; c", "as-root"}};
-    struct warning warning = {"kernel", "m", "time", .clauses = clauses, .clause_count = 3};
-    cr_expect_str_eq(
-        advised_warning(&text, &warning),
-        "--time: m; a (sprec -F 500 shows more of it); b; c (it takes root to see that)");
-}
-
-Test(messages, only_the_first_slow_download_is_told_of_and_a_pipe_gets_no_progress,
+Test(messages, only_the_first_slow_download_is_announced_and_a_pipe_gets_no_progress,
      .init = cr_redirect_stderr)
 {
     program_invocation_short_name = "tool";

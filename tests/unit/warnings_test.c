@@ -1,4 +1,4 @@
-/* When each warning comes, how much of the total it touches, and what it advises. */
+/* When each warning appears, how much of the total it affects, and what it advises. */
 #include "sketch.h"
 
 #include "tools/common/advice.h"
@@ -12,7 +12,7 @@
 
 struct warning_case {
     struct sketch sketch;
-    const char *warnings; /* "CODE=SHARE" each, in parentheses if it is set aside */
+    const char *warnings; /* "CODE=SHARE" each, in parentheses if it is minor */
     const char *words;    /* a part of their messages, each of which ends a line */
     struct filters filters;
 };
@@ -51,18 +51,18 @@ Test(warnings, start_at_their_thresholds)
     static const struct warning_case cases[] = {
         {{{{"f", MS(200)}}}, ""},
         {{{{"f", MS(199)}}}, "few-samples"},
-        {{{{"f", MS(12)}}},
-         "few-samples",
-         "(12) to trust the shares, which may be off by 24 points"},
+        {{{{"f", MS(12)}}}, "few-samples", "(12): shares may be off by 24 points"},
         {{{{"f", MS(12)}}, {"sp.r.exact=1"}}, ""},
         {{{{"f", MS(0)}}}, "empty", "no samples of 'cpu'"},
         {{{{"f", MS(990)}, {"[truncated];f", MS(10)}}}, "truncated=1"},
         {{{{"f", MS(991)}, {"[truncated];f", MS(9)}}}, ""},
-        {{{{"f", MS(950)}, {"f;[kernel]", UNSEEN_MS(50)}}}, "kernel=5", "was spent in the kernel"},
+        {{{{"f", MS(950)}, {"f;[kernel]", UNSEEN_MS(50)}}},
+         "kernel=5",
+         "was spent in the [kernel]"},
         {{{{"f", MS(951)}, {"f;[kernel]", UNSEEN_MS(49)}}}, ""},
         {{{{"f", {500, 500}}, {"[kernel]", {0, 500}}}, .metrics = "samples/count faults/count"},
          "kernel=50",
-         "happened in the kernel, which this user may not sample ([kernel]); root sees"},
+         "happened in the [kernel], which this user may not sample; record as root"},
         {{{{"f", MS(950)}, {"[unsampled]", UNSEEN_MS(50)}}}, "unsampled=5"},
         {{{{"f", MS(951)}, {"[unsampled]", UNSEEN_MS(49)}}}, ""},
         {{{{"f", MS(5)}, {"[unsampled]", UNSEEN_MS(5)}}}, "few-samples"},
@@ -87,7 +87,7 @@ Test(warnings, start_at_their_thresholds)
 Test(warnings, of_missing_names_advise_by_where_the_code_is)
 {
     static const struct warning_case cases[] = {
-        {{{{"prog+0x10", MS(500)}}}, "unnamed=100", "in /bin/prog: install its debug package"},
+        {{{{"prog+0x10", MS(500)}}}, "unnamed=100", "in /bin/prog; install its debug package"},
         {{{{"?", MS(500)}}}, "unnamed=100", "pass the unstripped file as --binary"},
         {{{{"f+0x10 symbol=f", MS(500)}, {"?;f", MS(500)}}}, ""},
         {{{{"? in=[vdso]", MS(500)}}}, ""},
@@ -102,7 +102,7 @@ Test(warnings, of_missing_names_advise_by_where_the_code_is)
     expect_warnings(cases, COUNT_OF(cases));
 }
 
-Test(warnings, of_cut_stacks_name_the_three_greatest_causes)
+Test(warnings, of_truncated_stacks_name_the_three_largest_causes)
 {
     static const struct warning_case cases[] = {
         {{{{"[truncated];d", MS(100)},
@@ -111,16 +111,16 @@ Test(warnings, of_cut_stacks_name_the_three_greatest_causes)
            {"[truncated];? in=/o/b.so", MS(300)},
            {"[truncated];c", MS(200)}}},
          "truncated=100 unnamed=30",
-         ": 40.0% at a; 30.0% at b.so; 20.0% at c\n"},
+         ": 40.0% at a; 30.0% at b.so; 20.0% at c; their"},
         {{{{"[truncated];a", MS(600), "cut=red-zone"},
            {"[truncated];a", MS(391)},
            {"[truncated];b", MS(9)}}},
          "truncated=100",
-         ": 60.0% at a, which keeps its way back below the stack pointer (sprec --engine ptrace "
-         "can read that); 39.1% at a\n"},
+         ": 60.0% at a, which saves registers below the stack pointer (sprec --engine ptrace "
+         "can read that); 39.1% at a; their"},
         {{{{"f", MS(988)}, {"[truncated];b", MS(6)}, {"[truncated];a", MS(6)}}},
          "truncated=1.2",
-         ": 0.6% at a\n"},
+         ": 0.6% at a; their"},
         {{{{"[truncated];a in=[jit]", MS(500), "cut=generated"},
            {"[truncated];b in=[jit];c in=/o/libjvm.so", MS(500), "cut=generated"}}},
          "truncated=100",
@@ -129,7 +129,7 @@ Test(warnings, of_cut_stacks_name_the_three_greatest_causes)
     expect_warnings(cases, COUNT_OF(cases));
 }
 
-Test(warnings, of_unseen_time_give_each_cause_its_remedy)
+Test(warnings, of_unsampled_time_give_each_cause_its_remedy)
 {
     static const char *const cases[][3] = {
         {"cause=lost", "sp.r.engine=perf", "lost (a lower sprec -F or --stack-size avoids that)\n"},
@@ -138,9 +138,9 @@ Test(warnings, of_unseen_time_give_each_cause_its_remedy)
         {"cause=busy", "sp.r.engine=perf",
          "CPU (a quieter machine, or a larger CPU quota, avoids that)\n"},
         {"cause=preempted", "sp.r.engine=perf",
-         "shows (a quieter machine, or a larger CPU quota, avoids that)\n"},
-        {"cause=short-waits", "sp.r.engine=perf", "--by-label thread says whose)\n"},
-        {"cause=switching", "sp.r.engine=perf", "ending them (sprec -a, as root"},
+         "stacks (a quieter machine, or a larger CPU quota, avoids that)\n"},
+        {"cause=short-waits", "sp.r.engine=perf", "--by-label thread lists the threads)\n"},
+        {"cause=switching", "sp.r.engine=perf", "ending threads (sprec -a, as root"},
         {"cause=tracing", "sp.r.engine=ptrace", "signals (sprec --engine perf sees more of it)\n"},
         /* A rate is at least doubled, and the ptrace engine goes up to 4,000. */
         {"cause=short-lived", "sp.r.rate.asked=2000", "(sprec -F 4000 shows"},
@@ -155,7 +155,7 @@ Test(warnings, of_unseen_time_give_each_cause_its_remedy)
             1);
 }
 
-Test(warnings, tell_a_blind_spot_where_it_is_greater_with_or_without_the_filters)
+Test(warnings, report_a_blind_spot_where_it_is_larger_with_or_without_the_filters)
 {
     static const struct sketch sketch = {
         {{"f", MS(500), "tid=1"}, {"g", MS(300), "tid=2"}, {"[truncated];g", MS(200), "tid=2"}}};
@@ -199,7 +199,7 @@ Test(warnings, of_a_recorders_counts_are_shares_of_the_whole_run)
     expect_warnings(cases, COUNT_OF(cases));
 }
 
-Test(warnings, that_a_run_stored_weigh_what_they_bear_on)
+Test(warnings, stored_with_a_run_are_weighed_by_what_they_affect)
 {
     static const struct warning_case cases[] = {
         {{{{"f", MS(300), RUN_R}, {"f", MS(700), RUN_S}}, {"sp.r.warning.cut=one"}}, "cut=30"},
@@ -225,7 +225,7 @@ Test(warnings, that_a_run_stored_weigh_what_they_bear_on)
            {"[unsampled]", UNSEEN_MS(10), "cause=lost"}},
           {"sp.r.warning.waits-hidden=a"},
           WALL},
-         "waits-hidden=3"},
+         "waits-hidden=1"},
         {{{{"f", MS(300), "tid=1"}}, {"sp.r.warning.descendants=a"}},
          "(descendants)",
          "",
@@ -274,7 +274,7 @@ Test(warnings, about_binaries_weigh_the_stacks_that_pass_through_them)
             1);
 }
 
-Test(warnings, of_a_range_tell_what_has_no_time_and_how_coarse_the_times_are)
+Test(warnings, of_a_range_report_untimed_cost_and_the_time_resolution)
 {
     SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){
         {{"g", MS(500), RUN_R}}, {"sp.r.elapsed=1000000000", "sp.r.grain=4000000"}});

@@ -1,136 +1,180 @@
 #include "advice.h"
 
+/* A cause is an error's code, a warning's cause or code, or a clause's cause. */
 struct advice {
-    const char *cause; /* an error's code, or a warning's cause or code */
-    const char *before, *after;
+    const char *cause, *text;
 };
 
-/* A stored warning may end in its advice already, and is known by that: reword none of those. */
-static const struct advice table[] = {
-    {"too-large", "", "; --max-size raises it"},
-    {"too-deep", "", "; --max-depth raises it"},
-    {"two-columns", "", ", or convert with --from folded if the first is part of a name"},
-    {"elf-input", "", " (record a program with sprec; name a binary with --binary)"},
+#define USE_PERF "sprec --engine perf leaves it alone"
+#define UNSTRIPPED "or pass the unstripped file as --binary"
 
-    {"no-build-id", "", ", so it takes --binary or --sysroot"},
-    {"gmon-program", "", "pass --binary with the executable that wrote this gmon.out"},
-    {"binary-unused", "--binary ", ""},
-    {"stripped", "", ", or pass the unstripped file as --binary"},
-    {"unnamed-kernel", "", ", or its vmlinux as --binary"},
-    {"debuginfod", "", "; spconv FILE -o OUT can fetch them later"},
-    {"source-withheld", "", "; --source-path DIR includes any file under DIR"},
-    {"source-missing", "", "; --source-path says where to look"},
-
-    {"fewer-bytes", "", " (a lower sprec -F or --stack-size avoids that)"},
-    {"lower-rate", "", " (a lower sprec -F avoids that)"},
-    {"higher-rate", "", " (a higher sprec -F shows more of it)"},
-    {"this-rate", " (sprec -F ", " shows more of it)"},
-    {"perf-rate", " (sprec --engine perf -F ", " shows more of it)"},
-    {"whole-machine", "", " (sprec -a, as root, has no such gap)"},
-    {"free-counters", "", " (record while no other profiler is using them)"},
-    {"as-root", "", " (it takes root to see that)"},
-    {"ptrace-right", "", " (that takes the right to ptrace, which root has)"},
-    {"perf-engine", "", " (sprec --engine perf sees more of it)"},
-    {"quieter", "", " (a quieter machine, or a larger CPU quota, avoids that)"},
-    {"whose-waits", "", " (sprep --tagfocus cause=short-waits --by-label thread says whose)"},
-
-    {"stack-copy", "", " (sprec --stack-size allows 64K at most)"},
-    {"red-zone", "", " (sprec --engine ptrace can read that)"},
-    {"link-register", "", " (sprec --engine ptrace can mostly read that)"},
-    {"perf-dwarf", "", " (perf record --call-graph dwarf needs none)"},
-    {"java-frames", "", " (java -XX:+PreserveFramePointer does)"},
-    {"jit-names", "", "; have it write /tmp/perf-PID.map, or a jitdump file"},
-    {"python-names", "", "; run Python 3.12 or later with -X perf, or PYTHONPERFSUPPORT=1"},
-    {"node-names", "",
-     "; run node with --perf-basic-prof, or --perf-prof for lines too, and "
-     "--interpreted-frames-native-stack"},
-    {"java-names", "",
-     "; run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-     "-XX:+DumpPerfMapAtExit"},
-
-    {"time", "--time: ", ""},
-    {"no-times", "",
-     "; recordings, perf.data and perf script text have them, but not those of release 1.0.0, "
-     "pprof exports or merges with --drop-labels"},
-    {"focus", "--focus: ", ""},
-    {"ignore", "--ignore: ", ""},
-    {"hide", "--hide: ", ""},
-    {"show", "--show: ", ""},
-    {"tagfocus", "--tagfocus: ", "; sprep --info lists the labels"},
-    {"tagignore", "--tagignore: ", "; sprep --info lists the labels"},
-
-    {"kernel", "", "; sprec --engine ptrace shows its callers, and root its functions"},
-    {"kernel-events", "", "; root sees where"},
-    {"guessed-path", "", "; for root, with the perf engine, the kernel tells"},
-    {"heap-rate", "", "; a lower sprec --heap-rate narrows that, and 1 is exact"},
-    {"python-heap", "", "; PYTHONMALLOC=malloc makes Python take its objects from the heap"},
-    {"quota", "", "; docker --cpus, or a CPU limit in Kubernetes or systemd, sets that"},
-    {"waiting", "", "; sprec --wall shows where it waited"},
-    {"switches-denied", "", "; --wall shows waits without that"},
-    {"rate-too-high", "", "; give a lower -F"},
-    {"descendants", "", "; sprec --descendants records them too"},
-    {"in-step", "", "; a higher -F narrows that"},
-    {"sanitizer", "", "; sprec --engine perf leaves it alone"},
-    {"ptrace-cut-call", "", "; sprec --engine perf leaves it alone"},
-    {"ptrace-late-timeout", "", "; sprec --engine perf leaves it alone"},
-    {"ptrace-lost-error", "", "; sprec --engine perf leaves it alone"},
-    {"ptrace-nested", "", "; sprec --engine perf leaves it alone"},
-    {"ptrace-privileges", "", "; sprec --engine perf leaves it alone"},
-    {"single-run", "", "; record more runs with sprec --repeat 10, or use spdiff --run"},
-    {"picture-cut", "", "; --to html has all"},
-    {"lines-inferred", "", "; sprec --embed-source keeps the text"},
+static const struct advice remedies[] = {
+    /* The library puts these into its own messages, through advice_for(). */
+    {"elf-input", " (record a program with sprec; name a binary with --binary)"},
+    {"no-build-id", ", so it takes --binary or --sysroot"},
+    {"gmon-program", "pass --binary with the executable that wrote this gmon.out"},
+    /* Input */
+    {"too-large", "--max-size raises it"},
+    {"too-deep", "--max-depth raises it"},
+    {"two-columns", "if the first is part of a name, convert with --from folded"},
+    {"no-times", "recordings, perf.data and perf script text have them, but not those of release "
+                 "1.0.0, pprof exports or merges with --drop-labels"},
+    /* Symbols and sources */
+    {"stripped", "install its debug package, " UNSTRIPPED},
+    {"stripped-no-server", "install its debug package, set DEBUGINFOD_URLS, " UNSTRIPPED},
+    {"unnamed-kernel", "kernel symbols need root on the same kernel, or its vmlinux as --binary"},
+    {"unnamed-script", "convert the perf.data instead"},
+    {"debuginfod", "spconv FILE -o OUT can fetch them later"},
+    {"source-withheld", "--source-path DIR includes any file under DIR"},
+    {"source-missing", "--source-path says where to look"},
+    {"jit-names", "have it write /tmp/perf-PID.map, or a jitdump file"},
+    {"python-names", "run Python 3.12 or later with -X perf, or PYTHONPERFSUPPORT=1"},
+    {"node-names", "run node with --perf-basic-prof, or --perf-prof for lines too, and "
+                   "--interpreted-frames-native-stack"},
+    {"java-names", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                   "-XX:+DumpPerfMapAtExit"},
+    /* Unsampled time */
+    {"more-samples", "record for longer, or at a higher rate"},
+    {"lost", "a lower sprec -F or --stack-size avoids that"},
+    {"throttled", "a lower sprec -F avoids that"},
+    {"inferred", "they come from the samples before and after; a quieter machine, or a larger CPU "
+                 "quota, avoids that"},
+    {"higher-rate", "a higher sprec -F shows more of it"},
+    {"this-rate", "shows more of it"},
+    {"perf-rate", "shows more of it"},
+    {"whole-machine", "sprec -a, as root, has no such gap"},
+    {"free-counters", "record while no other profiler is using them"},
+    {"as-root", "record as root to see that"},
+    {"ptrace-right", "that needs the right to ptrace, which root has"},
+    {"perf-engine", "sprec --engine perf sees more of it"},
+    {"quieter", "a quieter machine, or a larger CPU quota, avoids that"},
+    {"whose-waits", "sprep --tagfocus cause=short-waits --by-label thread lists the threads"},
+    /* Truncated stacks */
+    {"truncated", "their outer callers are undercounted"},
+    {"stack-copy", "sprec --stack-size allows 64K at most"},
+    {"red-zone", "sprec --engine ptrace can read that"},
+    {"link-register", "sprec --engine ptrace can mostly read that"},
+    {"perf-dwarf", "perf record --call-graph dwarf needs none"},
+    {"java-frames", "java -XX:+PreserveFramePointer keeps one"},
+    /* Filters */ {"tagfocus", "sprep --info lists the labels"},
+    {"tagignore", "sprep --info lists the labels"},
+    /* Recording */
+    {"kernel", "sprec --engine ptrace shows its callers, and recording as root its functions"},
+    {"kernel-events", "record as root to see where"},
+    {"guessed-path", "record as root with the perf engine, and the kernel reports each waker"},
+    {"uncertain-limit", "there is no such limit if that thread only runs until it is told to end"},
+    {"heap-rate", "a lower sprec --heap-rate narrows that, and 1 is exact"},
+    {"python-heap", "PYTHONMALLOC=malloc makes Python take its objects from the heap"},
+    {"quota", "docker --cpus, or a CPU limit in Kubernetes or systemd, sets that"},
+    {"waiting", "sprec --wall shows where it waited"},
+    {"switches-denied", "--wall shows waits without that"},
+    {"rate-too-high", "give a lower -F"},
+    {"descendants", "sprec --descendants records them too"},
+    {"in-step", "a higher -F narrows that"},
+    {"sanitizer", USE_PERF},
+    {"ptrace-cut-call", USE_PERF},
+    {"ptrace-late-timeout", USE_PERF},
+    {"ptrace-lost-error", USE_PERF},
+    {"ptrace-nested", USE_PERF},
+    {"ptrace-privileges", USE_PERF},
+    /* Comparing and exporting */
+    {"single-run", "record more runs with sprec --repeat 10, or use spdiff --run"},
+    {"lines-inferred", "sprec --embed-source keeps the text"},
+    {"picture-cut", "--to html has all"},
 };
 
-static struct advice find(const char *cause)
+/* The option that precedes a warning's message, or a clause's suggested rate. */
+static const struct advice options[] = {
+    {"time", "--time: "},           {"focus", "--focus: "},
+    {"ignore", "--ignore: "},       {"hide", "--hide: "},
+    {"show", "--show: "},           {"tagfocus", "--tagfocus: "},
+    {"tagignore", "--tagignore: "}, {"binary-unused", "--binary "},
+    {"this-rate", "sprec -F "},     {"perf-rate", "sprec --engine perf -F "},
+};
+
+static const char *find_in(const struct advice *table, size_t count, const char *cause)
 {
-    for (size_t i = 0; cause && i < COUNT_OF(table); i++)
+    for (size_t i = 0; cause && i < count; i++)
         if (equal(table[i].cause, cause))
-            return table[i];
-    return (struct advice){cause, "", ""};
+            return table[i].text;
+    return NULL;
 }
 
-static const char *advised(struct text *text, const char *cause, const char *message)
+#define find(table, cause) find_in(table, COUNT_OF(table), cause)
+
+const char *advice_for(const char *cause)
 {
-    struct advice advice = find(cause);
-    text_cut(text, 0);
-    text_printf(text, "%s%s%s", advice.before, message,
-                ends_with(message, advice.after) ? "" : advice.after);
-    return text->failed ? message : text_string(text);
+    return find(remedies, cause) ?: "";
 }
 
 const char *advised_error(struct text *text, const sp_error *error)
 {
-    return advised(text, error_code(error), sp_error_message(error));
+    const char *remedy = advice_for(error_code(error));
+    text_cut(text, 0);
+    text_printf(text, "%s%s%s", sp_error_message(error), *remedy ? "; " : "", remedy);
+    return text->failed ? sp_error_message(error) : text_string(text);
+}
+
+const char *warning_headline(struct text *text, const struct warning *warning)
+{
+    text_cut(text, 0);
+    text_printf(text, "%s%s", find(options, warning->cause ?: warning->code) ?: "",
+                warning->message);
+    return text->failed ? warning->message : text_string(text);
+}
+
+const char *warning_detail(struct text *text, const struct warning *warning, size_t index)
+{
+    if (index >= warning->clause_count)
+        return index == warning->clause_count ? find(remedies, warning->cause ?: warning->code)
+                                              : NULL;
+    const struct clause *clause = &warning->clauses[index];
+    const char *option = find(options, clause->cause), *remedy = find(remedies, clause->cause);
+    text_cut(text, 0);
+    text_add(text, clause->text);
+    if (option)
+        text_printf(text, " (%s%" PRIu32 " %s)", option, clause->rate, remedy);
+    else if (remedy)
+        text_printf(text, " (%s)", remedy);
+    return text->failed ? clause->text : text_string(text);
 }
 
 const char *advised_warning(struct text *text, const struct warning *warning)
 {
-    advised(text, warning->cause ? warning->cause : warning->code, warning->message);
-    for (size_t i = 0; i < warning->clause_count; i++) {
-        const struct clause *clause = &warning->clauses[i];
-        struct advice advice = find(clause->cause);
-        text_printf(text, "%s%s", clause->text, advice.before);
-        if (clause->rate)
-            text_printf(text, "%" PRIu32, clause->rate);
-        text_add(text, advice.after);
-    }
+    SCOPED_TEXT buffer = {0};
+    const char *detail;
+    warning_headline(text, warning);
+    for (size_t i = 0; (detail = warning_detail(&buffer, warning, i)); i++)
+        text_printf(text, "%s %s", !i && warning->clause_count ? ":" : ";", detail);
     return text->failed ? warning->message : text_string(text);
+}
+
+const char *brief_warning(struct text *text, const struct warning *warning)
+{
+    warning_headline(text, warning);
+    if (warning->clause_count)
+        text_printf(text, ": %s", warning->clauses[0].text);
+    if (warning->clause_count > 1)
+        text_printf(text, " (+%zu more)", warning->clause_count - 1);
+    return text->failed ? warning->message : text_string(text);
+}
+
+const char *minor_warnings(struct text *text, const struct warnings *warnings)
+{
+    SCOPED_TEXT codes = {0};
+    size_t count = 0;
+    vec_each (warning, &warnings->list)
+        if (warning->is_aside && !(count++ && equal(warning->code, warning[-1].code)))
+            text_printf(&codes, "%s%s", count > 1 ? ", " : "", warning->code);
+    text_cut(text, 0);
+    text_printf(text, "%zu minor warning%s (%s)", count, count > 1 ? "s" : "", text_string(&codes));
+    return count ? text_string(text) : NULL;
 }
 
 const char *warnings_aside_line(struct text *text, const struct warnings *warnings)
 {
-    size_t count = 0;
-    vec_each (warning, &warnings->list)
-        count += warning->is_aside;
-    if (!count)
+    if (!minor_warnings(text, warnings))
         return NULL;
-    text_cut(text, 0);
-    text_printf(text, "%zu warning%s little bearing on this; sprep --info shows %s", count,
-                count > 1 ? "s have" : " has", count > 1 ? "them" : "it");
+    text_add(text, "; see sprep --info");
     return text_string(text);
-}
-
-const char *advice_for(const char *cause)
-{
-    return find(cause).after;
 }

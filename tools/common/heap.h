@@ -1,5 +1,4 @@
 #pragma once
 
-/* For the start of a tool that loads profiles: page faults took a fifth of a large report's time.
- */
+/* Call before loading profiles: page faults otherwise take a fifth of a large report's time. */
 void tune_heap(void);

@@ -1,6 +1,6 @@
 #include "load.h"
-#include "advice.h"
 
+#include "advice.h"
 #include "messages.h"
 
 #include <unistd.h>
@@ -21,7 +21,7 @@ static void on_merge_progress(size_t done, size_t total)
 static bool on_download(void *unused, const struct download *download)
 {
     (void)unused;
-    show_download(download, "unset DEBUGINFOD_URLS to do without", false);
+    show_download(download, "unset DEBUGINFOD_URLS to skip that", false);
     return true;
 }
 
@@ -30,14 +30,14 @@ sp_error *declare_search_options(struct command_line *line, struct load_options 
     const struct option_spec specs[] = {
         HEADING("Finding binaries and sources"),
         {OPTION_LIST, 0, "binary", "EXE", &options->read.paths.binaries,
-         .help = "a program, library or debug file to take names from; may be repeated"},
+         .help = "a program, library or debug file to read symbols from; may be repeated"},
         {OPTION_TEXT, 0, "sysroot", "DIR", &options->read.paths.sysroot,
          .help = "a copy of the file system that was profiled"},
         {OPTION_LIST, 0, "debug-dir", "DIR", &options->read.paths.debug_dirs,
          .help = "a folder of debug files, like /usr/lib/debug; may be repeated"},
         {OPTION_LIST, 0, "source-path", "DIR", &options->sources.folders,
-         .help = "a folder of source files: where they have moved to, or from which an export may "
-                 "copy them; may be repeated"},
+         .help = "a folder to search for source files; exports may copy any file in it; may be "
+                 "repeated"},
     };
     return declare_options(line, specs);
 }
@@ -53,9 +53,9 @@ sp_error *parse_with_load_options(struct command_line *line, struct load_options
     const struct option_spec specs[] = {
         HEADING("Limits on input"),
         {OPTION_COUNT, 0, "max-size", "BYTES", &options->read.limits.max_bytes,
-         "the largest input, unpacked (2G)", 1, 0x1p50},
+         "the largest input, uncompressed (default 2G)", 1, 0x1p50},
         {OPTION_COUNT, 0, "max-depth", "FRAMES", &options->read.limits.max_depth,
-         "the deepest stack (65536)", 1, 0x1p30},
+         "the deepest stack (default 65536)", 1, 0x1p30},
     };
     TRY(declare_search_options(line, options));
     TRY(declare_options(line, specs));

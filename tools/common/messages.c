@@ -1,6 +1,6 @@
 #include "messages.h"
-#include "advice.h"
 
+#include "advice.h"
 #include "terminal.h"
 
 #include "libsample/analysis/select/units.h"
@@ -12,10 +12,20 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-enum { LONGEST_MESSAGE = 8192 };
+enum { MAX_MESSAGE_SIZE = 8192 };
 
-/* The state of the terminal itself, which all threads share. */
-static bool progress_is_showing, has_told_of_downloads;
+/* The state of standard error, which all threads share. */
+static bool quiet_is_set, progress_is_showing, has_announced_download;
+
+void set_quiet(bool quiet)
+{
+    quiet_is_set = quiet;
+}
+
+bool is_quiet(void)
+{
+    return quiet_is_set;
+}
 
 static bool swap_progress_state(bool is_showing)
 {
@@ -32,7 +42,7 @@ static bool owns_terminal(void)
 
 static void write_line(const char *format, va_list arguments, bool is_progress)
 {
-    char message[LONGEST_MESSAGE];
+    char message[MAX_MESSAGE_SIZE];
     vsnprintf(message, sizeof message, format, arguments);
     SCOPED_TEXT line = {0};
     text_printf(&line, "%s: ", program_invocation_short_name);
@@ -47,19 +57,45 @@ void say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    if (!quiet_is_set)
+        write_line(format, arguments, false);
+    va_end(arguments);
+}
+
+void say_always(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
     write_line(format, arguments, false);
     va_end(arguments);
 }
 
-void say_warnings(const struct warnings *warnings)
+void say_brief_warnings(const struct warnings *warnings, const char *info_arguments)
 {
     SCOPED_TEXT text = {0};
-    vec_each (warning, &warnings->list)
-        if (!warning->is_aside)
-            say("warning: %s", advised_warning(&text, warning));
-    const char *rest = warnings_aside_line(&text, warnings);
-    if (rest)
-        say("%s", rest);
+    bool has_more = false;
+    vec_each (warning, &warnings->list) {
+        if (warning->is_aside)
+            continue;
+        if (info_arguments && warning->is_in_info) {
+            say("warning: %s", brief_warning(&text, warning));
+            has_more |= warning_detail(&text, warning, 0) != NULL;
+            continue;
+        }
+        say("warning: %s", warning_headline(&text, warning));
+        const char *detail;
+        for (size_t i = 0; (detail = warning_detail(&text, warning, i)); i++)
+            say("  %s", detail);
+    }
+    const char *minor = minor_warnings(&text, warnings);
+    if (has_more || minor)
+        say("for %s%s%s, run: sprep --info%s", has_more ? "advice" : "",
+            has_more && minor ? " and " : "", minor ?: "", info_arguments ?: " FILE");
+}
+
+void say_warnings(const struct warnings *warnings)
+{
+    say_brief_warnings(warnings, NULL);
 }
 
 int exit_status_for(sp_error *error, int failure)
@@ -67,14 +103,14 @@ int exit_status_for(sp_error *error, int failure)
     if (!error)
         return 0;
     SCOPED_TEXT text = {0};
-    say("%s", advised_error(&text, error));
+    say_always("%s", advised_error(&text, error));
     sp_error_free(error);
     return failure;
 }
 
 void show_progress(const char *format, ...)
 {
-    if (!owns_terminal())
+    if (quiet_is_set || !owns_terminal())
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -88,15 +124,15 @@ void clear_progress(void)
         fputs("\033[K", stderr);
 }
 
-void show_download(const struct download *download, const char *way_out, bool is_recording)
+void show_download(const struct download *download, const char *how_to_skip, bool is_recording)
 {
     if (!download->is_slow)
         return;
     if (download->is_over)
         return clear_progress();
-    if (!__atomic_exchange_n(&has_told_of_downloads, true, __ATOMIC_RELAXED))
+    if (!__atomic_exchange_n(&has_announced_download, true, __ATOMIC_RELAXED))
         say("waiting for debuginfod to send the names of %s; %s", base_name(download->name),
-            way_out);
+            how_to_skip);
     SCOPED_TEXT size = {0};
     text_add(&size,
              download->bytes ? format_value((double)download->bytes, "bytes").text : "no data");
@@ -105,7 +141,7 @@ void show_download(const struct download *download, const char *way_out, bool is
     if (!is_recording)
         show_progress("debuginfod, %s: %s in %.0f s; %s", base_name(download->name),
                       text_string(&size), (double)(monotonic_ns() - download->start_ns) / NS_PER_S,
-                      way_out);
+                      how_to_skip);
 }
 
 sp_error *say_written(const sp_profile *profile, const char *path)

@@ -1,4 +1,18 @@
-/* What a tool says on standard error. */
+/*
+ * Everything that a tool prints on standard error. A line starts with the tool's name, and control
+ * characters in it are escaped.
+ *
+ * The other files of this folder are what the tools share besides:
+ *   options, load, view_options, pids   the command line, and loading the profiles that it names
+ *   advice                              the remedy for each error and warning
+ *   terminal, table, shorten, strips    text that fits the terminal; a pipe gets it uncut
+ *   records                             JSON and CSV
+ *   repeated_input                      the same standard input for every run of a command
+ *
+ * A warning is printed in full, with its remedy, unless `sprep --info` can show it again. Reports
+ * print those briefly, and end with the command that shows the rest. -q silences everything here
+ * but say_always() and errors.
+ */
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
@@ -6,26 +20,31 @@
 
 enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2, EXIT_UNSURE = 3 };
 
-/* One line, "TOOL: ...", in which names stay plain text. */
+/* Call before any thread starts. */
+void set_quiet(bool quiet);
+bool is_quiet(void);
+
 void say(const char *format, ...) PRINTF_LIKE(1);
-/* Those that were set aside share one short line. */
+void say_always(const char *format, ...) PRINTF_LIKE(1);
+/* Prints each warning in full, except the minor ones, which share a line. */
 void say_warnings(const struct warnings *warnings);
-/* Says and frees the error; returns `failure` if there was one, and 0 otherwise. */
+/* `info_arguments` follow "sprep --info", each after a space. NULL prints the warnings in full. */
+void say_brief_warnings(const struct warnings *warnings, const char *info_arguments);
+/* Prints and frees the error; returns `failure` if there was one, and 0 otherwise. */
 int exit_status_for(sp_error *error, int failure);
 
 /* A line that the next one replaces. It appears on a terminal only. */
 void show_progress(const char *format, ...) PRINTF_LIKE(1);
 void clear_progress(void);
 /*
- * The first slow download gets a line, which ends in the `way_out`, and each shows its progress
- * unless a recording is using the terminal.
+ * Announces the first slow download, with `how_to_skip`. Every slow download also shows its
+ * progress, unless a recording is using the terminal.
  */
-void show_download(const struct download *download, const char *way_out, bool is_recording);
+void show_download(const struct download *download, const char *how_to_skip, bool is_recording);
 
 /* "wrote FILE: 1.25 s of CPU time, ...". */
 MUST_USE sp_error *say_written(const sp_profile *profile, const char *path);
 /* Fails early if the file cannot be written, or is a terminal. */
 MUST_USE sp_error *check_binary_output(const char *path);
-/* Names every file whose text has gone into an output, so that none leaves the machine unnoticed.
- */
+/* Lists the source files copied into an output, so that none is shared unnoticed. */
 void say_embedded(const string_vec *files);

@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "messages.h"
+
 #include "libsample/base/text.h"
 
 #include <getopt.h>
@@ -61,10 +63,10 @@ static sp_error *parse_number(const struct option_spec *option, const char *text
         value *= (double)(1 << 10 * (suffix - suffixes + 1));
     end += (suffix && *suffix) || (*end == '%' && equal(option->argument, "PERCENT"));
     bool is_whole = option->kind != OPTION_COUNT || value == floor(value);
-    if (end == text || *end || !is_whole || !(value >= option->least && value <= option->most))
+    if (end == text || *end || !is_whole || !(value >= option->min && value <= option->max))
         return error_usage("--%s takes a %s from %.15g to %.15g, not '%s'", option->name,
-                           option->kind == OPTION_COUNT ? "whole number" : "number", option->least,
-                           option->most, text);
+                           option->kind == OPTION_COUNT ? "whole number" : "number", option->min,
+                           option->max, text);
     if (option->kind == OPTION_COUNT)
         *(uint64_t *)option->target = (uint64_t)value;
     else
@@ -104,7 +106,7 @@ static sp_error *apply(const struct option_spec *option, const char *text)
     }
 }
 
-/* An abbreviation that works today would break once another option shares its start. */
+/* An abbreviation that works today would break once a new option shares its prefix. */
 static bool is_abbreviated(const struct option_spec *option, char **argv)
 {
     const char *given = argv[optind - 1 - (option->argument && optarg == argv[optind - 1])];
@@ -149,11 +151,13 @@ static sp_error *parse_options(struct command_line *line, int argc, char **argv)
 
 sp_error *command_line_parse(struct command_line *line, int argc, char **argv)
 {
-    bool help = false, version = false;
+    bool quiet = false, help = false, version = false;
     const struct option_spec specs[] = {
-        HEADING("Information"),
+        HEADING("General"),
+        {OPTION_FLAG, 'q', "quiet", NULL, &quiet,
+         .help = "print no warnings, progress or notes; errors are still printed"},
         {OPTION_FLAG, 'h', "help", NULL, &help, .help = "show this help"},
-        {OPTION_FLAG, 0, "version", NULL, &version, .help = "show the release"},
+        {OPTION_FLAG, 0, "version", NULL, &version, .help = "show the version"},
     };
     TRY(declare_options(line, specs));
     TRY(parse_options(line, argc, argv));
@@ -165,6 +169,7 @@ sp_error *command_line_parse(struct command_line *line, int argc, char **argv)
         return error_system("cannot write standard output");
     if (help || version)
         exit(0);
+    set_quiet(quiet);
     line->operands = argv + optind;
     line->operand_count = (size_t)(argc - optind);
     return NULL;

@@ -1,4 +1,4 @@
-/* Command lines. One table gives the parser and --help, and through that the man page. */
+/* Command lines. One table of options drives the parser and --help, and so the man page. */
 #pragma once
 
 #include "libsample/base/vec.h"
@@ -20,7 +20,7 @@ struct option_spec {
     const char *argument;
     void *target;
     const char *help;
-    double least, most; /* for numbers */
+    double min, max; /* for numbers */
 };
 
 #define ROWS_NOT_GIVEN UINT64_MAX
@@ -33,7 +33,7 @@ struct command_line {
     const char *tool;
     const char *usage; /* what follows the tool's name; one form a line */
     const char *description, *examples, *exit_status;
-    bool stops_at_operand; /* what follows is another command's */
+    bool stops_at_operand; /* the first operand starts another command */
     VEC(struct option_spec) options;
     char **operands; /* after parsing; ends in NULL */
     size_t operand_count;
@@ -42,7 +42,7 @@ struct command_line {
 #define SCOPED_COMMAND_LINE SCOPED(command_line_free) struct command_line
 #define declare_options(line, specs) vec_append(&(line)->options, specs, COUNT_OF(specs))
 
-/* Answers --help and --version itself, and exits. */
+/* Handles -q, --help and --version itself; the last two exit. */
 MUST_USE sp_error *command_line_parse(struct command_line *line, int argc, char **argv);
 void command_line_free(struct command_line *line);
 /* An error that ends by pointing at --help. */

@@ -2,5 +2,5 @@
 
 #include "libsample/base/vec.h"
 
-/* The arguments of -p, each of which may be several ids. */
+/* Parses the arguments of -p. Each is a list of ids, separated by commas or white space. */
 MUST_USE sp_error *parse_pids(const string_vec *lists, id_vec *pids);

@@ -1,4 +1,5 @@
 #include "records.h"
+
 #include "advice.h"
 
 #include "libsample/base/escape.h"

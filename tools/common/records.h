@@ -1,4 +1,4 @@
-/* Rows for programs: the same fields as a JSON array of objects, or as CSV. */
+/* Machine-readable rows: the same fields as a JSON array of objects, or as CSV. */
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
@@ -18,7 +18,7 @@ struct records {
 struct records records_begin(FILE *stream, bool is_json, const char *keys);
 void record_text(struct records *records, const char *text);
 void record_integer(struct records *records, int64_t value);
-/* Not-a-number is null, or an empty field. */
+/* A value that is not finite becomes null in JSON, and an empty field in CSV. */
 void record_real(struct records *records, double value);
 void records_end(const struct records *records);
 

@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK = 1 << 16 };
+enum { CHUNK = 1 << 16, MAX_POLL_MS = 16 };
 
 static sp_error *add_pipe(struct repeated_input *input, int fd)
 {
@@ -32,8 +32,8 @@ static sp_error *add_pipe(struct repeated_input *input, int fd)
                : NULL;
 }
 
-/* A pipe of which we have both ends is a channel such as make's jobserver, and no input. */
-static sp_error *consider(struct repeated_input *input, const id_vec *fds, int fd)
+/* A pipe inherited with both ends is a channel, such as make's jobserver, and not an input. */
+static sp_error *add_descriptor(struct repeated_input *input, const id_vec *fds, int fd)
 {
     struct stat status, other_status;
     int access = fcntl(fd, F_GETFL) & O_ACCMODE;
@@ -54,7 +54,7 @@ static sp_error *consider(struct repeated_input *input, const id_vec *fds, int f
 sp_error *repeated_input_find(struct repeated_input *input)
 {
     SCOPED_MEMORY id_vec all = {0};
-    SCOPED_MEMORY id_vec fds = {0}; /* that a command inherits */
+    SCOPED_MEMORY id_vec fds = {0}; /* without FD_CLOEXEC, so a command inherits them */
     TRY(list_numbered("/proc/self/fd", &all));
     if (!all.count)
         return error_system("cannot list /proc/self/fd");
@@ -62,18 +62,18 @@ sp_error *repeated_input_find(struct repeated_input *input)
         if (fcntl((int)*fd, F_GETFD) == 0)
             TRY(vec_push(&fds, *fd));
     vec_each (fd, &fds)
-        TRY(consider(input, &fds, (int)*fd));
+        TRY(add_descriptor(input, &fds, (int)*fd));
     return NULL;
 }
 
-/* False once the run is over. */
+/* Returns false once the run is over. */
 static bool await(const struct inherited_pipe *pipe, int fd, short events, int timeout_ms)
 {
     struct pollfd watched[] = {{pipe->stop, POLLIN, 0}, {fd, events, 0}};
     return poll(watched, COUNT_OF(watched), timeout_ms) >= 0 && !watched[0].revents;
 }
 
-static bool pass_on(const struct inherited_pipe *pipe, const char *data, ssize_t size)
+static bool write_to_sink(const struct inherited_pipe *pipe, const char *data, ssize_t size)
 {
     for (ssize_t written; size > 0; data += written, size -= written)
         if (!await(pipe, pipe->sink, POLLOUT, -1) ||
@@ -82,34 +82,33 @@ static bool pass_on(const struct inherited_pipe *pipe, const char *data, ssize_t
     return true;
 }
 
-static bool keep(struct inherited_pipe *pipe, const char *data, ssize_t size)
+static bool save_data(struct inherited_pipe *pipe, const char *data, ssize_t size)
 {
     for (ssize_t written; size > 0 && !pipe->error; data += written, size -= written) {
         written = pwrite(pipe->kept, data, (size_t)size, pipe->kept_size);
         pipe->error = written < 0 ? errno : 0;
         pipe->kept_size += MAX(written, 0);
     }
-
     return !pipe->error;
 }
 
-/* A command that reads nothing must leave its input to whoever comes next, so the first bytes are
- * only shown to it. */
-static bool offer(struct inherited_pipe *pipe, char *buffer)
+/* Only peeks until the command reads, so that unread input is left for the next process. */
+static bool offer_first_chunk(struct inherited_pipe *pipe, char *buffer)
 {
     if (!await(pipe, pipe->source, POLLIN, -1))
         return false;
     ssize_t size = recv(pipe->source, buffer, PIPE_BUF, MSG_PEEK);
-    if (size > 0 && !pass_on(pipe, buffer, size))
+    if (size > 0 && !write_to_sink(pipe, buffer, size))
         return false;
     size = size < 0 ? tee(pipe->source, pipe->sink, CHUNK, SPLICE_F_NONBLOCK) : size;
     int unread = (int)size;
-    bool goes_on = size > 0;
-    for (int pause_ms = 1; goes_on && unread == size; pause_ms = MIN(2 * pause_ms, 16)) {
-        goes_on = await(pipe, -1, 0, pause_ms);
+    bool is_open = size > 0;
+    for (int pause_ms = 1; is_open && unread == size; pause_ms = MIN(2 * pause_ms, MAX_POLL_MS)) {
+        is_open = await(pipe, -1, 0, pause_ms);
         ioctl(pipe->sink, FIONREAD, &unread);
     }
-    return unread < size && keep(pipe, buffer, read(pipe->source, buffer, (size_t)size)) && goes_on;
+    return unread < size && save_data(pipe, buffer, read(pipe->source, buffer, (size_t)size)) &&
+           is_open;
 }
 
 static void *feed(void *argument)
@@ -117,14 +116,14 @@ static void *feed(void *argument)
     struct inherited_pipe *pipe = argument;
     char buffer[CHUNK];
     ssize_t size = 0;
-    bool goes_on = true;
-    for (off_t at = 0; goes_on && at < pipe->kept_size; at += size)
-        goes_on = (size = pread(pipe->kept, buffer, sizeof buffer, at)) > 0 &&
-                  pass_on(pipe, buffer, size);
-    goes_on = goes_on && (pipe->kept_size || offer(pipe, buffer));
-    while (goes_on && await(pipe, pipe->source, POLLIN, -1) &&
+    bool is_open = true;
+    for (off_t at = 0; is_open && at < pipe->kept_size; at += size)
+        is_open = (size = pread(pipe->kept, buffer, sizeof buffer, at)) > 0 &&
+                  write_to_sink(pipe, buffer, size);
+    is_open = is_open && (pipe->kept_size || offer_first_chunk(pipe, buffer));
+    while (is_open && await(pipe, pipe->source, POLLIN, -1) &&
            (size = read(pipe->source, buffer, sizeof buffer)) > 0)
-        goes_on = keep(pipe, buffer, size) && pass_on(pipe, buffer, size);
+        is_open = save_data(pipe, buffer, size) && write_to_sink(pipe, buffer, size);
     release_fd(&pipe->sink);
     return NULL;
 }
@@ -134,10 +133,11 @@ static sp_error *start_feeding(struct inherited_pipe *pipe)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_system("cannot repeat the command's input");
-    SCOPED_FD theirs = ends[0];
+    SCOPED_FD read_end = ends[0];
     pipe->sink = ends[1];
     pipe->stop = eventfd(0, EFD_CLOEXEC);
-    if (pipe->stop < 0 || fcntl(pipe->sink, F_SETFL, O_NONBLOCK) != 0 || dup2(theirs, pipe->fd) < 0)
+    if (pipe->stop < 0 || fcntl(pipe->sink, F_SETFL, O_NONBLOCK) != 0 ||
+        dup2(read_end, pipe->fd) < 0)
         return error_system("cannot repeat the command's input");
     sigset_t all, before;
     sigfillset(&all);
@@ -148,7 +148,7 @@ static sp_error *start_feeding(struct inherited_pipe *pipe)
     return pipe->is_feeding ? NULL : error_system("cannot repeat the command's input");
 }
 
-/* To rewind it would overwrite what an earlier run wrote. */
+/* Rewinding such a file would overwrite what an earlier run wrote. */
 static bool is_output(const struct inherited_file *file)
 {
     struct stat status;
@@ -162,7 +162,6 @@ sp_error *repeated_input_begin(struct repeated_input *input)
     vec_each (file, &input->files)
         if (!is_output(file))
             lseek(file->fd, file->start, SEEK_SET);
-
     vec_each (pipe, &input->pipes)
         TRY(start_feeding(pipe));
     return NULL;

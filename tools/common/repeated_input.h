@@ -1,6 +1,6 @@
 /*
- * Gives each run of a command the input that the first one has. A file that it inherits is rewound.
- * What it reads from a pipe is kept, and comes again through a pipe of ours.
+ * Gives every run of a command the same input. An inherited file is rewound. Data read from an
+ * inherited pipe is saved to a temporary file, and a feeder thread replays it through a new pipe.
  */
 #pragma once
 
@@ -17,24 +17,24 @@ struct inherited_file {
 };
 
 struct inherited_pipe {
-    int fd;           /* that the command reads */
-    int source, kept; /* the pipe that was there, and a file with what has been taken from it */
+    int fd;           /* the descriptor that the command reads */
+    int source, kept; /* the original pipe, and the file that saves what was read from it */
     off_t kept_size;
-    int sink, stop; /* of one run: where the feeder writes, and what tells it to end */
+    int sink, stop; /* per run: the feeder's output, and the eventfd that stops it */
     int error;      /* an errno */
     pthread_t feeder;
     bool is_feeding;
 };
 
-/* All zeros has no input to repeat. */
+/* A zeroed struct has no input to repeat. */
 struct repeated_input {
     VEC(struct inherited_file) files;
     VEC(struct inherited_pipe) pipes;
 };
 
-/* Before the first run. */
+/* Call before the first run. */
 MUST_USE sp_error *repeated_input_find(struct repeated_input *input);
-/* Around each run. */
+/* Call around each run. */
 MUST_USE sp_error *repeated_input_begin(struct repeated_input *input);
 MUST_USE sp_error *repeated_input_end(struct repeated_input *input);
 void repeated_input_free(struct repeated_input *input);

@@ -2,6 +2,11 @@
 
 #include "terminal.h"
 
+#include "libsample/base/hash.h"
+#include "libsample/base/path.h"
+
+#include <ctype.h>
+
 #define ELLIPSIS "..."
 
 /* Replaces what is inside the outermost pairs of one kind of bracket. */
@@ -45,18 +50,18 @@ static void add_shortened_name(struct text *out, const char *name, size_t width)
     size_t full = display_width(name), room = width - MIN(width, strlen(ELLIPSIS));
     if (full <= width)
         return text_add(out, name);
-    /* The end of a name says more than its start. */
+    /* The end of a qualified name is the more specific part. */
     size_t head = room / 3;
     const char *tail = name + bytes_within(name, full - (room - head));
     while (display_width(tail) > room - head)
-        utf8_next(&tail);
-    text_add_bytes(out, name, bytes_within(name, head));
-    text_add(out, ELLIPSIS);
-    text_add(out, tail);
+        utf8_next(&tail); /* A cut inside an earlier ellipsis leaves no extra dots. */
+    for (head = bytes_within(name, head); head && name[head - 1] == '.';)
+        head--;
+    text_printf(out, "%.*s" ELLIPSIS "%s", (int)head, name, tail + strspn(tail, "."));
 }
 
-/* Where the " (...)" starts that tells a row from its namesakes; NULL if the name has none. */
-static const char *distinction_in(const char *name)
+/* Finds the " (...)" suffix that distinguishes functions with the same name, or returns NULL. */
+static const char *find_suffix(const char *name)
 {
     size_t depth = 0;
     for (const char *at = name + strlen(name); ends_with(name, ")") && at-- > name;) {
@@ -69,14 +74,14 @@ static const char *distinction_in(const char *name)
 
 void add_shortened(struct text *out, const char *name, size_t width)
 {
-    enum { NARROWEST_FOR_BOTH = 20 };
-    const char *distinction = distinction_in(name);
-    if (!distinction || display_width(name) <= width || width < NARROWEST_FOR_BOTH)
+    enum { MIN_WIDTH_WITH_SUFFIX = 20 };
+    const char *suffix = find_suffix(name);
+    if (!suffix || display_width(name) <= width || width < MIN_WIDTH_WITH_SUFFIX)
         return add_shortened_name(out, name, width);
     SCOPED_TEXT plain = {0};
     SCOPED_TEXT inside = {0};
-    text_add_bytes(&plain, name, (size_t)(distinction - name));
-    text_add_bytes(&inside, distinction + strlen(" ("), strlen(distinction) - strlen(" ()"));
+    text_add_bytes(&plain, name, (size_t)(suffix - name));
+    text_add_bytes(&inside, suffix + strlen(" ("), strlen(suffix) - strlen(" ()"));
     size_t room = width - strlen(" ()"), start = out->chars.count;
     add_shortened_name(out, text_string(&plain),
                        room - MIN(display_width(text_string(&inside)), room / 3));
@@ -85,4 +90,167 @@ void add_shortened(struct text *out, const char *name, size_t width)
     add_shortened_name(out, text_string(&inside), room);
     text_add(out, ")");
     out->failed |= plain.failed || inside.failed;
+}
+
+static bool is_identifier_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_' || byte & 0x80;
+}
+
+/* Adds " [WORD]" with the first identifier in which `name` differs from `other`, if that fits. */
+static void add_difference(struct text *out, const char *name, const char *other, size_t width)
+{
+    const char *start = name, *end;
+    while (*start && *start == *other++)
+        start++;
+    while (start > name && is_identifier_byte(*start) && is_identifier_byte(start[-1]))
+        start--;
+    while (*start && !is_identifier_byte(*start))
+        start++;
+    for (end = start; is_identifier_byte(*end);)
+        end++;
+    if (end > start && (size_t)(end - start) + strlen(" []") <= width / 2)
+        text_printf(out, " [%.*s]", (int)(end - start), start);
+}
+
+/* The first two full names that were shortened to the same text. */
+struct collision {
+    const char *first, *second;
+};
+
+struct short_names {
+    struct interner texts;
+    VEC(struct collision) sources; /* by id in `texts` */
+};
+
+static void short_names_free(struct short_names *names)
+{
+    interner_free(&names->texts);
+    vec_free(&names->sources);
+}
+
+static sp_error *add_short_name(struct short_names *names, const char *name, const char *suffix,
+                                size_t width, uint32_t *id)
+{
+    SCOPED_TEXT text = {0};
+    add_shortened(&text, name, width - MIN(width, display_width(suffix)));
+    text_add(&text, suffix);
+    TRY(text_check(&text));
+    TRY(intern_string(&names->texts, text_string(&text), id));
+    TRY(vec_extend_to(&names->sources, *id + 1));
+    struct collision *sources = &names->sources.items[*id];
+    sources->first = sources->first ?: name;
+    sources->second = sources->second ?: equal(sources->first, name) ? NULL : name;
+    return NULL;
+}
+
+sp_error *shorten_names(const char **names, const size_t *widths, size_t count, struct arena *arena)
+{
+    SCOPED(short_names_free) struct short_names plain = {0};
+    SCOPED(short_names_free) struct short_names unique = {0};
+    SCOPED_MEMORY id_vec ids = {0};
+    TRY(vec_extend_to(&ids, count));
+    for (size_t i = 0; i < count; i++)
+        TRY(add_short_name(&plain, names[i], "", widths[i], &ids.items[i]));
+    for (size_t i = 0; i < count; i++) {
+        SCOPED_TEXT suffix = {0};
+        struct collision same = plain.sources.items[ids.items[i]];
+        if (same.second && display_width(names[i]) > widths[i])
+            add_difference(&suffix, names[i],
+                           equal(names[i], same.first) ? same.second : same.first, widths[i]);
+        uint32_t id;
+        for (unsigned number = 2;; number++) {
+            TRY(text_check(&suffix));
+            TRY(add_short_name(&unique, names[i], text_string(&suffix), widths[i], &id));
+            if (equal(unique.sources.items[id].first, names[i]))
+                break;
+            text_cut(&suffix, 0);
+            text_printf(&suffix, " #%u", number);
+        }
+        TRY(allocated(names[i] = arena_string(arena, interned(&unique.texts, id))));
+    }
+    return NULL;
+}
+
+struct word {
+    const char *text;
+    uint32_t id; /* of the word together with its command's program */
+    bool is_kept;
+};
+
+typedef VEC(struct word) word_vec;
+
+/* Splits a command, with its program's base name first. A repeated word gets the id NO_ID. */
+static sp_error *split_command(const char *command, struct interner *ids, struct arena *arena,
+                               word_vec *words)
+{
+    SCOPED(int_map_free) struct int_map seen = {0};
+    char *rest = arena_printf(arena, "%s", command);
+    TRY(allocated(rest));
+    for (words->count = 0; rest;) {
+        struct word word = {strsep(&rest, " "), .is_kept = !words->count};
+        word.text = words->count ? word.text : base_name(word.text);
+        const char *key =
+            arena_printf(arena, "%s %s", words->count ? words->items->text : "", word.text);
+        TRY(allocated(key));
+        TRY(intern_string(ids, key, &word.id));
+        if (int_map_get(&seen, word.id) == NO_ID)
+            TRY(int_map_put(&seen, word.id, 0));
+        else
+            word.id = NO_ID;
+        TRY(vec_push(words, word));
+    }
+    return NULL;
+}
+
+static const char *join_kept(struct text *text, const word_vec *words)
+{
+    text_cut(text, 0);
+    text_add(text, words->items->text);
+    for (size_t i = 1; i < words->count; i++)
+        if (words->items[i].is_kept || words->items[i - 1].is_kept)
+            text_printf(text, " %s", words->items[i].is_kept ? words->items[i].text : ELLIPSIS);
+    return text_string(text);
+}
+
+/* Keeps the rarest word, and then the next rarest for as long as they fit. */
+static void keep_rarest(word_vec *words, const uint32_t *uses, size_t width, struct text *scratch)
+{
+    for (bool is_first = true;; is_first = false) {
+        struct word *rarest = NULL;
+        vec_each (word, words)
+            if (!word->is_kept && word->id != NO_ID &&
+                (!rarest || uses[word->id] < uses[rarest->id]))
+                rarest = word;
+        if (!rarest)
+            return;
+        rarest->is_kept = true;
+        if (display_width(join_kept(scratch, words)) > width) {
+            rarest->is_kept = is_first;
+            return;
+        }
+    }
+}
+
+sp_error *shorten_commands(const char **commands, size_t count, size_t width, struct arena *arena)
+{
+    SCOPED(interner_free) struct interner ids = {0};
+    SCOPED_MEMORY id_vec uses = {0}; /* by word id: the number of commands that have it */
+    SCOPED_MEMORY word_vec words = {0};
+    SCOPED_TEXT text = {0};
+    for (size_t i = 0; i < count; i++) {
+        TRY(split_command(commands[i], &ids, arena, &words));
+        TRY(vec_extend_to(&uses, ids.keys.count));
+        vec_each (word, &words)
+            if (word->id != NO_ID)
+                uses.items[word->id]++;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (display_width(commands[i]) <= width || !strchr(commands[i], ' '))
+            continue;
+        TRY(split_command(commands[i], &ids, arena, &words));
+        keep_rarest(&words, uses.items, width, &text);
+        TRY(allocated(commands[i] = arena_string(arena, join_kept(&text, &words))));
+    }
+    return text_check(&text);
 }

@@ -1,9 +1,18 @@
+/* Shortens text to a number of columns. All text here has been through ESCAPE_PLAIN. */
 #pragma once
 
+#include "libsample/base/arena.h"
 #include "libsample/base/text.h"
 
-/*
- * Adds a name in at most `width` columns: without template arguments, then parameters, then its
- * middle. The name has been through ESCAPE_PLAIN.
- */
+/* Adds a function's name, dropping its template arguments, then its parameters, then its middle. */
 void add_shortened(struct text *out, const char *name, size_t width);
+
+/*
+ * Replaces each of a column's names with one that fits its width, and keeps what distinguishes it
+ * from the others. Different names stay different. The new names are allocated in the arena.
+ */
+MUST_USE sp_error *shorten_names(const char **names, const size_t *widths, size_t count,
+                                 struct arena *arena);
+/* A first step for command lines: drops the words that most commands of a program share. */
+MUST_USE sp_error *shorten_commands(const char **commands, size_t count, size_t width,
+                                    struct arena *arena);

@@ -7,12 +7,12 @@ enum { LETTERS = 26, CELLS_PER_TICK = 10 };
 char symbol_of_key(const struct activity *activity, uint32_t key)
 {
     bool is_wait = activity->legend.items[key].is_wait;
-    int place = 0;
-    for (uint32_t i = 0; i < key && place < LETTERS; i++)
-        place += activity->legend.items[i].is_wait == is_wait;
-    if (place == LETTERS)
+    int letter = 0;
+    for (uint32_t i = 0; i < key && letter < LETTERS; i++)
+        letter += activity->legend.items[i].is_wait == is_wait;
+    if (letter == LETTERS)
         return is_wait ? '-' : '*';
-    return (char)((is_wait ? 'a' : 'A') + place);
+    return (char)((is_wait ? 'a' : 'A') + letter);
 }
 
 char symbol_of_cell(const struct activity *activity, const struct strip *strip, size_t cell,
@@ -21,9 +21,9 @@ char symbol_of_cell(const struct activity *activity, const struct strip *strip, 
     const struct cell *own = &strip->cells[cell];
     if (own->key == NO_ID)
         return ' ';
-    bool is_slight =
+    bool is_mostly_empty =
         equal(metric.unit, "nanoseconds") && own->value < activity->cell_us * NS_PER_US / 5;
-    return is_slight ? '.' : symbol_of_key(activity, own->key);
+    return is_mostly_empty ? '.' : symbol_of_key(activity, own->key);
 }
 
 enum style style_of_key(const struct activity *activity, uint32_t key)
@@ -36,8 +36,8 @@ enum style style_of_key(const struct activity *activity, uint32_t key)
 
 void add_axis(struct text *line, const struct activity *activity)
 {
-    double least = CELLS_PER_TICK * activity->cell_us, step = pow(10, floor(log10(least)));
-    step *= step >= least ? 1 : 2 * step >= least ? 2 : 5 * step >= least ? 5 : 10;
+    double min_step = CELLS_PER_TICK * activity->cell_us, step = pow(10, floor(log10(min_step)));
+    step *= step >= min_step ? 1 : 2 * step >= min_step ? 2 : 5 * step >= min_step ? 5 : 10;
     int decimals = (int)fmin(fmax(6 - floor(log10(step)), 0), 6);
     size_t origin = line->chars.count;
     for (int64_t tick = (int64_t)ceil((double)activity->start_us / step); !line->failed; tick++) {

@@ -1,4 +1,4 @@
-/* A timeline in characters: capital letters run, and small ones wait. */
+/* A timeline in characters: upper case for running, and lower case for waiting. */
 #pragma once
 
 #include "terminal.h"
@@ -10,7 +10,7 @@ char symbol_of_key(const struct activity *activity, uint32_t key);
 char symbol_of_cell(const struct activity *activity, const struct strip *strip, size_t cell,
                     sp_metric metric);
 enum style style_of_key(const struct activity *activity, uint32_t key);
-/* As wide as the strips. */
+/* Adds a time axis as wide as the strips. */
 void add_axis(struct text *line, const struct activity *activity);
-/* Exactly `width` columns. */
+/* Adds the strip's label, in exactly `width` columns. */
 void add_strip_label(struct text *line, const struct strip *strip, size_t width);

@@ -4,14 +4,11 @@
 
 #include "libsample/analysis/select/units.h"
 
-enum {
-    GAP = 2,
-    MAX_COLUMNS = 16,
-    TAB_STOP = 4,
-    COMFORTABLE_NAME = 36,
-    NARROWEST_NAME = 22,
-    WIDEST_PADDING = 60
-};
+enum { GAP = 2, MAX_COLUMNS = 16, TAB_STOP = 4 };
+/* With less room for names than these, optional and then detail columns are dropped. */
+enum { PREFERRED_NAME_WIDTH = 36, TIGHT_NAME_WIDTH = 22, MIN_NAME_WIDTH = 8 };
+/* A pipe gets whole names. A longer one overflows its column, and does not widen the other rows. */
+enum { MAX_PADDED_WIDTH = 60 };
 
 static void add_cell(struct table *table, const char *raw, size_t indent)
 {
@@ -79,11 +76,6 @@ void table_place(struct table *table, const char *file, int64_t line, const char
         table_cell(table, "%s", base_name(*file ? file : library));
 }
 
-static bool is_flexible(enum column_kind kind)
-{
-    return kind == COLUMN_NAME || kind == COLUMN_CODE;
-}
-
 static void drop_columns(const struct table *table, enum column_kind kind, size_t *widths)
 {
     for (size_t i = 0; i < table->column_count; i++)
@@ -99,7 +91,7 @@ static size_t room_for(const struct table *table, size_t flexible, const size_t 
     return limit - MIN(limit, used);
 }
 
-/* A width of 0 leaves a column out. Returns the column that must come last, or SIZE_MAX. */
+/* A width of 0 leaves a column out. Returns the column that gives way, or SIZE_MAX. */
 static size_t choose_widths(const struct table *table, size_t limit, size_t *widths)
 {
     size_t flexible = SIZE_MAX;
@@ -108,71 +100,61 @@ static size_t choose_widths(const struct table *table, size_t limit, size_t *wid
         if (table->columns[column].heading)
             widths[column] = MAX(widths[column], table->cells.items[i].indent +
                                                      display_width(table->cells.items[i].text));
-        flexible = is_flexible(table->columns[column].kind) ? column : flexible;
+        enum column_kind kind = table->columns[column].kind;
+        if (kind == COLUMN_NAME || kind == COLUMN_COMMAND || kind == COLUMN_CODE)
+            flexible = column;
     }
     if (flexible == SIZE_MAX)
         return SIZE_MAX;
-    /* A pipe gets whole names, so a long one may have nothing after it. */
-    if (limit == SIZE_MAX)
-        return widths[flexible] > WIDEST_PADDING ? flexible : SIZE_MAX;
-    if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)COMFORTABLE_NAME))
+    if (limit == SIZE_MAX) {
+        widths[flexible] = MIN(widths[flexible], (size_t)MAX_PADDED_WIDTH);
+        return SIZE_MAX;
+    }
+    if (room_for(table, flexible, widths, limit) <
+        MIN(widths[flexible], (size_t)PREFERRED_NAME_WIDTH))
         drop_columns(table, COLUMN_ASIDE, widths);
-    if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)NARROWEST_NAME))
+    if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)TIGHT_NAME_WIDTH))
         drop_columns(table, COLUMN_DETAIL, widths);
-    widths[flexible] =
-        MIN(widths[flexible], MAX(room_for(table, flexible, widths, limit), (size_t)8));
-    return SIZE_MAX;
+    widths[flexible] = MIN(widths[flexible],
+                           MAX(room_for(table, flexible, widths, limit), (size_t)MIN_NAME_WIDTH));
+    return flexible;
 }
 
-/* The first full name behind each short one; a second one gets a number. */
-struct short_names {
-    struct interner shown;
-    string_vec full;
-};
-
-static void short_names_free(struct short_names *names)
+/* Fits one column's cells to `width`. A deep indent gives up to half of the width to the name. */
+static sp_error *fit_column(struct table *table, struct table_cell *cells, size_t column,
+                            size_t width)
 {
-    interner_free(&names->shown);
-    vec_free(&names->full);
-}
-
-static sp_error *shorten_uniquely(struct short_names *names, const char *name, size_t width,
-                                  struct text *out)
-{
-    for (unsigned attempt = 1;; attempt++) {
-        char suffix[16] = "";
-        if (attempt > 1)
-            snprintf(suffix, sizeof suffix, " #%u", attempt);
-        text_cut(out, 0);
-        add_shortened(out, name, width - MIN(width, strlen(suffix)));
-        text_add(out, suffix);
-        TRY(text_check(out));
-        uint32_t id;
-        TRY(intern_string(&names->shown, text_string(out), &id));
-        if (id == names->full.count)
-            return vec_push(&names->full, name);
-        if (equal(names->full.items[id], name))
-            return NULL;
+    enum column_kind kind = table->columns[column].kind;
+    size_t count = table->styles.count;
+    SCOPED_MEMORY string_vec names = {0};
+    SCOPED_VEC(size_t) widths = {0};
+    for (size_t row = 0; row < count; row++) {
+        struct table_cell *cell = &cells[row * table->column_count + column];
+        if (kind == COLUMN_CODE) {
+            int size = (int)bytes_within(cell->text, width);
+            TRY(allocated(cell->text = arena_printf(&table->arena, "%.*s", size, cell->text)));
+            continue;
+        }
+        size_t spare = width - MIN(width, display_width(cell->text));
+        cell->indent = (uint16_t)MIN((size_t)cell->indent, MAX(width / 2, spare));
+        TRY(vec_push(&names, cell->text));
+        TRY(vec_push(&widths, width - cell->indent));
     }
+    if (kind == COLUMN_COMMAND)
+        TRY(shorten_commands(names.items, names.count, width, &table->arena));
+    TRY(shorten_names(names.items, widths.items, names.count, &table->arena));
+    for (size_t row = 0; row < names.count; row++)
+        cells[row * table->column_count + column].text = names.items[row];
+    return NULL;
 }
 
-static sp_error *add_fitted(struct text *line, struct table_cell cell, enum column_kind kind,
-                            size_t width, struct short_names *names)
+static void add_padded(struct text *line, struct table_cell cell, enum column_kind kind,
+                       size_t width)
 {
-    SCOPED_TEXT fitted = {0};
-    size_t indent = cell.indent;
-    if (names && kind == COLUMN_NAME) {
-        indent = MIN(indent, MAX(width / 2, width - MIN(width, display_width(cell.text))));
-        TRY(shorten_uniquely(names, cell.text, width - indent, &fitted));
-    } else {
-        text_add_bytes(&fitted, cell.text,
-                       names ? bytes_within(cell.text, width) : strlen(cell.text));
-    }
-    int padding = (int)(width - MIN(width, indent + display_width(text_string(&fitted))));
+    int padding = (int)(width - MIN(width, cell.indent + display_width(cell.text)));
     bool to_right = kind == COLUMN_NUMBER || kind == COLUMN_DETAIL;
-    text_printf(line, "%*s%s%*s", (int)indent + (to_right ? padding : 0), "", text_string(&fitted),
+    text_printf(line, "%*s%s%*s", cell.indent + (to_right ? padding : 0), "", cell.text,
                 (to_right ? 0 : padding) + GAP, "");
-    return text_check(&fitted);
 }
 
 sp_error *table_print(struct table *table, const struct terminal *terminal)
@@ -181,18 +163,18 @@ sp_error *table_print(struct table *table, const struct terminal *terminal)
     if (table->failed)
         return error_memory();
     size_t widths[MAX_COLUMNS] = {0};
-    size_t last = choose_widths(table, terminal->width, widths);
-    SCOPED(short_names_free) struct short_names names = {0};
+    size_t flexible = choose_widths(table, terminal->width, widths);
+    SCOPED_VEC(struct table_cell) cells = {0};
     SCOPED_TEXT line = {0};
+    TRY(vec_append(&cells, table->cells.items, table->cells.count));
+    if (flexible != SIZE_MAX)
+        TRY(fit_column(table, cells.items, flexible, widths[flexible]));
     for (size_t row = 0; row < table->styles.count; row++) {
         text_cut(&line, 0);
-        const struct table_cell *cells = &table->cells.items[row * table->column_count];
         for (size_t i = 0; i < table->column_count; i++)
-            if (widths[i] && i != last)
-                TRY(add_fitted(&line, cells[i], table->columns[i].kind, widths[i],
-                               terminal->width == SIZE_MAX ? NULL : &names));
-        if (last != SIZE_MAX)
-            TRY(add_fitted(&line, cells[last], table->columns[last].kind, 0, NULL));
+            if (widths[i])
+                add_padded(&line, cells.items[row * table->column_count + i],
+                           table->columns[i].kind, widths[i]);
         TRY(text_check(&line));
         size_t size = bytes_within(text_string(&line), terminal->width);
         while (size && line.chars.items[size - 1] == ' ')

@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-enum { USUAL_WIDTH = 80, NARROWEST = 20 };
+enum { DEFAULT_WIDTH = 80, MIN_WIDTH = 20 };
 
 struct terminal terminal_of(FILE *stream)
 {
@@ -16,7 +16,7 @@ struct terminal terminal_of(FILE *stream)
     const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM"),
                *columns = getenv("COLUMNS");
     size_t width = size.ws_col ? size.ws_col : columns ? strtoul(columns, NULL, 10) : 0;
-    return (struct terminal){stream, width ? MAX(width, (size_t)NARROWEST) : USUAL_WIDTH,
+    return (struct terminal){stream, width ? MAX(width, (size_t)MIN_WIDTH) : DEFAULT_WIDTH,
                              !(no_colour && *no_colour) && !(kind && equal(kind, "dumb"))};
 }
 
@@ -66,21 +66,24 @@ size_t bytes_within(const char *text, size_t width)
     return (size_t)(end - text);
 }
 
-void print_line(const struct terminal *terminal, enum style style, const char *format, ...)
+void print_indented(const struct terminal *terminal, size_t indent, enum style style,
+                    const char *format, ...)
 {
     SCOPED_TEXT raw = {0};
     SCOPED_TEXT line = {0};
     TEXT_ADD_ARGUMENTS(&raw, format);
     text_add_escaped(&line, text_string(&raw), ESCAPE_PLAIN);
     set_style(terminal, style);
-    for (const char *rest = text_string(&line); *rest;) {
-        size_t size = bytes_within(rest, terminal->width);
+    size_t width = terminal->width;
+    indent = MIN(indent, width / 2);
+    for (const char *rest = text_string(&line); *rest; width = terminal->width - indent) {
+        size_t size = bytes_within(rest, width);
         const char *space = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
         size = space && space > rest ? (size_t)(space - rest) : size;
         fwrite(rest, 1, size, terminal->stream);
         rest = skip_blanks(rest + size);
         if (*rest)
-            fputc('\n', terminal->stream);
+            fprintf(terminal->stream, "\n%*s", (int)indent, "");
     }
     set_style(terminal, STYLE_NONE);
     fputc('\n', terminal->stream);

@@ -1,4 +1,4 @@
-/* Text for people: how wide it may be, and whether it has colour. */
+/* An output stream's width and colour support, and the display width of text. */
 #pragma once
 
 #include "libsample/base/escape.h"
@@ -14,9 +14,10 @@ struct terminal {
 struct terminal terminal_of(FILE *stream);
 void set_style(const struct terminal *terminal, enum style style);
 enum style style_for_share(double percent);
-/* A line of prose, made plain text and folded between words. */
-void print_line(const struct terminal *terminal, enum style style, const char *format, ...)
-    PRINTF_LIKE(3);
+/* Prints prose, escaped and wrapped between words. Lines after the first start at `indent`. */
+void print_indented(const struct terminal *terminal, size_t indent, enum style style,
+                    const char *format, ...) PRINTF_LIKE(4);
+#define print_line(terminal, ...) print_indented(terminal, 0, __VA_ARGS__)
 
 /* These take text that has been through ESCAPE_PLAIN. */
 size_t display_width(const char *text);

@@ -1,28 +1,31 @@
 #include "view_options.h"
 
+#include "messages.h"
+
 sp_error *declare_view_options(struct command_line *line, struct view_options *options)
 {
     struct filters *filters = &options->filters;
     const struct option_spec specs[] = {
         HEADING("What to show"),
         {OPTION_TEXT, 0, "metric", "NAME", &options->stacks.metric,
-         .help = "such as cpu, wall, samples or calls"},
+         .help = "the metric to show, such as cpu, wall, samples or calls"},
         {OPTION_FLAG, 0, "no-inlines", NULL, &options->stacks.no_inlines,
-         .help = "count inlined code as the function that holds it"},
+         .help = "count inlined code as part of its caller"},
         {OPTION_FLAG, 0, "mine", NULL, &filters->mine,
          .help = "charge system libraries and headers to your own calling line"},
         {OPTION_TEXT, 0, "focus", "REGEX", &filters->focus,
          .help = "only stacks with a matching function, file or library"},
-        {OPTION_TEXT, 0, "ignore", "REGEX", &filters->ignore, .help = "no stacks with a match"},
+        {OPTION_TEXT, 0, "ignore", "REGEX", &filters->ignore,
+         .help = "drop stacks with a matching function, file or library"},
         {OPTION_TEXT, 0, "hide", "REGEX", &filters->hide,
          .help = "leave out matching frames; their cost goes to their callers"},
         {OPTION_TEXT, 0, "show", "REGEX", &filters->show, .help = "leave out all other frames"},
         {OPTION_TEXT, 0, "tagfocus", "MATCH", &filters->tag_focus,
          .help = "only samples with a matching label: comm=worker, tid=1234, bytes=4kb:1mb"},
         {OPTION_TEXT, 0, "tagignore", "MATCH", &filters->tag_ignore,
-         .help = "no samples with a matching label"},
+         .help = "drop samples with a matching label"},
         {OPTION_TEXT, 0, "time", "FROM:TO", &filters->time,
-         .help = "only this stretch of each run, in seconds or with a unit: 1.5:2, 300ms:"},
+         .help = "only this time range of each run, in seconds or with a unit: 1.5:2, 300ms:"},
     };
     return declare_options(line, specs);
 }
@@ -43,4 +46,24 @@ void add_filter_words(struct text *words, const struct view_options *options)
         text_printf(words, " --%s ", texts[i][0]);
         text_add_shell_word(words, texts[i][1]);
     }
+}
+
+void say_view_warnings(const struct warnings *warnings, const struct command_line *line,
+                       const struct view_options *options)
+{
+    enum { MAX_REPEATED_OPERANDS = 3 }; /* keeps the line short */
+    SCOPED_TEXT words = {0};
+    if (options->stacks.metric) {
+        text_add(&words, " --metric ");
+        text_add_shell_word(&words, options->stacks.metric);
+    }
+    add_filter_words(&words, options);
+    if (line->operand_count > MAX_REPEATED_OPERANDS)
+        text_add(&words, " FILE...");
+    else
+        for (char **operand = line->operands; *operand; operand++) {
+            text_add(&words, " ");
+            text_add_shell_word(&words, *operand);
+        }
+    say_brief_warnings(warnings, text_string(&words));
 }

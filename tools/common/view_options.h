@@ -6,5 +6,8 @@
 #include "libsample/analysis/report/view.h"
 
 MUST_USE sp_error *declare_view_options(struct command_line *line, struct view_options *options);
-/* Adds the options that say the same, as a shell would need them, each with a space before it. */
+/* Adds the filters as shell-quoted options, each after a space. */
 void add_filter_words(struct text *words, const struct view_options *options);
+/* Prints the warnings briefly, and the sprep --info command with the same inputs and filters. */
+void say_view_warnings(const struct warnings *warnings, const struct command_line *line,
+                       const struct view_options *options);

@@ -1,4 +1,5 @@
 #include "converters/load/read.h"
+#include "libsample/analysis/quality/quality.h"
 #include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
@@ -6,7 +7,7 @@
 struct request {
     const char *output;
     int format;
-    bool quiet, whole_commands;
+    bool whole_commands;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -15,10 +16,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
         HEADING("Converting"),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output, .help = "the profile to write"},
         {OPTION_CHOICE, 0, "from", FORMAT_NAMES, &request->format,
-         .help = "the input's format, if its content does not tell"},
+         .help = "the input's format, if it is not detected correctly"},
         WHOLE_COMMANDS_OPTION(&request->whole_commands),
-        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
-         .help = "say nothing but warnings and errors"},
     };
     return declare_options(line, specs);
 }
@@ -30,7 +29,7 @@ static sp_error *run(int argc, char **argv)
         .usage = "[OPTION]... INPUT -o OUT",
         .description =
             "Convert another profiler's output into a symbolized profile.\nThe other tools read "
-            "the same formats directly; a converted file also needs no\nbinaries any more.",
+            "the same formats directly; a converted file no longer needs\nthe binaries.",
         .examples = "  spconv perf.data -o converted.pb.gz\n  spconv gmon.out --binary ./prog-pg "
                     "-o converted.pb.gz\n  spconv profile.pb.gz --binary ./prog -o named.pb.gz\n",
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
@@ -57,8 +56,11 @@ static sp_error *run(int argc, char **argv)
     TRY(stacks_measure(profile, NULL, &stacks));
     TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
-    say_warnings(&warnings);
-    return request.quiet ? NULL : say_written(profile, request.output);
+    SCOPED_TEXT file = {0};
+    text_add(&file, " ");
+    text_add_shell_word(&file, request.output);
+    say_brief_warnings(&warnings, equal(request.output, "-") ? NULL : text_string(&file));
+    return say_written(profile, request.output);
 }
 
 int main(int argc, char **argv)

@@ -27,7 +27,7 @@ struct request {
     struct view_options view;
 };
 
-/* -1 if the name does not tell. */
+/* Returns -1 if the name implies no kind. */
 static int kind_named_by(const char *path)
 {
     static const struct {
@@ -53,8 +53,8 @@ static int kind_named_by(const char *path)
     return -1;
 }
 
-/* For a profile that does not say when it was recorded. */
-static int64_t input_written_ns(const struct command_line *line)
+/* The fallback for a profile without a recording time. */
+static int64_t input_mtime_ns(const struct command_line *line)
 {
     struct stat status;
     bool is_file = stat(line->operand_count ? line->operands[0] : DEFAULT_PROFILE, &status) == 0;
@@ -68,7 +68,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
         {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind|firefox",
          &request->kind, .help = "html is one page that needs no server; svg is a flame graph"},
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
-         .help = "the file to write; a name like x.html, x.svg or x.pb.gz tells the kind"},
+         .help = "the file to write; a name like x.html, x.svg or x.pb.gz implies --to"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
          .help = "put no source code in the page"},
         WHOLE_COMMANDS_OPTION(&request->whole_commands),
@@ -123,10 +123,10 @@ static sp_error *run(int argc, char **argv)
     TRY(declare(&line, &request));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     if (!request.output)
-        return error_usage("give -o OUT, and --to KIND unless that name tells it");
+        return error_usage("give -o OUT, and --to KIND unless that name implies it");
     request.kind = request.kind < 0 ? kind_named_by(request.output) : request.kind;
     if (request.kind < 0)
-        return error_usage("give --to KIND, as the name of the output does not tell it");
+        return error_usage("give --to KIND, as the output's name implies no kind");
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
                                    : output_check(request.output));
 
@@ -135,9 +135,9 @@ static sp_error *run(int argc, char **argv)
     TRY(load_operands(&line, &load, &view.warnings, &profile));
     TRY(view_open(&view, profile, &request.view));
     TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
-                                                 input_written_ns(&line), request.output)
+                                                 input_mtime_ns(&line), request.output)
                                    : write_text(&view, &request, &load));
-    say_warnings(&view.warnings);
+    say_view_warnings(&view.warnings, &line, &request.view);
     return NULL;
 }
 

@@ -4,7 +4,7 @@
 
 struct request {
     const char *output, *list;
-    bool drop_labels, quiet;
+    bool drop_labels;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -14,12 +14,10 @@ static sp_error *declare(struct command_line *line, struct request *request)
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the merged profile; it may be one of the inputs"},
         {OPTION_TEXT, 0, "files-from", "FILE", &request->list,
-         .help = "take more inputs from a list, one a line"},
+         .help = "read more input paths from FILE, one per line"},
         {OPTION_FLAG, 0, "drop-labels", NULL, &request->drop_labels,
-         .help = "fold runs, processes and threads together, for a total whose size does not grow "
-                 "with the number of runs"},
-        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
-         .help = "say nothing but warnings and errors"},
+         .help = "sum over runs, processes and threads, so that the file does not grow with the "
+                 "number of runs"},
     };
     return declare_options(line, specs);
 }
@@ -56,7 +54,7 @@ static sp_error *run(int argc, char **argv)
     TRY(warn_of_unused_binaries(&warnings, &load.read.paths, &sum, 1));
     TRY(sp_profile_write(sum, request.output));
     say_warnings(&warnings);
-    return request.quiet ? NULL : say_written(sum, request.output);
+    return say_written(sum, request.output);
 }
 
 int main(int argc, char **argv)

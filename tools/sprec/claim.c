@@ -5,20 +5,20 @@
 
 #include <fcntl.h>
 
-enum { ATTEMPTS = 4, LONGEST_PAUSE_US = 2000 };
+/* Two recorders may see each other and both back off, so each retries after a random pause. */
+enum { MAX_ATTEMPTS = 4, MAX_PAUSE_US = 2000 };
 
-/* Each name stands for one byte of the folder. Other releases must find the same one. */
+/* Hashes a name to one byte of the folder. The hash must stay the same in every release. */
 static struct flock lock_for(const char *path, short type)
 {
-    uint64_t place = 0;
+    uint64_t offset = 0;
     for (const char *letter = base_name(path); *letter; letter++)
-        place = place * 1000003 + (unsigned char)*letter;
+        offset = offset * 1000003 + (unsigned char)*letter;
     return (struct flock){
-        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)(place % INT64_MAX), .l_len = 1};
+        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)(offset % INT64_MAX), .l_len = 1};
 }
 
-/* A folder takes only shared locks. Of two who each lock and then look, at least one sees the
- * other. */
+/* A folder allows only shared locks. If two processes lock and then test, one sees the other. */
 static bool lock_alone(int folder, const char *path)
 {
     struct flock own = lock_for(path, F_RDLCK), other = lock_for(path, F_WRLCK);
@@ -30,10 +30,9 @@ bool claim_paths(const char *const *paths, size_t count, int *claim)
 {
     char folder[PATH_MAX];
     path_format(folder, "%.*s.", folder_length(paths[0]), paths[0]);
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        /* Two may have seen each other, and both let go. */
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (attempt)
-            usleep((useconds_t)(random_from_system().state % LONGEST_PAUSE_US));
+            usleep((useconds_t)(random_from_system().state % MAX_PAUSE_US));
         *claim = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         size_t locked = 0;
         while (*claim >= 0 && locked < count && lock_alone(*claim, paths[locked]))

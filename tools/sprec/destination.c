@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { MOST_RECORDERS = 100000 };
+enum { MAX_FILE_NUMBER = 100000 };
 
 static bool exists(const char *path)
 {
@@ -58,19 +58,20 @@ static bool is_unused(const struct destination *destination)
 }
 
 /* A numbered file is never replaced, so there is no earlier one to keep. */
-static sp_error *step_aside(struct destination *destination, const char *reason)
+static sp_error *use_numbered_name(struct destination *destination, const char *reason)
 {
     char wanted[PATH_MAX];
     memcpy(wanted, destination->target, sizeof wanted);
     destination->path = destination->target;
     destination->has_rotated = true;
-    for (int number = 2; number <= MOST_RECORDERS; number++) {
+    for (int number = 2; number <= MAX_FILE_NUMBER; number++) {
         if (!path_format(destination->target, "%s.%d", wanted, number))
             break;
         TRY(name_files(destination));
-        /* Its last owner may have finished between the first look and the claim. */
+        /* The previous owner may have finished between the first check and the claim. */
         if (is_unused(destination) && claim_files(destination) && is_unused(destination)) {
-            say("warning: %s %s, so this recording goes to %s", wanted, reason, destination->path);
+            say_always("warning: %s %s, so this recording goes to %s", wanted, reason,
+                       destination->path);
             return output_check(destination->path);
         }
     }
@@ -88,7 +89,7 @@ sp_error *destination_prepare(struct destination *destination, const char *path)
     TRY(name_files(destination));
     find_earlier(destination);
     if (destination->target[0] && !claim_files(destination))
-        return step_aside(destination, "is in use by another sprec");
+        return use_numbered_name(destination, "is in use by another sprec");
     struct stat status;
     if (destination->target[0] && access(destination->target, F_OK) == 0 &&
         lstat(destination->old, &status) == 0 && S_ISDIR(status.st_mode))
@@ -107,7 +108,7 @@ sp_error *destination_rotate(struct destination *destination)
     return NULL;
 }
 
-/* One that is there already is all that is left of a recording that was killed. */
+/* An existing checkpoint is all that remains of a killed recording. */
 static sp_error *keep_stray_checkpoint(const struct destination *destination)
 {
     char kept[PATH_MAX];
@@ -124,37 +125,37 @@ bool destination_checkpoint(struct destination *destination, const sp_profile *p
 {
     if (!destination->target[0])
         return true;
-    /* The user never named this file, so a link or a FIFO there is not one to write through. */
+    /* The user never named this file, so do not write through a link or a FIFO there. */
     struct stat status;
     if (lstat(destination->partial, &status) == 0 && !S_ISREG(status.st_mode))
         unlink(destination->partial);
     if (is_whole)
         journal_clear(&destination->journal);
     sp_error *error = journal_add(&destination->journal, profile);
-    bool takes_changes = !error && !journal_is_bloated(&destination->journal);
+    bool allows_increment = !error && !journal_is_bloated(&destination->journal);
     error = error ? error : keep_stray_checkpoint(destination);
     error = error ? error
                   : journal_write(&destination->journal, destination->partial,
                                   earlier_file(destination));
     if (error && !destination->checkpoint_failed)
-        say("warning: no checkpoint: %s", sp_error_message(error));
+        say_always("warning: no checkpoint: %s", sp_error_message(error));
     destination->checkpoint_failed |= error != NULL;
     destination->has_checkpoint |= succeeded(error);
-    return takes_changes;
+    return allows_increment;
 }
 
 sp_error *destination_write(struct destination *destination, const sp_profile *profile)
 {
     char checkpoint[PATH_MAX];
     memcpy(checkpoint, destination->partial, sizeof checkpoint);
-    /* Claims do not reach other tools, or other machines. */
+    /* Other tools and other machines do not see claims. */
     struct stat status;
     bool is_taken = destination->has_rotated && lstat(destination->target, &status) == 0 &&
                     S_ISREG(status.st_mode) && status.st_size > 0;
-    /* The checkpoint's name stays ours until it has been removed. */
+    /* Keep the claim on the checkpoint's name until the file is removed. */
     SCOPED_FD first_claim = is_taken && destination->has_claim ? destination->claim : -1;
     destination->has_claim &= !is_taken;
-    sp_error *error = is_taken ? step_aside(destination, "was written meanwhile") : NULL;
+    sp_error *error = is_taken ? use_numbered_name(destination, "was written meanwhile") : NULL;
     error =
         error ? error : profile_write_like(profile, destination->path, earlier_file(destination));
     if (!destination->has_checkpoint)

@@ -1,6 +1,10 @@
 /*
- * sprec's output file, with FILE.old before it and FILE.partial on the way. While one recorder has
- * these names, another that is given them takes the first free one of FILE.2, FILE.3 and so on.
+ * sprec's output files. main.c parses the options, runs libsample/record once per run, and prints
+ * the summary; everything that it writes goes through a destination.
+ *
+ * * Before recording, the names are claimed (claim.h). If another recorder has them, the first free
+ * one of FILE.2, FILE.3 and so on is used. When the recording starts, an existing FILE becomes
+ * FILE.old. Checkpoints go to FILE.partial, which is removed once FILE is complete.
  */
 #pragma once
 
@@ -9,9 +13,9 @@
 
 struct destination {
     const char *path;      /* where the profile goes: as it was given, or else `target` */
-    char target[PATH_MAX]; /* empty for a device or a FIFO, which have neither */
+    char target[PATH_MAX]; /* empty for a device or a FIFO, which get no .old or .partial */
     char old[PATH_MAX], partial[PATH_MAX];
-    struct stat earlier; /* each file that is written gets its permissions */
+    struct stat earlier; /* the previous output, whose permissions new files inherit */
     bool has_earlier;
     int claim;
     bool has_claim;
@@ -24,11 +28,11 @@ MUST_USE sp_error *destination_prepare(struct destination *destination, const ch
 /* Moves an earlier output to FILE.old, once. */
 MUST_USE sp_error *destination_rotate(struct destination *destination);
 /*
- * A profile that is not whole adds to the last checkpoint; the result says if the next one may.
- * A failure is said, once, and the recording goes on.
+ * An incremental profile is appended to the last checkpoint. Returns whether the next one may be
+ * incremental. The first failure is reported, and the recording continues.
  */
 bool destination_checkpoint(struct destination *destination, const sp_profile *profile,
                             bool is_whole);
 MUST_USE sp_error *destination_write(struct destination *destination, const sp_profile *profile);
-/* Lets others have the names, so call it once the user has been told of the file. */
+/* Releases the names, so call it after the file's name has been printed. */
 void destination_free(struct destination *destination);

@@ -1,6 +1,7 @@
 #include "destination.h"
 
 #include "libsample/analysis/quality/outcomes.h"
+#include "libsample/analysis/quality/quality.h"
 #include "libsample/analysis/select/units.h"
 #include "libsample/analysis/source/excerpts.h"
 #include "libsample/base/path.h"
@@ -19,6 +20,10 @@
 #define DEFAULT_FOLDER "profiles"
 
 enum { EXIT_OWN_FAILURE = 125, CANNOT_RUN = 126, NOT_FOUND = 127 };
+/* A command may be using the terminal, so progress is shown only for a long recording. */
+#define PROGRESS_DELAY_NS (3 * NS_PER_S)
+/* Runs shorter than the checkpoint interval never write one, so --repeat does between them. */
+#define REPEAT_CHECKPOINT_NS (2 * NS_PER_S)
 
 struct request {
     struct record_options record;
@@ -28,16 +33,17 @@ struct request {
     string_vec pid_lists;
     double seconds, delay, every;
     int engine;
-    bool quiet, embed_source;
+    bool embed_source;
 };
 
 struct progress {
     const struct request *request;
     struct destination destination;
-    VEC(sp_profile *) earlier; /* runs */
+    VEC(sp_profile *) earlier; /* the finished runs of --repeat */
+    struct interner alerts;    /* messages printed during the recording */
     int64_t checkpoint_ns;
     char interval_path[PATH_MAX];
-    size_t intervals; /* that have been written */
+    size_t intervals; /* written so far */
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -45,45 +51,43 @@ static sp_error *declare(struct command_line *line, struct request *request)
     const struct option_spec specs[] = {
         HEADING("What to record"),
         {OPTION_FLAG, 0, "wall", NULL, &request->record.wall,
-         .help = "waiting time too, with blocked stacks, locks and the critical path"},
+         .help = "also record waiting time: blocked stacks, locks and the critical path"},
         {OPTION_FLAG, 0, "heap", NULL, &request->record.heap,
-         .help = "allocations too: what was allocated, at the peak, and never freed"},
+         .help = "also record allocations: in total, at the peak, and never freed"},
         {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
          .help = "a running process, until it ends, -d passes or Ctrl-C; for several, repeat it or "
                  "give A,B"},
         {OPTION_FLAG, 0, "descendants", NULL, &request->record.with_descendants,
-         .help = "with -p: also the child processes that are there already"},
+         .help = "with -p: also record its existing child processes"},
         {OPTION_FLAG, 'a', "all", NULL, &request->record.whole_machine,
          .help = "the whole machine"},
         {OPTION_REAL, 'd', "duration", "SECONDS", &request->seconds,
          "stop after this long; a command is then sent SIGTERM", 0.001, 1e8},
         {OPTION_REAL, 0, "delay", "SECONDS", &request->delay,
-         "leave out this much at the start; -d counts from then", 0, 1e8},
+         "start recording after this long; -d counts from then", 0, 1e8},
         {OPTION_REAL, 0, "every", "SECONDS", &request->every,
-         "write one whole profile an interval, in the folder -o (" DEFAULT_FOLDER ")", 0.1, 1e8},
+         "write one profile per interval, in the folder -o (" DEFAULT_FOLDER ")", 0.1, 1e8},
         {OPTION_TEXT, 'e', "event", "EVENT", &request->record.event,
          .help = "instead of CPU time: page-faults, minor-faults, major-faults, context-switches, "
                  "cycles, instructions, cache-references, cache-misses, branches or branch-misses"},
         {OPTION_COUNT, 0, "repeat", "N", &request->repeat,
          "N runs in one file, so that spdiff can see their spread", 1, 1e6},
-        HEADING("How"),
-        {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
-         MAX_RATE},
+        HEADING("Sampling"),
+        {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate,
+         "samples per CPU second (default 1000)", 1, MAX_RATE},
         {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->record.heap_rate,
-         "the mean distance between heap samples (128K, and less at first); 1 is exact", 1,
+         "mean bytes between heap samples (default 128K, less at first); 1 is exact", 1,
          MAX_HEAP_RATE},
         {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
          .help = "auto uses perf_event_open, or ptrace where that is denied"},
         {OPTION_COUNT, 0, "stack-size", "BYTES", &request->stack_size,
-         "how much stack each sample copies (64K, and less above 4000 Hz)", 64, 65536},
+         "stack bytes copied per sample (default 64K, less above 4000 Hz)", 64, 65536},
         HEADING("Output"),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
-         .help = "the profile (" DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
+         .help = "the profile (default " DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
         {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
          .help = "store the sampled functions' source in the profile"},
         WHOLE_COMMANDS_OPTION(&request->record.whole_commands),
-        {OPTION_FLAG, 'q', "quiet", NULL, &request->quiet,
-         .help = "say nothing but errors, and that the command was killed or changed"},
     };
     TRY(declare_options(line, specs));
     return declare_search_options(line, &request->load);
@@ -117,7 +121,9 @@ static sp_error *parse(struct request *request, int argc, char **argv)
         .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...\n[OPTION]... -p PID\n[OPTION]... -a",
         .description =
             "Record where a program spends its time, with its threads and child processes.\nIt "
-            "needs no rebuild and no root; building with -g adds lines and inlined calls.",
+            "needs no rebuild and no root; building with -g adds lines and inlined calls.\nEven "
+            "with -q, sprec reports a command that was killed or changed, skipped runs,\nand a "
+            "file that could not be written as asked.",
         .examples = "  sprec ./prog input.txt\n  sprec --wall -o waits.pb.gz ./prog input.txt\n  "
                     "sprec -p $PID -d 1\n  sprec -p $PID --delay 0.2 --every 0.5 -d 1\n",
         .exit_status = "The command's own, or 128+N after signal N. 125 if sprec itself fails, 126 "
@@ -168,18 +174,17 @@ static sp_error *add_earlier_runs(const struct progress *progress, sp_profile **
 static bool on_checkpoint(void *context, sp_profile *profile, bool is_whole)
 {
     struct progress *progress = context;
-    bool takes_changes = (!is_whole || succeeded(add_earlier_runs(progress, &profile))) &&
-                         destination_checkpoint(&progress->destination, profile, is_whole);
+    bool allows_increment = (!is_whole || succeeded(add_earlier_runs(progress, &profile))) &&
+                            destination_checkpoint(&progress->destination, profile, is_whole);
     progress->checkpoint_ns = monotonic_ns();
     sp_profile_free(profile);
-    return takes_changes;
+    return allows_increment;
 }
 
-/* A command may be using the terminal, so the line waits until the recording is a long one. */
 static void on_progress(void *context, int64_t elapsed_ns, int64_t samples, int64_t lost)
 {
     const struct request *request = ((struct progress *)context)->request;
-    if (!request->quiet && elapsed_ns > (request->record.command ? 3 * NS_PER_S : 0))
+    if (elapsed_ns > (request->record.command ? PROGRESS_DELAY_NS : 0))
         show_progress("recording for %.0f s: %s samples, %" PRId64 " lost; Ctrl-C stops",
                       (double)elapsed_ns / NS_PER_S, format_value((double)samples, "").text, lost);
 }
@@ -187,23 +192,24 @@ static void on_progress(void *context, int64_t elapsed_ns, int64_t samples, int6
 static void on_notice(void *context, const char *message)
 {
     struct progress *progress = context;
-    if (!progress->request->quiet && !progress->earlier.count)
+    if (!progress->earlier.count)
         say("%s", message);
 }
 
 static void on_alert(void *context, const char *code, const char *message)
 {
-    (void)context;
-    say("warning: %s%s", message, advice_for(code));
+    struct progress *progress = context;
+    SCOPED_TEXT text = {0};
+    succeeded(intern_string(&progress->alerts, message, &(uint32_t){0}));
+    say_always("warning: %s", advised_warning(&text, &(struct warning){code, .message = message}));
 }
 
 static void on_download(void *context, const struct download *download, bool is_recording)
 {
-    if (!((struct progress *)context)->request->quiet)
-        show_download(download,
-                      is_recording ? "Ctrl-C skips that, and ends the recording"
-                                   : "Ctrl-C skips that",
-                      is_recording);
+    (void)context;
+    show_download(download,
+                  is_recording ? "Ctrl-C skips that, and ends the recording" : "Ctrl-C skips that",
+                  is_recording);
 }
 
 static sp_error *embed_source(const struct request *request, sp_profile *profile)
@@ -211,15 +217,13 @@ static sp_error *embed_source(const struct request *request, sp_profile *profile
     SCOPED_SOURCES sources = {.profile = profile, .paths = &request->load.sources};
     SCOPED_MEMORY string_vec files = {0};
     TRY(excerpts_embed(&sources, profile, &files));
-    if (!request->quiet)
-        say_embedded(&files);
-    if (!request->quiet && !files.count)
+    say_embedded(&files);
+    if (!files.count)
         say("warning: no source was found to embed; build with -g, or give --source-path");
     return NULL;
 }
 
-/* Each is named for its start, so the names sort by time and a later recording takes none of them.
- */
+/* Files are named by start time, so they sort in order and later recordings do not reuse names. */
 static sp_error *prepare_interval(struct progress *progress, int64_t start_unix_ns)
 {
     const char *folder = progress->request->output;
@@ -273,14 +277,15 @@ static sp_error *summarize_heap(const sp_profile *profile)
     }
     double max_rss = facts_of_profile(profile).of[FACT_MAX_RSS].number;
     say("heap%s: %s at its peak (peak resident size %s); %s allocated, %s in use at the end",
-        runs > 1 ? ", a run" : "", sizes[0].text,
+        runs > 1 ? ", per run" : "", sizes[0].text,
         max_rss > 0 ? format_value(max_rss, "bytes").text : "not known", sizes[1].text,
         sizes[2].text);
     return NULL;
 }
 
-static sp_error *summarize(const struct request *request, const struct recording *sum)
+static sp_error *summarize(const struct progress *progress, const struct recording *sum)
 {
+    const struct request *request = progress->request;
     SCOPED_STACKS stacks = {0};
     SCOPED_WARNINGS warnings = {0};
     TRY(stacks_build(sum->profile, &(struct stack_options){0}, &stacks));
@@ -295,6 +300,11 @@ static sp_error *summarize(const struct request *request, const struct recording
     if (sum->timed_out && request->record.command)
         say("the time was up, so the command was sent SIGTERM%s",
             sum->is_left_running ? "; it is still running" : "");
+    size_t count = 0;
+    vec_each (warning, &warnings.list)
+        if (interner_find(&progress->alerts, warning->message, strlen(warning->message)) == NO_ID)
+            warnings.list.items[count++] = *warning;
+    warnings.list.count = count;
     say_warnings(&warnings);
     SCOPED_TEXT file = {0};
     if (!equal(request->output, DEFAULT_PROFILE)) {
@@ -307,11 +317,10 @@ static sp_error *summarize(const struct request *request, const struct recording
 }
 
 /*
- * Stands in for the summary's warnings. The shell sees our exit status and not the command's death,
- * so even a quiet recorder says what the shell would have said: shells leave out only SIGINT and
- * SIGPIPE.
+ * Used when there is no summary. The shell sees sprec's exit status, not the command's death, so
+ * even with -q this reports what a shell would: every fatal signal but SIGINT and SIGPIPE.
  */
-static sp_error *say_outcome(const struct request *request, const struct recording *last)
+static sp_error *say_outcome(const struct recording *last)
 {
     SCOPED_WARNINGS warnings = {0};
     struct outcomes outcomes = {0};
@@ -319,8 +328,8 @@ static sp_error *say_outcome(const struct request *request, const struct recordi
     TRY(warn_of_outcomes(&warnings, &outcomes));
     bool is_notable_death = last->signal != SIGINT && last->signal != SIGPIPE;
     vec_each (warning, &warnings.list)
-        if (!request->quiet || (is_notable_death && equal(warning->code, "signal")))
-            say("warning: %s", warning->message);
+        if (!is_quiet() || (is_notable_death && equal(warning->code, "signal")))
+            say_always("warning: %s", warning->message);
     return NULL;
 }
 
@@ -329,6 +338,7 @@ static void progress_free(struct progress *progress)
     vec_each (earlier, &progress->earlier)
         sp_profile_free(*earlier);
     vec_free(&progress->earlier);
+    interner_free(&progress->alerts);
     destination_free(&progress->destination);
 }
 
@@ -366,15 +376,13 @@ static sp_error *record_runs(const struct record_options *options, struct progre
         *sum = latest;
         if (error || run == request->repeat || latest.exit_status || latest.interrupted) {
             if (run < request->repeat && run > (error != NULL))
-                say("stopped after %" PRIu64 " of %" PRIu64 " runs", run - (error != NULL),
-                    request->repeat);
+                say_always("stopped after %" PRIu64 " of %" PRIu64 " runs", run - (error != NULL),
+                           request->repeat);
             return error_first(error, add_earlier_runs(progress, &sum->profile));
         }
         TRY(vec_push(&progress->earlier, TAKE(sum->profile)));
-        if (!request->quiet)
-            show_progress("run %" PRIu64 " of %" PRIu64, run + 1, request->repeat);
-        /* A run's own first checkpoint is a whole interval away. */
-        if (monotonic_ns() - progress->checkpoint_ns > 2 * NS_PER_S)
+        show_progress("run %" PRIu64 " of %" PRIu64, run + 1, request->repeat);
+        if (monotonic_ns() - progress->checkpoint_ns > REPEAT_CHECKPOINT_NS)
             succeeded(checkpoint_between_runs(progress));
     }
 }
@@ -397,16 +405,16 @@ static sp_error *run(struct request *request, struct recording *result, int argc
         error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
         error = error_first(error, destination_write(&progress.destination, result->profile));
-    if (result->profile && (error || request->quiet || request->record.every_ns))
-        error = error_first(error, say_outcome(request, result));
+    if (result->profile && (error || is_quiet() || request->record.every_ns))
+        error = error_first(error, say_outcome(result));
     if (request->record.every_ns) {
-        if (!error && !request->quiet)
+        if (!error)
             say("wrote %zu profile%s in %s; sprep sums a folder, or shows one",
                 progress.intervals + 1, progress.intervals ? "s" : "", request->output);
         return error;
     }
     request->output = progress.destination.path;
-    return error || request->quiet ? error : summarize(request, result);
+    return error || is_quiet() ? error : summarize(&progress, result);
 }
 
 /* A shell ends its loop or list only if its child dies of Ctrl-C, and not if it exits with 130. */

@@ -3,7 +3,7 @@
 
 #include "libsample/analysis/source/instructions.h"
 
-enum { USUAL_FUNCTIONS = 5 };
+enum { DEFAULT_FUNCTIONS = 5 };
 
 static sp_error *add_source_line(struct sources *sources, struct table *table,
                                  const struct instruction_row *place)
@@ -25,8 +25,8 @@ static sp_error *write_table(const struct report *report, struct sources *source
                              const struct instructions *instructions)
 {
     static const struct column columns[] = {
-        {"In itself", COLUMN_DETAIL}, {"share", COLUMN_NUMBER},   {"With callees", COLUMN_DETAIL},
-        {"share", COLUMN_NUMBER},     {"Address", COLUMN_NUMBER}, {"Instruction", COLUMN_CODE}};
+        {"Self", COLUMN_DETAIL},  {"share", COLUMN_NUMBER},   {"Inclusive", COLUMN_DETAIL},
+        {"share", COLUMN_NUMBER}, {"Address", COLUMN_NUMBER}, {"Instruction", COLUMN_CODE}};
     SCOPED_TABLE(table, columns);
     const struct stacks *stacks = &report->view.stacks;
     vec_each (row, &instructions->rows) {
@@ -62,7 +62,7 @@ sp_error *show_assembly(struct report *report, const char *regex)
     SCOPED_MACHINE_CODE code = {0};
     TRY(machine_code_query(stacks, &report->load->read.paths, regex, &report->view.warnings,
                            &code));
-    size_t shown = MIN(code.pieces.count, report_limit(report, USUAL_FUNCTIONS));
+    size_t shown = MIN(code.pieces.count, report_limit(report, DEFAULT_FUNCTIONS));
     report_begin(report);
     struct records records = {0};
     if (report->format != FORMAT_TEXT)
@@ -80,6 +80,6 @@ sp_error *show_assembly(struct report *report, const char *regex)
     }
     if (records.stream)
         records_end(&records);
-    report_more_functions(report, code.pieces.count - shown);
+    report_more(report, code.pieces.count - shown, " functions match");
     return warn_of_sources(&report->view.warnings, &sources);
 }

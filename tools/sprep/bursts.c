@@ -1,4 +1,4 @@
-/* --bursts, and the line about them in the usual report. */
+/* --bursts, and the line about them in the default report. */
 #include "report.h"
 
 #include "libsample/analysis/select/time_range.h"
@@ -6,7 +6,7 @@
 #include "libsample/analysis/timeline/bursts.h"
 #include "tools/common/shorten.h"
 
-enum { USUAL_ROWS = 15, NAME_IN_PROSE = 60 };
+enum { DEFAULT_ROWS = 15, NAME_IN_PROSE = 60 };
 
 static struct formatted length_of(const struct stay *burst)
 {
@@ -60,18 +60,17 @@ sp_error *show_bursts(struct report *report)
     TRY(lanes_build(&report->view.stacks, &report->view.warnings, &lanes));
     TRY(bursts_find(&report->view.stacks, &lanes, &bursts));
     size_t all = bursts.count;
-    bursts.count = MIN(all, report_limit(report, USUAL_ROWS));
+    bursts.count = MIN(all, report_limit(report, DEFAULT_ROWS));
     report_begin(report);
     if (report->format != FORMAT_TEXT)
         write_records(report, &bursts);
     else if (!all)
         print_line(&report->terminal, STYLE_NONE,
-                   "No bursts: no call was seen to break into a thread's usual work for 20 ms or "
-                   "more, and far longer than the rest of the run explains.");
+                   "No bursts: no call interrupted a thread's typical work for 20 ms or more, and "
+                   "for far longer than the rest of the run explains.");
     else
         TRY(write_table(report, &bursts));
-    if (report->format == FORMAT_TEXT && bursts.count < all)
-        print_line(&report->terminal, STYLE_DIM, "%zu more; -n 0 shows all.", all - bursts.count);
+    report_more(report, all - bursts.count, "");
     return NULL;
 }
 
@@ -79,13 +78,13 @@ sp_error *mention_large_burst(struct report *report)
 {
     const struct stacks *stacks = &report->view.stacks;
     SCOPED_LANES lanes = {0};
-    SCOPED_WARNINGS of_times = {0};
+    SCOPED_WARNINGS ignored = {0};
     SCOPED_TEXT plain = {0};
     SCOPED_TEXT name = {0};
     struct stay burst;
     if (report->format != FORMAT_TEXT || !profile_has_timeline(stacks->profile) ||
         !equal(stacks->type.unit, "nanoseconds") ||
-        !succeeded(lanes_build(stacks, &of_times, &lanes)))
+        !succeeded(lanes_build(stacks, &ignored, &lanes)))
         return NULL;
     TRY(large_burst_find(stacks, &lanes, &burst));
     if (!burst.lane)

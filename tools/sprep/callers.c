@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { USUAL_FUNCTIONS = 10, EDGES_SHOWN = 15 };
+enum { DEFAULT_FUNCTIONS = 10, EDGES_SHOWN = 15 };
 
 static void record_relation(struct records *records, const char *relation, const struct row *of,
                             const char *file, int64_t line, double calls)
@@ -40,7 +40,7 @@ static sp_error *write_edges(const struct report *report, const struct callers *
                              const struct neighbourhood *function, bool callers)
 {
     const struct column columns[] = {
-        {"With callees", COLUMN_NUMBER},
+        {"Inclusive", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
         {all->counts_calls ? "Calls" : NULL, COLUMN_NUMBER},
         {callers ? "Called by" : "Calls to", COLUMN_NAME},
@@ -60,15 +60,14 @@ static sp_error *write_edges(const struct report *report, const struct callers *
                     report->view.stacks.rows.items[edge->caller].library);
     }
     TRY(table_print(&table, &report->terminal));
-    if (count > limit)
-        print_line(&report->terminal, STYLE_DIM, "%zu more; -n 0 shows all.", count - limit);
+    report_more(report, count - MIN(count, limit), "");
     return NULL;
 }
 
 sp_error *show_callers(struct report *report, const char *regex)
 {
     SCOPED_CALLERS all = {0};
-    TRY(callers_query(&report->view.stacks, regex, report_limit(report, USUAL_FUNCTIONS), &all));
+    TRY(callers_query(&report->view.stacks, regex, report_limit(report, DEFAULT_FUNCTIONS), &all));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &all);
@@ -79,6 +78,6 @@ sp_error *show_callers(struct report *report, const char *regex)
         TRY(write_edges(report, &all, function, true));
         TRY(write_edges(report, &all, function, false));
     }
-    report_more_functions(report, all.unlisted);
+    report_more(report, all.unlisted, " functions match");
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* --flat and --inclusive: one row for each function. */
 #include "report.h"
+#include "startup.h"
 
 #include "libsample/analysis/report/flat.h"
 #include "libsample/analysis/select/units.h"
@@ -8,7 +9,7 @@
 
 #include <math.h>
 
-enum { USUAL_ROWS = 25 };
+enum { DEFAULT_ROWS = 25 };
 
 static void write_records(const struct report *report, const struct flat *flat, int granularity)
 {
@@ -49,10 +50,10 @@ static sp_error *write_table(const struct report *report, const struct flat *fla
     const char *error = stacks->precision == PRECISION_SAMPLED ? "+/-" : NULL;
     bool is_place = granularity == BY_LINE || granularity == BY_ADDRESS;
     const struct column columns[] = {
-        {"In itself", COLUMN_NUMBER},
+        {"Self", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
         {error, COLUMN_DETAIL},
-        {"With callees", COLUMN_NUMBER},
+        {"Inclusive", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
         {error, COLUMN_DETAIL},
         {granularity == BY_ADDRESS ? "Offset" : NULL, COLUMN_WORD},
@@ -92,8 +93,36 @@ static void write_idle_threads(const struct report *report, const struct idle_th
                    text_string(&idle->names));
     if (stacks->kind == METRIC_KIND_WALL &&
         succeeded(sp_profile_find_metric(stacks->profile, METRIC_ELAPSED, &column)))
-        print_line(&report->terminal, STYLE_DIM,
-                   "This adds up all threads; --metric elapsed shows what the run waited for.");
+        print_line(
+            &report->terminal, STYLE_DIM,
+            "This is the sum of all threads; --metric elapsed shows what the run waited for.");
+}
+
+/* The startup rows that were taken off the top of the table. */
+struct omitted {
+    size_t count;
+    const char *first;
+};
+
+/* Cuts a table of all rows to its first `limit` that are not startup code. */
+static sp_error *omit_startup(const struct stacks *stacks, size_t limit, struct flat *flat,
+                              struct omitted *omitted)
+{
+    SCOPED_MEMORY row_flags is_startup = {0};
+    TRY(startup_rows_find(stacks, &is_startup));
+    size_t listed = 0;
+    vec_each (row, &flat->rows) {
+        if (listed == limit) {
+            flat->unlisted++;
+            flat->unlisted_self += row->self;
+        } else if (!is_startup.items[row->row]) {
+            flat->rows.items[listed++] = *row;
+        } else if (!omitted->count++) {
+            omitted->first = stacks->rows.items[row->row].name;
+        }
+    }
+    flat->rows.count = listed;
+    return NULL;
 }
 
 sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_options *options)
@@ -101,10 +130,17 @@ sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_
     int granularity = options->stacks.granularity;
     SCOPED_FLAT flat = {0};
     SCOPED_IDLE_THREADS idle = {0};
-    if (report->format == FORMAT_TEXT && report->rows && !filters_pick_samples(&options->filters))
+    struct omitted omitted = {0};
+    size_t limit = report_limit(report, DEFAULT_ROWS);
+    bool is_summary = report->format == FORMAT_TEXT && report->rows,
+         omits_startup =
+             is_summary && by_inclusive && granularity != BY_FILE && granularity != BY_LIBRARY;
+    if (is_summary && !filters_pick_samples(&options->filters))
         TRY(idle_threads_find(&report->view.stacks, &idle));
     TRY(flat_query_without(&report->view.stacks, idle.has_sample.items, by_inclusive,
-                           report_limit(report, USUAL_ROWS), &flat));
+                           omits_startup ? SIZE_MAX : limit, &flat));
+    if (omits_startup)
+        TRY(omit_startup(&report->view.stacks, limit, &flat, &omitted));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &flat, granularity);
@@ -112,9 +148,12 @@ sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_
     }
     TRY(write_table(report, &flat, granularity));
     if (flat.unlisted)
+        print_line(&report->terminal, STYLE_DIM, "%zu more rows have %.1f%% self; -n 0 shows all.",
+                   flat.unlisted, stacks_percent(&report->view.stacks, flat.unlisted_self));
+    if (omitted.count)
         print_line(&report->terminal, STYLE_DIM,
-                   "%zu more rows have %.1f%% in themselves; -n 0 shows all.", flat.unlisted,
-                   stacks_percent(&report->view.stacks, flat.unlisted_self));
+                   "Left out %zu startup row%s, such as %s; -n 0 shows all.", omitted.count,
+                   omitted.count == 1 ? "" : "s", omitted.first);
     write_idle_threads(report, &idle);
     return NULL;
 }

@@ -6,7 +6,7 @@
 #include "libsample/analysis/timeline/growth.h"
 #include "tools/common/strips.h"
 
-enum { HEIGHT = 12, USUAL_CELLS = 100, FEWEST_CELLS = 20, SCALE_WIDTH = 9 };
+enum { HEIGHT = 12, DEFAULT_CELLS = 100, MIN_CELLS = 20, SCALE_WIDTH = 9 };
 
 static const struct row others = {.name = "[others]", .file = "", .library = ""};
 
@@ -39,7 +39,7 @@ static int compare_by_area(const void *left, const void *right, void *context)
     return 2 * COMPARE(areas[b], areas[a]) + COMPARE(a, b);
 }
 
-/* What stays longest lies lowest, so that what comes and goes does not move it. */
+/* Stacks the longest-lived memory at the bottom, where short-lived memory does not shift it. */
 static void order_keys(const struct growth *growth, uint32_t order[GROWTH_KEYS])
 {
     double areas[GROWTH_KEYS] = {0};
@@ -91,7 +91,7 @@ static sp_error *write_legend(const struct report *report, const struct stacks *
                               const struct activity *activity)
 {
     static const struct column columns[] = {{"Key", COLUMN_WORD},
-                                            {"At most", COLUMN_NUMBER},
+                                            {"Peak", COLUMN_NUMBER},
                                             {"Function", COLUMN_NAME},
                                             {"Where", COLUMN_ASIDE}};
     SCOPED_TABLE(table, columns);
@@ -110,13 +110,13 @@ sp_error *show_growth(struct report *report, const struct view_options *options)
 {
     SCOPED_VIEW whole = {0};
     SCOPED_GROWTH growth = {0};
-    struct view_options of_all_time = *options;
+    struct view_options without_range = *options;
     size_t columns = report->terminal.width,
            cells = columns == SIZE_MAX || report->format != FORMAT_TEXT
-                       ? USUAL_CELLS
-                       : MAX(columns, (size_t)FEWEST_CELLS + SCALE_WIDTH + 1) - SCALE_WIDTH - 1;
-    of_all_time.filters.time = NULL;
-    TRY(view_open(&whole, report->view.stacks.profile, &of_all_time));
+                       ? DEFAULT_CELLS
+                       : MAX(columns, (size_t)MIN_CELLS + SCALE_WIDTH + 1) - SCALE_WIDTH - 1;
+    without_range.filters.time = NULL;
+    TRY(view_open(&whole, report->view.stacks.profile, &without_range));
     TRY(growth_query(&whole.stacks, selected_range(&report->view.stacks.selection), cells,
                      &report->view.warnings, &growth));
     report_begin(report);
@@ -127,9 +127,8 @@ sp_error *show_growth(struct report *report, const struct view_options *options)
     TRY(write_chart(&report->terminal, &growth));
     TRY(write_legend(report, &whole.stacks, &growth.activity));
     print_line(&report->terminal, STYLE_DIM,
-               "A column is %s, and shows the most that was in use, by the function that allocated "
-               "it; * is all others. "
-               "--metric cpu shows the threads.",
+               "A column is %s, and shows the peak in use, by allocating function; * is all "
+               "others. --metric cpu shows the threads.",
                format_value(growth.activity.cell_us * NS_PER_US, "nanoseconds").text);
     return NULL;
 }

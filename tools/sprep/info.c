@@ -4,7 +4,7 @@
 #include "libsample/analysis/report/info.h"
 #include "tools/common/advice.h"
 
-enum { USUAL_VARIANTS = 3, USUAL_BINARIES = 10 };
+enum { DEFAULT_VARIANTS = 3, DEFAULT_BINARIES = 10, KEY_WIDTH = 15 };
 
 static void write_records(const struct report *report, const struct info *info)
 {
@@ -20,7 +20,8 @@ static void write_records(const struct report *report, const struct info *info)
 static void write_entry(const struct report *report, const char *key, const char *value)
 {
     if (*value)
-        print_line(&report->terminal, STYLE_NONE, "%-15s %s", key, value);
+        print_indented(&report->terminal, KEY_WIDTH + 1, STYLE_NONE, "%-*s %s", KEY_WIDTH, key,
+                       value);
 }
 
 static void write_sheet(const struct report *report, const struct info *info)
@@ -28,12 +29,16 @@ static void write_sheet(const struct report *report, const struct info *info)
     vec_each (row, &info->rows) {
         write_entry(report, row->key, row->value);
         if (row->unlisted)
-            print_line(&report->terminal, STYLE_DIM, "%-15s %zu more; -n 0 shows all.", "",
+            print_line(&report->terminal, STYLE_DIM, "%*s %zu more; -n 0 shows all.", KEY_WIDTH, "",
                        row->unlisted);
     }
     SCOPED_TEXT text = {0};
-    vec_each (warning, &report->view.warnings.list)
-        write_entry(report, "warning", advised_warning(&text, warning));
+    vec_each (warning, &report->view.warnings.list) {
+        write_entry(report, "warning", warning_headline(&text, warning));
+        const char *detail;
+        for (size_t i = 0; (detail = warning_detail(&text, warning, i)); i++)
+            write_entry(report, "", detail);
+    }
     if (!report->view.warnings.list.count)
         write_entry(report, "warnings", "none");
 }
@@ -41,8 +46,8 @@ static void write_sheet(const struct report *report, const struct info *info)
 sp_error *show_info(struct report *report)
 {
     SCOPED_INFO info = {0};
-    struct info_limits limits = {report_limit(report, USUAL_VARIANTS),
-                                 report_limit(report, USUAL_BINARIES)};
+    struct info_limits limits = {report_limit(report, DEFAULT_VARIANTS),
+                                 report_limit(report, DEFAULT_BINARIES)};
     TRY(info_query(&report->view, limits, &info));
     report_begin(report);
     (report->format == FORMAT_TEXT ? write_sheet : write_records)(report, &info);

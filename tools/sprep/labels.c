@@ -3,7 +3,7 @@
 
 #include "libsample/analysis/report/labels.h"
 
-enum { USUAL_ROWS = 25 };
+enum { DEFAULT_ROWS = 25 };
 
 static void write_records(const struct report *report, const struct label_groups *groups,
                           size_t shown)
@@ -30,7 +30,7 @@ static sp_error *write_table(const struct report *report, const char *key,
     struct column columns[FIRST_STATE + STATE_NAME_COUNT + 2] = {
         {"Total", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
-        [FIRST_STATE + STATE_NAME_COUNT] = {key, COLUMN_NAME},
+        [FIRST_STATE + STATE_NAME_COUNT] = {key, COLUMN_COMMAND},
         {groups->has_names ? "Name" : NULL, COLUMN_WORD}};
     for (size_t i = 0; groups->has_states && i < shown; i++)
         for (size_t state = 0; state < STATE_NAME_COUNT; state++)
@@ -57,15 +57,13 @@ sp_error *show_by_label(struct report *report, const char *key)
 {
     SCOPED_LABEL_GROUPS groups = {0};
     TRY(labels_query(&report->view.stacks, key, &groups));
-    size_t limit = report_limit(report, USUAL_ROWS), shown = MIN(groups.rows.count, limit);
+    size_t limit = report_limit(report, DEFAULT_ROWS), shown = MIN(groups.rows.count, limit);
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &groups, shown);
         return NULL;
     }
     TRY(write_table(report, key, &groups, shown));
-    if (shown < groups.rows.count)
-        print_line(&report->terminal, STYLE_DIM, "%zu more; -n 0 shows all.",
-                   groups.rows.count - shown);
+    report_more(report, groups.rows.count - shown, "");
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include "libsample/analysis/select/units.h"
 #include "libsample/analysis/timeline/locks.h"
 
-enum { USUAL_LOCKS = 10, PARTS_SHOWN = 5 };
+enum { DEFAULT_LOCKS = 10, PARTS_SHOWN = 5 };
 
 static void record_lock(struct records *records, const char *relation, const struct lock *lock,
                         const struct lock_part *part)
@@ -40,8 +40,8 @@ static sp_error *write_parts(const struct report *report, const struct lock *loc
 {
     const lock_part_vec *parts = holds ? &lock->holders : &lock->waiters;
     const struct column columns[] = {{"Time", COLUMN_NUMBER},
-                                     {"of it", COLUMN_NUMBER},
-                                     {holds ? "Its holder was in" : "Waited in", COLUMN_NAME},
+                                     {"share", COLUMN_NUMBER},
+                                     {holds ? "Holder was in" : "Waited in", COLUMN_NAME},
                                      {"At", COLUMN_WORD},
                                      {holds ? "State" : NULL, COLUMN_WORD}};
     SCOPED_TABLE(table, columns);
@@ -56,8 +56,7 @@ static sp_error *write_parts(const struct report *report, const struct lock *loc
         table_cell(&table, "%s%s%s", part->state, *part->awaited ? " on " : "", part->awaited);
     }
     TRY(table_print(&table, &report->terminal));
-    if (shown < parts->count)
-        print_line(&report->terminal, STYLE_DIM, "%zu more; -n 0 shows all.", parts->count - shown);
+    report_more(report, parts->count - shown, "");
     return NULL;
 }
 
@@ -88,18 +87,15 @@ static void write_footer(const struct report *report, const struct locks *locks,
     else if (!locks->list.count)
         print_line(terminal, STYLE_NONE,
                    "No thread was seen asleep on a lock in memory; locks on files are not listed.");
-    else if (shown < locks->list.count)
-        print_line(terminal, STYLE_DIM, "%zu more locks; -n 0 shows all.",
-                   locks->list.count - shown);
+    report_more(report, locks->list.count - shown, " locks");
     if (locks->list.count && !profile_has_timeline(report->view.stacks.profile))
         print_line(terminal, STYLE_DIM,
-                   "The profile has no times, so what the holders did is not known.");
+                   "The profile has no timeline, so what the holders did is not known.");
     if (locks->idle)
-        print_line(
-            terminal, STYLE_DIM,
-            "%s at condition variables, barriers and other futexes that are no locks is left out; "
-            "--by-label lock has it.",
-            format_value((double)locks->idle, "nanoseconds").text);
+        print_line(terminal, STYLE_DIM,
+                   "%s at condition variables, barriers and other non-lock futexes is left out; "
+                   "--by-label lock has it.",
+                   format_value((double)locks->idle, "nanoseconds").text);
 }
 
 static sp_error *check_metric(const struct stacks *stacks)
@@ -107,7 +103,7 @@ static sp_error *check_metric(const struct stacks *stacks)
     size_t column;
     if (!succeeded(sp_profile_find_metric(stacks->profile, METRIC_WALL, &column)))
         return error_argument("the profile has no waits, so no locks; record with sprec --wall");
-    return column == stacks->metric ? NULL : error_usage("--locks goes with the metric wall");
+    return column == stacks->metric ? NULL : error_usage("--locks needs the metric wall");
 }
 
 sp_error *show_locks(struct report *report, const struct view_options *options)
@@ -122,7 +118,7 @@ sp_error *show_locks(struct report *report, const struct view_options *options)
     TRY(check_metric(stacks));
     TRY(view_open(&all, stacks->profile, &wider));
     TRY(locks_query(stacks, &all.stacks, &report->view.warnings, &locks));
-    size_t shown = MIN(locks.list.count, report_limit(report, USUAL_LOCKS));
+    size_t shown = MIN(locks.list.count, report_limit(report, DEFAULT_LOCKS));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &locks, shown);

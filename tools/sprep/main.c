@@ -18,41 +18,41 @@ static sp_error *declare(struct command_line *line, struct request *request, str
     const struct option_spec specs[] = {
         HEADING("Views"),
         {OPTION_FLAG, 0, "flat", NULL, &request->flat,
-         .help = "functions by their own cost (the default)"},
+         .help = "functions by self cost (the default)"},
         {OPTION_FLAG, 0, "inclusive", NULL, &request->inclusive,
-         .help = "functions by their cost with all that they call"},
+         .help = "functions by inclusive cost: self plus callees"},
         {OPTION_FLAG, 0, "annotate", NULL, &request->annotate,
          .help = "the source of the hottest functions, line by line"},
         {OPTION_TEXT, 0, "source", "REGEX", &request->source,
          .help = "the source of the matching functions"},
         {OPTION_TEXT, 0, "asm", "REGEX", &request->assembly,
-         .help = "their instructions; this needs the binary"},
+         .help = "the instructions of the matching functions; needs the binary"},
         {OPTION_TEXT, 0, "callers", "REGEX", &request->callers,
-         .help = "who calls them, and what they call"},
+         .help = "the callers and callees of the matching functions"},
         {OPTION_FLAG, 0, "tree", NULL, &request->tree, .help = "the call tree"},
         {OPTION_FLAG, 0, "traces", NULL, &request->traces, .help = "the heaviest whole stacks"},
         {OPTION_FLAG, 0, "timeline", NULL, &request->timeline,
-         .help = "what each thread did, and when; of a heap, its size"},
-        {OPTION_FLAG, 0, "bursts", NULL, &request->bursts, .help = "stalls that the sums hide"},
+         .help = "what each thread did, and when; for a heap, its size over time"},
+        {OPTION_FLAG, 0, "bursts", NULL, &request->bursts, .help = "brief stalls that totals hide"},
         {OPTION_FLAG, 0, "locks", NULL, &request->locks,
          .help = "contended locks and their holders, after sprec --wall"},
         {OPTION_TEXT, 0, "by-label", "KEY", &request->label,
-         .help = "the total by thread, process, comm, state, run or another label"},
+         .help = "the total by thread, process, command, comm, state, run or another label"},
         {OPTION_FLAG, 0, "info", NULL, &request->info,
-         .help = "how the profile was made, and how far to trust it"},
+         .help = "how the profile was made, and every warning with its remedy"},
         HEADING("Output"),
         {OPTION_CHOICE, 0, "by", "function|line|file|library|address",
          &request->view.stacks.granularity, .help = "what a row is, in --flat and --inclusive"},
         {OPTION_FLAG, 0, "invert", NULL, &request->invert,
          .help = "start --tree from the innermost functions"},
         {OPTION_FLAG, 0, "random", NULL, &request->random,
-         .help = "draw --traces at random, by weight"},
+         .help = "pick --traces at random, weighted by cost"},
         {OPTION_COUNT, 'n', "rows", "ROWS", &report->rows,
          "how many rows or functions to show; 0 for all", 0, 1e15},
         {OPTION_CHOICE, 0, "format", "text|json|csv", &report->format,
          .help = "JSON and CSV have every row unless -n is given"},
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
-         .help = "write there instead of to standard output"},
+         .help = "write to FILE instead of standard output"},
     };
     TRY(declare_options(line, specs));
     return declare_view_options(line, &request->view);
@@ -141,7 +141,7 @@ static sp_error *run(int argc, char **argv)
         json_finish(output.stream, &report.view.warnings);
     TRY(output_commit(&output));
     if (!request.info || report.format != FORMAT_TEXT)
-        say_warnings(&report.view.warnings);
+        say_view_warnings(&report.view.warnings, &line, &request.view);
     return NULL;
 }
 

@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-size_t report_limit(const struct report *report, size_t usual)
+size_t report_limit(const struct report *report, size_t default_rows)
 {
     if (report->rows == ROWS_NOT_GIVEN)
-        return report->format == FORMAT_TEXT ? usual : SIZE_MAX;
+        return report->format == FORMAT_TEXT ? default_rows : SIZE_MAX;
     return report->rows ? (size_t)report->rows : SIZE_MAX;
 }
 
@@ -27,19 +27,19 @@ void record_row(struct records *records, const struct row *row, const char *file
     record_integer(records, inclusive);
 }
 
-static void write_rule(const struct report *report, struct path_basis basis)
+static void write_path_note(const struct report *report, struct path_basis basis)
 {
     const struct stacks *stacks = &report->view.stacks;
     double shared = stacks_percent(stacks, basis.shared);
     if (basis.known + basis.guessed > 0)
         print_line(&report->terminal, STYLE_DIM,
-                   "The critical path: each instant goes to what the run's end was waiting for. "
-                   "%.0f%% of it rests on a guess.",
+                   "The critical path: time is charged to what the end of the run was waiting for. "
+                   "%.0f%% of it is guessed.",
                    stacks_percent(stacks, basis.guessed));
     if (shared >= SLIGHT_PERCENT)
         print_line(&report->terminal, STYLE_DIM,
-                   "For %.0f%% of the time there was no end to wait for, and each instant is "
-                   "shared among the threads that ran.",
+                   "For %.0f%% of the time there was no end to wait for; that time is split among "
+                   "the running threads.",
                    shared);
 }
 
@@ -66,7 +66,7 @@ void report_begin(const struct report *report)
     struct path_basis basis = path_basis_of(stacks);
     if (report->format == FORMAT_TEXT) {
         print_line(&report->terminal, STYLE_BOLD, "%s", text_string(&report->view.title));
-        write_rule(report, basis);
+        write_path_note(report, basis);
     } else if (report->format == FORMAT_JSON) {
         json_begin(stream, stacks->type);
         if (basis.known || basis.guessed || basis.shared)
@@ -86,7 +86,7 @@ void report_function_heading(const struct report *report, uint32_t row, const st
 {
     const struct stacks *stacks = &report->view.stacks;
     fputc('\n', report->terminal.stream);
-    print_line(&report->terminal, STYLE_BOLD, "%s: %s (%.1f%%) in itself, %s (%.1f%%) with callees",
+    print_line(&report->terminal, STYLE_BOLD, "%s: %s (%.1f%%) self, %s (%.1f%%) inclusive",
                stacks->rows.items[row].name,
                format_value((double)total->self, stacks->type.unit).text,
                stacks_percent(stacks, total->self),
@@ -94,9 +94,8 @@ void report_function_heading(const struct report *report, uint32_t row, const st
                stacks_percent(stacks, total->inclusive));
 }
 
-void report_more_functions(const struct report *report, size_t count)
+void report_more(const struct report *report, size_t count, const char *what)
 {
     if (count && report->format == FORMAT_TEXT)
-        print_line(&report->terminal, STYLE_DIM, "%zu more functions match; -n 0 shows all.",
-                   count);
+        print_line(&report->terminal, STYLE_DIM, "%zu more%s; -n 0 shows all.", count, what);
 }

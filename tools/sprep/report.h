@@ -1,4 +1,12 @@
-/* What sprep's views share. */
+/*
+ * sprep prints one view of a profile. main.c loads the inputs, applies the filters, and calls one
+ * show_*() function, each of which has its own file. A view runs a query from libsample/analysis,
+ * calls report_begin(), and writes a table or JSON or CSV records. Warnings collect in the view,
+ * and are printed last.
+ *
+ * Nothing is written before report_begin(), so a bad request gives only an error. Text may leave
+ * rows out, and then says so in a footer; JSON and CSV have every row unless -n is given.
+ */
 #pragma once
 
 #include "libsample/analysis/report/totals.h"
@@ -18,24 +26,25 @@ struct report {
     uint64_t rows;
 };
 
-/* Starts the output. A view calls it once nothing can be wrong with the request any more. */
+/* Writes the title, or the start of the JSON object. */
 void report_begin(const struct report *report);
-/* How many rows to show: -n, or else `usual` in text and all otherwise. */
-size_t report_limit(const struct report *report, size_t usual);
+/* How many rows to show: -n, or else `default_rows` in text and all otherwise. */
+size_t report_limit(const struct report *report, size_t default_rows);
 struct records report_records(const struct report *report, const char *keys);
 void record_row(struct records *records, const struct row *row, const char *file, int64_t self,
                 int64_t inclusive);
 void report_function_heading(const struct report *report, uint32_t row, const struct total *total);
-void report_more_functions(const struct report *report, size_t count);
+/* The footer "N more WHAT; -n 0 shows all.", in text and if `count` is not 0. */
+void report_more(const struct report *report, size_t count, const char *what);
 
 MUST_USE sp_error *show_flat(struct report *report, bool by_inclusive,
                              const struct view_options *options);
-/* With no pattern, the hottest functions. */
+/* With no pattern, shows the hottest functions. */
 MUST_USE sp_error *show_source(struct report *report, const char *regex);
 MUST_USE sp_error *show_assembly(struct report *report, const char *regex);
 MUST_USE sp_error *show_callers(struct report *report, const char *regex);
 MUST_USE sp_error *show_tree(struct report *report, bool inverted);
-/* The rows must be lines. */
+/* The granularity must be BY_LINE. */
 MUST_USE sp_error *show_traces(struct report *report, bool at_random);
 MUST_USE sp_error *show_by_label(struct report *report, const char *key);
 MUST_USE sp_error *show_info(struct report *report);

@@ -34,7 +34,7 @@ static sp_error *write_records(const struct report *report, struct sources *sour
 static sp_error *write_hottest(const struct report *report, struct sources *sources,
                                const line_total_vec *by_cost)
 {
-    static const struct column columns[] = {{"In itself", COLUMN_NUMBER},
+    static const struct column columns[] = {{"Self", COLUMN_NUMBER},
                                             {"share", COLUMN_NUMBER},
                                             {"Line", COLUMN_WORD},
                                             {"Source", COLUMN_CODE}};
@@ -75,14 +75,14 @@ static void add_line(struct table *table, const struct stacks *stacks,
         table_cell(table, "?");
     table_code(table, line->text         ? line->text
                       : line->number > 0 ? ""
-                                         : "(code that the compiler gave no line)");
+                                         : "(code without a line number)");
 }
 
 static sp_error *write_listing(const struct report *report, const struct listing *listing)
 {
     static const struct column columns[] = {
-        {"In itself", COLUMN_DETAIL}, {"share", COLUMN_NUMBER}, {"With callees", COLUMN_DETAIL},
-        {"share", COLUMN_NUMBER},     {"Line", COLUMN_NUMBER},  {"Source", COLUMN_CODE},
+        {"Self", COLUMN_DETAIL},  {"share", COLUMN_NUMBER}, {"Inclusive", COLUMN_DETAIL},
+        {"share", COLUMN_NUMBER}, {"Line", COLUMN_NUMBER},  {"Source", COLUMN_CODE},
     };
     SCOPED_TABLE(table, columns);
     const struct source_text *source = listing->source;
@@ -128,6 +128,6 @@ sp_error *show_source(struct report *report, const char *regex)
         TRY(write_hottest(report, &sources, &annotation.by_cost));
     for (size_t i = 0; report->format == FORMAT_TEXT && i < annotation.functions.count; i++)
         TRY(write_function(report, &sources, &annotation.functions.items[i]));
-    report_more_functions(report, regex ? annotation.unlisted : 0);
+    report_more(report, regex ? annotation.unlisted : 0, " functions match");
     return warn_of_sources(&report->view.warnings, &sources);
 }

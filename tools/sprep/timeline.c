@@ -5,7 +5,7 @@
 #include "libsample/analysis/timeline/activity.h"
 #include "tools/common/strips.h"
 
-enum { USUAL_LANES = 24, USUAL_CELLS = 100, FEWEST_CELLS = 20, TOTAL_WIDTH = 9 };
+enum { DEFAULT_LANES = 24, DEFAULT_CELLS = 100, MIN_CELLS = 20, TOTAL_WIDTH = 9 };
 
 static void write_records(struct report *report, const struct activity *activity)
 {
@@ -93,12 +93,12 @@ sp_error *show_timeline(struct report *report)
     SCOPED_LANES lanes = {0};
     SCOPED_ACTIVITY activity = {0};
     size_t columns = report->terminal.width, label_width = MIN(columns / 4, (size_t)28),
-           cells = columns == SIZE_MAX || report->format != FORMAT_TEXT
-                       ? USUAL_CELLS
-                       : MAX(columns - MIN(columns, label_width + TOTAL_WIDTH + 2),
-                             (size_t)FEWEST_CELLS);
+           cells =
+               columns == SIZE_MAX || report->format != FORMAT_TEXT
+                   ? DEFAULT_CELLS
+                   : MAX(columns - MIN(columns, label_width + TOTAL_WIDTH + 2), (size_t)MIN_CELLS);
     TRY(lanes_build(stacks, &report->view.warnings, &lanes));
-    TRY(activity_query(stacks, &lanes, cells, report_limit(report, USUAL_LANES), &activity));
+    TRY(activity_query(stacks, &lanes, cells, report_limit(report, DEFAULT_LANES), &activity));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &activity);
@@ -107,13 +107,12 @@ sp_error *show_timeline(struct report *report)
     TRY(write_strips(report, &activity, label_width));
     TRY(write_legend(report, &activity));
     print_line(&report->terminal, STYLE_DIM,
-               "A cell is %s, and shows the function that filled most of it; . is a cell that is "
-               "mostly empty, "
-               "* and - are other work and waits. --time FROM:TO zooms in.",
+               "A cell is %s, and shows the function that filled most of it; . is mostly empty, * "
+               "is other work and - other waits. --time FROM:TO zooms in.",
                format_value(activity.cell_us * NS_PER_US, "nanoseconds").text);
     if (stacks_percent(stacks, llround(lanes.untimed)) >= SLIGHT_PERCENT)
         print_line(&report->terminal, STYLE_DIM,
-                   "%.0f%% of the total has no known time, and is in no lane.",
+                   "%.0f%% of the total has no timestamp, and is in no lane.",
                    stacks_percent(stacks, llround(lanes.untimed)));
     return NULL;
 }

@@ -1,10 +1,10 @@
-/* --traces: the heaviest whole stacks, or some drawn by weight. */
+/* --traces: the heaviest whole stacks, or a weighted random sample of them. */
 #include "report.h"
 
 #include "libsample/analysis/report/traces.h"
 #include "libsample/analysis/select/units.h"
 
-enum { USUAL_TRACES = 5 };
+enum { DEFAULT_TRACES = 5 };
 
 static sp_error *write_trace(const struct report *report, const struct whole_stack *stack)
 {
@@ -43,8 +43,9 @@ sp_error *show_traces(struct report *report, bool at_random)
 {
     SCOPED_TRACES traces = {0};
     struct random random = random_from_system();
-    size_t limit = at_random && report->rows == ROWS_NOT_GIVEN ? USUAL_TRACES
-                                                               : report_limit(report, USUAL_TRACES);
+    size_t limit = at_random && report->rows == ROWS_NOT_GIVEN
+                       ? DEFAULT_TRACES
+                       : report_limit(report, DEFAULT_TRACES);
     TRY(traces_query(&report->view.stacks, at_random ? &random : NULL, limit, &traces));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
@@ -53,8 +54,6 @@ sp_error *show_traces(struct report *report, bool at_random)
     }
     vec_each (stack, &traces.stacks)
         TRY(write_trace(report, stack));
-    if (traces.unlisted)
-        print_line(&report->terminal, STYLE_DIM, "%zu more stacks; -n 0 shows all.",
-                   traces.unlisted);
+    report_more(report, traces.unlisted, " stacks");
     return NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "libsample/analysis/report/outline.h"
 
-enum { USUAL_NODES = 60 };
+enum { DEFAULT_NODES = 60 };
 
 static void write_records(const struct report *report, const struct outline *outline)
 {
@@ -28,8 +28,8 @@ static sp_error *add_row(struct table *table, const struct stacks *stacks, struc
         indents->items[depth] = indents->items[depth - 1] + (node.is_branch || depth == 1 ? 2 : 0);
     SCOPED_TEXT name = {0};
     text_printf(&name, "%s%s", node.is_branch ? "+ " : "", stacks->rows.items[node.row].name);
-    int64_t own = !inverted ? node.self : depth ? 0 : node.total;
-    table_row(table, style_for_share(stacks_percent(stacks, own)));
+    int64_t self = !inverted ? node.self : depth ? 0 : node.total;
+    table_row(table, style_for_share(stacks_percent(stacks, self)));
     table_share(table, stacks, node.total);
     table_share(table, stacks, node.self);
     table_name(table, indents->items[depth] - (node.is_branch ? 2 : 0), text_string(&name));
@@ -41,9 +41,9 @@ static sp_error *write_table(const struct report *report, const struct outline *
 {
     const struct stacks *stacks = &report->view.stacks;
     const struct column columns[] = {
-        {inverted ? "Through" : "With callees", COLUMN_NUMBER},
+        {inverted ? "Through" : "Inclusive", COLUMN_NUMBER},
         {"share", COLUMN_NUMBER},
-        {inverted ? NULL : "In itself", COLUMN_DETAIL},
+        {inverted ? NULL : "Self", COLUMN_DETAIL},
         {inverted ? NULL : "share", COLUMN_DETAIL},
         {inverted ? "Function, then its callers" : "Function", COLUMN_NAME}};
     SCOPED_TABLE(table, columns);
@@ -66,7 +66,7 @@ sp_error *show_tree(struct report *report, bool inverted)
 {
     SCOPED_OUTLINE outline = {0};
     struct outline_request request = {.inverted = inverted,
-                                      .limit = report_limit(report, USUAL_NODES),
+                                      .limit = report_limit(report, DEFAULT_NODES),
                                       .is_overview = report->rows == ROWS_NOT_GIVEN &&
                                                      report->format == FORMAT_TEXT};
     TRY(outline_query(&report->view.stacks, request, &outline));

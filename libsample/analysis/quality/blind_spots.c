@@ -1,7 +1,6 @@
 #include "blind_spots.h"
 
 #include "libsample/analysis/select/ownership.h"
-
 #include "libsample/profile/conventions.h"
 
 void blind_spots_free(struct blind_spots *spots)
@@ -31,7 +30,7 @@ bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample)
         return true;
     sp_location leaf = sp_profile_location(profile, sample->stack[0]),
                 root = sp_profile_location(profile, sample->stack[sample->depth - 1]);
-    /* Nameless code in a system library is common, and is not what a user asks for by name. */
+    /* Unnamed code in a system library is common, and is not what users search for. */
     bool is_system =
         leaf.mapping != SP_NONE &&
         is_system_library(&(struct ownership){0}, sp_profile_mapping(profile, leaf.mapping).file);
@@ -66,7 +65,7 @@ sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spot
         spots->truncated += equal(bare_name(profile, &root), FRAME_TRUNCATED) ? value : 0;
         spots->kernel += equal(name, FRAME_KERNEL) ? value : 0;
         bool is_unsampled = equal(name, FRAME_UNSAMPLED);
-        /* A filter may have hidden the frame, which makes the time no better known. */
+        /* A filter may have hidden the frame, but the time is still unsampled. */
         enum unseen_cause cause = is_unsampled || stacks->selection.is_partial
                                       ? unseen_cause_of(profile, sample.labels)
                                       : UNSEEN_UNEXPLAINED;

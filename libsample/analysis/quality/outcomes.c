@@ -27,7 +27,7 @@ static void count_runs_of(struct outcomes *outcomes, const struct facts *facts, 
     if (stopped)
         count_outcome(&outcomes->of[OUTCOME_STOPPED], facts->of[FACT_STOPPED_BY].text ?: "",
                       stopped, true);
-    /* Being stopped explains death by the signal that asked for it, and a failing status. */
+    /* Being stopped explains death by the stop signal, and a failing status. */
     if (signal->text && !(stopped && is_stop_signal(signal->number)))
         count_outcome(&outcomes->of[OUTCOME_SIGNAL], signal->text, 1, runs == 1);
     if (status->text && !equal(status->text, "0") && stopped < runs)
@@ -36,7 +36,7 @@ static void count_runs_of(struct outcomes *outcomes, const struct facts *facts, 
 
 sp_error *outcomes_count(struct outcomes *outcomes, const sp_profile *profile)
 {
-    /* Listing the runs takes a pass over all samples, which most profiles can do without. */
+    /* Listing the runs takes a pass over all samples, which most profiles do not need. */
     struct facts all = facts_of_profile(profile);
     if (!all.of[FACT_STATUS].text && !all.of[FACT_SIGNAL].text && !all.of[FACT_STOPPED].text)
         return NULL;

@@ -1,11 +1,10 @@
 #include "path_basis.h"
 
 #include "libsample/analysis/select/units.h"
-
 #include "libsample/profile/conventions.h"
 
-/* Far more than recordings have. */
-enum { MOST_LIMITS = 256 };
+/* Far more than recordings have; it bounds the linear search in add_limit(). */
+enum { MAX_LIMITS = 256 };
 
 struct path_basis path_basis_of(const struct stacks *stacks)
 {
@@ -33,7 +32,7 @@ static sp_error *add_limit(path_limit_vec *limits, struct path_limit part)
             limit->gain += part.gain;
             return NULL;
         }
-    return limits->count < MOST_LIMITS ? vec_push(limits, part) : NULL;
+    return limits->count < MAX_LIMITS ? vec_push(limits, part) : NULL;
 }
 
 static int compare_limits(const void *left, const void *right)
@@ -70,13 +69,16 @@ sp_error *path_limits_find(const struct stacks *stacks, path_limit_vec *limits)
 sp_error *warn_of_limits(struct warnings *warnings, const struct stacks *stacks,
                          const path_limit_vec *limits)
 {
-    vec_each (limit, limits)
-        TRY(warn_of_share(
-            warnings, "near-critical", stacks_percent(stacks, limit->value),
-            "another path is nearly as long: %s has %s, but halving it gains at most %s before %s "
-            "takes over%s",
-            limit->name, format_value((double)limit->value, "nanoseconds").text,
-            format_value((double)limit->gain, "nanoseconds").text, limit->successor,
-            limit->is_certain ? "" : ", unless its thread only runs until it is told to end"));
+    vec_each (limit, limits) {
+        double percent = stacks_percent(stacks, limit->value);
+        struct warning warning = {
+            "near-critical", .cause = limit->is_certain ? NULL : "uncertain-limit",
+            .percent = percent, .is_aside = percent < SLIGHT_PERCENT, .is_in_info = true};
+        TRY(warn_as(warnings, warning,
+                    "another path is nearly as long: halving %s (%s) gains at most %s before %s %s",
+                    limit->name, format_value((double)limit->value, "nanoseconds").text,
+                    format_value((double)limit->gain, "nanoseconds").text, limit->successor,
+                    limit->is_certain ? "takes over" : "may take over"));
+    }
     return NULL;
 }

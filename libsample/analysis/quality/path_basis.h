@@ -1,5 +1,4 @@
-/* In the metric `elapsed`: by which rule the time was charged, how much is a guess, and what gains
- * little. */
+/* How reliable the critical path (the metric `elapsed`) is, and where other paths limit gains. */
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
@@ -10,12 +9,11 @@ struct path_basis {
 
 struct path_basis path_basis_of(const struct stacks *stacks);
 
-/* A function that cannot gain what its time on the path promises, as another path is nearly as
- * long. */
+/* A function whose speedup gains less than its time on the path: another path is nearly as long. */
 struct path_limit {
-    const char *name, *successor; /* the profile's */
+    const char *name, *successor; /* owned by the profile */
     int64_t value, gain;
-    int64_t largest_part; /* which `successor` is of */
+    int64_t largest_part; /* the sample that `successor` was taken from */
     bool is_certain;      /* or else the successor may only run until it is told to end */
 };
 

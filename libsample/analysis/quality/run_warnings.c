@@ -1,20 +1,23 @@
-/* The warnings that a profile's runs bring with them, each weighed against one report. */
-#include "libsample/analysis/select/warnings.h"
+/* Warnings from a profile's runs, each weighed against one report. */
+#include "quality.h"
 
+#include "breakdown.h"
 #include "outcomes.h"
-#include "reach.h"
 #include "runtimes.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
-enum { MOST_KINDS = 64, NOTABLE_INFERRED_PERCENT = 10 };
-/* The kernel lifts a pause at its next tick, and ticks at least this often. */
-#define LONGEST_PAUSE_NS (10 * NS_PER_MS)
-/* A sum of shares that comes to this is the whole, but for rounding. */
+/* Bounds the output for a profile with absurdly many warning codes. */
+enum { MAX_CODES = 64 };
+/* Thresholds for the `inferred` and `assumed` warnings; the info sheet has both counts anyway. */
+enum { MAX_SILENT_INFERRED_PERCENT = 10, MIN_ASSUMED_SAMPLES = 10 };
+/* The kernel unthrottles an event at its next tick, and ticks at least this often. */
+#define MAX_THROTTLE_NS (10 * NS_PER_MS)
+/* Shares that add up to this are the whole total, apart from rounding. */
 #define WHOLE_PERCENT 99.99
 
-/* Of runs that carry the same kind of warning, one speaks for the rest. */
+/* The stored warnings with one code. The most relevant message represents them all. */
 struct stored {
     const char *message;
     double in_runs;
@@ -23,17 +26,17 @@ struct stored {
 };
 
 /* The message reads "...: PATH is damaged; PATH was not found; and 2 more files". */
-static double share_of_binaries(const struct stacks *stacks, const struct reach *reach,
+static double share_of_binaries(const struct stacks *stacks, const struct breakdown *shares,
                                 const char *message)
 {
     double percent = NAN;
-    for (sp_mapping_id id = 0; id < reach->of_mapping.count; id++) {
+    for (sp_mapping_id id = 0; id < shares->of_mapping.count; id++) {
         const char *file = sp_profile_mapping(stacks->profile, id).file;
         const char *at = *file ? strstr(message, file) : NULL;
         while (at && !(at > message && at[-1] == ' ' && at[strlen(file)] == ' '))
             at = strstr(at + 1, file);
         if (at)
-            percent = fmax(percent, 0) + reach->of_mapping.items[id];
+            percent = fmax(percent, 0) + shares->of_mapping.items[id];
     }
     return isnan(percent) || ends_with(message, " more files") ? NAN : fmin(percent, 100);
 }
@@ -44,7 +47,7 @@ static bool is_about_running(const char *code)
 }
 
 static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *stacks,
-                                const struct reach *reach, const char *code,
+                                const struct breakdown *shares, const char *code,
                                 const struct stored *stored)
 {
     if (equal(code, "heap-intervals")) {
@@ -60,13 +63,13 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
         return warn_because(warnings, code, "python-heap", "%s", stored->message);
     if (!stacks->total)
         return warn(warnings, code, "%s", stored->message);
-    double in_runs = reach->without_run + stored->in_runs,
-           percent = equal(code, "waits-hidden") ? reach->unseen_waits
-                     : is_about_running(code)    ? reach->running
+    double in_runs = shares->without_run + stored->in_runs,
+           percent = equal(code, "waits-hidden") ? shares->denied_waits
+                     : is_about_running(code)    ? shares->running
                                                  : stored->in_binaries;
     if (!isnan(percent))
         return warn_of_share(warnings, code, fmin(percent, in_runs), "%s", stored->message);
-    /* A run may be a slight part of the total because of the very thing that it warns of. */
+    /* A small share does not make the warning minor: the problem itself may have shrunk the run. */
     return warn_as(warnings,
                    (struct warning){code, .percent = in_runs < WHOLE_PERCENT ? in_runs : NAN,
                                     .is_aside = stacks->selection.is_partial && in_runs == 0},
@@ -84,8 +87,8 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
 {
     SCOPED(interner_free) struct interner codes = {0};
     SCOPED_VEC(struct stored) kinds = {0};
-    SCOPED_REACH reach = {0};
-    for (size_t i = 0; i < sp_profile_comment_count(stacks->profile) && kinds.count < MOST_KINDS;
+    SCOPED_BREAKDOWN shares = {0};
+    for (size_t i = 0; i < sp_profile_comment_count(stacks->profile) && kinds.count < MAX_CODES;
          i++) {
         struct fact fact;
         size_t size;
@@ -94,13 +97,13 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
         if (!code)
             continue;
         if (!kinds.count)
-            TRY(reach_measure(stacks, &reach));
+            TRY(breakdown_measure(stacks, &shares));
         TRY(intern(&codes, code, size, &id));
         TRY(vec_extend_to(&kinds, id + 1));
         struct stored *kind = &kinds.items[id];
-        double in_run = reach_of_run(&reach, fact.run, fact.run_size),
+        double in_run = breakdown_of_run(&shares, fact.run, fact.run_size),
                in_binaries = equal(interned(&codes, id), "binary")
-                                 ? share_of_binaries(stacks, &reach, fact.value)
+                                 ? share_of_binaries(stacks, &shares, fact.value)
                                  : NAN;
         if (!kind->message || in_binaries > kind->in_binaries ||
             (isnan(in_binaries) && !isnan(kind->in_binaries)) || (in_run > 0 && kind->in_runs == 0))
@@ -109,7 +112,7 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
         kind->in_runs += in_run;
     }
     for (size_t id = 0; id < kinds.count; id++)
-        TRY(warn_as_stored(warnings, stacks, &reach, interned(&codes, id), &kinds.items[id]));
+        TRY(warn_as_stored(warnings, stacks, &shares, interned(&codes, id), &kinds.items[id]));
     return NULL;
 }
 
@@ -118,7 +121,7 @@ static double percent_of(double part, double whole)
     return whole > 0 ? fmin(100 * part / whole, 100) : NAN;
 }
 
-/* These counts are of whole runs, and are taken to be spread evenly over them. */
+/* The counts cover whole runs, and are assumed to be spread evenly over them. */
 static sp_error *warn_of_counts(struct warnings *warnings, const struct stacks *stacks,
                                 const struct facts *facts)
 {
@@ -129,23 +132,18 @@ static sp_error *warn_of_counts(struct warnings *warnings, const struct stacks *
         TRY(stacks_measure(stacks->profile, stacks->type.name, &whole));
     double total_ns = equal(whole.type.unit, "nanoseconds") ? (double)whole.total : 0;
     if (lost > 0)
-        TRY(warn_of_share(
-            warnings, "lost", percent_of(lost, whole.samples + lost),
-            "%.0f samples or other records were lost while recording; a lower rate or a "
-            "smaller stack size avoids that",
-            lost));
+        TRY(warn_of_share(warnings, "lost", percent_of(lost, whole.samples + lost),
+                          "%.0f samples or other records were lost while recording", lost));
     if (throttled > 0)
         TRY(warn_of_share(
-            warnings, "throttled", percent_of(throttled * LONGEST_PAUSE_NS, total_ns),
-            "the kernel paused sampling %.0f times (see kernel.perf_event_max_sample_rate); a "
-            "lower rate avoids that",
+            warnings, "throttled", percent_of(throttled * MAX_THROTTLE_NS, total_ns),
+            "the kernel paused sampling %.0f times (see kernel.perf_event_max_sample_rate)",
             throttled));
-    if (assumed >= 10)
-        TRY(warn_of_share(
-            warnings, "assumed", percent_of(assumed, whole.samples),
-            "%.0f samples pass through code without unwind tables, where frame pointers were "
-            "assumed; a caller may be missing there",
-            assumed));
+    if (assumed >= MIN_ASSUMED_SAMPLES)
+        TRY(warn_of_share(warnings, "assumed", percent_of(assumed, whole.samples),
+                          "%.0f samples may lack a caller: frame pointers were assumed in code "
+                          "without unwind tables",
+                          assumed));
     return NULL;
 }
 
@@ -156,25 +154,23 @@ static sp_error *warn_of_inferred(struct warnings *warnings, const struct stacks
         return NULL;
     double percent = percent_of(inferred_ns, (double)stacks->total);
     if (stacks->selection.is_partial) {
-        SCOPED_REACH reach = {0};
-        TRY(reach_measure(stacks, &reach));
-        percent = fmin(percent, reach.runnable);
+        SCOPED_BREAKDOWN shares = {0};
+        TRY(breakdown_measure(stacks, &shares));
+        percent = fmin(percent, shares.runnable);
     }
-    if (percent <= NOTABLE_INFERRED_PERCENT)
+    if (percent <= MAX_SILENT_INFERRED_PERCENT)
         return NULL;
-    return warn_of_share(
-        warnings, "inferred", percent,
-        "%s%.0f%% of the total was spent waiting for a CPU, at places inferred "
-        "from the samples before and after; a quieter machine, or a larger CPU quota, avoids that",
-        stacks->selection.is_partial ? "up to " : "", percent);
+    return warn_of_share(warnings, "inferred", percent,
+                         "%s%.0f%% of the total was spent waiting for a CPU, at inferred stacks",
+                         stacks->selection.is_partial ? "up to " : "", percent);
 }
 
 static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *stacks)
 {
     const char *problem = profile_timeline_problem(stacks->profile);
     if (problem)
-        return warn(warnings, "timeline", "the timeline %s, and is left out; the sums are whole",
-                    problem);
+        return warn(warnings, "timeline",
+                    "the timeline %s, and is left out; the totals are complete", problem);
     const struct selection *selection = &stacks->selection;
     double all = 0;
     for (size_t i = 0;
@@ -185,11 +181,11 @@ static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *s
                ? NULL
                : warn_of_share(
                      warnings, "untimed", percent,
-                     "%.0f%% of this range is its even share of time whose moment is not known",
+                     "%.0f%% of this range is estimated: time without timestamps was spread evenly",
                      percent);
 }
 
-sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
+static sp_error *find_warnings(struct warnings *warnings, const struct stacks *stacks)
 {
     const sp_profile *profile = stacks->profile;
     struct outcomes outcomes = {0};
@@ -198,10 +194,10 @@ sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
     for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
         const char *comment = sp_profile_comment(profile, i);
         if (starts_with(comment, "sp.format=") && !equal(comment, FORMAT_COMMENT))
-            TRY(warn(warnings, "format",
-                     "a later release wrote this profile (%.30s), and may have put more in it than "
-                     "this one shows",
-                     comment));
+            TRY(warn(
+                warnings, "format",
+                "a later release wrote this profile (%.30s); some of its data may not be shown",
+                comment));
     }
     struct facts facts = facts_of_profile(profile);
     TRY(repeat_stored(warnings, stacks));
@@ -209,4 +205,11 @@ sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
     if (stacks->kind != METRIC_KIND_HEAP)
         TRY(warn_of_counts(warnings, stacks, &facts));
     return warn_of_inferred(warnings, stacks, facts.of[FACT_INFERRED].number);
+}
+
+sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks)
+{
+    SCOPED_WARNINGS found = {0};
+    TRY(find_warnings(&found, stacks));
+    return warnings_add_from_profile(warnings, &found);
 }

@@ -2,6 +2,7 @@
 
 #include "libsample/analysis/select/ownership.h"
 
+/* Below this share, the script is not what the report is mainly about. */
 enum { NOTABLE_PERCENT = 20 };
 
 static enum runtime runtime_of_library(const char *path)
@@ -15,7 +16,7 @@ static enum runtime runtime_of_library(const char *path)
                                                                            : RUNTIME_NONE;
 }
 
-/* Of several, one that generates code: a Python script may well start the others. */
+/* Prefers a JIT runtime, since a Python script may only be its launcher. */
 enum runtime runtime_of(const sp_profile *profile)
 {
     enum runtime runtime = RUNTIME_NONE;

@@ -9,7 +9,7 @@ static bool outranks(const struct warning *a, const struct warning *b)
     return isnan(a->percent) ? !isnan(b->percent) : a->percent > b->percent;
 }
 
-/* Equals keep the order in which they came. */
+/* A stable insertion sort. */
 static void rank(struct warnings *warnings)
 {
     struct warning *list = warnings->list.items;
@@ -55,6 +55,15 @@ sp_error *warn_as(struct warnings *warnings, struct warning warning, const char 
 sp_error *warn_again(struct warnings *warnings, const struct warning *warning, const char *prefix)
 {
     return warn_as(warnings, *warning, "%s%s", prefix, warning->message);
+}
+
+sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *found)
+{
+    vec_each (warning, &found->list) {
+        warning->is_in_info = true;
+        TRY(warn_again(warnings, warning, ""));
+    }
+    return NULL;
 }
 
 void warnings_set_aside(struct warnings *warnings, const char *code)

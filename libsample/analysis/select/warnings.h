@@ -1,28 +1,29 @@
-/* What a reader of a profile should know before believing it. */
+/* A ranked list of the reasons why a report may be incomplete or misleading. */
 #pragma once
 
 #include "stacks.h"
 
 #include <math.h>
 
-/* A further part of a message, with advice of its own. */
+/* One of a warning's causes, with its own remedy. */
 struct clause {
     const char *text;
     const char *cause; /* a string literal, or NULL */
-    uint32_t rate;     /* the samples a second that would help, or 0 */
+    uint32_t rate;     /* a sampling rate to suggest, in Hz, or 0 */
 };
 
 struct warning {
-    const char *code; /* stable, for scripts */
-    const char *message;
-    const char *cause; /* a tool chooses its advice by this, or if it is NULL by the code */
-    double percent;    /* of the total that it touches; NAN if it is about the report as a whole */
-    bool is_aside;     /* true of the profile, but of little or no weight in this report */
-    const struct clause *clauses;
+    const char *code;    /* stable, for scripts */
+    const char *message; /* one short line, without the remedy */
+    const char *cause;   /* selects the remedy; if NULL, the code does */
+    double percent;      /* of the total that is affected; NAN if the whole report is */
+    bool is_aside;       /* minor: true of the profile, but hardly affects this report */
+    bool is_in_info;     /* follows from the profile alone, so its info sheet lists it too */
+    const struct clause *clauses; /* the largest first */
     size_t clause_count;
 };
 
-/* Those about the whole come first, then the rest by their share, and last those set aside. */
+/* Warnings about the whole report come first, then the others by share, and minor ones last. */
 struct warnings {
     VEC(struct warning) list;
     struct arena arena;
@@ -30,7 +31,7 @@ struct warnings {
 
 #define SCOPED_WARNINGS SCOPED(warnings_free) struct warnings
 
-/* Less of the total than this is not worth a reader's time. */
+/* A smaller share of the total is not worth the reader's attention. */
 #define SLIGHT_PERCENT 1.0
 
 /* Adds `warning` with this message, unless it is there already. Its `cause` is not copied. */
@@ -39,19 +40,18 @@ MUST_USE sp_error *warn_as(struct warnings *warnings, struct warning warning, co
 #define warn_because(warnings, name, why, ...) \
     warn_as(warnings, (struct warning){.code = (name), .cause = (why), .percent = NAN}, __VA_ARGS__)
 #define warn(warnings, name, ...) warn_because(warnings, name, NULL, __VA_ARGS__)
-/* Of a part of the total. A slight one is set aside. */
+/* Warns about a share of the total. Under SLIGHT_PERCENT, the warning is minor. */
 #define warn_of_share(warnings, name, share, ...)                                          \
     warn_as(warnings,                                                                      \
             (struct warning){                                                              \
                 .code = (name), .percent = (share), .is_aside = (share) < SLIGHT_PERCENT}, \
             __VA_ARGS__)
-/* Copies one from another list. */
+/* Copies a warning from another list, with `prefix` before its message. */
 MUST_USE sp_error *warn_again(struct warnings *warnings, const struct warning *warning,
                               const char *prefix);
+/* Copies every warning of `found`, and marks each as `is_in_info`. */
+MUST_USE sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *found);
 void warnings_set_aside(struct warnings *warnings, const char *code);
 void warnings_free(struct warnings *warnings);
-
-/* run_warnings.c: those stored with the profile's runs, and those that follow from their facts. */
 MUST_USE sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks);
-/* sample_warnings.c: too few samples, cut stacks, unseen time, missing names. */
 MUST_USE sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks);

@@ -1,39 +1,36 @@
-#include "unseen_causes.h"
+#include "causes.h"
 
 #include "libsample/profile/facts.h"
 
-enum { PERF_MAX_RATE = 50000, PTRACE_MAX_RATE = 4000, AIMED_PERCENT = 3 };
+/* The engines' highest rates, in Hz. */
+enum { PERF_MAX_RATE = 50000, PTRACE_MAX_RATE = 4000 };
+/* The suggested rate should leave about this share unsampled. */
+enum { TARGET_PERCENT = 3 };
 
 struct explanation {
     const char *words;
-    const char *remedy, *ptrace_remedy; /* causes for a tool's advice; the second if it differs */
+    const char *remedy, *ptrace_remedy; /* advice keys; the second is NULL if it is the same */
 };
 
 static const struct explanation explanations[UNSEEN_CAUSE_COUNT] = {
     [UNSEEN_UNEXPLAINED] = {.words = "for no known cause"},
-    [UNSEEN_LOST] = {"in records that were lost", .remedy = "fewer-bytes"},
-    [UNSEEN_THROTTLED] = {"while the kernel had paused sampling", .remedy = "lower-rate"},
-    [UNSEEN_MULTIPLEXED] = {"while other events had the hardware's counters",
+    [UNSEEN_LOST] = {"in records that were lost", .remedy = "lost"},
+    [UNSEEN_THROTTLED] = {"while the kernel had paused sampling", .remedy = "throttled"},
+    [UNSEEN_MULTIPLEXED] = {"while other events had the hardware counters",
                             .remedy = "free-counters"},
-    [UNSEEN_SHORT_LIVED] = {.words =
-                                "in short-lived threads and processes, before their first sample"},
+    [UNSEEN_SHORT_LIVED] = {.words = "in short-lived threads and processes"},
     [UNSEEN_PRIVILEGED] = {"in a set-user-id or unreadable program", .remedy = "as-root"},
     [UNSEEN_BUSY] = {"while the recorder could not get a CPU", "quieter", "perf-engine"},
-    [UNSEEN_MANY_THREADS] = {"in threads that woke among many idle ones, and were noticed late",
-                             NULL, "perf-engine"},
-    [UNSEEN_PREEMPTED] = {"waiting for a CPU, at places that no sample shows", "quieter",
-                          "perf-engine"},
-    [UNSEEN_SHORT_WAITS] = {"in waits too short for their stacks to be read",
-                            .remedy = "whose-waits"},
+    [UNSEEN_MANY_THREADS] = {"in threads noticed late among many idle ones", NULL, "perf-engine"},
+    [UNSEEN_PREEMPTED] = {"waiting for a CPU, at unknown stacks", "quieter", "perf-engine"},
+    [UNSEEN_SHORT_WAITS] = {"in waits too short to sample", .remedy = "whose-waits"},
     [UNSEEN_DENIED] = {"in waits whose stacks this user may not read", .remedy = "ptrace-right"},
-    [UNSEEN_SWITCHING] = {"in the kernel, switching between threads or ending them",
-                          .remedy = "whole-machine"},
-    [UNSEEN_TRACING] = {"in the recorder's own stops at system calls and signals", NULL,
-                        "perf-engine"},
+    [UNSEEN_SWITCHING] = {"in the kernel, switching or ending threads", .remedy = "whole-machine"},
+    [UNSEEN_TRACING] = {"in ptrace stops at system calls and signals", NULL, "perf-engine"},
     [UNSEEN_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
 };
 
-/* What all of a profile's runs have in common; false or 0 where they differ. */
+/* How a profile's runs were recorded; false or 0 where they differ. */
 struct method {
     bool is_perf, is_ptrace;
     double rate;
@@ -63,7 +60,7 @@ static double round_up_to_one_digit(double number)
     return ceil(number / step) * step;
 }
 
-/* A thread's first period is unseen, so that share falls as the rate grows. */
+/* A thread's first period is unsampled, so that share falls as the rate grows. */
 static void advise_rate(struct method method, double percent, struct clause *clause)
 {
     if (method.rate <= 0) {
@@ -74,13 +71,13 @@ static void advise_rate(struct method method, double percent, struct clause *cla
         clause->cause = "whole-machine";
         return;
     }
-    double wanted = round_up_to_one_digit(method.rate * fmax(percent / AIMED_PERCENT, 2));
+    double wanted = round_up_to_one_digit(method.rate * fmax(percent / TARGET_PERCENT, 2));
     clause->rate = (uint32_t)fmin(wanted, PERF_MAX_RATE);
     clause->cause = clause->rate > PTRACE_MAX_RATE && !method.is_perf ? "perf-rate" : "this-rate";
 }
 
-static sp_error *add_cause(struct unseen_causes *causes, struct method method,
-                           enum unseen_cause cause, double percent)
+static sp_error *add_cause(struct causes *causes, struct method method, enum unseen_cause cause,
+                           double percent)
 {
     const struct explanation *explanation = &explanations[cause];
     struct clause clause = {.cause = method.is_ptrace && explanation->ptrace_remedy
@@ -89,16 +86,15 @@ static sp_error *add_cause(struct unseen_causes *causes, struct method method,
     if (cause == UNSEEN_SHORT_LIVED)
         advise_rate(method, percent, &clause);
     TRY(allocated(clause.text =
-                      arena_printf(&causes->arena, "%s %.0f%% %s", causes->list.count ? ";" : ":",
-                                   percent, explanation->words)));
+                      arena_printf(&causes->arena, "%.0f%% %s", percent, explanation->words)));
     return vec_push(&causes->list, clause);
 }
 
-sp_error *unseen_causes_explain(const struct stacks *stacks, const struct blind_spots *spots,
-                                struct unseen_causes *causes)
+sp_error *explain_unsampled(const struct stacks *stacks, const struct blind_spots *spots,
+                            struct causes *causes)
 {
     if (spots->unsampled_by_cause[UNSEEN_UNEXPLAINED] == spots->unsampled)
-        return vec_push(&causes->list, (struct clause){.text = "; the cause is not known"});
+        return vec_push(&causes->list, (struct clause){.text = "the cause is not known"});
     struct method method;
     TRY(find_method(stacks->profile, &method));
     int64_t left[UNSEEN_CAUSE_COUNT];
@@ -114,10 +110,4 @@ sp_error *unseen_causes_explain(const struct stacks *stacks, const struct blind_
         left[largest] = 0;
     }
     return NULL;
-}
-
-void unseen_causes_free(struct unseen_causes *causes)
-{
-    vec_free(&causes->list);
-    arena_free(&causes->arena);
 }

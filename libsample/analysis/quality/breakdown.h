@@ -4,17 +4,17 @@
 #include "libsample/analysis/select/stacks.h"
 
 /* All are percentages of the total. */
-struct reach {
+struct breakdown {
     double running, runnable; /* without a `state` label, a sample is running */
-    double unseen_waits;
+    double denied_waits;      /* whose stacks the user was not allowed to read */
     double without_run;
     struct interner runs;
     VEC(double) of_run;
     VEC(double) of_mapping; /* with a frame anywhere in the stack */
 };
 
-#define SCOPED_REACH SCOPED(reach_free) struct reach
+#define SCOPED_BREAKDOWN SCOPED(breakdown_free) struct breakdown
 
-MUST_USE sp_error *reach_measure(const struct stacks *stacks, struct reach *reach);
-double reach_of_run(const struct reach *reach, const char *run, size_t size);
-void reach_free(struct reach *reach);
+MUST_USE sp_error *breakdown_measure(const struct stacks *stacks, struct breakdown *shares);
+double breakdown_of_run(const struct breakdown *shares, const char *run, size_t size);
+void breakdown_free(struct breakdown *shares);
