@@ -40,7 +40,7 @@ def test_gmon_finds_a_out_and_shares_time_by_calls():
     assert re.search(r"\d%.*hot line", run("sprep", "--annotate", "gmon.out").stdout)
 
 
-def test_gmon_says_that_it_leaves_out_shared_libraries():
+def test_gmon_reports_that_it_leaves_out_shared_libraries():
     assert "only the executable" in converted("gmon.out", "--binary", profiled()).warnings["executable-only"]
     assert "executable-only" not in converted("gmon.out", "--binary", profiled("-static")).warnings
 

@@ -8,7 +8,7 @@ from profiles import ms, write_profile
 
 
 def graph(**functions):
-    """Each function is (own cost, {callee: the call's cost})."""
+    """Each function is (self cost, {callee: the call's cost})."""
     lines = ["events: Ir"]
     for name, (own, callees) in functions.items():
         lines += [f"fn={name}", f"1 {own}", *(f"cfn={callee}\ncalls=1 1\n2 {cost}" for callee, cost in callees.items())]
@@ -131,7 +131,7 @@ def test_names_lose_their_recursion_level_and_are_demangled():
     assert "_Z4betav" in profile.stacks("Ir", "{symbol}") and not profile.mappings
 
 
-def test_a_damaged_line_is_counted_and_never_becomes_the_callers_own_cost():
+def test_a_damaged_line_is_counted_and_never_becomes_the_callers_self_cost():
     damaged = ["calls=x 1\n1 100", "calls=1 1\nfn=f\n1 2", "1 100 100", "*1 100", f"1 {2**63}", "odd: 1", "calls=1 1\n1 \0\n1 4", "fn=(9)\n1 8", "calls=1 1"]
     profile = Conversion("events: Ir\nfn=f\n1 1\ncfn=g\n" + "\n".join(damaged) + "\n", "--from=callgrind")
     assert profile.stacks("Ir") == {"f": 7, "[unknown]": 8} and not profile.stacks("calls")
@@ -140,12 +140,12 @@ def test_a_damaged_line_is_counted_and_never_becomes_the_callers_own_cost():
 
 @pytest.mark.parametrize("header, words", [
     ("events: Ir Dr Ir", "line 2 lists the event Ir twice"), ("events:", "line 2 lists no events"), ("positions: a b c d", "1 to 3 kinds"), ("fn=f", '"events:" line')])
-def test_a_header_that_makes_no_sense_is_refused(header, words):
+def test_an_invalid_header_is_refused(header, words):
     Path("input").write_text(f"# callgrind format\n{header}\n")
     assert words in refused("spconv", "input", "-o", PROFILE)
 
 
-def test_each_path_gets_its_share_of_a_functions_own_cost_and_of_its_callees():
+def test_each_path_gets_its_share_of_a_functions_self_cost_and_of_its_callees():
     profile = Conversion(graph(leaf=(60, {}), a=(1, {"shared": 50}), b=(2, {"shared": 30}), c=(3, {"shared": 20}), shared=(40, {"leaf": 60})))
     assert profile.stacks("Ir") == {
         "a": 1, "b": 2, "c": 3, "a;shared": 20, "b;shared": 12, "c;shared": 8, "a;shared;leaf": 30, "b;shared;leaf": 18, "c;shared;leaf": 12}
@@ -157,7 +157,7 @@ def test_cost_that_no_call_accounts_for_has_no_caller_and_calls_get_no_more_than
     assert profile.stacks("Ir") == {"a;more": 30, "more": 70, "a;less": 30, "b;less": 10}
 
 
-def test_a_cycle_is_folded_under_its_first_name_and_plain_recursion_is_no_cycle():
+def test_a_cycle_is_folded_under_its_first_name_and_plain_recursion_is_not_a_cycle():
     profile = Conversion(graph(main=(1, {"z": 30, "again": 32, "p": 192}), z=(2, {"m": 28}), m=(4, {"b": 24}), b=(8, {"z": 9, "leaf": 16}), leaf=(16, {}),
                                again=(32, {"again": 20}), p=(64, {"q": 128}), q=(128, {"p": 5})))
     assert profile.stacks("Ir") == {

@@ -4,7 +4,7 @@ from harness import *
 
 @pytest.fixture(autouse=True)
 def allow_leaks(monkeypatch):
-    """What a crash abandons is never freed, and the stand-in comes before a sanitizer's own library."""
+    """What a crash abandons is never freed, and the mock comes before a sanitizer's own library."""
     monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0:verify_asan_link_order=0")
 
 
@@ -26,7 +26,7 @@ def test_a_crash_in_debug_data_leaves_the_symbols(victim, crash, name):
     assert f"{self_sampled('ab.c')} crashed libdwarf with its debug data ({name})" in report.warnings["binary"]
 
 
-def test_a_crash_in_an_unwind_table_leaves_the_names_and_the_code_to_follow():
+def test_a_crash_in_an_unwind_table_leaves_the_names_and_code_based_unwinding():
     program = self_sampled("ab.c", "-fno-asynchronous-unwind-tables")
     report = profile_despite(crashing("dwarf_get_fde_info_for_all_regs3", "fault"), program)
     assert report.value("a") == 300e6 and report.share("main") == 100
@@ -41,11 +41,11 @@ def test_a_crash_in_libelf_leaves_the_samples(victim, problem):
 
 
 @pytest.mark.parametrize("crash", ["fault", "abort"])
-def test_a_crash_elsewhere_is_not_passed_over(crash):
+def test_a_crash_elsewhere_is_not_ignored(crash):
     done = run(*crashing("libdeflate_gzip_compress", crash), "sprec", "true", status=None)
     assert done.returncode in (-signal.SIGSEGV, -signal.SIGABRT) or "Sanitizer" in done.stderr
 
 
-def test_a_recording_outlives_such_a_crash_on_its_second_thread():
+def test_a_recording_survives_a_library_crash_on_its_second_thread():
     report = record(compiled("ab.c"), "plain", 0.2, prefix=crashing("dwarf_child", "fault"))
     assert report.value("a") > 0 and "crashed libdwarf" in report.warnings["binary"]

@@ -76,7 +76,7 @@ def test_a_range_list_of_version_4_counts_from_its_unit_or_from_the_base_that_it
 
 
 @pytest.mark.parametrize("language", [CPP, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a])
-def test_a_cpp_function_without_a_linkers_name_is_spelled_out(language):
+def test_a_cpp_function_without_a_linkage_name_is_given_its_qualified_name(language):
     def at(number):
         return TEXT + number, 1
 
@@ -111,7 +111,7 @@ def test_a_cpp_function_without_a_linkers_name_is_spelled_out(language):
     assert [named.frames(TEXT + number)[0].system_name for number in (1, 4)] == ["_ZL5localRKi", "_ZN1a1fEi"]
 
 
-def test_namesakes_in_other_languages_carry_their_scope():
+def test_same_named_functions_in_other_languages_carry_their_scope():
     old, closure, new = "_ZN3app5churn17h0123456789abcdefE", "_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "_RNvC3app5churn"
     closures = die("namespace", die("namespace", function("{closure#1}", linkage_name=closure, at=(0x1101, 1)), name="{closure#0}"), name="{async_fn#0}")
     write_program(

@@ -1,4 +1,4 @@
-"""Each place in which specs/binaries.md says that a binary or its debug data is looked for, and what is not taken from there."""
+"""Each place in which specs/binaries.md says that a binary or its debug data is searched for, and which files are rejected."""
 import lzma
 import zlib
 
@@ -38,7 +38,7 @@ def test_a_binary_is_found_by_its_build_id_in_each_place():
 
 
 @pytest.mark.parametrize("target, problem", [("none", "was not found"), ("cut", "is damaged"), ("other", "is not the build that was recorded")])
-def test_the_warning_says_why_a_binary_lends_no_names(target, problem):
+def test_the_warning_explains_why_a_binary_gives_no_symbols(target, problem):
     write_elf("other", FOUND, build_id=id_of(2))
     Path("cut").write_bytes(b"\x7fELF")
     os.symlink(target, "prog")
@@ -77,7 +77,7 @@ def test_a_copy_without_debug_data_does_not_end_the_search():
     assert_frames({TEXT: "found"}, options=["--debug-dir=first", "--debug-dir=second", "--debug-dir=third"])
 
 
-def test_mini_debug_info_adds_to_the_files_own_symbols_however_well_it_packs():
+def test_mini_debug_info_adds_to_the_files_own_symbols_however_well_it_compresses():
     write_elf("mini", FOUND, {".padding": bytes(1 << 17)})
     write_elf("prog", [Symbol("exported", TEXT + 16, 16)], {".gnu_debugdata": lzma.compress(Path("mini").read_bytes(), preset=0)})
     assert_frames({TEXT: "found", TEXT + 16: "exported"})

@@ -30,7 +30,7 @@ def test_a_32_bit_file_has_its_names(order, machine, value):
     assert [name == "f" for name in named.shown().values()] == [False, True, True, False] and "damaged" not in named.warnings
 
 
-def test_a_file_without_sections_is_still_known_by_its_build_id():
+def test_a_file_without_sections_is_still_identified_by_its_build_id():
     write_elf32("<", ARM, 0, has_sections=False)
     assert not re.search("damaged|is not the build|not found", Named([TEXT], build_ids={"prog": "abcdef01"}).warnings)
     assert "is not the build" in Named([TEXT], build_ids={"prog": "abcdef02"}).warnings
@@ -38,7 +38,7 @@ def test_a_file_without_sections_is_still_known_by_its_build_id():
 
 @pytest.mark.parametrize("method, surplus, name", [(1, 0, "from_dwarf"), (1, 1, "from_symbol"), (1, 1 << 40, "from_symbol"), (2, 0, "from_symbol"), (9, 0, "from_symbol")],
                          ids=["sound", "shorter than it says", "impossibly long", "not zstd", "unknown method"])
-def test_a_compressed_section_is_used_only_if_it_unpacks_to_its_size(method, surplus, name):
+def test_a_compressed_section_is_used_only_if_it_decompresses_to_its_size(method, surplus, name):
     COMPRESSED = 0x800
     units = Units(unit(function("from_dwarf", at=(TEXT, 16))))
     contents = struct.pack("<IIQQ", method, 0, len(units.info) + surplus, 1) + zlib.compress(units.info)

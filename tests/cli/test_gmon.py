@@ -1,4 +1,4 @@
-"""Made-up gmon.out files, for a program whose functions lie at known addresses."""
+"""Synthetic gmon.out files, for a program whose functions lie at known addresses."""
 import os
 import shutil
 import struct
@@ -110,7 +110,7 @@ def test_a_file_without_a_whole_record_is_refused():
     assert "at byte 20, before any whole record" in refused("spconv", "input", "-o", PROFILE)
 
 
-def test_a_histogram_without_a_rate_is_damage():
+def test_a_histogram_without_a_rate_counts_as_damaged():
     profile = Conversion(gmon(histogram({0: 1}), histogram({0: 2}, rate=0)))
     assert profile.totals()["samples"] == 1 and "damaged" in profile.warnings
 

@@ -1,4 +1,4 @@
-"""gperftools' CPU profiles, made up here. The programs have no files, so frames are addresses."""
+"""gperftools' CPU profiles, synthesized here. The programs have no files, so frames are addresses."""
 import struct
 from pathlib import Path
 
@@ -27,16 +27,16 @@ def test_samples_are_weighed_by_the_period_and_placed_by_every_mapping():
     assert all(set(sample.labels) <= {"run", "cut"} for sample in profile.samples())
 
 
-def test_a_period_below_the_kernels_tick_is_warned_of():
+def test_a_period_below_the_kernels_tick_gives_a_warning():
     assert "up to 4 times too small" in Conversion(cpu_profile([(1, 0x1010)], period_us=1000)).warnings["period"]
 
 
-def test_a_file_that_was_cut_keeps_its_whole_records():
+def test_a_truncated_file_keeps_its_whole_records():
     profile = Conversion(cpu_profile([(5, 0x1010), (7, 0x1010, 0x1021)])[: 11 * 8])
     assert profile.stacks("samples") == {"program+0x1010": 5} and "using the 5 whole samples" in profile.warnings["cut"]
 
 
-def test_a_stack_as_deep_as_gperftools_records_is_marked_as_cut():
+def test_a_stack_as_deep_as_gperftools_records_is_marked_as_truncated():
     profile = Conversion(cpu_profile([(depth, 0x1010, *[0x1021] * (depth - 1)) for depth in (253, 254)]))
     assert {count: stack.startswith("[truncated];") for stack, count in profile.stacks("samples").items()} == {253: False, 254: True}
 

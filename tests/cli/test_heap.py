@@ -27,7 +27,7 @@ def test_threads_forks_and_execs_keep_their_own_blocks(engine):
 
 @pytest.mark.parametrize("rate", [1, "128K"])
 @pytest.mark.parametrize("shape", ["failures", "turmoil", "coroutine"])
-def test_the_program_runs_as_it_does_alone(shape, rate):
+def test_the_program_runs_as_it_does_unprofiled(shape, rate):
     assert record_heap(shape, "--heap-rate", rate).stdout == run(heap_program(), shape).stdout
     if rate == 1:
         in_use = own("inuse_space")
@@ -79,7 +79,7 @@ def test_a_heap_that_cannot_be_seen_is_named(engine, make, cause):
     assert cause in warning and (f"{path} " in warning or cause == "set-user-id" or engine == "perf")  # those may be gone before their path is read
 
 
-def test_what_else_is_missing_is_said():
+def test_other_missing_allocations_are_reported():
     run("sprec", "--heap", "env", "-i", heap_program(), "family")
     assert "without LD_PRELOAD" in Report().warnings["heap-unseen"]
     assert "most memory came another way" in record_heap("mapped").stderr
@@ -94,7 +94,7 @@ def test_each_function_of_the_c_library_counts_once():
 
 
 @pytest.mark.parametrize("rate", [1, 2])
-def test_a_block_is_in_use_until_a_call_gives_it_back(rate):
+def test_a_block_is_in_use_until_a_call_frees_it(rate):
     """At the rate 2 a block of 1,000 bytes is sure to be sampled, and the library keeps the set of sampled blocks."""
     record_heap("edges", "--heap-rate", rate)
     kept = {"on_pages": 4 * 1000 + 4096, "edges": 1000 + MB}
@@ -102,7 +102,7 @@ def test_a_block_is_in_use_until_a_call_gives_it_back(rate):
     assert own("inuse_space") == {**kept, "to_be_kept": 1000} and not Report().warnings.keys() & {"heap-lost", "heap-unseen"}
 
 
-def test_the_rate_starts_at_512_unless_one_is_given_which_is_never_thinned():
+def test_the_rate_starts_at_512_unless_one_is_given_which_is_never_downsampled():
     def rates():
         return {sample.labels["rate"] for sample in Decoded(PROFILE).samples() if sample.values["alloc_space"]}
 

@@ -67,7 +67,7 @@ def test_a_range_starts_with_what_was_in_use_before_it(heap):
     assert sizes("--time", "40ms:50ms", "--ignore", "carried") == {"steady": level(200, 40, 50, 100), "early": level(100, 40, 50, 100)}
 
 
-def test_the_legend_has_each_functions_greatest_size_within_the_range(heap):
+def test_the_legend_has_each_functions_largest_size_within_the_range(heap):
     assert legend() == [("A", "900", "late"), ("B", "800", "early"), ("C", "300", "spike"), ("D", "200", "steady"), ("E", "80", "carried")]
     assert legend("--time", "40ms:80ms") == [("A", "300", "spike"), ("B", "200", "steady"), ("C", "100", "early"), ("D", "50", "carried")]
 
@@ -88,5 +88,5 @@ def test_what_stays_longest_is_drawn_lowest():
     assert chart == 8 * [" " * 50 + "A" * 10 + " " * 40] + 4 * ["B" * 100]
 
 
-def test_bursts_are_not_sought_in_a_heap(heap):
+def test_bursts_are_not_searched_for_in_a_heap(heap):
     assert "--bursts is about time" in refused("sprep", "--bursts")

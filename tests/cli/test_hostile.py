@@ -1,4 +1,4 @@
-"""Input and surroundings that mean harm, or merely go wrong."""
+"""Malicious or broken input and environments."""
 import gzip
 import os
 import resource
@@ -60,7 +60,7 @@ def test_a_path_inside_a_profile_is_only_opened_as_a_regular_file(work, path):
     assert "embedded" not in run("spexport", "--to=html", "-o", "page", timeout=20).stderr
 
 
-def test_a_page_embeds_only_what_it_says(work):
+def test_a_page_embeds_only_the_files_it_lists(work):
     Path("secret").write_text("password\n")
     write_profile(PROFILE, [("main", ms(1))], file=str(work / "secret"))
     assert f"embedded source from {work}/secret" in run("spexport", "--to=html", "--source-path", work, "-o", "page").stderr

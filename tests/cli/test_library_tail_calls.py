@@ -1,4 +1,4 @@
-"""Tail calls whose way leads through the PLT."""
+"""Tail calls that pass through the PLT."""
 from checks import stacks_from, x86_only
 from harness import compiled, fixed_profile, self_sampled
 

@@ -66,7 +66,7 @@ def test_the_lists_of_version_5_may_have_any_forms_and_further_fields(form, size
     assert_frames({TEXT: "/build/main.c:5", TEXT + 1: "/include/list.h:6"}, PLACE)
 
 
-def test_a_files_digest_tells_whether_it_has_been_edited():
+def test_a_files_digest_shows_whether_it_has_been_edited():
     PATH, MD5, SIZE = 1, 5, 4
     lists = bytes([1, PATH, STRING, 1]) + strings(os.getcwd()) + bytes([3, PATH, STRING, MD5, DATA16, SIZE, UDATA, 2])
     for name, now in (("kept.c", "compiled\n"), ("edited.c", "another\n")):

@@ -4,7 +4,7 @@ from harness import *
 from profiles import *
 
 
-def test_namesakes_stay_apart_and_a_shared_lock_is_one():
+def test_same_named_locks_stay_apart_and_a_shared_lock_is_one():
     def wait(milliseconds, **labels):
         return ("main;pthread_mutex_lock", ms(milliseconds), {"state": "sleeping", "tid": labels["pid"], **labels})
 
@@ -46,13 +46,13 @@ def test_elapsed_is_an_ordinary_metric_that_adds_up_to_the_run(recorder):
 @pytest.mark.parametrize("shape, name, kind, has_holder", [
     ("heap", "0x[0-9a-f]+", "mutex", True), ("member", r"store::account\+0x8", "mutex", True), ("writer", "store::catalogue", "rwlock", True),
     ("reader", "store::catalogue", "rwlock", False)])
-def test_a_real_lock_has_its_name_and_a_holder_where_its_memory_tells(shape, name, kind, has_holder):
+def test_a_real_lock_has_its_name_and_a_holder_where_its_memory_records_one(shape, name, kind, has_holder):
     run("sprec", "--wall", compiled("locks.cc"), shape)
     report = Report("--locks")
     assert re.fullmatch(name, report.rows[0]["name"]) and report.rows[0]["kind"] == kind and (report.value("nap()") > 0) == has_holder
 
 
-def test_a_wait_for_a_flag_is_no_lock():
+def test_a_wait_for_a_flag_is_not_a_lock():
     run("sprec", "--wall", compiled("locks.cc"), "futex")
     assert Report("--locks").rows == [] and "store::bare_word" in run("sprep", "--by-label", "lock").stdout
 

@@ -1,4 +1,4 @@
-"""The oracle of `make soak`, on made-up profiles of a program that spends 400 ms in each of two functions."""
+"""The oracle of `make soak`, on synthetic profiles of a program that spends 400 ms in each of two functions."""
 import sys
 
 import pytest

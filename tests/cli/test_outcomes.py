@@ -1,4 +1,4 @@
-"""How a run ended is said, stored, and repeated by every report."""
+"""A run's outcome is printed, stored, and repeated by every report."""
 import os
 import signal
 import subprocess
@@ -29,12 +29,12 @@ def write_run(name, *facts):
     (["sh", "-c", "exit 139"], 139, {"status": "139"}, "status", "exited with status 139"),
     (["-d", 0.2, "sleep", 100], 0, {"signal": "15", "stopped": "1", "stopped.by": "duration"}, "stopped", "cut short by the time limit"),
 ])
-def test_the_ending_is_said_and_stored(engine, arguments, status, facts, code, words):
+def test_the_outcome_is_reported_and_stored(engine, arguments, status, facts, code, words):
     assert words in run("sprec", "--engine", engine, *arguments, status=status).stderr
     assert stored() == facts and list(warned()) == [code] and words in warned()[code]
 
 
-def test_a_run_that_ends_well_gets_no_warning():
+def test_a_run_that_succeeds_gets_no_warning():
     run("sprec", "-d", 100, "true")
     assert stored() == {"status": "0"} and warned() == {}
 
@@ -48,7 +48,7 @@ def test_an_interrupted_command_was_cut_short_even_if_it_exits_with_0(engine):
     assert stored() == {"status": "0", "stopped": "1", "stopped.by": "user"}
 
 
-def test_quiet_says_only_what_a_shell_would():
+def test_quiet_prints_only_what_a_shell_would():
     assert "SIGSEGV" in refused("sprec", "-q", *CRASH, status=139)
     assert run("sprec", "-q", "sh", "-c", "kill -PIPE $$", status=141).stderr == "" and "SIGPIPE" in warned()["signal"]
     assert run("sprec", "-q", "-d", 0.1, "sleep", 100).stderr == ""
@@ -59,14 +59,14 @@ def test_the_run_that_ends_a_repeat_is_counted():
     assert "SIGSEGV (Segmentation fault) in 1 of 2 runs" in run("sprec", "--repeat", 5, "sh", "-c", script, status=139).stderr
 
 
-def test_the_last_interval_has_the_ending():
+def test_the_last_interval_has_the_outcome():
     assert "SIGSEGV" in run("sprec", "--every", 0.1, "sh", "-c", f"sleep 0.4; {CRASH[-1]}", status=139).stderr
     *earlier, last = sorted(Path("profiles").iterdir())
     assert [stored(path) for path in earlier] == [{}] * len(earlier) and stored(last) == {"signal": "11"}
     assert "SIGSEGV (Segmentation fault), so" in warned("profiles")["signal"]
 
 
-def test_a_merge_keeps_each_kind_of_ending():
+def test_a_merge_keeps_each_kind_of_outcome():
     runs = [write_run("a", "status=0"), write_run("b", "signal=11"), write_run("c", "status=3"), write_run("d", "signal=6"),
             write_run("e", "signal=15", "stopped=1", "stopped.by=duration")]
     run("spmerge", "-o", "sum", *runs)
@@ -77,7 +77,7 @@ def test_a_merge_keeps_each_kind_of_ending():
     assert "time limit in 1 of 5 runs" in kept["stopped"] == folded["stopped"]
 
 
-def test_every_report_repeats_it():
+def test_every_report_repeats_the_outcome():
     write_run("good", "status=0")
     os.mkdir("new")
     for path in (write_run("fine", "status=0"), write_run("crashed", "signal=11")):
@@ -95,12 +95,12 @@ def test_every_report_repeats_it():
     assert words in run("sprep", "--info", "--format", "json", "difference").stdout
 
 
-def test_spdiff_tells_a_crash_from_a_status():
+def test_spdiff_distinguishes_a_crash_from_a_status():
     assert "was killed by SIGSEGV" in refused("spdiff", "--run", CRASH[-1], CRASH[-1])
     assert "failed with status 139" in refused("spdiff", "--run", "exit 139", "exit 139")
 
 
-def test_a_child_that_crashes_behind_a_pipe_is_told(engine):
+def test_a_child_that_crashes_behind_a_pipe_is_reported(engine):
     if engine == "perf" and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 15):
         pytest.skip("this kernel keeps no status of another's child")
     crash = "ulimit -c 0; sh -c 'sleep 0.5; kill -{} $$' | cat"

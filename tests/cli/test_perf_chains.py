@@ -1,4 +1,4 @@
-"""How each of perf's ways to store callers becomes a stack, and when that stack counts as cut."""
+"""How each of perf's ways to store callers becomes a stack, and when that stack counts as truncated."""
 import struct
 
 import pytest
@@ -58,13 +58,13 @@ def test_branches_replace_the_users_callers_but_not_the_kernels():
     assert profile.stacks() == {STACK: 3, "prog+0x30;prog+0x20;prog+0x8;entry;read": 4, "prog+0x20;prog+0x10": 8}
 
 
-def test_branches_that_are_not_calls_are_no_callers():
+def test_branches_that_are_not_calls_are_not_callers():
     attributes = attributes_of(0, IP_TID_TIME_CHAIN_PERIOD | BRANCH_STACK, branches=1)
     assert converted(weighed(1, USER_CONTEXT, *FRAMES, rest=branches((0x1050, 0x1060))), attributes=attributes).stacks() == {STACK: 1}
 
 
 @pytest.mark.parametrize("limits, depths, cut", [({}, [8, 15, 16, 17, 32], [16, 32]), ({}, [17, 16], []), ({"branches": "8", "max_precise": "3"}, [7, 8], [8])])
-def test_a_full_record_of_branches_is_a_cut_stack(limits, depths, cut):
+def test_a_full_record_of_branches_is_a_truncated_stack(limits, depths, cut):
     stated = feature_record(PROCESSOR_LIMITS, struct.pack("<I", len(limits)) + b"".join(string_of(name) + string_of(value) for name, value in limits.items()))
     samples = [weighed(depth, rest=branches(*[(0x1020, 0x1008)] * (depth - 1), (0x1100 + depth, 0x1008))) for depth in depths]
     profile = converted(stated, *samples, attributes=WITH_BRANCHES)
@@ -87,7 +87,7 @@ def test_a_deferred_chain_has_a_limit_of_its_own():
     assert periods_of_cut_stacks(converted(*records)) == [510]
 
 
-def test_samples_outside_the_host_stand_under_their_own_frames():
+def test_samples_outside_the_host_go_under_their_own_frames():
     hypervisor, guest_kernel = 3, 4
     profile = converted(*(weighed(mode, USER_CONTEXT, *FRAMES, misc=mode) for mode in (IN_USER, hypervisor, guest_kernel, IN_GUEST)))
     assert profile.stacks() == {STACK: IN_USER, "[hypervisor]": hypervisor, "[guest kernel]": guest_kernel, "[guest user]": IN_GUEST}
@@ -108,7 +108,7 @@ GAPS = {
 
 
 @pytest.mark.parametrize("name", GAPS)
-def test_a_gap_in_the_stacks_is_warned_of_only_where_there_is_one(name):
+def test_a_gap_in_the_stacks_gives_a_warning_only_where_there_is_one(name):
     attributes, samples, words = GAPS[name]
     profile = converted(feature_record(ARCH, string_of("x86_64")), *samples, attributes=attributes)
     warnings = [text for code, text in profile.warnings.items() if code.endswith("-stacks")]

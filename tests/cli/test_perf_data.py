@@ -65,7 +65,7 @@ def test_a_recording_is_read_from_a_pipe_and_up_to_where_it_was_cut():
     assert (Report("cut").value("a"), Report("cut").value("b")) == (300e6, 99e6) and "cut" in Report("cut").warnings
 
 
-def test_a_binary_that_was_rebuilt_since_lends_no_names():
+def test_a_binary_that_was_rebuilt_since_gives_no_symbols():
     sample_itself(shutil.copy(self_sampled("ab.c"), "./ab"))
     os.makedirs(f"root{os.getcwd()}")
     os.rename("ab", f"root{os.getcwd()}/ab")

@@ -1,4 +1,4 @@
-"""The ways in which perf lays out a recording: several events, its header's features, packing, folders, and records out of order."""
+"""The ways in which perf lays out a recording: several events, its header's features, compression, folders, and records out of order."""
 from checks import *
 from harness import *
 from perf_files import *
@@ -41,7 +41,7 @@ def test_each_member_of_a_group_gets_what_it_gained_since_the_last_sample():
 
 
 @pytest.mark.parametrize("event, total, is_warned", [(0, 10**6, False), (PAGE_FAULTS, 1, True)])
-def test_without_periods_only_a_clock_knows_its_weight(event, total, is_warned):
+def test_without_periods_only_a_clock_has_a_known_weight(event, total, is_warned):
     attributes = attributes_of(event, IP_TID_TIME_CHAIN_PERIOD - PERIOD, FREQUENCY)
     report = read_back(piped([record_of(SAMPLE, IN_USER, FRAMES[0], THREAD, START, 0)], [attributes]))
     assert (report.total, "unweighted" in report.warnings) == (total, is_warned)
@@ -69,7 +69,7 @@ def test_the_header_gives_the_command_and_the_time_of_day_also_through_a_pipe():
     assert "lacks its end" in read_back(contents[:-4]).warnings["cut"] and Report("perf.data").total == 1000
 
 
-def test_the_headers_build_ids_say_which_file_lends_its_names():
+def test_the_headers_build_ids_select_the_file_for_symbols():
     program = compiled("ab.c", "-no-pie")
     address = int(re.search(r"^(\w+) [tT] main$", run("nm", program).stdout, re.M)[1], 16)
     records = [mapping_of(program, start=0x400000, size=1 << 20), sample_of([address])]
@@ -116,7 +116,7 @@ def test_mappings_that_perf_lists_at_the_end_hold_from_the_start_unless_it_is_pi
 
 
 @pytest.mark.parametrize("kind", [ZSTD, ZSTD_SIZED])
-def test_a_record_may_span_two_packed_chunks(kind):
+def test_a_record_may_span_two_compressed_chunks(kind):
     def chunk(data):
         return record_with(kind, 0, data if kind == ZSTD else packed(len(data)) + data + bytes(3))
 

@@ -1,4 +1,4 @@
-"""perf.data as only other hardware and kernels write it, made up here. The program has no file, so its frames are addresses."""
+"""perf.data as only other hardware and kernels write it, synthesized here. The program has no file, so its frames are addresses."""
 from harness import *
 from perf_files import *
 
@@ -35,7 +35,7 @@ def test_time_off_the_cpu_has_its_unit_and_its_length():
 
 
 @pytest.mark.parametrize("depth, is_cut", [(203, False), (127, True)])
-def test_a_long_chain_is_cut_only_at_a_limit(depth, is_cut):
+def test_a_long_chain_is_truncated_only_at_a_limit(depth, is_cut):
     assert write_recording(sample_of([FRAMES[0], *[FRAMES[1]] * (depth - 2), FRAMES[2]])).share("[truncated]") == 100 * is_cut
 
 
@@ -45,7 +45,7 @@ def test_code_that_the_kernel_generated_has_its_name():
     assert write_recording(symbol, record_of(SAMPLE, IN_KERNEL, address + 8, THREAD, START, 1000, 0)).share("bpf_a") == 100
 
 
-def test_a_record_of_an_unknown_kind_is_warned_of():
+def test_a_record_of_an_unknown_kind_gives_a_warning():
     assert "type 40" in write_recording(sample_of(FRAMES), record_of(40, 0, 1)).warnings["unknown-records"]
 
 
@@ -67,11 +67,11 @@ def test_a_hardware_trace_is_skipped_and_counted():
 
 
 @pytest.mark.parametrize("flag, code, words", [(1 << 22, "partial-stacks", "--kernel-callchains"), (1 << 27, "overwritten", "--overwrite")])
-def test_what_an_events_settings_leave_out_is_said(flag, code, words):
+def test_what_an_events_settings_leave_out_is_reported(flag, code, words):
     assert words in write_recording(sample_of(FRAMES), flags=flag).warnings[code]
 
 
-def test_frame_pointers_on_a_machine_with_a_link_register_are_warned_of():
+def test_frame_pointers_on_a_machine_with_a_link_register_give_a_warning():
     for machine, is_warned in ("aarch64", True), ("x86_64", False):
         report = read_back(piped([record_with(FEATURE, 0, packed(ARCH) + string_of(machine) + bytes(4)), sample_of(FRAMES)]))
         assert ("partial-stacks" in report.warnings) == is_warned

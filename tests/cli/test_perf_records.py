@@ -1,4 +1,4 @@
-"""perf.data's events, times and lesser records, and files that are large, damaged or out of order."""
+"""perf.data's events, times and minor record types, and files that are large, damaged or out of order."""
 import gzip
 import os
 import struct
@@ -159,7 +159,7 @@ def packed_chunk(plain, earlier_blocks=b""):
     return record_with(ZSTD, 0, b"\x28\xb5\x2f\xfd\x00\x58" + earlier_blocks + (len(plain) << 3).to_bytes(3, "little") + plain)
 
 
-def test_a_chunk_may_unpack_to_more_than_one_step():
+def test_a_chunk_may_decompress_to_more_than_one_step():
     """A run of the byte 0x44 is a series of unknown records of 0x4444 bytes. The sample after them lies across 256 KiB."""
     runs = ((3 * 0x4444 << 3 | 2).to_bytes(3, "little") + b"\x44") * 5
     profile = Conversion(piped([packed_chunk(weighed(7), runs)]))
@@ -237,7 +237,7 @@ def test_the_commands_words_stay_apart():
     assert Conversion(piped([feature_record(COMMAND_LINE, command), weighed(1)]), "--whole-commands").facts["command"] == "perf /bin/sh 'two words'"
 
 
-def test_a_file_without_a_build_id_lends_no_names_if_it_is_newer_than_the_recording():
+def test_a_file_without_a_build_id_gives_no_symbols_if_it_is_newer_than_the_recording():
     run("as", "-o", "prog.o", input=".globl f\n.type f, %function\nf: .skip 16\n.size f, 16\n")
     run("ld", "-e", "f", "-Ttext-segment=0x400000", "prog.o", "-o", "prog")
     address, path, status = int(run("nm", "prog").stdout.split(" T f")[0].split()[-1], 16), os.path.abspath("prog"), os.stat("prog")

@@ -125,7 +125,7 @@ def test_stray_lines_neither_split_a_chain_nor_join_one():
     assert profile.warnings["unread-lines"].startswith("4 lines could not be read and are left out; line 2 is neither")
 
 
-def test_a_file_that_is_cut_outside_a_frame_has_whole_stacks():
+def test_a_file_truncated_outside_a_frame_has_whole_stacks():
     profile = Conversion(f"{HEADING}\n{CHAIN}prog 7 1.0")
     assert profile.stacks("samples") == {"main;leaf": 1} and "line 4 is cut off" in profile.warnings["unread-lines"]
     profile = Conversion(f"{HEADING}\n{frame('leaf')}{frame('mai')}".rstrip())
@@ -168,6 +168,6 @@ def test_the_limit_is_127_events():
 
 
 @pytest.mark.parametrize("line", [f"{'10':>16} main (/x)", f"prog 7 1.000001: {'10':>16} main", f"prog 7 {5:>10} cycles:"])
-def test_one_sparse_line_is_enough_to_tell_the_format(line):
+def test_one_sparse_line_is_enough_to_detect_the_format(line):
     profile = Conversion(f"{line}\n")
     assert (profile.facts["engine"], profile.totals()["samples"]) == ("perf-script", 1)

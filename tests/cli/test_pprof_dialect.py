@@ -40,7 +40,7 @@ def test_pprofs_units_convert(unit, finest, factor):
     assert Report(*files).total == 2 * factor + 2
 
 
-def test_the_outputs_name_tells_the_kind():
+def test_the_outputs_name_implies_the_kind():
     write_profile(PROFILE, [("main;f", ms(3))])
     for kind, names in {
         "html": "x.html x.htm", "svg": "X.SVG", "pprof": "x.pb.gz x.pb x.pprof", "folded": "x.folded x.collapsed",

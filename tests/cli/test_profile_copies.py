@@ -62,7 +62,7 @@ def test_a_secret_in_one_place_is_masked_beside_harmless_commands(place):
 
 
 @pytest.mark.parametrize("labels,run_name", [((Label("run", "r"),), "r"), ((), "sum-0")])
-def test_a_copy_says_that_it_lost_a_damaged_timeline(labels, run_name):
+def test_a_copy_reports_that_it_lost_a_damaged_timeline(labels, run_name):
     profile = Whole([Row(named("f"), (1,), (Label("command", "prog --token abc"), *labels))])
     copy = converted(profile, extra=[timeline(1, [(0, 0, 5, 5), (1, 5, 5, 5)])])
     assert copy.rows[0].moments == () and [comment.partition("=")[0] for comment in copy.comments] == [f"sp.{run_name}.warning.timeline"]
@@ -86,12 +86,12 @@ def test_an_export_for_pprof_loses_the_source_and_the_timeline_alone():
 
     profile = rich_profile()
     plain = exported(profile)
-    # The names aside, as those of namesakes change.
+    # The names aside, as those of same-named functions change.
     assert figures(plain) == figures(profile) and not top_fields("pprof")[1001]
     assert plain.but(rows=profile.rows) == profile.but(sources=())
 
 
-def test_an_export_tells_namesakes_apart_and_can_leave_out_inlined_calls():
+def test_an_export_distinguishes_same_named_functions_and_can_leave_out_inlined_calls():
     outer, first, second = Function("outer", "outer", "a.c", 1), Function("f", "f", "a.c", 2), Function("f", "f", "b.c", 3)
     profile = Whole([Row((Location((Line(inner, 5), Line(outer, 6)), address=n),), (n,)) for n, inner in enumerate([first, second], 1)])
     assert [[line.function.name for line in row.stack[0].lines] for row in exported(profile).rows] == [["f (a.c)", "outer"], ["f (b.c)", "outer"]]
@@ -99,7 +99,7 @@ def test_an_export_tells_namesakes_apart_and_can_leave_out_inlined_calls():
 
 
 @pytest.mark.parametrize("stretch,start,length", [("1:3", 1, 2), (":3", 0, 3), ("2:", 2, 3), ("2:9", 2, 3)])
-def test_an_exported_stretch_has_its_own_start_and_duration(stretch, start, length):
+def test_an_exported_range_has_its_own_start_and_duration(stretch, start, length):
     profile = Whole([Row(named("f"), (50,), moments=((0, 5 * 10**6, 1),))], time=10**18, duration=5 * 10**9)
     plain = exported(profile, "--time", stretch)
     assert (plain.time, plain.duration) == (10**18 + start * 10**9, length * 10**9)
@@ -172,7 +172,7 @@ def profile_at(*locations, **others):
     return Whole([Row((location,), (n,), (Label("run", "r"),), ((n, 2, 3),)) for n, location in enumerate(locations, 1)], mappings=(locations[0].mapping,), **others)
 
 
-def test_naming_fills_in_what_lacks_lines_and_drops_only_the_complaints_about_names(unnamed):
+def test_naming_fills_in_what_lacks_lines_and_drops_only_the_warnings_about_names(unnamed):
     given = Line(Function("given"))
     outside = unnamed._replace(address=unnamed.mapping.limit - 1)
     profile = profile_at(unnamed, unnamed._replace(lines=(given,), address=unnamed.address + 1), unnamed._replace(lines=(given._replace(line=7),)), outside,
@@ -193,7 +193,7 @@ def test_a_report_names_addresses_only_when_told_where_to_look(unnamed):
         assert report.value("a") == 1 and "binary-unused" not in report.warnings, option
 
 
-def test_a_binary_of_another_build_is_refused_by_spconv_and_warned_of_elsewhere(unnamed):
+def test_a_binary_of_another_build_is_refused_by_spconv_and_a_warning_elsewhere(unnamed):
     program = unnamed.mapping.file
     profile_at(unnamed._replace(mapping=unnamed.mapping._replace(build_id="ab" * 20))).write(PROFILE)
     assert "not the build that was recorded" in refused("spconv", "--binary", program, PROFILE, "-o", "out")

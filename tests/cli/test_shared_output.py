@@ -35,7 +35,7 @@ def test_other_names_for_the_same_files_are_in_use_too(other):
     assert owners() == {**written, "out.old": "earlier"} and len(written) == 2
 
 
-def test_a_crowd_that_starts_together_loses_nothing():
+def test_many_that_start_together_lose_nothing():
     with contextlib.ExitStack() as stack:
         crowd = [stack.enter_context(background("sprec", "-o", "out", "sh", "-c", "echo; cat", number, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)) for number in range(8)]
         for process in crowd:

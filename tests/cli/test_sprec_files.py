@@ -1,4 +1,4 @@
-"""sprec's output file, with the earlier one before it and the checkpoint on the way."""
+"""sprec's output file, with its FILE.old and FILE.partial."""
 import contextlib
 import os
 import signal
@@ -83,7 +83,7 @@ def test_the_mode_comes_from_the_profile_or_else_its_checkpoint_or_else_the_earl
         assert os.stat(name).st_mode & 0o777 == 0o600, name
 
 
-def test_a_name_is_in_use_only_in_its_own_folder_and_a_number_with_a_checkpoint_is_passed_over():
+def test_a_name_is_in_use_only_in_its_own_folder_and_a_number_with_a_checkpoint_is_skipped():
     os.mkdir("folder")
     Path("out.2.partial").touch()
     with recording("a", "-o", "out") as first:

@@ -5,7 +5,7 @@ from harness import *
 
 @pytest.mark.parametrize("flags", [[], ["-flto"]])
 @pytest.mark.parametrize("scenario", DEEP_SCENARIOS)
-def test_the_stack_goes_on_to_main(flags, scenario):
+def test_the_stack_reaches_main(flags, scenario):
     assert_exactly_ab(fixed_profile(self_sampled("ab.c", *flags), scenario))
 
 
@@ -36,7 +36,7 @@ def test_inlined_frames_are_the_same_in_every_view(flags):
     assert_inlined_frames_are_in_every_view(self_sampled("leaves.c", "-fno-builtin", *flags))
 
 
-def test_tail_calls_are_restored_only_where_one_way_is_left():
+def test_tail_calls_are_restored_only_where_one_path_is_possible():
     assert_tail_calls_are_restored("gcc")
 
 

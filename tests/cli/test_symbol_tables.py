@@ -1,4 +1,4 @@
-"""Whose address it is, where symbols and code are all that tells."""
+"""Which function an address belongs to, given only symbols and code."""
 import pytest
 from elf_files import *
 from perf_files import packed
@@ -56,7 +56,7 @@ def test_folded_functions_are_listed_together_but_aliases_are_not():
     })
 
 
-def test_a_linkers_name_is_made_readable():
+def test_a_linkage_name_is_made_readable():
     names = {"a.cold": "a", "b.isra.0.cold.12": "b", "c.constprop.1.part.2": "c", "d.lto_priv.0": "d", "e.llvm.123": "e", "f.localalias": "f", "g.specialized.1": "g",
              "h.__uniq.99": "h", "runtime.i.abi0": "runtime.i", "main.partial": "main.partial", "j.cold.x": "j.cold.x", "k.1": "k.1", ".cold": ".cold",
              "l@@GLIBC_2.2.5": "l", "m@home": "m@home", "_Z1nv.cold": "n()", "_Z1ov@GLIBCXX_3.4": "o()", "_Z1pIiET_S0_": "p<int>(int)", "_ZNK1q1rEv": "q::r() const",
@@ -84,7 +84,7 @@ def test_a_static_carries_its_file_only_where_another_function_has_its_name():
     }, "{system_name}")
 
 
-def test_with_all_locals_at_hand_a_symbol_without_a_size_runs_to_the_next_or_to_a_labelled_routine():
+def test_with_all_local_symbols_a_symbol_without_a_size_runs_to_the_next_or_to_a_labelled_routine():
     code = (PUSH + RET + PUSH + RET).ljust(16, TRAP) + (PUSH + PUSH + RET + PUSH + RET + PUSH + RET).ljust(48, TRAP) + PUSH + RET
     labels = [Symbol(name, address, binding="local", type="label") for name, address in {"$x": 0x1002, "first.loop": 0x1002, "_start": 0x1002, "inside": 0x1011, "helper": 0x1013}.items()]
     write_elf("prog", [Symbol("first", 0x1000), Symbol("second", 0x1010), *labels, Symbol("outer", 0x1020, 0x20, "local"), Symbol("nested", 0x1028, 8), Symbol("last", 0x1100)], code=code)

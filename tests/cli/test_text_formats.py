@@ -177,7 +177,7 @@ def test_the_first_unread_line_is_quoted_with_its_cause(line, words):
 
 @pytest.mark.parametrize("text, warning", [
     ("a;b 1 2\na;c 3 4\na;d 5\n", "2 of 3 lines"), ("a;b 1234 567\na;c 1 23\na;d 5\na;e 6\n", ""), ("a;b 1\na;c 123 456\na;d 1 234\n123 456\n", "line 2 ends")])
-def test_two_numbers_are_warned_of_on_most_lines_or_where_they_look_like_thousands(text, warning):
+def test_two_numbers_give_a_warning_on_most_lines_or_where_they_look_like_thousands(text, warning):
     assert Conversion(text).warnings.get("two-numbers", "")[:len(warning) or None] == warning
 
 
@@ -193,11 +193,11 @@ def test_folded_stacks_are_recognized_on_little_evidence(text, total):
     ("", "is empty"), ("a;b 1\nsome\nwords\n", "text of an unknown kind"), ("a;b: 1\n", "text of"), ('a;"b" 1\n', "text of"), ("two words 1\n", "text of"), ("main\t1\n", "text of"),
     ("\1\0\2", "binary data of"), ("heap profile: 1", "gperftools heap"), ("[{}]", "JSON"),
 ])
-def test_a_refusal_says_what_the_file_is(text, words):
+def test_a_refusal_names_the_file_type(text, words):
     assert words in refusal(text)
 
 
-def test_a_run_is_named_by_its_content_whether_packed_or_not():
+def test_a_run_is_named_by_its_content_whether_compressed_or_not():
     long = "a;b 1\n" * 12000
     profiles = [Conversion(contents) for contents in (long + "a;c 1\n", gzip.compress(f"{long}a;c 1\n".encode(), 0), long + "a;c 2\n")]
     plain, packed, other = (profile.by_label("run", "samples") for profile in profiles)

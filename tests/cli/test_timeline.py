@@ -29,7 +29,7 @@ def test_every_tool_takes_a_range():
     assert json.loads(run("spdiff", "--time", "2:2.1", "--format=json", PROFILE, PROFILE).stdout)["total"]["new"] == 200e6
 
 
-def test_a_profile_without_times_says_so():
+def test_a_profile_without_times_reports_that():
     write_profile("plain", [("main", ms(5))])
     write_timed_profile("timed", STALLED)
     run("spmerge", "--drop-labels", "-o", "dropped", "timed")
@@ -91,7 +91,7 @@ def test_a_burst_is_named_by_what_explains_it():
     [("main;frame", 60), ("main;show", 40)] * 30,
     [("main;work", 3000)],
 ], ids=["phases", "long turns", "one loop"])
-def test_what_is_steady_is_no_burst(steps):
+def test_what_is_steady_is_not_a_burst(steps):
     write_timed_profile(PROFILE, {"prog": steps})
     assert Report("--bursts").rows == [] and "burst" not in run("sprep").stdout
 
@@ -105,7 +105,7 @@ def test_steady_mixtures_seldom_give_a_burst():
     assert noisy <= 1
 
 
-def test_the_usual_function_seldom_outdoes_a_stall_by_luck():
+def test_the_typical_function_seldom_outranks_a_stall_by_chance():
     draw, noisy = random.Random(1), 0
     for _ in range(40):
         steps = [(stack, 1) for stack in draw.choices(["main;parse", "main;answer"], [74, 26], k=1700)]

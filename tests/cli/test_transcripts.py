@@ -12,7 +12,7 @@ def transcript(*commands, columns=80):
     return "".join(f"$ {command}\n{on_terminal(*shlex.split(command), columns=columns, NO_COLOR='1')}\n" for command in commands)
 
 
-def test_long_names_give_way_from_the_inside():
+def test_long_names_are_shortened_from_the_inside():
     names = ["std::vector<std::pair<int, std::string>, std::allocator<int>>::push_back(value_type const&)",
              "(anonymous namespace)::Parser::read(std::istream&, Options const&, bool, long)",
              "std::operator<< <char, std::char_traits<char>, std::allocator<char>>(std::ostream&)",
@@ -39,7 +39,7 @@ def test_bursts_are_listed_with_their_ranges():
     assert_golden("bursts.txt", transcript("sprep --bursts one", "sprep --bursts -n 1 one two", "sprep --bursts two", "sprep --bursts --metric samples one"))
 
 
-def test_each_kind_of_lock_and_of_idle_wait_is_told_by_its_frames():
+def test_each_kind_of_lock_and_of_idle_wait_is_identified_by_its_frames():
     waits = ["pthread_mutex_lock;futex", "pthread_rwlock_wrlock", "sem_wait", "take_gil;pthread_cond_timedwait", "own_lock", "pthread_cond_wait", "pthread_barrier_wait"]
     samples = [(f"main:{at};{wait}", ms(800 - 100 * at), {"state": "sleeping", "pid": 1 + at // 4, "tid": 10 + at, "lock": f"lock{at % 4}", "lock_address": 16 * at + 16,
                                                          **({"lock_shape": "mutex"} if wait == "own_lock" else {})})
@@ -48,7 +48,7 @@ def test_each_kind_of_lock_and_of_idle_wait_is_told_by_its_frames():
     assert_golden("lock-kinds.txt", transcript("sprep --locks", "sprep --locks -n 1", "sprep --locks --focus pthread_cond_wait"))
 
 
-def test_a_process_is_known_by_its_command():
+def test_a_process_is_identified_by_its_command():
     labels = {"run": "r", "command": "/usr/bin/cc1 -quiet -MD a.d src/parser.c -o a.o", "comm": "cc1"}
     samples = [("main", ms(2), {**labels, "pid": 5, "tid": 5}), ("main", ms(1), {**labels, "pid": 6, "tid": 7, "comm": "worker"})]
     write_profile(PROFILE, samples, period_ns=10**6, extra=[timeline(2, [(0, 0, 2000, 2000), (1, 2000, 1000, 1000)])])

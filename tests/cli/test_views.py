@@ -68,7 +68,7 @@ def test_asm_lists_each_instruction_once_and_names_only_targets_outside():
     assert "\n1 more function" in run("sprep", "--asm", "^(main|a)$", "-n", 1).stdout
 
 
-def test_asm_says_why_it_has_no_code():
+def test_asm_explains_why_it_has_no_code():
     write_profile(PROFILE, [("main;[kernel]", ms(1))], binary="/gone/prog", bare=r"\[.*")
     assert "cannot disassemble: /gone/prog" in refused("sprep", "--asm", "main")
     assert "no addresses of code" in refused("sprep", "--asm", "kernel")

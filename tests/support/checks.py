@@ -1,4 +1,4 @@
-"""What tests in several tiers expect of a self-sampled workload, and how they take it apart."""
+"""What tests in several tiers expect of a self-sampled workload, and helpers to inspect it."""
 import collections
 import json
 import os
@@ -16,7 +16,7 @@ x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="code is fo
 
 
 def assert_exactly_ab(report, lines=True):
-    """Of ab.c, in the present folder's profile."""
+    """Checks the profile of ab.c in the current folder."""
     assert [report.value("a"), report.value("b"), report.value("main", "inclusive"), report.total] == [300e6, 100e6, 400e6, 400e6]
     assert not {"binary", "truncated"} & set(report.warnings)
     if lines:
@@ -35,7 +35,7 @@ def stacks_from(name, *options):
 
 
 def assert_direct_callers():
-    """Of leaves.c, at each of its instructions."""
+    """Checks the callers in leaves.c, at each of its instructions."""
     stacks = stacks_from("main", "--no-inlines")
     callers = collections.defaultdict(set)
     for stack in stacks:
@@ -136,7 +136,7 @@ def assert_inlined_frames_are_in_every_view(program):
 
 
 def assert_namesakes_are_told_apart(name, hint):
-    """Two functions of one name, in the present folder's profile and in the one before it."""
+    """Two functions of one name, in the current folder's profile and in the one before it."""
     shown = re.findall(rf"{name} \(.*?\)+", run("sprep", "--no-inlines").stdout)
     assert len(shown) == 2 and hint in shown[0] and hint not in shown[1]
     assert set(shown) <= set(Decoded(export("pprof")).top()) and all(row in export("folded").read_text() for row in shown)

@@ -61,7 +61,7 @@ def write_elf(path, symbols=(), sections={}, code=b"", build_id="", code_type=PR
 
 
 class Named:
-    """spconv's frames for some addresses of each program, innermost first. A program is known by its inode, or by its entry in `build_ids`."""
+    """spconv's frames for some addresses of each program, innermost first. A program is identified by its inode, or by its entry in `build_ids`."""
 
     def __init__(self, addresses, *options, programs=("prog",), build_ids={}, **run_options):
         self.starts = {program: number << 24 for number, program in enumerate(programs, 1)}
@@ -98,7 +98,7 @@ class Named:
 
 
 def assert_frames(expected, pattern="{name}", options=()):
-    """Of ./prog, which must be read without a complaint."""
+    """Checks the frames of ./prog, which must be read without a warning."""
     named = Named(expected, *options)
     wrong = {hex(address): (shown, expected[address]) for address, shown in named.shown(pattern).items() if shown != expected[address]}
     assert not wrong, f"(shown, expected): {wrong}"

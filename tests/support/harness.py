@@ -119,13 +119,13 @@ def sample_itself(*command, output="perf.data"):
 
 
 def fixed_profile(*command, options=()):
-    """Of a self-sampled workload. `options` say where to look for names."""
+    """The profile of a self-sampled workload. `options` locate the symbols."""
     run("spconv", *options, sample_itself(*command), "-o", PROFILE)
     return Report()
 
 
 def simulated(seed, **settings):
-    """Writes the profile of a simulated program (sim/simulate/main.c), and gives the truth."""
+    """Writes the profile of a simulated program (sim/simulate/main.c), and returns the ground truth."""
     return json.loads(run(BUILD / "simulate", seed, *(f"{name}={value}" for name, value in settings.items())).stdout)
 
 

@@ -35,7 +35,7 @@ def guest():
 
 
 def record_guest(*arguments, engine="auto", options=()):
-    """Gives the program's output. Under -q, all that stderr could hold is the program's or its loader's."""
+    """Returns the program's output. Under -q, all that stderr could hold is the program's or its loader's."""
     done = run(*AS_NOBODY, "sprec", "-q", "--heap", "--engine", engine, *options, guest(), *arguments)
     assert done.stdout.endswith("ok\n") and done.stderr == ""
     return done.stdout

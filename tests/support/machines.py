@@ -90,7 +90,7 @@ class Machine:
         return answer[1].split(b":")
 
     def run(self, user, *command):
-        """As harness.run(). A profile that the command writes is brought to the present folder."""
+        """As harness.run(). A profile that the command writes is brought to the current folder."""
         self.qemu.stdin.write(f"{user} {shlex.join(map(str, command))}\n".encode())
         self.qemu.stdin.flush()
         status, *parts = self.read_answer()

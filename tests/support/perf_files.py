@@ -1,4 +1,4 @@
-"""perf.data files, made up from perf's description of its format. The program has no file, so its frames are addresses."""
+"""perf.data files, synthesized from perf's description of its format. The program has no file, so its frames are addresses."""
 import struct
 from pathlib import Path
 
@@ -87,7 +87,7 @@ def own_values(report):
 
 
 def weighed(period, *chain, ip=FRAMES[0], misc=IN_USER, time=START, thread=THREAD, rest=()):
-    """A sample that its period tells from others. The chain is given with its contexts."""
+    """A sample that is identified by its period. The chain is given with its contexts."""
     return record_of(SAMPLE, misc, ip, thread, time, period, len(chain), *chain, *rest)
 
 

@@ -25,7 +25,7 @@ def write_profile(path, samples, metrics=("samples/count", "cpu/nanoseconds"), c
     """
     A sample is (stack, values) or (stack, values, labels). A stack is "main;f:12;g+h:3", root
     first: ":12" is a line, and "g+h" is h inlined into g. A list holds plain names instead.
-    A name that matches `bare` lies in no mapping. `places` gives a name another (library, file), and `symbols` its linker's name.
+    A name that matches `bare` lies in no mapping. `places` gives a name another (library, file), and `symbols` its linkage name.
     """
     strings, functions, locations, fields = {b"": 0}, {}, {}, []
 
@@ -118,7 +118,7 @@ SMALL_PROGRAM = [
 ]
 
 
-# pprof's filters on that, and each function's own milliseconds after them.
+# pprof's filters on that, and each function's self time in milliseconds after them.
 FILTERED = {
     "focus=parse": {"read": 200, "step": 50},
     "ignore=read": {"step": 550, "work": 250},

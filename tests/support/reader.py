@@ -1,4 +1,4 @@
-"""Reads a profile by pprof's schema, without the library, so that what the tools write has a second opinion."""
+"""Reads a profile by pprof's schema, without the library, as an independent check of what the tools write."""
 import collections
 import gzip
 from pathlib import Path
@@ -25,7 +25,7 @@ def fields(data):
 
 
 def integers(values):
-    """Of a repeated field, packed or not."""
+    """The values of a repeated field, packed or not."""
     for value in values:
         at = 0
         while isinstance(value, bytes) and at < len(value):

@@ -1,4 +1,4 @@
-"""Recorders that run side by side, and whose file is whose."""
+"""Recorders that run side by side, and which file each one wrote."""
 import contextlib
 import os
 import re
@@ -16,7 +16,7 @@ def recording(name, *options):
 
 
 def finish(process):
-    """The file that it says it wrote."""
+    """The file that the recorder reports having written."""
     said = process.communicate(timeout=60)[1]
     assert process.returncode == 0, said
     return re.search("wrote (.*?); next", said)[1]

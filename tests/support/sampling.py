@@ -1,5 +1,5 @@
 """
-Judging what real sampling has found. A check allows for sampling error and stolen time alone, and fails by chance at most once in
+Statistical checks of real recordings. A check allows for sampling error and stolen time alone, and fails by chance at most once in
 100,000 times. A run has room for 900 of them, so that all together raise a false alarm in under 1% of runs.
 """
 import itertools
@@ -17,7 +17,7 @@ MOST_IN_BRACKETS = 0.15
 
 
 def binomial_bounds(trials, chance):
-    """The fewest and the most successes that are not ruled out."""
+    """The minimum and maximum plausible number of successes."""
     def probability(count):
         return math.exp(math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
                         + count * math.log(chance) + (trials - count) * math.log1p(-chance))
@@ -45,14 +45,14 @@ def assert_ratio(report, part, whole, percent, in_brackets=0):
 
 
 def assert_split(report, **percents):
-    """Among these functions, of which none calls another. A program's start and what no sample saw are left out."""
+    """Checks the split among these functions, of which none calls another. A program's start and unsampled time are left out."""
     whole = sum(report.value(name, "inclusive") for name in percents)
     for name in list(percents)[:-1]:
         assert_ratio(report, report.value(name, "inclusive"), whole, 100 * percents[name] / sum(percents.values()))
 
 
 def assert_share(report, name, percent, most_in_brackets=MOST_IN_BRACKETS):
-    """Of the total. The function has no more, and what it lacks stands in brackets."""
+    """Checks a share of the total. The function has no more, and what it lacks is under bracketed frames."""
     assert_ratio(report, report.value(name, "inclusive"), report.total, percent, report.value("[unsampled]"))
     assert report.share("[unsampled]") < 100 * most_in_brackets + stolen_share(report), unseen(*report.arguments)
 
@@ -64,7 +64,7 @@ def assert_stacks_reach(report, *roots):
 
 
 def assert_ab(report, seconds=0.4, roots=("main",)):
-    """Of tests/workloads/ab.c."""
+    """Checks a recording of tests/workloads/ab.c."""
     assert_split(report, a=75, b=25)
     assert_stacks_reach(report, *roots)
     assert seconds * 1e9 <= report.total < 1.05 * seconds * 1e9 + stolen(), (report.rows[:8], report.warnings)
@@ -72,7 +72,7 @@ def assert_ab(report, seconds=0.4, roots=("main",)):
 
 
 def record_at_least(samples, *arguments):
-    """Repeats a recording, as a busy machine lets fewer samples through. Gives the sum, and all output."""
+    """Repeats a recording, as a busy machine lets fewer samples through. Returns the sum, and all output."""
     files, output = [], ""
     while not files or Report(*files).data["samples"] < samples:
         assert len(files) < 30, f"{len(files)} recordings have fewer than {samples} samples"

@@ -1,4 +1,4 @@
-"""Profiles in which each sample is one stretch of a thread's time, and the columns of reports on them."""
+"""Profiles in which each sample is one span of a thread's time, and the columns of reports on them."""
 from harness import PROFILE, Report
 from profiles import ms, timeline, write_profile
 

@@ -1,5 +1,5 @@
 """
-Judging real times. A test that does so is marked `timed`, and no other test runs beside it.
+Checks of real times. A test that does so is marked `timed`, and no other test runs beside it.
 
 A hypervisor may still take a CPU away. The sampling clock and the wall clock then run on, a thread's own clock does not, and
 the tracer misses its ticks. So a true time is known only to within the stolen time, which the kernel counts.
