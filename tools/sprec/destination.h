@@ -2,7 +2,7 @@
  * sprec's output files. main.c parses the options, runs libsample/record once per run, and prints
  * the summary; everything that it writes goes through a destination.
  *
- * * Before recording, the names are claimed (claim.h). If another recorder has them, the first free
+ * Before recording, the names are claimed (claim.h). If another recorder has them, the first free
  * one of FILE.2, FILE.3 and so on is used. When the recording starts, an existing FILE becomes
  * FILE.old. Checkpoints go to FILE.partial, which is removed once FILE is complete.
  */

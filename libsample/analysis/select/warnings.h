@@ -53,5 +53,6 @@ MUST_USE sp_error *warn_again(struct warnings *warnings, const struct warning *w
 MUST_USE sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *found);
 void warnings_set_aside(struct warnings *warnings, const char *code);
 void warnings_free(struct warnings *warnings);
+
 MUST_USE sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks);
 MUST_USE sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks);
