@@ -14,10 +14,10 @@ def screen():
         screen.quit()
 
 
-def test_enter_leads_to_the_hottest_line_and_into_its_call_and_back(screen):
+def test_enter_opens_the_hottest_line_then_its_callee_and_back_returns(screen):
     screen.press("/", "pars", "Enter", "Enter", until=r"^>\s+50.0% 150\s+text of line 150\s+-> lex$")
     screen.press("Enter", until=r"^>\s+50.0%\s+50.0% 170\s+text of line 170$")
-    screen.press("c", until=r"Called by\n>\s+500 ms\s+50.0%\s+parse\s+prog.c:150\n Calls to\n\s+nothing")
+    screen.press("c", until=r"Called by\n>\s+500 ms\s+50.0%\s+parse\s+prog.c:150\n Calls to\n\s+none")
     screen.press("BSpace", "BSpace", until=r"^>.* 150 ")
     screen.press("Escape", until=r"^>.*parse$")
     screen.press("?", until="flame graph")
@@ -34,7 +34,7 @@ def test_the_tree_the_flame_graph_and_the_timeline(screen):
     screen.press(*["Right"] * 32, "[", until=r"\A500 ms of CPU time.*\n.*--time 0.500:0.750")
 
 
-def test_filters_change_in_place_and_the_command_gives_the_same(screen):
+def test_filters_change_in_place_and_the_sprep_command_is_equivalent(screen):
     screen.press("r", "0.05:0.7", "Enter", "T", "j", "Enter", until=r"\A650 ms of CPU time")
     screen.press("H", "C-u", "^lex$|it's (not|here)  at [a]ll, with a long pattern that needs several lines on a screen", "Enter", until=r"^>\s+550 ms.*parse$")
     screen.press("F", "Enter", until=r"\A550 ms")
@@ -44,7 +44,7 @@ def test_filters_change_in_place_and_the_command_gives_the_same(screen):
     report = Report(*command[1:])
     assert command[:3] == ["sprep", "--source", "^parse$"] and report.total == 550 and report.rows[0]["line"] == 150
     screen.press("BSpace", "F", "C-u", "(", "Enter", until=r"\A550 samples[\s\S]*not a valid pattern")
-    screen.press("r", "C-u", "0.7:", "Enter", until="leave nothing of this function")
+    screen.press("r", "C-u", "0.7:", "Enter", until="No samples of this function")
     screen.press("X", until=r"\A1,000 samples.*\n.*: parse")
 
 
@@ -56,7 +56,7 @@ def test_instructions_of_a_real_binary():
         screen.quit()
 
 
-def test_without_a_terminal_it_says_to_use_sprep():
+def test_without_a_terminal_spview_suggests_sprep():
     write_small_program(PROFILE)
     assert "use sprep" in refused("spview") and "use sprep" in on_terminal("spview", TERM="dumb")
     assert "missing" in on_terminal("spview", "missing") and "there is no process" in on_terminal("spview", "-p", 2**22 + 1)

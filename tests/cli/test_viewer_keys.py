@@ -11,7 +11,7 @@ from screen import on_screen
 
 @pytest.fixture
 def long_list():
-    """Ten of the functions f00 to f59 fit."""
+    """Functions f00 to f59, of which ten fit on the screen."""
     write_profile(PROFILE, [(f"f{i:02}", ms(1000 - i)) for i in range(60)])
     with on_screen("spview", rows=14) as screen:
         yield screen
@@ -37,23 +37,23 @@ def test_the_cursor_moves_by_rows_and_pages_and_keeps_two_rows_around_it(long_li
     assert name_at(long_list.after("M", "PgDn")) == "f09"  # the filters take a row
 
 
-def test_the_letters_of_an_unknown_key_are_no_commands(long_list):
+def test_an_unknown_escape_sequence_is_ignored(long_list):
     assert long_list.after().text == long_list.after("\x1b[1;5H", "\x1bOt").text
 
 
-def test_a_search_starts_at_the_top_ignores_case_and_goes_round(long_list):
+def test_a_search_starts_at_the_top_ignores_case_and_wraps_around(long_list):
     steps = [(["End", "Up", "/F0", "Enter"], "f00"), (["n"], "f01"), (["N", "N"], "f09"), (["n"], "f00"),
              (["/f5é", "BSpace", "3", "Enter"], "f53"), (["/f2", "Escape", "n"], "f53"), (["/PROG.C", "Enter"], "f00")]
     assert [name_at(long_list.after(*keys)) for keys, _ in steps] == [name for _, name in steps]
-    assert long_list.after("/zebra", "Enter").lines[-1] == "nothing here has 'zebra'"
+    assert long_list.after("/zebra", "Enter").lines[-1] == "no match for 'zebra'"
     assert long_list.after().lines[-1].startswith("? keys")
 
 
-def test_a_long_answer_shows_its_end(long_list):
+def test_a_long_prompt_input_scrolls_to_its_end(long_list):
     assert long_list.after("/", "a" * 100, "end").lines[-1] == "a" * 76 + "end"
 
 
-def test_back_leads_to_the_page_and_row_that_were_left(screen):
+def test_back_restores_the_previous_page_and_row(screen):
     start = screen.after("jj").text
     assert screen.after("t", "t", "BSpace").text == start
     assert screen.after("c", "c", "BSpace").lines[1].endswith(": emit")
@@ -73,7 +73,7 @@ def test_the_cursor_stays_on_its_function_as_filters_and_metrics_change(screen):
     assert screen.after("m").cursor == "1,000 samples"
 
 
-def test_a_question_offers_the_function_and_the_present_filter(screen):
+def test_a_prompt_is_prefilled_with_the_function_and_the_current_filter(screen):
     def filters_after(*keys):
         return screen.after(*keys).lines[1].removeprefix("Filters (X clears): ")
 
@@ -83,15 +83,15 @@ def test_a_question_offers_the_function_and_the_present_filter(screen):
     assert filters_after("F", "C-u", "Enter").startswith("Functions by")
     assert filters_after("Home", "H", "Enter", "Home", "H", "Enter") == "--hide '^lex$|^parse$'"
     assert screen.after("?", "H").lines[-1] == "Hide: ^lex$|^parse$"
-    assert screen.after("Enter", "BSpace", "X", "r", "0.1:", "Enter", "r").lines[-1] == "Time, as FROM:TO: 0.1:"
+    assert screen.after("Enter", "BSpace", "X", "r", "0.1:", "Enter", "r").lines[-1] == "Time range (FROM:TO): 0.1:"
     assert filters_after("C-u", "never", "Enter") == "--time 0.1:"
     assert filters_after("M", "M") == "--time 0.1:"
 
 
-def test_a_thread_takes_the_place_of_the_label_filter_that_was_given():
+def test_selecting_a_thread_replaces_the_initial_tagfocus():
     write_small_program(PROFILE)
     with on_screen("spview", "--tagfocus=comm=helper", "--no-inlines") as screen:
-        assert screen.after("T").cursor == "--tagfocus comm=helper, which any other row here replaces"
+        assert screen.after("T").cursor == "--tagfocus comm=helper (selecting another row replaces it)"
         assert screen.after("j", "Enter").lines[0].startswith("750 ms of")
         assert screen.after("T").cursor == "750 ms 75.0% prog 100"
         assert screen.after("k", "Enter").lines[0].startswith("250 ms of")
@@ -132,7 +132,7 @@ def test_the_editor_opens_a_functions_hottest_line_a_call_or_the_line_under_the_
         assert edited(screen, "/parse", "Enter") == ["+150", source]
         assert edited(screen, "s", "Down") == ["+151", source]
         assert edited(screen, "c") == ["+5", source]
-        assert screen.after("?", "e").lines[-1] == "there is no line of source here"
+        assert screen.after("?", "e").lines[-1] == "there is no source line under the cursor"
 
 
 def test_the_editor_opens_a_file_where_the_source_path_found_it():
@@ -141,11 +141,11 @@ def test_the_editor_opens_a_file_where_the_source_path_found_it():
     Path("+here/$(a) b.c").write_text("one\ntwo\n")
     with on_screen("spview", "--source-path=+here", EDITOR="", VISUAL=EDITOR["EDITOR"]) as screen:
         assert edited(screen) == ["+2", "./+here/$(a) b.c"]
-        assert screen.after("j", "e").lines[-1] == "lost.c was not found; --source-path says where to look"
+        assert screen.after("j", "e").lines[-1] == "lost.c was not found; give its folder with --source-path"
 
 
-@pytest.mark.parametrize("editor, fate", [("false", "failed"), ("no-such-editor", "was not found")])
-def test_an_editor_that_does_not_work_is_reported(editor, fate):
+@pytest.mark.parametrize("editor, outcome", [("false", "failed"), ("no-such-editor", "was not found")])
+def test_an_editor_that_does_not_work_is_reported(editor, outcome):
     write_small_program(PROFILE)
     with on_screen("spview", EDITOR=editor) as screen:
-        assert screen.after("e", repaints=1).lines[-1] == f"the editor {fate}; is EDITOR set right?"
+        assert screen.after("e", repaints=1).lines[-1] == f"the editor {outcome}; check $EDITOR"

@@ -1,4 +1,4 @@
-"""What spview's pages show, and the keys that each has of its own."""
+"""The contents of spview's pages, and their page-specific keys."""
 from pathlib import Path
 
 from harness import *
@@ -8,44 +8,44 @@ from screen import on_screen
 WALL = ("samples/count", "wall/nanoseconds")
 
 
-def test_a_wide_screen_has_amounts_and_places_and_the_title_ends_with_the_command():
+def test_a_wide_screen_has_amounts_and_locations_and_the_title_ends_with_the_command():
     samples = [("main;f", ms(750), {"run": "r"}), ("main;copy", ms(250), {"run": "r"})]
     write_profile(PROFILE, samples, comments=["sp.r.command=./prog -v"], places={"copy": ("/lib/libc.so.6", "")})
     with on_screen("spview", columns=120) as screen:
         assert screen.after().lines[:6] == [
-            "1.00 s of CPU time, 1,000 samples - ./prog -v", "Functions by their cost in themselves", "In itself +/- With callees Function Where",
+            "1.00 s of CPU time, 1,000 samples - ./prog -v", "Functions by self cost", "Self +/- Inclusive Function Where",
             "> 750 ms 75.0% 2.7 750 ms 75.0% f prog.c:1", "250 ms 25.0% 2.7 250 ms 25.0% copy libc.so.6", "1.00 s 100.0% main prog.c:1"]
 
 
-def test_exact_counts_have_no_error_and_nothing_left_is_said():
+def test_exact_counts_have_no_error_and_an_empty_view_is_reported():
     write_profile(PROFILE, [("f", [7])], metrics=["calls/count"])
     with on_screen("spview") as screen:
-        assert screen.after().lines[2:4] == ["In itself +callees Function Where", "> 7 100.0% 100.0% f prog.c:1"]
+        assert screen.after().lines[2:4] == ["Self Inclusive Function Where", "> 7 100.0% 100.0% f prog.c:1"]
         assert "There are no samples to show." in screen.after("F", "C-u", "typo", "Enter").lines
         assert screen.after("c").lines[-1] == "there is no function under the cursor"
 
 
-def test_namesakes_each_lead_to_their_own_source():
+def test_functions_with_the_same_name_open_their_own_source():
     write_profile(PROFILE, [(["f"], ms(750)), ([b"f"], ms(250))], places={b"f": ("/bin/prog", "other.c")})
     with on_screen("spview") as screen:
-        assert screen.after("j", "Enter").lines[1] == "25.0% in itself, 25.0% with callees: f (other.c)"
-        assert screen.after("F", "Enter").lines[2] == "100.0% in itself, 100.0% with callees: f"
+        assert screen.after("j", "Enter").lines[1] == "Self 25.0%, Inclusive 25.0%: f (other.c)"
+        assert screen.after("F", "Enter").lines[2] == "Self 100.0%, Inclusive 100.0%: f"
 
 
-def test_idle_threads_are_left_out_until_one_is_picked():
+def test_idle_threads_are_excluded_until_one_is_selected():
     busy, idle = {"tid": 1, "comm": "busy"}, {"tid": 2, "comm": "idle"}
     write_profile(PROFILE, [("work", ms(300), {**busy, "state": "running"}), ("read", ms(100), {**busy, "state": "sleeping"}),
                             ("nap", ms(400), {**idle, "state": "sleeping"}), ("stray", ms(200), {"state": "running"})], metrics=WALL)
     with on_screen("spview") as screen:
         picture = screen.after()
-        assert picture.lines[1] == "Functions by their cost in themselves, less 1 idle thread (40.0%)" and "nap" not in picture.text
-        assert screen.after("T").lines[1:6] == ["Pick a thread: its total, and what of that it ran", "> 1.00 s all threads",
-                                                "400 ms 40.0% 300 ms busy 1", "400 ms 40.0% 0 idle 2", "200 ms 20.0% 200 ms of no one thread"]
+        assert picture.lines[1] == "Functions by self cost, excluding 1 idle thread (40.0%)" and "nap" not in picture.text
+        assert screen.after("T").lines[1:6] == ["Select a thread (total, share, running time)", "> 1.00 s all threads",
+                                                "400 ms 40.0% 300 ms busy 1", "400 ms 40.0% 0 idle 2", "200 ms 20.0% 200 ms unknown thread"]
         assert screen.after("End", "Enter").cursor.endswith("nap")
         assert screen.after("m").cursor == "400 ms wall"
 
 
-def test_callers_and_callees_come_by_cost_with_a_row_for_each_call():
+def test_callers_and_callees_are_sorted_by_cost_with_a_row_per_call_site():
     write_profile(PROFILE, [("p:3;f:20;x", ms(100)), ("q:9;f:21;y", ms(400)), ("p:4;f:22;f:21;y", ms(200)), ("p:4;f:23", ms(50)), ("p:5;x", ms(250))])
     with on_screen("spview") as screen:
         picture = screen.after("/f", "Enter", "c")
@@ -64,26 +64,26 @@ def test_a_line_leads_to_its_costliest_call_if_that_has_over_a_tenth_of_it():
         assert screen.after("Right").cursor == "49.0% 60.0% 3 z, further right -> more"
         assert screen.after("Right", "Left", "Left", "Left").text == picture.text
         picture = screen.after("Up", "Enter")
-        assert picture.cursor == "36.0% 40.0% 2 slight" and picture.lines[-1].startswith("this line has no call of any weight")
+        assert picture.cursor == "36.0% 40.0% 2 slight" and picture.lines[-1].startswith("this line has no significant call")
         assert screen.after("Down", "Enter").lines[1].endswith(": more")
 
 
-def test_source_that_is_not_to_be_trusted_says_why():
+def test_stale_or_missing_source_is_explained():
     Path("edited.c").write_text("text\n")
     places = {"edited": ("/bin/prog", "edited.c"), "stripped": ("/bin/prog", "")}
     write_profile(PROFILE, [("edited", ms(500)), ("lost:7", ms(300)), ("lost:0", ms(50)), ("stripped:0", ms(150))], places=places, comments=["#sp.source=0123456789abcdef:edited.c"])
     with on_screen("spview") as screen:
-        assert screen.after("Enter").lines[3] == "(changed since; lines may be off) edited.c"
+        assert screen.after("Enter").lines[3] == "(modified since recording; lines may be off) edited.c"
         picture = screen.after("BSpace", "j", "Enter")
         assert picture.lines[3] == "(not found; see --source-path) prog.c" and picture.cursor == "30.0% 30.0% 7"
-        assert "5.0% 5.0% ? (code that the compiler gave no line)" in picture.lines
+        assert "5.0% 5.0% ? (no line information)" in picture.lines
         assert screen.after("BSpace", "j", "Enter").lines[3].startswith("No line numbers")
         picture = screen.after("a")
         assert picture.lines[1].endswith(": stripped") and not picture.lines[-1].startswith("? keys")
         assert screen.after("BSpace").lines[1].startswith("Functions by")
 
 
-def test_instructions_lie_under_their_source_lines():
+def test_instructions_are_listed_under_their_source_lines():
     fixed_profile(self_sampled("ab.c"))
     with on_screen("spview", rows=100, columns=200) as screen:
         source = screen.after("Enter")
@@ -105,7 +105,7 @@ def outline_of(picture):
     return [line[0].strip() + line[start:] for line in picture.text.splitlines()[3:-1] if line]
 
 
-def test_the_tree_opens_what_has_a_tenth_and_starts_at_the_first_real_fork():
+def test_the_tree_expands_nodes_with_a_tenth_and_starts_at_the_first_major_fork():
     write_forks()
     with on_screen("spview") as screen:
         assert outline_of(screen.after("t")) == ["-  main", ">-   run", "-    big", "     leaf", "-    tenth", "     leaf", "+    less", "    rest"]
@@ -115,15 +115,15 @@ def test_the_tree_opens_what_has_a_tenth_and_starts_at_the_first_real_fork():
         assert outline_of(screen.after("Home", "j", "j", "Space", "M", "X"))[2:] == [">+    big", "-    tenth", "     leaf", "-    less", "+    deep", "    rest"]
 
 
-def test_a_search_of_the_tree_goes_by_cost_and_opens_the_way():
+def test_a_search_of_the_tree_visits_matches_by_cost_and_expands_their_callers():
     write_forks()
     with on_screen("spview") as screen:
         costs = [screen.after(*keys).cursor.split()[0] for keys in (["t", "/leaf", "Enter"], "n", "n", "n", "N", "N", ["/leaf", "Enter"])]
         assert costs == ["600", "100", "99.0", "600", "99.0", "100", "600"]
-        assert screen.after("/zebra", "Enter").lines[-1] == "nothing here has 'zebra'"
+        assert screen.after("/zebra", "Enter").lines[-1] == "no match for 'zebra'"
 
 
-def test_the_tree_and_the_flame_graph_open_on_the_function_that_was_chosen():
+def test_the_tree_and_the_flame_graph_open_on_the_selected_function():
     write_forks()
     with on_screen("spview") as screen:
         assert screen.after("jk", "t").cursor == "600 ms 60.0% 60.0% leaf"
@@ -135,7 +135,7 @@ def boxes_of(picture):
     return [line for line in picture.text.splitlines()[2:-1] if line]
 
 
-def test_the_flame_graph_zooms_by_itself_to_a_box_that_is_too_narrow_to_draw():
+def test_the_flame_graph_zooms_automatically_to_a_box_that_is_too_narrow_to_draw():
     write_profile(PROFILE, [("big", ms(950)), ("small;most", ms(40)), ("small;tiny", ms(10))])
     with on_screen("spview", columns=40) as screen:
         whole = screen.after("g")
@@ -147,14 +147,14 @@ def test_the_flame_graph_zooms_by_itself_to_a_box_that_is_too_narrow_to_draw():
         assert screen.after("/tiny", "Enter", "Enter").lines[1].endswith(": tiny")
 
 
-def test_a_narrow_box_has_the_telling_part_of_its_name():
+def test_a_narrow_box_shows_the_name_without_its_scope():
     names = ["go/printer.(*printer).print", "space::Class::method(a::type)", "space::list<other::type>", "lib.so.long+0x1234", "a.fits"]
     write_profile(PROFILE, [([name], ms(1000 - i)) for i, name in enumerate(names)])
     with on_screen("spview", columns=60) as screen:
         assert boxes_of(screen.after("g"))[1] == ">print _____|method(a::t|list<other:|lib.so.long|a.fits ____"
 
 
-def test_a_deep_flame_graph_scrolls_to_the_cursor_and_what_it_calls():
+def test_a_deep_flame_graph_scrolls_to_the_cursor_and_its_callees():
     write_profile(PROFILE, [([f"f{i}" for i in range(1, 41)], ms(1000))])
     with on_screen("spview", rows=13) as screen:
         for keys, first, last in ((["g"], "|f31", ">f40"), (["Home"], ">all", "|f9"), (["Down"] * 5, "|f3", "|f12")):
@@ -162,10 +162,10 @@ def test_a_deep_flame_graph_scrolls_to_the_cursor_and_what_it_calls():
             assert (names[0], names[-1]) == (first, last)
 
 
-def test_the_timeline_says_what_is_under_the_cursor_and_leads_there():
+def test_the_timeline_names_and_opens_the_function_under_the_cursor():
     write_timed_profile(PROFILE, {"prog": [("main;first", 100), ("main;second", 380)], "helper": [(None, 240), ("late", 240)]})
     with on_screen("spview") as screen:
-        assert screen.after("l").lines[1] == "The timeline; a cell is 10.0 ms"
+        assert screen.after("l").lines[1] == "Timeline; 10.0 ms per cell"
         assert screen.after("Left", *["Right"] * 10).lines[-1] == "At 0.100 s: second"
         assert screen.after("Left").lines[-1] == "At 0.090 s: first"
         assert screen.after("Enter").lines[1].endswith(": first")
@@ -188,7 +188,7 @@ def test_a_burst_is_zoomed_to_and_the_legend_leads_to_its_functions():
         assert screen.after("k", "Space").lines[1].endswith("--time 0.400:0.550")
 
 
-def test_a_page_that_cannot_be_made_leaves_the_present_one():
+def test_a_page_that_cannot_be_built_keeps_the_current_one():
     write_forks()
     with on_screen("spview") as screen:
         tree, refusal = screen.after("t"), screen.after("l")
@@ -196,14 +196,14 @@ def test_a_page_that_cannot_be_made_leaves_the_present_one():
         assert screen.after("BSpace").lines[1].startswith("Functions by")
 
 
-def test_the_timeline_says_how_much_is_in_no_lane():
+def test_the_timeline_reports_the_share_without_timestamps():
     samples = [("timed", ms(750), {"run": "r", "tid": 1}), ("untimed", ms(250), {"run": "r", "tid": 1})]
     write_profile(PROFILE, samples, period_ns=10**6, extra=[timeline(2, [(0, 0, 750_000, 750_000)])])
     with on_screen("spview") as screen:
-        assert "25% of the total has no known time, and is in no lane." in screen.after("l").lines
+        assert "25% of the total has no timestamps and is not shown." in screen.after("l").lines
 
 
-def test_the_first_warning_is_at_the_foot_and_all_are_folded_on_their_page():
+def test_the_first_warning_is_in_the_footer_and_all_are_wrapped_on_their_page():
     words = [f"word{i}" for i in range(12)]
     write_profile(PROFILE, [("f", ms(1000), {"run": "r"})], comments=[f"sp.r.warning.a={' '.join(words)}", "sp.r.warning.b=another"])
     with on_screen("spview", columns=40) as screen:

@@ -15,7 +15,7 @@ def write_owners():
     write_profile(PROFILE, samples, places={"copy": ("/lib/libc.so.6", "")}, bare=r"\[.*")
 
 
-def test_styles_mark_the_cursor_matches_heat_and_whose_code_a_box_is():
+def test_styles_mark_the_cursor_matches_heat_and_code_owner():
     write_owners()
     with on_screen("spview", columns=100, TERM="styled") as screen:
         picture = screen.after()
@@ -41,7 +41,7 @@ def test_the_timeline_marks_one_cell():
 
 
 @pytest.mark.parametrize("ending", ["q", "SIGTERM", "SIGINT", "SIGHUP"])
-def test_the_terminal_is_given_back_however_it_ends(ending):
+def test_the_terminal_is_restored_on_any_exit(ending):
     write_owners()
     with on_screen("env", "--default-signal", "spview", TERM="styled") as screen:
         screen.after()
@@ -57,9 +57,9 @@ def test_the_terminal_is_given_back_however_it_ends(ending):
 def test_a_page_is_laid_out_again_for_a_new_width():
     write_small_program(PROFILE)
     with on_screen("spview") as screen:
-        assert screen.after("l").lines[1].endswith("a cell is 15.6 ms")
+        assert screen.after("l").lines[1].endswith("15.6 ms per cell")
         screen.resize(115)  # 75 cells
-        screen.press("C-l", until="a cell is 10.0 ms")
+        screen.press("C-l", until="10.0 ms per cell")
 
 
 @pytest.mark.parametrize("locale, shown", [("C.UTF-8", "é漢"), ("C", "???")])
@@ -75,15 +75,15 @@ def test_a_profile_on_standard_input_leaves_the_keys_to_the_terminal():
     write_small_program(PROFILE)
     with on_screen("sh", "-c", f"exec spview - <{PROFILE}") as screen:
         assert screen.after("p").lines[3] == "sprep -"
-        assert screen.after("S").lines[-1] == "that key is for a running process: spview -p PID"
+        assert screen.after("S").lines[-1] == "that key requires a live view: spview -p PID"
 
 
 @pytest.mark.parametrize("options", ["--wall", "--descendants", "-F9", "--engine=ptrace", "-p1 file"])
-def test_the_options_of_a_live_view_go_with_a_process_and_no_file(options):
+def test_live_options_require_a_pid_and_no_file(options):
     assert "-p PID" in refused("spview", *options.split())
 
 
-def test_a_live_view_is_paused_saved_and_started_over_until_the_process_ends():
+def test_a_live_view_is_paused_saved_and_reset_until_the_process_ends():
     os.mkdir("scratch")
     Path("taken").write_text("precious")
     with background("sh", "-c", "echo; read line", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
@@ -103,4 +103,4 @@ def test_a_live_view_is_paused_saved_and_started_over_until_the_process_ends():
     assert not os.listdir("scratch")
     earlier, later = Decoded("taken"), Decoded("later")
     assert "wall/nanoseconds" in earlier.metrics and (facts("taken")["engine"], facts("taken")["rate.asked"]) == ("ptrace", "250")
-    assert later.fields[9] > earlier.fields[9]  # the times at which they start
+    assert later.fields[9] > earlier.fields[9]  # the start times

@@ -11,7 +11,7 @@ class Screen:
         self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", Path("tmux.socket").resolve()]
 
     def start(self, *command, size=(80, 24), **environment):
-        """A shell outlives it, and says how it left the terminal."""
+        """Runs under a shell that reports the exit status and whether the terminal was restored."""
         settings = [f"{name}={value}" for name, value in {"LC_ALL": "C.UTF-8", "TERM": "xterm", **environment}.items()]
         line = shlex.join(["env", *settings, *map(str, command)])
         script = f"trap : INT; before=$(stty -g); echo the shell; {line}; echo status $?; [ $before = $(stty -g) ] && echo restored; exec cat"
@@ -48,7 +48,7 @@ def screen():
     run(*screen.tmux, "kill-server", status=None)
 
 
-def test_it_follows_the_size_of_the_window(screen):
+def test_the_layout_follows_the_window_size(screen):
     write_small_program(PROFILE)
     screen.start("spview").shows("Functions")
     for keys in ["f", "s", "t", "g", "l", "?", "p"]:
@@ -61,7 +61,7 @@ def test_it_follows_the_size_of_the_window(screen):
 
 
 @pytest.mark.parametrize("environment,name", [({"NO_COLOR": "1"}, "größe_名"), ({"LC_ALL": "C", "TERM": "vt100"}, r"gr\?\?e_\?\?")])
-def test_it_needs_neither_colour_nor_utf8(screen, environment, name):
+def test_spview_needs_neither_colour_nor_utf8(screen, environment, name):
     write_profile(PROFILE, [("main;größe_名", ms(900)), ("main;other", ms(100))])
     screen.start("spview", **environment).shows(f"^>.* {name}$")
     screen.press("g", until=rf"^>{name} _+\|other")
@@ -73,7 +73,7 @@ def test_names_cannot_send_escape_sequences(screen):
     write_profile(PROFILE, [([b"main", name], ms(1000 - at), {"comm": name, "tid": at + 1}) for at, name in enumerate(names)], file="\x1b]2;owned\x07.c",
                   comments=["sp.r.command=\x1b]2;owned\x07", "sp.r.warning.x=\x1b]2;owned\x07"], extra=[timeline(len(names), [(at, 0, 1000, 1000) for at in range(len(names))])])
     screen.start("spview", size=(160, 30)).shows(r"\\x1b\]2;owned")
-    for key, sign in [("s", "Source"), ("p", "The same"), ("w", "Warnings"), ("c", "Called by"), ("t", "call tree"), ("g", r"\|all"), ("l", "timeline;"), ("T", "Pick a")]:
+    for key, sign in [("s", "Source"), ("p", "Equivalent command"), ("w", "Warnings"), ("c", "Called by"), ("t", "Call tree"), ("g", r"\|all"), ("l", "Timeline;"), ("T", "Select a")]:
         assert "x1b]2;owned" in screen.press(key, until=sign)
     screen.press("f", "F", until="Focus on: .*x1b")
     assert "owned" not in screen.ask("#{pane_title}")
@@ -89,7 +89,7 @@ def test_a_signal_leaves_the_terminal_as_it_was(screen, ending):
 
 
 @pytest.mark.timed
-def test_a_live_view_as_an_ordinary_user_saves_what_it_saw(screen, engine):
+def test_a_live_view_as_an_ordinary_user_saves_the_displayed_profile(screen, engine):
     os.mkdir("temporary", 0o777), os.chmod("temporary", 0o777)
     with background(*AS_NOBODY, compiled("ab.c"), "plain", 60) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "ab\n")
@@ -115,7 +115,7 @@ def test_the_recorder_ends_with_a_killed_live_view(screen):
         assert target.poll() is None and "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
 
 
-def test_the_editor_gets_the_line_and_the_file_as_it_is(screen):
+def test_the_editor_gets_the_line_and_the_unexpanded_file_name(screen):
     name = Path("it's $(touch broken).c").resolve()
     name.write_text("a\nb\nc\n")
     write_profile(PROFILE, [("main:1;f:2", ms(100)), ("main:1;f:3", ms(900))], file=str(name))
@@ -126,7 +126,7 @@ def test_the_editor_gets_the_line_and_the_file_as_it_is(screen):
     assert Path("arguments").read_text().splitlines() == ["--flag", "+3", str(name)] and not Path("broken").exists()
 
 
-def test_quitting_gives_the_shell_its_screen_back(screen):
+def test_quitting_restores_the_shells_screen(screen):
     write_small_program(PROFILE)
     screen.start("spview").shows("lex$")
     assert "lex" not in screen.press("q", until="the shell\nstatus 0\nrestored")

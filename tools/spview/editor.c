@@ -15,7 +15,7 @@ static sp_error *find_line(const struct browser *browser, struct line_total *fou
 {
     const struct item *item = browser_item(browser);
     *found = (struct line_total){.file = item->file ? item->file : "", .line = item->line};
-    if (place_of(browser)->kind->needs_function || item->row == NO_ID)
+    if (page_state(browser)->kind->needs_function || item->row == NO_ID)
         return NULL;
     SCOPED_MEMORY line_total_vec lines = {0};
     TRY(totals_by_line_of(&browser->view.stacks, item->row, &lines));
@@ -25,7 +25,7 @@ static sp_error *find_line(const struct browser *browser, struct line_total *fou
     return NULL;
 }
 
-/* $EDITOR may have options, so a shell reads it; the file's name never is. */
+/* $EDITOR may contain options, so a shell evaluates it. The file name is never evaluated. */
 static sp_error *run_editor(const char *path, int64_t line)
 {
     const char *script = "trap : INT QUIT; eval \"${EDITOR:-${VISUAL:-vi}}\" '\"$@\"' </dev/tty";
@@ -40,7 +40,7 @@ static sp_error *run_editor(const char *path, int64_t line)
     errno = posix_spawn(&pid, "/bin/sh", NULL, NULL, (char *const *)arguments, environ);
     if (errno)
         return error_system("cannot run /bin/sh");
-    /* These keys are the editor's now. */
+    /* Ctrl-C and Ctrl-\ belong to the editor while it runs. */
     struct sigaction ignored = {.sa_handler = SIG_IGN}, on_interrupt, on_quit;
     sigaction(SIGINT, &ignored, &on_interrupt);
     sigaction(SIGQUIT, &ignored, &on_quit);
@@ -48,7 +48,7 @@ static sp_error *run_editor(const char *path, int64_t line)
         continue;
     sigaction(SIGINT, &on_interrupt, NULL);
     sigaction(SIGQUIT, &on_quit, NULL);
-    return status ? error_argument("the editor %s; is EDITOR set right?",
+    return status ? error_argument("the editor %s; check $EDITOR",
                                    WIFEXITED(status) && WEXITSTATUS(status) == 127 ? "was not found"
                                                                                    : "failed")
                   : NULL;
@@ -60,15 +60,15 @@ sp_error *edit_line(struct browser *browser)
     const struct source_text *source;
     TRY(find_line(browser, &line));
     if (!*line.file || line.line <= 0)
-        return error_argument("there is no line of source here");
+        return error_argument("there is no source line under the cursor");
     TRY(sources_get(&browser->sources, line.file, &source));
     const char *path = source->found ? source->found : source->path;
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return error_argument("%s was not found; --source-path says where to look",
+        return error_argument("%s was not found; give its folder with --source-path",
                               base_name(path));
-    screen_leave();
+    screen_suspend();
     sp_error *error = run_editor(path, line.line);
-    screen_return();
+    screen_resume();
     return error;
 }

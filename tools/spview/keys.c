@@ -1,18 +1,20 @@
 #include "keys.h"
 
+#include "call_tree.h"
 #include "draw.h"
 #include "editor.h"
+#include "pages.h"
 #include "screen.h"
 
 #include "libsample/analysis/select/pattern.h"
 
-/* True if it was a key that moves. */
+/* Returns false if `key` is not a movement key. */
 static bool move_cursor(struct browser *browser, uint32_t key)
 {
-    size_t at = browser->cursor, page = rows_on_screen(browser),
+    size_t at = browser->cursor, page_rows = rows_on_screen(browser),
            step = key == PRESS_UP || key == PRESS_DOWN             ? 1
-                  : key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN ? page
-                  : key == PRESS_HOME || key == PRESS_END          ? browser->sheet.items.count
+                  : key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN ? page_rows
+                  : key == PRESS_HOME || key == PRESS_END          ? browser->page.items.count
                                                                    : 0;
     bool goes_up = key == PRESS_UP || key == PRESS_PAGE_UP || key == PRESS_HOME;
     if (step)
@@ -20,16 +22,16 @@ static bool move_cursor(struct browser *browser, uint32_t key)
     return step;
 }
 
-/* A direction of 0 starts with the first row. */
+/* A direction of 0 searches from the first row. */
 static bool search_rows(struct browser *browser, int direction)
 {
-    const struct sheet *sheet = &browser->sheet;
-    size_t count = sheet->items.count, at = direction ? browser->cursor : count - 1;
+    const struct page *page = &browser->page;
+    size_t count = page->items.count, at = direction ? browser->cursor : count - 1;
     for (size_t i = 0; i < count; i++) {
         at = (direction < 0 ? at + count - 1 : at + 1) % count;
-        const struct item *item = &sheet->items.items[at];
-        if (item->key && (is_sought(browser, item->text) ||
-                          (sheet->has_places && is_sought(browser, item->file)))) {
+        const struct item *item = &page->items.items[at];
+        if (item->key && (matches_search(browser, item->text) ||
+                          (page->has_locations && matches_search(browser, item->file)))) {
             browser_move_to(browser, at, 1);
             return true;
         }
@@ -39,31 +41,31 @@ static bool search_rows(struct browser *browser, int direction)
 
 static sp_error *search(struct browser *browser, int direction)
 {
-    const struct page_kind *kind = place_of(browser)->kind;
-    bool is_found = false;
+    const struct page_kind *kind = page_state(browser)->kind;
     if (!browser->search.chars.count)
         return NULL;
-    if (kind->search)
-        TRY(kind->search(browser, direction, &is_found));
-    else
-        is_found = search_rows(browser, direction);
-    return is_found ? NULL : error_argument("nothing here has '%s'", text_string(&browser->search));
+    uint32_t node =
+        kind->select_node ? next_matching_node(browser, browser_item(browser)->id, direction) : 0;
+    if (node)
+        return kind->select_node(browser, node);
+    bool is_found = !kind->select_node && search_rows(browser, direction);
+    return is_found ? NULL : error_argument("no match for '%s'", text_string(&browser->search));
 }
 
 static sp_error *ask_and_search(struct browser *browser)
 {
     text_cut(&browser->search, 0);
-    if (!screen_ask("/", &browser->search))
+    if (!screen_prompt("/", &browser->search))
         text_cut(&browser->search, 0);
     TRY(text_check(&browser->search));
     return search(browser, 0);
 }
 
-/* `option` is one of `options`. An empty answer takes the filter off. */
-static sp_error *ask_for_filter(struct browser *browser, const char *question, struct text *answer,
+/* `option` points into `options`. An empty answer removes the filter. */
+static sp_error *ask_for_filter(struct browser *browser, const char *prompt, struct text *answer,
                                 struct view_options *options, const char **option)
 {
-    if (!screen_ask(question, answer))
+    if (!screen_prompt(prompt, answer))
         return NULL;
     TRY(text_check(answer));
     *option = NULL;
@@ -77,10 +79,11 @@ static sp_error *ask_for_range(struct browser *browser)
     struct view_options options = browser->options;
     SCOPED_TEXT answer = {0};
     text_add(&answer, options.filters.time ? options.filters.time : "");
-    return ask_for_filter(browser, "Time, as FROM:TO: ", &answer, &options, &options.filters.time);
+    return ask_for_filter(browser, "Time range (FROM:TO): ", &answer, &options,
+                          &options.filters.time);
 }
 
-/* The function under the cursor is offered: in place of a focus, or beside what is hidden. */
+/* Prefills the current function: it replaces the focus pattern, or extends the hide pattern. */
 static sp_error *ask_for_pattern(struct browser *browser, bool hides)
 {
     struct view_options options = browser->options;
@@ -94,21 +97,21 @@ static sp_error *ask_for_pattern(struct browser *browser, bool hides)
     return ask_for_filter(browser, hides ? "Hide: " : "Focus on: ", &answer, &options, pattern);
 }
 
-static sp_error *flip(struct browser *browser)
+static sp_error *toggle_inverted(struct browser *browser)
 {
-    struct page_place *place = place_of(browser);
-    if (place->kind != &functions_page && place->kind != &tree_page && place->kind != &flames_page)
+    struct page_state *state = page_state(browser);
+    if (state->kind != &functions_page && state->kind != &tree_page && state->kind != &flames_page)
         return NULL;
-    *place = (struct page_place){place->kind, .is_flipped = !place->is_flipped};
-    return browser_refill(browser);
+    *state = (struct page_state){state->kind, .is_inverted = !state->is_inverted};
+    return browser_rebuild(browser);
 }
 
 static sp_error *follow(struct browser *browser)
 {
     uint32_t row = browser_item(browser)->row;
-    if (row == NO_ID && place_of(browser)->kind == &source_page)
-        return error_argument("this line has no call of any weight; c lists all calls");
-    return browser_go(browser, &source_page, row);
+    if (row == NO_ID && page_state(browser)->kind == &source_page)
+        return error_argument("this line has no significant call; c lists all calls");
+    return browser_open(browser, &source_page, row);
 }
 
 static const struct page_kind *page_of(uint32_t key)
@@ -128,37 +131,37 @@ static const struct page_kind *page_of(uint32_t key)
 
 static sp_error *open_page(struct browser *browser, const struct page_kind *kind)
 {
-    /* A list or a text only lies over the page that it was called from. */
-    if (!place_of(browser)->kind->option)
-        TRY(browser_go_back(browser));
-    bool was_chosen = place_of(browser)->at || place_of(browser)->kind->needs_function;
-    return browser_go(browser, kind,
-                      kind->needs_function || was_chosen ? browser_function(browser) : NO_ID);
+    /* An overlay does not stay in the history: return to the page beneath it first. */
+    if (!page_state(browser)->kind->option)
+        TRY(browser_back(browser));
+    bool was_chosen = page_state(browser)->cursor_key || page_state(browser)->kind->needs_function;
+    return browser_open(browser, kind,
+                        kind->needs_function || was_chosen ? browser_function(browser) : NO_ID);
 }
 
 sp_error *press(struct browser *browser, uint32_t key)
 {
-    const struct page_kind *kind = place_of(browser)->kind;
+    const struct page_kind *kind = page_state(browser)->kind;
     struct view_options options = browser->options;
-    bool is_taken = false;
+    bool is_handled = false;
     key = key == 'j' ? PRESS_DOWN : key == 'k' ? PRESS_UP : key;
     if (kind->press)
-        TRY(kind->press(browser, key, &is_taken));
-    if (is_taken || move_cursor(browser, key))
+        TRY(kind->press(browser, key, &is_handled));
+    if (is_handled || move_cursor(browser, key))
         return NULL;
     switch (key) {
     case PRESS_ENTER:
-        return kind->option ? follow(browser) : browser_go_back(browser);
+        return kind->option ? follow(browser) : browser_back(browser);
     case PRESS_ESCAPE:
     case PRESS_BACKSPACE:
-        return browser_go_back(browser);
+        return browser_back(browser);
     case '/':
         return ask_and_search(browser);
     case 'n':
     case 'N':
         return search(browser, key == 'n' ? 1 : -1);
     case 'i':
-        return flip(browser);
+        return toggle_inverted(browser);
     case 'e':
         return edit_line(browser);
     case 'r':

@@ -2,5 +2,5 @@
 
 #include "browser.h"
 
-/* What a key does, but for those that end spview or steer a recording. */
+/* Handles any key except `q` and the live view's keys, which session.c handles. */
 MUST_USE sp_error *press(struct browser *browser, uint32_t key);

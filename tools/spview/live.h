@@ -1,6 +1,6 @@
 /*
- * Recording running processes while they are shown. A child process records, and leaves a whole
- * profile each second in a private folder, so nothing that the reader does can hold it up.
+ * Recording for the live view. A child process records, and writes one profile per second to a
+ * private folder, so the user interface can never stall the recording.
  */
 #pragma once
 
@@ -10,22 +10,22 @@
 #include <limits.h>
 
 struct live {
-    sp_profile *profile; /* of all the time so far; NULL before the first second */
-    pid_t recorder;      /* 0 once it has ended */
-    int messages;        /* from it */
+    sp_profile *profile; /* everything so far; NULL during the first second */
+    pid_t recorder;      /* 0 once it has exited */
+    int messages;        /* this process's end of the recorder's message pipe */
     char folder[PATH_MAX];
-    unsigned next;
+    unsigned next; /* the number of the next file to write or read */
 };
 
 #define SCOPED_LIVE SCOPED(live_free) struct live
 
-/* `live` is all zeros. This waits for the first profile. */
+/* `live` must be zeroed. Blocks until the first profile arrives. */
 MUST_USE sp_error *live_start(struct live *live, const struct record_options *options,
                               struct warnings *warnings);
 /*
- * Adds what has been recorded since, and says whether there was any. With `former`, only the
- * latest second stays: *former gets the profile so far, for the caller to free.
+ * Appends the newly recorded intervals. If `previous` is not NULL, keeps only the latest interval
+ * and moves the old profile to *previous, which the caller must free.
  */
-MUST_USE sp_error *live_catch_up(struct live *live, struct warnings *warnings, sp_profile **former,
-                                 bool *has_grown);
+MUST_USE sp_error *live_update(struct live *live, struct warnings *warnings, sp_profile **previous,
+                               bool *has_grown);
 void live_free(struct live *live);

@@ -23,12 +23,12 @@ static void request_free(struct request *request)
 static sp_error *declare(struct command_line *line, struct request *request)
 {
     const struct option_spec specs[] = {
-        HEADING("A live view"),
+        HEADING("Live view"),
         {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
          .help = "watch a running process; for several, repeat it or give A,B"},
         {OPTION_FLAG, 0, "descendants", NULL, &request->record.with_descendants,
-         .help = "also the child processes that are there already"},
-        {OPTION_FLAG, 0, "wall", NULL, &request->record.wall, .help = "waiting time too"},
+         .help = "also record existing child processes"},
+        {OPTION_FLAG, 0, "wall", NULL, &request->record.wall, .help = "also record off-CPU time"},
         {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
          MAX_RATE},
         {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
@@ -46,7 +46,7 @@ static sp_error *check(const struct command_line *line, struct request *request,
         return error_usage("give files or -p PID, not both");
     if (!record->pids.count &&
         (record->wall || record->with_descendants || request->rate || request->engine))
-        return error_usage("--wall, --descendants, -F and --engine go with -p PID");
+        return error_usage("--wall, --descendants, -F and --engine require -p PID");
     record->rate = request->rate ? (uint32_t)request->rate : DEFAULT_RATE;
     record->engine = (enum engine_choice)request->engine;
     record->paths = &load->read.paths;
@@ -62,14 +62,14 @@ static sp_error *run(int argc, char **argv)
                        "keys.\nFILE defaults to " DEFAULT_PROFILE
                        ", and may be in any format that spconv reads;\nseveral are merged.",
         .examples = "  spview\n  spview --mine perf.data\n  spview -p $PID\n",
-        .exit_status = "0 when done, 2 after an error.",
+        .exit_status = "0 on success, 2 on error.",
     };
     SCOPED(request_free) struct request request = {0};
     SCOPED_LOAD_OPTIONS load = {0};
-    SCOPED_WARNINGS of_input = {0};
+    SCOPED_WARNINGS input_warnings = {0};
     SCOPED_PROFILE *profile = NULL;
     SCOPED_LIVE live = {0};
-    SCOPED_BROWSER browser = {.load = &load, .of_input = &of_input};
+    SCOPED_BROWSER browser = {.load = &load, .input_warnings = &input_warnings};
     TRY(declare(&line, &request));
     TRY(declare_view_options(&line, &browser.options));
     TRY(parse_with_load_options(&line, &load, argc, argv));
@@ -78,12 +78,12 @@ static sp_error *run(int argc, char **argv)
 
     if (request.record.pids.count) {
         show_progress("recording the first second");
-        sp_error *error = live_start(&live, &request.record, &of_input);
+        sp_error *error = live_start(&live, &request.record, &input_warnings);
         clear_progress();
-        load.read.paths.downloads.goes_on = NULL; /* its lines would be drawn over the screen */
+        load.read.paths.downloads.goes_on = NULL; /* progress lines would corrupt the screen */
         return error ? error : browse(&browser, live.profile, &live);
     }
-    TRY(load_operands(&line, &load, &of_input, &profile));
+    TRY(load_operands(&line, &load, &input_warnings, &profile));
     load.read.paths.downloads.goes_on = NULL;
     for (size_t i = 0; i < MAX(line.operand_count, (size_t)1); i++)
         TRY(vec_push(&browser.operands, line.operand_count ? line.operands[i] : DEFAULT_PROFILE));

@@ -15,20 +15,20 @@
 
 enum { ESCAPE_DELAY_MS = 25, CONTROL_U = 21, CONTROL_L = 12, ESCAPE = 27, DELETE = 127 };
 
-/* There is one terminal, and a signal's handler must reach it. */
+/* Global, because the signal handler needs it. */
 static struct {
     SCREEN *curses;
     FILE *input;
     bool has_utf8, has_colour;
-    volatile sig_atomic_t is_taken;
+    volatile sig_atomic_t is_active;
     struct termios modes;
-    char farewell[256];
+    char reset_sequence[256];
 } terminal;
 
-static void restore_and_end(int signal)
+static void restore_and_raise(int signal)
 {
-    if (terminal.is_taken) {
-        (void)!write(STDOUT_FILENO, terminal.farewell, strlen(terminal.farewell));
+    if (terminal.is_active) {
+        (void)!write(STDOUT_FILENO, terminal.reset_sequence, strlen(terminal.reset_sequence));
         tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
     }
     raise(signal);
@@ -41,9 +41,9 @@ sp_error *screen_prepare(void)
                                 SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,  SIGILL};
     const char *kind = getenv("TERM");
     if (!isatty(STDOUT_FILENO) || !kind || equal(kind, "dumb"))
-        return error_argument("this needs a terminal that can move its cursor; use sprep for a "
-                              "report as text");
-    struct sigaction action = {.sa_handler = restore_and_end, .sa_flags = (int)SA_RESETHAND},
+        return error_argument(
+            "a cursor-addressable terminal is required; use sprep for text output");
+    struct sigaction action = {.sa_handler = restore_and_raise, .sa_flags = (int)SA_RESETHAND},
                      before;
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
@@ -59,23 +59,23 @@ static const char *capability(const char *name)
 
 static void start_colours(void)
 {
-    static const short pairs[LOOK_COUNT][2] = {
+    static const short pairs[ATTR_COUNT][2] = {
         [STYLE_HOT] = {COLOR_RED, -1},
         [STYLE_WARM] = {COLOR_YELLOW, -1},
         [STYLE_GOOD] = {COLOR_GREEN, -1},
-        [LOOK_USER] = {COLOR_BLACK, COLOR_YELLOW},
-        [LOOK_LIBRARY] = {COLOR_BLACK, COLOR_GREEN},
-        [LOOK_KERNEL] = {COLOR_BLACK, COLOR_CYAN},
-        [LOOK_UNSEEN] = {COLOR_BLACK, COLOR_WHITE},
+        [ATTR_USER] = {COLOR_BLACK, COLOR_YELLOW},
+        [ATTR_LIBRARY] = {COLOR_BLACK, COLOR_GREEN},
+        [ATTR_KERNEL] = {COLOR_BLACK, COLOR_CYAN},
+        [ATTR_UNATTRIBUTED] = {COLOR_BLACK, COLOR_WHITE},
     };
     terminal.has_colour = terminal_of(stdout).has_colour && has_colors() && start_color() == OK &&
                           use_default_colors() == OK;
-    for (short look = STYLE_HOT; terminal.has_colour && look < LOOK_COUNT; look++)
-        init_pair(look, pairs[look][0], pairs[look][1]);
+    for (short attr = STYLE_HOT; terminal.has_colour && attr < ATTR_COUNT; attr++)
+        init_pair(attr, pairs[attr][0], pairs[attr][1]);
 }
 
-/* Through ssh and tmux, these keys often come in another terminal's spelling. */
-static void learn_keys(void)
+/* Under ssh and tmux, these keys often arrive as another terminal type's sequences. */
+static void define_key_aliases(void)
 {
     static const struct {
         const char *sequence;
@@ -93,37 +93,37 @@ sp_error *screen_open(void)
 {
     setlocale(LC_CTYPE, "");
     terminal.has_utf8 = equal(nl_langinfo(CODESET), "UTF-8");
-    /* A profile may have come through standard input. */
+    /* Standard input may have carried the profile. */
     terminal.input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
     if (!terminal.input || tcgetattr(STDOUT_FILENO, &terminal.modes) != 0)
-        return error_system("cannot read keys; use sprep for a report as text: /dev/tty");
+        return error_system("cannot read keys; use sprep for text output: /dev/tty");
     terminal.curses = newterm(NULL, stdout, terminal.input);
     if (!terminal.curses)
-        return error_argument("the terminal '%s' is not known; set TERM=xterm, or use sprep",
+        return error_argument("unknown terminal '%s'; set TERM=xterm, or use sprep",
                               getenv("TERM"));
-    snprintf(terminal.farewell, sizeof terminal.farewell, "%.60s%.60s%.60s%.60s",
+    snprintf(terminal.reset_sequence, sizeof terminal.reset_sequence, "%.60s%.60s%.60s%.60s",
              capability("sgr0"), capability("cnorm"), capability("rmkx"), capability("rmcup"));
-    terminal.is_taken = true;
+    terminal.is_active = true;
     cbreak();
     noecho();
     nonl();
     keypad(stdscr, true);
-    learn_keys();
+    define_key_aliases();
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
     start_colours();
     return NULL;
 }
 
-void screen_leave(void)
+void screen_suspend(void)
 {
     endwin();
-    terminal.is_taken = false;
+    terminal.is_active = false;
 }
 
-void screen_return(void)
+void screen_resume(void)
 {
-    terminal.is_taken = true;
+    terminal.is_active = true;
     clearok(stdscr, true);
     refresh();
 }
@@ -132,7 +132,7 @@ void screen_close(void)
 {
     if (!terminal.curses)
         return;
-    screen_leave();
+    screen_suspend();
     delscreen(TAKE(terminal.curses));
 }
 
@@ -151,18 +151,18 @@ void screen_clear(void)
     erase();
 }
 
-static void set_look(unsigned look)
+static void set_attr(unsigned attr)
 {
-    short kind = (short)(look % LOOK_REVERSED);
+    short kind = (short)(attr % ATTR_REVERSED);
     attr_t attributes = (kind == STYLE_BOLD || kind == STYLE_HOT ? A_BOLD
                          : kind == STYLE_DIM                     ? A_DIM
                                                                  : A_NORMAL) |
-                        (look & LOOK_REVERSED ? A_REVERSE : A_NORMAL) |
-                        (look & LOOK_UNDERLINED ? A_UNDERLINE : A_NORMAL);
+                        (attr & ATTR_REVERSED ? A_REVERSE : A_NORMAL) |
+                        (attr & ATTR_UNDERLINED ? A_UNDERLINE : A_NORMAL);
     attr_set(attributes, (short)(terminal.has_colour && kind >= STYLE_HOT ? kind : 0), NULL);
 }
 
-static void put_plain(size_t x, size_t y, size_t width, unsigned look, const char *text)
+static void put_plain(size_t x, size_t y, size_t width, unsigned attr, const char *text)
 {
     if (y >= screen_height() || x >= screen_width())
         return;
@@ -170,7 +170,7 @@ static void put_plain(size_t x, size_t y, size_t width, unsigned look, const cha
     SCOPED_TEXT line = {0};
     text_add_bytes(&line, text, bytes_within(text, width));
     size_t used = display_width(text_string(&line));
-    set_look(look);
+    set_attr(attr);
     move((int)y, (int)x);
     for (const char *at = text_string(&line), *end = at; *at; at = end) {
         char character[8] = "";
@@ -182,24 +182,24 @@ static void put_plain(size_t x, size_t y, size_t width, unsigned look, const cha
         addch(' ');
 }
 
-void screen_put(size_t x, size_t y, size_t width, unsigned look, const char *text)
+void screen_put(size_t x, size_t y, size_t width, unsigned attr, const char *text)
 {
     SCOPED_TEXT plain = {0};
     text_add_escaped(&plain, text, ESCAPE_PLAIN);
-    put_plain(x, y, width, look, text_string(&plain));
+    put_plain(x, y, width, attr, text_string(&plain));
 }
 
-void screen_put_name(size_t x, size_t y, size_t width, unsigned look, const char *name)
+void screen_put_name(size_t x, size_t y, size_t width, unsigned attr, const char *name)
 {
-    enum { NARROWEST_SHORTENED = 16 };
+    enum { MIN_SHORTENED_WIDTH = 16 };
     SCOPED_TEXT plain = {0};
     SCOPED_TEXT shortened = {0};
     text_add_escaped(&plain, name, ESCAPE_PLAIN);
-    add_shortened(&shortened, text_string(&plain), width < NARROWEST_SHORTENED ? SIZE_MAX : width);
-    put_plain(x, y, width, look, text_string(&shortened));
+    add_shortened(&shortened, text_string(&plain), width < MIN_SHORTENED_WIDTH ? SIZE_MAX : width);
+    put_plain(x, y, width, attr, text_string(&shortened));
 }
 
-static uint32_t press_of(wint_t key)
+static uint32_t translate_key(wint_t key)
 {
     static const uint32_t presses[][2] = {
         {KEY_UP, PRESS_UP},         {KEY_DOWN, PRESS_DOWN},
@@ -213,7 +213,7 @@ static uint32_t press_of(wint_t key)
     return PRESS_NONE;
 }
 
-/* The rest of an unknown key's sequence must not be taken for commands. */
+/* Discards the rest of an unknown escape sequence, which would otherwise act as commands. */
 static bool skip_sequence(void)
 {
     wint_t next;
@@ -236,23 +236,23 @@ uint32_t screen_key(int milliseconds)
     int status = get_wch(&key);
     struct pollfd input = {fileno(terminal.input), POLLIN, 0};
     if (status == ERR)
-        return poll(&input, 1, 0) > 0 && input.revents & ~POLLIN ? PRESS_GONE : PRESS_NONE;
+        return poll(&input, 1, 0) > 0 && input.revents & ~POLLIN ? PRESS_HANGUP : PRESS_NONE;
     if (status == KEY_CODE_YES)
-        return press_of(key);
+        return translate_key(key);
     if (key == ESCAPE && skip_sequence())
         return PRESS_NONE;
     if (key == CONTROL_L)
-        screen_return();
+        screen_resume();
     return key == '\r' || key == '\n'     ? PRESS_ENTER
            : key == ESCAPE                ? PRESS_ESCAPE
            : key == DELETE || key == '\b' ? PRESS_BACKSPACE
                                           : key;
 }
 
-static void show_answer(const char *question, const struct text *answer)
+static void show_answer(const char *prompt, const struct text *answer)
 {
     SCOPED_TEXT line = {0};
-    text_add(&line, question);
+    text_add(&line, prompt);
     text_add_escaped(&line, text_string(answer), ESCAPE_PLAIN);
     const char *shown = text_string(&line);
     for (size_t left = display_width(shown); *shown && left >= screen_width(); left--)
@@ -269,12 +269,12 @@ static void drop_last_character(struct text *text)
     text_cut(text, (size_t)(last - start));
 }
 
-bool screen_ask(const char *question, struct text *answer)
+bool screen_prompt(const char *prompt, struct text *answer)
 {
     uint32_t key = PRESS_NONE;
     curs_set(1);
-    while (key != PRESS_ENTER && key != PRESS_ESCAPE && key != PRESS_GONE) {
-        show_answer(question, answer);
+    while (key != PRESS_ENTER && key != PRESS_ESCAPE && key != PRESS_HANGUP) {
+        show_answer(prompt, answer);
         key = screen_key(-1);
         if (key == PRESS_BACKSPACE)
             drop_last_character(answer);

@@ -1,15 +1,15 @@
-/* The terminal. Only screen.c knows of ncurses, and all that it draws is made plain text first. */
+/* The terminal. Only screen.c uses ncurses, and it escapes control characters in all text. */
 #pragma once
 
 #include "tools/common/terminal.h"
 
-/* A style, or one of these, with any of the flags. */
-enum { LOOK_USER = STYLE_GOOD + 1, LOOK_LIBRARY, LOOK_KERNEL, LOOK_UNSEEN, LOOK_COUNT };
-enum { LOOK_REVERSED = 0x100, LOOK_UNDERLINED = 0x200 };
+/* An attribute is an `enum style` or one of these colours, combined with any of the flags. */
+enum { ATTR_USER = STYLE_GOOD + 1, ATTR_LIBRARY, ATTR_KERNEL, ATTR_UNATTRIBUTED, ATTR_COUNT };
+enum { ATTR_REVERSED = 0x100, ATTR_UNDERLINED = 0x200 };
 
-/* Other keys are their characters. */
+/* Special keys, above the Unicode range. Any other key is its code point. */
 enum {
-    PRESS_NONE = 0x110000, /* the time was up, or the window has another size */
+    PRESS_NONE = 0x110000, /* a timeout, a resize or an unknown key */
     PRESS_UP,
     PRESS_DOWN,
     PRESS_LEFT,
@@ -21,25 +21,25 @@ enum {
     PRESS_ENTER,
     PRESS_ESCAPE,
     PRESS_BACKSPACE,
-    PRESS_GONE, /* there is no terminal any more */
+    PRESS_HANGUP, /* the terminal has closed */
 };
 
-/* Call first of all. From then on, a signal that ends the process restores the terminal. */
+/* Call before the other functions. Installs handlers that restore the terminal on fatal signals. */
 MUST_USE sp_error *screen_prepare(void);
 MUST_USE sp_error *screen_open(void);
 void screen_close(void);
-/* Around another program's use of the terminal. */
-void screen_leave(void);
-void screen_return(void);
+/* Hand the terminal to another program, and take it back. */
+void screen_suspend(void);
+void screen_resume(void);
 
 size_t screen_width(void);
 size_t screen_height(void);
 void screen_clear(void);
-/* Fills `width` columns, cutting the text or adding blanks. */
-void screen_put(size_t x, size_t y, size_t width, unsigned look, const char *text);
-/* The same, but a name is shortened where it says least. */
-void screen_put_name(size_t x, size_t y, size_t width, unsigned look, const char *name);
-/* Shows what was drawn, and waits for a key; with a negative time, for ever. */
+/* Fills `width` columns, truncating or padding the text. */
+void screen_put(size_t x, size_t y, size_t width, unsigned attr, const char *text);
+/* Like screen_put, but abbreviates a long name instead of truncating it. */
+void screen_put_name(size_t x, size_t y, size_t width, unsigned attr, const char *name);
+/* Refreshes the screen and waits for a key. A negative timeout waits indefinitely. */
 uint32_t screen_key(int milliseconds);
-/* Edits `answer` on the last line. False if the user gave up. */
-bool screen_ask(const char *question, struct text *answer);
+/* Prompts on the last line, starting from `answer`. Returns false if the user cancels. */
+bool screen_prompt(const char *prompt, struct text *answer);

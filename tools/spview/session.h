@@ -1,4 +1,4 @@
-/* Drawing and answering keys until the reader leaves. */
+/* The event loop: draws and handles keys until the user quits. */
 #pragma once
 
 #include "browser.h"

@@ -1,5 +1,5 @@
-/* A lane for each thread, then the bursts and the legend. The cursor has a column too. */
-#include "browser.h"
+/* The timeline page: one lane per thread, then the bursts and the legend. */
+#include "pages.h"
 #include "screen.h"
 
 #include "libsample/analysis/select/time_range.h"
@@ -7,11 +7,11 @@
 #include "libsample/analysis/timeline/bursts.h"
 #include "tools/common/strips.h"
 
-enum { MOST_LANES = 100, MOST_BURSTS = 10, TOTAL_WIDTH = 9, FEWEST_CELLS = 10 };
+enum { MAX_LANES = 100, MAX_BURSTS = 10, MAX_LABEL_WIDTH = 28, TOTAL_WIDTH = 9, MIN_CELLS = 10 };
 
 static size_t label_width(void)
 {
-    return MIN(screen_width() / 4, (size_t)28);
+    return MIN(screen_width() / 4, (size_t)MAX_LABEL_WIDTH);
 }
 
 static size_t first_column(void)
@@ -24,14 +24,14 @@ static int64_t start_of(const struct activity *activity, size_t cell)
     return activity->start_us + llround((double)cell * activity->cell_us);
 }
 
-/* The lane under the cursor leads to the function in the cursor's cell. */
-static void point(struct browser *browser)
+/* Points each lane's item at the function in the cursor's column. */
+static void update_lane_rows(struct browser *browser)
 {
-    struct sheet *sheet = &browser->sheet;
-    const struct activity *activity = &sheet->activity;
-    size_t *cell = &place_of(browser)->column;
+    struct page *page = &browser->page;
+    const struct activity *activity = &page->activity;
+    size_t *cell = &page_state(browser)->cell;
     *cell = MIN(*cell, activity->width - 1);
-    vec_each (item, &sheet->items) {
+    vec_each (item, &page->items) {
         if (item->id == NO_ID)
             continue;
         uint32_t key = activity->strips.items[item->id].cells[*cell].key;
@@ -41,18 +41,17 @@ static void point(struct browser *browser)
 
 static sp_error *add_lanes(struct browser *browser)
 {
-    struct sheet *sheet = &browser->sheet;
+    struct page *page = &browser->page;
     SCOPED_TEXT line = {0};
-    add_axis(&line, &sheet->activity);
-    TRY(add_prose(sheet, STYLE_DIM, "%*s%s", (int)first_column() - 1, "Total ",
-                  text_string(&line)));
-    vec_each (strip, &sheet->activity.strips) {
+    add_axis(&line, &page->activity);
+    TRY(add_text(page, STYLE_DIM, "%*s%s", (int)first_column() - 1, "Total ", text_string(&line)));
+    vec_each (strip, &page->activity.strips) {
         text_cut(&line, 0);
         add_strip_label(&line, strip, label_width());
-        TRY(add_prose(sheet, STYLE_NONE, "%s %*s", text_string(&line), TOTAL_WIDTH,
-                      format_value(strip->total, browser->view.stacks.type.unit).text));
-        vec_last(&sheet->items)->key = key_of_text(strip->lane->run, (uint64_t)strip->lane->tid);
-        vec_last(&sheet->items)->id = (uint32_t)(strip - sheet->activity.strips.items);
+        TRY(add_text(page, STYLE_NONE, "%s %*s", text_string(&line), TOTAL_WIDTH,
+                     format_value(strip->total, browser->view.stacks.type.unit).text));
+        vec_last(&page->items)->key = key_of_text(strip->lane->run, (uint64_t)strip->lane->tid);
+        vec_last(&page->items)->id = (uint32_t)(strip - page->activity.strips.items);
     }
     return NULL;
 }
@@ -60,24 +59,24 @@ static sp_error *add_lanes(struct browser *browser)
 static sp_error *add_bursts(struct browser *browser)
 {
     const struct stacks *stacks = &browser->view.stacks;
-    struct sheet *sheet = &browser->sheet;
+    struct page *page = &browser->page;
     SCOPED_MEMORY stay_vec bursts = {0};
     if (equal(stacks->type.unit, "nanoseconds"))
-        TRY(bursts_find(stacks, &sheet->lanes, &bursts));
+        TRY(bursts_find(stacks, &page->lanes, &bursts));
     if (bursts.count)
-        TRY(add_prose(sheet, STYLE_BOLD, "Bursts%s; Space zooms to one",
-                      bursts.count > MOST_BURSTS ? ", the longest" : ""));
-    bursts.count = MIN(bursts.count, (size_t)MOST_BURSTS);
+        TRY(add_text(page, STYLE_BOLD, "Bursts%s; Space zooms to one",
+                     bursts.count > MAX_BURSTS ? " (longest only)" : ""));
+    bursts.count = MIN(bursts.count, (size_t)MAX_BURSTS);
     vec_each (burst, &bursts) {
         struct formatted_range range = time_range_format(burst->start_us, burst->end_us);
-        TRY(add_prose(sheet, STYLE_NONE, "%9s at %.3f s, %s %" PRId64 ": %s",
-                      format_value((double)(stay_length(burst) * NS_PER_US), "nanoseconds").text,
-                      (double)burst->start_us / 1e6, burst->lane->comm, burst->lane->tid,
-                      stacks->rows.items[burst->row].name));
-        struct item *item = vec_last(&sheet->items);
+        TRY(add_text(page, STYLE_NONE, "%9s at %.3f s, %s %" PRId64 ": %s",
+                     format_value((double)(stay_length(burst) * NS_PER_US), "nanoseconds").text,
+                     (double)burst->start_us / 1e6, burst->lane->comm, burst->lane->tid,
+                     stacks->rows.items[burst->row].name));
+        struct item *item = vec_last(&page->items);
         item->key = key_of_text(range.text, (uint64_t)burst->lane->tid);
         item->row = burst->row;
-        TRY(allocated(item->margin = arena_string(&sheet->arena, range.text)));
+        TRY(allocated(item->value = arena_string(&page->arena, range.text)));
     }
     return NULL;
 }
@@ -85,59 +84,58 @@ static sp_error *add_bursts(struct browser *browser)
 static sp_error *add_legend(struct browser *browser)
 {
     const struct stacks *stacks = &browser->view.stacks;
-    struct sheet *sheet = &browser->sheet;
-    TRY(add_prose(sheet, STYLE_BOLD,
-                  "Capitals run and small letters wait; . is mostly empty, * and - are others"));
-    for (uint32_t key = 0; key < sheet->activity.legend.count; key++) {
-        const struct legend_entry *entry = &sheet->activity.legend.items[key];
-        char symbol = symbol_of_key(&sheet->activity, key);
+    struct page *page = &browser->page;
+    TRY(add_text(page, STYLE_BOLD,
+                 "Uppercase: running; lowercase: waiting; . mostly empty; * and - others"));
+    for (uint32_t key = 0; key < page->activity.legend.count; key++) {
+        const struct legend_entry *entry = &page->activity.legend.items[key];
+        char symbol = symbol_of_key(&page->activity, key);
         if (strchr("*-", symbol))
             continue;
-        TRY(add_prose(sheet, style_of_key(&sheet->activity, key), "%c %9s %5.1f%%  %s", symbol,
-                      format_value(entry->value, stacks->type.unit).text,
-                      stacks_percent(stacks, llround(entry->value)),
-                      stacks->rows.items[entry->row].name));
-        vec_last(&sheet->items)->key =
+        TRY(add_text(page, style_of_key(&page->activity, key), "%c %9s %5.1f%%  %s", symbol,
+                     format_value(entry->value, stacks->type.unit).text,
+                     stacks_percent(stacks, llround(entry->value)),
+                     stacks->rows.items[entry->row].name));
+        vec_last(&page->items)->key =
             browser->row_keys.items[entry->row] + 2 * (uint64_t)entry->is_wait;
-        vec_last(&sheet->items)->row = entry->row;
+        vec_last(&page->items)->row = entry->row;
     }
-    double untimed = stacks_percent(stacks, llround(sheet->lanes.untimed));
+    double untimed = stacks_percent(stacks, llround(page->lanes.untimed));
     return untimed < SLIGHT_PERCENT
                ? NULL
-               : add_prose(sheet, STYLE_DIM,
-                           "%.0f%% of the total has no known time, and is in no lane.", untimed);
+               : add_text(page, STYLE_DIM,
+                          "%.0f%% of the total has no timestamps and is not shown.", untimed);
 }
 
 static sp_error *fill_timeline(struct browser *browser)
 {
     const struct stacks *stacks = &browser->view.stacks;
-    struct sheet *sheet = &browser->sheet;
-    size_t cells = MAX(screen_width() - MIN(screen_width(), first_column()), (size_t)FEWEST_CELLS);
-    TRY(lanes_build(stacks, &browser->view.warnings, &sheet->lanes));
-    TRY(activity_query(stacks, &sheet->lanes, cells, MOST_LANES, &sheet->activity));
-    text_printf(&sheet->heading, "%s; a cell is %s",
-                stacks->kind == METRIC_KIND_HEAP
-                    ? "When these blocks were allocated (sprep draws the heap's size)"
-                    : "The timeline",
-                format_value(sheet->activity.cell_us * NS_PER_US, "nanoseconds").text);
+    struct page *page = &browser->page;
+    size_t cells = MAX(screen_width() - MIN(screen_width(), first_column()), (size_t)MIN_CELLS);
+    TRY(lanes_build(stacks, &browser->view.warnings, &page->lanes));
+    TRY(activity_query(stacks, &page->lanes, cells, MAX_LANES, &page->activity));
+    text_printf(&page->heading, "%s; %s per cell",
+                stacks->kind == METRIC_KIND_HEAP ? "Allocation times (sprep plots the heap's size)"
+                                                 : "Timeline",
+                format_value(page->activity.cell_us * NS_PER_US, "nanoseconds").text);
     TRY(add_lanes(browser));
     TRY(add_bursts(browser));
     TRY(add_legend(browser));
-    point(browser);
+    update_lane_rows(browser);
     return NULL;
 }
 
 static void draw_cells(struct browser *browser, const struct item *item, size_t y)
 {
-    const struct activity *activity = &browser->sheet.activity;
+    const struct activity *activity = &browser->page.activity;
     if (item->id == NO_ID)
         return;
     const struct strip *strip = &activity->strips.items[item->id];
-    size_t current = item == browser_item(browser) ? place_of(browser)->column : SIZE_MAX;
+    size_t current = item == browser_item(browser) ? page_state(browser)->cell : SIZE_MAX;
     for (size_t cell = 0; cell < activity->width; cell++)
         screen_put(first_column() + cell, y, 1,
                    style_of_key(activity, strip->cells[cell].key) |
-                       (cell == current ? LOOK_REVERSED : 0),
+                       (cell == current ? ATTR_REVERSED : 0),
                    (char[]){symbol_of_cell(activity, strip, cell, browser->view.stacks.type), 0});
     if (current != SIZE_MAX && !browser->message.chars.count && current > 0)
         text_printf(&browser->message, "At %.3f s: %s", (double)start_of(activity, current) / 1e6,
@@ -149,18 +147,18 @@ static sp_error *set_range(struct browser *browser, const char *range)
 {
     struct view_options options = browser->options;
     TRY(intern_copy(&browser->strings, range, &options.filters.time));
-    place_of(browser)->column = 0;
+    page_state(browser)->cell = 0;
     return browser_set_options(browser, options);
 }
 
-static sp_error *press_in_timeline(struct browser *browser, uint32_t key, bool *is_taken)
+static sp_error *press_in_timeline(struct browser *browser, uint32_t key, bool *is_handled)
 {
-    const struct activity *activity = &browser->sheet.activity;
-    const char *burst = browser_item(browser)->margin;
-    size_t *cell = &place_of(browser)->column;
-    *is_taken = activity->width && (key == PRESS_LEFT || key == PRESS_RIGHT || key == '[' ||
-                                    key == ']' || (key == ' ' && burst));
-    if (!*is_taken)
+    const struct activity *activity = &browser->page.activity;
+    const char *burst = browser_item(browser)->value;
+    size_t *cell = &page_state(browser)->cell;
+    *is_handled = activity->width && (key == PRESS_LEFT || key == PRESS_RIGHT || key == '[' ||
+                                      key == ']' || (key == ' ' && burst));
+    if (!*is_handled)
         return NULL;
     if (key == ' ')
         return set_range(browser, burst);
@@ -170,10 +168,10 @@ static sp_error *press_in_timeline(struct browser *browser, uint32_t key, bool *
                                        start_of(activity, key == '[' ? activity->width : *cell + 1))
                          .text);
     *cell = key == PRESS_RIGHT ? *cell + 1 : *cell - (*cell > 0);
-    point(browser);
+    update_lane_rows(browser);
     return NULL;
 }
 
 const struct page_kind timeline_page = {
-    "arrows move  [ ] start, end a range here  Enter source  Esc back", .fill = fill_timeline,
-    "--timeline", .draw_item = draw_cells, press_in_timeline};
+    "arrows move  [ ] set range start, end  Enter source  Esc back", .fill = fill_timeline,
+    .option = "--timeline", .draw_item = draw_cells, .press = press_in_timeline};

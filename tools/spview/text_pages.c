@@ -1,12 +1,12 @@
-/* Pages of text: the keys, the warnings, and sprep's command for the page before. */
-#include "browser.h"
+/* The text pages: help, warnings, and the sprep command equivalent to the previous page. */
+#include "pages.h"
 #include "screen.h"
 
 #include "libsample/analysis/select/pattern.h"
 #include "tools/common/advice.h"
 #include "tools/common/view_options.h"
 
-static sp_error *add_folded(struct sheet *sheet, const char *text)
+static sp_error *add_wrapped(struct page *page, const char *text)
 {
     SCOPED_TEXT plain = {0};
     text_add_escaped(&plain, text, ESCAPE_PLAIN);
@@ -16,8 +16,8 @@ static sp_error *add_folded(struct sheet *sheet, const char *text)
         size_t size = bytes_within(rest, width);
         const char *space = rest[size] ? memrchr(rest, ' ', size) : NULL;
         size = space && space > rest ? (size_t)(space + 1 - rest) : size;
-        TRY(add_prose(sheet, STYLE_NONE, "%.*s", (int)size, rest));
-        vec_last(&sheet->items)->key = 2 * sheet->items.count + 1;
+        TRY(add_text(page, STYLE_NONE, "%.*s", (int)size, rest));
+        vec_last(&page->items)->key = 2 * page->items.count + 1;
         rest += size;
     } while (*rest);
     return text_check(&plain);
@@ -26,26 +26,26 @@ static sp_error *add_folded(struct sheet *sheet, const char *text)
 static sp_error *fill_help(struct browser *browser)
 {
     static const char *const lines[] = {
-        "Enter  source, or into a call       Esc, Backspace  back",
+        "Enter  source, or follow a call     Esc, Backspace  back",
         "f  functions     s  source          a  instructions",
         "t  tree          g  flame graph     c  callers and callees",
-        "l  timeline      w  warnings        i  invert, or order by callees too",
+        "l  timeline      w  warnings        i  invert, or sort by Inclusive",
         "",
-        "m  metric        T  thread          r  range of time",
+        "m  metric        T  thread          r  time range",
         "F  focus         H  hide            M  only your own code (--mine)",
         "X  clear the filters",
         "",
-        "/  search        n, N  the next match, and the one before",
+        "/  search        n, N  next, previous match",
         "e  open the line in $EDITOR         p  sprep's command for this view",
         "j, k, arrows, PgUp, PgDn, Home, End move; Left and Right scroll code",
-        "Space opens a branch of the tree, and zooms to a box or a burst",
+        "Space expands or collapses a tree node, or zooms to a box or burst",
         "",
-        "With -p:  S  save    P  pause the screen    Z  start from zero",
-        "At a question, Ctrl-U empties the answer and Esc gives up.   q  quit",
+        "With -p:  S  save    P  pause the display    Z  discard samples so far",
+        "At a prompt, Ctrl-U clears the input and Esc cancels.   q  quit",
     };
-    text_add(&browser->sheet.heading, "Keys");
+    text_add(&browser->page.heading, "Keys");
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        TRY(add_folded(&browser->sheet, lines[i]));
+        TRY(add_wrapped(&browser->page, lines[i]));
     return NULL;
 }
 
@@ -54,11 +54,11 @@ const struct page_kind help_page = {"Esc back", .fill = fill_help};
 static sp_error *fill_warnings(struct browser *browser)
 {
     SCOPED_TEXT text = {0};
-    text_add(&browser->sheet.heading,
+    text_add(&browser->page.heading,
              browser->view.warnings.list.count ? "Warnings" : "No warnings");
     vec_each (warning, &browser->view.warnings.list) {
-        TRY(add_folded(&browser->sheet, advised_warning(&text, warning)));
-        TRY(add_prose(&browser->sheet, STYLE_NONE, "%s", ""));
+        TRY(add_wrapped(&browser->page, advised_warning(&text, warning)));
+        TRY(add_text(&browser->page, STYLE_NONE, "%s", ""));
     }
     return NULL;
 }
@@ -75,21 +75,20 @@ static void add_option(struct text *command, const char *option, const char *val
 
 static void add_view(const struct browser *browser, struct text *command)
 {
-    const struct page_place *place = place_of(browser);
-    while (!place->kind->option)
-        place--;
+    const struct page_state *state = page_state(browser);
+    while (!state->kind->option)
+        state--;
     SCOPED_TEXT pattern = {0};
-    vec_each (key, &browser->row_keys)
-        if (*key == place->function && place->kind->needs_function && !pattern.chars.count)
-            add_pattern_for(&pattern,
-                            &browser->view.stacks.rows.items[key - browser->row_keys.items]);
-    if (place->kind == &functions_page)
-        text_add(command, place->is_flipped ? " --inclusive" : "");
-    else if (place->kind->needs_function)
-        add_option(command, place->kind->option,
+    uint32_t row = page_function(browser, state);
+    if (state->kind->needs_function && row != NO_ID)
+        add_pattern_for(&pattern, &browser->view.stacks.rows.items[row]);
+    if (state->kind == &functions_page)
+        text_add(command, state->is_inverted ? " --inclusive" : "");
+    else if (state->kind->needs_function)
+        add_option(command, state->kind->option,
                    pattern.chars.count ? text_string(&pattern) : NULL);
     else
-        text_printf(command, " %s%s", place->kind->option, place->is_flipped ? " --invert" : "");
+        text_printf(command, " %s%s", state->kind->option, state->is_inverted ? " --invert" : "");
     command->failed |= pattern.failed;
 }
 
@@ -123,16 +122,16 @@ static sp_error *fill_command(struct browser *browser)
                      : "");
     vec_each (operand, &browser->operands)
         add_option(&command, "", *operand);
-    text_add(&browser->sheet.heading, browser->operands.count
-                                          ? "The same as a report"
-                                          : "The same as a report, once S has saved the recording");
+    text_add(&browser->page.heading, browser->operands.count
+                                         ? "Equivalent command"
+                                         : "Equivalent command (save the recording with S first)");
     TRY(text_check(&command));
-    TRY(add_prose(&browser->sheet, STYLE_NONE, "%s", text_string(&command)));
-    vec_last(&browser->sheet.items)->key = 1;
+    TRY(add_text(&browser->page, STYLE_NONE, "%s", text_string(&command)));
+    vec_last(&browser->page.items)->key = 1;
     return NULL;
 }
 
-/* A shell joins the lines again. Inside quotes a backslash is text, so those are closed first. */
+/* Wraps with backslash-newline. A backslash is literal in quotes, so close and reopen them. */
 static void draw_command(struct browser *browser, size_t top, size_t height)
 {
     SCOPED_TEXT plain = {0};
