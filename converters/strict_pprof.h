@@ -1,12 +1,12 @@
 /*
- * What leaves as plain pprof must suit its strictest readers: libprotobuf, which wants UTF-8, and
- * the stores Pyroscope and Parca, which file a profile under its time and the names of its types.
+ * Exported pprof must satisfy its strictest readers: libprotobuf, which requires UTF-8, and the
+ * stores Pyroscope and Parca, which index a profile by its time and its sample type names.
  */
 #pragma once
 
 #include "libsample/profile/scoped.h"
 
-/* A metric whose name had to change leaves a comment that holds both. */
+/* Writes a sanitized copy. A comment records the old and new name of each renamed metric. */
 MUST_USE sp_error *write_strictly(const sp_profile *profile, const char *path);
-/* Replaces a profile that has such comments with one whose metrics have their own names again. */
+/* If *profile has such comments, replaces it with a copy that has the original metric names. */
 MUST_USE sp_error *restore_metric_names(sp_profile **profile);

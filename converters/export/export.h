@@ -1,4 +1,12 @@
-/* Writing a profile in another tool's format. */
+/*
+ * Exporters: each folder writes a view (one metric, already filtered) in another tool's format.
+ *
+ * folded/, svg/ and callgrind/ write aggregated cost. speedscope/ and firefox/ replay each thread's
+ * samples in time order. pprof/ writes a profile to a path, so it has its own header.
+ *
+ * Names from a profile are untrusted, and every writer escapes them. A writer adds a warning when
+ * its format loses information. The caller checks the stream for write errors.
+ */
 #pragma once
 
 #include "libsample/analysis/source/sources.h"
@@ -8,14 +16,14 @@
 
 struct export
 {
-    const struct stacks *stacks; /* for the metric that was asked for */
+    const struct stacks *stacks; /* of the requested metric */
     const char *title;
-    const char *filters; /* those that were applied, as the user gave them; may be "" */
+    const char *filters; /* the applied filters, as the user wrote them; may be "" */
     struct warnings *warnings;
-    /* A warning as the user should read it; `text` may hold the result. */
+    /* Formats a warning for the user, possibly in `text`. */
     const char *(*word_warning)(struct text * text, const struct warning *warning);
     struct sources *sources;   /* NULL if no source may be embedded */
-    string_vec embedded_files; /* a writer lists each file on disk that it has copied from */
+    string_vec embedded_files; /* output: the source files that the writer embedded */
 };
 
 MUST_USE sp_error *write_svg(struct export *export, FILE *stream);

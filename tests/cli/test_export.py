@@ -1,4 +1,4 @@
-"""spexport, and names that try to be more than text."""
+"""spexport's formats, and the escaping of hostile names."""
 import csv
 import io
 import json
@@ -23,11 +23,11 @@ def test_every_export_has_the_profiles_totals():
     assert Report(export("pprof", "--focus", "^b$")).total == report.value("b", "inclusive")
 
 
-def test_a_picture_too_large_to_draw_counts_what_it_leaves_out():
+def test_a_picture_too_large_to_draw_counts_the_omitted_boxes():
     stacks = [(["main", f"way{i}", *["again"] * 500], ms(3)) for i in range(200)]
     write_profile(PROFILE, [*stacks, (["main", *["wide"] * 300], ms(400))])
-    warning = run("spexport", "-o", "svg", "--to", "svg").stderr.replace("\nspexport:   ", "; ")
-    left_out, boxes, share = re.search(r"(\d+) of (\d+) boxes.* ([\d.]+)% of the total lacks", warning).groups()
+    warning = run("spexport", "-o", "svg", "--to", "svg").stderr
+    left_out, boxes, share = re.search(r"(\d+) of (\d+) boxes.* ([\d.]+)% of the total is missing", warning).groups()
     picture = ElementTree.parse("svg")
     names = [title.text.split()[0] for title in picture.iter("{http://www.w3.org/2000/svg}title")]
     assert (int(boxes), int(left_out) + len(names), share) == (1 + 200 * 501 + 300, int(boxes), "60.0")
@@ -80,7 +80,7 @@ def test_speedscope_gets_a_profile_for_each_thread_even_without_times():
     assert speedscope_profiles() == [("x 7", "nanoseconds", {"main;a": 2e6}, 2e6), ("y 8", "nanoseconds", {"main;b": 1e6}, 1e6)]
 
 
-def test_speedscope_gets_times_without_threads_and_cost_that_has_no_time_comes_last():
+def test_speedscope_gets_times_without_threads_and_untimed_cost_comes_last():
     write_profile(PROFILE, [("untimed", ms(100)), ("a", ms(300))], extra=[timeline(2, [(1, 0, 300_000, 1)])])
     done = run("spexport", "--to=speedscope", "-o", "-")
     (profile,) = json.loads(done.stdout)["profiles"]
@@ -96,7 +96,7 @@ def write_difference():
 
 def test_speedscope_gets_a_difference_as_two_positive_profiles():
     write_difference()
-    assert [(name.partition(".")[0], stacks) for name, _, stacks, _ in speedscope_profiles()] == [("What grew", {"main;grew": 30e6}), ("What shrank", {"main;shrank": 30e6})]
+    assert [(name.partition(".")[0], stacks) for name, _, stacks, _ in speedscope_profiles()] == [("Increases", {"main;grew": 30e6}), ("Decreases", {"main;shrank": 30e6})]
 
 
 def test_folded_stacks_keep_their_signs_and_no_name_splits_or_hides_a_line():

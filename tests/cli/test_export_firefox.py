@@ -32,7 +32,7 @@ def frames_of(data, thread, stack):
 
 
 def points(data, *keys):
-    """Of the only thread: each sample's innermost name and these columns."""
+    """For each sample of the only thread, its leaf function and the given columns."""
     (thread,) = data["threads"]
     leaves = {stack: stack if stack is None else frames_of(data, thread, stack)[-1]["name"] for stack in set(thread["samples"]["stack"])}
     return [(leaves[sample["stack"]], *map(sample.get, keys)) for sample in rows(thread["samples"])]
@@ -64,7 +64,7 @@ def test_a_line_of_another_file_is_left_out_and_stacks_share_their_callers():
     assert {"estimate", "order"} <= {entry["label"] for entry in data["meta"]["extra"][0]["entries"]}
 
 
-def test_long_samples_are_cut_up_gaps_are_empty_and_untimed_cost_comes_last():
+def test_long_samples_are_split_gaps_are_empty_and_untimed_cost_comes_last():
     """At an interval of 0.5 ms, a piece lasts under 1 ms, and a gap counts from over 1 ms."""
     write_moments([("long", 3), ("near", 1), ("far", 1), ("untimed", 2)], [(0, 2000, 2400, 1), (1, 5400, 500, 1), (2, 7000, 500, 1)])
     data = exported()
@@ -105,9 +105,9 @@ def test_threads_belong_to_the_process_of_their_own_run():
 
 def test_an_empty_profile_is_refused():
     write_profile(PROFILE, [("f", ms(0))])
-    assert "opens no empty profile" in refused("spexport", "--to=firefox", "-o", "out")
+    assert "rejects empty profiles" in refused("spexport", "--to=firefox", "-o", "out")
 
 
-def test_a_long_run_is_cut_into_about_2000_pieces():
+def test_a_long_run_is_split_into_about_2000_pieces():
     write_moments([("f", 10_000)], [(0, 0, 10_000_000, 1)])
     assert exported()["threads"][0]["samples"]["stack"] == [0] * 2001 + [None]

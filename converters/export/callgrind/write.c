@@ -18,7 +18,7 @@ static void writer_free(struct writer *writer)
     interner_free(&writer->functions);
 }
 
-/* A name is spelled out once, and given by its number from then on. */
+/* Name compression: the first use defines "(id) name", and later uses give only "(id)". */
 static sp_error *write_name(struct writer *writer, const char *key, struct interner *names,
                             const char *name)
 {
@@ -42,7 +42,7 @@ static sp_error *write_function(struct writer *writer, const char *const keys[3]
 
 static sp_error *switch_file(struct writer *writer, const char **current, const char *file)
 {
-    bool differs = *current != file; /* a profile's equal strings are one */
+    bool differs = *current != file; /* a profile's strings are interned */
     *current = file;
     return differs ? write_name(writer, "fi", &writer->files, file) : NULL;
 }
@@ -59,7 +59,7 @@ sp_error *write_callgrind(struct export *export, FILE *stream)
     fputs("# callgrind format\nversion: 1\ncreator: libsample\ncmd: ", stream);
     put_escaped(stream, export->title, ESCAPE_PLAIN);
     fputs("\npositions: line\nevents: ", stream);
-    /* An event's name starts with a letter. */
+    /* An event name must start with a letter. */
     fputs(isalpha((unsigned char)*stacks->type.name) ? "" : "value", stream);
     for (const char *at = stacks->type.name; *at; at++)
         fputc(isalnum((unsigned char)*at) ? *at : '_', stream);
@@ -80,7 +80,7 @@ sp_error *write_callgrind(struct export *export, FILE *stream)
             TRY(switch_file(&writer, &file, call->file));
             TRY(write_function(&writer, (const char *[]){"cob", "cfi", "cfn"},
                                &stacks->rows.items[call->callee]));
-            /* Readers take a call that was made 0 times for the caller's own cost. */
+            /* Readers would treat the cost after "calls=0" as the caller's self cost. */
             fprintf(stream, "calls=%" PRId64 " %" PRId64 "\n%" PRId64 " %" PRId64 "\n",
                     MAX(call->calls, 1), MAX(stacks->rows.items[call->callee].line, 0),
                     MAX(call->line, 0), call->value);

@@ -5,40 +5,40 @@
 #include "libsample/profile/conventions.h"
 
 enum { NONE = -1 };
-enum { FRAME_CATEGORY = 2 }; /* among a frame's fields */
+enum { FRAME_CATEGORY = 2 }; /* the index among a frame's fields */
 
-sp_error *firefox_code_start(struct firefox_code *code, const struct stacks *stacks)
+sp_error *firefox_shared_init(struct firefox_shared *shared, const struct stacks *stacks)
 {
-    static const enum category categories[] = {[OWNER_NONE] = CATEGORY_UNSEEN,
-                                               [OWNER_USER] = CATEGORY_OWN,
+    static const enum category categories[] = {[OWNER_NONE] = CATEGORY_OTHER,
+                                               [OWNER_USER] = CATEGORY_USER,
                                                [OWNER_SYSTEM] = CATEGORY_LIBRARY,
                                                [OWNER_KERNEL] = CATEGORY_KERNEL};
     SCOPED_OWNERSHIP ownership = {0};
-    code->stacks = stacks;
+    shared->stacks = stacks;
     TRY(ownership_of(stacks->profile, &ownership));
     vec_each (row, &stacks->rows) {
         uint32_t library = NO_ID;
         if (*row->library)
-            TRY(intern_string(&code->libraries, row->library, &library));
-        TRY(vec_push(&code->library_of_row, library));
-        TRY(vec_push(&code->category_of_row, categories[owner_of_row(&ownership, row)]));
+            TRY(intern_string(&shared->libraries, row->library, &library));
+        TRY(vec_push(&shared->library_of_row, library));
+        TRY(vec_push(&shared->category_of_row, categories[owner_of_row(&ownership, row)]));
     }
     return NULL;
 }
 
-void firefox_code_free(struct firefox_code *code)
+void firefox_shared_free(struct firefox_shared *shared)
 {
-    vec_free(&code->category_of_row);
-    vec_free(&code->library_of_row);
-    interner_free(&code->libraries);
+    vec_free(&shared->category_of_row);
+    vec_free(&shared->library_of_row);
+    interner_free(&shared->libraries);
 }
 
-void firefox_write_libraries(const struct firefox_code *code, FILE *stream)
+void firefox_write_libraries(const struct firefox_shared *shared, FILE *stream)
 {
     static const char *const keys[] = {"name", "debugName", "path", "debugPath"};
     fputs("\"libs\": [", stream);
-    for (size_t i = 0; i < code->libraries.keys.count; i++) {
-        const char *path = interned(&code->libraries, i);
+    for (size_t i = 0; i < shared->libraries.keys.count; i++) {
+        const char *path = interned(&shared->libraries, i);
         fputs(i ? ",\n{" : "\n{", stream);
         for (size_t key = 0; key < COUNT_OF(keys); key++) {
             fprintf(stream, "\"%s\": ", keys[key]);
@@ -68,11 +68,11 @@ static sp_error *add_function(struct firefox_tables *tables, uint32_t row_id, ui
     *id = int_map_get(&tables->function_of_row, row_id);
     if (*id != NO_ID)
         return NULL;
-    const struct row *row = &tables->code->stacks->rows.items[row_id];
+    const struct row *row = &tables->shared->stacks->rows.items[row_id];
     uint32_t name, file = NO_ID, resource = NO_ID;
     if (*row->library) {
         TRY(intern_string(&tables->strings, base_name(row->library), &name));
-        int64_t fields[] = {tables->code->library_of_row.items[row_id], name};
+        int64_t fields[] = {tables->shared->library_of_row.items[row_id], name};
         TRY(intern(&tables->resources, fields, sizeof fields, &resource));
     }
     TRY(intern_string(&tables->strings, row->name, &name));
@@ -86,11 +86,11 @@ static sp_error *add_function(struct firefox_tables *tables, uint32_t row_id, ui
 static sp_error *add_frame(struct firefox_tables *tables, uint32_t position, enum category category,
                            uint32_t *id)
 {
-    const struct stacks *stacks = tables->code->stacks;
+    const struct stacks *stacks = tables->shared->stacks;
     const struct frame *frame = &stacks->frames.items[position];
     uint32_t function;
     TRY(add_function(tables, frame->row, &function));
-    /* A line of another file would be shown in the function's own. */
+    /* The profiler would attribute a line of another file to the function's own file. */
     bool has_line = frame->line > 0 && equal(frame->file, stacks->rows.items[frame->row].file);
     int64_t fields[] = {function, has_line ? frame->line : NONE, [FRAME_CATEGORY] = category,
                         stacks->first_frame.items[frame->location + 1] - 1 - position};
@@ -100,7 +100,7 @@ static sp_error *add_frame(struct firefox_tables *tables, uint32_t position, enu
 
 sp_error *firefox_add_stack(struct firefox_tables *tables, uint32_t sample_id, uint32_t *id)
 {
-    const struct stacks *stacks = tables->code->stacks;
+    const struct stacks *stacks = tables->shared->stacks;
     *id = int_map_get(&tables->stack_of_sample, sample_id);
     if (*id != NO_ID)
         return NULL;
@@ -109,7 +109,8 @@ sp_error *firefox_add_stack(struct firefox_tables *tables, uint32_t sample_id, u
     tables->path.count = 0;
     for (size_t i = tables->positions.count; i-- > 0;) {
         uint32_t at = tables->positions.items[i];
-        enum category category = tables->code->category_of_row.items[stacks->frames.items[at].row];
+        enum category category =
+            tables->shared->category_of_row.items[stacks->frames.items[at].row];
         category = i ? category : category_of_state(stacks, sample_id, category);
         uint32_t frame = int_map_get(&tables->frame_of_position, id_pair(at, category));
         if (frame == NO_ID)
@@ -130,15 +131,15 @@ void put_constant_column(FILE *stream, const char *key, const char *text, size_t
 
 struct table_column {
     const char *key;
-    const char *fixed; /* in every row; if NULL, the column is the rows' next field */
-    const char *none;  /* how that field spells NONE, unless as null */
+    const char *fixed; /* every row's value; if NULL, the column takes the row's next field */
+    const char *none;  /* the text for NONE; "null" by default */
 };
 
 static void put_table(FILE *stream, const char *name, const struct interner *rows,
-                      const struct table_column *columns)
+                      const struct table_column *columns, size_t count)
 {
     fprintf(stream, "\"%s\": {", name);
-    for (size_t field = 0; columns->key; columns++) {
+    for (size_t field = 0; count--; columns++) {
         if (columns->fixed) {
             put_constant_column(stream, columns->key, columns->fixed, rows->keys.count);
             continue;
@@ -195,31 +196,23 @@ void firefox_write_tables(const struct firefox_tables *tables, FILE *stream)
                                                  {"nativeSymbol", .fixed = "null"},
                                                  {"innerWindowID", .fixed = "0"},
                                                  {"implementation", .fixed = "null"},
-                                                 {"column", .fixed = "null"},
-                                                 {0}},
-                                     functions[] = {{.key = "name"},
+                                                 {"column", .fixed = "null"}};
+    static const struct table_column functions[] = {{.key = "name"},
                                                     {.key = "fileName"},
                                                     {.key = "lineNumber"},
                                                     {"resource", .none = "-1"},
                                                     {"columnNumber", .fixed = "null"},
                                                     {"isJS", .fixed = "false"},
-                                                    {"relevantForJS", .fixed = "false"},
-                                                    {0}},
-                                     libraries[] = {{.key = "lib"},
-                                                    {.key = "name"},
-                                                    {"host", .fixed = "null"},
-                                                    {"type", .fixed = "1"},
-                                                    {0}},
-                                     symbols[] = {{.key = "libIndex"},
-                                                  {.key = "address"},
-                                                  {.key = "name"},
-                                                  {.key = "functionSize"},
-                                                  {0}};
+                                                    {"relevantForJS", .fixed = "false"}};
+    static const struct table_column libraries[] = {
+        {.key = "lib"}, {.key = "name"}, {"host", .fixed = "null"}, {"type", .fixed = "1"}};
+    static const struct table_column symbols[] = {
+        {.key = "libIndex"}, {.key = "address"}, {.key = "name"}, {.key = "functionSize"}};
     put_stacks(stream, tables);
-    put_table(stream, "frameTable", &tables->frames, frames);
-    put_table(stream, "funcTable", &tables->functions, functions);
-    put_table(stream, "resourceTable", &tables->resources, libraries);
-    put_table(stream, "nativeSymbols", &(struct interner){0}, symbols);
+    put_table(stream, "frameTable", &tables->frames, frames, COUNT_OF(frames));
+    put_table(stream, "funcTable", &tables->functions, functions, COUNT_OF(functions));
+    put_table(stream, "resourceTable", &tables->resources, libraries, COUNT_OF(libraries));
+    put_table(stream, "nativeSymbols", &(struct interner){0}, symbols, COUNT_OF(symbols));
     fputs("\"stringArray\": [", stream);
     for (size_t i = 0; i < tables->strings.keys.count; i++) {
         fputs(i ? ", " : "", stream);

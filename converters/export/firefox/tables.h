@@ -1,5 +1,4 @@
-/* One thread's functions, frames and stacks, as the Firefox Profiler's processed format has them.
- */
+/* One thread's function, frame and stack tables in the Firefox Profiler's processed format. */
 #pragma once
 
 #include "libsample/analysis/report/prefix_tree.h"
@@ -9,16 +8,16 @@
 
 /* In the order of `meta.categories`. */
 enum category {
-    CATEGORY_UNSEEN,
-    CATEGORY_OWN,
+    CATEGORY_OTHER,
+    CATEGORY_USER,
     CATEGORY_LIBRARY,
     CATEGORY_KERNEL,
     CATEGORY_WAITING,
     CATEGORY_RUNNABLE,
 };
 
-/* What all threads share. */
-struct firefox_code {
+/* Shared by all threads. */
+struct firefox_shared {
     const struct stacks *stacks;
     id_vec category_of_row, library_of_row;
     struct interner libraries;
@@ -26,19 +25,19 @@ struct firefox_code {
 
 /* Each interner's keys are a table's rows, as arrays of int64_t with -1 for null. */
 struct firefox_tables {
-    const struct firefox_code *code;
+    const struct firefox_shared *shared;
     struct interner strings, resources, functions, frames;
     struct prefix_tree stacks; /* of frames */
     struct int_map function_of_row, stack_of_sample;
-    struct int_map frame_of_position; /* and category */
+    struct int_map frame_of_position; /* keyed by (position, category) */
     id_vec positions, path;
 };
 
-MUST_USE sp_error *firefox_code_start(struct firefox_code *code, const struct stacks *stacks);
-void firefox_code_free(struct firefox_code *code);
-void firefox_write_libraries(const struct firefox_code *code, FILE *stream);
+MUST_USE sp_error *firefox_shared_init(struct firefox_shared *shared, const struct stacks *stacks);
+void firefox_shared_free(struct firefox_shared *shared);
+void firefox_write_libraries(const struct firefox_shared *shared, FILE *stream);
 
-/* CATEGORY_WAITING or CATEGORY_RUNNABLE, or else `running`. */
+/* The category of the sample's wait, or `running` if the sample is on a CPU. */
 enum category category_of_state(const struct stacks *stacks, uint32_t sample,
                                 enum category running);
 MUST_USE sp_error *firefox_add_stack(struct firefox_tables *tables, uint32_t sample, uint32_t *id);

@@ -10,13 +10,14 @@
 #include "libsample/base/escape.h"
 #include "libsample/profile/unit_scale.h"
 
-/* The profiler selects a sample by its start, so long ones are cut up: into about so many. */
-enum { PIECES_PER_RUN = 2000, PIECES_IN_ALL = 200000 };
+/* The profiler selects samples by start time, so long ones are split. These limit the pieces. */
+enum { PIECES_PER_RUN = 2000, TOTAL_PIECES = 200000 };
+#define MAX_WAIT_GAP_MS 0.002 /* timestamps are rounded to microseconds */
 
 struct point {
     double time_ms, weight;
-    double cpu_us;  /* since the point before */
-    uint32_t stack; /* NO_ID where the thread was not seen */
+    double cpu_us;  /* since the previous point */
+    uint32_t stack; /* NO_ID for a gap in the thread's samples */
 };
 
 struct wait_marker {
@@ -27,7 +28,7 @@ struct wait_marker {
 
 struct writer {
     struct export *export;
-    struct firefox_code code;
+    struct firefox_shared shared;
     struct replay replay;
     struct unit_scale unit;
     double interval_us, piece_us;
@@ -43,7 +44,7 @@ struct track {
 
 static void writer_free(struct writer *writer)
 {
-    firefox_code_free(&writer->code);
+    firefox_shared_free(&writer->shared);
     replay_free(&writer->replay);
     interner_free(&writer->runs);
 }
@@ -78,29 +79,29 @@ static sp_error *add_step(const struct writer *writer, struct track *track, cons
            length = writer->replay.has_times ? (double)step->duration_us
                     : is_time                ? fabs(weight) * 1e3
                                              : writer->interval_us;
-    enum category category = category_of_state(writer->code.stacks, step->sample, CATEGORY_OWN);
+    enum category category = category_of_state(writer->shared.stacks, step->sample, CATEGORY_USER);
     uint32_t stack;
     TRY(firefox_add_stack(&track->tables, step->sample, &stack));
-    /* A sample lasts until the next. */
+    /* The profiler extends a sample to the next one, so a gap needs an empty sample. */
     if (track->points.count && start - track->end_us > 2 * writer->interval_us)
         TRY(add_point(track, track->end_us, 0, NO_ID));
     size_t pieces = is_timed && is_time ? 1 + (size_t)(length / writer->piece_us) : 1;
     for (size_t i = 0; i < pieces; i++) {
         TRY(add_point(track, start + length * (double)i / (double)pieces, weight / (double)pieces,
                       stack));
-        track->cpu_us = category == CATEGORY_OWN ? length / (double)pieces : 0;
+        track->cpu_us = category == CATEGORY_USER ? length / (double)pieces : 0;
     }
     track->end_us = fmax(track->end_us, start + length);
-    if (category == CATEGORY_OWN || !is_timed)
+    if (category == CATEGORY_USER || !is_timed)
         return NULL;
     struct wait_marker *last = track->waits.count ? vec_last(&track->waits) : NULL;
-    if (!last || last->stack != stack || start / 1e3 - last->end_ms > 0.002)
+    if (!last || last->stack != stack || start / 1e3 - last->end_ms > MAX_WAIT_GAP_MS)
         TRY(vec_push(&track->waits, (struct wait_marker){start / 1e3, 0, stack, category}));
     vec_last(&track->waits)->end_ms = (start + length) / 1e3;
     return NULL;
 }
 
-/* Writes `"key": [...], `, with what the arguments print of each `item`. */
+/* Writes `"key": [...],`, formatting each `item` with the printf arguments. */
 #define PUT_COLUMN(key, item, vec, ...)                       \
     do {                                                      \
         fputs("\"" key "\": [", stream);                      \
@@ -143,7 +144,7 @@ static sp_error *write_markers(struct track *track, FILE *stream)
     return NULL;
 }
 
-/* Its main thread's name, if that is in the view. */
+/* The main thread's name, or this thread's if the view excludes the main thread. */
 static const char *process_name(const struct writer *writer, const struct lane *lane)
 {
     vec_each (thread, &writer->replay.threads)
@@ -164,7 +165,7 @@ static sp_error *write_identity(struct writer *writer, const struct lane *lane, 
     put_escaped(stream, label, ESCAPE_JSON);
     fputs(", \"processName\": ", stream);
     put_escaped(stream, lane->pid == lane->tid ? label : process_name(writer, lane), ESCAPE_JSON);
-    /* Ids recur in other runs. */
+    /* Runs can reuse ids, so those of later runs get a suffix. */
     fprintf(stream, run ? ", \"pid\": \"%" PRId64 ".%u\"" : ", \"pid\": \"%" PRId64 "\"", lane->pid,
             run);
     fprintf(stream, run ? ", \"tid\": \"%" PRId64 ".%u\"" : ", \"tid\": %" PRId64, lane->tid, run);
@@ -176,7 +177,7 @@ static sp_error *write_identity(struct writer *writer, const struct lane *lane, 
 static sp_error *write_thread(struct writer *writer, const struct replayed_thread *thread,
                               FILE *stream)
 {
-    SCOPED(track_free) struct track track = {.tables.code = &writer->code};
+    SCOPED(track_free) struct track track = {.tables.shared = &writer->shared};
     vec_each (step, &thread->steps)
         TRY(add_step(writer, &track, step));
     TRY(add_point(&track, track.end_us, 0, NO_ID));
@@ -195,8 +196,8 @@ static sp_error *write_thread(struct writer *writer, const struct replayed_threa
 
 static sp_error *write_meta(const struct writer *writer, FILE *stream)
 {
-    static const char *const categories[][2] = {[CATEGORY_UNSEEN] = {"Other", "grey"},
-                                                [CATEGORY_OWN] = {"Own code", "yellow"},
+    static const char *const categories[][2] = {[CATEGORY_OTHER] = {"Other", "grey"},
+                                                [CATEGORY_USER] = {"Own code", "yellow"},
                                                 [CATEGORY_LIBRARY] = {"Libraries", "green"},
                                                 [CATEGORY_KERNEL] = {"Kernel", "orange"},
                                                 [CATEGORY_WAITING] = {"Waiting", "lightblue"},
@@ -214,7 +215,7 @@ static sp_error *write_meta(const struct writer *writer, FILE *stream)
         "[{\"name\": \"Wait\", \"display\": [\"marker-chart\", \"marker-table\"], \"data\": []}],"
         "\n\"categories\": [",
         sp_version(), writer->interval_us / 1e3,
-        (double)sp_profile_header(writer->code.stacks->profile).time_ns / NS_PER_MS);
+        (double)sp_profile_header(writer->shared.stacks->profile).time_ns / NS_PER_MS);
     for (size_t i = 0; i < COUNT_OF(categories); i++)
         fprintf(stream, "%s{\"name\": \"%s\", \"color\": \"%s\", \"subcategories\": [\"Other\"]}",
                 i ? ", " : "", categories[i][0], categories[i][1]);
@@ -232,9 +233,9 @@ static sp_error *write_meta(const struct writer *writer, FILE *stream)
     return text_check(&text);
 }
 
-static void choose_lengths(struct writer *writer)
+static void choose_intervals(struct writer *writer)
 {
-    const struct stacks *stacks = writer->code.stacks;
+    const struct stacks *stacks = writer->shared.stacks;
     double longest = 0, sum = 0;
     vec_each (thread, &writer->replay.threads) {
         longest = fmax(longest, (double)thread->lane.end_us);
@@ -248,22 +249,21 @@ static void choose_lengths(struct writer *writer)
                               ? fmax((double)header.period * (double)period.factor / NS_PER_US, 1)
                               : 1000;
     writer->piece_us =
-        fmax(2 * writer->interval_us, fmax(longest / PIECES_PER_RUN, sum / PIECES_IN_ALL));
+        fmax(2 * writer->interval_us, fmax(longest / PIECES_PER_RUN, sum / TOTAL_PIECES));
 }
 
 sp_error *write_firefox(struct export *export, FILE *stream)
 {
     SCOPED(writer_free) struct writer writer = {.export = export};
-    TRY(firefox_code_start(&writer.code, export->stacks));
+    TRY(firefox_shared_init(&writer.shared, export->stacks));
     TRY(replay_build(export->stacks, export->warnings, &writer.replay));
     if (!writer.replay.threads.count)
-        return error_argument("there are no samples to export, and the Firefox Profiler opens no "
-                              "empty profile");
+        return error_argument("no samples to export; the Firefox Profiler rejects empty profiles");
     TRY(warn_of_untimed_steps(export->stacks, &writer.replay, export->warnings));
-    choose_lengths(&writer);
+    choose_intervals(&writer);
     fputs("{", stream);
     TRY(write_meta(&writer, stream));
-    firefox_write_libraries(&writer.code, stream);
+    firefox_write_libraries(&writer.shared, stream);
     fputs("\"threads\": [", stream);
     vec_each (thread, &writer.replay.threads)
         TRY(write_thread(&writer, thread, stream));

@@ -2,7 +2,7 @@
 #include "libsample/analysis/report/tree.h"
 #include "libsample/base/escape.h"
 
-/* The format has no escapes: a semicolon would split the name, and a leading # hide the line. */
+/* The format has no escapes: ";" would split the name, and a leading "#" would hide the line. */
 static sp_error *add_name(struct text *line, const char *name)
 {
     size_t start = line->chars.count;
@@ -17,7 +17,7 @@ static sp_error *add_name(struct text *line, const char *name)
 sp_error *write_folded(struct export *export, FILE *stream)
 {
     SCOPED_CHAINED_TREE tree = {0};
-    SCOPED_VEC(size_t) ends = {0}; /* of the line so far, at each depth */
+    SCOPED_VEC(size_t) ends = {0}; /* the line's length at each depth */
     SCOPED_TEXT line = {0};
     TRY(chained_tree_build(export->stacks, false, TREE_BY_NAME, &tree));
     for (uint32_t id = 0; (id = tree_next(&tree.nodes, id, true));) {

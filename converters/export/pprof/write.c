@@ -1,13 +1,13 @@
 #include "write.h"
 
 #include "converters/strict_pprof.h"
-#include "row_names.h"
+#include "unique_names.h"
 
 #include "libsample/profile/conventions.h"
 
 #include <math.h>
 
-/* pprof sets the total beside the duration. */
+/* pprof reports the total relative to the duration, so the duration must match the range. */
 static void narrow_to_range(sp_header *header, struct time_range range)
 {
     int64_t length_us = header->duration_ns / NS_PER_US;
@@ -36,7 +36,7 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
     TRY(copy_outline(stacks->profile, NULL, &plain));
     TRY(sp_profile_set_header(plain, &header));
     TRY(copier_start(&copier, stacks->profile, plain));
-    TRY(copy_namesakes(&copier, stacks, NULL, NULL));
+    TRY(copy_with_unique_names(&copier, stacks, NULL, NULL));
     for (size_t i = 0; i < stacks->sample_count; i++)
         TRY(selection_copy_sample(&stacks->selection, &copier,
                                   selected_sample(&stacks->selection, i)));
@@ -56,8 +56,8 @@ sp_error *write_pprof_comparison(const struct comparison *comparison, const stri
     each_profile (entry, comparison) {
         SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
         TRY(copier_start(&copier, entry->profile, profile));
-        TRY(copy_namesakes(&copier, &entry->stacks, comparison, &entry->functions));
-        /* Rounding the running sum keeps small counts from all rounding away. */
+        TRY(copy_with_unique_names(&copier, &entry->stacks, comparison, &entry->functions));
+        /* Round the running sum, not each value, so that small values do not all round to zero. */
         double sum = 0;
         for (size_t i = 0; i < entry->stacks.sample_count; i++) {
             sp_sample sample = selected_sample(&entry->stacks.selection, i);

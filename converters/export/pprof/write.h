@@ -1,14 +1,14 @@
-/* A view or a comparison as a profile for other tools. */
+/* Writes a view or a comparison as standard pprof, for other tools. */
 #pragma once
 
 #include "libsample/analysis/diff/comparison.h"
 
 /*
- * A profile store gets pprof's own fields alone, and no source code. A profile without a time is
- * taken to have ended at `written_ns`.
+ * Writes only pprof's standard fields, without source code. A profile with no start time is assumed
+ * to have ended at `written_ns`.
  */
 MUST_USE sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
                                const char *path);
-/* As pprof -diff_base makes one: the base's samples are negative, and labelled. */
+/* Follows pprof -diff_base: the base's samples are negated and labelled. */
 MUST_USE sp_error *write_pprof_comparison(const struct comparison *comparison,
                                           const string_vec *comments, const char *path);

@@ -1,5 +1,4 @@
-/* speedscope's "sampled" profiles: one for each thread, in the order of time where that is known.
- */
+/* speedscope's "sampled" profiles: one per thread, in time order if there are timestamps. */
 #include "converters/export/export.h"
 #include "libsample/analysis/report/tree.h"
 #include "libsample/analysis/timeline/activity.h"
@@ -31,73 +30,66 @@ static void write_frames(const struct stacks *stacks, FILE *stream)
     }
 }
 
-/* One profile as it is written: its stacks at once, and their weights at the end. */
-struct part {
-    FILE *stream;
-    VEC(int64_t) weights;
-};
+/* A profile's stacks are streamed. Its weights are buffered, because they follow the stacks. */
+typedef VEC(int64_t) weight_vec;
 
-static void part_free(struct part *part)
-{
-    vec_free(&part->weights);
-}
-
-static void part_begin(const struct export *export, const char *name, FILE *stream)
+static void begin_profile(const struct export *export, const char *name, FILE *stream)
 {
     fputs("{\"type\": \"sampled\", \"name\": ", stream);
     put_escaped(stream, name, ESCAPE_JSON);
     fprintf(stream, ", \"unit\": \"%s\", \"samples\": [", unit_of(export->stacks->type.unit));
 }
 
-static sp_error *part_add(struct part *part, const uint32_t *rows, size_t depth, int64_t weight)
+static sp_error *add_stack(weight_vec *weights, const uint32_t *rows, size_t depth, int64_t weight,
+                           FILE *stream)
 {
-    fputs(part->weights.count ? ",\n[" : "\n[", part->stream);
+    fputs(weights->count ? ",\n[" : "\n[", stream);
     for (size_t i = 0; i < depth; i++)
-        fprintf(part->stream, i ? ",%u" : "%u", rows[i]);
-    fputs("]", part->stream);
-    return vec_push(&part->weights, weight);
+        fprintf(stream, i ? ",%u" : "%u", rows[i]);
+    fputs("]", stream);
+    return vec_push(weights, weight);
 }
 
-static void part_end(const struct part *part)
+static void end_profile(const weight_vec *weights, FILE *stream)
 {
     int64_t total = 0;
-    fputs("],\n\"weights\": [", part->stream);
-    vec_each (weight, &part->weights) {
-        fprintf(part->stream, "%s%" PRId64, weight == part->weights.items ? "" : ",", *weight);
+    fputs("],\n\"weights\": [", stream);
+    vec_each (weight, weights) {
+        fprintf(stream, "%s%" PRId64, weight == weights->items ? "" : ",", *weight);
         total += *weight;
     }
-    fprintf(part->stream, "], \"startValue\": 0, \"endValue\": %" PRId64 "}", total);
+    fprintf(stream, "], \"startValue\": 0, \"endValue\": %" PRId64 "}", total);
 }
 
-/* Of the stacks whose value has this sign. */
+/* Writes one profile of the stacks whose value has the given sign. */
 static sp_error *write_sums(const struct export *export, const struct chained_tree *tree, int sign,
                             const char *prefix, FILE *stream)
 {
-    SCOPED(part_free) struct part part = {.stream = stream};
+    SCOPED_MEMORY weight_vec weights = {0};
     SCOPED_TEXT name = {0};
     text_printf(&name, "%s%s", prefix, export->title);
-    part_begin(export, text_string(&name), stream);
+    begin_profile(export, text_string(&name), stream);
     for (uint32_t id = 0; (id = tree_next(&tree->nodes, id, true));) {
         const struct tree_node *node = &tree->nodes.items[id];
         struct chain path = path_to(tree, node);
         if (sign * node->self > 0)
-            TRY(part_add(&part, path.rows, path.length, sign * node->self));
+            TRY(add_stack(&weights, path.rows, path.length, sign * node->self, stream));
     }
-    part_end(&part);
+    end_profile(&weights, stream);
     return text_check(&name);
 }
 
-/* speedscope refuses a negative weight, so a difference takes two profiles. */
-static sp_error *write_all_together(const struct export *export, FILE *stream)
+/* speedscope rejects negative weights, so a difference is written as two profiles. */
+static sp_error *write_aggregated(const struct export *export, FILE *stream)
 {
     SCOPED_CHAINED_TREE tree = {0};
-    bool has_losses = false;
+    bool has_negatives = false;
     TRY(chained_tree_build(export->stacks, false, TREE_BY_COST, &tree));
     vec_each (node, &tree.nodes)
-        has_losses |= node->self < 0;
-    TRY(write_sums(export, &tree, 1, has_losses ? "What grew. " : "", stream));
-    fputs(has_losses ? ",\n" : "", stream);
-    return has_losses ? write_sums(export, &tree, -1, "What shrank. ", stream) : NULL;
+        has_negatives |= node->self < 0;
+    TRY(write_sums(export, &tree, 1, has_negatives ? "Increases. " : "", stream));
+    fputs(has_negatives ? ",\n" : "", stream);
+    return has_negatives ? write_sums(export, &tree, -1, "Decreases. ", stream) : NULL;
 }
 
 static sp_error *write_thread(const struct export *export, const struct replay *replay,
@@ -105,7 +97,7 @@ static sp_error *write_thread(const struct export *export, const struct replay *
 {
     const struct stacks *stacks = export->stacks;
     SCOPED(arena_free) struct arena arena = {0};
-    SCOPED(part_free) struct part part = {.stream = stream};
+    SCOPED_MEMORY weight_vec weights = {0};
     SCOPED_MEMORY id_vec frames = {0};
     SCOPED_MEMORY id_vec rows = {0};
     const char *name = lane_label(&arena, &thread->lane);
@@ -113,10 +105,10 @@ static sp_error *write_thread(const struct export *export, const struct replay *
     name = replay->threads.count == 1 ? export->title
                                       : arena_printf(&arena, "%s %" PRId64, name, thread->lane.tid);
     TRY(allocated(name));
-    part_begin(export, name, stream);
+    begin_profile(export, name, stream);
     vec_each (step, &thread->steps) {
-        if (part.weights.count && step->sample == step[-1].sample) {
-            *vec_last(&part.weights) += step->value;
+        if (weights.count && step->sample == step[-1].sample) {
+            *vec_last(&weights) += step->value;
             continue;
         }
         sp_sample sample = stacks_sample(stacks, step->sample);
@@ -124,13 +116,13 @@ static sp_error *write_thread(const struct export *export, const struct replay *
         rows.count = 0;
         for (size_t i = frames.count; i-- > 0;)
             TRY(vec_push(&rows, stacks->frames.items[frames.items[i]].row));
-        TRY(part_add(&part, rows.items, rows.count, step->value));
+        TRY(add_stack(&weights, rows.items, rows.count, step->value, stream));
     }
-    part_end(&part);
+    end_profile(&weights, stream);
     return NULL;
 }
 
-static bool goes_by_thread(const struct replay *replay)
+static bool splits_by_thread(const struct replay *replay)
 {
     bool has_threads = false;
     vec_each (thread, &replay->threads) {
@@ -152,13 +144,13 @@ sp_error *write_speedscope(struct export *export, FILE *stream)
             sp_version());
     write_frames(export->stacks, stream);
     fputs("]},\n\"profiles\": [", stream);
-    if (goes_by_thread(&replay))
+    if (splits_by_thread(&replay))
         vec_each (thread, &replay.threads) {
             fputs(thread == replay.threads.items ? "" : ",\n", stream);
             TRY(write_thread(export, &replay, thread, stream));
         }
     else
-        TRY(write_all_together(export, stream));
+        TRY(write_aggregated(export, stream));
     fputs("]}\n", stream);
     return replay.has_times ? warn_of_untimed_steps(export->stacks, &replay, export->warnings)
                             : NULL;

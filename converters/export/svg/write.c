@@ -1,28 +1,29 @@
 /*
- * A flame graph as a plain picture, with the root at the top: no script, and a tooltip on each box.
- * Where that would be too large to open, a box has to be the wider the deeper it lies.
+ * A static flame graph with the root at the top: no script, and a tooltip on each box. If the file
+ * would be too large to open, it is tapered: the minimum width of a box grows with its depth.
  */
 #include "converters/export/export.h"
 #include "libsample/analysis/report/tree.h"
 #include "libsample/analysis/select/units.h"
 #include "libsample/base/escape.h"
 
-enum { WIDTH = 1200, MARGIN = 10, ROW_HEIGHT = 17, HEADER_HEIGHT = 44, LONGEST_NOTE = 160 };
+enum { WIDTH = 1200, MARGIN = 10, ROW_HEIGHT = 17, HEADER_HEIGHT = 44, MAX_WARNING_LENGTH = 160 };
 #define CHARACTER_WIDTH 6.7
-#define NARROWEST_BOX 0.25
+#define MIN_BOX_WIDTH 0.25
 
-/* Those of the boxes; the file stays under 5 MB. */
-enum { MOST_BYTES = 4500000 };
-enum { MOST_LOOSE_BOXES = 10000 };
-/* Steepnesses go from no taper, by factors of the root of 2, to one that leaves no box. */
-enum { STEEPEST_TAPER = 63, UNIT_TAPER = 40 };
+/* The limit for the boxes keeps the file under 5 MB. */
+enum { MAX_BYTES = 4500000 };
+/* More are wrapped in a group, because Chromium scans all the root's children for each title. */
+enum { MAX_UNGROUPED_BOXES = 10000 };
+/* Level 0 has no taper. Each further level multiplies it by sqrt(2); the last leaves no box. */
+enum { MAX_TAPER_LEVEL = 63, UNIT_TAPER_LEVEL = 40 };
 
 static double width_of(const tree_vec *tree, const struct tree_node *node)
 {
     return node->size > 0 ? node->size / tree->items[0].size * (WIDTH - 2 * MARGIN) : 0;
 }
 
-/* Warm colours that depend on the name alone; grey for what could not be seen. */
+/* A warm colour hashed from the name; grey for bracketed frames; red or blue in a difference. */
 static unsigned colour_of(const struct stacks *stacks, const struct row *row, int64_t total)
 {
     enum { GREY = 0xc4c4c4, GROWN = 0xf59a94, SHRUNK = 0x94bff5 };
@@ -34,7 +35,7 @@ static unsigned colour_of(const struct stacks *stacks, const struct row *row, in
                : (235 + hash % 20) << 16 | (135 + (hash >> 8) % 85) << 8 | (70 + (hash >> 16) % 45);
 }
 
-static void put_cut(FILE *stream, const char *text, size_t characters)
+static void put_truncated(FILE *stream, const char *text, size_t characters)
 {
     SCOPED_TEXT plain = {0};
     text_add_escaped(&plain, text, ESCAPE_PLAIN);
@@ -43,10 +44,10 @@ static void put_cut(FILE *stream, const char *text, size_t characters)
         utf8_next(&end);
         fits = i + 2 < characters ? end : fits;
     }
-    bool is_cut = *end;
-    text_cut(&plain, (size_t)((is_cut ? fits : end) - text_string(&plain)));
+    bool is_truncated = *end;
+    text_cut(&plain, (size_t)((is_truncated ? fits : end) - text_string(&plain)));
     put_escaped(stream, text_string(&plain), ESCAPE_XML);
-    fputs(is_cut ? ".." : "", stream);
+    fputs(is_truncated ? ".." : "", stream);
 }
 
 static void write_box(const struct stacks *stacks, const struct row *row, int64_t total, double x,
@@ -61,13 +62,13 @@ static void write_box(const struct stacks *stacks, const struct row *row, int64_
             y, width > 2 ? width - 0.5 : width, ROW_HEIGHT - 1, colour_of(stacks, row, total));
     if (width > 5 * CHARACTER_WIDTH) {
         fprintf(stream, "<text x=\"%.2f\" y=\"%u\">", x + 3, y + 12);
-        put_cut(stream, row->name, (size_t)((width - 6) / CHARACTER_WIDTH));
+        put_truncated(stream, row->name, (size_t)((width - 6) / CHARACTER_WIDTH));
         fputs("</text>", stream);
     }
     fputs("</g>\n", stream);
 }
 
-/* Neighbouring boxes that are too narrow to draw, joined into one. */
+/* Adjacent boxes that are too narrow to draw, merged into one. */
 struct slivers {
     double x, width;
     unsigned y;
@@ -75,8 +76,8 @@ struct slivers {
 
 static void add_sliver(struct slivers *slivers, double x, double width, unsigned y, FILE *stream)
 {
-    if (y != slivers->y || x > slivers->x + slivers->width + NARROWEST_BOX) {
-        if (slivers->width >= NARROWEST_BOX)
+    if (y != slivers->y || x > slivers->x + slivers->width + MIN_BOX_WIDTH) {
+        if (slivers->width >= MIN_BOX_WIDTH)
             fprintf(stream,
                     "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"#e8ddd0\"/>\n",
                     slivers->x, slivers->y, slivers->width, ROW_HEIGHT - 1);
@@ -90,7 +91,7 @@ struct picture {
     size_t size;
     unsigned depth;
     size_t box_count;
-    double cut_size; /* of the stacks that lack their inner calls */
+    double omitted_size; /* total of the stacks whose inner frames are omitted */
 };
 
 static void picture_free(struct picture *picture)
@@ -99,8 +100,7 @@ static void picture_free(struct picture *picture)
     *picture = (struct picture){0};
 }
 
-/* Stops once the stream has more than MOST_BYTES. `taper` is the width that each row down adds to
- * what a box needs. */
+/* Stops once the stream exceeds MAX_BYTES. `taper` is the minimum width added per row. */
 static sp_error *write_boxes(const struct stacks *stacks, const struct chained_tree *tree,
                              double taper, struct picture *picture, FILE *stream)
 {
@@ -114,17 +114,17 @@ static sp_error *write_boxes(const struct stacks *stacks, const struct chained_t
         next_x.items[chain.depth] += width;
         next_x.items[node->depth] = x;
         unsigned depth = chain.depth;
-        for (; depth < node->depth && width >= fmax(NARROWEST_BOX, taper * (depth + 1)); depth++) {
+        for (; depth < node->depth && width >= fmax(MIN_BOX_WIDTH, taper * (depth + 1)); depth++) {
             write_box(stacks, &stacks->rows.items[chain.rows[depth - chain.depth]], node->total,
                       MARGIN + x, width, HEADER_HEIGHT + depth * ROW_HEIGHT, stream);
             picture->box_count++;
             picture->depth = MAX(picture->depth, depth + 1);
-            if (ftell(stream) > MOST_BYTES)
+            if (ftell(stream) > MAX_BYTES)
                 return NULL;
         }
-        if (depth < node->depth) { /* left blank, it would look like the caller's own time */
+        if (depth < node->depth) { /* a blank would look like the caller's self time */
             add_sliver(&slivers, MARGIN + x, width, HEADER_HEIGHT + depth * ROW_HEIGHT, stream);
-            picture->cut_size += node->size;
+            picture->omitted_size += node->size;
         }
         id = tree_next(&tree->nodes, id, depth == node->depth);
     }
@@ -132,29 +132,29 @@ static sp_error *write_boxes(const struct stacks *stacks, const struct chained_t
     return NULL;
 }
 
-static sp_error *draw(const struct stacks *stacks, const struct chained_tree *tree, int steepness,
+static sp_error *draw(const struct stacks *stacks, const struct chained_tree *tree, int level,
                       struct picture *picture)
 {
     picture_free(picture);
     FILE *stream = open_memstream(&picture->boxes, &picture->size);
     TRY(allocated(stream));
-    double taper = steepness ? exp2((steepness - UNIT_TAPER) / 2.0) : 0;
+    double taper = level ? exp2((level - UNIT_TAPER_LEVEL) / 2.0) : 0;
     sp_error *error = write_boxes(stacks, tree, taper, picture, stream);
     bool has_failed = ferror(stream);
     has_failed |= fclose(stream) != 0;
     return error_first(error, has_failed ? error_memory() : NULL);
 }
 
-/* With the gentlest taper that makes the picture fit. */
+/* Binary search for the smallest taper at which the picture fits. */
 static sp_error *draw_tapered(struct export *export, const struct chained_tree *tree,
                               struct picture *picture)
 {
-    int too_gentle = 0, enough = STEEPEST_TAPER;
-    while (too_gentle + 1 < enough) {
-        int middle = (too_gentle + enough) / 2;
+    int too_low = 0, enough = MAX_TAPER_LEVEL;
+    while (too_low + 1 < enough) {
+        int middle = (too_low + enough) / 2;
         TRY(draw(export->stacks, tree, middle, picture));
-        if (picture->size > MOST_BYTES)
-            too_gentle = middle;
+        if (picture->size > MAX_BYTES)
+            too_low = middle;
         else
             enough = middle;
     }
@@ -163,10 +163,10 @@ static sp_error *draw_tapered(struct export *export, const struct chained_tree *
     for (size_t id = 1; id < tree->nodes.count; id++)
         calls += chain_of(tree, &tree->nodes.items[id]).length;
     return warn(export->warnings, "picture-cut",
-                "too large to draw: %zu of %zu boxes, the deep and narrow ones, are left out; "
-                "%.1f%% of the total lacks its inner calls",
+                "too large to draw: %zu of %zu boxes, the deep and narrow ones, are omitted; "
+                "%.1f%% of the total is missing its inner frames",
                 calls - picture->box_count, calls,
-                100 * picture->cut_size / tree->nodes.items[0].size);
+                100 * picture->omitted_size / tree->nodes.items[0].size);
 }
 
 sp_error *write_svg(struct export *export, FILE *stream)
@@ -175,11 +175,11 @@ sp_error *write_svg(struct export *export, FILE *stream)
     SCOPED(picture_free) struct picture picture = {0};
     TRY(chained_tree_build(export->stacks, false, TREE_BY_NAME, &tree));
     TRY(draw(export->stacks, &tree, 0, &picture));
-    if (picture.size > MOST_BYTES)
+    if (picture.size > MAX_BYTES)
         TRY(draw_tapered(export, &tree, &picture));
-    unsigned notes = (unsigned)export->warnings->list.count,
+    unsigned warning_count = (unsigned)export->warnings->list.count,
              base = HEADER_HEIGHT + (picture.depth + 1) * ROW_HEIGHT,
-             height = base + notes * ROW_HEIGHT + 2 * MARGIN;
+             height = base + warning_count * ROW_HEIGHT + 2 * MARGIN;
     fprintf(stream,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d "
             "%u\" font-family=\"monospace\" font-size=\"11\">\n"
@@ -188,17 +188,16 @@ sp_error *write_svg(struct export *export, FILE *stream)
             WIDTH, height, WIDTH, height, MARGIN);
     put_escaped(stream, export->title, ESCAPE_XML);
     fputs("</text>\n", stream);
-    /* For each title, Chromium goes through all the children of the root. */
-    bool is_grouped = picture.box_count > MOST_LOOSE_BOXES;
+    bool is_grouped = picture.box_count > MAX_UNGROUPED_BOXES;
     fputs(is_grouped ? "<g>\n" : "", stream);
     fwrite(picture.boxes, 1, picture.size, stream);
     fputs(is_grouped ? "</g>\n" : "", stream);
-    for (unsigned i = 0; i < notes; i++) {
+    for (unsigned i = 0; i < warning_count; i++) {
         fprintf(stream, "<text x=\"%d\" y=\"%u\" fill=\"#8a5a00\">Warning: ", MARGIN,
                 base + (i + 1) * ROW_HEIGHT);
         SCOPED_TEXT text = {0};
-        put_cut(stream, export->word_warning(&text, &export->warnings->list.items[i]),
-                LONGEST_NOTE);
+        put_truncated(stream, export->word_warning(&text, &export->warnings->list.items[i]),
+                      MAX_WARNING_LENGTH);
         fputs("</text>\n", stream);
     }
     fputs("</svg>\n", stream);

@@ -1,6 +1,6 @@
-#include "row_names.h"
+#include "unique_names.h"
 
-/* `renamed` has the new function for each pair of an old one and a row. */
+/* `renamed` maps (original function, row) to the new function. */
 static sp_error *rename_function(struct copier *copier, struct int_map *renamed, sp_function_id id,
                                  uint32_t row, const char *name)
 {
@@ -13,26 +13,26 @@ static sp_error *rename_function(struct copier *copier, struct int_map *renamed,
     return int_map_put(renamed, id_pair(id, row), *copy);
 }
 
-sp_error *copy_namesakes(struct copier *copier, const struct stacks *stacks,
-                         const struct comparison *comparison, const id_vec *functions)
+sp_error *copy_with_unique_names(struct copier *copier, const struct stacks *stacks,
+                                 const struct comparison *comparison, const id_vec *functions)
 {
     SCOPED(int_map_free) struct int_map renamed = {0};
     for (sp_location_id id = 0; id < stacks->no_stack; id++) {
         sp_location location = selected_location(&stacks->selection, id);
         uint32_t first = stacks->first_frame.items[id], end = stacks->first_frame.items[id + 1];
-        bool has_namesake = false;
+        bool is_renamed = false;
         for (uint32_t frame = first; location.line_count && frame < end; frame++) {
             uint32_t at = comparison ? functions->items[frame] : stacks->frames.items[frame].row;
             const struct row *row =
                 comparison ? &comparison->functions.items[at].row : &stacks->rows.items[at];
             if (!row->plain_name)
                 continue;
-            has_namesake = true;
-            /* Frames may lack the inlined lines, which come first. */
+            is_renamed = true;
+            /* The frames may omit the inlined lines, which come first, so index from the end. */
             const sp_line *line = &location.lines[location.line_count - (end - frame)];
             TRY(rename_function(copier, &renamed, line->function, at, row->name));
         }
-        if (has_namesake)
+        if (is_renamed)
             TRY(copy_location(copier, location, &copier->locations.items[id]));
     }
     return NULL;
