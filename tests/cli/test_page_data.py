@@ -9,7 +9,7 @@ from harness import FIXTURES, PROFILE, export, run
 from profiles import ms, timeline, write_profile, write_timed_profile
 
 BASE, NEW = 0, 1
-NOBODYS, USERS, SYSTEMS, KERNELS = range(4)
+OWNER_NONE, OWNER_USER, OWNER_SYSTEM, OWNER_KERNEL = range(4)
 RUNNING, RUNNABLE, SLEEPING = range(3)
 
 
@@ -48,7 +48,7 @@ class Page:
         for sample, node in zip(self.samples, itertools.accumulate(steps)):
             sample.update(stack=";".join(stacks[node]), thread=tuple(data["threads"][sample["thread"]]))
         for sample, *metrics in zip(self.samples, *map(read_rows, data["values"])):
-            sample.update({key: [metric[key] for metric in metrics] for key in ("value", "spread")})
+            sample.update({key: [metric[key] for metric in metrics] for key in ("value", "dispersion")})
 
     def listed(self, *keys):
         return sorted(tuple(sample[key] for key in keys) for sample in self.samples)
@@ -82,22 +82,22 @@ def test_every_stack_has_its_lines_thread_state_and_values():
         ("main:3;work:7", first, RUNNING, ms(6)), ("main:3;work:7", second, RUNNING, ms(3)), ("main:3;work:7;work:6;schedule:4", second, RUNNING, ms(250)),
         ("other:1;copy:2", second, SLEEPING, ms(29))]
     assert [page.functions[name] for name in ("work", "copy", "schedule")] == [
-        ("prog.c", "prog", 1, USERS), ("copy.S", "libc.so.6", 1, SYSTEMS), ("core.c", "[kernel.kallsyms]", 1, KERNELS)]
-    assert (page.functions["[unsampled]"][3], page.files["copy"], page.files["main"], "moments" in page.data) == (NOBODYS, "copy.S", "prog.c", False)
+        ("prog.c", "prog", 1, OWNER_USER), ("copy.S", "libc.so.6", 1, OWNER_SYSTEM), ("core.c", "[kernel.kallsyms]", 1, OWNER_KERNEL)]
+    assert (page.functions["[unsampled]"][3], page.files["copy"], page.files["main"], "moments" in page.data) == (OWNER_NONE, "copy.S", "prog.c", False)
 
 
-def test_metrics_have_their_kinds_and_samples_their_spread():
-    """The mean sample weighs 2 ms, so samples of 1 and 4 ms have half and twice its spread."""
+def test_metrics_have_their_kinds_and_samples_their_dispersion():
+    """The mean sample weighs 2 ms, so samples of 1 and 4 ms have half and twice its dispersion."""
     write_profile(PROFILE, [("light", [200, 200_000, 5]), ("heavy", [100, 400_000, 0])], metrics=["samples/count", "cpu/microseconds", "space/bytes"])
     page = exported("--metric=cpu")
     keys = ["name", "unit", "kind", "factor", "isDifference", "isHeap"]
     assert [[metric[key] for key in keys] for metric in page.data["metrics"]] == [
         ["samples", "count", "count", 1, 0, 0], ["cpu", "microseconds", "time", 1000, 0, 0], ["space", "bytes", "size", 1, 0, 0]]
     assert [page.data["metrics"][page.data["metric"]][key] for key in ("title", "isSampled", "weight", "counter")] == ["CPU time", 1, 2000, 0]
-    assert [(stack, spread[1]) for stack, spread in page.listed("stack", "spread")] == [("heavy:1", 2000), ("light:1", 500)]
+    assert [(stack, dispersion[1]) for stack, dispersion in page.listed("stack", "dispersion")] == [("heavy:1", 2000), ("light:1", 500)]
 
 
-def test_a_thread_is_named_by_its_heaviest_sample_or_else_goes_by_its_name():
+def test_a_thread_is_named_by_its_heaviest_sample_and_keyed_by_name_without_an_id():
     names = [("before", 5), ("heaviest", 9), ("after", 7)]
     unnumbered = [("f", ms(1), {"thread_name": "pool"}), ("f", ms(1), {"comm": "other"})]
     script = ("f", ms(1), {"pid": 9, "tid": 9, "comm": "python3", "command": "python3 dir/job.py"})
@@ -140,7 +140,7 @@ def test_each_excerpt_has_its_file_and_lines_and_a_file_is_listed_once():
     assert (listed.count("a.c"), listed.count("b.c")) == (1, 1) and any("b.c has changed" in warning for warning in data["warnings"])
 
 
-def test_the_sides_of_a_difference_meet_whatever_their_lines_and_thread_ids():
+def test_the_sides_of_a_difference_merge_despite_different_lines_and_thread_ids():
     write_profile(PROFILE, [("main:3;f:5", ms(30), {"tid": 7, "comm": "w"}), ("main:4;f:6", ms(-20), {"tid": 9, "comm": "w", "pprof::base": "true"})])
     page = exported()
     assert sorted((page.runs[run][0], *rest) for run, *rest in page.listed("run", "stack", "thread", "value")) == [
@@ -176,12 +176,12 @@ def test_a_comparison_has_moments_only_if_both_sides_do_and_source_only_if_wante
     assert "moments" not in data and not data["sources"] and [line[-1] for line in data["comparison"]["lines"]] == ["", ""]
 
 
-def test_a_heaps_metrics_are_marked_as_such():
+def test_heap_metrics_are_flagged():
     metrics = exported(FIXTURES / "heap.pb.gz").data["metrics"]
     assert {metric["name"] for metric in metrics if metric["isHeap"]} >= {"alloc_space", "inuse_space", "peak_space"}
 
 
-def test_a_comparison_leaves_out_an_odd_run():
+def test_a_comparison_excludes_an_outlier_run():
     os.mkdir("base")
     for number, cost in enumerate([300, 301, 900, 299, 302]):
         write_profile(f"base/{number}", [("f", ms(cost))])

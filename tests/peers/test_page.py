@@ -54,7 +54,7 @@ class Page:
         return self.browser.execute_script(f"const $ = (selector) => document.querySelector(selector); return {expression}")
 
     def rows(self, selector):
-        """Hidden columns too."""
+        """Includes hidden columns."""
         return self.evaluate(f"[...document.querySelectorAll('{selector} tbody tr')].map((row) => [...row.cells].map((cell) => cell.textContent.trim()))")
 
     def names(self):
@@ -64,7 +64,7 @@ class Page:
         self(f'#functions tbody .link[title="{name}"]').click()
 
     def at(self, selector, x, y, actions=None):
-        """The mouse, at a share of an element's width and so many pixels below its top."""
+        """Moves the mouse to fraction `x` of an element's width, `y` pixels below its top."""
         box = self.evaluate(f"$('{selector}').getBoundingClientRect()")
         actions = actions or webdriver.ActionChains(self.browser, duration=0)
         actions.w3c_actions.pointer_action.move_to_location(round(box["left"] + x * box["width"]), round(box["top"] + y))
@@ -94,7 +94,7 @@ def exported(browser, *arguments, fragment=""):
 
 
 def amounts(text):
-    """Each as a value within its rounding."""
+    """Each amount in the text, with a tolerance for its rounding."""
     return [pytest.approx(float(number) * UNITS.get(unit, 1), rel=0.0051, abs=0.5) for number, unit in re.findall(r"([-+]?[\d.]+)(?: (\w+))?(?![\d.%])", text)]
 
 
@@ -142,9 +142,9 @@ def test_back_forward_reload_and_links_restore_the_whole_view(browser):
         step()
         views.append((browser.current_url, page.everything()))
         assert views[-1][1] != views[-2][1], len(views)
-    for move, due in [(browser.back, view) for view in views[-2::-1]] + [(browser.forward, view) for view in views[1:]]:
+    for move, expected in [(browser.back, view) for view in views[-2::-1]] + [(browser.forward, view) for view in views[1:]]:
         move()
-        assert (browser.current_url, page.everything()) == due
+        assert (browser.current_url, page.everything()) == expected
     browser.refresh()
     assert page.everything() == views[-1][1]
     browser.get("about:blank")
@@ -152,19 +152,19 @@ def test_back_forward_reload_and_links_restore_the_whole_view(browser):
     assert page.everything() == views[-2][1]
 
 
-def test_an_address_that_does_not_fit_is_said_to(browser):
+def test_invalid_url_state_is_reported(browser):
     server()
     page = exported(browser, fragment="metric=x&thread=7&time=2:1&function=99&zoom=98.x&opened=-1&sort=y&height=z&window=9:&search=(&regex=1")
     assert page("#title").text.startswith("2.00 s of wall time") and len(page("#remarks").text.splitlines()) == 3
-    assert "no regular expression" in page("#matches").text and page("#details h2").text == "idle"
+    assert "Invalid regular expression" in page("#matches").text and page("#details h2").text == "idle"
 
 
-def assert_same_figures(page, report):
+def assert_same_values(page, report):
     assert amounts(page("#title").text.partition(": ")[2] or page("#title").text)[0] == report.total
     rows = page.rows("#functions")
     assert len(rows) >= min(len(report.rows), 20)
     for name, cells in zip(page.names(), rows):
-        if name.endswith(")"):  # told from a namesake, which JSON does by other keys
+        if name.endswith(")"):  # a disambiguated name; JSON uses separate keys instead
             continue
         row = report.row(name)
         for text, key in zip(cells, ["self", "inclusive"]):
@@ -175,7 +175,7 @@ def assert_same_figures(page, report):
 
 
 @IN_BOTH
-def test_figures_are_spreps_for_ranges_and_threads(browser):
+def test_values_match_sprep_for_ranges_and_threads(browser):
     shutil.copy(FIXTURES / "locks.pb.gz", PROFILE)
     run("spexport", "-o", "page.html")
     tid = 102
@@ -183,17 +183,17 @@ def test_figures_are_spreps_for_ranges_and_threads(browser):
         ("wall", [], ""), ("cpu", ["--time", "50ms:0.2"], "time=50ms:0.2"), ("elapsed", ["--time", "0.1:"], "time=0.1:"),
         ("wall", ["--tagfocus", f"tid={tid}", "--time", ":0.1234"], f"thread={tid}&time=:0.1234"), ("wall", ["--tagignore", "state=running"], "activity=waiting"),
     ]:
-        assert_same_figures(Page(browser, f"metric={metric}&{fragment}"), Report("--metric", metric, *options))
+        assert_same_values(Page(browser, f"metric={metric}&{fragment}"), Report("--metric", metric, *options))
 
 
-def test_figures_are_spreps_in_a_filtered_page_of_several_runs(browser):
+def test_values_match_sprep_in_a_filtered_page_of_several_runs(browser):
     for seed in (1, 2):
         simulated(seed, shape="pool", width=3, phase=0.4, output=seed)
     run("spmerge", "-o", PROFILE, 1, 2)
     filters = ["--mine", "--time", "0.05:0.25"]
-    assert_same_figures(page := exported(browser, *filters), Report(*filters))
-    assert "made with --mine --time" in page("#title").text and "the sum of 2 runs" in page("#title").text
-    assert_same_figures(Page(browser, "time=:0.1"), Report("--mine", "--time", "0.05:0.1"))
+    assert_same_values(page := exported(browser, *filters), Report(*filters))
+    assert "exported with --mine --time" in page("#title").text and "the sum of 2 runs" in page("#title").text
+    assert_same_values(Page(browser, "time=:0.1"), Report("--mine", "--time", "0.05:0.1"))
 
 
 @IN_BOTH
@@ -201,7 +201,7 @@ def test_dragging_a_range_and_clicking_a_burst_filter_all_below(browser):
     server()
     page = exported(browser)
     assert page("#lane-names").text.split() == "server 100 1.00 s logger 101 1.00 s".split()
-    assert page("#lane-keys").text.split("\n") == ["running", "asleep", "on the disk"]
+    assert page("#lane-keys").text.split("\n") == ["running", "sleeping", "disk wait"]
     page.drag("#track", (0.5, 5), (0.4, 25))
     start, end = map(float, page("#time").get_attribute("value").split(":"))
     assert (start, end) == pytest.approx((0.4, 0.5), abs=0.003) and set(page.names()[:2]) == {"stall", "flush"}
@@ -219,12 +219,12 @@ def test_lanes_are_coloured_by_state_with_the_critical_path(browser):
     page = exported(browser)
     column = page.evaluate(f"[...$('#lanes').getContext('2d').getImageData(100, 0, 1, {2 * ROW}).data]")
     colours = {key.text: list(map(int, re.findall(r"\d+", key.get_attribute("style"))[:3])) for key in browser.find_elements("css selector", "#lane-keys .key")}
-    for y, colour in [(5, colours["running"]), (15, colours["critical path"]), (ROW + 5, colours["asleep"]), (ROW + 15, [0, 0, 0])]:
+    for y, colour in [(5, colours["running"]), (15, colours["critical path"]), (ROW + 5, colours["sleeping"]), (ROW + 15, [0, 0, 0])]:
         assert column[4 * y : 4 * y + 3] == pytest.approx(colour, abs=3)
 
 
 @IN_BOTH
-def test_the_graph_opens_on_the_first_fork_and_follows_the_reader(browser):
+def test_the_graph_opens_on_the_first_fork_and_follows_search_and_selection(browser):
     start, deep = ";".join(f"start{i}" for i in range(15)), ";".join(f"deep{i}" for i in range(60))
     write_profile(PROFILE, [(f"{start};fork;left;{deep};needle", ms(6000)), (f"{start};fork;right", ms(4000)), (f"{start};fork;right;{deep};speck", ms(1))])
     page = exported(browser)
@@ -269,7 +269,7 @@ def test_small_calls_can_be_opened_and_walked_by_keyboard(browser):
     assert page("#details h2").text == "small1"
 
 
-def test_the_hottest_line_is_in_view_and_cold_stretches_fold(browser):
+def test_the_hottest_line_is_in_view_and_cold_lines_fold(browser):
     Path("prog.c").write_text("".join(f"line {number}\n" for number in range(1, 400)))
     write_profile(PROFILE, [(f"f:{line}", ms(10)) for line in range(10, 300, 10)] + [("f:350", ms(710))], file=str(Path("prog.c").resolve()))
     browser.set_window_size(1366, 768)
@@ -292,13 +292,13 @@ def test_search_is_literal_unless_asked_and_finds_short_names_and_files(browser)
 
 def two_builds(runs):
     """`work` has a hot line that stays, and a small one that grows in the second half of one thread. Its lines shift."""
-    dice = random.Random(1)
+    rng = random.Random(1)
     for side, shift in [("base", 0), ("new", 2)]:
         Path(side).mkdir()
         Path(f"{side}/prog.c").write_text("\n" * shift + "\nsteady();\ngrows();\n" + "old();\n" * (side == "base"))
         for number in range(runs):
             def noisy(length):
-                return round(length * dice.gauss(1, 0.03))
+                return round(length * rng.gauss(1, 0.03))
             steps = [(f"main;work:{2 + shift}", noisy(300)), (f"main;work:{3 + shift}", noisy(50 + 100 * (side == "new")))]
             steps += [("main;work:4;gone", noisy(80))] * (side == "base")
             write_timed_profile(f"{side}-{number}", {"first": steps, "second": [("main;other", noisy(200))]}, run=f"{side}{number}", file=str(Path(f"{side}/prog.c").resolve()))
@@ -312,7 +312,7 @@ def assert_same_change(cells, row):
 
 @IN_BOTH
 @pytest.mark.parametrize("runs", [1, 5])
-def test_a_comparisons_figures_are_spdiffs(browser, runs):
+def test_a_comparisons_values_match_spdiff(browser, runs):
     files = two_builds(runs)
     run("spdiff", "--format=html", "-o", "page.html", "--source-path=.", *files)
     for options, fragment in [([], ""), (["--time", "0.25:0.42"], "time=0.25:0.42"), (["--tagfocus", "comm=first"], "thread=first")]:
@@ -358,7 +358,7 @@ def test_a_difference_is_shown_as_net_change(browser):
     assert Page(browser, "thread=one").rows("#functions")[0][0] == "-300 ms -40.0%"
 
 
-def test_names_keep_their_room_at_every_width(browser):
+def test_names_stay_readable_at_every_width(browser):
     for side, count in [("base", 1000), ("new", 2000)]:
         write_profile(side, [("main;a_function_name_of_30_letters_", ms(count), {"state": "sleeping"})], file="/a_long_name_for_a_file.c")
     run("spexport", "-o", "profile.html", "new")
@@ -392,7 +392,7 @@ def test_a_long_table_is_one_tab_stop_and_sorts_from_the_top(browser):
         assert page.evaluate("$('#functions').scrollTop") == 0
 
 
-def test_colour_tells_whose_code_it_is_in_either_theme(browser):
+def test_colour_indicates_the_code_owner_in_either_theme(browser):
     fixed_profile(self_sampled("ab.c"), "threads")
     page = exported(browser)
     assert [page(f'#functions .link[title="{name}"]').get_attribute("class") for name in ["a", "start_thread"]] == ["link user", "link library"]

@@ -1,4 +1,4 @@
-/* The page's own files, built in as strings. The Makefile knows that this depends on them. */
+/* The page's files, embedded as strings. The Makefile lists them as dependencies of this file. */
 #include "assets.h"
 
 #define INCLUDE(file) ".incbin \"tools/web/" file "\"\n"
@@ -8,8 +8,9 @@
 
 ASSET(page_markup, INCLUDE("page.html"));
 ASSET(page_style, INCLUDE("page.css") INCLUDE("timeline.css") INCLUDE("panels.css"));
-ASSET(page_script, INCLUDE("words.js") INCLUDE("address.js") INCLUDE("data.js") INCLUDE("stacks.js")
-                       INCLUDE("moments.js") INCLUDE("statistics.js") INCLUDE("comparison.js")
-                           INCLUDE("model.js") INCLUDE("boxes.js") INCLUDE("flames.js")
-                               INCLUDE("timeline.js") INCLUDE("functions.js") INCLUDE("source.js")
-                                   INCLUDE("details.js") INCLUDE("header.js") INCLUDE("main.js"));
+ASSET(page_script,
+      INCLUDE("dom.js") INCLUDE("format.js") INCLUDE("url_state.js") INCLUDE("data.js")
+          INCLUDE("stacks.js") INCLUDE("moments.js") INCLUDE("statistics.js")
+              INCLUDE("comparison.js") INCLUDE("model.js") INCLUDE("boxes.js") INCLUDE("flames.js")
+                  INCLUDE("timeline.js") INCLUDE("functions.js") INCLUDE("source.js")
+                      INCLUDE("details.js") INCLUDE("header.js") INCLUDE("main.js"));

@@ -1,13 +1,14 @@
-const NARROWEST_BOX = 1;
-const FIRST_OPENED_BOX = 30;
-const MOST_ROWS = 2000;
-/** A call with less of its caller than this makes a real fork; so does a chain that has lost more of the whole. */
+const MIN_BOX_WIDTH = 1;
+/** Opening a group of small calls makes the first at least this many pixels wide. */
+const MIN_OPENED_WIDTH = 30;
+const MAX_ROWS = 2000;
+/** The initial chain of callers ends where a callee has under FORK_SHARE of its caller or CHAIN_SHARE of the total. */
 const FORK_SHARE = 0.8;
 const CHAIN_SHARE = 0.7;
-const NOTABLE_UNSEEN = 0.1;
+const MAX_HIDDEN_SHARE = 0.1;
 const VISIBLE_SHARE = 0.05;
 
-/** The nodes that boxes stand for, as linked lists in flat arrays, as there can be millions. Position 0 ends a list. */
+/** Each box's nodes, as linked lists in typed arrays because there can be millions. Index 0 ends a list. */
 const members = {
   node: new Int32Array(1024),
   next: new Int32Array(1024),
@@ -41,8 +42,8 @@ const members = {
 };
 
 /**
- * The call tree by function, from the root or from the innermost frames out. A box stands for some of the model's
- * nodes, and its children are worked out when they are first needed. Only the latest tree can be used.
+ * The call tree by function, top-down or inverted. A box merges some of the model's nodes, and its children are
+ * computed lazily. All trees share `members`, so only the most recent one is valid.
  */
 export class Boxes {
   constructor(model, isInverted) {
@@ -57,7 +58,7 @@ export class Boxes {
     box.children = [];
     if (!this.isInverted) this.addCallees(box);
     else if (box.entry) this.addCallers(box);
-    else this.addInnermost(box);
+    else this.addLeaves(box);
     for (const { entry } of box.children) this.childOfFunction[entry.id] = null;
     return box.children.sort((a, b) => b.size - a.size || a.entry.id - b.entry.id);
   }
@@ -77,7 +78,7 @@ export class Boxes {
     for (let at = box.member; at; at = members.next[at]) addBelow(members.node[at]);
   }
 
-  addInnermost(box) {
+  addLeaves(box) {
     const { value, size, waiting } = this.model.totals;
     const { node } = this.model.data.samples;
     for (let at = 0; at < node.length; at++)
@@ -110,7 +111,7 @@ export class Boxes {
     if (this.isInverted) members.addSums(child.member, value, size, waiting);
   }
 
-  /** The box at the end of a path of functions, or as far along it as there is one. */
+  /** The box at the end of a path of function ids, or the deepest one that exists along it. */
   follow(ids) {
     let box = this.root;
     for (const id of ids) {
@@ -127,31 +128,32 @@ export class Boxes {
     return ids.reverse();
   }
 
-  /** The last of the chain of callers that nearly all stacks start with. */
+  /** The last box of the chain of callers that nearly all stacks share. */
   firstFork() {
     for (let box = this.root, whole = 0; ; ) {
-      const real = this.children(box).filter(({ entry }) => entry.owner !== "unseen");
-      const size = box.entry ? box.size : real.reduce((sum, child) => sum + child.size, 0);
+      const attributed = this.children(box).filter(({ entry }) => entry.owner !== "unattributed");
+      const size = box.entry ? box.size : attributed.reduce((sum, child) => sum + child.size, 0);
       whole ||= size;
-      // What was not seen has no callers, and would be left above the window.
-      if (!box.entry && size < (1 - NOTABLE_UNSEEN) * box.size) return box;
-      if (!real.length || real[0].size < FORK_SHARE * size || real[0].size < CHAIN_SHARE * whole) return box;
-      box = real[0];
+      // Unattributed cost hangs off the root, and would be scrolled out of view.
+      if (!box.entry && size < (1 - MAX_HIDDEN_SHARE) * box.size) return box;
+      if (!attributed.length || attributed[0].size < FORK_SHARE * size || attributed[0].size < CHAIN_SHARE * whole)
+        return box;
+      box = attributed[0];
     }
   }
 
-  /** A box to zoom to, in which the function's heaviest place can be seen. */
+  /** The box to zoom to so that the function's heaviest node is visible. */
   surroundingsOf(entry) {
     const { stacks, totals } = this.model;
     const { parent, end, functionOf } = stacks;
-    let place = 0;
+    let heaviest = 0;
     for (let node = functionOf.indexOf(entry.id, 1); node > 0; node = functionOf.indexOf(entry.id, node + 1))
-      if (stacks.below(totals.size, node) > (place && stacks.below(totals.size, place))) place = node;
-    let leaf = place;
-    for (let node = place; this.isInverted && place && node < end[place]; node++)
-      if (stacks.own(totals.size, node) > stacks.own(totals.size, leaf)) leaf = node;
+      if (stacks.inclusive(totals.size, node) > (heaviest && stacks.inclusive(totals.size, heaviest))) heaviest = node;
+    let leaf = heaviest;
+    for (let node = heaviest; this.isInverted && heaviest && node < end[heaviest]; node++)
+      if (stacks.self(totals.size, node) > stacks.self(totals.size, leaf)) leaf = node;
     const ids = [];
-    const [first, stop] = this.isInverted ? [leaf, parent[place]] : [place, 0];
+    const [first, stop] = this.isInverted ? [leaf, parent[heaviest]] : [heaviest, 0];
     for (let node = first; node !== stop; node = parent[node]) ids.push(functionOf[node]);
     const target = this.follow(this.isInverted ? ids : ids.reverse());
     let box = target;
@@ -160,44 +162,44 @@ export class Boxes {
   }
 
   /**
-   * Where the boxes go. Calls that are too narrow or too deep to draw share one box, as a gap would look like their
-   * caller's own time. With `opened`, the zoomed box shows only its calls from that one on.
+   * Positions the boxes. Calls too narrow or too deep to draw share one box, because a gap would look like the caller's
+   * self time. With `opened`, the zoomed box shows only its children from that index on.
    */
   layOut(zoom, opened, fullWidth) {
     const placed = [];
     for (let box = zoom.parent; box; box = box.parent) placed.push({ box, x: 0, width: fullWidth });
     const pending = [{ box: zoom, x: 0, width: fullWidth, scale: fullWidth / zoom.size }];
     while (pending.length) {
-      const spot = pending.pop();
-      placed.push(spot);
-      const children = this.children(spot.box);
-      if (children.length && spot.box.depth - zoom.depth === MOST_ROWS) {
-        const rest = this.rest(spot.box, 0, "deeper");
-        placed.push({ box: rest, x: spot.x, width: rest.size * spot.scale });
+      const placement = pending.pop();
+      placed.push(placement);
+      const children = this.children(placement.box);
+      if (children.length && placement.box.depth - zoom.depth === MAX_ROWS) {
+        const remainder = this.remainder(placement.box, 0, "deeper");
+        placed.push({ box: remainder, x: placement.x, width: remainder.size * placement.scale });
         continue;
       }
-      const isOpened = spot.box === zoom && opened !== null && opened < children.length;
+      const isOpened = placement.box === zoom && opened !== null && opened < children.length;
       let next = isOpened ? opened : 0;
-      let { x, scale } = spot;
+      let { x, scale } = placement;
       let limit = Infinity;
       if (isOpened) {
-        const fitting = fullWidth / this.rest(zoom, opened).size;
-        scale = Math.max(fitting, FIRST_OPENED_BOX / children[opened].size);
+        const fitting = fullWidth / this.remainder(zoom, opened).size;
+        scale = Math.max(fitting, MIN_OPENED_WIDTH / children[opened].size);
         limit = scale > fitting ? 0.8 * fullWidth : Infinity;
       }
-      for (; next < children.length && children[next].size * scale >= NARROWEST_BOX && x < limit; next++) {
+      for (; next < children.length && children[next].size * scale >= MIN_BOX_WIDTH && x < limit; next++) {
         pending.push({ box: children[next], x, width: children[next].size * scale, scale });
         x += children[next].size * scale;
       }
       if (next === children.length) continue;
-      const rest = this.rest(spot.box, next);
-      const width = Math.min(rest.size * scale, fullWidth - x);
-      if (width >= NARROWEST_BOX) placed.push({ box: rest, x, width });
+      const remainder = this.remainder(placement.box, next);
+      const width = Math.min(remainder.size * scale, fullWidth - x);
+      if (width >= MIN_BOX_WIDTH) placed.push({ box: remainder, x, width });
     }
     return placed;
   }
 
-  rest(parent, from, kind = "small") {
+  remainder(parent, from, kind = "small") {
     const label = `${parent.children.length - from} ${kind} call${parent.children.length - from > 1 ? "s" : ""}`;
     const box = { label, parent, from, depth: parent.depth + 1, value: 0, size: 0, waiting: 0 };
     for (const child of parent.children.slice(from)) {

@@ -1,4 +1,4 @@
-/** The changes between two sides, in the samples that the model has chosen. It follows analysis/diff/changes.c. */
+/** The changes between the two sides, within the model's selection. Mirrors analysis/diff/changes.c. */
 export class Comparison {
   constructor(model) {
     const { comparison, samples, runs } = model.data;
@@ -7,7 +7,7 @@ export class Comparison {
     for (const [sample, run] of samples.run.entries()) this.samplesOfRun[run].push(sample);
     this.linesOfFunction = model.functions.map(() => []);
     for (const [id, baseLine, newLine, isInferred, text] of comparison.lines)
-      this.linesOfFunction[id].push({ line: newLine || -baseLine, baseLine, newLine, isInferred, text });
+      this.linesOfFunction[id].push({ line: newLine || -baseLine, isInferred, text });
   }
 
   /** The graph shows one side, as the mean of its runs. */
@@ -16,8 +16,8 @@ export class Comparison {
   }
 
   /** `keyOfFrame` is negative for a frame without a key. */
-  seriesByKey(count, keyOfFrame, withCallees) {
-    const { values, spread, stacks, data, metric } = this.model;
+  seriesByKey(count, keyOfFrame, isInclusive) {
+    const { values, dispersion, stacks, data, metric } = this.model;
     const { parent, frame } = stacks;
     const series = emptySeries(count);
     const [sums, variances] = [new Float64Array(count), new Float64Array(count)];
@@ -26,8 +26,8 @@ export class Comparison {
       const touched = [];
       for (const sample of samples) {
         const value = values[sample];
-        const variance = (Math.abs(value) * spread[sample] * metric.weight) / 1000;
-        for (let node = value ? data.samples.node[sample] : 0; node; node = withCallees ? parent[node] : 0) {
+        const variance = (Math.abs(value) * dispersion[sample] * metric.weight) / DISPERSION_SCALE;
+        for (let node = value ? data.samples.node[sample] : 0; node; node = isInclusive ? parent[node] : 0) {
           const key = keyOfFrame[frame[node]];
           if (key < 0 || lastSample[key] === sample) continue;
           if (!sums[key]) touched.push(key);
@@ -44,21 +44,21 @@ export class Comparison {
     return series;
   }
 
-  judgeFunctions() {
+  testFunctions() {
     const { functions, data } = this.model;
-    const judge = (withCallees) =>
-      this.design.judgeParts(this.seriesByKey(functions.length, data.frames.function, withCallees));
+    const judge = (isInclusive) =>
+      this.design.testParts(this.seriesByKey(functions.length, data.frames.function, isInclusive));
     const [self, inclusive] = [judge(false), judge(true)];
     for (const entry of functions) {
       entry.selfChange = self[entry.id];
       entry.inclusiveChange = inclusive[entry.id];
       entry.change = (this.isInclusive ? inclusive : self)[entry.id];
     }
-    this.total = this.design.judgeWhole(this.seriesByKey(1, new Int32Array(data.frames.function.length), false));
+    this.total = this.design.testTotal(this.seriesByKey(1, new Int32Array(data.frames.function.length), false));
   }
 
-  /** A function's lines in source order, each with its change with callees. */
-  judgeLines(entry) {
+  /** A function's lines in source order, each with its inclusive change. */
+  testLines(entry) {
     const { frames } = this.model.data;
     const lines = this.linesOfFunction[entry.id];
     const keyOfLine = new Map(lines.map(({ line }, key) => [line, key]));
@@ -68,14 +68,14 @@ export class Comparison {
       if (key >= 0) files[key] = frames.file[frame];
       return key;
     });
-    const changes = this.design.judgeParts(this.seriesByKey(lines.length, keyOfFrame, true));
+    const changes = this.design.testParts(this.seriesByKey(lines.length, keyOfFrame, true));
     return lines
       .map((line, key) => ({ ...line, file: files[key], change: changes[key] }))
       .filter(({ change }) => change.size);
   }
 }
 
-/** Real changes come first, each kind by its size. */
+/** Ranks significant changes above noise, and each group by magnitude. */
 export function importanceOf({ verdict, growth }) {
   return verdict === "noise" ? -1 / (1 + Math.abs(growth)) : Math.abs(growth);
 }

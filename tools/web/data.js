@@ -1,24 +1,25 @@
-// The data, as write.c and tables.c lay it out. A table is an object of columns.
-//   functions   [name, file, library, line, owner]; files and libraries are positions in `strings`
-//   threads     [name, id]; the id is 0 where threads go by their names
-//   frames      function, file, line; a line that only the base of a comparison has is negative
-//   nodes       a tree of frames in preorder, whose root is node 0; `rise` is how far to climb from the node before
-//   samples     node (as differences), thread, state, run; in the order of their nodes
-//   values      for each metric, each sample's value and spread
+// The data, as write.c and tables.c encode it. A table is an object of columns.
+//   functions   [name, file, library, line, owner]; files and libraries are indices into `strings`
+//   threads     [name, id]; the id is 0 if threads are identified by name
+//   frames      function, file, line; the line is negated if it exists only in the base of a comparison
+//   nodes       a tree of frames in preorder, whose root is node 0; `rise` counts levels up from the previous node
+//   samples     node (delta-encoded), thread, state, run; sorted by node
+//   values      for each metric, each sample's value and dispersion (see tables.c)
 //   runs        side, count, length
-//   moments     each sample's count of them; then start (as differences), duration, and weight less the duration
+//   moments     their count for each sample; then start (delta-encoded), duration, and weight minus duration
 //   bursts      [function, thread, start, end]
 //   comparison  how the sides were measured, and `lines`: [function, base line, new line, is inferred, text]
 
-/** The characters from "?" on, with "!" for the backslash. */
+export const DISPERSION_SCALE = 1000; // as in tables.c
+/** Maps a character code to its digit. Digits start at "?", with "!" in place of the backslash. */
 const DIGITS = Uint8Array.from({ length: 128 }, (_, code) => (code === 33 ? 92 : code) - 63);
 
 /**
- * A column is its length and a text of numbers, five bits to a character, low bits first; the sixth bit says that more
- * follow. A number's lowest bit says that a count of repeats comes next, and its second bit is the sign.
+ * A column is its length and a string of varints: five bits per character, low bits first, with the sixth as the
+ * continuation bit. Bit 0 of a number indicates that a repeat count follows, and bit 1 is the sign.
  */
-function readColumn([length, text], Kind) {
-  const values = new Kind(length);
+function readColumn([length, text], ArrayType) {
+  const values = new ArrayType(length);
   const codes = new TextEncoder().encode(text);
   for (let at = 0, filled = 0, isCount = false; at < codes.length; ) {
     const first = DIGITS[codes[at++]];
@@ -34,19 +35,19 @@ function readColumn([length, text], Kind) {
   return values;
 }
 
-function readTable(table, Kind) {
-  for (const name of Object.keys(table)) table[name] = readColumn(table[name], Kind);
+function readTable(table, ArrayType) {
+  for (const name of Object.keys(table)) table[name] = readColumn(table[name], ArrayType);
 }
 
-function addUp(differences) {
-  for (let i = 1; i < differences.length; i++) differences[i] += differences[i - 1];
+function decodeDeltas(deltas) {
+  for (let i = 1; i < deltas.length; i++) deltas[i] += deltas[i - 1];
 }
 
 export function readData(text) {
   const data = JSON.parse(text);
   for (const table of [data.frames, data.nodes, data.samples]) readTable(table, Int32Array);
   for (const table of [data.runs, ...data.values, data.moments ?? {}]) readTable(table, Float64Array);
-  addUp(data.samples.node);
-  if (data.moments) addUp(data.moments.start);
+  decodeDeltas(data.samples.node);
+  if (data.moments) decodeDeltas(data.moments.start);
   return data;
 }

@@ -1,8 +1,8 @@
 const HEADING_HEIGHT = 28;
-const NEIGHBOURS_NAMED = 3;
-const NEIGHBOURS_AT_A_TIME = 40;
+const SUMMARY_NEIGHBOURS = 3;
+const NEIGHBOURS_PER_BATCH = 40;
 
-/** The selected function: who calls it, what it calls, and its source. */
+/** The panel for the selected function: its callers, callees and source. */
 export class Details {
   /** `listener` has onSelect(entry) and onPanel(name). */
   constructor(frame, model, listener) {
@@ -15,7 +15,7 @@ export class Details {
     const focusedId = frame.contains(document.activeElement) ? document.activeElement.id : null;
     if (!entry) return frame.replaceChildren();
     const found = model.details(entry);
-    const lines = (model.comparison?.judgeLines(entry) ?? found.lines).filter(({ file }) => model.data.strings[file]);
+    const lines = (model.comparison?.testLines(entry) ?? found.lines).filter(({ file }) => model.data.strings[file]);
     const hasSource = lines.some(({ line }) => line);
     const hottest = hottestOf(lines);
     const shown = panel === "callers" || panel === "callees" ? panel : hasSource ? "source" : "callers";
@@ -33,7 +33,7 @@ export class Details {
     };
     frame.replaceChildren(
       element("h2", { tabIndex: -1, id: "selected" }, entry.name),
-      ...this.figures(entry).map((text) => element("p", { className: "note" }, text)),
+      ...this.describeCost(entry).map((text) => element("p", { className: "note" }, text)),
       tab("callers", "Called by", ...this.namedNeighbours(found.callers), this.otherCallers(entry, found.uncalled)),
       found.callees.length ? tab("callees", "Calls to", ...this.namedNeighbours(found.callees)) : "",
       hasSource ? tab("source", "Source", element("span", { id: "hottest" }, this.describeHottest(hottest))) : "",
@@ -41,7 +41,7 @@ export class Details {
     );
     const mark = body.querySelector(".hottest");
     const { top } = body.getBoundingClientRect();
-    // In a low window the panel runs on below its edge.
+    // In a short window the panel extends below the viewport.
     const visible =
       top < window.innerHeight ? Math.min(body.clientHeight, window.innerHeight - top) : body.clientHeight;
     if (mark)
@@ -50,27 +50,27 @@ export class Details {
     if (focusedId !== null) (byId(focusedId) ?? byId("selected")).focus({ preventScroll: true });
   }
 
-  figures(entry) {
+  describeCost(entry) {
     const { model } = this;
-    const home = entry.library ? `; in ${entry.library}` : "";
-    if (!model.isPresent(entry)) return ["It has no samples in what is chosen above."];
+    const library = entry.library ? `; in ${entry.library}` : "";
+    if (!model.isPresent(entry)) return ["No samples in the current selection."];
     if (model.comparison)
       return [
-        `In itself: ${model.describeChange(entry.selfChange)}`,
-        `With callees: ${model.describeChange(entry.inclusiveChange)}${home}`,
+        `Self: ${model.describeChange(entry.selfChange)}`,
+        `Inclusive: ${model.describeChange(entry.inclusiveChange)}${library}`,
       ];
     const waiting = entry.waiting ? `, of which ${model.format(entry.waiting)} waiting` : "";
     const [self, inclusive] = [
       model.describe(entry.self, entry.selfVariance),
       model.describe(entry.inclusive, entry.inclusiveVariance),
     ];
-    return [`${self} in itself, ${inclusive} with callees${waiting}${home}`];
+    return [`Self ${self}, Inclusive ${inclusive}${waiting}${library}`];
   }
 
   describeHottest(line) {
     const { model } = this;
-    if (!line) return model.comparison ? "no line has changed beyond noise" : "";
-    const place = `${model.place(line.file, line.line, "")}${line.line < 0 ? " of the base" : ""}`;
+    if (!line) return model.comparison ? "no line changed significantly" : "";
+    const place = `${model.locationOf(line.file, line.line, "")}${line.line < 0 ? " of the base" : ""}`;
     return line.change
       ? `largest change: ${place}, ${model.formatChange(line.change.growth)} (${model.formatInterval(line.change)})`
       : `hottest line: ${place}, ${model.describe(line.inclusive, line.variance)}`;
@@ -88,12 +88,12 @@ export class Details {
     );
   }
 
-  /** What the list of callers cannot show. */
+  /** A note on cost that has no caller to list. */
   otherCallers(entry, uncalled) {
     const { model } = this;
     const other = model.side ? "base" : "new side";
     if (entry.inclusiveChange?.size && !entry.inclusive)
-      return link(`It is only in the ${other}; show that`, () => this.listener.onSelect(entry), {
+      return link(`Only in the ${other}; switch to it`, () => this.listener.onSelect(entry), {
         className: "link note",
       });
     return element("span", { className: "faint" }, uncalled ? `no caller ${model.share(uncalled)}` : "");
@@ -101,7 +101,7 @@ export class Details {
 
   namedNeighbours(rows) {
     const named = rows
-      .slice(0, NEIGHBOURS_NAMED)
+      .slice(0, SUMMARY_NEIGHBOURS)
       .map(({ entry, inclusive }) =>
         element(
           "span",
@@ -110,7 +110,7 @@ export class Details {
           element("span", { className: "faint" }, this.model.share(inclusive)),
         ),
       );
-    const count = rows.length > 1 ? `${rows.length} in all` : "";
+    const count = rows.length > 1 ? `${rows.length} total` : "";
     return [element("span", { className: "named" }, ...named), element("span", { className: "faint" }, count)];
   }
 
@@ -122,22 +122,22 @@ export class Details {
         {},
         valueCell(model, inclusive, variance),
         cell("name", element("div", {}, functionLink(entry, this.listener.onSelect))),
-        cell("faint", model.place(file, line, "")),
+        cell("faint", model.locationOf(file, line, "")),
       );
     const side = model.comparison ? (model.side ? ", new" : ", base") : "";
     const table = tableOf(
       [
-        ["number", `With callees${side}`],
+        ["number", `Inclusive${side}`],
         ["", kind === "callers" ? "Called by" : "Calls to"],
-        ["", "At"],
+        ["", "Call site"],
       ],
       [],
     );
     const body = table.tBodies[0];
     const more = link("", () => extend(), { className: "link note" });
     const extend = () => {
-      body.append(...rows.slice(body.rows.length, body.rows.length + NEIGHBOURS_AT_A_TIME).map(toRow));
-      more.textContent = `Show more of the ${rows.length}`;
+      body.append(...rows.slice(body.rows.length, body.rows.length + NEIGHBOURS_PER_BATCH).map(toRow));
+      more.textContent = `Show more (${rows.length} total)`;
       more.hidden = body.rows.length === rows.length;
     };
     extend();

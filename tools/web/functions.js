@@ -1,7 +1,7 @@
-const TABLE_ROW = 22;
-const SPARE_ROWS = 12;
+const TABLE_ROW_HEIGHT = 22;
+const OVERSCAN_ROWS = 12;
 
-/** An amount, its share and that share's error. A narrow table keeps only the share. */
+/** A value, its share and the share's margin of error. A narrow table shows only the share. */
 export function valueCell(model, value, variance) {
   const part = (className, text) => element("span", { className }, value ? text : "");
   return cell(
@@ -22,13 +22,9 @@ export const CHANGE_HEADINGS = [
 ];
 
 export function changeCells(model, change) {
+  const { base, now, growth } = change ?? {};
   const texts = change
-    ? [
-        model.format(change.base),
-        model.format(change.now),
-        model.formatChange(change.growth),
-        model.formatInterval(change),
-      ]
+    ? [model.format(base), model.format(now), model.formatChange(growth), model.formatInterval(change)]
     : ["", "", "", ""];
   const cells = CHANGE_HEADINGS.map(([className], at) => cell(className, texts[at]));
   if (change) Object.assign(cells[2], { className: `number ${change.verdict}`, title: model.describeChange(change) });
@@ -48,12 +44,16 @@ export function presenceOf({ inclusiveChange: change }) {
   return !change?.size || (change.base && change.now) ? "" : change.base ? "removed" : "added";
 }
 
-/** Each sorts by its `measure`, the largest first, or else by its `text`. */
+/** A column sorts by its `measure`, descending, or else by its `text`. */
 function columnsOf(model) {
   const size = (key) => (entry) => Math.abs(entry[key]);
   const names = [
     { key: "name", heading: ["name", "Function"], text: (entry) => entry.name },
-    { key: "place", heading: ["place", "Where"], text: (entry) => model.place(entry.file, entry.line, entry.library) },
+    {
+      key: "place",
+      heading: ["place", "Where"],
+      text: ({ file, line, library }) => model.locationOf(file, line, library),
+    },
   ];
   if (model.comparison) {
     const [base, now, [kind], interval] = CHANGE_HEADINGS;
@@ -62,8 +62,8 @@ function columnsOf(model) {
       { key: "new", heading: now, measure: ({ change }) => change.now },
       {
         key: "change",
-        isUsual: true,
-        heading: [kind, model.comparison.isInclusive ? "Change with callees" : "Own change"],
+        isDefault: true,
+        heading: [kind, model.comparison.isInclusive ? "Inclusive change" : "Self change"],
         measure: ({ change }) => importanceOf(change),
       },
       { key: "interval", heading: interval, measure: ({ change }) => change.high - change.low },
@@ -71,8 +71,8 @@ function columnsOf(model) {
     ];
   }
   return [
-    { key: "self", isUsual: true, heading: ["number", "In itself"], measure: size("self") },
-    { key: "inclusive", heading: ["number", "With callees"], measure: size("inclusive") },
+    { key: "self", isDefault: true, heading: ["number", "Self"], measure: size("self") },
+    { key: "inclusive", heading: ["number", "Inclusive"], measure: size("inclusive") },
     ...(model.whole.waiting
       ? [{ key: "waiting", heading: ["number waiting", "Waiting"], measure: size("waiting") }]
       : []),
@@ -80,12 +80,12 @@ function columnsOf(model) {
   ];
 }
 
-/** The sortable list of functions. Only the rows near the window exist, and they are one stop of the Tab key. */
+/** The sortable function table. Only rows near the viewport are in the DOM, and they form a single tab stop. */
 export class FunctionTable {
   /** `listener` has onSelect(entry, gesture) and onSort(order). An order is a column's key, with "-" to reverse it. */
   constructor(frame, model, listener) {
     Object.assign(this, { frame, model, listener, first: 0 });
-    frame.onscroll = () => this.follow();
+    frame.onscroll = () => this.onScroll();
     frame.onkeydown = (event) => this.onKey(event);
   }
 
@@ -94,7 +94,7 @@ export class FunctionTable {
     this.columns = columnsOf(model);
     this.isReversed = order.startsWith("-");
     this.sortBy =
-      this.columns.find(({ key }) => key === order.replace("-", "")) ?? this.columns.find(({ isUsual }) => isUsual);
+      this.columns.find(({ key }) => key === order.replace("-", "")) ?? this.columns.find(({ isDefault }) => isDefault);
     const { measure, text } = this.sortBy;
     const listed = model.functions.filter((entry) => model.isPresent(entry) && (!matches || matches.has(entry)));
     const keys = text ? [] : new Float64Array(model.functions.length);
@@ -108,20 +108,20 @@ export class FunctionTable {
 
   select(entry, scrollsToIt) {
     const { frame } = this;
-    const top = this.entries.indexOf(entry) * TABLE_ROW;
+    const top = this.entries.indexOf(entry) * TABLE_ROW_HEIGHT;
     this.selected = entry;
     this.draw();
     if (!scrollsToIt || top < 0) return;
-    frame.scrollTop = Math.max(Math.min(frame.scrollTop, top), top + 3 * TABLE_ROW - frame.clientHeight);
-    this.follow();
+    frame.scrollTop = Math.max(Math.min(frame.scrollTop, top), top + 3 * TABLE_ROW_HEIGHT - frame.clientHeight);
+    this.onScroll();
   }
 
-  follow() {
-    if (Math.abs(this.firstWanted() - this.first) > SPARE_ROWS / 2) this.draw();
+  onScroll() {
+    if (Math.abs(this.firstWanted() - this.first) > OVERSCAN_ROWS / 2) this.draw();
   }
 
   onKey(event) {
-    const page = Math.floor(this.frame.clientHeight / TABLE_ROW) - 2;
+    const page = Math.floor(this.frame.clientHeight / TABLE_ROW_HEIGHT) - 2;
     const step = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity }[
       event.key
     ];
@@ -133,7 +133,7 @@ export class FunctionTable {
   }
 
   firstWanted() {
-    return Math.max(Math.floor(this.frame.scrollTop / TABLE_ROW) - SPARE_ROWS, 0);
+    return Math.max(Math.floor(this.frame.scrollTop / TABLE_ROW_HEIGHT) - OVERSCAN_ROWS, 0);
   }
 
   row(entry, isTabStop) {
@@ -150,7 +150,7 @@ export class FunctionTable {
       { className: entry === this.selected ? "selected" : "" },
       ...figures,
       cell("name", element("div", {}, name, presence && element("span", { className: "tag" }, presence))),
-      cell("faint place", model.place(entry.file, entry.line, entry.library)),
+      cell("faint place", model.locationOf(entry.file, entry.line, entry.library)),
     );
   }
 
@@ -164,7 +164,8 @@ export class FunctionTable {
     const { frame, entries } = this;
     const focused = frame.contains(document.activeElement) ? document.activeElement : null;
     this.first = Math.min(this.firstWanted(), entries.length);
-    const shown = entries.slice(this.first, this.first + Math.ceil(frame.clientHeight / TABLE_ROW) + 2 * SPARE_ROWS);
+    const rowCount = Math.ceil(frame.clientHeight / TABLE_ROW_HEIGHT) + 2 * OVERSCAN_ROWS;
+    const shown = entries.slice(this.first, this.first + rowCount);
     const tabStop = shown.includes(this.selected) ? this.selected : shown[0];
     const table = tableOf(
       this.columns.map((column) => this.heading(column)),
@@ -176,14 +177,10 @@ export class FunctionTable {
       isAscending ? "ascending" : "descending",
     );
     table.setAttribute("aria-rowcount", entries.length + 1);
-    const sheet = element(
-      "div",
-      {},
-      table,
-      entries.length ? "" : element("p", { className: "note" }, "No function is left."),
-    );
-    sheet.style.padding = `${this.first * TABLE_ROW}px 0 ${(entries.length - this.first - shown.length) * TABLE_ROW}px`;
-    frame.replaceChildren(sheet);
+    const note = entries.length ? "" : element("p", { className: "note" }, "No matching functions.");
+    const content = element("div", {}, table, note);
+    content.style.padding = `${this.first * TABLE_ROW_HEIGHT}px 0 ${(entries.length - this.first - shown.length) * TABLE_ROW_HEIGHT}px`;
+    frame.replaceChildren(content);
     if (focused)
       (focused.id ? byId(focused.id) : frame.querySelector('tbody [tabindex="0"]'))?.focus({ preventScroll: true });
   }

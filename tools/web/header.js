@@ -1,15 +1,15 @@
-const FEW_SAMPLES = 100;
-const SLIGHT_SHARE = 0.01;
-const NOTABLE_SHARE = 0.05;
+const MIN_RELIABLE_SAMPLES = 100;
+const MIN_UNTIMED_SHARE = 0.01;
+const MIN_BLIND_SPOT_SHARE = 0.05;
 
-/** The heading and the controls. Both only show the model and the address, and change nothing but the address. */
+/** The title and controls. They display the model and the URL state, and modify only the URL state. */
 export class Header {
-  constructor(model, address) {
+  constructor(model, urlState) {
     this.model = model;
     const { metrics, warnings } = model.data;
     const option = (value, text) => element("option", { value }, text);
     byId("warnings").append(...warnings.map((warning) => element("li", {}, warning)));
-    byId("warnings").style.setProperty("--scope", `"Of the whole ${CSS.escape(metrics[model.data.metric].title)}: "`);
+    byId("warnings").style.setProperty("--scope", `"For all ${CSS.escape(metrics[model.data.metric].title)}: "`);
     byId("metric").append(...metrics.map(({ name }) => option(name, name || "(unnamed)")));
     const isOffered = {
       metric: !model.comparison,
@@ -20,12 +20,12 @@ export class Header {
     };
     for (const [name, offered] of Object.entries(isOffered)) {
       byId(name).parentElement.hidden = !offered;
-      byId(name).onchange = () => address.change({ [name]: byId(name).value });
+      byId(name).onchange = () => urlState.change({ [name]: byId(name).value });
     }
-    byId("search").oninput = () => address.change({ search: byId("search").value }, "typing");
-    byId("regex").onchange = () => address.change({ regex: byId("regex").checked ? 1 : null });
+    byId("search").oninput = () => urlState.change({ search: byId("search").value }, "typing");
+    byId("regex").onchange = () => urlState.change({ regex: byId("regex").checked ? 1 : null });
     byId("invert").onchange = () =>
-      address.change({ invert: byId("invert").checked ? 1 : null, zoom: null, opened: null });
+      urlState.change({ invert: byId("invert").checked ? 1 : null, zoom: null, opened: null });
   }
 
   showControls(state) {
@@ -38,19 +38,19 @@ export class Header {
     byId("activity").value = model.activity;
   }
 
-  /** `problems` are about the address. */
-  showChoice(problems) {
+  /** `problems` describe invalid values in the URL. */
+  showSelection(problems) {
     const { model } = this;
     const { subject, comparison } = model.data;
-    const choice = this.describeChoice();
-    document.title = byId("title").textContent = `${subject}${this.describeTotal()}${choice}`;
+    const selection = this.describeSelection();
+    document.title = byId("title").textContent = `${subject}${this.describeTotal()}${selection}`;
     byId("findings").textContent = comparison
-      ? `${model.isNarrowed ? "Of the whole runs: " : ""}${comparison.findings.trim()}`
+      ? `${model.isFiltered ? "For the whole runs: " : ""}${comparison.findings.trim()}`
       : "";
     byId("remarks").replaceChildren(...[...problems, ...this.remarks()].map((text) => element("li", {}, text)));
     byId("warnings").classList.toggle(
       "of-whole",
-      model.isNarrowed || model.metric !== model.data.metrics[model.data.metric],
+      model.isFiltered || model.metric !== model.data.metrics[model.data.metric],
     );
     const toOption = ({ key, name, total, waiting }) =>
       element(
@@ -76,19 +76,19 @@ export class Header {
       isHeap && isSampled && ` (±${model.format(model.sumError(model.whole.variance))})`,
       isSampled && name !== "samples" && `, ${plural(model.sampleCount, "sample")}`,
       runs > 1 && `, the sum of ${runs} runs`,
-      base && `; it is a difference, and shares are of the base's ${model.format(base)}`,
+      base && `; a difference, with shares relative to the base's ${model.format(base)}`,
     ]
       .filter(Boolean)
       .join("");
   }
 
-  describeChoice() {
+  describeSelection() {
     const { thread, activity, range, data, moments } = this.model;
     const parts = [
       thread && `thread ${thread.name}`,
       activity && `only ${activity}`,
       range && `from ${range[0] / 1e6} s to ${range[1] > moments.end ? "the end" : `${range[1] / 1e6} s`}`,
-      data.filters && `made with${data.filters}`,
+      data.filters && `exported with${data.filters}`,
     ];
     return parts
       .filter(Boolean)
@@ -98,24 +98,24 @@ export class Header {
 
   remarks() {
     const { model } = this;
-    const { isNarrowed, metric, sampleCount, untimed, runnable, total } = model;
+    const { isFiltered, metric, sampleCount, untimed, runnable, total } = model;
     const shareUnder = (name) => model.functions.find((entry) => entry.name === name)?.inclusive ?? 0;
     const blindSpots = [
-      [shareUnder("[unsampled]"), "was seen by no sample ([unsampled])"],
-      [shareUnder("[truncated]"), "has lost its outer callers ([truncated])"],
-      [runnable, "was spent waiting for a CPU, at places that are partly inferred"],
-    ].filter(([value]) => isNarrowed && total > 0 && value / total >= NOTABLE_SHARE);
+      [shareUnder("[unsampled]"), "was not sampled ([unsampled])"],
+      [shareUnder("[truncated]"), "has truncated stacks ([truncated])"],
+      [runnable, "was spent waiting for a CPU, with partly inferred stacks"],
+    ].filter(([value]) => isFiltered && total > 0 && value / total >= MIN_BLIND_SPOT_SHARE);
     return [
-      ...blindSpots.map(([value, text]) => `${model.share(value)} of what is chosen ${text}.`),
-      isNarrowed && !model.whole.size && "Nothing was recorded in what is chosen.",
-      isNarrowed &&
+      ...blindSpots.map(([value, text]) => `${model.share(value)} of the selection ${text}.`),
+      isFiltered && !model.whole.size && "The selection has no samples.",
+      isFiltered &&
         total &&
         metric.isSampled &&
-        sampleCount < FEW_SAMPLES &&
-        `What is chosen has only ${plural(sampleCount, "sample")}, too few to trust its shares.`,
+        sampleCount < MIN_RELIABLE_SAMPLES &&
+        `The selection has only ${plural(sampleCount, "sample")}, too few for reliable shares.`,
       total &&
-        untimed / total >= SLIGHT_SHARE &&
-        `${model.share(untimed)} of this has no known time, and was spread evenly over its run.`,
+        untimed / total >= MIN_UNTIMED_SHARE &&
+        `${model.share(untimed)} of the selection has no timestamps, and was spread evenly over its run.`,
     ].filter(Boolean);
   }
 }

@@ -5,29 +5,29 @@
 #include "libsample/analysis/timeline/activity.h"
 #include "libsample/profile/conventions.h"
 
-/* One profile on its way in. */
-struct part {
+/* The state for adding one profile to the layout. */
+struct input {
     const struct stacks *stacks;
     const struct compared_profile *entry; /* or NULL */
     int side;
-    const struct int_map *matches; /* (function, line) -> its place among the matched lines */
+    const struct int_map *matches; /* index among the matched lines */
     struct runs runs;
     uint32_t first_run;
     moment_vec moments;
-    id_vec frames, known_frames, path;
+    id_vec frames, frame_ids, path;
     id_vec threads; /* by label set */
     id_vec samples; /* by the profile's sample */
 };
 
-static void part_free(struct part *part)
+static void input_free(struct input *input)
 {
-    runs_free(&part->runs);
-    vec_free(&part->moments);
-    vec_free(&part->frames);
-    vec_free(&part->known_frames);
-    vec_free(&part->path);
-    vec_free(&part->threads);
-    vec_free(&part->samples);
+    runs_free(&input->runs);
+    vec_free(&input->moments);
+    vec_free(&input->frames);
+    vec_free(&input->frame_ids);
+    vec_free(&input->path);
+    vec_free(&input->threads);
+    vec_free(&input->samples);
 }
 
 void layout_free(struct layout *layout)
@@ -53,21 +53,21 @@ uint32_t layout_thread_of(const struct layout *layout, int64_t tid)
                          (size_t)snprintf(key, sizeof key, "%" PRId64, tid));
 }
 
-static sp_error *find_thread(struct layout *layout, struct part *part, uint32_t sample,
+static sp_error *find_thread(struct layout *layout, struct input *input, uint32_t sample,
                              uint32_t *id)
 {
-    const struct stacks *stacks = part->stacks;
+    const struct stacks *stacks = input->stacks;
     sp_sample own = stacks_sample(stacks, sample);
     double weight = fabs((double)own.values[stacks->metric]);
-    uint32_t *known = &part->threads.items[own.labels];
+    uint32_t *known = &input->threads.items[own.labels];
     if (*known != NO_ID && weight <= layout->threads.items[*known].heaviest)
         return *id = *known, NULL;
     struct lane lane;
     lane_identify(stacks, sample, &lane);
     lane.comm =
         *lane.comm ? lane.comm : label_find(stacks->profile, own.labels, "thread_name").text;
-    /* Ids differ from run to run, so a comparison goes by names alone. */
-    lane.tid = part->entry || stacks->is_difference ? 0 : lane.tid;
+    /* Thread ids differ between runs, so comparisons match threads by name. */
+    lane.tid = input->entry || stacks->is_difference ? 0 : lane.tid;
     lane.command = lane.tid ? lane.command : "";
     SCOPED_TEXT key = {0};
     if (lane.tid)
@@ -83,21 +83,22 @@ static sp_error *find_thread(struct layout *layout, struct part *part, uint32_t 
     return allocated(thread->name);
 }
 
-static sp_error *add_frame(struct layout *layout, const struct part *part, uint32_t position,
+static sp_error *add_frame(struct layout *layout, const struct input *input, uint32_t position,
                            uint32_t *id)
 {
-    const struct stacks *stacks = part->stacks;
+    const struct stacks *stacks = input->stacks;
     const struct frame *frame = &stacks->frames.items[position];
-    struct page_frame key = {part->entry ? part->entry->functions.items[position] : frame->row,
+    struct page_frame key = {input->entry ? input->entry->functions.items[position] : frame->row,
                              .line = (int32_t)MAX(MIN(frame->line, INT32_MAX), 0)};
     const char *file = frame->file;
-    if (!part->entry && stacks->is_difference) {
-        /* The sides' stacks must meet though their lines have shifted. */
+    if (!input->entry && stacks->is_difference) {
+        /* Drop the lines, so that the two sides' stacks merge even if the code has moved. */
         key.line = 0;
         file = stacks->rows.items[frame->row].file;
     }
-    uint32_t match =
-        part->entry ? int_map_get(part->matches, id_pair(key.function, (uint32_t)key.line)) : NO_ID;
+    uint32_t match = input->entry
+                         ? int_map_get(input->matches, id_pair(key.function, (uint32_t)key.line))
+                         : NO_ID;
     if (match != NO_ID) {
         const struct matched_line *line = &layout->lines.lines.items[match];
         key.line = line->lines[NEW] ? (int32_t)MIN(line->lines[NEW], INT32_MAX) : -key.line;
@@ -107,31 +108,31 @@ static sp_error *add_frame(struct layout *layout, const struct part *part, uint3
     return intern(&layout->frames, &key, sizeof key, id);
 }
 
-static sp_error *find_node(struct layout *layout, struct part *part, const sp_sample *sample,
+static sp_error *find_node(struct layout *layout, struct input *input, const sp_sample *sample,
                            uint32_t *node)
 {
-    TRY(stacks_expand(part->stacks, sample, &part->frames));
-    size_t depth = part->path.count = part->frames.count;
-    TRY(vec_reserve(&part->path, depth));
+    TRY(stacks_expand(input->stacks, sample, &input->frames));
+    size_t depth = input->path.count = input->frames.count;
+    TRY(vec_reserve(&input->path, depth));
     for (size_t i = 0; i < depth; i++) {
-        uint32_t position = part->frames.items[depth - 1 - i];
-        uint32_t *frame = &part->known_frames.items[position];
+        uint32_t position = input->frames.items[depth - 1 - i];
+        uint32_t *frame = &input->frame_ids.items[position];
         if (*frame == NO_ID)
-            TRY(add_frame(layout, part, position, frame));
-        part->path.items[i] = *frame;
+            TRY(add_frame(layout, input, position, frame));
+        input->path.items[i] = *frame;
     }
-    return prefix_tree_add(&layout->nodes, &part->path, node);
+    return prefix_tree_add(&layout->nodes, &input->path, node);
 }
 
-/* The values are those of all time, as the page applies any range itself. */
-static sp_error *add_values(struct layout *layout, const struct part *part, uint32_t id,
+/* Adds the values of the whole run, because the page applies the time range itself. */
+static sp_error *add_values(struct layout *layout, const struct input *input, uint32_t id,
                             const sp_sample *whole)
 {
     size_t width = layout->metrics.count;
-    double scale = part->entry ? part->entry->scale : 1;
+    double scale = input->entry ? input->entry->scale : 1;
     TRY(vec_extend_to(&layout->values, (id + (size_t)1) * width));
     for (size_t i = 0; i < width; i++) {
-        const struct stacks *metric = part->entry ? part->stacks : &layout->metrics.items[i];
+        const struct stacks *metric = input->entry ? input->stacks : &layout->metrics.items[i];
         struct page_value *value = &layout->values.items[id * width + i];
         value->sum += scale * (double)whole->values[metric->metric];
         value->variance += scale * scale * stacks_variance(metric, whole);
@@ -139,59 +140,59 @@ static sp_error *add_values(struct layout *layout, const struct part *part, uint
     return NULL;
 }
 
-static sp_error *add_sample(struct layout *layout, struct part *part, uint32_t source)
+static sp_error *add_sample(struct layout *layout, struct input *input, uint32_t source)
 {
-    const struct stacks *stacks = part->stacks;
+    const struct stacks *stacks = input->stacks;
     uint32_t index = selected_index(&stacks->selection, source);
     if (index == NO_ID)
         return NULL;
     sp_sample whole = sp_profile_sample(stacks->profile, source),
               shown = stacks_sample(stacks, index);
-    uint32_t run = part->runs.of_labels.items[whole.labels];
-    if (part->entry && is_left_out(layout->comparison, part->side, part->entry, run))
+    uint32_t run = input->runs.of_labels.items[whole.labels];
+    if (input->entry && is_left_out(layout->comparison, input->side, input->entry, run))
         return NULL;
     const char *state = label_find(stacks->profile, whole.labels, "state").text;
     struct page_sample key = {.state = *state ? (uint32_t)state_index(state) : 0,
-                              .run = part->entry || layout->has_times ? part->first_run + run : 0,
+                              .run = input->entry || layout->has_times ? input->first_run + run : 0,
                               .source = layout->has_times ? source : 0};
-    if (!part->entry && stacks->is_difference &&
+    if (!input->entry && stacks->is_difference &&
         equal(label_find(stacks->profile, whole.labels, LABEL_BASE).text, "true"))
         key.run = (uint32_t)layout->runs.count - 1;
-    TRY(find_node(layout, part, &shown, &key.node));
-    TRY(find_thread(layout, part, index, &key.thread));
-    TRY(intern(&layout->samples, &key, sizeof key, &part->samples.items[source]));
-    return add_values(layout, part, part->samples.items[source], &whole);
+    TRY(find_node(layout, input, &shown, &key.node));
+    TRY(find_thread(layout, input, index, &key.thread));
+    TRY(intern(&layout->samples, &key, sizeof key, &input->samples.items[source]));
+    return add_values(layout, input, input->samples.items[source], &whole);
 }
 
-static sp_error *add_runs(struct layout *layout, struct part *part)
+static sp_error *add_runs(struct layout *layout, struct input *input)
 {
     SCOPED_MEMORY address_vec lengths = {0};
-    TRY(runs_find(part->stacks->profile, &part->runs));
-    TRY(find_run_lengths(part->stacks->profile, &part->runs, &part->moments, &lengths));
-    part->first_run = (uint32_t)layout->runs.count;
+    TRY(runs_find(input->stacks->profile, &input->runs));
+    TRY(find_run_lengths(input->stacks->profile, &input->runs, &input->moments, &lengths));
+    input->first_run = (uint32_t)layout->runs.count;
     for (size_t i = 0; i < lengths.count; i++)
-        TRY(vec_push(&layout->runs, (struct page_run){part->side, part->runs.counts.items[i],
+        TRY(vec_push(&layout->runs, (struct page_run){input->side, input->runs.counts.items[i],
                                                       (int64_t)lengths.items[i]}));
     return NULL;
 }
 
-static sp_error *add_part(struct layout *layout, struct part given)
+static sp_error *add_input(struct layout *layout, struct input initial)
 {
-    SCOPED(part_free) struct part part = given;
-    const sp_profile *profile = part.stacks->profile;
+    SCOPED(input_free) struct input input = initial;
+    const sp_profile *profile = input.stacks->profile;
     if (layout->has_times)
-        TRY(profile_list_moments(profile, &part.moments));
-    TRY(add_runs(layout, &part));
-    /* The base's samples in a difference. */
-    if (!part.entry && part.stacks->is_difference)
+        TRY(profile_list_moments(profile, &input.moments));
+    TRY(add_runs(layout, &input));
+    /* An extra run holds the base's samples in a difference profile. */
+    if (!input.entry && input.stacks->is_difference)
         TRY(vec_push(&layout->runs, (struct page_run){.side = BASE}));
-    TRY(ids_reset(&part.known_frames, part.stacks->frames.count));
-    TRY(ids_reset(&part.threads, sp_profile_labels_count(profile)));
-    TRY(ids_reset(&part.samples, sp_profile_sample_count(profile)));
-    for (uint32_t source = 0; source < part.samples.count; source++)
-        TRY(add_sample(layout, &part, source));
-    vec_each (moment, &part.moments)
-        if ((moment->sample = part.samples.items[moment->sample]) != NO_ID)
+    TRY(ids_reset(&input.frame_ids, input.stacks->frames.count));
+    TRY(ids_reset(&input.threads, sp_profile_labels_count(profile)));
+    TRY(ids_reset(&input.samples, sp_profile_sample_count(profile)));
+    for (uint32_t source = 0; source < input.samples.count; source++)
+        TRY(add_sample(layout, &input, source));
+    vec_each (moment, &input.moments)
+        if ((moment->sample = input.samples.items[moment->sample]) != NO_ID)
             TRY(vec_push(&layout->moments, *moment));
     return NULL;
 }
@@ -212,18 +213,18 @@ static sp_error *add_profile(struct layout *layout)
         stacks_total_of(&layout->metrics.items[i], i);
     }
     layout->has_times = has_times(stacks, layout->export->warnings);
-    return add_part(layout, (struct part){.stacks = stacks, .side = NEW});
+    return add_input(layout, (struct input){.stacks = stacks, .side = NEW});
 }
 
 static sp_error *match_all_lines(struct layout *layout)
 {
-    static const struct source_paths nowhere = {0};
+    static const struct source_paths no_paths = {0};
     const struct sources *sources = layout->export->sources;
     SCOPED_MEMORY id_vec functions = {0};
     for (uint32_t i = 0; i < layout->comparison->functions.count; i++)
         TRY(vec_push(&functions, i));
     return lines_match(&layout->lines, layout->comparison, &functions,
-                       sources ? sources->paths : &nowhere);
+                       sources ? sources->paths : &no_paths);
 }
 
 static sp_error *add_side(struct layout *layout, int side)
@@ -234,7 +235,7 @@ static sp_error *add_side(struct layout *layout, int side)
             TRY(int_map_put(&matches, id_pair(line->function, (uint32_t)line->lines[side]),
                             (size_t)(line - layout->lines.lines.items)));
     vec_each (entry, &layout->comparison->sides[side].profiles)
-        TRY(add_part(layout, (struct part){&entry->stacks, entry, side, .matches = &matches}));
+        TRY(add_input(layout, (struct input){&entry->stacks, entry, side, .matches = &matches}));
     return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "libsample/analysis/diff/line_match.h"
 #include "libsample/analysis/report/prefix_tree.h"
 
-/* A line that only the base of a comparison has is negative. */
+/* `line` is negated if it exists only in the base of a comparison. */
 struct page_frame {
     uint32_t function, file;
     int32_t line;
@@ -15,7 +15,7 @@ struct page_frame {
 /* Samples with equal keys are summed. */
 struct page_sample {
     uint32_t node, thread, state, run;
-    uint32_t source; /* keeps apart those that have moments or weights of their own; else 0 */
+    uint32_t source; /* the original sample's index if there is a timeline, else 0 */
 };
 
 struct page_value {
@@ -24,8 +24,8 @@ struct page_value {
 
 struct page_thread {
     const char *name;
-    int64_t tid;     /* 0 where threads go by their names */
-    double heaviest; /* the sample that gave the name */
+    int64_t tid;     /* 0 if threads are identified by name */
+    double heaviest; /* the weight of the sample that supplied the name */
 };
 
 struct page_run {
@@ -36,22 +36,22 @@ struct page_run {
 struct layout {
     const struct export *export;
     const struct comparison *comparison; /* or NULL */
-    struct line_match lines;             /* of a comparison */
-    VEC(struct stacks) metrics;          /* only their totals; there is nothing to free in them */
+    struct line_match lines;             /* set only for a comparison */
+    VEC(struct stacks) metrics;          /* only the totals are set; they own no memory */
     struct interner strings, frames, samples, thread_keys;
     struct prefix_tree nodes;      /* of frames */
     VEC(struct page_value) values; /* by sample, then by metric */
     VEC(struct page_thread) threads;
     VEC(struct page_run) runs;
     bool has_times;
-    moment_vec moments; /* of the page's samples */
+    moment_vec moments; /* `sample` indexes `samples` */
     struct arena arena;
 };
 
 #define SCOPED_LAYOUT SCOPED(layout_free) struct layout
 
-/* `layout` is all zeros, but for its first two members. */
+/* `layout` must be zeroed, except for `export` and `comparison`. */
 MUST_USE sp_error *layout_build(struct layout *layout);
-/* NO_ID if no sample is of that thread. */
+/* Returns NO_ID if the thread has no samples. */
 uint32_t layout_thread_of(const struct layout *layout, int64_t tid);
 void layout_free(struct layout *layout);

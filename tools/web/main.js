@@ -1,33 +1,33 @@
-// Whatever the reader does changes the address, and render() draws the whole page from that.
+// Every user action changes the URL state, and render() draws the page from that state.
 
-const LOWEST_GRAPH = 54;
+const MIN_GRAPH_HEIGHT = 54;
 const HEIGHT_STEP = 36;
-/** Of the window below its top, until the reader resizes it. */
+/** The graph's default share of the viewport below its top edge. */
 const GRAPH_SHARE = 0.4;
 const ROOM_BELOW_GRAPH = 350;
 
 const model = new Model(readData(byId("data").textContent));
 byId("data").remove();
-const address = new Address(render);
-const header = new Header(model, address);
-const flames = new Flames(byId("graph"), model, { onZoom: zoomTo, onPoint: showBox });
+const urlState = new UrlState(render);
+const header = new Header(model, urlState);
+const flames = new Flames(byId("graph"), model, { onZoom: zoomTo, onHover: showBox });
 const functionTable = new FunctionTable(byId("functions"), model, {
   onSelect: select,
-  onSort: (sort) => address.change({ sort }),
+  onSort: (sort) => urlState.change({ sort }),
 });
 const details = new Details(byId("details"), model, {
   onSelect: select,
-  onPanel: (panel) => address.change({ panel }),
+  onPanel: (panel) => urlState.change({ panel }),
 });
 const timeline =
   model.moments &&
   new Timeline(model, {
-    onRange: (range, thread) => address.change({ time: range && formatRange(range), thread: thread?.key ?? null }),
-    onThread: (thread) => address.change({ thread: thread?.key ?? null }),
-    onPoint: showStatus,
+    onRange: (range, thread) => urlState.change({ time: range && formatRange(range), thread: thread?.key ?? null }),
+    onThread: (thread) => urlState.change({ thread: thread?.key ?? null }),
+    onHover: showStatus,
   });
 
-/** What was drawn last, so that only what has changed is worked out again. */
+/** The previous render, so that only what changed is recomputed. */
 const drawn = { state: null, boxes: null, matches: null, selected: null };
 
 function zoomChanges(box) {
@@ -35,21 +35,22 @@ function zoomChanges(box) {
 }
 
 function zoomTo(box) {
-  address.change({ ...zoomChanges(box), ...(box.entry ? { function: box.entry.id } : {}) });
+  urlState.change({ ...zoomChanges(box), ...(box.entry ? { function: box.entry.id } : {}) });
 }
 
 function resetZoom() {
-  address.change({ zoom: null, opened: null });
+  urlState.change({ zoom: null, opened: null });
   flames.scrollToTop(drawn.boxes.firstFork());
 }
 
-/** The graph goes where the function can be seen: to the other side of a comparison, or to another zoom. */
+/** Selects a function and makes it visible in the graph, by switching sides or zooming if necessary. */
 function select(entry, gesture) {
   const change = entry.inclusiveChange;
   if (change?.size && !(model.side ? change.now : change.base))
-    return address.change({ function: entry.id, side: model.side ? "base" : null, zoom: null, opened: null }, gesture);
+    return urlState.change({ function: entry.id, side: model.side ? "base" : null, zoom: null, opened: null }, gesture);
   const isVisible = flames.widest((shown) => shown === entry);
-  address.change({ function: entry.id, ...(isVisible ? {} : zoomChanges(drawn.boxes.surroundingsOf(entry))) }, gesture);
+  const zoom = isVisible ? {} : zoomChanges(drawn.boxes.surroundingsOf(entry));
+  urlState.change({ function: entry.id, ...zoom }, gesture);
 }
 
 function showStatus(text) {
@@ -61,27 +62,27 @@ function showBox(box) {
   if (!box) return showStatus("");
   const { entry, value, waiting, label } = box;
   const change = entry?.change
-    ? `; the function ${model.comparison.isInclusive ? "with callees" : "in itself"}: ${model.describeChange(entry.change)}`
+    ? `; function's ${model.comparison.isInclusive ? "Inclusive" : "Self"}: ${model.describeChange(entry.change)}`
     : "";
   const name = entry?.name ?? (label ? `${label}; click to open them` : "all");
   showStatus(
-    `${model.format(value)} (${model.share(value)})${waiting ? `, ${model.format(waiting)} of it waiting` : ""}  ${name}${change}`,
+    `${model.format(value)} (${model.share(value)})${waiting ? `, ${model.format(waiting)} waiting` : ""}  ${name}${change}`,
   );
 }
 
-function showKeys() {
+function showLegend() {
   const keys =
     model.comparison || model.metric.isDifference
       ? [
-          ["grown", model.comparison?.isInclusive === 0 ? "has grown in itself" : "has grown"],
-          ["shrunk", "has shrunk"],
-          ["unseen", model.comparison ? "within noise" : "no change"],
+          ["grown", model.comparison?.isInclusive === 0 ? "increased (Self)" : "increased"],
+          ["shrunk", "decreased"],
+          ["unattributed", model.comparison ? "within noise" : "no change"],
         ]
       : [
           ["user", "your code"],
           ["library", "libraries"],
           ["kernel", "kernel"],
-          ["unseen", "not seen"],
+          ["unattributed", "unattributed"],
         ];
   if (model.whole.waiting) keys.push(["waits", "waiting"]);
   byId("graph-keys").replaceChildren(
@@ -89,38 +90,38 @@ function showKeys() {
   );
 }
 
-/** The part of a range that the page has data for; null if there is none. */
-function withinPage(range) {
+/** Clips a range to the page's data; null if nothing remains. */
+function clipToData(range) {
   const [from, to] = model.data.range;
   const ends = range && [Math.max(range[0], from), Math.min(range[1], to)];
   return ends && ends[0] < ends[1] ? ends : null;
 }
 
-function choose(state) {
+function applyFilters(state) {
   const { data, threads, moments } = model;
   const metric = data.metrics.findIndex(({ name }) => name === state.metric);
   const thread = threads.find(({ key }) => key === state.thread) ?? null;
-  const range = moments && state.time ? withinPage(parseRange(state.time)) : null;
+  const range = moments && state.time ? clipToData(parseRange(state.time)) : null;
   const activity = ["running", "waiting"].includes(state.activity) ? state.activity : "";
-  const isCut = moments && (data.range[0] > 0 || data.range[1] <= moments.end);
-  model.choose({
+  const isClipped = moments && (data.range[0] > 0 || data.range[1] <= moments.end);
+  model.applyFilters({
     metric: metric < 0 ? data.metric : metric,
     thread,
     activity,
-    range: range ?? (isCut ? data.range : null),
+    range: range ?? (isClipped ? data.range : null),
     side: state.side === "base" ? 0 : 1,
-    isNarrowed: Boolean(thread || activity || range),
+    isFiltered: Boolean(thread || activity || range),
   });
-  header.showChoice(
+  header.showSelection(
     [
       state.metric && metric < 0 && `This page has no metric "${state.metric}".`,
       state.thread && !thread && `This page has no thread "${state.thread}", so all are shown.`,
       state.time &&
         !range &&
-        `"${state.time}" is no range of this page's time, such as 1.5:2 or 300ms:, so all of it is shown.`,
+        `"${state.time}" is not a time range within this profile (such as 1.5:2 or 300ms:), so it is ignored.`,
     ].filter(Boolean),
   );
-  showKeys();
+  showLegend();
 }
 
 function search({ search: text, regex }) {
@@ -133,14 +134,14 @@ function search({ search: text, regex }) {
       `${matches.size} matching, on ${model.share(model.matchingValue(matches))} of the ${model.comparison ? `${model.side ? "new side" : "base"}'s ` : ""}stacks`;
     return matches;
   } catch {
-    byId("matches").textContent = "That is no regular expression.";
+    byId("matches").textContent = "Invalid regular expression.";
     return null;
   }
 }
 
 function showTimeline(state) {
-  const whole = withinPage([0, model.moments.end]) ?? [0, model.moments.end];
-  const zoomed = withinPage(parseRange(state.window ?? ""));
+  const whole = clipToData([0, model.moments.end]) ?? [0, model.moments.end];
+  const zoomed = clipToData(parseRange(state.window ?? ""));
   timeline.show(zoomed && zoomed[0] < whole[1] ? [zoomed[0], Math.min(zoomed[1], whole[1])] : whole);
   byId("time-zoom").hidden = !state.time || state.window === state.time;
   byId("time-whole").hidden = !state.time && !state.window;
@@ -153,10 +154,10 @@ function showGraph(state, hasChanged) {
   const hasMoved = zoom !== flames.zoom || opened !== flames.opened;
   flames.show({ boxes, zoom, opened, matches, selected });
   const room = window.innerHeight - byId("graph").offsetTop;
-  drawn.usualHeight ??= Math.round(
-    Math.max(Math.min(flames.fullHeight + 2, GRAPH_SHARE * room, room - ROOM_BELOW_GRAPH), 2 * LOWEST_GRAPH),
+  drawn.defaultHeight ??= Math.round(
+    Math.max(Math.min(flames.fullHeight + 2, GRAPH_SHARE * room, room - ROOM_BELOW_GRAPH), 2 * MIN_GRAPH_HEIGHT),
   );
-  const height = Math.max(Number(state.height) || drawn.usualHeight, LOWEST_GRAPH);
+  const height = Math.max(Number(state.height) || drawn.defaultHeight, MIN_GRAPH_HEIGHT);
   byId("graph").style.height = `${height}px`;
   byId("splitter").setAttribute("aria-valuenow", height);
   flames.draw();
@@ -173,25 +174,25 @@ function showGraph(state, hasChanged) {
 }
 
 function render() {
-  const [before, state] = [drawn.state, address.read()];
+  const [before, state] = [drawn.state, urlState.read()];
   const hasChanged = (...names) => !before || names.some((name) => before[name] !== state[name]);
-  const isNewChoice = hasChanged("metric", "thread", "activity", "time", "side");
+  const isNewFilter = hasChanged("metric", "thread", "activity", "time", "side");
   const prefersDark = window.matchMedia("(prefers-color-scheme: dark)").matches;
   drawn.state = state;
   document.documentElement.dataset.theme = state.theme ?? (prefersDark ? "dark" : "light");
-  if (isNewChoice) choose(state);
+  if (isNewFilter) applyFilters(state);
   header.showControls(state);
-  if (isNewChoice || hasChanged("invert")) drawn.boxes = new Boxes(model, Boolean(state.invert));
-  if (isNewChoice || hasChanged("search", "regex")) drawn.matches = search(state);
-  if (isNewChoice || hasChanged("search", "regex", "sort")) functionTable.arrange(state.sort ?? "", drawn.matches);
+  if (isNewFilter || hasChanged("invert")) drawn.boxes = new Boxes(model, Boolean(state.invert));
+  if (isNewFilter || hasChanged("search", "regex")) drawn.matches = search(state);
+  if (isNewFilter || hasChanged("search", "regex", "sort")) functionTable.arrange(state.sort ?? "", drawn.matches);
   const selected = (/^\d+$/.test(state.function ?? "") && model.functions[state.function]) || functionTable.entries[0];
   const isNewSelection = selected !== drawn.selected;
   drawn.selected = selected;
   if (timeline) showTimeline(state);
   showGraph(state, hasChanged);
   functionTable.select(selected, isNewSelection);
-  if (isNewChoice || isNewSelection || hasChanged("panel")) details.show(selected, state.panel);
-  if (isNewChoice) showStatus("");
+  if (isNewFilter || isNewSelection || hasChanged("panel")) details.show(selected, state.panel);
+  if (isNewFilter) showStatus("");
 }
 
 function onKey(event) {
@@ -205,13 +206,13 @@ function onKey(event) {
 }
 
 function attachSplitter(splitter) {
-  const resize = (height) => address.change({ height: Math.max(Math.round(height), LOWEST_GRAPH) }, "resizing");
+  const resize = (height) => urlState.change({ height: Math.max(Math.round(height), MIN_GRAPH_HEIGHT) }, "resizing");
   const heightAt = (event) => event.clientY - byId("graph").getBoundingClientRect().top - splitter.offsetHeight / 2;
   splitter.onpointerdown = (event) => splitter.setPointerCapture(event.pointerId);
-  // Browsers limit how often the address may change, so it waits for the end of the drag.
+  // Browsers rate-limit history updates, so the URL changes only when the drag ends.
   splitter.onpointermove = (event) => {
     if (!splitter.hasPointerCapture(event.pointerId)) return;
-    byId("graph").style.height = `${Math.max(heightAt(event), LOWEST_GRAPH)}px`;
+    byId("graph").style.height = `${Math.max(heightAt(event), MIN_GRAPH_HEIGHT)}px`;
     flames.draw();
   };
   splitter.onpointerup = () => resize(byId("graph").offsetHeight);
@@ -225,10 +226,10 @@ function attachSplitter(splitter) {
 
 byId("timeline").hidden = !timeline;
 byId("reset").onclick = resetZoom;
-byId("time-zoom").onclick = () => address.change({ window: drawn.state.time });
-byId("time-whole").onclick = () => address.change({ time: null, window: null });
+byId("time-zoom").onclick = () => urlState.change({ window: drawn.state.time });
+byId("time-whole").onclick = () => urlState.change({ time: null, window: null });
 byId("theme").onclick = () =>
-  address.change({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
+  urlState.change({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
 document.addEventListener("keydown", onKey);
 attachSplitter(byId("splitter"));
 render();

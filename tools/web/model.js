@@ -1,7 +1,8 @@
 export const STATES = ["running", "runnable", "sleeping", "disk", "unknown"];
-const OWNERS = ["unseen", "user", "library", "kernel"];
+const OWNERS = ["unattributed", "user", "library", "kernel"];
+const MAX_FULL_NAME_LENGTH = 30;
 
-/** The sums of the samples that a reader has chosen. */
+/** Aggregates the samples that the user has selected. */
 export class Model {
   constructor(data) {
     this.data = data;
@@ -10,7 +11,7 @@ export class Model {
       name,
       file,
       line,
-      label: name.length > 30 ? shorten(name) : name,
+      label: name.length > MAX_FULL_NAME_LENGTH ? shorten(name) : name,
       path: data.strings[file],
       library: data.strings[library],
       owner: OWNERS[owner],
@@ -39,18 +40,18 @@ export class Model {
 
   /**
    * `thread` and `range` are null for all, `activity` is "running", "waiting" or "", and `side` is a comparison's.
-   * `isNarrowed` says that these leave less than the whole page.
+   * `isFiltered` is true if these exclude part of the data.
    */
-  choose({ metric, ...choice }) {
-    Object.assign(this, choice, { metric: this.data.metrics[metric] });
-    this.spread = this.data.values[metric].spread;
+  applyFilters({ metric, ...selection }) {
+    Object.assign(this, selection, { metric: this.data.metrics[metric] });
+    this.dispersion = this.data.values[metric].dispersion;
     this.scaleOfRun = this.data.runs.side.map((side) => this.comparison?.scaleOf(side) ?? 1);
     this.fillValues(metric, this.values);
     this.sumThreads();
     this.sumSamples();
     this.sumFunctions();
     this.countSamples(metric);
-    this.comparison?.judgeFunctions();
+    this.comparison?.testFunctions();
   }
 
   fillValues(metric, values) {
@@ -64,7 +65,7 @@ export class Model {
     return Boolean(entry.self || entry.inclusive || entry.inclusiveChange?.size);
   }
 
-  /** This also empties the values of the threads and states that are not chosen. */
+  /** Also zeroes the values of unselected threads and states. */
   sumThreads() {
     const { values, scaleOfRun } = this;
     const { thread, state, run } = this.data.samples;
@@ -82,18 +83,18 @@ export class Model {
     }
   }
 
-  /** The running totals. In a size, gains and losses add up. */
+  /** Computes prefix sums over the samples. `size` sums absolute values, so gains and losses do not cancel. */
   sumSamples() {
-    const { values, spread, scaleOfRun } = this;
+    const { values, dispersion, scaleOfRun } = this;
     const { value, size, variance, waiting } = this.totals;
     const { state, run } = this.data.samples;
-    const unit = this.metric.weight / 1000;
+    const unit = this.metric.weight / DISPERSION_SCALE;
     for (let at = 0; at < values.length; at++) {
-      const own = values[at] * scaleOfRun[run[at]];
-      value[at + 1] = value[at] + own;
-      size[at + 1] = size[at] + Math.abs(own);
-      variance[at + 1] = variance[at] + Math.abs(own) * spread[at] * unit;
-      waiting[at + 1] = waiting[at] + (state[at] ? own : 0);
+      const scaled = values[at] * scaleOfRun[run[at]];
+      value[at + 1] = value[at] + scaled;
+      size[at + 1] = size[at] + Math.abs(scaled);
+      variance[at + 1] = variance[at] + Math.abs(scaled) * dispersion[at] * unit;
+      waiting[at + 1] = waiting[at] + (state[at] ? scaled : 0);
     }
     this.whole = { value: value.at(-1), size: size.at(-1), variance: variance.at(-1), waiting: waiting.at(-1) };
     this.total = this.whole.value;
@@ -104,25 +105,21 @@ export class Model {
 
   sumFunctions() {
     const { stacks, totals, functions } = this;
-    const self = (sums) => stacks.selfSums(sums, functions.length, this.data.samples.node);
-    const inclusive = (sums) => stacks.inclusiveSums(sums, functions.length);
-    const [own, ownVariance, all, allVariance] = [
-      self(totals.value),
-      self(totals.variance),
-      inclusive(totals.value),
-      inclusive(totals.variance),
-    ];
-    const waiting = this.whole.waiting ? inclusive(totals.waiting) : null;
+    const sumSelf = (sums) => stacks.selfSums(sums, functions.length, this.data.samples.node);
+    const sumInclusive = (sums) => stacks.inclusiveSums(sums, functions.length);
+    const [self, selfVariance] = [totals.value, totals.variance].map(sumSelf);
+    const [inclusive, inclusiveVariance] = [totals.value, totals.variance].map(sumInclusive);
+    const waiting = this.whole.waiting ? sumInclusive(totals.waiting) : null;
     for (const entry of functions) {
-      entry.self = own[entry.id];
-      entry.selfVariance = ownVariance[entry.id];
-      entry.inclusive = all[entry.id];
-      entry.inclusiveVariance = allVariance[entry.id];
+      entry.self = self[entry.id];
+      entry.selfVariance = selfVariance[entry.id];
+      entry.inclusive = inclusive[entry.id];
+      entry.inclusiveVariance = inclusiveVariance[entry.id];
       entry.waiting = waiting ? waiting[entry.id] : 0;
     }
   }
 
-  /** As analysis/select/precision.c does. */
+  /** Mirrors analysis/select/precision.c. */
   countSamples(metric) {
     const { values, range, moments, scaleOfRun } = this;
     const { counter, weight, isHeap, kind } = this.metric;
@@ -144,7 +141,7 @@ export class Model {
 
   /** Half the 95% interval of a sum. */
   sumError(variance) {
-    return 1.96 * Math.sqrt(variance + 2 * this.meanWeight ** 2);
+    return Z_95 * Math.sqrt(variance + 2 * this.meanWeight ** 2);
   }
 
   /** Half the 95% interval of a share, as "± 1.2"; "" where it is not known, or the values are exact. */
@@ -156,7 +153,7 @@ export class Model {
     const outside = Math.max(this.whole.variance - variance, 0) + 2 * square;
     const error = this.metric.isHeap
       ? this.sumError(variance) / Math.abs(this.total)
-      : (1.96 * Math.sqrt((1 - share) ** 2 * (variance + 2 * square) + share ** 2 * outside)) / total;
+      : (Z_95 * Math.sqrt((1 - share) ** 2 * (variance + 2 * square) + share ** 2 * outside)) / total;
     return `±${(100 * error).toFixed(1)}`;
   }
 
@@ -168,37 +165,37 @@ export class Model {
     const groups = { callers: new Map(), callees: new Map(), lines: new Map() };
     const calls = [];
     let uncalled = 0;
-    const count = (group, key, id, place, node) => {
-      if (!stacks.below(totals.size, node)) return;
+    const count = (group, key, id, site, node) => {
+      if (!stacks.inclusive(totals.size, node)) return;
       let row = group.get(key);
       if (!row) {
-        const [file, line] = [frames.file[place], frames.line[place]];
+        const [file, line] = [frames.file[site], frames.line[site]];
         row = { entry: functions[id], file, line, self: 0, inclusive: 0, variance: 0, countedUntil: 0 };
         group.set(key, row);
       }
-      row.self += stacks.own(totals.value, node);
+      row.self += stacks.self(totals.value, node);
       if (node < row.countedUntil) return;
       row.countedUntil = end[node];
-      row.inclusive += stacks.below(totals.value, node);
-      row.variance += stacks.below(totals.variance, node);
+      row.inclusive += stacks.inclusive(totals.value, node);
+      row.variance += stacks.inclusive(totals.variance, node);
     };
     for (let node = functionOf.indexOf(entry.id, 1); node > 0; node = functionOf.indexOf(entry.id, node + 1)) {
       count(groups.lines, frame[node], entry.id, frame[node], node);
       if (parent[node]) count(groups.callers, frame[parent[node]], functionOf[parent[node]], frame[parent[node]], node);
-      else uncalled += stacks.below(totals.value, node);
+      else uncalled += stacks.inclusive(totals.value, node);
       for (let next = node + 1; next < end[node]; next = end[next]) calls.push(next);
     }
-    // Counting once needs them in preorder, which recursion upsets.
-    const siteOf = new Map([...groups.lines.keys()].map((place, at) => [place, at]));
+    // Counting each stack once requires preorder, which recursion breaks.
+    const siteOf = new Map([...groups.lines.keys()].map((site, at) => [site, at]));
     for (const node of Int32Array.from(calls).sort()) {
-      const place = frame[parent[node]];
-      count(groups.callees, siteOf.get(place) * functions.length + functionOf[node], functionOf[node], place, node);
+      const site = frame[parent[node]];
+      count(groups.callees, siteOf.get(site) * functions.length + functionOf[node], functionOf[node], site, node);
     }
     const ranked = (group) => [...group.values()].sort((a, b) => Math.abs(b.inclusive) - Math.abs(a.inclusive));
     return { uncalled, callers: ranked(groups.callers), callees: ranked(groups.callees), lines: ranked(groups.lines) };
   }
 
-  /** Of the stacks that have any of these functions. */
+  /** The total of the stacks that contain any of these functions. */
   matchingValue(matches) {
     const { stacks, totals } = this;
     const isMatch = new Uint8Array(this.functions.length);
@@ -206,13 +203,13 @@ export class Model {
     let sum = 0;
     for (let node = 1; node < stacks.count; ) {
       const isCounted = isMatch[stacks.functionOf[node]];
-      if (isCounted) sum += stacks.below(totals.value, node);
+      if (isCounted) sum += stacks.inclusive(totals.value, node);
       node = isCounted ? stacks.end[node] : node + 1;
     }
     return sum;
   }
 
-  place(file, line, library) {
+  locationOf(file, line, library) {
     const name = this.data.strings[file].split("/").pop();
     return name && line ? `${name}:${Math.abs(line)}` : name || library;
   }
@@ -232,11 +229,7 @@ export class Model {
   /** "1.00 s to 1.25 s, +250 ms (95% interval …), an increase". */
   describeChange(change) {
     const noise =
-      change.low < 0 && change.high > 0
-        ? "within noise"
-        : change.low === change.high
-          ? "no change"
-          : "too noisy to tell";
+      change.low < 0 && change.high > 0 ? "within noise" : change.low === change.high ? "no change" : "inconclusive";
     const verdict = { noise, increase: "an increase", decrease: "a decrease" }[change.verdict];
     const sides = `${this.format(change.base)} to ${this.format(change.now)}`;
     return `${sides}, ${this.formatChange(change.growth)} (95% interval ${this.formatInterval(change)}), ${verdict}`;

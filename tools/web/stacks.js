@@ -1,6 +1,6 @@
 /**
- * The tree of frames. A node's subtree is the nodes from itself up to its `end`, and has the samples from its
- * `firstSample` up to that of its end. So any sum below a node is the difference of two running totals.
+ * The tree of frames, in preorder. A node's subtree is the nodes [node, end[node]), and its samples are
+ * [firstSample[node], firstSample[end[node]]), so any subtree sum is the difference of two prefix sums.
  */
 export class Stacks {
   constructor({ nodes: { rise, frame }, frames, samples, functions }) {
@@ -24,7 +24,7 @@ export class Stacks {
     this.findOutermost(functions.length);
   }
 
-  /** A stack counts once towards a function, however often that recurs: at its outermost call. */
+  /** A recursive function counts once per stack, at its outermost call. */
   findOutermost(functionCount) {
     const { count, end, functionOf, firstSample } = this;
     const countedUntil = new Int32Array(functionCount);
@@ -40,16 +40,15 @@ export class Stacks {
     this.outermost = found.subarray(0, size);
   }
 
-  /** `totals` are running ones, by sample. */
-  own(totals, node) {
+  /** `totals` are prefix sums over the samples. */
+  self(totals, node) {
     return totals[this.firstSample[node + 1]] - totals[this.firstSample[node]];
   }
 
-  below(totals, node) {
+  inclusive(totals, node) {
     return totals[this.firstSample[this.end[node]]] - totals[this.firstSample[node]];
   }
 
-  /** By function. */
   inclusiveSums(totals, functionCount) {
     const { outermost } = this;
     const sums = new Float64Array(functionCount);

@@ -1,18 +1,18 @@
-// Telling a change from noise, for any thread and range that a reader chooses. It follows analysis/diff/statistics.c and
-// student.c, and the tests hold it to spdiff's answers.
+// Significance tests for any selected thread and range. Mirrors analysis/diff/statistics.c and student.c, which explain
+// the constants; the tests check the results against spdiff.
 
 const WHOLE_ALPHA = 0.01;
 const PARTS_ALPHA = 0.035;
 const INTERVAL_ALPHA = 0.05;
-const SPENT_PER_LOOK = 0.25;
-const SLIGHT_ERROR = 1e-4;
-const FEWEST_SAMPLES = 10;
-/** That of a 95% interval, for the normal distribution. */
-const LEAST_T = 1.959963984540054;
-/** Student's distribution is as good as normal here. */
-const NORMAL_FREEDOM = 1e6;
+const ALPHA_SPENT_PER_TEST = 0.25;
+const NEGLIGIBLE_ERROR = 1e-4;
+const MIN_SAMPLES = 10;
+/** The critical value of a 95% interval for the normal distribution, and a lower bound for Student's t. */
+export const Z_95 = 1.959963984540054;
+/** At this many degrees of freedom, Student's t is effectively normal. */
+const NORMAL_DF = 1e6;
 
-/** Stirling's series, from where it is exact enough. */
+/** Stirling's series, after shifting x up to where the series is accurate. */
 function logGamma(x) {
   if (x < 12) return logGamma(x + 1) - Math.log(x);
   return (
@@ -36,17 +36,17 @@ function betaFraction(a, b, x) {
   return 1 / value;
 }
 
-function studentP(t, freedom) {
-  const [a, b, x, rest] = [freedom / 2, 0.5, freedom / (freedom + t * t), (t * t) / (freedom + t * t)];
+function studentP(t, df) {
+  const [a, b, x, rest] = [df / 2, 0.5, df / (df + t * t), (t * t) / (df + t * t)];
   const front = Math.exp(logGamma(a + b) - logGamma(a) - logGamma(b) + a * Math.log(x) + b * Math.log(rest));
   return x < (a + 1) / (a + b + 2) ? (front * betaFraction(a, b, x)) / a : 1 - (front * betaFraction(b, a, rest)) / b;
 }
 
-function studentT(p, freedom) {
-  const scale = Math.exp(logGamma((freedom + 1) / 2) - logGamma(freedom / 2)) / Math.sqrt(freedom * Math.PI);
-  let t = LEAST_T;
+function studentT(p, df) {
+  const scale = Math.exp(logGamma((df + 1) / 2) - logGamma(df / 2)) / Math.sqrt(df * Math.PI);
+  let t = Z_95;
   for (let step = 1; step > 1e-7 * t; t += step)
-    step = (studentP(t, freedom) - p) / (2 * scale * (1 + (t * t) / freedom) ** (-(freedom + 1) / 2));
+    step = (studentP(t, df) - p) / (2 * scale * (1 + (t * t) / df) ** (-(df + 1) / 2));
   return t;
 }
 
@@ -56,53 +56,53 @@ export function emptySeries(count) {
   return { count, sum: zeros(), squares: zeros(), logSum: zeros(), logSquares: zeros(), samplingVariance: zeros() };
 }
 
-/** Means per run. Its interval is worked out only when it is needed, as finding a t is slow. */
+/** The change in the mean per run. The interval is computed lazily, because inverting Student's t is slow. */
 class Change {
-  constructor(design, base, now, error, freedom, isTested) {
+  constructor(design, base, now, error, df, isTested) {
     this.design = design;
     this.base = base;
     this.now = now;
     this.growth = now - base;
     this.size = Math.abs(base) + Math.abs(now);
     this.error = error;
-    this.freedom = freedom;
+    this.df = df;
     this.isTested = isTested && this.size > 0;
     this.p = 1;
     this.verdict = "noise";
   }
 
-  get reach() {
-    return this.error && this.error * this.design.tOf(this.freedom);
+  get margin() {
+    return this.error && this.error * this.design.criticalValue(this.df);
   }
 
-  /** An interval holds every value that was not ruled out, and 0 takes more to rule out. */
+  /** The interval contains every value not rejected. Rejecting 0 takes the stricter, corrected test. */
   get low() {
-    const least = this.base >= 0 && this.now >= 0 ? -this.base : -Infinity;
-    return Math.min(Math.max(this.growth - this.reach, least), this.verdict === "noise" ? 0 : Infinity);
+    const floor = this.base >= 0 && this.now >= 0 ? -this.base : -Infinity;
+    return Math.min(Math.max(this.growth - this.margin, floor), this.verdict === "noise" ? 0 : Infinity);
   }
 
   get high() {
-    return Math.max(this.growth + this.reach, this.verdict === "noise" ? 0 : -Infinity);
+    return Math.max(this.growth + this.margin, this.verdict === "noise" ? 0 : -Infinity);
   }
 
-  accept() {
+  markSignificant() {
     this.verdict = this.growth > 0 ? "increase" : "decrease";
   }
 }
 
-/** How the sides were measured. */
+/** The experiment's design: each side's runs and sample weight, and the share of alpha this test may spend. */
 export class Design {
-  constructor({ shapes, look }) {
+  constructor({ shapes, testNumber }) {
     this.shapes = shapes;
-    this.allowance = look ? SPENT_PER_LOOK * (1 - SPENT_PER_LOOK) ** (look - 1) : 1;
+    this.alphaShare = testNumber ? ALPHA_SPENT_PER_TEST * (1 - ALPHA_SPENT_PER_TEST) ** (testNumber - 1) : 1;
     this.hasLogarithms = shapes.every(({ groups, runs }) => groups === runs && runs > 1);
-    this.knee = FEWEST_SAMPLES * Math.max(shapes[0].weight, shapes[1].weight, 1);
-    this.knownTs = new Map();
+    this.knee = MIN_SAMPLES * Math.max(shapes[0].weight, shapes[1].weight, 1);
+    this.criticalValues = new Map();
   }
 
-  tOf(freedom) {
-    if (!this.knownTs.has(freedom)) this.knownTs.set(freedom, studentT(this.allowance * INTERVAL_ALPHA, freedom));
-    return this.knownTs.get(freedom);
+  criticalValue(df) {
+    if (!this.criticalValues.has(df)) this.criticalValues.set(df, studentT(this.alphaShare * INTERVAL_ALPHA, df));
+    return this.criticalValues.get(df);
   }
 
   add(series, at, value, runs, samplingVariance) {
@@ -114,31 +114,35 @@ export class Design {
     series.samplingVariance[at] += samplingVariance;
   }
 
-  coarseness(series, at) {
+  varianceFloor(series, at) {
     const { weight, runs } = this.shapes[at & 1];
     return Math.min(Math.max(series.samplingVariance[at] / runs, (weight * weight) / 4), 4 * weight * weight);
   }
 
-  spreadOf(series, at) {
+  runVariance(series, at) {
     const { runs, groups } = this.shapes[at & 1];
     return Math.max(
       (series.squares[at] - (series.sum[at] * series.sum[at]) / runs) / (groups - 1),
-      this.coarseness(series, at),
+      this.varianceFloor(series, at),
     );
   }
 
   varianceOfMean(series, at) {
     const { runs, groups, weight } = this.shapes[at & 1];
-    if (groups > 1) return this.spreadOf(series, at) / runs;
+    if (groups > 1) return this.runVariance(series, at) / runs;
     const sampling = Math.max(series.samplingVariance[at], weight * weight) / runs;
-    return (this.shapes[(at & 1) ^ 1].groups > 1 ? Math.max(sampling, this.spreadOf(series, at ^ 1)) : sampling) / runs;
+    return (
+      (this.shapes[(at & 1) ^ 1].groups > 1 ? Math.max(sampling, this.runVariance(series, at ^ 1)) : sampling) / runs
+    );
   }
 
-  freedomOf(ofBase, ofNew) {
+  welchDf(baseVariance, newVariance) {
     const base = this.shapes[0].groups - 1;
     const now = this.shapes[1].groups - 1;
-    if (!base || !now) return base + now || NORMAL_FREEDOM;
-    return (ofBase + ofNew) ** 2 / ((ofBase * ofBase) / base + (ofNew * ofNew) / now);
+    if (!base || !now) return base + now || NORMAL_DF;
+    return (
+      (baseVariance + newVariance) ** 2 / ((baseVariance * baseVariance) / base + (newVariance * newVariance) / now)
+    );
   }
 
   pOfLogarithms(series, key, growth) {
@@ -146,12 +150,12 @@ export class Design {
       const at = 2 * key + side;
       const mean = series.logSum[at] / runs;
       const variance = (series.logSquares[at] - series.logSum[at] * mean) / (runs - 1);
-      const least = this.coarseness(series, at) / (this.knee ** 2 + (series.sum[at] / runs) ** 2);
-      return { mean, variance: Math.max(variance, least) / runs };
+      const floor = this.varianceFloor(series, at) / (this.knee ** 2 + (series.sum[at] / runs) ** 2);
+      return { mean, variance: Math.max(variance, floor) / runs };
     });
     const [difference, error] = [now.mean - base.mean, Math.sqrt(base.variance + now.variance)];
     return difference * growth > 0 && error > 0
-      ? studentP(difference / error, this.freedomOf(base.variance, now.variance))
+      ? studentP(difference / error, this.welchDf(base.variance, now.variance))
       : 1;
   }
 
@@ -161,35 +165,35 @@ export class Design {
   }
 
   estimate(series, key) {
-    const ofBase = this.varianceOfMean(series, 2 * key);
-    const ofNew = this.varianceOfMean(series, 2 * key + 1);
+    const baseVariance = this.varianceOfMean(series, 2 * key);
+    const newVariance = this.varianceOfMean(series, 2 * key + 1);
     const change = new Change(
       this,
       series.sum[2 * key] / this.shapes[0].runs,
       series.sum[2 * key + 1] / this.shapes[1].runs,
-      Math.sqrt(ofBase + ofNew),
-      this.freedomOf(ofBase, ofNew),
-      this.samplesIn(series, 2 * key) + this.samplesIn(series, 2 * key + 1) >= FEWEST_SAMPLES,
+      Math.sqrt(baseVariance + newVariance),
+      this.welchDf(baseVariance, newVariance),
+      this.samplesIn(series, 2 * key) + this.samplesIn(series, 2 * key + 1) >= MIN_SAMPLES,
     );
     const { growth, error } = change;
     if (!error) change.p = growth ? 0 : 1;
-    else if (change.isTested && Math.abs(growth) > LEAST_T * error && Math.abs(growth) > change.reach)
+    else if (change.isTested && Math.abs(growth) > Z_95 * error && Math.abs(growth) > change.margin)
       change.p =
-        this.hasLogarithms && error > SLIGHT_ERROR * change.size
+        this.hasLogarithms && error > NEGLIGIBLE_ERROR * change.size
           ? this.pOfLogarithms(series, key, growth)
-          : studentP(growth / error, change.freedom);
+          : studentP(growth / error, change.df);
     return change;
   }
 
-  judgeWhole(series) {
+  testTotal(series) {
     const change = this.estimate(series, 0);
-    if (change.p < this.allowance * WHOLE_ALPHA) change.accept();
+    if (change.p < this.alphaShare * WHOLE_ALPHA) change.markSignificant();
     return change;
   }
 
-  /** Holm's correction, with half the allowance shared equally and half by size. */
-  judgeParts(series) {
-    const alpha = this.allowance * PARTS_ALPHA;
+  /** Weighted Holm correction: half of alpha is shared equally, and half in proportion to size. */
+  testParts(series) {
+    const alpha = this.alphaShare * PARTS_ALPHA;
     const changes = [];
     for (let key = 0; key < series.count; key++) changes.push(this.estimate(series, key));
     const tested = changes.filter((change) => change.isTested);
@@ -198,7 +202,7 @@ export class Design {
     let weightLeft = 1;
     for (const change of tested.filter(({ p }) => p < alpha).sort((a, b) => a.p / weightOf(a) - b.p / weightOf(b))) {
       if (change.p * weightLeft >= alpha * weightOf(change)) break;
-      change.accept();
+      change.markSignificant();
       weightLeft -= weightOf(change);
     }
     return changes;

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-enum { DIGIT_BITS = 5, GOES_ON = 1 << DIGIT_BITS, FIRST_DIGIT = '?' };
+enum { DIGIT_BITS = 5, CONTINUES = 1 << DIGIT_BITS, FIRST_DIGIT = '?', DISPERSION_SCALE = 1000 };
 
-/* A column on its way out; data.js has the code. Browsers take seconds to parse as much JSON. */
+/* A run-length encoder for one column. The same data as JSON takes browsers seconds to parse. */
 struct column {
     FILE *stream;
     int64_t value;
@@ -13,15 +13,15 @@ struct column {
 
 static void put_digit(FILE *stream, uint64_t digit)
 {
-    /* Of these 64 characters, only the backslash means anything in a string. */
+    /* Of the 64 digits, only the backslash would need escaping in a JSON string. */
     int character = FIRST_DIGIT + (int)digit;
     fputc_unlocked(character == '\\' ? '!' : character, stream);
 }
 
 static void put_digits(FILE *stream, unsigned __int128 number)
 {
-    for (; number >= GOES_ON; number >>= DIGIT_BITS)
-        put_digit(stream, GOES_ON + (uint64_t)(number % GOES_ON));
+    for (; number >= CONTINUES; number >>= DIGIT_BITS)
+        put_digit(stream, CONTINUES + (uint64_t)(number % CONTINUES));
     put_digit(stream, (uint64_t)number);
 }
 
@@ -56,7 +56,7 @@ static void column_end(struct column *column)
     fputs("\"]", column->stream);
 }
 
-/* Declares `i`, for `value`. */
+/* Evaluates `value` for each index `i` below `count`. */
 #define PUT_COLUMN(file, opening, count, value)                    \
     do {                                                           \
         struct column column = column_begin(file, opening, count); \
@@ -66,24 +66,24 @@ static void column_end(struct column *column)
     } while (0)
 
 /*
- * In preorder a subtree is a range of numbers, so the page needs no links between nodes. Its root
- * comes first, and stands for no frame. `places` gets the number of each strand's first node.
+ * In preorder a subtree is a contiguous range, so the page needs no links between nodes. Node 0 is
+ * the root, which has no frame. `indices` receives the index of each strand's first node.
  */
-static sp_error *put_nodes(const struct prefix_tree *tree, id_vec *places, FILE *stream)
+static sp_error *put_nodes(const struct prefix_tree *tree, id_vec *indices, FILE *stream)
 {
     SCOPED_MEMORY id_vec order = {0};
     TRY(prefix_tree_preorder(tree, &order));
-    TRY(vec_extend_to(places, order.count));
+    TRY(vec_extend_to(indices, order.count));
     struct column rises = column_begin(stream, ",\n\"nodes\":{\"rise\":", tree->keys.count + 1);
-    uint32_t place = 1, depth = 0;
+    uint32_t index = 1, depth = 0;
     put_value(&rises, 0);
     vec_each (id, &order) {
         const struct strand *strand = &tree->strands.items[*id];
         uint32_t length = strand->end - strand->first;
         for (uint32_t i = 0; i < length; i++)
             put_value(&rises, i ? 0 : depth - strand->depth);
-        places->items[*id] = place;
-        place += length;
+        indices->items[*id] = index;
+        index += length;
         depth = strand->depth + length;
     }
     column_end(&rises);
@@ -99,10 +99,10 @@ static sp_error *put_nodes(const struct prefix_tree *tree, id_vec *places, FILE 
     return NULL;
 }
 
-static uint32_t place_of_node(const struct prefix_tree *tree, const id_vec *places, uint32_t node)
+static uint32_t index_of_node(const struct prefix_tree *tree, const id_vec *indices, uint32_t node)
 {
     uint32_t strand = prefix_tree_strand_of(tree, node);
-    return places->items[strand] + node - tree->strands.items[strand].first;
+    return indices->items[strand] + node - tree->strands.items[strand].first;
 }
 
 static const struct page_frame *frame_at(const struct layout *layout, size_t id)
@@ -124,7 +124,7 @@ static void put_frames(const struct layout *layout, FILE *stream)
     fputs("}", stream);
 }
 
-/* The positions of `keys`, each below `limit`, in the order of the keys; equal ones keep theirs. */
+/* A stable counting sort: lists the indices of `keys`, which are below `limit`, in key order. */
 static sp_error *order_by(const id_vec *keys, size_t limit, id_vec *order)
 {
     SCOPED_MEMORY id_vec next = {0};
@@ -139,27 +139,28 @@ static sp_error *order_by(const id_vec *keys, size_t limit, id_vec *order)
     return NULL;
 }
 
-static int64_t whole_number(double value)
+static int64_t round_to_int64(double value)
 {
     return llround(fmax(fmin(value, 0x1.fffffffffffffp62), -0x1p63));
 }
 
-/* A sample's variance over its value, in thousandths of the metric's mean weight. */
-static int64_t spread_of(struct page_value value, const struct stacks *metric)
+/* A sample's variance divided by its value, in thousandths of the metric's mean weight. */
+static int64_t dispersion_of(struct page_value value, const struct stacks *metric)
 {
     return value.sum != 0 && metric->mean_weight > 0
-               ? whole_number(1000 * value.variance / fabs(value.sum) / metric->mean_weight)
+               ? round_to_int64(DISPERSION_SCALE * value.variance / fabs(value.sum) /
+                                metric->mean_weight)
                : 0;
 }
 
-/* In the order of their nodes, so that those of a subtree are a range too. */
-static sp_error *put_samples(const struct layout *layout, const id_vec *places, id_vec *order,
+/* Sorted by node, so that a subtree's samples are contiguous too. */
+static sp_error *put_samples(const struct layout *layout, const id_vec *indices, id_vec *order,
                              FILE *stream)
 {
     size_t count = layout->samples.keys.count, width = layout->metrics.count;
     SCOPED_MEMORY id_vec nodes = {0};
     for (size_t i = 0; i < count; i++)
-        TRY(vec_push(&nodes, place_of_node(&layout->nodes, places, sample_at(layout, i)->node)));
+        TRY(vec_push(&nodes, index_of_node(&layout->nodes, indices, sample_at(layout, i)->node)));
     TRY(order_by(&nodes, layout->nodes.keys.count + 1, order));
     const uint32_t *ids = order->items;
     PUT_COLUMN(stream, ",\n\"samples\":{\"node\":", count,
@@ -171,9 +172,10 @@ static sp_error *put_samples(const struct layout *layout, const id_vec *places, 
     for (size_t metric = 0; metric < width; metric++) {
         const struct page_value *values = layout->values.items;
         fputs(metric ? "," : "", stream);
-        PUT_COLUMN(stream, "{\"value\":", count, whole_number(values[ids[i] * width + metric].sum));
-        PUT_COLUMN(stream, ",\n\"spread\":", count,
-                   spread_of(values[ids[i] * width + metric], &layout->metrics.items[metric]));
+        PUT_COLUMN(stream, "{\"value\":", count,
+                   round_to_int64(values[ids[i] * width + metric].sum));
+        PUT_COLUMN(stream, ",\n\"dispersion\":", count,
+                   dispersion_of(values[ids[i] * width + metric], &layout->metrics.items[metric]));
         fputs("}", stream);
     }
     fputs("]", stream);
@@ -189,24 +191,24 @@ static void put_runs(const struct layout *layout, FILE *stream)
     fputs("}", stream);
 }
 
-/* In the order of their samples. */
+/* Sorted by sample. */
 static sp_error *put_moments(const struct layout *layout, const id_vec *sample_order, FILE *stream)
 {
     const sp_moment *all = layout->moments.items;
     size_t count = layout->moments.count;
-    SCOPED_MEMORY id_vec places = {0};
+    SCOPED_MEMORY id_vec indices = {0};
     SCOPED_MEMORY id_vec counts = {0};
     SCOPED_MEMORY id_vec samples = {0};
     SCOPED_MEMORY id_vec order = {0};
-    TRY(vec_extend_to(&places, sample_order->count));
+    TRY(vec_extend_to(&indices, sample_order->count));
     TRY(vec_extend_to(&counts, sample_order->count));
     for (uint32_t i = 0; i < sample_order->count; i++)
-        places.items[sample_order->items[i]] = i;
+        indices.items[sample_order->items[i]] = i;
     vec_each (moment, &layout->moments) {
-        TRY(vec_push(&samples, places.items[moment->sample]));
+        TRY(vec_push(&samples, indices.items[moment->sample]));
         counts.items[*vec_last(&samples)]++;
     }
-    TRY(order_by(&samples, places.count, &order));
+    TRY(order_by(&samples, indices.count, &order));
     const uint32_t *ids = order.items;
     PUT_COLUMN(stream, ",\n\"moments\":{\"count\":", counts.count, counts.items[i]);
     PUT_COLUMN(stream, ",\n\"start\":", count,
@@ -219,11 +221,11 @@ static sp_error *put_moments(const struct layout *layout, const id_vec *sample_o
 
 sp_error *put_tables(const struct layout *layout, FILE *stream)
 {
-    SCOPED_MEMORY id_vec places = {0};
+    SCOPED_MEMORY id_vec indices = {0};
     SCOPED_MEMORY id_vec sample_order = {0};
-    TRY(put_nodes(&layout->nodes, &places, stream));
+    TRY(put_nodes(&layout->nodes, &indices, stream));
     put_frames(layout, stream);
-    TRY(put_samples(layout, &places, &sample_order, stream));
+    TRY(put_samples(layout, &indices, &sample_order, stream));
     put_runs(layout, stream);
     return layout->has_times ? put_moments(layout, &sample_order, stream) : NULL;
 }

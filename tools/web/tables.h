@@ -1,7 +1,7 @@
-/* The page's large tables as JSON members, each with a comma before it. data.js describes them. */
+/* Encodes the page's large tables, as data.js documents them. */
 #pragma once
 
 #include "layout.h"
 
-/* `nodes`, `frames`, `samples`, `values`, `runs` and `moments`. */
+/* Writes the JSON members `nodes` to `moments`, each preceded by a comma. */
 MUST_USE sp_error *put_tables(const struct layout *layout, FILE *stream);

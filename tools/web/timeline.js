@@ -1,9 +1,10 @@
 const LANE_HEIGHT = 18;
 const BAR_HEIGHT = 13;
-const MOST_LANES = 100;
-const LEAST_DRAG = 3;
-const BURSTS_NAMED = 3;
-/** By state, and last the critical path. */
+const MAX_LANES = 100;
+const MIN_DRAG_PIXELS = 3;
+const MIN_TICK_PIXELS = 90;
+const MAX_LISTED_BURSTS = 3;
+/** RGBA for each state, then for the critical path. */
 const LANE_COLOURS = [
   [234, 120, 40, 255],
   [226, 190, 40, 255],
@@ -13,22 +14,22 @@ const LANE_COLOURS = [
   [200, 30, 140, 255],
 ];
 const PATH = LANE_COLOURS.length - 1;
-const LEGEND = ["running", "waiting for a CPU", "asleep", "on the disk", "not known", "critical path"];
+const LEGEND = ["running", "waiting for a CPU", "sleeping", "disk wait", "unknown", "critical path"];
 
-/** A lane for each thread, in which a range of time can be dragged. */
+/** One lane per thread. Dragging selects a time range. */
 export class Timeline {
-  /** `listener` has onRange(range, thread), onThread(thread) and onPoint(text). */
+  /** `listener` has onRange(range, thread), onThread(thread) and onHover(text). */
   constructor(model, listener) {
     Object.assign(this, { model, listener, track: byId("track"), canvas: byId("lanes") });
     const { track } = this;
     track.onpointerdown = (event) => this.startDrag(event);
     track.onpointermove = (event) => this.point(event);
     track.onpointerup = (event) => this.endDrag(event);
-    track.onpointercancel = () => this.dropDrag();
-    track.onpointerleave = () => listener.onPoint("");
+    track.onpointercancel = () => this.cancelDrag();
+    track.onpointerleave = () => listener.onHover("");
   }
 
-  /** `window` is the stretch that is drawn. */
+  /** `window` is the visible time range. */
   show(window) {
     const { model } = this;
     const metric = this.drawnMetric();
@@ -53,7 +54,7 @@ export class Timeline {
     return wall >= 0 && !this.model.metric.isHeap ? wall : metrics.indexOf(this.model.metric);
   }
 
-  /** The busiest first. Past the limit, they share one lane. */
+  /** Sorts threads by running time. Those beyond MAX_LANES share one lane. */
   arrangeLanes(metric) {
     const { model } = this;
     const { thread, state, run } = model.data.samples;
@@ -66,8 +67,8 @@ export class Timeline {
     }
     this.values = values;
     const threads = model.threads.filter(({ index }) => all[index]).sort((a, b) => running[b.index] - running[a.index]);
-    this.lanes = threads.slice(0, MOST_LANES).map((thread) => [thread]);
-    if (threads.length > MOST_LANES) this.lanes.push(threads.slice(MOST_LANES));
+    this.lanes = threads.slice(0, MAX_LANES).map((thread) => [thread]);
+    if (threads.length > MAX_LANES) this.lanes.push(threads.slice(MAX_LANES));
     this.laneOfThread = new Int32Array(model.threads.length).fill(-1);
     for (const [lane, members] of this.lanes.entries())
       for (const { index } of members) this.laneOfThread[index] = lane;
@@ -88,7 +89,7 @@ export class Timeline {
       path && !data.comparison ? moments.cells(path.value, laneOfSample, count, width, this.window) : [];
     const cellTime = (1000 * (this.window[1] - this.window[0])) / width;
     const { kind, factor } = data.metrics[metric];
-    const full = kind === "time" ? cellTime / factor : cells.reduce((most, value) => Math.max(most, value), 0);
+    const full = kind === "time" ? cellTime / factor : cells.reduce((max, value) => Math.max(max, value), 0);
     const image = new ImageData(width, Math.max(count * LANE_HEIGHT, 1));
     const pixels = new Uint32Array(image.data.buffer);
     const colours = new Uint32Array(Uint8Array.from(LANE_COLOURS.flat()).buffer);
@@ -101,11 +102,12 @@ export class Timeline {
       for (let x = 0; x < width; x++) {
         const floor = lane * LANE_HEIGHT + 1 + BAR_HEIGHT;
         let total = 0;
-        for (let own = 0; own < kinds; own++) total += cells[(lane * kinds + own) * width + x];
-        for (let own = 0, sum = 0, filled = 0; own < kinds && total > 0; own++) {
-          sum += cells[(lane * kinds + own) * width + x];
+        for (let stateIndex = 0; stateIndex < kinds; stateIndex++)
+          total += cells[(lane * kinds + stateIndex) * width + x];
+        for (let stateIndex = 0, sum = 0, filled = 0; stateIndex < kinds && total > 0; stateIndex++) {
+          sum += cells[(lane * kinds + stateIndex) * width + x];
           const top = Math.max(Math.round((BAR_HEIGHT * sum) / Math.max(total, full)), sum > 0 ? 1 : 0);
-          paint(own, x, floor - filled, top - filled);
+          paint(stateIndex, x, floor - filled, top - filled);
           filled = top;
         }
         if (pathCells[lane * width + x] > cellTime / 3) paint(PATH, x, floor + 3, 3);
@@ -135,11 +137,11 @@ export class Timeline {
 
   drawAxis(width) {
     const [from, to] = this.window;
-    const least = Math.max((90 * (to - from)) / width, 1);
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
+    const minStep = Math.max((MIN_TICK_PIXELS * (to - from)) / width, 1);
+    const power = 10 ** Math.floor(Math.log10(minStep));
+    const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= minStep);
     const ticks = [];
-    for (let time = Math.ceil(from / step) * step; time < to - least / 2; time += step) {
+    for (let time = Math.ceil(from / step) * step; time < to - minStep / 2; time += step) {
       ticks.push(element("span", {}, `${time / 1e6} s`));
       ticks.at(-1).style.left = `${this.percentAt(time)}%`;
     }
@@ -157,13 +159,13 @@ export class Timeline {
       thread && this.laneOfThread[thread.index] >= 0 && range[1] > this.window[0] && range[0] < this.window[1];
     this.marks = new Map(
       bursts.filter(isInView).map((burst) => {
-        const mark = this.span(element("div", { className: "burst", title: `A burst: ${burst.text}` }), burst.range);
+        const mark = this.span(element("div", { className: "burst", title: `Burst: ${burst.text}` }), burst.range);
         mark.style.top = `${this.laneOfThread[burst.thread.index] * LANE_HEIGHT}px`;
         return [mark, burst];
       }),
     );
     byId("burst-marks").replaceChildren(...this.marks.keys());
-    const named = bursts.slice(0, BURSTS_NAMED);
+    const named = bursts.slice(0, MAX_LISTED_BURSTS);
     const more = data.burstCount - named.length;
     byId("bursts").replaceChildren(
       named.length ? element("span", { className: "key burst-key" }, "bursts:") : "",
@@ -205,13 +207,13 @@ export class Timeline {
     if (range) this.span(byId("range"), range);
   }
 
-  /** Rounded to about a pixel, so that the address stays short. */
+  /** Rounded to about a pixel, to keep the URL short. */
   timeAt(event) {
     const { left, width } = this.track.getBoundingClientRect();
     const [from, to] = this.window;
-    const grain = Math.max(10 ** Math.floor(Math.log10((to - from) / width)), 1);
+    const resolution = Math.max(10 ** Math.floor(Math.log10((to - from) / width)), 1);
     const share = Math.min(Math.max((event.clientX - left) / width, 0), 1);
-    return (share < 1 ? Math.round : Math.ceil)((from + share * (to - from)) / grain) * grain;
+    return (share < 1 ? Math.round : Math.ceil)((from + share * (to - from)) / resolution) * resolution;
   }
 
   startDrag(event) {
@@ -222,28 +224,28 @@ export class Timeline {
 
   draggedRange(event) {
     const ends = [this.drag.time, this.timeAt(event)].sort((a, b) => a - b);
-    return Math.abs(event.clientX - this.drag.x) >= LEAST_DRAG && ends[0] < ends[1] ? ends : null;
+    return Math.abs(event.clientX - this.drag.x) >= MIN_DRAG_PIXELS && ends[0] < ends[1] ? ends : null;
   }
 
   point(event) {
     const range = this.drag && this.draggedRange(event);
     if (range) this.mark(range);
-    this.listener.onPoint(
+    this.listener.onHover(
       range
         ? `${formatRange(range)}, ${formatDuration(range[1] - range[0])} long`
-        : `${this.timeAt(event) / 1e6} s. Drag to choose a range; a click clears it.`,
+        : `${this.timeAt(event) / 1e6} s. Drag to select a range; click to clear it.`,
     );
   }
 
   endDrag(event) {
     if (!this.drag) return;
     const [range, { burst }] = [this.draggedRange(event), this.drag];
-    this.dropDrag();
+    this.cancelDrag();
     if (burst && !range) this.listener.onRange(burst.range, burst.thread);
     else this.listener.onRange(range, this.model.thread);
   }
 
-  dropDrag() {
+  cancelDrag() {
     this.drag = null;
     this.mark(this.model.range);
   }

@@ -1,4 +1,4 @@
-/* The page: page.html, with the JSON that data.js describes inside it. */
+/* Writes page.html, with the JSON that data.js documents embedded in it. */
 #include "assets.h"
 #include "tables.h"
 
@@ -9,7 +9,7 @@
 #include "libsample/base/escape.h"
 #include "libsample/profile/unit_scale.h"
 
-enum { MOST_BURSTS = 100 };
+enum { MAX_BURSTS = 100 };
 
 struct page {
     struct export *export;
@@ -25,7 +25,7 @@ static void page_free(struct page *page)
     interner_free(&page->embedded);
 }
 
-/* Control characters are shown as escapes, as in the terminal. */
+/* Control characters become visible escapes, as in terminal reports. */
 static void put_string(FILE *stream, const char *before, const char *text)
 {
     SCOPED_TEXT plain = {0};
@@ -99,7 +99,7 @@ static sp_error *put_bursts(const struct page *page)
         TRY(bursts_find(stacks, &lanes, &bursts));
     }
     fprintf(page->stream, ",\n\"burstCount\":%zu,\"bursts\":[", bursts.count);
-    bursts.count = MIN(bursts.count, (size_t)MOST_BURSTS);
+    bursts.count = MIN(bursts.count, (size_t)MAX_BURSTS);
     vec_each (burst, &bursts)
         fprintf(page->stream, "%s[%u,%d,%" PRId64 ",%" PRId64 "]", burst == bursts.items ? "" : ",",
                 burst->row, (int)layout_thread_of(&page->layout, burst->lane->tid), burst->start_us,
@@ -173,7 +173,7 @@ static sp_error *put_comparison(struct page *page)
     FILE *stream = page->stream;
     fputs(",\n\"comparison\":{\"findings\":", stream);
     put_escaped(stream, page->diff->findings, ESCAPE_SCRIPT);
-    fprintf(stream, ",\"isInclusive\":%d,\"look\":%u,\"shapes\":[", page->diff->inclusive,
+    fprintf(stream, ",\"isInclusive\":%d,\"testNumber\":%u,\"shapes\":[", page->diff->inclusive,
             design->look);
     for (int side = BASE; side <= NEW; side++)
         fprintf(stream, "%s{\"runs\":%.17g,\"groups\":%.17g,\"weight\":%.17g}", side ? "," : "",
@@ -226,12 +226,12 @@ static sp_error *put_data(struct page *page)
     return NULL;
 }
 
-/* Copies the markup up to the next slot, such as @STYLE@, and steps over that. */
-static void put_markup(FILE *stream, const char **markup, const char *slot)
+/* Copies the markup up to a placeholder such as @STYLE@, and skips the placeholder. */
+static void put_markup(FILE *stream, const char **markup, const char *placeholder)
 {
-    const char *end = strstr(*markup, slot);
+    const char *end = strstr(*markup, placeholder);
     fwrite(*markup, 1, (size_t)(end - *markup), stream);
-    *markup = end + strlen(slot);
+    *markup = end + strlen(placeholder);
 }
 
 sp_error *write_html_comparison(struct export *export, const struct page_comparison *changes,

@@ -1,34 +1,8 @@
-// Names and values as people read them. The page's files are joined into one module, so they share their exported
-// names without imports.
-
-export const byId = (id) => document.getElementById(id);
-
-/** Strings become text nodes, so nothing from a profile is ever read as markup. */
-export function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-export function cell(className, ...children) {
-  return element("td", { className }, ...children);
-}
-
-/** A heading is its class and its contents. */
-export function tableOf(headings, rows) {
-  const cells = headings.map(([className, ...children]) => element("th", { className }, ...children));
-  return element("table", {}, element("thead", {}, element("tr", {}, ...cells)), element("tbody", {}, ...rows));
-}
-
-export function link(text, onclick, properties = {}) {
-  return element("button", { className: "link", type: "button", onclick, ...properties }, text);
-}
-
 export function plural(count, noun) {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** A C++ name without its template arguments, for places with little room. */
+/** Elides a C++ name's template arguments. */
 export function shorten(name) {
   let depth = 0;
   return name
@@ -61,12 +35,12 @@ export function formatDuration(microseconds) {
   return formatValue({ kind: "time", factor: 1000 }, microseconds);
 }
 
-/** As sprep's option takes it. Both ends are in microseconds. */
+/** In the syntax of sprep's --time. Both ends are in microseconds. */
 export function formatRange([from, to]) {
   return `${from / 1e6}:${to / 1e6}`;
 }
 
-/** Null if the text is no range. */
+/** Returns null for an invalid range. */
 export function parseRange(text) {
   const units = { ns: 1e-3, us: 1, µs: 1, ms: 1e3, s: 1e6, "": 1e6, m: 6e7, h: 3.6e9 };
   const ends = text.split(":").map((part, isEnd) => {
@@ -77,7 +51,7 @@ export function parseRange(text) {
   return ends.length === 2 && ends[0] < ends[1] ? ends : null;
 }
 
-/** Whether a function's name, shortened or not, its file or its library has the text. Throws for a bad pattern. */
+/** A predicate that matches a function's full or short name, file or library. Throws if the pattern is invalid. */
 export function matcherFor(text, isPattern) {
   const literal = text
     .trim()
@@ -87,6 +61,6 @@ export function matcherFor(text, isPattern) {
   const pattern = new RegExp(isPattern ? text : literal, "i");
   return (entry) =>
     [entry.name, entry.label, entry.path && `${entry.path}:${entry.line}`, entry.library].some(
-      (own) => own && pattern.test(own),
+      (field) => field && pattern.test(field),
     );
 }

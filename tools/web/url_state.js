@@ -1,8 +1,8 @@
 /**
- * The whole view, kept in the address's fragment, so that Back, Forward, a reload and a link all restore it.
- * Each value is a string, and one that is absent has its default.
+ * The view state, stored in the URL fragment so that Back, Forward, reloads and links restore it. Values are strings;
+ * an absent value means the default.
  */
-export class Address {
+export class UrlState {
   constructor(onChange) {
     this.onChange = onChange;
     window.addEventListener("hashchange", () => {
@@ -15,7 +15,7 @@ export class Address {
     return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   }
 
-  /** A value of null or "" is taken out. The steps of one `gesture`, such as typing, are one step of the history. */
+  /** Null or "" removes a value. Consecutive changes of one `gesture`, such as typing, share a history entry. */
   change(changes, gesture = null) {
     const fields = Object.entries({ ...this.read(), ...changes }).filter(([, value]) => value !== null && value !== "");
     const fragment = new URLSearchParams(fields).toString().replaceAll("%3A", ":");
