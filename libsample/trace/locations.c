@@ -5,7 +5,7 @@
 
 #include <md5.h>
 
-enum { PROBLEMS_LISTED = 4 };
+enum { MAX_LISTED_PROBLEMS = 4 };
 
 void location_writer_free(struct location_writer *writer)
 {
@@ -33,17 +33,17 @@ static bool changed_since_build(const struct elf_file *binary, const uint8_t *md
 }
 
 /*
- * A digest lets exports copy the file (analysis/source/sources.h). A binary that came along with a
- * received recording could name any file as its source, so only one that is installed here earns
- * digests.
+ * A digest allows exports to copy the file (analysis/source/sources.h). A binary that came with
+ * someone else's recording could name any file as its source, so only installed ones get digests.
  */
-static sp_error *note_source(struct location_writer *writer, const struct module *module,
-                             const struct source_frame *frame)
+static sp_error *add_source_digest(struct location_writer *writer, const struct module *module,
+                                   const struct source_frame *frame)
 {
     uint32_t id;
-    struct interner *noted = writer->noted_earlier ? writer->noted_earlier : &writer->known_sources;
-    size_t known = noted->keys.count;
-    TRY(intern_string(noted, frame->file, &id));
+    struct interner *seen =
+        writer->shared_sources ? writer->shared_sources : &writer->known_sources;
+    size_t known = seen->keys.count;
+    TRY(intern_string(seen, frame->file, &id));
     if (id < known || !*frame->file || !module->elf)
         return NULL;
     SCOPED_FD fd = host_open(writer->host, frame->file, 0);
@@ -73,7 +73,7 @@ static sp_error *write_function(struct location_writer *writer, const struct mod
     if (known == writer->function_ids.count) {
         TRY(sp_profile_add_function(writer->profile, &function, id));
         TRY(vec_push(&writer->function_ids, *id));
-        TRY(note_source(writer, module, frame));
+        TRY(add_source_digest(writer, module, frame));
     }
     *id = writer->function_ids.items[known];
     return NULL;
@@ -105,20 +105,20 @@ void location_writer_note(struct location_writer *writer, struct module *module)
     const char *problem = module_problem(module);
     if (!problem)
         return;
-    /* Each version of a file that was overwritten is a module of its own. */
+    /* Each version of an overwritten file is a separate module; list the path only once. */
     SCOPED_TEXT entry = {0};
     text_printf(&entry, "%s %s", module->path, problem);
     if (!strstr(text_string(&writer->problems), text_string(&entry)) &&
-        writer->problem_count++ < PROBLEMS_LISTED)
+        writer->problem_count++ < MAX_LISTED_PROBLEMS)
         text_printf(&writer->problems, "%s%s", writer->problem_count > 1 ? "; " : "",
                     text_string(&entry));
 }
 
 sp_error *location_writer_finish(struct location_writer *writer, const char *run)
 {
-    if (writer->problem_count > PROBLEMS_LISTED)
+    if (writer->problem_count > MAX_LISTED_PROBLEMS)
         text_printf(&writer->problems, "; and %zu more files",
-                    writer->problem_count - PROBLEMS_LISTED);
+                    writer->problem_count - MAX_LISTED_PROBLEMS);
     TRY(text_check(&writer->problems));
     return writer->problem_count
                ? warning_add(writer->profile, run, "binary", "names are missing: %s",

@@ -16,7 +16,7 @@ static void renewal_free(struct renewal *renewal)
     vec_free(&renewal->labels);
 }
 
-static sp_error *keep_stack(struct renewal *renewal, uint32_t *stack)
+static sp_error *reintern_stack(struct renewal *renewal, uint32_t *stack)
 {
     if (*stack == NO_ID)
         return NULL;
@@ -24,7 +24,7 @@ static sp_error *keep_stack(struct renewal *renewal, uint32_t *stack)
     return intern(&renewal->stacks->distinct, sites->data, sites->size, stack);
 }
 
-static sp_error *keep_labels(struct renewal *renewal, uint32_t *set)
+static sp_error *reintern_labels(struct renewal *renewal, uint32_t *set)
 {
     renewal->labels.count = 0;
     TRY(label_sets_list(&renewal->old_labels, *set, &renewal->labels));
@@ -34,51 +34,51 @@ static sp_error *keep_labels(struct renewal *renewal, uint32_t *set)
     return NULL;
 }
 
-static sp_error *keep_name(struct renewal *renewal, const char **name)
+static sp_error *reintern_name(struct renewal *renewal, const char **name)
 {
     return *name ? intern_copy(&renewal->processes->names, *name, name) : NULL;
 }
 
-static sp_error *keep_key(struct renewal *renewal, struct aggregate_key *key)
+static sp_error *reintern_key(struct renewal *renewal, struct aggregate_key *key)
 {
-    TRY(keep_stack(renewal, &key->stack));
-    TRY(keep_labels(renewal, &key->thread_labels));
-    return keep_labels(renewal, &key->own_labels);
+    TRY(reintern_stack(renewal, &key->stack));
+    TRY(reintern_labels(renewal, &key->thread_labels));
+    return reintern_labels(renewal, &key->own_labels);
 }
 
-static sp_error *keep_account(struct renewal *renewal, struct account *account)
+static sp_error *reintern_account(struct renewal *renewal, struct account *account)
 {
-    TRY(keep_stack(renewal, &account->last_stack));
-    TRY(keep_labels(renewal, &account->labels));
-    return keep_key(renewal, &account->wait.key);
+    TRY(reintern_stack(renewal, &account->last_stack));
+    TRY(reintern_labels(renewal, &account->labels));
+    return reintern_key(renewal, &account->wait.key);
 }
 
 sp_error *renew(struct ledger *ledger, struct processes *processes, struct history *history,
                 struct heap *heap)
 {
-    struct stack_table *stacks = ledger->books.stacks;
+    struct stack_table *stacks = ledger->context.stacks;
     SCOPED(renewal_free)
     struct renewal renewal = {processes, stacks, stacks->distinct, processes->names,
                               .old_labels = *processes->label_sets};
     stacks->distinct = processes->names = (struct interner){0};
     *processes->label_sets = (struct label_sets){0};
     stacks->assumed = 0;
-    ledger_start_over(ledger);
+    ledger_reset(ledger);
     TRY(stack_table_init(stacks, stacks->sites));
     vec_each (process, &processes->by_pid)
-        TRY(keep_name(&renewal, &process->command));
+        TRY(reintern_name(&renewal, &process->command));
     vec_each (thread, &processes->threads) {
         thread->labels = NO_ID;
-        TRY(keep_name(&renewal, &thread->name));
-        TRY(keep_stack(&renewal, &thread->last_stack));
+        TRY(reintern_name(&renewal, &thread->name));
+        TRY(reintern_stack(&renewal, &thread->last_stack));
     }
     vec_each (account, &ledger->accounts)
-        TRY(keep_account(&renewal, account));
+        TRY(reintern_account(&renewal, account));
     vec_each (process, &heap->processes)
         vec_each (block, &process->blocks)
-            TRY(keep_key(&renewal, &block->key));
-    vec_each (life, &history->lives)
-        vec_each (wait, &life->waits)
-            TRY(keep_key(&renewal, &wait->key));
+            TRY(reintern_key(&renewal, &block->key));
+    vec_each (thread, &history->threads)
+        vec_each (wait, &thread->waits)
+            TRY(reintern_key(&renewal, &wait->key));
     return NULL;
 }

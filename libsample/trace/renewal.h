@@ -1,7 +1,5 @@
-/*
- * Starting over after a profile has been written. Stacks, labels and names are kept only where a
- * live thread or block still has them, so memory does not grow from one profile to the next.
- */
+/* Resets a trace between profiles. Stacks, labels and names are interned again only if a live
+ * thread or block still refers to them, so memory does not grow from one profile to the next. */
 #pragma once
 
 #include "heap/heap.h"

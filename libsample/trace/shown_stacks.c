@@ -8,11 +8,11 @@ void shown_stacks_free(struct shown_stacks *shown)
     arena_free(&shown->arena);
 }
 
-static uint32_t marks_of_step(const struct site *site)
+static uint32_t flags_of_frame(const struct site *site)
 {
     if (!site || !site->code.rule)
         return 0;
-    /* Where it was needed at all, it is likely to be the one that served. */
+    /* A second rule exists only if it was needed, so it is probably the one that was used. */
     const struct unwind_rule *second = site->code.second_rule,
                              *rule = second && second->kind != RULE_NONE ? second : site->code.rule;
     return rule->kind == RULE_CODE || rule->kind == RULE_JUMP        ? BY_CODE
@@ -29,14 +29,14 @@ static sp_error *add_stack(struct shown_stacks *shown, struct sites *sites, stru
         uint32_t id = stack.ids[i];
         struct site *callee = i ? sites->list.items[stack.ids[i - 1]] : NULL,
                     *site = sites->list.items[id];
-        added.marks |= site ? marks_of_step(callee) : 0;
+        added.flags |= site ? flags_of_frame(callee) : 0;
         TRY(tail_calls_restore(&shown->tail_calls, sites, callee, site, frames));
-        bool is_cut = id > SITE_CUT && id < BRACKETED_SITES;
-        added.marks |= is_cut ? (id - SITE_CUT) << MARKS_CUT_SHIFT : 0;
-        TRY(vec_push(frames, is_cut ? SITE_TRUNCATED : id));
+        bool is_truncated = id > SITE_TRUNCATION && id < BRACKETED_SITES;
+        added.flags |= is_truncated ? (id - SITE_TRUNCATION) << FLAGS_TRUNCATION_SHIFT : 0;
+        TRY(vec_push(frames, is_truncated ? SITE_TRUNCATED : id));
     }
-    added.marks |= frames->count > stack.depth ? BY_TAIL_CALL : 0;
-    if (added.marks) {
+    added.flags |= frames->count > stack.depth ? BY_TAIL_CALL : 0;
+    if (added.flags) {
         added.depth = (uint32_t)frames->count;
         TRY(allocated(added.ids = arena_copy(&shown->arena, frames->items,
                                              frames->count * sizeof *frames->items)));
@@ -51,14 +51,15 @@ sp_error *shown_stacks_update(struct shown_stacks *shown, struct stack_table *ta
     return NULL;
 }
 
-sp_error *marks_list_labels(uint32_t marks, label_vec *labels)
+sp_error *stack_flags_to_labels(uint32_t flags, label_vec *labels)
 {
-    enum stack_cut cut = marks >> MARKS_CUT_SHIFT;
-    const char *least_sure = marks & BY_FRAME_POINTER ? "frame-pointer"
-                             : marks & BY_CODE        ? "code"
-                             : marks & BY_TAIL_CALL   ? "tail-call"
-                                                      : NULL;
-    if (least_sure)
-        TRY(vec_push(labels, (sp_label){.key = "callers", .text = least_sure}));
-    return cut ? vec_push(labels, (sp_label){.key = LABEL_CUT, .text = stack_cut_name(cut)}) : NULL;
+    enum stack_cut reason = flags >> FLAGS_TRUNCATION_SHIFT;
+    const char *least_certain = flags & BY_FRAME_POINTER ? "frame-pointer"
+                                : flags & BY_CODE        ? "code"
+                                : flags & BY_TAIL_CALL   ? "tail-call"
+                                                         : NULL;
+    if (least_certain)
+        TRY(vec_push(labels, (sp_label){.key = "callers", .text = least_certain}));
+    return reason ? vec_push(labels, (sp_label){.key = LABEL_CUT, .text = stack_cut_name(reason)})
+                  : NULL;
 }

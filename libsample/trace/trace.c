@@ -23,7 +23,7 @@ struct trace {
     struct heap heap;
     struct trace_writer writer;
     struct trace_totals totals;
-    int mapping_gaps; /* while any is open, an address may mean other code than it seems to */
+    int mapping_gaps; /* while any is open, the known mappings may be stale */
     struct stack_table stacks;
 };
 
@@ -37,7 +37,7 @@ sp_error *trace_new(const struct origin *origin, struct trace **result)
     trace->processes.label_sets = &trace->label_sets;
     trace->writer = (struct trace_writer){
         .ledger = &trace->ledger, .label_sets = &trace->label_sets, .heap = &trace->heap};
-    trace->heap = (struct heap){&trace->ledger.tallies, .label_sets = &trace->label_sets};
+    trace->heap = (struct heap){&trace->ledger.aggregates, .label_sets = &trace->label_sets};
     trace->elapsed = (struct elapsed){&trace->ledger, .label_sets = &trace->label_sets};
     trace->holds = (struct holds){&trace->ledger, .processes = &trace->processes};
     symbolizer_init(&trace->symbolizer, &trace->images);
@@ -72,12 +72,12 @@ sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_ro
                            uint32_t *id)
 {
     TRY(trace_writer_add_metric(&trace->writer, metric, id));
-    TRY(vec_extend_to(&trace->ledger.tallies.is_time, *id + 1));
-    trace->ledger.tallies.is_time.items[*id] = equal(metric.unit, "nanoseconds");
+    TRY(vec_extend_to(&trace->ledger.aggregates.is_time, *id + 1));
+    trace->ledger.aggregates.is_time.items[*id] = equal(metric.unit, "nanoseconds");
     if (role == ROLE_SAMPLED)
-        trace->ledger.books.sampled_metric = *id;
+        trace->ledger.context.sampled_metric = *id;
     if (role == ROLE_WALL)
-        trace->ledger.books.wall_metric = *id;
+        trace->ledger.context.wall_metric = *id;
     return NULL;
 }
 
@@ -132,11 +132,11 @@ static sp_error *find_stack(struct trace *trace, const struct event *event,
         thread->last_stack = NO_ID;
     else if (capture->source == STACK_OWN)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &thread->last_stack));
-    bool is_seen = capture->source != STACK_UNSEEN && thread->last_stack != NO_ID;
-    key->stack = is_seen ? thread->last_stack : STACK_OF_UNSAMPLED;
-    key->cause = capture->source == STACK_UNSEEN   ? capture->cause
-                 : !is_seen && trace->mapping_gaps ? UNSEEN_LOST
-                                                   : UNSEEN_UNEXPLAINED;
+    bool has_stack = capture->source != STACK_UNSEEN && thread->last_stack != NO_ID;
+    key->stack = has_stack ? thread->last_stack : STACK_OF_UNSAMPLED;
+    key->cause = capture->source == STACK_UNSEEN     ? capture->cause
+                 : !has_stack && trace->mapping_gaps ? UNSEEN_LOST
+                                                     : UNSEEN_UNEXPLAINED;
     return NULL;
 }
 
@@ -153,7 +153,7 @@ static sp_error *apply_allocation(struct trace *trace, const struct event *event
 static void count_sample(struct trace *trace, const struct event *event)
 {
     const struct sample_event *sample = &event->sample;
-    if (sample->metric != trace->ledger.books.sampled_metric)
+    if (sample->metric != trace->ledger.context.sampled_metric)
         return;
     trace->totals.running_samples += sample->count;
     trace->totals.in_user_space +=
@@ -186,7 +186,7 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         TRY(add_checked(&trace->totals.lost, (int64_t)event->lost.count));
         break;
     case EVENT_CLOCK:
-        /* A file may be overwritten at any time, so no address waits long for its name. */
+        /* A file may be overwritten at any time, so do not leave addresses unsymbolized. */
         symbolizer_wake(&trace->symbolizer);
         break;
     case EVENT_GAP:
@@ -197,20 +197,20 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         break;
     }
     TRY(heap_apply(&trace->heap, event, key));
-    bool is_kept;
-    TRY(holds_apply(&trace->holds, event, key, &is_kept));
-    TRY(is_kept ? ledger_note_sample(&trace->ledger, event, key)
-                : ledger_apply(&trace->ledger, event, key));
+    bool is_deferred;
+    TRY(holds_apply(&trace->holds, event, key, &is_deferred));
+    TRY(is_deferred ? ledger_observe_sample(&trace->ledger, event, key)
+                    : ledger_apply(&trace->ledger, event, key));
     return elapsed_apply(&trace->elapsed, event, key);
 }
 
 struct trace_totals trace_totals(const struct trace *trace)
 {
     struct trace_totals totals = trace->totals;
-    totals.samples = MAX(trace->ledger.tallies.samples, totals.running_samples);
+    totals.samples = MAX(trace->ledger.aggregates.samples, totals.running_samples);
     totals.heap_samples = trace->heap.samples;
     totals.throttled = trace->ledger.throttled;
-    totals.total = trace->ledger.books.on_cpu.spent;
+    totals.total = trace->ledger.context.on_cpu.charged;
     totals.hidden_in_kernel = trace->ledger.kernel_ns;
     return totals;
 }
@@ -223,8 +223,8 @@ void trace_set_start(struct trace *trace, int64_t time)
 
 sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run)
 {
-    TRY(holds_settle(&trace->holds));
-    TRY(ledger_settle(&trace->ledger));
+    TRY(holds_flush(&trace->holds));
+    TRY(ledger_flush(&trace->ledger));
     TRY(shown_stacks_update(&trace->writer.stacks, &trace->stacks));
     TRY(symbolizer_catch_up(&trace->symbolizer));
     if (trace->elapsed.judged_ns) {
@@ -248,7 +248,7 @@ sp_error *trace_start_over(struct trace *trace)
     trace->writer.stacks.list.count = 0;
     arena_reset(&trace->writer.stacks.arena);
     trace->elapsed.judged_ns = trace->elapsed.agreed_ns = 0;
-    TRY(history_forget(&trace->elapsed.history, trace->ledger.now));
-    heap_start_over(&trace->heap);
+    TRY(history_trim(&trace->elapsed.history, trace->ledger.now));
+    heap_reset(&trace->heap);
     return renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap);
 }

@@ -1,7 +1,19 @@
 /*
- * Turns events, given in time order, into a profile: it follows processes and their mappings,
- * unwinds each sample at once, and enters it in the ledger. Another thread symbolizes addresses as
- * they first appear. The profile depends only on the events and on the origin's host (host.h).
+ * A trace turns events, given in time order, into a profile.
+ *
+ * trace_apply() passes each event through these stages, each in its own folder:
+ *
+ *   address_space/   tracks processes and mappings, and unwinds a sample into a stack id
+ *   heap/            tracks the sampled blocks in use, and the peak
+ *   accounting/      charges the sample or wait to an aggregate, within the kernel's totals
+ *   critical_path/   records the thread's waits, from which `elapsed` is computed at the end
+ *
+ * trace_write() then converts the aggregates into samples (write.h), during the recording or after
+ * it. Memory grows with the distinct stacks and live threads; the timeline and the thread history
+ * are capped. renewal.h frees the rest between consecutive profiles.
+ *
+ * The profile depends only on the events and on the origin's host (events/host.h). Throughout
+ * trace/, a struct without an init function is ready once it is zeroed and its pointers are set.
  */
 #pragma once
 
@@ -9,9 +21,9 @@
 #include "libsample/trace/events/origin.h"
 
 enum metric_role {
-    ROLE_PLAIN,   /* its samples are summed as they come */
-    ROLE_SAMPLED, /* the one whose total EVENT_END brings */
-    ROLE_WALL,    /* the threads' time off the CPU, and the sampled metric's too */
+    ROLE_PLAIN,   /* samples are simply summed */
+    ROLE_SAMPLED, /* the metric whose total EVENT_END reports */
+    ROLE_WALL,    /* off-CPU time, plus the sampled metric */
 };
 
 struct trace_totals {
@@ -19,7 +31,7 @@ struct trace_totals {
     int64_t lost, throttled;
     /* Of the sampled metric: */
     int64_t total, in_user_space;
-    int64_t hidden_in_kernel; /* under [kernel] */
+    int64_t hidden_in_kernel; /* charged to [kernel] */
 };
 
 struct trace;
@@ -27,36 +39,32 @@ struct trace;
 MUST_USE sp_error *trace_new(const struct origin *origin, struct trace **trace);
 void trace_release(struct trace **trace);
 
-/* A name that is there already gives the same id. Ids are never 0. */
+/* Adding a name again returns the same id. Ids are never 0. */
 MUST_USE sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_role role,
                                     uint32_t *id);
-/* Adds the metric of the critical path, after the others. Without an end, all of it is shared. */
+/* Adds `elapsed`, after the other metrics. Without `has_end`, all time is shared (sharing.h). */
 MUST_USE sp_error *trace_follow_path(struct trace *trace, bool has_end);
-/* Adds the heap's metrics, last of all. An allocation's stack starts outside the library so named.
- */
+/* Adds the heap metrics, which must be last. `own_library` is hidden from allocation stacks. */
 MUST_USE sp_error *trace_follow_heap(struct trace *trace, const char *own_library);
-/* Before a whole profile is written. `awaited_pid` is the command's if that has ended, or else 0.
- */
+/* Call before writing a complete profile. `awaited_pid` is the command's if it has exited, or 0. */
 MUST_USE sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid);
-/* A binary opened before its process started, in case it is gone by the time it is needed. */
+/* Takes a binary that was opened before its process started, in case it is deleted early. */
 void trace_offer_binary(struct trace *trace, struct elf_file *binary);
-/* The build id that a recording gives for a path. */
+/* Sets the build id that a recording lists for a path. */
 MUST_USE sp_error *trace_set_build_id(struct trace *trace, const char *path, const char *build_id);
 
 MUST_USE sp_error *trace_apply(struct trace *trace, const struct event *event);
-/* The sampled metric's are up to date only after a write. */
+/* The sampled metric's totals are up to date only after a write. */
 struct trace_totals trace_totals(const struct trace *trace);
 
-/* By the events' clock. The timeline counts from then. */
+/* Sets the origin of the timeline, on the events' clock. */
 void trace_set_start(struct trace *trace, int64_t time);
 
-/*
- * Adds the samples so far to a profile from profile_begin(), with any metrics that it lacks and the
- * run's facts about stacks and names. May be repeated.
- */
+/* Adds the samples so far to a profile from profile_begin(), with any missing metrics and the run's
+ * facts about stacks and symbols. May be called repeatedly. */
 MUST_USE sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run);
-/* The same with only the samples since the last write; the facts still cover the whole run. Not
- * with the heap. */
+/* Like trace_write(), with only the samples since the last write; the facts still cover the whole
+ * run. Not supported with heap metrics. */
 MUST_USE sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run);
-/* After an EVENT_END that goes on, and its profile: the next starts empty. */
+/* Starts the next profile empty. Call after an EVENT_END with `continues`, and its write. */
 MUST_USE sp_error *trace_start_over(struct trace *trace);

@@ -5,41 +5,39 @@
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 
-/* One profile, on its way. */
-struct writing {
+/* The state of one write. */
+struct write_pass {
     struct trace_writer *writer;
-    const struct books *books;
+    const struct account_context *context;
     const struct sites *sites;
     sp_profile *profile;
     const char *run;
     struct location_writer locations;
     id_vec column_of_metric, location_of_site, mapping_of_segment;
     struct interner label_keys;
-    id_vec labels_of_key, stack, sample_of_tally;
+    id_vec labels_of_key, stack, sample_of_aggregate;
     label_vec labels;
     VEC(int64_t) values;
 };
 
-static void writing_free(struct writing *writing)
+static void write_pass_free(struct write_pass *pass)
 {
-    location_writer_free(&writing->locations);
-    interner_free(&writing->label_keys);
-    id_vec *vecs[] = {&writing->column_of_metric,
-                      &writing->location_of_site,
-                      &writing->mapping_of_segment,
-                      &writing->labels_of_key,
-                      &writing->stack,
-                      &writing->sample_of_tally};
-    for (size_t i = 0; i < COUNT_OF(vecs); i++)
-        vec_free(vecs[i]);
-    vec_free(&writing->labels);
-    vec_free(&writing->values);
+    location_writer_free(&pass->locations);
+    interner_free(&pass->label_keys);
+    vec_free(&pass->column_of_metric);
+    vec_free(&pass->location_of_site);
+    vec_free(&pass->mapping_of_segment);
+    vec_free(&pass->labels_of_key);
+    vec_free(&pass->stack);
+    vec_free(&pass->sample_of_aggregate);
+    vec_free(&pass->labels);
+    vec_free(&pass->values);
 }
 
 void trace_writer_free(struct trace_writer *writer)
 {
     interner_free(&writer->metric_names);
-    interner_free(&writer->noted_sources);
+    interner_free(&writer->known_sources);
     vec_free(&writer->metrics);
     arena_free(&writer->units);
     shown_stacks_free(&writer->stacks);
@@ -55,64 +53,64 @@ sp_error *trace_writer_add_metric(struct trace_writer *writer, sp_metric metric,
     return vec_push(&writer->metrics, metric);
 }
 
-static sp_error *write_metrics(struct writing *writing)
+static sp_error *write_metrics(struct write_pass *pass)
 {
-    vec_each (metric, &writing->writer->metrics) {
+    vec_each (metric, &pass->writer->metrics) {
         size_t column;
-        if (!succeeded(sp_profile_find_metric(writing->profile, metric->name, &column))) {
-            column = sp_profile_metric_count(writing->profile);
-            TRY(sp_profile_add_metric(writing->profile, metric->name, metric->unit));
+        if (!succeeded(sp_profile_find_metric(pass->profile, metric->name, &column))) {
+            column = sp_profile_metric_count(pass->profile);
+            TRY(sp_profile_add_metric(pass->profile, metric->name, metric->unit));
         }
-        TRY(vec_push(&writing->column_of_metric, (uint32_t)column));
+        TRY(vec_push(&pass->column_of_metric, (uint32_t)column));
     }
-    return vec_extend_to(&writing->values, sp_profile_metric_count(writing->profile));
+    return vec_extend_to(&pass->values, sp_profile_metric_count(pass->profile));
 }
 
-static sp_error *write_mapping(struct writing *writing, uint32_t index, sp_mapping_id *id)
+static sp_error *write_mapping(struct write_pass *pass, uint32_t index, sp_mapping_id *id)
 {
-    sp_mapping_id *known = &writing->mapping_of_segment.items[index];
+    sp_mapping_id *known = &pass->mapping_of_segment.items[index];
     if (*known == SP_NONE) {
-        const struct segment *segment = &writing->sites->segments.items[index];
+        const struct segment *segment = &pass->sites->segments.items[index];
         const struct module *module = segment->image->module,
                             *names = module->kind == MODULE_KERNEL
-                                         ? writing->sites->images->kernel.module
+                                         ? pass->sites->images->kernel.module
                                          : module;
         sp_mapping mapping = {
             segment->start, segment->end,     module->kind == MODULE_FILE ? segment->offset : 0,
             module->path,   module->build_id, names ? module_mapping_flags(names) : 0};
-        TRY(sp_profile_add_mapping(writing->profile, &mapping, known));
+        TRY(sp_profile_add_mapping(pass->profile, &mapping, known));
     }
     *id = *known;
     return NULL;
 }
 
-static sp_error *write_site(struct writing *writing, uint32_t id, sp_location_id *location)
+static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id *location)
 {
     static const char *const bracketed[BRACKETED_SITES] = {
         FRAME_TRUNCATED, FRAME_UNSAMPLED, FRAME_UNKNOWN, FRAME_KERNEL, FRAME_HEAP_PROFILER};
     if (id < BRACKETED_SITES)
-        return profile_add_named_location(writing->profile, bracketed[id], location);
-    const struct site *site = writing->sites->list.items[id];
-    const struct segment *segment = &writing->sites->segments.items[site->segment];
+        return profile_add_named_location(pass->profile, bracketed[id], location);
+    const struct site *site = pass->sites->list.items[id];
+    const struct segment *segment = &pass->sites->segments.items[site->segment];
     sp_mapping_id mapping;
-    TRY(write_mapping(writing, site->segment, &mapping));
-    return location_write(&writing->locations, site->image->module, mapping,
+    TRY(write_mapping(pass, site->segment, &mapping));
+    return location_write(&pass->locations, site->image->module, mapping,
                           site->offset - segment->offset + segment->start, site->frames,
                           site->frame_count, location);
 }
 
-static sp_error *list_labels(struct writing *writing, const struct aggregate_key *key,
-                             uint32_t marks)
+static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key *key,
+                             uint32_t flags)
 {
     static const char *const states[STATE_COUNT] = {"running", "runnable", "sleeping", "disk",
                                                     "unknown"};
-    const struct trace_writer *writer = writing->writer;
-    label_vec *labels = &writing->labels;
+    const struct trace_writer *writer = pass->writer;
+    label_vec *labels = &pass->labels;
     labels->count = 0;
-    TRY(vec_push(labels, (sp_label){.key = LABEL_RUN, .text = writing->run}));
+    TRY(vec_push(labels, (sp_label){.key = LABEL_RUN, .text = pass->run}));
     TRY(label_sets_list(writer->label_sets, key->thread_labels, labels));
-    /* Keeping events apart keeps each one's count of samples its own. */
-    if (writing->books->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric))
+    /* The label keeps different events' samples apart, so each has its own count. */
+    if (pass->context->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric))
         TRY(vec_push(labels, (sp_label){.key = "state", .text = states[key->state]}));
     else if (writer->metrics.count > 2)
         TRY(vec_push(labels, (sp_label){.key = LABEL_EVENT,
@@ -120,23 +118,22 @@ static sp_error *list_labels(struct writing *writing, const struct aggregate_key
     if (key->cause)
         TRY(vec_push(labels,
                      (sp_label){.key = LABEL_CAUSE, .text = unseen_cause_name(key->cause)}));
-    TRY(marks_list_labels(marks, labels));
+    TRY(stack_flags_to_labels(flags, labels));
     return label_sets_list(writer->label_sets, key->own_labels, labels);
 }
 
-static sp_error *write_labels(struct writing *writing, struct aggregate_key key, sp_labels_id *id)
+static sp_error *write_labels(struct write_pass *pass, struct aggregate_key key, sp_labels_id *id)
 {
     uint32_t known;
-    uint32_t marks = writing->writer->stacks.list.items[key.stack].marks;
-    key.stack = marks; /* all that the labels take from it */
-    TRY(intern(&writing->label_keys, &key, sizeof key, &known));
-    if (known == writing->labels_of_key.count) {
-        TRY(list_labels(writing, &key, marks));
-        TRY(sp_profile_add_labels(writing->profile, writing->labels.items, writing->labels.count,
-                                  id));
-        TRY(vec_push(&writing->labels_of_key, *id));
+    uint32_t flags = pass->writer->stacks.list.items[key.stack].flags;
+    key.stack = flags; /* the labels depend on the stack only through its flags */
+    TRY(intern(&pass->label_keys, &key, sizeof key, &known));
+    if (known == pass->labels_of_key.count) {
+        TRY(list_labels(pass, &key, flags));
+        TRY(sp_profile_add_labels(pass->profile, pass->labels.items, pass->labels.count, id));
+        TRY(vec_push(&pass->labels_of_key, *id));
     }
-    *id = writing->labels_of_key.items[known];
+    *id = pass->labels_of_key.items[known];
     return NULL;
 }
 
@@ -146,75 +143,74 @@ static bool is_unnamed(const struct sites *sites, uint32_t id)
     return id == SITE_UNKNOWN || (site && (!site->frame_count || !*site->frames[0].system_name));
 }
 
-static sp_error *fill_values(struct writing *writing, const struct entry *entry)
+static void fill_values(struct write_pass *pass, const struct entry *entry)
 {
-    const struct books *books = writing->books;
-    const uint32_t *column = writing->column_of_metric.items;
-    int64_t *values = writing->values.items;
-    memset(values, 0, writing->values.count * sizeof *values);
+    const struct account_context *context = pass->context;
+    const uint32_t *column = pass->column_of_metric.items;
+    int64_t *values = pass->values.items;
+    memset(values, 0, pass->values.count * sizeof *values);
     values[column[0]] = entry->count;
     if (entry->key.metric)
         values[column[entry->key.metric]] = entry->weight;
-    if (entry->key.metric == books->sampled_metric && books->wall_metric != NO_ID)
-        values[column[books->wall_metric]] = entry->weight;
-    uint32_t metric = 0;
-    int64_t objects = 0;
-    if (is_heap_metric(writing->writer->heap, entry->key.metric))
-        TRY(heap_count_objects(writing->writer->heap, entry, &metric, &objects));
-    values[column[metric]] += objects;
-    return NULL;
-}
-
-static sp_error *write_entry(struct writing *writing, const struct entry *entry, uint32_t *id)
-{
-    struct shown_stack sites = writing->writer->stacks.list.items[entry->key.stack];
-    TRY(vec_reserve(&writing->stack, sites.depth));
-    for (size_t i = 0; i < sites.depth; i++) {
-        sp_location_id *location = &writing->location_of_site.items[sites.ids[i]];
-        if (*location == SP_NONE)
-            TRY(write_site(writing, sites.ids[i], location));
-        writing->stack.items[i] = *location;
+    if (entry->key.metric == context->sampled_metric && context->wall_metric != NO_ID)
+        values[column[context->wall_metric]] = entry->weight;
+    if (is_heap_metric(pass->writer->heap, entry->key.metric)) {
+        uint32_t metric;
+        int64_t objects = heap_count_objects(pass->writer->heap, entry, &metric);
+        values[column[metric]] += objects;
     }
-    sp_sample sample = {writing->stack.items, sites.depth, writing->values.items, SP_NO_LABELS};
-    TRY(write_labels(writing, entry->key, &sample.labels));
-    TRY(fill_values(writing, entry));
-    writing->writer->unnamed += is_unnamed(writing->sites, sites.ids[0]) ? entry->count : 0;
-    writing->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
-    writing->writer->followed += sites.marks & BY_CODE ? entry->count : 0;
-    writing->writer->tail_calls += sites.marks & BY_TAIL_CALL ? entry->count : 0;
-    return profile_add_numbered_sample(writing->profile, &sample, id);
 }
 
-static sp_error *write_changes(struct writing *writing, struct tallies *tallies)
+static sp_error *write_entry(struct write_pass *pass, const struct entry *entry, uint32_t *id)
 {
-    id_vec *samples = &writing->sample_of_tally;
-    TRY(vec_extend_to(samples, tallies->sums.count));
-    vec_each (id, &tallies->changed) {
-        struct entry change = tallies_take(tallies, *id);
-        TRY(write_entry(writing, &change, &samples->items[*id]));
-        int64_t untimed = tallies_untimed(tallies, *id);
-        if (untimed > 0 && writing->writer->start_us)
-            TRY(profile_add_moment(writing->profile,
+    struct shown_stack sites = pass->writer->stacks.list.items[entry->key.stack];
+    TRY(vec_reserve(&pass->stack, sites.depth));
+    for (size_t i = 0; i < sites.depth; i++) {
+        sp_location_id *location = &pass->location_of_site.items[sites.ids[i]];
+        if (*location == SP_NONE)
+            TRY(write_site(pass, sites.ids[i], location));
+        pass->stack.items[i] = *location;
+    }
+    sp_sample sample = {pass->stack.items, sites.depth, pass->values.items, SP_NO_LABELS};
+    TRY(write_labels(pass, entry->key, &sample.labels));
+    fill_values(pass, entry);
+    pass->writer->unnamed += is_unnamed(pass->sites, sites.ids[0]) ? entry->count : 0;
+    pass->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
+    pass->writer->followed += sites.flags & BY_CODE ? entry->count : 0;
+    pass->writer->tail_calls += sites.flags & BY_TAIL_CALL ? entry->count : 0;
+    return profile_add_numbered_sample(pass->profile, &sample, id);
+}
+
+static sp_error *write_changes(struct write_pass *pass, struct aggregates *aggregates)
+{
+    id_vec *samples = &pass->sample_of_aggregate;
+    TRY(vec_extend_to(samples, aggregates->sums.count));
+    vec_each (id, &aggregates->changed) {
+        struct entry change = aggregates_take(aggregates, *id);
+        TRY(write_entry(pass, &change, &samples->items[*id]));
+        int64_t untimed = aggregates_untimed(aggregates, *id);
+        if (untimed > 0 && pass->writer->start_us)
+            TRY(profile_add_moment(pass->profile,
                                    (sp_moment){samples->items[*id], SP_NO_TIME, 0, untimed}));
     }
-    tallies->changed.count = 0;
-    struct moment_log *log = &tallies->log;
+    aggregates->changed.count = 0;
+    struct moment_log *log = &aggregates->log;
     for (; log->taken < log->moments.count; log->taken++) {
         sp_moment moment = log->moments.items[log->taken];
-        int64_t end = moment.start_us + moment.duration_us - writing->writer->start_us;
+        int64_t end = moment.start_us + moment.duration_us - pass->writer->start_us;
         moment.sample = samples->items[moment.sample];
         moment.start_us = MAX(end - moment.duration_us, 0);
         moment.duration_us = MAX(end - moment.start_us, 0);
-        TRY(profile_add_moment(writing->profile, moment));
+        TRY(profile_add_moment(pass->profile, moment));
     }
-    return moment_log_note(log, writing->profile, writing->run);
+    return moment_log_note(log, pass->profile, pass->run);
 }
 
-static sp_error *write_heap(struct writing *writing)
+static sp_error *write_heap(struct write_pass *pass)
 {
-    SCOPED(tallies_free) struct tallies sums = {0};
-    TRY(heap_sum_up(writing->writer->heap, &sums));
-    return write_changes(writing, &sums);
+    SCOPED(aggregates_free) struct aggregates sums = {0};
+    TRY(heap_aggregate(pass->writer->heap, &sums));
+    return write_changes(pass, &sums);
 }
 
 static int compare_by_use(const void *a, const void *b, void *context)
@@ -227,10 +223,10 @@ static int compare_by_use(const void *a, const void *b, void *context)
     return order ? order : strcmp(first->module->path, second->module->path);
 }
 
-/* pprof takes the first mapping for the program: here, the one with the most samples. */
-static sp_error *write_images(struct writing *writing)
+/* pprof treats the first mapping as the main binary, so write the most sampled program first. */
+static sp_error *write_images(struct write_pass *pass)
 {
-    const struct sites *sites = writing->sites;
+    const struct sites *sites = pass->sites;
     SCOPED_VEC(struct image *) used = {0};
     for (size_t id = 0; id < sites->of_image.count; id++)
         if (sites->of_image.items[id].segments.count)
@@ -238,64 +234,64 @@ static sp_error *write_images(struct writing *writing)
     vec_sort_with(&used, compare_by_use, sites);
     sp_mapping_id mapping;
     if (used.count)
-        TRY(write_mapping(writing, sites->of_image.items[used.items[0]->id].segments.items[0],
+        TRY(write_mapping(pass, sites->of_image.items[used.items[0]->id].segments.items[0],
                           &mapping));
     vec_each (image, &used) {
         const struct jit *jit = (*image)->jit;
-        location_writer_note(&writing->locations, (*image)->module);
+        location_writer_note(&pass->locations, (*image)->module);
         if (jit && jit->dump.problem)
-            TRY(warning_add(writing->profile, writing->run, "jitdump",
+            TRY(warning_add(pass->profile, pass->run, "jitdump",
                             "names of generated code are missing: %s %s", jit->dump_path,
                             jit->dump.problem));
     }
-    return location_writer_finish(&writing->locations, writing->run);
+    return location_writer_finish(&pass->locations, pass->run);
 }
 
-static sp_error *write_facts(const struct writing *writing)
+static sp_error *write_facts(const struct write_pass *pass)
 {
-    const struct trace_writer *writer = writing->writer;
-    const struct books *books = writing->books;
-    sp_profile *profile = writing->profile;
-    TRY(fact_set_number(profile, writing->run, FACT_TRUNCATED, (uint64_t)writer->truncated));
-    TRY(fact_set_number(profile, writing->run, FACT_UNNAMED, (uint64_t)writer->unnamed));
-    if (books->stacks->assumed)
-        TRY(fact_set_number(profile, writing->run, FACT_ASSUMED, (uint64_t)books->stacks->assumed));
+    const struct trace_writer *writer = pass->writer;
+    const struct account_context *context = pass->context;
+    sp_profile *profile = pass->profile;
+    TRY(fact_set_number(profile, pass->run, FACT_TRUNCATED, (uint64_t)writer->truncated));
+    TRY(fact_set_number(profile, pass->run, FACT_UNNAMED, (uint64_t)writer->unnamed));
+    if (context->stacks->assumed)
+        TRY(fact_set_number(profile, pass->run, FACT_ASSUMED, (uint64_t)context->stacks->assumed));
     if (writer->followed)
-        TRY(fact_set_number(profile, writing->run, FACT_FOLLOWED, (uint64_t)writer->followed));
+        TRY(fact_set_number(profile, pass->run, FACT_FOLLOWED, (uint64_t)writer->followed));
     if (writer->tail_calls)
-        TRY(fact_set_number(profile, writing->run, FACT_TAIL_CALLS, (uint64_t)writer->tail_calls));
-    if (books->inferred_ns)
-        TRY(fact_set_number(profile, writing->run, FACT_INFERRED, (uint64_t)books->inferred_ns));
+        TRY(fact_set_number(profile, pass->run, FACT_TAIL_CALLS, (uint64_t)writer->tail_calls));
+    if (context->inferred_ns)
+        TRY(fact_set_number(profile, pass->run, FACT_INFERRED, (uint64_t)context->inferred_ns));
     return NULL;
 }
 
 sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, const char *run)
 {
-    const struct books *books = &writer->ledger->books;
-    const struct origin *origin = books->stacks->sites->images->origin;
-    struct tallies *tallies = &writer->ledger->tallies;
-    SCOPED(writing_free)
-    struct writing writing = {.writer = writer,
-                              .books = books,
-                              .sites = books->stacks->sites,
+    const struct account_context *context = &writer->ledger->context;
+    const struct origin *origin = context->stacks->sites->images->origin;
+    struct aggregates *aggregates = &writer->ledger->aggregates;
+    SCOPED(write_pass_free)
+    struct write_pass pass = {.writer = writer,
+                              .context = context,
+                              .sites = context->stacks->sites,
                               .profile = profile,
                               .run = run,
                               .locations = {.profile = profile,
                                             .host = &origin->host,
                                             .is_live = origin->live,
-                                            .noted_earlier = &writer->noted_sources}};
-    TRY(write_metrics(&writing));
-    TRY(ids_reset(&writing.location_of_site, writing.sites->list.count));
-    TRY(ids_reset(&writing.mapping_of_segment, writing.sites->segments.count));
-    TRY(write_images(&writing));
-    TRY(write_changes(&writing, tallies));
-    TRY(write_heap(&writing));
-    return write_facts(&writing);
+                                            .shared_sources = &writer->known_sources}};
+    TRY(write_metrics(&pass));
+    TRY(ids_reset(&pass.location_of_site, pass.sites->list.count));
+    TRY(ids_reset(&pass.mapping_of_segment, pass.sites->segments.count));
+    TRY(write_images(&pass));
+    TRY(write_changes(&pass, aggregates));
+    TRY(write_heap(&pass));
+    return write_facts(&pass);
 }
 
 sp_error *trace_writer_rewind(struct trace_writer *writer)
 {
     writer->truncated = writer->unnamed = writer->followed = writer->tail_calls = 0;
-    interner_free(&writer->noted_sources);
-    return tallies_rewind(&writer->ledger->tallies);
+    interner_free(&writer->known_sources);
+    return aggregates_rewind(&writer->ledger->aggregates);
 }

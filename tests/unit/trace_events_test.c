@@ -1,5 +1,4 @@
-/* Events from the kernel's records (perf_event_open(2)) and from /proc/PID/maps, and their order.
- */
+/* Decoding perf records and /proc/PID/maps lines into events, and ordering them. */
 #include "support.h"
 
 #include "libsample/trace/events/event_queue.h"
@@ -11,7 +10,7 @@
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 /* Two 32-bit fields in one word, on a little-endian machine. */
 #define PAIR(first, second) ((uint64_t)(second) << 32 | (first))
-/* Those fields: the thread 7/8, the time 900, the id 55, the stream 66, and CPU 3. */
+/* Values for ID_FIELDS: pid 7, tid 8, time 900, id 55, stream 66, and CPU 3. */
 #define TRAILER PAIR(7, 8), 900, 55, 66, 3
 #define RECORD(type, misc, ...) \
     record_of(type, misc, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
@@ -32,7 +31,7 @@ static struct event decode(const struct perf_layout *layout, struct perf_record 
     return event;
 }
 
-Test(trace_events, a_sample_with_every_field_has_each_in_its_place)
+Test(trace_events, every_field_of_a_sample_is_decoded)
 {
     struct perf_layout layout = {
         .sample_type = ID_FIELDS | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR |
@@ -194,7 +193,7 @@ Test(trace_events, a_line_of_maps_is_a_mapping_if_it_is_executable)
     cr_expect_not(event_from_maps_line("7f00-7f00 r-xp 00000000 00:00 0", &event));
 }
 
-Test(trace_events, the_queue_gives_copies_by_time_and_then_by_arrival)
+Test(trace_events, the_queue_returns_copies_by_time_and_then_by_arrival)
 {
     enum { COUNT = 100, TIMES = 10 };
     SCOPED(event_queue_free) struct event_queue queue = {0};

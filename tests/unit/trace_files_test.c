@@ -1,4 +1,4 @@
-/* Which file lends its names: to a binary's mapping, to generated code, and to the kernel. */
+/* Which file supplies the symbols for a mapped binary, for generated code, and for the kernel. */
 #include "trace_script.h"
 
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #define MAP_CODE "start=0x401000 size=0x1000 offset=0x1000"
 #define MAP_JIT "map //anon start=0x7000 size=0x1000"
 
-/* Gives its inode. */
+/* Returns the file's inode. */
 static uint64_t install(const struct script *script, const char *path)
 {
     SCOPED_MEMORY byte_vec binary = script_binary();
@@ -28,7 +28,7 @@ static void set_time(const struct script *script, const char *path, time_t secon
         0);
 }
 
-Test(trace_files, a_binary_that_its_path_no_longer_names_is_found_through_its_process)
+Test(trace_files, a_binary_whose_path_was_replaced_is_found_through_proc)
 {
     const char *const places[] = {"/proc/1/root/bin/prog", "/proc/1/map_files/401000-402000",
                                   "/proc/1/exe"};
@@ -60,7 +60,7 @@ Test(trace_files, a_deleted_binary_that_was_opened_before_it_started_has_its_old
     expect_rows(&script, "samples", "", "other:0x501008;a 1\n");
 }
 
-Test(trace_files, a_file_that_was_written_after_it_was_mapped_lends_no_names)
+Test(trace_files, a_file_written_after_it_was_mapped_supplies_no_symbols)
 {
     const struct {
         long written_ms;
@@ -77,7 +77,7 @@ Test(trace_files, a_file_that_was_written_after_it_was_mapped_lends_no_names)
     }
 }
 
-Test(trace_files, a_binary_that_is_rebuilt_in_place_is_read_anew_for_the_next_process)
+Test(trace_files, a_binary_rebuilt_in_place_is_reread_for_the_next_process)
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
@@ -91,7 +91,7 @@ Test(trace_files, a_binary_that_is_rebuilt_in_place_is_read_anew_for_the_next_pr
     expect_rows(&script, "samples", "pid", "main pid=1 1\nrain pid=2 1\n");
 }
 
-Test(trace_files, the_warning_lists_the_four_busiest_files_with_why_and_counts_the_rest)
+Test(trace_files, the_warning_lists_the_four_busiest_files_and_counts_the_rest)
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
@@ -112,7 +112,7 @@ Test(trace_files, the_warning_lists_the_four_busiest_files_with_why_and_counts_t
     expect_fact(&script, "unnamed", "3");
 }
 
-Test(trace_files, a_mappings_own_build_id_goes_before_the_one_listed_for_its_path)
+Test(trace_files, a_mappings_build_id_overrides_the_one_listed_for_its_path)
 {
     SCOPED_SCRIPT script;
     script_start(&script, FROM_FILE);
@@ -141,7 +141,7 @@ Test(trace_files, any_memory_without_a_binary_holds_generated_code)
     cr_expect_eq(sp_profile_mapping(script.profile, 0).offset, 0);
 }
 
-Test(trace_files, a_perf_map_in_a_pid_namespace_goes_by_the_inner_pid_and_outlasts_its_process)
+Test(trace_files, a_perf_map_in_a_pid_namespace_uses_the_inner_pid_and_outlasts_its_process)
 {
     SCOPED_SCRIPT script;
     char real[PATH_MAX], moved[PATH_MAX];
@@ -169,7 +169,7 @@ Test(trace_files, a_perf_map_that_is_a_link_or_another_users_is_not_read)
         0);
     cr_assert_eq(
         link(script_path(&script, "/two", from), script_path(&script, "/tmp/perf-2.map", to)), 0);
-    /* Root's files are always trusted, so root gives them away. */
+    /* Root's files are always trusted, so when running as root, chown the file. */
     uid_t owner = geteuid() ?: 1234;
     for (unsigned pid = 3; pid <= 4; pid++) {
         snprintf(from, sizeof from, "/tmp/perf-%u.map", pid);
@@ -250,7 +250,7 @@ Test(trace_files, a_jitdump_in_a_container_names_each_sample_by_its_time_even_if
     expect_rows(&script, "samples", "", "jit:first 1\njit:second 3\n");
 }
 
-Test(trace_files, a_recordings_jitdump_is_sought_under_the_sysroot_and_else_warned_of)
+Test(trace_files, a_recordings_jitdump_is_found_under_the_sysroot_or_reported_missing)
 {
     SCOPED_SCRIPT script;
     script_start(&script, FROM_FILE);
@@ -265,7 +265,7 @@ Test(trace_files, a_recordings_jitdump_is_sought_under_the_sysroot_and_else_warn
                 "names of generated code are missing: /jit-2.dump was not found");
 }
 
-Test(trace_files, a_recorded_kernel_gets_the_running_ones_names_only_if_it_is_the_same_build)
+Test(trace_files, a_recorded_kernel_uses_kallsyms_only_if_it_is_the_running_build)
 {
     const struct {
         const char *name, *id;
@@ -274,7 +274,7 @@ Test(trace_files, a_recorded_kernel_gets_the_running_ones_names_only_if_it_is_th
     } cases[] = {
         {"", "abababab", 0xffffffff81000000, "ext4:in_module;kernel:one 1\n"},
         {"_stext", "abababab", 0xffffffff81000040, "ext4:in_module;kernel:one 1\n"},
-        /* It has moved since, and its modules by amounts of their own. */
+        /* The kernel has moved since, and its modules have moved independently. */
         {"", "abababab", 0xffffffff80ffff80, "ext4:0xffffffffc0000007;kernel:two 1\n"},
         {"", "cdcdcdcd", 0xffffffff81000000,
          "ext4:0xffffffffc0000007;kernel:0xffffffff81000088 1\n"},
@@ -305,7 +305,7 @@ Test(trace_files, a_recorded_kernel_gets_the_running_ones_names_only_if_it_is_th
     }
 }
 
-/* The list of names says `name` for the kernel's own function, and also for a module's. */
+/* kallsyms lists `name` for a core kernel function, and also for a module's. */
 static void expect_kernel_names(const char *name, const char *stack, const char *expected)
 {
     SCOPED_SCRIPT script;
@@ -325,7 +325,7 @@ static void expect_kernel_names(const char *name, const char *stack, const char 
     expect_rows(&script, "samples", "", expected);
 }
 
-Test(trace_files, the_kernels_own_names_are_cached_for_its_boot_and_other_codes_are_not)
+Test(trace_files, only_core_kernel_symbols_are_cached_and_only_for_one_boot)
 {
     SCOPED_SCRIPT caches;
     script_start(&caches, 0);

@@ -8,7 +8,7 @@
  * it has a quarter of that chance, as it would at the rate 7,490, and weighs 8,001.
  */
 #define SAMPLED "bytes=1000 rate=1443"
-#define THINNED SAMPLED " thinning=2"
+#define THINNED SAMPLED " downsampling=2"
 
 static void start(struct script *script, const char *statements)
 {
@@ -47,7 +47,7 @@ Test(trace_heap, a_new_block_at_an_address_frees_the_old_one_and_a_late_free_doe
 Test(trace_heap, blocks_last_until_the_last_thread_exits_or_one_calls_exec)
 {
     SCOPED_SCRIPT script;
-    start(&script, "0 1/2 fork 1, 0 1/3 found, 0 1/3 found, 1 1 alloc a at=1 bytes=100\n"
+    start(&script, "0 1/2 fork 1, 0 1/3 existing, 0 1/3 existing, 1 1 alloc a at=1 bytes=100\n"
                    "2 1 exit, 3 1/2 exit, 3 1/3 rename x unmaps\n"
                    "0 5 exec prog, 0 5/6 fork 5, 1 5 alloc b at=1 bytes=50, 2 5 exec next\n"
                    "3 5 alloc c at=1 bytes=7, 4 5 exit");
@@ -80,7 +80,7 @@ Test(trace_heap, a_grandchild_has_only_what_its_parent_had_of_the_grandparents_b
     expect_rows(&script, "released_space", "", "b 2\nc 4\n");
 }
 
-Test(trace_heap, a_sample_weighs_its_size_over_its_chance)
+Test(trace_heap, a_sample_weighs_its_size_over_its_probability)
 {
     SCOPED_SCRIPT script;
     start(&script, "1 1 alloc a at=1 " SAMPLED ", 1 1 alloc b at=2 bytes=10 rate=1000\n"
@@ -90,7 +90,7 @@ Test(trace_heap, a_sample_weighs_its_size_over_its_chance)
     expect_fact(&script, "heap.thinned", "");
 }
 
-Test(trace_heap, a_thinned_block_has_its_full_weight_in_use_only_after_100_ms)
+Test(trace_heap, a_downsampled_block_has_its_full_weight_in_use_only_after_100_ms)
 {
     SCOPED_SCRIPT script;
     start(&script, "1 1 alloc a at=1 " THINNED ", 101 1 lost 0");
@@ -104,11 +104,11 @@ Test(trace_heap, a_thinned_block_has_its_full_weight_in_use_only_after_100_ms)
     expect_rows(&script, "released_space", "rate", "a rate=7490 8001\n");
 }
 
-Test(trace_heap, what_a_young_thinned_block_stood_for_is_released_once)
+Test(trace_heap, the_excess_weight_of_a_short_lived_downsampled_block_is_released_once)
 {
     SCOPED_SCRIPT script;
     start(&script, "1 1 alloc a at=1 " THINNED ", 2 1 free at=1, 90 1 alloc b at=1 " THINNED "\n"
-                   "0 2 exec prog, 90 2 alloc c at=1 " THINNED ", 91 2 exit, 110 1 end goes-on");
+                   "0 2 exec prog, 90 2 alloc c at=1 " THINNED ", 91 2 exit, 110 1 end continues");
     expect_rows(&script, "released_space", "rate",
                 "a rate=1443 2000\na rate=7490 6001\nb rate=7490 6001\nc rate=7490 8001\n");
     expect_rows(&script, "inuse_space", "", "b 2000\nc 8001\n");
@@ -117,7 +117,7 @@ Test(trace_heap, what_a_young_thinned_block_stood_for_is_released_once)
     expect_rows(&script, "released_space", "", "b 2000\n");
 }
 
-Test(trace_heap, each_of_many_thinned_blocks_comes_of_age_in_its_turn)
+Test(trace_heap, downsampled_blocks_become_long_lived_in_order)
 {
     SCOPED_SCRIPT script;
     start(&script, "");
@@ -130,9 +130,9 @@ Test(trace_heap, an_interval_has_a_peak_of_its_own)
 {
     SCOPED_SCRIPT script;
     start(&script, "1 1 alloc a at=1 bytes=900, 2 1 alloc b at=2 bytes=40, 3 1 free at=1\n"
-                   "0 2 exec prog, 1 2 alloc f at=1 bytes=5, 3 2 exit, 4 1 end goes-on");
+                   "0 2 exec prog, 1 2 alloc f at=1 bytes=5, 3 2 exit, 4 1 end continues");
     script_start_over(&script);
-    script_play(&script, "5 1 alloc c at=3 bytes=20, 6 1 free at=3, 7 1 end goes-on");
+    script_play(&script, "5 1 alloc c at=3 bytes=20, 6 1 free at=3, 7 1 end continues");
     expect_rows(&script, "peak_space", "comm", "b comm=prog 40\nc comm=prog 20\n");
     expect_rows(&script, "inuse_space", "bytes", "b bytes=40 40\n");
     expect_rows(&script, "alloc_space", "", "c 20\n");
@@ -167,7 +167,7 @@ Test(trace_heap, sizes_beyond_the_first_4096_are_rounded_to_three_digits)
                 "e bytes=999 999\n");
 }
 
-Test(trace_heap, the_preloaded_library_is_in_no_stack_but_as_its_own_work)
+Test(trace_heap, the_preloaded_library_appears_in_stacks_only_for_its_own_work)
 {
     SCOPED_SCRIPT script;
     start(&script, "1 1 alloc a;libheap:a;libheap:b at=1 bytes=1\n"
@@ -214,7 +214,7 @@ Test(trace_heap, hidden_growth_is_how_far_a_site_has_moved_to_new_addresses)
         struct heap_block block = {{samples[i].stack, .thread_labels = samples[i].thread},
                                    samples[i].address};
         assert_ok(growth_bound_add(&bound, samples[i].pid, &block, samples[i].skipped));
-        cr_expect_eq(block.unseen_growth, samples[i].growth, "sample %zu", i);
+        cr_expect_eq(block.hidden_growth, samples[i].growth, "sample %zu", i);
         sum += samples[i].growth;
     }
     for (uint64_t address = 0; address < 70000; address++)
@@ -224,7 +224,7 @@ Test(trace_heap, hidden_growth_is_how_far_a_site_has_moved_to_new_addresses)
     cr_expect_lt(bound.addresses.entries.count, 65536);
 }
 
-/* The block's two halves are given, and not drawn. */
+/* Adds a block to a chosen half, instead of a random one. */
 static struct heap_block add_to_peak(struct heap_peak *peak, uint64_t bytes, uint64_t rate,
                                      int half)
 {
@@ -246,7 +246,7 @@ static void remove_from_peak(struct heap_peak *peak, struct heap_block *block)
 }
 
 /* 8 bytes at the rate 1,000 weigh 1,004, and 2,004 within a half. */
-Test(trace_heap, each_half_of_the_samples_is_read_where_the_other_was_greatest)
+Test(trace_heap, each_half_of_the_samples_is_read_at_the_others_maximum)
 {
     struct heap_peak peak = {0};
     struct heap_block first = add_to_peak(&peak, 8, 1000, 0),
@@ -272,9 +272,9 @@ Test(trace_heap, a_peak_that_is_known_exactly_is_taken_over_lower_noisy_ones_in_
         cr_expect_eq(peak_weight_of(&peak, &exact), (int64_t)size);
         remove_from_peak(&peak, &noise[0]);
         remove_from_peak(&peak, &noise[1]);
-        peak_start_over(&peak);
+        peak_reset(&peak);
     }
-    /* Its blocks are kept though each half was greatest at another time. */
+    /* Its blocks are kept although each half had its maximum at another time. */
     for (int half = 0; half < 2; half++) {
         struct heap_block noise[] = {add_to_peak(&peak, 8, 1000, half),
                                      add_to_peak(&peak, 8, 1000, half)};

@@ -1,4 +1,4 @@
-/* Whose a sample is, and what its addresses mean, as processes come, change and go. */
+/* A sample's labels and mappings, as processes start, change and exit. */
 #include "trace_script.h"
 
 #include "libsample/profile/conventions.h"
@@ -30,7 +30,7 @@ Test(trace_processes, a_command_line_is_inherited_and_lasts_until_exec)
                 "[unknown] command=make 1\na 1\nb command=make 1\nc command=make 1\nd 1\n");
 }
 
-Test(trace_processes, made_up_ids_give_no_labels)
+Test(trace_processes, synthetic_ids_give_no_labels)
 {
     SCOPED_SCRIPT script;
     script_start(&script, LACKS_THREADS);
@@ -72,7 +72,7 @@ Test(trace_processes, a_child_has_a_copy_of_the_mappings_and_a_thread_shares_the
     expect_rows(&script, "samples", "tid", "a tid=2 1\nx:0x401048 tid=3 1\n");
 }
 
-Test(trace_processes, an_id_that_is_used_again_keeps_nothing_of_its_last_owner)
+Test(trace_processes, a_reused_id_inherits_nothing_from_its_previous_owner)
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
@@ -93,7 +93,7 @@ Test(trace_processes, a_thread_is_remembered_for_256_exits_and_a_process_for_its
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
-    script_play(&script, "0 1 exec gone, 0 2 exec stays, 0 2/3 found, 0 4 exec old\n"
+    script_play(&script, "0 1 exec gone, 0 2 exec stays, 0 2/3 existing, 0 4 exec old\n"
                          "1 4 exit, 2 4 exec revived, 3 2 exit, 4 1 exit");
     end_others(&script, 100, 255);
     script_play(&script, "5 1 sample a");

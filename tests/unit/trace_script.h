@@ -1,23 +1,23 @@
 /*
- * Gives a trace a few events, written as text, on a host whose files are in a temporary folder.
+ * Feeds a trace a few events, written as text, on a host whose files are in a temporary folder.
  *
- * Commas or newlines part the statements. Each is "TIME WHO VERB [OPERAND] [NAME[=VALUE]...]": WHO
- * is PID or PID/TID, and all times are in milliseconds. Statements are applied in the order of
+ * Commas or newlines separate the statements. Each is "TIME WHO VERB [OPERAND] [NAME[=VALUE]...]":
+ * WHO is PID or PID/TID, and all times are in milliseconds. Statements are applied in the order of
  * their times, so a script can be written thread by thread.
  *
  *   exec NAME                 also maps /bin/prog and the libraries
- *   rename NAME [unmaps]      command TEXT    fork PARENT [runs]    found    exit    quit [all]
+ *   rename NAME [unmaps]      command TEXT    fork PARENT [runs]    existing    exit
  *   map PATH start= size= [offset=] [inode=] [id=] [function]
- *   sample STACK [weight=] [count=] [state=] [age=] [estimate] [repeated] [unseen=CAUSE] ...
+ *   sample STACK [weight=] [count=] [state=] [age=] [estimate] [repeated] [missing=CAUSE]
  *   work STACK until=         a sample in the middle of each millisecond
  *   block, preempt, run [cpu=]                  woken            wake TID [interrupt] [creates]
- *   look STACK [for=KIND] [peer=] [lock=] [timeout=] [deadline=] [sleep] [mutex] [period=] ...
- *   wait STACK until= [blur=] a wait as the ptrace engine tells it; the rest is as for `look`
- *   read lock= [holder=] [ownerless] [uncontended]               dead [killed]
- *   times [cpu=] [runnable=] [cause=] [exited]  missed CAUSE amount=
- *   alloc STACK at= bytes= [rate=] [thinning=]  free at=
+ *   offcpu STACK [for=KIND] [peer=] [lock=] [timeout=] [deadline=] [sleep] [mutex] ...
+ *   wait STACK until= [margin=]    a wait as ptrace reports it, with the settings of `offcpu`
+ *   read lock= [holder=] [ownerless] [uncontended]    exit-call [all]    exit-status [killed]
+ *   times [cpu=] [runnable=] [cause=] [exited]  unsampled CAUSE amount=
+ *   alloc STACK at= bytes= [rate=] [downsampling=]  free at=
  *   lost COUNT                throttle          gap begins|ends [mappings]
- *   end [cpu=] [goes-on] ...  without cpu=, the total is that of the samples
+ *   end [cpu=] [continues] ...    without cpu=, the total is that of the samples
  *
  * Rarer settings are named after the fields that they set, in trace_script_events.c.
  * A STACK is "main;a+3;libc:b;kernel:c", root first. A frame may also be an address.
@@ -32,7 +32,7 @@
 
 #define SCRIPT_START_NS NS_PER_S
 #define SCRIPT_KERNEL UINT64_C(0xffffffff81000000)
-/* The Unix time at which the monotonic clock was 0, and that at which all files were written. */
+/* The Unix time at which the monotonic clock was 0, and the mtime of all files. */
 enum { SCRIPT_BOOT_S = 2000, SCRIPT_FILES_S = 1000 };
 enum { SCRIPT_PROGRAM = 0x400000 };
 
@@ -54,26 +54,25 @@ struct script {
         uint32_t tid;
         uint64_t address;
         int count;
-    } reads;             /* of a process's memory: the latest, and how many */
+    } reads;             /* of process memory: the latest read, and their number */
     sp_profile *profile; /* NULL if events have come since it was written */
 };
 
 #define SCOPED_SCRIPT SCOPED(script_free) struct script
 
-/* The script must stay where it is. */
+/* The script must not be moved afterwards. */
 void script_start(struct script *script, unsigned options);
 void script_free(struct script *script);
 void script_play(struct script *script, const char *format, ...) PRINTF_LIKE(2);
 void script_apply(struct script *script, const struct event *event);
-/* After "end goes-on". */
+/* Call after "end continues". */
 void script_start_over(struct script *script);
 
-/* The real path of one of the host's files, whose folders are made. */
+/* The real path of one of the host's files. Creates its directories. */
 const char *script_path(const struct script *script, const char *path, char real[PATH_MAX]);
 void script_write_bytes(const struct script *script, const char *path, struct bytes contents);
 void script_write_file(const struct script *script, const char *path, const char *text);
-/* In order: main, a to f, b.cold, _Znwm, _Znam, runtime.goexit, runtime.main. The caller frees it.
- */
+/* Has main, a to f, b.cold, _Znwm, _Znam, runtime.goexit and runtime.main. The caller frees it. */
 byte_vec script_binary(void);
 uint64_t script_address(const char *frame);
 

@@ -1,4 +1,4 @@
-/* From a script's statements to events. */
+/* Parses a script's statements into events. */
 #include "trace_script.h"
 
 #include "libsample/trace/events/event_queue.h"
@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { MOST_WORDS = 16, MOST_FRAMES = 16, BINARY_DISTANCE = 0x100000 };
+enum { MAX_WORDS = 16, MAX_DEPTH = 16, BINARY_DISTANCE = 0x100000 };
 
 static const char *const functions[] = {
     "main",           "a",           "b", "c", "d", "e", "f", "b.cold", "_Znwm", "_Znam",
@@ -22,9 +22,9 @@ struct statement {
     struct script *script;
     struct event_queue *queue;
     const char *verb, *operand;
-    char *words[MOST_WORDS]; /* after the verb, up to a NULL */
+    char *words[MAX_WORDS]; /* after the verb, up to a NULL */
     struct event event;
-    uint64_t chain[2 * MOST_FRAMES];
+    uint64_t chain[2 * MAX_DEPTH];
 };
 
 byte_vec script_binary(void)
@@ -56,7 +56,7 @@ uint64_t script_address(const char *frame)
            FUNCTION_SIZE * position_of(name, (size_t)(plus - name), functions, COUNT_OF(functions));
 }
 
-/* "" for a name without a value, and NULL if it is not there. */
+/* A setting's value: "" if it has none, and NULL if the setting is absent. */
 static const char *setting(const struct statement *statement, const char *name)
 {
     size_t size = strlen(name);
@@ -66,21 +66,21 @@ static const char *setting(const struct statement *statement, const char *name)
     return NULL;
 }
 
-static uint64_t number(const struct statement *statement, const char *name, uint64_t usual)
+static uint64_t number(const struct statement *statement, const char *name, uint64_t fallback)
 {
     const char *text = setting(statement, name);
-    return text ? strtoull(text, NULL, 0) : usual;
+    return text ? strtoull(text, NULL, 0) : fallback;
 }
 
-static int64_t span(const struct statement *statement, const char *name, int64_t usual)
+static int64_t span(const struct statement *statement, const char *name, int64_t fallback)
 {
     const char *text = setting(statement, name);
-    return text ? llround(strtod(text, NULL) * NS_PER_MS) : usual;
+    return text ? llround(strtod(text, NULL) * NS_PER_MS) : fallback;
 }
 
-static int64_t instant(const struct statement *statement, const char *name, int64_t usual)
+static int64_t instant(const struct statement *statement, const char *name, int64_t fallback)
 {
-    return SCRIPT_START_NS + span(statement, name, usual - SCRIPT_START_NS);
+    return SCRIPT_START_NS + span(statement, name, fallback - SCRIPT_START_NS);
 }
 
 static uint8_t choice(const char *text, const char *const *names, size_t count)
@@ -129,13 +129,13 @@ static void read_stack(struct statement *statement)
                                             (size_t)(next - statement->chain) * sizeof *next};
 }
 
-static void read_sample(struct statement *statement, const char *usual_state)
+static void read_sample(struct statement *statement, const char *default_state)
 {
     static const char *const states[] = {"running", "runnable", "sleeping", "disk"},
-                             *const kinds[] = {"unknown", "outside", "futex", "shared-futex",
-                                               "join",    "child",   "pipe"};
+                             *const kinds[] = {"unknown", "external", "futex", "shared-futex",
+                                               "join",    "child",    "pipe"};
     const struct script *script = statement->script;
-    uint8_t state = choice(setting(statement, "state") ?: usual_state, states, COUNT_OF(states));
+    uint8_t state = choice(setting(statement, "state") ?: default_state, states, COUNT_OF(states));
     statement->event.sample = (struct sample_event){
         .count = (int64_t)number(statement, "count", 1),
         .weight = span(statement, "weight", NS_PER_MS),
@@ -147,10 +147,10 @@ static void read_sample(struct statement *statement, const char *usual_state)
         .age = span(statement, "age", 0),
         .cpu = (uint32_t)number(statement, "cpu", 0)};
     statement->event.capture =
-        (struct stack_capture){.source = setting(statement, "unseen")     ? STACK_UNSEEN
+        (struct stack_capture){.source = setting(statement, "missing")    ? STACK_UNSEEN
                                          : setting(statement, "repeated") ? STACK_REPEATED
                                                                           : STACK_OWN,
-                               .cause = cause_named(setting(statement, "unseen")),
+                               .cause = cause_named(setting(statement, "missing")),
                                .wants_unwind = setting(statement, "unwinds"),
                                .chain_limit = (uint32_t)number(statement, "limit", 0)};
     statement->event.wait = (struct wait_event){
@@ -162,7 +162,7 @@ static void read_sample(struct statement *statement, const char *usual_state)
                     .lock_shape = setting(statement, "mutex") ? LOCK_MUTEX : LOCK_NONE,
                     .is_sleep = setting(statement, "sleep"),
                     .may_be_signalled = setting(statement, "handles-signals")},
-        .blur_ns = (uint32_t)span(statement, "blur", 0)};
+        .blur_ns = (uint32_t)span(statement, "margin", 0)};
     read_stack(statement);
 }
 
@@ -178,7 +178,7 @@ static bool post_sample(struct statement *statement)
         read_sample(statement, "running");
         for (event->time += NS_PER_MS / 2; (int64_t)event->time < until; event->time += NS_PER_MS)
             post(statement, EVENT_SAMPLE);
-    } else if (equal(statement->verb, "look")) {
+    } else if (equal(statement->verb, "offcpu")) {
         read_sample(statement, "sleeping");
         sample->weight = span(statement, "period", NS_PER_MS);
         event->wait.tick = event->wait.read_at = (uint64_t)instant(statement, "began", time);
@@ -196,7 +196,7 @@ static bool post_sample(struct statement *statement)
         event->block.address = number(statement, "at", 0);
         event->block.bytes = number(statement, "bytes", 0);
         event->block.rate = number(statement, "rate", 1);
-        event->block.thinning = (uint8_t)number(statement, "thinning", 0);
+        event->block.thinning = (uint8_t)number(statement, "downsampling", 0);
         post(statement, EVENT_ALLOCATION);
     } else {
         return false;
@@ -240,7 +240,7 @@ static void post_exec(struct statement *statement)
     post_map(statement, "[kernel.kallsyms]", (struct map_event){SCRIPT_KERNEL, BINARY_DISTANCE});
 }
 
-static bool post_of_process(struct statement *statement)
+static bool post_process_event(struct statement *statement)
 {
     struct event *event = &statement->event;
     const char *verb = statement->verb, *operand = statement->operand;
@@ -258,7 +258,7 @@ static bool post_of_process(struct statement *statement)
         event->context_switch.cpu = event->tid;
         if (setting(statement, "runs"))
             post(statement, EVENT_SWITCH);
-    } else if (equal(verb, "quit")) {
+    } else if (equal(verb, "exit-call")) {
         event->quit.ends_process = setting(statement, "all");
         post(statement, EVENT_QUIT);
     } else if (equal(verb, "map")) {
@@ -279,19 +279,20 @@ static void read_end(struct statement *statement)
     statement->event.end =
         (struct end_event){.total = span(statement, "cpu", statement->script->sampled_ns),
                            .system_ns = span(statement, "system", 0),
-                           .uncounted_ns = span(statement, "uncounted", 0),
+                           .uncounted_ns = span(statement, "unsplit", 0),
                            .unclocked_ns = span(statement, "unclocked", 0),
+                           .stolen_ns = span(statement, "stolen", 0),
                            .kernel_events = span(statement, "kernel-events", 0),
                            .hides_kernel = setting(statement, "hides-kernel"),
-                           .goes_on = setting(statement, "goes-on")};
+                           .goes_on = setting(statement, "continues")};
     statement->script->sampled_ns = 0;
 }
 
 static void post_other(struct statement *statement)
 {
-    static const char *const verbs[] = {"command", "found",   "exit", "woken", "throttle", "run",
-                                        "block",   "preempt", "wake", "times", "missed",   "free",
-                                        "lost",    "gap",     "end",  "read",  "dead"};
+    static const char *const verbs[] = {
+        "command", "existing",  "exit", "woken", "throttle", "run", "block", "preempt",    "wake",
+        "times",   "unsampled", "free", "lost",  "gap",      "end", "read",  "exit-status"};
     static const enum event_kind kinds[COUNT_OF(verbs)] = {
         EVENT_COMMAND, EVENT_FOUND,  EVENT_EXIT, EVENT_WOKEN,        EVENT_THROTTLE,   EVENT_SWITCH,
         EVENT_SWITCH,  EVENT_SWITCH, EVENT_WAKE, EVENT_TIMES,        EVENT_MISSED,     EVENT_FREE,
@@ -346,10 +347,10 @@ static void post_statement(struct script *script, struct event_queue *queue, cha
     statement.event.time = (uint64_t)(SCRIPT_START_NS + llround(strtod(time, NULL) * NS_PER_MS));
     read_ids(strtok_r(NULL, " ", &rest), &statement.event.pid, &statement.event.tid);
     statement.verb = strtok_r(NULL, " ", &rest);
-    for (size_t i = 0; i + 1 < MOST_WORDS; i++)
+    for (size_t i = 0; i + 1 < MAX_WORDS; i++)
         statement.words[i] = strtok_r(NULL, " ", &rest);
     statement.operand = statement.words[0] ?: "";
-    if (!post_sample(&statement) && !post_of_process(&statement))
+    if (!post_sample(&statement) && !post_process_event(&statement))
         post_other(&statement);
 }
 

@@ -13,7 +13,7 @@ Test(trace_stacks, a_return_address_belongs_to_the_call_before_it)
     expect_rows(&script, "samples", "", "a;b;kernel:c;kernel:d 1\n");
 }
 
-Test(trace_stacks, a_chain_is_marked_where_it_cannot_be_whole)
+Test(trace_stacks, an_incomplete_chain_is_marked_as_truncated)
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
@@ -44,7 +44,7 @@ Test(trace_stacks, a_sample_without_a_stack_repeats_its_threads_last_unless_mapp
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
-    script_play(&script, "0 1 exec prog, 1 1 sample a, 2 1 sample f unseen=denied\n"
+    script_play(&script, "0 1 exec prog, 1 1 sample a, 2 1 sample f missing=denied\n"
                          "3 1 sample f repeated, 3 1/2 sample f repeated\n"
                          "4 1 gap begins, 5 1 sample b, 6 1 gap begins mappings, 7 1 sample f\n"
                          "8 1 gap ends mappings, 9 1 sample f repeated, 10 1 sample c");
@@ -96,7 +96,7 @@ static void start_with(struct script *script, unsigned options, const byte_vec *
     script_play(script, "0 1 exec prog");
 }
 
-Test(trace_stacks, tail_calls_are_restored_as_far_as_only_one_way_leads_to_the_sample)
+Test(trace_stacks, tail_calls_are_restored_as_far_as_they_are_unambiguous)
 {
     const struct {
         const char *jumps[6][2], *leaf, *stack;
@@ -204,7 +204,7 @@ Test(trace_stacks, callers_by_a_frame_pointer_are_labelled_so_and_counted_in_the
     start_with(&script, 0, &binary);
     script_play(&script, "0 1 map //anon start=0x7000 size=0x1000");
     script_apply(&script, &sample);
-    script_play(&script, "2 1 end goes-on");
+    script_play(&script, "2 1 end continues");
     expect_rows(&script, "samples", "callers",
                 "[truncated];main;jit:0x7008 callers=frame-pointer 3\n");
     expect_fact(&script, "assumed", "3");
@@ -214,7 +214,7 @@ Test(trace_stacks, callers_by_a_frame_pointer_are_labelled_so_and_counted_in_the
     expect_fact(&script, "assumed", "");
 }
 
-Test(trace_stacks, a_block_on_a_stack_of_unknown_size_says_why_its_stack_is_cut)
+Test(trace_stacks, a_block_on_a_stack_of_unknown_size_has_its_own_truncation_reason)
 {
     SCOPED_MEMORY byte_vec binary = program_that_calls_a();
     SCOPED_SCRIPT script;

@@ -1,4 +1,4 @@
-/* What a trace writes beside its stacks: moments, metrics, changes, and notes on sources. */
+/* What a trace writes besides stacks: moments, metrics, changes, and source digests. */
 #include "trace_script.h"
 
 #include "libsample/profile/conventions.h"
@@ -33,7 +33,7 @@ static void expect_moments(const sp_profile *profile, const char *expected)
     cr_expect(equal(text_string(&text), expected), "the moments are %s", text_string(&text));
 }
 
-Test(trace_write, a_sample_stands_for_the_time_just_before_it)
+Test(trace_write, a_sample_represents_the_time_just_before_it)
 {
     SCOPED_SCRIPT script;
     script_start(&script, 0);
@@ -49,12 +49,12 @@ Test(trace_write, a_short_wait_keeps_its_own_length_though_it_weighs_a_tick)
 {
     SCOPED_SCRIPT script;
     script_start(&script, WITH_WALL);
-    script_play(&script, "0 1 exec prog, 0 1 block, 1 1 look a period=4, 2 1 run, 2 1 block\n"
+    script_play(&script, "0 1 exec prog, 0 1 block, 1 1 offcpu a period=4, 2 1 run, 2 1 block\n"
                          "9 1 run, 9 1 end");
     expect_moments(script_profile(&script), "untimed:5000 0+2000:4000 ");
 }
 
-Test(trace_write, preempted_time_lies_before_what_the_next_sample_stands_for)
+Test(trace_write, preempted_time_precedes_the_next_samples_interval)
 {
     SCOPED_SCRIPT script;
     script_start(&script, WITH_WALL);

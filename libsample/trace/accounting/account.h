@@ -1,63 +1,72 @@
-/*
- * One thread's life, as intervals that leave no gap and do not overlap. Only the open interval is
- * kept; closing it pays its time to a stack, or notes it as unseen.
- */
+/* One thread's lifetime, as contiguous intervals in one scheduler state each. Only the open
+ * interval is stored. Closing it charges its time to a stack, or records it as unsampled. */
 #pragma once
 
 #include "libsample/trace/address_space/stacks.h"
 #include "libsample/trace/events/event.h"
 #include "measured_total.h"
 
-enum activity { ON_CPU, PREEMPTED, BLOCKED, NOT_KNOWN };
+enum sched_state { ON_CPU, PREEMPTED, BLOCKED, UNKNOWN_STATE };
 
-/* What all accounts draw on. */
-struct books {
+/* The state that all accounts share. */
+struct account_context {
     struct stack_table *stacks;
     uint32_t sampled_metric;
-    uint32_t wall_metric; /* NO_ID if time off the CPU is not recorded */
-    struct budget on_cpu, off_cpu;
-    int64_t not_off_cpu_ns; /* the rest of the threads' lives */
-    int64_t inferred_ns;    /* preempted time that was placed between samples */
+    uint32_t wall_metric; /* NO_ID if off-CPU time is not recorded */
+    struct measured_total on_cpu, off_cpu;
+    int64_t not_off_cpu_ns; /* thread lifetime that was on a CPU or in an unknown state */
+    int64_t inferred_ns;    /* preempted time whose stack was inferred from adjacent samples */
 };
 
-/* What looks have shown of the wait that is open. */
-struct seen_wait {
+/* What off-CPU samples have shown about the current wait. */
+struct sampled_wait {
     struct aggregate_key key;
-    int64_t tick, period; /* 0 before the first look */
+    int64_t tick, period; /* 0 before the first off-CPU sample */
     int64_t woken_at;
     bool is_long;
 };
 
 struct account {
-    uint32_t pid, tid, labels;
-    enum activity activity;
+    uint32_t labels;
+    enum sched_state state;
     int64_t since;
-    int64_t born_at;
-    struct seen_wait wait;
+    int64_t created_at;
+    struct sampled_wait wait;
 
-    /* Since its last sample on a CPU: */
+    /* Since the thread's last on-CPU sample: */
     uint32_t last_stack;
     int64_t ran_ns, preempted_ns;
-    bool is_displaced; /* by a thread that it may have woken, at a place that samples miss */
+    bool is_displaced; /* preempted by a thread that it may have woken, where samples are rare */
 
-    /* What no sample has been given yet, and the likely reason. */
-    int64_t owed[STATE_COUNT];
-    int64_t missed[UNSEEN_CAUSE_COUNT];
+    /* Time not yet charged to any sample, and evidence for the cause. */
+    int64_t uncharged[STATE_COUNT];
+    int64_t by_cause[UNSEEN_CAUSE_COUNT];
     bool has_times;
 };
 
-struct account account_open(const struct event *event, uint32_t labels, enum activity activity);
-/* Closes the open interval at `now`, and opens one of another kind. */
-MUST_USE sp_error *account_switch(struct books *books, struct account *account, int64_t now,
-                                  enum activity activity);
-/* Pays for a long wait so far, which stays open. */
-MUST_USE sp_error *account_advance(struct books *books, struct account *account, int64_t now);
-/* Pays or claims all that is open. The account can go on from there. */
-MUST_USE sp_error *account_close(struct books *books, struct account *account, int64_t now);
+static inline struct aggregate_key unsampled_key(uint32_t metric, enum thread_state state,
+                                                 enum unseen_cause cause)
+{
+    return (struct aggregate_key){STACK_OF_UNSAMPLED, metric, .state = (uint16_t)state,
+                                  .cause = (uint16_t)cause};
+}
 
-/* The entry is the sample's own, which the caller pays. */
-MUST_USE sp_error *account_note_sample(struct books *books, struct account *account, int64_t now,
-                                       const struct entry *entry);
-void account_note_look(struct account *account, const struct event *look, struct aggregate_key key);
-void account_note_woken(struct account *account, int64_t now);
-void account_note_times(struct books *books, struct account *account, const struct event *event);
+struct account account_open(const struct event *event, uint32_t labels, enum sched_state state);
+/* Closes the open interval at `now`, and opens one in `state`. */
+MUST_USE sp_error *account_switch(struct account_context *context, struct account *account,
+                                  int64_t now, enum sched_state state);
+/* Charges a long wait up to `now`, and leaves it open. */
+MUST_USE sp_error *account_advance(struct account_context *context, struct account *account,
+                                   int64_t now);
+/* Charges or claims all outstanding time. The account remains usable. */
+MUST_USE sp_error *account_close(struct account_context *context, struct account *account,
+                                 int64_t now);
+
+/* `entry` is the sample's own, which the caller charges. */
+MUST_USE sp_error *account_add_sample(struct account_context *context, struct account *account,
+                                      int64_t now, const struct entry *entry);
+void account_add_offcpu_sample(struct account *account, const struct event *event,
+                               struct aggregate_key key);
+void account_mark_woken(struct account *account, int64_t now);
+void account_add_times(struct account_context *context, struct account *account,
+                       const struct event *event);

@@ -1,4 +1,4 @@
-/* The sums of a trace: one for each distinct stack, set of labels and metric. */
+/* A trace's sums: one aggregate for each distinct stack, set of labels and metric. */
 #pragma once
 
 #include "libsample/profile/timeline.h"
@@ -9,38 +9,37 @@ struct aggregate_key {
     uint16_t state, cause;
 };
 
-/* A weight that is final, and what it is charged to. */
+/* A weight, and the key that it is charged to. */
 struct entry {
     struct aggregate_key key;
     int64_t count, weight;
-    int64_t ended_at; /* 0 if that is not known */
-    int64_t length;   /* of a time that stands for more than itself; else 0 */
+    int64_t ended_at; /* 0 if unknown */
+    int64_t length;   /* the real duration, if the weight is scaled up from it; else 0 */
 };
 
-struct tally {
+struct aggregate {
     int64_t count, weight;
     int64_t written_count, written_weight;
     int64_t untimed; /* the part of `weight` that has no moment */
     bool is_changed;
 };
 
-/* All zeros is an empty set. */
-struct tallies {
+struct aggregates {
     struct interner keys;
-    VEC(struct tally) sums;
+    VEC(struct aggregate) sums;
     int64_t samples;
-    id_vec changed;        /* since they were last taken */
-    struct moment_log log; /* a moment's `sample` is its tally, and its time the clock's own */
-    VEC(bool) is_time;     /* by metric: whether a weight is also a length of time */
+    id_vec changed;        /* the aggregates that changed since they were last taken */
+    struct moment_log log; /* a moment's `sample` is an aggregate id; its time is absolute */
+    VEC(bool) is_time;     /* by metric: whether weights are durations */
 };
 
-void tallies_free(struct tallies *tallies);
-/* Keeps only what it knows of the metrics. */
-void tallies_clear(struct tallies *tallies);
-MUST_USE sp_error *tallies_add(struct tallies *tallies, const struct entry *entry);
-/* In the unit of its tally's moments. */
-int64_t tallies_untimed(const struct tallies *tallies, uint32_t id);
-/* Makes all that was ever added count as a change. */
-MUST_USE sp_error *tallies_rewind(struct tallies *tallies);
-/* The change of one of the `changed`, which the caller empties after taking them all. */
-struct entry tallies_take(struct tallies *tallies, uint32_t id);
+void aggregates_free(struct aggregates *aggregates);
+/* Removes everything except `is_time`. */
+void aggregates_clear(struct aggregates *aggregates);
+MUST_USE sp_error *aggregates_add(struct aggregates *aggregates, const struct entry *entry);
+/* An aggregate's `untimed` weight, in the unit of its moments. */
+int64_t aggregates_untimed(const struct aggregates *aggregates, uint32_t id);
+/* Marks everything ever added as changed. */
+MUST_USE sp_error *aggregates_rewind(struct aggregates *aggregates);
+/* Takes the change of one aggregate in `changed`. The caller empties that list afterwards. */
+struct entry aggregates_take(struct aggregates *aggregates, uint32_t id);

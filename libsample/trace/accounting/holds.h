@@ -1,12 +1,11 @@
 /*
- * Which samples were taken while their thread held a contended lock. They get the label `holds`.
+ * Adds the label `holds` to samples taken while their thread held a contended lock.
  *
- * A thread that stands still can neither take a lock nor release it, so one reading of the owner
- * settles a whole wait, or a sample for which ptrace has stopped the thread. A sample of a running
- * thread must lie between two readings with the same owner. That owner could have let go and come
- * back in between, but a contended lock wakes a waiter when it is released, and none may have
- * woken. The waiter that does wake is taken for the next owner, for the next reading to confirm;
- * where the lock keeps no owner, it is enough that the lock is still contended.
+ * A blocked or stopped thread can neither acquire nor release a lock, so one reading of the owner
+ * covers a whole wait, or a ptrace sample. A sample of a running thread must lie between two
+ * readings with the same owner, and no waiter may have woken in between: releasing a contended lock
+ * wakes one. A waiter that wakes is presumed to be the next owner until the next reading confirms
+ * it. For a lock that records no owner, continued contention is the confirmation.
  */
 #pragma once
 
@@ -16,15 +15,19 @@
 struct watched_lock {
     uint32_t pid;
     uint64_t address;
-    uint32_t holder; /* 0 if it is not known */
-    int64_t held_at; /* the latest time at which that was so */
+    uint32_t holder; /* 0 if unknown */
+    int64_t held_at; /* the latest time at which `holder` had the lock */
     int64_t read_at;
 };
 
-/* The last lock that a thread was seen to wait for. */
+/* The lock that a thread was last sampled waiting for. */
 struct lock_waiter {
     uint64_t address;
-    bool is_blocked, is_in_that_wait;
+    enum {
+        WAITER_NOT_WAITING,
+        WAITER_MAY_BE_WAITING, /* in an unsampled wait, or one that can time out */
+        WAITER_WAITING,        /* only the lock's release can wake it */
+    } state;
 };
 
 /* A sample that the next reading may show to be within a hold. */
@@ -33,7 +36,6 @@ struct pending_sample {
     struct entry entry;
 };
 
-/* All zeros, with the pointers set, is an empty one. */
 struct holds {
     struct ledger *ledger;
     struct processes *processes;
@@ -43,9 +45,9 @@ struct holds {
     int64_t last_block_at; /* of any thread */
 };
 
-/* Takes each event before the ledger does. If it keeps a sample, it pays that later itself. */
+/* Call before ledger_apply(). Sets *defers if it takes a sample, which it then charges itself. */
 MUST_USE sp_error *holds_apply(struct holds *holds, const struct event *event,
-                               struct aggregate_key key, bool *keeps);
-/* Pays all that it has kept. */
-MUST_USE sp_error *holds_settle(struct holds *holds);
+                               struct aggregate_key key, bool *defers);
+/* Charges all deferred samples. */
+MUST_USE sp_error *holds_flush(struct holds *holds);
 void holds_free(struct holds *holds);

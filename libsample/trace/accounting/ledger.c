@@ -2,48 +2,48 @@
 
 #include <math.h>
 
-/* From one thread's leaving a CPU to the next one's arrival. */
-#define LONGEST_HANDOVER_NS (30 * NS_PER_US)
-#define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
+/* A switch-in this soon after a preemption on the same CPU is taken to be its cause. */
+#define MAX_CONTEXT_SWITCH_NS (30 * NS_PER_US)
+#define MAX_KERNEL_TICK_NS (10 * NS_PER_MS) /* CONFIG_HZ=100 */
 
 void ledger_init(struct ledger *ledger, struct stack_table *stacks)
 {
-    ledger->books = (struct books){.stacks = stacks,
-                                   .sampled_metric = NO_ID,
-                                   .wall_metric = NO_ID,
-                                   .on_cpu.tallies = &ledger->tallies,
-                                   .off_cpu.tallies = &ledger->tallies};
+    ledger->context = (struct account_context){.stacks = stacks,
+                                               .sampled_metric = NO_ID,
+                                               .wall_metric = NO_ID,
+                                               .on_cpu.aggregates = &ledger->aggregates,
+                                               .off_cpu.aggregates = &ledger->aggregates};
 }
 
 void ledger_free(struct ledger *ledger)
 {
-    budget_free(&ledger->books.on_cpu);
-    budget_free(&ledger->books.off_cpu);
-    tallies_free(&ledger->tallies);
+    total_free(&ledger->context.on_cpu);
+    total_free(&ledger->context.off_cpu);
+    aggregates_free(&ledger->aggregates);
     keyed_free(&ledger->accounts);
     vec_free(&ledger->preemptions);
 }
 
 static sp_error *close_account(struct ledger *ledger, struct account *account)
 {
-    TRY(account_close(&ledger->books, account, ledger->now));
+    TRY(account_close(&ledger->context, account, ledger->now));
     keyed_remove(&ledger->accounts, account);
     return NULL;
 }
 
 static sp_error *open_account(struct ledger *ledger, const struct event *event, uint32_t labels,
-                              enum activity activity)
+                              enum sched_state state)
 {
     return keyed_add(&ledger->accounts, event->tid,
-                     account_open(event, labels, ledger->open_gaps ? NOT_KNOWN : activity));
+                     account_open(event, labels, ledger->open_gaps ? UNKNOWN_STATE : state));
 }
 
-/* Outside a gap, the first word of a thread also tells what it has been doing. */
-static void learn_activity(const struct ledger *ledger, struct account *account,
-                           enum activity activity)
+/* Outside a gap, a thread's first event also reveals the state that it was in before. */
+static void infer_state(const struct ledger *ledger, struct account *account,
+                        enum sched_state state)
 {
-    if (account->activity == NOT_KNOWN && !account->has_times && !ledger->open_gaps)
-        account->activity = activity;
+    if (account->state == UNKNOWN_STATE && !account->has_times && !ledger->open_gaps)
+        account->state = state;
 }
 
 static struct entry entry_of(const struct event *event, struct aggregate_key key)
@@ -53,165 +53,153 @@ static struct entry entry_of(const struct event *event, struct aggregate_key key
                           sample->has_no_time ? 0 : (int64_t)event->time - sample->age, 0};
 }
 
-sp_error *ledger_note_sample(struct ledger *ledger, const struct event *event,
-                             struct aggregate_key key)
+sp_error *ledger_observe_sample(struct ledger *ledger, const struct event *event,
+                                struct aggregate_key key)
 {
     struct account *account = keyed_find(&ledger->accounts, event->tid);
     struct entry entry = entry_of(event, key);
     ledger->now = MAX(ledger->now, (int64_t)event->time);
-    if (!account || (!account->has_times && ledger->books.wall_metric == NO_ID))
+    if (!account || (!account->has_times && ledger->context.wall_metric == NO_ID))
         return NULL;
-    learn_activity(ledger, account, ON_CPU);
-    return account_note_sample(&ledger->books, account, ledger->now, &entry);
+    infer_state(ledger, account, ON_CPU);
+    return account_add_sample(&ledger->context, account, ledger->now, &entry);
 }
 
-static sp_error *enter_sample(struct ledger *ledger, const struct event *event,
+static sp_error *apply_sample(struct ledger *ledger, const struct event *event,
                               struct aggregate_key key)
 {
     const struct sample_event *sample = &event->sample;
-    struct books *books = &ledger->books;
+    struct account_context *context = &ledger->context;
     struct entry entry = entry_of(event, key);
-    struct budget *budget = key.metric == books->sampled_metric ? &books->on_cpu
-                            : key.metric == books->wall_metric  ? &books->off_cpu
-                                                                : NULL;
-    if (!budget)
-        return tallies_add(&ledger->tallies, &entry);
-    TRY(ledger_note_sample(ledger, event, key));
-    return sample->is_estimate ? budget_spend_estimate(budget, &entry)
-                               : budget_spend(budget, &entry);
+    struct measured_total *total = key.metric == context->sampled_metric ? &context->on_cpu
+                                   : key.metric == context->wall_metric  ? &context->off_cpu
+                                                                         : NULL;
+    if (!total)
+        return aggregates_add(&ledger->aggregates, &entry);
+    TRY(ledger_observe_sample(ledger, event, key));
+    return sample->is_estimate ? total_add_estimate(total, &entry) : total_charge(total, &entry);
 }
 
-static sp_error *enter_switch(struct ledger *ledger, struct account *account,
+static sp_error *apply_switch(struct ledger *ledger, struct account *account,
                               const struct event *event)
 {
     bool leaves = event->context_switch.leaves, preempted = event->context_switch.preempted;
-
     if (ledger->open_gaps)
         return NULL;
-    learn_activity(ledger, account, leaves ? ON_CPU : BLOCKED);
+    infer_state(ledger, account, leaves ? ON_CPU : BLOCKED);
     TRY(vec_extend_to(&ledger->preemptions, event->context_switch.cpu + (size_t)1));
     struct preemption *last = &ledger->preemptions.items[event->context_switch.cpu];
-    bool starts_afresh = account->activity == BLOCKED || account->since == account->born_at;
+    bool was_woken = account->state == BLOCKED || account->since == account->created_at;
     struct account *displaced =
-        !leaves && starts_afresh && ledger->now - last->time < LONGEST_HANDOVER_NS
+        !leaves && was_woken && ledger->now - last->time < MAX_CONTEXT_SWITCH_NS
             ? keyed_find(&ledger->accounts, last->tid)
             : NULL;
-    if (displaced && displaced->activity == PREEMPTED)
+    if (displaced && displaced->state == PREEMPTED)
         displaced->is_displaced = true;
     if (leaves && preempted)
         *last = (struct preemption){event->tid, ledger->now};
-    return account_switch(&ledger->books, account, ledger->now,
+    return account_switch(&ledger->context, account, ledger->now,
                           !leaves     ? ON_CPU
                           : preempted ? PREEMPTED
                                       : BLOCKED);
 }
 
-/* Exits go missing along with mappings, so either kind of gap leaves the threads unknown. */
-static sp_error *enter_gap(struct ledger *ledger, bool begins)
+/* Exits are lost together with mappings, so either kind of gap makes all states unknown. */
+static sp_error *apply_gap(struct ledger *ledger, bool begins)
 {
     ledger->open_gaps += begins ? 1 : -1;
     vec_each (account, &ledger->accounts)
         if (!account->has_times)
-            TRY(account_switch(&ledger->books, account, ledger->now, NOT_KNOWN));
+            TRY(account_switch(&ledger->context, account, ledger->now, UNKNOWN_STATE));
     return NULL;
 }
 
-static struct aggregate_key unseen_key(uint32_t metric, enum thread_state state,
-                                       enum unseen_cause cause)
+static sp_error *apply_unsampled(struct ledger *ledger, enum unseen_cause cause, int64_t amount)
 {
-    return (struct aggregate_key){.stack = STACK_OF_UNSAMPLED,
-                                  .metric = metric,
-                                  .state = (uint16_t)state,
-                                  .cause = (uint16_t)cause};
-}
-
-static sp_error *enter_missed(struct ledger *ledger, enum unseen_cause cause, int64_t amount)
-{
-    struct books *books = &ledger->books;
+    struct account_context *context = &ledger->context;
     if (cause == UNSEEN_SHORT_LIVED)
         return add_checked(&ledger->short_lived_ns, amount);
-    return budget_claim(&books->on_cpu, unseen_key(books->sampled_metric, STATE_RUNNING, cause),
-                        amount);
+    return total_claim(&context->on_cpu,
+                       unsampled_key(context->sampled_metric, STATE_RUNNING, cause), amount);
 }
 
-/*
- * Where the kernel may not be sampled, what is left is time there, and at the starts and ends of
- * threads. The kernel's own split is only sampled at its tick, so it decides within those bounds.
- */
+/* If the kernel cannot be sampled, the remainder is kernel time plus thread starts and exits. The
+ * kernel's system time is only tick-based, so it is clamped to the range that this allows. */
 static int64_t time_in_kernel(const struct ledger *ledger, const struct end_event *end)
 {
     int64_t system_ns = end->system_ns;
-    int64_t most = ledger->books.on_cpu.left,
-            least = ledger->throttled ? 0 : most - ledger->short_lived_ns;
-    /* Ticks that the timer itself missed must not pass for kernel time. */
-    int64_t tick_error = (int64_t)(4 * sqrt((double)(system_ns + LONGEST_KERNEL_TICK_NS) *
-                                            (double)LONGEST_KERNEL_TICK_NS));
-    return MAX(MIN(MIN(MAX(system_ns, least), most), system_ns + tick_error + end->uncounted_ns),
+    int64_t upper = ledger->context.on_cpu.remaining,
+            lower = ledger->throttled ? 0 : upper - ledger->short_lived_ns;
+    /* Cap at four standard errors, so that missed timer interrupts do not count as kernel time. */
+    int64_t tick_error =
+        (int64_t)(4 * sqrt((double)(system_ns + MAX_KERNEL_TICK_NS) * (double)MAX_KERNEL_TICK_NS));
+    return MAX(MIN(MIN(MAX(system_ns, lower), upper), system_ns + tick_error + end->uncounted_ns),
                0);
+}
+
+static sp_error *charge_unsampled(struct ledger *ledger, enum unseen_cause cause, int64_t amount)
+{
+    struct aggregate_key key = unsampled_key(ledger->context.sampled_metric, STATE_RUNNING, cause);
+    return total_charge_up_to(&ledger->context.on_cpu, key, amount);
 }
 
 static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end)
 {
-    struct budget *budget = &ledger->books.on_cpu;
-    struct aggregate_key key = unseen_key(ledger->books.sampled_metric, STATE_RUNNING,
-                                          UNSEEN_UNEXPLAINED),
-                         kernel = key, short_lived = key, switching = key, stolen = key;
-    stolen.cause = UNSEEN_STOLEN;
-    switching.cause = UNSEEN_SWITCHING;
-    kernel.stack = STACK_OF_KERNEL;
-    short_lived.cause = UNSEEN_SHORT_LIVED;
-    TRY(budget_settle(budget));
-    budget->left = end->total - budget->spent - ledger->overdraft;
-    TRY(budget_pay_claims(budget));
-    TRY(budget_pay(budget, stolen, end->stolen_ns));
+    struct measured_total *total = &ledger->context.on_cpu;
+    struct aggregate_key kernel = {STACK_OF_KERNEL, ledger->context.sampled_metric,
+                                   .state = STATE_RUNNING};
+    TRY(total_flush(total));
+    total->remaining = end->total - total->charged - ledger->excess;
+    TRY(total_charge_claims(total));
+    TRY(charge_unsampled(ledger, UNSEEN_STOLEN, end->stolen_ns));
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
-    TRY(budget_pay(budget, kernel, ledger->kernel_ns + end->kernel_events));
-    TRY(budget_pay(budget, short_lived, ledger->short_lived_ns));
-    TRY(budget_pay(budget, switching, end->unclocked_ns));
-    key.cause = ledger->throttled ? UNSEEN_THROTTLED : UNSEEN_UNEXPLAINED;
-    return budget_pay(budget, key, INT64_MAX);
+    TRY(total_charge_up_to(total, kernel, ledger->kernel_ns + end->kernel_events));
+    TRY(charge_unsampled(ledger, UNSEEN_SHORT_LIVED, ledger->short_lived_ns));
+    TRY(charge_unsampled(ledger, UNSEEN_SWITCHING, end->unclocked_ns));
+    return charge_unsampled(ledger, ledger->throttled ? UNSEEN_THROTTLED : UNSEEN_UNEXPLAINED,
+                            INT64_MAX);
 }
 
-/* With the kernel's total of CPU time, this makes up the threads' lives. */
-static sp_error *close_off_cpu(struct books *books, bool had_gaps)
+/* Together with the kernel's total of CPU time, this adds up to the threads' lifetimes. */
+static sp_error *close_off_cpu(struct account_context *context, bool had_gaps)
 {
-    struct budget *budget = &books->off_cpu;
-    TRY(budget_settle(budget));
-    budget->left += books->not_off_cpu_ns - books->on_cpu.spent;
-    TRY(budget_pay_claims(budget));
+    struct measured_total *total = &context->off_cpu;
+    TRY(total_flush(total));
+    total->remaining += context->not_off_cpu_ns - context->on_cpu.charged;
+    TRY(total_charge_claims(total));
     enum unseen_cause cause = had_gaps ? UNSEEN_LOST : UNSEEN_UNEXPLAINED;
-    return budget_pay(budget, unseen_key(books->wall_metric, STATE_UNKNOWN, cause), INT64_MAX);
+    return total_charge_up_to(total, unsampled_key(context->wall_metric, STATE_UNKNOWN, cause),
+                              INT64_MAX);
 }
 
-static sp_error *enter_end(struct ledger *ledger, const struct end_event *end)
+static sp_error *apply_end(struct ledger *ledger, const struct end_event *end)
 {
     vec_each (account, &ledger->accounts)
-        TRY(account_close(&ledger->books, account, ledger->now));
+        TRY(account_close(&ledger->context, account, ledger->now));
     if (!end->goes_on)
         keyed_free(&ledger->accounts);
     TRY(close_on_cpu(ledger, end));
-    return ledger->books.wall_metric == NO_ID ? NULL
-                                              : close_off_cpu(&ledger->books, ledger->had_gaps);
+    return ledger->context.wall_metric == NO_ID ? NULL
+                                                : close_off_cpu(&ledger->context, ledger->had_gaps);
 }
 
-static sp_error *enter_for_thread(struct ledger *ledger, struct account *account,
+static sp_error *apply_to_account(struct ledger *ledger, struct account *account,
                                   const struct event *event, struct aggregate_key key)
 {
     switch (event->kind) {
     case EVENT_EXIT:
         return close_account(ledger, account);
     case EVENT_SWITCH:
-        return enter_switch(ledger, account, event);
+        return apply_switch(ledger, account, event);
     case EVENT_OFFCPU_SAMPLE:
-        learn_activity(ledger, account, BLOCKED);
-        if (account->activity != BLOCKED || account->since > (int64_t)event->wait.read_at)
+        infer_state(ledger, account, BLOCKED);
+        if (account->state != BLOCKED || account->since > (int64_t)event->wait.read_at)
             return NULL;
-
-        account_note_look(account, event, key);
+        account_add_offcpu_sample(account, event, key);
         return NULL;
     case EVENT_WOKEN:
-        if (account->activity == BLOCKED)
-            account_note_woken(account, ledger->now);
+        if (account->state == BLOCKED)
+            account_mark_woken(account, ledger->now);
         return NULL;
     default:
         return NULL;
@@ -221,7 +209,7 @@ static sp_error *enter_for_thread(struct ledger *ledger, struct account *account
 sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct aggregate_key key)
 {
     struct account *account = keyed_find(&ledger->accounts, event->tid);
-    bool is_kept = ledger->books.sampled_metric != NO_ID;
+    bool has_accounts = ledger->context.sampled_metric != NO_ID;
     ledger->now = MAX(ledger->now, (int64_t)event->time);
     if (account && key.thread_labels != NO_LABELS)
         account->labels = key.thread_labels;
@@ -229,51 +217,51 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
     case EVENT_FORK:
         if (account)
             TRY(close_account(ledger, account));
-        return is_kept ? open_account(ledger, event, key.thread_labels, PREEMPTED) : NULL;
+        return has_accounts ? open_account(ledger, event, key.thread_labels, PREEMPTED) : NULL;
     case EVENT_FOUND:
     case EVENT_NAME:
-        return is_kept && !account && (event->kind == EVENT_FOUND || event->name.is_exec)
-                   ? open_account(ledger, event, key.thread_labels, NOT_KNOWN)
+        return has_accounts && !account && (event->kind == EVENT_FOUND || event->name.is_exec)
+                   ? open_account(ledger, event, key.thread_labels, UNKNOWN_STATE)
                    : NULL;
     case EVENT_TIMES:
         if (!account)
-            TRY(open_account(ledger, event, key.thread_labels, NOT_KNOWN));
-        account_note_times(&ledger->books, account ? account : vec_last(&ledger->accounts), event);
+            TRY(open_account(ledger, event, key.thread_labels, UNKNOWN_STATE));
+        account_add_times(&ledger->context, account ? account : vec_last(&ledger->accounts), event);
         return NULL;
     case EVENT_SAMPLE:
-        return enter_sample(ledger, event, key);
+        return apply_sample(ledger, event, key);
     case EVENT_THROTTLE:
         ledger->throttled++;
         return NULL;
     case EVENT_GAP:
         ledger->had_gaps = true;
-        return enter_gap(ledger, event->gap.begins);
+        return apply_gap(ledger, event->gap.begins);
     case EVENT_MISSED:
-        return enter_missed(ledger, event->missed.cause, event->missed.amount);
+        return apply_unsampled(ledger, event->missed.cause, event->missed.amount);
     case EVENT_END:
-        return enter_end(ledger, &event->end);
+        return apply_end(ledger, &event->end);
     default:
-        return account ? enter_for_thread(ledger, account, event, key) : NULL;
+        return account ? apply_to_account(ledger, account, event, key) : NULL;
     }
 }
 
-sp_error *ledger_settle(struct ledger *ledger)
+sp_error *ledger_flush(struct ledger *ledger)
 {
     vec_each (account, &ledger->accounts)
-        TRY(account_advance(&ledger->books, account, ledger->now));
-    TRY(budget_settle(&ledger->books.on_cpu));
-    return budget_settle(&ledger->books.off_cpu);
+        TRY(account_advance(&ledger->context, account, ledger->now));
+    TRY(total_flush(&ledger->context.on_cpu));
+    return total_flush(&ledger->context.off_cpu);
 }
 
-void ledger_start_over(struct ledger *ledger)
+void ledger_reset(struct ledger *ledger)
 {
-    struct books *books = &ledger->books;
-    ledger->overdraft = MAX(-books->on_cpu.left, 0);
-    budget_free(&books->on_cpu);
-    budget_free(&books->off_cpu);
-    books->on_cpu = books->off_cpu = (struct budget){.tallies = &ledger->tallies};
-    books->not_off_cpu_ns = books->inferred_ns = 0;
-    tallies_clear(&ledger->tallies);
+    struct account_context *context = &ledger->context;
+    ledger->excess = MAX(-context->on_cpu.remaining, 0);
+    total_free(&context->on_cpu);
+    total_free(&context->off_cpu);
+    context->on_cpu = context->off_cpu = (struct measured_total){.aggregates = &ledger->aggregates};
+    context->not_off_cpu_ns = context->inferred_ns = 0;
+    aggregates_clear(&ledger->aggregates);
     ledger->had_gaps = ledger->open_gaps > 0;
     ledger->throttled = ledger->short_lived_ns = ledger->kernel_ns = 0;
 }

@@ -2,7 +2,7 @@
 
 #include "libsample/profile/conventions.h"
 
-/* Only code is mapped here, but a file's data keep their distance from it. */
+/* Only code mappings are tracked, but a file's data lies at a fixed distance from its code. */
 static sp_error *name_variable(const struct region *region, uint64_t *address, struct text *name)
 {
     struct module *module = region->image->module;
@@ -16,7 +16,7 @@ static sp_error *name_variable(const struct region *region, uint64_t *address, s
     return NULL;
 }
 
-/* A variable gets its name, and its address in its file; any other lock keeps its address. */
+/* For a lock in a named variable, sets `name` and converts *address to its ELF address. */
 static sp_error *identify(struct processes *processes, uint32_t pid, uint64_t *address,
                           struct text *name)
 {

@@ -1,59 +1,61 @@
 #include "measured_total.h"
 
-/* Enough for their sampling errors to cancel, mostly. */
-enum { ESTIMATES_PER_SETTLEMENT = 1024 };
+/* A batch this large lets most of the estimates' sampling error cancel out. */
+enum { ESTIMATES_PER_BATCH = 1024 };
 
-void budget_free(struct budget *budget)
+void total_free(struct measured_total *total)
 {
-    vec_free(&budget->estimates);
-    tallies_free(&budget->claims);
+    vec_free(&total->estimates);
+    aggregates_free(&total->claims);
 }
 
-sp_error *budget_spend(struct budget *budget, const struct entry *entry)
+sp_error *total_charge(struct measured_total *total, const struct entry *entry)
 {
-    TRY(add_checked(&budget->spent, entry->weight));
-    budget->left -= entry->weight;
-    return entry->count || entry->weight ? tallies_add(budget->tallies, entry) : NULL;
+    TRY(add_checked(&total->charged, entry->weight));
+    total->remaining -= entry->weight;
+    return entry->count || entry->weight ? aggregates_add(total->aggregates, entry) : NULL;
 }
 
-sp_error *budget_spend_estimate(struct budget *budget, const struct entry *entry)
+sp_error *total_add_estimate(struct measured_total *total, const struct entry *entry)
 {
-    TRY(vec_push(&budget->estimates, *entry));
-    return budget->estimates.count < ESTIMATES_PER_SETTLEMENT ? NULL : budget_settle(budget);
+    TRY(vec_push(&total->estimates, *entry));
+    return total->estimates.count < ESTIMATES_PER_BATCH ? NULL : total_flush(total);
 }
 
-sp_error *budget_settle(struct budget *budget)
+sp_error *total_flush(struct measured_total *total)
 {
-    int64_t wanted = 0;
-    vec_each (entry, &budget->estimates)
-        TRY(add_checked(&wanted, entry->weight));
-    /* Each takes its share of what the earlier ones left, so no rounding error builds up. */
-    vec_each (entry, &budget->estimates) {
-        int64_t asked = entry->weight, left = MAX(budget->left, 0);
-        if (wanted > left)
-            entry->weight = (int64_t)((__int128)asked * left / wanted);
-        wanted -= asked;
-        TRY(budget_spend(budget, entry));
+    int64_t estimated = 0;
+    vec_each (entry, &total->estimates)
+        TRY(add_checked(&estimated, entry->weight));
+    /* Scaling each by what the earlier ones left keeps rounding errors from accumulating. */
+    vec_each (entry, &total->estimates) {
+        int64_t weight = entry->weight, remaining = MAX(total->remaining, 0);
+        if (estimated > remaining)
+            entry->weight = (int64_t)((__int128)weight * remaining / estimated);
+        estimated -= weight;
+        TRY(total_charge(total, entry));
     }
-    budget->estimates.count = 0;
+    total->estimates.count = 0;
     return NULL;
 }
 
-sp_error *budget_claim(struct budget *budget, struct aggregate_key key, int64_t amount)
+sp_error *total_claim(struct measured_total *total, struct aggregate_key key, int64_t amount)
 {
-    return amount > 0 ? tallies_add(&budget->claims, &(struct entry){key, .weight = amount}) : NULL;
+    return amount > 0 ? aggregates_add(&total->claims, &(struct entry){key, .weight = amount})
+                      : NULL;
 }
 
-sp_error *budget_pay_claims(struct budget *budget)
+sp_error *total_charge_claims(struct measured_total *total)
 {
-    TRY(budget_settle(budget));
-    vec_each (id, &budget->claims.changed)
-        TRY(vec_push(&budget->estimates, tallies_take(&budget->claims, *id)));
-    budget->claims.changed.count = 0;
-    return budget_settle(budget);
+    TRY(total_flush(total));
+    vec_each (id, &total->claims.changed)
+        TRY(vec_push(&total->estimates, aggregates_take(&total->claims, *id)));
+    total->claims.changed.count = 0;
+    return total_flush(total);
 }
 
-sp_error *budget_pay(struct budget *budget, struct aggregate_key key, int64_t amount)
+sp_error *total_charge_up_to(struct measured_total *total, struct aggregate_key key, int64_t amount)
 {
-    return budget_spend(budget, &(struct entry){key, .weight = MAX(MIN(amount, budget->left), 0)});
+    return total_charge(total,
+                        &(struct entry){key, .weight = MAX(MIN(amount, total->remaining), 0)});
 }

@@ -1,29 +1,27 @@
-/*
- * An amount that is known exactly, such as the threads' time off the CPU, and the entries that are
- * paid from it. Estimates are scaled down where they would overdraw it, and never up: what is left
- * in the end was not seen, and goes into brackets.
- */
+/* An exactly known amount, such as the threads' off-CPU time, and the entries charged against it.
+ * Estimates are scaled down if they would exceed it, and never up: the remainder is unsampled. */
 #pragma once
 
 #include "aggregates.h"
 
-/* All zeros, with `tallies` set, is an empty one. */
-struct budget {
-    struct tallies *tallies;
-    int64_t left, spent;
-    VEC(struct entry) estimates; /* their weights are not final yet */
-    struct tallies claims;
+struct measured_total {
+    struct aggregates *aggregates;
+    int64_t remaining, charged;
+    VEC(struct entry) estimates; /* not yet scaled or charged */
+    struct aggregates claims;
 };
 
-void budget_free(struct budget *budget);
-MUST_USE sp_error *budget_spend(struct budget *budget, const struct entry *entry);
-MUST_USE sp_error *budget_spend_estimate(struct budget *budget, const struct entry *entry);
-/* Makes the estimates so far final. */
-MUST_USE sp_error *budget_settle(struct budget *budget);
+void total_free(struct measured_total *total);
+MUST_USE sp_error *total_charge(struct measured_total *total, const struct entry *entry);
+MUST_USE sp_error *total_add_estimate(struct measured_total *total, const struct entry *entry);
+/* Scales the pending estimates to fit, and charges them. */
+MUST_USE sp_error *total_flush(struct measured_total *total);
 
-/* Notes about how much was missed, by whom and why. */
-MUST_USE sp_error *budget_claim(struct budget *budget, struct aggregate_key key, int64_t amount);
-/* Shares what is left among the claims, none of which gets more than it asked for. */
-MUST_USE sp_error *budget_pay_claims(struct budget *budget);
-/* Pays as much of an amount as is left. */
-MUST_USE sp_error *budget_pay(struct budget *budget, struct aggregate_key key, int64_t amount);
+/* Records an estimate of unsampled time, with its thread and cause in `key`. */
+MUST_USE sp_error *total_claim(struct measured_total *total, struct aggregate_key key,
+                               int64_t amount);
+/* Divides the remainder among the claims in proportion, giving none more than it claimed. */
+MUST_USE sp_error *total_charge_claims(struct measured_total *total);
+/* Charges `amount`, or the remainder if that is less. */
+MUST_USE sp_error *total_charge_up_to(struct measured_total *total, struct aggregate_key key,
+                                      int64_t amount);

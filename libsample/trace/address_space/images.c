@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define DELETED_SUFFIX " (deleted)"
+/* Checking for an overwritten file at every new address would take 10% of the recorder's time. */
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
 #define KERNEL_IMAGE "[kernel.kallsyms]"
 
@@ -35,7 +36,7 @@ void images_free(struct images *images)
     arena_free(&images->arena);
 }
 
-/* An inode number alone is not enough: a rebuilt file often gets the one that was just freed. */
+/* The inode number alone is not enough: a rebuilt file often reuses the one just freed. */
 static bool is_mapped_file(const struct host *host, const struct elf_file *file,
                            const struct event *event, bool may_be_newer)
 {
@@ -68,7 +69,7 @@ static sp_error *open_live_file(struct images *images, struct module *module,
 {
     const struct host *host = &images->origin->host;
     if (equal(module->path, "[vdso]")) {
-        /* A 32-bit process has a vdso of another kind. */
+        /* A 32-bit process has a different vdso from ours. */
         if (event->map.start > UINT32_MAX)
             module_attach(module, find_own_vdso());
         return NULL;
@@ -92,16 +93,15 @@ static sp_error *open_live_file(struct images *images, struct module *module,
 void image_seek_file(struct images *images, struct image *image)
 {
     struct module *module = image->module;
-    if (image->is_sought || module->kind != MODULE_FILE)
+    if (image->has_searched || module->kind != MODULE_FILE)
         return;
-    image->is_sought = true;
+    image->has_searched = true;
     module_seek_file(module,
                      (struct binary_identity){.inode = image->inode,
                                               .recorded_at = images->origin->recorded_at,
                                               .is_program = image == images->first_program});
 }
 
-/* A look at the file for each new address would be a tenth of the recorder's time. */
 bool image_is_overwritten(const struct images *images, struct image *image)
 {
     int64_t now = host_now(&images->origin->host, CLOCK_MONOTONIC);
@@ -152,8 +152,8 @@ static sp_error *jit_image(struct images *images, struct image **jit, uint32_t p
     return NULL;
 }
 
-/* perf names the kernel's mapping after a symbol, and gives that symbol's address as the offset. */
-static void note_kernel(struct images *images, char *path, const struct map_event *map)
+/* perf appends a symbol to the kernel mapping's name, and puts its address in the offset. */
+static void record_kernel_anchor(struct images *images, char *path, const struct map_event *map)
 {
     struct kernel *kernel = &images->kernel;
     char *anchor = path + strlen(KERNEL_IMAGE);
@@ -167,7 +167,7 @@ static void note_kernel(struct images *images, char *path, const struct map_even
     }
 }
 
-/* Without a build id to tell, a file may have been written over since it was last mapped. */
+/* Without a build id, check that the file was not overwritten since it was last mapped. */
 static bool may_reuse(const struct images *images, const struct image *image,
                       const struct event *event)
 {
@@ -196,9 +196,8 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
         path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
     bool in_kernel = event->pid == KERNEL_PID;
     if (in_kernel && starts_with(path, KERNEL_IMAGE))
-        note_kernel(images, path, &event->map);
+        record_kernel_anchor(images, path, &event->map);
     const char *build_id = build_id_for(images, path, &event->map);
-
     SCOPED_TEXT key = {0};
     text_printf(&key, "%d %" PRIu64 " %s %s", in_kernel, event->map.inode, build_id, path);
     TRY(text_check(&key));
@@ -217,7 +216,7 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
     if (!images->origin->live || in_kernel)
         return NULL;
     TRY(open_live_file(images, (*image)->module, event));
-    (*image)->is_sought = (*image)->module->elf || !*build_id;
+    (*image)->has_searched = (*image)->module->elf || !*build_id;
     /* JIT compilers also put their code in memory files. */
     return !(*image)->module->elf && starts_with(path, "/memfd:")
                ? jit_image(images, jit, event->pid, image)

@@ -1,4 +1,4 @@
-/* From a mapping to the very file that was mapped, though its path may since mean another. */
+/* Resolves a mapping to the file that was mapped, even if its path has been replaced since. */
 #pragma once
 
 #include "jit.h"
@@ -8,16 +8,15 @@
 struct image {
     uint32_t id;
     struct module *module;
-    struct jit *jit; /* NULL unless it is generated code */
+    struct jit *jit; /* NULL unless the image is generated code */
     uint64_t inode;
-    int64_t samples_as_program; /* of the processes that mapped it first */
-    bool is_sought;             /* its file has been looked for */
-    bool is_function;           /* and its module's path is the name */
+    int64_t samples_as_program; /* samples of the processes whose executable this is */
+    bool has_searched;          /* the search for its file has been done */
+    bool is_function;           /* a single kernel function, named by the module's path */
     bool is_overwritten;
     int64_t checked_at_ns;
 };
 
-/* All zeros, with `origin` set, is an empty set. */
 struct images {
     const struct origin *origin;
     VEC(struct image *) list;
@@ -35,12 +34,12 @@ struct images {
 void images_free(struct images *images);
 MUST_USE sp_error *images_set_build_id(struct images *images, const char *path,
                                        const char *build_id);
-/* *jit is the image for the process's anonymous code, and is made when first needed. */
+/* *jit is the image of the process's anonymous code, and is created on first use. */
 MUST_USE sp_error *image_for_map(struct images *images, const struct event *event,
                                  struct image **jit, struct image **image);
-/* For the generated code of a process; `parent` is that of the one it was forked from, or NULL. */
+/* Adds an image for a process's generated code. `parent` is its parent process's, or NULL. */
 MUST_USE sp_error *image_for_jit(struct images *images, uint32_t pid, const struct image *parent,
                                  struct image **image);
-/* Looks for the file of an image from a recording, once. */
+/* Searches, once, for the file of an image from an imported recording. */
 void image_seek_file(struct images *images, struct image *image);
 bool image_is_overwritten(const struct images *images, struct image *image);

@@ -25,17 +25,17 @@ static void read_identity(struct jit *jit)
         if (!last++ || !parse_decimal(&last, &number))
             continue;
         if (starts_with(line, "NSpid:"))
-            jit->own_pid = (uint32_t)number;
+            jit->inner_pid = (uint32_t)number;
         else if (starts_with(line, "Uid:"))
             jit->owner = (uid_t)number;
     }
 }
 
-static int folder_of(const struct jit *jit)
+static int tmp_fd_of(const struct jit *jit)
 {
-    while (jit->folder < 0 && jit->parent)
+    while (jit->tmp_fd < 0 && jit->parent)
         jit = jit->parent;
-    return jit->folder;
+    return jit->tmp_fd;
 }
 
 sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t pid,
@@ -45,13 +45,13 @@ sp_error *jit_new(const struct origin *origin, struct module *module, uint32_t p
     struct jit *jit = *result;
     *jit = (struct jit){origin,       module,       parent,
                         pid,          pid,          parent ? parent->owner : origin->host.user,
-                        .folder = -1, .dump_fd = -1};
+                        .tmp_fd = -1, .dump_fd = -1};
     if (origin->live)
         read_identity(jit);
-    /* Held open, as the process's view of /tmp ends with the process. */
+    /* Keep the directory open: /proc/PID/root disappears when the process exits. */
     char path[PATH_MAX];
-    if (jit->own_pid != pid && folder_of(jit) < 0 && path_format(path, "/proc/%u/root/tmp", pid))
-        jit->folder = host_open(&origin->host, path, O_DIRECTORY | O_NOFOLLOW);
+    if (jit->inner_pid != pid && tmp_fd_of(jit) < 0 && path_format(path, "/proc/%u/root/tmp", pid))
+        jit->tmp_fd = host_open(&origin->host, path, O_DIRECTORY | O_NOFOLLOW);
     return NULL;
 }
 
@@ -59,7 +59,7 @@ void jit_free(struct jit *jit)
 {
     if (!jit)
         return;
-    release_fd(&jit->folder);
+    release_fd(&jit->tmp_fd);
     release_fd(&jit->dump_fd);
     jitdump_free(&jit->dump);
     free(jit->dump_path);
@@ -74,11 +74,11 @@ static const char *sysroot_of(const struct jit *jit)
 static sp_error *refresh_map(struct jit *jit)
 {
     char path[PATH_MAX];
-    if (folder_of(jit) >= 0)
-        path_format(path, "/proc/self/fd/%d/perf-%u.map", folder_of(jit), jit->own_pid);
+    if (tmp_fd_of(jit) >= 0)
+        path_format(path, "/proc/self/fd/%d/perf-%u.map", tmp_fd_of(jit), jit->inner_pid);
     else
-        path_format(path, "%s/tmp/perf-%u.map", sysroot_of(jit), jit->own_pid);
-    /* Anyone can write to /tmp: take only the process's own file, and no link to another. */
+        path_format(path, "%s/tmp/perf-%u.map", sysroot_of(jit), jit->inner_pid);
+    /* /tmp is world-writable, so accept only a file of the process's user or root, and no link. */
     SCOPED_FD fd = host_open(&jit->origin->host, path, O_NOFOLLOW);
     SCOPED_MEMORY byte_vec text = {0};
     struct stat status, *known = &jit->map_status;
@@ -161,7 +161,7 @@ static bool is_python(const struct symbols *symbols)
     return symbols->names.count && starts_with(symbols->names.items[0], "py::");
 }
 
-/* Each of CPython's functions gets a copy of one trampoline, whose size tells which it is. */
+/* CPython gives each function a copy of one trampoline, whose size identifies the variant. */
 static struct bytes python_trampoline(struct jit *jit, uint64_t address)
 {
     static const uint8_t code[] = {0xf3, 0x0f, 0x1e, 0xfa, /* endbr64, in some builds */
@@ -171,9 +171,9 @@ static struct bytes python_trampoline(struct jit *jit, uint64_t address)
                                    0xc3};                  /* ret */
     for (; jit && jit->origin->arch->elf_machine == EM_X86_64; jit = jit->parent) {
         const struct symbols *symbols = &jit->module->symbols;
-        if (!jit->has_sought_map || is_python(symbols))
+        if (!jit->has_tried_map || is_python(symbols))
             succeeded(refresh_map(jit));
-        jit->has_sought_map = true;
+        jit->has_tried_map = true;
         struct symbol symbol = symbols_find(symbols, address);
         uint64_t size = symbol.end - symbol.start, left = symbol.end - address;
         if (symbol.name && starts_with(symbol.name, "py::") &&
@@ -183,15 +183,15 @@ static struct bytes python_trampoline(struct jit *jit, uint64_t address)
     return (struct bytes){0};
 }
 
-struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *room, size_t size)
+struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *buffer, size_t size)
 {
     const struct host *host = &jit->origin->host;
     size_t got =
-        jit->origin->live ? host->read_memory(host->context, jit->pid, address, room, size) : 0;
+        jit->origin->live ? host->read_memory(host->context, jit->pid, address, buffer, size) : 0;
     if (got)
-        return (struct bytes){room, got};
+        return (struct bytes){buffer, got};
     struct bytes known = python_trampoline(jit, address);
     if (known.size)
-        memcpy(room, known.data, MIN(known.size, size));
-    return (struct bytes){room, MIN(known.size, size)};
+        memcpy(buffer, known.data, MIN(known.size, size));
+    return (struct bytes){buffer, MIN(known.size, size)};
 }

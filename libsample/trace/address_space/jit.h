@@ -1,7 +1,4 @@
-/*
- * One process's generated code: its names, from the perf-PID.map or jit-PID.dump that runtimes
- * write, and its instructions.
- */
+/* A process's generated code: its instructions, and its names from perf-PID.map or jit-PID.dump. */
 #pragma once
 
 #include "libsample/trace/events/origin.h"
@@ -11,15 +8,15 @@
 
 struct jit {
     const struct origin *origin;
-    struct module *module; /* its symbols are those of the map */
-    struct jit *parent;    /* of the process that it was forked from, or NULL */
-    uint32_t pid, own_pid; /* the second is as the process sees itself */
+    struct module *module;   /* holds the symbols of the perf map */
+    struct jit *parent;      /* the parent process's, or NULL */
+    uint32_t pid, inner_pid; /* `inner_pid` is the pid in the process's own namespace */
     uid_t owner;
-    int folder;             /* the process's /tmp, or -1 */
-    struct stat map_status; /* when it was last read */
-    bool has_sought_map;
+    int tmp_fd;             /* the process's /tmp, or -1 */
+    struct stat map_status; /* as of the last read */
+    bool has_tried_map;
 
-    char *dump_path; /* NULL unless the process has announced one */
+    char *dump_path; /* NULL unless the process has mapped a jitdump */
     int dump_fd;
     struct jitdump dump;
 };
@@ -28,14 +25,14 @@ MUST_USE sp_error *jit_new(const struct origin *origin, struct module *module, u
                            struct jit *parent, struct jit **jit);
 void jit_free(struct jit *jit);
 
-/* A runtime announces its dump by mapping it. */
+/* A runtime advertises its jitdump by mapping the file. */
 bool is_jitdump_path(const char *path);
 MUST_USE sp_error *jit_open_dump(struct jit *jit, const char *path);
 
-/* Reads what the runtime has written since the last time. */
+/* Reads what the runtime has written since the last refresh. */
 MUST_USE sp_error *jit_refresh(struct jit *jit);
-/* Replaces `frames`. *is_final is set if no later refresh will change them. */
+/* Replaces `frames`. Sets *is_final if no later refresh can change them. */
 MUST_USE sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time,
                                  source_frame_vec *frames, bool *is_final);
-/* Copies up to `size` bytes of code into `room`; empty if they are not to be had. */
-struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *room, size_t size);
+/* Copies up to `size` bytes of code into `buffer`. The result is empty if unavailable. */
+struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *buffer, size_t size);

@@ -15,25 +15,25 @@ static bool is_running_kernel(const struct kernel *kernel, const struct host *ho
     return build_ids_match(running, kernel->build_id);
 }
 
-static sp_error *list_all(struct kernel *kernel, const struct host *host)
+static sp_error *read_kallsyms(struct kernel *kernel, const struct host *host)
 {
     SCOPED_MEMORY byte_vec listing = {0};
-    kernel->has_listed_all = true;
+    kernel->has_read_kallsyms = true;
     if (host_read_file(host, "/proc/kallsyms", MAX_KALLSYMS_SIZE, &listing))
         TRY(symbols_add_kernel(&kernel->module->symbols, (char *)listing.items));
     symbols_sort(&kernel->module->symbols);
     return NULL;
 }
 
-/* Makes sure of the symbol for an address of the running kernel. */
+/* Loads the symbol for an address of the running kernel, from the cache or from kallsyms. */
 static sp_error *fetch_symbol(struct kernel *kernel, const struct host *host, uint64_t address)
 {
     struct symbols *symbols = &kernel->module->symbols;
-    if (kernel->has_listed_all || symbols_find(symbols, address).name)
+    if (kernel->has_read_kallsyms || symbols_find(symbols, address).name)
         return NULL;
     struct symbol cached = kernel_table_find(bytes_of(&kernel->table), address);
     if (!cached.name) {
-        TRY(list_all(kernel, host));
+        TRY(read_kallsyms(kernel, host));
         return kernel->table.count ? NULL : kernel_table_store(bytes_of(&kernel->boot_id), symbols);
     }
     TRY(symbols_add_function(symbols, cached.start, cached.end, cached.name));
@@ -41,7 +41,7 @@ static sp_error *fetch_symbol(struct kernel *kernel, const struct host *host, ui
     return NULL;
 }
 
-static sp_error *load_names(struct kernel *kernel, const struct origin *origin)
+static sp_error *load_symbols(struct kernel *kernel, const struct origin *origin)
 {
     kernel->is_loaded = true;
     TRY(module_new(MODULE_KERNEL, "[kernel]", kernel->build_id, origin->paths, &kernel->module));
@@ -59,8 +59,8 @@ static sp_error *load_names(struct kernel *kernel, const struct origin *origin)
         return NULL;
     }
     if (!module->elf && is_running_kernel(kernel, &origin->host))
-        TRY(list_all(kernel, &origin->host));
-    /* The kernel loads at another address on each boot. */
+        TRY(read_kallsyms(kernel, &origin->host));
+    /* KASLR loads the kernel at a different address on each boot. */
     struct symbol unused;
     TRY(module_symbol(module, 0, &unused));
     uint64_t anchor = symbols_address_of(&module->symbols, kernel->anchor);
@@ -75,10 +75,10 @@ sp_error *kernel_symbolize(struct kernel *kernel, const struct origin *origin, c
 {
     frames->count = 0;
     if (!kernel->is_loaded)
-        TRY(load_names(kernel, origin));
+        TRY(load_symbols(kernel, origin));
     if (origin->live)
         TRY(fetch_symbol(kernel, &origin->host, address));
-    /* Loadable modules move by amounts of their own. */
+    /* Loadable modules are relocated independently of the core kernel. */
     bool is_core = starts_with(image, "[kernel") && !equal(image, KERNEL_UNMAPPED);
     if (!kernel->module || (!is_core && (kernel->shift || kernel->module->elf)))
         return NULL;

@@ -1,4 +1,4 @@
-/* Kernel names, taken only from the kernel that was recorded. */
+/* Kernel symbols, taken only from the same kernel build that was recorded. */
 #pragma once
 
 #include "libsample/trace/events/origin.h"
@@ -6,12 +6,12 @@
 #include "libsample/binary/module.h"
 
 struct kernel {
-    struct module *module; /* it holds the names for all the kernel's images */
-    bool is_loaded, has_listed_all;
-    byte_vec table;   /* see kernel_table.h */
-    byte_vec boot_id; /* empty if it is not known, and then nothing is cached */
+    struct module *module; /* holds the symbols for all kernel images */
+    bool is_loaded, has_read_kallsyms;
+    byte_vec table;   /* the symbol cache; see kernel_table.h */
+    byte_vec boot_id; /* empty if unknown, which disables the cache */
     char build_id[BUILD_ID_TEXT_SIZE];
-    char anchor[64]; /* a symbol, and where it was during the recording */
+    char anchor[64]; /* a symbol whose recorded address gives the KASLR shift */
     uint64_t anchor_address;
     uint64_t shift;
 };

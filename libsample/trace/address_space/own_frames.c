@@ -22,7 +22,7 @@ static enum role role_of(struct heap_library *library, const struct site *site)
     return *role;
 }
 
-/* Where a plugin brought the C++ library in, its operators stand above our malloc. */
+/* If a plugin loaded the C++ library, its operator new is not interposed and calls our malloc. */
 static bool is_operator_new(const struct site *site)
 {
     struct module *module = site->image->module;
@@ -38,7 +38,7 @@ sp_error *own_frames_hide(struct heap_library *library, const struct sites *site
 {
     TRY(vec_extend_to(&library->roles, sites->images->list.count));
     size_t kept = 0, in_kernel = 0;
-    /* So far there are only frames that the library's own work consists of. */
+    /* True while all frames so far are ones that the library itself calls: kernel or vdso. */
     bool may_be_own_work = !is_allocation;
     vec_each (frame, frames) {
         const struct site *site = sites->list.items[*frame];

@@ -1,15 +1,15 @@
 /*
- * Keeps the preloaded heap library out of stacks. An allocation's stack starts at the allocator's
- * caller. In other samples, the library's own work becomes one frame, [heap profiler], and its
- * wrappers vanish from between the program and the real allocator.
+ * Hides the preloaded heap library from stacks. An allocation's stack starts at the allocator's
+ * caller. In other samples, the library's own work collapses into one frame, [heap profiler], and
+ * its wrappers around the real allocator are removed.
  */
 #pragma once
 
 #include "sites.h"
 
 struct heap_library {
-    const char *name;   /* of its file; NULL if no heap is recorded */
-    VEC(uint8_t) roles; /* by image, once known */
+    const char *name;   /* the file name; NULL if the heap is not recorded */
+    VEC(uint8_t) roles; /* cached, by image id */
 };
 
 /* `frames` are innermost first. */

@@ -20,7 +20,7 @@ sp_error *process_of(struct processes *processes, uint32_t pid, struct process *
     return NULL;
 }
 
-static void forget_thread(struct processes *processes, struct thread *thread)
+static void remove_thread(struct processes *processes, struct thread *thread)
 {
     struct process *process = keyed_find(&processes->by_pid, thread->pid);
     keyed_remove(&processes->threads, thread);
@@ -31,12 +31,12 @@ static void forget_thread(struct processes *processes, struct thread *thread)
 }
 
 static sp_error *add_thread(struct processes *processes, const struct event *event,
-                            uint32_t named_after)
+                            uint32_t creator_tid)
 {
-    const struct thread *model = keyed_find(&processes->threads, named_after);
+    const struct thread *creator = keyed_find(&processes->threads, creator_tid);
     struct thread added = {.pid = event->pid,
                            .name = event->tid == 0 ? "swapper"
-                                   : model         ? model->name
+                                   : creator       ? creator->name
                                                    : NULL,
                            .labels = NO_ID,
                            .last_stack = NO_ID};
@@ -45,7 +45,7 @@ static sp_error *add_thread(struct processes *processes, const struct event *eve
     process->thread_count++;
     struct thread *earlier = keyed_find(&processes->threads, event->tid);
     if (earlier)
-        forget_thread(processes, earlier);
+        remove_thread(processes, earlier);
     return keyed_add(&processes->threads, event->tid, added);
 }
 
@@ -148,7 +148,7 @@ static sp_error *apply_name(struct processes *processes, const struct event *eve
     TRY(thread_of(processes, event, &thread));
     TRY(intern_copy(&processes->names, (const char *)event->text.data, &thread->name));
     thread->labels = NO_ID;
-    /* A thread that calls exec takes over the id of the main one, whose exit has been told. */
+    /* A thread that calls exec takes over the tid of the main thread, whose exit was reported. */
     thread->exit_number = 0;
     if (!event->name.drops_mappings)
         return NULL;
@@ -186,7 +186,7 @@ static sp_error *apply_fork(struct processes *processes, const struct event *eve
     TRY(vec_append(&child->regions, parent->regions.items, parent->regions.count));
     if (!parent->jit)
         return NULL;
-    /* From now on, each may put its own code at the same addresses. */
+    /* After the fork, parent and child may generate different code at the same addresses. */
     TRY(image_for_jit(processes->images, event->pid, parent->jit, &child->jit));
     child->layout = ++processes->last_layout;
     vec_each (region, &child->regions)
@@ -203,7 +203,7 @@ static sp_error *apply_exit(struct processes *processes, const struct event *eve
     struct thread *oldest = keyed_find(&processes->threads, *slot);
     if (oldest && oldest->exit_number &&
         oldest->exit_number + EXITS_REMEMBERED == processes->exit_count)
-        forget_thread(processes, oldest);
+        remove_thread(processes, oldest);
     *slot = event->tid;
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Which processes and threads there are, what they are called, and what each process has mapped. */
+/* Tracks processes and threads, their names, and each process's mappings. */
 #pragma once
 
 #include "images.h"
@@ -15,23 +15,22 @@ struct process {
     VEC(struct region) regions; /* sorted, and never overlapping */
     struct image *program, *jit;
     const char *command; /* or NULL */
-    uint32_t layout;     /* changes with `regions`; processes that share it have equal ones */
+    uint32_t layout;     /* a version of `regions`; equal values imply equal regions */
     uint32_t thread_count;
-    bool is_starting; /* since exec, no sample has shown it in user space */
+    bool is_starting; /* no sample has been in user space since exec */
 };
 
 struct thread {
     uint32_t pid;
-    uint32_t labels; /* NO_ID until they are needed */
+    uint32_t labels; /* NO_ID until first needed */
     const char *name, *labelled_command;
     uint32_t last_stack;  /* NO_ID before its first sample */
-    uint64_t exit_number; /* 0 while it lives */
+    uint64_t exit_number; /* its position in the order of exits; 0 while alive */
 };
 
-/* A thread is still sampled on its way out, after its exit has been told. */
+/* A thread can still be sampled after its exit event, so the latest exited threads are kept. */
 enum { EXITS_REMEMBERED = 256 };
 
-/* All zeros, with the pointers set, is an empty set. */
 struct processes {
     struct images *images;
     struct label_sets *label_sets;
@@ -45,12 +44,12 @@ struct processes {
 };
 
 void processes_free(struct processes *processes);
-/* Takes the events that are of processes. */
+/* Applies a process or thread event, and ignores any other. */
 MUST_USE sp_error *processes_apply(struct processes *processes, const struct event *event);
-/* The event's process or thread, which is added if it is new. Adding one moves the others. */
+/* Find or add a process or thread. Adding one invalidates pointers to the others. */
 MUST_USE sp_error *process_of(struct processes *processes, uint32_t pid, struct process **process);
 MUST_USE sp_error *thread_of(struct processes *processes, const struct event *event,
                              struct thread **thread);
-/* The set of labels that says who the event's thread is now. */
+/* The labels that currently identify the event's thread: pid, tid, comm and command. */
 MUST_USE sp_error *thread_labels(struct processes *processes, const struct event *event,
                                  uint32_t *labels);

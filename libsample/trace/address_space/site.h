@@ -6,13 +6,13 @@
 #include "libsample/unwind/walker.h"
 
 struct site {
-    struct code_point code; /* its rule is found on first use */
+    struct code_point code; /* its unwind rule is found on first use */
     struct image *image;
     uint64_t offset; /* in the file; the address itself in the kernel and in JIT code */
     uint32_t segment;
-    bool is_whole_function; /* it is a function's start, and stands for any place in it */
-    uint64_t time;          /* when it was first seen; JIT code may be replaced */
-    /* For tail calls; 0 where there is none: */
+    bool is_whole_function; /* a function's start, representing an unknown place within it */
+    uint64_t time;          /* when first sampled; JIT code may be replaced later */
+    /* For restoring tail calls; the addresses are 0 if unknown: */
     bool is_read;
     uint64_t function_start, call_target;
     /* Written by the symbolizer: */
@@ -22,13 +22,13 @@ struct site {
 
 typedef VEC(struct site *) site_vec;
 
-/* These ids stand for frames in brackets, and have no struct. */
+/* Ids of the bracketed pseudo-frames, which have no `struct site`. */
 enum {
     SITE_TRUNCATED,
     SITE_UNSAMPLED,
     SITE_UNKNOWN,
     SITE_KERNEL,
     SITE_HEAP_PROFILER,
-    SITE_CUT, /* plus an enum stack_cut; shown as SITE_TRUNCATED */
-    BRACKETED_SITES = SITE_CUT + CUT_COUNT
+    SITE_TRUNCATION, /* plus an enum truncation_reason; shown as SITE_TRUNCATED */
+    BRACKETED_SITES = SITE_TRUNCATION + CUT_COUNT
 };

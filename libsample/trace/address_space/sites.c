@@ -58,7 +58,8 @@ static sp_error *add_site(struct sites *sites, const struct region *region, stru
     return symbolizer_request(sites->symbolizer, *site);
 }
 
-/* A dump says when code was replaced, but often only at the end: each second gets its sites. */
+/* A jitdump records when code was replaced, but is often flushed only at exit. So generated code
+ * gets new sites every second, each symbolized by its own time. */
 static bool is_outdated(const struct site *site, uint64_t time)
 {
     const struct jit *jit = site->image->jit;
@@ -75,7 +76,7 @@ static sp_error *site_in(struct sites *sites, const struct region *region, uint6
         return add_site(sites, region,
                         (struct site){.code.is_leaf = kind != SITE_IN_CALL,
                                       .offset = offset,
-                                      .is_whole_function = kind == SITE_SOMEWHERE,
+                                      .is_whole_function = kind == SITE_WHOLE_FUNCTION,
                                       .time = time},
                         key, site);
     *site = sites->list.items[id];
@@ -96,8 +97,8 @@ sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct 
                    is_leaf ? SITE_RUNNING : SITE_IN_CALL, finder->time, site);
 }
 
-sp_error *site_beside(struct sites *sites, const struct site *neighbour, uint64_t address,
-                      enum site_kind kind, struct site **site)
+sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour, uint64_t address,
+                               enum site_kind kind, struct site **site)
 {
     const struct segment *segment = &sites->segments.items[neighbour->segment];
     struct region region = {segment->start, segment->end, segment->offset, neighbour->image};
@@ -113,7 +114,7 @@ static struct bytes read_generated(void *jit, uint64_t address, uint8_t *room, s
     return jit_read_code(jit, address, room, size);
 }
 
-/* The site's first rule, or if it has that, its second. */
+/* Finds the site's unwind rule or, if it already has one, its second rule. */
 static sp_error *find_rule(struct sites *sites, struct site *site)
 {
     struct code_point *code = &site->code;
@@ -127,7 +128,7 @@ static sp_error *find_rule(struct sites *sites, struct site *site)
     if (code->has_address && !image_is_overwritten(sites->images, site->image))
         TRY(code->rule ? second_rule_for_address(&request, code->rule, &buffer.rule)
                        : rule_for_address(&request, &buffer.rule));
-    /* Generated code may have changed by the next time. */
+    /* Generated code may change before the next lookup. */
     if (jit)
         decoded_code_free(decoded);
     const struct unwind_rule **rule = code->rule ? &code->second_rule : &code->rule;

@@ -1,4 +1,4 @@
-/* From an address in a process to its site, and from a site to its unwind rule. */
+/* Maps an address in a process to its site, and a site to its unwind rule. */
 #pragma once
 
 #include "processes.h"
@@ -6,7 +6,7 @@
 
 #include "libsample/unwind/follow.h"
 
-/* Where part of an image was first seen in memory; it becomes a mapping of the profile. */
+/* The addresses at which part of an image was first mapped. Becomes a mapping of the profile. */
 struct segment {
     const struct image *image;
     uint64_t start, end, offset;
@@ -36,19 +36,19 @@ void sites_free(struct sites *sites);
 struct site_finder {
     struct sites *sites;
     const struct process *process;
-    const struct region *region; /* of the latest frame; the next is often in the same one */
+    const struct region *region; /* the previous frame's, which often contains the next frame too */
     uint64_t time;
 };
 
-enum site_kind { SITE_IN_CALL, SITE_RUNNING, SITE_SOMEWHERE };
+enum site_kind { SITE_IN_CALL, SITE_RUNNING, SITE_WHOLE_FUNCTION };
 
 /* *site is NULL if nothing is mapped there. */
 MUST_USE sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf,
                            struct site **site);
-/* By its address in the file of another site. *site is NULL unless they are mapped together. */
-MUST_USE sp_error *site_beside(struct sites *sites, const struct site *neighbour, uint64_t address,
-                               enum site_kind kind, struct site **site);
+/* Finds a site by its ELF address in `neighbour`'s file. NULL unless it is in the same segment. */
+MUST_USE sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour,
+                                        uint64_t address, enum site_kind kind, struct site **site);
 struct code_map site_finder_map(struct site_finder *finder);
-/* False also where that is not known. */
+/* *share is also false if the function is unknown. */
 MUST_USE sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b,
                                         bool *share);

@@ -2,8 +2,8 @@
 
 #include <linux/perf_event.h>
 
-enum { TOUCH_SIZE = 1 << 16 };
-#define TOUCH_INTERVAL_NS (2 * NS_PER_MS)
+enum { TOUCH_SIZE = 1 << 16 };            /* the kernel's largest stack copy */
+#define TOUCH_INTERVAL_NS (2 * NS_PER_MS) /* limits the cost if copies keep stopping early */
 
 sp_error *stack_table_init(struct stack_table *table, struct sites *sites)
 {
@@ -32,10 +32,8 @@ static sp_error *push_site(id_vec *frames, const struct site *site)
     return vec_push(frames, site ? site->code.id : SITE_UNKNOWN);
 }
 
-/*
- * The kernel's copy stops at the first stack page that was never touched, as in a large unused
- * array. Reading across the gap maps it, and later copies are whole.
- */
+/* The kernel's stack copy stops at the first page that was never touched, as in a large unused
+ * array. Reading across the gap faults those pages in, so later copies are complete. */
 static void touch_stack(struct stack_table *table, const struct event *event)
 {
     const struct origin *origin = table->sites->images->origin;
@@ -49,7 +47,7 @@ static void touch_stack(struct stack_table *table, const struct event *event)
                              sizeof discarded);
 }
 
-/* The return addresses in the user's part of a chain, whose first entry is the pc. */
+/* The return addresses in the user part of a chain, after its first entry, the pc. */
 static struct cursor user_chain(const struct event *event)
 {
     struct cursor in = cursor_over(event->chain, event->capture.big_endian);
@@ -60,7 +58,7 @@ static struct cursor user_chain(const struct event *event)
 }
 
 static sp_error *unwind(struct stack_table *table, struct site_finder *user,
-                        const struct event *event, enum stack_cut *cut)
+                        const struct event *event, enum stack_cut *truncation)
 {
     struct code_map map = site_finder_map(user);
     const struct registers *registers = &event->capture.registers;
@@ -71,16 +69,16 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
     struct walk_end end;
     size_t before = table->frames.count;
     TRY(walk_stack(&table->walker, &map, &snapshot, &table->frames, &end));
-    *cut = end.cut;
+    *truncation = end.cut;
     table->assumed += end.assumed ? event->sample.count : 0;
     if (end.cut == CUT_PAST_COPY)
         touch_stack(table, event);
     return table->frames.count == before ? push_site(&table->frames, NULL) : NULL;
 }
 
-/* Follows the addresses that a recorder collected, and sets *cut where they make no sense. */
+/* Appends the sites of a recorded call chain. Sets *truncation if the chain is incomplete. */
 static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct site_finder *user,
-                              const struct event *event, enum stack_cut *cut)
+                              const struct event *event, enum stack_cut *truncation)
 {
     const struct stack_capture *capture = &event->capture;
     struct cursor in = cursor_over(event->chain, capture->big_endian);
@@ -97,11 +95,11 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
         if ((finder == user && (capture->has_registers || capture->wants_unwind)) ||
             (!pc && frames->count))
             break;
-        /* With precise events the sample's own address is the better one. */
+        /* With precise events, the sample's ip is more accurate than the chain's first entry. */
         struct site *site;
         TRY(site_at(finder, !frames->count && capture->ip ? capture->ip : pc, is_leaf, &site));
         if (!site && !is_leaf && finder == user) {
-            *cut = CUT_FRAME_POINTERS;
+            *truncation = CUT_FRAME_POINTERS;
             return NULL;
         }
         TRY(push_site(frames, site));
@@ -109,7 +107,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
     }
     if (frames->count == MAX_FRAMES ||
         (capture->chain_limit && !capture->has_registers && frames->count >= capture->chain_limit))
-        *cut = CUT_TOO_DEEP;
+        *truncation = CUT_TOO_DEEP;
     return NULL;
 }
 
@@ -124,9 +122,9 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
                        user = {table->sites, process, NULL, event->time};
     id_vec *frames = &table->frames;
     frames->count = 0;
-    enum stack_cut cut = CUT_NOT;
+    enum stack_cut truncation = CUT_NOT;
     bool unwinds = capture->has_registers && arch && register_known(&capture->registers, arch->sp);
-    TRY(follow_chain(frames, &kernel, &user, event, &cut));
+    TRY(follow_chain(frames, &kernel, &user, event, &truncation));
     struct site *site;
     if (!frames->count && (capture->in_kernel || !unwinds)) {
         TRY(site_at(capture->in_kernel ? &kernel : &user, capture->ip, true, &site));
@@ -139,25 +137,25 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
         process->is_starting = !site;
     }
     if (capture->wants_unwind && !process->is_starting) {
-        cut = CUT_NO_STACK;
+        truncation = CUT_NO_STACK;
         if (unwinds)
-            TRY(unwind(table, &user, event, &cut));
+            TRY(unwind(table, &user, event, &truncation));
     }
     bool is_allocation = event->kind == EVENT_ALLOCATION;
-    if (is_allocation && cut == CUT_PAST_COPY && capture->has_one_page)
-        cut = CUT_FOREIGN_STACK;
+    if (is_allocation && truncation == CUT_PAST_COPY && capture->has_one_page)
+        truncation = CUT_FOREIGN_STACK;
     if (table->heap_library.name)
         TRY(own_frames_hide(&table->heap_library, table->sites, is_allocation, frames));
     if (process->program)
         process->program->samples_as_program++;
-    if (cut)
-        TRY(vec_push(frames, SITE_CUT + cut));
+    if (truncation)
+        TRY(vec_push(frames, SITE_TRUNCATION + truncation));
     return intern_frames(table, stack);
 }
 
 sp_error *stack_between(struct stack_table *table, uint32_t before, uint32_t after, uint32_t *stack)
 {
-    /* `a` is the shallower; each depth falls to the number of frames that the other lacks. */
+    /* `a` is the shallower stack. Both depths shrink to exclude the common callers. */
     *stack = stack_sites(table, before).depth <= stack_sites(table, after).depth ? before : after;
     struct site_list whole = stack_sites(table, *stack), a = whole,
                      b = stack_sites(table, *stack == before ? after : before);

@@ -1,17 +1,29 @@
-/* The distinct stacks, each a list of sites with a small id. */
+/*
+ * Address spaces: from the raw addresses of a sample to an interned, symbolized stack.
+ *
+ *   1. processes.h follows fork, exec, mmap and exit, so an address gives a region and an image.
+ *   2. images.h finds the image's file. jit.h and kernel.h handle code that has none.
+ *   3. sites.h interns the image and offset as a site, which caches its unwind rule.
+ *   4. stacks.c follows the call chain or unwinds the stack copy, and interns the list of sites.
+ *   5. symbolizer.h resolves new sites to functions and lines, on a second thread.
+ *   6. tail_calls.h restores the frames that tail calls removed, when a profile is written.
+ *
+ * A site is independent of the load address, so all processes that map an image share its sites.
+ * Sites are never moved or freed. Their `frames` are valid only after symbolizer_catch_up().
+ */
 #pragma once
 
 #include "own_frames.h"
 #include "sites.h"
 
-/* The stacks that are one frame in brackets have the id of that site. */
+/* A stack that consists of one bracketed frame has the same id as that site. */
 enum { STACK_OF_UNSAMPLED = SITE_UNSAMPLED, STACK_OF_KERNEL = SITE_KERNEL };
 
 struct stack_table {
     struct sites *sites;
     struct interner distinct;
     int64_t assumed; /* samples with a frame that was unwound by assuming a frame pointer */
-    id_vec frames;   /* of the stack that is being made */
+    id_vec frames;   /* the stack under construction */
     int64_t last_touch_ns;
     struct walker walker;
     struct heap_library heap_library;
@@ -22,17 +34,15 @@ struct site_list {
     size_t depth;
 };
 
-/* The table starts as all zeros. */
+/* `table` must be zeroed. */
 MUST_USE sp_error *stack_table_init(struct stack_table *table, struct sites *sites);
 void stack_table_free(struct stack_table *table);
 
-/* From a sample's call chain, registers and stack copy. */
+/* Builds a stack from a sample's call chain, registers and stack copy. */
 MUST_USE sp_error *stack_of_sample(struct stack_table *table, struct processes *processes,
                                    const struct event *event, uint32_t *stack);
-/*
- * Where a thread was between two samples that follow each other closely: the frames that they
- * share, and then [unsampled], unless both are in the same function.
- */
+/* Infers the stack between two closely spaced samples: their common callers, with an [unsampled]
+ * leaf unless both samples are in the same function. */
 MUST_USE sp_error *stack_between(struct stack_table *table, uint32_t before, uint32_t after,
                                  uint32_t *stack);
 

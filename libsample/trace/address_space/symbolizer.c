@@ -29,7 +29,7 @@ static sp_error *find_frames(struct images *images, const struct site *site,
     return module_symbolize(module, site->code.address, frames);
 }
 
-static sp_error *keep_frames(struct arena *arena, struct site *site, source_frame_vec *frames)
+static sp_error *store_frames(struct arena *arena, struct site *site, source_frame_vec *frames)
 {
     if (site->is_whole_function && frames->count) {
         frames->items[0] = *vec_last(frames);
@@ -40,83 +40,84 @@ static sp_error *keep_frames(struct arena *arena, struct site *site, source_fram
                          arena_copy(arena, frames->items, frames->count * sizeof *frames->items));
 }
 
-static sp_error *name_sites(struct images *images, struct naming *naming, const site_vec *sites)
+static sp_error *symbolize_sites(struct images *images, struct image_job *job,
+                                 const site_vec *sites)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
     vec_each (site, sites) {
         TRY(find_frames(images, *site, &frames));
-        TRY(keep_frames(&naming->frames, *site, &frames));
+        TRY(store_frames(&job->frames, *site, &frames));
     }
     return NULL;
 }
 
-/* A site stays on the list while its runtime may have more to say of it. */
-static sp_error *name_jit_sites(struct images *images, struct naming *naming)
+/* A site stays pending as long as the runtime may still write a name for it. */
+static sp_error *symbolize_jit_sites(struct images *images, struct image_job *job)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
     size_t kept = 0;
-    arena_reset(&naming->frames);
-    TRY(jit_refresh(naming->image->jit));
-    vec_each (site, &naming->unnamed) {
+    arena_reset(&job->frames);
+    TRY(jit_refresh(job->image->jit));
+    vec_each (site, &job->pending) {
         bool is_final;
-        TRY(jit_symbolize(naming->image->jit, (*site)->offset, (*site)->time, &frames, &is_final));
-        TRY(keep_frames(is_final ? &images->arena : &naming->frames, *site, &frames));
+        TRY(jit_symbolize(job->image->jit, (*site)->offset, (*site)->time, &frames, &is_final));
+        TRY(store_frames(is_final ? &images->arena : &job->frames, *site, &frames));
         if (!is_final)
-            naming->unnamed.items[kept++] = *site;
+            job->pending.items[kept++] = *site;
     }
-    naming->unnamed.count = kept;
+    job->pending.count = kept;
     return NULL;
 }
 
-static bool is_of_kind(const struct naming *naming, enum module_kind kind)
+static bool is_of_kind(const struct image_job *job, enum module_kind kind)
 {
-    return naming->image->module->kind == kind;
+    return job->image->module->kind == kind;
 }
 
-/* The kernel's images share one table of names, and so one worker. */
-static struct naming *take_naming(struct symbolizer *symbolizer)
+/* All kernel images share one symbol table, so only one thread may work on them at a time. */
+static struct image_job *take_job(struct symbolizer *symbolizer)
 {
     vec_each (entry, &symbolizer->waiting) {
-        struct naming *naming = *entry;
-        if (naming->is_busy || (is_of_kind(naming, MODULE_KERNEL) && symbolizer->kernel_busy))
+        struct image_job *job = *entry;
+        if (job->is_busy || (is_of_kind(job, MODULE_KERNEL) && symbolizer->kernel_busy))
             continue;
         *entry = symbolizer->waiting.items[--symbolizer->waiting.count];
-        return naming;
+        return job;
     }
     return NULL;
 }
 
-static void set_busy(struct symbolizer *symbolizer, struct naming *naming, bool busy)
+static void set_busy(struct symbolizer *symbolizer, struct image_job *job, bool busy)
 {
-    naming->is_busy = busy;
+    job->is_busy = busy;
     symbolizer->busy_count += busy ? 1 : (size_t)-1;
-    if (is_of_kind(naming, MODULE_KERNEL))
+    if (is_of_kind(job, MODULE_KERNEL))
         symbolizer->kernel_busy = busy;
 }
 
-/* Does one image's waiting sites, or else sleeps until something changes. Needs the lock. */
+/* Symbolizes one image's pending sites, or sleeps until the state changes. Requires the lock. */
 static void work_or_wait(struct symbolizer *symbolizer)
 {
-    struct naming *naming = take_naming(symbolizer);
-    if (!naming) {
+    struct image_job *job = take_job(symbolizer);
+    if (!job) {
         pthread_cond_wait(&symbolizer->changed, &symbolizer->lock);
         return;
     }
-    SCOPED_MEMORY site_vec sites = naming->unnamed;
-    naming->unnamed = (site_vec){0};
-    set_busy(symbolizer, naming, true);
+    SCOPED_MEMORY site_vec sites = job->pending;
+    job->pending = (site_vec){0};
+    set_busy(symbolizer, job, true);
     pthread_mutex_unlock(&symbolizer->lock);
-    sp_error *error = name_sites(symbolizer->images, naming, &sites);
+    sp_error *error = symbolize_sites(symbolizer->images, job, &sites);
     pthread_mutex_lock(&symbolizer->lock);
     symbolizer->error = error_first(symbolizer->error, error);
-    set_busy(symbolizer, naming, false);
+    set_busy(symbolizer, job, false);
     pthread_cond_broadcast(&symbolizer->changed);
 }
 
 static void *run(void *context)
 {
     struct symbolizer *symbolizer = context;
-    /* A batch thread does not push the profiled program off its CPU when it wakes. */
+    /* A SCHED_BATCH thread does not preempt the profiled program when it wakes. */
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     pthread_setname_np(pthread_self(), "symbolizer");
     pthread_mutex_lock(&symbolizer->lock);
@@ -129,26 +130,26 @@ static void *run(void *context)
 sp_error *symbolizer_request(struct symbolizer *symbolizer, struct site *site)
 {
     TRY(vec_extend_to(&symbolizer->of_image, site->image->id + 1));
-    struct naming **slot = &symbolizer->of_image.items[site->image->id];
+    struct image_job **slot = &symbolizer->of_image.items[site->image->id];
     bool is_new = !*slot;
     if (is_new) {
         TRY(allocate(*slot, 1));
         (*slot)->image = site->image;
     }
-    struct naming *naming = *slot;
-    /* JIT code is named last, when its map is complete. */
-    if (is_of_kind(naming, MODULE_JIT))
-        return vec_push(&naming->unnamed, site);
-    /* Without the thread, catching up does all the work. */
+    struct image_job *job = *slot;
+    /* JIT code is symbolized last, when its perf map is complete. */
+    if (is_of_kind(job, MODULE_JIT))
+        return vec_push(&job->pending, site);
+    /* If the thread cannot be created, symbolizer_catch_up() does all the work. */
     if (!symbolizer->is_started)
         symbolizer->is_started = pthread_create(&symbolizer->thread, NULL, run, symbolizer) == 0;
     pthread_mutex_lock(&symbolizer->lock);
-    sp_error *error = vec_push(&naming->unnamed, site);
-    if (!error && naming->unnamed.count == 1)
-        error = vec_push(&symbolizer->waiting, naming);
+    sp_error *error = vec_push(&job->pending, site);
+    if (!error && job->pending.count == 1)
+        error = vec_push(&symbolizer->waiting, job);
     pthread_mutex_unlock(&symbolizer->lock);
-    /* A new image starts loading at once; waking the thread for every site would cost too much. */
-    symbolizer->has_news = true;
+    /* Start loading a new image at once. Otherwise batch: a wake-up per site costs too much. */
+    symbolizer->has_new_requests = true;
     if (is_new || site->code.id % SITES_PER_WAKE == 0)
         symbolizer_wake(symbolizer);
     return error;
@@ -156,9 +157,9 @@ sp_error *symbolizer_request(struct symbolizer *symbolizer, struct site *site)
 
 void symbolizer_wake(struct symbolizer *symbolizer)
 {
-    if (symbolizer->has_news)
+    if (symbolizer->has_new_requests)
         pthread_cond_broadcast(&symbolizer->changed);
-    symbolizer->has_news = false;
+    symbolizer->has_new_requests = false;
 }
 
 sp_error *symbolizer_catch_up(struct symbolizer *symbolizer)
@@ -171,9 +172,9 @@ sp_error *symbolizer_catch_up(struct symbolizer *symbolizer)
     pthread_mutex_unlock(&symbolizer->lock);
     TRY(error);
     vec_each (entry, &symbolizer->of_image) {
-        struct naming *naming = *entry;
-        if (naming && is_of_kind(naming, MODULE_JIT))
-            TRY(name_jit_sites(symbolizer->images, naming));
+        struct image_job *job = *entry;
+        if (job && is_of_kind(job, MODULE_JIT))
+            TRY(symbolize_jit_sites(symbolizer->images, job));
     }
     return NULL;
 }
@@ -186,11 +187,11 @@ void symbolizer_free(struct symbolizer *symbolizer)
     pthread_mutex_unlock(&symbolizer->lock);
     if (symbolizer->is_started)
         pthread_join(symbolizer->thread, NULL);
-    vec_each (naming, &symbolizer->of_image)
-        if (*naming) {
-            vec_free(&(*naming)->unnamed);
-            arena_free(&(*naming)->frames);
-            free(*naming);
+    vec_each (job, &symbolizer->of_image)
+        if (*job) {
+            vec_free(&(*job)->pending);
+            arena_free(&(*job)->frames);
+            free(*job);
         }
     sp_error_free(symbolizer->error);
     vec_free(&symbolizer->of_image);

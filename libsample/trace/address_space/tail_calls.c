@@ -1,25 +1,27 @@
 #include "tail_calls.h"
 
-enum { LONGEST_CHAIN = 6, MOST_FUNCTIONS = 64, LARGEST_FUNCTION = 1 << 16, CALL_SIZE = 5 };
+/* These bound the cost of one search. */
+enum { MAX_CHAIN_LENGTH = 6, MAX_FUNCTIONS = 64, MAX_FUNCTION_SIZE = 1 << 16 };
+enum { CALL_SIZE = 5 };
 
 struct chain {
     size_t length;
     struct link {
         struct symbol function;
-        uint64_t jump; /* its address; 0 if that is not known */
-    } links[LONGEST_CHAIN];
+        uint64_t jump; /* the jump's address; 0 if unknown */
+    } links[MAX_CHAIN_LENGTH];
 };
 
-/* For the ways by which one function's jumps may lead to another. */
+/* A depth-first search for the chains of jumps from one function to another. */
 struct search {
     const struct arch *arch;
     struct module *module;
     const struct site *callee;
     struct symbol goal;
     size_t functions_left;
-    struct chain now, sure, possible;
-    size_t sure_count, possible_count; /* the second are by stubs of other names */
-    bool is_open;                      /* some jump might go anywhere */
+    struct chain current, certain, possible;
+    size_t certain_count, possible_count; /* possible chains end in a PLT stub of another name */
+    bool is_ambiguous; /* an indirect jump or a search limit left the result open */
 };
 
 void tail_calls_free(struct tail_calls *calls)
@@ -35,19 +37,20 @@ static bool is_in_plt(const struct module *module, uint64_t address)
     return section && is_plt_section(section->name);
 }
 
-/* Without what marks a stub, a version, or a part that the compiler split off. */
+/* The length of a name without its PLT, version or compiler-generated suffix. */
 static size_t stem_size(const char *name)
 {
-    static const char *const marks[] = {"@", ".cold", ".part.", ".isra.", ".constprop.", ".abi0"};
+    static const char *const suffixes[] = {"@",      ".cold",       ".part.",
+                                           ".isra.", ".constprop.", ".abi0"};
     size_t size = strlen(name);
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        const char *mark = strstr(name, marks[i]);
-        size = mark ? MIN(size, (size_t)(mark - name)) : size;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        size = suffix ? MIN(size, (size_t)(suffix - name)) : size;
     }
     return size;
 }
 
-static bool have_one_name(struct symbol a, struct symbol b)
+static bool have_same_stem(struct symbol a, struct symbol b)
 {
     return a.name && b.name && stem_size(a.name) == stem_size(b.name) &&
            memcmp(a.name, b.name, stem_size(a.name)) == 0;
@@ -63,11 +66,11 @@ static sp_error *follow_jump(struct search *search, uint64_t target)
         return NULL;
     bool is_stub = is_in_plt(search->module, target),
          is_goal = search->module == search->callee->code.module && target == search->goal.start;
-    if (is_goal || (is_stub && have_one_name(next, search->goal))) {
-        search->sure = search->now;
-        search->sure_count++;
+    if (is_goal || (is_stub && have_same_stem(next, search->goal))) {
+        search->certain = search->current;
+        search->certain_count++;
     } else if (is_stub) {
-        search->possible = search->now;
+        search->possible = search->current;
         search->possible_count++;
     } else {
         return search_from(search, next);
@@ -75,50 +78,50 @@ static sp_error *follow_jump(struct search *search, uint64_t target)
     return NULL;
 }
 
-/* Bytes that only look like a jump hardly ever lead to the very start of a function. */
+/* Tries every byte offset: bytes that only resemble a jump rarely target a function's start. */
 static sp_error *search_from(struct search *search, struct symbol function)
 {
     SCOPED_MEMORY byte_vec code = {0};
-    /* A cycle may have been gone round any number of times. */
-    if (search->now.length == LONGEST_CHAIN || !search->functions_left ||
-        function.end - function.start > LARGEST_FUNCTION) {
-        search->is_open = true;
+    /* This also ends a cycle, which may have been repeated any number of times. */
+    if (search->current.length == MAX_CHAIN_LENGTH || !search->functions_left ||
+        function.end - function.start > MAX_FUNCTION_SIZE) {
+        search->is_ambiguous = true;
         return NULL;
     }
     search->functions_left--;
     TRY(module_code_between(search->module, function.start, function.end, &code));
-    struct link *link = &search->now.links[search->now.length++];
-    for (size_t at = 0; at < code.count && !search->is_open; at++) {
+    struct link *link = &search->current.links[search->current.length++];
+    for (size_t at = 0; at < code.count && !search->is_ambiguous; at++) {
         struct jump jump;
         if (!search->arch->read_jump((struct bytes){code.items + at, code.count - at},
                                      function.start + at, &jump))
             continue;
         *link = (struct link){function, jump.address};
-        search->is_open |= !jump.target;
+        search->is_ambiguous |= !jump.target;
         if (jump.target && (jump.target < function.start || jump.target >= function.end))
             TRY(follow_jump(search, jump.target));
     }
-    search->now.length--;
+    search->current.length--;
     return NULL;
 }
 
-/* The first function is certain in any case. */
+/* The unique chain if there is one; otherwise only the first function, which is certain. */
 static struct chain best_chain(const struct search *search, struct symbol first)
 {
-    if (!search->is_open && search->sure_count == 1)
-        return search->sure;
-    if (!search->is_open && !search->sure_count && search->possible_count == 1)
+    if (!search->is_ambiguous && search->certain_count == 1)
+        return search->certain;
+    if (!search->is_ambiguous && !search->certain_count && search->possible_count == 1)
         return search->possible;
     return (struct chain){1, {{.function = first}}};
 }
 
-/* The function that a stub stands for, if the callee's library has it. */
+/* Replaces a PLT stub with its function, if the callee's library defines it. */
 static sp_error *resolve_stub(struct search *search, struct symbol *function)
 {
     struct symbol stub = *function;
     *function = (struct symbol){0};
     search->module = search->callee->code.module;
-    if (!stub.name || !search->module->elf || have_one_name(stub, search->goal) ||
+    if (!stub.name || !search->module->elf || have_same_stem(stub, search->goal) ||
         is_in_plt(search->module, search->callee->code.address))
         return NULL;
     SCOPED_MEMORY char *name = strndup(stub.name, stem_size(stub.name));
@@ -133,29 +136,29 @@ static sp_error *fill_gap(struct tail_calls *calls, struct sites *sites, const s
                           const struct site *caller)
 {
     struct search search = {sites->images->origin->arch, caller->code.module, callee,
-                            .functions_left = MOST_FUNCTIONS};
+                            .functions_left = MAX_FUNCTIONS};
     struct symbol first;
     if (callee->code.module->elf)
         TRY(module_function(callee->code.module, callee->code.address, &search.goal));
     TRY(module_function(search.module, caller->call_target, &first));
-    bool is_by_stub = is_in_plt(search.module, caller->call_target);
-    if (is_by_stub)
+    bool via_stub = is_in_plt(search.module, caller->call_target);
+    if (via_stub)
         TRY(resolve_stub(&search, &first));
-    if (!first.end || (!is_by_stub && first.start != caller->call_target))
+    if (!first.end || (!via_stub && first.start != caller->call_target))
         return NULL;
     TRY(search_from(&search, first));
-    /* The stub may have led to another library's function of that name, or been an ifunc's. */
-    if (is_by_stub && !search.sure_count)
+    /* The stub may have resolved to another library's function of that name, or to an ifunc. */
+    if (via_stub && !search.certain_count)
         return NULL;
     struct chain chain = best_chain(&search, first);
     struct symbol inner = search.goal;
     for (size_t i = chain.length; i-- > 0;) {
         struct link link = chain.links[i];
         struct site *site = NULL;
-        if (!have_one_name(link.function, inner))
-            TRY(site_beside(sites, is_by_stub ? callee : caller,
-                            link.jump ? link.jump : link.function.start,
-                            link.jump ? SITE_RUNNING : SITE_SOMEWHERE, &site));
+        if (!have_same_stem(link.function, inner))
+            TRY(site_in_same_segment(sites, via_stub ? callee : caller,
+                                     link.jump ? link.jump : link.function.start,
+                                     link.jump ? SITE_RUNNING : SITE_WHOLE_FUNCTION, &site));
         if (site)
             TRY(vec_push(&calls->sites, site->code.id));
         inner = link.function;
@@ -166,7 +169,7 @@ static sp_error *fill_gap(struct tail_calls *calls, struct sites *sites, const s
 static sp_error *read_site(const struct arch *arch, struct site *site)
 {
     struct module *module = site->code.module;
-    uint8_t room[CALL_SIZE];
+    uint8_t buffer[CALL_SIZE];
     uint64_t end = site->code.address + 1;
     struct symbol function;
     site->is_read = true;
@@ -176,14 +179,14 @@ static sp_error *read_site(const struct arch *arch, struct site *site)
     site->function_start = function.end ? function.start : 0;
     if (!site->code.is_leaf)
         site->call_target =
-            arch->call_target(module_code(module, end - sizeof room, room, sizeof room), end);
+            arch->call_target(module_code(module, end - sizeof buffer, buffer, sizeof buffer), end);
     return NULL;
 }
 
 sp_error *tail_calls_restore(struct tail_calls *calls, struct sites *sites, struct site *callee,
                              struct site *caller, id_vec *frames)
 {
-    /* A site without a rule is from a chain that another tool collected, and stays as it is. */
+    /* A site without a rule comes from a chain that another tool collected; leave it unchanged. */
     if (!callee || !caller || !callee->code.rule || !caller->code.rule)
         return NULL;
     if (!callee->is_read)

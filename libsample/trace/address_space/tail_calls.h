@@ -1,16 +1,13 @@
-/*
- * A function that ends by jumping to another leaves no frame. But its caller's instruction still
- * names it; and its own jumps say where it went on, if they leave just one way.
- */
+/* Restores the frames of functions that left by a tail call. The caller's call instruction names
+ * the first such function, and its jumps give the rest if only one route reaches the callee. */
 #pragma once
 
 #include "sites.h"
 
-/* All zeros is a fresh one. */
 struct tail_calls {
-    struct interner gaps; /* each is a call's target and the function that was found instead */
-    id_vec first_site;    /* of each gap, in `sites` */
-    id_vec sites;         /* innermost first; NO_ID ends a gap's */
+    struct interner gaps; /* keys: a call's target, and the function found in its place */
+    id_vec first_site;    /* by gap: an index into `sites` */
+    id_vec sites;         /* innermost first; NO_ID ends each gap's list */
 };
 
 void tail_calls_free(struct tail_calls *calls);

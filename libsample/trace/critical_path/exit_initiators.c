@@ -1,53 +1,58 @@
 #include "exit_initiators.h"
 
-struct suspects {
-    const struct life *last, *caller, *first_busy;
+struct candidates {
+    const struct thread_history *last, *caller, *first_busy;
 };
 
-static bool was_busy_at(const struct life *life, int64_t time)
+static bool was_busy_at(const struct thread_history *thread, int64_t time)
 {
-    return awake_from(life, life->waits.count) < time - USUAL_DELAY_NS;
+    return last_activity_start(thread) < time - TYPICAL_LATENCY_NS;
 }
 
-/* The thread that calls exit usually dies first, but one on another CPU can overtake it. */
-static void consider(struct suspects *suspects, const struct life *main, const struct life *life)
+/* The thread that calls exit usually exits first, but one on another CPU can overtake it. */
+static void consider(struct candidates *candidates, const struct thread_history *main,
+                     const struct thread_history *thread)
 {
-    if (!suspects->last || life->died > suspects->last->died)
-        suspects->last = life;
-    if (life->calls_exit && !suspects->caller)
-        suspects->caller = life;
-    int64_t lag = main->killer == KILLER_SIBLING ? USUAL_DELAY_NS : 0;
-    if (life != main && life->died - lag < main->died && life->died > main->died - USUAL_DELAY_NS &&
-        was_busy_at(life, life->died) && was_busy_at(main, life->died) &&
-        (!suspects->first_busy || life->died < suspects->first_busy->died))
-        suspects->first_busy = life;
+    if (!candidates->last || thread->exited > candidates->last->exited)
+        candidates->last = thread;
+    if (thread->exit_call == EXIT_CALL_PROCESS && !candidates->caller)
+        candidates->caller = thread;
+    int64_t lag = main->killer == KILLER_SIBLING ? TYPICAL_LATENCY_NS : 0;
+    if (thread != main && thread->exited - lag < main->exited &&
+        thread->exited > main->exited - TYPICAL_LATENCY_NS && was_busy_at(thread, thread->exited) &&
+        was_busy_at(main, thread->exited) &&
+        (!candidates->first_busy || thread->exited < candidates->first_busy->exited))
+        candidates->first_busy = thread;
 }
 
-static const struct life *ender_among(const struct suspects *suspects, const struct life *main)
+static const struct thread_history *choose_initiator(const struct candidates *candidates,
+                                                     const struct thread_history *main)
 {
-    if (suspects->caller)
-        return suspects->caller;
-    if (main->died <= suspects->last->died - LONGEST_DELAY_NS || main->has_quit)
-        return suspects->last;
-    return suspects->first_busy && main->killer != KILLER_NONE ? suspects->first_busy : main;
+    if (candidates->caller)
+        return candidates->caller;
+    if (main->exited <= candidates->last->exited - MAX_LATENCY_NS ||
+        main->exit_call == EXIT_CALL_THREAD)
+        return candidates->last;
+    return candidates->first_busy && main->killer != KILLER_NONE ? candidates->first_busy : main;
 }
 
-sp_error *enders_find(const struct history *history, id_vec *enders)
+sp_error *exit_initiators_find(const struct history *history, id_vec *initiators)
 {
-    const struct life *lives = history->lives.items;
+    const struct thread_history *threads = history->threads.items;
     SCOPED(int_map_free) struct int_map mains = {0};
-    SCOPED_VEC(struct suspects) suspects = {0};
-    TRY(vec_extend_to(&suspects, history->lives.count));
-    TRY(ids_reset(enders, history->lives.count));
-    for (uint32_t id = 0; id < history->lives.count; id++) {
-        if (lives[id].tid == lives[id].pid)
-            TRY(int_map_put(&mains, lives[id].pid, id));
-        uint32_t main = int_map_get(&mains, lives[id].pid);
+    SCOPED_VEC(struct candidates) candidates = {0};
+    TRY(vec_extend_to(&candidates, history->threads.count));
+    TRY(ids_reset(initiators, history->threads.count));
+    for (uint32_t id = 0; id < history->threads.count; id++) {
+        if (threads[id].tid == threads[id].pid)
+            TRY(int_map_put(&mains, threads[id].pid, id));
+        uint32_t main = int_map_get(&mains, threads[id].pid);
         if (main != NO_ID)
-            consider(&suspects.items[main], &lives[main], &lives[id]);
+            consider(&candidates.items[main], &threads[main], &threads[id]);
     }
-    for (uint32_t id = 0; id < history->lives.count; id++)
-        if (suspects.items[id].last && suspects.items[id].last->died != STILL_OPEN)
-            enders->items[id] = (uint32_t)(ender_among(&suspects.items[id], &lives[id]) - lives);
+    for (uint32_t id = 0; id < history->threads.count; id++)
+        if (candidates.items[id].last && candidates.items[id].last->exited != STILL_OPEN)
+            initiators->items[id] =
+                (uint32_t)(choose_initiator(&candidates.items[id], &threads[id]) - threads);
     return NULL;
 }

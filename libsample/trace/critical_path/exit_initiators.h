@@ -1,7 +1,7 @@
-/* Which of its threads ended each process, and took the others with it. */
+/* Finds the thread that ended each process, and so killed its other threads. */
 #pragma once
 
 #include "history.h"
 
-/* By life: for the main thread of a process that has ended, the one that ended it; else NO_ID. */
-MUST_USE sp_error *enders_find(const struct history *history, id_vec *enders);
+/* By thread: the exit initiator if it is the main thread of an exited process; else NO_ID. */
+MUST_USE sp_error *exit_initiators_find(const struct history *history, id_vec *initiators);

@@ -1,17 +1,20 @@
 #include "gains.h"
 
-/* Only so many functions are tried, and only those with a twentieth of the path. */
-enum { MOST_FUNCTIONS = 32, LEAST_PARTS = 20 };
+/* A candidate needs a bit in a 32-bit mask, and at least 1/20 of the path. */
+enum { MAX_CANDIDATES = 32, MIN_SHARE_DIVISOR = 20 };
 
-enum step_kind { STEP_WORK, STEP_HAND_OVER, STEP_END };
+/* A function is limited if halving it gains less than this share of the expected time. */
+enum { MIN_GAIN_PERCENT = 80 };
 
-/* Work is a sample or a sleep. */
+enum step_kind { STEP_WORK, STEP_HANDOFF, STEP_EXIT };
+
+/* STEP_WORK is a sample or a sleep. */
 struct step {
     int64_t start, length;
-    uint32_t life;
+    uint32_t thread;
     union {
-        uint32_t route;
-        uint32_t giver; /* a life */
+        uint32_t call_path;
+        uint32_t waker; /* a thread */
     };
     uint8_t kind;
     bool is_on_path, is_detour, takes_cpu;
@@ -20,16 +23,16 @@ struct step {
 struct candidate {
     uint32_t function;
     int64_t on_path;
-    double depth; /* from the root, summed with the same weights */
+    double depth; /* distance from the root, weighted by `on_path` time */
 };
 
 struct backlog {
-    int64_t done_at;   /* by the replay's clock */
-    uint32_t function; /* that most of it is in, by a running majority vote */
+    int64_t done_at;   /* in replay time */
+    uint32_t function; /* the dominant function, by Boyer-Moore majority vote */
     int64_t votes;
 };
 
-/* A thread cannot finish before its own work is done, nor before its chain's is. */
+/* A thread cannot finish before both its own work and its chain's work are done. */
 struct backlogs {
     struct backlog own, chain;
 };
@@ -38,12 +41,12 @@ struct replay {
     const struct path *path;
     const struct history *history;
     struct work *work;
-    int64_t sample_ns; /* the heaviest */
+    int64_t sample_ns; /* the largest sample weight */
     int64_t cpu_count;
     VEC(struct step) steps;
-    VEC(struct candidate) candidates; /* the innermost first */
-    VEC(uint32_t) masks;              /* by route: a bit for each candidate in it */
-    VEC(struct backlogs) backlogs;    /* by life */
+    VEC(struct candidate) candidates; /* innermost first */
+    VEC(uint32_t) masks;              /* by call path: a bit for each candidate that it contains */
+    VEC(struct backlogs) backlogs;    /* by thread */
     VEC(int64_t) losses;              /* by the function that takes over */
 };
 
@@ -57,11 +60,11 @@ static void replay_free(struct replay *replay)
 }
 
 static sp_error *add_step(struct replay *replay, struct step step, uint32_t stack,
-                          const struct leg *leg)
+                          const struct path_span *span)
 {
-    step.is_on_path = leg != NULL;
-    step.is_detour = leg && leg->is_detour;
-    TRY(work_route_of(replay->work, stack, &step.route));
+    step.is_on_path = span != NULL;
+    step.is_detour = span && span->is_detour;
+    TRY(work_call_path(replay->work, stack, &step.call_path));
     return vec_push(&replay->steps, step);
 }
 
@@ -69,47 +72,48 @@ static int compare_steps(const void *left, const void *right)
 {
     const struct step *a = left, *b = right;
     return 4 * COMPARE(a->start, b->start) + 2 * COMPARE(b->kind, a->kind) +
-           COMPARE(a->life, b->life);
+           COMPARE(a->thread, b->thread);
 }
 
-/* Off the path, a wait for a CPU counts as idle: the function's own CPU would be free. */
+/* Off the path, run-queue time counts as idle: the halved function would free its CPU. */
 static sp_error *list_steps(struct replay *replay)
 {
     const struct history *history = replay->history;
     const struct path *path = replay->path;
     vec_each (item, &replay->work->items) {
-        const struct leg *leg = path_leg_at(path, item->life, item->time);
-        replay->sample_ns = MAX(replay->sample_ns, item->runs ? item->weight : 0);
-        if (leg ? !leg->wait : item->runs)
+        const struct path_span *span = path_span_at(path, item->thread, item->time);
+        replay->sample_ns = MAX(replay->sample_ns, item->on_cpu ? item->weight : 0);
+        if (span ? !span->wait : item->on_cpu)
             TRY(add_step(replay,
-                         (struct step){item->time, item->weight, .life = item->life,
-                                       .takes_cpu = item->runs &&
-                                                    path->roles.items[item->life].need == NEEDED},
-                         work_key(replay->work, item).stack, leg));
+                         (struct step){item->time, item->weight, .thread = item->thread,
+                                       .takes_cpu = item->on_cpu &&
+                                                    path->roles.items[item->thread].need == NEEDED},
+                         work_key(replay->work, item).stack, span));
     }
-    vec_each (leg, &path->legs)
-        if (leg->wait && leg->wait->is_seen)
-            TRY(add_step(replay, (struct step){leg->from, leg->to - leg->from, .life = leg->life},
-                         leg->wait->key.stack, leg));
+    vec_each (span, &path->spans)
+        if (span->wait && span->wait->is_sampled)
+            TRY(add_step(replay,
+                         (struct step){span->from, span->to - span->from, .thread = span->thread},
+                         span->wait->key.stack, span));
     SCOPED(int_map_free) struct int_map cpus = {0};
-    for (uint32_t id = 0; id < history->lives.count; id++) {
-        const struct life *life = &history->lives.items[id];
-        vec_each (stint, &life->stints)
-            TRY(int_map_put(&cpus, stint->cpu, 0));
-        vec_each (wait, &life->waits)
+    for (uint32_t id = 0; id < history->threads.count; id++) {
+        const struct thread_history *thread = &history->threads.items[id];
+        vec_each (slice, &thread->slices)
+            TRY(int_map_put(&cpus, slice->cpu, 0));
+        vec_each (wait, &thread->waits)
             if (wait->kind == WAIT_OUTSIDE && !wait->has_timed_out &&
-                path->roles.items[id].ends_by_itself && wait->start < wait->end &&
-                !path_leg_at(path, id, wait->start + (wait->end - wait->start) / 2))
+                path->roles.items[id].exits_by_itself && wait->start < wait->end &&
+                !path_span_at(path, id, wait->start + (wait->end - wait->start) / 2))
                 TRY(add_step(replay,
-                             (struct step){wait->start, wait->end - wait->start, .life = id},
+                             (struct step){wait->start, wait->end - wait->start, .thread = id},
                              wait->key.stack, NULL));
         if (path->roles.items[id].need != KILLED)
-            TRY(vec_push(&replay->steps, (struct step){life->died, .life = id, .kind = STEP_END}));
+            TRY(vec_push(&replay->steps,
+                         (struct step){thread->exited, .thread = id, .kind = STEP_EXIT}));
     }
-    vec_each (hand_over, &path->hand_overs)
-        TRY(vec_push(&replay->steps,
-                     (struct step){hand_over->time, .life = hand_over->to, .giver = hand_over->from,
-                                   .kind = STEP_HAND_OVER}));
+    vec_each (handoff, &path->handoffs)
+        TRY(vec_push(&replay->steps, (struct step){handoff->time, .thread = handoff->to,
+                                                   .waker = handoff->from, .kind = STEP_HANDOFF}));
     replay->cpu_count = MAX((int64_t)cpus.entries.count, 1);
     vec_sort(&replay->steps, compare_steps);
     return NULL;
@@ -132,41 +136,45 @@ static sp_error *choose_candidates(struct replay *replay)
 {
     const struct work *work = replay->work;
     SCOPED_VEC(int64_t) on_path = {0};
-    SCOPED_MEMORY id_vec marks = {0}; /* by function */
-    int64_t length = vec_last(&replay->path->legs)->to - replay->path->legs.items[0].from;
-    TRY(vec_extend_to(&on_path, work->routes.keys.count));
-    TRY(vec_extend_to(&replay->masks, work->routes.keys.count));
+    SCOPED_MEMORY id_vec counted_in = {
+        0}; /* by function: the last call path that it was counted in */
+    int64_t length = vec_last(&replay->path->spans)->to - replay->path->spans.items[0].from;
+    TRY(vec_extend_to(&on_path, work->call_paths.keys.count));
     TRY(vec_extend_to(&replay->candidates, work->names.keys.count));
-    TRY(ids_reset(&marks, work->names.keys.count));
+    TRY(ids_reset(&counted_in, work->names.keys.count));
     vec_each (step, &replay->steps)
         if (step->is_on_path)
-            on_path.items[step->route] += step->length;
-    for (uint32_t route = 0; route < on_path.count; route++) {
-        struct function_list functions = route_functions(work, route);
+            on_path.items[step->call_path] += step->length;
+    for (uint32_t call_path = 0; call_path < on_path.count; call_path++) {
+        struct function_list functions = call_path_functions(work, call_path);
         for (size_t i = 0; i < functions.count; i++) {
             struct candidate *candidate = &replay->candidates.items[functions.ids[i]];
-            if (marks.items[functions.ids[i]] == route)
+            if (counted_in.items[functions.ids[i]] == call_path)
                 continue;
-            marks.items[functions.ids[i]] = route;
+            counted_in.items[functions.ids[i]] = call_path;
             candidate->function = functions.ids[i];
-            candidate->on_path += on_path.items[route];
-            candidate->depth += (double)on_path.items[route] * (double)(functions.count - i);
+            candidate->on_path += on_path.items[call_path];
+            candidate->depth += (double)on_path.items[call_path] * (double)(functions.count - i);
         }
     }
     vec_sort(&replay->candidates, compare_by_time);
-    replay->candidates.count = MIN(replay->candidates.count, (size_t)MOST_FUNCTIONS);
+    replay->candidates.count = MIN(replay->candidates.count, (size_t)MAX_CANDIDATES);
     while (replay->candidates.count &&
-           LEAST_PARTS * vec_last(&replay->candidates)->on_path < length)
+           MIN_SHARE_DIVISOR * vec_last(&replay->candidates)->on_path < length)
         replay->candidates.count--;
     vec_sort(&replay->candidates, compare_by_depth);
-    TRY(ids_reset(&marks, work->names.keys.count));
-    for (uint32_t i = 0; i < replay->candidates.count; i++)
-        marks.items[replay->candidates.items[i].function] = i;
-    for (uint32_t route = 0; route < on_path.count; route++) {
-        struct function_list functions = route_functions(work, route);
+    return NULL;
+}
+
+static sp_error *build_masks(struct replay *replay)
+{
+    TRY(vec_extend_to(&replay->masks, replay->work->call_paths.keys.count));
+    for (uint32_t call_path = 0; call_path < replay->masks.count; call_path++) {
+        struct function_list functions = call_path_functions(replay->work, call_path);
         for (size_t i = 0; i < functions.count; i++)
-            if (marks.items[functions.ids[i]] != NO_ID)
-                replay->masks.items[route] |= 1u << marks.items[functions.ids[i]];
+            for (uint32_t bit = 0; bit < replay->candidates.count; bit++)
+                if (replay->candidates.items[bit].function == functions.ids[i])
+                    replay->masks.items[call_path] |= 1u << bit;
     }
     return NULL;
 }
@@ -174,7 +182,7 @@ static sp_error *choose_candidates(struct replay *replay)
 static void add_to_backlog(const struct replay *replay, struct backlog *backlog,
                            const struct step *step, int64_t length, int64_t now)
 {
-    struct function_list functions = route_functions(replay->work, step->route);
+    struct function_list functions = call_path_functions(replay->work, step->call_path);
     backlog->votes = backlog->done_at > now ? backlog->votes : 0;
     backlog->done_at = MAX(backlog->done_at, now) + length;
     if (!functions.count)
@@ -189,8 +197,8 @@ static struct backlog later_of(struct backlog a, struct backlog b)
     return a.done_at > b.done_at ? a : b;
 }
 
-/* Waits for a backlog, and gives the time that this takes. One sample may stand for far less than
- * its weight. */
+/* Advances *now past a backlog, and returns the delay. One sample's weight is forgiven, since a
+ * sample may represent far less time than that. */
 static int64_t catch_up(struct replay *replay, struct backlog backlog, int64_t *now)
 {
     int64_t loss = MAX(backlog.done_at - replay->sample_ns - *now, 0);
@@ -199,43 +207,44 @@ static int64_t catch_up(struct replay *replay, struct backlog backlog, int64_t *
     return loss;
 }
 
-/* The path's next thread needs its last one; at a join or a start, also all that have ended. */
+/* The path's next thread waits for the previous; at a join or start, also for all exited ones. */
 static struct backlog backlog_between(const struct replay *replay, const struct step *last,
-                                      const struct step *next, struct backlog ended)
+                                      const struct step *next, struct backlog exited)
 {
-    const struct life *lives = replay->history->lives.items;
-    struct backlog own = replay->backlogs.items[last->life].own;
-    return lives[last->life].died <= next->start || lives[next->life].born >= last->start
-               ? later_of(own, ended)
+    const struct thread_history *threads = replay->history->threads.items;
+    struct backlog own = replay->backlogs.items[last->thread].own;
+    return threads[last->thread].exited <= next->start ||
+                   threads[next->thread].created >= last->start
+               ? later_of(own, exited)
                : own;
 }
 
-/* What is gained by halving the function in `mask`. */
+/* Replays the run with the function in `mask` halved, and returns the time gained. */
 static int64_t gain_by_halving(struct replay *replay, uint32_t mask, bool needs_tied)
 {
     struct backlogs *all = replay->backlogs.items;
-    struct backlog ended = {0}, machine = {0};
+    struct backlog exited = {0}, machine = {0};
     const struct step *last = NULL; /* on the path */
     int64_t gain = 0, now = 0;
     memset(all, 0, replay->backlogs.count * sizeof *all);
     memset(replay->losses.items, 0, replay->losses.count * sizeof(int64_t));
     vec_each (step, &replay->steps) {
-        struct backlogs *backlogs = &all[step->life];
+        struct backlogs *backlogs = &all[step->thread];
         now = MAX(now, step->start - gain);
         if (step->is_on_path && !step->is_detour) {
-            if (last && last->life != step->life)
+            if (last && last->thread != step->thread)
                 gain -= catch_up(
-                    replay, backlog_between(replay, last, step, later_of(ended, machine)), &now);
+                    replay, backlog_between(replay, last, step, later_of(exited, machine)), &now);
             last = step;
         }
-        if (step->kind == STEP_HAND_OVER) {
-            backlogs->chain = all[step->giver].chain;
-        } else if (step->kind == STEP_END) {
-            if (needs_tied || replay->path->roles.items[step->life].need == NEEDED)
-                ended = later_of(ended, later_of(backlogs->own, backlogs->chain));
+        if (step->kind == STEP_HANDOFF) {
+            backlogs->chain = all[step->waker].chain;
+        } else if (step->kind == STEP_EXIT) {
+            if (needs_tied || replay->path->roles.items[step->thread].need == NEEDED)
+                exited = later_of(exited, later_of(backlogs->own, backlogs->chain));
         } else {
             int64_t length =
-                replay->masks.items[step->route] & mask ? step->length / 2 : step->length;
+                replay->masks.items[step->call_path] & mask ? step->length / 2 : step->length;
             gain += step->is_on_path ? step->length - length : 0;
             add_to_backlog(replay, &backlogs->own, step, length, now);
             add_to_backlog(replay, &backlogs->chain, step, length, now);
@@ -243,14 +252,14 @@ static int64_t gain_by_halving(struct replay *replay, uint32_t mask, bool needs_
                 add_to_backlog(replay, &machine, step, length / replay->cpu_count, now);
         }
     }
-    return gain - catch_up(replay, later_of(ended, machine), &now);
+    return gain - catch_up(replay, later_of(exited, machine), &now);
 }
 
 static int64_t time_outside(const struct replay *replay, uint32_t mask, uint32_t others)
 {
     int64_t time = 0;
     vec_each (step, &replay->steps) {
-        uint32_t has = step->is_on_path ? replay->masks.items[step->route] : 0;
+        uint32_t has = step->is_on_path ? replay->masks.items[step->call_path] : 0;
         time += has & mask && !(has & others) ? step->length : 0;
     }
     return time;
@@ -260,23 +269,24 @@ sp_error *limits_find(const struct path *path, const struct history *history, st
                       limit_vec *limits)
 {
     SCOPED(replay_free) struct replay replay = {path, history, .work = work};
-    /* Where work moves between threads, one thread's backlog holds nothing up. */
-    if (history->lives.count < 2 || !path->legs.count || path->has_migrated)
+    /* If work migrates between threads, one thread's backlog delays nothing. */
+    if (history->threads.count < 2 || !path->spans.count || path->has_migrated)
         return NULL;
     TRY(list_steps(&replay));
     TRY(choose_candidates(&replay));
-    TRY(vec_extend_to(&replay.backlogs, history->lives.count));
+    TRY(build_masks(&replay));
+    TRY(vec_extend_to(&replay.backlogs, history->threads.count));
     TRY(vec_extend_to(&replay.losses, work->names.keys.count));
     uint32_t limited = 0;
     for (int needs_tied = 0; needs_tied <= 1; needs_tied++) {
-        /* Uneven distances between samples alone make threads fall behind. */
-        int64_t by_chance = gain_by_halving(&replay, 0, needs_tied);
+        /* Uneven sample spacing alone creates backlogs, so measure that as a baseline. */
+        int64_t baseline = gain_by_halving(&replay, 0, needs_tied);
         for (uint32_t i = 0; i < replay.candidates.count; i++) {
             const struct candidate *candidate = &replay.candidates.items[i];
             if (2 * time_outside(&replay, 1u << i, limited) < candidate->on_path)
                 continue;
-            int64_t gain = MAX(gain_by_halving(&replay, 1u << i, needs_tied) - by_chance, 0);
-            if (5 * gain >= 2 * candidate->on_path)
+            int64_t gain = MAX(gain_by_halving(&replay, 1u << i, needs_tied) - baseline, 0);
+            if (2 * 100 * gain >= MIN_GAIN_PERCENT * candidate->on_path)
                 continue;
             struct limit limit = {candidate->function,
                                   .gain_percent =

@@ -1,26 +1,23 @@
-/*
- * Go moves a goroutine from thread to thread unseen by the kernel, and the path has to move with
- * it. The samples show it, since each goroutine's stack starts with its own function.
- */
+/* Go migrates goroutines between threads without the kernel's knowledge, and the path must follow.
+ * Samples reveal this, since each goroutine's stack is rooted in its entry function. */
 #pragma once
 
 #include "work.h"
 
-/* A goroutine goes on in `life`, soon after it was last seen in `from`, which may be the same. */
+/* A goroutine resumes soon after its last sample in the thread `from`, which may be the same. */
 struct migration {
     uint64_t time;
     int64_t left_at;
     uint32_t from;
 };
 
-/* All zeros is an empty set. */
 struct migrations {
-    VEC(VEC(struct migration)) by_life; /* each by time */
+    VEC(VEC(struct migration)) by_thread; /* each sorted by time */
 };
 
 MUST_USE sp_error *migrations_find(struct migrations *migrations, const struct history *history,
                                    struct work *work);
 void migrations_free(struct migrations *migrations);
-/* The last one into a life between two times, or NULL. */
-const struct migration *migration_into(const struct migrations *migrations, uint32_t life,
+/* The last migration into a thread between two times, or NULL. */
+const struct migration *migration_into(const struct migrations *migrations, uint32_t thread,
                                        int64_t from, int64_t to);

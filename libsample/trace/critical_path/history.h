@@ -1,5 +1,4 @@
-/* When each thread lived and waited, and what is known of why: what the critical path is found in.
- */
+/* Each thread's lifetime, waits and CPU slices: the input of the critical path. */
 #pragma once
 
 #include "libsample/base/keyed.h"
@@ -7,85 +6,101 @@
 #include "libsample/trace/events/event.h"
 
 #define STILL_OPEN INT64_MAX
-/* From one thread's deed, such as an exit, to the next thread's running: usually, and at most. */
-#define USUAL_DELAY_NS (5 * NS_PER_MS)
-#define LONGEST_DELAY_NS (50 * NS_PER_MS)
+/*
+ * The latency from one thread's action, such as a wake-up or an exit, until the thread that waits
+ * for it runs. These are the tolerances for matching the two: times closer than the minimum are
+ * simultaneous, the typical value suggests a cause, and the maximum still permits one.
+ */
+#define MIN_LATENCY_NS (50 * NS_PER_US)
+#define TYPICAL_LATENCY_NS (5 * NS_PER_MS)
+#define MAX_LATENCY_NS (50 * NS_PER_MS)
 
-struct past_wait {
+struct thread_wait {
     int64_t start, end;
-    int64_t woken_by_then;    /* 0 if nothing shows that it was woken before its end */
-    struct aggregate_key key; /* if it was seen */
-    uint32_t peer;    /* see struct awaited; for a lock, the last thread known to have had it */
-    uint32_t waker;   /* by the kernel's word, at `woken_by_then`; else 0 */
-    uint32_t blur_ns; /* by which its ends may be off */
-    uint8_t kind;     /* an enum wait_kind */
-    bool is_seen;
-    bool may_end_alone; /* no other thread need have ended it */
+    int64_t woken_by;         /* an upper bound on the wake-up time; 0 if only `end` is known */
+    struct aggregate_key key; /* valid if `is_sampled` */
+    uint32_t peer;            /* see struct wait_target; for a lock, its last known holder */
+    uint32_t waker;           /* the tid that the kernel reported, at `woken_by`; else 0 */
+    uint32_t margin_ns;       /* the uncertainty of `start` and `end` */
+    uint8_t kind;             /* an enum wait_kind */
+    bool is_sampled;
+    bool may_end_alone; /* it may have ended without any other thread's action */
     bool is_sleep, is_for_lock, has_timed_out;
-    bool is_peer_sure; /* it held the lock to the end */
+    bool is_peer_certain; /* `peer` held the lock until the wait ended */
 };
 
-/* A time for which a thread had a CPU. */
-struct stint {
+/* An interval during which a thread was on a CPU. */
+struct cpu_slice {
     int64_t start, end;
-    uint32_t cpu, life;
+    uint32_t cpu, thread;
 };
 
-struct life {
+struct thread_history {
     uint32_t pid, tid, parent_pid;
-    uint32_t parent, namesake; /* positions in `lives`, or NO_ID; the second had its id before */
-    int64_t born, died;
-    VEC(struct past_wait) waits; /* in order, and never overlapping */
-    VEC(struct stint) stints;    /* likewise; without switches, the times around its samples */
-    int64_t unsure_since;        /* 0 once it is known whether it waits */
-    int64_t times_out_at;        /* its latest wait; 0 for never */
-    uint32_t lock;             /* the key in `holders` of what its latest seen wait was for, or 0 */
-    bool calls_exit, has_quit; /* for its whole process, or for itself; if that is told */
-    enum { KILLER_UNKNOWN, KILLER_NONE, KILLER_SIBLING } killer; /* from its post-mortem */
+    uint32_t parent, previous_with_tid; /* indices into `threads`, or NO_ID */
+    int64_t created, exited;
+    VEC(struct thread_wait) waits; /* sorted, and never overlapping */
+    VEC(struct cpu_slice) slices;  /* likewise; estimated from samples if there are no switches */
+    int64_t unknown_since;         /* 0 once it is known whether the thread is waiting */
+    int64_t times_out_at;          /* the deadline of its latest wait; 0 for none */
+    uint32_t lock;                 /* the `holders` key of its latest sampled wait's lock, or 0 */
+    enum { EXIT_CALL_NONE, EXIT_CALL_THREAD, EXIT_CALL_PROCESS } exit_call; /* if reported */
+    enum { KILLER_UNKNOWN, KILLER_NONE, KILLER_SIBLING } killer; /* from EVENT_EXIT_STATUS */
     bool was_spinning;                                           /* at its latest sample */
 };
 
 struct lock_holder {
     uint32_t tid;
-    bool was_read; /* or else it has only been woken from a wait for the lock */
+    bool was_read; /* otherwise it is only known to have been woken from a wait for the lock */
     uint32_t previous;
 };
 
-/* All zeros is an empty one. */
 struct history {
-    VEC(struct life) lives;
-    struct int_map latest;             /* a life, by its tid */
-    struct int_map creators;           /* a tid, by that of the thread that it started */
-    KEYED(struct lock_holder) holders; /* by a hash of the process and the address */
-    size_t size;                       /* its waits and stints */
-    int64_t look_period; /* a shorter wait is seen only by chance; 0 if all listed were seen */
+    VEC(struct thread_history) threads;
+    struct int_map latest;             /* by tid: the index of its latest thread */
+    struct int_map creators;           /* by tid: its creator's tid */
+    KEYED(struct lock_holder) holders; /* by a hash of the pid and the address */
+    size_t size;                       /* the number of waits and slices */
+    int64_t offcpu_period; /* shorter waits are sampled only by chance; 0 if all are sampled */
     bool has_switches;
-    bool has_wakers; /* the kernel tells them */
+    bool has_wakers; /* the kernel reports wake-ups */
 };
 
-/* `key` is that of a sample or a look. One that `spins` is a wait that never leaves its CPU. */
+/* `key` is the sample's, if the event is one. A sample that `spins` is a wait on a CPU. */
 MUST_USE sp_error *history_apply(struct history *history, const struct event *event,
                                  struct aggregate_key key, bool spins);
-/* Keeps only the living, and the waits that they are in. */
-MUST_USE sp_error *history_forget(struct history *history, int64_t now);
+/* Discards everything except the live threads and their current waits. */
+MUST_USE sp_error *history_trim(struct history *history, int64_t now);
 void history_free(struct history *history);
-/* The life that had the id at that time, or NO_ID. */
-uint32_t history_life_at(const struct history *history, uint32_t tid, int64_t time);
+/* The index of the thread that had this tid at that time, or NO_ID. */
+uint32_t history_thread_at(const struct history *history, uint32_t tid, int64_t time);
 
-/* A life is awake before each of its waits, and after the last. */
-static inline int64_t awake_from(const struct life *life, size_t turn)
+/* Activity n precedes wait n. The last activity follows the last wait. */
+static inline int64_t activity_start(const struct thread_history *thread, size_t activity)
 {
-    return turn ? life->waits.items[turn - 1].end : life->born;
+    return activity ? thread->waits.items[activity - 1].end : thread->created;
 }
 
-static inline int64_t awake_until(const struct life *life, size_t turn)
+static inline const struct thread_wait *wait_before(const struct thread_history *thread,
+                                                    size_t activity)
 {
-    return turn < life->waits.count ? life->waits.items[turn].start : life->died;
+    return activity ? &thread->waits.items[activity - 1] : NULL;
 }
 
-/* The turn that was the last to begin by then. */
-static inline uint32_t turn_at(const struct life *life, int64_t time)
+static inline int64_t last_activity_start(const struct thread_history *thread)
 {
-    return (uint32_t)upper_bound(life->waits.items, life->waits.count, sizeof *life->waits.items,
-                                 offsetof(struct past_wait, end), (uint64_t)time);
+    return activity_start(thread, thread->waits.count);
+}
+
+static inline int64_t activity_end(const struct thread_history *thread, size_t activity)
+{
+    return activity < thread->waits.count ? thread->waits.items[activity].start : thread->exited;
+}
+
+/* The last activity that had begun by `time`. */
+static inline uint32_t activity_at(const struct thread_history *thread, int64_t time)
+{
+    return (uint32_t)upper_bound(thread->waits.items, thread->waits.count,
+                                 sizeof *thread->waits.items, offsetof(struct thread_wait, end),
+                                 (uint64_t)time);
 }

@@ -1,232 +1,231 @@
 #include "path.h"
 
 #include "goroutines.h"
-#include "run_queues.h"
 #include "slack.h"
 
-#define NO_DOUBT INT64_MAX
+#define NO_GUESS INT64_MAX
 
-/* A part of a chain that is yet to be walked. */
-struct stretch {
-    uint32_t link;
+/* A part of a chain that remains to be walked. */
+struct chain_range {
+    uint32_t node;
     int64_t from, to;
     bool is_detour;
-    bool is_guess; /* which of the chains it is, as far as `from` */
+    bool is_guess; /* the choice of chain is a guess, back to `from` */
 };
 
 struct walk {
     struct path *path;
-    struct wakers wakers;
-    struct chains chains;
+    struct thread_index index;
+    struct inference inference;
+    struct activity_graph graph;
     struct migrations migrations;
 
-    VEC(struct stretch) stretches; /* the latest last */
-    int64_t doubt_from;     /* the start of the earliest wait at which a guess chose the chain */
-    crowd_vec chain_counts; /* made when the first doubt comes */
+    VEC(struct chain_range) ranges; /* a stack, with the latest on top */
+    int64_t guess_from; /* the start of the earliest wait at which the chain was guessed */
+    concurrency_vec chain_counts; /* computed at the first guess */
 };
 
 static void walk_free(struct walk *walk)
 {
-    wakers_free(&walk->wakers);
-    chains_release(&walk->chains);
+    thread_index_free(&walk->index);
+    inference_free(&walk->inference);
+    activity_graph_free(&walk->graph);
     migrations_free(&walk->migrations);
-
-    vec_free(&walk->stretches);
+    vec_free(&walk->ranges);
     vec_free(&walk->chain_counts);
 }
 
 void path_free(struct path *path)
 {
-    vec_free(&path->legs);
+    vec_free(&path->spans);
     vec_free(&path->roles);
-    vec_free(&path->hand_overs);
+    vec_free(&path->handoffs);
 }
 
-const struct leg *path_leg_at(const struct path *path, uint32_t life, int64_t time)
+const struct path_span *path_span_at(const struct path *path, uint32_t thread, int64_t time)
 {
-    const struct leg *leg = vec_floor(&path->legs, from, (uint64_t)time);
-    return leg && leg->life == life && time < leg->to ? leg : NULL;
+    const struct path_span *span = vec_floor(&path->spans, from, (uint64_t)time);
+    return span && span->thread == thread && time < span->to ? span : NULL;
 }
 
-/* A chain can lead through a thread that is awake, or in a wait that no other thread ends. */
+/* A chain can pass through a thread that is awake, or in a wait that no other thread ends. */
 static sp_error *count_chains(struct walk *walk)
 {
-    vec_each (link, &walk->chains.links) {
-        const struct life *life = &walk->wakers.history->lives.items[link->life];
+    vec_each (node, &walk->graph.nodes) {
+        const struct thread_history *thread = &walk->index.history->threads.items[node->thread];
         bool is_own_wait =
-            link->turn && link->woken_at != STILL_OPEN &&
-            (link->waker == NO_ID ||
-             (link->has_guessed_waker && life->waits.items[link->turn - 1].may_end_alone));
-        TRY(crowds_add(&walk->chain_counts,
-                       is_own_wait ? awake_until(life, link->turn - 1) : link->woken_at,
-                       awake_until(life, link->turn)));
+            node->activity && node->woken_at != STILL_OPEN &&
+            (node->waker == NO_ID ||
+             (node->has_guessed_waker && thread->waits.items[node->activity - 1].may_end_alone));
+        TRY(concurrency_add(&walk->chain_counts,
+                            is_own_wait ? activity_end(thread, node->activity - 1) : node->woken_at,
+                            activity_end(thread, node->activity)));
     }
-    crowds_sum(&walk->chain_counts);
+    concurrency_sum(&walk->chain_counts);
     return NULL;
 }
 
-/* Moves *time back, at most to `from`, for as long as the doubt lasts: until there is only one
- * chain. */
-static sp_error *pass_doubt(struct walk *walk, int64_t from, int64_t *time)
+/* Moves *time back, at most to `from`, until only one chain is possible and the guess is moot. */
+static sp_error *extend_guess(struct walk *walk, int64_t from, int64_t *time)
 {
     if (!walk->chain_counts.count)
         TRY(count_chains(walk));
-    *time = MAX(MIN(*time, walk->doubt_from), from);
-    const struct crowd *crowd = vec_floor(&walk->chain_counts, time, (uint64_t)(*time - 1));
-    for (; crowd && crowd->count > 1 && *time > from;
-         crowd = crowd > walk->chain_counts.items ? crowd - 1 : NULL)
-        *time = MAX((int64_t)crowd->time, from);
-    walk->doubt_from = *time == from ? walk->doubt_from : NO_DOUBT;
+    *time = MAX(MIN(*time, walk->guess_from), from);
+    const struct concurrency *level = vec_floor(&walk->chain_counts, time, (uint64_t)(*time - 1));
+    for (; level && level->count > 1 && *time > from;
+         level = level > walk->chain_counts.items ? level - 1 : NULL)
+        *time = MAX((int64_t)level->time, from);
+    walk->guess_from = *time == from ? walk->guess_from : NO_GUESS;
     return NULL;
 }
 
-/* Adds the leg that ends the stretch, as far back as `leg.from`. */
-static sp_error *go_back(struct walk *walk, struct stretch *stretch, struct leg leg)
+/* Emits the span from `span.from` to the end of `range`, and shortens the range. */
+static sp_error *emit_span(struct walk *walk, struct chain_range *range, struct path_span span)
 {
-    leg.life = walk->chains.links.items[stretch->link].life;
-    leg.is_detour = stretch->is_detour;
-    leg.from = MIN(MAX(leg.from, stretch->from), stretch->to);
-    leg.basis = stretch->is_guess ? BASIS_GUESSED : leg.basis;
-    struct leg guess = leg;
+    span.thread = walk->graph.nodes.items[range->node].thread;
+    span.is_detour = range->is_detour;
+    span.from = MIN(MAX(span.from, range->from), range->to);
+    span.basis = range->is_guess ? BASIS_GUESSED : span.basis;
+    struct path_span guess = span;
     guess.basis = BASIS_GUESSED;
-    guess.from = guess.to = stretch->to;
-    if (walk->doubt_from != NO_DOUBT)
-        TRY(pass_doubt(walk, leg.from, &guess.from));
-    leg.to = guess.from;
-    stretch->to = leg.from;
+    guess.from = guess.to = range->to;
+    if (walk->guess_from != NO_GUESS)
+        TRY(extend_guess(walk, span.from, &guess.from));
+    span.to = guess.from;
+    range->to = span.from;
     if (guess.from < guess.to)
-        TRY(vec_push(&walk->path->legs, guess));
-    return leg.from < leg.to ? vec_push(&walk->path->legs, leg) : NULL;
+        TRY(vec_push(&walk->path->spans, guess));
+    return span.from < span.to ? vec_push(&walk->path->spans, span) : NULL;
 }
 
-static sp_error *judge_inference(struct walk *walk, const struct link *link,
-                                 const struct past_wait *wait, int64_t length)
+static sp_error *check_inference(struct walk *walk, const struct chain_node *node,
+                                 const struct thread_wait *wait, int64_t length)
 {
     struct waker inferred;
-    if (!walk->wakers.history->has_wakers || link->has_guessed_waker || wait->kind == WAIT_SPIN)
+    if (!walk->index.history->has_wakers || node->has_guessed_waker || wait->kind == WAIT_SPIN)
         return NULL;
-    TRY(waker_find(&walk->wakers, link->life, link->turn - 1, false, &inferred));
+    TRY(waker_find(&walk->inference, node->thread, node->activity - 1, false, &inferred));
     walk->path->judged_ns += length;
-    if (inferred.life ==
-        (link->waker == NO_ID ? NO_ID : walk->chains.links.items[link->waker].life))
+    if (inferred.thread ==
+        (node->waker == NO_ID ? NO_ID : walk->graph.nodes.items[node->waker].thread))
         walk->path->agreed_ns += length;
     return NULL;
 }
 
-static sp_error *pass_migration(struct walk *walk, struct stretch here,
+static sp_error *walk_migration(struct walk *walk, struct chain_range here,
                                 const struct migration *migration)
 {
-    const struct life *life = &walk->wakers.history->lives.items[migration->from];
-    bool has_moved = migration->from != walk->chains.links.items[here.link].life;
-    /* A sample at the very end of a leg would be outside it. */
-    TRY(go_back(walk, &here, (struct leg){.from = migration->left_at + 1}));
-    here.link = walk->chains.first_link.items[migration->from] + turn_at(life, migration->left_at);
+    const struct thread_history *thread = &walk->index.history->threads.items[migration->from];
+    bool has_moved = migration->from != walk->graph.nodes.items[here.node].thread;
+    /* A sample at the very end of a span would fall outside it. */
+    TRY(emit_span(walk, &here, (struct path_span){.from = migration->left_at + 1}));
+    here.node =
+        walk->graph.first_node.items[migration->from] + activity_at(thread, migration->left_at);
     here.to = MIN(here.to, (int64_t)migration->time - 1);
     walk->path->has_migrated |= has_moved;
     here.is_guess |= has_moved && here.is_detour;
     if (has_moved && !here.is_detour)
-        walk->doubt_from = MIN(walk->doubt_from, here.to);
-    return vec_push(&walk->stretches, here);
+        walk->guess_from = MIN(walk->guess_from, here.to);
+    return vec_push(&walk->ranges, here);
 }
 
-/* Goes through one link, and leaves what comes before it on the stack. */
-static sp_error *pass_link(struct walk *walk, struct stretch here)
+/* Walks through one node, and pushes what precedes it. */
+static sp_error *walk_node(struct walk *walk, struct chain_range here)
 {
-    const struct link *link = &walk->chains.links.items[here.link];
-    const struct life *life = &walk->wakers.history->lives.items[link->life];
-    const struct past_wait *wait = link->turn ? &life->waits.items[link->turn - 1] : NULL;
-    struct stretch detour = {.link = NO_ID};
-    const struct migration *migration = migration_into(
-        &walk->migrations, link->life, MAX(awake_from(life, link->turn), here.from), here.to);
+    const struct chain_node *node = &walk->graph.nodes.items[here.node];
+    const struct thread_history *thread = &walk->index.history->threads.items[node->thread];
+    const struct thread_wait *wait = wait_before(thread, node->activity);
+    struct chain_range detour = {.node = NO_ID};
+    const struct migration *migration =
+        migration_into(&walk->migrations, node->thread,
+                       MAX(activity_start(thread, node->activity), here.from), here.to);
     if (migration)
-        return pass_migration(walk, here, migration);
-
-    TRY(go_back(walk, &here, (struct leg){.from = awake_from(life, link->turn)}));
-    if (wait && here.to > MAX(here.from, link->since - 1)) {
-        TRY(judge_inference(walk, link, wait, here.to - MAX(wait->start, here.from)));
-        TRY(go_back(walk, &here,
-                    (struct leg){link->woken_at, .wait = wait,
-                                 .is_woken = link->waker == NO_ID || wait->kind != WAIT_OUTSIDE,
-
-                                 .basis = link->has_guessed_waker ? BASIS_GUESSED : BASIS_KNOWN}));
-        /* Whoever had the lock, the chain before the wait is the waiter's. */
-        bool decides = !wait->is_for_lock || link->earlier == link->waker;
-        bool is_guess = decides && (link->has_guessed_waker || link->is_tie);
+        return walk_migration(walk, here, migration);
+    TRY(emit_span(walk, &here, (struct path_span){.from = activity_start(thread, node->activity)}));
+    if (wait && here.to > MAX(here.from, node->since - 1)) {
+        TRY(check_inference(walk, node, wait, here.to - MAX(wait->start, here.from)));
+        struct path_span woken = {node->woken_at, .wait = wait,
+                                  .is_woken = node->waker == NO_ID || wait->kind != WAIT_OUTSIDE,
+                                  .basis = node->has_guessed_waker ? BASIS_GUESSED : BASIS_KNOWN};
+        TRY(emit_span(walk, &here, woken));
+        /* Whichever thread held the lock, the chain before a lock wait is the waiter's. */
+        bool decides = !wait->is_for_lock || node->predecessor == node->waker;
+        bool is_guess = decides && (node->has_guessed_waker || node->is_tie);
         here.is_guess |= is_guess && here.is_detour;
         if (is_guess && !here.is_detour)
-            walk->doubt_from = MIN(walk->doubt_from, wait->start);
-        if (link->waker == NO_ID)
-            TRY(go_back(walk, &here, (struct leg){wait->start, .wait = wait}));
-        else if (link->earlier != link->waker)
-            detour = (struct stretch){link->waker, MAX(link->since, here.from), here.to, true,
-                                      here.is_guess || link->has_guessed_waker};
+            walk->guess_from = MIN(walk->guess_from, wait->start);
+        if (node->waker == NO_ID)
+            TRY(emit_span(walk, &here, (struct path_span){wait->start, .wait = wait}));
+        else if (node->predecessor != node->waker)
+            detour = (struct chain_range){node->waker, MAX(node->since, here.from), here.to, true,
+                                          here.is_guess || node->has_guessed_waker};
     }
-    TRY(vec_push(&walk->stretches,
-                 (struct stretch){link->earlier, here.from, MIN(here.to, link->since),
-                                  here.is_detour, here.is_guess}));
-    return vec_push(&walk->stretches, detour);
+    TRY(vec_push(&walk->ranges,
+                 (struct chain_range){node->predecessor, here.from, MIN(here.to, node->since),
+                                      here.is_detour, here.is_guess}));
+    return vec_push(&walk->ranges, detour);
 }
 
-/* A thread that does the path's kind of work is needed, however it ends. */
+/* A thread that does the same work as the path is needed, however it exits. */
 static sp_error *assign_roles(struct walk *walk, struct work *work)
 {
-    const struct history *history = walk->wakers.history;
-    SCOPED_MEMORY id_vec on_path = {0}; /* samples, by route */
+    const struct history *history = walk->index.history;
+    SCOPED_MEMORY id_vec on_path = {0}; /* sample counts, by call path */
     SCOPED_MEMORY id_vec team_sizes = {0};
-    TRY(vec_extend_to(&on_path, work->routes.keys.count));
-    TRY(vec_extend_to(&team_sizes, work->routes.keys.count));
-    vec_each (route, &work->main_routes)
-        if (*route != NO_ID)
-            team_sizes.items[*route]++;
+    TRY(vec_extend_to(&on_path, work->call_paths.keys.count));
+    TRY(vec_extend_to(&team_sizes, work->call_paths.keys.count));
+    vec_each (call_path, &work->main_call_paths)
+        if (*call_path != NO_ID)
+            team_sizes.items[*call_path]++;
     vec_each (item, &work->items) {
-        const struct leg *leg = path_leg_at(walk->path, item->life, item->time);
-        if (item->runs && leg && !leg->is_detour)
-            on_path.items[work->route_of_stack.items[work_key(work, item).stack]]++;
+        const struct path_span *span = path_span_at(walk->path, item->thread, item->time);
+        if (item->on_cpu && span && !span->is_detour)
+            on_path.items[work->call_path_of_stack.items[work_key(work, item).stack]]++;
     }
-    for (uint32_t id = 0; id < history->lives.count; id++) {
-        uint32_t route = work->main_routes.items[id];
+    for (uint32_t id = 0; id < history->threads.count; id++) {
+        uint32_t call_path = work->main_call_paths.items[id];
         struct role role = {.need = NEEDED};
-        if (is_killed(&walk->wakers, id))
+        if (is_killed(&walk->index, id))
             role.need = KILLED;
-        else if (chains_end_in_tie(&walk->chains, &history->lives.items[id], id, walk->wakers.end))
-            role.need = MAYBE_TOLD_TO_END;
-        role.ends_by_itself =
-            role.need == NEEDED || (role.need != KILLED && !polls(&history->lives.items[id]));
-        if (route != NO_ID && 2 * on_path.items[route] >= work_sample_count(work, id, route))
+        else if (exited_in_tie(&walk->graph, &history->threads.items[id], id, walk->index.end))
+            role.need = MAYBE_STOPPED;
+        role.exits_by_itself =
+            role.need == NEEDED || (role.need != KILLED && !polls(&history->threads.items[id]));
+        if (call_path != NO_ID &&
+            2 * on_path.items[call_path] >= work_sample_count(work, id, call_path))
             role.need = NEEDED;
-        /* A team that ends in a tie has more likely run out of work. */
-        bool is_in_team = route != NO_ID && team_sizes.items[route] > 1;
+        /* A team that exits in a tie has more likely run out of work than been told to stop. */
+        bool is_in_team = call_path != NO_ID && team_sizes.items[call_path] > 1;
         role.is_bystander = (role.need == KILLED || (role.need != NEEDED && !is_in_team)) &&
-                            duty_of(&walk->wakers, id) > 0.5;
+                            duty_cycle(&walk->index, id) > 0.5;
         TRY(vec_push(&walk->path->roles, role));
     }
     return NULL;
 }
 
-sp_error *path_walk(struct path *path, struct history *history, struct work *work, uint32_t life,
+sp_error *path_walk(struct path *path, struct history *history, struct work *work, uint32_t thread,
                     enum basis basis, int64_t start, int64_t end)
 {
     SCOPED(walk_free) struct walk walk = {.path = path};
-    TRY(wakers_start(&walk.wakers, history, work, end));
-    TRY(chains_build(&walk.chains, &walk.wakers, work));
+    TRY(thread_index_build(&walk.index, history, end));
+    TRY(inference_start(&walk.inference, &walk.index, work));
+    TRY(activity_graph_build(&walk.graph, &walk.inference));
     TRY(migrations_find(&walk.migrations, history, work));
-
     uint32_t last =
-        walk.chains.first_link.items[life] + (uint32_t)history->lives.items[life].waits.count;
-    walk.doubt_from = basis == BASIS_GUESSED ? end - 1 : NO_DOUBT;
-    TRY(vec_push(&walk.stretches, (struct stretch){last, start, .to = end}));
-    while (walk.stretches.count) {
-        struct stretch stretch = walk.stretches.items[--walk.stretches.count];
-        stretch.link = chain_at(&walk.chains, stretch.link, stretch.to);
-        if (stretch.link != NO_ID && stretch.from < stretch.to)
-            TRY(pass_link(&walk, stretch));
+        walk.graph.first_node.items[thread] + (uint32_t)history->threads.items[thread].waits.count;
+    walk.guess_from = basis == BASIS_GUESSED ? end - 1 : NO_GUESS;
+    TRY(vec_push(&walk.ranges, (struct chain_range){last, start, .to = end}));
+    while (walk.ranges.count) {
+        struct chain_range range = walk.ranges.items[--walk.ranges.count];
+        range.node = chain_at(&walk.graph, range.node, range.to);
+        if (range.node != NO_ID && range.from < range.to)
+            TRY(walk_node(&walk, range));
     }
-    vec_each (link, &walk.chains.links)
-        if (link->waker != NO_ID && link->earlier == link->waker)
-            TRY(vec_push(&path->hand_overs,
-                         (struct hand_over){link->since, walk.chains.links.items[link->waker].life,
-                                            link->life}));
-    vec_sort(&path->legs, compare_leading_u64);
-    TRY(assign_roles(&walk, work));
-    return run_queues_follow(path, history);
+    vec_each (node, &walk.graph.nodes)
+        if (node->waker != NO_ID && node->predecessor == node->waker)
+            TRY(vec_push(&path->handoffs,
+                         (struct handoff){node->since, walk.graph.nodes.items[node->waker].thread,
+                                          node->thread}));
+    vec_sort(&path->spans, compare_leading_u64);
+    return assign_roles(&walk, work);
 }

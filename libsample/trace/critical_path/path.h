@@ -1,48 +1,48 @@
-/* Which thread each instant of a run is charged to. */
+/* The critical path: the thread that each instant of a run is charged to. */
 #pragma once
 
-#include "crowds.h"
+#include "concurrency.h"
 #include "work.h"
 
 enum basis { BASIS_KNOWN, BASIS_GUESSED, BASIS_SHARED, BASIS_COUNT };
 
-struct leg {
+struct path_span {
     int64_t from, to;
-    const struct past_wait *wait; /* NULL while the thread is awake */
-    uint32_t life;
+    const struct thread_wait *wait; /* NULL while the thread is awake */
+    uint32_t thread;
     uint8_t basis;
-    bool is_woken;  /* it is still in the wait, but only for want of a CPU */
-    bool is_detour; /* the thread only has a lock or a CPU that the path waits for */
+    bool is_woken;  /* still in the wait, but runnable */
+    bool is_detour; /* the thread merely holds a lock or CPU that the path waits for */
 };
 
-typedef VEC(struct leg) leg_vec;
+typedef VEC(struct path_span) span_vec;
 
-/* What the end of the run needs of a thread. */
+/* Whether the end of the run depends on a thread. */
 struct role {
-    enum { NEEDED, MAYBE_TOLD_TO_END, KILLED } need;
-    bool ends_by_itself; /* so that its sleeps are needed too */
-    bool is_bystander;   /* it is not needed and seldom idle: made faster, it would only do more */
+    enum { NEEDED, MAYBE_STOPPED, KILLED } need;
+    bool exits_by_itself; /* so its sleeps are needed too */
+    bool is_bystander;    /* not needed and seldom idle: if faster, it would only do more work */
 };
 
-/* From `time` on, the chain of one life is that of another. */
-struct hand_over {
+/* At `time`, the thread `to` takes over the chain of its waker, `from`. */
+struct handoff {
     int64_t time;
     uint32_t from, to;
 };
 
-/* It borrows from its history. All zeros is an empty one. */
+/* Borrows from the history. */
 struct path {
-    leg_vec legs;                     /* in order, with no overlap */
-    VEC(struct role) roles;           /* by life */
-    VEC(struct hand_over) hand_overs; /* on the path and off it */
-    bool has_migrated;                /* with a goroutine */
-    /* Of the waits on it whose waker the kernel told, and of those for which inference agrees: */
+    span_vec spans;               /* sorted, and never overlapping */
+    VEC(struct role) roles;       /* by thread */
+    VEC(struct handoff) handoffs; /* both on and off the path */
+    bool has_migrated;            /* the path followed a goroutine to another thread */
+    /* Waiting time whose waker the kernel reported, and the part for which inference agrees: */
     int64_t judged_ns, agreed_ns;
 };
 
 void path_free(struct path *path);
-/* Follows the chain (slack.h) that ends in a life at `end`, back as far as `start`. */
+/* Follows the chain (slack.h) that ends in `thread` at `end`, back to `start`. */
 MUST_USE sp_error *path_walk(struct path *path, struct history *history, struct work *work,
-                             uint32_t life, enum basis basis, int64_t start, int64_t end);
-/* NULL if the path is not in that life at that time. */
-const struct leg *path_leg_at(const struct path *path, uint32_t life, int64_t time);
+                             uint32_t thread, enum basis basis, int64_t start, int64_t end);
+/* NULL if the path is not in that thread at that time. */
+const struct path_span *path_span_at(const struct path *path, uint32_t thread, int64_t time);

@@ -1,4 +1,4 @@
-/* While the path waits for a CPU, it is in whichever thread of the program has that CPU. */
+/* While the path waits in a run queue, moves it to the program's thread that has that CPU. */
 #pragma once
 
 #include "path.h"

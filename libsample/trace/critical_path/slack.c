@@ -1,70 +1,68 @@
 #include "slack.h"
 
-/* Slack of less than one part in so many is a tie: a wrong choice then forgoes at most that gain.
- */
-enum { TIE_PARTS = 25 };
+/* Slack below 1/25 of the time is a tie: a wrong choice then overlooks a gain of at most 4%. */
+enum { TIE_DIVISOR = 25 };
 
-struct linking {
-    struct chains *chains;
-    const struct life *lives;
-    const struct work *work;
-    struct wakers *wakers;
-    id_vec next_link;      /* by life: the first that has no chain yet */
-    VEC(bool) is_pending;  /* by life: it has a link in `pending` */
-    id_vec pending;        /* each needs the chain of the next */
-    struct int_map places; /* a position in `slacks`, by life and stack */
+struct builder {
+    struct activity_graph *graph;
+    const struct thread_history *threads;
+    struct inference *inference;
+    id_vec next_node;           /* by thread: its first node without a chain */
+    VEC(bool) is_pending;       /* by thread: it has a node in `pending` */
+    id_vec pending;             /* a stack; each node needs the chain of the one above */
+    struct int_map slack_index; /* by thread and stack: an index into `slacks` */
     VEC(int64_t) slacks;
 };
 
-static void linking_free(struct linking *linking)
+static void builder_free(struct builder *builder)
 {
-    vec_free(&linking->next_link);
-    vec_free(&linking->is_pending);
-    vec_free(&linking->pending);
-    int_map_free(&linking->places);
-    vec_free(&linking->slacks);
+    vec_free(&builder->next_node);
+    vec_free(&builder->is_pending);
+    vec_free(&builder->pending);
+    int_map_free(&builder->slack_index);
+    vec_free(&builder->slacks);
 }
 
-void chains_release(struct chains *chains)
+void activity_graph_free(struct activity_graph *graph)
 {
-    vec_free(&chains->links);
-    vec_free(&chains->first_link);
-    vec_free(&chains->is_told);
+    vec_free(&graph->nodes);
+    vec_free(&graph->first_node);
+    vec_free(&graph->exits_in_tie);
 }
 
-uint32_t chain_at(const struct chains *chains, uint32_t id, int64_t time)
+uint32_t chain_at(const struct activity_graph *graph, uint32_t id, int64_t time)
 {
-    const struct link *links = chains->links.items;
-    while (id != NO_ID && links[id].since > time)
-        id = links[id].depth && links[links[id].shortcut].since > time ? links[id].shortcut
-                                                                       : links[id].earlier;
+    const struct chain_node *nodes = graph->nodes.items;
+    while (id != NO_ID && nodes[id].since > time)
+        id = nodes[id].depth && nodes[nodes[id].skip].since > time ? nodes[id].skip
+                                                                   : nodes[id].predecessor;
     return id;
 }
 
-/* The shortcuts are those of a skew-binary random-access list, so a search takes logarithmic time.
- */
-static void join_chain(struct link *links, uint32_t id, uint32_t earlier, int64_t since)
+/* The skip pointers form a skew-binary random-access list, so searching is logarithmic. */
+static void set_predecessor(struct chain_node *nodes, uint32_t id, uint32_t predecessor,
+                            int64_t since)
 {
-    struct link *link = &links[id];
-    link->earlier = earlier;
-    link->since = since;
-    link->shortcut = id;
-    if (earlier == NO_ID)
+    struct chain_node *node = &nodes[id];
+    node->predecessor = predecessor;
+    node->since = since;
+    node->skip = id;
+    if (predecessor == NO_ID)
         return;
-    const struct link *near = &links[earlier], *far = &links[near->shortcut];
-    link->depth = near->depth + 1;
-    link->slept = near->slept;
-    link->shortcut = near->depth - far->depth == far->depth - links[far->shortcut].depth
-                         ? far->shortcut
-                         : earlier;
+    const struct chain_node *near = &nodes[predecessor], *far = &nodes[near->skip];
+    node->depth = near->depth + 1;
+    node->slept = near->slept;
+    node->skip =
+        near->depth - far->depth == far->depth - nodes[far->skip].depth ? far->skip : predecessor;
 }
 
-/* A thread that polls between sleeps takes one sleep to notice a flag. 0 if it does not poll. */
-static int64_t polling_interval(const struct life *life, uint32_t turn, int64_t since)
+/* A thread that polls between sleeps needs one sleep to notice a flag. 0 if it does not poll. */
+static int64_t polling_interval(const struct thread_history *thread, uint32_t activity,
+                                int64_t since)
 {
-    const struct past_wait *last = NULL;
-    while (turn-- > 0 && (last || life->waits.items[turn].end > since)) {
-        const struct past_wait *wait = &life->waits.items[turn];
+    const struct thread_wait *last = NULL;
+    while (activity-- > 0 && (last || thread->waits.items[activity].end > since)) {
+        const struct thread_wait *wait = &thread->waits.items[activity];
         if (wait->kind == WAIT_OUTSIDE && last)
             return wait->key.stack == last->key.stack ? last->end - last->start : 0;
         last = wait->kind == WAIT_OUTSIDE ? wait : last;
@@ -72,157 +70,159 @@ static int64_t polling_interval(const struct life *life, uint32_t turn, int64_t 
     return 0;
 }
 
-bool polls(const struct life *life)
+bool polls(const struct thread_history *thread)
 {
-    return polling_interval(life, (uint32_t)life->waits.count, 0) > 0;
+    return polling_interval(thread, (uint32_t)thread->waits.count, 0) > 0;
 }
 
-bool chains_end_in_tie(const struct chains *chains, const struct life *life, uint32_t id,
-                       int64_t end)
+bool exited_in_tie(const struct activity_graph *graph, const struct thread_history *thread,
+                   uint32_t id, int64_t end)
 {
-    return chains->is_told.items[id] ||
-           end - life->died <= (end - life->born) / TIE_PARTS +
-                                   polling_interval(life, (uint32_t)life->waits.count, 0);
+    return graph->exits_in_tie.items[id] ||
+           end - thread->exited <= (end - thread->created) / TIE_DIVISOR +
+                                       polling_interval(thread, (uint32_t)thread->waits.count, 0);
 }
 
-static sp_error *find_slack(struct linking *linking, const struct link *link,
-                            const struct past_wait *wait, int64_t **slack)
+static sp_error *find_slack(struct builder *builder, const struct chain_node *node,
+                            const struct thread_wait *wait, int64_t **slack)
 {
-    uint64_t place = id_pair(link->life, wait->key.stack);
-    if (int_map_get(&linking->places, place) == NO_ID) {
-        TRY(int_map_put(&linking->places, place, linking->slacks.count));
-        TRY(vec_push(&linking->slacks, 0));
+    uint64_t place = id_pair(node->thread, wait->key.stack);
+    if (int_map_get(&builder->slack_index, place) == NO_ID) {
+        TRY(int_map_put(&builder->slack_index, place, builder->slacks.count));
+        TRY(vec_push(&builder->slacks, 0));
     }
-    *slack = &linking->slacks.items[int_map_get(&linking->places, place)];
+    *slack = &builder->slacks.items[int_map_get(&builder->slack_index, place)];
     return NULL;
 }
 
-static sp_error *choose_chain(struct linking *linking, uint32_t id)
+static sp_error *choose_chain(struct builder *builder, uint32_t id)
 {
-    struct chains *chains = linking->chains;
-    struct link *links = chains->links.items, *link = &links[id];
-    if (!link->turn) {
-        join_chain(links, id, link->waker, linking->lives[link->life].born);
+    struct activity_graph *graph = builder->graph;
+    struct chain_node *nodes = graph->nodes.items, *node = &nodes[id];
+    if (!node->activity) {
+        set_predecessor(nodes, id, node->waker, builder->threads[node->thread].created);
         return NULL;
     }
-    const struct past_wait *wait = &linking->lives[link->life].waits.items[link->turn - 1];
-    join_chain(links, id, id - 1, wait->start);
-
-    int64_t *slack,
-        idle = MAX(MIN(link->woken_at, linking->wakers->end) - wait->start, (int64_t)wait->blur_ns);
-    TRY(find_slack(linking, link, wait, &slack));
+    const struct thread_wait *wait = wait_before(&builder->threads[node->thread], node->activity);
+    set_predecessor(nodes, id, id - 1, wait->start);
+    int64_t *slack;
+    int64_t idle = MAX(MIN(node->woken_at, builder->inference->index->end) - wait->start,
+                       (int64_t)wait->margin_ns);
+    TRY(find_slack(builder, node, wait, &slack));
     *slack += idle;
-    if (link->waker == NO_ID) {
-        link->slept += idle;
+    if (node->waker == NO_ID) {
+        node->slept += idle;
         return NULL;
     }
-    const struct link *waker = &links[link->waker];
-    const struct life *waking = &linking->lives[waker->life];
-    int64_t reach =
-        MAX(TIE_PARTS * (*slack - polling_interval(waking, waker->turn, wait->start)), 2 * idle);
-    uint32_t ours = chain_at(chains, id - 1, link->woken_at - reach),
-             theirs = chain_at(chains, link->waker, link->woken_at - reach);
-    /* Threads of one kind may still be at different tasks, and one of those be to sleep. */
-    bool is_as_busy = waker->slept - link->slept <= reach, follows;
+    const struct chain_node *waker = &nodes[node->waker];
+    const struct thread_history *waking = &builder->threads[waker->thread];
+    int64_t lookback = MAX(
+        TIE_DIVISOR * (*slack - polling_interval(waking, waker->activity, wait->start)), 2 * idle);
+    uint32_t ours = chain_at(graph, id - 1, node->woken_at - lookback),
+             theirs = chain_at(graph, node->waker, node->woken_at - lookback);
+    /* Threads of one kind may still have different tasks, one of which may be to sleep. */
+    bool is_as_busy = waker->slept - node->slept <= lookback;
+    bool follows;
     if (wait->is_for_lock)
-        follows = is_as_busy && work_is_shared(linking->work, link->life, waker->life);
-    else
         follows =
-            ours == theirs || (ours != NO_ID && theirs != NO_ID && is_as_busy &&
-                               work_is_shared(linking->work, links[ours].life, links[theirs].life));
-    link->is_tie = !follows && !wait->is_for_lock;
-    bool ends = waker->turn == waking->waits.count && waking->died <= wait->end + USUAL_DELAY_NS;
-    chains->is_told.items[waker->life] |= link->is_tie && ends;
+            is_as_busy && work_is_shared(builder->inference->work, node->thread, waker->thread);
+    else
+        follows = ours == theirs || (ours != NO_ID && theirs != NO_ID && is_as_busy &&
+                                     work_is_shared(builder->inference->work, nodes[ours].thread,
+                                                    nodes[theirs].thread));
+    node->is_tie = !follows && !wait->is_for_lock;
+    bool ends =
+        waker->activity == waking->waits.count && waking->exited <= wait->end + TYPICAL_LATENCY_NS;
+    graph->exits_in_tie.items[waker->thread] |= node->is_tie && ends;
     if (follows)
-        join_chain(links, id, link->waker, link->woken_at);
+        set_predecessor(nodes, id, node->waker, node->woken_at);
     *slack = follows || ends ? 0 : *slack;
     return NULL;
 }
 
-static struct link link_to(const struct linking *linking, uint32_t life, uint32_t turn,
-                           struct waker waker)
+static struct chain_node make_node(const struct builder *builder, uint32_t thread,
+                                   uint32_t activity, struct waker waker)
 {
-    const struct past_wait *wait = turn ? &linking->lives[life].waits.items[turn - 1] : NULL;
-    struct link link = {life, turn, NO_ID, .woken_at = linking->lives[life].born,
-                        .has_guessed_waker = waker.is_guess};
-    if (waker.life != NO_ID)
-        link.waker = linking->chains->first_link.items[waker.life] + waker.turn;
+    const struct thread_wait *wait = wait_before(&builder->threads[thread], activity);
+    struct chain_node node = {thread, activity, NO_ID, .woken_at = builder->threads[thread].created,
+                              .has_guessed_waker = waker.is_guess};
+    if (waker.thread != NO_ID)
+        node.waker = builder->graph->first_node.items[waker.thread] + waker.activity;
     if (wait)
-        link.woken_at = waker.life != NO_ID ? waker.at : wait->woken_by_then ?: wait->end;
-    return link;
+        node.woken_at = waker.thread != NO_ID ? waker.at : wait->woken_by ?: wait->end;
+    return node;
 }
 
-/* With blurred times, threads that a third has woken can seem to have woken each other. */
-static sp_error *break_circle(struct linking *linking, struct link *link)
+/* With inexact times, two threads woken by a third can appear to have woken each other. */
+static sp_error *break_cycle(struct builder *builder, struct chain_node *node)
 {
-    struct waker waker = {.life = NO_ID};
-    const struct past_wait *wait =
-        link->turn ? &linking->lives[link->life].waits.items[link->turn - 1] : NULL;
+    struct waker waker = {.thread = NO_ID};
+    const struct thread_wait *wait = wait_before(&builder->threads[node->thread], node->activity);
     if (wait)
-        TRY(waker_infer(linking->wakers, link->life, wait, wait->end, linking->is_pending.items,
-                        &waker));
+        TRY(waker_infer(builder->inference, node->thread, wait, wait->end,
+                        builder->is_pending.items, &waker));
     waker.is_guess = true;
-    *link = link_to(linking, link->life, link->turn, waker);
+    *node = make_node(builder, node->thread, node->activity, waker);
     return NULL;
 }
 
-/* A link needs its waker's chain first. */
-static sp_error *link_up_to(struct linking *linking, uint32_t last)
+/* Chooses chains up to the node `last`, each after its waker's. */
+static sp_error *resolve_up_to(struct builder *builder, uint32_t last)
 {
-    struct link *links = linking->chains->links.items;
-    TRY(vec_push(&linking->pending, last));
-    while (linking->pending.count) {
-        uint32_t goal = *vec_last(&linking->pending), life = links[goal].life,
-                 id = linking->next_link.items[life];
-        linking->is_pending.items[life] = id <= goal;
+    struct chain_node *nodes = builder->graph->nodes.items;
+    TRY(vec_push(&builder->pending, last));
+    while (builder->pending.count) {
+        uint32_t goal = *vec_last(&builder->pending), thread = nodes[goal].thread,
+                 id = builder->next_node.items[thread];
+        builder->is_pending.items[thread] = id <= goal;
         if (id > goal) {
-            linking->pending.count--;
+            builder->pending.count--;
             continue;
         }
-        uint32_t waker = links[id].waker, other = waker == NO_ID ? NO_ID : links[waker].life;
-        if (other != NO_ID && waker >= linking->next_link.items[other]) {
-            TRY(linking->is_pending.items[other] ? break_circle(linking, &links[id])
-                                                 : vec_push(&linking->pending, waker));
+        uint32_t waker = nodes[id].waker, other = waker == NO_ID ? NO_ID : nodes[waker].thread;
+        if (other != NO_ID && waker >= builder->next_node.items[other]) {
+            TRY(builder->is_pending.items[other] ? break_cycle(builder, &nodes[id])
+                                                 : vec_push(&builder->pending, waker));
             continue;
         }
-        TRY(choose_chain(linking, id));
-        linking->next_link.items[life]++;
+        TRY(choose_chain(builder, id));
+        builder->next_node.items[thread]++;
     }
     return NULL;
 }
 
-static sp_error *add_links(struct linking *linking, uint32_t id)
+static sp_error *add_nodes(struct builder *builder, uint32_t id)
 {
-    const struct life *life = &linking->lives[id];
-    TRY(vec_push(&linking->chains->links,
-                 link_to(linking, id, 0, waker_of_birth(linking->wakers, id))));
-    for (uint32_t i = 0; i < life->waits.count; i++) {
-        struct waker waker = {.life = NO_ID};
-        if (life->waits.items[i].end != STILL_OPEN)
-            TRY(waker_find(linking->wakers, id, i, true, &waker));
-        TRY(vec_push(&linking->chains->links, link_to(linking, id, i + 1, waker)));
+    const struct thread_history *thread = &builder->threads[id];
+    TRY(vec_push(&builder->graph->nodes,
+                 make_node(builder, id, 0, waker_of_creation(builder->inference->index, id))));
+    for (uint32_t i = 0; i < thread->waits.count; i++) {
+        struct waker waker = {.thread = NO_ID};
+        if (thread->waits.items[i].end != STILL_OPEN)
+            TRY(waker_find(builder->inference, id, i, true, &waker));
+        TRY(vec_push(&builder->graph->nodes, make_node(builder, id, i + 1, waker)));
     }
     return NULL;
 }
 
-sp_error *chains_build(struct chains *chains, struct wakers *wakers, const struct work *work)
+sp_error *activity_graph_build(struct activity_graph *graph, struct inference *inference)
 {
-    const struct history *history = wakers->history;
-    SCOPED(linking_free)
-    struct linking linking = {chains, history->lives.items, work, .wakers = wakers};
+    const struct history *history = inference->index->history;
+    SCOPED(builder_free)
+    struct builder builder = {graph, history->threads.items, .inference = inference};
     size_t count = 0;
-    vec_each (life, &history->lives) {
-        TRY(vec_push(&chains->first_link, (uint32_t)count));
-        count += life->waits.count + 1;
+    vec_each (thread, &history->threads) {
+        TRY(vec_push(&graph->first_node, (uint32_t)count));
+        count += thread->waits.count + 1;
     }
-    TRY(vec_reserve(&chains->links, count));
-    TRY(vec_extend_to(&chains->is_told, history->lives.count));
-    TRY(vec_extend_to(&linking.is_pending, history->lives.count));
-    TRY(vec_append(&linking.next_link, chains->first_link.items, chains->first_link.count));
-    for (uint32_t id = 0; id < history->lives.count; id++)
-        TRY(add_links(&linking, id));
-    for (uint32_t id = 0; id < history->lives.count; id++)
-        TRY(link_up_to(&linking, chains->first_link.items[id] +
-                                     (uint32_t)history->lives.items[id].waits.count));
+    TRY(vec_reserve(&graph->nodes, count));
+    TRY(vec_extend_to(&graph->exits_in_tie, history->threads.count));
+    TRY(vec_extend_to(&builder.is_pending, history->threads.count));
+    TRY(vec_append(&builder.next_node, graph->first_node.items, graph->first_node.count));
+    for (uint32_t id = 0; id < history->threads.count; id++)
+        TRY(add_nodes(&builder, id));
+    for (uint32_t id = 0; id < history->threads.count; id++)
+        TRY(resolve_up_to(&builder, graph->first_node.items[id] +
+                                        (uint32_t)history->threads.items[id].waits.count));
     return NULL;
 }

@@ -1,49 +1,44 @@
 /*
- * For each turn of each thread, the chain of work that leads up to it.
+ * The dependency graph: for each activity of each thread, the chain of work that leads to it.
  *
- * While a thread waits, the chain is in the thread that ends the wait. The question is the time
- * before the wait: did the waker's work hold up the run then, or the waiter's own? Slack decides.
- * It is the time for which the waiter has stood idle at this place since its chain was last the
- * waker's, and so the most that a faster waker could gain. If that is a real share of the time
- * since the two chains parted, the waker was the slower, and its chain goes on. If not, both were
- * busy all along and have only brushed, as at a briefly held resource or when a thread is told to
- * stop; the waiter's own chain goes on.
+ * During a wait, the chain is in the waker. Before the wait, it is either the waker's or the
+ * waiter's own, and slack decides. Slack is the time that the waiter has been idle at this stack
+ * since its chain last followed a waker, and so the most that a faster waker could gain.
  *
- * A lock is such a resource however long the wait, since its order of owners changes with their
- * speed. And between two threads that do the same work there is nothing to decide.
+ * If the slack is a significant share of the time since the two chains diverged, the waker was the
+ * slower, and its chain is critical. Otherwise it is a *tie*: both were busy throughout, as with a
+ * briefly held resource or a request to stop, and the waiter's chain is kept. It is also kept for
+ * any lock wait, since the order of a lock's holders changes with their speed. Between threads that
+ * do the same work the choice does not matter, and the waker's is taken.
  */
 #pragma once
 
 #include "wakers.h"
-#include "work.h"
 
-/* A turn, and the wait before it. */
-struct link {
-    uint32_t life, turn;
-    uint32_t waker;   /* the link that ended the wait or started the thread, or NO_ID */
-    uint32_t earlier; /* the link in which the chain is before `since`, or NO_ID */
+/* An activity, and the wait before it. */
+struct chain_node {
+    uint32_t thread, activity;
+    uint32_t waker;       /* the node that ended the wait or created the thread, or NO_ID */
+    uint32_t predecessor; /* the chain's node before `since`, or NO_ID */
     int64_t woken_at, since;
-    int64_t slept;            /* the time that the chain has spent in waits that no thread ended */
-    uint32_t depth, shortcut; /* far back in the chain, for searching it */
+    int64_t slept;        /* the chain's total time in waits that no thread ended */
+    uint32_t depth, skip; /* `skip` points far back in the chain, for searching */
     bool has_guessed_waker;
-    bool is_tie; /* the waker's chain is about as long, and is only taken not to matter */
+    bool is_tie; /* the waker's chain is about as long, and is only assumed not to matter */
 };
 
-/* All zeros is an empty set. */
-struct chains {
-    VEC(struct link) links;
-    id_vec first_link; /* by life */
-    VEC(bool) is_told; /* by life: a wait for its end was a tie */
+struct activity_graph {
+    VEC(struct chain_node) nodes;
+    id_vec first_node;      /* by thread */
+    VEC(bool) exits_in_tie; /* by thread: a wait for its exit was a tie */
 };
 
-MUST_USE sp_error *chains_build(struct chains *chains, struct wakers *wakers,
-                                const struct work *work);
-void chains_release(struct chains *chains);
-/* Whether its last two sleeps were at the same place. */
-bool polls(const struct life *life);
-/* Whether a life ended so close to a wait for it, or to the `end`, that it may have been told to.
- */
-bool chains_end_in_tie(const struct chains *chains, const struct life *life, uint32_t id,
-                       int64_t end);
-/* The link in which the chain of `link` is at `time`, or NO_ID. */
-uint32_t chain_at(const struct chains *chains, uint32_t link, int64_t time);
+MUST_USE sp_error *activity_graph_build(struct activity_graph *graph, struct inference *inference);
+void activity_graph_free(struct activity_graph *graph);
+/* Whether the thread's last two sleeps were at the same stack. */
+bool polls(const struct thread_history *thread);
+/* Whether a thread exited so close to a wait for it, or to `end`, that it may have been told to. */
+bool exited_in_tie(const struct activity_graph *graph, const struct thread_history *thread,
+                   uint32_t id, int64_t end);
+/* The node that the chain of `node` is in at `time`, or NO_ID. */
+uint32_t chain_at(const struct activity_graph *graph, uint32_t node, int64_t time);

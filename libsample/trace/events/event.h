@@ -1,4 +1,17 @@
-/* What happened in a profiled system, whichever engine or file it is known from. */
+/*
+ * Events: the only input of a trace, whether they come from a live engine or from a file.
+ *
+ * A source (record/, converters/import/) describes processes, mappings, samples, context switches
+ * and heap blocks as `struct event`, and trace_apply() consumes them in time order. An event
+ * borrows its `text`, `chain` and `stack` from the source, so one that must outlive the call is
+ * copied with event_copy().
+ *
+ *   perf_record.h   decodes the kernel's perf records into events
+ *   event_queue.h   merges the streams of all CPUs and sources by time
+ *   origin.h        describes the machine that the events come from
+ *   host.h          is the trace's only access to the system: clock, files and process memory
+ *   label_sets.h    interns the labels of samples
+ */
 #pragma once
 
 #include "libsample/base/vec.h"
@@ -6,44 +19,44 @@
 #include "libsample/profile/unseen.h"
 
 #define KERNEL_PID UINT32_MAX
-/* The mapping of the kernel's addresses that no other claims. */
+/* The name of the mapping that covers all otherwise unmapped kernel addresses. */
 #define KERNEL_UNMAPPED "[kernel.unmapped]"
 
 enum event_kind {
     EVENT_NONE,
 
-    /* Of processes: */
-    EVENT_FORK, /* a thread or a process starts */
+    /* Processes and threads: */
+    EVENT_FORK, /* a thread or process starts */
     EVENT_EXIT,
-    EVENT_QUIT,        /* it has asked to end; its exit may be told much later */
-    EVENT_POST_MORTEM, /* of a main thread, after its exit: whether another thread killed it */
-    EVENT_FOUND,       /* a thread that is there already, and whose state is not known */
+    EVENT_QUIT,        /* the thread called exit; its EVENT_EXIT may come much later */
+    EVENT_POST_MORTEM, /* after a main thread's exit: whether another thread killed it */
+    EVENT_FOUND,       /* a thread that was already running, in an unknown state */
     EVENT_NAME,
     EVENT_COMMAND, /* `text` is the process's command line */
     EVENT_MAP,
 
-    /* Of a thread's time: */
+    /* Thread time: */
     EVENT_SAMPLE,
     EVENT_SWITCH,
-    EVENT_OFFCPU_SAMPLE, /* the stack of the wait that it is in; its switches tell for how long */
-    EVENT_WOKEN,         /* it is still in its wait, but only for want of a CPU */
-    EVENT_WAKE,          /* it wakes or starts another */
-    EVENT_TIMES,         /* the kernel's totals since its last such event */
-    EVENT_LOCK_READING,  /* of a lock that was waited for lately; it is about no thread */
+    EVENT_OFFCPU_SAMPLE, /* the stack of the current wait; switches give its length */
+    EVENT_WOKEN,         /* the thread is runnable, but has not left its wait yet */
+    EVENT_WAKE,          /* the thread wakes or creates another */
+    EVENT_TIMES,         /* the kernel's totals since the thread's previous EVENT_TIMES */
+    EVENT_LOCK_READING,  /* the state of a recently contended lock; has no thread */
 
-    /* Of a process's heap: */
-    EVENT_HEAP_MESSAGE, /* only within the recorder, which makes one of the next three of it */
-    EVENT_HEAP_START,   /* from now on, until its next exec, it tells of it */
+    /* Heap: */
+    EVENT_HEAP_MESSAGE, /* internal to the recorder, which turns it into one of the next three */
+    EVENT_HEAP_START,   /* the process reports allocations from here until its next exec */
     EVENT_ALLOCATION,   /* a `sample` with a `block` */
-    EVENT_FREE,         /* of a `block.address` */
+    EVENT_FREE,         /* uses only `block.address` */
 
-    /* Of the recording: */
+    /* The recording itself: */
     EVENT_LOST,
     EVENT_THROTTLE,
-    EVENT_GAP,    /* records other than samples begin or cease to be missing */
-    EVENT_MISSED, /* a source's estimate of what it did not sample, and why */
-    EVENT_CLOCK,  /* all that happened so far has been told */
-    EVENT_NOTE,   /* a warning; `text` is its code and its message, each with a NUL */
+    EVENT_GAP,    /* the start or end of a loss of records other than samples */
+    EVENT_MISSED, /* a source's estimate of what it did not sample, with the cause */
+    EVENT_CLOCK,  /* all events up to this time have been delivered */
+    EVENT_NOTE,   /* `text` is the code and the message, each NUL-terminated */
     EVENT_END,
 };
 
@@ -58,13 +71,13 @@ enum thread_state {
 
 enum stack_source {
     STACK_OWN,
-    STACK_REPEATED, /* that of the thread's latest sample that had its own */
+    STACK_REPEATED, /* the same as the thread's latest captured stack */
     STACK_UNSEEN,
 };
 
 enum wait_kind {
     WAIT_UNKNOWN,
-    WAIT_OUTSIDE, /* for a clock or a device */
+    WAIT_OUTSIDE, /* for a timer or a device */
     WAIT_FUTEX,
     WAIT_SHARED_FUTEX, /* between processes */
     WAIT_JOIN,
@@ -74,36 +87,35 @@ enum wait_kind {
     WAIT_KIND_COUNT
 };
 
-/* What a futex is part of, as its system call and the words around it show. */
+/* The kind of lock that a futex belongs to, judging by the system call and the adjacent words. */
 enum lock_shape { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK };
 
-/* What a blocked thread waits for. All zeros knows nothing. */
+/* What a blocked thread waits for. All zeros means unknown. */
 struct awaited {
-    uint64_t lock;      /* its address */
-    uint64_t holder_at; /* where the lock keeps its holder's id, if it does */
+    uint64_t lock;      /* the lock's address */
+    uint64_t holder_at; /* where the lock stores its holder's tid, or 0 */
     int64_t timeout_ns, deadline;
-    /* The thread that holds the lock or is joined; the awaited child, or process at a pipe's end.
-     */
+    /* The lock's holder, the joined thread, the awaited child, or the pipe's other process. */
     uint32_t peer;
     uint8_t kind, lock_shape;
-    bool is_sleep;         /* only a signal can end it before its timeout */
-    bool may_be_signalled; /* its process handles a signal that timers or other programs send */
+    bool is_sleep;         /* only a signal can end the wait before its timeout */
+    bool may_be_signalled; /* the process handles a signal that timers or other programs send */
 };
 
-/* For so long, what was found at the other end of a pipe is taken to be there still. */
+/* How long the process found at the other end of a pipe is assumed to stay there. */
 #define PIPE_MEMORY_NS (100 * NS_PER_MS)
 
 #define WAKER_INTERRUPT UINT32_MAX
 
 struct wake_event {
     uint32_t tid;
-    bool from_interrupt; /* so the event's own thread may only have been in the way */
+    bool from_interrupt; /* the event's own thread may merely have been interrupted */
     bool creates;
 };
 
 struct reading_event {
     uint64_t lock;
-    int64_t began_at; /* it ended at `time` */
+    int64_t began_at; /* the reading ended at `time` */
     uint32_t holder;
     bool keeps_owner, is_contended;
 };
@@ -111,7 +123,7 @@ struct reading_event {
 /* How the stack of a sample or an allocation was captured. `chain` and `stack` hold its bytes. */
 struct stack_capture {
     uint8_t source; /* an enum stack_source */
-    uint8_t cause;  /* an enum unseen_cause, with STACK_UNSEEN */
+    uint8_t cause;  /* an enum unsampled_cause, with STACK_MISSING */
     bool in_kernel;
     bool big_endian;   /* of `chain` */
     bool wants_unwind; /* a stack copy was requested, so a stack without one is truncated */
@@ -124,9 +136,9 @@ struct stack_capture {
     struct registers registers;
 };
 
-/* The amount of a metric that a sample stands for. */
+/* The amount of a metric that a sample represents. */
 struct sample_event {
-    int64_t count, weight; /* an off-CPU sample's weight is the distance between ticks */
+    int64_t count, weight; /* an off-CPU sample's weight is the sampling period */
     int64_t age;           /* the sampled interval ended this long before `time` */
     uint64_t counter;      /* perf's id of the counter that took the sample, if requested */
     uint32_t metric;       /* from trace_add_metric() */
@@ -137,7 +149,7 @@ struct sample_event {
     bool in_system_call; /* as seen from user space */
     struct held_lock {
         uint64_t address;
-        uint32_t pid; /* in whose memory; 0 for none */
+        uint32_t pid; /* the process that contains the lock; 0 for no lock */
     } held[2];        /* contended locks that the thread held while it was stopped */
 };
 
@@ -151,43 +163,43 @@ struct wait_event {
 /* The heap block that was allocated or freed. */
 struct block_event {
     uint64_t address, bytes;
-    uint64_t rate;    /* the mean distance between samples; 1 if all are taken */
-    uint8_t thinning; /* of the samples at that rate, one in 2^thinning is taken */
+    uint64_t rate;    /* the mean bytes between samples; 1 if every block is sampled */
+    uint8_t thinning; /* of the samples at that rate, one in 2^downsampling is kept */
 };
 
 struct map_event {
     uint64_t start, size, offset;
     uint64_t inode;    /* 0 if unknown */
     char build_id[41]; /* "" if unknown */
-    bool is_function;  /* one in the kernel, such as a BPF program; `text` is its name */
+    bool is_function;  /* a single kernel function, such as a BPF program, named by `text` */
 };
 
 struct times_event {
     int64_t on_cpu_ns, runnable_ns;
-    enum unseen_cause cause; /* if the source was not watching meanwhile */
-    bool has_exited;         /* so the rest of the time was not its own */
+    enum unseen_cause cause; /* set if the source was not sampling during this time */
+    bool has_exited;         /* the rest of the interval is after the thread's exit */
 };
 
 enum gap_kind { GAP_NONE, GAP_IN_MAPPINGS, GAP_IN_SWITCHES };
 
-/* What the kernel counted since the start, or since the last such event. */
+/* The kernel's counts since the start of the recording, or since the previous EVENT_END. */
 struct end_event {
     int64_t total;
     int64_t user_ns;
-    int64_t system_ns;     /* its part of a total of CPU time, as sampled at the kernel's tick */
-    int64_t uncounted_ns;  /* the part of that total whose split is not known */
-    int64_t unclocked_ns;  /* the part during which the sampling clock stood still */
-    bool hides_kernel;     /* no sample could be taken there */
-    bool goes_on;          /* it ends one profile, and another begins */
-    int64_t kernel_events; /* the part of a total of events that happened where no sample can */
-    int64_t stolen_ns;     /* the part, estimated, during which a hypervisor had the CPU */
+    int64_t system_ns;     /* the kernel's share of CPU time, by tick-based accounting */
+    int64_t uncounted_ns;  /* CPU time whose user/system split is unknown */
+    int64_t unclocked_ns;  /* CPU time during which the sampling clock was stopped */
+    bool hides_kernel;     /* the kernel could not be sampled */
+    bool goes_on;          /* another profile follows this one */
+    int64_t kernel_events; /* counted events that occurred where sampling is impossible */
+    int64_t stolen_ns;     /* estimated CPU time taken by a hypervisor */
 };
 
 struct event {
     enum event_kind kind;
     uint32_t pid, tid;
     uint64_t time;
-    /* A path or a name, with its NUL; for a sample, its own labels as KEY NUL VALUE NUL... */
+    /* A NUL-terminated path or name; for a sample, its labels as KEY NUL VALUE NUL... */
     struct bytes text;
     struct bytes chain; /* 64-bit addresses, innermost first, with perf's context markers */
     struct bytes stack;
@@ -207,10 +219,10 @@ struct event {
         struct reading_event reading;
         struct {
             bool is_exec;
-            bool drops_mappings; /* as exec does; new ones follow */
+            bool drops_mappings; /* as exec does; new mappings follow */
         } name;
         struct {
-            bool is_alert; /* the program was changed, which the user is told at once */
+            bool is_alert; /* the program's behaviour was affected, so report it at once */
         } note;
         struct {
             bool ends_process;
@@ -227,7 +239,7 @@ struct event {
         } context_switch;
         struct {
             uint64_t count;
-            bool repeats_others; /* perf's closing tally of what earlier records told */
+            bool repeats_others; /* perf's final total of the losses already reported */
         } lost;
         struct {
             enum gap_kind kind;
@@ -255,9 +267,9 @@ static inline const char *note_message(const struct event *note)
     return note_code(note) + strlen(note_code(note)) + 1;
 }
 
-/* A copy that owns what it points to; one free() releases it. NULL without memory. */
+/* Makes a deep copy in one allocation, which free() releases. NULL if out of memory. */
 struct event *event_copy(const struct event *event);
 size_t event_size(const struct event *event);
 
-/* Fills a map event from an executable line of /proc/PID/maps, which it borrows. */
+/* Parses an executable line of /proc/PID/maps into a map event, which borrows the line. */
 bool event_from_maps_line(const char *line, struct event *event);

@@ -1,4 +1,4 @@
-/* Events arrive apart from each CPU and each source; this hands them out in time order. */
+/* A priority queue that merges the events of all CPUs and sources into time order. */
 #pragma once
 
 #include "event.h"
@@ -8,7 +8,6 @@ struct queued_event {
     struct event *event;
 };
 
-/* All zeros is empty. */
 struct event_queue {
     VEC(struct queued_event) heap;
     uint64_t arrivals;
@@ -16,8 +15,8 @@ struct event_queue {
 };
 
 MUST_USE sp_error *event_queue_push(struct event_queue *queue, const struct event *event);
-/* Takes over an event from event_copy(). */
+/* Takes ownership of an event from event_copy(). */
 MUST_USE sp_error *event_queue_push_owned(struct event_queue *queue, struct event *event);
-/* The earliest event, for the caller to free, unless it is later than `until`. */
+/* Returns the earliest event, which the caller frees; NULL if none is due by `until`. */
 struct event *event_queue_pop(struct event_queue *queue, uint64_t until);
 void event_queue_free(struct event_queue *queue);

@@ -1,7 +1,7 @@
 /*
- * All that a trace asks of the system around it. With the same events and the same answers from
- * its host, a trace writes the same profile. The tools supply the real system, and tests a
- * simulated one. Only a binary's separate debug data are found without it, by `search_paths`.
+ * A trace's only access to the system. The same events and the same host responses give the same
+ * profile. The tools supply the real system, and tests a simulated one. The one exception is
+ * separate debug data, which is located through `search_paths`.
  */
 #pragma once
 
@@ -13,12 +13,12 @@
 struct host {
     void *context;
     uint64_t seed;
-    uid_t user; /* who records */
+    uid_t user; /* the user who records */
     /* CLOCK_MONOTONIC or CLOCK_REALTIME, in nanoseconds. */
     int64_t (*now)(void *context, clockid_t clock);
-    /* As open_regular(); with O_DIRECTORY, a folder to which /proc/self/fd then leads. */
+    /* Like open_regular(). With O_DIRECTORY, opens a directory for use via /proc/self/fd. */
     int (*open_file)(void *context, const char *path, int flags);
-    /* Gives the number of bytes that could be read. */
+    /* Returns the number of bytes read. */
     size_t (*read_memory)(void *context, uint32_t tid, uint64_t address, void *into, size_t size);
 };
 
@@ -34,7 +34,7 @@ static inline int host_open(const struct host *host, const char *path, int flags
     return host->open_file(host->context, path, flags);
 }
 
-/* Appends a whole file, and puts a NUL behind it. False if it cannot be read. */
+/* Appends a whole file, followed by a NUL. Returns false if it cannot be read. */
 static inline bool host_read_file(const struct host *host, const char *path, uint64_t max_bytes,
                                   byte_vec *contents)
 {

@@ -1,24 +1,24 @@
 #include "label_sets.h"
 
-struct link {
-    uint32_t shorter, key, text, unit;
+struct node {
+    uint32_t parent, key, text, unit;
     int64_t number;
 };
 
 void label_sets_free(struct label_sets *sets)
 {
     interner_free(&sets->texts);
-    interner_free(&sets->links);
+    interner_free(&sets->nodes);
 }
 
 sp_error *label_sets_add(struct label_sets *sets, sp_label label, uint32_t *set)
 {
-    struct link link = {.shorter = *set, .number = label.number};
-    TRY(intern_string(&sets->texts, label.key, &link.key));
-    TRY(intern_string(&sets->texts, label.text, &link.text));
-    TRY(intern_string(&sets->texts, label.unit, &link.unit));
+    struct node node = {.parent = *set, .number = label.number};
+    TRY(intern_string(&sets->texts, label.key, &node.key));
+    TRY(intern_string(&sets->texts, label.text, &node.text));
+    TRY(intern_string(&sets->texts, label.unit, &node.unit));
     uint32_t id;
-    TRY(intern(&sets->links, &link, sizeof link, &id));
+    TRY(intern(&sets->nodes, &node, sizeof node, &id));
     *set = id + 1;
     return NULL;
 }
@@ -33,13 +33,23 @@ sp_error *label_sets_add_pairs(struct label_sets *sets, struct bytes pairs, uint
     return NULL;
 }
 
+int64_t label_sets_number(const struct label_sets *sets, uint32_t set, const char *key)
+{
+    if (set == NO_LABELS)
+        return 0;
+    const struct node *node = interned(&sets->nodes, set - 1);
+    return equal(interned(&sets->texts, node->key), key)
+               ? node->number
+               : label_sets_number(sets, node->parent, key);
+}
+
 sp_error *label_sets_list(const struct label_sets *sets, uint32_t set, label_vec *labels)
 {
     if (set == NO_LABELS)
         return NULL;
-    const struct link *link = interned(&sets->links, set - 1);
-    TRY(label_sets_list(sets, link->shorter, labels));
-    return vec_push(labels, (sp_label){interned(&sets->texts, link->key),
-                                       interned(&sets->texts, link->text), link->number,
-                                       interned(&sets->texts, link->unit)});
+    const struct node *node = interned(&sets->nodes, set - 1);
+    TRY(label_sets_list(sets, node->parent, labels));
+    return vec_push(labels, (sp_label){interned(&sets->texts, node->key),
+                                       interned(&sets->texts, node->text), node->number,
+                                       interned(&sets->texts, node->unit)});
 }

@@ -1,4 +1,4 @@
-/* Sets of labels, each known by a small id. Any source may bring keys of its own. */
+/* Interned sets of labels, each with a small id. Any source may add its own keys. */
 #pragma once
 
 #include "libsample/base/cursor.h"
@@ -6,16 +6,19 @@
 
 enum { NO_LABELS = 0 };
 
-/* A set is a shorter set and one label more. All zeros holds the empty set alone. */
+/* Each set is stored as a parent set plus one label. */
 struct label_sets {
-    struct interner texts, links;
+    struct interner texts, nodes;
 };
 
 void label_sets_free(struct label_sets *sets);
-/* Replaces *set with the one that also has this label. */
+/* Replaces *set with the set that also contains `label`. */
 MUST_USE sp_error *label_sets_add(struct label_sets *sets, sp_label label, uint32_t *set);
-/* The same for the labels in a sample's `text`. */
+/* Adds each label in a sample's `text` likewise. */
 MUST_USE sp_error *label_sets_add_pairs(struct label_sets *sets, struct bytes pairs, uint32_t *set);
+
+/* The numeric value of the label with this key, or 0 if the set has none. */
+int64_t label_sets_number(const struct label_sets *sets, uint32_t set, const char *key);
 
 typedef VEC(sp_label) label_vec;
 

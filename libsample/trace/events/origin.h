@@ -10,7 +10,7 @@ struct origin {
     struct host host;
     const struct search_paths *paths;
     const struct arch *arch; /* NULL if stacks cannot be unwound */
-    bool live;               /* the processes are running on the host, now, on CLOCK_MONOTONIC */
-    int64_t recorded_at;     /* if not live: when, in Unix seconds, or 0 */
-    bool lacks_threads;      /* the ids in its events are made up */
+    bool live;           /* the processes are running on the host, and times are CLOCK_MONOTONIC */
+    int64_t recorded_at; /* if not live: the Unix time of the recording in seconds, or 0 */
+    bool lacks_threads;  /* the events' pids and tids are synthetic */
 };

@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 
-/* Newer than some of the headers that this builds against. */
+/* Missing from older kernel headers. */
 enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19, MISC_BUILD_ID = 1 << 14 };
 enum { SAMPLE_WEIGHT_STRUCT = 1 << 24 };
 enum { WORD = 8, BUILD_ID_SIZE = 20 };
@@ -128,7 +128,7 @@ static bool decode_sample(const struct perf_layout *layout, struct perf_record r
     return !in->failed && sample->weight >= 0;
 }
 
-/* Other records end in a copy of the sample's identifying fields. */
+/* With sample_id_all, records other than samples end in a sample_id struct. */
 static void read_trailer(const struct perf_layout *layout, struct cursor *in, struct event *event)
 {
     uint64_t type = layout->sample_id_all ? layout->sample_type : 0;
@@ -172,7 +172,7 @@ static void decode_map(struct perf_record *record, struct event *event)
     event->kind = executable && mode < PERF_RECORD_MISC_GUEST_KERNEL ? EVENT_MAP : EVENT_NONE;
 }
 
-/* Code that the kernel made or gave up while it ran. */
+/* PERF_RECORD_KSYMBOL: code that the kernel loaded or unloaded at run time. */
 static void decode_kernel_symbol(struct cursor *in, struct event *event)
 {
     event->kind = EVENT_MAP;
@@ -216,7 +216,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
         event->fork.parent_pid = cursor_u32(in);
         event->tid = cursor_u32(in);
         event->fork.parent_tid = cursor_u32(in);
-        /* perf makes up a fork for each process that it finds running; its mappings follow. */
+        /* perf synthesizes a fork for each process already running; its mappings follow. */
         if (record.misc & PERF_RECORD_MISC_FORK_EXEC)
             event->fork.parent_pid = event->pid;
         break;

@@ -6,13 +6,13 @@
 /* PERF_FORMAT_LOST, which older headers lack. */
 enum { FORMAT_LOST = 1 << 4 };
 
-/* What an event's attributes say about the layout of its records. */
+/* The parts of a perf_event_attr that determine the layout of its records. */
 struct perf_layout {
     uint64_t sample_type, read_format, branch_sample_type, user_registers;
-    uint64_t period;    /* for samples that carry none */
-    uint32_t max_stack; /* 0 if it is not known */
+    uint64_t period;    /* for samples without PERF_SAMPLE_PERIOD */
+    uint32_t max_stack; /* 0 if unknown */
     bool sample_id_all;
-    const struct arch *arch; /* NULL if its stacks cannot be unwound */
+    const struct arch *arch; /* NULL if stacks cannot be unwound */
 };
 
 struct perf_record {
@@ -30,7 +30,7 @@ struct perf_counters {
 
 enum { PERF_BRANCH_SIZE = 24, RECORD_DEFERRED_CHAIN = 22 };
 
-/* What a record has beyond its event. */
+/* The fields of a record that `struct event` has no place for. */
 struct perf_extras {
     unsigned mode; /* a PERF_RECORD_MISC_ value */
     struct perf_counters counters;
@@ -39,11 +39,9 @@ struct perf_extras {
     uint64_t cookie; /* of a RECORD_DEFERRED_CHAIN, whose addresses are the event's `chain` */
 };
 
-/*
- * Decodes a record. The event borrows its bytes, and is EVENT_NONE for a type of no interest.
- * False if the record is too short for its layout. `extras` may be NULL.
- */
+/* Decodes a record into an event that borrows its bytes; irrelevant types give EVENT_NONE. Returns
+ * false if the record is too short for its layout. `extras` may be NULL. */
 bool perf_record_decode(const struct perf_layout *layout, struct perf_record record,
                         struct event *event, struct perf_extras *extras);
-/* The id that says which event a record is from; 0 if records carry none. */
+/* The id of the perf event that produced a record; 0 if records carry no id. */
 uint64_t perf_record_id(const struct perf_layout *layout, struct perf_record record);

@@ -1,4 +1,4 @@
-/* The real system as a host. No other file of `trace` calls on it. */
+/* The real system as a host. No other file in trace/ accesses the system directly. */
 #include "host.h"
 
 #include "libsample/base/random.h"

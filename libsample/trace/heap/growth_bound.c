@@ -1,7 +1,7 @@
 #include "growth_bound.h"
 
-/* Forgetting them only makes the bound looser. */
-enum { MOST_ADDRESSES = 1 << 16 };
+/* Limits memory. Discarding the addresses only loosens the bound. */
+enum { MAX_ADDRESSES = 1 << 16 };
 enum { PAGE_BITS = 12 };
 
 void growth_bound_free(struct growth_bound *bound)
@@ -13,7 +13,7 @@ void growth_bound_free(struct growth_bound *bound)
 sp_error *growth_bound_add(struct growth_bound *bound, uint32_t pid, struct heap_block *block,
                            int64_t skipped)
 {
-    if (MAX(bound->addresses.entries.count, bound->last_pages.entries.count) == MOST_ADDRESSES) {
+    if (MAX(bound->addresses.entries.count, bound->last_pages.entries.count) == MAX_ADDRESSES) {
         growth_bound_free(bound);
         *bound = (struct growth_bound){.bytes = bound->bytes};
     }
@@ -23,8 +23,8 @@ sp_error *growth_bound_add(struct growth_bound *bound, uint32_t pid, struct heap
     if (skipped && int_map_get(&bound->addresses, address) == NO_ID) {
         uint32_t last = int_map_get(&bound->last_pages, site);
         int64_t moved = last == NO_ID ? skipped : llabs((int64_t)page - last) << PAGE_BITS;
-        block->unseen_growth = MIN(moved, skipped);
-        bound->bytes += block->unseen_growth;
+        block->hidden_growth = MIN(moved, skipped);
+        bound->bytes += block->hidden_growth;
     }
     TRY(int_map_put(&bound->addresses, address, 0));
     return int_map_put(&bound->last_pages, site, page);

@@ -4,17 +4,17 @@
 
 #include <math.h>
 
-/* Each size is a row of its own, so further ones are rounded to three digits. */
-enum { MOST_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
-/* Longer than a thread is usually preempted for, which would make any block seem long-lived. */
-#define YOUTH_NS (100 * NS_PER_MS)
-#define LARGEST_BLOCK (UINT64_C(1) << 48)
+/* Each distinct size makes its own aggregate, so further sizes are rounded to three digits. */
+enum { MAX_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
+/* Longer than a typical preemption, which would make any block seem long-lived. */
+#define LONG_LIVED_NS (100 * NS_PER_MS)
+#define MAX_BLOCK_SIZE (UINT64_C(1) << 48)
 
 void heap_free(struct heap *heap)
 {
     vec_each (process, &heap->processes) {
         keyed_free(&process->blocks);
-        int_map_free(&process->disowned);
+        int_map_free(&process->freed_copies);
     }
     keyed_free(&heap->processes);
     int_map_free(&heap->threads);
@@ -36,7 +36,7 @@ static sp_error *add_labels(struct heap *heap, uint64_t bytes, uint64_t rate, ui
 {
     uint64_t scale = 1;
     *labels = NO_LABELS;
-    if (heap->sizes.entries.count < MOST_EXACT_SIZES)
+    if (heap->sizes.entries.count < MAX_EXACT_SIZES)
         TRY(int_map_put(&heap->sizes, bytes, 0));
     else if (int_map_get(&heap->sizes, bytes) == NO_ID)
         while (bytes / scale >= ROUNDED_BELOW)
@@ -49,31 +49,31 @@ static sp_error *add_labels(struct heap *heap, uint64_t bytes, uint64_t rate, ui
                           labels);
 }
 
-/* A young block has proved to be long-lived, and so stands for many that are in use at once. */
-static sp_error *gain_full_weight(struct heap *heap, struct heap_block *block)
+/* A young block has proved long-lived, so it represents many blocks that are in use at once. */
+static sp_error *promote_block(struct heap *heap, struct heap_block *block)
 {
-    uint64_t rate = block->thinned_rate;
+    uint64_t rate = block->effective_rate;
     if (!rate)
         return NULL;
-    block->thinned_rate = 0;
-    heap->growth.bytes -= block->unseen_growth;
+    block->effective_rate = 0;
+    heap->growth.bytes -= block->hidden_growth;
     TRY(peak_remove(&heap->peak, *block));
     peak_add(&heap->peak, block, rate);
     return add_labels(heap, block->bytes, rate, &block->key.own_labels);
 }
 
-/* It has not: the others that it stands for are released at the moment of their allocation. */
+/* A young block was short-lived: the others that it represents are released as allocated. */
 static sp_error *release_excess(struct heap *heap, struct heap_block *block)
 {
-    uint64_t rate = block->thinned_rate;
+    uint64_t rate = block->effective_rate;
     if (!rate)
         return NULL;
-    block->thinned_rate = 0;
+    block->effective_rate = 0;
     struct entry entry = entry_of(block, heap->metrics.released_space,
                                   sample_weight(block->bytes, rate) - block->weight);
     entry.count = 0;
     TRY(add_labels(heap, block->bytes, rate, &entry.key.own_labels));
-    return tallies_add(heap->tallies, &entry);
+    return aggregates_add(heap->aggregates, &entry);
 }
 
 static sp_error *release(struct heap *heap, const struct heap_block *block, uint64_t time,
@@ -88,11 +88,11 @@ static sp_error *release(struct heap *heap, const struct heap_block *block, uint
                            (sp_label){.key = LABEL_RELEASED, .text = RELEASED_BY_EXIT},
                            &entry.key.own_labels));
     }
-    TRY(tallies_add(heap->tallies, &entry));
+    TRY(aggregates_add(heap->aggregates, &entry));
     return peak_remove(&heap->peak, *block);
 }
 
-/* Its youngest forked child takes its place, as when a daemon leaves its parent. May be NULL. */
+/* The youngest forked child inherits the blocks, as when a program daemonizes. May be NULL. */
 static struct heap_process *find_heir(struct heap *heap, const struct heap_process *process)
 {
     struct heap_process *heir = NULL;
@@ -108,7 +108,7 @@ static struct heap_process *find_heir(struct heap *heap, const struct heap_proce
 static bool has_copy(const struct heap_process *child, const struct heap_block *block)
 {
     return block->time < child->forked_at &&
-           int_map_get(&child->disowned, block->address) == NO_ID &&
+           int_map_get(&child->freed_copies, block->address) == NO_ID &&
            !keyed_find(&child->blocks, block->address);
 }
 
@@ -117,29 +117,28 @@ static sp_error *release_all(struct heap *heap, struct heap_process *process, ui
 {
     struct heap_process *heir = find_heir(heap, process);
     vec_each (block, &process->blocks)
-        TRY(gain_full_weight(heap, block));
+        TRY(promote_block(heap, block));
     vec_each (block, &process->blocks)
         TRY(heir && has_copy(heir, block) ? keyed_add(&heir->blocks, block->address, *block)
                                           : release(heap, block, time, by_exit));
     if (heir) {
         heir->forked_at = process->forked_at;
-        vec_each (entry, &process->disowned.entries)
-            TRY(int_map_put(&heir->disowned, entry->key, 0));
+        vec_each (entry, &process->freed_copies.entries)
+            TRY(int_map_put(&heir->freed_copies, entry->key, 0));
     }
     keyed_free(&process->blocks);
-    int_map_free(&process->disowned);
-    process->disowned = (struct int_map){0};
+    int_map_free(&process->freed_copies);
     process->parent = 0;
     return NULL;
 }
 
-/* A free that is told late may be of an earlier block at that address. */
+/* A free that is reported late may refer to an earlier block at the same address. */
 static sp_error *free_block(struct heap *heap, struct heap_process *process,
                             const struct event *event)
 {
     struct heap_block *block = keyed_find(&process->blocks, event->block.address);
     if (!block && process->parent && event->kind == EVENT_FREE)
-        return int_map_put(&process->disowned, event->block.address, 0);
+        return int_map_put(&process->freed_copies, event->block.address, 0);
     if (!block || (event->kind == EVENT_FREE && block->time > (int64_t)event->time))
         return NULL;
     TRY(release_excess(heap, block));
@@ -148,50 +147,50 @@ static sp_error *free_block(struct heap *heap, struct heap_process *process,
     return NULL;
 }
 
-/* The rate at which a block of this size has the chance that thinning has left it. */
-static uint64_t thinned_rate(uint64_t bytes, uint64_t rate, int thinning)
+/* The sampling rate that gives a block of this size the same probability as downsampling did. */
+static uint64_t effective_rate(uint64_t bytes, uint64_t rate, int downsampling)
 {
-    double chance = ldexp(-expm1(-(double)bytes / (double)rate), -thinning);
-    return (uint64_t)llround(-(double)bytes / log1p(-chance));
+    double probability = ldexp(-expm1(-(double)bytes / (double)rate), -downsampling);
+    return (uint64_t)llround(-(double)bytes / log1p(-probability));
 }
 
 static sp_error *add_block(struct heap *heap, struct heap_process *process,
                            const struct event *event, struct aggregate_key key)
 {
-    uint64_t bytes = MIN(event->block.bytes, LARGEST_BLOCK),
-             rate = MIN(event->block.rate, LARGEST_BLOCK);
+    uint64_t bytes = MIN(event->block.bytes, MAX_BLOCK_SIZE),
+             rate = MIN(event->block.rate, MAX_BLOCK_SIZE);
     struct heap_block block = {key, event->block.address, .time = (int64_t)event->time,
                                .bytes = bytes};
-    /* The one before it was given back in a way that is not seen. */
+    /* Any earlier block at this address was freed without being reported. */
     TRY(free_block(heap, process, event));
     TRY(add_labels(heap, bytes, rate, &block.key.own_labels));
     peak_add(&heap->peak, &block, rate);
     heap->samples++;
     struct entry entry = entry_of(&block, heap->metrics.alloc_space, block.weight);
     if (event->block.thinning && bytes) {
-        block.thinned_rate = thinned_rate(bytes, rate, event->block.thinning);
-        entry.weight = sample_weight(bytes, block.thinned_rate);
-        TRY(add_labels(heap, bytes, block.thinned_rate, &entry.key.own_labels));
+        block.effective_rate = effective_rate(bytes, rate, event->block.thinning);
+        entry.weight = sample_weight(bytes, block.effective_rate);
+        TRY(add_labels(heap, bytes, block.effective_rate, &entry.key.own_labels));
         TRY(vec_push(&heap->young, (struct young_block){process->pid, block.address, block.time}));
     }
     if (rate > 1)
         TRY(growth_bound_add(&heap->growth, process->pid, &block, entry.weight - block.weight));
-    TRY(tallies_add(heap->tallies, &entry));
+    TRY(aggregates_add(heap->aggregates, &entry));
     return keyed_add(&process->blocks, event->block.address, block);
 }
 
-/* Where a profile ends, the others have to be judged too, and are taken to be short-lived. */
+/* Classifies young blocks by age. At the end of a profile, the rest count as short-lived. */
 static sp_error *age_blocks(struct heap *heap, const struct event *event)
 {
     for (; heap->first_young < heap->young.count; heap->first_young++) {
         const struct young_block *young = &heap->young.items[heap->first_young];
-        bool is_old = (int64_t)event->time - young->time > YOUTH_NS;
+        bool is_old = (int64_t)event->time - young->time > LONG_LIVED_NS;
         if (!is_old && event->kind != EVENT_END)
             break;
         struct heap_process *process = keyed_find(&heap->processes, young->pid);
         struct heap_block *block = process ? keyed_find(&process->blocks, young->address) : NULL;
         if (block && block->time == young->time)
-            TRY(is_old ? gain_full_weight(heap, block) : release_excess(heap, block));
+            TRY(is_old ? promote_block(heap, block) : release_excess(heap, block));
     }
     size_t left = heap->young.count - heap->first_young;
     if (heap->first_young > left) {
@@ -210,7 +209,7 @@ static sp_error *add_thread(struct heap *heap, struct heap_process *process,
     return int_map_put(&heap->threads, event->tid, event->pid);
 }
 
-static sp_error *end_thread(struct heap *heap, const struct event *event)
+static sp_error *apply_exit(struct heap *heap, const struct event *event)
 {
     struct heap_process *process =
         keyed_find(&heap->processes, int_map_get(&heap->threads, event->tid));
@@ -224,9 +223,9 @@ static sp_error *end_thread(struct heap *heap, const struct event *event)
     return NULL;
 }
 
-/* The kernel has ended all other threads, and the caller may have changed its id. */
-static sp_error *start_program(struct heap *heap, struct heap_process *process,
-                               const struct event *event)
+/* exec has ended all other threads, and may have changed the caller's tid. */
+static sp_error *apply_exec(struct heap *heap, struct heap_process *process,
+                            const struct event *event)
 {
     for (size_t i = heap->threads.entries.count; process->thread_count && i-- > 0;)
         if (heap->threads.entries.items[i].value == event->pid) {
@@ -240,16 +239,16 @@ static sp_error *start_program(struct heap *heap, struct heap_process *process,
 sp_error *heap_apply(struct heap *heap, const struct event *event, struct aggregate_key key)
 {
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec,
-         is_birth = event->kind == EVENT_FORK || event->kind == EVENT_FOUND;
+         is_new_thread = event->kind == EVENT_FORK || event->kind == EVENT_FOUND;
     if (!heap->metrics.alloc_space)
         return NULL;
     TRY(age_blocks(heap, event));
     if (event->kind == EVENT_EXIT)
-        return end_thread(heap, event);
+        return apply_exit(heap, event);
     struct heap_process *process = keyed_find(&heap->processes, event->pid);
     if (event->kind == EVENT_FREE)
         return process ? free_block(heap, process, event) : NULL;
-    if (!is_exec && !is_birth && event->kind != EVENT_ALLOCATION)
+    if (!is_exec && !is_new_thread && event->kind != EVENT_ALLOCATION)
         return NULL;
     if (!process)
         TRY(keyed_add(
@@ -258,9 +257,9 @@ sp_error *heap_apply(struct heap *heap, const struct event *event, struct aggreg
                                   .parent = event->kind == EVENT_FORK ? event->fork.parent_pid : 0,
                                   .forked_at = (int64_t)event->time}));
     process = process ? process : vec_last(&heap->processes);
-    return is_exec    ? start_program(heap, process, event)
-           : is_birth ? add_thread(heap, process, event)
-                      : add_block(heap, process, event, key);
+    return is_exec         ? apply_exec(heap, process, event)
+           : is_new_thread ? add_thread(heap, process, event)
+                           : add_block(heap, process, event, key);
 }
 
 static int compare_by_time(const void *a, const void *b)
@@ -270,7 +269,7 @@ static int compare_by_time(const void *a, const void *b)
     return COMPARE(first->time, second->time);
 }
 
-sp_error *heap_sum_up(const struct heap *heap, struct tallies *tallies)
+sp_error *heap_aggregate(const struct heap *heap, struct aggregates *aggregates)
 {
     SCOPED_VEC(const struct heap_block *) blocks = {0};
     vec_each (process, &heap->processes)
@@ -283,38 +282,35 @@ sp_error *heap_sum_up(const struct heap *heap, struct tallies *tallies)
     vec_sort(&blocks, compare_by_time);
     for (size_t i = 0; i < blocks.count; i++) {
         const struct heap_block *block = blocks.items[i];
-        /* One that was left over at the peak is among the freed ones as well. */
+        /* A leftover block that was in use at the peak is also in `peak.freed`. */
         bool is_leftover = (uintptr_t)block - (uintptr_t)heap->leftover.items <
                            heap->leftover.count * sizeof *block;
         struct entry in_use = entry_of(block, heap->metrics.inuse_space, block->weight),
                      at_peak = entry_of(block, heap->metrics.peak_space,
                                         peak_weight_of(&heap->peak, block));
         if (!block->freed)
-            TRY(tallies_add(tallies, &in_use));
+            TRY(aggregates_add(aggregates, &in_use));
         if (at_peak.weight && !is_leftover)
-            TRY(tallies_add(tallies, &at_peak));
+            TRY(aggregates_add(aggregates, &at_peak));
     }
     return NULL;
 }
 
-sp_error *heap_count_objects(const struct heap *heap, const struct entry *entry, uint32_t *metric,
-                             int64_t *count)
+int64_t heap_count_objects(const struct heap *heap, const struct entry *entry, uint32_t *metric)
 {
-    SCOPED_MEMORY label_vec labels = {0};
     *metric = entry->key.metric == heap->metrics.alloc_space   ? heap->metrics.alloc_objects
               : entry->key.metric == heap->metrics.inuse_space ? heap->metrics.inuse_objects
                                                                : 0;
     if (!*metric)
-        return NULL;
-    TRY(label_sets_list(heap->label_sets, entry->key.own_labels, &labels));
-    int64_t bytes = labels.items[0].number, rate = labels.items[1].number;
-    *count = rate > 1 && bytes ? MAX(llround((double)entry->weight / (double)bytes), entry->count)
-                               : entry->count;
-    return NULL;
+        return 0;
+    int64_t bytes = label_sets_number(heap->label_sets, entry->key.own_labels, LABEL_BYTES);
+    int64_t rate = label_sets_number(heap->label_sets, entry->key.own_labels, LABEL_RATE);
+    return rate > 1 && bytes ? MAX(llround((double)entry->weight / (double)bytes), entry->count)
+                             : entry->count;
 }
 
-void heap_start_over(struct heap *heap)
+void heap_reset(struct heap *heap)
 {
     heap->leftover.count = 0;
-    peak_start_over(&heap->peak);
+    peak_reset(&heap->peak);
 }

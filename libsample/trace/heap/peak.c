@@ -2,40 +2,41 @@
 
 #include <math.h>
 
-enum { FEWEST_SIFTED = 1024 };
-/* Of millions of moments, hardly one is so many standard errors too high. */
-#define SURE_ERRORS 5
+enum { MIN_PRUNED = 1024 }; /* amortizes the pruning of `freed` */
+/* Even among millions of steps, hardly any estimate is this many standard errors too high. */
+#define BOUND_STANDARD_ERRORS 5
 
-static void rise(struct heap_peak *peak, int half)
+static void set_maximum(struct heap_peak *peak, int half)
 {
-    peak->greatest[half].own = peak->totals[half];
-    peak->greatest[half].other = peak->totals[!half];
-    peak->greatest[half].variance = peak->variance;
-    peak->greatest[half].step = peak->step;
+    peak->maximum[half].own = peak->totals[half];
+    peak->maximum[half].other = peak->totals[!half];
+    peak->maximum[half].variance = peak->variance;
+    peak->maximum[half].step = peak->step;
 }
 
-static void note_if_surest(struct heap_peak *peak)
+static void update_bound(struct heap_peak *peak)
 {
-    double least = peak->total - SURE_ERRORS * sqrt(fmax(peak->variance, 0));
-    if (least >= peak->surest.least)
-        peak->surest = (__typeof__(peak->surest)){least, peak->variance, peak->step};
+    double lower = peak->total - BOUND_STANDARD_ERRORS * sqrt(fmax(peak->variance, 0));
+    if (lower >= peak->bound.lower)
+        peak->bound = (__typeof__(peak->bound)){lower, peak->variance, peak->step};
 }
 
-static bool takes_surest(const struct heap_peak *peak)
+/* The bound must exceed the halves' mean, with under a quarter of their mean variance. */
+static bool prefers_bound(const struct heap_peak *peak)
 {
-    return 2 * peak->surest.least > (double)(peak->greatest[0].other + peak->greatest[1].other) &&
-           8 * peak->surest.variance < peak->greatest[0].variance + peak->greatest[1].variance;
+    return 2 * peak->bound.lower > (double)(peak->maximum[0].other + peak->maximum[1].other) &&
+           8 * peak->bound.variance < peak->maximum[0].variance + peak->maximum[1].variance;
 }
 
 static bool was_in_use(const struct heap_block *block, uint64_t step)
 {
-    return block->born <= step && (!block->freed || step < block->freed);
+    return block->allocated <= step && (!block->freed || step < block->freed);
 }
 
 static bool may_be_at_peak(const struct heap_peak *peak, const struct heap_block *block)
 {
-    return was_in_use(block, peak->greatest[0].step) || was_in_use(block, peak->greatest[1].step) ||
-           was_in_use(block, peak->surest.step);
+    return was_in_use(block, peak->maximum[0].step) || was_in_use(block, peak->maximum[1].step) ||
+           was_in_use(block, peak->bound.step);
 }
 
 int64_t sample_weight(uint64_t bytes, uint64_t rate)
@@ -44,8 +45,9 @@ int64_t sample_weight(uint64_t bytes, uint64_t rate)
                              : (int64_t)bytes;
 }
 
-/* Each half is what sampling at twice the distance would give, and a sample is in one or both. */
-static void weigh(struct random *random, struct heap_block *block, double bytes, double rate)
+/* Each half is equivalent to sampling at twice the interval. A sample is in one half or both. */
+static void assign_halves(struct random *random, struct heap_block *block, double bytes,
+                          double rate)
 {
     double chance = -expm1(-bytes / rate), in_half = -expm1(-bytes / (2 * rate)),
            draw = random_fraction(random) * chance;
@@ -58,28 +60,28 @@ void peak_add(struct heap_peak *peak, struct heap_block *block, uint64_t rate)
 {
     block->weight = block->halves[0] = block->halves[1] = sample_weight(block->bytes, rate);
     if (rate > 1 && block->bytes)
-        weigh(&peak->random, block, (double)block->bytes, (double)rate);
-    block->born = ++peak->step;
+        assign_halves(&peak->random, block, (double)block->bytes, (double)rate);
+    block->allocated = ++peak->step;
     peak->totals[0] += block->halves[0];
     peak->totals[1] += block->halves[1];
     peak->total += (double)block->weight;
     peak->variance += block->variance;
-    note_if_surest(peak);
-    /* Between a half's own samples, only the other can tell that the heap still grows. */
+    update_bound(peak);
+    /* Between a half's own samples, only the other half shows that the heap is still growing. */
     for (int half = 0; half < 2; half++)
-        if (2 * COMPARE(peak->totals[half], peak->greatest[half].own) +
-                COMPARE(peak->totals[!half], peak->greatest[half].other) >
+        if (2 * COMPARE(peak->totals[half], peak->maximum[half].own) +
+                COMPARE(peak->totals[!half], peak->maximum[half].other) >
             0)
-            rise(peak, half);
+            set_maximum(peak, half);
 }
 
 int64_t peak_weight_of(const struct heap_peak *peak, const struct heap_block *block)
 {
     int64_t sum = 0;
-    if (takes_surest(peak))
-        return was_in_use(block, peak->surest.step) ? block->weight : 0;
+    if (prefers_bound(peak))
+        return was_in_use(block, peak->bound.step) ? block->weight : 0;
     for (int half = 0; half < 2; half++)
-        sum += was_in_use(block, peak->greatest[half].step) ? block->halves[!half] : 0;
+        sum += was_in_use(block, peak->maximum[half].step) ? block->halves[!half] : 0;
     return sum / 2;
 }
 
@@ -90,7 +92,7 @@ sp_error *peak_remove(struct heap_peak *peak, struct heap_block block)
     peak->totals[1] -= block.halves[1];
     peak->total -= (double)block.weight;
     peak->variance -= block.variance;
-    if (peak->freed.count >= 2 * peak->kept + FEWEST_SIFTED) {
+    if (peak->freed.count >= 2 * peak->kept + MIN_PRUNED) {
         peak->kept = 0;
         vec_each (old, &peak->freed)
             if (may_be_at_peak(peak, old))
@@ -100,11 +102,11 @@ sp_error *peak_remove(struct heap_peak *peak, struct heap_block block)
     return may_be_at_peak(peak, &block) ? vec_push(&peak->freed, block) : NULL;
 }
 
-void peak_start_over(struct heap_peak *peak)
+void peak_reset(struct heap_peak *peak)
 {
-    rise(peak, 0);
-    rise(peak, 1);
-    peak->surest.least = -INFINITY;
-    note_if_surest(peak);
+    set_maximum(peak, 0);
+    set_maximum(peak, 1);
+    peak->bound.lower = -INFINITY;
+    update_bound(peak);
     peak->freed.count = peak->kept = 0;
 }
