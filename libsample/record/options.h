@@ -47,4 +47,5 @@ struct record_options {
     const struct search_paths *paths;
     const struct inheritance *inheritance;
     struct record_hooks hooks;
+    void (*before_free)(void); /* called before the recording frees its memory; may be NULL */
 };

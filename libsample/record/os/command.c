@@ -90,8 +90,6 @@ sp_error *command_fork(struct command *command, const struct invocation *invocat
         return error_system("cannot start %s", invocation->argv[0]);
     SCOPED_FD child_report = report[1];
     command->report = report[0];
-    /* Orphans come to us, so their time is counted and their end is seen. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t pid = fork();
     if (pid < 0)
         return error_system("cannot start %s", invocation->argv[0]);

@@ -12,37 +12,18 @@
 #include "libsample/profile/scoped.h"
 
 #include <errno.h>
-#include <malloc.h>
 
 #define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S)
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define GRACE_NS (2 * NS_PER_S)
 #define CHILDREN_GRACE_NS (50 * NS_PER_MS)
 
-/*
- * What one batch of events has freed should serve the next, not go back to the kernel. And growing
- * a heap takes a lock of the whole process, which a preempted thread may be holding.
- */
-static void hold_on_to_memory(bool holds)
+sigset_t record_signals(void)
 {
-    mallopt(M_TRIM_THRESHOLD, holds ? 64 << 20 : 0);
-    mallopt(M_TOP_PAD, holds ? 16 << 20 : 0);
-}
-
-void record_prepare_process(struct inheritance *inheritance)
-{
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
     sigset_t signals = stop_signals();
     job_control_add_signals(&signals);
     sigaddset(&signals, SIGCHLD);
-    /* A failed write is reported, and must not end the recording. */
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
-    sigprocmask(SIG_BLOCK, &signals, &inheritance->blocked);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
-    getrlimit(RLIMIT_NOFILE, &inheritance->open_files);
-    setrlimit(RLIMIT_NOFILE,
-              &(struct rlimit){inheritance->open_files.rlim_max, inheritance->open_files.rlim_max});
+    return signals;
 }
 
 static void notify(const struct session *session, const char *message)
@@ -157,8 +138,8 @@ static sp_error *receive(struct session *session)
 
 static void session_free(struct session *session)
 {
-    /* What we still hold at the next fork counts towards that command's peak. */
-    hold_on_to_memory(false);
+    if (session->options->before_free)
+        session->options->before_free();
     command_close(&session->command);
     trace_release(&session->trace);
     channel_free(&session->channel);
@@ -252,7 +233,6 @@ sp_error *record(const struct record_options *given, struct recording *recording
         .options = &options,
         .interval = {run_name_from(random_from_system().state), .is_first = true},
         .command = NO_COMMAND};
-    hold_on_to_memory(true);
     channel_init(&session.channel);
     TRY(session_open(&session));
     TRY(run_threads(&session));

@@ -18,7 +18,12 @@ struct recording {
 
 /* Fails for an unknown name. *is_event is false for the names of CPU time. */
 MUST_USE sp_error *record_check_event(const char *name, bool *is_event);
-/* Call once, before any thread starts. From then on, signals to stop reach record() alone. */
+/* The signals that record() reads from signalfds. */
+sigset_t record_signals(void);
 void record_prepare_process(struct inheritance *inheritance);
-/* `wall` and the ptrace engine go neither with an event nor with the whole machine. */
+/*
+ * The caller must block record_signals() in all threads and leave SIGCHLD at its default action. To
+ * follow a command's orphans, the process must be a child subreaper. An event or the whole machine
+ * cannot be combined with `wall` or with the ptrace engine.
+ */
 MUST_USE sp_error *record(const struct record_options *options, struct recording *recording);
