@@ -1,7 +1,6 @@
 #include "crashes.h"
 
 #include "roster.h"
-#include "source.h"
 
 #include "libsample/base/input.h"
 
@@ -111,7 +110,6 @@ static void free_state(struct source *source)
 
 const struct source_kind crashes_source = {.name = "crashes",
                                            .state_size = sizeof(struct crashes),
-
                                            .observe = observe,
                                            .act = act,
                                            .conclude = read_statuses,

@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "recorder.h"
+#include "source.h"
+
+extern const struct source_kind crashes_source;
 
 /* Warns if `status`, as wait() gives it, is that of a crash. */
 MUST_USE sp_error *crash_note(struct recorder *recorder, const char *name, int status);

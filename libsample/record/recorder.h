@@ -22,6 +22,9 @@ struct sampling {
     uint32_t metric_id;
     int64_t period_ns; /* 0 if an event is sampled, and not time */
     bool sees_kernel;
+    bool reports_mappings; /* every mmap of code produces an event */
+    bool stops_threads;    /* to sample them */
+    bool counts_by_clock;  /* its count includes stolen time, and excludes context switches */
     bool counts_minor_faults, counts_major_faults; /* of which the kernel keeps a count too */
     bool wakes_with_program; /* so its rounds are no fair moments to ask whether that runs */
     size_t switch_ring_size; /* what the perf engine has left for waits */
@@ -43,7 +46,6 @@ struct recorder {
     /* Where a profile ends: */
     int64_t counted;            /* the sampled metric's total by the engine's own count */
     bool has_unwaited_children; /* the kernel keeps no total of those */
-    bool counts_by_clock; /* which runs on through stolen time, and stands still in a switch */
     VEC(struct note) notes;
     struct arena arena;
 };

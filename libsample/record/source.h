@@ -41,13 +41,3 @@ struct source_kind {
      */
     sp_error *(*resolve)(struct source *source, struct event *event);
 };
-
-/* The two engines, one of which samples what runs. */
-extern const struct source_kind perf_source;
-extern const struct source_kind ptrace_source;
-/* Waits, for the perf engine. The tracer looks at them itself. */
-extern const struct source_kind offcpu_source;
-/* The statuses of a command's children, for the perf engine. */
-extern const struct source_kind crashes_source;
-/* Allocations, beside either engine. */
-extern const struct source_kind heap_source;

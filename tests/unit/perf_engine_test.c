@@ -4,7 +4,7 @@
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/perf/events.h"
 #include "libsample/record/perf/periods.h"
-#include "libsample/record/source.h"
+#include "libsample/record/perf/source.h"
 
 #include <errno.h>
 #include <linux/capability.h>

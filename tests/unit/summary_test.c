@@ -244,22 +244,23 @@ Test(summary, time_off_the_cpu_is_put_down_to_waiting_or_to_a_busy_machine)
     const struct {
         int64_t elapsed_ms, cpu_ms;
         double wanted_cpu;
-        const char *engine, *waiting, *preempted;
+        bool stops_threads;
+        const char *waiting, *preempted;
     } cases[] = {
-        {1000, 500, 0.5, "perf", NULL, NULL},
-        {1000, 450, 0.45, "perf", "for 55% of the run", NULL},
-        {200, 20, 0.1, "perf", NULL, NULL},
-        {250, 25, 0.1, "perf", "for 90% of the run", NULL},
-        {1000, 200, 0.55, "perf", "for 80% of the run", NULL},
-        {1000, 200, 0.65, "perf", NULL, "for 80% of the run, mostly because other work had it"},
-        {1000, 200, 0.65, "ptrace", NULL, "had it, or the ptrace engine held it"},
+        {1000, 500, 0.5, false, NULL, NULL},
+        {1000, 450, 0.45, false, "for 55% of the run", NULL},
+        {200, 20, 0.1, false, NULL, NULL},
+        {250, 25, 0.1, false, "for 90% of the run", NULL},
+        {1000, 200, 0.55, false, "for 80% of the run", NULL},
+        {1000, 200, 0.65, false, NULL, "for 80% of the run, mostly because other work had it"},
+        {1000, 200, 0.65, true, NULL, "had it, or the ptrace engine held it"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_RIG rig;
         begin(&rig, cases[i].cpu_ms);
         rig.session.interval.end_ns = START_NS + cases[i].elapsed_ms * NS_PER_MS;
         rig.session.wanted_cpu = cases[i].wanted_cpu;
-        rig.recorder->sampling.engine = cases[i].engine;
+        rig.recorder->sampling.stops_threads = cases[i].stops_threads;
         assert_final(&rig, "warning.waiting", cases[i].waiting);
         assert_final(&rig, "warning.preempted", cases[i].preempted);
     }

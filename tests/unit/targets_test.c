@@ -202,7 +202,7 @@ Test(targets, the_total_is_the_kernels_unless_the_engine_counted_clearly_more)
         rig.options.whole_machine = cases[i].whole_machine;
         rig.recorder->sampling.period_ns = cases[i].period_ns;
         rig.recorder->counted = cases[i].counted;
-        rig.recorder->counts_by_clock = cases[i].counts_by_clock;
+        rig.recorder->sampling.counts_by_clock = cases[i].counts_by_clock;
         cr_assert_eq(targets_total(targets).amount, cases[i].total, "case %zu", i);
     }
     targets_start(targets);

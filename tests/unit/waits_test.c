@@ -2,8 +2,8 @@
 #include "recorder_rig.h"
 
 #include "libsample/record/offcpu/look.h"
+#include "libsample/record/offcpu/source.h"
 #include "libsample/record/offcpu/wakes.h"
-#include "libsample/record/source.h"
 #include "libsample/record/synthesize.h"
 
 #include <linux/futex.h>

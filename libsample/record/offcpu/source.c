@@ -1,7 +1,5 @@
-/*
- * Waits, for the perf engine. Context-switch records say exactly when each thread is off the CPU;
- * at each tick, a look at those that have newly blocked says where.
- */
+#include "source.h"
+
 #include "departures.h"
 #include "look.h"
 #include "wakes.h"
@@ -10,7 +8,6 @@
 #include "libsample/record/clock.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/perf/stream.h"
-#include "libsample/record/source.h"
 #include "libsample/record/synthesize.h"
 
 enum {
@@ -29,7 +26,6 @@ enum knowledge { AWAKE, UNSURE, IN_UNSEEN_WAIT, IN_SEEN_WAIT };
 struct watched_thread {
     uint32_t pid, tid;
     enum knowledge knowledge;
-
     int64_t seen_at; /* IN_SEEN_WAIT; a tick */
 };
 
@@ -180,7 +176,6 @@ static sp_error *look(struct waits *waits, struct watched_thread *thread)
         return post_woken(waits, thread, now);
     thread->knowledge = IN_SEEN_WAIT;
     thread->seen_at = waits->tick;
-
     event.kind = EVENT_OFFCPU_SAMPLE;
     event.wait.read_at = (uint64_t)now;
     event.sample.weight = waits->ticker.period;

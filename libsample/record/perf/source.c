@@ -1,4 +1,5 @@
-/* The perf engine: the kernel samples from a timer or a counter, and we drain its rings. */
+#include "source.h"
+
 #include "adoption.h"
 #include "coming_periods.h"
 #include "events.h"
@@ -6,7 +7,6 @@
 
 #include "libsample/record/clock.h"
 #include "libsample/record/os/procfs.h"
-#include "libsample/record/source.h"
 #include "libsample/record/synthesize.h"
 
 enum {
@@ -190,6 +190,8 @@ static sp_error *prepare(struct source *source, bool *denied)
         (struct sampling){.engine = source->kind->name,
                           .metric = event ? (sp_metric){event->name, "count"} : CPU_METRIC,
                           .period_ns = event ? 0 : choose_period(options->rate, &random),
+                          .reports_mappings = true,
+                          .counts_by_clock = true,
                           .counts_minor_faults = event && event->counts_minor_faults,
                           .counts_major_faults = event && event->counts_major_faults};
     perf->tasks = (struct stream){.recorder = recorder, .attributes = dummy_event()};
@@ -330,7 +332,6 @@ static sp_error *count(struct source *source)
     struct recorder *recorder = source->recorder;
     struct stream_totals samples = stream_read(&perf->samples, perf->counter_count);
     recorder->counted = samples.count;
-    recorder->counts_by_clock = true;
     if (perf->samples.attributes.type == PERF_TYPE_HARDWARE)
         TRY(add_multiplexed(perf, samples));
     int64_t period = recorder->sampling.period_ns;

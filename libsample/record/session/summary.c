@@ -144,13 +144,12 @@ static sp_error *describe_idleness(const struct summary *summary)
     if (blocked < off_cpu / 2 && throttled_share(session) > off_cpu / 2)
         return NULL; /* the quota's warning has the cause */
     if (blocked < off_cpu / 2)
-        return warning_add(summary->profile, summary->run, "preempted",
-                           "the machine was busy: the program was off the CPU for %.0f%% of the "
-                           "run, mostly because other work had it%s",
-                           100 * off_cpu,
-                           equal(session->recorder.sampling.engine, "ptrace")
-                               ? ", or the ptrace engine held it"
-                               : "");
+        return warning_add(
+            summary->profile, summary->run, "preempted",
+            "the machine was busy: the program was off the CPU for %.0f%% of the "
+            "run, mostly because other work had it%s",
+            100 * off_cpu,
+            session->recorder.sampling.stops_threads ? ", or the ptrace engine held it" : "");
     if (has_note(summary, "descendants"))
         return NULL; /* it waited for them */
     return warn_of_waiting(summary->profile, summary->run, off_cpu);

@@ -2,17 +2,21 @@
 
 #include "ending.h"
 #include "libsample/record/clock.h"
+#include "libsample/record/crashes.h"
 #include "libsample/record/heap/protocol.h"
+#include "libsample/record/offcpu/source.h"
 #include "libsample/record/os/job_control.h"
 #include "libsample/record/os/procfs.h"
+#include "libsample/record/perf/source.h"
 #include "libsample/record/roster.h"
-#include "libsample/record/source.h"
 
 #include <sys/signalfd.h>
 
 #define SHORTEST_CHECK_NS NS_PER_MS
 #define SHORTEST_READING_NS (4 * NS_PER_MS)
 #define LONGEST_CHECK_NS (50 * NS_PER_MS)
+
+extern const struct source_kind ptrace_source, heap_source;
 
 struct supervisor {
     struct session *session;
@@ -261,7 +265,7 @@ static struct end_event count_so_far(const struct session *session)
     struct sampled_total sampled = targets_total(&session->targets);
     int64_t kernel_events = faults_in_kernel(recorder, used),
             total = sampled.amount + kernel_events;
-    bool has_thread_clocks = recorder->counts_by_clock && recorder->sampling.period_ns &&
+    bool has_thread_clocks = recorder->sampling.counts_by_clock && recorder->sampling.period_ns &&
                              !session->options->whole_machine;
     return (struct end_event){total,
                               used.user_ns,

@@ -158,7 +158,7 @@ struct sampled_total targets_total(const struct targets *targets)
         return (struct sampled_total){.amount = counted};
     if (recorder->options->whole_machine || counted <= used)
         return (struct sampled_total){.amount = used};
-    if (!recorder->counts_by_clock)
+    if (!recorder->sampling.counts_by_clock)
         return (struct sampled_total){.amount = counted};
     struct machine_usage now = usage_of_machine();
     int64_t stolen = now.stolen_ns - targets->machine_at_start.stolen_ns;
