@@ -27,7 +27,7 @@ sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slot)
     return vec_push(&recorder->watched, (struct pollfd){.fd = fd, .events = POLLIN});
 }
 
-static struct note *find_note(const struct recorder *recorder, const char *code)
+struct note *recorder_find_note(const struct recorder *recorder, const char *code)
 {
     vec_each (note, &recorder->notes)
         if (equal(note->code, code))
@@ -37,7 +37,7 @@ static struct note *find_note(const struct recorder *recorder, const char *code)
 
 sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format, ...)
 {
-    if (find_note(recorder, code))
+    if (recorder_find_note(recorder, code))
         return NULL;
     SCOPED_TEXT text = {0};
     TEXT_ADD_ARGUMENTS(&text, format);
@@ -51,8 +51,9 @@ sp_error *recorder_note(struct recorder *recorder, const char *code, const char 
 sp_error *recorder_alert(struct recorder *recorder, const char *code, const char *message)
 {
     TRY(recorder_note(recorder, code, "%s", message));
-    return find_note(recorder, code)->alerts++ ? NULL
-                                               : recorder_post_note(recorder, code, message, true);
+    return recorder_find_note(recorder, code)->alerts++
+               ? NULL
+               : recorder_post_note(recorder, code, message, true);
 }
 
 sp_error *recorder_post_note(struct recorder *recorder, const char *code, const char *message,

@@ -56,6 +56,7 @@ void recorder_free(struct recorder *recorder);
 MUST_USE sp_error *recorder_post(struct recorder *recorder, const struct event *event);
 /* *slot is its place in `watched`. */
 MUST_USE sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slot);
+struct note *recorder_find_note(const struct recorder *recorder, const char *code);
 /* A warning for the profile. */
 MUST_USE sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format,
                                  ...) PRINTF_LIKE(3);

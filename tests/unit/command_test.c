@@ -110,8 +110,8 @@ Test(command, a_peak_that_may_be_the_recorders_own_is_not_known)
     } cases[] = {{2, 3, true, 3},    {50, 50, true, 0}, {50, 53, true, 0},
                  {50, 55, true, 55}, {2, 55, false, 0}, {2, 5000, true, 5000}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct command command = {.inherited_peak = cases[i].inherited_mib << 10,
-                                  .own_peak = cases[i].peak_mib << 10,
+        struct command command = {.children.inherited_peak_kib = cases[i].inherited_mib << 10,
+                                  .children.peak_kib = cases[i].peak_mib << 10,
                                   .has_exited = cases[i].has_exited};
         cr_assert_eq(command_max_rss(&command), cases[i].known_mib << 20, "case %zu", i);
     }

@@ -83,8 +83,8 @@ Test(ending, a_first_signal_reaches_the_command_unless_the_terminal_has_sent_it_
         scene_init(&scene);
         cr_assert_not(is_over_after(&scene, cases[i].number, cases[i].code), "case %zu", i);
         cr_assert_eq(signal_passed_on(&scene), cases[i].passed_on, "case %zu", i);
-        cr_assert(scene.session->interrupted == cases[i].interrupts &&
-                      scene.session->saw_ctrl_c == cases[i].is_ctrl_c &&
+        cr_assert(scene.session->stop.interrupted == cases[i].interrupts &&
+                      scene.session->stop.saw_ctrl_c == cases[i].is_ctrl_c &&
                       session_has(scene.session, SESSION_WANTS_CHECKPOINT) == cases[i].interrupts &&
                       (scene.ending.first_request_ns != 0) ==
                           (cases[i].interrupts && cases[i].passed_on) &&
@@ -103,7 +103,7 @@ Test(ending, a_later_signal_ends_it_unless_it_comes_at_once_or_from_the_terminal
     scene.ending.first_request_ns = monotonic_ns() - NS_PER_S / 2;
     cr_assert_not(is_over_after(&scene, SIGINT, SI_KERNEL));
     cr_assert(is_over_after(&scene, SIGHUP, SI_USER) && scene.command->exit_status == 128 + SIGHUP);
-    cr_assert(scene.session->saw_ctrl_c);
+    cr_assert(scene.session->stop.saw_ctrl_c);
 }
 
 Test(ending, once_the_command_has_ended_a_signal_ends_it_and_leaves_the_status)
@@ -127,9 +127,9 @@ Test(ending, the_duration_counts_from_the_delay_and_yields_to_any_other_ending)
     scene.rig.options.duration_ns = 2 * HOUR_NS;
     cr_assert_not(is_over(&scene));
     scene.rig.options.duration_ns = HOUR_NS;
-    cr_assert(is_over(&scene) && scene.session->timed_out);
+    cr_assert(is_over(&scene) && scene.session->stop.timed_out);
     session_raise(scene.session, SESSION_ABANDONED);
-    cr_assert(is_over(&scene) && !scene.session->timed_out);
+    cr_assert(is_over(&scene) && !scene.session->stop.timed_out);
 }
 
 Test(ending, children_are_followed_until_they_have_been_idle_for_a_second)
@@ -137,13 +137,13 @@ Test(ending, children_are_followed_until_they_have_been_idle_for_a_second)
     SCOPED_SCENE scene;
     scene_init(&scene);
     scene.command->has_exited = true;
-    scene.session->end_ns = monotonic_ns() - 2 * NS_PER_S;
+    scene.ending.command_seen_at_ns = monotonic_ns() - 2 * NS_PER_S;
     cr_assert(!is_over(&scene) && !session_has(scene.session, SESSION_LINGERS));
     scene.ending.busy_at_ns -= NS_PER_S + 1;
     scene.ending.busy_usage_ns -= 50 * NS_PER_MS;
     cr_assert(!is_over(&scene) && session_has(scene.session, SESSION_LINGERS));
     scene.ending.busy_at_ns -= NS_PER_S + 1;
-    cr_assert(is_over(&scene) && !scene.session->timed_out);
+    cr_assert(is_over(&scene) && !scene.session->stop.timed_out);
 }
 
 Test(ending, a_commands_children_must_be_missed_twice_in_a_row)
@@ -260,5 +260,5 @@ Test(job_control, the_recorder_suspends_itself_unless_ctrl_z_is_for_a_running_co
     scene.command->has_exited = true;
     cr_assert(!is_over_after(&scene, SIGTSTP, SI_KERNEL) && suspensions == 2);
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    cr_assert(sigismember(&blocked, SIGTSTP) && !scene.session->interrupted);
+    cr_assert(sigismember(&blocked, SIGTSTP) && !scene.session->stop.interrupted);
 }

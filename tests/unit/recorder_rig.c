@@ -84,10 +84,8 @@ const struct event *rig_only(const struct rig *rig, enum event_kind kind)
 
 const char *rig_note(const struct rig *rig, const char *code)
 {
-    vec_each (note, &rig->recorder->notes)
-        if (equal(note->code, code))
-            return note->message;
-    return "";
+    const struct note *note = recorder_find_note(rig->recorder, code);
+    return note ? note->message : "";
 }
 
 void wait_until_in_call(uint32_t pid, long number)

@@ -33,7 +33,8 @@ static void begin(struct rig *rig, int64_t cpu_ms)
     session->start_unix_ns = UNIX_NS;
     session->interval = (struct interval){
         {"r"}, .is_first = true, .end_ns = START_NS + NS_PER_S, .used = {cpu_ms * NS_PER_MS}};
-    session->command = (struct command){.pid = ABSENT_ID, .has_exited = true, .own_peak = 1 << 10};
+    session->command =
+        (struct command){.pid = ABSENT_ID, .has_exited = true, .children.peak_kib = 1 << 10};
     session->targets.machine_at_start.stolen_ns = INT64_MAX / 2; /* so that none seems stolen */
     add_samples(rig, cpu_ms, cpu_ms, false);
 }
@@ -126,7 +127,7 @@ Test(summary, attached_processes_stand_for_the_command_and_have_no_peak)
         assert_stored(profile, "max_rss", "");
     }
     rig.session.command = NO_COMMAND;
-    rig.session.timed_out = true;
+    rig.session.stop.timed_out = true;
     assert_final(&rig, "stopped", NULL);
     assert_final(&rig, "status", NULL);
     rig.options.pids.count = 0;
@@ -139,7 +140,7 @@ Test(summary, a_command_that_outlives_its_time_was_stopped_and_has_no_status)
     SCOPED_RIG rig;
     begin(&rig, 1000);
     rig.session.command.has_exited = false;
-    rig.session.timed_out = rig.session.interrupted = true;
+    rig.session.stop.timed_out = rig.session.stop.interrupted = true;
     assert_final(&rig, "stopped.by", "duration");
     assert_final(&rig, "status", NULL);
 }
@@ -316,9 +317,9 @@ Test(summary, a_heap_is_warned_of_if_it_is_empty_or_a_small_part_of_the_memory)
     assert_ok(trace_apply(rig.session.trace, &event));
     event.kind = EVENT_ALLOCATION;
     assert_ok(trace_apply(rig.session.trace, &event));
-    rig.session.command.own_peak = 43 << 10; /* under twice the heap and 24 MiB */
+    rig.session.command.children.peak_kib = 43 << 10; /* under twice the heap and 24 MiB */
     assert_final(&rig, "warning.heap-elsewhere", NULL);
-    rig.session.command.own_peak = 45 << 10;
+    rig.session.command.children.peak_kib = 45 << 10;
     assert_final(&rig, "warning.heap-elsewhere",
                  "at 10.0 MiB, and the largest process at 45.0 MiB");
     rig.session.interval.is_first = false;

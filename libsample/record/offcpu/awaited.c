@@ -3,7 +3,6 @@
 #include "libsample/record/os/procfs.h"
 
 #include <dirent.h>
-
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>

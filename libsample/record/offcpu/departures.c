@@ -54,8 +54,3 @@ void departures_forget(struct departures *departures, uint32_t tid)
     if (known)
         keyed_remove(&departures->by_thread, known);
 }
-
-void departures_free(struct departures *departures)
-{
-    keyed_free(&departures->by_thread);
-}

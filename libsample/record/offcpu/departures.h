@@ -25,4 +25,3 @@ void departures_ask(struct departures *departures, struct stream *switches);
 /* Completes the registers of a look that began at `looked_at`. */
 MUST_USE sp_error *departures_complete(struct departures *departures, struct event *look);
 void departures_forget(struct departures *departures, uint32_t tid);
-void departures_free(struct departures *departures);

@@ -271,7 +271,7 @@ static void release(struct source *source)
     struct waits *waits = source->state;
     stream_free(&waits->switches);
     stream_free(&waits->wakes.stream);
-    departures_free(&waits->departures);
+    keyed_free(&waits->departures.by_thread);
     looker_free(&waits->looker);
     keyed_free(&waits->threads);
     keyed_free(&waits->dormant);

@@ -25,13 +25,6 @@ static int open_format(void)
     return root < 0 ? -1 : openat(root, FORMAT_FILE, O_RDONLY | O_CLOEXEC);
 }
 
-/* 0 if it is not there. */
-static size_t number_after(const char *text, const char *mark)
-{
-    const char *at = strstr(text, mark);
-    return at ? strtoul(at + strlen(mark), NULL, 10) : 0;
-}
-
 static bool turn_into_wake(void *context, struct event *event)
 {
     const struct wakes *wakes = context;
@@ -67,10 +60,10 @@ sp_error *wakes_open(struct wakes *wakes, struct recorder *recorder, const id_ve
     SCOPED_FD fd = open_format();
     if (!read_again(fd, format, sizeof format))
         return NULL;
-    wakes->flags_offset = number_after(format, " common_flags;\toffset:");
-    wakes->pid_offset = number_after(format, " pid;\toffset:");
+    wakes->flags_offset = (size_t)number_after(format, " common_flags;\toffset:");
+    wakes->pid_offset = (size_t)number_after(format, " pid;\toffset:");
     stream->attributes.type = PERF_TYPE_TRACEPOINT;
-    stream->attributes.config = number_after(format, "ID: ");
+    stream->attributes.config = (size_t)number_after(format, "ID: ");
     stream->attributes.sample_period = 1;
     stream->attributes.sample_type |= PERF_SAMPLE_RAW;
     stream->attributes.exclude_kernel = false;

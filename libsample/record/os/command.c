@@ -56,18 +56,11 @@ static sp_error *make_environment(const string_vec *replacements, string_vec *en
     return vec_push(environment, NULL);
 }
 
-static struct usage usage_of_children(void)
+static struct rusage reaped_children(void)
 {
-    struct rusage ended;
-    getrusage(RUSAGE_CHILDREN, &ended);
-    return usage_of_rusage(&ended);
-}
-
-static long peak_of_children(void)
-{
-    struct rusage ended;
-    getrusage(RUSAGE_CHILDREN, &ended);
-    return ended.ru_maxrss;
+    struct rusage used;
+    getrusage(RUSAGE_CHILDREN, &used);
+    return used;
 }
 
 sp_error *command_fork(struct command *command, const struct invocation *invocation,
@@ -75,10 +68,11 @@ sp_error *command_fork(struct command *command, const struct invocation *invocat
 {
     SCOPED_MEMORY string_vec environment = {0};
     TRY(make_environment(replacements, &environment));
-    siginfo_t unused;
-    command->has_strangers = waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
-    command->not_own = usage_of_children();
-    command->earlier_peak = peak_of_children();
+    struct child_accounting *children = &command->children;
+    struct rusage earlier = reaped_children();
+    children->has_leftovers = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+    children->excluded = usage_of_rusage(&earlier);
+    children->earlier_peak_kib = earlier.ru_maxrss;
     malloc_trim(0); /* what we hold at the fork counts towards the command's peak */
     /* The gate is a socket, so that writing to a dead child raises no SIGPIPE. */
     int gate[2], report[2];
@@ -104,7 +98,7 @@ sp_error *command_fork(struct command *command, const struct invocation *invocat
         recv(command->gate, &(char){0}, 1, 0);
     command->name = invocation->argv[0];
     command->pid = pid;
-    command->inherited_peak = (long)task_status_field((uint32_t)pid, "RssAnon", 10);
+    children->inherited_peak_kib = (long)task_status_field((uint32_t)pid, "RssAnon", 10);
     command->children_remain = true;
     return command_note_birth(command, (uint32_t)pid);
 }
@@ -131,19 +125,20 @@ void command_check_start(struct command *command)
 
 sp_error *command_note_birth(struct command *command, uint32_t tid)
 {
-    return command->has_strangers ? int_map_put(&command->own, tid, 0) : NULL;
+    return command->children.has_leftovers ? int_map_put(&command->children.own, tid, 0) : NULL;
 }
 
 static bool is_own(const struct command *command, uint32_t pid)
 {
-    return !command->has_strangers || int_map_get(&command->own, pid) != NO_ID;
+    return !command->children.has_leftovers || int_map_get(&command->children.own, pid) != NO_ID;
 }
 
 /* False if no child has anything to report. */
 static bool reap_one(struct command *command)
 {
+    struct child_accounting *children = &command->children;
     /* The kernel visits every thread for this, so ask only if the sum over children won't do. */
-    bool is_needed = command->has_strangers || command->earlier_peak;
+    bool is_needed = children->has_leftovers || children->earlier_peak_kib;
     struct rusage used = {0};
     int status;
     pid_t pid = wait4(-1, &status, WNOHANG, is_needed ? &used : NULL);
@@ -153,9 +148,9 @@ static bool reap_one(struct command *command)
     if (pid <= 0 || (!WIFEXITED(status) && !WIFSIGNALED(status)))
         return pid > 0;
     if (!is_own(command, (uint32_t)pid))
-        command->not_own = usage_plus(command->not_own, usage_of_rusage(&used));
+        children->excluded = usage_plus(children->excluded, usage_of_rusage(&used));
     else
-        command->own_peak = MAX(command->own_peak, used.ru_maxrss);
+        children->peak_kib = MAX(children->peak_kib, used.ru_maxrss);
     if (pid == command->pid) {
         command->has_exited = true;
         command->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -184,15 +179,16 @@ sp_error *command_list_processes(const struct command *command, id_vec *pids)
 
 struct usage command_usage_of_ended(const struct command *command)
 {
-    return usage_since(usage_of_children(), command->not_own);
+    struct rusage all = reaped_children();
+    return usage_since(usage_of_rusage(&all), command->children.excluded);
 }
 
 /* A peak survives exec, so one that is no larger than our own size at the fork may be just that. */
 uint64_t command_max_rss(const struct command *command)
 {
-    long peak = command->own_peak ? command->own_peak : peak_of_children();
-    bool may_be_ours =
-        command->inherited_peak > SLIGHT_RSS_KIB && peak <= command->inherited_peak + EXEC_RSS_KIB;
+    long peak = command->children.peak_kib ?: reaped_children().ru_maxrss;
+    long inherited = command->children.inherited_peak_kib;
+    bool may_be_ours = inherited > SLIGHT_RSS_KIB && peak <= inherited + EXEC_RSS_KIB;
     return command->has_exited && !may_be_ours ? (uint64_t)peak << 10 : 0;
 }
 
@@ -201,7 +197,7 @@ void command_close(struct command *command)
     bool never_ran = command->gate >= 0 && command->pid;
     release_fd(&command->gate);
     release_fd(&command->report);
-    int_map_free(&command->own);
+    int_map_free(&command->children.own);
     if (never_ran && !command->has_exited)
         waitpid(command->pid, NULL, 0);
 }

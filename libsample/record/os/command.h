@@ -21,6 +21,15 @@ struct invocation {
     const struct inheritance *inheritance;
 };
 
+/* Separates this run's children from those that earlier runs left behind. */
+struct child_accounting {
+    bool has_leftovers;
+    struct int_map own;    /* with leftovers: the processes and threads of this run */
+    struct usage excluded; /* of reaped children that are not this run's */
+    /* Peak RSS: of earlier runs, of our forked copy before its exec, and of this run. */
+    long earlier_peak_kib, inherited_peak_kib, peak_kib;
+};
+
 struct command {
     const char *name;
     pid_t pid;    /* 0 if there is no command */
@@ -33,16 +42,7 @@ struct command {
     bool was_told_to_stop; /* by Ctrl-Z, and it has not stopped yet */
     int exit_status;       /* as a shell reports it */
     int signal;            /* that killed it, or 0 */
-
-    /* What earlier runs left behind are our children too, but strangers to this one. */
-    bool has_strangers;
-    struct int_map own;   /* with strangers about: the processes and threads of this run */
-    struct usage not_own; /* of the children that we have waited for */
-
-    /* Resident memory at its peak, in KiB. */
-    long earlier_peak;   /* of the children that ended before this run */
-    long inherited_peak; /* of the copy of ourselves that became the command */
-    long own_peak;
+    struct child_accounting children;
 };
 
 #define NO_COMMAND ((struct command){.gate = -1, .report = -1})

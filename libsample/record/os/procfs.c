@@ -28,6 +28,18 @@ bool read_again(int fd, char *text, size_t size)
     return got > 0;
 }
 
+bool read_small_file(const char *path, char *text, size_t size)
+{
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    return read_again(fd, text, size);
+}
+
+int64_t number_after(const char *text, const char *key)
+{
+    const char *at = strstr(text, key);
+    return at ? strtoll(at + strlen(key), NULL, 10) : 0;
+}
+
 bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size)
 {
     SCOPED_FD fd = task_open(pid, tid, file);
@@ -90,8 +102,7 @@ long kernel_setting(const char *name, long absent)
 {
     char path[PATH_MAX], text[32];
     path_format(path, "/proc/sys/%s", name);
-    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    return read_again(fd, text, sizeof text) ? strtol(text, NULL, 10) : absent;
+    return read_small_file(path, text, sizeof text) ? strtol(text, NULL, 10) : absent;
 }
 
 sp_error *list_numbered(const char *path, id_vec *ids)
@@ -208,4 +219,31 @@ struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size)
 bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
 {
     return read_stack(tid, address, into, size).size == size;
+}
+
+/* The stat file counts in hundredths of a second, so it only splits the exact clock's total. */
+bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage)
+{
+    struct task_status status;
+    if (!task_status_read(pid, 0, &status))
+        return false;
+    int64_t total = usage_total(status.own);
+    process_cpu_time(pid, &total);
+    status.own.user_ns = MAX(total - status.own.system_ns, 0);
+    *usage = with_children ? usage_plus(status.own, status.children) : status.own;
+    return status.state != 'Z' || status.thread_count > 1;
+}
+
+struct machine_usage usage_of_machine(void)
+{
+    enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, COLUMNS };
+    char text[256], *at = text + strlen("cpu");
+    if (!read_small_file("/proc/stat", text, sizeof text))
+        return (struct machine_usage){0};
+    int64_t ns[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++)
+        ns[i] = strtoll(at, &at, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    return (struct machine_usage){
+        {.user_ns = ns[USER] + ns[NICE], .system_ns = ns[SYSTEM] + ns[IRQ] + ns[SOFTIRQ]},
+        ns[STEAL]};
 }

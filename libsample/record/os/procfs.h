@@ -29,6 +29,9 @@ struct task_status {
 int task_open(uint32_t pid, uint32_t tid, const char *file);
 /* Reads a small file afresh, as a string. */
 bool read_again(int fd, char *text, size_t size);
+bool read_small_file(const char *path, char *text, size_t size);
+/* The decimal number that follows `key` in `text`; 0 if there is none. */
+int64_t number_after(const char *text, const char *key);
 bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size);
 bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
@@ -47,6 +50,9 @@ MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
 MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
 /* Of all its threads, exactly. *ns stays as it was if the process has gone. */
 bool process_cpu_time(uint32_t pid, int64_t *ns);
+/* `with_children` adds its reaped children. *usage is unchanged if the process is gone. */
+bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage);
+struct machine_usage usage_of_machine(void);
 /* Appends it as a shell would need it, cut if it is very long; nothing during an exec. */
 MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line);
 /* The executable lines of a process's `maps`, as a string. */

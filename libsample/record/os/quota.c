@@ -4,8 +4,6 @@
 
 #include "libsample/base/path.h"
 
-#include <fcntl.h>
-
 #define GROUPS "/sys/fs/cgroup"
 
 /* The first version has a hierarchy for the controller `cpu`; the second has one for all. */
@@ -26,12 +24,6 @@ static bool find_group(uint32_t pid, char group[PATH_MAX])
     return false;
 }
 
-static int64_t number_after(const char *text, const char *key)
-{
-    const char *at = strstr(text, key);
-    return at ? strtoll(at + strlen(key), NULL, 10) : 0;
-}
-
 /* The quota may be that of any group above. In a container, only the topmost folder may be there.
  */
 static int64_t read_throttled(const char *group)
@@ -42,8 +34,7 @@ static int64_t read_throttled(const char *group)
          end = memrchr(group, '/', (size_t)(end - group))) {
         if (end[-1] == '/' || !path_format(path, "%.*s/cpu.stat", (int)(end - group), group))
             continue;
-        SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-        if (read_again(fd, text, sizeof text))
+        if (read_small_file(path, text, sizeof text))
             sum += number_after(text, "\nthrottled_time ") +
                    number_after(text, "\nthrottled_usec ") * NS_PER_US;
     }

@@ -29,13 +29,14 @@ static inline struct usage usage_since(struct usage now, struct usage then)
         MAX(now.minor_faults - then.minor_faults, 0), MAX(now.major_faults - then.major_faults, 0)};
 }
 
-struct usage usage_of_rusage(const struct rusage *rusage);
-/* `with_children` adds those that it has waited for. *usage stays as it was if it has gone. */
-bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage);
+static inline struct usage usage_of_rusage(const struct rusage *used)
+{
+    return (struct usage){used->ru_utime.tv_sec * NS_PER_S + used->ru_utime.tv_usec * NS_PER_US,
+                          used->ru_stime.tv_sec * NS_PER_S + used->ru_stime.tv_usec * NS_PER_US,
+                          used->ru_minflt, used->ru_majflt};
+}
 
 struct machine_usage {
     struct usage used;
-    int64_t stolen_ns; /* that a hypervisor gave to others while we had work */
+    int64_t stolen_ns; /* hypervisor steal time */
 };
-
-struct machine_usage usage_of_machine(void);

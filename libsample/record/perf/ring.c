@@ -5,7 +5,6 @@
 #include "libsample/record/os/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -137,9 +136,9 @@ sp_error *list_online_cpus(id_vec *cpus)
 {
     /* As in 0-3,8,10-11 */
     char text[4096];
-    SCOPED_FD fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
     uint64_t possible = (uint64_t)sysconf(_SC_NPROCESSORS_CONF), first, last;
-    const char *at = read_again(fd, text, sizeof text) ? text : "0-99999";
+    bool is_known = read_small_file("/sys/devices/system/cpu/online", text, sizeof text);
+    const char *at = is_known ? text : "0-99999";
     cpus->count = 0;
     for (; parse_decimal(&at, &first); at += *at == ',') {
         at += *at == '-';

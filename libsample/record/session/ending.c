@@ -32,10 +32,10 @@ static bool handle_signals(struct session *session, struct ending *ending)
     while (read(ending->signals, &signal, sizeof signal) > 0) {
         if (job_control_take_signal(command, &signal))
             continue;
-        session->interrupted = true;
+        session->stop.interrupted = true;
         /* The terminal signals the command itself, and a program may go on after Ctrl-C. */
         bool from_terminal = signal.ssi_code == SI_KERNEL && signal.ssi_signo != SIGHUP;
-        session->saw_ctrl_c |= from_terminal && signal.ssi_signo == SIGINT;
+        session->stop.saw_ctrl_c |= from_terminal && signal.ssi_signo == SIGINT;
         bool is_running = command->pid && !command->has_exited;
         if (is_running && !from_terminal)
             kill(command->pid, (int)signal.ssi_signo);
@@ -84,7 +84,7 @@ static bool children_are_done(struct session *session, struct ending *ending, in
 {
     if (!ending->busy_at_ns ||
         usage_total(session->targets.used) - ending->busy_usage_ns > IDLE_CPU_NS) {
-        if (ending->busy_at_ns && now - session->end_ns > LINGER_NS)
+        if (ending->busy_at_ns && now - ending->command_seen_at_ns > LINGER_NS)
             session_raise(session, SESSION_LINGERS);
         ending->busy_at_ns = now;
         ending->busy_usage_ns = usage_total(session->targets.used);
@@ -98,13 +98,13 @@ sp_error *ending_check(struct ending *ending, struct session *session, bool *is_
     const struct command *command = &session->command;
     int64_t now = monotonic_ns();
     if (!command->has_exited)
-        session->end_ns = now;
+        ending->command_seen_at_ns = now;
     *is_over = handle_signals(session, ending) || session_has(session, SESSION_ABANDONED);
     *is_over |= command->has_exited &&
                 (!command->children_remain || !recorder_follows_command(&session->recorder));
-    session->timed_out = !*is_over && options->duration_ns &&
-                         now - session->start_ns >= options->delay_ns + options->duration_ns;
-    *is_over |= session->timed_out;
+    session->stop.timed_out = !*is_over && options->duration_ns &&
+                              now - session->start_ns >= options->delay_ns + options->duration_ns;
+    *is_over |= session->stop.timed_out;
     if (*is_over || (!options->pids.count && !command->has_exited) || now < ending->next_reading_ns)
         return NULL;
     ending->next_reading_ns = now + CHECK_INTERVAL_NS / (options->pids.count ? 4 : 1);

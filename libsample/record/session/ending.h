@@ -7,7 +7,7 @@
 struct ending {
     int signals;              /* a signalfd for stop_signals(), and job control's */
     int64_t first_request_ns; /* when we were first asked to stop, or 0 */
-    int64_t next_reading_ns;
+    int64_t next_reading_ns, command_seen_at_ns;
     int64_t busy_at_ns, busy_usage_ns;
     bool found_none; /* of the command's processes, at the last reading */
 };

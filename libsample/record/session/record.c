@@ -33,9 +33,17 @@ static void notify(const struct session *session, const char *message)
         hooks->notice(hooks->context, message);
 }
 
-static sp_error *announce_start(struct session *session)
+struct agenda {
+    bool has_started, told_of_children, takes_changes;
+    int64_t checkpoint_ns, progress_ns;
+};
+
+static sp_error *report_start_once(struct session *session, struct agenda *due)
 {
     const struct record_hooks *hooks = &session->options->hooks;
+    if (due->has_started)
+        return NULL;
+    due->has_started = true;
     trace_set_start(session->trace, session->start_ns);
     if (session->fallback_cause) {
         SCOPED_TEXT message = {0};
@@ -47,20 +55,13 @@ static sp_error *announce_start(struct session *session)
     return hooks->started ? hooks->started(hooks->context) : NULL;
 }
 
-struct agenda {
-    bool has_started, told_of_children, takes_changes;
-    int64_t checkpoint_ns, progress_ns;
-};
-
 static sp_error *attend_to_hooks(struct session *session, struct agenda *due)
 {
     const struct record_hooks *hooks = &session->options->hooks;
     if (!session_has(session, SESSION_STARTED))
         return NULL;
     int64_t elapsed = monotonic_ns() - session->start_ns;
-    if (!due->has_started)
-        TRY(announce_start(session));
-    due->has_started = true;
+    TRY(report_start_once(session, due));
     if (session_has(session, SESSION_LINGERS) && !due->told_of_children) {
         notify(
             session,
@@ -94,9 +95,7 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
     interval->used = (struct usage){.user_ns = end->end.user_ns, .system_ns = end->end.system_ns};
     if (!end->end.goes_on)
         return NULL;
-    if (!due->has_started)
-        TRY(announce_start(session));
-    due->has_started = true;
+    TRY(report_start_once(session, due));
     if (options->hooks.interval && (!interval->is_first || !options->delay_ns)) {
         SCOPED_PROFILE *profile = NULL;
         TRY(session_profile(session, EXTENT_INTERVAL, &profile));
@@ -131,9 +130,8 @@ static sp_error *receive(struct session *session)
         if (error)
             session_raise(session, SESSION_ABANDONED);
     }
-    return error || due.has_started || !session_has(session, SESSION_STARTED)
-               ? error
-               : announce_start(session);
+    return error || !session_has(session, SESSION_STARTED) ? error
+                                                           : report_start_once(session, &due);
 }
 
 static void session_free(struct session *session)
@@ -180,22 +178,14 @@ static sp_error *session_open(struct session *session)
     return targets_find(&session->targets);
 }
 
-static void *run_sampling_thread(void *session)
-{
-    supervise(session);
-    session_raise(session, SESSION_SAMPLING_ENDED);
-    return NULL;
-}
-
 static sp_error *run_threads(struct session *session)
 {
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, run_sampling_thread, session);
-    sp_error *error = errno ? error_system("cannot start a thread") : NULL;
-    if (!error) {
-        error = receive(session);
-        pthread_join(thread, NULL);
-    }
+    errno = pthread_create(&thread, NULL, supervise, session);
+    if (errno)
+        return error_system("cannot start a thread");
+    sp_error *error = receive(session);
+    pthread_join(thread, NULL);
     return error_first(TAKE(session->error), error);
 }
 
@@ -244,16 +234,17 @@ sp_error *record(const struct record_options *given, struct recording *recording
         return errno == ENOENT && !strchr(command->name, '/')
                    ? error_argument("%s: command not found", command->name)
                    : error_system("cannot run %s", command->name);
-    if (session.timed_out && command->pid && !command->has_exited)
+    if (session.stop.timed_out && command->pid && !command->has_exited)
         end_command(command);
     TRY(targets_note_others(&session.targets));
     recording->signal = command->signal;
-    recording->died_of_ctrl_c = command->signal == SIGINT && session.saw_ctrl_c;
-    recording->timed_out = session.timed_out;
-    recording->is_left_running = session.timed_out && command->pid && !command->has_exited;
+    recording->died_of_ctrl_c = command->signal == SIGINT && session.stop.saw_ctrl_c;
+    recording->timed_out = session.stop.timed_out;
+    recording->is_left_running = session.stop.timed_out && command->pid && !command->has_exited;
     session.interval.end_ns = session.end_ns;
     TRY(session_profile(&session, EXTENT_FINAL, &recording->profile));
-    recording->interrupted = session.interrupted || session_has(&session, SESSION_SKIPS_DOWNLOADS);
+    recording->interrupted =
+        session.stop.interrupted || session_has(&session, SESSION_SKIPS_DOWNLOADS);
     struct usage used = session_used(&session);
     recording->samples = trace_totals(session.trace).samples;
     recording->elapsed_ns = MAX(session.end_ns - session.interval.start_ns, 0);

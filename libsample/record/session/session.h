@@ -27,6 +27,11 @@ struct interval {
     struct usage used;
 };
 
+/* Why a recording was stopped early. */
+struct stop_cause {
+    bool interrupted, saw_ctrl_c, timed_out;
+};
+
 struct session {
     const struct record_options *options;
     struct channel channel;
@@ -50,7 +55,7 @@ struct session {
     int64_t end_ns;
     struct quota quota;
     double wanted_cpu; /* the share of the run in which some thread ran, or would have */
-    bool interrupted, saw_ctrl_c, timed_out;
+    struct stop_cause stop;
 };
 
 static inline void session_raise(struct session *session, enum session_flag flag)

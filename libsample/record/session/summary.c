@@ -3,6 +3,7 @@
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/masking.h"
+#include "libsample/record/os/procfs.h"
 
 enum { COSTLY_RATE = 10000, USUAL_OTHER_BYTES = 24 << 20 };
 #define NOTABLE_THROTTLING 0.05
@@ -16,6 +17,13 @@ struct summary {
     struct trace_totals totals;
     struct usage used; /* in a final profile */
 };
+
+#define WARN(summary, ...) warning_add((summary)->profile, (summary)->run, __VA_ARGS__)
+
+static sp_error *set_number(const struct summary *summary, enum fact_id id, int64_t number)
+{
+    return fact_set_number(summary->profile, summary->run, id, (uint64_t)number);
+}
 
 /* The kernel did not split the time of children that nobody waited for; their samples do. */
 struct usage session_used(const struct session *session)
@@ -58,16 +66,14 @@ static sp_error *add_outcome(const struct summary *summary)
     const struct session *session = summary->session;
     const struct command *command = &session->command;
     if (command->signal)
-        TRY(fact_set_number(summary->profile, summary->run, FACT_SIGNAL,
-                            (uint64_t)command->signal));
+        TRY(set_number(summary, FACT_SIGNAL, command->signal));
     else if (command->has_exited)
-        TRY(fact_set_number(summary->profile, summary->run, FACT_STATUS,
-                            (uint64_t)command->exit_status));
-    if (!command->pid || (!session->interrupted && !session->timed_out))
+        TRY(set_number(summary, FACT_STATUS, command->exit_status));
+    if (!command->pid || (!session->stop.interrupted && !session->stop.timed_out))
         return NULL;
-    TRY(fact_set_number(summary->profile, summary->run, FACT_STOPPED, 1));
+    TRY(set_number(summary, FACT_STOPPED, 1));
     return fact_set_text(summary->profile, summary->run, FACT_STOPPED_BY,
-                         session->timed_out ? STOPPED_BY_DURATION : STOPPED_BY_USER);
+                         session->stop.timed_out ? STOPPED_BY_DURATION : STOPPED_BY_USER);
 }
 
 static sp_error *add_rate(const struct summary *summary)
@@ -79,30 +85,21 @@ static sp_error *add_rate(const struct summary *summary)
     double delivered = sampled_ns > 0
                            ? (double)summary->totals.running_samples * NS_PER_S / (double)sampled_ns
                            : 0;
-    TRY(fact_set_number(summary->profile, summary->run, FACT_RATE_ASKED, asked));
-    TRY(fact_set_number(summary->profile, summary->run, FACT_RATE_DELIVERED,
-                        (uint64_t)(delivered + 0.5)));
+    TRY(set_number(summary, FACT_RATE_ASKED, asked));
+    TRY(set_number(summary, FACT_RATE_DELIVERED, (int64_t)(delivered + 0.5)));
     /* Any other shortfall is time in brackets, which is warned of by its cause. */
     int64_t period_ns = summary->session->recorder.sampling.period_ns;
     if ((double)period_ns * asked > 1.1 * NS_PER_S)
-        TRY(warning_add(summary->profile, summary->run, "rate",
-                        "%.0f samples were taken per CPU second, where %u were asked for, as the "
-                        "ptrace engine goes no faster",
-                        delivered, asked));
+        TRY(WARN(summary, "rate",
+                 "%.0f samples were taken per CPU second, where %u were asked for, as the "
+                 "ptrace engine goes no faster",
+                 delivered, asked));
     if (asked > COSTLY_RATE)
-        TRY(warning_add(summary->profile, summary->run, "overhead",
-                        "at %u Hz sampling itself can slow a program by a third or more, and that "
-                        "time is in the profile",
-                        asked));
+        TRY(WARN(summary, "overhead",
+                 "at %u Hz sampling itself can slow a program by a third or more, and that "
+                 "time is in the profile",
+                 asked));
     return NULL;
-}
-
-static bool has_note(const struct summary *summary, const char *code)
-{
-    vec_each (note, &summary->session->recorder.notes)
-        if (equal(note->code, code))
-            return true;
-    return false;
 }
 
 sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu)
@@ -122,11 +119,10 @@ static sp_error *warn_of_quota(const struct summary *summary)
 {
     double throttled = throttled_share(summary->session);
     return throttled > NOTABLE_THROTTLING
-               ? warning_add(
-                     summary->profile, summary->run, "quota",
-                     "the program was throttled by its CPU quota for up to %.0f%% of the run, "
-                     "which counts as waiting for a CPU",
-                     100 * MIN(throttled, 1))
+               ? WARN(summary, "quota",
+                      "the program was throttled by its CPU quota for up to %.0f%% of the run, "
+                      "which counts as waiting for a CPU",
+                      100 * MIN(throttled, 1))
                : NULL;
 }
 
@@ -137,20 +133,20 @@ static sp_error *describe_idleness(const struct summary *summary)
     double blocked = MIN(1 - session->wanted_cpu, off_cpu);
     if (session->options->wall || session->options->whole_machine)
         return NULL;
-    TRY(fact_set_number(summary->profile, summary->run, FACT_BLOCKED,
-                        (uint64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
+    TRY(set_number(summary, FACT_BLOCKED,
+                   (int64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
     if (session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS || off_cpu <= 0.5)
         return NULL;
     if (blocked < off_cpu / 2 && throttled_share(session) > off_cpu / 2)
         return NULL; /* the quota's warning has the cause */
     if (blocked < off_cpu / 2)
-        return warning_add(
-            summary->profile, summary->run, "preempted",
-            "the machine was busy: the program was off the CPU for %.0f%% of the "
-            "run, mostly because other work had it%s",
-            100 * off_cpu,
-            session->recorder.sampling.stops_threads ? ", or the ptrace engine held it" : "");
-    if (has_note(summary, "descendants"))
+        return WARN(summary, "preempted",
+                    "the machine was busy: the program was off the CPU for %.0f%% of the "
+                    "run, mostly because other work had it%s",
+                    100 * off_cpu,
+                    session->recorder.sampling.stops_threads ? ", or the ptrace engine held it"
+                                                             : "");
+    if (recorder_find_note(&summary->session->recorder, "descendants"))
         return NULL; /* it waited for them */
     return warn_of_waiting(summary->profile, summary->run, off_cpu);
 }
@@ -162,16 +158,16 @@ static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
     TRY(sp_profile_find_metric(summary->profile, METRIC_PEAK_SPACE, &column));
     TRY(sp_profile_total(summary->profile, column, &peak));
     if (!summary->totals.heap_samples)
-        return warning_add(summary->profile, summary->run, "heap-empty",
-                           "no allocation was sampled, so reports show CPU time");
-    if ((int64_t)max_rss < 2 * peak + USUAL_OTHER_BYTES || has_note(summary, "heap-unseen"))
+        return WARN(summary, "heap-empty", "no allocation was sampled, so reports show CPU time");
+    if ((int64_t)max_rss < 2 * peak + USUAL_OTHER_BYTES ||
+        recorder_find_note(&summary->session->recorder, "heap-unseen"))
         return NULL;
-    return warning_add(summary->profile, summary->run, "heap-elsewhere",
-                       "most memory came another way: the heap peaked at %.1f MiB, and the largest "
-                       "process at %.1f MiB "
-                       "resident; the rest is from mmap, an allocator of its own, code, stacks, or "
-                       "the allocator's overhead",
-                       (double)peak / (1 << 20), (double)max_rss / (1 << 20));
+    return WARN(summary, "heap-elsewhere",
+                "most memory came another way: the heap peaked at %.1f MiB, and the largest "
+                "process at %.1f MiB "
+                "resident; the rest is from mmap, an allocator of its own, code, stacks, or "
+                "the allocator's overhead",
+                (double)peak / (1 << 20), (double)max_rss / (1 << 20));
 }
 
 /* The sampling clock runs on while a hypervisor has the CPU; the kernel's count of a thread does
@@ -184,8 +180,8 @@ static sp_error *warn_of_stolen_time(const struct summary *summary)
             excess = MIN(total - usage_total(session->interval.used), stolen);
     if (!period || session->options->whole_machine || excess < MAX(total / 10, 20 * period))
         return NULL;
-    return warning_add(
-        summary->profile, summary->run, "stolen",
+    return WARN(
+        summary, "stolen",
         "the hypervisor had the CPU for up to %.0f%% of the CPU time, so amounts may be off by "
         "that much; shares are not",
         100.0 * (double)excess / (double)total);
@@ -202,51 +198,45 @@ static const char *default_metric_of(const struct session *session)
 static sp_error *add_facts(const struct summary *summary, enum profile_extent extent)
 {
     const struct recorder *recorder = &summary->session->recorder;
-    sp_profile *profile = summary->profile;
-    const char *run = summary->run;
-    TRY(add_command(summary));
-    TRY(fact_set_text(profile, run, FACT_ENGINE, recorder->sampling.engine));
-    TRY(add_rate(summary));
-    TRY(fact_set_number(profile, run, FACT_ELAPSED, (uint64_t)summary->elapsed_ns));
-    TRY(fact_set_number(profile, run, FACT_LOST, (uint64_t)summary->totals.lost));
-    if (recorder->options->heap)
-        TRY(fact_set_number(profile, run, FACT_HEAP_RATE,
-                            recorder->options->heap_rate ?: DEFAULT_HEAP_RATE));
-    if (summary->totals.throttled)
-        TRY(fact_set_number(profile, run, FACT_THROTTLED, (uint64_t)summary->totals.throttled));
-    if (session_has(summary->session, SESSION_SKIPS_DOWNLOADS))
-        TRY(warning_add(
-            profile, run, "debuginfod",
-            "downloads from debuginfod were skipped, so names and lines may be missing"));
-    if (extent < EXTENT_INTERVAL)
-        return warning_add(profile, run, "partial",
-                           "this is a checkpoint from %.1f s into a recording; it lacks the rest, "
-                           "and the time that no sample saw",
-                           (double)summary->elapsed_ns / NS_PER_S);
-    TRY(fact_set_number(profile, run, FACT_USER, (uint64_t)summary->used.user_ns));
-    TRY(fact_set_number(profile, run, FACT_SYSTEM, (uint64_t)summary->used.system_ns));
     const struct record_options *options = summary->session->options;
+    TRY(add_command(summary));
+    TRY(fact_set_text(summary->profile, summary->run, FACT_ENGINE, recorder->sampling.engine));
+    TRY(add_rate(summary));
+    TRY(set_number(summary, FACT_ELAPSED, summary->elapsed_ns));
+    TRY(set_number(summary, FACT_LOST, summary->totals.lost));
+    if (options->heap)
+        TRY(set_number(summary, FACT_HEAP_RATE, (int64_t)options->heap_rate ?: DEFAULT_HEAP_RATE));
+    if (summary->totals.throttled)
+        TRY(set_number(summary, FACT_THROTTLED, summary->totals.throttled));
+    if (session_has(summary->session, SESSION_SKIPS_DOWNLOADS))
+        TRY(WARN(summary, "debuginfod",
+                 "downloads from debuginfod were skipped, so names and lines may be missing"));
+    if (extent < EXTENT_INTERVAL)
+        return WARN(summary, "partial",
+                    "this is a checkpoint from %.1f s into a recording; it lacks the rest, "
+                    "and the time that no sample saw",
+                    (double)summary->elapsed_ns / NS_PER_S);
+    TRY(set_number(summary, FACT_USER, summary->used.user_ns));
+    TRY(set_number(summary, FACT_SYSTEM, summary->used.system_ns));
     if (options->heap && options->every_ns)
-        TRY(warning_add(
-            profile, run, "heap-intervals",
-            "this is a sum of intervals, each of which has all that was in use then, so "
-            "a block counts once for each; look at one interval alone"));
+        TRY(WARN(summary, "heap-intervals",
+                 "this is a sum of intervals, each of which has all that was in use then, so "
+                 "a block counts once for each; look at one interval alone"));
     if (extent == EXTENT_INTERVAL)
         return NULL; /* the rest is the sampling thread's */
     TRY(add_outcome(summary));
     bool is_whole_run = summary->session->interval.is_first;
     if (is_whole_run && options->delay_ns)
-        TRY(warning_add(profile, run, "delay",
-                        "the recording ended before its delay was over, so this is all of it"));
+        TRY(WARN(summary, "delay",
+                 "the recording ended before its delay was over, so this is all of it"));
     uint64_t max_rss = command_max_rss(&summary->session->command);
     if (max_rss && is_whole_run && !options->pids.count && !options->whole_machine)
-        TRY(fact_set_number(profile, run, FACT_MAX_RSS, max_rss));
+        TRY(set_number(summary, FACT_MAX_RSS, (int64_t)max_rss));
     if (options->heap)
         TRY(warn_of_heap(summary, is_whole_run ? max_rss : 0));
     vec_each (note, &recorder->notes)
-        TRY(warning_add(profile, run, note->code,
-                        note->alerts > 1 ? "%s (the first of %zu such cases)" : "%s", note->message,
-                        note->alerts));
+        TRY(WARN(summary, note->code, note->alerts > 1 ? "%s (the first of %zu such cases)" : "%s",
+                 note->message, note->alerts));
     TRY(warn_of_stolen_time(summary));
     TRY(warn_of_quota(summary));
     return describe_idleness(summary);
@@ -277,7 +267,8 @@ sp_error *session_profile(struct session *session, enum profile_extent extent, s
                      .period_type = sampling->metric.name,
                      .period_unit = sampling->metric.unit,
                      .default_metric = default_metric_of(session)}));
-    bool is_over = extent == EXTENT_FINAL && session->command.has_exited && !session->timed_out;
+    bool is_over =
+        extent == EXTENT_FINAL && session->command.has_exited && !session->stop.timed_out;
     if (has_ended)
         TRY(trace_close_path(session->trace, interval->start_ns + summary.elapsed_ns,
                              is_over ? (uint32_t)session->command.pid : 0));

@@ -35,18 +35,24 @@ struct supervisor {
     int64_t read_at_ns;
 };
 
-static void drop_last_source(struct supervisor *supervisor)
+/* Calls an optional function of every source, in order. The arguments may name `source`. */
+#define TRY_SOURCES(supervisor, function, ...) \
+    vec_each (source, &(supervisor)->sources)  \
+    TRY(source->kind->function ? source->kind->function(__VA_ARGS__) : NULL)
+
+static void drop_sources(struct supervisor *supervisor)
 {
-    struct source *source = &supervisor->sources.items[--supervisor->sources.count];
-    if (source->kind->free)
-        source->kind->free(source);
-    free(source->state);
+    while (supervisor->sources.count) {
+        struct source *source = &supervisor->sources.items[--supervisor->sources.count];
+        if (source->kind->free)
+            source->kind->free(source);
+        free(source->state);
+    }
 }
 
 static void supervisor_free(struct supervisor *supervisor)
 {
-    while (supervisor->sources.count)
-        drop_last_source(supervisor);
+    drop_sources(supervisor);
     vec_free(&supervisor->sources);
     roster_free(&supervisor->roster);
     release_fd(&supervisor->ending.signals);
@@ -77,8 +83,7 @@ static sp_error *choose_sources(struct supervisor *supervisor)
     if (!error || !denied || options->engine == ENGINE_PERF || options->whole_machine ||
         options->event)
         return error;
-    while (supervisor->sources.count)
-        drop_last_source(supervisor);
+    drop_sources(supervisor);
     supervisor->recorder->notes.count = 0;
     supervisor->session->fallback_cause = error;
     return add_source(supervisor, &ptrace_source, &denied);
@@ -92,7 +97,6 @@ static sp_error *start_sources(struct supervisor *supervisor)
         TRY(recorder_note(recorder, "foreign-proc",
                           "/proc is not that of this pid namespace, so waits and whatever else is "
                           "read there are missing or wrong; mount one for it"));
-
     if (recorder->options->heap)
         TRY(add_source(supervisor, &heap_source, &(bool){false}));
     const struct record_options *options = recorder->options;
@@ -100,9 +104,7 @@ static sp_error *start_sources(struct supervisor *supervisor)
                                     options->inheritance};
     if (options->command)
         TRY(command_fork(recorder->command, &invocation, &recorder->command_environment));
-    vec_each (source, &supervisor->sources)
-        if (source->kind->start)
-            TRY(source->kind->start(source));
+    TRY_SOURCES(supervisor, start, source);
     if (recorder->options->wall)
         TRY(trace_follow_path(recorder->trace, recorder_follows_command(recorder)));
     return recorder->options->heap ? trace_follow_heap(recorder->trace, HEAP_LIBRARY) : NULL;
@@ -160,18 +162,14 @@ static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
             event_queue_pop(&supervisor->recorder->queue, (uint64_t)until);
         if (!event)
             return NULL;
-        vec_each (source, &supervisor->sources)
-            if (source->kind->resolve)
-                TRY(source->kind->resolve(source, event));
+        TRY_SOURCES(supervisor, resolve, source, event);
         if (event->kind == EVENT_NONE)
             continue;
         supervisor->saw_exit |= event->kind == EVENT_EXIT;
         if (event->kind == EVENT_FORK)
             TRY(command_note_birth(supervisor->recorder->command, event->tid));
         TRY(roster_observe(&supervisor->roster, event, channel));
-        vec_each (source, &supervisor->sources)
-            if (source->kind->observe)
-                TRY(source->kind->observe(source, event));
+        TRY_SOURCES(supervisor, observe, source, event);
         TRY(channel_send_owned(channel, TAKE(event)));
     }
 }
@@ -205,13 +203,9 @@ static sp_error *read_while_possible(struct supervisor *supervisor, int64_t now)
 static sp_error *run_round(struct supervisor *supervisor, int64_t now)
 {
     supervisor->recorder->complete_until = now;
-    vec_each (source, &supervisor->sources)
-        if (source->kind->collect)
-            TRY(source->kind->collect(source, now));
+    TRY_SOURCES(supervisor, collect, source, now);
     TRY(pass_on(supervisor, supervisor->recorder->complete_until));
-    vec_each (source, &supervisor->sources)
-        if (source->kind->act)
-            TRY(source->kind->act(source, now));
+    TRY_SOURCES(supervisor, act, source, now);
     TRY(read_while_possible(supervisor, now));
     if (supervisor->roster.open_gaps) {
         SCOPED_MEMORY id_vec present = {0};
@@ -306,9 +300,7 @@ static sp_error *cut(struct supervisor *supervisor, int64_t now)
 {
     int64_t every = supervisor->session->options->every_ns;
     supervisor->cut_at_ns = every ? now + every - (now - supervisor->cut_at_ns) % every : INT64_MAX;
-    vec_each (source, &supervisor->sources)
-        if (source->kind->count)
-            TRY(source->kind->count(source));
+    TRY_SOURCES(supervisor, count, source);
     TRY(post_end(supervisor, true));
     TRY(run_round(supervisor, monotonic_ns()));
     return channel_flush(&supervisor->session->channel, true);
@@ -348,15 +340,11 @@ static sp_error *finish(struct supervisor *supervisor)
     session->end_ns = monotonic_ns();
     session->wanted_cpu =
         (double)supervisor->wanted_cpu_ns / (double)(session->end_ns - session->start_ns);
-    vec_each (source, &supervisor->sources)
-        if (source->kind->stop)
-            TRY(source->kind->stop(source));
+    TRY_SOURCES(supervisor, stop, source);
     TRY(roster_follow_hidden(&supervisor->roster));
     TRY(post_end(supervisor, false));
     TRY(pass_on(supervisor, INT64_MAX));
-    vec_each (source, &supervisor->sources)
-        if (source->kind->conclude)
-            TRY(source->kind->conclude(source));
+    TRY_SOURCES(supervisor, conclude, source);
     return channel_flush(&session->channel, true);
 }
 
@@ -384,5 +372,6 @@ void *supervise(void *context)
     struct session *session = context;
     pthread_setname_np(pthread_self(), "sampler");
     session->error = sample(session);
+    session_raise(session, SESSION_SAMPLING_ENDED);
     return NULL;
 }
