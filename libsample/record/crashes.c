@@ -37,13 +37,12 @@ struct crashes {
 sp_error *crash_note(struct recorder *recorder, const char *name, int status)
 {
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
-                   signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS
-               ? recorder_note(recorder, "child-crashed",
-                               "a child process (%s) was killed by SIG%s, so the command may not "
-                               "have done all its work",
-                               name, sigabbrev_np(signal))
-               : NULL;
+    if (signal != SIGSEGV && signal != SIGABRT && signal != SIGBUS && signal != SIGILL &&
+        signal != SIGFPE && signal != SIGTRAP && signal != SIGSYS)
+        return NULL;
+    return recorder_note(recorder, "child-crashed",
+                         "a child process (%s) was killed by SIG%s, so the run may be incomplete",
+                         name, sigabbrev_np(signal));
 }
 
 static sp_error *watch(struct crashes *crashes, const struct roster *roster,

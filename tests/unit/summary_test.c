@@ -233,7 +233,7 @@ Test(summary, a_rate_is_warned_of_if_it_was_out_of_reach_or_is_costly)
     rig.options.rate = 1050;
     assert_final(&rig, "warning.rate", NULL);
     rig.options.rate = 1200;
-    assert_final(&rig, "warning.rate", "1000 samples were taken per CPU second, where 1200 were");
+    assert_final(&rig, "warning.rate", "reached 1000 of the 1200 samples requested");
     rig.options.rate = 10000;
     assert_final(&rig, "warning.overhead", NULL);
     rig.options.rate = 10001;
@@ -253,8 +253,8 @@ Test(summary, time_off_the_cpu_is_put_down_to_waiting_or_to_a_busy_machine)
         {200, 20, 0.1, false, NULL, NULL},
         {250, 25, 0.1, false, "for 90% of the run", NULL},
         {1000, 200, 0.55, false, "for 80% of the run", NULL},
-        {1000, 200, 0.65, false, NULL, "for 80% of the run, mostly because other work had it"},
-        {1000, 200, 0.65, true, NULL, "had it, or the ptrace engine held it"},
+        {1000, 200, 0.65, false, NULL, "for 80% of the run, mostly preempted"},
+        {1000, 200, 0.65, true, NULL, "preempted or stopped by ptrace"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_RIG rig;
@@ -320,8 +320,7 @@ Test(summary, a_heap_is_warned_of_if_it_is_empty_or_a_small_part_of_the_memory)
     rig.session.command.children.peak_kib = 43 << 10; /* under twice the heap and 24 MiB */
     assert_final(&rig, "warning.heap-elsewhere", NULL);
     rig.session.command.children.peak_kib = 45 << 10;
-    assert_final(&rig, "warning.heap-elsewhere",
-                 "at 10.0 MiB, and the largest process at 45.0 MiB");
+    assert_final(&rig, "warning.heap-elsewhere", "only 10.0 of 45.0 MiB peak RSS");
     rig.session.interval.is_first = false;
     rig.options.every_ns = NS_PER_S;
     assert_final(&rig, "warning.heap-elsewhere", NULL);

@@ -105,11 +105,11 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
 
 sp_error *looker_stop(const struct looker *looker)
 {
-    return looker->was_denied
-               ? recorder_note(looker->recorder, "waits-hidden",
-                               "the stacks of waiting threads could not be read, which takes the "
-                               "right to ptrace them; they stand under " FRAME_UNSAMPLED)
-               : NULL;
+    if (!looker->was_denied)
+        return NULL;
+    return recorder_note(looker->recorder, "waits-hidden",
+                         "the stacks of waiting threads could not be read without ptrace "
+                         "permission; see " FRAME_UNSAMPLED);
 }
 
 void looker_free(struct looker *looker)

@@ -61,10 +61,9 @@ static sp_error *explain_denial(const struct record_options *options, uint32_t t
             "perf_event_open is denied (allow it with: sysctl kernel.perf_event_paranoid=%ld)",
             needed);
     if (cause == EACCES && options->pids.count && tid)
-        return sp_error_new(
-            SP_ERROR_SYSTEM,
-            "perf_event_open is denied for process %u, which takes its owner or root",
-            (uint32_t)task_status_field(tid, "Tgid", 10));
+        return sp_error_new(SP_ERROR_SYSTEM,
+                            "perf_event_open is denied for process %u; run as its owner or as root",
+                            (uint32_t)task_status_field(tid, "Tgid", 10));
     /* Debian's and Ubuntu's own levels above 2 do not go by the newer capability. */
     return sp_error_new(SP_ERROR_SYSTEM,
                         "perf_event_open is denied (in a container, allow it in the seccomp "

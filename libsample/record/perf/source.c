@@ -16,6 +16,7 @@ enum {
     STACK_BYTES_PER_SECOND = 256 << 20,
     ATTACH_ATTEMPTS = 8,
     MOST_PRECISE = 3,
+    BIASED_PERIODS = 5, /* a shared period distorts steps shorter than this many */
     SPARE_DESCRIPTORS = 64,
     EAGER_WAKES_PER_SECOND = 2000,
     CROWD_PER_CPU = 16,
@@ -111,10 +112,9 @@ static sp_error *fit_stack_size(struct stream *samples)
     if (*size <= most)
         return NULL;
     *size = (uint32_t)most;
-    return recorder_note(samples->recorder, "small-ring",
-                         "for want of locked memory each sample has only %u KiB of its stack, and "
-                         "deeper ones are cut (raise ulimit -l)",
-                         *size >> 10);
+    return recorder_note(
+        samples->recorder, "small-ring",
+        "too little locked memory: stacks are truncated at %u KiB (raise ulimit -l)", *size >> 10);
 }
 
 static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denied)
@@ -211,13 +211,12 @@ static sp_error *prepare(struct source *source, bool *denied)
     recorder->sampling.sees_kernel = !perf->samples.attributes.exclude_kernel;
     if (!recorder->sampling.sees_kernel && event && equal(event->name, "context-switches"))
         return error_coded("switches-denied",
-                           error_argument("context switches happen in the kernel, which takes root "
-                                          "or kernel.perf_event_paranoid=1 to sample"));
+                           error_argument("context switches happen in the kernel; sampling them "
+                                          "requires root or kernel.perf_event_paranoid=1"));
     if (!recorder->sampling.sees_kernel && event && event->type == PERF_TYPE_HARDWARE)
-        TRY(recorder_note(
-            recorder, "user-space-only",
-            "this profile leaves out the %s in the kernel, which this user may not count",
-            event->name));
+        TRY(recorder_note(recorder, "user-space-only",
+                          "%s in the kernel are left out: this user may not count them",
+                          event->name));
     return event ? NULL : vary_periods(perf);
 }
 
@@ -357,22 +356,20 @@ static sp_error *stop(struct source *source)
     TRY(count(source));
     if (perf->unsettled && task_status_field(perf->unsettled, "Tgid", 10))
         TRY(recorder_note(recorder, "threads",
-                          "some threads were not followed: they started faster than they could be "
-                          "attached to"));
+                          "some threads were not followed: they started too fast to attach to"));
+    double biased_ms = BIASED_PERIODS * (double)period / NS_PER_MS;
     if (period && !perf->tasks.rings.count && !recorder->options->whole_machine &&
         periods_needed_varying(&perf->periods))
         return recorder_note(recorder, "in-step",
-                             "for want of file descriptors all threads shared one period, so a "
-                             "step that takes under %.1f ms in each of them may be off by far more "
-                             "than its sampling error (raise ulimit -n)",
-                             5.0 * (double)period / NS_PER_MS);
-    return period && periods_were_shared(&perf->periods)
-               ? recorder_note(recorder, "in-step",
-                               "many threads started too close together for each to get a clock "
-                               "of its own, so a step that takes under %.1f ms in each of them "
-                               "may be off by more than its sampling error",
-                               5.0 * (double)period / NS_PER_MS)
-               : NULL;
+                             "too few file descriptors to vary periods: steps under %.1f ms may be "
+                             "biased (raise ulimit -n)",
+                             biased_ms);
+    if (period && periods_were_shared(&perf->periods))
+        return recorder_note(recorder, "in-step",
+                             "threads started too close together to vary their periods: steps "
+                             "under %.1f ms may be biased",
+                             biased_ms);
+    return NULL;
 }
 
 static void release(struct source *source)

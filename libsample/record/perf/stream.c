@@ -188,8 +188,8 @@ static sp_error *map_new_cpus(struct stream *stream, int64_t now)
             continue;
         if (!map_ring(stream, *cpu, stream->ring_size, &was_refused)) {
             TRY(recorder_note(stream->recorder, "cpus",
-                              "CPU %u came online, and what ran there was not sampled for want of "
-                              "locked memory (raise ulimit -l)",
+                              "CPU %u came online but was not sampled: too little locked memory "
+                              "(raise ulimit -l)",
                               *cpu));
             continue;
         }

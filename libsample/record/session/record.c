@@ -65,7 +65,7 @@ static sp_error *attend_to_hooks(struct session *session, struct agenda *due)
     if (session_has(session, SESSION_LINGERS) && !due->told_of_children) {
         notify(
             session,
-            "the command has ended, but its children are still at work; Ctrl-C ends the recording");
+            "the command has ended, but its children are still running; Ctrl-C ends the recording");
         due->told_of_children = true;
     }
     if (hooks->progress && elapsed >= due->progress_ns) {

@@ -91,13 +91,12 @@ static sp_error *add_rate(const struct summary *summary)
     int64_t period_ns = summary->session->recorder.sampling.period_ns;
     if ((double)period_ns * asked > 1.1 * NS_PER_S)
         TRY(WARN(summary, "rate",
-                 "%.0f samples were taken per CPU second, where %u were asked for, as the "
-                 "ptrace engine goes no faster",
+                 "the ptrace engine reached %.0f of the %u samples requested per CPU second",
                  delivered, asked));
     if (asked > COSTLY_RATE)
         TRY(WARN(summary, "overhead",
-                 "at %u Hz sampling itself can slow a program by a third or more, and that "
-                 "time is in the profile",
+                 "sampling at %u Hz can slow a program by a third or more; the profile includes "
+                 "that time",
                  asked));
     return NULL;
 }
@@ -118,12 +117,12 @@ static double throttled_share(const struct session *session)
 static sp_error *warn_of_quota(const struct summary *summary)
 {
     double throttled = throttled_share(summary->session);
-    return throttled > NOTABLE_THROTTLING
-               ? WARN(summary, "quota",
-                      "the program was throttled by its CPU quota for up to %.0f%% of the run, "
-                      "which counts as waiting for a CPU",
-                      100 * MIN(throttled, 1))
-               : NULL;
+    if (throttled > NOTABLE_THROTTLING)
+        return WARN(summary, "quota",
+                    "the program was throttled by its CPU quota for up to %.0f%% of the run "
+                    "(counted as runnable)",
+                    100 * MIN(throttled, 1));
+    return NULL;
 }
 
 static sp_error *describe_idleness(const struct summary *summary)
@@ -141,11 +140,9 @@ static sp_error *describe_idleness(const struct summary *summary)
         return NULL; /* the quota's warning has the cause */
     if (blocked < off_cpu / 2)
         return WARN(summary, "preempted",
-                    "the machine was busy: the program was off the CPU for %.0f%% of the "
-                    "run, mostly because other work had it%s",
+                    "the machine was busy: off the CPU for %.0f%% of the run, mostly preempted%s",
                     100 * off_cpu,
-                    session->recorder.sampling.stops_threads ? ", or the ptrace engine held it"
-                                                             : "");
+                    session->recorder.sampling.stops_threads ? " or stopped by ptrace" : "");
     if (recorder_find_note(&summary->session->recorder, "descendants"))
         return NULL; /* it waited for them */
     return warn_of_waiting(summary->profile, summary->run, off_cpu);
@@ -163,10 +160,8 @@ static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
         recorder_find_note(&summary->session->recorder, "heap-unseen"))
         return NULL;
     return WARN(summary, "heap-elsewhere",
-                "most memory came another way: the heap peaked at %.1f MiB, and the largest "
-                "process at %.1f MiB "
-                "resident; the rest is from mmap, an allocator of its own, code, stacks, or "
-                "the allocator's overhead",
+                "the heap is only %.1f of %.1f MiB peak RSS; the rest is mmap, other allocators, "
+                "code, stacks or overhead",
                 (double)peak / (1 << 20), (double)max_rss / (1 << 20));
 }
 
@@ -180,11 +175,10 @@ static sp_error *warn_of_stolen_time(const struct summary *summary)
             excess = MIN(total - usage_total(session->interval.used), stolen);
     if (!period || session->options->whole_machine || excess < MAX(total / 10, 20 * period))
         return NULL;
-    return WARN(
-        summary, "stolen",
-        "the hypervisor had the CPU for up to %.0f%% of the CPU time, so amounts may be off by "
-        "that much; shares are not",
-        100.0 * (double)excess / (double)total);
+    return WARN(summary, "stolen",
+                "the hypervisor stole up to %.0f%% of the CPU time; amounts may be off by that "
+                "much, but not shares",
+                100.0 * (double)excess / (double)total);
 }
 
 static const char *default_metric_of(const struct session *session)
@@ -213,22 +207,22 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
                  "downloads from debuginfod were skipped, so names and lines may be missing"));
     if (extent < EXTENT_INTERVAL)
         return WARN(summary, "partial",
-                    "this is a checkpoint from %.1f s into a recording; it lacks the rest, "
-                    "and the time that no sample saw",
+                    "this is a checkpoint from %.1f s into a recording; it lacks the rest, and "
+                    "unsampled time",
                     (double)summary->elapsed_ns / NS_PER_S);
     TRY(set_number(summary, FACT_USER, summary->used.user_ns));
     TRY(set_number(summary, FACT_SYSTEM, summary->used.system_ns));
     if (options->heap && options->every_ns)
         TRY(WARN(summary, "heap-intervals",
-                 "this is a sum of intervals, each of which has all that was in use then, so "
-                 "a block counts once for each; look at one interval alone"));
+                 "this sums intervals, so a live block counts once for each; view one interval"));
     if (extent == EXTENT_INTERVAL)
         return NULL; /* the rest is the sampling thread's */
     TRY(add_outcome(summary));
     bool is_whole_run = summary->session->interval.is_first;
     if (is_whole_run && options->delay_ns)
-        TRY(WARN(summary, "delay",
-                 "the recording ended before its delay was over, so this is all of it"));
+        TRY(WARN(
+            summary, "delay",
+            "the recording ended before its delay was over, so the profile covers the whole run"));
     uint64_t max_rss = command_max_rss(&summary->session->command);
     if (max_rss && is_whole_run && !options->pids.count && !options->whole_machine)
         TRY(set_number(summary, FACT_MAX_RSS, (int64_t)max_rss));

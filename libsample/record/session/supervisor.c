@@ -95,8 +95,8 @@ static sp_error *start_sources(struct supervisor *supervisor)
     TRY(choose_sources(supervisor));
     if (!procfs_is_ours())
         TRY(recorder_note(recorder, "foreign-proc",
-                          "/proc is not that of this pid namespace, so waits and whatever else is "
-                          "read there are missing or wrong; mount one for it"));
+                          "/proc is from another pid namespace, so waits and other data read there "
+                          "are unreliable; mount a new one"));
     if (recorder->options->heap)
         TRY(add_source(supervisor, &heap_source, &(bool){false}));
     const struct record_options *options = recorder->options;

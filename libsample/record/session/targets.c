@@ -189,11 +189,11 @@ static sp_error *note_leftovers(const struct targets *targets)
         if (*pid != (uint32_t)targets->recorder->command->pid &&
             usage_of_process(*pid, false, &(struct usage){0}))
             add_name(&names, count++, *pid);
-    return count ? recorder_note(targets->recorder, "children",
-                                 "processes that the command started were still running when the "
-                                 "recording ended (%s); what they did after that is in no profile",
-                                 text_string(&names))
-                 : NULL;
+    if (!count)
+        return NULL;
+    return recorder_note(targets->recorder, "children",
+                         "child processes still running at the end (%s) are only partly recorded",
+                         text_string(&names));
 }
 
 sp_error *targets_note_others(const struct targets *targets)
