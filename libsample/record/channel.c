@@ -4,14 +4,15 @@
 
 #include "libsample/base/hash.h"
 
+/* Bounds the recorder's memory when unwinding falls behind. */
 #define MAX_BACKLOG_BYTES ((size_t)512 << 20)
-/* The receiver wakes with cold caches, so large batches cost it much less. */
+/* The receiver wakes with cold caches, so large batches are much cheaper. */
 #define BATCH_NS (200 * NS_PER_MS)
 #define BATCH_BYTES ((size_t)4 << 20)
 
 void channel_init(struct channel *channel)
 {
-    *channel = (struct channel){.most_bytes = MAX_BACKLOG_BYTES, .opened_at_ns = monotonic_ns()};
+    *channel = (struct channel){.max_bytes = MAX_BACKLOG_BYTES, .opened_at_ns = monotonic_ns()};
     pthread_mutex_init(&channel->lock, NULL);
     pthread_cond_init(&channel->changed, NULL);
 }
@@ -35,10 +36,8 @@ void channel_free(struct channel *channel)
     pthread_cond_destroy(&channel->changed);
 }
 
-/*
- * A mapped file must be opened before it is gone. A copy that stops at a new place may have met a
- * gap in the stack, which cuts every sample until the receiver has seen one.
- */
+/* A mapped file must be opened before it is deleted. A stack copy that ends at a new address may
+ * have hit an untouched page, which truncates every sample until the receiver has seen one. */
 static bool is_urgent(struct channel *channel, const struct event *event)
 {
     if (event->kind != EVENT_SAMPLE || !event->capture.copy_stopped_early ||
@@ -46,14 +45,13 @@ static bool is_urgent(struct channel *channel, const struct event *event)
         return event->kind == EVENT_MAP;
     uint64_t end =
         hash_int(event->capture.registers.values[arch_host()->sp] + event->stack.size) ^ event->tid;
-    uint64_t *known = &channel->stack_ends[end % KNOWN_STACK_ENDS];
+    uint64_t *known = &channel->stack_ends[end % STACK_END_CACHE_SIZE];
     bool is_new = *known != end;
     *known = end;
     return is_new;
 }
 
-/* The receiver is too far behind. The sample's weight, or the wait, still goes to its thread, in
- * brackets. */
+/* Sheds load. The sample's weight, or the wait, is still charged to its thread as unsampled. */
 static sp_error *send_without_stack(struct channel *channel, const struct event *event)
 {
     struct event bare = {.kind = event->kind,
@@ -77,7 +75,7 @@ sp_error *channel_send_owned(struct channel *channel, struct event *event)
     SCOPED_MEMORY struct event *owned = event;
     bool has_stack = (event->kind == EVENT_SAMPLE || event->kind == EVENT_OFFCPU_SAMPLE) &&
                      event->capture.source != STACK_UNSEEN;
-    if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->most_bytes)
+    if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->max_bytes)
         return send_without_stack(channel, event);
     TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));
     __atomic_add_fetch(&channel->bytes, event_size(event), __ATOMIC_RELAXED);
@@ -92,23 +90,23 @@ sp_error *channel_send(struct channel *channel, const struct event *event)
     return copy ? channel_send_owned(channel, copy) : error_memory();
 }
 
-sp_error *channel_flush(struct channel *channel, bool nudge)
+sp_error *channel_flush(struct channel *channel, bool force)
 {
     int64_t now = monotonic_ns();
-    /* The first come sooner, so that a short command's names load while it runs. */
+    /* Early batches are smaller, so that a short command's symbols load while it runs. */
     int64_t batch_ns = MIN(BATCH_NS, (now - channel->opened_at_ns) / 8);
     bool is_due = channel->is_urgent || channel->unsent_bytes > BATCH_BYTES ||
-                  now - channel->handed_at_ns > batch_ns;
-    if (!nudge && !(channel->unsent.count && is_due))
+                  now - channel->flushed_at_ns > batch_ns;
+    if (!force && !(channel->unsent.count && is_due))
         return NULL;
-    channel->handed_at_ns = now;
+    channel->flushed_at_ns = now;
     channel->unsent_bytes = 0;
     channel->is_urgent = false;
     pthread_mutex_lock(&channel->lock);
     sp_error *error = vec_append(&channel->sent, channel->unsent.items, channel->unsent.count);
     if (!error)
         channel->unsent.count = 0;
-    channel->is_nudged = true;
+    channel->has_wakeup = true;
     pthread_mutex_unlock(&channel->lock);
     pthread_cond_signal(&channel->changed);
     return error;
@@ -127,13 +125,13 @@ bool channel_receive(struct channel *channel, event_vec *batch, int64_t timeout_
     free_events(channel, batch);
     struct timespec deadline = timespec_of(monotonic_ns() + timeout_ns);
     pthread_mutex_lock(&channel->lock);
-    if (!channel->is_nudged && !channel->is_closed)
+    if (!channel->has_wakeup && !channel->is_closed)
         pthread_cond_clockwait(&channel->changed, &channel->lock, CLOCK_MONOTONIC, &deadline);
     event_vec empty = *batch;
     *batch = channel->sent;
     channel->sent = empty;
-    channel->is_nudged = false;
-    bool goes_on = batch->count || !channel->is_closed;
+    channel->has_wakeup = false;
+    bool continues = batch->count || !channel->is_closed;
     pthread_mutex_unlock(&channel->lock);
-    return goes_on;
+    return continues;
 }

@@ -1,7 +1,5 @@
-/*
- * Carries events from the sampling thread to the one that unwinds them, so that loading a large
- * binary's tables never keeps the sources from their work.
- */
+/* Carries events from the sampling thread to the thread that unwinds them, so that loading a large
+ * binary's tables never delays the sources. */
 #pragma once
 
 #include "libsample/trace/events/event.h"
@@ -10,35 +8,34 @@
 
 typedef VEC(struct event *) event_vec;
 
-enum { KNOWN_STACK_ENDS = 256 };
+enum { STACK_END_CACHE_SIZE = 256 };
 
 struct channel {
-    /* The sender's own: */
+    /* Owned by the sender: */
     event_vec unsent;
     size_t unsent_bytes;
-    size_t most_bytes; /* while the receiver has more than this to do, samples lose their stacks */
-    int64_t opened_at_ns, handed_at_ns;
+    size_t max_bytes; /* beyond this backlog, samples lose their stacks */
+    int64_t opened_at_ns, flushed_at_ns;
     bool is_urgent;
-    uint64_t stack_ends[KNOWN_STACK_ENDS];
+    uint64_t stack_ends[STACK_END_CACHE_SIZE];
 
     /* Under the lock: */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     event_vec sent;
-    bool is_closed, is_nudged;
-    size_t bytes; /* atomic: in events that the receiver has not freed */
+    bool is_closed, has_wakeup;
+    size_t bytes; /* atomic: size of the events that the receiver has not freed */
 };
 
 void channel_init(struct channel *channel);
 void channel_free(struct channel *channel);
 
 MUST_USE sp_error *channel_send(struct channel *channel, const struct event *event);
-/* Takes over an event from event_copy(). */
+/* Takes ownership of an event from event_copy(). */
 MUST_USE sp_error *channel_send_owned(struct channel *channel, struct event *event);
-/* Hands over what was sent, unless it can wait. With `nudge`, wakes the receiver in any case. */
-MUST_USE sp_error *channel_flush(struct channel *channel, bool nudge);
+/* Delivers the pending events if a batch is due. `force` wakes the receiver regardless. */
+MUST_USE sp_error *channel_flush(struct channel *channel, bool force);
 void channel_close(struct channel *channel);
 
-/* Frees the last batch, and waits a while for the next. False once the channel is closed and empty.
- */
+/* Frees the previous batch and waits for the next. False once closed and empty. */
 bool channel_receive(struct channel *channel, event_vec *batch, int64_t timeout_ns);

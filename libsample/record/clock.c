@@ -6,22 +6,22 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-enum { CANDIDATES = 256, LARGEST_DENOMINATOR = 1000 };
-#define SPREAD 0.04
+enum { CANDIDATES = 256, MAX_DENOMINATOR = 1000 };
+#define SPREAD 0.04 /* of the candidates around the requested period */
 
 /*
- * Samples at period P land on a loop of period T in steps of P/T. If that is close to a fraction
- * with denominator q, they crowd into q spots of the loop for a long time. The terms of its
- * continued fraction say how long, and their sum bounds the error of any share (in samples).
+ * Samples at period P advance through a loop of period T in steps of P/T. If that is close to a
+ * fraction with denominator q, they cluster at q points of the loop. The terms of the continued
+ * fraction give how long that lasts, and their sum bounds the error of any share, in samples.
  */
 static double resonance(double period, double loop)
 {
     double rest = fmod(period / loop, 1), denominator = 1, previous = 0, sum = 0;
-    while (denominator < LARGEST_DENOMINATOR) {
+    while (denominator < MAX_DENOMINATOR) {
         if (rest < 1e-9)
             return INFINITY;
         double term = floor(1 / rest), next = term * denominator + previous;
-        /* Many steps within one turn of a slow loop are no resonance. */
+        /* Many samples within one iteration of a slow loop are not resonance. */
         sum += previous == 0 && period < loop / 2 ? 0 : term / sqrt(denominator);
         rest = 1 / rest - term;
         previous = denominator;
@@ -37,15 +37,15 @@ int64_t choose_period(double rate, struct random *random)
                                          2000, 2500,    1e4 / 3, 4000,    5000, 8000,
                                          1e4,  1e5 / 6, 2e4,     1e5 / 3, 5e4,  1e5};
     int64_t best = (int64_t)((double)NS_PER_S / rate);
-    double least = INFINITY;
+    double minimum = INFINITY;
     for (int i = 0; i < CANDIDATES; i++) {
         int64_t period =
             (int64_t)((double)NS_PER_S / rate * (1 + SPREAD * (2 * random_fraction(random) - 1)));
         double worst = 0;
-        for (size_t j = 0; j < COUNT_OF(round_loops) && worst < least; j++)
+        for (size_t j = 0; j < COUNT_OF(round_loops) && worst < minimum; j++)
             worst = fmax(worst, resonance((double)period, round_loops[j] * NS_PER_US));
-        if (worst < least) {
-            least = worst;
+        if (worst < minimum) {
+            minimum = worst;
             best = period;
         }
     }
@@ -67,7 +67,7 @@ void wake_promptly(void)
                     .slice_ns = 100 * NS_PER_US};
     if (sched_getscheduler(0) == SCHED_OTHER) {
         syscall(SYS_sched_setattr, 0, &attributes, 0);
-        setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN); /* this takes root */
+        setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN); /* requires root */
     }
     prctl(PR_SET_TIMERSLACK, 1);
 }

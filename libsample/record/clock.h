@@ -1,13 +1,13 @@
-/* A sampling clock that does not fall into step with the program or with the kernel's tick. */
+/* Sampling periods that do not resonate with the program or with the kernel's tick. */
 #pragma once
 
 #include "libsample/base/random.h"
 
 #include <time.h>
 
-/* A period within 4% of the rate's, drawn afresh for each run. */
+/* A random period within 4% of 1 / rate. */
 int64_t choose_period(double rate, struct random *random);
-/* Asks the scheduler to run the calling thread, and those that it starts, as soon as they wake. */
+/* Minimizes the wake-up latency of the calling thread and of the threads that it starts. */
 void wake_promptly(void);
 
 static inline struct timespec timespec_of(int64_t ns)

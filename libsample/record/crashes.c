@@ -11,17 +11,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_CHILDREN = 256 };
+enum { MAX_CHILDREN = 256 }; /* each costs a file descriptor */
 
-/* The kernel's struct pidfd_info. Since Linux 6.15 it has the status of a process that was reaped.
- */
+/* struct pidfd_info. Since Linux 6.15 it includes the status of a reaped process. */
 struct process_info {
     uint64_t mask, cgroup;
     uint32_t ids[11];
     int32_t status;
 };
 #define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
-enum { INFO_OF_EXIT = 1 << 3 };
+enum { PROCESS_INFO_EXIT = 1 << 3 };
 
 struct child {
     uint32_t pid;
@@ -48,10 +47,10 @@ sp_error *crash_note(struct recorder *recorder, const char *name, int status)
 static sp_error *watch(struct crashes *crashes, const struct roster *roster,
                        const struct event *fork)
 {
-    const struct listed_process *parent = keyed_find(&roster->processes, fork->fork.parent_pid);
+    const struct followed_process *parent = keyed_find(&roster->processes, fork->fork.parent_pid);
     struct child child = {.pid = fork->pid};
     TRY(vec_reserve(&crashes->children, crashes->children.count + 1));
-    if (crashes->children.count == MOST_CHILDREN ||
+    if (crashes->children.count == MAX_CHILDREN ||
         (child.fd = (int)syscall(SYS_pidfd_open, child.pid, 0)) < 0)
         return NULL;
     if (parent)
@@ -82,9 +81,9 @@ static sp_error *read_statuses(struct source *source)
     struct crashes *crashes = source->state;
     for (size_t i = crashes->children.count; i-- > 0;) {
         struct child *child = &crashes->children.items[i];
-        struct process_info info = {.mask = INFO_OF_EXIT};
+        struct process_info info = {.mask = PROCESS_INFO_EXIT};
         if (!child->has_exited ||
-            (ioctl(child->fd, GET_PROCESS_INFO, &info) == 0 && !(info.mask & INFO_OF_EXIT)))
+            (ioctl(child->fd, GET_PROCESS_INFO, &info) == 0 && !(info.mask & PROCESS_INFO_EXIT)))
             continue;
         TRY(crash_note(source->recorder, child->name, info.status));
         release_fd(&child->fd);

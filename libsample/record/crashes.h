@@ -1,7 +1,6 @@
 /*
- * Children that crash. The command's status need not show one, as in a pipeline, and yet the run
- * has then done less work. The tracer is told every status; for the perf engine, see
- * crashes_source.
+ * Detects crashed children. The command's exit status may hide a crash, as in a pipeline, although
+ * the run did less work. The tracer receives every status; beside perf, crashes_source uses pidfds.
  */
 #pragma once
 
@@ -9,5 +8,5 @@
 
 extern const struct source_kind crashes_source;
 
-/* Warns if `status`, as wait() gives it, is that of a crash. */
+/* Adds a warning if `status`, from wait(), indicates a crash. */
 MUST_USE sp_error *crash_note(struct recorder *recorder, const char *name, int status);

@@ -1,4 +1,17 @@
-/* What the sources of one recording share. It belongs to the sampling thread. */
+/*
+ * The state that the event sources of one recording share. Only the sampling thread uses it.
+ *
+ * A source (source.h) turns what the system reports into events. One is the engine, perf/ or
+ * ptrace/; offcpu/, heap/ and crashes.h may run beside it. session/ drives them in rounds:
+ *
+ *   1. Sleep until a `watched` descriptor is readable, or a source's deadline passes.
+ *   2. Each source posts its events to `queue`. synthesize.h adds those that only /proc has.
+ *   3. Events up to `complete_until` leave the queue in time order. task_table.h and every source
+ *      observe each one, and channel.h carries it to the thread that unwinds.
+ *   4. Each source acts on what it has observed.
+ *
+ * The sampling thread never unwinds or loads symbols, and never waits for the thread that does.
+ */
 #pragma once
 
 #include "libsample/profile/conventions.h"
@@ -12,7 +25,7 @@
 
 struct note {
     const char *code, *message;
-    size_t alerts; /* how often it has happened, if it is one */
+    size_t alerts; /* number of occurrences, if it is an alert */
 };
 
 /* Set by the engine before the recording starts. */
@@ -20,48 +33,47 @@ struct sampling {
     const char *engine;
     sp_metric metric;
     uint32_t metric_id;
-    int64_t period_ns; /* 0 if an event is sampled, and not time */
+    int64_t period_ns; /* 0 if an event is sampled instead of time */
     bool sees_kernel;
     bool reports_mappings; /* every mmap of code produces an event */
     bool stops_threads;    /* to sample them */
     bool counts_by_clock;  /* its count includes stolen time, and excludes context switches */
-    bool counts_minor_faults, counts_major_faults; /* of which the kernel keeps a count too */
-    bool wakes_with_program; /* so its rounds are no fair moments to ask whether that runs */
-    size_t switch_ring_size; /* what the perf engine has left for waits */
+    bool counts_minor_faults, counts_major_faults; /* which getrusage() counts too */
+    bool wakes_with_program; /* rounds correlate with the program's activity */
+    size_t switch_ring_size; /* locked memory left for context-switch records */
 };
 
 struct recorder {
     const struct record_options *options;
-    struct trace *trace; /* for trace_add_metric() alone */
+    struct trace *trace; /* only for trace_add_metric() */
     struct command *command;
     const struct roster *roster;
-    id_vec processes; /* those to attach to; none for a command */
+    id_vec processes; /* to attach to; empty for a command */
     struct event_queue queue;
-    const size_t *backlog;      /* atomic: the bytes of events that wait to be unwound */
-    int64_t complete_until;     /* in this round; a source lowers it if it has events yet to post */
+    const size_t *backlog;      /* atomic: bytes of events awaiting unwinding */
+    int64_t complete_until;     /* lowered by a source with earlier events still to post */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
     struct sampling sampling;
-    string_vec command_environment; /* NAME=VALUE, in place of our own */
+    string_vec command_environment; /* NAME=VALUE overrides */
 
-    /* Where a profile ends: */
-    int64_t counted;            /* the sampled metric's total by the engine's own count */
-    bool has_unwaited_children; /* the kernel keeps no total of those */
+    /* Read at the end of each profile: */
+    int64_t counted;            /* the engine's own total of the sampled metric */
+    bool has_unwaited_children; /* the kernel's total omits those */
     VEC(struct note) notes;
     struct arena arena;
 };
 
 void recorder_free(struct recorder *recorder);
 
-/* Copies an event into the queue. One without a time happens now. */
+/* Copies an event into the queue. A time of 0 means now. */
 MUST_USE sp_error *recorder_post(struct recorder *recorder, const struct event *event);
-/* *slot is its place in `watched`. */
+/* *slot receives its index in `watched`. */
 MUST_USE sp_error *recorder_watch(struct recorder *recorder, int fd, size_t *slot);
 struct note *recorder_find_note(const struct recorder *recorder, const char *code);
-/* A warning for the profile. */
+/* Adds a warning to the profile. Only the first with each code is kept. */
 MUST_USE sp_error *recorder_note(struct recorder *recorder, const char *code, const char *format,
                                  ...) PRINTF_LIKE(3);
-/* A warning that the program was changed. The first with each code also reaches the user at once.
- */
+/* Warns that recording changed the program. The first of each code is also shown at once. */
 MUST_USE sp_error *recorder_alert(struct recorder *recorder, const char *code, const char *message);
 MUST_USE sp_error *recorder_post_note(struct recorder *recorder, const char *code,
                                       const char *message, bool is_alert);

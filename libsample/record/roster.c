@@ -7,61 +7,62 @@
 
 #include <stdio.h>
 
-enum { COMMAND_TRIES = 32, THREADS_ASKED = 16 };
-/* A forked server process has given itself a title by then. */
+enum { COMMAND_TRIES = 32 };      /* a command line reads as empty during an exec */
+enum { MAX_THREADS_POLLED = 16 }; /* per check; each costs a read of /proc */
+/* Time for a forked server process to set its title. */
 #define TITLE_DELAY_NS (20 * NS_PER_MS)
 
-void roster_free(struct roster *roster)
+void task_table_free(struct roster *table)
 {
-    keyed_free(&roster->threads);
-    keyed_free(&roster->processes);
-    vec_free(&roster->hidden);
+    keyed_free(&table->threads);
+    keyed_free(&table->processes);
+    vec_free(&table->hidden);
 }
 
-static sp_error *list_thread(struct roster *roster, const struct event *event)
+static sp_error *add_thread(struct roster *table, const struct event *event)
 {
-    if (keyed_find(&roster->threads, event->tid))
+    if (keyed_find(&table->threads, event->tid))
         return NULL;
-    TRY(keyed_add(&roster->threads, event->tid, (struct listed_thread){event->pid, event->tid}));
-    struct listed_process *process = keyed_find(&roster->processes, event->pid);
+    TRY(keyed_add(&table->threads, event->tid, (struct listed_thread){event->pid, event->tid}));
+    struct followed_process *process = keyed_find(&table->processes, event->pid);
     if (process) {
         process->thread_count++;
         return NULL;
     }
     int64_t delay = event->kind == EVENT_FORK ? TITLE_DELAY_NS : 0;
-    return keyed_add(&roster->processes, event->pid,
-                     (struct listed_process){.pid = event->pid,
-                                             .thread_count = 1,
-                                             .command_tries = COMMAND_TRIES,
-                                             .command_at = (int64_t)event->time + delay});
+    return keyed_add(&table->processes, event->pid,
+                     (struct followed_process){.pid = event->pid,
+                                               .thread_count = 1,
+                                               .command_tries = COMMAND_TRIES,
+                                               .command_at = (int64_t)event->time + delay});
 }
 
-/* The kernel ends our counters inside the exec of a set-user-id or unreadable program. */
-static sp_error *note_hidden(struct roster *roster, uint32_t pid)
+/* The kernel closes our counters during the exec of a setuid or unreadable program. */
+static sp_error *add_hidden(struct roster *table, uint32_t pid)
 {
     struct hidden_process hidden = {.pid = pid};
-    roster->has_hidden = true;
+    table->has_hidden = true;
     if (!process_cpu_time(pid, &hidden.cpu_ns))
         return NULL;
-    return vec_push(&roster->hidden, hidden);
+    return vec_push(&table->hidden, hidden);
 }
 
-static sp_error *unlist_thread(struct roster *roster, const struct event *event)
+static sp_error *remove_thread(struct roster *table, const struct event *event)
 {
-    struct listed_thread *thread = keyed_find(&roster->threads, event->tid);
+    struct listed_thread *thread = keyed_find(&table->threads, event->tid);
     if (!thread)
         return NULL;
-    struct listed_process *process = keyed_find(&roster->processes, thread->pid);
-    keyed_remove(&roster->threads, thread);
+    struct followed_process *process = keyed_find(&table->processes, thread->pid);
+    keyed_remove(&table->threads, thread);
     if (--process->thread_count)
         return NULL;
-    bool is_hidden = process->is_in_exec && !roster->open_gaps;
-    keyed_remove(&roster->processes, process);
-    return is_hidden ? note_hidden(roster, event->pid) : NULL;
+    bool is_hidden = process->is_in_exec && !table->open_gaps;
+    keyed_remove(&table->processes, process);
+    return is_hidden ? add_hidden(table, event->pid) : NULL;
 }
 
-/* The process may have gone on to another program by now, which its name would show. */
-static sp_error *send_command(const struct roster *roster, struct listed_process *process,
+/* A changed name means that the process has since executed another program. */
+static sp_error *send_command(const struct roster *table, struct followed_process *process,
                               const struct event *cause, struct channel *channel)
 {
     SCOPED_TEXT line = {0};
@@ -75,7 +76,7 @@ static sp_error *send_command(const struct roster *roster, struct listed_process
     process->command_tries = 0;
     SCOPED_TEXT stored = {0};
     text_add_command(&stored, text_string(&line), SYNTAX_ARGUMENTS,
-                     roster->recorder->options->whole_commands);
+                     table->recorder->options->whole_commands);
     TRY(text_check(&stored));
     struct event event = event_about(process->pid, process->pid, (int64_t)cause->time);
     event.kind = EVENT_COMMAND;
@@ -83,11 +84,11 @@ static sp_error *send_command(const struct roster *roster, struct listed_process
     return channel_send(channel, &event);
 }
 
-static sp_error *observe_name(struct roster *roster, const struct event *event)
+static sp_error *observe_name(struct roster *table, const struct event *event)
 {
     if (event->name.is_exec)
-        TRY(list_thread(roster, event));
-    struct listed_process *process = keyed_find(&roster->processes, event->pid);
+        TRY(add_thread(table, event));
+    struct followed_process *process = keyed_find(&table->processes, event->pid);
     if (!process || event->tid != event->pid)
         return NULL;
     snprintf(process->name, sizeof process->name, "%s", (const char *)event->text.data);
@@ -99,33 +100,33 @@ static sp_error *observe_name(struct roster *roster, const struct event *event)
     return NULL;
 }
 
-static void note_parent(struct roster *roster, const struct event *fork)
+static void check_parent(struct roster *table, const struct event *fork)
 {
     struct task_status parent;
-    if (fork->pid != fork->tid || fork->fork.parent_pid == roster->last_parent)
+    if (fork->pid != fork->tid || fork->fork.parent_pid == table->last_parent)
         return;
-    roster->last_parent = fork->fork.parent_pid;
-    if (task_status_read(roster->last_parent, 0, &parent) &&
+    table->last_parent = fork->fork.parent_pid;
+    if (task_status_read(table->last_parent, 0, &parent) &&
         parent.ignored_signals & SIGNAL_BIT(SIGCHLD))
-        roster->recorder->has_unwaited_children = true;
+        table->recorder->has_unwaited_children = true;
 }
 
-sp_error *roster_observe(struct roster *roster, const struct event *event, struct channel *channel)
+sp_error *roster_observe(struct roster *table, const struct event *event, struct channel *channel)
 {
-    struct listed_process *process;
-    roster->running_samples += event->kind == EVENT_SAMPLE ? event->sample.count : 0;
+    struct followed_process *process;
+    table->running_samples += event->kind == EVENT_SAMPLE ? event->sample.count : 0;
     switch (event->kind) {
     case EVENT_FORK:
-        note_parent(roster, event);
+        check_parent(table, event);
         /* fall through */
     case EVENT_FOUND:
-        return list_thread(roster, event);
+        return add_thread(table, event);
     case EVENT_EXIT:
-        return unlist_thread(roster, event);
+        return remove_thread(table, event);
     case EVENT_NAME:
-        return observe_name(roster, event);
+        return observe_name(table, event);
     case EVENT_GAP:
-        roster->open_gaps += event->gap.kind == GAP_IN_MAPPINGS && event->gap.begins;
+        table->open_gaps += event->gap.kind == GAP_IN_MAPPINGS && event->gap.begins;
         return NULL;
     case EVENT_MAP:
     case EVENT_SAMPLE:
@@ -133,12 +134,12 @@ sp_error *roster_observe(struct roster *roster, const struct event *event, struc
     case EVENT_HEAP_START:
     case EVENT_ALLOCATION:
     case EVENT_TIMES:
-        process = keyed_find(&roster->processes, event->pid);
+        process = keyed_find(&table->processes, event->pid);
         if (!process)
             return NULL;
         process->is_in_exec = false;
         return process->command_tries && (int64_t)event->time >= process->command_at
-                   ? send_command(roster, process, event, channel)
+                   ? send_command(table, process, event, channel)
                    : NULL;
     default:
         return NULL;
@@ -152,62 +153,62 @@ static sp_error *post_exit(struct recorder *recorder, uint32_t pid, uint32_t tid
     return recorder_post(recorder, &exit);
 }
 
-sp_error *roster_refresh(struct roster *roster, const id_vec *present)
+sp_error *task_table_refresh(struct roster *table, const id_vec *present)
 {
-    struct recorder *recorder = roster->recorder;
+    struct recorder *recorder = table->recorder;
     int64_t now = monotonic_ns();
-    vec_each (thread, &roster->threads) {
+    vec_each (thread, &table->threads) {
         struct task_status status;
         if (!task_status_read(thread->pid, thread->tid, &status) || status.state == 'Z')
             TRY(post_exit(recorder, thread->pid, thread->tid, now));
     }
-    vec_each (process, &roster->processes) {
+    vec_each (process, &table->processes) {
         process->is_in_exec = false;
         process->command_tries = COMMAND_TRIES;
         TRY(synthesize_process(recorder, process->pid, now));
     }
     vec_each (pid, present)
-        if (!keyed_find(&roster->processes, *pid))
+        if (!keyed_find(&table->processes, *pid))
             TRY(synthesize_process(recorder, *pid, now));
-    for (; roster->open_gaps; roster->open_gaps--)
+    for (; table->open_gaps; table->open_gaps--)
         TRY(recorder_post(recorder,
                           &(struct event){.kind = EVENT_GAP, .gap.kind = GAP_IN_MAPPINGS}));
     return NULL;
 }
 
-sp_error *roster_follow_hidden(struct roster *roster)
+sp_error *task_table_poll_hidden(struct roster *table)
 {
-    for (size_t i = roster->hidden.count; i-- > 0;) {
-        struct hidden_process *hidden = &roster->hidden.items[i];
+    for (size_t i = table->hidden.count; i-- > 0;) {
+        struct hidden_process *hidden = &table->hidden.items[i];
         struct task_status status;
         struct event times = event_about(hidden->pid, hidden->pid, 0);
         int64_t before = hidden->cpu_ns;
         bool is_there = process_cpu_time(hidden->pid, &hidden->cpu_ns);
         times.kind = EVENT_TIMES;
         times.times = (struct times_event){hidden->cpu_ns - before, .cause = UNSEEN_PRIVILEGED};
-        roster->hidden_cpu_ns += times.times.on_cpu_ns;
-        TRY(recorder_post(roster->recorder, &times));
+        table->hidden_cpu_ns += times.times.on_cpu_ns;
+        TRY(recorder_post(table->recorder, &times));
         if (is_there && task_status_read(hidden->pid, 0, &status) && status.state != 'Z')
             continue;
-        TRY(post_exit(roster->recorder, hidden->pid, hidden->pid, 0));
-        *hidden = roster->hidden.items[--roster->hidden.count];
+        TRY(post_exit(table->recorder, hidden->pid, hidden->pid, 0));
+        *hidden = table->hidden.items[--table->hidden.count];
     }
     return NULL;
 }
 
-bool roster_wants_cpu(struct roster *roster, int64_t interval_ns)
+bool task_table_has_runnable(struct roster *table, int64_t interval_ns)
 {
-    int64_t sampled_ns = roster->running_samples * NS_PER_S / roster->recorder->options->rate;
-    roster->running_samples = 0;
+    int64_t sampled_ns = table->running_samples * NS_PER_S / table->recorder->options->rate;
+    table->running_samples = 0;
     if (sampled_ns > interval_ns / 10 * 9)
         return true;
-    for (size_t i = 0; i < MIN(roster->threads.count, (size_t)THREADS_ASKED); i++) {
+    for (size_t i = 0; i < MIN(table->threads.count, (size_t)MAX_THREADS_POLLED); i++) {
         const struct listed_thread *thread =
-            &roster->threads.items[roster->next_to_ask % roster->threads.count];
+            &table->threads.items[table->next_to_poll % table->threads.count];
         struct task_status status;
         if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
             return true;
-        roster->next_to_ask++;
+        table->next_to_poll++;
     }
     return false;
 }

@@ -2,16 +2,16 @@
 
 #include <math.h>
 
-/* About what a stop takes, so a tick that came sooner would find nothing running. */
-#define SHORTEST_GAP_NS (150 * NS_PER_US)
-/* So many ticks always take as many periods, which keeps their count true to the time. */
+/* About the duration of a ptrace stop: an earlier tick would find nothing running. */
+#define MIN_GAP_NS (150 * NS_PER_US)
+/* Each block of ticks spans exactly as many periods, so the tick count tracks elapsed time. */
 enum { BLOCK_TICKS = 16 };
 
 void schedule_draw(struct schedule *schedule, int64_t start, int64_t period, struct random *random)
 {
     schedule->start = start;
     schedule->period = period;
-    schedule->shortest_gap = MIN(SHORTEST_GAP_NS, period / 2);
+    schedule->shortest_gap = MIN(MIN_GAP_NS, period / 2);
     double free_ns = (double)(period - schedule->shortest_gap);
     for (int block = 0; block < SCHEDULE_TICKS; block += BLOCK_TICKS) {
         double sums[BLOCK_TICKS + 1] = {0};

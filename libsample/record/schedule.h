@@ -1,7 +1,7 @@
 /*
- * When the tracer's ticks fall. A tick reschedules the CPU, so programs fall into step with ticks
- * that come at any steady pace: a thread that starts at one is always met a period into its life.
- * These come like radioactive decays instead, where no tick says when the next is due.
+ * The tracer's tick times. A tick triggers rescheduling, so programs synchronize with any steady
+ * rate: a thread that starts at one tick is always sampled one period later. These ticks
+ * approximate a Poisson process instead, in which no tick predicts the next.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 enum { SCHEDULE_TICKS = 1024 };
 
-/* Tick n falls at start + n * period, moved by its shift. Read-only once drawn. */
+/* Tick n falls at start + n * period + its shift. Read-only once drawn. */
 struct schedule {
     int64_t start, period, shortest_gap;
     int64_t shifts[SCHEDULE_TICKS];
@@ -23,11 +23,11 @@ static inline int64_t schedule_time(const struct schedule *schedule, int64_t tic
            schedule->shifts[(uint64_t)tick % SCHEDULE_TICKS];
 }
 
-/* Halfway from a tick to the next: a wait is taken to last from one of these to another. */
+/* The midpoint between a tick and the next. Sampled waits begin and end at midpoints. */
 static inline int64_t schedule_edge(const struct schedule *schedule, int64_t tick)
 {
     return (schedule_time(schedule, tick) + schedule_time(schedule, tick + 1)) / 2;
 }
 
-/* The last tick by that time. */
+/* The last tick at or before `time`. */
 int64_t schedule_count(const struct schedule *schedule, int64_t time);

@@ -1,8 +1,4 @@
-/*
- * What a source of events has to offer. A recording has one or more, which the sampling thread
- * serves in rounds: it sleeps, lets each one collect, passes on all events so far in time order,
- * and lets each one act on what it has seen of them.
- */
+/* The interface of an event source. recorder.h describes the rounds that call it. */
 #pragma once
 
 #include "recorder.h"
@@ -17,27 +13,24 @@ struct source {
 struct source_kind {
     const char *name;
     size_t state_size;
-    /* Before the command's process exists. *denied is set if the system does not allow this source.
-     */
+    /* Runs before the command is forked. Sets *denied if the system forbids this source. */
     sp_error *(*prepare)(struct source *source, bool *denied);
-    /* Once it exists, and before it runs. Metrics are declared here, and at no later time. */
+    /* Runs between the command's fork and its exec. Metrics may be declared only here. */
     sp_error *(*start)(struct source *source);
-    /* When it next needs a round. It may say anew which of its descriptors are watched. */
+    /* Returns when the next round is needed. May change which descriptors are watched. */
     int64_t (*deadline)(struct source *source, int64_t now);
-    /* Posts all that happened before `now`. */
+    /* Posts all events before `now`. */
     sp_error *(*collect)(struct source *source, int64_t now);
-    /* Sees each event of every source. */
+    /* Receives every event of every source, in time order. */
     sp_error *(*observe)(struct source *source, const struct event *event);
     sp_error *(*act)(struct source *source, int64_t now);
-    /* Where a profile ends: brings `counted` up to date, and posts what was missed since the last.
-     */
+    /* At the end of a profile: updates `counted`, and posts what went unsampled since the last. */
     sp_error *(*count)(struct source *source);
-    /* Posts what is left, and leaves the target as it was. */
+    /* Posts the remaining events, and restores the target. */
     sp_error *(*stop)(struct source *source);
-    /* Once it has observed the last event. */
+    /* Runs after the last event was observed. */
     sp_error *(*conclude)(struct source *source);
     void (*free)(struct source *source);
-    /* Completes an event that depends on earlier ones, before any observes it; EVENT_NONE drops it.
-     */
+    /* Before `observe`: completes an event from earlier ones. Setting EVENT_NONE drops it. */
     sp_error *(*resolve)(struct source *source, struct event *event);
 };

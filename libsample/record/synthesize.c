@@ -26,7 +26,7 @@ sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t ti
 {
     SCOPED_MEMORY id_vec threads = {0};
     SCOPED_MEMORY byte_vec lines = {0};
-    /* Even of a process that has ended since: what was known of it may be stale. */
+    /* Drop the known mappings even if the process has exited: they may be stale. */
     TRY(synthesize_name(recorder, event_about(pid, pid, time), "", true));
     TRY(list_tasks(pid, &threads));
     vec_each (tid, &threads) {
@@ -45,8 +45,8 @@ sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t ti
                : NULL;
 }
 
-static sp_error *announce_kernel_mapping(struct recorder *recorder, int64_t time, const char *name,
-                                         uint64_t start, uint64_t size)
+static sp_error *synthesize_kernel_mapping(struct recorder *recorder, int64_t time,
+                                           const char *name, uint64_t start, uint64_t size)
 {
     return recorder_post(recorder, &(struct event){.kind = EVENT_MAP,
                                                    .pid = KERNEL_PID,
@@ -57,8 +57,8 @@ static sp_error *announce_kernel_mapping(struct recorder *recorder, int64_t time
 
 sp_error *synthesize_kernel(struct recorder *recorder, int64_t time)
 {
-    TRY(announce_kernel_mapping(recorder, time, "[kernel.kallsyms]", UINT64_C(1) << 63,
-                                UINT64_MAX));
+    TRY(synthesize_kernel_mapping(recorder, time, "[kernel.kallsyms]", UINT64_C(1) << 63,
+                                  UINT64_MAX));
     SCOPED_MEMORY byte_vec modules = {0};
     if (!succeeded(read_regular("/proc/modules", MAX_LISTING_SIZE, &modules)))
         return NULL;
@@ -69,7 +69,7 @@ sp_error *synthesize_kernel(struct recorder *recorder, int64_t time)
         const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
         uint64_t start = address ? strtoull(address, NULL, 16) : 0;
         if (size && start && path_format(name, "[%.*s]", (int)(size - line), line))
-            TRY(announce_kernel_mapping(recorder, time, name, start, strtoull(size, NULL, 10)));
+            TRY(synthesize_kernel_mapping(recorder, time, name, start, strtoull(size, NULL, 10)));
     }
     return NULL;
 }

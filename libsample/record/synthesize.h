@@ -1,9 +1,9 @@
-/* Events that no kernel record brings, made up from what /proc shows. */
+/* Events synthesized from /proc, for state that no kernel record reports. */
 #pragma once
 
 #include "recorder.h"
 
-/* Whom an event is about, and when. */
+/* An event with only its subject and time set. */
 static inline struct event event_about(uint32_t pid, uint32_t tid, int64_t time)
 {
     return (struct event){.pid = pid, .tid = tid, .time = (uint64_t)time};
@@ -13,6 +13,6 @@ static inline struct event event_about(uint32_t pid, uint32_t tid, int64_t time)
 MUST_USE sp_error *synthesize_mappings(struct recorder *recorder, struct event about, char *lines);
 MUST_USE sp_error *synthesize_name(struct recorder *recorder, struct event about, const char *name,
                                    bool drops_mappings);
-/* The threads and mappings that a process has now, in place of what was known at `time`. */
+/* Posts a process's current threads and mappings, replacing what was known at `time`. */
 MUST_USE sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t time);
 MUST_USE sp_error *synthesize_kernel(struct recorder *recorder, int64_t time);

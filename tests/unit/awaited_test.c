@@ -20,9 +20,9 @@ enum { FOLLOWED = (1 << 22) - 2, STRANGER, WAITER };
 
 static struct awaited awaited_by(const struct rig *rig, struct system_call call)
 {
-    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig->roster};
+    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig->roster};
     struct awaited awaited = {0};
-    assert_ok(awaited_read(&awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
+    assert_ok(wait_decode(&awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
     return awaited;
 }
 
@@ -269,7 +269,7 @@ static void assert_transfer(struct awaiting *awaiting, long number, int fd, enum
 {
     struct awaited awaited = {0};
     struct system_call call = {number, {(uint64_t)fd}};
-    assert_ok(awaited_read(awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
+    assert_ok(wait_decode(awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
     cr_assert(awaited.kind == kind && awaited.peer == peer, "call %ld: kind %d and peer %u", number,
               awaited.kind, awaited.peer);
 }
@@ -284,7 +284,7 @@ Test(awaited, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
+    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)getpid());
@@ -307,7 +307,7 @@ Test(awaited, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
+    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
     char path[] = "/tmp/awaited-XXXXXX";
     uint32_t self = (uint32_t)getpid();
     int file = mkstemp(path);
@@ -325,7 +325,7 @@ Test(awaited, a_search_that_is_cut_short_names_no_peer_and_rules_none_out)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(awaiting_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
+    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     start_holder(&rig, ends[1], ends[0]);

@@ -55,7 +55,7 @@ Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
     SCOPED_MEMORY event_vec batch = {0};
     uint8_t stack[STACK_SIZE];
     channel_init(&channel);
-    channel.most_bytes = 10 * sizeof(struct event);
+    channel.max_bytes = 10 * sizeof(struct event);
     for (uint64_t number = 0; number < 100; number++) {
         struct event event = sample_number(number, stack);
         assert_ok(channel_send(&channel, &event));
@@ -85,7 +85,7 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
     struct event look = {EVENT_OFFCPU_SAMPLE,    1, 2, 3, .stack = {stack, sizeof stack},
                          .wait.awaited.lock = 64};
     channel_init(&channel);
-    channel.most_bytes = 0;
+    channel.max_bytes = 0;
     for (int i = 0; i < 100; i++)
         assert_ok(channel_send(&channel, &look));
     cr_assert_eq(channel.bytes, 100 * sizeof look + sizeof stack);
@@ -103,7 +103,7 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
 static bool is_handed_over_at_once(struct channel *channel, struct event event)
 {
     channel->opened_at_ns = monotonic_ns() - 100 * NS_PER_S;
-    channel->handed_at_ns = monotonic_ns() + 100 * NS_PER_S;
+    channel->flushed_at_ns = monotonic_ns() + 100 * NS_PER_S;
     assert_ok(channel_send(channel, &event));
     assert_ok(channel_flush(channel, false));
     return channel->unsent.count == 0;
@@ -127,7 +127,7 @@ Test(channel, only_a_mapping_a_new_end_of_a_stack_or_a_large_or_old_batch_cannot
     cr_assert(is_handed_over_at_once(&channel, sample));
     cr_assert(is_handed_over_at_once(&channel, (struct event){.stack = {stack, 5 << 20}}));
     cr_assert_not(is_handed_over_at_once(&channel, sample));
-    channel.handed_at_ns = monotonic_ns() - NS_PER_S / 4;
+    channel.flushed_at_ns = monotonic_ns() - NS_PER_S / 4;
     assert_ok(channel_flush(&channel, false));
     cr_assert(channel.unsent.count == 0 && channel.sent.count == 7);
 }
@@ -184,9 +184,10 @@ static void *take_all(void *context)
     for (;;) {
         bool was_done = __atomic_load_n(&mock->is_done, __ATOMIC_ACQUIRE);
         uint64_t held = NOTHING_HELD;
-        struct taking taking = {.layout = &layout, .end = ring_head(&mock->ring), .held = &held};
+        struct ring_cursor cursor = {
+            .layout = &layout, .end = ring_head(&mock->ring), .held = &held};
         SCOPED_MEMORY struct event *event = NULL;
-        assert_ok(ring_take(&mock->ring, &taking, &event));
+        assert_ok(ring_take(&mock->ring, &cursor, &event));
         if (!event && was_done)
             return NULL;
         if (!event)

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "libsample/record/clock.h"
-#include "libsample/record/perf/coming_periods.h"
+#include "libsample/record/perf/next_periods.h"
 #include "libsample/record/perf/periods.h"
 #include "libsample/record/schedule.h"
 
@@ -97,10 +97,10 @@ Test(clock, a_software_events_sample_weighs_the_events_since_its_counters_last)
         uint64_t counter;
         int64_t carried, weight;
     } samples[] = {{7, 1, 1}, {7, 10, 1}, {8, 1, 1}, {7, 900, 10}, {8, 50, 1}, {7, 20000, 900}};
-    struct coming_periods periods = {0};
+    struct next_periods periods = {0};
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
         struct sample_event sample = {.weight = samples[i].carried, .counter = samples[i].counter};
-        coming_periods_weigh(&periods, &sample);
+        next_periods_weigh(&periods, &sample);
         cr_assert_eq(sample.weight, samples[i].weight, "sample %zu", i);
     }
     cr_assert_eq(periods.sum, 20000 + 50);

@@ -89,16 +89,16 @@ Test(command, the_children_of_earlier_runs_are_neither_listed_nor_counted)
     uint32_t stranger = start_idler();
     fork_script(&command, (struct invocation){0}, "exit 3", NULL);
     uint32_t born = start_idler();
-    assert_ok(command_note_birth(&command, born));
+    assert_ok(command_add_task(&command, born));
     assert_ok(command_list_processes(&command, &pids));
     cr_assert(pids.count == 2 && ids_contain(&pids, born) && !ids_contain(&pids, stranger));
     kill_child(stranger);
     command_reap(&command);
-    cr_assert(!command.has_exited && command_usage_of_ended(&command).minor_faults == 0);
+    cr_assert(!command.has_exited && command_reaped_usage(&command).minor_faults == 0);
     int64_t before = faults_of_children();
     kill_child(born);
     cr_assert(run_to_end(&command) == 3 && !command.children_remain);
-    cr_assert_eq(command_usage_of_ended(&command).minor_faults, faults_of_children() - before);
+    cr_assert_eq(command_reaped_usage(&command).minor_faults, faults_of_children() - before);
 }
 
 Test(command, a_peak_that_may_be_the_recorders_own_is_not_known)

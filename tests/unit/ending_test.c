@@ -128,7 +128,7 @@ Test(ending, the_duration_counts_from_the_delay_and_yields_to_any_other_ending)
     cr_assert_not(is_over(&scene));
     scene.rig.options.duration_ns = HOUR_NS;
     cr_assert(is_over(&scene) && scene.session->stop.timed_out);
-    session_raise(scene.session, SESSION_ABANDONED);
+    session_set(scene.session, SESSION_ABANDONED);
     cr_assert(is_over(&scene) && !scene.session->stop.timed_out);
 }
 
@@ -211,7 +211,7 @@ Test(ending, ctrl_c_skips_a_slow_download_that_it_interrupts_and_all_later_ones)
     int64_t before = monotonic_ns() - 1, after = before + HOUR_NS;
     cr_assert(allows(&scene, (struct download){"undisturbed", before, .is_slow = true}));
     is_over_after(&scene, SIGINT, SI_KERNEL);
-    session_raise(scene.session, SESSION_SAMPLING_ENDED);
+    session_set(scene.session, SESSION_SAMPLING_ENDED);
     cr_assert(allows(&scene, (struct download){"quick", before}));
     cr_assert(allows(&scene, (struct download){"done", before, .is_slow = true, .is_over = true}));
     cr_assert(allows(&scene, (struct download){"later", after, .is_slow = true}));
@@ -254,9 +254,9 @@ Test(job_control, the_recorder_suspends_itself_unless_ctrl_z_is_for_a_running_co
     signal(SIGTSTP, count_suspension);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
     cr_assert(!is_over_after(&scene, SIGTSTP, SI_USER) && suspensions == 1);
-    cr_assert_not(scene.command->was_told_to_stop);
+    cr_assert_not(scene.command->has_pending_stop);
     cr_assert(!is_over_after(&scene, SIGTSTP, SI_KERNEL) && suspensions == 1);
-    cr_assert(scene.command->was_told_to_stop);
+    cr_assert(scene.command->has_pending_stop);
     scene.command->has_exited = true;
     cr_assert(!is_over_after(&scene, SIGTSTP, SI_KERNEL) && suspensions == 2);
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);

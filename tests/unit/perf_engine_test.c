@@ -103,8 +103,7 @@ Test(ring, sizes_are_powers_of_two_that_fit_the_limit_on_locked_memory)
         cr_assert_leq(sizes.samples + sizes.switches + sizes.tasks + 3 * page, room);
         cr_assert(sizes.samples == LARGEST || sizes.samples > room / 4);
         cr_assert(__builtin_popcountl(sizes.samples) == 1 && __builtin_popcountl(sizes.tasks) == 1);
-        cr_assert(sizes.switches >= SMALLEST_RING &&
-                  !ring_sizes_for(CPUS, LARGEST, false).switches);
+        cr_assert(sizes.switches >= MIN_RING && !ring_sizes_for(CPUS, LARGEST, false).switches);
     }
 }
 
@@ -180,7 +179,7 @@ static void clocked_init(struct clocked *clocked, uint32_t pid)
         (struct stream){.recorder = clocked->rig.recorder, .attributes = dummy_event()};
     clocked->clock.attributes.config = PERF_COUNT_SW_CPU_CLOCK;
     clocked->clock.attributes.sample_period = NS_PER_MS;
-    assert_ok(stream_map(&clocked->clock, SMALLEST_RING, SMALLEST_RING, &denied));
+    assert_ok(stream_map(&clocked->clock, MIN_RING, MIN_RING, &denied));
     assert_ok(stream_open(&clocked->clock, &(id_vec){&pid, 1, 1}, &denied));
     assert_ok(periods_start(&clocked->periods, &clocked->clock));
 }
@@ -230,7 +229,7 @@ Test(periods, vary_for_8_threads_16_sampled_forks_or_32_sampled_programs_until_t
     struct periods *periods = &clocked.periods;
     int64_t now = 0;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        periods->alike = periods->recent_samples = 0;
+        periods->similarity = periods->recent_samples = 0;
         observe(periods, BIRTH, cases[i].pid, cases[i].count);
         observe(periods, EXEC, cases[i].pid, cases[i].executes ? cases[i].count : 0);
         for (int twice = 0; twice < 2 && cases[i].is_sampled; twice++)
@@ -262,7 +261,7 @@ Test(periods, an_attached_thread_is_sampled_by_its_own_counters_alone_once_they_
     double phase = periods->phase;
     cr_assert(is_varied(periods, 0) && clocked.clock.counters.count == 2 * inherited);
     cr_assert_neq(periods->phase, phase, "a grandchild's birth draws anew");
-    cr_assert_eq(periods->wander.clocks.count, 2 * inherited);
+    cr_assert_eq(periods->jitter.clocks.count, 2 * inherited);
     for (size_t i = 0; i < 2 * inherited; i++) {
         struct event sample = {.tid = pid, .time = (uint64_t)monotonic_ns()};
         ioctl(clocked.clock.counters.items[i].fd, PERF_EVENT_IOC_ID, &sample.sample.counter);
@@ -285,42 +284,42 @@ Test(periods, one_period_for_all_shows_only_among_many_threads_with_few_samples)
     cr_assert_not(periods_needed_varying(&periods));
 }
 
-static int64_t weigh(struct wander *wander, uint64_t counter, int64_t time)
+static int64_t weigh(struct jitter *jitter, uint64_t counter, int64_t time)
 {
     struct event sample = {.time = (uint64_t)time,
                            .sample = {.weight = NS_PER_MS, .counter = counter}};
-    wander_weigh(wander, &sample);
+    jitter_weigh(jitter, &sample);
     return sample.sample.weight;
 }
 
-Test(wander, a_sample_weighs_the_period_that_ran_up_to_it_and_the_first_half_the_former_too)
+Test(jitter, a_sample_weighs_the_period_that_ran_up_to_it_and_the_first_half_the_former_too)
 {
     need_perf_events();
     SCOPED_CLOCKED clocked;
     clocked_init(&clocked, start_idler());
-    struct wander *wander = &clocked.periods.wander;
-    struct wandering_clock *clock = wander->clocks.items;
+    struct jitter *jitter = &clocked.periods.jitter;
+    struct jittered_clock *clock = jitter->clocks.items;
     uint64_t id;
     cr_assert(ioctl(clock->fd, PERF_EVENT_IOC_ID, &id) == 0);
     int64_t former = NS_PER_MS, now = monotonic_ns();
     for (int i = 0; i < 15; i++)
-        cr_assert_eq(weigh(wander, id, now), NS_PER_MS);
-    wander_act(wander, wander_deadline(wander));
+        cr_assert_eq(weigh(jitter, id, now), NS_PER_MS);
+    jitter_act(jitter, jitter_deadline(jitter));
     cr_assert_eq(clock->period, 0, "it changes only after 16 samples");
-    weigh(wander, id, now);
-    wander_act(wander, wander_deadline(wander) - 1);
+    weigh(jitter, id, now);
+    jitter_act(jitter, jitter_deadline(jitter) - 1);
     cr_assert_eq(clock->period, 0, "and only at its turn");
     for (int turn = 0; turn < 3; turn++) {
-        int64_t due = wander_deadline(wander);
-        wander_act(wander, due);
+        int64_t due = jitter_deadline(jitter);
+        jitter_act(jitter, due);
         int64_t period = clock->period, changed = (int64_t)clock->changed_at;
         cr_assert(period >= 800 * NS_PER_US && period <= 1200 * NS_PER_US && changed >= now);
-        cr_assert(wander_deadline(wander) > due + 19 * NS_PER_MS && !wander->due.count);
-        cr_assert_eq(weigh(wander, id, changed + period / 4), former);
-        cr_assert_eq(weigh(wander, id, changed + period), period + former / 2);
+        cr_assert(jitter_deadline(jitter) > due + 19 * NS_PER_MS && !jitter->due.count);
+        cr_assert_eq(weigh(jitter, id, changed + period / 4), former);
+        cr_assert_eq(weigh(jitter, id, changed + period), period + former / 2);
         for (int i = 2; i <= 40; i++)
-            cr_assert_eq(weigh(wander, id, changed + i * period), period);
-        cr_assert(wander->due.count == 1 && weigh(wander, id - 1, changed + period) == NS_PER_MS);
+            cr_assert_eq(weigh(jitter, id, changed + i * period), period);
+        cr_assert(jitter->due.count == 1 && weigh(jitter, id - 1, changed + period) == NS_PER_MS);
         former = period;
     }
 }

@@ -43,7 +43,7 @@ static void forget_posted(struct rig *rig)
 void rig_free(struct rig *rig)
 {
     forget_posted(rig);
-    roster_free(&rig->roster);
+    task_table_free(&rig->roster);
     trace_release(&rig->session.trace);
     channel_free(&rig->session.channel);
     targets_free(&rig->session.targets);

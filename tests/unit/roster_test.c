@@ -93,13 +93,13 @@ Test(roster, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
     rig.roster.hidden.items[0].cpu_ns -= 300;
     rig.roster.hidden.items[1].cpu_ns -= 20;
     for (int round = 0; round < 2; round++)
-        assert_ok(roster_follow_hidden(&rig.roster));
+        assert_ok(task_table_poll_hidden(&rig.roster));
     cr_assert(rig_take_posted(&rig) == 4 && rig.roster.hidden_cpu_ns == 320);
     kill_child(pids[0]);
-    assert_ok(roster_follow_hidden(&rig.roster));
+    assert_ok(task_table_poll_hidden(&rig.roster));
     cr_assert(rig_take_posted(&rig) == 3 && rig_only(&rig, EVENT_EXIT)->pid == pids[0]);
     rig.roster.hidden.items[0].cpu_ns -= 7;
-    assert_ok(roster_follow_hidden(&rig.roster));
+    assert_ok(task_table_poll_hidden(&rig.roster));
     cr_assert_eq(rig_take_posted(&rig), 1);
     const struct event *times = rig_only(&rig, EVENT_TIMES);
     cr_assert(times->pid == pids[1] && times->times.on_cpu_ns == 7);
@@ -124,7 +124,7 @@ Test(roster, a_gap_in_mappings_is_ended_by_reading_who_is_there)
     tell(&rig, ABSENT_ID + 1, named("brief", true));
     tell(&rig, ABSENT_ID + 1, EXITS);
     tell(&rig, zombie, named("brief", true));
-    assert_ok(roster_refresh(&rig.roster, &(id_vec){present, 2, 2}));
+    assert_ok(task_table_refresh(&rig.roster, &(id_vec){present, 2, 2}));
     rig_take_posted(&rig);
     cr_assert(rig_count(&rig, EVENT_EXIT) == 2 && rig_count(&rig, EVENT_FOUND) == 2);
     const struct event *last = *vec_last(&rig.posted);
@@ -140,19 +140,19 @@ Test(roster, the_cpu_is_wanted_if_samples_fill_the_time_or_any_thread_is_runnabl
     rig_init(&rig);
     rig.options.rate = 500;
     tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 46});
-    cr_assert(roster_wants_cpu(&rig.roster, 100 * NS_PER_MS));
+    cr_assert(task_table_has_runnable(&rig.roster, 100 * NS_PER_MS));
     tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 44});
     tell(&rig, 1, (struct event){.kind = EVENT_OFFCPU_SAMPLE, .sample.count = 35});
     uint32_t pid = start_idler();
     rig_follow(&rig, pid, pid);
-    cr_assert_not(roster_wants_cpu(&rig.roster, 100 * NS_PER_MS));
+    cr_assert_not(task_table_has_runnable(&rig.roster, 100 * NS_PER_MS));
     for (uint32_t i = 0; i < 20; i++)
         rig_follow(&rig, ABSENT_ID, ABSENT_ID + i);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)gettid());
     /* Threads take turns at being asked, and a runnable one keeps its turn. */
-    roster_wants_cpu(&rig.roster, NS_PER_MS);
+    task_table_has_runnable(&rig.roster, NS_PER_MS);
     for (int call = 0; call < 3; call++)
-        cr_assert(roster_wants_cpu(&rig.roster, NS_PER_MS));
+        cr_assert(task_table_has_runnable(&rig.roster, NS_PER_MS));
 }
 
 Test(recorder, a_note_is_kept_once_and_only_the_first_alert_of_a_kind_is_posted)

@@ -24,7 +24,7 @@ static void mock_init(struct mock *mock, uint32_t cpus, enum gap_kind gap)
                                    .attributes = dummy_event(),
                                    .gap = gap,
                                    .ring_size = RING_SIZE,
-                                   .next_look_at_cpus = INT64_MAX};
+                                   .next_hotplug_poll = INT64_MAX};
     for (uint32_t cpu = 0; cpu < cpus; cpu++) {
         struct perf_event_mmap_page *header =
             mmap(NULL, HEADER_SIZE + RING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
@@ -129,14 +129,14 @@ Test(stream, many_busy_rings_give_portions_and_hold_back_time_until_they_are_emp
     enum { CPUS = 32, PORTION = 512 / CPUS };
     SCOPED_MOCK mock;
     mock_init(&mock, CPUS, GAP_NONE);
-    mock.stream.takes_portions = true;
+    mock.stream.limits_rounds = true;
     for (uint32_t cpu = 0; cpu < CPUS; cpu++)
         put(&mock, cpu, PERF_RECORD_SAMPLE, cpu == 9 ? 1 : 101, PLENTY);
     cr_assert(collect(&mock) == 512 && mock.stream.has_more);
     cr_assert_eq(mock.rig.recorder->complete_until, PORTION);
     assert_ok(stream_stop(&mock.stream));
     cr_assert(rig_take_posted(&mock.rig) == CPUS * PLENTY - 512 && !mock.stream.has_more);
-    mock.stream.takes_portions = true;
+    mock.stream.limits_rounds = true;
     for (uint32_t cpu = 0; cpu < 4; cpu++)
         put(&mock, cpu, PERF_RECORD_SAMPLE, 1000, PLENTY);
     cr_assert_eq(collect(&mock), 4 * PLENTY);
@@ -172,15 +172,15 @@ Test(stream, the_counters_are_summed_and_their_losses_told_once)
 }
 
 /* Each thread empties its rings before it first waits, so all is done once they have ended. */
-Test(relief, threads_empty_every_ring_and_keep_each_ones_order_and_cpu)
+Test(drainers, threads_empty_every_ring_and_keep_each_ones_order_and_cpu)
 {
     enum { CPUS = 9 };
     SCOPED_MOCK mock;
     mock_init(&mock, CPUS, GAP_NONE);
     for (uint32_t cpu = 0; cpu < CPUS; cpu++)
         put(&mock, cpu, PERF_RECORD_SWITCH, 1000 * cpu + 1, PLENTY);
-    assert_ok(stream_want_relief(&mock.stream, 1));
-    relief_stop(&mock.stream.relief);
+    assert_ok(stream_start_drainers(&mock.stream, 1));
+    drainers_stop(&mock.stream.drainers);
     vec_each (ring, &mock.stream.rings)
         cr_assert(ring_is_empty(&ring->ring), "ring %u", ring->ring.cpu);
     cr_assert(collect(&mock) == CPUS * PLENTY && mock.rig.recorder->complete_until == INT64_MAX);
@@ -192,26 +192,26 @@ Test(relief, threads_empty_every_ring_and_keep_each_ones_order_and_cpu)
         cr_assert_eq(ring->last_time, 1000 * ring->ring.cpu + PLENTY);
 }
 
-Test(relief, time_stops_short_of_an_event_that_a_thread_still_holds)
+Test(drainers, time_stops_short_of_an_event_that_a_thread_still_holds)
 {
     SCOPED_MOCK mock;
     mock_init(&mock, 1, GAP_NONE);
-    struct relief *relief = &mock.stream.relief;
+    struct drainers *drainers = &mock.stream.drainers;
     const uint64_t held[] = {700, 500, NOTHING_HELD};
-    for (; relief->count < COUNT_OF(held); relief->count++)
-        relief->threads[relief->count].held = held[relief->count];
+    for (; drainers->count < COUNT_OF(held); drainers->count++)
+        drainers->threads[drainers->count].held = held[drainers->count];
     mock.stream.clock_offset = 20;
     collect(&mock);
-    relief->count = 0;
+    drainers->count = 0;
     cr_assert_eq(mock.rig.recorder->complete_until, 519);
 }
 
-Test(relief, none_comes_for_rings_that_can_have_gaps)
+Test(drainers, none_comes_for_rings_that_can_have_gaps)
 {
     SCOPED_MOCK mock;
     mock_init(&mock, 1, GAP_IN_MAPPINGS);
-    assert_ok(stream_want_relief(&mock.stream, 2));
-    cr_assert_eq(mock.stream.relief.count, 0);
+    assert_ok(stream_start_drainers(&mock.stream, 2));
+    cr_assert_eq(mock.stream.drainers.count, 0);
 }
 
 Test(ring, a_record_without_a_size_or_without_its_fields_is_an_error)

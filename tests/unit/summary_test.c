@@ -111,7 +111,7 @@ Test(summary, a_final_profile_has_the_facts_of_its_run)
     cr_assert(header.time_ns == UNIX_NS && header.duration_ns == NS_PER_S);
     cr_assert(header.period == NS_PER_MS && equal(header.period_type, "cpu"));
     cr_assert(equal(header.period_unit, "nanoseconds") && equal(header.default_metric, "cpu"));
-    session_raise(&rig.session, SESSION_SKIPS_DOWNLOADS);
+    session_set(&rig.session, SESSION_SKIPS_DOWNLOADS);
     assert_final(&rig, "warning.debuginfod", "skipped");
 }
 
@@ -244,7 +244,7 @@ Test(summary, time_off_the_cpu_is_put_down_to_waiting_or_to_a_busy_machine)
 {
     const struct {
         int64_t elapsed_ms, cpu_ms;
-        double wanted_cpu;
+        double runnable_share;
         bool stops_threads;
         const char *waiting, *preempted;
     } cases[] = {
@@ -260,7 +260,7 @@ Test(summary, time_off_the_cpu_is_put_down_to_waiting_or_to_a_busy_machine)
         SCOPED_RIG rig;
         begin(&rig, cases[i].cpu_ms);
         rig.session.interval.end_ns = START_NS + cases[i].elapsed_ms * NS_PER_MS;
-        rig.session.wanted_cpu = cases[i].wanted_cpu;
+        rig.session.runnable_share = cases[i].runnable_share;
         rig.recorder->sampling.stops_threads = cases[i].stops_threads;
         assert_final(&rig, "warning.waiting", cases[i].waiting);
         assert_final(&rig, "warning.preempted", cases[i].preempted);

@@ -47,11 +47,11 @@ Test(targets, later_children_belong_to_the_recording_but_not_older_ones_or_the_r
     SCOPED_MEMORY id_vec listed = {0};
     uint32_t older = start_idler(), self = (uint32_t)getpid();
     struct targets *targets = attach(&rig, &self, 1, false);
-    cr_assert(rig.recorder->processes.count == 1 && targets->passed_over.count == 1);
+    cr_assert(rig.recorder->processes.count == 1 && targets->excluded.count == 1);
     uint32_t later = start_idler();
     assert_ok(targets_list(targets, &listed));
     cr_assert(listed.count == 2 && listed.items[0] == self && listed.items[1] == later);
-    cr_assert_eq(targets->passed_over.items[0].pid, older);
+    cr_assert_eq(targets->excluded.items[0].pid, older);
 
     SCOPED_RIG from_above;
     attach(&from_above, &(uint32_t){(uint32_t)getppid()}, 1, true);
@@ -100,7 +100,7 @@ Test(targets, a_familys_time_is_not_trusted_once_an_older_child_has_gone)
     struct targets *targets = attach(&rig, &parent, 1, false);
     targets->attached.items[0].family_at_start.user_ns -= 1000;
     cr_assert_eq(used_ns(targets), 1000);
-    targets->passed_over.items[0].pid = ABSENT_ID;
+    targets->excluded.items[0].pid = ABSENT_ID;
     targets->attached.items[0].family_at_start.user_ns -= 1000;
     cr_assert_eq(used_ns(targets), 1000);
 }
@@ -121,11 +121,11 @@ Test(targets, older_children_are_named_if_their_time_matters)
         SCOPED_RIG rig;
         SCOPED_TEXT note = {0};
         struct targets *targets = attach(&rig, &self, 1, false);
-        struct metered_process *older = targets->passed_over.items;
+        struct metered_process *older = targets->excluded.items;
         older[0].at_start.user_ns -= cases[i].first_ms * NS_PER_MS;
         older[1].at_start.system_ns -= cases[i].second_ms * NS_PER_MS;
         targets->used.user_ns = cases[i].recorded_ms * NS_PER_MS;
-        assert_ok(targets_note_others(targets));
+        assert_ok(targets_warn_of_unrecorded(targets));
         if (cases[i].count) {
             text_printf(&note, "%s (idler %u", cases[i].count, older[0].pid);
             if (cases[i].second_ms)
@@ -145,12 +145,12 @@ Test(targets, up_to_four_living_leftovers_are_named_and_never_the_command)
     rig.session.command.pid = (pid_t)start_idler();
     rig.session.command.children_remain = true;
     kill_child(start_idler());
-    assert_ok(targets_note_others(targets));
+    assert_ok(targets_warn_of_unrecorded(targets));
     cr_assert_str_empty(rig_note(&rig, "children"));
     for (int count = 1; count <= 6; count++) {
         start_idler();
         rig.recorder->notes.count = 0;
-        assert_ok(targets_note_others(targets));
+        assert_ok(targets_warn_of_unrecorded(targets));
         const char *note = rig_note(&rig, "children");
         int names = 0;
         for (const char *at = note; (at = strstr(at, "idler ")); at++)

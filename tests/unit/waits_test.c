@@ -37,13 +37,13 @@ Test(look, a_blocked_process_shows_its_wait_and_as_much_stack_as_was_asked_for)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(looker_free) struct looker looker = {0};
+    SCOPED(offcpu_sampler_free) struct looker looker = {0};
     uint32_t pid = start_idler();
     struct event event = event_about(pid, pid, 0);
     rig.options.stack_size = 128;
     assert_ok(looker_start(&looker, rig.recorder, 7));
     int64_t before = monotonic_ns();
-    cr_assert_eq(look_at_wait(&looker, &event), LOOK_BLOCKED);
+    cr_assert_eq(look_at_wait(&looker, &event), OFFCPU_BLOCKED);
     const struct sample_event *sample = &event.sample;
     const struct stack_capture *capture = &event.capture;
     cr_assert(sample->metric == 7 && sample->state == STATE_SLEEPING && event.stack.size == 128);
@@ -60,18 +60,18 @@ Test(look, a_process_that_may_not_be_read_has_a_state_but_no_stack)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(looker_free) struct looker looker = {0};
+    SCOPED(offcpu_sampler_free) struct looker looker = {0};
     uint32_t pid = start_idler();
     /* Root may read any process, so it looks as another user. */
     if (geteuid() != 0 || seteuid(65534) != 0)
         cr_skip_test("needs root");
     struct event event = event_about(pid, pid, 0);
     assert_ok(looker_start(&looker, rig.recorder, 7));
-    enum look_result result = look_at_wait(&looker, &event);
-    cr_assert(seteuid(0) == 0 && result == LOOK_BLOCKED && event.sample.state == STATE_SLEEPING);
+    enum offcpu_result result = look_at_wait(&looker, &event);
+    cr_assert(seteuid(0) == 0 && result == OFFCPU_BLOCKED && event.sample.state == STATE_SLEEPING);
     cr_assert(event.capture.source == STACK_UNSEEN && event.capture.cause == UNSEEN_DENIED);
     event = event_about(pid, pid, 0);
-    cr_assert(look_at_wait(&looker, &event) == LOOK_BLOCKED && event.capture.source == STACK_OWN);
+    cr_assert(look_at_wait(&looker, &event) == OFFCPU_BLOCKED && event.capture.source == STACK_OWN);
     assert_ok(looker_stop(&looker));
     cr_assert(strstr(rig_note(&rig, "waits-hidden"), "could not be read"));
     end_child(pid);

@@ -13,9 +13,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_PIPES = 4096, MOST_PROCESSES = 64, MOST_DESCRIPTORS = 128 };
+/* These bound the search for a pipe's peer, which runs on the sampling thread, and its cache. */
+enum { MAX_PIPES = 4096, MAX_PROCESSES = 64, MAX_DESCRIPTORS = 128 };
 
-/* 0 for none. */
+/* A timespec in the target, in nanoseconds; 0 if absent or invalid. */
 static int64_t read_time(uint32_t tid, uint64_t address)
 {
     struct timespec time;
@@ -26,7 +27,7 @@ static int64_t read_time(uint32_t tid, uint64_t address)
                : 0;
 }
 
-/* By the events' clock. */
+/* Converts an absolute time on `clock` to the monotonic clock. */
 static int64_t deadline_by(clockid_t clock, int64_t time)
 {
     struct timespec now;
@@ -47,10 +48,8 @@ static void read_futex_timeout(uint32_t tid, const struct system_call *call,
         awaited->deadline = deadline_by(is_real_time ? CLOCK_REALTIME : CLOCK_MONOTONIC, time);
 }
 
-/*
- * What a descriptor is open on: a path, or the likes of "pipe:[INODE]". The link is procfs's own,
- * whereas stat(2) on the file would ask its server, and hang with a dead one on NFS or FUSE.
- */
+/* A descriptor's target: a path, or a name such as "pipe:[INODE]". procfs serves the link itself,
+ * whereas stat(2) on the file could hang on a dead NFS or FUSE server. */
 static bool read_file_name(int folder, const char *link, char name[PATH_MAX])
 {
     ssize_t size = readlinkat(folder, link, name, PATH_MAX - 1);
@@ -58,7 +57,7 @@ static bool read_file_name(int folder, const char *link, char name[PATH_MAX])
     return size > 0;
 }
 
-/* S_IFIFO and so on, or 0. A file's type never changes, so the kernel's cached one will do. */
+/* S_IFIFO and so on, or 0. A file's type never changes, so the cached value suffices. */
 static mode_t file_type(const char *link, const char *name)
 {
     struct statx file;
@@ -69,7 +68,7 @@ static mode_t file_type(const char *link, const char *name)
                : 0;
 }
 
-/* A descriptor's link has the permissions that it was opened with. */
+/* The permissions of a descriptor's link reflect its open mode. */
 static bool has_end(uint32_t pid, const char *pipe, mode_t access, bool *is_unsure)
 {
     int fd = task_open(pid, 0, "fd");
@@ -79,7 +78,7 @@ static bool has_end(uint32_t pid, const char *pipe, mode_t access, bool *is_unsu
     for (const struct dirent *entry; folder && !has && (entry = readdir(folder));) {
         char name[PATH_MAX];
         struct stat link;
-        if (++count > MOST_DESCRIPTORS) {
+        if (++count > MAX_DESCRIPTORS) {
             *is_unsure = true;
             break;
         }
@@ -97,10 +96,10 @@ static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid, con
                                   bool reads)
 {
     struct pipe_peer peer = {.read_at = monotonic_ns()};
-    bool is_unsure = roster->processes.count > MOST_PROCESSES;
+    bool is_unsure = roster->processes.count > MAX_PROCESSES;
     size_t count = 0;
     for (size_t i = 0; !is_unsure && i < roster->processes.count; i++) {
-        const struct listed_process *process = &roster->processes.items[i];
+        const struct followed_process *process = &roster->processes.items[i];
         if ((process->pid == pid && process->thread_count == 1) ||
             !has_end(process->pid, pipe, reads ? S_IWUSR : S_IRUSR, &is_unsure))
             continue;
@@ -112,7 +111,7 @@ static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid, con
     return peer;
 }
 
-static sp_error *read_transfer(struct awaiting *awaiting, uint32_t pid, int fd, bool reads,
+static sp_error *read_transfer(struct awaiting *decoder, uint32_t pid, int fd, bool reads,
                                struct awaited *awaited)
 {
     char path[64], name[PATH_MAX];
@@ -122,15 +121,15 @@ static sp_error *read_transfer(struct awaiting *awaiting, uint32_t pid, int fd, 
         awaited->kind = WAIT_OUTSIDE;
     if (!S_ISFIFO(type))
         return NULL;
-    if (awaiting->pipes.count == MOST_PIPES)
-        keyed_free(&awaiting->pipes);
+    if (decoder->pipes.count == MAX_PIPES)
+        keyed_free(&decoder->pipes);
     uint32_t key = 2 * (uint32_t)hash_bytes(name, strlen(name), 0) + reads;
-    if (!keyed_find(&awaiting->pipes, key))
-        TRY(keyed_add(&awaiting->pipes, key, (struct pipe_peer){0}));
-    struct pipe_peer *peer = keyed_find(&awaiting->pipes, key);
+    if (!keyed_find(&decoder->pipes, key))
+        TRY(keyed_add(&decoder->pipes, key, (struct pipe_peer){0}));
+    struct pipe_peer *peer = keyed_find(&decoder->pipes, key);
     if (monotonic_ns() - peer->read_at > PIPE_MEMORY_NS)
-        *peer = find_peer(awaiting->futexes.roster, pid, name, reads);
-    /* Its peer may be too young for us to know of. */
+        *peer = find_peer(decoder->futexes.roster, pid, name, reads);
+    /* The peer may be too new to be in the task table. */
     awaited->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
     awaited->peer = peer->pid;
     return NULL;
@@ -165,33 +164,33 @@ static void read_wait_for_child(const struct system_call *call, struct awaited *
     awaited->peer = (uint32_t)MAX(child, 0);
 }
 
-/* A call with a timeout that a stop broke into goes on under another number, with its arguments. */
+/* A timed call that a stop interrupted resumes as restart_syscall, with the same arguments. */
 static int64_t original_number(const struct system_call *call)
 {
-    enum { LOWEST_ADDRESS = 4096 };
+    enum { MIN_ADDRESS = 4096 };
     uint64_t first = call->arguments[0],
              operation = call->arguments[1] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
     if (call->number != SYS_restart_syscall)
         return call->number;
-    if (first < LOWEST_ADDRESS)
+    if (first < MIN_ADDRESS)
         return SYS_clock_nanosleep;
     return operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE ? SYS_futex
                                                                                      : call->number;
 }
 
-sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
-                       const struct system_call *call, struct awaited *awaited)
+sp_error *wait_decode(struct awaiting *decoder, uint32_t pid, uint32_t tid,
+                      const struct system_call *call, struct awaited *awaited)
 {
     const uint64_t *arguments = call->arguments;
     switch (original_number(call)) {
     case SYS_futex:
         read_futex_timeout(tid, call, awaited);
-        return futex_read(&awaiting->futexes, pid, tid, call, awaited);
+        return futex_read(&decoder->futexes, pid, tid, call, awaited);
     case SYS_read:
     case SYS_readv:
     case SYS_write:
     case SYS_writev:
-        return read_transfer(awaiting, pid, (int)arguments[0],
+        return read_transfer(decoder, pid, (int)arguments[0],
                              call->number == SYS_read || call->number == SYS_readv, awaited);
     case SYS_wait4:
     case SYS_waitid:
@@ -225,8 +224,8 @@ sp_error *awaited_read(struct awaiting *awaiting, uint32_t pid, uint32_t tid,
     }
 }
 
-void awaiting_free(struct awaiting *awaiting)
+void wait_decoder_free(struct awaiting *decoder)
 {
-    keyed_free(&awaiting->pipes);
-    futexes_free(&awaiting->futexes);
+    keyed_free(&decoder->pipes);
+    futexes_free(&decoder->futexes);
 }

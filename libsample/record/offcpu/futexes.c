@@ -8,13 +8,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define LOCK_MEMORY_NS (100 * NS_PER_MS)
+#define LOCK_EXPIRY_NS (100 * NS_PER_MS) /* a lock uncontended for this long is dropped */
 enum {
-    MOST_LOCKS = 16,
-    CONTENDED = 2, /* the word of nearly every library's mutex, once a thread sleeps on it */
-    HIGHEST_TID = 1 << 22,
-    CALLERS_FRAME = 256, /* the bytes above the stack pointer in which no lock lives */
-    MUSL_TID_DISTANCE = 8,
+    MAX_LOCKS = 16,        /* each is read at every tick */
+    CONTENDED = 2,         /* the value of nearly every mutex that has a waiter */
+    MAX_TID = 1 << 22,     /* PID_MAX_LIMIT */
+    CALLERS_FRAME = 256,   /* bytes above the stack pointer that hold no lock */
+    MUSL_TID_DISTANCE = 8, /* from a thread's id to the word that a join waits on */
     FUTEX_LOCK_PI_2 = 13
 };
 
@@ -27,17 +27,17 @@ struct rwlock_words {
     uint32_t readers, writers, phase_futex, writers_futex, unused[2], writer;
 };
 
-/* It may be too young for the roster. */
+/* For threads too new to be in the task table. */
 static bool is_thread_of(uint32_t pid, uint32_t tid)
 {
-    return tid && tid <= HIGHEST_TID && (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
+    return tid && tid <= MAX_TID && (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
 }
 
-/* Our id of the thread that a process's memory names; 0 unless we follow such a one. */
-static uint32_t thread_named(struct futexes *futexes, uint32_t pid, uint32_t word)
+/* Translates a tid from the target's memory to our namespace; 0 unless we record that thread. */
+static uint32_t thread_from_word(struct futexes *futexes, uint32_t pid, uint32_t word)
 {
     uint32_t id = word & FUTEX_TID_MASK,
-             tid = id <= HIGHEST_TID ? thread_id_outside(&futexes->ids, pid, id) : 0;
+             tid = id <= MAX_TID ? thread_id_translate(&futexes->ids, pid, id) : 0;
     return tid && (keyed_find(&futexes->roster->threads, tid) || is_thread_of(pid, tid)) ? tid : 0;
 }
 
@@ -50,11 +50,11 @@ static uint32_t read_word(uint32_t tid, uint64_t address)
 uint32_t futex_read_holder(struct futexes *futexes, uint32_t pid, uint32_t tid,
                            const struct awaited *awaited)
 {
-    return thread_named(futexes, pid, read_word(tid, awaited->holder_at));
+    return thread_from_word(futexes, pid, read_word(tid, awaited->holder_at));
 }
 
-/* A robust mutex of glibc has its owner's id twice. musl's has it only if its type, just before, is
- * not the usual one. */
+/* A glibc robust mutex stores its owner twice. A musl mutex stores it only if its type, in the
+ * preceding word, is not the default. */
 static bool has_owner_in_word(uint32_t tid, uint64_t futex, uint32_t expected)
 {
     uint32_t type = read_word(tid, futex - sizeof(uint32_t)), id = expected & FUTEX_TID_MASK;
@@ -67,14 +67,14 @@ static bool is_rwlock(struct futexes *futexes, uint32_t pid, uint32_t tid, uint6
     struct rwlock_words rwlock;
     return memory_read(tid, start, &rwlock, sizeof rwlock) && rwlock.readers &&
            rwlock.phase_futex <= 3 && rwlock.writers_futex <= 3 && !rwlock.unused[0] &&
-           !rwlock.unused[1] && (!rwlock.writer || thread_named(futexes, pid, rwlock.writer));
+           !rwlock.unused[1] && (!rwlock.writer || thread_from_word(futexes, pid, rwlock.writer));
 }
 
 static bool is_mutex(struct futexes *futexes, uint32_t pid, uint32_t tid, uint64_t start)
 {
     struct mutex_words mutex;
     return memory_read(tid, start, &mutex, sizeof mutex) && mutex.users && mutex.kind < 1024 &&
-           (!mutex.owner || thread_named(futexes, pid, mutex.owner));
+           (!mutex.owner || thread_from_word(futexes, pid, mutex.owner));
 }
 
 static void read_lock(struct futexes *futexes, uint32_t pid, uint32_t tid,
@@ -84,12 +84,12 @@ static void read_lock(struct futexes *futexes, uint32_t pid, uint32_t tid,
     uint32_t expected = (uint32_t)call->arguments[2], id = expected & FUTEX_TID_MASK;
     uint64_t futex = awaited->lock,
              rwlock = (futex - offsetof(struct rwlock_words, phase_futex)) & ~7ull;
-    /* glibc names a clock even for a wait without end, where Rust does not. */
+    /* glibc selects a clock even for an untimed wait; Rust does not. */
     bool may_be_glibc =
         command == FUTEX_WAIT || operation & FUTEX_CLOCK_REALTIME || call->arguments[3];
     if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI_2) {
         awaited->holder_at = futex;
-    } else if (expected & FUTEX_WAITERS && id && id <= HIGHEST_TID) {
+    } else if (expected & FUTEX_WAITERS && id && id <= MAX_TID) {
         awaited->lock_shape = LOCK_MUTEX;
         awaited->holder_at = has_owner_in_word(tid, futex, expected) ? futex : 0;
         awaited->lock -= awaited->holder_at ? 0 : sizeof(uint32_t);
@@ -103,19 +103,17 @@ static void read_lock(struct futexes *futexes, uint32_t pid, uint32_t tid,
     } else if (expected == CONTENDED && awaited->kind == WAIT_FUTEX &&
                futex - call->sp > CALLERS_FRAME &&
                !(command == FUTEX_WAIT_BITSET && operation & FUTEX_CLOCK_REALTIME)) {
-        /* But not a join, a waiter's own word at musl's condition variable, or the count of
-         * glibc's. */
+        /* Excludes a join, a musl condvar waiter's own word, and a glibc condvar's counter. */
         awaited->lock_shape = LOCK_MUTEX;
     }
-    awaited->lock_shape = awaited->lock_shape  ? awaited->lock_shape
-                          : awaited->holder_at ? LOCK_MUTEX
-                                               : LOCK_NONE;
+    if (!awaited->lock_shape && awaited->holder_at)
+        awaited->lock_shape = LOCK_MUTEX;
     uint32_t holder = futex_read_holder(futexes, pid, tid, awaited);
     awaited->peer = holder == tid ? 0 : holder;
 }
 
-/* If there are too many, it takes the place of the one that has been quiet for longest. */
-static sp_error *remember(struct futexes *futexes, struct contended_lock lock)
+/* When the list is full, evicts the least recently contended lock. */
+static sp_error *track_lock(struct futexes *futexes, struct contended_lock lock)
 {
     struct contended_lock *place = NULL;
     vec_each (other, &futexes->locks) {
@@ -127,24 +125,24 @@ static sp_error *remember(struct futexes *futexes, struct contended_lock lock)
         }
         place = !place || other->contended_at < place->contended_at ? other : place;
     }
-    if (!place || futexes->locks.count < MOST_LOCKS)
+    if (!place || futexes->locks.count < MAX_LOCKS)
         return vec_push(&futexes->locks, lock);
     *place = lock;
     return NULL;
 }
 
-/* A thread's descriptor starts with its own address, some words before this one. */
+/* musl's thread descriptor starts with a pointer to itself, a few words before the futex. */
 static bool is_in_musl_thread(uint32_t tid, uint64_t futex)
 {
     uint64_t words[8], start = (futex & ~7ull) - sizeof words;
-    for (size_t i = memory_read(tid, start, words, sizeof words) ? 0 : COUNT_OF(words);
-         i < COUNT_OF(words); i++)
+    bool is_read = memory_read(tid, start, words, sizeof words);
+    for (size_t i = 0; is_read && i < COUNT_OF(words); i++)
         if (words[i] == start + i * sizeof *words)
             return true;
     return false;
 }
 
-/* A thread can also be found off its CPU in a call that only wakes others. */
+/* A thread can also be off-CPU in a futex call that only wakes others. */
 static bool is_wait(const struct system_call *call)
 {
     int command = (int)call->arguments[1] & FUTEX_CMD_MASK;
@@ -160,13 +158,11 @@ sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
         return NULL;
     bool is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG;
     uint32_t expected = (uint32_t)call->arguments[2];
-    /* The kernel clears a word that holds a thread's id when that thread ends. musl waits on a word
-     * beside the id. */
-    uint32_t id = expected == CONTENDED && is_private && is_in_musl_thread(tid, call->arguments[0])
-                      ? read_word(tid, call->arguments[0] - MUSL_TID_DISTANCE)
-                  : is_private ? 0
-                               : expected,
-             joined = id > HIGHEST_TID ? 0 : thread_id_outside(&futexes->ids, pid, id);
+    /* A join waits on the tid word that the kernel clears at exit; in musl, on a word beside it. */
+    uint32_t id = is_private ? 0 : expected;
+    if (expected == CONTENDED && is_private && is_in_musl_thread(tid, call->arguments[0]))
+        id = read_word(tid, call->arguments[0] - MUSL_TID_DISTANCE);
+    uint32_t joined = id > MAX_TID ? 0 : thread_id_translate(&futexes->ids, pid, id);
     if (joined != tid && is_thread_of(pid, joined)) {
         awaited->kind = WAIT_JOIN;
         awaited->peer = joined;
@@ -177,12 +173,12 @@ sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
     read_lock(futexes, pid, tid, call, awaited);
     int64_t now = monotonic_ns();
     return awaited->lock_shape
-               ? remember(futexes, (struct contended_lock){pid, tid, *awaited, call->arguments[0],
-                                                           expected, now, .changed_at = now})
+               ? track_lock(futexes, (struct contended_lock){pid, tid, *awaited, call->arguments[0],
+                                                             expected, now, .changed_at = now})
                : NULL;
 }
 
-/* The word is read last, so that it vouches for the holder. */
+/* The futex word is read last, so that it validates the holder. */
 sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *lock,
                                struct recorder *recorder)
 {
@@ -211,7 +207,7 @@ sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *l
 void futexes_expire(struct futexes *futexes, int64_t now)
 {
     for (size_t i = futexes->locks.count; i-- > 0;)
-        if (now - futexes->locks.items[i].contended_at > LOCK_MEMORY_NS)
+        if (now - futexes->locks.items[i].contended_at > LOCK_EXPIRY_NS)
             futexes->locks.items[i] = futexes->locks.items[--futexes->locks.count];
 }
 

@@ -1,7 +1,7 @@
 /*
- * What a futex is part of, and who holds it. A futex is a bare word, so that is told by the call's
- * arguments and by the words around it. Locks that were waited for lately are remembered, so that
- * their holders can be read at any time.
+ * Identifies the lock behind a futex, and its holder. A futex is a bare word, so both are inferred
+ * from the call's arguments and the surrounding memory. Recently contended locks are tracked, so
+ * that their holders can be read at any time.
  */
 #pragma once
 
@@ -12,23 +12,23 @@
 struct system_call {
     long number; /* -1 outside one */
     uint64_t arguments[6];
-    uint64_t sp; /* 0 if it is not known */
+    uint64_t sp; /* 0 if unknown */
 };
 
 struct contended_lock {
-    uint32_t pid, waiter; /* through whose memory it is read */
+    uint32_t pid, waiter; /* the thread through which memory is read */
     struct awaited awaited;
     uint64_t futex;
-    uint32_t expected;    /* what that word holds while a thread sleeps on it */
-    int64_t contended_at; /* the last time that it was seen so */
+    uint32_t expected;    /* the futex value while a thread waits */
+    int64_t contended_at; /* when that value was last seen */
     struct lock_state {
-        uint32_t holder; /* 0 if it has none, or does not tell */
+        uint32_t holder; /* 0 if none, or if the lock records no owner */
         bool is_contended;
     } state;
     int64_t changed_at;
 };
 
-/* All zeros, with `roster` set, is a fresh one. */
+/* Zero-initialize, and set `task_table`. */
 struct futexes {
     const struct roster *roster;
     struct thread_ids ids;
@@ -38,20 +38,18 @@ struct futexes {
 /* Fills in all but the timeout. */
 MUST_USE sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
                               const struct system_call *call, struct awaited *awaited);
-/* 0 if the lock has no holder, or does not tell. */
+/* 0 if the lock is free or records no owner. */
 uint32_t futex_read_holder(struct futexes *futexes, uint32_t pid, uint32_t tid,
                            const struct awaited *awaited);
-/* Reads a lock's `state` afresh, and posts it. */
+/* Rereads a lock's `state` and posts it. */
 MUST_USE sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *lock,
                                         struct recorder *recorder);
-/* Forgets the locks that nobody has waited for in a while. */
+/* Drops the locks that have not been contended recently. */
 void futexes_expire(struct futexes *futexes, int64_t now);
 void futexes_free(struct futexes *futexes);
 
-/*
- * The time until a lock whose holder runs should be read again. The ends of a hold are lost, as
- * they lie outside its readings, so these come eight times as often as its length so far.
- */
+/* The delay before rereading a lock whose holder is running. The parts of a hold before its first
+ * reading and after its last are lost, so the delay is an eighth of the hold so far. */
 static inline int64_t lock_reading_delay(int64_t unchanged_ns)
 {
     return MIN(MAX(unchanged_ns / 8, 100 * NS_PER_US), NS_PER_MS);

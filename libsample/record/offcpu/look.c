@@ -6,19 +6,19 @@
 #include <errno.h>
 #include <signal.h>
 
-/* Those that programs send themselves, or have a timer send, in the course of their work. */
+/* Signals that programs routinely send themselves, directly or through a timer. */
 #define WAKING_SIGNALS                                                                       \
     (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
      SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGCHLD))
 
-sp_error *looker_start(struct looker *looker, struct recorder *recorder, uint32_t wall_metric)
+sp_error *looker_start(struct looker *sampler, struct recorder *recorder, uint32_t wall_metric)
 {
     const struct record_options *options = recorder->options;
-    looker->recorder = recorder;
-    looker->awaiting.futexes.roster = recorder->roster;
-    looker->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
-    looker->wall_metric = wall_metric;
-    return allocate(looker->buffer, looker->buffer_size);
+    sampler->recorder = recorder;
+    sampler->awaiting.futexes.roster = recorder->roster;
+    sampler->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
+    sampler->wall_metric = wall_metric;
+    return allocate(sampler->buffer, sampler->buffer_size);
 }
 
 /* The file reads "running", or ends in the stack pointer and the program counter. */
@@ -32,7 +32,7 @@ static bool parse_position(const char *text, struct registers *registers)
     return registers->pc != 0;
 }
 
-/* It begins with the number of a system call and its arguments, or with -1. */
+/* The text begins with a system call's number and arguments, or with -1. */
 struct system_call system_call_parse(const char *text)
 {
     char *at;
@@ -62,13 +62,13 @@ bool wait_position_complete(const struct wait_position *position, struct registe
     return true;
 }
 
-enum look_result look_at_wait(struct looker *looker, struct event *event)
+enum offcpu_result look_at_wait(struct looker *sampler, struct event *event)
 {
     char before[256], after[256];
     struct sample_event *sample = &event->sample;
     struct stack_capture *capture = &event->capture;
     struct task_status status;
-    *sample = (struct sample_event){.metric = looker->wall_metric};
+    *sample = (struct sample_event){.metric = sampler->wall_metric};
     *capture = (struct stack_capture){.source = STACK_UNSEEN};
     event->wait = (struct wait_event){0};
     SCOPED_FD position = task_open(event->pid, event->tid, "syscall");
@@ -78,11 +78,11 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
         if (!parse_position(before, &capture->registers))
             return LOOK_AWAKE;
         event->stack = read_stack(event->tid, capture->registers.values[arch_host()->sp],
-                                  looker->buffer, looker->buffer_size);
-        looker->call = system_call_parse(before);
-        succeeded(awaited_read(&looker->awaiting, event->pid, event->tid, &looker->call,
-                               &event->wait.awaited));
-        /* If the thread has moved on meanwhile, the copy may mix two stacks. */
+                                  sampler->buffer, sampler->buffer_size);
+        sampler->call = system_call_parse(before);
+        succeeded(wait_decode(&sampler->awaiting, event->pid, event->tid, &sampler->call,
+                              &event->wait.awaited));
+        /* If the thread ran meanwhile, the copy may mix two stacks. */
         if (!read_again(position, after, sizeof after) || !equal(before, after))
             return LOOK_AWAKE;
         capture->source = STACK_OWN;
@@ -92,28 +92,28 @@ enum look_result look_at_wait(struct looker *looker, struct event *event)
     if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
         return LOOK_AWAKE;
     sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
-    /* The kernel gives a process's signal to the main thread if it can. A runtime that handles even
-     * SIGXFSZ, as Go's does, handles them all unasked. */
+    /* The kernel prefers the main thread for a process's signals. A runtime that catches even
+     * SIGXFSZ, as Go's does, catches all signals by default, so its handlers indicate nothing. */
     event->wait.awaited.may_be_signalled = event->pid == event->tid &&
                                            status.caught_signals & WAKING_SIGNALS &&
                                            !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
     capture->cause = UNSEEN_DENIED;
-    looker->found_traced = status.state == 't';
-    looker->was_denied |= denied;
-    return LOOK_BLOCKED;
+    sampler->found_traced = status.state == 't';
+    sampler->was_denied |= denied;
+    return OFFCPU_BLOCKED;
 }
 
-sp_error *looker_stop(const struct looker *looker)
+sp_error *looker_stop(const struct looker *sampler)
 {
-    if (!looker->was_denied)
+    if (!sampler->was_denied)
         return NULL;
-    return recorder_note(looker->recorder, "waits-hidden",
+    return recorder_note(sampler->recorder, "waits-hidden",
                          "the stacks of waiting threads could not be read without ptrace "
                          "permission; see " FRAME_UNSAMPLED);
 }
 
-void looker_free(struct looker *looker)
+void offcpu_sampler_free(struct looker *sampler)
 {
-    free(TAKE(looker->buffer));
-    awaiting_free(&looker->awaiting);
+    free(TAKE(sampler->buffer));
+    wait_decoder_free(&sampler->awaiting);
 }

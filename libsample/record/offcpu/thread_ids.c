@@ -2,7 +2,7 @@
 
 #include "libsample/record/os/procfs.h"
 
-enum { MOST_THREADS = 1 << 14 };
+enum { MAX_CACHED_THREADS = 1 << 14 }; /* bounds the cache, which never sees exits */
 
 void thread_ids_free(struct thread_ids *ids)
 {
@@ -12,7 +12,7 @@ void thread_ids_free(struct thread_ids *ids)
     *ids = (struct thread_ids){0};
 }
 
-/* The line has its id in each namespace, the innermost last. */
+/* NSpid lists the thread's id in each namespace, innermost last. */
 static uint32_t inner_id(struct thread_ids *ids, uint32_t pid, uint32_t tid)
 {
     char text[8192];
@@ -28,9 +28,9 @@ static uint32_t inner_id(struct thread_ids *ids, uint32_t pid, uint32_t tid)
     return id;
 }
 
-uint32_t thread_id_outside(struct thread_ids *ids, uint32_t pid, uint32_t id)
+uint32_t thread_id_translate(struct thread_ids *ids, uint32_t pid, uint32_t id)
 {
-    if (ids->inner.entries.count > MOST_THREADS)
+    if (ids->inner.entries.count > MAX_CACHED_THREADS)
         thread_ids_free(ids);
     if (!id || inner_id(ids, pid, pid) == pid)
         return id;

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #define FORMAT_FILE "events/sched/sched_waking/format"
-#define FIRST_PID_NAMESPACE 0xEFFFFFFCu
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCu /* PROC_PID_INIT_INO */
 enum { IN_HARD_INTERRUPT = 0x08, IN_SOFT_INTERRUPT = 0x10 };
 
-/* Where tracefs is not mounted, a mount that is attached nowhere leaves no trace. */
+/* If tracefs is not mounted, use a detached mount, which leaves nothing behind. */
 static int open_format(void)
 {
     int fd = open("/sys/kernel/tracing/" FORMAT_FILE, O_RDONLY | O_CLOEXEC);
@@ -25,7 +25,7 @@ static int open_format(void)
     return root < 0 ? -1 : openat(root, FORMAT_FILE, O_RDONLY | O_CLOEXEC);
 }
 
-static bool turn_into_wake(void *context, struct event *event)
+static bool decode_wake(void *context, struct event *event)
 {
     const struct wakes *wakes = context;
     uint32_t woken;
@@ -52,10 +52,10 @@ sp_error *wakes_open(struct wakes *wakes, struct recorder *recorder, const id_ve
                               .gap = GAP_IN_SWITCHES,
                               .wake_divisor = 4,
                               .context = wakes,
-                              .accept = turn_into_wake};
-    /* A record has the woken thread's id as the first namespace knows it. */
+                              .accept = decode_wake};
+    /* Records carry the woken thread's id in the initial pid namespace. */
     if (!recorder->sampling.sees_kernel || stat("/proc/self/ns/pid", &pids) != 0 ||
-        pids.st_ino != FIRST_PID_NAMESPACE)
+        pids.st_ino != INITIAL_PID_NAMESPACE)
         return NULL;
     SCOPED_FD fd = open_format();
     if (!read_again(fd, format, sizeof format))
@@ -69,8 +69,7 @@ sp_error *wakes_open(struct wakes *wakes, struct recorder *recorder, const id_ve
     stream->attributes.exclude_kernel = false;
     bool denied;
     if (wakes->pid_offset &&
-        succeeded(
-            stream_map(stream, recorder->sampling.switch_ring_size, SMALLEST_RING, &denied)) &&
+        succeeded(stream_map(stream, recorder->sampling.switch_ring_size, MIN_RING, &denied)) &&
         succeeded(stream_open(stream, threads, &denied)))
         return stream_enable(stream);
     stream_free(stream);

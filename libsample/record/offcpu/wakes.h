@@ -1,4 +1,4 @@
-/* The kernel's own word on who wakes whom, from the tracepoint sched_waking. It takes root. */
+/* Exact wakers, from the sched_waking tracepoint. Requires root. */
 #pragma once
 
 #include "libsample/record/perf/stream.h"
@@ -8,6 +8,6 @@ struct wakes {
     size_t flags_offset, pid_offset; /* in a record */
 };
 
-/* Where the tracepoint is denied, there are simply none. */
+/* Succeeds without producing events if the tracepoint is unavailable. */
 MUST_USE sp_error *wakes_open(struct wakes *wakes, struct recorder *recorder,
                               const id_vec *threads);

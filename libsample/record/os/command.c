@@ -13,14 +13,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 };
-enum { SLIGHT_RSS_KIB = 4096, EXEC_RSS_KIB = 4096 };
+enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 }; /* as in a shell */
+enum { NEGLIGIBLE_RSS_KIB = 4096 }; /* an inherited RSS up to this is ignored */
+enum { EXEC_RSS_KIB = 4096 };       /* allows for growth between the fork and the exec */
 
 static _Noreturn void run_child(const struct invocation *invocation, char *const *environment,
                                 pid_t tracer, int gate, int report)
 {
     char go;
-    /* Yama lets only a process's ancestors attach to it, unless it names another. */
+    /* Yama lets only ancestors attach to a process, unless it names a tracer. */
     if (tracer) {
         prctl(PR_SET_PTRACER, tracer);
         send(gate, "", 1, MSG_NOSIGNAL);
@@ -73,7 +74,7 @@ sp_error *command_fork(struct command *command, const struct invocation *invocat
     children->has_leftovers = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
     children->excluded = usage_of_rusage(&earlier);
     children->earlier_peak_kib = earlier.ru_maxrss;
-    malloc_trim(0); /* what we hold at the fork counts towards the command's peak */
+    malloc_trim(0); /* our RSS at the fork counts towards the command's peak */
     /* The gate is a socket, so that writing to a dead child raises no SIGPIPE. */
     int gate[2], report[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
@@ -100,7 +101,7 @@ sp_error *command_fork(struct command *command, const struct invocation *invocat
     command->pid = pid;
     children->inherited_peak_kib = (long)task_status_field((uint32_t)pid, "RssAnon", 10);
     command->children_remain = true;
-    return command_note_birth(command, (uint32_t)pid);
+    return command_add_task(command, (uint32_t)pid);
 }
 
 void command_release(struct command *command)
@@ -123,7 +124,7 @@ void command_check_start(struct command *command)
     command->report = -1;
 }
 
-sp_error *command_note_birth(struct command *command, uint32_t tid)
+sp_error *command_add_task(struct command *command, uint32_t tid)
 {
     return command->children.has_leftovers ? int_map_put(&command->children.own, tid, 0) : NULL;
 }
@@ -137,7 +138,7 @@ static bool is_own(const struct command *command, uint32_t pid)
 static bool reap_one(struct command *command)
 {
     struct child_accounting *children = &command->children;
-    /* The kernel visits every thread for this, so ask only if the sum over children won't do. */
+    /* Collecting rusage walks every thread, so request it only if RUSAGE_CHILDREN will not do. */
     bool is_needed = children->has_leftovers || children->earlier_peak_kib;
     struct rusage used = {0};
     int status;
@@ -177,18 +178,18 @@ sp_error *command_list_processes(const struct command *command, id_vec *pids)
     return NULL;
 }
 
-struct usage command_usage_of_ended(const struct command *command)
+struct usage command_reaped_usage(const struct command *command)
 {
     struct rusage all = reaped_children();
     return usage_since(usage_of_rusage(&all), command->children.excluded);
 }
 
-/* A peak survives exec, so one that is no larger than our own size at the fork may be just that. */
+/* Peak RSS survives exec, so a peak close to our size at the fork may be ours. */
 uint64_t command_max_rss(const struct command *command)
 {
     long peak = command->children.peak_kib ?: reaped_children().ru_maxrss;
     long inherited = command->children.inherited_peak_kib;
-    bool may_be_ours = inherited > SLIGHT_RSS_KIB && peak <= inherited + EXEC_RSS_KIB;
+    bool may_be_ours = inherited > NEGLIGIBLE_RSS_KIB && peak <= inherited + EXEC_RSS_KIB;
     return command->has_exited && !may_be_ours ? (uint64_t)peak << 10 : 0;
 }
 

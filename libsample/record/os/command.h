@@ -1,4 +1,4 @@
-/* Starting a command so that an engine can attach first, and seeing it to its end. */
+/* Runs a command: fork, wait at a gate so that an engine can attach, exec, and reap. */
 #pragma once
 
 #include "usage.h"
@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-/* What recording changes in this process, and a command must get back as it was. */
+/* The state from before the process was prepared for recording. The command gets it back. */
 struct inheritance {
     sigset_t blocked;
     struct sigaction on_child;
@@ -39,7 +39,7 @@ struct command {
     int start_error;
     bool has_started, has_exited;
     bool children_remain;
-    bool was_told_to_stop; /* by Ctrl-Z, and it has not stopped yet */
+    bool has_pending_stop; /* by Ctrl-Z, but not stopped yet */
     int exit_status;       /* as a shell reports it */
     int signal;            /* that killed it, or 0 */
     struct child_accounting children;
@@ -47,21 +47,22 @@ struct command {
 
 #define NO_COMMAND ((struct command){.gate = -1, .report = -1})
 
-/* The child waits for command_release(). `environment` has NAME=VALUE to replace our own. */
+/* The child waits for command_release(). `environment` has NAME=VALUE overrides. Calls
+ * malloc_trim() first, so that our free memory does not count towards the command's peak RSS. */
 MUST_USE sp_error *command_fork(struct command *command, const struct invocation *invocation,
                                 const string_vec *environment);
 void command_release(struct command *command);
-/* Notices, without waiting, whether exec has worked or failed. */
+/* Checks, without blocking, whether the exec has succeeded or failed. */
 void command_check_start(struct command *command);
-MUST_USE sp_error *command_note_birth(struct command *command, uint32_t tid);
-/* Collects every child that has ended. */
+MUST_USE sp_error *command_add_task(struct command *command, uint32_t tid);
+/* Reaps every child that has exited. */
 void command_reap(struct command *command);
-/* The command and its descendants that are still there. */
+/* The command and its descendants that still exist. */
 MUST_USE sp_error *command_list_processes(const struct command *command, id_vec *pids);
-struct usage command_usage_of_ended(const struct command *command);
-/* In bytes, of the largest process that has ended; 0 if that is not known. */
+struct usage command_reaped_usage(const struct command *command);
+/* Peak RSS of the largest reaped process, in bytes; 0 if unknown. */
 uint64_t command_max_rss(const struct command *command);
-/* A command that was never released ends without running. */
+/* A command that was never released exits without running. */
 void command_close(struct command *command);
 /* The ELF file that the command will run, or NULL. */
 struct elf_file *command_open_binary(const char *name);

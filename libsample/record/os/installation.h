@@ -2,6 +2,5 @@
 
 #include "libsample/base/path.h"
 
-/* Where a helper of the recorder lies: in this library's folder, in the build tree or any prefix.
- */
+/* The path of a helper program or library, which is installed beside this library. */
 void path_beside_library(char path[PATH_MAX], const char *name);

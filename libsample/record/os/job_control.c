@@ -32,11 +32,11 @@ bool job_control_take_signal(struct command *command, const struct signalfd_sigi
     }
     if (number != SIGTSTP)
         return false;
-    /* One that was sent by kill(2) may be for us alone, and its sender will continue us. */
+    /* A SIGTSTP from kill(2) may be meant for us alone; its sender will continue us. */
     if (!is_running || signal->ssi_code != SI_KERNEL)
         suspend();
     else
-        command->was_told_to_stop = true;
+        command->has_pending_stop = true;
     job_control_follow_stop(command);
     return true;
 }
@@ -47,16 +47,16 @@ static bool is_in_foreground(void)
     return tcgetpgrp(terminal) == getpgrp();
 }
 
-/* Whoever else stops the command will continue only that, and would leave us stopped for good. */
+/* Follow only terminal stops. Anyone else would continue the command, but not us. */
 void job_control_follow_stop(struct command *command)
 {
     siginfo_t stop = {0};
     if (command->pid && !command->has_exited)
         waitid(P_PID, (id_t)command->pid, &stop, WSTOPPED | WNOHANG | WNOWAIT);
-    if (!stop.si_pid || (stop.si_status != SIGTSTP && !command->was_told_to_stop) ||
+    if (!stop.si_pid || (stop.si_status != SIGTSTP && !command->has_pending_stop) ||
         !is_in_foreground())
         return;
-    command->was_told_to_stop = false;
-    waitid(P_PID, (id_t)command->pid, &stop, WSTOPPED | WNOHANG); /* so that it counts once */
+    command->has_pending_stop = false;
+    waitid(P_PID, (id_t)command->pid, &stop, WSTOPPED | WNOHANG); /* consume the report */
     suspend();
 }

@@ -1,8 +1,7 @@
 /*
- * Standing in for the command towards its shell, which sees only the recorder.
- *
- * Ctrl-Z reaches both. The recorder does not stop for it, but when the command does: so a program
- * that ignores it runs on, and one that stops itself gives the terminal back.
+ * Job control on behalf of the command, whose shell sees only the recorder. Ctrl-Z reaches both,
+ * but the recorder stops only when the command does. So a program that ignores SIGTSTP keeps
+ * running, and one that stops itself returns the terminal to the shell.
  */
 #pragma once
 
@@ -10,9 +9,9 @@
 
 #include <sys/signalfd.h>
 
-/* Adds those that are meant for the command, and do not end a recording. */
+/* Adds the signals that are meant for the command and do not end a recording. */
 void job_control_add_signals(sigset_t *signals);
-/* False if the signal is none of those. */
+/* Handles one of those signals; false for any other. */
 bool job_control_take_signal(struct command *command, const struct signalfd_siginfo *signal);
-/* After a SIGCHLD. It returns once the job has been continued. */
+/* Call after SIGCHLD. If the command stopped, returns once the job is continued. */
 void job_control_follow_stop(struct command *command);

@@ -46,11 +46,11 @@ bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t 
     return read_again(fd, text, size);
 }
 
-enum { PF_SIGNALED = 0x400 }; /* among a task's flags, in the kernel's sched.h */
+enum { PF_SIGNALED = 0x400 }; /* a task flag from the kernel's sched.h */
 
 bool task_status_parse(const char *stat_text, struct task_status *status)
 {
-    /* The name may itself hold spaces and parentheses. */
+    /* The name may contain spaces and parentheses. */
     const char *open = strchr(stat_text, '('), *close = strrchr(stat_text, ')');
     if (!open || !close || close < open || !close[1])
         return false;
@@ -92,7 +92,7 @@ uint64_t task_status_field(uint32_t tid, const char *name, int base)
     return line ? strtoull(line + strlen(key), NULL, base) : 0;
 }
 
-bool procfs_is_ours(void)
+bool procfs_matches_namespace(void)
 {
     char self[16] = "";
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
@@ -164,11 +164,11 @@ bool process_cpu_time(uint32_t pid, int64_t *ns)
 
 sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line)
 {
-    enum { LONGEST = 4096 };
-    char words[LONGEST + 1];
+    enum { MAX_LENGTH = 4096 };
+    char words[MAX_LENGTH + 1];
     SCOPED_FD fd = task_open(pid, tid, "cmdline");
-    ssize_t got = fd < 0 ? 0 : read(fd, words, LONGEST);
-    /* A process that has given itself a title pads it. */
+    ssize_t got = fd < 0 ? 0 : read(fd, words, MAX_LENGTH);
+    /* A process that has set its title pads it. */
     size_t size = (size_t)MAX(got, 0);
     while (size && (!words[size - 1] || words[size - 1] == ' '))
         size--;
@@ -178,7 +178,7 @@ sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line)
         text_add(line, word == words ? "" : " ");
         (is_title ? text_add : text_add_shell_word)(line, word);
     }
-    text_add(line, size >= LONGEST - 1 ? "..." : "");
+    text_add(line, size >= MAX_LENGTH - 1 ? "..." : "");
     return text_check(line);
 }
 
@@ -208,7 +208,7 @@ struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size)
 {
     ssize_t got = process_vm_readv((pid_t)tid, &(struct iovec){buffer, size}, 1,
                                    &(struct iovec){(void *)sp, size}, 1, 0);
-    /* Some sandboxes allow ptrace but not that call. */
+    /* Some sandboxes allow ptrace but not process_vm_readv(). */
     if (got < 0 && (errno == ENOSYS || errno == EPERM)) {
         SCOPED_FD memory = task_open(tid, 0, "mem");
         got = memory < 0 ? -1 : pread(memory, buffer, size, (off_t)sp);
@@ -221,7 +221,7 @@ bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
     return read_stack(tid, address, into, size).size == size;
 }
 
-/* The stat file counts in hundredths of a second, so it only splits the exact clock's total. */
+/* The stat file has 10 ms resolution, so it only splits the CPU clock's exact total. */
 bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage)
 {
     struct task_status status;

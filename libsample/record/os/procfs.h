@@ -1,4 +1,13 @@
-/* What /proc tells of processes and threads. One that has gone simply reads as false. */
+/*
+ * This folder wraps the operating system, and depends on neither events nor profiles:
+ *
+ *   procfs.h        processes, threads and kernel settings; their CPU time is a usage.h value
+ *   command.h       starts and reaps a command; job_control.h relays its stops and signals
+ *   quota.h         cgroup throttling
+ *   installation.h  the paths of helper programs
+ *
+ * A task may exit at any time, so a missing one is not an error: it reads as false, 0 or empty.
+ */
 #pragma once
 
 #include "usage.h"
@@ -10,7 +19,7 @@
 
 enum { MAX_LISTING_SIZE = 256 << 20 };
 
-/* In the kernel's masks of signals. */
+/* A signal's bit in the kernel's masks. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
 struct task_status {
@@ -18,16 +27,16 @@ struct task_status {
     char state;
     uint32_t parent, cpu, thread_count;
     bool was_killed; /* by a signal, or by another thread that called exit */
-    int exit_signal; /* the signal that killed its process, or 0 */
+    int exit_signal; /* that killed its process, or 0 */
     uint32_t caught_signals, ignored_signals; /* masks, without the real-time ones */
     uint64_t memory_size;
-    struct usage own;      /* times are to the clock tick */
-    struct usage children; /* those that it has waited for */
+    struct usage own;      /* times have clock-tick resolution */
+    struct usage children; /* reaped children */
 };
 
-/* A file of /proc/PID/task/TID, or of /proc/PID if `tid` is 0. */
+/* Opens a file in /proc/PID/task/TID, or in /proc/PID if `tid` is 0. */
 int task_open(uint32_t pid, uint32_t tid, const char *file);
-/* Reads a small file afresh, as a string. */
+/* Reads a small file from its start, as a string. */
 bool read_again(int fd, char *text, size_t size);
 bool read_small_file(const char *path, char *text, size_t size);
 /* The decimal number that follows `key` in `text`; 0 if there is none. */
@@ -37,23 +46,23 @@ bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
 /* A number in the `status` file, such as "Tgid" (base 10) or "SigCgt" (base 16); 0 if absent. */
 uint64_t task_status_field(uint32_t tid, const char *name, int base);
-/* The entries of a folder that are numbers; none, with errno set, if it cannot be opened. */
+/* A directory's numeric entries; none, with errno set, if it cannot be opened. */
 MUST_USE sp_error *list_numbered(const char *path, id_vec *ids);
-/* Whether it numbers processes as we do. */
-bool procfs_is_ours(void);
+/* Whether /proc belongs to our pid namespace. */
+bool procfs_matches_namespace(void);
 /* A kernel setting under /proc/sys; `absent` if there is none. */
 long kernel_setting(const char *name, long absent);
 
 /* Replaces `ids` with a process's threads, or with all processes if `pid` is 0. */
 MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
-/* Appends the descendants of some processes, but none of those themselves. */
+/* Appends the descendants of `roots`, excluding the roots. */
 MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
-/* Of all its threads, exactly. *ns stays as it was if the process has gone. */
+/* The exact total of all threads. *ns is unchanged if the process is gone. */
 bool process_cpu_time(uint32_t pid, int64_t *ns);
 /* `with_children` adds its reaped children. *usage is unchanged if the process is gone. */
 bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage);
 struct machine_usage usage_of_machine(void);
-/* Appends it as a shell would need it, cut if it is very long; nothing during an exec. */
+/* Appends it shell-quoted, and truncated if very long; nothing during an exec. */
 MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line);
 /* The executable lines of a process's `maps`, as a string. */
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);

@@ -6,7 +6,7 @@
 
 #define GROUPS "/sys/fs/cgroup"
 
-/* The first version has a hierarchy for the controller `cpu`; the second has one for all. */
+/* cgroup v1 has a separate hierarchy for the `cpu` controller; v2 has a unified one. */
 static bool find_group(uint32_t pid, char group[PATH_MAX])
 {
     static const char *const marks[] = {":cpu:", ":cpu,cpuacct:", "0::"};
@@ -24,8 +24,7 @@ static bool find_group(uint32_t pid, char group[PATH_MAX])
     return false;
 }
 
-/* The quota may be that of any group above. In a container, only the topmost folder may be there.
- */
+/* Any ancestor group may hold the quota. A container may expose only the top directory. */
 static int64_t read_throttled(const char *group)
 {
     char path[PATH_MAX], text[1024];

@@ -1,17 +1,15 @@
-/* The time for which the quota of a process's control group, as of `docker --cpus`, has held it
- * back. */
+/* Time for which a cgroup CPU quota, such as `docker --cpus`, throttled a process. */
 #pragma once
 
 #include "libsample/base/common.h"
 
 #include <limits.h>
 
-/* All zeros has read nothing. */
 struct quota {
-    char group[PATH_MAX]; /* its folder */
-    int64_t counted_ns;   /* by the kernel, when that was last read */
-    int64_t throttled_ns; /* since the first reading; each CPU counts on its own */
+    char group[PATH_MAX]; /* its directory; empty before the first read */
+    int64_t counted_ns;   /* the kernel's counter at the last read */
+    int64_t throttled_ns; /* since the first read, summed over CPUs */
 };
 
-/* A process may move to another group, and may have gone. */
+/* Tolerates a process that has moved to another group, or exited. */
 void quota_read(struct quota *quota, uint32_t pid);

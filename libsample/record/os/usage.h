@@ -1,11 +1,11 @@
-/* The kernel's own count of the CPU time and page faults of the profiled processes. */
+/* CPU time and page faults, as the kernel accounts them. */
 #pragma once
 
 #include "libsample/base/common.h"
 
 #include <sys/resource.h>
 
-/* Each is a count that only grows; a recording's share is the difference of two. */
+/* Monotonic counters; a recording's usage is the difference of two readings. */
 struct usage {
     int64_t user_ns, system_ns;
     int64_t minor_faults, major_faults;

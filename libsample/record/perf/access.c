@@ -31,8 +31,7 @@ int event_open(struct perf_event_attr *attributes, uint32_t tid, uint32_t cpu, b
                               PERF_FLAG_FD_CLOEXEC);
         if (fd >= 0 || !adapts)
             return fd;
-        /* Each machine refuses in its own way what is too precise for it. Anything else may be the
-         * cause too. */
+        /* The errno for excessive precision varies by machine, so lower the precision first. */
         if (attributes->precise_ip && errno != EACCES && errno != EPERM) {
             attributes->precise_ip--;
             continue;
@@ -64,7 +63,7 @@ static sp_error *explain_denial(const struct record_options *options, uint32_t t
         return sp_error_new(SP_ERROR_SYSTEM,
                             "perf_event_open is denied for process %u; run as its owner or as root",
                             (uint32_t)task_status_field(tid, "Tgid", 10));
-    /* Debian's and Ubuntu's own levels above 2 do not go by the newer capability. */
+    /* Debian's and Ubuntu's paranoid levels above 2 ignore CAP_PERFMON. */
     return sp_error_new(SP_ERROR_SYSTEM,
                         "perf_event_open is denied (in a container, allow it in the seccomp "
                         "profile or with --cap-add %s)",
@@ -75,16 +74,16 @@ sp_error *explain_open_failure(const struct record_options *options,
                                const struct perf_event_attr *attributes, uint32_t tid, bool *denied)
 {
     int cause = errno;
-    long most = kernel_setting("kernel/perf_event_max_sample_rate", MAX_RATE);
+    long maximum = kernel_setting("kernel/perf_event_max_sample_rate", MAX_RATE);
     if (attributes->freq && (cause == ENOENT || cause == EOPNOTSUPP || cause == ENODEV))
         return error_argument("this machine cannot sample the event '%s' (virtual machines often "
                               "have no hardware counters)",
                               options->event);
-    if (attributes->freq && cause == EINVAL && (long)options->rate > most)
+    if (attributes->freq && cause == EINVAL && (long)options->rate > maximum)
         return error_coded("rate-too-high",
                            error_argument("the kernel allows at most %ld samples a second (sysctl "
                                           "kernel.perf_event_max_sample_rate)",
-                                          most));
+                                          maximum));
     *denied = cause != ENOMEM;
     if (cause == EPERM || cause == EACCES || cause == ENOSYS)
         return explain_denial(options, tid, cause);

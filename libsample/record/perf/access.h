@@ -1,18 +1,17 @@
-/* Opening a perf event, and what to say when that fails. */
+/* Opens perf events, and explains failures. */
 #pragma once
 
 #include "libsample/record/options.h"
 
 #include <linux/perf_event.h>
 
-/* An event that counts nothing, on the clock and with the identifying fields that all ours have. */
+/* An event that counts nothing, with the clock and sample ids that all our events share. */
 struct perf_event_attr dummy_event(void);
-/* With `adapts`, gives up what an older kernel lacks, and kernel samples if they are not allowed.
- */
+/* With `adapts`, drops features that the kernel lacks, and kernel samples if forbidden. */
 int event_open(struct perf_event_attr *attributes, uint32_t tid, uint32_t cpu, bool adapts);
-/* From errno. *denied is set where another engine might do. */
+/* Builds an error from errno. Sets *denied if another engine might work. */
 sp_error *explain_open_failure(const struct record_options *options,
                                const struct perf_event_attr *attributes, uint32_t tid,
                                bool *denied);
-/* What to add to the time in a record, which ignores time namespaces. */
+/* The offset to add to record timestamps, which ignore time namespaces. */
 int64_t record_clock_offset(void);

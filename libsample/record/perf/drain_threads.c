@@ -4,52 +4,55 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { RINGS_PER_TEAM = 4, MOST_TEAMS = 8, SLIGHT_PART = 8 };
+enum { RINGS_PER_TEAM = 4, MAX_TEAMS = 8 };
+enum { MIN_FILL_DIVISOR = 8 }; /* a ring under 1/8 full is left to the sampling thread */
 
-/* Each team has rings of its own, or all threads would wake for each, and copy the same records. */
-static size_t team_count(const struct relief *relief)
+/* Each team serves its own rings; otherwise all threads would wake and copy the same records. */
+static size_t team_count(const struct drainers *drainers)
 {
-    return MIN(1 + (relief->rings.count - 1) / RINGS_PER_TEAM, (size_t)MOST_TEAMS);
+    return MIN(1 + (drainers->rings.count - 1) / RINGS_PER_TEAM, (size_t)MAX_TEAMS);
 }
 
-static void save(struct relief *relief, struct saved_event *saved)
+static void save(struct drainers *drainers, struct saved_event *saved)
 {
-    saved->next = __atomic_load_n(&relief->saved, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(&relief->saved, &saved->next, saved, true, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_RELAXED))
+    saved->next = __atomic_load_n(&drainers->saved, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&drainers->saved, &saved->next, saved, true,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
         ;
 }
 
-static sp_error *empty_ring(struct relief_thread *self, struct ring *ring)
+static sp_error *empty_ring(struct drain_thread *self, struct ring *ring)
 {
     uint64_t start = __atomic_load_n(&ring->header->data_tail, __ATOMIC_ACQUIRE),
              end = ring_head(ring);
-    if (end - start < ring->header->data_size / SLIGHT_PART)
+    if (end - start < ring->header->data_size / MIN_FILL_DIVISOR)
         return NULL;
     for (;;) {
         SCOPED_MEMORY struct saved_event *saved = NULL;
-        struct taking taking = {.layout = &self->relief->layout, .end = end, .held = &self->held};
+        struct ring_cursor cursor = {
+            .layout = &self->drainers->layout, .end = end, .held = &self->held};
         TRY(allocate(saved, 1));
-        TRY(ring_take(ring, &taking, &saved->event));
+        TRY(ring_take(ring, &cursor, &saved->event));
         if (!saved->event)
             return NULL;
         saved->cpu = ring->cpu;
-        save(self->relief, TAKE(saved));
+        save(self->drainers, TAKE(saved));
         __atomic_store_n(&self->held, NOTHING_HELD, __ATOMIC_SEQ_CST);
     }
 }
 
-static sp_error *serve(struct relief_thread *self)
+static sp_error *serve(struct drain_thread *self)
 {
-    struct relief *relief = self->relief;
+    struct drainers *drainers = self->drainers;
     SCOPED_VEC(struct pollfd) watched = {0};
-    size_t step = team_count(relief), first = (size_t)(self - relief->threads) % step;
-    for (size_t i = first; i < relief->rings.count; i += step)
-        TRY(vec_push(&watched, (struct pollfd){.fd = relief->rings.items[i].fd, .events = POLLIN}));
-    TRY(vec_push(&watched, (struct pollfd){.fd = relief->stop_signal, .events = POLLIN}));
+    size_t step = team_count(drainers), first = (size_t)(self - drainers->threads) % step;
+    for (size_t i = first; i < drainers->rings.count; i += step)
+        TRY(vec_push(&watched,
+                     (struct pollfd){.fd = drainers->rings.items[i].fd, .events = POLLIN}));
+    TRY(vec_push(&watched, (struct pollfd){.fd = drainers->stop_signal, .events = POLLIN}));
     while (!vec_last(&watched)->revents) {
-        for (size_t i = first; i < relief->rings.count; i += step) {
-            TRY(empty_ring(self, &relief->rings.items[i]));
+        for (size_t i = first; i < drainers->rings.count; i += step) {
+            TRY(empty_ring(self, &drainers->rings.items[i]));
             __atomic_store_n(&self->held, NOTHING_HELD, __ATOMIC_SEQ_CST);
         }
         poll(watched.items, watched.count, -1);
@@ -59,37 +62,37 @@ static sp_error *serve(struct relief_thread *self)
 
 static void *run(void *context)
 {
-    struct relief_thread *self = context;
-    pthread_setname_np(pthread_self(), "relief");
-    /* A record that failed here stays in its ring, and the sampling thread reports it. */
+    struct drain_thread *self = context;
+    pthread_setname_np(pthread_self(), "drain");
+    /* A record that fails here stays in its ring, and the sampling thread reports it. */
     succeeded(serve(self));
     __atomic_store_n(&self->held, NOTHING_HELD, __ATOMIC_SEQ_CST);
     return NULL;
 }
 
-void relief_grow(struct relief *relief, size_t count)
+void drainers_grow(struct drainers *drainers, size_t count)
 {
-    if (!relief->count && (relief->stop_signal = eventfd(0, EFD_CLOEXEC)) < 0)
+    if (!drainers->count && (drainers->stop_signal = eventfd(0, EFD_CLOEXEC)) < 0)
         return;
-    count = MAX(count, team_count(relief));
-    for (; relief->count < MIN(count, (size_t)MOST_RELIEF_THREADS); relief->count++) {
-        struct relief_thread *thread = &relief->threads[relief->count];
-        *thread = (struct relief_thread){.relief = relief, .held = NOTHING_HELD};
+    count = MAX(count, team_count(drainers));
+    for (; drainers->count < MIN(count, (size_t)MAX_DRAIN_THREADS); drainers->count++) {
+        struct drain_thread *thread = &drainers->threads[drainers->count];
+        *thread = (struct drain_thread){.drainers = drainers, .held = NOTHING_HELD};
         if (pthread_create(&thread->thread, NULL, run, thread) != 0)
             break;
     }
-    if (!relief->count)
-        close(relief->stop_signal);
+    if (!drainers->count)
+        close(drainers->stop_signal);
 }
 
-struct saved_event *relief_take(struct relief *relief, uint64_t *held_time)
+struct saved_event *drainers_take(struct drainers *drainers, uint64_t *held_time)
 {
     *held_time = NOTHING_HELD;
-    for (size_t i = 0; i < relief->count; i++) {
-        uint64_t held = __atomic_load_n(&relief->threads[i].held, __ATOMIC_SEQ_CST);
+    for (size_t i = 0; i < drainers->count; i++) {
+        uint64_t held = __atomic_load_n(&drainers->threads[i].held, __ATOMIC_SEQ_CST);
         *held_time = MIN(*held_time, held);
     }
-    struct saved_event *latest = __atomic_exchange_n(&relief->saved, NULL, __ATOMIC_SEQ_CST),
+    struct saved_event *latest = __atomic_exchange_n(&drainers->saved, NULL, __ATOMIC_SEQ_CST),
                        *oldest = NULL;
     while (latest) {
         struct saved_event *next = latest->next;
@@ -100,21 +103,21 @@ struct saved_event *relief_take(struct relief *relief, uint64_t *held_time)
     return oldest;
 }
 
-void relief_stop(struct relief *relief)
+void drainers_stop(struct drainers *drainers)
 {
-    if (!relief->count)
+    if (!drainers->count)
         return;
-    eventfd_write(relief->stop_signal, 1);
-    while (relief->count)
-        pthread_join(relief->threads[--relief->count].thread, NULL);
-    close(relief->stop_signal);
+    eventfd_write(drainers->stop_signal, 1);
+    while (drainers->count)
+        pthread_join(drainers->threads[--drainers->count].thread, NULL);
+    close(drainers->stop_signal);
 }
 
-void relief_free(struct relief *relief)
+void drainers_free(struct drainers *drainers)
 {
-    relief_stop(relief);
-    saved_events_free(&relief->saved);
-    vec_free(&relief->rings);
+    drainers_stop(drainers);
+    saved_events_free(&drainers->saved);
+    vec_free(&drainers->rings);
 }
 
 void saved_events_free(struct saved_event **list)

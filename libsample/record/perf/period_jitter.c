@@ -2,89 +2,90 @@
 
 #include <sys/ioctl.h>
 
+/* Periods change by up to 20%, about every 24 samples, and only for clocks that are firing. */
 #define SPREAD 0.2
-#define SHORTEST_TURN_NS (20 * NS_PER_MS)
-enum { LEAST_SAMPLES = 16, PERIODS_PER_TURN = 24 };
+#define MIN_CHANGE_INTERVAL_NS (20 * NS_PER_MS)
+enum { MIN_SAMPLES = 16, PERIODS_PER_CHANGE = 24 };
 
-sp_error *wander_add(struct wander *wander, const struct stream *clock,
+sp_error *jitter_add(struct jitter *jitter, const struct stream *clock,
                      const struct counter *counter)
 {
     uint64_t id;
-    if (!wander->usual_period) {
-        wander->usual_period = (int64_t)clock->attributes.sample_period;
-        wander->random = random_from_system();
+    if (!jitter->base_period) {
+        jitter->base_period = (int64_t)clock->attributes.sample_period;
+        jitter->random = random_from_system();
     }
     if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) != 0)
         return NULL;
-    TRY(vec_reserve(&wander->due, wander->clocks.count + 1));
-    return keyed_add(&wander->clocks, (uint32_t)id, (struct wandering_clock){.fd = counter->fd});
+    TRY(vec_reserve(&jitter->due, jitter->clocks.count + 1));
+    return keyed_add(&jitter->clocks, (uint32_t)id, (struct jittered_clock){.fd = counter->fd});
 }
 
-void wander_begin_with(struct wander *wander, const struct counter *counter, int64_t period)
+void jitter_set_initial(struct jitter *jitter, const struct counter *counter, int64_t period)
 {
-    struct wandering_clock *clock = wander->clocks.count ? vec_last(&wander->clocks) : NULL;
+    struct jittered_clock *clock = jitter->clocks.count ? vec_last(&jitter->clocks) : NULL;
     if (clock && clock->fd == counter->fd && ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
         clock->period = period;
 }
 
-void wander_remove(struct wander *wander, uint64_t id)
+void jitter_remove(struct jitter *jitter, uint64_t id)
 {
-    struct wandering_clock *clock = keyed_find(&wander->clocks, (uint32_t)id);
+    struct jittered_clock *clock = keyed_find(&jitter->clocks, (uint32_t)id);
     size_t kept = 0;
     if (clock)
-        keyed_remove(&wander->clocks, clock);
-    vec_each (due, &wander->due)
+        keyed_remove(&jitter->clocks, clock);
+    vec_each (due, &jitter->due)
         if (*due != (uint32_t)id)
-            wander->due.items[kept++] = *due;
-    wander->due.count = kept;
+            jitter->due.items[kept++] = *due;
+    jitter->due.count = kept;
 }
 
-void wander_weigh(struct wander *wander, struct event *sample)
+void jitter_weigh(struct jitter *jitter, struct event *sample)
 {
     uint32_t id = (uint32_t)sample->sample.counter;
-    struct wandering_clock *clock = keyed_find(&wander->clocks, id);
+    struct jittered_clock *clock = keyed_find(&jitter->clocks, id);
     if (!clock)
         return;
     if (sample->time < clock->changed_at + (uint64_t)clock->period / 2) {
-        sample->sample.weight = clock->former_period;
+        sample->sample.weight = clock->previous_period;
         return;
     }
-    /* A change comes at a random time, and cuts off the period that had begun. */
+    /* A change comes at a random time, and discards half a period on average. */
     if (clock->period)
-        sample->sample.weight = clock->period + (clock->samples ? 0 : clock->former_period / 2);
-    if (++clock->samples == LEAST_SAMPLES)
-        wander->due.items[wander->due.count++] = id;
+        sample->sample.weight = clock->period + (clock->samples ? 0 : clock->previous_period / 2);
+    if (++clock->samples == MIN_SAMPLES)
+        jitter->due.items[jitter->due.count++] = id;
 }
 
-int64_t wander_deadline(const struct wander *wander)
+int64_t jitter_deadline(const struct jitter *jitter)
 {
-    return wander->clocks.count ? wander->next_change_at : INT64_MAX;
+    return jitter->clocks.count ? jitter->next_change_at : INT64_MAX;
 }
 
-static int64_t draw_around(struct wander *wander, int64_t middle)
+static int64_t draw_around(struct jitter *jitter, int64_t middle)
 {
-    return (int64_t)((double)middle * (1 + SPREAD * (2 * random_fraction(&wander->random) - 1)));
+    return (int64_t)((double)middle * (1 + SPREAD * (2 * random_fraction(&jitter->random) - 1)));
 }
 
-void wander_act(struct wander *wander, int64_t now)
+void jitter_act(struct jitter *jitter, int64_t now)
 {
-    if (now < wander_deadline(wander))
+    if (now < jitter_deadline(jitter))
         return;
-    vec_each (id, &wander->due) {
-        struct wandering_clock *clock = keyed_find(&wander->clocks, *id);
-        int64_t period = draw_around(wander, wander->usual_period), changed_at = monotonic_ns();
+    vec_each (id, &jitter->due) {
+        struct jittered_clock *clock = keyed_find(&jitter->clocks, *id);
+        int64_t period = draw_around(jitter, jitter->base_period), changed_at = monotonic_ns();
         if (ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
-            *clock = (struct wandering_clock){clock->fd, period,
-                                              clock->period ? clock->period : wander->usual_period,
-                                              (uint64_t)changed_at, 0};
+            *clock = (struct jittered_clock){clock->fd, period,
+                                             clock->period ? clock->period : jitter->base_period,
+                                             (uint64_t)changed_at, 0};
     }
-    wander->due.count = 0;
-    wander->next_change_at =
-        now + draw_around(wander, MAX(PERIODS_PER_TURN * wander->usual_period, SHORTEST_TURN_NS));
+    jitter->due.count = 0;
+    jitter->next_change_at = now + draw_around(jitter, MAX(PERIODS_PER_CHANGE * jitter->base_period,
+                                                           MIN_CHANGE_INTERVAL_NS));
 }
 
-void wander_free(struct wander *wander)
+void jitter_free(struct jitter *jitter)
 {
-    keyed_free(&wander->clocks);
-    vec_free(&wander->due);
+    keyed_free(&jitter->clocks);
+    vec_free(&jitter->due);
 }

@@ -1,7 +1,7 @@
 /*
- * A loop that is paced by a clock absorbs an interrupt, unless that comes at the end of a step. So
- * it falls into step with any fixed period that is near a multiple of its own, and then all samples
- * meet one spot. The period of each clock that we have opened therefore wanders.
+ * A loop paced by a clock absorbs an interrupt, unless it arrives at the end of a step. The loop
+ * therefore locks on to any fixed period near a multiple of its own, and all samples hit one spot.
+ * Jittering the period of each clock that we opened prevents that.
  */
 #pragma once
 
@@ -10,29 +10,28 @@
 #include "libsample/base/keyed.h"
 #include "libsample/base/random.h"
 
-struct wandering_clock {
+struct jittered_clock {
     int fd;
-    int64_t period, former_period; /* 0 while it is the usual one */
+    int64_t period, previous_period; /* 0 for the base period */
     uint64_t changed_at;
-    int64_t samples; /* since then */
+    int64_t samples; /* since the change */
 };
 
-/* All zeros is one with no clocks. */
-struct wander {
-    KEYED(struct wandering_clock) clocks; /* by the kernel's id */
+struct jitter {
+    KEYED(struct jittered_clock) clocks; /* by the kernel's id */
     id_vec due;
-    int64_t usual_period, next_change_at;
+    int64_t base_period, next_change_at;
     struct random random;
 };
 
-/* For a counter that we opened; the copies that other threads inherit cannot be reached. */
-MUST_USE sp_error *wander_add(struct wander *wander, const struct stream *clock,
+/* Only for counters that we opened; inherited copies have no descriptor. */
+MUST_USE sp_error *jitter_add(struct jitter *jitter, const struct stream *clock,
                               const struct counter *counter);
-/* Gives the clock that was added last another period to begin with, before it is enabled. */
-void wander_begin_with(struct wander *wander, const struct counter *counter, int64_t period);
-void wander_remove(struct wander *wander, uint64_t id);
-/* Corrects the weight, as the kernel goes on reporting the first period. */
-void wander_weigh(struct wander *wander, struct event *sample);
-int64_t wander_deadline(const struct wander *wander);
-void wander_act(struct wander *wander, int64_t now);
-void wander_free(struct wander *wander);
+/* Sets the initial period of the most recently added clock, before it is enabled. */
+void jitter_set_initial(struct jitter *jitter, const struct counter *counter, int64_t period);
+void jitter_remove(struct jitter *jitter, uint64_t id);
+/* Corrects the weight: the kernel keeps reporting the initial period. */
+void jitter_weigh(struct jitter *jitter, struct event *sample);
+int64_t jitter_deadline(const struct jitter *jitter);
+void jitter_act(struct jitter *jitter, int64_t now);
+void jitter_free(struct jitter *jitter);

@@ -6,24 +6,17 @@
 #include <sys/ioctl.h>
 
 /*
- * A few tasks cannot be off by more than their samples' own error. Processes count for less, and
- * only once they are sampled: a script's many helpers should not change its one long program's
- * rate.
+ * Periods vary once the weights of new tasks reach the threshold; the bias of fewer is within
+ * sampling error. Processes weigh less, and only once sampled, so that a script's many helpers do
+ * not change the rate of its one long program.
  */
-enum {
-    THREAD_WEIGHT = 4,
-    FORKED_WEIGHT = 2,
-    EXECUTED_WEIGHT = 1,
-    ENOUGH_ALIKE = 32,
-    SAMPLES_PER_WEIGHT = 50
-};
+enum { THREAD_WEIGHT = 4, FORKED_WEIGHT = 2, EXECUTED_WEIGHT = 1, VARYING_THRESHOLD = 32 };
+enum { SAMPLES_PER_WEIGHT = 50 }; /* with more, sampling error hides the bias */
 #define NEVER_NS (UINT64_C(1) << 60)
-#define GOLDEN_FRACTION 0.6180339887498949
+#define GOLDEN_FRACTION 0.6180339887498949 /* its multiples cover [0, 1) evenly */
 
-/*
- * Log-normal, by Tukey's approximation of its quantiles. A narrower spread would leave peaks at
- * the first few multiples of the period. The mean is 0.8, as half of it is what a thread loses.
- */
+/* Log-normal, by Tukey's approximation of its quantiles. A narrower spread would leave peaks at the
+ * first multiples of the period. The mean is 0.8, since a thread loses half a period on average. */
 double period_factor(double fraction)
 {
     const double spread = 0.58, cut = 0.015, median = 0.7;
@@ -59,7 +52,7 @@ static sp_error *set_inherited_period(const struct periods *periods, uint64_t pe
     return NULL;
 }
 
-/* Counters for one thread alone, on the same CPUs as the ancestor's. */
+/* Opens non-inherited counters for one thread, on the same CPUs as the ancestor's. */
 static sp_error *add_own_counters(struct periods *periods, const struct ancestor *ancestor,
                                   uint32_t tid, bool *all_opened)
 {
@@ -70,21 +63,21 @@ static sp_error *add_own_counters(struct periods *periods, const struct ancestor
         uint32_t cpu = clock->counters.items[ancestor->first_counter + i].cpu;
         TRY(stream_add_counter(clock, &own, tid, cpu, all_opened));
         if (*all_opened)
-            TRY(wander_add(&periods->wander, clock, vec_last(&clock->counters)));
+            TRY(jitter_add(&periods->jitter, clock, vec_last(&clock->counters)));
     }
     return NULL;
 }
 
-/* The clocks of a pool that we attach to start together, just as those of new threads do. */
+/* The clocks of an attached thread pool start together, like those of new threads. */
 static sp_error *add_found_threads(struct periods *periods)
 {
-    bool is_pool = periods->ancestors.count * THREAD_WEIGHT >= ENOUGH_ALIKE;
+    bool is_pool = periods->ancestors.count * THREAD_WEIGHT >= VARYING_THRESHOLD;
     vec_each (counter, &periods->clock->counters) {
-        TRY(wander_add(&periods->wander, periods->clock, counter));
+        TRY(jitter_add(&periods->jitter, periods->clock, counter));
         periods->phase = fmod(periods->phase + GOLDEN_FRACTION, 1);
         if (is_pool)
-            wander_begin_with(&periods->wander, counter,
-                              (int64_t)period_for(periods, periods->phase));
+            jitter_set_initial(&periods->jitter, counter,
+                               (int64_t)period_for(periods, periods->phase));
     }
     return NULL;
 }
@@ -102,12 +95,12 @@ sp_error *periods_start(struct periods *periods, struct stream *clock)
                 (struct ancestor){.first_counter = i, .guard = tid ? open_guard(tid) : -1}));
         vec_last(&periods->ancestors)->counter_count++;
     }
-    /* The command's main thread needs the clock only to pass it on. */
+    /* The command's main thread has this clock only for its children to inherit. */
     return recorder_follows_command(clock->recorder) ? set_inherited_period(periods, NEVER_NS)
                                                      : add_found_threads(periods);
 }
 
-sp_error *periods_adopt_command(struct periods *periods, uint32_t pid)
+sp_error *periods_add_command(struct periods *periods, uint32_t pid)
 {
     bool opened;
     if (!periods->clock)
@@ -120,7 +113,7 @@ sp_error *periods_adopt_command(struct periods *periods, uint32_t pid)
 
 void periods_free(struct periods *periods)
 {
-    wander_free(&periods->wander);
+    jitter_free(&periods->jitter);
     int_map_free(&periods->unsampled);
     vec_each (ancestor, &periods->ancestors)
         release_fd(&ancestor->guard);
@@ -133,7 +126,7 @@ static sp_error *note_birth(struct periods *periods, const struct event *event)
     if (event->pid == event->tid)
         TRY(int_map_put(&periods->unsampled, event->tid, FORKED_WEIGHT));
     else
-        periods->alike += THREAD_WEIGHT;
+        periods->similarity += THREAD_WEIGHT;
     periods->shared_births += 2 * (double)periods->births_in_draw++ + 1;
     uint32_t parent = event->fork.parent_tid, tid = int_map_get(&periods->ancestor_of, parent);
     tid = recorder_follows_command(periods->clock->recorder) ? 0 : tid == NO_ID ? parent : tid;
@@ -158,7 +151,7 @@ sp_error *periods_observe(struct periods *periods, const struct event *event)
         return int_map_put(&periods->unsampled, event->tid, EXECUTED_WEIGHT);
     if (event->kind == EVENT_SAMPLE) {
         periods->recent_samples++;
-        periods->alike += weight == NO_ID ? 0 : weight;
+        periods->similarity += weight == NO_ID ? 0 : weight;
     }
     if (event->kind == EVENT_EXIT)
         int_map_remove(&periods->ancestor_of, event->tid);
@@ -167,7 +160,7 @@ sp_error *periods_observe(struct periods *periods, const struct event *event)
     return NULL;
 }
 
-/* Each change of period restarts the ancestor's own clock, which would then never fire. */
+/* Each period change restarts the ancestor's clock, which might then never fire. */
 static sp_error *give_own_counters(struct periods *periods, struct ancestor *ancestor)
 {
     const struct stream *clock = periods->clock;
@@ -184,17 +177,17 @@ static sp_error *give_own_counters(struct periods *periods, struct ancestor *anc
 static sp_error *set_periods(struct periods *periods, struct ancestor *ancestor, bool varies)
 {
     const struct stream *clock = periods->clock;
-    bool is_our_own = !clock->counters.items[ancestor->first_counter].tid;
-    if (!is_our_own && ancestor->guard < 0)
+    bool is_recorder = !clock->counters.items[ancestor->first_counter].tid;
+    if (!is_recorder && ancestor->guard < 0)
         return NULL;
-    if (!is_our_own && !ancestor->own_since)
+    if (!is_recorder && !ancestor->own_since)
         TRY(give_own_counters(periods, ancestor));
     ancestor->is_varied = varies;
     periods->births_in_draw = 0;
     periods->phase = fmod(periods->phase + GOLDEN_FRACTION, 1);
     for (size_t i = 0; i < ancestor->counter_count; i++) {
         const struct counter *counter = &clock->counters.items[ancestor->first_counter + i];
-        /* Each CPU gets another part of the range. */
+        /* Each CPU gets a different part of the range. */
         double fraction = fmod(periods->phase + (double)i / (double)ancestor->counter_count, 1);
         uint64_t period = varies ? period_for(periods, fraction) : clock->attributes.sample_period;
         if (clock->rings.items[counter->cpu].ring.header)
@@ -205,16 +198,16 @@ static sp_error *set_periods(struct periods *periods, struct ancestor *ancestor,
 
 sp_error *periods_draw(struct periods *periods, int64_t now)
 {
-    bool has_aged = now - periods->aged_at_ns > NS_PER_S;
-    if (has_aged) {
-        periods->alike /= 2;
+    bool has_decayed = now - periods->decayed_at_ns > NS_PER_S;
+    if (has_decayed) {
+        periods->similarity /= 2;
         periods->recent_samples /= 2;
-        periods->aged_at_ns = now;
+        periods->decayed_at_ns = now;
     }
-    if (!has_aged && !periods->births_in_draw)
+    if (!has_decayed && !periods->births_in_draw)
         return NULL;
-    bool varies = periods->alike >= ENOUGH_ALIKE &&
-                  periods->alike * SAMPLES_PER_WEIGHT > periods->recent_samples;
+    bool varies = periods->similarity >= VARYING_THRESHOLD &&
+                  periods->similarity * SAMPLES_PER_WEIGHT > periods->recent_samples;
     vec_each (ancestor, &periods->ancestors) {
         if (varies ? ancestor->has_births : ancestor->is_varied)
             TRY(set_periods(periods, ancestor, varies));
@@ -230,18 +223,18 @@ bool periods_accept(const struct periods *periods, const struct event *sample)
            sample->sample.counter >= ancestor->first_own_id;
 }
 
-/* Threads with one period err together, each by up to half a sample. */
-static bool error_shows(const struct periods *periods, double squared_births)
+/* Equal periods correlate the threads' sampling errors, each up to half a sample. */
+static bool bias_exceeds_noise(const struct periods *periods, double squared_births)
 {
     return squared_births / 12 > 4 * (double)periods->samples + 400;
 }
 
 bool periods_were_shared(const struct periods *periods)
 {
-    return error_shows(periods, periods->shared_births);
+    return bias_exceeds_noise(periods, periods->shared_births);
 }
 
 bool periods_needed_varying(const struct periods *periods)
 {
-    return error_shows(periods, pow((double)periods->thread_births, 2));
+    return bias_exceeds_noise(periods, pow((double)periods->thread_births, 2));
 }

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PREFETCHED_BYTES = 512, LARGEST_TASK_RING = 256 << 10, LARGEST_SWITCH_RING = 1 << 20 };
+enum { PREFETCHED_BYTES = 512, MAX_TASK_RING = 256 << 10, MAX_SWITCH_RING = 1 << 20 };
 
 bool ring_map(struct ring *ring, uint32_t cpu, size_t size, size_t wake_at, bool *was_refused)
 {
@@ -39,7 +39,7 @@ void ring_unmap(struct ring *ring)
     *ring = (struct ring){.fd = -1};
 }
 
-/* The kernel may be writing over a record that another thread has taken, so nothing is trusted. */
+/* Validates everything: the kernel may be overwriting a record that another thread has consumed. */
 static sp_error *copy_record(const struct ring *ring, const struct perf_layout *layout,
                              uint64_t *position, struct event **copy)
 {
@@ -52,7 +52,7 @@ static sp_error *copy_record(const struct ring *ring, const struct perf_layout *
     memcpy(&header, start, sizeof header);
     if (header.size < sizeof header || header.size > size)
         return sp_error_new(SP_ERROR_SYSTEM, "the kernel wrote a perf record without a size");
-    /* Another CPU wrote the ring. Samples are all one size, so we know where the next start. */
+    /* Another CPU wrote the ring. Samples have equal sizes, so later ones can be prefetched. */
     for (uint64_t line = 0; line < PREFETCHED_BYTES; line += 64)
         __builtin_prefetch(data + ((at + 2 * (uint64_t)header.size - 8 + line) & (size - 1)));
     if (header.size > before_end) {
@@ -73,19 +73,19 @@ static sp_error *copy_record(const struct ring *ring, const struct perf_layout *
     return event.kind == EVENT_NONE ? NULL : allocated(*copy = event_copy(&event));
 }
 
-sp_error *ring_take(struct ring *ring, struct taking *taking, struct event **event)
+sp_error *ring_take(struct ring *ring, struct ring_cursor *cursor, struct event **event)
 {
     __u64 *shared_tail = &ring->header->data_tail;
     for (*event = NULL; !*event;) {
         __u64 tail = __atomic_load_n(shared_tail, __ATOMIC_SEQ_CST);
         uint64_t next = tail;
-        if (tail >= taking->end)
+        if (tail >= cursor->end)
             return NULL;
         SCOPED_MEMORY struct event *copy = NULL;
-        sp_error *error = copy_record(ring, taking->layout, &next, &copy);
-        if (copy && taking->held)
-            __atomic_store_n(taking->held, copy->time, __ATOMIC_SEQ_CST);
-        taking->room = (size_t)(ring->header->data_size - (ring_head(ring) - tail));
+        sp_error *error = copy_record(ring, cursor->layout, &next, &copy);
+        if (copy && cursor->held)
+            __atomic_store_n(cursor->held, copy->time, __ATOMIC_SEQ_CST);
+        cursor->room = (size_t)(ring->header->data_size - (ring_head(ring) - tail));
         if (!__atomic_compare_exchange_n(shared_tail, &tail, error ? tail : next, false,
                                          __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
             sp_error_free(error);
@@ -97,16 +97,16 @@ sp_error *ring_take(struct ring *ring, struct taking *taking, struct event **eve
     return NULL;
 }
 
-static size_t power_of_two_within(size_t room, size_t least, size_t most)
+static size_t power_of_two_within(size_t room, size_t minimum, size_t maximum)
 {
-    size_t size = most;
-    while (size > least && size + (size_t)sysconf(_SC_PAGESIZE) > room)
+    size_t size = maximum;
+    while (size > minimum && size + (size_t)sysconf(_SC_PAGESIZE) > room)
         size /= 2;
     return size;
 }
 
-/* All of a user's processes share one allowance; beyond it, each has its own limit. */
-static size_t lockable_for_each_cpu(size_t cpu_count)
+/* A user's processes share perf_event_mlock_kb; beyond that, each has RLIMIT_MEMLOCK. */
+static size_t lockable_per_cpu(size_t cpu_count)
 {
     struct rlimit own;
     getrlimit(RLIMIT_MEMLOCK, &own);
@@ -119,22 +119,22 @@ static size_t lockable_for_each_cpu(size_t cpu_count)
 
 struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches)
 {
-    size_t room = lockable_for_each_cpu(cpu_count), page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t room = lockable_per_cpu(cpu_count), page = (size_t)sysconf(_SC_PAGESIZE);
     struct ring_sizes sizes = {0};
-    sizes.samples = power_of_two_within(room - MIN(room, (size_t)8 * SMALLEST_RING),
-                                        SMALLEST_SAMPLE_RING, largest);
+    sizes.samples =
+        power_of_two_within(room - MIN(room, (size_t)8 * MIN_RING), MIN_SAMPLE_RING, largest);
     room -= MIN(room, sizes.samples + page);
     if (with_switches) {
-        sizes.switches = power_of_two_within(room / 2, SMALLEST_RING, LARGEST_SWITCH_RING);
+        sizes.switches = power_of_two_within(room / 2, MIN_RING, MAX_SWITCH_RING);
         room -= MIN(room, sizes.switches + page);
     }
-    sizes.tasks = power_of_two_within(room, SMALLEST_RING, LARGEST_TASK_RING);
+    sizes.tasks = power_of_two_within(room, MIN_RING, MAX_TASK_RING);
     return sizes;
 }
 
 sp_error *list_online_cpus(id_vec *cpus)
 {
-    /* As in 0-3,8,10-11 */
+    /* For example: 0-3,8,10-11 */
     char text[4096];
     uint64_t possible = (uint64_t)sysconf(_SC_NPROCESSORS_CONF), first, last;
     bool is_known = read_small_file("/sys/devices/system/cpu/online", text, sizeof text);

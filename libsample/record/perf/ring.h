@@ -1,4 +1,4 @@
-/* The kernel's ring buffers, one for each CPU and kind of record, and how large they may be. */
+/* The kernel's ring buffers, one per CPU and stream, and their sizes. */
 #pragma once
 
 #include "libsample/base/vec.h"
@@ -6,7 +6,7 @@
 
 #include <linux/perf_event.h>
 
-/* It hangs on an event of our own thread, so it outlasts every thread that writes to it. */
+/* Belongs to an event on our own thread, so it outlives every thread that writes to it. */
 struct ring {
     int fd; /* -1 until it is mapped */
     uint32_t cpu;
@@ -14,11 +14,11 @@ struct ring {
     size_t mapped_size;
 };
 
-/* False, with errno; *was_refused tells the event's failure from that of its memory. */
+/* On failure sets errno, and *was_refused if perf_event_open failed rather than mmap. */
 bool ring_map(struct ring *ring, uint32_t cpu, size_t size, size_t wake_at, bool *was_refused);
 void ring_unmap(struct ring *ring);
 
-/* How much the kernel has written to it, ever. */
+/* Total bytes that the kernel has written. */
 static inline uint64_t ring_head(const struct ring *ring)
 {
     return __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
@@ -31,25 +31,23 @@ static inline bool ring_is_empty(const struct ring *ring)
 
 #define NOTHING_HELD UINT64_MAX
 
-struct taking {
+struct ring_cursor {
     const struct perf_layout *layout;
-    uint64_t end;   /* from ring_head(): later records are left */
-    uint64_t *held; /* atomic, or NULL: set to the event's time before others can miss it */
-    size_t room;    /* what was free in the ring just before the event was taken */
+    uint64_t end;   /* from ring_head(): later records are not read */
+    uint64_t *held; /* atomic, or NULL: gets the event's time before it leaves the ring */
+    size_t room;    /* free bytes in the ring just before the event was taken */
 };
 
-/*
- * The oldest event, for the caller to free; NULL if there is none. Any number of threads may take
- * at once: each copies a record, and keeps the copy only if no other has taken it meanwhile.
- */
-MUST_USE sp_error *ring_take(struct ring *ring, struct taking *taking, struct event **event);
+/* Takes the oldest event, for the caller to free; NULL if there is none. Thread-safe: each caller
+ * copies a record, and keeps the copy only if no other thread consumed the record meanwhile. */
+MUST_USE sp_error *ring_take(struct ring *ring, struct ring_cursor *cursor, struct event **event);
 
 struct ring_sizes {
     size_t samples, tasks, switches;
 };
 
-enum { SMALLEST_SAMPLE_RING = 1 << 15, SMALLEST_RING = 1 << 13 };
+enum { MIN_SAMPLE_RING = 1 << 15, MIN_RING = 1 << 13 };
 
-/* The largest that the limits on locked memory allow, with some left for the user's other tools. */
+/* The largest sizes within the locked-memory limits, leaving some for the user's other tools. */
 struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches);
 MUST_USE sp_error *list_online_cpus(id_vec *cpus);

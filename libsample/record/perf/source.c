@@ -1,55 +1,53 @@
 #include "source.h"
 
-#include "adoption.h"
-#include "coming_periods.h"
 #include "events.h"
+#include "next_periods.h"
 #include "periods.h"
+#include "private_clocks.h"
 
 #include "libsample/record/clock.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/synthesize.h"
 
 enum {
-    USUAL_RING = 4 << 20,
-    LARGEST_RING = 16 << 20,
-    SMALLEST_STACK_COPY = 8192,
-    STACK_BYTES_PER_SECOND = 256 << 20,
-    ATTACH_ATTEMPTS = 8,
-    MOST_PRECISE = 3,
-    BIASED_PERIODS = 5, /* a shared period distorts steps shorter than this many */
-    SPARE_DESCRIPTORS = 64,
-    EAGER_WAKES_PER_SECOND = 2000,
-    CROWD_PER_CPU = 16,
-    THREADS_PER_RELIEF = 40,
+    DEFAULT_SAMPLE_RING = 4 << 20,
+    MAX_SAMPLE_RING = 16 << 20, /* for high rates and for events */
+    MIN_STACK_COPY = 8192,
+    STACK_BYTES_PER_SECOND = 256 << 20, /* shrinks the stack copy above 4 kHz */
+    ATTACH_ATTEMPTS = 8,                /* see open_streams() */
+    MAX_PRECISE_IP = 3,
+    BIASED_PERIODS = 5,            /* a shared period distorts steps shorter than this many */
+    SPARE_DESCRIPTORS = 64,        /* reserved for binaries and /proc files */
+    EAGER_WAKES_PER_SECOND = 2000, /* beyond this, LONG_PAUSE_NS applies */
+    OVERSUBSCRIBED_THREADS_PER_CPU = 16,
+    THREADS_PER_DRAINER = 40, /* a drain thread adds one scheduler share */
     FLOOD_SAMPLES_PER_MS = 24,
-    HIGHEST_ADOPTING_RATE = 10000, /* beyond it, a second clock would slow a thread badly */
 };
 
-/* Each record of a task wakes us, to open its files and vary the period; but not without rest. */
-#define SHORT_REST_NS (100 * NS_PER_US)
-#define LONG_REST_NS (2 * NS_PER_MS)
-/* In a flood, small rounds keep the samples within the caches, and the rings nearly empty. */
+/* Each task record wakes us, to open its files and vary the period. Pauses limit that rate. */
+#define SHORT_PAUSE_NS (100 * NS_PER_US)
+#define LONG_PAUSE_NS (2 * NS_PER_MS)
+/* In a flood of samples, short rounds keep them in cache and the rings nearly empty. */
 #define FLOOD_ROUND_NS (2 * NS_PER_MS)
-#define FLOOD_MEMORY_NS (100 * NS_PER_MS)
-/* With more than this to unwind, more threads that copy would only take the CPUs from that. */
-#define RELIEVED_BACKLOG ((size_t)16 << 20)
-/* The kernel ends a process's counters before it takes its memory apart. */
-#define USUAL_EXIT_NS (500 * NS_PER_US)
+#define FLOOD_TIMEOUT_NS (100 * NS_PER_MS)
+/* Beyond this backlog, more drain threads would only take CPU time from unwinding. */
+#define MAX_BACKLOG_TO_SCALE ((size_t)16 << 20)
+/* The kernel closes a process's counters before tearing down its address space. */
+#define TYPICAL_EXIT_NS (500 * NS_PER_US)
 
 struct perf {
-    /* A flood of samples must not cost a mapping or an exit, so those have rings of their own. */
     struct stream samples, tasks;
     size_t counter_count; /* of `samples`, when it was opened */
     size_t thread_count, cpu_count;
     int64_t live_threads;
-    uint32_t unsettled; /* a thread that started while we attached, or 0 */
+    uint32_t racing_tid; /* a thread that started during the attach, or 0 */
     struct periods periods;
-    struct adoption adoption;
-    struct coming_periods coming_periods;
-    int64_t rest_until, second, wakes_this_second;
+    struct private_clocks private_clocks;
+    struct next_periods next_periods;
+    int64_t paused_until, second, wakes_this_second;
     int64_t collected_at, flood_until;
     int64_t sampled, sample_count;
-    int64_t missed[UNSEEN_CAUSE_COUNT]; /* that has been posted */
+    int64_t missed[UNSEEN_CAUSE_COUNT]; /* posted so far */
 };
 
 static bool accept_sample(void *context, struct event *event)
@@ -57,18 +55,19 @@ static bool accept_sample(void *context, struct event *event)
     struct perf *perf = context;
     if (event->kind != EVENT_SAMPLE)
         return true;
-    if (!periods_accept(&perf->periods, event) || !adoption_accept(&perf->adoption, event))
+    if (!periods_accept(&perf->periods, event) ||
+        !private_clocks_accept(&perf->private_clocks, event))
         return false;
-    wander_weigh(&perf->periods.wander, event);
+    jitter_weigh(&perf->periods.jitter, event);
     if (perf->samples.attributes.freq && perf->samples.attributes.type == PERF_TYPE_SOFTWARE)
-        coming_periods_weigh(&perf->coming_periods, &event->sample);
+        next_periods_weigh(&perf->next_periods, &event->sample);
     event->sample.metric = perf->samples.recorder->sampling.metric_id;
     perf->sampled += event->sample.weight;
     perf->sample_count++;
     return true;
 }
 
-static void ask_for_tasks(struct stream *stream)
+static void request_task_records(struct stream *stream)
 {
     struct perf_event_attr *attributes = &stream->attributes;
     attributes->mmap = attributes->mmap2 = attributes->build_id = true;
@@ -78,17 +77,17 @@ static void ask_for_tasks(struct stream *stream)
 
 static uint32_t wanted_stack_size(const struct record_options *options)
 {
-    uint32_t suited = MAX(STACK_BYTES_PER_SECOND / options->rate, (uint32_t)SMALLEST_STACK_COPY);
+    uint32_t suited = MAX(STACK_BYTES_PER_SECOND / options->rate, (uint32_t)MIN_STACK_COPY);
     return MIN(options->stack_size ? options->stack_size : suited, (uint32_t)MAX_STACK_COPY) & ~7u;
 }
 
-static void ask_for_samples(struct stream *stream, const struct event_type *event)
+static void request_samples(struct stream *stream, const struct event_type *event)
 {
     const struct record_options *options = stream->recorder->options;
     struct perf_event_attr *attributes = &stream->attributes;
     attributes->type = event ? event->type : PERF_TYPE_SOFTWARE;
     attributes->config = event ? event->config : PERF_COUNT_SW_CPU_CLOCK;
-    /* How often an event occurs is not known beforehand, so the kernel adjusts its period. */
+    /* An event's rate is not known in advance, so the kernel adjusts the period. */
     attributes->freq = event != NULL;
     attributes->sample_period =
         event ? options->rate : (uint64_t)stream->recorder->sampling.period_ns;
@@ -99,19 +98,19 @@ static void ask_for_samples(struct stream *stream, const struct event_type *even
     attributes->sample_stack_user = wanted_stack_size(options);
     attributes->exclude_kernel = false;
     attributes->exclude_guest = true;
-    /* Otherwise an event is blamed on an instruction that comes some time after it. */
-    attributes->precise_ip = event && event->type == PERF_TYPE_HARDWARE ? MOST_PRECISE : 0;
+    /* Minimizes skid. */
+    attributes->precise_ip = event && event->type == PERF_TYPE_HARDWARE ? MAX_PRECISE_IP : 0;
     attributes->exclude_idle = options->whole_machine && !event;
 }
 
-/* A ring must hold a few samples, whatever that does to deep stacks. */
+/* A ring must hold a few samples, even if that truncates deep stacks. */
 static sp_error *fit_stack_size(struct stream *samples)
 {
     uint32_t *size = &samples->attributes.sample_stack_user;
-    size_t most = samples->ring_size / (samples->recorder->options->stack_size ? 2 : 4);
-    if (*size <= most)
+    size_t maximum = samples->ring_size / (samples->recorder->options->stack_size ? 2 : 4);
+    if (*size <= maximum)
         return NULL;
-    *size = (uint32_t)most;
+    *size = (uint32_t)maximum;
     return recorder_note(
         samples->recorder, "small-ring",
         "too little locked memory: stacks are truncated at %u KiB (raise ulimit -l)", *size >> 10);
@@ -125,23 +124,23 @@ static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denie
     TRY(list_online_cpus(&online));
     struct ring_sizes sizes = ring_sizes_for(
         online.count,
-        options->rate > 2 * DEFAULT_RATE || options->event ? LARGEST_RING : USUAL_RING,
+        options->rate > 2 * DEFAULT_RATE || options->event ? MAX_SAMPLE_RING : DEFAULT_SAMPLE_RING,
         options->wall);
     recorder->sampling.switch_ring_size = sizes.switches;
     perf->cpu_count = online.count;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    size_t for_each_thread = (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + options->wall) + 1;
+    size_t fds_per_thread = (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + options->wall) + 1;
     size_t spare = MIN(files.rlim_cur / 2, (size_t)SPARE_DESCRIPTORS);
-    bool can_split = (threads->count + 1) * for_each_thread + spare < files.rlim_cur;
-    ask_for_tasks(can_split ? &perf->tasks : &perf->samples);
+    bool can_split = (threads->count + 1) * fds_per_thread + spare < files.rlim_cur;
+    request_task_records(can_split ? &perf->tasks : &perf->samples);
     if (can_split)
-        TRY(stream_map(&perf->tasks, sizes.tasks, SMALLEST_RING, denied));
-    TRY(stream_map(&perf->samples, sizes.samples, SMALLEST_SAMPLE_RING, denied));
+        TRY(stream_map(&perf->tasks, sizes.tasks, MIN_RING, denied));
+    TRY(stream_map(&perf->samples, sizes.samples, MIN_SAMPLE_RING, denied));
     return fit_stack_size(&perf->samples);
 }
 
-/* A thread that starts while we attach may or may not inherit the counters, so we start over. */
+/* A thread that starts during the attach may or may not inherit the counters, so retry. */
 static sp_error *open_streams(struct perf *perf, id_vec *threads, bool *denied)
 {
     SCOPED_MEMORY id_vec after = {0};
@@ -150,12 +149,12 @@ static sp_error *open_streams(struct perf *perf, id_vec *threads, bool *denied)
         if (perf->tasks.rings.count)
             TRY(stream_open(&perf->tasks, threads, denied));
         TRY(list_target_threads(perf->samples.recorder, &after));
-        perf->unsettled = 0;
+        perf->racing_tid = 0;
         for (size_t i = 0; i < after.count; i++)
             if ((i >= threads->count || after.items[i] != threads->items[i]) &&
                 !ids_contain(threads, after.items[i]))
-                perf->unsettled = after.items[i];
-        if (!perf->unsettled || attempt == ATTACH_ATTEMPTS)
+                perf->racing_tid = after.items[i];
+        if (!perf->racing_tid || attempt == ATTACH_ATTEMPTS)
             return NULL;
         stream_close_counters(&perf->samples);
         stream_close_counters(&perf->tasks);
@@ -168,13 +167,15 @@ static sp_error *vary_periods(struct perf *perf)
     const struct record_options *options = perf->samples.recorder->options;
     if (options->whole_machine) {
         vec_each (counter, &perf->samples.counters)
-            TRY(wander_add(&perf->periods.wander, &perf->samples, counter));
+            TRY(jitter_add(&perf->periods.jitter, &perf->samples, counter));
         return NULL;
     }
     if (!perf->tasks.rings.count)
         return NULL;
-    if (options->rate <= HIGHEST_ADOPTING_RATE)
-        perf->adoption = (struct adoption){&perf->samples, .wander = &perf->periods.wander};
+    /* At higher rates a second clock on each thread would cost too much. */
+    if (options->rate <= COSTLY_RATE)
+        perf->private_clocks =
+            (struct private_clocks){&perf->samples, .jitter = &perf->periods.jitter};
     return periods_start(&perf->periods, &perf->samples);
 }
 
@@ -198,10 +199,10 @@ static sp_error *prepare(struct source *source, bool *denied)
     perf->samples = (struct stream){.recorder = recorder,
                                     .attributes = dummy_event(),
                                     .wake_divisor = 2,
-                                    .takes_portions = true,
+                                    .limits_rounds = true,
                                     .context = perf,
                                     .accept = accept_sample};
-    ask_for_samples(&perf->samples, event);
+    request_samples(&perf->samples, event);
     SCOPED_MEMORY id_vec threads = {0};
     TRY(list_target_threads(recorder, &threads));
     TRY(map_rings(perf, &threads, denied));
@@ -227,8 +228,8 @@ static sp_error *start(struct source *source)
     TRY(trace_add_metric(recorder->trace, recorder->sampling.metric, ROLE_SAMPLED,
                          &recorder->sampling.metric_id));
     if (recorder_follows_command(recorder))
-        TRY(periods_adopt_command(&perf->periods, (uint32_t)recorder->command->pid));
-    /* What changes from here on is told again, after what we read below. */
+        TRY(periods_add_command(&perf->periods, (uint32_t)recorder->command->pid));
+    /* Enable first, so that no change after the snapshot below is missed. */
     TRY(stream_enable(&perf->tasks));
     int64_t now = monotonic_ns();
     SCOPED_MEMORY id_vec all = {0};
@@ -246,11 +247,11 @@ static sp_error *start(struct source *source)
 static int64_t deadline(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
-    stream_watch(&perf->tasks, now >= perf->rest_until);
-    int64_t own = MIN(now >= perf->rest_until ? INT64_MAX : perf->rest_until,
+    stream_watch(&perf->tasks, now >= perf->paused_until);
+    int64_t own = MIN(now >= perf->paused_until ? INT64_MAX : perf->paused_until,
                       now < perf->flood_until ? perf->collected_at + FLOOD_ROUND_NS : INT64_MAX);
-    int64_t wander = wander_deadline(&perf->periods.wander);
-    return perf->samples.has_more ? now : MIN(own, wander);
+    int64_t jitter = jitter_deadline(&perf->periods.jitter);
+    return perf->samples.has_more ? now : MIN(own, jitter);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -259,14 +260,15 @@ static sp_error *collect(struct source *source, int64_t now)
     if (stream_has_woken(&perf->tasks)) {
         perf->wakes_this_second = now / NS_PER_S == perf->second ? perf->wakes_this_second + 1 : 0;
         perf->second = now / NS_PER_S;
-        perf->rest_until =
-            now + (perf->wakes_this_second < EAGER_WAKES_PER_SECOND ? SHORT_REST_NS : LONG_REST_NS);
+        perf->paused_until =
+            now +
+            (perf->wakes_this_second < EAGER_WAKES_PER_SECOND ? SHORT_PAUSE_NS : LONG_PAUSE_NS);
     }
     int64_t before = perf->sample_count;
     TRY(stream_collect(&perf->samples, now));
     if (perf->sample_count - before >
         FLOOD_SAMPLES_PER_MS * (1 + (now - perf->collected_at) / NS_PER_MS))
-        perf->flood_until = now + FLOOD_MEMORY_NS;
+        perf->flood_until = now + FLOOD_TIMEOUT_NS;
     perf->collected_at = now;
     return stream_collect(&perf->tasks, now);
 }
@@ -277,35 +279,35 @@ static sp_error *observe(struct source *source, const struct event *event)
     perf->live_threads +=
         (event->kind == EVENT_FORK) - (event->kind == EVENT_EXIT && perf->live_threads > 0);
     if (event->kind == EVENT_EXIT)
-        adoption_forget(&perf->adoption, event->tid);
+        private_clocks_remove(&perf->private_clocks, event->tid);
     return periods_observe(&perf->periods, event);
 }
 
-/* A crowd may all start to work at once, and then it is too late to call for help. */
-static sp_error *call_for_relief(struct perf *perf)
+/* Start drain threads early: once many threads all become busy, it is too late. */
+static sp_error *scale_drainers(struct perf *perf)
 {
     size_t threads = perf->thread_count + (size_t)perf->live_threads, wanted = 0;
-    if (threads > CROWD_PER_CPU * perf->cpu_count)
-        wanted = 1 + threads / THREADS_PER_RELIEF;
+    if (threads > OVERSUBSCRIBED_THREADS_PER_CPU * perf->cpu_count)
+        wanted = 1 + threads / THREADS_PER_DRAINER;
     if (perf->samples.was_nearly_full && !perf->samples.has_more &&
         __atomic_load_n(perf->samples.recorder->backlog, __ATOMIC_RELAXED) +
                 perf->samples.recorder->queue.bytes <
-            RELIEVED_BACKLOG)
-        wanted = MAX(wanted, perf->samples.relief.count + 1);
+            MAX_BACKLOG_TO_SCALE)
+        wanted = MAX(wanted, perf->samples.drainers.count + 1);
     perf->samples.was_nearly_full = false;
-    return stream_want_relief(&perf->samples, wanted);
+    return stream_start_drainers(&perf->samples, wanted);
 }
 
 static sp_error *act(struct source *source, int64_t now)
 {
     struct perf *perf = source->state;
-    TRY(call_for_relief(perf));
-    TRY(adoption_act(&perf->adoption));
-    wander_act(&perf->periods.wander, now);
+    TRY(scale_drainers(perf));
+    TRY(private_clocks_open_due(&perf->private_clocks));
+    jitter_act(&perf->periods.jitter, now);
     return periods_draw(&perf->periods, now);
 }
 
-/* `so_far` counts from the start. */
+/* `so_far` is cumulative. */
 static sp_error *post_missed(struct perf *perf, enum unseen_cause cause, int64_t so_far)
 {
     struct event event = {.kind = EVENT_MISSED, .missed = {cause, so_far - perf->missed[cause]}};
@@ -313,7 +315,7 @@ static sp_error *post_missed(struct perf *perf, enum unseen_cause cause, int64_t
     return recorder_post(perf->samples.recorder, &event);
 }
 
-/* An event that shares the hardware's counters with others runs only part of the time. */
+/* A multiplexed hardware event runs only part of the time. */
 static sp_error *add_multiplexed(struct perf *perf, struct stream_totals event)
 {
     int64_t all_ns = stream_read(&perf->tasks, SIZE_MAX).running_ns;
@@ -337,13 +339,12 @@ static sp_error *count(struct source *source)
     int64_t weight = perf->sample_count ? perf->sampled / perf->sample_count : period;
     TRY(post_missed(perf, UNSEEN_LOST, (int64_t)perf->samples.lost * weight));
     if (!period)
-        return post_missed(perf, UNSEEN_SHORT_LIVED, perf->coming_periods.sum);
+        return post_missed(perf, UNSEEN_SHORT_LIVED, perf->next_periods.sum);
     /* A thread has a clock on each CPU that it runs on, and loses up to a period of each. */
-    return !recorder->options->whole_machine
-               ? post_missed(perf, UNSEEN_SHORT_LIVED,
-                             (int64_t)(perf->thread_count + perf->periods.births) *
-                                 (2 * period + USUAL_EXIT_NS))
-               : NULL;
+    if (recorder->options->whole_machine)
+        return NULL;
+    int64_t threads = (int64_t)(perf->thread_count + perf->periods.births);
+    return post_missed(perf, UNSEEN_SHORT_LIVED, threads * (2 * period + TYPICAL_EXIT_NS));
 }
 
 static sp_error *stop(struct source *source)
@@ -354,7 +355,7 @@ static sp_error *stop(struct source *source)
     TRY(stream_stop(&perf->tasks));
     TRY(stream_stop(&perf->samples));
     TRY(count(source));
-    if (perf->unsettled && task_status_field(perf->unsettled, "Tgid", 10))
+    if (perf->racing_tid && task_status_field(perf->racing_tid, "Tgid", 10))
         TRY(recorder_note(recorder, "threads",
                           "some threads were not followed: they started too fast to attach to"));
     double biased_ms = BIASED_PERIODS * (double)period / NS_PER_MS;
@@ -375,9 +376,9 @@ static sp_error *stop(struct source *source)
 static void release(struct source *source)
 {
     struct perf *perf = source->state;
-    adoption_free(&perf->adoption);
+    private_clocks_free(&perf->private_clocks);
     periods_free(&perf->periods);
-    int_map_free(&perf->coming_periods.by_counter);
+    int_map_free(&perf->next_periods.by_counter);
     stream_free(&perf->samples);
     stream_free(&perf->tasks);
 }

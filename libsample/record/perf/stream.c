@@ -7,8 +7,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { LARGEST_SWITCH_RECORD = 128, LARGEST_TASK_RECORD = PATH_MAX + 256 };
-enum { FEW_RINGS = 16, RECORDS_PER_ROUND = 512, LEAST_PORTION = 4 };
+enum { MAX_SWITCH_RECORD = 128, MAX_TASK_RECORD = PATH_MAX + 256 };
+enum { FEW_RINGS = 16, RECORDS_PER_ROUND = 512, MIN_QUOTA = 4 }; /* see quota_per_ring() */
+#define HOTPLUG_POLL_NS (250 * NS_PER_MS)
 
 static bool map_ring(struct stream *stream, uint32_t cpu, size_t size, bool *was_refused)
 {
@@ -27,7 +28,7 @@ static void unmap_rings(struct stream *stream)
     stream_watch(stream, false);
 }
 
-sp_error *stream_map(struct stream *stream, size_t size, size_t least, bool *denied)
+sp_error *stream_map(struct stream *stream, size_t size, size_t minimum, bool *denied)
 {
     SCOPED_MEMORY id_vec online = {0};
     TRY(list_online_cpus(&online));
@@ -37,7 +38,7 @@ sp_error *stream_map(struct stream *stream, size_t size, size_t least, bool *den
         TRY(recorder_watch(stream->recorder, -1, &ring.slot));
         TRY(vec_push(&stream->rings, ring));
     }
-    for (stream->ring_size = size; stream->ring_size >= least; stream->ring_size /= 2) {
+    for (stream->ring_size = size; stream->ring_size >= minimum; stream->ring_size /= 2) {
         bool is_mapped = true, was_refused = false;
         vec_each (cpu, &online)
             is_mapped = is_mapped && map_ring(stream, *cpu, stream->ring_size, &was_refused);
@@ -160,7 +161,7 @@ static sp_error *post_owned(struct stream *stream, uint32_t cpu, struct event *o
                : NULL;
 }
 
-/* One in mappings is ended by reading them anew; one in switches ends by itself. */
+/* Rereading /proc closes a gap in mappings; a gap in switches closes immediately. */
 static sp_error *post_gap(struct stream *stream, uint64_t since)
 {
     struct event gap = {.kind = EVENT_GAP, .time = since, .gap = {stream->gap, .begins = true}};
@@ -172,12 +173,12 @@ static sp_error *post_gap(struct stream *stream, uint64_t since)
     return stream->gap == GAP_IN_SWITCHES ? recorder_post(stream->recorder, &gap) : NULL;
 }
 
-/* A CPU that comes online has had its counters all along, but nowhere to write to. */
+/* A CPU that comes online already has counters, but no ring. */
 static sp_error *map_new_cpus(struct stream *stream, int64_t now)
 {
     SCOPED_MEMORY id_vec online = {0};
     bool all_mapped = true, was_refused;
-    stream->next_look_at_cpus = now + NS_PER_S / 4;
+    stream->next_hotplug_poll = now + HOTPLUG_POLL_NS;
     vec_each (ring, &stream->rings)
         all_mapped &= ring->ring.fd >= 0;
     if (!all_mapped)
@@ -201,38 +202,36 @@ static sp_error *map_new_cpus(struct stream *stream, int64_t now)
     return NULL;
 }
 
-/*
- * How many records a round takes from each ring. All at once from many would need fresh memory,
- * which can be so slow to get that they overflow meanwhile, and the next round is as large.
- */
-static size_t portion_of(const struct stream *stream)
+/* How many records a round takes from each ring. Emptying many at once needs fresh memory, which
+ * can be so slow to fault in that they overflow meanwhile, making the next round just as large. */
+static size_t quota_per_ring(const struct stream *stream)
 {
     size_t busy = 0;
     vec_each (ring, &stream->rings)
         busy += ring->ring.header && !ring_is_empty(&ring->ring);
-    return stream->takes_portions && busy > FEW_RINGS
-               ? MAX(RECORDS_PER_ROUND / busy, (size_t)LEAST_PORTION)
+    return stream->limits_rounds && busy > FEW_RINGS
+               ? MAX(RECORDS_PER_ROUND / busy, (size_t)MIN_QUOTA)
                : SIZE_MAX;
 }
 
-static sp_error *drain(struct stream *stream, struct stream_ring *ring, size_t portion)
+static sp_error *drain(struct stream *stream, struct stream_ring *ring, size_t quota)
 {
     struct perf_layout layout = layout_of(stream);
-    struct taking taking = {.layout = &layout, .end = ring_head(&ring->ring)};
+    struct ring_cursor cursor = {.layout = &layout, .end = ring_head(&ring->ring)};
     size_t largest = stream->gap == GAP_IN_SWITCHES
-                         ? LARGEST_SWITCH_RECORD
-                         : LARGEST_TASK_RECORD + stream->attributes.sample_stack_user;
-    for (bool was_full = false; portion; portion--) {
+                         ? MAX_SWITCH_RECORD
+                         : MAX_TASK_RECORD + stream->attributes.sample_stack_user;
+    for (bool was_full = false; quota; quota--) {
         struct event *event;
-        TRY(ring_take(&ring->ring, &taking, &event));
+        TRY(ring_take(&ring->ring, &cursor, &event));
         if (!event)
             return was_full ? post_gap(stream, ring->last_time) : NULL;
         TRY(post_owned(stream, ring->ring.cpu, event));
-        stream->was_nearly_full |= taking.room < stream->ring_size / 4;
-        /* We may lose our CPU at any record, and the ring fill up meanwhile. */
-        if (!was_full && stream->gap != GAP_NONE && taking.room < largest) {
+        stream->was_nearly_full |= cursor.room < stream->ring_size / 4;
+        /* We may be preempted at any record, and the ring may fill meanwhile. */
+        if (!was_full && stream->gap != GAP_NONE && cursor.room < largest) {
             was_full = true;
-            taking.end = ring_head(&ring->ring);
+            cursor.end = ring_head(&ring->ring);
         }
     }
     if (!ring_is_empty(&ring->ring)) {
@@ -243,11 +242,11 @@ static sp_error *drain(struct stream *stream, struct stream_ring *ring, size_t p
     return NULL;
 }
 
-static sp_error *collect_relief(struct stream *stream)
+static sp_error *collect_drained(struct stream *stream)
 {
     struct recorder *recorder = stream->recorder;
     uint64_t held;
-    SCOPED(saved_events_free) struct saved_event *list = relief_take(&stream->relief, &held);
+    SCOPED(saved_events_free) struct saved_event *list = drainers_take(&stream->drainers, &held);
     for (struct saved_event *saved = list; saved; saved = saved->next)
         TRY(post_owned(stream, saved->cpu, TAKE(saved->event)));
     if (held != NOTHING_HELD)
@@ -258,28 +257,28 @@ static sp_error *collect_relief(struct stream *stream)
 
 sp_error *stream_collect(struct stream *stream, int64_t now)
 {
-    size_t portion = portion_of(stream);
+    size_t quota = quota_per_ring(stream);
     stream->has_more = false;
     vec_each (ring, &stream->rings)
         if (ring->ring.header)
-            TRY(drain(stream, ring, portion));
-    TRY(collect_relief(stream));
-    return now >= stream->next_look_at_cpus ? map_new_cpus(stream, now) : NULL;
+            TRY(drain(stream, ring, quota));
+    TRY(collect_drained(stream));
+    return now >= stream->next_hotplug_poll ? map_new_cpus(stream, now) : NULL;
 }
 
-sp_error *stream_want_relief(struct stream *stream, size_t threads)
+sp_error *stream_start_drainers(struct stream *stream, size_t threads)
 {
-    struct relief *relief = &stream->relief;
-    /* Only the sampling thread can tell where a gap begins. */
-    if (stream->gap != GAP_NONE || threads <= relief->count)
+    struct drainers *drainers = &stream->drainers;
+    /* Only the sampling thread can determine where a gap begins. */
+    if (stream->gap != GAP_NONE || threads <= drainers->count)
         return NULL;
-    if (!relief->rings.count) {
-        relief->layout = layout_of(stream);
+    if (!drainers->rings.count) {
+        drainers->layout = layout_of(stream);
         vec_each (ring, &stream->rings)
             if (ring->ring.header)
-                TRY(vec_push(&relief->rings, ring->ring));
+                TRY(vec_push(&drainers->rings, ring->ring));
     }
-    relief_grow(relief, threads);
+    drainers_grow(drainers, threads);
     return NULL;
 }
 
@@ -300,12 +299,12 @@ sp_error *stream_stop(struct stream *stream)
     vec_each (counter, &stream->counters)
         ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
     uint64_t lost = (uint64_t)stream_read(stream, SIZE_MAX).lost;
-    relief_stop(&stream->relief);
-    stream->takes_portions = false;
+    drainers_stop(&stream->drainers);
+    stream->limits_rounds = false;
     TRY(stream_collect(stream, 0));
     if (lost <= stream->lost)
         return NULL;
-    /* The kernel's tally also has the losses that no record was left to announce. */
+    /* The kernel's count includes losses that no PERF_RECORD_LOST has reported. */
     struct event rest = {.kind = EVENT_LOST, .lost.count = lost - stream->lost};
     stream->lost = lost;
     return recorder_post(stream->recorder, &rest);
@@ -313,7 +312,7 @@ sp_error *stream_stop(struct stream *stream)
 
 void stream_free(struct stream *stream)
 {
-    relief_free(&stream->relief);
+    drainers_free(&stream->drainers);
     stream_close_counters(stream);
     unmap_rings(stream);
     vec_free(&stream->rings);

@@ -1,7 +1,7 @@
-/* Joining the profiles of adjoining intervals into that of one longer run. */
+/* Concatenates the profiles of consecutive intervals into one longer run. */
 #pragma once
 
 #include "libsample/base/common.h"
 
-/* `next` is of the same recording, and starts where `whole` ends. Not for a heap's metrics. */
+/* `next` must be from the same recording and start where `whole` ends. Not for heap metrics. */
 MUST_USE sp_error *interval_append(sp_profile *whole, const sp_profile *next);

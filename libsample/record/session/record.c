@@ -1,4 +1,4 @@
-/* The calling thread's part of a recording: it unwinds what the sampling thread sends. */
+/* The receiving thread: it unwinds the events that the sampling thread sends. */
 #include "record.h"
 #include "ending.h"
 #include "libsample/record/os/job_control.h"
@@ -13,10 +13,10 @@
 
 #include <errno.h>
 
-#define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S)
+#define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S) /* the most that is lost if we are killed */
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
-#define GRACE_NS (2 * NS_PER_S)
-#define CHILDREN_GRACE_NS (50 * NS_PER_MS)
+#define GRACE_NS (2 * NS_PER_S)            /* for the command to exit on SIGTERM */
+#define CHILDREN_GRACE_NS (50 * NS_PER_MS) /* for its children, after it has exited */
 
 sigset_t record_signals(void)
 {
@@ -33,17 +33,17 @@ static void notify(const struct session *session, const char *message)
         hooks->notice(hooks->context, message);
 }
 
-struct agenda {
-    bool has_started, told_of_children, takes_changes;
+struct hook_state {
+    bool has_started, reported_children, is_incremental;
     int64_t checkpoint_ns, progress_ns;
 };
 
-static sp_error *report_start_once(struct session *session, struct agenda *due)
+static sp_error *report_start_once(struct session *session, struct hook_state *state)
 {
     const struct record_hooks *hooks = &session->options->hooks;
-    if (due->has_started)
+    if (state->has_started)
         return NULL;
-    due->has_started = true;
+    state->has_started = true;
     trace_set_start(session->trace, session->start_ns);
     if (session->fallback_cause) {
         SCOPED_TEXT message = {0};
@@ -55,39 +55,41 @@ static sp_error *report_start_once(struct session *session, struct agenda *due)
     return hooks->started ? hooks->started(hooks->context) : NULL;
 }
 
-static sp_error *attend_to_hooks(struct session *session, struct agenda *due)
+static sp_error *run_due_hooks(struct session *session, struct hook_state *state)
 {
     const struct record_hooks *hooks = &session->options->hooks;
     if (!session_has(session, SESSION_STARTED))
         return NULL;
     int64_t elapsed = monotonic_ns() - session->start_ns;
-    TRY(report_start_once(session, due));
-    if (session_has(session, SESSION_LINGERS) && !due->told_of_children) {
+    TRY(report_start_once(session, state));
+    if (session_has(session, SESSION_LINGERS) && !state->reported_children) {
         notify(
             session,
             "the command has ended, but its children are still running; Ctrl-C ends the recording");
-        due->told_of_children = true;
+        state->reported_children = true;
     }
-    if (hooks->progress && elapsed >= due->progress_ns) {
+    if (hooks->progress && elapsed >= state->progress_ns) {
         struct trace_totals totals = trace_totals(session->trace);
         hooks->progress(hooks->context, elapsed, totals.samples, totals.lost);
-        due->progress_ns = elapsed + PROGRESS_INTERVAL_NS;
+        state->progress_ns = elapsed + PROGRESS_INTERVAL_NS;
     }
-    /* Whoever has asked us to stop may not ask so politely next time. */
-    if (session_lower(session, SESSION_WANTS_CHECKPOINT))
-        due->checkpoint_ns = MIN(due->checkpoint_ns, elapsed + PROGRESS_INTERVAL_NS);
+    /* A request to stop may be followed by SIGKILL, so checkpoint soon. */
+    if (session_clear(session, SESSION_WANTS_CHECKPOINT))
+        state->checkpoint_ns = MIN(state->checkpoint_ns, elapsed + PROGRESS_INTERVAL_NS);
     bool is_delayed = session->interval.is_first && session->options->delay_ns;
-    if (!hooks->checkpoint || is_delayed || elapsed < due->checkpoint_ns)
+    if (!hooks->checkpoint || is_delayed || elapsed < state->checkpoint_ns)
         return NULL;
-    due->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
+    state->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
     SCOPED_PROFILE *profile = NULL;
-    TRY(session_profile(session, due->takes_changes ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
-    due->takes_changes = hooks->checkpoint(hooks->context, TAKE(profile), !due->takes_changes) &&
-                         !session->options->heap;
+    TRY(session_profile(session, state->is_incremental ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
+    state->is_incremental =
+        hooks->checkpoint(hooks->context, TAKE(profile), !state->is_incremental) &&
+        !session->options->heap;
     return NULL;
 }
 
-static sp_error *end_interval(struct session *session, const struct event *end, struct agenda *due)
+static sp_error *end_interval(struct session *session, const struct event *end,
+                              struct hook_state *state)
 {
     const struct record_options *options = session->options;
     struct interval *interval = &session->interval;
@@ -95,43 +97,44 @@ static sp_error *end_interval(struct session *session, const struct event *end, 
     interval->used = (struct usage){.user_ns = end->end.user_ns, .system_ns = end->end.system_ns};
     if (!end->end.goes_on)
         return NULL;
-    TRY(report_start_once(session, due));
+    TRY(report_start_once(session, state));
     if (options->hooks.interval && (!interval->is_first || !options->delay_ns)) {
         SCOPED_PROFILE *profile = NULL;
         TRY(session_profile(session, EXTENT_INTERVAL, &profile));
         TRY(options->hooks.interval(options->hooks.context, TAKE(profile)));
     }
-    due->takes_changes = false;
-    due->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
+    state->is_incremental = false;
+    state->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
     *interval =
         (struct interval){run_name_from(random_from_system().state), .start_ns = interval->end_ns};
     trace_set_start(session->trace, interval->start_ns);
     return trace_start_over(session->trace);
 }
 
-static sp_error *take_event(struct session *session, const struct event *event, struct agenda *due)
+static sp_error *apply_event(struct session *session, const struct event *event,
+                             struct hook_state *state)
 {
     const struct record_hooks *hooks = &session->options->hooks;
     if (event->kind == EVENT_NOTE && hooks->alert)
         hooks->alert(hooks->context, note_code(event), note_message(event));
     TRY(trace_apply(session->trace, event));
-    return event->kind == EVENT_END ? end_interval(session, event, due) : NULL;
+    return event->kind == EVENT_END ? end_interval(session, event, state) : NULL;
 }
 
 static sp_error *receive(struct session *session)
 {
     SCOPED_MEMORY event_vec batch = {0};
-    struct agenda due = {.checkpoint_ns = CHECKPOINT_INTERVAL_NS};
+    struct hook_state state = {.checkpoint_ns = CHECKPOINT_INTERVAL_NS};
     sp_error *error = NULL;
     while (channel_receive(&session->channel, &batch, PROGRESS_INTERVAL_NS)) {
         for (size_t i = 0; !error && i < batch.count; i++)
-            error = take_event(session, batch.items[i], &due);
-        error = error ? error : attend_to_hooks(session, &due);
+            error = apply_event(session, batch.items[i], &state);
+        error = error ? error : run_due_hooks(session, &state);
         if (error)
-            session_raise(session, SESSION_ABANDONED);
+            session_set(session, SESSION_ABANDONED);
     }
     return error || !session_has(session, SESSION_STARTED) ? error
-                                                           : report_start_once(session, &due);
+                                                           : report_start_once(session, &state);
 }
 
 static void session_free(struct session *session)
@@ -146,7 +149,7 @@ static void session_free(struct session *session)
     sp_error_free(session->fallback_cause);
 }
 
-/* A thread's id stands for its process. */
+/* A thread id selects its process. */
 static sp_error *find_processes(const id_vec *given, id_vec *pids)
 {
     vec_each (id, given) {
@@ -236,7 +239,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
                    : error_system("cannot run %s", command->name);
     if (session.stop.timed_out && command->pid && !command->has_exited)
         end_command(command);
-    TRY(targets_note_others(&session.targets));
+    TRY(targets_warn_of_unrecorded(&session.targets));
     recording->signal = command->signal;
     recording->died_of_ctrl_c = command->signal == SIGINT && session.stop.saw_ctrl_c;
     recording->timed_out = session.stop.timed_out;

@@ -1,16 +1,25 @@
-/* Recording one run of a command, running processes or the whole machine. */
+/*
+ * Records one run of a command, running processes or the whole machine, with two threads.
+ *
+ * The sampling thread (supervisor.c) selects the sources, starts the command and runs the rounds
+ * that recorder.h describes, until ending.c stops it. targets.c supplies the measured CPU total
+ * that closes each interval. The calling thread (record.c) applies the events to a trace, calls the
+ * hooks, and has summary.c build each checkpoint and profile.
+ *
+ * Events flow one way, through the channel; session.h states which thread owns the other state.
+ */
 #pragma once
 
 #include "libsample/record/options.h"
 
 struct recording {
     sp_profile *profile;
-    int exit_status;  /* as a shell reports it; 126 or 127 with the error if it could not run */
+    int exit_status;  /* as a shell reports it; 126 or 127, with an error, if exec failed */
     int signal;       /* that killed the command, or 0 */
-    bool interrupted; /* the recorder was told to stop */
+    bool interrupted; /* the recorder received a stop signal */
     bool died_of_ctrl_c;
     bool timed_out;
-    bool is_left_running; /* the command did not end on SIGTERM when the time was up */
+    bool is_left_running; /* the command survived SIGTERM after the duration */
     int64_t samples;
     int64_t elapsed_ns, user_ns, system_ns;
     uint32_t pid; /* the command's */

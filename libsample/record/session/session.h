@@ -1,4 +1,4 @@
-/* One recording, as its two threads share it. */
+/* The state that the two threads of a recording share. */
 #pragma once
 
 #include "libsample/record/channel.h"
@@ -10,17 +10,17 @@
 enum session_flag {
     SESSION_STARTED = 1,
     SESSION_WANTS_CHECKPOINT = 2,
-    SESSION_LINGERS = 4,   /* the command has ended, but its children work on */
+    SESSION_LINGERS = 4,   /* the command has exited, but its children are busy */
     SESSION_ABANDONED = 8, /* the receiving thread has failed */
     SESSION_SAMPLING_ENDED = 16,
     SESSION_SKIPS_DOWNLOADS = 32,
 };
 
-/* The part of a recording that one profile is of. */
+/* The part of a recording that one profile covers. */
 struct interval {
     struct run_name run;
     int64_t start_ns;
-    int64_t written_ns; /* of its length, up to the last checkpoint */
+    int64_t written_ns; /* length covered by the last checkpoint */
     bool is_first;
     /* Once it has ended: */
     int64_t end_ns;
@@ -36,10 +36,10 @@ struct session {
     const struct record_options *options;
     struct channel channel;
     unsigned flags;                   /* atomic */
-    int64_t skip_downloads_before_ns; /* atomic: the user will not wait for those begun earlier */
-    struct search_paths paths;        /* the options', with this session watching the downloads */
+    int64_t skip_downloads_before_ns; /* atomic: downloads begun earlier are cancelled */
+    struct search_paths paths;        /* from the options, plus our download watcher */
 
-    /* The receiving thread's, from SESSION_STARTED on: */
+    /* Owned by the receiving thread, from SESSION_STARTED on: */
     struct trace *trace;
     struct interval interval;
 
@@ -47,24 +47,24 @@ struct session {
     sp_error *fallback_cause; /* why the perf engine was not used */
     int64_t start_ns, start_unix_ns;
 
-    /* The sampling thread's, until it ends: */
+    /* Owned by the sampling thread, until it ends: */
     struct command command;
     struct recorder recorder;
     struct targets targets;
     sp_error *error;
     int64_t end_ns;
     struct quota quota;
-    double wanted_cpu; /* the share of the run in which some thread ran, or would have */
+    double runnable_share; /* share of the run in which a thread was running or runnable */
     struct stop_cause stop;
 };
 
-static inline void session_raise(struct session *session, enum session_flag flag)
+static inline void session_set(struct session *session, enum session_flag flag)
 {
     __atomic_or_fetch(&session->flags, flag, __ATOMIC_RELEASE);
 }
 
-/* True if it had been raised. */
-static inline bool session_lower(struct session *session, enum session_flag flag)
+/* Returns whether the flag was set. */
+static inline bool session_clear(struct session *session, enum session_flag flag)
 {
     return __atomic_fetch_and(&session->flags, ~(unsigned)flag, __ATOMIC_ACQ_REL) & flag;
 }

@@ -5,9 +5,9 @@
 #include "libsample/profile/masking.h"
 #include "libsample/record/os/procfs.h"
 
-enum { COSTLY_RATE = 10000, USUAL_OTHER_BYTES = 24 << 20 };
-#define NOTABLE_THROTTLING 0.05
-#define NOTABLE_WAIT_NS (200 * NS_PER_MS)
+enum { TYPICAL_NON_HEAP_BYTES = 24 << 20 }; /* code, stacks and the like */
+#define NOTABLE_THROTTLING 0.05             /* share of the run */
+#define NOTABLE_WAIT_NS (200 * NS_PER_MS)   /* shorter runs get no warning of off-CPU time */
 
 struct summary {
     const struct session *session;
@@ -25,7 +25,7 @@ static sp_error *set_number(const struct summary *summary, enum fact_id id, int6
     return fact_set_number(summary->profile, summary->run, id, (uint64_t)number);
 }
 
-/* The kernel did not split the time of children that nobody waited for; their samples do. */
+/* The kernel gives no user/system split for children that were never waited for; samples do. */
 struct usage session_used(const struct session *session)
 {
     struct usage used = session->interval.used;
@@ -87,7 +87,7 @@ static sp_error *add_rate(const struct summary *summary)
                            : 0;
     TRY(set_number(summary, FACT_RATE_ASKED, asked));
     TRY(set_number(summary, FACT_RATE_DELIVERED, (int64_t)(delivered + 0.5)));
-    /* Any other shortfall is time in brackets, which is warned of by its cause. */
+    /* Any other shortfall is unsampled time, which has its own warning for each cause. */
     int64_t period_ns = summary->session->recorder.sampling.period_ns;
     if ((double)period_ns * asked > 1.1 * NS_PER_S)
         TRY(WARN(summary, "rate",
@@ -125,26 +125,27 @@ static sp_error *warn_of_quota(const struct summary *summary)
     return NULL;
 }
 
-static sp_error *describe_idleness(const struct summary *summary)
+static sp_error *add_off_cpu_time(const struct summary *summary)
 {
     const struct session *session = summary->session;
     double off_cpu = 1 - (double)usage_total(summary->used) / (double)summary->elapsed_ns;
-    double blocked = MIN(1 - session->wanted_cpu, off_cpu);
+    double blocked = MIN(1 - session->runnable_share, off_cpu);
     if (session->options->wall || session->options->whole_machine)
         return NULL;
     TRY(set_number(summary, FACT_BLOCKED,
                    (int64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
-    if (session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS || off_cpu <= 0.5)
+    if (session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS ||
+        off_cpu <= NOTABLE_OFF_CPU)
         return NULL;
     if (blocked < off_cpu / 2 && throttled_share(session) > off_cpu / 2)
-        return NULL; /* the quota's warning has the cause */
+        return NULL; /* the quota warning gives the cause */
     if (blocked < off_cpu / 2)
         return WARN(summary, "preempted",
                     "the machine was busy: off the CPU for %.0f%% of the run, mostly preempted%s",
                     100 * off_cpu,
                     session->recorder.sampling.stops_threads ? " or stopped by ptrace" : "");
     if (recorder_find_note(&summary->session->recorder, "descendants"))
-        return NULL; /* it waited for them */
+        return NULL; /* it was waiting for them */
     return warn_of_waiting(summary->profile, summary->run, off_cpu);
 }
 
@@ -156,7 +157,7 @@ static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
     TRY(sp_profile_total(summary->profile, column, &peak));
     if (!summary->totals.heap_samples)
         return WARN(summary, "heap-empty", "no allocation was sampled, so reports show CPU time");
-    if ((int64_t)max_rss < 2 * peak + USUAL_OTHER_BYTES ||
+    if ((int64_t)max_rss < 2 * peak + TYPICAL_NON_HEAP_BYTES ||
         recorder_find_note(&summary->session->recorder, "heap-unseen"))
         return NULL;
     return WARN(summary, "heap-elsewhere",
@@ -165,7 +166,7 @@ static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
                 (double)peak / (1 << 20), (double)max_rss / (1 << 20));
 }
 
-/* The sampling clock runs on while a hypervisor has the CPU; the kernel's count of a thread does
+/* The sampling clock includes hypervisor steal time; the kernel's per-thread accounting does
  * not. */
 static sp_error *warn_of_stolen_time(const struct summary *summary)
 {
@@ -216,7 +217,7 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
         TRY(WARN(summary, "heap-intervals",
                  "this sums intervals, so a live block counts once for each; view one interval"));
     if (extent == EXTENT_INTERVAL)
-        return NULL; /* the rest is the sampling thread's */
+        return NULL; /* the sampling thread still owns the remaining data */
     TRY(add_outcome(summary));
     bool is_whole_run = summary->session->interval.is_first;
     if (is_whole_run && options->delay_ns)
@@ -233,7 +234,7 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
                  note->message, note->alerts));
     TRY(warn_of_stolen_time(summary));
     TRY(warn_of_quota(summary));
-    return describe_idleness(summary);
+    return add_off_cpu_time(summary);
 }
 
 sp_error *session_profile(struct session *session, enum profile_extent extent, sp_profile **result)

@@ -1,4 +1,4 @@
-/* A recording as a profile: the trace's samples, and the facts of the run. */
+/* Builds a profile from a recording: the trace's samples, the run's facts, and its warnings. */
 #pragma once
 
 #include "session.h"
@@ -12,6 +12,7 @@ enum profile_extent {
 
 MUST_USE sp_error *session_profile(struct session *session, enum profile_extent extent,
                                    sp_profile **profile);
-/* The CPU time of the final profile, split as well as is known. */
+/* The CPU time of the final profile, with the best available user/system split. */
 struct usage session_used(const struct session *session);
+#define NOTABLE_OFF_CPU 0.5 /* beyond this share, a CPU profile omits most of the run */
 MUST_USE sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu);

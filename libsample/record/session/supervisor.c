@@ -12,9 +12,10 @@
 
 #include <sys/signalfd.h>
 
-#define SHORTEST_CHECK_NS NS_PER_MS
-#define SHORTEST_READING_NS (4 * NS_PER_MS)
-#define LONGEST_CHECK_NS (50 * NS_PER_MS)
+/* The interval between checks doubles, so short runs get several and long ones are cheap. */
+#define MIN_CHECK_NS NS_PER_MS
+#define MAX_CHECK_NS (50 * NS_PER_MS)
+#define MIN_READ_INTERVAL_NS (4 * NS_PER_MS) /* limits the reads that thread exits trigger */
 
 extern const struct source_kind ptrace_source, heap_source;
 
@@ -26,12 +27,12 @@ struct supervisor {
     struct ending ending;
     int child_signals;
     size_t signal_slot, child_slot;
-    int64_t check_interval_ns, checked_at_ns, wanted_cpu_ns;
-    int64_t cut_at_ns;        /* where the profile ends, if another follows */
-    struct end_event counted; /* up to the last cut */
-    int64_t hidden_ns;
-    bool child_signalled; /* in this round */
-    bool saw_exit;
+    int64_t check_interval_ns, checked_at_ns, runnable_ns;
+    int64_t interval_end_ns;  /* end of this interval, if another follows */
+    struct end_event counted; /* totals at the end of the last interval */
+    int64_t hidden_ns;        /* posted so far as privileged time */
+    bool child_signalled;     /* in this round */
+    bool saw_exit;            /* since read_at_ns */
     int64_t read_at_ns;
 };
 
@@ -54,7 +55,7 @@ static void supervisor_free(struct supervisor *supervisor)
 {
     drop_sources(supervisor);
     vec_free(&supervisor->sources);
-    roster_free(&supervisor->roster);
+    task_table_free(&supervisor->roster);
     release_fd(&supervisor->ending.signals);
     release_fd(&supervisor->child_signals);
 }
@@ -92,22 +93,22 @@ static sp_error *choose_sources(struct supervisor *supervisor)
 static sp_error *start_sources(struct supervisor *supervisor)
 {
     struct recorder *recorder = supervisor->recorder;
+    const struct record_options *options = recorder->options;
     TRY(choose_sources(supervisor));
-    if (!procfs_is_ours())
+    if (!procfs_matches_namespace())
         TRY(recorder_note(recorder, "foreign-proc",
                           "/proc is from another pid namespace, so waits and other data read there "
                           "are unreliable; mount a new one"));
-    if (recorder->options->heap)
+    if (options->heap)
         TRY(add_source(supervisor, &heap_source, &(bool){false}));
-    const struct record_options *options = recorder->options;
     struct invocation invocation = {options->command, options->silence_command,
                                     options->inheritance};
     if (options->command)
         TRY(command_fork(recorder->command, &invocation, &recorder->command_environment));
     TRY_SOURCES(supervisor, start, source);
-    if (recorder->options->wall)
+    if (options->wall)
         TRY(trace_follow_path(recorder->trace, recorder_follows_command(recorder)));
-    return recorder->options->heap ? trace_follow_heap(recorder->trace, HEAP_LIBRARY) : NULL;
+    return options->heap ? trace_follow_heap(recorder->trace, HEAP_LIBRARY) : NULL;
 }
 
 static sp_error *watch_signals(struct supervisor *supervisor)
@@ -138,7 +139,7 @@ static sp_error *start(struct supervisor *supervisor)
     if (error && session->fallback_cause)
         return error_context(error, "cannot record: %s", sp_error_message(session->fallback_cause));
     TRY(error);
-    /* Not before the fork, or the command would inherit it. */
+    /* After the fork, so that the command does not inherit the priority. */
     wake_promptly();
     targets_start(&session->targets);
     struct timespec now;
@@ -146,15 +147,16 @@ static sp_error *start(struct supervisor *supervisor)
     session->start_unix_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
     supervisor->checked_at_ns = session->start_ns = monotonic_ns();
     const struct record_options *options = session->options;
-    int64_t first_cut = options->delay_ns ? options->delay_ns : options->every_ns;
-    supervisor->cut_at_ns = first_cut ? session->start_ns + first_cut : INT64_MAX;
+    int64_t first_interval_ns = options->delay_ns ? options->delay_ns : options->every_ns;
+    supervisor->interval_end_ns =
+        first_interval_ns ? session->start_ns + first_interval_ns : INT64_MAX;
     read_quota(session);
     command_release(&session->command);
     return NULL;
 }
 
-/* Whatever an event from before `until` depends on had been posted by the end of collecting. */
-static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
+/* Collection has already posted everything that an event before `until` depends on. */
+static sp_error *dispatch_events(struct supervisor *supervisor, int64_t until)
 {
     struct channel *channel = &supervisor->session->channel;
     for (;;) {
@@ -167,7 +169,7 @@ static sp_error *pass_on(struct supervisor *supervisor, int64_t until)
             continue;
         supervisor->saw_exit |= event->kind == EVENT_EXIT;
         if (event->kind == EVENT_FORK)
-            TRY(command_note_birth(supervisor->recorder->command, event->tid));
+            TRY(command_add_task(supervisor->recorder->command, event->tid));
         TRY(roster_observe(&supervisor->roster, event, channel));
         TRY_SOURCES(supervisor, observe, source, event);
         TRY(channel_send_owned(channel, TAKE(event)));
@@ -189,11 +191,11 @@ static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
                                   read(supervisor->child_signals, &signal, sizeof signal) > 0;
 }
 
-/* An attached process's count goes with it, and the exits of its threads are the only warning. */
-static sp_error *read_while_possible(struct supervisor *supervisor, int64_t now)
+/* An attached process's usage vanishes when it exits; thread exits are the only advance notice. */
+static sp_error *read_usage_before_exit(struct supervisor *supervisor, int64_t now)
 {
     if (!supervisor->saw_exit || !supervisor->session->options->pids.count ||
-        now < supervisor->read_at_ns + SHORTEST_READING_NS)
+        now < supervisor->read_at_ns + MIN_READ_INTERVAL_NS)
         return NULL;
     supervisor->saw_exit = false;
     supervisor->read_at_ns = now;
@@ -204,16 +206,16 @@ static sp_error *run_round(struct supervisor *supervisor, int64_t now)
 {
     supervisor->recorder->complete_until = now;
     TRY_SOURCES(supervisor, collect, source, now);
-    TRY(pass_on(supervisor, supervisor->recorder->complete_until));
+    TRY(dispatch_events(supervisor, supervisor->recorder->complete_until));
     TRY_SOURCES(supervisor, act, source, now);
-    TRY(read_while_possible(supervisor, now));
+    TRY(read_usage_before_exit(supervisor, now));
     if (supervisor->roster.open_gaps) {
         SCOPED_MEMORY id_vec present = {0};
         TRY(targets_list(&supervisor->session->targets, &present));
-        TRY(roster_refresh(&supervisor->roster, &present));
+        TRY(task_table_refresh(&supervisor->roster, &present));
     }
     if (supervisor->child_signalled) {
-        TRY(roster_follow_hidden(&supervisor->roster));
+        TRY(task_table_poll_hidden(&supervisor->roster));
         command_reap(supervisor->recorder->command);
         job_control_follow_stop(supervisor->recorder->command);
     }
@@ -225,24 +227,24 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
     struct session *session = supervisor->session;
     struct command *command = &session->command;
     if (!session->options->wall && !session->options->whole_machine &&
-        roster_wants_cpu(&supervisor->roster, now - supervisor->checked_at_ns))
-        supervisor->wanted_cpu_ns += now - supervisor->checked_at_ns;
+        task_table_has_runnable(&supervisor->roster, now - supervisor->checked_at_ns))
+        supervisor->runnable_ns += now - supervisor->checked_at_ns;
     supervisor->checked_at_ns = now;
     read_quota(session);
-    supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, LONGEST_CHECK_NS);
-    TRY(roster_follow_hidden(&supervisor->roster));
+    supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, MAX_CHECK_NS);
+    TRY(task_table_poll_hidden(&supervisor->roster));
     TRY(recorder_post(supervisor->recorder, &(struct event){.kind = EVENT_CLOCK}));
     TRY(ending_check(&supervisor->ending, session, is_over));
     if (*is_over)
-        session_lower(session, SESSION_WANTS_CHECKPOINT);
+        session_clear(session, SESSION_WANTS_CHECKPOINT);
     command_check_start(command);
     if ((!command->has_started && command->pid) || session_has(session, SESSION_STARTED))
         return NULL;
-    session_raise(session, SESSION_STARTED);
+    session_set(session, SESSION_STARTED);
     return channel_flush(&session->channel, true);
 }
 
-/* An ordinary user's counter leaves out the page faults that a system call causes. */
+/* An unprivileged counter omits the page faults that occur inside system calls. */
 static int64_t faults_in_kernel(const struct recorder *recorder, struct usage used)
 {
     const struct sampling *sampling = &recorder->sampling;
@@ -251,7 +253,7 @@ static int64_t faults_in_kernel(const struct recorder *recorder, struct usage us
     return sampling->sees_kernel ? 0 : MAX(faults - recorder->counted, 0);
 }
 
-/* The kernel's counts, from the start. */
+/* Totals since the start of the recording. */
 static struct end_event count_so_far(const struct session *session)
 {
     const struct recorder *recorder = &session->recorder;
@@ -296,10 +298,11 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
     return recorder_post(recorder, &end);
 }
 
-static sp_error *cut(struct supervisor *supervisor, int64_t now)
+static sp_error *end_interval(struct supervisor *supervisor, int64_t now)
 {
     int64_t every = supervisor->session->options->every_ns;
-    supervisor->cut_at_ns = every ? now + every - (now - supervisor->cut_at_ns) % every : INT64_MAX;
+    supervisor->interval_end_ns =
+        every ? now + every - (now - supervisor->interval_end_ns) % every : INT64_MAX;
     TRY_SOURCES(supervisor, count, source);
     TRY(post_end(supervisor, true));
     TRY(run_round(supervisor, monotonic_ns()));
@@ -316,10 +319,10 @@ static sp_error *serve(struct supervisor *supervisor)
         int64_t next_check =
             MIN(supervisor->checked_at_ns + supervisor->check_interval_ns,
                 duration ? session->start_ns + session->options->delay_ns + duration : INT64_MAX);
-        sleep_until_needed(supervisor, MIN(next_check, supervisor->cut_at_ns));
+        sleep_until_needed(supervisor, MIN(next_check, supervisor->interval_end_ns));
         int64_t now = monotonic_ns();
         TRY(run_round(supervisor, now));
-        /* Waking up costs more than a check. */
+        /* A wake-up costs more than a check, so check early if already awake. */
         int64_t leeway = supervisor->recorder->sampling.wakes_with_program
                              ? 0
                              : supervisor->check_interval_ns / 2;
@@ -327,8 +330,8 @@ static sp_error *serve(struct supervisor *supervisor)
             command->children_remain != had_children ||
             supervisor->recorder->watched.items[supervisor->signal_slot].revents)
             TRY(check(supervisor, now, &is_over));
-        if (!is_over && now >= supervisor->cut_at_ns)
-            TRY(cut(supervisor, now));
+        if (!is_over && now >= supervisor->interval_end_ns)
+            TRY(end_interval(supervisor, now));
         TRY(channel_flush(&session->channel, false));
     }
     return NULL;
@@ -338,12 +341,12 @@ static sp_error *finish(struct supervisor *supervisor)
 {
     struct session *session = supervisor->session;
     session->end_ns = monotonic_ns();
-    session->wanted_cpu =
-        (double)supervisor->wanted_cpu_ns / (double)(session->end_ns - session->start_ns);
+    session->runnable_share =
+        (double)supervisor->runnable_ns / (double)(session->end_ns - session->start_ns);
     TRY_SOURCES(supervisor, stop, source);
-    TRY(roster_follow_hidden(&supervisor->roster));
+    TRY(task_table_poll_hidden(&supervisor->roster));
     TRY(post_end(supervisor, false));
-    TRY(pass_on(supervisor, INT64_MAX));
+    TRY(dispatch_events(supervisor, INT64_MAX));
     TRY_SOURCES(supervisor, conclude, source);
     return channel_flush(&session->channel, true);
 }
@@ -356,12 +359,12 @@ static sp_error *sample(struct session *session)
                                     .roster.recorder = &session->recorder,
                                     .ending.signals = -1,
                                     .child_signals = -1,
-                                    .check_interval_ns = SHORTEST_CHECK_NS};
+                                    .check_interval_ns = MIN_CHECK_NS};
     session->recorder.roster = &supervisor.roster;
     sp_error *error = start(&supervisor);
     error = error ? error : serve(&supervisor);
     error = error ? error : finish(&supervisor);
-    /* The receiver need not wait for counters to close, which takes a while. */
+    /* Release the receiver first: closing the counters is slow. */
     channel_close(&session->channel);
     session->recorder.roster = NULL;
     return error;
@@ -372,6 +375,6 @@ void *supervise(void *context)
     struct session *session = context;
     pthread_setname_np(pthread_self(), "sampler");
     session->error = sample(session);
-    session_raise(session, SESSION_SAMPLING_ENDED);
+    session_set(session, SESSION_SAMPLING_ENDED);
     return NULL;
 }

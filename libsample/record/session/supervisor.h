@@ -1,5 +1,5 @@
-/* The sampling thread: it picks the sources of events, and serves them until the recording ends. */
+/* The sampling thread: it selects the event sources and runs them until the recording ends. */
 #pragma once
 
-/* Takes a struct session, and closes its channel when it is done. */
+/* The thread's entry point. Takes a struct session, and closes its channel when done. */
 void *supervise(void *session);

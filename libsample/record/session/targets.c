@@ -6,13 +6,13 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { MOST_NAMED = 4 };
-#define NOTABLE_CPU_NS (20 * NS_PER_MS)
+enum { MAX_NAMED = 4 };                 /* processes listed in a warning */
+#define NOTABLE_CPU_NS (20 * NS_PER_MS) /* less unrecorded CPU time gets no warning */
 
 void targets_free(struct targets *targets)
 {
     vec_free(&targets->attached);
-    vec_free(&targets->passed_over);
+    vec_free(&targets->excluded);
 }
 
 sp_error *targets_find(struct targets *targets)
@@ -28,16 +28,16 @@ sp_error *targets_find(struct targets *targets)
         struct metered_process process = {.pid = *pid};
         if (*pid != (uint32_t)getpid())
             TRY(recorder->options->with_descendants ? vec_push(&targets->attached, process)
-                                                    : vec_push(&targets->passed_over, process));
+                                                    : vec_push(&targets->excluded, process));
     }
     vec_each (process, &targets->attached)
         TRY(vec_push(&recorder->processes, process->pid));
     return NULL;
 }
 
-static bool is_passed_over(const struct targets *targets, uint32_t pid)
+static bool is_excluded(const struct targets *targets, uint32_t pid)
 {
-    vec_each (process, &targets->passed_over)
+    vec_each (process, &targets->excluded)
         if (process->pid == pid)
             return true;
     return pid == (uint32_t)getpid();
@@ -55,9 +55,9 @@ void targets_start(struct targets *targets)
         struct task_status status;
         process->has_attached_parent = task_status_read(process->pid, 0, &status) &&
                                        (ids_contain(&targets->recorder->processes, status.parent) ||
-                                        is_passed_over(targets, status.parent));
+                                        is_excluded(targets, status.parent));
     }
-    vec_each (process, &targets->passed_over)
+    vec_each (process, &targets->excluded)
         usage_of_process(process->pid, true, &process->at_start);
 }
 
@@ -72,7 +72,7 @@ sp_error *targets_list(const struct targets *targets, id_vec *pids)
     TRY(list_descendants(&recorder->processes, &descendants));
     TRY(vec_append(pids, recorder->processes.items, recorder->processes.count));
     vec_each (pid, &descendants)
-        if (!is_passed_over(targets, *pid))
+        if (!is_excluded(targets, *pid))
             TRY(vec_push(pids, *pid));
     return NULL;
 }
@@ -81,7 +81,7 @@ static sp_error *read_command(struct targets *targets)
 {
     SCOPED_MEMORY id_vec alive = {0};
     TRY(targets_list(targets, &alive));
-    targets->used = command_usage_of_ended(targets->recorder->command);
+    targets->used = command_reaped_usage(targets->recorder->command);
     targets->remain = false;
     vec_each (pid, &alive) {
         struct usage usage = {0};
@@ -96,13 +96,11 @@ static bool exists(uint32_t pid)
     return kill((pid_t)pid, 0) == 0 || errno != ESRCH;
 }
 
-/*
- * What the attached processes used together with the children that they have waited for. Nothing
- * once a child that was passed over has gone, as its time may then be in its parent's count.
- */
+/* The usage of the attached processes and their reaped children. Returns zero once an excluded
+ * child has exited, since its time may then be in its parent's total. */
 static struct usage read_families(struct targets *targets)
 {
-    vec_each (process, &targets->passed_over)
+    vec_each (process, &targets->excluded)
         if (!exists(process->pid))
             return (struct usage){0};
     struct usage at_start = {0}, latest = {0};
@@ -110,7 +108,7 @@ static struct usage read_families(struct targets *targets)
         usage_of_process(process->pid, true, &process->family_latest);
         at_start = usage_plus(at_start, process->family_at_start);
     }
-    /* After all readings, so that no process counts both by itself and in its parent. */
+    /* Sum after all reads, so that no process counts both by itself and in its parent. */
     vec_each (process, &targets->attached)
         if (!process->has_attached_parent || exists(process->pid))
             latest = usage_plus(latest, process->family_latest);
@@ -146,10 +144,8 @@ sp_error *targets_read(struct targets *targets)
     return NULL;
 }
 
-/*
- * The kernel's count lacks children that nobody waited for; the engine's may have stolen time.
- * Only the whole machine's stolen time is known, so the program's share of it is an estimate.
- */
+/* The kernel's total omits children that were never waited for; the engine's may include steal
+ * time. Steal time is known only machine-wide, so the program's share is an estimate. */
 struct sampled_total targets_total(const struct targets *targets)
 {
     const struct recorder *recorder = targets->recorder;
@@ -173,13 +169,13 @@ struct sampled_total targets_total(const struct targets *targets)
 static void add_name(struct text *names, size_t count, uint32_t pid)
 {
     struct task_status status;
-    if (count < MOST_NAMED && task_status_read(pid, 0, &status))
+    if (count < MAX_NAMED && task_status_read(pid, 0, &status))
         text_printf(names, "%s%s %u", names->chars.count ? ", " : "", status.name, pid);
-    else if (count == MOST_NAMED)
+    else if (count == MAX_NAMED)
         text_add(names, ", ...");
 }
 
-static sp_error *note_leftovers(const struct targets *targets)
+static sp_error *warn_of_leftovers(const struct targets *targets)
 {
     SCOPED_MEMORY id_vec pids = {0};
     SCOPED_TEXT names = {0};
@@ -196,14 +192,14 @@ static sp_error *note_leftovers(const struct targets *targets)
                          text_string(&names));
 }
 
-sp_error *targets_note_others(const struct targets *targets)
+sp_error *targets_warn_of_unrecorded(const struct targets *targets)
 {
     if (recorder_follows_command(targets->recorder))
-        return note_leftovers(targets);
+        return warn_of_leftovers(targets);
     SCOPED_TEXT names = {0};
     size_t count = 0;
     int64_t total = 0;
-    vec_each (process, &targets->passed_over) {
+    vec_each (process, &targets->excluded) {
         struct usage now = process->at_start;
         usage_of_process(process->pid, true, &now);
         int64_t used = usage_total(now) - usage_total(process->at_start);

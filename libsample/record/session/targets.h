@@ -1,4 +1,4 @@
-/* Whom a recording is of, and the CPU time that they have used by the kernel's count. */
+/* The processes being recorded, and their CPU time as the kernel accounts it. */
 #pragma once
 
 #include "libsample/record/recorder.h"
@@ -6,24 +6,24 @@
 struct metered_process {
     uint32_t pid;
     struct usage at_start, latest;
-    struct usage family_at_start, family_latest; /* with the children that it has waited for */
+    struct usage family_at_start, family_latest; /* including reaped children */
     bool has_attached_parent;
 };
 
-/* All zeros, with `recorder` set, is a fresh one. */
+/* Zero-initialize, and set `recorder`. */
 struct targets {
     struct recorder *recorder;
-    VEC(struct metered_process) attached;    /* those that were named come first */
-    VEC(struct metered_process) passed_over; /* their descendants, if those are not followed */
+    VEC(struct metered_process) attached; /* the requested pids come first */
+    VEC(struct metered_process) excluded; /* existing descendants that are not recorded */
     struct machine_usage machine_at_start;
-    struct usage used; /* by the recording, at the last reading */
-    bool remain;       /* a named process, or one of the command's, was there at that reading */
+    struct usage used; /* since the start, as of the last read */
+    bool remain;       /* a requested or command process existed at that read */
 };
 
-/* Of the sampled metric. */
+/* The total of the sampled metric. */
 struct sampled_total {
     int64_t amount;
-    int64_t stolen_ns; /* the part that a hypervisor probably took */
+    int64_t stolen_ns; /* the estimated steal time within it */
 };
 
 void targets_free(struct targets *targets);
@@ -31,9 +31,9 @@ void targets_free(struct targets *targets);
 MUST_USE sp_error *targets_find(struct targets *targets);
 void targets_start(struct targets *targets);
 MUST_USE sp_error *targets_read(struct targets *targets);
-/* All the processes that belong in the recording now. */
+/* All processes that currently belong to the recording. */
 MUST_USE sp_error *targets_list(const struct targets *targets, id_vec *pids);
-/* From both the kernel's count and the engine's. */
+/* Reconciles the kernel's total with the engine's. */
 struct sampled_total targets_total(const struct targets *targets);
-/* Of processes that the command left behind, or that were passed over and busy. */
-MUST_USE sp_error *targets_note_others(const struct targets *targets);
+/* Warns of processes that outlive the recording, or that were excluded but busy. */
+MUST_USE sp_error *targets_warn_of_unrecorded(const struct targets *targets);
