@@ -49,7 +49,7 @@ Test(channel, delivers_each_event_once_whole_and_in_order)
     cr_assert(number == EVENTS && channel.bytes == 0);
 }
 
-Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
+Test(channel, a_backlog_drops_stacks_but_keeps_weights_and_mappings)
 {
     SCOPED(channel_free) struct channel channel;
     SCOPED_MEMORY event_vec batch = {0};
@@ -77,7 +77,7 @@ Test(channel, a_backlog_costs_stacks_but_no_weight_and_no_mapping)
     cr_assert(with_stack > 0 && with_stack < 10 && with_stack + lost == 100);
 }
 
-Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
+Test(channel, a_backlog_drops_the_stack_of_a_wait_but_keeps_its_lock)
 {
     SCOPED(channel_free) struct channel channel;
     SCOPED_MEMORY event_vec batch = {0};
@@ -99,8 +99,8 @@ Test(channel, a_backlog_costs_a_wait_its_stack_but_not_its_lock)
     cr_assert_not(channel_receive(&channel, &batch, 0));
 }
 
-/* The channel is made to seem old and just served, so that no batch is due by its time. */
-static bool is_handed_over_at_once(struct channel *channel, struct event event)
+/* Backdates the channel and marks it just flushed, so that no batch is due by time. */
+static bool is_flushed_at_once(struct channel *channel, struct event event)
 {
     channel->opened_at_ns = monotonic_ns() - 100 * NS_PER_S;
     channel->flushed_at_ns = monotonic_ns() + 100 * NS_PER_S;
@@ -109,30 +109,30 @@ static bool is_handed_over_at_once(struct channel *channel, struct event event)
     return channel->unsent.count == 0;
 }
 
-Test(channel, only_a_mapping_a_new_end_of_a_stack_or_a_large_or_old_batch_cannot_wait)
+Test(channel, flushes_only_for_a_mapping_a_new_stack_end_or_a_large_or_old_batch)
 {
     SCOPED(channel_free) struct channel channel;
     SCOPED_MEMORY uint8_t *stack = calloc(5, 1 << 20);
     struct event sample = {
         .kind = EVENT_SAMPLE, .stack = {stack, 64}, .capture.has_registers = true};
     channel_init(&channel);
-    cr_assert(is_handed_over_at_once(&channel, (struct event){.kind = EVENT_MAP}));
-    cr_assert_not(is_handed_over_at_once(&channel, sample));
+    cr_assert(is_flushed_at_once(&channel, (struct event){.kind = EVENT_MAP}));
+    cr_assert_not(is_flushed_at_once(&channel, sample));
     sample.capture.copy_stopped_early = true;
-    cr_assert(is_handed_over_at_once(&channel, sample));
+    cr_assert(is_flushed_at_once(&channel, sample));
     sample.stack.size -= 16;
     sample.capture.registers.values[arch_host()->sp] += 16;
-    cr_assert_not(is_handed_over_at_once(&channel, sample));
+    cr_assert_not(is_flushed_at_once(&channel, sample));
     sample.tid++;
-    cr_assert(is_handed_over_at_once(&channel, sample));
-    cr_assert(is_handed_over_at_once(&channel, (struct event){.stack = {stack, 5 << 20}}));
-    cr_assert_not(is_handed_over_at_once(&channel, sample));
+    cr_assert(is_flushed_at_once(&channel, sample));
+    cr_assert(is_flushed_at_once(&channel, (struct event){.stack = {stack, 5 << 20}}));
+    cr_assert_not(is_flushed_at_once(&channel, sample));
     channel.flushed_at_ns = monotonic_ns() - NS_PER_S / 4;
     assert_ok(channel_flush(&channel, false));
     cr_assert(channel.unsent.count == 0 && channel.sent.count == 7);
 }
 
-Test(event_queue, hands_out_by_time_and_then_by_arrival)
+Test(event_queue, pops_by_time_and_then_by_arrival)
 {
     SCOPED(event_queue_free) struct event_queue queue = {0};
     struct random random = {1};
@@ -151,7 +151,7 @@ Test(event_queue, hands_out_by_time_and_then_by_arrival)
     cr_assert(count == 1000 && queue.bytes == 0);
 }
 
-/* A ring in ordinary memory, for which the test plays the kernel. */
+/* A ring in ordinary memory, which the test writes in place of the kernel. */
 struct mock_ring {
     struct perf_event_mmap_page header;
     uint8_t data[512];
@@ -197,7 +197,7 @@ static void *take_all(void *context)
     }
 }
 
-Test(ring, threads_that_take_at_once_get_each_record_once_and_whole)
+Test(ring, concurrent_readers_get_each_record_once_and_intact)
 {
     static struct mock_ring mock;
     pthread_t takers[4];

@@ -16,7 +16,7 @@ static double deviation(int64_t period, int64_t loop, int64_t phase, int samples
     return fabs(hits - 0.1 * samples) / sqrt(samples * 0.09);
 }
 
-Test(clock, no_drawn_period_falls_into_step_with_a_round_loop)
+Test(clock, no_chosen_period_resonates_with_a_round_loop)
 {
     static const uint32_t rates[] = {50, 100, 1000, 4000, 20000};
     static const int64_t loops[] = {250 * NS_PER_US, NS_PER_MS, 4 * NS_PER_MS, 10 * NS_PER_MS};
@@ -36,7 +36,7 @@ Test(clock, no_drawn_period_falls_into_step_with_a_round_loop)
     }
 }
 
-/* The weight that threads with varied periods give to a stretch of their lives, for its length. */
+/* The weight that varied periods give to a range of thread ages, relative to its length. */
 static double weight_in(double from, double to)
 {
     double weight = 0;
@@ -47,7 +47,7 @@ static double weight_in(double from, double to)
     return weight / (to - from);
 }
 
-Test(clock, varied_periods_see_all_but_the_start_of_a_thread_evenly)
+Test(clock, varied_periods_sample_all_but_the_start_of_a_thread_evenly)
 {
     cr_assert_lt(weight_in(0, 1), 0.7);
     for (int half = 2; half < 40; half++)
@@ -61,7 +61,7 @@ static struct schedule drawn_schedule(uint64_t seed)
     return schedule;
 }
 
-Test(clock, the_tracers_ticks_keep_their_distance_and_their_rate)
+Test(clock, tracer_ticks_keep_their_minimum_gap_and_rate)
 {
     struct schedule schedule = drawn_schedule(1);
     for (int64_t tick = 0; tick < 3 * SCHEDULE_TICKS; tick++) {
@@ -73,7 +73,7 @@ Test(clock, the_tracers_ticks_keep_their_distance_and_their_rate)
     }
 }
 
-Test(clock, a_thread_that_starts_at_a_tick_is_met_evenly_through_its_life)
+Test(clock, a_thread_that_starts_at_a_tick_is_sampled_evenly)
 {
     enum { SLOTS = 12, SLOT_NS = 250 * NS_PER_US, SEEDS = 20 };
     double met[SLOTS] = {0};
@@ -91,7 +91,7 @@ Test(clock, a_thread_that_starts_at_a_tick_is_met_evenly_through_its_life)
         cr_assert_float_eq(met[slot], 1, 0.1, "%.2f in slot %d", met[slot], slot);
 }
 
-Test(clock, a_software_events_sample_weighs_the_events_since_its_counters_last)
+Test(clock, a_software_event_sample_weighs_the_events_since_the_previous_one)
 {
     const struct {
         uint64_t counter;

@@ -1,4 +1,4 @@
-/* Starting a command, and keeping it apart from what earlier runs have left behind. */
+/* Starting a command, and separating it from the leftovers of earlier runs. */
 #include "recorder_rig.h"
 
 #include "libsample/binary/elf_file.h"
@@ -29,7 +29,7 @@ static int run_to_end(struct command *command)
     return command->exit_status;
 }
 
-Test(command, a_variable_replaces_its_namesake_and_no_other)
+Test(command, an_override_replaces_only_the_variable_with_the_same_name)
 {
     SCOPED(command_close) struct command command;
     const char *replacements[] = {"RIG_A=new", "RIG_B=added"};
@@ -42,7 +42,7 @@ Test(command, a_variable_replaces_its_namesake_and_no_other)
     cr_assert(run_to_end(&command) == 7 && !command.children_remain && !command.signal);
 }
 
-Test(command, a_silenced_one_writes_to_a_sink_and_keeps_its_input_and_errors)
+Test(command, silencing_redirects_only_standard_output)
 {
     SCOPED(command_close) struct command command;
     int ends[2], saved[3];
@@ -59,7 +59,7 @@ Test(command, a_silenced_one_writes_to_a_sink_and_keeps_its_input_and_errors)
     cr_assert_eq(run_to_end(&command), 0);
 }
 
-Test(command, one_that_is_never_released_is_collected_without_running)
+Test(command, an_unreleased_command_is_reaped_without_running)
 {
     struct command command;
     SCOPED_TEXT script = {0};
@@ -86,13 +86,13 @@ Test(command, the_children_of_earlier_runs_are_neither_listed_nor_counted)
     SCOPED(command_close) struct command command;
     SCOPED_MEMORY id_vec pids = {0};
     end_child(start_idler());
-    uint32_t stranger = start_idler();
+    uint32_t leftover = start_idler();
     fork_script(&command, (struct invocation){0}, "exit 3", NULL);
     uint32_t born = start_idler();
     assert_ok(command_add_task(&command, born));
     assert_ok(command_list_processes(&command, &pids));
-    cr_assert(pids.count == 2 && ids_contain(&pids, born) && !ids_contain(&pids, stranger));
-    kill_child(stranger);
+    cr_assert(pids.count == 2 && ids_contain(&pids, born) && !ids_contain(&pids, leftover));
+    kill_child(leftover);
     command_reap(&command);
     cr_assert(!command.has_exited && command_reaped_usage(&command).minor_faults == 0);
     int64_t before = faults_of_children();
@@ -101,7 +101,7 @@ Test(command, the_children_of_earlier_runs_are_neither_listed_nor_counted)
     cr_assert_eq(command_reaped_usage(&command).minor_faults, faults_of_children() - before);
 }
 
-Test(command, a_peak_that_may_be_the_recorders_own_is_not_known)
+Test(command, a_peak_that_may_be_inherited_is_unknown)
 {
     const struct {
         long inherited_mib, peak_mib;
@@ -124,7 +124,7 @@ static bool finds(const char *search, const char *name)
     return file != NULL;
 }
 
-Test(command, its_binary_is_searched_for_as_execvp_would)
+Test(command, the_binary_is_found_as_execvp_would)
 {
     cr_assert(finds("/none:/proc/self:/none", "exe") && finds("/none", "/proc/self/exe"));
     cr_assert(chdir("/proc/self") == 0);

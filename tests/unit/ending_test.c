@@ -1,4 +1,4 @@
-/* When a recording is over, and what becomes of signals. A pipe stands in for the signalfd. */
+/* When a recording ends, and how signals are handled. A pipe replaces the signalfd. */
 #include "recorder_rig.h"
 
 #include "libsample/record/os/job_control.h"
@@ -59,7 +59,7 @@ static bool is_over_after(struct scene *scene, int number, int code)
 }
 
 /* The first fatal signal that a process is sent is the one that it dies of. */
-static int signal_passed_on(struct scene *scene)
+static int forwarded_signal(struct scene *scene)
 {
     int status;
     kill(scene->command->pid, SIGKILL);
@@ -67,7 +67,7 @@ static int signal_passed_on(struct scene *scene)
     return WTERMSIG(status) == SIGKILL ? 0 : WTERMSIG(status);
 }
 
-Test(ending, a_first_signal_reaches_the_command_unless_the_terminal_has_sent_it_there)
+Test(ending, the_first_signal_is_forwarded_unless_it_came_from_the_terminal)
 {
     const struct {
         int number, code, passed_on;
@@ -82,7 +82,7 @@ Test(ending, a_first_signal_reaches_the_command_unless_the_terminal_has_sent_it_
         SCOPED_SCENE scene;
         scene_init(&scene);
         cr_assert_not(is_over_after(&scene, cases[i].number, cases[i].code), "case %zu", i);
-        cr_assert_eq(signal_passed_on(&scene), cases[i].passed_on, "case %zu", i);
+        cr_assert_eq(forwarded_signal(&scene), cases[i].passed_on, "case %zu", i);
         cr_assert(scene.session->stop.interrupted == cases[i].interrupts &&
                       scene.session->stop.saw_ctrl_c == cases[i].is_ctrl_c &&
                       session_has(scene.session, SESSION_WANTS_CHECKPOINT) == cases[i].interrupts &&
@@ -93,7 +93,7 @@ Test(ending, a_first_signal_reaches_the_command_unless_the_terminal_has_sent_it_
     }
 }
 
-Test(ending, a_later_signal_ends_it_unless_it_comes_at_once_or_from_the_terminal)
+Test(ending, a_second_signal_ends_the_recording_unless_immediate_or_from_the_terminal)
 {
     SCOPED_SCENE scene;
     scene_init(&scene);
@@ -106,7 +106,7 @@ Test(ending, a_later_signal_ends_it_unless_it_comes_at_once_or_from_the_terminal
     cr_assert(scene.session->stop.saw_ctrl_c);
 }
 
-Test(ending, once_the_command_has_ended_a_signal_ends_it_and_leaves_the_status)
+Test(ending, a_signal_after_the_exit_ends_the_recording_and_keeps_the_status)
 {
     SCOPED_SCENE scene;
     scene_init(&scene);
@@ -114,7 +114,7 @@ Test(ending, once_the_command_has_ended_a_signal_ends_it_and_leaves_the_status)
     scene.command->exit_status = 3;
     cr_assert_not(is_over_after(&scene, SIGUSR1, SI_USER));
     cr_assert(is_over_after(&scene, SIGTERM, SI_USER) && is_over_after(&scene, SIGINT, SI_KERNEL));
-    cr_assert(scene.command->exit_status == 3 && signal_passed_on(&scene) == 0);
+    cr_assert(scene.command->exit_status == 3 && forwarded_signal(&scene) == 0);
 }
 
 Test(ending, the_duration_counts_from_the_delay_and_yields_to_any_other_ending)
@@ -146,7 +146,7 @@ Test(ending, children_are_followed_until_they_have_been_idle_for_a_second)
     cr_assert(is_over(&scene) && !scene.session->stop.timed_out);
 }
 
-Test(ending, a_commands_children_must_be_missed_twice_in_a_row)
+Test(ending, two_empty_listings_in_a_row_end_the_recording)
 {
     SCOPED_SCENE scene;
     scene_init(&scene);
@@ -180,14 +180,14 @@ Test(ending, an_attached_recording_ends_with_its_process_or_with_the_command_tha
 Test(ending, a_hangup_stops_a_recording_except_under_nohup)
 {
     signal(SIGHUP, SIG_DFL);
-    sigset_t usual = stop_signals();
+    sigset_t normal = stop_signals();
     signal(SIGHUP, SIG_IGN);
     sigset_t under_nohup = stop_signals();
     job_control_add_signals(&under_nohup);
     for (int number = 1; number < 32; number++) {
         bool stops = number == SIGINT || number == SIGTERM || number == SIGQUIT,
              is_commands = number == SIGTSTP || number == SIGUSR1 || number == SIGUSR2;
-        cr_assert_eq(sigismember(&usual, number), stops || number == SIGHUP, "%d", number);
+        cr_assert_eq(sigismember(&normal, number), stops || number == SIGHUP, "%d", number);
         cr_assert_eq(sigismember(&under_nohup, number), stops || is_commands, "%d", number);
     }
 }
@@ -221,7 +221,7 @@ Test(ending, ctrl_c_skips_a_slow_download_that_it_interrupts_and_all_later_ones)
                      "undisturbed quick-after done-after later-after over-after ");
 }
 
-Test(ending, any_other_signal_or_an_unread_one_skips_even_a_download_that_starts_later)
+Test(ending, any_other_or_pending_signal_also_skips_future_downloads)
 {
     SCOPED_SCENE scene;
     scene_init(&scene);

@@ -46,7 +46,7 @@ static size_t comments_with(const sp_profile *profile, const char *words)
     return count;
 }
 
-Test(intervals, make_one_run_with_summed_facts_the_latest_warnings_and_one_timeline)
+Test(intervals, concatenation_sums_facts_and_keeps_the_latest_warnings_and_one_timeline)
 {
     SCOPED_PROFILE *whole = interval("a", "cpu", 2000, 1000);
     assert_ok(warning_add(whole, "a", "early", "kept"));
@@ -75,7 +75,7 @@ Test(intervals, make_one_run_with_summed_facts_the_latest_warnings_and_one_timel
     sp_timeline_free(timeline);
 }
 
-Test(intervals, waiting_is_judged_over_the_whole_and_only_where_it_was_not_recorded)
+Test(intervals, the_waiting_warning_covers_the_whole_run_and_only_cpu_profiles)
 {
     SCOPED_PROFILE *cpu = interval("a", "cpu", 1600, 1000);
     SCOPED_PROFILE *wall = interval("a", "wall", 0, 0);

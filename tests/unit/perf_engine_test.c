@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* The numbers are those of perf_event_open(2). */
-Test(perf_events, each_name_has_the_kernels_number)
+Test(perf_events, each_name_maps_to_its_kernel_event)
 {
     enum { HARDWARE, SOFTWARE };
     static const struct event_type expected[] = {
@@ -45,7 +45,7 @@ Test(perf_events, each_name_has_the_kernels_number)
                  "the events are cpu, page-faults, minor-faults");
 }
 
-Test(perf_events, a_failure_to_open_is_explained_and_only_some_let_ptrace_take_over)
+Test(perf_events, open_failures_are_explained_and_only_some_allow_fallback)
 {
     const struct {
         int cause;
@@ -137,7 +137,7 @@ static int64_t count_short_lived(struct engine *engine)
     return missed[1]->missed.amount;
 }
 
-Test(perf_source, each_thread_may_miss_two_periods_once_and_a_burst_of_them_is_noted)
+Test(perf_source, each_thread_may_miss_two_periods_and_a_burst_of_threads_warns)
 {
     need_perf_events();
     SCOPED(engine_free) struct engine engine;
@@ -211,7 +211,7 @@ static bool is_varied(struct periods *periods, int64_t now)
 static const struct event BIRTH = {.kind = EVENT_FORK}, SAMPLE = {.kind = EVENT_SAMPLE},
                           EXEC = {.kind = EVENT_NAME, .name.is_exec = true};
 
-Test(periods, vary_for_8_threads_16_sampled_forks_or_32_sampled_programs_until_those_fade)
+Test(periods, vary_after_8_threads_16_sampled_forks_or_32_sampled_execs_until_they_decay)
 {
     const struct {
         uint32_t pid, count;
@@ -243,7 +243,7 @@ Test(periods, vary_for_8_threads_16_sampled_forks_or_32_sampled_programs_until_t
     cr_assert_not(is_varied(periods, now), "a few births among many samples");
 }
 
-Test(periods, an_attached_thread_is_sampled_by_its_own_counters_alone_once_they_vary)
+Test(periods, an_attached_thread_uses_only_private_counters_once_periods_vary)
 {
     need_perf_events();
     SCOPED_CLOCKED clocked;
@@ -272,7 +272,7 @@ Test(periods, an_attached_thread_is_sampled_by_its_own_counters_alone_once_they_
     }
 }
 
-Test(periods, one_period_for_all_shows_only_among_many_threads_with_few_samples)
+Test(periods, a_shared_period_matters_only_with_many_threads_and_few_samples)
 {
     struct periods periods = {0};
     observe(&periods, BIRTH, 0, 1000);
@@ -292,7 +292,7 @@ static int64_t weigh(struct jitter *jitter, uint64_t counter, int64_t time)
     return sample.sample.weight;
 }
 
-Test(jitter, a_sample_weighs_the_period_that_ran_up_to_it_and_the_first_half_the_former_too)
+Test(jitter, a_sample_weighs_its_period_plus_half_the_previous_one_after_a_change)
 {
     need_perf_events();
     SCOPED_CLOCKED clocked;

@@ -1,4 +1,4 @@
-/* What is read from /proc, and the events that are made of it. */
+/* Reading /proc, and synthesizing events from it. */
 #include "recorder_rig.h"
 
 #include "libsample/record/os/procfs.h"
@@ -42,7 +42,7 @@ Test(procfs, usage_is_added_and_subtracted_field_by_field)
     cr_assert_arr_eq(found, expected, sizeof expected);
 }
 
-Test(procfs, a_process_has_its_exact_cpu_time_and_its_childrens_faults_only_if_asked)
+Test(procfs, process_usage_is_exact_and_includes_children_only_on_request)
 {
     uint32_t pid = start_idler(), self = (uint32_t)getpid();
     struct usage usage, own, family;
@@ -99,7 +99,7 @@ static void assert_command_line(char *const *words, const char *expected)
     cr_assert_str_eq(text_string(&line), expected);
 }
 
-Test(procfs, a_command_line_is_quoted_but_a_title_is_not_and_a_long_one_is_cut)
+Test(procfs, command_lines_are_quoted_and_truncated_but_titles_are_not_quoted)
 {
     char word[5000] = {0}, cut[5000] = "cat - ";
     assert_command_line((char *[]){"cat", "-", "two words", "", "end", NULL},
@@ -132,7 +132,7 @@ static size_t mappings_at(const struct rig *rig, uintptr_t address)
     return count;
 }
 
-Test(announce, a_process_drops_its_mappings_and_then_has_its_threads_and_its_code)
+Test(synthesize, a_process_is_reset_before_its_threads_and_mappings_are_posted)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -159,7 +159,7 @@ static void *idle(void *unused)
     return unused;
 }
 
-Test(announce, each_thread_is_found_under_its_own_name_and_the_code_is_told_once)
+Test(synthesize, each_thread_gets_its_own_name_and_mappings_are_posted_once)
 {
     SCOPED_RIG rig;
     rig_init(&rig);

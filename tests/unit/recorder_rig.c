@@ -126,7 +126,7 @@ uint32_t start_idler(void)
     return (uint32_t)pid;
 }
 
-/* It must be able to outlive its parent, so the end of a pipe tells it of the test's end. */
+/* This child may outlive its parent, so it exits when the test's end of a pipe closes. */
 static _Noreturn void idle_until_closed(int lifeline[2])
 {
     close(lifeline[1]);

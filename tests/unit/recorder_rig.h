@@ -1,4 +1,4 @@
-/* A session that no thread serves, and idle processes, for tests of the recorder's modules. */
+/* A session without threads, and idle processes, for testing the recorder's modules. */
 #pragma once
 
 #include "support.h"
@@ -6,7 +6,7 @@
 #include "libsample/record/roster.h"
 #include "libsample/record/session/session.h"
 
-/* No kernel hands out ids from here on. */
+/* Above any id that the kernel assigns. */
 enum { ABSENT_ID = 5000000 };
 
 struct rig {
@@ -24,9 +24,9 @@ void rig_init(struct rig *rig);
 /* Adds a trace with the metric `cpu`. */
 void rig_add_trace(struct rig *rig);
 void rig_free(struct rig *rig);
-/* Tells the roster of a thread. */
+/* Adds a thread to the task table. */
 void rig_follow(struct rig *rig, uint32_t pid, uint32_t tid);
-/* Moves the recorder's queue into `posted`, in place of the last call's events. Gives the count. */
+/* Replaces `posted` with the recorder's queued events. Returns their count. */
 size_t rig_take_posted(struct rig *rig);
 /* The only event of this kind in `posted`. */
 const struct event *rig_only(const struct rig *rig, enum event_kind kind);
@@ -41,7 +41,7 @@ uint32_t start_idler(void);
 uint32_t start_idle_parent(uint32_t *child);
 /* Kills a child, and leaves it a zombie. */
 void kill_child(uint32_t pid);
-/* Kills a child, and collects it. */
+/* Kills and reaps a child. */
 void end_child(uint32_t pid);
 /* Returns once the process is off the CPU in this system call. */
 void wait_until_in_call(uint32_t pid, long number);

@@ -80,7 +80,7 @@ static bool has_odd_time(void *context, struct event *event)
     return event->time % 2;
 }
 
-Test(stream, a_record_gets_its_cpu_and_our_clock_before_it_is_accepted_or_dropped)
+Test(stream, a_record_gets_its_cpu_and_clock_offset_before_the_filter)
 {
     SCOPED_MOCK mock;
     int offered = 0;
@@ -88,7 +88,7 @@ Test(stream, a_record_gets_its_cpu_and_our_clock_before_it_is_accepted_or_droppe
     mock.stream.clock_offset = -99;
     mock.stream.context = &offered;
     mock.stream.accept = has_odd_time;
-    ring_unmap(&mock.stream.rings.items[0].ring); /* as of a CPU that is offline */
+    ring_unmap(&mock.stream.rings.items[0].ring); /* like an offline CPU */
     put(&mock, 2, PERF_RECORD_TEXT_POKE, 1, 1);
     put(&mock, 2, PERF_RECORD_SWITCH, 1000, 2);
     cr_assert(collect(&mock) == 1 && offered == 2);
@@ -124,7 +124,7 @@ Test(stream, a_ring_without_room_for_its_largest_record_opens_a_gap_at_its_last_
     }
 }
 
-Test(stream, many_busy_rings_give_portions_and_hold_back_time_until_they_are_empty)
+Test(stream, many_busy_rings_are_read_by_quota_and_delay_completion_until_empty)
 {
     enum { CPUS = 32, PORTION = 512 / CPUS };
     SCOPED_MOCK mock;
@@ -152,7 +152,7 @@ static void add_counter(struct mock *mock, int64_t count, int64_t running_ns, in
     assert_ok(vec_push(&mock->stream.counters, (struct counter){ends[0]}));
 }
 
-Test(stream, the_counters_are_summed_and_their_losses_told_once)
+Test(stream, counters_are_summed_and_losses_reported_once)
 {
     SCOPED_MOCK mock;
     mock_init(&mock, 1, GAP_NONE);
@@ -172,7 +172,7 @@ Test(stream, the_counters_are_summed_and_their_losses_told_once)
 }
 
 /* Each thread empties its rings before it first waits, so all is done once they have ended. */
-Test(drainers, threads_empty_every_ring_and_keep_each_ones_order_and_cpu)
+Test(drainers, empty_every_ring_and_preserve_order_and_cpu)
 {
     enum { CPUS = 9 };
     SCOPED_MOCK mock;
@@ -192,7 +192,7 @@ Test(drainers, threads_empty_every_ring_and_keep_each_ones_order_and_cpu)
         cr_assert_eq(ring->last_time, 1000 * ring->ring.cpu + PLENTY);
 }
 
-Test(drainers, time_stops_short_of_an_event_that_a_thread_still_holds)
+Test(drainers, completion_stops_before_an_event_that_a_thread_still_holds)
 {
     SCOPED_MOCK mock;
     mock_init(&mock, 1, GAP_NONE);
@@ -206,7 +206,7 @@ Test(drainers, time_stops_short_of_an_event_that_a_thread_still_holds)
     cr_assert_eq(mock.rig.recorder->complete_until, 519);
 }
 
-Test(drainers, none_comes_for_rings_that_can_have_gaps)
+Test(drainers, do_not_start_for_rings_that_can_have_gaps)
 {
     SCOPED_MOCK mock;
     mock_init(&mock, 1, GAP_IN_MAPPINGS);

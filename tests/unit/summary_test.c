@@ -65,7 +65,7 @@ static void assert_stored(const sp_profile *profile, const char *key, const char
     cr_assert_str_eq(stored(profile, key), value, "%s is '%s'", key, stored(profile, key));
 }
 
-/* With no words, that the final profile lacks the key. */
+/* If `words` is NULL, asserts that the final profile lacks the key. */
 static void assert_final(struct rig *rig, const char *key, const char *words)
 {
     SCOPED_PROFILE *profile = profile_of(rig, EXTENT_FINAL);
@@ -115,7 +115,7 @@ Test(summary, a_final_profile_has_the_facts_of_its_run)
     assert_final(&rig, "warning.debuginfod", "skipped");
 }
 
-Test(summary, attached_processes_stand_for_the_command_and_have_no_peak)
+Test(summary, attached_processes_replace_the_command_and_have_no_peak_rss)
 {
     SCOPED_RIG rig;
     begin(&rig, 1000);
@@ -135,7 +135,7 @@ Test(summary, attached_processes_stand_for_the_command_and_have_no_peak)
     assert_final(&rig, "command", "the whole machine");
 }
 
-Test(summary, a_command_that_outlives_its_time_was_stopped_and_has_no_status)
+Test(summary, a_command_that_outlives_the_duration_is_stopped_without_a_status)
 {
     SCOPED_RIG rig;
     begin(&rig, 1000);
@@ -145,7 +145,7 @@ Test(summary, a_command_that_outlives_its_time_was_stopped_and_has_no_status)
     assert_final(&rig, "status", NULL);
 }
 
-Test(summary, a_later_interval_has_its_own_start_and_nothing_of_the_whole_run)
+Test(summary, a_later_interval_has_its_own_start_and_no_whole_run_facts)
 {
     SCOPED_RIG rig;
     begin(&rig, 100);
@@ -172,7 +172,7 @@ static int64_t total_of(const sp_profile *profile, const char *metric)
     return total;
 }
 
-Test(summary, checkpoints_of_changes_add_up_to_the_samples_and_the_time_so_far)
+Test(summary, incremental_checkpoints_add_up_to_the_samples_and_time_so_far)
 {
     SCOPED_RIG rig;
     begin(&rig, 100);
@@ -212,7 +212,7 @@ Test(summary, time_that_the_kernel_did_not_count_is_split_as_its_samples_are)
     }
 }
 
-Test(summary, the_total_of_an_event_is_no_cpu_time)
+Test(summary, an_event_total_is_not_cpu_time)
 {
     SCOPED_RIG rig;
     begin(&rig, 600);
@@ -226,7 +226,7 @@ Test(summary, the_total_of_an_event_is_no_cpu_time)
     assert_stored(profile, "warning.stolen", "");
 }
 
-Test(summary, a_rate_is_warned_of_if_it_was_out_of_reach_or_is_costly)
+Test(summary, warns_of_an_unreachable_or_costly_rate)
 {
     SCOPED_RIG rig;
     begin(&rig, 1000);
@@ -240,7 +240,7 @@ Test(summary, a_rate_is_warned_of_if_it_was_out_of_reach_or_is_costly)
     assert_final(&rig, "warning.overhead", "at 10001 Hz");
 }
 
-Test(summary, time_off_the_cpu_is_put_down_to_waiting_or_to_a_busy_machine)
+Test(summary, off_cpu_time_is_attributed_to_waiting_or_to_a_busy_machine)
 {
     const struct {
         int64_t elapsed_ms, cpu_ms;
@@ -267,7 +267,7 @@ Test(summary, time_off_the_cpu_is_put_down_to_waiting_or_to_a_busy_machine)
     }
 }
 
-Test(summary, waiting_is_no_news_with_wall_for_the_whole_machine_or_beside_busy_descendants)
+Test(summary, no_waiting_warning_with_wall_the_whole_machine_or_busy_descendants)
 {
     SCOPED_RIG rig;
     begin(&rig, 100);
@@ -284,7 +284,7 @@ Test(summary, waiting_is_no_news_with_wall_for_the_whole_machine_or_beside_busy_
     assert_final(&rig, "warning.waiting", NULL);
 }
 
-Test(summary, stolen_time_is_warned_of_from_a_tenth_of_the_total_and_twenty_periods)
+Test(summary, warns_of_steal_time_above_a_tenth_of_the_total_and_twenty_periods)
 {
     SCOPED_RIG rig;
     begin(&rig, 1000);
@@ -299,7 +299,7 @@ Test(summary, stolen_time_is_warned_of_from_a_tenth_of_the_total_and_twenty_peri
     assert_final(&rig, "warning.stolen", NULL);
 }
 
-Test(summary, a_heap_is_warned_of_if_it_is_empty_or_a_small_part_of_the_memory)
+Test(summary, warns_of_a_heap_that_is_empty_or_a_small_part_of_rss)
 {
     SCOPED_RIG rig;
     begin(&rig, 100);

@@ -1,4 +1,4 @@
-/* Whom a recording is of, and their CPU time. Idle processes are given time by moving the start. */
+/* Target processes and their CPU time. Tests give idle processes time by lowering the baseline. */
 #include "recorder_rig.h"
 
 #include "libsample/record/os/procfs.h"
@@ -77,7 +77,7 @@ Test(targets, cpu_time_counts_from_the_start_and_outlasts_its_process)
     cr_assert_eq(used_ns(targets), 5001);
 }
 
-Test(targets, a_collected_child_does_not_count_beside_its_attached_parent)
+Test(targets, a_reaped_child_is_not_counted_twice)
 {
     SCOPED_RIG rig;
     uint32_t child, parent = start_idle_parent(&child);
@@ -93,7 +93,7 @@ Test(targets, a_collected_child_does_not_count_beside_its_attached_parent)
     cr_assert_eq(used_ns(targets), 7 * NS_PER_S);
 }
 
-Test(targets, a_familys_time_is_not_trusted_once_an_older_child_has_gone)
+Test(targets, reaped_time_is_ignored_once_an_excluded_child_has_exited)
 {
     SCOPED_RIG rig;
     uint32_t child, parent = start_idle_parent(&child);
@@ -161,7 +161,7 @@ Test(targets, up_to_four_living_leftovers_are_named_and_never_the_command)
     }
 }
 
-Test(targets, a_commands_time_has_that_of_its_living_processes)
+Test(targets, the_time_of_a_command_includes_its_live_processes)
 {
     SCOPED_RIG rig;
     rig_init(&rig);

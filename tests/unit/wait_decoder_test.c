@@ -1,4 +1,4 @@
-/* What a thread waits for, from system calls that point to the test's own memory and pipes. */
+/* Decoding waits, from system calls that point to the test's own memory and pipes. */
 #include "recorder_rig.h"
 
 #include "libsample/record/offcpu/awaited.h"
@@ -32,7 +32,7 @@ static bool is_same(struct awaited a, struct awaited b)
            a.timeout_ns == b.timeout_ns && a.deadline == b.deadline && a.is_sleep == b.is_sleep;
 }
 
-Test(awaited, each_call_has_its_kind_its_timeout_and_its_child)
+Test(wait_decoder, decodes_the_kind_timeout_and_child_of_each_call)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -85,7 +85,7 @@ Test(awaited, each_call_has_its_kind_its_timeout_and_its_child)
         cr_assert(is_same(awaited_by(&rig, cases[i].call), cases[i].awaited), "case %zu", i);
 }
 
-Test(awaited, a_deadline_is_moved_from_its_own_clock_to_that_of_events)
+Test(wait_decoder, converts_a_deadline_to_the_event_clock)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -114,7 +114,7 @@ Test(awaited, a_deadline_is_moved_from_its_own_clock_to_that_of_events)
 
 /* The words are glibc's: lock, count, owner, users; or readers, writers, two futexes, two unused,
  * and the writer. */
-Test(awaited, the_words_around_a_futex_tell_the_lock_and_its_holder)
+Test(wait_decoder, memory_around_a_futex_identifies_the_lock_and_holder)
 {
     enum {
         WAIT = FUTEX_WAIT_PRIVATE,
@@ -166,7 +166,7 @@ Test(awaited, the_words_around_a_futex_tell_the_lock_and_its_holder)
     }
 }
 
-Test(awaited, only_the_call_and_the_words_make_a_futex_a_lock)
+Test(wait_decoder, a_futex_is_a_lock_only_if_its_call_and_memory_match)
 {
     enum {
         WAIT = FUTEX_WAIT_PRIVATE,
@@ -223,7 +223,7 @@ static void *report_and_wait(void *ends)
     return write(fd, &tid, sizeof tid) > 0 && read(fd, &tid, 1) == 0 ? NULL : ends;
 }
 
-Test(awaited, a_thread_that_the_roster_lacks_can_be_joined_and_can_hold_a_lock)
+Test(wait_decoder, an_unlisted_thread_can_be_joined_and_can_hold_a_lock)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -280,7 +280,7 @@ static void age_pipes(struct awaiting *awaiting)
         peer->read_at -= PIPE_MEMORY_NS + 1;
 }
 
-Test(awaited, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
+Test(wait_decoder, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -303,7 +303,7 @@ Test(awaited, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
     assert_transfer(&awaiting, SYS_write, ends[1], WAIT_PIPE, reader);
 }
 
-Test(awaited, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
+Test(wait_decoder, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -321,7 +321,7 @@ Test(awaited, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
     assert_transfer(&awaiting, SYS_read, device, WAIT_UNKNOWN, 0);
 }
 
-Test(awaited, a_search_that_is_cut_short_names_no_peer_and_rules_none_out)
+Test(wait_decoder, an_incomplete_search_leaves_the_peer_unknown)
 {
     SCOPED_RIG rig;
     rig_init(&rig);

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-Test(look, a_system_call_has_a_decimal_number_and_hexadecimal_arguments)
+Test(offcpu_sampler, a_system_call_has_a_decimal_number_and_hexadecimal_arguments)
 {
     struct system_call call = system_call_parse("202 0x10 0x80 0x2 0x0 0xa 0xff 0x7ffc 0x4010\n"),
                        none = system_call_parse("-1 0x7ffc 0x4010\n");
@@ -21,7 +21,7 @@ Test(look, a_system_call_has_a_decimal_number_and_hexadecimal_arguments)
     cr_assert_arr_eq(call.arguments, arguments, sizeof arguments);
 }
 
-Test(look, registers_are_completed_only_from_the_same_place)
+Test(offcpu_sampler, registers_are_completed_only_from_the_same_place)
 {
     const struct arch *arch = arch_host();
     struct registers registers = {.pc = 1};
@@ -33,7 +33,7 @@ Test(look, registers_are_completed_only_from_the_same_place)
     cr_assert(whole.pc == 1 && whole.sp == 2 && whole.fp == 3 && whole.link == 4);
 }
 
-Test(look, a_blocked_process_shows_its_wait_and_as_much_stack_as_was_asked_for)
+Test(offcpu_sampler, a_blocked_process_yields_its_wait_and_the_requested_stack_size)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -56,13 +56,13 @@ Test(look, a_blocked_process_shows_its_wait_and_as_much_stack_as_was_asked_for)
     cr_assert_eq(look_at_wait(&looker, &event), LOOK_AWAKE);
 }
 
-Test(look, a_process_that_may_not_be_read_has_a_state_but_no_stack)
+Test(offcpu_sampler, an_unreadable_process_has_a_state_but_no_stack)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
     SCOPED(offcpu_sampler_free) struct looker looker = {0};
     uint32_t pid = start_idler();
-    /* Root may read any process, so it looks as another user. */
+    /* Root may read any process, so sample as another user. */
     if (geteuid() != 0 || seteuid(65534) != 0)
         cr_skip_test("needs root");
     struct event event = event_about(pid, pid, 0);
@@ -103,7 +103,7 @@ Test(wakes, a_record_names_the_woken_thread_unless_it_is_short_or_from_a_hard_in
     }
 }
 
-/* The source without its perf events: the test tells it of switches, and sets its clock. */
+/* The source without its perf events: the test injects switches and sets the clock. */
 struct watch {
     struct rig rig;
     struct source source;
@@ -125,13 +125,13 @@ static void watch_free(struct watch *watch)
     rig_free(&watch->rig);
 }
 
-static void tell(struct watch *watch, uint32_t pid, struct event event)
+static void observe(struct watch *watch, uint32_t pid, struct event event)
 {
     event.pid = event.tid = pid;
     assert_ok(offcpu_source.observe(&watch->source, &event));
 }
 
-/* Gives the number of events that the source posts in the next round that it asks for. */
+/* Runs the source's next round, and returns the number of events posted. */
 static size_t next_round(struct watch *watch)
 {
     assert_ok(offcpu_source.act(&watch->source, offcpu_source.deadline(&watch->source, 0)));
@@ -141,14 +141,14 @@ static size_t next_round(struct watch *watch)
 static const struct event FOUND = {.kind = EVENT_FOUND},
                           BLOCKS = {.kind = EVENT_SWITCH, .context_switch.leaves = true};
 
-Test(waits, a_thread_is_looked_at_once_for_each_wait_that_it_may_be_in)
+Test(offcpu, a_thread_is_sampled_once_for_each_possible_wait)
 {
     SCOPED(watch_free) struct watch watch;
     watch_init(&watch);
     uint32_t pid = start_idler();
     const struct {
         struct event event;
-        size_t looks;
+        size_t samples;
     } steps[] = {
         {{.kind = EVENT_NAME}, 0},
         {BLOCKS, 0}, /* it is not followed yet */
@@ -167,17 +167,17 @@ Test(waits, a_thread_is_looked_at_once_for_each_wait_that_it_may_be_in)
         {BLOCKS, 1},
     };
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        tell(&watch, pid, steps[i].event);
+        observe(&watch, pid, steps[i].event);
         next_round(&watch);
-        cr_assert_eq(rig_count(&watch.rig, EVENT_OFFCPU_SAMPLE), steps[i].looks, "step %zu", i);
+        cr_assert_eq(rig_count(&watch.rig, EVENT_OFFCPU_SAMPLE), steps[i].samples, "step %zu", i);
         cr_assert_eq(rig_count(&watch.rig, EVENT_POST_MORTEM), steps[i].event.kind == EVENT_EXIT);
     }
-    const struct event *look = rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE);
+    const struct event *sample = rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE);
     int64_t next_tick = offcpu_source.deadline(&watch.source, 0);
-    cr_assert(look->tid == pid && look->wait.read_at && look->wait.read_at <= look->time);
-    cr_assert((int64_t)look->wait.tick < next_tick &&
-              (int64_t)look->wait.tick > next_tick - look->sample.weight);
-    tell(&watch, pid, BLOCKS);
+    cr_assert(sample->tid == pid && sample->wait.read_at && sample->wait.read_at <= sample->time);
+    cr_assert((int64_t)sample->wait.tick < next_tick &&
+              (int64_t)sample->wait.tick > next_tick - sample->sample.weight);
+    observe(&watch, pid, BLOCKS);
     assert_ok(offcpu_source.act(&watch.source, next_tick - 1));
     cr_assert_eq(rig_take_posted(&watch.rig), 0);
     cr_assert_eq(next_round(&watch), 1);
@@ -185,24 +185,24 @@ Test(waits, a_thread_is_looked_at_once_for_each_wait_that_it_may_be_in)
                  rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE)->sample.weight);
 }
 
-Test(waits, only_a_thread_that_was_known_to_block_is_woken)
+Test(offcpu, only_a_thread_that_was_known_to_block_is_woken)
 {
     SCOPED(watch_free) struct watch watch;
     watch_init(&watch);
-    tell(&watch, ABSENT_ID, FOUND);
+    observe(&watch, ABSENT_ID, FOUND);
     cr_assert_eq(next_round(&watch), 0);
-    tell(&watch, ABSENT_ID, BLOCKS);
+    observe(&watch, ABSENT_ID, BLOCKS);
     cr_assert(next_round(&watch) == 1 && rig_only(&watch.rig, EVENT_WOKEN)->tid == ABSENT_ID);
     cr_assert_eq(next_round(&watch), 0);
 }
 
-Test(waits, a_crowd_is_looked_at_in_portions_without_a_pause)
+Test(offcpu, many_threads_are_sampled_in_consecutive_rounds)
 {
     SCOPED(watch_free) struct watch watch;
     watch_init(&watch);
     for (uint32_t i = 0; i < 100; i++) {
-        tell(&watch, ABSENT_ID + i, FOUND);
-        tell(&watch, ABSENT_ID + i, BLOCKS);
+        observe(&watch, ABSENT_ID + i, FOUND);
+        observe(&watch, ABSENT_ID + i, BLOCKS);
     }
     int64_t tick = offcpu_source.deadline(&watch.source, 0);
     size_t first = next_round(&watch);
@@ -212,29 +212,29 @@ Test(waits, a_crowd_is_looked_at_in_portions_without_a_pause)
     cr_assert_gt(offcpu_source.deadline(&watch.source, tick), tick);
 }
 
-static void pass_long_wait_in_crowd(struct watch *watch)
+static void pass_long_wait_among_many(struct watch *watch)
 {
     for (uint32_t i = 0; i < 100; i++)
-        tell(watch, ABSENT_ID + i, (struct event){.kind = EVENT_FORK});
+        observe(watch, ABSENT_ID + i, (struct event){.kind = EVENT_FORK});
     int64_t later = offcpu_source.deadline(&watch->source, 0) + NS_PER_S;
     assert_ok(offcpu_source.act(&watch->source, later));
     cr_assert_eq(rig_take_posted(&watch->rig), 0);
 }
 
-Test(waits, a_thread_that_was_set_aside_is_looked_at_again_after_a_switch_or_a_gap)
+Test(offcpu, a_dormant_thread_is_sampled_again_after_a_switch_or_a_gap)
 {
     SCOPED(watch_free) struct watch watch;
     watch_init(&watch);
     uint32_t pid = start_idler();
-    tell(&watch, pid, FOUND);
+    observe(&watch, pid, FOUND);
     cr_assert_eq(next_round(&watch), 1);
-    pass_long_wait_in_crowd(&watch);
-    tell(&watch, pid, BLOCKS);
+    pass_long_wait_among_many(&watch);
+    observe(&watch, pid, BLOCKS);
     cr_assert_eq(next_round(&watch), 1);
-    pass_long_wait_in_crowd(&watch);
-    tell(&watch, 0, (struct event){.kind = EVENT_GAP});
+    pass_long_wait_among_many(&watch);
+    observe(&watch, 0, (struct event){.kind = EVENT_GAP});
     for (uint32_t i = 0; i < 100; i++)
-        tell(&watch, ABSENT_ID + i, (struct event){.kind = EVENT_EXIT});
+        observe(&watch, ABSENT_ID + i, (struct event){.kind = EVENT_EXIT});
     cr_assert(next_round(&watch) == 1 && rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE)->tid == pid);
 }
 
@@ -253,7 +253,7 @@ static uint32_t start_waiter(uint32_t *mutex)
     return (uint32_t)pid;
 }
 
-Test(waits, a_contended_lock_is_read_in_every_round)
+Test(offcpu, a_contended_lock_is_read_in_every_round)
 {
     enum { FIRST = (1 << 22) - 1, SECOND };
     SCOPED(watch_free) struct watch watch;
@@ -263,7 +263,7 @@ Test(waits, a_contended_lock_is_read_in_every_round)
     rig_follow(&watch.rig, FIRST, FIRST);
     rig_follow(&watch.rig, FIRST, SECOND);
     uint32_t pid = start_waiter(mutex);
-    tell(&watch, pid, FOUND);
+    observe(&watch, pid, FOUND);
     cr_assert_eq(next_round(&watch), 2);
     cr_assert_eq(rig_count(&watch.rig, EVENT_OFFCPU_SAMPLE), 1);
     cr_assert_eq((*vec_last(&watch.rig.posted))->reading.holder, FIRST);

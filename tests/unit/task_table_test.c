@@ -1,4 +1,4 @@
-/* Who is followed, when a command line is read, and what is done after a gap or a hidden exec. */
+/* Tracking tasks, reading command lines, and recovering from a gap or a hidden exec. */
 #include "recorder_rig.h"
 
 #include <unistd.h>
@@ -13,7 +13,7 @@ static struct event named(const char *name, bool is_exec)
 }
 
 /* True if the process's command line was sent ahead of the event. */
-static bool tell(struct rig *rig, uint32_t pid, struct event event)
+static bool observe(struct rig *rig, uint32_t pid, struct event event)
 {
     struct channel *channel = &rig->session.channel;
     size_t before = channel->unsent.count;
@@ -33,13 +33,13 @@ Test(roster, a_process_is_listed_until_its_last_thread_ends)
     rig_init(&rig);
     rig_follow(&rig, ABSENT_ID, ABSENT_ID);
     rig_follow(&rig, ABSENT_ID, ABSENT_ID);
-    tell(&rig, ABSENT_ID, (struct event){.kind = EVENT_FORK, .tid = ABSENT_ID + 1});
-    tell(&rig, ABSENT_ID + 2, named("stranger", false));
+    observe(&rig, ABSENT_ID, (struct event){.kind = EVENT_FORK, .tid = ABSENT_ID + 1});
+    observe(&rig, ABSENT_ID + 2, named("stranger", false));
     cr_assert(rig.roster.processes.count == 1 && rig.roster.processes.items[0].thread_count == 2);
-    tell(&rig, ABSENT_ID, EXITS);
-    tell(&rig, ABSENT_ID, EXITS);
+    observe(&rig, ABSENT_ID, EXITS);
+    observe(&rig, ABSENT_ID, EXITS);
     cr_assert(rig.roster.processes.count == 1 && rig.roster.threads.count == 1);
-    tell(&rig, ABSENT_ID, (struct event){.kind = EVENT_EXIT, .tid = ABSENT_ID + 1});
+    observe(&rig, ABSENT_ID, (struct event){.kind = EVENT_EXIT, .tid = ABSENT_ID + 1});
     cr_assert(!rig.roster.processes.count && !rig.roster.threads.count && !rig.roster.has_hidden);
 }
 
@@ -51,29 +51,29 @@ Test(roster, a_command_line_is_read_once_after_a_forks_delay_and_once_after_each
     SCOPED_RIG rig;
     rig_init(&rig);
     uint32_t pid = start_idler();
-    tell(&rig, pid, (struct event){.kind = EVENT_FORK, .time = NS_PER_S});
-    cr_assert_not(tell(&rig, pid, MAPS));
-    cr_assert(tell(&rig, pid, (struct event){.kind = EVENT_MAP, .time = 2 * NS_PER_S}));
+    observe(&rig, pid, (struct event){.kind = EVENT_FORK, .time = NS_PER_S});
+    cr_assert_not(observe(&rig, pid, MAPS));
+    cr_assert(observe(&rig, pid, (struct event){.kind = EVENT_MAP, .time = 2 * NS_PER_S}));
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         struct event cause = {.kind = causes[i], .time = NS_PER_S};
-        tell(&rig, pid, named("idler", true));
-        cr_assert(tell(&rig, pid, cause), "kind %d", causes[i]);
-        cr_assert_not(tell(&rig, pid, cause));
+        observe(&rig, pid, named("idler", true));
+        cr_assert(observe(&rig, pid, cause), "kind %d", causes[i]);
+        cr_assert_not(observe(&rig, pid, cause));
     }
 }
 
-Test(roster, the_command_line_of_a_later_program_is_not_taken_for_an_earlier_ones)
+Test(roster, a_command_line_is_not_attributed_to_the_previous_program)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
     uint32_t pid = start_idler();
     struct event thread_renamed = named("idler", false);
     thread_renamed.tid = ABSENT_ID;
-    tell(&rig, pid, named("earlier", true));
-    tell(&rig, pid, thread_renamed);
-    cr_assert_not(tell(&rig, pid, MAPS));
-    tell(&rig, pid, named("idler", false));
-    cr_assert(tell(&rig, pid, MAPS));
+    observe(&rig, pid, named("earlier", true));
+    observe(&rig, pid, thread_renamed);
+    cr_assert_not(observe(&rig, pid, MAPS));
+    observe(&rig, pid, named("idler", false));
+    cr_assert(observe(&rig, pid, MAPS));
 }
 
 Test(roster, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
@@ -81,13 +81,13 @@ Test(roster, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
     SCOPED_RIG rig;
     rig_init(&rig);
     uint32_t pids[] = {start_idler(), start_idler()};
-    tell(&rig, pids[0], named("idler", true));
-    tell(&rig, pids[0], MAPS);
-    tell(&rig, pids[0], EXITS);
+    observe(&rig, pids[0], named("idler", true));
+    observe(&rig, pids[0], MAPS);
+    observe(&rig, pids[0], EXITS);
     cr_assert_not(rig.roster.has_hidden);
     for (size_t i = 0; i < 2; i++) {
-        tell(&rig, pids[i], named("idler", true));
-        tell(&rig, pids[i], EXITS);
+        observe(&rig, pids[i], named("idler", true));
+        observe(&rig, pids[i], EXITS);
     }
     cr_assert(rig.roster.has_hidden && rig.roster.hidden.count == 2);
     rig.roster.hidden.items[0].cpu_ns -= 300;
@@ -106,50 +106,50 @@ Test(roster, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
     cr_assert_eq(times->times.cause, UNSEEN_PRIVILEGED);
 }
 
-Test(roster, a_gap_in_mappings_is_ended_by_reading_who_is_there)
+Test(roster, a_gap_in_mappings_is_closed_by_rereading_proc)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
     uint32_t present[] = {start_idler(), start_idler()}, zombie = start_idler();
-    tell(&rig, present[0], named("idler", true));
-    cr_assert(tell(&rig, present[0], MAPS));
+    observe(&rig, present[0], named("idler", true));
+    cr_assert(observe(&rig, present[0], MAPS));
     rig_follow(&rig, present[0], ABSENT_ID);
     rig_follow(&rig, zombie, zombie);
     kill_child(zombie);
-    tell(&rig, 0, GAP);
-    tell(&rig, 0, GAP);
-    tell(&rig, 0, (struct event){.kind = EVENT_GAP, .gap = {GAP_IN_SWITCHES, .begins = true}});
-    tell(&rig, 0, (struct event){.kind = EVENT_GAP, .gap.kind = GAP_IN_MAPPINGS});
-    /* Its mappings may have been lost in the gap, so its exit is no sign of a hidden program. */
-    tell(&rig, ABSENT_ID + 1, named("brief", true));
-    tell(&rig, ABSENT_ID + 1, EXITS);
-    tell(&rig, zombie, named("brief", true));
+    observe(&rig, 0, GAP);
+    observe(&rig, 0, GAP);
+    observe(&rig, 0, (struct event){.kind = EVENT_GAP, .gap = {GAP_IN_SWITCHES, .begins = true}});
+    observe(&rig, 0, (struct event){.kind = EVENT_GAP, .gap.kind = GAP_IN_MAPPINGS});
+    /* The gap may have lost its mappings, so its exit does not imply a hidden program. */
+    observe(&rig, ABSENT_ID + 1, named("brief", true));
+    observe(&rig, ABSENT_ID + 1, EXITS);
+    observe(&rig, zombie, named("brief", true));
     assert_ok(task_table_refresh(&rig.roster, &(id_vec){present, 2, 2}));
     rig_take_posted(&rig);
     cr_assert(rig_count(&rig, EVENT_EXIT) == 2 && rig_count(&rig, EVENT_FOUND) == 2);
     const struct event *last = *vec_last(&rig.posted);
     cr_assert(rig_count(&rig, EVENT_GAP) == 2 && last->kind == EVENT_GAP && !rig.roster.open_gaps);
     cr_assert(last->gap.kind == GAP_IN_MAPPINGS && !last->gap.begins);
-    tell(&rig, zombie, EXITS);
-    cr_assert(!rig.roster.has_hidden && tell(&rig, present[0], MAPS));
+    observe(&rig, zombie, EXITS);
+    cr_assert(!rig.roster.has_hidden && observe(&rig, present[0], MAPS));
 }
 
-Test(roster, the_cpu_is_wanted_if_samples_fill_the_time_or_any_thread_is_runnable)
+Test(roster, runnable_if_samples_fill_the_interval_or_any_thread_is_in_state_r)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
     rig.options.rate = 500;
-    tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 46});
+    observe(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 46});
     cr_assert(task_table_has_runnable(&rig.roster, 100 * NS_PER_MS));
-    tell(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 44});
-    tell(&rig, 1, (struct event){.kind = EVENT_OFFCPU_SAMPLE, .sample.count = 35});
+    observe(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 44});
+    observe(&rig, 1, (struct event){.kind = EVENT_OFFCPU_SAMPLE, .sample.count = 35});
     uint32_t pid = start_idler();
     rig_follow(&rig, pid, pid);
     cr_assert_not(task_table_has_runnable(&rig.roster, 100 * NS_PER_MS));
     for (uint32_t i = 0; i < 20; i++)
         rig_follow(&rig, ABSENT_ID, ABSENT_ID + i);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)gettid());
-    /* Threads take turns at being asked, and a runnable one keeps its turn. */
+    /* Threads are polled in turn, and a runnable one keeps its turn. */
     task_table_has_runnable(&rig.roster, NS_PER_MS);
     for (int call = 0; call < 3; call++)
         cr_assert(task_table_has_runnable(&rig.roster, NS_PER_MS));
