@@ -45,7 +45,7 @@ struct sampling {
 
 struct recorder {
     const struct record_options *options;
-    struct trace *trace; /* only for trace_add_metric() */
+    struct trace *trace; /* only for setup, before the recording starts */
     struct command *command;
     const struct roster *roster;
     id_vec processes; /* to attach to; empty for a command */
