@@ -1,4 +1,4 @@
-/* An interrupted call, from its first piece to the result that the program gets. */
+/* An interrupted call, from its first follow-up to the result that the program receives. */
 #include "own_thread.h"
 
 #include "libsample/record/os/procfs.h"
@@ -19,20 +19,20 @@ enum {
 static struct resumption resumption;
 static struct stopped thread;
 
-static struct call_record usual_record(void)
+static struct call_record default_record(void)
 {
     return (struct call_record){monotonic_ns() - 2 * NS_PER_S,
                                 .known_filters =
                                     task_status_field((uint32_t)gettid(), "Seccomp_filters", 10)};
 }
 
-/* Where the tracer may not duplicate a socket, the thread is made to read its options. */
-static enum harm answer_questions(enum harm harm)
+/* If the tracer cannot duplicate a socket, the thread is made to read its options. */
+static enum harm run_queries(enum harm harm)
 {
-    while (resumption.asking) {
-        const uint64_t *arguments = resumption.piece.call.arguments;
-        thread = leaving(resumption.piece.call,
-                         syscall(resumption.piece.call.number, arguments[0], arguments[1],
+    while (resumption.querying) {
+        const uint64_t *arguments = resumption.followup.call.arguments;
+        thread = leaving(resumption.followup.call,
+                         syscall(resumption.followup.call.number, arguments[0], arguments[1],
                                  arguments[2], arguments[3], arguments[4]));
         harm = resumption_continue(&resumption, &thread, 0, false);
     }
@@ -42,19 +42,19 @@ static enum harm answer_questions(enum harm harm)
 static enum harm begin(struct system_call call, int64_t result, struct call_record record)
 {
     thread = leaving(call, result);
-    return answer_questions(resumption_begin(&resumption, &thread, record));
+    return run_queries(resumption_begin(&resumption, &thread, record));
 }
 
-static enum harm end_piece(int64_t result, bool was_interrupted)
+static enum harm end_followup(int64_t result, bool was_interrupted)
 {
-    thread = leaving(resumption.piece.call, result);
-    return answer_questions(resumption_continue(&resumption, &thread, 0, was_interrupted));
+    thread = leaving(resumption.followup.call, result);
+    return run_queries(resumption_continue(&resumption, &thread, 0, was_interrupted));
 }
 
 static bool has_ended_with(int64_t result)
 {
     return !resumption.phase && !resumption_needs_tracer(&resumption) &&
-           resumption.cut.result == result;
+           resumption.partial.result == result;
 }
 
 static uint64_t with_timeout(int fd, int option, time_t seconds)
@@ -80,17 +80,18 @@ static void deny_duplicating_descriptors(void)
 Test(call_resumption, a_transfer_goes_on_while_we_interrupt_it_and_no_longer)
 {
     struct system_call call = CALL(SYS_write, (uint64_t)pipe_end(0), BUFFER, 100);
-    cr_assert_eq(begin(call, 30, usual_record()), HARM_NONE);
+    cr_assert_eq(begin(call, 30, default_record()), HARM_NONE);
     cr_assert(resumption.phase == RESUMPTION_ISSUED && resumption.has_other_arguments);
     resumption.phase = RESUMPTION_ENTERED;
     cr_assert(resumption_needs_tracer(&resumption));
-    cr_assert(end_piece(20, true) == HARM_NONE && resumption.piece.size == 50);
-    cr_assert(end_piece(-ERESTARTSYS, true) == HARM_NONE && resumption.phase == RESUMPTION_ISSUED);
-    cr_assert(end_piece(10, false) == HARM_NONE && has_ended_with(60));
+    cr_assert(end_followup(20, true) == HARM_NONE && resumption.followup.size == 50);
+    cr_assert(end_followup(-ERESTARTSYS, true) == HARM_NONE &&
+              resumption.phase == RESUMPTION_ISSUED);
+    cr_assert(end_followup(10, false) == HARM_NONE && has_ended_with(60));
 
-    begin(call, 30, usual_record());
-    cr_assert(end_piece(70, false) == HARM_NONE && has_ended_with(100));
-    begin(call, 30, usual_record());
+    begin(call, 30, default_record());
+    cr_assert(end_followup(70, false) == HARM_NONE && has_ended_with(100));
+    begin(call, 30, default_record());
     resumption_abandon(&resumption, &thread);
     cr_assert(has_ended_with(30));
 }
@@ -100,11 +101,11 @@ Test(call_resumption, the_registers_hold_the_piece_and_then_the_call_again)
 {
     const struct user_regs_struct *r = &thread.registers;
     uint64_t pipe = pipe_end(0);
-    begin(CALL(SYS_write, pipe, BUFFER, 100, 4, 5, 6), 30, usual_record());
+    begin(CALL(SYS_write, pipe, BUFFER, 100, 4, 5, 6), 30, default_record());
     cr_assert(r->rax == SYS_write && r->orig_rax == UINT64_MAX && r->rip == RETURN_PC - 2);
     cr_assert(r->rdi == pipe && r->rsi == BUFFER + 30 && r->rdx == 70 && r->r10 == 4 &&
               r->r8 == 5 && r->r9 == 6);
-    end_piece(70, false);
+    end_followup(70, false);
     cr_assert(r->rax == 100 && r->orig_rax == SYS_write && r->rip == RETURN_PC);
     cr_assert(r->rsi == BUFFER && r->rdx == 100);
 }
@@ -140,18 +141,19 @@ Test(call_resumption, a_samples_registers_have_the_numbers_of_the_abi)
 Test(call_resumption, the_next_vector_follows_a_whole_piece)
 {
     struct iovec vectors[] = {{(void *)BUFFER, 10}, {(void *)BUFFER, 20}};
-    begin(CALL(SYS_writev, (uint64_t)pipe_end(0), AT(vectors), 2), 4, usual_record());
-    cr_assert(end_piece(6, false) == HARM_NONE && resumption.phase && resumption.piece.size == 20);
-    cr_assert(end_piece(20, false) == HARM_NONE && has_ended_with(30));
+    begin(CALL(SYS_writev, (uint64_t)pipe_end(0), AT(vectors), 2), 4, default_record());
+    cr_assert(end_followup(6, false) == HARM_NONE && resumption.phase &&
+              resumption.followup.size == 20);
+    cr_assert(end_followup(20, false) == HARM_NONE && has_ended_with(30));
 }
 
 Test(call_resumption, the_kernel_restarts_a_call_without_a_timeout_by_itself)
 {
     cr_assert_eq(
-        begin(CALL(SYS_read, (uint64_t)pipe_end(0), BUFFER, 1), -ERESTARTSYS, usual_record()),
+        begin(CALL(SYS_read, (uint64_t)pipe_end(0), BUFFER, 1), -ERESTARTSYS, default_record()),
         HARM_NONE);
     cr_assert(has_ended_with(-ERESTARTSYS));
-    begin(CALL(SYS_epoll_pwait, 3, BUFFER, 1, UINT64_MAX), -EINTR, usual_record());
+    begin(CALL(SYS_epoll_pwait, 3, BUFFER, 1, UINT64_MAX), -EINTR, default_record());
     cr_assert(resumption_needs_tracer(&resumption) && !resumption.has_other_arguments);
     resumption.phase = RESUMPTION_ENTERED;
     cr_assert_not(resumption_needs_tracer(&resumption));
@@ -159,13 +161,13 @@ Test(call_resumption, the_kernel_restarts_a_call_without_a_timeout_by_itself)
 
 Test(call_resumption, a_timeout_ends_when_it_was_first_due)
 {
-    struct call_record record = usual_record();
+    struct call_record record = default_record();
     begin(CALL(SYS_epoll_pwait, 3, BUFFER, 1, LONG_MS), -EINTR, record);
-    cr_assert(end_piece(-EINTR, true) == HARM_NONE &&
+    cr_assert(end_followup(-EINTR, true) == HARM_NONE &&
               resumption.deadline == record.began_at + LONG_SECONDS * NS_PER_S);
     resumption.phase = RESUMPTION_ENTERED;
     cr_assert(resumption_needs_tracer(&resumption));
-    cr_assert(end_piece(0, false) == HARM_NONE && has_ended_with(0));
+    cr_assert(end_followup(0, false) == HARM_NONE && has_ended_with(0));
 
     cr_assert(begin(CALL(SYS_epoll_pwait, 3, BUFFER, 1, SHORT_MS), -EINTR, record) == HARM_NONE &&
               has_ended_with(0));
@@ -182,7 +184,7 @@ Test(call_resumption, a_timeout_ends_when_it_was_first_due)
 
 Test(call_resumption, progress_renews_only_a_timeout_that_is_for_each_wait)
 {
-    struct call_record record = usual_record();
+    struct call_record record = default_record();
     record.blocked_at = record.began_at + NS_PER_S;
     struct system_call local = CALL(
         SYS_write, with_timeout(local_socket(SOCK_STREAM), SO_SNDTIMEO, LONG_SECONDS), BUFFER, 100);
@@ -192,27 +194,27 @@ Test(call_resumption, progress_renews_only_a_timeout_that_is_for_each_wait)
     begin(local, -EINTR, record);
     cr_assert_eq(resumption.deadline, record.began_at + LONG_SECONDS * NS_PER_S);
     begin(local, 30, record);
-    end_piece(-EINTR, true);
+    end_followup(-EINTR, true);
     cr_assert_eq(resumption.deadline, record.blocked_at + LONG_SECONDS * NS_PER_S);
-    thread = leaving(resumption.piece.call, 10);
+    thread = leaving(resumption.followup.call, 10);
     cr_assert_eq(resumption_continue(&resumption, &thread, record.blocked_at + 5, true), HARM_NONE);
     cr_assert_eq(resumption.deadline, record.blocked_at + 5 + LONG_SECONDS * NS_PER_S);
 }
 
 Test(call_resumption, a_timeout_from_before_the_recording_is_said_to_be_late)
 {
-    struct call_record record = usual_record();
+    struct call_record record = default_record();
     struct system_call wait = CALL(SYS_epoll_pwait, 3, BUFFER, 1, LONG_MS);
-    record.is_older = true;
+    record.predates_attach = true;
     cr_assert_eq(begin(CALL(SYS_epoll_pwait, 3, BUFFER, 1, SHORT_MS), -EINTR, record),
                  HARM_LATE_TIMEOUT);
     static const int64_t timeouts[] = {0, -EAGAIN, -ETIME, -EALREADY};
     for (size_t i = 0; i < COUNT_OF(timeouts); i++)
         cr_assert(begin(wait, -EINTR, record) == HARM_NONE &&
-                  end_piece(timeouts[i], false) == HARM_LATE_TIMEOUT);
-    cr_assert(begin(wait, -EINTR, record) == HARM_NONE && end_piece(1, false) == HARM_NONE);
+                  end_followup(timeouts[i], false) == HARM_LATE_TIMEOUT);
+    cr_assert(begin(wait, -EINTR, record) == HARM_NONE && end_followup(1, false) == HARM_NONE);
     begin(CALL(SYS_read, (uint64_t)tcp_socket(), BUFFER, 1), -EINTR, record);
-    cr_assert_eq(end_piece(0, false), HARM_NONE);
+    cr_assert_eq(end_followup(0, false), HARM_NONE);
 }
 
 Test(call_resumption, a_piece_that_takes_a_sockets_error_says_so)
@@ -232,8 +234,8 @@ Test(call_resumption, a_piece_that_takes_a_sockets_error_says_so)
                 {send, -EINTR, -EPIPE},
                 {write, 30, -EPIPE}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        begin(rows[i].call, rows[i].first, usual_record());
-        cr_assert_eq(end_piece(rows[i].second, false), rows[i].harm, "row %zu", i);
+        begin(rows[i].call, rows[i].first, default_record());
+        cr_assert_eq(end_followup(rows[i].second, false), rows[i].harm, "row %zu", i);
         cr_assert_eq(resumption.drops_sigpipe, rows[i].drops_sigpipe, "row %zu", i);
         cr_assert(has_ended_with(rows[i].first > 0 ? rows[i].first : rows[i].second), "row %zu", i);
     }
@@ -242,17 +244,18 @@ Test(call_resumption, a_piece_that_takes_a_sockets_error_says_so)
 Test(call_resumption, a_batch_goes_on_after_the_echo_of_its_interruption)
 {
     struct mmsghdr batch[3] = {0};
-    begin(CALL(SYS_recvmmsg, (uint64_t)local_socket(SOCK_DGRAM), AT(batch), 3), 1, usual_record());
-    cr_assert(end_piece(-ERESTARTSYS, false) == HARM_NONE && resumption.phase);
-    cr_assert(end_piece(2, false) == HARM_NONE && has_ended_with(3));
+    begin(CALL(SYS_recvmmsg, (uint64_t)local_socket(SOCK_DGRAM), AT(batch), 3), 1,
+          default_record());
+    cr_assert(end_followup(-ERESTARTSYS, false) == HARM_NONE && resumption.phase);
+    cr_assert(end_followup(2, false) == HARM_NONE && has_ended_with(3));
 }
 
 Test(call_resumption, a_close_that_slept_is_said_to_be_cut)
 {
-    struct call_record record = usual_record();
+    struct call_record record = default_record();
     cr_assert_eq(begin(CALL(SYS_close, 99), 0, record), HARM_NONE);
     record.blocked_at = record.began_at;
-    cr_assert(begin(CALL(SYS_close, 99), 0, record) == HARM_CUT_SHORT && has_ended_with(0));
+    cr_assert(begin(CALL(SYS_close, 99), 0, record) == HARM_EARLY_RETURN && has_ended_with(0));
 }
 
 Test(call_resumption, the_thread_reads_a_sockets_options_unless_it_has_a_filter_of_its_own)
@@ -261,23 +264,23 @@ Test(call_resumption, the_thread_reads_a_sockets_options_unless_it_has_a_filter_
     struct system_call call =
         CALL(SYS_read, with_timeout(fd, SO_RCVTIMEO, LONG_SECONDS), BUFFER, 100);
     cr_assert_eq(setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &(int){80}, sizeof(int)), 0);
-    struct call_record before_filter = usual_record();
+    struct call_record before_filter = default_record();
     deny_duplicating_descriptors();
-    struct call_record record = usual_record();
-    cr_assert(begin(call, 30, record) == HARM_NONE && resumption.piece.size == 50);
+    struct call_record record = default_record();
+    cr_assert(begin(call, 30, record) == HARM_NONE && resumption.followup.size == 50);
     cr_assert(resumption.deadline == record.began_at + LONG_SECONDS * NS_PER_S &&
               !resumption.may_be_late);
 
-    cr_assert(begin(call, -EINTR, before_filter) == HARM_NONE && !resumption.asked);
-    cr_assert_eq(end_piece(-EAGAIN, false), HARM_LATE_TIMEOUT);
+    cr_assert(begin(call, -EINTR, before_filter) == HARM_NONE && !resumption.queried);
+    cr_assert_eq(end_followup(-EAGAIN, false), HARM_LATE_TIMEOUT);
 }
 
 Test(call_resumption, a_sleep_is_made_anew_only_under_a_filter_of_the_programs_own)
 {
     struct system_call sleep = CALL(SYS_nanosleep, AT(&((struct timespec){LONG_SECONDS, 0})));
-    struct call_record before_filter = usual_record();
+    struct call_record before_filter = default_record();
     deny_duplicating_descriptors();
-    begin(sleep, -ERESTART_RESTARTBLOCK, usual_record());
+    begin(sleep, -ERESTART_RESTARTBLOCK, default_record());
     cr_assert(has_ended_with(-ERESTART_RESTARTBLOCK));
     begin(CALL(SYS_restart_syscall, 0), -ERESTART_RESTARTBLOCK, before_filter);
     cr_assert(has_ended_with(-ERESTART_RESTARTBLOCK));

@@ -20,7 +20,7 @@ struct row {
 static struct timeout timeout_after(struct system_call call, int64_t result)
 {
     struct stopped thread = leaving(call, result);
-    return timeout_of(&thread, &(struct cut_call){call, RETURN_PC, result, options}, true);
+    return timeout_of(&thread, &(struct partial_call){call, RETURN_PC, result, options}, true);
 }
 
 static void assert_rows(const struct row *rows, size_t count)
@@ -125,16 +125,16 @@ Test(call_timeouts, a_socket_has_that_of_the_calls_direction)
 Test(call_timeouts, one_that_cannot_be_read_is_unknown)
 {
     struct stopped thread = leaving(CALL(SYS_read, (uint64_t)tcp_socket()), -EINTR);
-    struct cut_call cut = {thread.call,
-                           RETURN_PC,
-                           -EINTR,
-                           {.known = 1u << SEND_TIMEOUT, .missing = 1u << RECEIVE_TIMEOUT}};
-    cr_assert(timeout_of(&thread, &cut, true).is_unknown);
-    cr_assert_not(timeout_of(&thread, &cut, false).is_unknown);
+    struct partial_call partial = {thread.call,
+                                   RETURN_PC,
+                                   -EINTR,
+                                   {.known = 1u << SEND_TIMEOUT, .missing = 1u << RECEIVE_TIMEOUT}};
+    cr_assert(timeout_of(&thread, &partial, true).is_unknown);
+    cr_assert_not(timeout_of(&thread, &partial, false).is_unknown);
     thread.is_32_bit = true;
-    cr_assert(timeout_of(&thread, &cut, false).is_unknown);
-    cut.result = -ERESTARTSYS;
-    cr_assert_not(timeout_of(&thread, &cut, true).is_unknown);
+    cr_assert(timeout_of(&thread, &partial, false).is_unknown);
+    partial.result = -ERESTARTSYS;
+    cr_assert_not(timeout_of(&thread, &partial, true).is_unknown);
 }
 
 Test(call_timeouts, a_raw_terminals_runs_from_the_start_or_between_bytes)

@@ -1,4 +1,4 @@
-/* When the tracer follows a thread's calls, resumes one, and may let go of the thread. */
+/* When the tracer traces a thread's calls, resumes one, and may detach. */
 #include "scripted_tracee.h"
 
 #include "libsample/record/ptrace/tracer/attach.h"
@@ -12,7 +12,7 @@
 
 TestSuite(call_tracing, .init = start_tracer);
 
-/* Gives the signal that the thread goes on with. */
+/* Returns the signal with which the thread is resumed. */
 static int stop_at(enum stop_kind kind, struct system_call call, int64_t result, int signal)
 {
     struct stop stop = {signal, .thread = leaving(call, result)};
@@ -22,10 +22,10 @@ static int stop_at(enum stop_kind kind, struct system_call call, int64_t result,
     return stop.signal;
 }
 
-/* A debt that no time pays off while a test runs. */
-static void exhaust(struct allowance *allowance)
+/* A future timestamp keeps the bucket empty for the whole test. */
+static void exhaust(struct token_bucket *bucket)
 {
-    *allowance = (struct allowance){0, monotonic_ns() + 1000 * NS_PER_S};
+    *bucket = (struct token_bucket){0, monotonic_ns() + 1000 * NS_PER_S};
 }
 
 static void do_nothing(int number)
@@ -35,27 +35,27 @@ static void do_nothing(int number)
 
 Test(call_tracing, the_allowance_grows_with_time_between_its_bounds)
 {
-    struct allowance allowance = {0, 1000};
-    allowance_update(&allowance, 2000, 8, 30);
-    allowance_update(&allowance, 3000, 1, 0);
-    cr_assert_eq(allowance.left_ns, 80 - 30 + 10);
-    allowance_update(&allowance, NS_PER_S, 8, 30);
-    cr_assert_eq(allowance.left_ns, FULL_ALLOWANCE_NS - 30);
-    allowance_update(&allowance, NS_PER_S, 8, NS_PER_S);
-    cr_assert_eq(allowance.left_ns, -FULL_ALLOWANCE_NS);
+    struct token_bucket bucket = {0, 1000};
+    token_bucket_update(&bucket, 2000, 8, 30);
+    token_bucket_update(&bucket, 3000, 1, 0);
+    cr_assert_eq(bucket.tokens_ns, 80 - 30 + 10);
+    token_bucket_update(&bucket, NS_PER_S, 8, 30);
+    cr_assert_eq(bucket.tokens_ns, BUCKET_CAPACITY_NS - 30);
+    token_bucket_update(&bucket, NS_PER_S, 8, NS_PER_S);
+    cr_assert_eq(bucket.tokens_ns, -BUCKET_CAPACITY_NS);
 }
 
 Test(call_tracing, tracing_ends_with_either_allowance_but_only_at_an_exit)
 {
-    struct allowance *allowances[] = {&tracer.allowance, &tracee->tracing.allowance};
-    for (size_t i = 0; i < COUNT_OF(allowances); i++) {
-        tracer.allowance = tracee->tracing.allowance = allowance_full();
+    struct token_bucket *buckets[] = {&tracer.bucket, &tracee->tracing.bucket};
+    for (size_t i = 0; i < COUNT_OF(buckets); i++) {
+        tracer.bucket = tracee->tracing.bucket = token_bucket_full();
         stop_at(STOP_ON_REQUEST, CALL(SYS_getpid, 0), 1, 0);
         cr_assert_eq(tracee->tracing.position, BETWEEN_CALLS);
-        exhaust(allowances[i]);
+        exhaust(buckets[i]);
         stop_at(STOP_AT_ENTRY, CALL(SYS_getpid, 0), 0, 0);
         cr_assert_eq(tracee->tracing.position, INSIDE_CALL);
-        exhaust(allowances[i]);
+        exhaust(buckets[i]);
         stop_at(STOP_AT_EXIT, CALL(SYS_getpid, 0), 1, 0);
         cr_assert_eq(tracee->tracing.position, CALLS_UNTRACED);
     }
@@ -63,18 +63,18 @@ Test(call_tracing, tracing_ends_with_either_allowance_but_only_at_an_exit)
 
 Test(call_tracing, some_threads_are_traced_at_any_cost)
 {
-    enum { RECALLED, DEBUGGEE, IS_32_BIT, EXPECTS_SIGNALS, RESUMED, NO_REASON };
+    enum { RETRACED, DEBUGGEE, IS_32_BIT, EXPECTS_SIGNALS, RESUMED, NO_REASON };
     for (int reason = 0; reason <= NO_REASON; reason++) {
         struct stop stop = {.thread = leaving(ENDLESS_WAIT, reason == RESUMED ? -EINTR : 0)};
         stop.thread.kind = STOP_ON_REQUEST;
         stop.thread.is_32_bit = reason == IS_32_BIT;
-        exhaust(&tracer.allowance);
+        exhaust(&tracer.bucket);
         tracee->tracing.position = CALLS_UNTRACED;
         tracee->resumption = (struct resumption){0};
-        tracee->is_recalled = reason == RECALLED;
+        tracee->is_recalled = reason == RETRACED;
         own_process()->debuggee_stops += reason == DEBUGGEE;
         own_process()->thread_count = 2;
-        own_process()->dying_children = reason == EXPECTS_SIGNALS;
+        own_process()->exiting_children = reason == EXPECTS_SIGNALS;
         assert_ok(call_tracing_handle_stop(&tracer, tracee, &stop));
         cr_assert_eq(tracee->tracing.position, reason == NO_REASON ? CALLS_UNTRACED : BETWEEN_CALLS,
                      "reason %d", reason);
@@ -125,7 +125,7 @@ Test(call_tracing, a_heeded_signal_ends_a_call_and_an_ignored_one_does_not)
     cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
 
     tracee->tracing.position = CALLS_UNTRACED;
-    exhaust(&tracer.allowance);
+    exhaust(&tracer.bucket);
     stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGUSR1);
     stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGWINCH);
     cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
@@ -175,9 +175,9 @@ Test(call_tracing, each_harm_has_the_warning_that_the_manual_names)
         tracee->latest.slices = tracee->blocked_slices + 1;
         stop_at(STOP_FOR_SIGNAL, rows[i].call, rows[i].first, SIGWINCH);
         while (tracee->resumption.phase) {
-            struct system_call piece = tracee->resumption.piece.call;
-            stop_at(STOP_AT_ENTRY, piece, 0, 0);
-            stop_at(STOP_AT_EXIT, piece, rows[i].second, 0);
+            struct system_call followup = tracee->resumption.followup.call;
+            stop_at(STOP_AT_ENTRY, followup, 0, 0);
+            stop_at(STOP_AT_EXIT, followup, rows[i].second, 0);
         }
         struct posted posted = take_posted();
         cr_assert_str_eq(posted.note, rows[i].code);
@@ -186,23 +186,23 @@ Test(call_tracing, each_harm_has_the_warning_that_the_manual_names)
 
 Test(call_tracing, the_tracer_stays_while_a_thread_could_notice_its_exit)
 {
-    const struct tracee needy[] = {{.is_interrupted = true},
-                                   {.tracing.position = BETWEEN_CALLS},
-                                   {.tracing = {INSIDE_CALL, .is_disturbed = true}},
-                                   {.resumption.deadline = 1},
-                                   {.series_until = INT64_MAX}},
-                        content[] = {{.tracing.position = INSIDE_CALL},
-                                     {.series_until = 1},
-                                     {.is_interrupted = true, .is_exiting = true},
-                                     {.tracing.position = BETWEEN_CALLS, .is_suspended = true}};
-    for (size_t i = 0; i < COUNT_OF(needy); i++) {
-        *tracee = needy[i];
+    const struct tracee affected[] = {{.is_interrupted = true},
+                                      {.tracing.position = BETWEEN_CALLS},
+                                      {.tracing = {INSIDE_CALL, .is_disturbed = true}},
+                                      {.resumption.deadline = 1},
+                                      {.burst_until = INT64_MAX}},
+                        unaffected[] = {{.tracing.position = INSIDE_CALL},
+                                        {.burst_until = 1},
+                                        {.is_interrupted = true, .is_exiting = true},
+                                        {.tracing.position = BETWEEN_CALLS, .is_suspended = true}};
+    for (size_t i = 0; i < COUNT_OF(affected); i++) {
+        *tracee = affected[i];
         cr_assert(!tracer_may_exit(&tracer) &&
-                      tracer_awaits_stop(&tracer) == needy[i].is_interrupted,
+                      tracer_awaits_stop(&tracer) == affected[i].is_interrupted,
                   "row %zu", i);
     }
-    for (size_t i = 0; i < COUNT_OF(content); i++) {
-        *tracee = content[i];
+    for (size_t i = 0; i < COUNT_OF(unaffected); i++) {
+        *tracee = unaffected[i];
         cr_assert(tracer_may_exit(&tracer) && !tracer_awaits_stop(&tracer), "row %zu", i);
     }
     tracer.has_backlog = true;
@@ -211,7 +211,7 @@ Test(call_tracing, the_tracer_stays_while_a_thread_could_notice_its_exit)
 
 Test(call_tracing, a_thread_is_let_go_only_on_its_way_out_of_the_kernel)
 {
-    tracer.is_leaving = true;
+    tracer.is_detaching = true;
     stop_at(STOP_ON_REQUEST, ENDLESS_WAIT, 0, 0);
     for (enum stop_kind kind = STOP_FOR_SIGNAL; kind <= STOP_AT_EVENT; kind++)
         cr_assert_eq(call_tracing_may_detach(&tracer, tracee, &(struct stop){.thread.kind = kind}),
@@ -221,7 +221,7 @@ Test(call_tracing, a_thread_is_let_go_only_on_its_way_out_of_the_kernel)
     struct tracee *worker = add_relative(tracee->pid);
     own_process()->thread_count = 2;
     cr_assert(call_tracing_may_detach(&tracer, worker, &(struct stop){0}));
-    own_process()->dying_children = 1;
+    own_process()->exiting_children = 1;
     cr_assert_not(call_tracing_may_detach(&tracer, worker, &(struct stop){0}));
     cr_assert(call_tracing_may_detach(&tracer, tracee, &(struct stop){0}));
     stop_at(STOP_ON_REQUEST, ENDLESS_WAIT, -EINTR, 0);
@@ -251,19 +251,19 @@ Test(call_tracing, signals_are_expected_among_threads_while_an_unheeded_child_di
 {
     struct tracee *child = add_relative(NO_SUCH_ID);
     signal(SIGCHLD, SIG_DFL);
-    shared_signals_note_dying(&tracer, child);
+    shared_signals_note_exit(&tracer, child);
     own_process()->thread_count = 2;
     signal(SIGCHLD, do_nothing);
-    shared_signals_note_dying(&tracer, child);
+    shared_signals_note_exit(&tracer, child);
     cr_assert_not(shared_signals_are_expected(&tracer, tracee));
 
     signal(SIGCHLD, SIG_DFL);
-    shared_signals_note_dying(&tracer, child);
+    shared_signals_note_exit(&tracer, child);
     cr_assert(shared_signals_are_expected(&tracer, tracee));
     assert_ok(shared_signals_note_delivery(&tracer, tracee, SIGCHLD));
-    shared_signals_note_death(&tracer, child);
-    cr_assert(!own_process()->dying_children && own_process()->child_died_at &&
-              !own_process()->series_until);
+    shared_signals_note_reaped(&tracer, child);
+    cr_assert(!own_process()->exiting_children && own_process()->child_reaped_at &&
+              !own_process()->burst_until);
 }
 
 Test(call_tracing, a_signal_that_a_worker_takes_from_the_untraced_main_thread_is_reported)
@@ -292,7 +292,7 @@ Test(call_tracing, a_signal_that_a_worker_takes_from_the_untraced_main_thread_is
         cr_assert_eq(take_posted().counts[EVENT_NOTE], rows[i].is_reported, "row %zu", i);
         cr_assert_eq(shared_signal_was_taken(&tracer, tracee, false), rows[i].is_shared, "row %zu",
                      i);
-        cr_assert_eq(own_process()->series_until, rows[i].is_shared ? worker->series_until : 0,
+        cr_assert_eq(own_process()->burst_until, rows[i].is_shared ? worker->burst_until : 0,
                      "row %zu", i);
     }
 }

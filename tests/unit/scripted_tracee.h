@@ -18,7 +18,7 @@ static struct recorder recorder;
 static struct tracer tracer;
 static struct tracee *tracee;
 
-/* What has been posted since it was last taken. */
+/* The events posted since the last take_posted(). */
 struct posted {
     struct times_event times; /* summed */
     struct event samples[4];
@@ -64,7 +64,7 @@ static inline struct traced_process *own_process(void)
     return keyed_find(&tracer.processes, (uint32_t)getpid());
 }
 
-/* Every tick that a test runs is long past. */
+/* Every tick that a test runs is already in the past. */
 static inline void start_tracer(void)
 {
     options = (struct record_options){.wall = true, .stack_size = 4096};
@@ -76,20 +76,20 @@ static inline void start_tracer(void)
                              .random = {1},
                              .tick = FIRST_TICK,
                              .timeout_at = INT64_MAX,
-                             .allowance = allowance_full(),
+                             .bucket = token_bucket_full(),
                              .is_sampling = true,
                              .inherited_filters =
                                  task_status_field((uint32_t)gettid(), "Seccomp_filters", 10)};
-    tracer.holders.schedule =
+    tracer.preemptors.schedule =
         (struct schedule){monotonic_ns() - 2 * FIRST_TICK * PERIOD_NS, PERIOD_NS, PERIOD_NS / 4};
-    tracer.holders.kernel_tick_ns = 4 * NS_PER_MS;
+    tracer.preemptors.kernel_tick_ns = 4 * NS_PER_MS;
     assert_ok(looker_start(&tracer.looker, &recorder, WALL_ID));
     assert_ok(tracer_add(&tracer, (uint32_t)gettid(), true, &tracee));
     script_times(0, 0, 0);
     take_posted();
 }
 
-/* Another thread, or with `pid` NO_SUCH_ID a child process. It moves `tracee`. */
+/* Adds another thread, or a child process if `pid` is NO_SUCH_ID. Updates `tracee`. */
 static inline struct tracee *add_relative(uint32_t pid)
 {
     assert_ok(

@@ -10,20 +10,20 @@
 
 TestSuite(tracee_times, .init = start_tracer);
 
-static bool catch_up(void)
+static bool update_times(void)
 {
     bool has_run;
-    assert_ok(tracer_catch_up(&tracer, tracee, &has_run));
+    assert_ok(tracer_update_times(&tracer, tracee, &has_run));
     return has_run;
 }
 
-static struct posted settle(void)
+static struct posted flush(void)
 {
-    assert_ok(tracer_settle(&tracer, tracee));
+    assert_ok(tracer_flush(&tracer, tracee));
     return take_posted();
 }
 
-/* In this function, so that its mapping is known. */
+/* The pc is in this function, so that it has a mapping. */
 static struct stop stop_in_own_code(void)
 {
     struct stop stop = {.thread = leaving(CALL(-1, 0), 0), .before = tracee->latest};
@@ -40,23 +40,23 @@ static struct stop stop_in_own_code(void)
 Test(tracee_times, each_nanosecond_and_cause_is_posted_once)
 {
     script_times(700, 50, 1);
-    cr_assert(catch_up());
-    cr_assert_not(catch_up());
+    cr_assert(update_times());
+    cr_assert_not(update_times());
     tracee->stopped_ns = 8;
     tracee->cause = UNSEEN_BUSY;
-    struct times_event times = settle().times;
+    struct times_event times = flush().times;
     cr_assert(times.on_cpu_ns == 700 && times.runnable_ns == 58 && times.cause == UNSEEN_BUSY &&
               !times.has_exited);
 
     script_times(700, 70, 2);
-    cr_assert(catch_up());
+    cr_assert(update_times());
     tracee->is_exiting = true;
-    times = settle().times;
+    times = flush().times;
     cr_assert(times.on_cpu_ns == 0 && times.runnable_ns == 20 && !times.cause && times.has_exited);
 
     script_times(900, 70, 2);
     tracee->is_replaced = true;
-    cr_assert_not(catch_up());
+    cr_assert_not(update_times());
     tracee->is_replaced = false;
     assert_ok(tracer_retire(&tracer, tracee));
     struct posted last = take_posted();
@@ -67,9 +67,9 @@ Test(tracee_times, each_nanosecond_and_cause_is_posted_once)
 Test(tracee_times, a_thread_that_was_there_before_starts_from_zero)
 {
     assert_ok(tracer_detach(&tracer, tracee, 0));
-    usleep(1000); /* the kernel brings a thread's times up to date when it sleeps */
+    usleep(1000); /* the kernel updates a thread's times when it sleeps */
     assert_ok(tracer_add(&tracer, (uint32_t)gettid(), false, &tracee));
-    struct posted posted = settle();
+    struct posted posted = flush();
     cr_assert(posted.counts[EVENT_FOUND] == 1 && !posted.times.on_cpu_ns &&
               tracee->latest.on_cpu_ns);
     cr_assert(tracee_sleeps_since_attaching(tracee));
@@ -83,7 +83,7 @@ Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
 {
     tracee->wait = (struct open_wait){true,      STATE_DISK,        STACK_UNSEEN, UNSEEN_DENIED,
                                       PERIOD_NS, 7 * PERIOD_NS / 2, {.lock = 64}};
-    struct posted posted = settle();
+    struct posted posted = flush();
     struct event wait = posted.samples[0];
     cr_assert(posted.sample_count == 1 && wait.sample.weight == 5 * PERIOD_NS / 2 &&
               wait.sample.count == 3 && wait.sample.is_estimate);
@@ -91,11 +91,11 @@ Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
               wait.capture.source == STACK_UNSEEN);
     cr_assert(wait.capture.cause == UNSEEN_DENIED && wait.wait.awaited.lock == 64 &&
               !posted.times.runnable_ns);
-    cr_assert_eq(settle().sample_count, 0);
+    cr_assert_eq(flush().sample_count, 0);
 
     tracee->wait.state = STATE_RUNNABLE;
     tracee->wait.until += 40;
-    posted = settle();
+    posted = flush();
     cr_assert(posted.samples[0].sample.weight == 40 && posted.times.runnable_ns == 40);
 }
 
@@ -114,7 +114,7 @@ Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_turn
             (struct open_wait){true, STATE_SLEEPING, rows[i].source, .since = 1000, .until = 2000};
         script_times(0, tracee->latest.runnable_ns + rows[i].queued,
                      tracee->latest.slices + rows[i].turns);
-        cr_assert(catch_up() && !tracee->wait.is_open);
+        cr_assert(update_times() && !tracee->wait.is_open);
         struct posted posted = take_posted();
         for (size_t j = 0; j < posted.sample_count; j++)
             by_state[posted.samples[j].sample.state] += posted.samples[j].sample.weight;
@@ -128,22 +128,22 @@ Test(tracee_times, a_wait_for_a_cpu_after_a_stop_is_at_the_stack_of_that_stop)
 {
     tracee->is_at_last_stack = true;
     script_times(10, 300, 1);
-    catch_up();
+    update_times();
     struct event queued = take_posted().samples[0];
     cr_assert(queued.sample.weight == 300 && queued.sample.state == STATE_RUNNABLE &&
               queued.capture.source == STACK_REPEATED);
-    cr_assert(tracee->taken_ns == 300 && !tracee_has_rivals(tracee, tracer.tick));
+    cr_assert(tracee->lost_ns == 300 && !tracee_is_contended(tracee, tracer.tick));
     script_times(20, NS_PER_S, 2);
-    catch_up();
-    cr_assert(!take_posted().sample_count && tracee->taken_ns == 300 &&
-              tracee_has_rivals(tracee, tracer.tick));
+    update_times();
+    cr_assert(!take_posted().sample_count && tracee->lost_ns == 300 &&
+              tracee_is_contended(tracee, tracer.tick));
 }
 
 Test(tracee_times, a_stop_weighs_its_tick_and_those_that_passed_on_the_way_to_it)
 {
     const int64_t stopping_ns = 40 * NS_PER_US;
     const struct {
-        int64_t on_the_way, queued, taken, count, weight;
+        int64_t delay_ns, queued, lost, count, weight;
         bool is_asleep;
     } rows[] = {{0, 0, 0, 1, PERIOD_NS},
                 {7, 0, 1000, 1, PERIOD_NS - 1000 + 7},
@@ -157,9 +157,9 @@ Test(tracee_times, a_stop_weighs_its_tick_and_those_that_passed_on_the_way_to_it
         struct stop stop = stop_in_own_code();
         stop.thread.in_call = rows[i].is_asleep;
         stop.thread.result = -ERESTARTSYS;
-        tracee->latest.on_cpu_ns += rows[i].on_the_way;
+        tracee->latest.on_cpu_ns += rows[i].delay_ns;
         tracee->latest.runnable_ns += rows[i].queued;
-        tracee->taken_ns = rows[i].taken;
+        tracee->lost_ns = rows[i].lost;
         assert_ok(sample_at_stop(&tracer, tracee, &stop));
         struct posted posted = take_posted();
         struct event sample = posted.samples[0];
@@ -178,7 +178,7 @@ Test(tracee_times, a_traced_call_is_sampled_by_its_cpu_time)
     tracee->latest.on_cpu_ns = 100000 * PERIOD_NS;
     assert_ok(sample_inside_call(&tracer, tracee));
     struct event sample = take_posted().samples[0];
-    /* The seed is fixed. Distances of 0.5 to 1.5 periods give a standard deviation of 91. */
+    /* The seed is fixed. Intervals of 0.5 to 1.5 periods give a standard deviation of 91. */
     cr_assert(labs(sample.sample.count - 100000) < 500 &&
               sample.sample.weight == sample.sample.count * PERIOD_NS &&
               sample.sample.in_system_call);
@@ -196,19 +196,19 @@ Test(tracee_times, a_traced_call_is_sampled_by_its_cpu_time)
 
 Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unseen)
 {
-    tracee->tracing.own_cpu_ns = 11;
-    tracee->tracing.own_delay_ns = 13;
-    struct posted posted = settle();
+    tracee->tracing.overhead_cpu_ns = 11;
+    tracee->tracing.overhead_delay_ns = 13;
+    struct posted posted = flush();
     struct event cpu = posted.samples[0], wall = posted.samples[1];
     cr_assert(cpu.sample.weight == 11 && cpu.sample.metric == CPU_ID &&
               cpu.sample.state == STATE_RUNNING);
     cr_assert(wall.sample.weight == 13 && wall.sample.metric == WALL_ID &&
               wall.sample.state == STATE_RUNNABLE);
     cr_assert(cpu.capture.source == STACK_UNSEEN && cpu.capture.cause == UNSEEN_TRACING &&
-              !settle().sample_count);
+              !flush().sample_count);
     options.wall = false;
-    tracee->tracing.own_delay_ns = 13;
-    cr_assert_eq(settle().sample_count, 0);
+    tracee->tracing.overhead_delay_ns = 13;
+    cr_assert_eq(flush().sample_count, 0);
 }
 
 Test(tracee_times, samples_that_outweigh_the_cpu_time_are_noticed_and_soon_forgiven)
@@ -222,35 +222,35 @@ Test(tracee_times, samples_that_outweigh_the_cpu_time_are_noticed_and_soon_forgi
     cr_assert(tracee_is_oversampled(&recorder, tracee));
     tracee->latest.on_cpu_ns += 2 * PERIOD_NS;
     cr_assert_not(tracee_is_oversampled(&recorder, tracee));
-    settle();
+    flush();
     cr_assert_not(tracee_is_oversampled(&recorder, tracee));
 }
 
 Test(tracee_times, a_tick_asks_only_a_running_thread_and_gives_a_cause_for_what_it_missed)
 {
     options.wall = false;
-    tracer.holders.home = 7;
+    tracer.preemptors.home = 7;
     script(&tracee->status_fd, "1 (name) S 1");
     script_times(10, 0, 1);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 1));
     cr_assert(tracee->blocked_at && tracee->blocked_slices == 1 && !tracee->interrupted_at &&
-              !settle().times.cause);
+              !flush().times.cause);
 
     script_times(20, 0, 2);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 3));
-    cr_assert(tracee->active_at == FIRST_TICK + 3 && settle().times.cause == UNSEEN_BUSY);
+    cr_assert(tracee->active_at == FIRST_TICK + 3 && flush().times.cause == UNSEEN_BUSY);
 
-    /* This tracer has no holder for CPU 0. */
+    /* This tracer has no preemptor for CPU 0. */
     script(&tracee->status_fd, "1 (name) R 1");
     script_times(30, 0, 3);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 4));
     cr_assert(!tracee->blocked_at && tracee->interrupted_at && !tracee->is_held &&
-              settle().times.cause == UNSEEN_BUSY);
+              flush().times.cause == UNSEEN_BUSY);
 
-    tracer.holders.home = 0;
+    tracer.preemptors.home = 0;
     script_times(40, 0, 3);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 5));
-    cr_assert(tracee->is_held && !settle().times.cause);
+    cr_assert(tracee->is_held && !flush().times.cause);
 
     tracee->interrupted_at = 0;
     tracee->tracing.position = INSIDE_CALL;
@@ -267,18 +267,18 @@ Test(tracee_times, an_idle_thread_among_many_is_still_looked_at)
     for (uint32_t id = NO_SUCH_ID; id < NO_SUCH_ID + 48; id++)
         assert_ok(keyed_add(&tracer.tracees, id, (struct tracee){id, id, -1, -1}));
     tracee = tracer.tracees.items;
-    tracer.next_cold = 1;
+    tracer.next_idle = 1;
     tracer.tick += 200;
     script_times(10, 0, 1);
     for (int round = 0; round < 3; round++)
         assert_ok(tracer_run_tick(&tracer, tracer.tick + 1));
-    struct times_event times = settle().times;
+    struct times_event times = flush().times;
     cr_assert(times.on_cpu_ns == 10 && times.cause == UNSEEN_MANY_THREADS &&
               keyed_find(&tracer.watched, tracee->tid));
 }
 
-/* Once it has read a byte, it starts a child whose only thread ends itself, and then exits. */
-static uint32_t start_family(int gate)
+/* The new process reads a byte, forks a child that calls SYS_exit, waits for it and exits. */
+static uint32_t start_parent(int gate)
 {
     pid_t pid = fork();
     if (pid)
@@ -294,7 +294,7 @@ Test(tracee_times, a_real_family_is_told_of_from_birth_to_exit)
     cr_assert_eq(pipe(gate), 0);
     assert_ok(tracer_detach(&tracer, tracee, 0));
     take_posted();
-    uint32_t parent = start_family(gate[0]), born = 0, created = 0;
+    uint32_t parent = start_parent(gate[0]), born = 0, created = 0;
     assert_ok(tracer_attach(&tracer, parent, true));
     cr_assert_eq(write(gate[1], "", 1), 1);
     while (tracer.tracees.count && !waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT | __WALL))

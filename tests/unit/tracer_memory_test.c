@@ -1,7 +1,7 @@
 /* What the tracer reads of a process's stack and mappings, and how that reaches the recorder. */
 #include "scripted_tracee.h"
 
-#include "libsample/record/ptrace/link.h"
+#include "libsample/record/ptrace/protocol.h"
 #include "libsample/record/ptrace/tracer/memory.h"
 
 #include <linux/perf_event.h>
@@ -29,7 +29,7 @@ Test(tracer_memory, frame_pointers_are_followed_only_if_they_leave_the_copy)
     uint64_t *stack =
         mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint8_t copy[COPIED];
-    struct chain_room room;
+    struct chain_buffer room;
     struct event sample = {.capture = {.has_registers = true, .registers.pc = 10}};
     register_set(&sample.capture.registers, arch_host()->sp, AT(stack + 16));
     register_set(&sample.capture.registers, arch_host()->fp, AT(stack + NEAR));
@@ -58,7 +58,7 @@ Test(tracer_memory, a_stack_with_no_page_below_it_is_copied_from_its_pointer)
     struct event sample = {0};
     munmap(memory, page);
     register_set(&sample.capture.registers, arch_host()->sp, AT(memory + page));
-    read_sample_memory(tracee->tid, copy, sizeof copy, &(struct chain_room){0}, &sample);
+    read_sample_memory(tracee->tid, copy, sizeof copy, &(struct chain_buffer){0}, &sample);
     cr_assert(!sample.capture.below_sp && sample.stack.size == sizeof copy);
 }
 
@@ -93,12 +93,12 @@ Test(tracer_memory, a_callers_library_that_was_replaced_is_noticed)
     struct event sample = {.stack = {(const uint8_t *)words, sizeof words},
                            .capture.registers.pc = AT(map_code)};
     update_for(NULL);
-    cr_assert(mappings_hold(own_process(), tracee->tid, &sample) &&
+    cr_assert(mappings_are_valid(own_process(), tracee->tid, &sample) &&
               !mappings_cover(own_process(), AT(words)));
     map_code("other", words[2]);
-    cr_assert_not(mappings_hold(own_process(), tracee->tid, &sample));
+    cr_assert_not(mappings_are_valid(own_process(), tracee->tid, &sample));
     munmap((void *)words[2], 1);
-    cr_assert_not(mappings_hold(own_process(), tracee->tid, &sample));
+    cr_assert_not(mappings_are_valid(own_process(), tracee->tid, &sample));
 }
 
 Test(tracer_memory, events_cross_the_link_whole_however_the_bytes_arrive)
@@ -107,18 +107,18 @@ Test(tracer_memory, events_cross_the_link_whole_however_the_bytes_arrive)
     SCOPED_MEMORY byte_vec inbox = {0};
     uint32_t received = 0;
     for (uint32_t tid = 0; tid < 3; tid++)
-        assert_ok(link_pack(
+        assert_ok(protocol_pack(
             &sent, &(struct event){EVENT_SAMPLE, .tid = tid, .chain = event_text("chain"),
                                    .stack = event_text("the stack"), .text = event_text("text")}));
     for (size_t at = 0; at < sent.count; at += 7) {
         assert_ok(vec_append(&inbox, sent.items + at, MIN(sent.count - at, (size_t)7)));
         struct bytes rest = {inbox.items, inbox.count};
-        for (struct event event; link_unpack(&rest, &event); received++) {
+        for (struct event event; protocol_unpack(&rest, &event); received++) {
             cr_assert(event.tid == received && equal((const char *)event.chain.data, "chain"));
             cr_assert(equal((const char *)event.stack.data, "the stack") &&
                       equal((const char *)event.text.data, "text"));
         }
-        link_consume(&inbox, inbox.count - rest.size);
+        protocol_consume(&inbox, inbox.count - rest.size);
     }
     cr_assert(received == 3 && !inbox.count);
 }

@@ -1,11 +1,11 @@
 /*
- * The ptrace engine, as the recorder sees it: it starts the tracer, and passes on its events.
+ * The recorder's side of the ptrace engine: starts the tracer and forwards its events.
  *
- * The tracer (tracer/main.c) is a process of its own, in its own process group, and no child of
- * ours. So it outlives a recorder that is killed or crashes, goes on serving the program while the
+ * The tracer (tracer/tracer.h) runs in its own process group and is not the recorder's child. It
+ * therefore outlives a recorder that is killed or crashes, keeps resuming the program while the
  * recorder is suspended, and is not counted among the command's descendants.
  */
-#include "link.h"
+#include "protocol.h"
 
 #include "libsample/base/path.h"
 #include "libsample/record/clock.h"
@@ -19,23 +19,23 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* The tracer may stay for a second after an ignored signal, and longer to finish a call. */
-#define LONGEST_LINGERING_NS (1200 * NS_PER_MS)
+/* The tracer can stay for SIGNAL_BURST_NS after an ignored signal, or longer to finish a call. */
+#define MAX_EXIT_WAIT_NS (1200 * NS_PER_MS)
 enum {
-    MAX_PTRACE_RATE = 4000, /* faster than this, a thread would do little but stop */
+    MAX_PTRACE_RATE = 4000, /* at a higher rate, a thread would do little but stop */
     RECEIVE_SIZE = 256 << 10,
 };
 
 struct ptrace_engine {
-    int link;
-    size_t link_slot;
+    int socket;
+    size_t poll_slot;
     uint32_t tracer_pid;
     byte_vec inbox;
     int64_t complete_until;
-    bool has_answered, has_closed;
+    bool has_replied, has_closed;
 };
 
-/* The program forks and exits at once. Its orphan must not come back to us as a subreaper. */
+/* The tracer forks and its parent exits at once. A subreaper would adopt the orphan. */
 static sp_error *spawn_tracer(struct ptrace_engine *engine)
 {
     char path[PATH_MAX];
@@ -43,11 +43,11 @@ static sp_error *spawn_tracer(struct ptrace_engine *engine)
     path_beside_library(path, TRACER_PROGRAM);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_system("cannot start %s", path);
-    engine->link = ends[0];
+    engine->socket = ends[0];
     SCOPED_FD far_end = ends[1];
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, far_end, TRACER_LINK_FD);
+    posix_spawn_file_actions_adddup2(&actions, far_end, TRACER_SOCKET_FD);
     prctl(PR_GET_CHILD_SUBREAPER, &was_subreaper);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     pid_t pid;
@@ -61,7 +61,7 @@ static sp_error *spawn_tracer(struct ptrace_engine *engine)
     return failure ? error_system("cannot start %s", path) : NULL;
 }
 
-static sp_error *take_event(struct source *source, const struct event *event)
+static sp_error *handle_event(struct source *source, const struct event *event)
 {
     struct ptrace_engine *engine = source->state;
     struct recorder *recorder = source->recorder;
@@ -70,7 +70,7 @@ static sp_error *take_event(struct source *source, const struct event *event)
         engine->complete_until = (int64_t)event->time;
         return NULL;
     case EVENT_END:
-        engine->has_answered = true;
+        engine->has_replied = true;
         engine->tracer_pid = event->pid;
         return event->text.size ? sp_error_new(SP_ERROR_SYSTEM, "%s", event->text.data) : NULL;
     case EVENT_NOTE:
@@ -90,27 +90,27 @@ static sp_error *receive(struct source *source, int flags)
     struct ptrace_engine *engine = source->state;
     byte_vec *inbox = &engine->inbox;
     TRY(vec_reserve(inbox, inbox->count + RECEIVE_SIZE));
-    ssize_t got = recv(engine->link, inbox->items + inbox->count, RECEIVE_SIZE, flags);
+    ssize_t got = recv(engine->socket, inbox->items + inbox->count, RECEIVE_SIZE, flags);
     if (got <= 0) {
         engine->has_closed = !got || (errno != EAGAIN && errno != EINTR);
         return NULL;
     }
     inbox->count += (size_t)got;
     struct bytes rest = {inbox->items, inbox->count};
-    for (struct event event; link_unpack(&rest, &event);)
-        TRY(take_event(source, &event));
-    link_consume(inbox, inbox->count - rest.size);
+    for (struct event event; protocol_unpack(&rest, &event);)
+        TRY(handle_event(source, &event));
+    protocol_consume(inbox, inbox->count - rest.size);
     return NULL;
 }
 
-/* Sends the bytes, and waits for the answer or for the tracer's end. */
-static sp_error *ask(struct source *source, const void *data, size_t size)
+/* Sends a request, and blocks until the tracer replies or exits. */
+static sp_error *request(struct source *source, const void *data, size_t size)
 {
     struct ptrace_engine *engine = source->state;
-    engine->has_answered = false;
-    if (size && send(engine->link, data, size, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+    engine->has_replied = false;
+    if (size && send(engine->socket, data, size, MSG_NOSIGNAL) < 0 && errno != EPIPE)
         return error_system("cannot reach the tracer process");
-    while (!engine->has_answered && !engine->has_closed)
+    while (!engine->has_replied && !engine->has_closed)
         TRY(receive(source, 0));
     return NULL;
 }
@@ -121,8 +121,8 @@ static sp_error *check_started(const struct ptrace_engine *engine)
                               : NULL;
 }
 
-/* LeakSanitizer traces its own process as that ends, and fails it if it is being traced already. */
-static sp_error *turn_leak_check_off(struct recorder *recorder)
+/* LeakSanitizer attaches to its own process at exit, and fails if that is already traced. */
+static sp_error *disable_leak_check(struct recorder *recorder)
 {
     const char *own = getenv("LSAN_OPTIONS");
     const char *setting = arena_printf(&recorder->arena, "LSAN_OPTIONS=%s%sdetect_leaks=0",
@@ -136,13 +136,13 @@ static sp_error *prepare(struct source *source, bool *denied)
     struct ptrace_engine *engine = source->state;
     struct recorder *recorder = source->recorder;
     struct random random = random_from_system();
-    engine->link = -1;
+    engine->socket = -1;
     recorder->sampling = (struct sampling){
         .engine = source->kind->name,
         .metric = CPU_METRIC,
         .period_ns =
             choose_period(MIN(recorder->options->rate, (uint32_t)MAX_PTRACE_RATE), &random),
-        .sees_kernel = true, /* its time is charged to the instruction that entered it */
+        .sees_kernel = true, /* kernel time is charged to the instruction that entered it */
         .wakes_with_program = true,
     };
     *denied = access("/proc/self/schedstat", R_OK) != 0;
@@ -150,13 +150,13 @@ static sp_error *prepare(struct source *source, bool *denied)
         return sp_error_new(SP_ERROR_SYSTEM,
                             "the ptrace engine needs /proc/PID/schedstat, which this system lacks");
     TRY(spawn_tracer(engine));
-    TRY(ask(source, NULL, 0));
+    TRY(request(source, NULL, 0));
     TRY(check_started(engine));
-    TRY(recorder_watch(recorder, engine->link, &engine->link_slot));
+    TRY(recorder_watch(recorder, engine->socket, &engine->poll_slot));
     if (!recorder_follows_command(recorder))
         return NULL;
     recorder->command->tracer = (pid_t)engine->tracer_pid;
-    return turn_leak_check_off(recorder);
+    return disable_leak_check(recorder);
 }
 
 static sp_error *start(struct source *source)
@@ -180,7 +180,7 @@ static sp_error *start(struct source *source)
     SCOPED_MEMORY byte_vec message = {0};
     TRY(vec_append(&message, &setup, sizeof setup));
     TRY(vec_append(&message, pids.items, pids.count * sizeof *pids.items));
-    TRY(ask(source, message.items, message.count));
+    TRY(request(source, message.items, message.count));
     return check_started(source->state);
 }
 
@@ -188,7 +188,7 @@ static sp_error *collect(struct source *source, int64_t now)
 {
     struct ptrace_engine *engine = source->state;
     struct recorder *recorder = source->recorder;
-    struct pollfd *watch = &recorder->watched.items[engine->link_slot];
+    struct pollfd *watch = &recorder->watched.items[engine->poll_slot];
     if (watch->fd < 0)
         return NULL;
     TRY(receive(source, MSG_DONTWAIT));
@@ -203,16 +203,16 @@ static sp_error *collect(struct source *source, int64_t now)
 
 static sp_error *count(struct source *source)
 {
-    return ask(source, &(char){REQUEST_TIMES}, 1);
+    return request(source, &(char){REQUEST_TIMES}, 1);
 }
 
 static sp_error *stop(struct source *source)
 {
     const struct ptrace_engine *engine = source->state;
-    TRY(ask(source, &(char){REQUEST_LEAVE}, 1));
-    /* Its exit detaches the threads, and only then can another tracer or a debugger attach. */
+    TRY(request(source, &(char){REQUEST_DETACH}, 1));
+    /* No debugger or other tracer can attach until the tracer's exit has detached the threads. */
     struct task_status status;
-    int64_t until = monotonic_ns() + LONGEST_LINGERING_NS;
+    int64_t until = monotonic_ns() + MAX_EXIT_WAIT_NS;
     while (monotonic_ns() < until && task_status_read(engine->tracer_pid, 0, &status) &&
            (status.state == 'R' || status.state == 'S' || status.state == 'D'))
         usleep(300);
@@ -222,7 +222,7 @@ static sp_error *stop(struct source *source)
 static void release(struct source *source)
 {
     struct ptrace_engine *engine = source->state;
-    release_fd(&engine->link);
+    release_fd(&engine->socket);
     vec_free(&engine->inbox);
 }
 

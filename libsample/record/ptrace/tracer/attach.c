@@ -19,7 +19,7 @@ static sp_error *explain_denial(const struct tracer *tracer, uint32_t pid)
                                          "container, allow it with --cap-add SYS_PTRACE)");
 }
 
-/* Seizing does not stop a thread. Threads that a seized one starts are traced from birth. */
+/* PTRACE_SEIZE does not stop a thread. Threads that a seized one creates are traced too. */
 sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
 {
     SCOPED_MEMORY id_vec threads = {0};
@@ -36,17 +36,17 @@ sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
         return tracer_alert(tracer, tracee, "sanitizer", LEAK_CHECK_FAILS);
     if (keyed_find(&tracer->processes, pid))
         return NULL;
-    /* A descendant may have ended since it was listed, or be ours already. */
+    /* A descendant may have exited since it was listed, or be attached already. */
     struct task_status status;
     bool is_denied = task_status_read(pid, pid, &status) && status.state != 'Z' &&
                      task_status_field(pid, "TracerPid", 10) != (uint64_t)gettid();
     return is_named || is_denied ? explain_denial(tracer, pid) : NULL;
 }
 
-void tracer_begin_leaving(struct tracer *tracer)
+void tracer_begin_detach(struct tracer *tracer)
 {
-    holders_stop(&tracer->holders);
-    tracer->is_leaving = true;
+    preemptors_stop(&tracer->preemptors);
+    tracer->is_detaching = true;
     vec_each (tracee, &tracer->tracees)
         if (tracee->tracing.position == BETWEEN_CALLS && !tracee->resumption.phase &&
             !tracee->is_interrupted && !tracee->is_suspended)

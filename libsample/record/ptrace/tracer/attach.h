@@ -1,15 +1,15 @@
-/* Taking hold of processes, and letting go of them. */
+/* Attaching to processes, and detaching from them. */
 #pragma once
 
 #include "tracer.h"
 
-/* A process that `is_named` must not have ended. */
+/* A process that has already exited is an error only if `is_named`. */
 MUST_USE sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named);
 /*
- * Ends sampling. The kernel detaches all threads when the tracer exits, and wakes none of them to
- * do it; but until tracer_may_exit(), their stops must still be handled.
+ * Ends sampling. The tracer's exit detaches all threads without waking them, but their stops must
+ * still be handled until tracer_may_exit().
  */
-void tracer_begin_leaving(struct tracer *tracer);
-/* Whether a stop that we have asked for is still to come. */
+void tracer_begin_detach(struct tracer *tracer);
+/* Whether a requested stop is still outstanding. */
 bool tracer_awaits_stop(const struct tracer *tracer);
 bool tracer_may_exit(const struct tracer *tracer);

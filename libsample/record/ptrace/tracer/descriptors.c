@@ -11,7 +11,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* Newer than some of the headers that this builds against. */
+/* Missing from older kernel headers. */
 enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
 enum { LAST_GENERATOR_MINOR = 9, USB_MODEM_MAJOR = 166, USB_SERIAL_MAJOR = 188 };
 
@@ -41,7 +41,7 @@ enum descriptor_kind descriptor_kind(const struct stopped *thread, int fd)
     struct statx file;
     path_of(thread, fd, path);
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0)
-        return errno == EACCES ? DESCRIPTOR_HIDDEN : DESCRIPTOR_OTHER;
+        return errno == EACCES ? DESCRIPTOR_DENIED : DESCRIPTOR_OTHER;
     switch (file.stx_mode & S_IFMT) {
     case S_IFIFO:
         return DESCRIPTOR_PIPE;

@@ -4,7 +4,7 @@
 
 #include <sys/syscall.h>
 
-enum { INSTRUCTION_SIZE = 4, MOST_INSTRUCTIONS = 64, MOST_JUMPS = 4, LINK = 30 };
+enum { INSTRUCTION_SIZE = 4, MAX_INSTRUCTIONS = 64, MAX_JUMPS = 4, LINK = 30 };
 
 /* An ldp, stp, ldr or str of 64-bit registers. */
 static bool moves_link(uint32_t instruction, bool *loads)
@@ -21,9 +21,9 @@ bool link_register_is_needed(uint32_t tid, uint64_t pc)
     const struct arch *arch = arch_host();
     if (arch->call_pushes_return_address)
         return false;
-    uint8_t room[MOST_INSTRUCTIONS * INSTRUCTION_SIZE];
-    struct cursor code = cursor_over(read_stack(tid, pc, room, sizeof room), false);
-    for (size_t jumps = 0; code.left && jumps < MOST_JUMPS; pc += INSTRUCTION_SIZE) {
+    uint8_t buffer[MAX_INSTRUCTIONS * INSTRUCTION_SIZE];
+    struct cursor code = cursor_over(read_stack(tid, pc, buffer, sizeof buffer), false);
+    for (size_t jumps = 0; code.left && jumps < MAX_JUMPS; pc += INSTRUCTION_SIZE) {
         struct bytes bytes = cursor_take(&code, INSTRUCTION_SIZE);
         struct cursor word = cursor_over(bytes, false);
         struct jump jump;
@@ -38,7 +38,7 @@ bool link_register_is_needed(uint32_t tid, uint64_t pc)
         if (arch->read_jump(bytes, pc, &jump)) {
             jumps++;
             pc = jump.target - INSTRUCTION_SIZE;
-            code = cursor_over(read_stack(tid, jump.target, room, sizeof room), false);
+            code = cursor_over(read_stack(tid, jump.target, buffer, sizeof buffer), false);
         }
     }
     return true;
@@ -71,12 +71,12 @@ bool link_register_may_stop(const struct system_call *call)
     return false;
 }
 
-bool link_register_complete(const struct stopped *thread, struct registers *look)
+bool link_register_complete(const struct stopped *thread, struct registers *sampled)
 {
     struct registers registers;
     if (!thread->in_call || !stopped_registers(thread, &registers))
         return false;
     registers.pc = thread->return_pc;
     struct wait_position position = wait_position_of(&registers);
-    return wait_position_complete(&position, look);
+    return wait_position_complete(&position, sampled);
 }

@@ -1,7 +1,7 @@
 /*
- * On AArch64 a function that calls no other keeps its return address in a register, which /proc
- * does not show. The entry of a traced call does. A thread that waits in an untraced call is
- * stopped once for it, and then goes back to its wait as a traced call.
+ * On AArch64 a leaf function keeps its return address in the link register, which /proc omits. A
+ * traced call's entry stop shows it. A thread that is blocked in an untraced call is interrupted
+ * once to read it, and then re-enters its wait as a traced call.
  */
 #pragma once
 
@@ -9,9 +9,9 @@
 
 #include "libsample/record/offcpu/look.h"
 
-/* Follows the code from `pc` to where the function shows whether it has saved the register. */
+/* Scans forward from `pc` until the code shows whether the function has saved the register. */
 bool link_register_is_needed(uint32_t tid, uint64_t pc);
-/* Whether a thread that is blocked in it has made no progress that a stop could cut off. */
+/* Whether a thread blocked in this call has made no progress that a stop could cut short. */
 bool link_register_may_stop(const struct system_call *call);
-/* Adds it, and the frame pointer, to a look's registers. False if they are of another place. */
-bool link_register_complete(const struct stopped *thread, struct registers *look);
+/* Adds the link register and frame pointer to `sampled`. False if the thread has moved since. */
+bool link_register_complete(const struct stopped *thread, struct registers *sampled);

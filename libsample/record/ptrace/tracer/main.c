@@ -1,35 +1,31 @@
 /*
- * The tracer: the process that holds the ptrace engine's threads, samples them, and sends their
- * events to the recorder (../link.h).
- *
- * It wakes at each tick (ticks.h) and for each stop (stops.h). When the recorder asks it to leave,
- * or is gone, it stays only for as long as a system call that it has interrupted needs it
- * (call_tracing.h). It reads no debug data and blocks every signal, so little can end it sooner.
+ * The tracer's event loop. It reads no debug data and blocks all signals, so that it rarely dies
+ * before the calls that it has interrupted are finished. See tracer.h for an overview.
  */
 #include "attach.h"
 #include "call_tracing.h"
+#include "sender.h"
 #include "stops.h"
 #include "ticks.h"
-#include "uplink.h"
 
 #include <fcntl.h>
 #include <sys/signalfd.h>
 
-/* A thread in an uninterruptible wait puts its stop off; the recorder does not wait longer. */
-#define LONGEST_LEAVING_NS (2 * NS_PER_S)
-#define LEAVING_POLL_NS (20 * NS_PER_MS)
+/* An uninterruptible wait delays a thread's stop. The recorder gets its reply by this time. */
+#define MAX_DETACH_NS (2 * NS_PER_S)
+#define DETACH_POLL_NS (20 * NS_PER_MS)
 enum { SPARE_DESCRIPTORS = 128 };
 
 struct service {
     struct record_options options;
     struct recorder recorder;
     struct tracer tracer;
-    struct uplink uplink;
+    struct sender sender;
     int child_signals;
-    int64_t answer_by; /* to the request to leave; 0 if no answer is owed */
+    int64_t reply_by; /* the deadline for replying to REQUEST_DETACH, or 0 */
 };
 
-/* Whoever waits for the recorder's output to close must not be waiting for us. */
+/* Closes inherited descriptors, so that a reader of the recorder's output does not wait for us. */
 static void become_daemon(void)
 {
     sigset_t all;
@@ -39,9 +35,9 @@ static void become_daemon(void)
         _exit(0);
     setpgid(0, 0);
     int nothing = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < TRACER_LINK_FD; fd++)
+    for (int fd = 0; fd < TRACER_SOCKET_FD; fd++)
         dup2(nothing, fd);
-    closefrom(TRACER_LINK_FD + 1);
+    closefrom(TRACER_SOCKET_FD + 1);
 }
 
 static sp_error *set_up(struct service *service, const struct tracer_setup *setup)
@@ -59,11 +55,11 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .recorder = &service->recorder,
         .roster.recorder = &service->recorder,
         .random = random_from_system(),
-        .kept_descriptors = (files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) * 3 / 4,
+        .max_cached_fds = (files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) * 3 / 4,
         .own_times_fd = task_open((uint32_t)getpid(), 0, "schedstat"),
         .timeout_at = INT64_MAX,
-        .allowance = allowance_full(),
-        .least_call_cpu_ns = INT64_MAX,
+        .bucket = token_bucket_full(),
+        .min_call_cpu_ns = INT64_MAX,
         .inherited_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
         .follows_command = setup->follows_command,
         .awaits_exec = setup->follows_command};
@@ -75,10 +71,10 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     TRY(looker_start(&tracer->looker, tracer->recorder, setup->wall_metric));
     SCOPED_MEMORY uint32_t *pids = NULL;
     TRY(allocate(pids, setup->process_count));
-    if (!uplink_read(pids, setup->process_count * sizeof *pids))
+    if (!read_from_recorder(pids, setup->process_count * sizeof *pids))
         return error_system("cannot read the processes to trace");
     wake_promptly();
-    TRY(holders_start(&tracer->holders, setup->period_ns));
+    TRY(preemptors_start(&tracer->preemptors, setup->period_ns));
     for (uint32_t i = 0; i < setup->process_count; i++)
         TRY(tracer_attach(tracer, pids[i], i < setup->named_count));
     return NULL;
@@ -87,21 +83,21 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
 static int64_t next_deadline(const struct service *service)
 {
     const struct tracer *tracer = &service->tracer;
-    int64_t deadline = MIN(tracer->timeout_at, uplink_deadline(&service->uplink));
+    int64_t deadline = MIN(tracer->timeout_at, sender_deadline(&service->sender));
     if (tracer->is_sampling)
-        deadline = MIN(deadline, schedule_time(&tracer->holders.schedule, tracer->tick + 1) -
-                                     holders_lead(&tracer->holders, tracer->tick + 1));
-    if (tracer->is_leaving)
-        deadline = MIN(deadline, monotonic_ns() + LEAVING_POLL_NS);
-    return tracer->has_backlog ? 0 : MIN(deadline, service->answer_by ?: INT64_MAX);
+        deadline = MIN(deadline, schedule_time(&tracer->preemptors.schedule, tracer->tick + 1) -
+                                     preemptors_lead(&tracer->preemptors, tracer->tick + 1));
+    if (tracer->is_detaching)
+        deadline = MIN(deadline, monotonic_ns() + DETACH_POLL_NS);
+    return tracer->has_backlog ? 0 : MIN(deadline, service->reply_by ?: INT64_MAX);
 }
 
 static void sleep_until_needed(struct service *service, bool *has_stops, bool *has_request)
 {
-    const struct uplink *uplink = &service->uplink;
-    struct pollfd watched[] = {
-        {service->child_signals, POLLIN, 0},
-        {uplink->is_closed ? -1 : TRACER_LINK_FD, POLLIN | (uplink->is_blocked ? POLLOUT : 0), 0}};
+    const struct sender *sender = &service->sender;
+    struct pollfd watched[] = {{service->child_signals, POLLIN, 0},
+                               {sender->is_closed ? -1 : TRACER_SOCKET_FD,
+                                POLLIN | (sender->is_blocked ? POLLOUT : 0), 0}};
     struct timespec timeout = timespec_of(MAX(next_deadline(service) - monotonic_ns(), 0));
     ppoll(watched, COUNT_OF(watched), &timeout, NULL);
     struct signalfd_siginfo signal;
@@ -109,12 +105,12 @@ static void sleep_until_needed(struct service *service, bool *has_stops, bool *h
     *has_request = watched[1].revents & ~POLLOUT;
 }
 
-/* It is of use only for a thread that has rivals. */
+/* The tracer's own run-queue delay matters only while some thread's CPU is contended. */
 static void read_own_delay(struct tracer *tracer)
 {
     struct run_times before = tracer->own_times;
     tracer->own_times = (struct run_times){0};
-    if (tracer->tick < tracer->has_rivals_until)
+    if (tracer->tick < tracer->contended_until)
         run_times_read(tracer->own_times_fd, &tracer->own_times);
     tracer->queued_ns =
         before.slices ? MAX(tracer->own_times.runnable_ns - before.runnable_ns, 0) : 0;
@@ -123,13 +119,13 @@ static void read_own_delay(struct tracer *tracer)
 static sp_error *run_round(struct tracer *tracer, bool has_stops)
 {
     int64_t now = monotonic_ns(),
-            tick = schedule_count(&tracer->holders.schedule,
-                                  now + holders_lead(&tracer->holders, tracer->tick + 1));
+            tick = schedule_count(&tracer->preemptors.schedule,
+                                  now + preemptors_lead(&tracer->preemptors, tracer->tick + 1));
     bool is_new_tick = tracer->is_sampling && tick > tracer->tick;
     if (is_new_tick)
         TRY(tracer_run_tick(tracer, tick));
     read_own_delay(tracer);
-    if (is_new_tick && holders_lead(&tracer->holders, tick))
+    if (is_new_tick && preemptors_lead(&tracer->preemptors, tick))
         TRY(tracer_await_stops(tracer));
     if (tracer->has_backlog || has_stops)
         TRY(tracer_handle_stops(tracer));
@@ -138,57 +134,57 @@ static sp_error *run_round(struct tracer *tracer, bool has_stops)
     return NULL;
 }
 
-static sp_error *take_request(struct service *service)
+static sp_error *handle_request(struct service *service)
 {
     struct tracer *tracer = &service->tracer;
-    char request = REQUEST_LEAVE;
-    service->uplink.is_closed |= !uplink_read(&request, 1);
-    if (request == REQUEST_LEAVE) {
-        service->answer_by = service->uplink.is_closed ? 0 : monotonic_ns() + LONGEST_LEAVING_NS;
+    char request = REQUEST_DETACH;
+    service->sender.is_closed |= !read_from_recorder(&request, 1);
+    if (request == REQUEST_DETACH) {
+        service->reply_by = service->sender.is_closed ? 0 : monotonic_ns() + MAX_DETACH_NS;
         return NULL;
     }
     vec_each (tracee, &tracer->tracees)
         if (!tracee->is_exiting)
-            TRY(tracer_settle(tracer, tracee));
-    return uplink_answer(&service->uplink, tracer->recorder, NULL);
+            TRY(tracer_flush(tracer, tracee));
+    return sender_reply(&service->sender, tracer->recorder, NULL);
 }
 
-/* To the recorder, every thread ends here. */
-static sp_error *say_farewell(struct service *service)
+/* Reports every thread to the recorder as exited. */
+static sp_error *send_final_events(struct service *service)
 {
     struct tracer *tracer = &service->tracer;
     struct recorder *recorder = tracer->recorder;
-    service->answer_by = 0;
+    service->reply_by = 0;
     vec_each (tracee, &tracer->tracees)
         TRY(tracer_post_end(tracer, tracee));
-    if (tracer->unheld * 10 > tracer->ticks_sampled && tracer->unheld > 10)
+    if (tracer->late_ticks * 10 > tracer->ticks_sampled && tracer->late_ticks > 10)
         TRY(recorder_note(recorder, "busy",
                           "for want of a CPU, the ptrace engine was late for %" PRId64
                           " ticks; system calls lose more of their time to that than other code",
-                          tracer->unheld));
+                          tracer->late_ticks));
     TRY(looker_stop(&tracer->looker));
     vec_each (note, &recorder->notes)
         TRY(recorder_post_note(recorder, note->code, note->message, false));
-    return uplink_answer(&service->uplink, recorder, NULL);
+    return sender_reply(&service->sender, recorder, NULL);
 }
 
 static sp_error *serve(struct service *service)
 {
     struct tracer *tracer = &service->tracer;
-    struct uplink *uplink = &service->uplink;
-    while (!tracer->is_leaving || service->answer_by || !tracer_may_exit(tracer)) {
+    struct sender *sender = &service->sender;
+    while (!tracer->is_detaching || service->reply_by || !tracer_may_exit(tracer)) {
         bool has_stops, has_request;
-        tracer->is_sampling = !tracer->is_leaving && !uplink_is_far_behind(uplink);
+        tracer->is_sampling = !tracer->is_detaching && !sender_is_far_behind(sender);
         sleep_until_needed(service, &has_stops, &has_request);
         TRY(run_round(tracer, has_stops));
         if (has_request)
-            TRY(take_request(service));
-        TRY(uplink_send(uplink, tracer->recorder));
-        if (!tracer->is_leaving && (uplink->is_closed || service->answer_by))
-            tracer_begin_leaving(tracer);
-        if (service->answer_by &&
-            (!tracer_awaits_stop(tracer) || monotonic_ns() >= service->answer_by))
-            TRY(say_farewell(service));
+            TRY(handle_request(service));
+        TRY(sender_send(sender, tracer->recorder));
+        if (!tracer->is_detaching && (sender->is_closed || service->reply_by))
+            tracer_begin_detach(tracer);
+        if (service->reply_by &&
+            (!tracer_awaits_stop(tracer) || monotonic_ns() >= service->reply_by))
+            TRY(send_final_events(service));
     }
     return NULL;
 }
@@ -198,15 +194,15 @@ int main(void)
     struct service service = {0};
     struct tracer_setup setup;
     become_daemon();
-    if (!succeeded(uplink_answer(&service.uplink, &service.recorder, NULL)) ||
-        !uplink_read(&setup, sizeof setup))
+    if (!succeeded(sender_reply(&service.sender, &service.recorder, NULL)) ||
+        !read_from_recorder(&setup, sizeof setup))
         return EXIT_FAILURE;
     sp_error *error = set_up(&service, &setup);
-    error = error ? error : uplink_answer(&service.uplink, &service.recorder, NULL);
+    error = error ? error : sender_reply(&service.sender, &service.recorder, NULL);
     error = error ? error : serve(&service);
     if (error)
-        succeeded(uplink_answer(&service.uplink, &service.recorder, error));
-    uplink_drain(&service.uplink);
-    /* At once: a thread that stops from here on waits for the kernel to detach it. */
+        succeeded(sender_reply(&service.sender, &service.recorder, error));
+    sender_drain(&service.sender);
+    /* Exit immediately: a thread that stops from here on waits until the kernel detaches it. */
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }

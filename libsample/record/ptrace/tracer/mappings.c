@@ -7,11 +7,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* A process with very many mappings has them read on a hunch in at most a tenth of the time. */
+/* If a reread takes longer, the pause factors limit rereads to 1/10 of the time (1/2 if forced). */
 #define CHEAP_REREAD_NS (300 * NS_PER_US)
-/* Code that can be written to counts as data. */
-#define LONGEST_TRUST_NS (20 * NS_PER_MS)
-enum { PAUSE_FACTOR = 10, FORCED_PAUSE_FACTOR = 2, MOST_CHECKED = 16 };
+/* Writable code counts as data in `loading_signs`, so they are trusted only this long. */
+#define MAX_TRUST_NS (20 * NS_PER_MS)
+enum { PAUSE_FACTOR = 10, FORCED_PAUSE_FACTOR = 2, MAX_CHECKED = 16 };
 
 void traced_process_free(struct traced_process *process)
 {
@@ -40,16 +40,17 @@ static bool is_still_mapped(uint32_t tid, const struct file_mapping *mapping)
     return size < 0 ? errno != ENOENT : equal(target, mapping->path);
 }
 
-bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample)
+bool mappings_are_valid(const struct traced_process *process, uint32_t tid,
+                        const struct event *sample)
 {
-    const struct file_mapping *checked[MOST_CHECKED],
+    const struct file_mapping *checked[MAX_CHECKED],
         *mapping = mapping_at(process, sample->capture.registers.pc);
     size_t count = 0;
     if (!mapping)
         return false;
     uint64_t lowest = process->mappings.items[0].start;
     for (struct cursor words = cursor_over(sample->stack, HOST_BIG_ENDIAN);
-         !words.failed && count < MOST_CHECKED;) {
+         !words.failed && count < MAX_CHECKED;) {
         bool is_new = mapping && mapping->path;
         for (size_t i = 0; is_new && i < count; i++)
             is_new = checked[i] != mapping;
@@ -61,7 +62,7 @@ bool mappings_hold(const struct traced_process *process, uint32_t tid, const str
     return true;
 }
 
-/* Nobody unloads the program itself, the C library or the loader. */
+/* The executable, the C library and the loader are never unloaded. */
 static bool may_be_unloaded(const char *path, bool is_first)
 {
     return !is_first && path[0] == '/' && !starts_with(base_name(path), "libc.so") &&
@@ -85,7 +86,7 @@ static sp_error *list_mappings(struct traced_process *process, char *lines)
     return NULL;
 }
 
-static uint64_t pages_beside_data(uint32_t pid, uint32_t tid)
+static uint64_t non_data_pages(uint32_t pid, uint32_t tid)
 {
     enum { ALL, DATA = 5 };
     char text[160] = "", *at = text;
@@ -96,7 +97,7 @@ static uint64_t pages_beside_data(uint32_t pid, uint32_t tid)
     return pages[ALL] - pages[DATA];
 }
 
-/* By all threads. 0 if the kernel does not count them. */
+/* The read calls of all threads, or 0 if the kernel does not count them. */
 static uint64_t read_calls(uint32_t pid)
 {
     static const char key[] = "syscr:";
@@ -108,22 +109,22 @@ static uint64_t read_calls(uint32_t pid)
 bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now)
 {
     return !process->mappings.count || process->was_loading ||
-           now - process->read_at > LONGEST_TRUST_NS ||
+           now - process->read_at > MAX_TRUST_NS ||
            read_calls(process->pid) != process->signs.reads ||
-           pages_beside_data(process->pid, tid) != process->signs.pages_beside_data;
+           non_data_pages(process->pid, tid) != process->signs.non_data_pages;
 }
 
 sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process, uint32_t tid,
                           const char *name)
 {
     SCOPED_MEMORY byte_vec lines = {0};
-    struct loading_signs signs = {pages_beside_data(process->pid, tid), read_calls(process->pid)};
+    struct loading_signs signs = {non_data_pages(process->pid, tid), read_calls(process->pid)};
     process->was_loading = !signs.reads || signs.reads != process->signs.reads;
     process->signs = signs;
     int64_t start = process->read_at = monotonic_ns();
     TRY(read_code_mappings(process->pid, tid, &lines));
     int64_t cost = monotonic_ns() - start;
-    /* A large buffer tells many mappings from a reading that was merely preempted. */
+    /* The buffer's size distinguishes many mappings from a read that was merely preempted. */
     bool is_costly = cost > CHEAP_REREAD_NS && lines.capacity > 1 << 17;
     process->reread_after = is_costly ? start + PAUSE_FACTOR * cost : 0;
     process->forced_after = is_costly ? start + FORCED_PAUSE_FACTOR * cost : 0;

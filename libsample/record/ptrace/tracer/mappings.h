@@ -1,4 +1,4 @@
-/* A traced process's code mappings. No record announces a change, so they are read again. */
+/* A traced process's code mappings. ptrace reports no changes, so they are reread from /proc. */
 #pragma once
 
 #include "libsample/base/keyed.h"
@@ -9,38 +9,39 @@ struct file_mapping {
     const char *path; /* NULL where it cannot change, or cannot be checked */
 };
 
-/* Cheap to read. A library that takes the place of one as large leaves only its header's read. */
+/* Cheap evidence of a load. Replacing a library by one of equal size changes only `reads`. */
 struct loading_signs {
-    uint64_t pages_beside_data, reads;
+    uint64_t non_data_pages, reads;
 };
 
 struct traced_process {
     uint32_t pid, thread_count;
-    byte_vec lines; /* as they were last read */
+    byte_vec lines; /* the last text read */
     VEC(struct file_mapping) mappings;
     struct arena paths;
-    int64_t reread_after; /* unless they are known to have changed */
-    int64_t forced_after; /* even then */
+    int64_t reread_after; /* the earliest time for a speculative reread */
+    int64_t forced_after; /* the earliest time for any reread */
     int64_t read_at;
-    struct loading_signs signs; /* by then */
-    bool was_loading;           /* perhaps, as they had changed: the mapping may be yet to come */
-    bool has_unloaded;          /* its mappings have changed without growing */
+    struct loading_signs signs; /* at `read_at` */
+    bool was_loading;           /* `signs.reads` had changed, so a mapping may still follow */
+    bool has_unloaded;          /* the mappings have changed without growing */
     bool is_unreadable, has_had_threads;
-    bool is_debugger;        /* its program can call ptrace */
-    uint32_t debuggee_stops; /* so many more are traced at any cost, to see it ask for a tracer */
-    int64_t cpu_ns, explained_ns; /* by its own clock, and by the threads that were looked at */
+    bool is_debugger;             /* the program imports ptrace() */
+    uint32_t debuggee_stops;      /* stops left to trace at any cost, to catch PTRACE_TRACEME */
+    int64_t cpu_ns, explained_ns; /* the process's CPU clock; the polled threads' surplus over it */
 
     /* See shared_signals.h: */
-    uint32_t dying_children;
-    int64_t child_died_at, signalled_at, series_until;
+    uint32_t exiting_children;
+    int64_t child_reaped_at, signalled_at, burst_until;
 };
 
 void traced_process_free(struct traced_process *process);
 bool mappings_cover(const struct traced_process *process, uint64_t address);
-/* Whether the code at the sample's pc, and at each address on its stack, is as it was last read. */
-bool mappings_hold(const struct traced_process *process, uint32_t tid, const struct event *sample);
-/* For a process whose memory has changed: mostly that is only its data. */
+/* Whether the mappings of the sample's pc, and of the addresses on its stack, are unchanged. */
+bool mappings_are_valid(const struct traced_process *process, uint32_t tid,
+                        const struct event *sample);
+/* Whether a change in the process's memory may involve code. Most involve only data. */
 bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now);
-/* Posts them, after the thread's name, if they have changed. */
+/* Posts the thread's name and then the mappings, if they have changed. */
 MUST_USE sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process,
                                    uint32_t tid, const char *name);

@@ -6,33 +6,34 @@
 #include <linux/perf_event.h>
 #include <sys/uio.h>
 
-enum { WINDOW_SIZE = 1024, LOWEST_STACK = 1 << 20, MOST_WINDOWS = 16 };
+enum { WINDOW_SIZE = 1024, MIN_STACK_ADDRESS = 1 << 20, MAX_WINDOWS = 16 };
 
-static bool read_link(const struct stack_copy *copy, uint64_t fp, uint64_t *next, uint64_t *pc)
+static bool read_frame(const struct stack_copy *copy, uint64_t fp, uint64_t *next, uint64_t *pc)
 {
     return stack_read(copy, fp + sizeof fp, pc) && stack_read(copy, fp, next);
 }
 
 static struct bytes read_chain(uint32_t tid, const struct registers *registers,
-                               struct stack_copy copy, struct chain_room *room)
+                               struct stack_copy copy, struct chain_buffer *chain)
 {
     uint8_t window[WINDOW_SIZE];
     size_t count = 0, windows = 0;
-    room->words[count++] = (uint64_t)PERF_CONTEXT_USER;
-    room->words[count++] = registers->pc;
+    chain->words[count++] = (uint64_t)PERF_CONTEXT_USER;
+    chain->words[count++] = registers->pc;
     for (uint64_t fp = registers->values[arch_host()->fp], next;
-         count < MOST_CHAIN_WORDS && fp >= LOWEST_STACK && fp % sizeof fp == 0; fp = next) {
-        uint64_t *pc = &room->words[count];
-        if (!read_link(&copy, fp, &next, pc) && windows++ < MOST_WINDOWS)
+         count < MAX_CHAIN_WORDS && fp >= MIN_STACK_ADDRESS && fp % sizeof fp == 0; fp = next) {
+        uint64_t *pc = &chain->words[count];
+        if (!read_frame(&copy, fp, &next, pc) && windows++ < MAX_WINDOWS)
             copy = (struct stack_copy){fp, read_stack(tid, fp, window, sizeof window)};
-        if (!read_link(&copy, fp, &next, pc))
+        if (!read_frame(&copy, fp, &next, pc))
             break;
         count++;
     }
-    return (struct bytes){(const uint8_t *)room->words, windows ? count * sizeof *room->words : 0};
+    return (struct bytes){(const uint8_t *)chain->words,
+                          windows ? count * sizeof *chain->words : 0};
 }
 
-void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain_room *room,
+void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain_buffer *chain,
                         struct event *sample)
 {
     const struct registers *registers = &sample->capture.registers;
@@ -45,7 +46,7 @@ void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain
     if (sample->capture.has_registers)
         sample->chain =
             read_chain(tid, registers,
-                       (struct stack_copy){sp - sample->capture.below_sp, sample->stack}, room);
+                       (struct stack_copy){sp - sample->capture.below_sp, sample->stack}, chain);
 }
 
 /* Unlike PTRACE_POKEDATA, this respects a guard page. */

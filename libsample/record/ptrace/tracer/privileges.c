@@ -10,7 +10,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* The auxiliary vector is what the kernel has just told the program about itself. */
 static uint64_t auxiliary_value(uint32_t pid, uint64_t type)
 {
     Elf64_auxv_t entries[64];
@@ -33,7 +32,7 @@ static uint64_t effective_id(uint32_t pid, const char *key)
     return strtoull(at, NULL, 10);
 }
 
-enum exec_verdict exec_judge(uint32_t pid)
+enum exec_verdict exec_check(uint32_t pid)
 {
     char path[PATH_MAX];
     struct stat file;
@@ -41,20 +40,21 @@ enum exec_verdict exec_judge(uint32_t pid)
     path_format(path, "/proc/%u/exe", pid);
     if (stat(path, &file) != 0)
         return errno == EACCES && !task_status_field(pid, "NoNewPrivs", 10) ? EXEC_UNREADABLE
-                                                                            : EXEC_AS_USUAL;
-    bool lacks_them = (file.st_mode & S_ISUID && effective_id(pid, "\nUid:") != file.st_uid) ||
-                      (file.st_mode & S_ISGID && file.st_mode & S_IXGRP &&
-                       effective_id(pid, "\nGid:") != file.st_gid) ||
-                      (getxattr(path, "security.capability", NULL, 0) > 0 &&
-                       !task_status_field(pid, "CapPrm", 16));
-    /* In these two cases it would lack them without us, too. */
-    return lacks_them && !task_status_field(pid, "NoNewPrivs", 10) && statvfs(path, &mount) == 0 &&
-                   !(mount.f_flag & ST_NOSUID)
+                                                                            : EXEC_NORMAL;
+    bool lacks_privileges =
+        (file.st_mode & S_ISUID && effective_id(pid, "\nUid:") != file.st_uid) ||
+        (file.st_mode & S_ISGID && file.st_mode & S_IXGRP &&
+         effective_id(pid, "\nGid:") != file.st_gid) ||
+        (getxattr(path, "security.capability", NULL, 0) > 0 &&
+         !task_status_field(pid, "CapPrm", 16));
+    /* With no_new_privs or a nosuid mount, the program would lack them even if untraced. */
+    return lacks_privileges && !task_status_field(pid, "NoNewPrivs", 10) &&
+                   statvfs(path, &mount) == 0 && !(mount.f_flag & ST_NOSUID)
                ? EXEC_LOST_PRIVILEGES
-               : EXEC_AS_USUAL;
+               : EXEC_NORMAL;
 }
 
-/* The name that exec was given may be a script's, or that of a descriptor which has been closed. */
+/* The path given to exec may name a script, or a descriptor that has since been closed. */
 static bool names_program(uint32_t pid, uint64_t address)
 {
     char name[PATH_MAX] = "", path[PATH_MAX];

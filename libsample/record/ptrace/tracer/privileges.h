@@ -1,30 +1,30 @@
-/* Programs that do not run as they should while they are traced, as seen when they start. */
+/* Detects, at exec, programs that behave differently under ptrace. */
 #pragma once
 
 #include "stopped.h"
 
 enum exec_verdict {
-    EXEC_AS_USUAL,
-    EXEC_LOST_PRIVILEGES, /* of a set-user-id, set-group-id or capable file */
-    EXEC_UNREADABLE,      /* so that is not known */
+    EXEC_NORMAL,
+    EXEC_LOST_PRIVILEGES, /* from set-user-id, set-group-id or file capabilities */
+    EXEC_UNREADABLE,      /* so lost privileges cannot be detected */
 };
 
-enum exec_verdict exec_judge(uint32_t pid);
+enum exec_verdict exec_check(uint32_t pid);
 /*
- * For a thread that is stopped in its exec. Once it is detached, it starts the same program anew,
- * which then gets its privileges. None of the program's code has run by then.
+ * Makes a thread that is stopped in exec repeat that exec once detached, so that the program gets
+ * its privileges. None of the program's code runs before that.
  */
 bool exec_arrange_repeat(struct stopped *thread);
 
-/* What its dynamic symbols tell of a program's own use of ptrace. */
+/* A program's own use of ptrace, inferred from its dynamic symbols. */
 struct ptrace_use {
     bool is_debugger;
-    bool checks_for_leaks; /* LeakSanitizer traces its own process as that ends, or fails it */
+    bool checks_for_leaks; /* LeakSanitizer attaches to its own process at exit, or fails */
 };
 
 struct ptrace_use exec_ptrace_use(uint32_t pid);
 
-/* For a process whose environment was not ours to set. */
+/* The warning for a process whose environment the recorder did not set. */
 #define LEAK_CHECK_FAILS                                                                   \
     "has LeakSanitizer, which cannot run under ptrace, so it fails if it ends during the " \
     "recording"

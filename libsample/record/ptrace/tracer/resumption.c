@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* The kernel counts a socket's timeout in its own ticks, which are no shorter than this. */
+/* The kernel counts a socket's timeout in jiffies, which are at least this long. */
 #define NEGLIGIBLE_DELAY_NS NS_PER_MS
 
 struct scratch_option {
@@ -15,37 +15,36 @@ struct scratch_option {
     socklen_t size;
 };
 
-static void tie_to_tracer(struct resumption *resumption, const struct stopped *thread, bool is_tied)
+static void set_exit_kill(struct resumption *resumption, const struct stopped *thread, bool is_on)
 {
-    if (is_tied != resumption->has_other_arguments)
-        ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
-               TRACER_OPTIONS | (is_tied ? PTRACE_O_EXITKILL : 0));
-    resumption->has_other_arguments = is_tied;
+    if (is_on != resumption->has_other_arguments)
+        ptrace(PTRACE_SETOPTIONS, thread->tid, 0, TRACER_OPTIONS | (is_on ? PTRACE_O_EXITKILL : 0));
+    resumption->has_other_arguments = is_on;
 }
 
 static void issue(struct resumption *resumption, struct stopped *thread)
 {
-    const struct cut_call *cut = &resumption->cut;
+    const struct partial_call *partial = &resumption->partial;
     resumption->phase = RESUMPTION_ISSUED;
-    if (is_restart_code(cut->result))
+    if (is_restart_code(partial->result))
         return;
-    tie_to_tracer(resumption, thread,
-                  memcmp(&resumption->piece.call, &cut->call, sizeof cut->call) != 0);
-    stopped_make_call(thread, &resumption->piece.call, cut->return_pc);
+    set_exit_kill(resumption, thread,
+                  memcmp(&resumption->followup.call, &partial->call, sizeof partial->call) != 0);
+    stopped_make_call(thread, &resumption->followup.call, partial->return_pc);
 }
 
 static void restore(struct resumption *resumption, struct stopped *thread)
 {
-    const struct cut_call *cut = &resumption->cut;
-    /* The kernel is about to act on a restart code, and needs the registers as they are. */
-    if (!is_restart_code(cut->result))
-        stopped_end_call(thread, &cut->call, cut->return_pc, cut->result);
-    tie_to_tracer(resumption, thread, false);
+    const struct partial_call *partial = &resumption->partial;
+    /* The kernel is about to act on a restart code, and needs the registers unchanged. */
+    if (!is_restart_code(partial->result))
+        stopped_end_call(thread, &partial->call, partial->return_pc, partial->result);
+    set_exit_kill(resumption, thread, false);
     resumption->phase = RESUMPTION_NONE;
     resumption->deadline = 0;
 }
 
-/* It might be killed for a call that the program itself never makes. */
+/* Such a filter might kill the thread for a call that the program itself never makes. */
 static bool has_own_filter(const struct resumption *resumption, const struct stopped *thread)
 {
     uint64_t known = resumption->record.known_filters;
@@ -53,19 +52,20 @@ static bool has_own_filter(const struct resumption *resumption, const struct sto
            (!known || task_status_field(thread->tid, "Seccomp_filters", 10) != known);
 }
 
-/* Makes the thread call getsockopt(2) for an option that we could not read ourselves. */
-static bool ask_for_option(struct resumption *resumption, struct stopped *thread)
+/* Makes the thread call getsockopt(2) for an option that the tracer could not read. */
+static bool query_option(struct resumption *resumption, struct stopped *thread)
 {
-    const struct socket_options *socket = &resumption->cut.socket;
-    unsigned wanted = socket->missing & ~resumption->asked;
+    const struct socket_options *socket = &resumption->partial.socket;
+    unsigned wanted = socket->missing & ~resumption->queried;
     struct scratch_option scratch = {.size = sizeof scratch.value};
     uint64_t address = scratch_address(thread, sizeof scratch);
-    if (!wanted || is_restart_code(resumption->cut.result) || has_own_filter(resumption, thread) ||
+    if (!wanted || is_restart_code(resumption->partial.result) ||
+        has_own_filter(resumption, thread) ||
         !memory_write(thread->tid, address, &scratch, sizeof scratch))
         return false;
     enum socket_option option = (enum socket_option)__builtin_ctz(wanted);
-    resumption->asked |= resumption->asking = 1u << option;
-    resumption->piece.call = (struct system_call){
+    resumption->queried |= resumption->querying = 1u << option;
+    resumption->followup.call = (struct system_call){
         SYS_getsockopt,
         .arguments = {(uint64_t)socket->fd, SOL_SOCKET, (uint64_t)socket_option_name(option),
                       address, address + offsetof(struct scratch_option, size)}};
@@ -73,69 +73,69 @@ static bool ask_for_option(struct resumption *resumption, struct stopped *thread
     return true;
 }
 
-static void take_option(struct resumption *resumption, const struct stopped *thread)
+static void store_option(struct resumption *resumption, const struct stopped *thread)
 {
-    struct socket_options *socket = &resumption->cut.socket;
-    union socket_value *value = &socket->values[__builtin_ctz(resumption->asking)];
+    struct socket_options *socket = &resumption->partial.socket;
+    union socket_value *value = &socket->values[__builtin_ctz(resumption->querying)];
     if (thread->result == 0 &&
-        memory_read(thread->tid, resumption->piece.call.arguments[3], value, sizeof *value))
-        socket->known |= resumption->asking;
-    resumption->asking = 0;
+        memory_read(thread->tid, resumption->followup.call.arguments[3], value, sizeof *value))
+        socket->known |= resumption->querying;
+    resumption->querying = 0;
 }
 
-/* Issues the next piece, or else gives the program its result. */
-static enum harm go_on(struct resumption *resumption, struct stopped *thread)
+/* Issues the next follow-up, or else returns the result to the program. */
+static enum harm advance(struct resumption *resumption, struct stopped *thread)
 {
-    struct cut_call *cut = &resumption->cut;
+    struct partial_call *partial = &resumption->partial;
     const struct call_record *record = &resumption->record;
     int64_t now = monotonic_ns();
-    /* The kernel would go on by restart_syscall(2), which that filter may forbid. */
-    if (cut->result == -ERESTART_RESTARTBLOCK && cut->call.number != SYS_restart_syscall &&
+    /* The kernel would continue with restart_syscall(2), which the filter may forbid. */
+    if (partial->result == -ERESTART_RESTARTBLOCK && partial->call.number != SYS_restart_syscall &&
         !thread->is_32_bit && has_own_filter(resumption, thread))
-        cut->result = -EINTR;
+        partial->result = -EINTR;
     bool has_waited = now - record->began_at > NEGLIGIBLE_DELAY_NS;
-    enum remainder remainder = remainder_plan(thread, cut, record->blocked_at, &resumption->piece);
+    enum call_plan plan = followup_plan(thread, partial, record->blocked_at, &resumption->followup);
     struct timeout timeout =
-        remainder == REMAINDER_PIECE ? timeout_of(thread, cut, has_waited) : (struct timeout){0};
+        plan == PLAN_FOLLOWUP ? timeout_of(thread, partial, has_waited) : (struct timeout){0};
     resumption->deadline = 0;
-    if (ask_for_option(resumption, thread))
+    if (query_option(resumption, thread))
         return HARM_NONE;
-    bool is_renewed = timeout.is_per_wait && cut->result > 0;
+    bool is_renewed = timeout.is_per_wait && partial->result > 0;
     if (timeout.length_ns)
         resumption->deadline =
             (is_renewed ? resumption->progressed_at : record->began_at) + timeout.length_ns;
     resumption->may_be_late =
-        (timeout.is_unknown && has_waited) || (timeout.length_ns && record->is_older);
+        (timeout.is_unknown && has_waited) || (timeout.length_ns && record->predates_attach);
     bool has_timed_out = resumption->deadline && resumption->deadline <= now;
-    if (has_timed_out && cut->result < 0)
-        cut->result = timeout.result;
-    if (remainder == REMAINDER_PIECE && !has_timed_out &&
-        (resumption->deadline || !is_restart_code(cut->result))) {
+    if (has_timed_out && partial->result < 0)
+        partial->result = timeout.result;
+    if (plan == PLAN_FOLLOWUP && !has_timed_out &&
+        (resumption->deadline || !is_restart_code(partial->result))) {
         issue(resumption, thread);
         return HARM_NONE;
     }
     restore(resumption, thread);
     if (has_timed_out && resumption->may_be_late)
         return HARM_LATE_TIMEOUT;
-    return remainder == REMAINDER_LOST ? HARM_CUT_SHORT : HARM_NONE;
+    return plan == PLAN_IMPOSSIBLE ? HARM_EARLY_RETURN : HARM_NONE;
 }
 
 enum harm resumption_begin(struct resumption *resumption, struct stopped *thread,
                            struct call_record record)
 {
-    *resumption = (struct resumption){.cut = {thread->call, thread->return_pc, thread->result},
+    *resumption = (struct resumption){.partial = {thread->call, thread->return_pc, thread->result},
                                       .record = record,
                                       .progressed_at = record.blocked_at ?: monotonic_ns()};
-    return go_on(resumption, thread);
+    return advance(resumption, thread);
 }
 
-/* A transfer that fails after some progress keeps quiet about it, but our piece has not. */
-static enum harm judge_failed_piece(struct resumption *resumption, const struct stopped *thread,
-                                    int64_t error)
+/* A transfer that fails after some progress suppresses its error, but the follow-up has not. */
+static enum harm check_failed_followup(struct resumption *resumption, const struct stopped *thread,
+                                       int64_t error)
 {
     int fd;
-    if (error >= 0 || error == -EAGAIN || is_interruption(error) || resumption->cut.result <= 0 ||
-        !call_direction(&resumption->cut.call, &fd) ||
+    if (error >= 0 || error == -EAGAIN || is_interruption(error) ||
+        resumption->partial.result <= 0 || !call_direction(&resumption->partial.call, &fd) ||
         descriptor_kind(thread, fd) != DESCRIPTOR_SOCKET)
         return HARM_NONE;
     resumption->drops_sigpipe = error == -EPIPE;
@@ -145,25 +145,26 @@ static enum harm judge_failed_piece(struct resumption *resumption, const struct 
 enum harm resumption_continue(struct resumption *resumption, struct stopped *thread,
                               int64_t blocked_at, bool was_interrupted)
 {
-    if (resumption->asking) {
-        take_option(resumption, thread);
-        return go_on(resumption, thread);
+    if (resumption->querying) {
+        store_option(resumption, thread);
+        return advance(resumption, thread);
     }
-    struct cut_call *cut = &resumption->cut;
-    int64_t result = thread->result, moved = remainder_book(thread, cut, &resumption->piece);
-    bool is_whole = moved && moved == resumption->piece.size;
+    struct partial_call *partial = &resumption->partial;
+    int64_t result = thread->result, moved = followup_merge(thread, partial, &resumption->followup);
+    bool is_whole = moved && moved == resumption->followup.size;
     if (moved)
         resumption->progressed_at = blocked_at && !is_whole ? blocked_at : monotonic_ns();
-    /* An interrupted recvmmsg leaves that as the socket's error, and the first piece gets it. */
-    bool is_echo = cut->call.number == SYS_recvmmsg && cut->result > 0 && is_interruption(result);
-    if (is_whole || is_echo || (was_interrupted && result_may_be_cut(thread)))
-        return go_on(resumption, thread);
+    /* An interrupted recvmmsg stores that as the socket's error, which a follow-up receives. */
+    bool is_stale_error =
+        partial->call.number == SYS_recvmmsg && partial->result > 0 && is_interruption(result);
+    if (is_whole || is_stale_error || (was_interrupted && result_may_be_short(thread)))
+        return advance(resumption, thread);
     restore(resumption, thread);
     bool has_timed_out = result == -EAGAIN || result == -ETIME || result == -EALREADY ||
-                         (!result && (thread->is_32_bit || resumption->record.is_older));
+                         (!result && (thread->is_32_bit || resumption->record.predates_attach));
     return has_timed_out && resumption->may_be_late
                ? HARM_LATE_TIMEOUT
-               : judge_failed_piece(resumption, thread, result);
+               : check_failed_followup(resumption, thread, result);
 }
 
 void resumption_abandon(struct resumption *resumption, struct stopped *thread)

@@ -1,15 +1,15 @@
 /*
- * Finishing a system call that was interrupted only because its thread is traced.
+ * Finishes a system call that was interrupted only because its thread is traced.
  *
- * The thread is set back to the instruction that made the call, with the arguments of what is left
- * (remainder.h). When that piece returns, the original arguments and the sum so far go back into
- * the registers, and the call is judged afresh. A signal that the program heeds ends this at once,
- * with the result that it would have caused by itself. A call that has a timeout (timeouts.h) is
- * interrupted once more when the original one is due, and made to say that it timed out.
+ * The thread's pc is moved back to the call instruction, with the arguments of a follow-up call
+ * (followup.h). When that returns, the original arguments and the accumulated result are restored,
+ * and the call is checked again. A signal that the program does not ignore ends the resumption with
+ * the result that it would have caused anyway. A call with a timeout (timeouts.h) is interrupted
+ * once more at its original deadline, and returns its timeout result.
  *
- * While a piece has other arguments than the call, only the tracer can put them right, and without
- * it the program would move some bytes twice. That is why the tracer outlives the recorder. Should
- * the tracer itself be killed just then, the kernel kills the program too (PTRACE_O_EXITKILL).
+ * While a follow-up's arguments differ from the call's, only the tracer can restore them; otherwise
+ * the program would transfer some bytes twice. So the tracer outlives the recorder, and if it is
+ * killed at such a moment, the kernel kills the program too (PTRACE_O_EXITKILL).
  */
 #pragma once
 
@@ -24,43 +24,43 @@ enum {
 
 enum resumption_phase { RESUMPTION_NONE, RESUMPTION_ISSUED, RESUMPTION_ENTERED };
 
-/* What the program has noticed all the same. */
+/* A side effect that the program can observe despite the resumption. */
 enum harm {
     HARM_NONE,
-    HARM_CUT_SHORT,
+    HARM_EARLY_RETURN,
     HARM_LATE_TIMEOUT,
-    HARM_LOST_ERROR, /* a piece has taken a socket's error, which the next call should have got */
+    HARM_LOST_ERROR, /* a follow-up consumed a socket error meant for the next call */
 };
 
-/* What the tracer knows of the call, or the piece, that has just returned. */
+/* What the tracer observed of the call that has just returned. */
 struct call_record {
-    int64_t began_at;       /* or soon before */
+    int64_t began_at;       /* approximate if the call was untraced */
     int64_t blocked_at;     /* when its last sleep was first seen, or 0 */
-    bool is_older;          /* it may have begun long before, as we attached during it */
-    uint64_t known_filters; /* so many of its seccomp filters are the tracer's too */
+    bool predates_attach;   /* the call was in progress at attach, so its start is unknown */
+    uint64_t known_filters; /* the number of seccomp filters that the tracer also has */
 };
 
-/* All zeros resumes nothing. */
+/* All zeros when no call is being resumed. */
 struct resumption {
     enum resumption_phase phase;
-    struct cut_call cut;
-    struct piece piece;
+    struct partial_call partial;
+    struct followup followup;
     bool has_other_arguments;
-    unsigned asked, asking; /* socket options that the thread was made to read; a bit for each */
+    unsigned queried, querying; /* bit sets of the socket options read through the thread */
     struct call_record record;
     int64_t progressed_at;
     int64_t deadline;   /* 0 for none */
-    bool may_be_late;   /* if it ends by its timeout */
-    bool drops_sigpipe; /* the last piece has raised one that the whole call would not have */
+    bool may_be_late;   /* if the call times out */
+    bool drops_sigpipe; /* the last follow-up raised one that the original call would not */
 };
 
-/* For a thread on its way out of a call whose result may be cut. */
+/* For a thread that is returning from a call whose result may be short. */
 enum harm resumption_begin(struct resumption *resumption, struct stopped *thread,
                            struct call_record record);
-/* At the exit of a piece. `was_interrupted` if that too may have been our doing. */
+/* At a follow-up's exit stop. `was_interrupted`: tracing may have interrupted that call too. */
 enum harm resumption_continue(struct resumption *resumption, struct stopped *thread,
                               int64_t blocked_at, bool was_interrupted);
-/* For a signal that the program heeds, before the piece is entered. */
+/* Returns the result so far to the program. Not while a follow-up is in the kernel. */
 void resumption_abandon(struct resumption *resumption, struct stopped *thread);
-/* False if the call would end as it should without the tracer. */
+/* False if the call would finish correctly without the tracer. */
 bool resumption_needs_tracer(const struct resumption *resumption);

@@ -4,20 +4,21 @@
 
 #include <sys/syscall.h>
 
-/* From taking a CPU to the start of a round. */
+/* The time from the tracer preempting a thread to the start of its tick. */
 #define WAKING_NS (20 * NS_PER_US)
-/* The most CPU time that a thread needs to come to a stop. */
+/* The most CPU time that a thread needs to reach a stop. */
 #define STOPPING_NS (40 * NS_PER_US)
 enum { PREEMPTIONS_COUNTED_TICKS = 256 };
 
-/* A thread that was already waiting for a CPU stands where it was preempted, or where it woke. */
+/* A thread that was already waiting for a CPU is stopped where it was preempted, or woke. */
 static bool was_waiting_at_tick(const struct tracer *tracer, const struct tracee *tracee,
                                 int64_t queued)
 {
     int64_t stopped_at =
-        monotonic_ns() - (tracee_has_rivals(tracee, tracer->tick) ? tracer->queued_ns : 0);
-    int64_t moment = tracee->is_held ? schedule_time(&tracer->holders.schedule, tracee->active_at)
-                                     : tracee->woke_for_it_at - WAKING_NS;
+        monotonic_ns() - (tracee_is_contended(tracee, tracer->tick) ? tracer->queued_ns : 0);
+    int64_t moment = tracee->is_held
+                         ? schedule_time(&tracer->preemptors.schedule, tracee->active_at)
+                         : tracee->woke_for_it_at - WAKING_NS;
     return stopped_at - queued < moment;
 }
 
@@ -29,8 +30,8 @@ static void count_preemptions(const struct tracer *tracer, struct tracee *tracee
 }
 
 /*
- * Our own timer also wakes a thread whose sleep is about to end, which then stops on its way out of
- * the call. Only the count of preemptions tells it from one that we caught working in the kernel.
+ * The tracer's timer interrupt also wakes a thread whose sleep is about to end, which then stops as
+ * it leaves the call. Only the preemption count distinguishes it from one busy in the kernel.
  */
 static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
 {
@@ -42,7 +43,7 @@ static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
 }
 
 static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
-                             const struct stopped *thread, struct chain_room *chain,
+                             const struct stopped *thread, struct chain_buffer *chain,
                              struct event *event)
 {
     struct futexes *futexes = &tracer->looker.awaiting.futexes;
@@ -50,7 +51,7 @@ static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
     vec_each (lock, &futexes->locks)
         if ((lock->pid == tracee->pid || lock->awaited.kind == WAIT_SHARED_FUTEX) &&
             futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited) == tracee->tid)
-            tracee_note_held(tracee, lock);
+            tracee_add_held_lock(tracee, lock);
     event->capture.wants_unwind = true;
     event->capture.has_registers = stopped_registers(thread, &event->capture.registers);
     event->capture.ip = event->capture.registers.pc;
@@ -59,12 +60,12 @@ static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
     return tracer_update_mappings(tracer, tracee, event);
 }
 
-/* On a CPU of its own, it need not wait for what is left to do with its sample. */
+/* A thread on another CPU than the tracer's need not wait while its sample is posted. */
 static void resume_early(const struct tracer *tracer, struct tracee *tracee,
                          const struct stop *stop)
 {
     if (stop->thread.kind != STOP_ON_REQUEST || stop->is_group_stop || stop->thread.in_call ||
-        !tracee->is_at_last_stack || (int)tracee->status.cpu == tracer->holders.home)
+        !tracee->is_at_last_stack || (int)tracee->status.cpu == tracer->preemptors.home)
         return;
     tracee->resumed_early_at = monotonic_ns();
     tracee_resume(tracee, 0);
@@ -73,7 +74,7 @@ static void resume_early(const struct tracer *tracer, struct tracee *tracee,
 static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const struct stop *stop,
                             struct sample_event sample)
 {
-    struct chain_room chain;
+    struct chain_buffer chain;
     struct event event = {.sample = sample};
     TRY(read_sample(tracer, tracee, &stop->thread, &chain, &event));
     tracee->is_at_last_stack = event.capture.source == STACK_OWN;
@@ -82,44 +83,44 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
 }
 
 /*
- * While we hold a thread, it would rather be running. The kernel does not time a stop; but unless
- * the thread has slept since the last one, it is all that the other times leave over.
+ * Time in a stop counts as runnable. The kernel does not time stops, but if the thread has not
+ * slept since the previous one, this stop is the time that schedstat does not account for.
  */
 static int64_t time_stopped(const struct tracee *tracee, struct run_times at_tick,
                             bool may_have_slept)
 {
     int64_t now = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns(),
-            most = now - tracee->interrupted_at;
+            limit = now - tracee->interrupted_at;
     if (may_have_slept || tracee->latest.slices != tracee->at_resume.slices + 2)
-        return MAX(most - tracee_active_since(tracee, at_tick), 0);
-    return MAX(MIN(now - tracee->resumed_at - tracee_active_since(tracee, tracee->at_resume), most),
-               0);
+        return MAX(limit - tracee_active_since(tracee, at_tick), 0);
+    return MAX(
+        MIN(now - tracee->resumed_at - tracee_active_since(tracee, tracee->at_resume), limit), 0);
 }
 
 sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const struct stop *stop)
 {
     const struct stopped *stopped = &stop->thread;
     struct run_times at_tick = stop->before;
-    /* It had just gone to sleep. */
+    /* The thread had just gone to sleep. */
     bool was_blocked =
         stopped->kind != STOP_AT_EVENT && stopped->in_call && is_interruption(stopped->result);
-    int64_t period = tracer->holders.schedule.period,
+    int64_t period = tracer->preemptors.schedule.period,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
     struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
                                   .in_system_call = stopped->in_call};
-    /* Among threads that wake each other every few microseconds, only their CPU times tell. */
+    /* If threads wake each other every few microseconds, only their CPU times reveal idleness. */
     bool was_idle_in_call =
         sample.in_system_call && (has_just_woken(tracer, tracee) || !tracee->is_held ||
                                   tracee_is_oversampled(tracer->recorder, tracee));
     bool was_on_cpu =
         !was_idle_in_call && !was_blocked && !was_waiting_at_tick(tracer, tracee, queued);
-    /* A long system call puts the stop off, and the ticks that pass meanwhile are all its own. */
-    int64_t on_the_way = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
-    sample.count = on_the_way / period;
-    /* A stop that outlasts the shortest gap costs ticks instead of weight. */
-    int64_t taken = MIN(tracee->taken_ns, tracer->holders.schedule.shortest_gap);
+    /* A long system call delays the stop, and is charged for all ticks in between. */
+    int64_t delay_ns = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
+    sample.count = delay_ns / period;
+    /* A stop longer than the shortest gap between ticks loses ticks, not weight. */
+    int64_t lost = MIN(tracee->lost_ns, tracer->preemptors.schedule.shortest_gap);
     sample.weight =
-        sample.count * period + (was_on_cpu ? period - taken + MIN(on_the_way, STOPPING_NS) : 0);
+        sample.count * period + (was_on_cpu ? period - lost + MIN(delay_ns, STOPPING_NS) : 0);
     sample.count += was_on_cpu;
     tracer->ticks_sampled += sample.count;
     if (sample.count || tracer->recorder->options->wall)
@@ -142,12 +143,12 @@ static bool replaces_memory(const struct system_call *call)
            call->number == SYS_exit_group;
 }
 
-/* The distance between samples varies, so that they do not keep step with a series of calls. */
+/* The sampling interval is randomized, to avoid aliasing with a series of calls. */
 sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
 {
     struct call_sampler *sampler = &tracee->call_sampler;
     const struct stopped *entry = &tracee->tracing.entry;
-    int64_t period = tracer->holders.schedule.period,
+    int64_t period = tracer->preemptors.schedule.period,
             used = MAX(tracee->latest.on_cpu_ns - sampler->counted_ns, 0);
     sampler->counted_ns += used;
     if (!tracer->is_sampling || replaces_memory(&entry->call))
@@ -161,13 +162,13 @@ sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
         return NULL;
     sample.weight = sample.count * period;
     tracer->ticks_sampled += sample.count;
-    struct chain_room chain;
+    struct chain_buffer chain;
     struct event event = {.sample = sample};
     TRY(read_sample(tracer, tracee, entry, &chain, &event));
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
-static sp_error *post_own_cost(struct tracer *tracer, struct tracee *tracee, uint32_t metric,
+static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee, uint32_t metric,
                                enum thread_state state, int64_t *amount)
 {
     struct event event = {.sample = {.weight = *amount, .metric = metric, .state = state},
@@ -176,13 +177,13 @@ static sp_error *post_own_cost(struct tracer *tracer, struct tracee *tracee, uin
     return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
 }
 
-sp_error *sample_tracing_cost(struct tracer *tracer, struct tracee *tracee)
+sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
 {
     struct call_tracing *tracing = &tracee->tracing;
-    TRY(post_own_cost(tracer, tracee, tracer->recorder->sampling.metric_id, STATE_RUNNING,
-                      &tracing->own_cpu_ns));
+    TRY(post_overhead(tracer, tracee, tracer->recorder->sampling.metric_id, STATE_RUNNING,
+                      &tracing->overhead_cpu_ns));
     return tracer->recorder->options->wall
-               ? post_own_cost(tracer, tracee, tracer->looker.wall_metric, STATE_RUNNABLE,
-                               &tracing->own_delay_ns)
+               ? post_overhead(tracer, tracee, tracer->looker.wall_metric, STATE_RUNNABLE,
+                               &tracing->overhead_delay_ns)
                : NULL;
 }

@@ -61,7 +61,7 @@ static bool has_queued_signal(uint32_t tid, uint32_t flags)
 
 bool spurious_signal_is_pending(uint32_t tid)
 {
-    /* These two cost a tenth of reading the status. */
+    /* These two requests cost a tenth as much as reading the status file. */
     if (!has_queued_signal(tid, 0) && !has_queued_signal(tid, PTRACE_PEEKSIGINFO_SHARED))
         return false;
     struct signal_sets sets = read_sets(tid);
@@ -76,13 +76,13 @@ static int peek_stop(idtype_t which, uint32_t tid)
     return info.si_pid ? info.si_status : 0;
 }
 
-bool spurious_signal_is_held_by(uint32_t tid)
+bool is_stopped_for_spurious_signal(uint32_t tid)
 {
     int status = peek_stop(P_PID, tid);
     return status > 0 && status < NSIG && signal_is_spurious(tid, status);
 }
 
-bool any_stop_is_waiting(void)
+bool any_stop_is_pending(void)
 {
     return peek_stop(P_ALL, 0);
 }

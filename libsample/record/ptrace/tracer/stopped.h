@@ -1,4 +1,4 @@
-/* A stopped thread's registers, and the system call that it is in, the same on each processor. */
+/* Architecture-independent access to a stopped thread's registers and system call. */
 #pragma once
 
 #include "libsample/record/offcpu/awaited.h"
@@ -6,13 +6,13 @@
 #include <errno.h>
 #include <sys/user.h>
 
-/* The kernel's own codes for "restart this call", which user space never sees. */
+/* The first and last of the kernel's restart codes, which user space never sees. */
 enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
 
 enum stop_kind {
-    /* These two come on the way back to user mode, perhaps out of a call: */
+    /* These two occur on the return to user mode, possibly from a call: */
     STOP_FOR_SIGNAL,
-    STOP_ON_REQUEST, /* ours, or job control's */
+    STOP_ON_REQUEST, /* PTRACE_INTERRUPT or job control */
 
     STOP_AT_ENTRY,
     STOP_AT_EXIT,
@@ -21,7 +21,7 @@ enum stop_kind {
 
 enum { REMEMBERED_HANDLERS = 4 };
 
-/* What AArch64 has to remember from a thread's earlier stops. All zeros is nothing. */
+/* State that AArch64 needs from a thread's earlier stops. Initially all zeros. */
 struct call_history {
     struct {
         uint64_t registers; /* a hash */
@@ -35,10 +35,10 @@ struct stopped {
     enum stop_kind kind;
     struct call_history *history;
     struct user_regs_struct registers;
-    bool is_32_bit; /* so its calls have other numbers, and their arguments are not known */
+    bool is_32_bit; /* so call numbers differ, and arguments are unknown */
     bool in_call;
     struct system_call call; /* at an exit on AArch64, the result has replaced the first argument */
-    int64_t result;          /* not at an entry or an event */
+    int64_t result;          /* invalid at an entry or an event */
     uint64_t return_pc, sp;
 };
 
@@ -53,18 +53,18 @@ static inline bool is_interruption(int64_t result)
     return result == -EINTR || is_restart_code(result);
 }
 
-/* Fills in all after `history`. False if the thread has gone. */
+/* Fills in the fields after `history`. False if the thread no longer exists. */
 bool stopped_read(struct stopped *thread);
-/* False for a 32-bit process, of which only the pc is filled in. */
+/* False for a 32-bit process, for which only the pc is valid. */
 bool stopped_registers(const struct stopped *thread, struct registers *registers);
 
-/* The thread goes on as if `call`, which returns to `return_pc`, had just ended with `result`. */
+/* Sets the registers as if `call` had just returned `result` to `return_pc`. */
 void stopped_end_call(struct stopped *thread, const struct system_call *call, uint64_t return_pc,
                       int64_t result);
-/* The thread goes on by making `call`, with the instruction before `return_pc`. */
+/* Sets the registers to make `call`, using the instruction before `return_pc`. */
 void stopped_make_call(struct stopped *thread, const struct system_call *call, uint64_t return_pc);
-/* At an entry: the kernel skips the call, and the thread then makes it again. */
+/* At an entry stop: the kernel skips the call, and the thread then reissues it. */
 bool stopped_cancel_call(struct stopped *thread);
-/* At an exec: the new program's first act is to call exec, with these arguments. */
+/* At an exec stop: patches the new program to start by calling exec with these arguments. */
 bool stopped_repeat_exec(struct stopped *thread, uint64_t path, uint64_t arguments,
                          uint64_t environment);

@@ -1,7 +1,7 @@
 /*
- * Before it stops a thread on the way back to user mode, this kernel forgets the number of the
- * system call that it comes from, and steps back to the `svc` if it means to restart it. The result
- * has replaced the first argument. So at such a stop, a call is told by the code at the pc.
+ * Before a stop on the return to user mode, the arm64 kernel clears the system call number, and
+ * moves the pc back to the `svc` if it will restart the call. The result has replaced the first
+ * argument. So at such a stop, the call is inferred from the code at the pc.
  */
 #include "stopped.h"
 
@@ -31,7 +31,7 @@ static void set_call_number(uint32_t tid, int number)
     ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &(struct iovec){&number, sizeof number});
 }
 
-/* The kernel still has it, and shows it for as long as the thread seems to be in a call. */
+/* The kernel keeps the argument, and /proc shows it while the thread appears to be in a call. */
 static bool read_first_argument(struct stopped *thread)
 {
     char text[256];
@@ -43,7 +43,7 @@ static bool read_first_argument(struct stopped *thread)
     return shown.number >= 0;
 }
 
-/* Of all but the one that holds the result. */
+/* Omits x0, which contains the result. */
 static uint64_t hash_registers(const struct user_regs_struct *registers)
 {
     uint64_t hash = registers->sp;
@@ -52,7 +52,7 @@ static uint64_t hash_registers(const struct user_regs_struct *registers)
     return hash;
 }
 
-/* A handler's return brings the registers of a broken-off call back, but not its first argument. */
+/* sigreturn restores an interrupted call's registers, but not its original first argument. */
 static bool is_back_from_handler(const struct stopped *thread)
 {
     const struct call_history *history = thread->history;

@@ -10,7 +10,7 @@ enum { CODE_SEGMENT_64 = 0x33, SYSCALL_SIZE = 2, SYSCALL_CODE = 0x050f };
 /* mov $SYS_execve, %eax; syscall; hlt */
 #define EXEC_CODE UINT64_C(0xf4050f0000003bb8)
 
-/* A second signal can come after the kernel has stepped back to make an interrupted call again. */
+/* A second signal can arrive after the kernel has moved the pc back to restart a call. */
 static bool is_stepped_back(const struct stopped *thread)
 {
     const struct user_regs_struct *r = &thread->registers;
@@ -27,7 +27,7 @@ bool stopped_read(struct stopped *thread)
     if (ptrace(PTRACE_GETREGS, thread->tid, 0, r) != 0)
         return false;
     thread->is_32_bit = r->cs != CODE_SEGMENT_64;
-    /* io_uring's workers have their creator's registers, but for the pc. */
+    /* io_uring's workers have their creator's registers, except for the pc. */
     thread->in_call = (int32_t)r->orig_rax >= 0 && r->rip && !is_stepped_back(thread);
     thread->call = (struct system_call){
         (int32_t)r->orig_rax, .arguments = {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}};
@@ -49,7 +49,7 @@ bool stopped_registers(const struct stopped *thread, struct registers *registers
     return !thread->is_32_bit;
 }
 
-/* One request changes them all, so the tracer cannot die between two. */
+/* A single request writes all registers, so the tracer's death cannot leave them inconsistent. */
 static bool write_registers(struct stopped *thread, const struct system_call *call)
 {
     struct user_regs_struct *r = &thread->registers;

@@ -13,11 +13,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define LONGEST_AWAITING_NS (50 * NS_PER_US)
+#define MAX_STOP_SPIN_NS (50 * NS_PER_US)
 enum { SYSCALL_STOP = SIGTRAP | 0x80 };
 
-/* A thread that calls exec takes over the main thread's id, and brings its own times along. */
-static sp_error *renew_after_exec(struct tracer *tracer, struct tracee **tracee)
+/* A thread that calls exec takes over the main thread's id, but keeps its own times. */
+static sp_error *reset_after_exec(struct tracer *tracer, struct tracee **tracee)
 {
     uint32_t tid = (*tracee)->tid;
     unsigned long former = tid;
@@ -39,24 +39,24 @@ static sp_error *renew_after_exec(struct tracer *tracer, struct tracee **tracee)
     return NULL;
 }
 
-/* The recorder takes an exit straight after an exec for a program that it may not look into. */
+/* The recorder interprets an exit directly after an exec as a privileged program. */
 static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, struct stopped *thread)
 {
     uint32_t pid = (*tracee)->tid;
     if (!tracee_read_status(*tracee))
         return NULL;
-    enum exec_verdict verdict = exec_judge(pid);
-    bool starts_anew = verdict == EXEC_LOST_PRIVILEGES && exec_arrange_repeat(thread);
-    if (starts_anew)
-        TRY(tracer_settle(tracer, *tracee));
+    enum exec_verdict verdict = exec_check(pid);
+    bool repeats_exec = verdict == EXEC_LOST_PRIVILEGES && exec_arrange_repeat(thread);
+    if (repeats_exec)
+        TRY(tracer_flush(tracer, *tracee));
     struct event exec = event_about(pid, pid, 0);
     exec.kind = EVENT_NAME;
     exec.text = event_text((*tracee)->status.name);
     exec.name.is_exec = exec.name.drops_mappings = true;
     TRY(recorder_post(tracer->recorder, &exec));
-    if (starts_anew)
+    if (repeats_exec)
         return tracer_detach(tracer, TAKE(*tracee), 0);
-    if (verdict != EXEC_AS_USUAL)
+    if (verdict != EXEC_NORMAL)
         TRY(tracer_alert(tracer, *tracee, "ptrace-privileges",
                          verdict == EXEC_UNREADABLE
                              ? "may not be read; if it is set-user-id, it runs without its "
@@ -73,7 +73,7 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
                 ? "has LeakSanitizer, which cannot run under ptrace, so that was turned "
                   "off (LSAN_OPTIONS=detect_leaks=0), and no leak is looked for"
                 : LEAK_CHECK_FAILS));
-    /* Now, so that the program is opened before it can be replaced. */
+    /* Post the mappings at once, so that the executable is opened before it can be replaced. */
     return tracer_update_mappings(tracer, *tracee, NULL);
 }
 
@@ -88,12 +88,11 @@ static sp_error *hand_to_debugger(struct tracer *tracer, struct tracee **tracee)
     TRY(recorder_note(tracer->recorder, "ptrace-handed-over",
                       "a child of %s asked to be traced by its parent, so it was not sampled",
                       (*tracee)->status.name));
-    TRY(tracer_settle(tracer, *tracee));
+    TRY(tracer_flush(tracer, *tracee));
     return tracer_detach(tracer, TAKE(*tracee), 0);
 }
 
-/* The end of a main thread is told only when all others have gone, and no end tells who chose it.
- */
+/* wait() reports a main thread's exit last, and never which thread initiated the exit. */
 static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tracee,
                            const struct stopped *stopped)
 {
@@ -115,7 +114,7 @@ static sp_error *post_creation(const struct tracer *tracer, const struct tracee 
     return recorder_post(tracer->recorder, &event);
 }
 
-/* A daemon's parent may be gone by the child's first stop, and so no longer be known. */
+/* Adds the child before its first stop, by which time a daemon's parent may have exited. */
 static sp_error *add_forked(struct tracer *tracer, struct tracee **parent, uint32_t child)
 {
     struct task_status status;
@@ -139,7 +138,7 @@ static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, 
     return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
 }
 
-static sp_error *end_wait_for_us(struct tracer *tracer, struct tracee *tracee)
+static sp_error *end_stopped_wait(struct tracer *tracer, struct tracee *tracee)
 {
     if (!tracee->wait.is_open || tracee->wait.state != STATE_RUNNABLE)
         return NULL;
@@ -165,23 +164,23 @@ static struct stop describe_stop(struct tracee *tracee, int status)
                          .was_in_wait = tracee->wait.is_open};
 }
 
-/* Time in a traced call, and on the way into and out of one, is not the ticks' to sample. */
+/* Ticks do not sample the time inside a traced call, or at its entry and exit. */
 static bool is_for_sample(const struct tracer *tracer, const struct tracee *tracee,
                           const struct stop *stop)
 {
-    return tracee->is_interrupted && !tracee->is_recalled && !tracer->is_leaving &&
+    return tracee->is_interrupted && !tracee->is_recalled && !tracer->is_detaching &&
            stop->event != PTRACE_EVENT_EXEC &&
            (tracee->tracing.position == CALLS_UNTRACED ||
             (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
 }
 
-/* Sets *stopped_tracee to NULL if it is no longer traced. */
-static sp_error *serve_stop(struct tracer *tracer, struct tracee **stopped_tracee,
-                            struct stop *stop)
+/* Sets *stopped_tracee to NULL if the thread was detached. */
+static sp_error *process_stop(struct tracer *tracer, struct tracee **stopped_tracee,
+                              struct stop *stop)
 {
     bool has_run;
-    TRY(tracee_post_held_look(tracer->recorder, *stopped_tracee, &stop->thread));
-    TRY(tracer_catch_up(tracer, *stopped_tracee, &has_run));
+    TRY(tracee_post_deferred(tracer->recorder, *stopped_tracee, &stop->thread));
+    TRY(tracer_update_times(tracer, *stopped_tracee, &has_run));
     if (stop->event == PTRACE_EVENT_EXEC)
         TRY(handle_exec(tracer, stopped_tracee, &stop->thread));
     else if (asks_for_tracer(&stop->thread))
@@ -197,25 +196,25 @@ static sp_error *serve_stop(struct tracer *tracer, struct tracee **stopped_trace
         TRY(sample_at_stop(tracer, tracee, stop));
     if (stop->event != PTRACE_EVENT_EXIT)
         return NULL;
-    TRY(tracer_settle(tracer, tracee));
+    TRY(tracer_flush(tracer, tracee));
     tracee->is_exiting = true;
-    shared_signals_note_dying(tracer, tracee);
+    shared_signals_note_exit(tracer, tracee);
     return NULL;
 }
 
 static void resume(struct tracer *tracer, struct tracee *tracee, const struct stop *stop)
 {
-    const struct schedule *schedule = &tracer->holders.schedule;
+    const struct schedule *schedule = &tracer->preemptors.schedule;
     tracee->is_suspended = stop->is_group_stop;
-    /* It stays where it is, so the next tick must look for its wait. */
+    /* A suspended thread does not run, so the next tick must sample its wait. */
     tracee->is_at_last_stack &= !stop->is_group_stop;
     tracee->is_interrupted = tracee->is_recalled = false;
     tracee->active_at = tracer->tick;
     tracee->resumed_at = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns();
     tracee->at_resume = tracee->latest;
     if (tracee->is_at_last_stack)
-        tracee->taken_ns = tracee->resumed_at -
-                           schedule_time(schedule, schedule_count(schedule, tracee->resumed_at));
+        tracee->lost_ns = tracee->resumed_at -
+                          schedule_time(schedule, schedule_count(schedule, tracee->resumed_at));
     if (stop->is_group_stop)
         ptrace(PTRACE_LISTEN, tracee->tid, 0, 0);
     else if (!tracee->resumed_early_at)
@@ -226,18 +225,18 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
 {
     int event = status >> 16;
     TRY(tracer_watch(tracer, tracee->tid));
-    TRY(end_wait_for_us(tracer, tracee));
+    TRY(end_stopped_wait(tracer, tracee));
     if (event == PTRACE_EVENT_EXEC)
-        TRY(renew_after_exec(tracer, &tracee));
+        TRY(reset_after_exec(tracer, &tracee));
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
         TRY(handle_creation(tracer, &tracee, event));
     struct stop stop = describe_stop(tracee, status);
     tracee->is_at_last_stack = false;
     tracee->resumed_early_at = 0;
     if (stopped_read(&stop.thread))
-        TRY(serve_stop(tracer, &tracee, &stop));
-    if (tracee && tracer->is_leaving && call_tracing_may_detach(tracer, tracee, &stop)) {
-        TRY(tracer_settle(tracer, tracee));
+        TRY(process_stop(tracer, &tracee, &stop));
+    if (tracee && tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop)) {
+        TRY(tracer_flush(tracer, tracee));
         return tracer_detach(tracer, tracee, stop.signal);
     }
     if (tracee)
@@ -245,7 +244,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     return NULL;
 }
 
-/* `which` is a thread, or -1 for any: the kernel then goes through them all. */
+/* `which` is a thread id, or -1 for any, which makes the kernel scan all threads. */
 static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there)
 {
     int status = 0;
@@ -267,8 +266,8 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
 
 sp_error *tracer_handle_stops(struct tracer *tracer)
 {
-    /* Bounded, so that a storm of signals cannot keep the ticks from coming. */
-    int64_t until = schedule_time(&tracer->holders.schedule, tracer->tick + 1);
+    /* Bounded, so that a storm of signals cannot starve the ticks. */
+    int64_t until = schedule_time(&tracer->preemptors.schedule, tracer->tick + 1);
     tracer->has_backlog = true;
     for (size_t handled = 0; tracer->has_backlog && (handled < 16 || monotonic_ns() < until);
          handled++)
@@ -278,15 +277,15 @@ sp_error *tracer_handle_stops(struct tracer *tracer)
 
 sp_error *tracer_await_stops(struct tracer *tracer)
 {
-    id_vec *asked = &tracer->asked;
-    int64_t until = monotonic_ns() + LONGEST_AWAITING_NS;
-    for (size_t turn = 0; asked->count && monotonic_ns() < until; turn++) {
-        uint32_t *tid = &asked->items[turn % asked->count];
+    id_vec *interrupted = &tracer->interrupted;
+    int64_t until = monotonic_ns() + MAX_STOP_SPIN_NS;
+    for (size_t turn = 0; interrupted->count && monotonic_ns() < until; turn++) {
+        uint32_t *tid = &interrupted->items[turn % interrupted->count];
         bool has_stopped;
         TRY(handle_next(tracer, (pid_t)*tid, &has_stopped));
         if (has_stopped) {
-            *tid = asked->items[--asked->count];
-            until = monotonic_ns() + LONGEST_AWAITING_NS;
+            *tid = interrupted->items[--interrupted->count];
+            until = monotonic_ns() + MAX_STOP_SPIN_NS;
         }
     }
     return NULL;

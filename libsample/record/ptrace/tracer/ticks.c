@@ -7,22 +7,22 @@
 
 #include <sys/ptrace.h>
 
-/* Longer than our own holds make a thread wait. */
-#define NOTABLE_WAIT_NS (600 * NS_PER_US)
-/* The most CPU time that a thread needs from its wake-up to the end of its call. */
+/* A longer wait for a CPU indicates contention, as it is twice the longest hold by a preemptor. */
+#define CONTENDED_WAIT_NS (600 * NS_PER_US)
+/* The most CPU time that a thread needs to return from a call after waking. */
 #define RETURNING_NS (100 * NS_PER_US)
 #define UNEXPLAINED_CPU_NS (300 * NS_PER_US)
 enum {
-    RIVALRY_TICKS = 30,
+    CONTENTION_TICKS = 30,
     /* Of many threads, those that have not run for some ticks take turns at being looked at. */
     MANY_THREADS = 48,
-    COLD_AFTER_TICKS = 100,
-    COLD_AFTER_TICKS_IN_CROWD = 4,
-    COLD_LOOKS_PER_TICK = 24,
+    IDLE_TICKS = 100,
+    IDLE_TICKS_IF_MANY_ACTIVE = 4,
+    IDLE_POLLS_PER_TICK = 24,
 
 };
 
-/* A thread that has had one turn on a CPU since was, until that began, where it was last seen. */
+/* A thread that has had exactly one CPU slice waited for it at its last sampled stack. */
 static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct run_times before)
 {
     struct open_wait *wait = &tracee->wait;
@@ -37,7 +37,7 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
                                           queued)
                    : NULL;
     }
-    /* What followed its wake-up, we took for sleep. */
+    /* The run-queue delay after the wake-up was counted as sleep so far. */
     queued =
         had_one_turn && wait->source != STACK_UNSEEN ? MIN(queued, wait->until - wait->since) : 0;
     wait->until -= queued;
@@ -46,7 +46,7 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
     return tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric, queued);
 }
 
-sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *has_run)
+sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool *has_run)
 {
     struct run_times before = tracee->latest;
     *has_run = tracee_read_times(tracee);
@@ -58,36 +58,36 @@ sp_error *tracer_catch_up(struct tracer *tracer, struct tracee *tracee, bool *ha
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (process)
         process->explained_ns += used;
-    if (queued > NOTABLE_WAIT_NS)
-        tracer->has_rivals_until = tracee->has_rivals_until = tracer->tick + RIVALRY_TICKS;
-    tracee->taken_ns += tracee->latest.slices == tracee->at_resume.slices + 1 ? queued : 0;
+    if (queued > CONTENDED_WAIT_NS)
+        tracer->contended_until = tracee->contended_until = tracer->tick + CONTENTION_TICKS;
+    tracee->lost_ns += tracee->latest.slices == tracee->at_resume.slices + 1 ? queued : 0;
     return end_wait(tracer, tracee, before);
 }
 
 /*
- * Without a prompt hold, a stop is drawn to system calls, and to the kernel's tick, at which we may
- * have got our CPU. Anywhere else it is still a fair sample, if of a later moment.
+ * Without a prompt hold, stops are biased toward system calls, and toward the kernel's tick, which
+ * may be what scheduled the tracer. Elsewhere the sample is late but still unbiased.
  */
-static sp_error *ask_to_stop(struct tracer *tracer, struct tracee *tracee, bool is_cold)
+static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bool is_idle)
 {
-    bool has_rivals = tracee_has_rivals(tracee, tracer->tick);
-    tracee->is_held =
-        !is_cold && holders_hold(&tracer->holders, tracee->status.cpu, tracer->tick, has_rivals);
-    tracee->woke_for_it_at = tracer->holders.woke_at;
+    bool is_contended = tracee_is_contended(tracee, tracer->tick);
+    tracee->is_held = !is_idle && preemptors_hold(&tracer->preemptors, tracee->status.cpu,
+                                                  tracer->tick, is_contended);
+    tracee->woke_for_it_at = tracer->preemptors.woke_at;
     tracee->interrupted_at = monotonic_ns();
     if (!tracee->is_held) {
         tracee->cause = tracee->cause ? tracee->cause : UNSEEN_BUSY;
-        tracer->unheld += has_rivals;
-        if (tracer->holders.woke_at_kernel_tick)
+        tracer->late_ticks += is_contended;
+        if (tracer->preemptors.woke_at_kernel_tick)
             return NULL;
     }
     tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
-    return tracee->is_interrupted ? vec_push(&tracer->asked, tracee->tid) : NULL;
+    return tracee->is_interrupted ? vec_push(&tracer->interrupted, tracee->tid) : NULL;
 }
 
 /*
- * Had a stop met it on its way out of that call, we could not tell a timeout from the start of the
- * next call. Taking one for the other would double a wait, or cut one short.
+ * At a stop on the way out of such a call, a timeout is indistinguishable from the start of the
+ * next call. Confusing the two would double a wait, or cut one short.
  */
 static bool may_be_timing_out(const struct tracee *tracee)
 {
@@ -95,7 +95,8 @@ static bool may_be_timing_out(const struct tracee *tracee)
            tracee->may_time_out && tracee->latest.on_cpu_ns - tracee->blocked_cpu_ns < RETURNING_NS;
 }
 
-static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_cold, bool is_late)
+static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool is_idle,
+                             bool is_late)
 {
     bool has_run;
     int64_t now = monotonic_ns();
@@ -103,21 +104,21 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
         tracee->wait.until = now;
         return NULL;
     }
-    if (tracee->resumed_at > schedule_time(&tracer->holders.schedule, tracer->tick)) {
+    if (tracee->resumed_at > schedule_time(&tracer->preemptors.schedule, tracer->tick)) {
         tracee->active_at = tracer->tick;
         return NULL;
     }
-    TRY(tracer_catch_up(tracer, tracee, &has_run));
+    TRY(tracer_update_times(tracer, tracee, &has_run));
     if (!has_run) {
         tracee_note_still_blocked(tracee, now);
         shared_signals_note_sleep(tracer, tracee);
-        tracee->wait.until = MAX(now, schedule_edge(&tracer->holders.schedule, tracer->tick));
+        tracee->wait.until = MAX(now, schedule_edge(&tracer->preemptors.schedule, tracer->tick));
         return NULL;
     }
-    if (is_cold || is_late)
-        tracee->cause = is_cold ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
+    if (is_idle || is_late)
+        tracee->cause = is_idle ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
     if (tracee->active_at != tracer->tick - 1 || !tracee->is_at_last_stack)
-        tracee->taken_ns = tracer->holders.last_hold_ns;
+        tracee->lost_ns = tracer->preemptors.last_hold_ns;
     tracee->active_at = tracer->tick;
     tracee->is_at_last_stack = false;
     if (tracee->seen_running_for != tracer->tick && !tracee_read_status(tracee))
@@ -136,32 +137,32 @@ static sp_error *look_at(struct tracer *tracer, struct tracee *tracee, bool is_c
         tracee->cause = UNSEEN_PRIVILEGED;
         return NULL;
     }
-    return ask_to_stop(tracer, tracee, is_cold);
+    return request_sample(tracer, tracee, is_idle);
 }
 
-static bool is_cold(const struct tracer *tracer, const struct tracee *tracee)
+static bool is_idle(const struct tracer *tracer, const struct tracee *tracee)
 {
     int64_t idle = tracer->tick - tracee->active_at;
-    /* One that waits for a CPU is about to run. */
+    /* A thread that waits for a CPU is about to run. */
     bool is_expected = tracee->status.state == 'R' && tracer->runnable_count <= MANY_THREADS / 2;
     return tracer->tracees.count > MANY_THREADS && !is_expected &&
-           idle >= (tracer->is_crowded ? COLD_AFTER_TICKS_IN_CROWD : COLD_AFTER_TICKS);
+           idle >= (tracer->has_many_active ? IDLE_TICKS_IF_MANY_ACTIVE : IDLE_TICKS);
 }
 
-/* Whether nothing can change for it until its turn among the cold ones, or its next stop. */
-static bool can_rest(const struct tracer *tracer, const struct tracee *tracee)
+/* Whether ticks can skip the thread until its turn among the idle ones, or its next stop. */
+static bool can_unwatch(const struct tracer *tracer, const struct tracee *tracee)
 {
     return tracer->tracees.count > MANY_THREADS && tracee->status.state != 'R' &&
-           tracer->tick - tracee->active_at >= COLD_AFTER_TICKS &&
+           tracer->tick - tracee->active_at >= IDLE_TICKS &&
            (!tracer->recorder->options->wall || tracee->wait.is_open);
 }
 
-/* A tick that went through thousands of idle threads would hold the busy ones' CPUs that long. */
+/* Iterating over thousands of idle threads at each tick would hold the busy ones' CPUs too long. */
 static sp_error *choose_watched(struct tracer *tracer, bool is_new_second)
 {
     for (size_t i = tracer->watched.count; i-- > 0;) {
         const struct tracee *tracee = keyed_find(&tracer->tracees, tracer->watched.items[i]);
-        if (!tracee || can_rest(tracer, tracee))
+        if (!tracee || can_unwatch(tracer, tracee))
             keyed_remove(&tracer->watched, &tracer->watched.items[i]);
     }
     if (is_new_second || tracer->tracees.count <= MANY_THREADS)
@@ -175,7 +176,7 @@ static struct tracee *watched_at(const struct tracer *tracer, size_t position)
     return keyed_find(&tracer->tracees, tracer->watched.items[position % tracer->watched.count]);
 }
 
-/* A process's own clock tells at once that some thread has run which we have not looked at. */
+/* A process's CPU clock reveals cheaply that a thread has run which was not polled. */
 static int64_t unexplained_cpu(struct tracer *tracer)
 {
     int64_t unexplained = 0;
@@ -185,29 +186,29 @@ static int64_t unexplained_cpu(struct tracer *tracer)
             !process_cpu_time(process->pid, &process->cpu_ns))
             continue;
         process->explained_ns = before ? MIN(process->explained_ns - (process->cpu_ns - before),
-                                             tracer->holders.schedule.period)
+                                             tracer->preemptors.schedule.period)
                                        : 0;
         unexplained += MAX(-process->explained_ns, 0);
     }
     return unexplained;
 }
 
-static sp_error *look_at_cold(struct tracer *tracer)
+static sp_error *poll_idle(struct tracer *tracer)
 {
-    size_t count = tracer->tracees.count, looks = 0;
-    int64_t sought = unexplained_cpu(tracer), seen = tracer->seen_cpu_ns;
-    bool searches = sought > UNEXPLAINED_CPU_NS;
-    for (size_t i = 0; i < count && (searches || looks < COLD_LOOKS_PER_TICK); i++) {
-        struct tracee *tracee = &tracer->tracees.items[tracer->next_cold++ % count];
-        if (!is_cold(tracer, tracee))
+    size_t count = tracer->tracees.count, polls = 0;
+    int64_t missing = unexplained_cpu(tracer), seen = tracer->seen_cpu_ns;
+    bool searches = missing > UNEXPLAINED_CPU_NS;
+    for (size_t i = 0; i < count && (searches || polls < IDLE_POLLS_PER_TICK); i++) {
+        struct tracee *tracee = &tracer->tracees.items[tracer->next_idle++ % count];
+        if (!is_idle(tracer, tracee))
             continue;
-        looks++;
-        TRY(look_at(tracer, tracee, true, false));
-        if (!can_rest(tracer, tracee))
+        polls++;
+        TRY(poll_thread(tracer, tracee, true, false));
+        if (!can_unwatch(tracer, tracee))
             TRY(tracer_watch(tracer, tracee->tid));
-        searches &= sought - (tracer->seen_cpu_ns - seen) > UNEXPLAINED_CPU_NS;
+        searches &= missing - (tracer->seen_cpu_ns - seen) > UNEXPLAINED_CPU_NS;
     }
-    /* The rest was used by threads that have ended, or since they were looked at. */
+    /* The rest was used by threads that have exited, or after they were polled. */
     if (searches)
         vec_each (process, &tracer->processes)
             process->explained_ns = MAX(process->explained_ns, 0);
@@ -215,48 +216,48 @@ static sp_error *look_at_cold(struct tracer *tracer)
 }
 
 static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
-                                    struct event *look)
+                                    struct event *sample)
 {
-    if (look->capture.source != STACK_OWN)
+    if (sample->capture.source != STACK_OWN)
         return false;
     if (tracee->tracing.position == INSIDE_CALL)
-        link_register_complete(&tracee->tracing.entry, &look->capture.registers);
-    if (tracee->tracing.position != CALLS_UNTRACED || look->sample.state != STATE_SLEEPING ||
+        link_register_complete(&tracee->tracing.entry, &sample->capture.registers);
+    if (tracee->tracing.position != CALLS_UNTRACED || sample->sample.state != STATE_SLEEPING ||
         tracee->is_interrupted ||
-        !link_register_is_needed(tracee->tid, look->capture.registers.pc) ||
+        !link_register_is_needed(tracee->tid, sample->capture.registers.pc) ||
         !link_register_may_stop(&tracer->looker.call))
         return false;
-    return tracee_recall(tracee);
+    return tracee_retrace(tracee);
 }
 
 /*
- * A wait that a prompt look finds stands for a whole tick. A late look is no fair sample, as we may
- * have got our CPU just because the thread blocked; so the wait counts only from then on.
+ * A wait found at a prompt tick represents a whole period. A late tick is biased, as the tracer may
+ * have got its CPU only because the thread blocked, so the wait counts only from then on.
  */
-static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
+static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
 {
-    const struct schedule *schedule = &tracer->holders.schedule;
+    const struct schedule *schedule = &tracer->preemptors.schedule;
     bool was_running = tracee->active_at == tracer->tick &&
                        (tracee->status.state == 'R' || tracee->status.state == 't');
 
     if (tracee->is_exiting || was_running || tracee->is_at_last_stack || tracee->wait.is_open)
         return NULL;
-    /* An uninterruptible wait puts off a stop that we have asked for. */
+    /* An uninterruptible wait delays a requested stop. */
     struct event event = event_about(tracee->pid, tracee->tid, 0);
     if ((tracee->is_interrupted && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
         look_at_wait(&tracer->looker, &event) == LOOK_AWAKE)
         return NULL;
-    /* If it has had a turn since the tick, this is another wait than the one that it was in. */
+    /* If the thread has run since the tick, this is a different wait. */
     struct tracee again = *tracee;
     if (tracee_read_times(&again) && !tracee->is_interrupted)
         return NULL;
-    /* It waits only for us to get round to its stop. */
+    /* The thread is only waiting for the tracer to handle its stop. */
     if (tracer->looker.found_traced && !tracee->is_suspended) {
         event.sample.state = STATE_RUNNABLE;
         event.wait.awaited = (struct awaited){0};
     }
     int64_t now = (int64_t)event.time;
-    TRY(tracee_post_held_look(tracer->recorder, tracee, NULL));
+    TRY(tracee_post_deferred(tracer->recorder, tracee, NULL));
     if (event.capture.source == STACK_OWN)
         TRY(tracer_update_mappings(tracer, tracee, &event));
     memset(tracee->held, 0, sizeof tracee->held);
@@ -271,11 +272,11 @@ static sp_error *look_for_wait(struct tracer *tracer, struct tracee *tracee, boo
     event.wait.blur_ns = (uint32_t)schedule->period;
 
     return stops_for_link_register(tracer, tracee, &event)
-               ? allocated(tracee->held_look = event_copy(&event))
-               : tracee_post_look(tracer->recorder, tracee, &event);
+               ? allocated(tracee->deferred_sample = event_copy(&event))
+               : tracee_post_offcpu(tracer->recorder, tracee, &event);
 }
 
-/* A thread that has not run since its wait was seen has held its locks all through that. */
+/* A thread that has not run since its wait was sampled has held its locks throughout. */
 static sp_error *find_waiting_holders(struct tracer *tracer)
 {
     struct futexes *futexes = &tracer->looker.awaiting.futexes;
@@ -286,12 +287,12 @@ static sp_error *find_waiting_holders(struct tracer *tracer)
             continue;
         struct tracee again = *holder;
         if (!tracee_read_times(&again))
-            tracee_note_held(holder, lock);
+            tracee_add_held_lock(holder, lock);
     }
     return NULL;
 }
 
-/* A lock's holder may be one of many idle threads, and must not wait for its turn among them. */
+/* An idle thread that holds a contended lock must not wait for its turn to be polled. */
 static sp_error *watch_holders(struct tracer *tracer)
 {
     struct futexes *futexes = &tracer->looker.awaiting.futexes;
@@ -299,7 +300,7 @@ static sp_error *watch_holders(struct tracer *tracer)
     vec_each (lock, &futexes->locks) {
         uint32_t tid = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited);
         struct tracee *holder = keyed_find(&tracer->tracees, tid);
-        if (!holder || !is_cold(tracer, holder))
+        if (!holder || !is_idle(tracer, holder))
             continue;
         holder->active_at = tracer->tick - 2;
         TRY(tracer_watch(tracer, tid));
@@ -307,8 +308,8 @@ static sp_error *watch_holders(struct tracer *tracer)
     return NULL;
 }
 
-/* The status is slow to read, and the threads are still free to run. */
-static void read_ahead(struct tracer *tracer, int64_t due)
+/* Reading a status is slow, so do it before the tick, while the threads can still run. */
+static void prefetch_status(struct tracer *tracer, int64_t due)
 {
     for (size_t i = 0; i < tracer->watched.count && monotonic_ns() < due; i++) {
         struct tracee *tracee = watched_at(tracer, i);
@@ -319,40 +320,40 @@ static void read_ahead(struct tracer *tracer, int64_t due)
 
 sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
 {
-    const struct schedule *schedule = &tracer->holders.schedule;
+    const struct schedule *schedule = &tracer->preemptors.schedule;
     bool is_late = tick > tracer->tick + 1,
          is_new_second = schedule_time(schedule, tick) / NS_PER_S !=
                          schedule_time(schedule, tracer->tick) / NS_PER_S;
     tracer->tick = tick;
-    tracer->asked.count = 0;
+    tracer->interrupted.count = 0;
     if (tracer->awaits_exec)
         return NULL;
-    holders_note_waking(&tracer->holders, tick);
+    preemptors_note_wakeup(&tracer->preemptors, tick);
     TRY(choose_watched(tracer, is_new_second));
-    read_ahead(tracer, schedule_time(schedule, tick));
-    holders_gather(&tracer->holders, tick);
+    prefetch_status(tracer, schedule_time(schedule, tick));
+    preemptors_await(&tracer->preemptors, tick);
     TRY(watch_holders(tracer));
-    /* The hold may end before the list does. */
-    size_t first = (size_t)hash_int((uint64_t)tick) >> 1, warm = 0, runnable = 0;
+    /* Start at a random thread, since the hold may end before all are polled. */
+    size_t first = (size_t)hash_int((uint64_t)tick) >> 1, active = 0, runnable = 0;
     for (size_t i = 0; i < tracer->watched.count; i++) {
         struct tracee *tracee = watched_at(tracer, first + i);
         runnable += tracee->status.state == 'R';
-        if (is_cold(tracer, tracee))
+        if (is_idle(tracer, tracee))
             continue;
-        warm++;
-        TRY(look_at(tracer, tracee, false, is_late));
+        active++;
+        TRY(poll_thread(tracer, tracee, false, is_late));
     }
-    holders_release(&tracer->holders, tick);
+    preemptors_release(&tracer->preemptors, tick);
     tracer->runnable_count = runnable;
-    if (warm > MANY_THREADS || is_new_second)
-        tracer->is_crowded = warm > MANY_THREADS;
-    if (warm < tracer->tracees.count)
-        TRY(look_at_cold(tracer));
+    if (active > MANY_THREADS || is_new_second)
+        tracer->has_many_active = active > MANY_THREADS;
+    if (active < tracer->tracees.count)
+        TRY(poll_idle(tracer));
     for (size_t i = 0; i < tracer->watched.count && tracer->recorder->options->wall; i++) {
         struct tracee *tracee = watched_at(tracer, i);
         bool is_fair = tracee->active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
-        TRY(look_for_wait(tracer, tracee, tracer->holders.home_is_prompt && is_fair));
-        if (is_new_second && !tracee->held_look)
+        TRY(sample_wait(tracer, tracee, tracer->preemptors.home_is_prompt && is_fair));
+        if (is_new_second && !tracee->deferred_sample)
             TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     }
     return find_waiting_holders(tracer);

@@ -8,13 +8,13 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#define LONGEST_SECONDS (INT64_C(1) << 32)
+#define MAX_SECONDS (INT64_C(1) << 32)
 #define DECISECOND_NS (100 * NS_PER_MS)
 enum { URING_EXT_ARG = 1 << 3, URING_ABS_TIMER = 1 << 5, URING_EXT_ARG_REG = 1 << 6 };
 
 static int64_t length_of(int64_t seconds, int64_t ns)
 {
-    return seconds < LONGEST_SECONDS ? seconds * NS_PER_S + ns : 0;
+    return seconds < MAX_SECONDS ? seconds * NS_PER_S + ns : 0;
 }
 
 static struct timeout timespec_at(const struct stopped *thread, uint64_t address, int64_t result)
@@ -28,7 +28,7 @@ static struct timeout uring_timeout(const struct stopped *thread, const struct s
 {
     struct {
         uint64_t signals;
-        uint32_t signals_size, least_wait_us;
+        uint32_t signals_size, min_wait_us;
         uint64_t time;
     } extension = {0};
     uint64_t flags = call->arguments[3];
@@ -40,52 +40,53 @@ static struct timeout uring_timeout(const struct stopped *thread, const struct s
     return timespec_at(thread, extension.time, -ETIME);
 }
 
-static struct timeout socket_timeout(const struct stopped *thread, struct cut_call *cut, int fd,
-                                     enum direction direction)
+static struct timeout socket_timeout(const struct stopped *thread, struct partial_call *partial,
+                                     int fd, enum direction direction)
 {
-    long number = cut->call.number;
+    long number = partial->call.number;
     enum socket_option option = direction == DIRECTION_IN ? RECEIVE_TIMEOUT : SEND_TIMEOUT;
-    struct timeval time = socket_option(thread, fd, option, &cut->socket).time;
+    struct timeval time = socket_option(thread, fd, option, &partial->socket).time;
     bool is_local = socket_is_local(thread, fd),
          is_series = number == SYS_recvmmsg || number == SYS_sendmmsg || number == SYS_sendfile ||
                      number == SYS_splice;
     return (struct timeout){.length_ns = length_of(time.tv_sec, time.tv_usec * NS_PER_US),
-                            .is_unknown = !(cut->socket.known & 1u << option),
+                            .is_unknown = !(partial->socket.known & 1u << option),
                             .is_per_wait = (direction == DIRECTION_OUT && is_local) || is_series,
                             .result = number == SYS_connect && !is_local ? -EINPROGRESS : -EAGAIN};
 }
 
-/* With a least number of bytes, VTIME runs only between two of them. */
-static struct timeout terminal_timeout(const struct stopped *thread, const struct cut_call *cut,
-                                       int fd)
+/* If VMIN is set, VTIME applies only between bytes. */
+static struct timeout terminal_timeout(const struct stopped *thread,
+                                       const struct partial_call *partial, int fd)
 {
     struct termios settings;
-    if (!descriptor_raw_settings(thread, fd, &settings) || (settings.c_cc[VMIN] && cut->result < 0))
+    if (!descriptor_raw_settings(thread, fd, &settings) ||
+        (settings.c_cc[VMIN] && partial->result < 0))
         return (struct timeout){0};
     return (struct timeout){settings.c_cc[VTIME] * DECISECOND_NS, .is_per_wait = true};
 }
 
-static struct timeout descriptor_timeout(const struct stopped *thread, struct cut_call *cut)
+static struct timeout descriptor_timeout(const struct stopped *thread, struct partial_call *partial)
 {
     int fd;
-    enum direction direction = call_direction(&cut->call, &fd);
+    enum direction direction = call_direction(&partial->call, &fd);
     if (direction == DIRECTION_NONE)
         return (struct timeout){0};
     enum descriptor_kind kind = descriptor_kind(thread, fd);
     /* A splice may also be waiting for its source. */
-    if (cut->call.number == SYS_splice && kind == DESCRIPTOR_PIPE) {
+    if (partial->call.number == SYS_splice && kind == DESCRIPTOR_PIPE) {
         direction = DIRECTION_IN;
-        kind = descriptor_kind(thread, fd = (int)cut->call.arguments[0]);
+        kind = descriptor_kind(thread, fd = (int)partial->call.arguments[0]);
     }
-    /* A socket gives a restart code only if it has no timeout. */
-    if (kind == DESCRIPTOR_SOCKET && !is_restart_code(cut->result))
-        return socket_timeout(thread, cut, fd, direction);
+    /* A socket returns a restart code only if it has no timeout. */
+    if (kind == DESCRIPTOR_SOCKET && !is_restart_code(partial->result))
+        return socket_timeout(thread, partial, fd, direction);
     return kind == DESCRIPTOR_TERMINAL && direction == DIRECTION_IN
-               ? terminal_timeout(thread, cut, fd)
+               ? terminal_timeout(thread, partial, fd)
                : (struct timeout){0};
 }
 
-/* The kernel keeps these calls' timeouts itself, unless they are made anew as after EINTR. */
+/* The kernel preserves these calls' timeouts, unless they are reissued as after EINTR. */
 static bool is_sleep(long number)
 {
 #ifdef SYS_poll
@@ -95,7 +96,7 @@ static bool is_sleep(long number)
     return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_futex;
 }
 
-/* A sleep that has written the time that is left over its own request needs no deadline. */
+/* A sleep that has overwritten its request with the remaining time needs no deadline. */
 static struct timeout sleep_timeout(const struct stopped *thread, const struct system_call *call)
 {
     const uint64_t *arguments = call->arguments;
@@ -104,7 +105,7 @@ static struct timeout sleep_timeout(const struct stopped *thread, const struct s
         return timespec_at(thread, arguments[0] == arguments[1] ? 0 : arguments[0], 0);
     case SYS_clock_nanosleep:
         return timespec_at(thread, arguments[2] == arguments[3] ? 0 : arguments[2], 0);
-    case SYS_futex: /* the other operations take a moment, and not a length */
+    case SYS_futex: /* the other operations take an absolute time */
         return timespec_at(thread,
                            ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ? arguments[3] : 0,
                            -ETIMEDOUT);
@@ -113,12 +114,12 @@ static struct timeout sleep_timeout(const struct stopped *thread, const struct s
     }
 }
 
-struct timeout timeout_of(const struct stopped *thread, struct cut_call *cut, bool matters)
+struct timeout timeout_of(const struct stopped *thread, struct partial_call *partial, bool matters)
 {
-    const uint64_t *arguments = cut->call.arguments;
+    const uint64_t *arguments = partial->call.arguments;
     if (thread->is_32_bit)
-        return (struct timeout){.is_unknown = cut->result == -EINTR};
-    switch (cut->call.number) {
+        return (struct timeout){.is_unknown = partial->result == -EINTR};
+    switch (partial->call.number) {
 #ifdef SYS_epoll_wait
     case SYS_epoll_wait:
 #endif
@@ -134,11 +135,11 @@ struct timeout timeout_of(const struct stopped *thread, struct cut_call *cut, bo
     case SYS_semtimedop:
         return timespec_at(thread, arguments[3], -EAGAIN);
     case CALL_IO_URING_ENTER:
-        return uring_timeout(thread, &cut->call);
+        return uring_timeout(thread, &partial->call);
     default:
-        if (cut->result == -EINTR && is_sleep(cut->call.number))
-            return sleep_timeout(thread, &cut->call);
-        return matters ? descriptor_timeout(thread, cut) : (struct timeout){0};
+        if (partial->result == -EINTR && is_sleep(partial->call.number))
+            return sleep_timeout(thread, &partial->call);
+        return matters ? descriptor_timeout(thread, partial) : (struct timeout){0};
     }
 }
 

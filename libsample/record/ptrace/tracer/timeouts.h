@@ -1,16 +1,16 @@
-/* The relative timeouts that begin anew when a call is restarted. The kernel keeps all others. */
+/* The relative timeouts that start over when a call is restarted. The kernel preserves others. */
 #pragma once
 
-#include "remainder.h"
+#include "followup.h"
 
 struct timeout {
-    int64_t length_ns; /* 0 if there is none, or if it is not known */
+    int64_t length_ns; /* 0 if absent or unknown */
     bool is_unknown;
-    bool is_per_wait; /* progress starts it anew */
-    int64_t result;   /* of a call that has made no progress by then */
+    bool is_per_wait; /* progress restarts the timeout */
+    int64_t result;   /* of a call that times out without progress */
 };
 
-/* A socket's is looked up only if it `matters`, which may take the thread's help. */
-struct timeout timeout_of(const struct stopped *thread, struct cut_call *cut, bool matters);
-/* Whether its result at a timeout can look as if a signal had ended it. */
+/* A descriptor's timeout is read only if it `matters`, as that can need a call in the thread. */
+struct timeout timeout_of(const struct stopped *thread, struct partial_call *partial, bool matters);
+/* Whether the call's result at a timeout can look like an interruption by a signal. */
 bool timeout_is_ambiguous(const struct system_call *call);

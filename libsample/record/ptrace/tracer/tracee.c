@@ -9,7 +9,7 @@
 
 #define LONG_WAIT_NS (5 * NS_PER_MS)
 /*
- * Fair samples make `unsampled_ns` a random walk, which is kept within so many periods of 0. It
+ * With unbiased samples, `unsampled_ns` is a random walk, clamped to this many periods around 0. It
  * then spends about 3% of its time at the lower bound, and only if the thread often sleeps.
  */
 enum { BALANCE_PERIODS = 8 };
@@ -34,7 +34,7 @@ void tracee_close(struct tracee *tracee)
     release_fd(&tracee->status_fd);
     release_fd(&tracee->times_fd);
     tracee->status_fd = tracee->times_fd = -1;
-    free(TAKE(tracee->held_look));
+    free(TAKE(tracee->deferred_sample));
 }
 
 static bool read_file(const struct tracee *tracee, int fd, const char *name, char *text,
@@ -73,7 +73,7 @@ void tracee_resume(const struct tracee *tracee, int signal)
            0, signal);
 }
 
-/* The kernel makes the same check for this link as for its memory and descriptors. */
+/* The kernel applies the same access check to this link as to memory and descriptors. */
 bool tracee_may_interrupt(const struct tracee *tracee)
 {
     char path[PATH_MAX], first;
@@ -81,7 +81,7 @@ bool tracee_may_interrupt(const struct tracee *tracee)
            (path_format(path, "/proc/%u/root", tracee->tid) && readlink(path, &first, 1) > 0);
 }
 
-bool tracee_recall(struct tracee *tracee)
+bool tracee_retrace(struct tracee *tracee)
 {
     return tracee->is_recalled = tracee->is_interrupted =
                tracee_may_interrupt(tracee) && ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
@@ -112,7 +112,7 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
     tracee->blocked_count = tracee_read_times(&again) ? 0 : count;
 }
 
-/* On its way to the stop it may have been preempted, which adds a slice but no wait. */
+/* A preemption on the way to the stop adds a slice, but no voluntary switch. */
 bool tracee_was_seen_waiting(const struct tracee *tracee)
 {
     return tracee->blocked_at &&
@@ -147,7 +147,7 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
     return recorder_post(recorder, &event);
 }
 
-void tracee_note_held(struct tracee *tracee, const struct contended_lock *lock)
+void tracee_add_held_lock(struct tracee *tracee, const struct contended_lock *lock)
 {
     for (struct held_lock *held = tracee->held; held < tracee->held + COUNT_OF(tracee->held);
          held++)
@@ -181,27 +181,27 @@ sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee,
     return length > 0 ? tracee_post_sample(recorder, tracee, &event) : NULL;
 }
 
-sp_error *tracee_post_look(struct recorder *recorder, struct tracee *tracee, struct event *look)
+sp_error *tracee_post_offcpu(struct recorder *recorder, struct tracee *tracee, struct event *sample)
 {
-    look->sample.age = monotonic_ns() - tracee->wait.since;
-    return tracee_post_sample(recorder, tracee, look);
+    sample->sample.age = monotonic_ns() - tracee->wait.since;
+    return tracee_post_sample(recorder, tracee, sample);
 }
 
-sp_error *tracee_post_held_look(struct recorder *recorder, struct tracee *tracee,
-                                const struct stopped *thread)
+sp_error *tracee_post_deferred(struct recorder *recorder, struct tracee *tracee,
+                               const struct stopped *thread)
 {
-    SCOPED_MEMORY struct event *look = TAKE(tracee->held_look);
-    if (!look)
+    SCOPED_MEMORY struct event *sample = TAKE(tracee->deferred_sample);
+    if (!sample)
         return NULL;
     if (thread)
-        link_register_complete(thread, &look->capture.registers);
-    return tracee_post_look(recorder, tracee, look);
+        link_register_complete(thread, &sample->capture.registers);
+    return tracee_post_offcpu(recorder, tracee, sample);
 }
 
 sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, uint32_t metric)
 {
     struct open_wait *wait = &tracee->wait;
-    TRY(tracee_post_held_look(recorder, tracee, NULL));
+    TRY(tracee_post_deferred(recorder, tracee, NULL));
     if (!wait->is_open || wait->until <= wait->since)
         return NULL;
     int64_t period = recorder->sampling.period_ns;

@@ -5,11 +5,11 @@
 
 #include "libsample/record/synthesize.h"
 
-enum { FEW_THREADS = 64 };
-/* The child of gdb makes some 20 calls before it asks to be traced. */
+enum { MAX_STATUS_FDS = 64 };
+/* gdb's child makes about 20 calls before PTRACE_TRACEME. */
 enum { DEBUGGEE_STOPS = 500 };
 
-static sp_error *post_birth(struct tracer *tracer, const struct tracee *tracee, bool is_new)
+static sp_error *post_start(struct tracer *tracer, const struct tracee *tracee, bool is_new)
 {
     struct event event = event_about(tracee->pid, tracee->tid, 0);
     event.kind = is_new ? EVENT_FORK : EVENT_FOUND;
@@ -35,14 +35,14 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
                                   .status_fd = -1,
                                   .times_fd = -1,
                                   .active_at = tracer->tick,
-                                  .tracing.allowance = allowance_full(),
+                                  .tracing.bucket = token_bucket_full(),
                                   .call_sampler.until_sample_ns =
                                       (int64_t)(random_fraction(&tracer->random) *
                                                 (double)tracer->recorder->sampling.period_ns)}));
     struct tracee *tracee = *result = vec_last(&tracer->tracees);
-    if (count < tracer->kept_descriptors)
+    if (count < tracer->max_cached_fds)
         tracee->times_fd = task_open(pid, tid, "schedstat");
-    if (count < MIN(tracer->kept_descriptors, (size_t)FEW_THREADS))
+    if (count < MIN(tracer->max_cached_fds, (size_t)MAX_STATUS_FDS))
         tracee->status_fd = task_open(pid, tid, "stat");
     tracee_read_status(tracee);
     if (!is_new) {
@@ -64,15 +64,15 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
                                               .is_debugger = is_debuggee,
                                               .debuggee_stops = is_debuggee ? DEBUGGEE_STOPS : 0}));
     }
-    return tracer->awaits_exec ? NULL : post_birth(tracer, tracee, is_new);
+    return tracer->awaits_exec ? NULL : post_start(tracer, tracee, is_new);
 }
 
-sp_error *tracer_settle(struct tracer *tracer, struct tracee *tracee)
+sp_error *tracer_flush(struct tracer *tracer, struct tracee *tracee)
 {
     if (tracer->awaits_exec)
         return NULL;
     TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
-    TRY(sample_tracing_cost(tracer, tracee));
+    TRY(tracer_post_overhead(tracer, tracee));
     return tracee_post_times(tracer->recorder, tracee);
 }
 
@@ -88,11 +88,11 @@ sp_error *tracer_post_end(struct tracer *tracer, struct tracee *tracee)
 {
     if (!tracee_read_times(tracee))
         tracee->wait.until = monotonic_ns();
-    TRY(tracer_settle(tracer, tracee));
+    TRY(tracer_flush(tracer, tracee));
     return post_exit(tracer, tracee);
 }
 
-static void forget(struct tracer *tracer, struct tracee *tracee)
+static void tracer_remove(struct tracer *tracer, struct tracee *tracee)
 {
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     tracee_close(tracee);
@@ -106,8 +106,8 @@ static void forget(struct tracer *tracer, struct tracee *tracee)
 sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
 {
     TRY(tracer_post_end(tracer, tracee));
-    shared_signals_note_death(tracer, tracee);
-    forget(tracer, tracee);
+    shared_signals_note_reaped(tracer, tracee);
+    tracer_remove(tracer, tracee);
     return NULL;
 }
 
@@ -115,7 +115,7 @@ sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal
 {
     ptrace(PTRACE_DETACH, tracee->tid, 0, signal);
     TRY(post_exit(tracer, tracee));
-    forget(tracer, tracee);
+    tracer_remove(tracer, tracee);
     return NULL;
 }
 
@@ -130,7 +130,7 @@ sp_error *tracer_alert(struct tracer *tracer, struct tracee *tracee, const char 
     return recorder_post_note(tracer->recorder, code, text_string(&message), true);
 }
 
-/* New code cannot run without a page fault; but that may have been another thread's. */
+/* New code cannot run without a page fault, but the fault may have been another thread's. */
 sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, struct event *sample)
 {
     const struct task_status *status = &tracee->status;
@@ -143,14 +143,14 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     int64_t faults = status->own.minor_faults + status->own.major_faults;
     bool may_differ = !process->mappings.count || faults != tracee->mapped_faults ||
                       status->memory_size != tracee->mapped_size;
-    /* One look names a whole wait, and holds up no thread. */
+    /* An off-CPU sample represents a whole wait, and rereading for it delays no thread. */
     bool is_wait = sample && sample->sample.state != STATE_RUNNING;
     bool rereads = may_differ && now >= process->reread_after &&
                    (is_wait || mappings_are_due(process, tracee->tid, now));
-    /* The status is older than the stop, and a library may have been swapped between the two. */
+    /* The status was read before the stop, and a library may have been replaced in between. */
     bool is_stale = !rereads && sample &&
                     (may_differ || process->has_had_threads || process->has_unloaded
-                         ? !mappings_hold(process, tracee->tid, sample)
+                         ? !mappings_are_valid(process, tracee->tid, sample)
                          : !mappings_cover(process, sample->capture.registers.pc));
     if (rereads || (is_stale && now >= process->forced_after)) {
         tracee->mapped_faults = faults;

@@ -1,6 +1,6 @@
-#include "link.h"
+#include "protocol.h"
 
-sp_error *link_pack(byte_vec *outbox, const struct event *event)
+sp_error *protocol_pack(byte_vec *outbox, const struct event *event)
 {
     TRY(vec_append(outbox, event, sizeof *event));
     TRY(vec_append(outbox, event->chain.data, event->chain.size));
@@ -8,7 +8,7 @@ sp_error *link_pack(byte_vec *outbox, const struct event *event)
     return vec_append(outbox, event->text.data, event->text.size);
 }
 
-bool link_unpack(struct bytes *bytes, struct event *event)
+bool protocol_unpack(struct bytes *bytes, struct event *event)
 {
     if (bytes->size < sizeof *event)
         return false;
@@ -23,7 +23,7 @@ bool link_unpack(struct bytes *bytes, struct event *event)
     return !in.failed;
 }
 
-void link_consume(byte_vec *box, size_t size)
+void protocol_consume(byte_vec *box, size_t size)
 {
     box->count -= size;
     if (box->count && size)

@@ -1,4 +1,4 @@
-#include "remainder.h"
+#include "followup.h"
 
 #include "memory.h"
 
@@ -9,14 +9,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel moves no more than this in one call (MAX_RW_COUNT). */
-#define LARGEST_TRANSFER (INT32_MAX & -(int64_t)getpagesize())
+/* The kernel's limit for one call (MAX_RW_COUNT). */
+#define MAX_TRANSFER (INT32_MAX & -(int64_t)getpagesize())
 enum { NONE = -1, MAX_VECTORS = 1024, URING_GETEVENTS = 1, URING_REGISTERED_RING = 1 << 4 };
 enum { BPF_LOAD_PROGRAM = 5 };
 
 enum layout { FLAT, VECTOR, MESSAGE, BATCH };
 
-/* Which argument is which. `length` counts bytes, vectors or messages, as the layout has it. */
+/* The index of each argument. `length` counts bytes, vectors or messages, depending on `layout`. */
 struct transfer {
     long number;
     enum direction direction;
@@ -54,7 +54,7 @@ static const struct transfer transfers[] = {
 };
 /* clang-format on */
 
-/* What a piece points to in the thread's scratch memory. */
+/* The structures that a follow-up points to, in the thread's scratch space. */
 struct scratch_message {
     struct mmsghdr message;
     struct iovec vector;
@@ -94,7 +94,7 @@ static bool is_32_bit_send(long number)
     return false;
 }
 
-bool result_may_be_cut(const struct stopped *thread)
+bool result_may_be_short(const struct stopped *thread)
 {
     const uint64_t *arguments = thread->call.arguments;
     int64_t result = thread->result;
@@ -111,7 +111,7 @@ bool result_may_be_cut(const struct stopped *thread)
     case SYS_io_pgetevents:
         return result > 0 && result < (int64_t)arguments[1];
     case CALL_IO_URING_ENTER:
-        /* The result counts submissions, and hides how the wait ended. */
+        /* The result counts submissions, and does not show how the wait ended. */
         return result == (uint32_t)arguments[1] && (uint32_t)arguments[2] &&
                arguments[3] & URING_GETEVENTS;
     case SYS_bpf:
@@ -130,32 +130,33 @@ bool result_is_often_short(const struct stopped *thread)
            thread->result > 0 && !(flags_of(transfer, &thread->call) & MSG_WAITALL);
 }
 
-/* How many bytes a read goes on for, at most, unless a signal breaks in. */
-static int64_t read_target(const struct stopped *thread, struct cut_call *cut, uint64_t flags)
+/* The number of bytes that a read waits for, unless a signal interrupts it. */
+static int64_t read_target(const struct stopped *thread, struct partial_call *partial,
+                           uint64_t flags)
 {
-    int fd = (int)cut->call.arguments[0];
+    int fd = (int)partial->call.arguments[0];
     struct termios settings;
     switch (descriptor_kind(thread, fd)) {
     case DESCRIPTOR_GENERATOR:
-        return LARGEST_TRANSFER;
+        return MAX_TRANSFER;
     case DESCRIPTOR_TERMINAL:
         return descriptor_blocks(thread, fd) && descriptor_raw_settings(thread, fd, &settings)
                    ? settings.c_cc[VMIN]
                    : 0;
     case DESCRIPTOR_SOCKET:
-        /* Receiving on from a datagram socket would join two messages. */
+        /* A second receive from a datagram socket would join two messages. */
         if (flags & MSG_DONTWAIT || !descriptor_blocks(thread, fd) ||
-            !socket_is_stream(thread, fd, &cut->socket))
+            !socket_is_stream(thread, fd, &partial->socket))
             return 0;
         return flags & MSG_WAITALL
-                   ? LARGEST_TRANSFER
-                   : socket_option(thread, fd, RECEIVE_MINIMUM, &cut->socket).number;
+                   ? MAX_TRANSFER
+                   : socket_option(thread, fd, RECEIVE_MINIMUM, &partial->socket).number;
     default:
         return 0;
     }
 }
 
-/* Whether a write goes on until all is written, unless a signal breaks in. */
+/* Whether a write continues until all is written, unless a signal interrupts it. */
 static bool writes_everything(const struct stopped *thread, const struct transfer *transfer,
                               const struct system_call *call)
 {
@@ -166,7 +167,7 @@ static bool writes_everything(const struct stopped *thread, const struct transfe
     if (is_splice && kind == DESCRIPTOR_PIPE &&
         descriptor_kind(thread, source) == DESCRIPTOR_GENERATOR)
         return true;
-    /* Any other splice into a pipe moves what fits. A write to a file minds only fatal signals. */
+    /* Other splices into a pipe move what fits. Only fatal signals interrupt a file write. */
     if (kind == (is_splice ? DESCRIPTOR_PIPE : DESCRIPTOR_FILE) ||
         flags_of(transfer, call) & MSG_DONTWAIT)
         return false;
@@ -174,12 +175,13 @@ static bool writes_everything(const struct stopped *thread, const struct transfe
 }
 
 static int64_t transfer_target(const struct stopped *thread, const struct transfer *transfer,
-                               struct cut_call *cut)
+                               struct partial_call *partial)
 {
     if (transfer->direction == DIRECTION_IN)
-        return read_target(thread, cut, flags_of(transfer, &cut->call));
-    return transfer->direction == DIRECTION_NONE || writes_everything(thread, transfer, &cut->call)
-               ? LARGEST_TRANSFER
+        return read_target(thread, partial, flags_of(transfer, &partial->call));
+    return transfer->direction == DIRECTION_NONE ||
+                   writes_everything(thread, transfer, &partial->call)
+               ? MAX_TRANSFER
                : 0;
 }
 
@@ -199,14 +201,14 @@ static struct iovec range_after(const struct stopped *thread, uint64_t address, 
     return (struct iovec){0};
 }
 
-/* Points the piece at one range of bytes, in the layout of its call. */
-static enum remainder aim_at(const struct stopped *thread, const struct transfer *transfer,
-                             struct iovec range, struct piece *piece)
+/* Points the follow-up at one range of bytes, in the layout of its call. */
+static enum call_plan set_range(const struct stopped *thread, const struct transfer *transfer,
+                                struct iovec range, struct followup *followup)
 {
-    uint64_t *arguments = piece->call.arguments;
-    piece->size = (int64_t)range.iov_len;
+    uint64_t *arguments = followup->call.arguments;
+    followup->size = (int64_t)range.iov_len;
     if (transfer->flags != NONE) {
-        /* The socket is connected by now, and a peer's address has been given or taken. */
+        /* The original call has already connected the socket, and passed the peer's address. */
         arguments[transfer->flags] &= ~(uint64_t)MSG_FASTOPEN;
         arguments[4] = arguments[5] = 0;
     }
@@ -214,7 +216,7 @@ static enum remainder aim_at(const struct stopped *thread, const struct transfer
         if (transfer->data != NONE)
             arguments[transfer->data] = (uint64_t)range.iov_base;
         arguments[transfer->length] = range.iov_len;
-        return REMAINDER_PIECE;
+        return PLAN_FOLLOWUP;
     }
     uint64_t address = scratch_address(thread, sizeof(struct scratch_message)),
              vector = address + offsetof(struct scratch_message, vector);
@@ -223,29 +225,29 @@ static enum remainder aim_at(const struct stopped *thread, const struct transfer
     arguments[transfer->data] = transfer->layout == VECTOR ? vector : address;
     if (transfer->length != NONE)
         arguments[transfer->length] = 1;
-    return memory_write(thread->tid, address, &scratch, sizeof scratch) ? REMAINDER_PIECE
-                                                                        : REMAINDER_LOST;
+    return memory_write(thread->tid, address, &scratch, sizeof scratch) ? PLAN_FOLLOWUP
+                                                                        : PLAN_IMPOSSIBLE;
 }
 
-/* The rest of a message, of which `done` bytes have been moved. */
-static enum remainder plan_message(const struct stopped *thread, const struct transfer *transfer,
+/* Plans the rest of a message, of which `done` bytes have been transferred. */
+static enum call_plan plan_message(const struct stopped *thread, const struct transfer *transfer,
                                    const struct msghdr *message, int64_t done, int64_t target,
-                                   struct piece *piece)
+                                   struct followup *followup)
 {
     struct iovec range =
         range_after(thread, (uint64_t)message->msg_iov, message->msg_iovlen, (size_t)done);
     range.iov_len = MIN(range.iov_len, (size_t)MAX(target - done, 0));
     if (!range.iov_len)
-        return REMAINDER_NONE;
-    /* Ancillary data ends a read. If none came, the size of its buffer has been overwritten. */
+        return PLAN_COMPLETE;
+    /* Ancillary data ends a read. If none arrived, its buffer's size has been overwritten. */
     if (transfer->direction == DIRECTION_IN && message->msg_control)
-        return message->msg_controllen ? REMAINDER_NONE : REMAINDER_LOST;
-    return aim_at(thread, transfer, range, piece);
+        return message->msg_controllen ? PLAN_COMPLETE : PLAN_IMPOSSIBLE;
+    return set_range(thread, transfer, range, followup);
 }
 
-static uint64_t last_message_of(const struct cut_call *cut)
+static uint64_t last_message_of(const struct partial_call *partial)
 {
-    return cut->call.arguments[1] + (uint64_t)(cut->result - 1) * sizeof(struct mmsghdr);
+    return partial->call.arguments[1] + (uint64_t)(partial->result - 1) * sizeof(struct mmsghdr);
 }
 
 /* recvmmsg counts its timeout down in the caller's memory. */
@@ -258,145 +260,146 @@ static bool batch_waits_for_more(const struct stopped *thread, const struct syst
            (left.tv_sec || left.tv_nsec) && descriptor_blocks(thread, (int)call->arguments[0]);
 }
 
-static enum remainder plan_batch(const struct stopped *thread, const struct transfer *transfer,
-                                 struct cut_call *cut, struct piece *piece)
+static enum call_plan plan_batch(const struct stopped *thread, const struct transfer *transfer,
+                                 struct partial_call *partial, struct followup *followup)
 {
     struct mmsghdr last;
-    if (!memory_read(thread->tid, last_message_of(cut), &last, sizeof last))
-        return REMAINDER_LOST;
-    enum remainder remainder = plan_message(thread, transfer, &last.msg_hdr, last.msg_len,
-                                            transfer_target(thread, transfer, cut), piece);
-    if (remainder != REMAINDER_NONE) {
-        piece->effect = PIECE_ADDS_TO_MESSAGE;
-        return remainder;
+    if (!memory_read(thread->tid, last_message_of(partial), &last, sizeof last))
+        return PLAN_IMPOSSIBLE;
+    enum call_plan plan = plan_message(thread, transfer, &last.msg_hdr, last.msg_len,
+                                       transfer_target(thread, transfer, partial), followup);
+    if (plan != PLAN_COMPLETE) {
+        followup->effect = RESULT_ADDS_TO_MESSAGE;
+        return plan;
     }
-    int64_t count = (uint32_t)cut->call.arguments[2];
+    int64_t count = (uint32_t)partial->call.arguments[2];
     if (transfer->direction == DIRECTION_OUT)
         count = MIN(count, MAX_VECTORS);
-    if (cut->result >= count || !batch_waits_for_more(thread, &cut->call))
-        return REMAINDER_NONE;
-    piece->call.arguments[1] = last_message_of(cut) + sizeof last;
-    piece->call.arguments[2] = (uint64_t)(count - cut->result);
-    return REMAINDER_PIECE;
+    if (partial->result >= count || !batch_waits_for_more(thread, &partial->call))
+        return PLAN_COMPLETE;
+    followup->call.arguments[1] = last_message_of(partial) + sizeof last;
+    followup->call.arguments[2] = (uint64_t)(count - partial->result);
+    return PLAN_FOLLOWUP;
 }
 
-static enum remainder plan_transfer(const struct stopped *thread, const struct transfer *transfer,
-                                    struct cut_call *cut, struct piece *piece)
+static enum call_plan plan_transfer(const struct stopped *thread, const struct transfer *transfer,
+                                    struct partial_call *partial, struct followup *followup)
 {
-    const uint64_t *arguments = cut->call.arguments;
+    const uint64_t *arguments = partial->call.arguments;
     if (transfer->layout == BATCH)
-        return plan_batch(thread, transfer, cut, piece);
-    int64_t done = cut->result, target = transfer_target(thread, transfer, cut);
-    /* A short read from a pipe is whole, and one from /dev/urandom is not. */
-    if (!target && descriptor_kind(thread, (int)arguments[transfer->fd]) == DESCRIPTOR_HIDDEN)
-        return transfer->direction == DIRECTION_IN ? REMAINDER_LOST : REMAINDER_NONE;
+        return plan_batch(thread, transfer, partial, followup);
+    int64_t done = partial->result, target = transfer_target(thread, transfer, partial);
+    /* A short read from a pipe is complete, but one from /dev/urandom is not. */
+    if (!target && descriptor_kind(thread, (int)arguments[transfer->fd]) == DESCRIPTOR_DENIED)
+        return transfer->direction == DIRECTION_IN ? PLAN_IMPOSSIBLE : PLAN_COMPLETE;
     if (done >= target)
-        return REMAINDER_NONE;
-    /* It has no flag that would keep the rest from waiting for room. */
+        return PLAN_COMPLETE;
+    /* sendfile has no flag to keep a follow-up from blocking on a full pipe. */
     if (transfer->number == SYS_sendfile &&
         descriptor_kind(thread, (int)arguments[0]) == DESCRIPTOR_PIPE)
-        return REMAINDER_LOST;
-    if (transfer->direction == DIRECTION_IN && flags_of(transfer, &cut->call) & MSG_PEEK) {
-        piece->effect = PIECE_REPLACES; /* nothing has been consumed */
-        return REMAINDER_PIECE;
+        return PLAN_IMPOSSIBLE;
+    if (transfer->direction == DIRECTION_IN && flags_of(transfer, &partial->call) & MSG_PEEK) {
+        followup->effect = RESULT_REPLACES; /* nothing has been consumed */
+        return PLAN_FOLLOWUP;
     }
-    /* TCP wakes a reader only for as many unread bytes as its minimum, which may now never come. */
-    if (target < LARGEST_TRANSFER && cut->socket.known & 1u << RECEIVE_MINIMUM &&
+    /* TCP wakes a reader only at SO_RCVLOWAT unread bytes, which may never arrive again. */
+    if (target < MAX_TRANSFER && partial->socket.known & 1u << RECEIVE_MINIMUM &&
         !socket_is_local(thread, (int)arguments[0]))
-        return REMAINDER_LOST;
+        return PLAN_IMPOSSIBLE;
     if (transfer->offset != NONE && (int64_t)arguments[transfer->offset] >= 0)
-        piece->call.arguments[transfer->offset] += (uint64_t)done;
+        followup->call.arguments[transfer->offset] += (uint64_t)done;
     /* After some progress, a splice does not wait for its pipe to fill again. */
     if (transfer->number == SYS_splice)
-        piece->call.arguments[5] |= SPLICE_F_NONBLOCK;
+        followup->call.arguments[5] |= SPLICE_F_NONBLOCK;
     if (transfer->layout == FLAT) {
         uint64_t data = transfer->data == NONE ? 0 : arguments[transfer->data];
         int64_t left = (int64_t)MIN(arguments[transfer->length], (uint64_t)target) - done;
         struct iovec range = {(void *)(data + (uint64_t)done), (size_t)left};
-        return left > 0 ? aim_at(thread, transfer, range, piece) : REMAINDER_NONE;
+        return left > 0 ? set_range(thread, transfer, range, followup) : PLAN_COMPLETE;
     }
     struct msghdr message = {.msg_iov = (struct iovec *)arguments[1], .msg_iovlen = arguments[2]};
     if (transfer->layout == MESSAGE &&
         !memory_read(thread->tid, arguments[1], &message, sizeof message))
-        return REMAINDER_LOST;
-    return plan_message(thread, transfer, &message, done, target, piece);
+        return PLAN_IMPOSSIBLE;
+    return plan_message(thread, transfer, &message, done, target, followup);
 }
 
-static enum remainder plan_events(const struct cut_call *cut, struct piece *piece)
+static enum call_plan plan_events(const struct partial_call *partial, struct followup *followup)
 {
-    enum { LEAST = 1, MOST = 2, EVENTS = 3, EVENT_SIZE = 32 };
-    uint64_t *arguments = piece->call.arguments, done = (uint64_t)cut->result;
-    if (done >= arguments[LEAST])
-        return REMAINDER_NONE;
-    arguments[LEAST] -= done;
-    arguments[MOST] -= done;
+    enum { MIN_NR = 1, NR = 2, EVENTS = 3, EVENT_SIZE = 32 };
+    uint64_t *arguments = followup->call.arguments, done = (uint64_t)partial->result;
+    if (done >= arguments[MIN_NR])
+        return PLAN_COMPLETE;
+    arguments[MIN_NR] -= done;
+    arguments[NR] -= done;
     arguments[EVENTS] += done * EVENT_SIZE;
-    return REMAINDER_PIECE;
+    return PLAN_FOLLOWUP;
 }
 
-/* If enough has completed, waiting again returns at once; but a timeout operation ends only one. */
-static enum remainder plan_uring_wait(const struct stopped *thread, const struct cut_call *cut,
-                                      struct piece *piece)
+/* Waiting again is harmless, unless a timeout operation ended the wait: that ends only one. */
+static enum call_plan plan_uring_wait(const struct stopped *thread,
+                                      const struct partial_call *partial, struct followup *followup)
 {
-    const uint64_t *arguments = cut->call.arguments;
+    const uint64_t *arguments = partial->call.arguments;
     if (!(arguments[3] & URING_REGISTERED_RING) &&
         descriptor_has_timed_out_operation(thread, (int)arguments[0]))
-        return REMAINDER_NONE;
-    piece->call.arguments[1] = 0;
-    piece->effect = cut->result ? PIECE_ONLY_WAITS : PIECE_REPLACES;
-    return REMAINDER_PIECE;
+        return PLAN_COMPLETE;
+    followup->call.arguments[1] = 0;
+    followup->effect = partial->result ? RESULT_IGNORED : RESULT_REPLACES;
+    return PLAN_FOLLOWUP;
 }
 
-enum remainder remainder_plan(const struct stopped *thread, struct cut_call *cut, bool slept,
-                              struct piece *piece)
+enum call_plan followup_plan(const struct stopped *thread, struct partial_call *partial, bool slept,
+                             struct followup *followup)
 {
     enum { CLOSE_32_BIT = 6 };
-    long number = cut->call.number;
-    *piece = (struct piece){cut->call, .effect = cut->result < 0 ? PIECE_REPLACES : PIECE_ADDS};
-    /* The descriptor is gone even if this fails. It sleeps to linger, or to drain a terminal. */
+    long number = partial->call.number;
+    *followup = (struct followup){partial->call,
+                                  .effect = partial->result < 0 ? RESULT_REPLACES : RESULT_ADDS};
+    /* close frees the descriptor even if it fails. It sleeps to linger or drain a terminal. */
     if (number == (thread->is_32_bit ? CLOSE_32_BIT : SYS_close))
-        return slept || cut->result < 0 ? REMAINDER_LOST : REMAINDER_NONE;
-    if (cut->result < 0)
-        return REMAINDER_PIECE;
+        return slept || partial->result < 0 ? PLAN_IMPOSSIBLE : PLAN_COMPLETE;
+    if (partial->result < 0)
+        return PLAN_FOLLOWUP;
     if (thread->is_32_bit)
-        return REMAINDER_LOST;
+        return PLAN_IMPOSSIBLE;
     const struct transfer *transfer = transfer_of(number);
     if (transfer)
-        return plan_transfer(thread, transfer, cut, piece);
-    return number == CALL_IO_URING_ENTER ? plan_uring_wait(thread, cut, piece)
-                                         : plan_events(cut, piece);
+        return plan_transfer(thread, transfer, partial, followup);
+    return number == CALL_IO_URING_ENTER ? plan_uring_wait(thread, partial, followup)
+                                         : plan_events(partial, followup);
 }
 
-/* The piece has left its own length in scratch memory. */
-static int64_t add_to_last_message(const struct stopped *thread, const struct cut_call *cut,
-                                   const struct piece *piece)
+/* The kernel has written the follow-up's length to the scratch space. */
+static int64_t add_to_last_message(const struct stopped *thread, const struct partial_call *partial,
+                                   const struct followup *followup)
 {
-    uint64_t last = last_message_of(cut) + offsetof(struct mmsghdr, msg_len);
+    uint64_t last = last_message_of(partial) + offsetof(struct mmsghdr, msg_len);
     unsigned before, moved;
     if (!memory_read(thread->tid, last, &before, sizeof before) ||
-        !memory_read(thread->tid, piece->call.arguments[1] + offsetof(struct mmsghdr, msg_len),
+        !memory_read(thread->tid, followup->call.arguments[1] + offsetof(struct mmsghdr, msg_len),
                      &moved, sizeof moved))
         return 0;
     memory_write(thread->tid, last, &(unsigned){before + moved}, sizeof moved);
     return moved;
 }
 
-int64_t remainder_book(const struct stopped *thread, struct cut_call *cut,
-                       const struct piece *piece)
+int64_t followup_merge(const struct stopped *thread, struct partial_call *partial,
+                       const struct followup *followup)
 {
     int64_t result = thread->result, moved = MAX(result, 0);
-    switch (piece->effect) {
-    case PIECE_REPLACES:
-        /* The first attempt has begun to connect, which the second would complain of. */
-        if (!thread->is_32_bit && cut->call.number == SYS_connect && result == -EALREADY)
+    switch (followup->effect) {
+    case RESULT_REPLACES:
+        /* The first attempt started the connection, so the second fails with EALREADY. */
+        if (!thread->is_32_bit && partial->call.number == SYS_connect && result == -EALREADY)
             result = -EINPROGRESS;
-        cut->result = result < 0 && cut->result > 0 ? cut->result : result;
+        partial->result = result < 0 && partial->result > 0 ? partial->result : result;
         return moved;
-    case PIECE_ADDS:
-        cut->result += moved;
+    case RESULT_ADDS:
+        partial->result += moved;
         return moved;
-    case PIECE_ADDS_TO_MESSAGE:
-        return moved ? add_to_last_message(thread, cut, piece) : 0;
+    case RESULT_ADDS_TO_MESSAGE:
+        return moved ? add_to_last_message(thread, partial, followup) : 0;
     default:
         return 0;
     }

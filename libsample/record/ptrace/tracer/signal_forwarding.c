@@ -1,4 +1,4 @@
-#include "stray_signals.h"
+#include "signal_forwarding.h"
 
 #include "signals.h"
 
@@ -9,15 +9,15 @@
 #include <unistd.h>
 
 /*
- * A timer's signal, a file's, and one that a process queues for itself may be meant for one thread,
- * which their information does not show. To send one of job control again would repeat its effect.
+ * Signals from timers and files, and those that a process queues for itself, may be directed at one
+ * thread, which siginfo does not show. Resending a job-control signal would repeat its effect.
  */
 static bool is_sent_to_process(const siginfo_t *info, uint32_t pid)
 {
     int signal = info->si_signo;
     if (signal >= SIGCONT && signal <= SIGTTOU)
         return false;
-    if (info->si_code == SI_USER) /* the kernel sends two in a thread's own name */
+    if (info->si_code == SI_USER) /* the kernel sends these two as if from the thread */
         return (uint32_t)info->si_pid != pid || (signal != SIGPIPE && signal != SIGXFSZ);
     if (info->si_code == SI_KERNEL)
         return signal == SIGALRM || signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
@@ -26,17 +26,18 @@ static bool is_sent_to_process(const siginfo_t *info, uint32_t pid)
                                      : signal == SIGCHLD && info->si_code > 0;
 }
 
-/* The kernel's first choice is the main thread; for news of a child, the one that started it. */
-static struct tracee *find_home(struct tracer *tracer, struct tracee *taker, const siginfo_t *info)
+/* The kernel prefers the main thread, or for SIGCHLD the thread that started the child. */
+static struct tracee *find_target(struct tracer *tracer, struct tracee *receiver,
+                                  const siginfo_t *info)
 {
-    struct tracee *leader = keyed_find(&tracer->tracees, taker->pid);
+    struct tracee *leader = keyed_find(&tracer->tracees, receiver->pid);
     if (info->si_signo != SIGCHLD || info->si_code <= 0)
         return leader;
-    if (taker->has_forked)
-        return taker;
+    if (receiver->has_forked)
+        return receiver;
     if (leader && !leader->has_forked)
         vec_each (other, &tracer->tracees)
-            if (other->pid == taker->pid && other->has_forked)
+            if (other->pid == receiver->pid && other->has_forked)
                 return other;
     return leader;
 }
@@ -47,9 +48,8 @@ static uint64_t read_long(uint32_t tid, uint64_t address, uint64_t otherwise)
     return address && memory_read(tid, address, &value, sizeof value) ? value : otherwise;
 }
 
-/* A wait that was woken in vain has put the thread's usual mask back, and is about to start again.
- */
-static bool lets_in(const struct tracee *tracee, int signal)
+/* A spuriously woken wait has restored the thread's normal mask, but is about to restart. */
+static bool accepts_signal(const struct tracee *tracee, int signal)
 {
     if (!signal_is_blocked(tracee->tid, signal))
         return true;
@@ -63,7 +63,7 @@ static bool lets_in(const struct tracee *tracee, int signal)
     return !(read_long(tracee->tid, mask_at, UINT64_MAX) & SIGNAL_BIT(signal));
 }
 
-bool stray_signal_send_home(struct tracer *tracer, struct tracee *tracee, int signal)
+bool forward_signal(struct tracer *tracer, struct tracee *tracee, int signal)
 {
     siginfo_t info;
     if (ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) != 0)
@@ -74,12 +74,12 @@ bool stray_signal_send_home(struct tracer *tracer, struct tracee *tracee, int si
         tracee->stray_signal.si_signo = 0;
         return false;
     }
-    struct tracee *home =
-        is_sent_to_process(&info, tracee->pid) ? find_home(tracer, tracee, &info) : NULL;
-    if (!home || home == tracee || home->is_exiting || home->stray_signal.si_signo ||
-        tracer->is_leaving || !lets_in(home, signal) ||
-        syscall(SYS_tgkill, home->pid, home->tid, signal) != 0)
+    struct tracee *target =
+        is_sent_to_process(&info, tracee->pid) ? find_target(tracer, tracee, &info) : NULL;
+    if (!target || target == tracee || target->is_exiting || target->stray_signal.si_signo ||
+        tracer->is_detaching || !accepts_signal(target, signal) ||
+        syscall(SYS_tgkill, target->pid, target->tid, signal) != 0)
         return false;
-    home->stray_signal = info;
+    target->stray_signal = info;
     return true;
 }

@@ -1,0 +1,42 @@
+/*
+ * The protocol on the socket between the recorder (source.c) and its tracer process (tracer/).
+ *
+ * The recorder writes one `struct tracer_setup`, then its process ids, and from then on single
+ * bytes of `enum tracer_request`. The tracer writes events in time order, each followed by the
+ * bytes that it points to. Two kinds of event control the connection:
+ *
+ *   EVENT_CLOCK  all events before its time have been sent
+ *   EVENT_END    the reply to startup, to the setup or to a request. `pid` is the tracer's, and
+ *                `text` the error message, if any
+ *
+ * Both ends come from the same build, so structs are sent in their in-memory layout.
+ */
+#pragma once
+
+#include "libsample/base/input.h"
+#include "libsample/trace/events/event.h"
+
+#define TRACER_PROGRAM "libsample-tracer-" SAMPLE_VERSION
+
+enum { TRACER_SOCKET_FD = 3 };
+
+struct tracer_setup {
+    int64_t period_ns;
+    uint32_t cpu_metric, wall_metric;
+    uint32_t stack_size;
+    bool wall;
+    bool follows_command; /* the only process is the command, which has yet to call exec */
+    uint32_t process_count;
+    uint32_t named_count; /* the first processes; failing to attach to one of them is an error */
+};
+
+enum tracer_request {
+    REQUEST_TIMES = 't', /* post all threads' times so far */
+    REQUEST_DETACH = 'l',
+};
+
+MUST_USE sp_error *protocol_pack(byte_vec *outbox, const struct event *event);
+/* Removes the first event from `bytes`, and points into them. False if it is incomplete. */
+bool protocol_unpack(struct bytes *bytes, struct event *event);
+/* Removes `size` sent or unpacked bytes from the front. */
+void protocol_consume(byte_vec *box, size_t size);
