@@ -49,7 +49,7 @@ static uint64_t zeros(void)
     return open("/dev/zero", O_RDWR);
 }
 
-Test(call_followup, only_some_results_can_be_cut)
+Test(call_followup, only_some_results_can_be_short)
 {
     const struct {
         struct system_call call;
@@ -93,7 +93,7 @@ Test(call_followup, only_some_results_can_be_cut)
     }
 }
 
-Test(call_followup, a_flat_transfer_goes_on_after_what_it_has_moved)
+Test(call_followup, a_flat_transfer_continues_after_the_transferred_bytes)
 {
     uint64_t pipe = pipe_end(0), tcp = tcp_socket(), zero = zeros(), file = memfd_create("file", 0);
     const struct system_call rows[][2] = {
@@ -128,7 +128,7 @@ Test(call_followup, a_flat_transfer_goes_on_after_what_it_has_moved)
     }
 }
 
-Test(call_followup, a_transfer_that_may_be_short_by_itself_is_whole)
+Test(call_followup, a_transfer_that_is_naturally_short_is_complete)
 {
     uint64_t pipe = pipe_end(0), tcp = tcp_socket(), file = memfd_create("file", 0),
              nonblocking = local_socket(SOCK_STREAM | SOCK_NONBLOCK), raw = terminal(false, 50, 0);
@@ -167,7 +167,7 @@ Test(call_followup, a_transfer_ends_at_the_kernels_limit)
     cr_assert(plan(call, 30) == PLAN_FOLLOWUP && followup.size == limit - 30);
 }
 
-Test(call_followup, a_read_goes_on_only_to_its_least_size)
+Test(call_followup, a_read_continues_only_to_its_minimum_size)
 {
     uint64_t raw = terminal(false, 50, 0), local = local_socket(SOCK_STREAM);
     cr_assert_eq(plan(CALL(SYS_read, raw, BUFFER, 100), 30), PLAN_FOLLOWUP);
@@ -180,7 +180,7 @@ Test(call_followup, a_read_goes_on_only_to_its_least_size)
     cr_assert(is_range((struct iovec *)followup.call.arguments[1], SECOND + 2, 3));
 }
 
-Test(call_followup, a_peek_and_a_failed_call_are_made_again_whole)
+Test(call_followup, a_peek_and_a_failed_call_are_repeated_in_full)
 {
     struct system_call peek =
         CALL(SYS_recvfrom, (uint64_t)tcp_socket(), BUFFER, 100, MSG_WAITALL | MSG_PEEK);
@@ -189,7 +189,7 @@ Test(call_followup, a_peek_and_a_failed_call_are_made_again_whole)
     cr_assert(plan(wait, -EINTR) == PLAN_FOLLOWUP && followup_is(wait, RESULT_REPLACES, 0));
 }
 
-Test(call_followup, vectors_go_on_in_the_one_that_is_not_finished)
+Test(call_followup, vectored_transfers_continue_in_the_unfinished_vector)
 {
     uint64_t zero = zeros(), tcp = tcp_socket();
     static const long positioned[] = {SYS_preadv, SYS_preadv2, SYS_pwritev, SYS_pwritev2};
@@ -216,7 +216,7 @@ Test(call_followup, vectors_go_on_in_the_one_that_is_not_finished)
 }
 
 #ifdef __x86_64__
-Test(call_followup, a_piece_leaves_the_red_zone_alone)
+Test(call_followup, a_followup_preserves_the_red_zone)
 {
     enum { RED_WORDS = 128 / sizeof *own_stack };
     uint64_t *zone = own_stack + COUNT_OF(own_stack) - RED_WORDS;
@@ -225,7 +225,7 @@ Test(call_followup, a_piece_leaves_the_red_zone_alone)
 }
 #endif
 
-Test(call_followup, what_the_manual_lists_as_cut_is_lost)
+Test(call_followup, the_calls_that_the_manual_lists_cannot_be_completed)
 {
     uint64_t tcp = tcp_socket();
     struct msghdr message = {.msg_iov = vectors, .msg_iovlen = 4, .msg_control = &message};
@@ -294,7 +294,7 @@ Test(call_followup, a_batch_waits_for_more_only_if_it_was_asked_to)
     cr_assert_eq(plan(CALL(SYS_recvmmsg, nonblocking, AT(batch), 2), 1), PLAN_COMPLETE);
 }
 
-Test(call_followup, a_wait_for_events_goes_on_for_those_that_are_missing)
+Test(call_followup, a_wait_for_events_continues_for_those_that_are_missing)
 {
     cr_assert_eq(plan(CALL(SYS_io_getevents, 9, 3, 8, BUFFER, PEER), 2), PLAN_FOLLOWUP);
     cr_assert(followup_is(CALL(SYS_io_getevents, 9, 1, 6, BUFFER + 64, PEER), RESULT_ADDS, 0));
@@ -307,7 +307,7 @@ Test(call_followup, a_wait_for_events_goes_on_for_those_that_are_missing)
     cr_assert(plan(wait, 0) == PLAN_FOLLOWUP && followup_is(wait, RESULT_REPLACES, 0));
 }
 
-Test(call_followup, a_piece_never_takes_progress_back)
+Test(call_followup, a_followup_never_undoes_progress)
 {
     static const struct {
         long number;

@@ -8,13 +8,8 @@
 #include <sys/prctl.h>
 
 /* Each call began two seconds ago, so the short timeouts are due and the long ones are not. */
-enum {
-    BUFFER = 0x10000,
-    SHORT_MS = 1000,
-    LONG_MS = 1000000,
-    LONG_SECONDS = 1000,
-    PIDFD_GETFD = 438
-};
+enum { SHORT_MS = 1000, LONG_MS = 1000000, LONG_SECONDS = 1000 };
+enum { BUFFER = 0x10000, PIDFD_GETFD = 438 };
 
 static struct resumption resumption;
 static struct stopped thread;
@@ -77,7 +72,7 @@ static void deny_duplicating_descriptors(void)
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(code), code}), 0);
 }
 
-Test(call_resumption, a_transfer_goes_on_while_we_interrupt_it_and_no_longer)
+Test(call_resumption, a_transfer_continues_only_while_tracing_interrupts_it)
 {
     struct system_call call = CALL(SYS_write, (uint64_t)pipe_end(0), BUFFER, 100);
     cr_assert_eq(begin(call, 30, default_record()), HARM_NONE);
@@ -92,12 +87,12 @@ Test(call_resumption, a_transfer_goes_on_while_we_interrupt_it_and_no_longer)
     begin(call, 30, default_record());
     cr_assert(end_followup(70, false) == HARM_NONE && has_ended_with(100));
     begin(call, 30, default_record());
-    resumption_abandon(&resumption, &thread);
+    resumption_end(&resumption, &thread);
     cr_assert(has_ended_with(30));
 }
 
 #ifdef __x86_64__
-Test(call_resumption, the_registers_hold_the_piece_and_then_the_call_again)
+Test(call_resumption, the_registers_hold_the_followup_and_then_the_call_again)
 {
     const struct user_regs_struct *r = &thread.registers;
     uint64_t pipe = pipe_end(0);
@@ -113,23 +108,12 @@ Test(call_resumption, the_registers_hold_the_piece_and_then_the_call_again)
 Test(call_resumption, a_samples_registers_have_the_numbers_of_the_abi)
 {
     struct registers registers;
-    thread.registers = (struct user_regs_struct){.rax = 0,
-                                                 .rdx = 1,
-                                                 .rcx = 2,
-                                                 .rbx = 3,
-                                                 .rsi = 4,
-                                                 .rdi = 5,
-                                                 .rbp = 6,
-                                                 .rsp = 7,
-                                                 .r8 = 8,
-                                                 .r9 = 9,
-                                                 .r10 = 10,
-                                                 .r11 = 11,
-                                                 .r12 = 12,
-                                                 .r13 = 13,
-                                                 .r14 = 14,
-                                                 .r15 = 15,
-                                                 .rip = 16};
+    struct user_regs_struct *r = &thread.registers;
+    unsigned long long *in_dwarf_order[] = {&r->rax, &r->rdx, &r->rcx, &r->rbx, &r->rsi, &r->rdi,
+                                            &r->rbp, &r->rsp, &r->r8,  &r->r9,  &r->r10, &r->r11,
+                                            &r->r12, &r->r13, &r->r14, &r->r15, &r->rip};
+    for (size_t i = 0; i < COUNT_OF(in_dwarf_order); i++)
+        *in_dwarf_order[i] = i;
     cr_assert(stopped_registers(&thread, &registers) && registers.pc == 16);
     for (unsigned i = 0; i <= 16; i++)
         cr_assert(registers.values[i] == i && registers.known >> i & 1, "register %u", i);
@@ -138,7 +122,7 @@ Test(call_resumption, a_samples_registers_have_the_numbers_of_the_abi)
 }
 #endif
 
-Test(call_resumption, the_next_vector_follows_a_whole_piece)
+Test(call_resumption, the_next_vector_follows_a_complete_followup)
 {
     struct iovec vectors[] = {{(void *)BUFFER, 10}, {(void *)BUFFER, 20}};
     begin(CALL(SYS_writev, (uint64_t)pipe_end(0), AT(vectors), 2), 4, default_record());
@@ -159,7 +143,7 @@ Test(call_resumption, the_kernel_restarts_a_call_without_a_timeout_by_itself)
     cr_assert_not(resumption_needs_tracer(&resumption));
 }
 
-Test(call_resumption, a_timeout_ends_when_it_was_first_due)
+Test(call_resumption, a_timeout_keeps_its_original_deadline)
 {
     struct call_record record = default_record();
     begin(CALL(SYS_epoll_pwait, 3, BUFFER, 1, LONG_MS), -EINTR, record);
@@ -182,7 +166,7 @@ Test(call_resumption, a_timeout_ends_when_it_was_first_due)
     cr_assert(resumption.phase && resumption.deadline == record.began_at + 25 * NS_PER_S);
 }
 
-Test(call_resumption, progress_renews_only_a_timeout_that_is_for_each_wait)
+Test(call_resumption, progress_restarts_only_a_per_wait_timeout)
 {
     struct call_record record = default_record();
     record.blocked_at = record.began_at + NS_PER_S;
@@ -201,7 +185,7 @@ Test(call_resumption, progress_renews_only_a_timeout_that_is_for_each_wait)
     cr_assert_eq(resumption.deadline, record.blocked_at + 5 + LONG_SECONDS * NS_PER_S);
 }
 
-Test(call_resumption, a_timeout_from_before_the_recording_is_said_to_be_late)
+Test(call_resumption, a_timeout_from_before_the_recording_is_reported_as_late)
 {
     struct call_record record = default_record();
     struct system_call wait = CALL(SYS_epoll_pwait, 3, BUFFER, 1, LONG_MS);
@@ -217,7 +201,7 @@ Test(call_resumption, a_timeout_from_before_the_recording_is_said_to_be_late)
     cr_assert_eq(end_followup(0, false), HARM_NONE);
 }
 
-Test(call_resumption, a_piece_that_takes_a_sockets_error_says_so)
+Test(call_resumption, a_followup_that_consumes_a_socket_error_is_reported)
 {
     struct system_call send = CALL(SYS_write, (uint64_t)tcp_socket(), BUFFER, 100),
                        write = CALL(SYS_write, (uint64_t)pipe_end(0), BUFFER, 100);
@@ -241,7 +225,7 @@ Test(call_resumption, a_piece_that_takes_a_sockets_error_says_so)
     }
 }
 
-Test(call_resumption, a_batch_goes_on_after_the_echo_of_its_interruption)
+Test(call_resumption, a_batch_continues_after_the_stale_error_from_its_interruption)
 {
     struct mmsghdr batch[3] = {0};
     begin(CALL(SYS_recvmmsg, (uint64_t)local_socket(SOCK_DGRAM), AT(batch), 3), 1,
@@ -250,7 +234,7 @@ Test(call_resumption, a_batch_goes_on_after_the_echo_of_its_interruption)
     cr_assert(end_followup(2, false) == HARM_NONE && has_ended_with(3));
 }
 
-Test(call_resumption, a_close_that_slept_is_said_to_be_cut)
+Test(call_resumption, a_close_that_slept_is_reported_as_returning_early)
 {
     struct call_record record = default_record();
     cr_assert_eq(begin(CALL(SYS_close, 99), 0, record), HARM_NONE);
@@ -275,7 +259,7 @@ Test(call_resumption, the_thread_reads_a_sockets_options_unless_it_has_a_filter_
     cr_assert_eq(end_followup(-EAGAIN, false), HARM_LATE_TIMEOUT);
 }
 
-Test(call_resumption, a_sleep_is_made_anew_only_under_a_filter_of_the_programs_own)
+Test(call_resumption, a_sleep_is_reissued_only_under_the_programs_own_filter)
 {
     struct system_call sleep = CALL(SYS_nanosleep, AT(&((struct timespec){LONG_SECONDS, 0})));
     struct call_record before_filter = default_record();

@@ -34,7 +34,7 @@ static void assert_rows(const struct row *rows, size_t count)
     }
 }
 
-Test(call_timeouts, a_wait_has_the_length_and_the_result_of_its_arguments)
+Test(call_timeouts, a_waits_timeout_comes_from_its_arguments)
 {
     const struct timespec endless = {INT64_MAX, 0};
     const struct row rows[] = {
@@ -67,15 +67,10 @@ Test(call_timeouts, a_wait_has_the_length_and_the_result_of_its_arguments)
                  0);
 }
 
-Test(call_timeouts, an_io_uring_has_one_only_if_it_is_relative)
+Test(call_timeouts, io_uring_has_a_timeout_only_if_it_is_relative)
 {
-    enum {
-        GETEVENTS = 1,
-        EXT_ARG = 8,
-        ABS_TIMER = 32,
-        EXT_ARG_REG = 64,
-        WAITS = GETEVENTS | EXT_ARG
-    };
+    enum { GETEVENTS = 1, EXT_ARG = 8, ABS_TIMER = 32, EXT_ARG_REG = 64 };
+    enum { WAITS = GETEVENTS | EXT_ARG };
     const uint64_t extension[] = {0, 0, AT(&some)};
     const struct row rows[] = {
         {CALL(CALL_IO_URING_ENTER, 3, 0, 1, WAITS, AT(extension)), {SOME_NS, .result = -ETIME}},
@@ -88,7 +83,7 @@ Test(call_timeouts, an_io_uring_has_one_only_if_it_is_relative)
     assert_rows(rows, COUNT_OF(rows));
 }
 
-Test(call_timeouts, a_socket_has_that_of_the_calls_direction)
+Test(call_timeouts, a_sockets_timeout_depends_on_the_calls_direction)
 {
     uint64_t tcp = tcp_socket(), local = local_socket(SOCK_STREAM), pipe = pipe_end(0);
     const struct timeout in = {RECEIVE_NS, .result = -EAGAIN}, out = {SEND_NS, .result = -EAGAIN},
@@ -122,7 +117,7 @@ Test(call_timeouts, a_socket_has_that_of_the_calls_direction)
     cr_assert_eq(timeout_after(CALL(SYS_read, tcp), -ERESTARTSYS).length_ns, 0);
 }
 
-Test(call_timeouts, one_that_cannot_be_read_is_unknown)
+Test(call_timeouts, an_unreadable_timeout_is_unknown)
 {
     struct stopped thread = leaving(CALL(SYS_read, (uint64_t)tcp_socket()), -EINTR);
     struct partial_call partial = {thread.call,
@@ -137,7 +132,7 @@ Test(call_timeouts, one_that_cannot_be_read_is_unknown)
     cr_assert_not(timeout_of(&thread, &partial, true).is_unknown);
 }
 
-Test(call_timeouts, a_raw_terminals_runs_from_the_start_or_between_bytes)
+Test(call_timeouts, a_raw_terminals_timeout_runs_from_the_start_or_between_bytes)
 {
     uint64_t at_once = terminal(false, 0, 7), between = terminal(false, 4, 3);
     const struct row rows[] = {{CALL(SYS_read, at_once), {700000000, .is_per_wait = true}},
@@ -148,7 +143,7 @@ Test(call_timeouts, a_raw_terminals_runs_from_the_start_or_between_bytes)
     cr_assert_eq(timeout_after(CALL(SYS_read, between), 1).length_ns, 300000000);
 }
 
-Test(call_timeouts, one_that_can_end_with_some_progress_is_ambiguous)
+Test(call_timeouts, a_timeout_that_can_follow_partial_progress_is_ambiguous)
 {
     static const long numbers[] = {SYS_io_getevents, SYS_io_pgetevents, CALL_IO_URING_ENTER,
                                    SYS_read, SYS_sendto};

@@ -33,7 +33,7 @@ static void do_nothing(int number)
     (void)number;
 }
 
-Test(call_tracing, the_allowance_grows_with_time_between_its_bounds)
+Test(call_tracing, the_token_bucket_refills_within_its_bounds)
 {
     struct token_bucket bucket = {0, 1000};
     token_bucket_update(&bucket, 2000, 8, 30);
@@ -45,7 +45,7 @@ Test(call_tracing, the_allowance_grows_with_time_between_its_bounds)
     cr_assert_eq(bucket.tokens_ns, -BUCKET_CAPACITY_NS);
 }
 
-Test(call_tracing, tracing_ends_with_either_allowance_but_only_at_an_exit)
+Test(call_tracing, tracing_ends_when_either_bucket_is_empty_but_only_at_an_exit)
 {
     struct token_bucket *buckets[] = {&tracer.bucket, &tracee->tracing.bucket};
     for (size_t i = 0; i < COUNT_OF(buckets); i++) {
@@ -71,7 +71,7 @@ Test(call_tracing, some_threads_are_traced_at_any_cost)
         exhaust(&tracer.bucket);
         tracee->tracing.position = CALLS_UNTRACED;
         tracee->resumption = (struct resumption){0};
-        tracee->is_recalled = reason == RETRACED;
+        tracee->interrupt = reason == RETRACED ? INTERRUPT_RETRACE : INTERRUPT_NONE;
         own_process()->debuggee_stops += reason == DEBUGGEE;
         own_process()->thread_count = 2;
         own_process()->exiting_children = reason == EXPECTS_SIGNALS;
@@ -81,7 +81,7 @@ Test(call_tracing, some_threads_are_traced_at_any_cost)
     }
 }
 
-Test(call_tracing, a_traced_call_is_resumed_only_if_we_interrupted_it)
+Test(call_tracing, a_traced_call_is_resumed_only_if_tracing_interrupted_it)
 {
     stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
     stop_at(STOP_AT_EXIT, ENDLESS_WAIT, -EINTR, 0);
@@ -100,23 +100,21 @@ Test(call_tracing, a_traced_call_is_resumed_only_if_we_interrupted_it)
     cr_assert_eq(tracer.timeout_at, INT64_MAX);
 }
 
-Test(call_tracing, a_call_that_is_entered_with_our_request_pending_is_cancelled_or_resumed)
+Test(call_tracing, a_call_entered_with_an_interrupt_pending_is_cancelled_or_resumed)
 {
     bool has_filter = task_status_field(tracee->tid, "Seccomp", 10);
-    tracee->is_interrupted = true;
+    tracee->interrupt = INTERRUPT_PLAIN;
     stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
-    cr_assert(tracee->tracing.is_cancelled == !has_filter &&
-              tracee->tracing.is_disturbed == has_filter);
-    tracee->is_interrupted = false;
-    tracee->tracing.is_cancelled = false;
-    tracee->tracing.is_disturbed = true;
+    cr_assert_eq(tracee->tracing.entry_kind, has_filter ? ENTRY_DISTURBED : ENTRY_CANCELLED);
+    tracee->interrupt = INTERRUPT_NONE;
+    tracee->tracing.entry_kind = ENTRY_DISTURBED;
     stop_at(STOP_AT_EXIT, ENDLESS_WAIT, -EINTR, 0);
     cr_assert_eq(tracee->resumption.phase, RESUMPTION_ISSUED);
     stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
-    cr_assert_not(tracee->tracing.is_disturbed);
+    cr_assert_eq(tracee->tracing.entry_kind, ENTRY_CLEAN);
 }
 
-Test(call_tracing, a_heeded_signal_ends_a_call_and_an_ignored_one_does_not)
+Test(call_tracing, a_handled_signal_ends_a_call_and_an_ignored_one_does_not)
 {
     signal(SIGUSR1, do_nothing);
     cr_assert_eq(stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGWINCH), SIGWINCH);
@@ -131,7 +129,7 @@ Test(call_tracing, a_heeded_signal_ends_a_call_and_an_ignored_one_does_not)
     cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
 }
 
-Test(call_tracing, only_the_sigpipe_of_a_piece_is_dropped)
+Test(call_tracing, only_the_sigpipe_of_a_followup_is_dropped)
 {
     tracee->resumption.drops_sigpipe = true;
     cr_assert_eq(stop_at(STOP_FOR_SIGNAL, CALL(SYS_getpid, 0), 1, SIGTERM), SIGTERM);
@@ -171,8 +169,8 @@ Test(call_tracing, each_harm_has_the_warning_that_the_manual_names)
         {CALL(SYS_write, (uint64_t)tcp_socket(), 0, 100), 30, -ECONNRESET, "ptrace-lost-error"}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         tracee->tracing.position = CALLS_UNTRACED;
-        tracee->found_at = tracee->blocked_at = monotonic_ns() - NS_PER_S;
-        tracee->latest.slices = tracee->blocked_slices + 1;
+        tracee->attached_at = tracee->blocked.at = monotonic_ns() - NS_PER_S;
+        tracee->latest.slices = tracee->blocked.slices + 1;
         stop_at(STOP_FOR_SIGNAL, rows[i].call, rows[i].first, SIGWINCH);
         while (tracee->resumption.phase) {
             struct system_call followup = tracee->resumption.followup.call;
@@ -186,20 +184,21 @@ Test(call_tracing, each_harm_has_the_warning_that_the_manual_names)
 
 Test(call_tracing, the_tracer_stays_while_a_thread_could_notice_its_exit)
 {
-    const struct tracee affected[] = {{.is_interrupted = true},
+    const struct tracee affected[] = {{.interrupt = INTERRUPT_PLAIN},
                                       {.tracing.position = BETWEEN_CALLS},
-                                      {.tracing = {INSIDE_CALL, .is_disturbed = true}},
+                                      {.tracing = {INSIDE_CALL, .entry_kind = ENTRY_DISTURBED}},
                                       {.resumption.deadline = 1},
-                                      {.burst_until = INT64_MAX}},
-                        unaffected[] = {{.tracing.position = INSIDE_CALL},
-                                        {.burst_until = 1},
-                                        {.is_interrupted = true, .is_exiting = true},
-                                        {.tracing.position = BETWEEN_CALLS, .is_suspended = true}};
+                                      {.signals.burst_until = INT64_MAX}};
+    const struct tracee unaffected[] = {
+        {.tracing.position = INSIDE_CALL},
+        {.signals.burst_until = 1},
+        {.interrupt = INTERRUPT_PLAIN, .state = TRACEE_EXITING},
+        {.tracing.position = BETWEEN_CALLS, .state = TRACEE_SUSPENDED}};
     for (size_t i = 0; i < COUNT_OF(affected); i++) {
         *tracee = affected[i];
-        cr_assert(!tracer_may_exit(&tracer) &&
-                      tracer_awaits_stop(&tracer) == affected[i].is_interrupted,
-                  "row %zu", i);
+        cr_assert_not(tracer_may_exit(&tracer), "row %zu", i);
+        cr_assert_eq(tracer_awaits_stop(&tracer), tracee->interrupt != INTERRUPT_NONE, "row %zu",
+                     i);
     }
     for (size_t i = 0; i < COUNT_OF(unaffected); i++) {
         *tracee = unaffected[i];
@@ -209,7 +208,7 @@ Test(call_tracing, the_tracer_stays_while_a_thread_could_notice_its_exit)
     cr_assert(!tracer_may_exit(&tracer) && tracer_awaits_stop(&tracer));
 }
 
-Test(call_tracing, a_thread_is_let_go_only_on_its_way_out_of_the_kernel)
+Test(call_tracing, a_thread_is_detached_only_on_its_return_to_user_mode)
 {
     tracer.is_detaching = true;
     stop_at(STOP_ON_REQUEST, ENDLESS_WAIT, 0, 0);
@@ -247,7 +246,7 @@ Test(call_tracing, a_signal_is_ignored_by_its_disposition_or_by_default)
         cr_assert_eq(is_stop_signal(number), number >= SIGSTOP && number <= SIGTTOU);
 }
 
-Test(call_tracing, signals_are_expected_among_threads_while_an_unheeded_child_dies)
+Test(call_tracing, signals_are_expected_among_threads_while_a_child_exits_with_sigchld_ignored)
 {
     struct tracee *child = add_relative(NO_SUCH_ID);
     signal(SIGCHLD, SIG_DFL);
@@ -284,7 +283,7 @@ Test(call_tracing, a_signal_that_a_worker_takes_from_the_untraced_main_thread_is
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGURG);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    worker->resumed_at = monotonic_ns();
+    worker->resumed.at = monotonic_ns();
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         *own_process() = (struct traced_process){tracee->pid, .thread_count = 2};
         tracee->tracing.position = rows[i].position;
@@ -292,7 +291,7 @@ Test(call_tracing, a_signal_that_a_worker_takes_from_the_untraced_main_thread_is
         cr_assert_eq(take_posted().counts[EVENT_NOTE], rows[i].is_reported, "row %zu", i);
         cr_assert_eq(shared_signal_was_taken(&tracer, tracee, false), rows[i].is_shared, "row %zu",
                      i);
-        cr_assert_eq(own_process()->burst_until, rows[i].is_shared ? worker->burst_until : 0,
-                     "row %zu", i);
+        cr_assert_eq(own_process()->burst_until,
+                     rows[i].is_shared ? worker->signals.burst_until : 0, "row %zu", i);
     }
 }

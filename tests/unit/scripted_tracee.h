@@ -80,8 +80,9 @@ static inline void start_tracer(void)
                              .is_sampling = true,
                              .inherited_filters =
                                  task_status_field((uint32_t)gettid(), "Seccomp_filters", 10)};
-    tracer.preemptors.schedule =
+    tracer.schedule =
         (struct schedule){monotonic_ns() - 2 * FIRST_TICK * PERIOD_NS, PERIOD_NS, PERIOD_NS / 4};
+    tracer.preemptors.schedule = &tracer.schedule;
     tracer.preemptors.kernel_tick_ns = 4 * NS_PER_MS;
     assert_ok(looker_start(&tracer.looker, &recorder, WALL_ID));
     assert_ok(tracer_add(&tracer, (uint32_t)gettid(), true, &tracee));

@@ -50,7 +50,7 @@ Test(tracee_times, each_nanosecond_and_cause_is_posted_once)
 
     script_times(700, 70, 2);
     cr_assert(update_times());
-    tracee->is_exiting = true;
+    tracee->state = TRACEE_EXITING;
     times = flush().times;
     cr_assert(times.on_cpu_ns == 0 && times.runnable_ns == 20 && !times.cause && times.has_exited);
 
@@ -58,13 +58,14 @@ Test(tracee_times, each_nanosecond_and_cause_is_posted_once)
     tracee->is_replaced = true;
     cr_assert_not(update_times());
     tracee->is_replaced = false;
-    assert_ok(tracer_retire(&tracer, tracee));
+    assert_ok(tracer_post_end(&tracer, tracee));
+    tracer_remove(&tracer, tracee);
     struct posted last = take_posted();
     cr_assert(last.times.on_cpu_ns == 200 && last.counts[EVENT_EXIT] == 1 &&
               !tracer.tracees.count && !own_process());
 }
 
-Test(tracee_times, a_thread_that_was_there_before_starts_from_zero)
+Test(tracee_times, a_thread_that_predates_the_recording_starts_from_zero)
 {
     assert_ok(tracer_detach(&tracer, tracee, 0));
     usleep(1000); /* the kernel updates a thread's times when it sleeps */
@@ -99,7 +100,7 @@ Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
     cr_assert(posted.samples[0].sample.weight == 40 && posted.times.runnable_ns == 40);
 }
 
-Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_turn)
+Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_slice)
 {
     static const struct {
         uint8_t source;
@@ -126,20 +127,20 @@ Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_turn
 
 Test(tracee_times, a_wait_for_a_cpu_after_a_stop_is_at_the_stack_of_that_stop)
 {
-    tracee->is_at_last_stack = true;
+    tracee->resumed.at_sample = true;
     script_times(10, 300, 1);
     update_times();
     struct event queued = take_posted().samples[0];
     cr_assert(queued.sample.weight == 300 && queued.sample.state == STATE_RUNNABLE &&
               queued.capture.source == STACK_REPEATED);
-    cr_assert(tracee->lost_ns == 300 && !tracee_is_contended(tracee, tracer.tick));
+    cr_assert(tracee->request.lost_ns == 300 && tracee->poll.contended_until <= tracer.tick);
     script_times(20, NS_PER_S, 2);
     update_times();
-    cr_assert(!take_posted().sample_count && tracee->lost_ns == 300 &&
-              tracee_is_contended(tracee, tracer.tick));
+    cr_assert(!take_posted().sample_count && tracee->request.lost_ns == 300 &&
+              tracee->poll.contended_until > tracer.tick);
 }
 
-Test(tracee_times, a_stop_weighs_its_tick_and_those_that_passed_on_the_way_to_it)
+Test(tracee_times, a_sample_is_weighted_by_its_tick_and_those_that_passed_before_the_stop)
 {
     const int64_t stopping_ns = 40 * NS_PER_US;
     const struct {
@@ -152,14 +153,14 @@ Test(tracee_times, a_stop_weighs_its_tick_and_those_that_passed_on_the_way_to_it
                 {0, 1000 * NS_PER_S, 0, 0, 0},
                 {0, 0, 0, 0, 0, true},
                 {2 * PERIOD_NS, 0, 0, 2, 2 * PERIOD_NS, true}};
-    tracee->is_held = true;
+    tracee->request.is_preempted = true;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct stop stop = stop_in_own_code();
         stop.thread.in_call = rows[i].is_asleep;
         stop.thread.result = -ERESTARTSYS;
         tracee->latest.on_cpu_ns += rows[i].delay_ns;
         tracee->latest.runnable_ns += rows[i].queued;
-        tracee->lost_ns = rows[i].lost;
+        tracee->request.lost_ns = rows[i].lost;
         assert_ok(sample_at_stop(&tracer, tracee, &stop));
         struct posted posted = take_posted();
         struct event sample = posted.samples[0];
@@ -194,7 +195,7 @@ Test(tracee_times, a_traced_call_is_sampled_by_its_cpu_time)
     }
 }
 
-Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unseen)
+Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unsampled)
 {
     tracee->tracing.overhead_cpu_ns = 11;
     tracee->tracing.overhead_delay_ns = 13;
@@ -211,7 +212,7 @@ Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unseen)
     cr_assert_eq(flush().sample_count, 0);
 }
 
-Test(tracee_times, samples_that_outweigh_the_cpu_time_are_noticed_and_soon_forgiven)
+Test(tracee_times, samples_that_outweigh_the_cpu_time_are_detected_until_it_catches_up)
 {
     assert_ok(tracee_post_runnable(&recorder, tracee, WALL_ID, 100 * PERIOD_NS));
     assert_ok(
@@ -226,40 +227,40 @@ Test(tracee_times, samples_that_outweigh_the_cpu_time_are_noticed_and_soon_forgi
     cr_assert_not(tracee_is_oversampled(&recorder, tracee));
 }
 
-Test(tracee_times, a_tick_asks_only_a_running_thread_and_gives_a_cause_for_what_it_missed)
+Test(tracee_times, a_tick_interrupts_only_a_running_thread_and_gives_a_cause_for_what_it_missed)
 {
     options.wall = false;
     tracer.preemptors.home = 7;
     script(&tracee->status_fd, "1 (name) S 1");
     script_times(10, 0, 1);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 1));
-    cr_assert(tracee->blocked_at && tracee->blocked_slices == 1 && !tracee->interrupted_at &&
+    cr_assert(tracee->blocked.at && tracee->blocked.slices == 1 && !tracee->request.at &&
               !flush().times.cause);
 
     script_times(20, 0, 2);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 3));
-    cr_assert(tracee->active_at == FIRST_TICK + 3 && flush().times.cause == UNSEEN_BUSY);
+    cr_assert(tracee->poll.active_at == FIRST_TICK + 3 && flush().times.cause == UNSEEN_BUSY);
 
     /* This tracer has no preemptor for CPU 0. */
     script(&tracee->status_fd, "1 (name) R 1");
     script_times(30, 0, 3);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 4));
-    cr_assert(!tracee->blocked_at && tracee->interrupted_at && !tracee->is_held &&
+    cr_assert(!tracee->blocked.at && tracee->request.at && !tracee->request.is_preempted &&
               flush().times.cause == UNSEEN_BUSY);
 
     tracer.preemptors.home = 0;
     script_times(40, 0, 3);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 5));
-    cr_assert(tracee->is_held && !flush().times.cause);
+    cr_assert(tracee->request.is_preempted && !flush().times.cause);
 
-    tracee->interrupted_at = 0;
+    tracee->request.at = 0;
     tracee->tracing.position = INSIDE_CALL;
     script_times(50, 0, 3);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 6));
-    cr_assert(!tracee->interrupted_at && tracee->call_sampler.counted_ns == 50);
+    cr_assert(!tracee->request.at && tracee->sampler.counted_ns == 50);
 }
 
-Test(tracee_times, an_idle_thread_among_many_is_still_looked_at)
+Test(tracee_times, an_idle_thread_among_many_is_still_polled)
 {
     options.wall = false;
     script(&tracee->status_fd, "1 (name) S 1");
@@ -288,7 +289,7 @@ static uint32_t start_parent(int gate)
     _exit(wait(NULL) < 0);
 }
 
-Test(tracee_times, a_real_family_is_told_of_from_birth_to_exit)
+Test(tracee_times, a_real_parent_and_child_are_reported_from_fork_to_exit)
 {
     int gate[2];
     cr_assert_eq(pipe(gate), 0);

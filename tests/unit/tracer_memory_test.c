@@ -87,7 +87,7 @@ Test(tracer_memory, mappings_and_names_are_posted_when_they_change)
               sample.capture.cause == UNSEEN_BUSY);
 }
 
-Test(tracer_memory, a_callers_library_that_was_replaced_is_noticed)
+Test(tracer_memory, a_callers_replaced_library_is_detected)
 {
     uint64_t words[] = {1, AT(map_code), map_code("first", 0)};
     struct event sample = {.stack = {(const uint8_t *)words, sizeof words},
@@ -101,7 +101,7 @@ Test(tracer_memory, a_callers_library_that_was_replaced_is_noticed)
     cr_assert_not(mappings_are_valid(own_process(), tracee->tid, &sample));
 }
 
-Test(tracer_memory, events_cross_the_link_whole_however_the_bytes_arrive)
+Test(tracer_memory, events_are_unpacked_intact_however_the_bytes_arrive)
 {
     SCOPED_MEMORY byte_vec sent = {0};
     SCOPED_MEMORY byte_vec inbox = {0};

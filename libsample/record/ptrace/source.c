@@ -196,9 +196,9 @@ static sp_error *collect(struct source *source, int64_t now)
     if (!engine->has_closed)
         return NULL;
     watch->fd = -1;
-    return recorder_alert(recorder, "tracer-killed",
-                          "the tracer process (" TRACER_PROGRAM ") was killed, so nothing is "
-                          "sampled from here on, and a system call may have been cut short");
+    return recorder_alert(
+        recorder, "tracer-killed",
+        "the tracer was killed: sampling ended, and a system call may have returned early");
 }
 
 static sp_error *count(struct source *source)

@@ -9,13 +9,13 @@ static sp_error *explain_denial(const struct tracer *tracer, uint32_t pid)
     struct task_status other;
     if (task_status_read((uint32_t)task_status_field(pid, "TracerPid", 10), 0, &other))
         return sp_error_new(SP_ERROR_SYSTEM,
-                            "ptrace is denied, as the process is being traced already, by %s",
+                            "ptrace is denied: the process is being traced already, by %s",
                             other.name);
     if (scope > needed)
         return sp_error_new(SP_ERROR_SYSTEM,
                             "ptrace is denied (allow it with: sysctl kernel.yama.ptrace_scope=%ld)",
                             needed);
-    return sp_error_new(SP_ERROR_SYSTEM, "ptrace is denied (it takes the process's owner; in a "
+    return sp_error_new(SP_ERROR_SYSTEM, "ptrace is denied (run as the process's owner; in a "
                                          "container, allow it with --cap-add SYS_PTRACE)");
 }
 
@@ -49,14 +49,14 @@ void tracer_begin_detach(struct tracer *tracer)
     tracer->is_detaching = true;
     vec_each (tracee, &tracer->tracees)
         if (tracee->tracing.position == BETWEEN_CALLS && !tracee->resumption.phase &&
-            !tracee->is_interrupted && !tracee->is_suspended)
-            tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+            !tracee->interrupt && tracee->state != TRACEE_SUSPENDED)
+            tracee_interrupt(tracee, INTERRUPT_PLAIN);
 }
 
 bool tracer_awaits_stop(const struct tracer *tracer)
 {
     vec_each (tracee, &tracer->tracees)
-        if (tracee->is_interrupted && !tracee->is_exiting)
+        if (tracee->interrupt && tracee->state != TRACEE_EXITING)
             return true;
     return tracer->has_backlog;
 }

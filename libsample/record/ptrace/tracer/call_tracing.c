@@ -9,38 +9,28 @@
 
 /* Caps the estimate of a stop's CPU cost, in case every call so far was slow. */
 #define MAX_STOP_CPU_NS (10 * NS_PER_US)
-enum { STOPS_AVERAGED = 16 };
+enum { STOPS_AVERAGED = 16 }; /* in the moving average `typical_stop_ns` */
 
 static sp_error *report(struct tracer *tracer, struct tracee *tracee, enum harm harm)
 {
-    long number = tracee->resumption.partial.call.number;
-    switch (harm) {
-    case HARM_EARLY_RETURN:
-        return tracer_alert(tracer, tracee, "ptrace-cut-call",
-                            "was interrupted in system call %ld because it is traced; that call "
-                            "cannot be resumed, and may have returned early",
-                            number);
-    case HARM_LATE_TIMEOUT:
-        return tracer_alert(tracer, tracee, "ptrace-late-timeout",
-                            "was interrupted in system call %ld because it is traced; the time "
-                            "that was left is not known, so the call timed out late",
-                            number);
-    case HARM_LOST_ERROR:
-        return tracer_alert(tracer, tracee, "ptrace-lost-error",
-                            "was interrupted in system call %ld because it is traced; resuming it "
-                            "took the socket's error, which the next call will not report",
-                            number);
-    default:
+    static const struct {
+        const char *code, *effect;
+    } warnings[] = {[HARM_EARLY_RETURN] = {"ptrace-cut-call", "may have returned early"},
+                    [HARM_LATE_TIMEOUT] = {"ptrace-late-timeout", "timed out late"},
+                    [HARM_LOST_ERROR] = {"ptrace-lost-error", "lost a socket error"}};
+    if (harm == HARM_NONE)
         return NULL;
-    }
+    return tracer_alert(tracer, tracee, warnings[harm].code,
+                        "was interrupted by ptrace in system call %ld, which %s",
+                        tracee->resumption.partial.call.number, warnings[harm].effect);
 }
 
 /* When the sleep that the thread has just left was first seen, or 0. */
 static int64_t blocked_at(const struct tracee *tracee)
 {
     bool is_this_call = tracee->tracing.position == CALLS_UNTRACED ||
-                        tracee->blocked_at > tracee->tracing.entered_at;
-    return is_this_call && tracee_was_seen_waiting(tracee) ? tracee->blocked_at : 0;
+                        tracee->blocked.at > tracee->tracing.entered_at;
+    return is_this_call && tracee_was_seen_waiting(tracee) ? tracee->blocked.at : 0;
 }
 
 static sp_error *resume_call(struct tracer *tracer, struct tracee *tracee, struct stopped *thread)
@@ -49,7 +39,7 @@ static sp_error *resume_call(struct tracer *tracer, struct tracee *tracee, struc
                                  .known_filters = tracer->inherited_filters};
     if (tracee->tracing.position == CALLS_UNTRACED) {
         record.began_at = record.blocked_at ?: monotonic_ns();
-        record.predates_attach = record.began_at == tracee->found_at;
+        record.predates_attach = record.began_at == tracee->attached_at;
     } else {
         record.began_at = tracee->tracing.entered_at;
     }
@@ -60,7 +50,7 @@ static sp_error *resume_call(struct tracer *tracer, struct tracee *tracee, struc
 static bool tracing_interrupted(const struct tracer *tracer, const struct tracee *tracee,
                                 const struct stopped *thread)
 {
-    return tracee->is_interrupted || tracee->tracing.is_disturbed ||
+    return tracee->interrupt || tracee->tracing.entry_kind == ENTRY_DISTURBED ||
            spurious_signal_is_pending(tracee->tid) ||
            shared_signal_was_taken(tracer, tracee, !result_is_often_short(thread));
 }
@@ -71,10 +61,10 @@ static void note_entry(struct tracer *tracer, struct tracee *tracee, const struc
     tracing->position = INSIDE_CALL;
     tracing->entry = *thread;
     tracing->entered_at = monotonic_ns();
-    tracing->last_resumed_at = tracee->resumed_at;
-    tracing->is_cancelled = tracing->is_disturbed = false;
-    tracee->call_sampler.at_entry_ns = tracee->latest.on_cpu_ns;
-    tracee->call_sampler.counted_ns =
+    tracing->last_resumed_at = tracee->resumed.at;
+    tracing->entry_kind = ENTRY_CLEAN;
+    tracee->sampler.at_entry_ns = tracee->latest.on_cpu_ns;
+    tracee->sampler.counted_ns =
         tracee->latest.on_cpu_ns + MIN(tracer->min_call_cpu_ns, MAX_STOP_CPU_NS);
 }
 
@@ -84,13 +74,13 @@ static void handle_entry(struct tracer *tracer, struct tracee *tracee, struct st
     struct resumption *resumption = &tracee->resumption;
     note_entry(tracer, tracee, thread);
     resumption->drops_sigpipe = false;
-    if (tracee->is_interrupted) {
+    if (tracee->interrupt) {
         /* A seccomp filter would see a cancelled call as number -1, and might kill the thread. */
-        tracing->is_cancelled =
+        bool is_cancelled =
             !task_status_field(tracee->tid, "Seccomp", 10) && stopped_cancel_call(thread);
-        tracing->is_disturbed = !tracing->is_cancelled;
+        tracing->entry_kind = is_cancelled ? ENTRY_CANCELLED : ENTRY_DISTURBED;
     }
-    if (resumption->phase && !tracing->is_cancelled)
+    if (resumption->phase && tracing->entry_kind != ENTRY_CANCELLED)
         resumption->phase = RESUMPTION_ENTERED;
 }
 
@@ -108,10 +98,10 @@ static sp_error *handle_exit(struct tracer *tracer, struct tracee *tracee, struc
     struct call_tracing *tracing = &tracee->tracing;
     struct resumption *resumption = &tracee->resumption;
     tracing->position = BETWEEN_CALLS;
-    if (tracing->is_cancelled || !thread->in_call)
+    if (tracing->entry_kind == ENTRY_CANCELLED || !thread->in_call)
         return NULL;
     tracer->min_call_cpu_ns =
-        MIN(tracer->min_call_cpu_ns, tracee->latest.on_cpu_ns - tracee->call_sampler.at_entry_ns);
+        MIN(tracer->min_call_cpu_ns, tracee->latest.on_cpu_ns - tracee->sampler.at_entry_ns);
     TRY(sample_inside_call(tracer, tracee));
     thread->call.arguments[0] = tracing->entry.call.arguments[0];
     if (resumption->phase) {
@@ -121,8 +111,9 @@ static sp_error *handle_exit(struct tracer *tracer, struct tracee *tracee, struc
                                           tracing_interrupted(tracer, tracee, thread)));
     }
     if (failed_to_attach(tracer, thread))
-        return tracer_alert(tracer, tracee, "ptrace-nested",
-                            "could not attach to a process, as a process can have only one tracer");
+        return tracer_alert(
+            tracer, tracee, "ptrace-nested",
+            "could not attach to a recorded process, which can have only one tracer");
     if (!result_may_be_short(thread) || !tracing_interrupted(tracer, tracee, thread))
         return NULL;
     *must_trace = true;
@@ -145,7 +136,7 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
     if (is_ignored || stop->signal == SIGCONT)
         TRY(shared_signals_note_delivery(tracer, tracee, stop->signal));
     if (is_genuine && resumption->phase)
-        resumption_abandon(resumption, thread);
+        resumption_end(resumption, thread);
     if (!is_unchecked)
         return NULL;
     /* More stops may follow on this return, and must not undo a genuine interruption. */
@@ -159,13 +150,13 @@ static int64_t cost_of_stop(struct tracer *tracer, struct tracee *tracee, const 
 {
     struct call_tracing *tracing = &tracee->tracing;
     tracing->overhead_cpu_ns += MIN(tracer->min_call_cpu_ns, MAX_STOP_CPU_NS);
-    if (stop->was_in_wait || tracee->latest.slices != tracee->at_resume.slices + 1)
+    if (stop->was_in_wait || tracee->latest.slices != tracee->resumed.times.slices + 1)
         return tracer->typical_stop_ns;
     int64_t stopped =
-        MAX(now - tracee->resumed_at - tracee_active_since(tracee, tracee->at_resume), 0);
+        MAX(now - tracee->resumed.at - tracee_active_since(tracee, tracee->resumed.times), 0);
     tracee->stopped_ns += stopped;
     tracing->overhead_delay_ns +=
-        stopped + tracee->latest.runnable_ns - tracee->at_resume.runnable_ns;
+        stopped + tracee->latest.runnable_ns - tracee->resumed.times.runnable_ns;
     /* Waking the thread takes about as long as waking the tracer did. */
     tracer->typical_stop_ns += (2 * stopped - tracer->typical_stop_ns) / STOPS_AVERAGED;
     return tracer->typical_stop_ns;
@@ -196,12 +187,18 @@ static bool may_trace(struct tracer *tracer, struct tracee *tracee, const struct
            (tracer->bucket.tokens_ns > 0 && tracee->tracing.bucket.tokens_ns > 0);
 }
 
+static bool is_in_disturbed_call(const struct call_tracing *tracing)
+{
+    return tracing->position == INSIDE_CALL && tracing->entry_kind == ENTRY_DISTURBED;
+}
+
 sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee, struct stop *stop)
 {
     struct call_tracing *tracing = &tracee->tracing;
     struct resumption *resumption = &tracee->resumption;
     struct stop copy = *stop; /* a sample needs the original registers */
-    bool was_traced = tracing->position != CALLS_UNTRACED, must_trace = tracee->is_recalled;
+    bool was_traced = tracing->position != CALLS_UNTRACED,
+         must_trace = tracee->interrupt == INTERRUPT_RETRACE;
     if (!was_traced)
         tracing->untraced_until = monotonic_ns();
     switch (stop->thread.kind) {
@@ -220,14 +217,15 @@ sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee,
         tracing->position = BETWEEN_CALLS;
     }
     stop->signal = copy.signal;
-    bool is_wanted = may_trace(tracer, tracee, stop, was_traced) || must_trace,
-         is_needed =
-             resumption->phase || (tracing->position == INSIDE_CALL && tracing->is_disturbed);
+    bool is_wanted = may_trace(tracer, tracee, stop, was_traced) || must_trace;
+    bool is_needed = resumption->phase || is_in_disturbed_call(tracing);
     if ((!is_needed && (!is_wanted || tracer->is_detaching)) || stop->event == PTRACE_EVENT_EXIT)
         tracing->position = CALLS_UNTRACED;
     if (resumption->deadline)
-        tracer->timeout_at = MIN(tracer->timeout_at, resumption->deadline);
-    return tracing->overhead_cpu_ns >= tracer->preemptors.schedule.period / 4
+        tracer->timeout_at =
+            MIN(tracer->timeout_at, resumption->deadline); /* Overhead is posted in batches, since
+                                                              an event per stop would add to it. */
+    return tracing->overhead_cpu_ns >= tracer->schedule.period / 4
                ? tracer_post_overhead(tracer, tracee)
                : NULL;
 }
@@ -237,13 +235,12 @@ void call_tracing_end_timeouts(struct tracer *tracer, int64_t now)
     tracer->timeout_at = INT64_MAX;
     vec_each (tracee, &tracer->tracees) {
         const struct resumption *resumption = &tracee->resumption;
-        if (resumption->phase != RESUMPTION_ENTERED || !resumption->deadline ||
-            tracee->is_interrupted)
+        if (resumption->phase != RESUMPTION_ENTERED || !resumption->deadline || tracee->interrupt)
             continue;
         if (resumption->deadline > now)
             tracer->timeout_at = MIN(tracer->timeout_at, resumption->deadline);
         else
-            tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+            tracee_interrupt(tracee, INTERRUPT_PLAIN);
     }
 }
 
@@ -266,9 +263,9 @@ bool call_tracing_may_detach(const struct tracer *tracer, const struct tracee *t
 bool call_tracing_needs_tracer(const struct tracee *tracee)
 {
     const struct call_tracing *tracing = &tracee->tracing;
-    if (tracee->is_exiting || tracee->is_suspended)
+    if (tracee->state != TRACEE_ACTIVE)
         return false;
-    return tracee->is_interrupted || tracing->position == BETWEEN_CALLS ||
-           (tracing->position == INSIDE_CALL && tracing->is_disturbed) ||
-           resumption_needs_tracer(&tracee->resumption) || monotonic_ns() < tracee->burst_until;
+    return tracee->interrupt || tracing->position == BETWEEN_CALLS ||
+           is_in_disturbed_call(tracing) || resumption_needs_tracer(&tracee->resumption) ||
+           monotonic_ns() < tracee->signals.burst_until;
 }

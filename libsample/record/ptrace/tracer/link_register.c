@@ -46,25 +46,13 @@ bool link_register_is_needed(uint32_t tid, uint64_t pc)
 
 bool link_register_may_stop(const struct system_call *call)
 {
-    static const long waits[] = {SYS_futex,
-                                 SYS_nanosleep,
-                                 SYS_clock_nanosleep,
-                                 SYS_restart_syscall,
-                                 SYS_ppoll,
-                                 SYS_pselect6,
-                                 SYS_epoll_pwait,
-                                 SYS_wait4,
-                                 SYS_waitid,
-                                 SYS_rt_sigsuspend,
-                                 SYS_rt_sigtimedwait,
-                                 SYS_semop,
-                                 SYS_semtimedop,
-                                 SYS_flock,
-                                 SYS_fcntl,
-                                 SYS_accept,
-                                 SYS_accept4,
-                                 SYS_read,
-                                 SYS_readv};
+    static const long waits[] = {
+        SYS_futex,      SYS_nanosleep,     SYS_clock_nanosleep, SYS_restart_syscall,
+        SYS_ppoll,      SYS_pselect6,      SYS_epoll_pwait,     SYS_wait4,
+        SYS_waitid,     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_semop,
+        SYS_semtimedop, SYS_flock,         SYS_fcntl,           SYS_accept,
+        SYS_accept4,    SYS_read,          SYS_readv,
+    };
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         if (call->number == waits[i])
             return true;

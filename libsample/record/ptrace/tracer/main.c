@@ -13,8 +13,10 @@
 
 /* An uninterruptible wait delays a thread's stop. The recorder gets its reply by this time. */
 #define MAX_DETACH_NS (2 * NS_PER_S)
-#define DETACH_POLL_NS (20 * NS_PER_MS)
-enum { SPARE_DESCRIPTORS = 128 };
+#define DETACH_POLL_NS (20 * NS_PER_MS) /* no event marks the end of a burst of signals */
+/* Fewer late ticks than either of these do not justify a warning. */
+enum { LATE_PERCENT = 10, MIN_LATE_TICKS = 10 };
+enum { SPARE_DESCRIPTORS = 128 }; /* never used to cache /proc files */
 
 struct service {
     struct record_options options;
@@ -74,7 +76,8 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     if (!read_from_recorder(pids, setup->process_count * sizeof *pids))
         return error_system("cannot read the processes to trace");
     wake_promptly();
-    TRY(preemptors_start(&tracer->preemptors, setup->period_ns));
+    schedule_draw(&tracer->schedule, monotonic_ns(), setup->period_ns, &tracer->random);
+    TRY(preemptors_start(&tracer->preemptors, &tracer->schedule));
     for (uint32_t i = 0; i < setup->process_count; i++)
         TRY(tracer_attach(tracer, pids[i], i < setup->named_count));
     return NULL;
@@ -85,7 +88,7 @@ static int64_t next_deadline(const struct service *service)
     const struct tracer *tracer = &service->tracer;
     int64_t deadline = MIN(tracer->timeout_at, sender_deadline(&service->sender));
     if (tracer->is_sampling)
-        deadline = MIN(deadline, schedule_time(&tracer->preemptors.schedule, tracer->tick + 1) -
+        deadline = MIN(deadline, schedule_time(&tracer->schedule, tracer->tick + 1) -
                                      preemptors_lead(&tracer->preemptors, tracer->tick + 1));
     if (tracer->is_detaching)
         deadline = MIN(deadline, monotonic_ns() + DETACH_POLL_NS);
@@ -119,7 +122,7 @@ static void read_own_delay(struct tracer *tracer)
 static sp_error *run_round(struct tracer *tracer, bool has_stops)
 {
     int64_t now = monotonic_ns(),
-            tick = schedule_count(&tracer->preemptors.schedule,
+            tick = schedule_count(&tracer->schedule,
                                   now + preemptors_lead(&tracer->preemptors, tracer->tick + 1));
     bool is_new_tick = tracer->is_sampling && tick > tracer->tick;
     if (is_new_tick)
@@ -144,7 +147,7 @@ static sp_error *handle_request(struct service *service)
         return NULL;
     }
     vec_each (tracee, &tracer->tracees)
-        if (!tracee->is_exiting)
+        if (tracee->state != TRACEE_EXITING)
             TRY(tracer_flush(tracer, tracee));
     return sender_reply(&service->sender, tracer->recorder, NULL);
 }
@@ -157,10 +160,10 @@ static sp_error *send_final_events(struct service *service)
     service->reply_by = 0;
     vec_each (tracee, &tracer->tracees)
         TRY(tracer_post_end(tracer, tracee));
-    if (tracer->late_ticks * 10 > tracer->ticks_sampled && tracer->late_ticks > 10)
+    if (tracer->late_ticks > MAX(tracer->ticks_sampled * LATE_PERCENT / 100, MIN_LATE_TICKS))
         TRY(recorder_note(recorder, "busy",
-                          "for want of a CPU, the ptrace engine was late for %" PRId64
-                          " ticks; system calls lose more of their time to that than other code",
+                          "the tracer got a CPU late for %" PRId64
+                          " ticks; system calls are undersampled most",
                           tracer->late_ticks));
     TRY(looker_stop(&tracer->looker));
     vec_each (note, &recorder->notes)

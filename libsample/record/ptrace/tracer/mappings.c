@@ -9,9 +9,10 @@
 
 /* If a reread takes longer, the pause factors limit rereads to 1/10 of the time (1/2 if forced). */
 #define CHEAP_REREAD_NS (300 * NS_PER_US)
+enum { PAUSE_FACTOR = 10, FORCED_PAUSE_FACTOR = 2, LARGE_MAPS_BYTES = 128 << 10 };
 /* Writable code counts as data in `loading_signs`, so they are trusted only this long. */
 #define MAX_TRUST_NS (20 * NS_PER_MS)
-enum { PAUSE_FACTOR = 10, FORCED_PAUSE_FACTOR = 2, MAX_CHECKED = 16 };
+enum { MAX_CHECKED = 16 }; /* mappings per sample, as each costs a readlink() */
 
 void traced_process_free(struct traced_process *process)
 {
@@ -125,7 +126,7 @@ sp_error *mappings_reread(struct recorder *recorder, struct traced_process *proc
     TRY(read_code_mappings(process->pid, tid, &lines));
     int64_t cost = monotonic_ns() - start;
     /* The buffer's size distinguishes many mappings from a read that was merely preempted. */
-    bool is_costly = cost > CHEAP_REREAD_NS && lines.capacity > 1 << 17;
+    bool is_costly = cost > CHEAP_REREAD_NS && lines.capacity > LARGE_MAPS_BYTES;
     process->reread_after = is_costly ? start + PAUSE_FACTOR * cost : 0;
     process->forced_after = is_costly ? start + FORCED_PAUSE_FACTOR * cost : 0;
     process->is_unreadable = lines.count <= 1 && !process->mappings.count;

@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <sys/uio.h>
 
+/* A window is one extra read outside the stack copy. Their number bounds the length of a stop. */
 enum { WINDOW_SIZE = 1024, MIN_STACK_ADDRESS = 1 << 20, MAX_WINDOWS = 16 };
 
 static bool read_frame(const struct stack_copy *copy, uint64_t fp, uint64_t *next, uint64_t *pc)

@@ -4,11 +4,10 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#define MAX_HOLD_NS (300 * NS_PER_US)
-#define MAX_AWAIT_NS (150 * NS_PER_US)
-#define TIMER_JITTER_NS (20 * NS_PER_US)
-
-enum { KEEPALIVE_TICKS = 64 };
+#define MAX_HOLD_NS (300 * NS_PER_US)    /* bounds the program's delay if the tracer is late */
+#define MAX_AWAIT_NS (150 * NS_PER_US)   /* bounds it if a preemptor is late */
+#define TIMER_JITTER_NS (20 * NS_PER_US) /* the margin around the typical timer latency */
+enum { KEEPALIVE_TICKS = 64 };           /* a CPU is held this long after a tracee last ran on it */
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
@@ -37,14 +36,14 @@ static bool is_prompt(int64_t due, int64_t *typical)
 
 static int64_t max_hold(const struct preemptors *preemptors)
 {
-    return MIN(MAX_HOLD_NS, preemptors->schedule.period / 2);
+    return MIN(MAX_HOLD_NS, preemptors->schedule->period / 2);
 }
 
 static void *hold(void *context)
 {
     struct preemptor *preemptor = context;
     struct preemptors *all = preemptor->all;
-    pthread_setname_np(pthread_self(), "holder");
+    pthread_setname_np(pthread_self(), "preemptor");
     if (!pin_to(preemptor->cpu)) {
         STORE(preemptor->has_failed, true);
         return NULL;
@@ -53,8 +52,8 @@ static void *hold(void *context)
     int64_t latency = 0;
     for (uint32_t wakeups = LOAD(preemptor->wakeups); !LOAD(all->is_stopping);
          wakeups = LOAD(preemptor->wakeups)) {
-        int64_t tick = schedule_count(&all->schedule, monotonic_ns()) + 1,
-                due = schedule_time(&all->schedule, tick);
+        int64_t tick = schedule_count(all->schedule, monotonic_ns()) + 1,
+                due = schedule_time(all->schedule, tick);
         bool wanted = tick - LOAD(preemptor->wanted_at) <= KEEPALIVE_TICKS + 1;
         struct timespec deadline = timespec_of(due);
         syscall(SYS_futex, &preemptor->wakeups, FUTEX_WAIT_BITSET_PRIVATE, wakeups,
@@ -70,10 +69,9 @@ static void *hold(void *context)
     return NULL;
 }
 
-sp_error *preemptors_start(struct preemptors *preemptors, int64_t period_ns)
+sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule)
 {
-    struct random random = random_from_system();
-    schedule_draw(&preemptors->schedule, monotonic_ns(), period_ns, &random);
+    preemptors->schedule = schedule;
     preemptors->cpu_count = (size_t)MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
     struct timespec kernel_tick;
     clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
@@ -88,26 +86,26 @@ int64_t preemptors_lead(const struct preemptors *preemptors, int64_t tick)
     bool is_alone = tick - preemptors->home_wanted_at > KEEPALIVE_TICKS &&
                     tick - preemptors->away_wanted_at <= KEEPALIVE_TICKS;
     return is_alone ? MIN(preemptors->latency_ns + TIMER_JITTER_NS,
-                          preemptors->schedule.shortest_gap / 2)
+                          preemptors->schedule->shortest_gap / 2)
                     : 0;
 }
 
 void preemptors_note_wakeup(struct preemptors *preemptors, int64_t tick)
 {
     preemptors->home_is_prompt =
-        is_prompt(schedule_time(&preemptors->schedule, tick) - preemptors_lead(preemptors, tick),
+        is_prompt(schedule_time(preemptors->schedule, tick) - preemptors_lead(preemptors, tick),
                   &preemptors->latency_ns);
 }
 
 void preemptors_await(struct preemptors *preemptors, int64_t tick)
 {
-    int64_t due = schedule_time(&preemptors->schedule, tick);
+    int64_t due = schedule_time(preemptors->schedule, tick);
     while ((preemptors->woke_at = monotonic_ns()) < due)
         ;
     preemptors->woke_at_kernel_tick =
         !preemptors->home_is_prompt &&
         preemptors->woke_at % preemptors->kernel_tick_ns < MAX_AWAIT_NS;
-    int64_t deadline = due + MIN(MAX_AWAIT_NS, preemptors->schedule.period / 3);
+    int64_t deadline = due + MIN(MAX_AWAIT_NS, preemptors->schedule->period / 3);
     for (size_t cpu = 0; cpu < preemptors->cpu_count; cpu++)
         while (is_wanted(&preemptors->by_cpu[cpu], tick) &&
                LOAD(preemptors->by_cpu[cpu].holding) != tick && monotonic_ns() < deadline)

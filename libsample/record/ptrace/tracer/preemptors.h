@@ -25,13 +25,13 @@ struct preemptor {
 };
 
 struct preemptors {
-    struct schedule schedule;
+    const struct schedule *schedule;
     int home;                               /* the tracer's own CPU, which needs no preemptor */
     int64_t home_wanted_at, away_wanted_at; /* the last ticks with a tracee there, and elsewhere */
     int64_t woke_at;                        /* when the tracer began this tick */
     bool home_is_prompt, woke_at_kernel_tick;
     int64_t kernel_tick_ns;
-    int64_t latency_ns;
+    int64_t latency_ns;   /* the tracer's typical timer latency */
     int64_t last_hold_ns; /* how long the previous tick kept tracees from running */
     struct preemptor *by_cpu;
     size_t cpu_count;
@@ -40,7 +40,7 @@ struct preemptors {
 };
 
 /* Pins the calling thread to its current CPU. */
-MUST_USE sp_error *preemptors_start(struct preemptors *preemptors, int64_t period_ns);
+MUST_USE sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule);
 /* How long before a tick the tracer should wake, so that no held CPU has to wait for it. */
 int64_t preemptors_lead(const struct preemptors *preemptors, int64_t tick);
 void preemptors_note_wakeup(struct preemptors *preemptors, int64_t tick);

@@ -24,7 +24,6 @@ struct ptrace_use {
 
 struct ptrace_use exec_ptrace_use(uint32_t pid);
 
-/* The warning for a process whose environment the recorder did not set. */
-#define LEAK_CHECK_FAILS                                                                   \
-    "has LeakSanitizer, which cannot run under ptrace, so it fails if it ends during the " \
-    "recording"
+/* Warnings for the command, whose LSAN_OPTIONS the recorder sets, and for other processes. */
+#define LEAK_CHECK_DISABLED "had LeakSanitizer turned off, because it cannot run under ptrace"
+#define LEAK_CHECK_FAILS "uses LeakSanitizer, which will fail if the process exits under ptrace"

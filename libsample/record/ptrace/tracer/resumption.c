@@ -33,7 +33,7 @@ static void issue(struct resumption *resumption, struct stopped *thread)
     stopped_make_call(thread, &resumption->followup.call, partial->return_pc);
 }
 
-static void restore(struct resumption *resumption, struct stopped *thread)
+void resumption_end(struct resumption *resumption, struct stopped *thread)
 {
     const struct partial_call *partial = &resumption->partial;
     /* The kernel is about to act on a restart code, and needs the registers unchanged. */
@@ -114,7 +114,7 @@ static enum harm advance(struct resumption *resumption, struct stopped *thread)
         issue(resumption, thread);
         return HARM_NONE;
     }
-    restore(resumption, thread);
+    resumption_end(resumption, thread);
     if (has_timed_out && resumption->may_be_late)
         return HARM_LATE_TIMEOUT;
     return plan == PLAN_IMPOSSIBLE ? HARM_EARLY_RETURN : HARM_NONE;
@@ -151,25 +151,20 @@ enum harm resumption_continue(struct resumption *resumption, struct stopped *thr
     }
     struct partial_call *partial = &resumption->partial;
     int64_t result = thread->result, moved = followup_merge(thread, partial, &resumption->followup);
-    bool is_whole = moved && moved == resumption->followup.size;
+    bool is_complete = moved && moved == resumption->followup.size;
     if (moved)
-        resumption->progressed_at = blocked_at && !is_whole ? blocked_at : monotonic_ns();
+        resumption->progressed_at = blocked_at && !is_complete ? blocked_at : monotonic_ns();
     /* An interrupted recvmmsg stores that as the socket's error, which a follow-up receives. */
     bool is_stale_error =
         partial->call.number == SYS_recvmmsg && partial->result > 0 && is_interruption(result);
-    if (is_whole || is_stale_error || (was_interrupted && result_may_be_short(thread)))
+    if (is_complete || is_stale_error || (was_interrupted && result_may_be_short(thread)))
         return advance(resumption, thread);
-    restore(resumption, thread);
+    resumption_end(resumption, thread);
     bool has_timed_out = result == -EAGAIN || result == -ETIME || result == -EALREADY ||
                          (!result && (thread->is_32_bit || resumption->record.predates_attach));
     return has_timed_out && resumption->may_be_late
                ? HARM_LATE_TIMEOUT
                : check_failed_followup(resumption, thread, result);
-}
-
-void resumption_abandon(struct resumption *resumption, struct stopped *thread)
-{
-    restore(resumption, thread);
 }
 
 bool resumption_needs_tracer(const struct resumption *resumption)

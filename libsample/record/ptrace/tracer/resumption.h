@@ -61,6 +61,6 @@ enum harm resumption_begin(struct resumption *resumption, struct stopped *thread
 enum harm resumption_continue(struct resumption *resumption, struct stopped *thread,
                               int64_t blocked_at, bool was_interrupted);
 /* Returns the result so far to the program. Not while a follow-up is in the kernel. */
-void resumption_abandon(struct resumption *resumption, struct stopped *thread);
+void resumption_end(struct resumption *resumption, struct stopped *thread);
 /* False if the call would finish correctly without the tracer. */
 bool resumption_needs_tracer(const struct resumption *resumption);

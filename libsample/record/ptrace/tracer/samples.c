@@ -8,6 +8,7 @@
 #define WAKING_NS (20 * NS_PER_US)
 /* The most CPU time that a thread needs to reach a stop. */
 #define STOPPING_NS (40 * NS_PER_US)
+/* Reading the preemption count is slow, so it is tracked only this long after a stop in a call. */
 enum { PREEMPTIONS_COUNTED_TICKS = 256 };
 
 /* A thread that was already waiting for a CPU is stopped where it was preempted, or woke. */
@@ -15,17 +16,17 @@ static bool was_waiting_at_tick(const struct tracer *tracer, const struct tracee
                                 int64_t queued)
 {
     int64_t stopped_at =
-        monotonic_ns() - (tracee_is_contended(tracee, tracer->tick) ? tracer->queued_ns : 0);
-    int64_t moment = tracee->is_held
-                         ? schedule_time(&tracer->preemptors.schedule, tracee->active_at)
-                         : tracee->woke_for_it_at - WAKING_NS;
+        monotonic_ns() - (tracer->tick < tracee->poll.contended_until ? tracer->queued_ns : 0);
+    int64_t moment = tracee->request.is_preempted
+                         ? schedule_time(&tracer->schedule, tracee->poll.active_at)
+                         : tracee->request.tick_began_at - WAKING_NS;
     return stopped_at - queued < moment;
 }
 
 static void count_preemptions(const struct tracer *tracer, struct tracee *tracee)
 {
-    if (tracer->tick < tracee->counts_preemptions_until)
-        tracee->preemptions =
+    if (tracer->tick < tracee->sampler.counts_until)
+        tracee->sampler.preemptions =
             (int64_t)task_status_field(tracee->tid, "nonvoluntary_ctxt_switches", 10);
 }
 
@@ -35,11 +36,11 @@ static void count_preemptions(const struct tracer *tracer, struct tracee *tracee
  */
 static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
 {
-    bool was_counting = tracer->tick < tracee->counts_preemptions_until;
-    int64_t before = tracee->preemptions;
-    tracee->counts_preemptions_until = tracer->tick + PREEMPTIONS_COUNTED_TICKS;
+    bool was_counting = tracer->tick < tracee->sampler.counts_until;
+    int64_t before = tracee->sampler.preemptions;
+    tracee->sampler.counts_until = tracer->tick + PREEMPTIONS_COUNTED_TICKS;
     count_preemptions(tracer, tracee);
-    return !was_counting || tracee->preemptions == before;
+    return !was_counting || tracee->sampler.preemptions == before;
 }
 
 static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
@@ -47,7 +48,7 @@ static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
                              struct event *event)
 {
     struct futexes *futexes = &tracer->looker.awaiting.futexes;
-    memset(tracee->held, 0, sizeof tracee->held);
+    memset(tracee->held_locks, 0, sizeof tracee->held_locks);
     vec_each (lock, &futexes->locks)
         if ((lock->pid == tracee->pid || lock->awaited.kind == WAIT_SHARED_FUTEX) &&
             futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited) == tracee->tid)
@@ -65,9 +66,9 @@ static void resume_early(const struct tracer *tracer, struct tracee *tracee,
                          const struct stop *stop)
 {
     if (stop->thread.kind != STOP_ON_REQUEST || stop->is_group_stop || stop->thread.in_call ||
-        !tracee->is_at_last_stack || (int)tracee->status.cpu == tracer->preemptors.home)
+        !tracee->resumed.at_sample || (int)tracee->status.cpu == tracer->preemptors.home)
         return;
-    tracee->resumed_early_at = monotonic_ns();
+    tracee->resumed.early_at = monotonic_ns();
     tracee_resume(tracee, 0);
 }
 
@@ -77,7 +78,7 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
     struct chain_buffer chain;
     struct event event = {.sample = sample};
     TRY(read_sample(tracer, tracee, &stop->thread, &chain, &event));
-    tracee->is_at_last_stack = event.capture.source == STACK_OWN;
+    tracee->resumed.at_sample = event.capture.source == STACK_OWN;
     resume_early(tracer, tracee, stop);
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
@@ -89,12 +90,12 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
 static int64_t time_stopped(const struct tracee *tracee, struct run_times at_tick,
                             bool may_have_slept)
 {
-    int64_t now = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns(),
-            limit = now - tracee->interrupted_at;
-    if (may_have_slept || tracee->latest.slices != tracee->at_resume.slices + 2)
+    int64_t now = tracee->resumed.early_at ?: monotonic_ns(), limit = now - tracee->request.at;
+    if (may_have_slept || tracee->latest.slices != tracee->resumed.times.slices + 2)
         return MAX(limit - tracee_active_since(tracee, at_tick), 0);
     return MAX(
-        MIN(now - tracee->resumed_at - tracee_active_since(tracee, tracee->at_resume), limit), 0);
+        MIN(now - tracee->resumed.at - tracee_active_since(tracee, tracee->resumed.times), limit),
+        0);
 }
 
 sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const struct stop *stop)
@@ -104,13 +105,13 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
     /* The thread had just gone to sleep. */
     bool was_blocked =
         stopped->kind != STOP_AT_EVENT && stopped->in_call && is_interruption(stopped->result);
-    int64_t period = tracer->preemptors.schedule.period,
+    int64_t period = tracer->schedule.period,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
     struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
                                   .in_system_call = stopped->in_call};
     /* If threads wake each other every few microseconds, only their CPU times reveal idleness. */
     bool was_idle_in_call =
-        sample.in_system_call && (has_just_woken(tracer, tracee) || !tracee->is_held ||
+        sample.in_system_call && (has_just_woken(tracer, tracee) || !tracee->request.is_preempted ||
                                   tracee_is_oversampled(tracer->recorder, tracee));
     bool was_on_cpu =
         !was_idle_in_call && !was_blocked && !was_waiting_at_tick(tracer, tracee, queued);
@@ -118,7 +119,7 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
     int64_t delay_ns = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
     sample.count = delay_ns / period;
     /* A stop longer than the shortest gap between ticks loses ticks, not weight. */
-    int64_t lost = MIN(tracee->lost_ns, tracer->preemptors.schedule.shortest_gap);
+    int64_t lost = MIN(tracee->request.lost_ns, tracer->schedule.shortest_gap);
     sample.weight =
         sample.count * period + (was_on_cpu ? period - lost + MIN(delay_ns, STOPPING_NS) : 0);
     sample.count += was_on_cpu;
@@ -127,7 +128,7 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
         TRY(post_stack(tracer, tracee, stop, sample));
     if (!sample.in_system_call)
         count_preemptions(tracer, tracee);
-    if (!tracer->recorder->options->wall || !tracee->is_at_last_stack)
+    if (!tracer->recorder->options->wall || !tracee->resumed.at_sample)
         return NULL;
     int64_t stopped_ns = was_blocked || stop->was_in_wait
                              ? 0
@@ -146,44 +147,25 @@ static bool replaces_memory(const struct system_call *call)
 /* The sampling interval is randomized, to avoid aliasing with a series of calls. */
 sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
 {
-    struct call_sampler *sampler = &tracee->call_sampler;
+    struct cpu_sampler *sampler = &tracee->sampler;
     const struct stopped *entry = &tracee->tracing.entry;
-    int64_t period = tracer->preemptors.schedule.period,
+    int64_t period = tracer->schedule.period,
             used = MAX(tracee->latest.on_cpu_ns - sampler->counted_ns, 0);
     sampler->counted_ns += used;
     if (!tracer->is_sampling || replaces_memory(&entry->call))
         return NULL;
-    struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
-                                  .in_system_call = true};
-    for (sampler->until_sample_ns -= used; sampler->until_sample_ns < 0; sample.count++)
-        sampler->until_sample_ns +=
+    int64_t count = 0;
+    for (sampler->until_next_ns -= used; sampler->until_next_ns < 0; count++)
+        sampler->until_next_ns +=
             (int64_t)((0.5 + random_fraction(&tracer->random)) * (double)period);
-    if (!sample.count || !tracee_read_status(tracee))
+    if (!count || !tracee_read_status(tracee))
         return NULL;
-    sample.weight = sample.count * period;
-    tracer->ticks_sampled += sample.count;
+    tracer->ticks_sampled += count;
     struct chain_buffer chain;
-    struct event event = {.sample = sample};
+    struct event event = {.sample = {.count = count,
+                                     .weight = count * period,
+                                     .metric = tracer->recorder->sampling.metric_id,
+                                     .in_system_call = true}};
     TRY(read_sample(tracer, tracee, entry, &chain, &event));
     return tracee_post_sample(tracer->recorder, tracee, &event);
-}
-
-static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee, uint32_t metric,
-                               enum thread_state state, int64_t *amount)
-{
-    struct event event = {.sample = {.weight = *amount, .metric = metric, .state = state},
-                          .capture = {.source = STACK_UNSEEN, .cause = UNSEEN_TRACING}};
-    *amount = 0;
-    return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
-}
-
-sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
-{
-    struct call_tracing *tracing = &tracee->tracing;
-    TRY(post_overhead(tracer, tracee, tracer->recorder->sampling.metric_id, STATE_RUNNING,
-                      &tracing->overhead_cpu_ns));
-    return tracer->recorder->options->wall
-               ? post_overhead(tracer, tracee, tracer->looker.wall_metric, STATE_RUNNABLE,
-                               &tracing->overhead_delay_ns)
-               : NULL;
 }

@@ -11,5 +11,3 @@ MUST_USE sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee,
  * the registers were saved at the entry, and the stack cannot change before the exit.
  */
 MUST_USE sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee);
-/* Posts what the stops at its calls have cost it, as time that no function took. */
-MUST_USE sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee);

@@ -2,8 +2,6 @@
 
 #include "signals.h"
 
-#include <signal.h>
-
 /* From a child's exit until a thread has dequeued its SIGCHLD: a few scheduler slices. */
 #define DELIVERY_NS (10 * NS_PER_MS)
 /* Other signals come in bursts, as when a window is resized. A wrong guess costs only speed. */
@@ -26,8 +24,8 @@ static void trace_all_threads(struct tracer *tracer, uint32_t pid, uint32_t stop
 {
     vec_each (tracee, &tracer->tracees)
         if (tracee->pid == pid && tracee->tid != stopped_tid && !tracer->is_detaching &&
-            tracee->tracing.position == CALLS_UNTRACED && !tracee->is_interrupted &&
-            !tracee->is_exiting && !tracee_sleeps_since_attaching(tracee))
+            tracee->tracing.position == CALLS_UNTRACED && !tracee->interrupt &&
+            tracee->state != TRACEE_EXITING && !tracee_sleeps_since_attaching(tracee))
             tracee_retrace(tracee);
 }
 
@@ -43,25 +41,24 @@ static sp_error *report_stolen_signal(struct tracer *tracer, const struct tracee
                                       int signal)
 {
     struct tracee *leader = keyed_find(&tracer->tracees, receiver->pid);
-    if (!leader || leader == receiver || leader->is_exiting || signal == SIGCHLD ||
+    if (!leader || leader == receiver || leader->state == TRACEE_EXITING || signal == SIGCHLD ||
         signal_is_blocked(leader->tid, signal))
         return NULL;
     bool is_untraced = leader->tracing.position == CALLS_UNTRACED;
-    if (!is_untraced && leader->tracing.untraced_until < receiver->resumed_at)
+    if (!is_untraced && leader->tracing.untraced_until < receiver->resumed.at)
         return NULL;
-    if (is_untraced && !leader->is_interrupted && !tracer->is_detaching)
+    if (is_untraced && !leader->interrupt && !tracer->is_detaching)
         tracee_retrace(leader);
-    return tracer_alert(tracer, leader, "ptrace-cut-call",
-                        "may have been woken by signal %d, which it ignores, because it is traced; "
-                        "another thread took the signal, so a system call may have returned early",
-                        signal);
+    return tracer_alert(
+        tracer, leader, "ptrace-cut-call",
+        "may have been woken by ignored signal %d under ptrace, ending a call early", signal);
 }
 
 sp_error *shared_signals_note_delivery(struct tracer *tracer, struct tracee *tracee, int signal)
 {
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     int64_t now = monotonic_ns();
-    tracee->burst_until = now + SIGNAL_BURST_NS;
+    tracee->signals.burst_until = now + SIGNAL_BURST_NS;
     if (process->thread_count == 1 || was_sent_to_thread(tracee->tid, signal))
         return NULL;
     process->signalled_at = now;
@@ -90,14 +87,14 @@ void shared_signals_note_exit(struct tracer *tracer, struct tracee *tracee)
     if (tracee->tid != tracee->pid || !parent || parent->thread_count == 1 ||
         !signal_is_ignored(parent->pid, SIGCHLD))
         return;
-    tracee->awaited_by = parent->pid;
+    tracee->signals.awaited_by = parent->pid;
     parent->exiting_children++;
     trace_all_threads(tracer, parent->pid, 0);
 }
 
 void shared_signals_note_reaped(struct tracer *tracer, const struct tracee *tracee)
 {
-    struct traced_process *parent = keyed_find(&tracer->processes, tracee->awaited_by);
+    struct traced_process *parent = keyed_find(&tracer->processes, tracee->signals.awaited_by);
     if (!parent || !parent->exiting_children)
         return;
     parent->exiting_children--;

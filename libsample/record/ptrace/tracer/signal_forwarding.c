@@ -2,9 +2,6 @@
 
 #include "signals.h"
 
-#include "libsample/record/os/procfs.h"
-
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,11 +30,11 @@ static struct tracee *find_target(struct tracer *tracer, struct tracee *receiver
     struct tracee *leader = keyed_find(&tracer->tracees, receiver->pid);
     if (info->si_signo != SIGCHLD || info->si_code <= 0)
         return leader;
-    if (receiver->has_forked)
+    if (receiver->signals.has_forked)
         return receiver;
-    if (leader && !leader->has_forked)
+    if (leader && !leader->signals.has_forked)
         vec_each (other, &tracer->tracees)
-            if (other->pid == receiver->pid && other->has_forked)
+            if (other->pid == receiver->pid && other->signals.has_forked)
                 return other;
     return leader;
 }
@@ -54,7 +51,6 @@ static bool accepts_signal(const struct tracee *tracee, int signal)
     if (!signal_is_blocked(tracee->tid, signal))
         return true;
     struct system_call call = tracee_read_call(tracee);
-
     uint64_t mask_at = call.number == SYS_rt_sigsuspend ? call.arguments[0]
                        : call.number == SYS_ppoll       ? call.arguments[3]
                        : call.number == SYS_epoll_pwait ? call.arguments[4]
@@ -68,18 +64,19 @@ bool forward_signal(struct tracer *tracer, struct tracee *tracee, int signal)
     siginfo_t info;
     if (ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) != 0)
         return false;
-    if (signal == tracee->stray_signal.si_signo) {
+    if (signal == tracee->signals.forwarded.si_signo) {
         if (info.si_code == SI_TKILL)
-            ptrace(PTRACE_SETSIGINFO, tracee->tid, 0, &tracee->stray_signal);
-        tracee->stray_signal.si_signo = 0;
+            ptrace(PTRACE_SETSIGINFO, tracee->tid, 0, &tracee->signals.forwarded);
+        tracee->signals.forwarded.si_signo = 0;
         return false;
     }
     struct tracee *target =
         is_sent_to_process(&info, tracee->pid) ? find_target(tracer, tracee, &info) : NULL;
-    if (!target || target == tracee || target->is_exiting || target->stray_signal.si_signo ||
-        tracer->is_detaching || !accepts_signal(target, signal) ||
+    if (!target || target == tracee || target->state == TRACEE_EXITING ||
+        target->signals.forwarded.si_signo || tracer->is_detaching ||
+        !accepts_signal(target, signal) ||
         syscall(SYS_tgkill, target->pid, target->tid, signal) != 0)
         return false;
-    target->stray_signal = info;
+    target->signals.forwarded = info;
     return true;
 }

@@ -13,8 +13,18 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+/* A stop that takes longer than this is left to the event loop. */
 #define MAX_STOP_SPIN_NS (50 * NS_PER_US)
+enum { MIN_STOPS_PER_ROUND = 16 }; /* even if a tick is due, so that ticks cannot starve stops */
 enum { SYSCALL_STOP = SIGTRAP | 0x80 };
+
+static sp_error *retire(struct tracer *tracer, struct tracee *tracee)
+{
+    TRY(tracer_post_end(tracer, tracee));
+    shared_signals_note_reaped(tracer, tracee);
+    tracer_remove(tracer, tracee);
+    return NULL;
+}
 
 /* A thread that calls exec takes over the main thread's id, but keeps its own times. */
 static sp_error *reset_after_exec(struct tracer *tracer, struct tracee **tracee)
@@ -25,10 +35,10 @@ static sp_error *reset_after_exec(struct tracer *tracer, struct tracee **tracee)
     struct tracee *caller = former == tid ? NULL : keyed_find(&tracer->tracees, former);
     if (caller) {
         caller->is_replaced = (*tracee)->is_replaced = true;
-        TRY(tracer_retire(tracer, caller));
+        TRY(retire(tracer, caller));
     }
     if (caller || tracer->awaits_exec) {
-        TRY(tracer_retire(tracer, keyed_find(&tracer->tracees, tid)));
+        TRY(retire(tracer, keyed_find(&tracer->tracees, tid)));
         tracer->awaits_exec = false;
         TRY(tracer_add(tracer, tid, false, tracee));
     }
@@ -59,20 +69,15 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
     if (verdict != EXEC_NORMAL)
         TRY(tracer_alert(tracer, *tracee, "ptrace-privileges",
                          verdict == EXEC_UNREADABLE
-                             ? "may not be read; if it is set-user-id, it runs without its "
-                               "privileges, as it is traced"
-                             : "runs without the privileges of its file, as it is traced"));
+                             ? "is unreadable; if set-user-id, it loses its privileges under ptrace"
+                             : "runs without its file's privileges under ptrace"));
     struct ptrace_use use = exec_ptrace_use(pid);
     struct traced_process *process = keyed_find(&tracer->processes, pid);
     if (process)
         process->is_debugger = use.is_debugger;
     if (use.checks_for_leaks)
-        TRY(tracer_alert(
-            tracer, *tracee, "sanitizer",
-            tracer->follows_command
-                ? "has LeakSanitizer, which cannot run under ptrace, so that was turned "
-                  "off (LSAN_OPTIONS=detect_leaks=0), and no leak is looked for"
-                : LEAK_CHECK_FAILS));
+        TRY(tracer_alert(tracer, *tracee, "sanitizer",
+                         tracer->follows_command ? LEAK_CHECK_DISABLED : LEAK_CHECK_FAILS));
     /* Post the mappings at once, so that the executable is opened before it can be replaced. */
     return tracer_update_mappings(tracer, *tracee, NULL);
 }
@@ -86,7 +91,7 @@ static bool asks_for_tracer(const struct stopped *thread)
 static sp_error *hand_to_debugger(struct tracer *tracer, struct tracee **tracee)
 {
     TRY(recorder_note(tracer->recorder, "ptrace-handed-over",
-                      "a child of %s asked to be traced by its parent, so it was not sampled",
+                      "a child of %s was not sampled: it asked its parent to trace it",
                       (*tracee)->status.name));
     TRY(tracer_flush(tracer, *tracee));
     return tracer_detach(tracer, TAKE(*tracee), 0);
@@ -99,10 +104,8 @@ static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tra
     struct event quit = event_about(tracee->pid, tracee->tid, 0);
     quit.kind = EVENT_QUIT;
     quit.quit.ends_process = stopped->call.number == SYS_exit_group;
-    return quit.quit.ends_process || stopped->call.number == SYS_exit
-
-               ? recorder_post(tracer->recorder, &quit)
-               : NULL;
+    bool is_voluntary = quit.quit.ends_process || stopped->call.number == SYS_exit;
+    return is_voluntary ? recorder_post(tracer->recorder, &quit) : NULL;
 }
 
 static sp_error *post_creation(const struct tracer *tracer, const struct tracee *tracee,
@@ -132,7 +135,7 @@ static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, 
     unsigned long child;
     if (ptrace(PTRACE_GETEVENTMSG, (*parent)->tid, 0, &child) != 0)
         return NULL;
-    (*parent)->has_forked |= event != PTRACE_EVENT_CLONE;
+    (*parent)->signals.has_forked |= event != PTRACE_EVENT_CLONE;
     if (tracer->recorder->options->wall)
         TRY(post_creation(tracer, *parent, (uint32_t)child));
     return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
@@ -168,7 +171,7 @@ static struct stop describe_stop(struct tracee *tracee, int status)
 static bool is_for_sample(const struct tracer *tracer, const struct tracee *tracee,
                           const struct stop *stop)
 {
-    return tracee->is_interrupted && !tracee->is_recalled && !tracer->is_detaching &&
+    return tracee->interrupt == INTERRUPT_PLAIN && !tracer->is_detaching &&
            stop->event != PTRACE_EVENT_EXEC &&
            (tracee->tracing.position == CALLS_UNTRACED ||
             (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
@@ -197,27 +200,29 @@ static sp_error *process_stop(struct tracer *tracer, struct tracee **stopped_tra
     if (stop->event != PTRACE_EVENT_EXIT)
         return NULL;
     TRY(tracer_flush(tracer, tracee));
-    tracee->is_exiting = true;
+    tracee->state = TRACEE_EXITING;
     shared_signals_note_exit(tracer, tracee);
     return NULL;
 }
 
 static void resume(struct tracer *tracer, struct tracee *tracee, const struct stop *stop)
 {
-    const struct schedule *schedule = &tracer->preemptors.schedule;
-    tracee->is_suspended = stop->is_group_stop;
+    const struct schedule *schedule = &tracer->schedule;
+    if (tracee->state != TRACEE_EXITING)
+        tracee->state = stop->is_group_stop ? TRACEE_SUSPENDED : TRACEE_ACTIVE;
     /* A suspended thread does not run, so the next tick must sample its wait. */
-    tracee->is_at_last_stack &= !stop->is_group_stop;
-    tracee->is_interrupted = tracee->is_recalled = false;
-    tracee->active_at = tracer->tick;
-    tracee->resumed_at = tracee->resumed_early_at ? tracee->resumed_early_at : monotonic_ns();
-    tracee->at_resume = tracee->latest;
-    if (tracee->is_at_last_stack)
-        tracee->lost_ns = tracee->resumed_at -
-                          schedule_time(schedule, schedule_count(schedule, tracee->resumed_at));
+    tracee->resumed.at_sample &= !stop->is_group_stop;
+    tracee->interrupt = INTERRUPT_NONE;
+    tracee->poll.active_at = tracer->tick;
+    tracee->resumed.at = tracee->resumed.early_at ?: monotonic_ns();
+    tracee->resumed.times = tracee->latest;
+    if (tracee->resumed.at_sample)
+        tracee->request.lost_ns =
+            tracee->resumed.at -
+            schedule_time(schedule, schedule_count(schedule, tracee->resumed.at));
     if (stop->is_group_stop)
         ptrace(PTRACE_LISTEN, tracee->tid, 0, 0);
-    else if (!tracee->resumed_early_at)
+    else if (!tracee->resumed.early_at)
         tracee_resume(tracee, stop->signal);
 }
 
@@ -231,8 +236,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
         TRY(handle_creation(tracer, &tracee, event));
     struct stop stop = describe_stop(tracee, status);
-    tracee->is_at_last_stack = false;
-    tracee->resumed_early_at = 0;
+    tracee->resumed.at_sample = false;
+    tracee->resumed.early_at = 0;
     if (stopped_read(&stop.thread))
         TRY(process_stop(tracer, &tracee, &stop));
     if (tracee && tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop)) {
@@ -261,15 +266,16 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
         return handle_stop(tracer, tracee, status);
     if (tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
         TRY(crash_note(tracer->recorder, tracee->status.name, status));
-    return tracer_retire(tracer, tracee);
+    return retire(tracer, tracee);
 }
 
 sp_error *tracer_handle_stops(struct tracer *tracer)
 {
     /* Bounded, so that a storm of signals cannot starve the ticks. */
-    int64_t until = schedule_time(&tracer->preemptors.schedule, tracer->tick + 1);
+    int64_t until = schedule_time(&tracer->schedule, tracer->tick + 1);
     tracer->has_backlog = true;
-    for (size_t handled = 0; tracer->has_backlog && (handled < 16 || monotonic_ns() < until);
+    for (size_t handled = 0;
+         tracer->has_backlog && (handled < MIN_STOPS_PER_ROUND || monotonic_ns() < until);
          handled++)
         TRY(handle_next(tracer, -1, &tracer->has_backlog));
     return NULL;

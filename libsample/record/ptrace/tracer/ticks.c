@@ -1,25 +1,23 @@
 #include "ticks.h"
 
+#include "link_register.h"
 #include "samples.h"
 #include "shared_signals.h"
 
 #include "libsample/record/synthesize.h"
 
-#include <sys/ptrace.h>
-
 /* A longer wait for a CPU indicates contention, as it is twice the longest hold by a preemptor. */
 #define CONTENDED_WAIT_NS (600 * NS_PER_US)
 /* The most CPU time that a thread needs to return from a call after waking. */
 #define RETURNING_NS (100 * NS_PER_US)
+/* If polling has missed more of a process's CPU time than this, its idle threads are searched. */
 #define UNEXPLAINED_CPU_NS (300 * NS_PER_US)
 enum {
-    CONTENTION_TICKS = 30,
-    /* Of many threads, those that have not run for some ticks take turns at being looked at. */
-    MANY_THREADS = 48,
-    IDLE_TICKS = 100,
+    CONTENTION_TICKS = 30, /* how long one such wait marks a thread as contended */
+    MANY_THREADS = 48,     /* more are too slow to poll at each tick, so idle ones take turns */
+    IDLE_TICKS = 100,      /* without running, after which a thread is idle */
     IDLE_TICKS_IF_MANY_ACTIVE = 4,
     IDLE_POLLS_PER_TICK = 24,
-
 };
 
 /* A thread that has had exactly one CPU slice waited for it at its last sampled stack. */
@@ -27,11 +25,11 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
 {
     struct open_wait *wait = &tracee->wait;
     int64_t queued = tracee->latest.runnable_ns - before.runnable_ns;
-    int64_t known_slices = wait->is_open ? before.slices : tracee->at_resume.slices;
-    bool had_one_turn = tracee->latest.slices == known_slices + 1;
+    int64_t known_slices = wait->is_open ? before.slices : tracee->resumed.times.slices;
+    bool had_one_slice = tracee->latest.slices == known_slices + 1;
     if (!wait->is_open) {
         bool is_placed =
-            tracee->is_at_last_stack && had_one_turn && tracee->latest.slices > before.slices;
+            tracee->resumed.at_sample && had_one_slice && tracee->latest.slices > before.slices;
         return is_placed && tracer->recorder->options->wall
                    ? tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric,
                                           queued)
@@ -39,7 +37,7 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
     }
     /* The run-queue delay after the wake-up was counted as sleep so far. */
     queued =
-        had_one_turn && wait->source != STACK_UNSEEN ? MIN(queued, wait->until - wait->since) : 0;
+        had_one_slice && wait->source != STACK_UNSEEN ? MIN(queued, wait->until - wait->since) : 0;
     wait->until -= queued;
     TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
     wait->is_open = false;
@@ -59,8 +57,9 @@ sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool
     if (process)
         process->explained_ns += used;
     if (queued > CONTENDED_WAIT_NS)
-        tracer->contended_until = tracee->contended_until = tracer->tick + CONTENTION_TICKS;
-    tracee->lost_ns += tracee->latest.slices == tracee->at_resume.slices + 1 ? queued : 0;
+        tracer->contended_until = tracee->poll.contended_until = tracer->tick + CONTENTION_TICKS;
+    tracee->request.lost_ns +=
+        tracee->latest.slices == tracee->resumed.times.slices + 1 ? queued : 0;
     return end_wait(tracer, tracee, before);
 }
 
@@ -70,19 +69,20 @@ sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool
  */
 static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bool is_idle)
 {
-    bool is_contended = tracee_is_contended(tracee, tracer->tick);
-    tracee->is_held = !is_idle && preemptors_hold(&tracer->preemptors, tracee->status.cpu,
-                                                  tracer->tick, is_contended);
-    tracee->woke_for_it_at = tracer->preemptors.woke_at;
-    tracee->interrupted_at = monotonic_ns();
-    if (!tracee->is_held) {
-        tracee->cause = tracee->cause ? tracee->cause : UNSEEN_BUSY;
+    bool is_contended = tracer->tick < tracee->poll.contended_until;
+    tracee->request.is_preempted =
+        !is_idle &&
+        preemptors_hold(&tracer->preemptors, tracee->status.cpu, tracer->tick, is_contended);
+    tracee->request.tick_began_at = tracer->preemptors.woke_at;
+    tracee->request.at = monotonic_ns();
+    if (!tracee->request.is_preempted) {
+        tracee->cause = tracee->cause ?: UNSEEN_BUSY;
         tracer->late_ticks += is_contended;
         if (tracer->preemptors.woke_at_kernel_tick)
             return NULL;
     }
-    tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
-    return tracee->is_interrupted ? vec_push(&tracer->interrupted, tracee->tid) : NULL;
+    return tracee_interrupt(tracee, INTERRUPT_PLAIN) ? vec_push(&tracer->interrupted, tracee->tid)
+                                                     : NULL;
 }
 
 /*
@@ -91,8 +91,9 @@ static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bo
  */
 static bool may_be_timing_out(const struct tracee *tracee)
 {
-    return tracee->tracing.position == CALLS_UNTRACED && tracee->blocked_count &&
-           tracee->may_time_out && tracee->latest.on_cpu_ns - tracee->blocked_cpu_ns < RETURNING_NS;
+    return tracee->tracing.position == CALLS_UNTRACED && tracee->blocked.switches &&
+           tracee->blocked.may_time_out &&
+           tracee->latest.on_cpu_ns - tracee->blocked.cpu_ns < RETURNING_NS;
 }
 
 static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool is_idle,
@@ -100,39 +101,36 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
 {
     bool has_run;
     int64_t now = monotonic_ns();
-    if (tracee->is_interrupted || tracee->is_exiting) {
+    if (tracee->interrupt || tracee->state == TRACEE_EXITING) {
         tracee->wait.until = now;
         return NULL;
     }
-    if (tracee->resumed_at > schedule_time(&tracer->preemptors.schedule, tracer->tick)) {
-        tracee->active_at = tracer->tick;
+    if (tracee->resumed.at > schedule_time(&tracer->schedule, tracer->tick)) {
+        tracee->poll.active_at = tracer->tick;
         return NULL;
     }
     TRY(tracer_update_times(tracer, tracee, &has_run));
     if (!has_run) {
         tracee_note_still_blocked(tracee, now);
         shared_signals_note_sleep(tracer, tracee);
-        tracee->wait.until = MAX(now, schedule_edge(&tracer->preemptors.schedule, tracer->tick));
+        tracee->wait.until = MAX(now, schedule_edge(&tracer->schedule, tracer->tick));
         return NULL;
     }
     if (is_idle || is_late)
         tracee->cause = is_idle ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
-    if (tracee->active_at != tracer->tick - 1 || !tracee->is_at_last_stack)
-        tracee->lost_ns = tracer->preemptors.last_hold_ns;
-    tracee->active_at = tracer->tick;
-    tracee->is_at_last_stack = false;
-    if (tracee->seen_running_for != tracer->tick && !tracee_read_status(tracee))
+    if (tracee->poll.active_at != tracer->tick - 1 || !tracee->resumed.at_sample)
+        tracee->request.lost_ns = tracer->preemptors.last_hold_ns;
+    tracee->poll.active_at = tracer->tick;
+    tracee->resumed.at_sample = false;
+    if (tracee->poll.prefetched_for != tracer->tick && !tracee_read_status(tracee))
         return NULL;
-    if (tracee->status.state == 'S' || tracee->status.state == 'D') {
-        tracee->blocked_at = now;
-        tracee->blocked_count = 0;
-        tracee->blocked_slices = tracee->latest.slices;
-    }
+    if (tracee->status.state == 'S' || tracee->status.state == 'D')
+        tracee->blocked = (struct seen_sleep){now, .slices = tracee->latest.slices};
     if (tracee->tracing.position == INSIDE_CALL)
         return sample_inside_call(tracer, tracee);
     if (tracee->status.state != 'R' || tracee->resumption.phase || may_be_timing_out(tracee))
         return NULL;
-    tracee->blocked_at = tracee->blocked_count = 0;
+    tracee->blocked = (struct seen_sleep){0};
     if (!tracee_may_interrupt(tracee)) {
         tracee->cause = UNSEEN_PRIVILEGED;
         return NULL;
@@ -142,7 +140,7 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
 
 static bool is_idle(const struct tracer *tracer, const struct tracee *tracee)
 {
-    int64_t idle = tracer->tick - tracee->active_at;
+    int64_t idle = tracer->tick - tracee->poll.active_at;
     /* A thread that waits for a CPU is about to run. */
     bool is_expected = tracee->status.state == 'R' && tracer->runnable_count <= MANY_THREADS / 2;
     return tracer->tracees.count > MANY_THREADS && !is_expected &&
@@ -153,7 +151,7 @@ static bool is_idle(const struct tracer *tracer, const struct tracee *tracee)
 static bool can_unwatch(const struct tracer *tracer, const struct tracee *tracee)
 {
     return tracer->tracees.count > MANY_THREADS && tracee->status.state != 'R' &&
-           tracer->tick - tracee->active_at >= IDLE_TICKS &&
+           tracer->tick - tracee->poll.active_at >= IDLE_TICKS &&
            (!tracer->recorder->options->wall || tracee->wait.is_open);
 }
 
@@ -186,7 +184,7 @@ static int64_t unexplained_cpu(struct tracer *tracer)
             !process_cpu_time(process->pid, &process->cpu_ns))
             continue;
         process->explained_ns = before ? MIN(process->explained_ns - (process->cpu_ns - before),
-                                             tracer->preemptors.schedule.period)
+                                             tracer->schedule.period)
                                        : 0;
         unexplained += MAX(-process->explained_ns, 0);
     }
@@ -223,8 +221,7 @@ static bool stops_for_link_register(const struct tracer *tracer, struct tracee *
     if (tracee->tracing.position == INSIDE_CALL)
         link_register_complete(&tracee->tracing.entry, &sample->capture.registers);
     if (tracee->tracing.position != CALLS_UNTRACED || sample->sample.state != STATE_SLEEPING ||
-        tracee->is_interrupted ||
-        !link_register_is_needed(tracee->tid, sample->capture.registers.pc) ||
+        tracee->interrupt || !link_register_is_needed(tracee->tid, sample->capture.registers.pc) ||
         !link_register_may_stop(&tracer->looker.call))
         return false;
     return tracee_retrace(tracee);
@@ -236,23 +233,22 @@ static bool stops_for_link_register(const struct tracer *tracer, struct tracee *
  */
 static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
 {
-    const struct schedule *schedule = &tracer->preemptors.schedule;
-    bool was_running = tracee->active_at == tracer->tick &&
+    const struct schedule *schedule = &tracer->schedule;
+    bool was_running = tracee->poll.active_at == tracer->tick &&
                        (tracee->status.state == 'R' || tracee->status.state == 't');
-
-    if (tracee->is_exiting || was_running || tracee->is_at_last_stack || tracee->wait.is_open)
+    if (tracee->state == TRACEE_EXITING || was_running || tracee->resumed.at_sample ||
+        tracee->wait.is_open)
         return NULL;
     /* An uninterruptible wait delays a requested stop. */
     struct event event = event_about(tracee->pid, tracee->tid, 0);
-    if ((tracee->is_interrupted && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
+    if ((tracee->interrupt && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
         look_at_wait(&tracer->looker, &event) == LOOK_AWAKE)
         return NULL;
     /* If the thread has run since the tick, this is a different wait. */
-    struct tracee again = *tracee;
-    if (tracee_read_times(&again) && !tracee->is_interrupted)
+    if (tracee_has_run(tracee) && !tracee->interrupt)
         return NULL;
     /* The thread is only waiting for the tracer to handle its stop. */
-    if (tracer->looker.found_traced && !tracee->is_suspended) {
+    if (tracer->looker.found_traced && tracee->state != TRACEE_SUSPENDED) {
         event.sample.state = STATE_RUNNABLE;
         event.wait.awaited = (struct awaited){0};
     }
@@ -260,7 +256,7 @@ static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool 
     TRY(tracee_post_deferred(tracer->recorder, tracee, NULL));
     if (event.capture.source == STACK_OWN)
         TRY(tracer_update_mappings(tracer, tracee, &event));
-    memset(tracee->held, 0, sizeof tracee->held);
+    memset(tracee->held_locks, 0, sizeof tracee->held_locks);
     tracee->wait = (struct open_wait){
         .is_open = true,
         .state = event.sample.state,
@@ -270,7 +266,6 @@ static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool 
         .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now,
         .awaited = event.wait.awaited};
     event.wait.blur_ns = (uint32_t)schedule->period;
-
     return stops_for_link_register(tracer, tracee, &event)
                ? allocated(tracee->deferred_sample = event_copy(&event))
                : tracee_post_offcpu(tracer->recorder, tracee, &event);
@@ -283,10 +278,7 @@ static sp_error *find_waiting_holders(struct tracer *tracer)
     vec_each (lock, &futexes->locks) {
         TRY(futexes_post_reading(futexes, lock, tracer->recorder));
         struct tracee *holder = keyed_find(&tracer->tracees, lock->state.holder);
-        if (!holder || !holder->wait.is_open)
-            continue;
-        struct tracee again = *holder;
-        if (!tracee_read_times(&again))
+        if (holder && holder->wait.is_open && !tracee_has_run(holder))
             tracee_add_held_lock(holder, lock);
     }
     return NULL;
@@ -302,7 +294,7 @@ static sp_error *watch_holders(struct tracer *tracer)
         struct tracee *holder = keyed_find(&tracer->tracees, tid);
         if (!holder || !is_idle(tracer, holder))
             continue;
-        holder->active_at = tracer->tick - 2;
+        holder->poll.active_at = tracer->tick - 2; /* active, but not at the previous tick */
         TRY(tracer_watch(tracer, tid));
     }
     return NULL;
@@ -313,14 +305,14 @@ static void prefetch_status(struct tracer *tracer, int64_t due)
 {
     for (size_t i = 0; i < tracer->watched.count && monotonic_ns() < due; i++) {
         struct tracee *tracee = watched_at(tracer, i);
-        if (tracee->is_at_last_stack && tracee_read_status(tracee) && tracee->status.state == 'R')
-            tracee->seen_running_for = tracer->tick;
+        if (tracee->resumed.at_sample && tracee_read_status(tracee) && tracee->status.state == 'R')
+            tracee->poll.prefetched_for = tracer->tick;
     }
 }
 
 sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
 {
-    const struct schedule *schedule = &tracer->preemptors.schedule;
+    const struct schedule *schedule = &tracer->schedule;
     bool is_late = tick > tracer->tick + 1,
          is_new_second = schedule_time(schedule, tick) / NS_PER_S !=
                          schedule_time(schedule, tracer->tick) / NS_PER_S;
@@ -351,7 +343,7 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
         TRY(poll_idle(tracer));
     for (size_t i = 0; i < tracer->watched.count && tracer->recorder->options->wall; i++) {
         struct tracee *tracee = watched_at(tracer, i);
-        bool is_fair = tracee->active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
+        bool is_fair = tracee->poll.active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
         TRY(sample_wait(tracer, tracee, tracer->preemptors.home_is_prompt && is_fair));
         if (is_new_second && !tracee->deferred_sample)
             TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));

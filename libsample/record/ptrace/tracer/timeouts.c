@@ -1,14 +1,12 @@
 #include "timeouts.h"
 
-#include "memory.h"
-
 #include "libsample/record/os/procfs.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>
 
-#define MAX_SECONDS (INT64_C(1) << 32)
+#define MAX_SECONDS (INT64_C(1) << 32) /* longer counts as no timeout, to avoid overflow */
 #define DECISECOND_NS (100 * NS_PER_MS)
 enum { URING_EXT_ARG = 1 << 3, URING_ABS_TIMER = 1 << 5, URING_EXT_ARG_REG = 1 << 6 };
 

@@ -1,12 +1,13 @@
 #include "tracee.h"
 
-#include "libsample/record/synthesize.h"
+#include "link_register.h"
 
 #include "libsample/base/path.h"
+#include "libsample/record/synthesize.h"
 
-#include <sys/ptrace.h>
 #include <unistd.h>
 
+/* Only a sleep this long justifies the extra reads of /proc that complete `struct seen_sleep`. */
 #define LONG_WAIT_NS (5 * NS_PER_MS)
 /*
  * With unbiased samples, `unsampled_ns` is a random walk, clamped to this many periods around 0. It
@@ -33,7 +34,6 @@ void tracee_close(struct tracee *tracee)
 {
     release_fd(&tracee->status_fd);
     release_fd(&tracee->times_fd);
-    tracee->status_fd = tracee->times_fd = -1;
     free(TAKE(tracee->deferred_sample));
 }
 
@@ -52,6 +52,12 @@ bool tracee_read_times(struct tracee *tracee)
            read_file(tracee, tracee->times_fd, "schedstat", text, sizeof text) &&
            parse_times(text, now) &&
            (now->on_cpu_ns != before.on_cpu_ns || now->slices != before.slices);
+}
+
+bool tracee_has_run(const struct tracee *tracee)
+{
+    struct tracee copy = *tracee;
+    return tracee_read_times(&copy);
 }
 
 bool tracee_read_status(struct tracee *tracee)
@@ -81,16 +87,21 @@ bool tracee_may_interrupt(const struct tracee *tracee)
            (path_format(path, "/proc/%u/root", tracee->tid) && readlink(path, &first, 1) > 0);
 }
 
+bool tracee_interrupt(struct tracee *tracee, enum interrupt purpose)
+{
+    tracee->interrupt = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0 ? purpose : INTERRUPT_NONE;
+    return tracee->interrupt != INTERRUPT_NONE;
+}
+
 bool tracee_retrace(struct tracee *tracee)
 {
-    return tracee->is_recalled = tracee->is_interrupted =
-               tracee_may_interrupt(tracee) && ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+    return tracee_may_interrupt(tracee) && tracee_interrupt(tracee, INTERRUPT_RETRACE);
 }
 
 bool tracee_sleeps_since_attaching(const struct tracee *tracee)
 {
-    return tracee->found_at && tracee->blocked_at == tracee->found_at &&
-           tracee->latest.slices == tracee->blocked_slices;
+    return tracee->attached_at && tracee->blocked.at == tracee->attached_at &&
+           tracee->latest.slices == tracee->blocked.slices;
 }
 
 static int64_t times_blocked(const struct tracee *tracee)
@@ -100,24 +111,22 @@ static int64_t times_blocked(const struct tracee *tracee)
 
 void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
 {
-    if (!tracee->blocked_at || tracee->blocked_count || now - tracee->blocked_at < LONG_WAIT_NS ||
-        tracee->latest.slices != tracee->blocked_slices)
+    if (!tracee->blocked.at || tracee->blocked.switches ||
+        now - tracee->blocked.at < LONG_WAIT_NS || tracee->latest.slices != tracee->blocked.slices)
         return;
     int64_t count = times_blocked(tracee);
     struct system_call call = tracee_read_call(tracee);
-
-    tracee->may_time_out = timeout_is_ambiguous(&call);
-    tracee->blocked_cpu_ns = tracee->latest.on_cpu_ns;
-    struct tracee again = *tracee;
-    tracee->blocked_count = tracee_read_times(&again) ? 0 : count;
+    tracee->blocked.may_time_out = timeout_is_ambiguous(&call);
+    tracee->blocked.cpu_ns = tracee->latest.on_cpu_ns;
+    tracee->blocked.switches = tracee_has_run(tracee) ? 0 : count;
 }
 
 /* A preemption on the way to the stop adds a slice, but no voluntary switch. */
 bool tracee_was_seen_waiting(const struct tracee *tracee)
 {
-    return tracee->blocked_at &&
-           (tracee->latest.slices == tracee->blocked_slices + 1 ||
-            (tracee->blocked_count && times_blocked(tracee) == tracee->blocked_count + 1));
+    return tracee->blocked.at &&
+           (tracee->latest.slices == tracee->blocked.slices + 1 ||
+            (tracee->blocked.switches && times_blocked(tracee) == tracee->blocked.switches + 1));
 }
 
 static void add_unsampled(const struct recorder *recorder, struct tracee *tracee, int64_t amount)
@@ -139,7 +148,7 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
     event.times = (struct times_event){tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns,
                                        tracee->latest.runnable_ns - tracee->posted.runnable_ns +
                                            tracee->stopped_ns,
-                                       tracee->cause, tracee->is_exiting};
+                                       tracee->cause, tracee->state == TRACEE_EXITING};
     tracee->unsampled_ns += event.times.on_cpu_ns;
     tracee->posted = tracee->latest;
     tracee->stopped_ns = 0;
@@ -149,10 +158,10 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
 
 void tracee_add_held_lock(struct tracee *tracee, const struct contended_lock *lock)
 {
-    for (struct held_lock *held = tracee->held; held < tracee->held + COUNT_OF(tracee->held);
-         held++)
-        if (!held->pid || held->address == lock->awaited.lock) {
-            *held = (struct held_lock){lock->awaited.lock, lock->pid};
+    struct held_lock *held = tracee->held_locks;
+    for (size_t i = 0; i < COUNT_OF(tracee->held_locks); i++)
+        if (!held[i].pid || held[i].address == lock->awaited.lock) {
+            held[i] = (struct held_lock){lock->awaited.lock, lock->pid};
             return;
         }
 }
@@ -169,7 +178,7 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
     event->sample.is_estimate = true;
     event->sample.cpu = tracee->status.cpu;
     if (event->capture.source != STACK_UNSEEN)
-        memcpy(event->sample.held, tracee->held, sizeof tracee->held);
+        memcpy(event->sample.held, tracee->held_locks, sizeof tracee->held_locks);
     return recorder_post(recorder, event);
 }
 

@@ -1,7 +1,6 @@
 /* The state of one traced thread, and the posting of its times and samples. */
 #pragma once
 
-#include "link_register.h"
 #include "resumption.h"
 #include "token_bucket.h"
 
@@ -27,75 +26,93 @@ struct open_wait {
 };
 
 enum call_position { CALLS_UNTRACED, BETWEEN_CALLS, INSIDE_CALL };
+/* A call that is entered with an interrupt pending is cancelled if possible, or else disturbed. */
+enum entry_kind { ENTRY_CLEAN, ENTRY_CANCELLED, ENTRY_DISTURBED };
 
-/* See call_tracing.h. */
+/* Maintained by call_tracing.c. */
 struct call_tracing {
     enum call_position position;
-    int64_t untraced_until; /* the last stop that it came to untraced */
+    int64_t untraced_until; /* the last stop that the thread reached untraced */
     struct token_bucket bucket;
-    int64_t overhead_cpu_ns,
-        overhead_delay_ns; /* what it has cost the thread, and is yet to be posted */
+    int64_t overhead_cpu_ns, overhead_delay_ns; /* not yet posted */
 
-    /* Of the call that it is inside: */
-    struct stopped entry;
+    struct stopped entry; /* this and the following describe the latest traced call */
+    enum entry_kind entry_kind;
     int64_t entered_at;
-    int64_t
-        last_resumed_at; /* from the stop before; a signal from then on may be marked as pending */
-    bool is_cancelled;
-    bool is_disturbed; /* it runs with a request of ours to stop pending */
+    int64_t last_resumed_at; /* before the entry; any later signal may still be marked pending */
 };
 
-/* CPU time inside traced calls is sampled in proportion to its amount, not at ticks. */
-struct call_sampler {
-    int64_t at_entry_ns, counted_ns; /* the thread's CPU time */
-    int64_t until_sample_ns;
+/* Maintained by samples.c. */
+struct cpu_sampler {
+    int64_t preemptions, counts_until;              /* the latter is a tick number */
+    int64_t at_entry_ns, counted_ns, until_next_ns; /* CPU times, for sampling traced calls */
+};
+
+/* The latest sleep that a tick found. Cleared when a tick finds the thread due for a sample. */
+struct seen_sleep {
+    int64_t at, slices;
+    int64_t switches, cpu_ns; /* voluntary switches and CPU time; 0 until the sleep is long */
+    bool may_time_out;        /* a long sleep's timeout would look like an interruption */
+};
+
+/* Suspended is a group-stop, by job control. Exiting starts at PTRACE_EVENT_EXIT, and is final. */
+enum tracee_state { TRACEE_ACTIVE, TRACEE_SUSPENDED, TRACEE_EXITING };
+
+/* The outstanding PTRACE_INTERRUPT, in any tracee_state. The next stop of any kind clears it. */
+enum interrupt {
+    INTERRUPT_NONE,
+    INTERRUPT_PLAIN,   /* for a sample, a resumed call's deadline, or detaching */
+    INTERRUPT_RETRACE, /* to restart call tracing; takes no sample */
 };
 
 struct tracee {
     uint32_t pid, tid;
-    int status_fd, times_fd;   /* -1 where each reading opens the file anew */
-    struct task_status status; /* when it was last seen to have run */
-    int64_t seen_running_for;  /* a tick, just before which that was read */
-    char posted_name[64];
-    int64_t mapped_faults; /* when its process's mappings were last read */
-    uint64_t mapped_size;
+    int status_fd, times_fd;   /* -1 if each read reopens the file */
+    struct task_status status; /* from when the thread was last seen to have run */
+    enum tracee_state state;
+    enum interrupt interrupt;
+    bool is_replaced;    /* by an exec, so its /proc files describe another thread */
+    int64_t attached_at; /* 0 if the thread was traced from its creation */
 
     struct run_times latest, posted;
-    int64_t stopped_ns;      /* by us, since its times were last posted */
-    int64_t unsampled_ns;    /* its recent CPU time less its samples' weights; see tracee.c */
-    enum unseen_cause cause; /* why ticks were missed since its times were last posted */
-    int64_t active_at;       /* the last tick by which it had run */
-    int64_t contended_until; /* a tick; set when it has had to wait for a CPU */
+    int64_t stopped_ns;      /* time in ptrace stops since `posted` */
+    enum unseen_cause cause; /* why ticks were missed since `posted` */
+    int64_t unsampled_ns;    /* recent CPU time minus sample weights; see BALANCE_PERIODS */
+    struct seen_sleep blocked;
     struct open_wait wait;
-    struct held_lock held[2];           /* at the stack that was posted last */
-    int64_t blocked_at, blocked_slices; /* when it was last found newly blocked */
-    /* Read only for a long wait: */
-    int64_t blocked_count;  /* how often it had blocked by then */
-    bool may_time_out;      /* in a way that looks like an interruption */
-    int64_t blocked_cpu_ns; /* its CPU time by then */
-    int64_t found_at;       /* if it was there before the recording */
+    struct held_lock held_locks[2]; /* at the most recently posted stack */
+    struct event *deferred_sample;  /* owned; awaits the stop that shows the link register */
 
-    bool is_interrupted; /* we await a stop that we have asked for */
-    bool is_recalled;    /* and that is to trace its calls again, and for no sample */
-    bool is_held;        /* its CPU was, when we asked */
-    int64_t woke_for_it_at, interrupted_at;
-    bool is_exiting;
-    bool is_suspended;     /* by job control */
-    bool is_replaced;      /* by an exec, so its files now show another thread */
-    int64_t lost_ns;       /* what our last stop took from the time between two ticks */
-    bool is_at_last_stack; /* it was resumed there, and has not been seen to run since */
-    int64_t resumed_at, resumed_early_at; /* the latter is 0 unless it was, from its latest stop */
-    struct run_times at_resume;
-    int64_t preemptions, counts_preemptions_until;
-    struct call_history history;
-    struct event *deferred_sample; /* owned; it waits for the stop that shows the link register */
-    uint32_t awaited_by;           /* the parent that expects its SIGCHLD, or 0 */
-    int64_t burst_until;           /* until then it may well take another ignored signal */
-    bool has_forked;
-    siginfo_t stray_signal; /* that we have sent on to it; see stray_signals.h */
+    struct {                     /* ticks.c; these three are tick numbers */
+        int64_t active_at;       /* the last one by which the thread had run */
+        int64_t prefetched_for;  /* `status` was read just before, and showed it running */
+        int64_t contended_until; /* set by a long wait for a CPU */
+    } poll;
+    struct { /* ticks.c: the latest request for a sample */
+        int64_t at, tick_began_at;
+        int64_t lost_ns;   /* the part of the interval before it that tracing took */
+        bool is_preempted; /* the thread's CPU was held */
+    } request;
+    struct {                  /* stops.c: the end of the latest stop */
+        int64_t at, early_at; /* `early_at` is 0 unless sample_at_stop() resumed the thread */
+        struct run_times times;
+        bool at_sample; /* at the last posted stack, and no tick has seen it run since */
+    } resumed;
+    struct cpu_sampler sampler;
+    struct {                 /* shared_signals.c and signal_forwarding.c */
+        uint32_t awaited_by; /* the parent that expects this thread's SIGCHLD, or 0 */
+        int64_t burst_until; /* until then, another ignored signal is likely */
+        siginfo_t forwarded; /* sent to this thread, and not yet delivered */
+        bool has_forked;
+    } signals;
+    struct { /* tracer.c: `status` when the name and mappings were last updated */
+        char name[64];
+        int64_t faults;
+        uint64_t size;
+    } mapped;
     struct call_tracing tracing;
-    struct call_sampler call_sampler;
     struct resumption resumption;
+    struct call_history history;
 };
 
 /* One stop of a tracee, while it is being handled. */
@@ -108,20 +125,19 @@ struct stop {
     bool was_in_wait;        /* the thread had an open wait */
 };
 
-static inline bool tracee_is_contended(const struct tracee *tracee, int64_t tick)
-{
-    return tick < tracee->contended_until;
-}
-
 void tracee_close(struct tracee *tracee);
 /* Updates `latest`. True if the thread has run since the previous reading. */
 bool tracee_read_times(struct tracee *tracee);
+/* The same test, without updating `latest`. */
+bool tracee_has_run(const struct tracee *tracee);
 bool tracee_read_status(struct tracee *tracee);
 /* The time spent running or runnable since the reading `then`. */
 int64_t tracee_active_since(const struct tracee *tracee, struct run_times then);
 void tracee_resume(const struct tracee *tracee, int signal);
 /* False if the thread may be in a call that cannot be resumed, as its process is unreadable. */
 bool tracee_may_interrupt(const struct tracee *tracee);
+/* No interrupt may be outstanding. False if the thread no longer exists. */
+bool tracee_interrupt(struct tracee *tracee, enum interrupt purpose);
 /* Requests a stop at which call tracing restarts. False if that is unsafe or fails. */
 bool tracee_retrace(struct tracee *tracee);
 bool tracee_sleeps_since_attaching(const struct tracee *tracee);

@@ -1,11 +1,8 @@
 #include "tracer.h"
 
-#include "samples.h"
-#include "shared_signals.h"
-
 #include "libsample/record/synthesize.h"
 
-enum { MAX_STATUS_FDS = 64 };
+enum { MAX_STATUS_FDS = 64 }; /* `stat` is read less often than `schedstat`, so few are cached */
 /* gdb's child makes about 20 calls before PTRACE_TRACEME. */
 enum { DEBUGGEE_STOPS = 500 };
 
@@ -28,17 +25,16 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
 {
     uint32_t pid = (uint32_t)task_status_field(tid, "Tgid", 10);
     size_t count = tracer->tracees.count;
+    double phase = random_fraction(&tracer->random) * (double)tracer->schedule.period;
     TRY(tracer_watch(tracer, tid));
     TRY(keyed_add(&tracer->tracees, tid,
                   (struct tracee){.pid = pid,
                                   .tid = tid,
                                   .status_fd = -1,
                                   .times_fd = -1,
-                                  .active_at = tracer->tick,
+                                  .poll.active_at = tracer->tick,
                                   .tracing.bucket = token_bucket_full(),
-                                  .call_sampler.until_sample_ns =
-                                      (int64_t)(random_fraction(&tracer->random) *
-                                                (double)tracer->recorder->sampling.period_ns)}));
+                                  .sampler.until_next_ns = (int64_t)phase}));
     struct tracee *tracee = *result = vec_last(&tracer->tracees);
     if (count < tracer->max_cached_fds)
         tracee->times_fd = task_open(pid, tid, "schedstat");
@@ -48,8 +44,8 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
     if (!is_new) {
         tracee_read_times(tracee);
         tracee->posted = tracee->latest;
-        tracee->found_at = tracee->blocked_at = monotonic_ns();
-        tracee->blocked_slices = tracee->latest.slices;
+        tracee->attached_at = monotonic_ns();
+        tracee->blocked = (struct seen_sleep){tracee->attached_at, .slices = tracee->latest.slices};
     }
     struct traced_process *process = keyed_find(&tracer->processes, pid);
     if (process) {
@@ -65,6 +61,26 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
                                               .debuggee_stops = is_debuggee ? DEBUGGEE_STOPS : 0}));
     }
     return tracer->awaits_exec ? NULL : post_start(tracer, tracee, is_new);
+}
+
+static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee, uint32_t metric,
+                               enum thread_state state, int64_t *amount)
+{
+    struct event event = {.sample = {.weight = *amount, .metric = metric, .state = state},
+                          .capture = {.source = STACK_UNSEEN, .cause = UNSEEN_TRACING}};
+    *amount = 0;
+    return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
+}
+
+sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
+{
+    struct call_tracing *tracing = &tracee->tracing;
+    TRY(post_overhead(tracer, tracee, tracer->recorder->sampling.metric_id, STATE_RUNNING,
+                      &tracing->overhead_cpu_ns));
+    return tracer->recorder->options->wall
+               ? post_overhead(tracer, tracee, tracer->looker.wall_metric, STATE_RUNNABLE,
+                               &tracing->overhead_delay_ns)
+               : NULL;
 }
 
 sp_error *tracer_flush(struct tracer *tracer, struct tracee *tracee)
@@ -92,7 +108,7 @@ sp_error *tracer_post_end(struct tracer *tracer, struct tracee *tracee)
     return post_exit(tracer, tracee);
 }
 
-static void tracer_remove(struct tracer *tracer, struct tracee *tracee)
+void tracer_remove(struct tracer *tracer, struct tracee *tracee)
 {
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     tracee_close(tracee);
@@ -101,14 +117,6 @@ static void tracer_remove(struct tracer *tracer, struct tracee *tracee)
         traced_process_free(process);
         keyed_remove(&tracer->processes, process);
     }
-}
-
-sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee)
-{
-    TRY(tracer_post_end(tracer, tracee));
-    shared_signals_note_reaped(tracer, tracee);
-    tracer_remove(tracer, tracee);
-    return NULL;
 }
 
 sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal)
@@ -135,14 +143,14 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
 {
     const struct task_status *status = &tracee->status;
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
-    if (!equal(tracee->posted_name, status->name))
+    if (!equal(tracee->mapped.name, status->name))
         TRY(synthesize_name(tracer->recorder, event_about(tracee->pid, tracee->tid, 0),
                             status->name, false));
-    memcpy(tracee->posted_name, status->name, sizeof tracee->posted_name);
+    memcpy(tracee->mapped.name, status->name, sizeof tracee->mapped.name);
     int64_t now = monotonic_ns();
     int64_t faults = status->own.minor_faults + status->own.major_faults;
-    bool may_differ = !process->mappings.count || faults != tracee->mapped_faults ||
-                      status->memory_size != tracee->mapped_size;
+    bool may_differ = !process->mappings.count || faults != tracee->mapped.faults ||
+                      status->memory_size != tracee->mapped.size;
     /* An off-CPU sample represents a whole wait, and rereading for it delays no thread. */
     bool is_wait = sample && sample->sample.state != STATE_RUNNING;
     bool rereads = may_differ && now >= process->reread_after &&
@@ -153,8 +161,8 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
                          ? !mappings_are_valid(process, tracee->tid, sample)
                          : !mappings_cover(process, sample->capture.registers.pc));
     if (rereads || (is_stale && now >= process->forced_after)) {
-        tracee->mapped_faults = faults;
-        tracee->mapped_size = status->memory_size;
+        tracee->mapped.faults = faults;
+        tracee->mapped.size = status->memory_size;
         TRY(mappings_reread(tracer->recorder, process, tracee->tid, status->name));
         is_stale = false;
     }

@@ -1,4 +1,21 @@
-/* The traced threads. */
+/*
+ * The tracer: the process that samples a program for the ptrace engine. main.c receives the ids of
+ * processes from the recorder (../protocol.h), attaches to them (attach.h), and wakes for:
+ *
+ * - Ticks (ticks.h), which are randomly spaced. Running threads are preempted (preemptors.h) and
+ *   then interrupted. Blocked threads are sampled through /proc, without waking them.
+ * - Stops (stops.h). A stop that a tick requested yields a sample (samples.h). Any stop may start
+ *   or end the tracing of a thread's system calls (call_tracing.h), or resume an interrupted call.
+ *
+ * Events collect in the queue of a local `struct recorder`, and are sent in batches (sender.h).
+ * This file manages the set of threads, and tracee.h has the state of each. The invariants:
+ *
+ * - A system call returns what it would have returned untraced. A known exception is reported
+ *   immediately, by tracer_alert().
+ * - A thread's kernel-counted times are posted before the samples that are charged against them.
+ * - The tracer never blocks on the recorder while it traces. If asked to detach, or if the
+ *   recorder dies, it stays until no thread depends on it.
+ */
 #pragma once
 
 #include "mappings.h"
@@ -8,37 +25,40 @@
 #include "libsample/record/offcpu/look.h"
 
 struct tracer {
-    struct recorder *recorder; /* this process's own, whose queue goes to the real one */
+    struct recorder *recorder; /* local; its queue is sent to the real recorder */
     struct roster roster;
     struct random random;
-    struct preemptors preemptors;
     struct looker looker;
     KEYED(struct tracee) tracees;
-    KEYED(uint32_t) watched; /* the tids of all but those that a tick has nothing to do for */
     KEYED(struct traced_process) processes;
-    size_t max_cached_fds; /* so many tracees may keep theirs open */
+    size_t max_cached_fds; /* how many tracees may keep /proc files open */
+    bool follows_command;
+    bool awaits_exec; /* the command is still running the recorder's code */
+    bool has_backlog; /* of unhandled stops */
+    bool is_sampling; /* false while detaching, or while the recorder is far behind */
+    bool is_detaching;
+
+    struct schedule schedule; /* this group is for ticks and their samples */
+    struct preemptors preemptors;
     int64_t tick;
+    KEYED(uint32_t) watched; /* the tids that each tick visits */
+    id_vec interrupted;      /* the tids interrupted at this tick */
+    size_t next_idle;        /* the round-robin position in `tracees` */
+    size_t runnable_count;   /* threads that were runnable when last polled */
+    bool has_many_active;    /* so threads count as idle sooner */
+    int64_t seen_cpu_ns;     /* the sum of all readings */
+    int64_t contended_until; /* the maximum over all tracees */
     int own_times_fd;
     struct run_times own_times;
-    int64_t queued_ns;          /* how long we waited for a CPU when we last woke */
-    int64_t contended_until;    /* the latest of any tracee */
-    id_vec interrupted;         /* to stop, at this tick */
-    int64_t timeout_at;         /* no tracee's timeout is due before this */
-    struct token_bucket bucket; /* for tracing the calls of all threads together */
-    int64_t typical_stop_ns;    /* what a stop at a call costs a thread */
-    int64_t min_call_cpu_ns;    /* between an entry and its exit; that much is our doing */
-    uint64_t inherited_filters; /* how many seccomp filters we have, as from a container */
-    size_t next_idle;
-    size_t runnable_count; /* of threads, when each was last looked at */
-    bool has_many_active;  /* many threads have run lately, so they count as cold sooner */
-    int64_t seen_cpu_ns;
-    int64_t late_ticks; /* ticks at which other threads kept us from holding a CPU */
+    int64_t queued_ns;  /* the tracer's own run-queue delay at its last wake-up */
+    int64_t late_ticks; /* at which contention prevented a hold */
     int64_t ticks_sampled;
-    bool follows_command;
-    bool awaits_exec; /* until then the command is our own code */
-    bool has_backlog; /* of stops */
-    bool is_sampling; /* not while the recorder is far behind */
-    bool is_detaching;
+
+    struct token_bucket bucket; /* this group is for call tracing, of all threads together */
+    int64_t timeout_at;         /* no resumed call has an earlier deadline */
+    int64_t typical_stop_ns;    /* the delay that one stop at a call causes */
+    int64_t min_call_cpu_ns;    /* from an entry to its exit; counted as tracing overhead */
+    uint64_t inherited_filters; /* the tracer's own seccomp filters, such as a container's */
 };
 
 /* `is_new` is false for a thread that existed before the recording. */
@@ -46,12 +66,14 @@ MUST_USE sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new,
                               struct tracee **tracee);
 /* Includes a thread in every tick again, after it has run or stopped. */
 MUST_USE sp_error *tracer_watch(struct tracer *tracer, uint32_t tid);
+/* Posts the cost of the thread's stops at calls and signals, as unsampled time. */
+MUST_USE sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee);
 /* Posts the thread's pending wait, tracing overhead and times. */
 MUST_USE sp_error *tracer_flush(struct tracer *tracer, struct tracee *tracee);
 /* Posts the thread's final times and its exit. */
 MUST_USE sp_error *tracer_post_end(struct tracer *tracer, struct tracee *tracee);
 /* Invalidates pointers to tracees and processes. */
-MUST_USE sp_error *tracer_retire(struct tracer *tracer, struct tracee *tracee);
+void tracer_remove(struct tracer *tracer, struct tracee *tracee);
 /* Detaches a stopped thread, posts its exit (but not its times), and removes it. */
 MUST_USE sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal);
 /* Warns the user immediately that tracing has changed a thread's behaviour. */
