@@ -27,7 +27,7 @@ struct service {
     int64_t reply_by; /* the deadline for replying to REQUEST_DETACH, or 0 */
 };
 
-/* Closes inherited descriptors, so that a reader of the recorder's output does not wait for us. */
+/* Closes inherited descriptors, which would keep a pipe from the recorder's output open. */
 static void become_daemon(void)
 {
     sigset_t all;

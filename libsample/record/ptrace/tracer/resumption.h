@@ -22,6 +22,7 @@ enum {
                      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD
 };
 
+/* A follow-up is issued when the registers are set for it, and entered at its entry stop. */
 enum resumption_phase { RESUMPTION_NONE, RESUMPTION_ISSUED, RESUMPTION_ENTERED };
 
 /* A side effect that the program can observe despite the resumption. */
