@@ -1,4 +1,4 @@
-// Builds and drops small indexes of strings, from so many nested calls. allocations ROUNDS DEPTH
+// allocations ROUNDS DEPTH: builds and frees small indexes of strings, DEPTH calls deep.
 #include "../workloads/burn.h"
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-"""bench.py BUILD [peers|interrupts|overhead|recorder|cpus|idle|heap|scale|deep|viewers|simulator|long]...: prints the tables of specs/performance.md."""
+"""bench.py BUILD [PART]...: prints the tables of specs/performance.md. main() lists the parts; all but `long` run by default."""
 import json
 import os
 import pathlib
@@ -8,16 +8,22 @@ import sys
 import time
 from collections.abc import Callable
 
-from crowds import idle_threads, many_cpus
 from deep import deep_stacks
-from keys import key_times
-from measure import Command, in_turns, measure, median_with_interval, typical
+from key_latency import key_times
+from measure import Command, measure, median_with_interval, medians, run_interleaved
+from recorder_scaling import idle_threads, many_cpus
 
 HERE = pathlib.Path(__file__).resolve().parent
 BUILD = pathlib.Path(sys.argv[1]).resolve()
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 PERF_RECORD = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf"]
 PERF_REPORT = ["perf", "report", "--stdio", "--children", "-g", "none"]
+RECORDERS: dict[str, list[object]] = {
+    "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data"],
+    "`sprec`": ["sprec"],
+    "`sprec --wall`": ["sprec", "--wall"],
+    "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"],
+}
 
 
 def output_of(*command: object) -> str:
@@ -33,33 +39,33 @@ def cpython(seconds: float) -> list[object]:
     return [python(), HERE.parent / "workloads/cpython.py", seconds]
 
 
-def made(name: str, command: Command) -> str:
+def cached(name: str, command: Command) -> str:
     if not os.path.exists(name):
         measure(command)
     return name
 
 
 def generated(stacks: int) -> str:
-    return made(f"{stacks}.pb.gz", [BUILD / "generate", stacks, f"{stacks}.pb.gz"])
+    return cached(f"{stacks}.pb.gz", [BUILD / "generate", stacks, f"{stacks}.pb.gz"])
 
 
 def perf_data(seconds: int, rate: int = 1000) -> str:
     name = f"{seconds}s-{rate}.data"
-    return made(name, [*PERF_RECORD, "-F", rate, "-m", "16M", "-o", name, *cpython(seconds)])
+    return cached(name, [*PERF_RECORD, "-F", rate, "-m", "16M", "-o", name, *cpython(seconds)])
 
 
 def varied_recordings() -> list[str]:
-    return [made(f"varied-{seed}.pb.gz", ["sprec", "-o", f"varied-{seed}.pb.gz", python(), HERE / "varied_work.py", seed, 3]) for seed in range(20)]
+    return [cached(f"varied-{seed}.pb.gz", ["sprec", "-o", f"varied-{seed}.pb.gz", python(), HERE / "varied_work.py", seed, 3]) for seed in range(20)]
 
 
 def compare(job: str, ours: Command, peer: Command, rounds: int = ROUNDS) -> None:
-    runs = in_turns({"ours": ours, "peer": peer}, rounds)
-    (seconds, memory), (peer_seconds, peer_memory) = typical(runs["ours"]), typical(runs["peer"])
+    runs = run_interleaved({"ours": ours, "peer": peer}, rounds)
+    (seconds, memory), (peer_seconds, peer_memory) = medians(runs["ours"]), medians(runs["peer"])
     print(f"| {job} | {seconds:.3f} s, {memory:.0f} MiB | {peer_seconds:.2f} s, {peer_memory:.0f} MiB | {peer_seconds / seconds:.1f} | {memory / peer_memory:.2f} |", flush=True)
 
 
 def seconds_to_report(recorder: Command, reporter: Command) -> float:
-    """From the moment when the program ends."""
+    """The time from the exit of the program to the end of the report."""
     stamp = "import atexit, runpy, sys, time; atexit.register(lambda: print(time.monotonic())); sys.argv.pop(0); runpy.run_path(sys.argv[0])"
     program = cpython(6)
     ended = float(measure([*recorder, program[0], "-c", stamp, *program[1:]]).output)
@@ -90,8 +96,8 @@ def peers() -> None:
 
 
 def slowdowns(program: str, commands: dict[str, Command]) -> None:
-    """The workloads time themselves, which leaves out a recorder's start and end."""
-    runs = in_turns(commands, 4 * ROUNDS)
+    """The workloads time themselves, which excludes a recorder's start-up and shutdown."""
+    runs = run_interleaved(commands, 4 * ROUNDS)
     alone = [float(run.output) for run in runs.pop("alone")]
     for name, own in runs.items():
         print(f"| {program} | {name} | {median_with_interval([100 * (float(run.output) / base - 1) for run, base in zip(own, alone)])} |", flush=True)
@@ -114,17 +120,10 @@ def recorder() -> None:
 
 
 def interrupts() -> None:
-    """Time per sample: far less noisy than whole runs, but blind to what a sample does to the caches."""
-    watch = [python(), HERE / "stolen_time.py"]
-    ways: dict[str, list[object]] = {
-        "nothing": [],
-        "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data"],
-        "`sprec`": ["sprec"],
-        "`sprec --wall`": ["sprec", "--wall"],
-        "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"],
-    }
+    """Time per sample: far less noisy than whole runs, but excludes a sample's effect on the caches."""
+    probe = [python(), HERE / "clock_gaps.py"]
     print("| CPython under | Time taken from it |\n|---|---|")
-    for name, runs in in_turns({name: way + watch for name, way in ways.items()}, 4 * ROUNDS).items():
+    for name, runs in run_interleaved({"nothing": probe, **{name: prefix + probe for name, prefix in RECORDERS.items()}}, 4 * ROUNDS).items():
         print(f"| {name} | {median_with_interval([float(run.output) for run in runs])} |")
 
 
@@ -132,15 +131,14 @@ def syscalls() -> None:
     measure(["gcc", "-O2", "-g", HERE / "call_rate.c", "-o", "call_rate"])
     print("| System calls a second | Time lost alone | Under `sprec --engine ptrace` |\n|---|---|---|")
     for rate in (1, 1000, 3000, 10_000, 100_000, 1_000_000):
-        runs = in_turns({"alone": ["./call_rate", rate], "ours": ["sprec", "--engine=ptrace", "./call_rate", rate]}, 2 * ROUNDS)
+        runs = run_interleaved({"alone": ["./call_rate", rate], "ours": ["sprec", "--engine=ptrace", "./call_rate", rate]}, 2 * ROUNDS)
         print(f"| {rate:,} |", " | ".join(median_with_interval([float(run.output) for run in side]) for side in runs.values()), "|", flush=True)
 
 
 def overhead() -> None:
     work = [python(), HERE / "fixed_work.py"]
-    ways: dict[str, list[object]] = {"`sprec`": ["sprec"], "`sprec --wall`": ["sprec", "--wall"], "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"]}
     print("| Program | Under | Slower by |\n|---|---|---|")
-    slowdowns("CPython", {"alone": work, "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data", *work], **{name: way + work for name, way in ways.items()}})
+    slowdowns("CPython", {"alone": work, **{name: prefix + work for name, prefix in RECORDERS.items()}})
     for name, flag in (("calls", "-g"), ("calls-pg", "-pg")):
         measure(["gcc", "-O2", flag, "-pthread", HERE / "calls.c", "-o", name])
     slowdowns("calls", {"alone": ["./calls"], "`sprec`": ["sprec", "./calls"], "`sprec --wall`, 500 idle threads": ["sprec", "--wall", "./calls", 500], "`gcc -pg`": ["./calls-pg"]})
@@ -156,47 +154,47 @@ def heap() -> None:
     print("| Nested calls | Allocations a second | Alone | `sprec --heap` | heaptrack | Times as fast | More instructions |\n|---|---|---|---|---|---|---|")
     for depth in (0, 20):
         work: list[object] = ["./allocations", 300, depth]
-        runs = in_turns({"alone": work, "ours": ["sprec", "--heap", *work], "peer": ["heaptrack", "-o", "heaptrack", *work]}, ROUNDS)
-        alone, ours, peer = (typical(runs[name])[0] for name in ("alone", "ours", "peer"))
+        runs = run_interleaved({"alone": work, "ours": ["sprec", "--heap", *work], "peer": ["heaptrack", "-o", "heaptrack", *work]}, ROUNDS)
+        alone, ours, peer = (medians(runs[name])[0] for name in ("alone", "ours", "peer"))
         more = instructions(["sprec", "--heap"], work) / instructions([], work) - 1
-        # From the counted run, which shows that it was sampled too.
+        # Read from the run under cachegrind, which confirms that it was sampled too.
         objects = json.loads(output_of("sprep", "--format=json", "--metric=alloc_objects"))["total"]
         print(f"| {depth} | {objects / alone / 1e6:.1f} million | {alone:.2f} s | {ours:.2f} s | {peer:.2f} s | {peer / ours:.1f} | {more:.1%} |", flush=True)
     measure(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", HERE.parent / "workloads/heap_guest.c", "-o", "heap_guest"])
     print("\n| Loop of malloc and free | Turns | Alone | `sprec --heap` | Times as long |\n|---|---|---|---|---|")
-    for size, turns in ((1 << 20, 100_000), (1 << 20, 3_000_000), (64 << 10, 3_000_000), (1000, 10_000_000)):
-        loop: list[object] = ["./heap_guest", "scratch", turns, size]
-        # By the program's own clock, as the start of sprec would outweigh so short a loop.
+    for size, iterations in ((1 << 20, 100_000), (1 << 20, 3_000_000), (64 << 10, 3_000_000), (1000, 10_000_000)):
+        loop: list[object] = ["./heap_guest", "scratch", iterations, size]
+        # Timed by the program itself, because sprec's start-up would dominate such a short loop.
         pairs = [[float(output_of(*command).split()[0]) for command in (loop, ["sprec", "-q", "--heap", *loop])] for _ in range(3 * ROUNDS)]
         alone, ours = (statistics.median(side) for side in zip(*pairs))
-        print(f"| {size:,} bytes | {turns:,} | {alone * 1e3:.1f} ms | {ours * 1e3:.1f} ms | {ours / alone:.2f} |", flush=True)
+        print(f"| {size:,} bytes | {iterations:,} | {alone * 1e3:.1f} ms | {ours * 1e3:.1f} ms | {ours / alone:.2f} |", flush=True)
 
 
-def grow(job: str, small: Command, large: Command, rounds: int = 1) -> None:
-    runs = in_turns({"small": small, "large": large}, rounds)
-    (seconds, memory), (more_seconds, more_memory) = typical(runs["small"]), typical(runs["large"])
+def print_scaling(job: str, small: Command, large: Command, rounds: int = 1) -> None:
+    runs = run_interleaved({"small": small, "large": large}, rounds)
+    (seconds, memory), (more_seconds, more_memory) = medians(runs["small"]), medians(runs["large"])
     print(f"| {job} | {seconds:.2f} s, {memory:.0f} MiB | {more_seconds:.2f} s, {more_memory:.0f} MiB | {more_seconds / seconds:.1f} | {more_memory / memory:.1f} |", flush=True)
 
 
 def with_debug_data(copies: int) -> str:
     """A small program, linked with many copies of a unit that has much debug data and never runs."""
     name = f"debug-{copies}"
-    made("unit.o", ["g++", "-O2", "-g", "-c", "-Dmain=unused", HERE.parent / "workloads/templates.cc", "-o", "unit.o"])
+    cached("unit.o", ["g++", "-O2", "-g", "-c", "-Dmain=unused", HERE.parent / "workloads/templates.cc", "-o", "unit.o"])
     units = ["unit.o"] * copies
-    return made(name, ["g++", "-O2", "-g", "-xc", HERE.parent / "workloads/ab.c", "-xnone", *units, "-Wl,-z,muldefs", "-o", name])
+    return cached(name, ["g++", "-O2", "-g", "-xc", HERE.parent / "workloads/ab.c", "-xnone", *units, "-Wl,-z,muldefs", "-o", name])
 
 
 def scale() -> None:
-    print("| Job | Usual | Ten times that | Time grows | Memory grows |\n|---|---|---|---|---|")
-    grow("`sprep`, 2 million stacks", ["sprep", generated(200_000)], ["sprep", generated(2_000_000)])
+    print("| Job | Typical | Ten times that | Time grows | Memory grows |\n|---|---|---|---|---|")
+    print_scaling("`sprep`, 2 million stacks", ["sprep", generated(200_000)], ["sprep", generated(2_000_000)])
     small, large = perf_data(3, 4000), perf_data(30, 4000)
-    grow(f"`sprep`, a perf.data of {os.path.getsize(large) / 1e9:.1f} GB", ["sprep", small], ["sprep", large])
-    one = made("one.pb.gz", ["sprec", "-o", "one.pb.gz", *cpython(0.2)])
+    print_scaling(f"`sprep`, a perf.data of {os.path.getsize(large) / 1e9:.1f} GB", ["sprep", small], ["sprep", large])
+    one = cached("one.pb.gz", ["sprec", "-o", "one.pb.gz", *cpython(0.2)])
     merge = ["spmerge", "--drop-labels", "-o", "out"]
-    grow("`spmerge --drop-labels`, 10,000 files", merge + [one] * 1000, merge + [one] * 10000)
+    print_scaling("`spmerge --drop-labels`, 10,000 files", merge + [one] * 1000, merge + [one] * 10000)
     copies = 200_000_000 * 20 // os.path.getsize(with_debug_data(20))
     small, large = with_debug_data(copies // 10), with_debug_data(copies)
-    grow(f"`sprec`, {os.path.getsize(large) / 1e6:.0f} MB of debug data", ["sprec", f"./{small}", "plain", 0.05], ["sprec", f"./{large}", "plain", 0.05], 3)
+    print_scaling(f"`sprec`, {os.path.getsize(large) / 1e6:.0f} MB of debug data", ["sprec", f"./{small}", "plain", 0.05], ["sprec", f"./{large}", "plain", 0.05], 3)
 
 
 def long() -> None:
@@ -210,10 +208,10 @@ def long() -> None:
 def viewers() -> None:
     """The page on a million samples of two CPythons, and both viewers on the large profile."""
     both = " & ".join([" ".join(map(str, cpython(26)))] * 2)
-    profiles = {"million": made("million.pb.gz", ["sprec", "-F", 20000, "--stack-size", "32K", "-o", "million.pb.gz", "sh", "-c", f"{both}; wait"])}
+    profiles = {"million": cached("million.pb.gz", ["sprec", "-F", 20000, "--stack-size", "32K", "-o", "million.pb.gz", "sh", "-c", f"{both}; wait"])}
     if "SAMPLE_CORPUS" in os.environ:
         large = profiles["large"] = os.environ["SAMPLE_CORPUS"] + "/pprof/google-large-cpu.pb.gz"
-        print(f"`sprep` on large: {1000 * typical(in_turns({'sprep': ['sprep', large]}, ROUNDS)['sprep'])[0]:.0f} ms")
+        print(f"`sprep` on large: {1000 * medians(run_interleaved({'sprep': ['sprep', large]}, ROUNDS)['sprep'])[0]:.0f} ms")
         print("`spview` on large:", ", ".join(f"{key} {1000 * seconds:.0f} ms" for key, seconds in key_times(large).items()), end="\n\n", flush=True)
     else:
         print("SKIPPED: the jobs on the large profile, as SAMPLE_CORPUS is not set")

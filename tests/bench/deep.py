@@ -1,8 +1,8 @@
-"""Reports and exports of a recording in which every stack is new, and thousands of calls deep."""
+"""Times reports and exports of a recording in which every stack is unique and thousands of calls deep."""
 import os
 import pathlib
 
-from measure import Command, in_turns, measure, typical
+from measure import Command, measure, medians, run_interleaved
 
 DEPTH = 2500
 
@@ -10,8 +10,8 @@ DEPTH = 2500
 def recording(seconds: float) -> str:
     name = f"deep-{seconds}.pb.gz"
     if not os.path.exists(name):
-        measure(["gcc", "-O2", "-g", pathlib.Path(__file__).with_name("wander.c"), "-o", "wander"])
-        measure(["sprec", "-o", name, "./wander", DEPTH, seconds])
+        measure(["gcc", "-O2", "-g", pathlib.Path(__file__).with_name("random_stacks.c"), "-o", "random_stacks"])
+        measure(["sprec", "-o", name, "./random_stacks", DEPTH, seconds])
     return name
 
 
@@ -26,8 +26,8 @@ def deep_stacks(rounds: int) -> None:
         "the same, of a tenth of the run": (["spexport", tenth], "tenth.svg"),
         "`spexport --to html`": (["spexport", whole], "html"),
     }
-    runs = in_turns({job: [*command, "-o", f"deep.{suffix}"] for job, (command, suffix) in jobs.items()}, rounds)
+    runs = run_interleaved({job: [*command, "-o", f"deep.{suffix}"] for job, (command, suffix) in jobs.items()}, rounds)
     print("| Job | Time | Memory | Output |\n|---|---|---|---|")
     for job, (_, suffix) in jobs.items():
-        seconds, memory = typical(runs[job])
+        seconds, memory = medians(runs[job])
         print(f"| {job} | {seconds:.2f} s | {memory:.0f} MiB | {os.path.getsize(f'deep.{suffix}') / 1e3:,.0f} kB |", flush=True)

@@ -1,8 +1,8 @@
 /*
- * Preloaded into sprec, it shows a machine with $BUSY_CPUS more CPUs. It keeps the first samples
- * that the real ones take. Once those have gone quiet, it writes them to each added ring at 1 kHz,
- * as the kernel would and each for a thread of its own, for two seconds. Then it prints how many it
- * wrote and how many did not fit, and each thread's time, and ends the recording.
+ * Preloaded into sprec, this emulates $BUSY_CPUS extra CPUs. It saves the first samples from the
+ * real CPUs. When those go idle, it replays the samples into each extra ring at 1 kHz for two
+ * seconds, as the kernel would, with one thread id per ring. It then prints the samples written and
+ * lost and the CPU time of each of sprec's threads, and ends the recording.
  */
 #include "../workloads/burn.h"
 
@@ -26,10 +26,10 @@
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-enum { MOST_FDS = 1 << 14, MOST_CPUS = 1024, KEPT_SAMPLES = 4000, TICKS = 2000 };
+enum { MAX_FDS = 1 << 14, MAX_CPUS = 1024, MAX_SAVED_SAMPLES = 4000, TICKS = 2000 };
 enum { PAGE = 4096, SAMPLE_RING = 4 << 20, FIRST_TID = 1 << 23 };
 
-/* How sprec's samples begin. The chain, the registers and the stack follow. */
+/* The start of sprec's sample records. The call chain, the registers and the stack follow. */
 struct sample {
     struct perf_event_header header;
     uint64_t ip;
@@ -37,23 +37,23 @@ struct sample {
     uint64_t time, counter, period, chain_length;
 };
 
-struct kept_sample {
+struct saved_sample {
     struct sample *start;
-    size_t used; /* the kernel leaves the rest of the room for a stack untouched */
+    size_t used; /* the kernel does not write the unused part of the stack area */
     uint64_t copied;
 };
 
 struct ring {
     struct perf_event_mmap_page *page;
     int fd;
-    uint64_t position; /* up to which a real one was read, or at which an added one last woke */
+    uint64_t position; /* real: the read position; emulated: the head at the last wake-up */
 };
 
-static int cpu_of[MOST_FDS];
-static bool is_added[MOST_FDS];
-static struct ring rings[MOST_CPUS];
-static struct kept_sample kept[KEPT_SAMPLES];
-static size_t kept_count, register_count;
+static int cpu_of[MAX_FDS];
+static bool emulated_fds[MAX_FDS];
+static struct ring rings[MAX_CPUS];
+static struct saved_sample saved[MAX_SAVED_SAMPLES];
+static size_t saved_count, register_count;
 static long real_cpus, all_cpus;
 
 static void copy_in_ring(const struct ring *ring, uint64_t at, void *bytes, size_t size,
@@ -68,24 +68,24 @@ static void copy_in_ring(const struct ring *ring, uint64_t at, void *bytes, size
                i ? size - first : first);
 }
 
-static void keep_new_samples(struct ring *ring)
+static void save_new_samples(struct ring *ring)
 {
     static _Alignas(8) char record[1 << 16];
     struct sample *sample = (struct sample *)record;
     uint64_t head = ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
     for (; ring->position < head; ring->position += sample->header.size) {
         copy_in_ring(ring, ring->position, record, sizeof record, false);
-        if (sample->header.type != PERF_RECORD_SAMPLE || kept_count == KEPT_SAMPLES)
+        if (sample->header.type != PERF_RECORD_SAMPLE || saved_count == MAX_SAVED_SAMPLES)
             continue;
         uint64_t copied = *(uint64_t *)(record + sample->header.size - 8);
         size_t used = sizeof *sample + 8 * (sample->chain_length + register_count + 2) + copied;
         if (used < sample->header.size)
-            kept[kept_count++] =
-                (struct kept_sample){memcpy(malloc(used), record, used), used, copied};
+            saved[saved_count++] =
+                (struct saved_sample){memcpy(malloc(used), record, used), used, copied};
     }
 }
 
-static bool write_sample(struct ring *ring, const struct kept_sample *from, uint64_t time)
+static bool write_sample(struct ring *ring, const struct saved_sample *from, uint64_t time)
 {
     struct sample *sample = from->start;
     uint64_t head = ring->page->data_head, end = head + sample->header.size, copied = from->copied;
@@ -125,11 +125,11 @@ static void print_threads(const char *when)
 static void *replay(void *unused)
 {
     pthread_setname_np(pthread_self(), "kernel");
-    for (int quiet = 0; quiet < 200 || kept_count < 100; usleep(1000)) {
-        size_t before = kept_count;
+    for (int quiet = 0; quiet < 200 || saved_count < 100; usleep(1000)) {
+        size_t before = saved_count;
         for (long cpu = 0; cpu < real_cpus; cpu++)
-            keep_new_samples(&rings[cpu]);
-        quiet = kept_count == before ? quiet + 1 : 0;
+            save_new_samples(&rings[cpu]);
+        quiet = saved_count == before ? quiet + 1 : 0;
     }
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1}); /* if root */
     print_threads("before");
@@ -137,12 +137,12 @@ static void *replay(void *unused)
     double start = seconds_on(CLOCK_MONOTONIC), next = start;
     for (long tick = 0; tick < TICKS; tick++) {
         double now = seconds_on(CLOCK_MONOTONIC);
-        /* A real kernel is never behind, so this does not catch up with a flood either. */
+        /* A real kernel never falls behind, so limit the burst of samples after a delay. */
         next = (next < now - 0.005 ? now - 0.005 : next) + 0.001;
         if (next > now)
             usleep((unsigned)((next - now) * 1e6));
         for (long cpu = real_cpus; cpu < all_cpus; cpu++) {
-            const struct kept_sample *sample = &kept[(size_t)(tick + cpu * 997) % kept_count];
+            const struct saved_sample *sample = &saved[(size_t)(tick + cpu * 997) % saved_count];
             bool fits =
                 write_sample(&rings[cpu], sample, (uint64_t)(seconds_on(CLOCK_MONOTONIC) * 1e9));
             written += fits;
@@ -176,7 +176,7 @@ long sysconf(int name)
     return name == _SC_NPROCESSORS_CONF ? all_cpus : REAL(sysconf)(name);
 }
 
-/* Without this list, sprec takes all CPUs to be online. */
+/* If this file cannot be opened, sprec assumes that all CPUs are online. */
 int open(const char *path, int flags, unsigned mode)
 {
     return strcmp(path, "/sys/devices/system/cpu/online") != 0 ? REAL(open)(path, flags, mode) : -1;
@@ -190,46 +190,46 @@ long syscall(long number, ...)
     for (int i = 0; i < 6; i++)
         a[i] = va_arg(arguments, long);
     va_end(arguments);
-    bool opens = number == SYS_perf_event_open, adds = opens && (int)a[2] >= real_cpus;
-    if (adds && (int)a[1] >= FIRST_TID) { /* the replayed threads do not exist */
+    bool opens = number == SYS_perf_event_open, emulates = opens && (int)a[2] >= real_cpus;
+    if (emulates && (int)a[1] >= FIRST_TID) { /* the replayed threads do not exist */
         errno = ESRCH;
         return -1;
     }
-    long fd = adds ? eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)
-                   : REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
-    if (opens && fd >= 0 && fd < MOST_FDS) {
+    long fd = emulates ? eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)
+                       : REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (opens && fd >= 0 && fd < MAX_FDS) {
         uint64_t registers = ((struct perf_event_attr *)a[0])->sample_regs_user;
         register_count = registers ? (size_t)__builtin_popcountll(registers) : register_count;
         cpu_of[fd] = (int)a[2];
-        is_added[fd] = adds;
+        emulated_fds[fd] = emulates;
     }
     return fd;
 }
 
-static bool is_ours(int fd)
+static bool is_emulated(int fd)
 {
-    return fd >= 0 && fd < MOST_FDS && is_added[fd];
+    return fd >= 0 && fd < MAX_FDS && emulated_fds[fd];
 }
 
 int close(int fd)
 {
-    if (is_ours(fd))
-        is_added[fd] = false;
+    if (is_emulated(fd))
+        emulated_fds[fd] = false;
     return REAL(close)(fd);
 }
 
 int ioctl(int fd, unsigned long request, void *argument)
 {
-    return is_ours(fd) ? 0 : REAL(ioctl)(fd, request, argument);
+    return is_emulated(fd) ? 0 : REAL(ioctl)(fd, request, argument);
 }
 
 void *mmap(void *at, size_t size, int access, int flags, int fd, off_t offset)
 {
     struct perf_event_mmap_page *page =
-        is_ours(fd)
+        is_emulated(fd)
             ? REAL(mmap)(NULL, size, access, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)
             : REAL(mmap)(at, size, access, flags, fd, offset);
-    if (is_ours(fd)) {
+    if (is_emulated(fd)) {
         page->data_offset = PAGE;
         page->data_size = size - PAGE;
     }
@@ -238,11 +238,11 @@ void *mmap(void *at, size_t size, int access, int flags, int fd, off_t offset)
     return page;
 }
 
-/* A ring tells of a wake-up once. */
-static int take_wakes(const struct pollfd *watched, nfds_t count, int result)
+/* A perf ring reports each wake-up only once. */
+static int consume_wakeups(const struct pollfd *watched, nfds_t count, int result)
 {
     for (nfds_t i = 0; i < count; i++)
-        if (watched[i].revents && is_ours(watched[i].fd))
+        if (watched[i].revents && is_emulated(watched[i].fd))
             eventfd_read(watched[i].fd, &(eventfd_t){0});
     return result;
 }
@@ -250,10 +250,10 @@ static int take_wakes(const struct pollfd *watched, nfds_t count, int result)
 int ppoll(struct pollfd *watched, nfds_t count, const struct timespec *timeout,
           const sigset_t *mask)
 {
-    return take_wakes(watched, count, REAL(ppoll)(watched, count, timeout, mask));
+    return consume_wakeups(watched, count, REAL(ppoll)(watched, count, timeout, mask));
 }
 
 int poll(struct pollfd *watched, nfds_t count, int timeout)
 {
-    return take_wakes(watched, count, REAL(poll)(watched, count, timeout));
+    return consume_wakeups(watched, count, REAL(poll)(watched, count, timeout));
 }

@@ -1,7 +1,6 @@
-"""Running commands in turns, and summing up their times and memory."""
+"""Runs commands in interleaved rounds, and summarizes their time and memory."""
 import dataclasses
 import math
-import os
 import random
 import statistics
 import subprocess
@@ -15,26 +14,25 @@ Command = Sequence[object]
 @dataclasses.dataclass
 class Run:
     seconds: float
-    cpu_seconds: float
     peak_mib: float
     output: str
     ended_at: float
 
 
 def measure(command: Command) -> Run:
-    """GNU time stands between, as a child of Python would start out with Python's own peak."""
+    """Runs under GNU time, because a direct child would inherit Python's peak RSS."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+", errors="replace") as output:
         start = time.monotonic()
         process = subprocess.Popen(["time", "-f%M", "-o", peak.name, *map(str, command)], stdout=output, stderr=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        process.wait()
         end = time.monotonic()
         if process.returncode:
             raise SystemExit(f"failed: {command}")
         output.seek(0)
-        return Run(end - start, usage.ru_utime + usage.ru_stime, int(peak.read()) / 1024, output.read(4096), end)
+        return Run(end - start, int(peak.read()) / 1024, output.read(4096), end)
 
 
-def in_turns(commands: Mapping[str, Command], rounds: int) -> dict[str, list[Run]]:
+def run_interleaved(commands: Mapping[str, Command], rounds: int) -> dict[str, list[Run]]:
     """Each round runs every command once, in random order."""
     runs: dict[str, list[Run]] = {name: [] for name in commands}
     for _ in range(rounds):
@@ -43,13 +41,13 @@ def in_turns(commands: Mapping[str, Command], rounds: int) -> dict[str, list[Run
     return runs
 
 
-def typical(runs: Sequence[Run]) -> tuple[float, float]:
+def medians(runs: Sequence[Run]) -> tuple[float, float]:
     """Median seconds and MiB."""
     return statistics.median(run.seconds for run in runs), statistics.median(run.peak_mib for run in runs)
 
 
 def median_with_interval(values: Sequence[float], digits: int = 1) -> str:
-    """The interval is the distribution-free 95% one, from the order of the values."""
+    """The median with its distribution-free 95% confidence interval, from order statistics."""
     ordered = sorted(values)
     skipped = max(int((len(ordered) - 1.96 * math.sqrt(len(ordered))) / 2) - 1, 0)
     return f"{statistics.median(ordered):.{digits}f}% ({ordered[skipped]:.{digits}f} to {ordered[-1 - skipped]:.{digits}f})"

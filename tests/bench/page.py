@@ -1,4 +1,4 @@
-"""page.py PAGE...: how long each browser takes to open a page, and to answer. It needs Debian's own Python."""
+"""page.py PAGE...: measures how long each browser takes to open a page and to respond to actions. Needs Debian's own Python."""
 import pathlib
 import statistics
 import sys
@@ -8,7 +8,7 @@ sys.path.append(str(pathlib.Path(__file__).resolve().parents[1] / "support"))
 import browsers
 
 ROUNDS = 3
-# Each is timed from the event until the next frame has been drawn.
+# Each action is timed from the event until the next frame has been drawn.
 TIMED = """const done = arguments[0], find = (selector) => document.querySelector(selector), start = performance.now();
 const choose = (id, value) => { find(id).value = value; find(id).dispatchEvent(new Event(id === "#search" ? "input" : "change")); };
 const box = find("#flames").getBoundingClientRect();
@@ -41,14 +41,14 @@ def measure(name: str, page: pathlib.Path) -> dict[str, float]:
             for action, script in ACTIONS.items():
                 time.sleep(0.3)
                 times.setdefault(action, []).append(browser.execute_async_script(TIMED % script))
-    return {action: statistics.median(own) for action, own in times.items()}
+    return {action: statistics.median(values) for action, values in times.items()}
 
 
 def main() -> None:
     print(f"| Page, in ms | open | {' | '.join(ACTIONS)} |\n|---|---|{'---|' * len(ACTIONS)}")
     for page in map(pathlib.Path, sys.argv[1:]):
         for name in browsers.PROGRAMS:
-            cells = " | ".join(f"{own:.0f}" for own in measure(name, page).values())
+            cells = " | ".join(f"{value:.0f}" for value in measure(name, page).values())
             print(f"| {page.stem}, {page.stat().st_size / 1e6:.0f} MB, in {name} | {cells} |", flush=True)
 
 

@@ -28,8 +28,8 @@ JOBS: list[Callable[[str], object]] = [
     lambda text: textwrap.fill(text),
 ]
 
-chance = random.Random(int(sys.argv[1]))
-jobs = chance.sample(JOBS, 4)
+rng = random.Random(int(sys.argv[1]))
+jobs = rng.sample(JOBS, 4)
 paths = sorted(pathlib.Path(ast.__file__).parent.glob("*.py"))
 while time.process_time() < float(sys.argv[2]):
-    chance.choice(jobs)(chance.choice(paths).read_text(encoding="utf-8"))
+    rng.choice(jobs)(rng.choice(paths).read_text(encoding="utf-8"))

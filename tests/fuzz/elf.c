@@ -1,6 +1,6 @@
 /*
- * An ELF file: its symbols, debug data and unwind tables, with the input itself as the stack.
- * Any other input is taken for a JIT compiler's map.
+ * Fuzzes the parsers of an ELF file's symbols, debug data and unwind tables. The input also serves
+ * as the stack to unwind. Input that is not ELF is parsed as a JIT compiler's symbol map.
  */
 #include "libsample/base/lines.h"
 #include "libsample/unwind/plain_rule.h"
@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                           file->code_start + (file->code_end - file->code_start) / ADDRESSES * i,
                           (struct bytes){data, size}));
     module_problem(module);
-    /* One that is survived is still a finding. */
+    /* A crash that the module recovered from is still a finding. */
     if (module_has_crashed(module))
         abort();
     return 0;

@@ -1,6 +1,6 @@
 /*
- * One fuzzer for each input format, which FUZZ_FORMAT names. What is read is also put to use: in
- * one way for each input, chosen by its size, which keeps the runs short.
+ * Fuzzes the reader of the input format that FUZZ_FORMAT names. Each profile that loads also goes
+ * through one analysis or export, chosen by the input's size; running only one keeps runs short.
  */
 #include "converters/load/read.h"
 #include "libsample/analysis/diff/gate.h"
@@ -45,7 +45,7 @@ static sp_error *compare_with_its_double(sp_profile **profile)
     return comparison.functions.count ? lines_match(&lines, &comparison, &first, &paths) : NULL;
 }
 
-static sp_error *only_query(struct export *export, FILE *sink)
+static sp_error *run_queries(struct export *export, FILE *sink)
 {
     (void)sink;
     SCOPED_LANES lanes = {0};
@@ -65,7 +65,7 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
 {
     static sp_error *(*const writers[])(struct export *, FILE *) = {
         write_html,       write_svg,     write_callgrind, write_folded,
-        write_speedscope, write_firefox, only_query};
+        write_speedscope, write_firefox, run_queries};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_STACKS stacks = {0};
     SCOPED_MEMORY total_vec totals = {0};
@@ -95,7 +95,7 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
     return error;
 }
 
-/* Makes the data the timeline of a sound profile, behind a checksum that holds. */
+/* Embeds the data as the timeline of a valid profile, with a correct checksum. */
 static sp_error *wrap_timeline(const uint8_t *data, size_t size, byte_vec *bytes)
 {
     enum { KEY = 1001 << 3 | 2 };

@@ -1,4 +1,4 @@
-/* A program without libraries, so that an input which names it is still quick to read. */
+/* A program without libraries, so that an input that refers to it is still quick to read. */
 static volatile unsigned long sum;
 
 static inline void step(unsigned long i)

@@ -1,4 +1,4 @@
-/* No function gets time that it did not take, and what was not seen has its true cause. */
+/* No function is charged time that it did not use, and unsampled time has the right cause. */
 #include "checks.h"
 
 #include <criterion/parameterized.h>
@@ -8,22 +8,20 @@ enum { BATCHES = 4, SEEDS_PER_BATCH = 40, SEEDS = 8 };
 
 static int64_t error_of(int64_t truth)
 {
-    return sampling_error(truth, HEAVIEST_SAMPLE_NS);
+    return sampling_error(truth, MAX_SAMPLE_WEIGHT_NS);
 }
 
-static void expect_right_or_in_brackets(const struct trial *trial, const char *metric)
+static void expect_correct_or_bracketed(const struct trial *trial, const char *metric)
 {
-    struct seen seen = seen_in(trial->profile, metric);
+    struct reported reported = reported_metric(trial->profile, metric);
     bool is_cpu = equal(metric, "cpu");
-    expect_equal(*trial, "the least value", seen.least_value, 0);
-    expect_equal(*trial, "unnamed", seen.unnamed, 0);
+    expect_equal(*trial, "minimum value", reported.min_value, 0);
+    expect_equal(*trial, "unnamed", reported.unnamed, 0);
     for (size_t function = 0; function < FUNCTION_COUNT; function++) {
-        const struct amounts *truth = &trial->truth.of[function];
-        int64_t least = is_cpu ? truth->cpu : truth->wall,
-                most = is_cpu ? least + truth->stolen : least;
-        expect_between(*trial, metric, seen.of[function],
-                       least - error_of(least) - seen.in_brackets,
-                       most ? most + error_of(most) : 0);
+        const struct amounts *truth = &trial->truth.by_function[function];
+        int64_t min = is_cpu ? truth->cpu : truth->wall, max = is_cpu ? min + truth->stolen : min;
+        expect_between(*trial, metric, reported.by_function[function],
+                       min - error_of(min) - reported.bracketed, max ? max + error_of(max) : 0);
     }
 }
 
@@ -33,40 +31,40 @@ static void expect_true_totals(const struct trial *trial)
     const struct amounts *truth = &trial->truth.total;
     /* The perf engine's samples are not scaled down to the kernel's count. */
     int64_t excess = setup->engine == ENGINE_PERF ? truth->stolen + error_of(truth->cpu) : 0;
-    expect_between(*trial, "all cpu", seen_in(trial->profile, "cpu").total, truth->cpu,
+    expect_between(*trial, "all cpu", reported_metric(trial->profile, "cpu").total, truth->cpu,
                    truth->cpu + excess);
     if (!setup->wall)
         return;
-    expect_equal(*trial, "all elapsed", seen_in(trial->profile, "elapsed").total,
+    expect_equal(*trial, "all elapsed", reported_metric(trial->profile, "elapsed").total,
                  trial->truth.elapsed);
-    /* A sample that straddles the end of an interval may overdraw it. */
-    int64_t overdraft = setup->every_ns ? trial->truth.elapsed / setup->every_ns * NS_PER_MS : 0;
-    /* When a thread began or ended during such a loss is not known. */
+    /* A sample that straddles the end of an interval may be charged beyond that end. */
+    int64_t overshoot = setup->every_ns ? trial->truth.elapsed / setup->every_ns * NS_PER_MS : 0;
+    /* If task records are lost, the start and exit times of threads are unknown. */
     if (setup->loss != LOSS_OF_TASKS)
-        expect_between(*trial, "all wall", seen_in(trial->profile, "wall").total, truth->wall,
-                       truth->wall + overdraft);
+        expect_between(*trial, "all wall", reported_metric(trial->profile, "wall").total,
+                       truth->wall, truth->wall + overshoot);
 }
 
-ParameterizedTestParameters(accounting, any_profile_is_right_or_plain_about_what_it_missed)
+ParameterizedTestParameters(accounting, time_is_attributed_correctly_or_bracketed)
 {
     static int batches[BATCHES] = {0, 1, 2, 3};
     return cr_make_param_array(int, batches, BATCHES);
 }
 
-ParameterizedTest(const int *batch, accounting, any_profile_is_right_or_plain_about_what_it_missed)
+ParameterizedTest(const int *batch, accounting, time_is_attributed_correctly_or_bracketed)
 {
     for (int i = 0; i < SEEDS_PER_BATCH; i++) {
         SCOPED_TRIAL trial;
         trial_run(&trial, scenario_draw(*batch * SEEDS_PER_BATCH + i));
         expect_true_totals(&trial);
-        expect_right_or_in_brackets(&trial, "cpu");
+        expect_correct_or_bracketed(&trial, "cpu");
         if (trial.scenario.setup.wall)
-            expect_right_or_in_brackets(&trial, "wall");
+            expect_correct_or_bracketed(&trial, "wall");
     }
 }
 
-/* Long steps on a quiet machine, so that nothing needs to stand in brackets. */
-Test(accounting, what_is_easy_to_see_is_seen)
+/* Long steps on a quiet machine, so almost no time belongs in bracketed frames. */
+Test(accounting, long_steps_are_almost_fully_attributed)
 {
     for (enum shape shape = SHAPE_SERIAL; shape <= SHAPE_HEAP; shape++)
         for (enum recorder_kind recorder = 0; recorder < RECORDER_KINDS; recorder++) {
@@ -76,18 +74,18 @@ Test(accounting, what_is_easy_to_see_is_seen)
             scenario.recipe.step_ns = 20 * NS_PER_MS;
             scenario.recipe.phase_ns = 2 * NS_PER_S;
             trial_run(&trial, scenario);
-            struct seen cpu = seen_in(trial.profile, "cpu"), wall = seen_in(trial.profile, "wall");
+            struct reported cpu = reported_metric(trial.profile, "cpu"),
+                            wall = reported_metric(trial.profile, "wall");
             int64_t hidden = recorder == PERF_AS_USER ? cpu.in_kernel : 0;
-            expect_between(trial, "cpu in brackets", cpu.in_brackets - hidden, 0, cpu.total / 25);
-            expect_between(trial, "wall in brackets", wall.in_brackets - hidden, 0,
-                           wall.total / 25);
+            expect_between(trial, "cpu in brackets", cpu.bracketed - hidden, 0, cpu.total / 25);
+            expect_between(trial, "wall in brackets", wall.bracketed - hidden, 0, wall.total / 25);
         }
 }
 
-/* A bias of half a percent would show in the mean of so many recordings. */
+/* The mean of this many recordings would reveal a bias of 0.5%. */
 Test(accounting, cpu_time_and_short_waits_are_estimated_without_bias)
 {
-    enum { RECORDINGS = 100, MAJOR = 2, MINOR = 3, NAP = 5 };
+    enum { RECORDINGS = 100, MAJOR = 2, MINOR = 3, SLEEPER = 5 };
     for (enum recorder_kind recorder = PERF_AS_ROOT; recorder <= PTRACE; recorder++) {
         SCOPED_TRIAL trial;
         struct scenario scenario = scenario_of(SHAPE_SERIAL, recorder, 1, 1);
@@ -97,14 +95,15 @@ Test(accounting, cpu_time_and_short_waits_are_estimated_without_bias)
         int64_t sums[FUNCTION_COUNT] = {0};
         for (; scenario.setup.seed <= RECORDINGS; scenario.setup.seed++) {
             trial_record(&trial, scenario.setup);
-            struct seen wall = seen_in(trial.profile, "wall");
+            struct reported wall = reported_metric(trial.profile, "wall");
             for (size_t function = 0; function < FUNCTION_COUNT; function++)
-                sums[function] += wall.of[function];
+                sums[function] += wall.by_function[function];
         }
-        const struct amounts *truth = trial.truth.of;
-        const int64_t times[] = {
-            [MAJOR] = truth[MAJOR].cpu, [MINOR] = truth[MINOR].cpu, [NAP] = truth[NAP].blocked};
-        for (size_t function = MAJOR; function <= NAP; function++) {
+        const struct amounts *truth = trial.truth.by_function;
+        const int64_t times[] = {[MAJOR] = truth[MAJOR].cpu,
+                                 [MINOR] = truth[MINOR].cpu,
+                                 [SLEEPER] = truth[SLEEPER].blocked};
+        for (size_t function = MAJOR; function <= SLEEPER; function++) {
             int64_t error = sampling_error(RECORDINGS * times[function], NS_PER_MS) / RECORDINGS;
             if (times[function])
                 expect_between(trial, "the mean", sums[function] / RECORDINGS,
@@ -115,19 +114,19 @@ Test(accounting, cpu_time_and_short_waits_are_estimated_without_bias)
 
 Test(accounting, switch_records_give_a_long_wait_its_exact_length)
 {
-    enum { NAP = 5 };
+    enum { SLEEPER = 5 };
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         SCOPED_TRIAL trial;
         struct scenario scenario = scenario_of(SHAPE_SERIAL, PERF_AS_USER, 2, seed);
         scenario.recipe.step_ns = 4 * NS_PER_MS;
         trial_run(&trial, scenario);
-        const struct amounts *truth = &trial.truth.of[NAP];
-        expect_equal(trial, "asleep", seen_in(trial.profile, "wall").of[NAP],
+        const struct amounts *truth = &trial.truth.by_function[SLEEPER];
+        expect_equal(trial, "asleep", reported_metric(trial.profile, "wall").by_function[SLEEPER],
                      truth->blocked + truth->runnable);
     }
 }
 
-Test(accounting, waiting_for_a_cpu_is_told_from_sleep_and_mostly_placed)
+Test(accounting, runnable_time_is_separate_from_sleep_and_mostly_attributed)
 {
     for (enum recorder_kind recorder = 0; recorder < RECORDER_KINDS; recorder++) {
         SCOPED_TRIAL trial;
@@ -137,16 +136,17 @@ Test(accounting, waiting_for_a_cpu_is_told_from_sleep_and_mostly_placed)
         scenario.machine.rivals = 4;
         trial_run(&trial, scenario);
         const struct amounts *truth = &trial.truth.total;
-        struct seen runnable = seen_with(trial.profile, "wall", "state", "runnable");
+        struct reported runnable = reported_where(trial.profile, "wall", "state", "runnable");
         expect_near(trial, "runnable", runnable.total, truth->runnable, truth->runnable / 50);
-        expect_near(trial, "asleep", seen_with(trial.profile, "wall", "state", "sleeping").total,
+        expect_near(trial, "asleep",
+                    reported_where(trial.profile, "wall", "state", "sleeping").total,
                     truth->blocked, truth->runnable / 50);
-        expect_between(trial, "not placed", runnable.in_brackets, 0, runnable.total / 3);
-        expect_equal(trial, "its cause", runnable.in_brackets, runnable.by_cause[UNSEEN_PREEMPTED]);
+        expect_between(trial, "unattributed", runnable.bracketed, 0, runnable.total / 3);
+        expect_equal(trial, "preempted", runnable.bracketed, runnable.by_cause[UNSEEN_PREEMPTED]);
     }
 }
 
-Test(accounting, kernel_time_has_its_names_for_root_and_stands_apart_for_others)
+Test(accounting, kernel_time_has_stacks_for_root_and_is_bracketed_for_others)
 {
     enum { CALL = 4 };
     for (enum recorder_kind recorder = PERF_AS_USER; recorder <= PERF_AS_ROOT; recorder++) {
@@ -154,26 +154,27 @@ Test(accounting, kernel_time_has_its_names_for_root_and_stands_apart_for_others)
         struct scenario scenario = scenario_of(SHAPE_SERIAL, recorder, 2, 1);
         scenario.recipe.phase_ns = 20 * NS_PER_S;
         trial_run(&trial, scenario);
-        struct seen cpu = seen_in(trial.profile, "cpu");
+        struct reported cpu = reported_metric(trial.profile, "cpu");
         int64_t truth = trial.truth.total.in_kernel;
         expect_near(trial, "in the kernel", cpu.in_kernel, truth, sampling_error(truth, NS_PER_MS));
-        expect_equal(trial, "under its caller", cpu.of[CALL] > 0, recorder == PERF_AS_ROOT);
+        expect_equal(trial, "under its caller", cpu.by_function[CALL] > 0,
+                     recorder == PERF_AS_ROOT);
     }
 }
 
-Test(accounting, threads_too_short_for_a_sample_are_called_short_lived)
+Test(accounting, threads_too_short_to_sample_have_the_cause_short_lived)
 {
     SCOPED_TRIAL trial;
     struct scenario scenario = scenario_of(SHAPE_THREADS, PERF_AS_ROOT, 4, 1);
     scenario.recipe.step_ns = 20 * NS_PER_US;
     trial_run(&trial, scenario);
-    struct seen cpu = seen_in(trial.profile, "cpu");
+    struct reported cpu = reported_metric(trial.profile, "cpu");
     expect_between(trial, "short-lived", cpu.by_cause[UNSEEN_SHORT_LIVED], cpu.total * 3 / 4,
                    cpu.total);
-    expect_equal(trial, "no other cause", cpu.by_cause[UNSEEN_SHORT_LIVED], cpu.in_brackets);
+    expect_equal(trial, "no other cause", cpu.by_cause[UNSEEN_SHORT_LIVED], cpu.bracketed);
 }
 
-Test(accounting, what_a_loss_hides_is_called_lost)
+Test(accounting, lost_records_have_the_cause_lost)
 {
     for (enum loss loss = LOSS_OF_SAMPLES; loss < LOSS_COUNT; loss++) {
         SCOPED_TRIAL trial;
@@ -182,23 +183,25 @@ Test(accounting, what_a_loss_hides_is_called_lost)
         scenario.recipe.phase_ns = 10 * NS_PER_S;
         scenario.setup.loss = loss;
         trial_run(&trial, scenario);
-        struct seen seen = seen_in(trial.profile, loss == LOSS_OF_SWITCHES ? "wall" : "cpu");
-        expect_between(trial, "in brackets", seen.in_brackets, seen.total / 20, seen.total / 4);
-        expect_between(trial, "lost", seen.by_cause[UNSEEN_LOST], seen.in_brackets * 9 / 10,
-                       seen.in_brackets);
+        struct reported reported =
+            reported_metric(trial.profile, loss == LOSS_OF_SWITCHES ? "wall" : "cpu");
+        expect_between(trial, "in brackets", reported.bracketed, reported.total / 20,
+                       reported.total / 4);
+        expect_between(trial, "lost", reported.by_cause[UNSEEN_LOST], reported.bracketed * 9 / 10,
+                       reported.bracketed);
     }
 }
 
-Test(accounting, ticks_that_a_busy_machine_keeps_from_the_tracer_are_called_so)
+Test(accounting, ticks_missed_under_load_have_the_cause_busy)
 {
     SCOPED_TRIAL trial;
     struct scenario scenario = scenario_of(SHAPE_HAND_OFF, PTRACE, 2, 1);
     scenario.recipe.phase_ns = 10 * NS_PER_S;
     scenario.machine.rivals = 2;
     trial_run(&trial, scenario);
-    struct seen cpu = seen_in(trial.profile, "cpu");
+    struct reported cpu = reported_metric(trial.profile, "cpu");
     expect_between(trial, "busy", cpu.by_cause[UNSEEN_BUSY], cpu.total / 10, cpu.total / 5);
-    expect_equal(trial, "no other cause", cpu.by_cause[UNSEEN_BUSY], cpu.in_brackets);
+    expect_equal(trial, "no other cause", cpu.by_cause[UNSEEN_BUSY], cpu.bracketed);
 }
 
 Test(accounting, checkpoints_and_intervals_neither_lose_nor_double_time)
@@ -211,7 +214,7 @@ Test(accounting, checkpoints_and_intervals_neither_lose_nor_double_time)
         *(seed % 2 ? &scenario.setup.every_ns : &scenario.setup.checkpoint_ns) = 137 * NS_PER_MS;
         trial_run(&trial, scenario);
         expect_true_totals(&trial);
-        expect_right_or_in_brackets(&trial, "cpu");
-        expect_right_or_in_brackets(&trial, "wall");
+        expect_correct_or_bracketed(&trial, "cpu");
+        expect_correct_or_bracketed(&trial, "wall");
     }
 }

@@ -1,4 +1,4 @@
-/* Assertions that name the seed, with which `build/simulate SEED drawn` repeats a failure. */
+/* Assertions that print the seed. `build/simulate SEED drawn` reproduces a drawn scenario. */
 #pragma once
 
 #include "trial.h"
@@ -10,14 +10,14 @@ static inline double in_millions(int64_t amount)
     return (double)amount / 1e6;
 }
 
-/* The most that one sample weighs at the default rate: the longest period that a thread draws. */
-#define HEAVIEST_SAMPLE_NS (3 * NS_PER_MS)
+/* The largest sample weight at the default rate: the longest period that a thread can inherit. */
+#define MAX_SAMPLE_WEIGHT_NS (3 * NS_PER_MS)
 
-#define expect_between(trial, what, value, least, most)                                   \
-    cr_expect((value) >= (least) && (value) <= (most),                                    \
-              "seed %" PRIu64 ", %s: %.3f is not within %.3f to %.3f (millions)",         \
-              (trial).scenario.recipe.seed, what, in_millions(value), in_millions(least), \
-              in_millions(most))
+#define expect_between(trial, what, value, min, max)                                    \
+    cr_expect((value) >= (min) && (value) <= (max),                                     \
+              "seed %" PRIu64 ", %s: %.3f is not within %.3f to %.3f (millions)",       \
+              (trial).scenario.recipe.seed, what, in_millions(value), in_millions(min), \
+              in_millions(max))
 #define expect_equal(trial, what, value, truth) expect_between(trial, what, value, truth, truth)
 #define expect_near(trial, what, value, truth, error) \
     expect_between(trial, what, value, (truth) - (error), (truth) + (error))

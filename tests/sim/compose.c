@@ -3,17 +3,17 @@
 #include "draws.h"
 #include "must.h"
 
-enum { MAIN = 0, MOST_FUNCTIONS_OF_TEAM = 3, MOST_TEAMS = 3, MOST_PHASES = 3 };
+enum { MAIN = 0, MAX_TEAM_FUNCTIONS = 3, MAX_TEAMS = 3, MAX_PHASES = 3 };
 
 struct composer {
     struct program *program;
     struct random *random;
     const struct recipe *recipe;
-    uint32_t glue;                    /* the function that starts, joins and signals */
-    uint32_t log, log_mutex, backlog; /* the last is the logger's queue, or NO_ID */
+    uint32_t glue;                    /* the function that starts, joins and signals threads */
+    uint32_t log, log_mutex, backlog; /* `backlog` is the logger's queue, or NO_ID */
     id_vec to_join, to_stop;
 
-    /* Of the team that is being added: */
+    /* Parameters of the team being added: */
     uint32_t width;
     double step_ns;
     int64_t rounds;
@@ -45,7 +45,7 @@ static void add_critical_section(struct composer *composer, uint32_t task, uint3
     add(composer, task, (struct step){STEP_UNLOCK, step.function, mutex, 0});
 }
 
-/* Some steps of work, and now and then a line for the log. */
+/* Adds work of about `steps` typical steps, sometimes followed by a log message. */
 static void add_work(struct composer *composer, uint32_t task, uint32_t function, double steps)
 {
     add(composer, task, draw_step(composer, STEP_COMPUTE, function, steps));
@@ -57,13 +57,13 @@ static void add_work(struct composer *composer, uint32_t task, uint32_t function
         add_glue(composer, task, STEP_PUT, composer->backlog);
 }
 
-/* Gives the first of `count` new tasks, which the main thread starts. `list` may be NULL. */
-static uint32_t start_tasks(struct composer *composer, uint32_t count, struct task like,
+/* The main thread starts `count` new tasks. Returns the first. `list` may be NULL. */
+static uint32_t start_tasks(struct composer *composer, uint32_t count, struct task prototype,
                             id_vec *list)
 {
     uint32_t first = (uint32_t)composer->program->tasks.count;
     for (uint32_t task = first; task < first + count; task++) {
-        must(vec_push(&composer->program->tasks, like));
+        must(vec_push(&composer->program->tasks, prototype));
         add_glue(composer, MAIN, STEP_START, task);
         if (list)
             must(vec_push(list, task));
@@ -76,7 +76,7 @@ static uint32_t start_workers(struct composer *composer, uint32_t count)
     return start_tasks(composer, count, (struct task){0}, &composer->to_join);
 }
 
-/* Processes share no mutex with the others. */
+/* Child processes cannot share the log's mutex, so they do not log. */
 static uint32_t start_processes(struct composer *composer, uint32_t count)
 {
     composer->log_chance = 0;
@@ -85,10 +85,10 @@ static uint32_t start_processes(struct composer *composer, uint32_t count)
 
 static double draw_ratio(struct composer *composer)
 {
-    return (double)draw_magnitude(composer->random, 10, 100) / 100;
+    return (double)draw_log_uniform(composer->random, 10, 100) / 100;
 }
 
-static void add_loners(struct composer *composer)
+static void add_independent_workers(struct composer *composer)
 {
     uint32_t work = new_function(composer->program), other = new_function(composer->program),
              first = draw_chance(composer->random, 0.3) ? start_processes(composer, composer->width)
@@ -102,24 +102,24 @@ static void add_loners(struct composer *composer)
         }
 }
 
-/* The mutex may be the bottleneck, or seldom be contended. */
+/* The mutex is either the bottleneck or rarely contended. */
 static void add_contenders(struct composer *composer)
 {
     uint32_t inside = new_function(composer->program), outside = new_function(composer->program),
              mutex = new_object(composer->program), width = MAX(composer->width, 2u),
              first = start_workers(composer, width);
     bool is_bottleneck = draw_chance(composer->random, 0.6);
-    double less = draw_ratio(composer);
+    double ratio = draw_ratio(composer);
     for (uint32_t task = first; task < first + width; task++)
         for (int64_t round = 0; round <= composer->rounds / width; round++) {
             add_critical_section(
                 composer, task, mutex,
-                draw_step(composer, STEP_COMPUTE, inside, is_bottleneck ? 1 : less));
-            add_work(composer, task, outside, (width - 1) * (is_bottleneck ? less : 1));
+                draw_step(composer, STEP_COMPUTE, inside, is_bottleneck ? 1 : ratio));
+            add_work(composer, task, outside, (width - 1) * (is_bottleneck ? ratio : 1));
         }
 }
 
-/* The producer may be waiting for a device. */
+/* The producer either computes or sleeps, as if waiting for a device. */
 static void add_queue(struct composer *composer)
 {
     uint32_t produce = new_function(composer->program), consume = new_function(composer->program),
@@ -127,24 +127,24 @@ static void add_queue(struct composer *composer)
              first = start_workers(composer, composer->width);
     enum step_kind kind = draw_chance(composer->random, 0.25) ? STEP_SLEEP : STEP_COMPUTE;
     bool starves = draw_chance(composer->random, 0.5);
-    double less = draw_ratio(composer);
+    double ratio = draw_ratio(composer);
     for (int64_t item = 0; item < MAX(composer->rounds, composer->width); item++) {
         uint32_t consumer = first + (uint32_t)item % composer->width;
-        add(composer, producer, draw_step(composer, kind, produce, starves ? 1 : less));
+        add(composer, producer, draw_step(composer, kind, produce, starves ? 1 : ratio));
         add_glue(composer, producer, STEP_PUT, queue);
         add_glue(composer, consumer, STEP_TAKE, queue);
-        add_work(composer, consumer, consume, composer->width * (starves ? less : 1));
+        add_work(composer, consumer, consume, composer->width * (starves ? ratio : 1));
     }
 }
 
 static void add_pipeline(struct composer *composer)
 {
-    uint32_t stages = (uint32_t)draw_between(composer->random, 2, MOST_FUNCTIONS_OF_TEAM),
+    uint32_t stages = (uint32_t)draw_between(composer->random, 2, MAX_TEAM_FUNCTIONS),
              first = start_processes(composer, stages), input = NO_ID;
     for (uint32_t task = first; task < first + stages; task++) {
         uint32_t function = new_function(composer->program),
                  output = task + 1 < first + stages ? new_object(composer->program) : NO_ID;
-        double pace = draw_ratio(composer);
+        double length = draw_ratio(composer);
         if (output != NO_ID) {
             composer->program->pipes[output].writer = task;
             composer->program->pipes[output].reader = task + 1;
@@ -152,7 +152,7 @@ static void add_pipeline(struct composer *composer)
         for (int64_t round = 0; round < composer->rounds; round++) {
             if (input != NO_ID)
                 add_glue(composer, task, STEP_READ, input);
-            add_work(composer, task, function, pace);
+            add_work(composer, task, function, length);
             if (output != NO_ID)
                 add_glue(composer, task, STEP_WRITE, output);
         }
@@ -160,23 +160,22 @@ static void add_pipeline(struct composer *composer)
     }
 }
 
-/* A leader plans each round, and waits for all its workers, of whom the first is of another kind.
- */
+/* A leader plans each round and waits for all workers. Worker 0 runs a different function. */
 static void add_rounds(struct composer *composer)
 {
-    uint32_t plan = new_function(composer->program), odd = new_function(composer->program),
-             usual = new_function(composer->program), done = new_object(composer->program),
+    uint32_t plan = new_function(composer->program), distinct = new_function(composer->program),
+             common = new_function(composer->program), done = new_object(composer->program),
              inboxes = composer->program->object_count, leader = start_workers(composer, 1),
              first = start_workers(composer, composer->width);
-    double paces[] = {draw_ratio(composer), 2 * draw_ratio(composer), 2 * draw_ratio(composer)};
+    double lengths[] = {draw_ratio(composer), 2 * draw_ratio(composer), 2 * draw_ratio(composer)};
     for (uint32_t worker = 0; worker < composer->width; worker++)
         new_object(composer->program);
     for (int64_t round = 0; round <= composer->rounds / 2; round++) {
-        add_work(composer, leader, plan, paces[0]);
+        add_work(composer, leader, plan, lengths[0]);
         for (uint32_t worker = 0; worker < composer->width; worker++) {
             add_glue(composer, leader, STEP_PUT, inboxes + worker);
             add_glue(composer, first + worker, STEP_TAKE, inboxes + worker);
-            add_work(composer, first + worker, worker ? usual : odd, paces[worker ? 2 : 1]);
+            add_work(composer, first + worker, worker ? common : distinct, lengths[worker ? 2 : 1]);
             add_glue(composer, first + worker, STEP_PUT, done);
         }
         for (uint32_t worker = 0; worker < composer->width; worker++)
@@ -184,7 +183,7 @@ static void add_rounds(struct composer *composer)
     }
 }
 
-/* Whichever worker is free claims the next job. Workers have copies of one list. */
+/* Copies the first worker's job list to the others. Any idle worker claims the next job. */
 static void share_jobs(struct composer *composer, uint32_t first)
 {
     struct task *tasks = composer->program->tasks.items;
@@ -198,10 +197,10 @@ static void add_work_stealing(struct composer *composer)
     uint32_t large = new_function(composer->program), small = new_function(composer->program),
              first = start_workers(composer, composer->width);
     struct step claim = {STEP_CLAIM, composer->glue, new_object(composer->program), 2};
-    double rarity = draw_ratio(composer) / 2;
+    double large_chance = draw_ratio(composer) / 2;
     add(composer, first, claim);
     for (int64_t job = 0; job < composer->rounds * composer->width; job++) {
-        bool is_large = draw_chance(composer->random, rarity);
+        bool is_large = draw_chance(composer->random, large_chance);
         add(composer, first,
             draw_step(composer, STEP_COMPUTE, is_large ? large : small, is_large ? 2 : 0.5));
         add(composer, first, claim);
@@ -209,28 +208,29 @@ static void add_work_stealing(struct composer *composer)
     share_jobs(composer, first);
 }
 
-/* Two tasks, each a series of jobs that run one after another, on any thread of a pool. */
-static void add_moving_tasks(struct composer *composer)
+/* Two sequential chains of jobs, which migrate among the threads of a pool. */
+static void add_migrating_jobs(struct composer *composer)
 {
     uint32_t functions[] = {new_function(composer->program), new_function(composer->program)},
-             turns[] = {new_object(composer->program), new_object(composer->program)};
-    double paces[] = {1, draw_ratio(composer)};
+             tokens[] = {new_object(composer->program), new_object(composer->program)};
+    double lengths[] = {1, draw_ratio(composer)};
     struct step claim = {STEP_CLAIM, composer->glue, new_object(composer->program), 4};
-    add_glue(composer, MAIN, STEP_PUT, turns[0]);
-    add_glue(composer, MAIN, STEP_PUT, turns[1]);
+    add_glue(composer, MAIN, STEP_PUT, tokens[0]);
+    add_glue(composer, MAIN, STEP_PUT, tokens[1]);
     uint32_t first = start_workers(composer, composer->width);
     add(composer, first, claim);
     for (int64_t job = 0; job < 2 * composer->rounds; job++) {
-        add_glue(composer, first, STEP_TAKE, turns[job % 2]);
-        add(composer, first, draw_step(composer, STEP_COMPUTE, functions[job % 2], paces[job % 2]));
-        add_glue(composer, first, STEP_PUT, turns[job % 2]);
+        add_glue(composer, first, STEP_TAKE, tokens[job % 2]);
+        add(composer, first,
+            draw_step(composer, STEP_COMPUTE, functions[job % 2], lengths[job % 2]));
+        add_glue(composer, first, STEP_PUT, tokens[job % 2]);
         add(composer, first, claim);
     }
     share_jobs(composer, first);
 }
 
-/* The main thread itself, which may be paced by a timer's signal. */
-static void add_own_work(struct composer *composer)
+/* Work on the main thread, optionally paced by a timer signal. */
+static void add_main_thread_work(struct composer *composer)
 {
     uint32_t work = new_function(composer->program),
              pause = draw_chance(composer->random, 0.2) ? new_function(composer->program) : NO_ID;
@@ -246,10 +246,10 @@ static void add_own_work(struct composer *composer)
 static void draw_team(struct composer *composer, int64_t phase_ns)
 {
     const struct recipe *recipe = composer->recipe;
-    composer->width = recipe->width ?: (uint32_t)draw_magnitude(composer->random, 1, 12);
+    composer->width = recipe->width ?: (uint32_t)draw_log_uniform(composer->random, 1, 12);
     composer->step_ns =
         (double)(recipe->step_ns
-                     ?: draw_magnitude(composer->random, 500 * NS_PER_US, 10 * NS_PER_MS));
+                     ?: draw_log_uniform(composer->random, 500 * NS_PER_US, 10 * NS_PER_MS));
     composer->rounds =
         1 + (int64_t)((double)phase_ns * (0.2 + 0.8 * random_fraction(composer->random)) /
                       composer->step_ns);
@@ -267,44 +267,44 @@ static void join_in_any_order(struct composer *composer, id_vec *tasks)
     }
 }
 
-static bool has_room(const struct composer *composer)
+static bool can_add_team(const struct composer *composer)
 {
-    return composer->program->function_count + MOST_FUNCTIONS_OF_TEAM <= FUNCTION_COUNT;
+    return composer->program->function_count + MAX_TEAM_FUNCTIONS <= FUNCTION_COUNT;
 }
 
 static void add_phase(struct composer *composer)
 {
     static void (*const teams[])(struct composer *) = {
-        add_loners, add_contenders,    add_queue,       add_pipeline,
-        add_rounds, add_work_stealing, add_moving_tasks};
+        add_independent_workers, add_contenders,    add_queue, add_pipeline, add_rounds,
+        add_work_stealing,       add_migrating_jobs};
     int64_t phase_ns = composer->recipe->phase_ns
-                           ?: draw_magnitude(composer->random, 200 * NS_PER_MS, NS_PER_S),
-            count = draw_between(composer->random, 0, MOST_TEAMS);
-    for (int64_t team = 0; team < count && has_room(composer); team++) {
+                           ?: draw_log_uniform(composer->random, 200 * NS_PER_MS, NS_PER_S),
+            count = draw_between(composer->random, 0, MAX_TEAMS);
+    for (int64_t team = 0; team < count && can_add_team(composer); team++) {
         draw_team(composer, phase_ns);
         teams[draw_between(composer->random, 0, COUNT_OF(teams) - 1)](composer);
     }
     draw_team(composer, phase_ns);
-    if ((!count || draw_chance(composer->random, 0.3)) && has_room(composer))
-        add_own_work(composer);
+    if ((!count || draw_chance(composer->random, 0.3)) && can_add_team(composer))
+        add_main_thread_work(composer);
     join_in_any_order(composer, &composer->to_join);
 }
 
-/* It never blocks, or naps, or keeps to a clock. It is told to end, or dies with its process. */
+/* A busy, sleeping or periodic thread, which is either stopped or killed with its process. */
 static void add_bystander(struct composer *composer)
 {
-    enum { BUSY, NAPPING, PACED, ROUNDS = 50 };
+    enum { BUSY, SLEEPING, PERIODIC, ROUNDS = 50 };
     uint32_t function = new_function(composer->program),
              task = start_tasks(composer, 1, (struct task){.loops = true},
                                 draw_chance(composer->random, 0.5) ? &composer->to_stop : NULL);
-    int64_t manner = draw_between(composer->random, BUSY, PACED),
-            pause_ns = draw_magnitude(composer->random, NS_PER_MS, 100 * NS_PER_MS);
+    int64_t pattern = draw_between(composer->random, BUSY, PERIODIC),
+            pause_ns = draw_log_uniform(composer->random, NS_PER_MS, 100 * NS_PER_MS);
     draw_team(composer, 0);
     for (int round = 0; round < ROUNDS; round++) {
         add_work(composer, task, function, 0.5);
-        if (manner != BUSY)
+        if (pattern != BUSY)
             add(composer, task,
-                (struct step){manner == PACED ? STEP_TICK : STEP_SLEEP, function, 0, pause_ns});
+                (struct step){pattern == PERIODIC ? STEP_TICK : STEP_SLEEP, function, 0, pause_ns});
         add_glue(composer, task, STEP_CHECK, 0);
     }
 }
@@ -324,10 +324,10 @@ void compose(struct program *program, struct random *random, const struct recipe
     composer.glue = new_function(program);
     composer.log = new_function(program);
     composer.log_mutex = new_object(program);
-    int64_t bystanders = draw_between(random, 0, 2), phases = draw_between(random, 1, MOST_PHASES);
+    int64_t bystanders = draw_between(random, 0, 2), phases = draw_between(random, 1, MAX_PHASES);
     if (draw_chance(random, 0.4))
         add_logger(&composer);
-    for (int64_t i = 0; i < (recipe->bystanders ?: bystanders) && has_room(&composer); i++)
+    for (int64_t i = 0; i < (recipe->bystanders ?: bystanders) && can_add_team(&composer); i++)
         add_bystander(&composer);
     for (int64_t i = 0; i < phases; i++)
         add_phase(&composer);

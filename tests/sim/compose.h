@@ -1,8 +1,8 @@
 /*
- * Programs that are put together at random, with no analysis in mind. In each phase a few teams
- * work side by side, each in a manner and at a pace of its own, and are joined in any order. Around
- * them run threads that do not matter: bystanders, a progress thread and a logger. Any of them may
- * share a mutex with the workers.
+ * Randomly composed programs, not designed around any analysis. Each phase runs a few concurrent
+ * teams of workers, each with its own pattern and speed, and joins them in random order. Unrelated
+ * threads run in the background: bystanders, a progress thread and a logger. Bystanders may share
+ * the log's mutex with the workers.
  */
 #pragma once
 
@@ -10,5 +10,5 @@
 
 #include "libsample/base/random.h"
 
-/* The program has its main thread, without steps. */
+/* `program` must contain only its main thread, with no steps. */
 void compose(struct program *program, struct random *random, const struct recipe *recipe);

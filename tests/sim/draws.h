@@ -5,15 +5,15 @@
 
 #include <math.h>
 
-static inline int64_t draw_between(struct random *random, int64_t least, int64_t most)
+static inline int64_t draw_between(struct random *random, int64_t min, int64_t max)
 {
-    return least + (int64_t)(random_fraction(random) * (double)(most - least + 1));
+    return min + (int64_t)(random_fraction(random) * (double)(max - min + 1));
 }
 
-/* Each order of magnitude is as likely as the next. */
-static inline int64_t draw_magnitude(struct random *random, int64_t least, int64_t most)
+/* Log-uniform: each order of magnitude is equally likely. */
+static inline int64_t draw_log_uniform(struct random *random, int64_t min, int64_t max)
 {
-    return llround((double)least * pow((double)most / (double)least, random_fraction(random)));
+    return llround((double)min * pow((double)max / (double)min, random_fraction(random)));
 }
 
 static inline bool draw_chance(struct random *random, double chance)
@@ -21,8 +21,8 @@ static inline bool draw_chance(struct random *random, double chance)
     return random_fraction(random) < chance;
 }
 
-/* Each part of a simulation has a stream of its own, so that changing one leaves the others. */
-enum random_use { FOR_PROGRAM, FOR_MACHINE, FOR_SURROUNDINGS, FOR_ENGINE, FOR_HEAP };
+/* Each component has its own random stream, so a change to one does not affect the others. */
+enum random_use { FOR_PROGRAM, FOR_MACHINE, FOR_ENVIRONMENT, FOR_ENGINE, FOR_HEAP };
 
 static inline struct random random_for(uint64_t seed, enum random_use use)
 {

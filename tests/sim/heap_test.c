@@ -1,9 +1,9 @@
-/* The heap's metrics, against each block that the program allocated. */
+/* Checks the heap metrics against the exact allocations of the program. */
 #include "checks.h"
 
 #include "libsample/profile/conventions.h"
 
-enum { SEEDS = 6, RECORDINGS = 200, RATE = 1 << 19, LARGEST_BLOCK = 1 << 18 };
+enum { SEEDS = 6, RECORDINGS = 200, RATE = 1 << 19, MAX_BLOCK_SIZE = 1 << 18 };
 
 static struct scenario heap_scenario(uint64_t seed, uint64_t rate)
 {
@@ -19,28 +19,27 @@ Test(heap, rate_1_is_exact)
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         SCOPED_TRIAL trial;
         trial_run(&trial, heap_scenario(seed, 1));
-        struct seen allocated = seen_in(trial.profile, METRIC_ALLOC_SPACE),
-                    objects = seen_in(trial.profile, METRIC_ALLOC_OBJECTS),
-                    in_use = seen_in(trial.profile, METRIC_INUSE_SPACE),
-                    peak = seen_in(trial.profile, METRIC_PEAK_SPACE);
+        struct reported allocated = reported_metric(trial.profile, METRIC_ALLOC_SPACE),
+                        objects = reported_metric(trial.profile, METRIC_ALLOC_OBJECTS),
+                        in_use = reported_metric(trial.profile, METRIC_INUSE_SPACE),
+                        peak = reported_metric(trial.profile, METRIC_PEAK_SPACE);
         for (size_t function = 0; function < FUNCTION_COUNT; function++) {
-            const struct amounts *truth = &trial.truth.of[function];
-            expect_equal(trial, "allocated", allocated.of[function], truth->allocated);
-            expect_equal(trial, "objects", objects.of[function], truth->allocations);
-            expect_equal(trial, "in use", in_use.of[function], truth->in_use);
-            expect_equal(trial, "at the peak", peak.of[function], truth->at_peak);
+            const struct amounts *truth = &trial.truth.by_function[function];
+            expect_equal(trial, "allocated", allocated.by_function[function], truth->allocated);
+            expect_equal(trial, "objects", objects.by_function[function], truth->allocations);
+            expect_equal(trial, "in use", in_use.by_function[function], truth->in_use);
+            expect_equal(trial, "at the peak", peak.by_function[function], truth->at_peak);
         }
-        expect_equal(trial, "released", seen_in(trial.profile, METRIC_RELEASED_SPACE).total,
+        expect_equal(trial, "released", reported_metric(trial.profile, METRIC_RELEASED_SPACE).total,
                      trial.truth.total.allocated);
     }
 }
 
-static void expect_unbiased(uint8_t thinning)
+static void expect_unbiased(uint8_t downsampling)
 {
     SCOPED_TRIAL trial;
-    struct scenario scenario = heap_scenario(0, RATE >> thinning);
-    scenario.setup.thinning = thinning;
-
+    struct scenario scenario = heap_scenario(0, RATE >> downsampling);
+    scenario.setup.downsampling = downsampling;
     trial_run(&trial, scenario);
     const struct amounts *truth = &trial.truth.total;
     struct {
@@ -52,12 +51,13 @@ static void expect_unbiased(uint8_t thinning)
     for (; scenario.setup.seed < RECORDINGS; scenario.setup.seed++) {
         trial_record(&trial, scenario.setup);
         for (size_t i = 0; i < COUNT_OF(sums); i++)
-            sums[i].sum += seen_in(trial.profile, sums[i].metric).total;
+            sums[i].sum += reported_metric(trial.profile, sums[i].metric).total;
     }
-    for (size_t i = 0; i < COUNT_OF(sums) - !!thinning; i++)
-        expect_near(trial, sums[i].metric, sums[i].sum / RECORDINGS, sums[i].truth,
-                    sampling_error(RECORDINGS * sums[i].truth, RATE + (LARGEST_BLOCK << thinning)) /
-                        RECORDINGS);
+    for (size_t i = 0; i < COUNT_OF(sums) - !!downsampling; i++)
+        expect_near(
+            trial, sums[i].metric, sums[i].sum / RECORDINGS, sums[i].truth,
+            sampling_error(RECORDINGS * sums[i].truth, RATE + (MAX_BLOCK_SIZE << downsampling)) /
+                RECORDINGS);
 }
 
 Test(heap, samples_are_unbiased)
@@ -65,8 +65,8 @@ Test(heap, samples_are_unbiased)
     expect_unbiased(0);
 }
 
-/* But for the peak, which the youngest blocks are missing from. */
-Test(heap, thinned_samples_are_unbiased)
+/* The peak is not checked, because it omits the youngest blocks. */
+Test(heap, downsampling_is_unbiased)
 {
     expect_unbiased(2);
 }

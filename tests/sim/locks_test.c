@@ -1,9 +1,9 @@
-/* Waits for a mutex have its name and its holder. tests/cli reads `sprep --locks` on the same. */
+/* Mutex waits are labelled with the lock and its holder. tests/cli covers `sprep --locks`. */
 #include "checks.h"
 
 #include "libsample/profile/conventions.h"
 
-Test(locks, the_time_lost_to_a_mutex_has_its_name_and_a_holder)
+Test(locks, mutex_waits_are_labelled_with_the_lock_and_its_holder)
 {
     for (enum recorder_kind recorder = 0; recorder < RECORDER_KINDS; recorder++)
         for (uint32_t width = 2; width <= 200; width *= 10) {
@@ -16,9 +16,10 @@ Test(locks, the_time_lost_to_a_mutex_has_its_name_and_a_holder)
             int64_t truth = trial.truth.total.on_lock,
                     error = MAX(truth / 100, sampling_error(truth, NS_PER_MS) / 4);
             expect_near(trial, "named",
-                        seen_with(trial.profile, "wall", LABEL_LOCK, "objects").total, truth,
+                        reported_where(trial.profile, "wall", LABEL_LOCK, "objects").total, truth,
                         error);
-            expect_near(trial, "held", seen_with(trial.profile, "wall", LABEL_HOLDER, NULL).total,
-                        truth, error + truth / 20);
+            expect_near(trial, "held",
+                        reported_where(trial.profile, "wall", LABEL_HOLDER, NULL).total, truth,
+                        error + truth / 20);
         }
 }

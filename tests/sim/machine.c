@@ -1,18 +1,18 @@
 #include "machine.h"
 
-#include "agenda.h"
 #include "draws.h"
 #include "must.h"
+#include "timer_queue.h"
 
 #define SLICE_NS (3 * NS_PER_MS)
-#define CALL_NS (2 * NS_PER_US) /* the CPU time of a step that has no length of its own */
+#define CALL_NS (2 * NS_PER_US) /* the CPU time of a step that has no duration */
 #define SWITCH_NS (2 * NS_PER_US)
-#define LEAST_WAKE_LATENCY_NS (10 * NS_PER_US)
-#define MOST_WAKE_LATENCY_NS (150 * NS_PER_US)
-#define MEAN_THEFT_NS (2 * NS_PER_MS)
+#define MIN_WAKE_LATENCY_NS (10 * NS_PER_US)
+#define MAX_WAKE_LATENCY_NS (150 * NS_PER_US)
+#define MEAN_STEAL_NS (2 * NS_PER_MS)
 #define WAKE_PREEMPTION_CHANCE 0.5
 
-enum timer_kind { TIMER_ARRIVAL, TIMER_RUNNING, TIMER_ALARM, TIMER_THEFT, TIMER_RETURN };
+enum timer_kind { TIMER_SWITCH_IN, TIMER_RUNNING, TIMER_ALARM, TIMER_STEAL, TIMER_RETURN };
 
 struct fifo {
     id_vec threads;
@@ -20,34 +20,36 @@ struct fifo {
 };
 
 struct thread {
-    uint32_t process, step, cpu; /* the last is where it runs, or ran last */
-    int64_t left_ns;             /* of its step's CPU time */
-    uint32_t joiner, living;     /* the second counts the threads of a process that it leads */
-    bool is_blocked, has_slept, is_told_to_end, is_killed, has_exited;
+    uint32_t process, step, cpu; /* `cpu` is the current or most recent one */
+    int64_t remaining_ns;        /* the CPU time remaining in the current step */
+    uint32_t joiner;
+    uint32_t live_threads; /* if it leads a process, that process's live threads */
+    bool is_blocked, has_slept, should_stop, is_killed, has_exited;
 };
 
 struct cpu {
     uint32_t thread; /* NO_ID if it is idle */
     uint32_t epoch;
-    bool is_running; /* its thread has arrived, and no hypervisor has it */
+    bool is_running; /* the context switch is complete, and the CPU is not stolen */
     int64_t charged_until, slice_end;
 };
 
+/* A mutex, queue or pipe, modelled as a bounded counter. */
 struct object {
     uint32_t count; /* items in a queue or a pipe; 1 for a mutex that is held */
-    struct fifo takers, givers;
+    struct fifo blocked_on_empty, blocked_on_full;
 };
 
 struct kernel {
     struct run run;
     struct random random;
-    struct agenda agenda;
+    struct timer_queue timers;
     int64_t now;
     struct thread *threads; /* the program's, and then the rivals */
     struct cpu *cpus;
     struct object *objects;
     struct fifo runnable;
-    uint32_t idle_count, living;
+    uint32_t idle_count, live_threads;
 };
 
 static void fifo_push(struct fifo *fifo, uint32_t thread)
@@ -83,26 +85,27 @@ static int64_t cpu_time_of(const struct step *step)
     return step->kind <= STEP_SYSTEM_CALL ? step->amount : CALL_NS;
 }
 
-static void note(struct kernel *kernel, enum change_kind kind, uint32_t thread, uint32_t other)
+static void log_change(struct kernel *kernel, enum change_kind kind, uint32_t thread,
+                       uint32_t other)
 {
     if (!is_rival(kernel, thread))
         must(vec_push(&kernel->run.changes, (struct change){kernel->now, thread, other, kind,
                                                             kernel->threads[thread].cpu}));
 }
 
-/* It replaces the CPU's earlier timer. */
+/* Cancels the CPU's previous timer. */
 static void set_timer(struct kernel *kernel, uint32_t cpu, enum timer_kind kind, int64_t time)
 {
-    agenda_add(&kernel->agenda, (struct timer){time, kind, cpu, ++kernel->cpus[cpu].epoch});
+    timers_push(&kernel->timers, (struct timer){time, kind, cpu, ++kernel->cpus[cpu].epoch});
 }
 
 static void charge(struct kernel *kernel, struct cpu *cpu)
 {
-    kernel->threads[cpu->thread].left_ns -= kernel->now - cpu->charged_until;
+    kernel->threads[cpu->thread].remaining_ns -= kernel->now - cpu->charged_until;
     cpu->charged_until = kernel->now;
 }
 
-static void go_on(struct kernel *kernel, uint32_t id)
+static void resume(struct kernel *kernel, uint32_t id)
 {
     struct cpu *cpu = &kernel->cpus[id];
     cpu->is_running = true;
@@ -110,10 +113,10 @@ static void go_on(struct kernel *kernel, uint32_t id)
     if (cpu->slice_end <= kernel->now)
         cpu->slice_end = kernel->now + SLICE_NS;
     set_timer(kernel, id, TIMER_RUNNING,
-              MIN(kernel->now + kernel->threads[cpu->thread].left_ns, cpu->slice_end));
+              MIN(kernel->now + kernel->threads[cpu->thread].remaining_ns, cpu->slice_end));
 }
 
-static void give_cpu(struct kernel *kernel, uint32_t id, uint32_t thread, int64_t latency)
+static void assign_cpu(struct kernel *kernel, uint32_t id, uint32_t thread, int64_t latency)
 {
     struct cpu *cpu = &kernel->cpus[id];
     kernel->idle_count += (thread == NO_ID) - (cpu->thread == NO_ID);
@@ -121,15 +124,15 @@ static void give_cpu(struct kernel *kernel, uint32_t id, uint32_t thread, int64_
     if (thread == NO_ID)
         return;
     kernel->threads[thread].cpu = id;
-    set_timer(kernel, id, TIMER_ARRIVAL, kernel->now + latency);
+    set_timer(kernel, id, TIMER_SWITCH_IN, kernel->now + latency);
 }
 
 static void preempt(struct kernel *kernel, uint32_t cpu, uint32_t successor)
 {
     charge(kernel, &kernel->cpus[cpu]);
-    note(kernel, CHANGE_PREEMPTED, kernel->cpus[cpu].thread, NO_ID);
+    log_change(kernel, CHANGE_PREEMPTED, kernel->cpus[cpu].thread, NO_ID);
     fifo_push(&kernel->runnable, kernel->cpus[cpu].thread);
-    give_cpu(kernel, cpu, successor, SWITCH_NS);
+    assign_cpu(kernel, cpu, successor, SWITCH_NS);
 }
 
 static void make_runnable(struct kernel *kernel, uint32_t thread, uint32_t waker)
@@ -138,8 +141,8 @@ static void make_runnable(struct kernel *kernel, uint32_t thread, uint32_t waker
     if (kernel->idle_count) {
         while (kernel->cpus[cpu].thread != NO_ID)
             cpu = (cpu + 1) % kernel->run.machine.cpus;
-        give_cpu(kernel, cpu, thread,
-                 draw_magnitude(&kernel->random, LEAST_WAKE_LATENCY_NS, MOST_WAKE_LATENCY_NS));
+        assign_cpu(kernel, cpu, thread,
+                   draw_log_uniform(&kernel->random, MIN_WAKE_LATENCY_NS, MAX_WAKE_LATENCY_NS));
     } else if (kernel->cpus[cpu].is_running && kernel->cpus[cpu].thread != waker &&
                draw_chance(&kernel->random, WAKE_PREEMPTION_CHANCE)) {
         preempt(kernel, cpu, thread);
@@ -153,22 +156,22 @@ static void wake(struct kernel *kernel, uint32_t thread, uint32_t waker)
     if (thread == NO_ID || !kernel->threads[thread].is_blocked)
         return;
     kernel->threads[thread].is_blocked = false;
-    note(kernel, CHANGE_WOKEN, thread, waker);
+    log_change(kernel, CHANGE_WOKEN, thread, waker);
     make_runnable(kernel, thread, waker);
 }
 
 static void start(struct kernel *kernel, uint32_t thread, uint32_t parent)
 {
-    bool leads = task_of(kernel, thread)->is_process;
-    uint32_t process = leads ? thread : kernel->threads[parent].process;
+    bool is_leader = task_of(kernel, thread)->is_process;
+    uint32_t process = is_leader ? thread : kernel->threads[parent].process;
     kernel->threads[thread] = (struct thread){
         .process = process,
         .cpu = (uint32_t)draw_between(&kernel->random, 0, kernel->run.machine.cpus - 1),
-        .left_ns = cpu_time_of(task_of(kernel, thread)->steps.items),
+        .remaining_ns = cpu_time_of(task_of(kernel, thread)->steps.items),
         .joiner = NO_ID};
-    kernel->threads[process].living++;
-    kernel->living++;
-    note(kernel, CHANGE_BIRTH, thread, parent);
+    kernel->threads[process].live_threads++;
+    kernel->live_threads++;
+    log_change(kernel, CHANGE_STARTED, thread, parent);
     make_runnable(kernel, thread, parent);
 }
 
@@ -177,9 +180,9 @@ static void kill_thread(struct kernel *kernel, uint32_t id, uint32_t killer)
     struct thread *thread = &kernel->threads[id];
     struct cpu *cpu = &kernel->cpus[thread->cpu];
     thread->is_killed = true;
-    thread->left_ns = CALL_NS;
+    thread->remaining_ns = CALL_NS;
     if (cpu->thread == id && cpu->is_running)
-        go_on(kernel, thread->cpu);
+        resume(kernel, thread->cpu);
     wake(kernel, id, killer);
 }
 
@@ -187,17 +190,17 @@ static void end_thread(struct kernel *kernel, uint32_t id)
 {
     struct thread *thread = &kernel->threads[id], *leader = &kernel->threads[thread->process];
     thread->has_exited = true;
-    kernel->living--;
-    leader->living--;
-    for (uint32_t other = id + 1; thread == leader && leader->living && !is_rival(kernel, other);
-         other++)
+    kernel->live_threads--;
+    leader->live_threads--;
+    for (uint32_t other = id + 1;
+         thread == leader && leader->live_threads && !is_rival(kernel, other); other++)
         if (kernel->threads[other].process == id && !kernel->threads[other].has_exited)
             kill_thread(kernel, other, id);
     if (thread != leader)
         wake(kernel, thread->joiner, id);
-    if (!leader->living)
+    if (!leader->live_threads)
         wake(kernel, leader->joiner, id);
-    note(kernel, CHANGE_EXIT, id, NO_ID);
+    log_change(kernel, CHANGE_EXIT, id, NO_ID);
 }
 
 static bool try_sleep(struct kernel *kernel, uint32_t id, int64_t until)
@@ -205,36 +208,38 @@ static bool try_sleep(struct kernel *kernel, uint32_t id, int64_t until)
     struct thread *thread = &kernel->threads[id];
     thread->has_slept = !thread->has_slept;
     if (thread->has_slept)
-        agenda_add(&kernel->agenda, (struct timer){until, TIMER_ALARM, id});
+        timers_push(&kernel->timers, (struct timer){until, TIMER_ALARM, id});
     return !thread->has_slept;
 }
 
-static bool try_give(struct kernel *kernel, uint32_t thread, struct object *object, uint32_t room)
+static bool try_increment(struct kernel *kernel, uint32_t thread, struct object *object,
+                          uint32_t capacity)
 {
-    if (object->count == room) {
-        fifo_push(&object->givers, thread);
+    if (object->count == capacity) {
+        fifo_push(&object->blocked_on_full, thread);
         return false;
     }
     object->count++;
-    wake(kernel, fifo_pop(&object->takers), thread);
+    wake(kernel, fifo_pop(&object->blocked_on_empty), thread);
     return true;
 }
 
-static bool try_take(struct kernel *kernel, uint32_t thread, struct object *object)
+static bool try_decrement(struct kernel *kernel, uint32_t thread, struct object *object)
 {
     if (!object->count) {
-        fifo_push(&object->takers, thread);
+        fifo_push(&object->blocked_on_empty, thread);
         return false;
     }
     object->count--;
-    wake(kernel, fifo_pop(&object->givers), thread);
+    wake(kernel, fifo_pop(&object->blocked_on_full), thread);
     return true;
 }
 
-/* False if the thread must block. It tries again once it is woken. */
+/* Returns false if the thread must block. It retries the step when woken. */
 static bool try_step(struct kernel *kernel, uint32_t id)
 {
     const struct step *step = step_of(kernel, id);
+    struct thread *threads = kernel->threads;
     switch (step->kind) {
     case STEP_SLEEP:
     case STEP_ALARM:
@@ -242,126 +247,126 @@ static bool try_step(struct kernel *kernel, uint32_t id)
     case STEP_TICK:
         return try_sleep(kernel, id, (kernel->now / step->amount + 1) * step->amount);
     case STEP_LOCK:
-        return try_give(kernel, id, &kernel->objects[step->object], 1);
+        return try_increment(kernel, id, &kernel->objects[step->object], 1);
     case STEP_PUT:
-        return try_give(kernel, id, &kernel->objects[step->object], UINT32_MAX);
+        return try_increment(kernel, id, &kernel->objects[step->object], UINT32_MAX);
     case STEP_WRITE:
-        return try_give(kernel, id, &kernel->objects[step->object], PIPE_PAGES);
+        return try_increment(kernel, id, &kernel->objects[step->object], PIPE_PAGES);
     case STEP_UNLOCK:
     case STEP_TAKE:
     case STEP_READ:
-        return try_take(kernel, id, &kernel->objects[step->object]);
+        return try_decrement(kernel, id, &kernel->objects[step->object]);
     case STEP_START:
         start(kernel, step->object, id);
         return true;
     case STEP_STOP:
-        kernel->threads[step->object].is_told_to_end = true;
+        threads[step->object].should_stop = true;
         return true;
     case STEP_JOIN:
-        kernel->threads[step->object].joiner = id;
-        return kernel->threads[step->object].has_exited && !kernel->threads[step->object].living;
+        threads[step->object].joiner = id;
+        return threads[step->object].has_exited && !threads[step->object].live_threads;
     default:
         return true;
     }
 }
 
-/* False if the thread leaves its CPU. */
+/* Returns false if the thread blocks or exits. */
 static bool finish_step(struct kernel *kernel, uint32_t id)
 {
     struct thread *thread = &kernel->threads[id];
     const struct task *task = task_of(kernel, id);
     if (!thread->is_killed && !try_step(kernel, id)) {
         thread->is_blocked = true;
-        thread->left_ns = CALL_NS;
-        note(kernel, CHANGE_BLOCKS, id, NO_ID);
+        thread->remaining_ns = CALL_NS;
+        log_change(kernel, CHANGE_BLOCKS, id, NO_ID);
         return false;
     }
     const struct step *step = step_of(kernel, id);
     bool is_last = thread->step + 1 == task->steps.count,
-         ends = (is_last && !task->loops) || (step->kind == STEP_CHECK && thread->is_told_to_end);
+         ends = (is_last && !task->loops) || (step->kind == STEP_CHECK && thread->should_stop);
     if (!thread->is_killed) {
         if (step->kind == STEP_CLAIM)
             thread->step =
                 claimed_step(step, kernel->objects[step->object].count++, task->steps.count);
         else if (!ends)
             thread->step = is_last ? 0 : thread->step + 1;
-        thread->left_ns = cpu_time_of(step_of(kernel, id));
-        note(kernel, CHANGE_NEXT_STEP, id, thread->step);
+        thread->remaining_ns = cpu_time_of(step_of(kernel, id));
+        log_change(kernel, CHANGE_NEXT_STEP, id, thread->step);
     }
     if (thread->is_killed || ends)
         end_thread(kernel, id);
     return !thread->has_exited;
 }
 
-static void run_on(struct kernel *kernel, uint32_t id)
+static void end_step_or_slice(struct kernel *kernel, uint32_t id)
 {
     struct cpu *cpu = &kernel->cpus[id];
     charge(kernel, cpu);
-    if (!kernel->threads[cpu->thread].left_ns && !finish_step(kernel, cpu->thread)) {
-        give_cpu(kernel, id, fifo_pop(&kernel->runnable), SWITCH_NS);
+    if (!kernel->threads[cpu->thread].remaining_ns && !finish_step(kernel, cpu->thread)) {
+        assign_cpu(kernel, id, fifo_pop(&kernel->runnable), SWITCH_NS);
         return;
     }
     uint32_t successor = kernel->now >= cpu->slice_end ? fifo_pop(&kernel->runnable) : NO_ID;
     if (successor == NO_ID)
-        go_on(kernel, id);
+        resume(kernel, id);
     else
         preempt(kernel, id, successor);
 }
 
-static int64_t draw_wait(struct kernel *kernel, double mean_ns)
+static int64_t draw_exponential(struct kernel *kernel, double mean_ns)
 {
     return 1 + (int64_t)(-mean_ns * log1p(-random_fraction(&kernel->random)));
 }
 
-static void plan_theft(struct kernel *kernel, uint32_t cpu)
+static void schedule_steal(struct kernel *kernel, uint32_t cpu)
 {
     double share = kernel->run.machine.stolen_share;
-    if (share > 0)
-        agenda_add(&kernel->agenda,
-                   (struct timer){kernel->now + draw_wait(kernel, MEAN_THEFT_NS / share),
-                                  TIMER_THEFT, cpu});
+    if (share <= 0)
+        return;
+    int64_t time = kernel->now + draw_exponential(kernel, MEAN_STEAL_NS / share);
+    timers_push(&kernel->timers, (struct timer){time, TIMER_STEAL, cpu});
 }
 
 static void steal(struct kernel *kernel, uint32_t id)
 {
     struct cpu *cpu = &kernel->cpus[id];
-    plan_theft(kernel, id);
+    schedule_steal(kernel, id);
     if (!cpu->is_running)
         return;
     charge(kernel, cpu);
     cpu->is_running = false;
-    note(kernel, CHANGE_STOLEN, cpu->thread, NO_ID);
-    set_timer(kernel, id, TIMER_RETURN, kernel->now + draw_wait(kernel, MEAN_THEFT_NS));
+    log_change(kernel, CHANGE_STOLEN, cpu->thread, NO_ID);
+    set_timer(kernel, id, TIMER_RETURN, kernel->now + draw_exponential(kernel, MEAN_STEAL_NS));
 }
 
-static void serve(struct kernel *kernel, const struct timer *timer)
+static void handle_timer(struct kernel *kernel, const struct timer *timer)
 {
     if (timer->kind == TIMER_ALARM) {
-        wake(kernel, timer->subject, NO_ID);
-    } else if (timer->kind == TIMER_THEFT) {
-        steal(kernel, timer->subject);
-    } else if (timer->epoch != kernel->cpus[timer->subject].epoch) {
+        wake(kernel, timer->target, NO_ID);
+    } else if (timer->kind == TIMER_STEAL) {
+        steal(kernel, timer->target);
+    } else if (timer->epoch != kernel->cpus[timer->target].epoch) {
         return;
     } else if (timer->kind == TIMER_RUNNING) {
-        run_on(kernel, timer->subject);
+        end_step_or_slice(kernel, timer->target);
     } else {
-        note(kernel, timer->kind == TIMER_ARRIVAL ? CHANGE_RUNS : CHANGE_RETURNED,
-             kernel->cpus[timer->subject].thread, NO_ID);
-        go_on(kernel, timer->subject);
+        log_change(kernel, timer->kind == TIMER_SWITCH_IN ? CHANGE_RUNS : CHANGE_RETURNED,
+                   kernel->cpus[timer->target].thread, NO_ID);
+        resume(kernel, timer->target);
     }
 }
 
 static void kernel_free(struct kernel *kernel)
 {
     for (uint32_t object = 0; object < kernel->run.program->object_count; object++) {
-        vec_free(&kernel->objects[object].takers.threads);
-        vec_free(&kernel->objects[object].givers.threads);
+        vec_free(&kernel->objects[object].blocked_on_empty.threads);
+        vec_free(&kernel->objects[object].blocked_on_full.threads);
     }
     free(kernel->objects);
     free(kernel->threads);
     free(kernel->cpus);
     vec_free(&kernel->runnable.threads);
-    vec_free(&kernel->agenda.heap);
+    vec_free(&kernel->timers.heap);
 }
 
 struct run machine_run(struct machine machine, const struct program *program)
@@ -377,15 +382,15 @@ struct run machine_run(struct machine machine, const struct program *program)
     must(allocate(kernel.objects, program->object_count));
     for (uint32_t cpu = 0; cpu < machine.cpus; cpu++) {
         kernel.cpus[cpu].thread = NO_ID;
-        plan_theft(&kernel, cpu);
+        schedule_steal(&kernel, cpu);
     }
     for (uint32_t thread = 0; thread < thread_count; thread++)
-        kernel.threads[thread] = (struct thread){.process = NO_ID, .left_ns = INT64_MAX / 2};
+        kernel.threads[thread] = (struct thread){.process = NO_ID, .remaining_ns = INT64_MAX / 2};
     start(&kernel, 0, NO_ID);
     for (uint32_t rival = (uint32_t)program->tasks.count; rival < thread_count; rival++)
         make_runnable(&kernel, rival, NO_ID);
-    for (struct timer timer; kernel.living; serve(&kernel, &timer)) {
-        if (!agenda_take(&kernel.agenda, INT64_MAX, &timer))
+    for (struct timer timer; kernel.live_threads; handle_timer(&kernel, &timer)) {
+        if (!timers_pop(&kernel.timers, INT64_MAX, &timer))
             must(error_argument("the program has deadlocked"));
         kernel.now = timer.time;
     }

@@ -1,10 +1,9 @@
 /*
- * A kernel and its CPUs, which run a program and note every change of its threads. Nothing here
- * knows of a profiler: the truth and each engine's events are all read from those changes.
+ * A model kernel that runs a program and logs each change of a thread's state.
  *
- * Runnable threads share one queue and take turns in slices. A thread that wakes gets an idle CPU
- * after some latency, or else may preempt another. As in glibc, an unlock only wakes a waiter,
- * which then competes for the mutex anew.
+ * Runnable threads share one run queue and get round-robin time slices. A woken thread gets an idle
+ * CPU after some latency; if there is none, it may preempt another thread. As in glibc, an unlock
+ * only wakes a waiter, which then competes for the mutex again.
  */
 #pragma once
 
@@ -16,13 +15,13 @@ struct machine {
     uint64_t seed;
     uint32_t cpus;
     uint32_t rivals;     /* busy threads of other programs */
-    double stolen_share; /* of the time, a hypervisor has each CPU */
+    double stolen_share; /* the fraction of each CPU's time that a hypervisor steals */
 };
 
 enum change_kind {
-    CHANGE_BIRTH, /* `other` is its parent, or NO_ID */
+    CHANGE_STARTED, /* `other` is its parent, or NO_ID */
     CHANGE_RUNS,
-    CHANGE_NEXT_STEP, /* it has done one, and `other` is the position of the next */
+    CHANGE_NEXT_STEP, /* a step finished; `other` is the index of the next */
     CHANGE_PREEMPTED,
     CHANGE_BLOCKS,
     CHANGE_WOKEN, /* by `other`, or by a timer if that is NO_ID */
@@ -31,7 +30,7 @@ enum change_kind {
     CHANGE_EXIT,
 };
 
-/* A thread has the number of its task. */
+/* Threads are identified by the index of their task. */
 struct change {
     int64_t time;
     uint32_t thread, other;

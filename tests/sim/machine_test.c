@@ -1,6 +1,6 @@
-/* The simulator itself. tests/live/test_simulator.py holds it to the real kernel. */
+/* Tests of the simulator itself. tests/live/test_simulator.py compares it with the real kernel. */
 #include "checks.h"
-#include "scene.h"
+#include "snapshot.h"
 
 enum { SEEDS = 40 };
 
@@ -13,7 +13,7 @@ static void bytes_of_seed(uint64_t seed, byte_vec *bytes)
     assert_ok(profile_bytes(trial.profile, bytes));
 }
 
-Test(simulator, a_seed_repeats_its_profile_to_the_byte)
+Test(simulator, a_seed_reproduces_its_profile_byte_for_byte)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         SCOPED_MEMORY byte_vec first = {0}, second = {0};
@@ -51,14 +51,14 @@ static int64_t work_in(const struct program *program, uint32_t function)
     return work;
 }
 
-Test(simulator, no_cpu_runs_two_threads_and_each_function_does_the_work_that_it_was_given)
+Test(simulator, cpus_are_exclusive_and_functions_get_their_exact_cpu_time)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         SCOPED_TRIAL trial;
         trial_run(&trial, scenario_draw(seed));
         expect_one_thread_on_each_cpu(&trial);
         for (uint32_t function = 0; function < FUNCTION_COUNT; function++) {
-            const struct amounts *truth = &trial.truth.of[function];
+            const struct amounts *truth = &trial.truth.by_function[function];
             int64_t work = work_in(&trial.program, function);
             if (work && !truth->allocations)
                 expect_equal(trial, "work", truth->cpu, work);
@@ -76,18 +76,18 @@ Test(simulator, a_mutex_has_one_holder_at_a_time)
                    trial.truth.elapsed);
 }
 
-Test(simulator, halving_a_function_saves_its_half_where_the_run_waits_for_it_and_nothing_elsewhere)
+Test(simulator, halving_a_function_saves_time_only_on_the_critical_path)
 {
-    enum { BYSTANDER = 1, ANSWER = 4 };
+    enum { BYSTANDER = 1, REPLY = 4 };
     struct scenario scenario = scenario_of(SHAPE_HAND_OFF, PERF_AS_USER, 8, 1);
     scenario.recipe.bystanders = 1;
-    SCOPED_TRIAL whole, cheaper_answer, cheaper_bystander;
-    trial_run(&whole, scenario);
-    trial_run_scaled(&cheaper_answer, scenario, ANSWER, 0.5);
+    SCOPED_TRIAL baseline, cheaper_reply, cheaper_bystander;
+    trial_run(&baseline, scenario);
+    trial_run_scaled(&cheaper_reply, scenario, REPLY, 0.5);
     trial_run_scaled(&cheaper_bystander, scenario, BYSTANDER, 0.5);
-    int64_t elapsed = whole.truth.elapsed, latencies = elapsed / 100;
-    cr_assert_gt(whole.truth.of[ANSWER].cpu, elapsed / 2);
-    expect_near(whole, "halved", cheaper_answer.truth.elapsed,
-                elapsed - whole.truth.of[ANSWER].cpu / 2, latencies);
-    expect_near(whole, "unchanged", cheaper_bystander.truth.elapsed, elapsed, latencies);
+    int64_t elapsed = baseline.truth.elapsed, latencies = elapsed / 100;
+    cr_assert_gt(baseline.truth.by_function[REPLY].cpu, elapsed / 2);
+    expect_near(baseline, "halved", cheaper_reply.truth.elapsed,
+                elapsed - baseline.truth.by_function[REPLY].cpu / 2, latencies);
+    expect_near(baseline, "unchanged", cheaper_bystander.truth.elapsed, elapsed, latencies);
 }

@@ -1,4 +1,4 @@
-/* A simulation has no use for an error but to show it. */
+/* Any error in a simulation is fatal. */
 #pragma once
 
 #include "libsample/base/common.h"

@@ -4,19 +4,19 @@
 #include "draws.h"
 #include "must.h"
 
-enum { MAIN = 0, MOST_PHASES = 4, MOST_BYSTANDERS = 3, MOST_STAGES = 4 };
+enum { MAIN = 0, MAX_PHASES = 4, MAX_BYSTANDERS = 3, MAX_STAGES = 4 };
 
 const char *const shape_names[SHAPE_COUNT] = {"any",      "serial", "threads", "processes",
                                               "pool",     "lock",   "queue",   "hand-off",
                                               "pipeline", "heap",   "free"};
 
-/* One phase, on its way into a program. */
+/* The parameters of the phase being added to a program. */
 struct phase {
     struct program *program;
     struct random *random;
     uint32_t width;
     int64_t step_ns, rounds;
-    uint32_t glue; /* the function that starts, joins and signals */
+    uint32_t glue; /* the function that starts, joins and signals threads */
 };
 
 uint32_t new_function(struct program *program)
@@ -41,7 +41,7 @@ static void add_glue(const struct phase *phase, uint32_t task, enum step_kind ki
     add(phase, task, (struct step){kind, phase->glue, object, 0});
 }
 
-/* About `steps` typical steps long. */
+/* Adds one step that lasts about `steps` typical steps. */
 static void add_timed(const struct phase *phase, uint32_t task, enum step_kind kind,
                       uint32_t function, double steps)
 {
@@ -54,7 +54,7 @@ static void add_work(const struct phase *phase, uint32_t task, uint32_t function
     add_timed(phase, task, STEP_COMPUTE, function, steps);
 }
 
-/* Gives the first of `count` new tasks, which the main thread starts. */
+/* The main thread starts `count` new tasks. Returns the first. */
 static uint32_t start_tasks(const struct phase *phase, uint32_t count, bool is_process)
 {
     uint32_t first = (uint32_t)phase->program->tasks.count;
@@ -74,26 +74,26 @@ static void join_tasks(const struct phase *phase, uint32_t first, uint32_t count
 static void add_serial(const struct phase *phase)
 {
     uint32_t major = new_function(phase->program), minor = new_function(phase->program),
-             call = new_function(phase->program), nap = new_function(phase->program);
+             call = new_function(phase->program), sleeper = new_function(phase->program);
     for (int64_t round = 0; round <= phase->rounds / 3; round++) {
         add_work(phase, MAIN, major, 1.5);
         add_timed(phase, MAIN, STEP_SYSTEM_CALL, call, 0.25);
         add_work(phase, MAIN, minor, 0.5);
-        add_timed(phase, MAIN, STEP_SLEEP, nap, 0.75);
+        add_timed(phase, MAIN, STEP_SLEEP, sleeper, 0.75);
     }
 }
 
 /* Batches of jobs that each live for a few steps. The first of each batch is the slowest. */
 static void add_jobs(const struct phase *phase, bool are_processes)
 {
-    enum { MOST_JOBS = 2000, STEPS_PER_JOB = 8 };
-    uint32_t slow = new_function(phase->program), quick = new_function(phase->program),
+    enum { MAX_JOBS = 2000, STEPS_PER_JOB = 8 };
+    uint32_t slow = new_function(phase->program), fast = new_function(phase->program),
              ending = new_function(phase->program);
-    int64_t batches = MAX(MIN(phase->rounds / STEPS_PER_JOB, MOST_JOBS / phase->width), 1);
+    int64_t batches = MAX(MIN(phase->rounds / STEPS_PER_JOB, MAX_JOBS / phase->width), 1);
     for (int64_t batch = 0; batch < batches; batch++) {
         uint32_t first = start_tasks(phase, phase->width, are_processes);
         for (uint32_t job = first; job < first + phase->width; job++) {
-            add_work(phase, job, job == first ? slow : quick, job == first ? 7 : 2);
+            add_work(phase, job, job == first ? slow : fast, job == first ? 7 : 2);
             add_work(phase, job, ending, 1);
         }
         join_tasks(phase, first, phase->width);
@@ -110,11 +110,11 @@ static void add_processes(const struct phase *phase)
     add_jobs(phase, true);
 }
 
-/* Each fourth worker is slow. */
+/* Every fourth worker is slow. */
 static void add_pool(const struct phase *phase)
 {
     uint32_t plan = new_function(phase->program), slow = new_function(phase->program),
-             quick = new_function(phase->program), done = new_object(phase->program),
+             fast = new_function(phase->program), done = new_object(phase->program),
              inboxes = phase->program->object_count,
              first = start_tasks(phase, phase->width, false);
     for (uint32_t worker = 0; worker < phase->width; worker++)
@@ -124,7 +124,7 @@ static void add_pool(const struct phase *phase)
         for (uint32_t worker = 0; worker < phase->width; worker++) {
             add_glue(phase, MAIN, STEP_PUT, inboxes + worker);
             add_glue(phase, first + worker, STEP_TAKE, inboxes + worker);
-            add_work(phase, first + worker, worker % 4 ? quick : slow, worker % 4 ? 1 : 3);
+            add_work(phase, first + worker, worker % 4 ? fast : slow, worker % 4 ? 1 : 3);
             add_glue(phase, first + worker, STEP_PUT, done);
         }
         for (uint32_t worker = 0; worker < phase->width; worker++)
@@ -147,7 +147,7 @@ static void add_lock(const struct phase *phase)
     join_tasks(phase, first, phase->width);
 }
 
-/* Either side may be the slower. */
+/* Either the producer or the consumers are the bottleneck. */
 static void add_queue(const struct phase *phase)
 {
     uint32_t produce = new_function(phase->program), consume = new_function(phase->program),
@@ -165,16 +165,16 @@ static void add_queue(const struct phase *phase)
 
 static void add_hand_off(const struct phase *phase)
 {
-    uint32_t ask = new_function(phase->program), answer = new_function(phase->program),
-             questions = new_object(phase->program), answers = new_object(phase->program),
+    uint32_t request = new_function(phase->program), reply = new_function(phase->program),
+             requests = new_object(phase->program), replies = new_object(phase->program),
              server = start_tasks(phase, 1, false);
     for (int64_t round = 0; round <= phase->rounds / 4; round++) {
-        add_work(phase, MAIN, ask, 1);
-        add_glue(phase, MAIN, STEP_PUT, questions);
-        add_glue(phase, server, STEP_TAKE, questions);
-        add_work(phase, server, answer, 3);
-        add_glue(phase, server, STEP_PUT, answers);
-        add_glue(phase, MAIN, STEP_TAKE, answers);
+        add_work(phase, MAIN, request, 1);
+        add_glue(phase, MAIN, STEP_PUT, requests);
+        add_glue(phase, server, STEP_TAKE, requests);
+        add_work(phase, server, reply, 3);
+        add_glue(phase, server, STEP_PUT, replies);
+        add_glue(phase, MAIN, STEP_TAKE, replies);
     }
     join_tasks(phase, server, 1);
 }
@@ -182,7 +182,7 @@ static void add_hand_off(const struct phase *phase)
 /* One stage is the slowest. */
 static void add_pipeline(const struct phase *phase)
 {
-    uint32_t stages = MIN(MAX(phase->width, 2u), (uint32_t)MOST_STAGES),
+    uint32_t stages = MIN(MAX(phase->width, 2u), (uint32_t)MAX_STAGES),
              slowest = (uint32_t)draw_between(phase->random, 0, stages - 1),
              first = start_tasks(phase, stages, true), input = NO_ID;
     for (uint32_t stage = 0; stage < stages; stage++) {
@@ -208,7 +208,8 @@ static uint32_t add_block(const struct phase *phase, uint32_t function)
 {
     uint32_t block = phase->program->block_count++;
     add(phase, MAIN,
-        (struct step){STEP_ALLOCATE, function, block, draw_magnitude(phase->random, 16, 1 << 18)});
+        (struct step){STEP_ALLOCATE, function, block,
+                      draw_log_uniform(phase->random, 16, 1 << 18)});
     return block;
 }
 
@@ -216,30 +217,30 @@ static uint32_t add_block(const struct phase *phase, uint32_t function)
 static void add_heap(const struct phase *phase)
 {
     uint32_t leak = new_function(phase->program), churn = new_function(phase->program),
-             hoard = new_function(phase->program);
-    SCOPED_MEMORY id_vec hoarded = {0};
+             retain = new_function(phase->program);
+    SCOPED_MEMORY id_vec retained = {0};
     for (int64_t round = 0; round < phase->rounds; round++) {
         add_block(phase, leak);
         add_glue(phase, MAIN, STEP_FREE, add_block(phase, churn));
-        must(vec_push(&hoarded, add_block(phase, hoard)));
+        must(vec_push(&retained, add_block(phase, retain)));
         add_work(phase, MAIN, churn, 1);
     }
-    vec_each (block, &hoarded)
+    vec_each (block, &retained)
         add_glue(phase, MAIN, STEP_FREE, *block);
 }
 
-/* It is paced by a clock, or naps, or never blocks. */
+/* A periodic, sleeping or busy thread that nothing waits for. */
 static void add_bystander(const struct phase *phase)
 {
-    enum { ROUNDS = 50 };
+    enum { PERIODIC, SLEEPING, BUSY, ROUNDS = 50 };
     uint32_t task = start_tasks(phase, 1, false), function = new_function(phase->program);
-    int64_t manner = draw_between(phase->random, 0, 2);
+    int64_t pattern = draw_between(phase->random, PERIODIC, BUSY);
     phase->program->tasks.items[task].loops = true;
     for (int round = 0; round < ROUNDS; round++) {
         add_work(phase, task, function, 0.5);
-        if (manner == 0)
+        if (pattern == PERIODIC)
             add(phase, task, (struct step){STEP_TICK, function, 0, 10 * NS_PER_MS});
-        if (manner == 1)
+        if (pattern == SLEEPING)
             add_timed(phase, task, STEP_SLEEP, function, 2);
     }
 }
@@ -247,9 +248,9 @@ static void add_bystander(const struct phase *phase)
 static struct phase draw_phase(struct program *program, struct random *random,
                                const struct recipe *recipe)
 {
-    uint32_t width = (uint32_t)draw_magnitude(random, 2, 48);
-    int64_t step_ns = draw_magnitude(random, 200 * NS_PER_US, 10 * NS_PER_MS),
-            phase_ns = draw_magnitude(random, 100 * NS_PER_MS, 500 * NS_PER_MS);
+    uint32_t width = (uint32_t)draw_log_uniform(random, 2, 48);
+    int64_t step_ns = draw_log_uniform(random, 200 * NS_PER_US, 10 * NS_PER_MS),
+            phase_ns = draw_log_uniform(random, 100 * NS_PER_MS, 500 * NS_PER_MS);
     step_ns = recipe->step_ns ?: step_ns;
     return (struct phase){program,
                           random,
@@ -272,8 +273,8 @@ struct program program_generate(struct recipe recipe)
         return program;
     }
     struct phase start = draw_phase(&program, &random, &recipe);
-    int64_t bystanders = draw_between(&random, 0, MOST_BYSTANDERS),
-            phases = recipe.shape ? 1 : draw_between(&random, 1, MOST_PHASES);
+    int64_t bystanders = draw_between(&random, 0, MAX_BYSTANDERS),
+            phases = recipe.shape ? 1 : draw_between(&random, 1, MAX_PHASES);
     for (int64_t i = 0; i < (recipe.bystanders ?: bystanders); i++)
         add_bystander(&start);
     for (int64_t i = 0; i < phases; i++) {

@@ -7,10 +7,10 @@
 
 #include <stdio.h>
 
-/* It runs once, as one thread. The first is the program's main thread. */
+/* The code of one thread. Task 0 is the program's main thread. */
 struct task {
     VEC(struct step) steps;
-    bool is_process; /* then its end takes the process's other threads with it */
+    bool is_process; /* leads a new process, whose other threads are killed when it exits */
     bool loops;      /* until its process ends */
 };
 
@@ -26,23 +26,23 @@ struct program {
 
 /* A program is one or more phases, each of one shape, and perhaps some bystanders. */
 enum shape {
-    SHAPE_ANY, /* several phases; or in a recipe, draw them */
+    SHAPE_ANY, /* several phases of random shapes */
     SHAPE_SERIAL,
     SHAPE_THREADS,   /* a thread for each job */
     SHAPE_PROCESSES, /* a process for each job */
-    SHAPE_POOL,      /* workers that meet after each round */
+    SHAPE_POOL,      /* workers that synchronize after each round */
     SHAPE_LOCK,
     SHAPE_QUEUE,
     SHAPE_HAND_OFF,
     SHAPE_PIPELINE,
     SHAPE_HEAP,
-    SHAPE_FREE, /* see compose.h; never drawn */
+    SHAPE_FREE, /* see compose.h; never chosen at random */
     SHAPE_COUNT
 };
 
 extern const char *const shape_names[SHAPE_COUNT];
 
-/* What is 0 is drawn from the seed. */
+/* Fields that are 0 are drawn from the seed. */
 struct recipe {
     uint64_t seed;
     enum shape shape;
@@ -56,7 +56,7 @@ struct program program_generate(struct recipe recipe);
 void program_free(struct program *program);
 uint32_t new_function(struct program *program);
 uint32_t new_object(struct program *program);
-/* Multiplies the length of one function's own work and sleeps, and leaves all else as it is. */
+/* Multiplies the duration of one function's compute, system call and sleep steps. */
 void program_scale(struct program *program, uint32_t function, double factor);
-/* As the actor reads it: "task IS_PROCESS LOOPS STEPS", then "KIND FUNCTION OBJECT AMOUNT" each. */
+/* The actor's input: "task IS_PROCESS LOOPS STEPS", then "KIND FUNCTION OBJECT AMOUNT" per step. */
 void program_print(const struct program *program, FILE *out);

@@ -1,18 +1,18 @@
-/* The ptrace engine (record/ptrace/tracer), with stops that take no time. */
+/* A model of the ptrace engine (record/ptrace/tracer), with stops that take no time. */
 #include "draws.h"
 #include "engine.h"
 #include "must.h"
 
 #include "libsample/record/schedule.h"
 
-/* Where other programs keep every CPU busy, the tracer misses so many of its ticks. */
+/* The fraction of ticks that the tracer misses when other programs keep every CPU busy. */
 #define MISSED_TICKS_UNDER_LOAD 0.15
 
 struct tracee {
-    struct schedstat latest, posted; /* as last read, and as last told */
+    struct schedstat latest, posted; /* as last read, and as last posted */
     enum unseen_cause cause;
-    bool is_watched;     /* it is in the list of those that a tick looks at */
-    bool is_interrupted; /* it stops once it gets a CPU */
+    bool is_watched;     /* in the list of threads that the next tick inspects */
+    bool is_interrupted; /* will stop as soon as it gets a CPU */
     struct {
         bool is_open;
         int64_t since;
@@ -26,8 +26,8 @@ struct tracer {
     struct schedule schedule;
     struct tracee *tracees;
     id_vec watched;
-    id_vec locks; /* the mutexes that a thread was seen to wait for */
-    int64_t next_tick, served_tick;
+    id_vec locks; /* the mutexes that a thread has been found waiting for */
+    int64_t next_tick, handled_tick;
 };
 
 static void *start(struct session *session)
@@ -50,9 +50,9 @@ static void release(void *engine)
     free(tracer);
 }
 
-static const struct live_thread *thread_at(const struct tracer *tracer, uint32_t id)
+static const struct thread_snapshot *thread_at(const struct tracer *tracer, uint32_t id)
 {
-    return &tracer->session->scene.threads[id];
+    return &tracer->session->snapshot.threads[id];
 }
 
 static void post_times(struct tracer *tracer, uint32_t id, int64_t now)
@@ -73,23 +73,24 @@ static void read_held_locks(struct tracer *tracer, uint32_t id)
     size_t count = 0;
     held[0] = held[1] = (struct held_lock){0};
     vec_each (object, &tracer->locks)
-        if (tracer->session->scene.holders[*object] == FIRST_TID + id && count < 2)
+        if (tracer->session->snapshot.holders[*object] == FIRST_TID + id && count < 2)
             held[count++] = (struct held_lock){address_of_object(*object), FIRST_TID};
 }
 
-static void post_sample(struct tracer *tracer, uint32_t id, int64_t now, const struct event *seen)
+static void post_sample(struct tracer *tracer, uint32_t id, int64_t now,
+                        const struct event *partial)
 {
     struct event event = event_of(EVENT_SAMPLE, thread_at(tracer, id), now);
-    event.capture = seen->capture;
-    event.sample = seen->sample;
-    event.wait = seen->wait;
+    event.capture = partial->capture;
+    event.sample = partial->sample;
+    event.wait = partial->wait;
     event.sample.is_estimate = true;
     event.sample.cpu = thread_at(tracer, id)->cpu;
-    if (seen->capture.source == STACK_OWN)
+    if (partial->capture.source == STACK_OWN)
         read_held_locks(tracer, id);
     memcpy(event.sample.held, tracer->tracees[id].held, sizeof event.sample.held);
     post_times(tracer, id, now);
-    if (seen->capture.source == STACK_OWN)
+    if (partial->capture.source == STACK_OWN)
         post_with_stack(tracer->session, &event, thread_at(tracer, id), false);
     else
         post(tracer->session, &event);
@@ -105,10 +106,10 @@ static void post_runnable(struct tracer *tracer, uint32_t id, int64_t now, int64
                                     .capture = {.source = STACK_REPEATED}});
 }
 
-/* The last tick that was served found it still in its wait. */
+/* Open waits are known to have lasted until the last tick that was not missed. */
 static int64_t waited_until(const struct tracer *tracer)
 {
-    return schedule_edge(&tracer->schedule, tracer->served_tick);
+    return schedule_edge(&tracer->schedule, tracer->handled_tick);
 }
 
 static void flush_wait(struct tracer *tracer, uint32_t id, int64_t now, int64_t until)
@@ -128,8 +129,8 @@ static void flush_wait(struct tracer *tracer, uint32_t id, int64_t now, int64_t 
                                 .wait = {.awaited = tracee->wait.awaited}});
 }
 
-/* False if it has not run since it was last read. Otherwise its open wait is over. */
-static bool catch_up(struct tracer *tracer, uint32_t id, int64_t now)
+/* Rereads schedstat. If the thread has run since, closes its open wait and returns true. */
+static bool refresh_schedstat(struct tracer *tracer, uint32_t id, int64_t now)
 {
     struct tracee *tracee = &tracer->tracees[id];
     struct schedstat before = tracee->latest;
@@ -149,17 +150,16 @@ static bool catch_up(struct tracer *tracer, uint32_t id, int64_t now)
     return true;
 }
 
-static void look_for_wait(struct tracer *tracer, uint32_t id, int64_t now)
+static void observe_wait(struct tracer *tracer, uint32_t id, int64_t now)
 {
     struct session *session = tracer->session;
     struct tracee *tracee = &tracer->tracees[id];
-    struct awaited awaited = awaited_by(&session->scene, thread_at(tracer, id));
+    struct awaited awaited = awaited_by(&session->snapshot, thread_at(tracer, id));
     if (awaited.holder_at && !ids_contain(&tracer->locks, thread_at(tracer, id)->step->object))
         must(vec_push(&tracer->locks, thread_at(tracer, id)->step->object));
     if (tracee->wait.is_open)
         return;
     int64_t since = schedule_edge(&tracer->schedule, tracer->next_tick - 1);
-
     tracee->wait.is_open = true;
     tracee->wait.since = since;
     tracee->wait.awaited = awaited;
@@ -170,16 +170,16 @@ static void look_for_wait(struct tracer *tracer, uint32_t id, int64_t now)
             .wait = {.awaited = awaited, .blur_ns = (uint32_t)tracer->schedule.period}});
 }
 
-/* False if nothing can come of another look before its next change. */
-static bool look_at(struct tracer *tracer, uint32_t id, int64_t now)
+/* Returns false if the thread need not be inspected again until its next change. */
+static bool inspect_thread(struct tracer *tracer, uint32_t id, int64_t now)
 {
     struct session *session = tracer->session;
     struct tracee *tracee = &tracer->tracees[id];
-    const struct live_thread *thread = thread_at(tracer, id);
+    const struct thread_snapshot *thread = thread_at(tracer, id);
     if (!is_alive(thread) || tracee->is_interrupted)
         return false;
-    bool has_run = catch_up(tracer, id, now);
-    if (has_run && tracer->next_tick > tracer->served_tick + 1)
+    bool has_run = refresh_schedstat(tracer, id, now);
+    if (has_run && tracer->next_tick > tracer->handled_tick + 1)
         tracee->cause = UNSEEN_BUSY;
     if (thread->activity == RUNNING)
         post_sample(tracer, id, now,
@@ -191,7 +191,7 @@ static bool look_at(struct tracer *tracer, uint32_t id, int64_t now)
         has_run && (thread->activity == PREEMPTED || thread->activity == WOKEN);
     if (thread->activity != BLOCKED || !session->setup.wall)
         return thread->activity == RUNNING;
-    look_for_wait(tracer, id, now);
+    observe_wait(tracer, id, now);
     return false;
 }
 
@@ -205,18 +205,18 @@ static void run_tick(struct tracer *tracer, int64_t now)
 {
     size_t kept = 0;
     vec_each (id, &tracer->watched)
-        if ((tracer->tracees[*id].is_watched = look_at(tracer, *id, now)))
+        if ((tracer->tracees[*id].is_watched = inspect_thread(tracer, *id, now)))
             tracer->watched.items[kept++] = *id;
     tracer->watched.count = kept;
     vec_each (object, &tracer->locks)
         post(tracer->session,
              &(struct event){EVENT_LOCK_READING, FIRST_TID, .time = (uint64_t)now,
                              .reading = {address_of_object(*object), now,
-                                         tracer->session->scene.holders[*object], true,
-                                         tracer->session->scene.is_contended[*object]}});
+                                         tracer->session->snapshot.holders[*object], true,
+                                         tracer->session->snapshot.is_contended[*object]}});
     bool is_new_second =
-        now / NS_PER_S != schedule_time(&tracer->schedule, tracer->served_tick) / NS_PER_S;
-    tracer->served_tick = tracer->next_tick;
+        now / NS_PER_S != schedule_time(&tracer->schedule, tracer->handled_tick) / NS_PER_S;
+    tracer->handled_tick = tracer->next_tick;
     if (is_new_second)
         flush_waits(tracer, now, waited_until(tracer));
 }
@@ -232,10 +232,10 @@ static void advance(void *engine, int64_t time)
             run_tick(tracer, now);
 }
 
-static void observe_birth(struct tracer *tracer, const struct change *change)
+static void observe_start(struct tracer *tracer, const struct change *change)
 {
     struct session *session = tracer->session;
-    const struct live_thread *thread = thread_at(tracer, change->thread);
+    const struct thread_snapshot *thread = thread_at(tracer, change->thread);
     if (change->other == NO_ID) {
         post_process(session, thread, change->time, true);
         return;
@@ -251,23 +251,23 @@ static void observe_birth(struct tracer *tracer, const struct change *change)
 
 static void observe_exit(struct tracer *tracer, const struct change *change)
 {
-    const struct live_thread *thread = thread_at(tracer, change->thread);
+    const struct thread_snapshot *thread = thread_at(tracer, change->thread);
     struct event quit = event_of(EVENT_QUIT, thread, change->time),
                  exit = event_of(EVENT_EXIT, thread, change->time);
     quit.quit.ends_process = thread->pid == thread->tid;
-    catch_up(tracer, change->thread, change->time);
+    refresh_schedstat(tracer, change->thread, change->time);
     if (quit.quit.ends_process || is_alive(thread_at(tracer, thread->pid - FIRST_TID)))
         post(tracer->session, &quit);
     post_times(tracer, change->thread, change->time);
     post(tracer->session, &exit);
 }
 
-/* It was waiting for a CPU at the tick, so its stack stands for that wait alone. */
+/* The thread was runnable at the tick, so its stack is charged only with the wait for a CPU. */
 static void observe_stop(struct tracer *tracer, const struct change *change,
-                         const struct live_thread *before)
+                         const struct thread_snapshot *before)
 {
     tracer->tracees[change->thread].is_interrupted = false;
-    catch_up(tracer, change->thread, change->time);
+    refresh_schedstat(tracer, change->thread, change->time);
     if (!tracer->session->setup.wall)
         return;
     post_sample(tracer, change->thread, change->time,
@@ -275,12 +275,12 @@ static void observe_stop(struct tracer *tracer, const struct change *change,
     post_runnable(tracer, change->thread, change->time, change->time - before->since);
 }
 
-static void observe(void *engine, const struct change *change, const struct live_thread *before)
+static void observe(void *engine, const struct change *change, const struct thread_snapshot *before)
 {
     struct tracer *tracer = engine;
     struct tracee *tracee = &tracer->tracees[change->thread];
-    if (change->kind == CHANGE_BIRTH)
-        observe_birth(tracer, change);
+    if (change->kind == CHANGE_STARTED)
+        observe_start(tracer, change);
     else if (change->kind == CHANGE_EXIT)
         observe_exit(tracer, change);
     else if (change->kind == CHANGE_RUNS && tracee->is_interrupted)
@@ -290,15 +290,15 @@ static void observe(void *engine, const struct change *change, const struct live
     tracee->is_watched = true;
 }
 
-static void count(void *engine, int64_t time)
+static void flush(void *engine, int64_t time)
 {
     struct tracer *tracer = engine;
     for (uint32_t id = 0; id < tracer->session->run->program->tasks.count; id++)
         if (is_alive(thread_at(tracer, id))) {
-            catch_up(tracer, id, time);
+            refresh_schedstat(tracer, id, time);
             flush_wait(tracer, id, time, time);
             post_times(tracer, id, time);
         }
 }
 
-const struct engine_model ptrace_model = {"ptrace", start, advance, observe, count, release};
+const struct engine_model ptrace_model = {"ptrace", start, advance, observe, flush, release};

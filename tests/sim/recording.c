@@ -19,8 +19,8 @@ struct simulated_recorder {
     sp_merger *intervals;
     sp_profile *profile;
     struct run_name run;
-    int64_t start, next_checkpoint, next_cut;
-    int64_t system_ns;        /* as the kernel samples it at its tick */
+    int64_t start, next_checkpoint, interval_end;
+    int64_t system_ns;        /* sampled at the kernel's tick */
     struct end_event counted; /* up to `start` */
 };
 
@@ -30,16 +30,16 @@ void post(struct session *session, const struct event *event)
     must(trace_apply(session->trace, event));
 }
 
-void post_with_stack(struct session *session, struct event *event, const struct live_thread *thread,
-                     bool with_kernel)
+void post_with_stack(struct session *session, struct event *event,
+                     const struct thread_snapshot *thread, bool with_kernel)
 {
-    uint64_t chain[LONGEST_CHAIN];
+    uint64_t chain[MAX_SIMULATED_CHAIN];
     set_stack(event, thread, with_kernel, chain);
     post(session, event);
     event->chain = (struct bytes){0};
 }
 
-void post_process(struct session *session, const struct live_thread *leader, int64_t time,
+void post_process(struct session *session, const struct thread_snapshot *leader, int64_t time,
                   bool is_exec)
 {
     struct event event = event_of(EVENT_NAME, leader, time);
@@ -56,7 +56,7 @@ void post_process(struct session *session, const struct live_thread *leader, int
     }
 }
 
-static void observe_heap(struct simulated_recorder *recorder, const struct live_thread *thread,
+static void observe_heap(struct simulated_recorder *recorder, const struct thread_snapshot *thread,
                          int64_t time)
 {
     struct session *session = &recorder->session;
@@ -68,14 +68,14 @@ static void observe_heap(struct simulated_recorder *recorder, const struct live_
         recorder->is_sampled.items[step->object] =
             rate == 1 ||
             draw_chance(&recorder->heap_random, ldexp(-expm1(-(double)step->amount / (double)rate),
-                                                      -session->setup.thinning));
+                                                      -session->setup.downsampling));
     if (!recorder->is_sampled.items[step->object])
         return;
     struct event event =
         event_of(step->kind == STEP_FREE ? EVENT_FREE : EVENT_ALLOCATION, thread, time);
     event.sample.count = 1;
     event.block = (struct block_event){HEAP_START + ((uint64_t)step->object << 20),
-                                       (uint64_t)step->amount, rate, session->setup.thinning};
+                                       (uint64_t)step->amount, rate, session->setup.downsampling};
     post_with_stack(session, &event, thread, false);
 }
 
@@ -87,27 +87,27 @@ static void begin_profile(struct simulated_recorder *recorder, int64_t time)
     must(profile_begin(&recorder->profile));
 }
 
-static struct end_event post_end(struct simulated_recorder *recorder, int64_t time, bool goes_on)
+static struct end_event post_end(struct simulated_recorder *recorder, int64_t time, bool continues)
 {
     struct session *session = &recorder->session;
     bool is_perf = session->setup.engine == ENGINE_PERF;
     int64_t total = 0;
-    recorder->model->count(recorder->engine, time);
+    recorder->model->flush(recorder->engine, time);
     for (size_t thread = 0; thread < session->run->program->tasks.count; thread++)
-        total += schedstat_at(&session->scene.threads[thread], time).on_cpu_ns;
-    struct end_event then = recorder->counted,
+        total += schedstat_at(&session->snapshot.threads[thread], time).on_cpu_ns;
+    struct end_event previous = recorder->counted,
                      now = {.total = total,
                             .system_ns = MIN(recorder->system_ns, total),
                             .unclocked_ns = is_perf ? total - session->clocked_ns : 0};
-    int64_t system_ns = MIN(now.system_ns - then.system_ns, now.total - then.total);
+    int64_t system_ns = MIN(now.system_ns - previous.system_ns, now.total - previous.total);
     struct event end = {.kind = EVENT_END,
                         .time = (uint64_t)time,
-                        .end = {.total = now.total - then.total,
-                                .user_ns = now.total - then.total - system_ns,
+                        .end = {.total = now.total - previous.total,
+                                .user_ns = now.total - previous.total - system_ns,
                                 .system_ns = system_ns,
-                                .unclocked_ns = now.unclocked_ns - then.unclocked_ns,
+                                .unclocked_ns = now.unclocked_ns - previous.unclocked_ns,
                                 .hides_kernel = is_perf && !session->setup.as_root,
-                                .goes_on = goes_on}};
+                                .goes_on = continues}};
     recorder->counted = now;
     post(session, &end);
     return end.end;
@@ -145,18 +145,18 @@ static void add_facts(const struct simulated_recorder *recorder, int64_t time,
             fact_set_number(profile, recorder->run.text, FACT_HEAP_RATE, session->setup.heap_rate));
 }
 
-static void end_profile(struct simulated_recorder *recorder, int64_t time, bool goes_on)
+static void end_profile(struct simulated_recorder *recorder, int64_t time, bool continues)
 {
     struct trace *trace = recorder->session.trace;
-    struct end_event end = post_end(recorder, time, goes_on);
-    must(trace_close_path(trace, time, goes_on ? 0 : FIRST_TID));
+    struct end_event end = post_end(recorder, time, continues);
+    must(trace_close_path(trace, time, continues ? 0 : FIRST_TID));
     must(trace_write_changes(trace, recorder->profile, recorder->run.text));
     add_facts(recorder, time, &end);
     if (!recorder->intervals)
         return;
     must(sp_merger_add(recorder->intervals, recorder->profile));
     sp_profile_free(TAKE(recorder->profile));
-    if (!goes_on)
+    if (!continues)
         return;
     must(trace_start_over(trace));
     begin_profile(recorder, time);
@@ -165,9 +165,10 @@ static void end_profile(struct simulated_recorder *recorder, int64_t time, bool 
 static void advance(struct simulated_recorder *recorder, int64_t time)
 {
     const struct setup *setup = &recorder->session.setup;
-    for (; setup->every_ns && recorder->next_cut < time; recorder->next_cut += setup->every_ns) {
-        recorder->model->advance(recorder->engine, recorder->next_cut);
-        end_profile(recorder, recorder->next_cut, true);
+    for (; setup->every_ns && recorder->interval_end < time;
+         recorder->interval_end += setup->every_ns) {
+        recorder->model->advance(recorder->engine, recorder->interval_end);
+        end_profile(recorder, recorder->interval_end, true);
     }
     recorder->model->advance(recorder->engine, time);
     if (setup->checkpoint_ns && recorder->next_checkpoint < time) {
@@ -178,12 +179,12 @@ static void advance(struct simulated_recorder *recorder, int64_t time)
 
 static void observe(struct simulated_recorder *recorder, const struct change *change)
 {
-    struct scene *scene = &recorder->session.scene;
-    const struct live_thread before = scene->threads[change->thread];
+    struct run_snapshot *snapshot = &recorder->session.snapshot;
+    const struct thread_snapshot before = snapshot->threads[change->thread];
     if (before.activity == RUNNING && step_is_in_kernel(before.step))
         recorder->system_ns +=
             (change->time / KERNEL_TICK_NS - before.since / KERNEL_TICK_NS) * KERNEL_TICK_NS;
-    scene_apply(scene, change);
+    snapshot_apply(snapshot, change);
     if (change->kind == CHANGE_NEXT_STEP)
         observe_heap(recorder, &before, change->time);
     recorder->model->observe(recorder->engine, change, &before);
@@ -216,10 +217,10 @@ sp_profile *record_run(const struct run *run, struct setup setup)
         .model = setup.engine == ENGINE_PERF ? &perf_model : &ptrace_model,
         .heap_random = random_for(setup.seed, FOR_HEAP),
         .next_checkpoint = RUN_START_NS + setup.checkpoint_ns,
-        .next_cut = RUN_START_NS + setup.every_ns};
+        .interval_end = RUN_START_NS + setup.every_ns};
     struct session *session = &recorder.session;
     session->period_ns = choose_period(setup.rate, &session->random);
-    scene_start(&session->scene, run->program);
+    snapshot_start(&session->snapshot, run->program);
     system_start(&session->system);
     start_trace(session);
     must(vec_extend_to(&recorder.is_sampled, run->program->block_count));
@@ -239,6 +240,6 @@ sp_profile *record_run(const struct run *run, struct setup setup)
     vec_free(&recorder.is_sampled);
     trace_release(&session->trace);
     system_free(&session->system);
-    scene_free(&session->scene);
+    snapshot_free(&session->snapshot);
     return recorder.profile;
 }

@@ -10,9 +10,9 @@ struct scenario scenario_quiet(uint64_t seed, uint32_t cpus)
 
 struct scenario scenario_draw(uint64_t seed)
 {
-    struct random random = random_for(seed, FOR_SURROUNDINGS);
+    struct random random = random_for(seed, FOR_ENVIRONMENT);
     struct scenario scenario =
-        scenario_quiet(seed, (uint32_t)draw_magnitude(&random, 1, MOST_CPUS));
+        scenario_quiet(seed, (uint32_t)draw_log_uniform(&random, 1, MAX_SIMULATED_CPUS));
     struct machine *machine = &scenario.machine;
     struct setup *setup = &scenario.setup;
     if (draw_chance(&random, 0.3))

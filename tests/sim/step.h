@@ -1,4 +1,4 @@
-/* What a generated program consists of. tests/workloads/actor.c performs the same for real. */
+/* The instructions of a generated program. tests/workloads/actor.c executes them natively. */
 #pragma once
 
 #include <stdint.h>
@@ -10,7 +10,7 @@ enum step_kind {
     STEP_TICK, /* sleeps until the clock reads a multiple of `amount` */
     STEP_LOCK, /* the mutex `object` */
     STEP_UNLOCK,
-    STEP_PUT, /* an item into the queue `object`, which has no bound */
+    STEP_PUT, /* an item into the unbounded queue `object` */
     STEP_TAKE,
     STEP_WRITE, /* a page into the pipe `object` */
     STEP_READ,
@@ -19,9 +19,9 @@ enum step_kind {
     STEP_ALLOCATE, /* `amount` bytes, as the block `object` */
     STEP_FREE,
     STEP_ALARM, /* waits on a semaphore, which a timer's signal posts after `amount` */
-    STEP_STOP,  /* sets a flag that tells the task `object` to end */
-    STEP_CHECK, /* ends the thread if its flag is set */
-    STEP_CLAIM, /* goes to the next job that no thread has claimed; see claimed_step() */
+    STEP_STOP,  /* sets the stop flag of the task `object` */
+    STEP_CHECK, /* ends the thread if its stop flag is set */
+    STEP_CLAIM, /* jumps to the next unclaimed job; see claimed_step() */
     STEP_KIND_COUNT
 };
 
@@ -29,12 +29,12 @@ enum { FUNCTION_COUNT = 32, MOST_OBJECTS = 1024, PIPE_PAGES = 16 };
 
 struct step {
     enum step_kind kind;
-    uint32_t function; /* in whose frame it happens: f0, f1 and so on */
+    uint32_t function; /* the function that executes the step: f0, f1 and so on */
     uint32_t object;
     int64_t amount;
 };
 
-/* After a task's first step come jobs of `amount` steps each, and then its last step. */
+/* The next step to run. Jobs of `amount` steps each lie between a task's first and last steps. */
 static inline uint32_t claimed_step(const struct step *claim, uint32_t claims, uint32_t step_count)
 {
     int64_t position = 1 + claims * claim->amount;

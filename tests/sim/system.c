@@ -25,7 +25,7 @@ static const struct {
     uint64_t start;
 } images[IMAGE_COUNT] = {{"/sim/program", 0x55000000}, {"/lib/libc.so.6", 0x7f000000}};
 
-/* The library's function for each kind of step. One that computes calls none. */
+/* The libc function for each step kind, then the thread entry. "abort" marks kinds without one. */
 static const char *const library_functions[] = {"abort",
                                                 "getrandom",
                                                 "nanosleep",
@@ -60,16 +60,16 @@ static void add_symbol(struct symbol_table *table, const char *name, int type, u
     must(vec_append(&table->names, name, strlen(name) + 1));
 }
 
-static void add_function(struct symbol_table *table, const char *name)
+/* The headers, a page of code that is all zeros, and symbols for the functions and a variable. */
+static byte_vec elf_with(const char *const *functions, size_t count, const char *variable,
+                         uint64_t variable_size)
 {
-    add_symbol(table, name, STT_FUNC, CODE_START + (table->entries.count - 1) * FUNCTION_SIZE,
-               FUNCTION_SIZE);
-}
-
-/* The headers, a page of code that is all zeros, and the symbols. Frees the table. */
-static byte_vec elf_with(struct symbol_table *table)
-{
-    size_t symbols_size = table->entries.count * sizeof(Elf64_Sym);
+    struct symbol_table table = {0};
+    add_symbol(&table, "", STT_NOTYPE, 0, 0);
+    for (size_t i = 0; i < count; i++)
+        add_symbol(&table, functions[i], STT_FUNC, CODE_START + i * FUNCTION_SIZE, FUNCTION_SIZE);
+    add_symbol(&table, variable, STT_OBJECT, DATA_START, variable_size);
+    size_t symbols_size = table.entries.count * sizeof(Elf64_Sym);
     struct headers {
         Elf64_Ehdr file;
         Elf64_Phdr code;
@@ -94,34 +94,24 @@ static byte_vec elf_with(struct symbol_table *table)
                   {0, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, CODE_START, CODE_START,
                    DATA_START - CODE_START},
                   {0, SHT_SYMTAB, 0, 0, DATA_START, symbols_size, 3, 1, 8, sizeof(Elf64_Sym)},
-                  {0, SHT_STRTAB, 0, 0, DATA_START + symbols_size, table->names.count}}};
+                  {0, SHT_STRTAB, 0, 0, DATA_START + symbols_size, table.names.count}}};
     byte_vec file = {0};
     must(vec_append(&file, &headers, sizeof headers));
     must(vec_extend_to(&file, DATA_START));
-    must(vec_append(&file, table->entries.items, symbols_size));
-    must(vec_append(&file, table->names.items, table->names.count));
-    vec_free(&table->entries);
-    vec_free(&table->names);
+    must(vec_append(&file, table.entries.items, symbols_size));
+    must(vec_append(&file, table.names.items, table.names.count));
+    vec_free(&table.entries);
+    vec_free(&table.names);
     return file;
-}
-
-static void add_elf_file(struct system *system, const char *path, struct symbol_table *table)
-{
-    SCOPED_MEMORY byte_vec file = elf_with(table);
-    system_add_file(system, path, bytes_of(&file));
 }
 
 byte_vec simulated_binary(const char *const *functions, size_t count)
 {
-    struct symbol_table table = {0};
-    add_symbol(&table, "", STT_NOTYPE, 0, 0);
-    for (size_t i = 0; i < count; i++)
-        add_function(&table, functions[i]);
-    add_symbol(&table, "mutex", STT_OBJECT, DATA_START, OBJECT_SIZE);
-    return elf_with(&table);
+    return elf_with(functions, count, "mutex", OBJECT_SIZE);
 }
 
-void system_add_file(struct system *system, const char *path, struct bytes contents)
+/* Borrows the path. */
+static void add_file(struct system *system, const char *path, struct bytes contents)
 {
     int fd = memfd_create("simulated", MFD_CLOEXEC);
     struct stat status;
@@ -133,28 +123,25 @@ void system_add_file(struct system *system, const char *path, struct bytes conte
 
 void system_start(struct system *system)
 {
-    struct symbol_table program = {0}, library = {0};
-    SCOPED_TEXT kernel_names = {0};
-    *system = (struct system){.now = RUN_START_NS};
-    add_symbol(&program, "", STT_NOTYPE, 0, 0);
+    char names[FUNCTION_COUNT][16];
+    const char *functions[] = {[MAIN_FUNCTION] = "main"};
     for (int function = 0; function < FUNCTION_COUNT; function++) {
-        char name[16];
-        snprintf(name, sizeof name, "f%d", function);
-        add_function(&program, name);
+        snprintf(names[function], sizeof names[function], "f%d", function);
+        functions[function] = names[function];
     }
-    add_function(&program, "main");
-    add_symbol(&program, "objects", STT_OBJECT, DATA_START, (uint64_t)MOST_OBJECTS * OBJECT_SIZE);
-    add_elf_file(system, images[PROGRAM_IMAGE].path, &program);
-    add_symbol(&library, "", STT_NOTYPE, 0, 0);
-    for (size_t i = 0; i < COUNT_OF(library_functions); i++) {
-        add_function(&library, library_functions[i]);
+    SCOPED_MEMORY byte_vec program =
+        elf_with(functions, COUNT_OF(functions), "objects", (uint64_t)MOST_OBJECTS * OBJECT_SIZE);
+    SCOPED_MEMORY byte_vec library =
+        simulated_binary(library_functions, COUNT_OF(library_functions));
+    SCOPED_TEXT kernel_names = {0};
+    for (size_t i = 0; i < COUNT_OF(library_functions); i++)
         text_printf(&kernel_names, "%" PRIx64 " T sys_%s\n", KERNEL_START + i * FUNCTION_SIZE,
                     library_functions[i]);
-    }
-    add_elf_file(system, images[LIBRARY_IMAGE].path, &library);
-    system_add_file(
-        system, "/proc/kallsyms",
-        (struct bytes){(const uint8_t *)text_string(&kernel_names), kernel_names.chars.count});
+    *system = (struct system){.now = RUN_START_NS};
+    add_file(system, images[PROGRAM_IMAGE].path, bytes_of(&program));
+    add_file(system, images[LIBRARY_IMAGE].path, bytes_of(&library));
+    add_file(system, "/proc/kallsyms",
+             (struct bytes){(const uint8_t *)text_string(&kernel_names), kernel_names.chars.count});
 }
 
 void system_free(struct system *system)
@@ -216,11 +203,11 @@ static uint64_t address_in(size_t image, uint32_t function, uint64_t offset)
     return images[image].start + CODE_START + (uint64_t)function * FUNCTION_SIZE + offset;
 }
 
-void set_stack(struct event *sample, const struct live_thread *thread, bool with_kernel,
-               uint64_t room[LONGEST_CHAIN])
+void set_stack(struct event *sample, const struct thread_snapshot *thread, bool with_kernel,
+               uint64_t buffer[MAX_SIMULATED_CHAIN])
 {
     const struct step *step = thread->step;
-    uint64_t *next = room;
+    uint64_t *next = buffer;
     sample->capture.in_kernel = with_kernel && step_is_in_kernel(step);
     if (sample->capture.in_kernel) {
         *next++ = (uint64_t)PERF_CONTEXT_KERNEL;
@@ -233,8 +220,9 @@ void set_stack(struct event *sample, const struct live_thread *thread, bool with
                          step->kind == STEP_COMPUTE ? 8 * (sample->time % 3) : CALL_SITE);
     *next++ = thread->pid == thread->tid ? address_in(PROGRAM_IMAGE, MAIN_FUNCTION, CALL_SITE)
                                          : address_in(LIBRARY_IMAGE, THREAD_FUNCTION, CALL_SITE);
-    sample->capture.ip = room[1];
-    sample->chain = (struct bytes){(const uint8_t *)room, (size_t)(next - room) * sizeof *room};
+    sample->capture.ip = buffer[1];
+    sample->chain =
+        (struct bytes){(const uint8_t *)buffer, (size_t)(next - buffer) * sizeof *buffer};
 }
 
 uint64_t address_of_object(uint32_t object)
@@ -242,10 +230,10 @@ uint64_t address_of_object(uint32_t object)
     return images[PROGRAM_IMAGE].start + DATA_START + (uint64_t)object * OBJECT_SIZE;
 }
 
-struct awaited awaited_by(const struct scene *scene, const struct live_thread *thread)
+struct awaited awaited_by(const struct run_snapshot *snapshot, const struct thread_snapshot *thread)
 {
     const struct step *step = thread->step;
-    const struct program *program = scene->program;
+    const struct program *program = snapshot->program;
     uint64_t address = address_of_object(step->object);
     switch (step->kind) {
     case STEP_SLEEP:
@@ -255,7 +243,7 @@ struct awaited awaited_by(const struct scene *scene, const struct live_thread *t
                                 .kind = WAIT_OUTSIDE,
                                 .is_sleep = true};
     case STEP_LOCK:
-        return (struct awaited){address, address + 8, .peer = scene->holders[step->object],
+        return (struct awaited){address, address + 8, .peer = snapshot->holders[step->object],
                                 .kind = WAIT_FUTEX, .lock_shape = LOCK_MUTEX};
     case STEP_TAKE:
     case STEP_ALARM:

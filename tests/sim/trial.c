@@ -41,50 +41,50 @@ static const char *name_at(const sp_profile *profile, sp_location_id id)
     return location.line_count ? sp_profile_function(profile, location.lines[0].function).name : "";
 }
 
-static void add_sample(struct seen *seen, const sp_profile *profile, sp_sample sample,
+static void add_sample(struct reported *reported, const sp_profile *profile, sp_sample sample,
                        int64_t value)
 {
-    int64_t *owner = &seen->in_brackets;
+    int64_t *owner = &reported->bracketed;
     for (size_t i = 0; i < sample.depth; i++) {
         const char *name = name_at(profile, sample.stack[i]);
         if (name[0] == 'f' && name[1] >= '0' && name[1] <= '9')
-            owner = &seen->of[strtol(name + 1, NULL, 10)];
-        seen->unnamed += !*name || strstr(name, "+0x") || equal(name, FRAME_UNKNOWN) ? value : 0;
+            owner = &reported->by_function[strtol(name + 1, NULL, 10)];
+        reported->unnamed +=
+            !*name || strstr(name, "+0x") || equal(name, FRAME_UNKNOWN) ? value : 0;
     }
     const char *leaf = name_at(profile, sample.stack[0]);
     sp_label cause = label_find(profile, sample.labels, LABEL_CAUSE);
     *owner += value;
-    seen->total += value;
-    seen->samples += value ? sample.values[0] : 0;
-    seen->least_value = MIN(seen->least_value, value);
-    seen->in_kernel += equal(leaf, FRAME_KERNEL) || starts_with(leaf, "sys_") ? value : 0;
-    for (int known = 0; equal(leaf, FRAME_UNSAMPLED) && known < UNSEEN_CAUSE_COUNT; known++)
-        seen->by_cause[known] +=
-            equal(cause.key ? cause.text : "", unseen_cause_name(known)) ? value : 0;
+    reported->total += value;
+    reported->min_value = MIN(reported->min_value, value);
+    reported->in_kernel += equal(leaf, FRAME_KERNEL) || starts_with(leaf, "sys_") ? value : 0;
+    for (int id = 0; equal(leaf, FRAME_UNSAMPLED) && id < UNSEEN_CAUSE_COUNT; id++)
+        reported->by_cause[id] +=
+            equal(cause.key ? cause.text : "", unseen_cause_name(id)) ? value : 0;
 }
 
-struct seen seen_with(const sp_profile *profile, const char *metric, const char *key,
-                      const char *text)
+struct reported reported_where(const sp_profile *profile, const char *metric, const char *key,
+                               const char *text)
 {
-    struct seen seen = {0};
+    struct reported reported = {0};
     size_t column;
     must(sp_profile_find_metric(profile, metric, &column));
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
         sp_sample sample = sp_profile_sample(profile, i);
         sp_label label = key ? label_find(profile, sample.labels, key) : (sp_label){0};
         if (!key || (label.key && (!text || equal(label.text, text))))
-            add_sample(&seen, profile, sample, sample.values[column]);
+            add_sample(&reported, profile, sample, sample.values[column]);
     }
-    return seen;
+    return reported;
 }
 
-struct seen seen_in(const sp_profile *profile, const char *metric)
+struct reported reported_metric(const sp_profile *profile, const char *metric)
 {
-    return seen_with(profile, metric, NULL, NULL);
+    return reported_where(profile, metric, NULL, NULL);
 }
 
 int64_t sampling_error(int64_t truth, int64_t weight)
 {
-    double surprise = log(1e6), skew = (double)weight * surprise / 3;
-    return (int64_t)(skew + sqrt(skew * skew + 2 * (double)truth * (double)weight * surprise));
+    double log_odds = log(1e6), skew = (double)weight * log_odds / 3;
+    return (int64_t)(skew + sqrt(skew * skew + 2 * (double)truth * (double)weight * log_odds));
 }

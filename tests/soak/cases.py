@@ -1,17 +1,17 @@
-"""Draws a case from a seed: a program, and the surroundings in which it is recorded."""
+"""Draws a case from a seed: a program, and the environment in which it is recorded."""
 import math
 import random
 from dataclasses import dataclass, replace
 
 DEFAULT_RATE = 1000
-SHORTEST_STEP_US, LONGEST_STEP_US = 50, 50_000
-WORK_US = 700_000  # the lengths of all steps of all tasks
-MOST_TASKS = {"threads": 2000, "processes": 500}
+MIN_STEP_US, MAX_STEP_US = 50, 50_000
+WORK_US = 700_000  # the total length of all steps of all tasks
+MAX_TASKS = {"threads": 2000, "processes": 500}
 
 COMPUTING = ["compute_a", "compute_b", "compute_c", "compute_d"]
 OTHER_STEPS = [["call_kernel"], ["sleep_a"], ["sleep_a", "sleep_b"], ["ask_by_pipe"], ["hold_lock"],
                ["raise_signal"], ["use_plugin_a", "use_plugin_b"]]
-# Steps that have another measured function called, once each time.
+# Steps that call another measured function, once per call.
 CALLEES = {"raise_signal": "in_handler", "use_plugin_a": "plugin_a_hot", "use_plugin_b": "plugin_b_hot"}
 
 
@@ -19,9 +19,9 @@ CALLEES = {"raise_signal": "in_handler", "use_plugin_a": "plugin_a_hot", "use_pl
 class Program:
     shape: str  # single, threads, processes, idle-pool or busy-pool
     tasks: int
-    width: int  # tasks under way at once
+    width: int  # concurrent tasks
     pool: int
-    steps: dict[str, int]  # each task runs these in order, for so many microseconds
+    steps: dict[str, int]  # each task runs these in order, each for this many microseconds
     traits: list[str]
     status: int
 
@@ -40,7 +40,7 @@ class Program:
         return calls
 
     def threads(self) -> int:
-        """Those that run tasks."""
+        """The number of threads that run tasks."""
         return 1 if self.shape == "single" else self.pool or self.tasks
 
     def processes(self) -> int:
@@ -68,48 +68,48 @@ class Case:
         return f"{' '.join(filter(None, words))}: {' '.join(self.program.arguments())}"
 
 
-def draw_length(dice: random.Random) -> int:
-    """Some are round, as timers and frames are."""
-    if dice.random() < 0.25:
-        return dice.choice([100, 250, 500, 1000, 2000, 4000, 10_000, 20_000])
-    return round(math.exp(dice.uniform(math.log(SHORTEST_STEP_US), math.log(LONGEST_STEP_US))))
+def draw_length(rng: random.Random) -> int:
+    """A quarter of the lengths are round numbers, like those of timers and frames."""
+    if rng.random() < 0.25:
+        return rng.choice([100, 250, 500, 1000, 2000, 4000, 10_000, 20_000])
+    return round(math.exp(rng.uniform(math.log(MIN_STEP_US), math.log(MAX_STEP_US))))
 
 
-def draw_steps(dice: random.Random, longest_task: int) -> dict[str, int]:
-    names = dice.sample(COMPUTING, dice.randint(1, 3))
-    for group in dice.sample(OTHER_STEPS, dice.randint(len(names) == 1, 3)):
+def draw_steps(rng: random.Random, max_task_us: int) -> dict[str, int]:
+    names = rng.sample(COMPUTING, rng.randint(1, 3))
+    for group in rng.sample(OTHER_STEPS, rng.randint(len(names) == 1, 3)):
         names += [name for name in group if name not in names]
-    dice.shuffle(names)
-    # Steps of like length each take a share that is large enough to judge.
-    typical = draw_length(dice)
-    lengths = [draw_length(dice) if dice.random() < 0.2 else typical * dice.choice([0.25, 0.5, 1, 1, 2, 3])
+    rng.shuffle(names)
+    # With similar lengths, each step has a share that is large enough to check.
+    typical = draw_length(rng)
+    lengths = [draw_length(rng) if rng.random() < 0.2 else typical * rng.choice([0.25, 0.5, 1, 1, 2, 3])
                for _ in names]
-    scale = min(1, longest_task / sum(lengths))
-    return {name: min(max(round(length * scale), SHORTEST_STEP_US), LONGEST_STEP_US)
+    scale = min(1, max_task_us / sum(lengths))
+    return {name: min(max(round(length * scale), MIN_STEP_US), MAX_STEP_US)
             for name, length in zip(names, lengths)}
 
 
-def draw_program(dice: random.Random) -> Program:
-    shape = dice.choice(["single", "single", "threads", "threads", "processes", "processes", "idle-pool", "busy-pool"])
-    pool = dice.choice({"idle-pool": [8, 60, 520, 1500, 3000], "busy-pool": [4, 16, 300, 1000]}.get(shape, [0]))
-    width = {"single": 1, "busy-pool": pool}.get(shape) or dice.choice([1, 1, 2, 8])
-    steps = draw_steps(dice, WORK_US // width)
-    tasks = max(width, min(WORK_US // sum(steps.values()), MOST_TASKS.get(shape, 5000)))
+def draw_program(rng: random.Random) -> Program:
+    shape = rng.choice(["single", "single", "threads", "threads", "processes", "processes", "idle-pool", "busy-pool"])
+    pool = rng.choice({"idle-pool": [8, 60, 520, 1500, 3000], "busy-pool": [4, 16, 300, 1000]}.get(shape, [0]))
+    width = {"single": 1, "busy-pool": pool}.get(shape) or rng.choice([1, 1, 2, 8])
+    steps = draw_steps(rng, WORK_US // width)
+    tasks = max(width, min(WORK_US // sum(steps.values()), MAX_TASKS.get(shape, 5000)))
 
     chances = {"gate": 0.25, "main-exits": 0.15, "answerer": "ask_by_pipe" in steps}
     if shape == "processes":
         chances |= {"exec": 0.4, "ignore-sigchld": 0.35}
-    traits = [trait for trait, chance in chances.items() if dice.random() < chance]
-    return Program(shape, tasks, width, pool, steps, traits, status=dice.choice([0, 0, 3]))
+    traits = [trait for trait, chance in chances.items() if rng.random() < chance]
+    return Program(shape, tasks, width, pool, steps, traits, status=rng.choice([0, 0, 3]))
 
 
 def draw(seed: int, longer: int = 1) -> Case:
-    """A `longer` program has that many times the tasks, and so shows a smaller bias."""
-    dice = random.Random(seed)
-    program = draw_program(dice)
+    """A `longer` program has that many times the tasks, which makes a smaller bias detectable."""
+    rng = random.Random(seed)
+    program = draw_program(rng)
     program = replace(program, tasks=program.tasks * longer)
-    limits = [dice.choice(choices) for choices in (["--nofile=64", "--nofile=1024"], ["--memlock=0", "--memlock=65536"])
-              if dice.random() < 0.12]
-    return Case(seed, program, engine=dice.choice(["perf", "perf", "ptrace"]), wall=dice.random() < 0.45,
-                rate=dice.choice([DEFAULT_RATE] * 5 + [250, 2000, 4000]), as_nobody=dice.random() < 0.5,
+    limits = [rng.choice(choices) for choices in (["--nofile=64", "--nofile=1024"], ["--memlock=0", "--memlock=65536"])
+              if rng.random() < 0.12]
+    return Case(seed, program, engine=rng.choice(["perf", "perf", "ptrace"]), wall=rng.random() < 0.45,
+                rate=rng.choice([DEFAULT_RATE] * 5 + [250, 2000, 4000]), as_nobody=rng.random() < 0.5,
                 limits=limits, loaded=seed % 2 == 1)

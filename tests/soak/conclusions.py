@@ -1,6 +1,6 @@
 """
-Judges what reports conclude by experiment. A freely composed program (tests/sim/compose.h) is recorded, and then run
-again with each function halved: in the simulator, or with --live for real.
+Checks the conclusions of reports by experiment. Records a randomly composed program (tests/sim/compose.h), and then
+reruns it with each function's time halved: in the simulator, or natively with --live. Prints each wrong conclusion.
 """
 import argparse
 import collections
@@ -19,12 +19,11 @@ from pathlib import Path
 from typing import Any
 
 from recording import AS_NOBODY
-from stage import COMPILE
+from stage import COMPILE, install_tools
 
-# Shares of the run:
-NOTHING, NOTABLE, MUCH = 0.01, 0.05, 0.1
-MOST_FALSE_HOLDERS = 0.02  # of the time lost to locks
-GLUE = "f0"  # its time is the delay from a wake-up, which no experiment can halve
+NEGLIGIBLE, NOTABLE, LARGE = 0.01, 0.05, 0.1  # shares of the run
+MAX_FALSE_HOLDER_SHARE = 0.02  # of the time lost to locks
+GLUE = "f0"  # its time is wake-up latency, which no experiment can halve
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Experiment:
     profile: Path
     gains: dict[str, float]
     truth: Any  # the simulator's
-    noise: float  # of a gain
+    noise: float  # the measurement error of a gain
 
     def report(self, *flags: str) -> Any:
         return json.loads(output_of(self.bin / "sprep", "--format", "json", *flags, self.profile))
@@ -61,7 +60,7 @@ def judge_elapsed(experiment: Experiment) -> Iterator[tuple[str, str]]:
         return f"{name} has {shares.get(name, 0):.0%} and gains {gains[name]:.1%}"
 
     for name, share in shares.items():
-        if share >= NOTABLE and gains[name] < NOTHING - noise and gains[best] >= MUCH:
+        if share >= NOTABLE and gains[name] < NEGLIGIBLE - noise and gains[best] >= LARGE:
             if name in experiment.limits(False):
                 yield "useless, and said to be limited", describe(name)
                 continue
@@ -71,24 +70,24 @@ def judge_elapsed(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for name, limit in limits.items():
         if gains.get(name, 0) > limit + NOTABLE + noise:
             yield "false limit", f"{describe(name)}, past {limit:.1%}"
-    promises = {name: min(share / 2, limits.get(name, 1)) for name, share in shares.items()}
-    for fault, ranks in ("top by time", shares), ("top", promises):
+    predicted_gains = {name: min(share / 2, limits.get(name, 1)) for name, share in shares.items()}
+    for fault, ranks in ("top by time", shares), ("top", predicted_gains):
         top = max(ranks, key=ranks.__getitem__, default=best)
-        if gains[top] < min(0.9 * gains[best], gains[best] - NOTHING) - noise:
+        if gains[top] < min(0.9 * gains[best], gains[best] - NEGLIGIBLE) - noise:
             yield fault, f"{describe(top)}; {describe(best)}"
 
 
 def judge_locks(experiment: Experiment) -> Iterator[tuple[str, str]]:
     rows = experiment.report("--locks")["rows"]
-    innocent = {name for name, amounts in experiment.truth["functions"].items() if not amounts["holding"]}
+    non_holders = {name for name, amounts in experiment.truth["functions"].items() if not amounts["holding"]}
     lost = sum(row["self"] for row in rows if row["relation"] == "lock")
-    false = [row for row in rows if row["relation"] == "holder" and row["name"] in innocent]
-    if sum(row["self"] for row in false) > MOST_FALSE_HOLDERS * lost:
+    false = [row for row in rows if row["relation"] == "holder" and row["name"] in non_holders]
+    if sum(row["self"] for row in false) > MAX_FALSE_HOLDER_SHARE * lost:
         yield "false holder", f"{false[0]['name']} has {false[0]['self'] / 1e6:.1f} of {lost / 1e6:.1f} ms"
 
 
 def judge_bursts(experiment: Experiment) -> Iterator[tuple[str, str]]:
-    """No stall is planted in these programs, but a thread may really wait long for a lock or a CPU."""
+    """These programs contain no deliberate stall, but a thread may really wait long for a lock or a CPU."""
     for metric in "cpu", "wall":
         for row in experiment.report("--bursts", "--metric", metric)["rows"]:
             longest = experiment.truth["functions"].get(row["name"], experiment.truth["total"])["longest_step"]
@@ -107,7 +106,7 @@ def simulated_experiment(stage: Path, folder: Path, seed: int, settings: list[st
 
 
 def live_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -> Experiment:
-    """Only functions that the profile or the simulator finds notable are really halved."""
+    """Only functions that the profile or the simulator finds notable are rerun natively."""
     settings = ["shape=free", "phase=0.12", "width=2", f"cpus={len(os.sched_getaffinity(0))}", *settings]
     command = [stage / "actor", folder / "script"]
 
@@ -118,7 +117,7 @@ def live_experiment(stage: Path, folder: Path, seed: int, settings: list[str]) -
     truth = simulate(stage, folder, seed, *settings, "experiment")
     output_of(*AS_NOBODY, stage / "bin/sprec", "--engine", ["perf", "ptrace"][seed % 2], "--wall", "-o", folder / "real", *command)
     gains = {name: 0.0 for name in truth["functions"] if name != GLUE}
-    experiment = Experiment(stage / "bin", folder / "real", gains, truth, 2 * NOTHING)
+    experiment = Experiment(stage / "bin", folder / "real", gains, truth, 2 * NEGLIGIBLE)
     shares, whole = experiment.shares(), seconds()
     for name in gains:
         if max(shares.get(name, 0), truth["functions"][name]["gain"] / truth["elapsed"]) >= NOTABLE:
@@ -148,9 +147,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="libsample-soak-") as name, \
             concurrent.futures.ThreadPoolExecutor(1 if options.live else os.cpu_count()) as pool:
         stage = Path(name)
-        stage.chmod(0o755)
-        for folder in "bin", "lib":
-            shutil.copytree(options.build / folder, stage / folder, symlinks=True)
+        install_tools(stage, options.build)
         shutil.copy(options.build / "simulate", stage)
         if options.live:
             output_of(*COMPILE, Path(__file__).parents[1] / "workloads/actor.c", "-o", stage / "actor")

@@ -1,28 +1,28 @@
-"""Judges a recording against the truth: it must be right, or plain about what it did not see."""
+"""Checks a recording against the truth: time must be attributed correctly, or else appear in a bracketed frame."""
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cases import CALLEES, COMPUTING, DEFAULT_RATE, Case
 from recording import Recording
-from sampling_error import LONGEST_DRAWN_PERIOD, SamplingError
+from sampling_error import MAX_PERIOD_FACTOR, SamplingError
 from seen import UNSAMPLED, Stacks
 from truth import Truth, parse_truth
 
 MS = 10**6
 CHECKS_PER_FUNCTION, OTHER_CHECKS = 4, 8
 
-# All that is allowed beyond sampling error, but for stolen time.
-TOTAL_SHARE = 0.02  # the kernel's clocks differ on who pays for a context switch
+# The only tolerances other than sampling error and stolen time.
+TOTAL_SHARE = 0.02  # the kernel's clocks charge a context switch to different threads
 TOTAL_NS = 20 * MS  # /proc counts user and system time in ticks of 10 ms
 EXIT_NS = 1 * MS  # a process cannot time its own exit
 
-# Brackets are no cure.
-LONG_LIVED_NS, MOST_UNSAMPLED = 20 * MS, 0.05
+# Limits on bracketed time, so that a recorder cannot pass by attributing nothing.
+LONG_LIVED_NS, MAX_UNSAMPLED_SHARE = 20 * MS, 0.05
 SWITCH_NS = 25_000  # the kernel stops a thread's sampling clock some 15 us before it stops charging it
 BLOCKING = ("sleep_", "await_", "ask_")
-LEAST_SEEN = 0.75
-MOST_STALLED_WHEN_QUIET = 0.1
+MIN_ATTRIBUTED_SHARE = 0.75  # of the time of a function that is easy to sample
+MAX_QUIET_STALL_SHARE = 0.1  # with a larger share of stalls, the machine counts as loaded
 LONG_CALL_PERIODS = 5
 IN_USER_MODE = {*COMPUTING, *CALLEES.values(), "answer"}
 
@@ -50,25 +50,25 @@ def ms(time: float) -> str:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One metric of a profile, beside the truth."""
+    """Compares one metric of a profile with the truth."""
     case: Case
     metric: str
     truth: Truth
     stacks: Stacks
     error: SamplingError
-    stolen: int  # the sampling clock runs on while a hypervisor has the CPU; a thread's clock does not
+    stolen: int  # the sampling clock advances while a hypervisor steals the CPU; a thread's clock does not
 
-    def least(self, names: set[str]) -> float:
-        return sum(self.truth.functions[self.metric][name].least for name in names)
+    def true_minimum(self, names: set[str]) -> float:
+        return sum(self.truth.functions[self.metric][name].low for name in names)
 
-    def seen(self, names: set[str]) -> int:
+    def reported(self, names: set[str]) -> int:
         return sum(map(self.stacks.inclusive, names))
 
     def margin(self, names: set[str], time: float) -> float:
         margin = self.error.of_samples(self.metric, time)
         if self.metric == "wall":
-            cpu = sum(self.truth.functions["cpu"][name].most for name in names)
-            margin += self.error.of_stalls(cpu / self.truth.totals["cpu"].most)
+            cpu = sum(self.truth.functions["cpu"][name].high for name in names)
+            margin += self.error.of_stalls(cpu / self.truth.totals["cpu"].high)
         return margin
 
     def fault(self, kind: str, detail: str) -> Fault:
@@ -76,50 +76,50 @@ class Comparison:
 
     def excesses(self) -> Iterator[Fault]:
         for name in sorted(self.truth.never_ran):
-            if seen := self.stacks.inclusive(name):
-                yield self.fault("invented", f"{name} never ran, and has {ms(seen)}")
+            if reported := self.stacks.inclusive(name):
+                yield self.fault("invented", f"{name} never ran, and has {ms(reported)}")
         for name, true in self.truth.functions[self.metric].items():
-            most = true.most + (self.stolen if self.metric == "cpu" else 0)
-            limit = most + self.margin({name}, most)
-            if (seen := self.stacks.inclusive(name)) > limit:
-                yield self.fault("excess", f"{name} took {ms(true.most)}, and has {ms(seen)} (limit {ms(limit)})")
+            high = true.high + (self.stolen if self.metric == "cpu" else 0)
+            limit = high + self.margin({name}, high)
+            if (reported := self.stacks.inclusive(name)) > limit:
+                yield self.fault("excess", f"{name} took {ms(true.high)}, and has {ms(reported)} (limit {ms(limit)})")
 
-    def lacks(self) -> Iterator[Fault]:
-        """Each function, and then all outermost ones together, as the same brackets cannot serve twice."""
+    def deficits(self) -> Iterator[Fault]:
+        """Checks each function, and then all outermost ones together, so that bracketed time is not counted twice."""
         ran = set(self.truth.calls)
         for names in [*({name} for name in sorted(ran)), ran - set(CALLEES.values())]:
-            true, seen, bracketed = self.least(names), self.seen(names), self.stacks.bracketed_without(names)
-            if seen + bracketed < true - self.margin(names, true):
-                yield self.fault("lack", f"{'+'.join(sorted(names))} took {ms(true)}, and has {ms(seen)}, "
+            true, reported, bracketed = self.true_minimum(names), self.reported(names), self.stacks.bracketed_without(names)
+            if reported + bracketed < true - self.margin(names, true):
+                yield self.fault("lack", f"{'+'.join(sorted(names))} took {ms(true)}, and has {ms(reported)}, "
                                          f"with {ms(bracketed)} in brackets")
 
     def wrong_total(self) -> Iterator[Fault]:
         true, total = self.truth.totals[self.metric], self.stacks.total()
-        least = true.least * (1 - TOTAL_SHARE) - TOTAL_NS
-        most = true.most * (1 + TOTAL_SHARE) + TOTAL_NS + self.error.of_samples(self.metric, true.most)
+        low = true.low * (1 - TOTAL_SHARE) - TOTAL_NS
+        high = true.high * (1 + TOTAL_SHARE) + TOTAL_NS + self.error.of_samples(self.metric, true.high)
         if self.metric == "cpu":
-            most += EXIT_NS * self.case.program.processes() + self.stolen
-        if not least <= total <= most:
-            yield self.fault("total", f"{ms(total)} for a true {ms(true.least)} to {ms(true.most)}")
+            high += EXIT_NS * self.case.program.processes() + self.stolen
+        if not low <= total <= high:
+            yield self.fault("total", f"{ms(total)} for a true {ms(true.low)} to {ms(true.high)}")
 
     def too_much_unsampled(self) -> Iterator[Fault]:
         threads = self.case.program.threads()
         if (self.metric, self.case.engine, self.case.rate) != ("cpu", "perf", DEFAULT_RATE):
             return
-        if self.truth.totals["cpu"].least < LONG_LIVED_NS * threads:
+        if self.truth.totals["cpu"].low < LONG_LIVED_NS * threads:
             return
-        # Chance decides only how much of its last period each thread leaves.
-        limit = MOST_UNSAMPLED * self.stacks.total() + self.error.of_samples("cpu", threads * self.error.period("cpu"))
+        # The only random part is the unsampled remainder of each thread's last period.
+        limit = MAX_UNSAMPLED_SHARE * self.stacks.total() + self.error.of_samples("cpu", threads * self.error.period("cpu"))
         limit += SWITCH_NS * sum(count for name, count in self.truth.calls.items() if name.startswith(BLOCKING))
         if self.stacks.inclusive(UNSAMPLED) > limit:
             yield self.fault("unseen", f"{self.stacks.unsampled_share():.1%} is under {UNSAMPLED}")
 
-    def too_little_seen(self) -> Iterator[Fault]:
-        """What is easy to see must be seen, whichever bracket would take it."""
+    def too_little_attributed(self) -> Iterator[Fault]:
+        """Work that is easy to sample must be attributed to its function, not to any bracketed frame."""
         if self.case.limits:
             return
         period = self.error.period(self.metric)
-        is_quiet = self.truth.stalls.total <= MOST_STALLED_WHEN_QUIET * self.truth.totals["cpu"].least
+        is_quiet = self.truth.stalls.total <= MAX_QUIET_STALL_SHARE * self.truth.totals["cpu"].low
         if self.metric == "cpu" and (is_quiet or self.case.engine == "perf"):
             names = IN_USER_MODE & set(self.truth.calls)
         elif self.metric == "wall" and is_quiet:
@@ -127,26 +127,26 @@ class Comparison:
                      if length * 1000 >= LONG_CALL_PERIODS * period and name != "call_kernel"}
         else:
             return
-        due = LEAST_SEEN * self.least(names) - LONGEST_DRAWN_PERIOD * period * self.case.program.threads()
-        if self.seen(names) < due - self.margin(names, due):
-            yield self.fault("unseen", f"{'+'.join(sorted(names))} took {ms(self.least(names))}, "
-                                       f"and only {ms(self.seen(names))} was seen")
+        required = MIN_ATTRIBUTED_SHARE * self.true_minimum(names) - MAX_PERIOD_FACTOR * period * self.case.program.threads()
+        if self.reported(names) < required - self.margin(names, required):
+            yield self.fault("unseen", f"{'+'.join(sorted(names))} took {ms(self.true_minimum(names))}, "
+                                       f"and only {ms(self.reported(names))} was attributed")
 
     def faults(self, lost_records: bool) -> list[Fault]:
-        faults = [*self.excesses(), *self.lacks(), *self.wrong_total()]
-        return faults if lost_records else [*faults, *self.too_much_unsampled(), *self.too_little_seen()]
+        faults = [*self.excesses(), *self.deficits(), *self.wrong_total()]
+        return faults if lost_records else [*faults, *self.too_much_unsampled(), *self.too_little_attributed()]
 
 
 def judge(case: Case, recording: Recording, false_alarm: float) -> Verdict:
-    """A right recorder fails a case with a chance of at most `false_alarm`."""
+    """A correct recorder fails a case with a probability of at most `false_alarm`."""
     outcome = recording.outcome
-    said = " ".join(outcome.messages.split())[:200]
+    messages = " ".join(outcome.messages.split())[:200]
     if outcome.refused and not (case.limits and re.search(r"ulimit -[nl]", outcome.messages)):
-        return Verdict([Fault("refused", said)])
+        return Verdict([Fault("refused", messages)])
     if outcome.refused and not case.attaches:
         return Verdict([])
     if outcome.status != case.program.status:
-        return Verdict([Fault("harm", f"status {outcome.status}, not {case.program.status}: {said}")])
+        return Verdict([Fault("harm", f"status {outcome.status}, not {case.program.status}: {messages}")])
     truth = parse_truth(outcome.output, recording.elapsed)
     if truth.calls != case.program.calls():
         return Verdict([Fault("harm", f"the calls were {truth.calls}, not {case.program.calls()}")])

@@ -1,4 +1,4 @@
-"""Draws a parallel program from a seed, records it, and judges the metric `elapsed` against its own timing."""
+"""Draws a parallel program from a seed, records it, and checks `elapsed` against the program's own timing."""
 import math
 import os
 import random
@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from oracle import Fault, ms
+from oracle import MAX_QUIET_STALL_SHARE, MIN_ATTRIBUTED_SHARE, Fault, ms
 from recording import AS_NOBODY, PROFILE, TIMEOUT_SECONDS, busy_loops
 from seen import Profile, Stacks
 
 SHAPES = ["phases", "long_first", "short_first", "detached", "stopped", "handoff", "queue", "pipeline", "lock",
           "sleepy_lock", "rwlock", "barrier", "openmp", "openmp_spinning"]
 MARGIN = 0.05  # of the run
-LEAST_SEEN = 0.75  # of the time for which a function had a CPU, unless other programs took much of it
-MOST_STALLED_WHEN_QUIET = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,15 @@ class PathCase:
 class PathRecording:
     profile: Profile
     stacks: Stacks
-    truth: dict[str, tuple[float, float]]  # nanoseconds on a CPU, and in all
+    truth: dict[str, tuple[float, float]]  # CPU and elapsed nanoseconds
 
 
 def draw_path(seed: int) -> PathCase:
-    dice = random.Random(seed)
-    major = round(dice.uniform(0.3, 0.7), 2)
-    return PathCase(dice.choice(SHAPES), dice.choice(["perf", "ptrace"]), dice.choice([10, 20, 30, 60, 100]), major,
-                    round(dice.uniform(0.1, 0.4), 2), round(major * dice.uniform(0.1, 0.5), 2),
-                    as_nobody=dice.random() < 0.75, loaded=seed % 2 == 1)
+    rng = random.Random(seed)
+    major = round(rng.uniform(0.3, 0.7), 2)
+    return PathCase(rng.choice(SHAPES), rng.choice(["perf", "ptrace"]), rng.choice([10, 20, 30, 60, 100]), major,
+                    round(rng.uniform(0.1, 0.4), 2), round(major * rng.uniform(0.1, 0.5), 2),
+                    as_nobody=rng.random() < 0.75, loaded=seed % 2 == 1)
 
 
 def record_path(case: PathCase, stage: Path, folder: Path) -> PathRecording:
@@ -65,20 +63,20 @@ def record_path(case: PathCase, stage: Path, folder: Path) -> PathRecording:
 
 
 def judge_path(case: PathCase, recording: PathRecording) -> Iterator[Fault]:
-    """Whatever delayed the run may have put the decoy on the path, so that much of it is not judged."""
+    """A delay may put the decoy on the critical path, so the checks allow for the time by which the run was late."""
     stacks, total = recording.stacks, recording.stacks.total()
-    margin, on_cpu = MARGIN * total, sum(least for least, _ in recording.truth.values())
+    margin, on_cpu = MARGIN * total, sum(low for low, _ in recording.truth.values())
     late = max(total - (case.major + case.minor) * 1e9, 0)
     length, unit = recording.profile.fact("elapsed").split()
     if not math.isclose(total, float(length) * {"ms": 1e6, "s": 1e9}[unit], rel_tol=0.01):
         yield Fault("elapsed total", f"{ms(total)}, in a run of {length} {unit}")
     if (decoy := stacks.inclusive("decoy")) > total - on_cpu + margin:
         yield Fault("elapsed decoy", f"it has {ms(decoy)} of {ms(total)}, where the others ran for {ms(on_cpu)}")
-    for name, (least, most) in recording.truth.items():
-        seen, bracketed = stacks.inclusive(name), stacks.bracketed_without({name})
-        if seen > most + margin:
-            yield Fault("elapsed excess", f"{name} took {ms(most)}, and has {ms(seen)}")
-        if seen + bracketed < least - late - margin:
-            yield Fault("elapsed lack", f"{name} took {ms(least)}, and has {ms(seen)}, with {ms(bracketed)} in brackets")
-        if total - on_cpu <= MOST_STALLED_WHEN_QUIET * total and seen < LEAST_SEEN * least - margin:
-            yield Fault("elapsed unseen", f"{name} took {ms(least)}, and only {ms(seen)} was seen")
+    for name, (low, high) in recording.truth.items():
+        reported, bracketed = stacks.inclusive(name), stacks.bracketed_without({name})
+        if reported > high + margin:
+            yield Fault("elapsed excess", f"{name} took {ms(high)}, and has {ms(reported)}")
+        if reported + bracketed < low - late - margin:
+            yield Fault("elapsed lack", f"{name} took {ms(low)}, and has {ms(reported)}, with {ms(bracketed)} in brackets")
+        if total - on_cpu <= MAX_QUIET_STALL_SHARE * total and reported < MIN_ATTRIBUTED_SHARE * low - margin:
+            yield Fault("elapsed unseen", f"{name} took {ms(low)}, and only {ms(reported)} was attributed")

@@ -1,4 +1,4 @@
-"""Records one case, in its surroundings."""
+"""Records one case, with its user, resource limits and background load."""
 import contextlib
 import os
 import pty
@@ -38,7 +38,7 @@ class Recording:
 
 @contextlib.contextmanager
 def started(command: list[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    """A process in a group of its own, which ends with the block."""
+    """Starts a process in a new process group, and kills the group when the block ends."""
     with subprocess.Popen(command, text=True, preexec_fn=os.setpgrp, **options) as process:
         try:
             yield process
@@ -55,8 +55,8 @@ def busy_loops(count: int) -> Iterator[None]:
         yield
 
 
-def stolen_so_far() -> int:
-    """Nanoseconds that a hypervisor has taken from all CPUs."""
+def stolen_since_boot() -> int:
+    """Nanoseconds that a hypervisor has stolen from all CPUs."""
     return int(Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
 
 
@@ -67,7 +67,7 @@ def read_terminal(terminal: int, until: str | None = None) -> str:
             raise subprocess.TimeoutExpired("sprec", TIMEOUT_SECONDS)
         try:
             text += os.read(terminal, 65536).decode(errors="replace")
-        except OSError:  # how a terminal reports its end
+        except OSError:  # a pseudo-terminal reports end of file as EIO
             break
     return text
 
@@ -84,12 +84,12 @@ def attach(sprec: list[str], program: list[str], folder: Path) -> Outcome:
     with contextlib.ExitStack() as stack:
         target = stack.enter_context(started(program, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert target.stdout and target.stdout.readline() == "ready\n"
-        terminal, far_end = pty.openpty()
+        terminal, child_end = pty.openpty()
         stack.callback(os.close, terminal)
         launched = time.monotonic_ns()
         recorder = stack.enter_context(started([*sprec, "-p", str(target.pid)], cwd=folder, stdin=subprocess.DEVNULL,
-                                               stderr=far_end, env={**os.environ, "TERM": "xterm", "NO_COLOR": "1"}))
-        os.close(far_end)
+                                               stderr=child_end, env={**os.environ, "TERM": "xterm", "NO_COLOR": "1"}))
+        os.close(child_end)
         messages = read_terminal(terminal, until="recording for")
         output, _ = target.communicate(f"{launched}\n", timeout=TIMEOUT_SECONDS)
         messages += read_terminal(terminal)
@@ -104,7 +104,7 @@ def record(case: Case, stage: Path, folder: Path) -> Recording:
              "--engine", case.engine, "-F", str(case.rate), "-o", PROFILE, *(["--wall"] if case.wall else [])]
     program = [str(stage / "program"), *case.program.arguments()]
     with busy_loops(len(os.sched_getaffinity(0)) + 1 if case.loaded else 0):
-        start, stolen = time.monotonic_ns(), stolen_so_far()
+        start, stolen = time.monotonic_ns(), stolen_since_boot()
         outcome = attach(sprec, user + program, folder) if case.attaches else launch(sprec, program, folder)
         return Recording(outcome, Profile(stage / "bin", folder / PROFILE), time.monotonic_ns() - start,
-                         stolen_so_far() - stolen)
+                         stolen_since_boot() - stolen)

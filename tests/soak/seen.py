@@ -1,4 +1,4 @@
-"""Reads what a profile says, through the tools."""
+"""Reads the values in a profile, through sprep and spexport."""
 import json
 import subprocess
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Stacks:
         return sum(weight for frames, weight in self.weights if name in frames)
 
     def bracketed_without(self, names: set[str]) -> int:
-        """What may belong to these functions, though they are not in its stacks."""
+        """Bracketed time that may belong to these functions, although its stacks do not contain them."""
         return sum(weight for frames, weight in self.weights if names.isdisjoint(frames)
                    and (frames[-1] in (UNSAMPLED, "[kernel]") or not BROKEN_STACK.isdisjoint(frames)))
 

@@ -1,4 +1,4 @@
-"""Records generated programs, and judges each profile against the program's own timing."""
+"""Records generated programs, and checks each profile against the program's own timing."""
 import argparse
 import itertools
 import random
@@ -28,14 +28,14 @@ def parse_arguments() -> argparse.Namespace:
     amount.add_argument("--seeds", type=int, help="run this many")
     amount.add_argument("--seed", type=int, help="run this one, and show the truth beside the profile")
     parser.add_argument("--first", type=int, default=random.randrange(10**9), help="the seed to count up from")
-    parser.add_argument("--longer", type=int, default=1, help="multiply the tasks, to show a smaller bias")
-    parser.add_argument("--paths", action="store_true", help="draw parallel programs, and judge the critical path")
+    parser.add_argument("--longer", type=int, default=1, help="multiply the tasks, to detect a smaller bias")
+    parser.add_argument("--paths", action="store_true", help="draw parallel programs, and check the critical path")
     parser.add_argument("--keep", action="store_true", help="keep the program, and the profiles shown or failed")
     return parser.parse_args()
 
 
-def try_case(case: Case, stage: Path, shows: bool) -> tuple[Verdict, bool]:
-    """Also says whether the case failed by more than chance could explain."""
+def try_case(case: Case, stage: Path, verbose: bool) -> tuple[Verdict, bool]:
+    """Also returns whether the case failed by more than chance could explain."""
     folder = stage / str(case.seed)
     folder.mkdir()
     try:
@@ -44,7 +44,7 @@ def try_case(case: Case, stage: Path, shows: bool) -> tuple[Verdict, bool]:
         is_beyond_chance = bool(verdict.faults and judge(case, recording, BEYOND_CHANCE).faults)
     except subprocess.SubprocessError as error:
         return Verdict([Fault("broken", str(error))]), True
-    if shows:
+    if verbose:
         print_case(recording, verdict)
     elif not verdict.faults:
         shutil.rmtree(folder)
@@ -54,7 +54,7 @@ def try_case(case: Case, stage: Path, shows: bool) -> tuple[Verdict, bool]:
 def repeat(options: argparse.Namespace, stage: Path) -> bool:
     case = draw(options.seed, options.longer)
     print(case)
-    faults = try_case(case, stage, shows=True)[0].faults
+    faults = try_case(case, stage, verbose=True)[0].faults
     print("\n".join(map(str, faults)) or "pass")
     return not faults
 
@@ -65,7 +65,7 @@ def soak(options: argparse.Namespace, stage: Path) -> bool:
     command = f"python3 {sys.argv[0]} {options.build}" + (f" --longer {options.longer}" if options.longer > 1 else "")
     for seed in itertools.count(options.first):
         case = draw(seed, options.longer)
-        verdict, is_beyond_chance = try_case(case, stage, shows=False)
+        verdict, is_beyond_chance = try_case(case, stage, verbose=False)
         summary.add(case, verdict, is_beyond_chance)
         if verdict.faults:
             more = f" and {len(verdict.faults) - 1} more" if len(verdict.faults) > 1 else ""

@@ -4,14 +4,18 @@ import subprocess
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "program"
-# Functions with the same code must stay apart, and in the order of the source.
+# Identical functions must not be merged, and must stay in source order.
 COMPILE = ["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-fno-ipa-icf", "-fno-toplevel-reorder"]
 
 
-def prepare(stage: Path, build: Path) -> None:
+def install_tools(stage: Path, build: Path) -> None:
     stage.chmod(0o755)
     for folder in "bin", "lib":
         shutil.copytree(build / folder, stage / folder, symlinks=True)
+
+
+def prepare(stage: Path, build: Path) -> None:
+    install_tools(stage, build)
     for output, arguments in {"program": ["-rdynamic", "main.c", "shapes.c", "steps.c", "truth.c"],
                               "parallel": ["-fopenmp", "parallel.c"],
                               "plugin_a.so": ["-shared", "-fPIC", "plugin.c"],

@@ -1,4 +1,4 @@
-"""Prints one case in full, or the counts of many."""
+"""Prints one case in full, or statistics over many."""
 import collections
 import math
 import statistics
@@ -8,7 +8,7 @@ from cases import Case
 from oracle import MS, Verdict
 from recording import Recording
 
-# More failures than chance gives this often make the run fail.
+# The soak fails if the p-value of its number of failures is below this.
 SIGNIFICANCE = 0.05
 
 
@@ -17,10 +17,10 @@ def print_case(recording: Recording, verdict: Verdict) -> None:
     if not (truth := verdict.truth):
         return
     for metric, stacks in verdict.stacks.items():
-        print(f"\n{metric + ', in ms':24}{'least':>12}{'most':>12}{'profile':>12}")
+        print(f"\n{metric + ', in ms':24}{'low':>12}{'high':>12}{'profile':>12}")
         rows = [(name, true, stacks.inclusive(name)) for name, true in truth.functions[metric].items()]
-        for name, true, seen in [*rows, ("total", truth.totals[metric], stacks.total())]:
-            print(f"{name:24}{true.least / MS:12,.1f}{true.most / MS:12,.1f}{seen / MS:12,.1f}")
+        for name, true, reported in [*rows, ("total", truth.totals[metric], stacks.total())]:
+            print(f"{name:24}{true.low / MS:12,.1f}{true.high / MS:12,.1f}{reported / MS:12,.1f}")
         others = {name: stacks.inclusive(name)
                   for name in [*sorted(truth.never_ran), "[kernel]", "[truncated]", "[unknown]", "[unsampled]"]}
         others |= {f"  cause {cause}": time for cause, time in recording.profile.causes(metric).items()}
@@ -45,7 +45,7 @@ class Summary:
     refused: int = 0
     lost_records: int = 0
     kinds: collections.Counter[str] = field(default_factory=collections.Counter)
-    unseen: dict[tuple[str, str, str], list[tuple[float, int]]] = field(default_factory=dict)
+    unsampled_shares: dict[tuple[str, str, str], list[tuple[float, int]]] = field(default_factory=dict)
 
     def add(self, case: Case, verdict: Verdict, is_beyond_chance: bool) -> None:
         self.cases += 1
@@ -56,14 +56,14 @@ class Summary:
         self.kinds.update({fault.kind for fault in verdict.faults})
         for metric, stacks in verdict.stacks.items():
             group = case.engine, metric, "loaded" if case.loaded else "quiet"
-            self.unseen.setdefault(group, []).append((stacks.unsampled_share(), case.seed))
+            self.unsampled_shares.setdefault(group, []).append((stacks.unsampled_share(), case.seed))
 
     def passes(self) -> bool:
         return not self.beyond_chance and chance_of_at_least(self.failed, self.cases * self.false_alarm) >= SIGNIFICANCE
 
     def print(self) -> None:
         print(f"\n{'under [unsampled]':22}{'cases':>6}{'median':>8}{'worst':>8}  its seed")
-        for group, shares in sorted(self.unseen.items()):
+        for group, shares in sorted(self.unsampled_shares.items()):
             worst, seed = max(shares)
             median = statistics.median(share for share, _ in shares)
             print(f"{' '.join(group):22}{len(shares):6}{median:8.1%}{worst:8.1%}  {seed}")

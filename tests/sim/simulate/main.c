@@ -1,15 +1,12 @@
 /* Runs one scenario, writes its profile, and prints the truth as JSON. */
 #include "tests/sim/must.h"
-#include "tests/sim/scenario.h"
-#include "tests/sim/truth.h"
-
-#include "libsample/profile/scoped.h"
+#include "tests/sim/trial.h"
 
 #include <math.h>
 
 static const char usage[] =
     "usage: simulate SEED [NAME=VALUE...]\n"
-    "Settings apply in order, and NAME alone means NAME=1. At first the machine is quiet.\n"
+    "Settings apply in order, and NAME alone means NAME=1. The machine is quiet by default.\n"
     "  drawn               start from the scenario that the tests draw from SEED\n"
     "The program:\n"
     "  shape=NAME          any, serial, threads, processes, pool, lock, queue, hand-off,\n"
@@ -21,16 +18,16 @@ static const char usage[] =
     "  halve=N             fN takes half its time\n"
     "The machine:\n"
     "  cpus=N, rivals=N    CPUs, and busy threads of other programs\n"
-    "  stolen=SHARE        what a hypervisor takes\n"
+    "  stolen=SHARE        the fraction of time that a hypervisor steals\n"
     "  draw=SEED           another run of the same program\n"
     "The recording:\n"
     "  engine=NAME         perf or ptrace\n"
     "  root, wall          as root; with --wall\n"
     "  rate=HZ             as -F\n"
     "  heap_rate=BYTES     as --heap-rate, with --heap\n"
-    "  thinning=N          the chance of each heap sample is halved N times\n"
+    "  thinning=N          the probability of each heap sample is halved N times\n"
     "  every=S             the sum of the profiles of --every\n"
-    "  checkpoint=S        put together from checkpoints this far apart\n"
+    "  checkpoint=S        built from checkpoints this far apart\n"
     "  loss=NAME           none, samples, switches or tasks\n"
     "  output=FILE         the profile (profile.pb.gz)\n"
     "  script=FILE         the program, for tests/workloads/actor.c\n"
@@ -43,18 +40,18 @@ struct options {
     bool experiments;
 };
 
-static _Noreturn void refuse(const char *what, const char *name, const char *text)
+static _Noreturn void usage_error(const char *what, const char *name, const char *text)
 {
     fprintf(stderr, "simulate: %s: %s=%s; see --help\n", what, name, text);
     exit(2);
 }
 
-static double number(const char *name, const char *text, double least, double most)
+static double number(const char *name, const char *text, double min, double max)
 {
     char *end;
     double value = strtod(text, &end);
-    if (end == text || *end || isnan(value) || value < least || value > most)
-        refuse("not a number in its range", name, text);
+    if (end == text || *end || isnan(value) || value < min || value > max)
+        usage_error("not a number in its range", name, text);
     return value;
 }
 
@@ -63,14 +60,13 @@ static unsigned choice(const char *name, const char *text, const char *const *na
     for (unsigned i = 0; i < count; i++)
         if (equal(text, names[i]))
             return i;
-    refuse("no such choice", name, text);
+    usage_error("no such choice", name, text);
 }
 
 static void apply(struct options *options, const char *name, const char *text)
 {
-    static const char *const engines[] = {"perf", "ptrace"}, *const losses[LOSS_COUNT] = {
-                                                                 "none", "samples", "switches",
-                                                                 "tasks"};
+    static const char *const engines[] = {"perf", "ptrace"};
+    static const char *const losses[LOSS_COUNT] = {"none", "samples", "switches", "tasks"};
     struct recipe *recipe = &options->scenario.recipe;
     struct machine *machine = &options->scenario.machine;
     struct setup *setup = &options->scenario.setup;
@@ -95,7 +91,7 @@ static void apply(struct options *options, const char *name, const char *text)
     else if (equal(name, "bystanders"))
         recipe->bystanders = (int)number(name, text, 0, 100) ?: -1;
     else if (equal(name, "cpus"))
-        machine->cpus = (uint32_t)number(name, text, 1, MOST_CPUS);
+        machine->cpus = (uint32_t)number(name, text, 1, MAX_SIMULATED_CPUS);
     else if (equal(name, "rivals"))
         machine->rivals = (uint32_t)number(name, text, 0, 1000);
     else if (equal(name, "stolen"))
@@ -112,7 +108,7 @@ static void apply(struct options *options, const char *name, const char *text)
     else if (equal(name, "heap_rate"))
         setup->heap_rate = (uint64_t)number(name, text, 1, 1e12);
     else if (equal(name, "thinning"))
-        setup->thinning = (uint8_t)number(name, text, 0, 16);
+        setup->downsampling = (uint8_t)number(name, text, 0, 16);
     else if (equal(name, "every"))
         setup->every_ns = (int64_t)(number(name, text, 1e-3, 1000) * NS_PER_S);
     else if (equal(name, "checkpoint"))
@@ -122,7 +118,7 @@ static void apply(struct options *options, const char *name, const char *text)
     else if (equal(name, "draw"))
         machine->seed = setup->seed = (uint64_t)number(name, text, 0, UINT32_MAX);
     else
-        refuse("no such setting", name, text);
+        usage_error("no such setting", name, text);
 }
 
 static void print_amounts(const struct amounts *amounts)
@@ -154,7 +150,7 @@ static void print_truth(const struct truth *truth, const struct program *program
     printf(",\n\"functions\": {");
     for (uint32_t function = 0; function < program->function_count; function++) {
         printf("%s\n\"f%u\": ", function ? "," : "", function);
-        print_amounts(&truth->of[function]);
+        print_amounts(&truth->by_function[function]);
     }
     printf("}}\n");
 }
@@ -188,17 +184,14 @@ int main(int argc, char **argv)
         const char *name = strsep(&argv[i], "=");
         apply(&options, name, argv[i] ? argv[i] : "1");
     }
-    SCOPED(program_free) struct program program = program_generate(options.scenario.recipe);
-    program_scale(&program, options.halve, 0.5);
-    SCOPED(run_free) struct run run = machine_run(options.scenario.machine, &program);
-    SCOPED_PROFILE *profile = record_run(&run, options.scenario.setup);
-    struct truth truth = truth_of(&run);
-    for (uint32_t function = 0; options.experiments && function < program.function_count;
-         function++)
-        truth.of[function].gain = truth.elapsed - elapsed_if_halved(&options.scenario, function);
-    must(sp_profile_write(profile, options.output));
+    SCOPED_TRIAL trial;
+    trial_run_scaled(&trial, options.scenario, options.halve, 0.5);
+    struct truth *truth = &trial.truth;
+    for (uint32_t i = 0; options.experiments && i < trial.program.function_count; i++)
+        truth->by_function[i].gain = truth->elapsed - elapsed_if_halved(&options.scenario, i);
+    must(sp_profile_write(trial.profile, options.output));
     if (options.script)
-        write_script(&program, options.script);
-    print_truth(&truth, &program);
+        write_script(&trial.program, options.script);
+    print_truth(truth, &trial.program);
     return 0;
 }

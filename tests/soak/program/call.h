@@ -1,4 +1,4 @@
-/* One call of a measured function, as it times itself. The plugins use this too. */
+/* Self-timing for one call of a measured function. The plugins use this too. */
 #pragma once
 
 #include <stdint.h>
@@ -7,10 +7,10 @@
 #define MEASURED __attribute__((noinline, used))
 #define INLINED static inline __attribute__((always_inline))
 
-/* A longer pause between two turns of a loop means that the thread had no CPU. */
-#define SHORTEST_STALL_NS 100000
+/* A longer pause between two loop iterations means that the thread was off the CPU. */
+#define MIN_STALL_NS 100000
 
-struct moment {
+struct timestamps {
     int64_t cpu, wall;
 };
 
@@ -21,7 +21,7 @@ struct stalls {
 
 struct call {
     int64_t length;
-    struct moment start, end;
+    struct timestamps start, end;
     struct stalls stalls;
 };
 
@@ -34,9 +34,9 @@ INLINED int64_t read_clock(clockid_t clock)
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-INLINED void note_pause(struct stalls *stalls, int64_t pause)
+INLINED void record_pause(struct stalls *stalls, int64_t pause)
 {
-    if (pause < SHORTEST_STALL_NS)
+    if (pause < MIN_STALL_NS)
         return;
     stalls->total += pause;
     stalls->squares_us += (pause / 1000) * (pause / 1000);
@@ -44,13 +44,13 @@ INLINED void note_pause(struct stalls *stalls, int64_t pause)
         stalls->longest = pause;
 }
 
-/* Reading CPU time is a system call, at whose end a thread is often preempted. */
-INLINED struct moment read_clocks(struct call *call, int64_t wall_before)
+/* Reading CPU time is a system call, and a thread is often preempted on return from one. */
+INLINED struct timestamps read_clocks(struct call *call, int64_t wall_before)
 {
-    struct moment now;
+    struct timestamps now;
     now.cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
     now.wall = read_clock(CLOCK_MONOTONIC);
-    note_pause(&call->stalls, now.wall - wall_before);
+    record_pause(&call->stalls, now.wall - wall_before);
     return now;
 }
 
@@ -65,16 +65,16 @@ INLINED void end(struct call *call)
     call->end = read_clocks(call, read_clock(CLOCK_MONOTONIC));
 }
 
-/* Repeats `turn` for the call's length in CPU time, paced by the clock that needs no kernel. */
-INLINED void repeat(struct call *call, void (*turn)(void))
+/* Repeats `body` for the call's length in CPU time. Polls the wall clock, to avoid syscalls. */
+INLINED void repeat(struct call *call, void (*body)(void))
 {
-    struct moment now = read_clocks(call, read_clock(CLOCK_MONOTONIC));
+    struct timestamps now = read_clocks(call, read_clock(CLOCK_MONOTONIC));
     for (int64_t until = now.cpu + call->length; now.cpu < until;) {
         for (int64_t due = now.wall + until - now.cpu; now.wall < due;) {
             int64_t before = now.wall;
-            turn();
+            body();
             now.wall = read_clock(CLOCK_MONOTONIC);
-            note_pause(&call->stalls, now.wall - before);
+            record_pause(&call->stalls, now.wall - before);
         }
         now = read_clocks(call, now.wall);
     }

@@ -35,7 +35,7 @@ static bool has_trait(const char *trait)
     return strstr(arguments[TRAITS], trait);
 }
 
-/* The line that opens the gate says when the recorder was launched. */
+/* Waits for a line on stdin, which contains the time at which the recorder was launched. */
 static void wait_at_gate(void)
 {
     puts("ready");
@@ -61,7 +61,7 @@ static void run_tasks(void)
     }
 }
 
-/* The leader's own life cannot be timed from outside here; whoever runs the program does that. */
+/* Nothing joins the leader, so the script that runs this program times it from outside. */
 static _Noreturn void lead(void)
 {
     struct thread answerer = {0};
@@ -77,7 +77,7 @@ static _Noreturn void lead(void)
         stop_answering();
         thread_join(&answerer);
     }
-    add_life_from_inside(leader_started);
+    add_lifetime_from_inside(leader_started);
     add_process_cpu();
     truth_print();
     exit(number(STATUS));
@@ -86,7 +86,7 @@ static _Noreturn void lead(void)
 static void *lead_after_main(void *created)
 {
     require(!pthread_join(main_thread, NULL), "pthread_join");
-    add_life_from_outside(*(int64_t *)created);
+    add_lifetime_from_outside(*(int64_t *)created);
     lead();
 }
 
@@ -98,10 +98,10 @@ int main(int count, char **words)
     steps_prepare(words + FIRST_STEP);
     if (has_shape("child")) {
         truth_inherit();
-        be_task_process(leader_started);
+        run_task_process(leader_started);
     }
 
-    /* The plugins are there. $ORIGIN cannot be looked up once the main thread has gone. */
+    /* Plugins are found here, since $ORIGIN cannot be resolved after the main thread exits. */
     require(!chdir(dirname(strdupa(words[0]))), "chdir");
     truth_create();
     if (has_trait("ignore-sigchld"))

@@ -1,7 +1,7 @@
 /*
  * Parallel programs whose critical path is known: `major` (or `nap`) and `minor` are on it, and
- * `decoy` is not. Each spends its seconds of elapsed time, in so many rounds. For the first two it
- * prints the CPU time that they had, and the elapsed time.
+ * `decoy` is not. Each function runs for the given elapsed seconds, split over ROUNDS. The program
+ * prints the CPU time and elapsed time of the first two.
  *
  * parallel SHAPE [ROUNDS MAJOR MINOR DECOY]
  */
@@ -23,7 +23,7 @@ static double seconds[PARTS] = {0.45, 0.15, 0.15};
 static struct spent {
     double cpu, elapsed;
 } * spent;
-static __thread int is_twin; /* of another thread that does the same */
+static __thread int is_twin; /* duplicates another thread's work, so its time is not counted */
 
 #define WORK(name, part)                                                                       \
     KEPT static void name(int pieces)                                                          \
@@ -179,7 +179,7 @@ static void queue(void)
     minor(1);
 }
 
-/* Gives the descriptor to read its output from. Without an input, it makes an item a round. */
+/* Forks a stage and returns its output descriptor. With no input, it emits one item per round. */
 static int stage(int input, void (*work)(int), int pieces)
 {
     int ends[2];

@@ -1,4 +1,4 @@
-/* Built twice. Each plugin's hot function lies where the other has one that is never called. */
+/* Built twice. Each plugin's hot function is at the offset of the other's uncalled function. */
 #include "call.h"
 
 #ifdef PLUGIN_B

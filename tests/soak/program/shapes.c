@@ -9,24 +9,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MOST_AT_ONCE 4096
+#define MAX_CONCURRENT_TASKS 4096
 #define STACK_BYTES (256 << 10)
 
-static struct thread threads[MOST_AT_ONCE];
+static struct thread threads[MAX_CONCURRENT_TASKS];
 
 static struct {
     int size;
     _Atomic int started;
-    _Atomic int tasks_left[MOST_AT_ONCE];
-    sem_t wakers[MOST_AT_ONCE], idle;
+    _Atomic int tasks_left[MAX_CONCURRENT_TASKS];
+    sem_t wakers[MAX_CONCURRENT_TASKS], idle;
 } pool;
 static _Thread_local int worker;
 
-static void *live(void *thread)
+static void *thread_main(void *thread)
 {
     int64_t start = read_clock(CLOCK_MONOTONIC);
     ((struct thread *)thread)->body();
-    add_life_from_inside(start);
+    add_lifetime_from_inside(start);
     return NULL;
 }
 
@@ -36,7 +36,7 @@ void thread_start(struct thread *thread, void (*body)(void))
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     *thread = (struct thread){.created = read_clock(CLOCK_MONOTONIC), .body = body};
-    errno = pthread_create(&thread->id, &attributes, live, thread);
+    errno = pthread_create(&thread->id, &attributes, thread_main, thread);
     require(!errno, "pthread_create");
     pthread_attr_destroy(&attributes);
 }
@@ -44,7 +44,7 @@ void thread_start(struct thread *thread, void (*body)(void))
 void thread_join(struct thread *thread)
 {
     require(!pthread_join(thread->id, NULL), "pthread_join");
-    add_life_from_outside(thread->created);
+    add_lifetime_from_outside(thread->created);
 }
 
 void run_in_threads(int tasks, int width)
@@ -57,10 +57,10 @@ void run_in_threads(int tasks, int width)
     }
 }
 
-void be_task_process(int64_t start)
+void run_task_process(int64_t start)
 {
     steps_run();
-    add_life_from_inside(start);
+    add_lifetime_from_inside(start);
     add_process_cpu();
     _exit(0);
 }
@@ -73,7 +73,7 @@ static pid_t start_process(char **exec_arguments)
         return child;
     if (exec_arguments)
         require(!execv(exec_arguments[0], exec_arguments), "execv");
-    be_task_process(read_clock(CLOCK_MONOTONIC));
+    run_task_process(read_clock(CLOCK_MONOTONIC));
 }
 
 void run_in_processes(int tasks, int width, char **exec_arguments)
@@ -81,15 +81,14 @@ void run_in_processes(int tasks, int width, char **exec_arguments)
     static struct child {
         pid_t pid;
         int64_t created;
-    } children[MOST_AT_ONCE];
-
+    } children[MAX_CONCURRENT_TASKS];
     for (int i = 0; i < tasks + width; i++) {
         struct child *child = &children[i % width];
         if (i >= width) {
-            /* With SIGCHLD ignored, this waits all the same, and then finds no child. */
+            /* With SIGCHLD ignored, waitpid() still blocks, and then fails with ECHILD. */
             int status = 0;
             require((waitpid(child->pid, &status, 0) > 0 || errno == ECHILD) && !status, "waitpid");
-            add_life_from_outside(child->created);
+            add_lifetime_from_outside(child->created);
         }
         if (i < tasks) {
             child->created = read_clock(CLOCK_MONOTONIC);
@@ -106,7 +105,7 @@ MEASURED void await_task(struct call *call)
 }
 
 /* A worker ends when it is woken with no task left. */
-static void serve(void)
+static void worker_main(void)
 {
     worker = pool.started++;
     for (;;) {
@@ -126,13 +125,13 @@ static void await_idle_workers(int count)
 
 void pool_start(int size)
 {
-    require(size <= MOST_AT_ONCE, "pool size");
+    require(size <= MAX_CONCURRENT_TASKS, "pool size");
     pool.size = size;
     sem_init(&pool.idle, 0, 0);
     for (int i = 0; i < size; i++)
         sem_init(&pool.wakers[i], 0, 0);
     for (int i = 0; i < size; i++)
-        thread_start(&threads[i], serve);
+        thread_start(&threads[i], worker_main);
     await_idle_workers(size);
 }
 

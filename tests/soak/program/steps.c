@@ -10,13 +10,13 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#define MOST_STEPS 16
+#define MAX_STEPS 16
 
 static struct step {
     const char *name;
     measured_function *function;
     int64_t length;
-} steps[MOST_STEPS];
+} steps[MAX_STEPS];
 static size_t step_count;
 
 static _Thread_local volatile int64_t handler_length;
@@ -29,7 +29,7 @@ COMPUTING(compute_d)
 COMPUTING(in_handler)
 COMPUTING(answer)
 
-INLINED void draw_bytes(void)
+INLINED void read_random_bytes(void)
 {
     char bytes[2048];
     require(getrandom(bytes, sizeof bytes, 0) == sizeof bytes, "getrandom");
@@ -38,7 +38,7 @@ INLINED void draw_bytes(void)
 MEASURED void call_kernel(struct call *call)
 {
     begin(call);
-    repeat(call, draw_bytes);
+    repeat(call, read_random_bytes);
     end(call);
 }
 
@@ -159,7 +159,7 @@ void steps_prepare(char **words)
     require(!sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL), "sigaction");
     for (; *words; words++) {
         const char *equals = strchr(*words, '=');
-        require(equals && step_count < MOST_STEPS, *words);
+        require(equals && step_count < MAX_STEPS, *words);
         struct step *step = &steps[step_count++];
         step->name = strndup(*words, (size_t)(equals - *words));
         step->function = (measured_function *)dlsym(RTLD_DEFAULT, step->name);

@@ -5,7 +5,7 @@
 void steps_prepare(char **words);
 void steps_run(void);
 
-/* The other end of ask_by_pipe. It returns after stop_answering(). */
+/* The server for ask_by_pipe. answer_requests() returns after stop_answering(). */
 void open_pipes(void);
 void answer_requests(void);
 void stop_answering(void);

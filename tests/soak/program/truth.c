@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 struct range {
-    _Atomic int64_t least, most;
+    _Atomic int64_t low, high;
 };
 
-struct tally {
+struct aggregate {
     _Atomic int64_t calls;
     struct range cpu, wall;
 };
@@ -23,7 +23,7 @@ static const char *const names[] = {
 #define FUNCTION_COUNT (sizeof names / sizeof *names)
 
 static struct truth {
-    struct tally functions[FUNCTION_COUNT], total;
+    struct aggregate functions[FUNCTION_COUNT], total;
     _Atomic int64_t stalled, longest_stall, stall_squares_us;
     _Atomic int64_t launched, gate_opened;
     pthread_mutex_t lock;
@@ -54,15 +54,15 @@ pthread_mutex_t *shared_lock(void)
 
 void truth_close_gate(void)
 {
-    truth->total.wall.least = truth->total.wall.most = 0;
-    truth->total.cpu.most = -read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    truth->total.wall.low = truth->total.wall.high = 0;
+    truth->total.cpu.high = -read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 void truth_open_gate(int64_t launched)
 {
     truth->launched = launched;
     truth->gate_opened = read_clock(CLOCK_MONOTONIC);
-    truth->total.cpu.least = -read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    truth->total.cpu.low = -read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static int64_t later(int64_t a, int64_t b)
@@ -70,7 +70,7 @@ static int64_t later(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-static struct tally *tally_of(const char *name)
+static struct aggregate *aggregate_of(const char *name)
 {
     size_t i = 0;
     while (i < FUNCTION_COUNT && strcmp(names[i], name) != 0)
@@ -98,44 +98,44 @@ void measure(const char *name, measured_function *function, int64_t length)
     outside.end.wall = read_clock(CLOCK_MONOTONIC);
     outside.end.cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
 
-    struct tally *tally = tally_of(name);
-    tally->calls++;
+    struct aggregate *aggregate = aggregate_of(name);
+    aggregate->calls++;
     if (inside.start.wall >= truth->gate_opened)
-        tally->cpu.least += inside.end.cpu - inside.start.cpu;
-    tally->cpu.most += outside.end.cpu - outside.start.cpu;
-    tally->wall.least += inside.end.wall - later(inside.start.wall, truth->gate_opened);
-    tally->wall.most += outside.end.wall - later(outside.start.wall, truth->launched);
+        aggregate->cpu.low += inside.end.cpu - inside.start.cpu;
+    aggregate->cpu.high += outside.end.cpu - outside.start.cpu;
+    aggregate->wall.low += inside.end.wall - later(inside.start.wall, truth->gate_opened);
+    aggregate->wall.high += outside.end.wall - later(outside.start.wall, truth->launched);
     add_stalls(&inside.stalls);
 }
 
-void add_life_from_inside(int64_t start)
+void add_lifetime_from_inside(int64_t start)
 {
-    truth->total.wall.least += read_clock(CLOCK_MONOTONIC) - later(start, truth->gate_opened);
+    truth->total.wall.low += read_clock(CLOCK_MONOTONIC) - later(start, truth->gate_opened);
 }
 
-void add_life_from_outside(int64_t start)
+void add_lifetime_from_outside(int64_t start)
 {
-    truth->total.wall.most += read_clock(CLOCK_MONOTONIC) - later(start, truth->launched);
+    truth->total.wall.high += read_clock(CLOCK_MONOTONIC) - later(start, truth->launched);
 }
 
 void add_process_cpu(void)
 {
     int64_t used = read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    truth->total.cpu.least += used;
-    truth->total.cpu.most += used;
+    truth->total.cpu.low += used;
+    truth->total.cpu.high += used;
 }
 
-static void print_tally(const char *name, const struct tally *tally)
+static void print_aggregate(const char *name, const struct aggregate *row)
 {
-    printf("%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", name, tally->calls,
-           tally->cpu.least, tally->cpu.most, tally->wall.least, tally->wall.most);
+    printf("%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", name, row->calls,
+           row->cpu.low, row->cpu.high, row->wall.low, row->wall.high);
 }
 
 void truth_print(void)
 {
     for (size_t i = 0; i < FUNCTION_COUNT; i++)
-        print_tally(names[i], &truth->functions[i]);
-    print_tally("total", &truth->total);
+        print_aggregate(names[i], &truth->functions[i]);
+    print_aggregate("total", &truth->total);
     printf("stalls %" PRId64 " %" PRId64 " %" PRId64 "\n", truth->stalled, truth->longest_stall,
            truth->stall_squares_us);
 }

@@ -1,8 +1,8 @@
 /*
- * What the program measures of itself, in memory that all its processes share.
+ * The program's measurements of itself, in memory that all its processes share.
  *
- * Each figure is a range. The least is timed from inside a function or thread, and the most from
- * outside, so the cost of measuring lies between them, wherever a profile charges it.
+ * Each figure is a range. The lower bound is timed from inside a function or thread, and the upper
+ * from outside, so the range covers the cost of measuring wherever a profile charges it.
  */
 #pragma once
 
@@ -27,15 +27,15 @@ static inline void require(bool ok, const char *what)
         err(STATUS_BROKEN, "%s", what);
 }
 
-/* Time before `launched` is in no profile; time after the gate opens must be. */
+/* A profile must exclude time before `launched`, and include time after the gate opens. */
 void truth_close_gate(void);
 void truth_open_gate(int64_t launched);
 
 void measure(const char *name, measured_function *function, int64_t length);
 
-/* Each adds a thread's life, from `start` until now. */
-void add_life_from_inside(int64_t start);
-void add_life_from_outside(int64_t start);
+/* Each adds a thread's lifetime, from `start` until now. */
+void add_lifetime_from_inside(int64_t start);
+void add_lifetime_from_outside(int64_t start);
 void add_process_cpu(void);
 
 void truth_print(void);

@@ -1,4 +1,4 @@
-/* wander DEPTH SECONDS: recurses by a random way each time, so that no two stacks are alike. */
+/* random_stacks DEPTH SECONDS: recurses along a random path each time, so all stacks differ. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <time.h>
@@ -7,7 +7,7 @@
 
 static uint64_t state = 88172645463325252;
 
-static int toss_coin(void)
+static int random_bit(void)
 {
     state ^= state << 13;
     state ^= state >> 7;
@@ -28,7 +28,7 @@ __attribute__((noinline)) static void descend(int depth)
     if (!depth)
         for (int i = 0; i < 200000; i++)
             KEEP_FRAME();
-    else if (toss_coin())
+    else if (random_bit())
         descend(depth - 1);
     else
         detour(depth - 1);

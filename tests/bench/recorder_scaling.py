@@ -1,4 +1,4 @@
-"""What the recorder's threads cost among many CPUs, and among many idle threads."""
+"""Measures the recorder's CPU time with many busy CPUs, and with many idle threads."""
 import collections
 import os
 import pathlib
@@ -10,7 +10,7 @@ import time
 from measure import Command, measure
 
 HERE = pathlib.Path(__file__).resolve().parent
-SETTLING_SECONDS, WATCHED_SECONDS = 3, 3
+WARM_UP_SECONDS, MEASURED_SECONDS = 3, 3
 
 
 def replay(cpus: int, program: Command) -> dict[str, float]:
@@ -33,9 +33,9 @@ def many_cpus(rounds: int, program: Command) -> None:
     print("| Busy CPUs | Samples a second | Lost | Worst run | Sampler | Main | Symbolizer | The replay itself |\n|---|---|---|---|---|---|---|---|")
     for cpus in (16, 32, 64, 96, 128):
         runs = [replay(cpus, program) for _ in range(rounds)]
-        usual = {name: statistics.median(run[name] for run in runs) for name in ("rate", "lost", "sampler", "sprec", "symbolizer", "kernel")}
-        threads = " | ".join(f"{usual[name]:.0f}%" for name in ("sampler", "sprec", "symbolizer", "kernel"))
-        print(f"| {cpus} | {usual['rate']:,.0f} | {usual['lost']:.1f}% | {max(run['lost'] for run in runs):.1f}% | {threads} |", flush=True)
+        medians = {name: statistics.median(run[name] for run in runs) for name in ("rate", "lost", "sampler", "sprec", "symbolizer", "kernel")}
+        threads = " | ".join(f"{medians[name]:.0f}%" for name in ("sampler", "sprec", "symbolizer", "kernel"))
+        print(f"| {cpus} | {medians['rate']:,.0f} | {medians['lost']:.1f}% | {max(run['lost'] for run in runs):.1f}% | {threads} |", flush=True)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -43,20 +43,20 @@ def cpu_seconds(pid: int) -> float:
 
 
 def with_tracer(recorder: int) -> list[int]:
-    """The ptrace engine's tracer is no child of the recorder."""
+    """The ptrace engine's tracer is not a child of the recorder."""
     (command,) = " ".join(path.read_text() for path in pathlib.Path(f"/proc/{recorder}/task").glob("*/children")).split()
     tracer = int(pathlib.Path(f"/proc/{command}/status").read_text().split("TracerPid:")[1].split()[0])
     return [recorder, tracer] if tracer else [recorder]
 
 
 def share_of_a_core(engine: str, threads: int, is_busy: bool) -> float:
-    """Of all the recorder's threads, once the program's have started."""
-    program = ["./idle", str(threads), str(SETTLING_SECONDS + WATCHED_SECONDS + 1), *["busy"] * is_busy]
+    """The CPU use of all the recorder's threads, in percent, after the program's threads have started."""
+    program = ["./idle", str(threads), str(WARM_UP_SECONDS + MEASURED_SECONDS + 1), *["busy"] * is_busy]
     with subprocess.Popen(["sprec", "-q", "--wall", "--engine", engine, *program]) as recorder:
-        time.sleep(SETTLING_SECONDS)
+        time.sleep(WARM_UP_SECONDS)
         processes = with_tracer(recorder.pid)
         start, before = time.monotonic(), sum(map(cpu_seconds, processes))
-        time.sleep(WATCHED_SECONDS)
+        time.sleep(MEASURED_SECONDS)
         return 100 * (sum(map(cpu_seconds, processes)) - before) / (time.monotonic() - start)
 
 
