@@ -55,7 +55,7 @@ static sp_error *run_queries(struct export *export, FILE *sink)
     SCOPED_GROWTH growth = {0};
     TRY(idle_threads_find(export->stacks, &idle));
     TRY(locks_query(export->stacks, export->stacks, export->warnings, &locks));
-    if (export->stacks->heap_rate > 0)
+    if (export->stacks->kind == METRIC_KIND_HEAP)
         TRY(growth_query(export->stacks, ALL_TIME, 80, export->warnings, &growth));
     TRY(lanes_build(export->stacks, export->warnings, &lanes));
     return activity_query(export->stacks, &lanes, 80, 4, &activity);
