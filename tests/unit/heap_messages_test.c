@@ -1,4 +1,4 @@
-/* The recorder's side of a heap recording: the rings, who sent a message, and what it means. */
+/* The recorder's side of a heap recording: reading rings, identifying clients, decoding. */
 #include "support.h"
 
 #include "libsample/record/heap/coverage.h"
@@ -12,23 +12,24 @@ enum { TOKEN = 101, CHILD = 1 << 23, SIBLING, WORKER, RATE = 4096, FIRST_RATE = 
 
 static struct recorder recorder;
 static struct roster roster = {.recorder = &recorder};
-static struct heap_control settings = {.first_rate = FIRST_RATE, .rate = RATE, .may_thin = true};
-static struct decoder decoder = {&recorder, &settings, .senders.roster = &roster};
+static struct heap_control settings = {
+    .first_rate = FIRST_RATE, .rate = RATE, .may_downsample = true};
+static struct decoder decoder = {&recorder, &settings, .clients.roster = &roster};
 static struct ring_reader reader;
 static uint32_t parent;
 
-/* Gives the token that the event ends. */
-static uint64_t happen(struct event event)
+/* Returns the token that the event invalidates. */
+static uint64_t apply_event(struct event event)
 {
     uint64_t ended;
     assert_ok(roster_observe(&roster, &event, NULL));
-    assert_ok(senders_observe(&decoder.senders, &event, &ended));
+    assert_ok(clients_observe(&decoder.clients, &event, &ended));
     return ended;
 }
 
 static void start_task(uint32_t from, uint32_t pid, uint32_t tid, uint64_t time)
 {
-    cr_assert_eq(happen((struct event){EVENT_FORK, pid, tid, time, .fork = {from, from}}), 0);
+    cr_assert_eq(apply_event((struct event){EVENT_FORK, pid, tid, time, .fork = {from, from}}), 0);
 }
 
 static struct event decode(struct message message, const void *payload, size_t size)
@@ -45,7 +46,8 @@ static struct event decode(struct message message, const void *payload, size_t s
     return event;
 }
 
-static uint32_t announce(uint8_t kind, uint64_t token, uint64_t tid, struct start_message start)
+static uint32_t register_client(uint8_t kind, uint64_t token, uint64_t tid,
+                                struct start_message start)
 {
     return decode((struct message){.kind = kind, .token = token, .tid = tid}, &start, sizeof start)
         .pid;
@@ -67,8 +69,9 @@ static void start_parent(void)
 {
     recorder.roster = &roster;
     parent = (uint32_t)getpid();
-    happen((struct event){EVENT_FOUND, parent, parent});
-    cr_assert_eq(announce(MESSAGE_EXEC, TOKEN, parent, (struct start_message){parent}), parent);
+    apply_event((struct event){EVENT_FOUND, parent, parent});
+    cr_assert_eq(register_client(MESSAGE_EXEC, TOKEN, parent, (struct start_message){parent}),
+                 parent);
 }
 
 TestSuite(heap_messages, .init = start_parent);
@@ -77,10 +80,9 @@ Test(heap_messages, an_allocation_keeps_its_fields)
 {
     struct event event =
         decode_allocation(TOKEN, (struct allocation_message){1000, FIRST_RATE, 3, true, {9, 8}});
-    const struct sample_event *sample = &event.sample;
     const struct stack_capture *capture = &event.capture;
     cr_assert(event.kind == EVENT_ALLOCATION && event.time == 77 && !event.stack.size &&
-              sample->count == 1);
+              event.sample.count == 1);
     cr_assert(event.block.address == 48 && event.block.bytes == 1000 &&
               event.block.rate == FIRST_RATE);
     cr_assert(event.block.thinning == 3 && capture->has_one_page && capture->wants_unwind);
@@ -97,40 +99,39 @@ Test(heap_messages, an_allocation_keeps_its_fields)
 
 Test(heap_messages, values_that_the_library_never_sends_are_counted_and_dropped)
 {
-    cr_assert_eq(decode_allocation(TOKEN, (struct allocation_message){1, RATE, MAX_THINNING}).kind,
-                 EVENT_ALLOCATION);
+    cr_assert_eq(
+        decode_allocation(TOKEN, (struct allocation_message){1, RATE, MAX_DOWNSAMPLING}).kind,
+        EVENT_ALLOCATION);
     cr_assert_eq(
         decode_allocation(TOKEN, (struct allocation_message){UINT64_C(1) << 59, RATE}).kind,
         EVENT_ALLOCATION);
     const struct event dropped[] = {
         decode_allocation(TOKEN, (struct allocation_message){1, FIRST_RATE - 1}),
         decode_allocation(TOKEN, (struct allocation_message){1, RATE + 1}),
-        decode_allocation(TOKEN, (struct allocation_message){1, RATE, MAX_THINNING + 1}),
+        decode_allocation(TOKEN, (struct allocation_message){1, RATE, MAX_DOWNSAMPLING + 1}),
         decode_allocation(TOKEN, (struct allocation_message){UINT64_C(1) << 59, RATE}),
         decode_allocation(TOKEN,
-                          (struct allocation_message){UINT64_C(1) << 45, RATE, MAX_THINNING}),
+                          (struct allocation_message){UINT64_C(1) << 45, RATE, MAX_DOWNSAMPLING}),
         decode((struct message){.kind = MESSAGE_ALLOCATION, .token = TOKEN},
                (uint64_t[]){1, RATE, 0}, 24),
         decode((struct message){.kind = 99, .token = TOKEN}, "", 0)};
     for (size_t i = 0; i < COUNT_OF(dropped); i++)
         cr_assert_eq(dropped[i].kind, EVENT_NONE, "row %zu", i);
-    settings.may_thin = false;
+    settings.may_downsample = false;
     cr_assert_eq(decode_allocation(TOKEN, (struct allocation_message){1, RATE, 1}).kind,
                  EVENT_NONE);
     cr_assert_eq(decoder.invalid, COUNT_OF(dropped) + 1);
 }
 
-Test(heap_messages, blind_spots_add_up_and_only_allocations_count_as_unidentified)
+Test(heap_messages, blind_spots_accumulate_and_only_allocations_count_as_unidentified)
 {
-    decode(
-        (struct message){.kind = MESSAGE_BLIND_SPOT, .token = TOKEN, .address = BLIND_IN_ALLOCATOR},
-        "", 0);
-    decode((struct message){.kind = MESSAGE_BLIND_SPOT,
-                            .token = TOKEN,
-                            .address = BLIND_IN_DEEP_BINDING},
-           "", 0);
+    struct message spot = {.kind = MESSAGE_BLIND_SPOT, .token = TOKEN};
+    spot.address = BLIND_IN_ALLOCATOR;
+    decode(spot, "", 0);
+    spot.address = BLIND_IN_DEEP_BINDING;
+    decode(spot, "", 0);
     cr_assert_eq(decoder.blind_spots, BLIND_IN_ALLOCATOR | BLIND_IN_DEEP_BINDING);
-    decode((struct message){.kind = MESSAGE_FREE, .flags = READ_MY_MAPPINGS, .token = 5}, "", 0);
+    decode((struct message){.kind = MESSAGE_FREE, .flags = REQUEST_MAPPINGS, .token = 5}, "", 0);
     cr_assert_eq(decode_allocation(5, (struct allocation_message){1, RATE}).kind, EVENT_NONE);
     cr_assert(decoder.unidentified == 1 && decoder.served == 1 && !decoder.invalid);
 }
@@ -140,33 +141,34 @@ Test(heap_messages, a_token_lasts_until_an_exec_or_the_last_threads_exit)
     start_task(parent, parent, WORKER, 1);
     start_task(parent, CHILD, CHILD, 2);
     cr_assert(decode_free(TOKEN, WORKER).tid == WORKER && decode_free(TOKEN, CHILD).tid == parent);
-    cr_assert_eq(happen((struct event){EVENT_NAME, parent, parent, .text = event_text("renamed")}),
-                 0);
-    cr_assert_eq(happen((struct event){EVENT_EXIT, parent, parent}), 0);
+    cr_assert_eq(
+        apply_event((struct event){EVENT_NAME, parent, parent, .text = event_text("renamed")}), 0);
+    cr_assert_eq(apply_event((struct event){EVENT_EXIT, parent, parent}), 0);
     struct event freed = decode_free(TOKEN, WORKER);
     cr_assert(freed.kind == EVENT_FREE && freed.pid == parent && freed.block.address == 48);
-    cr_assert_eq(happen((struct event){EVENT_EXIT, parent, WORKER}), TOKEN);
+    cr_assert_eq(apply_event((struct event){EVENT_EXIT, parent, WORKER}), TOKEN);
     cr_assert_eq(decode_free(TOKEN, WORKER).pid, 0);
 
-    cr_assert_eq(announce(MESSAGE_FORK, 102, CHILD, (struct start_message){0, TOKEN, 1}), CHILD);
-    cr_assert_eq(happen((struct event){EVENT_NAME, CHILD, CHILD, .text = event_text("new"),
-                                       .name.is_exec = true}),
+    cr_assert_eq(register_client(MESSAGE_FORK, 102, CHILD, (struct start_message){0, TOKEN, 1}),
+                 CHILD);
+    cr_assert_eq(apply_event((struct event){EVENT_NAME, CHILD, CHILD, .text = event_text("new"),
+                                            .name.is_exec = true}),
                  102);
     cr_assert_eq(decode_free(102, CHILD).pid, 0);
 }
 
-Test(heap_messages, an_unlisted_process_is_believed_only_if_the_list_may_lack_some)
+Test(heap_messages, an_unlisted_process_is_accepted_only_if_the_list_may_be_incomplete)
 {
     struct start_message start = {parent + 1};
-    cr_assert_eq(announce(MESSAGE_EXEC, 102, start.pid, start), 0);
+    cr_assert_eq(register_client(MESSAGE_EXEC, 102, start.pid, start), 0);
     roster.open_gaps = 1;
-    cr_assert_eq(announce(MESSAGE_EXEC, 102, start.pid, start), start.pid);
+    cr_assert_eq(register_client(MESSAGE_EXEC, 102, start.pid, start), start.pid);
     roster.open_gaps = 0;
     roster.has_hidden = true;
-    cr_assert_eq(announce(MESSAGE_EXEC, 103, start.pid, start), start.pid);
+    cr_assert_eq(register_client(MESSAGE_EXEC, 103, start.pid, start), start.pid);
     cr_assert_eq(decode_free(102, start.pid).pid, 0);
-    cr_assert_eq(announce(MESSAGE_EXEC, 104, CHILD, (struct start_message){CHILD}), 0);
-    cr_assert_eq(announce(MESSAGE_EXEC, TOKEN, start.pid, start), parent);
+    cr_assert_eq(register_client(MESSAGE_EXEC, 104, CHILD, (struct start_message){CHILD}), 0);
+    cr_assert_eq(register_client(MESSAGE_EXEC, TOKEN, start.pid, start), parent);
 }
 
 Test(heap_messages, a_child_in_a_namespace_is_the_first_that_its_parent_forked_since)
@@ -174,24 +176,27 @@ Test(heap_messages, a_child_in_a_namespace_is_the_first_that_its_parent_forked_s
     start_task(parent, WORKER, WORKER, 5);
     start_task(parent, SIBLING, SIBLING, 30);
     start_task(parent, CHILD, CHILD, 20);
-    cr_assert_eq(announce(MESSAGE_FORK, 102, 1, (struct start_message){0, 999, 10}), 0);
-    cr_assert_eq(announce(MESSAGE_FORK, 102, 1, (struct start_message){0, TOKEN, 0}), 0);
-    cr_assert_eq(announce(MESSAGE_FORK, 102, 1, (struct start_message){0, TOKEN, 10}), CHILD);
-    cr_assert_eq(announce(MESSAGE_FORK, 103, CHILD, (struct start_message){0, TOKEN, 10}), SIBLING);
+    cr_assert_eq(register_client(MESSAGE_FORK, 102, 1, (struct start_message){0, 999, 10}), 0);
+    cr_assert_eq(register_client(MESSAGE_FORK, 102, 1, (struct start_message){0, TOKEN, 0}), 0);
+    cr_assert_eq(register_client(MESSAGE_FORK, 102, 1, (struct start_message){0, TOKEN, 10}),
+                 CHILD);
+    cr_assert_eq(register_client(MESSAGE_FORK, 103, CHILD, (struct start_message){0, TOKEN, 10}),
+                 SIBLING);
 
-    /* Its id in there is by chance that of another new process out here. */
+    /* The child's inner id happens to equal the outer id of another new process. */
     start_task(CHILD, CHILD + 10, CHILD + 10, 40);
     start_task(CHILD, CHILD + 11, CHILD + 11, 50);
-    cr_assert_eq(announce(MESSAGE_FORK, 104, CHILD + 11, (struct start_message){0, 102, 35}),
+    cr_assert_eq(register_client(MESSAGE_FORK, 104, CHILD + 11, (struct start_message){0, 102, 35}),
                  CHILD + 10);
 }
 
-Test(heap_messages, a_raw_clone_is_known_through_a_parent_that_never_spoke)
+Test(heap_messages, a_raw_clone_is_identified_through_an_unregistered_parent)
 {
     start_task(parent, CHILD, CHILD, 20);
     start_task(CHILD, SIBLING, SIBLING, 30);
-    happen((struct event){EVENT_EXIT, CHILD, CHILD});
-    cr_assert_eq(announce(MESSAGE_FORK, 102, parent, (struct start_message){0, TOKEN, 0}), SIBLING);
+    apply_event((struct event){EVENT_EXIT, CHILD, CHILD});
+    cr_assert_eq(register_client(MESSAGE_FORK, 102, parent, (struct start_message){0, TOKEN, 0}),
+                 SIBLING);
 }
 
 static struct message *put(size_t ring, uint32_t size, int64_t time)
@@ -204,7 +209,7 @@ static struct message *put(size_t ring, uint32_t size, int64_t time)
     return message;
 }
 
-/* Gives the bytes that were read. */
+/* Returns the number of bytes read. */
 static uint64_t read_until(int64_t now)
 {
     uint64_t bytes = 0;
@@ -214,7 +219,7 @@ static uint64_t read_until(int64_t now)
     return bytes;
 }
 
-Test(heap_messages, each_is_read_once_and_not_before_its_time)
+Test(heap_messages, each_message_is_read_once_and_not_before_its_timestamp)
 {
     assert_ok(ring_reader_open(&reader));
     int64_t start = reader.started_at -= 1000;
@@ -235,13 +240,13 @@ Test(heap_messages, each_is_read_once_and_not_before_its_time)
                   recorder.queue.heap.items[0].time == (uint64_t)start + 40);
     }
     for (int i = 0; i < 20; i++) {
-        put(1, LARGEST_MESSAGE, start);
-        cr_assert_eq(read_until(start + 50), LARGEST_MESSAGE);
+        put(1, MAX_MESSAGE_SIZE, start);
+        cr_assert_eq(read_until(start + 50), MAX_MESSAGE_SIZE);
     }
     cr_assert(!reader.damaged && !reader.requests);
 }
 
-Test(heap_messages, damage_costs_the_rest_of_one_ring_and_is_counted)
+Test(heap_messages, damage_discards_the_rest_of_one_ring_and_is_counted)
 {
     assert_ok(ring_reader_open(&reader));
     int64_t now = reader.started_at;
@@ -249,7 +254,7 @@ Test(heap_messages, damage_costs_the_rest_of_one_ring_and_is_counted)
     put(0, 48, now);
     put(1, 48, now)->size = 0;
     put(2, 32, now);
-    put(3, LARGEST_MESSAGE + 8, now);
+    put(3, MAX_MESSAGE_SIZE + 8, now);
     put(4, 56, now);
     reader.rings->ends[4].head -= 8;
     reader.rings->ends[5].head = 0;
@@ -269,7 +274,7 @@ Test(heap_messages, damage_costs_the_rest_of_one_ring_and_is_counted)
     cr_assert(ring_reader_dropped(&reader) == 3 && reader.damaged == 8);
 }
 
-Test(heap_messages, a_dead_senders_rings_are_unlocked_and_no_others)
+Test(heap_messages, only_an_exited_clients_rings_are_unlocked)
 {
     assert_ok(ring_reader_open(&reader));
     struct ring_end *ends = reader.rings->ends;
@@ -289,7 +294,7 @@ static void run_program(struct coverage *coverage, uint32_t pid, const char *pat
         coverage, &(struct event){EVENT_MAP, pid, pid, .text = event_text("/none/loader")}));
 }
 
-Test(heap_messages, silent_programs_are_named_once_and_the_rest_are_counted)
+Test(heap_messages, unprofiled_programs_are_named_once_and_the_rest_are_counted)
 {
     SCOPED(coverage_free) struct coverage coverage = {0};
     uint64_t young = (uint64_t)monotonic_ns() + 1000 * NS_PER_S;
@@ -306,23 +311,23 @@ Test(heap_messages, silent_programs_are_named_once_and_the_rest_are_counted)
     run_program(&coverage, 4, "/none/ended", 1);
     run_program(&coverage, 5, "/none/old", 1);
     assert_ok(coverage_finish(&coverage, 0, &recorder));
-    const char *said = recorder.notes.items[0].message;
-    cr_assert(starts_with(said, "a heap is missing: /none/replaced did not") &&
-                  !strstr(said, "more"),
-              "%s", said);
-    cr_assert(strstr(said, "; /none/ended did not") && strstr(said, "; /none/old did not"), "%s",
-              said);
-    cr_assert(!strstr(said, "mallocx") && !strstr(said, "RTLD_DEEPBIND") &&
-                  !strstr(said, "set-user-id"),
-              "%s", said);
+    const char *message = recorder.notes.items[0].message;
+    cr_assert(starts_with(message, "incomplete heap: /none/replaced did not") &&
+                  !strstr(message, "more"),
+              "%s", message);
+    cr_assert(strstr(message, "; /none/ended did not") && strstr(message, "; /none/old did not"),
+              "%s", message);
+    cr_assert(!strstr(message, "mallocx") && !strstr(message, "RTLD_DEEPBIND") &&
+                  !strstr(message, "set-user-id"),
+              "%s", message);
 
     run_program(&coverage, 6, "/none/fourth", 1);
     recorder.notes.count = 0;
     roster.has_hidden = true;
     assert_ok(coverage_finish(&coverage, BLIND_IN_ALLOCATOR, &recorder));
-    said = recorder.notes.items[0].message;
-    cr_assert(strstr(said, "; and 1 more program") && !strstr(said, "fourth") &&
-                  strstr(said, "; a set-user-id"),
-              "%s", said);
-    cr_assert(strstr(said, "mallocx") && !strstr(said, "RTLD_DEEPBIND"), "%s", said);
+    message = recorder.notes.items[0].message;
+    cr_assert(strstr(message, "; and 1 more program") && !strstr(message, "fourth") &&
+                  strstr(message, "; a set-user-id"),
+              "%s", message);
+    cr_assert(strstr(message, "mallocx") && !strstr(message, "RTLD_DEEPBIND"), "%s", message);
 }

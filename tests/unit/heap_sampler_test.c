@@ -1,27 +1,31 @@
 /*
- * Which blocks the preloaded library samples. Its sources are included, as linking the library
- * would replace malloc; the clock is the test's own, so each run draws the same numbers.
+ * Which blocks the preloaded library samples. Its sources are included, because linking the library
+ * would replace malloc. The clock is simulated, so every run draws the same random numbers.
  */
 #include "support.h"
 
-/* The toolkit has a function of that name too. */
+/* The toolkit has a function with the same name. */
 #define bytes_of product_of
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
-#include "libsample/record/heap/preload/dice.c"
-#include "libsample/record/heap/preload/sampled.c"
+#include "libsample/record/heap/preload/downsampling.c"
+#include "libsample/record/heap/preload/sampled_set.c"
 #include "libsample/record/heap/preload/sampler.c"
-#include "libsample/record/heap/preload/thinning.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
 #include <math.h>
 
-enum { USUAL_RATE = 128 << 10, MIB = 1 << 20, COST_NS = 4000, SITE = 0x1000, OTHER_SITE = 0x2000 };
+enum {
+    DEFAULT_RATE = 128 << 10,
+    MIB = 1 << 20,
+    COST_NS = 4000,
+    SITE = 0x1000,
+    OTHER_SITE = 0x2000
+};
 
-static struct heap_control settings = {.recorder.__data.__lock = 1, .most_samples = 100000};
+static struct heap_control settings = {.recorder.__data.__lock = 1, .max_samples = 100000};
 const struct heap_control *control = &settings;
 struct heap_rings *rings;
-enum stage stage = ON;
 
 static uint64_t now_ns = NS_PER_S;
 static struct {
@@ -39,10 +43,6 @@ uint64_t clock_now(void)
 uint32_t identity_tid(void)
 {
     return 1;
-}
-
-void start_late(void)
-{
 }
 
 void count_dropped(void)
@@ -63,7 +63,8 @@ uint64_t send_allocation(const void *block, size_t bytes, struct sample sample)
     sent.allocations++;
     sent.bytes = bytes;
     sent.last = sample;
-    sent.objects += ldexp(1, (int)sample.thinning) / -expm1(-(double)bytes / (double)sample.rate);
+    sent.objects +=
+        ldexp(1, (int)sample.downsampling) / -expm1(-(double)bytes / (double)sample.rate);
     now_ns += COST_NS;
     return COST_NS;
 }
@@ -72,25 +73,26 @@ static void start_sampler(uint64_t first_rate, uint64_t rate)
 {
     settings.first_rate = first_rate;
     settings.rate = rate;
-    settings.may_thin = first_rate != rate;
+    settings.may_downsample = first_rate != rate;
     settings.read_at = now_ns;
     rings = mmap(NULL, sizeof *rings, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     cr_assert(sampler_start());
+    sampler_state = ON;
 }
 
-/* As malloc.c does, with `address` as the allocator's answer. */
+/* Follows malloc.c, with `address` as the allocator's result. */
 static void allocate_at(uintptr_t site, uintptr_t address, size_t size)
 {
-    if (passes_unsampled(size))
+    if (count_unsampled(size))
         return;
-    uint32_t thinning = sampler_thin(size, (void *)site);
-    if (thinning == THINNED_OUT) {
+    uint32_t downsampling = sampler_downsample(size, (void *)site);
+    if (downsampling == SKIP_SAMPLE) {
         sampler_skip((void *)address);
         return;
     }
-    struct turn turn;
-    sampler_enter(&turn, size, (void *)site, thinning);
-    sampler_leave(&turn, (void *)address, size);
+    struct sampler_call call;
+    sampler_enter(&call, size, (void *)site, downsampling);
+    sampler_leave(&call, (void *)address, size);
 }
 
 static void free_at(uintptr_t address)
@@ -99,9 +101,9 @@ static void free_at(uintptr_t address)
         sampler_free((void *)address);
 }
 
-static void churn(int turns, size_t size, uint64_t pause_ns)
+static void churn(int rounds, size_t size, uint64_t pause_ns)
 {
-    for (int i = 0; i < turns; i++, now_ns += pause_ns) {
+    for (int i = 0; i < rounds; i++, now_ns += pause_ns) {
         allocate_at(SITE, MIB, size);
         free_at(MIB);
     }
@@ -114,17 +116,17 @@ static void leak(uintptr_t site, uintptr_t count)
         allocate_at(site, address += 8 * MIB + 16, 8 * MIB);
 }
 
-/* At the usual rate, as after the first 2,048 samples. */
-static void start_thinning_sampler(void)
+/* Starts at the default rate, which is reached after 2,048 samples. */
+static void start_default_sampler(void)
 {
-    start_sampler(512, USUAL_RATE);
+    start_sampler(512, DEFAULT_RATE);
     rings->samples = 2048;
 }
 
-Test(heap_sampler, its_logarithm_is_that_of_libm_to_four_places)
+Test(heap_sampler, the_logarithm_matches_libm_to_four_places)
 {
     struct random random = {1};
-    dice_start();
+    random_start();
     for (int i = 0; i < 4000; i++) {
         uint64_t bits = random_next(&random) >> i % 44;
         double fraction = ldexp((double)(bits >> 23 | 1), -41);
@@ -133,35 +135,35 @@ Test(heap_sampler, its_logarithm_is_that_of_libm_to_four_places)
     }
 }
 
-Test(heap_sampler, a_block_has_the_chance_that_the_manual_gives)
+Test(heap_sampler, a_block_is_sampled_with_the_documented_probability)
 {
-    enum { TURNS = 40000, RATE = 8 };
+    enum { ROUNDS = 40000, RATE = 8 };
     start_sampler(RATE, RATE);
     static const size_t sizes[] = {0, 1, 3, 8, 30};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
         size_t size = sizes[i / 2];
-        double chance = -expm1(-(double)MAX(size, (size_t)1) / RATE);
+        double probability = -expm1(-(double)MAX(size, (size_t)1) / RATE);
         sent.allocations = 0;
-        /* Each second time, every block is the first of a thread. */
-        for (int turn = 0; turn < TURNS; turn++) {
+        /* In odd cases, every block is the first of its thread. */
+        for (int round = 0; round < ROUNDS; round++) {
             if (i % 2)
                 sampler_reseed();
             churn(1, size, 1);
         }
-        cr_assert_float_eq((double)sent.allocations, TURNS * chance,
-                           4 * sqrt(TURNS * chance * (1 - chance)), "case %zu", i);
+        cr_assert_float_eq((double)sent.allocations, ROUNDS * probability,
+                           4 * sqrt(ROUNDS * probability * (1 - probability)), "case %zu", i);
         cr_assert_eq(sent.bytes, MAX(size, (size_t)1));
     }
 }
 
 Test(heap_sampler, the_rate_doubles_every_256_samples_up_to_its_limit)
 {
-    start_sampler(512, USUAL_RATE);
-    for (uint64_t rate = 512; rate <= 4 * USUAL_RATE; rate *= 2) {
+    start_sampler(512, DEFAULT_RATE);
+    for (uint64_t rate = 512; rate <= 4 * DEFAULT_RATE; rate *= 2) {
         churn(2, 8 * MIB, NS_PER_MS);
-        cr_assert_eq(sent.last.rate, MIN(rate, (uint64_t)USUAL_RATE));
+        cr_assert_eq(sent.last.rate, MIN(rate, (uint64_t)DEFAULT_RATE));
         churn(254, 8 * MIB, NS_PER_MS);
-        cr_assert(sent.last.rate == MIN(rate, (uint64_t)USUAL_RATE) && !sent.last.thinning);
+        cr_assert(sent.last.rate == MIN(rate, (uint64_t)DEFAULT_RATE) && !sent.last.downsampling);
     }
 }
 
@@ -185,9 +187,9 @@ Test(heap_sampler, each_sampled_block_is_freed_once_and_no_other_is)
     }
 }
 
-Test(heap_sampler, a_block_that_finds_no_room_is_counted_as_dropped)
+Test(heap_sampler, a_block_is_counted_as_dropped_when_the_set_is_full)
 {
-    settings.most_samples = 1;
+    settings.max_samples = 1;
     start_sampler(2, 2);
     leak(SITE, 10000);
     cr_assert(sent.dropped && sent.allocations > 4096 && sent.allocations + sent.dropped == 10000);
@@ -204,23 +206,23 @@ Test(heap_sampler, a_resize_frees_as_of_its_start_and_only_if_it_succeeds)
     allocate_at(SITE, MIB, 1000);
     sampler_after_resize(block, sampler_before_resize(block), false);
     cr_assert(sampled_contains(block) && !sent.frees);
-    uint64_t date = sampler_before_resize(block);
+    uint64_t freed_at = sampler_before_resize(block);
     now_ns += 5;
-    sampler_after_resize(block, date, true);
+    sampler_after_resize(block, freed_at, true);
     cr_assert(!sampled_contains(block) && sent.frees == 1 && sent.freed_at == now_ns - 5);
 }
 
-Test(heap_sampler, a_loop_of_scratch_blocks_is_thinned_without_bias_and_spares_other_sites)
+Test(heap_sampler, short_lived_blocks_are_downsampled_without_bias_and_only_at_their_site)
 {
-    enum { TURNS = 400000 };
-    start_thinning_sampler();
+    enum { ROUNDS = 400000 };
+    start_default_sampler();
     churn(250, 8 * MIB, 100);
     cr_assert_eq(sent.allocations, 250);
-    churn(TURNS - 250, 8 * MIB, 100);
-    /* 40 ms have room for 2,500 to 3,300 samples, whose estimate has a standard error of 3%. */
-    cr_assert(sent.last.thinning && sent.allocations > 600 && sent.allocations < 5000, "%zu",
+    churn(ROUNDS - 250, 8 * MIB, 100);
+    /* 40 ms allow 2,500 to 3,300 samples, whose estimate has a standard error of 3%. */
+    cr_assert(sent.last.downsampling && sent.allocations > 600 && sent.allocations < 5000, "%zu",
               sent.allocations);
-    cr_assert_float_eq(sent.objects, TURNS, TURNS / 8.0);
+    cr_assert_float_eq(sent.objects, ROUNDS, ROUNDS / 8.0);
 
     size_t before = sent.allocations;
     leak(OTHER_SITE, 20);
@@ -228,16 +230,16 @@ Test(heap_sampler, a_loop_of_scratch_blocks_is_thinned_without_bias_and_spares_o
     cr_assert_eq(sent.allocations, before + 40);
 }
 
-Test(heap_sampler, thinning_ends_when_a_site_slows_down_rests_or_moves_on)
+Test(heap_sampler, downsampling_ends_when_a_site_slows_down_idles_or_grows)
 {
-    enum { SLOWS_DOWN, RESTS, MOVES_ON };
-    start_thinning_sampler();
-    for (int change = SLOWS_DOWN; change <= MOVES_ON; change++) {
+    enum { SLOWS_DOWN, IDLES, GROWS };
+    start_default_sampler();
+    for (int change = SLOWS_DOWN; change <= GROWS; change++) {
         churn(5000, 8 * MIB, 1000);
-        cr_assert_gt(sent.last.thinning, 0);
+        cr_assert_gt(sent.last.downsampling, 0);
         if (change == SLOWS_DOWN)
             churn(40000, 8 * MIB, NS_PER_MS);
-        else if (change == RESTS)
+        else if (change == IDLES)
             settings.read_at += IDLE_NS;
         else
             leak(SITE, 12);
@@ -247,19 +249,19 @@ Test(heap_sampler, thinning_ends_when_a_site_slows_down_rests_or_moves_on)
     }
 }
 
-Test(heap_sampler, blocks_that_stay_in_use_are_thinned_only_after_some_60000_samples)
+Test(heap_sampler, long_lived_blocks_are_downsampled_only_after_about_60000_samples)
 {
-    settings.most_samples = 400000;
-    start_thinning_sampler();
+    settings.max_samples = 400000;
+    start_default_sampler();
     leak(SITE, 60000);
     cr_assert_eq(sent.allocations, 60000);
     leak(SITE, 60000);
     cr_assert(sent.allocations < 100000 && !sent.dropped, "%zu", sent.allocations);
 }
 
-Test(heap_sampler, nothing_is_thinned_at_a_given_rate_or_sent_once_the_recorder_is_gone)
+Test(heap_sampler, nothing_is_downsampled_at_a_fixed_rate_or_sent_after_the_recorder_exits)
 {
-    start_sampler(USUAL_RATE, USUAL_RATE);
+    start_sampler(DEFAULT_RATE, DEFAULT_RATE);
     churn(5000, 8 * MIB, 1);
     settings.recorder.__data.__lock = FUTEX_OWNER_DIED;
     churn(10, 8 * MIB, 1);

@@ -5,36 +5,35 @@
 
 #include <math.h>
 
-/* The profile's sums are 63 bits wide, and the peak's estimates may be twice the weights. */
-#define MOST_TOTAL_BYTES 0x1p60
+/* The profile's sums have 63 bits, and the peak's estimates may be twice the weights. */
+#define MAX_TOTAL_BYTES 0x1p60
 
-/* DWARF's numbers for those of `struct allocation_message`, after the program counter. */
+/* The DWARF numbers of `allocation_message.registers`, after the program counter. */
 #ifdef __x86_64__
 static const uint8_t register_numbers[] = {7, 3, 6, 12, 13, 14, 15};
 #else
 static const uint8_t register_numbers[] = {31, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30};
 #endif
 
-static bool take_allocation(struct decoder *decoder, struct bytes payload, struct event *event)
+static bool decode_allocation(struct decoder *decoder, struct bytes payload, struct event *event)
 {
     const struct allocation_message *sent = (const struct allocation_message *)payload.data;
     if (payload.size < sizeof *sent || sent->rate < decoder->control->first_rate ||
         sent->rate > decoder->control->rate ||
-        sent->thinning > (decoder->control->may_thin ? MAX_THINNING : 0))
+        sent->downsampling > (decoder->control->may_downsample ? MAX_DOWNSAMPLING : 0))
         return false;
-    double weight = ldexp((double)sent->bytes + (double)sent->rate, (int)sent->thinning);
-    if (decoder->total_bytes + weight > MOST_TOTAL_BYTES)
+    double weight = ldexp((double)sent->bytes + (double)sent->rate, (int)sent->downsampling);
+    if (decoder->total_bytes + weight > MAX_TOTAL_BYTES)
         return false;
     decoder->total_bytes += weight;
-    struct sample_event *sample = &event->sample;
     struct stack_capture *capture = &event->capture;
     event->kind = EVENT_ALLOCATION;
     event->stack = (struct bytes){(const uint8_t *)sent->copy, payload.size - sizeof *sent};
     event->block.bytes = sent->bytes;
     event->block.rate = sent->rate;
-    event->block.thinning = (uint8_t)sent->thinning;
+    event->block.thinning = (uint8_t)sent->downsampling;
     capture->has_one_page = sent->is_foreign_stack;
-    sample->count = 1;
+    event->sample.count = 1;
     capture->wants_unwind = capture->has_registers = true;
     capture->registers.pc = sent->registers[0];
     for (size_t i = 0; i < COUNT_OF(register_numbers); i++)
@@ -42,24 +41,24 @@ static bool take_allocation(struct decoder *decoder, struct bytes payload, struc
     return true;
 }
 
-/* Its sender stands still. The event is posted again, to follow the mappings or to hold the stack.
- */
-static sp_error *serve(struct decoder *decoder, uint8_t flags, struct event *event)
+/* Serves a waiting client's request. Reposts the event, after the mappings or with its stack. */
+static sp_error *serve_request(struct decoder *decoder, uint8_t flags, struct event *event)
 {
     struct recorder *recorder = decoder->recorder;
     SCOPED_MEMORY byte_vec lines = {0};
-    if (flags & READ_MY_MAPPINGS)
+    if (flags & REQUEST_MAPPINGS)
         TRY(read_code_mappings(event->pid, event->tid, &lines));
     if (lines.count)
         TRY(synthesize_mappings(recorder, event_about(event->pid, event->tid, (int64_t)event->time),
                                 (char *)lines.items));
     struct event served = *event;
-    uint8_t stack[LARGEST_COPY];
-    if (flags & READ_MY_STACK && event->kind == EVENT_ALLOCATION) {
+    uint8_t stack[MAX_COPY_SIZE];
+    if (flags & REQUEST_STACK && event->kind == EVENT_ALLOCATION) {
         struct bytes read = read_stack(event->tid, event->capture.registers.values[arch_host()->sp],
                                        stack, decoder->control->stack_size);
-        /* Otherwise the sender may have lost patience, and gone on. */
-        if (read.size >= event->stack.size && monotonic_ns() - (int64_t)event->time < PATIENCE_NS) {
+        /* After the timeout the client may have resumed, so its stack may have changed. */
+        if (read.size >= event->stack.size &&
+            monotonic_ns() - (int64_t)event->time < STALL_TIMEOUT_NS) {
             served.stack = read;
             served.capture.has_one_page = false;
         }
@@ -68,8 +67,8 @@ static sp_error *serve(struct decoder *decoder, uint8_t flags, struct event *eve
     return recorder_post(recorder, &served);
 }
 
-static bool take_payload(struct decoder *decoder, const struct message *message,
-                         struct bytes payload, struct event *event)
+static bool decode_payload(struct decoder *decoder, const struct message *message,
+                           struct bytes payload, struct event *event)
 {
     event->block.address = message->address;
     switch (message->kind) {
@@ -79,7 +78,7 @@ static bool take_payload(struct decoder *decoder, const struct message *message,
     case MESSAGE_FORK:
         return true;
     case MESSAGE_ALLOCATION:
-        return take_allocation(decoder, payload, event);
+        return decode_allocation(decoder, payload, event);
     case MESSAGE_FREE:
         event->kind = EVENT_FREE;
         return true;
@@ -99,15 +98,15 @@ sp_error *decode_message(struct decoder *decoder, struct event *event)
     decoder->served += message->flags != 0;
     bool is_start = message->kind == MESSAGE_EXEC || message->kind == MESSAGE_FORK;
     if (is_start && payload.size == sizeof(struct start_message))
-        TRY(senders_add(&decoder->senders, message, (const struct start_message *)payload.data));
-    TRY(senders_identify(&decoder->senders, message, event));
+        TRY(clients_add(&decoder->clients, message, (const struct start_message *)payload.data));
+    TRY(clients_identify(&decoder->clients, message, event));
     if (!event->pid) {
         decoder->unidentified += message->kind == MESSAGE_ALLOCATION;
         return NULL;
     }
-    decoder->invalid += !take_payload(decoder, message, payload, event);
-    bool is_ours = keyed_find(&decoder->senders.roster->processes, event->pid);
+    decoder->invalid += !decode_payload(decoder, message, payload, event);
+    bool is_ours = keyed_find(&decoder->clients.roster->processes, event->pid);
     return message->flags && event->kind != EVENT_NONE && is_ours
-               ? serve(decoder, message->flags, event)
+               ? serve_request(decoder, message->flags, event)
                : NULL;
 }

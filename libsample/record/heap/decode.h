@@ -1,18 +1,18 @@
-/* From a message of the preloaded library to the event that it stands for. */
+/* Validates a message from the preloaded library and converts it to an event. */
 #pragma once
 
-#include "senders.h"
+#include "clients.h"
 
 struct decoder {
     struct recorder *recorder;
     const struct heap_control *control;
-    struct senders senders;
+    struct clients clients;
     uint64_t served;       /* messages with flags */
     uint64_t invalid;      /* messages with values that the library never sends */
-    uint64_t unidentified; /* messages of no known process */
+    uint64_t unidentified; /* allocations from no known process */
     uint64_t blind_spots;
-    double total_bytes; /* that all allocations so far may stand for */
+    double total_bytes; /* an upper bound on the weight of all allocations so far */
 };
 
-/* Changes an EVENT_HEAP_MESSAGE in place, to EVENT_NONE if nothing is to be passed on. */
+/* Converts an EVENT_HEAP_MESSAGE in place. The result is EVENT_NONE if it is to be dropped. */
 MUST_USE sp_error *decode_message(struct decoder *decoder, struct event *event);

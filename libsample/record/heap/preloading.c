@@ -9,8 +9,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* The user's own value stays, after ours. */
-static sp_error *put_first(struct recorder *recorder, const char *name, const char *value)
+/* Prepends to any value that the user has set. */
+static sp_error *prepend_to_variable(struct recorder *recorder, const char *name, const char *value)
 {
     const char *own = getenv(name) ?: "",
                *setting =
@@ -26,7 +26,7 @@ sp_error *preloading_prepare(struct recorder *recorder, int control_fd, int *fol
     path_beside_library(beside, PRELOAD_FOLDER);
     if (!realpath(beside, path))
         return error_system("cannot find %s", beside);
-    /* LD_PRELOAD has no way to quote these. */
+    /* LD_PRELOAD has no way to quote these characters. */
     if (strpbrk(path, " :$")) {
         if ((*folder = open(path, O_DIRECTORY | O_CLOEXEC)) < 0)
             return error_system("cannot open %s", path);
@@ -34,9 +34,9 @@ sp_error *preloading_prepare(struct recorder *recorder, int control_fd, int *fol
     }
     const char *entry = arena_printf(&recorder->arena, "%s" PRELOAD_FILE, path);
     TRY(allocated(entry));
-    TRY(put_first(recorder, "LD_PRELOAD", entry));
-    /* Or AddressSanitizer would refuse to start behind another library. */
-    TRY(put_first(recorder, "ASAN_OPTIONS", "verify_asan_link_order=0"));
+    TRY(prepend_to_variable(recorder, "LD_PRELOAD", entry));
+    /* Otherwise AddressSanitizer refuses to start unless it is the first library. */
+    TRY(prepend_to_variable(recorder, "ASAN_OPTIONS", "verify_asan_link_order=0"));
     if (fstat(control_fd, &file) != 0)
         return error_system("cannot share memory with the command");
     uint64_t depth = seccomp_depth(task_status_field((uint32_t)gettid(), "Seccomp", 10),

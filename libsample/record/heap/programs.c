@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-/* The path of its loader; empty if it has none. */
+/* The path of the program's loader; empty if it has none. */
 static struct bytes interpreter_of(const struct elf_file *program)
 {
     GElf_Phdr segment;
@@ -47,19 +47,16 @@ const char *heap_obstacle_in(struct elf_file *program)
 {
     const struct stat *file = &program->status;
     if (elf_is_go(program))
-        return "is a Go program, whose runtime keeps its own heap (its runtime/pprof writes heap "
-               "profiles, which these tools read)";
+        return "is a Go program (use runtime/pprof, whose heap profiles these tools read)";
     if (is_static(program))
-        return "is statically linked, so no library can be loaded into it (link it dynamically)";
+        return "is statically linked (link it dynamically)";
     if ((file->st_mode & S_ISUID && file->st_uid != getuid()) ||
         (file->st_mode & S_ISGID && file->st_gid != getgid()))
-        return "is set-user-id or set-group-id, so no library can be loaded into it (record a copy "
-               "without that)";
+        return "is set-user-id or set-group-id (record a copy without that bit)";
     if (program->word_size != sizeof(void *))
         return "is a 32-bit program";
     if (is_linked_to_musl(program))
-        return "is linked to musl, and the heap library serves only glibc";
-    return defines_malloc(program)
-               ? "has its own allocator linked in (link it to that as a shared library, or to none)"
-               : NULL;
+        return "is linked to musl, and heap profiling needs glibc";
+    return defines_malloc(program) ? "has its own allocator built in (link that dynamically)"
+                                   : NULL;
 }

@@ -1,8 +1,8 @@
-/* The programs whose allocations a preloaded library cannot see. */
+/* Detects programs whose allocations a preloaded library cannot intercept. */
 #pragma once
 
 #include "libsample/binary/elf_file.h"
 
-/* What follows the program's name in a message, or NULL if nothing in the file is in the way. */
+/* Returns the reason, worded to follow the program's name, or NULL if the file shows none. */
 const char *heap_obstacle_in(struct elf_file *program);
 bool is_linked_to_musl(const struct elf_file *program);

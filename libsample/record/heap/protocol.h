@@ -1,17 +1,20 @@
 /*
- * What the preloaded library and the recorder share.
+ * Heap recording, and the protocol between the recorder and the preloaded library (preload/).
  *
- * There are two pieces of memory. The control page is the recorder's: the program maps it
- * read-only, so both sides can believe it. The rings are written by the program, so a stray write
- * can change any byte of them. Neither side takes a pointer, an index or a length from there
- * unchecked, and each message has a checksum.
+ * source.c sets up the command's environment (preloading.h) and polls the shared rings (rings.h).
+ * decode.h turns each message into an event, for the process that clients.h identifies. Finally,
+ * coverage.h warns of programs that never connected, with the reason that programs.h finds.
  *
- * Any thread may lock any ring for one message, and tries the next ring if one is locked or full.
- * A message is published only when it is whole, so a thread that is killed leaves no half of one.
+ * There are two shared regions. The program maps the control page read-only, so both sides trust
+ * it. The program writes the rings, so a stray write can change any byte of them: neither side uses
+ * a pointer, index or length from a ring unchecked, and each message has a checksum.
  *
- * The library makes no system call once the program runs, as a seccomp filter might kill for it.
- * So a process names itself by a random token, which the recorder ties to a pid (senders.h), and
- * asks the recorder for what only the kernel can tell (enum message_flag).
+ * Any thread may lock any ring for one message, and tries the next ring if one is locked or full. A
+ * message is published only when complete, so a killed thread leaves no partial message.
+ *
+ * The library makes no system call once the program runs, since a seccomp filter might forbid it.
+ * So a process identifies itself by a random token, which the recorder maps to a pid, and asks the
+ * recorder for anything that needs the kernel (enum message_flag).
  */
 #pragma once
 
@@ -27,23 +30,23 @@
 #define PRELOAD_FOLDER "libsample-preload-" SAMPLE_VERSION
 #define PRELOAD_FILE "/$PLATFORM"
 
-/* A thread stops waiting for a recorder that has read nothing for so long. */
-#define PATIENCE_NS INT64_C(10000000000)
-/* Ring positions start here, so that a zeroed one is seen to be damaged. */
+/* A thread stops waiting for a recorder that has read nothing for this long. */
+#define STALL_TIMEOUT_NS INT64_C(10000000000)
+/* Ring positions start here, so that a zeroed position is detected as damage. */
 #define FIRST_POSITION (UINT64_C(0x5eed) << 40)
 
-enum { RING_COUNT = 16, RING_SIZE = 512 << 10, LARGEST_COPY = 64 << 10, SAVED_REGISTERS = 14 };
-enum { MAX_THINNING = 20 };
+enum { RING_COUNT = 16, RING_SIZE = 512 << 10, MAX_COPY_SIZE = 64 << 10, SAVED_REGISTERS = 14 };
+enum { MAX_DOWNSAMPLING = 20 };
 
 struct heap_control {
-    pthread_mutex_t recorder;  /* robust, and held for as long as messages are read */
-    uint64_t first_rate, rate; /* the first doubles every so many samples, up to the second */
-    uint64_t most_samples;     /* that a process can be expected to have in use */
+    pthread_mutex_t recorder;  /* robust; held while the recorder reads messages */
+    uint64_t first_rate, rate; /* the rate doubles from `first_rate` up to `rate` */
+    uint64_t max_samples;      /* the most sampled blocks expected in use per process */
     uint32_t stack_size;
-    bool may_thin, wants_mappings;
+    bool may_downsample, wants_mappings;
     char rings_path[64];
     _Alignas(64) uint64_t read_at;           /* when the rings were last read */
-    _Alignas(64) uint64_t tails[RING_COUNT]; /* all before these is read, and its flags served */
+    _Alignas(64) uint64_t tails[RING_COUNT]; /* everything earlier is read and served */
 };
 
 struct heap_rings {
@@ -66,44 +69,44 @@ enum message_kind {
     MESSAGE_BLIND_SPOT, /* `address` is an enum blind_spot */
 };
 
-/* The sender of a message with one of these stands still until the recorder has served it. */
-enum message_flag { READ_MY_MAPPINGS = 1, READ_MY_STACK = 2 };
+/* Requests: the sending thread waits until the recorder has served them. */
+enum message_flag { REQUEST_MAPPINGS = 1, REQUEST_STACK = 2 };
 
 enum blind_spot { BLIND_IN_DEEP_BINDING = 1, BLIND_IN_ALLOCATOR = 2 };
 
 struct message {
     uint64_t checksum;
-    uint32_t size; /* with its payload; a multiple of 8 */
+    uint32_t size; /* including the payload; a multiple of 8 */
     uint8_t kind, flags;
     uint64_t token, time, address;
-    uint64_t tid; /* as the C library has it: of the process's pid namespace, and maybe stale */
+    uint64_t tid; /* cached by the C library: in the process's pid namespace, and possibly stale */
 };
 
 /* The message's `address` is where the process keeps its token. */
 struct start_message {
-    uint64_t pid; /* after an exec, as the recorder knows it */
+    uint64_t pid; /* after an exec, in the recorder's namespace */
     uint64_t parent_token;
     uint64_t forked_after; /* 0 after a clone that bypassed the C library's fork */
 };
 
 struct allocation_message {
     uint64_t bytes, rate;
-    uint32_t thinning;         /* one in 2^thinning of the samples at that rate is sent */
-    uint32_t is_foreign_stack; /* its end is not known, so the copy stops at the page's */
-    /* The program counter, the stack pointer, and the registers that a call keeps. */
+    uint32_t downsampling;     /* one in 2^downsampling of the samples at `rate` is sent */
+    uint32_t is_foreign_stack; /* the top is unknown, so the copy ends with the page */
+    /* The program counter, the stack pointer and the callee-saved registers. */
     uint64_t registers[SAVED_REGISTERS];
     uint64_t copy[];
 };
 
 enum {
-    LARGEST_MESSAGE = sizeof(struct message) + sizeof(struct allocation_message) + LARGEST_COPY
+    MAX_MESSAGE_SIZE = sizeof(struct message) + sizeof(struct allocation_message) + MAX_COPY_SIZE
 };
 
-/* Where a message starts, after one that ends at `position`. None wraps around the ring's end. */
+/* The start of the message after one that ends at `position`. Messages never wrap around. */
 static inline uint64_t next_position(uint64_t position)
 {
     uint64_t to_end = RING_SIZE - position % RING_SIZE;
-    return position + (to_end < LARGEST_MESSAGE ? to_end : 0);
+    return position + (to_end < MAX_MESSAGE_SIZE ? to_end : 0);
 }
 
 static inline uint64_t mix_bits(uint64_t bits)
@@ -113,13 +116,13 @@ static inline uint64_t mix_bits(uint64_t bits)
     return bits ^ bits >> 31;
 }
 
-/* The low 16 bits check the others, so that garbage hardly ever locks a ring. Never 0. */
+/* The low 16 bits are a check value, so that garbage hardly ever locks a ring. Never 0. */
 static inline uint64_t token_from(uint64_t bits)
 {
     return bits >> 16 << 16 | (uint16_t)mix_bits(bits >> 16) | 1;
 }
 
-/* Fletcher's sum, as it keeps up with the copy. The position rules out the ring's last lap. */
+/* Fletcher's sum, which is as fast as the copy. The position rejects data from an earlier lap. */
 static inline uint64_t message_checksum(const void *message, size_t size, uint64_t position)
 {
     typedef uint64_t __attribute__((may_alias)) word;
@@ -132,7 +135,7 @@ static inline uint64_t message_checksum(const void *message, size_t size, uint64
     return mix_bits(sum) ^ sum_of_sums;
 }
 
-/* Grows with each filter, from /proc/PID/status. Linux before 5.9 shows only the mode. */
+/* Increases with each filter, given /proc/PID/status. Linux before 5.9 shows only the mode. */
 static inline uint64_t seccomp_depth(uint64_t mode, uint64_t filters)
 {
     return mode + filters;

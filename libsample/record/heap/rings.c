@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The seals keep anyone from cutting the file short, which would fault both sides. */
+/* The seals prevent truncation of the file, which would make both sides fault. */
 static sp_error *share(const char *name, size_t size, int *fd, void **memory)
 {
     *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -55,13 +55,13 @@ void ring_reader_close(struct ring_reader *reader)
     release_fd(&reader->rings_fd);
 }
 
-/* *event stays NULL if there is no sound message at that position. */
+/* Leaves *event NULL if there is no valid message at `position`. */
 static sp_error *copy_message(const uint8_t *ring, uint64_t position, uint64_t head,
                               struct event **event)
 {
     const struct message *shared = (const struct message *)(ring + position % RING_SIZE);
     uint32_t size = __atomic_load_n(&shared->size, __ATOMIC_RELAXED);
-    if (head - position > RING_SIZE || size > MIN(head - position, (uint64_t)LARGEST_MESSAGE) ||
+    if (head - position > RING_SIZE || size > MIN(head - position, (uint64_t)MAX_MESSAGE_SIZE) ||
         size < sizeof *shared || size % 8)
         return NULL;
     SCOPED_MEMORY struct event *copy = event_copy(
@@ -89,7 +89,7 @@ static sp_error *read_ring(struct ring_reader *reader, struct recorder *recorder
         }
         const struct message *message = (const struct message *)event->stack.data;
         int64_t time = (int64_t)message->time;
-        /* It is for the next round. A time that is not possible is of another time namespace. */
+        /* Leave a newer message for the next read. Impossible times are from a time namespace. */
         if (time > now && time <= monotonic_ns())
             break;
         event->time = (uint64_t)(time < reader->started_at || time > now ? now : time);
@@ -128,7 +128,7 @@ uint64_t ring_reader_dropped(struct ring_reader *reader)
 {
     uint64_t count = __atomic_load_n(&reader->rings->dropped, __ATOMIC_RELAXED),
              check = __atomic_load_n(&reader->rings->dropped_check, __ATOMIC_RELAXED);
-    bool is_sound = check == count * DROPPED_CHECK_STEP;
-    reader->damaged += !is_sound;
-    return is_sound ? count : 0;
+    bool is_valid = check == count * DROPPED_CHECK_STEP;
+    reader->damaged += !is_valid;
+    return is_valid ? count : 0;
 }

@@ -1,14 +1,15 @@
 /*
- * Wrappers for the functions of entry_points.h, put in place where an allocator defines them.
+ * Wrappers for the functions in entry_points.h, installed only where an allocator defines them.
  *
- * These count a block after the call. The real function may throw, may call malloc, which has then
- * counted the block already, or may alone know its size.
+ * Unlike malloc.c, these count a block after the call. The real function may throw, may call malloc
+ * (which then counts the block), or may be the only source of the block's size.
  */
+#include "allocators.h"
+
 #include "bindings.h"
 #include "sampler.h"
-#include "start.h"
 
-/* Every one takes at most six words, which are passed on as they are. */
+/* Every entry point takes at most six words, which are forwarded unchanged. */
 #define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
 #define ARGUMENTS a, b, c, d, e, f
 typedef uintptr_t entry_point(PARAMETERS);
@@ -47,28 +48,28 @@ typedef bool block_visitor(const void *heap, const void *area, void *block, size
                            void *data);
 static bool (*visit_blocks)(uintptr_t heap, bool all, block_visitor *visitor, void *data);
 
-/* Its value changes with each allocation that the calling thread counts. */
-static inline uint64_t count_mark(void)
+/* Changes whenever the calling thread counts an allocation. */
+static inline uint64_t count_snapshot(void)
 {
     return bytes_left + ((uint64_t)slow_path_count << 40);
 }
 
-NEVER_INLINE void sample_late(uintptr_t block, size_t bytes, const void *caller)
+NEVER_INLINE void sample_after_call(uintptr_t block, size_t bytes, const void *caller)
 {
-    uint32_t thinning = sampler_thin(bytes, caller);
-    if (thinning == THINNED_OUT) {
+    uint32_t downsampling = sampler_downsample(bytes, caller);
+    if (downsampling == SKIP_SAMPLE) {
         sampler_skip((void *)block);
         return;
     }
-    struct turn turn;
-    sampler_enter(&turn, bytes, caller, thinning);
-    sampler_leave(&turn, (void *)block, bytes);
+    struct sampler_call call;
+    sampler_enter(&call, bytes, caller, downsampling);
+    sampler_leave(&call, (void *)block, bytes);
 }
 
-ALWAYS_INLINE uintptr_t count_block(uint64_t mark, uintptr_t block, size_t bytes)
+ALWAYS_INLINE uintptr_t count_block(uint64_t snapshot, uintptr_t block, size_t bytes)
 {
-    if (block && mark == count_mark() && !passes_unsampled(bytes))
-        sample_late(block, bytes, CALLER);
+    if (block && snapshot == count_snapshot() && !count_unsampled(bytes))
+        sample_after_call(block, bytes, CALLER);
     return block;
 }
 
@@ -77,10 +78,10 @@ static inline uint64_t before_resize(uintptr_t block)
     return may_be_sampled((void *)block) ? sampler_before_resize((void *)block) : 0;
 }
 
-static inline void after_resize(uintptr_t block, uint64_t date, bool is_freed)
+static inline void after_resize(uintptr_t block, uint64_t freed_at, bool is_freed)
 {
-    if (date)
-        sampler_after_resize((void *)block, date, is_freed);
+    if (freed_at)
+        sampler_after_resize((void *)block, freed_at, is_freed);
 }
 
 static inline void before_free(uintptr_t block)
@@ -89,7 +90,7 @@ static inline void before_free(uintptr_t block)
         sampler_free((void *)block);
 }
 
-/* With its terminator. */
+/* Includes the terminator. */
 static size_t string_bytes(uintptr_t string, size_t unit)
 {
     size_t bytes = 0;
@@ -99,37 +100,37 @@ static size_t string_bytes(uintptr_t string, size_t unit)
     return bytes + unit;
 }
 
-/* As posix_memalign(&block, alignment, size). */
+/* For functions like posix_memalign(&block, alignment, size). */
 ALWAYS_INLINE uintptr_t allocate_through_pointer(entry_point *real, PARAMETERS)
 {
-    uint64_t mark = count_mark();
+    uint64_t snapshot = count_snapshot();
     uintptr_t error = real(ARGUMENTS);
-    count_block(mark, (int)error ? 0 : *(uintptr_t *)a, c);
+    count_block(snapshot, (int)error ? 0 : *(uintptr_t *)a, c);
     return error;
 }
 
-/* As reallocarr(&block, count, size). */
+/* For functions like reallocarr(&block, count, size). */
 ALWAYS_INLINE uintptr_t resize_through_pointer(entry_point *real, PARAMETERS)
 {
     uintptr_t old = a ? *(uintptr_t *)a : 0;
-    uint64_t date = before_resize(old), mark = count_mark();
+    uint64_t freed_at = before_resize(old), snapshot = count_snapshot();
     uintptr_t error = real(ARGUMENTS);
-    after_resize(old, date, !(int)error);
-    count_block(mark, (int)error || !a ? 0 : *(uintptr_t *)a, bytes_of(b, c));
+    after_resize(old, freed_at, !(int)error);
+    count_block(snapshot, (int)error || !a ? 0 : *(uintptr_t *)a, bytes_of(b, c));
     return error;
 }
 
-/* xallocx(block, size, extra, flags) gives the block's real size, which is less if it failed. */
+/* xallocx(block, size, extra, flags) returns the real size, which is below `size` on failure. */
 ALWAYS_INLINE uintptr_t resize_in_place(entry_point *real, PARAMETERS)
 {
-    uint64_t date = before_resize(a), mark = count_mark();
+    uint64_t freed_at = before_resize(a), snapshot = count_snapshot();
     size_t size = real(ARGUMENTS);
-    after_resize(a, date, size >= b);
-    count_block(mark, size >= b ? a : 0, size - b < c ? size : b + c);
+    after_resize(a, freed_at, size >= b);
+    count_block(snapshot, size >= b ? a : 0, size - b < c ? size : b + c);
     return size;
 }
 
-/* The program may have been given an aligned address within the block. */
+/* The program's pointer may be any aligned address within the block. */
 static bool forget_block(const void *heap, const void *area, void *block, size_t size, void *data)
 {
     (void)heap;
@@ -148,28 +149,28 @@ ALWAYS_INLINE uintptr_t destroy_heap(entry_point *real, PARAMETERS)
     return real(ARGUMENTS);
 }
 
-#define ALLOCATES(name, bytes)                                  \
-    static uintptr_t wrap_##name(PARAMETERS)                    \
-    {                                                           \
-        uint64_t mark = count_mark();                           \
-        return count_block(mark, REAL(name)(ARGUMENTS), bytes); \
+#define ALLOCATES(name, bytes)                                      \
+    static uintptr_t wrap_##name(PARAMETERS)                        \
+    {                                                               \
+        uint64_t snapshot = count_snapshot();                       \
+        return count_block(snapshot, REAL(name)(ARGUMENTS), bytes); \
     }
-#define RESIZES_OR_FREES(name, block, bytes, always_frees)           \
-    static uintptr_t wrap_##name(PARAMETERS)                         \
-    {                                                                \
-        uint64_t date = before_resize(block), mark = count_mark();   \
-        uintptr_t result = REAL(name)(ARGUMENTS);                    \
-        after_resize(block, date, always_frees || result || !bytes); \
-        return count_block(mark, result, bytes);                     \
+#define RESIZES_OR_FREES(name, block, bytes, always_frees)                     \
+    static uintptr_t wrap_##name(PARAMETERS)                                   \
+    {                                                                          \
+        uint64_t freed_at = before_resize(block), snapshot = count_snapshot(); \
+        uintptr_t result = REAL(name)(ARGUMENTS);                              \
+        after_resize(block, freed_at, always_frees || result || !bytes);       \
+        return count_block(snapshot, result, bytes);                           \
     }
 #define RESIZES(name, block, bytes) RESIZES_OR_FREES(name, block, bytes, false)
 #define REPLACES(name, block, bytes) RESIZES_OR_FREES(name, block, bytes, true)
-#define COPIES(name, unit, is_new)                                                          \
-    static uintptr_t wrap_##name(PARAMETERS)                                                \
-    {                                                                                       \
-        uint64_t mark = count_mark();                                                       \
-        uintptr_t copy = REAL(name)(ARGUMENTS);                                             \
-        return copy && (is_new) ? count_block(mark, copy, string_bytes(copy, unit)) : copy; \
+#define COPIES(name, unit, is_new)                                                              \
+    static uintptr_t wrap_##name(PARAMETERS)                                                    \
+    {                                                                                           \
+        uint64_t snapshot = count_snapshot();                                                   \
+        uintptr_t copy = REAL(name)(ARGUMENTS);                                                 \
+        return copy && (is_new) ? count_block(snapshot, copy, string_bytes(copy, unit)) : copy; \
     }
 #define FREES(name)                          \
     static uintptr_t wrap_##name(PARAMETERS) \
@@ -185,8 +186,8 @@ ALWAYS_INLINE uintptr_t destroy_heap(entry_point *real, PARAMETERS)
 #include "entry_points.h" /* NOLINT(readability-duplicate-include) */
 
 /*
- * A function counts as an allocator's if its library is the one behind malloc, or is mimalloc or
- * tcmalloc beside that. The C library's own versions call malloc and free, and need no wrapper.
+ * A function is wrapped if its library provides malloc, or is an additional mimalloc or tcmalloc.
+ * The C library's own versions call malloc and free, and need no wrapper.
  */
 void allocators_start(void)
 {

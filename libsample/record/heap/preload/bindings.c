@@ -9,14 +9,14 @@ enum { CALL_SLOT = R_X86_64_JUMP_SLOT, GOT_SLOT = R_X86_64_GLOB_DAT, POINTER = R
 enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, GOT_SLOT = R_AARCH64_GLOB_DAT, POINTER = R_AARCH64_ABS64 };
 #endif
 
-enum { MOST_OPEN_PAGES = 16 };
+enum { MAX_WRITABLE_PAGES = 16 };
 
-/* The pages that are writable for now. Each costs two system calls, so they stay so to the end. */
+/* Pages made writable. Each costs two system calls, so protections are restored in batches. */
 struct patcher {
     struct page {
         uintptr_t start;
         long protection;
-    } pages[MOST_OPEN_PAGES];
+    } pages[MAX_WRITABLE_PAGES];
     size_t count;
     bool has_failed;
 };
@@ -41,7 +41,7 @@ static int find_protection(struct dl_phdr_info *object, size_t size, void *conte
     return page->protection != 0;
 }
 
-static void close_pages(struct patcher *patcher)
+static void restore_protections(struct patcher *patcher)
 {
     while (patcher->count) {
         struct page page = patcher->pages[--patcher->count];
@@ -49,7 +49,7 @@ static void close_pages(struct patcher *patcher)
     }
 }
 
-static bool open_page(struct patcher *patcher, const void *address)
+static bool make_writable(struct patcher *patcher, const void *address)
 {
     struct page page = {(uintptr_t)address & -(uintptr_t)getpagesize(), 0};
     for (size_t i = 0; i < patcher->count; i++)
@@ -58,8 +58,8 @@ static bool open_page(struct patcher *patcher, const void *address)
     ((__typeof__(&dl_iterate_phdr))find_original("dl_iterate_phdr"))(find_protection, &page);
     if (page.protection & PROT_WRITE)
         return true;
-    if (patcher->count == MOST_OPEN_PAGES)
-        close_pages(patcher);
+    if (patcher->count == MAX_WRITABLE_PAGES)
+        restore_protections(patcher);
     if (system_call(SYS_mprotect, (long)page.start, getpagesize(), page.protection | PROT_WRITE)) {
         patcher->has_failed = true;
         return false;
@@ -74,11 +74,11 @@ static void start_patching(struct patcher *patcher)
     patcher->has_failed = false;
 }
 
-/* A symbol may lie across two pages, so each field is opened for itself. */
+/* A symbol may straddle two pages, so each field is made writable separately. */
 #define patch(patcher, field, value) \
-    (open_page(patcher, &(field)) ? (void)((field) = (value)) : (void)0)
+    (make_writable(patcher, &(field)) ? (void)((field) = (value)) : (void)0)
 
-void withdraw_unbacked(const char *const *names, size_t count)
+void hide_unless_defined_later(const char *const *names, size_t count)
 {
     struct patcher patcher;
     start_patching(&patcher);
@@ -89,7 +89,7 @@ void withdraw_unbacked(const char *const *names, size_t count)
         patch(&patcher, symbol->st_value, 0);
         patch(&patcher, symbol->st_shndx, SHN_UNDEF);
     }
-    close_pages(&patcher);
+    restore_protections(&patcher);
 }
 
 struct rebinding {
@@ -100,14 +100,15 @@ struct rebinding {
     uintptr_t lowest, highest; /* of the real functions */
 };
 
-static void rebind_slot(struct rebinding *rebinding, const struct link_map *object, bool is_inner,
-                        const ElfW(Rela) * relocation)
+static void rebind_slot(struct rebinding *rebinding, const struct link_map *object,
+                        bool is_allocator, const ElfW(Rela) * relocation)
 {
     uint64_t type = ELF64_R_TYPE(relocation->r_info);
     if (type != CALL_SLOT && type != GOT_SLOT && type != POINTER)
         return;
     void **slot = (void **)(object->l_addr + relocation->r_offset);
-    if (!is_inner && (uintptr_t)*slot - rebinding->lowest > rebinding->highest - rebinding->lowest)
+    if (!is_allocator &&
+        (uintptr_t)*slot - rebinding->lowest > rebinding->highest - rebinding->lowest)
         return;
     const ElfW(Sym) *symbols = dynamic_address(object, DT_SYMTAB);
     const char *name = (const char *)dynamic_address(object, DT_STRTAB) +
@@ -116,11 +117,11 @@ static void rebind_slot(struct rebinding *rebinding, const struct link_map *obje
          entry < rebinding->list + rebinding->count; entry++) {
         if (!entry->real.object || !same_text(name, entry->name))
             continue;
-        bool stays = object == entry->real.object || object == rebinding->allocator;
-        /* A slot that stays is bound now, or lazy binding would later find the wrapper. */
-        if (stays && type == CALL_SLOT && *slot != entry->real.address)
+        bool is_exempt = object == entry->real.object || object == rebinding->allocator;
+        /* Bind an exempt slot immediately, or lazy binding would later find the wrapper. */
+        if (is_exempt && type == CALL_SLOT && *slot != entry->real.address)
             patch(&rebinding->patcher, *slot, entry->real.address);
-        if (!stays && *slot == entry->real.address)
+        if (!is_exempt && *slot == entry->real.address)
             patch(&rebinding->patcher, *slot, entry->wrapper);
     }
 }
@@ -128,15 +129,15 @@ static void rebind_slot(struct rebinding *rebinding, const struct link_map *obje
 static void rebind_object(struct rebinding *rebinding, const struct link_map *object)
 {
     static const int64_t tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
-    bool is_inner = object == rebinding->allocator;
+    bool is_allocator = object == rebinding->allocator;
     for (size_t i = 0; i < rebinding->count; i++)
-        is_inner |= object == rebinding->list[i].real.object;
+        is_allocator |= object == rebinding->list[i].real.object;
     for (size_t table = 0; table < LENGTH_OF(tables); table++) {
         const ElfW(Rela) *relocations = dynamic_address(object, tables[table][0]);
         size_t count = dynamic_number(object, tables[table][1]) / sizeof *relocations;
-        /* The relative ones come first, and are most. */
+        /* Skip the relative relocations, which come first and are the majority. */
         for (size_t i = table ? 0 : dynamic_number(object, DT_RELACOUNT); i < count; i++)
-            rebind_slot(rebinding, object, is_inner, &relocations[i]);
+            rebind_slot(rebinding, object, is_allocator, &relocations[i]);
     }
 }
 
@@ -164,6 +165,6 @@ bool redirect(const struct redirection *list, size_t count, const struct link_ma
     for (const struct link_map *object = first_object(); rebinding.highest && object;
          object = object->l_next)
         rebind_object(&rebinding, object);
-    close_pages(&rebinding.patcher);
+    restore_protections(&rebinding.patcher);
     return !rebinding.patcher.has_failed;
 }

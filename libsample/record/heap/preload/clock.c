@@ -12,7 +12,7 @@
 #endif
 
 static __typeof__(&clock_gettime) vdso_clock;
-static uint64_t last_coarse; /* 0 while the counter may be read */
+static uint64_t last_coarse; /* 0 while the cycle counter is readable */
 
 void clock_start(void)
 {
@@ -35,7 +35,7 @@ uint64_t clock_now(void)
     if (!last)
         return read_clock(CLOCK_MONOTONIC);
     uint64_t now = vdso_clock ? read_clock(CLOCK_MONOTONIC_COARSE) : 0;
-    /* Dated before a reading that is under way, it could overtake a message in another ring. */
+    /* A timestamp from before a read in progress could overtake a message in another ring. */
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     uint64_t read_at = control ? load_relaxed(&control->read_at) : 0;
     now = now > read_at ? now : read_at + 1;

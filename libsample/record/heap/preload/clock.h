@@ -1,4 +1,4 @@
-/* CLOCK_MONOTONIC, straight from the vDSO. */
+/* CLOCK_MONOTONIC, read directly from the vDSO. */
 #pragma once
 
 #include <stdint.h>
@@ -6,7 +6,7 @@
 void clock_start(void);
 uint64_t clock_now(void);
 /*
- * Strict seccomp and PR_SET_TSC make the processor's counter fault. From now on the time is that of
- * the kernel's last tick, but after `last_reading`, and it still grows with each call.
+ * Strict seccomp and PR_SET_TSC make the cycle counter fault. After this call, clock_now() uses the
+ * kernel's last tick, but is still later than `last_reading` and strictly increasing.
  */
 void clock_avoid_counter(uint64_t last_reading);

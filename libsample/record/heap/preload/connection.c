@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* The fields that are needed come after the lists of groups and capabilities. */
+/* Large, because the seccomp fields follow the lists of groups and capabilities. */
 enum { STATUS_SIZE = 8192 };
 
 const struct heap_control *control;
 struct heap_rings *rings;
 
-static uint64_t take_number(const char **text)
+static uint64_t parse_number(const char **text)
 {
     uint64_t number = 0;
     for (; **text >= '0' && **text <= '9'; ++*text)
@@ -21,15 +21,15 @@ static uint64_t take_number(const char **text)
 
 static uint64_t status_field(const char *status, const char *label)
 {
-    const char *value = after_part(status, label);
-    return value ? take_number(&value) : 0;
+    const char *value = after_substring(status, label);
+    return value ? parse_number(&value) : 0;
 }
 
 /*
- * This much the loader has done too, with the same flags, so any filter allows it. A filter that
- * the recorder does not have may kill for the calls that follow, and then this gives 0.
+ * The loader has made these same calls with the same flags, so any seccomp filter allows them.
+ * Returns 0 under a filter that the recorder does not have, since later calls might be fatal.
  */
-static uint32_t pid_unless_confined(uint64_t recorders_depth)
+static uint32_t pid_unless_filtered(uint64_t recorders_depth)
 {
     char status[STATUS_SIZE];
     long fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC);
@@ -62,11 +62,11 @@ uint32_t connection_open(char *const *environment)
     const char *text = find_variable(environment, HEAP_VARIABLE "=");
     if (!text)
         return 0;
-    uint32_t pid = pid_unless_confined(take_number(&text));
-    uint64_t inode = take_number(&text);
+    uint32_t pid = pid_unless_filtered(parse_number(&text));
+    uint64_t inode = parse_number(&text);
     /*
-     * The path has the recorder's id, which may be another process's by now. If the file is right,
-     * then this /proc is the recorder's, and so is the pid that it gave.
+     * The path contains the recorder's pid, which may have been reused. If the inode matches, this
+     * /proc is the recorder's, so `pid` is valid in the recorder's namespace.
      */
     struct stat file;
     file.st_ino = 0;

@@ -1,7 +1,7 @@
-/* Finds the recorder, and maps the memory that is shared with it. */
+/* Finds the recorder and maps the memory shared with it. */
 #pragma once
 
-#include "guest.h"
+#include "preload.h"
 
 #include "libsample/record/heap/protocol.h"
 
@@ -11,11 +11,11 @@
 extern HIDDEN const struct heap_control *control;
 extern HIDDEN struct heap_rings *rings;
 
-/* Gives this process's id as the recorder knows it, or 0 if the process is to be left out. */
+/* Returns this process's id in the recorder's namespace, or 0 if it cannot be profiled. */
 uint32_t connection_open(char *const *environment);
 
-/* The kernel takes the owner's id out of a robust mutex when that thread dies. */
-static inline bool recorder_is_there(void)
+/* The kernel clears the owner's id in a robust mutex when the owner dies. */
+static inline bool recorder_is_alive(void)
 {
     return control && load_relaxed(&control->recorder.__data.__lock) & FUTEX_TID_MASK;
 }

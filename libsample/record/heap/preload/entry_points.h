@@ -1,17 +1,17 @@
 /*
- * The functions that allocators have beside the malloc family, by what they do. a to f are the
- * arguments. Each line may be expanded in any way, so this file has no guard.
+ * Allocator-specific functions, by behaviour; a to f are the arguments. This is an X-macro list
+ * that allocators.c includes several times, so it has no include guard.
  *
- *   ALLOCATES(name, bytes)          gives a block
- *   RESIZES(name, block, bytes)     as realloc
- *   REPLACES(name, block, bytes)    as realloc, but frees the block on failure too
- *   COPIES(name, unit, is_new)      gives a string of units of that size; a new block if `is_new`
+ *   ALLOCATES(name, bytes)          returns a block
+ *   RESIZES(name, block, bytes)     like realloc
+ *   REPLACES(name, block, bytes)    like realloc, but frees the block on failure too
+ *   COPIES(name, unit, is_new)      returns a string of `unit`-byte characters; a block if `is_new`
  *   FREES(name)                     frees its first argument
- *   SPECIAL(name, wrapper)          has a wrapper of its own in allocators.c
+ *   SPECIAL(name, wrapper)          has its own wrapper in allocators.c
  */
 /* clang-format off */
 
-/* What the C library has too, or other systems have. */
+/* Functions that glibc or other C libraries also have. */
 FREES(free_sized) FREES(free_aligned_sized) FREES(cfree) FREES(vfree)
 COPIES(strdup, 1, true) COPIES(strndup, 1, true) COPIES(realpath, 1, !b)
 COPIES(wcsdup, sizeof(wchar_t), true)

@@ -1,19 +1,17 @@
 /*
- * Who sends a message, found without a system call. Each address space has a random token, in a
- * page that the kernel clears in a child, however that was forked. The thread's id is the one that
- * the C library keeps.
+ * Identifies the calling process and thread without a system call. Each address space has a random
+ * token, in a page that the kernel clears on any kind of fork.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "preload.h"
 
-/* Announces the process to the recorder. False without memory. */
-bool identity_start(uint32_t pid);
-void identity_before_fork(void);
-void identity_after_fork(void);
+/* Points to 0 until identity_create_token() has run in this address space. */
+extern HIDDEN uint64_t *process_token;
 
-/* Announces the process first, if it is a child that has not done so. */
-uint64_t identity_token(void);
-/* 0 if the C library has none. */
+/* Returns false if out of memory. */
+bool identity_start(void);
+/* Sets *parent to the inherited token. Returns false if another thread created one first. */
+bool identity_create_token(uint32_t pid, uint64_t *parent);
+/* The thread id cached by the C library, or 0 if there is none. */
 uint32_t identity_tid(void);

@@ -6,12 +6,12 @@
 #include "stack.h"
 
 /*
- * The cost of a sample is modelled, as a clock would count preemption too: 4 us on both sides for
- * a shallow stack, and 1 ns for 4 bytes of the copy. For the same reason a wait counts up to 1 ms.
+ * A sample's cost is modelled, because a clock would also count preemption: 4 us in both processes
+ * for a shallow stack, plus 1 ns per 4 bytes copied. For the same reason, waits are capped.
  */
-enum { SAMPLE_COST_NS = 4000, COPIED_BYTES_PER_NS = 4, LONGEST_COUNTED_WAIT_NS = 1000000 };
-/* A look at the clock and at all tails after every pause would keep the recorder from writing. */
-enum { PAUSES_PER_LOOK = 32 };
+enum { SAMPLE_COST_NS = 4000, COPIED_BYTES_PER_NS = 4, MAX_CHARGED_WAIT_NS = 1000000 };
+/* Polling the clock and all tails after every pause would delay the recorder's writes. */
+enum { PAUSES_PER_POLL = 32 };
 
 static uint64_t stalled_at_sum;
 static unsigned mapping_changes, served_changes;
@@ -22,7 +22,7 @@ void count_dropped(void)
     __atomic_add_fetch(&rings->dropped_check, DROPPED_CHECK_STEP, __ATOMIC_RELAXED);
 }
 
-void suspect_mappings(void)
+void invalidate_mappings(void)
 {
     __atomic_add_fetch(&mapping_changes, 1, __ATOMIC_RELAXED);
 }
@@ -39,25 +39,25 @@ static uint64_t sum_of_tails(void)
     return sum;
 }
 
-/* Some thread has lost patience, and the recorder has read nothing since. No new wait begins. */
+/* True if some thread's wait timed out and the recorder has read nothing since. */
 static bool is_stalled(void)
 {
     return load_relaxed(&stalled_at_sum) == sum_of_tails();
 }
 
-/* False once the recorder is gone, or has read nothing for too long. */
-static bool wait_a_little(struct wait *wait)
+/* Returns false once the recorder has exited, or has made no progress for STALL_TIMEOUT_NS. */
+static bool spin_once(struct wait *wait)
 {
     uint64_t sum = sum_of_tails(), now = clock_now();
     if (!wait->began_at || sum != wait->sum_of_tails)
         *wait = (struct wait){wait->began_at ?: now, now, sum};
-    if (now - wait->progressed_at > PATIENCE_NS) {
+    if (now - wait->progressed_at > STALL_TIMEOUT_NS) {
         store_relaxed(&stalled_at_sum, sum);
         return false;
     }
-    for (int i = 0; i < PAUSES_PER_LOOK; i++)
+    for (int i = 0; i < PAUSES_PER_POLL; i++)
         relax_cpu();
-    return recorder_is_there();
+    return recorder_is_alive();
 }
 
 static uint64_t time_waited(const struct wait *wait)
@@ -65,21 +65,16 @@ static uint64_t time_waited(const struct wait *wait)
     return wait->began_at ? clock_now() - wait->began_at : 0;
 }
 
-/* A message in a locked ring. All but its bytes are kept here, out of reach of stray writes. */
+/* A message being written to a locked ring. Its metadata is kept here, safe from stray writes. */
 struct draft {
     struct message *message; /* NULL if there is no room */
     size_t ring;
     uint64_t position;
     uint32_t size;
     uint8_t flags;
-    uint64_t waited; /* for room */
-    bool is_damaged; /* why there is none */
+    uint64_t waited; /* for space, in nanoseconds */
+    bool is_damaged; /* the ring's head is invalid */
 };
-
-static struct message *message_at(size_t ring, uint64_t position)
-{
-    return (struct message *)(rings->data[ring] + position % RING_SIZE);
-}
 
 static struct draft try_ring(size_t ring, uint64_t token)
 {
@@ -91,27 +86,29 @@ static struct draft try_ring(size_t ring, uint64_t token)
         return (struct draft){0};
     uint64_t head = load_relaxed(&end->head) / 8 * 8, skipped = next_position(head) - head,
              used = head - __atomic_load_n(&control->tails[ring], __ATOMIC_ACQUIRE);
-    if (used > RING_SIZE - LARGEST_MESSAGE - skipped) {
+    if (used > RING_SIZE - MAX_MESSAGE_SIZE - skipped) {
         __atomic_store_n(&end->writer, 0, __ATOMIC_RELEASE);
         return (struct draft){.is_damaged = used > RING_SIZE};
     }
-    return (struct draft){message_at(ring, head + skipped), ring, head + skipped,
-                          .size = sizeof(struct message)};
+    uint64_t position = head + skipped;
+    return (struct draft){(struct message *)(rings->data[ring] + position % RING_SIZE), ring,
+                          position, .size = sizeof(struct message)};
 }
 
 static struct draft begin(enum message_kind kind, const void *address)
 {
-    if (!recorder_is_there())
+    if (!recorder_is_alive())
         return (struct draft){0};
-    uint64_t token = identity_token();
+    ensure_registered();
+    uint64_t token = load_relaxed(process_token);
     uint32_t tid = identity_tid();
     struct wait wait = {0};
-    bool is_worth_waiting;
+    bool has_valid_ring;
     do {
-        is_worth_waiting = false;
+        has_valid_ring = false;
         for (size_t ring = 0; ring < RING_COUNT; ring++) {
             struct draft draft = try_ring(ring, token);
-            is_worth_waiting |= !draft.is_damaged;
+            has_valid_ring |= !draft.is_damaged;
             if (!draft.message)
                 continue;
             *draft.message = (struct message){.kind = (uint8_t)kind,
@@ -122,12 +119,12 @@ static struct draft begin(enum message_kind kind, const void *address)
             draft.waited = time_waited(&wait);
             return draft;
         }
-    } while (is_worth_waiting && !is_stalled() && wait_a_little(&wait));
+    } while (has_valid_ring && !is_stalled() && spin_once(&wait));
     count_dropped();
     return (struct draft){0};
 }
 
-/* Gives how long it waited for the draft's flags to be served. */
+/* Publishes the message. Returns the time spent waiting for the recorder to serve its flags. */
 static uint64_t send(const struct draft *draft)
 {
     struct ring_end *end = &rings->ends[draft->ring];
@@ -140,23 +137,31 @@ static uint64_t send(const struct draft *draft)
     __atomic_store_n(&end->writer, 0, __ATOMIC_RELEASE);
     if (!flags)
         return 0;
-    /* A stray write may move either end away from the message, which then is never served. */
+    /* Stop if a stray write moves the head or tail away: the message would never be served. */
     struct wait wait = {0};
     while (head - __atomic_load_n(&control->tails[draft->ring], __ATOMIC_ACQUIRE) - 1 < RING_SIZE &&
-           load_relaxed(&end->head) - head < RING_SIZE && wait_a_little(&wait))
+           load_relaxed(&end->head) - head < RING_SIZE && spin_once(&wait))
         continue;
     return time_waited(&wait);
 }
 
-void send_start(enum message_kind kind, const void *token, struct start_message start)
+void send_start(enum message_kind kind, struct start_message start)
 {
-    struct draft draft = begin(kind, token);
+    if (!identity_create_token((uint32_t)start.pid, &start.parent_token))
+        return;
+    struct draft draft = begin(kind, process_token);
     if (!draft.message)
         return;
     *(struct start_message *)(draft.message + 1) = start;
     draft.size += sizeof start;
-    draft.flags = kind == MESSAGE_EXEC && control->wants_mappings ? READ_MY_MAPPINGS : 0;
+    draft.flags = kind == MESSAGE_EXEC && control->wants_mappings ? REQUEST_MAPPINGS : 0;
     send(&draft);
+}
+
+void ensure_registered(void)
+{
+    if (!load_relaxed(process_token))
+        send_start(MESSAGE_FORK, (struct start_message){0});
 }
 
 uint64_t send_allocation(const void *block, size_t bytes, struct sample sample)
@@ -166,21 +171,21 @@ uint64_t send_allocation(const void *block, size_t bytes, struct sample sample)
     if (!draft.message)
         return 0;
     struct allocation_message *allocation = (struct allocation_message *)(draft.message + 1);
-    /* This frame must last until the recorder has read the stack, so the registers are its own. */
+    /* Save the registers here, since this frame stays live until the stack has been read. */
     uintptr_t sp = save_registers(allocation->registers);
     struct stack_copy copy = copy_stack(allocation->copy, sp, control->stack_size);
     allocation->bytes = bytes;
     allocation->rate = sample.rate;
-    allocation->thinning = sample.thinning;
+    allocation->downsampling = sample.downsampling;
     allocation->is_foreign_stack = copy.is_foreign;
     bool lacks_mappings = control->wants_mappings && changes != load_relaxed(&served_changes);
     draft.size += (uint32_t)(sizeof *allocation + copy.size);
-    draft.flags = (lacks_mappings ? READ_MY_MAPPINGS : 0) | (copy.is_foreign ? READ_MY_STACK : 0);
+    draft.flags = (lacks_mappings ? REQUEST_MAPPINGS : 0) | (copy.is_foreign ? REQUEST_STACK : 0);
     uint64_t waited = draft.waited + send(&draft);
     if (lacks_mappings)
         store_relaxed(&served_changes, changes);
     return SAMPLE_COST_NS + copy.size / COPIED_BYTES_PER_NS +
-           (waited < LONGEST_COUNTED_WAIT_NS ? waited : LONGEST_COUNTED_WAIT_NS);
+           (waited < MAX_CHARGED_WAIT_NS ? waited : MAX_CHARGED_WAIT_NS);
 }
 
 void send_free(const void *block, uint64_t time)

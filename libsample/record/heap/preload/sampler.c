@@ -2,16 +2,17 @@
 
 #include "clock.h"
 #include "connection.h"
-#include "dice.h"
+#include "downsampling.h"
 #include "identity.h"
-#include "start.h"
-#include "thinning.h"
+#include "random.h"
 
+/* The rate starts low and doubles, so that a program that allocates little still gets samples. */
 enum { SAMPLES_PER_DOUBLING = 256 };
 
+enum sampler_state sampler_state;
 THREAD_LOCAL size_t bytes_left;
 THREAD_LOCAL unsigned slow_path_count;
-static THREAD_LOCAL uint64_t drawn_rate; /* of `bytes_left`; 0 until a distance has been drawn */
+static THREAD_LOCAL uint64_t drawn_rate; /* used for `bytes_left`; 0 before the first draw */
 static THREAD_LOCAL volatile struct site *skipping_site;
 
 static bool is_exact(void)
@@ -21,10 +22,10 @@ static bool is_exact(void)
 
 bool sampler_start(void)
 {
-    dice_start();
+    random_start();
     for (size_t i = 0; is_exact() && i < FILTER_SIZE; i++)
-        store_relaxed(&sampled_filter[i], FILTER_STUCK);
-    return is_exact() || sampled_start(control->most_samples);
+        store_relaxed(&sampled_filter[i], FILTER_SATURATED);
+    return is_exact() || sampled_start(control->max_samples);
 }
 
 void sampler_reseed(void)
@@ -32,7 +33,7 @@ void sampler_reseed(void)
     bytes_left = drawn_rate = 0;
 }
 
-/* Whatever a stray write has put into the count, the result is one of the valid rates. */
+/* The result is a valid rate even if a stray write has corrupted the sample count. */
 static uint64_t current_rate(void)
 {
     if (drawn_rate == control->rate)
@@ -44,7 +45,7 @@ static uint64_t current_rate(void)
     return rate;
 }
 
-/* A block of Z bytes then has a chance of exactly 1 - exp(-Z / rate). */
+/* A block of Z bytes is then sampled with probability exactly 1 - exp(-Z / rate). */
 static inline size_t distance_of(uint64_t bits)
 {
     return 1 + (size_t)(exponential_of(bits) * drawn_rate >> FRACTION_BITS);
@@ -56,94 +57,95 @@ static size_t draw_distance(void)
     return drawn_rate == 1 ? 0 : distance_of(draw_bits());
 }
 
-uint32_t sampler_thin(size_t size, const void *caller)
+uint32_t sampler_downsample(size_t size, const void *caller)
 {
     slow_path_count++;
     volatile struct site *site = drawn_rate ? find_site(site_of(caller, size)) : NULL;
-    uint32_t thinning = site ? site->thinning : 0;
-    if (!thinning)
+    uint32_t downsampling = site ? site->downsampling : 0;
+    if (!downsampling)
         return 0;
     uint64_t bits = draw_bits();
-    if (!(bits & ((UINT64_C(1) << thinning) - 1)))
-        return thinning;
+    if (!(bits & ((UINT64_C(1) << downsampling) - 1)))
+        return downsampling;
     bytes_left = distance_of(bits);
     skipping_site = site;
-    return THINNED_OUT;
+    return SKIP_SAMPLE;
 }
 
 void *sampler_skip(void *block)
 {
-    thinning_note_skipped(skipping_site, block);
+    downsampling_note_skipped(skipping_site, block);
     return block;
 }
 
-static void decide(struct turn *turn, size_t size)
+static void decide(struct sampler_call *call, size_t size)
 {
     if (!drawn_rate) {
-        dice = mix_bits(clock_now() + ((uint64_t)identity_tid() << 40));
+        random_state = mix_bits(clock_now() + ((uint64_t)identity_tid() << 40));
         size_t first = draw_distance();
         if (size < first) {
-            turn->bytes_left = first - size;
+            call->bytes_left = first - size;
             return;
         }
     }
-    turn->sample.rate = drawn_rate;
-    turn->bytes_left = draw_distance();
+    call->sample.rate = drawn_rate;
+    call->bytes_left = draw_distance();
 }
 
-/* Until sampler_leave() nothing is counted, as one function of an allocator may call another. */
-void sampler_enter(struct turn *turn, size_t size, const void *caller, uint32_t thinning)
+/* Counting is suspended until sampler_leave(), since one allocator function may call another. */
+void sampler_enter(struct sampler_call *call, size_t size, const void *caller,
+                   uint32_t downsampling)
 {
-    ensure_started();
-    *turn = (struct turn){{0, thinning}, site_of(caller, size), stage < ON ? 0 : SIZE_MAX};
-    if (stage == ON && recorder_is_there())
-        decide(turn, counted_size(size));
+    size_t countdown = sampler_state == PENDING ? 0 : SIZE_MAX;
+    *call = (struct sampler_call){{0, downsampling}, site_of(caller, size), countdown};
+    if (sampler_state == ON && recorder_is_alive())
+        decide(call, counted_size(size));
     bytes_left = SIZE_MAX;
 }
 
-static void take_sample(const struct turn *turn, const void *block, size_t size)
+static void take_sample(const struct sampler_call *call, const void *block, size_t size)
 {
-    uint64_t rate = turn->sample.rate;
+    uint64_t rate = call->sample.rate;
     if (!is_exact() && !sampled_add(block)) {
         count_dropped();
         return;
     }
-    uint64_t cost = send_allocation(block, is_exact() ? size : counted_size(size), turn->sample);
+    uint64_t cost = send_allocation(block, is_exact() ? size : counted_size(size), call->sample);
     if (rate < control->rate)
         __atomic_add_fetch(&rings->samples, 1, __ATOMIC_RELAXED);
-    /* While the rate still doubles, small blocks get more samples on purpose, and few in all. */
-    if (control->may_thin && (rate == control->rate || size >= control->rate / 8))
-        thinning_charge(turn->site, block, cost);
+    /* While the rate is still doubling, small blocks are oversampled on purpose: not charged. */
+    if (control->may_downsample && (rate == control->rate || size >= control->rate / 8))
+        downsampling_charge(call->site, block, cost);
 }
 
-void *sampler_leave(const struct turn *turn, void *block, size_t size)
+void *sampler_leave(const struct sampler_call *call, void *block, size_t size)
 {
-    if (block && turn->sample.rate)
-        take_sample(turn, block, size);
-    bytes_left = turn->bytes_left;
+    if (block && call->sample.rate)
+        take_sample(call, block, size);
+    bytes_left = call->bytes_left;
     return block;
 }
 
-static bool forget(const void *block)
+static bool remove_sample(const void *block)
 {
-    return block && stage == ON && (is_exact() || sampled_remove(block));
+    return block && sampler_state == ON && (is_exact() || sampled_remove(block));
 }
 
 void sampler_free(const void *block)
 {
-    if (forget(block))
+    if (remove_sample(block))
         send_free(block, 0);
 }
 
 uint64_t sampler_before_resize(const void *block)
 {
-    return forget(block) ? clock_now() : 0;
+    return remove_sample(block) ? clock_now() : 0;
 }
 
-void sampler_after_resize(const void *block, uint64_t date, bool is_freed)
+void sampler_after_resize(const void *block, uint64_t freed_at, bool is_freed)
 {
-    if (date && is_freed)
-        send_free(block, date);
-    else if (date && !is_exact() && !sampled_add(block))
+    if (freed_at && is_freed)
+        send_free(block, freed_at);
+    else if (freed_at && !is_exact() && !sampled_add(block))
         count_dropped();
 }

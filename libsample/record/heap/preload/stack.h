@@ -1,27 +1,27 @@
 /*
- * The calling thread's registers and stack, for the recorder to unwind.
+ * Captures the calling thread's registers and stack, for the recorder to unwind.
  *
- * What lies above the stack pointer is copied only as far as it is sure to stay mapped. That is up
- * to the top of the stack that the kernel or the C library gave the thread. Any other stack, such
- * as a coroutine's or a signal stack, is foreign: its top is not known, and the next page may be
- * another thread's to unmap. Its copy ends with the page, and the recorder reads on from outside.
+ * Only memory that is certain to stay mapped is copied: up to the top of a stack that the kernel or
+ * the C library allocated. Any other stack, such as a coroutine or signal stack, is foreign: its
+ * top is unknown, and another thread may unmap the next page. The copy then stops at the end of the
+ * page, and the recorder reads the rest from outside the process.
  */
 #pragma once
 
-#include "guest.h"
+#include "preload.h"
 
 struct stack_copy {
     size_t size;
     bool is_foreign;
 };
 
-/* On the main thread. */
+/* Call on the main thread. */
 void stack_start(void);
-/* This page may not be read. If it is among this thread's frames, all stacks count as foreign. */
-void stack_mind_guard(const void *page);
-struct stack_copy copy_stack(uint64_t *into, uintptr_t sp, size_t most);
+/* Notes an unreadable page. If it lies among this thread's frames, all stacks count as foreign. */
+void stack_note_guard_page(const void *page);
+struct stack_copy copy_stack(uint64_t *into, uintptr_t sp, size_t limit);
 
-/* Fills those of `struct allocation_message`, and gives the stack pointer. */
+/* Fills the `registers` of a `struct allocation_message`, and returns the stack pointer. */
 ALWAYS_INLINE uintptr_t save_registers(uint64_t *registers)
 {
     uintptr_t sp;

@@ -1,46 +1,52 @@
 #include "start.h"
 
+#include "allocators.h"
 #include "clock.h"
 #include "connection.h"
 #include "identity.h"
-#include "sampler.h"
+#include "next.h"
 #include "stack.h"
 
 #include <unistd.h>
 
-enum stage stage;
+static THREAD_LOCAL uint64_t fork_began_at;
+
+static void before_fork(void)
+{
+    ensure_registered();
+    fork_began_at = clock_now();
+}
 
 static void after_fork(void)
 {
     sampler_reseed();
-    identity_after_fork();
+    *process_token = 0; /* Linux before 4.14 lacks MADV_WIPEONFORK */
+    send_start(MESSAGE_FORK, (struct start_message){.forked_after = fork_began_at});
 }
 
 static bool start_recording(char *const *environment)
 {
     uint32_t pid = connection_open(environment);
-    if (!pid || !sampler_start() || !identity_start(pid))
+    if (!pid || !sampler_start() || !identity_start())
         return false;
+    send_start(MESSAGE_EXEC, (struct start_message){.pid = pid});
     stack_start();
     allocators_start();
-    pthread_atfork(identity_before_fork, NULL, after_fork);
+    pthread_atfork(before_fork, NULL, after_fork);
     return true;
 }
 
-/* `environment` is NULL if the loader allocates before the C library has one. */
+/* `environment` is NULL if the loader allocates before the C library has set `environ`. */
 static void start_with(char *const *environment)
 {
-    if (stage == UNREADY) {
-        malloc_start();
-        wrappers_start();
-        operators_start();
-        clock_start();
-        stage = HAS_FUNCTIONS;
-    }
-    if (stage != HAS_FUNCTIONS || !environment)
+    if (sampler_state != PENDING)
         return;
-    stage = OFF; /* for whatever is allocated meanwhile */
-    stage = start_recording(environment) ? ON : OFF;
+    next_resolve();
+    clock_start();
+    if (!environment)
+        return;
+    sampler_state = OFF; /* for allocations made during start-up */
+    sampler_state = start_recording(environment) ? ON : OFF;
     sampler_reseed();
 }
 

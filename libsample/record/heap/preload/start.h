@@ -1,24 +1,16 @@
-/* Start-up: finds the functions to pass calls on to, and then the recorder. */
+/* Start-up: resolves the real functions, then connects to the recorder. */
 #pragma once
 
-#include "guest.h"
-
-extern HIDDEN enum stage { UNREADY, HAS_FUNCTIONS, ON, OFF } stage;
+#include "sampler.h"
 
 void start_late(void);
 
 /*
- * The library is linked to start before all others. But only one library can, and the loader itself
- * may allocate sooner, so each entry point makes sure. That is still before any second thread.
+ * The library is linked with -z initfirst. But only one library can be first, and the loader itself
+ * may allocate earlier, so the entry points check. That is still before any second thread exists.
  */
 static inline void ensure_started(void)
 {
-    if (__builtin_expect(stage < ON, 0))
+    if (__builtin_expect(sampler_state == PENDING, 0))
         start_late();
 }
-
-/* Each of these finds the real functions behind the wrappers of its file. */
-void malloc_start(void);
-void operators_start(void);
-void wrappers_start(void);
-void allocators_start(void);

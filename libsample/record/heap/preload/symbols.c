@@ -1,9 +1,6 @@
 #include "symbols.h"
 
-/* The loader is always there, and need not be linked to. */
-#pragma weak _r_debug
-
-enum { OLD_VERSION_BIT = 0x8000 };
+enum { HIDDEN_VERSION_BIT = 0x8000 };
 
 const struct link_map *first_object(void)
 {
@@ -21,11 +18,6 @@ const struct link_map *own_object(void)
 const struct link_map *libc_object(void)
 {
     return find_next("gnu_get_libc_version").object;
-}
-
-uintptr_t loader_address(void)
-{
-    return _r_debug.r_ldbase;
 }
 
 uint64_t dynamic_number(const struct link_map *object, int64_t tag)
@@ -49,7 +41,7 @@ static ElfW(Sym) * match(const struct link_map *object, uint32_t index, const ch
     const char *names = dynamic_address(object, DT_STRTAB);
     const ElfW(Half) *versions = dynamic_address(object, DT_VERSYM);
     return symbol->st_shndx != SHN_UNDEF && same_text(names + symbol->st_name, name) &&
-                   !(versions && versions[index] & OLD_VERSION_BIT)
+                   !(versions && versions[index] & HIDDEN_VERSION_BIT)
                ? symbol
                : NULL;
 }
@@ -97,7 +89,7 @@ struct definition find_from(const struct link_map *object, const char *name)
         if (!symbol)
             continue;
         void *address = (void *)(object->l_addr + symbol->st_value);
-        /* A resolver that is told of no processor feature picks the plainest variant. */
+        /* An IFUNC resolver that is given no CPU features picks the baseline variant. */
         if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
             address = ((void *(*)(uint64_t, void *))address)(0, NULL);
         return (struct definition){object, symbol, address};

@@ -1,7 +1,6 @@
 /*
- * An empty 32-bit shared library, which 32-bit programs preload in place of ours (preloading.h).
- * It is spelt out as data, so that no 32-bit toolchain is needed; the Makefile extracts the
- * section.
+ * An empty 32-bit shared library, which 32-bit programs preload instead of ours (preloading.h). It
+ * is written as data, so no 32-bit toolchain is needed; the Makefile extracts the section.
  */
 #include <elf.h>
 #include <stddef.h>
@@ -45,7 +44,7 @@ __attribute__((section(".library"))) const struct library empty_library = {
                   .p_filesz = sizeof empty_library.dynamic,
                   .p_memsz = sizeof empty_library.dynamic,
                   .p_flags = PF_R | PF_W},
-                 /* Without this one the loader would make the program's stack executable. */
+                 /* Without this segment, the loader would make the program's stack executable. */
                  {.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W}},
     .dynamic = {{DT_SYMTAB, {AT(symbols)}},
                 {DT_SYMENT, {sizeof(Elf32_Sym)}},

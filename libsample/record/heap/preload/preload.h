@@ -1,13 +1,18 @@
 /*
- * The library that a heap recording preloads. It is a guest in any program, and keeps these rules:
+ * The library that a heap recording preloads into the profiled program.
  *
- * - It makes system calls only while it starts, before any of the program's code has run.
- * - It reads only memory that cannot be unmapped meanwhile (stack.h).
- * - It takes no lock and allocates nothing, so it is safe in a signal handler and after fork.
- * - It calls next to nothing of the C library, whose functions the program or another preloaded
- *   library may replace, and whose newer symbol versions an older loader would fail on.
+ * malloc.c, operators.c and allocators.c intercept each allocation, subtract its size from the
+ * thread's countdown (sampler.h), and jump to the real allocator (next.h). When the countdown
+ * expires, the block enters the set of sampled blocks (sampled_set.h), and a copy of the stack
+ * (stack.h) goes to the recorder (messages.h). A free is sent only if its block is in that set.
+ * downsampling.h bounds the total cost, and start.c initializes all of these.
  *
- * This header has what stands in for the C library.
+ * The library must work inside any program, so it keeps these invariants:
+ * - It makes system calls only during start-up, before any of the program's code has run.
+ * - It reads only memory that cannot be unmapped concurrently.
+ * - It never blocks on a lock or allocates, so it is safe in a signal handler and after fork.
+ * - It avoids the C library, whose functions another library may replace, and whose newer symbol
+ *   versions an older loader would reject. This header provides the substitutes.
  */
 #pragma once
 
@@ -26,7 +31,7 @@
 #define load_relaxed(place) __atomic_load_n(place, __ATOMIC_RELAXED)
 #define store_relaxed(place, value) __atomic_store_n(place, value, __ATOMIC_RELAXED)
 
-/* Gives -ERRNO on failure, and leaves errno alone. */
+/* Returns -ERRNO on failure, and does not change errno. */
 #define system_call(number, ...) system_call_with(number, (const long[6]){__VA_ARGS__})
 
 static inline long system_call_with(long number, const long arguments[6])
@@ -62,7 +67,7 @@ static inline void relax_cpu(void)
 #endif
 }
 
-/* What follows the prefix, or NULL if the text does not start with it. */
+/* The text after the prefix, or NULL if the text does not start with it. */
 static inline char *after_prefix(const char *text, const char *prefix)
 {
     for (; *prefix; text++, prefix++)
@@ -71,8 +76,8 @@ static inline char *after_prefix(const char *text, const char *prefix)
     return (char *)text;
 }
 
-/* What follows the first occurrence, or NULL. */
-static inline char *after_part(const char *text, const char *part)
+/* The text after the first occurrence of `part`, or NULL. */
+static inline char *after_substring(const char *text, const char *part)
 {
     for (; *text; text++)
         if (after_prefix(text, part))

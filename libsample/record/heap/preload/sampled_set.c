@@ -1,30 +1,29 @@
-#include "sampled.h"
-
-#include "guest.h"
+#include "sampled_set.h"
 
 #include <sys/mman.h>
 
 /*
- * At each level an address has one cache line. Each level's table is 8 times the one before, so a
- * small set touches few pages. The last table serves several levels, and so can be filled by half.
+ * A multi-level hash table. At each level an address maps to one cache line. Each table is 8 times
+ * larger than the previous one, so a small set touches few pages. The last table is probed at
+ * several levels, so that it can be half filled.
  */
-enum { LINE_SLOTS = 8, MOST_TABLES = 5, FIRST_LINE_BITS = 10, MORE_BITS = 3, EXTRA_LEVELS = 4 };
+enum { LINE_SLOTS = 8, MAX_TABLES = 5, FIRST_LINE_BITS = 10, GROWTH_BITS = 3, EXTRA_LEVELS = 4 };
 
 uint8_t sampled_filter[FILTER_SIZE];
-static uintptr_t *tables[MOST_TABLES];
+static uintptr_t *tables[MAX_TABLES];
 static int table_count, levels_in_use;
 
 static size_t slots_in(int level)
 {
-    return (size_t)LINE_SLOTS << (FIRST_LINE_BITS + MORE_BITS * level);
+    return (size_t)LINE_SLOTS << (FIRST_LINE_BITS + GROWTH_BITS * level);
 }
 
-bool sampled_start(uint64_t most)
+bool sampled_start(uint64_t limit)
 {
     size_t slots = 0;
     do
         slots += slots_in(table_count++);
-    while (table_count < MOST_TABLES && slots / 2 < most);
+    while (table_count < MAX_TABLES && slots / 2 < limit);
     long memory =
         system_call(SYS_mmap, 0, (long)(slots * sizeof(uintptr_t)), PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
@@ -39,7 +38,7 @@ static uintptr_t *line_in(int level, const void *address)
     int table = level < table_count ? level : table_count - 1;
     uint64_t hash = ((uintptr_t)address + (unsigned)level) * UINT64_C(0x9e3779b97f4a7c15);
     hash = (hash ^ hash >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
-    return tables[table] + LINE_SLOTS * (hash >> (64 - FIRST_LINE_BITS - MORE_BITS * table));
+    return tables[table] + LINE_SLOTS * (hash >> (64 - FIRST_LINE_BITS - GROWTH_BITS * table));
 }
 
 static bool replace(uintptr_t *line, uintptr_t old, uintptr_t new)
@@ -55,7 +54,7 @@ static bool replace(uintptr_t *line, uintptr_t old, uintptr_t new)
 static void count(const void *address, int step)
 {
     uint8_t *place = filter_count_of(address), old = __atomic_load_n(place, __ATOMIC_RELAXED);
-    while (old != FILTER_STUCK &&
+    while (old != FILTER_SATURATED &&
            !__atomic_compare_exchange_n(place, &old, (uint8_t)(old + step), false, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED))
         continue;
@@ -85,10 +84,10 @@ static bool replace_anywhere(const void *address, uintptr_t new)
 
 bool sampled_remove(const void *address)
 {
-    bool was_there = replace_anywhere(address, 0);
-    if (was_there)
+    bool found = replace_anywhere(address, 0);
+    if (found)
         count(address, -1);
-    return was_there;
+    return found;
 }
 
 bool sampled_contains(const void *address)

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Installs wrappers for the allocator-specific functions that the loaded libraries define. */
+void allocators_start(void);
