@@ -1,7 +1,5 @@
 #include "bad_lines.h"
 
-#include "libsample/base/lines.h"
-
 enum { QUOTED_CHARACTERS = 80 };
 
 void bad_lines_add(struct bad_lines *bad, size_t number, const char *text, const char *cause)
@@ -31,7 +29,7 @@ sp_error *bad_lines_report(const struct bad_lines *bad, const struct conversion 
 {
     bool has_samples = sp_profile_sample_count(profile) > 0;
     if (!bad->count)
-        return has_samples ? NULL : error_format("the file holds no samples");
+        return has_samples ? NULL : error_format("the file contains no samples");
     SCOPED_TEXT first = {0};
     text_printf(&first, "line %zu %s: ", bad->first_number, bad->first_cause);
     add_quotation(&first, skip_blanks(bad->first_text));
@@ -39,12 +37,11 @@ sp_error *bad_lines_report(const struct bad_lines *bad, const struct conversion 
     if (!has_samples)
         return error_format("no sample can be read; %s", text_string(&first));
     return warning_add(profile, conversion->run.text, "unread-lines",
-                       "%zu %s not be read and %s left out; %s", bad->count,
-                       bad->count == 1 ? "line could" : "lines could",
-                       bad->count == 1 ? "is" : "are", text_string(&first));
+                       "skipped %zu unreadable line%s; %s", bad->count, bad->count == 1 ? "" : "s",
+                       text_string(&first));
 }
 
-bool ends_inside_line(struct bytes text)
+bool ends_mid_line(struct bytes text)
 {
     return text.size && !strchr("\r\n\x1a", text.data[text.size - 1]);
 }
@@ -53,7 +50,5 @@ sp_error *warn_of_unended_line(const struct conversion *conversion, sp_profile *
                                size_t number)
 {
     return warning_add(profile, conversion->run.text, "unended-line",
-                       "line %zu, the last, has no line ending; it was read as it stands, but "
-                       "the file may have been cut",
-                       number);
+                       "line %zu, the last, has no line ending; the file may be truncated", number);
 }

@@ -1,4 +1,13 @@
-/* What a reader of a foreign format has to offer. read.h puts the readers to use. */
+/*
+ * The interface of an importer. Each input format has a folder that defines one `struct converter`.
+ *
+ * converters/load/read.c offers the start of an input to each `recognizes`, then calls the matching
+ * `read`. Formats with raw addresses (perf_data/, gperftools/) replay events into a trace, which
+ * symbolizes them. Formats with only callers and callees (gmon/, callgrind/) estimate stacks
+ * through call_graph/. Text with named frames (perf_script/, folded/) becomes samples directly.
+ *
+ * Input is untrusted. A reader keeps what is intact, and stores a warning for what it skips.
+ */
 #pragma once
 
 #include "libsample/base/lines.h"
@@ -8,9 +17,9 @@
 #include "libsample/profile/masking.h"
 #include "libsample/profile/runs.h"
 
-/* What becomes of the command lines in an input. */
+/* How the command lines in an input are treated. */
 enum command_policy {
-    COMMANDS_AS_STORED, /* a profile's stay as they are; those of other formats are masked */
+    COMMANDS_AS_STORED, /* unchanged in a pprof input; masked in other formats */
     COMMANDS_MASKED,
     COMMANDS_WHOLE,
 };
@@ -18,12 +27,12 @@ enum command_policy {
 struct read_options {
     struct search_paths paths;
     sp_limits limits;
-    const char *format;   /* NULL to tell by content */
+    const char *format;   /* NULL to detect it by content */
     bool names_addresses; /* symbolize what a pprof input lacks, even without search paths */
     enum command_policy commands;
-    /* Called now and then during a long read; `total` is 0 if unknown. May be NULL. */
+    /* Called periodically during a long read; `total` is 0 if unknown. May be NULL. */
     void (*progress)(const char *name, uint64_t done, uint64_t total);
-    /* The same for a long merge, in files; and the end of a read or a merge. Both may be NULL. */
+    /* Called during a long merge, counting files, and after a read or merge. Both may be NULL. */
     void (*merge_progress)(size_t done, size_t total);
     void (*progress_ends)(void);
 };
@@ -33,27 +42,27 @@ struct conversion {
     const char *name; /* the input's path, or "standard input" */
     int64_t modified; /* the file's time in Unix seconds, or 0 */
     /*
-     * The whole input, unpacked and followed by a NUL; for a text format, through decode_text().
-     * A reader may change it. For a streaming format it is only the start, and `fd` has the rest.
+     * The whole input, decompressed and NUL-terminated; for a text format, after decode_text(). A
+     * reader may modify it. For a streaming format it is only the start, and `fd` has the rest.
      */
     byte_vec bytes;
-    int fd;              /* -1 if `bytes` is all there is */
-    struct run_name run; /* from the content; a streaming reader sets it itself */
+    int fd;              /* -1 if `bytes` contains the whole input */
+    struct run_name run; /* a hash of the content; a streaming reader sets it itself */
 };
 
 struct converter {
-    const char *name; /* as the user may give it, and as the fact `engine` gives it */
+    const char *name; /* selects the format, and is stored as the fact `engine` */
     bool is_text, streams;
-    /* Looks at no more than the first 64 KiB or so. Text is decoded, but may end inside a line. */
+    /* Receives about the first 64 KiB. Text is decoded, but may end mid-line. */
     bool (*recognizes)(struct bytes start);
-    /* Errors do not repeat the input's name. *profile is the caller's to free, even after one. */
+    /* Errors omit the input's name. The caller frees *profile, even after an error. */
     sp_error *(*read)(struct conversion *conversion, sp_profile **profile);
 };
 
 extern const struct converter pprof_converter, perf_data_converter, gmon_converter,
     gperftools_converter, callgrind_converter, perf_script_converter, folded_converter;
 
-/* Every command line that a reader finds goes through this. */
+/* Appends a command line, masked if required. Every command that a reader finds must use this. */
 static inline void conversion_add_command(const struct conversion *conversion, struct text *text,
                                           const char *line)
 {
@@ -77,7 +86,7 @@ static inline void conversion_progress(const struct conversion *conversion, uint
         conversion->options->progress(conversion->name, done, total);
 }
 
-/* For a text reader to call after each line. */
+/* Text readers call this after each line. */
 static inline void line_progress(const struct conversion *conversion, const struct lines *lines)
 {
     if (lines->number % (1 << 15) == 0)

@@ -7,7 +7,7 @@ static bool are_modifiers(const char *text)
     return !text[strspn(text, "ukhIGHpPSDWebR")];
 }
 
-/* The event without its modifiers and settings. */
+/* Appends the event's name without its modifiers and settings. */
 static void add_plain_name(struct text *name, const char *event)
 {
     size_t length = strlen(event);
@@ -16,15 +16,14 @@ static void add_plain_name(struct text *name, const char *event)
     if (colon && are_modifiers(colon + 1))
         length = (size_t)(colon - event);
     if (first_slash != last_slash && (are_modifiers(last_slash + 1) || last_slash[1] == ':')) {
-        /* "cycles/period=9/u" is an event with settings, and "cpu/cycles/u" a unit with an event.
-         */
+        /* "cycles/period=9/u" is an event with settings; "cpu/cycles/u" is a PMU and an event. */
         bool has_settings = starts_with(first_slash, "/period=") ||
                             starts_with(first_slash, "/freq=") ||
                             starts_with(first_slash, "/call-graph=") ||
                             starts_with(event, "cpu-clock/") || starts_with(event, "task-clock/");
         length = (size_t)(has_settings ? first_slash - event : last_slash + 1 - event);
     }
-    /* "cpu_core/cycles:ppp/" has them inside. */
+    /* "cpu_core/cycles:ppp/" has its modifiers inside the slashes. */
     size_t inner = colon && last_slash && colon < last_slash && !last_slash[1]
                        ? (size_t)(colon - event)
                        : length;
@@ -38,7 +37,7 @@ static bool is_taken(const struct event_metrics *metrics, const char *name)
            interner_find(&metrics->names, name, strlen(name)) != NO_ID;
 }
 
-/* A hybrid processor counts one thing as "cpu_core/cycles/" and "cpu_atom/cycles/". */
+/* On a hybrid processor, "cpu_core/cycles/" and "cpu_atom/cycles/" are the same kind of event. */
 static const char *kind_of(const char *name)
 {
     return starts_with(name, "cpu_") && strchr(name, '/') ? strchr(name, '/') : name;
@@ -69,15 +68,15 @@ sp_error *event_metrics_add(struct event_metrics *metrics, const char *event, co
     if (!*plain || equal(plain, "samples") || equal(plain, "cpu"))
         plain = "events";
     bool is_clock = equal(plain, "cpu-clock") || equal(plain, "task-clock");
-    const char *usual = is_clock ? "cpu" : plain;
+    const char *preferred = is_clock ? "cpu" : plain;
     bool is_repeated = interner_find(&metrics->spellings, plain, strlen(plain)) != NO_ID;
     struct event_metric added = {
         .metric.unit = is_clock || equal(plain, OFF_CPU_EVENT) ? "nanoseconds" : "count"};
-    TRY(choose_name(metrics, (const char *[]){usual, is_repeated ? usual : plain, event},
+    TRY(choose_name(metrics, (const char *[]){preferred, is_repeated ? preferred : plain, event},
                     &added.metric.name));
     TRY(intern_string(&metrics->spellings, plain, &(uint32_t){0}));
     TRY(intern_copy(&metrics->spellings, event, &added.event));
-    TRY(intern_string(&metrics->kinds, kind_of(usual), &added.kind));
+    TRY(intern_string(&metrics->kinds, kind_of(preferred), &added.kind));
     return vec_push(&metrics->list, added);
 }
 
@@ -96,8 +95,7 @@ sp_error *event_metrics_warn(const struct event_metrics *metrics, sp_profile *pr
         for (const struct event_metric *first = metrics->list.items; first < second; first++)
             if (first->kind == second->kind && first->column && second->column)
                 return warning_add(profile, run, "alike-events",
-                                   "the events %s and %s count the same thing, and are kept apart "
-                                   "as the metrics '%s' and '%s'; a report shows one of them",
+                                   "%s and %s count the same thing; see the metrics '%s' and '%s'",
                                    first->event, second->event, first->metric.name,
                                    second->metric.name);
     return NULL;

@@ -1,4 +1,4 @@
-/* Each of perf's events gets a metric of its own, whether it comes from perf.data or from text. */
+/* Names a separate metric for each perf event, for both perf.data and perf script text. */
 #pragma once
 
 #include "libsample/base/hash.h"
@@ -13,21 +13,21 @@ struct event_metric {
     size_t column; /* in the profile; 0 until it is used */
 };
 
-/* All zeros is an empty set. */
+/* Zero-initialize before use. */
 struct event_metrics {
     VEC(struct event_metric) list;
     struct interner spellings, names, kinds;
 };
 
 /*
- * Adds an event, such as "cycles:ppp", to the end of `list`. The first of its kind gets the plain
- * name. `clock` is "cpu-clock" or "task-clock" where that is known by other means, or else NULL.
+ * Appends an event, such as "cycles:ppp", to `list`. The first event of a kind gets the plain name.
+ * `clock` is "cpu-clock" or "task-clock" if the event's attributes show that, and otherwise NULL.
  */
 MUST_USE sp_error *event_metrics_add(struct event_metrics *metrics, const char *event,
                                      const char *clock);
-/* Gives it a column, unless it has one. */
+/* Adds the event's metric to the profile, unless it is already there. */
 MUST_USE sp_error *event_metric_use(struct event_metric *event, sp_profile *profile);
-/* Warns where one metric might be taken for all of its kind. */
+/* Warns if two events are of the same kind, since a report shows only one of them. */
 MUST_USE sp_error *event_metrics_warn(const struct event_metrics *metrics, sp_profile *profile,
                                       const char *run);
 void event_metrics_free(struct event_metrics *metrics);

@@ -75,9 +75,8 @@ void inputs_free(struct inputs *inputs)
 
 static sp_error *note_metrics(struct interner *seen, const sp_profile *profile)
 {
-    uint32_t id;
     for (size_t i = 0; i < sp_profile_metric_count(profile); i++)
-        TRY(intern_string(seen, sp_profile_metric(profile, i).name, &id));
+        TRY(intern_string(seen, sp_profile_metric(profile, i).name, &(uint32_t){0}));
     return NULL;
 }
 
@@ -90,7 +89,7 @@ static sp_error *warn_of_dropped_metrics(struct warnings *warnings, const struct
         if (!succeeded(sp_profile_find_metric(sum, name->data, &index)))
             text_printf(&names, "%s'%s'", names.chars.count ? ", " : "", (const char *)name->data);
     return names.chars.count ? warn(warnings, "metrics-dropped",
-                                    "left out %s, which not every input has", text_string(&names))
+                                    "dropped %s, which some inputs lack", text_string(&names))
                              : NULL;
 }
 
@@ -118,8 +117,7 @@ sp_error *inputs_merge(const struct inputs *inputs, const struct read_options *o
         options->progress_ends();
     if (first_repeat)
         TRY(warn(warnings, "repeated-run",
-                 "the same run was given more than once, and is summed each time (%zu repeats, the "
-                 "first in %s)",
+                 "a run given more than once is summed each time (%zu repeats, the first in %s)",
                  sp_merger_repeated_runs(merger), input_name(first_repeat)));
     TRY(sp_merger_finish(merger, sum));
     return warn_of_dropped_metrics(warnings, &metrics, *sum);
@@ -136,14 +134,14 @@ sp_error *warn_of_unused_binaries(struct warnings *warnings, const struct search
                                   sp_profile *const *profiles, size_t count)
 {
     vec_each (path, &paths->binaries) {
-        bool fits = false;
-        for (size_t i = 0; !fits && i < count; i++)
-            fits = binary_fits_profile(*path, profiles[i]);
-        if (!fits)
-            TRY(warn(warnings, "binary-unused",
-                     "%s fits no mapping: it is not the build that was recorded, or no "
-                     "sample met it",
-                     *path));
+        bool matches = false;
+        for (size_t i = 0; !matches && i < count; i++)
+            matches = binary_matches_profile(*path, profiles[i]);
+        if (!matches)
+            TRY(warn(
+                warnings, "binary-unused",
+                "%s matches no mapping: it is not the build that was recorded, or has no samples",
+                *path));
     }
     return NULL;
 }

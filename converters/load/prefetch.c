@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-/* Below this, a thread costs more than it saves. */
+/* Below this size, starting a thread costs more than it saves. */
 enum { SMALL_FILE = 16 << 10 };
 
 static void *load(void *context)
@@ -16,7 +16,7 @@ static void start_loads(struct prefetch *prefetch)
 {
     cpu_set_t cpus;
     size_t ahead = sched_getaffinity(0, sizeof cpus, &cpus) == 0
-                       ? (size_t)MIN(CPU_COUNT(&cpus), MOST_AHEAD)
+                       ? (size_t)MIN(CPU_COUNT(&cpus), MAX_AHEAD)
                        : 0;
     for (;
          prefetch->started < prefetch->paths->count && prefetch->started <= prefetch->taken + ahead;
@@ -25,7 +25,7 @@ static void start_loads(struct prefetch *prefetch)
             &prefetch->ring[prefetch->started % COUNT_OF(prefetch->ring)];
         *pending = (struct pending_load){.path = prefetch->paths->items[prefetch->started],
                                          .options = prefetch->options};
-        /* A pipe is read only in its turn: after an error, nobody may wait for it. */
+        /* A pipe is never read ahead: after an error, joining its thread could block forever. */
         struct stat status;
         if (prefetch->started > prefetch->taken && stat(pending->path, &status) == 0 &&
             S_ISREG(status.st_mode) && status.st_size > SMALL_FILE)

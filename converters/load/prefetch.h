@@ -1,11 +1,11 @@
-/* Loading the next inputs on other threads, while the caller works on the current one. */
+/* Loads the next inputs on other threads while the caller processes the current one. */
 #pragma once
 
 #include "read.h"
 
 #include <pthread.h>
 
-enum { MOST_AHEAD = 4 };
+enum { MAX_AHEAD = 4 }; /* each one holds a whole profile in memory */
 
 struct pending_load {
     const char *path;
@@ -16,16 +16,16 @@ struct pending_load {
     sp_error *error;
 };
 
-/* All zeros, with `paths` and `options` set, is a fresh one. */
+/* Set `paths` and `options`, and zero the rest. */
 struct prefetch {
     const string_vec *paths;
     const struct read_options *options;
     size_t taken, started;
-    struct pending_load ring[MOST_AHEAD + 1];
+    struct pending_load ring[MAX_AHEAD + 1];
 };
 
 #define SCOPED_PREFETCH SCOPED(prefetch_free) struct prefetch
 
-/* The profiles come in the order of their paths. */
+/* Returns the profiles in the order of their paths. */
 MUST_USE sp_error *prefetch_next(struct prefetch *prefetch, sp_profile **profile);
 void prefetch_free(struct prefetch *prefetch);

@@ -1,13 +1,11 @@
 #include "read.h"
 
 #include "converters/import/perf_data/files.h"
-
 #include "libsample/base/gzip.h"
-#include "libsample/base/lines.h"
 
-enum { START_SIZE = 1 << 16 };
+enum { START_SIZE = 1 << 16 }; /* how much of the input format detection examines */
 
-/* The more a format's signature proves, the earlier it comes. */
+/* In order of detection: the more distinctive a format's signature, the earlier it comes. */
 static const struct converter *const converters[] = {
     &perf_data_converter, &gmon_converter,        &gperftools_converter, &callgrind_converter,
     &pprof_converter,     &perf_script_converter, &folded_converter,
@@ -42,7 +40,7 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         kind = bytes_start_with(start, kinds[i][0]) ? kinds[i][1] : kind;
     return error_format(
-        "not a profile that can be read: it is %s%s. The formats are pprof, perf.data, gmon.out, "
+        "not a supported profile: it is %s%s. The formats are pprof, perf.data, gmon.out, "
         "gperftools CPU, callgrind, perf script and folded stacks",
         kind, bytes_start_with(start, ELFMAG) ? search_advice(paths, "elf-input") : "");
 }

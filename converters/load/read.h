@@ -1,4 +1,10 @@
-/* Reading a profile in any format that is known, told apart by content. */
+/*
+ * Loads a profile in any supported format.
+ *
+ * read.c decompresses a gzipped input, detects the format from its first 64 KiB, runs that format's
+ * converter (converters/import/), and validates the result. prefetch.h does this for a list of
+ * files, reading ahead on other threads.
+ */
 #pragma once
 
 #include "converters/import/converter.h"
@@ -8,5 +14,5 @@
 /* The result is validated. Errors name the input. */
 MUST_USE sp_error *read_any_profile(const char *path, const struct read_options *options,
                                     sp_profile **profile);
-/* The same for an input that is open: `bytes` has its start, and `fd` any rest. */
+/* The same for an open input: `bytes` contains its start, and `fd` supplies any remainder. */
 MUST_USE sp_error *convert(struct conversion *conversion, sp_profile **profile);

@@ -23,7 +23,7 @@ sp_error *call_graph_add_weight(struct call_graph *graph, uint32_t metric, struc
 
 sp_error *call_graph_add_calls(struct call_graph *graph, struct call call, uint64_t count)
 {
-    /* Spent by the caller, under the callee's frame: so each count keeps its true caller. */
+    /* A cost of the caller with the callee as the leaf, so each count keeps its true caller. */
     struct flow counted = {graph->calls_metric, call.caller, SP_NONE, call.site, call.entry, 0};
     TRY(add_flow(graph, counted, count));
     return call_graph_add_weight(graph, graph->calls_metric, call, count);

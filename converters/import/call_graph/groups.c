@@ -3,8 +3,8 @@
 
 struct visit {
     size_t next_flow;
-    uint32_t order;  /* of discovery, from 1; 0 if not yet seen */
-    uint32_t lowest; /* the earliest order of an ungrouped node that this one reaches */
+    uint32_t order;   /* of discovery, from 1; 0 if not yet seen */
+    uint32_t lowlink; /* Tarjan's lowlink: the earliest reachable ungrouped node */
 };
 
 struct search {
@@ -24,7 +24,7 @@ static void search_free(struct search *search)
 
 static sp_error *enter(struct search *search, uint32_t node)
 {
-    search->visits[node].order = search->visits[node].lowest = ++search->seen;
+    search->visits[node].order = search->visits[node].lowlink = ++search->seen;
     TRY(vec_push(&search->path, node));
     return vec_push(&search->ungrouped, node);
 }
@@ -34,9 +34,9 @@ static void leave(struct search *search, uint32_t node)
     const struct visit *visit = &search->visits[node];
     if (--search->path.count) {
         struct visit *caller = &search->visits[*vec_last(&search->path)];
-        caller->lowest = MIN(caller->lowest, visit->lowest);
+        caller->lowlink = MIN(caller->lowlink, visit->lowlink);
     }
-    if (visit->lowest != visit->order)
+    if (visit->lowlink != visit->order)
         return;
     while (search->group_of_node[node] == SP_NONE)
         search->group_of_node[search->ungrouped.items[--search->ungrouped.count]] =
@@ -60,7 +60,7 @@ static sp_error *search_from(struct search *search, uint32_t root)
         if (callee == SP_NONE || search->group_of_node[callee] != SP_NONE)
             continue;
         if (search->visits[callee].order)
-            visit->lowest = MIN(visit->lowest, search->visits[callee].order);
+            visit->lowlink = MIN(visit->lowlink, search->visits[callee].order);
         else
             TRY(enter(search, callee));
     }

@@ -1,21 +1,16 @@
-/*
- * With cycles folded into groups, each metric is a flow through an acyclic graph. A pass from the
- * leaves fixes how much crosses each call; a pass from the roots cuts that flow into paths. All
- * amounts are whole numbers, and what enters a group leaves it, so every total is kept exactly.
- */
+/* Turns a call graph into stacks; call_graph.h describes the method. */
 #include "call_graph.h"
-
-#include "libsample/profile/input_limits.h"
 
 #include "libsample/base/input.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/input_limits.h"
 #include "libsample/profile/runs.h"
 
-/* How many stacks, over all metrics, may be spent on splitting costs in proportion. */
-enum { SPARE_STACKS = 1 << 16 };
+/* Proportional splitting can grow exponentially, so it may add only this many stacks in total. */
+enum { MAX_EXTRA_STACKS = 1 << 16 };
 
-/* A path from a root into a group, and the amount that came along it. */
+/* A path from a root into a group, and the amount that flows along it. */
 struct path {
     uint32_t parent;      /* SP_NONE at a root, which has no frames */
     uint32_t next;        /* another path into the same group */
@@ -25,7 +20,7 @@ struct path {
 };
 
 struct group {
-    int64_t total, given;
+    int64_t total, assigned;
     int64_t weight, weight_seen;
     uint32_t first_path, path_count;
 };
@@ -39,7 +34,7 @@ struct stack_writer {
     struct group *groups;
     VEC(struct path) paths;
     int64_t *values;
-    uint64_t spare_stacks, frames_left;
+    uint64_t extra_stacks_left, frames_left;
     size_t cycle_count, unsplit_count;
 };
 
@@ -157,18 +152,19 @@ static sp_error *propagate(struct stack_writer *writer, struct flow_span flows)
             struct group *callee = group_of(writer, flow->callee);
             int64_t shared = are_costs ? MIN(callee->total, callee->weight) : callee->total;
             callee->weight_seen += flow->value;
-            flow->value = share_of(shared, callee->weight_seen, callee->weight) - callee->given;
-            callee->given += flow->value;
+            flow->value = share_of(shared, callee->weight_seen, callee->weight) - callee->assigned;
+            callee->assigned += flow->value;
         }
         TRY(add_checked(&group_of(writer, flow->node)->total, flow->value));
     }
     return NULL;
 }
 
-static sp_error *spend_frames(struct stack_writer *writer, size_t count)
+static sp_error *charge_frames(struct stack_writer *writer, size_t count)
 {
     if (count > writer->frames_left)
-        return error_limit("the call graph's stacks would pass the size limit of %" PRIu64 " bytes",
+        return error_limit("the call graph's stacks would exceed the size limit of %" PRIu64
+                           " bytes",
                            limit_bytes(writer->limits));
     writer->frames_left -= count;
     return NULL;
@@ -178,7 +174,7 @@ static sp_error *add_path(struct stack_writer *writer, struct group *group, stru
 {
     if (writer->paths.count == SP_NONE)
         return error_limit("the call graph has too many paths");
-    TRY(spend_frames(writer, sizeof path / sizeof(sp_location_id)));
+    TRY(charge_frames(writer, sizeof path / sizeof(sp_location_id)));
     path.next = group->path_count++ ? group->first_path : SP_NONE;
     group->first_path = (uint32_t)writer->paths.count;
     return vec_push(&writer->paths, path);
@@ -198,7 +194,7 @@ static sp_error *write_sample(struct stack_writer *writer, const struct flow *fl
         TRY(push_frame(writer, path.cycle));
     }
     TRY(check_depth(writer->limits, writer->stack.count));
-    TRY(spend_frames(writer, writer->stack.count));
+    TRY(charge_frames(writer, writer->stack.count));
     writer->values[flow->metric] = end.amount;
     sp_sample sample = {writer->stack.items, writer->stack.count, writer->values, writer->labels};
     TRY(sp_profile_add_sample(writer->profile, &sample));
@@ -229,11 +225,11 @@ static sp_error *split_in_proportion(struct stack_writer *writer, const struct g
     int64_t left = group->total;
     for (uint32_t path = group->first_path; path != SP_NONE;
          path = writer->paths.items[path].next) {
-        int64_t amount = writer->paths.items[path].amount, seen = 0, given = 0;
+        int64_t amount = writer->paths.items[path].amount, seen = 0, assigned = 0;
         for (struct flow *flow = flows.begin; flow < flows.end; flow++) {
             seen += flow->value;
-            int64_t share = share_of(amount, seen, left) - given;
-            given += share;
+            int64_t share = share_of(amount, seen, left) - assigned;
+            assigned += share;
             TRY(extend(writer, path, flow, share));
         }
         left -= amount;
@@ -241,9 +237,9 @@ static sp_error *split_in_proportion(struct stack_writer *writer, const struct g
     return NULL;
 }
 
-/* Paths fill one flow after another: fewer than paths + flows results, with the same sums. */
-static sp_error *split_in_turn(struct stack_writer *writer, const struct group *group,
-                               struct flow_span flows)
+/* Paths fill the flows in order: fewer than paths + flows results, with the same sums. */
+static sp_error *split_in_order(struct stack_writer *writer, const struct group *group,
+                                struct flow_span flows)
 {
     uint32_t path = group->first_path;
     for (struct flow *flow = flows.begin; flow < flows.end && path != SP_NONE;) {
@@ -259,17 +255,17 @@ static sp_error *split_in_turn(struct stack_writer *writer, const struct group *
 static sp_error *split_group(struct stack_writer *writer, struct flow_span flows)
 {
     struct group *group = group_of(writer, flows.begin->node);
-    if (group->total > group->given)
+    if (group->total > group->assigned)
         TRY(add_path(writer, group,
-                     (struct path){.parent = SP_NONE, .amount = group->total - group->given}));
+                     (struct path){.parent = SP_NONE, .amount = group->total - group->assigned}));
     if (!group->path_count)
         return NULL;
     uint64_t extra = (group->path_count - 1) * (uint64_t)(flows.end - flows.begin - 1);
-    if (extra > writer->spare_stacks) {
+    if (extra > writer->extra_stacks_left) {
         writer->unsplit_count++;
-        return split_in_turn(writer, group, flows);
+        return split_in_order(writer, group, flows);
     }
-    writer->spare_stacks -= extra;
+    writer->extra_stacks_left -= extra;
     return split_in_proportion(writer, group, flows);
 }
 
@@ -277,7 +273,7 @@ static sp_error *write_metric(struct stack_writer *writer, struct flow_span flow
 {
     memset(writer->groups, 0, writer->group_of_node.count * sizeof *writer->groups);
     writer->paths.count = 0;
-    writer->spare_stacks = SPARE_STACKS / sp_profile_metric_count(writer->profile);
+    writer->extra_stacks_left = MAX_EXTRA_STACKS / sp_profile_metric_count(writer->profile);
     TRY(propagate(writer, flows));
     while (flows.end > flows.begin) {
         struct flow *first = flows.end - 1;
@@ -293,14 +289,12 @@ static sp_error *write_metric(struct stack_writer *writer, struct flow_span flow
 static sp_error *warn_of_estimates(const struct stack_writer *writer, const char *run)
 {
     SCOPED_TEXT message = {0};
-    text_printf(&message, "inclusive values are estimated from %s, since the input has no stacks",
-                writer->graph->weights_are_costs ? "the recorded costs of calls" : "call counts");
+    text_printf(&message, "stacks and inclusive values are estimated from %s",
+                writer->graph->weights_are_costs ? "call costs" : "call counts");
     if (writer->cycle_count)
-        text_printf(&message, "; each cycle of calls (%zu in all) is folded under a [cycle] frame",
-                    writer->cycle_count);
+        text_printf(&message, "; cycles are collapsed (%zu in all)", writer->cycle_count);
     if (writer->unsplit_count)
-        text_add(&message, "; there are too many paths to list, so beyond a caller and its callee "
-                           "some stacks are arbitrary");
+        text_add(&message, "; too many paths, so longer chains are arbitrary");
     TRY(text_check(&message));
     return warning_add(writer->profile, run, "estimate", "%s", text_string(&message));
 }

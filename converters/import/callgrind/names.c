@@ -6,8 +6,7 @@
 
 sp_error *names_begin(struct names *names)
 {
-    uint32_t empty;
-    return intern_string(&names->strings, "", &empty);
+    return intern_string(&names->strings, "", &(uint32_t){0});
 }
 
 void names_free(struct names *names)
@@ -46,7 +45,7 @@ sp_error *names_node(struct names *names, struct code_name name, uint32_t *node)
     return intern(&names->nodes, &name, sizeof name, node);
 }
 
-/* f'2 is f at a deeper level of recursion: a node of its own, but the same function. */
+/* f'2 is f at a deeper level of recursion: a separate node, but the same function. */
 static size_t size_without_level(const char *name)
 {
     const char *mark = strrchr(name, '\'');

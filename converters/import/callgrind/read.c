@@ -1,6 +1,6 @@
 /*
- * Callgrind's text format. "key: value" lines describe a part, "key=value" lines say where the
- * costs that follow belong, and a cost line is a position followed by one number for each event.
+ * Callgrind's text format. "key: value" lines describe a part, "key=value" lines set the context of
+ * the following costs, and a cost line is a position followed by one number for each event.
  */
 #include "names.h"
 
@@ -9,9 +9,11 @@
 #include <ctype.h>
 
 enum { MAX_EVENTS = 256, MAX_POSITIONS = 3, QUOTE_SIZE = 60 };
-enum claim { CLAIM_TOTALS, CLAIM_SUMMARY, CLAIM_KINDS };
+enum total_kind { TOTALS, SUMMARY, TOTAL_KINDS };
+/* Whether a "calls=" line is waiting for its cost line. */
+enum call_state { NO_CALL, VALID_CALL, INVALID_CALL };
 
-static const char *const claim_keys[CLAIM_KINDS] = {"totals:", "summary:"};
+static const char *const total_keys[TOTAL_KINDS] = {"totals:", "summary:"};
 
 struct position {
     uint64_t parts[MAX_POSITIONS];
@@ -29,17 +31,17 @@ struct reader {
     size_t position_count, line_index; /* line_index is MAX_POSITIONS without line numbers */
     struct position position;
 
-    struct code_name function; /* its file is the one that it is defined in */
+    struct code_name function; /* with the file that defines it */
     uint32_t defining_file, current_file;
     struct code_name callee; /* SP_NONE where the caller's name applies */
     struct {
-        bool is_open, is_readable; /* open: the next cost line is this call's */
+        enum call_state state;
         uint64_t count, line;
     } call;
 
-    int64_t claimed[CLAIM_KINDS][MAX_EVENTS];
-    bool is_claimed[CLAIM_KINDS][MAX_EVENTS];
-    size_t claim_counts[CLAIM_KINDS];
+    int64_t stated[TOTAL_KINDS][MAX_EVENTS];
+    bool is_stated[TOTAL_KINDS][MAX_EVENTS];
+    size_t total_lines[TOTAL_KINDS];
     struct bad_lines bad;
 };
 
@@ -88,7 +90,7 @@ static uint64_t line_at(const struct reader *reader, const struct position *posi
     return reader->line_index < reader->position_count ? position->parts[reader->line_index] : 0;
 }
 
-/* Costs that are left off the end are 0, as is the "." of older cachegrind files. */
+/* Omitted trailing costs are 0, as is the "." of older cachegrind files. */
 static bool read_costs(const struct reader *reader, const char *text, uint64_t costs[MAX_EVENTS])
 {
     for (size_t i = 0; i < reader->event_count; i++) {
@@ -116,9 +118,9 @@ static sp_error *add_call(struct reader *reader, struct call call, struct code_n
 
 static sp_error *read_cost_line(struct reader *reader, const char *line)
 {
-    bool is_call = reader->call.is_open;
+    bool is_call = reader->call.state != NO_CALL, is_invalid = reader->call.state == INVALID_CALL;
     struct code_name callee = reader->callee;
-    reader->call.is_open = false;
+    reader->call.state = NO_CALL;
     if (is_call)
         reader->callee.object = reader->callee.file = SP_NONE;
 
@@ -128,10 +130,10 @@ static sp_error *read_cost_line(struct reader *reader, const char *line)
     if (!read_position(reader, &rest, &position))
         return skip_unreadable(reader, line);
     reader->position = position;
-    if (!read_costs(reader, rest, costs) || (is_call && !reader->call.is_readable))
+    if (!read_costs(reader, rest, costs) || is_invalid)
         return skip_unreadable(reader, line);
     if (!is_call && !*rest)
-        return NULL; /* where a jump starts */
+        return NULL; /* the source position of a jump */
 
     struct code_name site = reader->function;
     site.file = reader->current_file;
@@ -152,11 +154,11 @@ static sp_error *read_calls(struct reader *reader, const char *line, const char 
 {
     struct position target = {0};
     value = skip_blanks(value);
-    reader->call.is_open = true;
-    reader->call.is_readable = read_number(&value, &reader->call.count) &&
-                               (!*value || read_position(reader, &value, &target));
+    bool is_valid = read_number(&value, &reader->call.count) &&
+                    (!*value || read_position(reader, &value, &target));
+    reader->call.state = is_valid ? VALID_CALL : INVALID_CALL;
     reader->call.line = line_at(reader, &target);
-    return reader->call.is_readable ? NULL : skip_unreadable(reader, line);
+    return is_valid ? NULL : skip_unreadable(reader, line);
 }
 
 static sp_error *read_name_line(struct reader *reader, const char *line)
@@ -232,16 +234,16 @@ static sp_error *read_position_kinds(struct reader *reader, char *list)
     return NULL;
 }
 
-static sp_error *read_claim(struct reader *reader, enum claim claim, const char *line)
+static sp_error *read_total(struct reader *reader, enum total_kind kind, const char *line)
 {
     uint64_t costs[MAX_EVENTS];
-    if (!read_costs(reader, line + strlen(claim_keys[claim]), costs))
+    if (!read_costs(reader, line + strlen(total_keys[kind]), costs))
         return skip_unreadable(reader, line);
-    reader->claim_counts[claim]++;
+    reader->total_lines[kind]++;
     for (size_t i = 0; i < reader->event_count; i++) {
         uint32_t metric = reader->metric_of_event[i];
-        reader->is_claimed[claim][metric] = true;
-        TRY(add_checked(&reader->claimed[claim][metric], (int64_t)costs[i]));
+        reader->is_stated[kind][metric] = true;
+        TRY(add_checked(&reader->stated[kind][metric], (int64_t)costs[i]));
     }
     return NULL;
 }
@@ -254,9 +256,9 @@ static sp_error *read_header_line(struct reader *reader, const char *line, char 
         return read_position_kinds(reader, value);
     if (starts_with(line, "cmd:"))
         return conversion_set_command(reader->conversion, reader->profile, skip_blanks(value));
-    for (enum claim claim = 0; claim < CLAIM_KINDS; claim++)
-        if (starts_with(line, claim_keys[claim]))
-            return read_claim(reader, claim, line);
+    for (enum total_kind kind = 0; kind < TOTAL_KINDS; kind++)
+        if (starts_with(line, total_keys[kind]))
+            return read_total(reader, kind, line);
     static const char *const descriptive[] = {
         "version:", "creator:", "pid:", "thread:", "part:", "desc:", "event:"};
     for (size_t i = 0; i < COUNT_OF(descriptive); i++)
@@ -267,15 +269,15 @@ static sp_error *read_header_line(struct reader *reader, const char *line, char 
 
 static sp_error *drop_open_call(struct reader *reader)
 {
-    bool was_open = reader->call.is_open;
-    reader->call.is_open = false;
+    bool was_open = reader->call.state != NO_CALL;
+    reader->call.state = NO_CALL;
     return was_open ? skip_unreadable(reader, "(the cost line of a call is missing)") : NULL;
 }
 
 static sp_error *read_line(struct reader *reader, char *line)
 {
     if (reader->lines.has_nul) {
-        reader->call.is_open = false;
+        reader->call.state = NO_CALL;
         return skip_unreadable(reader, line);
     }
     if (!*line || *line == '#')
@@ -294,22 +296,21 @@ static sp_error *read_line(struct reader *reader, char *line)
 }
 
 /*
- * "totals:" is the sum of a part's cost lines. "summary:" may be more, or 0 where the writer did
- * not know it, so it only speaks for a part that lacks its totals, as one that was cut does.
+ * "totals:" is the sum of a part's cost lines. "summary:" may be larger, or 0 if unknown, so it is
+ * checked only when a part lacks its totals, as a truncated part does.
  */
-static sp_error *check_claims(const struct reader *reader)
+static sp_error *check_totals(const struct reader *reader)
 {
-    const size_t *counts = reader->claim_counts;
-    enum claim claim = counts[CLAIM_TOTALS] < counts[CLAIM_SUMMARY] ? CLAIM_SUMMARY : CLAIM_TOTALS;
+    const size_t *counts = reader->total_lines;
+    enum total_kind kind = counts[TOTALS] < counts[SUMMARY] ? SUMMARY : TOTALS;
     for (size_t metric = 0; metric < sp_profile_metric_count(reader->profile); metric++) {
-        int64_t total, claimed = reader->claimed[claim][metric];
+        int64_t total, stated = reader->stated[kind][metric];
         TRY(sp_profile_total(reader->profile, metric, &total));
-        if (reader->is_claimed[claim][metric] && claimed != total &&
-            (claimed || claim == CLAIM_TOTALS))
+        if (reader->is_stated[kind][metric] && stated != total && (stated || kind == TOTALS))
             return warning_add(
                 reader->profile, reader->conversion->run.text, "totals",
                 "the costs of %s add up to %" PRId64 ", but the file says \"%s %" PRId64 "\"",
-                sp_profile_metric(reader->profile, metric).name, total, claim_keys[claim], claimed);
+                sp_profile_metric(reader->profile, metric).name, total, total_keys[kind], stated);
     }
     return NULL;
 }
@@ -319,7 +320,7 @@ static sp_error *finish(struct reader *reader)
     const char *run = reader->conversion->run.text;
     sp_profile *profile = reader->profile;
     if (!reader->event_count)
-        return error_format("a callgrind file needs an \"events:\" line, and this has none");
+        return error_format("the callgrind file has no \"events:\" line");
     TRY(drop_open_call(reader));
     TRY(sp_profile_set_header(profile,
                               &(sp_header){.default_metric = sp_profile_metric(profile, 0).name}));
@@ -329,7 +330,7 @@ static sp_error *finish(struct reader *reader)
                                 profile));
     if (reader->bad.count)
         TRY(bad_lines_report(&reader->bad, reader->conversion, profile));
-    return check_claims(reader);
+    return check_totals(reader);
 }
 
 static sp_error *read_callgrind(struct conversion *conversion, sp_profile **profile)

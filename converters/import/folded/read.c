@@ -1,6 +1,5 @@
 /* Folded stacks: each line is "root;caller;leaf COUNT". */
 #include "converters/import/bad_lines.h"
-#include "libsample/base/lines.h"
 #include "libsample/binary/demangle.h"
 
 #include <ctype.h>
@@ -42,14 +41,14 @@ static const char *last_word(const char *start, const char *end)
     return end;
 }
 
-/* Also a number that is no valid count, so that such a file gets a message that says why. */
+/* Also accepts numbers that are not valid counts, so that they get a specific message. */
 static bool looks_numeric(const char *word)
 {
     word += *word == '-' || *word == '+';
     return isdigit((uint8_t)*word) && !word[strspn(word, DIGITS ".,'_eE+-")];
 }
 
-/* NULL, or what is wrong with the count. */
+/* Returns NULL, or the problem with the count. */
 static const char *parse_count(const char *word, int64_t *count)
 {
     if (!looks_numeric(word))
@@ -59,8 +58,8 @@ static const char *parse_count(const char *word, int64_t *count)
     word += *word == '+';
     uint64_t value;
     if (!parse_decimal(&word, &value) || value > INT64_MAX)
-        return "has a count past 63 bits";
-    /* "7.0" is whole, but "7.000" is seven thousand in much of the world. */
+        return "has a count that exceeds 63 bits";
+    /* "7.0" is an integer, but "7.000" means seven thousand in many locales. */
     size_t zeros = *word == '.' ? strspn(word + 1, "0") : 0;
     if (*word && (!zeros || zeros == 3 || word[1 + zeros]))
         return "has a count that is not a whole number in plain digits";
@@ -78,7 +77,7 @@ static bool is_ignored(const char *line)
            !looks_numeric(last_word(line, line + strlen(line)));
 }
 
-/* py-spy makes a frame of each process: process PID:"COMMAND". NULL for any other frame. */
+/* py-spy adds a frame for each process: process PID:"COMMAND". Returns NULL for other frames. */
 static const char *command_in_frame(const char *frame)
 {
     if (!starts_with(frame, "process "))
@@ -88,7 +87,7 @@ static const char *command_in_frame(const char *frame)
     return starts_with(rest, ":\"") ? rest + strlen(":\"") : NULL;
 }
 
-/* The semicolon of a Rust array type, "[u8; 32]", does not end a frame, nor does a command's. */
+/* A semicolon in a Rust array type ("[u8; 32]") or in a command does not end a frame. */
 static const char *frame_end(const char *at, const char *end)
 {
     const char *command = command_in_frame(at);
@@ -167,7 +166,7 @@ static sp_error *read_line(struct reader *reader, const char *line, const struct
         return NULL;
     const char *word = last_word(line, line + strlen(line));
     int64_t count = 0;
-    const char *cause = lines->has_nul ? "holds a NUL byte"
+    const char *cause = lines->has_nul ? "contains a NUL byte"
                         : word == line ? "is not a stack and a count"
                                        : parse_count(word, &count);
     if (cause) {
@@ -184,7 +183,7 @@ static sp_error *read_line(struct reader *reader, const char *line, const struct
     return add_stack(reader, line, end, count);
 }
 
-/* A name may end in a number, as "Thread 2" does, so one line cannot tell what was meant. */
+/* A name may end in a number ("Thread 2"), so a single line is ambiguous. */
 static sp_error *report_two_numbers(const struct reader *reader)
 {
     const struct conversion *conversion = reader->conversion;
@@ -195,14 +194,13 @@ static sp_error *report_two_numbers(const struct reader *reader)
             error_format(
                 "every line ends in two numbers, as in a differential file; keep one column"));
     if (reader->two_number_count > reader->read_count / 2)
-        return warning_add(reader->profile, conversion->run.text, "two-numbers",
-                           "%zu of %zu lines end in two numbers; the first was read as part of a "
-                           "name, and the second as the count",
-                           reader->two_number_count, reader->read_count);
+        return warning_add(
+            reader->profile, conversion->run.text, "two-numbers",
+            "%zu of %zu lines end in two numbers; only the last was read as the count",
+            reader->two_number_count, reader->read_count);
     if (reader->first_grouped)
         return warning_add(reader->profile, conversion->run.text, "two-numbers",
-                           "line %zu ends in two numbers; the first was read as part of a name, "
-                           "and not as the count's thousands",
+                           "line %zu ends in two numbers; only the last was read as the count",
                            reader->first_grouped);
     return NULL;
 }
@@ -213,7 +211,7 @@ static sp_error *read_folded(struct conversion *conversion, sp_profile **profile
     TRY(sp_profile_set_header(*profile, &(sp_header){.default_metric = "samples"}));
     SCOPED(reader_free) struct reader reader = {.conversion = conversion, .profile = *profile};
     TRY(profile_add_run_label(*profile, conversion->run.text, &reader.labels));
-    bool unended = ends_inside_line(bytes_of(&conversion->bytes));
+    bool unended = ends_mid_line(bytes_of(&conversion->bytes));
     struct lines lines = lines_of(&conversion->bytes);
     for (const char *line; (line = lines_next(&lines));) {
         size_t read_before = reader.read_count;
@@ -244,7 +242,7 @@ static bool has_nested_frames(const char *line, const char *end)
     return found;
 }
 
-static enum evidence weigh_line(const char *line)
+static enum evidence classify_line(const char *line)
 {
     line = skip_blanks(line);
     const char *word = last_word(line, line + strlen(line)), *end = trim_end(line, word);
@@ -259,7 +257,7 @@ static enum evidence weigh_line(const char *line)
     return word[-1] == ' ' && (is_word || strchr(")]", end[-1])) ? ONE_FRAME : COUNTED;
 }
 
-/* One stack can be longer than all that detection sees. */
+/* A single stack can be longer than the prefix that format detection receives. */
 static bool is_start_of_deep_stack(const char *line)
 {
     size_t size = strlen(line);
@@ -272,12 +270,12 @@ static bool recognizes_folded(struct bytes start)
     if (!succeeded(copy_text(start, &copy)))
         return false;
     size_t seen[EVIDENCE_KINDS] = {0};
-    bool unended = ends_inside_line(start);
+    bool unended = ends_mid_line(start);
     struct lines lines = lines_of(&copy);
     for (const char *line; (line = lines_next(&lines));) {
         if (!lines.has_nul && is_ignored(line))
             continue;
-        enum evidence evidence = lines.has_nul ? FOREIGN : weigh_line(line);
+        enum evidence evidence = lines.has_nul ? FOREIGN : classify_line(line);
         if (evidence != FOREIGN || !unended || lines.at < lines.end)
             seen[evidence]++;
         else if (is_start_of_deep_stack(line))
@@ -289,8 +287,4 @@ static bool recognizes_folded(struct bytes start)
 }
 
 const struct converter folded_converter = {
-    .name = "folded",
-    .is_text = true,
-    .recognizes = recognizes_folded,
-    .read = read_folded,
-};
+    .name = "folded", .is_text = true, .recognizes = recognizes_folded, .read = read_folded};

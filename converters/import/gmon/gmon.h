@@ -1,4 +1,10 @@
-/* The records of a gmon.out, whatever its layout, and the program that they belong to. */
+/*
+ * gprof's gmon.out: a histogram of program counters, and a count for each caller and callee.
+ *
+ * parse.c reads the records of either layout. The file contains no names, so program.c looks for an
+ * executable that matches its addresses. read.c then charges the bins to functions, and passes them
+ * with the arcs to call_graph/.
+ */
 #pragma once
 
 #include "converters/import/converter.h"
@@ -6,13 +12,13 @@
 
 struct gmon_histogram {
     uint64_t low, high;
-    uint32_t rate;      /* samples a second; not 0 */
+    uint32_t rate;      /* samples per second; never 0 */
     struct cursor bins; /* 16 bits each */
 };
 
 struct gmon_arc {
     uint64_t site;  /* near the call's return address: C libraries round it down */
-    uint64_t entry; /* where the callee's call of mcount returns to */
+    uint64_t entry; /* the return address of the callee's call to mcount */
     uint64_t count;
 };
 
@@ -21,10 +27,10 @@ struct gmon {
     VEC(struct gmon_arc) arcs;
     uint8_t word_size;
     bool big_endian;
-    uint64_t low, high;   /* around all histograms */
+    uint64_t low, high;   /* the range that covers all histograms */
     size_t block_records; /* skipped */
     size_t untimed;       /* histograms whose dimension is not seconds */
-    size_t unread;        /* bytes after the last whole record */
+    size_t unread;        /* bytes after the last complete record */
 };
 
 bool gmon_recognizes(struct bytes start);
@@ -33,10 +39,10 @@ MUST_USE sp_error *gmon_parse(struct bytes file, struct gmon *gmon);
 void gmon_free(struct gmon *gmon);
 
 struct gmon_program {
-    struct module *module; /* NULL if none was found that fits */
-    uint64_t bias;         /* a recorded address less the program's own */
+    struct module *module; /* NULL if no matching executable was found */
+    uint64_t bias;         /* recorded address minus ELF address */
 };
 
-/* If there is none, and the user named none, adds a warning to the profile. */
+/* If no executable matches, that is an error if the user named one, and otherwise a warning. */
 MUST_USE sp_error *gmon_find_program(const struct conversion *conversion, const struct gmon *gmon,
                                      sp_profile *profile, struct gmon_program *program);

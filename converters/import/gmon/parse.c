@@ -44,7 +44,7 @@ bool gmon_recognizes(struct bytes start)
     return find_gnu_layout(start, &layout) || find_bsd_layout(start, &layout);
 }
 
-/* Like the readers below, marks the cursor as failed where the record makes no sense. */
+/* Like the readers below, marks the cursor as failed if the record is invalid. */
 static sp_error *add_histogram(struct gmon *gmon, struct cursor *in,
                                struct gmon_histogram histogram)
 {
@@ -102,8 +102,8 @@ static sp_error *read_gnu_records(struct gmon *gmon, struct bytes file)
     return NULL;
 }
 
-/* Empty bins can pass for records at the wrong word size, but hardly for a histogram of time. */
-static bool reads_better(const struct gmon *a, const struct gmon *b)
+/* At the wrong word size, empty bins can parse as records, but hardly as a timed histogram. */
+static bool parses_better(const struct gmon *a, const struct gmon *b)
 {
     bool a_is_timed = a->histograms.count > a->untimed;
     bool b_is_timed = b->histograms.count > b->untimed;
@@ -116,13 +116,13 @@ static sp_error *read_gnu(struct gmon *gmon, struct bytes file)
     gmon->word_size = 8;
     TRY(read_gnu_records(gmon, file));
     TRY(read_gnu_records(&narrow, file));
-    if (reads_better(&narrow, gmon)) {
+    if (parses_better(&narrow, gmon)) {
         struct gmon wide = *gmon;
         *gmon = narrow;
         narrow = wide;
     }
     if (gmon->unread && !gmon->histograms.count && !gmon->arcs.count)
-        return error_format("gmon.out is cut short or damaged at byte %zu, before any whole record",
+        return error_format("gmon.out is truncated or damaged at byte %zu, in its first record",
                             file.size - gmon->unread);
     return NULL;
 }
@@ -142,7 +142,7 @@ static sp_error *read_bsd(struct gmon *gmon, struct bytes file)
         cursor_split(&in, arcs_offset < header_size ? UINT64_MAX : arcs_offset - header_size);
     TRY(add_histogram(gmon, &in, histogram));
     if (in.failed)
-        return error_format("gmon.out is cut short or damaged in its histogram");
+        return error_format("gmon.out is truncated or damaged in its histogram");
     while (!in.failed) {
         gmon->unread = in.left;
         TRY(read_arc(gmon, &in, gmon->word_size));

@@ -1,4 +1,4 @@
-/* A gmon.out names no program and has no build id, so a candidate is judged by its addresses. */
+/* A gmon.out has no program name or build id, so candidates are checked against its addresses. */
 #include "gmon.h"
 
 #include "libsample/base/path.h"
@@ -6,24 +6,24 @@
 
 #include <unistd.h>
 
-enum { RANGE_ROUNDING = 16, SMALLEST_PAGE = 4096, LONGEST_X86_CALL = 6 };
+enum { RANGE_ROUNDING = 16, MIN_PAGE_SIZE = 4096, MAX_X86_CALL = 6 };
 
 static bool is_near(uint64_t a, uint64_t b)
 {
     return MAX(a, b) - MIN(a, b) < RANGE_ROUNDING;
 }
 
-/* glibc takes a PIE's load address off; older versions and other C libraries leave it in. */
+/* glibc subtracts a PIE's load address; older versions and other C libraries do not. */
 static uint64_t find_bias(const struct gmon *gmon, const struct elf_file *elf)
 {
     if (elf->header.e_type != ET_DYN || gmon->low < elf->code_end)
         return 0;
-    uint64_t bias = (gmon->high - elf->code_end + SMALLEST_PAGE / 2) & -(uint64_t)SMALLEST_PAGE;
+    uint64_t bias = (gmon->high - elf->code_end + MIN_PAGE_SIZE / 2) & -(uint64_t)MIN_PAGE_SIZE;
     return bias <= gmon->low ? bias : 0;
 }
 
 /* Start-up code profiles everything up to etext; monstartup() may be given a part instead. */
-static bool range_fits(const struct gmon *gmon, const struct gmon_program *program)
+static bool range_matches(const struct gmon *gmon, const struct gmon_program *program)
 {
     const struct elf_file *elf = program->module->elf;
     uint64_t low = gmon->low - program->bias, high = gmon->high - program->bias;
@@ -37,17 +37,17 @@ static bool range_fits(const struct gmon *gmon, const struct gmon_program *progr
 }
 
 /*
- * Only the three forms that compilers use to call mcount: any call would let a wrong program pass
- * more often. True on machines whose instructions are not known here.
+ * Accepts only the three instruction forms that compilers use to call mcount, since accepting any
+ * call would let more wrong programs pass. Always true on architectures other than x86.
  */
 static bool may_follow_mcount(struct module *module, uint64_t address)
 {
     const struct elf_file *elf = module->elf;
     if (elf->header.e_machine != EM_X86_64 && elf->header.e_machine != EM_386)
         return true;
-    uint8_t room[LONGEST_X86_CALL];
-    struct bytes code = module_code(module, address - LONGEST_X86_CALL, room, sizeof room);
-    if (code.size < LONGEST_X86_CALL)
+    uint8_t room[MAX_X86_CALL];
+    struct bytes code = module_code(module, address - MAX_X86_CALL, room, sizeof room);
+    if (code.size < MAX_X86_CALL)
         return false;
     bool is_direct = code.data[1] == 0xe8;
     bool through_memory = code.data[0] == 0xff && (code.data[1] & 0x38) == 0x10;
@@ -58,7 +58,7 @@ static bool may_follow_mcount(struct module *module, uint64_t address)
 static sp_error *check_arcs(const struct gmon *gmon, const struct gmon_program *program)
 {
     const struct elf_file *elf = program->module->elf;
-    size_t inside = 0, misfits = 0;
+    size_t inside = 0, mismatches = 0;
     vec_each (arc, &gmon->arcs) {
         uint64_t entry = arc->entry - program->bias;
         if (!elf_is_code(elf, entry))
@@ -66,28 +66,29 @@ static sp_error *check_arcs(const struct gmon *gmon, const struct gmon_program *
         struct symbol function;
         TRY(module_function(program->module, entry, &function));
         inside++;
-        misfits += function.start != entry && !may_follow_mcount(program->module, entry);
+        mismatches += function.start != entry && !may_follow_mcount(program->module, entry);
     }
     if (!inside && !gmon->histograms.count)
-        misfits = gmon->arcs.count;
-    return misfits ? error_argument("%zu of %zu recorded calls do not lead to a function's entry",
-                                    misfits, gmon->arcs.count)
-                   : NULL;
+        mismatches = gmon->arcs.count;
+    return mismatches
+               ? error_argument("%zu of %zu recorded calls do not lead to a function's entry",
+                                mismatches, gmon->arcs.count)
+               : NULL;
 }
 
-static sp_error *check_fit(const struct gmon *gmon, struct gmon_program *program)
+static sp_error *check_match(const struct gmon *gmon, struct gmon_program *program)
 {
     const struct elf_file *elf = program->module->elf;
     if (elf->word_size != gmon->word_size || elf->big_endian != gmon->big_endian)
         return error_argument("its word size or byte order differs");
     program->bias = find_bias(gmon, elf);
-    if (gmon->histograms.count && !range_fits(gmon, program))
+    if (gmon->histograms.count && !range_matches(gmon, program))
         return error_argument("its code ends at 0x%" PRIx64 ", and the histogram at 0x%" PRIx64,
                               elf->code_end, gmon->high);
     return check_arcs(gmon, program);
 }
 
-/* A candidate that is turned down leaves its reason in `reasons`. */
+/* Appends the reason for rejecting a candidate to `reasons`. */
 static sp_error *try_program(const struct conversion *conversion, const struct gmon *gmon,
                              const char *path, struct gmon_program *program, struct text *reasons)
 {
@@ -100,7 +101,7 @@ static sp_error *try_program(const struct conversion *conversion, const struct g
     sp_error *error = elf_file_open(module->path, &elf);
     if (!error) {
         module_attach(module, elf);
-        error = check_fit(gmon, &candidate);
+        error = check_match(gmon, &candidate);
     }
     if (!error) {
         *program = (struct gmon_program){TAKE(module), candidate.bias};
@@ -133,6 +134,6 @@ sp_error *gmon_find_program(const struct conversion *conversion, const struct gm
         TRY(try_program(conversion, gmon, "a.out", program, &reasons));
     return program->module ? NULL
                            : warning_add(profile, conversion->run.text, "binary",
-                                         "addresses are kept in place of names: %s%s",
+                                         "functions are shown as addresses: %s%s",
                                          text_string(&reasons), advice);
 }

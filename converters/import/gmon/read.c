@@ -1,4 +1,4 @@
-/* gprof's gmon.out: a histogram of program counters, and a count for each caller and callee. */
+/* Converts the bins and arcs of a gmon.out to a call graph. */
 #include "gmon.h"
 
 #include "converters/import/call_graph/call_graph.h"
@@ -23,7 +23,7 @@ struct reader {
     uint64_t steps_done, step_count;
 };
 
-/* An address, and the function around it: of no size where none is known. */
+/* An address and its enclosing function, whose range is empty if there is none. */
 struct code_place {
     uint64_t address, start, end;
 };
@@ -79,7 +79,7 @@ static sp_error *add_place(struct reader *reader, struct code_place place, uint3
     reader->frames.count = 0;
     if (module && is_mapped)
         TRY(module_symbolize(module, place.address, &reader->frames));
-    /* Inlined code counts no calls, so its time stays with the function around it, as in gprof. */
+    /* Inlined code has no call counts, so its time goes to the enclosing function, as in gprof. */
     const struct source_frame *outer = reader->frames.count ? vec_last(&reader->frames) : NULL;
     TRY(location_write(&reader->locations, module, is_mapped ? reader->mapping_id : SP_NONE,
                        place.address, outer, outer ? 1 : 0, location));
@@ -167,7 +167,7 @@ static sp_error *add_mapping(struct reader *reader, sp_profile *profile)
     if (module) {
         const struct elf_file *elf = module->elf;
         const GElf_Phdr *segment = elf_segment_at(elf, elf->code_start);
-        /* The flags are known once the debug data has been looked at. */
+        /* The mapping's flags are valid only after the debug data has been loaded. */
         TRY(module_symbolize(module, elf->code_start, &reader->frames));
         reader->mapping = (sp_mapping){.start = segment ? segment->p_vaddr : elf->code_start,
                                        .limit = elf->code_end,
@@ -205,26 +205,25 @@ static sp_error *warn_of_losses(const struct reader *reader, sp_profile *profile
     const struct gmon *gmon = &reader->gmon;
     const char *run = reader->conversion->run.text;
     if (gmon->unread)
-        TRY(warning_add(profile, run, "damaged",
-                        "gmon.out is cut short or damaged at byte %zu; the last %zu bytes were "
-                        "not used",
-                        reader->conversion->bytes.count - gmon->unread, gmon->unread));
+        TRY(warning_add(
+            profile, run, "damaged",
+            "gmon.out is truncated or damaged at byte %zu; the last %zu bytes were skipped",
+            reader->conversion->bytes.count - gmon->unread, gmon->unread));
     if (gmon->block_records)
         TRY(warning_add(profile, run, "skipped", "basic-block records were skipped: %zu",
                         gmon->block_records));
     if (gmon->untimed)
         TRY(warning_add(profile, run, "dimension",
-                        "histograms that do not measure seconds: %zu; use the metric samples, "
-                        "not cpu",
+                        "histograms not in seconds: %zu; use the metric samples, not cpu",
                         gmon->untimed));
     const struct module *program = reader->program.module;
     if (!program || elf_section_named(program->elf, ".interp"))
-        TRY(warning_add(profile, run, "executable-only",
-                        "a gmon.out covers only the executable: time in shared libraries, and in "
-                        "their system calls, is not in the total; sprec records all of it"));
+        TRY(warning_add(
+            profile, run, "executable-only",
+            "gmon.out covers only the executable, not shared libraries; sprec records all of it"));
     size_t full = count_full_bins(gmon);
     return full ? warning_add(profile, run, "saturated",
-                              "histogram bins that are full, and may have lost samples: %zu", full)
+                              "saturated histogram bins, which may have lost samples: %zu", full)
                 : NULL;
 }
 

@@ -6,7 +6,8 @@
 #include "libsample/base/text.h"
 #include "libsample/trace/trace.h"
 
-enum { HEADER_WORDS = 3, USUAL_TICK_US = 4000, DEEPEST_RECORDED = 254, PROCESS = 1 };
+/* A typical kernel ticks at 250 Hz, and gperftools records at most 254 frames. */
+enum { HEADER_WORDS = 3, TYPICAL_TICK_US = 4000, MAX_DEPTH = 254, PROCESS = 1 };
 
 struct words {
     struct cursor in;
@@ -26,7 +27,7 @@ static bool open_words(struct bytes bytes, struct words *words)
     return false;
 }
 
-/* False at the end mark, or where the file stops. */
+/* Returns false at the end marker or at the end of the file. */
 static bool next_record(struct words *words, uint64_t *count, struct cursor *stack)
 {
     *count = cursor_uint(&words->in, words->size);
@@ -89,7 +90,7 @@ static sp_error *read_samples(const struct conversion *conversion, struct words 
         TRY(check_depth(&conversion->options->limits, stack.left / words.size));
         for (chain.count = 0; stack.left;) {
             uint64_t pc = cursor_uint(&stack, words.size);
-            /* Some unwinders give the interrupted address a second time. */
+            /* Some unwinders repeat the interrupted address. */
             if (chain.count != 1 || pc != chain.items[0])
                 TRY(vec_push(&chain, pc));
         }
@@ -99,7 +100,7 @@ static sp_error *read_samples(const struct conversion *conversion, struct words 
                               .chain = {(uint8_t *)chain.items, chain.count * sizeof *chain.items}};
         event.sample = (struct sample_event){.metric = metric, .count = (int64_t)count};
         event.capture =
-            (struct stack_capture){.big_endian = HOST_BIG_ENDIAN, .chain_limit = DEEPEST_RECORDED};
+            (struct stack_capture){.big_endian = HOST_BIG_ENDIAN, .chain_limit = MAX_DEPTH};
         if (count > INT64_MAX ||
             __builtin_mul_overflow(event.sample.count, period_ns, &event.sample.weight))
             return error_limit("a sample's time overflows 64 bits");
@@ -116,7 +117,7 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
     uint64_t period_us = cursor_uint(&words.in, words.size), count;
     cursor_take(&words.in, words.size);
     if (words.in.failed || !period_us || period_us > UINT32_MAX)
-        return error_format("the header is damaged or cut short");
+        return error_format("the header is damaged or truncated");
     struct words rest = words;
     for (struct cursor stack; next_record(&rest, &count, &stack);)
         ;
@@ -141,17 +142,16 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
     TRY(trace_write(trace, *profile, run));
     TRY(fact_set_number(*profile, run, FACT_RATE_ASKED, 1000000 / period_us));
     if (rest.in.failed)
+        TRY(warning_add(*profile, run, "cut",
+                        "%s lacks its mappings (no normal exit?); using the %" PRId64
+                        " complete samples",
+                        conversion->name, trace_totals(trace).samples));
+    if (period_us < TYPICAL_TICK_US)
         TRY(warning_add(
-            *profile, run, "cut",
-            "%s lacks its end and its mappings (did the program exit normally?); using the %" PRId64
-            " whole samples",
-            conversion->name, trace_totals(trace).samples));
-    if (period_us < USUAL_TICK_US)
-        TRY(warning_add(*profile, run, "period",
-                        "times assume a sample every %" PRIu64
-                        " us, but gperftools gets at most one for each kernel tick, usually 4000 "
-                        "us; they may be up to %.0f times too small, though the shares hold",
-                        period_us, (double)USUAL_TICK_US / (double)period_us));
+            *profile, run, "period",
+            "the period (%" PRIu64
+            " us) is below a typical kernel tick, so times may be up to %.0f times too small",
+            period_us, (double)TYPICAL_TICK_US / (double)period_us));
     return NULL;
 }
 

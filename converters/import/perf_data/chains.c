@@ -4,23 +4,29 @@
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* since Linux 6.19; a cookie follows */
 
-enum { WORD = 8, USUAL_LIMIT = 127, DEFERRED_LIMIT = 510, MOST_OUTERMOST = 1 << 16 };
+enum {
+    WORD = 8,
+    DEFAULT_MAX_STACK = 127,  /* the default of kernel.perf_event_max_stack */
+    DEFERRED_MAX_STACK = 510, /* the kernel's limit for a deferred chain */
+    MAX_ROOTS = 1 << 16,      /* bounds memory on a damaged file */
+};
 
 void chains_free(struct chains *chains)
 {
     vec_free(&chains->kernel);
     vec_free(&chains->user);
     vec_free(&chains->joined);
-    int_map_free(&chains->by_kernel.outermost);
-    int_map_free(&chains->by_branches.outermost);
-    int_map_free(&chains->by_deferred.outermost);
+    int_map_free(&chains->by_kernel.roots);
+    int_map_free(&chains->by_branches.roots);
+    int_map_free(&chains->by_deferred.roots);
     interner_free(&chains->deferred);
     int_map_free(&chains->deferred_of_key);
 }
 
-/* Appends the chain's addresses to `kernel` and `user`. *cookie is 0 unless a part is deferred. */
+/* Splits the chain's addresses into `kernel` and `user`. *cookie is 0 unless a part is deferred. */
 static sp_error *split(struct chains *chains, struct cursor in, bool in_kernel, uint64_t *cookie)
 {
+    chains->kernel.count = chains->user.count = 0;
     *cookie = 0;
     while (in.left) {
         uint64_t address = cursor_u64(&in);
@@ -36,7 +42,8 @@ static sp_error *split(struct chains *chains, struct cursor in, bool in_kernel, 
     return NULL;
 }
 
-static sp_error *join(struct chains *chains, uint64_t cookie, bool is_cut, struct event *event)
+static sp_error *join(struct chains *chains, uint64_t cookie, bool is_truncated,
+                      struct event *event)
 {
     address_vec *joined = &chains->joined;
     joined->count = 0;
@@ -47,7 +54,7 @@ static sp_error *join(struct chains *chains, uint64_t cookie, bool is_cut, struc
                : vec_append(joined, chains->user.items, chains->user.count));
     event->chain = (struct bytes){(const uint8_t *)joined->items, joined->count * WORD};
     event->capture.big_endian = HOST_BIG_ENDIAN;
-    event->capture.chain_limit = is_cut ? 1 : 0;
+    event->capture.chain_limit = is_truncated ? 1 : 0;
     return NULL;
 }
 
@@ -64,36 +71,37 @@ static bool is_power_of_two(size_t number)
     return !(number & (number - 1));
 }
 
-/* A chain that is as long as the limit is whole all the same if it ends where shorter ones do. */
-static sp_error *judge(struct chain_history *history, const address_vec *outer, size_t depth,
-                       bool is_at_limit, bool *is_cut)
+/* A chain that reaches the depth limit is still complete if a shorter chain has the same root. */
+static sp_error *check_truncation(struct chain_history *history, const address_vec *outer,
+                                  size_t depth, bool is_at_limit, bool *is_truncated)
 {
-    *is_cut = false;
-    history->deepest = MAX(history->deepest, depth);
+    *is_truncated = false;
+    history->max_depth = MAX(history->max_depth, depth);
     if (!outer->count)
         return NULL;
-    bool is_known = int_map_get(&history->outermost, *vec_last(outer)) != NO_ID;
-    *is_cut = is_at_limit && (!is_known || ends_in_recursion(outer));
-    return is_at_limit || is_known || history->outermost.entries.count == MOST_OUTERMOST
+    bool is_known = int_map_get(&history->roots, *vec_last(outer)) != NO_ID;
+    *is_truncated = is_at_limit && (!is_known || ends_in_recursion(outer));
+    return is_at_limit || is_known || history->roots.entries.count == MAX_ROOTS
                ? NULL
-               : int_map_put(&history->outermost, *vec_last(outer), 0);
+               : int_map_put(&history->roots, *vec_last(outer), 0);
 }
 
-/* A `limit` of 0 is kernel.perf_event_max_stack, which the file does not give. */
-static sp_error *judge_kernel_chain(struct chains *chains, size_t limit, bool *is_cut)
+/* A `limit` of 0 means kernel.perf_event_max_stack, which is not in the file and is guessed. */
+static sp_error *check_kernel_chain(struct chains *chains, size_t limit, bool *is_truncated)
 {
     const address_vec *outer = chains->user.count ? &chains->user : &chains->kernel;
     size_t depth = chains->kernel.count + chains->user.count;
     bool is_at_limit = depth == limit;
-    if ((!limit || depth > limit) && depth >= MAX(chains->by_kernel.deepest, (size_t)USUAL_LIMIT))
+    if ((!limit || depth > limit) &&
+        depth >= MAX(chains->by_kernel.max_depth, (size_t)DEFAULT_MAX_STACK))
         is_at_limit = depth % 10 == 0 || is_power_of_two(depth) || is_power_of_two(depth + 1) ||
                       ends_in_recursion(outer);
-    return judge(&chains->by_kernel, outer, depth, is_at_limit, is_cut);
+    return check_truncation(&chains->by_kernel, outer, depth, is_at_limit, is_truncated);
 }
 
 /* With --call-graph lbr the branches are the calls that have not returned, innermost first. */
 static sp_error *follow_branches(struct chains *chains, struct cursor branches,
-                                 const struct stack_capture *capture, bool *is_cut)
+                                 const struct stack_capture *capture, bool *is_truncated)
 {
     address_vec *user = &chains->user;
     user->count = MIN(user->count, (size_t)1);
@@ -101,17 +109,17 @@ static sp_error *follow_branches(struct chains *chains, struct cursor branches,
     while (branches.left) {
         uint64_t from = cursor_u64(&branches), to = cursor_u64(&branches);
         cursor_u64(&branches);
-        if ((int64_t)from <= 0) /* unused, or the kernel's */
+        if ((int64_t)from <= 0) /* unused, or a kernel address */
             continue;
         if (!user->count)
             TRY(vec_push(user, capture->in_kernel ? to : capture->ip));
-        TRY(vec_push(user, from + 1)); /* as a return address, it lies past the call's start */
+        TRY(vec_push(user, from + 1)); /* like a return address, past the call's start */
     }
     bool is_full = chains->branch_limit
                        ? depth >= chains->branch_limit
-                       : depth >= chains->by_branches.deepest && (depth == 16 || depth == 32);
-    TRY(judge(&chains->by_branches, user, depth, is_full, is_cut));
-    chains->full_branch_records += *is_cut;
+                       : depth >= chains->by_branches.max_depth && (depth == 16 || depth == 32);
+    TRY(check_truncation(&chains->by_branches, user, depth, is_full, is_truncated));
+    chains->lbr_overflows += *is_truncated;
     return NULL;
 }
 
@@ -121,23 +129,22 @@ sp_error *chains_rebuild(struct chains *chains, const struct perf_layout *layout
     const struct stack_capture *capture = &event->capture;
     bool has_calls = layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK &&
                      extras->branches.left && !capture->wants_unwind,
-         is_cut;
+         is_truncated;
     if (!event->chain.size && !has_calls)
         return NULL;
     uint64_t cookie;
-    chains->kernel.count = chains->user.count = 0;
     TRY(split(chains, cursor_over(event->chain, capture->big_endian), capture->in_kernel, &cookie));
-    TRY(has_calls ? follow_branches(chains, extras->branches, capture, &is_cut)
-                  : judge_kernel_chain(chains, layout->max_stack, &is_cut));
+    TRY(has_calls ? follow_branches(chains, extras->branches, capture, &is_truncated)
+                  : check_kernel_chain(chains, layout->max_stack, &is_truncated));
     /*
-     * The sample's own address is the leaf. The chain may start on the other side: without the
-     * kernel's frames (--user-callchains), or when a precise event's interrupt came late.
+     * The sampled address is the leaf. The chain may start in the other privilege mode, either with
+     * --user-callchains or when a precise event's interrupt arrived late.
      */
     if (extras->mode == PERF_RECORD_MISC_USER)
         chains->kernel.count = 0;
     if (capture->in_kernel && !chains->kernel.count)
         TRY(vec_push(&chains->kernel, capture->ip));
-    return join(chains, has_calls || capture->wants_unwind ? 0 : cookie, is_cut, event);
+    return join(chains, has_calls || capture->wants_unwind ? 0 : cookie, is_truncated, event);
 }
 
 sp_error *chains_replace(struct chains *chains, uint64_t address, struct event *event)
@@ -162,7 +169,6 @@ sp_error *chains_keep_deferred(struct chains *chains, const struct event *record
                                uint64_t *key)
 {
     uint32_t id;
-    chains->kernel.count = chains->user.count = 0;
     TRY(split(chains, cursor_over(record->chain, record->capture.big_endian), false,
               &(uint64_t){0}));
     TRY(vec_reserve(&chains->user, 1));
@@ -177,7 +183,7 @@ void chains_forget_deferred(struct chains *chains, uint64_t key)
         int_map_remove(&chains->deferred_of_key, key);
 }
 
-/* False if nothing is deferred. *id is NO_ID until the record has come. */
+/* Returns false if nothing is deferred. *id is NO_ID until the deferred record has arrived. */
 static bool find_deferred(const struct chains *chains, const struct event *event, uint32_t *id)
 {
     if (event->kind != EVENT_SAMPLE || event->chain.size < 2 * (size_t)WORD)
@@ -190,7 +196,7 @@ static bool find_deferred(const struct chains *chains, const struct event *event
     return true;
 }
 
-bool chains_await_deferred(const struct chains *chains, const struct event *event)
+bool chains_is_incomplete(const struct chains *chains, const struct event *event)
 {
     uint32_t id;
     return find_deferred(chains, event, &id) && id == NO_ID;
@@ -201,20 +207,21 @@ sp_error *chains_join_deferred(struct chains *chains, struct event *event)
     uint32_t id;
     if (!find_deferred(chains, event, &id))
         return NULL;
-    chains->kernel.count = chains->user.count = 0;
     TRY(split(chains, cursor_over(event->chain, HOST_BIG_ENDIAN), true, &(uint64_t){0}));
-    bool is_cut = true;
+    bool is_truncated = true;
     if (id == NO_ID) {
-        chains->lost_user_parts++;
+        chains->lost_deferred++;
     } else {
         const struct interned *frames = &chains->deferred.keys.items[id];
         TRY(vec_append(&chains->user, (const uint64_t *)frames->data, frames->size / WORD));
-        /* This walk has a limit of its own, which the kernel's frames do not use up. */
+        /* The deferred walk has its own depth limit, which excludes kernel frames. */
         size_t depth = chains->user.count;
-        TRY(judge(&chains->by_deferred, &chains->user, depth,
-                  depth >= MAX(chains->by_deferred.deepest, (size_t)DEFERRED_LIMIT), &is_cut));
+        TRY(check_truncation(&chains->by_deferred, &chains->user, depth,
+                             depth >=
+                                 MAX(chains->by_deferred.max_depth, (size_t)DEFERRED_MAX_STACK),
+                             &is_truncated));
     }
     if (!event->capture.in_kernel && !chains->user.count)
         TRY(vec_push(&chains->user, event->capture.ip));
-    return join(chains, 0, is_cut, event);
+    return join(chains, 0, is_truncated, event);
 }

@@ -19,7 +19,7 @@ static bool has_perf_header(const char *path)
            is_perf_data(bytes_of(&start));
 }
 
-/* One more than the highest N of a file data.N that has only records. */
+/* Returns one more than the highest N among the headerless files data.N. */
 static uint64_t count_parts(const char *folder, size_t *other_entries)
 {
     uint64_t count = 0;
@@ -73,8 +73,8 @@ sp_error *perf_files_open_parts(perf_file_vec *files)
     const char *folder = dirname(header);
     uint64_t count = is_in_place ? count_parts(folder, &(size_t){0}) : 0;
     if (!count)
-        return error_format("perf record --threads put its samples in the files data.0, data.1 and "
-                            "so on; give the folder that has them all");
+        return error_format("perf record --threads stored the samples in data.0, data.1 and so on; "
+                            "pass the folder that contains them");
     for (uint64_t number = files->count - 1; number < count; number++) {
         path_format(path, "%s/data.%" PRIu64, folder, number);
         TRY(add_file(files, path));

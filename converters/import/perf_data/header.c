@@ -1,11 +1,11 @@
-/* What a perf.data says about its events and its machine. */
+/* The header of a perf.data: event attributes and feature sections. */
 #include "reader.h"
 
 enum {
     PIPE_HEADER_SIZE = 16,
     FILE_HEADER_SIZE = 104,
     SECTION_SIZE = 16,
-    SMALLEST_ATTRIBUTES = 64,
+    MIN_ATTRIBUTES_SIZE = 64,
     ATTRIBUTES_READ = 112,
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,
@@ -22,7 +22,7 @@ enum {
     FLAG_NO_USER_CHAIN = 22,
     FLAG_BACKWARD = 27,
     OFF_CPU_MAX_STACK = 32,
-    MOST_EVENTS = 1 << 12,
+    MAX_EVENTS = 1 << 12,
 };
 
 static struct window *window_of(const struct perf_reader *reader)
@@ -38,10 +38,10 @@ static bool has_flag(const struct perf_reader *reader, uint64_t flags, unsigned 
 
 sp_error *perf_add_event(struct perf_reader *reader, struct cursor attributes, struct cursor ids)
 {
-    if (attributes.left < SMALLEST_ATTRIBUTES || reader->events.count == MOST_EVENTS)
-        return error_format(reader->events.count == MOST_EVENTS
+    if (attributes.left < MIN_ATTRIBUTES_SIZE || reader->events.count == MAX_EVENTS)
+        return error_format(reader->events.count == MAX_EVENTS
                                 ? "there are too many events"
-                                : "an event's attributes are cut short");
+                                : "an event's attributes are truncated");
     /* Fields that an older perf did not have read as zero. */
     uint8_t padded[ATTRIBUTES_READ] = {0};
     memcpy(padded, attributes.at, MIN(attributes.left, sizeof padded));
@@ -68,12 +68,6 @@ sp_error *perf_add_event(struct perf_reader *reader, struct cursor attributes, s
     while (ids.left >= sizeof(uint64_t))
         TRY(int_map_put(&reader->event_of_id, cursor_u64(&ids), reader->events.count));
     return vec_push(&reader->events, event);
-}
-
-struct perf_event *perf_event_with_id(const struct perf_reader *reader, uint64_t id)
-{
-    uint32_t known = int_map_get(&reader->event_of_id, id);
-    return known == SP_NONE ? NULL : &reader->events.items[known];
 }
 
 sp_error *perf_name_event(struct perf_reader *reader, struct perf_event *event, const char *name)
@@ -110,14 +104,15 @@ static sp_error *read_event_names(struct perf_reader *reader, struct cursor in)
 
 sp_error *perf_read_build_id(struct perf_reader *reader, uint16_t misc, struct cursor in)
 {
-    enum { HAS_SIZE = 1 << 15, LONGEST = 20, FIRST_GUEST_MODE = 4 };
+    enum { HAS_SIZE = 1 << 15, MAX_SIZE = 20, FIRST_GUEST_MODE = 4 };
     cursor_u32(&in);
-    struct bytes id = cursor_take(&in, LONGEST + 4);
+    struct bytes id = cursor_take(&in, MAX_SIZE + 4);
     const char *path = cursor_string(&in);
     if (in.failed || (misc & 7) >= FIRST_GUEST_MODE)
         return NULL;
-    char digits[2 * LONGEST + 1];
-    format_hex(digits, id.data, misc & HAS_SIZE ? MIN(id.data[LONGEST], (size_t)LONGEST) : LONGEST);
+    char digits[2 * MAX_SIZE + 1];
+    format_hex(digits, id.data,
+               misc & HAS_SIZE ? MIN(id.data[MAX_SIZE], (size_t)MAX_SIZE) : MAX_SIZE);
     TRY(perf_start_trace(reader));
     return digits[strspn(digits, "0")] ? trace_set_build_id(reader->trace, path, digits) : NULL;
 }
@@ -138,7 +133,7 @@ static void read_processor_limits(struct perf_reader *reader, struct cursor in)
     }
 }
 
-/* With perf record -k: one moment, in Unix time and by the samples' clock. */
+/* With perf record -k: one instant, both in Unix time and on the samples' clock. */
 static void read_clock(struct perf_reader *reader, struct cursor in)
 {
     uint32_t version = cursor_u32(&in);
@@ -171,7 +166,7 @@ sp_error *perf_read_feature(struct perf_reader *reader, uint64_t feature, struct
     return NULL;
 }
 
-/* Reads the section whose offset and size stand at `at`. It fails if the file lacks some of it. */
+/* Reads the section whose offset and size are at `at`. The cursor fails if it is truncated. */
 static sp_error *read_section(struct perf_reader *reader, uint64_t at, struct cursor *section)
 {
     struct bytes bytes;
@@ -187,7 +182,7 @@ static sp_error *read_section(struct perf_reader *reader, uint64_t at, struct cu
 static sp_error *read_events(struct perf_reader *reader, uint64_t offset, uint64_t size,
                              uint64_t entry_size)
 {
-    if (entry_size < SMALLEST_ATTRIBUTES + SECTION_SIZE || size < entry_size ||
+    if (entry_size < MIN_ATTRIBUTES_SIZE + SECTION_SIZE || size < entry_size ||
         size > window_of(reader)->size)
         return error_format("the header's list of events is damaged or cut short");
     for (uint64_t at = 0; at + entry_size <= size; at += entry_size) {
@@ -202,7 +197,7 @@ static sp_error *read_events(struct perf_reader *reader, uint64_t offset, uint64
     return NULL;
 }
 
-/* Those that matter are all among the first 32. Build ids come last, as they start the trace. */
+/* All needed features are among the first 32. Build ids come last, since they start the trace. */
 static sp_error *read_features(struct perf_reader *reader, uint32_t present, uint64_t table)
 {
     static const unsigned wanted[] = {FEATURE_ARCH,        FEATURE_COMMAND_LINE,
@@ -242,14 +237,14 @@ sp_error *perf_read_header(struct perf_reader *reader, uint64_t *start, uint64_t
     cursor_take(&in, SECTION_SIZE);
     uint64_t features = header_size >= FILE_HEADER_SIZE ? cursor_u64(&in) : 0;
     if (in.failed)
-        return error_format("the header is cut short");
-    /* The bits are stored in longs, whose size on the recording machine shows only here. */
+        return error_format("the header is truncated");
+    /* The bitmap is an array of longs, whose size on the recording machine is inferred here. */
     if (reader->big_endian && !(features >> FEATURE_HOSTNAME & 1))
         features >>= 32;
     reader->is_folder = features >> FEATURE_FOLDER & 1;
     TRY(window_allow_seeking(window_of(reader)));
     TRY(read_events(reader, events_offset, events_size, entry_size));
-    /* perf fills the size in as it ends. */
+    /* perf writes the data size only when it exits. */
     reader->lacks_features = !data_size && window_of(reader)->size > *start;
     if (!data_size || __builtin_add_overflow(*start, data_size, end)) {
         *end = UINT64_MAX;

@@ -41,7 +41,7 @@ static uint64_t time_after(const struct late_records *late, struct subject subje
     return id == NO_ID ? 0 : late->changed_at.items[id] + 1;
 }
 
-sp_error *late_keep(struct late_records *late, struct event *event)
+sp_error *late_backdate(struct late_records *late, struct event *event)
 {
     event->time =
         MAX(time_after(late, subject_of(event)), time_after(late, process_of_event(event)));

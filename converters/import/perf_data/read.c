@@ -1,10 +1,10 @@
-/* perf.data: the passes over it, and the facts of the run. */
+/* The perf.data converter: runs the passes, and writes the profile's header and facts. */
 #include "reader.h"
 
-/* Sums of time off the CPU have no time of their own. */
+/* Off-CPU totals have no timestamps, so other records define the time span. */
 static struct time_span span_of(const struct perf_reader *reader)
 {
-    return reader->has_off_cpu ? reader->of_records : reader->of_samples;
+    return reader->has_off_cpu ? reader->record_span : reader->sample_span;
 }
 
 static sp_header header_of(const struct perf_reader *reader)
@@ -34,32 +34,15 @@ static sp_error *finish(struct perf_reader *reader)
     if (reader->command.chars.count)
         TRY(conversion_set_command(reader->conversion, profile, text_string(&reader->command)));
     TRY(fact_set_number(profile, run, FACT_ELAPSED, (uint64_t)header.duration_ns));
-    TRY(fact_set_number(profile, run, FACT_LOST, MAX(counts->lost, counts->lost_in_tally)));
+    TRY(fact_set_number(profile, run, FACT_LOST, MAX(counts->lost, counts->lost_in_summary)));
     if (counts->throttled)
         TRY(fact_set_number(profile, run, FACT_THROTTLED, counts->throttled));
     return perf_add_warnings(reader, run);
 }
 
-static void reader_free(struct perf_reader *reader)
-{
-    trace_release(&reader->trace);
-    sp_profile_free(reader->profile);
-    event_queue_free(&reader->queue);
-    event_metrics_free(&reader->metrics);
-    chains_free(&reader->chains);
-    late_free(&reader->late);
-    arena_free(&reader->arena);
-    int_map_free(&reader->event_of_id);
-    interner_free(&reader->counter_keys);
-    vec_free(&reader->events);
-    vec_free(&reader->counter_values);
-    text_free(&reader->command);
-    text_free(&reader->cut);
-}
-
 static sp_error *read_once(struct perf_reader *reader)
 {
-    /* A file that does not name its processor was most likely recorded here. */
+    /* A file that does not name its architecture was most likely recorded on this machine. */
     reader->arch = arch_host();
     TRY(profile_begin(&reader->profile));
     uint64_t start, end;
@@ -70,18 +53,19 @@ static sp_error *read_once(struct perf_reader *reader)
     reader->files->items[0]->position.offset = start;
     reader->files->items[0]->position.end = end;
     TRY(perf_read_records(reader));
-    return reader->events.count ? NULL : error_format("it ends before any event is described");
+    return reader->events.count ? NULL
+                                : error_format("the file ends before any event is described");
 }
 
-/* Starts over, with the mappings and names that came too late the first time. */
+/* The second pass, which starts with the mappings and names that arrived too late in the first. */
 static sp_error *read_again(struct perf_reader *reader)
 {
     struct perf_reader fresh = {.conversion = reader->conversion,
                                 .files = reader->files,
                                 .queue = reader->late.found,
-                                .knows_late_records = true};
+                                .is_second_pass = true};
     reader->late.found = (struct event_queue){0};
-    reader_free(reader);
+    perf_reader_free(reader);
     *reader = fresh;
     return read_once(reader);
 }
@@ -89,7 +73,8 @@ static sp_error *read_again(struct perf_reader *reader)
 static sp_error *read_profile(struct conversion *conversion, sp_profile **profile)
 {
     SCOPED(perf_files_close) perf_file_vec files = {0};
-    SCOPED(reader_free) struct perf_reader reader = {.conversion = conversion, .files = &files};
+    SCOPED(perf_reader_free)
+    struct perf_reader reader = {.conversion = conversion, .files = &files};
     TRY(perf_files_open(&files, conversion));
     TRY(read_once(&reader));
     if (reader.counts.too_late && files.items[0]->window.can_seek)

@@ -1,4 +1,4 @@
-/* Splitting the files into records, and those that perf itself writes. */
+/* Splits the files into records, and handles the record types that perf itself writes. */
 #include "reader.h"
 
 enum {
@@ -18,16 +18,16 @@ enum {
     LAST_KNOWN_RECORD = 84,
     UPDATE_NAME = 2,
     UNPACK_STEP = 1 << 18,
-    RECORDS_PER_TURN = 64,
-    MOST_DISORDER_NS = 50 * 1000 * 1000,
+    RECORDS_PER_BATCH = 64,             /* read from one file of a folder before switching */
+    MAX_DISORDER_NS = 50 * 1000 * 1000, /* assumed within one file of a folder */
     PROGRESS_STEP = 16 << 20,
-    /* perf's stack copies are mostly zeros, and pack a few hundred times. */
+    /* perf's stack copies are mostly zeros, and compress by a factor of a few hundred. */
     MAX_EXPANSION = 4096,
-    ALWAYS_ALLOWED = 64 << 20,
+    MIN_UNPACK_LIMIT = 64 << 20,
 };
 
-/* The record at the cursor; false if it is not all there. A `size` below 8 is damage. */
-static bool take_record(struct cursor *in, struct perf_record *record, uint16_t *size)
+/* Returns false if the record is incomplete. A *size below HEADER_SIZE indicates damage. */
+static bool next_record(struct cursor *in, struct perf_record *record, uint16_t *size)
 {
     struct cursor ahead = *in;
     record->type = cursor_u32(&ahead);
@@ -68,7 +68,7 @@ static sp_error *read_plain_record(struct perf_reader *reader, struct perf_recor
     case RECORD_ROUND:
         if (reader->is_folder)
             return NULL;
-        /* Every CPU has been drained since the round before, so nothing earlier can follow. */
+        /* Every CPU has been drained since the previous round, so nothing earlier can follow. */
         TRY(perf_apply_events(reader, reader->last_round_time));
         reader->last_round_time = reader->latest_time;
         return NULL;
@@ -85,15 +85,15 @@ static sp_error *read_plain_record(struct perf_reader *reader, struct perf_recor
     }
 }
 
-/* The rest of the file is left unread. */
-static void give_up(struct perf_reader *reader, struct perf_file *file, const char *problem,
-                    const char *detail)
+/* Leaves the rest of the file unread. */
+static void abandon_file(struct perf_reader *reader, struct perf_file *file, const char *problem,
+                         const char *detail)
 {
     file->position.is_done = true;
-    if (!reader->cut.chars.count)
-        text_printf(&reader->cut, "%s %s at byte %" PRIu64 "%s%s%s", text_string(&file->name),
-                    problem, file->position.offset, *detail ? " (" : "", detail,
-                    *detail ? ")" : "");
+    if (!reader->read_problem.chars.count)
+        text_printf(&reader->read_problem, "%s %s at byte %" PRIu64 "%s%s%s",
+                    text_string(&file->name), problem, file->position.offset, *detail ? " (" : "",
+                    detail, *detail ? ")" : "");
 }
 
 static sp_error *check_expansion(const struct perf_reader *reader,
@@ -101,7 +101,7 @@ static sp_error *check_expansion(const struct perf_reader *reader,
 {
     uint64_t limit =
         MAX(reader->conversion->options->limits.max_bytes,
-            MAX((uint64_t)ALWAYS_ALLOWED, (position->offset + packed_size) * MAX_EXPANSION));
+            MAX((uint64_t)MIN_UNPACK_LIMIT, (position->offset + packed_size) * MAX_EXPANSION));
     return position->unpacked_bytes <= limit
                ? NULL
                : error_coded(
@@ -123,7 +123,7 @@ static sp_error *read_compressed(struct perf_reader *reader, struct perf_file *f
         ZSTD_outBuffer output = {unpacked->items + unpacked->count, UNPACK_STEP, 0};
         size_t status = ZSTD_decompressStream(position->zstd, &output, &input);
         if (ZSTD_isError(status)) {
-            give_up(reader, file, "has damaged zstd data", ZSTD_getErrorName(status));
+            abandon_file(reader, file, "has damaged zstd data", ZSTD_getErrorName(status));
             return NULL;
         }
         is_full = output.pos == output.size;
@@ -133,10 +133,10 @@ static sp_error *read_compressed(struct perf_reader *reader, struct perf_file *f
         struct cursor in = reader_cursor(reader, bytes_of(unpacked));
         struct perf_record record;
         uint16_t size;
-        while (take_record(&in, &record, &size))
+        while (next_record(&in, &record, &size))
             TRY(read_plain_record(reader, record));
         if (size < HEADER_SIZE) {
-            give_up(reader, file, "has a damaged record in the zstd data", "");
+            abandon_file(reader, file, "has a damaged record in the zstd data", "");
             return NULL;
         }
         memmove(unpacked->items, in.at, in.left);
@@ -145,7 +145,7 @@ static sp_error *read_compressed(struct perf_reader *reader, struct perf_file *f
     return NULL;
 }
 
-/* *payload is the size of what follows the record without being part of it. */
+/* *payload is the size of the data that follows the record but is not counted in its size. */
 static sp_error *read_record(struct perf_reader *reader, struct perf_file *file,
                              struct perf_record record, uint64_t *payload)
 {
@@ -176,9 +176,10 @@ static sp_error *read_next(struct perf_reader *reader, struct perf_file *file)
     struct perf_record record;
     uint16_t size;
     uint64_t payload;
-    if (!take_record(&in, &record, &size)) {
-        give_up(reader, file, size < HEADER_SIZE ? "has a damaged record" : "ends inside a record",
-                size < HEADER_SIZE ? "" : "was perf killed?");
+    if (!next_record(&in, &record, &size)) {
+        abandon_file(reader, file,
+                     size < HEADER_SIZE ? "has a damaged record" : "ends inside a record",
+                     size < HEADER_SIZE ? "" : "was perf killed?");
         return NULL;
     }
     reader->digest = hash_bytes(bytes.data, MIN(size, (size_t)256), reader->digest);
@@ -217,9 +218,9 @@ sp_error *perf_read_records(struct perf_reader *reader)
     uint64_t shown = 0;
     for (struct perf_file *file; (file = earliest_file(reader->files));) {
         /* A folder has no rounds, but each of its files is nearly in order. */
-        if (reader->is_folder && file->position.time > MOST_DISORDER_NS)
-            TRY(perf_apply_events(reader, file->position.time - MOST_DISORDER_NS));
-        for (size_t i = 0; i < RECORDS_PER_TURN && !file->position.is_done; i++)
+        if (reader->is_folder && file->position.time > MAX_DISORDER_NS)
+            TRY(perf_apply_events(reader, file->position.time - MAX_DISORDER_NS));
+        for (size_t i = 0; i < RECORDS_PER_BATCH && !file->position.is_done; i++)
             TRY(read_next(reader, file));
         show_progress(reader, &shown);
     }

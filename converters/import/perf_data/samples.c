@@ -1,12 +1,12 @@
-/* Samples: each goes to its event's metric, with the callers that it really had. */
+/* Assigns each sample to its event's metric, and reconstructs its call chain. */
 #include "reader.h"
 
 #include <linux/perf_event.h>
 
-/* No processor has code here, so these addresses can stand for what has no mapping of ours. */
-#define OUTSIDE_ADDRESS (UINT64_C(1) << 63)
+/* No processor has code here, so these addresses can represent guest and hypervisor frames. */
+#define GUEST_ADDRESS (UINT64_C(1) << 63)
 
-static const char *const outside_frames[] = {
+static const char *const guest_frames[] = {
     [PERF_RECORD_MISC_HYPERVISOR] = "[hypervisor]",
     [PERF_RECORD_MISC_GUEST_KERNEL] = FRAME_GUEST_KERNEL,
     [PERF_RECORD_MISC_GUEST_USER] = FRAME_GUEST_USER,
@@ -14,16 +14,18 @@ static const char *const outside_frames[] = {
 
 static void name_by_number(const struct perf_event *event, struct text *name)
 {
-    static const char *const hardware[] = {"cycles",
-                                           "instructions",
-                                           "cache-references",
-                                           "cache-misses",
-                                           "branches",
-                                           "branch-misses",
-                                           "bus-cycles",
-                                           "stalled-cycles-frontend",
-                                           "stalled-cycles-backend",
-                                           "ref-cycles"};
+    static const char *const hardware[] = {
+        "cycles",
+        "instructions",
+        "cache-references",
+        "cache-misses",
+        "branches",
+        "branch-misses",
+        "bus-cycles",
+        "stalled-cycles-frontend",
+        "stalled-cycles-backend",
+        "ref-cycles",
+    };
     static const char *const software[] = {
         "cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
         "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
@@ -40,7 +42,7 @@ static bool counts_time(const struct perf_event *event)
     return event->type == PERF_TYPE_SOFTWARE && event->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
-/* In the order of the events, so that two recordings agree whichever has the first sample. */
+/* Names follow the order of the events, so that they do not depend on which is sampled first. */
 static sp_error *name_metrics(struct perf_reader *reader)
 {
     while (reader->metrics.list.count < reader->events.count) {
@@ -54,23 +56,19 @@ static sp_error *name_metrics(struct perf_reader *reader)
     return NULL;
 }
 
-static sp_error *add_metric(struct perf_reader *reader, struct perf_event *event)
-{
-    struct event_metric *named = perf_metric_of(reader, event);
-    TRY(event_metric_use(named, reader->profile));
-    return trace_add_metric(reader->trace, named->metric, ROLE_PLAIN, &event->metric);
-}
-
 static sp_error *queue_sample(struct perf_reader *reader, struct perf_event *source,
                               struct event *event)
 {
-    if (!source->metric)
-        TRY(add_metric(reader, source));
+    if (!source->metric) {
+        struct event_metric *named = perf_metric_of(reader, source);
+        TRY(event_metric_use(named, reader->profile));
+        TRY(trace_add_metric(reader->trace, named->metric, ROLE_PLAIN, &source->metric));
+    }
     event->sample.metric = source->metric;
     return event_queue_push(&reader->queue, event);
 }
 
-/* One sample carries the running totals of a whole group; each event gets what it has gained. */
+/* One sample carries the running totals of a whole group; each event gets its increase. */
 static sp_error *queue_group(struct perf_reader *reader, struct perf_event *leader,
                              struct event *event, struct perf_counters counters)
 {
@@ -96,7 +94,7 @@ static sp_error *queue_group(struct perf_reader *reader, struct perf_event *lead
     return NULL;
 }
 
-/* Since Linux 6.16 the thread, the time that it waited and its stack are the raw payload. */
+/* Since Linux 6.16, the raw payload contains the thread, its waiting time and its stack. */
 static bool read_off_cpu_payload(struct cursor in, struct event *event)
 {
     event->pid = cursor_u32(&in);
@@ -109,22 +107,22 @@ static bool read_off_cpu_payload(struct cursor in, struct event *event)
     return !in.failed && event->sample.weight >= 0;
 }
 
-/* The host's names do not hold for a guest's addresses, though they may be the same. */
-static sp_error *place_outside(struct perf_reader *reader, unsigned mode, struct event *event)
+/* The host's symbols do not apply to a guest's addresses, even where the addresses overlap. */
+static sp_error *replace_guest_stack(struct perf_reader *reader, unsigned mode, struct event *event)
 {
-    for (unsigned i = 0; i < COUNT_OF(outside_frames) && !reader->has_guest_frames; i++)
-        if (outside_frames[i])
+    for (unsigned i = 0; i < COUNT_OF(guest_frames) && !reader->has_guest_frames; i++)
+        if (guest_frames[i])
             TRY(trace_apply(reader->trace, &(struct event){.kind = EVENT_MAP,
                                                            .pid = KERNEL_PID,
-                                                           .text = event_text(outside_frames[i]),
-                                                           .map = {OUTSIDE_ADDRESS + i, .size = 1,
+                                                           .text = event_text(guest_frames[i]),
+                                                           .map = {GUEST_ADDRESS + i, .size = 1,
                                                                    .is_function = true}}));
     reader->has_guest_frames = true;
-    reader->counts.of_guests += mode != PERF_RECORD_MISC_HYPERVISOR;
-    return chains_replace(&reader->chains, OUTSIDE_ADDRESS + mode, event);
+    reader->counts.in_guests += mode != PERF_RECORD_MISC_HYPERVISOR;
+    return chains_replace(&reader->chains, GUEST_ADDRESS + mode, event);
 }
 
-sp_error *perf_take_sample(struct perf_reader *reader, struct perf_event *source,
+sp_error *perf_read_sample(struct perf_reader *reader, struct perf_event *source,
                            struct event *event, const struct perf_extras *extras)
 {
     struct sample_event *sample = &event->sample;
@@ -145,15 +143,14 @@ sp_error *perf_take_sample(struct perf_reader *reader, struct perf_event *source
         sample->weight = is_clock ? NS_PER_S / MAX(sample->weight, 1) : 1;
         reader->counts.unweighted += !is_clock;
     }
-    bool is_outside =
-        extras->mode < COUNT_OF(outside_frames) && outside_frames[extras->mode] && !has_payload;
-    if (!is_outside)
+    bool is_guest =
+        extras->mode < COUNT_OF(guest_frames) && guest_frames[extras->mode] && !has_payload;
+    if (!is_guest)
         TRY(chains_rebuild(&reader->chains, &source->layout, extras, event));
-    source->with_stacks |=
-        event->chain.size ||
-        source->layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-    if (is_outside)
-        TRY(place_outside(reader, extras->mode, event));
+    source->has_stacks |= event->chain.size || source->layout.sample_type &
+                                                   (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+    if (is_guest)
+        TRY(replace_guest_stack(reader, extras->mode, event));
     return extras->counters.count ? queue_group(reader, source, event, extras->counters)
                                   : queue_sample(reader, source, event);
 }

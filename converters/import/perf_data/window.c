@@ -4,7 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STEP = 1 << 20, LARGEST_VIEW = 256 << 20 };
+/* The size of one read, and the limit on what a damaged section size can make us allocate. */
+enum { READ_SIZE = 1 << 20, MAX_VIEW_SIZE = 256 << 20 };
 
 void window_open(struct window *window, int fd, byte_vec *buffer)
 {
@@ -39,12 +40,11 @@ sp_error *window_allow_seeking(struct window *window)
     while (buffer->count) {
         if (window->spool < 0 ||
             write(window->spool, buffer->items, buffer->count) != (ssize_t)buffer->count)
-            return error_system("cannot keep a copy in %s, which this kind of perf.data needs when "
-                                "it comes through a pipe",
+            return error_system("cannot keep a copy in %s, which a piped file-mode perf.data needs",
                                 folder);
         window->size += buffer->count;
         buffer->count = 0;
-        TRY(input_fill(window->fd, buffer, STEP));
+        TRY(input_fill(window->fd, buffer, READ_SIZE));
     }
     window->fd = window->spool;
     window->start = window->size;
@@ -65,7 +65,7 @@ static sp_error *move_to(struct window *window, uint64_t offset)
     while (buffer->count && offset - window->start > buffer->count) {
         window->start += buffer->count;
         buffer->count = 0;
-        TRY(input_fill(window->fd, buffer, STEP));
+        TRY(input_fill(window->fd, buffer, READ_SIZE));
     }
     size_t passed = (size_t)MIN(offset - window->start, buffer->count);
     if (passed)
@@ -80,13 +80,13 @@ sp_error *window_get(struct window *window, uint64_t offset, uint64_t size, stru
     byte_vec *buffer = window->buffer;
     if (window->can_seek)
         size = MIN(size, window->size - MIN(offset, window->size));
-    if (size > LARGEST_VIEW)
+    if (size > MAX_VIEW_SIZE)
         return error_format("the section at byte %" PRIu64 " claims %" PRIu64 " bytes", offset,
                             size);
     uint64_t into = offset - window->start;
     if (window->fd >= 0 && size && (into > buffer->count || buffer->count - into < size)) {
         TRY(move_to(window, offset));
-        TRY(input_fill(window->fd, buffer, MAX((size_t)size, (size_t)STEP)));
+        TRY(input_fill(window->fd, buffer, MAX((size_t)size, (size_t)READ_SIZE)));
     }
     struct cursor in = cursor_at(bytes_of(buffer), offset - window->start, false);
     *bytes = cursor_take(&in, MIN(size, in.left));

@@ -1,8 +1,7 @@
 #include "frames.h"
 
-#include "libsample/profile/input_limits.h"
-
 #include "libsample/binary/demangle.h"
+#include "libsample/profile/input_limits.h"
 
 static sp_error *keep_string(struct frames *frames, struct span span, const char **copy)
 {
@@ -31,7 +30,7 @@ static sp_error *add_frame(struct frames *frames, const char *line)
     };
     frames->has_libraries |= text.library.size > 0;
     if (is_known(text.library)) {
-        /* The text does not say where a library was loaded, so its mapping spans every address. */
+        /* The text has no load addresses, so a library's mapping spans the whole address space. */
         sp_mapping mapping = {.limit = UINT64_MAX, .flags = SP_HAS_FUNCTIONS};
         TRY(keep_string(frames, text.library, &mapping.file));
         TRY(sp_profile_add_mapping(frames->profile, &mapping, &frame.mapping));
@@ -62,7 +61,7 @@ sp_error *frames_set_source(struct frames *frames, const struct source_text *sou
     frame.line = source->line;
     frame.inlined |= source->inlined;
     frame.function_id = frame.location = SP_NONE;
-    /* The leading zeros keep this key apart from every line of text. */
+    /* The leading zeros make this key differ from every line of text. */
     uint64_t key[] = {0, *id, (uintptr_t)frame.function.file, (uint64_t)frame.line, frame.inlined};
     TRY(intern(&frames->texts, key, sizeof key, id));
     return *id == frames->known.count ? vec_push(&frames->known, frame) : NULL;

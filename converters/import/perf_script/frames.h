@@ -1,4 +1,4 @@
-/* Turns the frames of one sample after another into locations, parsing each distinct line once. */
+/* Converts each sample's frames to locations, parsing each distinct line only once. */
 #pragma once
 
 #include "libsample/base/hash.h"
@@ -19,7 +19,7 @@ struct frame {
 struct frames {
     sp_profile *profile;
     const sp_limits *limits;
-    bool has_libraries; /* some frame has named one */
+    bool has_libraries; /* some frame has named a library */
     id_vec chain;       /* the current sample's frames, innermost first */
     struct interner texts, strings;
     VEC(struct frame) known; /* for each of `texts` */
@@ -30,7 +30,7 @@ struct frames {
 
 /* The line must pass starts_with_address(). */
 MUST_USE sp_error *frames_push(struct frames *frames, const char *line);
-/* Gives the frame last pushed its place in the source. */
+/* Sets the source position of the frame that was pushed last. */
 MUST_USE sp_error *frames_set_source(struct frames *frames, const struct source_text *source);
 /* Empties the chain into the sample's stack, which is borrowed until the next call. */
 MUST_USE sp_error *frames_take_stack(struct frames *frames, bool truncated, sp_sample *sample);

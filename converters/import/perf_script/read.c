@@ -1,4 +1,8 @@
-/* The text of `perf script`: gathers each heading and the frames below it into a sample. */
+/*
+ * The text output of `perf script`. syntax.h parses single lines, this file groups each heading and
+ * the frames below it into a sample, and frames.h builds the stack. The fields vary with perf's -F
+ * option, so an ambiguous line counts as a heading only if a call chain follows it.
+ */
 #include "converters/import/bad_lines.h"
 #include "converters/import/perf_names.h"
 #include "frames.h"
@@ -20,7 +24,7 @@ struct reader {
     sp_profile *profile;
     struct frames frames;
     struct bad_lines bad;
-    struct text name;
+    struct text comm;
     struct interner events; /* in the order of `metrics` */
     struct event_metrics metrics;
     struct moment_log log; /* by perf's clock */
@@ -37,18 +41,10 @@ struct reader {
 static void reader_free(struct reader *reader)
 {
     frames_free(&reader->frames);
-    text_free(&reader->name);
+    text_free(&reader->comm);
     interner_free(&reader->events);
     vec_free(&reader->log.moments);
     event_metrics_free(&reader->metrics);
-}
-
-static sp_error *name_to_string(struct reader *reader, struct span name, const char **string)
-{
-    text_cut(&reader->name, 0);
-    text_add_bytes(&reader->name, name.text, name.size);
-    *string = text_string(&reader->name);
-    return text_check(&reader->name);
 }
 
 static sp_error *find_metric(struct reader *reader, size_t *index)
@@ -65,7 +61,7 @@ static sp_error *find_metric(struct reader *reader, size_t *index)
     return NULL;
 }
 
-/* pprof drops a label of 0 that has no unit. */
+/* pprof drops a numeric label of 0 unless it has a unit. */
 static sp_label id_label(const char *key, int64_t id)
 {
     return (sp_label){.key = key, .number = id, .unit = id ? "" : "id"};
@@ -81,8 +77,10 @@ static sp_error *add_labels(struct reader *reader, sp_labels_id *id)
     if (heading->has_tid)
         labels[count++] = id_label("tid", heading->tid);
     if (heading->comm.size) {
-        labels[count].key = "comm";
-        TRY(name_to_string(reader, heading->comm, &labels[count++].text));
+        text_cut(&reader->comm, 0);
+        text_add_bytes(&reader->comm, heading->comm.text, heading->comm.size);
+        TRY(text_check(&reader->comm));
+        labels[count++] = (sp_label){.key = "comm", .text = text_string(&reader->comm)};
     }
     return sp_profile_add_labels(reader->profile, labels, count, id);
 }
@@ -124,8 +122,7 @@ static sp_error *finish_sample(struct reader *reader)
     return log_moment(reader, id, metric, values[metric]);
 }
 
-/* Times count from the first sample. Where events share a stack, their periods cannot be compared.
- */
+/* Times are relative to the first sample. Periods of different events are not comparable. */
 static sp_error *add_timeline(struct reader *reader, sp_header *header)
 {
     int64_t first = INT64_MAX, last = 0;
@@ -166,7 +163,7 @@ static sp_error *read_frame(struct reader *reader, const char *line, size_t numb
     if (reader->state != IN_SAMPLE)
         return NULL;
     if (!reader->has_chain) {
-        /* With a call chain, an address on the heading's line is data. */
+        /* With a call chain, an address in the heading is a data address. */
         reader->frames.chain.count = 0;
         reader->double_spaced = reader->after_blank && reader->heading_line;
     }
@@ -185,8 +182,8 @@ static bool is_untabbed_frame(const struct reader *reader, const char *line,
 
 static sp_error *read_blank(struct reader *reader)
 {
-    bool is_whole = reader->has_chain ? !reader->double_spaced : !reader->heading.is_certain;
-    return is_whole || reader->state == IN_RECORD ? finish_sample(reader) : NULL;
+    bool is_complete = reader->has_chain ? !reader->double_spaced : !reader->heading.is_certain;
+    return is_complete || reader->state == IN_RECORD ? finish_sample(reader) : NULL;
 }
 
 static sp_error *read_line(struct reader *reader, const char *line, size_t number)
@@ -208,7 +205,7 @@ static sp_error *read_line(struct reader *reader, const char *line, size_t numbe
         return frames_set_source(&reader->frames, &source);
     if (is_untabbed_frame(reader, line, &heading))
         return read_frame(reader, line, number);
-    /* Stray text inside a call chain must not pass for the heading of the remaining frames. */
+    /* Stray text inside a call chain must not become the heading of the remaining frames. */
     if (!heading.is_certain && reader->state == IN_SAMPLE && !reader->after_blank &&
         (reader->has_chain || (reader->heading.is_certain && !heading.frame))) {
         bad_lines_add(&reader->bad, number, line, "is neither a sample nor a frame");
@@ -217,7 +214,7 @@ static sp_error *read_line(struct reader *reader, const char *line, size_t numbe
     return begin_sample(reader, &heading, line, number);
 }
 
-/* Where frames end in a library, one that does not was cut. */
+/* If other frames end with a library, a last frame without one is truncated. */
 static sp_error *read_unended_line(struct reader *reader, const char *line, size_t number)
 {
     if (!*line || *line == '#' || ends_with(line, ")"))
@@ -252,12 +249,12 @@ static sp_error *read_perf_script(struct conversion *conversion, sp_profile **pr
         .profile = *profile,
         .frames = {.profile = *profile, .limits = &conversion->options->limits},
     };
-    bool unended = ends_inside_line(bytes_of(&conversion->bytes));
+    bool unended = ends_mid_line(bytes_of(&conversion->bytes));
     struct lines lines = lines_of(&conversion->bytes);
     for (const char *line; (line = lines_next(&lines));) {
         sp_error *error = NULL;
         if (lines.has_nul)
-            bad_lines_add(&reader.bad, lines.number, line, "holds a NUL byte");
+            bad_lines_add(&reader.bad, lines.number, line, "contains a NUL byte");
         else if (unended && lines.at >= lines.end)
             error = read_unended_line(&reader, line, lines.number);
         else
@@ -318,13 +315,11 @@ static bool recognizes_perf_script(struct bytes start)
         records += heading.is_record && strstr(line, ": PERF_RECORD_");
         others += !heading.is_record;
     }
-    /* A machine's mappings can fill all that detection sees. */
+    /* A system's mapping records can fill the whole prefix that format detection receives. */
     return records > 4 * others;
 }
 
-const struct converter perf_script_converter = {
-    .name = "perf-script",
-    .is_text = true,
-    .recognizes = recognizes_perf_script,
-    .read = read_perf_script,
-};
+const struct converter perf_script_converter = {.name = "perf-script",
+                                                .is_text = true,
+                                                .recognizes = recognizes_perf_script,
+                                                .read = read_perf_script};

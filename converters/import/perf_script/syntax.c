@@ -10,14 +10,14 @@
 
 enum {
     MAX_HEADING_WORDS = 24,
-    /* Where the fields around it are missing, a number is known by the width it is padded to. */
+    /* Without its neighbouring fields, a number is identified by its padded width. */
     PERIOD_WIDTH = 10,
     ADDRESS_WIDTH = 16,
 };
 
 struct word {
     const char *text, *end;
-    size_t width; /* with the blanks before it */
+    size_t width; /* including the preceding blanks */
 };
 
 static struct span span_between(const char *start, const char *end)
@@ -118,7 +118,7 @@ static bool take_period(struct word word, struct heading *heading)
     return heading->has_period = consists_of(word, DIGITS) && parse_integer(&at, &heading->period);
 }
 
-/* The fields before the time are read from the right, since a thread's name may hold anything. */
+/* Fields before the time are read from the right, since a thread's name may contain anything. */
 static void take_thread(const struct word *words, size_t count, struct heading *heading)
 {
     if (count >= 2 && consists_of(words[count - 1], DIGITS ":.") &&
@@ -148,7 +148,7 @@ static const char *find_frame(const char *at)
     return found;
 }
 
-/* A thread's name can end in a colon too, as in "tmux: server", so one after a number wins. */
+/* A thread's name can also contain a colon ("tmux: server"), so prefer a word after a number. */
 static size_t find_event(const struct word *words, size_t count)
 {
     size_t found = count;
@@ -165,7 +165,7 @@ static size_t find_event(const struct word *words, size_t count)
     return found;
 }
 
-/* This and the next return how many words they took. */
+/* This function and the next return the number of words consumed. */
 static size_t take_timed(const struct word *words, size_t count, size_t time,
                          struct heading *heading)
 {
@@ -215,7 +215,7 @@ struct heading parse_heading(const char *line)
                                 : take_untimed(words, count, find_frame(line), &heading);
     const char *rest = taken ? words[taken - 1].end : line;
     heading.frame = find_frame(rest);
-    /* Pasting can squeeze the padding out. */
+    /* Copying and pasting can collapse the padding. */
     if (!heading.frame && heading.event.size && starts_with_address(rest) && ends_with(rest, ")") &&
         (strstr(rest, " (/") || strstr(rest, " ([") || strstr(rest, " (.")))
         heading.frame = skip_blanks(rest);
@@ -237,7 +237,7 @@ static bool is_path(const char *text)
            !strchr(text, '/') || !strpbrk(text, " :");
 }
 
-/* The parenthesis that opens the library, or NULL. Symbols and paths may both hold others. */
+/* Returns the parenthesis that opens the library, or NULL. Symbols and paths may contain others. */
 static const char *find_library(const char *start, const char *end, const char **close)
 {
     size_t depth = 0;

@@ -9,7 +9,6 @@
 
 #include "libsample/base/lines.h"
 
-/* A piece of a line. */
 struct span {
     const char *text;
     size_t size;
@@ -42,7 +41,7 @@ struct source_text {
     bool inlined;
 };
 
-/* Any text could be a thread's name, so this cannot fail. */
+/* Any text could be a thread's name, so parsing cannot fail. */
 struct heading parse_heading(const char *line);
 bool starts_with_address(const char *line);
 bool parse_frame(const char *line, struct frame_text *frame);

@@ -1,7 +1,7 @@
 #include "converters/strict_pprof.h"
 #include "symbolize.h"
 
-/* Protobuf has no signature, so the first fields must all be a profile's. */
+/* Protobuf has no signature, so the first fields must all be valid in a Profile message. */
 static bool recognizes(struct bytes start)
 {
     enum {
@@ -18,12 +18,12 @@ static bool recognizes(struct bytes start)
         is_binary |= start.data[i] < '\t';
     for (int i = 0; i < ENOUGH_FIELDS && in.left; i++) {
         uint64_t tag = cursor_varint(&in), field = tag >> 3, value = cursor_varint(&in);
-        bool has_length = (tag & 7) == 2, holds_entries = field < FIRST_NUMBER_FIELD ||
-                                                          field == PERIOD_TYPE ||
-                                                          field == SOURCE_FIELD;
+        bool has_length = (tag & 7) == 2, is_message = field < FIRST_NUMBER_FIELD ||
+                                                       field == PERIOD_TYPE ||
+                                                       field == SOURCE_FIELD;
         if (!in.failed &&
             (!field || (field > LAST_FIELD && field != SOURCE_FIELD) || (!has_length && tag & 7) ||
-             (has_length != holds_entries && field != COMMENT)))
+             (has_length != is_message && field != COMMENT)))
             return i > 2 && is_binary;
         cursor_take(&in, has_length ? value : 0);
     }

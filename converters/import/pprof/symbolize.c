@@ -3,15 +3,15 @@
 #include "libsample/profile/copy.h"
 #include "libsample/trace/locations.h"
 
-struct symbolizing {
+struct symbolizer {
     const sp_profile *from;
-    VEC(struct module *) modules; /* by mapping; NULL where nothing is lacking */
+    VEC(struct module *) modules; /* by mapping; NULL if it needs no symbolization */
     struct copier copier;
     struct location_writer writer;
     source_frame_vec frames;
 };
 
-static void symbolizing_free(struct symbolizing *work)
+static void symbolizer_free(struct symbolizer *work)
 {
     location_writer_free(&work->writer);
     copier_free(&work->copier);
@@ -27,7 +27,7 @@ static bool lacks_lines(const sp_location *location)
            (!location->line_count || (location->line_count == 1 && !location->lines[0].line));
 }
 
-static sp_error *open_modules(struct symbolizing *work, const struct search_paths *paths, bool *any)
+static sp_error *open_modules(struct symbolizer *work, const struct search_paths *paths, bool *any)
 {
     TRY(vec_extend_to(&work->modules, sp_profile_mapping_count(work->from)));
     for (sp_location_id id = 0; id < sp_profile_location_count(work->from); id++) {
@@ -37,7 +37,7 @@ static sp_error *open_modules(struct symbolizing *work, const struct search_path
         sp_mapping mapping = sp_profile_mapping(work->from, location.mapping);
         struct module **module = &work->modules.items[location.mapping];
         TRY(module_new(MODULE_FILE, mapping.file, mapping.build_id, paths, module));
-        /* A mapping that spans everything says nothing of where its file was loaded. */
+        /* A mapping that spans the whole address space does not give its file's load address. */
         if (mapping.file[0] == '/' && (mapping.start || mapping.limit < UINT32_MAX) &&
             mapping.limit)
             module_seek_file(*module,
@@ -47,7 +47,7 @@ static sp_error *open_modules(struct symbolizing *work, const struct search_path
     return NULL;
 }
 
-static sp_error *name_location(struct symbolizing *work, sp_location_id id)
+static sp_error *name_location(struct symbolizer *work, sp_location_id id)
 {
     sp_location location = sp_profile_location(work->from, id);
     struct module *module = lacks_lines(&location) ? work->modules.items[location.mapping] : NULL;
@@ -59,7 +59,7 @@ static sp_error *name_location(struct symbolizing *work, sp_location_id id)
                                &address))
         return NULL;
     TRY(module_symbolize(module, address, &work->frames));
-    /* A name that is there already stays, unless the new one is better. */
+    /* Keep an existing name unless the lookup found a symbol. */
     if (!work->frames.count || (location.line_count && !*work->frames.items[0].system_name))
         return NULL;
     return location_write(&work->writer, module, work->copier.mappings.items[location.mapping],
@@ -67,8 +67,8 @@ static sp_error *name_location(struct symbolizing *work, sp_location_id id)
                           &work->copier.locations.items[id]);
 }
 
-/* What was said of missing names no longer holds; reports work out what is still missing. */
-static bool still_holds(const char *comment)
+/* Drops stored notes about missing names; reports recompute what is still missing. */
+static bool is_still_valid(const char *comment)
 {
     struct fact fact;
     return !fact_parse(comment, &fact) ||
@@ -76,7 +76,7 @@ static bool still_holds(const char *comment)
             !starts_with(fact.key, FACT_WARNING_PREFIX "debuginfod="));
 }
 
-bool binary_fits_profile(const char *path, const sp_profile *profile)
+bool binary_matches_profile(const char *path, const sp_profile *profile)
 {
     SCOPED_ELF *file = NULL;
     bool fits = !sp_profile_mapping_count(profile) || !succeeded(elf_file_open(path, &file));
@@ -90,21 +90,21 @@ bool binary_fits_profile(const char *path, const sp_profile *profile)
 
 sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp_profile **profile)
 {
-    SCOPED(symbolizing_free) struct symbolizing work = {.from = *profile};
+    SCOPED(symbolizer_free) struct symbolizer work = {.from = *profile};
     SCOPED_PROFILE *named = NULL;
     bool any = false;
     TRY(open_modules(&work, paths, &any));
     vec_each (path, &paths->binaries)
-        if (is_strict && !binary_fits_profile(*path, *profile))
+        if (is_strict && !binary_matches_profile(*path, *profile))
             return error_argument(
                 "%s is not the build that was recorded: no mapping has its build id", *path);
     if (!any)
         return NULL;
-    TRY(copy_outline(*profile, still_holds, &named));
+    TRY(copy_outline(*profile, is_still_valid, &named));
     TRY(copy_sources(*profile, named));
     const struct host host = system_host();
     work.writer = (struct location_writer){.profile = named, .host = &host};
-    /* The flags tell pprof not to look for names itself. */
+    /* These flags stop pprof from symbolizing the mapping again. */
     TRY(vec_extend_to(&work.copier.added_flags, work.modules.count));
     for (size_t i = 0; i < work.modules.count; i++) {
         struct module *module = work.modules.items[i];
