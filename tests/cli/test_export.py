@@ -26,7 +26,7 @@ def test_every_export_has_the_profiles_totals():
 def test_a_picture_too_large_to_draw_counts_the_omitted_boxes():
     stacks = [(["main", f"way{i}", *["again"] * 500], ms(3)) for i in range(200)]
     write_profile(PROFILE, [*stacks, (["main", *["wide"] * 300], ms(400))])
-    warning = run("spexport", "-o", "svg", "--to", "svg").stderr
+    warning = run("spexport", "-o", "svg", "--to", "svg").stderr.replace("\nspexport:   ", "; ")
     left_out, boxes, share = re.search(r"(\d+) of (\d+) boxes.* ([\d.]+)% of the total is missing", warning).groups()
     picture = ElementTree.parse("svg")
     names = [title.text.split()[0] for title in picture.iter("{http://www.w3.org/2000/svg}title")]
