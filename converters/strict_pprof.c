@@ -41,7 +41,7 @@ static sp_error *fix_string(struct fixer *fixer, const char **string, size_t max
     if (is_valid && (size_t)(at - *string) <= max_length)
         return NULL;
     struct text *fixed = &fixer->scratch;
-    text_cut(fixed, 0);
+    text_truncate(fixed, 0);
     for (at = *string; *at && fixed->chars.count < max_length - strlen("\\xNN...");) {
         const char *start = at;
         if (utf8_next(&at) == UTF8_INVALID)
@@ -61,7 +61,7 @@ static sp_error *fix_utf8(struct fixer *fixer, const char **string)
 /* The stores query by NAME:TYPE:UNIT:PERIOD_TYPE:PERIOD_UNIT, written as one identifier. */
 static sp_error *fix_identifier(struct fixer *fixer, const char **string, const char *if_empty)
 {
-    text_cut(&fixer->scratch, 0);
+    text_truncate(&fixer->scratch, 0);
     for (const char *at = **string ? *string : if_empty; *at; at++)
         text_add_bytes(&fixer->scratch, isalnum((unsigned char)*at) ? at : "_", 1);
     return intern_scratch(fixer, string);
@@ -178,7 +178,7 @@ static sp_error *copy_samples(struct copier *copier)
     return NULL;
 }
 
-sp_error *write_strictly(const sp_profile *profile, const char *path)
+sp_error *write_strict_pprof(const sp_profile *profile, const char *path)
 {
     SCOPED_PROFILE *strict = NULL;
     TRY(sp_profile_new(&strict));

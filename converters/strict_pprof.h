@@ -7,6 +7,6 @@
 #include "libsample/profile/scoped.h"
 
 /* Writes a sanitized copy. A comment records the old and new name of each renamed metric. */
-MUST_USE sp_error *write_strictly(const sp_profile *profile, const char *path);
+MUST_USE sp_error *write_strict_pprof(const sp_profile *profile, const char *path);
 /* If *profile has such comments, replaces it with a copy that has the original metric names. */
 MUST_USE sp_error *restore_metric_names(sp_profile **profile);

@@ -21,7 +21,7 @@ struct export
     const char *filters; /* the applied filters, as the user wrote them; may be "" */
     struct warnings *warnings;
     /* Formats a warning for the user, possibly in `text`. */
-    const char *(*word_warning)(struct text * text, const struct warning *warning);
+    const char *(*format_warning)(struct text * text, const struct warning *warning);
     struct sources *sources;   /* NULL if no source may be embedded */
     string_vec embedded_files; /* output: the source files that the writer embedded */
 };

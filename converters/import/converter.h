@@ -11,7 +11,7 @@
 #pragma once
 
 #include "libsample/base/lines.h"
-#include "libsample/binary/debug_files.h"
+#include "libsample/binary/elf/debug_files.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/input_limits.h"
 #include "libsample/profile/masking.h"
@@ -21,14 +21,14 @@
 enum command_policy {
     COMMANDS_AS_STORED, /* unchanged in a pprof input; masked in other formats */
     COMMANDS_MASKED,
-    COMMANDS_WHOLE,
+    COMMANDS_UNMASKED,
 };
 
 struct read_options {
     struct search_paths paths;
     sp_limits limits;
-    const char *format;   /* NULL to detect it by content */
-    bool names_addresses; /* symbolize what a pprof input lacks, even without search paths */
+    const char *format; /* NULL to detect it by content */
+    bool symbolizes;    /* symbolize what a pprof input lacks, even without search paths */
     enum command_policy commands;
     /* Called periodically during a long read; `total` is 0 if unknown. May be NULL. */
     void (*progress)(const char *name, uint64_t done, uint64_t total);
@@ -66,7 +66,8 @@ extern const struct converter pprof_converter, perf_data_converter, gmon_convert
 static inline void conversion_add_command(const struct conversion *conversion, struct text *text,
                                           const char *line)
 {
-    text_add_command(text, line, SYNTAX_ARGUMENTS, conversion->options->commands == COMMANDS_WHOLE);
+    text_add_command(text, line, SYNTAX_ARGUMENTS,
+                     conversion->options->commands == COMMANDS_UNMASKED);
 }
 
 /* Sets the fact `command` of the conversion's run. */

@@ -52,7 +52,7 @@ static sp_error *choose_name(struct event_metrics *metrics, const char *const ch
     SCOPED_TEXT numbered = {0};
     for (size_t number = 2; !numbered.failed && is_taken(metrics, text_string(&numbered));
          number++) {
-        text_cut(&numbered, 0);
+        text_truncate(&numbered, 0);
         text_printf(&numbered, "%s#%zu", choices[2], number);
     }
     TRY(text_check(&numbered));

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-const char *path_tidy(const char *path, char normal[PATH_MAX])
+const char *path_normalize(const char *path, char normal[PATH_MAX])
 {
     if (strlen(path) >= PATH_MAX)
         return path;

@@ -50,7 +50,7 @@ void text_add_utf8(struct text *text, uint32_t code_point)
     text_add_bytes(text, encoded, size);
 }
 
-void text_cut(struct text *text, size_t size)
+void text_truncate(struct text *text, size_t size)
 {
     if (size < text->chars.count) {
         text->chars.count = size;

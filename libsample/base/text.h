@@ -33,7 +33,7 @@ void text_vprintf(struct text *text, const char *format, va_list arguments);
 void text_add_utf8(struct text *text, uint32_t code_point);
 /* Quotes the word if a shell would otherwise interpret it. */
 void text_add_shell_word(struct text *text, const char *word);
-void text_cut(struct text *text, size_t size);
+void text_truncate(struct text *text, size_t size);
 /* Borrowed until the text next changes. */
 const char *text_string(const struct text *text);
 MUST_USE sp_error *text_check(const struct text *text);

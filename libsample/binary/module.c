@@ -8,8 +8,9 @@ sp_error *module_new(enum module_kind kind, const char *path, const char *build_
 {
     SCOPED(module_release) struct module *module = NULL;
     TRY(allocate(module, 1));
-    *module = (struct module){
-        .kind = kind, .paths = paths, .absence = kind == MODULE_FILE ? ABSENT_MISSING : ABSENT_NOT};
+    *module = (struct module){.kind = kind,
+                              .paths = paths,
+                              .absence = kind == MODULE_FILE ? ABSENT_MISSING : ABSENT_NONE};
     pthread_mutex_init(&module->loading, NULL);
     snprintf(module->build_id, sizeof module->build_id, "%s", build_id);
     TRY(allocated(module->path = strdup(path)));
@@ -88,13 +89,13 @@ void module_attach(struct module *module, struct elf_file *elf)
     module->elf = elf;
     if (!elf)
         return;
-    module->absence = ABSENT_NOT;
+    module->absence = ABSENT_NONE;
     module->is_go = elf_is_go(elf);
     succeeded(part_read(module, PART_IMAGE, read_indexes, module));
     memcpy(module->build_id, elf->build_id, sizeof module->build_id);
 }
 
-bool module_is_installed_here(const struct module *module)
+bool module_is_at_recorded_path(const struct module *module)
 {
     const struct search_paths *paths = module->paths;
     char real_path[PATH_MAX];
@@ -102,7 +103,7 @@ bool module_is_installed_here(const struct module *module)
            realpath(module->elf->path, real_path) && equal(real_path, module->path);
 }
 
-void module_seek_file(struct module *module, struct binary_identity identity)
+void module_find_file(struct module *module, struct binary_identity identity)
 {
     identity.path = module->path;
     identity.build_id = module->build_id;

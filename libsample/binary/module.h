@@ -22,9 +22,9 @@
 #include "dwarf/frame_index.h"
 #include "dwarf/frame_table.h"
 #include "go/table.h"
-#include "guard.h"
-#include "routines.h"
-#include "symbols.h"
+#include "libsample/binary/elf/guard.h"
+#include "libsample/binary/symbols/routines.h"
+#include "libsample/binary/symbols/symbols.h"
 
 #include "libsample/base/text.h"
 
@@ -78,10 +78,10 @@ void module_release(struct module **module);
 void module_attach(struct module *module, struct elf_file *elf);
 
 /* Locates and attaches a recorded module's file. `identity` needs no path or build id. */
-void module_seek_file(struct module *module, struct binary_identity identity);
+void module_find_file(struct module *module, struct binary_identity identity);
 
 /* Whether the file is at its recorded path, with no user-specified search paths in effect. */
-bool module_is_installed_here(const struct module *module);
+bool module_is_at_recorded_path(const struct module *module);
 
 /* All addresses below are ELF virtual addresses, as in the file's symbol table. */
 

@@ -1,6 +1,6 @@
-#include "demangle.h"
+#include "libsample/binary/symbols/demangle.h"
+#include "libsample/binary/symbols/scopes.h"
 #include "module.h"
-#include "scopes.h"
 
 #include "libsample/base/name_marks.h"
 

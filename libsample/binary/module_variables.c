@@ -1,5 +1,5 @@
 /* Data symbols. Lookups are rare, so they scan the symbol tables without building an index. */
-#include "demangle.h"
+#include "libsample/binary/symbols/demangle.h"
 #include "module.h"
 
 struct variable_query {
@@ -51,7 +51,7 @@ static sp_error *search_files(struct module *module, uint64_t address, struct te
         TRY(part_read(module, PART_VARIABLES, search_tables,
                       &(struct variable_query){module, files[i], address, name}));
         if (!part_is_intact(module, PART_VARIABLES, files[i]))
-            text_cut(name, 0);
+            text_truncate(name, 0);
     }
     return NULL;
 }

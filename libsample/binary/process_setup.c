@@ -1,7 +1,7 @@
 #include "process_setup.h"
 
 #include "dwarf/debug_info.h"
-#include "guard.h"
+#include "libsample/binary/elf/guard.h"
 
 void binary_set_up_process(void)
 {

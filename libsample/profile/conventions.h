@@ -65,7 +65,7 @@ static inline bool is_heap_metric_name(const char *name)
            equal(name, METRIC_PEAK_SPACE) || equal(name, METRIC_RELEASED_SPACE);
 }
 
-static inline bool names_shared_code(const char *name, const char *system_name)
+static inline bool is_shared_code_name(const char *name, const char *system_name)
 {
     return *system_name && strstr(name, SHARED_CODE_MARK) && !equal(name, system_name);
 }

@@ -27,7 +27,8 @@ void copier_free(struct copier *copier)
     vec_free(&copier->lines);
 }
 
-sp_error *copy_outline(const sp_profile *from, bool (*filter)(const char *comment), sp_profile **to)
+sp_error *copy_metadata(const sp_profile *from, bool (*filter)(const char *comment),
+                        sp_profile **to)
 {
     sp_header header = sp_profile_header(from);
     TRY(sp_profile_new(to));

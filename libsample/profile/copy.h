@@ -27,8 +27,8 @@ MUST_USE sp_error *copier_start(struct copier *copier, const sp_profile *from, s
 void copier_free(struct copier *copier);
 
 /* Creates a profile with the header, metrics and comments of `from`. `filter` may be NULL. */
-MUST_USE sp_error *copy_outline(const sp_profile *from, bool (*filter)(const char *comment),
-                                sp_profile **to);
+MUST_USE sp_error *copy_metadata(const sp_profile *from, bool (*filter)(const char *comment),
+                                 sp_profile **to);
 MUST_USE sp_error *copy_sources(const sp_profile *from, sp_profile *to);
 /* `location` uses the ids of `from`. */
 MUST_USE sp_error *copy_location(struct copier *copier, sp_location location, sp_location_id *id);

@@ -3,14 +3,14 @@
 #include "libsample/base/text.h"
 
 static const struct fact_kind kinds[FACT_OTHER + 1] = {
-    [FACT_COMMAND] = {"command", NULL, FACT_AGREES},
-    [FACT_STATUS] = {"status", "count", FACT_AGREES},
-    [FACT_SIGNAL] = {"signal", "count", FACT_AGREES},
+    [FACT_COMMAND] = {"command", NULL, FACT_MERGE_EQUAL},
+    [FACT_STATUS] = {"status", "count", FACT_MERGE_EQUAL},
+    [FACT_SIGNAL] = {"signal", "count", FACT_MERGE_EQUAL},
     [FACT_STOPPED] = {"stopped", "count", FACT_MERGE_SUM},
-    [FACT_STOPPED_BY] = {"stopped.by", NULL, FACT_AGREES},
-    [FACT_ENGINE] = {"engine", NULL, FACT_AGREES},
-    [FACT_RATE_ASKED] = {"rate.asked", "hertz", FACT_AGREES},
-    [FACT_RATE_DELIVERED] = {"rate.delivered", "hertz", FACT_AGREES},
+    [FACT_STOPPED_BY] = {"stopped.by", NULL, FACT_MERGE_EQUAL},
+    [FACT_ENGINE] = {"engine", NULL, FACT_MERGE_EQUAL},
+    [FACT_RATE_ASKED] = {"rate.asked", "hertz", FACT_MERGE_EQUAL},
+    [FACT_RATE_DELIVERED] = {"rate.delivered", "hertz", FACT_MERGE_EQUAL},
     [FACT_ELAPSED] = {"elapsed", "nanoseconds", FACT_MERGE_SUM},
     [FACT_USER] = {"user", "nanoseconds", FACT_MERGE_SUM},
     [FACT_SYSTEM] = {"system", "nanoseconds", FACT_MERGE_SUM},
@@ -29,9 +29,9 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_PATH_JUDGED] = {"path.judged", "nanoseconds", FACT_MERGE_SUM},
     [FACT_PATH_AGREED] = {"path.agreed", "nanoseconds", FACT_MERGE_SUM},
     [FACT_GRAIN] = {"grain", "nanoseconds", FACT_MERGE_MAX},
-    [FACT_EXACT] = {"exact", "count", FACT_AGREES},
+    [FACT_EXACT] = {"exact", "count", FACT_MERGE_EQUAL},
     [FACT_RUNS] = {"runs", "count", FACT_MERGE_SUM},
-    [FACT_OTHER] = {"", NULL, FACT_AGREES},
+    [FACT_OTHER] = {"", NULL, FACT_MERGE_EQUAL},
 };
 
 const struct fact_kind *fact_kind_of(enum fact_id id)

@@ -46,7 +46,7 @@ enum fact_id {
 
 /* How the values of several runs are combined. */
 enum fact_rule {
-    FACT_AGREES, /* values that differ become FACT_VARIOUS */
+    FACT_MERGE_EQUAL, /* values that differ become FACT_VARIOUS */
     FACT_MERGE_SUM,
     FACT_MERGE_MAX,
 };

@@ -35,7 +35,7 @@ static void drop_samples(sp_profile *profile)
 sp_error *journal_add(struct journal *journal, const sp_profile *batch)
 {
     if (!journal->profile) {
-        TRY(copy_outline(batch, NULL, &journal->profile));
+        TRY(copy_metadata(batch, NULL, &journal->profile));
     } else {
         TRY(update_comments(journal->profile, batch));
         TRY(add_checked(&journal->profile->header.duration_ns, batch->header.duration_ns));

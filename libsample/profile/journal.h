@@ -29,7 +29,7 @@ MUST_USE sp_error *journal_write(const struct journal *journal, const char *path
 void journal_clear(struct journal *journal);
 
 /* Batches repeat stacks. At this size, encoding the sum again costs less than the batches did. */
-static inline bool journal_is_bloated(const struct journal *journal)
+static inline bool journal_needs_compaction(const struct journal *journal)
 {
     enum { MAX_GROWTH = 4 };
     return journal->members.count > MAX_GROWTH * journal->first_size;

@@ -23,7 +23,7 @@ static sp_error *merge_fact(sp_merger *merger, struct fact fact)
 {
     struct interner *strings = &merger->fact_strings;
     bool folds = merger->flags & SP_MERGE_DROP_LABELS || starts_with(fact.run, FOLDED_RUN_PREFIX);
-    struct merged_fact added = {.is_number = fact_kind_of(fact.id)->rule != FACT_AGREES};
+    struct merged_fact added = {.is_number = fact_kind_of(fact.id)->rule != FACT_MERGE_EQUAL};
     TRY(intern(strings, fact.run, folds ? 0 : fact.run_size, &added.run));
     TRY(intern(strings, fact.key, fact.key_size, &added.key));
 

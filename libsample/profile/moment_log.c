@@ -18,7 +18,7 @@ static sp_error *downsample(struct moment_log *log)
         TRY(vec_extend_to(&latest, moment.sample + 1));
         size_t position = latest.items[moment.sample];
         sp_moment *first =
-            position && (i < log->taken || position > consumed) ? &moments[position - 1] : NULL;
+            position && (i < log->consumed || position > consumed) ? &moments[position - 1] : NULL;
         if (first && moment.duration_us <= log->grain_us &&
             moment.start_us / log->grain_us == first->start_us / log->grain_us) {
             TRY(add_checked(&first->weight, moment.weight));
@@ -26,10 +26,10 @@ static sp_error *downsample(struct moment_log *log)
             moments[kept++] = moment;
             latest.items[moment.sample] = (uint32_t)kept;
         }
-        consumed = i < log->taken ? kept : consumed;
+        consumed = i < log->consumed ? kept : consumed;
     }
     log->moments.count = kept;
-    log->taken = consumed;
+    log->consumed = consumed;
     return NULL;
 }
 
@@ -40,7 +40,7 @@ static sp_error *make_room(struct moment_log *log)
     /* Double the grain unless a quarter is free, so that passes over the log stay rare. */
     if (log->moments.count <= log->limit / 4 * 3)
         return NULL;
-    log->grain_us = MIN(2 * log->grain_us, LATEST_MOMENT_US);
+    log->grain_us = MIN(2 * log->grain_us, MAX_MOMENT_US);
     TRY(downsample(log));
     /* Each sample needs a moment. If few repeat, raise the limit rather than coarsen every time. */
     log->limit = MAX(log->limit, log->moments.count + log->moments.count / 8);
@@ -55,7 +55,8 @@ sp_error *moment_log_add(struct moment_log *log, sp_moment moment)
     return vec_push(&log->moments, moment);
 }
 
-sp_error *moment_log_note(const struct moment_log *log, sp_profile *profile, const char *run)
+sp_error *moment_log_record_grain(const struct moment_log *log, sp_profile *profile,
+                                  const char *run)
 {
     return log->grain_us
                ? fact_set_number(profile, run, FACT_GRAIN, (uint64_t)(log->grain_us * NS_PER_US))

@@ -1,5 +1,5 @@
+#include "walk.h"
 #include "model.h"
-#include "names.h"
 
 #include "libsample/base/text.h"
 

@@ -58,7 +58,7 @@ static sp_error *send_without_stack(struct channel *channel, const struct event 
                          .pid = event->pid,
                          .tid = event->tid,
                          .time = event->time,
-                         .capture = {STACK_UNSEEN, UNSEEN_LOST, event->capture.in_kernel},
+                         .capture = {STACK_MISSING, UNSAMPLED_LOST, event->capture.in_kernel},
                          .sample = event->sample,
                          .wait = event->wait};
     bare.sample.count = 0;
@@ -74,7 +74,7 @@ sp_error *channel_send_owned(struct channel *channel, struct event *event)
 {
     SCOPED_MEMORY struct event *owned = event;
     bool has_stack = (event->kind == EVENT_SAMPLE || event->kind == EVENT_OFFCPU_SAMPLE) &&
-                     event->capture.source != STACK_UNSEEN;
+                     event->capture.source != STACK_MISSING;
     if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->max_bytes)
         return send_without_stack(channel, event);
     TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));

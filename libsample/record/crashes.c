@@ -1,6 +1,6 @@
 #include "crashes.h"
 
-#include "roster.h"
+#include "task_table.h"
 
 #include "libsample/base/input.h"
 
@@ -33,7 +33,7 @@ struct crashes {
     VEC(struct child) children;
 };
 
-sp_error *crash_note(struct recorder *recorder, const char *name, int status)
+sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int status)
 {
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (signal != SIGSEGV && signal != SIGABRT && signal != SIGBUS && signal != SIGILL &&
@@ -44,10 +44,11 @@ sp_error *crash_note(struct recorder *recorder, const char *name, int status)
                          name, sigabbrev_np(signal));
 }
 
-static sp_error *watch(struct crashes *crashes, const struct roster *roster,
+static sp_error *watch(struct crashes *crashes, const struct task_table *task_table,
                        const struct event *fork)
 {
-    const struct followed_process *parent = keyed_find(&roster->processes, fork->fork.parent_pid);
+    const struct followed_process *parent =
+        keyed_find(&task_table->processes, fork->fork.parent_pid);
     struct child child = {.pid = fork->pid};
     TRY(vec_reserve(&crashes->children, crashes->children.count + 1));
     if (crashes->children.count == MAX_CHILDREN ||
@@ -64,7 +65,7 @@ static sp_error *observe(struct source *source, const struct event *event)
     if (event->pid != event->tid)
         return NULL;
     if (event->kind == EVENT_FORK)
-        return watch(crashes, source->recorder->roster, event);
+        return watch(crashes, source->recorder->task_table, event);
     if (event->kind == EVENT_NAME || event->kind == EVENT_EXIT)
         vec_each (child, &crashes->children) {
             if (child->pid != event->pid)
@@ -85,7 +86,7 @@ static sp_error *read_statuses(struct source *source)
         if (!child->has_exited ||
             (ioctl(child->fd, GET_PROCESS_INFO, &info) == 0 && !(info.mask & PROCESS_INFO_EXIT)))
             continue;
-        TRY(crash_note(source->recorder, child->name, info.status));
+        TRY(warn_if_crashed(source->recorder, child->name, info.status));
         release_fd(&child->fd);
         *child = crashes->children.items[--crashes->children.count];
     }

@@ -9,4 +9,4 @@
 extern const struct source_kind crashes_source;
 
 /* Adds a warning if `status`, from wait(), indicates a crash. */
-MUST_USE sp_error *crash_note(struct recorder *recorder, const char *name, int status);
+MUST_USE sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int status);

@@ -1,7 +1,7 @@
 /* What to record, and the hooks through which a recording reports to its caller. */
 #pragma once
 
-#include "libsample/binary/debug_files.h"
+#include "libsample/binary/elf/debug_files.h"
 #include "libsample/record/os/command.h"
 
 enum engine_choice { ENGINE_AUTO, ENGINE_PERF, ENGINE_PTRACE };

@@ -62,7 +62,7 @@ sp_error *recorder_post_note(struct recorder *recorder, const char *code, const 
     SCOPED_MEMORY byte_vec text = {0};
     TRY(vec_append(&text, code, strlen(code) + 1));
     TRY(vec_append(&text, message, strlen(message) + 1));
-    return recorder_post(recorder, &(struct event){.kind = EVENT_NOTE,
+    return recorder_post(recorder, &(struct event){.kind = EVENT_WARNING,
                                                    .text = {text.items, text.count},
-                                                   .note.is_alert = is_alert});
+                                                   .warning.is_alert = is_alert});
 }

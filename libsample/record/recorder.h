@@ -47,7 +47,7 @@ struct recorder {
     const struct record_options *options;
     struct trace *trace; /* only for setup, before the recording starts */
     struct command *command;
-    const struct roster *roster;
+    const struct task_table *task_table;
     id_vec processes; /* to attach to; empty for a command */
     struct event_queue queue;
     const size_t *backlog;      /* atomic: bytes of events awaiting unwinding */

@@ -11,8 +11,8 @@ void schedule_draw(struct schedule *schedule, int64_t start, int64_t period, str
 {
     schedule->start = start;
     schedule->period = period;
-    schedule->shortest_gap = MIN(MIN_GAP_NS, period / 2);
-    double free_ns = (double)(period - schedule->shortest_gap);
+    schedule->min_gap = MIN(MIN_GAP_NS, period / 2);
+    double free_ns = (double)(period - schedule->min_gap);
     for (int block = 0; block < SCHEDULE_TICKS; block += BLOCK_TICKS) {
         double sums[BLOCK_TICKS + 1] = {0};
         for (int i = 0; i < BLOCK_TICKS; i++)

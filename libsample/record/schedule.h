@@ -11,7 +11,7 @@ enum { SCHEDULE_TICKS = 1024 };
 
 /* Tick n falls at start + n * period + its shift. Read-only once drawn. */
 struct schedule {
-    int64_t start, period, shortest_gap;
+    int64_t start, period, min_gap;
     int64_t shifts[SCHEDULE_TICKS];
 };
 

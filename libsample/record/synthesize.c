@@ -34,7 +34,7 @@ sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t ti
         struct event found = event_about(pid, *tid, time);
         if (!task_status_read(pid, *tid, &status) || status.state == 'Z')
             continue;
-        found.kind = EVENT_FOUND;
+        found.kind = EVENT_EXISTING_THREAD;
         TRY(recorder_post(recorder, &found));
         TRY(synthesize_name(recorder, event_about(pid, *tid, time), status.name, false));
         if (lines.count <= 1)

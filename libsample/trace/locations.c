@@ -55,7 +55,7 @@ static sp_error *add_source_digest(struct location_writer *writer, const struct 
     SCOPED_TEXT comment = {0};
     if (changed_since_build(module->elf, frame->md5, &status, bytes_of(&contents)))
         text_printf(&comment, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
-    else if (writer->is_live || module_is_installed_here(module))
+    else if (writer->is_live || module_is_at_recorded_path(module))
         text_printf(&comment, SOURCE_COMMENT "%016" PRIx64 ":%s",
                     source_normalize((char *)contents.items, &contents.count), frame->file);
     else
@@ -100,7 +100,7 @@ uint32_t module_mapping_flags(const struct module *module)
     return module->elf || module->symbols.names.count ? SP_HAS_FUNCTIONS : 0;
 }
 
-void location_writer_note(struct location_writer *writer, struct module *module)
+void location_writer_check_module(struct location_writer *writer, struct module *module)
 {
     const char *problem = module_problem(module);
     if (!problem)

@@ -29,6 +29,6 @@ MUST_USE sp_error *location_write(struct location_writer *writer, const struct m
 /* The SP_HAS_ flags for a mapping of this module. */
 uint32_t module_mapping_flags(const struct module *module);
 /* Collects a module's problem, if any. Call for the most sampled modules first. */
-void location_writer_note(struct location_writer *writer, struct module *module);
+void location_writer_check_module(struct location_writer *writer, struct module *module);
 /* Adds one warning for the collected problems. */
 MUST_USE sp_error *location_writer_finish(struct location_writer *writer, const char *run);

@@ -13,7 +13,7 @@ static uint32_t flags_of_frame(const struct site *site)
     if (!site || !site->code.rule)
         return 0;
     /* A second rule exists only if it was needed, so it is probably the one that was used. */
-    const struct unwind_rule *second = site->code.second_rule,
+    const struct unwind_rule *second = site->code.fallback_rule,
                              *rule = second && second->kind != RULE_NONE ? second : site->code.rule;
     return rule->kind == RULE_CODE || rule->kind == RULE_JUMP        ? BY_CODE
            : rule->kind == RULE_ASSUMED || rule->kind == RULE_SWITCH ? BY_FRAME_POINTER
@@ -53,13 +53,14 @@ sp_error *shown_stacks_update(struct shown_stacks *shown, struct stack_table *ta
 
 sp_error *stack_flags_to_labels(uint32_t flags, label_vec *labels)
 {
-    enum stack_cut reason = flags >> FLAGS_TRUNCATION_SHIFT;
+    enum truncation_reason reason = flags >> FLAGS_TRUNCATION_SHIFT;
     const char *least_certain = flags & BY_FRAME_POINTER ? "frame-pointer"
                                 : flags & BY_CODE        ? "code"
                                 : flags & BY_TAIL_CALL   ? "tail-call"
                                                          : NULL;
     if (least_certain)
         TRY(vec_push(labels, (sp_label){.key = "callers", .text = least_certain}));
-    return reason ? vec_push(labels, (sp_label){.key = LABEL_CUT, .text = stack_cut_name(reason)})
+    return reason ? vec_push(labels,
+                             (sp_label){.key = LABEL_CUT, .text = truncation_reason_name(reason)})
                   : NULL;
 }

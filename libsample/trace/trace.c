@@ -81,14 +81,14 @@ sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_ro
     return NULL;
 }
 
-sp_error *trace_follow_path(struct trace *trace, bool has_end)
+sp_error *trace_enable_critical_path(struct trace *trace, bool has_end)
 {
     trace->elapsed.has_end = has_end;
     return trace_add_metric(trace, (sp_metric){METRIC_ELAPSED, "nanoseconds"}, ROLE_PLAIN,
                             &trace->elapsed.metric);
 }
 
-sp_error *trace_follow_heap(struct trace *trace, const char *own_library)
+sp_error *trace_enable_heap(struct trace *trace, const char *own_library)
 {
     __typeof__(&trace->heap.metrics) ids = &trace->heap.metrics;
     const struct {
@@ -107,7 +107,7 @@ sp_error *trace_follow_heap(struct trace *trace, const char *own_library)
     return NULL;
 }
 
-sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid)
+sp_error *trace_close_critical_path(struct trace *trace, int64_t end, uint32_t awaited_pid)
 {
     return elapsed_close(&trace->elapsed, end, awaited_pid);
 }
@@ -128,22 +128,23 @@ static sp_error *find_stack(struct trace *trace, const struct event *event,
     const struct stack_capture *capture = &event->capture;
     struct thread *thread;
     TRY(thread_of(&trace->processes, event, &thread));
-    if (capture->source == STACK_OWN && trace->mapping_gaps)
+    if (capture->source == STACK_CAPTURED && trace->mapping_gaps)
         thread->last_stack = NO_ID;
-    else if (capture->source == STACK_OWN)
+    else if (capture->source == STACK_CAPTURED)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &thread->last_stack));
-    bool has_stack = capture->source != STACK_UNSEEN && thread->last_stack != NO_ID;
+    bool has_stack = capture->source != STACK_MISSING && thread->last_stack != NO_ID;
     key->stack = has_stack ? thread->last_stack : STACK_OF_UNSAMPLED;
-    key->cause = capture->source == STACK_UNSEEN     ? capture->cause
-                 : !has_stack && trace->mapping_gaps ? UNSEEN_LOST
-                                                     : UNSEEN_UNEXPLAINED;
+    key->cause = capture->source == STACK_MISSING    ? capture->cause
+                 : !has_stack && trace->mapping_gaps ? UNSAMPLED_LOST
+                                                     : UNSAMPLED_UNEXPLAINED;
     return NULL;
 }
 
 static sp_error *apply_allocation(struct trace *trace, const struct event *event)
 {
     struct aggregate_key key = {.stack = STACK_OF_UNSAMPLED,
-                                .cause = trace->mapping_gaps ? UNSEEN_LOST : UNSEEN_UNEXPLAINED};
+                                .cause =
+                                    trace->mapping_gaps ? UNSAMPLED_LOST : UNSAMPLED_UNEXPLAINED};
     if (!trace->mapping_gaps)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &key.stack));
     TRY(thread_labels(&trace->processes, event, &key.thread_labels));
@@ -242,7 +243,7 @@ sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
     return trace_write_changes(trace, profile, run);
 }
 
-sp_error *trace_start_over(struct trace *trace)
+sp_error *trace_reset(struct trace *trace)
 {
     trace->totals = (struct trace_totals){0};
     trace->writer.stacks.list.count = 0;

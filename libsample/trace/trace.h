@@ -43,11 +43,12 @@ void trace_release(struct trace **trace);
 MUST_USE sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum metric_role role,
                                     uint32_t *id);
 /* Adds `elapsed`, after the other metrics. Without `has_end`, all time is shared (sharing.h). */
-MUST_USE sp_error *trace_follow_path(struct trace *trace, bool has_end);
+MUST_USE sp_error *trace_enable_critical_path(struct trace *trace, bool has_end);
 /* Adds the heap metrics, which must be last. `own_library` is hidden from allocation stacks. */
-MUST_USE sp_error *trace_follow_heap(struct trace *trace, const char *own_library);
+MUST_USE sp_error *trace_enable_heap(struct trace *trace, const char *own_library);
 /* Call before writing a complete profile. `awaited_pid` is the command's if it has exited, or 0. */
-MUST_USE sp_error *trace_close_path(struct trace *trace, int64_t end, uint32_t awaited_pid);
+MUST_USE sp_error *trace_close_critical_path(struct trace *trace, int64_t end,
+                                             uint32_t awaited_pid);
 /* Takes a binary that was opened before its process started, in case it is deleted early. */
 void trace_offer_binary(struct trace *trace, struct elf_file *binary);
 /* Sets the build id that a recording lists for a path. */
@@ -67,4 +68,4 @@ MUST_USE sp_error *trace_write(struct trace *trace, sp_profile *profile, const c
  * run. Not supported with heap metrics. */
 MUST_USE sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run);
 /* Starts the next profile empty. Call after an EVENT_END with `continues`, and its write. */
-MUST_USE sp_error *trace_start_over(struct trace *trace);
+MUST_USE sp_error *trace_reset(struct trace *trace);

@@ -117,7 +117,7 @@ static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key
                                         .text = writer->metrics.items[key->metric].name}));
     if (key->cause)
         TRY(vec_push(labels,
-                     (sp_label){.key = LABEL_CAUSE, .text = unseen_cause_name(key->cause)}));
+                     (sp_label){.key = LABEL_CAUSE, .text = unsampled_cause_name(key->cause)}));
     TRY(stack_flags_to_labels(flags, labels));
     return label_sets_list(writer->label_sets, key->own_labels, labels);
 }
@@ -195,15 +195,15 @@ static sp_error *write_changes(struct write_pass *pass, struct aggregates *aggre
     }
     aggregates->changed.count = 0;
     struct moment_log *log = &aggregates->log;
-    for (; log->taken < log->moments.count; log->taken++) {
-        sp_moment moment = log->moments.items[log->taken];
+    for (; log->consumed < log->moments.count; log->consumed++) {
+        sp_moment moment = log->moments.items[log->consumed];
         int64_t end = moment.start_us + moment.duration_us - pass->writer->start_us;
         moment.sample = samples->items[moment.sample];
         moment.start_us = MAX(end - moment.duration_us, 0);
         moment.duration_us = MAX(end - moment.start_us, 0);
         TRY(profile_add_moment(pass->profile, moment));
     }
-    return moment_log_note(log, pass->profile, pass->run);
+    return moment_log_record_grain(log, pass->profile, pass->run);
 }
 
 static sp_error *write_heap(struct write_pass *pass)
@@ -238,7 +238,7 @@ static sp_error *write_images(struct write_pass *pass)
                           &mapping));
     vec_each (image, &used) {
         const struct jit *jit = (*image)->jit;
-        location_writer_note(&pass->locations, (*image)->module);
+        location_writer_check_module(&pass->locations, (*image)->module);
         if (jit && jit->dump.problem)
             TRY(warning_add(pass->profile, pass->run, "jitdump",
                             "names of generated code are missing: %s %s", jit->dump_path,

@@ -92,7 +92,7 @@ static struct bytes read_module(void *module, uint64_t address, uint8_t *buffer,
     return module_code(module, address, buffer, size);
 }
 
-struct code_source code_of_module(struct module *module, struct decoded_code *decoded)
+struct code_source module_code_source(struct module *module, struct decoded_code *decoded)
 {
     return (struct code_source){module, read_module, decoded};
 }
@@ -170,8 +170,8 @@ sp_error *rule_for_address(const struct rule_request *request, struct unwind_rul
     return module->is_go ? apply_go_conventions(request, rule) : NULL;
 }
 
-sp_error *second_rule_for_address(const struct rule_request *request,
-                                  const struct unwind_rule *first, struct unwind_rule *rule)
+sp_error *fallback_rule_for_address(const struct rule_request *request,
+                                    const struct unwind_rule *first, struct unwind_rule *rule)
 {
     struct module *module = request->module;
     const struct arch *arch = request->follower->arch;

@@ -13,13 +13,13 @@ struct rule_request {
     struct code_source code;
 };
 
-struct code_source code_of_module(struct module *module, struct decoded_code *decoded);
+struct code_source module_code_source(struct module *module, struct decoded_code *decoded);
 
 MUST_USE sp_error *rule_for_address(const struct rule_request *request, struct unwind_rule *rule);
 /* An alternative for when the `first` rule has failed. RULE_NONE if there is none. */
-MUST_USE sp_error *second_rule_for_address(const struct rule_request *request,
-                                           const struct unwind_rule *first,
-                                           struct unwind_rule *rule);
+MUST_USE sp_error *fallback_rule_for_address(const struct rule_request *request,
+                                             const struct unwind_rule *first,
+                                             struct unwind_rule *rule);
 /* fp minus sp at an address, or -1 if that is not constant. */
 MUST_USE sp_error *frame_pointer_distance(struct module *module, const struct arch *arch,
                                           uint64_t address, int32_t *distance);

@@ -31,7 +31,7 @@ struct walk {
     const struct code_map *map;
     const struct snapshot *snapshot;
     id_vec *frames;
-    struct walk_end *end;
+    struct walk_result *end;
     struct registers registers;
     struct code_point *point; /* NULL once the stack has ended */
     bool is_new_frame;        /* `point` was not reached by a jump */
@@ -63,30 +63,31 @@ static bool lacks_link_register(const struct walk *walk)
            !register_known(sampled, walk->arch->return_column);
 }
 
-static enum stack_cut truncation_reason(const struct walk *walk, const struct unwind_rule *rule,
-                                        enum step_result result)
+static enum truncation_reason
+truncation_reason(const struct walk *walk, const struct unwind_rule *rule, enum step_result result)
 {
     const struct module *module = walk->point->module;
     const uint64_t *values = walk->registers.values;
     bool is_bad_fp = rule->kind == RULE_ASSUMED &&
                      values[walk->arch->fp] - values[walk->arch->sp] > MAX_ASSUMED_FRAME_SIZE;
     if (result == STEP_PAST_COPY && !is_bad_fp)
-        return CUT_PAST_COPY;
+        return TRUNCATION_PAST_COPY;
     if (result == STEP_BELOW_COPY)
-        return CUT_RED_ZONE;
+        return TRUNCATION_RED_ZONE;
     if (result == STEP_NEEDS_REGISTER)
-        return CUT_REGISTER;
+        return TRUNCATION_REGISTER;
     if (rule->kind == RULE_TABLE && lacks_link_register(walk))
-        return CUT_LINK_REGISTER;
+        return TRUNCATION_LINK_REGISTER;
     if (module->kind == MODULE_JIT)
-        return CUT_GENERATED;
+        return TRUNCATION_GENERATED;
     if (!module->elf || file_watch_saw_change(&module->elf->watch))
-        return CUT_NO_FILE;
-    return rule->kind == RULE_TABLE ? CUT_BAD_TABLES : CUT_NO_TABLES;
+        return TRUNCATION_NO_FILE;
+    return rule->kind == RULE_TABLE ? TRUNCATION_BAD_TABLES : TRUNCATION_NO_TABLES;
 }
 
 /* Advances to the caller. On failure, sets *cut and leaves the walk unchanged. */
-static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum stack_cut *cut)
+static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule,
+                         enum truncation_reason *cut)
 {
     const struct arch *arch = walk->arch;
     const struct stack_copy *stack = &walk->snapshot->stack;
@@ -109,7 +110,7 @@ static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum
                         ? result == STEP_DONE && !registers.pc && is_reliable && !rule->signal_frame
                     : is_jump ? next->module == walk->point->module
                               : is_reliable || may_be_caller(arch, next);
-    *cut = is_valid ? CUT_NOT : truncation_reason(walk, rule, result);
+    *cut = is_valid ? TRUNCATION_NONE : truncation_reason(walk, rule, result);
     if (!is_valid)
         return NULL;
     walk->end->assumed |= rule->kind == RULE_ASSUMED;
@@ -123,15 +124,15 @@ static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule, enum
 static sp_error *step(struct walk *walk)
 {
     struct code_point *point = walk->point;
-    enum stack_cut *cut = &walk->end->cut, fallback_cut;
+    enum truncation_reason *cut = &walk->end->cut, fallback_cut;
     TRY(step_by(walk, point->rule, cut));
-    if (!*cut || *cut == CUT_NO_FILE || walk->sp_is_assumed ||
-        (point->rule->kind == RULE_TABLE && *cut != CUT_BAD_TABLES))
+    if (!*cut || *cut == TRUNCATION_NO_FILE || walk->sp_is_assumed ||
+        (point->rule->kind == RULE_TABLE && *cut != TRUNCATION_BAD_TABLES))
         return NULL;
-    if (!point->second_rule)
-        TRY(walk->map->find_second_rule(walk->map->context, point));
-    TRY(step_by(walk, point->second_rule, &fallback_cut));
-    *cut = fallback_cut ? *cut : CUT_NOT;
+    if (!point->fallback_rule)
+        TRY(walk->map->find_fallback_rule(walk->map->context, point));
+    TRY(step_by(walk, point->fallback_rule, &fallback_cut));
+    *cut = fallback_cut ? *cut : TRUNCATION_NONE;
     return NULL;
 }
 
@@ -162,7 +163,7 @@ static sp_error *follow_to_other_stack(struct walk *walk)
 {
     const struct snapshot *snapshot = walk->snapshot;
     struct cursor chain = snapshot->chain;
-    walk->end->cut = CUT_GO_SWITCH;
+    walk->end->cut = TRUNCATION_GO_SWITCH;
     if (!skip_unwound_frames(walk, &chain))
         return NULL;
     while (chain.left) {
@@ -173,22 +174,22 @@ static sp_error *follow_to_other_stack(struct walk *walk)
             return NULL;
         TRY(vec_push(walk->frames, point->id));
         if (point->rule->kind == RULE_OUTERMOST) {
-            walk->end->cut = CUT_NOT;
+            walk->end->cut = TRUNCATION_NONE;
             return NULL;
         }
     }
     if (snapshot->chain.left / sizeof(uint64_t) >= LONG_CHAIN)
-        walk->end->cut = CUT_TOO_DEEP;
+        walk->end->cut = TRUNCATION_TOO_DEEP;
     return NULL;
 }
 
 static sp_error *walk_general_stack(struct walk *walk)
 {
     TRY(find_point(walk, walk->registers.pc, true, &walk->point));
-    walk->end->cut = walk->point ? CUT_NOT : CUT_NO_FILE;
+    walk->end->cut = walk->point ? TRUNCATION_NONE : TRUNCATION_NO_FILE;
     for (size_t depth = 0; walk->point && !walk->end->cut; depth++) {
         if (depth == MAX_FRAMES) {
-            walk->end->cut = CUT_TOO_DEEP;
+            walk->end->cut = TRUNCATION_TOO_DEEP;
             break;
         }
         if (walk->is_new_frame)
@@ -210,14 +211,14 @@ static sp_error *fill_cached_step(const struct arch *arch, const struct code_map
     *step = (struct cached_step){.pc = pc, .layout = map->layout * 2 + is_leaf};
     if (point) {
         step->id = point->id;
-        step->rule = plain_rule_of(arch, point->rule);
+        step->rule = compact_rule_of(arch, point->rule);
     }
     return NULL;
 }
 
 /* The fast path, at one cache line per frame. Succeeds only if every frame has a compact rule. */
 static sp_error *walk_compact_stack(struct walker *walker, const struct code_map *map,
-                                    struct plain_frame frame, const struct stack_copy *stack,
+                                    struct compact_frame frame, const struct stack_copy *stack,
                                     id_vec *frames, bool *is_complete)
 {
     TRY(vec_reserve(frames, frames->count + MAX_FRAMES));
@@ -231,8 +232,8 @@ static sp_error *walk_compact_stack(struct walker *walker, const struct code_map
         if (step->pc != frame.pc || step->layout != layout)
             TRY(fill_cached_step(walker->arch, map, frame.pc, !depth, step));
         frames->items[frames->count + depth] = step->id;
-        if (!plain_step(step->rule, stack, &frame)) {
-            *is_complete = step->rule.base == PLAIN_OUTERMOST;
+        if (!compact_step(step->rule, stack, &frame)) {
+            *is_complete = step->rule.base == COMPACT_OUTERMOST;
             frames->count += *is_complete ? depth + 1 : 0;
             break;
         }
@@ -242,16 +243,16 @@ static sp_error *walk_compact_stack(struct walker *walker, const struct code_map
 }
 
 sp_error *walk_stack(struct walker *walker, const struct code_map *map,
-                     const struct snapshot *snapshot, id_vec *frames, struct walk_end *end)
+                     const struct snapshot *snapshot, id_vec *frames, struct walk_result *end)
 {
     const struct arch *arch = walker->arch;
     const struct registers *registers = snapshot->registers;
     bool is_complete = false;
-    *end = (struct walk_end){0};
+    *end = (struct walk_result){0};
     if (register_known(registers, arch->fp))
         TRY(walk_compact_stack(walker, map,
-                               (struct plain_frame){registers->pc, registers->values[arch->sp],
-                                                    registers->values[arch->fp]},
+                               (struct compact_frame){registers->pc, registers->values[arch->sp],
+                                                      registers->values[arch->fp]},
                                &snapshot->stack, frames, &is_complete));
     return is_complete ? NULL
                        : walk_general_stack(&(struct walk){arch, map, snapshot, frames, end,

@@ -16,9 +16,9 @@
  */
 #pragma once
 
-#include "plain_rule.h"
+#include "compact_rule.h"
 
-#include "libsample/base/stack_cut.h"
+#include "libsample/base/truncation_reason.h"
 #include "libsample/binary/module.h"
 
 /* The unwinder's information about one code address. */
@@ -29,7 +29,7 @@ struct code_point {
     int32_t fp_distance;
     struct module *module;
     uint64_t address; /* the ELF virtual address */
-    const struct unwind_rule *rule, *second_rule;
+    const struct unwind_rule *rule, *fallback_rule;
 };
 
 /* The code of one process. */
@@ -38,7 +38,7 @@ struct code_map {
     uint32_t layout; /* maps with equal layouts return the same points */
     /* Sets *point, with its rule filled in; or to NULL if `pc` is unmapped. */
     sp_error *(*find)(void *context, uint64_t pc, bool is_leaf, struct code_point **point);
-    sp_error *(*find_second_rule)(void *context, struct code_point *point);
+    sp_error *(*find_fallback_rule)(void *context, struct code_point *point);
 };
 
 enum { CACHED_STEPS = 8192, MAX_FRAMES = 16384 };
@@ -48,7 +48,7 @@ struct cached_step {
     uint64_t pc;
     uint32_t layout; /* 2 * layout + is_leaf */
     uint32_t id;
-    struct plain_rule rule;
+    struct compact_rule rule;
 };
 
 /* To initialize, zero it and set `arch`. */
@@ -65,12 +65,12 @@ struct snapshot {
     struct cursor chain;
 };
 
-struct walk_end {
-    enum stack_cut cut;
+struct walk_result {
+    enum truncation_reason cut;
     bool assumed; /* some frame was unwound by assuming a frame pointer */
 };
 
 /* Appends the ids of the frames, innermost first; none if the pc is in no mapping. */
 MUST_USE sp_error *walk_stack(struct walker *walker, const struct code_map *map,
                               const struct snapshot *snapshot, id_vec *frames,
-                              struct walk_end *end);
+                              struct walk_result *end);

@@ -66,8 +66,8 @@ def test_a_stripped_program_has_a_row_per_function_and_can_be_named_later():
     assert "not the build" in misled.warnings["binary-unused"] and misled.rows == report.rows
     run("spconv", sample_itself(self_sampled("ab.c", "-O0")), "-o", "other")
     for command in (["spmerge", "-o", "sum"], ["spdiff"]):
-        assert "fits no" in run(*command, "--binary", self_sampled("ab.c"), "other", "other").stderr
-        assert "fits no" not in run(*command, "--binary", self_sampled("ab.c"), "other", PROFILE).stderr
+        assert "matches no" in run(*command, "--binary", self_sampled("ab.c"), "other", "other").stderr
+        assert "matches no" not in run(*command, "--binary", self_sampled("ab.c"), "other", PROFILE).stderr
     run("spconv", PROFILE, "--binary", self_sampled("ab.c"), "-o", PROFILE)
     assert_exactly_ab(Report())
     assert Report().total == report.total and "unnamed" not in Report().warnings

@@ -76,7 +76,7 @@ def test_gmon_layouts(layout, samples, order, word):
     assert ("skipped" in converted("whole").warnings) == (layout == "gnu")
     assert [self_total(metric) for metric in ("samples", "cpu", "calls")] == [samples, samples * 10**6, 42]
     Path("cut").write_bytes(data[:-1])
-    assert "cut short" in converted("cut").warnings["damaged"]
+    assert "truncated" in converted("cut").warnings["damaged"]
     assert self_total("samples") == samples
 
 
@@ -91,7 +91,7 @@ def test_callgrind_counts_what_it_cannot_use():
     Path("out").write_text("events: Ir Dr\nfl=a.c\nfn=f\n1 5 2\n2 x\nnonsense\n+1 0x10\ntotals: 30 2\n")
     report = converted("out")
     assert report.total == 21 and self_total("Dr") == 2
-    assert re.search("^2 lines .* line 5 .*'2 x'", report.warnings["unread-lines"])
+    assert re.search("^skipped 2 .* line 5 .*'2 x'", report.warnings["unread-lines"])
     assert "21" in report.warnings["totals"] and "30" in report.warnings["totals"]
 
 

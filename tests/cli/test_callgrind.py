@@ -135,7 +135,7 @@ def test_a_damaged_line_is_counted_and_never_becomes_the_callers_self_cost():
     damaged = ["calls=x 1\n1 100", "calls=1 1\nfn=f\n1 2", "1 100 100", "*1 100", f"1 {2**63}", "odd: 1", "calls=1 1\n1 \0\n1 4", "fn=(9)\n1 8", "calls=1 1"]
     profile = Conversion("events: Ir\nfn=f\n1 1\ncfn=g\n" + "\n".join(damaged) + "\n", "--from=callgrind")
     assert profile.stacks("Ir") == {"f": 7, "[unknown]": 8} and not profile.stacks("calls")
-    assert profile.warnings["unread-lines"] == "10 lines could not be read and are left out; line 5 is not understood: 'calls=x 1'"
+    assert profile.warnings["unread-lines"] == "skipped 10 unreadable lines; line 5 is not understood: 'calls=x 1'"
 
 
 @pytest.mark.parametrize("header, words", [
@@ -149,7 +149,7 @@ def test_each_path_gets_its_share_of_a_functions_self_cost_and_of_its_callees():
     profile = Conversion(graph(leaf=(60, {}), a=(1, {"shared": 50}), b=(2, {"shared": 30}), c=(3, {"shared": 20}), shared=(40, {"leaf": 60})))
     assert profile.stacks("Ir") == {
         "a": 1, "b": 2, "c": 3, "a;shared": 20, "b;shared": 12, "c;shared": 8, "a;shared;leaf": 30, "b;shared;leaf": 18, "c;shared;leaf": 12}
-    assert profile.warnings["estimate"] == "inclusive values are estimated from the recorded costs of calls, since the input has no stacks"
+    assert profile.warnings["estimate"] == "stacks and inclusive values are estimated from call costs"
 
 
 def test_cost_that_no_call_accounts_for_has_no_caller_and_calls_get_no_more_than_there_is():

@@ -1,5 +1,6 @@
 """Binaries that crash the libraries that read them."""
 from harness import *
+from screen import on_screen
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +39,13 @@ def test_a_crash_in_libelf_leaves_the_samples(victim, problem):
     program = self_sampled("ab.c", "-g0")
     report = profile_despite(crashing(victim, "fault"), program)
     assert report.total == 400e6 and not report.value("a") and f"{program} {problem}" in report.warnings["binary"]
+
+
+def test_the_viewer_survives_a_crash_despite_its_own_signal_handlers():
+    samples = sample_itself(self_sampled("ab.c"))
+    library = crashing("dwarf_child", "fault")[1].removeprefix("LD_PRELOAD=")
+    with on_screen("spview", samples, columns=300, LD_PRELOAD=library) as screen:
+        assert "crashed libdwarf" in screen.after().text
 
 
 @pytest.mark.parametrize("crash", ["fault", "abort"])

@@ -84,7 +84,7 @@ def test_speedscope_gets_times_without_threads_and_untimed_cost_comes_last():
     write_profile(PROFILE, [("untimed", ms(100)), ("a", ms(300))], extra=[timeline(2, [(1, 0, 300_000, 1)])])
     done = run("spexport", "--to=speedscope", "-o", "-")
     (profile,) = json.loads(done.stdout)["profiles"]
-    assert profile["weights"] == [300e6, 100e6] and "25% of the total has no known time" in done.stderr
+    assert profile["weights"] == [300e6, 100e6] and "25% of the total has no timestamp" in done.stderr
     write_profile(PROFILE, [("a", ms(300)), ("b", ms(1))], extra=[timeline(2, [(0, 0, 1000, 1), (1, 1000, 1000, 1), (0, 2000, 1000, 2)])])
     assert json.loads(export("speedscope").read_text())["profiles"][0]["weights"] == [100e6, 1e6, 200e6]
 

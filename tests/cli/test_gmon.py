@@ -107,7 +107,7 @@ def test_the_first_program_that_fits_is_taken_and_the_one_beside_the_input_comes
 
 def test_a_file_without_a_whole_record_is_refused():
     Path("input").write_bytes(gmon(histogram({0: 1})[:12]))
-    assert "at byte 20, before any whole record" in refused("spconv", "input", "-o", PROFILE)
+    assert "at byte 20, in its first record" in refused("spconv", "input", "-o", PROFILE)
 
 
 def test_a_histogram_without_a_rate_counts_as_damaged():

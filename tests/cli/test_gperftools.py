@@ -33,7 +33,7 @@ def test_a_period_below_the_kernels_tick_gives_a_warning():
 
 def test_a_truncated_file_keeps_its_whole_records():
     profile = Conversion(cpu_profile([(5, 0x1010), (7, 0x1010, 0x1021)])[: 11 * 8])
-    assert profile.stacks("samples") == {"program+0x1010": 5} and "using the 5 whole samples" in profile.warnings["cut"]
+    assert profile.stacks("samples") == {"program+0x1010": 5} and "using the 5 complete samples" in profile.warnings["cut"]
 
 
 def test_a_stack_as_deep_as_gperftools_records_is_marked_as_truncated():

@@ -62,7 +62,7 @@ def test_system_calls_give_what_they_give_alone(engine, seed, mode, traits):
     done, alone = run(*AS_NOBODY, "sprec", "-q", "--engine", engine, mode, *command), run(*AS_NOBODY, *command).stdout
     assert done.stdout == alone and alone.endswith("done\n")
     # Any thread may take the first ignored signal, and the manual promises a warning for that.
-    assert all("threads" in traits and "another thread took the signal" in line for line in done.stderr.splitlines())
+    assert all("threads" in traits and "may have been woken by ignored signal" in line for line in done.stderr.splitlines())
 
 
 
@@ -111,7 +111,7 @@ def test_privileges_that_may_be_lost_are_reported_unless_the_program_would_have_
     need_set_user_id()
     os.chmod(shutil.copy("/bin/true", "unreadable"), 0o4711)
     os.chmod(shutil.copy("/bin/cat", "cat"), 0o4755)
-    assert "may not be read" in run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", "env", "./unreadable").stderr
+    assert "is unreadable" in run(*AS_NOBODY, "sprec", "-q", "--engine", "ptrace", "env", "./unreadable").stderr
     assert "ptrace-privileges" in Report().warnings
     done = run(*AS_NOBODY, "--no-new-privs", "sprec", "-q", "--engine", "ptrace", "sh", "-c", "./unreadable; ./cat /proc/self/status")
     assert done.stderr == "" and re.search(r"TracerPid:\t[1-9]", done.stdout)
@@ -122,10 +122,10 @@ def test_a_leak_check_that_cannot_run_is_reported():
     run("gcc", "-rdynamic", "checked.c", "-o", "checked")
     assert "turned off" in run("sprec", "-q", "--engine", "ptrace", "./checked", input="").stderr and "turned off" in Report().warnings["sanitizer"]
     said = run("sprec", "--engine", "ptrace", "./checked", input="").stderr
-    assert said.count("LSAN_OPTIONS") == said.count("--engine perf leaves") == 1
+    assert said.count("LeakSanitizer") == said.count("--engine perf leaves") == 1
     with background("./checked", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
         program.stdout.readline()
-        assert "fails if it ends" in run("sprec", "-q", "--engine", "ptrace", "-d", 0.01, "-p", program.pid).stderr
+        assert "will fail if the process exits" in run("sprec", "-q", "--engine", "ptrace", "-d", 0.01, "-p", program.pid).stderr
 
 
 def test_ptrace_stops_a_thread_4000_times_a_second_at_most():

@@ -81,8 +81,8 @@ def test_a_heap_that_cannot_be_seen_is_named(engine, make, cause):
 
 def test_other_missing_allocations_are_reported():
     run("sprec", "--heap", "env", "-i", heap_program(), "family")
-    assert "without LD_PRELOAD" in Report().warnings["heap-unseen"]
-    assert "most memory came another way" in record_heap("mapped").stderr
+    assert "no LD_PRELOAD" in Report().warnings["heap-unseen"]
+    assert "the heap is only" in record_heap("mapped").stderr
     run("sprec", "--heap", compiled("ab.c"), "plain", 0.02)
     assert Report().data["metric"] == "cpu" and "heap-empty" in Report().warnings
     assert "must start the program" in refused("sprec", "--heap", "-p", os.getpid(), status=125)

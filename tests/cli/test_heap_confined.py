@@ -65,7 +65,7 @@ def test_the_library_makes_no_system_call_that_a_filter_could_kill_for():
 
 def test_stray_writes_are_reported():
     record_guest("scribble_once", options=COARSE)
-    assert "wrote over" in Report().warnings["heap-lost"]
+    assert "overwrote" in Report().warnings["heap-lost"]
 
 
 def test_brief_processes_of_a_pid_namespace_keep_their_own_blocks():

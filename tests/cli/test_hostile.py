@@ -48,7 +48,7 @@ def test_a_count_that_is_only_claimed_costs_nothing(contents):
 
 def test_a_profiles_own_pattern_cannot_tie_up_the_report():
     write_profile(PROFILE, [("main;f", ms(1))], extra=[(7, "((a{30000}){30000}){30000}")])
-    assert "cannot be used" in run("sprep", preexec_fn=capped).stderr
+    assert "invalid or too complex" in run("sprep", preexec_fn=capped).stderr
 
 
 @pytest.mark.parametrize("path", ["fifo", "/dev/zero", "/dev/tty", "."])

@@ -10,7 +10,12 @@ from harness import *
 BELOW = {
     "libsample/base": [],
     "libsample/profile": ["libsample/base"],
-    "libsample/binary": ["libsample/base"],
+    "libsample/binary/arch": ["libsample/base"],
+    "libsample/binary/elf": ["libsample/base"],
+    "libsample/binary/symbols": ["libsample/binary/arch", "libsample/binary/elf"],
+    "libsample/binary/dwarf": ["libsample/binary/symbols"],
+    "libsample/binary/go": ["libsample/binary/symbols"],
+    "libsample/binary": ["libsample/binary/dwarf", "libsample/binary/go"],
     "libsample/unwind": ["libsample/binary"],
     "libsample/trace/events": ["libsample/binary", "libsample/profile"],
     "libsample/trace/address_space": ["libsample/trace/events", "libsample/unwind"],
@@ -98,10 +103,11 @@ def test_no_files_use_each_other_in_a_circle(layer):
     graph.prepare()  # raises an error that lists the circle
 
 
-def test_no_source_is_linked_twice():
-    """By the compilation units in each binary's debug data."""
+def test_no_process_has_a_source_twice():
+    """By the compilation units in each binary's debug data. No tool loads libsample.so, whose sources the toolkit also has."""
+    assert "libsample.so" not in run("ldd", *(BUILD / "bin").iterdir(), *(BUILD / "lib").glob("libsample-tracer-*")).stdout
     homes = collections.defaultdict(list)
-    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("libsample*") if path.is_file() and not path.is_symlink())]:
+    for binary in [*(BUILD / "bin").iterdir(), *(path for path in (BUILD / "lib").glob("libsample-*") if path.is_file() and not path.is_symlink())]:
         units = run("readelf", "--debug-dump=info", "--debug-dump=no-follow-links", "--dwarf-depth=1", binary).stdout
         for name in re.findall(r"DW_AT_name.*: (\S+\.c)$", units, re.M):
             homes[name].append(binary.name)
@@ -126,7 +132,7 @@ def test_the_library_names_no_flag_of_the_tools():
 def test_a_trace_reaches_the_system_only_through_its_host():
     """By what each object file asks the linker for. `fstat`, `lseek` and reading take a descriptor that the host has given."""
     system = re.compile(r"(__)?(open|openat|fopen|opendir|l?stat|fstatat|access|realpath|readlink|getenv|gete?uid|getpid|getrandom|time|clock_gettime|gettimeofday"
-                        r"|process_vm_readv|syscall|ioctl|sp_private_(monotonic_ns|open_regular|read_regular|input_open))(64)?(_2|_chk)?")
+                        r"|process_vm_readv|syscall|ioctl|monotonic_ns|open_regular|read_regular|input_open)(64)?(_2|_chk)?")
     calls = {}
     for source in (ROOT / "libsample/trace").rglob("*.c"):
         names = run("nm", "--undefined-only", BUILD / "obj" / source.relative_to(ROOT).with_suffix(".o")).stdout.split()

@@ -11,7 +11,7 @@ def test_metrics_match_by_name_whatever_their_order_and_unit():
     write_profile("one", [("main;a", [1, 5_000_000])])
     write_profile("two", [("main;a", [7, 3, 2])], metrics=["cpu/milliseconds", "extra/count", "samples/count"])
     for order in (["one", "two"], ["two", "one"]):
-        assert "left out 'extra'" in run("spmerge", "-o", PROFILE, *order).stderr
+        assert "dropped 'extra'" in run("spmerge", "-o", PROFILE, *order).stderr
         assert (Report("--metric=cpu").total, Report("--metric=samples").total) == (12_000_000, 3)
 
 

@@ -45,7 +45,7 @@ def test_the_default_metric_is_the_first_inputs_unless_that_is_left_out():
 def test_a_metric_that_one_input_lacks_stays_out_though_a_later_one_has_it():
     inputs = [with_metrics(a=1, b=2), with_metrics(b=20, c=30), with_metrics(a=100, b=200)]
     said = run("spmerge", "-o", "out", *(profile.write(f"in{n}") for n, profile in enumerate(inputs))).stderr
-    assert said.splitlines()[:-1] == ["spmerge: warning: left out 'a', 'c', which not every input has"]
+    assert said.splitlines()[:-1] == ["spmerge: warning: dropped 'a', 'c', which some inputs lack"]
     assert (read_whole("out").metrics, read_whole("out").rows[0].values) == ((("b", "count"),), (222,))
     assert "it has a/count, and the profiles before it have b/count\n" in refused("spmerge", "-o", "out", "in0", "in1", with_metrics(a=1).write("last"))
 

@@ -8,7 +8,7 @@ sys.path.append(str(ROOT / "tests/soak"))
 from cases import Case, Program
 from oracle import MS, judge
 from recording import Outcome, Recording
-from seen import Stacks
+from reported import Stacks
 
 OUTPUT = "".join(f"{name} {calls} {f' {time * MS}' * 4}\n" for name, calls, time in
                  [("compute_a", 8, 400), ("compute_b", 8, 400), ("compute_c", 0, 0), ("total", 0, 800)]) + "stalls 0 0 0\n"
@@ -29,21 +29,21 @@ def faults(milliseconds, lost=False, limits=(), outcome=Outcome(False, 0, OUTPUT
 
 @pytest.mark.parametrize("milliseconds, lost, kinds", [
     (RIGHT, False, set()),
-    ({"compute_a": 520, "compute_b": 280}, False, {"cpu excess", "cpu lack"}),
+    ({"compute_a": 520, "compute_b": 280}, False, {"cpu excess", "cpu deficit"}),
     ({**RIGHT, "compute_c": 1}, False, {"cpu invented"}),
     ({"compute_a": 370, "compute_b": 370}, False, {"cpu total"}),
-    ({"compute_a": 250, "compute_b": 250, "[unsampled]": 150, "main": 150}, True, {"cpu lack"}),
+    ({"compute_a": 250, "compute_b": 250, "[unsampled]": 150, "main": 150}, True, {"cpu deficit"}),
     ({"compute_a": 400, "main;[unsampled]": 200, "[truncated];f": 200}, True, set()),
-    ({"compute_a": 360, "compute_b": 360, "[unsampled]": 80}, False, {"cpu unseen"}),
-    ({"[kernel]": 800}, False, {"cpu unseen"}),
+    ({"compute_a": 360, "compute_b": 360, "[unsampled]": 80}, False, {"cpu undersampled"}),
+    ({"[kernel]": 800}, False, {"cpu undersampled"}),
 ])
 def test_oracle_names_what_is_wrong(milliseconds, lost, kinds):
     assert faults(milliseconds, lost) == kinds
 
 
 def test_a_changed_status_or_result_is_harm():
-    assert faults(RIGHT, outcome=Outcome(False, 1, OUTPUT, "")) == {"harm"}
-    assert faults(RIGHT, outcome=Outcome(False, 0, OUTPUT.replace("a 8", "a 7"), "")) == {"harm"}
+    assert faults(RIGHT, outcome=Outcome(False, 1, OUTPUT, "")) == {"side effect"}
+    assert faults(RIGHT, outcome=Outcome(False, 0, OUTPUT.replace("a 8", "a 7"), "")) == {"side effect"}
 
 
 def test_a_refusal_needs_a_low_limit_and_a_remedy():

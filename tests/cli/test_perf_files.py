@@ -66,7 +66,7 @@ def test_the_header_gives_the_command_and_the_time_of_day_also_through_a_pipe():
     contents = whole_file([PROGRAM, sample_of(FRAMES)], features={COMMAND_LINE: command, CLOCK: struct.pack("<IIQQ", 1, 1, 1700 * 10**15, START - 5)})
     run("spconv", "-", "-o", PROFILE, input=contents, text=False)
     assert facts()["command"] == "perf record ./prog" and Decoded(PROFILE).fields[9] == [1700 * 10**15 + 5] and "cut" not in Report().warnings
-    assert "lacks its end" in read_back(contents[:-4]).warnings["cut"] and Report("perf.data").total == 1000
+    assert "is truncated" in read_back(contents[:-4]).warnings["cut"] and Report("perf.data").total == 1000
 
 
 def test_the_headers_build_ids_select_the_file_for_symbols():
@@ -134,7 +134,7 @@ def test_the_parts_of_a_folder_are_one_recording():
     Path("folder/data.0").write_bytes(sample_of(FRAMES[:1], time=START + 30) + sample_of(FRAMES[:1], time=START + 10**9))
     Path("folder/data.1").write_bytes(sample_of(FRAMES[:1], time=START + 10) + mapping_of("/no/second", time=START + 20))
     assert own_values(Report("folder")) == own_values(Report("folder/data")) == {"prog+0x10": 1000, "second+0x10": 2000}
-    assert "give the folder" in refused("sprep", shutil.copy("folder/data", "alone"))
+    assert "pass the folder" in refused("sprep", shutil.copy("folder/data", "alone"))
     os.remove("folder/data.0")
     assert "data.0" in refused("sprep", "folder")
 

@@ -168,7 +168,7 @@ def test_a_chunk_may_decompress_to_more_than_one_step():
 
 KILLED = whole_file([weighed(7)])[:48] + bytes(8) + whole_file([weighed(7)])[56:]
 ENDINGS = {
-    "lacks its end (was perf killed?)": KILLED,
+    "is truncated (was perf killed?)": KILLED,
     f"has a damaged record at byte {len(piped([weighed(7)]))}": piped([weighed(7), bytes(8), weighed(1)]),
     "has a damaged record in the zstd data": piped([packed_chunk(weighed(7) + bytes(8))]),
     "ends inside a record": piped([packed_chunk(weighed(7) + weighed(1)[:20])]),
@@ -178,11 +178,11 @@ ENDINGS = {
 @pytest.mark.parametrize("words", ENDINGS)
 def test_an_early_end_is_explained(words):
     profile = Conversion(ENDINGS[words])
-    assert profile.totals()["cpu"] == 7 and words in profile.warnings["cut"] and profile.warnings["cut"].endswith("using the 1 whole samples")
+    assert profile.totals()["cpu"] == 7 and words in profile.warnings["cut"] and profile.warnings["cut"].endswith("using the 1 complete samples")
 
 
 @pytest.mark.parametrize("contents, words", [
-    (piped([], []), "before any event"), (piped([weighed(1)], []), "a record comes before"), (whole_file([])[:60], "header is cut short")], ids=range(3))
+    (piped([], []), "before any event"), (piped([weighed(1)], []), "a record comes before"), (whole_file([])[:60], "header is truncated")], ids=range(3))
 def test_a_recording_without_events_is_refused(contents, words):
     Path("input").write_bytes(contents)
     assert words in refused("spconv", "input", "-o", PROFILE)

@@ -122,7 +122,7 @@ def test_chains_are_recognized_and_read_in_any_layout(layout):
 def test_stray_lines_neither_split_a_chain_nor_join_one():
     profile = Conversion(sample(HEADING, "stray\n", frame("leaf (/x)"), "stray\n", frame("main (/x)"), "\0\n") + frame("orphan (/x)"), "--from=perf-script")
     assert profile.stacks("cycles") == {"main;leaf": 5} and profile.totals()["samples"] == 1
-    assert profile.warnings["unread-lines"].startswith("4 lines could not be read and are left out; line 2 is neither")
+    assert profile.warnings["unread-lines"].startswith("skipped 4 unreadable lines; line 2 is neither")
 
 
 def test_a_file_truncated_outside_a_frame_has_whole_stacks():

@@ -16,13 +16,14 @@ def test_pprofs_patterns_choose_what_pprof_chooses():
     assert "not a valid pattern" in refused("sprep", "--focus", r"(?i)a(")
 
 
-def test_posix_patterns_keep_their_meaning():
+def test_posix_forms_mean_what_they_mean_in_pprof():
     write_profile(PROFILE, [([name], ms(1)) for name in [*ODD_NAMES, b"cut9\xc3"]], file="", binary="")
     for pattern, names in {
-        r"\<int\>": {"int", "vector<int>::at"}, r"^(ab)\1$": {"abab"}, r"App[\]D": {"App\\Db"}, r"p[\/]D": {"App\\Db"},
-        r"^f[[:digit:]]$": {"f1"}, r"[]]$": {"a[12]"}, r"^\w$": {"w"}, "App\\Db": {"App\\Db"}, r"^fd{,1}$": {"fd"},
+        r"\<int\>": {"vector<int>::at"}, r"\bint\b": {"int", "vector<int>::at"}, r"App[\\]D": {"App\\Db"}, r"p[\/]D": set(),
+        r"^f[[:digit:]]$": {"f1"}, r"[]]$": {"a[12]"}, r"^\w$": {"w"}, "App\\Db": {"App\\Db"}, r"^fd{,1}$": set(),
     }.items():
         assert chosen(pattern) == names, pattern
+    assert "back reference" in refused("sprep", "--focus", r"^(ab)\1$")
     assert Report("--focus", r"^cut\d").total == 1e6
 
 

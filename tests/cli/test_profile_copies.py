@@ -197,11 +197,11 @@ def test_a_binary_of_another_build_is_refused_by_spconv_and_a_warning_elsewhere(
     program = unnamed.mapping.file
     profile_at(unnamed._replace(mapping=unnamed.mapping._replace(build_id="ab" * 20))).write(PROFILE)
     assert "not the build that was recorded" in refused("spconv", "--binary", program, PROFILE, "-o", "out")
-    assert Report("--binary", program).warnings["binary-unused"].startswith(f"--binary {program} fits no mapping")
-    assert "fits no mapping" in run("spmerge", "--binary", program, PROFILE, "-o", "out").stderr
+    assert Report("--binary", program).warnings["binary-unused"].startswith(f"--binary {program} matches no mapping")
+    assert "matches no mapping" in run("spmerge", "--binary", program, PROFILE, "-o", "out").stderr
     profile_at(unnamed).write("fitting")
     for sides in (["fitting", PROFILE], [PROFILE, "fitting"]):
-        assert "fits no mapping" not in run("spdiff", "--binary", program, *sides).stderr
+        assert "matches no mapping" not in run("spdiff", "--binary", program, *sides).stderr
 
 
 def test_a_mapping_that_spans_everything_names_nothing(unnamed):

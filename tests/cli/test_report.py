@@ -107,7 +107,7 @@ def test_bad_input_gets_one_clear_message():
         message = refused("sprep", name)
         assert message.startswith(f"sprep: {name}: ") and cause in message
     assert "'samples', 'cpu'" in refused("sprep", "--metric", "wall", "whole")
-    assert "near names: 'main'" in refused("sprep", "--source", "mian", "whole")
+    assert "similar names: 'main'" in refused("sprep", "--source", "mian", "whole")
 
 
 def test_shares_of_negative_values_are_of_their_sizes():

@@ -56,11 +56,17 @@ def test_names_and_counts_survive_any_way_of_saving(encoding, ending):
     assert "unread-lines" not in report.warnings
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_bom_is_refused(encoding):
+    Path("input").write_bytes(FOLDED.encode(encoding))
+    assert "binary data" in refused("spconv", "input", "-o", PROFILE)
+
+
 @pytest.mark.parametrize("count", ["1.5", "-3", "1,234", "1.000", "1e3", "9" * 20, ""])
 def test_doubtful_count_is_reported_with_its_line(count):
     report = convert(f"a;b 2\na;c {count}\na;d 3.0\n")
     assert report.total == 5
-    assert re.search(r"1 line .* line 2 .*'a;c", report.warnings["unread-lines"])
+    assert re.search(r"1 unreadable line; line 2 .*'a;c", report.warnings["unread-lines"])
 
 
 def test_two_numbers_are_never_read_silently():
@@ -84,7 +90,7 @@ def test_cut_file_is_reported():
     '{\n  "a;b": 1\n}\n',
 ])
 def test_other_text_is_not_taken_for_a_profile(text):
-    assert "not a profile" in refusal(text)
+    assert "not a supported profile" in refusal(text)
 
 
 @pytest.mark.parametrize("name, text", [("folded", FOLDED), ("perf-script", SCRIPT)])
@@ -164,15 +170,15 @@ def test_a_semicolon_in_a_command_ends_no_frame():
 
 @pytest.mark.parametrize("line, words", [
     ("a;c -3", "has a negative count: 'a;c -3'"),
-    (f"a;c {2**63}", "has a count past 63 bits"),
+    (f"a;c {2**63}", "has a count that exceeds 63 bits"),
     ("a;c 1.05", "not a whole number"),
     ("7", "is not a stack and a count"),
-    ("a;c 3\0", "holds a NUL byte"),
+    ("a;c 3\0", "contains a NUL byte"),
     (f"  a\tb\x1b{'é' * 77}", f"does not end in a count: 'a b?{'é' * 76}...'"),
 ], ids=range(6))
 def test_the_first_unread_line_is_quoted_with_its_cause(line, words):
     warning = Conversion(f"a;b 2\n{line}\nlater x\n", "--from=folded").warnings["unread-lines"]
-    assert warning.startswith("2 lines could not be read and are left out; line 2 ") and words in warning
+    assert warning.startswith("skipped 2 unreadable lines; line 2 ") and words in warning
 
 
 @pytest.mark.parametrize("text, warning", [

@@ -81,8 +81,8 @@ def test_random_traces_differ_and_are_the_profiles_own(known):
 
 
 def test_a_pattern_that_matches_nothing_offers_near_names(known):
-    assert "near names: 'parse'" in Report("--focus", "prase").warnings["no-match"]
-    assert "near names: 'work'" in refused("sprep", "--callers", "^Work$")
+    assert "similar names: 'parse'" in Report("--focus", "prase").warnings["no-match"]
+    assert "similar names: 'work'" in refused("sprep", "--callers", "^Work$")
     assert "tid, comm, size" in refused("sprep", "--by-label", "colour")
     assert "not a valid pattern" in refused("sprep", "--hide", "a(")
 

@@ -3,7 +3,8 @@
  * as the stack to unwind. Input that is not ELF is parsed as a JIT compiler's symbol map.
  */
 #include "libsample/base/lines.h"
-#include "libsample/unwind/plain_rule.h"
+#include "libsample/binary/process_setup.h"
+#include "libsample/unwind/compact_rule.h"
 #include "libsample/unwind/rules.h"
 
 enum { ADDRESSES = 24 };
@@ -22,10 +23,10 @@ static sp_error *examine(struct module *module, uint64_t address, struct bytes s
     SCOPED(follower_free) struct follower follower = {.arch = arch};
     SCOPED(decoded_code_free) struct decoded_code decoded = {0};
     struct rule_request request = {module, address, address & 1, &follower,
-                                   code_of_module(module, &decoded)};
+                                   module_code_source(module, &decoded)};
     TRY(rule_for_address(&request, &buffer.rule));
-    plain_step(plain_rule_of(arch, &buffer.rule), &(struct stack_copy){0, stack},
-               &(struct plain_frame){0});
+    compact_step(compact_rule_of(arch, &buffer.rule), &(struct stack_copy){0, stack},
+                 &(struct compact_frame){0});
     if (buffer.rule.kind >= RULE_TABLE &&
         unwind_step(arch, &buffer.rule, &(struct stack_copy){0, stack}, &registers) == STEP_DONE)
         may_be_return_address(module, arch, registers.pc);
@@ -45,6 +46,7 @@ static sp_error *read_jit_map(struct bytes map)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    binary_set_up_process(); /* here, so that it comes after libFuzzer's signal handlers */
     if (!bytes_start_with((struct bytes){data, size}, ELFMAG)) {
         succeeded(read_jit_map((struct bytes){data, size}));
         return 0;

@@ -3,14 +3,17 @@
  * through one analysis or export, chosen by the input's size; running only one keeps runs short.
  */
 #include "converters/load/read.h"
+#include "libsample/analysis/diff/compare.h"
 #include "libsample/analysis/diff/gate.h"
 #include "libsample/analysis/diff/line_match.h"
+#include "libsample/analysis/quality/quality.h"
 #include "libsample/analysis/report/totals.h"
 #include "libsample/analysis/select/filter.h"
 #include "libsample/analysis/timeline/activity.h"
 #include "libsample/analysis/timeline/growth.h"
 #include "libsample/analysis/timeline/idle_threads.h"
 #include "libsample/analysis/timeline/locks.h"
+#include "libsample/binary/process_setup.h"
 #include "tools/common/advice.h"
 #include "tools/web/page.h"
 
@@ -88,7 +91,7 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
     struct export export = {.stacks = &stacks,
                             .title = "",
                             .warnings = &warnings,
-                            .word_warning = advised_warning,
+                            .format_warning = advised_warning,
                             .sources = &sources};
     sp_error *error = writers[choice % COUNT_OF(writers)](&export, sink);
     vec_free(&export.embedded_files);
@@ -111,6 +114,7 @@ static sp_error *wrap_timeline(const uint8_t *data, size_t size, byte_vec *bytes
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    binary_set_up_process(); /* here, so that it comes after libFuzzer's signal handlers */
     const char *binary = getenv("FUZZ_BINARY"), *format = getenv("FUZZ_FORMAT");
     bool is_timeline = format && equal(format, "timeline");
     struct read_options options = {.paths.binaries = {&binary, binary && size % 4 == 1, 1},

@@ -91,7 +91,7 @@ def test_a_link_register_that_cannot_be_read_is_named(machine):
     machine.run("root", "sh", "-c", "waits forever & sleep 0.2; sprec --wall -d 0.3 -p $!; kill $!")
     report = Report()
     if machine.name == "aarch64":
-        assert report.share("[truncated]") > 90 and "way back in a register" in report.warnings["truncated"]
+        assert report.share("[truncated]") > 90 and "return address in a register" in report.warnings["truncated"]
         machine.run("root", "sh", "-c", "waits forever & sleep 0.2; sprec --wall --engine ptrace -d 0.3 -p $!; kill $!")
     assert Report().share("main") > 90
 

@@ -37,7 +37,7 @@ def test_threads_children_and_signal_frames(recorder, scenario):
 def test_the_heap(recorder, arguments):
     run(*recorder, "--heap-rate", 1000, *["--delay", 0.1] * (arguments == "phases"), compiled("heap.cc"), arguments, 3)
     in_use = Report("--metric", "inuse_space")
-    assert in_use.total >= 3e6 or "recorder stood still" in in_use.warnings.get("heap-lost", "")
+    assert in_use.total >= 3e6 or "recorder stalled" in in_use.warnings.get("heap-lost", "")
     assert Report("--timeline").rows
 
 

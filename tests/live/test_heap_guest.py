@@ -16,7 +16,7 @@ def test_only_foreign_stacks_are_cut_where_the_recorder_may_not_read(engine):
     record_guest("undumpable", engine=engine, options=EXACT)
     report = Report("--metric", "inuse_space")
     assert (report.value("leak"), report.value("[truncated]", "inclusive")) == (30 * MB, 10 * MB)
-    assert report.value("run_deep_frame", "inclusive") == 10 * MB and "coroutine's or signal stack" in report.warnings["truncated"]
+    assert report.value("run_deep_frame", "inclusive") == 10 * MB and "coroutine or signal stack" in report.warnings["truncated"]
 
 
 @pytest.mark.parametrize("by_prctl", [0, 1])
@@ -45,7 +45,7 @@ def test_stray_writes_cost_only_samples_and_are_said(engine):
     for seed in range(8):
         record_guest("scribble", seed, engine=engine, options=EXACT if seed % 2 else [])
         report = Report("--metric", "alloc_space")
-        assert "wrote over" in report.warnings["heap-lost"], seed
+        assert "overwrote" in report.warnings["heap-lost"], seed
         assert {row["name"] for row in Report("--metric", "alloc_space", "--mine").rows if row["self"]} <= {"churn", "find_shared", "scribble"}, seed
         assert not report.value("[truncated]", "inclusive"), seed
 
@@ -53,7 +53,7 @@ def test_stray_writes_cost_only_samples_and_are_said(engine):
 @pytest.mark.parametrize("seed", [0, 1], ids=["constant", "random"])
 def test_endless_stray_writes_do_not_hang_the_program(seed):
     record_guest("scribble_forever", seed, options=EXACT)
-    assert "wrote over" in Report().warnings["heap-lost"]
+    assert "overwrote" in Report().warnings["heap-lost"]
 
 
 def test_the_program_waits_only_once_for_a_recorder_that_stands_still():

@@ -48,7 +48,7 @@ def test_a_program_that_starts_under_a_filter_runs_and_is_named(engine, through_
         calls.add({"x86_64": "89", "aarch64": "78"}[platform.machine()])
     child = shutil.copy(guest(), "child")
     record_guest("launch", through_libc, ",".join(calls), child, "plain", engine=engine)
-    assert re.search("child did not reach the recorder.*seccomp", Report().warnings["heap-unseen"])
+    assert re.search("child did not connect.*seccomp", Report().warnings["heap-unseen"])
 
 
 @pytest.mark.parametrize("start", [[], ["env"]], ids=["command", "child"])

@@ -28,7 +28,7 @@ def assert_records_and_reports(prefix):
         assert VERSION in run(tool, "--version", **alone).stdout
         for pattern in (f"man/man1/{tool}.1*", f"bash-completion/completions/{tool}", f"zsh/*/_{tool}"):
             assert any((prefix / "share").glob(pattern)), pattern
-    assert f"{prefix}/bin/../lib/libsample.so.1" in run("ldd", f"{prefix}/bin/sprep", **alone).stdout
+    assert f"{prefix}/bin/../lib/libsample-toolkit-{VERSION}.so" in run("ldd", f"{prefix}/bin/sprep", **alone).stdout
 
 
 def test_a_private_prefix_works_and_uninstalls(work):

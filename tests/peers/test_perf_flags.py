@@ -74,7 +74,7 @@ def test_a_folder_without_its_parts_is_refused():
     run("spconv", "perf.data", "-o", PROFILE)
     assert Report().total == Report("perf.data").total > 0
     Path("perf.data/data").rename("alone")
-    assert "give the folder" in refused("sprep", "alone")
+    assert "pass the folder" in refused("sprep", "alone")
 
 
 @pytest.mark.timed

@@ -142,7 +142,8 @@ Test(accounting, runnable_time_is_separate_from_sleep_and_mostly_attributed)
                     reported_where(trial.profile, "wall", "state", "sleeping").total,
                     truth->blocked, truth->runnable / 50);
         expect_between(trial, "unattributed", runnable.bracketed, 0, runnable.total / 3);
-        expect_equal(trial, "preempted", runnable.bracketed, runnable.by_cause[UNSEEN_PREEMPTED]);
+        expect_equal(trial, "preempted", runnable.bracketed,
+                     runnable.by_cause[UNSAMPLED_PREEMPTED]);
     }
 }
 
@@ -169,9 +170,9 @@ Test(accounting, threads_too_short_to_sample_have_the_cause_short_lived)
     scenario.recipe.step_ns = 20 * NS_PER_US;
     trial_run(&trial, scenario);
     struct reported cpu = reported_metric(trial.profile, "cpu");
-    expect_between(trial, "short-lived", cpu.by_cause[UNSEEN_SHORT_LIVED], cpu.total * 3 / 4,
+    expect_between(trial, "short-lived", cpu.by_cause[UNSAMPLED_SHORT_LIVED], cpu.total * 3 / 4,
                    cpu.total);
-    expect_equal(trial, "no other cause", cpu.by_cause[UNSEEN_SHORT_LIVED], cpu.bracketed);
+    expect_equal(trial, "no other cause", cpu.by_cause[UNSAMPLED_SHORT_LIVED], cpu.bracketed);
 }
 
 Test(accounting, lost_records_have_the_cause_lost)
@@ -187,8 +188,8 @@ Test(accounting, lost_records_have_the_cause_lost)
             reported_metric(trial.profile, loss == LOSS_OF_SWITCHES ? "wall" : "cpu");
         expect_between(trial, "in brackets", reported.bracketed, reported.total / 20,
                        reported.total / 4);
-        expect_between(trial, "lost", reported.by_cause[UNSEEN_LOST], reported.bracketed * 9 / 10,
-                       reported.bracketed);
+        expect_between(trial, "lost", reported.by_cause[UNSAMPLED_LOST],
+                       reported.bracketed * 9 / 10, reported.bracketed);
     }
 }
 
@@ -200,8 +201,8 @@ Test(accounting, ticks_missed_under_load_have_the_cause_busy)
     scenario.machine.rivals = 2;
     trial_run(&trial, scenario);
     struct reported cpu = reported_metric(trial.profile, "cpu");
-    expect_between(trial, "busy", cpu.by_cause[UNSEEN_BUSY], cpu.total / 10, cpu.total / 5);
-    expect_equal(trial, "no other cause", cpu.by_cause[UNSEEN_BUSY], cpu.bracketed);
+    expect_between(trial, "busy", cpu.by_cause[UNSAMPLED_BUSY], cpu.total / 10, cpu.total / 5);
+    expect_equal(trial, "no other cause", cpu.by_cause[UNSAMPLED_BUSY], cpu.bracketed);
 }
 
 Test(accounting, checkpoints_and_intervals_neither_lose_nor_double_time)

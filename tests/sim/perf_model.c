@@ -41,7 +41,7 @@ struct perf {
     struct session *session;
     struct timer_queue timers;
     struct watched_thread *threads;
-    struct watched_lock locks[MOST_OBJECTS];
+    struct watched_lock locks[MAX_OBJECTS];
     int64_t starts, posted_starts, samples, sampled_waits;
     bool is_losing;
     int64_t lost, lost_ns; /* since the last flush */
@@ -194,11 +194,11 @@ static void sample_wait(struct perf *perf, uint32_t id, int64_t now)
         .weight = session->period_ns, .metric = session->wall_metric, .state = STATE_SLEEPING};
     event.wait = (struct wait_event){.tick = (uint64_t)now,
                                      .read_at = (uint64_t)now,
-                                     .awaited = awaited_by(&session->snapshot, thread)};
-    const struct awaited *awaited = &event.wait.awaited;
+                                     .wait_target = awaited_by(&session->snapshot, thread)};
+    const struct wait_target *wait_target = &event.wait.wait_target;
     post_with_stack(session, &event, thread, false);
     set_wait_sampled(perf, id, true);
-    if (awaited->holder_at && !perf->locks[thread->step->object].is_watched)
+    if (wait_target->holder_address && !perf->locks[thread->step->object].is_watched)
         read_lock(perf, thread->step->object, now);
 }
 
@@ -211,7 +211,8 @@ static void synthesize_task_events(struct perf *perf, int64_t now)
         if (perf->threads[id].is_reported == is_alive(thread))
             continue;
         perf->threads[id].is_reported = is_alive(thread);
-        struct event event = event_of(is_alive(thread) ? EVENT_FOUND : EVENT_EXIT, thread, now);
+        struct event event =
+            event_of(is_alive(thread) ? EVENT_EXISTING_THREAD : EVENT_EXIT, thread, now);
         post(session, &event);
         if (is_alive(thread) && thread->pid == thread->tid)
             post_process(session, thread, now, false);
@@ -368,9 +369,10 @@ static void flush(void *engine, int64_t time)
     int64_t starts = perf->starts - perf->posted_starts;
     const struct event events[] = {
         {EVENT_LOST, .time = (uint64_t)time, .lost.count = (uint64_t)perf->lost},
-        {EVENT_MISSED, .time = (uint64_t)time, .missed = {UNSEEN_LOST, perf->lost_ns}},
-        {EVENT_MISSED, .time = (uint64_t)time,
-         .missed = {UNSEEN_SHORT_LIVED, starts * (2 * session->period_ns + TYPICAL_EXIT_NS)}}};
+        {EVENT_UNSAMPLED, .time = (uint64_t)time, .unsampled = {UNSAMPLED_LOST, perf->lost_ns}},
+        {EVENT_UNSAMPLED, .time = (uint64_t)time,
+         .unsampled = {UNSAMPLED_SHORT_LIVED,
+                       starts * (2 * session->period_ns + TYPICAL_EXIT_NS)}}};
     for (size_t i = 0; i < COUNT_OF(events); i++)
         post(session, &events[i]);
     perf->lost = perf->lost_ns = 0;

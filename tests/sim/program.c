@@ -26,7 +26,7 @@ uint32_t new_function(struct program *program)
 
 uint32_t new_object(struct program *program)
 {
-    if (program->object_count == MOST_OBJECTS)
+    if (program->object_count == MAX_OBJECTS)
         must(error_limit("the program has too many locks, queues and pipes"));
     return program->object_count++;
 }

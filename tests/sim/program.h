@@ -21,7 +21,7 @@ struct program {
     uint32_t object_count; /* mutexes, queues and pipes */
     struct {
         uint32_t writer, reader; /* tasks */
-    } pipes[MOST_OBJECTS];
+    } pipes[MAX_OBJECTS];
 };
 
 /* A program is one or more phases, each of one shape, and perhaps some bystanders. */

@@ -10,13 +10,13 @@
 
 struct tracee {
     struct schedstat latest, posted; /* as last read, and as last posted */
-    enum unseen_cause cause;
+    enum unsampled_cause cause;
     bool is_watched;     /* in the list of threads that the next tick inspects */
     bool is_interrupted; /* will stop as soon as it gets a CPU */
     struct {
         bool is_open;
         int64_t since;
-        struct awaited awaited;
+        struct wait_target wait_target;
     } wait;
     struct held_lock held[2];
 };
@@ -63,7 +63,7 @@ static void post_times(struct tracer *tracer, uint32_t id, int64_t now)
                                        tracee->latest.runnable_ns - tracee->posted.runnable_ns,
                                        tracee->cause};
     tracee->posted = tracee->latest;
-    tracee->cause = UNSEEN_UNEXPLAINED;
+    tracee->cause = UNSAMPLED_UNEXPLAINED;
     post(tracer->session, &event);
 }
 
@@ -86,11 +86,11 @@ static void post_sample(struct tracer *tracer, uint32_t id, int64_t now,
     event.wait = partial->wait;
     event.sample.is_estimate = true;
     event.sample.cpu = thread_at(tracer, id)->cpu;
-    if (partial->capture.source == STACK_OWN)
+    if (partial->capture.source == STACK_CAPTURED)
         read_held_locks(tracer, id);
     memcpy(event.sample.held, tracer->tracees[id].held, sizeof event.sample.held);
     post_times(tracer, id, now);
-    if (partial->capture.source == STACK_OWN)
+    if (partial->capture.source == STACK_CAPTURED)
         post_with_stack(tracer->session, &event, thread_at(tracer, id), false);
     else
         post(tracer->session, &event);
@@ -126,7 +126,7 @@ static void flush_wait(struct tracer *tracer, uint32_t id, int64_t now, int64_t 
                                            .metric = tracer->session->wall_metric,
                                            .state = STATE_SLEEPING},
                                 .capture = {.source = STACK_REPEATED},
-                                .wait = {.awaited = tracee->wait.awaited}});
+                                .wait = {.wait_target = tracee->wait.wait_target}});
 }
 
 /* Rereads schedstat. If the thread has run since, closes its open wait and returns true. */
@@ -154,20 +154,21 @@ static void observe_wait(struct tracer *tracer, uint32_t id, int64_t now)
 {
     struct session *session = tracer->session;
     struct tracee *tracee = &tracer->tracees[id];
-    struct awaited awaited = awaited_by(&session->snapshot, thread_at(tracer, id));
-    if (awaited.holder_at && !ids_contain(&tracer->locks, thread_at(tracer, id)->step->object))
+    struct wait_target wait_target = awaited_by(&session->snapshot, thread_at(tracer, id));
+    if (wait_target.holder_address &&
+        !ids_contain(&tracer->locks, thread_at(tracer, id)->step->object))
         must(vec_push(&tracer->locks, thread_at(tracer, id)->step->object));
     if (tracee->wait.is_open)
         return;
     int64_t since = schedule_edge(&tracer->schedule, tracer->next_tick - 1);
     tracee->wait.is_open = true;
     tracee->wait.since = since;
-    tracee->wait.awaited = awaited;
+    tracee->wait.wait_target = wait_target;
     post_sample(
         tracer, id, now,
         &(struct event){
             .sample = {.metric = session->wall_metric, .state = STATE_SLEEPING, .age = now - since},
-            .wait = {.awaited = awaited, .blur_ns = (uint32_t)tracer->schedule.period}});
+            .wait = {.wait_target = wait_target, .margin_ns = (uint32_t)tracer->schedule.period}});
 }
 
 /* Returns false if the thread need not be inspected again until its next change. */
@@ -180,7 +181,7 @@ static bool inspect_thread(struct tracer *tracer, uint32_t id, int64_t now)
         return false;
     bool has_run = refresh_schedstat(tracer, id, now);
     if (has_run && tracer->next_tick > tracer->handled_tick + 1)
-        tracee->cause = UNSEEN_BUSY;
+        tracee->cause = UNSAMPLED_BUSY;
     if (thread->activity == RUNNING)
         post_sample(tracer, id, now,
                     &(struct event){.sample = {.count = 1,
@@ -252,11 +253,11 @@ static void observe_start(struct tracer *tracer, const struct change *change)
 static void observe_exit(struct tracer *tracer, const struct change *change)
 {
     const struct thread_snapshot *thread = thread_at(tracer, change->thread);
-    struct event quit = event_of(EVENT_QUIT, thread, change->time),
+    struct event quit = event_of(EVENT_EXIT_CALL, thread, change->time),
                  exit = event_of(EVENT_EXIT, thread, change->time);
-    quit.quit.ends_process = thread->pid == thread->tid;
+    quit.exit_call.ends_process = thread->pid == thread->tid;
     refresh_schedstat(tracer, change->thread, change->time);
-    if (quit.quit.ends_process || is_alive(thread_at(tracer, thread->pid - FIRST_TID)))
+    if (quit.exit_call.ends_process || is_alive(thread_at(tracer, thread->pid - FIRST_TID)))
         post(tracer->session, &quit);
     post_times(tracer, change->thread, change->time);
     post(tracer->session, &exit);

@@ -107,7 +107,7 @@ static struct end_event post_end(struct simulated_recorder *recorder, int64_t ti
                                 .system_ns = system_ns,
                                 .unclocked_ns = now.unclocked_ns - previous.unclocked_ns,
                                 .hides_kernel = is_perf && !session->setup.as_root,
-                                .goes_on = continues}};
+                                .continues = continues}};
     recorder->counted = now;
     post(session, &end);
     return end.end;
@@ -149,7 +149,7 @@ static void end_profile(struct simulated_recorder *recorder, int64_t time, bool 
 {
     struct trace *trace = recorder->session.trace;
     struct end_event end = post_end(recorder, time, continues);
-    must(trace_close_path(trace, time, continues ? 0 : FIRST_TID));
+    must(trace_close_critical_path(trace, time, continues ? 0 : FIRST_TID));
     must(trace_write_changes(trace, recorder->profile, recorder->run.text));
     add_facts(recorder, time, &end);
     if (!recorder->intervals)
@@ -158,7 +158,7 @@ static void end_profile(struct simulated_recorder *recorder, int64_t time, bool 
     sp_profile_free(TAKE(recorder->profile));
     if (!continues)
         return;
-    must(trace_start_over(trace));
+    must(trace_reset(trace));
     begin_profile(recorder, time);
 }
 
@@ -203,10 +203,10 @@ static void start_trace(struct session *session)
     if (setup->wall) {
         must(trace_add_metric(session->trace, (sp_metric){"wall", "nanoseconds"}, ROLE_WALL,
                               &session->wall_metric));
-        must(trace_follow_path(session->trace, true));
+        must(trace_enable_critical_path(session->trace, true));
     }
     if (setup->heap_rate)
-        must(trace_follow_heap(session->trace, "libsample-heap.so"));
+        must(trace_enable_heap(session->trace, "libsample-heap.so"));
 }
 
 sp_profile *record_run(const struct run *run, struct setup setup)

@@ -25,8 +25,8 @@ struct thread_snapshot {
 struct run_snapshot {
     const struct program *program;
     struct thread_snapshot *threads;
-    uint32_t holders[MOST_OBJECTS];  /* the tid that holds each mutex, or 0 */
-    bool is_contended[MOST_OBJECTS]; /* as in the futex word: an unlock will wake a waiter */
+    uint32_t holders[MAX_OBJECTS];  /* the tid that holds each mutex, or 0 */
+    bool is_contended[MAX_OBJECTS]; /* as in the futex word: an unlock will wake a waiter */
 };
 
 void snapshot_start(struct run_snapshot *snapshot, const struct program *program);

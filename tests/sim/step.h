@@ -25,7 +25,7 @@ enum step_kind {
     STEP_KIND_COUNT
 };
 
-enum { FUNCTION_COUNT = 32, MOST_OBJECTS = 1024, PIPE_PAGES = 16 };
+enum { FUNCTION_COUNT = 32, MAX_OBJECTS = 1024, PIPE_PAGES = 16 };
 
 struct step {
     enum step_kind kind;

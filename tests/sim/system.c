@@ -88,8 +88,8 @@ static byte_vec elf_with(const char *const *functions, size_t count, const char 
                   sizeof(Elf64_Shdr),
                   4,
                   3},
-                 {PT_LOAD, PF_R | PF_X, 0, 0, 0, DATA_START,
-                  DATA_START + MOST_OBJECTS * OBJECT_SIZE, CODE_START},
+                 {PT_LOAD, PF_R | PF_X, 0, 0, 0, DATA_START, DATA_START + MAX_OBJECTS * OBJECT_SIZE,
+                  CODE_START},
                  {{0},
                   {0, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, CODE_START, CODE_START,
                    DATA_START - CODE_START},
@@ -130,7 +130,7 @@ void system_start(struct system *system)
         functions[function] = names[function];
     }
     SCOPED_MEMORY byte_vec program =
-        elf_with(functions, COUNT_OF(functions), "objects", (uint64_t)MOST_OBJECTS * OBJECT_SIZE);
+        elf_with(functions, COUNT_OF(functions), "objects", (uint64_t)MAX_OBJECTS * OBJECT_SIZE);
     SCOPED_MEMORY byte_vec library =
         simulated_binary(library_functions, COUNT_OF(library_functions));
     SCOPED_TEXT kernel_names = {0};
@@ -230,37 +230,40 @@ uint64_t address_of_object(uint32_t object)
     return images[PROGRAM_IMAGE].start + DATA_START + (uint64_t)object * OBJECT_SIZE;
 }
 
-struct awaited awaited_by(const struct run_snapshot *snapshot, const struct thread_snapshot *thread)
+struct wait_target awaited_by(const struct run_snapshot *snapshot,
+                              const struct thread_snapshot *thread)
 {
     const struct step *step = thread->step;
     const struct program *program = snapshot->program;
     uint64_t address = address_of_object(step->object);
     switch (step->kind) {
     case STEP_SLEEP:
-        return (struct awaited){.timeout_ns = step->amount, .kind = WAIT_OUTSIDE, .is_sleep = true};
+        return (struct wait_target){
+            .timeout_ns = step->amount, .kind = WAIT_EXTERNAL, .is_sleep = true};
     case STEP_TICK:
-        return (struct awaited){.deadline = (thread->blocked_at / step->amount + 1) * step->amount,
-                                .kind = WAIT_OUTSIDE,
-                                .is_sleep = true};
+        return (struct wait_target){.deadline =
+                                        (thread->blocked_at / step->amount + 1) * step->amount,
+                                    .kind = WAIT_EXTERNAL,
+                                    .is_sleep = true};
     case STEP_LOCK:
-        return (struct awaited){address, address + 8, .peer = snapshot->holders[step->object],
-                                .kind = WAIT_FUTEX, .lock_shape = LOCK_MUTEX};
+        return (struct wait_target){address, address + 8, .peer = snapshot->holders[step->object],
+                                    .kind = WAIT_FUTEX, .lock_shape = LOCK_MUTEX};
     case STEP_TAKE:
     case STEP_ALARM:
-        return (struct awaited){address, .kind = WAIT_FUTEX,
-                                .may_be_signalled =
-                                    program->has_alarms && thread->tid == thread->pid};
+        return (struct wait_target){address, .kind = WAIT_FUTEX,
+                                    .may_be_signalled =
+                                        program->has_alarms && thread->tid == thread->pid};
     case STEP_WRITE:
-        return (struct awaited){.peer = FIRST_TID + program->pipes[step->object].reader,
-                                .kind = WAIT_PIPE};
+        return (struct wait_target){.peer = FIRST_TID + program->pipes[step->object].reader,
+                                    .kind = WAIT_PIPE};
     case STEP_READ:
-        return (struct awaited){.peer = FIRST_TID + program->pipes[step->object].writer,
-                                .kind = WAIT_PIPE};
+        return (struct wait_target){.peer = FIRST_TID + program->pipes[step->object].writer,
+                                    .kind = WAIT_PIPE};
     case STEP_JOIN:
-        return (struct awaited){.peer = FIRST_TID + step->object,
-                                .kind = program->tasks.items[step->object].is_process ? WAIT_CHILD
-                                                                                      : WAIT_JOIN};
+        return (struct wait_target){
+            .peer = FIRST_TID + step->object,
+            .kind = program->tasks.items[step->object].is_process ? WAIT_CHILD : WAIT_JOIN};
     default:
-        return (struct awaited){0};
+        return (struct wait_target){0};
     }
 }

@@ -43,5 +43,5 @@ void set_stack(struct event *sample, const struct thread_snapshot *thread, bool 
                uint64_t buffer[MAX_SIMULATED_CHAIN]);
 uint64_t address_of_object(uint32_t object);
 /* What the recorder would decode from a blocked thread's system call. */
-struct awaited awaited_by(const struct run_snapshot *snapshot,
-                          const struct thread_snapshot *thread);
+struct wait_target awaited_by(const struct run_snapshot *snapshot,
+                              const struct thread_snapshot *thread);

@@ -58,9 +58,9 @@ static void add_sample(struct reported *reported, const sp_profile *profile, sp_
     reported->total += value;
     reported->min_value = MIN(reported->min_value, value);
     reported->in_kernel += equal(leaf, FRAME_KERNEL) || starts_with(leaf, "sys_") ? value : 0;
-    for (int id = 0; equal(leaf, FRAME_UNSAMPLED) && id < UNSEEN_CAUSE_COUNT; id++)
+    for (int id = 0; equal(leaf, FRAME_UNSAMPLED) && id < UNSAMPLED_CAUSE_COUNT; id++)
         reported->by_cause[id] +=
-            equal(cause.key ? cause.text : "", unseen_cause_name(id)) ? value : 0;
+            equal(cause.key ? cause.text : "", unsampled_cause_name(id)) ? value : 0;
 }
 
 struct reported reported_where(const sp_profile *profile, const char *metric, const char *key,

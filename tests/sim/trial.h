@@ -4,7 +4,7 @@
 #include "scenario.h"
 #include "truth.h"
 
-#include "libsample/profile/unseen.h"
+#include "libsample/profile/unsampled_cause.h"
 
 struct trial {
     struct scenario scenario;
@@ -31,7 +31,7 @@ struct reported {
     int64_t by_function[FUNCTION_COUNT]; /* inclusive */
     int64_t bracketed;                   /* samples whose stack contains none of those functions */
     int64_t in_kernel; /* under [kernel], or in one of the kernel's own functions */
-    int64_t by_cause[UNSEEN_CAUSE_COUNT];
+    int64_t by_cause[UNSAMPLED_CAUSE_COUNT];
     int64_t unnamed, min_value;
 };
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from cases import CALLEES, COMPUTING, DEFAULT_RATE, Case
 from recording import Recording
+from reported import UNSAMPLED, Stacks
 from sampling_error import MAX_PERIOD_FACTOR, SamplingError
-from seen import UNSAMPLED, Stacks
 from truth import Truth, parse_truth
 
 MS = 10**6
@@ -90,7 +90,7 @@ class Comparison:
         for names in [*({name} for name in sorted(ran)), ran - set(CALLEES.values())]:
             true, reported, bracketed = self.true_minimum(names), self.reported(names), self.stacks.bracketed_without(names)
             if reported + bracketed < true - self.margin(names, true):
-                yield self.fault("lack", f"{'+'.join(sorted(names))} took {ms(true)}, and has {ms(reported)}, "
+                yield self.fault("deficit", f"{'+'.join(sorted(names))} took {ms(true)}, and has {ms(reported)}, "
                                          f"with {ms(bracketed)} in brackets")
 
     def wrong_total(self) -> Iterator[Fault]:
@@ -112,7 +112,7 @@ class Comparison:
         limit = MAX_UNSAMPLED_SHARE * self.stacks.total() + self.error.of_samples("cpu", threads * self.error.period("cpu"))
         limit += SWITCH_NS * sum(count for name, count in self.truth.calls.items() if name.startswith(BLOCKING))
         if self.stacks.inclusive(UNSAMPLED) > limit:
-            yield self.fault("unseen", f"{self.stacks.unsampled_share():.1%} is under {UNSAMPLED}")
+            yield self.fault("undersampled", f"{self.stacks.unsampled_share():.1%} is under {UNSAMPLED}")
 
     def too_little_attributed(self) -> Iterator[Fault]:
         """Work that is easy to sample must be attributed to its function, not to any bracketed frame."""
@@ -129,7 +129,7 @@ class Comparison:
             return
         required = MIN_ATTRIBUTED_SHARE * self.true_minimum(names) - MAX_PERIOD_FACTOR * period * self.case.program.threads()
         if self.reported(names) < required - self.margin(names, required):
-            yield self.fault("unseen", f"{'+'.join(sorted(names))} took {ms(self.true_minimum(names))}, "
+            yield self.fault("undersampled", f"{'+'.join(sorted(names))} took {ms(self.true_minimum(names))}, "
                                        f"and only {ms(self.reported(names))} was attributed")
 
     def faults(self, lost_records: bool) -> list[Fault]:
@@ -146,10 +146,10 @@ def judge(case: Case, recording: Recording, false_alarm: float) -> Verdict:
     if outcome.refused and not case.attaches:
         return Verdict([])
     if outcome.status != case.program.status:
-        return Verdict([Fault("harm", f"status {outcome.status}, not {case.program.status}: {messages}")])
+        return Verdict([Fault("side effect", f"status {outcome.status}, not {case.program.status}: {messages}")])
     truth = parse_truth(outcome.output, recording.elapsed)
     if truth.calls != case.program.calls():
-        return Verdict([Fault("harm", f"the calls were {truth.calls}, not {case.program.calls()}")])
+        return Verdict([Fault("side effect", f"the calls were {truth.calls}, not {case.program.calls()}")])
     if outcome.refused:
         return Verdict([])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oracle import MAX_QUIET_STALL_SHARE, MIN_ATTRIBUTED_SHARE, Fault, ms
 from recording import AS_NOBODY, PROFILE, TIMEOUT_SECONDS, busy_loops
-from seen import Profile, Stacks
+from reported import Profile, Stacks
 
 SHAPES = ["phases", "long_first", "short_first", "detached", "stopped", "handoff", "queue", "pipeline", "lock",
           "sleepy_lock", "rwlock", "barrier", "openmp", "openmp_spinning"]
@@ -77,6 +77,6 @@ def judge_path(case: PathCase, recording: PathRecording) -> Iterator[Fault]:
         if reported > high + margin:
             yield Fault("elapsed excess", f"{name} took {ms(high)}, and has {ms(reported)}")
         if reported + bracketed < low - late - margin:
-            yield Fault("elapsed lack", f"{name} took {ms(low)}, and has {ms(reported)}, with {ms(bracketed)} in brackets")
+            yield Fault("elapsed deficit", f"{name} took {ms(low)}, and has {ms(reported)}, with {ms(bracketed)} in brackets")
         if total - on_cpu <= MAX_QUIET_STALL_SHARE * total and reported < MIN_ATTRIBUTED_SHARE * low - margin:
-            yield Fault("elapsed unseen", f"{name} took {ms(low)}, and only {ms(reported)} was attributed")
+            yield Fault("elapsed undersampled", f"{name} took {ms(low)}, and only {ms(reported)} was attributed")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cases import Case
-from seen import Profile
+from reported import Profile
 
 TIMEOUT_SECONDS = 90
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []

@@ -48,7 +48,7 @@ def build_root(model, root):
     shutil.copy(ROOT / "tests/platforms/init", root)
     (root / "etc/passwd").write_text("root::0:0::/:/bin/sh\nnobody::65534:65534::/:/bin/sh\n")
     programs = [shutil.copy(model.build / "bin/sprec", root / "bin")]
-    programs += [shutil.copy(library, root / "lib") for pattern in ("libsample.so.1", "libsample-*.so", "libsample-tracer-*") for library in (model.build / "lib").glob(pattern)]
+    programs += [shutil.copy(library, root / "lib") for pattern in ("libsample-*.so", "libsample-tracer-*") for library in (model.build / "lib").glob(pattern)]
     for folder in (model.build / "lib").glob("libsample-preload-*"):
         shutil.copytree(folder, root / "lib" / folder.name, symlinks=True)
     for source in WORKLOAD_SOURCES:

@@ -143,6 +143,7 @@ CHOSEN = {
     r"^f\d$": {"f1"}, r"^\w\d+$": {"f1", "F22"}, r"^[\w:]+_x": {"ns::get_x"}, r"(?i)^f\d+": {"f1", "F22"}, r"^(?:f1|w)$": {"f1", "w"},
     r"\Aa\Q.\Eb\z": {"a.b"}, r"^\D+\d$": {"f1"}, r"\[[^\]]*\]": {"a[12]"}, r"vector\<int\>": {"vector<int>::at"}, r"(?i:éT)é": {"Été"},
     r"^\p{Lu}": {"F22", "App\\Db", "Été"}, r"^f\x31": {"f1"}, r"^(?P<x>ab){2}$": {"abab"}, r"^[^\d\s]{2}$": {"fd"}, r"^\d*a.+?b$": {"a.b", "abab"},
+    r"get[\-_]x": {"ns::get_x"}, r"^f.+?$": {"f1", "fd"}, r"int\>": {"vector<int>::at"}, r"^a[\w-.]b": {"a.b"},
 }
 
 

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "libsample/analysis/diff/changes.h"
+#include "libsample/analysis/diff/compare.h"
 #include "libsample/analysis/report/edges.h"
 #include "libsample/analysis/report/totals.h"
 #include "libsample/analysis/report/tree.h"

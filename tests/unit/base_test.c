@@ -4,7 +4,7 @@
 #include "libsample/base/keyed.h"
 #include "libsample/base/lines.h"
 #include "libsample/base/path.h"
-#include "libsample/binary/demangle.h"
+#include "libsample/binary/symbols/demangle.h"
 
 Test(cursor, reads_either_byte_order_and_stays_failed)
 {
@@ -69,8 +69,8 @@ Test(text, a_partial_utf16_character_is_an_error_except_at_the_end)
 Test(path, normalizing_removes_dot_components)
 {
     char normal[PATH_MAX];
-    cr_assert_str_eq(path_tidy("/nowhere/./a//b/../c.h", normal), "/nowhere/a/c.h");
-    cr_assert_str_eq(path_tidy("./csu/../../x/./y.c", normal), "../x/y.c");
+    cr_assert_str_eq(path_normalize("/nowhere/./a//b/../c.h", normal), "/nowhere/a/c.h");
+    cr_assert_str_eq(path_normalize("./csu/../../x/./y.c", normal), "../x/y.c");
 }
 
 Test(demangle, clones_count_as_their_function)

@@ -86,12 +86,12 @@ Test(text, a_shell_word_is_quoted_if_a_shell_would_change_it)
         {"aZ9_-+=/.,:@%", "aZ9_-+=/.,:@%"}, {"", "''"}, {"it's", "'it'\\''s'"}};
     SCOPED_TEXT text = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        text_cut(&text, 0);
+        text_truncate(&text, 0);
         text_add_shell_word(&text, cases[i][0]);
         cr_expect_str_eq(text_string(&text), cases[i][1]);
     }
     for (const char *special = " \t\n!\"#$&()*;<>?[\\]`{|}~"; *special; special++) {
-        text_cut(&text, 0);
+        text_truncate(&text, 0);
         text_add_shell_word(&text, (char[]){*special, '\0'});
         cr_expect_str_eq(text_string(&text), ((char[]){'\'', *special, '\'', '\0'}));
     }
@@ -155,7 +155,7 @@ Test(path, normalizing_keeps_leading_parent_components_and_dotfiles)
     };
     char normal[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        cr_expect_str_eq(path_tidy(cases[i][0], normal), cases[i][1]);
+        cr_expect_str_eq(path_normalize(cases[i][0], normal), cases[i][1]);
 }
 
 Test(path, is_split_at_its_last_slash_and_formatted_only_if_it_fits)

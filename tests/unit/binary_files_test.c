@@ -1,9 +1,9 @@
 /* The cache, and which files are watched, copied or trusted. Each test has its own directory. */
 #include "support.h"
 
-#include "libsample/binary/cache.h"
-#include "libsample/binary/kernel_table.h"
+#include "libsample/binary/elf/cache.h"
 #include "libsample/binary/module.h"
+#include "libsample/binary/symbols/kernel_table.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -208,7 +208,7 @@ static enum absence absence_of(const struct search_paths *paths, struct binary_i
 {
     enum absence absence;
     SCOPED_ELF *file = find_binary(paths, &identity, &absence);
-    cr_expect_eq(!!file, absence == ABSENT_NOT);
+    cr_expect_eq(!!file, absence == ABSENT_NONE);
     return absence;
 }
 
@@ -227,15 +227,15 @@ Test(binary_files, without_a_build_id_a_file_must_match_in_inode_and_time_or_be_
         struct binary_identity identity;
         enum absence expected;
     } rows[] = {
-        {{NULL}, {path, "", inode, 100}, ABSENT_NOT},
-        {{NULL}, {path, "", inode, 0}, ABSENT_NOT},
+        {{NULL}, {path, "", inode, 100}, ABSENT_NONE},
+        {{NULL}, {path, "", inode, 0}, ABSENT_NONE},
         {{NULL}, {path, "", inode, 99}, ABSENT_CHANGED},
         {{NULL}, {path, "", inode + 1, 100}, ABSENT_CHANGED},
         {{NULL}, {path, ""}, ABSENT_NO_BUILD_ID},
-        {{"prog"}, {path, ""}, ABSENT_NOT},
+        {{"prog"}, {path, ""}, ABSENT_NONE},
         {{"prog"}, {path, "", inode, 99}, ABSENT_CHANGED},
-        {{"prog", "copy"}, {"/no/prog", "", inode + 1}, ABSENT_NOT},
-        {{"copy"}, {"/no/prog", "", .is_program = true}, ABSENT_NOT},
+        {{"prog", "copy"}, {"/no/prog", "", inode + 1}, ABSENT_NONE},
+        {{"copy"}, {"/no/prog", "", .is_program = true}, ABSENT_NONE},
         {{"copy"}, {"/no/prog", ""}, ABSENT_MISSING},
         {{"copy", "copy"}, {"/no/prog", "", .is_program = true}, ABSENT_MISSING},
         {{"libcopy.so.1"}, {"/no/prog", "", .is_program = true}, ABSENT_MISSING},
@@ -249,14 +249,14 @@ Test(binary_files, without_a_build_id_a_file_must_match_in_inode_and_time_or_be_
     }
     cr_expect_eq(absence_of(&(struct search_paths){.sysroot = folder},
                             (struct binary_identity){"/prog", ""}),
-                 ABSENT_NOT);
+                 ABSENT_NONE);
 
     char copy[PATH_MAX + sizeof "root"];
     snprintf(copy, sizeof copy, "root%s", path);
     make_folders_of(copy);
     write_binary(copy);
     struct search_paths both = {.binaries = {(const char *[]){"prog"}, 1}, .sysroot = "root"};
-    cr_expect_eq(absence_of(&both, (struct binary_identity){path, "", inode, 99}), ABSENT_NOT);
+    cr_expect_eq(absence_of(&both, (struct binary_identity){path, "", inode, 99}), ABSENT_NONE);
 }
 
 Test(binary_files, a_file_that_is_mostly_data_survives_truncation)
@@ -326,14 +326,14 @@ Test(binary_files, a_module_is_at_its_recorded_path_only_without_search_paths)
     SCOPED_ELF *file = NULL;
     assert_ok(elf_file_open(named, &file));
     for (size_t i = 0; i < COUNT_OF(choices); i++)
-        cr_expect_eq(module_is_installed_here(
+        cr_expect_eq(module_is_at_recorded_path(
                          &(struct module){.path = path, .paths = &choices[i], .elf = file}),
                      i == 0);
-    cr_expect_not(module_is_installed_here(
+    cr_expect_not(module_is_at_recorded_path(
         &(struct module){.path = "/bin/prog", .paths = choices, .elf = file}));
 
     SCOPED(module_release) struct module *foreign_vdso = NULL;
     assert_ok(module_new(MODULE_FILE, "[vdso]", "abcd", choices, &foreign_vdso));
-    module_seek_file(foreign_vdso, (struct binary_identity){0});
+    module_find_file(foreign_vdso, (struct binary_identity){0});
     cr_expect_null(foreign_vdso->elf);
 }

@@ -49,9 +49,9 @@ static void expect_bursts(const sp_profile *profile, const char *expected)
 {
     SCOPED_VIEW view = {0};
     SCOPED_LANES lanes = {0};
-    SCOPED_MEMORY stay_vec bursts = {0};
+    SCOPED_MEMORY call_span_vec bursts = {0};
     SCOPED_TEXT seen = {0};
-    struct stay large;
+    struct call_span large;
     assert_ok(view_open(&view, profile, &(struct view_options){0}));
     assert_ok(lanes_build(&view.stacks, &view.warnings, &lanes));
     assert_ok(bursts_find(&view.stacks, &lanes, &bursts));

@@ -288,7 +288,7 @@ Test(call_tracing, a_signal_that_a_worker_takes_from_the_untraced_main_thread_is
         *own_process() = (struct traced_process){tracee->pid, .thread_count = 2};
         tracee->tracing.position = rows[i].position;
         assert_ok(shared_signals_note_delivery(&tracer, worker, rows[i].signal));
-        cr_assert_eq(take_posted().counts[EVENT_NOTE], rows[i].is_reported, "row %zu", i);
+        cr_assert_eq(take_posted().counts[EVENT_WARNING], rows[i].is_reported, "row %zu", i);
         cr_assert_eq(shared_signal_was_taken(&tracer, tracee, false), rows[i].is_shared, "row %zu",
                      i);
         cr_assert_eq(own_process()->burst_until,

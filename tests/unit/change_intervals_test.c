@@ -20,14 +20,14 @@ static struct change change_of(struct measured base, struct measured new, double
 {
     struct observation observations[2][COUNT_OF(base.values)];
     observation_vec sides[2];
-    struct design design = {.look = stage};
+    struct design design = {.stage = stage};
     for (int side = BASE; side <= NEW; side++) {
         const struct measured *own = side == BASE ? &base : &new;
         for (size_t i = 0; i < own->observations; i++)
             observations[side][i] =
                 (struct observation){own->values[i], fmax(own->folded, 1), own->values[i] * weight};
         sides[side] = (observation_vec){observations[side], own->observations};
-        design.shapes[side] = side_design_of(&sides[side], weight);
+        design.sides[side] = side_design_of(&sides[side], weight);
     }
     return test_observations(sides, &design);
 }

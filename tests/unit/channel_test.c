@@ -68,7 +68,7 @@ Test(channel, a_backlog_drops_stacks_but_keeps_weights_and_mappings)
         vec_each (event, &batch) {
             bool is_sample = (*event)->kind == EVENT_SAMPLE;
             weight += is_sample ? (*event)->sample.weight : 0;
-            with_stack += is_sample && (*event)->capture.source == STACK_OWN;
+            with_stack += is_sample && (*event)->capture.source == STACK_CAPTURED;
             lost += (*event)->kind == EVENT_LOST ? (int64_t)(*event)->lost.count : 0;
             mappings += (*event)->kind == EVENT_MAP;
             counted += is_sample ? (*event)->sample.count : 0;
@@ -82,8 +82,8 @@ Test(channel, a_backlog_drops_the_stack_of_a_wait_but_keeps_its_lock)
     SCOPED(channel_free) struct channel channel;
     SCOPED_MEMORY event_vec batch = {0};
     uint8_t stack[STACK_SIZE] = {0};
-    struct event look = {EVENT_OFFCPU_SAMPLE,    1, 2, 3, .stack = {stack, sizeof stack},
-                         .wait.awaited.lock = 64};
+    struct event look = {EVENT_OFFCPU_SAMPLE,        1, 2, 3, .stack = {stack, sizeof stack},
+                         .wait.wait_target.lock = 64};
     channel_init(&channel);
     channel.max_bytes = 0;
     for (int i = 0; i < 100; i++)
@@ -92,9 +92,9 @@ Test(channel, a_backlog_drops_the_stack_of_a_wait_but_keeps_its_lock)
     assert_ok(channel_flush(&channel, true));
     cr_assert(channel_receive(&channel, &batch, 0) && batch.count == 100);
     const struct event *last = *vec_last(&batch);
-    cr_assert(last->kind == EVENT_OFFCPU_SAMPLE && last->wait.awaited.lock == 64);
+    cr_assert(last->kind == EVENT_OFFCPU_SAMPLE && last->wait.wait_target.lock == 64);
     cr_assert(last->pid == 1 && last->tid == 2 && last->time == 3);
-    cr_assert(last->capture.source == STACK_UNSEEN && last->capture.cause == UNSEEN_LOST);
+    cr_assert(last->capture.source == STACK_MISSING && last->capture.cause == UNSAMPLED_LOST);
     channel_close(&channel);
     cr_assert_not(channel_receive(&channel, &batch, 0));
 }

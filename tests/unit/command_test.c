@@ -1,7 +1,7 @@
 /* Starting a command, and separating it from the leftovers of earlier runs. */
 #include "recorder_rig.h"
 
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -71,7 +71,7 @@ Test(layout, a_narrow_table_drops_its_asides_and_then_its_details)
                                             {"error", COLUMN_DETAIL},
                                             {"name", COLUMN_NAME},
                                             {NULL, COLUMN_WORD},
-                                            {"where", COLUMN_ASIDE}};
+                                            {"where", COLUMN_OPTIONAL}};
     SCOPED_TABLE(table, columns);
     table_row(&table, STYLE_NONE);
     table_cell(&table, "1");

@@ -103,9 +103,9 @@ Test(options, filters_are_spelled_back_as_a_shell_needs_them)
     assert_ok(parse("--time=1:2 --tagignore=f --tagfocus=e --show=d --hide=c --ignore=b "
                     "--focus=a|z --mine",
                     false));
-    add_filter_words(&words, &given.view);
+    add_filter_options(&words, &given.view);
     assert_ok(parse("--no-inlines", false));
-    add_filter_words(&words, &given.view);
+    add_filter_options(&words, &given.view);
     cr_expect_str_eq(text_string(&words), " --mine --focus 'a|z' --ignore b --hide c --show d "
                                           "--tagfocus e --tagignore f --time 1:2 --no-inlines");
 }
@@ -127,7 +127,8 @@ Test(messages, only_the_first_slow_download_is_announced_and_a_pipe_gets_no_prog
 {
     program_invocation_short_name = "tool";
     show_download(&(struct download){.name = "/quick"}, "stop it", false);
-    show_download(&(struct download){.name = "/over", .is_slow = true, .is_over = true}, "", false);
+    show_download(&(struct download){.name = "/over", .is_slow = true, .is_finished = true}, "",
+                  false);
     show_download(&(struct download){.name = "/lib/slow", .is_slow = true}, "stop it", false);
     show_download(&(struct download){.name = "/next", .is_slow = true}, "stop it", false);
     show_progress("half done");

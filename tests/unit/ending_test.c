@@ -213,10 +213,11 @@ Test(ending, ctrl_c_skips_a_slow_download_that_it_interrupts_and_all_later_ones)
     is_over_after(&scene, SIGINT, SI_KERNEL);
     session_set(scene.session, SESSION_SAMPLING_ENDED);
     cr_assert(allows(&scene, (struct download){"quick", before}));
-    cr_assert(allows(&scene, (struct download){"done", before, .is_slow = true, .is_over = true}));
+    cr_assert(
+        allows(&scene, (struct download){"done", before, .is_slow = true, .is_finished = true}));
     cr_assert(allows(&scene, (struct download){"later", after, .is_slow = true}));
     cr_assert_not(allows(&scene, (struct download){"skipped", before, .is_slow = true}));
-    cr_assert_not(allows(&scene, (struct download){"over", after, .is_over = true}));
+    cr_assert_not(allows(&scene, (struct download){"over", after, .is_finished = true}));
     cr_assert_str_eq(text_string(&log),
                      "undisturbed quick-after done-after later-after over-after ");
 }

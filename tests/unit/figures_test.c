@@ -72,7 +72,7 @@ Test(titles, state_the_metric_and_the_sample_count)
           .metrics = "samples/count elapsed/nanoseconds",
           .header = EVERY_MS},
          "4.00 ms of elapsed time, 4 samples"},
-        {{{{"f", UNSEEN_MS(4)}}, .header = EVERY_MS}, "4.00 ms of CPU time, 0 samples"},
+        {{{{"f", UNSAMPLED_MS(4)}}, .header = EVERY_MS}, "4.00 ms of CPU time, 0 samples"},
         {{{{"f", MS(1)}, {"h", MS(3)}}},
          "3.00 ms of CPU time, 3 samples (75.0% of the unfiltered 4.00 ms)",
          {"h"}},
@@ -119,7 +119,7 @@ Test(errors, of_shares_are_those_of_agresti_and_coull)
     struct flat_row row = first_row(&(struct sketch){{{"f", MS(9)}, {"f;g", MS(4)}, {"h", MS(3)}}});
     cr_expect_float_eq(row.self_error, agresti_coull(9, 16), 1e-9);
     cr_expect_float_eq(row.inclusive_error, agresti_coull(13, 16), 1e-9);
-    row = first_row(&(struct sketch){{{"f", UNSEEN_MS(9)}, {"h", MS(7)}}});
+    row = first_row(&(struct sketch){{{"f", UNSAMPLED_MS(9)}, {"h", MS(7)}}});
     cr_expect_float_eq(row.self_error, agresti_coull(9, 16), 1e-9);
     cr_expect_eq(first_row(&(struct sketch){{{"f", MS(9)}}, {"sp.r.exact=1"}}).self_error, 0);
     cr_expect(isnan(first_row(&(struct sketch){{{"f", {9}}}, .metrics = "cpu/ns"}).self_error));

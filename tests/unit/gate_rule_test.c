@@ -36,7 +36,7 @@ static struct gate decide(struct evidence given)
     struct comparison comparison = {
         .sides = {{{&profile, 1}, runs}, {{&profile, 1}, given.new_runs ?: runs}},
         .metric.name = given.metric ?: "cpu",
-        .design.shapes = {{runs, runs}, {runs, runs}},
+        .design.sides = {{runs, runs}, {runs, runs}},
         .measures = {[MEASURE_TOTAL].change = given.total,
                      [MEASURE_ELAPSED].change = given.elapsed,
                      [MEASURE_BLIND_SPOTS].change = given.missed},

@@ -2,6 +2,7 @@
  */
 #include "support.h"
 
+#include "libsample/analysis/diff/compare.h"
 #include "libsample/analysis/diff/gate.h"
 #include "libsample/profile/conventions.h"
 
@@ -114,7 +115,7 @@ static void add_run(struct simulated_side *side, struct random *random, struct s
 static bool run_stage(struct simulated_side sides[2], struct scenario scenario, unsigned stage,
                       struct rates *outcome)
 {
-    SCOPED_COMPARISON comparison = {.design.look = stage};
+    SCOPED_COMPARISON comparison = {.design.stage = stage};
     SCOPED_WARNINGS warnings = {0};
     SCOPED(function_changes_free) struct function_changes changes = {0};
     SCOPED(regressions_free) regression_vec causes = {0};
@@ -129,7 +130,7 @@ static bool run_stage(struct simulated_side sides[2], struct scenario scenario, 
     *outcome = (struct rates){
         .pass = gate.answer == GATE_PASS,
         .fail = gate.answer == GATE_FAIL,
-        .alarm = changes.real_count || total_change(&comparison)->verdict != VERDICT_NOISE,
+        .alarm = changes.significant_count || total_change(&comparison)->verdict != VERDICT_NOISE,
         .found = largest->verdict == VERDICT_INCREASE,
         .covered = largest->low <= growth && growth <= largest->high,
         .blamed = causes.count == 1 &&

@@ -11,10 +11,10 @@
 enum { TOKEN = 101, CHILD = 1 << 23, SIBLING, WORKER, RATE = 4096, FIRST_RATE = 512 };
 
 static struct recorder recorder;
-static struct roster roster = {.recorder = &recorder};
+static struct task_table task_table = {.recorder = &recorder};
 static struct heap_control settings = {
     .first_rate = FIRST_RATE, .rate = RATE, .may_downsample = true};
-static struct decoder decoder = {&recorder, &settings, .clients.roster = &roster};
+static struct decoder decoder = {&recorder, &settings, .clients.task_table = &task_table};
 static struct ring_reader reader;
 static uint32_t parent;
 
@@ -22,7 +22,7 @@ static uint32_t parent;
 static uint64_t apply_event(struct event event)
 {
     uint64_t ended;
-    assert_ok(roster_observe(&roster, &event, NULL));
+    assert_ok(task_table_observe(&task_table, &event, NULL));
     assert_ok(clients_observe(&decoder.clients, &event, &ended));
     return ended;
 }
@@ -67,9 +67,9 @@ static struct event decode_allocation(uint64_t token, struct allocation_message 
 
 static void start_parent(void)
 {
-    recorder.roster = &roster;
+    recorder.task_table = &task_table;
     parent = (uint32_t)getpid();
-    apply_event((struct event){EVENT_FOUND, parent, parent});
+    apply_event((struct event){EVENT_EXISTING_THREAD, parent, parent});
     cr_assert_eq(register_client(MESSAGE_EXEC, TOKEN, parent, (struct start_message){parent}),
                  parent);
 }
@@ -85,7 +85,7 @@ Test(heap_messages, an_allocation_keeps_its_fields)
               event.sample.count == 1);
     cr_assert(event.block.address == 48 && event.block.bytes == 1000 &&
               event.block.rate == FIRST_RATE);
-    cr_assert(event.block.thinning == 3 && capture->has_one_page && capture->wants_unwind);
+    cr_assert(event.block.downsampling == 3 && capture->has_one_page && capture->wants_unwind);
     cr_assert(capture->registers.pc == 9 && capture->registers.values[arch_host()->sp] == 8);
 #ifdef __x86_64__
     /* rbx, rbp and r12 to r15. */
@@ -161,10 +161,10 @@ Test(heap_messages, an_unlisted_process_is_accepted_only_if_the_list_may_be_inco
 {
     struct start_message start = {parent + 1};
     cr_assert_eq(register_client(MESSAGE_EXEC, 102, start.pid, start), 0);
-    roster.open_gaps = 1;
+    task_table.open_gaps = 1;
     cr_assert_eq(register_client(MESSAGE_EXEC, 102, start.pid, start), start.pid);
-    roster.open_gaps = 0;
-    roster.has_hidden = true;
+    task_table.open_gaps = 0;
+    task_table.has_hidden = true;
     cr_assert_eq(register_client(MESSAGE_EXEC, 103, start.pid, start), start.pid);
     cr_assert_eq(decode_free(102, start.pid).pid, 0);
     cr_assert_eq(register_client(MESSAGE_EXEC, 104, CHILD, (struct start_message){CHILD}), 0);
@@ -323,7 +323,7 @@ Test(heap_messages, unprofiled_programs_are_named_once_and_the_rest_are_counted)
 
     run_program(&coverage, 6, "/none/fourth", 1);
     recorder.notes.count = 0;
-    roster.has_hidden = true;
+    task_table.has_hidden = true;
     assert_ok(coverage_finish(&coverage, BLIND_IN_ALLOCATOR, &recorder));
     message = recorder.notes.items[0].message;
     cr_assert(strstr(message, "; and 1 more program") && !strstr(message, "fourth") &&

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "libsample/binary/jitdump.h"
+#include "libsample/binary/symbols/jitdump.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/trace/trace.h"
 

@@ -1,7 +1,7 @@
 /* Off-CPU samples of blocked processes, and when the perf engine takes them. */
 #include "recorder_rig.h"
 
-#include "libsample/record/offcpu/look.h"
+#include "libsample/record/offcpu/sampler.h"
 #include "libsample/record/offcpu/source.h"
 #include "libsample/record/offcpu/wakes.h"
 #include "libsample/record/synthesize.h"
@@ -37,42 +37,44 @@ Test(offcpu_sampler, a_blocked_process_yields_its_wait_and_the_requested_stack_s
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(offcpu_sampler_free) struct looker looker = {0};
+    SCOPED(offcpu_sampler_free) struct offcpu_sampler offcpu_sampler = {0};
     uint32_t pid = start_idler();
     struct event event = event_about(pid, pid, 0);
     rig.options.stack_size = 128;
-    assert_ok(looker_start(&looker, rig.recorder, 7));
+    assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder, 7));
     int64_t before = monotonic_ns();
-    cr_assert_eq(look_at_wait(&looker, &event), OFFCPU_BLOCKED);
+    cr_assert_eq(offcpu_sample_thread(&offcpu_sampler, &event), OFFCPU_BLOCKED);
     const struct sample_event *sample = &event.sample;
     const struct stack_capture *capture = &event.capture;
     cr_assert(sample->metric == 7 && sample->state == STATE_SLEEPING && event.stack.size == 128);
-    cr_assert(capture->source == STACK_OWN && capture->has_registers && capture->wants_unwind);
-    cr_assert(event.wait.awaited.timeout_ns == IDLE_SECONDS * NS_PER_S && !looker.found_traced);
-    cr_assert(looker.call.number == SYS_nanosleep && (int64_t)event.time >= before);
-    assert_ok(looker_stop(&looker));
+    cr_assert(capture->source == STACK_CAPTURED && capture->has_registers && capture->wants_unwind);
+    cr_assert(event.wait.wait_target.timeout_ns == IDLE_SECONDS * NS_PER_S &&
+              !offcpu_sampler.found_traced);
+    cr_assert(offcpu_sampler.call.number == SYS_nanosleep && (int64_t)event.time >= before);
+    assert_ok(offcpu_sampler_stop(&offcpu_sampler));
     cr_assert_eq(rig.recorder->notes.count, 0);
     end_child(pid);
-    cr_assert_eq(look_at_wait(&looker, &event), LOOK_AWAKE);
+    cr_assert_eq(offcpu_sample_thread(&offcpu_sampler, &event), OFFCPU_NOT_BLOCKED);
 }
 
 Test(offcpu_sampler, an_unreadable_process_has_a_state_but_no_stack)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(offcpu_sampler_free) struct looker looker = {0};
+    SCOPED(offcpu_sampler_free) struct offcpu_sampler offcpu_sampler = {0};
     uint32_t pid = start_idler();
     /* Root may read any process, so sample as another user. */
     if (geteuid() != 0 || seteuid(65534) != 0)
         cr_skip_test("needs root");
     struct event event = event_about(pid, pid, 0);
-    assert_ok(looker_start(&looker, rig.recorder, 7));
-    enum offcpu_result result = look_at_wait(&looker, &event);
+    assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder, 7));
+    enum offcpu_result result = offcpu_sample_thread(&offcpu_sampler, &event);
     cr_assert(seteuid(0) == 0 && result == OFFCPU_BLOCKED && event.sample.state == STATE_SLEEPING);
-    cr_assert(event.capture.source == STACK_UNSEEN && event.capture.cause == UNSEEN_DENIED);
+    cr_assert(event.capture.source == STACK_MISSING && event.capture.cause == UNSAMPLED_DENIED);
     event = event_about(pid, pid, 0);
-    cr_assert(look_at_wait(&looker, &event) == OFFCPU_BLOCKED && event.capture.source == STACK_OWN);
-    assert_ok(looker_stop(&looker));
+    cr_assert(offcpu_sample_thread(&offcpu_sampler, &event) == OFFCPU_BLOCKED &&
+              event.capture.source == STACK_CAPTURED);
+    assert_ok(offcpu_sampler_stop(&offcpu_sampler));
     cr_assert(strstr(rig_note(&rig, "waits-hidden"), "could not be read"));
     end_child(pid);
 }
@@ -138,7 +140,7 @@ static size_t next_round(struct watch *watch)
     return rig_take_posted(&watch->rig);
 }
 
-static const struct event FOUND = {.kind = EVENT_FOUND},
+static const struct event FOUND = {.kind = EVENT_EXISTING_THREAD},
                           BLOCKS = {.kind = EVENT_SWITCH, .context_switch.leaves = true};
 
 Test(offcpu, a_thread_is_sampled_once_for_each_possible_wait)
@@ -170,7 +172,7 @@ Test(offcpu, a_thread_is_sampled_once_for_each_possible_wait)
         observe(&watch, pid, steps[i].event);
         next_round(&watch);
         cr_assert_eq(rig_count(&watch.rig, EVENT_OFFCPU_SAMPLE), steps[i].samples, "step %zu", i);
-        cr_assert_eq(rig_count(&watch.rig, EVENT_POST_MORTEM), steps[i].event.kind == EVENT_EXIT);
+        cr_assert_eq(rig_count(&watch.rig, EVENT_EXIT_STATUS), steps[i].event.kind == EVENT_EXIT);
     }
     const struct event *sample = rig_only(&watch.rig, EVENT_OFFCPU_SAMPLE);
     int64_t next_tick = offcpu_source.deadline(&watch.source, 0);
@@ -269,8 +271,8 @@ Test(offcpu, a_contended_lock_is_read_in_every_round)
     cr_assert_eq((*vec_last(&watch.rig.posted))->reading.holder, FIRST);
     mutex[2] = SECOND;
     cr_assert_eq(next_round(&watch), 1);
-    struct reading_event reading = rig_only(&watch.rig, EVENT_LOCK_READING)->reading;
-    cr_assert(reading.holder == SECOND && reading.keeps_owner && reading.is_contended);
+    struct lock_reading_event reading = rig_only(&watch.rig, EVENT_LOCK_READING)->reading;
+    cr_assert(reading.holder == SECOND && reading.records_owner && reading.is_contended);
     mutex[0] = 1;
     cr_assert_eq(next_round(&watch), 1);
     cr_assert_not(rig_only(&watch.rig, EVENT_LOCK_READING)->reading.is_contended);

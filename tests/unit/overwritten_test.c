@@ -56,7 +56,7 @@ static const char *name_at(const struct subject *subject, size_t index)
     SCOPED(follower_free) struct follower follower = {.arch = arch_host()};
     SCOPED(decoded_code_free) struct decoded_code decoded = {0};
     struct rule_request request = {subject->module, address, true, &follower,
-                                   code_of_module(subject->module, &decoded)};
+                                   module_code_source(subject->module, &decoded)};
     assert_ok(rule_for_address(&request, &buffer.rule));
     assert_ok(module_symbolize(subject->module, address, &frames));
     return frames.count ? vec_last(&frames)->system_name : "";

@@ -132,9 +132,9 @@ static int64_t count_short_lived(struct engine *engine)
     assert_ok(perf_source.count(&engine->source));
     cr_assert_eq(rig_take_posted(&engine->rig), 2);
     struct event **missed = engine->rig.posted.items;
-    cr_assert(missed[0]->missed.cause == UNSEEN_LOST && missed[0]->missed.amount == 0);
-    cr_assert_eq(missed[1]->missed.cause, UNSEEN_SHORT_LIVED);
-    return missed[1]->missed.amount;
+    cr_assert(missed[0]->unsampled.cause == UNSAMPLED_LOST && missed[0]->unsampled.amount == 0);
+    cr_assert_eq(missed[1]->unsampled.cause, UNSAMPLED_SHORT_LIVED);
+    return missed[1]->unsampled.amount;
 }
 
 Test(perf_source, each_thread_may_miss_two_periods_and_a_burst_of_threads_warns)

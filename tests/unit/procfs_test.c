@@ -141,7 +141,7 @@ Test(synthesize, a_process_is_reset_before_its_threads_and_mappings_are_posted)
     cr_assert_gt(rig_take_posted(&rig), 3);
     struct event **events = rig.posted.items;
     cr_assert(events[0]->kind == EVENT_NAME && events[0]->name.drops_mappings);
-    cr_assert(events[1]->kind == EVENT_FOUND && events[2]->kind == EVENT_NAME);
+    cr_assert(events[1]->kind == EVENT_EXISTING_THREAD && events[2]->kind == EVENT_NAME);
     cr_assert(equal((const char *)events[2]->text.data, "idler") &&
               !events[2]->name.drops_mappings);
     cr_assert(mappings_at(&rig, (uintptr_t)start_idler) == 1 &&
@@ -177,6 +177,6 @@ Test(synthesize, each_thread_gets_its_own_name_and_mappings_are_posted_once)
     vec_each (event, &rig.posted)
         workers += (*event)->kind == EVENT_NAME && (*event)->pid == self && (*event)->tid != self &&
                    equal((const char *)(*event)->text.data, "worker");
-    cr_assert(workers == 1 && rig_count(&rig, EVENT_FOUND) == threads.count);
+    cr_assert(workers == 1 && rig_count(&rig, EVENT_EXISTING_THREAD) == threads.count);
     cr_assert_eq(mappings_at(&rig, (uintptr_t)idle), 1);
 }

@@ -1,6 +1,7 @@
 /* The queries, on small profiles whose answers can be worked out by hand. */
 #include "sketch.h"
 
+#include "libsample/analysis/diff/compare.h"
 #include "libsample/analysis/diff/line_changes.h"
 #include "libsample/analysis/quality/blind_spots.h"
 #include "libsample/analysis/report/callers.h"
@@ -232,7 +233,7 @@ Test(changes, are_found_by_line_and_by_function_in_either_order)
         cr_assert_eq(lines.changes.items[i].verdict == VERDICT_INCREASE,
                      lines.match.lines.items[i].lines[NEW] == 40);
     assert_ok(changes_by_function(&comparison, COST_SELF, &functions));
-    cr_assert_eq(functions.real_count, 1);
+    cr_assert_eq(functions.significant_count, 1);
     cr_assert_str_eq(comparison.functions.items[functions.order.items[0]].row.name, "walk");
 }
 

@@ -12,11 +12,11 @@ void rig_init(struct rig *rig)
     struct session *session = &rig->session;
     *rig = (struct rig){.options = {.rate = DEFAULT_RATE, .paths = &rig->paths},
                         .session = {.options = &rig->options, .command = NO_COMMAND},
-                        .roster.recorder = &session->recorder,
+                        .task_table.recorder = &session->recorder,
                         .recorder = &session->recorder};
     session->recorder = (struct recorder){.options = &rig->options,
                                           .command = &session->command,
-                                          .roster = &rig->roster,
+                                          .task_table = &rig->task_table,
                                           .backlog = &session->channel.bytes};
     session->targets.recorder = rig->recorder;
     channel_init(&session->channel);
@@ -43,7 +43,7 @@ static void forget_posted(struct rig *rig)
 void rig_free(struct rig *rig)
 {
     forget_posted(rig);
-    task_table_free(&rig->roster);
+    task_table_free(&rig->task_table);
     trace_release(&rig->session.trace);
     channel_free(&rig->session.channel);
     targets_free(&rig->session.targets);
@@ -53,8 +53,8 @@ void rig_free(struct rig *rig)
 
 void rig_follow(struct rig *rig, uint32_t pid, uint32_t tid)
 {
-    struct event found = {.kind = EVENT_FOUND, .pid = pid, .tid = tid};
-    assert_ok(roster_observe(&rig->roster, &found, &rig->session.channel));
+    struct event found = {.kind = EVENT_EXISTING_THREAD, .pid = pid, .tid = tid};
+    assert_ok(task_table_observe(&rig->task_table, &found, &rig->session.channel));
 }
 
 size_t rig_take_posted(struct rig *rig)

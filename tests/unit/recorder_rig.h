@@ -3,8 +3,8 @@
 
 #include "support.h"
 
-#include "libsample/record/roster.h"
 #include "libsample/record/session/session.h"
+#include "libsample/record/task_table.h"
 
 /* Above any id that the kernel assigns. */
 enum { ABSENT_ID = 5000000 };
@@ -13,7 +13,7 @@ struct rig {
     struct record_options options;
     struct search_paths paths;
     struct session session;
-    struct roster roster;
+    struct task_table task_table;
     struct recorder *recorder; /* the session's */
     event_vec posted;
 };

@@ -149,7 +149,7 @@ Test(ownership, chooses_the_representative_frame_of_a_stack)
         sp_sample sample = sp_profile_sample(profile, 0);
         assert_ok(stacks_build(profile, &(struct stack_options){0}, &stacks));
         assert_ok(stacks_expand(&stacks, &sample, &frames));
-        uint32_t frame = telling_frame(&(struct ownership){0}, &stacks, &frames);
+        uint32_t frame = representative_frame(&(struct ownership){0}, &stacks, &frames);
         cr_expect_str_eq(stacks.rows.items[stacks.frames.items[frame].row].name, cases[i][1]);
     }
 }
@@ -170,7 +170,7 @@ Test(blind_spots, could_hide_any_function_unless_they_lie_in_a_system_library)
     for (size_t i = 0; i < COUNT_OF(stacks); i++) {
         SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){{{stacks[i], {1}}}});
         sp_sample sample = sp_profile_sample(profile, 0);
-        cr_expect_eq(could_be_anywhere(profile, &sample), i >= PLACED, "%s", stacks[i]);
+        cr_expect_eq(has_incomplete_stack(profile, &sample), i >= PLACED, "%s", stacks[i]);
     }
 }
 

@@ -31,8 +31,8 @@ static inline struct posted take_posted(void)
     struct posted posted = {0};
     for (struct event *event; (event = event_queue_pop(&recorder.queue, UINT64_MAX)); free(event)) {
         posted.counts[event->kind]++;
-        if (event->kind == EVENT_NOTE)
-            snprintf(posted.note, sizeof posted.note, "%s", note_code(event));
+        if (event->kind == EVENT_WARNING)
+            snprintf(posted.note, sizeof posted.note, "%s", warning_event_code(event));
         if (event->kind == EVENT_SAMPLE && posted.sample_count < COUNT_OF(posted.samples))
             posted.samples[posted.sample_count++] = *event;
         if (event->kind != EVENT_TIMES)
@@ -69,10 +69,10 @@ static inline void start_tracer(void)
 {
     options = (struct record_options){.wall = true, .stack_size = 4096};
     recorder = (struct recorder){.options = &options,
-                                 .roster = &tracer.roster,
+                                 .task_table = &tracer.task_table,
                                  .sampling = {.metric_id = CPU_ID, .period_ns = PERIOD_NS}};
     tracer = (struct tracer){.recorder = &recorder,
-                             .roster.recorder = &recorder,
+                             .task_table.recorder = &recorder,
                              .random = {1},
                              .tick = FIRST_TICK,
                              .timeout_at = INT64_MAX,
@@ -84,7 +84,7 @@ static inline void start_tracer(void)
         (struct schedule){monotonic_ns() - 2 * FIRST_TICK * PERIOD_NS, PERIOD_NS, PERIOD_NS / 4};
     tracer.preemptors.schedule = &tracer.schedule;
     tracer.preemptors.kernel_tick_ns = 4 * NS_PER_MS;
-    assert_ok(looker_start(&tracer.looker, &recorder, WALL_ID));
+    assert_ok(offcpu_sampler_start(&tracer.offcpu_sampler, &recorder, WALL_ID));
     assert_ok(tracer_add(&tracer, (uint32_t)gettid(), true, &tracee));
     script_times(0, 0, 0);
     take_posted();

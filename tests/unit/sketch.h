@@ -25,7 +25,7 @@ struct sketched_sample {
         (count), (count)*NS_PER_MS \
     }
 /* Unsampled time. */
-#define UNSEEN_MS(count)     \
+#define UNSAMPLED_MS(count)  \
     {                        \
         0, (count)*NS_PER_MS \
     }

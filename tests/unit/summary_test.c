@@ -17,7 +17,7 @@ static void add_samples(struct rig *rig, int64_t count, int64_t milliseconds, bo
                           .sample = {.count = count,
                                      .weight = milliseconds * NS_PER_MS,
                                      .metric = rig->recorder->sampling.metric_id},
-                          .capture = {.source = STACK_UNSEEN, .in_kernel = in_kernel}};
+                          .capture = {.source = STACK_MISSING, .in_kernel = in_kernel}};
     assert_ok(trace_apply(rig->session.trace, &event));
 }
 
@@ -304,7 +304,7 @@ Test(summary, warns_of_a_heap_that_is_empty_or_a_small_part_of_rss)
     SCOPED_RIG rig;
     begin(&rig, 100);
     rig.options.heap = true;
-    assert_ok(trace_follow_heap(rig.session.trace, "none"));
+    assert_ok(trace_enable_heap(rig.session.trace, "none"));
     assert_final(&rig, "heap.rate", "131072");
     assert_final(&rig, "warning.heap-empty", "no allocation");
     assert_final(&rig, "warning.heap-intervals", NULL);

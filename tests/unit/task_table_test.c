@@ -19,7 +19,7 @@ static bool observe(struct rig *rig, uint32_t pid, struct event event)
     size_t before = channel->unsent.count;
     event.pid = pid;
     event.tid = event.tid ? event.tid : pid;
-    assert_ok(roster_observe(&rig->roster, &event, channel));
+    assert_ok(task_table_observe(&rig->task_table, &event, channel));
     if (channel->unsent.count == before)
         return false;
     const struct event *sent = *vec_last(&channel->unsent);
@@ -27,7 +27,7 @@ static bool observe(struct rig *rig, uint32_t pid, struct event event)
     return true;
 }
 
-Test(roster, a_process_is_listed_until_its_last_thread_ends)
+Test(task_table, a_process_is_listed_until_its_last_thread_ends)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -35,15 +35,17 @@ Test(roster, a_process_is_listed_until_its_last_thread_ends)
     rig_follow(&rig, ABSENT_ID, ABSENT_ID);
     observe(&rig, ABSENT_ID, (struct event){.kind = EVENT_FORK, .tid = ABSENT_ID + 1});
     observe(&rig, ABSENT_ID + 2, named("stranger", false));
-    cr_assert(rig.roster.processes.count == 1 && rig.roster.processes.items[0].thread_count == 2);
+    cr_assert(rig.task_table.processes.count == 1 &&
+              rig.task_table.processes.items[0].thread_count == 2);
     observe(&rig, ABSENT_ID, EXITS);
     observe(&rig, ABSENT_ID, EXITS);
-    cr_assert(rig.roster.processes.count == 1 && rig.roster.threads.count == 1);
+    cr_assert(rig.task_table.processes.count == 1 && rig.task_table.threads.count == 1);
     observe(&rig, ABSENT_ID, (struct event){.kind = EVENT_EXIT, .tid = ABSENT_ID + 1});
-    cr_assert(!rig.roster.processes.count && !rig.roster.threads.count && !rig.roster.has_hidden);
+    cr_assert(!rig.task_table.processes.count && !rig.task_table.threads.count &&
+              !rig.task_table.has_hidden);
 }
 
-Test(roster, a_command_line_is_read_once_after_a_forks_delay_and_once_after_each_exec)
+Test(task_table, a_command_line_is_read_once_after_a_forks_delay_and_once_after_each_exec)
 {
     static const enum event_kind causes[] = {EVENT_MAP,           EVENT_SAMPLE,
                                              EVENT_OFFCPU_SAMPLE, EVENT_HEAP_START,
@@ -62,7 +64,7 @@ Test(roster, a_command_line_is_read_once_after_a_forks_delay_and_once_after_each
     }
 }
 
-Test(roster, a_command_line_is_not_attributed_to_the_previous_program)
+Test(task_table, a_command_line_is_not_attributed_to_the_previous_program)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -76,7 +78,7 @@ Test(roster, a_command_line_is_not_attributed_to_the_previous_program)
     cr_assert(observe(&rig, pid, MAPS));
 }
 
-Test(roster, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
+Test(task_table, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -84,29 +86,29 @@ Test(roster, a_process_that_vanishes_in_an_exec_is_followed_by_its_cpu_time)
     observe(&rig, pids[0], named("idler", true));
     observe(&rig, pids[0], MAPS);
     observe(&rig, pids[0], EXITS);
-    cr_assert_not(rig.roster.has_hidden);
+    cr_assert_not(rig.task_table.has_hidden);
     for (size_t i = 0; i < 2; i++) {
         observe(&rig, pids[i], named("idler", true));
         observe(&rig, pids[i], EXITS);
     }
-    cr_assert(rig.roster.has_hidden && rig.roster.hidden.count == 2);
-    rig.roster.hidden.items[0].cpu_ns -= 300;
-    rig.roster.hidden.items[1].cpu_ns -= 20;
+    cr_assert(rig.task_table.has_hidden && rig.task_table.hidden.count == 2);
+    rig.task_table.hidden.items[0].cpu_ns -= 300;
+    rig.task_table.hidden.items[1].cpu_ns -= 20;
     for (int round = 0; round < 2; round++)
-        assert_ok(task_table_poll_hidden(&rig.roster));
-    cr_assert(rig_take_posted(&rig) == 4 && rig.roster.hidden_cpu_ns == 320);
+        assert_ok(task_table_poll_hidden(&rig.task_table));
+    cr_assert(rig_take_posted(&rig) == 4 && rig.task_table.hidden_cpu_ns == 320);
     kill_child(pids[0]);
-    assert_ok(task_table_poll_hidden(&rig.roster));
+    assert_ok(task_table_poll_hidden(&rig.task_table));
     cr_assert(rig_take_posted(&rig) == 3 && rig_only(&rig, EVENT_EXIT)->pid == pids[0]);
-    rig.roster.hidden.items[0].cpu_ns -= 7;
-    assert_ok(task_table_poll_hidden(&rig.roster));
+    rig.task_table.hidden.items[0].cpu_ns -= 7;
+    assert_ok(task_table_poll_hidden(&rig.task_table));
     cr_assert_eq(rig_take_posted(&rig), 1);
     const struct event *times = rig_only(&rig, EVENT_TIMES);
     cr_assert(times->pid == pids[1] && times->times.on_cpu_ns == 7);
-    cr_assert_eq(times->times.cause, UNSEEN_PRIVILEGED);
+    cr_assert_eq(times->times.cause, UNSAMPLED_PRIVILEGED);
 }
 
-Test(roster, a_gap_in_mappings_is_closed_by_rereading_proc)
+Test(task_table, a_gap_in_mappings_is_closed_by_rereading_proc)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
@@ -124,35 +126,36 @@ Test(roster, a_gap_in_mappings_is_closed_by_rereading_proc)
     observe(&rig, ABSENT_ID + 1, named("brief", true));
     observe(&rig, ABSENT_ID + 1, EXITS);
     observe(&rig, zombie, named("brief", true));
-    assert_ok(task_table_refresh(&rig.roster, &(id_vec){present, 2, 2}));
+    assert_ok(task_table_refresh(&rig.task_table, &(id_vec){present, 2, 2}));
     rig_take_posted(&rig);
-    cr_assert(rig_count(&rig, EVENT_EXIT) == 2 && rig_count(&rig, EVENT_FOUND) == 2);
+    cr_assert(rig_count(&rig, EVENT_EXIT) == 2 && rig_count(&rig, EVENT_EXISTING_THREAD) == 2);
     const struct event *last = *vec_last(&rig.posted);
-    cr_assert(rig_count(&rig, EVENT_GAP) == 2 && last->kind == EVENT_GAP && !rig.roster.open_gaps);
+    cr_assert(rig_count(&rig, EVENT_GAP) == 2 && last->kind == EVENT_GAP &&
+              !rig.task_table.open_gaps);
     cr_assert(last->gap.kind == GAP_IN_MAPPINGS && !last->gap.begins);
     observe(&rig, zombie, EXITS);
-    cr_assert(!rig.roster.has_hidden && observe(&rig, present[0], MAPS));
+    cr_assert(!rig.task_table.has_hidden && observe(&rig, present[0], MAPS));
 }
 
-Test(roster, runnable_if_samples_fill_the_interval_or_any_thread_is_in_state_r)
+Test(task_table, runnable_if_samples_fill_the_interval_or_any_thread_is_in_state_r)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
     rig.options.rate = 500;
     observe(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 46});
-    cr_assert(task_table_has_runnable(&rig.roster, 100 * NS_PER_MS));
+    cr_assert(task_table_has_runnable(&rig.task_table, 100 * NS_PER_MS));
     observe(&rig, 1, (struct event){.kind = EVENT_SAMPLE, .sample.count = 44});
     observe(&rig, 1, (struct event){.kind = EVENT_OFFCPU_SAMPLE, .sample.count = 35});
     uint32_t pid = start_idler();
     rig_follow(&rig, pid, pid);
-    cr_assert_not(task_table_has_runnable(&rig.roster, 100 * NS_PER_MS));
+    cr_assert_not(task_table_has_runnable(&rig.task_table, 100 * NS_PER_MS));
     for (uint32_t i = 0; i < 20; i++)
         rig_follow(&rig, ABSENT_ID, ABSENT_ID + i);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)gettid());
     /* Threads are polled in turn, and a runnable one keeps its turn. */
-    task_table_has_runnable(&rig.roster, NS_PER_MS);
+    task_table_has_runnable(&rig.task_table, NS_PER_MS);
     for (int call = 0; call < 3; call++)
-        cr_assert(task_table_has_runnable(&rig.roster, NS_PER_MS));
+        cr_assert(task_table_has_runnable(&rig.task_table, NS_PER_MS));
 }
 
 Test(recorder, a_note_is_kept_once_and_only_the_first_alert_of_a_kind_is_posted)
@@ -167,7 +170,8 @@ Test(recorder, a_note_is_kept_once_and_only_the_first_alert_of_a_kind_is_posted)
     cr_assert(equal(rig_note(&rig, "plain"), "first of 2") &&
               equal(rig_note(&rig, "harm"), "100%s"));
     rig_take_posted(&rig);
-    const struct event *alert = rig_only(&rig, EVENT_NOTE);
-    cr_assert(equal(note_code(alert), "harm") && equal(note_message(alert), "100%s"));
-    cr_assert(alert->note.is_alert && alert->time > 0);
+    const struct event *alert = rig_only(&rig, EVENT_WARNING);
+    cr_assert(equal(warning_event_code(alert), "harm") &&
+              equal(warning_event_message(alert), "100%s"));
+    cr_assert(alert->warning.is_alert && alert->time > 0);
 }

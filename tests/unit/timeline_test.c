@@ -74,8 +74,8 @@ Test(timeline, an_invalid_moment_adds_nothing)
     const sp_moment invalid[] = {{0, -2, 0, 1},
                                  {0, 0, -1, 1},
                                  {0, 0, 0, 0},
-                                 {0, LATEST_MOMENT_US + 1, 0, 1},
-                                 {0, 0, LATEST_MOMENT_US + 1, 1}};
+                                 {0, MAX_MOMENT_US + 1, 0, 1},
+                                 {0, 0, MAX_MOMENT_US + 1, 1}};
     assert_ok(sp_profile_new(&profile));
     assert_ok(sp_profile_add_metric(profile, "cpu", "nanoseconds"));
     for (size_t i = 0; i < COUNT_OF(invalid); i++)
@@ -114,17 +114,17 @@ Test(timeline, downsampling_merges_neither_long_nor_consumed_moments)
     const sp_moment added[] = {{0, 0, 1, 1},        {0, 10, 1, 2},       {0, 20, 1, 4},
                                {1, 30, 1, 8},       {0, 3999, 4000, 16}, {0, 4000, 1, 32},
                                {0, 4001, 4001, 64}, {1, 40, 1, 128},     {1, 50, 1, 256}};
-    struct moment_log log = {.limit = 8, .taken = 2};
+    struct moment_log log = {.limit = 8, .consumed = 2};
     SCOPED_PROFILE *profile = NULL;
     assert_ok(profile_begin(&profile));
-    assert_ok(moment_log_note(&log, profile, "r"));
+    assert_ok(moment_log_record_grain(&log, profile, "r"));
     cr_expect_null(facts_of_profile(profile).of[FACT_GRAIN].text);
     for (size_t i = 0; i < COUNT_OF(added); i++)
         assert_ok(moment_log_add(&log, added[i]));
     EXPECT_MOMENTS(&log.moments, {0, 0, 1, 1 + 2}, {0, 20, 1, 4 + 16}, {1, 30, 1, 8 + 128},
                    added[5], added[6], added[8]);
-    assert_ok(moment_log_note(&log, profile, "r"));
-    cr_expect(log.taken == 1 && facts_of_profile(profile).of[FACT_GRAIN].number == 4e6);
+    assert_ok(moment_log_record_grain(&log, profile, "r"));
+    cr_expect(log.consumed == 1 && facts_of_profile(profile).of[FACT_GRAIN].number == 4e6);
     vec_free(&log.moments);
 }
 
@@ -147,7 +147,7 @@ static void write_and_read(sp_profile **profile)
 
 Test(timeline, survives_the_samples_and_moments_that_are_added_after_reading)
 {
-    const sp_moment latest = {0, LATEST_MOMENT_US, LATEST_MOMENT_US, INT64_MAX};
+    const sp_moment latest = {0, MAX_MOMENT_US, MAX_MOMENT_US, INT64_MAX};
     SCOPED_PROFILE *profile = NULL;
     SCOPED_MEMORY moment_vec moments = {0};
     assert_ok(profile_begin(&profile));

@@ -171,11 +171,11 @@ Test(trace_events, records_of_threads_and_of_losses_have_their_fields_and_flags)
     cr_expect(event.context_switch.preempted);
     cr_expect_not(decode(&with_ids, RECORD(PERF_RECORD_SWITCH, 0, TRAILER)).context_switch.leaves);
     event = decode(&with_ids, RECORD(PERF_RECORD_LOST, 0, 55, 12, 0, 0, 55, 66, 3));
-    cr_expect(event.kind == EVENT_LOST && event.lost.count == 12 && !event.lost.repeats_others);
+    cr_expect(event.kind == EVENT_LOST && event.lost.count == 12 && !event.lost.is_final_total);
     event = decode(&with_ids, RECORD(PERF_RECORD_LOST_SAMPLES, 0, 12, TRAILER));
-    cr_expect(event.lost.count == 12 && !event.lost.repeats_others);
+    cr_expect(event.lost.count == 12 && !event.lost.is_final_total);
     event = decode(&with_ids, RECORD(PERF_RECORD_LOST_SAMPLES, 0, 12, 0, 0, 55, 66, 3));
-    cr_expect(event.lost.repeats_others);
+    cr_expect(event.lost.is_final_total);
     cr_expect_eq(decode(&with_ids, RECORD(PERF_RECORD_THROTTLE, 0, 1, 2, 3, TRAILER)).kind,
                  EVENT_THROTTLE);
 }

@@ -74,7 +74,7 @@ Test(trace_path, the_kernel_names_a_threads_creator_but_no_waker_for_an_interrup
                 8, "path", "b path=known 5\nf path=known 3\n");
 }
 
-static void expect_waker(const char *awaited, const char *expected)
+static void expect_waker(const char *wait_target, const char *expected)
 {
     SCOPED_SCRIPT script;
     script_start(&script, WITH_PATH);
@@ -82,7 +82,7 @@ static void expect_waker(const char *awaited, const char *expected)
                 "-1 1 exec prog, 0 1 block, 1 1 offcpu a %s, 6 1 run, 6 1 exit\n"
                 "0 1/2 fork 1 runs, 0 1/2 work b until=6, 6 1/2 exit\n"
                 "0 3 fork 1 runs, 0 3 work c until=6, 6 1 end",
-                awaited);
+                wait_target);
     expect_rows(&script, "elapsed", "path", expected);
 }
 
@@ -112,7 +112,7 @@ Test(trace_path, a_sleep_that_was_cut_short_was_ended_by_a_signal)
                 6, "path", "a path=known 1\nb path=guessed 5\n");
 }
 
-static void expect_child(const char *awaited, const char *expected)
+static void expect_child(const char *wait_target, const char *expected)
 {
     SCOPED_TEXT statements = {0};
     text_printf(&statements,
@@ -122,7 +122,7 @@ static void expect_child(const char *awaited, const char *expected)
                 "1 2 work b until=5, 5 2 exit, 1 3 work c until=6, 6 3 exit\n"
                 "1 4 fork 3 runs, 1 4 work d until=6.5, 6.5 4 exit\n"
                 "7 1 run, 7 1 exit",
-                awaited);
+                wait_target);
     expect_path(text_string(&statements), 7, "path", expected);
 }
 
@@ -193,9 +193,9 @@ Test(trace_path, a_wait_with_little_slack_is_a_tie_and_leaves_the_path_with_the_
 
 Test(trace_path, the_path_before_a_lock_wait_is_the_waiters_however_long_the_wait)
 {
-#define LOGGER(awaited)                                                                \
-    "0 1/2 existing, 0 1/2 work b until=70, 70 1/2 wake 1, 70 1/2 work b until=100\n"  \
-    "0 1 work a until=50, 50 1 block, 51 1 offcpu a for=futex " awaited ", 70 1 run\n" \
+#define LOGGER(wait_target)                                                                \
+    "0 1/2 existing, 0 1/2 work b until=70, 70 1/2 wake 1, 70 1/2 work b until=100\n"      \
+    "0 1 work a until=50, 50 1 block, 51 1 offcpu a for=futex " wait_target ", 70 1 run\n" \
     "70 1 work a until=100, 100 1 exit-call all, 100 1 exit, 100 1/2 exit"
     expect_path(LOGGER("mutex lock=16"), 100, "path", "a path=known 80\nb path=known 20\n");
     expect_path(LOGGER(""), 100, "path", "a path=known 30\nb path=known 70\n");
@@ -203,8 +203,8 @@ Test(trace_path, the_path_before_a_lock_wait_is_the_waiters_however_long_the_wai
 
 Test(trace_path, a_wait_that_a_signal_may_have_ended_is_not_known_to_be_a_bystanders)
 {
-#define ALARM(awaited)                                                                       \
-    "0 1/2 existing, 0 1/2 work b until=60, 0 1 block, 1 1 offcpu a for=futex " awaited "\n" \
+#define ALARM(wait_target)                                                                       \
+    "0 1/2 existing, 0 1/2 work b until=60, 0 1 block, 1 1 offcpu a for=futex " wait_target "\n" \
     "50 1 run, 50 1 work c until=60, 60 1 exit-call all, 60 1 exit, 60 1/2 exit"
     expect_path(ALARM(""), 60, "path", "b path=known 50\nc path=known 10\n");
     expect_path(ALARM("handles-signals"), 60, "path", "a path=guessed 50\nc path=known 10\n");

@@ -81,9 +81,9 @@ void script_start(struct script *script, unsigned options)
         assert_ok(
             trace_add_metric(trace, (sp_metric){"wall", "nanoseconds"}, ROLE_WALL, &script->wall));
     if ((options & WITH_PATH) == WITH_PATH)
-        assert_ok(trace_follow_path(trace, true));
+        assert_ok(trace_enable_critical_path(trace, true));
     if (options & WITH_HEAP)
-        assert_ok(trace_follow_heap(trace, "libheap.so"));
+        assert_ok(trace_enable_heap(trace, "libheap.so"));
 }
 
 static int remove_file(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -105,15 +105,15 @@ void script_apply(struct script *script, const struct event *event)
     script->now = MAX(script->now, (int64_t)event->time);
     assert_ok(trace_apply(script->trace, event));
     if (event->kind == EVENT_END)
-        assert_ok(trace_close_path(script->trace, (int64_t)event->time,
-                                   event->end.goes_on ? 0 : event->pid));
+        assert_ok(trace_close_critical_path(script->trace, (int64_t)event->time,
+                                            event->end.continues ? 0 : event->pid));
 }
 
 void script_start_over(struct script *script)
 {
     script_profile(script);
     sp_profile_free(TAKE(script->profile));
-    assert_ok(trace_start_over(script->trace));
+    assert_ok(trace_reset(script->trace));
     trace_set_start(script->trace, script->now);
 }
 

@@ -90,9 +90,9 @@ static uint8_t choice(const char *text, const char *const *names, size_t count)
 
 static uint8_t cause_named(const char *text)
 {
-    const char *names[UNSEEN_CAUSE_COUNT];
-    for (int cause = 0; cause < UNSEEN_CAUSE_COUNT; cause++)
-        names[cause] = unseen_cause_name(cause);
+    const char *names[UNSAMPLED_CAUSE_COUNT];
+    for (int cause = 0; cause < UNSAMPLED_CAUSE_COUNT; cause++)
+        names[cause] = unsampled_cause_name(cause);
     return choice(text, names, COUNT_OF(names));
 }
 
@@ -147,22 +147,22 @@ static void read_sample(struct statement *statement, const char *default_state)
         .age = span(statement, "age", 0),
         .cpu = (uint32_t)number(statement, "cpu", 0)};
     statement->event.capture =
-        (struct stack_capture){.source = setting(statement, "missing")    ? STACK_UNSEEN
+        (struct stack_capture){.source = setting(statement, "missing")    ? STACK_MISSING
                                          : setting(statement, "repeated") ? STACK_REPEATED
-                                                                          : STACK_OWN,
+                                                                          : STACK_CAPTURED,
                                .cause = cause_named(setting(statement, "missing")),
                                .wants_unwind = setting(statement, "unwinds"),
                                .chain_limit = (uint32_t)number(statement, "limit", 0)};
     statement->event.wait = (struct wait_event){
-        .awaited = {.lock = number(statement, "lock", 0),
-                    .timeout_ns = span(statement, "timeout", 0),
-                    .deadline = instant(statement, "deadline", 0),
-                    .peer = (uint32_t)number(statement, "peer", 0),
-                    .kind = choice(setting(statement, "for"), kinds, COUNT_OF(kinds)),
-                    .lock_shape = setting(statement, "mutex") ? LOCK_MUTEX : LOCK_NONE,
-                    .is_sleep = setting(statement, "sleep"),
-                    .may_be_signalled = setting(statement, "handles-signals")},
-        .blur_ns = (uint32_t)span(statement, "margin", 0)};
+        .wait_target = {.lock = number(statement, "lock", 0),
+                        .timeout_ns = span(statement, "timeout", 0),
+                        .deadline = instant(statement, "deadline", 0),
+                        .peer = (uint32_t)number(statement, "peer", 0),
+                        .kind = choice(setting(statement, "for"), kinds, COUNT_OF(kinds)),
+                        .lock_shape = setting(statement, "mutex") ? LOCK_MUTEX : LOCK_NONE,
+                        .is_sleep = setting(statement, "sleep"),
+                        .may_be_signalled = setting(statement, "handles-signals")},
+        .margin_ns = (uint32_t)span(statement, "margin", 0)};
     read_stack(statement);
 }
 
@@ -196,7 +196,7 @@ static bool post_sample(struct statement *statement)
         event->block.address = number(statement, "at", 0);
         event->block.bytes = number(statement, "bytes", 0);
         event->block.rate = number(statement, "rate", 1);
-        event->block.thinning = (uint8_t)number(statement, "downsampling", 0);
+        event->block.downsampling = (uint8_t)number(statement, "downsampling", 0);
         post(statement, EVENT_ALLOCATION);
     } else {
         return false;
@@ -259,8 +259,8 @@ static bool post_process_event(struct statement *statement)
         if (setting(statement, "runs"))
             post(statement, EVENT_SWITCH);
     } else if (equal(verb, "exit-call")) {
-        event->quit.ends_process = setting(statement, "all");
-        post(statement, EVENT_QUIT);
+        event->exit_call.ends_process = setting(statement, "all");
+        post(statement, EVENT_EXIT_CALL);
     } else if (equal(verb, "map")) {
         struct map_event map = {number(statement, "start", 0), number(statement, "size", 0),
                                 number(statement, "offset", 0),
@@ -279,12 +279,12 @@ static void read_end(struct statement *statement)
     statement->event.end =
         (struct end_event){.total = span(statement, "cpu", statement->script->sampled_ns),
                            .system_ns = span(statement, "system", 0),
-                           .uncounted_ns = span(statement, "unsplit", 0),
+                           .unsplit_ns = span(statement, "unsplit", 0),
                            .unclocked_ns = span(statement, "unclocked", 0),
                            .stolen_ns = span(statement, "stolen", 0),
                            .kernel_events = span(statement, "kernel-events", 0),
                            .hides_kernel = setting(statement, "hides-kernel"),
-                           .goes_on = setting(statement, "continues")};
+                           .continues = setting(statement, "continues")};
     statement->script->sampled_ns = 0;
 }
 
@@ -293,10 +293,15 @@ static void post_other(struct statement *statement)
     static const char *const verbs[] = {
         "command", "existing",  "exit", "woken", "throttle", "run", "block", "preempt",    "wake",
         "times",   "unsampled", "free", "lost",  "gap",      "end", "read",  "exit-status"};
-    static const enum event_kind kinds[COUNT_OF(verbs)] = {
-        EVENT_COMMAND, EVENT_FOUND,  EVENT_EXIT, EVENT_WOKEN,        EVENT_THROTTLE,   EVENT_SWITCH,
-        EVENT_SWITCH,  EVENT_SWITCH, EVENT_WAKE, EVENT_TIMES,        EVENT_MISSED,     EVENT_FREE,
-        EVENT_LOST,    EVENT_GAP,    EVENT_END,  EVENT_LOCK_READING, EVENT_POST_MORTEM};
+    static const enum event_kind kinds[COUNT_OF(verbs)] = {EVENT_COMMAND,    EVENT_EXISTING_THREAD,
+                                                           EVENT_EXIT,       EVENT_WOKEN,
+                                                           EVENT_THROTTLE,   EVENT_SWITCH,
+                                                           EVENT_SWITCH,     EVENT_SWITCH,
+                                                           EVENT_WAKE,       EVENT_TIMES,
+                                                           EVENT_UNSAMPLED,  EVENT_FREE,
+                                                           EVENT_LOST,       EVENT_GAP,
+                                                           EVENT_END,        EVENT_LOCK_READING,
+                                                           EVENT_EXIT_STATUS};
     struct event *event = &statement->event;
     enum event_kind kind = kinds[choice(statement->verb, verbs, COUNT_OF(verbs))];
     if (kind == EVENT_SWITCH) {
@@ -311,9 +316,9 @@ static void post_other(struct statement *statement)
         event->times = (struct times_event){
             span(statement, "cpu", 0), span(statement, "runnable", 0),
             cause_named(setting(statement, "cause")), setting(statement, "exited")};
-    } else if (kind == EVENT_MISSED) {
-        event->missed.cause = cause_named(statement->operand);
-        event->missed.amount = span(statement, "amount", 0);
+    } else if (kind == EVENT_UNSAMPLED) {
+        event->unsampled.cause = cause_named(statement->operand);
+        event->unsampled.amount = span(statement, "amount", 0);
     } else if (kind == EVENT_FREE) {
         event->block.address = number(statement, "at", 0);
     } else if (kind == EVENT_LOST) {
@@ -322,12 +327,12 @@ static void post_other(struct statement *statement)
         event->gap.kind = setting(statement, "mappings") ? GAP_IN_MAPPINGS : GAP_IN_SWITCHES;
         event->gap.begins = setting(statement, "begins");
     } else if (kind == EVENT_LOCK_READING) {
-        event->reading = (struct reading_event){number(statement, "lock", 0), (int64_t)event->time,
-                                                (uint32_t)number(statement, "holder", 0),
-                                                !setting(statement, "ownerless"),
-                                                !setting(statement, "uncontended")};
-    } else if (kind == EVENT_POST_MORTEM) {
-        event->post_mortem.was_killed = setting(statement, "killed");
+        event->reading = (struct lock_reading_event){
+            number(statement, "lock", 0), (int64_t)event->time,
+            (uint32_t)number(statement, "holder", 0), !setting(statement, "ownerless"),
+            !setting(statement, "uncontended")};
+    } else if (kind == EVENT_EXIT_STATUS) {
+        event->exit_status.was_killed = setting(statement, "killed");
     } else if (kind == EVENT_END) {
         read_end(statement);
     }

@@ -43,9 +43,9 @@ Test(tracee_times, each_nanosecond_and_cause_is_posted_once)
     cr_assert(update_times());
     cr_assert_not(update_times());
     tracee->stopped_ns = 8;
-    tracee->cause = UNSEEN_BUSY;
+    tracee->cause = UNSAMPLED_BUSY;
     struct times_event times = flush().times;
-    cr_assert(times.on_cpu_ns == 700 && times.runnable_ns == 58 && times.cause == UNSEEN_BUSY &&
+    cr_assert(times.on_cpu_ns == 700 && times.runnable_ns == 58 && times.cause == UNSAMPLED_BUSY &&
               !times.has_exited);
 
     script_times(700, 70, 2);
@@ -71,7 +71,7 @@ Test(tracee_times, a_thread_that_predates_the_recording_starts_from_zero)
     usleep(1000); /* the kernel updates a thread's times when it sleeps */
     assert_ok(tracer_add(&tracer, (uint32_t)gettid(), false, &tracee));
     struct posted posted = flush();
-    cr_assert(posted.counts[EVENT_FOUND] == 1 && !posted.times.on_cpu_ns &&
+    cr_assert(posted.counts[EVENT_EXISTING_THREAD] == 1 && !posted.times.on_cpu_ns &&
               tracee->latest.on_cpu_ns);
     cr_assert(tracee_sleeps_since_attaching(tracee));
     tracee->latest.slices++;
@@ -82,15 +82,15 @@ Test(tracee_times, a_thread_that_predates_the_recording_starts_from_zero)
 
 Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
 {
-    tracee->wait = (struct open_wait){true,      STATE_DISK,        STACK_UNSEEN, UNSEEN_DENIED,
+    tracee->wait = (struct open_wait){true,      STATE_DISK,        STACK_MISSING, UNSAMPLED_DENIED,
                                       PERIOD_NS, 7 * PERIOD_NS / 2, {.lock = 64}};
     struct posted posted = flush();
     struct event wait = posted.samples[0];
     cr_assert(posted.sample_count == 1 && wait.sample.weight == 5 * PERIOD_NS / 2 &&
               wait.sample.count == 3 && wait.sample.is_estimate);
     cr_assert(wait.sample.metric == WALL_ID && wait.sample.state == STATE_DISK &&
-              wait.capture.source == STACK_UNSEEN);
-    cr_assert(wait.capture.cause == UNSEEN_DENIED && wait.wait.awaited.lock == 64 &&
+              wait.capture.source == STACK_MISSING);
+    cr_assert(wait.capture.cause == UNSAMPLED_DENIED && wait.wait.wait_target.lock == 64 &&
               !posted.times.runnable_ns);
     cr_assert_eq(flush().sample_count, 0);
 
@@ -108,7 +108,7 @@ Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_slic
     } rows[] = {{STACK_REPEATED, 300, 1, 700, 300},
                 {STACK_REPEATED, 5000, 1, 0, 1000},
                 {STACK_REPEATED, 300, 2, 1000, 0},
-                {STACK_UNSEEN, 300, 1, 1000, 0}};
+                {STACK_MISSING, 300, 1, 1000, 0}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         int64_t by_state[STATE_COUNT] = {0};
         tracee->wait =
@@ -166,7 +166,7 @@ Test(tracee_times, a_sample_is_weighted_by_its_tick_and_those_that_passed_before
         struct event sample = posted.samples[0];
         cr_assert(sample.sample.count == rows[i].count && sample.sample.weight == rows[i].weight,
                   "row %zu", i);
-        cr_assert(sample.sample.metric == CPU_ID && sample.capture.source == STACK_OWN &&
+        cr_assert(sample.sample.metric == CPU_ID && sample.capture.source == STACK_CAPTURED &&
                   sample.capture.ip == AT(stop_in_own_code));
         cr_assert(sample.capture.wants_unwind && sample.sample.in_system_call == rows[i].is_asleep);
         cr_assert(posted.samples[1].sample.weight >= rows[i].queued, "row %zu", i);
@@ -205,7 +205,7 @@ Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unsampled)
               cpu.sample.state == STATE_RUNNING);
     cr_assert(wall.sample.weight == 13 && wall.sample.metric == WALL_ID &&
               wall.sample.state == STATE_RUNNABLE);
-    cr_assert(cpu.capture.source == STACK_UNSEEN && cpu.capture.cause == UNSEEN_TRACING &&
+    cr_assert(cpu.capture.source == STACK_MISSING && cpu.capture.cause == UNSAMPLED_TRACING &&
               !flush().sample_count);
     options.wall = false;
     tracee->tracing.overhead_delay_ns = 13;
@@ -239,14 +239,14 @@ Test(tracee_times, a_tick_interrupts_only_a_running_thread_and_gives_a_cause_for
 
     script_times(20, 0, 2);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 3));
-    cr_assert(tracee->poll.active_at == FIRST_TICK + 3 && flush().times.cause == UNSEEN_BUSY);
+    cr_assert(tracee->poll.active_at == FIRST_TICK + 3 && flush().times.cause == UNSAMPLED_BUSY);
 
     /* This tracer has no preemptor for CPU 0. */
     script(&tracee->status_fd, "1 (name) R 1");
     script_times(30, 0, 3);
     assert_ok(tracer_run_tick(&tracer, FIRST_TICK + 4));
     cr_assert(!tracee->blocked.at && tracee->request.at && !tracee->request.is_preempted &&
-              flush().times.cause == UNSEEN_BUSY);
+              flush().times.cause == UNSAMPLED_BUSY);
 
     tracer.preemptors.home = 0;
     script_times(40, 0, 3);
@@ -274,7 +274,7 @@ Test(tracee_times, an_idle_thread_among_many_is_still_polled)
     for (int round = 0; round < 3; round++)
         assert_ok(tracer_run_tick(&tracer, tracer.tick + 1));
     struct times_event times = flush().times;
-    cr_assert(times.on_cpu_ns == 10 && times.cause == UNSEEN_MANY_THREADS &&
+    cr_assert(times.on_cpu_ns == 10 && times.cause == UNSAMPLED_MANY_THREADS &&
               keyed_find(&tracer.watched, tracee->tid));
 }
 
@@ -308,9 +308,10 @@ Test(tracee_times, a_real_parent_and_child_are_reported_from_fork_to_exit)
             born = event->pid;
         if (event->kind == EVENT_WAKE && event->wake.creates && event->tid == parent)
             created = event->wake.tid;
-        if (event->kind == EVENT_QUIT)
-            cr_assert_eq(event->quit.ends_process, event->pid == parent);
+        if (event->kind == EVENT_EXIT_CALL)
+            cr_assert_eq(event->exit_call.ends_process, event->pid == parent);
     }
-    cr_assert(born && created == born && counts[EVENT_FOUND] == 1 && counts[EVENT_FORK] == 1);
-    cr_assert(counts[EVENT_QUIT] == 2 && counts[EVENT_EXIT] == 2 && !tracer.processes.count);
+    cr_assert(born && created == born && counts[EVENT_EXISTING_THREAD] == 1 &&
+              counts[EVENT_FORK] == 1);
+    cr_assert(counts[EVENT_EXIT_CALL] == 2 && counts[EVENT_EXIT] == 2 && !tracer.processes.count);
 }

@@ -78,13 +78,13 @@ Test(tracer_memory, mappings_and_names_are_posted_when_they_change)
     tracee->status.own.minor_faults++;
     cr_assert(update_for(&sample).counts[EVENT_MAP] && own_process()->has_unloaded);
     map_code("third", sample.capture.registers.pc);
-    cr_assert(update_for(&sample).counts[EVENT_MAP] && sample.capture.source == STACK_OWN);
+    cr_assert(update_for(&sample).counts[EVENT_MAP] && sample.capture.source == STACK_CAPTURED);
 
     /* Among very many mappings, a sample does not wait for them to be read. */
     map_code("later", sample.capture.registers.pc);
     own_process()->forced_after = INT64_MAX;
-    cr_assert(!update_for(&sample).counts[EVENT_MAP] && sample.capture.source == STACK_UNSEEN &&
-              sample.capture.cause == UNSEEN_BUSY);
+    cr_assert(!update_for(&sample).counts[EVENT_MAP] && sample.capture.source == STACK_MISSING &&
+              sample.capture.cause == UNSAMPLED_BUSY);
 }
 
 Test(tracer_memory, a_callers_replaced_library_is_detected)

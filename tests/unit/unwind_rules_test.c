@@ -119,14 +119,14 @@ static void expect_choice(struct module *module, struct code_source code, uint64
     union unwind_rule_buffer first, second;
     assert_ok(rule_for_address(&request, &first.rule));
     expect_rule(&first.rule, choice.first, choice.function);
-    assert_ok(second_rule_for_address(&request, &first.rule, &second.rule));
+    assert_ok(fallback_rule_for_address(&request, &first.rule, &second.rule));
     if (choice.second)
         expect_rule(&second.rule, choice.second, choice.function);
 }
 
 static void expect_own(struct module *module, struct choice choice)
 {
-    expect_choice(module, code_of_module(module, NULL), address_of(module, choice.function),
+    expect_choice(module, module_code_source(module, NULL), address_of(module, choice.function),
                   choice);
 }
 

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "libsample/binary/module.h"
-#include "libsample/unwind/plain_rule.h"
+#include "libsample/unwind/compact_rule.h"
 
 #include <link.h>
 
@@ -85,11 +85,11 @@ static bool compact_step_agrees(struct module *module, uint64_t address,
     for (size_t i = 0; i < STACK_WORDS; i++)
         words[i] = salt + i;
     struct stack_copy stack = {1 << 20, {(uint8_t *)words, sizeof words}};
-    struct plain_frame frame = {address, stack.start, stack.start + salt % 64 * 8};
+    struct compact_frame frame = {address, stack.start, stack.start + salt % 64 * 8};
     struct registers registers = {.pc = address};
     register_set(&registers, arch->sp, frame.sp);
     register_set(&registers, arch->fp, frame.fp);
-    if (!rule || !plain_step(plain_rule_of(arch, rule), &stack, &frame))
+    if (!rule || !compact_step(compact_rule_of(arch, rule), &stack, &frame))
         return false;
     if (unwind_step(arch, rule, &stack, &registers) != STEP_DONE || registers.pc != frame.pc ||
         registers.values[arch->sp] != frame.sp || registers.values[arch->fp] != frame.fp ||

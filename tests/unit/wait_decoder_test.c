@@ -1,7 +1,7 @@
 /* Decoding waits, from system calls that point to the test's own memory and pipes. */
 #include "recorder_rig.h"
 
-#include "libsample/record/offcpu/awaited.h"
+#include "libsample/record/offcpu/wait_decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,18 +18,21 @@
 /* The highest ids that a thread can have. */
 enum { FOLLOWED = (1 << 22) - 2, STRANGER, WAITER };
 
-static struct awaited awaited_by(const struct rig *rig, struct system_call call)
+static struct wait_target awaited_by(const struct rig *rig, struct system_call call)
 {
-    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig->roster};
-    struct awaited awaited = {0};
-    assert_ok(wait_decode(&awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
-    return awaited;
+    SCOPED(wait_decoder_free)
+    struct wait_decoder wait_decoder = {.futexes.task_table = &rig->task_table};
+    struct wait_target wait_target = {0};
+    assert_ok(
+        wait_decode(&wait_decoder, (uint32_t)getpid(), (uint32_t)gettid(), &call, &wait_target));
+    return wait_target;
 }
 
-static bool is_same(struct awaited a, struct awaited b)
+static bool is_same(struct wait_target a, struct wait_target b)
 {
-    return a.kind == b.kind && a.lock == b.lock && a.holder_at == b.holder_at && a.peer == b.peer &&
-           a.timeout_ns == b.timeout_ns && a.deadline == b.deadline && a.is_sleep == b.is_sleep;
+    return a.kind == b.kind && a.lock == b.lock && a.holder_address == b.holder_address &&
+           a.peer == b.peer && a.timeout_ns == b.timeout_ns && a.deadline == b.deadline &&
+           a.is_sleep == b.is_sleep;
 }
 
 Test(wait_decoder, decodes_the_kind_timeout_and_child_of_each_call)
@@ -39,18 +42,19 @@ Test(wait_decoder, decodes_the_kind_timeout_and_child_of_each_call)
     const struct timespec time = {3, 250}, invalid = {3, NS_PER_S}, endless = {INT64_MAX, 0};
     const int64_t ns = 3 * NS_PER_S + 250;
     const uint32_t word = 0;
-    const struct awaited sleep = {.kind = WAIT_OUTSIDE, .timeout_ns = ns, .is_sleep = true},
-                         futex = {.kind = WAIT_FUTEX, .lock = AT(&word)},
-                         timed_futex = {.kind = WAIT_FUTEX, .lock = AT(&word), .timeout_ns = ns};
+    const struct wait_target sleep = {.kind = WAIT_EXTERNAL, .timeout_ns = ns, .is_sleep = true},
+                             futex = {.kind = WAIT_FUTEX, .lock = AT(&word)},
+                             timed_futex = {
+                                 .kind = WAIT_FUTEX, .lock = AT(&word), .timeout_ns = ns};
     const struct {
         struct system_call call;
-        struct awaited awaited;
+        struct wait_target wait_target;
     } cases[] = {
         {{SYS_nanosleep, {AT(&time)}}, sleep},
         {{SYS_clock_nanosleep, {CLOCK_REALTIME, 0, AT(&time)}}, sleep},
         {{SYS_restart_syscall, {CLOCK_MONOTONIC, 0, AT(&time)}}, sleep},
-        {{SYS_nanosleep, {AT(&invalid)}}, {.kind = WAIT_OUTSIDE, .is_sleep = true}},
-        {{SYS_nanosleep, {AT(&endless)}}, {.kind = WAIT_OUTSIDE, .is_sleep = true}},
+        {{SYS_nanosleep, {AT(&invalid)}}, {.kind = WAIT_EXTERNAL, .is_sleep = true}},
+        {{SYS_nanosleep, {AT(&endless)}}, {.kind = WAIT_EXTERNAL, .is_sleep = true}},
         {{SYS_futex, {AT(&word), FUTEX_WAIT_PRIVATE}}, futex},
         {{SYS_futex, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE}}, futex},
         {{SYS_futex, {AT(&word), FUTEX_WAKE_PRIVATE, 1}}, {0}},
@@ -65,24 +69,24 @@ Test(wait_decoder, decodes_the_kind_timeout_and_child_of_each_call)
         {{SYS_wait4, {(uint32_t)-77}}, {.kind = WAIT_CHILD}},
         {{SYS_waitid, {P_PID, 77}}, {.kind = WAIT_CHILD, .peer = 77}},
         {{SYS_waitid, {P_PGID, 77}}, {.kind = WAIT_CHILD}},
-        {{SYS_fsync, {1}}, {.kind = WAIT_OUTSIDE}},
-        {{SYS_fdatasync, {1}}, {.kind = WAIT_OUTSIDE}},
+        {{SYS_fsync, {1}}, {.kind = WAIT_EXTERNAL}},
+        {{SYS_fdatasync, {1}}, {.kind = WAIT_EXTERNAL}},
         {{SYS_ppoll, {AT(&word), 1, AT(&time)}}, {.timeout_ns = ns}},
-        {{SYS_ppoll, {AT(&word), 0, AT(&time)}}, {.kind = WAIT_OUTSIDE, .timeout_ns = ns}},
+        {{SYS_ppoll, {AT(&word), 0, AT(&time)}}, {.kind = WAIT_EXTERNAL, .timeout_ns = ns}},
         {{SYS_pselect6, {4, 0, 0, 0, AT(&time)}}, {.timeout_ns = ns}},
         {{SYS_pselect6, {0, 0, 0, 0, AT(&time), AT(&word)}}, {.timeout_ns = ns}},
-        {{SYS_pselect6, {0, 0, 0, 0, AT(&time)}}, {.kind = WAIT_OUTSIDE, .timeout_ns = ns}},
+        {{SYS_pselect6, {0, 0, 0, 0, AT(&time)}}, {.kind = WAIT_EXTERNAL, .timeout_ns = ns}},
         {{SYS_epoll_pwait, {3, AT(&word), 1, 5000}}, {.timeout_ns = 5 * NS_PER_S}},
         {{SYS_epoll_pwait, {3, AT(&word), 1, UINT32_MAX}}, {0}},
 #ifdef SYS_poll
         {{SYS_epoll_wait, {3, AT(&word), 1, 5000}}, {.timeout_ns = 5 * NS_PER_S}},
         {{SYS_poll, {AT(&word), 1, UINT32_MAX}}, {0}},
-        {{SYS_poll, {AT(&word), 0, 5000}}, {.kind = WAIT_OUTSIDE, .timeout_ns = 5 * NS_PER_S}},
+        {{SYS_poll, {AT(&word), 0, 5000}}, {.kind = WAIT_EXTERNAL, .timeout_ns = 5 * NS_PER_S}},
 #endif
         {{-1}, {0}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        cr_assert(is_same(awaited_by(&rig, cases[i].call), cases[i].awaited), "case %zu", i);
+        cr_assert(is_same(awaited_by(&rig, cases[i].call), cases[i].wait_target), "case %zu", i);
 }
 
 Test(wait_decoder, converts_a_deadline_to_the_event_clock)
@@ -106,9 +110,10 @@ Test(wait_decoder, converts_a_deadline_to_the_event_clock)
         int64_t before = monotonic_ns();
         clock_gettime(cases[i].clock, &time);
         time.tv_sec += 100;
-        struct awaited awaited = awaited_by(&rig, cases[i].call);
-        int64_t read_at = awaited.deadline - 100 * NS_PER_S;
-        cr_assert(before <= read_at && read_at <= monotonic_ns() && !awaited.timeout_ns, "%zu", i);
+        struct wait_target wait_target = awaited_by(&rig, cases[i].call);
+        int64_t read_at = wait_target.deadline - 100 * NS_PER_S;
+        cr_assert(before <= read_at && read_at <= monotonic_ns() && !wait_target.timeout_ns, "%zu",
+                  i);
     }
 }
 
@@ -157,11 +162,11 @@ Test(wait_decoder, memory_around_a_futex_identifies_the_lock_and_holder)
         memcpy(words, cases[i].words, sizeof words);
         struct system_call call = {
             SYS_futex, {AT(&words[cases[i].futex]), cases[i].operation, cases[i].expected}};
-        struct awaited expected = {.kind = WAIT_FUTEX,
-                                   .lock = AT(&words[cases[i].lock]),
-                                   .holder_at =
-                                       cases[i].holder == NONE ? 0 : AT(&words[cases[i].holder]),
-                                   .peer = cases[i].peer};
+        struct wait_target expected = {
+            .kind = WAIT_FUTEX,
+            .lock = AT(&words[cases[i].lock]),
+            .holder_address = cases[i].holder == NONE ? 0 : AT(&words[cases[i].holder]),
+            .peer = cases[i].peer};
         cr_assert(is_same(awaited_by(&rig, call), expected), "case %zu", i);
     }
 }
@@ -206,7 +211,7 @@ Test(wait_decoder, a_futex_is_a_lock_only_if_its_call_and_memory_match)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         _Alignas(8) uint32_t words[8];
         memcpy(words, cases[i].words, sizeof words);
-        struct awaited seen =
+        struct wait_target seen =
             awaited_by(&rig, (struct system_call){SYS_futex,
                                                   {AT(&words[2]), cases[i].operation, words[2]},
                                                   cases[i].is_in_own_frame ? AT(words) : 0});
@@ -234,9 +239,9 @@ Test(wait_decoder, an_unlisted_thread_can_be_joined_and_can_hold_a_lock)
     cr_assert(pthread_create(&thread, NULL, report_and_wait, &ends[1]) == 0);
     cr_assert(read(ends[0], &other, sizeof other) == sizeof other);
     const uint32_t mutex[8] = {2, 0, other, 1};
-    struct awaited join =
+    struct wait_target join =
         awaited_by(&rig, (struct system_call){SYS_futex, {AT(mutex), FUTEX_WAIT_BITSET, other}});
-    cr_assert(is_same(join, (struct awaited){.kind = WAIT_JOIN, .peer = other}));
+    cr_assert(is_same(join, (struct wait_target){.kind = WAIT_JOIN, .peer = other}));
     struct system_call private = {SYS_futex, {AT(mutex), FUTEX_WAIT_PRIVATE, other}},
                        own = {SYS_futex, {AT(mutex), FUTEX_WAIT, self}},
                        locking = {SYS_futex, {AT(mutex), FUTEX_WAIT_PRIVATE, 2}};
@@ -246,7 +251,7 @@ Test(wait_decoder, an_unlisted_thread_can_be_joined_and_can_hold_a_lock)
     /* musl's thread: its own address, five more words, its id, and the state that is waited on. */
     uint64_t musl[9] = {0, AT(&musl[1]), [7] = other, 2};
     join = awaited_by(&rig, (struct system_call){SYS_futex, {AT(&musl[8]), FUTEX_WAIT_PRIVATE, 2}});
-    cr_assert(is_same(join, (struct awaited){.kind = WAIT_JOIN, .peer = other}));
+    cr_assert(is_same(join, (struct wait_target){.kind = WAIT_JOIN, .peer = other}));
     close(ends[0]);
     pthread_join(thread, NULL);
 }
@@ -264,50 +269,53 @@ static uint32_t start_holder(struct rig *rig, int kept, int other)
     return pid;
 }
 
-static void assert_transfer(struct awaiting *awaiting, long number, int fd, enum wait_kind kind,
-                            uint32_t peer)
+static void assert_transfer(struct wait_decoder *wait_decoder, long number, int fd,
+                            enum wait_kind kind, uint32_t peer)
 {
-    struct awaited awaited = {0};
+    struct wait_target wait_target = {0};
     struct system_call call = {number, {(uint64_t)fd}};
-    assert_ok(wait_decode(awaiting, (uint32_t)getpid(), (uint32_t)gettid(), &call, &awaited));
-    cr_assert(awaited.kind == kind && awaited.peer == peer, "call %ld: kind %d and peer %u", number,
-              awaited.kind, awaited.peer);
+    assert_ok(
+        wait_decode(wait_decoder, (uint32_t)getpid(), (uint32_t)gettid(), &call, &wait_target));
+    cr_assert(wait_target.kind == kind && wait_target.peer == peer, "call %ld: kind %d and peer %u",
+              number, wait_target.kind, wait_target.peer);
 }
 
-static void age_pipes(struct awaiting *awaiting)
+static void age_pipes(struct wait_decoder *wait_decoder)
 {
-    vec_each (peer, &awaiting->pipes)
-        peer->read_at -= PIPE_MEMORY_NS + 1;
+    vec_each (peer, &wait_decoder->pipes)
+        peer->read_at -= PIPE_PEER_TTL_NS + 1;
 }
 
 Test(wait_decoder, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
+    SCOPED(wait_decoder_free)
+    struct wait_decoder wait_decoder = {.futexes.task_table = &rig.task_table};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)getpid());
     uint32_t reader = start_holder(&rig, ends[0], ends[1]),
              writer = start_holder(&rig, ends[1], ends[0]);
     cr_assert(pipe(unrelated) == 0);
-    assert_transfer(&awaiting, SYS_read, ends[0], WAIT_PIPE, writer);
-    assert_transfer(&awaiting, SYS_write, ends[1], WAIT_PIPE, reader);
-    assert_transfer(&awaiting, SYS_readv, ends[0], WAIT_PIPE, writer);
-    assert_transfer(&awaiting, SYS_writev, ends[1], WAIT_PIPE, reader);
-    assert_transfer(&awaiting, SYS_read, unrelated[0], WAIT_UNKNOWN, 0);
+    assert_transfer(&wait_decoder, SYS_read, ends[0], WAIT_PIPE, writer);
+    assert_transfer(&wait_decoder, SYS_write, ends[1], WAIT_PIPE, reader);
+    assert_transfer(&wait_decoder, SYS_readv, ends[0], WAIT_PIPE, writer);
+    assert_transfer(&wait_decoder, SYS_writev, ends[1], WAIT_PIPE, reader);
+    assert_transfer(&wait_decoder, SYS_read, unrelated[0], WAIT_UNKNOWN, 0);
 
     start_holder(&rig, ends[1], ends[0]);
-    age_pipes(&awaiting);
-    assert_transfer(&awaiting, SYS_read, ends[0], WAIT_PIPE, 0);
-    assert_transfer(&awaiting, SYS_write, ends[1], WAIT_PIPE, reader);
+    age_pipes(&wait_decoder);
+    assert_transfer(&wait_decoder, SYS_read, ends[0], WAIT_PIPE, 0);
+    assert_transfer(&wait_decoder, SYS_write, ends[1], WAIT_PIPE, reader);
 }
 
 Test(wait_decoder, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
+    SCOPED(wait_decoder_free)
+    struct wait_decoder wait_decoder = {.futexes.task_table = &rig.task_table};
     char path[] = "/tmp/awaited-XXXXXX";
     uint32_t self = (uint32_t)getpid();
     int file = mkstemp(path);
@@ -316,16 +324,17 @@ Test(wait_decoder, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
     unlink(path);
     rig_follow(&rig, self, self);
     rig_follow(&rig, self, WAITER);
-    assert_transfer(&awaiting, SYS_read, fifo, WAIT_PIPE, self);
-    assert_transfer(&awaiting, SYS_read, file, WAIT_OUTSIDE, 0);
-    assert_transfer(&awaiting, SYS_read, device, WAIT_UNKNOWN, 0);
+    assert_transfer(&wait_decoder, SYS_read, fifo, WAIT_PIPE, self);
+    assert_transfer(&wait_decoder, SYS_read, file, WAIT_EXTERNAL, 0);
+    assert_transfer(&wait_decoder, SYS_read, device, WAIT_UNKNOWN, 0);
 }
 
 Test(wait_decoder, an_incomplete_search_leaves_the_peer_unknown)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(wait_decoder_free) struct awaiting awaiting = {.futexes.roster = &rig.roster};
+    SCOPED(wait_decoder_free)
+    struct wait_decoder wait_decoder = {.futexes.task_table = &rig.task_table};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     start_holder(&rig, ends[1], ends[0]);
@@ -333,6 +342,6 @@ Test(wait_decoder, an_incomplete_search_leaves_the_peer_unknown)
         cr_assert_geq(dup(ends[0]), 0);
     start_holder(&rig, ends[0], ends[1]);
     cr_assert(pipe(unrelated) == 0);
-    assert_transfer(&awaiting, SYS_read, ends[0], WAIT_PIPE, 0);
-    assert_transfer(&awaiting, SYS_read, unrelated[0], WAIT_PIPE, 0);
+    assert_transfer(&wait_decoder, SYS_read, ends[0], WAIT_PIPE, 0);
+    assert_transfer(&wait_decoder, SYS_read, unrelated[0], WAIT_PIPE, 0);
 }

@@ -82,12 +82,12 @@ Test(step, a_rule_is_compact_only_if_nothing_is_lost)
         RULE(RULE_CODE, false, BY(RSP, 8), SAVED(RIP, -8)),
     };
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        cr_expect_eq(plain_rule_of(&arch_x86_64, others[i]).base, PLAIN_NOT, "rule %zu", i);
+        cr_expect_eq(compact_rule_of(&arch_x86_64, others[i]).base, COMPACT_NONE, "rule %zu", i);
 }
 
 /* A letter is a code address. In the frames, a leaf has it in upper case. */
 struct code_spec {
-    const struct unwind_rule *rule, *second_rule;
+    const struct unwind_rule *rule, *fallback_rule;
     struct module *module;
     bool follows_no_call;
     int32_t fp_distance; /* 0 if it is not fixed */
@@ -118,16 +118,17 @@ static sp_error *find_point(void *context, uint64_t pc, bool is_leaf, struct cod
     return NULL;
 }
 
-static sp_error *find_second_rule(void *context, struct code_point *point)
+static sp_error *find_fallback_rule(void *context, struct code_point *point)
 {
     static const struct unwind_rule none = {.kind = RULE_NONE};
-    point->second_rule = ((struct program *)context)->specs[point->address].second_rule ?: &none;
+    point->fallback_rule =
+        ((struct program *)context)->specs[point->address].fallback_rule ?: &none;
     return NULL;
 }
 
 struct example {
     const char *frames; /* the first is the sampled pc */
-    enum stack_cut cut;
+    enum truncation_reason cut;
     uint64_t words[6];
     uint64_t fp; /* 0 if it is not known */
     bool assumed;
@@ -149,14 +150,15 @@ static void expect_walk(struct walker *walker, const struct code_map *map, struc
                                 cursor_over((struct bytes){(uint8_t *)chain, 8 * links}, false)};
     SCOPED_MEMORY id_vec frames = {0};
     SCOPED_TEXT letters = {0};
-    struct walk_end end = {CUT_COUNT, true};
+    struct walk_result end = {TRUNCATION_REASON_COUNT, true};
     assert_ok(vec_push(&frames, '>'));
     assert_ok(walk_stack(walker, map, &snapshot, &frames, &end));
     vec_each (frame, &frames)
         text_printf(&letters, "%c", (int)*frame);
     cr_expect(*text_string(&letters) == '>' && equal(text_string(&letters) + 1, example.frames) &&
                   end.cut == example.cut && end.assumed == example.assumed,
-              "%s: %s, cut '%s'", example.frames, text_string(&letters), stack_cut_name(end.cut));
+              "%s: %s, cut '%s'", example.frames, text_string(&letters),
+              truncation_reason_name(end.cut));
 }
 
 static void expect_walks(const struct arch *arch, const struct example *examples, size_t count)
@@ -207,7 +209,7 @@ static void expect_walks(const struct arch *arch, const struct example *examples
                  NULL, &own},
     };
     struct program program = {specs};
-    struct code_map map = {&program, 1, find_point, find_second_rule};
+    struct code_map map = {&program, 1, find_point, find_fallback_rule};
     SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
     walker->arch = arch;
     for (size_t i = 0; i < count; i++)
@@ -217,23 +219,23 @@ static void expect_walks(const struct arch *arch, const struct example *examples
 Test(walker, a_complete_stack_has_each_frame_once)
 {
     const struct example examples[] = {
-        {"Tttm", CUT_NOT, {'t', 't', 'm'}},
-        {"Tttm", CUT_NOT, {'t', 't', 'm'}, SP},
-        {"Tne", CUT_NOT, {'n', 'e'}},
-        {"Tt", CUT_NOT, {'t', 0}, SP},
-        {"Bbm", CUT_NOT, {1, SP + 32, 'b', 1, 1, 'm'}, SP + 8},
-        {"Qbm", CUT_NOT, {'b', 1, 1, 'm', 1, 'e'}, SP + 32},
-        {"Hfm", CUT_NOT, {SP + 24, 'f', 1, 'm'}, SP},
-        {"Ctm", CUT_NOT, {1, 't', 'm'}, SP},
-        {"Dtm", CUT_NOT, {1, 1, 't', 'm'}},
-        {"Atm", CUT_NOT, {1, 't', 'm'}, SP, true},
-        {"Atwm", CUT_NOT, {1, 't', 'w', 1, 'm'}, SP, true},
-        {"Jm", CUT_NOT, {'n', 'm'}},
-        {"TSNm", CUT_NOT, {'s', 'n', 'm'}, SP},
-        {"CSNm", CUT_NOT, {1, 's', 'n', 'm'}},
-        {"HKTm", CUT_NOT, {1, 'k', 1, 'm', SP + 24, 't'}, SP + 32},
-        {"Wm", CUT_NOT, {1, 'm'}, SP},
-        {"Gm", CUT_NOT, {1, 'm'}, 1},
+        {"Tttm", TRUNCATION_NONE, {'t', 't', 'm'}},
+        {"Tttm", TRUNCATION_NONE, {'t', 't', 'm'}, SP},
+        {"Tne", TRUNCATION_NONE, {'n', 'e'}},
+        {"Tt", TRUNCATION_NONE, {'t', 0}, SP},
+        {"Bbm", TRUNCATION_NONE, {1, SP + 32, 'b', 1, 1, 'm'}, SP + 8},
+        {"Qbm", TRUNCATION_NONE, {'b', 1, 1, 'm', 1, 'e'}, SP + 32},
+        {"Hfm", TRUNCATION_NONE, {SP + 24, 'f', 1, 'm'}, SP},
+        {"Ctm", TRUNCATION_NONE, {1, 't', 'm'}, SP},
+        {"Dtm", TRUNCATION_NONE, {1, 1, 't', 'm'}},
+        {"Atm", TRUNCATION_NONE, {1, 't', 'm'}, SP, true},
+        {"Atwm", TRUNCATION_NONE, {1, 't', 'w', 1, 'm'}, SP, true},
+        {"Jm", TRUNCATION_NONE, {'n', 'm'}},
+        {"TSNm", TRUNCATION_NONE, {'s', 'n', 'm'}, SP},
+        {"CSNm", TRUNCATION_NONE, {1, 's', 'n', 'm'}},
+        {"HKTm", TRUNCATION_NONE, {1, 'k', 1, 'm', SP + 24, 't'}, SP + 32},
+        {"Wm", TRUNCATION_NONE, {1, 'm'}, SP},
+        {"Gm", TRUNCATION_NONE, {1, 'm'}, 1},
     };
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
 }
@@ -243,27 +245,27 @@ Test(walker, a_truncated_stack_reports_its_cause)
     char endless[MAX_FRAMES + 1] = "Z";
     memset(endless + 1, 'z', MAX_FRAMES - 1);
     const struct example examples[] = {
-        {endless, CUT_TOO_DEEP, {0}, 'z'},
-        {"Ttttttt", CUT_PAST_COPY, {'t', 't', 't', 't', 't', 't'}, SP},
-        {"B", CUT_PAST_COPY, {1, 'm'}, SP + (1 << 20)},
-        {"A", CUT_PAST_COPY, {0}, SP + 4096},
-        {"A", CUT_NO_TABLES, {0}, SP + (1 << 20)},
-        {"C", CUT_NO_TABLES, {1, 'n', 'm'}},
-        {"C", CUT_NO_TABLES, {1, 0}},
-        {"J", CUT_NO_TABLES, {'o', 'm'}},
-        {"R", CUT_RED_ZONE, {0}, SP},
-        {"B", CUT_REGISTER, {1, 'm'}},
-        {"F", CUT_REGISTER, {'m'}, SP},
-        {"T", CUT_BAD_TABLES, {1}, SP},
-        {"U", CUT_BAD_TABLES, {'m'}, SP},
-        {"I", CUT_BAD_TABLES},
-        {"S", CUT_BAD_TABLES, {0}},
-        {"D", CUT_BAD_TABLES, {1, 1, 'n', 'm'}},
-        {"Tttb", CUT_BAD_TABLES, {'t', 't', 'b'}, SP - 8},
-        {"Aw", CUT_BAD_TABLES, {1, 'w', 1, 'm'}, SP, true},
-        {"G", CUT_GENERATED, {0}, 1},
-        {"Tx", CUT_NO_FILE, {'x', 'm'}, SP},
-        {"V", CUT_NO_FILE, {'m', 'm'}},
+        {endless, TRUNCATION_TOO_DEEP, {0}, 'z'},
+        {"Ttttttt", TRUNCATION_PAST_COPY, {'t', 't', 't', 't', 't', 't'}, SP},
+        {"B", TRUNCATION_PAST_COPY, {1, 'm'}, SP + (1 << 20)},
+        {"A", TRUNCATION_PAST_COPY, {0}, SP + 4096},
+        {"A", TRUNCATION_NO_TABLES, {0}, SP + (1 << 20)},
+        {"C", TRUNCATION_NO_TABLES, {1, 'n', 'm'}},
+        {"C", TRUNCATION_NO_TABLES, {1, 0}},
+        {"J", TRUNCATION_NO_TABLES, {'o', 'm'}},
+        {"R", TRUNCATION_RED_ZONE, {0}, SP},
+        {"B", TRUNCATION_REGISTER, {1, 'm'}},
+        {"F", TRUNCATION_REGISTER, {'m'}, SP},
+        {"T", TRUNCATION_BAD_TABLES, {1}, SP},
+        {"U", TRUNCATION_BAD_TABLES, {'m'}, SP},
+        {"I", TRUNCATION_BAD_TABLES},
+        {"S", TRUNCATION_BAD_TABLES, {0}},
+        {"D", TRUNCATION_BAD_TABLES, {1, 1, 'n', 'm'}},
+        {"Tttb", TRUNCATION_BAD_TABLES, {'t', 't', 'b'}, SP - 8},
+        {"Aw", TRUNCATION_BAD_TABLES, {1, 'w', 1, 'm'}, SP, true},
+        {"G", TRUNCATION_GENERATED, {0}, 1},
+        {"Tx", TRUNCATION_NO_FILE, {'x', 'm'}, SP},
+        {"V", TRUNCATION_NO_FILE, {'m', 'm'}},
     };
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
 }
@@ -272,9 +274,9 @@ Test(walker, on_aarch64_a_signature_is_dropped_and_a_missing_link_register_is_na
 {
     const uint64_t signature = UINT64_C(0x2a) << 48;
     const struct example examples[] = {
-        {"Ppm", CUT_NOT, {1, signature | 'p', 1, signature | 'm'}, SP},
-        {"L", CUT_LINK_REGISTER},
-        {"Pl", CUT_BAD_TABLES, {1, 'l'}},
+        {"Ppm", TRUNCATION_NONE, {1, signature | 'p', 1, signature | 'm'}, SP},
+        {"L", TRUNCATION_LINK_REGISTER},
+        {"Pl", TRUNCATION_BAD_TABLES, {1, 'l'}},
     };
     expect_walks(&arch_aarch64, examples, COUNT_OF(examples));
 }
@@ -285,15 +287,15 @@ Test(walker, frame_pointers_lead_from_the_go_system_stack_to_the_goroutine)
     memset(endless, 't', 110);
     memcpy(frames + 1, endless, 110);
     const struct example examples[] = {
-        {"Tyoe", CUT_NOT, {'y'}, .chain = "tyoet"},
-        {"Tyoe", CUT_NOT, {'y'}, SP + 32, .chain = "oe"},
-        {"Btyoe", CUT_NOT, {1, 't', 'y'}, SP, .chain = "toe"},
-        {"Ty", CUT_GO_SWITCH, {'y'}, .chain = "oe"},
-        {"Qy", CUT_GO_SWITCH, {'y'}, SP + 32, .chain = "oe"},
-        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yone"},
-        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yo!e"},
-        {"Tyo", CUT_GO_SWITCH, {'y'}, .chain = "yo"},
-        {frames, CUT_TOO_DEEP, {0}, SP, .chain = endless},
+        {"Tyoe", TRUNCATION_NONE, {'y'}, .chain = "tyoet"},
+        {"Tyoe", TRUNCATION_NONE, {'y'}, SP + 32, .chain = "oe"},
+        {"Btyoe", TRUNCATION_NONE, {1, 't', 'y'}, SP, .chain = "toe"},
+        {"Ty", TRUNCATION_GO_SWITCH, {'y'}, .chain = "oe"},
+        {"Qy", TRUNCATION_GO_SWITCH, {'y'}, SP + 32, .chain = "oe"},
+        {"Tyo", TRUNCATION_GO_SWITCH, {'y'}, .chain = "yone"},
+        {"Tyo", TRUNCATION_GO_SWITCH, {'y'}, .chain = "yo!e"},
+        {"Tyo", TRUNCATION_GO_SWITCH, {'y'}, .chain = "yo"},
+        {frames, TRUNCATION_TOO_DEEP, {0}, SP, .chain = endless},
     };
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
 }
@@ -312,7 +314,7 @@ Test(walker, a_step_cached_for_one_layout_is_not_used_in_another)
             ['e'] = {RULE(RULE_OUTERMOST, false, BY(RSP, 8)), NULL, &module},
         };
         struct program program = {specs};
-        expect_walk(walker, &(struct code_map){&program, layout, find_point, find_second_rule},
-                    (struct example){layout % 2 ? "Te" : "Tm", CUT_NOT, {'m', 'e'}, SP});
+        expect_walk(walker, &(struct code_map){&program, layout, find_point, find_fallback_rule},
+                    (struct example){layout % 2 ? "Te" : "Tm", TRUNCATION_NONE, {'m', 'e'}, SP});
     }
 }

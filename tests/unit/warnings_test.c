@@ -25,11 +25,11 @@ static void expect_warnings_of(const sp_profile *profile, const struct warning_c
     SCOPED_TEXT message = {0};
     assert_ok(view_open(&view, profile, &(struct view_options){.filters = expected->filters}));
     vec_each (warning, &view.warnings.list) {
-        text_printf(&codes, "%s%s%s", codes.chars.count ? " " : "", warning->is_aside ? "(" : "",
+        text_printf(&codes, "%s%s%s", codes.chars.count ? " " : "", warning->is_minor ? "(" : "",
                     warning->code);
         if (!isnan(warning->percent))
             text_printf(&codes, "=%.3g", warning->percent);
-        text_add(&codes, warning->is_aside ? ")" : "");
+        text_add(&codes, warning->is_minor ? ")" : "");
         text_printf(&words, "%s\n", advised_warning(&message, warning));
     }
     cr_expect(equal(text_string(&codes), expected->warnings), "'%s', not '%s', for %s",
@@ -56,17 +56,17 @@ Test(warnings, start_at_their_thresholds)
         {{{{"f", MS(0)}}}, "empty", "no samples of 'cpu'"},
         {{{{"f", MS(990)}, {"[truncated];f", MS(10)}}}, "truncated=1"},
         {{{{"f", MS(991)}, {"[truncated];f", MS(9)}}}, ""},
-        {{{{"f", MS(950)}, {"f;[kernel]", UNSEEN_MS(50)}}},
+        {{{{"f", MS(950)}, {"f;[kernel]", UNSAMPLED_MS(50)}}},
          "kernel=5",
          "was spent in the [kernel]"},
-        {{{{"f", MS(951)}, {"f;[kernel]", UNSEEN_MS(49)}}}, ""},
+        {{{{"f", MS(951)}, {"f;[kernel]", UNSAMPLED_MS(49)}}}, ""},
         {{{{"f", {500, 500}}, {"[kernel]", {0, 500}}}, .metrics = "samples/count faults/count"},
          "kernel=50",
          "happened in the [kernel], which this user may not sample; record as root"},
-        {{{{"f", MS(950)}, {"[unsampled]", UNSEEN_MS(50)}}}, "unsampled=5"},
-        {{{{"f", MS(951)}, {"[unsampled]", UNSEEN_MS(49)}}}, ""},
-        {{{{"f", MS(5)}, {"[unsampled]", UNSEEN_MS(5)}}}, "few-samples"},
-        {{{{"f", MS(4)}, {"[unsampled]", UNSEEN_MS(6)}}}, "few-samples unsampled=60"},
+        {{{{"f", MS(950)}, {"[unsampled]", UNSAMPLED_MS(50)}}}, "unsampled=5"},
+        {{{{"f", MS(951)}, {"[unsampled]", UNSAMPLED_MS(49)}}}, ""},
+        {{{{"f", MS(5)}, {"[unsampled]", UNSAMPLED_MS(5)}}}, "few-samples"},
+        {{{{"f", MS(4)}, {"[unsampled]", UNSAMPLED_MS(6)}}}, "few-samples unsampled=60"},
         {{{{"f", MS(950)}, {"?", MS(50)}}}, "unnamed=5"},
         {{{{"f", MS(951)}, {"?", MS(49)}}}, ""},
         {{{{"f", MS(800)}, {"g in=/bin/nodejs", MS(200)}}}, "runtime=20", "JavaScript"},
@@ -149,7 +149,7 @@ Test(warnings, of_unsampled_time_give_each_cause_its_remedy)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_warnings(
             &(struct warning_case){
-                {{{"f", MS(950)}, {"[unsampled]", UNSEEN_MS(50), cases[i][0]}}, {cases[i][1]}},
+                {{{"f", MS(950)}, {"[unsampled]", UNSAMPLED_MS(50), cases[i][0]}}, {cases[i][1]}},
                 "unsampled=5",
                 cases[i][2]},
             1);
@@ -220,9 +220,9 @@ Test(warnings, stored_with_a_run_are_weighed_by_what_they_affect)
          "rate=30 biased=30 in-step=30"},
         {{{{"f", MS(100), RUN_R}, {"f", MS(900), RUN_S}}, {"sp.r.warning.rate=a"}}, "rate=10"},
         {{{{"f", MS(960)},
-           {"[unsampled]", UNSEEN_MS(20)},
-           {"[unsampled]", UNSEEN_MS(10), "cause=denied"},
-           {"[unsampled]", UNSEEN_MS(10), "cause=lost"}},
+           {"[unsampled]", UNSAMPLED_MS(20)},
+           {"[unsampled]", UNSAMPLED_MS(10), "cause=denied"},
+           {"[unsampled]", UNSAMPLED_MS(10), "cause=lost"}},
           {"sp.r.warning.waits-hidden=a"},
           WALL},
          "waits-hidden=1"},
@@ -282,6 +282,6 @@ Test(warnings, of_a_range_report_untimed_cost_and_the_time_resolution)
                &(sp_moment){0, 0, 500000, 1}, 1);
     expect_warnings_of(profile, &(struct warning_case){.warnings = ""});
     expect_warnings_of(profile, &(struct warning_case){.warnings = "thinned untimed=50",
-                                                       .words = "within 4.00 ms",
+                                                       .words = "accurate to 4.00 ms",
                                                        .filters.time = "0.25:0.75"});
 }

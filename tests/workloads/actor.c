@@ -33,7 +33,7 @@ static struct object {
     long items;
     atomic_uint claims;
     int pipe[2];
-} objects[MOST_OBJECTS];
+} objects[MAX_OBJECTS];
 
 static void *blocks[MOST_BLOCKS];
 
@@ -93,7 +93,7 @@ static void change_queue(struct object *queue, int change)
 static void call_library(const struct step *step)
 {
     static __thread char page[16 * PAGE];
-    struct object *object = &objects[step->object % MOST_OBJECTS];
+    struct object *object = &objects[step->object % MAX_OBJECTS];
     switch (step->kind) {
     case STEP_SYSTEM_CALL:
         FOR_CPU_SECONDS((double)step->amount / NS_PER_S)

@@ -27,6 +27,8 @@ static const struct advice remedies[] = {
     {"debuginfod", "spconv FILE -o OUT can fetch them later"},
     {"source-withheld", "--source-path DIR includes any file under DIR"},
     {"source-missing", "--source-path says where to look"},
+    {"no-lines", "build with -g"},
+    {"jit-lines", "those need a jitdump file, which some runtimes can write"},
     {"jit-names", "have it write /tmp/perf-PID.map, or a jitdump file"},
     {"python-names", "run Python 3.12 or later with -X perf, or PYTHONPERFSUPPORT=1"},
     {"node-names", "run node with --perf-basic-prof, or --perf-prof for lines too, and "
@@ -110,14 +112,14 @@ const char *advice_for(const char *cause)
 const char *advised_error(struct text *text, const sp_error *error)
 {
     const char *remedy = advice_for(error_code(error));
-    text_cut(text, 0);
+    text_truncate(text, 0);
     text_printf(text, "%s%s%s", sp_error_message(error), *remedy ? "; " : "", remedy);
     return text->failed ? sp_error_message(error) : text_string(text);
 }
 
 const char *warning_headline(struct text *text, const struct warning *warning)
 {
-    text_cut(text, 0);
+    text_truncate(text, 0);
     text_printf(text, "%s%s", find(options, warning->cause ?: warning->code) ?: "",
                 warning->message);
     return text->failed ? warning->message : text_string(text);
@@ -130,7 +132,7 @@ const char *warning_detail(struct text *text, const struct warning *warning, siz
                                               : NULL;
     const struct clause *clause = &warning->clauses[index];
     const char *option = find(options, clause->cause), *remedy = find(remedies, clause->cause);
-    text_cut(text, 0);
+    text_truncate(text, 0);
     text_add(text, clause->text);
     if (option)
         text_printf(text, " (%s%" PRIu32 " %s)", option, clause->rate, remedy);
@@ -164,14 +166,14 @@ const char *minor_warnings(struct text *text, const struct warnings *warnings)
     SCOPED_TEXT codes = {0};
     size_t count = 0;
     vec_each (warning, &warnings->list)
-        if (warning->is_aside && !(count++ && equal(warning->code, warning[-1].code)))
+        if (warning->is_minor && !(count++ && equal(warning->code, warning[-1].code)))
             text_printf(&codes, "%s%s", count > 1 ? ", " : "", warning->code);
-    text_cut(text, 0);
+    text_truncate(text, 0);
     text_printf(text, "%zu minor warning%s (%s)", count, count > 1 ? "s" : "", text_string(&codes));
     return count ? text_string(text) : NULL;
 }
 
-const char *warnings_aside_line(struct text *text, const struct warnings *warnings)
+const char *minor_warnings_note(struct text *text, const struct warnings *warnings)
 {
     if (!minor_warnings(text, warnings))
         return NULL;

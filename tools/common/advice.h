@@ -20,6 +20,6 @@ const char *warning_detail(struct text *text, const struct warning *warning, siz
 /* "2 minor warnings (lost, binary)", or NULL if there are none. */
 const char *minor_warnings(struct text *text, const struct warnings *warnings);
 /* The same, with a pointer to sprep --info. */
-const char *warnings_aside_line(struct text *text, const struct warnings *warnings);
+const char *minor_warnings_note(struct text *text, const struct warnings *warnings);
 /* "" if the cause has no remedy. */
 const char *advice_for(const char *cause);

@@ -48,7 +48,7 @@ sp_error *parse_with_load_options(struct command_line *line, struct load_options
     options->read.progress = on_progress;
     options->read.merge_progress = on_merge_progress;
     options->read.progress_ends = clear_progress;
-    options->read.paths.downloads.goes_on = on_download;
+    options->read.paths.downloads.on_progress = on_download;
     options->read.limits.size = sizeof options->read.limits;
     const struct option_spec specs[] = {
         HEADING("Limits on input"),

@@ -3,7 +3,7 @@
 
 #include "options.h"
 
-#include "converters/load/inputs.h"
+#include "inputs.h"
 #include "libsample/analysis/source/sources.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"

@@ -48,7 +48,7 @@ static void write_line(const char *format, va_list arguments, bool is_progress)
     text_printf(&line, "%s: ", program_invocation_short_name);
     text_add_escaped(&line, message, ESCAPE_PLAIN);
     if (is_progress)
-        text_cut(&line, bytes_within(text_string(&line), terminal_of(stderr).width - 1));
+        text_truncate(&line, bytes_within(text_string(&line), terminal_of(stderr).width - 1));
     fprintf(stderr, "%s%s%s", line.failed ? "out of memory" : text_string(&line),
             swap_progress_state(is_progress) ? "\033[K" : "", is_progress ? "\r" : "\n");
 }
@@ -75,7 +75,7 @@ void say_brief_warnings(const struct warnings *warnings, const char *info_argume
     SCOPED_TEXT text = {0};
     bool has_more = false;
     vec_each (warning, &warnings->list) {
-        if (warning->is_aside)
+        if (warning->is_minor)
             continue;
         if (info_arguments && warning->is_in_info) {
             say("warning: %s", brief_warning(&text, warning));
@@ -128,7 +128,7 @@ void show_download(const struct download *download, const char *how_to_skip, boo
 {
     if (!download->is_slow)
         return;
-    if (download->is_over)
+    if (download->is_finished)
         return clear_progress();
     if (!__atomic_exchange_n(&has_announced_download, true, __ATOMIC_RELAXED))
         say("waiting for debuginfod to send the names of %s; %s", base_name(download->name),

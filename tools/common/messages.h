@@ -16,7 +16,7 @@
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
-#include "libsample/binary/download.h"
+#include "libsample/binary/elf/download.h"
 
 enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2, EXIT_UNSURE = 3 };
 

@@ -7,7 +7,7 @@
  * process-wide lock, which a preempted thread may hold. */
 enum { MMAP_THRESHOLD = 4 << 20, TRIM_THRESHOLD = 64 << 20, TOP_PAD = 16 << 20 };
 
-void record_prepare_process(struct inheritance *inheritance)
+void prepare_process_for_recording(struct inheritance *inheritance)
 {
     sigset_t signals = record_signals();
     /* A failed write is reported, and must not end the recording. */

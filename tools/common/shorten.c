@@ -164,7 +164,7 @@ sp_error *shorten_names(const char **names, const size_t *widths, size_t count, 
             TRY(add_short_name(&unique, names[i], text_string(&suffix), widths[i], &id));
             if (equal(unique.sources.items[id].first, names[i]))
                 break;
-            text_cut(&suffix, 0);
+            text_truncate(&suffix, 0);
             text_printf(&suffix, " #%u", number);
         }
         TRY(allocated(names[i] = arena_string(arena, interned(&unique.texts, id))));
@@ -205,7 +205,7 @@ static sp_error *split_command(const char *command, struct interner *ids, struct
 
 static const char *join_kept(struct text *text, const word_vec *words)
 {
-    text_cut(text, 0);
+    text_truncate(text, 0);
     text_add(text, words->items->text);
     for (size_t i = 1; i < words->count; i++)
         if (words->items[i].is_kept || words->items[i - 1].is_kept)

@@ -112,7 +112,7 @@ static size_t choose_widths(const struct table *table, size_t limit, size_t *wid
     }
     if (room_for(table, flexible, widths, limit) <
         MIN(widths[flexible], (size_t)PREFERRED_NAME_WIDTH))
-        drop_columns(table, COLUMN_ASIDE, widths);
+        drop_columns(table, COLUMN_OPTIONAL, widths);
     if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)TIGHT_NAME_WIDTH))
         drop_columns(table, COLUMN_DETAIL, widths);
     widths[flexible] = MIN(widths[flexible],
@@ -170,7 +170,7 @@ sp_error *table_print(struct table *table, const struct terminal *terminal)
     if (flexible != SIZE_MAX)
         TRY(fit_column(table, cells.items, flexible, widths[flexible]));
     for (size_t row = 0; row < table->styles.count; row++) {
-        text_cut(&line, 0);
+        text_truncate(&line, 0);
         for (size_t i = 0; i < table->column_count; i++)
             if (widths[i])
                 add_padded(&line, cells.items[row * table->column_count + i],

@@ -9,10 +9,10 @@ enum column_kind {
     COLUMN_NUMBER,
     COLUMN_DETAIL, /* a number that is dropped on a narrow terminal */
     COLUMN_WORD,
-    COLUMN_NAME,    /* shortened to fit, but never so that two names look alike */
-    COLUMN_COMMAND, /* a name that loses its most common words first */
-    COLUMN_CODE,    /* cut at its end */
-    COLUMN_ASIDE,   /* dropped when the names need its room */
+    COLUMN_NAME,     /* shortened to fit, but never so that two names look alike */
+    COLUMN_COMMAND,  /* a name that loses its most common words first */
+    COLUMN_CODE,     /* cut at its end */
+    COLUMN_OPTIONAL, /* dropped when the names need its room */
 };
 
 struct column {

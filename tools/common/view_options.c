@@ -30,7 +30,7 @@ sp_error *declare_view_options(struct command_line *line, struct view_options *o
     return declare_options(line, specs);
 }
 
-void add_filter_words(struct text *words, const struct view_options *options)
+void add_filter_options(struct text *words, const struct view_options *options)
 {
     const struct filters *filters = &options->filters;
     const char *const texts[][2] = {
@@ -57,7 +57,7 @@ void say_view_warnings(const struct warnings *warnings, const struct command_lin
         text_add(&words, " --metric ");
         text_add_shell_word(&words, options->stacks.metric);
     }
-    add_filter_words(&words, options);
+    add_filter_options(&words, options);
     if (line->operand_count > MAX_REPEATED_OPERANDS)
         text_add(&words, " FILE...");
     else

@@ -1,5 +1,6 @@
 #include "converters/load/read.h"
 #include "libsample/analysis/quality/quality.h"
+#include "libsample/binary/process_setup.h"
 #include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
@@ -45,8 +46,8 @@ static sp_error *run(int argc, char **argv)
     char formats[] = FORMAT_NAMES, *rest = formats;
     for (int i = 0; i <= request.format; i++)
         load.read.format = strsep(&rest, "|");
-    load.read.names_addresses = true;
-    load.read.commands = request.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
+    load.read.symbolizes = true;
+    load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     SCOPED_PROFILE *profile = NULL;
     TRY(read_any_profile(line.operands[0], &load.read, &profile));
     TRY(sp_profile_write(profile, request.output));
@@ -65,6 +66,7 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    binary_set_up_process();
     tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

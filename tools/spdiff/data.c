@@ -175,7 +175,7 @@ sp_error *write_diff_profile(const struct diff *diff, const char *path)
     SCOPED_MEMORY string_vec comments = {0};
     describe_all(diff, &lines);
     vec_each (warning, &diff->warnings.list)
-        if (!warning->is_aside)
+        if (!warning->is_minor)
             text_printf(&lines, "Warning: %s\n", warning->message);
     TRY(text_check(&lines));
     char *rest = lines.chars.items;
@@ -195,14 +195,14 @@ sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
     text_printf(&title, "%s against %s", diff->names[NEW], diff->names[BASE]);
     describe_all(diff, &findings);
     SCOPED_TEXT filters = {0};
-    add_filter_words(&filters, options);
+    add_filter_options(&filters, options);
     TRY(text_check(&findings));
     TRY(text_check(&filters));
     struct export export = {.stacks = &first->stacks,
                             .title = text_string(&title),
                             .filters = text_string(&filters),
                             .warnings = &diff->warnings,
-                            .word_warning = advised_warning,
+                            .format_warning = advised_warning,
                             .sources = paths ? &sources : NULL};
     TRY(output_open(&output, path));
     sp_error *error = write_html_comparison(

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "libsample/analysis/diff/compare.h"
 #include "libsample/analysis/diff/gate.h"
 #include "libsample/analysis/diff/line_changes.h"
 #include "tools/common/load.h"

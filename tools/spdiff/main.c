@@ -3,6 +3,7 @@
 
 #include "converters/load/prefetch.h"
 #include "libsample/base/output.h"
+#include "libsample/binary/process_setup.h"
 #include "libsample/profile/conventions.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
@@ -185,7 +186,7 @@ static sp_error *run_and_compare(struct diff *diff, const struct request *reques
     const struct diff options = *diff;
     TRY(runner_start(&runner, &request->runs, request->sides, diff->names, load));
     for (unsigned stage = request->runs.until_sure > 0;; stage++) {
-        diff->comparison.design.look = stage;
+        diff->comparison.design.stage = stage;
         TRY(compare_sides(diff, (const char *[]){runner.folders[BASE], runner.folders[NEW]},
                           request, load));
         if (diff->gate.is_final || !runner_has_time(&runner))
@@ -217,7 +218,7 @@ static int report_gate(const struct diff *diff, const struct request *request)
         return 0;
     if (diff->gate.answer == GATE_FAIL) {
         describe_failure(diff, &line);
-        say("%s", text_string(&line));
+        say_always("%s", text_string(&line));
         return EXIT_REGRESSION;
     }
     describe_gate(diff, &line);
@@ -247,7 +248,7 @@ static sp_error *run(int argc, char **argv, int *status)
     TRY(declare(&line, &request, &diff));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check_request(&line, &request, &diff));
-    load.read.commands = request.runs.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
+    load.read.commands = request.runs.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     load.sources.is_for_sharing = diff.format == DIFF_MARKDOWN || diff.format == DIFF_HTML;
     SCOPED(arena_free) struct arena names = {0};
     TRY(name_sides(&diff, &request, &names));
@@ -261,13 +262,14 @@ static sp_error *run(int argc, char **argv, int *status)
             ? write_diff_page(&diff, &request.view, request.no_source ? NULL : &load.sources,
                               request.output)
             : write_result(&diff, request.output));
-    say_warnings(&diff.warnings);
+    say_brief_warnings(&diff.warnings, request.run ? NULL : " FILE");
     *status = report_gate(&diff, &request);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
+    binary_set_up_process();
     tune_heap();
     int status = 0;
     sp_error *error = run(argc, argv, &status);

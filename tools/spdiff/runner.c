@@ -70,7 +70,7 @@ static sp_error *write_without_shell(const struct recording *recording, const ch
     const sp_profile *whole = recording->profile;
     SCOPED_PROFILE *rest = NULL;
     SCOPED_COPIER copier = {0};
-    TRY(copy_outline(whole, NULL, &rest));
+    TRY(copy_metadata(whole, NULL, &rest));
     TRY(copier_start(&copier, whole, rest));
     TRY(copy_timed_samples(&copier, is_not_waiting_shell, recording));
     return sp_profile_write(rest, path);
@@ -85,7 +85,7 @@ static sp_error *record_once(struct runner *runner, int side, uint64_t round)
     char path[PATH_MAX];
     options.command = (char *[]){SHELL, "-c", (char *)runner->commands[side], NULL};
     TRY(repeated_input_begin(&runner->input));
-    TRY(record(&options, &recording));
+    TRY(record_with_tuned_heap(options, &recording));
     SCOPED_PROFILE *profile = recording.profile;
     TRY(repeated_input_end(&runner->input));
     if (recording.interrupted)
@@ -124,7 +124,7 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
                        const char *const commands[2], const char *const names[2],
                        const struct load_options *load)
 {
-    record_prepare_process(&runner->inheritance);
+    prepare_process_for_recording(&runner->inheritance);
     runner->request = request;
     runner->commands = commands;
     runner->names = names;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "libsample/base/random.h"
-#include "libsample/record/session/record.h"
 #include "tools/common/load.h"
+#include "tools/common/process.h"
 #include "tools/common/repeated_input.h"
 
 #include <limits.h>

@@ -59,7 +59,7 @@ static void write_findings(const struct page *page)
         describe_measure(measures[i], &line);
         write_paragraph(page, change->verdict == VERDICT_NOISE ? plain : style_of(change), "%s",
                         text_string(&line));
-        text_cut(&line, 0);
+        text_truncate(&line, 0);
     }
     if (!has_gate(page->diff))
         return;
@@ -97,7 +97,7 @@ static void write_noise(const struct page *page)
     const struct comparison *comparison = &diff->comparison;
     const struct change *total = total_change(comparison);
     double largest = largest_undetected_change(comparison, &diff->by_function);
-    size_t significant = diff->by_function.real_count,
+    size_t significant = diff->by_function.significant_count,
            count = diff->by_function.order.count - significant;
     SCOPED_TEXT line = {0};
     bool has_change = significant || diff->regressions.count;
@@ -153,7 +153,7 @@ static void write_regression(const struct page *page, const struct regression *r
     size_t first = path->count - MIN(path->count, (size_t)MAX_PATH_FRAMES);
     for (size_t i = first; i < path->count; i++)
         first = equal(row_of(page->diff, path->items[i])->name, "main") ? i : first;
-    text_cut(&line, 0);
+    text_truncate(&line, 0);
     text_printf(&line,
                 "Top call path (%s): ", format_change(regression->path_growth, page->unit).text);
     for (size_t i = first; i < path->count; i++) {
@@ -173,13 +173,13 @@ static sp_error *write_functions(const struct page *page)
     const struct column columns[] = {
         CHANGE_COLUMNS,
         {diff->inclusive ? "Function (inclusive)" : "Function (self)", COLUMN_NAME},
-        {"Where", COLUMN_ASIDE}};
+        {"Where", COLUMN_OPTIONAL}};
     SCOPED_TABLE(table, columns);
     vec_each (regression, &diff->regressions)
         write_regression(page, regression);
     fputs(diff->regressions.count && !page->is_markdown ? "\n" : "", page->terminal.stream);
     size_t limit = diff->rows == ROWS_NOT_GIVEN ? DEFAULT_ROWS : diff->rows;
-    size_t shown = MIN(diff->by_function.real_count, limit ? limit : SIZE_MAX);
+    size_t shown = MIN(diff->by_function.significant_count, limit ? limit : SIZE_MAX);
     for (size_t i = 0; i < shown; i++) {
         uint32_t id = diff->by_function.order.items[i];
         const struct row *row = row_of(diff, id);
@@ -188,9 +188,9 @@ static sp_error *write_functions(const struct page *page)
         table_place(&table, row->file, row->line, row->library);
     }
     TRY(write_table(page, &table));
-    if (shown < diff->by_function.real_count)
+    if (shown < diff->by_function.significant_count)
         write_paragraph(page, STYLE_DIM, "%zu more changed significantly; -n 0 shows all.",
-                        diff->by_function.real_count - shown);
+                        diff->by_function.significant_count - shown);
     write_moves(page, shown);
     write_noise(page);
     return NULL;
@@ -225,13 +225,13 @@ static void list_warnings(FILE *stream, const struct warnings *warnings)
 {
     SCOPED_TEXT text = {0};
     vec_each (warning, &warnings->list) {
-        if (warning->is_aside)
+        if (warning->is_minor)
             continue;
         fputs("- Warning: ", stream);
         put_escaped(stream, advised_warning(&text, warning), ESCAPE_MARKDOWN);
         fputs("\n", stream);
     }
-    const char *rest = warnings_aside_line(&text, warnings);
+    const char *rest = minor_warnings_note(&text, warnings);
     if (rest)
         fprintf(stream, "- %s\n", rest);
 }

@@ -1,5 +1,6 @@
 #include "converters/export/pprof/write.h"
 #include "libsample/base/output.h"
+#include "libsample/binary/process_setup.h"
 #include "tools/common/advice.h"
 #include "tools/common/heap.h"
 #include "tools/common/load.h"
@@ -88,13 +89,13 @@ static sp_error *write_text(struct view *view, const struct request *request,
     SCOPED_SOURCES sources = {.profile = view->stacks.profile, .paths = &load->sources};
     SCOPED_OUTPUT output = {0};
     SCOPED_TEXT filters = {0};
-    add_filter_words(&filters, &request->view);
+    add_filter_options(&filters, &request->view);
     TRY(text_check(&filters));
     struct export export = {.stacks = &view->stacks,
                             .filters = text_string(&filters),
                             .title = text_string(&view->title),
                             .warnings = &view->warnings,
-                            .word_warning = advised_warning,
+                            .format_warning = advised_warning,
                             .sources = request->no_source ? NULL : &sources};
     TRY(output_open(&output, request->output));
     sp_error *error = writers[request->kind](&export, output.stream);
@@ -130,7 +131,7 @@ static sp_error *run(int argc, char **argv)
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
                                    : output_check(request.output));
 
-    load.read.commands = request.whole_commands ? COMMANDS_WHOLE : COMMANDS_MASKED;
+    load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     load.sources.is_for_sharing = true;
     TRY(load_operands(&line, &load, &view.warnings, &profile));
     TRY(view_open(&view, profile, &request.view));
@@ -143,6 +144,7 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    binary_set_up_process();
     tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

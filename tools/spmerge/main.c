@@ -1,3 +1,4 @@
+#include "libsample/binary/process_setup.h"
 #include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
@@ -59,6 +60,7 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    binary_set_up_process();
     tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

@@ -132,7 +132,7 @@ bool destination_checkpoint(struct destination *destination, const sp_profile *p
     if (is_whole)
         journal_clear(&destination->journal);
     sp_error *error = journal_add(&destination->journal, profile);
-    bool allows_increment = !error && !journal_is_bloated(&destination->journal);
+    bool allows_increment = !error && !journal_needs_compaction(&destination->journal);
     error = error ? error : keep_stray_checkpoint(destination);
     error = error ? error
                   : journal_write(&destination->journal, destination->partial,

@@ -5,13 +5,14 @@
 #include "libsample/analysis/select/units.h"
 #include "libsample/analysis/source/excerpts.h"
 #include "libsample/base/path.h"
+#include "libsample/binary/process_setup.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
-#include "libsample/record/session/record.h"
 #include "tools/common/advice.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/pids.h"
+#include "tools/common/process.h"
 #include "tools/common/repeated_input.h"
 
 #include <errno.h>
@@ -367,7 +368,7 @@ static sp_error *record_runs(const struct record_options *options, struct progre
     for (uint64_t run = 1;; run++) {
         struct recording latest = {0};
         sp_error *error = repeated_input_begin(&input);
-        error = error ? error : record(options, &latest);
+        error = error ? error : record_with_tuned_heap(*options, &latest);
         error = error_first(error, repeated_input_end(&input));
         latest.samples += sum->samples;
         latest.elapsed_ns += sum->elapsed_ns;
@@ -394,7 +395,7 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     struct inheritance inheritance;
     TRY(parse(request, argc, argv));
     TRY(prepare_output(&progress));
-    record_prepare_process(&inheritance);
+    prepare_process_for_recording(&inheritance);
     struct record_options options = request->record;
     options.inheritance = &inheritance;
     options.hooks = (struct record_hooks){&progress,   on_start,  on_checkpoint, on_interval,
@@ -429,6 +430,7 @@ static void die_of_interrupt(void)
 
 int main(int argc, char **argv)
 {
+    binary_set_up_process();
     struct request request = {.rate = DEFAULT_RATE, .repeat = 1};
     struct recording result = {0};
     sp_error *error = run(&request, &result, argc, argv);

@@ -62,13 +62,13 @@ sp_error *show_assembly(struct report *report, const char *regex)
     SCOPED_MACHINE_CODE code = {0};
     TRY(machine_code_query(stacks, &report->load->read.paths, regex, &report->view.warnings,
                            &code));
-    size_t shown = MIN(code.pieces.count, report_limit(report, DEFAULT_FUNCTIONS));
+    size_t shown = MIN(code.ranges.count, report_limit(report, DEFAULT_FUNCTIONS));
     report_begin(report);
     struct records records = {0};
     if (report->format != FORMAT_TEXT)
         records = report_records(report, ROW_KEYS ",line,address,text");
     for (size_t i = 0; i < shown; i++) {
-        const struct piece *piece = &code.pieces.items[i];
+        const struct code_range *piece = &code.ranges.items[i];
         SCOPED_INSTRUCTIONS instructions = {0};
         TRY(instructions_query(&code, piece, &instructions));
         if (records.stream) {
@@ -80,6 +80,6 @@ sp_error *show_assembly(struct report *report, const char *regex)
     }
     if (records.stream)
         records_end(&records);
-    report_more(report, code.pieces.count - shown, " functions match");
+    report_more(report, code.ranges.count - shown, " functions match");
     return warn_of_sources(&report->view.warnings, &sources);
 }

@@ -8,19 +8,19 @@
 
 enum { DEFAULT_ROWS = 15, NAME_IN_PROSE = 60 };
 
-static struct formatted length_of(const struct stay *burst)
+static struct formatted length_of(const struct call_span *burst)
 {
-    return format_value((double)(stay_length(burst) * NS_PER_US), "nanoseconds");
+    return format_value((double)(call_span_us(burst) * NS_PER_US), "nanoseconds");
 }
 
-static void write_records(struct report *report, const stay_vec *bursts)
+static void write_records(struct report *report, const call_span_vec *bursts)
 {
     struct records records = report_records(report, ROW_KEYS ",start,duration,tid,comm,run,time");
     vec_each (burst, bursts) {
         const struct row *row = &report->view.stacks.rows.items[burst->row];
         record_row(&records, row, row->file, llround(burst->self), llround(burst->value));
         record_integer(&records, burst->start_us * NS_PER_US);
-        record_integer(&records, stay_length(burst) * NS_PER_US);
+        record_integer(&records, call_span_us(burst) * NS_PER_US);
         record_integer(&records, burst->lane->tid);
         record_text(&records, burst->lane->comm);
         record_text(&records, burst->lane->run);
@@ -29,13 +29,13 @@ static void write_records(struct report *report, const stay_vec *bursts)
     records_end(&records);
 }
 
-static sp_error *write_table(struct report *report, const stay_vec *bursts)
+static sp_error *write_table(struct report *report, const call_span_vec *bursts)
 {
     const struct column columns[] = {{"Length", COLUMN_NUMBER},
                                      {"Start", COLUMN_DETAIL},
                                      {"Function", COLUMN_NAME},
                                      {"Thread", COLUMN_WORD},
-                                     {report->view.runs > 1 ? "Run" : NULL, COLUMN_ASIDE},
+                                     {report->view.runs > 1 ? "Run" : NULL, COLUMN_OPTIONAL},
                                      {"Zoom in with", COLUMN_WORD}};
     SCOPED_TABLE(table, columns);
     vec_each (burst, bursts) {
@@ -53,7 +53,7 @@ static sp_error *write_table(struct report *report, const stay_vec *bursts)
 sp_error *show_bursts(struct report *report)
 {
     SCOPED_LANES lanes = {0};
-    SCOPED_MEMORY stay_vec bursts = {0};
+    SCOPED_MEMORY call_span_vec bursts = {0};
     if (report->view.stacks.kind == METRIC_KIND_HEAP)
         return error_usage(
             "--bursts is about time: add --metric cpu, or see the heap with --timeline");
@@ -81,7 +81,7 @@ sp_error *mention_large_burst(struct report *report)
     SCOPED_WARNINGS ignored = {0};
     SCOPED_TEXT plain = {0};
     SCOPED_TEXT name = {0};
-    struct stay burst;
+    struct call_span burst;
     if (report->format != FORMAT_TEXT || !profile_has_timeline(stacks->profile) ||
         !equal(stacks->type.unit, "nanoseconds") ||
         !succeeded(lanes_build(stacks, &ignored, &lanes)))

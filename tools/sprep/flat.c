@@ -59,7 +59,7 @@ static sp_error *write_table(const struct report *report, const struct flat *fla
         {granularity == BY_ADDRESS ? "Offset" : NULL, COLUMN_WORD},
         {subjects[granularity], COLUMN_NAME},
         {is_place || granularity == BY_FUNCTION ? "Where" : NULL,
-         is_place ? COLUMN_WORD : COLUMN_ASIDE},
+         is_place ? COLUMN_WORD : COLUMN_OPTIONAL},
     };
     SCOPED_TABLE(table, columns);
     vec_each (total, &flat->rows) {

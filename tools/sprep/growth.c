@@ -77,9 +77,9 @@ static sp_error *write_chart(const struct terminal *terminal, const struct growt
     order_keys(growth, order);
     for (int line = HEIGHT; line > 0; line--) {
         fprintf(terminal->stream, "%*s ", SCALE_WIDTH,
-                line % 3 ? "" : format_value(growth->greatest * line / HEIGHT, "bytes").text);
+                line % 3 ? "" : format_value(growth->peak * line / HEIGHT, "bytes").text);
         for (size_t cell = 0; cell < growth->activity.width; cell++)
-            write_cell(terminal, growth, order, cell, growth->greatest * (line - 0.5) / HEIGHT);
+            write_cell(terminal, growth, order, cell, growth->peak * (line - 0.5) / HEIGHT);
         fputc('\n', terminal->stream);
     }
     add_axis(&axis, &growth->activity);
@@ -93,7 +93,7 @@ static sp_error *write_legend(const struct report *report, const struct stacks *
     static const struct column columns[] = {{"Key", COLUMN_WORD},
                                             {"Peak", COLUMN_NUMBER},
                                             {"Function", COLUMN_NAME},
-                                            {"Where", COLUMN_ASIDE}};
+                                            {"Where", COLUMN_OPTIONAL}};
     SCOPED_TABLE(table, columns);
     for (uint32_t key = 0; key < activity->legend.count; key++) {
         const struct row *row = &stacks->rows.items[activity->legend.items[key].row];

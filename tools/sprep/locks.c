@@ -53,7 +53,8 @@ static sp_error *write_parts(const struct report *report, const struct lock *loc
         table_cell(&table, "%.1f%%", 100 * part->value / (double)lock->lost);
         table_name(&table, 0, part->row->name);
         table_place(&table, part->file, part->line, part->row->library);
-        table_cell(&table, "%s%s%s", part->state, *part->awaited ? " on " : "", part->awaited);
+        table_cell(&table, "%s%s%s", part->state, *part->wait_target ? " on " : "",
+                   part->wait_target);
     }
     TRY(table_print(&table, &report->terminal));
     report_more(report, parts->count - shown, "");

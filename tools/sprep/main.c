@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "libsample/base/output.h"
+#include "libsample/binary/process_setup.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
@@ -113,8 +114,9 @@ static sp_error *run(int argc, char **argv)
         .usage = "[OPTION]... [FILE]...",
         .description =
             "Report where a profiled program spent its time.\nFILE defaults to " DEFAULT_PROFILE
-            ", and may be in any format that spconv reads;\nseveral are merged. Patterns are POSIX "
-            "extended or pprof's, and match\nanywhere in a name.",
+            ", and may be in any format that spconv reads;\nseveral are merged. Patterns use "
+            "pprof's "
+            "syntax (RE2), and match\nanywhere in a name.",
         .examples = "  sprep\n  sprep --mine --annotate\n  sprep --callers '^main$' perf.data\n  "
                     "sprep --by line --format csv -o lines.csv\n",
         .exit_status = "0 when done, 2 after an error.",
@@ -147,6 +149,7 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    binary_set_up_process();
     tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

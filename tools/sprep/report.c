@@ -36,7 +36,7 @@ static void write_path_note(const struct report *report, struct path_basis basis
                    "The critical path: time is charged to what the end of the run was waiting for. "
                    "%.0f%% of it is guessed.",
                    stacks_percent(stacks, basis.guessed));
-    if (shared >= SLIGHT_PERCENT)
+    if (shared >= MINOR_PERCENT)
         print_line(&report->terminal, STYLE_DIM,
                    "For %.0f%% of the time there was no end to wait for; that time is split among "
                    "the running threads.",
@@ -77,7 +77,7 @@ void report_begin(const struct report *report)
         fprintf(stream,
                 "\"total\": %" PRId64 ", \"runs\": %" PRId64 ", \"samples\": ", stacks->total,
                 report->view.runs);
-        json_real(stream, stacks->precision == PRECISION_SAMPLED ? stacks->samples : NAN);
+        json_real(stream, stacks->precision == PRECISION_SAMPLED ? stacks->raw_samples : NAN);
         fputs(",\n ", stream);
     }
 }

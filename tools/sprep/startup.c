@@ -63,6 +63,6 @@ sp_error *startup_rows_find(const struct stacks *stacks, row_flags *is_startup)
                   fabs(stacks_percent(stacks, sample.values[stacks->metric])), roles.items);
     }
     vec_each (role, &roles)
-        TRY(vec_push(is_startup, role->calls_own && role->other_cost < SLIGHT_PERCENT));
+        TRY(vec_push(is_startup, role->calls_own && role->other_cost < MINOR_PERCENT));
     return NULL;
 }

@@ -45,7 +45,7 @@ static sp_error *write_strips(struct report *report, const struct activity *acti
     fprintf(terminal->stream, "%*s %*s %s\n", (int)label_width, "", TOTAL_WIDTH, "Total",
             text_string(&line));
     vec_each (strip, &activity->strips) {
-        text_cut(&line, 0);
+        text_truncate(&line, 0);
         add_strip_label(&line, strip, label_width);
         fprintf(terminal->stream, "%s %*s ", text_string(&line), TOTAL_WIDTH,
                 format_value(strip->total, report->view.stacks.type.unit).text);
@@ -69,7 +69,7 @@ static sp_error *write_legend(struct report *report, const struct activity *acti
                                             {"Total", COLUMN_NUMBER},
                                             {"share", COLUMN_NUMBER},
                                             {"Function", COLUMN_NAME},
-                                            {"Where", COLUMN_ASIDE}};
+                                            {"Where", COLUMN_OPTIONAL}};
     const struct stacks *stacks = &report->view.stacks;
     SCOPED_TABLE(table, columns);
     for (uint32_t key = 0; key < activity->legend.count; key++) {
@@ -110,7 +110,7 @@ sp_error *show_timeline(struct report *report)
                "A cell is %s, and shows the function that filled most of it; . is mostly empty, * "
                "is other work and - other waits. --time FROM:TO zooms in.",
                format_value(activity.cell_us * NS_PER_US, "nanoseconds").text);
-    if (stacks_percent(stacks, llround(lanes.untimed)) >= SLIGHT_PERCENT)
+    if (stacks_percent(stacks, llround(lanes.untimed)) >= MINOR_PERCENT)
         print_line(&report->terminal, STYLE_DIM,
                    "%.0f%% of the total has no timestamp, and is in no lane.",
                    stacks_percent(stacks, llround(lanes.untimed)));

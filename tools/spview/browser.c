@@ -49,7 +49,7 @@ static sp_error *open_view(const struct browser *browser, const struct view_opti
                            struct view *view)
 {
     vec_each (warning, &browser->input_warnings->list)
-        TRY(warn_again(&view->warnings, warning, ""));
+        TRY(warnings_add_copy(&view->warnings, warning, ""));
     return view_open(view, browser->profile, options);
 }
 

@@ -123,7 +123,7 @@ static sp_error *add_source_line(struct browser *browser, const struct instructi
 }
 
 static sp_error *add_piece(struct browser *browser, const struct machine_code *code,
-                           const struct piece *piece)
+                           const struct code_range *piece)
 {
     struct page *page = &browser->page;
     SCOPED_INSTRUCTIONS instructions = {0};
@@ -161,12 +161,12 @@ static sp_error *fill_instructions(struct browser *browser)
     TRY(set_function_heading(browser, function));
     TRY(machine_code_query(stacks, &browser->load->read.paths, text_string(&pattern),
                            &browser->view.warnings, &code));
-    for (size_t i = 0; i < MIN(code.pieces.count, (size_t)MAX_PIECES); i++)
-        TRY(add_piece(browser, &code, &code.pieces.items[i]));
-    return code.pieces.count > MAX_PIECES
+    for (size_t i = 0; i < MIN(code.ranges.count, (size_t)MAX_PIECES); i++)
+        TRY(add_piece(browser, &code, &code.ranges.items[i]));
+    return code.ranges.count > MAX_PIECES
                ? add_text(&browser->page, STYLE_DIM,
                           "Inlined into %zu more functions; p shows the command to list them.",
-                          code.pieces.count - MAX_PIECES)
+                          code.ranges.count - MAX_PIECES)
                : NULL;
 }
 

@@ -21,7 +21,7 @@ enum {
 static const struct warning *first_warning(const struct browser *browser)
 {
     const struct warnings *warnings = &browser->view.warnings;
-    return warnings->list.count && !warnings->list.items->is_aside ? warnings->list.items : NULL;
+    return warnings->list.count && !warnings->list.items->is_minor ? warnings->list.items : NULL;
 }
 
 static bool has_filters(const struct browser *browser)
@@ -53,9 +53,9 @@ static void draw_title(const struct browser *browser)
     screen_put(0, 0, SIZE_MAX, ATTR_REVERSED, text_string(&line));
     if (!has_filters(browser))
         return;
-    text_cut(&line, 0);
+    text_truncate(&line, 0);
     text_add(&line, "Filters (X clears):");
-    add_filter_words(&line, &browser->options);
+    add_filter_options(&line, &browser->options);
     screen_put(0, 1, SIZE_MAX, STYLE_WARM, text_string(&line));
 }
 
@@ -166,7 +166,7 @@ static void draw_item(struct browser *browser, const struct item *item, size_t y
         screen_put_name(x + indent, y, room - indent, text_attr, item->text);
         draw_location(browser, item, y, is_current ? attr : STYLE_DIM);
     } else {
-        text_cut(&line, 0);
+        text_truncate(&line, 0);
         add_code(&line, item->text, item->is_text ? 0 : state->scroll_x);
         screen_put(x + indent, y, room - indent, text_attr, text_string(&line));
     }
@@ -196,7 +196,7 @@ static void draw_footer(const struct browser *browser)
                     advised_warning(&advised, warning));
         screen_put(0, last - 1, SIZE_MAX, STYLE_WARM, text_string(&line));
     }
-    text_cut(&line, 0);
+    text_truncate(&line, 0);
     text_printf(&line, "? keys  q quit  %s", page_state(browser)->kind->hints);
     if (browser->message.chars.count)
         screen_put(0, last, SIZE_MAX, STYLE_BOLD, text_string(&browser->message));

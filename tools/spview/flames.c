@@ -69,7 +69,7 @@ static sp_error *select_node(struct browser *browser, uint32_t id)
     page->items.count = 0;
     TRY(vec_push(&page->items, item));
     browser_move_to(browser, 0, 1);
-    text_cut(&page->heading, 0);
+    text_truncate(&page->heading, 0);
     text_printf(&page->heading, "%s (%.1f%%)%s: %s",
                 format_value((double)item.inclusive, browser->view.stacks.type.unit).text,
                 stacks_percent(&browser->view.stacks, item.inclusive),

@@ -54,9 +54,9 @@ static sp_error *search(struct browser *browser, int direction)
 
 static sp_error *ask_and_search(struct browser *browser)
 {
-    text_cut(&browser->search, 0);
+    text_truncate(&browser->search, 0);
     if (!screen_prompt("/", &browser->search))
-        text_cut(&browser->search, 0);
+        text_truncate(&browser->search, 0);
     TRY(text_check(&browser->search));
     return search(browser, 0);
 }

@@ -62,13 +62,13 @@ __attribute__((noreturn)) static void run_recorder(struct live *live, struct rec
     /* Detach from the terminal's signals, and exit whenever the parent dies. */
     setsid();
     signal(SIGTERM, SIG_DFL);
-    record_prepare_process(&inheritance);
+    prepare_process_for_recording(&inheritance);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     options.inheritance = &inheritance;
     options.every_ns = NS_PER_S;
     options.hooks = (struct record_hooks){live, .interval = write_interval, .notice = send_message,
                                           .alert = send_alert};
-    sp_error *error = getppid() == parent ? record(&options, &recording) : NULL;
+    sp_error *error = getppid() == parent ? record_with_tuned_heap(options, &recording) : NULL;
     if (!error && recording.profile)
         error = write_interval(live, recording.profile);
     SCOPED_TEXT text = {0};

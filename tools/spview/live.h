@@ -5,7 +5,7 @@
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
-#include "libsample/record/session/record.h"
+#include "tools/common/process.h"
 
 #include <limits.h>
 

@@ -1,6 +1,7 @@
 #include "screen.h"
 #include "session.h"
 
+#include "libsample/binary/process_setup.h"
 #include "libsample/profile/scoped.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
@@ -75,16 +76,17 @@ static sp_error *run(int argc, char **argv)
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&line, &request, &load));
     TRY(screen_prepare());
+    binary_set_up_process(); /* after the screen's signal handlers, which it falls back on */
 
     if (request.record.pids.count) {
         show_progress("recording the first second");
         sp_error *error = live_start(&live, &request.record, &input_warnings);
         clear_progress();
-        load.read.paths.downloads.goes_on = NULL; /* progress lines would corrupt the screen */
+        load.read.paths.downloads.on_progress = NULL; /* progress lines would corrupt the screen */
         return error ? error : browse(&browser, live.profile, &live);
     }
     TRY(load_operands(&line, &load, &input_warnings, &profile));
-    load.read.paths.downloads.goes_on = NULL;
+    load.read.paths.downloads.on_progress = NULL;
     for (size_t i = 0; i < MAX(line.operand_count, (size_t)1); i++)
         TRY(vec_push(&browser.operands, line.operand_count ? line.operands[i] : DEFAULT_PROFILE));
     return browse(&browser, profile, NULL);

@@ -92,7 +92,7 @@ static sp_error *fill_threads(struct browser *browser)
                      stacks_percent(&view.stacks, thread->total), threads.has_states ? 10 : 0,
                      threads.has_states ? format_value((double)thread->by_state[0], unit).text : "",
                      is_thread ? thread->name : "unknown", is_thread ? thread->value : "thread"));
-        text_cut(&value, 0);
+        text_truncate(&value, 0);
         text_printf(&value, "tid=%s", thread->value);
         if (is_thread)
             TRY(make_selectable(browser, text_string(&value), browser->options.filters.tag_focus));

@@ -266,7 +266,7 @@ static void drop_last_character(struct text *text)
     const char *start = text_string(text), *last = start;
     for (const char *at = start; *at; utf8_next(&at))
         last = at;
-    text_cut(text, (size_t)(last - start));
+    text_truncate(text, (size_t)(last - start));
 }
 
 bool screen_prompt(const char *prompt, struct text *answer)
@@ -279,7 +279,7 @@ bool screen_prompt(const char *prompt, struct text *answer)
         if (key == PRESS_BACKSPACE)
             drop_last_character(answer);
         else if (key == CONTROL_U)
-            text_cut(answer, 0);
+            text_truncate(answer, 0);
         else if (key < PRESS_NONE && !is_control(key))
             text_add_utf8(answer, key);
     }

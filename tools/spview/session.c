@@ -29,7 +29,7 @@ static void show_error(struct browser *browser, sp_error *error)
     SCOPED_TEXT text = {0};
     if (!error)
         return;
-    text_cut(&browser->message, 0);
+    text_truncate(&browser->message, 0);
     text_add(&browser->message, advised_error(&text, error));
     sp_error_free(error);
 }
@@ -103,7 +103,7 @@ static sp_error *event_loop(struct session *session)
         if (key == 'q' || key == PRESS_HANGUP)
             return NULL;
         if (key != PRESS_NONE) {
-            text_cut(&browser->message, 0);
+            text_truncate(&browser->message, 0);
             show_error(browser, key == 'S' || key == 'P' || key == 'Z' ? press_live(session, key)
                                                                        : press(browser, key));
         }

@@ -113,7 +113,7 @@ static sp_error *fill_command(struct browser *browser)
     text_add(&command, "sprep");
     add_view(browser, &command);
     add_option(&command, "--metric", browser->options.stacks.metric);
-    add_filter_words(&command, &browser->options);
+    add_filter_options(&command, &browser->options);
     add_load_options(browser->load, &command);
     vec_each (operand, &browser->operands)
         text_add(&command,

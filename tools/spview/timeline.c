@@ -46,7 +46,7 @@ static sp_error *add_lanes(struct browser *browser)
     add_axis(&line, &page->activity);
     TRY(add_text(page, STYLE_DIM, "%*s%s", (int)first_column() - 1, "Total ", text_string(&line)));
     vec_each (strip, &page->activity.strips) {
-        text_cut(&line, 0);
+        text_truncate(&line, 0);
         add_strip_label(&line, strip, label_width());
         TRY(add_text(page, STYLE_NONE, "%s %*s", text_string(&line), TOTAL_WIDTH,
                      format_value(strip->total, browser->view.stacks.type.unit).text));
@@ -60,7 +60,7 @@ static sp_error *add_bursts(struct browser *browser)
 {
     const struct stacks *stacks = &browser->view.stacks;
     struct page *page = &browser->page;
-    SCOPED_MEMORY stay_vec bursts = {0};
+    SCOPED_MEMORY call_span_vec bursts = {0};
     if (equal(stacks->type.unit, "nanoseconds"))
         TRY(bursts_find(stacks, &page->lanes, &bursts));
     if (bursts.count)
@@ -70,7 +70,7 @@ static sp_error *add_bursts(struct browser *browser)
     vec_each (burst, &bursts) {
         struct formatted_range range = time_range_format(burst->start_us, burst->end_us);
         TRY(add_text(page, STYLE_NONE, "%9s at %.3f s, %s %" PRId64 ": %s",
-                     format_value((double)(stay_length(burst) * NS_PER_US), "nanoseconds").text,
+                     format_value((double)(call_span_us(burst) * NS_PER_US), "nanoseconds").text,
                      (double)burst->start_us / 1e6, burst->lane->comm, burst->lane->tid,
                      stacks->rows.items[burst->row].name));
         struct item *item = vec_last(&page->items);
@@ -101,7 +101,7 @@ static sp_error *add_legend(struct browser *browser)
         vec_last(&page->items)->row = entry->row;
     }
     double untimed = stacks_percent(stacks, llround(page->lanes.untimed));
-    return untimed < SLIGHT_PERCENT
+    return untimed < MINOR_PERCENT
                ? NULL
                : add_text(page, STYLE_DIM,
                           "%.0f%% of the total has no timestamps and is not shown.", untimed);

@@ -18,7 +18,7 @@ export const CHANGE_HEADINGS = [
   ["number side", "Base"],
   ["number side", "New"],
   ["number", "Change"],
-  ["number interval", "95% interval"],
+  ["number interval", "95% CI"],
 ];
 
 export function changeCells(model, change) {

@@ -149,7 +149,7 @@ static sp_error *add_sample(struct layout *layout, struct input *input, uint32_t
     sp_sample whole = sp_profile_sample(stacks->profile, source),
               shown = stacks_sample(stacks, index);
     uint32_t run = input->runs.of_labels.items[whole.labels];
-    if (input->entry && is_left_out(layout->comparison, input->side, input->entry, run))
+    if (input->entry && is_outlier_run(layout->comparison, input->side, input->entry, run))
         return NULL;
     const char *state = label_find(stacks->profile, whole.labels, "state").text;
     struct page_sample key = {.state = *state ? (uint32_t)state_index(state) : 0,

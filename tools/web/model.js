@@ -226,13 +226,13 @@ export class Model {
     return `${this.formatChange(low)} to ${this.formatChange(high)}`;
   }
 
-  /** "1.00 s to 1.25 s, +250 ms (95% interval …), an increase". */
+  /** "1.00 s to 1.25 s, +250 ms (95% CI …), an increase". */
   describeChange(change) {
     const noise =
       change.low < 0 && change.high > 0 ? "within noise" : change.low === change.high ? "no change" : "inconclusive";
     const verdict = { noise, increase: "an increase", decrease: "a decrease" }[change.verdict];
     const sides = `${this.format(change.base)} to ${this.format(change.now)}`;
-    return `${sides}, ${this.formatChange(change.growth)} (95% interval ${this.formatInterval(change)}), ${verdict}`;
+    return `${sides}, ${this.formatChange(change.growth)} (95% CI ${this.formatInterval(change)}), ${verdict}`;
   }
 
   share(value) {

@@ -93,7 +93,7 @@ static sp_error *put_bursts(const struct page *page)
 {
     const struct stacks *stacks = page->export->stacks;
     SCOPED_LANES lanes = {0};
-    SCOPED_MEMORY stay_vec bursts = {0};
+    SCOPED_MEMORY call_span_vec bursts = {0};
     if (!page->diff && page->layout.has_times && equal(stacks->type.unit, "nanoseconds")) {
         TRY(lanes_build(stacks, page->export->warnings, &lanes));
         TRY(bursts_find(stacks, &lanes, &bursts));
@@ -174,11 +174,11 @@ static sp_error *put_comparison(struct page *page)
     fputs(",\n\"comparison\":{\"findings\":", stream);
     put_escaped(stream, page->diff->findings, ESCAPE_SCRIPT);
     fprintf(stream, ",\"isInclusive\":%d,\"testNumber\":%u,\"shapes\":[", page->diff->inclusive,
-            design->look);
+            design->stage);
     for (int side = BASE; side <= NEW; side++)
         fprintf(stream, "%s{\"runs\":%.17g,\"groups\":%.17g,\"weight\":%.17g}", side ? "," : "",
-                design->shapes[side].runs, design->shapes[side].groups,
-                design->shapes[side].sample_weight);
+                design->sides[side].runs, design->sides[side].observations,
+                design->sides[side].sample_weight);
     fputs("],\n\"lines\":[", stream);
     TRY(put_matched_lines(page));
     fputs("]}", stream);
@@ -221,7 +221,7 @@ static sp_error *put_data(struct page *page)
     SCOPED_TEXT text = {0};
     vec_each (warning, &warnings->list)
         put_string(stream, warning == warnings->list.items ? "" : ",",
-                   page->export->word_warning(&text, warning));
+                   page->export->format_warning(&text, warning));
     fputs("]}", stream);
     return NULL;
 }

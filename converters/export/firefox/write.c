@@ -225,8 +225,8 @@ static sp_error *write_meta(const struct writer *writer, FILE *stream)
               stream);
         put_escaped(stream, warning->code, ESCAPE_JSON);
         fputs(", \"format\": \"string\", \"value\": ", stream);
-        text_cut(&text, 0);
-        put_escaped(stream, writer->export->word_warning(&text, warning), ESCAPE_JSON);
+        text_truncate(&text, 0);
+        put_escaped(stream, writer->export->format_warning(&text, warning), ESCAPE_JSON);
         fputs("}", stream);
     }
     fputs("]}]},\n", stream);

@@ -24,7 +24,7 @@ sp_error *write_folded(struct export *export, FILE *stream)
         const struct tree_node *node = &tree.nodes.items[id];
         struct chain chain = chain_of(&tree, node);
         TRY(vec_extend_to(&ends, node->depth + 1));
-        text_cut(&line, ends.items[chain.depth]);
+        text_truncate(&line, ends.items[chain.depth]);
         for (uint32_t i = 0; i < chain.length; i++) {
             text_add(&line, chain.depth + i ? ";" : "");
             TRY(add_name(&line, export->stacks->rows.items[chain.rows[i]].name));

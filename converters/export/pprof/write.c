@@ -33,14 +33,14 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
         header.period_unit = stacks->type.unit;
         header.period = llround(fmin(stacks->mean_weight, 0x1p62));
     }
-    TRY(copy_outline(stacks->profile, NULL, &plain));
+    TRY(copy_metadata(stacks->profile, NULL, &plain));
     TRY(sp_profile_set_header(plain, &header));
     TRY(copier_start(&copier, stacks->profile, plain));
     TRY(copy_with_unique_names(&copier, stacks, NULL, NULL));
     for (size_t i = 0; i < stacks->sample_count; i++)
         TRY(selection_copy_sample(&stacks->selection, &copier,
                                   selected_sample(&stacks->selection, i)));
-    return write_strictly(plain, path);
+    return write_strict_pprof(plain, path);
 }
 
 sp_error *write_pprof_comparison(const struct comparison *comparison, const string_vec *comments,
@@ -69,5 +69,5 @@ sp_error *write_pprof_comparison(const struct comparison *comparison, const stri
             TRY(selection_copy_sample(&entry->stacks.selection, &copier, sample));
         }
     }
-    return write_strictly(profile, path);
+    return write_strict_pprof(profile, path);
 }

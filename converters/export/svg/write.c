@@ -45,7 +45,7 @@ static void put_truncated(FILE *stream, const char *text, size_t characters)
         fits = i + 2 < characters ? end : fits;
     }
     bool is_truncated = *end;
-    text_cut(&plain, (size_t)((is_truncated ? fits : end) - text_string(&plain)));
+    text_truncate(&plain, (size_t)((is_truncated ? fits : end) - text_string(&plain)));
     put_escaped(stream, text_string(&plain), ESCAPE_XML);
     fputs(is_truncated ? ".." : "", stream);
 }
@@ -196,7 +196,7 @@ sp_error *write_svg(struct export *export, FILE *stream)
         fprintf(stream, "<text x=\"%d\" y=\"%u\" fill=\"#8a5a00\">Warning: ", MARGIN,
                 base + (i + 1) * ROW_HEIGHT);
         SCOPED_TEXT text = {0};
-        put_truncated(stream, export->word_warning(&text, &export->warnings->list.items[i]),
+        put_truncated(stream, export->format_warning(&text, &export->warnings->list.items[i]),
                       MAX_WARNING_LENGTH);
         fputs("</text>\n", stream);
     }

@@ -1,7 +1,7 @@
 #include "names.h"
 
 #include "libsample/base/text.h"
-#include "libsample/binary/demangle.h"
+#include "libsample/binary/symbols/demangle.h"
 #include "libsample/profile/conventions.h"
 
 sp_error *names_begin(struct names *names)

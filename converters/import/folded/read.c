@@ -1,6 +1,6 @@
 /* Folded stacks: each line is "root;caller;leaf COUNT". */
 #include "converters/import/bad_lines.h"
-#include "libsample/binary/demangle.h"
+#include "libsample/binary/symbols/demangle.h"
 
 #include <ctype.h>
 

@@ -245,7 +245,7 @@ static sp_error *read_gmon(struct conversion *conversion, sp_profile **profile)
     vec_each (arc, &reader.gmon.arcs)
         TRY(add_arc(&reader, arc));
     if (reader.program.module)
-        location_writer_note(&reader.locations, reader.program.module);
+        location_writer_check_module(&reader.locations, reader.program.module);
     TRY(location_writer_finish(&reader.locations, conversion->run.text));
     TRY(warn_of_losses(&reader, *profile));
     return call_graph_write_stacks(&reader.graph, &conversion->options->limits,

@@ -73,7 +73,7 @@ static void count_record(struct perf_counts *counts, struct perf_record record,
     if (record.type == PERF_RECORD_LOST_SAMPLES && record.misc & MISC_FILTERED)
         counts->filtered += event->lost.count;
     else if (event->kind == EVENT_LOST)
-        *(event->lost.repeats_others ? &counts->lost_in_summary : &counts->lost) +=
+        *(event->lost.is_final_total ? &counts->lost_in_summary : &counts->lost) +=
             event->lost.count;
     counts->throttled += event->kind == EVENT_THROTTLE;
     counts->unfinished_maps +=

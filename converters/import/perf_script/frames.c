@@ -1,6 +1,6 @@
 #include "frames.h"
 
-#include "libsample/binary/demangle.h"
+#include "libsample/binary/symbols/demangle.h"
 #include "libsample/profile/input_limits.h"
 
 static sp_error *keep_string(struct frames *frames, struct span span, const char **copy)

@@ -77,7 +77,7 @@ static sp_error *add_labels(struct reader *reader, sp_labels_id *id)
     if (heading->has_tid)
         labels[count++] = id_label("tid", heading->tid);
     if (heading->comm.size) {
-        text_cut(&reader->comm, 0);
+        text_truncate(&reader->comm, 0);
         text_add_bytes(&reader->comm, heading->comm.text, heading->comm.size);
         TRY(text_check(&reader->comm));
         labels[count++] = (sp_label){.key = "comm", .text = text_string(&reader->comm)};
@@ -138,7 +138,7 @@ static sp_error *add_timeline(struct reader *reader, sp_header *header)
                                            reader->metrics.list.count > 1 ? 1 : moment->weight}));
     }
     header->duration_ns = MAX(last - first, 0) * NS_PER_US;
-    return moment_log_note(&reader->log, reader->profile, reader->conversion->run.text);
+    return moment_log_record_grain(&reader->log, reader->profile, reader->conversion->run.text);
 }
 
 static sp_error *begin_sample(struct reader *reader, const struct heading *heading,

@@ -65,7 +65,7 @@ static int64_t microseconds_of(struct word time)
 {
     const char *at = time.text;
     uint64_t seconds, microseconds = 0;
-    if (!parse_decimal(&at, &seconds) || seconds > LATEST_MOMENT_US / 1000000 - 1)
+    if (!parse_decimal(&at, &seconds) || seconds > MAX_MOMENT_US / 1000000 - 1)
         return SP_NO_TIME;
     at++;
     for (int place = 0; place < 6; place++)

@@ -39,9 +39,9 @@ static sp_error *read_profile(struct conversion *conversion, sp_profile **profil
     TRY(restore_metric_names(profile));
     if (options->commands == COMMANDS_MASKED)
         TRY(profile_mask_commands(profile));
-    bool is_asked = options->names_addresses || paths->binaries.count || paths->debug_dirs.count ||
-                    paths->sysroot;
-    return is_asked ? symbolize_profile(paths, options->names_addresses, profile) : NULL;
+    bool is_asked =
+        options->symbolizes || paths->binaries.count || paths->debug_dirs.count || paths->sysroot;
+    return is_asked ? symbolize_profile(paths, options->symbolizes, profile) : NULL;
 }
 
 const struct converter pprof_converter = {"pprof", .recognizes = recognizes, .read = read_profile};

@@ -40,7 +40,7 @@ static sp_error *open_modules(struct symbolizer *work, const struct search_paths
         /* A mapping that spans the whole address space does not give its file's load address. */
         if (mapping.file[0] == '/' && (mapping.start || mapping.limit < UINT32_MAX) &&
             mapping.limit)
-            module_seek_file(*module,
+            module_find_file(*module,
                              (struct binary_identity){.is_program = location.mapping == 0});
         *any |= (*module)->elf != NULL;
     }
@@ -100,7 +100,7 @@ sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict, sp
                 "%s is not the build that was recorded: no mapping has its build id", *path);
     if (!any)
         return NULL;
-    TRY(copy_outline(*profile, is_still_valid, &named));
+    TRY(copy_metadata(*profile, is_still_valid, &named));
     TRY(copy_sources(*profile, named));
     const struct host host = system_host();
     work.writer = (struct location_writer){.profile = named, .host = &host};

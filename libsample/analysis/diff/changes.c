@@ -11,12 +11,12 @@ struct keyed_series {
 };
 
 /* Adds one run's totals to the series, and resets them for the next run. */
-static void add_totals(struct totaller *totaller, double scale, double runs,
+static void add_totals(struct accumulator *accumulator, double scale, double runs,
                        const struct design *design, const struct keyed_series *series)
 {
     for (size_t key = 0; key < series->count; key++) {
         struct total total;
-        if (!totaller_take(totaller, key, &total))
+        if (!accumulator_take(accumulator, key, &total))
             continue;
         if (series->of[COST_SELF])
             series_add(&series->of[COST_SELF][key], design, scale * (double)total.self, runs,
@@ -33,21 +33,21 @@ static sp_error *add_runs(const struct comparison *comparison, int side,
     const struct stacks *stacks = &entry->stacks;
     SCOPED_MEMORY id_vec heads = {0}; /* heads and links of a list of samples per run */
     SCOPED_MEMORY id_vec links = {0};
-    SCOPED_TOTALLER totaller = {0};
+    SCOPED_ACCUMULATOR accumulator = {0};
     TRY(ids_reset(&heads, entry->runs.counts.count));
     TRY(ids_reset(&links, stacks->sample_count));
-    TRY(totaller_start(&totaller, stacks, keys, series->count + 1));
+    TRY(accumulator_start(&accumulator, stacks, keys, series->count + 1));
     for (size_t i = stacks->sample_count; i-- > 0;) {
         uint32_t *head = &heads.items[entry->runs.of_labels.items[stacks_sample(stacks, i).labels]];
         links.items[i] = *head;
         *head = (uint32_t)i;
     }
     for (size_t run = 0; run < heads.count; run++) {
-        if (is_left_out(comparison, side, entry, run))
+        if (is_outlier_run(comparison, side, entry, run))
             continue;
         for (uint32_t i = heads.items[run]; i != SP_NONE; i = links.items[i])
-            totaller_add(&totaller, i);
-        add_totals(&totaller, entry->scale, (double)entry->runs.counts.items[run],
+            accumulator_add(&accumulator, i);
+        add_totals(&accumulator, entry->scale, (double)entry->runs.counts.items[run],
                    &comparison->design, series);
     }
     return NULL;
@@ -105,7 +105,7 @@ sp_error *changes_by_function(const struct comparison *comparison, enum cost_kin
         const struct change *change = shown_change(result, i);
         if (change->base != 0 || change->new != 0)
             TRY(vec_push(&result->order, i));
-        result->real_count += change->verdict != VERDICT_NOISE;
+        result->significant_count += change->verdict != VERDICT_NOISE;
     }
     vec_sort_with(&result->order, compare_changes, result->of[shown].items);
     return moves_find(comparison, result->of, result->moved);

@@ -1,7 +1,6 @@
 /* Per-function differences between the sides, each tested for significance. */
 #pragma once
 
-#include "compare.h"
 #include "moves.h"
 
 /* Groups frames for summing: `fill` maps each frame to a key below `count`, or to `count` to
@@ -22,7 +21,7 @@ struct function_changes {
     move_vec moved[COST_KINDS]; /* by function */
     enum cost_kind shown;       /* if inclusive, self cost is ignored */
     id_vec order; /* functions with any cost: significant changes first, then by size */
-    size_t real_count;
+    size_t significant_count;
 };
 
 MUST_USE sp_error *changes_by_function(const struct comparison *comparison, enum cost_kind shown,

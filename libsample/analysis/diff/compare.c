@@ -3,6 +3,7 @@
 #include "function_match.h"
 #include "measures.h"
 
+#include "libsample/analysis/quality/quality.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/scoped.h"
 #include "libsample/profile/unit_scale.h"
@@ -99,7 +100,7 @@ static sp_error *filter_sides(struct comparison *comparison, const struct filter
         always_misses &= misses.list.count > 0;
     }
     for (size_t i = 0; always_misses && i < misses.list.count; i++)
-        TRY(warn_again(warnings, &misses.list.items[i], ""));
+        TRY(warnings_add_copy(warnings, &misses.list.items[i], ""));
     return NULL;
 }
 
@@ -147,10 +148,10 @@ static sp_error *warn_of_sum(const struct side *side, const struct view_options 
     vec_each (entry, &side->profiles)
         TRY(warn_of_stacks(&each, &entry->stacks));
     vec_each (warning, &each.list)
-        has_share |= !isnan(warning->percent) && !warning->is_aside;
+        has_share |= !isnan(warning->percent) && !warning->is_minor;
     if (side->profiles.count == 1 || !has_share || !succeeded(merge_side(side, &sum))) {
         vec_each (warning, &each.list)
-            TRY(warn_again(warnings, warning, ""));
+            TRY(warnings_add_copy(warnings, warning, ""));
         return NULL;
     }
     TRY(filters_apply(&options->filters, sum, &misses, &selection));
@@ -173,7 +174,7 @@ static sp_error *warn_of_side(const struct comparison *comparison, int side,
         TRY(intern_string(&codes, warning->code, &id));
         /* The confidence intervals already reflect the sample count. */
         if (id == known && !equal(warning->code, "few-samples"))
-            TRY(warn_again(warnings, warning, side == BASE ? "base: " : "new: "));
+            TRY(warnings_add_copy(warnings, warning, side == BASE ? "base: " : "new: "));
     }
     return NULL;
 }
@@ -182,14 +183,14 @@ static sp_error *warn_of_method(const struct comparison *comparison, struct warn
 {
     const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
     const struct compared_profile *first = base->profiles.items;
-    const struct side_design *designs = comparison->design.shapes;
+    const struct side_design *designs = comparison->design.sides;
     const char *engines[] = {facts_of_profile(first->profile).of[FACT_ENGINE].text,
                              facts_of_profile(new->profiles.items[0].profile).of[FACT_ENGINE].text};
     if (engines[0] && engines[1] && !equal(engines[0], engines[1]))
         TRY(warn(warnings, "engines",
                  "the sides used different engines (%s and %s), which may look like a change",
                  engines[0], engines[1]));
-    if (MIN(designs[BASE].groups, designs[NEW].groups) > 1 ||
+    if (MIN(designs[BASE].observations, designs[NEW].observations) > 1 ||
         first->stacks.precision == PRECISION_EXACT)
         return NULL;
     if (has_run_variance(&comparison->design))

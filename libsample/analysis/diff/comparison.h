@@ -85,8 +85,8 @@ static inline const struct change *total_change(const struct comparison *compari
     return &comparison->measures[MEASURE_TOTAL].change;
 }
 
-static inline bool is_left_out(const struct comparison *comparison, int side,
-                               const struct compared_profile *entry, size_t run)
+static inline bool is_outlier_run(const struct comparison *comparison, int side,
+                                  const struct compared_profile *entry, size_t run)
 {
     const observation_vec *runs = &comparison->measures[MEASURE_TOTAL].sides[side];
     return runs->items[entry->first_observation + run].is_outlier;
@@ -96,10 +96,10 @@ static inline bool is_left_out(const struct comparison *comparison, int side,
 static inline double cost_per_run(const struct comparison *comparison, int side,
                                   const struct compared_profile *entry, const sp_sample *sample)
 {
-    return is_left_out(comparison, side, entry, entry->runs.of_labels.items[sample->labels])
+    return is_outlier_run(comparison, side, entry, entry->runs.of_labels.items[sample->labels])
                ? 0
                : entry->scale * (double)sample->values[entry->stacks.metric] /
-                     comparison->design.shapes[side].runs;
+                     comparison->design.sides[side].runs;
 }
 
 struct compared_stack {

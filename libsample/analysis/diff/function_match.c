@@ -1,6 +1,6 @@
 #include "function_match.h"
 
-#include "libsample/analysis/select/namesakes.h"
+#include "libsample/analysis/select/disambiguation.h"
 
 #include "libsample/profile/conventions.h"
 
@@ -66,7 +66,7 @@ static sp_error *list_names(struct matcher *matcher, const struct stacks *stacks
         uint32_t whole, member;
         TRY(add_name(matcher, text, strlen(text), &whole));
         TRY(vec_push(&matcher->rows, (struct identity){.name = whole}));
-        if (!names_shared_code(text, row->system_name))
+        if (!is_shared_code_name(text, row->system_name))
             continue;
         for (size_t size; (size = next_shared_name(&text));) {
             TRY(add_name(matcher, text, size, &member));
@@ -207,16 +207,15 @@ static sp_error *match_rows(struct comparison *comparison, struct matcher *match
 static sp_error *disambiguate_names(struct comparison *comparison, const struct matcher *matcher)
 {
     SCOPED_MEMORY id_vec uses = {0};
-    SCOPED_MEMORY namesake_vec namesakes = {0};
+    SCOPED_MEMORY ambiguous_row_vec namesakes = {0};
     TRY(vec_extend_to(&uses, matcher->names.count));
     vec_each (name, &matcher->name_of_function)
         uses.items[*name]++;
     for (size_t i = 0; i < matcher->name_of_function.count; i++)
         if (uses.items[matcher->name_of_function.items[i]] > 1)
-            TRY(vec_push(&namesakes, (struct namesake){matcher->name_of_function.items[i],
-                                                       &comparison->functions.items[i].row}));
-    return namesakes_tell_apart(&namesakes,
-                                &comparison->sides[BASE].profiles.items[0].stacks.strings);
+            TRY(vec_push(&namesakes, (struct ambiguous_row){matcher->name_of_function.items[i],
+                                                            &comparison->functions.items[i].row}));
+    return disambiguate_rows(&namesakes, &comparison->sides[BASE].profiles.items[0].stacks.strings);
 }
 
 sp_error *match_functions(struct comparison *comparison)

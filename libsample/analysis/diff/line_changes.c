@@ -31,6 +31,7 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
     for (uint32_t i = 0; i < comparison->functions.count; i++)
         if (pattern_matches_row(&pattern, &comparison->functions.items[i].row))
             TRY(vec_push(&functions, i));
+    TRY(pattern_check(&pattern));
     TRY(lines_match(match, comparison, &functions, paths));
     if (!functions.count)
         return error_no_match(regex, &comparison->sides[NEW].profiles.items[0].stacks.selection);

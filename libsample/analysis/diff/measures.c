@@ -24,9 +24,9 @@ static void observe_samples(const struct compared_profile *entry, struct observa
 {
     for (size_t i = 0; i < entry->stacks.sample_count; i++)
         add_sample(entry, stacks_sample(&entry->stacks, i), totals);
-    vec_each (index, &entry->stacks.selection.missed) {
-        sp_sample sample = source_sample(&entry->stacks.selection, *index);
-        if (could_be_anywhere(entry->profile, &sample))
+    vec_each (index, &entry->stacks.selection.unfocused) {
+        sp_sample sample = original_sample(&entry->stacks.selection, *index);
+        if (has_incomplete_stack(entry->profile, &sample))
             add_sample(entry, sample, blind);
     }
 }
@@ -71,7 +71,7 @@ static sp_error *test_total(struct comparison *comparison)
         double weight = 0;
         vec_each (entry, &comparison->sides[side].profiles)
             weight = MAX(weight, entry->stacks.mean_weight * entry->scale);
-        comparison->design.shapes[side] = side_design_of(&total->sides[side], weight);
+        comparison->design.sides[side] = side_design_of(&total->sides[side], weight);
         for (size_t i = 0; i < total->sides[side].count; i++) {
             blind->sides[side].items[i].is_outlier = total->sides[side].items[i].is_outlier;
             blind->is_known |= blind->sides[side].items[i].value != 0;
@@ -88,7 +88,7 @@ static sp_error *test_total(struct comparison *comparison)
 static sp_error *test_fact(const struct comparison *comparison, struct measure *measure,
                            double resolution)
 {
-    struct design design = {.look = comparison->design.look};
+    struct design design = {.stage = comparison->design.stage};
     for (int side = BASE; side <= NEW; side++)
         vec_each (run, &measure->sides[side])
             if (run->value <= 0)
@@ -98,7 +98,7 @@ static sp_error *test_fact(const struct comparison *comparison, struct measure *
             run->sampling_variance = pow(ASSUMED_VARIATION * run->value, 2) / run->runs;
     TRY(outliers_mark(measure->sides));
     for (int side = BASE; side <= NEW; side++)
-        design.shapes[side] = side_design_of(&measure->sides[side], resolution);
+        design.sides[side] = side_design_of(&measure->sides[side], resolution);
     measure->is_known = true;
     measure->change = test_observations(measure->sides, &design);
     return NULL;

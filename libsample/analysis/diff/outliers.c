@@ -115,7 +115,7 @@ struct side_design side_design_of(const observation_vec *side, double sample_wei
     struct side_design design = {.sample_weight = sample_weight};
     vec_each (run, side) {
         design.runs += run->is_outlier ? 0 : run->runs;
-        design.groups += !run->is_outlier;
+        design.observations += !run->is_outlier;
     }
     return design;
 }

@@ -18,24 +18,24 @@ enum { MIN_SAMPLES = 10 }; /* with fewer, the normal approximation is too poor f
 
 static double alpha_at_stage(const struct design *design, double alpha)
 {
-    return design->look
-               ? alpha * ALPHA_SPENT_PER_STAGE * pow(1 - ALPHA_SPENT_PER_STAGE, design->look - 1)
+    return design->stage
+               ? alpha * ALPHA_SPENT_PER_STAGE * pow(1 - ALPHA_SPENT_PER_STAGE, design->stage - 1)
                : alpha;
 }
 
 /* The log scale needs individual runs, and at least two on each side. */
 static bool uses_log_scale(const struct design *design)
 {
-    const struct side_design *sides = design->shapes;
-    return sides[BASE].groups == sides[BASE].runs && sides[NEW].groups == sides[NEW].runs &&
-           MIN(sides[BASE].runs, sides[NEW].runs) > 1;
+    const struct side_design *sides = design->sides;
+    return sides[BASE].observations == sides[BASE].runs &&
+           sides[NEW].observations == sides[NEW].runs && MIN(sides[BASE].runs, sides[NEW].runs) > 1;
 }
 
 /* The scale is asinh(value / knee): logarithmic, but linear near 0, where samples are few. */
 static double knee_of(const struct design *design)
 {
     return MIN_SAMPLES *
-           MAX(MAX(design->shapes[BASE].sample_weight, design->shapes[NEW].sample_weight), 1.0);
+           MAX(MAX(design->sides[BASE].sample_weight, design->sides[NEW].sample_weight), 1.0);
 }
 
 void series_add(struct series *series, const struct design *design, double value, double runs,
@@ -59,20 +59,20 @@ static double variance_floor(const struct series *series, const struct side_desi
 /* The variance of one run, estimated from the differences between observations. */
 static double run_variance(const struct series *series, const struct side_design *own)
 {
-    double variance =
-        (double)((series->squares - series->sum * series->sum / own->runs) / (own->groups - 1));
+    double variance = (double)((series->squares - series->sum * series->sum / own->runs) /
+                               (own->observations - 1));
     return fmax(variance, variance_floor(series, own));
 }
 
 static double variance_of_mean(const struct series *const series[2], const struct design *design,
                                int side)
 {
-    const struct side_design *own = &design->shapes[side], *other = &design->shapes[!side];
-    if (own->groups > 1)
+    const struct side_design *own = &design->sides[side], *other = &design->sides[!side];
+    if (own->observations > 1)
         return run_variance(series[side], own) / own->runs;
     double variance =
         fmax(series[side]->sampling_variance, own->sample_weight * own->sample_weight) / own->runs;
-    if (other->groups > 1)
+    if (other->observations > 1)
         variance = fmax(variance, run_variance(series[!side], other));
     return variance / own->runs;
 }
@@ -80,7 +80,7 @@ static double variance_of_mean(const struct series *const series[2], const struc
 /* Welch-Satterthwaite degrees of freedom. A variance borrowed from the other side adds none. */
 static double degrees_of_freedom(const double variances[2], const struct design *design)
 {
-    double base = design->shapes[BASE].groups - 1, new = design->shapes[NEW].groups - 1;
+    double base = design->sides[BASE].observations - 1, new = design->sides[NEW].observations - 1;
     if (base == 0 || new == 0)
         return has_run_variance(design) ? base + new : NORMAL_FREEDOM;
     double sum = variances[BASE] + variances[NEW];
@@ -94,7 +94,7 @@ static double log_scale_p(const struct series *const series[2], const struct des
 {
     double means[2], variances[2], knee = knee_of(design);
     for (int side = BASE; side <= NEW; side++) {
-        const struct side_design *own = &design->shapes[side];
+        const struct side_design *own = &design->sides[side];
         double mean = (double)(series[side]->sum / own->runs);
         means[side] = series[side]->log_sum / own->runs;
         double variance =
@@ -119,7 +119,7 @@ static struct change estimate(const struct series *const series[2], const struct
 {
     double variances[2], means[2], samples = 0;
     for (int side = BASE; side <= NEW; side++) {
-        const struct side_design *own = &design->shapes[side];
+        const struct side_design *own = &design->sides[side];
         variances[side] = variance_of_mean(series, design, side);
         means[side] = (double)(series[side]->sum / own->runs);
         samples += own->sample_weight > 0 ? fabs((double)series[side]->sum) / own->sample_weight

@@ -14,14 +14,14 @@ struct series {
 
 /* What all series of one side have in common. */
 struct side_design {
-    double runs, groups;
+    double runs, observations;
     double sample_weight; /* 0 for exact counts */
 };
 
 /* The experimental design. */
 struct design {
-    struct side_design shapes[2];
-    unsigned look; /* of a sequential test, from 1; 0 for a fixed number of runs */
+    struct side_design sides[2];
+    unsigned stage; /* of a sequential test, from 1; 0 for a fixed number of runs */
 };
 
 enum verdict { VERDICT_NOISE, VERDICT_INCREASE, VERDICT_DECREASE };
@@ -43,7 +43,7 @@ static inline double growth_of(const struct change *change)
 /* With one observation per side, only the sampling variance is known. */
 static inline bool has_run_variance(const struct design *design)
 {
-    return design->shapes[BASE].groups > 1 || design->shapes[NEW].groups > 1;
+    return design->sides[BASE].observations > 1 || design->sides[NEW].observations > 1;
 }
 
 /* Adds one observation. Those with a value of 0 may be skipped. */

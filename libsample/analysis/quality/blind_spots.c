@@ -24,7 +24,7 @@ static bool is_unnamed(const sp_profile *profile, const sp_location *location)
     return !*function.system_name && strstr(function.name, "+0x");
 }
 
-bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample)
+bool has_incomplete_stack(const sp_profile *profile, const sp_sample *sample)
 {
     if (!sample->depth)
         return true;
@@ -40,13 +40,13 @@ bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample)
            (is_unnamed(profile, &leaf) && !is_system);
 }
 
-enum unseen_cause unseen_cause_of(const sp_profile *profile, sp_labels_id labels)
+enum unsampled_cause unsampled_cause_of(const sp_profile *profile, sp_labels_id labels)
 {
     const char *name = label_find(profile, labels, LABEL_CAUSE).text;
-    for (enum unseen_cause cause = 0; name && cause < UNSEEN_CAUSE_COUNT; cause++)
-        if (equal(name, unseen_cause_name(cause)))
+    for (enum unsampled_cause cause = 0; name && cause < UNSAMPLED_CAUSE_COUNT; cause++)
+        if (equal(name, unsampled_cause_name(cause)))
             return cause;
-    return UNSEEN_UNEXPLAINED;
+    return UNSAMPLED_UNEXPLAINED;
 }
 
 sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spots)
@@ -66,9 +66,9 @@ sp_error *blind_spots_find(const struct stacks *stacks, struct blind_spots *spot
         spots->kernel += equal(name, FRAME_KERNEL) ? value : 0;
         bool is_unsampled = equal(name, FRAME_UNSAMPLED);
         /* A filter may have hidden the frame, but the time is still unsampled. */
-        enum unseen_cause cause = is_unsampled || stacks->selection.is_partial
-                                      ? unseen_cause_of(profile, sample.labels)
-                                      : UNSEEN_UNEXPLAINED;
+        enum unsampled_cause cause = is_unsampled || stacks->selection.is_partial
+                                         ? unsampled_cause_of(profile, sample.labels)
+                                         : UNSAMPLED_UNEXPLAINED;
         if (is_unsampled || cause) {
             spots->unsampled += value;
             spots->unsampled_by_cause[cause] += value;

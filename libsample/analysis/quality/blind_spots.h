@@ -2,11 +2,11 @@
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
-#include "libsample/profile/unseen.h"
+#include "libsample/profile/unsampled_cause.h"
 
 struct blind_spots {
     int64_t truncated, kernel, unsampled;
-    int64_t unsampled_by_cause[UNSEEN_CAUSE_COUNT];
+    int64_t unsampled_by_cause[UNSAMPLED_CAUSE_COUNT];
     VEC(int64_t) unnamed; /* by mapping id plus one; 0 is code in no mapping */
 };
 
@@ -14,7 +14,7 @@ MUST_USE sp_error *blind_spots_find(const struct stacks *stacks, struct blind_sp
 void blind_spots_free(struct blind_spots *spots);
 
 /* Whether the stack is truncated, unsampled or unnamed, and so may hide any function. */
-bool could_be_anywhere(const sp_profile *profile, const sp_sample *sample);
+bool has_incomplete_stack(const sp_profile *profile, const sp_sample *sample);
 
 /* A cause that only a later release knows counts as unexplained. */
-enum unseen_cause unseen_cause_of(const sp_profile *profile, sp_labels_id labels);
+enum unsampled_cause unsampled_cause_of(const sp_profile *profile, sp_labels_id labels);

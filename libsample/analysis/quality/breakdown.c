@@ -52,7 +52,7 @@ sp_error *breakdown_measure(const struct stacks *stacks, struct breakdown *share
         return NULL;
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
     TRY(blind_spots_find(stacks, &spots));
-    shares->denied_waits = stacks_percent(stacks, spots.unsampled_by_cause[UNSEEN_DENIED]);
+    shares->denied_waits = stacks_percent(stacks, spots.unsampled_by_cause[UNSAMPLED_DENIED]);
     return NULL;
 }
 

@@ -73,7 +73,7 @@ sp_error *warn_of_limits(struct warnings *warnings, const struct stacks *stacks,
         double percent = stacks_percent(stacks, limit->value);
         struct warning warning = {
             "near-critical", .cause = limit->is_certain ? NULL : "uncertain-limit",
-            .percent = percent, .is_aside = percent < SLIGHT_PERCENT, .is_in_info = true};
+            .percent = percent, .is_minor = percent < MINOR_PERCENT, .is_in_info = true};
         TRY(warn_as(warnings, warning,
                     "another path is nearly as long: halving %s (%s) gains at most %s before %s %s",
                     limit->name, format_value((double)limit->value, "nanoseconds").text,

@@ -15,3 +15,6 @@
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
+
+MUST_USE sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks);
+MUST_USE sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks);

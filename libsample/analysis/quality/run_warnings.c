@@ -72,7 +72,7 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
     /* A small share does not make the warning minor: the problem itself may have shrunk the run. */
     return warn_as(warnings,
                    (struct warning){code, .percent = in_runs < WHOLE_PERCENT ? in_runs : NAN,
-                                    .is_aside = stacks->selection.is_partial && in_runs == 0},
+                                    .is_minor = stacks->selection.is_partial && in_runs == 0},
                    "%s", stored->message);
 }
 
@@ -132,7 +132,7 @@ static sp_error *warn_of_counts(struct warnings *warnings, const struct stacks *
         TRY(stacks_measure(stacks->profile, stacks->type.name, &whole));
     double total_ns = equal(whole.type.unit, "nanoseconds") ? (double)whole.total : 0;
     if (lost > 0)
-        TRY(warn_of_share(warnings, "lost", percent_of(lost, whole.samples + lost),
+        TRY(warn_of_share(warnings, "lost", percent_of(lost, whole.raw_samples + lost),
                           "%.0f samples or other records were lost while recording", lost));
     if (throttled > 0)
         TRY(warn_of_share(
@@ -140,7 +140,7 @@ static sp_error *warn_of_counts(struct warnings *warnings, const struct stacks *
             "the kernel paused sampling %.0f times (see kernel.perf_event_max_sample_rate)",
             throttled));
     if (assumed >= MIN_ASSUMED_SAMPLES)
-        TRY(warn_of_share(warnings, "assumed", percent_of(assumed, whole.samples),
+        TRY(warn_of_share(warnings, "assumed", percent_of(assumed, whole.raw_samples),
                           "%.0f samples may lack a caller: frame pointers were assumed in code "
                           "without unwind tables",
                           assumed));
@@ -175,9 +175,9 @@ static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *s
     double all = 0;
     for (size_t i = 0;
          selection->timed_values.count && i < sp_profile_sample_count(stacks->profile); i++)
-        all += (double)source_sample(selection, i).values[stacks->metric];
+        all += (double)original_sample(selection, i).values[stacks->metric];
     double percent = all > 0 ? percent_of(selection->spread_values.items[stacks->metric], all) : 0;
-    return percent < SLIGHT_PERCENT
+    return percent < MINOR_PERCENT
                ? NULL
                : warn_of_share(
                      warnings, "untimed", percent,

@@ -5,7 +5,7 @@
 #include "path_basis.h"
 #include "runtimes.h"
 
-#include "libsample/binary/download.h"
+#include "libsample/binary/elf/download.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
@@ -61,7 +61,7 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
 static bool ran_privileged(const sp_profile *profile)
 {
     for (sp_labels_id labels = 0; labels < sp_profile_labels_count(profile); labels++)
-        if (unseen_cause_of(profile, labels) == UNSEEN_PRIVILEGED)
+        if (unsampled_cause_of(profile, labels) == UNSAMPLED_PRIVILEGED)
             return true;
     return false;
 }
@@ -74,22 +74,22 @@ static sp_error *warn_of_rough_heap(struct warnings *warnings, const struct stac
                ? NULL
                : warn_because(warnings, "few-samples", "heap-rate",
                               "too few samples (%.0f): the total may be off by %.0f%%",
-                              stacks->samples, percent);
+                              stacks->raw_samples, percent);
 }
 
 static sp_error *warn_of_few_samples(struct warnings *warnings, const struct stacks *stacks)
 {
     if (stacks->kind == METRIC_KIND_HEAP)
         return warn_of_rough_heap(warnings, stacks);
-    if (stacks->precision != PRECISION_SAMPLED || stacks->samples >= FEW_SAMPLES)
+    if (stacks->precision != PRECISION_SAMPLED || stacks->raw_samples >= FEW_SAMPLES)
         return NULL;
     const char *cause = ran_privileged(stacks->profile) ? NULL : "more-samples";
-    if (stacks->samples == 0)
+    if (stacks->raw_samples == 0)
         return warn_because(warnings, "few-samples", cause, "no sample was taken");
     /* Half the 95% Agresti-Coull interval of a 50% share, which is the widest. */
     return warn_because(warnings, "few-samples", cause,
-                        "too few samples (%.0f): shares may be off by %.0f points", stacks->samples,
-                        98 / sqrt(stacks->samples + 4));
+                        "too few samples (%.0f): shares may be off by %.0f points",
+                        stacks->raw_samples, 98 / sqrt(stacks->raw_samples + 4));
 }
 
 static bool has_much_unsampled(const struct stacks *stacks, const struct blind_spots *spots)
@@ -107,7 +107,7 @@ static sp_error *warn_of_unsampled(struct warnings *warnings, const struct stack
     double percent = stacks_percent(stacks, spots->unsampled);
     return warn_as(warnings,
                    (struct warning){is_shown ? "unsampled" : "unsampled-wall",
-                                    .percent = is_shown ? percent : 0, .is_aside = !is_shown,
+                                    .percent = is_shown ? percent : 0, .is_minor = !is_shown,
                                     .clauses = causes.list.items,
                                     .clause_count = causes.list.count},
                    "%.0f%% of the %s is " FRAME_UNSAMPLED, percent, whole);
@@ -147,7 +147,7 @@ static sp_error *warn_of_blind_spots(struct warnings *warnings, const struct sta
 {
     double truncated = stacks_percent(stacks, spots->truncated),
            kernel = stacks_percent(stacks, spots->kernel);
-    if (truncated >= SLIGHT_PERCENT)
+    if (truncated >= MINOR_PERCENT)
         TRY(warn_of_truncation(warnings, stacks, truncated, whole));
     bool is_time = equal(stacks->type.unit, "nanoseconds");
     if (kernel >= NOTABLE_PERCENT)
@@ -203,10 +203,10 @@ static sp_error *warn_of_larger(struct warnings *warnings, const struct warnings
 {
     vec_each (warning, &shown->list)
         if (share_under_code(shown, warning->code) >= share_under_code(unfiltered, warning->code))
-            TRY(warn_again(warnings, warning, ""));
+            TRY(warnings_add_copy(warnings, warning, ""));
     vec_each (warning, &unfiltered->list)
         if (share_under_code(shown, warning->code) < share_under_code(unfiltered, warning->code))
-            TRY(warn_again(warnings, warning, ""));
+            TRY(warnings_add_copy(warnings, warning, ""));
     return NULL;
 }
 
@@ -218,7 +218,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
     if (stacks->selection.is_partial)
         TRY(warn_before_filtering(&unfiltered, stacks));
-    if (!stacks->sample_count || (stacks->whole == 0 && stacks->samples == 0)) {
+    if (!stacks->sample_count || (stacks->denominator == 0 && stacks->raw_samples == 0)) {
         TRY(warn(&found, "empty", "the profile has no samples of '%s'", stacks->type.name));
     } else {
         TRY(warn_of_few_samples(&found, stacks));

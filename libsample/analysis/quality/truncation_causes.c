@@ -2,7 +2,7 @@
 
 #include "runtimes.h"
 
-#include "libsample/base/stack_cut.h"
+#include "libsample/base/truncation_reason.h"
 #include "libsample/profile/conventions.h"
 
 /* Both keep the warning short. */
@@ -10,36 +10,37 @@ enum { MAX_CAUSES = 3, MAX_NAME_SIZE = 40 };
 
 static const struct {
     const char *words, *remedy;
-} explanations[CUT_COUNT] = {
-    [CUT_NOT] = {"", NULL},
-    [CUT_PAST_COPY] = {", where the stack copy ends", "stack-copy"},
-    [CUT_RED_ZONE] = {", which saves registers below the stack pointer", "red-zone"},
-    [CUT_NO_TABLES] = {", which has no unwind table and could not be analyzed", NULL},
-    [CUT_BAD_TABLES] = {", whose unwind table leads to no caller", NULL},
-    [CUT_NO_FILE] = {", whose file is missing or has changed", NULL},
-    [CUT_GENERATED] = {", which keeps no frame pointer", NULL},
-    [CUT_REGISTER] = {", whose frame needs a register that was not sampled", NULL},
-    [CUT_GO_SWITCH] = {", where no frame pointer leads back to the goroutine", NULL},
-    [CUT_FRAME_POINTERS] = {", whose frame pointer leads to no code", "perf-dwarf"},
-    [CUT_TOO_DEEP] = {", at the depth limit", NULL},
-    [CUT_NO_STACK] = {", for which no registers were recorded", NULL},
-    [CUT_LINK_REGISTER] = {", which waits with its return address in a register", "link-register"},
-    [CUT_FOREIGN_STACK] = {", on an unreadable coroutine or signal stack", NULL},
+} explanations[TRUNCATION_REASON_COUNT] = {
+    [TRUNCATION_NONE] = {"", NULL},
+    [TRUNCATION_PAST_COPY] = {", where the stack copy ends", "stack-copy"},
+    [TRUNCATION_RED_ZONE] = {", which saves registers below the stack pointer", "red-zone"},
+    [TRUNCATION_NO_TABLES] = {", which has no unwind table and could not be analyzed", NULL},
+    [TRUNCATION_BAD_TABLES] = {", whose unwind table leads to no caller", NULL},
+    [TRUNCATION_NO_FILE] = {", whose file is missing or has changed", NULL},
+    [TRUNCATION_GENERATED] = {", which keeps no frame pointer", NULL},
+    [TRUNCATION_REGISTER] = {", whose frame needs a register that was not sampled", NULL},
+    [TRUNCATION_GO_SWITCH] = {", where no frame pointer leads back to the goroutine", NULL},
+    [TRUNCATION_FRAME_POINTERS] = {", whose frame pointer leads to no code", "perf-dwarf"},
+    [TRUNCATION_TOO_DEEP] = {", at the depth limit", NULL},
+    [TRUNCATION_NO_STACK] = {", for which no registers were recorded", NULL},
+    [TRUNCATION_LINK_REGISTER] = {", which waits with its return address in a register",
+                                  "link-register"},
+    [TRUNCATION_FOREIGN_STACK] = {", on an unreadable coroutine or signal stack", NULL},
 };
 
 struct truncation {
     const char *name;
-    enum stack_cut reason;
+    enum truncation_reason reason;
     int64_t value;
 };
 
-static enum stack_cut reason_of(const sp_profile *profile, sp_labels_id labels)
+static enum truncation_reason reason_of(const sp_profile *profile, sp_labels_id labels)
 {
     const char *name = label_find(profile, labels, LABEL_CUT).text;
-    for (enum stack_cut cut = 0; name && cut < CUT_COUNT; cut++)
-        if (equal(name, stack_cut_name(cut)))
+    for (enum truncation_reason cut = 0; name && cut < TRUNCATION_REASON_COUNT; cut++)
+        if (equal(name, truncation_reason_name(cut)))
             return cut;
-    return CUT_NOT;
+    return TRUNCATION_NONE;
 }
 
 /* The function that contains the address, or else its library. */
@@ -72,7 +73,7 @@ sp_error *explain_truncation(const struct stacks *stacks, struct causes *causes)
         struct truncation cut = {name_of(profile, selected_location(&stacks->selection, root[-1])),
                                  reason_of(profile, sample.labels), 0};
         /* The cause is the runtime, so all generated functions count as one. */
-        cut.name = cut.reason == CUT_GENERATED ? "generated code" : cut.name;
+        cut.name = cut.reason == TRUNCATION_GENERATED ? "generated code" : cut.name;
         uint64_t key = hash_bytes(cut.name, strlen(cut.name), cut.reason);
         if (int_map_get(&index_of, key) == NO_ID) {
             TRY(int_map_put(&index_of, key, cuts.count));
@@ -84,9 +85,9 @@ sp_error *explain_truncation(const struct stacks *stacks, struct causes *causes)
     for (size_t i = 0; i < MIN(cuts.count, (size_t)MAX_CAUSES); i++) {
         const struct truncation *cut = &cuts.items[i];
         double percent = stacks_percent(stacks, cut->value);
-        if (i && percent < SLIGHT_PERCENT)
+        if (i && percent < MINOR_PERCENT)
             break;
-        struct clause clause = {.cause = cut->reason == CUT_GENERATED &&
+        struct clause clause = {.cause = cut->reason == TRUNCATION_GENERATED &&
                                                  runtime_of(profile) == RUNTIME_JAVA
                                              ? "java-frames"
                                              : explanations[cut->reason].remedy};

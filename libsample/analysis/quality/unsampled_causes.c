@@ -12,22 +12,24 @@ struct explanation {
     const char *remedy, *ptrace_remedy; /* advice keys; the second is NULL if it is the same */
 };
 
-static const struct explanation explanations[UNSEEN_CAUSE_COUNT] = {
-    [UNSEEN_UNEXPLAINED] = {.words = "for no known cause"},
-    [UNSEEN_LOST] = {"in records that were lost", .remedy = "lost"},
-    [UNSEEN_THROTTLED] = {"while the kernel had paused sampling", .remedy = "throttled"},
-    [UNSEEN_MULTIPLEXED] = {"while other events had the hardware counters",
-                            .remedy = "free-counters"},
-    [UNSEEN_SHORT_LIVED] = {.words = "in short-lived threads and processes"},
-    [UNSEEN_PRIVILEGED] = {"in a set-user-id or unreadable program", .remedy = "as-root"},
-    [UNSEEN_BUSY] = {"while the recorder could not get a CPU", "quieter", "perf-engine"},
-    [UNSEEN_MANY_THREADS] = {"in threads noticed late among many idle ones", NULL, "perf-engine"},
-    [UNSEEN_PREEMPTED] = {"waiting for a CPU, at unknown stacks", "quieter", "perf-engine"},
-    [UNSEEN_SHORT_WAITS] = {"in waits too short to sample", .remedy = "whose-waits"},
-    [UNSEEN_DENIED] = {"in waits whose stacks this user may not read", .remedy = "ptrace-right"},
-    [UNSEEN_SWITCHING] = {"in the kernel, switching or ending threads", .remedy = "whole-machine"},
-    [UNSEEN_TRACING] = {"in ptrace stops at system calls and signals", NULL, "perf-engine"},
-    [UNSEEN_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
+static const struct explanation explanations[UNSAMPLED_CAUSE_COUNT] = {
+    [UNSAMPLED_UNEXPLAINED] = {.words = "for no known cause"},
+    [UNSAMPLED_LOST] = {"in records that were lost", .remedy = "lost"},
+    [UNSAMPLED_THROTTLED] = {"while the kernel had paused sampling", .remedy = "throttled"},
+    [UNSAMPLED_MULTIPLEXED] = {"while other events had the hardware counters",
+                               .remedy = "free-counters"},
+    [UNSAMPLED_SHORT_LIVED] = {.words = "in short-lived threads and processes"},
+    [UNSAMPLED_PRIVILEGED] = {"in a set-user-id or unreadable program", .remedy = "as-root"},
+    [UNSAMPLED_BUSY] = {"while the recorder could not get a CPU", "quieter", "perf-engine"},
+    [UNSAMPLED_MANY_THREADS] = {"in threads noticed late among many idle ones", NULL,
+                                "perf-engine"},
+    [UNSAMPLED_PREEMPTED] = {"waiting for a CPU, at unknown stacks", "quieter", "perf-engine"},
+    [UNSAMPLED_SHORT_WAITS] = {"in waits too short to sample", .remedy = "whose-waits"},
+    [UNSAMPLED_DENIED] = {"in waits whose stacks this user may not read", .remedy = "ptrace-right"},
+    [UNSAMPLED_SWITCHING] = {"in the kernel, switching or ending threads",
+                             .remedy = "whole-machine"},
+    [UNSAMPLED_TRACING] = {"in ptrace stops at system calls and signals", NULL, "perf-engine"},
+    [UNSAMPLED_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
 };
 
 /* How a profile's runs were recorded; false or 0 where they differ. */
@@ -76,14 +78,14 @@ static void advise_rate(struct method method, double percent, struct clause *cla
     clause->cause = clause->rate > PTRACE_MAX_RATE && !method.is_perf ? "perf-rate" : "this-rate";
 }
 
-static sp_error *add_cause(struct causes *causes, struct method method, enum unseen_cause cause,
+static sp_error *add_cause(struct causes *causes, struct method method, enum unsampled_cause cause,
                            double percent)
 {
     const struct explanation *explanation = &explanations[cause];
     struct clause clause = {.cause = method.is_ptrace && explanation->ptrace_remedy
                                          ? explanation->ptrace_remedy
                                          : explanation->remedy};
-    if (cause == UNSEEN_SHORT_LIVED)
+    if (cause == UNSAMPLED_SHORT_LIVED)
         advise_rate(method, percent, &clause);
     TRY(allocated(clause.text =
                       arena_printf(&causes->arena, "%.0f%% %s", percent, explanation->words)));
@@ -93,18 +95,18 @@ static sp_error *add_cause(struct causes *causes, struct method method, enum uns
 sp_error *explain_unsampled(const struct stacks *stacks, const struct blind_spots *spots,
                             struct causes *causes)
 {
-    if (spots->unsampled_by_cause[UNSEEN_UNEXPLAINED] == spots->unsampled)
+    if (spots->unsampled_by_cause[UNSAMPLED_UNEXPLAINED] == spots->unsampled)
         return vec_push(&causes->list, (struct clause){.text = "the cause is not known"});
     struct method method;
     TRY(find_method(stacks->profile, &method));
-    int64_t left[UNSEEN_CAUSE_COUNT];
+    int64_t left[UNSAMPLED_CAUSE_COUNT];
     memcpy(left, spots->unsampled_by_cause, sizeof left);
-    for (size_t listed = 0; listed < UNSEEN_CAUSE_COUNT; listed++) {
-        enum unseen_cause largest = 0;
-        for (enum unseen_cause cause = 0; cause < UNSEEN_CAUSE_COUNT; cause++)
+    for (size_t listed = 0; listed < UNSAMPLED_CAUSE_COUNT; listed++) {
+        enum unsampled_cause largest = 0;
+        for (enum unsampled_cause cause = 0; cause < UNSAMPLED_CAUSE_COUNT; cause++)
             largest = left[cause] > left[largest] ? cause : largest;
         double percent = stacks_percent(stacks, left[largest]);
-        if (listed && percent < SLIGHT_PERCENT)
+        if (listed && percent < MINOR_PERCENT)
             break;
         TRY(add_cause(causes, method, largest, percent));
         left[largest] = 0;

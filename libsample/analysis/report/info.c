@@ -60,7 +60,7 @@ static sp_error *add_facts(struct info *info, const struct view *view, size_t va
         double number = facts.of[id].number;
         if (!facts.of[id].text || id == FACT_RUNS || id == FACT_EXACT)
             continue;
-        TRY(kind->rule == FACT_AGREES
+        TRY(kind->rule == FACT_MERGE_EQUAL
                 ? add_variants(info, profile, id, variant_limit)
                 : add_number(info, kind->key, format_value(number, kind->unit).text, number));
     }

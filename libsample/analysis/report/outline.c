@@ -37,7 +37,8 @@ static sp_error *find_threshold(const struct stacks *stacks, struct outline_requ
 {
     SCOPED_VEC(struct equal_calls) totals = {0};
     size_t count = 0;
-    *threshold = request.is_overview ? (int64_t)(MIN_OVERVIEW_SHARE * fabs(stacks->whole)) : 0;
+    *threshold =
+        request.is_overview ? (int64_t)(MIN_OVERVIEW_SHARE * fabs(stacks->denominator)) : 0;
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
         struct equal_calls calls = {llabs(node->total), count_calls(request, tree, node)};

@@ -5,14 +5,14 @@
 sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys, size_t key_count,
                         const bool *is_excluded, total_vec *totals)
 {
-    SCOPED_TOTALLER totaller = {0};
-    TRY(totaller_start(&totaller, stacks, keys, key_count));
+    SCOPED_ACCUMULATOR accumulator = {0};
+    TRY(accumulator_start(&accumulator, stacks, keys, key_count));
     for (uint32_t i = 0; i < stacks->sample_count; i++)
         if (!is_excluded || !is_excluded[i])
-            totaller_add(&totaller, i);
+            accumulator_add(&accumulator, i);
     TRY(vec_extend_to(totals, key_count));
     for (size_t key = 0; key < key_count; key++)
-        totaller_take(&totaller, key, &totals->items[key]);
+        accumulator_take(&accumulator, key, &totals->items[key]);
     return NULL;
 }
 

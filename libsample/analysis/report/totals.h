@@ -1,7 +1,7 @@
 /* Self and inclusive totals. A sample counts once per row, even under recursion. */
 #pragma once
 
-#include "totaller.h"
+#include "accumulator.h"
 
 typedef VEC(struct total) total_vec;
 
@@ -9,7 +9,7 @@ typedef VEC(struct total) total_vec;
 MUST_USE sp_error *totals_by_row_without(const struct stacks *stacks, const bool *is_excluded,
                                          total_vec *totals);
 #define totals_by_row(stacks, totals) totals_by_row_without(stacks, NULL, totals)
-/* One total for each key; see totaller_start(). */
+/* One total for each key; see accumulator_start(). */
 MUST_USE sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys,
                                  size_t key_count, const bool *is_excluded, total_vec *totals);
 /* The rows with a nonzero value, largest first. With a `limit`, only that many are sorted. */

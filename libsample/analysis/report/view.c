@@ -1,5 +1,6 @@
 #include "view.h"
 
+#include "libsample/analysis/quality/quality.h"
 #include "libsample/analysis/select/units.h"
 #include "libsample/profile/runs.h"
 
@@ -20,13 +21,13 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
     /* Threads missing from the profile are irrelevant once threads are selected by id. */
     if (options->filters.tag_focus && starts_with(options->filters.tag_focus, "tid=") &&
         view->stacks.total) {
-        warnings_set_aside(&view->warnings, "threads");
-        warnings_set_aside(&view->warnings, "descendants");
+        warnings_mark_minor(&view->warnings, "threads");
+        warnings_mark_minor(&view->warnings, "descendants");
     }
     describe_profile(&view->title, &view->stacks, view->runs);
     if (view->stacks.is_difference)
         text_printf(&view->title, "; it is a difference, and shares are of the base's %s",
-                    format_value(view->stacks.whole, view->stacks.type.unit).text);
+                    format_value(view->stacks.denominator, view->stacks.type.unit).text);
     else if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
         text_printf(&view->title, " (%.1f%% of the unfiltered %s)",
                     100.0 * (double)view->stacks.total / (double)view->unfiltered_total,

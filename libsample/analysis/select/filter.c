@@ -228,7 +228,7 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, ui
     if (matches & BIT(IGNORE))
         return NULL;
     if ((filters->focus && !(matches & BIT(FOCUS))) || (filters->show && !(matches & BIT(SHOW))))
-        return vec_push(&filtering->selector.selection->missed, index);
+        return vec_push(&filtering->selector.selection->unfocused, index);
     /* A sample without any user code keeps its leaf, so that `mine` does not change the total. */
     bool keeps_leaf = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
     filtering->stack.count = 0;
@@ -267,7 +267,7 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
     for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++)
         passes[id] = (passes[id] || !filters->tag_focus) && !ignored[id];
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
-        sp_sample sample = source_sample(selection, i);
+        sp_sample sample = original_sample(selection, i);
         if (passes[sample.labels] && (!filters->time || has_any_value(profile, &sample)))
             TRY(filter_sample(filtering, sample, (uint32_t)i));
     }

@@ -182,8 +182,8 @@ void ownership_free(struct ownership *ownership)
     interner_free(&ownership->go_roots);
 }
 
-uint32_t telling_frame(const struct ownership *ownership, const struct stacks *stacks,
-                       const id_vec *frames)
+uint32_t representative_frame(const struct ownership *ownership, const struct stacks *stacks,
+                              const id_vec *frames)
 {
     uint32_t best = frames->items[0];
     int best_rank = 0;

@@ -27,5 +27,5 @@ enum owner owner_of_row(const struct ownership *ownership, const struct row *row
 bool is_runtime_jit_code(const struct ownership *ownership, const sp_function *function,
                          const char *library);
 /* The innermost user frame; failing that, the innermost system frame, preferably not in libc. */
-uint32_t telling_frame(const struct ownership *ownership, const struct stacks *stacks,
-                       const id_vec *frames);
+uint32_t representative_frame(const struct ownership *ownership, const struct stacks *stacks,
+                              const id_vec *frames);

@@ -1,6 +1,6 @@
 #include "pattern.h"
 
-#include "namesakes.h"
+#include "disambiguation.h"
 
 #include "libsample/profile/conventions.h"
 
@@ -57,7 +57,7 @@ bool pattern_matches(struct pattern *pattern, const char *name)
 bool pattern_matches_function(struct pattern *pattern, const char *name, const char *system_name)
 {
     bool matches = pattern_matches(pattern, name);
-    if (matches || !pattern->text || !names_shared_code(name, system_name))
+    if (matches || !pattern->text || !is_shared_code_name(name, system_name))
         return matches;
     for (size_t size; !matches && (size = next_shared_name(&name)); name += size) {
         SCOPED_MEMORY char *member = strndup(name, size);

@@ -139,7 +139,7 @@ static sp_error *translate(const char *at, struct text *out)
     bool is_quoted = false;
     int depth = 0;
     while (*at && depth >= 0) {
-        text_cut(&atom, 0);
+        text_truncate(&atom, 0);
         if (is_quoted) {
             if (!starts_with(at, "\\E"))
                 add_literal(&atom, &at);

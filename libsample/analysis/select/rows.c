@@ -1,10 +1,10 @@
 /* Groups the frames of a selection into rows. */
 #include "stacks.h"
 
-#include "namesakes.h"
+#include "disambiguation.h"
 
 #include "libsample/profile/conventions.h"
-#include "libsample/profile/names.h"
+#include "libsample/profile/walk.h"
 
 #include <stdio.h>
 
@@ -300,7 +300,7 @@ static sp_error *name_rows(const struct builder *builder)
     struct stacks *stacks = builder->stacks;
     int granularity = builder->options->granularity;
     SCOPED(int_map_free) struct int_map first_of_group = {0};
-    SCOPED_MEMORY namesake_vec ambiguous = {0};
+    SCOPED_MEMORY ambiguous_row_vec ambiguous = {0};
     for (size_t i = 0; granularity <= BY_LINE && i < stacks->rows.count; i++) {
         if (builder->is_only_row.items[i])
             continue;
@@ -310,11 +310,11 @@ static sp_error *name_rows(const struct builder *builder)
         uint32_t first = int_map_get(&first_of_group, group);
         TRY(int_map_put(&first_of_group, group, first == NO_ID ? i : LISTED));
         if (first < LISTED)
-            TRY(vec_push(&ambiguous, (struct namesake){group, &stacks->rows.items[first]}));
+            TRY(vec_push(&ambiguous, (struct ambiguous_row){group, &stacks->rows.items[first]}));
         if (first != NO_ID)
-            TRY(vec_push(&ambiguous, (struct namesake){group, row}));
+            TRY(vec_push(&ambiguous, (struct ambiguous_row){group, row}));
     }
-    return namesakes_tell_apart(&ambiguous, &stacks->strings);
+    return disambiguate_rows(&ambiguous, &stacks->strings);
 }
 
 sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,

@@ -8,7 +8,7 @@ void selection_free(struct selection *selection)
     vec_free(&selection->functions);
     vec_free(&selection->labels);
     vec_free(&selection->passes_labels);
-    vec_free(&selection->missed);
+    vec_free(&selection->unfocused);
     vec_free(&selection->of_original);
     vec_free(&selection->timed_values);
     vec_free(&selection->spread_values);
@@ -27,7 +27,7 @@ sp_error *selection_by_labels(const struct selection *selection, struct selectio
     for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++)
         TRY(vec_push(&wider->locations, sp_profile_location(profile, id)));
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
-        sp_sample sample = source_sample(selection, i);
+        sp_sample sample = original_sample(selection, i);
         if (selection->passes_labels.items[sample.labels])
             TRY(vec_push(&wider->samples, sample));
     }

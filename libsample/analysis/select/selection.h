@@ -26,7 +26,7 @@ struct selection {
     id_vec mappings;          /* the distinct ones */
     id_vec functions, labels; /* those in use, in the order of their first use */
     VEC(bool) passes_labels;  /* by label set: whether it passes the label filters */
-    id_vec missed;            /* the profile's samples that fail `focus` or `show` */
+    id_vec unfocused;         /* the profile's samples that fail `focus` or `show` */
     id_vec of_original;       /* by the profile's sample: its index here, or NO_ID */
     struct arena arena;
 
@@ -61,7 +61,7 @@ static inline sp_sample selected_sample(const struct selection *selection, size_
 }
 
 /* One of the profile's samples, with its values limited to the time range. */
-static inline sp_sample source_sample(const struct selection *selection, size_t index)
+static inline sp_sample original_sample(const struct selection *selection, size_t index)
 {
     sp_sample sample = sp_profile_sample(selection->profile, index);
     if (selection->timed_values.count)

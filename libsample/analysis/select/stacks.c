@@ -73,18 +73,18 @@ static void measure(struct stacks *stacks)
         stacks->total += value;
         magnitude += fabs((double)value);
         if (value && stacks->count_metric != SIZE_MAX && sample.values[stacks->count_metric] > 0) {
-            stacks->samples += (double)sample.values[stacks->count_metric];
+            stacks->raw_samples += (double)sample.values[stacks->count_metric];
             counted_weight += fabs((double)value);
         }
     }
     bool has_period =
         header.period > 0 && (is_path || equal(header.period_type, stacks->type.name)) &&
         equal(header.period_unit, stacks->type.unit) && ends_with(header.period_unit, "seconds");
-    if (stacks->samples > 0) {
-        stacks->mean_weight = counted_weight / stacks->samples;
+    if (stacks->raw_samples > 0) {
+        stacks->mean_weight = counted_weight / stacks->raw_samples;
     } else if (has_period && !exact) {
         stacks->mean_weight = (double)header.period;
-        stacks->samples =
+        stacks->raw_samples =
             stacks->count_metric == SIZE_MAX ? round(magnitude / stacks->mean_weight) : 0;
     }
     stacks->precision = exact                     ? PRECISION_EXACT
@@ -116,7 +116,7 @@ static void find_denominator(struct stacks *stacks)
         if (stacks->is_difference && is_base_sample(stacks->profile, sample.labels))
             base += magnitude;
     }
-    stacks->whole = base > 0 ? base : all;
+    stacks->denominator = base > 0 ? base : all;
     /* The computed error would cover only one side of the difference. */
     if (stacks->is_difference && stacks->precision == PRECISION_SAMPLED)
         stacks->precision = PRECISION_UNKNOWN;

@@ -79,10 +79,10 @@ struct stacks {
 
     int64_t total;
     bool is_difference; /* between two profiles; the base's samples are negated */
-    double whole;       /* of percentages: the total, or in a difference the base's */
+    double denominator; /* of percentages: the total, or in a difference the base's */
     enum precision precision;
-    size_t count_metric; /* the column that counts samples, or SIZE_MAX */
-    double samples;      /* the number recorded before aggregation */
+    size_t count_metric; /* the column that counts raw_samples, or SIZE_MAX */
+    double raw_samples;  /* the number recorded before aggregation */
     double mean_weight;
     double variance; /* of the total */
 
@@ -139,7 +139,7 @@ static inline double stacks_variance(const struct stacks *stacks, const sp_sampl
 
 static inline double stacks_percent(const struct stacks *stacks, int64_t value)
 {
-    return stacks->whole != 0 ? 100.0 * (double)value / stacks->whole : 0;
+    return stacks->denominator != 0 ? 100.0 * (double)value / stacks->denominator : 0;
 }
 
 /* The 95% margin of error of a sum with this variance, when the total is an estimate too. */

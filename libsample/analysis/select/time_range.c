@@ -18,7 +18,7 @@ static bool parse_time(const char *text, size_t size, int64_t *time_us)
     double microseconds = number * (double)unit_scale_of(name).factor / NS_PER_US;
     if (unit == copy || unit_scale_of(name).kind != UNIT_TIME)
         return false;
-    *time_us = llround(fmin(microseconds, (double)LATEST_MOMENT_US));
+    *time_us = llround(fmin(microseconds, (double)MAX_MOMENT_US));
     return true;
 }
 
@@ -91,7 +91,7 @@ sp_error *find_run_lengths(const sp_profile *profile, const struct runs *runs,
 {
     vec_each (facts, &runs->facts)
         TRY(vec_push(lengths_us, (uint64_t)fmin(facts->of[FACT_ELAPSED].number / NS_PER_US,
-                                                (double)LATEST_MOMENT_US)));
+                                                (double)MAX_MOMENT_US)));
     vec_each (moment, moments) {
         uint64_t *length = &lengths_us->items[run_of(profile, runs, moment->sample)];
         *length = MAX(*length, (uint64_t)MAX(moment->start_us + moment->duration_us, 0));

@@ -104,8 +104,8 @@ void describe_profile(struct text *title, const struct stacks *stacks, int64_t r
             title, " (+/- %s)",
             format_value(stacks_sum_error(stacks, stacks->variance), stacks->type.unit).text);
     if (stacks->precision == PRECISION_SAMPLED && stacks->metric != stacks->count_metric)
-        text_printf(title, ", %s sample%s", format_value(stacks->samples, "").text,
-                    stacks->samples == 1 ? "" : "s");
+        text_printf(title, ", %s sample%s", format_value(stacks->raw_samples, "").text,
+                    stacks->raw_samples == 1 ? "" : "s");
     if (runs > 1)
         text_printf(title, ", the sum of %" PRId64 " runs", runs);
 }

@@ -4,8 +4,8 @@
 
 static bool outranks(const struct warning *a, const struct warning *b)
 {
-    if (a->is_aside != b->is_aside)
-        return b->is_aside;
+    if (a->is_minor != b->is_minor)
+        return b->is_minor;
     return isnan(a->percent) ? !isnan(b->percent) : a->percent > b->percent;
 }
 
@@ -52,7 +52,8 @@ sp_error *warn_as(struct warnings *warnings, struct warning warning, const char 
     return NULL;
 }
 
-sp_error *warn_again(struct warnings *warnings, const struct warning *warning, const char *prefix)
+sp_error *warnings_add_copy(struct warnings *warnings, const struct warning *warning,
+                            const char *prefix)
 {
     return warn_as(warnings, *warning, "%s%s", prefix, warning->message);
 }
@@ -61,15 +62,15 @@ sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *
 {
     vec_each (warning, &found->list) {
         warning->is_in_info = true;
-        TRY(warn_again(warnings, warning, ""));
+        TRY(warnings_add_copy(warnings, warning, ""));
     }
     return NULL;
 }
 
-void warnings_set_aside(struct warnings *warnings, const char *code)
+void warnings_mark_minor(struct warnings *warnings, const char *code)
 {
     vec_each (warning, &warnings->list)
-        warning->is_aside |= equal(warning->code, code);
+        warning->is_minor |= equal(warning->code, code);
     rank(warnings);
 }
 

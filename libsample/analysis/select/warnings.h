@@ -17,7 +17,7 @@ struct warning {
     const char *message; /* one short line, without the remedy */
     const char *cause;   /* selects the remedy; if NULL, the code does */
     double percent;      /* of the total that is affected; NAN if the whole report is */
-    bool is_aside;       /* minor: true of the profile, but hardly affects this report */
+    bool is_minor;       /* minor: true of the profile, but hardly affects this report */
     bool is_in_info;     /* follows from the profile alone, so its info sheet lists it too */
     const struct clause *clauses; /* the largest first */
     size_t clause_count;
@@ -32,7 +32,7 @@ struct warnings {
 #define SCOPED_WARNINGS SCOPED(warnings_free) struct warnings
 
 /* A smaller share of the total is not worth the reader's attention. */
-#define SLIGHT_PERCENT 1.0
+#define MINOR_PERCENT 1.0
 
 /* Adds `warning` with this message, unless it is there already. Its `cause` is not copied. */
 MUST_USE sp_error *warn_as(struct warnings *warnings, struct warning warning, const char *format,
@@ -40,19 +40,16 @@ MUST_USE sp_error *warn_as(struct warnings *warnings, struct warning warning, co
 #define warn_because(warnings, name, why, ...) \
     warn_as(warnings, (struct warning){.code = (name), .cause = (why), .percent = NAN}, __VA_ARGS__)
 #define warn(warnings, name, ...) warn_because(warnings, name, NULL, __VA_ARGS__)
-/* Warns about a share of the total. Under SLIGHT_PERCENT, the warning is minor. */
-#define warn_of_share(warnings, name, share, ...)                                          \
-    warn_as(warnings,                                                                      \
-            (struct warning){                                                              \
-                .code = (name), .percent = (share), .is_aside = (share) < SLIGHT_PERCENT}, \
-            __VA_ARGS__)
+/* Warns about a share of the total. Under MINOR_PERCENT, the warning is minor. */
+#define warn_of_share(warnings, name, share, ...)                                                  \
+    warn_as(                                                                                       \
+        warnings,                                                                                  \
+        (struct warning){.code = (name), .percent = (share), .is_minor = (share) < MINOR_PERCENT}, \
+        __VA_ARGS__)
 /* Copies a warning from another list, with `prefix` before its message. */
-MUST_USE sp_error *warn_again(struct warnings *warnings, const struct warning *warning,
-                              const char *prefix);
+MUST_USE sp_error *warnings_add_copy(struct warnings *warnings, const struct warning *warning,
+                                     const char *prefix);
 /* Copies every warning of `found`, and marks each as `is_in_info`. */
 MUST_USE sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *found);
-void warnings_set_aside(struct warnings *warnings, const char *code);
+void warnings_mark_minor(struct warnings *warnings, const char *code);
 void warnings_free(struct warnings *warnings);
-
-MUST_USE sp_error *warn_of_runs(struct warnings *warnings, const struct stacks *stacks);
-MUST_USE sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks);

@@ -11,7 +11,7 @@ static sp_error *open_module(struct machine_code *code, sp_mapping_id id)
     if (*module)
         return NULL;
     TRY(module_new(MODULE_FILE, mapping.file, mapping.build_id, code->paths, module));
-    module_seek_file(*module, (struct binary_identity){.is_program = id == 0});
+    module_find_file(*module, (struct binary_identity){.is_program = id == 0});
     return NULL;
 }
 
@@ -38,7 +38,7 @@ static sp_error *add_range(struct machine_code *code, const struct frame *frame,
     if (location.mapping == SP_NONE)
         return NULL;
     TRY(open_module(code, location.mapping));
-    struct piece range = {
+    struct code_range range = {
         .module = code->modules.items[location.mapping],
         .row = stacks->frames.items[stacks->first_frame.items[frame->location + 1] - 1].row};
     uint64_t address;
@@ -47,11 +47,11 @@ static sp_error *add_range(struct machine_code *code, const struct frame *frame,
         return NULL;
     }
     TRY(module_function(range.module, address, &range.extent));
-    vec_each (known, &code->pieces)
+    vec_each (known, &code->ranges)
         if (known->extent.start == range.extent.start &&
             equal(known->module->path, range.module->path))
             return NULL;
-    return range.extent.end ? vec_push(&code->pieces, range) : NULL;
+    return range.extent.end ? vec_push(&code->ranges, range) : NULL;
 }
 
 static sp_error *find_ranges(struct machine_code *code, const id_vec *rows, const char *regex,
@@ -64,12 +64,12 @@ static sp_error *find_ranges(struct machine_code *code, const id_vec *rows, cons
                 TRY(add_range(code, frame, &unusable));
     const char *problem =
         unusable && !unusable->elf ? module_problem(unusable) : "lacks the sampled addresses";
-    if (unusable && code->pieces.count)
+    if (unusable && code->ranges.count)
         return warn(warnings, "binary", "some matches are left out: %s %s", unusable->path,
                     problem);
     if (unusable)
         return error_argument("cannot disassemble: %s %s", unusable->path, problem);
-    return code->pieces.count
+    return code->ranges.count
                ? NULL
                : error_argument("the profile has no addresses of code for '%s'", regex);
 }
@@ -85,7 +85,7 @@ sp_error *machine_code_query(const struct stacks *stacks, const struct search_pa
     TRY(totals_by_row(stacks, &totals));
     TRY(rank_matching_rows(stacks, regex, totals.items, &rows));
     TRY(find_ranges(code, &rows, regex, warnings));
-    vec_each (range, &code->pieces)
+    vec_each (range, &code->ranges)
         range->total = totals.items[range->row];
     return NULL;
 }
@@ -95,10 +95,10 @@ void machine_code_free(struct machine_code *code)
     vec_each (module, &code->modules)
         module_release(module);
     vec_free(&code->modules);
-    vec_free(&code->pieces);
+    vec_free(&code->ranges);
 }
 
-static sp_error *decode(const struct piece *range, instruction_vec *decoded)
+static sp_error *decode(const struct code_range *range, instruction_vec *decoded)
 {
     const struct arch *arch = arch_of_machine(range->module->elf->header.e_machine);
     if (!arch)
@@ -117,7 +117,8 @@ static sp_error *decode(const struct piece *range, instruction_vec *decoded)
     return NULL;
 }
 
-static sp_error *total_by_instruction(const struct machine_code *code, const struct piece *range,
+static sp_error *total_by_instruction(const struct machine_code *code,
+                                      const struct code_range *range,
                                       const instruction_vec *decoded, total_vec *totals)
 {
     const struct stacks *stacks = code->stacks;
@@ -137,7 +138,7 @@ static sp_error *total_by_instruction(const struct machine_code *code, const str
     return totals_by_key(stacks, keys.items, decoded->count + 1, NULL, totals);
 }
 
-static sp_error *add_row(struct instructions *instructions, const struct piece *range,
+static sp_error *add_row(struct instructions *instructions, const struct code_range *range,
                          const struct instruction *instruction, const struct total *total)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
@@ -155,7 +156,7 @@ static sp_error *add_row(struct instructions *instructions, const struct piece *
                                              total->self, total->inclusive});
 }
 
-sp_error *instructions_query(const struct machine_code *code, const struct piece *range,
+sp_error *instructions_query(const struct machine_code *code, const struct code_range *range,
                              struct instructions *instructions)
 {
     SCOPED_MEMORY instruction_vec decoded = {0};

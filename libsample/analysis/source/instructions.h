@@ -7,7 +7,7 @@
 #include "libsample/binary/module.h"
 
 /* One contiguous range of machine code. An inlined match selects the function that contains it. */
-struct piece {
+struct code_range {
     struct module *module;
     struct symbol extent;
     uint32_t row;
@@ -17,8 +17,8 @@ struct piece {
 struct machine_code {
     const struct stacks *stacks;
     const struct search_paths *paths;
-    VEC(struct module *) modules; /* by mapping */
-    VEC(struct piece) pieces;     /* the costliest match first */
+    VEC(struct module *) modules;  /* by mapping */
+    VEC(struct code_range) ranges; /* the costliest match first */
 };
 
 #define SCOPED_MACHINE_CODE SCOPED(machine_code_free) struct machine_code
@@ -45,6 +45,7 @@ struct instructions {
 #define SCOPED_INSTRUCTIONS SCOPED(instructions_free) struct instructions
 
 /* The rows borrow from `code`. */
-MUST_USE sp_error *instructions_query(const struct machine_code *code, const struct piece *range,
+MUST_USE sp_error *instructions_query(const struct machine_code *code,
+                                      const struct code_range *range,
                                       struct instructions *instructions);
 void instructions_free(struct instructions *instructions);

@@ -69,7 +69,7 @@ static sp_error *rank_functions(const struct drawing *drawing, byte_vec *ranks)
     const struct stacks *stacks = drawing->stacks;
     SCOPED_OWNERSHIP ownership = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    SCOPED_MEMORY stay_vec bursts = {0};
+    SCOPED_MEMORY call_span_vec bursts = {0};
     double running = 0;
     TRY(ownership_of(stacks->profile, &ownership));
     TRY(totals_by_row(stacks, &totals));

@@ -24,7 +24,7 @@ enum side { WITHIN = 1, BEFORE = 2, AFTER = 4 };
 struct search {
     const struct stacks *stacks;
     struct call_spans calls; /* sorted by row, then largest first */
-    stay_vec candidates;
+    call_span_vec candidates;
     id_vec frames;
     id_vec sides;  /* by row: an `enum side` mask relative to the current candidate */
     id_vec marked; /* the rows with a nonzero mask */
@@ -41,16 +41,16 @@ static void search_free(struct search *search)
     ownership_free(&search->ownership);
 }
 
-static bool overlap(const struct stay *a, const struct stay *b)
+static bool overlap(const struct call_span *a, const struct call_span *b)
 {
     return a->lane->run == b->lane->run && a->start_us < b->end_us && b->start_us < a->end_us;
 }
 
-static bool is_plausible_burst(const struct stacks *stacks, const struct stay *call)
+static bool is_plausible_burst(const struct stacks *stacks, const struct call_span *call)
 {
     const struct lane *lane = call->lane;
     return call->first > lane->first && call->last + 1 < lane->end &&
-           2 * stay_length(call) < lane->end_us - lane->start_us &&
+           2 * call_span_us(call) < lane->end_us - lane->start_us &&
            !is_bracketed(&stacks->rows.items[call->row]) &&
            (stacks->precision != PRECISION_SAMPLED ||
             call->value >= MIN_SAMPLES * stacks->mean_weight);
@@ -58,7 +58,8 @@ static bool is_plausible_burst(const struct stacks *stacks, const struct stay *c
 
 /* `same` points to the function's call spans, largest first. Simultaneous stalls in other threads
  * are not recurrences. */
-static bool recurs(const struct stay *call, const struct stay *same, const struct stay *end)
+static bool recurs(const struct call_span *call, const struct call_span *same,
+                   const struct call_span *end)
 {
     for (size_t similar = 0;
          same < end && same->row == call->row && SIMILAR_RATIO * same->value >= call->value;
@@ -73,7 +74,8 @@ static bool recurs(const struct stay *call, const struct stay *same, const struc
 
 /* Back-to-back calls look like one, so a frequent function has some long call spans by chance. Of n
  * exponential durations, one takes a share x of the sum with probability at most n(1-x)^(n-1). */
-static bool may_be_chance(const struct search *search, const struct stay *call, bool runs_nearby)
+static bool may_be_chance(const struct search *search, const struct call_span *call,
+                          bool runs_nearby)
 {
     struct call_span_sum all = search->calls.sums.items[call->row];
     bool is_regular = 100 * (call->lane_value - call->value) >=
@@ -114,7 +116,7 @@ static sp_error *mark_frames(struct search *search, enum side side)
 /* Marks the functions on one side of a call span, moving outwards. Stops at a join, which ends a
  * phase, and at once if the adjacent span is in the same function: the call's end is then
  * unknown. */
-static sp_error *mark_side(struct search *search, const struct stay *call, enum side side)
+static sp_error *mark_side(struct search *search, const struct call_span *call, enum side side)
 {
     ptrdiff_t count =
         side == BEFORE ? call->first - call->lane->first : call->lane->end - call->last - 1;
@@ -132,7 +134,7 @@ static sp_error *mark_side(struct search *search, const struct stay *call, enum 
     return NULL;
 }
 
-static const struct span *largest_span(const struct stacks *stacks, const struct stay *call)
+static const struct span *largest_span(const struct stacks *stacks, const struct call_span *call)
 {
     const struct span *largest = call->first;
     for (const struct span *span = call->first; span <= call->last; span++)
@@ -141,7 +143,8 @@ static const struct span *largest_span(const struct stacks *stacks, const struct
 }
 
 /* A call span interrupts if some function outside it runs both before and after it. */
-static sp_error *check_interrupts(struct search *search, const struct stay *call, bool *interrupts)
+static sp_error *check_interrupts(struct search *search, const struct call_span *call,
+                                  bool *interrupts)
 {
     *interrupts = false;
     TRY(expand_sample(search->stacks, largest_span(search->stacks, call)->sample, &search->frames));
@@ -165,7 +168,7 @@ static sp_error *check_interrupts(struct search *search, const struct stay *call
 
 /* Sleeping is idle at a condition variable or barrier, or at a site where the thread often sleeps.
  * Waiting for a lock or a disk is not. */
-static sp_error *check_idle(struct search *search, const struct stay *call, bool *is_idle)
+static sp_error *check_idle(struct search *search, const struct call_span *call, bool *is_idle)
 {
     const struct stacks *stacks = search->stacks;
     const struct span *wait = largest_span(stacks, call);
@@ -184,11 +187,11 @@ static sp_error *check_idle(struct search *search, const struct stay *call, bool
     return NULL;
 }
 
-static sp_error *test_candidate(struct search *search, const struct stay *call,
-                                const struct stay *same)
+static sp_error *test_candidate(struct search *search, const struct call_span *call,
+                                const struct call_span *same)
 {
     bool interrupts, is_idle;
-    if (stay_length(call) < MIN_BURST_US || !is_plausible_burst(search->stacks, call) ||
+    if (call_span_us(call) < MIN_BURST_US || !is_plausible_burst(search->stacks, call) ||
         recurs(call, same, vec_last(&search->calls.list) + 1) || may_be_chance(search, call, false))
         return NULL;
     TRY(check_interrupts(search, call, &interrupts));
@@ -200,14 +203,14 @@ static sp_error *test_candidate(struct search *search, const struct stay *call,
 
 static int compare_by_duration(const void *left, const void *right)
 {
-    const struct stay *a = left, *b = right;
-    return 8 * COMPARE(stay_length(b), stay_length(a)) + 4 * COMPARE(a->start_us, b->start_us) +
+    const struct call_span *a = left, *b = right;
+    return 8 * COMPARE(call_span_us(b), call_span_us(a)) + 4 * COMPARE(a->start_us, b->start_us) +
            2 * COMPARE(a->lane, b->lane) + COMPARE(a->depth, b->depth);
 }
 
 static int compare_by_row(const void *left, const void *right)
 {
-    const struct stay *a = left, *b = right;
+    const struct call_span *a = left, *b = right;
     return a->row != b->row       ? COMPARE(a->row, b->row)
            : a->value != b->value ? COMPARE(b->value, a->value)
                                   : compare_by_duration(a, b);
@@ -215,7 +218,7 @@ static int compare_by_row(const void *left, const void *right)
 
 /* Ranks the functions that could name a burst: rare elsewhere, user code, named, not inlined, and
  * finally the innermost user function or the outermost system one. */
-static int64_t naming_rank(const struct search *search, const struct stay *call)
+static int64_t naming_rank(const struct search *search, const struct call_span *call)
 {
     const struct stacks *stacks = search->stacks;
     const struct row *row = &stacks->rows.items[call->row];
@@ -229,7 +232,7 @@ static int64_t naming_rank(const struct search *search, const struct stay *call)
            (is_user ? depth : -depth);
 }
 
-static bool overlaps_burst(const stay_vec *bursts, const struct stay *call)
+static bool overlaps_burst(const call_span_vec *bursts, const struct call_span *call)
 {
     vec_each (taken, bursts)
         if (taken->lane == call->lane && overlap(taken, call))
@@ -237,16 +240,16 @@ static bool overlaps_burst(const stay_vec *bursts, const struct stay *call)
     return false;
 }
 
-static sp_error *select_bursts(struct search *search, stay_vec *bursts)
+static sp_error *select_bursts(struct search *search, call_span_vec *bursts)
 {
     vec_sort(&search->candidates, compare_by_duration);
     vec_each (longest, &search->candidates) {
-        const struct stay *best = longest;
+        const struct call_span *best = longest;
         if (overlaps_burst(bursts, longest))
             continue;
-        for (const struct stay *other = longest + 1;
+        for (const struct call_span *other = longest + 1;
              other <= vec_last(&search->candidates) &&
-             100 * stay_length(other) >= SAME_BURST_PERCENT * stay_length(longest);
+             100 * call_span_us(other) >= SAME_BURST_PERCENT * call_span_us(longest);
              other++)
             if (other->lane == longest->lane && overlap(other, longest) &&
                 naming_rank(search, other) > naming_rank(search, best))
@@ -257,13 +260,13 @@ static sp_error *select_bursts(struct search *search, stay_vec *bursts)
     return NULL;
 }
 
-sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes, stay_vec *bursts)
+sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes, call_span_vec *bursts)
 {
     SCOPED(search_free) struct search search = {.stacks = stacks};
     TRY(call_spans_find(stacks, lanes, MIN_BURST_US / SIMILAR_RATIO, 0, &search.calls));
     TRY(vec_extend_to(&search.sides, stacks->rows.count));
     vec_sort(&search.calls.list, compare_by_row);
-    const struct stay *same = search.calls.list.items;
+    const struct call_span *same = search.calls.list.items;
     vec_each (call, &search.calls.list) {
         same = same->row == call->row ? same : call;
         TRY(test_candidate(&search, call, same));
@@ -275,17 +278,17 @@ sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes, st
 
 /* Runs for every report, so a coarse scan (a tenth of the stacks at 1 kHz) comes first. */
 sp_error *large_burst_find(const struct stacks *stacks, const struct lanes *lanes,
-                           struct stay *burst)
+                           struct call_span *burst)
 {
     SCOPED(call_spans_free) struct call_spans coarse = {0};
-    SCOPED_MEMORY stay_vec bursts = {0};
+    SCOPED_MEMORY call_span_vec bursts = {0};
     bool is_likely = false;
     TRY(call_spans_find(stacks, lanes, LARGE_BURST_US - MIN_BURST_US, MIN_BURST_US / 2, &coarse));
     vec_each (call, &coarse.list)
         is_likely |= is_plausible_burst(stacks, call);
     if (is_likely)
         TRY(bursts_find(stacks, lanes, &bursts));
-    *burst = bursts.count && stay_length(bursts.items) >= LARGE_BURST_US ? bursts.items[0]
-                                                                         : (struct stay){0};
+    *burst = bursts.count && call_span_us(bursts.items) >= LARGE_BURST_US ? bursts.items[0]
+                                                                          : (struct call_span){0};
     return NULL;
 }

@@ -6,8 +6,8 @@
 
 /* Sorted by duration, longest first. */
 MUST_USE sp_error *bursts_find(const struct stacks *stacks, const struct lanes *lanes,
-                               stay_vec *bursts);
+                               call_span_vec *bursts);
 /* The longest burst, if it is long enough for the default report; otherwise `burst->lane` is
  * NULL. */
 MUST_USE sp_error *large_burst_find(const struct stacks *stacks, const struct lanes *lanes,
-                                    struct stay *burst);
+                                    struct call_span *burst);

@@ -20,7 +20,7 @@ struct scan {
     int64_t min_us;
     bool gaps_may_be_waits; /* gaps may be waits that the metric or filters hide */
     double untimed_share;   /* the share of CPU time without timestamps, which adds gaps */
-    stay_vec open;          /* the current stack's call spans, root first */
+    call_span_vec open;     /* the current stack's call spans, root first */
     id_vec frames;
     VEC(struct lane_sum) lane_sums; /* by row */
 };
@@ -41,10 +41,10 @@ void call_spans_free(struct call_spans *calls)
 static sp_error *close_from(struct scan *scan, size_t depth)
 {
     for (; scan->open.count > depth; scan->open.count--) {
-        const struct stay *call = vec_last(&scan->open);
-        double length = (double)stay_length(call);
+        const struct call_span *call = vec_last(&scan->open);
+        double length = (double)call_span_us(call);
         scan->calls->sums.items[call->row].count++;
-        if (stay_length(call) >= scan->min_us &&
+        if (call_span_us(call) >= scan->min_us &&
             (!scan->gaps_may_be_waits ||
              (double)call->covered_us >= (1 - MAX_GAP_SHARE) * (1 - scan->untimed_share) * length))
             TRY(vec_push(&scan->calls->list, *call));
@@ -58,7 +58,7 @@ static size_t shared_depth(const struct scan *scan, const struct span *span)
     const struct frame *frames = scan->stacks->frames.items;
     size_t depth = 0;
     while (depth < MIN(scan->open.count, scan->frames.count)) {
-        const struct stay *call = &scan->open.items[depth];
+        const struct call_span *call = &scan->open.items[depth];
         const struct frame *open_frame = &frames[call->frame],
                            *new_frame = &frames[scan->frames.items[scan->frames.count - 1 - depth]];
         if (open_frame->row != new_frame->row ||
@@ -120,9 +120,10 @@ static sp_error *add_spans(struct scan *scan, const struct lane *lane, const str
         uint32_t frame = scan->frames.items[count - 1 - depth],
                  row = scan->stacks->frames.items[frame].row;
         if (depth == scan->open.count)
-            TRY(vec_push(&scan->open, (struct stay){row, lane, first, .start_us = first->start_us,
-                                                    .depth = depth}));
-        struct stay *call = &scan->open.items[depth];
+            TRY(vec_push(
+                &scan->open,
+                (struct call_span){row, lane, first, .start_us = first->start_us, .depth = depth}));
+        struct call_span *call = &scan->open.items[depth];
         call->frame = frame;
         call->last = last;
         call->end_us = MAX(call->end_us, span_end(last));

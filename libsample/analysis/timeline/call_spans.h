@@ -5,7 +5,7 @@
 
 #include "lanes.h"
 
-struct stay {
+struct call_span {
     uint32_t row;
     const struct lane *lane;
     const struct span *first, *last;
@@ -16,7 +16,7 @@ struct stay {
     uint32_t frame, depth; /* depth 0 is the root */
 };
 
-typedef VEC(struct stay) stay_vec;
+typedef VEC(struct call_span) call_span_vec;
 
 /* Totals over all call spans of one function, however short. */
 struct call_span_sum {
@@ -25,7 +25,7 @@ struct call_span_sum {
 };
 
 struct call_spans {
-    stay_vec list;
+    call_span_vec list;
     VEC(struct call_span_sum) sums; /* by row */
 };
 
@@ -34,7 +34,7 @@ MUST_USE sp_error *call_spans_find(const struct stacks *stacks, const struct lan
                                    int64_t min_us, int64_t step_us, struct call_spans *calls);
 void call_spans_free(struct call_spans *calls);
 
-static inline int64_t stay_length(const struct stay *call)
+static inline int64_t call_span_us(const struct call_span *call)
 {
     return call->end_us - call->start_us;
 }

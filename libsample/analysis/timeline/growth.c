@@ -57,7 +57,7 @@ static sp_error *sum_samples(struct heap_history *history, struct size_change *s
         if (index == NO_ID)
             continue;
         TRY(expand_sample(stacks, index, &frames));
-        sums[i].row = stacks->frames.items[telling_frame(&ownership, stacks, &frames)].row;
+        sums[i].row = stacks->frames.items[representative_frame(&ownership, stacks, &frames)].row;
         sums[i].bytes =
             (double)sample.values[alloc_metric] - (double)sample.values[released_metric];
         /* Memory left at process exit is labelled as released, but also counts as in use. */
@@ -145,7 +145,7 @@ static void fill_cells(const struct heap_history *history, struct growth *growth
             sizes[history->key_of_row.items[change->row]] += change->bytes;
             total += change->bytes;
         }
-        growth->greatest = fmax(growth->greatest, peak);
+        growth->peak = fmax(growth->peak, peak);
     }
 }
 

@@ -8,7 +8,7 @@ enum { GROWTH_KEYS = 8 }; /* the last key sums all other functions */
 struct growth {
     struct activity activity; /* the time axis, and a legend with each key's peak size */
     VEC(double) sizes;        /* by cell, then key: sizes at the heap's peak within the cell */
-    double greatest;
+    double peak;
 };
 
 #define SCOPED_GROWTH SCOPED(growth_free) struct growth

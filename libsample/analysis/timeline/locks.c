@@ -81,7 +81,7 @@ static sp_error *find_frame(struct search *search, const struct stacks *stacks, 
                             uint32_t *frame)
 {
     TRY(expand_sample(stacks, index, &search->frames));
-    *frame = telling_frame(&search->ownership, stacks, &search->frames);
+    *frame = representative_frame(&search->ownership, stacks, &search->frames);
     return NULL;
 }
 
@@ -98,7 +98,7 @@ static sp_error *add_part(struct search *search, uint32_t lock, bool is_holder,
     struct lock *owner = &search->locks->list.items[lock];
     lock_part_vec *parts = is_holder ? &owner->holders : &owner->waiters;
     uint64_t key[] = {id_pair(lock, is_holder), (uintptr_t)part.row,   (uintptr_t)part.file,
-                      (uint64_t)part.line,      (uintptr_t)part.state, (uintptr_t)part.awaited};
+                      (uint64_t)part.line,      (uintptr_t)part.state, (uintptr_t)part.wait_target};
     uint32_t id;
     TRY(intern(&search->part_keys, key, sizeof key, &id));
     if (id < search->part_indices.count) {
@@ -163,7 +163,7 @@ static sp_error *charge_holder(struct search *search, uint32_t lock, uint32_t sa
     struct lock_part part = part_at(search->all, *frame, value);
     if (!is_bracketed(part.row)) {
         part.state = state_of_sample(search->all, sample);
-        part.awaited = label_of(search->all, sample, LABEL_LOCK).text;
+        part.wait_target = label_of(search->all, sample, LABEL_LOCK).text;
     }
     return add_part(search, lock, true, part);
 }
@@ -291,7 +291,7 @@ static int compare_activities(const void *left, const void *right)
     const struct lock_part *a = left, *b = right;
     int order = strcmp(a->row->name, b->row->name);
     order = order ? order : strcmp(a->state, b->state);
-    return order ? order : strcmp(a->awaited, b->awaited);
+    return order ? order : strcmp(a->wait_target, b->wait_target);
 }
 
 static int compare_parts(const void *left, const void *right)

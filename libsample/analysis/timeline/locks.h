@@ -8,8 +8,8 @@ struct lock_part {
     const struct row *row; /* the innermost user function, or a bracketed pseudo-frame */
     const char *file;
     int64_t line;
-    const char *state, *awaited; /* the holder's state and the lock it waited for; or "" */
-    double value, line_value;    /* line_value: the part of `value` at `line` */
+    const char *state, *wait_target; /* the holder's state and the lock it waited for; or "" */
+    double value, line_value;        /* line_value: the part of `value` at `line` */
 };
 
 typedef VEC(struct lock_part) lock_part_vec;

@@ -136,7 +136,7 @@ sp_error *warn_of_untimed_steps(const struct stacks *stacks, const struct replay
         return warn(
             warnings, "order",
             "the profile has no timestamps, so the exported samples are in arbitrary order");
-    if (percent < SLIGHT_PERCENT)
+    if (percent < MINOR_PERCENT)
         return NULL;
     return warn_of_share(
         warnings, "order", percent,

@@ -13,8 +13,8 @@
  */
 #pragma once
 
-#include "libsample/binary/debug_files.h"
-#include "libsample/binary/source_frame.h"
+#include "libsample/binary/elf/debug_files.h"
+#include "libsample/binary/symbols/source_frame.h"
 
 struct debug_info;
 

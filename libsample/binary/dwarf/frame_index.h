@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libsample/binary/arch/arch.h"
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 
 /* A zeroed index finds nothing. */
 struct frame_index {

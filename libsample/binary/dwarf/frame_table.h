@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libsample/binary/arch/arch.h"
-#include "libsample/binary/elf_file.h"
-#include "libsample/binary/ranges.h"
+#include "libsample/binary/elf/elf_file.h"
+#include "libsample/binary/symbols/ranges.h"
 
 struct frame_table;
 

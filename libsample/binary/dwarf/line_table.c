@@ -268,7 +268,7 @@ static sp_error *complete_path(struct debug_info *info, const struct unit *unit,
         TRY(allocated(path = arena_printf(&arena, "%s/%s", dir, path)));
     if (*path && *path != '/' && *unit->dir && !is_under(path, unit->dir))
         TRY(allocated(path = arena_printf(&arena, "%s/%s", unit->dir, path)));
-    return intern_copy(&info->strings, path_tidy(path, tidy), &file->path);
+    return intern_copy(&info->strings, path_normalize(path, tidy), &file->path);
 }
 
 sp_error *unit_file(struct debug_info *info, struct unit *unit, uint64_t number,

@@ -5,7 +5,7 @@
 
 #include "libsample/base/name_marks.h"
 #include "libsample/base/text.h"
-#include "libsample/binary/demangle.h"
+#include "libsample/binary/symbols/demangle.h"
 
 enum { MAX_HOPS = 16, MAX_NESTING = 64 }; /* damaged references may form a cycle */
 

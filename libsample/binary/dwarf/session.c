@@ -1,6 +1,6 @@
 #include "session.h"
 
-#include "libsample/binary/guard.h"
+#include "libsample/binary/elf/guard.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 
 #include <dwarf.h>
 #include <libdwarf.h>

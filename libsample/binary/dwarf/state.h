@@ -4,8 +4,8 @@
 #include "session.h"
 
 #include "libsample/base/keyed.h"
-#include "libsample/binary/debug_files.h"
-#include "libsample/binary/ranges.h"
+#include "libsample/binary/elf/debug_files.h"
+#include "libsample/binary/symbols/ranges.h"
 
 struct source_file {
     const char *path;

@@ -1,7 +1,7 @@
 /* Locates Go's pclntab and the runtime's moduledata, without using symbols. */
 #pragma once
 
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 
 #define GO_1_18_MAGIC UINT32_C(0xfffffff0)
 #define GO_1_20_MAGIC UINT32_C(0xfffffff1)

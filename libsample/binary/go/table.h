@@ -9,8 +9,8 @@
 #pragma once
 
 #include "libsample/binary/arch/arch.h"
-#include "libsample/binary/source_frame.h"
-#include "libsample/binary/symbols.h"
+#include "libsample/binary/symbols/source_frame.h"
+#include "libsample/binary/symbols/symbols.h"
 
 /* A zeroed table finds nothing. */
 struct go_table {

@@ -31,7 +31,7 @@ sp_error *clients_observe(struct clients *clients, const struct event *event, ui
     bool is_fork = event->kind == EVENT_FORK && event->pid == event->tid,
          is_exec = event->kind == EVENT_NAME && event->name.is_exec,
          is_exit =
-             event->kind == EVENT_EXIT && !keyed_find(&clients->roster->processes, event->pid);
+             event->kind == EVENT_EXIT && !keyed_find(&clients->task_table->processes, event->pid);
     *ended = is_fork || is_exec || is_exit ? forget(clients, event->pid) : 0;
     if (!is_fork)
         return NULL;
@@ -78,19 +78,19 @@ static uint32_t find_child(struct clients *clients, const struct message *messag
 static bool is_unclaimed(struct clients *clients, uint64_t pid)
 {
     const struct client *client = keyed_find(&clients->by_pid, pid);
-    return keyed_find(&clients->roster->processes, pid) && !(client && client->token);
+    return keyed_find(&clients->task_table->processes, pid) && !(client && client->token);
 }
 
 sp_error *clients_add(struct clients *clients, const struct message *message,
                       const struct start_message *start)
 {
-    const struct roster *roster = clients->roster;
+    const struct task_table *task_table = clients->task_table;
     uint64_t pid = 0;
     bool is_nested = false;
     if (message->kind == MESSAGE_EXEC) {
         /* The task table lacks processes that the kernel hides, or whose records were lost. */
-        bool may_be_ours =
-            keyed_find(&roster->processes, start->pid) || roster->has_hidden || roster->open_gaps;
+        bool may_be_ours = keyed_find(&task_table->processes, start->pid) ||
+                           task_table->has_hidden || task_table->open_gaps;
         pid = may_be_ours && start->pid < MAX_PID ? start->pid : 0;
         is_nested = message->tid != pid;
     } else {
@@ -127,7 +127,7 @@ static sp_error *find_outer_id(struct clients *clients, struct client *client, u
     if (*outer != NO_ID)
         return NULL;
     *outer = client->pid;
-    vec_each (thread, &clients->roster->threads)
+    vec_each (thread, &clients->task_table->threads)
         if (thread->pid == client->pid && innermost_id(thread->pid, thread->tid) == inner)
             *outer = thread->tid;
     return int_map_put(&client->outer_ids, inner, *outer);
@@ -142,7 +142,7 @@ sp_error *clients_identify(struct clients *clients, const struct message *messag
         return NULL;
     if (client->is_nested)
         TRY(find_outer_id(clients, client, message->tid, &tid));
-    const struct listed_thread *thread = keyed_find(&clients->roster->threads, tid);
+    const struct followed_thread *thread = keyed_find(&clients->task_table->threads, tid);
     event->pid = client->pid;
     event->tid = thread && thread->pid == client->pid ? thread->tid : client->pid;
     return NULL;

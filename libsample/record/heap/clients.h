@@ -10,7 +10,7 @@
 
 #include "protocol.h"
 
-#include "libsample/record/roster.h"
+#include "libsample/record/task_table.h"
 
 struct client {
     uint32_t pid;
@@ -22,7 +22,7 @@ struct client {
 
 /* Set `roster` and zero the rest. */
 struct clients {
-    const struct roster *roster;
+    const struct task_table *task_table;
     KEYED(struct client) by_pid;
     struct int_map pid_of_token;
 };

@@ -4,7 +4,7 @@
 #include "protocol.h"
 
 #include "libsample/base/text.h"
-#include "libsample/record/roster.h"
+#include "libsample/record/task_table.h"
 
 /* A process younger than this may still be in the loader, so it is not reported. */
 #define LOADING_NS (20 * NS_PER_MS)
@@ -74,7 +74,7 @@ sp_error *coverage_finish(struct coverage *coverage, uint64_t blind_spots,
     if (coverage->unprofiled.count > MAX_NAMED)
         text_printf(&list, "; and %zu more programs", coverage->unprofiled.count - MAX_NAMED);
     /* The kernel reports neither the name nor the file of such a program. */
-    if (recorder->roster->has_hidden)
+    if (recorder->task_table->has_hidden)
         add_cause(&list, "a set-user-id or unreadable program ran");
     if (blind_spots & BLIND_IN_ALLOCATOR)
         add_cause(&list, "allocator-specific functions such as mallocx could not be wrapped");

@@ -31,7 +31,7 @@ static bool decode_allocation(struct decoder *decoder, struct bytes payload, str
     event->stack = (struct bytes){(const uint8_t *)sent->copy, payload.size - sizeof *sent};
     event->block.bytes = sent->bytes;
     event->block.rate = sent->rate;
-    event->block.thinning = (uint8_t)sent->downsampling;
+    event->block.downsampling = (uint8_t)sent->downsampling;
     capture->has_one_page = sent->is_foreign_stack;
     event->sample.count = 1;
     capture->wants_unwind = capture->has_registers = true;
@@ -105,7 +105,7 @@ sp_error *decode_message(struct decoder *decoder, struct event *event)
         return NULL;
     }
     decoder->invalid += !decode_payload(decoder, message, payload, event);
-    bool is_ours = keyed_find(&decoder->clients.roster->processes, event->pid);
+    bool is_ours = keyed_find(&decoder->clients.task_table->processes, event->pid);
     return message->flags && event->kind != EVENT_NONE && is_ours
                ? serve_request(decoder, message->flags, event)
                : NULL;

@@ -1,7 +1,7 @@
 /* Detects programs whose allocations a preloaded library cannot intercept. */
 #pragma once
 
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 
 /* Returns the reason, worded to follow the program's name, or NULL if the file shows none. */
 const char *heap_obstacle_in(struct elf_file *program);

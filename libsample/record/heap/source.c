@@ -60,7 +60,7 @@ static sp_error *prepare(struct source *source, bool *denied)
     control->may_downsample = !options->heap_rate;
     control->max_samples = (uint64_t)(sysconf(_SC_PHYS_PAGES) * getpagesize()) / control->rate;
     control->stack_size = MIN(options->stack_size ?: MAX_COPY_SIZE, (uint32_t)MAX_COPY_SIZE);
-    heap->decoder = (struct decoder){recorder, control, .clients.roster = recorder->roster};
+    heap->decoder = (struct decoder){recorder, control, .clients.task_table = recorder->task_table};
     return preloading_prepare(recorder, heap->reader.control_fd, &heap->preload_folder);
 }
 
@@ -68,7 +68,7 @@ static sp_error *prepare(struct source *source, bool *denied)
 static sp_error *start(struct source *source)
 {
     struct heap_source *heap = source->state;
-    heap->reader.control->wants_mappings = equal(source->recorder->sampling.engine, "ptrace");
+    heap->reader.control->wants_mappings = !source->recorder->sampling.reports_mappings;
     heap->read_at = monotonic_ns();
     return NULL;
 }

@@ -38,7 +38,8 @@ static uint32_t thread_from_word(struct futexes *futexes, uint32_t pid, uint32_t
 {
     uint32_t id = word & FUTEX_TID_MASK,
              tid = id <= MAX_TID ? thread_id_translate(&futexes->ids, pid, id) : 0;
-    return tid && (keyed_find(&futexes->roster->threads, tid) || is_thread_of(pid, tid)) ? tid : 0;
+    return tid && (keyed_find(&futexes->task_table->threads, tid) || is_thread_of(pid, tid)) ? tid
+                                                                                             : 0;
 }
 
 static uint32_t read_word(uint32_t tid, uint64_t address)
@@ -48,9 +49,9 @@ static uint32_t read_word(uint32_t tid, uint64_t address)
 }
 
 uint32_t futex_read_holder(struct futexes *futexes, uint32_t pid, uint32_t tid,
-                           const struct awaited *awaited)
+                           const struct wait_target *wait_target)
 {
-    return thread_from_word(futexes, pid, read_word(tid, awaited->holder_at));
+    return thread_from_word(futexes, pid, read_word(tid, wait_target->holder_address));
 }
 
 /* A glibc robust mutex stores its owner twice. A musl mutex stores it only if its type, in the
@@ -78,38 +79,38 @@ static bool is_mutex(struct futexes *futexes, uint32_t pid, uint32_t tid, uint64
 }
 
 static void read_lock(struct futexes *futexes, uint32_t pid, uint32_t tid,
-                      const struct system_call *call, struct awaited *awaited)
+                      const struct system_call *call, struct wait_target *wait_target)
 {
     int operation = (int)call->arguments[1], command = operation & FUTEX_CMD_MASK;
     uint32_t expected = (uint32_t)call->arguments[2], id = expected & FUTEX_TID_MASK;
-    uint64_t futex = awaited->lock,
+    uint64_t futex = wait_target->lock,
              rwlock = (futex - offsetof(struct rwlock_words, phase_futex)) & ~7ull;
     /* glibc selects a clock even for an untimed wait; Rust does not. */
     bool may_be_glibc =
         command == FUTEX_WAIT || operation & FUTEX_CLOCK_REALTIME || call->arguments[3];
     if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI_2) {
-        awaited->holder_at = futex;
+        wait_target->holder_address = futex;
     } else if (expected & FUTEX_WAITERS && id && id <= MAX_TID) {
-        awaited->lock_shape = LOCK_MUTEX;
-        awaited->holder_at = has_owner_in_word(tid, futex, expected) ? futex : 0;
-        awaited->lock -= awaited->holder_at ? 0 : sizeof(uint32_t);
+        wait_target->lock_shape = LOCK_MUTEX;
+        wait_target->holder_address = has_owner_in_word(tid, futex, expected) ? futex : 0;
+        wait_target->lock -= wait_target->holder_address ? 0 : sizeof(uint32_t);
     } else if ((expected | 1) == 3 && command == FUTEX_WAIT_BITSET && may_be_glibc &&
                is_rwlock(futexes, pid, tid, rwlock)) {
-        awaited->lock = rwlock;
-        awaited->lock_shape = LOCK_RWLOCK;
-        awaited->holder_at = rwlock + offsetof(struct rwlock_words, writer);
+        wait_target->lock = rwlock;
+        wait_target->lock_shape = LOCK_RWLOCK;
+        wait_target->holder_address = rwlock + offsetof(struct rwlock_words, writer);
     } else if (expected == CONTENDED && may_be_glibc && is_mutex(futexes, pid, tid, futex)) {
-        awaited->holder_at = futex + offsetof(struct mutex_words, owner);
-    } else if (expected == CONTENDED && awaited->kind == WAIT_FUTEX &&
+        wait_target->holder_address = futex + offsetof(struct mutex_words, owner);
+    } else if (expected == CONTENDED && wait_target->kind == WAIT_FUTEX &&
                futex - call->sp > CALLERS_FRAME &&
                !(command == FUTEX_WAIT_BITSET && operation & FUTEX_CLOCK_REALTIME)) {
         /* Excludes a join, a musl condvar waiter's own word, and a glibc condvar's counter. */
-        awaited->lock_shape = LOCK_MUTEX;
+        wait_target->lock_shape = LOCK_MUTEX;
     }
-    if (!awaited->lock_shape && awaited->holder_at)
-        awaited->lock_shape = LOCK_MUTEX;
-    uint32_t holder = futex_read_holder(futexes, pid, tid, awaited);
-    awaited->peer = holder == tid ? 0 : holder;
+    if (!wait_target->lock_shape && wait_target->holder_address)
+        wait_target->lock_shape = LOCK_MUTEX;
+    uint32_t holder = futex_read_holder(futexes, pid, tid, wait_target);
+    wait_target->peer = holder == tid ? 0 : holder;
 }
 
 /* When the list is full, evicts the least recently contended lock. */
@@ -117,7 +118,7 @@ static sp_error *track_lock(struct futexes *futexes, struct contended_lock lock)
 {
     struct contended_lock *place = NULL;
     vec_each (other, &futexes->locks) {
-        if (other->pid == lock.pid && other->awaited.lock == lock.awaited.lock) {
+        if (other->pid == lock.pid && other->wait_target.lock == lock.wait_target.lock) {
             lock.state = other->state;
             lock.changed_at = other->changed_at;
             *other = lock;
@@ -152,7 +153,7 @@ static bool is_wait(const struct system_call *call)
 }
 
 sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
-                     const struct system_call *call, struct awaited *awaited)
+                     const struct system_call *call, struct wait_target *wait_target)
 {
     if (!is_wait(call))
         return NULL;
@@ -164,17 +165,18 @@ sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
         id = read_word(tid, call->arguments[0] - MUSL_TID_DISTANCE);
     uint32_t joined = id > MAX_TID ? 0 : thread_id_translate(&futexes->ids, pid, id);
     if (joined != tid && is_thread_of(pid, joined)) {
-        awaited->kind = WAIT_JOIN;
-        awaited->peer = joined;
+        wait_target->kind = WAIT_JOIN;
+        wait_target->peer = joined;
         return NULL;
     }
-    awaited->kind = is_private ? WAIT_FUTEX : WAIT_SHARED_FUTEX;
-    awaited->lock = call->arguments[0];
-    read_lock(futexes, pid, tid, call, awaited);
+    wait_target->kind = is_private ? WAIT_FUTEX : WAIT_SHARED_FUTEX;
+    wait_target->lock = call->arguments[0];
+    read_lock(futexes, pid, tid, call, wait_target);
     int64_t now = monotonic_ns();
-    return awaited->lock_shape
-               ? track_lock(futexes, (struct contended_lock){pid, tid, *awaited, call->arguments[0],
-                                                             expected, now, .changed_at = now})
+    return wait_target->lock_shape
+               ? track_lock(futexes,
+                            (struct contended_lock){pid, tid, *wait_target, call->arguments[0],
+                                                    expected, now, .changed_at = now})
                : NULL;
 }
 
@@ -185,12 +187,12 @@ sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *l
     int64_t now = monotonic_ns();
     uint32_t word;
     struct lock_state state = {
-        .holder = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited)};
+        .holder = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->wait_target)};
     if (!memory_read(lock->waiter, lock->futex, &word, sizeof word)) {
         lock->waiter = lock->pid;
         word = 0;
     }
-    state.is_contended = lock->awaited.holder_at == lock->futex
+    state.is_contended = lock->wait_target.holder_address == lock->futex
                              ? word & FUTEX_WAITERS
                              : word && (word | FUTEX_WAITERS) == (lock->expected | FUTEX_WAITERS);
     lock->contended_at = state.is_contended ? now : lock->contended_at;
@@ -199,8 +201,9 @@ sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *l
     lock->state = state;
     struct event event = event_about(lock->pid, 0, monotonic_ns());
     event.kind = EVENT_LOCK_READING;
-    event.reading = (struct reading_event){lock->awaited.lock, now, state.holder,
-                                           lock->awaited.holder_at != 0, state.is_contended};
+    event.reading =
+        (struct lock_reading_event){lock->wait_target.lock, now, state.holder,
+                                    lock->wait_target.holder_address != 0, state.is_contended};
     return recorder_post(recorder, &event);
 }
 

@@ -7,7 +7,7 @@
 
 #include "thread_ids.h"
 
-#include "libsample/record/roster.h"
+#include "libsample/record/task_table.h"
 
 struct system_call {
     long number; /* -1 outside one */
@@ -17,7 +17,7 @@ struct system_call {
 
 struct contended_lock {
     uint32_t pid, waiter; /* the thread through which memory is read */
-    struct awaited awaited;
+    struct wait_target wait_target;
     uint64_t futex;
     uint32_t expected;    /* the futex value while a thread waits */
     int64_t contended_at; /* when that value was last seen */
@@ -30,17 +30,17 @@ struct contended_lock {
 
 /* Zero-initialize, and set `task_table`. */
 struct futexes {
-    const struct roster *roster;
+    const struct task_table *task_table;
     struct thread_ids ids;
     VEC(struct contended_lock) locks;
 };
 
 /* Fills in all but the timeout. */
 MUST_USE sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
-                              const struct system_call *call, struct awaited *awaited);
+                              const struct system_call *call, struct wait_target *wait_target);
 /* 0 if the lock is free or records no owner. */
 uint32_t futex_read_holder(struct futexes *futexes, uint32_t pid, uint32_t tid,
-                           const struct awaited *awaited);
+                           const struct wait_target *wait_target);
 /* Rereads a lock's `state` and posts it. */
 MUST_USE sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *lock,
                                         struct recorder *recorder);

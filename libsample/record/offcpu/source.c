@@ -1,6 +1,6 @@
 #include "source.h"
 
-#include "look.h"
+#include "sampler.h"
 #include "switch_registers.h"
 #include "wakes.h"
 
@@ -33,7 +33,7 @@ struct waits {
     struct stream switches;
     struct switch_registers switch_registers;
     struct wakes wakes;
-    struct looker sampler;
+    struct offcpu_sampler sampler;
     KEYED(struct watched_thread) threads, dormant;
     struct ticker ticker;
     int64_t tick, dormant_turn;
@@ -72,7 +72,7 @@ static sp_error *start(struct source *source)
     waits->typical_delay_ns = 30 * NS_PER_US; /* act() moves it towards the median */
     uint32_t metric;
     TRY(trace_add_metric(source->recorder->trace, WALL_METRIC, ROLE_WALL, &metric));
-    return looker_start(&waits->sampler, source->recorder, metric);
+    return offcpu_sampler_start(&waits->sampler, source->recorder, metric);
 }
 
 static int64_t deadline(struct source *source, int64_t now)
@@ -122,8 +122,8 @@ static sp_error *post_mortem(struct waits *waits, uint32_t pid)
     struct event event = event_about(pid, pid, monotonic_ns());
     if (!task_status_read(pid, pid, &status) || status.exit_signal)
         return NULL;
-    event.kind = EVENT_POST_MORTEM;
-    event.post_mortem.was_killed = status.was_killed;
+    event.kind = EVENT_EXIT_STATUS;
+    event.exit_status.was_killed = status.was_killed;
     return recorder_post(waits->sampler.recorder, &event);
 }
 
@@ -136,13 +136,13 @@ static sp_error *observe(struct source *source, const struct event *event)
     if (sleeper)
         TRY(reactivate(waits, sleeper));
     struct watched_thread *thread = keyed_find(&waits->threads, event->tid);
-    bool appears = event->kind == EVENT_FORK || event->kind == EVENT_FOUND ||
+    bool appears = event->kind == EVENT_FORK || event->kind == EVENT_EXISTING_THREAD ||
                    (event->kind == EVENT_NAME && event->name.is_exec);
     if (appears && !thread)
-        return keyed_add(
-            &waits->threads, event->tid,
-            (struct watched_thread){event->pid, event->tid,
-                                    .state = event->kind == EVENT_FOUND ? UNKNOWN : AWAKE});
+        return keyed_add(&waits->threads, event->tid,
+                         (struct watched_thread){
+                             event->pid, event->tid,
+                             .state = event->kind == EVENT_EXISTING_THREAD ? UNKNOWN : AWAKE});
     if (event->kind == EVENT_GAP) {
         vec_each (other, &waits->threads)
             other->state = UNKNOWN;
@@ -172,7 +172,7 @@ static sp_error *sample_thread(struct waits *waits, struct watched_thread *threa
 {
     int64_t now = monotonic_ns();
     struct event event = event_about(thread->pid, thread->tid, now);
-    if (look_at_wait(&waits->sampler, &event) == LOOK_AWAKE)
+    if (offcpu_sample_thread(&waits->sampler, &event) == OFFCPU_NOT_BLOCKED)
         return post_woken(waits, thread, now);
     thread->state = IN_SAMPLED_WAIT;
     thread->sampled_at = waits->tick;
@@ -219,7 +219,7 @@ static sp_error *check_for_wakes(struct waits *waits)
  * lock has been uncontended for a tick. */
 static sp_error *read_locks(struct waits *waits)
 {
-    struct futexes *futexes = &waits->sampler.awaiting.futexes;
+    struct futexes *futexes = &waits->sampler.wait_decoder.futexes;
     waits->next_reading_at = INT64_MAX;
     futexes_expire(futexes, monotonic_ns());
     vec_each (lock, &futexes->locks) {
@@ -263,7 +263,7 @@ static sp_error *stop(struct source *source)
     struct waits *waits = source->state;
     TRY(stream_stop(&waits->switches));
     TRY(stream_stop(&waits->wakes.stream));
-    return looker_stop(&waits->sampler);
+    return offcpu_sampler_stop(&waits->sampler);
 }
 
 static void release(struct source *source)

@@ -2,7 +2,7 @@
  * kernel access, and is done only on architectures whose stacks cannot be unwound otherwise. */
 #pragma once
 
-#include "look.h"
+#include "sampler.h"
 
 #include "libsample/base/keyed.h"
 #include "libsample/record/perf/stream.h"

@@ -3,7 +3,7 @@
 #include "procfs.h"
 
 #include "libsample/base/path.h"
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

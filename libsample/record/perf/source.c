@@ -47,7 +47,7 @@ struct perf {
     int64_t paused_until, second, wakes_this_second;
     int64_t collected_at, flood_until;
     int64_t sampled, sample_count;
-    int64_t missed[UNSEEN_CAUSE_COUNT]; /* posted so far */
+    int64_t missed[UNSAMPLED_CAUSE_COUNT]; /* posted so far */
 };
 
 static bool accept_sample(void *context, struct event *event)
@@ -308,9 +308,10 @@ static sp_error *act(struct source *source, int64_t now)
 }
 
 /* `so_far` is cumulative. */
-static sp_error *post_missed(struct perf *perf, enum unseen_cause cause, int64_t so_far)
+static sp_error *post_missed(struct perf *perf, enum unsampled_cause cause, int64_t so_far)
 {
-    struct event event = {.kind = EVENT_MISSED, .missed = {cause, so_far - perf->missed[cause]}};
+    struct event event = {.kind = EVENT_UNSAMPLED,
+                          .unsampled = {cause, so_far - perf->missed[cause]}};
     perf->missed[cause] = so_far;
     return recorder_post(perf->samples.recorder, &event);
 }
@@ -324,7 +325,7 @@ static sp_error *add_multiplexed(struct perf *perf, struct stream_totals event)
     int64_t missed = (int64_t)((double)event.count * (double)(all_ns - event.running_ns) /
                                (double)event.running_ns);
     perf->samples.recorder->counted += missed;
-    return post_missed(perf, UNSEEN_MULTIPLEXED, missed);
+    return post_missed(perf, UNSAMPLED_MULTIPLEXED, missed);
 }
 
 static sp_error *count(struct source *source)
@@ -337,14 +338,14 @@ static sp_error *count(struct source *source)
         TRY(add_multiplexed(perf, samples));
     int64_t period = recorder->sampling.period_ns;
     int64_t weight = perf->sample_count ? perf->sampled / perf->sample_count : period;
-    TRY(post_missed(perf, UNSEEN_LOST, (int64_t)perf->samples.lost * weight));
+    TRY(post_missed(perf, UNSAMPLED_LOST, (int64_t)perf->samples.lost * weight));
     if (!period)
-        return post_missed(perf, UNSEEN_SHORT_LIVED, perf->next_periods.sum);
+        return post_missed(perf, UNSAMPLED_SHORT_LIVED, perf->next_periods.sum);
     /* A thread has a clock on each CPU that it runs on, and loses up to a period of each. */
     if (recorder->options->whole_machine)
         return NULL;
     int64_t threads = (int64_t)(perf->thread_count + perf->periods.births);
-    return post_missed(perf, UNSEEN_SHORT_LIVED, threads * (2 * period + TYPICAL_EXIT_NS));
+    return post_missed(perf, UNSAMPLED_SHORT_LIVED, threads * (2 * period + TYPICAL_EXIT_NS));
 }
 
 static sp_error *stop(struct source *source)

@@ -73,10 +73,11 @@ static sp_error *handle_event(struct source *source, const struct event *event)
         engine->has_replied = true;
         engine->tracer_pid = event->pid;
         return event->text.size ? sp_error_new(SP_ERROR_SYSTEM, "%s", event->text.data) : NULL;
-    case EVENT_NOTE:
-        return event->note.is_alert
-                   ? recorder_alert(recorder, note_code(event), note_message(event))
-                   : recorder_note(recorder, note_code(event), "%s", note_message(event));
+    case EVENT_WARNING:
+        return event->warning.is_alert ? recorder_alert(recorder, warning_event_code(event),
+                                                        warning_event_message(event))
+                                       : recorder_note(recorder, warning_event_code(event), "%s",
+                                                       warning_event_message(event));
     case EVENT_TIMES:
         recorder->counted += event->times.on_cpu_ns;
         return recorder_post(recorder, event);
@@ -143,6 +144,7 @@ static sp_error *prepare(struct source *source, bool *denied)
         .period_ns =
             choose_period(MIN(recorder->options->rate, (uint32_t)MAX_PTRACE_RATE), &random),
         .sees_kernel = true, /* kernel time is charged to the instruction that entered it */
+        .stops_threads = true,
         .wakes_with_program = true,
     };
     *denied = access("/proc/self/schedstat", R_OK) != 0;

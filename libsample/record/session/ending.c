@@ -75,10 +75,10 @@ bool ending_allows_download(void *context, const struct download *download)
     bool is_cancelled =
         is_stop_pending() ||
         download->start_ns < __atomic_load_n(&session->skip_downloads_before_ns, __ATOMIC_RELAXED);
-    if (is_cancelled && download->is_slow && !download->is_over)
+    if (is_cancelled && download->is_slow && !download->is_finished)
         session_set(session, SESSION_SKIPS_DOWNLOADS);
     bool continues = !session_has(session, SESSION_SKIPS_DOWNLOADS);
-    if (hooks->download && (continues || download->is_over))
+    if (hooks->download && (continues || download->is_finished))
         hooks->download(hooks->context, download, !session_has(session, SESSION_SAMPLING_ENDED));
     return continues;
 }

@@ -95,7 +95,7 @@ static sp_error *end_interval(struct session *session, const struct event *end,
     struct interval *interval = &session->interval;
     interval->end_ns = (int64_t)end->time;
     interval->used = (struct usage){.user_ns = end->end.user_ns, .system_ns = end->end.system_ns};
-    if (!end->end.goes_on)
+    if (!end->end.continues)
         return NULL;
     TRY(report_start_once(session, state));
     if (options->hooks.interval && (!interval->is_first || !options->delay_ns)) {
@@ -108,15 +108,15 @@ static sp_error *end_interval(struct session *session, const struct event *end,
     *interval =
         (struct interval){run_name_from(random_from_system().state), .start_ns = interval->end_ns};
     trace_set_start(session->trace, interval->start_ns);
-    return trace_start_over(session->trace);
+    return trace_reset(session->trace);
 }
 
 static sp_error *apply_event(struct session *session, const struct event *event,
                              struct hook_state *state)
 {
     const struct record_hooks *hooks = &session->options->hooks;
-    if (event->kind == EVENT_NOTE && hooks->alert)
-        hooks->alert(hooks->context, note_code(event), note_message(event));
+    if (event->kind == EVENT_WARNING && hooks->alert)
+        hooks->alert(hooks->context, warning_event_code(event), warning_event_message(event));
     TRY(trace_apply(session->trace, event));
     return event->kind == EVENT_END ? end_interval(session, event, state) : NULL;
 }

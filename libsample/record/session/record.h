@@ -29,7 +29,6 @@ struct recording {
 MUST_USE sp_error *record_check_event(const char *name, bool *is_event);
 /* The signals that record() reads from signalfds. */
 sigset_t record_signals(void);
-void record_prepare_process(struct inheritance *inheritance);
 /*
  * The caller must block record_signals() in all threads and leave SIGCHLD at its default action. To
  * follow a command's orphans, the process must be a child subreaper. An event or the whole machine

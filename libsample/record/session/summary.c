@@ -265,8 +265,8 @@ sp_error *session_profile(struct session *session, enum profile_extent extent, s
     bool is_over =
         extent == EXTENT_FINAL && session->command.has_exited && !session->stop.timed_out;
     if (has_ended)
-        TRY(trace_close_path(session->trace, interval->start_ns + summary.elapsed_ns,
-                             is_over ? (uint32_t)session->command.pid : 0));
+        TRY(trace_close_critical_path(session->trace, interval->start_ns + summary.elapsed_ns,
+                                      is_over ? (uint32_t)session->command.pid : 0));
     TRY((extent == EXTENT_CHANGES ? trace_write_changes : trace_write)(session->trace, profile,
                                                                        summary.run));
     summary.totals = trace_totals(session->trace);

@@ -8,7 +8,7 @@
 #include "libsample/record/os/job_control.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/perf/source.h"
-#include "libsample/record/roster.h"
+#include "libsample/record/task_table.h"
 
 #include <sys/signalfd.h>
 
@@ -23,7 +23,7 @@ struct supervisor {
     struct session *session;
     struct recorder *recorder;
     VEC(struct source) sources;
-    struct roster roster;
+    struct task_table task_table;
     struct ending ending;
     int child_signals;
     size_t signal_slot, child_slot;
@@ -55,7 +55,7 @@ static void supervisor_free(struct supervisor *supervisor)
 {
     drop_sources(supervisor);
     vec_free(&supervisor->sources);
-    task_table_free(&supervisor->roster);
+    task_table_free(&supervisor->task_table);
     release_fd(&supervisor->ending.signals);
     release_fd(&supervisor->child_signals);
 }
@@ -107,8 +107,8 @@ static sp_error *start_sources(struct supervisor *supervisor)
         TRY(command_fork(recorder->command, &invocation, &recorder->command_environment));
     TRY_SOURCES(supervisor, start, source);
     if (options->wall)
-        TRY(trace_follow_path(recorder->trace, recorder_follows_command(recorder)));
-    return options->heap ? trace_follow_heap(recorder->trace, HEAP_LIBRARY) : NULL;
+        TRY(trace_enable_critical_path(recorder->trace, recorder_follows_command(recorder)));
+    return options->heap ? trace_enable_heap(recorder->trace, HEAP_LIBRARY) : NULL;
 }
 
 static sp_error *watch_signals(struct supervisor *supervisor)
@@ -170,7 +170,7 @@ static sp_error *dispatch_events(struct supervisor *supervisor, int64_t until)
         supervisor->saw_exit |= event->kind == EVENT_EXIT;
         if (event->kind == EVENT_FORK)
             TRY(command_add_task(supervisor->recorder->command, event->tid));
-        TRY(roster_observe(&supervisor->roster, event, channel));
+        TRY(task_table_observe(&supervisor->task_table, event, channel));
         TRY_SOURCES(supervisor, observe, source, event);
         TRY(channel_send_owned(channel, TAKE(event)));
     }
@@ -209,13 +209,13 @@ static sp_error *run_round(struct supervisor *supervisor, int64_t now)
     TRY(dispatch_events(supervisor, supervisor->recorder->complete_until));
     TRY_SOURCES(supervisor, act, source, now);
     TRY(read_usage_before_exit(supervisor, now));
-    if (supervisor->roster.open_gaps) {
+    if (supervisor->task_table.open_gaps) {
         SCOPED_MEMORY id_vec present = {0};
         TRY(targets_list(&supervisor->session->targets, &present));
-        TRY(task_table_refresh(&supervisor->roster, &present));
+        TRY(task_table_refresh(&supervisor->task_table, &present));
     }
     if (supervisor->child_signalled) {
-        TRY(task_table_poll_hidden(&supervisor->roster));
+        TRY(task_table_poll_hidden(&supervisor->task_table));
         command_reap(supervisor->recorder->command);
         job_control_follow_stop(supervisor->recorder->command);
     }
@@ -227,12 +227,12 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
     struct session *session = supervisor->session;
     struct command *command = &session->command;
     if (!session->options->wall && !session->options->whole_machine &&
-        task_table_has_runnable(&supervisor->roster, now - supervisor->checked_at_ns))
+        task_table_has_runnable(&supervisor->task_table, now - supervisor->checked_at_ns))
         supervisor->runnable_ns += now - supervisor->checked_at_ns;
     supervisor->checked_at_ns = now;
     read_quota(session);
     supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, MAX_CHECK_NS);
-    TRY(task_table_poll_hidden(&supervisor->roster));
+    TRY(task_table_poll_hidden(&supervisor->task_table));
     TRY(recorder_post(supervisor->recorder, &(struct event){.kind = EVENT_CLOCK}));
     TRY(ending_check(&supervisor->ending, session, is_over));
     if (*is_over)
@@ -276,24 +276,25 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
 {
     struct recorder *recorder = supervisor->recorder;
     struct event end = {.kind = EVENT_END, .time = (uint64_t)monotonic_ns()},
-                 hidden = {
-                     .kind = EVENT_MISSED, .time = end.time, .missed.cause = UNSEEN_PRIVILEGED};
+                 hidden = {.kind = EVENT_UNSAMPLED,
+                           .time = end.time,
+                           .unsampled.cause = UNSAMPLED_PRIVILEGED};
     TRY(targets_read(&supervisor->session->targets));
     struct end_event now = count_so_far(supervisor->session), then = supervisor->counted;
     end.end = (struct end_event){now.total - then.total,
                                  MAX(now.user_ns - then.user_ns, 0),
                                  MAX(now.system_ns - then.system_ns, 0),
-                                 MAX(now.uncounted_ns - then.uncounted_ns, 0),
+                                 MAX(now.unsplit_ns - then.unsplit_ns, 0),
                                  now.unclocked_ns - then.unclocked_ns,
                                  !recorder->sampling.sees_kernel && recorder->sampling.period_ns,
                                  goes_on,
                                  MAX(now.kernel_events - then.kernel_events, 0),
                                  MAX(now.stolen_ns - then.stolen_ns, 0)};
     supervisor->counted = now;
-    hidden.missed.amount = now.total - now.kernel_events - recorder->counted -
-                           supervisor->roster.hidden_cpu_ns - supervisor->hidden_ns;
-    supervisor->hidden_ns += hidden.missed.amount;
-    if (supervisor->roster.has_hidden)
+    hidden.unsampled.amount = now.total - now.kernel_events - recorder->counted -
+                              supervisor->task_table.hidden_cpu_ns - supervisor->hidden_ns;
+    supervisor->hidden_ns += hidden.unsampled.amount;
+    if (supervisor->task_table.has_hidden)
         TRY(recorder_post(recorder, &hidden));
     return recorder_post(recorder, &end);
 }
@@ -344,7 +345,7 @@ static sp_error *finish(struct supervisor *supervisor)
     session->runnable_share =
         (double)supervisor->runnable_ns / (double)(session->end_ns - session->start_ns);
     TRY_SOURCES(supervisor, stop, source);
-    TRY(task_table_poll_hidden(&supervisor->roster));
+    TRY(task_table_poll_hidden(&supervisor->task_table));
     TRY(post_end(supervisor, false));
     TRY(dispatch_events(supervisor, INT64_MAX));
     TRY_SOURCES(supervisor, conclude, source);
@@ -356,17 +357,17 @@ static sp_error *sample(struct session *session)
     SCOPED(supervisor_free)
     struct supervisor supervisor = {.session = session,
                                     .recorder = &session->recorder,
-                                    .roster.recorder = &session->recorder,
+                                    .task_table.recorder = &session->recorder,
                                     .ending.signals = -1,
                                     .child_signals = -1,
                                     .check_interval_ns = MIN_CHECK_NS};
-    session->recorder.roster = &supervisor.roster;
+    session->recorder.task_table = &supervisor.task_table;
     sp_error *error = start(&supervisor);
     error = error ? error : serve(&supervisor);
     error = error ? error : finish(&supervisor);
     /* Release the receiver first: closing the counters is slow. */
     channel_close(&session->channel);
-    session->recorder.roster = NULL;
+    session->recorder.task_table = NULL;
     return error;
 }
 

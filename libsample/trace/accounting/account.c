@@ -16,7 +16,8 @@ struct account account_open(const struct event *event, uint32_t labels, enum sch
 
 static struct aggregate_key thread_unsampled_key(const struct account_context *context,
                                                  const struct account *account,
-                                                 enum thread_state state, enum unseen_cause cause)
+                                                 enum thread_state state,
+                                                 enum unsampled_cause cause)
 {
     struct aggregate_key key = unsampled_key(
         state == STATE_RUNNING ? context->sampled_metric : context->wall_metric, state, cause);
@@ -54,7 +55,7 @@ static sp_error *charge_wait(struct account_context *context, struct account *ac
     if (!wait->period) {
         account->uncharged[STATE_SLEEPING] += woken - start;
         account->uncharged[STATE_RUNNABLE] += now - woken;
-        account->by_cause[UNSEEN_SHORT_WAITS] += now - start;
+        account->by_cause[UNSAMPLED_SHORT_WAITS] += now - start;
         return NULL;
     }
     wait->is_long |= now - start >= wait->period;
@@ -77,7 +78,7 @@ static sp_error *charge_wait(struct account_context *context, struct account *ac
 static void add_unsampled_preemption(struct account *account, int64_t length)
 {
     account->uncharged[STATE_RUNNABLE] += length;
-    account->by_cause[UNSEEN_PREEMPTED] += length;
+    account->by_cause[UNSAMPLED_PREEMPTED] += length;
 }
 
 static sp_error *close_interval(struct account_context *context, struct account *account,
@@ -132,11 +133,12 @@ static sp_error *charge_preempted(struct account_context *context, struct accoun
         add_unsampled_preemption(account, length);
         return NULL;
     }
-    struct entry entry = {thread_unsampled_key(context, account, STATE_RUNNABLE, UNSEEN_PREEMPTED),
-                          0, length, sample->ended_at - sample->weight, 0};
+    struct entry entry = {
+        thread_unsampled_key(context, account, STATE_RUNNABLE, UNSAMPLED_PREEMPTED), 0, length,
+        sample->ended_at - sample->weight, 0};
     TRY(stack_between(context->stacks, account->last_stack, sample->key.stack, &entry.key.stack));
     if (stack_sites(context->stacks, entry.key.stack).ids[0] != SITE_UNSAMPLED) {
-        entry.key.cause = UNSEEN_UNEXPLAINED;
+        entry.key.cause = UNSAMPLED_UNEXPLAINED;
         context->inferred_ns += length;
     }
     return total_charge(&context->off_cpu, &entry);
@@ -191,22 +193,24 @@ void account_add_times(struct account_context *context, struct account *account,
     context->off_cpu.remaining += off_cpu;
 }
 
-static enum unseen_cause likely_cause(const struct account *account, enum thread_state state)
+static enum unsampled_cause likely_cause(const struct account *account, enum thread_state state)
 {
     const int64_t *by_cause = account->by_cause;
-    if (by_cause[UNSEEN_PRIVILEGED])
-        return UNSEEN_PRIVILEGED;
+    if (by_cause[UNSAMPLED_PRIVILEGED])
+        return UNSAMPLED_PRIVILEGED;
     if (state == STATE_RUNNABLE)
-        return by_cause[UNSEEN_SHORT_WAITS] > by_cause[UNSEEN_PREEMPTED] ? UNSEEN_SHORT_WAITS
-                                                                         : UNSEEN_PREEMPTED;
-    enum unseen_cause cause =
-        by_cause[UNSEEN_MANY_THREADS] > by_cause[UNSEEN_BUSY] ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
+        return by_cause[UNSAMPLED_SHORT_WAITS] > by_cause[UNSAMPLED_PREEMPTED]
+                   ? UNSAMPLED_SHORT_WAITS
+                   : UNSAMPLED_PREEMPTED;
+    enum unsampled_cause cause = by_cause[UNSAMPLED_MANY_THREADS] > by_cause[UNSAMPLED_BUSY]
+                                     ? UNSAMPLED_MANY_THREADS
+                                     : UNSAMPLED_BUSY;
     if (by_cause[cause] > account->uncharged[state] / 2)
         return cause;
     if (state == STATE_SLEEPING)
-        return UNSEEN_SHORT_WAITS;
-    return account->since - account->created_at < SHORT_LIFETIME_NS ? UNSEEN_SHORT_LIVED
-                                                                    : UNSEEN_UNEXPLAINED;
+        return UNSAMPLED_SHORT_WAITS;
+    return account->since - account->created_at < SHORT_LIFETIME_NS ? UNSAMPLED_SHORT_LIVED
+                                                                    : UNSAMPLED_UNEXPLAINED;
 }
 
 sp_error *account_close(struct account_context *context, struct account *account, int64_t now)

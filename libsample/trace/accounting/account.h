@@ -40,12 +40,12 @@ struct account {
 
     /* Time not yet charged to any sample, and evidence for the cause. */
     int64_t uncharged[STATE_COUNT];
-    int64_t by_cause[UNSEEN_CAUSE_COUNT];
+    int64_t by_cause[UNSAMPLED_CAUSE_COUNT];
     bool has_times;
 };
 
 static inline struct aggregate_key unsampled_key(uint32_t metric, enum thread_state state,
-                                                 enum unseen_cause cause)
+                                                 enum unsampled_cause cause)
 {
     return (struct aggregate_key){STACK_OF_UNSAMPLED, metric, .state = (uint16_t)state,
                                   .cause = (uint16_t)cause};

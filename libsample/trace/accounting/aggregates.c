@@ -25,7 +25,7 @@ static bool is_time(const struct aggregates *aggregates, uint32_t metric)
 static sp_error *add_moment(struct aggregates *aggregates, uint32_t id, const struct entry *entry)
 {
     bool has_length = is_time(aggregates, entry->key.metric);
-    int64_t end = MIN(entry->ended_at / NS_PER_US, LATEST_MOMENT_US),
+    int64_t end = MIN(entry->ended_at / NS_PER_US, MAX_MOMENT_US),
             length = has_length ? MIN(entry->weight / NS_PER_US, end) : 0;
     int64_t weight = MAX(has_length ? length : entry->weight, 1);
     length = entry->length ? MIN(entry->length / NS_PER_US, end) : length;
@@ -63,7 +63,7 @@ sp_error *aggregates_rewind(struct aggregates *aggregates)
                                         .untimed = aggregate->untimed, .is_changed = true};
         aggregates->changed.items[id] = id;
     }
-    aggregates->log.taken = 0;
+    aggregates->log.consumed = 0;
     return NULL;
 }
 

@@ -51,7 +51,7 @@ static bool is_recent(const struct holds *holds, const struct watched_lock *lock
 static sp_error *label_hold(struct holds *holds, const struct watched_lock *lock,
                             const struct event *reading, uint32_t holder)
 {
-    const struct reading_event *read = &reading->reading;
+    const struct lock_reading_event *read = &reading->reading;
     struct account *account = keyed_find(&holds->ledger->accounts, holder);
     bool is_unbroken =
         read->is_contended && holder == lock->holder && is_recent(holds, lock, read->began_at);
@@ -69,12 +69,12 @@ static sp_error *label_hold(struct holds *holds, const struct watched_lock *lock
 
 static sp_error *apply_reading(struct holds *holds, const struct event *event)
 {
-    const struct reading_event *read = &event->reading;
+    const struct lock_reading_event *read = &event->reading;
     int64_t now = (int64_t)event->time;
     if (!find_lock(holds, event->pid, read->lock))
         TRY(vec_push(&holds->locks, (struct watched_lock){event->pid, .address = read->lock}));
     struct watched_lock *lock = find_lock(holds, event->pid, read->lock);
-    uint32_t holder = read->keeps_owner ? read->holder : read->is_contended ? lock->holder : 0;
+    uint32_t holder = read->records_owner ? read->holder : read->is_contended ? lock->holder : 0;
     if (holder)
         TRY(label_hold(holds, lock, event, holder));
     lock->holder = read->is_contended ? holder : 0;
@@ -90,15 +90,16 @@ static sp_error *apply_reading(struct holds *holds, const struct event *event)
 
 static sp_error *apply_offcpu_sample(struct holds *holds, const struct event *event)
 {
-    const struct awaited *awaited = &event->wait.awaited;
-    if (awaited->lock_shape && !keyed_find(&holds->waiters, event->tid))
+    const struct wait_target *wait_target = &event->wait.wait_target;
+    if (wait_target->lock_shape && !keyed_find(&holds->waiters, event->tid))
         TRY(keyed_add(&holds->waiters, event->tid, (struct lock_waiter){0}));
     struct lock_waiter *waiter = keyed_find(&holds->waiters, event->tid);
-    struct watched_lock *lock = find_lock(holds, event->pid, awaited->lock);
-    if (waiter && awaited->lock_shape)
-        *waiter = (struct lock_waiter){awaited->lock, awaited->timeout_ns || awaited->deadline
-                                                          ? WAITER_MAY_BE_WAITING
-                                                          : WAITER_WAITING};
+    struct watched_lock *lock = find_lock(holds, event->pid, wait_target->lock);
+    if (waiter && wait_target->lock_shape)
+        *waiter =
+            (struct lock_waiter){wait_target->lock, wait_target->timeout_ns || wait_target->deadline
+                                                        ? WAITER_MAY_BE_WAITING
+                                                        : WAITER_WAITING};
     else if (waiter)
         waiter->state = WAITER_NOT_WAITING;
     if (lock && lock->holder == event->tid)

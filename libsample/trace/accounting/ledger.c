@@ -114,10 +114,10 @@ static sp_error *apply_gap(struct ledger *ledger, bool begins)
     return NULL;
 }
 
-static sp_error *apply_unsampled(struct ledger *ledger, enum unseen_cause cause, int64_t amount)
+static sp_error *apply_unsampled(struct ledger *ledger, enum unsampled_cause cause, int64_t amount)
 {
     struct account_context *context = &ledger->context;
-    if (cause == UNSEEN_SHORT_LIVED)
+    if (cause == UNSAMPLED_SHORT_LIVED)
         return add_checked(&ledger->short_lived_ns, amount);
     return total_claim(&context->on_cpu,
                        unsampled_key(context->sampled_metric, STATE_RUNNING, cause), amount);
@@ -133,11 +133,10 @@ static int64_t time_in_kernel(const struct ledger *ledger, const struct end_even
     /* Cap at four standard errors, so that missed timer interrupts do not count as kernel time. */
     int64_t tick_error =
         (int64_t)(4 * sqrt((double)(system_ns + MAX_KERNEL_TICK_NS) * (double)MAX_KERNEL_TICK_NS));
-    return MAX(MIN(MIN(MAX(system_ns, lower), upper), system_ns + tick_error + end->uncounted_ns),
-               0);
+    return MAX(MIN(MIN(MAX(system_ns, lower), upper), system_ns + tick_error + end->unsplit_ns), 0);
 }
 
-static sp_error *charge_unsampled(struct ledger *ledger, enum unseen_cause cause, int64_t amount)
+static sp_error *charge_unsampled(struct ledger *ledger, enum unsampled_cause cause, int64_t amount)
 {
     struct aggregate_key key = unsampled_key(ledger->context.sampled_metric, STATE_RUNNING, cause);
     return total_charge_up_to(&ledger->context.on_cpu, key, amount);
@@ -151,12 +150,12 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     TRY(total_flush(total));
     total->remaining = end->total - total->charged - ledger->excess;
     TRY(total_charge_claims(total));
-    TRY(charge_unsampled(ledger, UNSEEN_STOLEN, end->stolen_ns));
+    TRY(charge_unsampled(ledger, UNSAMPLED_STOLEN, end->stolen_ns));
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
     TRY(total_charge_up_to(total, kernel, ledger->kernel_ns + end->kernel_events));
-    TRY(charge_unsampled(ledger, UNSEEN_SHORT_LIVED, ledger->short_lived_ns));
-    TRY(charge_unsampled(ledger, UNSEEN_SWITCHING, end->unclocked_ns));
-    return charge_unsampled(ledger, ledger->throttled ? UNSEEN_THROTTLED : UNSEEN_UNEXPLAINED,
+    TRY(charge_unsampled(ledger, UNSAMPLED_SHORT_LIVED, ledger->short_lived_ns));
+    TRY(charge_unsampled(ledger, UNSAMPLED_SWITCHING, end->unclocked_ns));
+    return charge_unsampled(ledger, ledger->throttled ? UNSAMPLED_THROTTLED : UNSAMPLED_UNEXPLAINED,
                             INT64_MAX);
 }
 
@@ -167,7 +166,7 @@ static sp_error *close_off_cpu(struct account_context *context, bool had_gaps)
     TRY(total_flush(total));
     total->remaining += context->not_off_cpu_ns - context->on_cpu.charged;
     TRY(total_charge_claims(total));
-    enum unseen_cause cause = had_gaps ? UNSEEN_LOST : UNSEEN_UNEXPLAINED;
+    enum unsampled_cause cause = had_gaps ? UNSAMPLED_LOST : UNSAMPLED_UNEXPLAINED;
     return total_charge_up_to(total, unsampled_key(context->wall_metric, STATE_UNKNOWN, cause),
                               INT64_MAX);
 }
@@ -176,7 +175,7 @@ static sp_error *apply_end(struct ledger *ledger, const struct end_event *end)
 {
     vec_each (account, &ledger->accounts)
         TRY(account_close(&ledger->context, account, ledger->now));
-    if (!end->goes_on)
+    if (!end->continues)
         keyed_free(&ledger->accounts);
     TRY(close_on_cpu(ledger, end));
     return ledger->context.wall_metric == NO_ID ? NULL
@@ -218,9 +217,10 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
         if (account)
             TRY(close_account(ledger, account));
         return has_accounts ? open_account(ledger, event, key.thread_labels, PREEMPTED) : NULL;
-    case EVENT_FOUND:
+    case EVENT_EXISTING_THREAD:
     case EVENT_NAME:
-        return has_accounts && !account && (event->kind == EVENT_FOUND || event->name.is_exec)
+        return has_accounts && !account &&
+                       (event->kind == EVENT_EXISTING_THREAD || event->name.is_exec)
                    ? open_account(ledger, event, key.thread_labels, UNKNOWN_STATE)
                    : NULL;
     case EVENT_TIMES:
@@ -236,8 +236,8 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
     case EVENT_GAP:
         ledger->had_gaps = true;
         return apply_gap(ledger, event->gap.begins);
-    case EVENT_MISSED:
-        return apply_unsampled(ledger, event->missed.cause, event->missed.amount);
+    case EVENT_UNSAMPLED:
+        return apply_unsampled(ledger, event->unsampled.cause, event->unsampled.amount);
     case EVENT_END:
         return apply_end(ledger, &event->end);
     default:

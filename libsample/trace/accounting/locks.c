@@ -45,33 +45,35 @@ sp_error *hold_label_add(struct processes *processes, uint32_t pid, uint64_t loc
 
 sp_error *lock_labels_add(struct processes *processes, const struct event *event, uint32_t *labels)
 {
-    const struct awaited *awaited = &event->wait.awaited;
+    const struct wait_target *wait_target = &event->wait.wait_target;
     const struct held_lock *held = event->sample.held;
     SCOPED_TEXT name = {0};
     for (size_t i = 0; i < COUNT_OF(event->sample.held) && held[i].pid; i++)
         TRY(hold_label_add(processes, held[i].pid, held[i].address, labels));
-    uint64_t in_file = awaited->lock;
-    if (!awaited->lock)
+    uint64_t in_file = wait_target->lock;
+    if (!wait_target->lock)
         return NULL;
     TRY(identify(processes, event->pid, &in_file, &name));
-    if (awaited->lock_shape)
+    if (wait_target->lock_shape)
         TRY(label_sets_add(processes->label_sets,
                            (sp_label){.key = LABEL_LOCK_SHAPE,
-                                      .text = awaited->lock_shape == LOCK_MUTEX ? SHAPE_OF_MUTEX
-                                                                                : SHAPE_OF_RWLOCK},
+                                      .text = wait_target->lock_shape == LOCK_MUTEX
+                                                  ? SHAPE_OF_MUTEX
+                                                  : SHAPE_OF_RWLOCK},
                            labels));
     if (name.chars.count)
         TRY(label_sets_add(processes->label_sets,
                            (sp_label){.key = LABEL_LOCK_ADDRESS, .number = (int64_t)in_file},
                            labels));
     else
-        text_printf(&name, "0x%" PRIx64 "%s", awaited->lock,
-                    awaited->kind == WAIT_SHARED_FUTEX ? SHARED_LOCK_MARK : "");
+        text_printf(&name, "0x%" PRIx64 "%s", wait_target->lock,
+                    wait_target->kind == WAIT_SHARED_FUTEX ? SHARED_LOCK_MARK : "");
     TRY(text_check(&name));
     TRY(label_sets_add(processes->label_sets,
                        (sp_label){.key = LABEL_LOCK, .text = text_string(&name)}, labels));
-    return awaited->peer
+    return wait_target->peer
                ? label_sets_add(processes->label_sets,
-                                (sp_label){.key = LABEL_HOLDER, .number = awaited->peer}, labels)
+                                (sp_label){.key = LABEL_HOLDER, .number = wait_target->peer},
+                                labels)
                : NULL;
 }

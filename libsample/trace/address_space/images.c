@@ -96,7 +96,7 @@ void image_seek_file(struct images *images, struct image *image)
     if (image->has_searched || module->kind != MODULE_FILE)
         return;
     image->has_searched = true;
-    module_seek_file(module,
+    module_find_file(module,
                      (struct binary_identity){.inode = image->inode,
                                               .recorded_at = images->origin->recorded_at,
                                               .is_program = image == images->first_program});

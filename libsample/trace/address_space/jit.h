@@ -3,8 +3,8 @@
 
 #include "libsample/trace/events/origin.h"
 
-#include "libsample/binary/jitdump.h"
 #include "libsample/binary/module.h"
+#include "libsample/binary/symbols/jitdump.h"
 
 struct jit {
     const struct origin *origin;

@@ -2,7 +2,7 @@
 
 #include "libsample/trace/events/event.h"
 
-#include "libsample/binary/kernel_table.h"
+#include "libsample/binary/symbols/kernel_table.h"
 
 enum { MAX_KALLSYMS_SIZE = 256 << 20, MAX_SMALL_FILE_SIZE = 1 << 20 };
 

@@ -220,7 +220,7 @@ sp_error *processes_apply(struct processes *processes, const struct event *event
         return apply_command(processes, event);
     case EVENT_FORK:
         return apply_fork(processes, event);
-    case EVENT_FOUND:
+    case EVENT_EXISTING_THREAD:
         return thread_of(processes, event, &thread);
     case EVENT_EXIT:
         return apply_exit(processes, event);

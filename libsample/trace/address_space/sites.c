@@ -122,16 +122,16 @@ static sp_error *find_rule(struct sites *sites, struct site *site)
     struct jit *jit = site->image->jit;
     struct rule_request request = {code->module, code->address, code->is_leaf, &sites->follower,
                                    jit ? (struct code_source){jit, read_generated, decoded}
-                                       : code_of_module(code->module, decoded)};
+                                       : module_code_source(code->module, decoded)};
     union unwind_rule_buffer buffer;
     buffer.rule = (struct unwind_rule){.kind = RULE_NONE};
     if (code->has_address && !image_is_overwritten(sites->images, site->image))
-        TRY(code->rule ? second_rule_for_address(&request, code->rule, &buffer.rule)
+        TRY(code->rule ? fallback_rule_for_address(&request, code->rule, &buffer.rule)
                        : rule_for_address(&request, &buffer.rule));
     /* Generated code may change before the next lookup. */
     if (jit)
         decoded_code_free(decoded);
-    const struct unwind_rule **rule = code->rule ? &code->second_rule : &code->rule;
+    const struct unwind_rule **rule = code->rule ? &code->fallback_rule : &code->rule;
     return allocated(*rule =
                          arena_copy(&sites->arena, &buffer.rule, unwind_rule_size(&buffer.rule)));
 }
@@ -146,7 +146,7 @@ static sp_error *find_code_point(void *context, uint64_t pc, bool is_leaf,
     return site && !site->code.rule ? find_rule(finder->sites, site) : NULL;
 }
 
-static sp_error *find_second_rule(void *context, struct code_point *point)
+static sp_error *find_fallback_rule(void *context, struct code_point *point)
 {
     struct sites *sites = ((struct site_finder *)context)->sites;
     return find_rule(sites, sites->list.items[point->id]);
@@ -154,7 +154,7 @@ static sp_error *find_second_rule(void *context, struct code_point *point)
 
 struct code_map site_finder_map(struct site_finder *finder)
 {
-    return (struct code_map){finder, finder->process->layout, find_code_point, find_second_rule};
+    return (struct code_map){finder, finder->process->layout, find_code_point, find_fallback_rule};
 }
 
 sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b, bool *share)

@@ -58,7 +58,7 @@ static struct cursor user_chain(const struct event *event)
 }
 
 static sp_error *unwind(struct stack_table *table, struct site_finder *user,
-                        const struct event *event, enum stack_cut *truncation)
+                        const struct event *event, enum truncation_reason *truncation)
 {
     struct code_map map = site_finder_map(user);
     const struct registers *registers = &event->capture.registers;
@@ -66,19 +66,19 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
         registers,
         {registers->values[table->walker.arch->sp] - event->capture.below_sp, event->stack},
         user_chain(event)};
-    struct walk_end end;
+    struct walk_result end;
     size_t before = table->frames.count;
     TRY(walk_stack(&table->walker, &map, &snapshot, &table->frames, &end));
     *truncation = end.cut;
     table->assumed += end.assumed ? event->sample.count : 0;
-    if (end.cut == CUT_PAST_COPY)
+    if (end.cut == TRUNCATION_PAST_COPY)
         touch_stack(table, event);
     return table->frames.count == before ? push_site(&table->frames, NULL) : NULL;
 }
 
 /* Appends the sites of a recorded call chain. Sets *truncation if the chain is incomplete. */
 static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct site_finder *user,
-                              const struct event *event, enum stack_cut *truncation)
+                              const struct event *event, enum truncation_reason *truncation)
 {
     const struct stack_capture *capture = &event->capture;
     struct cursor in = cursor_over(event->chain, capture->big_endian);
@@ -99,7 +99,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
         struct site *site;
         TRY(site_at(finder, !frames->count && capture->ip ? capture->ip : pc, is_leaf, &site));
         if (!site && !is_leaf && finder == user) {
-            *truncation = CUT_FRAME_POINTERS;
+            *truncation = TRUNCATION_FRAME_POINTERS;
             return NULL;
         }
         TRY(push_site(frames, site));
@@ -107,7 +107,7 @@ static sp_error *follow_chain(id_vec *frames, struct site_finder *kernel, struct
     }
     if (frames->count == MAX_FRAMES ||
         (capture->chain_limit && !capture->has_registers && frames->count >= capture->chain_limit))
-        *truncation = CUT_TOO_DEEP;
+        *truncation = TRUNCATION_TOO_DEEP;
     return NULL;
 }
 
@@ -122,7 +122,7 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
                        user = {table->sites, process, NULL, event->time};
     id_vec *frames = &table->frames;
     frames->count = 0;
-    enum stack_cut truncation = CUT_NOT;
+    enum truncation_reason truncation = TRUNCATION_NONE;
     bool unwinds = capture->has_registers && arch && register_known(&capture->registers, arch->sp);
     TRY(follow_chain(frames, &kernel, &user, event, &truncation));
     struct site *site;
@@ -137,13 +137,13 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
         process->is_starting = !site;
     }
     if (capture->wants_unwind && !process->is_starting) {
-        truncation = CUT_NO_STACK;
+        truncation = TRUNCATION_NO_STACK;
         if (unwinds)
             TRY(unwind(table, &user, event, &truncation));
     }
     bool is_allocation = event->kind == EVENT_ALLOCATION;
-    if (is_allocation && truncation == CUT_PAST_COPY && capture->has_one_page)
-        truncation = CUT_FOREIGN_STACK;
+    if (is_allocation && truncation == TRUNCATION_PAST_COPY && capture->has_one_page)
+        truncation = TRUNCATION_FOREIGN_STACK;
     if (table->heap_library.name)
         TRY(own_frames_hide(&table->heap_library, table->sites, is_allocation, frames));
     if (process->program)

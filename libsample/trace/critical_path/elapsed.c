@@ -11,7 +11,7 @@
 /* Limits memory: at this many waits and slices, the path so far is charged from a guessed end. */
 enum { MAX_HISTORY_SIZE = 2000000 };
 
-#define UNKNOWN_KEY unsampled_key(0, STATE_UNKNOWN, UNSEEN_UNEXPLAINED)
+#define UNKNOWN_KEY unsampled_key(0, STATE_UNKNOWN, UNSAMPLED_UNEXPLAINED)
 
 struct charging {
     struct elapsed *elapsed;
@@ -133,8 +133,8 @@ static sp_error *charge_unsampled(struct charging *charging, struct measured_tot
 /* With switch records, the ledger has already placed all the preempted time that it can. */
 static bool lies_between_samples(const struct charging *charging, const struct aggregate_key *key)
 {
-    return key->cause == UNSEEN_BUSY ||
-           (key->cause == UNSEEN_PREEMPTED && !charging->elapsed->history.has_switches);
+    return key->cause == UNSAMPLED_BUSY ||
+           (key->cause == UNSAMPLED_PREEMPTED && !charging->elapsed->history.has_switches);
 }
 
 static sp_error *sum_unsampled(struct charging *charging)
@@ -146,7 +146,7 @@ static sp_error *sum_unsampled(struct charging *charging)
         int64_t untimed = ledger->aggregates.sums.items[id].untimed;
         bool is_awake = key->metric == ledger->context.sampled_metric ||
                         (key->metric == ledger->context.wall_metric &&
-                         key->state == STATE_RUNNABLE && key->cause != UNSEEN_SHORT_WAITS);
+                         key->state == STATE_RUNNABLE && key->cause != UNSAMPLED_SHORT_WAITS);
         if (!is_awake || untimed <= 0 ||
             (key->stack != STACK_OF_UNSAMPLED && key->stack != STACK_OF_KERNEL))
             continue;
@@ -188,7 +188,7 @@ static sp_error *close_totals(struct charging *charging, enum basis basis)
     TRY(attribute_remainder(charging, basis));
     TRY(charge_unsampled(charging, awake, basis, UNKNOWN_KEY, INT64_MAX));
     return charge_unsampled(charging, waits, basis,
-                            unsampled_key(0, STATE_SLEEPING, UNSEEN_SHORT_WAITS), INT64_MAX);
+                            unsampled_key(0, STATE_SLEEPING, UNSAMPLED_SHORT_WAITS), INT64_MAX);
 }
 
 /* Time outside all spans, such as the command's start-up, is unsampled with `default_basis`. */

@@ -101,7 +101,7 @@ static sp_error *list_steps(struct replay *replay)
         vec_each (slice, &thread->slices)
             TRY(int_map_put(&cpus, slice->cpu, 0));
         vec_each (wait, &thread->waits)
-            if (wait->kind == WAIT_OUTSIDE && !wait->has_timed_out &&
+            if (wait->kind == WAIT_EXTERNAL && !wait->has_timed_out &&
                 path->roles.items[id].exits_by_itself && wait->start < wait->end &&
                 !path_span_at(path, id, wait->start + (wait->end - wait->start) / 2))
                 TRY(add_step(replay,

@@ -73,10 +73,10 @@ static void end_wait(const struct thread_history *thread, struct thread_wait *wa
     int64_t early = thread->times_out_at - wait->end - 2 * (int64_t)wait->margin_ns;
     wait->has_timed_out = thread->times_out_at && early <= 0 && !wait->is_sleep;
     if (thread->times_out_at && early <= 0)
-        wait->kind = WAIT_OUTSIDE;
+        wait->kind = WAIT_EXTERNAL;
     else if (thread->times_out_at && wait->is_sleep) /* a late recorder misses a sleep's start */
         wait->kind = early > MAX(MAX_LATENCY_NS, (wait->end - wait->start) / 4) ? WAIT_UNKNOWN
-                                                                                : WAIT_OUTSIDE;
+                                                                                : WAIT_EXTERNAL;
 }
 
 /* The lock's holder has woken this thread, which probably holds the lock now. */
@@ -115,20 +115,21 @@ static sp_error *describe_wait(struct history *history, struct thread_history *t
                                struct thread_wait *wait, const struct event *event,
                                struct aggregate_key key)
 {
-    const struct awaited *awaited = &event->wait.awaited;
+    const struct wait_target *wait_target = &event->wait.wait_target;
     wait->is_sampled = true;
     wait->key = key;
-    wait->kind = awaited->kind;
-    wait->peer = awaited->peer;
-    wait->is_sleep = awaited->is_sleep;
-    wait->is_for_lock = awaited->lock_shape != LOCK_NONE;
+    wait->kind = wait_target->kind;
+    wait->peer = wait_target->peer;
+    wait->is_sleep = wait_target->is_sleep;
+    wait->is_for_lock = wait_target->lock_shape != LOCK_NONE;
     thread->times_out_at =
-        awaited->timeout_ns ? wait->start + awaited->timeout_ns : awaited->deadline;
-    wait->may_end_alone = awaited->kind == WAIT_UNKNOWN || awaited->kind == WAIT_SHARED_FUTEX ||
-                          awaited->is_sleep || awaited->may_be_signalled ||
+        wait_target->timeout_ns ? wait->start + wait_target->timeout_ns : wait_target->deadline;
+    wait->may_end_alone = wait_target->kind == WAIT_UNKNOWN ||
+                          wait_target->kind == WAIT_SHARED_FUTEX || wait_target->is_sleep ||
+                          wait_target->may_be_signalled ||
                           (thread->times_out_at && wait->margin_ns);
-    thread->lock = wait->is_for_lock ? lock_key(thread->pid, awaited->lock) : 0;
-    return thread->lock ? set_holder(history, thread->lock, awaited->peer) : NULL;
+    thread->lock = wait->is_for_lock ? lock_key(thread->pid, wait_target->lock) : 0;
+    return thread->lock ? set_holder(history, thread->lock, wait_target->peer) : NULL;
 }
 
 static void end_slice(struct thread_history *thread, int64_t time)
@@ -211,7 +212,7 @@ static sp_error *apply_blocked_sample(struct history *history, struct thread_his
         return NULL;
     }
     TRY(begin_wait(history, thread,
-                   (struct thread_wait){end, end, .margin_ns = event->wait.blur_ns}));
+                   (struct thread_wait){end, end, .margin_ns = event->wait.margin_ns}));
     return describe_wait(history, thread, vec_last(&thread->waits), event, key);
 }
 
@@ -267,9 +268,9 @@ static sp_error *apply_to_live_thread(struct history *history, struct thread_his
                                       bool spins)
 {
     switch (event->kind) {
-    case EVENT_QUIT:
-        thread->exit_call = event->quit.ends_process ? EXIT_CALL_PROCESS : EXIT_CALL_THREAD;
-        if (event->quit.ends_process)
+    case EVENT_EXIT_CALL:
+        thread->exit_call = event->exit_call.ends_process ? EXIT_CALL_PROCESS : EXIT_CALL_THREAD;
+        if (event->exit_call.ends_process)
             return NULL;
         /* fall through */
     case EVENT_EXIT:
@@ -300,7 +301,7 @@ sp_error *history_apply(struct history *history, const struct event *event,
 {
     struct thread_history *thread = latest_thread(history, event->tid);
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec;
-    if (event->kind == EVENT_FORK || (!thread && (is_exec || event->kind == EVENT_FOUND)))
+    if (event->kind == EVENT_FORK || (!thread && (is_exec || event->kind == EVENT_EXISTING_THREAD)))
         return add_thread(history, event);
     if (event->kind == EVENT_LOCK_READING)
         return set_holder(history, lock_key(event->pid, event->reading.lock),
@@ -312,8 +313,8 @@ sp_error *history_apply(struct history *history, const struct event *event,
             close_intervals(other, (int64_t)event->time);
             other->unknown_since = event->gap.begins ? 0 : (int64_t)event->time;
         }
-    if (thread && event->kind == EVENT_POST_MORTEM)
-        thread->killer = event->post_mortem.was_killed ? KILLER_SIBLING : KILLER_NONE;
+    if (thread && event->kind == EVENT_EXIT_STATUS)
+        thread->killer = event->exit_status.was_killed ? KILLER_SIBLING : KILLER_NONE;
     /* A thread that calls exec takes over the tid of the main thread, whose exit was reported. */
     if (thread && is_exec) {
         thread->exited = STILL_OPEN;

@@ -53,7 +53,7 @@ static sp_error *count_waits(struct inference *inference, uint32_t id)
             !(wait == vec_last(&thread->waits) && is_killed(inference->index, id)))
             group->last_end = MAX(group->last_end, wait->end);
         inference->is_dependent.items[id] |=
-            wait->is_sampled && wait->kind != WAIT_OUTSIDE && !wait->is_for_lock;
+            wait->is_sampled && wait->kind != WAIT_EXTERNAL && !wait->is_for_lock;
     }
     return NULL;
 }
@@ -174,7 +174,7 @@ static bool can_wake(const struct thread_history *threads, const struct thread_h
         return other->pid == thread->pid;
     /* A child forked since the pipe's peer was looked up has inherited that end. */
     return wait->kind != WAIT_PIPE || !wait->peer || other->pid == wait->peer ||
-           (other->created > wait->start - PIPE_MEMORY_NS &&
+           (other->created > wait->start - PIPE_PEER_TTL_NS &&
             descends_from(threads, other, wait->peer));
 }
 

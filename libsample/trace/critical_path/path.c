@@ -145,7 +145,7 @@ static sp_error *walk_node(struct walk *walk, struct chain_range here)
     if (wait && here.to > MAX(here.from, node->since - 1)) {
         TRY(check_inference(walk, node, wait, here.to - MAX(wait->start, here.from)));
         struct path_span woken = {node->woken_at, .wait = wait,
-                                  .is_woken = node->waker == NO_ID || wait->kind != WAIT_OUTSIDE,
+                                  .is_woken = node->waker == NO_ID || wait->kind != WAIT_EXTERNAL,
                                   .basis = node->has_guessed_waker ? BASIS_GUESSED : BASIS_KNOWN};
         TRY(emit_span(walk, &here, woken));
         /* Whichever thread held the lock, the chain before a lock wait is the waiter's. */

@@ -63,9 +63,9 @@ static int64_t polling_interval(const struct thread_history *thread, uint32_t ac
     const struct thread_wait *last = NULL;
     while (activity-- > 0 && (last || thread->waits.items[activity].end > since)) {
         const struct thread_wait *wait = &thread->waits.items[activity];
-        if (wait->kind == WAIT_OUTSIDE && last)
+        if (wait->kind == WAIT_EXTERNAL && last)
             return wait->key.stack == last->key.stack ? last->end - last->start : 0;
-        last = wait->kind == WAIT_OUTSIDE ? wait : last;
+        last = wait->kind == WAIT_EXTERNAL ? wait : last;
     }
     return 0;
 }

@@ -64,7 +64,7 @@ static bool find_by_evidence(const struct thread_index *index, const struct thre
 {
     uint32_t peer = wait->peer ? history_thread_at(index->history, wait->peer, time) : NO_ID;
     switch (wait->kind) {
-    case WAIT_OUTSIDE:
+    case WAIT_EXTERNAL:
         *waker = (struct waker){.thread = NO_ID};
         return true;
     case WAIT_CHILD:
@@ -99,7 +99,7 @@ static bool find_by_evidence(const struct thread_index *index, const struct thre
 
 static bool is_same_sleep(const struct thread_wait *a, const struct thread_wait *b)
 {
-    return a->kind == WAIT_OUTSIDE && b->kind == WAIT_OUTSIDE && a->key.stack == b->key.stack;
+    return a->kind == WAIT_EXTERNAL && b->kind == WAIT_EXTERNAL && a->key.stack == b->key.stack;
 }
 
 /* A thread that stops polling just after another has exited was polling for that exit. */
@@ -137,7 +137,7 @@ sp_error *waker_find(struct inference *inference, uint32_t id, uint32_t wait_id,
         waker_from(index, history_thread_at(index->history, wait->waker, time), wait, time, waker))
         return NULL;
     bool awaits_exit = wait->kind == WAIT_JOIN || wait->kind == WAIT_CHILD;
-    if ((!uses_kernel || awaits_exit || wait->kind == WAIT_OUTSIDE) &&
+    if ((!uses_kernel || awaits_exit || wait->kind == WAIT_EXTERNAL) &&
         find_by_evidence(index, thread, wait, time, waker)) {
         waker->is_guess |= !wait->is_sampled && !uses_kernel;
         return NULL;

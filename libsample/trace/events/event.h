@@ -16,7 +16,7 @@
 
 #include "libsample/base/vec.h"
 #include "libsample/binary/arch/arch.h"
-#include "libsample/profile/unseen.h"
+#include "libsample/profile/unsampled_cause.h"
 
 #define KERNEL_PID UINT32_MAX
 /* The name of the mapping that covers all otherwise unmapped kernel addresses. */
@@ -28,9 +28,9 @@ enum event_kind {
     /* Processes and threads: */
     EVENT_FORK, /* a thread or process starts */
     EVENT_EXIT,
-    EVENT_QUIT,        /* the thread called exit; its EVENT_EXIT may come much later */
-    EVENT_POST_MORTEM, /* after a main thread's exit: whether another thread killed it */
-    EVENT_FOUND,       /* a thread that was already running, in an unknown state */
+    EVENT_EXIT_CALL,       /* the thread called exit; its EVENT_EXIT may come much later */
+    EVENT_EXIT_STATUS,     /* after a main thread's exit: whether another thread killed it */
+    EVENT_EXISTING_THREAD, /* a thread that was already running, in an unknown state */
     EVENT_NAME,
     EVENT_COMMAND, /* `text` is the process's command line */
     EVENT_MAP,
@@ -53,10 +53,10 @@ enum event_kind {
     /* The recording itself: */
     EVENT_LOST,
     EVENT_THROTTLE,
-    EVENT_GAP,    /* the start or end of a loss of records other than samples */
-    EVENT_MISSED, /* a source's estimate of what it did not sample, with the cause */
-    EVENT_CLOCK,  /* all events up to this time have been delivered */
-    EVENT_NOTE,   /* `text` is the code and the message, each NUL-terminated */
+    EVENT_GAP,       /* the start or end of a loss of records other than samples */
+    EVENT_UNSAMPLED, /* a source's estimate of what it did not sample, with the cause */
+    EVENT_CLOCK,     /* all events up to this time have been delivered */
+    EVENT_WARNING,   /* `text` is the code and the message, each NUL-terminated */
     EVENT_END,
 };
 
@@ -70,14 +70,14 @@ enum thread_state {
 };
 
 enum stack_source {
-    STACK_OWN,
+    STACK_CAPTURED,
     STACK_REPEATED, /* the same as the thread's latest captured stack */
-    STACK_UNSEEN,
+    STACK_MISSING,
 };
 
 enum wait_kind {
     WAIT_UNKNOWN,
-    WAIT_OUTSIDE, /* for a timer or a device */
+    WAIT_EXTERNAL, /* for a timer or a device */
     WAIT_FUTEX,
     WAIT_SHARED_FUTEX, /* between processes */
     WAIT_JOIN,
@@ -91,9 +91,9 @@ enum wait_kind {
 enum lock_shape { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK };
 
 /* What a blocked thread waits for. All zeros means unknown. */
-struct awaited {
-    uint64_t lock;      /* the lock's address */
-    uint64_t holder_at; /* where the lock stores its holder's tid, or 0 */
+struct wait_target {
+    uint64_t lock;           /* the lock's address */
+    uint64_t holder_address; /* where the lock stores its holder's tid, or 0 */
     int64_t timeout_ns, deadline;
     /* The lock's holder, the joined thread, the awaited child, or the pipe's other process. */
     uint32_t peer;
@@ -103,7 +103,7 @@ struct awaited {
 };
 
 /* How long the process found at the other end of a pipe is assumed to stay there. */
-#define PIPE_MEMORY_NS (100 * NS_PER_MS)
+#define PIPE_PEER_TTL_NS (100 * NS_PER_MS)
 
 #define WAKER_INTERRUPT UINT32_MAX
 
@@ -113,11 +113,11 @@ struct wake_event {
     bool creates;
 };
 
-struct reading_event {
+struct lock_reading_event {
     uint64_t lock;
     int64_t began_at; /* the reading ended at `time` */
     uint32_t holder;
-    bool keeps_owner, is_contended;
+    bool records_owner, is_contended;
 };
 
 /* How the stack of a sample or an allocation was captured. `chain` and `stack` hold its bytes. */
@@ -155,16 +155,16 @@ struct sample_event {
 
 /* The wait that a sample found its thread in. */
 struct wait_event {
-    struct awaited awaited;
+    struct wait_target wait_target;
     uint64_t tick, read_at; /* when an off-CPU sample was due, and began; it ended at `time` */
-    uint32_t blur_ns;       /* without switch records: the uncertainty of the wait's ends */
+    uint32_t margin_ns;     /* without switch records: the uncertainty of the wait's ends */
 };
 
 /* The heap block that was allocated or freed. */
 struct block_event {
     uint64_t address, bytes;
-    uint64_t rate;    /* the mean bytes between samples; 1 if every block is sampled */
-    uint8_t thinning; /* of the samples at that rate, one in 2^downsampling is kept */
+    uint64_t rate;        /* the mean bytes between samples; 1 if every block is sampled */
+    uint8_t downsampling; /* of the samples at that rate, one in 2^downsampling is kept */
 };
 
 struct map_event {
@@ -176,8 +176,8 @@ struct map_event {
 
 struct times_event {
     int64_t on_cpu_ns, runnable_ns;
-    enum unseen_cause cause; /* set if the source was not sampling during this time */
-    bool has_exited;         /* the rest of the interval is after the thread's exit */
+    enum unsampled_cause cause; /* set if the source was not sampling during this time */
+    bool has_exited;            /* the rest of the interval is after the thread's exit */
 };
 
 enum gap_kind { GAP_NONE, GAP_IN_MAPPINGS, GAP_IN_SWITCHES };
@@ -187,10 +187,10 @@ struct end_event {
     int64_t total;
     int64_t user_ns;
     int64_t system_ns;     /* the kernel's share of CPU time, by tick-based accounting */
-    int64_t uncounted_ns;  /* CPU time whose user/system split is unknown */
+    int64_t unsplit_ns;    /* CPU time whose user/system split is unknown */
     int64_t unclocked_ns;  /* CPU time during which the sampling clock was stopped */
     bool hides_kernel;     /* the kernel could not be sampled */
-    bool goes_on;          /* another profile follows this one */
+    bool continues;        /* another profile follows this one */
     int64_t kernel_events; /* counted events that occurred where sampling is impossible */
     int64_t stolen_ns;     /* estimated CPU time taken by a hypervisor */
 };
@@ -216,20 +216,20 @@ struct event {
         struct times_event times;
         struct end_event end;
         struct wake_event wake;
-        struct reading_event reading;
+        struct lock_reading_event reading;
         struct {
             bool is_exec;
             bool drops_mappings; /* as exec does; new mappings follow */
         } name;
         struct {
             bool is_alert; /* the program's behaviour was affected, so report it at once */
-        } note;
+        } warning;
         struct {
             bool ends_process;
-        } quit;
+        } exit_call;
         struct {
             bool was_killed;
-        } post_mortem;
+        } exit_status;
         struct {
             uint32_t parent_pid, parent_tid;
         } fork;
@@ -239,16 +239,16 @@ struct event {
         } context_switch;
         struct {
             uint64_t count;
-            bool repeats_others; /* perf's final total of the losses already reported */
+            bool is_final_total; /* perf's final total of the losses already reported */
         } lost;
         struct {
             enum gap_kind kind;
             bool begins;
         } gap;
         struct {
-            enum unseen_cause cause;
+            enum unsampled_cause cause;
             int64_t amount;
-        } missed;
+        } unsampled;
     };
 };
 
@@ -257,14 +257,14 @@ static inline struct bytes event_text(const char *text)
     return (struct bytes){(const uint8_t *)text, strlen(text) + 1};
 }
 
-static inline const char *note_code(const struct event *note)
+static inline const char *warning_event_code(const struct event *note)
 {
     return (const char *)note->text.data;
 }
 
-static inline const char *note_message(const struct event *note)
+static inline const char *warning_event_message(const struct event *note)
 {
-    return note_code(note) + strlen(note_code(note)) + 1;
+    return warning_event_code(note) + strlen(warning_event_code(note)) + 1;
 }
 
 /* Makes a deep copy in one allocation, which free() releases. NULL if out of memory. */

@@ -4,7 +4,7 @@
 #include "host.h"
 
 #include "libsample/binary/arch/arch.h"
-#include "libsample/binary/debug_files.h"
+#include "libsample/binary/elf/debug_files.h"
 
 struct origin {
     struct host host;

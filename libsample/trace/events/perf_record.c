@@ -231,7 +231,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct perf_record rec
         event->kind = EVENT_LOST;
         optional_word(in, record.type == PERF_RECORD_LOST);
         event->lost.count = cursor_u64(in);
-        event->lost.repeats_others = record.type == PERF_RECORD_LOST_SAMPLES && !event->time;
+        event->lost.is_final_total = record.type == PERF_RECORD_LOST_SAMPLES && !event->time;
         break;
     case PERF_RECORD_THROTTLE:
         event->kind = EVENT_THROTTLE;

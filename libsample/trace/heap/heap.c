@@ -167,8 +167,8 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
     peak_add(&heap->peak, &block, rate);
     heap->samples++;
     struct entry entry = entry_of(&block, heap->metrics.alloc_space, block.weight);
-    if (event->block.thinning && bytes) {
-        block.effective_rate = effective_rate(bytes, rate, event->block.thinning);
+    if (event->block.downsampling && bytes) {
+        block.effective_rate = effective_rate(bytes, rate, event->block.downsampling);
         entry.weight = sample_weight(bytes, block.effective_rate);
         TRY(add_labels(heap, bytes, block.effective_rate, &entry.key.own_labels));
         TRY(vec_push(&heap->young, (struct young_block){process->pid, block.address, block.time}));
@@ -239,7 +239,7 @@ static sp_error *apply_exec(struct heap *heap, struct heap_process *process,
 sp_error *heap_apply(struct heap *heap, const struct event *event, struct aggregate_key key)
 {
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec,
-         is_new_thread = event->kind == EVENT_FORK || event->kind == EVENT_FOUND;
+         is_new_thread = event->kind == EVENT_FORK || event->kind == EVENT_EXISTING_THREAD;
     if (!heap->metrics.alloc_space)
         return NULL;
     TRY(age_blocks(heap, event));

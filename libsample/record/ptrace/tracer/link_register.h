@@ -7,7 +7,7 @@
 
 #include "stopped.h"
 
-#include "libsample/record/offcpu/look.h"
+#include "libsample/record/offcpu/sampler.h"
 
 /* Scans forward from `pc` until the code shows whether the function has saved the register. */
 bool link_register_is_needed(uint32_t tid, uint64_t pc);

@@ -8,6 +8,8 @@
 #include "stops.h"
 #include "ticks.h"
 
+#include "libsample/binary/elf/guard.h"
+
 #include <fcntl.h>
 #include <sys/signalfd.h>
 
@@ -51,11 +53,11 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         (struct record_options){.wall = setup->wall, .stack_size = setup->stack_size};
     service->recorder = (struct recorder){
         .options = &service->options,
-        .roster = &tracer->roster,
+        .task_table = &tracer->task_table,
         .sampling = {.metric_id = setup->cpu_metric, .period_ns = setup->period_ns}};
     *tracer = (struct tracer){
         .recorder = &service->recorder,
-        .roster.recorder = &service->recorder,
+        .task_table.recorder = &service->recorder,
         .random = random_from_system(),
         .max_cached_fds = (files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) * 3 / 4,
         .own_times_fd = task_open((uint32_t)getpid(), 0, "schedstat"),
@@ -70,7 +72,7 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     sigaddset(&child, SIGCHLD);
     if ((service->child_signals = signalfd(-1, &child, SFD_NONBLOCK)) < 0)
         return error_system("cannot watch for signals");
-    TRY(looker_start(&tracer->looker, tracer->recorder, setup->wall_metric));
+    TRY(offcpu_sampler_start(&tracer->offcpu_sampler, tracer->recorder, setup->wall_metric));
     SCOPED_MEMORY uint32_t *pids = NULL;
     TRY(allocate(pids, setup->process_count));
     if (!read_from_recorder(pids, setup->process_count * sizeof *pids))
@@ -165,7 +167,7 @@ static sp_error *send_final_events(struct service *service)
                           "the tracer got a CPU late for %" PRId64
                           " ticks; system calls are undersampled most",
                           tracer->late_ticks));
-    TRY(looker_stop(&tracer->looker));
+    TRY(offcpu_sampler_stop(&tracer->offcpu_sampler));
     vec_each (note, &recorder->notes)
         TRY(recorder_post_note(recorder, note->code, note->message, false));
     return sender_reply(&service->sender, recorder, NULL);
@@ -194,6 +196,7 @@ static sp_error *serve(struct service *service)
 
 int main(void)
 {
+    guard_install_handlers();
     struct service service = {0};
     struct tracer_setup setup;
     become_daemon();

@@ -85,9 +85,9 @@ int64_t preemptors_lead(const struct preemptors *preemptors, int64_t tick)
 {
     bool is_alone = tick - preemptors->home_wanted_at > KEEPALIVE_TICKS &&
                     tick - preemptors->away_wanted_at <= KEEPALIVE_TICKS;
-    return is_alone ? MIN(preemptors->latency_ns + TIMER_JITTER_NS,
-                          preemptors->schedule->shortest_gap / 2)
-                    : 0;
+    return is_alone
+               ? MIN(preemptors->latency_ns + TIMER_JITTER_NS, preemptors->schedule->min_gap / 2)
+               : 0;
 }
 
 void preemptors_note_wakeup(struct preemptors *preemptors, int64_t tick)

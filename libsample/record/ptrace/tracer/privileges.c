@@ -3,7 +3,7 @@
 #include "memory.h"
 
 #include "libsample/base/path.h"
-#include "libsample/binary/elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 #include "libsample/record/os/procfs.h"
 
 #include <sys/statvfs.h>

@@ -47,17 +47,17 @@ static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
                              const struct stopped *thread, struct chain_buffer *chain,
                              struct event *event)
 {
-    struct futexes *futexes = &tracer->looker.awaiting.futexes;
+    struct futexes *futexes = &tracer->offcpu_sampler.wait_decoder.futexes;
     memset(tracee->held_locks, 0, sizeof tracee->held_locks);
     vec_each (lock, &futexes->locks)
-        if ((lock->pid == tracee->pid || lock->awaited.kind == WAIT_SHARED_FUTEX) &&
-            futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited) == tracee->tid)
+        if ((lock->pid == tracee->pid || lock->wait_target.kind == WAIT_SHARED_FUTEX) &&
+            futex_read_holder(futexes, lock->pid, lock->waiter, &lock->wait_target) == tracee->tid)
             tracee_add_held_lock(tracee, lock);
     event->capture.wants_unwind = true;
     event->capture.has_registers = stopped_registers(thread, &event->capture.registers);
     event->capture.ip = event->capture.registers.pc;
-    read_sample_memory(tracee->tid, tracer->looker.buffer, tracer->looker.buffer_size, chain,
-                       event);
+    read_sample_memory(tracee->tid, tracer->offcpu_sampler.buffer,
+                       tracer->offcpu_sampler.buffer_size, chain, event);
     return tracer_update_mappings(tracer, tracee, event);
 }
 
@@ -78,7 +78,7 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
     struct chain_buffer chain;
     struct event event = {.sample = sample};
     TRY(read_sample(tracer, tracee, &stop->thread, &chain, &event));
-    tracee->resumed.at_sample = event.capture.source == STACK_OWN;
+    tracee->resumed.at_sample = event.capture.source == STACK_CAPTURED;
     resume_early(tracer, tracee, stop);
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
@@ -119,7 +119,7 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
     int64_t delay_ns = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
     sample.count = delay_ns / period;
     /* A stop longer than the shortest gap between ticks loses ticks, not weight. */
-    int64_t lost = MIN(tracee->request.lost_ns, tracer->schedule.shortest_gap);
+    int64_t lost = MIN(tracee->request.lost_ns, tracer->schedule.min_gap);
     sample.weight =
         sample.count * period + (was_on_cpu ? period - lost + MIN(delay_ns, STOPPING_NS) : 0);
     sample.count += was_on_cpu;
@@ -134,7 +134,7 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
                              ? 0
                              : time_stopped(tracee, at_tick, sample.in_system_call && !was_on_cpu);
     tracee->stopped_ns += stopped_ns;
-    return tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric,
+    return tracee_post_runnable(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric,
                                 queued + stopped_ns);
 }
 

@@ -1,7 +1,7 @@
 /* Architecture-independent access to a stopped thread's registers and system call. */
 #pragma once
 
-#include "libsample/record/offcpu/awaited.h"
+#include "libsample/record/offcpu/wait_decoder.h"
 
 #include <errno.h>
 #include <sys/user.h>

@@ -7,7 +7,7 @@
 
 #ifdef __aarch64__
 #include "libsample/base/hash.h"
-#include "libsample/record/offcpu/look.h"
+#include "libsample/record/offcpu/sampler.h"
 #include "libsample/record/os/procfs.h"
 
 #include <elf.h>

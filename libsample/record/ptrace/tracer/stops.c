@@ -102,9 +102,9 @@ static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tra
                            const struct stopped *stopped)
 {
     struct event quit = event_about(tracee->pid, tracee->tid, 0);
-    quit.kind = EVENT_QUIT;
-    quit.quit.ends_process = stopped->call.number == SYS_exit_group;
-    bool is_voluntary = quit.quit.ends_process || stopped->call.number == SYS_exit;
+    quit.kind = EVENT_EXIT_CALL;
+    quit.exit_call.ends_process = stopped->call.number == SYS_exit_group;
+    bool is_voluntary = quit.exit_call.ends_process || stopped->call.number == SYS_exit;
     return is_voluntary ? recorder_post(tracer->recorder, &quit) : NULL;
 }
 
@@ -146,7 +146,7 @@ static sp_error *end_stopped_wait(struct tracer *tracer, struct tracee *tracee)
     if (!tracee->wait.is_open || tracee->wait.state != STATE_RUNNABLE)
         return NULL;
     tracee->wait.until = monotonic_ns();
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
     tracee->wait.is_open = false;
     return NULL;
 }
@@ -265,7 +265,7 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
     if (WIFSTOPPED(status))
         return handle_stop(tracer, tracee, status);
     if (tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
-        TRY(crash_note(tracer->recorder, tracee->status.name, status));
+        TRY(warn_if_crashed(tracer->recorder, tracee->status.name, status));
     return retire(tracer, tracee);
 }
 

@@ -31,17 +31,18 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
         bool is_placed =
             tracee->resumed.at_sample && had_one_slice && tracee->latest.slices > before.slices;
         return is_placed && tracer->recorder->options->wall
-                   ? tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric,
-                                          queued)
+                   ? tracee_post_runnable(tracer->recorder, tracee,
+                                          tracer->offcpu_sampler.wall_metric, queued)
                    : NULL;
     }
     /* The run-queue delay after the wake-up was counted as sleep so far. */
     queued =
-        had_one_slice && wait->source != STACK_UNSEEN ? MIN(queued, wait->until - wait->since) : 0;
+        had_one_slice && wait->source != STACK_MISSING ? MIN(queued, wait->until - wait->since) : 0;
     wait->until -= queued;
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
     wait->is_open = false;
-    return tracee_post_runnable(tracer->recorder, tracee, tracer->looker.wall_metric, queued);
+    return tracee_post_runnable(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric,
+                                queued);
 }
 
 sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool *has_run)
@@ -76,7 +77,7 @@ static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bo
     tracee->request.tick_began_at = tracer->preemptors.woke_at;
     tracee->request.at = monotonic_ns();
     if (!tracee->request.is_preempted) {
-        tracee->cause = tracee->cause ?: UNSEEN_BUSY;
+        tracee->cause = tracee->cause ?: UNSAMPLED_BUSY;
         tracer->late_ticks += is_contended;
         if (tracer->preemptors.woke_at_kernel_tick)
             return NULL;
@@ -117,7 +118,7 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
         return NULL;
     }
     if (is_idle || is_late)
-        tracee->cause = is_idle ? UNSEEN_MANY_THREADS : UNSEEN_BUSY;
+        tracee->cause = is_idle ? UNSAMPLED_MANY_THREADS : UNSAMPLED_BUSY;
     if (tracee->poll.active_at != tracer->tick - 1 || !tracee->resumed.at_sample)
         tracee->request.lost_ns = tracer->preemptors.last_hold_ns;
     tracee->poll.active_at = tracer->tick;
@@ -132,7 +133,7 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
         return NULL;
     tracee->blocked = (struct seen_sleep){0};
     if (!tracee_may_interrupt(tracee)) {
-        tracee->cause = UNSEEN_PRIVILEGED;
+        tracee->cause = UNSAMPLED_PRIVILEGED;
         return NULL;
     }
     return request_sample(tracer, tracee, is_idle);
@@ -216,13 +217,13 @@ static sp_error *poll_idle(struct tracer *tracer)
 static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
                                     struct event *sample)
 {
-    if (sample->capture.source != STACK_OWN)
+    if (sample->capture.source != STACK_CAPTURED)
         return false;
     if (tracee->tracing.position == INSIDE_CALL)
         link_register_complete(&tracee->tracing.entry, &sample->capture.registers);
     if (tracee->tracing.position != CALLS_UNTRACED || sample->sample.state != STATE_SLEEPING ||
         tracee->interrupt || !link_register_is_needed(tracee->tid, sample->capture.registers.pc) ||
-        !link_register_may_stop(&tracer->looker.call))
+        !link_register_may_stop(&tracer->offcpu_sampler.call))
         return false;
     return tracee_retrace(tracee);
 }
@@ -242,30 +243,30 @@ static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool 
     /* An uninterruptible wait delays a requested stop. */
     struct event event = event_about(tracee->pid, tracee->tid, 0);
     if ((tracee->interrupt && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
-        look_at_wait(&tracer->looker, &event) == LOOK_AWAKE)
+        offcpu_sample_thread(&tracer->offcpu_sampler, &event) == OFFCPU_NOT_BLOCKED)
         return NULL;
     /* If the thread has run since the tick, this is a different wait. */
     if (tracee_has_run(tracee) && !tracee->interrupt)
         return NULL;
     /* The thread is only waiting for the tracer to handle its stop. */
-    if (tracer->looker.found_traced && tracee->state != TRACEE_SUSPENDED) {
+    if (tracer->offcpu_sampler.found_traced && tracee->state != TRACEE_SUSPENDED) {
         event.sample.state = STATE_RUNNABLE;
-        event.wait.awaited = (struct awaited){0};
+        event.wait.wait_target = (struct wait_target){0};
     }
     int64_t now = (int64_t)event.time;
     TRY(tracee_post_deferred(tracer->recorder, tracee, NULL));
-    if (event.capture.source == STACK_OWN)
+    if (event.capture.source == STACK_CAPTURED)
         TRY(tracer_update_mappings(tracer, tracee, &event));
     memset(tracee->held_locks, 0, sizeof tracee->held_locks);
     tracee->wait = (struct open_wait){
         .is_open = true,
         .state = event.sample.state,
-        .source = event.capture.source == STACK_OWN ? STACK_REPEATED : STACK_UNSEEN,
+        .source = event.capture.source == STACK_CAPTURED ? STACK_REPEATED : STACK_MISSING,
         .cause = event.capture.cause,
         .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
         .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now,
-        .awaited = event.wait.awaited};
-    event.wait.blur_ns = (uint32_t)schedule->period;
+        .wait_target = event.wait.wait_target};
+    event.wait.margin_ns = (uint32_t)schedule->period;
     return stops_for_link_register(tracer, tracee, &event)
                ? allocated(tracee->deferred_sample = event_copy(&event))
                : tracee_post_offcpu(tracer->recorder, tracee, &event);
@@ -274,7 +275,7 @@ static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool 
 /* A thread that has not run since its wait was sampled has held its locks throughout. */
 static sp_error *find_waiting_holders(struct tracer *tracer)
 {
-    struct futexes *futexes = &tracer->looker.awaiting.futexes;
+    struct futexes *futexes = &tracer->offcpu_sampler.wait_decoder.futexes;
     vec_each (lock, &futexes->locks) {
         TRY(futexes_post_reading(futexes, lock, tracer->recorder));
         struct tracee *holder = keyed_find(&tracer->tracees, lock->state.holder);
@@ -287,10 +288,10 @@ static sp_error *find_waiting_holders(struct tracer *tracer)
 /* An idle thread that holds a contended lock must not wait for its turn to be polled. */
 static sp_error *watch_holders(struct tracer *tracer)
 {
-    struct futexes *futexes = &tracer->looker.awaiting.futexes;
+    struct futexes *futexes = &tracer->offcpu_sampler.wait_decoder.futexes;
     futexes_expire(futexes, monotonic_ns());
     vec_each (lock, &futexes->locks) {
-        uint32_t tid = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->awaited);
+        uint32_t tid = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->wait_target);
         struct tracee *holder = keyed_find(&tracer->tracees, tid);
         if (!holder || !is_idle(tracer, holder))
             continue;
@@ -343,10 +344,10 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
         TRY(poll_idle(tracer));
     for (size_t i = 0; i < tracer->watched.count && tracer->recorder->options->wall; i++) {
         struct tracee *tracee = watched_at(tracer, i);
-        bool is_fair = tracee->poll.active_at == tick && tracee->cause != UNSEEN_MANY_THREADS;
+        bool is_fair = tracee->poll.active_at == tick && tracee->cause != UNSAMPLED_MANY_THREADS;
         TRY(sample_wait(tracer, tracee, tracer->preemptors.home_is_prompt && is_fair));
         if (is_new_second && !tracee->deferred_sample)
-            TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+            TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
     }
     return find_waiting_holders(tracer);
 }

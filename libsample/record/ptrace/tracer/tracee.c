@@ -152,7 +152,7 @@ sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
     tracee->unsampled_ns += event.times.on_cpu_ns;
     tracee->posted = tracee->latest;
     tracee->stopped_ns = 0;
-    tracee->cause = UNSEEN_UNEXPLAINED;
+    tracee->cause = UNSAMPLED_UNEXPLAINED;
     return recorder_post(recorder, &event);
 }
 
@@ -160,8 +160,8 @@ void tracee_add_held_lock(struct tracee *tracee, const struct contended_lock *lo
 {
     struct held_lock *held = tracee->held_locks;
     for (size_t i = 0; i < COUNT_OF(tracee->held_locks); i++)
-        if (!held[i].pid || held[i].address == lock->awaited.lock) {
-            held[i] = (struct held_lock){lock->awaited.lock, lock->pid};
+        if (!held[i].pid || held[i].address == lock->wait_target.lock) {
+            held[i] = (struct held_lock){lock->wait_target.lock, lock->pid};
             return;
         }
 }
@@ -177,7 +177,7 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
     event->time = (uint64_t)monotonic_ns();
     event->sample.is_estimate = true;
     event->sample.cpu = tracee->status.cpu;
-    if (event->capture.source != STACK_UNSEEN)
+    if (event->capture.source != STACK_MISSING)
         memcpy(event->sample.held, tracee->held_locks, sizeof tracee->held_locks);
     return recorder_post(recorder, event);
 }
@@ -220,7 +220,7 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
                                      .metric = metric,
                                      .state = wait->state},
                           .capture = {.source = wait->source, .cause = wait->cause},
-                          .wait = {.awaited = wait->awaited}};
+                          .wait = {.wait_target = wait->wait_target}};
     tracee->stopped_ns += wait->state == STATE_RUNNABLE ? event.sample.weight : 0;
     wait->since = wait->until;
     return tracee_post_sample(recorder, tracee, &event);

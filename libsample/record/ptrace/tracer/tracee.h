@@ -22,7 +22,7 @@ struct open_wait {
     bool is_open;
     uint8_t state, source, cause;
     int64_t since, until;
-    struct awaited awaited;
+    struct wait_target wait_target;
 };
 
 enum call_position { CALLS_UNTRACED, BETWEEN_CALLS, INSIDE_CALL };
@@ -75,9 +75,9 @@ struct tracee {
     int64_t attached_at; /* 0 if the thread was traced from its creation */
 
     struct run_times latest, posted;
-    int64_t stopped_ns;      /* time in ptrace stops since `posted` */
-    enum unseen_cause cause; /* why ticks were missed since `posted` */
-    int64_t unsampled_ns;    /* recent CPU time minus sample weights; see BALANCE_PERIODS */
+    int64_t stopped_ns;         /* time in ptrace stops since `posted` */
+    enum unsampled_cause cause; /* why ticks were missed since `posted` */
+    int64_t unsampled_ns;       /* recent CPU time minus sample weights; see BALANCE_PERIODS */
     struct seen_sleep blocked;
     struct open_wait wait;
     struct held_lock held_locks[2]; /* at the most recently posted stack */

@@ -9,10 +9,10 @@ enum { DEBUGGEE_STOPS = 500 };
 static sp_error *post_start(struct tracer *tracer, const struct tracee *tracee, bool is_new)
 {
     struct event event = event_about(tracee->pid, tracee->tid, 0);
-    event.kind = is_new ? EVENT_FORK : EVENT_FOUND;
+    event.kind = is_new ? EVENT_FORK : EVENT_EXISTING_THREAD;
     event.fork.parent_pid = event.fork.parent_tid =
         tracee->tid == tracee->pid ? tracee->status.parent : tracee->pid;
-    TRY(roster_observe(&tracer->roster, &event, NULL));
+    TRY(task_table_observe(&tracer->task_table, &event, NULL));
     return recorder_post(tracer->recorder, &event);
 }
 
@@ -67,7 +67,7 @@ static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee, uin
                                enum thread_state state, int64_t *amount)
 {
     struct event event = {.sample = {.weight = *amount, .metric = metric, .state = state},
-                          .capture = {.source = STACK_UNSEEN, .cause = UNSEEN_TRACING}};
+                          .capture = {.source = STACK_MISSING, .cause = UNSAMPLED_TRACING}};
     *amount = 0;
     return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
 }
@@ -78,7 +78,7 @@ sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
     TRY(post_overhead(tracer, tracee, tracer->recorder->sampling.metric_id, STATE_RUNNING,
                       &tracing->overhead_cpu_ns));
     return tracer->recorder->options->wall
-               ? post_overhead(tracer, tracee, tracer->looker.wall_metric, STATE_RUNNABLE,
+               ? post_overhead(tracer, tracee, tracer->offcpu_sampler.wall_metric, STATE_RUNNABLE,
                                &tracing->overhead_delay_ns)
                : NULL;
 }
@@ -87,7 +87,7 @@ sp_error *tracer_flush(struct tracer *tracer, struct tracee *tracee)
 {
     if (tracer->awaits_exec)
         return NULL;
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->looker.wall_metric));
+    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
     TRY(tracer_post_overhead(tracer, tracee));
     return tracee_post_times(tracer->recorder, tracee);
 }
@@ -96,7 +96,7 @@ static sp_error *post_exit(struct tracer *tracer, const struct tracee *tracee)
 {
     struct event exit = event_about(tracee->pid, tracee->tid, 0);
     exit.kind = EVENT_EXIT;
-    TRY(roster_observe(&tracer->roster, &exit, NULL));
+    TRY(task_table_observe(&tracer->task_table, &exit, NULL));
     return tracer->awaits_exec ? NULL : recorder_post(tracer->recorder, &exit);
 }
 
@@ -167,8 +167,8 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
         is_stale = false;
     }
     if (sample && (is_stale || process->is_unreadable)) {
-        sample->capture.source = STACK_UNSEEN;
-        sample->capture.cause = is_stale ? UNSEEN_BUSY : UNSEEN_PRIVILEGED;
+        sample->capture.source = STACK_MISSING;
+        sample->capture.cause = is_stale ? UNSAMPLED_BUSY : UNSAMPLED_PRIVILEGED;
         sample->stack.size = 0;
     }
     return NULL;

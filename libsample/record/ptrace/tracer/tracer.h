@@ -22,13 +22,13 @@
 #include "preemptors.h"
 #include "tracee.h"
 
-#include "libsample/record/offcpu/look.h"
+#include "libsample/record/offcpu/sampler.h"
 
 struct tracer {
     struct recorder *recorder; /* local; its queue is sent to the real recorder */
-    struct roster roster;
+    struct task_table task_table;
     struct random random;
-    struct looker looker;
+    struct offcpu_sampler offcpu_sampler;
     KEYED(struct tracee) tracees;
     KEYED(struct traced_process) processes;
     size_t max_cached_fds; /* how many tracees may keep /proc files open */

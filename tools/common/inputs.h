@@ -1,8 +1,8 @@
 /* Expands paths and lists into input files, and merges their profiles. */
 #pragma once
 
+#include "converters/load/read.h"
 #include "libsample/analysis/select/warnings.h"
-#include "read.h"
 
 struct inputs {
     string_vec paths;

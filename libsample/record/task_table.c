@@ -1,4 +1,4 @@
-#include "roster.h"
+#include "task_table.h"
 
 #include "libsample/record/os/procfs.h"
 #include "synthesize.h"
@@ -12,18 +12,18 @@ enum { MAX_THREADS_POLLED = 16 }; /* per check; each costs a read of /proc */
 /* Time for a forked server process to set its title. */
 #define TITLE_DELAY_NS (20 * NS_PER_MS)
 
-void task_table_free(struct roster *table)
+void task_table_free(struct task_table *table)
 {
     keyed_free(&table->threads);
     keyed_free(&table->processes);
     vec_free(&table->hidden);
 }
 
-static sp_error *add_thread(struct roster *table, const struct event *event)
+static sp_error *add_thread(struct task_table *table, const struct event *event)
 {
     if (keyed_find(&table->threads, event->tid))
         return NULL;
-    TRY(keyed_add(&table->threads, event->tid, (struct listed_thread){event->pid, event->tid}));
+    TRY(keyed_add(&table->threads, event->tid, (struct followed_thread){event->pid, event->tid}));
     struct followed_process *process = keyed_find(&table->processes, event->pid);
     if (process) {
         process->thread_count++;
@@ -38,7 +38,7 @@ static sp_error *add_thread(struct roster *table, const struct event *event)
 }
 
 /* The kernel closes our counters during the exec of a setuid or unreadable program. */
-static sp_error *add_hidden(struct roster *table, uint32_t pid)
+static sp_error *add_hidden(struct task_table *table, uint32_t pid)
 {
     struct hidden_process hidden = {.pid = pid};
     table->has_hidden = true;
@@ -47,9 +47,9 @@ static sp_error *add_hidden(struct roster *table, uint32_t pid)
     return vec_push(&table->hidden, hidden);
 }
 
-static sp_error *remove_thread(struct roster *table, const struct event *event)
+static sp_error *remove_thread(struct task_table *table, const struct event *event)
 {
-    struct listed_thread *thread = keyed_find(&table->threads, event->tid);
+    struct followed_thread *thread = keyed_find(&table->threads, event->tid);
     if (!thread)
         return NULL;
     struct followed_process *process = keyed_find(&table->processes, thread->pid);
@@ -62,7 +62,7 @@ static sp_error *remove_thread(struct roster *table, const struct event *event)
 }
 
 /* A changed name means that the process has since executed another program. */
-static sp_error *send_command(const struct roster *table, struct followed_process *process,
+static sp_error *send_command(const struct task_table *table, struct followed_process *process,
                               const struct event *cause, struct channel *channel)
 {
     SCOPED_TEXT line = {0};
@@ -84,7 +84,7 @@ static sp_error *send_command(const struct roster *table, struct followed_proces
     return channel_send(channel, &event);
 }
 
-static sp_error *observe_name(struct roster *table, const struct event *event)
+static sp_error *observe_name(struct task_table *table, const struct event *event)
 {
     if (event->name.is_exec)
         TRY(add_thread(table, event));
@@ -100,7 +100,7 @@ static sp_error *observe_name(struct roster *table, const struct event *event)
     return NULL;
 }
 
-static void check_parent(struct roster *table, const struct event *fork)
+static void check_parent(struct task_table *table, const struct event *fork)
 {
     struct task_status parent;
     if (fork->pid != fork->tid || fork->fork.parent_pid == table->last_parent)
@@ -111,7 +111,8 @@ static void check_parent(struct roster *table, const struct event *fork)
         table->recorder->has_unwaited_children = true;
 }
 
-sp_error *roster_observe(struct roster *table, const struct event *event, struct channel *channel)
+sp_error *task_table_observe(struct task_table *table, const struct event *event,
+                             struct channel *channel)
 {
     struct followed_process *process;
     table->running_samples += event->kind == EVENT_SAMPLE ? event->sample.count : 0;
@@ -119,7 +120,7 @@ sp_error *roster_observe(struct roster *table, const struct event *event, struct
     case EVENT_FORK:
         check_parent(table, event);
         /* fall through */
-    case EVENT_FOUND:
+    case EVENT_EXISTING_THREAD:
         return add_thread(table, event);
     case EVENT_EXIT:
         return remove_thread(table, event);
@@ -153,7 +154,7 @@ static sp_error *post_exit(struct recorder *recorder, uint32_t pid, uint32_t tid
     return recorder_post(recorder, &exit);
 }
 
-sp_error *task_table_refresh(struct roster *table, const id_vec *present)
+sp_error *task_table_refresh(struct task_table *table, const id_vec *present)
 {
     struct recorder *recorder = table->recorder;
     int64_t now = monotonic_ns();
@@ -176,7 +177,7 @@ sp_error *task_table_refresh(struct roster *table, const id_vec *present)
     return NULL;
 }
 
-sp_error *task_table_poll_hidden(struct roster *table)
+sp_error *task_table_poll_hidden(struct task_table *table)
 {
     for (size_t i = table->hidden.count; i-- > 0;) {
         struct hidden_process *hidden = &table->hidden.items[i];
@@ -185,7 +186,7 @@ sp_error *task_table_poll_hidden(struct roster *table)
         int64_t before = hidden->cpu_ns;
         bool is_there = process_cpu_time(hidden->pid, &hidden->cpu_ns);
         times.kind = EVENT_TIMES;
-        times.times = (struct times_event){hidden->cpu_ns - before, .cause = UNSEEN_PRIVILEGED};
+        times.times = (struct times_event){hidden->cpu_ns - before, .cause = UNSAMPLED_PRIVILEGED};
         table->hidden_cpu_ns += times.times.on_cpu_ns;
         TRY(recorder_post(table->recorder, &times));
         if (is_there && task_status_read(hidden->pid, 0, &status) && status.state != 'Z')
@@ -196,14 +197,14 @@ sp_error *task_table_poll_hidden(struct roster *table)
     return NULL;
 }
 
-bool task_table_has_runnable(struct roster *table, int64_t interval_ns)
+bool task_table_has_runnable(struct task_table *table, int64_t interval_ns)
 {
     int64_t sampled_ns = table->running_samples * NS_PER_S / table->recorder->options->rate;
     table->running_samples = 0;
     if (sampled_ns > interval_ns / 10 * 9)
         return true;
     for (size_t i = 0; i < MIN(table->threads.count, (size_t)MAX_THREADS_POLLED); i++) {
-        const struct listed_thread *thread =
+        const struct followed_thread *thread =
             &table->threads.items[table->next_to_poll % table->threads.count];
         struct task_status status;
         if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')

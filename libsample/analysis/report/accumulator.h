@@ -16,7 +16,7 @@ struct running_sum {
 };
 
 /* Separate small arrays keep the per-frame work of a large profile in the cache. */
-struct totaller {
+struct accumulator {
     const struct stacks *stacks;
     const uint32_t *keys;                    /* by frame */
     id_vec only_key;                         /* by location; NO_ID if it has several frames */
@@ -24,12 +24,12 @@ struct totaller {
     VEC(struct running_sum) self, inclusive; /* by key */
 };
 
-#define SCOPED_TOTALLER SCOPED(totaller_free) struct totaller
+#define SCOPED_ACCUMULATOR SCOPED(accumulator_free) struct accumulator
 
 /* `keys` is borrowed, and has a key below `key_count` for each frame of `stacks`. */
-MUST_USE sp_error *totaller_start(struct totaller *totaller, const struct stacks *stacks,
-                                  const uint32_t *keys, size_t key_count);
-void totaller_add(struct totaller *totaller, uint32_t sample);
+MUST_USE sp_error *accumulator_start(struct accumulator *accumulator, const struct stacks *stacks,
+                                     const uint32_t *keys, size_t key_count);
+void accumulator_add(struct accumulator *accumulator, uint32_t sample);
 /* Returns and resets the key's total. False, with zeros, if no sample had the key. */
-bool totaller_take(struct totaller *totaller, size_t key, struct total *total);
-void totaller_free(struct totaller *totaller);
+bool accumulator_take(struct accumulator *accumulator, size_t key, struct total *total);
+void accumulator_free(struct accumulator *accumulator);

@@ -19,7 +19,7 @@ static inline const char *search_advice(const struct search_paths *paths, const 
 }
 
 /* Why a file is unavailable. */
-enum absence { ABSENT_NOT, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED, ABSENT_NO_BUILD_ID };
+enum absence { ABSENT_NONE, ABSENT_MISSING, ABSENT_CHANGED, ABSENT_DAMAGED, ABSENT_NO_BUILD_ID };
 
 /* What a recording stores about a binary. */
 struct binary_identity {

@@ -1,15 +1,16 @@
-#include "plain_rule.h"
+#include "compact_rule.h"
 
-struct plain_rule plain_rule_of(const struct arch *arch, const struct unwind_rule *rule)
+struct compact_rule compact_rule_of(const struct arch *arch, const struct unwind_rule *rule)
 {
-    const struct plain_rule not_plain = {.base = PLAIN_NOT};
+    const struct compact_rule not_compact = {.base = COMPACT_NONE};
     if (rule->kind == RULE_OUTERMOST && !rule->signal_frame)
-        return (struct plain_rule){.base = PLAIN_OUTERMOST};
+        return (struct compact_rule){.base = COMPACT_OUTERMOST};
     if (rule->kind != RULE_TABLE || rule->signal_frame || rule->cfa.kind == CFI_VAL_EXPRESSION ||
         (rule->cfa.number != arch->sp && rule->cfa.number != arch->fp))
-        return not_plain;
-    struct plain_rule compact = {.base = rule->cfa.number == arch->sp ? PLAIN_BY_SP : PLAIN_BY_FP,
-                                 .cfa_offset = rule->cfa.offset};
+        return not_compact;
+    struct compact_rule compact = {.base =
+                                       rule->cfa.number == arch->sp ? COMPACT_BY_SP : COMPACT_BY_FP,
+                                   .cfa_offset = rule->cfa.offset};
     for (unsigned i = 0; i < rule->reg_count; i++) {
         const struct register_rule *reg = &rule->regs[i];
         bool is_saved = reg->kind == CFI_OFFSET && reg->offset < 0;
@@ -18,7 +19,7 @@ struct plain_rule plain_rule_of(const struct arch *arch, const struct unwind_rul
         else if (reg->number == arch->fp && is_saved && reg->offset >= INT16_MIN)
             compact.fp_offset = (int16_t)reg->offset;
         else if (reg->number == arch->fp || reg->number == arch->sp)
-            return not_plain;
+            return not_compact;
     }
-    return compact.pc_offset ? compact : not_plain;
+    return compact.pc_offset ? compact : not_compact;
 }

@@ -27,8 +27,8 @@ bool has_debuginfod_servers(void)
 static bool report_progress(struct transfer *transfer)
 {
     transfer->download.is_slow = monotonic_ns() - transfer->download.start_ns > SLOW_NS;
-    return !transfer->watcher.goes_on ||
-           transfer->watcher.goes_on(transfer->watcher.context, &transfer->download);
+    return !transfer->watcher.on_progress ||
+           transfer->watcher.on_progress(transfer->watcher.context, &transfer->download);
 }
 
 /* Without a total, `done` may count polling rounds instead of bytes. */
@@ -71,7 +71,7 @@ char *download_file(enum download_kind kind, const char *build_id, const char *n
     char *path = fetch(library, kind, build_id);
     current_transfer = NULL;
     dlclose(library);
-    transfer.download.is_over = true;
+    transfer.download.is_finished = true;
     report_progress(&transfer);
     return path;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/arch.h"
+#include "libsample/binary/arch/arch.h"
 #include "ranges.h"
 
 struct routines {

@@ -1,6 +1,6 @@
 #include "routines.h"
 
-#include "arch/effect.h"
+#include "libsample/binary/arch/effect.h"
 
 /* A longer forward branch is assumed to leave the routine. */
 enum { MAX_BRANCH_DISTANCE = 32 << 10 };

@@ -1,6 +1,6 @@
 #include "symbols.h"
 
-#include "arch/arch.h"
+#include "libsample/binary/arch/arch.h"
 
 #include "libsample/base/text.h"
 

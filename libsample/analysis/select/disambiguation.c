@@ -1,4 +1,4 @@
-#include "namesakes.h"
+#include "disambiguation.h"
 
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
@@ -66,7 +66,7 @@ static int compare_paths(const char *a, const char *b, size_t *components_needed
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct namesake *a = left, *b = right;
+    const struct ambiguous_row *a = left, *b = right;
     int order = COMPARE(a->group, b->group);
     order = order ? order : strcmp(scope_text(a->row), scope_text(b->row));
     order = order ? order : compare_paths(a->row->file, b->row->file, NULL);
@@ -79,7 +79,7 @@ struct parts {
     size_t file_components, library_components;
 };
 
-static struct parts parts_needed(const struct namesake *group, size_t count)
+static struct parts parts_needed(const struct ambiguous_row *group, size_t count)
 {
     struct parts parts = {0};
     for (size_t i = 1; i < count; i++) {
@@ -119,13 +119,13 @@ static sp_error *rename_row(struct row *row, struct parts parts, struct interner
 }
 
 /* JSON and CSV have columns for the file and the library name, which may be enough. */
-static sp_error *mark_unique_paths(const struct namesake *group, size_t count)
+static sp_error *mark_unique_paths(const struct ambiguous_row *group, size_t count)
 {
     SCOPED(interner_free) struct interner paths = {0};
     SCOPED_TEXT path = {0};
     for (size_t i = 0; i < count; i++) {
         uint32_t id;
-        text_cut(&path, 0);
+        text_truncate(&path, 0);
         text_printf(&path, "%s\n%s", group[i].row->file, base_name(group[i].row->library));
         TRY(text_check(&path));
         TRY(intern_string(&paths, text_string(&path), &id));
@@ -135,11 +135,11 @@ static sp_error *mark_unique_paths(const struct namesake *group, size_t count)
     return NULL;
 }
 
-sp_error *namesakes_tell_apart(namesake_vec *rows, struct interner *strings)
+sp_error *disambiguate_rows(ambiguous_row_vec *rows, struct interner *strings)
 {
     vec_sort(rows, compare_rows);
     for (size_t start = 0, count; start < rows->count; start += count) {
-        struct namesake *group = &rows->items[start];
+        struct ambiguous_row *group = &rows->items[start];
         for (count = 1; start + count < rows->count && group[count].group == group->group;)
             count++;
         if (count == 1)

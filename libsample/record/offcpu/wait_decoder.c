@@ -1,4 +1,4 @@
-#include "awaited.h"
+#include "wait_decoder.h"
 
 #include "libsample/record/os/procfs.h"
 
@@ -37,15 +37,15 @@ static int64_t deadline_by(clockid_t clock, int64_t time)
 }
 
 static void read_futex_timeout(uint32_t tid, const struct system_call *call,
-                               struct awaited *awaited)
+                               struct wait_target *wait_target)
 {
     int operation = (int)call->arguments[1], command = operation & FUTEX_CMD_MASK;
     int64_t time = read_time(tid, call->arguments[3]);
     bool is_real_time = operation & FUTEX_CLOCK_REALTIME || command == FUTEX_LOCK_PI;
     if (command == FUTEX_WAIT)
-        awaited->timeout_ns = time;
+        wait_target->timeout_ns = time;
     else
-        awaited->deadline = deadline_by(is_real_time ? CLOCK_REALTIME : CLOCK_MONOTONIC, time);
+        wait_target->deadline = deadline_by(is_real_time ? CLOCK_REALTIME : CLOCK_MONOTONIC, time);
 }
 
 /* A descriptor's target: a path, or a name such as "pipe:[INODE]". procfs serves the link itself,
@@ -92,14 +92,14 @@ static bool has_end(uint32_t pid, const char *pipe, mode_t access, bool *is_unsu
     return has;
 }
 
-static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid, const char *pipe,
-                                  bool reads)
+static struct pipe_peer find_peer(const struct task_table *task_table, uint32_t pid,
+                                  const char *pipe, bool reads)
 {
     struct pipe_peer peer = {.read_at = monotonic_ns()};
-    bool is_unsure = roster->processes.count > MAX_PROCESSES;
+    bool is_unsure = task_table->processes.count > MAX_PROCESSES;
     size_t count = 0;
-    for (size_t i = 0; !is_unsure && i < roster->processes.count; i++) {
-        const struct followed_process *process = &roster->processes.items[i];
+    for (size_t i = 0; !is_unsure && i < task_table->processes.count; i++) {
+        const struct followed_process *process = &task_table->processes.items[i];
         if ((process->pid == pid && process->thread_count == 1) ||
             !has_end(process->pid, pipe, reads ? S_IWUSR : S_IRUSR, &is_unsure))
             continue;
@@ -111,14 +111,14 @@ static struct pipe_peer find_peer(const struct roster *roster, uint32_t pid, con
     return peer;
 }
 
-static sp_error *read_transfer(struct awaiting *decoder, uint32_t pid, int fd, bool reads,
-                               struct awaited *awaited)
+static sp_error *read_transfer(struct wait_decoder *decoder, uint32_t pid, int fd, bool reads,
+                               struct wait_target *wait_target)
 {
     char path[64], name[PATH_MAX];
     snprintf(path, sizeof path, "/proc/%u/fd/%d", pid, fd);
     mode_t type = read_file_name(AT_FDCWD, path, name) ? file_type(path, name) : 0;
     if (S_ISREG(type) || S_ISBLK(type))
-        awaited->kind = WAIT_OUTSIDE;
+        wait_target->kind = WAIT_EXTERNAL;
     if (!S_ISFIFO(type))
         return NULL;
     if (decoder->pipes.count == MAX_PIPES)
@@ -127,41 +127,42 @@ static sp_error *read_transfer(struct awaiting *decoder, uint32_t pid, int fd, b
     if (!keyed_find(&decoder->pipes, key))
         TRY(keyed_add(&decoder->pipes, key, (struct pipe_peer){0}));
     struct pipe_peer *peer = keyed_find(&decoder->pipes, key);
-    if (monotonic_ns() - peer->read_at > PIPE_MEMORY_NS)
-        *peer = find_peer(decoder->futexes.roster, pid, name, reads);
+    if (monotonic_ns() - peer->read_at > PIPE_PEER_TTL_NS)
+        *peer = find_peer(decoder->futexes.task_table, pid, name, reads);
     /* The peer may be too new to be in the task table. */
-    awaited->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
-    awaited->peer = peer->pid;
+    wait_target->kind = peer->is_outside ? WAIT_UNKNOWN : WAIT_PIPE;
+    wait_target->peer = peer->pid;
     return NULL;
 }
 
-static void read_poll(uint64_t descriptors, int64_t timeout_ns, struct awaited *awaited)
+static void read_poll(uint64_t descriptors, int64_t timeout_ns, struct wait_target *wait_target)
 {
-    awaited->kind = descriptors ? WAIT_UNKNOWN : WAIT_OUTSIDE;
-    awaited->timeout_ns = MAX(timeout_ns, 0);
+    wait_target->kind = descriptors ? WAIT_UNKNOWN : WAIT_EXTERNAL;
+    wait_target->timeout_ns = MAX(timeout_ns, 0);
 }
 
-static void read_sleep(uint32_t tid, const struct system_call *call, struct awaited *awaited)
+static void read_sleep(uint32_t tid, const struct system_call *call,
+                       struct wait_target *wait_target)
 {
     const uint64_t *arguments = call->arguments;
-    awaited->kind = WAIT_OUTSIDE;
-    awaited->is_sleep = true;
+    wait_target->kind = WAIT_EXTERNAL;
+    wait_target->is_sleep = true;
     if (call->number == SYS_nanosleep)
-        awaited->timeout_ns = read_time(tid, arguments[0]);
+        wait_target->timeout_ns = read_time(tid, arguments[0]);
     else if (arguments[1] & TIMER_ABSTIME)
-        awaited->deadline = deadline_by((clockid_t)arguments[0], read_time(tid, arguments[2]));
+        wait_target->deadline = deadline_by((clockid_t)arguments[0], read_time(tid, arguments[2]));
     else
-        awaited->timeout_ns = read_time(tid, arguments[2]);
+        wait_target->timeout_ns = read_time(tid, arguments[2]);
 }
 
-static void read_wait_for_child(const struct system_call *call, struct awaited *awaited)
+static void read_wait_for_child(const struct system_call *call, struct wait_target *wait_target)
 {
     const uint64_t *arguments = call->arguments;
     pid_t child = (pid_t)(call->number == SYS_wait4 ? arguments[0]
                           : arguments[0] == P_PID   ? arguments[1]
                                                     : 0);
-    awaited->kind = WAIT_CHILD;
-    awaited->peer = (uint32_t)MAX(child, 0);
+    wait_target->kind = WAIT_CHILD;
+    wait_target->peer = (uint32_t)MAX(child, 0);
 }
 
 /* A timed call that a stop interrupted resumes as restart_syscall, with the same arguments. */
@@ -178,53 +179,53 @@ static int64_t original_number(const struct system_call *call)
                                                                                      : call->number;
 }
 
-sp_error *wait_decode(struct awaiting *decoder, uint32_t pid, uint32_t tid,
-                      const struct system_call *call, struct awaited *awaited)
+sp_error *wait_decode(struct wait_decoder *decoder, uint32_t pid, uint32_t tid,
+                      const struct system_call *call, struct wait_target *wait_target)
 {
     const uint64_t *arguments = call->arguments;
     switch (original_number(call)) {
     case SYS_futex:
-        read_futex_timeout(tid, call, awaited);
-        return futex_read(&decoder->futexes, pid, tid, call, awaited);
+        read_futex_timeout(tid, call, wait_target);
+        return futex_read(&decoder->futexes, pid, tid, call, wait_target);
     case SYS_read:
     case SYS_readv:
     case SYS_write:
     case SYS_writev:
         return read_transfer(decoder, pid, (int)arguments[0],
-                             call->number == SYS_read || call->number == SYS_readv, awaited);
+                             call->number == SYS_read || call->number == SYS_readv, wait_target);
     case SYS_wait4:
     case SYS_waitid:
-        read_wait_for_child(call, awaited);
+        read_wait_for_child(call, wait_target);
         return NULL;
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
-        read_sleep(tid, call, awaited);
+        read_sleep(tid, call, wait_target);
         return NULL;
     case SYS_fsync:
     case SYS_fdatasync:
-        awaited->kind = WAIT_OUTSIDE;
+        wait_target->kind = WAIT_EXTERNAL;
         return NULL;
     case SYS_ppoll:
-        read_poll(arguments[1], read_time(tid, arguments[2]), awaited);
+        read_poll(arguments[1], read_time(tid, arguments[2]), wait_target);
         return NULL;
     case SYS_pselect6:
-        read_poll(arguments[0] || arguments[5], read_time(tid, arguments[4]), awaited);
+        read_poll(arguments[0] || arguments[5], read_time(tid, arguments[4]), wait_target);
         return NULL;
 #ifdef SYS_poll
     case SYS_poll:
-        read_poll(arguments[1], (int)arguments[2] * NS_PER_MS, awaited);
+        read_poll(arguments[1], (int)arguments[2] * NS_PER_MS, wait_target);
         return NULL;
     case SYS_epoll_wait:
 #endif
     case SYS_epoll_pwait:
-        read_poll(1, (int)arguments[3] * NS_PER_MS, awaited);
+        read_poll(1, (int)arguments[3] * NS_PER_MS, wait_target);
         return NULL;
     default:
         return NULL;
     }
 }
 
-void wait_decoder_free(struct awaiting *decoder)
+void wait_decoder_free(struct wait_decoder *decoder)
 {
     keyed_free(&decoder->pipes);
     futexes_free(&decoder->futexes);

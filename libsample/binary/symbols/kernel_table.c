@@ -1,6 +1,6 @@
 #include "kernel_table.h"
 
-#include "cache.h"
+#include "libsample/binary/elf/cache.h"
 
 #include "libsample/base/path.h"
 

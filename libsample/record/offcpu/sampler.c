@@ -1,4 +1,4 @@
-#include "look.h"
+#include "sampler.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/record/os/procfs.h"
@@ -11,11 +11,12 @@
     (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
      SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGCHLD))
 
-sp_error *looker_start(struct looker *sampler, struct recorder *recorder, uint32_t wall_metric)
+sp_error *offcpu_sampler_start(struct offcpu_sampler *sampler, struct recorder *recorder,
+                               uint32_t wall_metric)
 {
     const struct record_options *options = recorder->options;
     sampler->recorder = recorder;
-    sampler->awaiting.futexes.roster = recorder->roster;
+    sampler->wait_decoder.futexes.task_table = recorder->task_table;
     sampler->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
     sampler->wall_metric = wall_metric;
     return allocate(sampler->buffer, sampler->buffer_size);
@@ -62,48 +63,48 @@ bool wait_position_complete(const struct wait_position *position, struct registe
     return true;
 }
 
-enum offcpu_result look_at_wait(struct looker *sampler, struct event *event)
+enum offcpu_result offcpu_sample_thread(struct offcpu_sampler *sampler, struct event *event)
 {
     char before[256], after[256];
     struct sample_event *sample = &event->sample;
     struct stack_capture *capture = &event->capture;
     struct task_status status;
     *sample = (struct sample_event){.metric = sampler->wall_metric};
-    *capture = (struct stack_capture){.source = STACK_UNSEEN};
+    *capture = (struct stack_capture){.source = STACK_MISSING};
     event->wait = (struct wait_event){0};
     SCOPED_FD position = task_open(event->pid, event->tid, "syscall");
     bool denied =
         !read_again(position, before, sizeof before) && (errno == EPERM || errno == EACCES);
     if (!denied) {
         if (!parse_position(before, &capture->registers))
-            return LOOK_AWAKE;
+            return OFFCPU_NOT_BLOCKED;
         event->stack = read_stack(event->tid, capture->registers.values[arch_host()->sp],
                                   sampler->buffer, sampler->buffer_size);
         sampler->call = system_call_parse(before);
-        succeeded(wait_decode(&sampler->awaiting, event->pid, event->tid, &sampler->call,
-                              &event->wait.awaited));
+        succeeded(wait_decode(&sampler->wait_decoder, event->pid, event->tid, &sampler->call,
+                              &event->wait.wait_target));
         /* If the thread ran meanwhile, the copy may mix two stacks. */
         if (!read_again(position, after, sizeof after) || !equal(before, after))
-            return LOOK_AWAKE;
-        capture->source = STACK_OWN;
+            return OFFCPU_NOT_BLOCKED;
+        capture->source = STACK_CAPTURED;
         capture->has_registers = capture->wants_unwind = true;
     }
     event->time = (uint64_t)monotonic_ns();
     if (!task_status_read(event->pid, event->tid, &status) || (denied && status.state == 'R'))
-        return LOOK_AWAKE;
+        return OFFCPU_NOT_BLOCKED;
     sample->state = status.state == 'D' ? STATE_DISK : STATE_SLEEPING;
     /* The kernel prefers the main thread for a process's signals. A runtime that catches even
      * SIGXFSZ, as Go's does, catches all signals by default, so its handlers indicate nothing. */
-    event->wait.awaited.may_be_signalled = event->pid == event->tid &&
-                                           status.caught_signals & WAKING_SIGNALS &&
-                                           !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
-    capture->cause = UNSEEN_DENIED;
+    event->wait.wait_target.may_be_signalled = event->pid == event->tid &&
+                                               status.caught_signals & WAKING_SIGNALS &&
+                                               !(status.caught_signals & SIGNAL_BIT(SIGXFSZ));
+    capture->cause = UNSAMPLED_DENIED;
     sampler->found_traced = status.state == 't';
     sampler->was_denied |= denied;
     return OFFCPU_BLOCKED;
 }
 
-sp_error *looker_stop(const struct looker *sampler)
+sp_error *offcpu_sampler_stop(const struct offcpu_sampler *sampler)
 {
     if (!sampler->was_denied)
         return NULL;
@@ -112,8 +113,8 @@ sp_error *looker_stop(const struct looker *sampler)
                          "permission; see " FRAME_UNSAMPLED);
 }
 
-void offcpu_sampler_free(struct looker *sampler)
+void offcpu_sampler_free(struct offcpu_sampler *sampler)
 {
     free(TAKE(sampler->buffer));
-    wait_decoder_free(&sampler->awaiting);
+    wait_decoder_free(&sampler->wait_decoder);
 }

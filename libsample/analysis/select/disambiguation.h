@@ -8,15 +8,15 @@ MUST_USE sp_error *function_scope(struct interner *strings, const sp_function *f
                                   const char **scope);
 
 /* Rows with equal `group` would be displayed with the same name. */
-struct namesake {
+struct ambiguous_row {
     uint64_t group;
     struct row *row;
 };
 
-typedef VEC(struct namesake) namesake_vec;
+typedef VEC(struct ambiguous_row) ambiguous_row_vec;
 
 /* Renames the rows and reorders the list. The new names are interned in `strings`. */
-MUST_USE sp_error *namesakes_tell_apart(namesake_vec *rows, struct interner *strings);
+MUST_USE sp_error *disambiguate_rows(ambiguous_row_vec *rows, struct interner *strings);
 
 /* The last `count` components of a path, or all of it. */
 const char *path_end(const char *path, size_t count);

@@ -10,11 +10,11 @@ struct pipe_peer {
 };
 
 /* Zero-initialize, and set `futexes.task_table`. */
-struct awaiting {
+struct wait_decoder {
     struct futexes futexes;
     KEYED(struct pipe_peer) pipes; /* by name hash and direction */
 };
 
-MUST_USE sp_error *wait_decode(struct awaiting *decoder, uint32_t pid, uint32_t tid,
-                               const struct system_call *call, struct awaited *awaited);
-void wait_decoder_free(struct awaiting *decoder);
+MUST_USE sp_error *wait_decode(struct wait_decoder *decoder, uint32_t pid, uint32_t tid,
+                               const struct system_call *call, struct wait_target *wait_target);
+void wait_decoder_free(struct wait_decoder *decoder);

@@ -13,7 +13,7 @@ struct download {
     int64_t start_ns;
     uint64_t bytes, total_bytes; /* total_bytes is 0 while unknown */
     bool is_slow;                /* long enough for the user to notice */
-    bool is_over;
+    bool is_finished;
 };
 
 struct download_watcher {
@@ -22,7 +22,7 @@ struct download_watcher {
      * Called on the downloading thread: before the start, at least once a second, and at the end.
      * Returning false cancels the download. May be NULL.
      */
-    bool (*goes_on)(void *context, const struct download *download);
+    bool (*on_progress)(void *context, const struct download *download);
 };
 
 bool has_debuginfod_servers(void);

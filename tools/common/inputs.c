@@ -1,6 +1,6 @@
 #include "inputs.h"
 
-#include "prefetch.h"
+#include "converters/load/prefetch.h"
 
 #include "converters/import/perf_data/files.h"
 #include "converters/import/pprof/symbolize.h"

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "elf_file.h"
+#include "libsample/binary/elf/elf_file.h"
 #include "ranges.h"
 
 #include "libsample/base/hash.h"

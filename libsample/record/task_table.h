@@ -6,7 +6,7 @@
 
 #include "libsample/base/keyed.h"
 
-struct listed_thread {
+struct followed_thread {
     uint32_t pid, tid;
 };
 
@@ -25,9 +25,9 @@ struct hidden_process {
 };
 
 /* Zero-initialize, and set `recorder`. */
-struct roster {
+struct task_table {
     struct recorder *recorder;
-    KEYED(struct listed_thread) threads;
+    KEYED(struct followed_thread) threads;
     KEYED(struct followed_process) processes;
     VEC(struct hidden_process) hidden;
     bool has_hidden;
@@ -38,12 +38,12 @@ struct roster {
     int64_t running_samples; /* since task_table_has_runnable() */
 };
 
-void task_table_free(struct roster *table);
+void task_table_free(struct task_table *table);
 /* Call for each event before sending it. May send the process's command line first. */
-MUST_USE sp_error *roster_observe(struct roster *table, const struct event *event,
-                                  struct channel *channel);
+MUST_USE sp_error *task_table_observe(struct task_table *table, const struct event *event,
+                                      struct channel *channel);
 /* Closes the open gaps by rereading /proc. `present` lists the current target processes. */
-MUST_USE sp_error *task_table_refresh(struct roster *table, const id_vec *present);
-MUST_USE sp_error *task_table_poll_hidden(struct roster *table);
+MUST_USE sp_error *task_table_refresh(struct task_table *table, const id_vec *present);
+MUST_USE sp_error *task_table_poll_hidden(struct task_table *table);
 /* Whether any thread is running or runnable. The previous call was `interval_ns` ago. */
-bool task_table_has_runnable(struct roster *table, int64_t interval_ns);
+bool task_table_has_runnable(struct task_table *table, int64_t interval_ns);

@@ -166,7 +166,7 @@ struct elf_file *find_binary(const struct search_paths *paths,
     if (path[0] == '/')
         try_debuginfod(&search, paths, DOWNLOAD_EXECUTABLE, path);
     if (search.found)
-        *absence = ABSENT_NOT;
+        *absence = ABSENT_NONE;
     return search.found;
 }
 

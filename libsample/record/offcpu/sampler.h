@@ -1,18 +1,18 @@
 /* Samples a blocked thread through /proc, without waking it. Both engines use this. */
 #pragma once
 
-#include "awaited.h"
+#include "wait_decoder.h"
 
 enum offcpu_result {
-    LOOK_AWAKE,     /* running, runnable or gone */
-    OFFCPU_BLOCKED, /* the event has its state and, if readable, its stack */
+    OFFCPU_NOT_BLOCKED, /* running, runnable or gone */
+    OFFCPU_BLOCKED,     /* the event has its state and, if readable, its stack */
 };
 
-struct looker {
+struct offcpu_sampler {
     struct recorder *recorder;
     uint8_t *buffer; /* the stack copy, which the event borrows */
     size_t buffer_size;
-    struct awaiting awaiting;
+    struct wait_decoder wait_decoder;
     struct system_call call; /* of the latest sample */
     bool found_traced;       /* the latest sample found a ptrace stop */
     uint32_t wall_metric;
@@ -24,12 +24,12 @@ struct wait_position {
     uint64_t pc, sp, fp, link;
 };
 
-MUST_USE sp_error *looker_start(struct looker *sampler, struct recorder *recorder,
-                                uint32_t wall_metric);
+MUST_USE sp_error *offcpu_sampler_start(struct offcpu_sampler *sampler, struct recorder *recorder,
+                                        uint32_t wall_metric);
 /* Fills in the `time`, `sample` and `stack` of an event about a thread. */
-enum offcpu_result look_at_wait(struct looker *sampler, struct event *event);
-MUST_USE sp_error *looker_stop(const struct looker *sampler);
-void offcpu_sampler_free(struct looker *sampler);
+enum offcpu_result offcpu_sample_thread(struct offcpu_sampler *sampler, struct event *event);
+MUST_USE sp_error *offcpu_sampler_stop(const struct offcpu_sampler *sampler);
+void offcpu_sampler_free(struct offcpu_sampler *sampler);
 
 /* Parses /proc/TID/syscall. */
 struct system_call system_call_parse(const char *text);
