@@ -1,6 +1,5 @@
 #include "repeated_input.h"
 
-#include "libsample/base/input.h"
 #include "libsample/base/path.h"
 #include "libsample/record/os/procfs.h"
 
@@ -9,7 +8,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>

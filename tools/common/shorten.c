@@ -3,7 +3,6 @@
 #include "terminal.h"
 
 #include "libsample/base/hash.h"
-#include "libsample/base/path.h"
 
 #include <ctype.h>
 

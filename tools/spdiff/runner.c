@@ -7,7 +7,6 @@
 #include "tools/common/messages.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #define SHELL "sh"

@@ -1,7 +1,6 @@
 /* --timeline of a heap: its size through time, with a letter for each function that allocated. */
 #include "report.h"
 
-#include "libsample/analysis/select/time_range.h"
 #include "libsample/analysis/select/units.h"
 #include "libsample/analysis/timeline/growth.h"
 #include "tools/common/strips.h"

@@ -1,7 +1,6 @@
 /* A flame graph with the root at the top. The page's only item is the box under the cursor. */
 #include "call_tree.h"
 #include "draw.h"
-#include "pages.h"
 #include "screen.h"
 
 #include "libsample/analysis/select/units.h"

@@ -1,6 +1,5 @@
 /* The call tree page, with collapsible nodes. */
 #include "call_tree.h"
-#include "pages.h"
 #include "screen.h"
 
 /* Nodes with at least this share of the total start expanded. */

@@ -2,7 +2,6 @@
 
 #include "libsample/analysis/timeline/lanes.h"
 #include "libsample/base/escape.h"
-#include "libsample/profile/conventions.h"
 
 enum { NONE = -1 };
 enum { FRAME_CATEGORY = 2 }; /* the index among a frame's fields */

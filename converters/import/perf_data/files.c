@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <libgen.h>
-#include <unistd.h>
 
 enum { MAGIC_SIZE = 8 };
 

@@ -207,15 +207,15 @@ static sp_error *match_rows(struct comparison *comparison, struct matcher *match
 static sp_error *disambiguate_names(struct comparison *comparison, const struct matcher *matcher)
 {
     SCOPED_MEMORY id_vec uses = {0};
-    SCOPED_MEMORY ambiguous_row_vec namesakes = {0};
+    SCOPED_MEMORY ambiguous_row_vec ambiguous = {0};
     TRY(vec_extend_to(&uses, matcher->names.count));
     vec_each (name, &matcher->name_of_function)
         uses.items[*name]++;
     for (size_t i = 0; i < matcher->name_of_function.count; i++)
         if (uses.items[matcher->name_of_function.items[i]] > 1)
-            TRY(vec_push(&namesakes, (struct ambiguous_row){matcher->name_of_function.items[i],
+            TRY(vec_push(&ambiguous, (struct ambiguous_row){matcher->name_of_function.items[i],
                                                             &comparison->functions.items[i].row}));
-    return disambiguate_rows(&namesakes, &comparison->sides[BASE].profiles.items[0].stacks.strings);
+    return disambiguate_rows(&ambiguous, &comparison->sides[BASE].profiles.items[0].stacks.strings);
 }
 
 sp_error *match_functions(struct comparison *comparison)

@@ -167,7 +167,7 @@ static struct change breakdown_get(const struct breakdown *breakdown, const void
     return id == NO_ID ? (struct change){0} : breakdown->costs.items[id];
 }
 
-static size_t most_grown(const struct breakdown *breakdown)
+static size_t largest_growth(const struct breakdown *breakdown)
 {
     size_t best = 0;
     for (size_t i = 1; i < breakdown->costs.count; i++)
@@ -234,14 +234,14 @@ static sp_error *describe(const struct search *search, const struct line_match *
         return NULL;
     find_line(&details, match, regression);
 
-    size_t callee = most_grown(&details.callees);
+    size_t callee = largest_growth(&details.callees);
     const struct change *call = &details.callees.costs.items[callee];
     if (growth_of(call) > regression->size / 2) {
         regression->callee = *(const uint32_t *)interned(&details.callees.keys, callee);
         regression->is_new_call = regression->callee != SP_NONE && call->base == 0;
     }
 
-    size_t path = most_grown(&details.paths);
+    size_t path = largest_growth(&details.paths);
     const uint32_t *functions = interned(&details.paths.keys, path);
     regression->path_growth = growth_of(&details.paths.costs.items[path]);
     for (size_t i = details.paths.keys.keys.items[path].size / sizeof *functions; i-- > 0;)

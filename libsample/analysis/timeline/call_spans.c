@@ -1,6 +1,5 @@
 #include "call_spans.h"
 
-#include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
 /* Without wall time a gap may hide a wait, so samples must cover most of a call span. Not all of

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 /* fstat is faster than stat, and works across renames and containers, but uses a descriptor. */
 static int dup_if_affordable(int fd)

@@ -20,7 +20,7 @@ struct client {
     struct int_map outer_ids;         /* if nested: the recorder's tid for each inner tid */
 };
 
-/* Set `roster` and zero the rest. */
+/* Set `task_table` and zero the rest. */
 struct clients {
     const struct task_table *task_table;
     KEYED(struct client) by_pid;

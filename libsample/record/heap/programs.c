@@ -1,7 +1,5 @@
 #include "programs.h"
 
-#include "libsample/base/path.h"
-
 #include <unistd.h>
 
 /* The path of the program's loader; empty if it has none. */

@@ -7,7 +7,6 @@
  */
 #include "protocol.h"
 
-#include "libsample/base/path.h"
 #include "libsample/record/clock.h"
 #include "libsample/record/os/installation.h"
 #include "libsample/record/os/procfs.h"

@@ -3,7 +3,6 @@
 #include "libsample/base/text.h"
 
 #include <linux/perf_event.h>
-#include <sys/mman.h>
 
 /* Missing from older kernel headers. */
 enum { BRANCH_HW_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19, MISC_BUILD_ID = 1 << 14 };

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 /* Large, because the seccomp fields follow the lists of groups and capabilities. */
 enum { STATUS_SIZE = 8192 };
