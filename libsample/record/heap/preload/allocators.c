@@ -28,10 +28,13 @@ enum entry_id {
 #undef SPECIAL
 
 #define SPECIAL(name, wrapper) static entry_point wrap_##name;
+#include "entry_points.h" /* NOLINT(readability-duplicate-include) */
 #undef SPECIAL
 
 #define SPECIAL(function, special) {.name = #function, .wrapper = (void *)wrap_##function},
-static struct redirection entries[ENTRY_COUNT] = {};
+static struct redirection entries[ENTRY_COUNT] = {
+#include "entry_points.h" /* NOLINT(readability-duplicate-include) */
+};
 #undef SPECIAL
 #undef ALLOCATES
 #undef RESIZES
@@ -180,6 +183,7 @@ ALWAYS_INLINE uintptr_t destroy_heap(entry_point *real, PARAMETERS)
     {                                          \
         return wrapper(REAL(name), ARGUMENTS); \
     }
+#include "entry_points.h" /* NOLINT(readability-duplicate-include) */
 
 /*
  * A function is wrapped if its library provides malloc, or is an additional mimalloc or tcmalloc.
