@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define LOCK_EXPIRY_NS (100 * NS_PER_MS) /* a lock uncontended for this long is dropped */
+#define UNCONTENDED_EXPIRY_NS (100 * NS_PER_MS) /* a lock uncontended for this long is dropped */
 enum {
     MAX_LOCKS = 16,        /* each is read at every tick */
     CONTENDED = 2,         /* the value of nearly every mutex that has a waiter */
@@ -210,7 +210,7 @@ sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *l
 void futexes_expire(struct futexes *futexes, int64_t now)
 {
     for (size_t i = futexes->locks.count; i-- > 0;)
-        if (now - futexes->locks.items[i].contended_at > LOCK_EXPIRY_NS)
+        if (now - futexes->locks.items[i].contended_at > UNCONTENDED_EXPIRY_NS)
             futexes->locks.items[i] = futexes->locks.items[--futexes->locks.count];
 }
 
