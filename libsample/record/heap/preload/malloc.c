@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <stdlib.h>
 
 /* An upper bound on the size of the loader's image, and the size of glibc's dtv_t. */
 enum { MAX_LOADER_SIZE = 1 << 20, TLS_VECTOR_ENTRY = 16 };
