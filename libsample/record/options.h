@@ -40,7 +40,7 @@ struct record_options {
     uint32_t stack_size; /* 0 to derive it from the rate */
     bool wall;
     bool heap;          /* requires a command */
-    uint64_t heap_rate; /* 0 for the default, which starts lower */
+    uint64_t heap_rate; /* 0 to grow gradually to DEFAULT_HEAP_RATE */
     const char *event;  /* NULL for CPU time */
     enum engine_choice engine;
     const struct search_paths *paths;

@@ -5,10 +5,11 @@
  * have their own stream, so that a flood of samples cannot displace them. On an oversubscribed
  * machine, drain_threads.h helps to empty the rings.
  *
- * A fixed period can synchronize with the program. periods.h varies the period that new threads
- * inherit, period_jitter.h varies that of the counters that we opened, and private_clocks.h gives
- * busy threads such counters. Two invariants keep the result unbiased: a sample's weight is the
- * period that preceded it, and where two clocks cover a thread, only one's samples are accepted.
+ * A *clock* is a perf event that samples CPU time. Its period must not synchronize with the
+ * program. periods.h varies the period that new threads inherit. period_jitter.h varies a running
+ * clock's, which is impossible for an inherited one, so private_clocks.h opens busy threads their
+ * own. Two invariants keep the result unbiased: a sample's weight is the period that preceded it,
+ * and where two clocks cover a thread, only one's samples are accepted.
  */
 #pragma once
 

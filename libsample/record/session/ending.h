@@ -5,11 +5,11 @@
 
 /* Zero-initialize, and set `signals`. */
 struct ending {
-    int signals;              /* a signalfd for stop_signals() and job control */
-    int64_t first_request_ns; /* time of the first stop request, or 0 */
-    int64_t next_reading_ns, command_seen_at_ns;
-    int64_t busy_at_ns, busy_usage_ns;
-    bool found_none; /* the last poll found none of the command's processes */
+    int signals;                                 /* a signalfd for stop_signals() and job control */
+    int64_t first_request_ns;                    /* time of the first stop request, or 0 */
+    int64_t next_reading_ns, command_seen_at_ns; /* next poll of the targets; command last alive */
+    int64_t busy_at_ns, busy_usage_ns; /* when its children last used CPU time, and their total */
+    bool found_none;                   /* the last poll found none of the command's processes */
 };
 
 /* The signals that ask a recording to stop. */

@@ -31,7 +31,7 @@ MUST_USE sp_error *record_check_event(const char *name, bool *is_event);
 sigset_t record_signals(void);
 /*
  * The caller must block record_signals() in all threads and leave SIGCHLD at its default action. To
- * follow a command's orphans, the process must be a child subreaper. An event or the whole machine
- * cannot be combined with `wall` or with the ptrace engine.
+ * follow a command's orphans, the process must be a child subreaper. The options `event` and
+ * `whole_machine` cannot be combined with `wall` or with the ptrace engine.
  */
 MUST_USE sp_error *record(const struct record_options *options, struct recording *recording);
