@@ -103,7 +103,7 @@ static struct flat_row first_row(const struct sketch *sketch)
     SCOPED_VIEW view = {0};
     SCOPED_FLAT flat = {0};
     assert_ok(view_open(&view, profile, &(struct view_options){0}));
-    assert_ok(flat_query(&view.stacks, false, 1, &flat));
+    assert_ok(flat_query_without(&view.stacks, NULL, false, 1, &flat));
     return flat.rows.items[0];
 }
 

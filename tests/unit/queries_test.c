@@ -64,7 +64,7 @@ Test(filters, modify_neither_the_profile_nor_other_views)
         }
         SCOPED_MEMORY char *after = dump_profile(profile);
         cr_assert_str_eq(before, after);
-        assert_ok(flat_query(&whole.stacks, false, 1, &flat));
+        assert_ok(flat_query_without(&whole.stacks, NULL, false, 1, &flat));
         cr_assert_eq(flat.rows.items[0].self + flat.unlisted_self, whole.unfiltered_total);
     }
 }
@@ -98,7 +98,7 @@ Test(flat, accounts_for_the_rows_past_its_limit)
 {
     EXAMPLE_VIEW();
     SCOPED_FLAT flat = {0};
-    assert_ok(flat_query(&view.stacks, true, 2, &flat));
+    assert_ok(flat_query_without(&view.stacks, NULL, true, 2, &flat));
     cr_assert_str_eq(name_of(&view, flat.rows.items[1].row), "walk");
     cr_assert(flat.rows.items[1].self == 600 && flat.rows.items[1].inclusive == 800);
     cr_assert_float_eq(flat.rows.items[1].self_error, 196 * sqrt(0.6 * 0.4 / 1000), 0.05);
@@ -248,7 +248,7 @@ static sp_error *run_queries(void *profile)
     SCOPED_INFO info = {0};
     SCOPED_ANNOTATION annotation = {0};
     TRY(view_open(&view, profile, &(struct view_options){.filters.hide = "tiny"}));
-    TRY(flat_query(&view.stacks, false, 9, &flat));
+    TRY(flat_query_without(&view.stacks, NULL, false, 9, &flat));
     TRY(callers_query(&view.stacks, "walk", 9, &callers));
     TRY(outline_query(&view.stacks, (struct outline_request){.limit = 9}, &outline));
     TRY(traces_query(&view.stacks, NULL, 9, &traces));

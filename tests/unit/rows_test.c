@@ -200,9 +200,7 @@ Test(lock_kinds, depend_on_the_innermost_known_frame_or_else_the_shape)
             SCOPED_PROFILE *profile =
                 sketch_profile(&(struct sketch){{{stack, {1}, cases[i].labels}}});
             sp_sample wait = sp_profile_sample(profile, 0);
-            struct lock_kind kind = lock_kind_of(profile, &wait);
-            cr_expect(equal(kind.name, cases[i].kind) && kind.is_lock == (*kind.name != 0), "%s",
-                      stack);
+            cr_expect_str_eq(lock_kind_of(profile, &wait), cases[i].kind, "%s", stack);
         }
     }
 }

@@ -107,7 +107,7 @@ void expect_rows(const struct sketch *sketch, struct view_options options, const
     SCOPED_TEXT seen = {0};
     options.stacks.metric = "samples";
     assert_ok(view_open(&view, profile, &options));
-    assert_ok(flat_query(&view.stacks, false, SIZE_MAX, &flat));
+    assert_ok(flat_query_without(&view.stacks, NULL, false, SIZE_MAX, &flat));
     vec_each (row, &flat.rows)
         text_printf(&seen, "%s%s=%" PRId64 "/%" PRId64, row == flat.rows.items ? "" : ", ",
                     view.stacks.rows.items[row->row].name, row->self, row->inclusive);

@@ -103,8 +103,7 @@ sp_error *firefox_add_stack(struct firefox_tables *tables, uint32_t sample_id, u
     *id = int_map_get(&tables->stack_of_sample, sample_id);
     if (*id != NO_ID)
         return NULL;
-    sp_sample sample = stacks_sample(stacks, sample_id);
-    TRY(stacks_expand(stacks, &sample, &tables->positions));
+    TRY(expand_sample(stacks, sample_id, &tables->positions));
     tables->path.count = 0;
     for (size_t i = tables->positions.count; i-- > 0;) {
         uint32_t at = tables->positions.items[i];

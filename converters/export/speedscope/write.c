@@ -98,7 +98,7 @@ static sp_error *write_thread(const struct export *export, const struct replay *
     const struct stacks *stacks = export->stacks;
     SCOPED(arena_free) struct arena arena = {0};
     SCOPED_MEMORY weight_vec weights = {0};
-    SCOPED_MEMORY id_vec frames = {0};
+    SCOPED_MEMORY id_vec innermost_first = {0};
     SCOPED_MEMORY id_vec rows = {0};
     const char *name = lane_label(&arena, &thread->lane);
     TRY(allocated(name));
@@ -111,11 +111,10 @@ static sp_error *write_thread(const struct export *export, const struct replay *
             *vec_last(&weights) += step->value;
             continue;
         }
-        sp_sample sample = stacks_sample(stacks, step->sample);
-        TRY(stacks_expand(stacks, &sample, &frames));
+        TRY(stacks_expand_rows(stacks, step->sample, &innermost_first));
         rows.count = 0;
-        for (size_t i = frames.count; i-- > 0;)
-            TRY(vec_push(&rows, stacks->frames.items[frames.items[i]].row));
+        for (size_t i = innermost_first.count; i-- > 0;)
+            TRY(vec_push(&rows, innermost_first.items[i]));
         TRY(add_stack(&weights, rows.items, rows.count, step->value, stream));
     }
     end_profile(&weights, stream);

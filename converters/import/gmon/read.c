@@ -21,6 +21,7 @@ struct reader {
     struct interner function_starts; /* numbers the graph's nodes */
     struct int_map location_of_address;
     uint64_t steps_done, step_count;
+    size_t saturated_bins;
 };
 
 /* An address and its enclosing function, whose range is empty if there is none. */
@@ -137,6 +138,7 @@ static sp_error *add_histogram(struct reader *reader, struct gmon_histogram hist
     for (uint64_t bin = 0; bin < bin_count; bin++) {
         note_step(reader);
         uint16_t samples = cursor_u16(&histogram.bins);
+        reader->saturated_bins += samples == UINT16_MAX;
         if (!samples)
             continue;
         uint64_t begin = (uint64_t)(units * bin / bin_count);
@@ -191,15 +193,6 @@ static sp_error *begin_profile(const struct gmon *gmon, sp_profile **profile)
     return sp_profile_set_header(*profile, &header);
 }
 
-static size_t count_full_bins(const struct gmon *gmon)
-{
-    size_t count = 0;
-    vec_each (histogram, &gmon->histograms)
-        for (struct cursor bins = histogram->bins; bins.left;)
-            count += cursor_u16(&bins) == UINT16_MAX;
-    return count;
-}
-
 static sp_error *warn_of_losses(const struct reader *reader, sp_profile *profile)
 {
     const struct gmon *gmon = &reader->gmon;
@@ -221,7 +214,7 @@ static sp_error *warn_of_losses(const struct reader *reader, sp_profile *profile
         TRY(warning_add(
             profile, run, "executable-only",
             "gmon.out covers only the executable, not shared libraries; sprec records all of it"));
-    size_t full = count_full_bins(gmon);
+    size_t full = reader->saturated_bins;
     return full ? warning_add(profile, run, "saturated",
                               "saturated histogram bins, which may have lost samples: %zu", full)
                 : NULL;

@@ -179,8 +179,7 @@ sp_error *chains_keep_deferred(struct chains *chains, const struct event *record
 
 void chains_forget_deferred(struct chains *chains, uint64_t key)
 {
-    if (int_map_get(&chains->deferred_of_key, key) != NO_ID)
-        int_map_remove(&chains->deferred_of_key, key);
+    int_map_remove(&chains->deferred_of_key, key);
 }
 
 /* Returns false if nothing is deferred. *id is NO_ID until the deferred record has arrived. */

@@ -66,8 +66,10 @@ sp_error *changes_by_key(const struct comparison *comparison, struct frame_keys 
     };
     each_profile (entry, comparison) {
         of_frame.count = 0;
-        TRY(keys.fill(keys.context, side, entry, &of_frame));
-        TRY(add_runs(comparison, side, entry, of_frame.items, &series[side]));
+        if (keys.fill)
+            TRY(keys.fill(keys.context, side, entry, &of_frame));
+        TRY(add_runs(comparison, side, entry, keys.fill ? of_frame.items : entry->functions.items,
+                     &series[side]));
     }
     for (int kind = self ? COST_SELF : COST_INCLUSIVE; kind < COST_KINDS; kind++) {
         change_vec *changes = kind == COST_SELF ? self : inclusive;
@@ -88,17 +90,10 @@ static int compare_changes(const void *left, const void *right, void *context)
     return order ? order : COMPARE(a, b);
 }
 
-static sp_error *fill_functions(const void *context, int side, const struct compared_profile *entry,
-                                id_vec *keys)
-{
-    (void)context, (void)side;
-    return vec_append(keys, entry->functions.items, entry->functions.count);
-}
-
 sp_error *changes_by_function(const struct comparison *comparison, enum cost_kind shown,
                               struct function_changes *result)
 {
-    struct frame_keys keys = {.count = comparison->functions.count, .fill = fill_functions};
+    struct frame_keys keys = {.count = comparison->functions.count};
     result->shown = shown;
     TRY(changes_by_key(comparison, keys, &result->of[COST_SELF], &result->of[COST_INCLUSIVE]));
     for (uint32_t i = 0; i < keys.count; i++) {

@@ -3,8 +3,8 @@
 
 #include "moves.h"
 
-/* Groups frames for summing: `fill` maps each frame to a key below `count`, or to `count` to
- * skip. */
+/* Groups frames for summing. `fill` maps each frame to a key below `count`, or to `count` to skip
+ * it. Without `fill`, the keys are the comparison's functions. */
 struct frame_keys {
     size_t count;
     sp_error *(*fill)(const void *context, int side, const struct compared_profile *entry,

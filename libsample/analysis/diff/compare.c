@@ -10,9 +10,8 @@
 
 static bool all_have(const struct comparison *comparison, const char *metric)
 {
-    size_t index;
     each_profile (entry, comparison)
-        if (!succeeded(sp_profile_find_metric(entry->profile, metric, &index)))
+        if (metric_named(entry->profile, metric) == SIZE_MAX)
             return false;
     return true;
 }
@@ -163,19 +162,14 @@ static sp_error *warn_of_sum(const struct side *side, const struct view_options 
 static sp_error *warn_of_side(const struct comparison *comparison, int side,
                               const struct view_options *options, struct warnings *warnings)
 {
-    SCOPED(interner_free) struct interner codes = {0};
     SCOPED_WARNINGS own = {0};
     /* Side-wide warnings come first, so they replace per-profile ones with the same code. */
     TRY(warn_of_outcomes(&own, &comparison->sides[side].outcomes));
     TRY(warn_of_sum(&comparison->sides[side], options, &own));
-    vec_each (warning, &own.list) {
-        uint32_t id;
-        size_t known = codes.keys.count;
-        TRY(intern_string(&codes, warning->code, &id));
-        /* The confidence intervals already reflect the sample count. */
-        if (id == known && !equal(warning->code, "few-samples"))
+    /* The confidence intervals already reflect the sample count. */
+    vec_each (warning, &own.list)
+        if (warning == warnings_find(&own, warning->code) && !equal(warning->code, "few-samples"))
             TRY(warnings_add_copy(warnings, warning, side == BASE ? "base: " : "new: "));
-    }
     return NULL;
 }
 

@@ -85,14 +85,6 @@ static void add_functions(struct evidence *evidence, const struct function_chang
     }
 }
 
-static bool has_warning(const struct warnings *warnings, const char *code)
-{
-    vec_each (warning, &warnings->list)
-        if (equal(warning->code, code))
-            return true;
-    return false;
-}
-
 /* Imported profiles have no exit status, and are assumed to have succeeded. */
 static bool outcomes_match(const struct side *sides)
 {
@@ -133,14 +125,14 @@ static enum doubt find_doubt(const struct evidence *evidence, const struct warni
     const struct measure *headline = &comparison->measures[comparison->headline];
     bool is_exact = comparison->headline == MEASURE_TOTAL &&
                     comparison->sides[BASE].profiles.items[0].stacks.precision == PRECISION_EXACT;
-    if (!outcomes_match(comparison->sides) || has_warning(warnings, "child-crashed"))
+    if (!outcomes_match(comparison->sides) || warnings_find(warnings, "child-crashed"))
         return DOUBT_ENDING;
-    if (has_warning(warnings, "partial") || has_warning(warnings, "cut") ||
-        has_warning(warnings, "damaged") ||
+    if (warnings_find(warnings, "partial") || warnings_find(warnings, "cut") ||
+        warnings_find(warnings, "damaged") ||
         (is_heap_metric_name(comparison->metric.name) &&
-         (has_warning(warnings, "heap-unseen") || has_warning(warnings, "heap-lost"))))
+         (warnings_find(warnings, "heap-unseen") || warnings_find(warnings, "heap-lost"))))
         return DOUBT_INCOMPLETE;
-    if (has_warning(warnings, "repeated-run"))
+    if (warnings_find(warnings, "repeated-run"))
         return DOUBT_REPEATED_RUN;
     if (headline->change.new == 0 && !is_exact)
         return DOUBT_EMPTY;

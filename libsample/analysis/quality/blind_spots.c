@@ -31,9 +31,7 @@ bool has_incomplete_stack(const sp_profile *profile, const sp_sample *sample)
     sp_location leaf = sp_profile_location(profile, sample->stack[0]),
                 root = sp_profile_location(profile, sample->stack[sample->depth - 1]);
     /* Unnamed code in a system library is common, and is not what users search for. */
-    bool is_system =
-        leaf.mapping != SP_NONE &&
-        is_system_library(&(struct ownership){0}, sp_profile_mapping(profile, leaf.mapping).file);
+    bool is_system = is_system_library(&(struct ownership){0}, mapping_path(profile, leaf.mapping));
     const char *name = bare_name(profile, &leaf), *root_name = bare_name(profile, &root);
     return equal(root_name, FRAME_TRUNCATED) || equal(root_name, FRAME_KERNEL) ||
            equal(name, FRAME_UNSAMPLED) || equal(name, FRAME_UNKNOWN) ||
@@ -43,7 +41,7 @@ bool has_incomplete_stack(const sp_profile *profile, const sp_sample *sample)
 enum unsampled_cause unsampled_cause_of(const sp_profile *profile, sp_labels_id labels)
 {
     const char *name = label_find(profile, labels, LABEL_CAUSE).text;
-    for (enum unsampled_cause cause = 0; name && cause < UNSAMPLED_CAUSE_COUNT; cause++)
+    for (enum unsampled_cause cause = 0; cause < UNSAMPLED_CAUSE_COUNT; cause++)
         if (equal(name, unsampled_cause_name(cause)))
             return cause;
     return UNSAMPLED_UNEXPLAINED;

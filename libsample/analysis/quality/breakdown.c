@@ -12,9 +12,9 @@ static sp_error *add_labels(const sp_profile *profile, sp_labels_id labels, doub
 {
     sp_label state = label_find(profile, labels, "state"),
              run = label_find(profile, labels, LABEL_RUN);
-    shares->running += !state.key || equal(state.text ?: "", "running") ? percent : 0;
-    shares->runnable += equal(state.text ?: "", "runnable") ? percent : 0;
-    if (!run.key || !run.text) {
+    shares->running += !state.key || equal(state.text, "running") ? percent : 0;
+    shares->runnable += equal(state.text, "runnable") ? percent : 0;
+    if (!run.key) {
         shares->without_run += percent;
         return NULL;
     }
@@ -54,12 +54,6 @@ sp_error *breakdown_measure(const struct stacks *stacks, struct breakdown *share
     TRY(blind_spots_find(stacks, &spots));
     shares->denied_waits = stacks_percent(stacks, spots.unsampled_by_cause[UNSAMPLED_DENIED]);
     return NULL;
-}
-
-double breakdown_of_run(const struct breakdown *shares, const char *run, size_t size)
-{
-    uint32_t id = interner_find(&shares->runs, run, size);
-    return id == NO_ID ? 0 : shares->of_run.items[id];
 }
 
 void breakdown_free(struct breakdown *shares)

@@ -9,12 +9,11 @@ struct breakdown {
     double denied_waits;      /* whose stacks the user was not allowed to read */
     double without_run;
     struct interner runs;
-    VEC(double) of_run;
+    VEC(double) of_run;     /* by id in `runs` */
     VEC(double) of_mapping; /* with a frame anywhere in the stack */
 };
 
 #define SCOPED_BREAKDOWN SCOPED(breakdown_free) struct breakdown
 
 MUST_USE sp_error *breakdown_measure(const struct stacks *stacks, struct breakdown *shares);
-double breakdown_of_run(const struct breakdown *shares, const char *run, size_t size);
 void breakdown_free(struct breakdown *shares);

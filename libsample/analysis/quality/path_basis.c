@@ -12,9 +12,8 @@ struct path_basis path_basis_of(const struct stacks *stacks)
     if (stacks->kind != METRIC_KIND_ELAPSED || stacks->is_difference)
         return basis;
     for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = stacks_sample(stacks, i);
-        int64_t value = sample.values[stacks->metric];
-        const char *rule = value ? label_find(stacks->profile, sample.labels, LABEL_PATH).text : "";
+        int64_t value = stacks_value(stacks, i);
+        const char *rule = value ? stacks_label(stacks, i, LABEL_PATH).text : "";
         basis.known += equal(rule, PATH_KNOWN) ? value : 0;
         basis.guessed += equal(rule, PATH_GUESSED) ? value : 0;
         basis.shared += equal(rule, PATH_SHARED) ? value : 0;
@@ -46,18 +45,13 @@ sp_error *path_limits_find(const struct stacks *stacks, path_limit_vec *limits)
     if (stacks->kind != METRIC_KIND_ELAPSED || stacks->is_difference)
         return NULL;
     for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = stacks_sample(stacks, i);
-        int64_t value = sample.values[stacks->metric];
-        sp_label name =
-            value > 0 ? label_find(stacks->profile, sample.labels, LABEL_LIMITED) : (sp_label){0};
+        int64_t value = stacks_value(stacks, i);
+        sp_label name = value > 0 ? stacks_label(stacks, i, LABEL_LIMITED) : (sp_label){0};
         if (!name.key)
             continue;
-        sp_label certain = label_find(stacks->profile, sample.labels, LABEL_LIMITED_BY),
-                 successor = certain.key
-                                 ? certain
-                                 : label_find(stacks->profile, sample.labels, LABEL_TIED_WITH);
-        int64_t percent =
-            MIN(MAX(label_find(stacks->profile, sample.labels, LABEL_GAIN).number, 0), 100);
+        sp_label certain = stacks_label(stacks, i, LABEL_LIMITED_BY),
+                 successor = certain.key ? certain : stacks_label(stacks, i, LABEL_TIED_WITH);
+        int64_t percent = MIN(MAX(stacks_label(stacks, i, LABEL_GAIN).number, 0), 100);
         TRY(add_limit(limits,
                       (struct path_limit){name.text, successor.text, value, value / 100 * percent,
                                           value, certain.key != NULL}));

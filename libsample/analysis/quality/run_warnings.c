@@ -76,13 +76,6 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
                    "%s", stored->message);
 }
 
-static const char *stored_code(const sp_profile *profile, size_t comment, struct fact *fact,
-                               size_t *size)
-{
-    return fact_parse(sp_profile_comment(profile, comment), fact) ? fact_warning_code(fact, size)
-                                                                  : NULL;
-}
-
 static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *stacks)
 {
     SCOPED(interner_free) struct interner codes = {0};
@@ -93,7 +86,8 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
         struct fact fact;
         size_t size;
         uint32_t id;
-        const char *code = stored_code(stacks->profile, i, &fact, &size);
+        const char *comment = sp_profile_comment(stacks->profile, i);
+        const char *code = fact_parse(comment, &fact) ? fact_warning_code(&fact, &size) : NULL;
         if (!code)
             continue;
         if (!kinds.count)
@@ -101,7 +95,8 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
         TRY(intern(&codes, code, size, &id));
         TRY(vec_extend_to(&kinds, id + 1));
         struct stored *kind = &kinds.items[id];
-        double in_run = breakdown_of_run(&shares, fact.run, fact.run_size),
+        uint32_t run = interner_find(&shares.runs, fact.run, fact.run_size);
+        double in_run = run == NO_ID ? 0 : shares.of_run.items[run],
                in_binaries = equal(interned(&codes, id), "binary")
                                  ? share_of_binaries(stacks, &shares, fact.value)
                                  : NAN;

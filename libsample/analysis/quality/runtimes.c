@@ -58,8 +58,7 @@ static bool has_named_scripts(const sp_profile *profile)
         has_jit |= is_jit_library(sp_profile_mapping(profile, id).file);
     for (sp_location_id id = 0; has_jit && id < sp_profile_location_count(profile); id++) {
         sp_location location = sp_profile_location(profile, id);
-        if (location.line_count && location.mapping != SP_NONE &&
-            is_jit_library(sp_profile_mapping(profile, location.mapping).file))
+        if (location.line_count && is_jit_library(mapping_path(profile, location.mapping)))
             return true;
     }
     return false;
@@ -77,12 +76,10 @@ sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks
     if (runtime && !has_named_scripts(profile))
         TRY(total_under(stacks, runtime, &value));
     double percent = stacks_percent(stacks, value);
-    return percent < NOTABLE_PERCENT
-               ? NULL
-               : warn_as(
-                     warnings,
-                     (struct warning){"runtime", .cause = runtime_cause(runtime),
-                                      .percent = percent},
-                     "%.0f%% of the total is under a runtime that has not named its %s functions",
-                     percent, languages[runtime]);
+    if (percent < NOTABLE_PERCENT)
+        return NULL;
+    struct warning warning = {"runtime", .cause = runtime_cause(runtime), .percent = percent};
+    return warn_as(warnings, warning,
+                   "%.0f%% of the total is under a runtime that has not named its %s functions",
+                   percent, languages[runtime]);
 }

@@ -32,7 +32,7 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
 {
     for (size_t i = 0; i < spots->unnamed.count; i++) {
         double percent = stacks_percent(stacks, spots->unnamed.items[i]);
-        const char *file = i ? sp_profile_mapping(stacks->profile, (sp_mapping_id)i - 1).file : "";
+        const char *file = mapping_path(stacks->profile, (sp_mapping_id)i - 1);
         if (percent < NOTABLE_PERCENT || equal(file, "[vdso]") || !is_among_largest(spots, i))
             continue;
         const char *engine = facts_of_profile(stacks->profile).of[FACT_ENGINE].text;
@@ -102,14 +102,13 @@ static sp_error *warn_of_unsampled(struct warnings *warnings, const struct stack
                                    const struct blind_spots *spots, const char *whole,
                                    bool is_shown)
 {
-    SCOPED(causes_free) struct causes causes = {0};
-    TRY(explain_unsampled(stacks, spots, &causes));
+    SCOPED_MEMORY clause_vec causes = {0};
+    TRY(explain_unsampled(stacks, spots, &warnings->arena, &causes));
     double percent = stacks_percent(stacks, spots->unsampled);
     return warn_as(warnings,
                    (struct warning){is_shown ? "unsampled" : "unsampled-wall",
                                     .percent = is_shown ? percent : 0, .is_minor = !is_shown,
-                                    .clauses = causes.list.items,
-                                    .clause_count = causes.list.count},
+                                    .clauses = causes.items, .clause_count = causes.count},
                    "%.0f%% of the %s is " FRAME_UNSAMPLED, percent, whole);
 }
 
@@ -117,13 +116,12 @@ static sp_error *warn_of_unsampled(struct warnings *warnings, const struct stack
 static sp_error *warn_of_unsampled_waits(struct warnings *warnings, const struct stacks *shown,
                                          const struct blind_spots *shown_spots)
 {
-    size_t column;
-    if (!succeeded(sp_profile_find_metric(shown->profile, METRIC_WALL, &column)) ||
-        column == shown->metric)
+    size_t column = metric_named(shown->profile, METRIC_WALL);
+    if (column == SIZE_MAX || column == shown->metric)
         return NULL;
     struct stacks wall = {.selection = shown->selection};
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
-    TRY(stacks_total(&wall, METRIC_WALL));
+    stacks_total_of(&wall, column);
     TRY(blind_spots_find(&wall, &spots));
     return has_much_unsampled(&wall, &spots) && spots.unsampled > shown_spots->unsampled
                ? warn_of_unsampled(warnings, &wall, &spots, "wall time", false)
@@ -133,11 +131,11 @@ static sp_error *warn_of_unsampled_waits(struct warnings *warnings, const struct
 static sp_error *warn_of_truncation(struct warnings *warnings, const struct stacks *stacks,
                                     double percent, const char *whole)
 {
-    SCOPED(causes_free) struct causes causes = {0};
-    TRY(explain_truncation(stacks, &causes));
+    SCOPED_MEMORY clause_vec causes = {0};
+    TRY(explain_truncation(stacks, &warnings->arena, &causes));
     return warn_as(warnings,
-                   (struct warning){"truncated", .percent = percent, .clauses = causes.list.items,
-                                    .clause_count = causes.list.count},
+                   (struct warning){"truncated", .percent = percent, .clauses = causes.items,
+                                    .clause_count = causes.count},
                    "%.1f%% of the %s has " FRAME_TRUNCATED " stacks", percent, whole);
 }
 

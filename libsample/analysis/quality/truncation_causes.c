@@ -37,7 +37,7 @@ struct truncation {
 static enum truncation_reason reason_of(const sp_profile *profile, sp_labels_id labels)
 {
     const char *name = label_find(profile, labels, LABEL_CUT).text;
-    for (enum truncation_reason cut = 0; name && cut < TRUNCATION_REASON_COUNT; cut++)
+    for (enum truncation_reason cut = 0; cut < TRUNCATION_REASON_COUNT; cut++)
         if (equal(name, truncation_reason_name(cut)))
             return cut;
     return TRUNCATION_NONE;
@@ -59,7 +59,7 @@ static int compare_truncations(const void *left, const void *right)
     return a->value != b->value ? COMPARE(b->value, a->value) : strcmp(a->name, b->name);
 }
 
-sp_error *explain_truncation(const struct stacks *stacks, struct causes *causes)
+sp_error *explain_truncation(const struct stacks *stacks, struct arena *arena, clause_vec *causes)
 {
     const sp_profile *profile = stacks->profile;
     SCOPED_VEC(struct truncation) cuts = {0};
@@ -87,15 +87,14 @@ sp_error *explain_truncation(const struct stacks *stacks, struct causes *causes)
         double percent = stacks_percent(stacks, cut->value);
         if (i && percent < MINOR_PERCENT)
             break;
-        struct clause clause = {.cause = cut->reason == TRUNCATION_GENERATED &&
-                                                 runtime_of(profile) == RUNTIME_JAVA
-                                             ? "java-frames"
-                                             : explanations[cut->reason].remedy};
-        TRY(allocated(clause.text =
-                          arena_printf(&causes->arena, "%.1f%% at %.*s%s%s", percent, MAX_NAME_SIZE,
-                                       cut->name, strlen(cut->name) > MAX_NAME_SIZE ? "..." : "",
-                                       explanations[cut->reason].words)));
-        TRY(vec_push(&causes->list, clause));
+        bool is_java = cut->reason == TRUNCATION_GENERATED && runtime_of(profile) == RUNTIME_JAVA;
+        struct clause clause = {.cause =
+                                    is_java ? "java-frames" : explanations[cut->reason].remedy};
+        clause.text = arena_printf(arena, "%.1f%% at %.*s%s%s", percent, MAX_NAME_SIZE, cut->name,
+                                   strlen(cut->name) > MAX_NAME_SIZE ? "..." : "",
+                                   explanations[cut->reason].words);
+        TRY(allocated(clause.text));
+        TRY(vec_push(causes, clause));
     }
     return NULL;
 }

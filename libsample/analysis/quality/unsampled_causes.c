@@ -32,27 +32,12 @@ static const struct explanation explanations[UNSAMPLED_CAUSE_COUNT] = {
     [UNSAMPLED_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
 };
 
-/* How a profile's runs were recorded; false or 0 where they differ. */
-struct method {
-    bool is_perf, is_ptrace;
-    double rate;
-};
-
+/* The value that all runs have for a fact; "" and 0 if they differ. */
 static sp_error *common_fact(const sp_profile *profile, enum fact_id id, struct fact_value *value)
 {
     SCOPED(interner_free) struct interner values = {0};
     TRY(fact_variants(profile, id, &values));
     *value = values.keys.count == 1 ? facts_of_profile(profile).of[id] : (struct fact_value){"", 0};
-    return NULL;
-}
-
-static sp_error *find_method(const sp_profile *profile, struct method *method)
-{
-    struct fact_value engine, rate;
-    TRY(common_fact(profile, FACT_ENGINE, &engine));
-    TRY(common_fact(profile, FACT_RATE_ASKED, &rate));
-    *method =
-        (struct method){equal(engine.text, "perf"), equal(engine.text, "ptrace"), rate.number};
     return NULL;
 }
 
@@ -63,42 +48,26 @@ static double round_up_to_one_digit(double number)
 }
 
 /* A thread's first period is unsampled, so that share falls as the rate grows. */
-static void advise_rate(struct method method, double percent, struct clause *clause)
+static void advise_rate(const char *engine, double rate, double percent, struct clause *clause)
 {
-    if (method.rate <= 0) {
-        clause->cause = "higher-rate";
+    if (rate <= 0 || rate >= PERF_MAX_RATE) {
+        clause->cause = rate <= 0 ? "higher-rate" : "whole-machine";
         return;
     }
-    if (method.rate >= PERF_MAX_RATE) {
-        clause->cause = "whole-machine";
-        return;
-    }
-    double wanted = round_up_to_one_digit(method.rate * fmax(percent / TARGET_PERCENT, 2));
+    double wanted = round_up_to_one_digit(rate * fmax(percent / TARGET_PERCENT, 2));
     clause->rate = (uint32_t)fmin(wanted, PERF_MAX_RATE);
-    clause->cause = clause->rate > PTRACE_MAX_RATE && !method.is_perf ? "perf-rate" : "this-rate";
-}
-
-static sp_error *add_cause(struct causes *causes, struct method method, enum unsampled_cause cause,
-                           double percent)
-{
-    const struct explanation *explanation = &explanations[cause];
-    struct clause clause = {.cause = method.is_ptrace && explanation->ptrace_remedy
-                                         ? explanation->ptrace_remedy
-                                         : explanation->remedy};
-    if (cause == UNSAMPLED_SHORT_LIVED)
-        advise_rate(method, percent, &clause);
-    TRY(allocated(clause.text =
-                      arena_printf(&causes->arena, "%.0f%% %s", percent, explanation->words)));
-    return vec_push(&causes->list, clause);
+    clause->cause =
+        clause->rate > PTRACE_MAX_RATE && !equal(engine, "perf") ? "perf-rate" : "this-rate";
 }
 
 sp_error *explain_unsampled(const struct stacks *stacks, const struct blind_spots *spots,
-                            struct causes *causes)
+                            struct arena *arena, clause_vec *causes)
 {
     if (spots->unsampled_by_cause[UNSAMPLED_UNEXPLAINED] == spots->unsampled)
-        return vec_push(&causes->list, (struct clause){.text = "the cause is not known"});
-    struct method method;
-    TRY(find_method(stacks->profile, &method));
+        return vec_push(causes, (struct clause){.text = "the cause is not known"});
+    struct fact_value engine, rate;
+    TRY(common_fact(stacks->profile, FACT_ENGINE, &engine));
+    TRY(common_fact(stacks->profile, FACT_RATE_ASKED, &rate));
     int64_t left[UNSAMPLED_CAUSE_COUNT];
     memcpy(left, spots->unsampled_by_cause, sizeof left);
     for (size_t listed = 0; listed < UNSAMPLED_CAUSE_COUNT; listed++) {
@@ -108,7 +77,14 @@ sp_error *explain_unsampled(const struct stacks *stacks, const struct blind_spot
         double percent = stacks_percent(stacks, left[largest]);
         if (listed && percent < MINOR_PERCENT)
             break;
-        TRY(add_cause(causes, method, largest, percent));
+        const struct explanation *explanation = &explanations[largest];
+        struct clause clause = {.cause = explanation->remedy};
+        if (explanation->ptrace_remedy && equal(engine.text, "ptrace"))
+            clause.cause = explanation->ptrace_remedy;
+        if (largest == UNSAMPLED_SHORT_LIVED)
+            advise_rate(engine.text, rate.number, percent, &clause);
+        TRY(allocated(clause.text = arena_printf(arena, "%.0f%% %s", percent, explanation->words)));
+        TRY(vec_push(causes, clause));
         left[largest] = 0;
     }
     return NULL;

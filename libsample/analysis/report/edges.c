@@ -12,8 +12,8 @@ sp_error *edges_build_for(const struct stacks *stacks, uint32_t row, edge_vec *e
 {
     SCOPED(interner_free) struct interner keys = {0};
     SCOPED_MEMORY id_vec frames = {0};
-    size_t calls_metric = 0;
-    *counts_calls = succeeded(sp_profile_find_metric(stacks->profile, "calls", &calls_metric));
+    size_t calls_metric = metric_named(stacks->profile, "calls");
+    *counts_calls = calls_metric != SIZE_MAX;
     for (size_t i = 0; i < stacks->sample_count; i++) {
         sp_sample sample = stacks_sample(stacks, i);
         int64_t value = sample.values[stacks->metric],

@@ -20,5 +20,4 @@ struct flat {
 /* `is_excluded` is by sample, or NULL. */
 MUST_USE sp_error *flat_query_without(const struct stacks *stacks, const bool *is_excluded,
                                       bool by_inclusive, size_t limit, struct flat *flat);
-#define flat_query(stacks, ...) flat_query_without(stacks, NULL, __VA_ARGS__)
 void flat_free(struct flat *flat);

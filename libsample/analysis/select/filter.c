@@ -119,9 +119,7 @@ static unsigned line_matches(struct filtering *filtering, const sp_location *loc
     if (!filtering->full_names && !filtering->ownership.has_jit)
         return matches;
     sp_function function = sp_profile_function(filtering->profile, id);
-    const char *library = location->mapping == SP_NONE
-                              ? ""
-                              : sp_profile_mapping(filtering->profile, location->mapping).file;
+    const char *library = mapping_path(filtering->profile, location->mapping);
     for (unsigned i = FOCUS; i <= SHOW; i++)
         if (filtering->full_names & BIT(i) &&
             pattern_is_full_name(&filtering->patterns[i], &function, library))

@@ -168,8 +168,7 @@ sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
          ownership->has_jit && !ownership->has_scripts && id < sp_profile_location_count(profile);
          id++) {
         sp_location location = sp_profile_location(profile, id);
-        if (location.mapping == SP_NONE || !location.line_count ||
-            !is_jit_library(sp_profile_mapping(profile, location.mapping).file))
+        if (!location.line_count || !is_jit_library(mapping_path(profile, location.mapping)))
             continue;
         sp_function function = sp_profile_function(profile, location.lines[0].function);
         ownership->has_scripts = !is_runtime_jit_code(ownership, &function, "[jit]");

@@ -9,10 +9,11 @@
 /* The prefixes of a pattern and a name that are compared; edit distance costs their product. */
 enum { MAX_PATTERN_PREFIX = 64, MAX_NAME_PREFIX = 400 };
 enum { MAX_SUGGESTIONS = 3 }; /* the message stays one line */
+#define METACHARACTERS "\\^$.[|()*+?{"
 
 sp_error *pattern_compile(struct pattern *pattern, const char *text)
 {
-    *pattern = (struct pattern){text, .is_substring = text && !strpbrk(text, "\\^$.[|()*+?{")};
+    *pattern = (struct pattern){text, .is_substring = text && !strpbrk(text, METACHARACTERS)};
     sp_error *error = text && !pattern->is_substring ? re2_compile(text, &pattern->re2) : NULL;
     if (!error || sp_error_kind_of(error) != SP_ERROR_ARGUMENT)
         return error;
@@ -89,7 +90,7 @@ void add_pattern_for(struct text *pattern, const struct row *row)
         return text_add(pattern, row->name);
     text_add(pattern, "^");
     for (const char *at = row->name; *at; at++)
-        text_printf(pattern, "%s%c", strchr("\\^$.[|()*+?{", *at) ? "\\" : "", *at);
+        text_printf(pattern, "%s%c", strchr(METACHARACTERS, *at) ? "\\" : "", *at);
     text_add(pattern, "$");
 }
 

@@ -219,16 +219,13 @@ static sp_error *row_of_code(struct builder *builder, const struct code *code, i
         row.address = key.address = code->address;
         break;
     case BY_FILE:
-        row = (struct row){*function->file ? function->file : container_of(code), "",
-                           function->file, library, .line = 0};
+    case BY_LIBRARY: {
+        const char *file = builder->options->granularity == BY_FILE ? function->file : "";
+        row = (struct row){*file ? file : container_of(code), "", file, library, .line = 0};
         key = (struct row_key){.name = row.name};
         name = NO_ID;
         break;
-    case BY_LIBRARY:
-        row = (struct row){container_of(code), "", "", library, .line = 0};
-        key = (struct row_key){.name = row.name};
-        name = NO_ID;
-        break;
+    }
     default:
         break;
     }

@@ -48,12 +48,6 @@ void selection_free(struct selection *selection);
 /* Reapplies only the label and time filters of `selection`. The result is only for totals. */
 MUST_USE sp_error *selection_by_labels(const struct selection *selection, struct selection *wider);
 
-static inline size_t selected_sample_count(const struct selection *selection)
-{
-    return selection->is_partial ? selection->samples.count
-                                 : sp_profile_sample_count(selection->profile);
-}
-
 static inline sp_sample selected_sample(const struct selection *selection, size_t index)
 {
     return selection->is_partial ? selection->samples.items[index]
@@ -90,6 +84,12 @@ static inline sp_location selected_location(const struct selection *selection, s
 {
     return selection->is_partial ? selection->locations.items[id]
                                  : sp_profile_location(selection->profile, id);
+}
+
+/* The mapping's path; "" for SP_NONE. */
+static inline const char *mapping_path(const sp_profile *profile, sp_mapping_id id)
+{
+    return id == SP_NONE ? "" : sp_profile_mapping(profile, id).file;
 }
 
 /* Some of the profile's ids. */

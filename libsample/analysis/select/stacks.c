@@ -7,7 +7,7 @@
 
 #define Z_95 1.96 /* standard deviations in half of a 95% interval */
 
-static size_t metric_named(const sp_profile *profile, const char *name)
+size_t metric_named(const sp_profile *profile, const char *name)
 {
     for (size_t i = 0; i < sp_profile_metric_count(profile); i++)
         if (equal(sp_profile_metric(profile, i).name, name))
@@ -66,12 +66,14 @@ static void measure(struct stacks *stacks)
     bool is_path = stacks->kind == METRIC_KIND_ELAPSED;
     if (exact || is_path)
         stacks->count_metric = SIZE_MAX;
-    double counted_weight = 0, magnitude = 0;
+    double counted_weight = 0;
     for (size_t i = 0; i < stacks->sample_count; i++) {
         sp_sample sample = selected_sample(&stacks->selection, i);
         int64_t value = sample.values[stacks->metric];
         stacks->total += value;
-        magnitude += fabs((double)value);
+        /* With negative values, as in a Go delta profile, pprof divides by the sum of magnitudes.
+         */
+        stacks->denominator += fabs((double)value);
         if (value && stacks->count_metric != SIZE_MAX && sample.values[stacks->count_metric] > 0) {
             stacks->raw_samples += (double)sample.values[stacks->count_metric];
             counted_weight += fabs((double)value);
@@ -85,7 +87,7 @@ static void measure(struct stacks *stacks)
     } else if (has_period && !exact) {
         stacks->mean_weight = (double)header.period;
         stacks->raw_samples =
-            stacks->count_metric == SIZE_MAX ? round(magnitude / stacks->mean_weight) : 0;
+            stacks->count_metric == SIZE_MAX ? round(stacks->denominator / stacks->mean_weight) : 0;
     }
     stacks->precision = exact                     ? PRECISION_EXACT
                         : stacks->mean_weight > 0 ? PRECISION_SAMPLED
@@ -97,35 +99,27 @@ static void measure(struct stacks *stacks)
     }
 }
 
-static bool is_base_sample(const sp_profile *profile, sp_labels_id labels)
-{
-    sp_label label = label_find(profile, labels, LABEL_BASE);
-    return label.key && equal(label.text, "true");
-}
-
-static void find_denominator(struct stacks *stacks)
+static void measure_difference(struct stacks *stacks)
 {
     for (sp_labels_id id = 0; id < sp_profile_labels_count(stacks->profile); id++)
-        stacks->is_difference |= is_base_sample(stacks->profile, id);
-    /* With negative values, as in a Go delta profile, pprof divides by the sum of magnitudes. */
-    double base = 0, all = 0;
-    for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = selected_sample(&stacks->selection, i);
-        double magnitude = fabs((double)sample.values[stacks->metric]);
-        all += magnitude;
-        if (stacks->is_difference && is_base_sample(stacks->profile, sample.labels))
-            base += magnitude;
-    }
-    stacks->denominator = base > 0 ? base : all;
+        stacks->is_difference |= equal(label_find(stacks->profile, id, LABEL_BASE).text, "true");
+    if (!stacks->is_difference)
+        return;
+    double base = 0;
+    for (size_t i = 0; i < stacks->sample_count; i++)
+        if (equal(stacks_label(stacks, i, LABEL_BASE).text, "true"))
+            base += fabs((double)stacks_value(stacks, i));
+    stacks->denominator = base > 0 ? base : stacks->denominator;
     /* The computed error would cover only one side of the difference. */
-    if (stacks->is_difference && stacks->precision == PRECISION_SAMPLED)
+    if (stacks->precision == PRECISION_SAMPLED)
         stacks->precision = PRECISION_UNKNOWN;
 }
 
 void stacks_total_of(struct stacks *stacks, size_t metric)
 {
     stacks->profile = stacks->selection.profile;
-    stacks->sample_count = selected_sample_count(&stacks->selection);
+    stacks->sample_count = stacks->selection.is_partial ? stacks->selection.samples.count
+                                                        : sp_profile_sample_count(stacks->profile);
     stacks->no_stack = (sp_location_id)selected_location_count(&stacks->selection);
     stacks->metric = metric;
     stacks->type = sp_profile_metric(stacks->profile, stacks->metric);
@@ -133,7 +127,7 @@ void stacks_total_of(struct stacks *stacks, size_t metric)
                    : equal(stacks->type.name, METRIC_ELAPSED) ? METRIC_KIND_ELAPSED
                                                               : METRIC_KIND_OTHER;
     measure(stacks);
-    find_denominator(stacks);
+    measure_difference(stacks);
 }
 
 sp_error *stacks_total(struct stacks *stacks, const char *metric)
@@ -188,6 +182,11 @@ void stacks_free(struct stacks *stacks)
     interner_free(&stacks->strings);
 }
 
+sp_label stacks_label(const struct stacks *stacks, size_t index, const char *key)
+{
+    return label_find(stacks->profile, stacks_sample(stacks, index).labels, key);
+}
+
 sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample, id_vec *frames)
 {
     frames->count = 0;
@@ -196,5 +195,14 @@ sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample, id
         for (uint32_t frame = first[0]; frame < first[1]; frame++)
             TRY(vec_push(frames, frame));
     }
+    return NULL;
+}
+
+sp_error *stacks_expand_rows(const struct stacks *stacks, size_t index, id_vec *rows)
+{
+    sp_sample sample = stacks_sample(stacks, index);
+    TRY(stacks_expand(stacks, &sample, rows));
+    vec_each (id, rows)
+        *id = stacks->frames.items[*id].row;
     return NULL;
 }

@@ -109,6 +109,8 @@ MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
 MUST_USE sp_error *stacks_total(struct stacks *stacks, const char *metric);
 void stacks_total_of(struct stacks *stacks, size_t metric);
 void stacks_free(struct stacks *stacks);
+/* The metric's column, or SIZE_MAX. */
+size_t metric_named(const sp_profile *profile, const char *name);
 
 /* A sample with at least one location. */
 static inline sp_sample stacks_sample(const struct stacks *stacks, size_t index)
@@ -121,9 +123,19 @@ static inline sp_sample stacks_sample(const struct stacks *stacks, size_t index)
     return sample;
 }
 
+static inline int64_t stacks_value(const struct stacks *stacks, size_t index)
+{
+    return selected_sample(&stacks->selection, index).values[stacks->metric];
+}
+
+/* A sample's first label with this key; see label_find(). */
+sp_label stacks_label(const struct stacks *stacks, size_t index, const char *key);
+
 /* Replaces `frames` with the positions of a sample's frames, innermost first. */
 MUST_USE sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample,
                                  id_vec *frames);
+/* The same for the sample at `index`, but with the row of each frame. */
+MUST_USE sp_error *stacks_expand_rows(const struct stacks *stacks, size_t index, id_vec *rows);
 
 double heap_variance(const struct stacks *stacks, const sp_sample *sample);
 /* The variance of a sample's value: n samples of weight w have the variance n * w^2. */

@@ -67,6 +67,14 @@ sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *
     return NULL;
 }
 
+const struct warning *warnings_find(const struct warnings *warnings, const char *code)
+{
+    vec_each (warning, &warnings->list)
+        if (equal(warning->code, code))
+            return warning;
+    return NULL;
+}
+
 void warnings_mark_minor(struct warnings *warnings, const char *code)
 {
     vec_each (warning, &warnings->list)

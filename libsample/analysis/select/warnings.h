@@ -51,5 +51,7 @@ MUST_USE sp_error *warnings_add_copy(struct warnings *warnings, const struct war
                                      const char *prefix);
 /* Copies every warning of `found`, and marks each as `is_in_info`. */
 MUST_USE sp_error *warnings_add_from_profile(struct warnings *warnings, struct warnings *found);
+/* The highest-ranking warning with this code, or NULL. */
+const struct warning *warnings_find(const struct warnings *warnings, const char *code);
 void warnings_mark_minor(struct warnings *warnings, const char *code);
 void warnings_free(struct warnings *warnings);

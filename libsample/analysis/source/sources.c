@@ -122,39 +122,28 @@ const char *source_line(const struct source_text *text, int64_t number)
     return line && line->number == (uint64_t)number ? line->text : NULL;
 }
 
-/* The files that one warning covers. */
-struct file_group {
-    const char *first;
-    size_t count;
-};
-
-static void add_to_group(struct file_group *group, const struct source_text *text)
-{
-    group->first = group->count++ ? group->first : text->path;
-}
-
-static sp_error *warn_of_group(struct warnings *warnings, const char *code, struct file_group group,
+static sp_error *warn_of_files(struct warnings *warnings, const char *code, const string_vec *paths,
                                const char *outcome)
 {
-    if (group.count > 1)
-        return warn(warnings, code, "%s and %zu more source file%s were %s", group.first,
-                    group.count - 1, group.count > 2 ? "s" : "", outcome);
-    return group.count ? warn(warnings, code, "%s was %s", group.first, outcome) : NULL;
+    if (paths->count > 1)
+        return warn(warnings, code, "%s and %zu more source file%s were %s", paths->items[0],
+                    paths->count - 1, paths->count > 2 ? "s" : "", outcome);
+    return paths->count ? warn(warnings, code, "%s was %s", paths->items[0], outcome) : NULL;
 }
 
 sp_error *warn_of_unverified_sources(struct warnings *warnings, const struct sources *sources)
 {
-    struct file_group unverified = {0};
+    SCOPED_MEMORY string_vec unverified = {0};
     vec_each (text, &sources->texts)
         if ((*text)->is_withheld && !(*text)->has_changed)
-            add_to_group(&unverified, *text);
-    return warn_of_group(warnings, "source-withheld", unverified,
+            TRY(vec_push(&unverified, (*text)->path));
+    return warn_of_files(warnings, "source-withheld", &unverified,
                          "left out: the profile has no digest to verify the text");
 }
 
 sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sources)
 {
-    struct file_group missing = {0};
+    SCOPED_MEMORY string_vec missing = {0};
     vec_each (entry, &sources->texts) {
         const struct source_text *text = *entry;
         if (text->has_changed)
@@ -164,10 +153,10 @@ sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sourc
                              text->found ? text->found : text->path,
                              text->is_withheld ? "it was left out" : "lines may not match"));
         if (*text->path && !text->found && !text->is_embedded && !text->is_withheld)
-            add_to_group(&missing, text);
+            TRY(vec_push(&missing, text->path));
     }
     TRY(warn_of_unverified_sources(warnings, sources));
-    return warn_of_group(warnings, "source-missing", missing, "not found");
+    return warn_of_files(warnings, "source-missing", &missing, "not found");
 }
 
 void sources_free(struct sources *sources)

@@ -48,13 +48,11 @@ const char *lane_label(struct arena *arena, const struct lane *lane)
 }
 
 /* The innermost function of the highest rank, which prefers user code and then named code. */
-static uint32_t row_to_show(const struct stacks *stacks, const id_vec *frames, const uint8_t *ranks)
+static uint32_t row_to_show(const id_vec *rows, const uint8_t *ranks)
 {
-    uint32_t best = stacks->frames.items[frames->items[0]].row;
-    vec_each (frame, frames) {
-        uint32_t row = stacks->frames.items[*frame].row;
-        best = ranks[row] > ranks[best] ? row : best;
-    }
+    uint32_t best = rows->items[0];
+    vec_each (row, rows)
+        best = ranks[*row] > ranks[best] ? *row : best;
     return best;
 }
 
@@ -75,8 +73,7 @@ static sp_error *rank_functions(const struct drawing *drawing, byte_vec *ranks)
     TRY(totals_by_row(stacks, &totals));
     TRY(bursts_find(stacks, drawing->lanes, &bursts));
     for (uint32_t i = 0; i < stacks->sample_count; i++)
-        running +=
-            is_waiting(stacks, i) ? 0 : (double)stacks_sample(stacks, i).values[stacks->metric];
+        running += is_waiting(stacks, i) ? 0 : (double)stacks_value(stacks, i);
     /* The threshold is relative to on-CPU time, or idle threads would make all work look small. */
     double threshold = MIN_LEGEND_SHARE * (running > 0 ? running : (double)stacks->total);
     TRY(vec_extend_to(ranks, stacks->rows.count));
@@ -99,15 +96,15 @@ static sp_error *make_legend(struct drawing *drawing)
 {
     const struct stacks *stacks = drawing->stacks;
     SCOPED_MEMORY byte_vec ranks = {0};
-    SCOPED_MEMORY id_vec frames = {0};
+    SCOPED_MEMORY id_vec rows = {0};
     SCOPED_MEMORY id_vec indices = {0};
     SCOPED_MEMORY id_vec keys = {0}; /* by sample: 2 * row + is_wait */
     SCOPED_VEC(double) values = {0};
     TRY(rank_functions(drawing, &ranks));
     TRY(vec_extend_to(&values, 2 * stacks->rows.count));
     for (uint32_t i = 0; i < stacks->sample_count; i++) {
-        TRY(expand_sample(stacks, i, &frames));
-        TRY(vec_push(&keys, 2 * row_to_show(stacks, &frames, ranks.items) + is_waiting(stacks, i)));
+        TRY(stacks_expand_rows(stacks, i, &rows));
+        TRY(vec_push(&keys, 2 * row_to_show(&rows, ranks.items) + is_waiting(stacks, i)));
     }
     vec_each (lane, &drawing->lanes->list)
         each_span (span, lane)

@@ -25,7 +25,7 @@ struct search {
     const struct stacks *stacks;
     struct call_spans calls; /* sorted by row, then largest first */
     call_span_vec candidates;
-    id_vec frames;
+    id_vec rows;   /* of the stack that is being examined */
     id_vec sides;  /* by row: an `enum side` mask relative to the current candidate */
     id_vec marked; /* the rows with a nonzero mask */
     struct ownership ownership;
@@ -35,7 +35,7 @@ static void search_free(struct search *search)
 {
     call_spans_free(&search->calls);
     vec_free(&search->candidates);
-    vec_free(&search->frames);
+    vec_free(&search->rows);
     vec_free(&search->sides);
     vec_free(&search->marked);
     ownership_free(&search->ownership);
@@ -87,28 +87,19 @@ static bool may_be_chance(const struct search *search, const struct call_span *c
 
 static bool has_join(const struct search *search)
 {
-    vec_each (frame, &search->frames)
-        if (strstr(search->stacks->rows.items[search->stacks->frames.items[*frame].row].name,
-                   "pthread_join"))
+    vec_each (row, &search->rows)
+        if (strstr(search->stacks->rows.items[*row].name, "pthread_join"))
             return true;
     return false;
 }
 
-static bool has_row(const struct search *search, uint32_t row)
+static sp_error *mark_rows(struct search *search, enum side side)
 {
-    vec_each (frame, &search->frames)
-        if (search->stacks->frames.items[*frame].row == row)
-            return true;
-    return false;
-}
-
-static sp_error *mark_frames(struct search *search, enum side side)
-{
-    vec_each (frame, &search->frames) {
-        uint32_t row = search->stacks->frames.items[*frame].row;
-        if (!search->sides.items[row])
-            TRY(vec_push(&search->marked, row));
-        search->sides.items[row] |= is_bracketed(&search->stacks->rows.items[row]) ? WITHIN : side;
+    vec_each (row, &search->rows) {
+        if (!search->sides.items[*row])
+            TRY(vec_push(&search->marked, *row));
+        search->sides.items[*row] |=
+            is_bracketed(&search->stacks->rows.items[*row]) ? WITHIN : side;
     }
     return NULL;
 }
@@ -125,10 +116,10 @@ static sp_error *mark_side(struct search *search, const struct call_span *call, 
         const struct span *span = side == BEFORE ? call->first - distance : call->last + distance;
         if (is_runnable(search->stacks, span) || (side == AFTER && span_end(span) <= call->end_us))
             continue;
-        TRY(expand_sample(search->stacks, span->sample, &search->frames));
-        if (has_join(search) || (!taken && has_row(search, call->row)))
+        TRY(stacks_expand_rows(search->stacks, span->sample, &search->rows));
+        if (has_join(search) || (!taken && ids_contain(&search->rows, call->row)))
             return NULL;
-        TRY(mark_frames(search, side));
+        TRY(mark_rows(search, side));
         taken++;
     }
     return NULL;
@@ -147,14 +138,15 @@ static sp_error *check_interrupts(struct search *search, const struct call_span 
                                   bool *interrupts)
 {
     *interrupts = false;
-    TRY(expand_sample(search->stacks, largest_span(search->stacks, call)->sample, &search->frames));
+    TRY(stacks_expand_rows(search->stacks, largest_span(search->stacks, call)->sample,
+                           &search->rows));
     if (has_join(search))
         return NULL;
-    TRY(mark_frames(search, WITHIN));
+    TRY(mark_rows(search, WITHIN));
     /* The largest span may be unsampled time, so the first is read too. */
-    TRY(expand_sample(search->stacks, call->first->sample, &search->frames));
+    TRY(stacks_expand_rows(search->stacks, call->first->sample, &search->rows));
     if (!has_join(search))
-        TRY(mark_frames(search, WITHIN));
+        TRY(mark_rows(search, WITHIN));
     TRY(mark_side(search, call, BEFORE));
     TRY(mark_side(search, call, AFTER));
     bool may_interrupt = !may_be_chance(search, call, search->sides.items[call->row] != WITHIN);
@@ -175,10 +167,9 @@ static sp_error *check_idle(struct search *search, const struct call_span *call,
     double waiting = 0;
     for (const struct span *span = call->first; span <= call->last; span++)
         waiting += equal(state_of_sample(stacks, span->sample), "sleeping") ? span->value : 0;
-    sp_sample site = stacks_sample(stacks, wait->sample);
-    *is_idle = 2 * waiting > call->value &&
-               !label_find(stacks->profile, site.labels, LABEL_LOCK_SHAPE).key;
-    if (!*is_idle || label_find(stacks->profile, site.labels, LABEL_LOCK).key)
+    *is_idle =
+        2 * waiting > call->value && !stacks_label(stacks, wait->sample, LABEL_LOCK_SHAPE).key;
+    if (!*is_idle || stacks_label(stacks, wait->sample, LABEL_LOCK).key)
         return NULL;
     size_t visits = 0;
     each_span (span, call->lane)

@@ -28,9 +28,9 @@ static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_
     sp_sample sample = stacks_sample(stacks, index);
     double wall = (double)sample.values[stacks->metric];
     sums->wall += wall;
-    if (label_find(stacks->profile, sample.labels, "tid").key)
-        sums->name = label_find(stacks->profile, sample.labels, "comm").text;
-    if (!is_waiting(stacks, index) || label_find(stacks->profile, sample.labels, LABEL_HOLDER).key)
+    if (stacks_label(stacks, index, "tid").key)
+        sums->name = stacks_label(stacks, index, "comm").text;
+    if (!is_waiting(stacks, index) || stacks_label(stacks, index, LABEL_HOLDER).key)
         sums->active += wall;
     /* Runnable time is excluded: under load, even an idle thread waits for a CPU to exit. */
     else if (path_metric != SIZE_MAX && !equal(state_of_sample(stacks, index), "runnable"))
@@ -52,11 +52,9 @@ sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *id
     SCOPED_MEMORY id_vec thread_of_labels = {0};
     SCOPED_VEC(struct thread_sums) threads = {0};
     SCOPED(interner_free) struct interner names = {0};
-    size_t count, path_metric;
+    size_t count, path_metric = metric_named(stacks->profile, METRIC_ELAPSED);
     if (stacks->kind != METRIC_KIND_WALL || stacks->is_difference)
         return NULL;
-    if (!succeeded(sp_profile_find_metric(stacks->profile, METRIC_ELAPSED, &path_metric)))
-        path_metric = SIZE_MAX;
     TRY(number_threads(stacks->profile, &thread_of_labels, &count));
     TRY(vec_extend_to(&threads, count));
     for (uint32_t i = 0; i < stacks->sample_count; i++)

@@ -13,7 +13,7 @@ void lanes_free(struct lanes *lanes)
 
 const char *state_of_sample(const struct stacks *stacks, uint32_t sample)
 {
-    return label_find(stacks->profile, stacks_sample(stacks, sample).labels, "state").text;
+    return stacks_label(stacks, sample, "state").text;
 }
 
 bool is_waiting(const struct stacks *stacks, uint32_t sample)
@@ -74,13 +74,11 @@ static int compare_spans(const void *left, const void *right)
 
 void lane_identify(const struct stacks *stacks, uint32_t sample, struct lane *lane)
 {
-    const sp_profile *profile = stacks->profile;
-    sp_labels_id labels = stacks_sample(stacks, sample).labels;
-    lane->run = label_find(profile, labels, LABEL_RUN).text;
-    lane->comm = label_find(profile, labels, "comm").text;
-    lane->command = label_find(profile, labels, LABEL_COMMAND).text;
-    lane->pid = label_find(profile, labels, "pid").number;
-    lane->tid = label_find(profile, labels, "tid").number;
+    lane->run = stacks_label(stacks, sample, LABEL_RUN).text;
+    lane->comm = stacks_label(stacks, sample, "comm").text;
+    lane->command = stacks_label(stacks, sample, LABEL_COMMAND).text;
+    lane->pid = stacks_label(stacks, sample, "pid").number;
+    lane->tid = stacks_label(stacks, sample, "tid").number;
 }
 
 static void finish_lane(const struct stacks *stacks, struct lane *lane)

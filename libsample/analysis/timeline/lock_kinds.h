@@ -3,11 +3,5 @@
 
 #include "libsample/sample.h"
 
-#include <stdbool.h>
-
-struct lock_kind {
-    const char *name;
-    bool is_lock; /* false for condition variables and barriers, where threads idle */
-};
-
-struct lock_kind lock_kind_of(const sp_profile *profile, const sp_sample *wait);
+/* "mutex", "rwlock" and so on; "" for condition variables and barriers, where threads idle. */
+const char *lock_kind_of(const sp_profile *profile, const sp_sample *wait);

@@ -72,11 +72,6 @@ void locks_free(struct locks *locks)
     vec_free(&locks->list);
 }
 
-static sp_label label_of(const struct stacks *stacks, uint32_t sample, const char *key)
-{
-    return label_find(stacks->profile, stacks_sample(stacks, sample).labels, key);
-}
-
 static sp_error *find_frame(struct search *search, const struct stacks *stacks, uint32_t index,
                             uint32_t *frame)
 {
@@ -112,19 +107,19 @@ static sp_error *add_part(struct search *search, uint32_t lock, bool is_holder,
 static sp_error *add_wait(struct search *search, uint32_t index, const char *kind)
 {
     const struct stacks *stacks = search->shown;
-    const char *name = label_of(stacks, index, LABEL_LOCK).text;
-    uint64_t run = (uintptr_t)label_of(stacks, index, LABEL_RUN).text;
+    const char *name = stacks_label(stacks, index, LABEL_LOCK).text;
+    uint64_t run = (uintptr_t)stacks_label(stacks, index, LABEL_RUN).text;
     bool is_variable = !starts_with(name, "0x"), is_shared = ends_with(name, SHARED_LOCK_MARK);
-    int64_t value = stacks_sample(stacks, index).values[stacks->metric],
-            pid = is_variable || is_shared ? 0 : label_of(stacks, index, "pid").number,
-            address = label_of(stacks, index, LABEL_LOCK_ADDRESS).number;
+    int64_t value = stacks_value(stacks, index),
+            pid = is_variable || is_shared ? 0 : stacks_label(stacks, index, "pid").number,
+            address = stacks_label(stacks, index, LABEL_LOCK_ADDRESS).number;
     uint32_t *id = &search->lock_of_sample.items[index], thread, frame = 0;
     uint64_t key[] = {(uintptr_t)name, (uint64_t)pid, is_variable ? (uint64_t)address : run};
     TRY(intern(&search->lock_ids, key, sizeof key, id));
     if (*id == search->locks->list.count)
         TRY(vec_push(&search->locks->list,
                      (struct lock){name, kind, pid, .address = (uint64_t)address}));
-    uint64_t waiter[] = {*id, run, (uint64_t)label_of(stacks, index, "tid").number};
+    uint64_t waiter[] = {*id, run, (uint64_t)stacks_label(stacks, index, "tid").number};
     size_t known = search->waiting_threads.keys.count;
     TRY(intern(&search->waiting_threads, waiter, sizeof waiter, &thread));
     search->locks->list.items[*id].threads += thread == known;
@@ -142,15 +137,16 @@ static sp_error *add_waits(struct search *search)
     TRY(ids_reset(&search->lock_of_sample, stacks->sample_count));
     for (size_t source = 0; source < sp_profile_sample_count(stacks->profile); source++) {
         uint32_t index = selected_index(&stacks->selection, source);
-        if (index == NO_ID || is_done.items[index] || !*label_of(stacks, index, LABEL_LOCK).text)
+        if (index == NO_ID || is_done.items[index] ||
+            !*stacks_label(stacks, index, LABEL_LOCK).text)
             continue;
         is_done.items[index] = true;
         sp_sample unfiltered = sp_profile_sample(stacks->profile, source);
-        struct lock_kind kind = lock_kind_of(stacks->profile, &unfiltered);
-        int64_t value = stacks_sample(stacks, index).values[stacks->metric];
-        search->locks->idle += kind.is_lock ? 0 : value;
-        if (kind.is_lock && value)
-            TRY(add_wait(search, index, kind.name));
+        const char *kind = lock_kind_of(stacks->profile, &unfiltered);
+        int64_t value = stacks_value(stacks, index);
+        search->locks->idle += *kind ? 0 : value;
+        if (*kind && value)
+            TRY(add_wait(search, index, kind));
     }
     return NULL;
 }
@@ -163,7 +159,7 @@ static sp_error *charge_holder(struct search *search, uint32_t lock, uint32_t sa
     struct lock_part part = part_at(search->all, *frame, value);
     if (!is_bracketed(part.row)) {
         part.state = state_of_sample(search->all, sample);
-        part.wait_target = label_of(search->all, sample, LABEL_LOCK).text;
+        part.wait_target = stacks_label(search->all, sample, LABEL_LOCK).text;
     }
     return add_part(search, lock, true, part);
 }
@@ -185,13 +181,13 @@ static sp_error *add_to_queue(struct search *search, const struct lane *waiter,
         return add_pseudo_holder(search, lock, &released_holder, wait->value);
     search->times.items[lock].lost += wait->value;
     search->times.items[lock].with_holder +=
-        label_of(stacks, wait->sample, LABEL_HOLDER).key ? wait->value : 0;
-    const char *name = label_of(stacks, wait->sample, LABEL_LOCK).text;
-    uint64_t key[] = {(uintptr_t)waiter->run,
-                      ends_with(name, SHARED_LOCK_MARK) ? 0 : (uint64_t)waiter->pid,
-                      starts_with(name, "0x")
-                          ? strtoull(name, NULL, 16)
-                          : (uint64_t)label_of(stacks, wait->sample, LABEL_LOCK_ADDRESS).number};
+        stacks_label(stacks, wait->sample, LABEL_HOLDER).key ? wait->value : 0;
+    const char *name = stacks_label(stacks, wait->sample, LABEL_LOCK).text;
+    uint64_t key[] = {
+        (uintptr_t)waiter->run, ends_with(name, SHARED_LOCK_MARK) ? 0 : (uint64_t)waiter->pid,
+        starts_with(name, "0x")
+            ? strtoull(name, NULL, 16)
+            : (uint64_t)stacks_label(stacks, wait->sample, LABEL_LOCK_ADDRESS).number};
     TRY(intern(&search->queue_ids, key, sizeof key, &id));
     TRY(vec_extend_to(&search->queues, id + 1));
     search->queues.items[id].lock = lock;

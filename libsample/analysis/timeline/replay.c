@@ -28,15 +28,10 @@ static struct replayed_thread *thread_of(const struct builder *builder, uint32_t
     return &builder->replay->threads.items[builder->thread_of_labels.items[labels]];
 }
 
-static int64_t value_of(const struct builder *builder, uint32_t sample)
-{
-    return stacks_sample(builder->stacks, sample).values[builder->stacks->metric];
-}
-
 static int64_t assigned_to(const struct builder *builder, uint32_t sample)
 {
     double assigned = builder->assigned.items[sample];
-    int64_t value = value_of(builder, sample);
+    int64_t value = stacks_value(builder->stacks, sample);
     /* Rounding error in the sum must not show up as untimed value. */
     return assigned > 0 && assigned >= (double)value * (1 - 1e-9) ? value : llround(assigned);
 }
@@ -116,7 +111,7 @@ sp_error *replay_build(const struct stacks *stacks, struct warnings *warnings,
     vec_each (lane, &lanes.list)
         TRY(add_lane(&builder, lane));
     for (uint32_t i = 0; i < stacks->sample_count; i++) {
-        int64_t untimed = value_of(&builder, i) - assigned_to(&builder, i);
+        int64_t untimed = stacks_value(stacks, i) - assigned_to(&builder, i);
         replay->untimed += untimed;
         TRY(add_step(&builder, (struct step){SP_NO_TIME, 0, untimed, i}));
     }
