@@ -155,6 +155,25 @@ Test(outline, does_not_count_a_pruned_branch_as_a_fork)
     cr_assert(outline.is_pruned);
 }
 
+Test(outline, counts_the_same_forks_whatever_their_sign)
+{
+    static const int64_t cases[][3] = {{50, 30, 20}, {-50, -30, -20}, {-80, 30, -20}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){{
+            {"main;a;b;x", MS(cases[i][0]), NULL},
+            {"main;a;b;y", MS(cases[i][1]), NULL},
+            {"main;a;b;z", MS(cases[i][2]), NULL},
+        }});
+        SCOPED_VIEW view = {0};
+        SCOPED_OUTLINE outline = {0};
+        open_view(&view, profile, (struct filters){0});
+        /* The limit allows three forks: main, x and y. */
+        assert_ok(outline_query(
+            &view.stacks, (struct outline_request){.limit = 9, .is_overview = true}, &outline));
+        cr_expect_eq(outline.threshold, 30, "case %zu", i);
+    }
+}
+
 Test(traces, are_drawn_by_weight)
 {
     EXAMPLE_VIEW();

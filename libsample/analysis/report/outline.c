@@ -17,18 +17,15 @@ static int compare_descending(const void *left, const void *right)
 }
 
 /*
- * An overview does not count a call that has at least 90% of its caller's total. Otherwise a deep
- * program's trunk would use up the limit.
+ * An overview does not count a call that has at least 90% of its caller's size, so only the first
+ * call of a chain can count. Otherwise a deep program's trunk would use up the limit.
  */
 static size_t count_calls(struct outline_request request, const struct chained_tree *tree,
                           const struct tree_node *node)
 {
-    size_t length = chain_of(tree, node).length;
     if (!request.is_overview)
-        return length;
-    bool counts_first =
-        !node->parent || node->total < tree->nodes.items[node->parent].total / 10 * 9;
-    return counts_first + (node->total < node->total / 10 * 9 ? length - 1 : 0);
+        return chain_of(tree, node).length;
+    return !node->parent || node->size < floor(tree->nodes.items[node->parent].size / 10) * 9;
 }
 
 /* The minimum total at which about `limit` calls are shown. */
