@@ -54,6 +54,13 @@ static inline struct cursor cursor_at(struct bytes bytes, uint64_t offset, bool 
     return in;
 }
 
+/* Empty if the range is out of bounds. */
+static inline struct bytes bytes_slice(struct bytes bytes, uint64_t offset, uint64_t size)
+{
+    struct cursor in = cursor_at(bytes, offset, false);
+    return cursor_take(&in, size);
+}
+
 /* The next `size` bytes as a cursor of their own. */
 static inline struct cursor cursor_split(struct cursor *in, uint64_t size)
 {

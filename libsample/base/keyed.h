@@ -1,6 +1,6 @@
 /*
- * A set of items indexed by a 32-bit key, such as a thread id. Adding or removing an item may move
- * the others. All zeros is an empty set, and vec_each() iterates over it.
+ * A set of items indexed by an integer key, such as a thread id. Adding or removing an item may
+ * move the others. All zeros is an empty set, and vec_each() iterates over it.
  */
 #pragma once
 
@@ -27,6 +27,14 @@
         add_error = add_error ? add_error : int_map_put(&(set)->index, (key), (set)->count); \
         add_error ? add_error : vec_push(set, __VA_ARGS__);                                  \
     })
+
+/* Points `item` at the key's item, adding the given one if the key is absent. */
+#define keyed_find_or_add(set, key, item, ...)                   \
+    (((item) = keyed_find(set, key)) ? NULL : ({                 \
+        sp_error *find_error = keyed_add(set, key, __VA_ARGS__); \
+        (item) = find_error ? NULL : vec_last(set);              \
+        find_error;                                              \
+    }))
 
 #define keyed_remove(set, item)                                                       \
     keyed_remove_at((set)->items, &(set)->count, sizeof *(set)->items, &(set)->index, \

@@ -71,12 +71,16 @@ size_t upper_bound(const void *items, size_t count, size_t item_size, size_t key
          ? qsort_r((vec)->items, (vec)->count, sizeof *(vec)->items, compare, (void *)(context)) \
          : (void)0)
 
-/* In a vector sorted by the uint64_t `field`: the last item at or below `key`, or NULL. */
-#define vec_floor(vec, field, key)                                                         \
-    ({                                                                                     \
-        size_t floor_end = upper_bound((vec)->items, (vec)->count, sizeof *(vec)->items,   \
-                                       offsetof(__typeof__(*(vec)->items), field), (key)); \
-        floor_end ? &(vec)->items[floor_end - 1] : NULL;                                   \
+/* In a vector sorted by the uint64_t `field`: the index of the first item above `key`. */
+#define vec_upper_bound(vec, field, key)                          \
+    upper_bound((vec)->items, (vec)->count, sizeof *(vec)->items, \
+                offsetof(__typeof__(*(vec)->items), field), (key))
+
+/* Likewise: the last item at or below `key`, or NULL. */
+#define vec_floor(vec, field, key)                           \
+    ({                                                       \
+        size_t floor_end = vec_upper_bound(vec, field, key); \
+        floor_end ? &(vec)->items[floor_end - 1] : NULL;     \
     })
 
 #define vec_free(vec) (free((void *)(vec)->items), (void)memset((vec), 0, sizeof *(vec)))

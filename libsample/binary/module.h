@@ -112,7 +112,6 @@ MUST_USE sp_error *module_symbolize(struct module *module, uint64_t address,
                                     source_frame_vec *frames);
 /* Why names or stacks are incomplete, as the end of a sentence about the file; or NULL. */
 const char *module_problem(struct module *module);
-bool module_has_crashed(const struct module *module);
 
 /* Internal to module*.c. */
 

@@ -73,11 +73,3 @@ const char *module_problem(struct module *module)
         return "has a damaged debug file";
     return module->elf && module->elf->damaged ? "is damaged" : NULL;
 }
-
-bool module_has_crashed(const struct module *module)
-{
-    for (enum module_part part = 0; part < PART_COUNT; part++)
-        if (part_crash(module, part))
-            return true;
-    return false;
-}

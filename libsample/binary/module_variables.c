@@ -3,7 +3,6 @@
 #include "module.h"
 
 struct variable_query {
-    struct module *module;
     struct elf_file *file;
     uint64_t address;
     struct text *name;
@@ -49,7 +48,7 @@ static sp_error *search_files(struct module *module, uint64_t address, struct te
         if (!files[i] || !files[i]->handle || elf_file_was_overwritten(files[i]))
             continue;
         TRY(part_read(module, PART_VARIABLES, search_tables,
-                      &(struct variable_query){module, files[i], address, name}));
+                      &(struct variable_query){files[i], address, name}));
         if (!part_is_intact(module, PART_VARIABLES, files[i]))
             text_truncate(name, 0);
     }

@@ -20,23 +20,15 @@ static void writer_free(struct writer *writer)
     arena_free(&writer->scratch);
 }
 
-/* Appends the tag and length of a length-prefixed field. */
-static sp_error *begin_field(byte_vec *packed, unsigned field, size_t size)
-{
-    TRY(append_varint(packed, BYTES_TAG(field)));
-    return append_varint(packed, size);
-}
-
 /* With a `field` of 0, the message is a part of Profile itself. */
 static sp_error *pack(struct writer *writer, unsigned field, const ProtobufCMessage *message)
 {
     byte_vec *packed = &writer->packed;
     size_t size = protobuf_c_message_get_packed_size(message);
     if (field)
-        TRY(begin_field(packed, field, size));
+        TRY(append_field_header(packed, field, size));
     TRY(vec_reserve(packed, packed->count + size));
     packed->count += protobuf_c_message_pack(message, packed->items + packed->count);
-    arena_reset(&writer->scratch);
     return NULL;
 }
 
@@ -57,6 +49,7 @@ static sp_error *write_sample(struct writer *writer, size_t index)
                         .n_value = profile->metrics.count, .value = profile_values(profile, index)};
     const struct label_entry *labels = profile_labels(profile, entry->labels, &wire.n_label);
     wire_label *wire_labels;
+    arena_reset(&writer->scratch);
     TRY(arena_array(&writer->scratch, wire.location_id, entry->depth));
     TRY(arena_array(&writer->scratch, wire.label, wire.n_label));
     TRY(arena_array(&writer->scratch, wire_labels, wire.n_label));
@@ -67,9 +60,7 @@ static sp_error *write_sample(struct writer *writer, size_t index)
                                       .num = labels[i].number, .num_unit = labels[i].unit};
         wire.label[i] = &wire_labels[i];
     }
-    TRY(quick_pack_sample(&wire, &writer->packed));
-    arena_reset(&writer->scratch);
-    return NULL;
+    return quick_pack_sample(&wire, &writer->packed);
 }
 
 static sp_error *write_mapping(struct writer *writer, size_t index)
@@ -104,6 +95,7 @@ static sp_error *write_location(struct writer *writer, size_t index)
         .is_folded = entry->folded != 0,
     };
     wire_line *lines;
+    arena_reset(&writer->scratch);
     TRY(arena_array(&writer->scratch, wire.line, wire.n_line));
     TRY(arena_array(&writer->scratch, lines, wire.n_line));
     for (size_t i = 0; i < wire.n_line; i++) {
@@ -113,9 +105,7 @@ static sp_error *write_location(struct writer *writer, size_t index)
                         .line = line->line, .column = line->column};
         wire.line[i] = &lines[i];
     }
-    TRY(quick_pack_location(&wire, &writer->packed));
-    arena_reset(&writer->scratch);
-    return NULL;
+    return quick_pack_location(&wire, &writer->packed);
 }
 
 static sp_error *write_function(struct writer *writer, size_t index)
@@ -190,7 +180,7 @@ static sp_error *write_entries(struct writer *writer, struct encoded *done)
         TRY(write_function(writer, done->functions));
     for (; done->strings < profile->strings.keys.count; done->strings++) {
         const struct interned *string = &profile->strings.keys.items[done->strings];
-        TRY(begin_field(&writer->packed, FIELD_STRING, string->size));
+        TRY(append_field_header(&writer->packed, FIELD_STRING, string->size));
         TRY(vec_append(&writer->packed, string->data, string->size));
     }
     return NULL;

@@ -39,37 +39,36 @@ const struct fact_kind *fact_kind_of(enum fact_id id)
     return &kinds[id];
 }
 
-static sp_error *add_comment(sp_profile *profile, const struct text *comment)
+sp_error *comment_add(sp_profile *profile, const char *format, ...)
 {
-    TRY(text_check(comment));
-    return sp_profile_add_comment(profile, text_string(comment));
+    SCOPED_TEXT comment = {0};
+    TEXT_ADD_ARGUMENTS(&comment, format);
+    TRY(text_check(&comment));
+    return sp_profile_add_comment(profile, text_string(&comment));
 }
 
 sp_error *warning_add(sp_profile *profile, const char *run, const char *code, const char *format,
                       ...)
 {
-    SCOPED_TEXT comment = {0};
-    text_printf(&comment, "sp.%s." FACT_WARNING_PREFIX "%s=", run, code);
-    TEXT_ADD_ARGUMENTS(&comment, format);
-    return add_comment(profile, &comment);
+    SCOPED_TEXT message = {0};
+    TEXT_ADD_ARGUMENTS(&message, format);
+    TRY(text_check(&message));
+    return comment_add(profile, "sp.%s." FACT_WARNING_PREFIX "%s=%s", run, code,
+                       text_string(&message));
 }
 
 sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact_id id, const char *text)
 {
-    SCOPED_TEXT comment = {0};
     if (kinds[id].unit)
         return error_argument("the fact '%s' is a number", kinds[id].key);
-    text_printf(&comment, "sp.%s.%s=%s", run, kinds[id].key, text);
-    return add_comment(profile, &comment);
+    return comment_add(profile, "sp.%s.%s=%s", run, kinds[id].key, text);
 }
 
 sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id, uint64_t number)
 {
-    SCOPED_TEXT comment = {0};
     if (!kinds[id].unit)
         return error_argument("the fact '%s' is text", kinds[id].key);
-    text_printf(&comment, "sp.%s.%s=%" PRIu64, run, kinds[id].key, number);
-    return add_comment(profile, &comment);
+    return comment_add(profile, "sp.%s.%s=%" PRIu64, run, kinds[id].key, number);
 }
 
 static enum fact_id id_of_key(const char *key, size_t size)

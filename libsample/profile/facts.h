@@ -59,6 +59,7 @@ struct fact_kind {
 
 const struct fact_kind *fact_kind_of(enum fact_id id);
 
+MUST_USE sp_error *comment_add(sp_profile *profile, const char *format, ...) PRINTF_LIKE(2);
 MUST_USE sp_error *fact_set_text(sp_profile *profile, const char *run, enum fact_id id,
                                  const char *text);
 MUST_USE sp_error *fact_set_number(sp_profile *profile, const char *run, enum fact_id id,

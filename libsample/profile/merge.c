@@ -1,3 +1,4 @@
+#include "copy.h"
 #include "merger.h"
 #include "timeline.h"
 #include "unit_scale.h"
@@ -59,10 +60,9 @@ void sp_merger_free(sp_merger *merger)
     sp_profile_free(merger->sum);
     vec_free(&merger->is_shared);
     vec_free(&merger->mappings);
-    vec_free(&merger->facts);
+    keyed_free(&merger->facts);
     interner_free(&merger->mapping_keys);
     interner_free(&merger->fact_strings);
-    int_map_free(&merger->fact_of_key);
     int_map_free(&merger->seen_runs);
     free(merger);
 }
@@ -141,11 +141,10 @@ static sp_error *match_metrics(struct input *input)
         TRY(sp_profile_find_metric(profile, NULL, &merger->default_metric));
     bool any = false;
     for (size_t i = 0; i < merger->is_shared.count; i++) {
-        TRY(vec_push(&input->columns, (struct column){merger->is_shared.items[i]
-                                                          ? find_metric(merger->sum, i, profile)
-                                                          : SIZE_MAX,
-                                                      0}));
-        any |= vec_last(&input->columns)->source != SIZE_MAX;
+        size_t source =
+            merger->is_shared.items[i] ? find_metric(merger->sum, i, profile) : SIZE_MAX;
+        TRY(vec_push(&input->columns, (struct column){.source = source}));
+        any |= source != SIZE_MAX;
     }
     if (!any) {
         SCOPED_TEXT sets = {0};
@@ -384,10 +383,7 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     for (size_t i = 0; i < profile->samples.count; i++)
         TRY(merge_sample(&input, i));
     TRY(merge_timeline(&input));
-    for (size_t i = 0; i < profile->sources.count; i++) {
-        sp_source source = sp_profile_source(profile, i);
-        TRY(sp_profile_add_source(merger->sum, &source));
-    }
+    TRY(copy_sources(profile, merger->sum));
     merger->input_count++;
     merger->is_closed = false;
     return NULL;

@@ -27,14 +27,12 @@ static sp_error *merge_fact(sp_merger *merger, struct fact fact)
     TRY(intern(strings, fact.run, folds ? 0 : fact.run_size, &added.run));
     TRY(intern(strings, fact.key, fact.key_size, &added.key));
 
-    uint32_t index = int_map_get(&merger->fact_of_key, id_pair(added.run, added.key));
-    if (index == SP_NONE) {
+    struct merged_fact *merged = keyed_find(&merger->facts, id_pair(added.run, added.key));
+    if (!merged) {
         TRY(intern_string(strings, added.is_number ? "" : fact.value, &added.text));
-        TRY(int_map_put(&merger->fact_of_key, id_pair(added.run, added.key), merger->facts.count));
-        TRY(vec_push(&merger->facts, added));
+        TRY(keyed_add(&merger->facts, id_pair(added.run, added.key), added));
+        merged = vec_last(&merger->facts);
     }
-    struct merged_fact *merged =
-        index == SP_NONE ? vec_last(&merger->facts) : &merger->facts.items[index];
     if (merged->is_number)
         return merge_number(merged, &fact);
     int order = strcmp(fact.value, interned(strings, merged->text));

@@ -10,6 +10,8 @@
 #include "model.h"
 #include "runs.h"
 
+#include "libsample/base/keyed.h"
+
 struct merged_mapping {
     struct mapping_entry entry; /* the final `limit` is computed from `size` */
     uint64_t size;
@@ -34,8 +36,7 @@ struct sp_merger {
     VEC(struct merged_mapping) mappings;
 
     struct interner fact_strings;
-    struct int_map fact_of_key;
-    VEC(struct merged_fact) facts;
+    KEYED(struct merged_fact) facts; /* by run and key */
     uint64_t folded_digest;
     struct int_map seen_runs;
     size_t repeated_runs;

@@ -123,8 +123,7 @@ sp_error *timeline_pack(const sp_profile *profile, size_t first_sample, byte_vec
         TRY(vec_append(&body, column.items, column.count));
     }
     uint32_t checksum = htole32(libdeflate_crc32(0, body.items, body.count));
-    TRY(append_varint(fields, BYTES_TAG(FIELD_TIMELINE)));
-    TRY(append_varint(fields, body.count + CHECKSUM_SIZE));
+    TRY(append_field_header(fields, FIELD_TIMELINE, body.count + CHECKSUM_SIZE));
     TRY(vec_append(fields, body.items, body.count));
     return vec_append(fields, (const uint8_t *)&checksum, CHECKSUM_SIZE);
 }

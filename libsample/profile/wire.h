@@ -48,3 +48,10 @@ MUST_USE static inline sp_error *append_varint(byte_vec *out, uint64_t value)
     out->count = (size_t)(write_varint(out->items + out->count, value) - out->items);
     return NULL;
 }
+
+/* Appends the tag and length of a length-prefixed field. */
+MUST_USE static inline sp_error *append_field_header(byte_vec *out, unsigned field, size_t size)
+{
+    TRY(append_varint(out, BYTES_TAG(field)));
+    return append_varint(out, size);
+}

@@ -52,16 +52,12 @@ static sp_error *add_source_digest(struct location_writer *writer, const struct 
     if (fd < 0 || fstat(fd, &status) != 0 ||
         !succeeded(input_read_rest(fd, MAX_SOURCE_SIZE, &contents)))
         return NULL;
-    SCOPED_TEXT comment = {0};
     if (changed_since_build(module->elf, frame->md5, &status, bytes_of(&contents)))
-        text_printf(&comment, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
-    else if (writer->is_live || module_is_at_recorded_path(module))
-        text_printf(&comment, SOURCE_COMMENT "%016" PRIx64 ":%s",
-                    source_normalize((char *)contents.items, &contents.count), frame->file);
-    else
+        return comment_add(writer->profile, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
+    if (!writer->is_live && !module_is_at_recorded_path(module))
         return NULL;
-    TRY(text_check(&comment));
-    return sp_profile_add_comment(writer->profile, text_string(&comment));
+    return comment_add(writer->profile, SOURCE_COMMENT "%016" PRIx64 ":%s",
+                       source_normalize((char *)contents.items, &contents.count), frame->file);
 }
 
 static sp_error *write_function(struct location_writer *writer, const struct module *module,

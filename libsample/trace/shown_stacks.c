@@ -12,9 +12,10 @@ static uint32_t flags_of_frame(const struct site *site)
 {
     if (!site || !site->code.rule)
         return 0;
-    /* A second rule exists only if it was needed, so it is probably the one that was used. */
-    const struct unwind_rule *second = site->code.fallback_rule,
-                             *rule = second && second->kind != RULE_NONE ? second : site->code.rule;
+    /* A fallback rule exists only if it was needed, so it is probably the one that was used. */
+    const struct unwind_rule *rule = site->code.fallback_rule;
+    if (!rule || rule->kind == RULE_NONE)
+        rule = site->code.rule;
     return rule->kind == RULE_CODE || rule->kind == RULE_JUMP        ? BY_CODE
            : rule->kind == RULE_ASSUMED || rule->kind == RULE_SWITCH ? BY_FRAME_POINTER
                                                                      : 0;

@@ -70,7 +70,7 @@ static sp_error *write_mapping(struct write_pass *pass, uint32_t index, sp_mappi
 {
     sp_mapping_id *known = &pass->mapping_of_segment.items[index];
     if (*known == SP_NONE) {
-        const struct segment *segment = &pass->sites->segments.items[index];
+        const struct region *segment = &pass->sites->segments.items[index];
         const struct module *module = segment->image->module,
                             *names = module->kind == MODULE_KERNEL
                                          ? pass->sites->images->kernel.module
@@ -91,7 +91,7 @@ static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id
     if (id < BRACKETED_SITES)
         return profile_add_named_location(pass->profile, bracketed[id], location);
     const struct site *site = pass->sites->list.items[id];
-    const struct segment *segment = &pass->sites->segments.items[site->segment];
+    const struct region *segment = &pass->sites->segments.items[site->segment];
     sp_mapping_id mapping;
     TRY(write_mapping(pass, site->segment, &mapping));
     return location_write(&pass->locations, site->image->module, mapping,

@@ -42,8 +42,7 @@ struct search {
 
 void decoded_code_free(struct decoded_code *code)
 {
-    int_map_free(&code->index);
-    vec_free(&code->list);
+    keyed_free(&code->list);
 }
 
 void follower_free(struct follower *follower)
@@ -77,11 +76,10 @@ static sp_error *decode_run(struct search *search, uint64_t address)
     size_t reserve = code.size == search->chunk_size ? MAX_INSTRUCTION_SIZE : 1;
     for (size_t left = search->steps_left + 1;; left--) {
         struct effect effect = follower->arch->read_effect(&follower->disassembler, code, address);
-        TRY(vec_push(&known->list, (struct decoded){.effect = effect, .next = NO_ID}));
-        TRY(int_map_put(&known->index, address, known->list.count - 1));
+        TRY(keyed_add(&known->list, address, (struct decoded){.effect = effect, .next = NO_ID}));
         address += effect.size;
         if (effect.kind >= EFFECT_JUMP || !left || code.size < effect.size + reserve ||
-            int_map_get(&known->index, address) != NO_ID)
+            keyed_find(&known->list, address))
             return NULL;
         code = (struct bytes){code.data + effect.size, code.size - effect.size};
         vec_last(&known->list)->next = (uint32_t)known->list.count;
@@ -91,7 +89,7 @@ static sp_error *decode_run(struct search *search, uint64_t address)
 static sp_error *find_decoded(struct search *search, uint64_t address, uint32_t *position)
 {
     struct decoded_code *known = search->source->decoded;
-    *position = int_map_get(&known->index, address);
+    *position = int_map_get(&known->list.index, address);
     if (*position != NO_ID)
         return NULL;
     *position = (uint32_t)known->list.count;

@@ -5,14 +5,13 @@
  */
 #pragma once
 
-#include "libsample/base/hash.h"
+#include "libsample/base/keyed.h"
 #include "libsample/binary/arch/arch.h"
 #include "libsample/binary/arch/effect.h"
 
 /* A cache of one module's decoded instructions. A zeroed struct is empty. */
 struct decoded_code {
-    struct int_map index;
-    VEC(struct decoded) list;
+    KEYED(struct decoded) list; /* by address */
 };
 
 struct code_source {

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-enum { WORD = 8, MAX_EXPRESSION_SIZE = 2 + 7 * (MAX_LOADS + 1) };
+enum { MAX_EXPRESSION_SIZE = 2 + 7 * (MAX_LOADS + 1) };
 
 static struct value plus(struct value value, int32_t offset)
 {
@@ -63,7 +63,7 @@ void path_begin(struct path *path, uint64_t pc)
 struct value path_pop(struct path *path, const struct arch *arch)
 {
     struct value *sp = &path->registers[arch->sp], top = load(path, *sp);
-    *sp = plus(*sp, WORD);
+    *sp = plus(*sp, WORD_SIZE);
     return top;
 }
 
@@ -93,8 +93,8 @@ void path_apply(struct path *path, const struct arch *arch, const struct effect 
             store(path, plus(registers[effect->base], effect->offset), effect->reg);
         break;
     case EFFECT_PUSH:
-        store(path, plus(*sp, -WORD), effect->reg);
-        *sp = plus(*sp, -WORD);
+        store(path, plus(*sp, -WORD_SIZE), effect->reg);
+        *sp = plus(*sp, -WORD_SIZE);
         break;
     case EFFECT_POP:
         popped = path_pop(path, arch);
@@ -151,10 +151,7 @@ sp_error *path_rule(const struct path *path, const struct arch *arch, struct val
                     struct arena *arena, struct unwind_rule *rule)
 {
     struct value cfa = path->registers[arch->sp];
-    *rule = (struct unwind_rule){.kind = RULE_CODE,
-                                 .cfa = {.number = (uint8_t)cfa.root,
-                                         .kind = CFI_VAL_OFFSET,
-                                         .offset = (int32_t)cfa.offsets[0]}};
+    rule_begin(rule, RULE_CODE, (uint8_t)cfa.root, (int32_t)cfa.offsets[0]);
     if (cfa.loads)
         TRY(rule_by_expression(cfa, CFI_VAL_EXPRESSION, arena, &rule->cfa));
     for (size_t i = 0; i < PATH_REGISTERS; i++) {

@@ -1,39 +1,28 @@
 #include "rules.h"
 
-enum { WORD = 8, MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
-
-static void add_register(struct unwind_rule *rule, uint8_t number, uint8_t kind, int32_t offset)
-{
-    rule->regs[rule->reg_count++] = (struct register_rule){.offset = offset, number, kind};
-}
-
-static void begin_rule(struct unwind_rule *rule, enum rule_kind kind, uint8_t base, int32_t offset)
-{
-    *rule = (struct unwind_rule){.kind = (uint8_t)kind,
-                                 .cfa = {.number = base, .kind = CFI_VAL_OFFSET, .offset = offset}};
-}
+enum { MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
 
 /* On both processors the frame pointer points at the caller's, with the return address above. */
 static void by_frame_pointer(const struct arch *arch, enum rule_kind kind, struct unwind_rule *rule)
 {
-    begin_rule(rule, kind, arch->fp, 2 * WORD);
-    add_register(rule, arch->fp, CFI_OFFSET, -2 * WORD);
-    add_register(rule, arch->return_column, CFI_OFFSET, -WORD);
+    rule_begin(rule, kind, arch->fp, 2 * WORD_SIZE);
+    rule_add_register(rule, arch->fp, CFI_OFFSET, -2 * WORD_SIZE);
+    rule_add_register(rule, arch->return_column, CFI_OFFSET, -WORD_SIZE);
     /* On AArch64 the frame record may be anywhere in the frame, so the caller's sp is unknown. */
     if (!arch->call_pushes_return_address)
-        add_register(rule, arch->sp, CFI_UNDEFINED, 0);
+        rule_add_register(rule, arch->sp, CFI_UNDEFINED, 0);
 }
 
 static void by_stack_pointer(const struct arch *arch, struct frame_shape shape,
                              struct unwind_rule *rule)
 {
-    begin_rule(rule, RULE_CODE, arch->sp, shape.sp_below);
+    rule_begin(rule, RULE_CODE, arch->sp, shape.sp_below);
     if (arch->call_pushes_return_address)
-        add_register(rule, arch->return_column, CFI_OFFSET, -WORD);
+        rule_add_register(rule, arch->return_column, CFI_OFFSET, -WORD_SIZE);
     if (shape.saved_fp_below)
-        add_register(rule, arch->fp, CFI_OFFSET, -shape.saved_fp_below);
+        rule_add_register(rule, arch->fp, CFI_OFFSET, -shape.saved_fp_below);
     else if (shape.fp_overwritten)
-        add_register(rule, arch->fp, CFI_UNDEFINED, 0);
+        rule_add_register(rule, arch->fp, CFI_UNDEFINED, 0);
 }
 
 /* The shape is all zeros if the function cannot be analysed. */
@@ -111,7 +100,7 @@ static sp_error *rule_from_function(const struct rule_request *request, struct s
     const struct arch *arch = request->follower->arch;
     struct frame_shape shape;
     TRY(read_shape(request->module, arch, function, request->address, &shape));
-    bool has_frame_pointer = shape.fp_below == 2 * WORD;
+    bool has_frame_pointer = shape.fp_below == 2 * WORD_SIZE;
     by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
     if (!has_frame_pointer && shape.sp_below)
         by_stack_pointer(arch, shape, rule);
@@ -121,10 +110,11 @@ static sp_error *rule_from_function(const struct rule_request *request, struct s
 static sp_error *rule_from_code(const struct rule_request *request, struct unwind_rule *rule)
 {
     const struct arch *arch = request->follower->arch;
-    const struct elf_section *section = elf_section_at(request->module->elf, request->address);
-    if (request->is_leaf && section && is_plt_section(section->name)) {
+    if (request->is_leaf &&
+        is_plt_section(elf_section_at(request->module->elf, request->address))) {
         by_stack_pointer(
-            arch, (struct frame_shape){.sp_below = arch->call_pushes_return_address ? WORD : 0},
+            arch,
+            (struct frame_shape){.sp_below = arch->call_pushes_return_address ? WORD_SIZE : 0},
             rule);
         return NULL;
     }

@@ -64,7 +64,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                           (struct bytes){data, size}));
     module_problem(module);
     /* A crash that the module recovered from is still a finding. */
-    if (module_has_crashed(module))
-        abort();
+    for (enum module_part part = 0; part < PART_COUNT; part++)
+        if (part_crash(module, part))
+            abort();
     return 0;
 }

@@ -56,11 +56,10 @@ static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
     struct cursor in = cursor_over(code, false);
     if (cursor_u64(&in) != UINT64_C(0xd4000001d2801168)) /* mov x8, #rt_sigreturn; svc #0 */
         return false;
-    *rule = (struct unwind_rule){
-        .kind = RULE_TABLE, .signal_frame = true, .cfa = {.number = SP, .kind = CFI_VAL_OFFSET}};
-    for (int i = 0; i < MAX_REGISTERS; i++)
-        rule->regs[rule->reg_count++] = (struct register_rule){
-            .number = (uint8_t)i, .kind = CFI_OFFSET, .offset = SAVED_REGISTERS + 8 * i};
+    rule_begin(rule, RULE_TABLE, SP, 0);
+    rule->signal_frame = true;
+    for (uint8_t i = 0; i < MAX_REGISTERS; i++)
+        rule_add_register(rule, i, CFI_OFFSET, SAVED_REGISTERS + WORD_SIZE * i);
     return true;
 }
 

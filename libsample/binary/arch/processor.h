@@ -3,7 +3,7 @@
 
 #include "libsample/base/cursor.h"
 
-enum { MAX_REGISTERS = 33 };
+enum { MAX_REGISTERS = 33, WORD_SIZE = 8 };
 
 struct registers {
     uint64_t pc;

@@ -46,6 +46,20 @@ union unwind_rule_buffer {
     char storage[sizeof(struct unwind_rule) + MAX_REGISTERS * sizeof(struct register_rule)];
 };
 
+/* Starts a rule whose CFA is the register `base` plus an offset. */
+static inline void rule_begin(struct unwind_rule *rule, enum rule_kind kind, uint8_t base,
+                              int32_t offset)
+{
+    *rule = (struct unwind_rule){.kind = (uint8_t)kind,
+                                 .cfa = {.number = base, .kind = CFI_VAL_OFFSET, .offset = offset}};
+}
+
+static inline void rule_add_register(struct unwind_rule *rule, uint8_t number, uint8_t kind,
+                                     int32_t offset)
+{
+    rule->regs[rule->reg_count++] = (struct register_rule){.offset = offset, number, kind};
+}
+
 static inline size_t unwind_rule_size(const struct unwind_rule *rule)
 {
     return sizeof *rule + rule->reg_count * sizeof *rule->regs;

@@ -5,7 +5,7 @@
 #include <elf.h>
 
 /* The limits bound the time of a scan, and keep its offsets within 32 bits. */
-enum { WORD = 8, MAX_FUNCTION_SIZE = 1 << 20, MAX_FRAME_SIZE = 1 << 28 };
+enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_FRAME_SIZE = 1 << 28 };
 
 /* Finds "jmp *disp32(%rip)", whose position in the stub depends on the linker. */
 static uint64_t plt_slot(struct bytes stub, uint64_t address)
@@ -107,13 +107,13 @@ static void follow_instruction(struct frame_scan *scan, const cs_insn *decoded)
     bool to_fp =
         count && (is_register(&operands[0], X86_REG_RBP) || is_register(&operands[0], X86_REG_EBP));
     if (decoded->id == X86_INS_PUSH || decoded->id == X86_INS_PUSHFQ) {
-        now->sp_below += WORD;
+        now->sp_below += WORD_SIZE;
         if (to_fp && !now->saved_fp_below && !now->fp_overwritten)
             now->saved_fp_below = now->sp_below;
     } else if (decoded->id == X86_INS_POP || decoded->id == X86_INS_POPFQ ||
                decoded->id == X86_INS_LEAVE) {
         bool leaves = decoded->id == X86_INS_LEAVE;
-        now->sp_below = (leaves ? now->fp_below : now->sp_below) - WORD;
+        now->sp_below = (leaves ? now->fp_below : now->sp_below) - WORD_SIZE;
         if (to_fp || leaves)
             *now = (struct frame_shape){.sp_below = now->sp_below};
     } else if (count == 2 && is_register(&operands[0], X86_REG_RSP)) {
@@ -148,7 +148,8 @@ static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_
 {
     SCOPED_DISASSEMBLER disassembler = {0};
     SCOPED(frame_scan_free)
-    struct frame_scan scan = {.now.sp_below = WORD, .body.sp_below = WORD, .falls_through = true};
+    struct frame_scan scan = {
+        .now.sp_below = WORD_SIZE, .body.sp_below = WORD_SIZE, .falls_through = true};
     TRY(disassembler_open(&disassembler, &arch_x86_64));
     uint64_t address = 0;
     while (disassembler_step(&disassembler, &code, &address) &&
@@ -167,7 +168,7 @@ static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_
     }
     if (address <= offset)
         return error_format("code that cannot be decoded");
-    if (scan.variable || code.size || shape->sp_below < WORD)
+    if (scan.variable || code.size || shape->sp_below < WORD_SIZE)
         shape->sp_below = 0;
     return NULL;
 }

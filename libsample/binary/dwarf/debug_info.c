@@ -39,7 +39,6 @@ void debug_info_free(struct debug_info *info)
     vec_free(&info->unit_ranges);
     vec_free(&info->single_ranges);
     keyed_free(&info->single_units);
-    vec_free(&info->names);
     interner_free(&info->strings);
     arena_free(&info->arena);
     free(info);
@@ -183,9 +182,8 @@ static sp_error *describe_scope(struct debug_info *info, struct unit *unit, stru
 
 static sp_error *find_unit(struct debug_info *info, uint64_t address, struct unit **unit)
 {
-    const struct elf_section *section = elf_section_at(info->main.session.file, address);
     TRY(single_unit_at(info, address, unit));
-    if (*unit || (section && is_plt_section(section->name)))
+    if (*unit || is_plt_section(elf_section_at(info->main.session.file, address)))
         return NULL;
     TRY(open_all_units(info));
     const struct range *range = ranges_find(&info->unit_ranges, address);

@@ -10,8 +10,7 @@ struct range_reader {
 static uint64_t indexed_address(const struct range_reader *reader, uint64_t index)
 {
     uint8_t size = reader->unit->address_size;
-    struct cursor in = cursor_at(elf_bytes_named(reader->file, ".debug_addr"),
-                                 reader->skeleton->address_base, reader->file->big_endian);
+    struct cursor in = elf_cursor(reader->file, ".debug_addr", reader->skeleton->address_base);
     cursor_take_array(&in, index, size);
     return cursor_uint(&in, size);
 }
@@ -46,8 +45,7 @@ static sp_error *read_old_list(const struct range_reader *reader, uint64_t offse
     uint64_t base = reader->skeleton->base_address, selects_base = UINT64_MAX >> (64 - 8 * size);
     if (reader->unit->skeleton)
         offset += reader->skeleton->old_ranges_base;
-    struct cursor in =
-        cursor_at(elf_bytes_named(reader->file, ".debug_ranges"), offset, reader->file->big_endian);
+    struct cursor in = elf_cursor(reader->file, ".debug_ranges", offset);
     for (;;) {
         uint64_t start = cursor_uint(&in, size), end = cursor_uint(&in, size);
         if (!start && !end)

@@ -5,6 +5,7 @@
 #include "libsample/base/path.h"
 
 struct line_program {
+    struct elf_file *file;
     uint16_t version;
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
@@ -20,38 +21,27 @@ struct entry {
     const uint8_t *md5;
 };
 
-struct table_reader {
-    struct elf_file *file;
-    struct cursor *in;
-    size_t offset_size;
-    VEC(struct entry) dirs, files;
-};
+typedef VEC(struct entry) entry_vec;
 
-static void table_reader_free(struct table_reader *reader)
-{
-    vec_free(&reader->dirs);
-    vec_free(&reader->files);
-}
-
-static const char *read_name(const struct table_reader *reader, uint64_t form)
+static const char *read_name(struct line_program *program, uint64_t form)
 {
     if (form == DW_FORM_string)
-        return cursor_string(reader->in);
+        return cursor_string(&program->lists);
     const char *section = form == DW_FORM_line_strp ? ".debug_line_str" : ".debug_str";
-    struct cursor text = cursor_at(elf_bytes_named(reader->file, section),
-                                   cursor_uint(reader->in, reader->offset_size), false);
+    struct cursor text =
+        elf_cursor(program->file, section, cursor_uint(&program->lists, program->offset_size));
     const char *name = cursor_string(&text);
-    reader->in->failed |= text.failed;
+    program->lists.failed |= text.failed;
     return name;
 }
 
-static void read_field(const struct table_reader *reader, uint64_t kind, uint64_t form,
+static void read_field(struct line_program *program, uint64_t kind, uint64_t form,
                        struct entry *entry)
 {
-    struct cursor *in = reader->in;
+    struct cursor *in = &program->lists;
     struct entry read = {.name = ""};
     if (form == DW_FORM_string || form == DW_FORM_line_strp || form == DW_FORM_strp)
-        read.name = read_name(reader, form);
+        read.name = read_name(program, form);
     else if (form == DW_FORM_udata)
         read.dir = cursor_varint(in);
     else if (form == DW_FORM_data1 || form == DW_FORM_data2)
@@ -68,9 +58,9 @@ static void read_field(const struct table_reader *reader, uint64_t kind, uint64_
 }
 
 /* From version 5 on, a list starts with the content types and forms of its entries' fields. */
-static sp_error *read_list(struct table_reader *reader, __typeof__(reader->files) *list)
+static sp_error *read_list(struct line_program *program, entry_vec *list)
 {
-    struct cursor *in = reader->in;
+    struct cursor *in = &program->lists;
     unsigned field_count = cursor_u8(in);
     struct cursor formats = *in;
     for (unsigned i = 0; i < 2 * field_count; i++)
@@ -80,7 +70,7 @@ static sp_error *read_list(struct table_reader *reader, __typeof__(reader->files
         struct cursor format = formats;
         for (unsigned i = 0; i < field_count; i++) {
             uint64_t kind = cursor_varint(&format);
-            read_field(reader, kind, cursor_varint(&format), &entry);
+            read_field(program, kind, cursor_varint(&format), &entry);
         }
         if (!in->failed)
             TRY(vec_push(list, entry));
@@ -89,39 +79,35 @@ static sp_error *read_list(struct table_reader *reader, __typeof__(reader->files
 }
 
 /* Before version 5, each list ends with an empty name, and entry 0 is implicit. */
-static sp_error *read_old_lists(struct table_reader *reader)
+static sp_error *read_old_lists(struct cursor *in, entry_vec *dirs, entry_vec *files)
 {
-    struct cursor *in = reader->in;
     struct entry entry = {.name = ""};
-    TRY(vec_push(&reader->files, entry));
+    TRY(vec_push(files, entry));
     do
-        TRY(vec_push(&reader->dirs, entry));
+        TRY(vec_push(dirs, entry));
     while (*(entry.name = cursor_string(in)));
     while (*(entry.name = cursor_string(in))) {
         entry.dir = cursor_varint(in);
         cursor_varint(in); /* mtime and size */
         cursor_varint(in);
-        TRY(vec_push(&reader->files, entry));
+        TRY(vec_push(files, entry));
     }
     return NULL;
 }
 
-static sp_error *line_program_files(struct line_program *program, struct elf_file *file,
-                                    struct unit *unit)
+static sp_error *line_program_files(struct line_program *program, struct unit *unit)
 {
-    SCOPED(table_reader_free)
-    struct table_reader reader = {
-        .file = file, .in = &program->lists, .offset_size = program->offset_size};
+    SCOPED_MEMORY entry_vec dirs = {0}, files = {0};
     if (program->version >= 5) {
-        TRY(read_list(&reader, &reader.dirs));
-        TRY(read_list(&reader, &reader.files));
+        TRY(read_list(program, &dirs));
+        TRY(read_list(program, &files));
     } else {
-        TRY(read_old_lists(&reader));
+        TRY(read_old_lists(&program->lists, &dirs, &files));
     }
-    vec_each (entry, &reader.files) {
-        bool has_dir = entry->dir < reader.dirs.count;
+    vec_each (entry, &files) {
+        bool has_dir = entry->dir < dirs.count;
         program->lists.failed |= !has_dir;
-        const char *dir = has_dir ? reader.dirs.items[entry->dir].name : "";
+        const char *dir = has_dir ? dirs.items[entry->dir].name : "";
         TRY(vec_push(&unit->files, (struct source_file){entry->name, entry->md5, dir}));
     }
     return NULL;
@@ -129,11 +115,10 @@ static sp_error *line_program_files(struct line_program *program, struct elf_fil
 
 static struct line_program line_program_open(struct elf_file *file, Dwarf_Die unit)
 {
-    struct cursor in = cursor_at(elf_bytes_named(file, ".debug_line"),
-                                 die_number(unit, DW_AT_stmt_list), file->big_endian);
+    struct cursor in = elf_cursor(file, ".debug_line", die_number(unit, DW_AT_stmt_list));
     uint64_t length = cursor_u32(&in);
     size_t offset_size = length == UINT32_MAX ? 8 : 4;
-    struct line_program program = {.offset_size = offset_size};
+    struct line_program program = {file, .offset_size = offset_size};
     program.code = cursor_split(&in, offset_size == 8 ? cursor_u64(&in) : length);
     program.version = cursor_u16(&program.code);
     cursor_take(&program.code, program.version >= 5 ? 2 : 0); /* address and segment sizes */
@@ -171,14 +156,14 @@ static sp_error *add_row(struct sequence *sequence)
     return vec_push(&sequence->unit->rows, sequence->now);
 }
 
-static sp_error *end_sequence(struct sequence *sequence, const struct elf_file *file)
+static sp_error *end_sequence(struct sequence *sequence)
 {
     struct unit *unit = sequence->unit;
     size_t first = sequence->first_row;
     drop_shadowed_row(sequence);
     uint64_t start = unit->rows.count > first ? unit->rows.items[first].address : 0;
     uint64_t rows = id_pair((uint32_t)first, (uint32_t)(unit->rows.count - first));
-    if (unit->rows.count > first && elf_is_code(file, start))
+    if (unit->rows.count > first && elf_is_code(unit->owner->session.file, start))
         TRY(vec_push(&unit->sequences, (struct range){start, sequence->now.address, rows, 0}));
     else
         unit->rows.count = first;
@@ -186,18 +171,16 @@ static sp_error *end_sequence(struct sequence *sequence, const struct elf_file *
     return NULL;
 }
 
-static sp_error *run_extended(struct cursor *code, struct sequence *sequence,
-                              const struct elf_file *file)
+static sp_error *run_extended(struct cursor *code, struct sequence *sequence)
 {
     struct cursor operands = cursor_split(code, cursor_varint(code));
     uint8_t opcode = cursor_u8(&operands);
     if (opcode == DW_LNE_set_address)
         sequence->now.address = cursor_uint(&operands, operands.left);
-    return opcode == DW_LNE_end_sequence ? end_sequence(sequence, file) : NULL;
+    return opcode == DW_LNE_end_sequence ? end_sequence(sequence) : NULL;
 }
 
-static sp_error *line_program_run(struct line_program *program, const struct elf_file *file,
-                                  struct unit *unit)
+static sp_error *line_program_run(struct line_program *program, struct unit *unit)
 {
     struct sequence sequence = {unit, 0, {.file = 1, .line = 1}};
     struct line_row *now = &sequence.now;
@@ -210,7 +193,7 @@ static sp_error *line_program_run(struct line_program *program, const struct elf
             now->line += (uint32_t)program->line_base + special % program->line_range;
             TRY(add_row(&sequence));
         } else if (opcode == 0) {
-            TRY(run_extended(code, &sequence, file));
+            TRY(run_extended(code, &sequence));
         } else if (opcode == DW_LNS_copy) {
             TRY(add_row(&sequence));
         } else if (opcode == DW_LNS_advance_pc) {
@@ -246,7 +229,7 @@ static sp_error *open_table(struct debug_info *info, struct unit *unit,
     unit->dir = die_string(info, unit, die, DW_AT_comp_dir) ?: "";
     *program = line_program_open(session->file, die);
     if (!had_files)
-        TRY(line_program_files(program, session->file, unit));
+        TRY(line_program_files(program, unit));
     if (program->lists.failed)
         session_record_error(session, ".debug_line");
     return NULL;
@@ -290,12 +273,11 @@ sp_error *unit_file(struct debug_info *info, struct unit *unit, uint64_t number,
 
 sp_error *unit_read_lines(struct debug_info *info, struct unit *unit)
 {
-    struct session *session = &unit->owner->session;
     struct line_program program = {0};
     TRY(open_table(info, unit, &program));
-    TRY(line_program_run(&program, session->file, unit));
+    TRY(line_program_run(&program, unit));
     if (program.code.failed)
-        session_record_error(session, ".debug_line");
+        session_record_error(&unit->owner->session, ".debug_line");
     return NULL;
 }
 

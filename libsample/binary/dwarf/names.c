@@ -222,16 +222,14 @@ sp_error *function_name_of(struct debug_info *info, struct die_ref function,
     struct die_ref origin = die_reference(info, function.unit, die, DW_AT_abstract_origin);
     if (origin.unit)
         function = origin;
-    struct int_map *known = &function.unit->owner->names;
-    uint32_t position = int_map_get(known, function.offset);
-    if (position != NO_ID) {
-        *name = info->names.items[position];
+    struct debug_file *file = function.unit->owner;
+    const struct function_name **known = keyed_find(&file->names, function.offset);
+    if (known) {
+        *name = *known;
         return NULL;
     }
-    struct function_name found = {0}, *kept;
+    struct function_name found = {0};
     TRY(collect_name(info, function, &found));
-    TRY(allocated(kept = arena_copy(&info->arena, &found, sizeof found)));
-    TRY(vec_push(&info->names, kept));
-    *name = kept;
-    return int_map_put(known, function.offset, info->names.count - 1);
+    TRY(allocated(*name = arena_copy(&info->arena, &found, sizeof found)));
+    return keyed_add(&file->names, function.offset, *name);
 }

@@ -6,9 +6,8 @@
 
 struct bytes session_bytes(const struct session *session, const struct session_section *section)
 {
-    struct cursor in =
-        cursor_at(elf_section_bytes(session->file, section->source), section->offset, false);
-    return cursor_take(&in, section->size);
+    return bytes_slice(elf_section_bytes(session->file, section->source), section->offset,
+                       section->size);
 }
 
 struct session_section *session_expose(struct session *session, const char *name)

@@ -9,7 +9,7 @@ enum { RANGES_VERSION = 2, OFFSET_SIZE = 4 };
 /* An unusual table sets *unit_count to 0, which disables the fast path. */
 static sp_error *read_address_ranges(struct elf_file *file, range_vec *ranges, size_t *unit_count)
 {
-    struct cursor all = cursor_over(elf_bytes_named(file, ".debug_aranges"), file->big_endian);
+    struct cursor all = elf_cursor(file, ".debug_aranges", 0);
     for (; all.left; ++*unit_count) {
         struct cursor in = cursor_split(&all, cursor_u32(&all));
         uint16_t version = cursor_u16(&in);
@@ -44,7 +44,7 @@ sp_error *single_units_list(struct debug_info *info)
 static sp_error *open_single_unit(struct debug_info *info, uint64_t offset)
 {
     struct elf_file *elf = info->main.session.file;
-    struct cursor in = cursor_at(elf_bytes_named(elf, ".debug_info"), offset, elf->big_endian);
+    struct cursor in = elf_cursor(elf, ".debug_info", offset);
     struct bytes body = cursor_take(&in, cursor_u32(&in));
     struct debug_file *file;
     if (in.failed)

@@ -20,8 +20,7 @@ struct slice {
 static bool find_in_package(struct elf_file *package, uint64_t id,
                             struct slice slices[COUNT_OF(column_names)])
 {
-    struct cursor in =
-        cursor_over(elf_bytes_named(package, ".debug_cu_index"), package->big_endian);
+    struct cursor in = elf_cursor(package, ".debug_cu_index", 0);
     bool is_gnu = cursor_u32(&in) == 2;
     uint32_t columns = cursor_u32(&in), rows = cursor_u32(&in), slots = cursor_u32(&in), row = 0;
     struct cursor ids = cursor_split(&in, slots * UINT64_C(8)),

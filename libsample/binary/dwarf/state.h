@@ -63,7 +63,7 @@ struct debug_file {
     bool is_single; /* one unit of the main file; offsets are relative to that unit */
     struct bytes range_lists;
     VEC(struct unit) units;
-    struct int_map names; /* DIE offset -> index into debug_info.names */
+    KEYED(const struct function_name *) names; /* by DIE offset */
     struct debug_file *next;
 };
 
@@ -85,7 +85,6 @@ struct debug_info {
     range_vec unit_ranges;             /* value: an index into main.units */
     range_vec single_ranges;           /* value: a unit's offset */
     KEYED(struct unit *) single_units; /* by offset; their files are in `extra_files` */
-    VEC(struct function_name *) names;
     struct interner strings;
     struct arena arena;
     const char *problem;

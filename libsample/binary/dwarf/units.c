@@ -139,7 +139,7 @@ void debug_file_close(struct debug_file *file)
     vec_each (unit, &file->units)
         unit_free(unit);
     vec_free(&file->units);
-    int_map_free(&file->names);
+    keyed_free(&file->names);
     session_close(&file->session);
     if (file->owns_file)
         elf_file_release(&file->session.file);

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_CACHE_SIZE = 256 << 20, MAX_AGE_SECONDS = 30 * 24 * 3600 };
+enum { MAX_AGE_SECONDS = 30 * 24 * 3600 }; /* frees the entries of old boots and packages */
 
 static int open_own_dir(int parent, const char *name, bool creates)
 {

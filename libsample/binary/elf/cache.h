@@ -6,6 +6,8 @@
 
 #include "libsample/base/input.h"
 
+enum { MAX_CACHE_SIZE = 256 << 20 }; /* of all entries together */
+
 /* `contents` must be empty. False if the entry is missing or damaged. */
 bool cache_load(const char *key, byte_vec *contents);
 void cache_store(const char *key, struct bytes contents);

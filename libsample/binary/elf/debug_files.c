@@ -173,7 +173,7 @@ struct elf_file *find_binary(const struct search_paths *paths,
 static void try_debug_link(struct search *search, const struct search_paths *paths,
                            struct elf_file *binary, const char *root)
 {
-    struct cursor in = cursor_over(elf_bytes_named(binary, ".gnu_debuglink"), binary->big_endian);
+    struct cursor in = elf_cursor(binary, ".gnu_debuglink", 0);
     const char *name = base_name(cursor_string(&in));
     cursor_take(&in, in.left % 4);
     uint32_t crc = cursor_u32(&in);
@@ -240,7 +240,7 @@ struct elf_file *find_mini_debug_info(struct elf_file *binary)
 struct elf_file *find_shared_debug_file(const struct search_paths *paths, struct elf_file *file,
                                         const char **name)
 {
-    struct cursor in = cursor_over(elf_bytes_named(file, ".gnu_debugaltlink"), file->big_endian);
+    struct cursor in = elf_cursor(file, ".gnu_debugaltlink", 0);
     const char *link = cursor_string(&in);
     if (!*link || !in.left || in.left >= BUILD_ID_TEXT_SIZE / 2)
         return NULL;

@@ -17,8 +17,8 @@ enum {
     MAX_EXPANSION = 1100,   /* a plausibility limit, just above deflate's maximum ratio */
     /* A non-system file up to this size is copied, so that an in-place rebuild is harmless. */
     MAX_COPIED_SIZE = 4 << 20,
-    MIN_CACHED_SIZE = 128 << 10, /* smaller sections decompress quickly */
-    MAX_CACHED_SIZE = 64 << 20,  /* a quarter of the cache */
+    MIN_CACHED_SIZE = 128 << 10,          /* smaller sections decompress quickly */
+    MAX_CACHED_SIZE = MAX_CACHE_SIZE / 4, /* so one section cannot fill the cache */
 };
 
 void elf_build_id_in_notes(struct cursor notes, uint64_t alignment,
@@ -38,12 +38,6 @@ void elf_build_id_in_notes(struct cursor notes, uint64_t alignment,
     }
 }
 
-static struct bytes image_part(struct elf_file *file, uint64_t offset, uint64_t size)
-{
-    struct cursor in = cursor_at(file->image, offset, false);
-    return cursor_take(&in, size);
-}
-
 static sp_error *read_segments(struct elf_file *file)
 {
     size_t count = 0;
@@ -55,7 +49,8 @@ static sp_error *read_segments(struct elf_file *file)
             TRY(vec_push(&file->loads, segment));
         if (segment.p_type == PT_NOTE)
             elf_build_id_in_notes(
-                cursor_over(image_part(file, segment.p_offset, segment.p_filesz), file->big_endian),
+                cursor_over(bytes_slice(file->image, segment.p_offset, segment.p_filesz),
+                            file->big_endian),
                 segment.p_align, file->build_id);
     }
     return NULL;
@@ -107,7 +102,7 @@ static sp_error *read_sections(struct elf_file *file)
             extend_code_range(file, header->sh_addr, header->sh_size);
         if (header->sh_type == SHT_NOBITS || header->sh_type == SHT_NULL)
             continue;
-        section->stored = image_part(file, header->sh_offset, header->sh_size);
+        section->stored = bytes_slice(file->image, header->sh_offset, header->sh_size);
         section->size = header->sh_size;
         read_compression_header(file, section);
         if (header->sh_type == SHT_NOTE)
@@ -357,6 +352,11 @@ struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *sectio
 struct bytes elf_bytes_named(struct elf_file *file, const char *name)
 {
     return elf_section_bytes(file, elf_section_named(file, name));
+}
+
+struct cursor elf_cursor(struct elf_file *file, const char *name, uint64_t offset)
+{
+    return cursor_at(elf_bytes_named(file, name), offset, file->big_endian);
 }
 
 void elf_section_release_pages(const struct elf_file *file, const struct elf_section *section)

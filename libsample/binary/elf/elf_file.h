@@ -72,9 +72,10 @@ static inline bool elf_file_was_overwritten(struct elf_file *file)
 struct elf_section *elf_section_named(const struct elf_file *file, const char *name);
 const struct elf_section *elf_section_at(const struct elf_file *file, uint64_t address);
 
-static inline bool is_plt_section(const char *name)
+/* False for NULL. */
+static inline bool is_plt_section(const struct elf_section *section)
 {
-    return starts_with(name, ".plt") || equal(name, ".iplt");
+    return section && (starts_with(section->name, ".plt") || equal(section->name, ".iplt"));
 }
 
 static inline bool elf_is_go(const struct elf_file *file)
@@ -85,6 +86,8 @@ static inline bool elf_is_go(const struct elf_file *file)
 /* Empty for a NULL or damaged section. Thread-safe. */
 struct bytes elf_section_bytes(struct elf_file *file, struct elf_section *section);
 struct bytes elf_bytes_named(struct elf_file *file, const char *name);
+/* Reads the named section from `offset` on, in the file's byte order. */
+struct cursor elf_cursor(struct elf_file *file, const char *name, uint64_t offset);
 
 /* Releases the resident pages of a mapped section. The section remains readable. */
 void elf_section_release_pages(const struct elf_file *file, const struct elf_section *section);

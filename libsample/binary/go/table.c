@@ -148,10 +148,9 @@ static void find_function_data(struct go_table *table, const struct go_runtime_d
 
 static struct bytes part_of(const struct elf_file *file, struct bytes all, enum go_header_word word)
 {
-    struct cursor in = cursor_at(all, go_header_word(file, all, word), false);
-    return cursor_take(&in, word == GO_FUNCTIONS ? in.left
-                                                 : go_header_word(file, all, word + 1) -
-                                                       go_header_word(file, all, word));
+    uint64_t start = go_header_word(file, all, word),
+             end = word == GO_FUNCTIONS ? all.size : go_header_word(file, all, word + 1);
+    return bytes_slice(all, start, end - start);
 }
 
 struct go_table go_table_of(const struct elf_file *file)
@@ -232,7 +231,7 @@ sp_error *go_table_find(const struct go_table *table, uint64_t address, source_f
 bool go_table_rule(const struct go_table *table, const struct arch *arch, uint64_t address,
                    struct unwind_rule *rule)
 {
-    enum { WORD = 8, MAX_FRAME_SIZE = 1 << 30 };
+    enum { MAX_FRAME_SIZE = 1 << 30 }; /* keeps the offsets within 32 bits */
     struct function function;
     int32_t size = find_function(table, address, &function)
                        ? value_at(table, function.frame_sizes, address - function.start)
@@ -240,12 +239,10 @@ bool go_table_rule(const struct go_table *table, const struct arch *arch, uint64
     if (size < 0 || size > MAX_FRAME_SIZE)
         return false;
     /* With a link register, Go saves the return address at the bottom of the frame. */
-    int32_t pushed = arch->call_pushes_return_address ? WORD : 0, below = pushed ? pushed : size;
-    *rule = (struct unwind_rule){
-        .kind = RULE_TABLE,
-        .cfa = {.number = arch->sp, .kind = CFI_VAL_OFFSET, .offset = size + pushed}};
+    int32_t pushed = arch->call_pushes_return_address ? WORD_SIZE : 0,
+            below = pushed ? pushed : size;
+    rule_begin(rule, RULE_TABLE, arch->sp, size + pushed);
     if (below)
-        rule->regs[rule->reg_count++] = (struct register_rule){
-            .number = arch->return_column, .kind = CFI_OFFSET, .offset = -below};
+        rule_add_register(rule, arch->return_column, CFI_OFFSET, -below);
     return true;
 }

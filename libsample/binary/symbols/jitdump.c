@@ -126,7 +126,7 @@ bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time,
 {
     const struct range *ranges = dump->ranges.items, *best = NULL;
     const struct jit_function *functions = dump->functions.items;
-    for (size_t end = upper_bound(ranges, dump->ranges.count, sizeof *ranges, 0, address);
+    for (size_t end = vec_upper_bound(&dump->ranges, start, address);
          end && ranges[end - 1].max_end > address; end--) {
         const struct range *range = &ranges[end - 1];
         if (range->end > address &&

@@ -20,7 +20,7 @@ void ranges_sort(range_vec *ranges)
 
 const struct range *ranges_find(const range_vec *ranges, uint64_t address)
 {
-    size_t end = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, address);
+    size_t end = vec_upper_bound(ranges, start, address);
     for (; end && ranges->items[end - 1].max_end > address; end--)
         if (ranges->items[end - 1].end > address)
             return &ranges->items[end - 1];
@@ -29,7 +29,7 @@ const struct range *ranges_find(const range_vec *ranges, uint64_t address)
 
 void ranges_narrow_gap(const range_vec *ranges, uint64_t address, struct range *gap)
 {
-    size_t next = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, address);
+    size_t next = vec_upper_bound(ranges, start, address);
     if (next && ranges->items[next - 1].max_end <= address)
         gap->start = MAX(gap->start, ranges->items[next - 1].max_end);
     if (next < ranges->count)

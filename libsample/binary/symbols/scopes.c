@@ -86,8 +86,7 @@ sp_error *list_shared_names(const struct symbols *symbols, struct symbol symbol,
                             struct arena *arena, string_vec *names)
 {
     const range_vec *ranges = &symbols->ranges;
-    size_t end = upper_bound(ranges->items, ranges->count, sizeof *ranges->items, 0, symbol.start),
-           first = end;
+    size_t end = vec_upper_bound(ranges, start, symbol.start), first = end;
     while (first && ranges->items[first - 1].start == symbol.start)
         first--;
     for (size_t i = first; end - first > 1 && i < end; i++) {

@@ -2,13 +2,16 @@
 
 #include "libsample/binary/arch/arch.h"
 
+#include "libsample/base/keyed.h"
 #include "libsample/base/text.h"
 
 enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 18 }; /* so gaps between kernel modules stay unnamed */
 
+/* A NULL name is the result of a failed allocation. */
 static sp_error *add(struct symbols *symbols, uint64_t start, uint64_t end, const char *name,
                      uint32_t rank)
 {
+    TRY(allocated(name));
     TRY(vec_push(&symbols->names, name));
     uint64_t value = id_pair(rank, (uint32_t)symbols->names.count - 1);
     return vec_push(&symbols->ranges, (struct range){start, end, value, 0});
@@ -102,23 +105,19 @@ sp_error *symbols_add_elf(struct symbols *symbols, struct elf_file *file)
 sp_error *symbols_add_function(struct symbols *symbols, uint64_t start, uint64_t end,
                                const char *name)
 {
-    TRY(allocated(name = arena_string(&symbols->arena, name)));
-    return add(symbols, start, end, name, alias_rank(name, true, false));
+    return add(symbols, start, end, arena_string(&symbols->arena, name),
+               alias_rank(name, true, false));
 }
 
-struct got_slots {
-    struct int_map by_address;
-    string_vec names;
-};
+typedef KEYED(const char *) got_slots; /* by address: the name of the slot's target */
 
-static void got_slots_free(struct got_slots *slots)
+static void got_slots_free(got_slots *slots)
 {
-    int_map_free(&slots->by_address);
-    vec_free(&slots->names);
+    keyed_free(slots);
 }
 
 static sp_error *read_got_slots(const struct symbols *symbols, struct elf_file *file, size_t index,
-                                struct got_slots *slots)
+                                got_slots *slots)
 {
     Elf_Scn *table = elf_getscn(file->handle, file->sections.items[index].header.sh_link);
     Elf_Data *relocations = elf_getdata(elf_getscn(file->handle, index), NULL),
@@ -128,7 +127,7 @@ static sp_error *read_got_slots(const struct symbols *symbols, struct elf_file *
     GElf_Rela relocation;
     GElf_Sym entry;
     for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
-        const char *name = NULL;
+        const char *name = NULL, **slot;
         int symbol = (int)GELF_R_SYM(relocation.r_info);
         if (symbol && entries && gelf_getsym(entries, symbol, &entry) &&
             gelf_getshdr(table, &header))
@@ -137,14 +136,14 @@ static sp_error *read_got_slots(const struct symbols *symbols, struct elf_file *
             name = symbols_find(symbols, (uint64_t)relocation.r_addend).name;
         if (!name)
             continue;
-        TRY(int_map_put(&slots->by_address, relocation.r_offset, slots->names.count));
-        TRY(vec_push(&slots->names, name));
+        TRY(keyed_find_or_add(slots, relocation.r_offset, slot, name));
+        *slot = name;
     }
     return NULL;
 }
 
 static sp_error *add_stubs(struct symbols *symbols, const struct arch *arch,
-                           const struct elf_section *section, const struct got_slots *slots)
+                           const struct elf_section *section, const got_slots *slots)
 {
     /* A static program's stubs are a jump and a two-byte nop, and nothing declares their size. */
     const uint8_t *first = section->stored.data;
@@ -153,13 +152,9 @@ static sp_error *add_stubs(struct symbols *symbols, const struct arch *arch,
     uint64_t step = is_short || section->header.sh_entsize == 8 ? 8 : 16;
     for (uint64_t at = 0; at + step <= section->stored.size; at += step) {
         uint64_t start = section->header.sh_addr + at;
-        uint32_t slot =
-            int_map_get(&slots->by_address,
-                        arch->plt_slot((struct bytes){section->stored.data + at, step}, start));
-        const char *name = slot == NO_ID
-                               ? "[plt]"
-                               : arena_printf(&symbols->arena, "%s@plt", slots->names.items[slot]);
-        TRY(allocated(name));
+        struct bytes stub = {section->stored.data + at, step};
+        const char **target = keyed_find(slots, arch->plt_slot(stub, start));
+        const char *name = target ? arena_printf(&symbols->arena, "%s@plt", *target) : "[plt]";
         TRY(add(symbols, start, start + step, name, 0));
     }
     return NULL;
@@ -168,14 +163,14 @@ static sp_error *add_stubs(struct symbols *symbols, const struct arch *arch,
 sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *file)
 {
     const struct arch *arch = arch_of_machine(file->header.e_machine);
-    SCOPED(got_slots_free) struct got_slots slots = {0};
+    SCOPED(got_slots_free) got_slots slots = {0};
     symbols_sort(symbols);
     for (size_t i = 0; arch && i < file->sections.count; i++)
         if (file->sections.items[i].header.sh_type == SHT_RELA &&
             file->sections.items[i].header.sh_flags & SHF_ALLOC)
             TRY(read_got_slots(symbols, file, i, &slots));
     vec_each (section, &file->sections)
-        if (arch && is_plt_section(section->name))
+        if (arch && is_plt_section(section))
             TRY(add_stubs(symbols, arch, section, &slots));
     return NULL;
 }
@@ -211,11 +206,10 @@ sp_error *symbols_add_jit(struct symbols *symbols, char *text)
         }
         if (!parsed || !*line)
             continue;
-        const char *name = arena_string(&symbols->arena, line);
-        TRY(allocated(name));
         uint32_t newest_first =
             (RANK_UNSIZED - 1 - (uint32_t)symbols->names.count) & (RANK_UNSIZED - 1);
-        TRY(add(symbols, numbers[0], numbers[0] + numbers[1], name, newest_first));
+        TRY(add(symbols, numbers[0], numbers[0] + numbers[1], arena_string(&symbols->arena, line),
+                newest_first));
     }
     return NULL;
 }

@@ -4,7 +4,6 @@
 
 /* Over a longer gap between readings, the lock may have changed hands unnoticed: the woken waiter
  * had no CPU yet, and a new waiter marked the lock as contended again. */
-
 #define MAX_READING_GAP_NS (2 * NS_PER_MS)
 /* Drops the locks that the recorder has stopped reading. */
 #define LOCK_EXPIRY_NS NS_PER_S
@@ -91,19 +90,18 @@ static sp_error *apply_reading(struct holds *holds, const struct event *event)
 static sp_error *apply_offcpu_sample(struct holds *holds, const struct event *event)
 {
     const struct wait_target *wait_target = &event->wait.wait_target;
-    if (wait_target->lock_shape && !keyed_find(&holds->waiters, event->tid))
-        TRY(keyed_add(&holds->waiters, event->tid, (struct lock_waiter){0}));
     struct lock_waiter *waiter = keyed_find(&holds->waiters, event->tid);
     struct watched_lock *lock = find_lock(holds, event->pid, wait_target->lock);
-    if (waiter && wait_target->lock_shape)
-        *waiter =
-            (struct lock_waiter){wait_target->lock, wait_target->timeout_ns || wait_target->deadline
-                                                        ? WAITER_MAY_BE_WAITING
-                                                        : WAITER_WAITING};
-    else if (waiter)
-        waiter->state = WAITER_NOT_WAITING;
     if (lock && lock->holder == event->tid)
         lock->holder = 0;
+    if (wait_target->lock_shape) {
+        bool may_time_out = wait_target->timeout_ns || wait_target->deadline;
+        TRY(keyed_find_or_add(&holds->waiters, event->tid, waiter, (struct lock_waiter){0}));
+        *waiter = (struct lock_waiter){wait_target->lock,
+                                       may_time_out ? WAITER_MAY_BE_WAITING : WAITER_WAITING};
+    } else if (waiter) {
+        waiter->state = WAITER_NOT_WAITING;
+    }
     return NULL;
 }
 

@@ -54,26 +54,19 @@ sp_error *lock_labels_add(struct processes *processes, const struct event *event
     if (!wait_target->lock)
         return NULL;
     TRY(identify(processes, event->pid, &in_file, &name));
+    struct label_sets *sets = processes->label_sets;
+    const char *shape = wait_target->lock_shape == LOCK_MUTEX ? SHAPE_OF_MUTEX : SHAPE_OF_RWLOCK;
     if (wait_target->lock_shape)
-        TRY(label_sets_add(processes->label_sets,
-                           (sp_label){.key = LABEL_LOCK_SHAPE,
-                                      .text = wait_target->lock_shape == LOCK_MUTEX
-                                                  ? SHAPE_OF_MUTEX
-                                                  : SHAPE_OF_RWLOCK},
-                           labels));
+        TRY(label_sets_add(sets, (sp_label){LABEL_LOCK_SHAPE, .text = shape}, labels));
     if (name.chars.count)
-        TRY(label_sets_add(processes->label_sets,
-                           (sp_label){.key = LABEL_LOCK_ADDRESS, .number = (int64_t)in_file},
+        TRY(label_sets_add(sets, (sp_label){LABEL_LOCK_ADDRESS, .number = (int64_t)in_file},
                            labels));
     else
         text_printf(&name, "0x%" PRIx64 "%s", wait_target->lock,
                     wait_target->kind == WAIT_SHARED_FUTEX ? SHARED_LOCK_MARK : "");
     TRY(text_check(&name));
-    TRY(label_sets_add(processes->label_sets,
-                       (sp_label){.key = LABEL_LOCK, .text = text_string(&name)}, labels));
-    return wait_target->peer
-               ? label_sets_add(processes->label_sets,
-                                (sp_label){.key = LABEL_HOLDER, .number = wait_target->peer},
-                                labels)
-               : NULL;
+    TRY(label_sets_add(sets, (sp_label){LABEL_LOCK, .text = text_string(&name)}, labels));
+    if (wait_target->peer)
+        TRY(label_sets_add(sets, (sp_label){LABEL_HOLDER, .number = wait_target->peer}, labels));
+    return NULL;
 }

@@ -203,14 +203,12 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
     TRY(text_check(&key));
     uint32_t id;
     TRY(intern_string(&images->keys, text_string(&key), &id));
-    if (id < images->image_of_key.count &&
-        may_reuse(images, images->list.items[images->image_of_key.items[id]], event)) {
-        *image = images->list.items[images->image_of_key.items[id]];
-        return NULL;
-    }
     TRY(vec_extend_to(&images->image_of_key, id + 1));
-    images->image_of_key.items[id] = (uint32_t)images->list.count;
+    *image = images->image_of_key.items[id];
+    if (*image && may_reuse(images, *image, event))
+        return NULL;
     TRY(add_image(images, in_kernel ? MODULE_KERNEL : MODULE_FILE, path, build_id, image));
+    images->image_of_key.items[id] = *image;
     (*image)->inode = event->map.inode;
     (*image)->is_function = event->map.is_function;
     if (!images->origin->live || in_kernel)

@@ -25,7 +25,7 @@ struct images {
     const struct image *first_program;
 
     struct interner keys;
-    id_vec image_of_key;
+    VEC(struct image *) image_of_key;
     struct interner build_id_paths;
     string_vec build_ids;
     struct arena arena;

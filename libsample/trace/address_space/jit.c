@@ -8,14 +8,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_FILE_SIZE = 1 << 30, MAX_STATUS_SIZE = 1 << 20 };
+enum { MAX_FILE_SIZE = 1 << 30 }; /* of a perf map or a jitdump */
 
 static void read_identity(struct jit *jit)
 {
     char path[PATH_MAX];
     SCOPED_MEMORY byte_vec status = {0};
     if (!path_format(path, "/proc/%u/status", jit->pid) ||
-        !host_read_file(&jit->origin->host, path, MAX_STATUS_SIZE, &status))
+        !host_read_file(&jit->origin->host, path, MAX_PROC_FILE_SIZE, &status))
         return;
     char *rest = (char *)status.items;
     for (const char *line; (line = next_line(&rest));) {

@@ -4,13 +4,13 @@
 
 #include "libsample/binary/symbols/kernel_table.h"
 
-enum { MAX_KALLSYMS_SIZE = 256 << 20, MAX_SMALL_FILE_SIZE = 1 << 20 };
+enum { MAX_KALLSYMS_SIZE = 256 << 20 };
 
 static bool is_running_kernel(const struct kernel *kernel, const struct host *host)
 {
     SCOPED_MEMORY byte_vec notes = {0};
     char running[BUILD_ID_TEXT_SIZE] = "";
-    if (host_read_file(host, "/sys/kernel/notes", MAX_SMALL_FILE_SIZE, &notes))
+    if (host_read_file(host, "/sys/kernel/notes", MAX_PROC_FILE_SIZE, &notes))
         elf_build_id_in_notes(cursor_over(bytes_of(&notes), HOST_BIG_ENDIAN), 4, running);
     return build_ids_match(running, kernel->build_id);
 }
@@ -53,7 +53,7 @@ static sp_error *load_symbols(struct kernel *kernel, const struct origin *origin
                                                                     .build_id = kernel->build_id},
                                           &absence));
     if (origin->live) {
-        if (host_read_file(&origin->host, "/proc/sys/kernel/random/boot_id", MAX_SMALL_FILE_SIZE,
+        if (host_read_file(&origin->host, "/proc/sys/kernel/random/boot_id", MAX_PROC_FILE_SIZE,
                            &kernel->boot_id))
             kernel_table_load(bytes_of(&kernel->boot_id), &kernel->table);
         return NULL;

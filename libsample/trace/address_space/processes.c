@@ -12,12 +12,10 @@ void processes_free(struct processes *processes)
 
 sp_error *process_of(struct processes *processes, uint32_t pid, struct process **process)
 {
-    *process = pid == KERNEL_PID ? &processes->kernel : keyed_find(&processes->by_pid, pid);
-    if (*process)
-        return NULL;
-    TRY(keyed_add(&processes->by_pid, pid, (struct process){0}));
-    *process = vec_last(&processes->by_pid);
-    return NULL;
+    *process = &processes->kernel;
+    return pid == KERNEL_PID
+               ? NULL
+               : keyed_find_or_add(&processes->by_pid, pid, *process, (struct process){0});
 }
 
 static void remove_thread(struct processes *processes, struct thread *thread)
@@ -96,10 +94,8 @@ static sp_error *insert_region(struct process *process, struct region added)
     TRY(vec_reserve(&process->regions, process->regions.count + 2));
     struct region *regions = process->regions.items;
     size_t count = process->regions.count;
-    size_t first =
-        upper_bound(regions, count, sizeof *regions, offsetof(struct region, end), added.start);
-    size_t last =
-        upper_bound(regions, count, sizeof *regions, offsetof(struct region, start), added.end - 1);
+    size_t first = vec_upper_bound(&process->regions, end, added.start);
+    size_t last = vec_upper_bound(&process->regions, start, added.end - 1);
     struct region pieces[3];
     size_t piece_count = 0;
     if (first < last && regions[first].start < added.start) {

@@ -30,13 +30,13 @@ static sp_error *find_segment(struct sites *sites, const struct region *region, 
 {
     id_vec *known = &sites->of_image.items[region->image->id].segments;
     vec_each (candidate, known) {
-        const struct segment *segment = &sites->segments.items[ *id = *candidate];
+        *id = *candidate;
+        const struct region *segment = &sites->segments.items[*id];
         if (offset - segment->offset < segment->end - segment->start)
             return NULL;
     }
     *id = (uint32_t)sites->segments.count;
-    TRY(vec_push(&sites->segments,
-                 (struct segment){region->image, region->start, region->end, region->offset}));
+    TRY(vec_push(&sites->segments, *region));
     return vec_push(known, *id);
 }
 
@@ -100,8 +100,7 @@ sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct 
 sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour, uint64_t address,
                                enum site_kind kind, struct site **site)
 {
-    const struct segment *segment = &sites->segments.items[neighbour->segment];
-    struct region region = {segment->start, segment->end, segment->offset, neighbour->image};
+    struct region region = sites->segments.items[neighbour->segment];
     uint64_t offset = address - neighbour->code.address + neighbour->offset;
     *site = NULL;
     return offset - region.offset < region.end - region.start
@@ -109,12 +108,12 @@ sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour
                : NULL;
 }
 
-static struct bytes read_generated(void *jit, uint64_t address, uint8_t *room, size_t size)
+static struct bytes read_generated(void *jit, uint64_t address, uint8_t *buffer, size_t size)
 {
-    return jit_read_code(jit, address, room, size);
+    return jit_read_code(jit, address, buffer, size);
 }
 
-/* Finds the site's unwind rule or, if it already has one, its second rule. */
+/* Finds the site's unwind rule or, if it already has one, its fallback rule. */
 static sp_error *find_rule(struct sites *sites, struct site *site)
 {
     struct code_point *code = &site->code;

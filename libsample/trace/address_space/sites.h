@@ -6,12 +6,6 @@
 
 #include "libsample/unwind/follow.h"
 
-/* The addresses at which part of an image was first mapped. Becomes a mapping of the profile. */
-struct segment {
-    const struct image *image;
-    uint64_t start, end, offset;
-};
-
 struct image_sites {
     struct int_map by_offset;
     id_vec segments;
@@ -22,7 +16,7 @@ struct sites {
     struct images *images;
     struct symbolizer *symbolizer;
     site_vec list;
-    VEC(struct segment) segments;
+    VEC(struct region) segments;      /* where each part of an image was first mapped */
     VEC(struct image_sites) of_image; /* may be shorter than the list of images */
     struct follower follower;
     struct arena arena;

@@ -33,8 +33,7 @@ void tail_calls_free(struct tail_calls *calls)
 
 static bool is_in_plt(const struct module *module, uint64_t address)
 {
-    const struct elf_section *section = elf_section_at(module->elf, address);
-    return section && is_plt_section(section->name);
+    return is_plt_section(elf_section_at(module->elf, address));
 }
 
 /* The length of a name without its PLT, version or compiler-generated suffix. */

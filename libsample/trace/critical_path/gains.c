@@ -136,8 +136,7 @@ static sp_error *choose_candidates(struct replay *replay)
 {
     const struct work *work = replay->work;
     SCOPED_VEC(int64_t) on_path = {0};
-    SCOPED_MEMORY id_vec counted_in = {
-        0}; /* by function: the last call path that it was counted in */
+    SCOPED_MEMORY id_vec counted_in = {0}; /* by function: the last call path that counted it */
     int64_t length = vec_last(&replay->path->spans)->to - replay->path->spans.items[0].from;
     TRY(vec_extend_to(&on_path, work->call_paths.keys.count));
     TRY(vec_extend_to(&replay->candidates, work->names.keys.count));

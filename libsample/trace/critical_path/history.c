@@ -102,9 +102,8 @@ static uint32_t lock_key(uint32_t pid, uint64_t address)
 /* `tid` is 0 if the reading shows no holder. */
 static sp_error *set_holder(struct history *history, uint32_t lock, uint32_t tid)
 {
-    if (!keyed_find(&history->holders, lock))
-        TRY(keyed_add(&history->holders, lock, (struct lock_holder){0}));
-    struct lock_holder *holder = keyed_find(&history->holders, lock);
+    struct lock_holder *holder;
+    TRY(keyed_find_or_add(&history->holders, lock, holder, (struct lock_holder){0}));
     if (tid)
         *holder =
             (struct lock_holder){tid, true, tid == holder->tid ? holder->previous : holder->tid};

@@ -100,7 +100,5 @@ static inline int64_t activity_end(const struct thread_history *thread, size_t a
 /* The last activity that had begun by `time`. */
 static inline uint32_t activity_at(const struct thread_history *thread, int64_t time)
 {
-    return (uint32_t)upper_bound(thread->waits.items, thread->waits.count,
-                                 sizeof *thread->waits.items, offsetof(struct thread_wait, end),
-                                 (uint64_t)time);
+    return (uint32_t)vec_upper_bound(&thread->waits, end, (uint64_t)time);
 }

@@ -186,12 +186,12 @@ static sp_error *fill_pool(struct inference *inference, int64_t time)
     TRY(vec_append(pool, inference->shortlist.items, inference->shortlist.count));
     if (pool->count == inference->index->history->threads.count)
         return NULL;
-    size_t place = upper_bound(inference->index->blocks.items, inference->index->blocks.count,
-                               sizeof(struct block), offsetof(struct block, time), (uint64_t)time);
-    for (size_t i = place - MIN(place, (size_t)NEIGHBOURS);
-         i < MIN(place + NEIGHBOURS, inference->index->blocks.count); i++)
-        if (!ids_contain(pool, inference->index->blocks.items[i].thread))
-            TRY(vec_push(pool, inference->index->blocks.items[i].thread));
+    const struct thread_index *index = inference->index;
+    size_t place = vec_upper_bound(&index->blocks, time, (uint64_t)time),
+           end = MIN(place + NEIGHBOURS, index->blocks.count);
+    for (size_t i = place - MIN(place, (size_t)NEIGHBOURS); i < end; i++)
+        if (!ids_contain(pool, index->blocks.items[i].thread))
+            TRY(vec_push(pool, index->blocks.items[i].thread));
     return NULL;
 }
 
@@ -207,10 +207,26 @@ static sp_error *add_candidate(struct inference *inference, struct wait_group *g
     return vec_push(&inference->candidates, candidate);
 }
 
+/* Candidates of the same kind, from index `first` on, split that kind's probability. */
+static sp_error *share_within_kinds(struct inference *inference, size_t first, size_t kinds)
+{
+    struct candidate *candidates = inference->candidates.items;
+    id_vec *counts = &inference->kind_counts;
+    TRY(vec_extend_to(counts, kinds));
+    for (size_t i = first; i < inference->candidates.count; i++)
+        counts->items[candidates[i].model] = 0;
+    for (size_t i = first; i < inference->candidates.count; i++)
+        counts->items[candidates[i].model]++;
+    for (size_t i = first; i < inference->candidates.count; i++)
+        candidates[i].likelihood /= counts->items[candidates[i].model];
+    return NULL;
+}
+
 static sp_error *add_candidates(struct inference *inference, struct wait_group *group, uint32_t id,
                                 const struct thread_wait *wait, int64_t time)
 {
     const struct thread_history *threads = inference->index->history->threads.items;
+    size_t first = inference->candidates.count;
     TRY(fill_pool(inference, time));
     /* A wait for a child gets here only if no child's exit explains it. */
     if (wait->may_end_alone || wait->kind == WAIT_CHILD)
@@ -230,30 +246,7 @@ static sp_error *add_candidates(struct inference *inference, struct wait_group *
             candidate.likelihood *= BYSTANDER_PENALTY;
         TRY(add_candidate(inference, group, candidate));
     }
-    return NULL;
-}
-
-/* Candidates of the same kind split that kind's probability. */
-static void share_within_kinds(struct candidate *first, struct candidate *end, id_vec *counts)
-{
-    for (const struct candidate *one = first; one < end; one++)
-        counts->items[one->model] = 0;
-    for (const struct candidate *one = first; one < end; one++)
-        counts->items[one->model]++;
-    for (struct candidate *one = first; one < end; one++)
-        one->likelihood /= counts->items[one->model];
-}
-
-static sp_error *add_weighted_candidates(struct inference *inference, struct wait_group *group,
-                                         uint32_t id, const struct thread_wait *wait, int64_t time)
-{
-    size_t first = inference->candidates.count;
-    TRY(add_candidates(inference, group, id, wait, time));
-    TRY(vec_extend_to(&inference->kind_counts, group->models.count));
-    if (first < inference->candidates.count)
-        share_within_kinds(inference->candidates.items + first,
-                           vec_last(&inference->candidates) + 1, &inference->kind_counts);
-    return NULL;
+    return share_within_kinds(inference, first, group->models.count);
 }
 
 static double weight_of(const struct inference *inference, const struct waker_model *models,
@@ -298,7 +291,7 @@ static sp_error *train(struct inference *inference, struct wait_group *group)
     vec_each (example, &group->training) {
         const struct thread_wait *wait =
             &inference->index->history->threads.items[example->thread].waits.items[example->wait];
-        TRY(add_weighted_candidates(inference, group, example->thread, wait, wait->end));
+        TRY(add_candidates(inference, group, example->thread, wait, wait->end));
         TRY(vec_push(&ends, (uint32_t)inference->candidates.count));
     }
     vec_free(&group->training);
@@ -318,13 +311,13 @@ sp_error *waker_infer(struct inference *inference, uint32_t id, const struct thr
     if (group->training.count)
         TRY(train(inference, group));
     inference->candidates.count = 0;
-    TRY(add_weighted_candidates(inference, group, id, wait, time));
+    TRY(add_candidates(inference, group, id, wait, time));
     /* Some thread did end the wait, so a late recorder misordered the events: widen the margin. */
     bool lacks_waker = !inference->candidates.count && wait->is_sampled;
     if (lacks_waker && wait->margin_ns) {
         struct thread_wait widened = *wait;
         widened.margin_ns = MAX(wait->margin_ns, (uint32_t)(2 * TYPICAL_LATENCY_NS));
-        TRY(add_weighted_candidates(inference, group, id, &widened, time));
+        TRY(add_candidates(inference, group, id, &widened, time));
     }
     double best = 0;
     *waker = (struct waker){.thread = NO_ID};

@@ -47,8 +47,7 @@ static sp_error *follow_queue(struct queues *queues, struct path_span *span, int
 static sp_error *split_span(struct queues *queues, const struct thread_history *thread,
                             struct path_span span)
 {
-    size_t next = upper_bound(thread->slices.items, thread->slices.count, sizeof(struct cpu_slice),
-                              offsetof(struct cpu_slice, start), (uint64_t)span.from);
+    size_t next = vec_upper_bound(&thread->slices, start, (uint64_t)span.from);
     for (; (!span.wait || span.is_woken) && next < thread->slices.count; next++) {
         int64_t from = next ? MAX(thread->slices.items[next - 1].end, span.from) : span.from;
         if (from >= span.to)

@@ -7,11 +7,10 @@ struct builder {
     struct activity_graph *graph;
     const struct thread_history *threads;
     struct inference *inference;
-    id_vec next_node;           /* by thread: its first node without a chain */
-    VEC(bool) is_pending;       /* by thread: it has a node in `pending` */
-    id_vec pending;             /* a stack; each node needs the chain of the one above */
-    struct int_map slack_index; /* by thread and stack: an index into `slacks` */
-    VEC(int64_t) slacks;
+    id_vec next_node;      /* by thread: its first node without a chain */
+    VEC(bool) is_pending;  /* by thread: it has a node in `pending` */
+    id_vec pending;        /* a stack; each node needs the chain of the one above */
+    KEYED(int64_t) slacks; /* by thread and stack */
 };
 
 static void builder_free(struct builder *builder)
@@ -19,8 +18,7 @@ static void builder_free(struct builder *builder)
     vec_free(&builder->next_node);
     vec_free(&builder->is_pending);
     vec_free(&builder->pending);
-    int_map_free(&builder->slack_index);
-    vec_free(&builder->slacks);
+    keyed_free(&builder->slacks);
 }
 
 void activity_graph_free(struct activity_graph *graph)
@@ -83,18 +81,6 @@ bool exited_in_tie(const struct activity_graph *graph, const struct thread_histo
                                        polling_interval(thread, (uint32_t)thread->waits.count, 0);
 }
 
-static sp_error *find_slack(struct builder *builder, const struct chain_node *node,
-                            const struct thread_wait *wait, int64_t **slack)
-{
-    uint64_t place = id_pair(node->thread, wait->key.stack);
-    if (int_map_get(&builder->slack_index, place) == NO_ID) {
-        TRY(int_map_put(&builder->slack_index, place, builder->slacks.count));
-        TRY(vec_push(&builder->slacks, 0));
-    }
-    *slack = &builder->slacks.items[int_map_get(&builder->slack_index, place)];
-    return NULL;
-}
-
 static sp_error *choose_chain(struct builder *builder, uint32_t id)
 {
     struct activity_graph *graph = builder->graph;
@@ -108,7 +94,7 @@ static sp_error *choose_chain(struct builder *builder, uint32_t id)
     int64_t *slack;
     int64_t idle = MAX(MIN(node->woken_at, builder->inference->index->end) - wait->start,
                        (int64_t)wait->margin_ns);
-    TRY(find_slack(builder, node, wait, &slack));
+    TRY(keyed_find_or_add(&builder->slacks, id_pair(node->thread, wait->key.stack), slack, 0));
     *slack += idle;
     if (node->waker == NO_ID) {
         node->slept += idle;

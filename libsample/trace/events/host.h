@@ -34,6 +34,8 @@ static inline int host_open(const struct host *host, const char *path, int flags
     return host->open_file(host->context, path, flags);
 }
 
+enum { MAX_PROC_FILE_SIZE = 1 << 20 }; /* ample for a status file of /proc or /sys */
+
 /* Appends a whole file, followed by a NUL. Returns false if it cannot be read. */
 static inline bool host_read_file(const struct host *host, const char *path, uint64_t max_bytes,
                                   byte_vec *contents)

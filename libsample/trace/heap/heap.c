@@ -8,7 +8,7 @@
 enum { MAX_EXACT_SIZES = 4096, ROUNDED_BELOW = 1000 };
 /* Longer than a typical preemption, which would make any block seem long-lived. */
 #define LONG_LIVED_NS (100 * NS_PER_MS)
-#define MAX_BLOCK_SIZE (UINT64_C(1) << 48)
+#define MAX_BLOCK_SIZE (UINT64_C(1) << 48) /* a whole address space; keeps weights in range */
 
 void heap_free(struct heap *heap)
 {
