@@ -117,6 +117,16 @@ static inline const struct label_entry *profile_labels(const sp_profile *profile
     return interned(&profile->label_sets, id);
 }
 
+/* The ids that entries of one kind had in the file; NULL if entries have been added since. */
+#define KEPT_IDS(profile, kind) \
+    ((profile)->kind##_ids.count == (profile)->kind##s.count ? (profile)->kind##_ids.items : NULL)
+
+/* The id that an entry is written with. */
+static inline uint64_t wire_id(const uint64_t *kept_ids, size_t position)
+{
+    return kept_ids ? kept_ids[position] : position + 1;
+}
+
 static inline bool same_location(const struct location_entry *a, const struct location_entry *b)
 {
     if (a->address != b->address || a->mapping != b->mapping || a->folded != b->folded ||

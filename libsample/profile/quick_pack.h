@@ -6,6 +6,6 @@
 
 #include "wire.h"
 
-/* Each appends the message as a field of Profile. */
-MUST_USE sp_error *quick_pack_sample(const wire_sample *sample, byte_vec *packed);
-MUST_USE sp_error *quick_pack_location(const wire_location *location, byte_vec *packed);
+/* Each appends one entry as a field of Profile. */
+MUST_USE sp_error *quick_pack_sample(const sp_profile *profile, size_t index, byte_vec *packed);
+MUST_USE sp_error *quick_pack_location(const sp_profile *profile, size_t index, byte_vec *packed);
