@@ -75,19 +75,13 @@ sp_error *sp_profile_add_timed_sample(sp_profile *profile, const sp_sample *samp
     return NULL;
 }
 
-static void release_timeline(sp_timeline **timeline)
-{
-    sp_timeline_free(*timeline);
-}
-
 sp_error *sp_timeline_new(const sp_profile *profile, sp_timeline **result)
 {
-    SCOPED(release_timeline) sp_timeline *timeline = NULL;
-    *result = NULL;
-    TRY(allocate(timeline, 1));
-    TRY(profile_list_moments(profile, &timeline->moments));
-    *result = TAKE(timeline);
-    return NULL;
+    TRY(allocate(*result, 1));
+    sp_error *error = profile_list_moments(profile, &(*result)->moments);
+    if (error)
+        sp_timeline_free(TAKE(*result));
+    return error;
 }
 
 void sp_timeline_free(sp_timeline *timeline)

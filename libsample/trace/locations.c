@@ -5,7 +5,7 @@
 
 #include <md5.h>
 
-enum { MAX_LISTED_PROBLEMS = 4 };
+enum { MAX_LISTED_PROBLEMS = 4 }; /* keeps the warning readable */
 
 void location_writer_free(struct location_writer *writer)
 {

@@ -66,22 +66,19 @@ static sp_error *write_metrics(struct write_pass *pass)
     return vec_extend_to(&pass->values, sp_profile_metric_count(pass->profile));
 }
 
-static sp_error *write_mapping(struct write_pass *pass, uint32_t index, sp_mapping_id *id)
+static sp_error *write_mapping(struct write_pass *pass, uint32_t index)
 {
-    sp_mapping_id *known = &pass->mapping_of_segment.items[index];
-    if (*known == SP_NONE) {
-        const struct region *segment = &pass->sites->segments.items[index];
-        const struct module *module = segment->image->module,
-                            *names = module->kind == MODULE_KERNEL
-                                         ? pass->sites->images->kernel.module
-                                         : module;
-        sp_mapping mapping = {
-            segment->start, segment->end,     module->kind == MODULE_FILE ? segment->offset : 0,
-            module->path,   module->build_id, names ? module_mapping_flags(names) : 0};
-        TRY(sp_profile_add_mapping(pass->profile, &mapping, known));
-    }
-    *id = *known;
-    return NULL;
+    sp_mapping_id *id = &pass->mapping_of_segment.items[index];
+    if (*id != SP_NONE)
+        return NULL;
+    const struct region *segment = &pass->sites->segments.items[index];
+    const struct module *module = segment->image->module,
+                        *names = module->kind == MODULE_KERNEL ? pass->sites->images->kernel.module
+                                                               : module;
+    sp_mapping mapping = {
+        segment->start, segment->end,     module->kind == MODULE_FILE ? segment->offset : 0,
+        module->path,   module->build_id, names ? module_mapping_flags(names) : 0};
+    return sp_profile_add_mapping(pass->profile, &mapping, id);
 }
 
 static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id *location)
@@ -92,8 +89,8 @@ static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id
         return profile_add_named_location(pass->profile, bracketed[id], location);
     const struct site *site = pass->sites->list.items[id];
     const struct region *segment = &pass->sites->segments.items[site->segment];
-    sp_mapping_id mapping;
-    TRY(write_mapping(pass, site->segment, &mapping));
+    TRY(write_mapping(pass, site->segment));
+    sp_mapping_id mapping = pass->mapping_of_segment.items[site->segment];
     return location_write(&pass->locations, site->image->module, mapping,
                           site->offset - segment->offset + segment->start, site->frames,
                           site->frame_count, location);
@@ -232,10 +229,8 @@ static sp_error *write_images(struct write_pass *pass)
         if (sites->of_image.items[id].segments.count)
             TRY(vec_push(&used, sites->images->list.items[id]));
     vec_sort_with(&used, compare_by_use, sites);
-    sp_mapping_id mapping;
     if (used.count)
-        TRY(write_mapping(pass, sites->of_image.items[used.items[0]->id].segments.items[0],
-                          &mapping));
+        TRY(write_mapping(pass, sites->of_image.items[used.items[0]->id].segments.items[0]));
     vec_each (image, &used) {
         const struct jit *jit = (*image)->jit;
         location_writer_check_module(&pass->locations, (*image)->module);

@@ -1,5 +1,6 @@
 #include "rules.h"
 
+/* The bytes of code that are examined to recognize each. */
 enum { MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
 
 /* On both processors the frame pointer points at the caller's, with the return address above. */

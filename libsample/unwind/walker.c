@@ -3,7 +3,7 @@
 #include "rules.h"
 
 enum {
-    PREFETCHED_BYTES = 4096,
+    PREFETCHED_BYTES = 4096, /* the innermost frames; the walk may never reach the rest */
     CACHE_LINE_SIZE = 64,
     MAX_ASSUMED_FRAME_SIZE = 1 << 16, /* an fp further above sp is taken for other data */
     LONG_CHAIN = 100, /* perhaps truncated: the kernel's limit is 127 frames, its own included */

@@ -1,6 +1,6 @@
 #include "effect.h"
 
-#include "libsample/base/hash.h"
+#include "libsample/base/keyed.h"
 
 #include <elf.h>
 
@@ -68,14 +68,12 @@ struct frame_scan {
     struct frame_shape body; /* for code that only an indirect jump reaches */
     bool variable;
     bool falls_through;
-    struct int_map shape_at;
-    VEC(struct frame_shape) shapes;
+    KEYED(struct frame_shape) shapes; /* by address: of each instruction and jump target so far */
 };
 
 static void frame_scan_free(struct frame_scan *scan)
 {
-    int_map_free(&scan->shape_at);
-    vec_free(&scan->shapes);
+    keyed_free(&scan->shapes);
 }
 
 static bool is_register(const cs_x86_op *operand, x86_reg which)
@@ -136,11 +134,10 @@ static sp_error *follow_branch(struct frame_scan *scan, const cs_insn *decoded)
         scan->body = scan->now;
     if (!jumps || target->type != X86_OP_IMM)
         return NULL;
-    uint32_t known = int_map_get(&scan->shape_at, (uint64_t)target->imm);
-    if (known == NO_ID)
-        return int_map_put(&scan->shape_at, (uint64_t)target->imm, scan->shapes.count - 1);
+    struct frame_shape *known;
+    TRY(keyed_find_or_add(&scan->shapes, (uint64_t)target->imm, known, scan->now));
     /* Two incoming edges with different depths: a stack-probing loop, or a decoding error. */
-    scan->variable |= scan->shapes.items[known].sp_below != scan->now.sp_below;
+    scan->variable |= known->sp_below != scan->now.sp_below;
     return NULL;
 }
 
@@ -155,12 +152,11 @@ static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_
     while (disassembler_step(&disassembler, &code, &address) &&
            abs(scan.now.sp_below) < MAX_FRAME_SIZE) {
         const cs_insn *decoded = disassembler.current;
-        uint32_t entered = int_map_get(&scan.shape_at, decoded->address);
+        struct frame_shape *entered;
         /* A jump's shape takes precedence, since a preceding call may never return. */
-        if (entered != NO_ID || !scan.falls_through)
-            scan.now = entered != NO_ID ? scan.shapes.items[entered] : scan.body;
-        TRY(int_map_put(&scan.shape_at, decoded->address, scan.shapes.count));
-        TRY(vec_push(&scan.shapes, scan.now));
+        TRY(keyed_find_or_add(&scan.shapes, decoded->address, entered,
+                              scan.falls_through ? scan.now : scan.body));
+        scan.now = *entered;
         if (decoded->address <= offset)
             *shape = scan.now;
         follow_instruction(&scan, decoded);

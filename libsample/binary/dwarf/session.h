@@ -21,7 +21,7 @@ typedef Dwarf_Obj_Access_Interface session_interface;
 #define dwarf_dealloc_fde_cie_list dwarf_fde_cie_list_dealloc
 #endif
 
-enum { MAX_SESSION_SECTIONS = 12 };
+enum { MAX_SESSION_SECTIONS = 12 }; /* more than any caller exposes */
 
 struct session_section {
     const char *name;

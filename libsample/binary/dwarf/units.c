@@ -23,7 +23,7 @@ static void describe_unit(struct unit *unit, Dwarf_Die die)
 /* Reading every unit header faults in far more of the file than the headers, so release it. */
 static void release_passed_pages(const struct unit *unit)
 {
-    enum { STEP = 8 << 20 };
+    enum { STEP = 8 << 20 }; /* bounds resident memory, with few system calls */
     const struct elf_file *file = unit->owner->session.file;
     if (unit != unit->owner->units.items && unit->die / STEP != unit[-1].die / STEP)
         elf_section_release_pages(file, elf_section_named(file, ".debug_info"));

@@ -4,7 +4,7 @@
 
 #include "libsample/binary/symbols/kernel_table.h"
 
-enum { MAX_KALLSYMS_SIZE = 256 << 20 };
+enum { MAX_KALLSYMS_SIZE = 256 << 20 }; /* only bounds memory; real listings are far smaller */
 
 static bool is_running_kernel(const struct kernel *kernel, const struct host *host)
 {

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-enum { SITES_PER_WAKE = 128 };
+enum { SITES_PER_WAKE = 128 }; /* amortizes the cost of waking the thread */
 
 void symbolizer_init(struct symbolizer *symbolizer, struct images *images)
 {
@@ -15,15 +15,13 @@ static sp_error *find_frames(struct images *images, const struct site *site,
                              source_frame_vec *frames)
 {
     struct module *module = site->code.module;
-    if (site->image->is_function) {
-        frames->count = 0;
+    frames->count = 0;
+    if (site->image->is_function)
         return vec_push(frames, (struct source_frame){
                                     .name = module->path, .system_name = module->path, .file = ""});
-    }
     if (module->kind == MODULE_KERNEL)
         return kernel_symbolize(&images->kernel, images->origin, module->path, site->offset,
                                 frames);
-    frames->count = 0;
     if (module->kind == MODULE_FILE && (!module->elf || !site->code.has_address))
         return NULL;
     return module_symbolize(module, site->code.address, frames);

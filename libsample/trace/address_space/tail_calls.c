@@ -2,7 +2,7 @@
 
 /* These bound the cost of one search. */
 enum { MAX_CHAIN_LENGTH = 6, MAX_FUNCTIONS = 64, MAX_FUNCTION_SIZE = 1 << 16 };
-enum { CALL_SIZE = 5 };
+enum { CALL_SIZE = 5 }; /* of a direct call on x86-64; AArch64's is shorter */
 
 struct chain {
     size_t length;
