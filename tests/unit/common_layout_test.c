@@ -189,7 +189,8 @@ static void expect_records(bool is_json, const char *expected)
     record_integer(&records, INT64_MIN);
     for (size_t i = 0; i < COUNT_OF(reals); i++)
         record_real(&records, reals[i]);
-    records_end(&records);
+    if (is_json)
+        json_finish(terminal.stream, &(struct warnings){0});
     expect_written(&terminal, expected);
 }
 
@@ -198,9 +199,10 @@ Test(layout, records_round_to_thousandths_and_have_no_value_for_what_is_not_fini
     expect_records(false,
                    "a,bb,c,d\n\"x,y\",-9223372036854775808,-1.063,1.000\n0,1000000000000,,\n");
     expect_records(
-        true, "\"rows\": [\n"
-              "  {\"a\": \"x,y\", \"bb\": -9223372036854775808, \"c\": -1.063, \"d\": 1.000},\n"
-              "  {\"a\": 0, \"bb\": 1000000000000, \"c\": null, \"d\": null}]");
+        true,
+        "\"rows\": [\n"
+        "  {\"a\": \"x,y\", \"bb\": -9223372036854775808, \"c\": -1.063, \"d\": 1.000},\n"
+        "  {\"a\": 0, \"bb\": 1000000000000, \"c\": null, \"d\": null}],\n \"warnings\": []}\n");
 }
 
 Test(layout, running_and_waiting_each_have_26_letters_and_a_mostly_empty_cell_is_a_dot)

@@ -52,7 +52,7 @@ void record_integer(struct records *records, int64_t value)
     end_field(records);
 }
 
-void json_real(FILE *stream, double value)
+static void put_real(FILE *stream, double value)
 {
     double thousandths = round(fabs(value) * 1000);
     if (!isfinite(value))
@@ -68,33 +68,32 @@ void record_real(struct records *records, double value)
 {
     begin_field(records);
     if (records->is_json || isfinite(value))
-        json_real(records->stream, value);
+        put_real(records->stream, value);
     end_field(records);
 }
 
-void records_end(const struct records *records)
+void json_text(FILE *stream, const char *prefix, const char *key, const char *text)
 {
-    if (records->is_json)
-        fputs("]", records->stream);
+    fprintf(stream, "%s\"%s\": %s", prefix, key, text ? "" : "null");
+    if (text)
+        put_escaped(stream, text, ESCAPE_JSON);
 }
 
-void json_member(FILE *stream, const char *name, const char *text)
+void json_number(FILE *stream, const char *prefix, const char *key, double value)
 {
-    fprintf(stream, "\"%s\": ", name);
-    put_escaped(stream, text, ESCAPE_JSON);
+    fprintf(stream, "%s\"%s\": ", prefix, key);
+    put_real(stream, value);
 }
 
 void json_finish(FILE *stream, const struct warnings *warnings)
 {
     SCOPED_TEXT text = {0};
-    fputs(",\n \"warnings\": [", stream);
+    fputs("],\n \"warnings\": [", stream);
     vec_each (warning, &warnings->list) {
-        fputs(warning == warnings->list.items ? "\n  {" : ",\n  {", stream);
-        json_member(stream, "code", warning->code);
-        fputs(", ", stream);
-        json_member(stream, "message", advised_warning(&text, warning));
-        fputs(", \"share\": ", stream);
-        json_real(stream, warning->percent);
+        json_text(stream, warning == warnings->list.items ? "\n  {" : ",\n  {", "code",
+                  warning->code);
+        json_text(stream, ", ", "message", advised_warning(&text, warning));
+        json_number(stream, ", ", "share", warning->percent);
         fputs("}", stream);
     }
     fputs("]}\n", stream);
@@ -102,9 +101,7 @@ void json_finish(FILE *stream, const struct warnings *warnings)
 
 void json_begin(FILE *stream, sp_metric metric)
 {
-    fputs("{", stream);
-    json_member(stream, "metric", metric.name);
-    fputs(", ", stream);
-    json_member(stream, "unit", metric.unit);
+    json_text(stream, "{", "metric", metric.name);
+    json_text(stream, ", ", "unit", metric.unit);
     fputs(", ", stream);
 }

@@ -14,18 +14,17 @@ struct records {
     size_t row_count;
 };
 
-/* In JSON this writes the member "rows". Values then follow in the order of the keys. */
+/* In JSON this opens the member "rows". Values then follow in the order of the keys. */
 struct records records_begin(FILE *stream, bool is_json, const char *keys);
 void record_text(struct records *records, const char *text);
 void record_integer(struct records *records, int64_t value);
 /* A value that is not finite becomes null in JSON, and an empty field in CSV. */
 void record_real(struct records *records, double value);
-void records_end(const struct records *records);
 
 /* Opens the top-level object, with the members "metric" and "unit". */
 void json_begin(FILE *stream, sp_metric metric);
-/* Writes `"name": "text"`. */
-void json_member(FILE *stream, const char *name, const char *text);
-void json_real(FILE *stream, double value);
-/* Writes the member "warnings", and closes the top-level object. */
+/* Write `prefix`, then a member. A NULL text, or a value that is not finite, becomes null. */
+void json_text(FILE *stream, const char *prefix, const char *key, const char *text);
+void json_number(FILE *stream, const char *prefix, const char *key, double value);
+/* Closes "rows", writes the member "warnings", and closes the top-level object. */
 void json_finish(FILE *stream, const struct warnings *warnings);

@@ -51,29 +51,14 @@ static void end_row(struct records *records, const struct diff *diff)
     record_text(records, has_gate(diff) ? gate_name(diff->gate.answer) : "");
 }
 
-static void put_real(FILE *stream, const char *prefix, const char *key, double value)
-{
-    fprintf(stream, "%s\"%s\": ", prefix, key);
-    json_real(stream, value);
-}
-
-static void put_text(FILE *stream, const char *prefix, const char *key, const char *text)
-{
-    fputs(prefix, stream);
-    if (text)
-        json_member(stream, key, text);
-    else
-        fprintf(stream, "\"%s\": null", key);
-}
-
 /* Writes the remaining members of an object, and closes it. */
 static void put_change(FILE *stream, const char *prefix, const struct change *change)
 {
-    put_real(stream, prefix, "base", change->base);
-    put_real(stream, ", ", "new", change->new);
-    put_real(stream, ", ", "low", change->low);
-    put_real(stream, ", ", "high", change->high);
-    put_text(stream, ", ", "verdict", verdicts[change->verdict]);
+    json_number(stream, prefix, "base", change->base);
+    json_number(stream, ", ", "new", change->new);
+    json_number(stream, ", ", "low", change->low);
+    json_number(stream, ", ", "high", change->high);
+    json_text(stream, ", ", "verdict", verdicts[change->verdict]);
     fputs("}", stream);
 }
 
@@ -89,24 +74,24 @@ static void put_gate(const struct diff *diff, FILE *stream)
                                          [DOUBT_INCOMPLETE] = "incomplete",
                                          [DOUBT_REPEATED_RUN] = "repeated-run"};
     const struct comparison *comparison = &diff->comparison;
-    put_text(stream, ",\n ", "headline", comparison->measures[comparison->headline].key);
-    put_text(stream, ", ", "gate", has_gate(diff) ? gate_name(diff->gate.answer) : NULL);
-    put_text(stream, ", ", "doubt", doubts[diff->gate.doubt]);
-    put_real(stream, ", ", "runs_needed",
-             diff->gate.runs_needed > 0 ? diff->gate.runs_needed : NAN);
+    json_text(stream, ",\n ", "headline", comparison->measures[comparison->headline].key);
+    json_text(stream, ", ", "gate", has_gate(diff) ? gate_name(diff->gate.answer) : NULL);
+    json_text(stream, ", ", "doubt", doubts[diff->gate.doubt]);
+    json_number(stream, ", ", "runs_needed",
+                diff->gate.runs_needed > 0 ? diff->gate.runs_needed : NAN);
 }
 
 static void put_regressions(const struct diff *diff, FILE *stream)
 {
     fputs(",\n \"causes\": [", stream);
     vec_each (cause, &diff->regressions) {
-        put_text(stream, cause == diff->regressions.items ? "\n  {" : ",\n  {", "name",
-                 row_of(diff, cause->function)->name);
-        put_text(stream, ", ", "file", cause->file);
-        put_real(stream, ", ", "line", (double)cause->line);
-        put_text(stream, ", ", "callee",
-                 cause->callee == SP_NONE ? NULL : row_of(diff, cause->callee)->name);
-        put_text(stream, ", ", "cost", cause->kind == COST_SELF ? "self" : "inclusive");
+        json_text(stream, cause == diff->regressions.items ? "\n  {" : ",\n  {", "name",
+                  row_of(diff, cause->function)->name);
+        json_text(stream, ", ", "file", cause->file);
+        json_number(stream, ", ", "line", (double)cause->line);
+        json_text(stream, ", ", "callee",
+                  cause->callee == SP_NONE ? NULL : row_of(diff, cause->callee)->name);
+        json_text(stream, ", ", "cost", cause->kind == COST_SELF ? "self" : "inclusive");
         put_change(stream, ", ", &diff->by_function.of[cause->kind].items[cause->function]);
     }
     fputs("]", stream);
@@ -142,7 +127,6 @@ static void write_lines(const struct diff *diff, FILE *stream, bool is_json)
         record_text(&records, line->text);
         end_row(&records, diff);
     }
-    records_end(&records);
 }
 
 static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
@@ -156,7 +140,6 @@ static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
         record_text(&records, diff_presence(diff, id));
         end_row(&records, diff);
     }
-    records_end(&records);
 }
 
 void write_diff_data(const struct diff *diff, FILE *stream)

@@ -78,8 +78,6 @@ sp_error *show_assembly(struct report *report, const char *regex)
         report_function_heading(report, piece->row, &piece->total);
         TRY(write_table(report, &sources, &instructions));
     }
-    if (records.stream)
-        records_end(&records);
     report_more(report, code.ranges.count - shown, " functions match");
     return warn_of_sources(&report->view.warnings, &sources);
 }

@@ -26,7 +26,6 @@ static void write_records(struct report *report, const call_span_vec *bursts)
         record_text(&records, burst->lane->run);
         record_text(&records, time_range_format(burst->start_us, burst->end_us).text);
     }
-    records_end(&records);
 }
 
 static sp_error *write_table(struct report *report, const call_span_vec *bursts)

@@ -33,7 +33,6 @@ static void write_records(const struct report *report, const struct callers *all
                             edge->line, all->counts_calls ? (double)edge->calls : NAN);
         }
     }
-    records_end(&records);
 }
 
 static sp_error *write_edges(const struct report *report, const struct callers *all,

@@ -30,7 +30,6 @@ static void write_records(const struct report *report, const struct flat *flat, 
             record_text(&records, offset);
         }
     }
-    records_end(&records);
 }
 
 static void add_share_with_error(struct table *table, const struct stacks *stacks, int64_t value,

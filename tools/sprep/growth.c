@@ -28,7 +28,6 @@ static void write_records(const struct report *report, const struct stacks *stac
             llround(((double)activity->start_us + (double)cell * activity->cell_us) * NS_PER_US));
         record_integer(&records, llround(activity->cell_us * NS_PER_US));
     }
-    records_end(&records);
 }
 
 static int compare_by_area(const void *left, const void *right, void *context)

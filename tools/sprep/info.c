@@ -14,7 +14,6 @@ static void write_records(const struct report *report, const struct info *info)
         record_text(&records, row->value);
         record_real(&records, row->number);
     }
-    records_end(&records);
 }
 
 static void write_entry(const struct report *report, const char *key, const char *value)

@@ -19,7 +19,6 @@ static void write_records(const struct report *report, const struct label_groups
         for (size_t state = 0; groups->has_states && state < STATE_NAME_COUNT; state++)
             record_integer(&records, group->by_state[state]);
     }
-    records_end(&records);
 }
 
 static sp_error *write_table(const struct report *report, const char *key,

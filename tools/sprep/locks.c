@@ -33,7 +33,6 @@ static void write_records(const struct report *report, const struct locks *locks
         vec_each (part, &lock->holders)
             record_lock(&records, "holder", lock, part);
     }
-    records_end(&records);
 }
 
 static sp_error *write_parts(const struct report *report, const struct lock *lock, bool holds)

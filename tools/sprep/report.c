@@ -49,10 +49,8 @@ static void write_path(FILE *stream, struct path_basis basis, const path_limit_v
             "\"path\": {\"known\": %" PRId64 ", \"guessed\": %" PRId64 ", \"shared\": %" PRId64,
             basis.known, basis.guessed, basis.shared);
     vec_each (limit, limits) {
-        fputs(limit == limits->items ? ", \"limits\": [{" : ", {", stream);
-        json_member(stream, "name", limit->name);
-        fputs(", ", stream);
-        json_member(stream, "successor", limit->successor);
+        json_text(stream, limit == limits->items ? ", \"limits\": [{" : ", {", "name", limit->name);
+        json_text(stream, ", ", "successor", limit->successor);
         fprintf(stream, ", \"inclusive\": %" PRId64 ", \"gain\": %" PRId64 ", \"certain\": %s}",
                 limit->value, limit->gain, limit->is_certain ? "true" : "false");
     }
@@ -74,10 +72,10 @@ void report_begin(const struct report *report)
         if (stacks->kind == METRIC_KIND_HEAP)
             fprintf(stream, "\"total_error\": %.0f, ", stacks_sum_error(stacks, stacks->variance));
         fprintf(stream, "\"unfiltered_total\": %" PRId64 ", ", report->view.unfiltered_total);
-        fprintf(stream,
-                "\"total\": %" PRId64 ", \"runs\": %" PRId64 ", \"samples\": ", stacks->total,
+        fprintf(stream, "\"total\": %" PRId64 ", \"runs\": %" PRId64, stacks->total,
                 report->view.runs);
-        json_real(stream, stacks->precision == PRECISION_SAMPLED ? stacks->raw_samples : NAN);
+        json_number(stream, ", ", "samples",
+                    stacks->precision == PRECISION_SAMPLED ? stacks->raw_samples : NAN);
         fputs(",\n ", stream);
     }
 }

@@ -27,7 +27,6 @@ static sp_error *write_records(const struct report *report, struct sources *sour
         record_integer(&records, line->line);
         record_text(&records, text);
     }
-    records_end(&records);
     return NULL;
 }
 

@@ -33,7 +33,6 @@ static void write_records(struct report *report, const struct activity *activity
             record_text(&records, strip->lane->comm);
             record_integer(&records, (int64_t)strip->lane_count);
         }
-    records_end(&records);
 }
 
 static sp_error *write_strips(struct report *report, const struct activity *activity,

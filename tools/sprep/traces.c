@@ -36,7 +36,6 @@ static void write_records(const struct report *report, const struct traces *trac
             record_integer(&records, stack - traces->stacks.items);
             record_integer(&records, (int64_t)i);
         }
-    records_end(&records);
 }
 
 sp_error *show_traces(struct report *report, bool at_random)

@@ -15,7 +15,6 @@ static void write_records(const struct report *report, const struct outline *out
             record_row(&records, row, row->file, node.self, node.total);
             record_integer(&records, node.depth);
         }
-    records_end(&records);
 }
 
 /* `indents` are by depth. Only a fork indents, so that deep stacks stay on the page. */
