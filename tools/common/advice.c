@@ -58,7 +58,8 @@ static const struct advice remedies[] = {
     {"link-register", "sprec --engine ptrace can mostly read that"},
     {"perf-dwarf", "perf record --call-graph dwarf needs none"},
     {"java-frames", "java -XX:+PreserveFramePointer keeps one"},
-    /* Filters */ {"tagfocus", "sprep --info lists the labels"},
+    /* Filters */
+    {"tagfocus", "sprep --info lists the labels"},
     {"tagignore", "sprep --info lists the labels"},
     /* Recording */
     {"kernel", "sprec --engine ptrace shows its callers, and recording as root its functions"},
@@ -171,12 +172,4 @@ const char *minor_warnings(struct text *text, const struct warnings *warnings)
     text_truncate(text, 0);
     text_printf(text, "%zu minor warning%s (%s)", count, count > 1 ? "s" : "", text_string(&codes));
     return count ? text_string(text) : NULL;
-}
-
-const char *minor_warnings_note(struct text *text, const struct warnings *warnings)
-{
-    if (!minor_warnings(text, warnings))
-        return NULL;
-    text_add(text, "; see sprep --info");
-    return text_string(text);
 }

@@ -19,7 +19,5 @@ const char *warning_headline(struct text *text, const struct warning *warning);
 const char *warning_detail(struct text *text, const struct warning *warning, size_t index);
 /* "2 minor warnings (lost, binary)", or NULL if there are none. */
 const char *minor_warnings(struct text *text, const struct warnings *warnings);
-/* The same, with a pointer to sprep --info. */
-const char *minor_warnings_note(struct text *text, const struct warnings *warnings);
 /* "" if the cause has no remedy. */
 const char *advice_for(const char *cause);

@@ -1,9 +1,10 @@
 #include "inputs.h"
 
-#include "converters/load/prefetch.h"
+#include "messages.h"
 
 #include "converters/import/perf_data/files.h"
 #include "converters/import/pprof/symbolize.h"
+#include "converters/load/prefetch.h"
 #include "libsample/base/lines.h"
 
 #include <dirent.h>
@@ -108,26 +109,19 @@ sp_error *inputs_merge(const struct inputs *inputs, const struct read_options *o
         TRY(note_metrics(&metrics, profile));
         TRY(error_context(sp_merger_add(merger, profile), "%s", input_name(*path)));
         first_repeat = first_repeat || !sp_merger_repeated_runs(merger) ? first_repeat : *path;
-        if (options->merge_progress && monotonic_ns() > shown_at + PROGRESS_INTERVAL_NS) {
-            options->merge_progress((size_t)(path - inputs->paths.items) + 1, inputs->paths.count);
+        if (monotonic_ns() > shown_at + PROGRESS_INTERVAL_NS) {
+            show_progress("merged %zu of %zu files", (size_t)(path - inputs->paths.items) + 1,
+                          inputs->paths.count);
             shown_at = monotonic_ns();
         }
     }
-    if (options->progress_ends)
-        options->progress_ends();
+    clear_progress();
     if (first_repeat)
         TRY(warn(warnings, "repeated-run",
                  "a run given more than once is summed each time (%zu repeats, the first in %s)",
                  sp_merger_repeated_runs(merger), input_name(first_repeat)));
     TRY(sp_merger_finish(merger, sum));
     return warn_of_dropped_metrics(warnings, &metrics, *sum);
-}
-
-sp_error *inputs_load(const struct inputs *inputs, const struct read_options *options,
-                      struct warnings *warnings, sp_profile **profile)
-{
-    return inputs->paths.count == 1 ? read_any_profile(inputs->paths.items[0], options, profile)
-                                    : inputs_merge(inputs, options, 0, warnings, profile);
 }
 
 sp_error *warn_of_unused_binaries(struct warnings *warnings, const struct search_paths *paths,

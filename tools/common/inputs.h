@@ -19,9 +19,6 @@ void inputs_free(struct inputs *inputs);
 
 MUST_USE sp_error *inputs_merge(const struct inputs *inputs, const struct read_options *options,
                                 unsigned flags, struct warnings *warnings, sp_profile **sum);
-/* Like inputs_merge(), but a single input is returned unchanged. */
-MUST_USE sp_error *inputs_load(const struct inputs *inputs, const struct read_options *options,
-                               struct warnings *warnings, sp_profile **profile);
 /* Pass all of a command's profiles at once, since a binary may be meant for only one of them. */
 MUST_USE sp_error *warn_of_unused_binaries(struct warnings *warnings,
                                            const struct search_paths *paths,

@@ -13,11 +13,6 @@ static void on_progress(const char *name, uint64_t done, uint64_t total)
         show_progress("reading %s: %" PRIu64 " MiB", name, done >> 20);
 }
 
-static void on_merge_progress(size_t done, size_t total)
-{
-    show_progress("merged %zu of %zu files", done, total);
-}
-
 static bool on_download(void *unused, const struct download *download)
 {
     (void)unused;
@@ -46,7 +41,6 @@ sp_error *parse_with_load_options(struct command_line *line, struct load_options
                                   char **argv)
 {
     options->read.progress = on_progress;
-    options->read.merge_progress = on_merge_progress;
     options->read.progress_ends = clear_progress;
     options->read.paths.downloads.on_progress = on_download;
     options->read.limits.size = sizeof options->read.limits;
@@ -90,18 +84,15 @@ void load_options_free(struct load_options *options)
     vec_free(&options->sources.folders);
 }
 
-sp_error *inputs_add_operands(struct inputs *inputs, const struct command_line *line)
-{
-    for (size_t i = 0; i < line->operand_count; i++)
-        TRY(inputs_add(inputs, line->operands[i]));
-    return line->operand_count ? NULL : inputs_add(inputs, DEFAULT_PROFILE);
-}
-
 sp_error *load_operands(const struct command_line *line, const struct load_options *options,
                         struct warnings *warnings, sp_profile **profile)
 {
     SCOPED_INPUTS inputs = {0};
-    TRY(inputs_add_operands(&inputs, line));
-    TRY(inputs_load(&inputs, &options->read, warnings, profile));
+    for (size_t i = 0; i < line->operand_count; i++)
+        TRY(inputs_add(&inputs, line->operands[i]));
+    if (!line->operand_count)
+        TRY(inputs_add(&inputs, DEFAULT_PROFILE));
+    TRY(inputs.paths.count == 1 ? read_any_profile(inputs.paths.items[0], &options->read, profile)
+                                : inputs_merge(&inputs, &options->read, 0, warnings, profile));
     return warn_of_unused_binaries(warnings, &options->read.paths, profile, 1);
 }

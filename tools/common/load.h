@@ -32,9 +32,7 @@ MUST_USE sp_error *parse_with_load_options(struct command_line *line, struct loa
 MUST_USE sp_error *load_options_check(struct load_options *options);
 void load_options_free(struct load_options *options);
 
-/* Adds the operands, or the default profile if there are none. */
-MUST_USE sp_error *inputs_add_operands(struct inputs *inputs, const struct command_line *line);
-/* Loads and merges those inputs. */
+/* Loads and merges the operands, or loads the default profile if there are none. */
 MUST_USE sp_error *load_operands(const struct command_line *line,
                                  const struct load_options *options, struct warnings *warnings,
                                  sp_profile **profile);

@@ -40,10 +40,16 @@ static bool owns_terminal(void)
     return (foreground == getpgrp() || foreground < 0) && !(kind && equal(kind, "dumb"));
 }
 
-static void write_line(const char *format, va_list arguments, bool is_progress)
+void print_message(enum message_kind kind, const char *format, ...)
 {
+    bool is_progress = kind == MESSAGE_PROGRESS;
+    if ((quiet_is_set && kind != MESSAGE_ALWAYS) || (is_progress && !owns_terminal()))
+        return;
     char message[MAX_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     SCOPED_TEXT line = {0};
     text_printf(&line, "%s: ", program_invocation_short_name);
     text_add_escaped(&line, message, ESCAPE_PLAIN);
@@ -53,24 +59,7 @@ static void write_line(const char *format, va_list arguments, bool is_progress)
             swap_progress_state(is_progress) ? "\033[K" : "", is_progress ? "\r" : "\n");
 }
 
-void say(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    if (!quiet_is_set)
-        write_line(format, arguments, false);
-    va_end(arguments);
-}
-
-void say_always(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(format, arguments, false);
-    va_end(arguments);
-}
-
-void say_brief_warnings(const struct warnings *warnings, const char *info_arguments)
+void say_warnings(const struct warnings *warnings, const char *info_arguments)
 {
     SCOPED_TEXT text = {0};
     bool has_more = false;
@@ -93,11 +82,6 @@ void say_brief_warnings(const struct warnings *warnings, const char *info_argume
             has_more && minor ? " and " : "", minor ?: "", info_arguments ?: " FILE");
 }
 
-void say_warnings(const struct warnings *warnings)
-{
-    say_brief_warnings(warnings, NULL);
-}
-
 int exit_status_for(sp_error *error, int failure)
 {
     if (!error)
@@ -106,16 +90,6 @@ int exit_status_for(sp_error *error, int failure)
     say_always("%s", advised_error(&text, error));
     sp_error_free(error);
     return failure;
-}
-
-void show_progress(const char *format, ...)
-{
-    if (quiet_is_set || !owns_terminal())
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(format, arguments, true);
-    va_end(arguments);
 }
 
 void clear_progress(void)

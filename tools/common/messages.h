@@ -24,17 +24,18 @@ enum { EXIT_REGRESSION = 1, EXIT_ERROR = 2, EXIT_UNSURE = 3 };
 void set_quiet(bool quiet);
 bool is_quiet(void);
 
-void say(const char *format, ...) PRINTF_LIKE(1);
-void say_always(const char *format, ...) PRINTF_LIKE(1);
-/* Prints each warning in full, except the minor ones, which share a line. */
-void say_warnings(const struct warnings *warnings);
-/* `info_arguments` follow "sprep --info", each after a space. NULL prints the warnings in full. */
-void say_brief_warnings(const struct warnings *warnings, const char *info_arguments);
+enum message_kind { MESSAGE_NOTE, MESSAGE_ALWAYS, MESSAGE_PROGRESS };
+void print_message(enum message_kind kind, const char *format, ...) PRINTF_LIKE(2);
+#define say(...) print_message(MESSAGE_NOTE, __VA_ARGS__)
+#define say_always(...) print_message(MESSAGE_ALWAYS, __VA_ARGS__)
+/* The minor warnings share a line. `info_arguments` follow "sprep --info", each after a space; NULL
+ * prints the other warnings in full. */
+void say_warnings(const struct warnings *warnings, const char *info_arguments);
 /* Prints and frees the error; returns `failure` if there was one, and 0 otherwise. */
 int exit_status_for(sp_error *error, int failure);
 
 /* A line that the next one replaces. It appears on a terminal only. */
-void show_progress(const char *format, ...) PRINTF_LIKE(1);
+#define show_progress(...) print_message(MESSAGE_PROGRESS, __VA_ARGS__)
 void clear_progress(void);
 /*
  * Announces the first slow download, with `how_to_skip`. Every slow download also shows its

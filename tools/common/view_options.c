@@ -65,5 +65,5 @@ void say_view_warnings(const struct warnings *warnings, const struct command_lin
             text_add(&words, " ");
             text_add_shell_word(&words, *operand);
         }
-    say_brief_warnings(warnings, text_string(&words));
+    say_warnings(warnings, text_string(&words));
 }

@@ -60,7 +60,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED_TEXT file = {0};
     text_add(&file, " ");
     text_add_shell_word(&file, request.output);
-    say_brief_warnings(&warnings, equal(request.output, "-") ? NULL : text_string(&file));
+    say_warnings(&warnings, equal(request.output, "-") ? NULL : text_string(&file));
     return say_written(profile, request.output);
 }
 

@@ -129,7 +129,7 @@ static sp_error *check_samples_remain(const struct diff *diff, const struct filt
     each_profile (entry, &diff->comparison)
         if (entry->stacks.sample_count || !filters_drop_samples(filters))
             return NULL;
-    say_warnings(&diff->warnings);
+    say_warnings(&diff->warnings, NULL);
     return error_argument("the filters leave no samples on either side, so --fail-above has "
                           "nothing to check");
 }
@@ -262,7 +262,7 @@ static sp_error *run(int argc, char **argv, int *status)
             ? write_diff_page(&diff, &request.view, request.no_source ? NULL : &load.sources,
                               request.output)
             : write_result(&diff, request.output));
-    say_brief_warnings(&diff.warnings, request.run ? NULL : " FILE");
+    say_warnings(&diff.warnings, request.run ? NULL : " FILE");
     *status = report_gate(&diff, &request);
     return NULL;
 }

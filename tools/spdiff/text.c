@@ -231,9 +231,9 @@ static void list_warnings(FILE *stream, const struct warnings *warnings)
         put_escaped(stream, advised_warning(&text, warning), ESCAPE_MARKDOWN);
         fputs("\n", stream);
     }
-    const char *rest = minor_warnings_note(&text, warnings);
+    const char *rest = minor_warnings(&text, warnings);
     if (rest)
-        fprintf(stream, "- %s\n", rest);
+        fprintf(stream, "- %s; see sprep --info\n", rest);
 }
 
 sp_error *write_diff_text(const struct diff *diff, FILE *stream)

@@ -46,15 +46,15 @@ static sp_error *run(int argc, char **argv)
     SCOPED_INPUTS inputs = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_PROFILE *sum = NULL;
-    if (line.operand_count)
-        TRY(inputs_add_operands(&inputs, &line));
+    for (size_t i = 0; i < line.operand_count; i++)
+        TRY(inputs_add(&inputs, line.operands[i]));
     if (request.list)
         TRY(inputs_add_list(&inputs, request.list));
     TRY(inputs_merge(&inputs, &load.read, request.drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings,
                      &sum));
     TRY(warn_of_unused_binaries(&warnings, &load.read.paths, &sum, 1));
     TRY(sp_profile_write(sum, request.output));
-    say_warnings(&warnings);
+    say_warnings(&warnings, NULL);
     return say_written(sum, request.output);
 }
 

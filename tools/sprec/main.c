@@ -306,7 +306,7 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
         if (interner_find(&progress->alerts, warning->message, strlen(warning->message)) == NO_ID)
             warnings.list.items[count++] = *warning;
     warnings.list.count = count;
-    say_warnings(&warnings);
+    say_warnings(&warnings, NULL);
     SCOPED_TEXT file = {0};
     if (!equal(request->output, DEFAULT_PROFILE)) {
         text_add(&file, " ");
