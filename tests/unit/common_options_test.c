@@ -2,7 +2,6 @@
 #include "support.h"
 
 #include "tools/common/messages.h"
-#include "tools/common/pids.h"
 #include "tools/common/view_options.h"
 
 #include <criterion/redirect.h>
@@ -17,10 +16,12 @@ static struct {
     bool flag;
     const char *text;
     string_vec list;
+    id_vec pids;
     struct view_options view;
     char words[256], *argv[32], **operands;
 } given;
 
+/* `_` stands for a space inside a word. */
 static sp_error *parse(const char *words, bool stops_at_operand)
 {
     SCOPED_COMMAND_LINE line = {.stops_at_operand = stops_at_operand};
@@ -32,13 +33,17 @@ static sp_error *parse(const char *words, bool stops_at_operand)
         {OPTION_FLAG, 'f', "flag", NULL, &given.flag},
         {OPTION_TEXT, 't', "text", "TEXT", &given.text},
         {OPTION_LIST, 0, "list", "TEXT", &given.list},
+        {OPTION_PIDS, 'p', "pid", "PID", &given.pids},
     };
     vec_free(&given.list);
+    vec_free(&given.pids);
     memset(&given, 0, sizeof given);
     snprintf(given.words, sizeof given.words, "tool %s", words);
     int argc = 0;
     for (char *rest = given.words; rest;)
         given.argv[argc++] = strsep(&rest, " ");
+    for (char *space; (space = memchr(given.words, '_', sizeof given.words));)
+        *space = ' ';
     optind = 0;
     TRY(declare_options(&line, specs));
     TRY(declare_view_options(&line, &given.view));
@@ -112,14 +117,12 @@ Test(options, filters_are_spelled_back_as_a_shell_needs_them)
 
 Test(options, process_ids_are_accepted_as_pgrep_pidof_and_ps_list_them)
 {
-    static const char *const refused[] = {"0", "2147483648", "-1", "1x2", "1,", ""};
-    SCOPED_MEMORY id_vec pids = {0};
-    assert_ok(parse_pids(&(string_vec){(const char *[]){"1,2 3\n  4", "+2147483647"}, 2}, &pids));
-    cr_assert_eq(pids.count, 5);
-    cr_expect_arr_eq(pids.items, ((uint32_t[]){1, 2, 3, 4, INT32_MAX}), 5 * sizeof(uint32_t));
+    static const char *const refused[] = {"-p0", "-p2147483648", "-p-1", "-p1x2", "-p1,", "--pid="};
+    assert_ok(parse("-p 1,2_3\n__4 -p +2147483647", false));
+    cr_assert_eq(given.pids.count, 5);
+    cr_expect_arr_eq(given.pids.items, ((uint32_t[]){1, 2, 3, 4, INT32_MAX}), 5 * sizeof(uint32_t));
     for (size_t i = 0; i < COUNT_OF(refused); i++)
-        assert_fails(parse_pids(&(string_vec){(const char *[]){refused[i]}, 1}, &pids),
-                     "--pid takes");
+        assert_fails(parse(refused[i], false), "--pid takes");
 }
 
 Test(messages, only_the_first_slow_download_is_announced_and_a_pipe_gets_no_progress,

@@ -3,7 +3,7 @@
  * characters in it are escaped.
  *
  * The other files of this folder are what the tools share besides:
- *   options, load, view_options, pids   the command line, and loading the profiles that it names
+ *   options, load, view_options         the command line, and loading the profiles that it names
  *   advice                              the remedy for each error and warning
  *   terminal, table, shorten, strips    text that fits the terminal; a pipe gets it uncut
  *   records                             JSON and CSV

@@ -2,8 +2,6 @@
 
 #include "messages.h"
 
-#include "libsample/base/text.h"
-
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
@@ -88,6 +86,21 @@ static sp_error *parse_choice(const struct option_spec *option, const char *text
     return error_usage("--%s takes one of %s, not '%s'", option->name, option->argument, text);
 }
 
+static sp_error *parse_pids(const char *list, id_vec *pids)
+{
+    for (const char *at = list;; at++) {
+        uint64_t pid = 0;
+        at = skip_blanks(at);
+        at += *at == '+';
+        bool is_number = parse_decimal(&at, &pid);
+        if (!is_number || !pid || pid > INT32_MAX || (*at && !strchr(", \n", *at)))
+            return error_usage("--pid takes whole numbers from 1 to %d, not '%s'", INT32_MAX, list);
+        TRY(vec_push(pids, (uint32_t)pid));
+        if (!*at)
+            return NULL;
+    }
+}
+
 static sp_error *apply(const struct option_spec *option, const char *text)
 {
     switch (option->kind) {
@@ -99,6 +112,8 @@ static sp_error *apply(const struct option_spec *option, const char *text)
         return NULL;
     case OPTION_LIST:
         return vec_push((string_vec *)option->target, text);
+    case OPTION_PIDS:
+        return parse_pids(text, option->target);
     case OPTION_CHOICE:
         return parse_choice(option, text);
     default:
@@ -178,4 +193,12 @@ sp_error *command_line_parse(struct command_line *line, int argc, char **argv)
 void command_line_free(struct command_line *line)
 {
     vec_free(&line->options);
+}
+
+void add_option(struct text *command, const char *option, const char *value)
+{
+    if (!value)
+        return;
+    text_printf(command, " %s%s", option, *option ? " " : "");
+    text_add_shell_word(command, value);
 }

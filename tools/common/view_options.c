@@ -33,19 +33,15 @@ sp_error *declare_view_options(struct command_line *line, struct view_options *o
 void add_filter_options(struct text *words, const struct view_options *options)
 {
     const struct filters *filters = &options->filters;
-    const char *const texts[][2] = {
-        {"focus", filters->focus},        {"ignore", filters->ignore},
-        {"hide", filters->hide},          {"show", filters->show},
-        {"tagfocus", filters->tag_focus}, {"tagignore", filters->tag_ignore},
-        {"time", filters->time}};
     text_add(words, options->stacks.no_inlines ? " --no-inlines" : "");
     text_add(words, filters->mine ? " --mine" : "");
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        if (!texts[i][1])
-            continue;
-        text_printf(words, " --%s ", texts[i][0]);
-        text_add_shell_word(words, texts[i][1]);
-    }
+    add_option(words, "--focus", filters->focus);
+    add_option(words, "--ignore", filters->ignore);
+    add_option(words, "--hide", filters->hide);
+    add_option(words, "--show", filters->show);
+    add_option(words, "--tagfocus", filters->tag_focus);
+    add_option(words, "--tagignore", filters->tag_ignore);
+    add_option(words, "--time", filters->time);
 }
 
 void say_view_warnings(const struct warnings *warnings, const struct command_line *line,
@@ -53,17 +49,12 @@ void say_view_warnings(const struct warnings *warnings, const struct command_lin
 {
     enum { MAX_REPEATED_OPERANDS = 3 }; /* keeps the line short */
     SCOPED_TEXT words = {0};
-    if (options->stacks.metric) {
-        text_add(&words, " --metric ");
-        text_add_shell_word(&words, options->stacks.metric);
-    }
+    add_option(&words, "--metric", options->stacks.metric);
     add_filter_options(&words, options);
     if (line->operand_count > MAX_REPEATED_OPERANDS)
         text_add(&words, " FILE...");
     else
-        for (char **operand = line->operands; *operand; operand++) {
-            text_add(&words, " ");
-            text_add_shell_word(&words, *operand);
-        }
+        for (char **operand = line->operands; *operand; operand++)
+            add_option(&words, "", *operand);
     say_warnings(warnings, text_string(&words));
 }

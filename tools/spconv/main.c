@@ -58,8 +58,7 @@ static sp_error *run(int argc, char **argv)
     TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
     SCOPED_TEXT file = {0};
-    text_add(&file, " ");
-    text_add_shell_word(&file, request.output);
+    add_option(&file, "", request.output);
     say_warnings(&warnings, equal(request.output, "-") ? NULL : text_string(&file));
     return say_written(profile, request.output);
 }

@@ -11,7 +11,6 @@
 #include "tools/common/advice.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
-#include "tools/common/pids.h"
 #include "tools/common/process.h"
 #include "tools/common/repeated_input.h"
 
@@ -31,9 +30,7 @@ struct request {
     struct load_options load;
     const char *output;
     uint64_t rate, stack_size, repeat;
-    string_vec pid_lists;
     double seconds, delay, every;
-    int engine;
     bool embed_source;
 };
 
@@ -55,7 +52,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "also record waiting time: blocked stacks, locks and the critical path"},
         {OPTION_FLAG, 0, "heap", NULL, &request->record.heap,
          .help = "also record allocations: in total, at the peak, and never freed"},
-        {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
+        {OPTION_PIDS, 'p', "pid", "PID", &request->record.pids,
          .help = "a running process, until it ends, -d passes or Ctrl-C; for several, repeat it or "
                  "give A,B"},
         {OPTION_FLAG, 0, "descendants", NULL, &request->record.with_descendants,
@@ -79,7 +76,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
         {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->record.heap_rate,
          "mean bytes between heap samples (default 128K, less at first); 1 is exact", 1,
          MAX_HEAP_RATE},
-        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
+        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->record.engine,
          .help = "auto uses perf_event_open, or ptrace where that is denied"},
         {OPTION_COUNT, 0, "stack-size", "BYTES", &request->stack_size,
          "stack bytes copied per sample (default 64K, less above 4000 Hz)", 64, 65536},
@@ -134,7 +131,6 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     TRY(declare(&line, request));
     TRY(command_line_parse(&line, argc, argv));
     struct record_options *record = &request->record;
-    TRY(parse_pids(&request->pid_lists, &record->pids));
     record->command = line.operand_count ? line.operands : NULL;
     record->rate = (uint32_t)request->rate;
     record->heap |= record->heap_rate > 0;
@@ -146,7 +142,6 @@ static sp_error *parse(struct request *request, int argc, char **argv)
         return error_usage("--every and --repeat do not go together");
     if (!request->output)
         request->output = record->every_ns ? DEFAULT_FOLDER : DEFAULT_PROFILE;
-    record->engine = (enum engine_choice)request->engine;
     record->paths = &request->load.read.paths;
     TRY(check_combination(record));
     return load_options_check(&request->load);
@@ -308,10 +303,8 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
     warnings.list.count = count;
     say_warnings(&warnings, NULL);
     SCOPED_TEXT file = {0};
-    if (!equal(request->output, DEFAULT_PROFILE)) {
-        text_add(&file, " ");
-        text_add_shell_word(&file, request->output);
-    }
+    if (!equal(request->output, DEFAULT_PROFILE))
+        add_option(&file, "", request->output);
     say("wrote %s; next: sprep%s, or sprep --annotate%s", request->output, text_string(&file),
         text_string(&file));
     return NULL;
@@ -438,7 +431,6 @@ int main(int argc, char **argv)
         !result.profile && (result.exit_status == CANNOT_RUN || result.exit_status == NOT_FOUND);
     sp_profile_free(result.profile);
     load_options_free(&request.load);
-    vec_free(&request.pid_lists);
     vec_free(&request.record.pids);
     if (!error && result.died_of_ctrl_c)
         die_of_interrupt();

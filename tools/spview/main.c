@@ -5,34 +5,30 @@
 #include "libsample/profile/scoped.h"
 #include "tools/common/heap.h"
 #include "tools/common/messages.h"
-#include "tools/common/pids.h"
 #include "tools/common/view_options.h"
 
 struct request {
     struct record_options record;
-    string_vec pid_lists;
     uint64_t rate;
-    int engine;
 };
 
 static void request_free(struct request *request)
 {
     vec_free(&request->record.pids);
-    vec_free(&request->pid_lists);
 }
 
 static sp_error *declare(struct command_line *line, struct request *request)
 {
     const struct option_spec specs[] = {
         HEADING("Live view"),
-        {OPTION_LIST, 'p', "pid", "PID", &request->pid_lists,
+        {OPTION_PIDS, 'p', "pid", "PID", &request->record.pids,
          .help = "watch a running process; for several, repeat it or give A,B"},
         {OPTION_FLAG, 0, "descendants", NULL, &request->record.with_descendants,
          .help = "also record existing child processes"},
         {OPTION_FLAG, 0, "wall", NULL, &request->record.wall, .help = "also record off-CPU time"},
         {OPTION_COUNT, 'F', "frequency", "HZ", &request->rate, "samples per CPU second (1000)", 1,
          MAX_RATE},
-        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->engine,
+        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->record.engine,
          .help = "auto uses perf_event_open, or ptrace where that is denied"},
     };
     return declare_options(line, specs);
@@ -42,14 +38,12 @@ static sp_error *check(const struct command_line *line, struct request *request,
                        const struct load_options *load)
 {
     struct record_options *record = &request->record;
-    TRY(parse_pids(&request->pid_lists, &record->pids));
     if (record->pids.count && line->operand_count)
         return error_usage("give files or -p PID, not both");
     if (!record->pids.count &&
-        (record->wall || record->with_descendants || request->rate || request->engine))
+        (record->wall || record->with_descendants || request->rate || record->engine))
         return error_usage("--wall, --descendants, -F and --engine require -p PID");
     record->rate = request->rate ? (uint32_t)request->rate : DEFAULT_RATE;
-    record->engine = (enum engine_choice)request->engine;
     record->paths = &load->read.paths;
     return NULL;
 }

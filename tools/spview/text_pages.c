@@ -65,14 +65,6 @@ static sp_error *fill_warnings(struct browser *browser)
 
 const struct page_kind warnings_page = {"Esc back", .fill = fill_warnings};
 
-static void add_option(struct text *command, const char *option, const char *value)
-{
-    if (!value)
-        return;
-    text_printf(command, " %s%s", option, *option ? " " : "");
-    text_add_shell_word(command, value);
-}
-
 static void add_view(const struct browser *browser, struct text *command)
 {
     const struct page_state *state = page_state(browser);
