@@ -1,7 +1,26 @@
 #include "process.h"
 
+#include "libsample/binary/process_setup.h"
+
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+
+void prepare_process_for_loading(void)
+{
+    enum { STEP = 32 << 20, HUGE_PAGE = 2 << 20 };
+    binary_set_up_process();
+    /* Reuse the memory of one input for the next, instead of returning it to the kernel. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, STEP);
+    mallopt(M_TRIM_THRESHOLD, 2 * STEP);
+    /* Grow the heap in one step, and request huge pages for the new space. */
+    void *volatile room = malloc(STEP - HUGE_PAGE);
+    uintptr_t start = ((uintptr_t)room + HUGE_PAGE - 1) & -(uintptr_t)HUGE_PAGE;
+    if (room)
+        madvise((void *)start, STEP - 2 * HUGE_PAGE, MADV_HUGEPAGE);
+    free(room);
+}
 
 /* Memory freed by one batch of events should serve the next. Growing a heap also takes a
  * process-wide lock, which a preempted thread may hold. */

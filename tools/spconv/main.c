@@ -1,9 +1,8 @@
 #include "converters/load/read.h"
 #include "libsample/analysis/quality/quality.h"
-#include "libsample/binary/process_setup.h"
-#include "tools/common/heap.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
+#include "tools/common/process.h"
 
 struct request {
     const char *output;
@@ -65,7 +64,6 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    binary_set_up_process();
-    tune_heap();
+    prepare_process_for_loading();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

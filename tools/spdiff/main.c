@@ -3,9 +3,7 @@
 
 #include "converters/load/prefetch.h"
 #include "libsample/base/output.h"
-#include "libsample/binary/process_setup.h"
 #include "libsample/profile/conventions.h"
-#include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
 
@@ -269,8 +267,7 @@ static sp_error *run(int argc, char **argv, int *status)
 
 int main(int argc, char **argv)
 {
-    binary_set_up_process();
-    tune_heap();
+    prepare_process_for_loading();
     int status = 0;
     sp_error *error = run(argc, argv, &status);
     return error ? exit_status_for(error, EXIT_ERROR) : status;

@@ -1,9 +1,8 @@
 #include "report.h"
 
 #include "libsample/base/output.h"
-#include "libsample/binary/process_setup.h"
-#include "tools/common/heap.h"
 #include "tools/common/messages.h"
+#include "tools/common/process.h"
 #include "tools/common/view_options.h"
 
 struct request {
@@ -149,7 +148,6 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    binary_set_up_process();
-    tune_heap();
+    prepare_process_for_loading();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }

@@ -1,9 +1,7 @@
 #include "screen.h"
 #include "session.h"
 
-#include "libsample/binary/process_setup.h"
 #include "libsample/profile/scoped.h"
-#include "tools/common/heap.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
 
@@ -70,7 +68,7 @@ static sp_error *run(int argc, char **argv)
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&line, &request, &load));
     TRY(screen_prepare());
-    binary_set_up_process(); /* after the screen's signal handlers, which it falls back on */
+    prepare_process_for_loading(); /* after the screen's signal handlers, which it chains to */
 
     if (request.record.pids.count) {
         show_progress("recording the first second");
@@ -88,6 +86,5 @@ static sp_error *run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    tune_heap();
     return exit_status_for(run(argc, argv), EXIT_ERROR);
 }
