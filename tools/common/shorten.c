@@ -71,10 +71,13 @@ static const char *find_suffix(const char *name)
     return NULL;
 }
 
-void add_shortened(struct text *out, const char *name, size_t width)
+void add_shortened(struct text *out, const char *raw, size_t width)
 {
     enum { MIN_WIDTH_WITH_SUFFIX = 20 };
-    const char *suffix = find_suffix(name);
+    SCOPED_TEXT escaped = {0};
+    text_add_escaped(&escaped, raw, ESCAPE_PLAIN);
+    out->failed |= escaped.failed;
+    const char *name = text_string(&escaped), *suffix = find_suffix(name);
     if (!suffix || display_width(name) <= width || width < MIN_WIDTH_WITH_SUFFIX)
         return add_shortened_name(out, name, width);
     SCOPED_TEXT plain = {0};

@@ -1,15 +1,15 @@
-/* Shortens text to a number of columns. All text here has been through ESCAPE_PLAIN. */
+/* Shortens text to a number of columns. */
 #pragma once
 
 #include "libsample/base/arena.h"
 #include "libsample/base/text.h"
 
-/* Adds a function's name, dropping its template arguments, then its parameters, then its middle. */
+/* Adds an escaped name, dropping its template arguments, then its parameters, then its middle. */
 void add_shortened(struct text *out, const char *name, size_t width);
 
 /*
- * Replaces each of a column's names with one that fits its width, and keeps what distinguishes it
- * from the others. Different names stay different. The new names are allocated in the arena.
+ * Replaces each of a column's escaped names with one that fits its width, and keeps what
+ * distinguishes it. Different names stay different. The new names are allocated in the arena.
  */
 MUST_USE sp_error *shorten_names(const char **names, const size_t *widths, size_t count,
                                  struct arena *arena);

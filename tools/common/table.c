@@ -4,16 +4,16 @@
 
 #include "libsample/analysis/select/units.h"
 
-enum { GAP = 2, MAX_COLUMNS = 16, TAB_STOP = 4 };
+enum { GAP = 2, MAX_COLUMNS = 16 };
 /* With less room for names than these, optional and then detail columns are dropped. */
 enum { PREFERRED_NAME_WIDTH = 36, TIGHT_NAME_WIDTH = 22, MIN_NAME_WIDTH = 8 };
 /* A pipe gets whole names. A longer one overflows its column, and does not widen the other rows. */
 enum { MAX_PADDED_WIDTH = 60 };
 
-static void add_cell(struct table *table, const char *raw, size_t indent)
+void table_name(struct table *table, size_t indent, const char *name)
 {
     SCOPED_TEXT plain = {0};
-    text_add_escaped(&plain, raw, ESCAPE_PLAIN);
+    text_add_escaped(&plain, name, ESCAPE_PLAIN);
     struct table_cell cell = {arena_string(&table->arena, text_string(&plain)),
                               (uint16_t)MIN(indent, (size_t)UINT16_MAX)};
     table->failed |= plain.failed || !cell.text || !succeeded(vec_push(&table->cells, cell));
@@ -22,7 +22,7 @@ static void add_cell(struct table *table, const char *raw, size_t indent)
 static void finish_row(struct table *table)
 {
     while (!table->failed && table->cells.count < table->styles.count * table->column_count)
-        add_cell(table, "", 0);
+        table_name(table, 0, "");
 }
 
 void table_row(struct table *table, enum style style)
@@ -30,7 +30,7 @@ void table_row(struct table *table, enum style style)
     if (!table->styles.count) {
         table->failed |= !succeeded(vec_push(&table->styles, STYLE_BOLD));
         for (size_t i = 0; i < table->column_count; i++)
-            add_cell(table, table->columns[i].heading ? table->columns[i].heading : "", 0);
+            table_name(table, 0, table->columns[i].heading ? table->columns[i].heading : "");
     }
     finish_row(table);
     table->failed |= !succeeded(vec_push(&table->styles, style));
@@ -41,7 +41,7 @@ void table_cell(struct table *table, const char *format, ...)
     SCOPED_TEXT text = {0};
     TEXT_ADD_ARGUMENTS(&text, format);
     table->failed |= text.failed;
-    add_cell(table, text_string(&text), 0);
+    table_name(table, 0, text_string(&text));
 }
 
 void table_code(struct table *table, const char *code)
@@ -51,12 +51,7 @@ void table_code(struct table *table, const char *code)
         text_add_bytes(&expanded, *code == '\t' ? "        " : code,
                        *code == '\t' ? TAB_STOP - expanded.chars.count % TAB_STOP : 1);
     table->failed |= expanded.failed;
-    add_cell(table, text_string(&expanded), 0);
-}
-
-void table_name(struct table *table, size_t indent, const char *name)
-{
-    add_cell(table, name, indent);
+    table_name(table, 0, text_string(&expanded));
 }
 
 void table_share(struct table *table, const struct stacks *stacks, int64_t value)
@@ -65,7 +60,7 @@ void table_share(struct table *table, const struct stacks *stacks, int64_t value
     if (value)
         table_cell(table, "%.1f%%", stacks_percent(stacks, value));
     else
-        add_cell(table, "", 0);
+        table_name(table, 0, "");
 }
 
 void table_place(struct table *table, const char *file, int64_t line, const char *library)

@@ -5,6 +5,8 @@
 
 #include "libsample/analysis/select/stacks.h"
 
+enum { DEFAULT_ROWS = 25 }; /* about one screen */
+
 enum column_kind {
     COLUMN_NUMBER,
     COLUMN_DETAIL, /* a number that is dropped on a narrow terminal */

@@ -3,6 +3,7 @@
 
 #include "libsample/base/escape.h"
 
+enum { TAB_STOP = 4 }; /* in source code */
 enum style { STYLE_NONE, STYLE_BOLD, STYLE_DIM, STYLE_HOT, STYLE_WARM, STYLE_GOOD };
 
 struct terminal {

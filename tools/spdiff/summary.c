@@ -14,13 +14,6 @@ const char *gate_name(enum gate_answer answer)
     return answer == GATE_PASS ? "pass" : answer == GATE_FAIL ? "fail" : "unsure";
 }
 
-void add_name(struct text *line, const char *name, size_t width)
-{
-    SCOPED_TEXT plain = {0};
-    text_add_escaped(&plain, name, ESCAPE_PLAIN);
-    add_shortened(line, text_string(&plain), width);
-}
-
 size_t measures_in_order(const struct diff *diff, const struct measure *measures[SHOWN_MEASURES])
 {
     const struct comparison *comparison = &diff->comparison;
@@ -69,7 +62,7 @@ static bool gates_elapsed(const struct diff *diff)
 static void add_subject(const struct diff *diff, size_t width, struct text *line)
 {
     if (diff->gate.function != SP_NONE)
-        add_name(line, row_of(diff, diff->gate.function)->name, width);
+        add_shortened(line, row_of(diff, diff->gate.function)->name, width);
     else
         text_add(line, gates_elapsed(diff) ? "elapsed time" : "the total");
 }
@@ -173,7 +166,7 @@ void describe_regression(const struct diff *diff, const struct regression *regre
         &diff->by_function.of[regression->kind].items[regression->function];
     const char *unit = diff->comparison.metric.unit;
     text_add(line, "Cause: ");
-    add_name(line, row_of(diff, regression->function)->name, MAX_NAME_WIDTH);
+    add_shortened(line, row_of(diff, regression->function)->name, MAX_NAME_WIDTH);
     text_printf(line, ", %s cost %s (95%% CI %s to %s)",
                 regression->kind == COST_SELF ? "self" : "inclusive",
                 format_change(growth_of(change), unit).text, format_change(change->low, unit).text,
@@ -183,7 +176,7 @@ void describe_regression(const struct diff *diff, const struct regression *regre
                     regression->line);
     if (regression->callee != SP_NONE) {
         text_add(line, regression->is_new_call ? ", in a new call to " : ", in its calls to ");
-        add_name(line, row_of(diff, regression->callee)->name, MAX_NAME_WIDTH);
+        add_shortened(line, row_of(diff, regression->callee)->name, MAX_NAME_WIDTH);
     }
     text_add(line, ".");
 }

@@ -17,6 +17,4 @@ void describe_regression(const struct diff *diff, const struct regression *regre
 /* The measures, the gate and the causes, one per line. */
 void describe_all(const struct diff *diff, struct text *lines);
 
-/* Appends an escaped name, shortened to `width`. */
-void add_name(struct text *line, const char *name, size_t width);
 const char *gate_name(enum gate_answer answer);

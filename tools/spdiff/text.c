@@ -3,10 +3,11 @@
 
 #include "libsample/analysis/select/units.h"
 #include "tools/common/advice.h"
+#include "tools/common/shorten.h"
 
 #include <math.h>
 
-enum { DEFAULT_ROWS = 25, MAX_PATH_FRAMES = 8, MAX_PATH_NAME_WIDTH = 40, MAX_MOVES_LISTED = 3 };
+enum { MAX_PATH_FRAMES = 8, MAX_PATH_NAME_WIDTH = 40, MAX_MOVES_LISTED = 3 };
 
 struct page {
     const struct diff *diff;
@@ -118,14 +119,14 @@ static void write_move(const struct page *page, uint32_t function, const struct 
 {
     const struct diff *diff = page->diff;
     SCOPED_TEXT line = {0};
-    add_name(&line, row_of(diff, function)->name, page->terminal.width / 2);
+    add_shortened(&line, row_of(diff, function)->name, page->terminal.width / 2);
     if (round(move->cost) >= round(shown_change(&diff->by_function, function)->low))
         text_add(&line, " grew, but only by cost that moved from ");
     else
         text_printf(&line, " grew, but %s of that moved from ",
                     format_value(move->cost, page->unit).text);
-    add_name(&line, move->source == NO_ID ? "elsewhere" : row_of(diff, move->source)->name,
-             page->terminal.width / 2);
+    add_shortened(&line, move->source == NO_ID ? "elsewhere" : row_of(diff, move->source)->name,
+                  page->terminal.width / 2);
     write_paragraph(page, STYLE_DIM, "%s.", text_string(&line));
 }
 
@@ -161,7 +162,7 @@ static void write_regression(const struct page *page, const struct regression *r
         if (i > first && path->items[i] == path->items[i - 1])
             continue;
         text_add(&line, i > first ? " > " : first && !equal(name, "main") ? "... > " : "");
-        add_name(&line, name, MIN(page->terminal.width / 2, (size_t)MAX_PATH_NAME_WIDTH));
+        add_shortened(&line, name, MIN(page->terminal.width / 2, (size_t)MAX_PATH_NAME_WIDTH));
     }
     if (path->count > first + 1)
         write_paragraph(page, STYLE_NONE, "%s", text_string(&line));

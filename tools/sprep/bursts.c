@@ -6,7 +6,7 @@
 #include "libsample/analysis/timeline/bursts.h"
 #include "tools/common/shorten.h"
 
-enum { DEFAULT_ROWS = 15, NAME_IN_PROSE = 60 };
+enum { DEFAULT_BURSTS = 15, NAME_IN_PROSE = 60 };
 
 static struct formatted length_of(const struct call_span *burst)
 {
@@ -59,7 +59,7 @@ sp_error *show_bursts(struct report *report)
     TRY(lanes_build(&report->view.stacks, &report->view.warnings, &lanes));
     TRY(bursts_find(&report->view.stacks, &lanes, &bursts));
     size_t all = bursts.count;
-    bursts.count = MIN(all, report_limit(report, DEFAULT_ROWS));
+    bursts.count = MIN(all, report_limit(report, DEFAULT_BURSTS));
     report_begin(report);
     if (report->format != FORMAT_TEXT)
         write_records(report, &bursts);
@@ -78,7 +78,6 @@ sp_error *mention_large_burst(struct report *report)
     const struct stacks *stacks = &report->view.stacks;
     SCOPED_LANES lanes = {0};
     SCOPED_WARNINGS ignored = {0};
-    SCOPED_TEXT plain = {0};
     SCOPED_TEXT name = {0};
     struct call_span burst;
     if (report->format != FORMAT_TEXT || !profile_has_timeline(stacks->profile) ||
@@ -88,8 +87,7 @@ sp_error *mention_large_burst(struct report *report)
     TRY(large_burst_find(stacks, &lanes, &burst));
     if (!burst.lane)
         return NULL;
-    text_add_escaped(&plain, stacks->rows.items[burst.row].name, ESCAPE_PLAIN);
-    add_shortened(&name, text_string(&plain), NAME_IN_PROSE);
+    add_shortened(&name, stacks->rows.items[burst.row].name, NAME_IN_PROSE);
     print_line(&report->terminal, STYLE_WARM,
                "A burst: at %.3f s, one thread stayed in %s for %s; --bursts lists them.",
                (double)burst.start_us / 1e6, text_string(&name), length_of(&burst).text);

@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-enum { DEFAULT_ROWS = 25 };
-
 static void write_records(const struct report *report, const struct flat *flat, int granularity)
 {
     const struct stacks *stacks = &report->view.stacks;

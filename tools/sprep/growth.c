@@ -5,7 +5,7 @@
 #include "libsample/analysis/timeline/growth.h"
 #include "tools/common/strips.h"
 
-enum { HEIGHT = 12, DEFAULT_CELLS = 100, MIN_CELLS = 20, SCALE_WIDTH = 9 };
+enum { HEIGHT = 12 };
 
 static const struct row others = {.name = "[others]", .file = "", .library = ""};
 
@@ -23,10 +23,7 @@ static void write_records(const struct report *report, const struct stacks *stac
         if (size <= 0)
             continue;
         record_row(&records, row, row->file, size, size);
-        record_integer(
-            &records,
-            llround(((double)activity->start_us + (double)cell * activity->cell_us) * NS_PER_US));
-        record_integer(&records, llround(activity->cell_us * NS_PER_US));
+        record_cells(&records, activity, cell, 1);
     }
 }
 
@@ -74,14 +71,14 @@ static sp_error *write_chart(const struct terminal *terminal, const struct growt
     uint32_t order[GROWTH_KEYS];
     order_keys(growth, order);
     for (int line = HEIGHT; line > 0; line--) {
-        fprintf(terminal->stream, "%*s ", SCALE_WIDTH,
+        fprintf(terminal->stream, "%*s ", TOTAL_WIDTH,
                 line % 3 ? "" : format_value(growth->peak * line / HEIGHT, "bytes").text);
         for (size_t cell = 0; cell < growth->activity.width; cell++)
             write_cell(terminal, growth, order, cell, growth->peak * (line - 0.5) / HEIGHT);
         fputc('\n', terminal->stream);
     }
     add_axis(&axis, &growth->activity);
-    fprintf(terminal->stream, "%*s %s\n\n", SCALE_WIDTH, "", text_string(&axis));
+    fprintf(terminal->stream, "%*s %s\n\n", TOTAL_WIDTH, "", text_string(&axis));
     return text_check(&axis);
 }
 
@@ -109,10 +106,7 @@ sp_error *show_growth(struct report *report, const struct view_options *options)
     SCOPED_VIEW whole = {0};
     SCOPED_GROWTH growth = {0};
     struct view_options without_range = *options;
-    size_t columns = report->terminal.width,
-           cells = columns == SIZE_MAX || report->format != FORMAT_TEXT
-                       ? DEFAULT_CELLS
-                       : MAX(columns, (size_t)MIN_CELLS + SCALE_WIDTH + 1) - SCALE_WIDTH - 1;
+    size_t cells = report_cells(report, TOTAL_WIDTH + 1);
     without_range.filters.time = NULL;
     TRY(view_open(&whole, report->view.stacks.profile, &without_range));
     TRY(growth_query(&whole.stacks, selected_range(&report->view.stacks.selection), cells,

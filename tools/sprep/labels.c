@@ -3,8 +3,6 @@
 
 #include "libsample/analysis/report/labels.h"
 
-enum { DEFAULT_ROWS = 25 };
-
 static void write_records(const struct report *report, const struct label_groups *groups,
                           size_t shown)
 {

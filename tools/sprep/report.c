@@ -12,6 +12,14 @@ size_t report_limit(const struct report *report, size_t default_rows)
     return report->rows ? (size_t)report->rows : SIZE_MAX;
 }
 
+size_t report_cells(const struct report *report, size_t margin)
+{
+    enum { DEFAULT_CELLS = 100, MIN_CELLS = 20 };
+    if (report->terminal.width == SIZE_MAX || report->format != FORMAT_TEXT)
+        return DEFAULT_CELLS;
+    return MAX(report->terminal.width, margin + MIN_CELLS) - margin;
+}
+
 struct records report_records(const struct report *report, const char *keys)
 {
     return records_begin(report->terminal.stream, report->format == FORMAT_JSON, keys);
@@ -25,6 +33,14 @@ void record_row(struct records *records, const struct row *row, const char *file
     record_text(records, base_name(row->library));
     record_integer(records, self);
     record_integer(records, inclusive);
+}
+
+void record_cells(struct records *records, const struct activity *activity, size_t first,
+                  size_t count)
+{
+    double start_us = (double)activity->start_us + (double)first * activity->cell_us;
+    record_integer(records, llround(start_us * NS_PER_US));
+    record_integer(records, llround((double)count * activity->cell_us * NS_PER_US));
 }
 
 static void write_path_note(const struct report *report, struct path_basis basis)

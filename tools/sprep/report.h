@@ -11,6 +11,7 @@
 
 #include "libsample/analysis/report/totals.h"
 #include "libsample/analysis/report/view.h"
+#include "libsample/analysis/timeline/activity.h"
 #include "tools/common/load.h"
 #include "tools/common/records.h"
 #include "tools/common/table.h"
@@ -30,9 +31,14 @@ struct report {
 void report_begin(const struct report *report);
 /* How many rows to show: -n, or else `default_rows` in text and all otherwise. */
 size_t report_limit(const struct report *report, size_t default_rows);
+/* How many cells of a timeline fit beside `margin` columns. */
+size_t report_cells(const struct report *report, size_t margin);
 struct records report_records(const struct report *report, const char *keys);
 void record_row(struct records *records, const struct row *row, const char *file, int64_t self,
                 int64_t inclusive);
+/* The start and duration of `count` cells. */
+void record_cells(struct records *records, const struct activity *activity, size_t first,
+                  size_t count);
 void report_function_heading(const struct report *report, uint32_t row, const struct total *total);
 /* The footer "N more WHAT; -n 0 shows all.", in text and if `count` is not 0. */
 void report_more(const struct report *report, size_t count, const char *what);

@@ -2,10 +2,9 @@
 #include "report.h"
 
 #include "libsample/analysis/select/units.h"
-#include "libsample/analysis/timeline/activity.h"
 #include "tools/common/strips.h"
 
-enum { DEFAULT_LANES = 24, DEFAULT_CELLS = 100, MIN_CELLS = 20, TOTAL_WIDTH = 9 };
+enum { DEFAULT_LANES = 24 };
 
 static void write_records(struct report *report, const struct activity *activity)
 {
@@ -22,11 +21,7 @@ static void write_records(struct report *report, const struct activity *activity
             const struct legend_entry *entry = &activity->legend.items[strip->cells[first].key];
             const struct row *row = &report->view.stacks.rows.items[entry->row];
             record_row(&records, row, row->file, llround(value), llround(value));
-            record_integer(
-                &records, llround(((double)activity->start_us + (double)first * activity->cell_us) *
-                                  NS_PER_US));
-            record_integer(&records,
-                           llround((double)(end - first) * activity->cell_us * NS_PER_US));
+            record_cells(&records, activity, first, end - first);
             record_integer(&records, entry->is_wait);
             record_integer(&records, strip->lane->tid);
             record_integer(&records, strip->lane->pid);
@@ -91,11 +86,8 @@ sp_error *show_timeline(struct report *report)
     const struct stacks *stacks = &report->view.stacks;
     SCOPED_LANES lanes = {0};
     SCOPED_ACTIVITY activity = {0};
-    size_t columns = report->terminal.width, label_width = MIN(columns / 4, (size_t)28),
-           cells =
-               columns == SIZE_MAX || report->format != FORMAT_TEXT
-                   ? DEFAULT_CELLS
-                   : MAX(columns - MIN(columns, label_width + TOTAL_WIDTH + 2), (size_t)MIN_CELLS);
+    size_t label_width = strip_label_width(report->terminal.width);
+    size_t cells = report_cells(report, label_width + TOTAL_WIDTH + 2);
     TRY(lanes_build(stacks, &report->view.warnings, &lanes));
     TRY(activity_query(stacks, &lanes, cells, report_limit(report, DEFAULT_LANES), &activity));
     report_begin(report);

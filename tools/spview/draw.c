@@ -15,7 +15,6 @@ enum {
     MIN_WIDTH_FOR_AMOUNTS = 100, /* a narrower screen omits some amounts, to leave room for names */
     MIN_WIDTH_FOR_LOCATIONS = 120, /* likewise the locations, on a page that also shows errors */
     CONTEXT_ROWS = 2,
-    TAB_STOP = 4,
 };
 
 static const struct warning *first_warning(const struct browser *browser)

@@ -192,10 +192,8 @@ void screen_put(size_t x, size_t y, size_t width, unsigned attr, const char *tex
 void screen_put_name(size_t x, size_t y, size_t width, unsigned attr, const char *name)
 {
     enum { MIN_SHORTENED_WIDTH = 16 };
-    SCOPED_TEXT plain = {0};
     SCOPED_TEXT shortened = {0};
-    text_add_escaped(&plain, name, ESCAPE_PLAIN);
-    add_shortened(&shortened, text_string(&plain), width < MIN_SHORTENED_WIDTH ? SIZE_MAX : width);
+    add_shortened(&shortened, name, width < MIN_SHORTENED_WIDTH ? SIZE_MAX : width);
     put_plain(x, y, width, attr, text_string(&shortened));
 }
 

@@ -7,16 +7,11 @@
 #include "libsample/analysis/timeline/bursts.h"
 #include "tools/common/strips.h"
 
-enum { MAX_LANES = 100, MAX_BURSTS = 10, MAX_LABEL_WIDTH = 28, TOTAL_WIDTH = 9, MIN_CELLS = 10 };
-
-static size_t label_width(void)
-{
-    return MIN(screen_width() / 4, (size_t)MAX_LABEL_WIDTH);
-}
+enum { MAX_LANES = 100, MAX_BURSTS = 10, MIN_CELLS = 10 };
 
 static size_t first_column(void)
 {
-    return 1 + label_width() + 1 + TOTAL_WIDTH + 1;
+    return 1 + strip_label_width(screen_width()) + 1 + TOTAL_WIDTH + 1;
 }
 
 static int64_t start_of(const struct activity *activity, size_t cell)
@@ -47,7 +42,7 @@ static sp_error *add_lanes(struct browser *browser)
     TRY(add_text(page, STYLE_DIM, "%*s%s", (int)first_column() - 1, "Total ", text_string(&line)));
     vec_each (strip, &page->activity.strips) {
         text_truncate(&line, 0);
-        add_strip_label(&line, strip, label_width());
+        add_strip_label(&line, strip, strip_label_width(screen_width()));
         TRY(add_text(page, STYLE_NONE, "%s %*s", text_string(&line), TOTAL_WIDTH,
                      format_value(strip->total, browser->view.stacks.type.unit).text));
         vec_last(&page->items)->key = key_of_text(strip->lane->run, (uint64_t)strip->lane->tid);
