@@ -45,18 +45,12 @@ static uint64_t key_of_row(const struct row *row)
     return key;
 }
 
-static sp_error *open_view(const struct browser *browser, const struct view_options *options,
-                           struct view *view)
-{
-    vec_each (warning, &browser->input_warnings->list)
-        TRY(warnings_add_copy(&view->warnings, warning, ""));
-    return view_open(view, browser->profile, options);
-}
-
 sp_error *browser_set_options(struct browser *browser, struct view_options options)
 {
     SCOPED_VIEW view = {0};
-    TRY(open_view(browser, &options, &view));
+    vec_each (warning, &browser->input_warnings->list)
+        TRY(warnings_add_copy(&view.warnings, warning, ""));
+    TRY(view_open(&view, browser->profile, &options));
     TRY(vec_reserve(&browser->row_keys, view.stacks.rows.count));
     page_free(&browser->page);
     struct view previous = browser->view;
@@ -75,6 +69,17 @@ sp_error *browser_set_options(struct browser *browser, struct view_options optio
     sp_error *failure = add_text(&browser->page, STYLE_NONE, "%s", sp_error_message(error));
     sp_error_free(error);
     return failure;
+}
+
+sp_error *browser_set_option(struct browser *browser, const char **option, const char *value)
+{
+    const char *previous = *option;
+    if (value)
+        TRY(intern_copy(&browser->strings, value, &value));
+    *option = value;
+    sp_error *error = browser_set_options(browser, browser->options);
+    *option = error ? previous : value;
+    return error;
 }
 
 sp_error *browser_show(struct browser *browser, const sp_profile *profile)

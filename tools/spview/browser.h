@@ -105,6 +105,9 @@ struct browser {
 MUST_USE sp_error *browser_show(struct browser *browser, const sp_profile *profile);
 /* Invalid options leave the browser unchanged. */
 MUST_USE sp_error *browser_set_options(struct browser *browser, struct view_options options);
+/* The same for one member of `browser->options`. The value is copied; NULL clears the option. */
+MUST_USE sp_error *browser_set_option(struct browser *browser, const char **option,
+                                      const char *value);
 MUST_USE sp_error *browser_rebuild(struct browser *browser);
 /* `row` may be NO_ID. If the page cannot be built, the current page stays. */
 MUST_USE sp_error *browser_open(struct browser *browser, const struct page_kind *kind,

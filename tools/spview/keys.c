@@ -61,40 +61,35 @@ static sp_error *ask_and_search(struct browser *browser)
     return search(browser, 0);
 }
 
-/* `option` points into `options`. An empty answer removes the filter. */
+/* An empty answer removes the filter. */
 static sp_error *ask_for_filter(struct browser *browser, const char *prompt, struct text *answer,
-                                struct view_options *options, const char **option)
+                                const char **option)
 {
     if (!screen_prompt(prompt, answer))
         return NULL;
     TRY(text_check(answer));
-    *option = NULL;
-    if (answer->chars.count)
-        TRY(intern_copy(&browser->strings, text_string(answer), option));
-    return browser_set_options(browser, *options);
+    return browser_set_option(browser, option, answer->chars.count ? text_string(answer) : NULL);
 }
 
 static sp_error *ask_for_range(struct browser *browser)
 {
-    struct view_options options = browser->options;
+    const char **range = &browser->options.filters.time;
     SCOPED_TEXT answer = {0};
-    text_add(&answer, options.filters.time ? options.filters.time : "");
-    return ask_for_filter(browser, "Time range (FROM:TO): ", &answer, &options,
-                          &options.filters.time);
+    text_add(&answer, *range ? *range : "");
+    return ask_for_filter(browser, "Time range (FROM:TO): ", &answer, range);
 }
 
 /* Prefills the current function: it replaces the focus pattern, or extends the hide pattern. */
 static sp_error *ask_for_pattern(struct browser *browser, bool hides)
 {
-    struct view_options options = browser->options;
-    const char **pattern = hides ? &options.filters.hide : &options.filters.focus;
+    const char **pattern = hides ? &browser->options.filters.hide : &browser->options.filters.focus;
     uint32_t row = browser_function(browser);
     SCOPED_TEXT answer = {0};
     if (*pattern && (hides || row == NO_ID))
         text_printf(&answer, "%s%s", *pattern, row == NO_ID ? "" : "|");
     if (row != NO_ID)
         add_pattern_for(&answer, &browser->view.stacks.rows.items[row]);
-    return ask_for_filter(browser, hides ? "Hide: " : "Focus on: ", &answer, &options, pattern);
+    return ask_for_filter(browser, hides ? "Hide: " : "Focus on: ", &answer, pattern);
 }
 
 static sp_error *toggle_inverted(struct browser *browser)

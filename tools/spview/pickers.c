@@ -17,13 +17,10 @@ static sp_error *make_selectable(struct browser *browser, const char *value, con
 }
 
 /* Sets the option and returns to the previous page. */
-static sp_error *pick(struct browser *browser, struct view_options *options, const char **option)
+static sp_error *pick(struct browser *browser, const char **option)
 {
-    const char *value = browser_item(browser)->value;
-    if (value)
-        TRY(intern_copy(&browser->strings, value, option));
     browser->history.count--;
-    sp_error *error = browser_set_options(browser, *options);
+    sp_error *error = browser_set_option(browser, option, browser_item(browser)->value);
     return error ? error_first(error, browser_rebuild(browser)) : NULL;
 }
 
@@ -43,9 +40,8 @@ static sp_error *fill_metrics(struct browser *browser)
 
 static sp_error *pick_metric(struct browser *browser, uint32_t key, bool *is_handled)
 {
-    struct view_options options = browser->options;
     *is_handled = key == PRESS_ENTER;
-    return *is_handled ? pick(browser, &options, &options.stacks.metric) : NULL;
+    return *is_handled ? pick(browser, &browser->options.stacks.metric) : NULL;
 }
 
 const struct page_kind metrics_page = {"Enter select  Esc back", .fill = fill_metrics,
@@ -58,16 +54,10 @@ static const char *initial_filter(const struct browser *browser)
     return filter && !starts_with(filter, "tid=") ? filter : NULL;
 }
 
-static struct view_options for_all_threads(const struct browser *browser)
+static sp_error *fill_threads(struct browser *browser)
 {
     struct view_options options = browser->options;
     options.filters.tag_focus = NULL;
-    return options;
-}
-
-static sp_error *fill_threads(struct browser *browser)
-{
-    struct view_options options = for_all_threads(browser);
     SCOPED_VIEW view = {0};
     SCOPED_LABEL_GROUPS threads = {0};
     SCOPED_TEXT value = {0};
@@ -102,9 +92,8 @@ static sp_error *fill_threads(struct browser *browser)
 
 static sp_error *pick_thread(struct browser *browser, uint32_t key, bool *is_handled)
 {
-    struct view_options options = for_all_threads(browser);
     *is_handled = key == PRESS_ENTER;
-    return *is_handled ? pick(browser, &options, &options.filters.tag_focus) : NULL;
+    return *is_handled ? pick(browser, &browser->options.filters.tag_focus) : NULL;
 }
 
 const struct page_kind threads_page = {"Enter select  / search  Esc back", .fill = fill_threads,

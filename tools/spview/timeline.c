@@ -140,10 +140,8 @@ static void draw_cells(struct browser *browser, const struct item *item, size_t 
 
 static sp_error *set_range(struct browser *browser, const char *range)
 {
-    struct view_options options = browser->options;
-    TRY(intern_copy(&browser->strings, range, &options.filters.time));
     page_state(browser)->cell = 0;
-    return browser_set_options(browser, options);
+    return browser_set_option(browser, &browser->options.filters.time, range);
 }
 
 static sp_error *press_in_timeline(struct browser *browser, uint32_t key, bool *is_handled)
