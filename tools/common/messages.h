@@ -7,6 +7,7 @@
  *   advice                              the remedy for each error and warning
  *   terminal, table, shorten, strips    text that fits the terminal; a pipe gets it uncut
  *   records                             JSON and CSV
+ *   process, scratch                    process-wide settings, and temporary folders
  *   repeated_input                      the same standard input for every run of a command
  *
  * A warning is printed in full, with its remedy, unless `sprep --info` can show it again. Reports

@@ -2,9 +2,9 @@
 
 #include "libsample/analysis/diff/comparison.h"
 #include "libsample/analysis/quality/outcomes.h"
-#include "libsample/base/path.h"
 #include "libsample/profile/conventions.h"
 #include "tools/common/messages.h"
+#include "tools/common/scratch.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -23,20 +23,6 @@ static sp_error *prepare_folders(struct runner *runner, const char *parent)
         if (mkdir(runner->folders[side], 0777) != 0)
             return error_system("cannot keep runs in %s", runner->folders[side]);
     return NULL;
-}
-
-static sp_error *make_temporary(struct runner *runner)
-{
-    const char *parent = temporary_folder();
-    if (path_format(runner->temporary, "%s/spdiff-XXXXXX", parent) && mkdtemp(runner->temporary))
-        return NULL;
-    *runner->temporary = '\0';
-    return error_system("cannot store the runs in %s (set TMPDIR or use --keep)", parent);
-}
-
-static bool path_of_run(char *path, const struct runner *runner, int side, uint64_t round)
-{
-    return path_format(path, "%s/%04" PRIu64 ".pb.gz", runner->folders[side], round);
 }
 
 static void on_notice(void *was_shown, const char *message)
@@ -98,7 +84,7 @@ static sp_error *record_once(struct runner *runner, int side, uint64_t round)
         return error_argument("'%s' failed with status %d", name, recording.exit_status);
     if (!round)
         return NULL;
-    if (!path_of_run(path, runner, side, round))
+    if (!path_format(path, "%s/%04" PRIu64 ".pb.gz", runner->folders[side], round))
         return error_limit("the path of a run in %s is too long", runner->folders[side]);
     return options.wall ? write_without_shell(&recording, path) : sp_profile_write(profile, path);
 }
@@ -143,8 +129,9 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
                   .download = on_download},
     };
     TRY(repeated_input_find(&runner->input));
-    if (!request->keep)
-        TRY(make_temporary(runner));
+    if (!request->keep && !scratch_create(runner->temporary, "spdiff"))
+        return error_system("cannot store the runs in %s (set TMPDIR or use --keep)",
+                            temporary_folder());
     TRY(prepare_folders(runner, request->keep ? request->keep : runner->temporary));
     for (uint64_t round = 0; round <= request->repeat; round++)
         TRY(record_round(runner, round, request->repeat));
@@ -168,15 +155,9 @@ sp_error *runner_continue(struct runner *runner, uint64_t rounds)
 void runner_close(struct runner *runner)
 {
     repeated_input_free(&runner->input);
-    char path[PATH_MAX];
-    for (int side = BASE; side <= NEW && *runner->temporary; side++) {
-        for (uint64_t round = 1; round <= runner->rounds; round++)
-            if (path_of_run(path, runner, side, round))
-                unlink(path);
-        rmdir(runner->folders[side]);
-    }
-    if (*runner->temporary)
-        rmdir(runner->temporary);
+    for (int side = BASE; side <= NEW && *runner->temporary; side++)
+        scratch_remove(runner->folders[side]);
+    scratch_remove(runner->temporary);
     if (runner->request)
         sigprocmask(SIG_SETMASK, &runner->inheritance.blocked, NULL);
 }

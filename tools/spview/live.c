@@ -1,11 +1,10 @@
 #include "live.h"
 
-#include "libsample/base/path.h"
 #include "libsample/profile/scoped.h"
 #include "libsample/record/session/intervals.h"
 #include "tools/common/advice.h"
+#include "tools/common/scratch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,16 +19,6 @@ static sp_error *next_path(const struct live *live, char path[PATH_MAX])
     return snprintf(path, PATH_MAX, "%s/%u", live->folder, live->next) < PATH_MAX
                ? NULL
                : error_limit("the path %s is too long", live->folder);
-}
-
-static void remove_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder)
-        closedir(folder);
-    rmdir(path);
 }
 
 static sp_error *write_interval(void *context, sp_profile *owned)
@@ -75,7 +64,7 @@ __attribute__((noreturn)) static void run_recorder(struct live *live, struct rec
     if (error)
         send_message(live, advised_error(&text, error));
     if (getppid() != parent)
-        remove_folder(live->folder);
+        scratch_remove(live->folder);
     _exit(error != NULL);
 }
 
@@ -125,15 +114,14 @@ sp_error *live_update(struct live *live, struct warnings *warnings, sp_profile *
 sp_error *live_start(struct live *live, const struct record_options *options,
                      struct warnings *warnings)
 {
-    const char *temporary = temporary_folder();
     int ends[2];
     pid_t parent = getpid();
     if (pipe2(ends, O_CLOEXEC | O_DIRECT | O_NONBLOCK) != 0)
         return error_system("cannot create a pipe");
     SCOPED_FD write_end = ends[1];
     live->messages = ends[0];
-    if (!path_format(live->folder, "%s/spview-XXXXXX", temporary) || !mkdtemp(live->folder))
-        return live->folder[0] = 0, error_system("cannot create a folder in %s", temporary);
+    if (!scratch_create(live->folder, "spview"))
+        return error_system("cannot create a folder in %s", temporary_folder());
     pid_t child = fork();
     if (child < 0)
         return error_system("cannot start the recorder");
@@ -154,8 +142,7 @@ void live_free(struct live *live)
         while (waitpid(live->recorder, NULL, 0) < 0 && errno == EINTR)
             continue;
     }
-    if (*live->folder)
-        remove_folder(live->folder);
+    scratch_remove(live->folder);
     if (live->messages)
         close(live->messages);
     sp_profile_free(live->profile);
