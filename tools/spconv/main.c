@@ -4,24 +4,6 @@
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
 
-struct request {
-    const char *output;
-    int format;
-    bool whole_commands;
-};
-
-static sp_error *declare(struct command_line *line, struct request *request)
-{
-    const struct option_spec specs[] = {
-        HEADING("Converting"),
-        {OPTION_TEXT, 'o', "output", "FILE", &request->output, .help = "the profile to write"},
-        {OPTION_CHOICE, 0, "from", FORMAT_NAMES, &request->format,
-         .help = "the input's format, if it is not detected correctly"},
-        WHOLE_COMMANDS_OPTION(&request->whole_commands),
-    };
-    return declare_options(line, specs);
-}
-
 static sp_error *run(int argc, char **argv)
 {
     SCOPED_COMMAND_LINE line = {
@@ -35,21 +17,30 @@ static sp_error *run(int argc, char **argv)
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
-    struct request request = {.format = -1};
-    TRY(declare(&line, &request));
+    const char *output = NULL;
+    int format = -1;
+    bool whole_commands = false;
+    const struct option_spec specs[] = {
+        HEADING("Converting"),
+        {OPTION_TEXT, 'o', "output", "FILE", &output, .help = "the profile to write"},
+        {OPTION_CHOICE, 0, "from", FORMAT_NAMES, &format,
+         .help = "the input's format, if it is not detected correctly"},
+        WHOLE_COMMANDS_OPTION(&whole_commands),
+    };
+    TRY(declare_options(&line, specs));
     TRY(parse_with_load_options(&line, &load, argc, argv));
-    if (!request.output || line.operand_count != 1)
+    if (!output || line.operand_count != 1)
         return error_usage("give one input and -o OUT");
-    TRY(check_binary_output(request.output));
+    TRY(check_binary_output(output));
 
     char formats[] = FORMAT_NAMES, *rest = formats;
-    for (int i = 0; i <= request.format; i++)
+    for (int i = 0; i <= format; i++)
         load.read.format = strsep(&rest, "|");
     load.read.symbolizes = true;
-    load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
+    load.read.commands = whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     SCOPED_PROFILE *profile = NULL;
     TRY(read_any_profile(line.operands[0], &load.read, &profile));
-    TRY(sp_profile_write(profile, request.output));
+    TRY(sp_profile_write(profile, output));
 
     SCOPED_WARNINGS warnings = {0};
     struct stacks stacks;
@@ -57,9 +48,9 @@ static sp_error *run(int argc, char **argv)
     TRY(warn_of_runs(&warnings, &stacks));
     TRY(warn_of_samples(&warnings, &stacks));
     SCOPED_TEXT file = {0};
-    add_option(&file, "", request.output);
-    say_warnings(&warnings, equal(request.output, "-") ? NULL : text_string(&file));
-    return say_written(profile, request.output);
+    add_option(&file, "", output);
+    say_warnings(&warnings, equal(output, "-") ? NULL : text_string(&file));
+    return say_written(profile, output);
 }
 
 int main(int argc, char **argv)

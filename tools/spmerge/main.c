@@ -2,26 +2,6 @@
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
 
-struct request {
-    const char *output, *list;
-    bool drop_labels;
-};
-
-static sp_error *declare(struct command_line *line, struct request *request)
-{
-    const struct option_spec specs[] = {
-        HEADING("Merging"),
-        {OPTION_TEXT, 'o', "output", "FILE", &request->output,
-         .help = "the merged profile; it may be one of the inputs"},
-        {OPTION_TEXT, 0, "files-from", "FILE", &request->list,
-         .help = "read more input paths from FILE, one per line"},
-        {OPTION_FLAG, 0, "drop-labels", NULL, &request->drop_labels,
-         .help = "sum over runs, processes and threads, so that the file does not grow with the "
-                 "number of runs"},
-    };
-    return declare_options(line, specs);
-}
-
 static sp_error *run(int argc, char **argv)
 {
     SCOPED_COMMAND_LINE line = {
@@ -35,26 +15,36 @@ static sp_error *run(int argc, char **argv)
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
     SCOPED_LOAD_OPTIONS load = {0};
-    struct request request = {0};
-    TRY(declare(&line, &request));
+    const char *output = NULL, *list = NULL;
+    bool drop_labels = false;
+    const struct option_spec specs[] = {
+        HEADING("Merging"),
+        {OPTION_TEXT, 'o', "output", "FILE", &output,
+         .help = "the merged profile; it may be one of the inputs"},
+        {OPTION_TEXT, 0, "files-from", "FILE", &list,
+         .help = "read more input paths from FILE, one per line"},
+        {OPTION_FLAG, 0, "drop-labels", NULL, &drop_labels,
+         .help = "sum over runs, processes and threads, so that the file does not grow with the "
+                 "number of runs"},
+    };
+    TRY(declare_options(&line, specs));
     TRY(parse_with_load_options(&line, &load, argc, argv));
-    if (!request.output || (!line.operand_count && !request.list))
+    if (!output || (!line.operand_count && !list))
         return error_usage("give -o OUT and at least one input");
-    TRY(check_binary_output(request.output));
+    TRY(check_binary_output(output));
 
     SCOPED_INPUTS inputs = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_PROFILE *sum = NULL;
     for (size_t i = 0; i < line.operand_count; i++)
         TRY(inputs_add(&inputs, line.operands[i]));
-    if (request.list)
-        TRY(inputs_add_list(&inputs, request.list));
-    TRY(inputs_merge(&inputs, &load.read, request.drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings,
-                     &sum));
+    if (list)
+        TRY(inputs_add_list(&inputs, list));
+    TRY(inputs_merge(&inputs, &load.read, drop_labels ? SP_MERGE_DROP_LABELS : 0, &warnings, &sum));
     TRY(warn_of_unused_binaries(&warnings, &load.read.paths, &sum, 1));
-    TRY(sp_profile_write(sum, request.output));
+    TRY(sp_profile_write(sum, output));
     say_warnings(&warnings, NULL);
-    return say_written(sum, request.output);
+    return say_written(sum, output);
 }
 
 int main(int argc, char **argv)

@@ -28,14 +28,9 @@ static sp_error *name_files(struct destination *destination)
 static void find_earlier(struct destination *destination)
 {
     const char *paths[] = {destination->target, destination->partial, destination->old};
-    for (size_t i = 0; i < COUNT_OF(paths) && !destination->has_earlier; i++)
-        destination->has_earlier =
-            lstat(paths[i], &destination->earlier) == 0 && S_ISREG(destination->earlier.st_mode);
-}
-
-static const struct stat *earlier_file(const struct destination *destination)
-{
-    return destination->has_earlier ? &destination->earlier : NULL;
+    for (size_t i = 0; i < COUNT_OF(paths) && !destination->earlier; i++)
+        if (lstat(paths[i], &destination->status) == 0 && S_ISREG(destination->status.st_mode))
+            destination->earlier = &destination->status;
 }
 
 static void drop_claim(struct destination *destination)
@@ -134,9 +129,9 @@ bool destination_checkpoint(struct destination *destination, const sp_profile *p
     sp_error *error = journal_add(&destination->journal, profile);
     bool allows_increment = !error && !journal_needs_compaction(&destination->journal);
     error = error ? error : keep_stray_checkpoint(destination);
-    error = error ? error
-                  : journal_write(&destination->journal, destination->partial,
-                                  earlier_file(destination));
+    error = error
+                ? error
+                : journal_write(&destination->journal, destination->partial, destination->earlier);
     if (error && !destination->checkpoint_failed)
         say_always("warning: no checkpoint: %s", sp_error_message(error));
     destination->checkpoint_failed |= error != NULL;
@@ -156,8 +151,7 @@ sp_error *destination_write(struct destination *destination, const sp_profile *p
     SCOPED_FD first_claim = is_taken && destination->has_claim ? destination->claim : -1;
     destination->has_claim &= !is_taken;
     sp_error *error = is_taken ? use_numbered_name(destination, "was written meanwhile") : NULL;
-    error =
-        error ? error : profile_write_like(profile, destination->path, earlier_file(destination));
+    error = error ? error : profile_write_like(profile, destination->path, destination->earlier);
     if (!destination->has_checkpoint)
         return error;
     if (error)

@@ -10,8 +10,7 @@ static sp_error *text_of(struct sources *sources, const struct line_total *line,
 {
     const struct source_text *source;
     TRY(sources_get(sources, line->file, &source));
-    *text = source_line(source, line->line);
-    *text = *text ? *text : "";
+    *text = source_line(source, line->line) ?: "";
     return NULL;
 }
 
