@@ -88,6 +88,14 @@ def test_a_prompt_is_prefilled_with_the_function_and_the_current_filter(screen):
     assert filters_after("M", "M") == "--time 0.1:"
 
 
+@pytest.mark.parametrize("name", ["f(char**)", "f(int)", "f.g"])
+def test_a_pasted_name_stays_hidden_when_another_function_is_hidden(name):
+    write_profile(PROFILE, [(["main", function], ms(cost)) for function, cost in ((name, 400), ("next", 300), ("rest", 200))])
+    with on_screen("spview", "--hide", name) as screen:
+        picture = screen.after("/next", "Enter", "H", "Enter")
+        assert "next" in picture.lines[1] and [line.split()[-1] for line in picture.lines[4:] if "%" in line] == ["main", "rest"]
+
+
 def test_selecting_a_thread_replaces_the_initial_tagfocus():
     write_small_program(PROFILE)
     with on_screen("spview", "--tagfocus=comm=helper", "--no-inlines") as screen:

@@ -79,16 +79,49 @@ static sp_error *ask_for_range(struct browser *browser)
     return ask_for_filter(browser, "Time range (FROM:TO): ", &answer, range);
 }
 
+/* Whether a pattern matches only as a pasted name, such as "f(int)" or "f (a.c)" (see pattern.h).
+ */
+static bool is_pasted_name(const sp_profile *profile, const char *text)
+{
+    SCOPED_PATTERN pattern = {0};
+    if (!succeeded(pattern_compile(&pattern, text)) || !succeeded(pattern_check(&pattern)))
+        return true;
+    if (!strpbrk(text, "\\^$[|()*+?{"))
+        return false;
+    for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
+        const char *name = sp_profile_function(profile, id).name;
+        if (equal(text, name) || (starts_with(text, name) &&
+                                  starts_with(text + strlen(name), " (") && ends_with(text, ")")))
+            return true;
+    }
+    return false;
+}
+
+/* A name matches only while it is the whole pattern, so it must be quoted to become a part of one.
+ */
+static void add_alternative(struct text *pattern, const char *text, bool is_name)
+{
+    text_printf(pattern, is_name ? "%s^\\Q%s\\E$" : "%s%s", pattern->chars.count ? "|" : "", text);
+}
+
 /* Prefills the current function: it replaces the focus pattern, or extends the hide pattern. */
 static sp_error *ask_for_pattern(struct browser *browser, bool hides)
 {
     const char **pattern = hides ? &browser->options.filters.hide : &browser->options.filters.focus;
+    const struct row *rows = browser->view.stacks.rows.items;
     uint32_t row = browser_function(browser);
     SCOPED_TEXT answer = {0};
-    if (*pattern && (hides || row == NO_ID))
-        text_printf(&answer, "%s%s", *pattern, row == NO_ID ? "" : "|");
-    if (row != NO_ID)
-        add_pattern_for(&answer, &browser->view.stacks.rows.items[row]);
+    if (row == NO_ID) {
+        text_add(&answer, *pattern ? *pattern : "");
+    } else if (hides && *pattern) {
+        SCOPED_TEXT next = {0};
+        add_pattern_for(&next, &rows[row]);
+        TRY(text_check(&next));
+        add_alternative(&answer, *pattern, is_pasted_name(browser->profile, *pattern));
+        add_alternative(&answer, text_string(&next), rows[row].plain_name != NULL);
+    } else {
+        add_pattern_for(&answer, &rows[row]);
+    }
     return ask_for_filter(browser, hides ? "Hide: " : "Focus on: ", &answer, pattern);
 }
 
