@@ -15,9 +15,9 @@ struct destination {
     const char *path;      /* where the profile goes: as it was given, or else `target` */
     char target[PATH_MAX]; /* empty for a device or a FIFO, which get no .old or .partial */
     char old[PATH_MAX], partial[PATH_MAX];
-    const struct stat
-        *earlier;       /* of the previous output, whose permissions files inherit; or NULL */
-    struct stat status; /* storage for `earlier` */
+    /* The previous output, whose permissions new files inherit: NULL, or points to `status`. */
+    const struct stat *earlier;
+    struct stat status;
     int claim;
     bool has_claim;
     struct journal journal;

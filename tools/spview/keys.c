@@ -79,8 +79,7 @@ static sp_error *ask_for_range(struct browser *browser)
     return ask_for_filter(browser, "Time range (FROM:TO): ", &answer, range);
 }
 
-/* Whether a pattern matches only as a pasted name, such as "f(int)" or "f (a.c)" (see pattern.h).
- */
+/* Whether a pattern matches only as a pasted name, like "f(int)" or "f (a.c)"; see pattern.h. */
 static bool is_pasted_name(const sp_profile *profile, const char *text)
 {
     SCOPED_PATTERN pattern = {0};
@@ -97,8 +96,7 @@ static bool is_pasted_name(const sp_profile *profile, const char *text)
     return false;
 }
 
-/* A name matches only while it is the whole pattern, so it must be quoted to become a part of one.
- */
+/* A name matches only as the whole pattern, so it must be quoted to become a part of one. */
 static void add_alternative(struct text *pattern, const char *text, bool is_name)
 {
     text_printf(pattern, is_name ? "%s^\\Q%s\\E$" : "%s%s", pattern->chars.count ? "|" : "", text);
