@@ -32,8 +32,7 @@ struct read_options {
     enum command_policy commands;
     /* Called periodically during a long read; `total` is 0 if unknown. May be NULL. */
     void (*progress)(const char *name, uint64_t done, uint64_t total);
-    /* Called during a long merge, counting files, and after a read or merge. Both may be NULL. */
-    void (*merge_progress)(size_t done, size_t total);
+    /* Called after a read. May be NULL. */
     void (*progress_ends)(void);
 };
 

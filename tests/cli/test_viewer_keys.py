@@ -96,6 +96,14 @@ def test_a_pasted_name_stays_hidden_when_another_function_is_hidden(name):
         assert "next" in picture.lines[1] and [line.split()[-1] for line in picture.lines[4:] if "%" in line] == ["main", "rest"]
 
 
+def test_functions_with_the_same_name_are_hidden_separately():
+    write_profile(PROFILE, [(["main", name], ms(cost)) for name, cost in (("f", 400), (b"f", 300), ("g", 200))], places={b"f": ("/bin/prog", "other.c")})
+    with on_screen("spview") as screen:
+        for keys, pattern in ((["/other", "Enter", "H", "Enter", "End"], r"^\Qf (other.c)\E$|^g$"), (["X", "Home", "jj", "H", "Enter", "/other", "Enter"], r"^g$|^\Qf (other.c)\E$")):
+            assert shlex.split(screen.after(*keys, "H", "Enter").lines[1])[-1] == pattern
+            assert [(row["name"], row["self"]) for row in Report("--hide", pattern).rows] == [("main", 500e6), ("f", 400e6)]
+
+
 def test_selecting_a_thread_replaces_the_initial_tagfocus():
     write_small_program(PROFILE)
     with on_screen("spview", "--tagfocus=comm=helper", "--no-inlines") as screen:

@@ -19,7 +19,7 @@
 
 #define DEFAULT_FOLDER "profiles"
 
-enum { EXIT_OWN_FAILURE = 125, CANNOT_RUN = 126, NOT_FOUND = 127 };
+enum { EXIT_OWN_FAILURE = 125 };
 /* A command may be using the terminal, so progress is shown only for a long recording. */
 #define PROGRESS_DELAY_NS (3 * NS_PER_S)
 /* Runs shorter than the checkpoint interval never write one, so --repeat does between them. */

@@ -1,7 +1,7 @@
 /* The table of functions, and one function's callers and callees. */
 #include "pages.h"
 
-#include "libsample/analysis/report/edges.h"
+#include "libsample/analysis/report/callers.h"
 #include "libsample/analysis/report/flat.h"
 #include "libsample/analysis/timeline/idle_threads.h"
 
@@ -38,14 +38,6 @@ const struct page_kind functions_page = {
     "Enter source  c callers  t tree  g flames  l timeline  / search", .fill = fill_functions,
     .option = "--flat"};
 
-static int compare_edges(const void *left, const void *right)
-{
-    const struct edge *a = left, *b = right;
-    return 4 * COMPARE(llabs(b->value), llabs(a->value)) +
-           2 * COMPARE(id_pair(a->caller, a->callee), id_pair(b->caller, b->callee)) +
-           COMPARE(a->line, b->line);
-}
-
 static sp_error *add_neighbours(struct browser *browser, const edge_vec *edges, uint32_t function,
                                 bool are_callers)
 {
@@ -74,7 +66,7 @@ static sp_error *fill_callers(struct browser *browser)
         .columns = {NULL, "Inclusive", "Function"}, .has_names = true, .has_locations = true};
     TRY(set_function_heading(browser, function));
     TRY(edges_build_for(&browser->view.stacks, function, &edges, &(bool){false}));
-    vec_sort(&edges, compare_edges);
+    vec_sort(&edges, compare_edges_by_cost);
     TRY(add_neighbours(browser, &edges, function, true));
     return add_neighbours(browser, &edges, function, false);
 }

@@ -1,6 +1,6 @@
 #include "callers.h"
 
-static int compare_by_value(const void *left, const void *right)
+int compare_edges_by_cost(const void *left, const void *right)
 {
     const struct edge *a = left, *b = right;
     return 8 * COMPARE(llabs(b->value), llabs(a->value)) + 4 * COMPARE(a->caller, b->caller) +
@@ -32,7 +32,7 @@ sp_error *callers_query(const struct stacks *stacks, const char *regex, size_t l
     }
     callers->unlisted = matches.count - callers->functions.count;
     TRY(edges_build(stacks, &callers->edges, &callers->counts_calls));
-    vec_sort(&callers->edges, compare_by_value);
+    vec_sort(&callers->edges, compare_edges_by_cost);
     vec_each (edge, &callers->edges) {
         TRY(add_neighbour(callers, function_of_row.items[edge->callee],
                           (struct neighbour){true, edge->caller, edge}));

@@ -29,3 +29,5 @@ struct callers {
 MUST_USE sp_error *callers_query(const struct stacks *stacks, const char *regex, size_t limit,
                                  struct callers *callers);
 void callers_free(struct callers *callers);
+/* For vec_sort: the costliest edge first. */
+int compare_edges_by_cost(const void *left, const void *right);

@@ -69,6 +69,13 @@ bool pattern_matches_function(struct pattern *pattern, const char *name, const c
 
 bool pattern_is_full_name(struct pattern *pattern, const sp_function *function, const char *library)
 {
+    const char *start = pattern->text, *end;
+    for (; (start = strstr(start, "^\\Q")) && (end = strstr(start, "\\E$")); start = end) {
+        start += strlen("^\\Q");
+        SCOPED_MEMORY char *quoted = strndup(start, (size_t)(end - start));
+        if (quoted && is_full_name_of(quoted, function, library))
+            return true;
+    }
     return is_full_name_of(pattern->text, function, library) && accept_as_name(pattern);
 }
 

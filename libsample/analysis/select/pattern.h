@@ -26,7 +26,7 @@ void pattern_free(struct pattern *pattern);
 bool pattern_matches(struct pattern *pattern, const char *name);
 /* Functions that the linker folded into one copy match by any of their names. */
 bool pattern_matches_function(struct pattern *pattern, const char *name, const char *system_name);
-/* Whether the text is exactly a disambiguated name of the function, such as "f (a.c)". */
+/* Whether the text, or a part quoted as ^\Q...\E$, is a disambiguated name such as "f (a.c)". */
 bool pattern_is_full_name(struct pattern *pattern, const sp_function *function,
                           const char *library);
 /* Matches by function name, exact symbol or exact disambiguated name. */

@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 }; /* as in a shell */
 enum { NEGLIGIBLE_RSS_KIB = 4096 }; /* an inherited RSS up to this is ignored */
 enum { EXEC_RSS_KIB = 4096 };       /* allows for growth between the fork and the exec */
 

@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+enum { CANNOT_RUN = 126, NOT_FOUND = 127, KILLED_BY_SIGNAL = 128 }; /* a shell's exit statuses */
+
 /* The state from before the process was prepared for recording. The command gets it back. */
 struct inheritance {
     sigset_t blocked;
