@@ -14,18 +14,3 @@ static inline struct timespec timespec_of(int64_t ns)
 {
     return (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
 }
-
-/* Ticks fall at start + n * period. */
-struct ticker {
-    int64_t start, period;
-};
-
-static inline int64_t ticker_count(const struct ticker *ticker, int64_t time)
-{
-    return (time - ticker->start) / ticker->period;
-}
-
-static inline int64_t ticker_time(const struct ticker *ticker, int64_t tick)
-{
-    return ticker->start + tick * ticker->period;
-}

@@ -2,8 +2,6 @@
 
 #include "task_table.h"
 
-#include "libsample/base/input.h"
-
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -29,9 +27,7 @@ struct child {
     char name[16];
 };
 
-struct crashes {
-    VEC(struct child) children;
-};
+typedef VEC(struct child) child_vec;
 
 sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int status)
 {
@@ -44,30 +40,30 @@ sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int statu
                          name, sigabbrev_np(signal));
 }
 
-static sp_error *watch(struct crashes *crashes, const struct task_table *task_table,
+static sp_error *watch(child_vec *children, const struct task_table *task_table,
                        const struct event *fork)
 {
     const struct followed_process *parent =
         keyed_find(&task_table->processes, fork->fork.parent_pid);
     struct child child = {.pid = fork->pid};
-    TRY(vec_reserve(&crashes->children, crashes->children.count + 1));
-    if (crashes->children.count == MAX_CHILDREN ||
+    TRY(vec_reserve(children, children->count + 1));
+    if (children->count == MAX_CHILDREN ||
         (child.fd = (int)syscall(SYS_pidfd_open, child.pid, 0)) < 0)
         return NULL;
     if (parent)
         memcpy(child.name, parent->name, sizeof child.name);
-    return vec_push(&crashes->children, child);
+    return vec_push(children, child);
 }
 
 static sp_error *observe(struct source *source, const struct event *event)
 {
-    struct crashes *crashes = source->state;
+    child_vec *children = source->state;
     if (event->pid != event->tid)
         return NULL;
     if (event->kind == EVENT_FORK)
-        return watch(crashes, source->recorder->task_table, event);
+        return watch(children, source->recorder->task_table, event);
     if (event->kind == EVENT_NAME || event->kind == EVENT_EXIT)
-        vec_each (child, &crashes->children) {
+        vec_each (child, children) {
             if (child->pid != event->pid)
                 continue;
             child->has_exited = event->kind == EVENT_EXIT;
@@ -79,16 +75,16 @@ static sp_error *observe(struct source *source, const struct event *event)
 
 static sp_error *read_statuses(struct source *source)
 {
-    struct crashes *crashes = source->state;
-    for (size_t i = crashes->children.count; i-- > 0;) {
-        struct child *child = &crashes->children.items[i];
+    child_vec *children = source->state;
+    for (size_t i = children->count; i-- > 0;) {
+        struct child *child = &children->items[i];
         struct process_info info = {.mask = PROCESS_INFO_EXIT};
         if (!child->has_exited ||
             (ioctl(child->fd, GET_PROCESS_INFO, &info) == 0 && !(info.mask & PROCESS_INFO_EXIT)))
             continue;
         TRY(warn_if_crashed(source->recorder, child->name, info.status));
         release_fd(&child->fd);
-        *child = crashes->children.items[--crashes->children.count];
+        *child = children->items[--children->count];
     }
     return NULL;
 }
@@ -101,14 +97,14 @@ static sp_error *act(struct source *source, int64_t now)
 
 static void free_state(struct source *source)
 {
-    struct crashes *crashes = source->state;
-    vec_each (child, &crashes->children)
+    child_vec *children = source->state;
+    vec_each (child, children)
         release_fd(&child->fd);
-    vec_free(&crashes->children);
+    vec_free(children);
 }
 
 const struct source_kind crashes_source = {.name = "crashes",
-                                           .state_size = sizeof(struct crashes),
+                                           .state_size = sizeof(child_vec),
                                            .observe = observe,
                                            .act = act,
                                            .conclude = read_statuses,

@@ -32,8 +32,8 @@ struct note {
 struct sampling {
     const char *engine;
     sp_metric metric;
-    uint32_t metric_id;
-    int64_t period_ns; /* 0 if an event is sampled instead of time */
+    uint32_t metric_id, wall_metric_id; /* the latter only with `options->wall` */
+    int64_t period_ns;                  /* 0 if an event is sampled instead of time */
     bool sees_kernel;
     bool reports_mappings; /* every mmap of code produces an event */
     bool stops_threads;    /* to sample them */

@@ -5,21 +5,23 @@
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
 
-sp_error *synthesize_mappings(struct recorder *recorder, struct event about, char *lines)
+sp_error *synthesize_mappings(struct recorder *recorder, uint32_t pid, uint32_t tid, int64_t time,
+                              byte_vec *lines)
 {
-    for (const char *line; (line = next_line(&lines));)
-        if (event_from_maps_line(line, &about))
-            TRY(recorder_post(recorder, &about));
+    struct event event = event_about(EVENT_MAP, pid, tid, time);
+    for (char *rest = (char *)lines->items, *line; lines->count && (line = next_line(&rest));)
+        if (event_from_maps_line(line, &event))
+            TRY(recorder_post(recorder, &event));
     return NULL;
 }
 
-sp_error *synthesize_name(struct recorder *recorder, struct event about, const char *name,
-                          bool drops_mappings)
+sp_error *synthesize_name(struct recorder *recorder, uint32_t pid, uint32_t tid, int64_t time,
+                          const char *name, bool drops_mappings)
 {
-    about.kind = EVENT_NAME;
-    about.text = event_text(name);
-    about.name.drops_mappings = drops_mappings;
-    return recorder_post(recorder, &about);
+    struct event event = event_about(EVENT_NAME, pid, tid, time);
+    event.text = event_text(name);
+    event.name.drops_mappings = drops_mappings;
+    return recorder_post(recorder, &event);
 }
 
 sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t time)
@@ -27,22 +29,19 @@ sp_error *synthesize_process(struct recorder *recorder, uint32_t pid, int64_t ti
     SCOPED_MEMORY id_vec threads = {0};
     SCOPED_MEMORY byte_vec lines = {0};
     /* Drop the known mappings even if the process has exited: they may be stale. */
-    TRY(synthesize_name(recorder, event_about(pid, pid, time), "", true));
+    TRY(synthesize_name(recorder, pid, pid, time, "", true));
     TRY(list_tasks(pid, &threads));
     vec_each (tid, &threads) {
         struct task_status status;
-        struct event found = event_about(pid, *tid, time);
+        struct event found = event_about(EVENT_EXISTING_THREAD, pid, *tid, time);
         if (!task_status_read(pid, *tid, &status) || status.state == 'Z')
             continue;
-        found.kind = EVENT_EXISTING_THREAD;
         TRY(recorder_post(recorder, &found));
-        TRY(synthesize_name(recorder, event_about(pid, *tid, time), status.name, false));
+        TRY(synthesize_name(recorder, pid, *tid, time, status.name, false));
         if (lines.count <= 1)
             TRY(read_code_mappings(pid, *tid, &lines));
     }
-    return lines.count
-               ? synthesize_mappings(recorder, event_about(pid, pid, time), (char *)lines.items)
-               : NULL;
+    return synthesize_mappings(recorder, pid, pid, time, &lines);
 }
 
 static sp_error *synthesize_kernel_mapping(struct recorder *recorder, int64_t time,

@@ -24,17 +24,14 @@ static sp_error *add_thread(struct task_table *table, const struct event *event)
     if (keyed_find(&table->threads, event->tid))
         return NULL;
     TRY(keyed_add(&table->threads, event->tid, (struct followed_thread){event->pid, event->tid}));
-    struct followed_process *process = keyed_find(&table->processes, event->pid);
-    if (process) {
-        process->thread_count++;
-        return NULL;
-    }
     int64_t delay = event->kind == EVENT_FORK ? TITLE_DELAY_NS : 0;
-    return keyed_add(&table->processes, event->pid,
-                     (struct followed_process){.pid = event->pid,
-                                               .thread_count = 1,
-                                               .command_tries = COMMAND_TRIES,
-                                               .command_at = (int64_t)event->time + delay});
+    struct followed_process *process;
+    TRY(keyed_find_or_add(&table->processes, event->pid, process,
+                          (struct followed_process){.pid = event->pid,
+                                                    .command_tries = COMMAND_TRIES,
+                                                    .command_at = (int64_t)event->time + delay}));
+    process->thread_count++;
+    return NULL;
 }
 
 /* The kernel closes our counters during the exec of a setuid or unreadable program. */
@@ -78,8 +75,8 @@ static sp_error *send_command(const struct task_table *table, struct followed_pr
     text_add_command(&stored, text_string(&line), SYNTAX_ARGUMENTS,
                      table->recorder->options->whole_commands);
     TRY(text_check(&stored));
-    struct event event = event_about(process->pid, process->pid, (int64_t)cause->time);
-    event.kind = EVENT_COMMAND;
+    struct event event =
+        event_about(EVENT_COMMAND, process->pid, process->pid, (int64_t)cause->time);
     event.text = event_text(text_string(&stored));
     return channel_send(channel, &event);
 }
@@ -149,8 +146,7 @@ sp_error *task_table_observe(struct task_table *table, const struct event *event
 
 static sp_error *post_exit(struct recorder *recorder, uint32_t pid, uint32_t tid, int64_t time)
 {
-    struct event exit = event_about(pid, tid, time);
-    exit.kind = EVENT_EXIT;
+    struct event exit = event_about(EVENT_EXIT, pid, tid, time);
     return recorder_post(recorder, &exit);
 }
 
@@ -158,11 +154,9 @@ sp_error *task_table_refresh(struct task_table *table, const id_vec *present)
 {
     struct recorder *recorder = table->recorder;
     int64_t now = monotonic_ns();
-    vec_each (thread, &table->threads) {
-        struct task_status status;
-        if (!task_status_read(thread->pid, thread->tid, &status) || status.state == 'Z')
+    vec_each (thread, &table->threads)
+        if (task_state(thread->pid, thread->tid) == 'Z')
             TRY(post_exit(recorder, thread->pid, thread->tid, now));
-    }
     vec_each (process, &table->processes) {
         process->is_in_exec = false;
         process->command_tries = COMMAND_TRIES;
@@ -181,15 +175,13 @@ sp_error *task_table_poll_hidden(struct task_table *table)
 {
     for (size_t i = table->hidden.count; i-- > 0;) {
         struct hidden_process *hidden = &table->hidden.items[i];
-        struct task_status status;
-        struct event times = event_about(hidden->pid, hidden->pid, 0);
+        struct event times = event_about(EVENT_TIMES, hidden->pid, hidden->pid, 0);
         int64_t before = hidden->cpu_ns;
         bool is_there = process_cpu_time(hidden->pid, &hidden->cpu_ns);
-        times.kind = EVENT_TIMES;
         times.times = (struct times_event){hidden->cpu_ns - before, .cause = UNSAMPLED_PRIVILEGED};
         table->hidden_cpu_ns += times.times.on_cpu_ns;
         TRY(recorder_post(table->recorder, &times));
-        if (is_there && task_status_read(hidden->pid, 0, &status) && status.state != 'Z')
+        if (is_there && task_state(hidden->pid, 0) != 'Z')
             continue;
         TRY(post_exit(table->recorder, hidden->pid, hidden->pid, 0));
         *hidden = table->hidden.items[--table->hidden.count];
@@ -206,8 +198,7 @@ bool task_table_has_runnable(struct task_table *table, int64_t interval_ns)
     for (size_t i = 0; i < MIN(table->threads.count, (size_t)MAX_THREADS_POLLED); i++) {
         const struct followed_thread *thread =
             &table->threads.items[table->next_to_poll % table->threads.count];
-        struct task_status status;
-        if (task_status_read(thread->pid, thread->tid, &status) && status.state == 'R')
+        if (task_state(thread->pid, thread->tid) == 'R')
             return true;
         table->next_to_poll++;
     }

@@ -39,9 +39,10 @@ Test(offcpu_sampler, a_blocked_process_yields_its_wait_and_the_requested_stack_s
     rig_init(&rig);
     SCOPED(offcpu_sampler_free) struct offcpu_sampler offcpu_sampler = {0};
     uint32_t pid = start_idler();
-    struct event event = event_about(pid, pid, 0);
+    struct event event = event_about(EVENT_OFFCPU_SAMPLE, pid, pid, 0);
     rig.options.stack_size = 128;
-    assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder, 7));
+    rig.recorder->sampling.wall_metric_id = 7;
+    assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder));
     int64_t before = monotonic_ns();
     cr_assert_eq(offcpu_sample_thread(&offcpu_sampler, &event), OFFCPU_BLOCKED);
     const struct sample_event *sample = &event.sample;
@@ -66,12 +67,12 @@ Test(offcpu_sampler, an_unreadable_process_has_a_state_but_no_stack)
     /* Root may read any process, so sample as another user. */
     if (geteuid() != 0 || seteuid(65534) != 0)
         cr_skip_test("needs root");
-    struct event event = event_about(pid, pid, 0);
-    assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder, 7));
+    struct event event = event_about(EVENT_OFFCPU_SAMPLE, pid, pid, 0);
+    assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder));
     enum offcpu_result result = offcpu_sample_thread(&offcpu_sampler, &event);
     cr_assert(seteuid(0) == 0 && result == OFFCPU_BLOCKED && event.sample.state == STATE_SLEEPING);
     cr_assert(event.capture.source == STACK_MISSING && event.capture.cause == UNSAMPLED_DENIED);
-    event = event_about(pid, pid, 0);
+    event = event_about(EVENT_OFFCPU_SAMPLE, pid, pid, 0);
     cr_assert(offcpu_sample_thread(&offcpu_sampler, &event) == OFFCPU_BLOCKED &&
               event.capture.source == STACK_CAPTURED);
     assert_ok(offcpu_sampler_stop(&offcpu_sampler));

@@ -180,3 +180,12 @@ Test(synthesize, each_thread_gets_its_own_name_and_mappings_are_posted_once)
     cr_assert(workers == 1 && rig_count(&rig, EVENT_EXISTING_THREAD) == threads.count);
     cr_assert_eq(mappings_at(&rig, (uintptr_t)idle), 1);
 }
+
+Test(procfs, a_task_that_is_gone_reads_as_a_zombie_without_an_inner_id)
+{
+    uint32_t pid = (uint32_t)getpid(), tid = (uint32_t)gettid();
+    cr_assert_eq(task_state(pid, tid), 'R');
+    cr_assert_eq(task_inner_id(pid, tid, 0), tid);
+    cr_assert_eq(task_state(pid, PID_MAX_LIMIT), 'Z');
+    cr_assert_eq(task_inner_id(pid, PID_MAX_LIMIT, 7), 7);
+}

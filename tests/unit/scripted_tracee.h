@@ -84,7 +84,8 @@ static inline void start_tracer(void)
         (struct schedule){monotonic_ns() - 2 * FIRST_TICK * PERIOD_NS, PERIOD_NS, PERIOD_NS / 4};
     tracer.preemptors.schedule = &tracer.schedule;
     tracer.preemptors.kernel_tick_ns = 4 * NS_PER_MS;
-    assert_ok(offcpu_sampler_start(&tracer.offcpu_sampler, &recorder, WALL_ID));
+    recorder.sampling.wall_metric_id = WALL_ID;
+    assert_ok(offcpu_sampler_start(&tracer.offcpu_sampler, &recorder));
     assert_ok(tracer_add(&tracer, (uint32_t)gettid(), true, &tracee));
     script_times(0, 0, 0);
     take_posted();

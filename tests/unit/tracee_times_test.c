@@ -214,7 +214,7 @@ Test(tracee_times, the_cost_of_tracing_is_posted_once_as_unsampled)
 
 Test(tracee_times, samples_that_outweigh_the_cpu_time_are_detected_until_it_catches_up)
 {
-    assert_ok(tracee_post_runnable(&recorder, tracee, WALL_ID, 100 * PERIOD_NS));
+    assert_ok(tracee_post_runnable(&recorder, tracee, 100 * PERIOD_NS));
     assert_ok(
         tracee_post_sample(&recorder, tracee, &(struct event){.sample.weight = 2 * PERIOD_NS}));
     cr_assert_not(tracee_is_oversampled(&recorder, tracee));

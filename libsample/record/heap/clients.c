@@ -2,9 +2,6 @@
 
 #include "libsample/record/os/procfs.h"
 
-/* The kernel's PID_MAX_LIMIT. */
-enum { MAX_PID = 1 << 22 };
-
 void clients_free(struct clients *clients)
 {
     vec_each (client, &clients->by_pid)
@@ -91,7 +88,7 @@ sp_error *clients_add(struct clients *clients, const struct message *message,
         /* The task table lacks processes that the kernel hides, or whose records were lost. */
         bool may_be_ours = keyed_find(&task_table->processes, start->pid) ||
                            task_table->has_hidden || task_table->open_gaps;
-        pid = may_be_ours && start->pid < MAX_PID ? start->pid : 0;
+        pid = may_be_ours && start->pid < PID_MAX_LIMIT ? start->pid : 0;
         is_nested = message->tid != pid;
     } else {
         const struct client *child = keyed_find(&clients->by_pid, message->tid);
@@ -108,18 +105,6 @@ sp_error *clients_add(struct clients *clients, const struct message *message,
     return int_map_put(&clients->pid_of_token, message->token, pid);
 }
 
-/* The thread's id in its own pid namespace: the last entry of "NSpid". */
-static uint64_t innermost_id(uint32_t pid, uint32_t tid)
-{
-    char status[8192];
-    char *line =
-        task_read(pid, tid, "status", status, sizeof status) ? strstr(status, "\nNSpid:") : NULL;
-    if (!line)
-        return 0;
-    *strchrnul(line + 1, '\n') = '\0';
-    return strtoull(strrchr(line, '\t') ?: "", NULL, 10);
-}
-
 static sp_error *find_outer_id(struct clients *clients, struct client *client, uint64_t inner,
                                uint64_t *outer)
 {
@@ -128,7 +113,7 @@ static sp_error *find_outer_id(struct clients *clients, struct client *client, u
         return NULL;
     *outer = client->pid;
     vec_each (thread, &clients->task_table->threads)
-        if (thread->pid == client->pid && innermost_id(thread->pid, thread->tid) == inner)
+        if (thread->pid == client->pid && task_inner_id(thread->pid, thread->tid, 0) == inner)
             *outer = thread->tid;
     return int_map_put(&client->outer_ids, inner, *outer);
 }

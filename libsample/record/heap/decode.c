@@ -48,9 +48,7 @@ static sp_error *serve_request(struct decoder *decoder, uint8_t flags, struct ev
     SCOPED_MEMORY byte_vec lines = {0};
     if (flags & REQUEST_MAPPINGS)
         TRY(read_code_mappings(event->pid, event->tid, &lines));
-    if (lines.count)
-        TRY(synthesize_mappings(recorder, event_about(event->pid, event->tid, (int64_t)event->time),
-                                (char *)lines.items));
+    TRY(synthesize_mappings(recorder, event->pid, event->tid, (int64_t)event->time, &lines));
     struct event served = *event;
     uint8_t stack[MAX_COPY_SIZE];
     if (flags & REQUEST_STACK && event->kind == EVENT_ALLOCATION) {
@@ -94,7 +92,7 @@ sp_error *decode_message(struct decoder *decoder, struct event *event)
 {
     const struct message *message = (const struct message *)event->stack.data;
     struct bytes payload = {(const uint8_t *)(message + 1), event->stack.size - sizeof *message};
-    *event = event_about(0, 0, (int64_t)event->time);
+    *event = (struct event){.time = event->time};
     decoder->served += message->flags != 0;
     bool is_start = message->kind == MESSAGE_EXEC || message->kind == MESSAGE_FORK;
     if (is_start && payload.size == sizeof(struct start_message))

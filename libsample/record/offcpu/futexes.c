@@ -12,7 +12,6 @@
 enum {
     MAX_LOCKS = 16,        /* each is read at every tick */
     CONTENDED = 2,         /* the value of nearly every mutex that has a waiter */
-    MAX_TID = 1 << 22,     /* PID_MAX_LIMIT */
     CALLERS_FRAME = 256,   /* bytes above the stack pointer that hold no lock */
     MUSL_TID_DISTANCE = 8, /* from a thread's id to the word that a join waits on */
     FUTEX_LOCK_PI_2 = 13
@@ -30,14 +29,14 @@ struct rwlock_words {
 /* For threads too new to be in the task table. */
 static bool is_thread_of(uint32_t pid, uint32_t tid)
 {
-    return tid && tid <= MAX_TID && (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
+    return tid && tid <= PID_MAX_LIMIT && (syscall(SYS_tgkill, pid, tid, 0) == 0 || errno == EPERM);
 }
 
 /* Translates a tid from the target's memory to our namespace; 0 unless we record that thread. */
 static uint32_t thread_from_word(struct futexes *futexes, uint32_t pid, uint32_t word)
 {
     uint32_t id = word & FUTEX_TID_MASK,
-             tid = id <= MAX_TID ? thread_id_translate(&futexes->ids, pid, id) : 0;
+             tid = id <= PID_MAX_LIMIT ? thread_id_translate(&futexes->ids, pid, id) : 0;
     return tid && (keyed_find(&futexes->task_table->threads, tid) || is_thread_of(pid, tid)) ? tid
                                                                                              : 0;
 }
@@ -90,7 +89,7 @@ static void read_lock(struct futexes *futexes, uint32_t pid, uint32_t tid,
         command == FUTEX_WAIT || operation & FUTEX_CLOCK_REALTIME || call->arguments[3];
     if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI_2) {
         wait_target->holder_address = futex;
-    } else if (expected & FUTEX_WAITERS && id && id <= MAX_TID) {
+    } else if (expected & FUTEX_WAITERS && id && id <= PID_MAX_LIMIT) {
         wait_target->lock_shape = LOCK_MUTEX;
         wait_target->holder_address = has_owner_in_word(tid, futex, expected) ? futex : 0;
         wait_target->lock -= wait_target->holder_address ? 0 : sizeof(uint32_t);
@@ -163,7 +162,7 @@ sp_error *futex_read(struct futexes *futexes, uint32_t pid, uint32_t tid,
     uint32_t id = is_private ? 0 : expected;
     if (expected == CONTENDED && is_private && is_in_musl_thread(tid, call->arguments[0]))
         id = read_word(tid, call->arguments[0] - MUSL_TID_DISTANCE);
-    uint32_t joined = id > MAX_TID ? 0 : thread_id_translate(&futexes->ids, pid, id);
+    uint32_t joined = id > PID_MAX_LIMIT ? 0 : thread_id_translate(&futexes->ids, pid, id);
     if (joined != tid && is_thread_of(pid, joined)) {
         wait_target->kind = WAIT_JOIN;
         wait_target->peer = joined;
@@ -199,8 +198,7 @@ sp_error *futexes_post_reading(struct futexes *futexes, struct contended_lock *l
     if (state.holder != lock->state.holder || state.is_contended != lock->state.is_contended)
         lock->changed_at = now;
     lock->state = state;
-    struct event event = event_about(lock->pid, 0, monotonic_ns());
-    event.kind = EVENT_LOCK_READING;
+    struct event event = event_about(EVENT_LOCK_READING, lock->pid, 0, monotonic_ns());
     event.reading =
         (struct lock_reading_event){lock->wait_target.lock, now, state.holder,
                                     lock->wait_target.holder_address != 0, state.is_contended};

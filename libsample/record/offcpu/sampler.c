@@ -11,14 +11,12 @@
     (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
      SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGCHLD))
 
-sp_error *offcpu_sampler_start(struct offcpu_sampler *sampler, struct recorder *recorder,
-                               uint32_t wall_metric)
+sp_error *offcpu_sampler_start(struct offcpu_sampler *sampler, struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
     sampler->recorder = recorder;
     sampler->wait_decoder.futexes.task_table = recorder->task_table;
     sampler->buffer_size = options->stack_size ? options->stack_size : MAX_STACK_COPY;
-    sampler->wall_metric = wall_metric;
     return allocate(sampler->buffer, sampler->buffer_size);
 }
 
@@ -69,7 +67,7 @@ enum offcpu_result offcpu_sample_thread(struct offcpu_sampler *sampler, struct e
     struct sample_event *sample = &event->sample;
     struct stack_capture *capture = &event->capture;
     struct task_status status;
-    *sample = (struct sample_event){.metric = sampler->wall_metric};
+    *sample = (struct sample_event){.metric = sampler->recorder->sampling.wall_metric_id};
     *capture = (struct stack_capture){.source = STACK_MISSING};
     event->wait = (struct wait_event){0};
     SCOPED_FD position = task_open(event->pid, event->tid, "syscall");

@@ -15,7 +15,6 @@ struct offcpu_sampler {
     struct wait_decoder wait_decoder;
     struct system_call call; /* of the latest sample */
     bool found_traced;       /* the latest sample found a ptrace stop */
-    uint32_t wall_metric;
     bool was_denied;
 };
 
@@ -24,8 +23,7 @@ struct wait_position {
     uint64_t pc, sp, fp, link;
 };
 
-MUST_USE sp_error *offcpu_sampler_start(struct offcpu_sampler *sampler, struct recorder *recorder,
-                                        uint32_t wall_metric);
+MUST_USE sp_error *offcpu_sampler_start(struct offcpu_sampler *sampler, struct recorder *recorder);
 /* Fills in the `time`, `sample` and `stack` of an event about a thread. */
 enum offcpu_result offcpu_sample_thread(struct offcpu_sampler *sampler, struct event *event);
 MUST_USE sp_error *offcpu_sampler_stop(const struct offcpu_sampler *sampler);

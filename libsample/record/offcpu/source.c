@@ -35,13 +35,18 @@ struct waits {
     struct wakes wakes;
     struct offcpu_sampler sampler;
     KEYED(struct watched_thread) threads, dormant;
-    struct ticker ticker;
+    int64_t start, period; /* ticks fall at start + n * period */
     int64_t tick, dormant_turn;
     int64_t typical_delay_ns; /* from a tick to its first sample */
     size_t next_to_sample, next_to_check;
     bool has_backlog;
     int64_t next_reading_at; /* of the contended locks */
 };
+
+static int64_t tick_time(const struct waits *waits, int64_t tick)
+{
+    return waits->start + tick * waits->period;
+}
 
 static sp_error *prepare(struct source *source, bool *denied)
 {
@@ -65,26 +70,27 @@ static sp_error *prepare(struct source *source, bool *denied)
 static sp_error *start(struct source *source)
 {
     struct waits *waits = source->state;
+    struct recorder *recorder = source->recorder;
     struct random random = random_from_system();
-    uint32_t rate = MIN(source->recorder->options->rate, (uint32_t)MAX_TICK_RATE);
-    waits->ticker = (struct ticker){monotonic_ns(), choose_period(rate, &random)};
+    uint32_t rate = MIN(recorder->options->rate, (uint32_t)MAX_TICK_RATE);
+    waits->start = monotonic_ns();
+    waits->period = choose_period(rate, &random);
     waits->next_reading_at = INT64_MAX;
     waits->typical_delay_ns = 30 * NS_PER_US; /* act() moves it towards the median */
-    uint32_t metric;
-    TRY(trace_add_metric(source->recorder->trace, WALL_METRIC, ROLE_WALL, &metric));
-    return offcpu_sampler_start(&waits->sampler, source->recorder, metric);
+    TRY(trace_add_metric(recorder->trace, WALL_METRIC, ROLE_WALL,
+                         &recorder->sampling.wall_metric_id));
+    return offcpu_sampler_start(&waits->sampler, recorder);
 }
 
 static int64_t deadline(struct source *source, int64_t now)
 {
     struct waits *waits = source->state;
     /* Polling a ring adds cost to every tick, and a large ring cannot fill between two. */
-    bool may_fill = waits->switches.ring_size < LARGE_RING || waits->ticker.period > 2 * NS_PER_MS;
+    bool may_fill = waits->switches.ring_size < LARGE_RING || waits->period > 2 * NS_PER_MS;
     stream_watch(&waits->switches, may_fill);
     stream_watch(&waits->wakes.stream, may_fill);
-    return waits->has_backlog
-               ? now
-               : MIN(ticker_time(&waits->ticker, waits->tick + 1), waits->next_reading_at);
+    return waits->has_backlog ? now
+                              : MIN(tick_time(waits, waits->tick + 1), waits->next_reading_at);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -119,10 +125,9 @@ static sp_error *move_to_dormant(struct waits *waits)
 static sp_error *post_mortem(struct waits *waits, uint32_t pid)
 {
     struct task_status status;
-    struct event event = event_about(pid, pid, monotonic_ns());
+    struct event event = event_about(EVENT_EXIT_STATUS, pid, pid, monotonic_ns());
     if (!task_status_read(pid, pid, &status) || status.exit_signal)
         return NULL;
-    event.kind = EVENT_EXIT_STATUS;
     event.exit_status.was_killed = status.was_killed;
     return recorder_post(waits->sampler.recorder, &event);
 }
@@ -160,9 +165,8 @@ static sp_error *observe(struct source *source, const struct event *event)
 
 static sp_error *post_woken(struct waits *waits, struct watched_thread *thread, int64_t time)
 {
-    struct event woken = event_about(thread->pid, thread->tid, time);
+    struct event woken = event_about(EVENT_WOKEN, thread->pid, thread->tid, time);
     bool was_blocked = thread->state != UNKNOWN;
-    woken.kind = EVENT_WOKEN;
     thread->state = AWAKE;
     return was_blocked ? recorder_post(waits->sampler.recorder, &woken) : NULL;
 }
@@ -171,27 +175,22 @@ static sp_error *post_woken(struct waits *waits, struct watched_thread *thread, 
 static sp_error *sample_thread(struct waits *waits, struct watched_thread *thread)
 {
     int64_t now = monotonic_ns();
-    struct event event = event_about(thread->pid, thread->tid, now);
+    struct event event = event_about(EVENT_OFFCPU_SAMPLE, thread->pid, thread->tid, now);
     if (offcpu_sample_thread(&waits->sampler, &event) == OFFCPU_NOT_BLOCKED)
         return post_woken(waits, thread, now);
     thread->state = IN_SAMPLED_WAIT;
     thread->sampled_at = waits->tick;
-    event.kind = EVENT_OFFCPU_SAMPLE;
     event.wait.read_at = (uint64_t)now;
-    event.sample.weight = waits->ticker.period;
-    event.wait.tick =
-        (uint64_t)(ticker_time(&waits->ticker, waits->tick) + waits->typical_delay_ns);
+    event.sample.weight = waits->period;
+    event.wait.tick = (uint64_t)(tick_time(waits, waits->tick) + waits->typical_delay_ns);
     TRY(switch_registers_complete(&waits->switch_registers, &event));
     return recorder_post(waits->sampler.recorder, &event);
 }
 
 static sp_error *check_for_wake(struct waits *waits, struct watched_thread *thread)
 {
-    struct task_status status;
     int64_t now = monotonic_ns();
-    return task_status_read(thread->pid, thread->tid, &status) && status.state == 'R'
-               ? post_woken(waits, thread, now)
-               : NULL;
+    return task_state(thread->pid, thread->tid) == 'R' ? post_woken(waits, thread, now) : NULL;
 }
 
 static sp_error *check_for_wakes(struct waits *waits)
@@ -226,7 +225,7 @@ static sp_error *read_locks(struct waits *waits)
         int64_t now = monotonic_ns();
         TRY(futexes_post_reading(futexes, lock, waits->sampler.recorder));
         const struct watched_thread *holder = keyed_find(&waits->threads, lock->state.holder);
-        if (now - lock->contended_at < waits->ticker.period &&
+        if (now - lock->contended_at < waits->period &&
             (!holder || holder->state != IN_SAMPLED_WAIT))
             waits->next_reading_at =
                 MIN(waits->next_reading_at, now + lock_reading_delay(now - lock->changed_at));
@@ -237,7 +236,7 @@ static sp_error *read_locks(struct waits *waits)
 static sp_error *act(struct source *source, int64_t now)
 {
     struct waits *waits = source->state;
-    int64_t tick = ticker_count(&waits->ticker, now);
+    int64_t tick = (now - waits->start) / waits->period;
     bool is_new_tick = tick > waits->tick;
     if (!is_new_tick && !waits->has_backlog)
         return now < waits->next_reading_at ? NULL : read_locks(waits);
@@ -248,7 +247,7 @@ static sp_error *act(struct source *source, int64_t now)
             &waits->threads.items[waits->next_to_sample++ % waits->threads.count];
         if (thread->state != UNKNOWN && thread->state != IN_UNSAMPLED_WAIT)
             continue;
-        int64_t delay = monotonic_ns() - ticker_time(&waits->ticker, tick);
+        int64_t delay = monotonic_ns() - tick_time(waits, tick);
         TRY(sample_thread(waits, thread));
         if (!samples++ && is_new_tick)
             waits->typical_delay_ns += delay > waits->typical_delay_ns ? NS_PER_US : -NS_PER_US;

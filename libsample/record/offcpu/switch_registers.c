@@ -6,11 +6,9 @@ static bool save_registers(void *context, struct event *event)
     struct switch_registers *saved = context;
     if (event->kind != EVENT_SAMPLE)
         return true;
-    struct switch_out *known = keyed_find(&saved->by_thread, event->tid),
-                      latest = {event->time, wait_position_of(&event->capture.registers)};
-    if (!known)
-        succeeded(keyed_add(&saved->by_thread, event->tid, latest));
-    else if (known->time < latest.time)
+    struct switch_out *known, latest = {event->time, wait_position_of(&event->capture.registers)};
+    if (succeeded(keyed_find_or_add(&saved->by_thread, event->tid, known, latest)) &&
+        known->time < latest.time)
         *known = latest;
     return false;
 }

@@ -9,20 +9,14 @@ void thread_ids_free(struct thread_ids *ids)
     int_map_free(&ids->inner);
     int_map_free(&ids->outer);
     vec_free(&ids->tasks);
-    *ids = (struct thread_ids){0};
 }
 
-/* NSpid lists the thread's id in each namespace, innermost last. */
 static uint32_t inner_id(struct thread_ids *ids, uint32_t pid, uint32_t tid)
 {
-    char text[8192];
     uint32_t id = int_map_get(&ids->inner, tid);
     if (id != NO_ID)
         return id;
-    char *at = task_read(pid, tid, "status", text, sizeof text) ? strstr(text, "\nNSpid:") : NULL;
-    id = tid;
-    for (at = at ? strchr(at, ':') + 1 : NULL; at && *at == '\t';)
-        id = (uint32_t)strtoul(at + 1, &at, 10);
+    id = task_inner_id(pid, tid, tid);
     succeeded(int_map_put(&ids->inner, tid, id));
     succeeded(int_map_put(&ids->outer, id_pair(pid, id), tid));
     return id;

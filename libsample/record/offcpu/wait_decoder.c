@@ -124,9 +124,8 @@ static sp_error *read_transfer(struct wait_decoder *decoder, uint32_t pid, int f
     if (decoder->pipes.count == MAX_PIPES)
         keyed_free(&decoder->pipes);
     uint32_t key = 2 * (uint32_t)hash_bytes(name, strlen(name), 0) + reads;
-    if (!keyed_find(&decoder->pipes, key))
-        TRY(keyed_add(&decoder->pipes, key, (struct pipe_peer){0}));
-    struct pipe_peer *peer = keyed_find(&decoder->pipes, key);
+    struct pipe_peer *peer;
+    TRY(keyed_find_or_add(&decoder->pipes, key, peer, (struct pipe_peer){0}));
     if (monotonic_ns() - peer->read_at > PIPE_PEER_TTL_NS)
         *peer = find_peer(decoder->futexes.task_table, pid, name, reads);
     /* The peer may be too new to be in the task table. */

@@ -60,10 +60,10 @@ sp_error *wakes_open(struct wakes *wakes, struct recorder *recorder, const id_ve
     SCOPED_FD fd = open_format();
     if (!read_again(fd, format, sizeof format))
         return NULL;
-    wakes->flags_offset = (size_t)number_after(format, " common_flags;\toffset:");
-    wakes->pid_offset = (size_t)number_after(format, " pid;\toffset:");
+    wakes->flags_offset = number_after(format, " common_flags;\toffset:", 10);
+    wakes->pid_offset = number_after(format, " pid;\toffset:", 10);
     stream->attributes.type = PERF_TYPE_TRACEPOINT;
-    stream->attributes.config = (size_t)number_after(format, "ID: ");
+    stream->attributes.config = number_after(format, "ID: ", 10);
     stream->attributes.sample_period = 1;
     stream->attributes.sample_type |= PERF_SAMPLE_RAW;
     stream->attributes.exclude_kernel = false;

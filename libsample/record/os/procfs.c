@@ -34,10 +34,10 @@ bool read_small_file(const char *path, char *text, size_t size)
     return read_again(fd, text, size);
 }
 
-int64_t number_after(const char *text, const char *key)
+uint64_t number_after(const char *text, const char *key, int base)
 {
     const char *at = strstr(text, key);
-    return at ? strtoll(at + strlen(key), NULL, 10) : 0;
+    return at ? strtoull(at + strlen(key), NULL, base) : 0;
 }
 
 bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size)
@@ -84,12 +84,28 @@ bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status)
     return task_read(pid, tid, "stat", text, sizeof text) && task_status_parse(text, status);
 }
 
+char task_state(uint32_t pid, uint32_t tid)
+{
+    struct task_status status;
+    return task_status_read(pid, tid, &status) ? status.state : 'Z';
+}
+
+/* NSpid lists the thread's id in each namespace, innermost last. */
+uint32_t task_inner_id(uint32_t pid, uint32_t tid, uint32_t absent)
+{
+    char text[8192];
+    char *at = task_read(pid, tid, "status", text, sizeof text) ? strstr(text, "\nNSpid:") : NULL;
+    uint32_t id = absent;
+    for (at = at ? strchr(at, ':') + 1 : NULL; at && *at == '\t';)
+        id = (uint32_t)strtoul(at + 1, &at, 10);
+    return id;
+}
+
 uint64_t task_status_field(uint32_t tid, const char *name, int base)
 {
     char text[8192], key[32];
     snprintf(key, sizeof key, "\n%s:", name);
-    const char *line = task_read(tid, 0, "status", text, sizeof text) ? strstr(text, key) : NULL;
-    return line ? strtoull(line + strlen(key), NULL, base) : 0;
+    return task_read(tid, 0, "status", text, sizeof text) ? number_after(text, key, base) : 0;
 }
 
 bool procfs_matches_namespace(void)

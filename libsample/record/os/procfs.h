@@ -18,6 +18,7 @@
 #include <sys/types.h>
 
 enum { MAX_LISTING_SIZE = 256 << 20 };
+enum { PID_MAX_LIMIT = 1 << 22 }; /* the kernel's bound on process and thread ids */
 
 /* A signal's bit in the kernel's masks. */
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
@@ -39,11 +40,15 @@ int task_open(uint32_t pid, uint32_t tid, const char *file);
 /* Reads a small file from its start, as a string. */
 bool read_again(int fd, char *text, size_t size);
 bool read_small_file(const char *path, char *text, size_t size);
-/* The decimal number that follows `key` in `text`; 0 if there is none. */
-int64_t number_after(const char *text, const char *key);
+/* The number that follows `key` in `text`; 0 if there is none. */
+uint64_t number_after(const char *text, const char *key, int base);
 bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size);
 bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
+/* The state letter in `stat`. A task that is gone reads as a zombie, 'Z'. */
+char task_state(uint32_t pid, uint32_t tid);
+/* A thread's id in its own pid namespace; `absent` if it cannot be read. */
+uint32_t task_inner_id(uint32_t pid, uint32_t tid, uint32_t absent);
 /* A number in the `status` file, such as "Tgid" (base 10) or "SigCgt" (base 16); 0 if absent. */
 uint64_t task_status_field(uint32_t tid, const char *name, int base);
 /* A directory's numeric entries; none, with errno set, if it cannot be opened. */

@@ -34,8 +34,8 @@ static int64_t read_throttled(const char *group)
         if (end[-1] == '/' || !path_format(path, "%.*s/cpu.stat", (int)(end - group), group))
             continue;
         if (read_small_file(path, text, sizeof text))
-            sum += number_after(text, "\nthrottled_time ") +
-                   number_after(text, "\nthrottled_usec ") * NS_PER_US;
+            sum += (int64_t)number_after(text, "\nthrottled_time ", 10) +
+                   (int64_t)number_after(text, "\nthrottled_usec ", 10) * NS_PER_US;
     }
     return sum;
 }

@@ -9,10 +9,10 @@ enum { MIN_INHERITED_SAMPLES = 24 };
 /* NULL if out of memory. */
 static struct private_clock *clock_of(struct private_clocks *set, uint32_t tid, uint32_t cpu)
 {
-    if (!keyed_find(&set->threads, tid) &&
-        !succeeded(keyed_add(&set->threads, tid, (struct clocked_thread){.tid = tid})))
+    struct clocked_thread *thread;
+    if (!succeeded(
+            keyed_find_or_add(&set->threads, tid, thread, (struct clocked_thread){.tid = tid})))
         return NULL;
-    struct clocked_thread *thread = keyed_find(&set->threads, tid);
     vec_each (clock, &thread->clocks)
         if (clock->cpu == cpu)
             return clock;

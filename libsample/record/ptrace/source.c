@@ -212,10 +212,8 @@ static sp_error *stop(struct source *source)
     const struct ptrace_engine *engine = source->state;
     TRY(request(source, &(char){REQUEST_DETACH}, 1));
     /* No debugger or other tracer can attach until the tracer's exit has detached the threads. */
-    struct task_status status;
     int64_t until = monotonic_ns() + MAX_EXIT_WAIT_NS;
-    while (monotonic_ns() < until && task_status_read(engine->tracer_pid, 0, &status) &&
-           (status.state == 'R' || status.state == 'S' || status.state == 'D'))
+    while (monotonic_ns() < until && strchr("RSD", task_state(engine->tracer_pid, 0)))
         usleep(300);
     return NULL;
 }

@@ -53,7 +53,7 @@ static bool handle_signals(struct session *session, struct ending *ending)
             ending->first_request_ns = now;
         ends |= !is_running || is_repeated;
         if (ends && is_running)
-            command->exit_status = 128 + (int)signal.ssi_signo;
+            command->exit_status = KILLED_BY_SIGNAL + (int)signal.ssi_signo;
         session_set(session, SESSION_WANTS_CHECKPOINT);
     }
     return ends;

@@ -37,8 +37,7 @@ sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
     if (keyed_find(&tracer->processes, pid))
         return NULL;
     /* A descendant may have exited since it was listed, or be attached already. */
-    struct task_status status;
-    bool is_denied = task_status_read(pid, pid, &status) && status.state != 'Z' &&
+    bool is_denied = task_state(pid, pid) != 'Z' &&
                      task_status_field(pid, "TracerPid", 10) != (uint64_t)gettid();
     return is_named || is_denied ? explain_denial(tracer, pid) : NULL;
 }

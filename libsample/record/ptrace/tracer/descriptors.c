@@ -57,10 +57,9 @@ enum descriptor_kind descriptor_kind(const struct stopped *thread, int fd)
 
 bool descriptor_blocks(const struct stopped *thread, int fd)
 {
-    static const char key[] = "flags:";
     char text[128];
-    const char *flags = read_info(thread, fd, text, sizeof text) ? strstr(text, key) : NULL;
-    return !flags || !(strtoul(flags + strlen(key), NULL, 8) & O_NONBLOCK);
+    return !read_info(thread, fd, text, sizeof text) ||
+           !(number_after(text, "flags:", 8) & O_NONBLOCK);
 }
 
 bool descriptor_raw_settings(const struct stopped *thread, int fd, struct termios *settings)

@@ -51,10 +51,11 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     getrlimit(RLIMIT_NOFILE, &files);
     service->options =
         (struct record_options){.wall = setup->wall, .stack_size = setup->stack_size};
-    service->recorder = (struct recorder){
-        .options = &service->options,
-        .task_table = &tracer->task_table,
-        .sampling = {.metric_id = setup->cpu_metric, .period_ns = setup->period_ns}};
+    service->recorder = (struct recorder){.options = &service->options,
+                                          .task_table = &tracer->task_table,
+                                          .sampling = {.metric_id = setup->cpu_metric,
+                                                       .wall_metric_id = setup->wall_metric,
+                                                       .period_ns = setup->period_ns}};
     *tracer = (struct tracer){
         .recorder = &service->recorder,
         .task_table.recorder = &service->recorder,
@@ -72,7 +73,7 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     sigaddset(&child, SIGCHLD);
     if ((service->child_signals = signalfd(-1, &child, SFD_NONBLOCK)) < 0)
         return error_system("cannot watch for signals");
-    TRY(offcpu_sampler_start(&tracer->offcpu_sampler, tracer->recorder, setup->wall_metric));
+    TRY(offcpu_sampler_start(&tracer->offcpu_sampler, tracer->recorder));
     SCOPED_MEMORY uint32_t *pids = NULL;
     TRY(allocate(pids, setup->process_count));
     if (!read_from_recorder(pids, setup->process_count * sizeof *pids))

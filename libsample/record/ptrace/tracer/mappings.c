@@ -101,10 +101,8 @@ static uint64_t non_data_pages(uint32_t pid, uint32_t tid)
 /* The read calls of all threads, or 0 if the kernel does not count them. */
 static uint64_t read_calls(uint32_t pid)
 {
-    static const char key[] = "syscr:";
     char text[320];
-    const char *line = task_read(pid, 0, "io", text, sizeof text) ? strstr(text, key) : NULL;
-    return line ? strtoull(line + strlen(key), NULL, 10) : 0;
+    return task_read(pid, 0, "io", text, sizeof text) ? number_after(text, "syscr:", 10) : 0;
 }
 
 bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now)
@@ -138,7 +136,7 @@ sp_error *mappings_reread(struct recorder *recorder, struct traced_process *proc
     TRY(vec_append(&process->lines, lines.items, lines.count));
     TRY(list_mappings(process, (char *)lines.items));
     memcpy(lines.items, process->lines.items, lines.count);
-    struct event about = event_about(process->pid, tid, monotonic_ns());
-    TRY(synthesize_name(recorder, about, name, true));
-    return synthesize_mappings(recorder, about, (char *)lines.items);
+    int64_t now = monotonic_ns();
+    TRY(synthesize_name(recorder, process->pid, tid, now, name, true));
+    return synthesize_mappings(recorder, process->pid, tid, now, &lines);
 }

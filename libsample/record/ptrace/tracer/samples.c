@@ -107,8 +107,7 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
         stopped->kind != STOP_AT_EVENT && stopped->in_call && is_interruption(stopped->result);
     int64_t period = tracer->schedule.period,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
-    struct sample_event sample = {.metric = tracer->recorder->sampling.metric_id,
-                                  .in_system_call = stopped->in_call};
+    struct sample_event sample = {.in_system_call = stopped->in_call};
     /* If threads wake each other every few microseconds, only their CPU times reveal idleness. */
     bool was_idle_in_call =
         sample.in_system_call && (has_just_woken(tracer, tracee) || !tracee->request.is_preempted ||
@@ -134,8 +133,7 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
                              ? 0
                              : time_stopped(tracee, at_tick, sample.in_system_call && !was_on_cpu);
     tracee->stopped_ns += stopped_ns;
-    return tracee_post_runnable(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric,
-                                queued + stopped_ns);
+    return tracee_post_runnable(tracer->recorder, tracee, queued + stopped_ns);
 }
 
 static bool replaces_memory(const struct system_call *call)
@@ -162,10 +160,8 @@ sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
         return NULL;
     tracer->ticks_sampled += count;
     struct chain_buffer chain;
-    struct event event = {.sample = {.count = count,
-                                     .weight = count * period,
-                                     .metric = tracer->recorder->sampling.metric_id,
-                                     .in_system_call = true}};
+    struct event event = {
+        .sample = {.count = count, .weight = count * period, .in_system_call = true}};
     TRY(read_sample(tracer, tracee, entry, &chain, &event));
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }

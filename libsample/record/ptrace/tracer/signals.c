@@ -13,22 +13,16 @@ struct signal_sets {
     uint64_t pending, blocked, ignored;
 };
 
-static uint64_t set_in(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    return line ? strtoull(line + strlen(key), NULL, 16) : 0;
-}
-
 static struct signal_sets read_sets(uint32_t tid)
 {
     char status[8192];
     if (!task_read(tid, 0, "status", status, sizeof status))
         return (struct signal_sets){0};
-    return (struct signal_sets){.pending =
-                                    set_in(status, "\nSigPnd:") | set_in(status, "\nShdPnd:"),
-                                .blocked = set_in(status, "\nSigBlk:"),
-                                .ignored = set_in(status, "\nSigIgn:") |
-                                           (IGNORED_BY_DEFAULT & ~set_in(status, "\nSigCgt:"))};
+    return (struct signal_sets){
+        .pending = number_after(status, "\nSigPnd:", 16) | number_after(status, "\nShdPnd:", 16),
+        .blocked = number_after(status, "\nSigBlk:", 16),
+        .ignored = number_after(status, "\nSigIgn:", 16) |
+                   (IGNORED_BY_DEFAULT & ~number_after(status, "\nSigCgt:", 16))};
 }
 
 bool is_stop_signal(int signal)

@@ -59,8 +59,7 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
     bool repeats_exec = verdict == EXEC_LOST_PRIVILEGES && exec_arrange_repeat(thread);
     if (repeats_exec)
         TRY(tracer_flush(tracer, *tracee));
-    struct event exec = event_about(pid, pid, 0);
-    exec.kind = EVENT_NAME;
+    struct event exec = event_about(EVENT_NAME, pid, pid, 0);
     exec.text = event_text((*tracee)->status.name);
     exec.name.is_exec = exec.name.drops_mappings = true;
     TRY(recorder_post(tracer->recorder, &exec));
@@ -101,8 +100,7 @@ static sp_error *hand_to_debugger(struct tracer *tracer, struct tracee **tracee)
 static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tracee,
                            const struct stopped *stopped)
 {
-    struct event quit = event_about(tracee->pid, tracee->tid, 0);
-    quit.kind = EVENT_EXIT_CALL;
+    struct event quit = event_about(EVENT_EXIT_CALL, tracee->pid, tracee->tid, 0);
     quit.exit_call.ends_process = stopped->call.number == SYS_exit_group;
     bool is_voluntary = quit.exit_call.ends_process || stopped->call.number == SYS_exit;
     return is_voluntary ? recorder_post(tracer->recorder, &quit) : NULL;
@@ -111,8 +109,7 @@ static sp_error *post_quit(const struct tracer *tracer, const struct tracee *tra
 static sp_error *post_creation(const struct tracer *tracer, const struct tracee *tracee,
                                uint32_t child)
 {
-    struct event event = event_about(tracee->pid, tracee->tid, 0);
-    event.kind = EVENT_WAKE;
+    struct event event = event_about(EVENT_WAKE, tracee->pid, tracee->tid, 0);
     event.wake = (struct wake_event){child, .creates = true};
     return recorder_post(tracer->recorder, &event);
 }
@@ -120,10 +117,8 @@ static sp_error *post_creation(const struct tracer *tracer, const struct tracee 
 /* Adds the child before its first stop, by which time a daemon's parent may have exited. */
 static sp_error *add_forked(struct tracer *tracer, struct tracee **parent, uint32_t child)
 {
-    struct task_status status;
     uint32_t tid = (*parent)->tid;
-    if (keyed_find(&tracer->tracees, child) || !task_status_read(child, 0, &status) ||
-        status.state == 'Z' || status.state == 'X')
+    if (keyed_find(&tracer->tracees, child) || strchr("ZX", task_state(child, 0)))
         return NULL;
     TRY(tracer_add(tracer, child, true, &(struct tracee *){NULL}));
     *parent = keyed_find(&tracer->tracees, tid);
@@ -146,7 +141,7 @@ static sp_error *end_stopped_wait(struct tracer *tracer, struct tracee *tracee)
     if (!tracee->wait.is_open || tracee->wait.state != STATE_RUNNABLE)
         return NULL;
     tracee->wait.until = monotonic_ns();
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
+    TRY(tracee_flush_wait(tracer->recorder, tracee));
     tracee->wait.is_open = false;
     return NULL;
 }

@@ -4,8 +4,6 @@
 #include "samples.h"
 #include "shared_signals.h"
 
-#include "libsample/record/synthesize.h"
-
 /* A longer wait for a CPU indicates contention, as it is twice the longest hold by a preemptor. */
 #define CONTENDED_WAIT_NS (600 * NS_PER_US)
 /* The most CPU time that a thread needs to return from a call after waking. */
@@ -31,18 +29,16 @@ static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct r
         bool is_placed =
             tracee->resumed.at_sample && had_one_slice && tracee->latest.slices > before.slices;
         return is_placed && tracer->recorder->options->wall
-                   ? tracee_post_runnable(tracer->recorder, tracee,
-                                          tracer->offcpu_sampler.wall_metric, queued)
+                   ? tracee_post_runnable(tracer->recorder, tracee, queued)
                    : NULL;
     }
     /* The run-queue delay after the wake-up was counted as sleep so far. */
     queued =
         had_one_slice && wait->source != STACK_MISSING ? MIN(queued, wait->until - wait->since) : 0;
     wait->until -= queued;
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
+    TRY(tracee_flush_wait(tracer->recorder, tracee));
     wait->is_open = false;
-    return tracee_post_runnable(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric,
-                                queued);
+    return tracee_post_runnable(tracer->recorder, tracee, queued);
 }
 
 sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool *has_run)
@@ -241,7 +237,7 @@ static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool 
         tracee->wait.is_open)
         return NULL;
     /* An uninterruptible wait delays a requested stop. */
-    struct event event = event_about(tracee->pid, tracee->tid, 0);
+    struct event event = {.pid = tracee->pid, .tid = tracee->tid};
     if ((tracee->interrupt && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
         offcpu_sample_thread(&tracer->offcpu_sampler, &event) == OFFCPU_NOT_BLOCKED)
         return NULL;
@@ -347,7 +343,7 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
         bool is_fair = tracee->poll.active_at == tick && tracee->cause != UNSAMPLED_MANY_THREADS;
         TRY(sample_wait(tracer, tracee, tracer->preemptors.home_is_prompt && is_fair));
         if (is_new_second && !tracee->deferred_sample)
-            TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
+            TRY(tracee_flush_wait(tracer->recorder, tracee));
     }
     return find_waiting_holders(tracer);
 }

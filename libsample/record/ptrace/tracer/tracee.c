@@ -143,8 +143,7 @@ bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee 
 
 sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
 {
-    struct event event = event_about(tracee->pid, tracee->tid, monotonic_ns());
-    event.kind = EVENT_TIMES;
+    struct event event = event_about(EVENT_TIMES, tracee->pid, tracee->tid, monotonic_ns());
     event.times = (struct times_event){tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns,
                                        tracee->latest.runnable_ns - tracee->posted.runnable_ns +
                                            tracee->stopped_ns,
@@ -169,12 +168,15 @@ void tracee_add_held_lock(struct tracee *tracee, const struct contended_lock *lo
 sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, struct event *event)
 {
     TRY(tracee_post_times(recorder, tracee));
-    if (event->sample.state == STATE_RUNNING)
+    bool is_running = event->sample.state == STATE_RUNNING;
+    if (is_running)
         add_unsampled(recorder, tracee, -event->sample.weight);
     event->kind = EVENT_SAMPLE;
     event->pid = tracee->pid;
     event->tid = tracee->tid;
     event->time = (uint64_t)monotonic_ns();
+    event->sample.metric =
+        is_running ? recorder->sampling.metric_id : recorder->sampling.wall_metric_id;
     event->sample.is_estimate = true;
     event->sample.cpu = tracee->status.cpu;
     if (event->capture.source != STACK_MISSING)
@@ -182,10 +184,9 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
     return recorder_post(recorder, event);
 }
 
-sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee, uint32_t metric,
-                               int64_t length)
+sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee, int64_t length)
 {
-    struct event event = {.sample = {.weight = length, .metric = metric, .state = STATE_RUNNABLE},
+    struct event event = {.sample = {.weight = length, .state = STATE_RUNNABLE},
                           .capture = {.source = STACK_REPEATED}};
     return length > 0 ? tracee_post_sample(recorder, tracee, &event) : NULL;
 }
@@ -207,7 +208,7 @@ sp_error *tracee_post_deferred(struct recorder *recorder, struct tracee *tracee,
     return tracee_post_offcpu(recorder, tracee, sample);
 }
 
-sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, uint32_t metric)
+sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee)
 {
     struct open_wait *wait = &tracee->wait;
     TRY(tracee_post_deferred(recorder, tracee, NULL));
@@ -217,7 +218,6 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee, ui
     struct event event = {.sample = {.count = (wait->until - wait->since + period / 2) / period,
                                      .weight = wait->until - wait->since,
                                      .age = monotonic_ns() - wait->until,
-                                     .metric = metric,
                                      .state = wait->state},
                           .capture = {.source = wait->source, .cause = wait->cause},
                           .wait = {.wait_target = wait->wait_target}};

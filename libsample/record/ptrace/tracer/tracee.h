@@ -157,7 +157,7 @@ MUST_USE sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *
                                       struct event *event);
 /* Posts runnable time at the most recently posted stack. */
 MUST_USE sp_error *tracee_post_runnable(struct recorder *recorder, struct tracee *tracee,
-                                        uint32_t metric, int64_t length);
+                                        int64_t length);
 /* Posts the off-CPU sample that contains the stack of the open wait. */
 MUST_USE sp_error *tracee_post_offcpu(struct recorder *recorder, struct tracee *tracee,
                                       struct event *sample);
@@ -165,5 +165,4 @@ MUST_USE sp_error *tracee_post_offcpu(struct recorder *recorder, struct tracee *
 MUST_USE sp_error *tracee_post_deferred(struct recorder *recorder, struct tracee *tracee,
                                         const struct stopped *thread);
 /* Posts the confirmed part of the open wait. */
-MUST_USE sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee,
-                                     uint32_t metric);
+MUST_USE sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee);

@@ -8,8 +8,8 @@ enum { DEBUGGEE_STOPS = 500 };
 
 static sp_error *post_start(struct tracer *tracer, const struct tracee *tracee, bool is_new)
 {
-    struct event event = event_about(tracee->pid, tracee->tid, 0);
-    event.kind = is_new ? EVENT_FORK : EVENT_EXISTING_THREAD;
+    struct event event =
+        event_about(is_new ? EVENT_FORK : EVENT_EXISTING_THREAD, tracee->pid, tracee->tid, 0);
     event.fork.parent_pid = event.fork.parent_tid =
         tracee->tid == tracee->pid ? tracee->status.parent : tracee->pid;
     TRY(task_table_observe(&tracer->task_table, &event, NULL));
@@ -47,26 +47,22 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
         tracee->attached_at = monotonic_ns();
         tracee->blocked = (struct seen_sleep){tracee->attached_at, .slices = tracee->latest.slices};
     }
-    struct traced_process *process = keyed_find(&tracer->processes, pid);
-    if (process) {
-        process->thread_count++;
-        process->has_had_threads = true;
-    } else {
-        const struct traced_process *parent = keyed_find(&tracer->processes, tracee->status.parent);
-        bool is_debuggee = is_new && parent && parent->is_debugger;
-        TRY(keyed_add(&tracer->processes, pid,
-                      (struct traced_process){.pid = pid,
-                                              .thread_count = 1,
-                                              .is_debugger = is_debuggee,
-                                              .debuggee_stops = is_debuggee ? DEBUGGEE_STOPS : 0}));
-    }
+    const struct traced_process *parent = keyed_find(&tracer->processes, tracee->status.parent);
+    bool is_debuggee = is_new && parent && parent->is_debugger;
+    struct traced_process *process;
+    TRY(keyed_find_or_add(
+        &tracer->processes, pid, process,
+        (struct traced_process){.pid = pid,
+                                .is_debugger = is_debuggee,
+                                .debuggee_stops = is_debuggee ? DEBUGGEE_STOPS : 0}));
+    process->has_had_threads |= ++process->thread_count > 1;
     return tracer->awaits_exec ? NULL : post_start(tracer, tracee, is_new);
 }
 
-static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee, uint32_t metric,
+static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee,
                                enum thread_state state, int64_t *amount)
 {
-    struct event event = {.sample = {.weight = *amount, .metric = metric, .state = state},
+    struct event event = {.sample = {.weight = *amount, .state = state},
                           .capture = {.source = STACK_MISSING, .cause = UNSAMPLED_TRACING}};
     *amount = 0;
     return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
@@ -75,11 +71,9 @@ static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee, uin
 sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
 {
     struct call_tracing *tracing = &tracee->tracing;
-    TRY(post_overhead(tracer, tracee, tracer->recorder->sampling.metric_id, STATE_RUNNING,
-                      &tracing->overhead_cpu_ns));
+    TRY(post_overhead(tracer, tracee, STATE_RUNNING, &tracing->overhead_cpu_ns));
     return tracer->recorder->options->wall
-               ? post_overhead(tracer, tracee, tracer->offcpu_sampler.wall_metric, STATE_RUNNABLE,
-                               &tracing->overhead_delay_ns)
+               ? post_overhead(tracer, tracee, STATE_RUNNABLE, &tracing->overhead_delay_ns)
                : NULL;
 }
 
@@ -87,15 +81,14 @@ sp_error *tracer_flush(struct tracer *tracer, struct tracee *tracee)
 {
     if (tracer->awaits_exec)
         return NULL;
-    TRY(tracee_flush_wait(tracer->recorder, tracee, tracer->offcpu_sampler.wall_metric));
+    TRY(tracee_flush_wait(tracer->recorder, tracee));
     TRY(tracer_post_overhead(tracer, tracee));
     return tracee_post_times(tracer->recorder, tracee);
 }
 
 static sp_error *post_exit(struct tracer *tracer, const struct tracee *tracee)
 {
-    struct event exit = event_about(tracee->pid, tracee->tid, 0);
-    exit.kind = EVENT_EXIT;
+    struct event exit = event_about(EVENT_EXIT, tracee->pid, tracee->tid, 0);
     TRY(task_table_observe(&tracer->task_table, &exit, NULL));
     return tracer->awaits_exec ? NULL : recorder_post(tracer->recorder, &exit);
 }
@@ -144,8 +137,7 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     const struct task_status *status = &tracee->status;
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (!equal(tracee->mapped.name, status->name))
-        TRY(synthesize_name(tracer->recorder, event_about(tracee->pid, tracee->tid, 0),
-                            status->name, false));
+        TRY(synthesize_name(tracer->recorder, tracee->pid, tracee->tid, 0, status->name, false));
     memcpy(tracee->mapped.name, status->name, sizeof tracee->mapped.name);
     int64_t now = monotonic_ns();
     int64_t faults = status->own.minor_faults + status->own.major_faults;
