@@ -22,11 +22,10 @@
 #include "dwarf/frame_index.h"
 #include "dwarf/frame_table.h"
 #include "go/table.h"
+#include "libsample/base/text.h"
 #include "libsample/binary/elf/guard.h"
 #include "libsample/binary/symbols/routines.h"
 #include "libsample/binary/symbols/symbols.h"
-
-#include "libsample/base/text.h"
 
 enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT };
 enum { EH_FRAME, DEBUG_FRAME, CFI_SECTIONS };

@@ -1,8 +1,8 @@
-#include "libsample/binary/symbols/demangle.h"
-#include "libsample/binary/symbols/scopes.h"
 #include "module.h"
 
 #include "libsample/base/name_marks.h"
+#include "libsample/binary/symbols/demangle.h"
+#include "libsample/binary/symbols/scopes.h"
 
 #include <md5.h>
 

@@ -1,6 +1,7 @@
 /* Data symbols. Lookups are rare, so they scan the symbol tables without building an index. */
-#include "libsample/binary/symbols/demangle.h"
 #include "module.h"
+
+#include "libsample/binary/symbols/demangle.h"
 
 struct variable_query {
     struct elf_file *file;

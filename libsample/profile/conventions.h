@@ -1,8 +1,9 @@
 /* This toolchain's conventions on top of pprof (specs/format.md): frames, metrics and labels. */
 #pragma once
 
-#include "libsample/base/name_marks.h"
 #include "scoped.h"
+
+#include "libsample/base/name_marks.h"
 
 #define FORMAT_COMMENT "sp.format=1"
 

@@ -2,11 +2,10 @@
  * Masks all command lines in a profile. This requires a copy, because a string table never drops a
  * string.
  */
-#include "masking.h"
-
 #include "conventions.h"
 #include "copy.h"
 #include "facts.h"
+#include "masking.h"
 
 /* Google's perf_data_converter keeps perf's command line in such a comment. */
 #define PERF_COMMAND_COMMENT "perf-command:"

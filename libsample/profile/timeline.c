@@ -44,7 +44,7 @@ sp_error *warn_timeline_dropped(const sp_profile *from, sp_profile *to)
     TRY(runs_find(from, &runs));
     const char *run = interned(&runs.names, 0);
     return warning_add(to, *run ? run : FOLDED_RUN_PREFIX "0", "timeline",
-                       "a damaged timeline was left out; the sums are whole");
+                       "a damaged timeline was ignored; totals are not affected");
 }
 
 static sp_error *check_moment(const sp_moment *moment)

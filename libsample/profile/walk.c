@@ -1,4 +1,5 @@
 #include "walk.h"
+
 #include "model.h"
 
 #include "libsample/base/text.h"

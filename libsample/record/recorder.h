@@ -14,10 +14,10 @@
  */
 #pragma once
 
-#include "libsample/profile/conventions.h"
 #include "options.h"
 
 #include "libsample/base/arena.h"
+#include "libsample/profile/conventions.h"
 #include "libsample/trace/events/event_queue.h"
 #include "libsample/trace/trace.h"
 

@@ -1,9 +1,8 @@
 #include "synthesize.h"
 
-#include "libsample/record/os/procfs.h"
-
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
+#include "libsample/record/os/procfs.h"
 
 sp_error *synthesize_mappings(struct recorder *recorder, uint32_t pid, uint32_t tid, int64_t time,
                               byte_vec *lines)

@@ -1,9 +1,9 @@
 #include "task_table.h"
 
-#include "libsample/record/os/procfs.h"
 #include "synthesize.h"
 
 #include "libsample/profile/masking.h"
+#include "libsample/record/os/procfs.h"
 
 #include <stdio.h>
 

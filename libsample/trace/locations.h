@@ -1,10 +1,9 @@
 /* Writes symbolized addresses to a profile, with source digests and warnings about binaries. */
 #pragma once
 
-#include "libsample/trace/events/host.h"
-
 #include "libsample/base/text.h"
 #include "libsample/binary/module.h"
+#include "libsample/trace/events/host.h"
 
 /* Zero-initialize, and set `profile` and `host`. */
 struct location_writer {

@@ -1,14 +1,14 @@
 #include "trace.h"
 
-#include "heap/heap.h"
-#include "libsample/trace/accounting/holds.h"
-#include "libsample/trace/accounting/locks.h"
-#include "libsample/trace/critical_path/elapsed.h"
 #include "renewal.h"
 #include "write.h"
 
+#include "heap/heap.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
+#include "libsample/trace/accounting/holds.h"
+#include "libsample/trace/accounting/locks.h"
+#include "libsample/trace/critical_path/elapsed.h"
 
 struct trace {
     struct origin origin;

@@ -1,9 +1,10 @@
 /* Writes the ledger's aggregates to a profile. */
 #pragma once
 
+#include "shown_stacks.h"
+
 #include "heap/heap.h"
 #include "libsample/trace/accounting/ledger.h"
-#include "shown_stacks.h"
 
 struct trace_writer {
     struct ledger *ledger;

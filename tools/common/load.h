@@ -1,9 +1,9 @@
 /* The options and operands that select the profiles to load. */
 #pragma once
 
+#include "inputs.h"
 #include "options.h"
 
-#include "inputs.h"
 #include "libsample/analysis/source/sources.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"

@@ -1,7 +1,6 @@
 #include "write.h"
 
 #include "converters/strict_pprof.h"
-
 #include "libsample/profile/conventions.h"
 
 #include <math.h>

@@ -1,5 +1,7 @@
 #include "window.h"
 
+#include "libsample/base/path.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,8 +35,7 @@ sp_error *window_allow_seeking(struct window *window)
 {
     if (window->can_seek)
         return NULL;
-    const char *folder = getenv("TMPDIR");
-    folder = folder ? folder : "/tmp";
+    const char *folder = temporary_folder();
     byte_vec *buffer = window->buffer;
     window->spool = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     while (buffer->count) {

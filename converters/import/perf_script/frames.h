@@ -1,9 +1,10 @@
 /* Converts each sample's frames to locations, parsing each distinct line only once. */
 #pragma once
 
+#include "syntax.h"
+
 #include "libsample/base/hash.h"
 #include "libsample/profile/conventions.h"
-#include "syntax.h"
 
 struct frame {
     uint64_t address;

@@ -3,9 +3,10 @@
  * the frames below it into a sample, and frames.h builds the stack. The fields vary with perf's -F
  * option, so an ambiguous line counts as a heading only if a call chain follows it.
  */
+#include "frames.h"
+
 #include "converters/import/bad_lines.h"
 #include "converters/import/perf_names.h"
-#include "frames.h"
 #include "libsample/profile/timeline.h"
 
 enum {

@@ -1,5 +1,6 @@
-#include "converters/strict_pprof.h"
 #include "symbolize.h"
+
+#include "converters/strict_pprof.h"
 
 /* Protobuf has no signature, so the first fields must all be valid in a Profile message. */
 static bool recognizes(struct bytes start)

@@ -1,7 +1,6 @@
 #include "function_match.h"
 
 #include "libsample/analysis/select/disambiguation.h"
-
 #include "libsample/profile/conventions.h"
 
 /* The detail needed to distinguish functions with the same name and scope: none, 1 to 7 trailing

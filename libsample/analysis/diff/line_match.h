@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comparison.h"
+
 #include "libsample/analysis/source/sources.h"
 
 struct matched_line {

@@ -2,8 +2,9 @@
  * its innermost suspect, so a caller keeps only growth that is spread thinly over its callees. */
 #include "regression.h"
 
-#include "libsample/analysis/select/ownership.h"
 #include "line_match.h"
+
+#include "libsample/analysis/select/ownership.h"
 
 #define MIN_SUSPECT_SHARE 0.25   /* of the largest growth; less would distract from that one */
 #define MIN_SELF_SHARE (2.0 / 3) /* of a function's growth, to be reported as self cost */

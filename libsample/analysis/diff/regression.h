@@ -2,6 +2,7 @@
 #pragma once
 
 #include "changes.h"
+
 #include "libsample/analysis/source/sources.h"
 
 struct regression {

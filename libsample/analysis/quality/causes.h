@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blind_spots.h"
+
 #include "libsample/analysis/select/warnings.h"
 
 /* The notable causes, the largest first. Their texts are allocated in the given arena. */

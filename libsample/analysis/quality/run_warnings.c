@@ -1,8 +1,7 @@
 /* Warnings from a profile's runs, each weighed against one report. */
-#include "quality.h"
-
 #include "breakdown.h"
 #include "outcomes.h"
+#include "quality.h"
 #include "runtimes.h"
 
 #include "libsample/profile/conventions.h"

@@ -1,8 +1,7 @@
 /* Warnings that follow from a report's own samples. */
-#include "quality.h"
-
 #include "causes.h"
 #include "path_basis.h"
+#include "quality.h"
 #include "runtimes.h"
 
 #include "libsample/binary/elf/download.h"

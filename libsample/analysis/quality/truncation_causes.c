@@ -1,5 +1,4 @@
 #include "causes.h"
-
 #include "runtimes.h"
 
 #include "libsample/base/truncation_reason.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
-
 #include "libsample/base/text.h"
 
 /* The values of the label `state`; any other counts as the last. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
-
 #include "libsample/base/random.h"
 
 struct whole_stack {

@@ -15,7 +15,6 @@
 
 #include "libsample/analysis/quality/path_basis.h"
 #include "libsample/analysis/select/filter.h"
-
 #include "libsample/base/text.h"
 
 struct view_options {

@@ -1,7 +1,6 @@
 /* Groups the frames of a selection into rows. */
-#include "stacks.h"
-
 #include "disambiguation.h"
+#include "stacks.h"
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/walk.h"

@@ -1,8 +1,9 @@
 /* Each source line's cost, in the hottest functions or in those that match. */
 #pragma once
 
-#include "libsample/analysis/report/totals.h"
 #include "sources.h"
+
+#include "libsample/analysis/report/totals.h"
 
 enum { HOTTEST_LINES = 5 }; /* the minimum in `by_cost`, however few functions are listed */
 

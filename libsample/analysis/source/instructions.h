@@ -3,7 +3,6 @@
 
 #include "libsample/analysis/report/totals.h"
 #include "libsample/analysis/select/warnings.h"
-
 #include "libsample/binary/module.h"
 
 /* One contiguous range of machine code. An inlined match selects the function that contains it. */

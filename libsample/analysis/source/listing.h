@@ -1,8 +1,9 @@
 /* A function's sampled lines in one file, with the source around them. */
 #pragma once
 
-#include "libsample/analysis/report/totals.h"
 #include "sources.h"
+
+#include "libsample/analysis/report/totals.h"
 
 struct listing_row {
     bool is_gap;               /* replaces a long run of lines without samples */

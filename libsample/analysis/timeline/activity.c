@@ -1,6 +1,7 @@
 #include "activity.h"
 
 #include "bursts.h"
+
 #include "libsample/analysis/report/totals.h"
 #include "libsample/analysis/select/ownership.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "libsample/analysis/select/stacks.h"
-
 #include "libsample/base/text.h"
 
 struct idle_threads {

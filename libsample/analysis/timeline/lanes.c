@@ -1,7 +1,6 @@
 #include "lanes.h"
 
 #include "libsample/analysis/select/time_range.h"
-
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 

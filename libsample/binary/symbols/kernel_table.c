@@ -1,8 +1,7 @@
 #include "kernel_table.h"
 
-#include "libsample/binary/elf/cache.h"
-
 #include "libsample/base/path.h"
+#include "libsample/binary/elf/cache.h"
 
 /* The cached format: a 64-bit count, an array of these, and a string table. */
 struct kernel_function {

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "libsample/binary/arch/arch.h"
 #include "ranges.h"
+
+#include "libsample/binary/arch/arch.h"
 
 struct routines {
     range_vec found, swept;

@@ -1,9 +1,8 @@
 #include "symbols.h"
 
-#include "libsample/binary/arch/arch.h"
-
 #include "libsample/base/keyed.h"
 #include "libsample/base/text.h"
+#include "libsample/binary/arch/arch.h"
 
 enum { MAX_KERNEL_FUNCTION_SIZE = 1 << 18 }; /* so gaps between kernel modules stay unnamed */
 

@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "libsample/binary/elf/elf_file.h"
 #include "ranges.h"
 
 #include "libsample/base/hash.h"
+#include "libsample/binary/elf/elf_file.h"
 
 struct symbol_origin {
     uint32_t unit : 31; /* for a local symbol, 1 + an index into `units`; else 0 */

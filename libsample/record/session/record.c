@@ -1,15 +1,16 @@
 /* The receiving thread: it unwinds the events that the sampling thread sends. */
 #include "record.h"
+
 #include "ending.h"
-#include "libsample/record/os/job_control.h"
-#include "libsample/record/os/procfs.h"
-#include "libsample/record/perf/events.h"
 #include "summary.h"
 #include "supervisor.h"
 
 #include "libsample/base/random.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/scoped.h"
+#include "libsample/record/os/job_control.h"
+#include "libsample/record/os/procfs.h"
+#include "libsample/record/perf/events.h"
 
 #include <errno.h>
 

@@ -1,11 +1,11 @@
 /* The state that the two threads of a recording share. */
 #pragma once
 
-#include "libsample/record/channel.h"
-#include "libsample/record/os/quota.h"
 #include "targets.h"
 
 #include "libsample/profile/runs.h"
+#include "libsample/record/channel.h"
+#include "libsample/record/os/quota.h"
 
 enum session_flag {
     SESSION_STARTED = 1,

@@ -1,6 +1,7 @@
 #include "supervisor.h"
 
 #include "ending.h"
+
 #include "libsample/record/clock.h"
 #include "libsample/record/crashes.h"
 #include "libsample/record/heap/protocol.h"

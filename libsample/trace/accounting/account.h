@@ -2,9 +2,10 @@
  * interval is stored. Closing it charges its time to a stack, or records it as unsampled. */
 #pragma once
 
+#include "measured_total.h"
+
 #include "libsample/trace/address_space/stacks.h"
 #include "libsample/trace/events/event.h"
-#include "measured_total.h"
 
 enum sched_state { ON_CPU, PREEMPTED, BLOCKED, UNKNOWN_STATE };
 

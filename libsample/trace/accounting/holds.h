@@ -10,6 +10,7 @@
 #pragma once
 
 #include "ledger.h"
+
 #include "libsample/trace/address_space/processes.h"
 
 struct watched_lock {

@@ -3,6 +3,7 @@
 
 #include "jit.h"
 #include "kernel.h"
+
 #include "libsample/trace/events/event.h"
 
 struct image {

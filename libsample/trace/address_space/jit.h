@@ -1,10 +1,9 @@
 /* A process's generated code: its instructions, and its names from perf-PID.map or jit-PID.dump. */
 #pragma once
 
-#include "libsample/trace/events/origin.h"
-
 #include "libsample/binary/module.h"
 #include "libsample/binary/symbols/jitdump.h"
+#include "libsample/trace/events/origin.h"
 
 struct jit {
     const struct origin *origin;

@@ -1,8 +1,7 @@
 #include "kernel.h"
 
-#include "libsample/trace/events/event.h"
-
 #include "libsample/binary/symbols/kernel_table.h"
+#include "libsample/trace/events/event.h"
 
 enum { MAX_KALLSYMS_SIZE = 256 << 20 }; /* only bounds memory; real listings are far smaller */
 

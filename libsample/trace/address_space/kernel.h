@@ -1,9 +1,8 @@
 /* Kernel symbols, taken only from the same kernel build that was recorded. */
 #pragma once
 
-#include "libsample/trace/events/origin.h"
-
 #include "libsample/binary/module.h"
+#include "libsample/trace/events/origin.h"
 
 struct kernel {
     struct module *module; /* holds the symbols for all kernel images */

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "images.h"
-#include "libsample/trace/events/label_sets.h"
 
 #include "libsample/base/keyed.h"
+#include "libsample/trace/events/label_sets.h"
 
 struct region {
     uint64_t start, end, offset;
