@@ -226,7 +226,7 @@ sp_error *restore_metric_names(sp_profile **profile)
     if (!renamings.count)
         return NULL;
     SCOPED_PROFILE *exported = TAKE(*profile);
-    SCOPED_COPIER copier = {0};
+    SCOPED(copier_free) struct copier copier = {0};
     TRY(sp_profile_new(profile));
     TRY(restore_metadata(exported, &renamings, *profile));
     TRY(copier_start(&copier, exported, *profile));

@@ -24,8 +24,6 @@ struct prefetch {
     struct pending_load ring[MAX_AHEAD + 1];
 };
 
-#define SCOPED_PREFETCH SCOPED(prefetch_free) struct prefetch
-
 /* Returns the profiles in the order of their paths. */
 MUST_USE sp_error *prefetch_next(struct prefetch *prefetch, sp_profile **profile);
 void prefetch_free(struct prefetch *prefetch);

@@ -163,7 +163,7 @@ void output_discard(struct output *output)
 
 sp_error *output_check(const char *path)
 {
-    SCOPED_OUTPUT output = {0};
+    SCOPED(output_discard) struct output output = {0};
     TRY(output_target(path, output.target));
     struct stat status;
     if (output.target[0] && lstat(output.target, &status) != 0 && errno != ENOENT)

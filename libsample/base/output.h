@@ -17,8 +17,6 @@ struct output {
     char temporary[PATH_MAX]; /* empty while the file has no name */
 };
 
-#define SCOPED_OUTPUT SCOPED(output_discard) struct output
-
 /* If a file is replaced, the new one inherits its permissions. */
 MUST_USE sp_error *output_open(struct output *output, const char *path);
 /* Like output_open(), but copies the permissions of `reference` unless that is NULL. */

@@ -20,8 +20,6 @@ struct copier {
     VEC(sp_line) lines;
 };
 
-#define SCOPED_COPIER SCOPED(copier_free) struct copier
-
 /* Copies the mappings. */
 MUST_USE sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to);
 void copier_free(struct copier *copier);

@@ -153,7 +153,7 @@ sp_error *profile_write_like(const sp_profile *profile, const char *path,
                              const struct stat *reference)
 {
     SCOPED_MEMORY byte_vec packed = {0}, compressed = {0};
-    SCOPED_OUTPUT output = {0};
+    SCOPED(output_discard) struct output output = {0};
     TRY(write_metadata(profile, &packed));
     TRY(write_entries(profile, &(struct encoded){0}, &packed));
     vec_each (source, &profile->sources)

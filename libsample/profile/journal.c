@@ -40,7 +40,7 @@ sp_error *journal_add(struct journal *journal, const sp_profile *batch)
         TRY(update_comments(journal->profile, batch));
         TRY(add_checked(&journal->profile->header.duration_ns, batch->header.duration_ns));
     }
-    SCOPED_COPIER copier = {0};
+    SCOPED(copier_free) struct copier copier = {0};
     SCOPED_MEMORY byte_vec member = {0};
     TRY(copier_start(&copier, batch, journal->profile));
     TRY(copy_timed_samples(&copier, NULL, NULL));
@@ -54,7 +54,7 @@ sp_error *journal_write(const struct journal *journal, const char *path,
                         const struct stat *reference)
 {
     SCOPED_MEMORY byte_vec metadata = {0};
-    SCOPED_OUTPUT output = {0};
+    SCOPED(output_discard) struct output output = {0};
     TRY(encode_metadata(journal->profile, &metadata));
     TRY(output_open_like(&output, path, reference));
     fwrite(journal->members.items, 1, journal->members.count, output.stream);

@@ -115,7 +115,7 @@ sp_error *profile_mask_commands(sp_profile **profile)
 {
     SCOPED(commands_free) struct commands commands = {0};
     SCOPED_PROFILE *masked = NULL;
-    SCOPED_COPIER copier = {0};
+    SCOPED(copier_free) struct copier copier = {0};
     TRY(copy_metadata(*profile, reject_comment, &masked));
     TRY(copy_comments(&commands, *profile, masked));
     TRY(find_label_changes(&commands, *profile));

@@ -76,13 +76,14 @@ static sp_error *decode_run(struct search *search, uint64_t address)
     size_t reserve = code.size == search->chunk_size ? MAX_INSTRUCTION_SIZE : 1;
     for (size_t left = search->steps_left + 1;; left--) {
         struct effect effect = follower->arch->read_effect(&follower->disassembler, code, address);
-        TRY(keyed_add(&known->list, address, (struct decoded){.effect = effect, .next = NO_ID}));
-        address += effect.size;
-        if (effect.kind >= EFFECT_JUMP || !left || code.size < effect.size + reserve ||
-            keyed_find(&known->list, address))
+        bool is_last = effect.kind >= EFFECT_JUMP || !left || code.size < effect.size + reserve ||
+                       keyed_find(&known->list, address + effect.size);
+        uint32_t next = is_last ? NO_ID : (uint32_t)known->list.count + 1;
+        TRY(keyed_add(&known->list, address, (struct decoded){.effect = effect, .next = next}));
+        if (is_last)
             return NULL;
+        address += effect.size;
         code = (struct bytes){code.data + effect.size, code.size - effect.size};
-        vec_last(&known->list)->next = (uint32_t)known->list.count;
     }
 }
 

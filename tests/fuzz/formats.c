@@ -31,7 +31,7 @@ static sp_error *merge_with_itself(const sp_profile *profile, sp_profile **sum)
 static sp_error *compare_with_its_double(sp_profile **profile)
 {
     SCOPED_PROFILE *sum = NULL;
-    SCOPED_COMPARISON comparison = {0};
+    SCOPED(comparison_free) struct comparison comparison = {0};
     SCOPED(line_match_free) struct line_match lines = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED(function_changes_free) struct function_changes changes = {0};
@@ -51,11 +51,11 @@ static sp_error *compare_with_its_double(sp_profile **profile)
 static sp_error *run_queries(struct export *export, FILE *sink)
 {
     (void)sink;
-    SCOPED_LANES lanes = {0};
-    SCOPED_ACTIVITY activity = {0};
-    SCOPED_IDLE_THREADS idle = {0};
-    SCOPED_LOCKS locks = {0};
-    SCOPED_GROWTH growth = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
+    SCOPED(activity_free) struct activity activity = {0};
+    SCOPED(idle_threads_free) struct idle_threads idle = {0};
+    SCOPED(locks_free) struct locks locks = {0};
+    SCOPED(growth_free) struct growth growth = {0};
     TRY(idle_threads_find(export->stacks, &idle));
     TRY(locks_query(export->stacks, export->stacks, export->warnings, &locks));
     if (export->stacks->kind == METRIC_KIND_HEAP)
@@ -70,9 +70,9 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
         write_html,       write_svg,     write_callgrind, write_folded,
         write_speedscope, write_firefox, run_queries};
     SCOPED_WARNINGS warnings = {0};
-    SCOPED_STACKS stacks = {0};
+    SCOPED(stacks_free) struct stacks stacks = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    SCOPED_SELECTION selection = {0};
+    SCOPED(selection_free) struct selection selection = {0};
     TRY(filters_apply(&(struct filters){.mine = choice % 5 == 0,
                                         .time = choice % 4 || !profile_has_timeline(*profile)
                                                     ? NULL
@@ -87,7 +87,8 @@ static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
         sum += total->self;
     if (sum != stacks.total)
         abort();
-    SCOPED_SOURCES sources = {.profile = *profile, .paths = &(struct source_paths){0}};
+    SCOPED(sources_free)
+    struct sources sources = {.profile = *profile, .paths = &(struct source_paths){0}};
     struct export export = {.stacks = &stacks,
                             .title = "",
                             .warnings = &warnings,

@@ -49,7 +49,7 @@ Test(aarch64, calls_and_jumps_are_distinguished_and_have_their_targets)
     uint8_t room[8];
     uint64_t address = HERE;
     struct bytes code = code_of(room, 0xffffffff, rows[0].code);
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     assert_ok(disassembler_open(&disassembler, arch));
     cr_expect_eq(disassembler_read(&disassembler, arch, &code, &address).size, 4);
     cr_expect_eq(disassembler_read(&disassembler, arch, &code, &address).target, HERE + 4 + 16);

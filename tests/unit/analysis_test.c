@@ -13,7 +13,7 @@ static void for_each_view(void (*check)(const struct stacks *stacks, int64_t tot
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         SCOPED_PROFILE *profile = NULL;
-        SCOPED_STACKS stacks = {0};
+        SCOPED(stacks_free) struct stacks stacks = {0};
         struct stack_options options = {"samples", (int)(seed % (BY_ADDRESS + 1)), seed % 3 == 0};
         int64_t total;
         assert_ok(random_profile(seed, &profile));
@@ -49,7 +49,7 @@ Test(totals, self_values_add_up_to_the_total)
 static void check_chains(const struct stacks *stacks, int64_t total)
 {
     SCOPED_MEMORY tree_vec plain = {0};
-    SCOPED_CHAINED_TREE chained = {0};
+    SCOPED(chained_tree_free) struct chained_tree chained = {0};
     enum tree_order order = total % 3 ? TREE_BY_COST : TREE_BY_NAME;
     assert_ok(tree_build(stacks, total % 2, order, &plain));
     assert_ok(chained_tree_build(stacks, total % 2, order, &chained));
@@ -100,7 +100,7 @@ Test(totals, no_inclusive_value_exceeds_the_total)
 Test(comparison, of_runs_with_themselves_is_empty)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        SCOPED_COMPARISON comparison = {0};
+        SCOPED(comparison_free) struct comparison comparison = {0};
         SCOPED_WARNINGS warnings = {0};
         SCOPED(function_changes_free) struct function_changes result = {0};
         sp_profile *profiles[4];

@@ -47,8 +47,8 @@ static void add_thread(sp_profile *profile, const struct step *steps, const char
 /* Each is "NAME START+LENGTH", in milliseconds. The one that a report mentions ends in "!". */
 static void expect_bursts(const sp_profile *profile, const char *expected)
 {
-    SCOPED_VIEW view = {0};
-    SCOPED_LANES lanes = {0};
+    SCOPED(view_free) struct view view = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
     SCOPED_MEMORY call_span_vec bursts = {0};
     SCOPED_TEXT seen = {0};
     struct call_span large;

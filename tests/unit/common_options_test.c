@@ -24,7 +24,7 @@ static struct {
 /* `_` stands for a space inside a word. */
 static sp_error *parse(const char *words, bool stops_at_operand)
 {
-    SCOPED_COMMAND_LINE line = {.stops_at_operand = stops_at_operand};
+    SCOPED(command_line_free) struct command_line line = {.stops_at_operand = stops_at_operand};
     const struct option_spec specs[] = {
         {OPTION_COUNT, 'n', "count", "N", &given.count, "", 1, 0x1p31},
         {OPTION_REAL, 0, "percent", "PERCENT", &given.percent, "", 0, 100},

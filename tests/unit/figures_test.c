@@ -91,7 +91,7 @@ Test(titles, state_the_metric_and_the_sample_count)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_PROFILE *profile = sketch_profile(&cases[i].sketch);
-        SCOPED_VIEW view = {0};
+        SCOPED(view_free) struct view view = {0};
         assert_ok(view_open(&view, profile, &(struct view_options){.filters = cases[i].filters}));
         cr_expect_str_eq(text_string(&view.title), cases[i].title);
     }
@@ -100,8 +100,8 @@ Test(titles, state_the_metric_and_the_sample_count)
 static struct flat_row first_row(const struct sketch *sketch)
 {
     SCOPED_PROFILE *profile = sketch_profile(sketch);
-    SCOPED_VIEW view = {0};
-    SCOPED_FLAT flat = {0};
+    SCOPED(view_free) struct view view = {0};
+    SCOPED(flat_free) struct flat flat = {0};
     assert_ok(view_open(&view, profile, &(struct view_options){0}));
     assert_ok(flat_query_without(&view.stacks, NULL, false, 1, &flat));
     return flat.rows.items[0];
@@ -153,7 +153,7 @@ Test(errors, of_a_heap_follow_the_sampling_probability_of_each_block)
             sketch_profile(&(struct sketch){{{"f", {9000}, cases[i].labels}},
                                             {"sp.r.heap.rate=1024", "sp.r.heap.thinned=700"},
                                             cases[i].metrics});
-        SCOPED_VIEW view = {0};
+        SCOPED(view_free) struct view view = {0};
         assert_ok(view_open(&view, profile, &(struct view_options){0}));
         double error = 1.96 * sqrt(cases[i].variance);
         cr_expect_float_eq(stacks_sum_error(&view.stacks, view.stacks.variance), error, 1e-6, "%zu",

@@ -10,7 +10,7 @@
 static void expect_total(const sp_profile *profile, struct filters filters, int64_t total,
                          bool matches)
 {
-    SCOPED_VIEW view = {0};
+    SCOPED(view_free) struct view view = {0};
     bool is_warned = false;
     assert_ok(view_open(&view, profile, &(struct view_options){{"samples"}, filters}));
     vec_each (warning, &view.warnings.list)
@@ -117,7 +117,7 @@ Test(drop_frames, removes_exact_matches_and_their_callees_but_not_the_root)
 
 static sp_error *search(const char *text, const char *name, bool *matches)
 {
-    SCOPED_PATTERN pattern = {0};
+    SCOPED(pattern_free) struct pattern pattern = {0};
     TRY(pattern_compile(&pattern, text));
     *matches = pattern_matches(&pattern, name);
     return pattern_check(&pattern);
@@ -149,7 +149,7 @@ Test(patterns, mean_what_they_mean_in_pprof)
         {"^bad\xff$", "bad\xff", "bad"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        bool first, second;
+        bool first = false, second = true;
         assert_ok(search(cases[i][0], cases[i][1], &first));
         assert_ok(search(cases[i][0], cases[i][2], &second));
         cr_expect(first && !second, "%s", cases[i][0]);
@@ -162,7 +162,7 @@ Test(patterns, that_pprof_rejects_match_only_an_equal_name)
                                           "main.(*T).f", "A\\Http",   "a(?!b)",
                                           "a)(b",        "[[:<:]]a",  "[a"};
     for (size_t i = 0; i < COUNT_OF(invalid); i++) {
-        bool matches;
+        bool matches = false;
         assert_fails(search(invalid[i], "a", &matches), "is not a valid pattern");
         assert_ok(search(invalid[i], invalid[i], &matches));
         cr_expect(matches, "%s", invalid[i]);
@@ -182,7 +182,7 @@ Test(patterns, that_run_away_fail_but_long_alternations_work)
 
 static bool matches_row(const char *text, struct row row)
 {
-    SCOPED_PATTERN pattern = {0};
+    SCOPED(pattern_free) struct pattern pattern = {0};
     assert_ok(pattern_compile(&pattern, text));
     return pattern_matches_row(&pattern, &row);
 }

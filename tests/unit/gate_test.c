@@ -115,7 +115,7 @@ static void add_run(struct simulated_side *side, struct random *random, struct s
 static bool run_stage(struct simulated_side sides[2], struct scenario scenario, unsigned stage,
                       struct rates *outcome)
 {
-    SCOPED_COMPARISON comparison = {.design.stage = stage};
+    SCOPED(comparison_free) struct comparison comparison = {.design.stage = stage};
     SCOPED_WARNINGS warnings = {0};
     SCOPED(function_changes_free) struct function_changes changes = {0};
     SCOPED(regressions_free) regression_vec causes = {0};

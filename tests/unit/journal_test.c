@@ -20,7 +20,7 @@ static sp_profile *samples_of(sp_profile *const *parts, size_t count)
         assert_ok(sp_profile_add_metric(joined, metric.name, metric.unit));
     }
     for (size_t part = 0; part < count; part++) {
-        SCOPED_COPIER copier = {0};
+        SCOPED(copier_free) struct copier copier = {0};
         assert_ok(copier_start(&copier, parts[part], joined));
         for (size_t i = 0; i < sp_profile_sample_count(parts[part]); i++)
             assert_ok(copy_sample(&copier, sp_profile_sample(parts[part], i)));

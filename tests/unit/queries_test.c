@@ -34,9 +34,9 @@ static void open_view(struct view *view, const sp_profile *profile, struct filte
     assert_ok(view_open(view, profile, &(struct view_options){{.metric = "samples"}, filters}));
 }
 
-#define EXAMPLE_VIEW(...)                 \
-    SCOPED_PROFILE *profile = example(0); \
-    SCOPED_VIEW view = {0};               \
+#define EXAMPLE_VIEW(...)                     \
+    SCOPED_PROFILE *profile = example(0);     \
+    SCOPED(view_free) struct view view = {0}; \
     open_view(&view, profile, (struct filters){__VA_ARGS__})
 
 static const char *name_of(const struct view *view, uint32_t row)
@@ -53,13 +53,13 @@ Test(filters, modify_neither_the_profile_nor_other_views)
                                              {.tag_ignore = "size=1"}};
     for (uint64_t seed = 0; seed < 50; seed++) {
         SCOPED_PROFILE *profile = NULL;
-        SCOPED_VIEW whole = {0};
-        SCOPED_FLAT flat = {0};
+        SCOPED(view_free) struct view whole = {0};
+        SCOPED(flat_free) struct flat flat = {0};
         assert_ok(random_profile(seed, &profile));
         SCOPED_MEMORY char *before = dump_profile(profile);
         open_view(&whole, profile, (struct filters){0});
         for (size_t i = 0; i < COUNT_OF(filters); i++) {
-            SCOPED_VIEW view = {0};
+            SCOPED(view_free) struct view view = {0};
             open_view(&view, profile, filters[i]);
         }
         SCOPED_MEMORY char *after = dump_profile(profile);
@@ -72,7 +72,7 @@ Test(filters, modify_neither_the_profile_nor_other_views)
 Test(filters, sum_the_samples_that_hiding_makes_equal)
 {
     SCOPED_PROFILE *profile = example(0);
-    SCOPED_VIEW view = {0};
+    SCOPED(view_free) struct view view = {0};
     sketch_add(profile,
                (struct sketched_sample){"main" AT(2) ";walk" AT(12), MS(7), "tid=1 comm=prog"},
                NULL, 0);
@@ -97,7 +97,7 @@ Test(filters, leave_the_unfiltered_blind_spots_measurable)
 Test(flat, accounts_for_the_rows_past_its_limit)
 {
     EXAMPLE_VIEW();
-    SCOPED_FLAT flat = {0};
+    SCOPED(flat_free) struct flat flat = {0};
     assert_ok(flat_query_without(&view.stacks, NULL, true, 2, &flat));
     cr_assert_str_eq(name_of(&view, flat.rows.items[1].row), "walk");
     cr_assert(flat.rows.items[1].self == 600 && flat.rows.items[1].inclusive == 800);
@@ -108,7 +108,7 @@ Test(flat, accounts_for_the_rows_past_its_limit)
 Test(callers, have_a_recursive_call_on_both_sides)
 {
     EXAMPLE_VIEW();
-    SCOPED_CALLERS callers = {0};
+    SCOPED(callers_free) struct callers callers = {0};
     SCOPED_TEXT seen = {0};
     assert_ok(callers_query(&view.stacks, "walk|hash", 1, &callers));
     vec_each (neighbour, &callers.functions.items[0].neighbours)
@@ -141,7 +141,7 @@ Test(callers, of_one_row_include_its_edges_and_lines_only)
 Test(outline, does_not_count_a_pruned_branch_as_a_fork)
 {
     EXAMPLE_VIEW();
-    SCOPED_OUTLINE outline = {0};
+    SCOPED(outline_free) struct outline outline = {0};
     SCOPED_TEXT seen = {0};
     assert_ok(outline_query(&view.stacks,
                             (struct outline_request){.limit = 60, .is_overview = true}, &outline));
@@ -164,8 +164,8 @@ Test(outline, counts_the_same_forks_whatever_their_sign)
             {"main;a;b;y", MS(cases[i][1]), NULL},
             {"main;a;b;z", MS(cases[i][2]), NULL},
         }});
-        SCOPED_VIEW view = {0};
-        SCOPED_OUTLINE outline = {0};
+        SCOPED(view_free) struct view view = {0};
+        SCOPED(outline_free) struct outline outline = {0};
         open_view(&view, profile, (struct filters){0});
         /* The limit allows three forks: main, x and y. */
         assert_ok(outline_query(
@@ -180,7 +180,7 @@ Test(traces, are_drawn_by_weight)
     struct random random = {1};
     int heaviest = 0;
     for (int i = 0; i < 1000; i++) {
-        SCOPED_TRACES traces = {0};
+        SCOPED(traces_free) struct traces traces = {0};
         assert_ok(traces_query(&view.stacks, &random, 1, &traces));
         heaviest += traces.stacks.items[0].value == 500;
     }
@@ -190,8 +190,8 @@ Test(traces, are_drawn_by_weight)
 Test(labels, use_the_costliest_thread_name_within_the_filters)
 {
     EXAMPLE_VIEW(.tag_ignore = "comm=prog");
-    SCOPED_LABEL_GROUPS groups = {0};
-    SCOPED_LABEL_GROUPS none = {0};
+    SCOPED(label_groups_free) struct label_groups groups = {0};
+    SCOPED(label_groups_free) struct label_groups none = {0};
     assert_ok(labels_query(&view.stacks, "thread", &groups));
     cr_assert(groups.rows.count == 3 && groups.has_names && groups.rows.items[0].total == 396);
     cr_assert_str_eq(groups.rows.items[1].value, "1");
@@ -202,7 +202,7 @@ Test(labels, use_the_costliest_thread_name_within_the_filters)
 Test(info, totals_every_metric_within_the_filters)
 {
     EXAMPLE_VIEW(.focus = "hash");
-    SCOPED_INFO info = {0};
+    SCOPED(info_free) struct info info = {0};
     SCOPED_TEXT seen = {0};
     assert_ok(info_query(&view, (struct info_limits){3, 3}, &info));
     vec_each (row, &info.rows)
@@ -219,9 +219,9 @@ Test(annotation, elides_a_long_gap_without_samples)
     for (int i = 0; i < 41; i++)
         text_add(&file, "work();\n");
     assert_ok(sp_profile_add_source(profile, &(sp_source){"a.c", 1, text_string(&file)}));
-    SCOPED_SOURCES sources = {.profile = profile};
-    SCOPED_ANNOTATION annotation = {0};
-    SCOPED_LISTING listing = {0};
+    SCOPED(sources_free) struct sources sources = {.profile = profile};
+    SCOPED(annotation_free) struct annotation annotation = {0};
+    SCOPED(listing_free) struct listing listing = {0};
     assert_ok(annotation_query(&view.stacks,
                                (struct annotation_request){.limit = 5, .is_overview = true},
                                &view.warnings, &annotation));
@@ -240,7 +240,7 @@ Test(changes, are_found_by_line_and_by_function_in_either_order)
 {
     SCOPED_PROFILE *base = example(0);
     SCOPED_PROFILE *new = example(500);
-    SCOPED_COMPARISON comparison = {0};
+    SCOPED(comparison_free) struct comparison comparison = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED(line_changes_free) struct line_changes lines = {0};
     SCOPED(function_changes_free) struct function_changes functions = {0};
@@ -258,14 +258,14 @@ Test(changes, are_found_by_line_and_by_function_in_either_order)
 
 static sp_error *run_queries(void *profile)
 {
-    SCOPED_VIEW view = {0};
-    SCOPED_FLAT flat = {0};
-    SCOPED_CALLERS callers = {0};
-    SCOPED_OUTLINE outline = {0};
-    SCOPED_TRACES traces = {0};
-    SCOPED_LABEL_GROUPS groups = {0};
-    SCOPED_INFO info = {0};
-    SCOPED_ANNOTATION annotation = {0};
+    SCOPED(view_free) struct view view = {0};
+    SCOPED(flat_free) struct flat flat = {0};
+    SCOPED(callers_free) struct callers callers = {0};
+    SCOPED(outline_free) struct outline outline = {0};
+    SCOPED(traces_free) struct traces traces = {0};
+    SCOPED(label_groups_free) struct label_groups groups = {0};
+    SCOPED(info_free) struct info info = {0};
+    SCOPED(annotation_free) struct annotation annotation = {0};
     TRY(view_open(&view, profile, &(struct view_options){.filters.hide = "tiny"}));
     TRY(flat_query_without(&view.stacks, NULL, false, 9, &flat));
     TRY(callers_query(&view.stacks, "walk", 9, &callers));

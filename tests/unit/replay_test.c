@@ -6,8 +6,8 @@
 /* A thread is "TID:" and its steps, "VALUE@START"; the warning's message follows. */
 static void expect_replay(const sp_profile *profile, struct filters filters, const char *expected)
 {
-    SCOPED_VIEW view = {0};
-    SCOPED_REPLAY replay = {0};
+    SCOPED(view_free) struct view view = {0};
+    SCOPED(replay_free) struct replay replay = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_TEXT seen = {0};
     assert_ok(view_open(&view, profile, &(struct view_options){{"samples"}, filters}));

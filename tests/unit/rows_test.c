@@ -73,7 +73,7 @@ static void expect_hidden(const char *frame, const char *values, bool is_hidden)
     SCOPED_MEMORY char *copy = strdup(values);
     for (char *rest = copy, *value; (value = strsep(&rest, " "));) {
         SCOPED_TEXT stack = {0};
-        SCOPED_VIEW view = {0};
+        SCOPED(view_free) struct view view = {0};
         const char *mark = strstr(frame, "%s");
         text_printf(&stack, "script in=[jit];%.*s%s%s", (int)(mark - frame), frame, value,
                     mark + 2);
@@ -144,7 +144,7 @@ Test(ownership, chooses_the_representative_frame_of_a_stack)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_PROFILE *profile = sketch_profile(&(struct sketch){{{cases[i][0], {1}}}});
-        SCOPED_STACKS stacks = {0};
+        SCOPED(stacks_free) struct stacks stacks = {0};
         SCOPED_MEMORY id_vec frames = {0};
         sp_sample sample = sp_profile_sample(profile, 0);
         assert_ok(stacks_build(profile, &(struct stack_options){0}, &stacks));

@@ -102,8 +102,8 @@ sp_profile *sketch_profile(const struct sketch *sketch)
 void expect_rows(const struct sketch *sketch, struct view_options options, const char *expected)
 {
     SCOPED_PROFILE *profile = sketch_profile(sketch);
-    SCOPED_VIEW view = {0};
-    SCOPED_FLAT flat = {0};
+    SCOPED(view_free) struct view view = {0};
+    SCOPED(flat_free) struct flat flat = {0};
     SCOPED_TEXT seen = {0};
     options.stacks.metric = "samples";
     assert_ok(view_open(&view, profile, &options));

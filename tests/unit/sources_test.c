@@ -89,7 +89,7 @@ Test(sources, are_the_recorded_version_or_else_the_first_found, .init = make_fol
                 add_digest(profile, cases[i].path, cases[i].recorded[at]);
         }
         struct source_paths paths = {folders, cases[i].sysroot, cases[i].is_for_sharing};
-        SCOPED_SOURCES sources = {.profile = profile, .paths = &paths};
+        SCOPED(sources_free) struct sources sources = {.profile = profile, .paths = &paths};
         const struct source_text *text;
         assert_ok(sources_get(&sources, cases[i].path, &text));
         assert_ok(warn_of_sources(&warnings, &sources));
@@ -106,7 +106,7 @@ Test(sources, that_are_embedded_come_first_and_still_report_changes, .init = mak
     static const char *const asked[] = {"new/a.c", "", "x.c", "y.c", "z.c", "src/a.c"};
     SCOPED_PROFILE *profile =
         sketch_profile(&(struct sketch){.comments = {"#sp.source=stale:src/a.c"}});
-    SCOPED_SOURCES sources = {.profile = profile, .paths = &no_paths};
+    SCOPED(sources_free) struct sources sources = {.profile = profile, .paths = &no_paths};
     SCOPED_WARNINGS warnings = {0};
     const struct source_text *text;
     assert_ok(sp_profile_add_source(profile, &(sp_source){"src/a.c", 7, "seven\neight\n"}));
@@ -147,7 +147,7 @@ Test(excerpts, run_from_a_functions_start_to_three_lines_past_its_samples)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_PROFILE *profile = profile_with_source(cases[i][0]);
-        SCOPED_SOURCES sources = {.profile = profile, .paths = &no_paths};
+        SCOPED(sources_free) struct sources sources = {.profile = profile, .paths = &no_paths};
         SCOPED_MEMORY excerpt_vec excerpts = {0};
         SCOPED_TEXT seen = {0};
         struct selection all = selection_of_all(profile);
@@ -166,7 +166,7 @@ Test(excerpts, are_embedded_once_and_name_each_file_once, .init = make_folders,
     write_file("c.c", lines, strlen(lines));
     SCOPED_PROFILE *profile = profile_with_source(
         "f file=c.c start=1 line=1;g file=c.c start=8 line=8;h file=a.c line=1");
-    SCOPED_SOURCES sources = {.profile = profile, .paths = &no_paths};
+    SCOPED(sources_free) struct sources sources = {.profile = profile, .paths = &no_paths};
     SCOPED_MEMORY string_vec files = {0};
     assert_ok(excerpts_embed(&sources, profile, &files));
     cr_assert(sp_profile_source_count(profile) == 4 && files.count == 1);
@@ -187,16 +187,16 @@ Test(listings, run_from_a_functions_start_to_its_closing_brace)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_PROFILE *profile = profile_with_source(cases[i][0]);
-        SCOPED_SOURCES sources = {.profile = profile, .paths = &no_paths};
-        SCOPED_VIEW view = {0};
-        SCOPED_ANNOTATION annotation = {0};
+        SCOPED(sources_free) struct sources sources = {.profile = profile, .paths = &no_paths};
+        SCOPED(view_free) struct view view = {0};
+        SCOPED(annotation_free) struct annotation annotation = {0};
         SCOPED_TEXT seen = {0};
         assert_ok(view_open(&view, profile, &(struct view_options){0}));
         assert_ok(annotation_query(&view.stacks, (struct annotation_request){"f", 1},
                                    &view.warnings, &annotation));
         const struct annotated_function *function = annotation.functions.items;
         for (const struct line_total *next = function->first; next < function->end;) {
-            SCOPED_LISTING listing = {0};
+            SCOPED(listing_free) struct listing listing = {0};
             assert_ok(listing_query(&sources, &view.stacks.rows.items[function->row], &next,
                                     function->end, &listing));
             vec_each (line, &listing.rows)
@@ -233,9 +233,9 @@ Test(annotations, choose_the_hot_functions_that_have_lines)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_PROFILE *profile = sketch_profile(&cases[i].sketch);
-        SCOPED_STACKS stacks = {0};
+        SCOPED(stacks_free) struct stacks stacks = {0};
         SCOPED_WARNINGS warnings = {0};
-        SCOPED_ANNOTATION annotation = {0};
+        SCOPED(annotation_free) struct annotation annotation = {0};
         SCOPED_TEXT seen = {0};
         assert_ok(stacks_build(profile, &(struct stack_options){0}, &stacks));
         assert_ok(annotation_query(&stacks, cases[i].request, &warnings, &annotation));

@@ -193,7 +193,7 @@ Test(timeline, a_copy_delays_the_known_starts_of_the_samples_that_it_keeps)
     SCOPED_PROFILE *from = NULL;
     SCOPED_PROFILE *to = NULL;
     SCOPED_MEMORY moment_vec moments = {0};
-    SCOPED_COPIER copier = {.delay_us = 100};
+    SCOPED(copier_free) struct copier copier = {.delay_us = 100};
     assert_ok(profile_begin(&from));
     assert_ok(profile_begin(&to));
     add_at(from, 1, &(sp_moment){0, 1, 1, 1}, 1);

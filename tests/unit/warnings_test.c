@@ -19,7 +19,7 @@ struct warning_case {
 
 static void expect_warnings_of(const sp_profile *profile, const struct warning_case *expected)
 {
-    SCOPED_VIEW view = {0};
+    SCOPED(view_free) struct view view = {0};
     SCOPED_TEXT codes = {0};
     SCOPED_TEXT words = {0};
     SCOPED_TEXT message = {0};

@@ -102,7 +102,7 @@ Test(x86_64, a_move_has_its_register_its_base_and_its_offset)
         EXAMPLE("mov %r8, -16(%rdx)", EFFECT_STORE, R8, RDX, -16),
         EXAMPLE("mov %ebx, 4(%r12)", EFFECT_STORE, NO_REGISTER, R12, 4),
     };
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     for (const struct example *example = examples; example < END_OF(examples); example++) {
         struct effect got = effect_of(&disassembler, example);
         int64_t found[] = {got.kind, got.reg, got.base, got.offset};
@@ -162,7 +162,7 @@ Test(x86_64, any_other_instruction_clobbers_the_registers_that_it_writes)
         EXAMPLE("vmovdqu 64(,%rax,8), %ymm0", 0),
         EXAMPLE("vmovdqu 8(%rbp), %ymm0", 0),
     };
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     for (const struct example *example = examples; example < END_OF(examples); example++) {
         struct effect got = effect_of(&disassembler, example);
         cr_expect(got.kind == EFFECT_NONE && got.clobbers == example->expected[0], "%s: %d, %#x",
@@ -194,7 +194,7 @@ Test(x86_64, the_flow_of_control_has_its_kind_and_its_target)
         EXAMPLE("enter $0, $0", EFFECT_STOP),
         EXAMPLE(".byte 6", EFFECT_STOP),
     };
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     for (const struct example *example = examples; example < END_OF(examples); example++) {
         struct effect got = effect_of(&disassembler, example);
         cr_expect(got.kind == example->expected[0] && got.target == (uint64_t)example->expected[1],
@@ -289,7 +289,7 @@ Test(x86_64, a_listing_has_direct_branch_targets_and_continues_past_data)
         {HERE + 17, 2, HERE + 17, "jne     0x1011"},
         {HERE + 19, 1, 0, "ret"},
     };
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     assert_ok(disassembler_open(&disassembler, &arch_x86_64));
     uint64_t address = HERE;
     for (const struct instruction *next = expected; next < expected + COUNT_OF(expected); next++) {

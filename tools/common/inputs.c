@@ -100,7 +100,7 @@ sp_error *inputs_merge(const struct inputs *inputs, const struct read_options *o
     SCOPED(release_merger) sp_merger *merger = NULL;
     SCOPED(interner_free) struct interner metrics = {0};
     TRY(sp_merger_new(flags, &merger));
-    SCOPED_PREFETCH prefetch = {.paths = &inputs->paths, .options = options};
+    SCOPED(prefetch_free) struct prefetch prefetch = {.paths = &inputs->paths, .options = options};
     const char *first_repeat = NULL;
     int64_t shown_at = monotonic_ns();
     vec_each (path, &inputs->paths) {

@@ -9,8 +9,6 @@ struct inputs {
     struct arena arena;
 };
 
-#define SCOPED_INPUTS SCOPED(inputs_free) struct inputs
-
 /* A folder expands to its files in name order, except dot-files, *.old and *.partial. */
 MUST_USE sp_error *inputs_add(struct inputs *inputs, const char *path);
 /* `list` is a file with one path per line. */

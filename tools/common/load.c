@@ -87,7 +87,7 @@ void load_options_free(struct load_options *options)
 sp_error *load_operands(const struct command_line *line, const struct load_options *options,
                         struct warnings *warnings, sp_profile **profile)
 {
-    SCOPED_INPUTS inputs = {0};
+    SCOPED(inputs_free) struct inputs inputs = {0};
     for (size_t i = 0; i < line->operand_count; i++)
         TRY(inputs_add(&inputs, line->operands[i]));
     if (!line->operand_count)

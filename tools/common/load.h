@@ -21,8 +21,6 @@ struct load_options {
                     "subcommands, option names, numbers and files are kept"            \
     }
 
-#define SCOPED_LOAD_OPTIONS SCOPED(load_options_free) struct load_options
-
 /* The options that locate binaries, debug data and sources. */
 MUST_USE sp_error *declare_search_options(struct command_line *line, struct load_options *options);
 /* Declares the search options and input limits, parses the command line, and checks the paths. */

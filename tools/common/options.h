@@ -40,7 +40,6 @@ struct command_line {
     size_t operand_count;
 };
 
-#define SCOPED_COMMAND_LINE SCOPED(command_line_free) struct command_line
 #define declare_options(line, specs) vec_append(&(line)->options, specs, COUNT_OF(specs))
 
 /* Handles -q, --help and --version itself; the last two exit. */

@@ -6,7 +6,8 @@
 
 static sp_error *run(int argc, char **argv)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "spconv",
         .usage = "[OPTION]... INPUT -o OUT",
         .description =
@@ -16,7 +17,7 @@ static sp_error *run(int argc, char **argv)
                     "-o converted.pb.gz\n  spconv profile.pb.gz --binary ./prog -o named.pb.gz\n",
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
-    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(load_options_free) struct load_options load = {0};
     const char *output = NULL;
     int format = -1;
     bool whole_commands = false;

@@ -171,10 +171,10 @@ sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
                           const struct source_paths *paths, const char *path)
 {
     const struct compared_profile *first = diff->comparison.sides[NEW].profiles.items;
-    SCOPED_SOURCES sources = {.profile = first->profile, .paths = paths};
+    SCOPED(sources_free) struct sources sources = {.profile = first->profile, .paths = paths};
     SCOPED_TEXT title = {0};
     SCOPED_TEXT findings = {0};
-    SCOPED_OUTPUT output = {0};
+    SCOPED(output_discard) struct output output = {0};
     text_printf(&title, "%s against %s", diff->names[NEW], diff->names[BASE]);
     describe_all(diff, &findings);
     SCOPED_TEXT filters = {0};

@@ -108,11 +108,12 @@ static sp_error *name_sides(struct diff *diff, const struct request *request, st
 static sp_error *load_sides(struct diff *diff, const char *const paths[2],
                             const struct load_options *load)
 {
-    SCOPED_INPUTS inputs = {0};
+    SCOPED(inputs_free) struct inputs inputs = {0};
     TRY(inputs_add(&inputs, paths[BASE]));
     size_t base_count = inputs.paths.count;
     TRY(inputs_add(&inputs, paths[NEW]));
-    SCOPED_PREFETCH prefetch = {.paths = &inputs.paths, .options = &load->read};
+    SCOPED(prefetch_free)
+    struct prefetch prefetch = {.paths = &inputs.paths, .options = &load->read};
     for (size_t i = 0; i < inputs.paths.count; i++) {
         profile_vec *side = &diff->profiles[i < base_count ? BASE : NEW];
         TRY(vec_push(side, NULL));
@@ -180,7 +181,7 @@ static void diff_free(struct diff *diff)
 static sp_error *run_and_compare(struct diff *diff, const struct request *request,
                                  const struct load_options *load)
 {
-    SCOPED_RUNNER runner = {0};
+    SCOPED(runner_close) struct runner runner = {0};
     const struct diff options = *diff;
     TRY(runner_start(&runner, &request->runs, request->sides, diff->names, load));
     for (unsigned stage = request->runs.until_sure > 0;; stage++) {
@@ -199,7 +200,7 @@ static sp_error *write_result(const struct diff *diff, const char *path)
 {
     if (diff->format == DIFF_PPROF)
         return write_diff_profile(diff, path);
-    SCOPED_OUTPUT output = {0};
+    SCOPED(output_discard) struct output output = {0};
     TRY(output_open(&output, path));
     if (diff->format == DIFF_JSON || diff->format == DIFF_CSV)
         write_diff_data(diff, output.stream);
@@ -227,7 +228,8 @@ static int report_gate(const struct diff *diff, const struct request *request)
 
 static sp_error *run(int argc, char **argv, int *status)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "spdiff",
         .usage = "[OPTION]... [BASE NEW]\n[OPTION]... --run 'OLD COMMAND' 'NEW COMMAND'",
         .description = "Compare two builds, and test each change for statistical "
@@ -240,7 +242,7 @@ static sp_error *run(int argc, char **argv, int *status)
         .exit_status = "0 on success, 1 for a regression past --fail-above, 2 on error,\n  3 "
                        "with --fail-unsure if the result is inconclusive.",
     };
-    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(load_options_free) struct load_options load = {0};
     SCOPED(diff_free) struct diff diff = {.rows = ROWS_NOT_GIVEN, .fail_above = NAN};
     struct request request = {.output = "-"};
     TRY(declare(&line, &request, &diff));

@@ -54,7 +54,7 @@ static sp_error *write_without_shell(const struct recording *recording, const ch
 {
     const sp_profile *whole = recording->profile;
     SCOPED_PROFILE *rest = NULL;
-    SCOPED_COPIER copier = {0};
+    SCOPED(copier_free) struct copier copier = {0};
     TRY(copy_metadata(whole, NULL, &rest));
     TRY(copier_start(&copier, whole, rest));
     TRY(copy_timed_samples(&copier, is_not_waiting_shell, recording));

@@ -34,8 +34,6 @@ struct runner {
     bool has_shown_notice;
 };
 
-#define SCOPED_RUNNER SCOPED(runner_close) struct runner
-
 /* Runs the warm-up round and the requested rounds. */
 MUST_USE sp_error *runner_start(struct runner *runner, const struct run_request *request,
                                 const char *const commands[2], const char *const names[2],

@@ -85,8 +85,9 @@ static sp_error *write_text(struct view *view, const struct request *request,
         [KIND_FOLDED] = write_folded,       [KIND_SPEEDSCOPE] = write_speedscope,
         [KIND_CALLGRIND] = write_callgrind, [KIND_FIREFOX] = write_firefox,
     };
-    SCOPED_SOURCES sources = {.profile = view->stacks.profile, .paths = &load->sources};
-    SCOPED_OUTPUT output = {0};
+    SCOPED(sources_free)
+    struct sources sources = {.profile = view->stacks.profile, .paths = &load->sources};
+    SCOPED(output_discard) struct output output = {0};
     SCOPED_TEXT filters = {0};
     add_filter_options(&filters, &request->view);
     TRY(text_check(&filters));
@@ -107,7 +108,8 @@ static sp_error *write_text(struct view *view, const struct request *request,
 
 static sp_error *run(int argc, char **argv)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "spexport",
         .usage = "[--to KIND] -o OUT [OPTION]... [FILE]...",
         .description = "Export a profile as a page to share, a flame graph, or another tool's "
@@ -116,9 +118,9 @@ static sp_error *run(int argc, char **argv)
                     "flames.svg\n  spexport --to pprof --focus main -o plain.pb.gz perf.data\n",
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
-    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(load_options_free) struct load_options load = {0};
     SCOPED_PROFILE *profile = NULL;
-    SCOPED_VIEW view = {0};
+    SCOPED(view_free) struct view view = {0};
     struct request request = {.kind = -1};
     TRY(declare(&line, &request));
     TRY(parse_with_load_options(&line, &load, argc, argv));

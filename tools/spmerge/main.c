@@ -4,7 +4,8 @@
 
 static sp_error *run(int argc, char **argv)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "spmerge",
         .usage = "[OPTION]... -o OUT FILE|FOLDER...",
         .description =
@@ -14,7 +15,7 @@ static sp_error *run(int argc, char **argv)
                     "total.pb.gz runs/\n",
         .exit_status = "0 when done; 2 after an error, which leaves OUT as it was.",
     };
-    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(load_options_free) struct load_options load = {0};
     const char *output = NULL, *list = NULL;
     bool drop_labels = false;
     const struct option_spec specs[] = {
@@ -33,7 +34,7 @@ static sp_error *run(int argc, char **argv)
         return error_usage("give -o OUT and at least one input");
     TRY(check_binary_output(output));
 
-    SCOPED_INPUTS inputs = {0};
+    SCOPED(inputs_free) struct inputs inputs = {0};
     SCOPED_WARNINGS warnings = {0};
     SCOPED_PROFILE *sum = NULL;
     for (size_t i = 0; i < line.operand_count; i++)

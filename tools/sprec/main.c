@@ -114,7 +114,8 @@ static sp_error *check_combination(const struct record_options *record)
 
 static sp_error *parse(struct request *request, int argc, char **argv)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "sprec",
         .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...\n[OPTION]... -p PID\n[OPTION]... -a",
         .description =
@@ -210,7 +211,8 @@ static void on_download(void *context, const struct download *download, bool is_
 
 static sp_error *embed_source(const struct request *request, sp_profile *profile)
 {
-    SCOPED_SOURCES sources = {.profile = profile, .paths = &request->load.sources};
+    SCOPED(sources_free)
+    struct sources sources = {.profile = profile, .paths = &request->load.sources};
     SCOPED_MEMORY string_vec files = {0};
     TRY(excerpts_embed(&sources, profile, &files));
     say_embedded(&files);
@@ -282,7 +284,7 @@ static sp_error *summarize_heap(const sp_profile *profile)
 static sp_error *summarize(const struct progress *progress, const struct recording *sum)
 {
     const struct request *request = progress->request;
-    SCOPED_STACKS stacks = {0};
+    SCOPED(stacks_free) struct stacks stacks = {0};
     SCOPED_WARNINGS warnings = {0};
     TRY(stacks_build(sum->profile, &(struct stack_options){0}, &stacks));
     TRY(warn_of_runs(&warnings, &stacks));

@@ -58,8 +58,9 @@ static void write_records(struct records *records, const struct row *function,
 sp_error *show_assembly(struct report *report, const char *regex)
 {
     const struct stacks *stacks = &report->view.stacks;
-    SCOPED_SOURCES sources = {.profile = stacks->profile, .paths = &report->load->sources};
-    SCOPED_MACHINE_CODE code = {0};
+    SCOPED(sources_free)
+    struct sources sources = {.profile = stacks->profile, .paths = &report->load->sources};
+    SCOPED(machine_code_free) struct machine_code code = {0};
     TRY(machine_code_query(stacks, &report->load->read.paths, regex, &report->view.warnings,
                            &code));
     size_t shown = MIN(code.ranges.count, report_limit(report, DEFAULT_FUNCTIONS));
@@ -69,7 +70,7 @@ sp_error *show_assembly(struct report *report, const char *regex)
         records = report_records(report, ROW_KEYS ",line,address,text");
     for (size_t i = 0; i < shown; i++) {
         const struct code_range *piece = &code.ranges.items[i];
-        SCOPED_INSTRUCTIONS instructions = {0};
+        SCOPED(instructions_free) struct instructions instructions = {0};
         TRY(instructions_query(&code, piece, &instructions));
         if (records.stream) {
             write_records(&records, &stacks->rows.items[piece->row], &instructions);

@@ -51,7 +51,7 @@ static sp_error *write_table(struct report *report, const call_span_vec *bursts)
 
 sp_error *show_bursts(struct report *report)
 {
-    SCOPED_LANES lanes = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
     SCOPED_MEMORY call_span_vec bursts = {0};
     if (report->view.stacks.kind == METRIC_KIND_HEAP)
         return error_usage(
@@ -76,7 +76,7 @@ sp_error *show_bursts(struct report *report)
 sp_error *mention_large_burst(struct report *report)
 {
     const struct stacks *stacks = &report->view.stacks;
-    SCOPED_LANES lanes = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
     SCOPED_WARNINGS ignored = {0};
     SCOPED_TEXT name = {0};
     struct call_span burst;

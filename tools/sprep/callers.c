@@ -65,7 +65,7 @@ static sp_error *write_edges(const struct report *report, const struct callers *
 
 sp_error *show_callers(struct report *report, const char *regex)
 {
-    SCOPED_CALLERS all = {0};
+    SCOPED(callers_free) struct callers all = {0};
     TRY(callers_query(&report->view.stacks, regex, report_limit(report, DEFAULT_FUNCTIONS), &all));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {

@@ -125,8 +125,8 @@ static sp_error *omit_startup(const struct stacks *stacks, size_t limit, struct 
 sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_options *options)
 {
     int granularity = options->stacks.granularity;
-    SCOPED_FLAT flat = {0};
-    SCOPED_IDLE_THREADS idle = {0};
+    SCOPED(flat_free) struct flat flat = {0};
+    SCOPED(idle_threads_free) struct idle_threads idle = {0};
     struct omitted omitted = {0};
     size_t limit = report_limit(report, DEFAULT_ROWS);
     bool is_summary = report->format == FORMAT_TEXT && report->rows,

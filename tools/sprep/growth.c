@@ -103,8 +103,8 @@ static sp_error *write_legend(const struct report *report, const struct stacks *
 
 sp_error *show_growth(struct report *report, const struct view_options *options)
 {
-    SCOPED_VIEW whole = {0};
-    SCOPED_GROWTH growth = {0};
+    SCOPED(view_free) struct view whole = {0};
+    SCOPED(growth_free) struct growth growth = {0};
     struct view_options without_range = *options;
     size_t cells = report_cells(report, TOTAL_WIDTH + 1);
     without_range.filters.time = NULL;

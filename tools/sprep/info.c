@@ -44,7 +44,7 @@ static void write_sheet(const struct report *report, const struct info *info)
 
 sp_error *show_info(struct report *report)
 {
-    SCOPED_INFO info = {0};
+    SCOPED(info_free) struct info info = {0};
     struct info_limits limits = {report_limit(report, DEFAULT_VARIANTS),
                                  report_limit(report, DEFAULT_BINARIES)};
     TRY(info_query(&report->view, limits, &info));

@@ -52,7 +52,7 @@ static sp_error *write_table(const struct report *report, const char *key,
 
 sp_error *show_by_label(struct report *report, const char *key)
 {
-    SCOPED_LABEL_GROUPS groups = {0};
+    SCOPED(label_groups_free) struct label_groups groups = {0};
     TRY(labels_query(&report->view.stacks, key, &groups));
     size_t limit = report_limit(report, DEFAULT_ROWS), shown = MIN(groups.rows.count, limit);
     report_begin(report);

@@ -109,8 +109,8 @@ static sp_error *check_metric(const struct stacks *stacks)
 sp_error *show_locks(struct report *report, const struct view_options *options)
 {
     const struct stacks *stacks = &report->view.stacks;
-    SCOPED_VIEW all = {0};
-    SCOPED_LOCKS locks = {0};
+    SCOPED(view_free) struct view all = {0};
+    SCOPED(locks_free) struct locks locks = {0};
     struct view_options wider = {options->stacks,
                                  {.hide = options->filters.hide,
                                   .time = options->filters.time,

@@ -108,7 +108,8 @@ static void report_free(struct report *report)
 
 static sp_error *run(int argc, char **argv)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "sprep",
         .usage = "[OPTION]... [FILE]...",
         .description =
@@ -120,7 +121,7 @@ static sp_error *run(int argc, char **argv)
                     "sprep --by line --format csv -o lines.csv\n",
         .exit_status = "0 when done, 2 after an error.",
     };
-    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(load_options_free) struct load_options load = {0};
     SCOPED_PROFILE *profile = NULL;
     SCOPED(report_free) struct report report = {.load = &load, .rows = ROWS_NOT_GIVEN};
     struct request request = {.output = "-"};
@@ -134,7 +135,7 @@ static sp_error *run(int argc, char **argv)
         request.view.stacks.metric = METRIC_WALL;
     TRY(view_open(&report.view, profile, &request.view));
 
-    SCOPED_OUTPUT output = {0};
+    SCOPED(output_discard) struct output output = {0};
     TRY(output_open(&output, request.output));
     report.terminal = terminal_of(output.stream);
     TRY(show(&request, &report));

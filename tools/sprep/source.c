@@ -101,7 +101,7 @@ static sp_error *write_function(const struct report *report, struct sources *sou
 {
     report_function_heading(report, function->row, &function->total);
     for (const struct line_total *next = function->first; next < function->end;) {
-        SCOPED_LISTING listing = {0};
+        SCOPED(listing_free) struct listing listing = {0};
         TRY(listing_query(sources, &report->view.stacks.rows.items[function->row], &next,
                           function->end, &listing));
         TRY(write_listing(report, &listing));
@@ -111,9 +111,10 @@ static sp_error *write_function(const struct report *report, struct sources *sou
 
 sp_error *show_source(struct report *report, const char *regex)
 {
-    SCOPED_SOURCES sources = {.profile = report->view.stacks.profile,
+    SCOPED(sources_free)
+    struct sources sources = {.profile = report->view.stacks.profile,
                               .paths = &report->load->sources};
-    SCOPED_ANNOTATION annotation = {0};
+    SCOPED(annotation_free) struct annotation annotation = {0};
     struct annotation_request request = {
         .regex = regex,
         .limit = report_limit(report, regex ? MATCHING_FUNCTIONS : HOTTEST_FUNCTIONS),

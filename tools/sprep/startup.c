@@ -12,7 +12,7 @@ struct role {
 /* Where the user's functions have source files, one without is generated, like Rust's C `main`. */
 static sp_error *find_owners(const struct stacks *stacks, struct role *roles)
 {
-    SCOPED_OWNERSHIP ownership = {0};
+    SCOPED(ownership_free) struct ownership ownership = {0};
     SCOPED(interner_free) struct interner with_sources = {0};
     TRY(ownership_of(stacks->profile, &ownership));
     for (size_t i = 0; i < stacks->rows.count; i++) {

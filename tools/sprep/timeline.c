@@ -84,8 +84,8 @@ static sp_error *write_legend(struct report *report, const struct activity *acti
 sp_error *show_timeline(struct report *report)
 {
     const struct stacks *stacks = &report->view.stacks;
-    SCOPED_LANES lanes = {0};
-    SCOPED_ACTIVITY activity = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
+    SCOPED(activity_free) struct activity activity = {0};
     size_t label_width = strip_label_width(report->terminal.width);
     size_t cells = report_cells(report, label_width + TOTAL_WIDTH + 2);
     TRY(lanes_build(stacks, &report->view.warnings, &lanes));

@@ -40,7 +40,7 @@ static void write_records(const struct report *report, const struct traces *trac
 
 sp_error *show_traces(struct report *report, bool at_random)
 {
-    SCOPED_TRACES traces = {0};
+    SCOPED(traces_free) struct traces traces = {0};
     struct random random = random_from_system();
     size_t limit = at_random && report->rows == ROWS_NOT_GIVEN
                        ? DEFAULT_TRACES

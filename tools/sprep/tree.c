@@ -63,7 +63,7 @@ static sp_error *write_table(const struct report *report, const struct outline *
 
 sp_error *show_tree(struct report *report, bool inverted)
 {
-    SCOPED_OUTLINE outline = {0};
+    SCOPED(outline_free) struct outline outline = {0};
     struct outline_request request = {.inverted = inverted,
                                       .limit = report_limit(report, DEFAULT_NODES),
                                       .is_overview = report->rows == ROWS_NOT_GIVEN &&

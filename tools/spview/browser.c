@@ -47,7 +47,7 @@ static uint64_t key_of_row(const struct row *row)
 
 sp_error *browser_set_options(struct browser *browser, struct view_options options)
 {
-    SCOPED_VIEW view = {0};
+    SCOPED(view_free) struct view view = {0};
     vec_each (warning, &browser->input_warnings->list)
         TRY(warnings_add_copy(&view.warnings, warning, ""));
     TRY(view_open(&view, browser->profile, &options));

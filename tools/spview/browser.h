@@ -99,8 +99,6 @@ struct browser {
     const char *live_label;  /* the title's prefix; "" unless the view is live */
 };
 
-#define SCOPED_BROWSER SCOPED(browser_free) struct browser
-
 /* Call at startup, with a page in the history, and whenever a live profile has grown. */
 MUST_USE sp_error *browser_show(struct browser *browser, const sp_profile *profile);
 /* Invalid options leave the browser unchanged. */

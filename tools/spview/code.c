@@ -87,7 +87,7 @@ static sp_error *fill_source(struct browser *browser)
     TRY(totals_by_line_of(stacks, function, &lines));
     TRY(edges_build_for(stacks, function, &edges, &(bool){false}));
     for (const struct line_total *next = lines.items; lines.count && next <= vec_last(&lines);) {
-        SCOPED_LISTING listing = {0};
+        SCOPED(listing_free) struct listing listing = {0};
         TRY(listing_query(&browser->sources, &stacks->rows.items[function], &next,
                           lines.items + lines.count, &listing));
         TRY(add_listing(browser, function, &listing, &edges));
@@ -126,7 +126,7 @@ static sp_error *add_piece(struct browser *browser, const struct machine_code *c
                            const struct code_range *piece)
 {
     struct page *page = &browser->page;
-    SCOPED_INSTRUCTIONS instructions = {0};
+    SCOPED(instructions_free) struct instructions instructions = {0};
     TRY(instructions_query(code, piece, &instructions));
     if (piece->row != page_function(browser, page_state(browser)))
         TRY(add_text(page, STYLE_BOLD, "Inlined into %s",
@@ -154,7 +154,7 @@ static sp_error *fill_instructions(struct browser *browser)
     const struct stacks *stacks = &browser->view.stacks;
     uint32_t function = page_function(browser, page_state(browser));
     SCOPED_TEXT pattern = {0};
-    SCOPED_MACHINE_CODE code = {0};
+    SCOPED(machine_code_free) struct machine_code code = {0};
     browser->page = (struct page){.columns = {"Self", "Inclusive", "Instruction"}};
     add_pattern_for(&pattern, &stacks->rows.items[function]);
     TRY(text_check(&pattern));

@@ -10,8 +10,8 @@ static sp_error *fill_functions(struct browser *browser)
     const struct stacks *stacks = &browser->view.stacks;
     struct page *page = &browser->page;
     bool by_inclusive = page_state(browser)->is_inverted;
-    SCOPED_FLAT flat = {0};
-    SCOPED_IDLE_THREADS idle = {0};
+    SCOPED(flat_free) struct flat flat = {0};
+    SCOPED(idle_threads_free) struct idle_threads idle = {0};
     if (!filters_pick_samples(&browser->options.filters))
         TRY(idle_threads_find(stacks, &idle));
     TRY(flat_query_without(stacks, idle.has_sample.items, by_inclusive, SIZE_MAX, &flat));

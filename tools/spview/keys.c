@@ -82,7 +82,7 @@ static sp_error *ask_for_range(struct browser *browser)
 /* Whether a pattern matches only as a pasted name, like "f(int)" or "f (a.c)"; see pattern.h. */
 static bool is_pasted_name(const sp_profile *profile, const char *text)
 {
-    SCOPED_PATTERN pattern = {0};
+    SCOPED(pattern_free) struct pattern pattern = {0};
     if (!succeeded(pattern_compile(&pattern, text)) || !succeeded(pattern_check(&pattern)))
         return true;
     if (!strpbrk(text, "\\^$[|()*+?{"))

@@ -17,8 +17,6 @@ struct live {
     unsigned next; /* the number of the next file to write or read */
 };
 
-#define SCOPED_LIVE SCOPED(live_free) struct live
-
 /* `live` must be zeroed. Blocks until the first profile arrives. */
 MUST_USE sp_error *live_start(struct live *live, const struct record_options *options,
                               struct warnings *warnings);

@@ -48,7 +48,8 @@ static sp_error *check(const struct command_line *line, struct request *request,
 
 static sp_error *run(int argc, char **argv)
 {
-    SCOPED_COMMAND_LINE line = {
+    SCOPED(command_line_free)
+    struct command_line line = {
         .tool = "spview",
         .usage = "[OPTION]... [FILE]...\n[OPTION]... -p PID",
         .description = "Browse a profile in the terminal, or watch a running process; ? lists the "
@@ -58,11 +59,12 @@ static sp_error *run(int argc, char **argv)
         .exit_status = "0 on success, 2 on error.",
     };
     SCOPED(request_free) struct request request = {0};
-    SCOPED_LOAD_OPTIONS load = {0};
+    SCOPED(load_options_free) struct load_options load = {0};
     SCOPED_WARNINGS input_warnings = {0};
     SCOPED_PROFILE *profile = NULL;
-    SCOPED_LIVE live = {0};
-    SCOPED_BROWSER browser = {.load = &load, .input_warnings = &input_warnings};
+    SCOPED(live_free) struct live live = {0};
+    SCOPED(browser_free)
+    struct browser browser = {.load = &load, .input_warnings = &input_warnings};
     TRY(declare(&line, &request));
     TRY(declare_view_options(&line, &browser.options));
     TRY(parse_with_load_options(&line, &load, argc, argv));

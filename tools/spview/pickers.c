@@ -58,8 +58,8 @@ static sp_error *fill_threads(struct browser *browser)
 {
     struct view_options options = browser->options;
     options.filters.tag_focus = NULL;
-    SCOPED_VIEW view = {0};
-    SCOPED_LABEL_GROUPS threads = {0};
+    SCOPED(view_free) struct view view = {0};
+    SCOPED(label_groups_free) struct label_groups threads = {0};
     SCOPED_TEXT value = {0};
     TRY(view_open(&view, browser->profile, &options));
     TRY(labels_query(&view.stacks, "tid", &threads));

@@ -48,8 +48,6 @@ struct layout {
     struct arena arena;
 };
 
-#define SCOPED_LAYOUT SCOPED(layout_free) struct layout
-
 /* `layout` must be zeroed, except for `export` and `comparison`. */
 MUST_USE sp_error *layout_build(struct layout *layout);
 /* Returns NO_ID if the thread has no samples. */

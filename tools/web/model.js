@@ -119,7 +119,7 @@ export class Model {
     }
   }
 
-  /** Mirrors analysis/select/precision.c. */
+  /** Mirrors analysis/select/stacks.c. */
   countSamples(metric) {
     const { values, range, moments, scaleOfRun } = this;
     const { counter, weight, isHeap, kind } = this.metric;

@@ -62,7 +62,7 @@ static sp_error *put_functions(struct page *page)
 {
     const struct comparison *comparison = page->layout.comparison;
     const struct stacks *stacks = page->export->stacks;
-    SCOPED_OWNERSHIP ownership = {0};
+    SCOPED(ownership_free) struct ownership ownership = {0};
     TRY(ownership_of(stacks->profile, &ownership));
     fputs(",\n\"functions\":[", page->stream);
     for (size_t i = 0; i < (comparison ? comparison->functions.count : stacks->rows.count); i++) {
@@ -92,7 +92,7 @@ static void put_threads(const struct page *page)
 static sp_error *put_bursts(const struct page *page)
 {
     const struct stacks *stacks = page->export->stacks;
-    SCOPED_LANES lanes = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
     SCOPED_MEMORY call_span_vec bursts = {0};
     if (!page->diff && page->layout.has_times && equal(stacks->type.unit, "nanoseconds")) {
         TRY(lanes_build(stacks, page->export->warnings, &lanes));

@@ -12,7 +12,7 @@ sp_error *firefox_shared_init(struct firefox_shared *shared, const struct stacks
                                                [OWNER_USER] = CATEGORY_USER,
                                                [OWNER_SYSTEM] = CATEGORY_LIBRARY,
                                                [OWNER_KERNEL] = CATEGORY_KERNEL};
-    SCOPED_OWNERSHIP ownership = {0};
+    SCOPED(ownership_free) struct ownership ownership = {0};
     shared->stacks = stacks;
     TRY(ownership_of(stacks->profile, &ownership));
     vec_each (row, &stacks->rows) {

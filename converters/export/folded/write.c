@@ -16,7 +16,7 @@ static sp_error *add_name(struct text *line, const char *name)
 
 sp_error *write_folded(struct export *export, FILE *stream)
 {
-    SCOPED_CHAINED_TREE tree = {0};
+    SCOPED(chained_tree_free) struct chained_tree tree = {0};
     SCOPED_VEC(size_t) ends = {0}; /* the line's length at each depth */
     SCOPED_TEXT line = {0};
     TRY(chained_tree_build(export->stacks, false, TREE_BY_NAME, &tree));

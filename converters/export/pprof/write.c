@@ -64,7 +64,7 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
                       const char *path)
 {
     SCOPED_PROFILE *plain = NULL;
-    SCOPED_COPIER copier = {.drops_inlines = no_inlines};
+    SCOPED(copier_free) struct copier copier = {.drops_inlines = no_inlines};
     sp_header header = sp_profile_header(stacks->profile);
     header.default_metric = stacks->type.name;
     if (header.time_ns <= 0)
@@ -96,7 +96,8 @@ sp_error *write_pprof_comparison(const struct comparison *comparison, const stri
     vec_each (comment, comments)
         TRY(sp_profile_add_comment(profile, *comment));
     each_profile (entry, comparison) {
-        SCOPED_COPIER copier = {.extra_label = side == BASE ? &base_label : NULL};
+        SCOPED(copier_free)
+        struct copier copier = {.extra_label = side == BASE ? &base_label : NULL};
         TRY(copier_start(&copier, entry->profile, profile));
         TRY(copy_with_unique_names(&copier, &entry->stacks, comparison, &entry->functions));
         /* Round the running sum, not each value, so that small values do not all round to zero. */

@@ -82,7 +82,7 @@ static sp_error *write_sums(const struct export *export, const struct chained_tr
 /* speedscope rejects negative weights, so a difference is written as two profiles. */
 static sp_error *write_aggregated(const struct export *export, FILE *stream)
 {
-    SCOPED_CHAINED_TREE tree = {0};
+    SCOPED(chained_tree_free) struct chained_tree tree = {0};
     bool has_negatives = false;
     TRY(chained_tree_build(export->stacks, false, TREE_BY_COST, &tree));
     vec_each (node, &tree.nodes)
@@ -135,7 +135,7 @@ static bool splits_by_thread(const struct replay *replay)
 
 sp_error *write_speedscope(struct export *export, FILE *stream)
 {
-    SCOPED_REPLAY replay = {0};
+    SCOPED(replay_free) struct replay replay = {0};
     TRY(replay_build(export->stacks, export->warnings, &replay));
     fprintf(stream,
             "{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\", \"exporter\": "

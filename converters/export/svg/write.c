@@ -171,7 +171,7 @@ static sp_error *draw_tapered(struct export *export, const struct chained_tree *
 
 sp_error *write_svg(struct export *export, FILE *stream)
 {
-    SCOPED_CHAINED_TREE tree = {0};
+    SCOPED(chained_tree_free) struct chained_tree tree = {0};
     SCOPED(picture_free) struct picture picture = {0};
     TRY(chained_tree_build(export->stacks, false, TREE_BY_NAME, &tree));
     TRY(draw(export->stacks, &tree, 0, &picture));

@@ -33,7 +33,7 @@ static sp_error *add_runs(const struct comparison *comparison, int side,
     const struct stacks *stacks = &entry->stacks;
     SCOPED_MEMORY id_vec heads = {0}; /* heads and links of a list of samples per run */
     SCOPED_MEMORY id_vec links = {0};
-    SCOPED_ACCUMULATOR accumulator = {0};
+    SCOPED(accumulator_free) struct accumulator accumulator = {0};
     TRY(ids_reset(&heads, entry->runs.counts.count));
     TRY(ids_reset(&links, stacks->sample_count));
     TRY(accumulator_start(&accumulator, stacks, keys, series->count + 1));

@@ -141,7 +141,7 @@ static sp_error *warn_of_sum(const struct side *side, const struct view_options 
     SCOPED_WARNINGS each = {0};
     SCOPED_WARNINGS misses = {0};
     SCOPED_PROFILE *sum = NULL;
-    SCOPED_SELECTION selection = {0};
+    SCOPED(selection_free) struct selection selection = {0};
     SCOPED(stacks_free) struct stacks stacks = {0};
     bool has_share = false;
     vec_each (entry, &side->profiles)

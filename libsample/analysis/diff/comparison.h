@@ -76,8 +76,6 @@ enum cost_kind { COST_SELF, COST_INCLUSIVE, COST_KINDS };
 
 typedef VEC(struct change) change_vec;
 
-#define SCOPED_COMPARISON SCOPED(comparison_free) struct comparison
-
 void comparison_free(struct comparison *comparison);
 
 static inline const struct change *total_change(const struct comparison *comparison)

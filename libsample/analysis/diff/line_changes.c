@@ -25,7 +25,7 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
                           struct line_changes *result)
 {
     struct line_match *match = &result->match;
-    SCOPED_PATTERN pattern = {0};
+    SCOPED(pattern_free) struct pattern pattern = {0};
     TRY(pattern_compile(&pattern, regex));
     SCOPED_MEMORY id_vec functions = {0};
     for (uint32_t i = 0; i < comparison->functions.count; i++)

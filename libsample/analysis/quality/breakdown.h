@@ -13,7 +13,5 @@ struct breakdown {
     VEC(double) of_mapping; /* with a frame anywhere in the stack */
 };
 
-#define SCOPED_BREAKDOWN SCOPED(breakdown_free) struct breakdown
-
 MUST_USE sp_error *breakdown_measure(const struct stacks *stacks, struct breakdown *shares);
 void breakdown_free(struct breakdown *shares);

@@ -79,7 +79,7 @@ static sp_error *repeat_stored(struct warnings *warnings, const struct stacks *s
 {
     SCOPED(interner_free) struct interner codes = {0};
     SCOPED_VEC(struct stored) kinds = {0};
-    SCOPED_BREAKDOWN shares = {0};
+    SCOPED(breakdown_free) struct breakdown shares = {0};
     for (size_t i = 0; i < sp_profile_comment_count(stacks->profile) && kinds.count < MAX_CODES;
          i++) {
         struct fact fact;
@@ -148,7 +148,7 @@ static sp_error *warn_of_inferred(struct warnings *warnings, const struct stacks
         return NULL;
     double percent = percent_of(inferred_ns, (double)stacks->total);
     if (stacks->selection.is_partial) {
-        SCOPED_BREAKDOWN shares = {0};
+        SCOPED(breakdown_free) struct breakdown shares = {0};
         TRY(breakdown_measure(stacks, &shares));
         percent = fmin(percent, shares.runnable);
     }

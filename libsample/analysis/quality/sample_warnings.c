@@ -161,7 +161,7 @@ static sp_error *warn_of_blind_spots(struct warnings *warnings, const struct sta
 /* A sample without a stack or name matches no pattern, so only the label filters apply here. */
 static sp_error *warn_before_filtering(struct warnings *warnings, const struct stacks *shown)
 {
-    SCOPED_STACKS wider = {0};
+    SCOPED(stacks_free) struct stacks wider = {0};
     SCOPED(blind_spots_free) struct blind_spots spots = {0};
     TRY(selection_by_labels(&shown->selection, &wider.selection));
     TRY(stacks_total(&wider, shown->type.name));

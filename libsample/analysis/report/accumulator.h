@@ -24,8 +24,6 @@ struct accumulator {
     VEC(struct running_sum) self, inclusive; /* by key */
 };
 
-#define SCOPED_ACCUMULATOR SCOPED(accumulator_free) struct accumulator
-
 /* `keys` is borrowed, and has a key below `key_count` for each frame of `stacks`. */
 MUST_USE sp_error *accumulator_start(struct accumulator *accumulator, const struct stacks *stacks,
                                      const uint32_t *keys, size_t key_count);

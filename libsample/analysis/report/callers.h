@@ -24,8 +24,6 @@ struct callers {
     edge_vec edges;
 };
 
-#define SCOPED_CALLERS SCOPED(callers_free) struct callers
-
 MUST_USE sp_error *callers_query(const struct stacks *stacks, const char *regex, size_t limit,
                                  struct callers *callers);
 void callers_free(struct callers *callers);

@@ -15,8 +15,6 @@ struct flat {
     int64_t unlisted_self;
 };
 
-#define SCOPED_FLAT SCOPED(flat_free) struct flat
-
 /* `is_excluded` is by sample, or NULL. */
 MUST_USE sp_error *flat_query_without(const struct stacks *stacks, const bool *is_excluded,
                                       bool by_inclusive, size_t limit, struct flat *flat);

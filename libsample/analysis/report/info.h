@@ -19,8 +19,6 @@ struct info {
     struct arena arena;
 };
 
-#define SCOPED_INFO SCOPED(info_free) struct info
-
 MUST_USE sp_error *info_query(const struct view *view, struct info_limits limits,
                               struct info *info);
 void info_free(struct info *info);

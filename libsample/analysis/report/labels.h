@@ -25,8 +25,6 @@ struct label_groups {
     struct interner values, names;
 };
 
-#define SCOPED_LABEL_GROUPS SCOPED(label_groups_free) struct label_groups
-
 /* "thread" and "process" are aliases of tid and pid. Fails if no sample has the key. */
 MUST_USE sp_error *labels_query(const struct stacks *stacks, const char *key,
                                 struct label_groups *groups);

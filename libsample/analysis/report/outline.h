@@ -37,8 +37,6 @@ struct outline {
     bool is_pruned;
 };
 
-#define SCOPED_OUTLINE SCOPED(outline_free) struct outline
-
 MUST_USE sp_error *outline_query(const struct stacks *stacks, struct outline_request request,
                                  struct outline *outline);
 void outline_free(struct outline *outline);

@@ -5,7 +5,7 @@
 sp_error *totals_by_key(const struct stacks *stacks, const uint32_t *keys, size_t key_count,
                         const bool *is_excluded, total_vec *totals)
 {
-    SCOPED_ACCUMULATOR accumulator = {0};
+    SCOPED(accumulator_free) struct accumulator accumulator = {0};
     TRY(accumulator_start(&accumulator, stacks, keys, key_count));
     for (uint32_t i = 0; i < stacks->sample_count; i++)
         if (!is_excluded || !is_excluded[i])
@@ -81,7 +81,7 @@ sp_error *rank_rows(const struct stacks *stacks, const struct total *totals, boo
 sp_error *rank_matching_rows(const struct stacks *stacks, const char *regex,
                              const struct total *totals, id_vec *rows)
 {
-    SCOPED_PATTERN pattern = {0};
+    SCOPED(pattern_free) struct pattern pattern = {0};
     TRY(pattern_compile(&pattern, regex));
     TRY(rank_rows(stacks, totals, true, 0, rows));
     size_t kept = 0;

@@ -29,7 +29,7 @@ static sp_error *add_stack(struct traces *traces, const struct chained_tree *tre
 sp_error *traces_query(const struct stacks *stacks, struct random *random, size_t limit,
                        struct traces *traces)
 {
-    SCOPED_CHAINED_TREE tree = {0};
+    SCOPED(chained_tree_free) struct chained_tree tree = {0};
     SCOPED_VEC(struct trace_end) ends = {0};
     TRY(chained_tree_build(stacks, false, TREE_BY_NAME, &tree));
     /* Dividing by an exponential variate gives weighted sampling without replacement. */

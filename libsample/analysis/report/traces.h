@@ -16,8 +16,6 @@ struct traces {
     struct arena arena;
 };
 
-#define SCOPED_TRACES SCOPED(traces_free) struct traces
-
 /* Without `random`, the heaviest come first. */
 MUST_USE sp_error *traces_query(const struct stacks *stacks, struct random *random, size_t limit,
                                 struct traces *traces);

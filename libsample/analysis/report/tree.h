@@ -30,8 +30,6 @@ struct chained_tree {
     id_vec rows;
 };
 
-#define SCOPED_CHAINED_TREE SCOPED(chained_tree_free) struct chained_tree
-
 MUST_USE sp_error *chained_tree_build(const struct stacks *stacks, bool inverted,
                                       enum tree_order order, struct chained_tree *tree);
 void chained_tree_free(struct chained_tree *tree);

@@ -7,7 +7,7 @@
 sp_error *view_open(struct view *view, const sp_profile *profile,
                     const struct view_options *options)
 {
-    SCOPED_SELECTION selection = {0};
+    SCOPED(selection_free) struct selection selection = {0};
     size_t metric;
     TRY(count_runs(profile, &view->runs));
     TRY(sp_profile_find_metric(profile, options->stacks.metric, &metric));

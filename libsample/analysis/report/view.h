@@ -31,8 +31,6 @@ struct view {
     path_limit_vec limits;
 };
 
-#define SCOPED_VIEW SCOPED(view_free) struct view
-
 /* `view` must be zeroed, except for any warnings from loading the profile. */
 MUST_USE sp_error *view_open(struct view *view, const sp_profile *profile,
                              const struct view_options *options);

@@ -74,7 +74,7 @@ static sp_error *find_dropped_functions(struct filtering *filtering, struct warn
     sp_header header = sp_profile_header(filtering->profile);
     size_t count = sp_profile_function_count(filtering->profile);
     SCOPED_TEXT drop_text = {0}, keep_text = {0};
-    SCOPED_PATTERN drop = {0}, keep = {0};
+    SCOPED(pattern_free) struct pattern drop = {0}, keep = {0};
     TRY(allocate(filtering->of_function, count));
     TRY(compile_anchored(&drop, &drop_text, header.drop_frames));
     TRY(compile_anchored(&keep, &keep_text, header.keep_frames));

@@ -10,8 +10,6 @@ struct ownership {
     bool has_jit, has_java;
 };
 
-#define SCOPED_OWNERSHIP SCOPED(ownership_free) struct ownership
-
 MUST_USE sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership);
 void ownership_free(struct ownership *ownership);
 

@@ -17,8 +17,6 @@ struct pattern {
     bool is_substring;
 };
 
-#define SCOPED_PATTERN SCOPED(pattern_free) struct pattern
-
 MUST_USE sp_error *pattern_compile(struct pattern *pattern, const char *text);
 /* Fails if the pattern was too complex for some name, or is invalid and equalled none. */
 MUST_USE sp_error *pattern_check(struct pattern *pattern);

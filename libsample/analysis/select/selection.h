@@ -36,8 +36,6 @@ struct selection {
     VEC(double) spread_values; /* by metric: how much of that has no timestamp */
 };
 
-#define SCOPED_SELECTION SCOPED(selection_free) struct selection
-
 /* The result needs no freeing. */
 static inline struct selection selection_of_all(const sp_profile *profile)
 {

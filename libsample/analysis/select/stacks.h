@@ -93,8 +93,6 @@ struct stacks {
     struct interner strings;
 };
 
-#define SCOPED_STACKS SCOPED(stacks_free) struct stacks
-
 /* In rows.c. The profile is borrowed, and must have passed sp_profile_validate(). */
 MUST_USE sp_error *stacks_build(const sp_profile *profile, const struct stack_options *options,
                                 struct stacks *stacks);

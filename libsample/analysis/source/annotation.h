@@ -26,8 +26,6 @@ struct annotation {
     line_total_vec lines;
 };
 
-#define SCOPED_ANNOTATION SCOPED(annotation_free) struct annotation
-
 MUST_USE sp_error *annotation_query(const struct stacks *stacks, struct annotation_request request,
                                     struct warnings *warnings, struct annotation *annotation);
 void annotation_free(struct annotation *annotation);

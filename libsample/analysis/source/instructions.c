@@ -104,7 +104,7 @@ static sp_error *decode(const struct code_range *range, instruction_vec *decoded
     if (!arch)
         return error_argument("cannot disassemble %s: it is for neither x86-64 nor AArch64",
                               range->module->path);
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     TRY(disassembler_open(&disassembler, arch));
     SCOPED_MEMORY byte_vec copy = {0};
     TRY(module_code_between(range->module, range->extent.start, range->extent.end, &copy));

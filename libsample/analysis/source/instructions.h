@@ -20,8 +20,6 @@ struct machine_code {
     VEC(struct code_range) ranges; /* the costliest match first */
 };
 
-#define SCOPED_MACHINE_CODE SCOPED(machine_code_free) struct machine_code
-
 /* Fails if no match can be disassembled. */
 MUST_USE sp_error *machine_code_query(const struct stacks *stacks, const struct search_paths *paths,
                                       const char *regex, struct warnings *warnings,
@@ -40,8 +38,6 @@ struct instructions {
     VEC(struct instruction_row) rows;
     struct arena arena;
 };
-
-#define SCOPED_INSTRUCTIONS SCOPED(instructions_free) struct instructions
 
 /* The rows borrow from `code`. */
 MUST_USE sp_error *instructions_query(const struct machine_code *code,

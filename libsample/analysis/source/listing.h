@@ -17,8 +17,6 @@ struct listing {
     VEC(struct listing_row) rows;
 };
 
-#define SCOPED_LISTING SCOPED(listing_free) struct listing
-
 /* Lists the lines from *next up to `end` that are in the same file, and advances *next. */
 MUST_USE sp_error *listing_query(struct sources *sources, const struct row *function,
                                  const struct line_total **next, const struct line_total *end,

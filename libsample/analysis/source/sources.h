@@ -42,8 +42,6 @@ struct sources {
     struct arena arena;
 };
 
-#define SCOPED_SOURCES SCOPED(sources_free) struct sources
-
 /* The result lives as long as `sources`. */
 MUST_USE sp_error *sources_get(struct sources *sources, const char *path,
                                const struct source_text **text);

@@ -66,7 +66,7 @@ static uint8_t rank_of(const struct ownership *ownership, const struct row *row)
 static sp_error *rank_functions(const struct drawing *drawing, byte_vec *ranks)
 {
     const struct stacks *stacks = drawing->stacks;
-    SCOPED_OWNERSHIP ownership = {0};
+    SCOPED(ownership_free) struct ownership ownership = {0};
     SCOPED_MEMORY total_vec totals = {0};
     SCOPED_MEMORY call_span_vec bursts = {0};
     double running = 0;
@@ -103,9 +103,10 @@ static sp_error *make_legend(struct drawing *drawing)
     SCOPED_VEC(double) values = {0};
     TRY(rank_functions(drawing, &ranks));
     TRY(vec_extend_to(&values, 2 * stacks->rows.count));
+    TRY(vec_extend_to(&keys, stacks->sample_count));
     for (uint32_t i = 0; i < stacks->sample_count; i++) {
         TRY(stacks_expand_rows(stacks, i, &rows));
-        TRY(vec_push(&keys, 2 * row_to_show(&rows, ranks.items) + is_waiting(stacks, i)));
+        keys.items[i] = 2 * row_to_show(&rows, ranks.items) + is_waiting(stacks, i);
     }
     vec_each (lane, &drawing->lanes->list)
         each_span (span, lane)

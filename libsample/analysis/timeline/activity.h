@@ -33,8 +33,6 @@ struct activity {
     struct arena arena;
 };
 
-#define SCOPED_ACTIVITY SCOPED(activity_free) struct activity
-
 MUST_USE sp_error *activity_query(const struct stacks *stacks, const struct lanes *lanes,
                                   size_t width, size_t max_strips, struct activity *activity);
 void activity_free(struct activity *activity);

@@ -43,7 +43,7 @@ static sp_error *sum_samples(struct heap_history *history, struct size_change *s
 {
     const struct stacks *stacks = history->stacks;
     const sp_profile *profile = stacks->profile;
-    SCOPED_OWNERSHIP ownership = {0};
+    SCOPED(ownership_free) struct ownership ownership = {0};
     SCOPED_MEMORY id_vec frames = {0};
     size_t alloc_metric, released_metric, inuse_metric;
     TRY(sp_profile_find_metric(profile, METRIC_ALLOC_SPACE, &alloc_metric));

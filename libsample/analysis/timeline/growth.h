@@ -11,8 +11,6 @@ struct growth {
     double peak;
 };
 
-#define SCOPED_GROWTH SCOPED(growth_free) struct growth
-
 /* `stacks` must cover the whole run: memory in use within `range` may be allocated before it. */
 MUST_USE sp_error *growth_query(const struct stacks *stacks, struct time_range range, size_t width,
                                 struct warnings *warnings, struct growth *growth);

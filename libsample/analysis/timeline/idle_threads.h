@@ -11,8 +11,6 @@ struct idle_threads {
     struct text names;    /* the first few distinct names */
 };
 
-#define SCOPED_IDLE_THREADS SCOPED(idle_threads_free) struct idle_threads
-
 /* Finds none unless the metric is wall time and at least one thread is not idle. */
 MUST_USE sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *idle);
 void idle_threads_free(struct idle_threads *idle);

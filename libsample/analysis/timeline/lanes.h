@@ -39,7 +39,6 @@ struct lanes {
     double untimed; /* the part of the total that is in no lane */
 };
 
-#define SCOPED_LANES SCOPED(lanes_free) struct lanes
 #define each_span(span, lane) \
     for (const struct span *span = (lane)->first; span < (lane)->end; span++)
 

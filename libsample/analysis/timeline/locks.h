@@ -30,8 +30,6 @@ struct locks {
     bool were_recorded;    /* false if the profile has no labels that could show contention */
 };
 
-#define SCOPED_LOCKS SCOPED(locks_free) struct locks
-
 /* Both stacks must use the metric `wall`. Holders are looked up in `all`, which is `shown` without
  * its name and label filters. The result borrows from both. */
 MUST_USE sp_error *locks_query(const struct stacks *shown, const struct stacks *all,

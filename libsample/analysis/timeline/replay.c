@@ -100,7 +100,7 @@ sp_error *replay_build(const struct stacks *stacks, struct warnings *warnings,
                        struct replay *replay)
 {
     SCOPED(builder_free) struct builder builder = {stacks, .replay = replay};
-    SCOPED_LANES lanes = {0};
+    SCOPED(lanes_free) struct lanes lanes = {0};
     size_t count, kept = 0;
     TRY(find_lanes(stacks, warnings, &lanes));
     TRY(number_threads(stacks->profile, &builder.thread_of_labels, &count));

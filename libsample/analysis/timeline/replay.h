@@ -22,8 +22,6 @@ struct replay {
     int64_t untimed;
 };
 
-#define SCOPED_REPLAY SCOPED(replay_free) struct replay
-
 MUST_USE sp_error *replay_build(const struct stacks *stacks, struct warnings *warnings,
                                 struct replay *replay);
 void replay_free(struct replay *replay);

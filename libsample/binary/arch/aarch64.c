@@ -58,8 +58,8 @@ static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
         return false;
     rule_begin(rule, RULE_TABLE, SP, 0);
     rule->signal_frame = true;
-    for (uint8_t i = 0; i < MAX_REGISTERS; i++)
-        rule_add_register(rule, i, CFI_OFFSET, SAVED_REGISTERS + WORD_SIZE * i);
+    for (int i = 0; i < MAX_REGISTERS; i++)
+        rule_add_register(rule, (uint8_t)i, CFI_OFFSET, SAVED_REGISTERS + WORD_SIZE * i);
     return true;
 }
 

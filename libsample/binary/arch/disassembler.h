@@ -14,8 +14,6 @@ struct disassembler {
     __typeof__(cs_close) *close;
 };
 
-#define SCOPED_DISASSEMBLER SCOPED(disassembler_close) struct disassembler
-
 MUST_USE sp_error *disassembler_open(struct disassembler *disassembler, const struct arch *arch);
 void disassembler_close(struct disassembler *disassembler);
 /* Decodes into `current` and advances. False, without advancing, for an invalid instruction. */

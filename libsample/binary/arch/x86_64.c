@@ -143,7 +143,7 @@ static sp_error *follow_branch(struct frame_scan *scan, const cs_insn *decoded)
 
 static sp_error *scan_function(struct bytes code, uint64_t offset, struct frame_shape *shape)
 {
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     SCOPED(frame_scan_free)
     struct frame_scan scan = {
         .now.sp_below = WORD_SIZE, .body.sp_below = WORD_SIZE, .falls_through = true};

@@ -27,7 +27,7 @@ static sp_error *close_routine(struct sweep *sweep, uint64_t end, uint64_t jump)
 sp_error *routines_sweep(struct routines *routines, const struct arch *arch, struct bytes code,
                          uint64_t start, bool starts_with_routine)
 {
-    SCOPED_DISASSEMBLER disassembler = {0};
+    SCOPED(disassembler_close) struct disassembler disassembler = {0};
     uint64_t end = start + code.size;
     TRY(vec_push(&routines->swept, (struct range){.start = start, .end = end}));
     ranges_sort(&routines->swept);

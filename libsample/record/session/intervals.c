@@ -79,7 +79,8 @@ sp_error *interval_append(sp_profile *whole, const sp_profile *next)
     sp_header header = sp_profile_header(whole);
     TRY(gather_facts(&sum, whole));
     TRY(gather_facts(&sum, next));
-    SCOPED_COPIER copier = {.run = sum.run, .delay_us = header.duration_ns / NS_PER_US};
+    SCOPED(copier_free)
+    struct copier copier = {.run = sum.run, .delay_us = header.duration_ns / NS_PER_US};
     TRY(copier_start(&copier, next, whole));
     TRY(copy_timed_samples(&copier, NULL, NULL));
     header.duration_ns += sp_profile_header(next).duration_ns;
