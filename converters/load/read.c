@@ -35,7 +35,7 @@ static sp_error *explain_unknown(struct bytes start, const struct search_paths *
         {"<", "HTML, SVG or XML"},
     };
     const char *kind = start.size && memchr(start.data, 0, start.size)
-                           ? "binary data of an unknown kind"
+                           ? "binary data of an unknown kind (UTF-16 needs a byte-order mark)"
                            : "text of an unknown kind";
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         kind = bytes_start_with(start, kinds[i][0]) ? kinds[i][1] : kind;

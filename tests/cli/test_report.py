@@ -67,18 +67,26 @@ LIBC = ("/usr/lib/libc.so.6", "")
     (["_start", "__libc_start_main"], {"__libc_start_main": LIBC}),
     (["prog+0x1040", "__libc_start_main"], {"prog+0x1040": ("/bin/stripped", ""), "__libc_start_main": LIBC}),
     (["runtime.goexit", "runtime.main"], dict.fromkeys(["runtime.goexit", "runtime.main"], ("/bin/prog", "/go/src/runtime/proc.go"))),
-    (["shim", "std::rt::lang_start"], {"shim": ("/bin/prog", ""), "std::rt::lang_start": ("/bin/prog", "/rustc/1/rt.rs")}),
+    (["shim", "std::sys::backtrace::__rust_begin_short_backtrace"], {}),
+    (["__libc_start_main", "libc.so.6+0x271c0"], dict.fromkeys(["__libc_start_main", "libc.so.6+0x271c0"], LIBC)),
 ])
 def test_inclusive_leaves_out_startup_code(startup, places):
-    samples = [([*startup, "main", "qsort", "compare"], ms(700)), (["clone3", "busy_pool", "task"], ms(200)), (["clone3", "busy_pool"], ms(100))]
-    write_profile(PROFILE, samples, places={**places, **dict.fromkeys(["qsort", "clone3", "busy_pool"], LIBC)})
+    samples = [([*startup, "main", "qsort", "compare"], ms(700)), (["clone3", "start_thread", "busy_pool", "task"], ms(200)), (["clone3", "start_thread", "busy_pool"], ms(100))]
+    write_profile(PROFILE, samples, places={**places, **dict.fromkeys(["qsort", "clone3", "start_thread", "busy_pool"], LIBC)})
 
     def names(*flags):
         return re.findall(r"^.*% +[\d.]+  (\S+) +\S+$", run("sprep", "--inclusive", *flags).stdout, re.M)
 
     assert names() == ["compare", "main", "qsort", "busy_pool", "task"] and names("-n2") == ["compare", "main"]
-    assert "Left out 3 startup rows" in run("sprep", "--inclusive").stdout
-    assert set(names("-n0")) == {row["name"] for row in Report("--inclusive").rows} == {*names(), *startup, "clone3"}
+    assert "startup code is left out" in run("sprep", "--inclusive").stdout
+    assert set(names("-n0")) == {row["name"] for row in Report("--inclusive").rows} == {*names(), *startup, "clone3", "start_thread"}
+
+
+def test_inclusive_keeps_a_library_that_calls_back_and_the_users_own_start_thread():
+    stacks = [["_start", "__libc_start_main", "exit", "handler"], ["_start", "__libc_start_main", "main", "start_thread", "work"], ["clone3", "serve", "dispatch", "request"]]
+    write_profile(PROFILE, [(stack, ms(300)) for stack in stacks], places=dict.fromkeys(["__libc_start_main", "exit", "clone3", "serve", "dispatch"], LIBC))
+    shown = re.findall(r"^.*% +[\d.]+  (\S+) +\S+$", run("sprep", "--inclusive").stdout, re.M)
+    assert {name for stack in stacks for name in stack} - set(shown) == {"_start", "__libc_start_main"}
 
 
 def test_moved_sources_are_found_and_missing_ones_listed_by_number():

@@ -89,7 +89,7 @@ def test_a_report_gives_short_lines_and_points_to_the_remedies():
     assert said("my run").splitlines() == [f"sprep: {line}" for line in lines]
     assert run("spexport", "-o", "out.svg", "my run").stderr.splitlines() == [f"spexport: {line}" for line in lines]
     for full in run("sprep", "--info", "my run").stdout, Report("my run").warnings["unsampled"]:
-        assert "a quieter machine" in full and "10% in records that were lost (a lower sprec -F" in full
+        assert "a quieter machine" in full and "10% in records that were lost (a lower -F" in full
 
 
 def test_a_warning_that_info_cannot_show_comes_with_its_remedy():

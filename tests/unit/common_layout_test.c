@@ -40,8 +40,9 @@ Test(layout, a_name_loses_its_least_informative_parts_first)
         {"f<&A::operator> >::operator->()", 25, "f<...>::operator->()"},
         {"<Vec<long long> as Drop>::drop", 29, "<Vec<...> as Drop>::drop"},
         {"abc(long long)::g()", 18, "abc(...)::g()"},
-        {"abcdef<long>::ghijklm(int)", 20, "abcde...ghijklm(...)"},
-        {"abcdefghijklmnop<long>::g(int)", 20, "abcde...>::g(...)"},
+        {"abcdef<long>::ghijklm(int)", 20, "abcdef<...>::ghijklm"},
+        {"abcdefghijklmnop<long>::g(int)", 20, "abcdefghijklmnop::g"},
+        {"example.org/a/scrape.(*loop).run", 24, ".../scrape.(*loop).run"},
         {ALPHABET, 12, "abc...uvwxyz"},
         {ALPHABET " (a.c)", 20, "abc...stuvwxyz (a.c)"},
         {ALPHABET " (g(x))", 21, "abc...stuvwxyz (g(x))"},
@@ -65,7 +66,7 @@ static void expect_table(struct table *table, size_t width, const char *expected
     expect_written(&terminal, expected);
 }
 
-Test(layout, a_narrow_table_drops_its_asides_and_then_its_details)
+Test(layout, a_narrow_table_drops_its_optional_columns_and_then_its_details)
 {
     static const struct column columns[] = {{"self", COLUMN_NUMBER},
                                             {"error", COLUMN_DETAIL},
@@ -109,6 +110,24 @@ Test(layout, names_that_shorten_alike_show_their_difference_or_a_number_and_a_de
         "name              where\nf(...) [first]\nf(...) [other]\nf(...) [first]\nf(...) #2\n"
         "               g  a.c\n"
         "        a...wxyz  c.so\n");
+}
+
+Test(layout, commands_that_differ_only_inside_a_long_word_stay_apart)
+{
+    static const struct column columns[] = {{"command", COLUMN_COMMAND}};
+    static const char *const commands[] = {
+        "xz --keep -1 data/left/" ALPHABET, "xz --keep -1 data/right/" ALPHABET,
+        "xz --keep -3 data/left/" ALPHABET, "xz --keep -3 data/right/" ALPHABET};
+    SCOPED_TABLE(table, columns);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        table_row(&table, STYLE_NONE);
+        table_name(&table, 0, commands[i]);
+    }
+    expect_table(&table, 44,
+                 "command\nxz ... -1 d...defghijklmnopqrstuvwxyz [left]\n"
+                 "xz ... -1 d...efghijklmnopqrstuvwxyz [right]\n"
+                 "xz ... -3 d...defghijklmnopqrstuvwxyz [left]\n"
+                 "xz ... -3 d...efghijklmnopqrstuvwxyz [right]\n");
 }
 
 Test(layout, a_pipe_gets_a_very_long_name_whole_and_in_its_column)

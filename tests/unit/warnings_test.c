@@ -132,8 +132,10 @@ Test(warnings, of_truncated_stacks_name_the_three_largest_causes)
 Test(warnings, of_unsampled_time_give_each_cause_its_remedy)
 {
     static const char *const cases[][3] = {
-        {"cause=lost", "sp.r.engine=perf", "lost (a lower sprec -F or --stack-size avoids that)\n"},
-        {"cause=throttled", "sp.r.engine=ptrace", "sampling (a lower sprec -F avoids that)\n"},
+        {"cause=lost", "sp.r.engine=perf",
+         "lost (a lower -F, or a smaller stack copy, avoids that)\n"},
+        {"cause=throttled", "sp.r.engine=ptrace",
+         "sampling (recording with a lower -F avoids that)\n"},
         {"cause=multiplexed", "sp.r.engine=perf", "counters (record while no other profiler"},
         {"cause=busy", "sp.r.engine=perf",
          "CPU (a quieter machine, or a larger CPU quota, avoids that)\n"},

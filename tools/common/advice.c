@@ -26,6 +26,8 @@ static const struct advice remedies[] = {
     {"unnamed-script", "convert the perf.data instead"},
     {"debuginfod", "spconv FILE -o OUT can fetch them later"},
     {"source-withheld", "--source-path DIR includes any file under DIR"},
+    {"source-changed",
+     "rebuild and record again, or pass the old version's folder as --source-path"},
     {"source-missing", "--source-path says where to look"},
     {"no-lines", "build with -g"},
     {"jit-lines", "those need a jitdump file, which some runtimes can write"},
@@ -37,8 +39,8 @@ static const struct advice remedies[] = {
                    "-XX:+DumpPerfMapAtExit"},
     /* Unsampled time */
     {"more-samples", "record for longer, or at a higher rate"},
-    {"lost", "a lower sprec -F or --stack-size avoids that"},
-    {"throttled", "a lower sprec -F avoids that"},
+    {"lost", "a lower -F, or a smaller stack copy, avoids that"},
+    {"throttled", "recording with a lower -F avoids that"},
     {"inferred", "they come from the samples before and after; a quieter machine, or a larger CPU "
                  "quota, avoids that"},
     {"higher-rate", "a higher sprec -F shows more of it"},
@@ -73,6 +75,7 @@ static const struct advice remedies[] = {
     {"switches-denied", "--wall shows waits without that"},
     {"rate-too-high", "give a lower -F"},
     {"descendants", "sprec --descendants records them too"},
+    {"busy", "a quieter machine, or sprec --engine perf, avoids that"},
     {"in-step", "a higher -F narrows that"},
     {"sanitizer", USE_PERF},
     {"ptrace-cut-call", USE_PERF},

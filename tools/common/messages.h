@@ -2,7 +2,7 @@
  * Everything that a tool prints on standard error. A line starts with the tool's name, and control
  * characters in it are escaped.
  *
- * The other files of this folder are what the tools share besides:
+ * The rest of this folder is other code that the tools share:
  *   options, load, view_options         the command line, and loading the profiles that it names
  *   advice                              the remedy for each error and warning
  *   terminal, table, shorten, strips    text that fits the terminal; a pipe gets it uncut
@@ -10,8 +10,8 @@
  *   process, scratch                    process-wide settings, and temporary folders
  *   repeated_input                      the same standard input for every run of a command
  *
- * A warning is printed in full, with its remedy, unless `sprep --info` can show it again. Reports
- * print those briefly, and end with the command that shows the rest. -q silences everything here
+ * A warning that `sprep --info` can show again is printed as one line, followed at the end by
+ * that command. Any other is printed with its remedy. -q silences everything here
  * but say_always() and errors.
  */
 #pragma once

@@ -8,24 +8,24 @@
 
 #define ELLIPSIS "..."
 
-/* Replaces what is inside the outermost pairs of one kind of bracket. */
-static void collapse(struct text *out, const char *name, char open, char close)
+/* Replaces the outermost pairs of one kind of bracket, and their contents, with `mark`. */
+static void collapse(struct text *out, const char *name, const char brackets[2], const char *mark)
 {
     size_t depth = 0;
     for (const char *at = name; *at; at++) {
         size_t literal = starts_with(at, "operator")
                              ? strlen("operator") + strspn(at + strlen("operator"), "<>-=")
                              : 0;
+        /* Rust's <Type as Trait>::f and Go's pkg.(*Type).f bracket the part that matters most. */
+        bool is_type = !depth && (at == name ? *at == '<' : at[-1] == '.');
         if (literal) {
             text_add_bytes(out, at, depth ? 0 : literal);
             at += literal - 1;
-        } else if (*at == open && !depth++) {
-            /* Rust names start with a bracket, around the part that matters most. */
-            bool keeps = at == name && open == '<';
-            text_add_bytes(out, at, 1);
-            text_add(out, keeps || at[1] == close ? "" : ELLIPSIS);
-            depth -= keeps;
-        } else if (*at == close && depth ? !--depth : !depth) {
+        } else if (*at == brackets[0] && !is_type && (depth || at[1] != brackets[1])) {
+            text_add(out, depth++ ? "" : mark);
+        } else if (depth) {
+            depth -= *at == brackets[1];
+        } else {
             text_add_bytes(out, at, 1);
         }
     }
@@ -34,17 +34,23 @@ static void collapse(struct text *out, const char *name, char open, char close)
 static void add_shortened_name(struct text *out, const char *name, size_t width)
 {
     static const char anonymous[] = "(anonymous namespace)::";
+    static const char *const steps[][2] = {
+        {"<>", "<...>"}, {"()", "(...)"}, {"()", ""}, {"<>", ""}};
     if (display_width(name) > width && starts_with(name, anonymous))
         name += strlen(anonymous);
-    SCOPED_TEXT no_templates = {0};
-    SCOPED_TEXT no_parameters = {0};
-    if (display_width(name) > width) {
-        collapse(&no_templates, name, '<', '>');
-        name = text_string(&no_templates);
+    SCOPED_TEXT current = {0};
+
+    /* A Go package, like a file, is known by the last part of its path. */
+    const char *slash = memrchr(name, '/', strcspn(name, " (<["));
+    if (display_width(name) > width && slash && slash > name + strlen(ELLIPSIS)) {
+        text_printf(&current, ELLIPSIS "%s", slash);
+        name = text_string(&current);
     }
-    if (display_width(name) > width) {
-        collapse(&no_parameters, name, '(', ')');
-        name = text_string(&no_parameters);
+    for (size_t i = 0; i < COUNT_OF(steps) && display_width(name) > width; i++) {
+        SCOPED_TEXT previous = current; /* `name` may point into it */
+        current = (struct text){0};
+        collapse(&current, name, steps[i][0], steps[i][1]);
+        name = text_string(&current);
     }
     size_t full = display_width(name), room = width - MIN(width, strlen(ELLIPSIS));
     if (full <= width)
@@ -53,7 +59,8 @@ static void add_shortened_name(struct text *out, const char *name, size_t width)
     size_t head = room / 3;
     const char *tail = name + bytes_within(name, full - (room - head));
     while (display_width(tail) > room - head)
-        utf8_next(&tail); /* A cut inside an earlier ellipsis leaves no extra dots. */
+        utf8_next(&tail);
+    /* A cut beside a dot leaves no extra dots. */
     for (head = bytes_within(name, head); head && name[head - 1] == '.';)
         head--;
     text_printf(out, "%.*s" ELLIPSIS "%s", (int)head, name, tail + strspn(tail, "."));
@@ -131,6 +138,17 @@ static void short_names_free(struct short_names *names)
     vec_free(&names->sources);
 }
 
+static sp_error *add_result(struct short_names *names, const char *name, const char *text,
+                            uint32_t *id)
+{
+    TRY(intern_string(&names->texts, text, id));
+    TRY(vec_extend_to(&names->sources, *id + 1));
+    struct collision *sources = &names->sources.items[*id];
+    sources->first = sources->first ?: name;
+    sources->second = sources->second ?: equal(sources->first, name) ? NULL : name;
+    return NULL;
+}
+
 static sp_error *add_short_name(struct short_names *names, const char *name, const char *suffix,
                                 size_t width, uint32_t *id)
 {
@@ -138,12 +156,7 @@ static sp_error *add_short_name(struct short_names *names, const char *name, con
     add_shortened(&text, name, width - MIN(width, display_width(suffix)));
     text_add(&text, suffix);
     TRY(text_check(&text));
-    TRY(intern_string(&names->texts, text_string(&text), id));
-    TRY(vec_extend_to(&names->sources, *id + 1));
-    struct collision *sources = &names->sources.items[*id];
-    sources->first = sources->first ?: name;
-    sources->second = sources->second ?: equal(sources->first, name) ? NULL : name;
-    return NULL;
+    return add_result(names, name, text_string(&text), id);
 }
 
 sp_error *shorten_names(const char **names, const size_t *widths, size_t count, struct arena *arena)
@@ -215,10 +228,11 @@ static const char *join_kept(struct text *text, const word_vec *words)
     return text_string(text);
 }
 
-/* Keeps the rarest word, and then the next rarest for as long as they fit. */
-static void keep_rarest(word_vec *words, const uint32_t *uses, size_t width, struct text *scratch)
+/* Keeps the `required` rarest words, and then the next rarest for as long as they fit. */
+static void keep_rarest(word_vec *words, const uint32_t *uses, size_t required, size_t width,
+                        struct text *scratch)
 {
-    for (bool is_first = true;; is_first = false) {
+    for (size_t kept = 0;; kept++) {
         struct word *rarest = NULL;
         vec_each (word, words)
             if (!word->is_kept && word->id != NO_ID &&
@@ -227,8 +241,8 @@ static void keep_rarest(word_vec *words, const uint32_t *uses, size_t width, str
         if (!rarest)
             return;
         rarest->is_kept = true;
-        if (display_width(join_kept(scratch, words)) > width) {
-            rarest->is_kept = is_first;
+        if (kept >= required && display_width(join_kept(scratch, words)) > width) {
+            rarest->is_kept = false;
             return;
         }
     }
@@ -236,23 +250,40 @@ static void keep_rarest(word_vec *words, const uint32_t *uses, size_t width, str
 
 sp_error *shorten_commands(const char **commands, size_t count, size_t width, struct arena *arena)
 {
+    enum { MAX_REQUIRED = 3 }; /* commands that need more words to differ are left whole */
     SCOPED(interner_free) struct interner ids = {0};
     SCOPED_MEMORY id_vec uses = {0}; /* by word id: the number of commands that have it */
+    SCOPED_MEMORY id_vec pending = {0};
     SCOPED_MEMORY word_vec words = {0};
     SCOPED_TEXT text = {0};
-    for (size_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         TRY(split_command(commands[i], &ids, arena, &words));
         TRY(vec_extend_to(&uses, ids.keys.count));
         vec_each (word, &words)
             if (word->id != NO_ID)
                 uses.items[word->id]++;
+        if (display_width(commands[i]) > width && words.count > 1)
+            TRY(vec_push(&pending, i));
     }
-    for (size_t i = 0; i < count; i++) {
-        if (display_width(commands[i]) <= width || !strchr(commands[i], ' '))
-            continue;
-        TRY(split_command(commands[i], &ids, arena, &words));
-        keep_rarest(&words, uses.items, width, &text);
-        TRY(allocated(commands[i] = arena_string(arena, join_kept(&text, &words))));
+    for (size_t required = 1; required <= MAX_REQUIRED; required++) {
+        SCOPED(short_names_free) struct short_names results = {0};
+        SCOPED_MEMORY id_vec result_ids = {0};
+        TRY(vec_extend_to(&result_ids, pending.count));
+        for (size_t i = 0; i < pending.count; i++) {
+            TRY(split_command(commands[pending.items[i]], &ids, arena, &words));
+            keep_rarest(&words, uses.items, required, width, &text);
+            TRY(add_result(&results, commands[pending.items[i]], join_kept(&text, &words),
+                           &result_ids.items[i]));
+        }
+        pending.count = 0;
+        for (size_t i = 0; i < result_ids.count; i++) {
+            uint32_t id = result_ids.items[i];
+            if (results.sources.items[id].second)
+                pending.items[pending.count++] = pending.items[i];
+            else
+                TRY(allocated(commands[pending.items[i]] =
+                                  arena_string(arena, interned(&results.texts, id))));
+        }
     }
     return text_check(&text);
 }

@@ -4,7 +4,7 @@
 #include "libsample/base/arena.h"
 #include "libsample/base/text.h"
 
-/* Adds an escaped name, dropping its template arguments, then its parameters, then its middle. */
+/* Adds an escaped name, dropping its directories, template arguments, parameters, then middle. */
 void add_shortened(struct text *out, const char *name, size_t width);
 
 /*

@@ -4,9 +4,12 @@
 
 #include "libsample/analysis/select/units.h"
 
-enum { GAP = 2, MAX_COLUMNS = 16 };
-/* With less room for names than these, optional and then detail columns are dropped. */
-enum { PREFERRED_NAME_WIDTH = 36, TIGHT_NAME_WIDTH = 22, MIN_NAME_WIDTH = 8 };
+enum { GAP = 2, MAX_COLUMNS = 16, MIN_NAME_WIDTH = 8 };
+/* In this order, each kind of column is dropped if names have less room than the given width. */
+static const struct {
+    enum column_kind kind;
+    size_t name_width;
+} droppable[] = {{COLUMN_OPTIONAL, 36}, {COLUMN_DETAIL, 22}, {COLUMN_SECONDARY, 16}};
 /* A pipe gets whole names. A longer one overflows its column, and does not widen the other rows. */
 enum { MAX_PADDED_WIDTH = 60 };
 
@@ -105,11 +108,10 @@ static size_t choose_widths(const struct table *table, size_t limit, size_t *wid
         widths[flexible] = MIN(widths[flexible], (size_t)MAX_PADDED_WIDTH);
         return SIZE_MAX;
     }
-    if (room_for(table, flexible, widths, limit) <
-        MIN(widths[flexible], (size_t)PREFERRED_NAME_WIDTH))
-        drop_columns(table, COLUMN_OPTIONAL, widths);
-    if (room_for(table, flexible, widths, limit) < MIN(widths[flexible], (size_t)TIGHT_NAME_WIDTH))
-        drop_columns(table, COLUMN_DETAIL, widths);
+    for (size_t i = 0; i < COUNT_OF(droppable); i++)
+        if (room_for(table, flexible, widths, limit) <
+            MIN(widths[flexible], droppable[i].name_width))
+            drop_columns(table, droppable[i].kind, widths);
     widths[flexible] = MIN(widths[flexible],
                            MAX(room_for(table, flexible, widths, limit), (size_t)MIN_NAME_WIDTH));
     return flexible;
@@ -147,7 +149,7 @@ static void add_padded(struct text *line, struct table_cell cell, enum column_ki
                        size_t width)
 {
     int padding = (int)(width - MIN(width, cell.indent + display_width(cell.text)));
-    bool to_right = kind == COLUMN_NUMBER || kind == COLUMN_DETAIL;
+    bool to_right = kind <= COLUMN_DETAIL;
     text_printf(line, "%*s%s%*s", cell.indent + (to_right ? padding : 0), "", cell.text,
                 (to_right ? 0 : padding) + GAP, "");
 }

@@ -9,7 +9,8 @@ enum { DEFAULT_ROWS = 25 }; /* about one screen */
 
 enum column_kind {
     COLUMN_NUMBER,
-    COLUMN_DETAIL, /* a number that is dropped on a narrow terminal */
+    COLUMN_SECONDARY, /* a number that is dropped if names would be unreadable */
+    COLUMN_DETAIL,    /* a number that is dropped on a narrow terminal */
     COLUMN_WORD,
     COLUMN_NAME,     /* shortened to fit, but never so that two names look alike */
     COLUMN_COMMAND,  /* a name that loses its most common words first */

@@ -40,18 +40,19 @@ static void add_share_with_error(struct table *table, const struct stacks *stack
         table_name(table, 0, "");
 }
 
-static sp_error *write_table(const struct report *report, const struct flat *flat, int granularity)
+static sp_error *write_table(const struct report *report, const struct flat *flat,
+                             bool by_inclusive, int granularity)
 {
     static const char *const subjects[] = {"Function", "Function", "File", "Library", "Function"};
     const struct stacks *stacks = &report->view.stacks;
     const char *error = stacks->precision == PRECISION_SAMPLED ? "+/-" : NULL;
     bool is_place = granularity == BY_LINE || granularity == BY_ADDRESS;
     const struct column columns[] = {
-        {"Self", COLUMN_NUMBER},
-        {"share", COLUMN_NUMBER},
+        {"Self", by_inclusive ? COLUMN_SECONDARY : COLUMN_NUMBER},
+        {"share", by_inclusive ? COLUMN_SECONDARY : COLUMN_NUMBER},
         {error, COLUMN_DETAIL},
-        {"Inclusive", COLUMN_NUMBER},
-        {"share", COLUMN_NUMBER},
+        {"Inclusive", by_inclusive ? COLUMN_NUMBER : COLUMN_SECONDARY},
+        {"share", by_inclusive ? COLUMN_NUMBER : COLUMN_SECONDARY},
         {error, COLUMN_DETAIL},
         {granularity == BY_ADDRESS ? "Offset" : NULL, COLUMN_WORD},
         {subjects[granularity], COLUMN_NAME},
@@ -95,15 +96,9 @@ static void write_idle_threads(const struct report *report, const struct idle_th
             "This is the sum of all threads; --metric elapsed shows what the run waited for.");
 }
 
-/* The startup rows that were taken off the top of the table. */
-struct omitted {
-    size_t count;
-    const char *first;
-};
-
 /* Cuts a table of all rows to its first `limit` that are not startup code. */
 static sp_error *omit_startup(const struct stacks *stacks, size_t limit, struct flat *flat,
-                              struct omitted *omitted)
+                              bool *has_omitted)
 {
     SCOPED_MEMORY row_flags is_startup = {0};
     TRY(startup_rows_find(stacks, &is_startup));
@@ -114,8 +109,8 @@ static sp_error *omit_startup(const struct stacks *stacks, size_t limit, struct 
             flat->unlisted_self += row->self;
         } else if (!is_startup.items[row->row]) {
             flat->rows.items[listed++] = *row;
-        } else if (!omitted->count++) {
-            omitted->first = stacks->rows.items[row->row].name;
+        } else {
+            *has_omitted = true;
         }
     }
     flat->rows.count = listed;
@@ -127,7 +122,7 @@ sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_
     int granularity = options->stacks.granularity;
     SCOPED(flat_free) struct flat flat = {0};
     SCOPED(idle_threads_free) struct idle_threads idle = {0};
-    struct omitted omitted = {0};
+    bool has_omitted = false;
     size_t limit = report_limit(report, DEFAULT_ROWS);
     bool is_summary = report->format == FORMAT_TEXT && report->rows,
          omits_startup =
@@ -137,20 +132,19 @@ sp_error *show_flat(struct report *report, bool by_inclusive, const struct view_
     TRY(flat_query_without(&report->view.stacks, idle.has_sample.items, by_inclusive,
                            omits_startup ? SIZE_MAX : limit, &flat));
     if (omits_startup)
-        TRY(omit_startup(&report->view.stacks, limit, &flat, &omitted));
+        TRY(omit_startup(&report->view.stacks, limit, &flat, &has_omitted));
     report_begin(report);
     if (report->format != FORMAT_TEXT) {
         write_records(report, &flat, granularity);
         return NULL;
     }
-    TRY(write_table(report, &flat, granularity));
+    TRY(write_table(report, &flat, by_inclusive, granularity));
     if (flat.unlisted)
         print_line(&report->terminal, STYLE_DIM, "%zu more rows have %.1f%% self; -n 0 shows all.",
                    flat.unlisted, stacks_percent(&report->view.stacks, flat.unlisted_self));
-    if (omitted.count)
+    if (has_omitted)
         print_line(&report->terminal, STYLE_DIM,
-                   "Left out %zu startup row%s, such as %s; -n 0 shows all.", omitted.count,
-                   omitted.count == 1 ? "" : "s", omitted.first);
+                   "Process and thread startup code is left out; -n 0 shows all.");
     write_idle_threads(report, &idle);
     return NULL;
 }

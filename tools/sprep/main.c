@@ -39,7 +39,7 @@ static sp_error *declare(struct command_line *line, struct request *request, str
         {OPTION_TEXT, 0, "by-label", "KEY", &request->label,
          .help = "the total by thread, process, command, comm, state, run or another label"},
         {OPTION_FLAG, 0, "info", NULL, &request->info,
-         .help = "how the profile was made, and every warning with its remedy"},
+         .help = "how the profile was made, and its warnings with their remedies"},
         HEADING("Output"),
         {OPTION_CHOICE, 0, "by", "function|line|file|library|address",
          &request->view.stacks.granularity, .help = "what a row is, in --flat and --inclusive"},

@@ -3,66 +3,53 @@
 #include "libsample/analysis/select/ownership.h"
 #include "libsample/analysis/select/warnings.h"
 
-struct role {
-    enum owner owner;
-    bool calls_own;    /* lies outside the user's outermost frame in some stack */
-    double other_cost; /* self, or called by the user's code */
-};
+/* Glue counts as startup code only at the root, or where startup code calls it. */
+enum role { ROLE_OTHER, ROLE_GLUE, ROLE_LAUNCHER };
 
-/* Where the user's functions have source files, one without is generated, like Rust's C `main`. */
-static sp_error *find_owners(const struct stacks *stacks, struct role *roles)
+static enum role role_of(const struct ownership *ownership, const struct row *row)
 {
-    SCOPED(ownership_free) struct ownership ownership = {0};
-    SCOPED(interner_free) struct interner with_sources = {0};
-    TRY(ownership_of(stacks->profile, &ownership));
-    for (size_t i = 0; i < stacks->rows.count; i++) {
-        const struct row *row = &stacks->rows.items[i];
-        roles[i].owner = owner_of_row(&ownership, row);
-        if (roles[i].owner == OWNER_USER && *row->file && *row->library)
-            TRY(intern_string(&with_sources, row->library, &(uint32_t){0}));
-    }
-    for (size_t i = 0; i < stacks->rows.count; i++) {
-        const struct row *row = &stacks->rows.items[i];
-        if (roles[i].owner == OWNER_USER && !*row->file &&
-            interner_find(&with_sources, row->library, strlen(row->library)) != NO_ID)
-            roles[i].owner = OWNER_SYSTEM;
-    }
-    return NULL;
-}
-
-/* `rows` is one stack, innermost first. */
-static void add_stack(const struct stacks *stacks, const uint32_t *rows, size_t depth, double value,
-                      struct role *roles)
-{
-    const struct row *root = &stacks->rows.items[rows[depth - 1]];
-    /* A stripped program's entry point is an unnamed root that calls the C library. */
-    bool is_entry =
-        depth > 1 && !has_real_name(root) && roles[rows[depth - 2]].owner == OWNER_SYSTEM;
-    size_t inner = depth - is_entry; /* frames up to the user's outermost; all, if truncated */
-    while (inner && roles[rows[inner - 1]].owner == OWNER_SYSTEM)
-        inner--;
-    for (size_t i = 0; i < depth; i++)
-        if (i < MAX(inner, (size_t)1))
-            roles[rows[i]].other_cost += value;
-        else
-            roles[rows[i]].calls_own |= inner && roles[rows[inner - 1]].owner == OWNER_USER;
+    static const char *const launchers[] = {"_start", "start_thread", "runtime.main",
+                                            "runtime.goexit", "execute_native_thread_routine"};
+    const char *name = row_plain_name(row);
+    if (starts_with(name, "__libc_start_") || strstr(name, "::__rust_begin_short_backtrace"))
+        return ROLE_LAUNCHER;
+    if (!is_system_row(ownership, row))
+        return ROLE_OTHER;
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (equal(name, launchers[i]))
+            return ROLE_LAUNCHER;
+    /* Without debug symbols, a system library's launchers have no names. */
+    bool is_glue = starts_with(name, "libc.so.6+") || starts_with(name, "libstdc++.so.6") ||
+                   starts_with(name, "core::ops::function::") ||
+                   starts_with(name, "std::thread::_") || strstr(name, "std::__invoke");
+    return is_glue ? ROLE_GLUE : ROLE_OTHER;
 }
 
 sp_error *startup_rows_find(const struct stacks *stacks, row_flags *is_startup)
 {
-    SCOPED_VEC(struct role) roles = {0};
-    SCOPED_MEMORY id_vec stack = {0};
-    TRY(vec_extend_to(&roles, stacks->rows.count));
-    TRY(find_owners(stacks, roles.items));
+    SCOPED(ownership_free) struct ownership ownership = {0};
+    SCOPED_VEC(enum role) roles = {0};
+    SCOPED_VEC(double) other_percent = {0}; /* by row: its cost as self, or outside startup code */
+    SCOPED_MEMORY id_vec rows = {0};
+    TRY(ownership_of(stacks->profile, &ownership));
+    TRY(vec_extend_to(&other_percent, stacks->rows.count));
+    TRY(vec_extend_to(is_startup, stacks->rows.count));
+    vec_each (row, &stacks->rows)
+        TRY(vec_push(&roles, role_of(&ownership, row)));
     for (size_t i = 0; i < stacks->sample_count; i++) {
-        sp_sample sample = stacks_sample(stacks, i);
-        TRY(stacks_expand(stacks, &sample, &stack));
-        vec_each (frame, &stack)
-            *frame = stacks->frames.items[*frame].row;
-        add_stack(stacks, stack.items, stack.count,
-                  fabs(stacks_percent(stacks, sample.values[stacks->metric])), roles.items);
+        TRY(stacks_expand_rows(stacks, i, &rows));
+        size_t first = 1; /* the innermost frame of startup code */
+        while (first < rows.count && roles.items[rows.items[first]] != ROLE_LAUNCHER)
+            first++;
+        while (first > 1 && roles.items[rows.items[first - 1]] == ROLE_GLUE)
+            first--;
+        for (size_t j = 0; j < first; j++)
+            other_percent.items[rows.items[j]] +=
+                fabs(stacks_percent(stacks, stacks_value(stacks, i)));
+        for (size_t j = first; j < rows.count; j++)
+            is_startup->items[rows.items[j]] = true;
     }
-    vec_each (role, &roles)
-        TRY(vec_push(is_startup, role->calls_own && role->other_cost < MINOR_PERCENT));
+    for (size_t row = 0; row < is_startup->count; row++)
+        is_startup->items[row] &= other_percent.items[row] < MINOR_PERCENT;
     return NULL;
 }

@@ -1,7 +1,7 @@
 /*
  * Finds the startup code of processes and threads, such as _start, clone3 or runtime.main, which
- * would otherwise head every inclusive report. A startup function is not the user's own, calls the
- * user's outermost function, and has almost no cost in any other way.
+ * would otherwise head every inclusive report: a runtime's launcher, and the frames that call it.
+ * Launchers are known by name, since in a stack they look like any library that calls back.
  */
 #pragma once
 

@@ -216,7 +216,9 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
     if (stacks->selection.is_partial)
         TRY(warn_before_filtering(&unfiltered, stacks));
     if (!stacks->sample_count || (stacks->denominator == 0 && stacks->raw_samples == 0)) {
-        TRY(warn(&found, "empty", "the profile has no samples of '%s'", stacks->type.name));
+        TRY(warn(&found, "empty", "%s no samples of '%s'",
+                 stacks->selection.is_partial ? "the filters leave" : "the profile has",
+                 stacks->type.name));
     } else {
         TRY(warn_of_few_samples(&found, stacks));
         TRY(blind_spots_find(stacks, &spots));

@@ -105,6 +105,8 @@ static sp_error *add_mappings(struct info *info, const struct selection *selecti
 
 static sp_error *add_precision(struct info *info, const struct stacks *stacks)
 {
+    if (stacks->precision == PRECISION_SAMPLED && stacks->raw_samples == 0)
+        return add_row(info, "precision", NAN, "none: there are no samples");
     if (stacks->precision != PRECISION_SAMPLED)
         return add_row(info, "precision", NAN, "%s",
                        stacks->precision == PRECISION_EXACT

@@ -165,8 +165,8 @@ static sp_error *send_final_events(struct service *service)
         TRY(tracer_post_end(tracer, tracee));
     if (tracer->late_ticks > MAX(tracer->ticks_sampled * LATE_PERCENT / 100, MIN_LATE_TICKS))
         TRY(recorder_note(recorder, "busy",
-                          "the tracer got a CPU late for %" PRId64
-                          " ticks; system calls are undersampled most",
+                          "the tracer was late for %" PRId64
+                          " ticks, so system calls may be undercounted",
                           tracer->late_ticks));
     TRY(offcpu_sampler_stop(&tracer->offcpu_sampler));
     vec_each (note, &recorder->notes)
