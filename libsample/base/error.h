@@ -26,10 +26,8 @@ static inline sp_error *assume_error(sp_error *error)
 sp_error *error_system(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 /* Prefixes the message with "CONTEXT: ". Consumes the error, and passes NULL through. */
 sp_error *error_context(sp_error *error, const char *format, ...) PRINTF_LIKE(2);
-/*
- * Attaches a code, which must be a string literal. The tools choose their advice by the code, and
- * error_context() preserves it. Passes NULL through.
- */
+/* Attaches a code, which must be a string literal. The tools choose their advice by the code, and
+ * error_context() preserves it. Passes NULL through. */
 sp_error *error_with_code(sp_error *error, const char *code);
 /* NULL if the error has no code. */
 const char *error_code(const sp_error *error);

@@ -71,10 +71,8 @@ static mode_t mode_at_creation(const struct stat *reference)
                             (reference->st_uid == geteuid() ? 0 : reference->st_mode & 0066);
 }
 
-/*
- * If the group cannot be copied, the new one gets no more access than others. If fchmod() fails, as
- * on FAT, the file stays private.
- */
+/* If the group cannot be copied, the new one gets no more access than others. If fchmod() fails, as
+ * on FAT, the file stays private. */
 static void copy_permissions(int fd, const struct stat *reference)
 {
     bool has_group = fchown(fd, (uid_t)-1, reference->st_gid) == 0;

@@ -26,10 +26,8 @@ MUST_USE sp_error *output_commit(struct output *output);
 /* Does nothing after a commit. */
 void output_discard(struct output *output);
 
-/*
- * The file that writing to `path` would replace, after following symbolic links; empty if `path` is
- * written in place. Rejects a link that another user could have planted.
- */
+/* The file that writing to `path` would replace, after following symbolic links; empty if `path` is
+ * written in place. Rejects a link that another user could have planted. */
 MUST_USE sp_error *output_target(const char *path, char target[PATH_MAX]);
 /* Fails as output_open() would, and changes nothing. */
 MUST_USE sp_error *output_check(const char *path);

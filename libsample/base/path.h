@@ -4,10 +4,8 @@
 
 #include <limits.h>
 
-/*
- * Removes "." and ".." components into `normal`, or returns `path` itself if it is too long. If the
- * file exists, ".." is resolved through symbolic links, as the kernel would.
- */
+/* Removes "." and ".." components into `normal`, or returns `path` itself if it is too long. If the
+ * file exists, ".." is resolved through symbolic links, as the kernel would. */
 const char *path_normalize(const char *path, char normal[PATH_MAX]);
 /* The length of the path's directory part, including the last slash. */
 int folder_length(const char *path);

@@ -15,10 +15,8 @@
         va_end(arguments);                     \
     } while (0)
 
-/*
- * A growable string. A failed allocation sets `failed` and later appends are ignored, so a caller
- * appends everything and calls text_check() once.
- */
+/* A growable string. A failed allocation sets `failed` and later appends are ignored, so a caller
+ * appends everything and calls text_check() once. */
 struct text {
     VEC(char) chars;
     bool failed;

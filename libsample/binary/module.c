@@ -238,3 +238,9 @@ sp_error *module_frame_table(struct module *module, size_t which, struct frame_t
     *table = module->frame_tables[which];
     return NULL;
 }
+
+void binary_set_up_process(void)
+{
+    guard_install_handlers();
+    debug_info_disable_allocation_tracking();
+}

@@ -103,10 +103,8 @@ struct bytes module_code(struct module *module, uint64_t address, uint8_t *buffe
 MUST_USE sp_error *module_code_between(struct module *module, uint64_t start, uint64_t end,
                                        byte_vec *code);
 
-/*
- * Replaces `frames` with an address's frames, innermost first; none if nothing is known. A function
- * without a symbol is named "FILE+0xSTART", with an empty system_name.
- */
+/* Replaces `frames` with an address's frames, innermost first; none if nothing is known. A function
+ * without a symbol is named "FILE+0xSTART", with an empty system_name. */
 MUST_USE sp_error *module_symbolize(struct module *module, uint64_t address,
                                     source_frame_vec *frames);
 /* Why names or stacks are incomplete, as the end of a sentence about the file; or NULL. */
@@ -123,3 +121,6 @@ int part_crash(const struct module *module, enum module_part part);
 bool part_is_intact(struct module *module, enum module_part part, struct elf_file *file);
 /* The separate debug file if one is needed and found, or else the module's own. Hold `loading`. */
 struct elf_file *dwarf_source(struct module *module);
+
+/* Opts in to the process-wide settings for reading binaries. A tool calls it at start-up. */
+void binary_set_up_process(void);

@@ -25,10 +25,8 @@
 #define PATH_KNOWN "known"
 #define PATH_GUESSED "guessed"
 #define PATH_SHARED "shared"
-/*
- * On the critical path: a function in the stack that gains little from being made faster, the
- * function that then limits the run, and the gain in percent of the first one's time.
- */
+/* On the critical path: a function in the stack that gains little from being made faster, the
+ * function that then limits the run, and the gain in percent of the first one's time. */
 #define LABEL_LIMITED "limited"
 #define LABEL_LIMITED_BY "limited_by"
 /* Replaces LABEL_LIMITED_BY if that function may just be running until it is told to stop. */

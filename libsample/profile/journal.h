@@ -18,10 +18,8 @@ struct journal {
     size_t first_size; /* of the first member */
 };
 
-/*
- * All batches must have the same metrics. The facts of a batch replace earlier ones about the same
- * runs. Embedded source is dropped. After a failure, the journal can only be cleared.
- */
+/* All batches must have the same metrics. The facts of a batch replace earlier ones about the same
+ * runs. Embedded source is dropped. After a failure, the journal can only be cleared. */
 MUST_USE sp_error *journal_add(struct journal *journal, const sp_profile *batch);
 /* Copies the permissions of `reference` unless that is NULL. */
 MUST_USE sp_error *journal_write(const struct journal *journal, const char *path,

@@ -283,10 +283,8 @@ static void advance_past_operand(struct command_state *state, const char *word)
     }
 }
 
-/*
- * The state depends on the masked word, so that masking is idempotent. The original word can only
- * lower the trust, and whatever that masks stays masked in a second pass.
- */
+/* The state depends on the masked word, so that masking is idempotent. The original word can only
+ * lower the trust, and whatever that masks stays masked in a second pass. */
 static void advance_past_word(struct command_state *state, const char *word, const char *masked)
 {
     bool is_dashed = is_option(masked), was_program = state->role == ROLE_PROGRAM;

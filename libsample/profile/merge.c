@@ -15,10 +15,8 @@ struct input {
     sp_merger *merger;
     const sp_profile *profile;
     id_vec strings, mappings, functions, locations, labels, samples;
-    /*
-     * Profiles of one program have long runs of entries in the same order, and merged profiles are
-     * fully sorted. So the sum's entry after the last match is tried before hashing.
-     */
+    /* Profiles of one program have long runs of entries in the same order, and merged profiles are
+     * fully sorted. So the sum's entry after the last match is tried before hashing. */
     struct {
         uint32_t string, function, location, sample;
     } next;

@@ -2,6 +2,8 @@
 
 #include "libsample/base/text.h"
 
+#include <dlfcn.h>
+
 void recorder_free(struct recorder *recorder)
 {
     event_queue_free(&recorder->queue);
@@ -65,4 +67,11 @@ sp_error *recorder_post_note(struct recorder *recorder, const char *code, const 
     return recorder_post(recorder, &(struct event){.kind = EVENT_WARNING,
                                                    .text = {text.items, text.count},
                                                    .warning.is_alert = is_alert});
+}
+
+void path_beside_library(char path[PATH_MAX], const char *name)
+{
+    Dl_info own = {.dli_fname = ""};
+    dladdr((void *)path_beside_library, &own);
+    path_format(path, "%.*s%s", folder_length(own.dli_fname), own.dli_fname, name);
 }

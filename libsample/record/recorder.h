@@ -17,6 +17,7 @@
 #include "options.h"
 
 #include "libsample/base/arena.h"
+#include "libsample/base/path.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/trace/events/event_queue.h"
 #include "libsample/trace/trace.h"
@@ -85,3 +86,6 @@ static inline bool recorder_follows_command(const struct recorder *recorder)
 
 #define CPU_METRIC ((sp_metric){METRIC_CPU, "nanoseconds"})
 #define WALL_METRIC ((sp_metric){METRIC_WALL, "nanoseconds"})
+
+/* The path of a helper program or library, which is installed beside this library. */
+void path_beside_library(char path[PATH_MAX], const char *name);

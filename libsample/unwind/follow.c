@@ -20,10 +20,8 @@ struct decoded {
 struct state {
     struct path path;
     uint32_t calls;
-    /*
-     * A noreturn call may be followed by another function, whose return would be mistaken for this
-     * one's. At such a return, the stack pointer is exactly what it was at the call.
-     */
+    /* A noreturn call may be followed by another function, whose return would be mistaken for this
+     * one's. At such a return, the stack pointer is exactly what it was at the call. */
     struct value sp_at_call;
     bool is_at_call, looks_like_new_function;
 };

@@ -17,9 +17,11 @@ def replay(cpus: int, program: Command) -> dict[str, float]:
     """The percent of samples that were lost, and of a core that each kind of thread used."""
     script = shlex.join(map(str, program)) + "; exec sleep 30"
     environment = {**os.environ, "LD_PRELOAD": os.path.abspath("many_cpus.so"), "BUSY_CPUS": str(cpus)}
-    output = subprocess.run(["sprec", "-q", "sh", "-c", script], env=environment, capture_output=True, text=True, check=False).stdout
+    done = subprocess.run(["sprec", "-q", "sh", "-c", script], env=environment, capture_output=True, text=True, check=False)
+    if "replay seconds" not in done.stdout:
+        raise RuntimeError(f"the replay did not finish: status {done.returncode}, {done.stderr}")
     figures: dict[str, dict[str, float]] = collections.defaultdict(lambda: collections.defaultdict(float))
-    for line in output.splitlines():
+    for line in done.stdout.splitlines():
         when, name, value = line.split()
         figures[when][name] += float(value)
     run = figures["replay"]

@@ -3,7 +3,7 @@
  * as the stack to unwind. Input that is not ELF is parsed as a JIT compiler's symbol map.
  */
 #include "libsample/base/lines.h"
-#include "libsample/binary/process_setup.h"
+#include "libsample/binary/module.h"
 #include "libsample/unwind/compact_rule.h"
 #include "libsample/unwind/rules.h"
 

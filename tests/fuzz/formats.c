@@ -13,7 +13,7 @@
 #include "libsample/analysis/timeline/growth.h"
 #include "libsample/analysis/timeline/idle_threads.h"
 #include "libsample/analysis/timeline/locks.h"
-#include "libsample/binary/process_setup.h"
+#include "libsample/binary/module.h"
 #include "tools/common/advice.h"
 #include "tools/web/page.h"
 

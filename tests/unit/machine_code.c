@@ -1,6 +1,6 @@
 #include "machine_code.h"
 
-#include "libsample/binary/process_setup.h"
+#include "libsample/binary/module.h"
 
 extern const char __executable_start[];
 

@@ -38,10 +38,8 @@ int exit_status_for(sp_error *error, int failure);
 /* A line that the next one replaces. It appears on a terminal only. */
 #define show_progress(...) print_message(MESSAGE_PROGRESS, __VA_ARGS__)
 void clear_progress(void);
-/*
- * Announces the first slow download, with `how_to_skip`. Every slow download also shows its
- * progress, unless a recording is using the terminal.
- */
+/* Announces the first slow download, with `how_to_skip`. Every slow download also shows its
+ * progress, unless a recording is using the terminal. */
 void show_download(const struct download *download, const char *how_to_skip, bool is_recording);
 
 /* "wrote FILE: 1.25 s of CPU time, ...". */

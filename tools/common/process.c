@@ -1,6 +1,6 @@
 #include "process.h"
 
-#include "libsample/binary/process_setup.h"
+#include "libsample/binary/module.h"
 
 #include <malloc.h>
 #include <sys/mman.h>

@@ -6,8 +6,6 @@
 
 #include "libsample/base/common.h"
 
-/*
- * Claims all the paths, which share a folder, or none. Closing *claim releases them. If the folder
- * cannot be locked, the paths count as free: the result is true, and *claim is -1.
- */
+/* Claims all the paths, which share a folder, or none. Closing *claim releases them. If the folder
+ * cannot be locked, the paths count as free: the result is true, and *claim is -1. */
 bool claim_paths(const char *const *paths, size_t count, int *claim);

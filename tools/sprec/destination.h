@@ -28,10 +28,8 @@ struct destination {
 MUST_USE sp_error *destination_prepare(struct destination *destination, const char *path);
 /* Moves an earlier output to FILE.old, once. */
 MUST_USE sp_error *destination_rotate(struct destination *destination);
-/*
- * An incremental profile is appended to the last checkpoint. Returns whether the next one may be
- * incremental. The first failure is reported, and the recording continues.
- */
+/* An incremental profile is appended to the last checkpoint. Returns whether the next one may be
+ * incremental. The first failure is reported, and the recording continues. */
 bool destination_checkpoint(struct destination *destination, const sp_profile *profile,
                             bool is_whole);
 MUST_USE sp_error *destination_write(struct destination *destination, const sp_profile *profile);

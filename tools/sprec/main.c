@@ -5,7 +5,7 @@
 #include "libsample/analysis/select/units.h"
 #include "libsample/analysis/source/excerpts.h"
 #include "libsample/base/path.h"
-#include "libsample/binary/process_setup.h"
+#include "libsample/binary/module.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 #include "tools/common/advice.h"
@@ -312,10 +312,8 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
     return NULL;
 }
 
-/*
- * Used when there is no summary. The shell sees sprec's exit status, not the command's death, so
- * even with -q this reports what a shell would: every fatal signal but SIGINT and SIGPIPE.
- */
+/* Used when there is no summary. The shell sees sprec's exit status, not the command's death, so
+ * even with -q this reports what a shell would: every fatal signal but SIGINT and SIGPIPE. */
 static sp_error *say_outcome(const struct recording *last)
 {
     SCOPED_WARNINGS warnings = {0};

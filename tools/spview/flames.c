@@ -22,10 +22,8 @@ static size_t columns_of(const struct box *box)
     return (size_t)lround(box->left + box->width) - first_column(box);
 }
 
-/*
- * Lists the zoomed node's ancestors, then its subtree breadth first, omitting boxes under a column
- * wide.
- */
+/* Lists the zoomed node's ancestors, then its subtree breadth first, omitting boxes under a column
+ * wide. */
 static sp_error *lay_out(const struct browser *browser, box_vec *boxes)
 {
     const struct tree_node *nodes = browser->page.tree.items;

@@ -20,10 +20,8 @@ struct live {
 /* `live` must be zeroed. Blocks until the first profile arrives. */
 MUST_USE sp_error *live_start(struct live *live, const struct record_options *options,
                               struct warnings *warnings);
-/*
- * Appends the newly recorded intervals. If `previous` is not NULL, keeps only the latest interval
- * and moves the old profile to *previous, which the caller must free.
- */
+/* Appends the newly recorded intervals. If `previous` is not NULL, keeps only the latest interval
+ * and moves the old profile to *previous, which the caller must free. */
 MUST_USE sp_error *live_update(struct live *live, struct warnings *warnings, sp_profile **previous,
                                bool *has_grown);
 void live_free(struct live *live);

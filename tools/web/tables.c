@@ -65,10 +65,8 @@ static void column_end(struct column *column)
         column_end(&column);                                       \
     } while (0)
 
-/*
- * In preorder a subtree is a contiguous range, so the page needs no links between nodes. Node 0 is
- * the root, which has no frame. `indices` receives the index of each strand's first node.
- */
+/* In preorder a subtree is a contiguous range, so the page needs no links between nodes. Node 0 is
+ * the root, which has no frame. `indices` receives the index of each strand's first node. */
 static sp_error *put_nodes(const struct prefix_tree *tree, id_vec *indices, FILE *stream)
 {
     SCOPED_MEMORY id_vec order = {0};

@@ -3,10 +3,8 @@
 
 #include "libsample/analysis/diff/comparison.h"
 
-/*
- * Writes only pprof's standard fields, without source code. A profile with no start time is assumed
- * to have ended at `written_ns`.
- */
+/* Writes only pprof's standard fields, without source code. A profile with no start time is assumed
+ * to have ended at `written_ns`. */
 MUST_USE sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
                                const char *path);
 /* Follows pprof -diff_base: the base's samples are negated and labelled. */

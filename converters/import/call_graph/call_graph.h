@@ -41,10 +41,8 @@ MUST_USE sp_error *call_graph_add_weight(struct call_graph *graph, uint32_t metr
 MUST_USE sp_error *call_graph_add_calls(struct call_graph *graph, struct call call, uint64_t count);
 void call_graph_free(struct call_graph *graph);
 
-/*
- * Numbers the strongly connected components (groups), so that a callee's group never comes after
- * its caller's. A node outside any cycle is its own group. Reorders the flows.
- */
+/* Numbers the strongly connected components (groups), so that a callee's group never comes after
+ * its caller's. A node outside any cycle is its own group. Reorders the flows. */
 MUST_USE sp_error *call_graph_find_groups(struct call_graph *graph, id_vec *group_of_node);
 
 /* Adds the samples, and a warning that the stacks are estimated. Consumes the graph. */

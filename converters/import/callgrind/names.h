@@ -29,9 +29,7 @@ MUST_USE sp_error *names_read(struct names *names, enum name_kind kind, const ch
 MUST_USE sp_error *names_node(struct names *names, struct code_name name, uint32_t *node);
 MUST_USE sp_error *names_location(struct names *names, struct code_name name, uint64_t line,
                                   sp_profile *profile, sp_location_id *location);
-/*
- * A call names the file of its target line, which may belong to inlined code. This redirects such
- * calls to the function with that name and object that has costs, if there is exactly one.
- */
+/* A call names the file of its target line, which may belong to inlined code. This redirects such
+ * calls to the function with that name and object that has costs, if there is exactly one. */
 MUST_USE sp_error *names_resolve_callees(const struct names *names, struct call_graph *graph);
 void names_free(struct names *names);

@@ -295,10 +295,8 @@ static sp_error *read_line(struct reader *reader, char *line)
     return read_name_line(reader, line);
 }
 
-/*
- * "totals:" is the sum of a part's cost lines. "summary:" may be larger, or 0 if unknown, so it is
- * checked only when a part lacks its totals, as a truncated part does.
- */
+/* "totals:" is the sum of a part's cost lines. "summary:" may be larger, or 0 if unknown, so it is
+ * checked only when a part lacks its totals, as a truncated part does. */
 static sp_error *check_totals(const struct reader *reader)
 {
     const size_t *counts = reader->total_lines;

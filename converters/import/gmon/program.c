@@ -36,10 +36,8 @@ static bool range_matches(const struct gmon *gmon, const struct gmon_program *pr
            high <= elf->code_end;
 }
 
-/*
- * Accepts only the three instruction forms that compilers use to call mcount, since accepting any
- * call would let more wrong programs pass. Always true on architectures other than x86.
- */
+/* Accepts only the three instruction forms that compilers use to call mcount, since accepting any
+ * call would let more wrong programs pass. Always true on architectures other than x86. */
 static bool may_follow_mcount(struct module *module, uint64_t address)
 {
     const struct elf_file *elf = module->elf;

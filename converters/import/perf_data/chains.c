@@ -136,10 +136,8 @@ sp_error *chains_rebuild(struct chains *chains, const struct perf_layout *layout
     TRY(split(chains, cursor_over(event->chain, capture->big_endian), capture->in_kernel, &cookie));
     TRY(has_calls ? follow_branches(chains, extras->branches, capture, &is_truncated)
                   : check_kernel_chain(chains, layout->max_stack, &is_truncated));
-    /*
-     * The sampled address is the leaf. The chain may start in the other privilege mode, either with
-     * --user-callchains or when a precise event's interrupt arrived late.
-     */
+    /* The sampled address is the leaf. The chain may start in the other privilege mode, either with
+     * --user-callchains or when a precise event's interrupt arrived late. */
     if (extras->mode == PERF_RECORD_MISC_USER)
         chains->kernel.count = 0;
     if (capture->in_kernel && !chains->kernel.count)

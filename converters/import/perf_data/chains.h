@@ -29,10 +29,8 @@ MUST_USE sp_error *chains_rebuild(struct chains *chains, const struct perf_layou
 MUST_USE sp_error *chains_replace(struct chains *chains, uint64_t address, struct event *sample);
 void chains_free(struct chains *chains);
 
-/*
- * With perf record --call-graph fp,defer, the user frames arrive in a later record, when the thread
- * leaves the kernel. *key identifies the stored frames until chains_forget_deferred().
- */
+/* With perf record --call-graph fp,defer, the user frames arrive in a later record, when the thread
+ * leaves the kernel. *key identifies the stored frames until chains_forget_deferred(). */
 MUST_USE sp_error *chains_keep_deferred(struct chains *chains, const struct event *record,
                                         uint64_t cookie, uint64_t *key);
 void chains_forget_deferred(struct chains *chains, uint64_t key);

@@ -2,10 +2,8 @@
 
 #include "converters/import/converter.h"
 
-/*
- * Adds names and lines to the locations that lack them, if their binary is available. Replaces
- * *profile if anything is added. With `is_strict`, each named binary must match a mapping.
- */
+/* Adds names and lines to the locations that lack them, if their binary is available. Replaces
+ * *profile if anything is added. With `is_strict`, each named binary must match a mapping. */
 MUST_USE sp_error *symbolize_profile(const struct search_paths *paths, bool is_strict,
                                      sp_profile **profile);
 

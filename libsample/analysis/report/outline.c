@@ -16,10 +16,8 @@ static int compare_descending(const void *left, const void *right)
     return COMPARE(b->size, a->size);
 }
 
-/*
- * An overview does not count a call that has at least 90% of its caller's size, so only the first
- * call of a chain can count. Otherwise a deep program's trunk would use up the limit.
- */
+/* An overview does not count a call that has at least 90% of its caller's size, so only the first
+ * call of a chain can count. Otherwise a deep program's trunk would use up the limit. */
 static size_t count_calls(struct outline_request request, const struct chained_tree *tree,
                           const struct tree_node *node)
 {

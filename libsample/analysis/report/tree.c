@@ -119,10 +119,8 @@ static uint32_t shared_length(const struct builder *builder, struct branch branc
     return max_length;
 }
 
-/*
- * Moves a branch down to a new node for its common prefix. Extending its own node would save one,
- * but would number the ends of stacks in a different order than the plain tree does.
- */
+/* Moves a branch down to a new node for its common prefix. Extending its own node would save one,
+ * but would number the ends of stacks in a different order than the plain tree does. */
 static sp_error *follow_chain(struct builder *builder, struct branch *branch)
 {
     tree_vec *tree = builder->tree;

@@ -21,10 +21,8 @@ MUST_USE sp_error *tree_build(const struct stacks *stacks, bool inverted, enum t
 /* The next node in preorder, skipping descendants unless `descend`; 0 at the end. */
 uint32_t tree_next(const tree_vec *tree, uint32_t node, bool descend);
 
-/*
- * The same tree with path compression: a node may represent a chain of calls, of which only the
- * last has a self value or several callees. So there are a few nodes per stack, however deep.
- */
+/* The same tree with path compression: a node may represent a chain of calls, of which only the
+ * last has a self value or several callees. So there are a few nodes per stack, however deep. */
 struct chained_tree {
     tree_vec nodes;
     id_vec rows;

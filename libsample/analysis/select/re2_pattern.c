@@ -10,10 +10,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-/*
- * The DFA matcher is never exponential, but each character costs the square of the active states.
- * A pattern with more, typically a long alternation, is left to the backtracking matcher.
- */
+/* The DFA matcher is never exponential, but each character costs the square of the active states.
+ * A pattern with more, typically a long alternation, is left to the backtracking matcher. */
 enum { MAX_DFA_STATES = 128, WORKSPACE_INTS_PER_STATE = 6 };
 /* For each name. It allows a thousand alternatives at each of a thousand characters. */
 #define BACKTRACKING_LIMIT "(*LIMIT_MATCH=1000000)"

@@ -67,10 +67,8 @@ static uint64_t definition_key(const char *name, const char *scope)
     return (uintptr_t)name + hash_int((uintptr_t)scope);
 }
 
-/*
- * A function whose lines come from several files has an entry for each, and only its definition has
- * a start line. The others share that row. Two definitions, such as two statics, stay apart.
- */
+/* A function whose lines come from several files has an entry for each, and only its definition has
+ * a start line. The others share that row. Two definitions, such as two statics, stay apart. */
 static sp_error *find_definitions(struct builder *builder)
 {
     const sp_profile *profile = builder->stacks->profile;

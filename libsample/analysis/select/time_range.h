@@ -18,10 +18,8 @@ MUST_USE sp_error *list_moments_of_all_runs(const sp_profile *profile, struct wa
 /* The length of each run, over which values without a timestamp are spread. */
 MUST_USE sp_error *find_run_lengths(const sp_profile *profile, const struct runs *runs,
                                     const moment_vec *moments, address_vec *lengths_us);
-/*
- * Fills `timed_values`. Each is the difference of the rounded cumulative sums at the two ends, so
- * adjacent ranges add up exactly. Values without a timestamp are spread evenly over their run.
- */
+/* Fills `timed_values`. Each is the difference of the rounded cumulative sums at the two ends, so
+ * adjacent ranges add up exactly. Values without a timestamp are spread evenly over their run. */
 MUST_USE sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
                                     struct selection *selection);
 

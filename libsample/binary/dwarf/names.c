@@ -123,10 +123,8 @@ static bool is_cpp(struct unit *unit)
            language == CPP_17 || language == CPP_20 || language == CPP_23;
 }
 
-/*
- * gcc emits no linkage name for C++ functions with internal linkage. Building a signature from the
- * DIEs distinguishes overloads and lambdas, and gives inlined and out-of-line copies one name.
- */
+/* gcc emits no linkage name for C++ functions with internal linkage. Building a signature from the
+ * DIEs distinguishes overloads and lambdas, and gives inlined and out-of-line copies one name. */
 static sp_error *build_signature(struct debug_info *info, struct die_ref declaration,
                                  bool is_external, const char **name)
 {

@@ -49,10 +49,8 @@ void session_record_error(struct session *session, const char *damage);
 /* libdwarf's error handler: records the error and frees it. */
 void session_handle_error(Dwarf_Error error, Dwarf_Ptr session);
 
-/*
- * Most calls pass no error pointer, and rely on the handler. Calls that can open a unit or follow
- * an index must use this macro: on damaged data, version 20210528 writes through that pointer.
- */
+/* Most calls pass no error pointer, and rely on the handler. Calls that can open a unit or follow
+ * an index must use this macro: on damaged data, version 20210528 writes through that pointer. */
 #define SESSION_CALL(session, function, ...)                  \
     ({                                                        \
         Dwarf_Error call_error = NULL;                        \

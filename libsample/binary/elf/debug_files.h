@@ -30,10 +30,8 @@ struct binary_identity {
     bool is_program;
 };
 
-/*
- * Without a build id, the file at the recorded path must have the recorded inode and be no newer
- * than the recording. A file at another path that the user specifies is trusted.
- */
+/* Without a build id, the file at the recorded path must have the recorded inode and be no newer
+ * than the recording. A file at another path that the user specifies is trusted. */
 struct elf_file *find_binary(const struct search_paths *paths,
                              const struct binary_identity *identity, enum absence *absence);
 /* A candidate debug file that exists but is unusable. */

@@ -18,10 +18,8 @@ struct download {
 
 struct download_watcher {
     void *context;
-    /*
-     * Called on the downloading thread: before the start, at least once a second, and at the end.
-     * Returning false cancels the download. May be NULL.
-     */
+    /* Called on the downloading thread: before the start, at least once a second, and at the end.
+     * Returning false cancels the download. May be NULL. */
     bool (*on_progress)(void *context, const struct download *download);
 };
 

@@ -79,10 +79,8 @@ static void prepare_thread(void)
     pthread_setspecific(signal_stack_key, stack.ss_sp);
 }
 
-/*
- * A crash inside malloc leaves an arena locked and the heap corrupt, so no output should be
- * written. malloc_trim takes each arena's lock; if it hangs, the timer aborts the process.
- */
+/* A crash inside malloc leaves an arena locked and the heap corrupt, so no output should be
+ * written. malloc_trim takes each arena's lock; if it hangs, the timer aborts the process. */
 static void abort_if_heap_is_locked(void)
 {
     timer_t timer;

@@ -3,7 +3,6 @@
 #include "protocol.h"
 
 #include "libsample/base/path.h"
-#include "libsample/record/os/installation.h"
 #include "libsample/record/os/procfs.h"
 
 #include <fcntl.h>

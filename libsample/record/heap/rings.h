@@ -19,10 +19,8 @@ struct ring_reader {
 MUST_USE sp_error *ring_reader_open(struct ring_reader *reader);
 void ring_reader_close(struct ring_reader *reader);
 
-/*
- * Posts the messages up to `now` as EVENT_HEAP_MESSAGE, each with a private copy in `stack`. Only
- * the size, checksum and time have been validated. Adds the amount read to *bytes.
- */
+/* Posts the messages up to `now` as EVENT_HEAP_MESSAGE, each with a private copy in `stack`. Only
+ * the size, checksum and time have been validated. Adds the amount read to *bytes. */
 MUST_USE sp_error *ring_reader_read(struct ring_reader *reader, struct recorder *recorder,
                                     int64_t now, uint64_t *bytes);
 /* Releases the space that was read, which also resumes clients waiting on requests. */

@@ -12,10 +12,8 @@
 /* Clients cannot wake the recorder without a system call, so the recorder polls. */
 #define MIN_POLL_NS NS_PER_MS
 #define MAX_POLL_NS (20 * NS_PER_MS)
-/*
- * A client spins until its request is served. So the polling interval is at most this fraction of
- * the time since the last request, which keeps waiting to a few percent at any request rate.
- */
+/* A client spins until its request is served. So the polling interval is at most this fraction of
+ * the time since the last request, which keeps waiting to a few percent at any request rate. */
 enum { POLLS_SINCE_REQUEST = 16 };
 #define MIN_REQUEST_POLL_NS (20 * NS_PER_US)
 /* Beyond this backlog the rings are left to fill, so the program waits for the unwinder. */

@@ -4,7 +4,6 @@
  *   procfs.h        processes, threads and kernel settings; their CPU time is a usage.h value
  *   command.h       starts and reaps a command; job_control.h relays its stops and signals
  *   quota.h         cgroup throttling
- *   installation.h  the paths of helper programs
  *
  * A task may exit at any time, so a missing one is not an error: it reads as false, 0 or empty.
  */

@@ -8,7 +8,6 @@
 #include "protocol.h"
 
 #include "libsample/record/clock.h"
-#include "libsample/record/os/installation.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/source.h"
 

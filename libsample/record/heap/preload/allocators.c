@@ -185,10 +185,8 @@ ALWAYS_INLINE uintptr_t destroy_heap(entry_point *real, PARAMETERS)
     }
 #include "entry_points.h" /* NOLINT(readability-duplicate-include) */
 
-/*
- * A function is wrapped if its library provides malloc, or is an additional mimalloc or tcmalloc.
- * The C library's own versions call malloc and free, and need no wrapper.
- */
+/* A function is wrapped if its library provides malloc, or is an additional mimalloc or tcmalloc.
+ * The C library's own versions call malloc and free, and need no wrapper. */
 void allocators_start(void)
 {
     const struct link_map *allocator = find_next("malloc").object,

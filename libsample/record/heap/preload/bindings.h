@@ -19,8 +19,6 @@ struct redirection {
 
 /* Hides each of these exported symbols from the loader, unless a later object also defines it. */
 void hide_unless_defined_later(const char *const *names, size_t count);
-/*
- * Calls from the defining object and from `allocator` are exempt, since they are part of a call
- * that is already counted. Returns false if a page could not be made writable.
- */
+/* Calls from the defining object and from `allocator` are exempt, since they are part of a call
+ * that is already counted. Returns false if a page could not be made writable. */
 bool redirect(const struct redirection *list, size_t count, const struct link_map *allocator);

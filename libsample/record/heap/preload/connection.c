@@ -24,10 +24,8 @@ static uint64_t status_field(const char *status, const char *label)
     return value ? parse_number(&value) : 0;
 }
 
-/*
- * The loader has made these same calls with the same flags, so any seccomp filter allows them.
- * Returns 0 under a filter that the recorder does not have, since later calls might be fatal.
- */
+/* The loader has made these same calls with the same flags, so any seccomp filter allows them.
+ * Returns 0 under a filter that the recorder does not have, since later calls might be fatal. */
 static uint32_t pid_unless_filtered(uint64_t recorders_depth)
 {
     char status[STATUS_SIZE];
@@ -63,10 +61,8 @@ uint32_t connection_open(char *const *environment)
         return 0;
     uint32_t pid = pid_unless_filtered(parse_number(&text));
     uint64_t inode = parse_number(&text);
-    /*
-     * The path contains the recorder's pid, which may have been reused. If the inode matches, this
-     * /proc is the recorder's, so `pid` is valid in the recorder's namespace.
-     */
+    /* The path contains the recorder's pid, which may have been reused. If the inode matches, this
+     * /proc is the recorder's, so `pid` is valid in the recorder's namespace. */
     struct stat file;
     file.st_ino = 0;
     file.st_size = 0;

@@ -5,10 +5,8 @@
 #include "identity.h"
 #include "stack.h"
 
-/*
- * A sample's cost is modelled, because a clock would also count preemption: 4 us in both processes
- * for a shallow stack, plus 1 ns per 4 bytes copied. For the same reason, waits are capped.
- */
+/* A sample's cost is modelled, because a clock would also count preemption: 4 us in both processes
+ * for a shallow stack, plus 1 ns per 4 bytes copied. For the same reason, waits are capped. */
 enum { SAMPLE_COST_NS = 4000, COPIED_BYTES_PER_NS = 4, MAX_CHARGED_WAIT_NS = 1000000 };
 /* Polling the clock and all tails after every pause would delay the recorder's writes. */
 enum { PAUSES_PER_POLL = 32 };

@@ -60,9 +60,7 @@ void *sampler_leave(const struct sampler_call *call, void *block, size_t size);
 /* Call before freeing a block that may_be_sampled(). */
 void sampler_free(const void *block);
 
-/*
- * These bracket a call that frees a block only on success. Another thread may reuse the address
- * immediately, so the free is timestamped before the call. The time is 0 for an unsampled block.
- */
+/* These bracket a call that frees a block only on success. Another thread may reuse the address
+ * immediately, so the free is timestamped before the call. The time is 0 for an unsampled block. */
 uint64_t sampler_before_resize(const void *block);
 void sampler_after_resize(const void *block, uint64_t freed_at, bool is_freed);

@@ -30,10 +30,8 @@ EXPORTED int mprotect(void *start, size_t size, int protection)
     return next.mprotect(start, size, protection);
 }
 
-/*
- * A program executed under a new seccomp filter is not profiled. The loader needs readlink just to
- * find this library, which the filter may forbid, so our entry is overwritten with separators.
- */
+/* A program executed under a new seccomp filter is not profiled. The loader needs readlink just to
+ * find this library, which the filter may forbid, so our entry is overwritten with separators. */
 static void stop_preloading(char *const *environment)
 {
     char *list = find_variable(environment, "LD_PRELOAD="),
@@ -100,10 +98,8 @@ EXPORTED int prctl(int option, ...)
     return (int)apply_restriction(restriction, began_at, next.prctl(option, a, b, c, d));
 }
 
-/*
- * Declared with fixed parameters, which the ABI passes the same way, so that the common case is a
- * tail call. clone and sigreturn require that, and it keeps this frame out of profiles.
- */
+/* Declared with fixed parameters, which the ABI passes the same way, so that the common case is a
+ * tail call. clone and sigreturn require that, and it keeps this frame out of profiles. */
 EXPORTED long wrap_syscall(long number, long a, long b, long c, long d, long e,
                            long f) __asm__("syscall");
 

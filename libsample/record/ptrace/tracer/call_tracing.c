@@ -256,10 +256,8 @@ bool call_tracing_may_detach(const struct tracer *tracer, const struct tracee *t
            stop->thread.kind != STOP_AT_EVENT;
 }
 
-/*
- * The tracer's exit marks a signal as pending in a stopped thread, which must not be at a call's
- * entry. An ignored signal during that exit would also interrupt a call that nothing resumes.
- */
+/* The tracer's exit marks a signal as pending in a stopped thread, which must not be at a call's
+ * entry. An ignored signal during that exit would also interrupt a call that nothing resumes. */
 bool call_tracing_needs_tracer(const struct tracee *tracee)
 {
     const struct call_tracing *tracing = &tracee->tracing;

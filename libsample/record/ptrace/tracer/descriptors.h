@@ -22,10 +22,8 @@ union socket_value {
     struct timeval time;
 };
 
-/*
- * A cache of socket options, initially all zeros. They are read through pidfd_getfd(2). Docker
- * denies that, and the thread can then be made to read the `missing` ones itself.
- */
+/* A cache of socket options, initially all zeros. They are read through pidfd_getfd(2). Docker
+ * denies that, and the thread can then be made to read the `missing` ones itself. */
 struct socket_options {
     union socket_value values[SOCKET_OPTIONS];
     unsigned known, missing; /* bit sets of enum socket_option */

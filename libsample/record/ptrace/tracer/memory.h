@@ -9,10 +9,8 @@ struct chain_buffer {
     uint64_t words[MAX_CHAIN_WORDS];
 };
 
-/*
- * Copies the stack, including the red zone. If the frame pointers lead out of the copy, as they do
- * from Go's system stack, also records the frame-pointer chain, as the kernel does for perf.
- */
+/* Copies the stack, including the red zone. If the frame pointers lead out of the copy, as they do
+ * from Go's system stack, also records the frame-pointer chain, as the kernel does for perf. */
 void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain_buffer *chain,
                         struct event *sample);
 

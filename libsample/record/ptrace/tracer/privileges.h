@@ -10,10 +10,8 @@ enum exec_verdict {
 };
 
 enum exec_verdict exec_check(uint32_t pid);
-/*
- * Makes a thread that is stopped in exec repeat that exec once detached, so that the program gets
- * its privileges. None of the program's code runs before that.
- */
+/* Makes a thread that is stopped in exec repeat that exec once detached, so that the program gets
+ * its privileges. None of the program's code runs before that. */
 bool exec_arrange_repeat(struct stopped *thread);
 
 /* A program's own use of ptrace, inferred from its dynamic symbols. */

@@ -30,10 +30,8 @@ static void count_preemptions(const struct tracer *tracer, struct tracee *tracee
             (int64_t)task_status_field(tracee->tid, "nonvoluntary_ctxt_switches", 10);
 }
 
-/*
- * The tracer's timer interrupt also wakes a thread whose sleep is about to end, which then stops as
- * it leaves the call. Only the preemption count distinguishes it from one busy in the kernel.
- */
+/* The tracer's timer interrupt also wakes a thread whose sleep is about to end, which then stops as
+ * it leaves the call. Only the preemption count distinguishes it from one busy in the kernel. */
 static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
 {
     bool was_counting = tracer->tick < tracee->sampler.counts_until;
@@ -83,10 +81,8 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
-/*
- * Time in a stop counts as runnable. The kernel does not time stops, but if the thread has not
- * slept since the previous one, this stop is the time that schedstat does not account for.
- */
+/* Time in a stop counts as runnable. The kernel does not time stops, but if the thread has not
+ * slept since the previous one, this stop is the time that schedstat does not account for. */
 static int64_t time_stopped(const struct tracee *tracee, struct run_times at_tick,
                             bool may_have_slept)
 {

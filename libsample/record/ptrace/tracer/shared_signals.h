@@ -21,9 +21,7 @@ void shared_signals_note_sleep(const struct tracer *tracer, struct tracee *trace
 /* At a thread's exit stop, and after it is reaped. Reaping sends SIGCHLD to its parent. */
 void shared_signals_note_exit(struct tracer *tracer, struct tracee *tracee);
 void shared_signals_note_reaped(struct tracer *tracer, const struct tracee *tracee);
-/*
- * At a call's exit: whether another thread dequeued such a signal during the call. Stops that are
- * not yet handled are searched only if `is_likely`, or if such signals are expected.
- */
+/* At a call's exit: whether another thread dequeued such a signal during the call. Stops that are
+ * not yet handled are searched only if `is_likely`, or if such signals are expected. */
 bool shared_signal_was_taken(const struct tracer *tracer, const struct tracee *tracee,
                              bool is_likely);

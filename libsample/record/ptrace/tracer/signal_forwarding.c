@@ -5,10 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/*
- * Signals from timers and files, and those that a process queues for itself, may be directed at one
- * thread, which siginfo does not show. Resending a job-control signal would repeat its effect.
- */
+/* Signals from timers and files, and those that a process queues for itself, may be directed at one
+ * thread, which siginfo does not show. Resending a job-control signal would repeat its effect. */
 static bool is_sent_to_process(const siginfo_t *info, uint32_t pid)
 {
     int signal = info->si_signo;

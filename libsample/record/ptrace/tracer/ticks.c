@@ -60,10 +60,8 @@ sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool
     return end_wait(tracer, tracee, before);
 }
 
-/*
- * Without a prompt hold, stops are biased toward system calls, and toward the kernel's tick, which
- * may be what scheduled the tracer. Elsewhere the sample is late but still unbiased.
- */
+/* Without a prompt hold, stops are biased toward system calls, and toward the kernel's tick, which
+ * may be what scheduled the tracer. Elsewhere the sample is late but still unbiased. */
 static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bool is_idle)
 {
     bool is_contended = tracer->tick < tracee->poll.contended_until;
@@ -82,10 +80,8 @@ static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bo
                                                      : NULL;
 }
 
-/*
- * At a stop on the way out of such a call, a timeout is indistinguishable from the start of the
- * next call. Confusing the two would double a wait, or cut one short.
- */
+/* At a stop on the way out of such a call, a timeout is indistinguishable from the start of the
+ * next call. Confusing the two would double a wait, or cut one short. */
 static bool may_be_timing_out(const struct tracee *tracee)
 {
     return tracee->tracing.position == CALLS_UNTRACED && tracee->blocked.switches &&
@@ -224,10 +220,8 @@ static bool stops_for_link_register(const struct tracer *tracer, struct tracee *
     return tracee_retrace(tracee);
 }
 
-/*
- * A wait found at a prompt tick represents a whole period. A late tick is biased, as the tracer may
- * have got its CPU only because the thread blocked, so the wait counts only from then on.
- */
+/* A wait found at a prompt tick represents a whole period. A late tick is biased, as the tracer may
+ * have got its CPU only because the thread blocked, so the wait counts only from then on. */
 static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
 {
     const struct schedule *schedule = &tracer->schedule;

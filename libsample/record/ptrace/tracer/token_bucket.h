@@ -3,10 +3,8 @@
 
 #include "libsample/base/common.h"
 
-/*
- * A traced call costs about 25 us, so this covers a C program's startup and a burst of 200 calls.
- * It is also the maximum debt.
- */
+/* A traced call costs about 25 us, so this covers a C program's startup and a burst of 200 calls.
+ * It is also the maximum debt. */
 #define BUCKET_CAPACITY_NS (5 * NS_PER_MS)
 
 /*

@@ -9,10 +9,8 @@
 
 /* Only a sleep this long justifies the extra reads of /proc that complete `struct seen_sleep`. */
 #define LONG_WAIT_NS (5 * NS_PER_MS)
-/*
- * With unbiased samples, `unsampled_ns` is a random walk, clamped to this many periods around 0. It
- * then spends about 3% of its time at the lower bound, and only if the thread often sleeps.
- */
+/* With unbiased samples, `unsampled_ns` is a random walk, clamped to this many periods around 0. It
+ * then spends about 3% of its time at the lower bound, and only if the thread often sleeps. */
 enum { BALANCE_PERIODS = 8 };
 
 static bool parse_times(const char *text, struct run_times *times)
