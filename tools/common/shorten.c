@@ -265,7 +265,7 @@ sp_error *shorten_commands(const char **commands, size_t count, size_t width, st
         if (display_width(commands[i]) > width && words.count > 1)
             TRY(vec_push(&pending, i));
     }
-    for (size_t required = 1; required <= MAX_REQUIRED; required++) {
+    for (size_t required = 1; pending.count && required <= MAX_REQUIRED; required++) {
         SCOPED(short_names_free) struct short_names results = {0};
         SCOPED_MEMORY id_vec result_ids = {0};
         TRY(vec_extend_to(&result_ids, pending.count));

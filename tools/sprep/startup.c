@@ -34,8 +34,9 @@ sp_error *startup_rows_find(const struct stacks *stacks, row_flags *is_startup)
     TRY(ownership_of(stacks->profile, &ownership));
     TRY(vec_extend_to(&other_percent, stacks->rows.count));
     TRY(vec_extend_to(is_startup, stacks->rows.count));
-    vec_each (row, &stacks->rows)
-        TRY(vec_push(&roles, role_of(&ownership, row)));
+    TRY(vec_extend_to(&roles, stacks->rows.count));
+    for (size_t row = 0; row < stacks->rows.count; row++)
+        roles.items[row] = role_of(&ownership, &stacks->rows.items[row]);
     for (size_t i = 0; i < stacks->sample_count; i++) {
         TRY(stacks_expand_rows(stacks, i, &rows));
         size_t first = 1; /* the innermost frame of startup code */
