@@ -51,8 +51,9 @@ def sources(*folders):
     return [file for folder in folders for file in sorted((ROOT / folder).rglob("*.[ch]"))]
 
 
+@functools.cache
 def layer_of(file):
-    return max((layer for layer in BELOW if file.is_relative_to(ROOT / layer)), key=len)
+    return max((layer for layer in BELOW if str(file).startswith(f"{ROOT}/{layer}/")), key=len)
 
 
 @functools.cache
@@ -93,12 +94,11 @@ def test_includes_and_calls_point_only_downwards():
     assert [f"{file} uses {used}" for file, used in uses() if layer_of(used) not in reach(layer_of(file))] == []
 
 
-@pytest.mark.parametrize("layer", BELOW)
-def test_no_files_use_each_other_in_a_circle(layer):
+def test_no_files_use_each_other_in_a_circle():
     """A source and its header count as one file."""
     graph = graphlib.TopologicalSorter()
     for file, used in uses():
-        if layer_of(file) == layer and file.with_suffix("") != used.with_suffix(""):
+        if file.with_suffix("") != used.with_suffix(""):
             graph.add(str(file.with_suffix("")), str(used.with_suffix("")))
     graph.prepare()  # raises an error that lists the circle
 
