@@ -39,7 +39,6 @@ static void add_shortened_name(struct text *out, const char *name, size_t width)
     if (display_width(name) > width && starts_with(name, anonymous))
         name += strlen(anonymous);
     SCOPED_TEXT current = {0};
-
     /* A Go package, like a file, is known by the last part of its path. */
     const char *slash = memrchr(name, '/', strcspn(name, " (<["));
     if (display_width(name) > width && slash && slash > name + strlen(ELLIPSIS)) {
