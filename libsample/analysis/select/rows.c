@@ -22,6 +22,7 @@ struct row_key {
 struct name_use {
     uint32_t mapping;   /* the one with an out-of-line copy */
     uint32_t first_row; /* most names have only this row, which then needs no hashing */
+    bool has_file;      /* that copy has debug data */
 };
 
 /* With BY_FUNCTION, all frames of one function in one mapping share a row. */
@@ -91,6 +92,19 @@ static sp_error *find_definitions(struct builder *builder)
     return NULL;
 }
 
+static struct name_use *use_of(const struct builder *builder, sp_function_id function)
+{
+    return &builder->names.items[profile_function_names(builder->stacks->profile, function).name];
+}
+
+static bool is_in_other_library(const sp_profile *profile, const struct name_use *use,
+                                sp_mapping_id mapping)
+{
+    return use->mapping < AMBIGUOUS && use->mapping != mapping &&
+           sp_profile_mapping(profile, use->mapping).file !=
+               sp_profile_mapping(profile, mapping).file;
+}
+
 /* A function inlined into several libraries is one row; out-of-line copies get a row each. */
 static sp_error *find_libraries(struct builder *builder)
 {
@@ -98,35 +112,54 @@ static sp_error *find_libraries(struct builder *builder)
     size_t count = profile_string_count(profile);
     TRY(vec_reserve(&builder->names, count));
     while (builder->names.count < count)
-        builder->names.items[builder->names.count++] = (struct name_use){SP_NONE, NO_ID};
+        builder->names.items[builder->names.count++] = (struct name_use){SP_NONE, NO_ID, false};
     for (sp_location_id id = 0; id < builder->stacks->no_stack; id++) {
         sp_location location = selected_location(&builder->stacks->selection, id);
         if (!location.line_count || location.mapping == SP_NONE)
             continue;
         sp_function_id outermost = location.lines[location.line_count - 1].function;
-        uint32_t *mapping =
-            &builder->names.items[profile_function_names(profile, outermost).name].mapping;
-        if (*mapping == SP_NONE)
-            *mapping = location.mapping;
-        else if (*mapping != AMBIGUOUS && *mapping != location.mapping &&
-                 sp_profile_mapping(profile, *mapping).file !=
-                     sp_profile_mapping(profile, location.mapping).file)
-            *mapping = AMBIGUOUS;
+        struct name_use *use = use_of(builder, outermost);
+        if (use->mapping == SP_NONE)
+            use->mapping = location.mapping;
+        else if (is_in_other_library(profile, use, location.mapping))
+            use->mapping = AMBIGUOUS;
+        use->has_file = use->has_file || *sp_profile_function(profile, outermost).file;
     }
     return NULL;
+}
+
+/* Inlined code is another library's function only if both come from one definition. An equal name
+ * is no evidence: the C library and the kernel each have their own futex_wait. */
+static void separate_namesakes(struct builder *builder)
+{
+    const sp_profile *profile = builder->stacks->profile;
+    for (sp_location_id id = 0; id < builder->stacks->no_stack; id++) {
+        sp_location location = selected_location(&builder->stacks->selection, id);
+        for (size_t i = 0; i + 1 < location.line_count && location.mapping != SP_NONE; i++) {
+            sp_function_id inlined = location.lines[i].function;
+            struct name_use *use = use_of(builder, inlined);
+            if (!is_in_other_library(profile, use, location.mapping))
+                continue;
+            uint64_t key = definition_key(sp_profile_function(profile, inlined).name,
+                                          builder->scopes.items[inlined]);
+            if (!use->has_file || int_map_get(&builder->definitions, key) == AMBIGUOUS)
+                use->mapping = AMBIGUOUS;
+        }
+    }
 }
 
 static void describe_function(const struct builder *builder, const struct code *code,
                               struct row *row, struct row_key *key)
 {
     sp_function function = code->function;
+    uint32_t library = code->name == NO_ID ? SP_NONE : builder->names.items[code->name].mapping;
+    /* A bare symbol may be a copy of a library's function, but not in the kernel or the vDSO. */
     uint32_t definition =
-        function.start_line > 0
+        function.start_line > 0 || (!*function.file && code->library[0] == '[')
             ? SP_NONE
             : int_map_get(&builder->definitions, definition_key(function.name, row->scope));
     if (definition < AMBIGUOUS)
         function = sp_profile_function(builder->stacks->profile, definition);
-    uint32_t library = code->name == NO_ID ? SP_NONE : builder->names.items[code->name].mapping;
     if (library < AMBIGUOUS)
         row->library = sp_profile_mapping(builder->stacks->profile, library).file;
     if (library != AMBIGUOUS && *function.file)
@@ -328,6 +361,7 @@ sp_error *stacks_build_selected(struct selection *selection, const struct stack_
     SCOPED(builder_free) struct builder builder = {.stacks = stacks, .options = options};
     TRY(find_definitions(&builder));
     TRY(find_libraries(&builder));
+    separate_namesakes(&builder);
     size_t functions = selected_functions(&stacks->selection).count;
     TRY(vec_extend_to(&builder.cached, sp_profile_function_count(stacks->profile)));
     TRY(vec_reserve(&builder.row_keys, functions + 1));
