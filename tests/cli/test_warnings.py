@@ -159,3 +159,10 @@ def test_a_recorder_counter_becomes_a_warning(fact, code):
     assert f"{fact.partition('=')[2]} " in Report().warnings[code]
     write(("main", ms(1000)), comments=[f"sp.r.{code}=0"])
     assert code not in Report().warnings
+
+
+def test_only_the_users_own_missing_source_is_a_warning():
+    places = {"copy": ("/lib/libc.so.6", "./string/copy.c"), "inlined": ("/bin/prog", "/usr/include/gone.h")}
+    write(("main;copy", ms(600)), ("main+inlined", ms(400)), file="/gone/prog.c", places=places)
+    assert [warning["message"].partition(";")[0] for warning in Report("--source=.").data["warnings"]] == ["/gone/prog.c was not found"]
+    assert Report("--source=copy|inlined").data["warnings"] == []

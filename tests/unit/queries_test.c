@@ -219,7 +219,8 @@ Test(annotation, elides_a_long_gap_without_samples)
     for (int i = 0; i < 41; i++)
         text_add(&file, "work();\n");
     assert_ok(sp_profile_add_source(profile, &(sp_source){"a.c", 1, text_string(&file)}));
-    SCOPED(sources_free) struct sources sources = {.profile = profile};
+    SCOPED(sources_free)
+    struct sources sources = {.profile = profile, .paths = &(struct source_paths){.sysroot = NULL}};
     SCOPED(annotation_free) struct annotation annotation = {0};
     SCOPED(listing_free) struct listing listing = {0};
     assert_ok(annotation_query(&view.stacks,

@@ -23,8 +23,11 @@ static sp_error *add_excerpt(struct sources *sources, const sp_line *line, excer
     bool has_start = function.start_line > 0 && function.start_line <= line->line &&
                      line->line - function.start_line < MAX_FUNCTION_LINES;
     int64_t first = has_start ? function.start_line : MAX(line->line - CONTEXT_LINES, 1);
-    int64_t after = MIN(CONTEXT_LINES, (int64_t)vec_last(&source->lines)->number - line->line);
-    return vec_push(excerpts, (struct excerpt){source, first, line->line + after});
+    int64_t last = line->line;
+    while (last < line->line + CONTEXT_LINES && source_line(source, last + 1) &&
+           !ends_function(source_line(source, last)))
+        last++;
+    return vec_push(excerpts, (struct excerpt){source, first, last});
 }
 
 sp_error *excerpts_find(struct sources *sources, const struct selection *selection,

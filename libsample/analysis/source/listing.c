@@ -40,7 +40,7 @@ sp_error *listing_query(struct sources *sources, const struct row *function,
     }
     for (int64_t i = 0; resume > 0 && i < CONTEXT_LINES; i++) {
         const char *previous = source_line(listing->source, resume + i - 1);
-        if (previous && *previous == '}')
+        if (previous && ends_function(previous))
             break;
         TRY(add_line(listing, resume + i, NULL));
     }

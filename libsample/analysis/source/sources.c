@@ -1,5 +1,6 @@
 #include "sources.h"
 
+#include "libsample/analysis/select/ownership.h"
 #include "libsample/base/input.h"
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
@@ -109,7 +110,7 @@ sp_error *sources_get(struct sources *sources, const char *path, const struct so
                        &(struct source_text){.path = interned(&sources->names, id)}, sizeof *text);
         TRY(allocated(text));
         TRY(vec_push(&sources->texts, text));
-        if (*path)
+        if (*path && !sources->paths->is_disabled)
             TRY(load(sources, text));
     }
     *result = sources->texts.items[id];
@@ -122,9 +123,51 @@ const char *source_line(const struct source_text *text, int64_t number)
     return line && line->number == (uint64_t)number ? line->text : NULL;
 }
 
-static sp_error *warn_of_files(struct warnings *warnings, const char *code, const string_vec *paths,
-                               const char *outcome)
+/* Removes the files whose code is all in system libraries, runtimes and system headers. */
+static sp_error *drop_system_files(const struct sources *sources, string_vec *paths)
 {
+    enum { HAS_SYSTEM_CODE = 1, HAS_USER_CODE = 2 };
+    const sp_profile *profile = sources->profile;
+    SCOPED(ownership_free) struct ownership ownership = {0};
+    SCOPED_VEC(uint8_t) uses = {0};             /* by id in `sources->names` */
+    SCOPED_MEMORY id_vec checked_mapping = {0}; /* by function, plus 1 */
+    TRY(ownership_of(profile, &ownership));
+    TRY(vec_extend_to(&uses, sources->names.keys.count));
+    TRY(ids_reset(&checked_mapping, sp_profile_function_count(profile)));
+    for (sp_location_id id = 0; id < sp_profile_location_count(profile); id++) {
+        sp_location location = sp_profile_location(profile, id);
+        for (size_t i = 0; i < location.line_count; i++) {
+            uint32_t *checked = &checked_mapping.items[location.lines[i].function];
+            if (*checked == location.mapping + 1)
+                continue;
+            *checked = location.mapping + 1;
+            sp_function function = sp_profile_function(profile, location.lines[i].function);
+            uint32_t file = interner_find(&sources->names, function.file, strlen(function.file));
+            struct row row = {function.name, function.system_name, function.file,
+                              .library = mapping_path(profile, location.mapping)};
+            if (file != NO_ID && !(uses.items[file] & HAS_USER_CODE))
+                uses.items[file] |=
+                    is_system_row(&ownership, &row) ? HAS_SYSTEM_CODE : HAS_USER_CODE;
+        }
+    }
+    size_t kept = 0;
+    vec_each (path, paths) {
+        /* A file of another run in a comparison is judged by its path alone. */
+        uint8_t use = uses.items[interner_find(&sources->names, *path, strlen(*path))];
+        if (use ? use & HAS_USER_CODE
+                : !is_system_function(&ownership, &(sp_function){"", "", *path, 0}))
+            paths->items[kept++] = *path;
+    }
+    paths->count = kept;
+    return NULL;
+}
+
+static sp_error *warn_of_files(struct warnings *warnings, const struct sources *sources,
+                               const char *code, string_vec *paths, const char *outcome)
+{
+    if (!paths->count || sources->paths->is_disabled)
+        return NULL;
+    TRY(drop_system_files(sources, paths));
     if (paths->count > 1)
         return warn(warnings, code, "%s and %zu more source file%s were %s", paths->items[0],
                     paths->count - 1, paths->count > 2 ? "s" : "", outcome);
@@ -137,7 +180,7 @@ sp_error *warn_of_unverified_sources(struct warnings *warnings, const struct sou
     vec_each (text, &sources->texts)
         if ((*text)->is_withheld && !(*text)->has_changed)
             TRY(vec_push(&unverified, (*text)->path));
-    return warn_of_files(warnings, "source-withheld", &unverified,
+    return warn_of_files(warnings, sources, "source-withheld", &unverified,
                          "left out: the profile has no digest to verify the text");
 }
 
@@ -158,7 +201,7 @@ sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sourc
             TRY(vec_push(&missing, text->path));
     }
     TRY(warn_of_unverified_sources(warnings, sources));
-    return warn_of_files(warnings, "source-missing", &missing, "not found");
+    return warn_of_files(warnings, sources, "source-missing", &missing, "not found");
 }
 
 void sources_free(struct sources *sources)

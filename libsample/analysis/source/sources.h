@@ -12,6 +12,7 @@
 #pragma once
 
 #include "libsample/analysis/select/warnings.h"
+#include "libsample/base/text.h"
 
 enum { CONTEXT_LINES = 3 }; /* around a sampled line, as in a unified diff */
 
@@ -19,6 +20,7 @@ struct source_paths {
     string_vec folders; /* each is tried with every suffix of a file's path */
     const char *sysroot;
     bool is_for_sharing; /* the text is for an export, not for the user's terminal */
+    bool is_disabled;    /* no text is wanted, so none is read or missed */
 };
 
 struct source_line {
@@ -45,9 +47,16 @@ struct sources {
 /* The result lives as long as `sources`. */
 MUST_USE sp_error *sources_get(struct sources *sources, const char *path,
                                const struct source_text **text);
+/* What follows such a line is not part of the function, and may be private data. */
+static inline bool ends_function(const char *line)
+{
+    return *line == '}' || (line == skip_blanks(line) && ends_with(line, "}"));
+}
+
 /* NULL if the line is unavailable. */
 const char *source_line(const struct source_text *text, int64_t number);
-/* Warns of the files requested so far that are missing, withheld or changed. */
+/* Warns of the files requested so far that have changed, or that are the user's own and are missing
+ * or withheld. Few machines have the source of their system libraries. */
 MUST_USE sp_error *warn_of_sources(struct warnings *warnings, const struct sources *sources);
 /* Warns only of files that are withheld for lack of a digest. */
 MUST_USE sp_error *warn_of_unverified_sources(struct warnings *warnings,
