@@ -31,7 +31,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # library that sprec preloads, the ptrace engine's tracer, or a tool.
 FORMAT_SOURCES := $(call sources,libsample/base libsample/profile)
 TOOLKIT_SOURCES := $(call sources,$(addprefix libsample/,analysis/* binary binary/* unwind trace trace/* record record/*) \
-	converters converters/* converters/*/* tools/common tools/web)
+	converters converters/* converters/*/* tools/common tools/views tools/web)
 TOOL_SOURCES := $(call sources,$(addprefix tools/,$(TOOLS)))
 PRELOAD_SOURCES := $(call sources,libsample/record/heap/preload)
 TRACER_SOURCES := $(call sources,libsample/record/ptrace/tracer)

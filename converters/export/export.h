@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "libsample/analysis/source/sources.h"
+#include "libsample/analysis/select/warnings.h"
 #include "libsample/base/text.h"
 
 #include <stdio.h>
@@ -18,12 +18,9 @@ struct export
 {
     const struct stacks *stacks; /* of the requested metric */
     const char *title;
-    const char *filters; /* the applied filters, as the user wrote them; may be "" */
     struct warnings *warnings;
     /* Formats a warning for the user, possibly in `text`. */
     const char *(*format_warning)(struct text * text, const struct warning *warning);
-    struct sources *sources;   /* NULL if no source may be embedded */
-    string_vec embedded_files; /* output: the source files that the writer embedded */
 };
 
 MUST_USE sp_error *write_svg(struct export *export, FILE *stream);

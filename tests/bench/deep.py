@@ -1,7 +1,9 @@
 """Times reports and exports of a recording in which every stack is unique and thousands of calls deep."""
 import os
 import pathlib
+import statistics
 
+from key_latency import page_cost
 from measure import Command, measure, medians, run_interleaved
 
 DEPTH = 2500
@@ -31,3 +33,6 @@ def deep_stacks(rounds: int) -> None:
     for job, (_, suffix) in jobs.items():
         seconds, memory = medians(runs[job])
         print(f"| {job} | {seconds:.2f} s | {memory:.0f} MiB | {os.path.getsize(f'deep.{suffix}') / 1e3:,.0f} kB |", flush=True)
+    for job, keys in {"tree": "t", "inverted tree": "ti", "flame graph": "g"}.items():
+        seconds, memory = statistics.median_low(page_cost(whole, keys) for _ in range(rounds))
+        print(f"| `spview`, from its start to the {job} | {seconds:.2f} s | {memory:.0f} MiB | |", flush=True)

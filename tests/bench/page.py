@@ -15,15 +15,18 @@ const box = find("#flames").getBoundingClientRect();
 %s;
 requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));"""
 ACTIONS = {
-    "a function": 'find("#functions tbody tr:nth-child(4) .link").click()',
+    "a function": 'find("#view tbody tr:nth-child(4) .link").click()',
     "its callers": 'find("#tab-callers").click()',
     "a box": 'find("#flames").dispatchEvent(new MouseEvent("click", {clientX: box.left + 20, clientY: box.top + 63}))',
     "reset": 'find("#reset").click()',
-    "sort": 'find("#sort-name").click()',
+    "sort": 'find("#view th.name .link").click()',
     "search": 'choose("#search", "a")',
+    "no search": 'choose("#search", "")',
     "a range": 'choose("#time", "0.5:")',
     "another": 'choose("#time", "0.7:30")',
-    "a thread": 'choose("#thread", find("#thread option:nth-child(2)")?.value ?? "")',
+    "no range": 'choose("#time", "")',
+    "a thread": 'find(".lane")?.click()',
+    "all threads": 'find(".lane.selected")?.click()',
     "invert": 'find("#invert").click()',
 }
 
@@ -31,7 +34,7 @@ ACTIONS = {
 def measure(name: str, page: pathlib.Path) -> dict[str, float]:
     times: dict[str, list[float]] = {}
     with browsers.start(name) as browser:
-        browser.set_window_size(1400, 1000)
+        browsers.resize(browser, 1400, 1000)
         for _ in range(ROUNDS):
             browser.get("about:blank")
             start = time.monotonic()

@@ -117,7 +117,7 @@ def test_a_page_and_a_profile_carry_the_findings():
     run("spdiff", "--fail-above=5", "--format=pprof", "-o", "difference", "base", "new", status=1)
     assert Decoded("difference").comments == [*findings, "Warning: base: take care", "Warning: new: take care"]
     page = run("spdiff", "--fail-above=5", "--format=html", "--source-path=.", "--hide=none", "base", "new", status=1)
-    assert all(part in page.stdout for part in (*findings, "new against base", "the new source", "--hide none", "new: take care", '"isInclusive":0'))
+    assert all(part in page.stdout for part in (*findings, "new against base", "the new source", "--hide none", "new: take care", '"shown":0'))
     assert "new.c" in page.stderr
     page = run("spdiff", "--format=html", "--source-path=.", "--no-source", "--inclusive", "base", "new").stdout
-    assert "the new source" not in page and '"isInclusive":1' in page
+    assert "the new source" not in page and '"shown":1' in page

@@ -3,32 +3,7 @@ import re
 
 import pytest
 from harness import PROFILE, Report, refused, run
-from profiles import timeline, write_profile
-from spans import LIBC
-
-METRICS = ("alloc_space/bytes", "released_space/bytes", "inuse_space/bytes", "peak_space/bytes")
-LAST_US = 99_999
-
-
-def write(*blocks):
-    """A block is (function, size, allocated at, freed at), in microseconds. None is before or after the profile, and "exit" at its end."""
-    samples, moments = [], []
-
-    def add(function, metric, size, time, **labels):
-        if time is not None:
-            moments.append((len(samples), time, 0, 1))
-        samples.append((f"main;{function};malloc", [size * (name == f"{metric}/bytes") for name in METRICS], {"event": metric, "bytes": size, "rate": 1, "block": len(samples) + 1, **labels}))
-
-    for function, size, start, end in blocks:
-        if start is not None:
-            add(function, "alloc_space", size, start)
-        if end in (None, "exit"):
-            add(function, "inuse_space", size, start)
-        if end == "exit":
-            add(function, "released_space", size, LAST_US, released="exit")
-        elif end is not None:
-            add(function, "released_space", size, end)
-    write_profile(PROFILE, samples, metrics=METRICS, comments=["sp.sum-1.heap.rate=1"], extra=[timeline(len(samples), moments)], places={"malloc": LIBC})
+from heap_blocks import write_blocks
 
 
 def sizes(*arguments):
@@ -49,7 +24,7 @@ def legend(*arguments):
 
 @pytest.fixture
 def heap():
-    write(("early", 700, 10_500, 20_500), ("early", 100, 10_500, None), ("steady", 200, 5_500, "exit"), ("spike", 300, 60_200, 60_700),
+    write_blocks(("early", 700, 10_500, 20_500), ("early", 100, 10_500, None), ("steady", 200, 5_500, "exit"), ("spike", 300, 60_200, 60_700),
           ("carried", 50, None, None), ("carried", 30, None, 30_500), ("late", 900, 90_500, 95_500))
 
 
@@ -73,19 +48,19 @@ def test_the_legend_has_each_functions_largest_size_within_the_range(heap):
 
 
 def test_a_resized_block_is_not_counted_twice():
-    write(("grow", 400, 500, 50_500), ("grow", 600, 50_500, "exit"))
+    write_blocks(("grow", 400, 500, 50_500), ("grow", 600, 50_500, "exit"))
     assert sizes() == {"grow": level(400, 0, 50) | level(600, 50, 100)}
 
 
 def test_functions_past_the_seventh_are_summed():
-    write(*((f"f{size}", size, 0, "exit") for size in range(10, 100, 10)))
+    write_blocks(*((f"f{size}", size, 0, "exit") for size in range(10, 100, 10)))
     assert {name: columns[0] for name, columns in sizes().items()} == {"[others]": 10 + 20, **{f"f{size}": size for size in range(30, 100, 10)}}
 
 
 def test_what_stays_longest_is_drawn_lowest():
-    write(("base", 200, 0, "exit"), ("peak", 400, 50_000, 59_500))
-    chart = [line[10:] for line in run("sprep", "--timeline").stdout.splitlines()[1:13]]
-    assert chart == 8 * [" " * 50 + "A" * 10 + " " * 40] + 4 * ["B" * 100]
+    write_blocks(("base", 200, 0, "exit"), ("peak", 400, 50_000, 59_500))
+    chart = [line[10:] for line in run("sprep", "--timeline").stdout.splitlines()[2:14]]
+    assert chart == 8 * [" " * 50 + "A" * 10] + 4 * ["B" * 100]
 
 
 def test_bursts_are_not_searched_for_in_a_heap(heap):

@@ -40,9 +40,10 @@ BELOW = {
     "converters/import": ["converters", "libsample/trace"],
     "converters/load": ["converters/import"],
     "converters/export": ["converters", "libsample/analysis/diff", "libsample/analysis/timeline"],
-    "tools/web": ["converters/export"],
-    "tools/common": ["tools/web", "converters/load", "libsample/record/session"],
-    **{f"tools/{tool}": ["tools/common"] for tool in TOOLS},
+    "tools/common": ["converters/export", "converters/load", "libsample/record/session"],
+    "tools/views": ["tools/common"],
+    "tools/web": ["tools/views"],
+    **{f"tools/{tool}": ["tools/web"] for tool in TOOLS},
 }
 PUBLIC_HEADER = ROOT / "libsample/sample.h"
 

@@ -89,7 +89,7 @@ def test_a_thread_is_idle_if_it_hardly_ran_and_nothing_waited_for_it():
         works=[(993, 0, {}), (7, 0, running)], briefer=[(18, 0, {}), (1, 0, running)], awaited=[(1000, 0, {}), (0, 50, {"path": "known"})], blocked=[(959, 0, {"holder": 5})])
     busy, idle = {"works", "briefer", "awaited", "blocked"}, {"asleep", "stirs", "queued", "brief"}
     assert functions_shown() == functions_shown("--hide", "nothing") == busy
-    assert "3.02 s (50.4%) is in 4 idle threads (asleep, stirs, queued, ...), left out above" in run("sprep").stdout
+    assert "3.02 s (50.4%) is in 4 idle threads (asleep, stirs, queued, ...), left out here" in run("sprep").stdout
     assert functions_shown("-n", 0) == functions_shown("--tagignore", "tid=99") == {row["name"] for row in Report().rows} == busy | idle
 
 

@@ -146,14 +146,3 @@ def test_an_exported_range_has_its_own_start_and_length():
     write_profile("in", [("main", ms(3), {"tid": 1})], period_ns=10**6, extra=[(9, 10**18), (10, 3 * 10**6), timeline(1, [(0, 0, 3000, 3000)])])
     run("spexport", "--time", "1ms:9", "-o", "part.pb.gz", "in")
     assert [Decoded("part.pb.gz").fields[number] for number in (9, 10)] == [[10**18 + 10**6], [2 * 10**6]]
-
-
-def test_the_page_has_the_bursts():
-    write_timed_profile(PROFILE, STALLED)
-    assert re.search(r'"bursts":\[\[\d+,0,2000000,2300000\]\]', export("html").read_text())
-
-
-def test_the_page_counts_the_bursts_that_it_leaves_out():
-    write_timed_profile(PROFILE, {f"server#{at}": STEADY * 50 + [(f"main;rehash{at}", 60)] + STEADY * 50 for at in range(103)})
-    count, listed = re.search(r'"burstCount":(\d+),"bursts":(\[.*?\]\])', export("html").read_text()).groups()
-    assert (int(count), len(json.loads(listed))) == (103, 100)

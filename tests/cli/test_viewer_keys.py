@@ -25,16 +25,28 @@ def screen():
 
 
 def name_at(picture):
-    return picture.cursor.split()[-1]
+    return picture.cursor.split()[-2]
 
 
 def test_the_cursor_moves_by_rows_and_pages_and_keeps_two_rows_around_it(long_list):
     steps = [("k", 0, 0), ("jjjjjjj", 7, 0), ("Down", 8, 1), ("PgDn", 18, 13), ("kkk", 15, 13), ("Up", 14, 12), ("PgUp", 4, 2),
-             ("End", 59, 50), ("PgDn", 59, 50), ("Home", 0, 0), ("\x1b[4~", 59, 50), ("\x1b[1~", 0, 0), ("\x1bOF", 59, 50), ("\x1bOH", 0, 0)]
+             ("End", 59, 51), ("PgDn", 59, 51), ("Home", 0, 0), ("\x1b[4~", 59, 51), ("\x1b[1~", 0, 0), ("\x1bOF", 59, 51), ("\x1bOH", 0, 0)]
     for keys, current, top in steps:
         picture = long_list.after(keys)
-        assert (name_at(picture), picture.lines[3].split()[-1]) == (f"f{current:02}", f"f{top:02}"), keys
+        assert (name_at(picture), picture.lines[3].split()[-2]) == (f"f{current:02}", f"f{top:02}"), keys
     assert name_at(long_list.after("M", "PgDn")) == "f09"  # the filters take a row
+
+
+def test_the_headings_stay_above_rows_of_any_depth_and_the_columns_fit_them():
+    write_profile(PROFILE, [(f"f{i}" + "_long" * 4 * (i == 700), ms(2000 - i)) for i in range(900)])
+    with on_screen("spview", rows=14, columns=120) as screen:
+        headings = screen.after().lines[2]
+        for keys, first, last in ((["/f203", "Enter"], 198, 207), (["/f700", "Enter"], 695, 704), (["End"], 891, 899)):
+            picture = screen.after(*keys)
+            rows = [line.lstrip("> ").split() for line in picture.lines if "prog.c" in line]
+            assert picture.lines[2] == headings
+            assert [(row[0], row[-2]) for row in rows] == [(f"{(2000 - i) / 1000:.2f}", f"f{i}" + "_long" * 4 * (i == 700)) for i in range(first, last + 1)]
+            assert len({line.rindex(" ") for line in picture.text.splitlines()[2 : 3 + len(rows)]}) == 1
 
 
 def test_an_unknown_escape_sequence_is_ignored(long_list):
@@ -43,7 +55,7 @@ def test_an_unknown_escape_sequence_is_ignored(long_list):
 
 def test_a_search_starts_at_the_top_ignores_case_and_wraps_around(long_list):
     steps = [(["End", "Up", "/F0", "Enter"], "f00"), (["n"], "f01"), (["N", "N"], "f09"), (["n"], "f00"),
-             (["/f5é", "BSpace", "3", "Enter"], "f53"), (["/f2", "Escape", "n"], "f53"), (["/PROG.C", "Enter"], "f00")]
+             (["/f5é", "BSpace", "3", "Enter"], "f53"), (["/f2", "Escape", "n"], "f53"), (["/PROG.C:1", "Enter"], "f00")]
     assert [name_at(long_list.after(*keys)) for keys, _ in steps] == [name for _, name in steps]
     assert long_list.after("/zebra", "Enter").lines[-1] == "no match for 'zebra'"
     assert long_list.after().lines[-1].startswith("? keys")
@@ -56,11 +68,11 @@ def test_a_long_prompt_input_scrolls_to_its_end(long_list):
 def test_back_restores_the_previous_page_and_row(screen):
     start = screen.after("jj").text
     assert screen.after("t", "t", "BSpace").text == start
-    assert screen.after("c", "c", "BSpace").lines[1].endswith(": emit")
+    assert screen.after("c", "c", "BSpace").lines[1].startswith("emit: ")
     assert screen.after("BSpace", "BSpace", "BSpace").text == start
     assert screen.after("?", "Enter").text == start
-    assert screen.after("?", "w", "s").lines[1].endswith(": emit")
-    assert screen.after("i").lines[1].endswith(": emit")
+    assert screen.after("?", "w", "s").lines[1].startswith("emit: ")
+    assert screen.after("i").lines[1].startswith("emit: ")
     assert screen.after("BSpace").text == start
     assert screen.after("i", "i").cursor.split()[-2] == "lex"
 
@@ -70,7 +82,7 @@ def test_the_cursor_stays_on_its_function_as_filters_and_metrics_change(screen):
     assert "emit" not in screen.after("r", "C-u", ":0.5", "Enter").text
     assert "emit" in screen.after("X").cursor
     assert screen.after("m", "k", "Enter").cursor.startswith("150 15.0%")
-    assert screen.after("m").cursor == "1,000 samples"
+    assert screen.after("m").cursor == "1,000 samples How often each stack was sampled."
 
 
 def test_a_prompt_is_prefilled_with_the_function_and_the_current_filter(screen):
@@ -93,7 +105,7 @@ def test_a_pasted_name_stays_hidden_when_another_function_is_hidden(name):
     write_profile(PROFILE, [(["main", function], ms(cost)) for function, cost in ((name, 400), ("next", 300), ("rest", 200))])
     with on_screen("spview", "--hide", name) as screen:
         picture = screen.after("/next", "Enter", "H", "Enter")
-        assert "next" in picture.lines[1] and [line.split()[-1] for line in picture.lines[4:] if "%" in line] == ["main", "rest"]
+        assert "next" in picture.lines[1] and [line.split()[-2] for line in picture.lines[4:] if "prog.c" in line] == ["main", "rest"]
 
 
 def test_functions_with_the_same_name_are_hidden_separately():
@@ -109,14 +121,15 @@ def test_selecting_a_thread_replaces_the_initial_tagfocus():
     with on_screen("spview", "--tagfocus=comm=helper", "--no-inlines") as screen:
         assert screen.after("T").cursor == "--tagfocus comm=helper (selecting another row replaces it)"
         assert screen.after("j", "Enter").lines[0].startswith("750 ms of")
-        assert screen.after("T").cursor == "750 ms 75.0% prog 100"
+        assert screen.after("T").cursor == "750 ms 75.0% 100 prog"
         assert screen.after("k", "Enter").lines[0].startswith("250 ms of")
         assert screen.after("T", "Home", "Enter").lines[:2] == ["1.00 s of CPU time, 1,000 samples", "Filters (X clears): --no-inlines"]
         assert screen.after("X").lines[1].startswith("Functions by")
 
 
 def test_each_page_has_its_own_command(screen):
-    commands = {"": "", "i": "--inclusive", "jc": "--callers '^flush$'", "g": "--tree", "gi": "--tree --invert", "l": "--timeline"}
+    commands = {"": "", "i": "--inclusive", "jc": "--callers '^flush$'", "g": "--tree", "gi": "--tree --invert", "l": "--timeline",
+                "o": "--overview", "b": "--bursts", "IA": "--info -n 0", "v/Stacks\r\r": "--traces", "v/by comm\r\r": "--by-label comm"}
     for keys, options in commands.items():
         assert screen.after(keys, "p").lines[3] == " ".join(f"sprep {options} {PROFILE}".split())
         screen.after("BSpace", "BSpace", "i" * (keys == "i"), "Home")

@@ -37,7 +37,7 @@ def test_the_timeline_marks_one_cell():
     write_small_program(PROFILE)
     with on_screen("spview", TERM="styled") as screen:
         looks = screen.after("l", "Right", "Right").looks
-        assert [[cell for cell, look in enumerate(lane[32:]) if "reversed" in look] for lane in looks[3:5]] == [[2], []]
+        assert [[cell for cell, look in enumerate(lane[31:]) if "reversed" in look] for lane in looks[3:5]] == [[2], []]
 
 
 @pytest.mark.parametrize("ending", ["q", "SIGTERM", "SIGINT", "SIGHUP"])
@@ -57,9 +57,9 @@ def test_the_terminal_is_restored_on_any_exit(ending):
 def test_a_page_is_laid_out_again_for_a_new_width():
     write_small_program(PROFILE)
     with on_screen("spview") as screen:
-        assert screen.after("l").lines[1].endswith("15.6 ms per cell")
+        assert "A cell is 15.3 ms," in screen.after("l", "j").text
         screen.resize(115)  # 75 cells
-        screen.press("C-l", until="10.0 ms per cell")
+        screen.press("C-l", until=r"^>helper 101[\s\S]*A cell is 10.0 ms,")
 
 
 @pytest.mark.parametrize("locale, shown", [("C.UTF-8", "é漢"), ("C", "???")])

@@ -2,19 +2,15 @@
  * Fuzzes the reader of the input format that FUZZ_FORMAT names. Each profile that loads also goes
  * through one analysis or export, chosen by the input's size; running only one keeps runs short.
  */
+#include "converters/export/export.h"
 #include "converters/load/read.h"
 #include "libsample/analysis/diff/compare.h"
 #include "libsample/analysis/diff/gate.h"
 #include "libsample/analysis/diff/line_match.h"
-#include "libsample/analysis/quality/quality.h"
 #include "libsample/analysis/report/totals.h"
-#include "libsample/analysis/select/filter.h"
-#include "libsample/analysis/timeline/activity.h"
-#include "libsample/analysis/timeline/growth.h"
-#include "libsample/analysis/timeline/idle_threads.h"
-#include "libsample/analysis/timeline/locks.h"
 #include "libsample/binary/module.h"
 #include "tools/common/advice.h"
+#include "tools/views/catalogue.h"
 #include "tools/web/page.h"
 
 #include <zlib.h>
@@ -48,55 +44,33 @@ static sp_error *compare_with_its_double(sp_profile **profile)
     return comparison.functions.count ? lines_match(&lines, &comparison, &first, &paths) : NULL;
 }
 
-static sp_error *run_queries(struct export *export, FILE *sink)
-{
-    (void)sink;
-    SCOPED(lanes_free) struct lanes lanes = {0};
-    SCOPED(activity_free) struct activity activity = {0};
-    SCOPED(idle_threads_free) struct idle_threads idle = {0};
-    SCOPED(locks_free) struct locks locks = {0};
-    SCOPED(growth_free) struct growth growth = {0};
-    TRY(idle_threads_find(export->stacks, &idle));
-    TRY(locks_query(export->stacks, export->stacks, export->warnings, &locks));
-    if (export->stacks->kind == METRIC_KIND_HEAP)
-        TRY(growth_query(export->stacks, ALL_TIME, 80, export->warnings, &growth));
-    TRY(lanes_build(export->stacks, export->warnings, &lanes));
-    return activity_query(export->stacks, &lanes, 80, 4, &activity);
-}
-
-static sp_error *show(sp_profile **profile, size_t choice, FILE *sink)
+static sp_error *show(sp_profile *profile, size_t choice, FILE *sink)
 {
     static sp_error *(*const writers[])(struct export *, FILE *) = {
-        write_html,       write_svg,     write_callgrind, write_folded,
-        write_speedscope, write_firefox, run_queries};
-    SCOPED_WARNINGS warnings = {0};
-    SCOPED(stacks_free) struct stacks stacks = {0};
+        write_svg, write_callgrind, write_folded, write_speedscope, write_firefox};
+    SCOPED(view_free) struct view view = {0};
     SCOPED_MEMORY total_vec totals = {0};
-    SCOPED(selection_free) struct selection selection = {0};
-    TRY(filters_apply(&(struct filters){.mine = choice % 5 == 0,
-                                        .time = choice % 4 || !profile_has_timeline(*profile)
-                                                    ? NULL
-                                                    : "1ms:50ms"},
-                      *profile, &warnings, &selection));
-    TRY(stacks_build_selected(&selection, &(struct stack_options){0}, &stacks));
-    TRY(warn_of_runs(&warnings, &stacks));
-    TRY(warn_of_samples(&warnings, &stacks));
-    TRY(totals_by_row(&stacks, &totals));
+    struct view_options options = {
+        .filters = {.mine = choice % 5 == 0,
+                    .time = choice % 4 || !profile_has_timeline(profile) ? NULL : "1ms:50ms"}};
+    TRY(view_open(&view, profile, &options));
+    TRY(totals_by_row(&view.stacks, &totals));
     int64_t sum = 0;
     vec_each (total, &totals)
         sum += total->self;
-    if (sum != stacks.total)
+    if (sum != view.stacks.total)
         abort();
-    SCOPED(sources_free)
-    struct sources sources = {.profile = *profile, .paths = &(struct source_paths){0}};
-    struct export export = {.stacks = &stacks,
-                            .title = "",
-                            .warnings = &warnings,
-                            .format_warning = advised_warning,
-                            .sources = &sources};
-    sp_error *error = writers[choice % COUNT_OF(writers)](&export, sink);
-    vec_free(&export.embedded_files);
-    return error;
+    size_t writer = choice % (COUNT_OF(writers) + 2);
+    if (writer < COUNT_OF(writers))
+        return writers[writer](&(struct export){&view.stacks, "", &view.warnings, advised_warning},
+                               sink);
+    /* The page has every view that needs no argument. */
+    struct page_request page = {&view,
+                                {view_named("overview"), .rows = ROWS_NOT_GIVEN},
+                                .options = &options,
+                                .load = &(struct load_options){0},
+                                .warnings = &view.warnings};
+    return write_page(&page, "/dev/null");
 }
 
 /* Embeds the data as the timeline of a valid profile, with a correct checksum. */
@@ -129,7 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         conversion.bytes.count--;
         FILE *sink = fopen("/dev/null", "w");
         if (succeeded(convert(&conversion, &profile)))
-            succeeded(size % 3 ? show(&profile, size, sink) : compare_with_its_double(&profile));
+            succeeded(size % 3 ? show(profile, size, sink) : compare_with_its_double(&profile));
         fclose(sink);
     }
     vec_free(&conversion.bytes);

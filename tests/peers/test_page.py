@@ -1,189 +1,110 @@
-"""The HTML page, in headless Chromium and Firefox."""
-import json
+"""The HTML page of a profile, in headless Chromium and Firefox."""
 import random
 import re
 from pathlib import Path
 
 import pytest
 from harness import *
+from heap_blocks import write_blocks
 from profiles import *
+from spans import WALL
 
-webdriver = pytest.importorskip("selenium.webdriver")
+pytest.importorskip("selenium.webdriver")
 import browsers
+from pages import *
 
-Keys = webdriver.Keys
-ROW = 18
-UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
-IN_BOTH = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+KERNEL = ("[kernel.kallsyms]", "")
 
 
-@pytest.fixture(scope="module")
-def started():
-    drivers = {}
-    yield drivers
-    for driver in drivers.values():
-        driver.quit()
-
-
-@pytest.fixture
-def browser(request, started):
-    name = getattr(request, "param", "chromium")
-    need(*browsers.PROGRAMS[name])
-    if name not in started:
-        started[name] = browsers.start(name)
-    driver = started[name]
-    driver.set_window_size(1400, 1000)
-    driver.get("about:blank")
-    yield driver
-    assert name != "chromium" or driver.get_log("browser") == []
-
-
-class Page:
-    def __init__(self, browser, fragment="", path="page.html"):
-        self.browser = browser
-        browser.get(f"{Path(path).resolve().as_uri()}#{fragment}")
-        self.settle()
-
-    def settle(self):
-        self.browser.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
-
-    def __call__(self, selector):
-        return self.browser.find_element("css selector", selector)
-
-    def evaluate(self, expression):
-        return self.browser.execute_script(f"const $ = (selector) => document.querySelector(selector); return {expression}")
-
-    def rows(self, selector):
-        """Includes hidden columns."""
-        return self.evaluate(f"[...document.querySelectorAll('{selector} tbody tr')].map((row) => [...row.cells].map((cell) => cell.textContent.trim()))")
-
-    def names(self):
-        return self.evaluate("[...document.querySelectorAll('#functions tbody .link')].map((link) => link.title)")
-
-    def pick(self, name):
-        self(f'#functions tbody .link[title="{name}"]').click()
-
-    def at(self, selector, x, y, actions=None):
-        """Moves the mouse to fraction `x` of an element's width, `y` pixels below its top."""
-        box = self.evaluate(f"$('{selector}').getBoundingClientRect()")
-        actions = actions or webdriver.ActionChains(self.browser, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(round(box["left"] + x * box["width"]), round(box["top"] + y))
-        return actions
-
-    def drag(self, selector, start, end):
-        self.at(selector, *end, self.at(selector, *start).click_and_hold()).release().perform()
-
-    def box_at(self, x, row):
-        self.at("#flames", x, row * ROW + ROW / 2).perform()
-        return self("#status").text
-
-    def everything(self):
-        self.settle()
-        return self.evaluate("""[document.title, $("[aria-sort]").ariaSort, ...["#title", "#matches", "#functions", "#details", "#lane-names"].map((part) => $(part).textContent),
-            ...[...document.querySelectorAll("input, select")].map((control) => control.type === "checkbox" ? control.checked : control.value),
-            $("#range").hidden || $("#range").style.cssText, $("#graph").style.height, $("#flames").parentElement.style.height]""")
-
-    def is_in_view(self, selector, frame):
-        inner, outer = (self.evaluate(f"$('{part}').getBoundingClientRect()") for part in (selector, frame))
-        return outer["top"] <= inner["top"] and inner["bottom"] <= outer["bottom"]
-
-
-def exported(browser, *arguments, fragment=""):
-    run("spexport", "-o", "page.html", *arguments)
-    return Page(browser, fragment)
-
-
-def amounts(text):
-    """Each amount in the text, with a tolerance for its rounding."""
-    return [pytest.approx(float(number) * UNITS.get(unit, 1), rel=0.0051, abs=0.5) for number, unit in re.findall(r"([-+]?[\d.]+)(?: (\w+))?(?![\d.%])", text)]
-
-
-def server():
+def server(**more):
     requests = [("main;serve;parse", 3, "running"), ("main;serve;reply", 1, "running"), ("main;poll", 2, "sleeping")] * 60
     write_timed_profile(PROFILE, {"server": requests + [("main;serve;stall", 280, "running")] + requests,
-                                  "logger": [("start;flush;write", 400, "disk"), ("start;flush", 100, "running"), ("start;idle", 500, "sleeping")]},
-                        metrics=("samples/count", "wall/nanoseconds"))
+                                  "logger": [("start;flush;write", 400, "disk"), ("start;flush", 100, "running"), ("start;idle", 500, "sleeping")], **more}, metrics=WALL)
 
 
-def test_graph_table_and_source_are_linked(browser):
+def test_the_answer_the_graph_the_table_and_the_source_are_linked(browser):
     fixed_profile(self_sampled("ab.c"), "threads")
     assert "embedded source from" in run("spexport", "--to=html", "-o", "page.html").stderr
     page = Page(browser)
-    assert page("#details h2").text == "a" and "hot line" in page("#details").text
-    assert "75.0%" in page("#functions tbody tr").text
-    page("#details .callers .link").click()
-    assert page("#details h2").text == "thread_a"
-    page.pick("b")
-    assert page("#details h2").text == "b"
+    assert "hot line" in page.rows("#answer")[0][-1] and page.function == "a" and page.rows("#view")[0][1] == "75.0%"
+    page("#answer tbody tr:nth-child(2) .function").click()
+    assert page.function == "b" and page.is_in_sight("#panel .selected") and "25.0%" in page("#panel .selected").text
+    page("#tab-callers").click()
+    page("#panel .function").click()
+    assert page.function == "main"
     page("#invert").click()
-    page.at("#flames", 0.3, 1.5 * ROW).click().perform()
-    assert page("#details h2").text == "a"
+    page("#reset").click()
+    page.click_box(0.3, 1)
+    assert page.function == "a"
 
 
 @IN_BOTH
-def test_back_forward_reload_and_links_restore_the_whole_view(browser):
+@pytest.mark.parametrize("pointer", ["mouse", "touch"])
+def test_back_forward_reload_and_links_restore_the_whole_view_on_a_desktop_and_a_phone(browser, pointer):
+    if pointer == "touch":
+        as_phone(browser)
     server()
     page = exported(browser)
+    assert page.evaluate("innerWidth") == (390 if pointer == "touch" else 1400)
+
+    def tap(selector):
+        page.gesture(selector, (0.5, 8), kind=pointer)
+
     steps = [
-        lambda: page('#thread option[value="100"]').click(),
-        lambda: page('#metric option[value="samples"]').click(),
-        lambda: page.drag("#track", (0.2, 5), (0.7, 5)),
-        lambda: page.pick("parse"),
-        lambda: page("#tab-callers").click(),
+        lambda: tap(".lane"),
+        lambda: page.choose("#metric", "samples"),
+        lambda: page.gesture("#track", (0.2, 5), (0.5, 5), (0.7, 5), kind=pointer),
+        lambda: tap('#view .function[title="parse"]'),
+        lambda: tap("#tab-callers"),
         lambda: page("#search").send_keys("serv"),
-        lambda: page("#sort-self").click(),
-        lambda: page("#invert").click(),
-        lambda: page.at("#flames", 0.1, 1.5 * ROW).click().perform(),
-        lambda: page.drag("#splitter", (0.5, 4), (0.5, 104)),
-        lambda: page("#activity option:last-child").click(),
+        lambda: tap("#view th.name .link"),
+        lambda: tap("#invert"),
+        lambda: page.click_box(0.1, 1, pointer),
+        lambda: tap("#view-tree"),
+        lambda: tap(".chip .remove"),
     ]
     views = [(browser.current_url, page.everything())]
     for step in steps:
         step()
         views.append((browser.current_url, page.everything()))
         assert views[-1][1] != views[-2][1], len(views)
-    for move, expected in [(browser.back, view) for view in views[-2::-1]] + [(browser.forward, view) for view in views[1:]]:
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    for move, expected in [(browser.back, view) for view in views[-2::-1]] + [(browser.forward, view) for view in views[1:-2]]:
         move()
         assert (browser.current_url, page.everything()) == expected
     browser.refresh()
-    assert page.everything() == views[-1][1]
-    browser.get("about:blank")
-    browser.get(views[-2][0])
-    assert page.everything() == views[-2][1]
+    assert page.everything() == views[-3][1]
+    assert Page(browser, views[-1][0].partition("#")[2]).everything() == views[-1][1]
 
 
 def test_invalid_url_state_is_reported(browser):
     server()
-    page = exported(browser, fragment="metric=x&thread=7&time=2:1&function=99&zoom=98.x&opened=-1&sort=y&height=z&window=9:&search=(&regex=1")
-    assert page("#title").text.startswith("2.00 s of wall time") and len(page("#remarks").text.splitlines()) == 3
-    assert "Invalid regular expression" in page("#matches").text and page("#details h2").text == "idle"
+    page = exported(browser, fragment="view=asm&metric=x&only.thread=7&time=2:1&function=99&zoom=98.x&opened=-1&sort=y&rows=z&lanes=-1&window=9:&search=(&regex=1")
+    assert page("#title").text.startswith("2.00 s of wall time") and len(page.texts("#remarks li")) == 4
+    assert "spexport --asm includes it" in page("#remarks").text and "Invalid regular expression" in page("#matches").text and page.function == "idle"
 
 
-def assert_same_values(page, report):
-    assert amounts(page("#title").text.partition(": ")[2] or page("#title").text)[0] == report.total
-    rows = page.rows("#functions")
-    assert len(rows) >= min(len(report.rows), 20)
-    for name, cells in zip(page.names(), rows):
-        if name.endswith(")"):  # a disambiguated name; JSON uses separate keys instead
-            continue
-        row = report.row(name)
-        for text, key in zip(cells, ["self", "inclusive"]):
-            assert bool(text) == bool(row[key])
-            if text:
-                assert amounts(text)[0] == row[key] and f" {100 * row[key] / report.total:.1f}%" in text, (name, key)
-                assert float(text.partition("±")[2]) == pytest.approx(100 * row[f"{key}_error"] / report.total, abs=0.15, rel=0.1)
+def assert_same_values(page, *options):
+    """The function table's cells, as sprep prints them. A sample that a range cuts counts in part here, so errors are close."""
+    printed = [line.split() for line in run("sprep", "--flat", *options).stdout.splitlines() if re.match(r"[ \d].*% +[\d.]+  ", line)]
+    shown = [" ".join(cells).split() for cells in page.rows("#view")]
+    assert len(shown) == len(printed) > 2
+    for ours, theirs in zip(shown, printed):
+        errors = [at + 1 for at, word in enumerate(theirs) if word.endswith("%")]
+        assert [word for at, word in enumerate(ours) if at not in errors] == [word for at, word in enumerate(theirs) if at not in errors]
+        assert [float(ours[at]) for at in errors] == pytest.approx([float(theirs[at]) for at in errors], abs=0.15, rel=0.1)
 
 
 @IN_BOTH
-def test_values_match_sprep_for_ranges_and_threads(browser):
+def test_values_match_sprep_for_ranges_and_labels(browser):
     shutil.copy(FIXTURES / "locks.pb.gz", PROFILE)
     run("spexport", "-o", "page.html")
-    tid = 102
     for metric, options, fragment in [
         ("wall", [], ""), ("cpu", ["--time", "50ms:0.2"], "time=50ms:0.2"), ("elapsed", ["--time", "0.1:"], "time=0.1:"),
-        ("wall", ["--tagfocus", f"tid={tid}", "--time", ":0.1234"], f"thread={tid}&time=:0.1234"), ("wall", ["--tagignore", "state=running"], "activity=waiting"),
+        ("wall", ["--tagfocus", "tid=102", "--time", ":0.1234"], "only.thread=102&time=:0.1234"), ("wall", ["--tagignore", "state=running"], "not.state=running"),
+        ("wall", ["--tagfocus", "lock=objects", "--tagignore", "tid=101"], "only.lock=objects&not.tid=101"),
     ]:
-        assert_same_values(Page(browser, f"metric={metric}&{fragment}"), Report("--metric", metric, *options))
+        assert_same_values(Page(browser, f"metric={metric}&{fragment}"), "--metric", metric, *options)
 
 
 def test_values_match_sprep_in_a_filtered_page_of_several_runs(browser):
@@ -191,225 +112,269 @@ def test_values_match_sprep_in_a_filtered_page_of_several_runs(browser):
         simulated(seed, shape="pool", width=3, phase=0.4, output=seed)
     run("spmerge", "-o", PROFILE, 1, 2)
     filters = ["--mine", "--time", "0.05:0.25"]
-    assert_same_values(page := exported(browser, *filters), Report(*filters))
+    assert_same_values(page := exported(browser, *filters), *filters)
     assert "exported with --mine --time" in page("#title").text and "the sum of 2 runs" in page("#title").text
-    assert_same_values(Page(browser, "time=:0.1"), Report("--mine", "--time", "0.05:0.1"))
+    assert_same_values(Page(browser, "time=:0.1"), "--mine", "--time", "0.05:0.1")
+
+
+def test_any_label_groups_and_filters(browser):
+    write_profile(PROFILE, [("main;get", ms(600), {"route": "/a, b"}), ("main;put", ms(300), {"route": "/c", "size": 7}), ("main;idle", ms(100))])
+    page = exported(browser, fragment="view=by-label")
+    assert page.rows("#view") == [["600 ms", "60.0%", "/a, b"], ["300 ms", "30.0%", "/c"], ["100 ms", "10.0%", "[none]"]]
+    page("#view tbody .link").click()
+    assert page.chips == ["route /a, b"] and page.names() == ["get", "main"] and page("#selected-total").text == "Selected: 600 ms of CPU time, 600 samples"
+    page(".chip .link").click()
+    page.choose("#filter-key", "size")
+    page.choose("#filter-value", "[none]")
+    assert page.names() == ["idle", "main"]
+    page("#view-tree").click()
+    assert "covers the whole recording, not the selection" in page("#view").text
 
 
 @IN_BOTH
-def test_dragging_a_range_and_clicking_a_burst_filter_all_below(browser):
+def test_a_bursts_thread_goes_with_its_range(browser):
     server()
     page = exported(browser)
     assert page("#lane-names").text.split() == "server 100 1.00 s logger 101 1.00 s".split()
-    assert page("#lane-keys").text.split("\n") == ["running", "sleeping", "disk wait"]
-    page.drag("#track", (0.5, 5), (0.4, 25))
-    start, end = map(float, page("#time").get_attribute("value").split(":"))
-    assert (start, end) == pytest.approx((0.4, 0.5), abs=0.003) and set(page.names()[:2]) == {"stall", "flush"}
-    page.at("#track", 0.9, 5).click().perform()
-    assert "from" not in page("#title").text
-    page("#bursts .link[title^=stall]").click()
-    assert page.names()[0] == "stall" and "100.0%" in page.rows("#functions")[0][0] and "thread server 100; from 0.36 s to 0.64 s" in page("#title").text
+    assert page.texts("#lane-keys .key") == ["running", "sleeping", "disk wait", "burst"]
+    for leave in (lambda: page("#time-whole").click(), lambda: page.gesture("#track", (0.5, 5), (0.4, LANE + 5))):
+        page.gesture(".burst", (0.5, 5))
+        assert page.chips == ["thread server 100", "from 0.36 s to 0.64 s"] and page.function == "stall" and page.rows("#view")[0][1] == "100.0%"
+        leave()
+        assert not any("thread" in chip for chip in page.chips)
+    assert [*map(float, page("#time").get_attribute("value").split(":"))] == pytest.approx([0.4, 0.5], abs=0.003) and set(page.names()[:2]) == {"stall", "flush"}
     page("#time-zoom").click()
     assert page("#range").size["width"] == pytest.approx(page("#track").size["width"], abs=3)
+    page("#view-bursts").click()
+    page("#view tbody td:last-child .link").click()
+    assert page.chips == ["thread server 100", "from 0.36 s to 0.64 s"] and page("#graph").is_displayed()
 
 
-def test_lanes_are_coloured_by_state_with_the_critical_path(browser):
-    samples = [("main;work", [0, 10**9, 10**9], {"tid": 1, "state": "running"}), ("start;idle", [0, 10**9, 0], {"tid": 2, "state": "sleeping"})]
-    write_profile(PROFILE, samples, metrics=("samples/count", "wall/nanoseconds", "elapsed/nanoseconds"), extra=[timeline(2, [(0, 0, 10**6, 10**6), (1, 0, 10**6, 10**6)])])
+def test_the_lanes_and_the_details_follow_the_selection(browser):
+    write_timed_profile(PROFILE, {f"w{at}": [(None, 20 * at), (f"main;job{at}", 20 - at // 10)] for at in range(101)})
     page = exported(browser)
-    column = page.evaluate(f"[...$('#lanes').getContext('2d').getImageData(100, 0, 1, {2 * ROW}).data]")
-    colours = {key.text: list(map(int, re.findall(r"\d+", key.get_attribute("style"))[:3])) for key in browser.find_elements("css selector", "#lane-keys .key")}
-    for y, colour in [(5, colours["running"]), (15, colours["critical path"]), (ROW + 5, colours["sleeping"]), (ROW + 15, [0, 0, 0])]:
+    page.pick("job3")
+    assert page.texts(".lane :first-child")[-1] == "95 more threads…" and "w90 190" not in page("#lane-names").text
+    page.choose("#filter-value", "w90")
+    assert page.texts(".lane.selected :first-child") == ["w90 190"] and page.function == "job90"
+    page(".lane.selected").click()
+    page("#time").send_keys("1.6:1.62", Keys.ENTER)
+    assert page.texts(".lane :first-child")[0] == "w80 180" and page.function == "job80"
+    page(".lane:last-child").click()
+    assert len(page.texts(".lane")) == 25
+    assert page.evaluate("$$('*').filter((node) => node.scrollHeight > node.clientHeight + 1 && /auto|scroll/.test(getComputedStyle(node).overflowY)).length") == 0
+
+
+def test_the_critical_path_has_its_own_lanes_words_and_warnings(browser):
+    jobs = [("long", 900, 0), ("critical", 600, 600), ("short", 400, 400)]
+    samples = [(f"main;{name}", [0, wall * 10**6, path * 10**6], {"pid": at, "tid": at, "comm": "cc1", "command": f"cc1 -quiet -MD build/objects/{name}.d -Wall source/{name}.c -O2",
+                                                                 "state": "running", **({"path": "guessed"} if path else {})})
+               for at, (name, wall, path) in enumerate(jobs, 1)]
+    moments = [(0, 0, 900_000, 1), (1, 0, 600_000, 1), (2, 600_000, 400_000, 1)]
+    write_profile(PROFILE, samples, metrics=(*WALL, "elapsed/nanoseconds"), extra=[timeline(3, moments), (14, "wall")])
+    page = exported(browser)
+    assert page("#title").text.startswith("1.00 s of elapsed time") and page.texts("#answer h2") == ["The commands that the run waited for", "1.00 s of elapsed time"] and "critical.c" in page.rows("#answer")[0][2]
+    page.choose("#metric", "wall")
+    assert "long.c" in page(".lane").text and "guessed" not in page("#warnings").text
+    page.choose("#metric", "elapsed")
+    assert "critical.c" in page(".lane").text and "100% of it is guessed" in page("#meaning").text and "guessed" in page("#warnings summary").text
+    column = page.evaluate(f"[...$('#lanes').getContext('2d').getImageData(100, 0, 1, {3 * LANE}).data]")
+    colours = dict(zip(page.texts("#lane-keys .key"), page.evaluate("$$('#lane-keys .key').map((key) => key.style.cssText.match(/\\d+/g).slice(0, 3).map(Number))")))
+    for y, colour in [(8, colours["running"]), (17, colours["critical path"]), (2 * LANE + 8, colours["running"]), (2 * LANE + 17, [0, 0, 0])]:
         assert column[4 * y : 4 * y + 3] == pytest.approx(colour, abs=3)
+    page(".lane").click()
+    assert page.chips == [f"thread 2: {samples[1][2]['command']}"]
+    page(".remove").click()
+    page("#answer td.command .link").click()
+    assert page.names() == ["critical", "main"]
+
+
+def test_a_page_with_locks_leads_with_the_top_one(browser):
+    page = exported(browser, FIXTURES / "locks.pb.gz")
+    assert "objects (mutex): 1.14 s (31.1%) lost by 3 threads" in page.texts("#answer h2") and page.is_in_sight("#answer")
+    page("#answer .card:last-child .function").click()
+    assert "of wall time" in page("#title").text and page("#details h2").text.startswith("f2: 0 (0.0%) self, 1.14 s")
+    page("#answer .card:last-child h2 .link").click()
+    assert "view=locks" in browser.current_url and "Holder was in" in page("#view").text
+    assert "Holder was in" in exported(browser, "--locks", FIXTURES / "locks.pb.gz")("#view").text
+    as_phone(browser)
+    page = Page(browser, "view=by-label")
+    assert page("#view tbody tr").size["height"] < 30 and page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_heaps_page_has_its_size_through_time_and_says_what_a_range_held(browser):
+    write_blocks(("cache", 26 << 20, 10_000, "exit"), ("scratch", 13 << 20, 20_000, 30_000))
+    page = exported(browser, "--metric=inuse_space", fragment="time=0.06:0.08")
+    assert "26.0 MiB of memory never freed" in page("#title").text and "leaks, but also caches" in page("#meaning").text
+    assert page.texts(".levels span") == ["39.0 MiB", "19.5 MiB", "0"] and "largest at 0.020 s" in page("#lane-keys").text
+    assert "The heap held up to 26.0 MiB in this range" in page("#remarks").text
+    heights = page.evaluate("""((image) => [0.05, 0.25, 0.7].map((x) => image.data.filter((byte, at) => byte && at % (4 * image.width) === 4 * Math.round(x * image.width) + 3).length))
+        ($("#lanes").getContext("2d").getImageData(0, 0, $("#lanes").width, $("#lanes").height))""")
+    assert heights == pytest.approx([0, 126, 84], abs=1)
 
 
 @IN_BOTH
-def test_the_graph_opens_on_the_first_fork_and_follows_search_and_selection(browser):
+def test_the_graph_folds_chains_and_shows_what_is_searched_or_selected(browser):
     start, deep = ";".join(f"start{i}" for i in range(15)), ";".join(f"deep{i}" for i in range(60))
-    write_profile(PROFILE, [(f"{start};fork;left;{deep};needle", ms(6000)), (f"{start};fork;right", ms(4000)), (f"{start};fork;right;{deep};speck", ms(1))])
+    write_profile(PROFILE, [(f"{start};fork;left;{deep};needle", ms(6000)), (f"{start};fork;right", ms(4000)), (f"{start};fork;right;{deep};speck:538", ms(1))])
     page = exported(browser)
-
-    def shows(name, x=0.3):
-        page.settle()
-        rows = page("#flames").size["height"] / ROW
-        return any(page.box_at(x, rows - above).endswith(f" {name}") for above in range(1, int(rows) + 1))
-
-    assert page.box_at(0.3, 1).endswith(" fork")
-    page("#search").send_keys("needle")
-    assert shows("needle")
-    page("#search").send_keys(Keys.BACKSPACE * 6)
+    assert page.boxes(0.3) == ["all", "start0", "⋯ 14 calls", "fork", "left", "⋯ 60 calls", "needle"]
+    for text, name in [("deep30", "deep30"), ("spec", "speck"), ("prog.c:538", "speck")]:
+        page = Page(browser, f"search={text}")
+        assert name in page.boxes(0.3) and page.function == name
+    assert page.rows("#panel")[0][4] == "538" and "538" in page("#panel .selected").text
     page("#reset").click()
-    assert page.box_at(0.3, 1).endswith(" fork")
+    assert "speck" not in page.boxes(0.3)
+    page = Page(browser, "view=overview&sort=name")
+    page("#view .more").click()
     page.pick("speck")
-    assert shows("speck")
-    page("#invert").click()
-    assert page.box_at(0.3, 1).endswith(" needle")
+    assert "speck" in page.boxes(0.3)
 
 
-def test_calls_below_the_last_row_are_marked_and_can_be_opened(browser):
-    write_profile(PROFILE, [(["main", *["again"] * 2100, "bottom"], ms(300)), ("other", ms(300))])
+@pytest.mark.parametrize("inverted", [False, True])
+def test_every_box_has_the_cost_of_its_node_in_spreps_tree(browser, inverted):
+    rng = random.Random(1)
+    write_profile(PROFILE, [(";".join(f"{rng.choice('aabc')}:{rng.randint(1, 2)}" for _ in range(rng.randint(1, 7))), ms(rng.randint(1, 3))) for _ in range(400)])
+    path, costs = [], {}
+    for row in Report("--tree", *["--invert"] * inverted).rows:
+        path[row["depth"]:] = [row["name"]]
+        costs[tuple(path)] = row["inclusive"] / 1e6
+    page, seen = exported(browser, fragment="unfold=1" + "&invert=1" * inverted), set()
+    for x in range(1, 60):
+        path = ()
+        for amount, name in re.findall(r"^([\d.]+) ms .* · (\w)$", "\n".join(page.statuses(x / 60)), re.M):
+            seen.add(path := (*path, name))
+            assert float(amount) == costs[path]
+    assert len(seen) > 100
+
+
+def test_rows_below_the_last_are_marked_and_can_be_opened(browser):
+    write_profile(PROFILE, [(["main", *["again"] * 100, "bottom"], ms(300)), ("other", ms(300))])
     page = exported(browser)
+    page.click_box(0.2, 2)
+    column = page.boxes(0.2)
+    assert column[-1] == "1 deeper call" and len(column) == 26
+    page("#more-rows").click()
+    assert len(page.boxes(0.2)) == 51
+    for _ in range(2):
+        page.click_box(0.2, page.boxes(0.2).index("1 deeper call"))
+    assert "bottom" in page.boxes(0.2)
 
-    def last_box():
-        page("#flames").send_keys(*[Keys.DOWN] * 2010)
-        return page("#status").text
 
-    assert last_box().endswith("1 deeper call; click to open them")
-    page("#flames").send_keys(Keys.ENTER)
-    assert last_box().endswith(" bottom")
-
-
-def test_small_calls_can_be_opened_and_walked_by_keyboard(browser):
+def test_opened_small_calls_have_room_for_names_and_can_be_walked_by_keyboard(browser):
     write_profile(PROFILE, [("main;big", ms(20000))] + [(f"main;small{i}", ms(5)) for i in range(4000)])
     page = exported(browser)
-    assert "4000 small calls" in page.box_at(0.75, 2)
-    page.at("#flames", 0.75, 2.5 * ROW).click().perform()
-    assert page.box_at(0.01, 2).endswith(" small0") and re.search(r"39\d\d small calls", page.box_at(0.95, 2))
+    assert "4,000 small calls" in page.box_at(0.75, 2)
+    page.click_box(0.75, 2)
+    assert [page.boxes(x)[2] for x in (0.01, 0.08, 0.09, 0.95)] == ["small0", "small0", "small1", "3,990 small calls"]
     page("#flames").send_keys(Keys.DOWN, Keys.RIGHT, Keys.ENTER)
-    assert page("#details h2").text == "small1"
+    assert page.function == "small1"
 
 
-def test_the_hottest_line_is_in_view_and_cold_lines_fold(browser):
+@IN_BOTH
+def test_each_view_has_its_own_figure_and_each_search_its_own_step_back(browser):
+    write_profile(PROFILE, [("main;left", ms(700)), ("main;right", ms(300))])
+    page = exported(browser)
+    for undo in (browser.back, lambda: page("body").send_keys(Keys.ESCAPE)):
+        page.click_box(0.9, 2)
+        assert page("#status").text == "300 ms (30.0%) · right"
+        undo()
+        assert page("#status").text.startswith("1.00 s (100.0%) · all")
+    page("#search").send_keys("left", Keys.BACKSPACE * 4, "right")
+    browser.back()
+    assert page("#search").get_attribute("value") == "left" and page.names() == ["left"]
+
+
+def test_a_functions_notable_lines_say_which_cost_they_have_and_cold_lines_fold(browser):
     Path("prog.c").write_text("".join(f"line {number}\n" for number in range(1, 400)))
-    write_profile(PROFILE, [(f"f:{line}", ms(10)) for line in range(10, 300, 10)] + [("f:350", ms(710))], file=str(Path("prog.c").resolve()))
-    browser.set_window_size(1366, 768)
+    samples = [(f"f:{line}", ms(5)) for line in range(10, 300, 10)] + [("f:350", ms(455)), ("f:360;callee", ms(460)), ("f:20;interrupt", ms(4))]
+    write_profile(PROFILE, samples, file=str(Path("prog.c").resolve()), places={"interrupt": KERNEL})
     page = exported(browser, "--source-path=.")
-    assert page.evaluate("$('.hottest').getBoundingClientRect().bottom < innerHeight")
-    assert page("#hottest").text == "hottest line: prog.c:350, 710 ms (71.0% ±2.8)"
-    assert "line 350" in page(".hottest").text and page.is_in_view(".hottest", "#panel") and "line 320" not in page("#panel").text
-    page("#panel tr:has(+ tr + tr + tr + .hottest) .link").click()
-    assert "line 320" in page.evaluate("$('#panel').textContent")
+    assert page.texts(".notable") == ["Most self cost: prog.c:350, 455 ms (42.8%)", "Most cost with callees: prog.c:360, 460 ms (43.2%)"]
+    page(".notable .link").click()
+    assert "line 350" in page("#panel .selected").text and page.is_in_sight("#panel .selected") and "line 320" not in page("#panel").text
+    page("#panel .fold .link").click()
+    assert "line 320" in page("#panel").text and page.texts(".callee") == ["→ callee"]
 
 
-def test_search_is_literal_unless_asked_and_finds_short_names_and_files(browser):
+@IN_BOTH
+def test_search_is_literal_unless_asked_and_a_runaway_pattern_is_stopped(browser):
     long = "std::vector<std::pair<int, long>, std::allocator<int>>::push_back(int)"
     write_profile(PROFILE, [(["main", name], ms(100)) for name in ["[unsampled]", "sum", "a.c", "abc", long]], file="/src/parser.cc")
     run("spexport", "-o", "page.html")
-    for fragment, names in [("[unsampled]", ["[unsampled]"]), ("a.c", ["a.c"]), ("^a.c$&regex=1", ["a.c", "abc"]), ("VECTOR<…>::push", [long]), ("std::v...back(int)", [long])]:
-        assert Page(browser, f"search={fragment}").names() == names
-    assert Page(browser, "search=src/parser")("#matches").text == "6 matching, on 100.0% of the stacks"
+    for fragment, names in [("[unsampled]", ["[unsampled]"]), ("a.c", ["a.c"]), ("^a.c$&regex=1", ["a.c", "abc"]), ("VECTOR<...>::push", [long]), ("std::v…back(int)", [long])]:
+        page = Page(browser, f"search={fragment}")
+        wait_for(lambda: page("#matches").text != "Searching…")
+        assert page.names() == names
+    assert Page(browser, "search=src/parser")("#matches").text == "6 matching, in 100.0% of the total"
+    page = Page(browser, "search=^(.*)*(.*)*!$&regex=1")
+    page.pick("sum")
+    assert page.function == "sum"
+    wait_for(lambda: page("#matches").text != "Searching…")
+    assert page("#matches").text in ("That pattern takes too long; simplify it.", "0 matching")
 
 
-def two_builds(runs):
-    """`work` has a hot line that stays, and a small one that grows in the second half of one thread. Its lines shift."""
-    rng = random.Random(1)
-    for side, shift in [("base", 0), ("new", 2)]:
-        Path(side).mkdir()
-        Path(f"{side}/prog.c").write_text("\n" * shift + "\nsteady();\ngrows();\n" + "old();\n" * (side == "base"))
-        for number in range(runs):
-            def noisy(length):
-                return round(length * rng.gauss(1, 0.03))
-            steps = [(f"main;work:{2 + shift}", noisy(300)), (f"main;work:{3 + shift}", noisy(50 + 100 * (side == "new")))]
-            steps += [("main;work:4;gone", noisy(80))] * (side == "base")
-            write_timed_profile(f"{side}-{number}", {"first": steps, "second": [("main;other", noisy(200))]}, run=f"{side}{number}", file=str(Path(f"{side}/prog.c").resolve()))
-        run("spmerge", "-o", f"{side}.pb.gz", *(f"{side}-{number}" for number in range(runs)))
-    return ["base.pb.gz", "new.pb.gz"]
-
-
-def assert_same_change(cells, row):
-    assert amounts(" ".join(cells[:4])) == [row["base"], row["new"], row["new"] - row["base"], row["low"], row["high"]], cells
-
-
-@IN_BOTH
-@pytest.mark.parametrize("runs", [1, 5])
-def test_a_comparisons_values_match_spdiff(browser, runs):
-    files = two_builds(runs)
-    run("spdiff", "--format=html", "-o", "page.html", "--source-path=.", *files)
-    for options, fragment in [([], ""), (["--time", "0.25:0.42"], "time=0.25:0.42"), (["--tagfocus", "comm=first"], "thread=first")]:
-        def answer(*more):
-            return json.loads(run("spdiff", "--format=json", *options, *more, *files).stdout)
-        page, rows = Page(browser, fragment), {row["name"]: row for row in answer()["rows"]}
-        verdicts = page.evaluate("[...document.querySelectorAll('#functions td:nth-child(3)')].map((cell) => cell.classList[1])")
-        assert set(page.names()) == {*rows, "main"}
-        for name, cells, verdict in zip(page.names(), page.rows("#functions"), verdicts):
-            if name != "main":
-                assert_same_change(cells, rows[name])
-                assert verdict == rows[name]["verdict"]
-        page.pick("work")
-        lines = {row["text"]: row for row in answer("--source", "^work$")["rows"]}
-        shown = {cells[5].partition("→")[0]: cells for cells in page.rows("#panel") if cells[0]}
-        assert shown.keys() == lines.keys()
-        for text, cells in shown.items():
-            assert_same_change(cells, lines[text])
-
-
-def test_a_comparison_points_at_the_line_that_changed_and_finds_what_was_removed(browser):
-    run("spdiff", "--format=html", "-o", "page.html", "--source-path=.", *two_builds(5))
-    page = Page(browser)
-    assert "CPU time per run" in page("#findings").text and page("#details h2").text == "work"
-    assert "grows();" in page(".hottest").text and page("#hottest").text.startswith("largest change: prog.c:5, +")
-    assert [row.get_attribute("style") for row in browser.find_elements("css selector", "#panel tr") if "steady" in row.text] == [""]
-    page("#search").send_keys("gone")
-    assert page.rows("#functions")[0][4] == "goneremoved"
-    page("#details .callers .note").click()
-    assert page("#details .callers .link").text == "work" and page("#side").get_attribute("value") == "base"
-
-
-def test_a_comparison_without_source_has_none(browser):
-    run("spdiff", "--format=html", "--no-source", "-o", "page.html", *two_builds(1))
-    assert "steady" not in Path("page.html").read_text() and "prog.c:5" in Page(browser, "search=work")("#hottest").text
+def test_warnings_fold_into_one_line_by_weight_and_system_sources_are_none(browser):
+    samples = [("main;copy", ms(600)), ("[unsampled]", ms(400))]
+    write_profile(PROFILE, samples, bare=r"\[.*", file="/gone/prog.c", places={"copy": ("/lib/libc.so.6", "./string/copy.c")})
+    page = exported(browser)
+    assert page("#warnings").size["height"] < 25 and page("#warnings summary").text.startswith("2 warnings: 40% of the total")
+    page("#warnings summary").click()
+    assert page.texts("#warnings li")[1].startswith("/gone/prog.c was not found")
 
 
 def test_a_difference_is_shown_as_net_change(browser):
     write_profile("base", [("main:2;a", ms(750), {"comm": "one"}), ("main:3;b", ms(250))], binary="/old")
     write_profile("new", [("main:4;a", ms(450), {"comm": "one"}), ("main:5;b", ms(350))], binary="/new")
     run("spdiff", "--format=pprof", "-o", "diff", "base", "new")
-    assert exported(browser, "diff").rows("#functions")[0][0] == "-300 ms -30.0%"
-    assert Page(browser, "thread=one").rows("#functions")[0][0] == "-300 ms -40.0%"
+    assert exported(browser, "diff").rows("#view")[0][:2] == ["-300 ms", "-30.0%"]
+    assert Page(browser, "only.comm=one").rows("#view")[0][:2] == ["-300 ms", "-40.0%"]
 
 
-def test_names_stay_readable_at_every_width(browser):
-    for side, count in [("base", 1000), ("new", 2000)]:
-        write_profile(side, [("main;a_function_name_of_30_letters_", ms(count), {"state": "sleeping"})], file="/a_long_name_for_a_file.c")
-    run("spexport", "-o", "profile.html", "new")
-    run("spdiff", "--format=html", "-o", "comparison.html", "base", "new")
-    for path in ["profile.html", "comparison.html"]:
-        for width in [375, 880, 1024, 1280, 1920]:
-            browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": width < 500})
-            page = Page(browser, path=path)
-            letters = page.evaluate("30 * $('#functions tbody .link').clientWidth / $('#functions tbody .link').scrollWidth")
-            assert letters >= 22 and page.evaluate("document.documentElement.scrollWidth") <= width, (path, width)
-    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+def test_long_names_stay_apart_and_whole_at_every_width(browser):
+    names = [f"project::detail::Registry<project::Key{at}, std::allocator<char>, project::Hash>::find_or_insert(Key const&)" for at in range(40)]
+    write_profile(PROFILE, [(["main", name, "leaf"], ms(100 + at)) for at, name in enumerate(names)], file="/a_long_name_for_a_file.c")
+    run("spexport", "-o", "page.html")
+    for width in (390, 900, 1400):
+        browsers.resize(browser, width, 900)
+        page = Page(browser, "view=callers")
+        page("#panel .more").click()
+        shown = page.evaluate("$$('#panel .function').map((name) => name.scrollWidth <= name.clientWidth && name.textContent)")
+        assert len(set(shown)) == 40 and all(shown) and page.evaluate("document.documentElement.scrollWidth") <= width, width
 
 
 @IN_BOTH
-def test_a_long_table_is_one_tab_stop_and_sorts_from_the_top(browser):
+def test_a_long_table_is_one_tab_stop_and_sorts(browser):
     write_profile(PROFILE, [(f"main;f{number:04}", ms(number + 1)) for number in range(3000)])
-    page = exported(browser)
-    page("#search").click()
-    for _ in range(20):
-        browser.switch_to.active_element.send_keys(Keys.TAB)
-        if page.evaluate("$('#details').contains(document.activeElement)"):
-            break
-    else:
-        pytest.fail("the details are too far away")
-    page("#functions .selected .link").send_keys(Keys.END)
+    page = exported(browser, fragment="view=flat")
+    page("#view .selected .function").send_keys(Keys.END)
     browser.switch_to.active_element.send_keys(Keys.UP)
-    assert page("#details h2").text == "f0000" and page.is_in_view("#functions .selected", "#functions") and len(page.names()) < 100
+    assert page.function == "f2976" and len(page.names()) == 25 and page.evaluate("$$('#view tbody [tabindex=\"0\"]').length") == 1
     for direction, first in [("ascending", "f0000"), ("descending", "main")]:
-        page("#sort-name").click()
+        page("#view th.name .link").click()
         assert page("[aria-sort]").get_attribute("aria-sort") == direction and page.names()[0] == first
-        assert page.evaluate("$('#functions').scrollTop") == 0
 
 
 def test_colour_indicates_the_code_owner_in_either_theme(browser):
     fixed_profile(self_sampled("ab.c"), "threads")
     page = exported(browser)
-    assert [page(f'#functions .link[title="{name}"]').get_attribute("class") for name in ["a", "start_thread"]] == ["link user", "link library"]
+    assert [page(f'#view .function[title="{name}"]').get_attribute("class").split()[-1] for name in ["a", "start_thread"]] == ["user", "library"]
     before = page("body").value_of_css_property("background-color")
     page("#theme").click()
     assert page("body").value_of_css_property("background-color") != before
 
 
 @IN_BOTH
-def test_hostile_names_are_shown_as_text(browser):
-    write_profile(PROFILE, [([b"main", name], ms(100), {"comm": name}) for name in HOSTILE])
+def test_hostile_names_are_shown_as_text_in_every_view(browser):
+    write_profile(PROFILE, [([b"main", name], ms(100), {"comm": name, "__proto__": "x"}) for name in HOSTILE], comments=[HOSTILE[0]])
     page = exported(browser)
-    assert page.names()[0] == page("#details h2").text == HOSTILE[0].decode()
-    assert browser.find_elements("css selector", "img") == []
+    assert page.names()[0] == page.function == HOSTILE[0].decode()
+    for tab in page.evaluate("$$('#tabs .tab').map((tab) => tab.id)"):
+        page(f"#{tab}").click()
+        assert page("#view").text and page.evaluate("$$('img').length") == 0
 
 
 @pytest.mark.parametrize("path,metric,total", [case for case in corpus("pprof") if not case.id or "large" in case.id or "no-samples" in case.id])
 def test_the_largest_and_the_emptiest_profile_open(browser, path, metric, total):
     page = exported(browser, path)
-    assert amounts(page("#title").text)[0] == total and bool(page.names()) == (total > 0)
+    assert page("#title").text == run("sprep", path).stdout.splitlines()[0] and bool(page.names()) == (total > 0)

@@ -51,11 +51,11 @@ def screen():
 def test_the_layout_follows_the_window_size(screen):
     write_small_program(PROFILE)
     screen.start("spview").shows("Functions")
-    for keys in ["f", "s", "t", "g", "l", "?", "p"]:
+    for keys in ["f", "s", "t", "g", "l", "o", "v", "?", "p"]:
         run(*screen.tmux, "send-keys", keys)
         for width, height in [(1, 1), (12, 3), (30, 8), (80, 24)]:
             run(*screen.tmux, "resize-window", "-x", width, "-y", height)
-    screen.press("l", until=r"[A-Z]{48}$")
+    screen.press("l", until=r"[A-Z]{49}$")
     run(*screen.tmux, "resize-window", "-x", 140, "-y", 30)
     assert screen.shows(r"[A-Z]{100}$").splitlines()[29].startswith("? keys")
 
@@ -63,7 +63,7 @@ def test_the_layout_follows_the_window_size(screen):
 @pytest.mark.parametrize("environment,name", [({"NO_COLOR": "1"}, "größe_名"), ({"LC_ALL": "C", "TERM": "vt100"}, r"gr\?\?e_\?\?")])
 def test_spview_needs_neither_colour_nor_utf8(screen, environment, name):
     write_profile(PROFILE, [("main;größe_名", ms(900)), ("main;other", ms(100))])
-    screen.start("spview", **environment).shows(f"^>.* {name}$")
+    screen.start("spview", **environment).shows(f"^>.* {name} +prog.c:1$")
     screen.press("g", until=rf"^>{name} _+\|other")
     assert not re.search(r"\x1b\[(\d+;)*[34][0-7]", screen.text("-e"))
 
@@ -73,7 +73,7 @@ def test_names_cannot_send_escape_sequences(screen):
     write_profile(PROFILE, [([b"main", name], ms(1000 - at), {"comm": name, "tid": at + 1}) for at, name in enumerate(names)], file="\x1b]2;owned\x07.c",
                   comments=["sp.r.command=\x1b]2;owned\x07", "sp.r.warning.x=\x1b]2;owned\x07"], extra=[timeline(len(names), [(at, 0, 1000, 1000) for at in range(len(names))])])
     screen.start("spview", size=(160, 30)).shows(r"\\x1b\]2;owned")
-    for key, sign in [("s", "Source"), ("p", "Equivalent command"), ("w", "Warnings"), ("c", "Called by"), ("t", "Call tree"), ("g", r"\|all"), ("l", "Timeline;"), ("T", "Select a")]:
+    for key, sign in [("s", "Line  Source"), ("p", "Equivalent command"), ("w", "Warnings"), ("c", "Called by"), ("t", "The call tree"), ("g", r"\|all"), ("l", "A cell is"), ("o", "Your function"), ("I", "How the profile"), ("T", "Select a")]:
         assert "x1b]2;owned" in screen.press(key, until=sign)
     screen.press("f", "F", until="Focus on: .*x1b")
     assert "owned" not in screen.ask("#{pane_title}")
@@ -93,7 +93,7 @@ def test_a_live_view_as_an_ordinary_user_saves_the_displayed_profile(screen, eng
     os.mkdir("temporary", 0o777), os.chmod("temporary", 0o777)
     with background(*AS_NOBODY, compiled("ab.c"), "plain", 60) as target:
         wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "ab\n")
-        screen.start(*AS_NOBODY, "spview", "--engine", engine, "-p", target.pid, TMPDIR=Path("temporary").resolve()).shows(r"\ALive: [\s\S]*^>.* a$")
+        screen.start(*AS_NOBODY, "spview", "--engine", engine, "-p", target.pid, TMPDIR=Path("temporary").resolve()).shows(r"\ALive: [\s\S]*^>.* a( |$)")
         screen.shows(r"\ALive: [1-9]\.[5-9]|\ALive: [2-9]\.")
         shown = re.match(r"Paused: (.*?) of", screen.press("P", until="Paused"))[1]
         screen.press("S", "Enter", until="wrote profile.pb.gz")
@@ -128,5 +128,5 @@ def test_the_editor_gets_the_line_and_the_unexpanded_file_name(screen):
 
 def test_quitting_restores_the_shells_screen(screen):
     write_small_program(PROFILE)
-    screen.start("spview").shows("lex$")
+    screen.start("spview").shows(" lex ")
     assert "lex" not in screen.press("q", until="the shell\nstatus 0\nrestored")

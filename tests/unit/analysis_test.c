@@ -27,16 +27,16 @@ static void check_self_values(const struct stacks *stacks, int64_t total)
 {
     SCOPED_MEMORY total_vec rows = {0};
     SCOPED_MEMORY line_total_vec lines = {0};
-    SCOPED_MEMORY tree_vec tree = {0};
+    SCOPED(chained_tree_free) struct chained_tree tree = {0};
     int64_t in_rows = 0, in_lines = 0, in_tree = 0;
     assert_ok(totals_by_row(stacks, &rows));
     assert_ok(totals_by_line(stacks, &lines));
-    assert_ok(tree_build(stacks, total % 2, TREE_BY_COST, &tree));
+    assert_ok(chained_tree_build(stacks, total % 2, TREE_BY_COST, &tree));
     vec_each (row, &rows)
         in_rows += row->self;
     vec_each (line, &lines)
         in_lines += line->total.self;
-    vec_each (node, &tree)
+    vec_each (node, &tree.nodes)
         in_tree += node->self;
     cr_assert(total > 0 && in_rows == total && in_lines == total && in_tree == total);
 }
@@ -46,33 +46,38 @@ Test(totals, self_values_add_up_to_the_total)
     for_each_view(check_self_values);
 }
 
+/* Walks down each stack, splitting chains on the way, and adds up what each node should have. */
 static void check_chains(const struct stacks *stacks, int64_t total)
 {
-    SCOPED_MEMORY tree_vec plain = {0};
-    SCOPED(chained_tree_free) struct chained_tree chained = {0};
-    enum tree_order order = total % 3 ? TREE_BY_COST : TREE_BY_NAME;
-    assert_ok(tree_build(stacks, total % 2, order, &plain));
-    assert_ok(chained_tree_build(stacks, total % 2, order, &chained));
-    uint32_t plain_id = 0;
-    bool agrees = true;
-    for (uint32_t id = 0; (id = tree_next(&chained.nodes, id, true));) {
-        const struct tree_node *node = &chained.nodes.items[id];
-        struct chain chain = chain_of(&chained, node), path = path_to(&chained, node);
-        for (uint32_t i = 0; i < chain.length; i++) {
-            plain_id = tree_next(&plain, plain_id, true);
-            const struct tree_node *call = &plain.items[plain_id];
-            agrees &= call->row == chain.rows[i] && call->depth == chain.depth + i + 1 &&
-                      call->total == node->total && call->size == node->size &&
-                      call->self == (i + 1 == chain.length ? node->self : 0);
+    SCOPED(chained_tree_free) struct chained_tree tree = {0};
+    SCOPED_MEMORY id_vec rows = {0};
+    SCOPED_VEC(struct total) seen = {0};
+    bool is_inverted = total % 2, agrees = true;
+    assert_ok(
+        chained_tree_build(stacks, is_inverted, total % 3 ? TREE_BY_COST : TREE_BY_NAME, &tree));
+    cr_assert_leq(tree.nodes.count, 4 * stacks->sample_count);
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        uint32_t id = 0;
+        assert_ok(stacks_expand_rows(stacks, i, &rows));
+        for (size_t depth = 0; stacks_value(stacks, i) && depth < rows.count; depth++) {
+            uint32_t row = rows.items[is_inverted ? depth : rows.count - 1 - depth];
+            assert_ok(tree_first_callee(&tree, id, &id));
+            while (id && tree.nodes.items[id].row != row)
+                id = tree.nodes.items[id].next_sibling;
+            struct chain path = id ? path_to(&tree, &tree.nodes.items[id]) : (struct chain){0};
+            agrees &= path.length == depth + 1 && path.rows[depth] == row;
+            assert_ok(vec_extend_to(&seen, tree.nodes.count));
+            seen.items[id].inclusive += stacks_value(stacks, i);
+            seen.items[id].self += depth + 1 == rows.count ? stacks_value(stacks, i) : 0;
         }
-        for (uint32_t above = plain_id; agrees && above; above = plain.items[above].parent)
-            agrees &= path.rows[plain.items[above].depth - 1] == plain.items[above].row;
     }
-    cr_assert(agrees && plain_id && !tree_next(&plain, plain_id, true));
-    cr_assert_leq(chained.nodes.count, 4 * stacks->sample_count);
+    for (size_t id = 1; id < seen.count; id++)
+        agrees &= seen.items[id].inclusive == tree.nodes.items[id].total &&
+                  seen.items[id].self == tree.nodes.items[id].self;
+    cr_assert(agrees && seen.count == tree.nodes.count);
 }
 
-Test(tree, has_the_same_calls_with_its_chains_joined)
+Test(tree, has_few_nodes_and_splits_into_exactly_the_calls_of_its_stacks)
 {
     for_each_view(check_chains);
 }

@@ -3,8 +3,8 @@
 
 #include "tools/common/records.h"
 #include "tools/common/shorten.h"
-#include "tools/common/strips.h"
 #include "tools/common/table.h"
+#include "tools/views/strips.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -61,9 +61,12 @@ Test(layout, a_name_loses_its_least_informative_parts_first)
 
 static void expect_table(struct table *table, size_t width, const char *expected)
 {
-    struct terminal terminal = capture(width);
-    assert_ok(table_print(table, &terminal));
-    expect_written(&terminal, expected);
+    SCOPED_MEMORY table_line_vec lines = {0};
+    SCOPED_TEXT text = {0};
+    assert_ok(table_lay_out(table, width, &lines));
+    vec_each (line, &lines)
+        text_printf(&text, "%s\n", line->text);
+    cr_expect_str_eq(text_string(&text), expected);
 }
 
 Test(layout, a_narrow_table_drops_its_optional_columns_and_then_its_details)
@@ -75,11 +78,11 @@ Test(layout, a_narrow_table_drops_its_optional_columns_and_then_its_details)
                                             {"where", COLUMN_OPTIONAL}};
     SCOPED_TABLE(table, columns);
     table_row(&table, STYLE_NONE);
-    table_cell(&table, "1");
-    table_cell(&table, "22");
-    table_name(&table, 0, "0123456789ABCD" ALPHABET);
-    table_cell(&table, "hidden");
-    table_place(&table, "src/a.c", 1, "lib");
+    table_cell(&table, 0, "1");
+    table_cell(&table, 0, "22");
+    table_cell(&table, 0, "0123456789ABCD" ALPHABET);
+    table_cell(&table, 0, "hidden");
+    table_cell(&table, 0, "a.c:1");
     expect_table(&table, 56,
                  "self  error  name                                  where\n"
                  "   1     22  0123456789A...efghijklmnopqrstuvwxyz  a.c:1\n");
@@ -97,14 +100,14 @@ Test(layout, names_that_shorten_alike_show_their_difference_or_a_number_and_a_de
     SCOPED_TABLE(table, name_and_place);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         table_row(&table, STYLE_NONE);
-        table_name(&table, 0, names[i]);
+        table_cell(&table, 0, names[i]);
     }
     table_row(&table, STYLE_NONE);
-    table_name(&table, 30, "g");
-    table_place(&table, "src/a.c", 0, "lib");
+    table_cell(&table, 30, "g");
+    table_cell(&table, 0, "a.c");
     table_row(&table, STYLE_NONE);
-    table_name(&table, 30, ALPHABET);
-    table_place(&table, "", 7, "/lib/c.so");
+    table_cell(&table, 30, ALPHABET);
+    table_cell(&table, 0, "c.so");
     expect_table(
         &table, 23,
         "name              where\nf(...) [first]\nf(...) [other]\nf(...) [first]\nf(...) #2\n"
@@ -121,7 +124,7 @@ Test(layout, commands_that_differ_only_inside_a_long_word_stay_apart)
     SCOPED_TABLE(table, columns);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         table_row(&table, STYLE_NONE);
-        table_name(&table, 0, commands[i]);
+        table_cell(&table, 0, commands[i]);
     }
     expect_table(&table, 44,
                  "command\nxz ... -1 d...defghijklmnopqrstuvwxyz [left]\n"
@@ -134,8 +137,8 @@ Test(layout, a_pipe_gets_a_very_long_name_whole_and_in_its_column)
 {
     SCOPED_TABLE(table, name_and_place);
     table_row(&table, STYLE_NONE);
-    table_name(&table, 9, ALPHABET ALPHABET);
-    table_cell(&table, "a|b");
+    table_cell(&table, 9, ALPHABET ALPHABET);
+    table_cell(&table, 0, "a|b");
     char expected[200];
     snprintf(expected, sizeof expected, "%-60s  where\n%9s%s  a|b\n", "name", "",
              ALPHABET ALPHABET);
@@ -148,9 +151,9 @@ Test(layout, code_has_tab_stops_and_is_cut_at_its_end_and_markdown_aligns_number
         {"n", COLUMN_NUMBER}, {"e", COLUMN_DETAIL}, {"code", COLUMN_CODE}};
     SCOPED_TABLE(table, columns);
     table_row(&table, STYLE_NONE);
-    table_cell(&table, "1");
-    table_cell(&table, "2");
-    table_code(&table, "\ta\tb|" ALPHABET);
+    table_cell(&table, 0, "1");
+    table_cell(&table, 0, "2");
+    table_code(&table, "\ta\tb|" ALPHABET, 0);
     expect_table(&table, 30, "n  e  code\n1  2      a   b|abcdefghijklmn\n");
     struct terminal terminal = capture(SIZE_MAX);
     assert_ok(table_print_markdown(&table, terminal.stream));

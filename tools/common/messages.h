@@ -5,7 +5,7 @@
  * The rest of this folder is other code that the tools share:
  *   options, load, view_options         the command line, and loading the profiles that it names
  *   advice                              the remedy for each error and warning
- *   terminal, table, shorten, strips    text that fits the terminal; a pipe gets it uncut
+ *   terminal, table, shorten            text that fits the terminal; a pipe gets it uncut
  *   records                             JSON and CSV
  *   process, scratch                    process-wide settings, and temporary folders
  *   repeated_input                      the same standard input for every run of a command

@@ -5,8 +5,6 @@
 
 #include <stdio.h>
 
-enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
-
 struct records {
     FILE *stream;
     bool is_json;

@@ -2,6 +2,7 @@
 
 #include "terminal.h"
 
+#include "libsample/analysis/timeline/activity.h"
 #include "libsample/base/hash.h"
 
 #include <ctype.h>
@@ -100,6 +101,19 @@ void add_shortened(struct text *out, const char *raw, size_t width)
     out->failed |= plain.failed || inside.failed;
 }
 
+const char *without_scope(const char *name)
+{
+    enum { MIN_NAME_LENGTH = 4 }; /* a shorter last part is a suffix, as in "libc.so.6" */
+    const char *part = name, *end = name + strlen(name);
+    if (strstr(name, "+0x"))
+        return name;
+    for (const char *at = name; *at && *at != '<' && (*at != '(' || at == name || at[-1] == '.');
+         at++)
+        if ((*at == '.' || *at == ':') && end - at > MIN_NAME_LENGTH)
+            part = at + 1;
+    return part;
+}
+
 static bool is_identifier_byte(char byte)
 {
     return isalnum((unsigned char)byte) || byte == '_' || byte & 0x80;
@@ -124,6 +138,7 @@ static void add_difference(struct text *out, const char *name, const char *other
 /* The first two full names that were shortened to the same text. */
 struct collision {
     const char *first, *second;
+    unsigned numbered; /* how many numbers such names have used up */
 };
 
 struct short_names {
@@ -163,23 +178,29 @@ sp_error *shorten_names(const char **names, const size_t *widths, size_t count, 
     SCOPED(short_names_free) struct short_names plain = {0};
     SCOPED(short_names_free) struct short_names unique = {0};
     SCOPED_MEMORY id_vec ids = {0};
+    SCOPED(interner_free) struct interner distinct = {0};
+    SCOPED_MEMORY id_vec numbers = {0}; /* by id in `distinct`; 0 for none */
     TRY(vec_extend_to(&ids, count));
+    TRY(vec_extend_to(&numbers, count));
     for (size_t i = 0; i < count; i++)
         TRY(add_short_name(&plain, names[i], "", widths[i], &ids.items[i]));
     for (size_t i = 0; i < count; i++) {
         SCOPED_TEXT suffix = {0};
-        struct collision same = plain.sources.items[ids.items[i]];
-        if (same.second && display_width(names[i]) > widths[i])
+        struct collision *same = &plain.sources.items[ids.items[i]];
+        if (same->second && display_width(names[i]) > widths[i])
             add_difference(&suffix, names[i],
-                           equal(names[i], same.first) ? same.second : same.first, widths[i]);
-        uint32_t id;
-        for (unsigned number = 2;; number++) {
+                           equal(names[i], same->first) ? same->second : same->first, widths[i]);
+        uint32_t id, name;
+        TRY(intern_string(&distinct, names[i], &name));
+        for (uint32_t *number = &numbers.items[name];; *number = 1 + ++same->numbered) {
+            if (*number) {
+                text_truncate(&suffix, 0);
+                text_printf(&suffix, " #%u", *number);
+            }
             TRY(text_check(&suffix));
             TRY(add_short_name(&unique, names[i], text_string(&suffix), widths[i], &id));
             if (equal(unique.sources.items[id].first, names[i]))
                 break;
-            text_truncate(&suffix, 0);
-            text_printf(&suffix, " #%u", number);
         }
         TRY(allocated(names[i] = arena_string(arena, interned(&unique.texts, id))));
     }
@@ -227,6 +248,13 @@ static const char *join_kept(struct text *text, const word_vec *words)
     return text_string(text);
 }
 
+static bool tells_more(const struct word *word, const struct word *other, const uint32_t *uses)
+{
+    return uses[word->id] != uses[other->id]
+               ? uses[word->id] < uses[other->id]
+               : is_input_file(word->text) > is_input_file(other->text);
+}
+
 /* Keeps the `required` rarest words, and then the next rarest for as long as they fit. */
 static void keep_rarest(word_vec *words, const uint32_t *uses, size_t required, size_t width,
                         struct text *scratch)
@@ -234,8 +262,7 @@ static void keep_rarest(word_vec *words, const uint32_t *uses, size_t required, 
     for (size_t kept = 0;; kept++) {
         struct word *rarest = NULL;
         vec_each (word, words)
-            if (!word->is_kept && word->id != NO_ID &&
-                (!rarest || uses[word->id] < uses[rarest->id]))
+            if (!word->is_kept && word->id != NO_ID && (!rarest || tells_more(word, rarest, uses)))
                 rarest = word;
         if (!rarest)
             return;
@@ -271,6 +298,11 @@ sp_error *shorten_commands(const char **commands, size_t count, size_t width, st
         for (size_t i = 0; i < pending.count; i++) {
             TRY(split_command(commands[pending.items[i]], &ids, arena, &words));
             keep_rarest(&words, uses.items, required, width, &text);
+            /* Folders go next, unless commands turn out to need more to differ. */
+            vec_each (word, &words)
+                if (required == 1 && word->is_kept &&
+                    display_width(join_kept(&text, &words)) > width)
+                    word->text = base_name(word->text);
             TRY(add_result(&results, commands[pending.items[i]], join_kept(&text, &words),
                            &result_ids.items[i]));
         }

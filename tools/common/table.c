@@ -2,9 +2,7 @@
 
 #include "shorten.h"
 
-#include "libsample/analysis/select/units.h"
-
-enum { GAP = 2, MAX_COLUMNS = 16, MIN_NAME_WIDTH = 8 };
+enum { GAP = 2, MIN_NAME_WIDTH = 8 };
 /* In this order, each kind of column is dropped if names have less room than the given width. */
 static const struct {
     enum column_kind kind;
@@ -12,11 +10,12 @@ static const struct {
 } droppable[] = {{COLUMN_OPTIONAL, 36}, {COLUMN_DETAIL, 22}, {COLUMN_SECONDARY, 16}};
 /* A pipe gets whole names. A longer one overflows its column, and does not widen the other rows. */
 enum { MAX_PADDED_WIDTH = 60 };
+enum { MAX_MARKDOWN_WIDTH = 100 }; /* of a name, so that a table fits a web page */
 
-void table_name(struct table *table, size_t indent, const char *name)
+void table_cell(struct table *table, size_t indent, const char *text)
 {
     SCOPED_TEXT plain = {0};
-    text_add_escaped(&plain, name, ESCAPE_PLAIN);
+    text_add_escaped(&plain, text, ESCAPE_PLAIN);
     struct table_cell cell = {arena_string(&table->arena, text_string(&plain)),
                               (uint16_t)MIN(indent, (size_t)UINT16_MAX)};
     table->failed |= plain.failed || !cell.text || !succeeded(vec_push(&table->cells, cell));
@@ -25,7 +24,7 @@ void table_name(struct table *table, size_t indent, const char *name)
 static void finish_row(struct table *table)
 {
     while (!table->failed && table->cells.count < table->styles.count * table->column_count)
-        table_name(table, 0, "");
+        table_cell(table, 0, "");
 }
 
 void table_row(struct table *table, enum style style)
@@ -33,45 +32,24 @@ void table_row(struct table *table, enum style style)
     if (!table->styles.count) {
         table->failed |= !succeeded(vec_push(&table->styles, STYLE_BOLD));
         for (size_t i = 0; i < table->column_count; i++)
-            table_name(table, 0, table->columns[i].heading ? table->columns[i].heading : "");
+            table_cell(table, 0, table->columns[i].heading ? table->columns[i].heading : "");
     }
     finish_row(table);
     table->failed |= !succeeded(vec_push(&table->styles, style));
 }
 
-void table_cell(struct table *table, const char *format, ...)
-{
-    SCOPED_TEXT text = {0};
-    TEXT_ADD_ARGUMENTS(&text, format);
-    table->failed |= text.failed;
-    table_name(table, 0, text_string(&text));
-}
-
-void table_code(struct table *table, const char *code)
+void table_code(struct table *table, const char *code, size_t skipped)
 {
     SCOPED_TEXT expanded = {0};
-    for (; *code; code++)
-        text_add_bytes(&expanded, *code == '\t' ? "        " : code,
-                       *code == '\t' ? TAB_STOP - expanded.chars.count % TAB_STOP : 1);
+    size_t column = 0;
+    for (const char *end = code; *code; code = end) {
+        size_t count = utf8_next(&end) == '\t' ? TAB_STOP - column % TAB_STOP : 1;
+        for (; count; count--)
+            if (column++ >= skipped)
+                text_add_bytes(&expanded, *code == '\t' ? " " : code, (size_t)(end - code));
+    }
     table->failed |= expanded.failed;
-    table_name(table, 0, text_string(&expanded));
-}
-
-void table_share(struct table *table, const struct stacks *stacks, int64_t value)
-{
-    table_cell(table, "%s", value ? format_value((double)value, stacks->type.unit).text : "");
-    if (value)
-        table_cell(table, "%.1f%%", stacks_percent(stacks, value));
-    else
-        table_name(table, 0, "");
-}
-
-void table_place(struct table *table, const char *file, int64_t line, const char *library)
-{
-    if (*file && line > 0)
-        table_cell(table, "%s:%" PRId64, base_name(file), line);
-    else
-        table_cell(table, "%s", base_name(*file ? file : library));
+    table_cell(table, 0, text_string(&expanded));
 }
 
 static void drop_columns(const struct table *table, enum column_kind kind, size_t *widths)
@@ -146,40 +124,44 @@ static sp_error *fit_column(struct table *table, struct table_cell *cells, size_
 }
 
 static void add_padded(struct text *line, struct table_cell cell, enum column_kind kind,
-                       size_t width)
+                       size_t width, int gap)
 {
     int padding = (int)(width - MIN(width, cell.indent + display_width(cell.text)));
     bool to_right = kind <= COLUMN_DETAIL;
     text_printf(line, "%*s%s%*s", cell.indent + (to_right ? padding : 0), "", cell.text,
-                (to_right ? 0 : padding) + GAP, "");
+                (to_right ? 0 : padding) + gap, "");
 }
 
-sp_error *table_print(struct table *table, const struct terminal *terminal)
+sp_error *table_lay_out(struct table *table, size_t width, table_line_vec *lines)
 {
     finish_row(table);
     if (table->failed)
         return error_memory();
     size_t widths[MAX_COLUMNS] = {0};
-    size_t flexible = choose_widths(table, terminal->width, widths);
+    size_t flexible = choose_widths(table, width, widths);
+    bool is_chart = table->columns[table->column_count - 1].kind == COLUMN_STRIP;
     SCOPED_VEC(struct table_cell) cells = {0};
     SCOPED_TEXT line = {0};
     TRY(vec_append(&cells, table->cells.items, table->cells.count));
     if (flexible != SIZE_MAX)
         TRY(fit_column(table, cells.items, flexible, widths[flexible]));
     for (size_t row = 0; row < table->styles.count; row++) {
+        size_t last_cell = 0;
         text_truncate(&line, 0);
-        for (size_t i = 0; i < table->column_count; i++)
+        for (size_t i = 0; i < table->column_count; i++) {
+            last_cell = line.chars.count;
             if (widths[i])
                 add_padded(&line, cells.items[row * table->column_count + i],
-                           table->columns[i].kind, widths[i]);
+                           table->columns[i].kind, widths[i], is_chart ? 1 : GAP);
+        }
         TRY(text_check(&line));
-        size_t size = bytes_within(text_string(&line), terminal->width);
+        size_t size = bytes_within(text_string(&line), width);
         while (size && line.chars.items[size - 1] == ' ')
             size--;
-        set_style(terminal, table->styles.items[row]);
-        fwrite(text_string(&line), 1, size, terminal->stream);
-        set_style(terminal, STYLE_NONE);
-        fputc('\n', terminal->stream);
+        const char *text = arena_copy(&table->arena, text_string(&line), size);
+        TRY(allocated(text));
+        TRY(vec_push(lines, (struct table_line){text, table->styles.items[row],
+                                                is_chart && row ? MIN(last_cell, size) : size}));
     }
     return NULL;
 }
@@ -196,16 +178,23 @@ sp_error *table_print_markdown(struct table *table, FILE *stream)
     finish_row(table);
     if (table->failed)
         return error_memory();
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].kind == COLUMN_NAME || table->columns[i].kind == COLUMN_COMMAND)
+            TRY(fit_column(table, table->cells.items, i, MAX_MARKDOWN_WIDTH));
     for (size_t row = 0; row < table->styles.count; row++) {
+        fputc('|', stream);
         for (size_t i = 0; i < table->column_count; i++) {
-            fputs(i ? " " : "| ", stream);
+            if (!table->columns[i].heading)
+                continue;
+            fputc(' ', stream);
             put_escaped(stream, table->cells.items[row * table->column_count + i].text,
                         ESCAPE_MARKDOWN);
             fputs(" |", stream);
         }
+        fputs(row ? "" : "\n|", stream);
         for (size_t i = 0; row == 0 && i < table->column_count; i++)
-            fprintf(stream, "%s---%s|", i ? "" : "\n|",
-                    table->columns[i].kind <= COLUMN_DETAIL ? ":" : "");
+            if (table->columns[i].heading)
+                fprintf(stream, "---%s|", table->columns[i].kind <= COLUMN_DETAIL ? ":" : "");
         fputs(row + 1 < table->styles.count ? "\n" : "\n\n", stream);
     }
     return NULL;

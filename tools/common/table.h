@@ -3,9 +3,9 @@
 
 #include "terminal.h"
 
-#include "libsample/analysis/select/stacks.h"
+#include "libsample/base/arena.h"
 
-enum { DEFAULT_ROWS = 25 }; /* about one screen */
+enum { MAX_COLUMNS = 16 };
 
 enum column_kind {
     COLUMN_NUMBER,
@@ -16,6 +16,7 @@ enum column_kind {
     COLUMN_COMMAND,  /* a name that loses its most common words first */
     COLUMN_CODE,     /* cut at its end */
     COLUMN_OPTIONAL, /* dropped when the names need its room */
+    COLUMN_STRIP,    /* the last column of a chart: one character for each cell of time */
 };
 
 struct column {
@@ -44,15 +45,20 @@ struct table {
 
 /* Starts a row; cells that are not added stay empty. */
 void table_row(struct table *table, enum style style);
-void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
-/* Tabs become spaces. */
-void table_code(struct table *table, const char *code);
-void table_name(struct table *table, size_t indent, const char *name);
-/* Two cells: a value, and its share of the total. Both are empty for 0. */
-void table_share(struct table *table, const struct stacks *stacks, int64_t value);
-/* "file.c:12", or else the library. */
-void table_place(struct table *table, const char *file, int64_t line, const char *library);
+void table_cell(struct table *table, size_t indent, const char *text);
+/* Tabs become spaces, and the first `skipped` columns are left out. */
+void table_code(struct table *table, const char *code, size_t skipped);
 
-MUST_USE sp_error *table_print(struct table *table, const struct terminal *terminal);
+struct table_line {
+    const char *text;
+    enum style style;
+    size_t strip; /* where a chart's strip starts in `text`; else the length of `text` */
+};
+
+typedef VEC(struct table_line) table_line_vec;
+
+/* One line for the headings and one for each row, or none without rows. They borrow from `table`.
+ */
+MUST_USE sp_error *table_lay_out(struct table *table, size_t width, table_line_vec *lines);
 MUST_USE sp_error *table_print_markdown(struct table *table, FILE *stream);
 void table_free(struct table *table);

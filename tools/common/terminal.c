@@ -29,7 +29,7 @@ void set_style(const struct terminal *terminal, enum style style)
 
 enum style style_for_share(double percent)
 {
-    return percent >= 10 ? STYLE_HOT : percent >= 2 ? STYLE_WARM : STYLE_NONE;
+    return percent >= HOT_PERCENT ? STYLE_HOT : percent >= WARM_PERCENT ? STYLE_WARM : STYLE_NONE;
 }
 
 static size_t character_width(uint32_t character)
@@ -66,6 +66,13 @@ size_t bytes_within(const char *text, size_t width)
     return (size_t)(end - text);
 }
 
+size_t bytes_of_line(const char *text, size_t width)
+{
+    size_t size = bytes_within(text, width);
+    const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
+    return space && space > text ? (size_t)(space - text) : size;
+}
+
 void print_indented(const struct terminal *terminal, size_t indent, enum style style,
                     const char *format, ...)
 {
@@ -77,9 +84,7 @@ void print_indented(const struct terminal *terminal, size_t indent, enum style s
     size_t width = terminal->width;
     indent = MIN(indent, width / 2);
     for (const char *rest = text_string(&line); *rest; width = terminal->width - indent) {
-        size_t size = bytes_within(rest, width);
-        const char *space = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
-        size = space && space > rest ? (size_t)(space - rest) : size;
+        size_t size = bytes_of_line(rest, width);
         fwrite(rest, 1, size, terminal->stream);
         rest = skip_blanks(rest + size);
         if (*rest)

@@ -3,7 +3,8 @@
 
 #include "libsample/base/escape.h"
 
-enum { TAB_STOP = 4 }; /* in source code */
+enum { TAB_STOP = 4 };                       /* in source code */
+enum { WARM_PERCENT = 2, HOT_PERCENT = 10 }; /* the shares that stand out */
 enum style { STYLE_NONE, STYLE_BOLD, STYLE_DIM, STYLE_HOT, STYLE_WARM, STYLE_GOOD };
 
 struct terminal {
@@ -24,3 +25,5 @@ void print_indented(const struct terminal *terminal, size_t indent, enum style s
 size_t display_width(const char *text);
 /* How many leading bytes fit in `width` columns. */
 size_t bytes_within(const char *text, size_t width);
+/* The same for prose, which is wrapped between words. */
+size_t bytes_of_line(const char *text, size_t width);

@@ -2,11 +2,7 @@
 #include "summary.h"
 
 #include "converters/export/pprof/write.h"
-#include "libsample/base/output.h"
-#include "tools/common/advice.h"
-#include "tools/common/messages.h"
 #include "tools/common/records.h"
-#include "tools/common/view_options.h"
 #include "tools/web/page.h"
 
 #include <math.h>
@@ -137,7 +133,7 @@ static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
         uint32_t id = diff->by_function.order.items[i];
         const struct row *row = row_of(diff, id);
         begin_row(&records, row, row->file, shown_change(&diff->by_function, id));
-        record_text(&records, diff_presence(diff, id));
+        record_text(&records, presence_of(&diff->comparison.functions.items[id]));
         end_row(&records, diff);
     }
 }
@@ -168,33 +164,21 @@ sp_error *write_diff_profile(const struct diff *diff, const char *path)
 }
 
 sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
-                          const struct source_paths *paths, const char *path)
+                          const struct load_options *load, bool has_source, const char *path)
 {
-    const struct compared_profile *first = diff->comparison.sides[NEW].profiles.items;
-    SCOPED(sources_free) struct sources sources = {.profile = first->profile, .paths = paths};
+    enum { PROSE_WIDTH = 160 }; /* bounds the names in sentences */
     SCOPED_TEXT title = {0};
-    SCOPED_TEXT findings = {0};
-    SCOPED(output_discard) struct output output = {0};
+    SCOPED(sheet_free) struct sheet conclusions = {0};
     text_printf(&title, "%s against %s", diff->names[NEW], diff->names[BASE]);
-    describe_all(diff, &findings);
-    SCOPED_TEXT filters = {0};
-    add_filter_options(&filters, options);
-    TRY(text_check(&findings));
-    TRY(text_check(&filters));
-    struct export export = {.stacks = &first->stacks,
-                            .title = text_string(&title),
-                            .filters = text_string(&filters),
-                            .warnings = &diff->warnings,
-                            .format_warning = advised_warning,
-                            .sources = paths ? &sources : NULL};
-    TRY(output_open(&output, path));
-    sp_error *error = write_html_comparison(
-        &export,
-        &(struct page_comparison){&diff->comparison, diff->inclusive, text_string(&findings)},
-        output.stream);
-    SCOPED_MEMORY string_vec embedded = export.embedded_files;
-    TRY(error);
-    TRY(output_commit(&output));
-    say_embedded(&embedded);
-    return NULL;
+    diff->rows = 0; /* the page lists them all */
+    TRY(fill_diff_sheet(diff, PROSE_WIDTH, &conclusions));
+    struct page_comparison changes = {
+        &diff->comparison, &diff->by_function, &conclusions,
+        diff->regressions.count ? diff->regressions.items->function : NO_ID, text_string(&title)};
+    return write_page(&(struct page_request){.diff = &changes,
+                                             .options = options,
+                                             .load = load,
+                                             .has_source = has_source,
+                                             .warnings = &diff->warnings},
+                      path);
 }

@@ -3,8 +3,9 @@
  *
  * main.c loads both sides, or has runner.c record them (--run), and stores the options and results
  * in one `struct diff`. With --until-sure it repeats the analysis on more runs until the gate is
- * final. summary.c words the findings once for all formats; text.c writes text and Markdown, and
- * data.c writes JSON, CSV, pprof and HTML. The gate sets the exit status.
+ * final. summary.c words the findings once for all formats; sheet.c arranges them for text,
+ * Markdown and the page, and data.c writes JSON, CSV, pprof and HTML. The gate sets the exit
+ * status.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #include "libsample/analysis/diff/gate.h"
 #include "libsample/analysis/diff/line_changes.h"
 #include "tools/common/load.h"
-#include "tools/common/table.h"
+#include "tools/views/changes.h"
 
 enum diff_format { DIFF_TEXT, DIFF_JSON, DIFF_CSV, DIFF_MARKDOWN, DIFF_PPROF, DIFF_HTML };
 
@@ -42,17 +43,11 @@ static inline const struct row *row_of(const struct diff *diff, uint32_t functio
     return &diff->comparison.functions.items[function].row;
 }
 
-static inline const char *diff_presence(const struct diff *diff, uint32_t function)
-{
-    const bool *is_in = diff->comparison.functions.items[function].is_in;
-    return !is_in[BASE] ? "added" : !is_in[NEW] ? "removed" : "";
-}
-
-/* Text or Markdown. */
-MUST_USE sp_error *write_diff_text(const struct diff *diff, FILE *stream);
+/* `width` is in characters, or SIZE_MAX. */
+MUST_USE sp_error *fill_diff_sheet(const struct diff *diff, size_t width, struct sheet *sheet);
 /* JSON or CSV. */
 void write_diff_data(const struct diff *diff, FILE *stream);
 MUST_USE sp_error *write_diff_profile(const struct diff *diff, const char *path);
-/* If `sources` is NULL, the page embeds no source code. */
 MUST_USE sp_error *write_diff_page(struct diff *diff, const struct view_options *options,
-                                   const struct source_paths *sources, const char *path);
+                                   const struct load_options *load, bool has_source,
+                                   const char *path);

@@ -6,6 +6,7 @@
 #include "libsample/profile/conventions.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
+#include "tools/views/print.h"
 
 #include <math.h>
 
@@ -196,6 +197,15 @@ static sp_error *run_and_compare(struct diff *diff, const struct request *reques
     }
 }
 
+static sp_error *write_text(const struct diff *diff, FILE *stream)
+{
+    struct terminal terminal = terminal_of(stream);
+    SCOPED(sheet_free) struct sheet sheet = {0};
+    TRY(fill_diff_sheet(diff, terminal.width, &sheet));
+    return diff->format == DIFF_MARKDOWN ? print_markdown(&sheet, &diff->warnings, stream)
+                                         : print_sheet(&sheet, &terminal);
+}
+
 static sp_error *write_result(const struct diff *diff, const char *path)
 {
     if (diff->format == DIFF_PPROF)
@@ -205,7 +215,7 @@ static sp_error *write_result(const struct diff *diff, const char *path)
     if (diff->format == DIFF_JSON || diff->format == DIFF_CSV)
         write_diff_data(diff, output.stream);
     else
-        TRY(write_diff_text(diff, output.stream));
+        TRY(write_text(diff, output.stream));
     return output_commit(&output);
 }
 
@@ -259,8 +269,7 @@ static sp_error *run(int argc, char **argv, int *status)
         TRY(changes_by_line(&diff.comparison, request.source, &load.sources, &diff.warnings,
                             &diff.by_line));
     TRY(diff.format == DIFF_HTML
-            ? write_diff_page(&diff, &request.view, request.no_source ? NULL : &load.sources,
-                              request.output)
+            ? write_diff_page(&diff, &request.view, &load, !request.no_source, request.output)
             : write_result(&diff, request.output));
     say_warnings(&diff.warnings, request.run ? NULL : " FILE");
     *status = report_gate(&diff, &request);

@@ -1,3 +1,4 @@
+#include "converters/export/export.h"
 #include "converters/export/pprof/write.h"
 #include "libsample/base/output.h"
 #include "tools/common/advice.h"
@@ -5,6 +6,7 @@
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
 #include "tools/common/view_options.h"
+#include "tools/views/catalogue.h"
 #include "tools/web/page.h"
 
 #include <fnmatch.h>
@@ -25,6 +27,7 @@ struct request {
     const char *output;
     bool no_source, whole_commands;
     struct view_options view;
+    struct view_flags flags;
 };
 
 /* Returns -1 if the name implies no kind. */
@@ -74,36 +77,49 @@ static sp_error *declare(struct command_line *line, struct request *request)
         WHOLE_COMMANDS_OPTION(&request->whole_commands),
     };
     TRY(declare_options(line, specs));
+    TRY(declare_view_flags(line,
+                           "The view that a page includes and opens on (--overview by default)",
+                           &request->flags));
     return declare_view_options(line, &request->view);
 }
 
-static sp_error *write_text(struct view *view, const struct request *request,
-                            const struct load_options *load)
+static sp_error *write_text(struct view *view, const struct request *request)
 {
     static sp_error *(*const writers[])(struct export *, FILE *) = {
-        [KIND_HTML] = write_html,           [KIND_SVG] = write_svg,
-        [KIND_FOLDED] = write_folded,       [KIND_SPEEDSCOPE] = write_speedscope,
-        [KIND_CALLGRIND] = write_callgrind, [KIND_FIREFOX] = write_firefox,
+        [KIND_SVG] = write_svg,
+        [KIND_FOLDED] = write_folded,
+        [KIND_SPEEDSCOPE] = write_speedscope,
+        [KIND_CALLGRIND] = write_callgrind,
+        [KIND_FIREFOX] = write_firefox,
     };
-    SCOPED(sources_free)
-    struct sources sources = {.profile = view->stacks.profile, .paths = &load->sources};
     SCOPED(output_discard) struct output output = {0};
-    SCOPED_TEXT filters = {0};
-    add_filter_options(&filters, &request->view);
-    TRY(text_check(&filters));
-    struct export export = {.stacks = &view->stacks,
-                            .filters = text_string(&filters),
-                            .title = text_string(&view->title),
-                            .warnings = &view->warnings,
-                            .format_warning = advised_warning,
-                            .sources = request->no_source ? NULL : &sources};
+    struct export export = {&view->stacks, text_string(&view->title), &view->warnings,
+                            advised_warning};
     TRY(output_open(&output, request->output));
-    sp_error *error = writers[request->kind](&export, output.stream);
-    SCOPED_MEMORY string_vec embedded = export.embedded_files;
-    TRY(error);
-    TRY(output_commit(&output));
-    say_embedded(&embedded);
-    return NULL;
+    TRY(writers[request->kind](&export, output.stream));
+    return output_commit(&output);
+}
+
+static sp_error *write_html(struct view *view, const struct request *request,
+                            const struct load_options *load)
+{
+    struct page_request page = {view,
+                                request->flags.request,
+                                .options = &request->view,
+                                .load = load,
+                                .has_source = !request->no_source,
+                                .warnings = &view->warnings};
+    return write_page(&page, request->output);
+}
+
+static sp_error *check_first_view(struct request *request)
+{
+    const struct view_request *first = &request->flags.request;
+    TRY(choose_view(&request->flags, view_named("overview")));
+    return request->kind == KIND_HTML ||
+                   (request->flags.is_default && first->rows == ROWS_NOT_GIVEN)
+               ? NULL
+               : error_usage("only a page has views; sprep prints them");
 }
 
 static sp_error *run(int argc, char **argv)
@@ -121,7 +137,7 @@ static sp_error *run(int argc, char **argv)
     SCOPED(load_options_free) struct load_options load = {0};
     SCOPED_PROFILE *profile = NULL;
     SCOPED(view_free) struct view view = {0};
-    struct request request = {.kind = -1};
+    struct request request = {.kind = -1, .flags.request.rows = ROWS_NOT_GIVEN};
     TRY(declare(&line, &request));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     if (!request.output)
@@ -129,16 +145,20 @@ static sp_error *run(int argc, char **argv)
     request.kind = request.kind < 0 ? kind_named_by(request.output) : request.kind;
     if (request.kind < 0)
         return error_usage("give --to KIND, as the output's name implies no kind");
+    TRY(check_first_view(&request));
     TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
                                    : output_check(request.output));
 
     load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     load.sources.is_for_sharing = true;
     TRY(load_operands(&line, &load, &view.warnings, &profile));
+    if (request.kind == KIND_HTML)
+        prefer_metric(request.flags.request.kind, profile, &request.view);
     TRY(view_open(&view, profile, &request.view));
-    TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
-                                                 input_mtime_ns(&line), request.output)
-                                   : write_text(&view, &request, &load));
+    TRY(request.kind == KIND_PPROF  ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
+                                                  input_mtime_ns(&line), request.output)
+        : request.kind == KIND_HTML ? write_html(&view, &request, &load)
+                                    : write_text(&view, &request));
     say_view_warnings(&view.warnings, &line, &request.view);
     return NULL;
 }

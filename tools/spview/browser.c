@@ -1,16 +1,20 @@
 #include "browser.h"
 
-#include "libsample/analysis/report/totals.h"
+#include "screen.h"
+
+#include "libsample/analysis/select/pattern.h"
+#include "tools/common/advice.h"
+#include "tools/views/cells.h"
 
 static void page_free(struct page *page)
 {
     text_free(&page->heading);
     vec_free(&page->items);
     arena_free(&page->arena);
-    vec_free(&page->tree);
-    vec_free(&page->node_keys);
-    lanes_free(&page->lanes);
-    activity_free(&page->activity);
+    report_free(&page->report);
+    sources_free(&page->sources);
+    warnings_free(&page->warnings);
+    chained_tree_free(&page->tree);
     *page = (struct page){0};
 }
 
@@ -19,7 +23,6 @@ void browser_free(struct browser *browser)
     page_free(&browser->page);
     view_free(&browser->view);
     ownership_free(&browser->ownership);
-    sources_free(&browser->sources);
     vec_free(&browser->operands);
     vec_free(&browser->row_keys);
     vec_free(&browser->history);
@@ -35,7 +38,7 @@ uint64_t key_of_text(const char *text, uint64_t seed)
 }
 
 /* Ignores the row's index and its disambiguating suffix, which both depend on the filters. */
-static uint64_t key_of_row(const struct row *row)
+uint64_t key_of_row(const struct row *row)
 {
     const char *parts[] = {row_plain_name(row), row->system_name, row->file, row->library,
                            row->scope ? row->scope : ""};
@@ -60,15 +63,7 @@ sp_error *browser_set_options(struct browser *browser, struct view_options optio
     browser->row_keys.count = 0;
     vec_each (row, &browser->view.stacks.rows)
         browser->row_keys.items[browser->row_keys.count++] = key_of_row(row);
-    sp_error *error = browser_rebuild(browser);
-    if (!error)
-        return NULL;
-    /* The view is valid, so keep it, and show the error in place of the page. */
-    page_free(&browser->page);
-    browser->cursor = 0;
-    sp_error *failure = add_text(&browser->page, STYLE_NONE, "%s", sp_error_message(error));
-    sp_error_free(error);
-    return failure;
+    return browser_rebuild(browser);
 }
 
 sp_error *browser_set_option(struct browser *browser, const char **option, const char *value)
@@ -84,10 +79,6 @@ sp_error *browser_set_option(struct browser *browser, const char **option, const
 
 sp_error *browser_show(struct browser *browser, const sp_profile *profile)
 {
-    if (profile != browser->profile) {
-        sources_free(&browser->sources);
-        browser->sources = (struct sources){.profile = profile, .paths = &browser->load->sources};
-    }
     browser->profile = profile;
     ownership_free(&browser->ownership);
     browser->ownership = (struct ownership){0};
@@ -95,35 +86,69 @@ sp_error *browser_show(struct browser *browser, const sp_profile *profile)
     return browser_set_options(browser, browser->options);
 }
 
-sp_error *browser_rebuild(struct browser *browser)
+/* The saved cursor's item, or else the page's own choice. */
+static size_t find_cursor(const struct page *page, const struct page_state *state)
 {
-    const struct page_state *state = page_state(browser);
+    if (state->cursor_key && state->cursor < page->items.count &&
+        page->items.items[state->cursor].key == state->cursor_key)
+        return state->cursor;
+    vec_each (item, &page->items)
+        if (state->cursor_key && item->key == state->cursor_key)
+            return (size_t)(item - page->items.items);
+    return page->start;
+}
+
+static sp_error *build_page(struct browser *browser)
+{
+    struct page_state *state = page_state(browser);
     struct page *page = &browser->page;
     page_free(page);
     browser->cursor = 0;
-    if (state->kind->needs_function && page_function(browser, state) == NO_ID)
-        return add_text(page, STYLE_NONE, "No samples of this function match the filters.");
+    page->sources = (struct sources){.profile = browser->profile, .paths = &browser->load->sources};
+    /* The first column is the cursor's. */
+    page->report =
+        (struct report){state->request,  &browser->view, &browser->load->read.paths, &page->sources,
+                        &page->warnings, MEDIUM_SCREEN,  .width = screen_width() - 1};
     TRY(state->kind->fill(browser));
-    size_t position = page->start;
-    for (size_t i = 0; state->cursor_key && i < page->items.count; i++)
-        position = page->items.items[i].key == state->cursor_key ? i : position;
     uint64_t wanted = state->cursor_key;
-    browser_move_to(browser, position, 1);
-    page_state(browser)->cursor_key = wanted;
+    browser_move_to(browser, find_cursor(page, state), 1);
+    state->cursor_key = wanted;
     return text_check(&page->heading);
 }
 
-sp_error *browser_open(struct browser *browser, const struct page_kind *kind, uint32_t row)
+sp_error *browser_rebuild(struct browser *browser)
 {
-    if (kind->needs_function && row == NO_ID)
-        return error_argument("there is no function under the cursor");
-    struct page_state state = {kind, .function = row == NO_ID ? 0 : browser->row_keys.items[row]};
-    if (kind == page_state(browser)->kind &&
-        (!kind->needs_function || state.function == page_state(browser)->function))
+    sp_error *error = build_page(browser);
+    if (!error)
+        return NULL;
+    page_free(&browser->page);
+    browser->cursor = 0;
+    SCOPED_TEXT advised = {0};
+    sp_error *failure = add_wrapped(&browser->page, STYLE_NONE, 0, advised_error(&advised, error));
+    sp_error_free(error);
+    return failure;
+}
+
+static bool is_about_a_function(const struct page_state *state)
+{
+    return state->request.kind && state->request.kind->argument == TAKES_FUNCTIONS;
+}
+
+static bool is_same_page(const struct page_state *a, const struct page_state *b)
+{
+    return a->kind == b->kind && a->request.kind == b->request.kind &&
+           a->request.granularity == b->request.granularity &&
+           (is_about_a_function(a) ? a->function == b->function
+                                   : a->request.argument == b->request.argument);
+}
+
+sp_error *browser_open(struct browser *browser, struct page_state state)
+{
+    if (is_same_page(&state, page_state(browser)))
         return NULL;
     page_state(browser)->cursor_key = browser_item(browser)->key;
     TRY(vec_push(&browser->history, state));
-    sp_error *error = browser_rebuild(browser);
+    sp_error *error = build_page(browser);
     return error ? error_first(error, browser_back(browser)) : NULL;
 }
 
@@ -142,7 +167,7 @@ void browser_move_to(struct browser *browser, size_t position, int direction)
     for (int attempt = 0; attempt < 2 && count; attempt++, direction = -direction)
         for (size_t at = MIN(position, count - 1); at < count; at += (size_t)direction)
             if (items[at].key) {
-                browser->cursor = at;
+                browser->cursor = page_state(browser)->cursor = at;
                 page_state(browser)->cursor_key = items[at].key;
                 return;
             }
@@ -150,9 +175,24 @@ void browser_move_to(struct browser *browser, size_t position, int direction)
 
 const struct item *browser_item(const struct browser *browser)
 {
-    static const struct item none = {.row = NO_ID, .id = NO_ID, .text = ""};
+    static const struct item none = {.text = ""};
     return browser->cursor < browser->page.items.count ? &browser->page.items.items[browser->cursor]
                                                        : &none;
+}
+
+const struct entry *browser_entry(const struct browser *browser)
+{
+    static const struct entry none;
+    return browser_item(browser)->entry ?: &none;
+}
+
+char browser_symbol(const struct browser *browser)
+{
+    const struct item *item = browser_item(browser);
+    if (!item->entry || !item->table || !is_chart(item->table))
+        return 0;
+    const char *strip = field_text(&vec_last(&item->table->columns)->field, item->entry);
+    return page_state(browser)->cell < strlen(strip) ? strip[page_state(browser)->cell] : ' ';
 }
 
 uint32_t page_function(const struct browser *browser, const struct page_state *state)
@@ -163,10 +203,26 @@ uint32_t page_function(const struct browser *browser, const struct page_state *s
     return NO_ID;
 }
 
+sp_error *update_argument(struct browser *browser, struct page_state *state)
+{
+    uint32_t id = is_about_a_function(state) ? page_function(browser, state) : NO_ID;
+    if (id == NO_ID)
+        return NULL;
+    SCOPED_TEXT pattern = {0};
+    add_pattern_for(&pattern, &browser->view.stacks.rows.items[id]);
+    TRY(text_check(&pattern));
+    return intern_copy(&browser->strings, text_string(&pattern), &state->request.argument);
+}
+
 uint32_t browser_function(const struct browser *browser)
 {
-    const struct page_state *state = page_state(browser);
-    return state->kind->shows_code ? page_function(browser, state) : browser_item(browser)->row;
+    const struct row *function =
+        browser_entry(browser)->function
+            ?: browser->page.report.sheet.chart.symbols[browser_symbol(browser) & 0x7f].function;
+    if (function)
+        return stacks_find_function(&browser->view.stacks, function);
+    return is_about_a_function(page_state(browser)) ? page_function(browser, page_state(browser))
+                                                    : NO_ID;
 }
 
 bool matches_search(const struct browser *browser, const char *text)
@@ -174,15 +230,16 @@ bool matches_search(const struct browser *browser, const char *text)
     return text && browser->search.chars.count && strcasestr(text, text_string(&browser->search));
 }
 
-struct item function_item(const struct browser *browser, uint32_t row)
+bool item_matches_search(const struct browser *browser, const struct item *item)
 {
-    const struct row *function = &browser->view.stacks.rows.items[row];
-    return (struct item){browser->row_keys.items[row],
-                         row,
-                         .id = NO_ID,
-                         .text = function->name,
-                         .file = function->file,
-                         .line = function->line};
+    if (!item->table || !item->entry)
+        return matches_search(browser, item->text);
+    SCOPED_TEXT buffer = {0};
+    vec_each (column, &item->table->columns)
+        if (column->field.type == FIELD_TEXT && column->kind != COLUMN_STRIP &&
+            matches_search(browser, cell_text(item->table, column, item->entry, &buffer)))
+            return true;
+    return item->entry->callee && matches_search(browser, item->entry->callee->name);
 }
 
 sp_error *add_text(struct page *page, enum style style, const char *format, ...)
@@ -190,18 +247,30 @@ sp_error *add_text(struct page *page, enum style style, const char *format, ...)
     SCOPED_TEXT text = {0};
     TEXT_ADD_ARGUMENTS(&text, format);
     TRY(text_check(&text));
-    struct item item = {.row = NO_ID, .id = NO_ID, .style = style, .is_text = true};
+    struct item item = {.style = style};
     TRY(allocated(item.text = arena_string(&page->arena, text_string(&text))));
     return vec_push(&page->items, item);
 }
 
-sp_error *set_function_heading(struct browser *browser, uint32_t row)
+sp_error *add_wrapped(struct page *page, enum style style, size_t indent, const char *text)
 {
-    const struct stacks *stacks = &browser->view.stacks;
-    SCOPED_MEMORY total_vec totals = {0};
-    TRY(totals_by_row(stacks, &totals));
-    text_printf(&browser->page.heading, "Self %.1f%%, Inclusive %.1f%%: %s",
-                stacks_percent(stacks, totals.items[row].self),
-                stacks_percent(stacks, totals.items[row].inclusive), stacks->rows.items[row].name);
-    return NULL;
+    enum { MIN_WIDTH = 8 };
+    SCOPED_TEXT plain = {0};
+    text_add_escaped(&plain, text, ESCAPE_PLAIN);
+    size_t width = MAX(screen_width(), (size_t)MIN_WIDTH) - 1, margin = 0;
+    const char *rest = text_string(&plain);
+    do {
+        size_t size = bytes_of_line(rest, width - margin);
+        TRY(add_text(page, style, "%*s%.*s", (int)margin, "", (int)size, rest));
+        rest = skip_blanks(rest + size);
+        margin = MIN(indent, width / 2);
+    } while (*rest);
+    return text_check(&plain);
+}
+
+void make_selectable(struct page *page, size_t first)
+{
+    for (size_t i = first; i < page->items.count; i++)
+        if (page->items.items[i].text && *page->items.items[i].text)
+            page->items.items[i].key = key_of_text(page->items.items[i].text, 0);
 }

@@ -1,14 +1,26 @@
-/* The call tree behind the tree and flame graph pages. An item's `id` is its node's index. */
+/*
+ * The call tree behind the tree and flame graph pages. Its chains are split only along the paths
+ * that are shown, so every node that these functions return is a single call, as are its callers.
+ */
 #pragma once
 
 #include "browser.h"
 
-/* Builds the page's tree, and a filter-independent key for each node. */
-MUST_USE sp_error *build_call_tree(struct browser *browser);
-struct item node_item(const struct browser *browser, uint32_t node);
-/* Returns the root, 0, if no node has the key. */
-uint32_t node_with_key(const struct browser *browser, uint64_t key);
-/* The saved cursor's node; else the heaviest of the page's function; else the first major fork. */
-uint32_t starting_node(const struct browser *browser);
+/* Builds the page's tree. *start is the saved cursor's node; else the heaviest of the page's
+ * function; else the first major fork. */
+MUST_USE sp_error *build_call_tree(struct browser *browser, uint32_t *start);
+
+/* Valid until a chain is split. */
+static inline const struct tree_node *node_at(const struct browser *browser, uint32_t id)
+{
+    return &browser->page.tree.nodes.items[id];
+}
+
+/* A node's key depends on its path alone. */
+uint64_t key_of_node(const struct browser *browser, uint32_t id);
+uint64_t key_of_callee(const struct browser *browser, uint64_t caller, uint32_t row);
+/* Finds the root, 0, if no node has the key. */
+MUST_USE sp_error *node_with_key(struct browser *browser, uint64_t key, uint32_t *id);
 /* The next search match by descending cost (ascending if `direction` < 0); 0 if none. */
-uint32_t next_matching_node(const struct browser *browser, uint32_t from, int direction);
+MUST_USE sp_error *next_matching_node(struct browser *browser, uint32_t from, int direction,
+                                      uint32_t *id);

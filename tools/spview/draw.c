@@ -3,24 +3,25 @@
 
 #include "screen.h"
 
-#include "libsample/analysis/select/units.h"
 #include "tools/common/advice.h"
+#include "tools/common/messages.h"
 #include "tools/common/view_options.h"
+#include "tools/views/cells.h"
 
 enum {
-    AMOUNT_WIDTH = 10,
-    SHARE_WIDTH = 7,
-    ERROR_WIDTH = 5,
-    LOCATION_WIDTH = 26,
-    MIN_WIDTH_FOR_AMOUNTS = 100, /* a narrower screen omits some amounts, to leave room for names */
-    MIN_WIDTH_FOR_LOCATIONS = 120, /* likewise the locations, on a page that also shows errors */
     CONTEXT_ROWS = 2,
+    WIDTH_PER_INDENT = 6, /* so names keep most of their column */
+    /* A table is laid out for this many first rows and the visible ones, so scrolling is fast and
+     * seldom moves its columns. */
+    MEASURED_ROWS = 200,
 };
 
 static const struct warning *first_warning(const struct browser *browser)
 {
     const struct warnings *warnings = &browser->view.warnings;
-    return warnings->list.count && !warnings->list.items->is_minor ? warnings->list.items : NULL;
+    return !is_quiet() && warnings->list.count && !warnings->list.items->is_minor
+               ? warnings->list.items
+               : NULL;
 }
 
 static bool has_filters(const struct browser *browser)
@@ -30,7 +31,7 @@ static bool has_filters(const struct browser *browser)
 
 static size_t rows_above(const struct browser *browser)
 {
-    return 2u + has_filters(browser) + (browser->page.columns[2] != NULL);
+    return 2u + has_filters(browser);
 }
 
 size_t rows_on_screen(const struct browser *browser)
@@ -58,119 +59,118 @@ static void draw_title(const struct browser *browser)
     screen_put(0, 1, SIZE_MAX, STYLE_WARM, text_string(&line));
 }
 
-static bool has_amount(const struct page *page, size_t column)
+/* Returns the attribute for the rest of the line. */
+static unsigned draw_cursor(const struct browser *browser, const struct item *item, size_t y,
+                            enum style style)
 {
-    return screen_width() >= MIN_WIDTH_FOR_AMOUNTS || (page->has_names && !column) ||
-           !page->columns[!column];
-}
-
-static size_t column_width(const struct page *page, size_t column)
-{
-    if (!page->columns[column])
-        return 0;
-    size_t width = SHARE_WIDTH + (has_amount(page, column) ? AMOUNT_WIDTH : 2);
-    return MAX(width, strlen(page->columns[column]) + 1);
-}
-
-static void add_values(const struct browser *browser, const struct item *item, struct text *line)
-{
-    const struct stacks *stacks = &browser->view.stacks;
-    const struct page *page = &browser->page;
-    for (size_t column = 0; column < 2; column++) {
-        int64_t value = column ? item->inclusive : item->self;
-        if (!page->columns[column] || !value)
-            text_printf(line, "%*s", (int)column_width(page, column), "");
-        else
-            text_printf(
-                line, "%*s%*.1f%%", (int)column_width(page, column) - SHARE_WIDTH,
-                has_amount(page, column) ? format_value((double)value, stacks->type.unit).text : "",
-                SHARE_WIDTH - 1, stacks_percent(stacks, value));
-        if (!page->has_errors || column != page_state(browser)->is_inverted)
-            continue;
-        if (value && item->error > 0)
-            text_printf(line, " %*.*f", ERROR_WIDTH - 1, item->error < 99.95, item->error);
-        else
-            text_printf(line, "%*s", ERROR_WIDTH, "");
-    }
-    if (page->margin_width)
-        text_printf(line, " %*s", (int)page->margin_width, item->margin ? item->margin : "");
-    text_add(line, "  ");
-}
-
-static size_t location_width(const struct page *page)
-{
-    return page->has_locations && screen_width() >= (page->has_errors ? MIN_WIDTH_FOR_LOCATIONS : 0)
-               ? MIN((size_t)LOCATION_WIDTH, screen_width() / 4)
-               : 0;
-}
-
-static void draw_headings(const struct browser *browser, size_t y)
-{
-    const struct page *page = &browser->page;
-    SCOPED_TEXT line = {0};
-    text_add(&line, " ");
-    for (size_t column = 0; column < 2; column++) {
-        const char *heading = page->columns[column] ? page->columns[column] : "";
-        text_printf(&line, "%*s", (int)column_width(page, column), heading);
-        if (page->has_errors && column == page_state(browser)->is_inverted)
-            text_printf(&line, "%*s", ERROR_WIDTH, "+/-");
-    }
-    text_printf(&line, "%*s  %s", (int)(page->margin_width + (page->margin_width > 0)), "",
-                page->columns[2]);
-    screen_put(0, y, SIZE_MAX, STYLE_BOLD, text_string(&line));
-    screen_put(screen_width() - location_width(page) + 1, y, SIZE_MAX, STYLE_BOLD, "Where");
-}
-
-/* Expands tabs, and omits the first `skipped` columns. */
-static void add_code(struct text *line, const char *code, size_t skipped)
-{
-    size_t column = 0;
-    for (const char *end = code; *code; code = end) {
-        size_t count = utf8_next(&end) == '\t' ? TAB_STOP - column % TAB_STOP : 1;
-        for (; count; count--)
-            if (column++ >= skipped)
-                text_add_bytes(line, *code == '\t' ? " " : code, (size_t)(end - code));
-    }
-}
-
-static void draw_location(const struct browser *browser, const struct item *item, size_t y,
-                          unsigned attr)
-{
-    size_t width = location_width(&browser->page);
-    SCOPED_TEXT location = {0};
-    if (item->file && *item->file && item->line > 0)
-        text_printf(&location, "%s:%" PRId64, base_name(item->file), item->line);
-    else if (item->row != NO_ID)
-        text_add(&location, base_name(browser->view.stacks.rows.items[item->row].library));
-    if (width)
-        screen_put_name(screen_width() - width + 1, y, width - 1, attr, text_string(&location));
-}
-
-static void draw_item(struct browser *browser, const struct item *item, size_t y)
-{
-    const struct page *page = &browser->page;
-    const struct page_state *state = page_state(browser);
     bool is_current = item == browser_item(browser) && item->key;
-    unsigned attr = is_current ? ATTR_REVERSED : item->style,
-             text_attr = attr | (matches_search(browser, item->text) ? ATTR_UNDERLINED : 0);
-    SCOPED_TEXT line = {0};
-    text_add(&line, is_current ? ">" : " ");
-    if (!item->is_text)
-        add_values(browser, item, &line);
-    screen_put(0, y, SIZE_MAX, attr, text_string(&line));
-    size_t x = line.chars.count,
-           right = screen_width() - (item->is_text ? 0 : location_width(page)),
-           room = right - MIN(x, right), indent = MIN((size_t)item->indent, room / 2);
-    if (page->has_names && !item->is_text) {
-        screen_put_name(x + indent, y, room - indent, text_attr, item->text);
-        draw_location(browser, item, y, is_current ? attr : STYLE_DIM);
-    } else {
-        text_truncate(&line, 0);
-        add_code(&line, item->text, item->is_text ? 0 : state->scroll_x);
-        screen_put(x + indent, y, room - indent, text_attr, text_string(&line));
+    unsigned attr = is_current ? ATTR_REVERSED : style;
+    screen_put(0, y, SIZE_MAX, attr, is_current ? ">" : " ");
+    return attr | (item_matches_search(browser, item) ? ATTR_UNDERLINED : 0);
+}
+
+static void draw_table_line(const struct browser *browser, const struct item *item,
+                            const struct table_line *line, size_t y)
+{
+    const struct chart *chart = &browser->page.report.sheet.chart;
+    SCOPED_TEXT start = {0};
+    text_add_bytes(&start, line->text, line->strip);
+    size_t x = 1 + display_width(text_string(&start));
+    screen_put(1, y, x - 1, draw_cursor(browser, item, y, line->style), text_string(&start));
+    if (!item->entry || !is_chart(item->table))
+        return;
+    const char *strip = line->text + line->strip;
+    x = screen_width() - MIN(chart->width, screen_width());
+    for (size_t cell = 0; cell < chart->width; cell++, strip += *strip != 0) {
+        bool is_current = item == browser_item(browser) && cell == page_state(browser)->cell;
+        screen_put(x + cell, y, 1,
+                   chart->symbols[*strip & 0x7f].style | (is_current ? ATTR_REVERSED : 0),
+                   (char[]){*strip, 0});
     }
-    if (state->kind->draw_item)
-        state->kind->draw_item(browser, item, y);
+}
+
+static size_t row_of(const struct item *item)
+{
+    const struct sheet_table *table = item->table;
+    return item->entry ? (size_t)((const char *)item->entry - table->rows.items) / table->row_size
+                       : 0;
+}
+
+/* Deep in a tree, the visible rows move left together as far as they need to and can. */
+static uint32_t outdent_of(const struct item *items, size_t count)
+{
+    uint32_t least = UINT32_MAX, most = 0, affordable = (uint32_t)screen_width() / WIDTH_PER_INDENT;
+    for (const struct item *item = items; item < items + count; item++)
+        if (item->entry) {
+            least = MIN(least, item->entry->indent);
+            most = MAX(most, item->entry->indent);
+        }
+    return MIN(least, most - MIN(most, affordable));
+}
+
+/* Draws `count` items of one table. Its headings stay in the first line when they scroll away. */
+static void draw_table(const struct browser *browser, const struct item *items, size_t count,
+                       size_t y)
+{
+    size_t first = row_of(items), end = row_of(&items[count - 1]) + 1;
+    size_t measured = MIN(table_row_count(items->table), (size_t)MEASURED_ROWS),
+           skipped = MAX(first, measured) - measured;
+    SCOPED(grid_free)
+    struct grid grid = {.skipped_code = page_state(browser)->scroll_x,
+                        .outdent = outdent_of(items, count)};
+    SCOPED_MEMORY table_line_vec lines = {0};
+    grid_start(&grid, items->table);
+    grid_add_rows(&grid, 0, measured);
+    grid_add_rows(&grid, measured + skipped, end);
+    if (!succeeded(table_lay_out(&grid.table, screen_width() - 1, &lines)))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        bool shows_headings =
+            !items[i].entry || (!i && *lines.items->text && items != browser_item(browser));
+        const struct item *item =
+            shows_headings ? &(struct item){.table = items->table} : &items[i];
+        draw_table_line(browser, item,
+                        &lines.items[shows_headings ? 0 : 1 + row_of(item) - skipped], y + i);
+    }
+}
+
+/* The first line does not count, because a table's headings may cover it. */
+static void keep_item_in_view(size_t *top, size_t item, size_t count, size_t height)
+{
+    size_t covered = item && height > 1;
+    keep_in_view(top, item - covered, count - covered, height - covered);
+}
+
+/* Keeps the cursor visible, and what it cannot reach at either end if there is room. */
+static void scroll(struct browser *browser, size_t height)
+{
+    const struct item *items = browser->page.items.items;
+    size_t count = browser->page.items.count, *top = &page_state(browser)->top;
+    size_t before = browser->cursor, after = browser->cursor;
+    while (before && !items[before - 1].key)
+        before--;
+    while (after + 1 < count && !items[after + 1].key)
+        after++;
+    if (after + 1 == count)
+        keep_item_in_view(top, after, count, height);
+    *top = before ? *top : 0;
+    keep_item_in_view(top, browser->cursor, count, height);
+}
+
+static void draw_items(struct browser *browser, size_t y, size_t height)
+{
+    scroll(browser, height);
+    const struct item *items = browser->page.items.items;
+    size_t top = page_state(browser)->top, end = MIN(top + height, browser->page.items.count);
+    for (size_t i = top, next; i < end; i = next) {
+        for (next = i + 1; next < end && items[i].table && items[next].table == items[i].table;)
+            next++;
+        if (items[i].table)
+            draw_table(browser, &items[i], next - i, y + i - top);
+        else
+            screen_put(1, y + i - top, SIZE_MAX,
+                       draw_cursor(browser, &items[i], y + i - top, items[i].style), items[i].text);
+    }
 }
 
 void keep_in_view(size_t *top, size_t row, size_t count, size_t height)
@@ -182,6 +182,36 @@ void keep_in_view(size_t *top, size_t row, size_t count, size_t height)
     *top = MIN(*top, row - MIN(row, context));
     *top = MAX(*top, row + context + 1 - MIN(row + context + 1, height));
     *top = MIN(*top, count - MIN(count, height));
+}
+
+static const char *hints_for_sheet(const struct browser *browser)
+{
+    const struct entry *entry = browser_entry(browser);
+    const struct view_kind *view = page_state(browser)->request.kind;
+    if (browser_symbol(browser))
+        return "arrows move  [ ] set range start, end  Enter source  Esc back";
+    if (browser_item(browser)->link.view)
+        return "Enter open its view  v views  / search  Esc back";
+    if (entry->time || entry->match)
+        return "Space show only this  v views  / search  Esc back";
+    if (view->argument == TAKES_FUNCTIONS)
+        return "Enter follow  s source  a instructions  c callers  e edit";
+    if (!entry->function)
+        return "v views  / search  Esc back";
+    return "Enter source  c callers  g flames  v views  / search";
+}
+
+static void describe_cell(const struct browser *browser, struct text *line)
+{
+    const struct chart *chart = &browser->page.report.sheet.chart;
+    char symbol = browser_symbol(browser);
+    const struct row *function = chart->symbols[symbol & 0x7f].function;
+    text_printf(line, "At %.3f s: %s",
+                (double)cell_start_us(chart, page_state(browser)->cell) / 1e6,
+                function        ? function->name
+                : symbol == ' ' ? "nothing"
+                : symbol == '.' ? "mostly nothing"
+                                : "others");
 }
 
 static void draw_footer(const struct browser *browser)
@@ -196,11 +226,14 @@ static void draw_footer(const struct browser *browser)
         screen_put(0, last - 1, SIZE_MAX, STYLE_WARM, text_string(&line));
     }
     text_truncate(&line, 0);
-    text_printf(&line, "? keys  q quit  %s", page_state(browser)->kind->hints);
-    if (browser->message.chars.count)
-        screen_put(0, last, SIZE_MAX, STYLE_BOLD, text_string(&browser->message));
-    else
-        screen_put(0, last, SIZE_MAX, STYLE_DIM, text_string(&line));
+    text_add(&line, text_string(&browser->message));
+    if (!line.chars.count && browser_symbol(browser) && page_state(browser)->cell)
+        describe_cell(browser, &line);
+    enum style style = line.chars.count ? STYLE_BOLD : STYLE_DIM;
+    if (!line.chars.count)
+        text_printf(&line, "? keys  q quit  %s",
+                    page_state(browser)->kind->hints ?: hints_for_sheet(browser));
+    screen_put(0, last, SIZE_MAX, style, text_string(&line));
 }
 
 void draw(struct browser *browser)
@@ -211,14 +244,9 @@ void draw(struct browser *browser)
     screen_clear();
     draw_title(browser);
     screen_put(0, 1u + has_filters(browser), SIZE_MAX, STYLE_BOLD, text_string(&page->heading));
-    if (page->columns[2])
-        draw_headings(browser, top - 1);
-    if (state->kind->draw && browser_item(browser)->key) {
+    if (state->kind->draw && browser_item(browser)->key)
         state->kind->draw(browser, top, height);
-    } else {
-        keep_in_view(&state->top, browser->cursor, page->items.count, height);
-        for (size_t i = state->top; i < MIN(state->top + height, page->items.count); i++)
-            draw_item(browser, &page->items.items[i], top + i - state->top);
-    }
+    else
+        draw_items(browser, top, height);
     draw_footer(browser);
 }

@@ -13,12 +13,13 @@
 
 static sp_error *find_line(const struct browser *browser, struct line_total *found)
 {
-    const struct item *item = browser_item(browser);
-    *found = (struct line_total){.file = item->file ? item->file : "", .line = item->line};
-    if (page_state(browser)->kind->needs_function || item->row == NO_ID)
+    const struct entry *entry = browser_entry(browser);
+    uint32_t function = browser_function(browser);
+    *found = (struct line_total){.file = entry->file ?: "", .line = entry->line};
+    if (function == NO_ID || entry->is_line)
         return NULL;
     SCOPED_MEMORY line_total_vec lines = {0};
-    TRY(totals_by_line_of(&browser->view.stacks, item->row, &lines));
+    TRY(totals_by_line_of(&browser->view.stacks, function, &lines));
     vec_each (line, &lines)
         if (line->line > 0 && llabs(line->total.inclusive) > llabs(found->total.inclusive))
             *found = *line;
@@ -61,7 +62,7 @@ sp_error *edit_line(struct browser *browser)
     TRY(find_line(browser, &line));
     if (!*line.file || line.line <= 0)
         return error_argument("there is no source line under the cursor");
-    TRY(sources_get(&browser->sources, line.file, &source));
+    TRY(sources_get(&browser->page.sources, line.file, &source));
     const char *path = source->found ? source->found : source->path;
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))

@@ -3,16 +3,19 @@
 #include "call_tree.h"
 #include "draw.h"
 #include "editor.h"
+#include "navigation.h"
 #include "pages.h"
 #include "screen.h"
 
 #include "libsample/analysis/select/pattern.h"
+#include "tools/views/catalogue.h"
 
 /* Returns false if `key` is not a movement key. */
 static bool move_cursor(struct browser *browser, uint32_t key)
 {
-    size_t at = browser->cursor, page_rows = rows_on_screen(browser),
-           step = key == PRESS_UP || key == PRESS_DOWN             ? 1
+    size_t page_rows = MAX(rows_on_screen(browser) - 1, (size_t)1); /* below a table's headings */
+    size_t at = browser->cursor;
+    size_t step = key == PRESS_UP || key == PRESS_DOWN             ? 1
                   : key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN ? page_rows
                   : key == PRESS_HOME || key == PRESS_END          ? browser->page.items.count
                                                                    : 0;
@@ -30,8 +33,7 @@ static bool search_rows(struct browser *browser, int direction)
     for (size_t i = 0; i < count; i++) {
         at = (direction < 0 ? at + count - 1 : at + 1) % count;
         const struct item *item = &page->items.items[at];
-        if (item->key && (matches_search(browser, item->text) ||
-                          (page->has_locations && matches_search(browser, item->file)))) {
+        if (item->key && item_matches_search(browser, item)) {
             browser_move_to(browser, at, 1);
             return true;
         }
@@ -44,8 +46,9 @@ static sp_error *search(struct browser *browser, int direction)
     const struct page_kind *kind = page_state(browser)->kind;
     if (!browser->search.chars.count)
         return NULL;
-    uint32_t node =
-        kind->select_node ? next_matching_node(browser, browser_item(browser)->id, direction) : 0;
+    uint32_t node = 0;
+    if (kind->select_node)
+        TRY(next_matching_node(browser, browser_item(browser)->node, direction, &node));
     if (node)
         return kind->select_node(browser, node);
     bool is_found = !kind->select_node && search_rows(browser, direction);
@@ -126,43 +129,53 @@ static sp_error *ask_for_pattern(struct browser *browser, bool hides)
 static sp_error *toggle_inverted(struct browser *browser)
 {
     struct page_state *state = page_state(browser);
-    if (state->kind != &functions_page && state->kind != &tree_page && state->kind != &flames_page)
+    struct view_request request = state->request;
+    if (request.kind == view_named("flat") || request.kind == view_named("inclusive"))
+        request.kind = view_named(request.kind == view_named("flat") ? "inclusive" : "flat");
+    else if (request.kind == view_named("tree"))
+        request.invert = !request.invert;
+    else
         return NULL;
-    *state = (struct page_state){state->kind, .is_inverted = !state->is_inverted};
+    *state = (struct page_state){state->kind, .request = request};
     return browser_rebuild(browser);
 }
 
-static sp_error *follow(struct browser *browser)
+static sp_error *toggle_all_rows(struct browser *browser)
 {
-    uint32_t row = browser_item(browser)->row;
-    if (row == NO_ID && page_state(browser)->kind == &source_page)
-        return error_argument("this line has no significant call; c lists all calls");
-    return browser_open(browser, &source_page, row);
+    struct page_state *state = page_state(browser);
+    if (state->kind != &sheet_page)
+        return NULL;
+    state->cursor_key = browser_item(browser)->key;
+    state->request.rows = state->request.rows ? 0 : ROWS_NOT_GIVEN;
+    return browser_rebuild(browser);
 }
 
-static const struct page_kind *page_of(uint32_t key)
+static sp_error *open_page_of(struct browser *browser, uint32_t key)
 {
     static const struct {
         char key;
         const struct page_kind *kind;
-    } pages[] = {{'f', &functions_page}, {'s', &source_page},   {'a', &instructions_page},
-                 {'c', &callers_page},   {'t', &tree_page},     {'g', &flames_page},
-                 {'l', &timeline_page},  {'m', &metrics_page},  {'T', &threads_page},
-                 {'?', &help_page},      {'w', &warnings_page}, {'p', &command_page}};
+    } pages[] = {{'g', &flames_page},  {'v', &views_page}, {'m', &metrics_page},
+                 {'T', &threads_page}, {'?', &help_page},  {'w', &warnings_page},
+                 {'p', &command_page}};
+    const struct view_kind *view = NULL;
+    const struct page_kind *kind = NULL;
+    for (size_t i = 0; view_at(i); i++)
+        view = key && (uint32_t)view_at(i)->key == key ? view_at(i) : view;
     for (size_t i = 0; i < COUNT_OF(pages); i++)
-        if ((uint32_t)pages[i].key == key)
-            return pages[i].kind;
-    return NULL;
-}
-
-static sp_error *open_page(struct browser *browser, const struct page_kind *kind)
-{
-    /* An overlay does not stay in the history: return to the page beneath it first. */
-    if (!page_state(browser)->kind->option)
+        kind = (uint32_t)pages[i].key == key ? pages[i].kind : kind;
+    if (!view && !kind)
+        return NULL;
+    if (page_state(browser)->kind->is_overlay)
         TRY(browser_back(browser));
-    bool was_chosen = page_state(browser)->cursor_key || page_state(browser)->kind->needs_function;
-    return browser_open(browser, kind,
-                        kind->needs_function || was_chosen ? browser_function(browser) : NO_ID);
+    if (view)
+        return open_view(browser, (struct view_link){.view = view->name});
+    struct page_state state = {.kind = kind};
+    if (kind == &flames_page) {
+        TRY(state_for_view(browser, view_named("tree"), &state));
+        state.kind = kind;
+    }
+    return browser_open(browser, state);
 }
 
 sp_error *press(struct browser *browser, uint32_t key)
@@ -177,7 +190,7 @@ sp_error *press(struct browser *browser, uint32_t key)
         return NULL;
     switch (key) {
     case PRESS_ENTER:
-        return kind->option ? follow(browser) : browser_back(browser);
+        return kind->is_overlay ? browser_back(browser) : follow(browser);
     case PRESS_ESCAPE:
     case PRESS_BACKSPACE:
         return browser_back(browser);
@@ -188,6 +201,8 @@ sp_error *press(struct browser *browser, uint32_t key)
         return search(browser, key == 'n' ? 1 : -1);
     case 'i':
         return toggle_inverted(browser);
+    case 'A':
+        return toggle_all_rows(browser);
     case 'e':
         return edit_line(browser);
     case 'r':
@@ -202,6 +217,6 @@ sp_error *press(struct browser *browser, uint32_t key)
         return browser_set_options(browser,
                                    (struct view_options){.stacks.metric = options.stacks.metric});
     default:
-        return page_of(key) ? open_page(browser, page_of(key)) : NULL;
+        return open_page_of(browser, key);
     }
 }

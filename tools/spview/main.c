@@ -4,8 +4,10 @@
 #include "libsample/profile/scoped.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
+#include "tools/views/catalogue.h"
 
 struct request {
+    struct view_flags flags;
     struct record_options record;
     uint64_t rate;
 };
@@ -55,20 +57,22 @@ static sp_error *run(int argc, char **argv)
         .description = "Browse a profile in the terminal, or watch a running process; ? lists the "
                        "keys.\nFILE defaults to " DEFAULT_PROFILE
                        ", and may be in any format that spconv reads;\nseveral are merged.",
-        .examples = "  spview\n  spview --mine perf.data\n  spview -p $PID\n",
+        .examples = "  spview\n  spview --mine --annotate perf.data\n  spview -p $PID\n",
         .exit_status = "0 on success, 2 on error.",
     };
-    SCOPED(request_free) struct request request = {0};
+    SCOPED(request_free) struct request request = {.flags.request.rows = ROWS_NOT_GIVEN};
     SCOPED(load_options_free) struct load_options load = {0};
     SCOPED_WARNINGS input_warnings = {0};
     SCOPED_PROFILE *profile = NULL;
     SCOPED(live_free) struct live live = {0};
     SCOPED(browser_free)
     struct browser browser = {.load = &load, .input_warnings = &input_warnings};
+    TRY(declare_view_flags(&line, "The view to start on (--flat by default)", &request.flags));
     TRY(declare(&line, &request));
     TRY(declare_view_options(&line, &browser.options));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check(&line, &request, &load));
+    TRY(choose_view(&request.flags, view_named("flat")));
     TRY(screen_prepare());
     prepare_process_for_loading(); /* after the screen's signal handlers, which it chains to */
 
@@ -77,13 +81,13 @@ static sp_error *run(int argc, char **argv)
         sp_error *error = live_start(&live, &request.record, &input_warnings);
         clear_progress();
         load.read.paths.downloads.on_progress = NULL; /* progress lines would corrupt the screen */
-        return error ? error : browse(&browser, live.profile, &live);
+        return error ? error : browse(&browser, live.profile, &live, request.flags.request);
     }
     TRY(load_operands(&line, &load, &input_warnings, &profile));
     load.read.paths.downloads.on_progress = NULL;
     for (size_t i = 0; i < MAX(line.operand_count, (size_t)1); i++)
         TRY(vec_push(&browser.operands, line.operand_count ? line.operands[i] : DEFAULT_PROFILE));
-    return browse(&browser, profile, NULL);
+    return browse(&browser, profile, NULL, request.flags.request);
 }
 
 int main(int argc, char **argv)

@@ -1,26 +1,78 @@
-/* Pages for selecting a metric or a thread. */
+/* Pages for choosing a view, a metric or a thread. */
+#include "navigation.h"
 #include "pages.h"
 #include "screen.h"
+#include "sheet_items.h"
 
 #include "libsample/analysis/report/labels.h"
-#include "libsample/analysis/select/units.h"
+#include "tools/views/catalogue.h"
 
-/* Makes the last item selectable, with `value` as the option's new value. */
-static sp_error *make_selectable(struct browser *browser, const char *value, const char *current)
+static sp_error *add_view(struct page *page, const struct view_kind *view, const char *argument)
+{
+    TRY(add_text(page, STYLE_NONE, "%c  %-13s %s%s", view->key ?: ' ', view->title,
+                 argument ? "the total by " : "", argument ?: view->help));
+    make_selectable(page, page->items.count - 1);
+    vec_last(&page->items)->link = (struct view_link){view->name, .argument = argument};
+    return NULL;
+}
+
+static sp_error *fill_views(struct browser *browser)
 {
     struct page *page = &browser->page;
-    struct item *item = vec_last(&page->items);
-    item->key = key_of_text(value ? value : "", page->items.count == 1);
-    if (value && current && equal(value, current))
-        page->start = page->items.count - 1;
-    return value ? allocated(item->value = arena_string(&page->arena, value)) : NULL;
+    SCOPED(interner_free) struct interner labels = {0};
+    text_add(&page->heading, "Select a view");
+    for (size_t i = 0; view_at(i); i++) {
+        const struct view_kind *view = view_at(i);
+        bool has_its_metric = own_metric(view, browser->profile, browser->view.stacks.type.name);
+        if (view->argument != TAKES_LABEL &&
+            (has_its_metric || view_applies(view, &browser->view.stacks)))
+            TRY(add_view(page, view, NULL));
+    }
+    TRY(find_label_keys(&browser->view.stacks.selection, &labels));
+    for (size_t i = 0; view_at(i); i++)
+        for (size_t label = 0; view_at(i)->argument == TAKES_LABEL && label < labels.keys.count;
+             label++) {
+            const char *key;
+            TRY(intern_copy(&browser->strings, interned(&labels, label), &key));
+            TRY(add_view(page, view_at(i), key));
+        }
+    return NULL;
+}
+
+static sp_error *pick_view(struct browser *browser, uint32_t key, bool *is_handled)
+{
+    struct view_link link = browser_item(browser)->link;
+    *is_handled = key == PRESS_ENTER && link.view;
+    if (!*is_handled)
+        return NULL;
+    TRY(browser_back(browser));
+    return open_view(browser, link);
+}
+
+const struct page_kind views_page = {"Enter open  Esc back", fill_views, .is_overlay = true,
+                                     .press = pick_view};
+
+/* Offers the last item, with `value` as the option's new value. */
+static void offer(struct page *page, const char *value)
+{
+    make_selectable(page, page->items.count - 1);
+    vec_last(&page->items)->value = value;
+}
+
+static void start_at(struct page *page, const char *current)
+{
+    page->start = 0;
+    vec_each (item, &page->items)
+        if (item->value && current && equal(item->value, current))
+            page->start = (size_t)(item - page->items.items);
 }
 
 /* Sets the option and returns to the previous page. */
 static sp_error *pick(struct browser *browser, const char **option)
 {
+    const char *value = browser_item(browser)->value;
     browser->history.count--;
-    sp_error *error = browser_set_option(browser, option, browser_item(browser)->value);
+    sp_error *error = browser_set_option(browser, option, value);
     return error ? error_first(error, browser_rebuild(browser)) : NULL;
 }
 
@@ -31,10 +83,12 @@ static sp_error *fill_metrics(struct browser *browser)
     for (size_t i = 0; i < sp_profile_metric_count(browser->profile); i++) {
         struct stacks metric = {.selection = stacks->selection};
         stacks_total_of(&metric, i);
-        TRY(add_text(&browser->page, STYLE_NONE, "%14s  %s",
-                     format_value((double)metric.total, metric.type.unit).text, metric.type.name));
-        TRY(make_selectable(browser, metric.type.name, stacks->type.name));
+        TRY(add_text(&browser->page, STYLE_NONE, "%10s  %-14s  %s",
+                     format_value((double)metric.total, metric.type.unit).text, metric.type.name,
+                     words_for_metric(&metric).meaning));
+        offer(&browser->page, metric.type.name);
     }
+    start_at(&browser->page, stacks->type.name);
     return NULL;
 }
 
@@ -44,50 +98,42 @@ static sp_error *pick_metric(struct browser *browser, uint32_t key, bool *is_han
     return *is_handled ? pick(browser, &browser->options.stacks.metric) : NULL;
 }
 
-const struct page_kind metrics_page = {"Enter select  Esc back", .fill = fill_metrics,
+const struct page_kind metrics_page = {"Enter select  Esc back", fill_metrics, .is_overlay = true,
                                        .press = pick_metric};
 
 /* A view has a single --tagfocus, so selecting a thread replaces the one on the command line. */
-static const char *initial_filter(const struct browser *browser)
+static sp_error *offer_initial_filter(struct browser *browser)
 {
     const char *filter = browser->initial_options.filters.tag_focus;
-    return filter && !starts_with(filter, "tid=") ? filter : NULL;
+    if (!filter || starts_with(filter, "tid="))
+        return NULL;
+    TRY(add_text(&browser->page, STYLE_WARM, "--tagfocus %s (selecting another row replaces it)",
+                 filter));
+    offer(&browser->page, filter);
+    return NULL;
 }
 
 static sp_error *fill_threads(struct browser *browser)
 {
+    struct page *page = &browser->page;
     struct view_options options = browser->options;
     options.filters.tag_focus = NULL;
-    SCOPED(view_free) struct view view = {0};
-    SCOPED(label_groups_free) struct label_groups threads = {0};
-    SCOPED_TEXT value = {0};
-    TRY(view_open(&view, browser->profile, &options));
-    TRY(labels_query(&view.stacks, "tid", &threads));
-    const char *unit = view.stacks.type.unit;
-    text_printf(&browser->page.heading, "Select a thread%s",
-                threads.has_states ? " (total, share, running time)" : "");
-    TRY(add_text(&browser->page, STYLE_NONE, "%10s %6s %*s all threads",
-                 format_value((double)view.stacks.total, unit).text, "",
-                 threads.has_states ? 10 : 0, ""));
-    TRY(make_selectable(browser, NULL, NULL));
-    if (initial_filter(browser)) {
-        TRY(add_text(&browser->page, STYLE_WARM,
-                     "--tagfocus %s (selecting another row replaces it)", initial_filter(browser)));
-        TRY(make_selectable(browser, initial_filter(browser), browser->options.filters.tag_focus));
-    }
-    vec_each (thread, &threads.rows) {
-        bool is_thread = !equal(thread->value, "[none]");
-        TRY(add_text(&browser->page, is_thread ? STYLE_NONE : STYLE_DIM, "%10s %5.1f%% %*s %s %s",
-                     format_value((double)thread->total, unit).text,
-                     stacks_percent(&view.stacks, thread->total), threads.has_states ? 10 : 0,
-                     threads.has_states ? format_value((double)thread->by_state[0], unit).text : "",
-                     is_thread ? thread->name : "unknown", is_thread ? thread->value : "thread"));
-        text_truncate(&value, 0);
-        text_printf(&value, "tid=%s", thread->value);
-        if (is_thread)
-            TRY(make_selectable(browser, text_string(&value), browser->options.filters.tag_focus));
-    }
-    return text_check(&value);
+    page->report.request =
+        (struct view_request){view_named("by-label"), "thread", .rows = ROWS_NOT_GIVEN};
+    TRY(report_open_view(&page->report, &options, &page->report.view));
+    TRY(report_fill(&page->report));
+    text_add(&page->heading, "Select a thread");
+    TRY(add_text(page, STYLE_NONE, "all threads"));
+    offer(page, NULL);
+    TRY(offer_initial_filter(browser));
+    TRY(list_sheet(page));
+    vec_each (item, &page->items)
+        if (item->entry) {
+            item->value = item->entry->match;
+            item->key = item->value ? item->key : 0;
+        }
+    start_at(page, browser->options.filters.tag_focus);
+    return NULL;
 }
 
 static sp_error *pick_thread(struct browser *browser, uint32_t key, bool *is_handled)
@@ -96,5 +142,5 @@ static sp_error *pick_thread(struct browser *browser, uint32_t key, bool *is_han
     return *is_handled ? pick(browser, &browser->options.filters.tag_focus) : NULL;
 }
 
-const struct page_kind threads_page = {"Enter select  / search  Esc back", .fill = fill_threads,
-                                       .press = pick_thread};
+const struct page_kind threads_page = {"Enter select  / search  Esc back", fill_threads,
+                                       .is_overlay = true, .press = pick_thread};

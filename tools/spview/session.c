@@ -2,7 +2,7 @@
 
 #include "draw.h"
 #include "keys.h"
-#include "pages.h"
+#include "navigation.h"
 #include "screen.h"
 
 #include "libsample/profile/scoped.h"
@@ -114,13 +114,16 @@ static sp_error *event_loop(struct session *session)
     }
 }
 
-sp_error *browse(struct browser *browser, const sp_profile *profile, struct live *live)
+sp_error *browse(struct browser *browser, const sp_profile *profile, struct live *live,
+                 struct view_request request)
 {
+    prefer_metric(request.kind, profile, &browser->options);
     browser->initial_options = browser->options;
     struct session session = {browser, live, .live_state = live ? LIVE_RUNNING : LIVE_OFF};
-    TRY(vec_push(&browser->history, (struct page_state){.kind = &functions_page}));
-    TRY(browser_show(browser, profile));
+    TRY(vec_push(&browser->history,
+                 (struct page_state){page_for(request.kind), .request = request}));
     sp_error *error = screen_open();
+    error = error ? error : browser_show(browser, profile);
     error = error ? error : event_loop(&session);
     screen_close();
     return error;

@@ -5,4 +5,5 @@
 #include "live.h"
 
 /* `live` is NULL for a profile from files. */
-MUST_USE sp_error *browse(struct browser *browser, const sp_profile *profile, struct live *live);
+MUST_USE sp_error *browse(struct browser *browser, const sp_profile *profile, struct live *live,
+                          struct view_request request);

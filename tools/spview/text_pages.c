@@ -2,54 +2,38 @@
 #include "pages.h"
 #include "screen.h"
 
-#include "libsample/analysis/select/pattern.h"
 #include "tools/common/advice.h"
 #include "tools/common/view_options.h"
-
-static sp_error *add_wrapped(struct page *page, const char *text)
-{
-    SCOPED_TEXT plain = {0};
-    text_add_escaped(&plain, text, ESCAPE_PLAIN);
-    size_t width = MAX(screen_width(), (size_t)8) - 2;
-    const char *rest = text_string(&plain);
-    do {
-        size_t size = bytes_within(rest, width);
-        const char *space = rest[size] ? memrchr(rest, ' ', size) : NULL;
-        size = space && space > rest ? (size_t)(space + 1 - rest) : size;
-        TRY(add_text(page, STYLE_NONE, "%.*s", (int)size, rest));
-        vec_last(&page->items)->key = 2 * page->items.count + 1;
-        rest += size;
-    } while (*rest);
-    return text_check(&plain);
-}
+#include "tools/views/catalogue.h"
 
 static sp_error *fill_help(struct browser *browser)
 {
     static const char *const lines[] = {
         "Enter  source, or follow a call     Esc, Backspace  back",
-        "f  functions     s  source          a  instructions",
-        "t  tree          g  flame graph     c  callers and callees",
-        "l  timeline      w  warnings        i  invert, or sort by Inclusive",
+        "v  list all views, with their keys  g  flame graph",
+        "f  functions     s  source          c  callers and callees",
+        "i  invert, or sort by Inclusive     A  also show what was left out",
         "",
         "m  metric        T  thread          r  time range",
         "F  focus         H  hide            M  only your own code (--mine)",
-        "X  clear the filters",
+        "X  clear the filters                w  warnings",
         "",
         "/  search        n, N  next, previous match",
         "e  open the line in $EDITOR         p  sprep's command for this view",
         "j, k, arrows, PgUp, PgDn, Home, End move; Left and Right scroll code",
-        "Space expands or collapses a tree node, or zooms to a box or burst",
+        "Space expands or collapses a tree node, zooms to a box, or filters by a row",
         "",
         "With -p:  S  save    P  pause the display    Z  discard samples so far",
         "At a prompt, Ctrl-U clears the input and Esc cancels.   q  quit",
     };
     text_add(&browser->page.heading, "Keys");
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        TRY(add_wrapped(&browser->page, lines[i]));
+        TRY(add_wrapped(&browser->page, STYLE_NONE, 0, lines[i]));
+    make_selectable(&browser->page, 0);
     return NULL;
 }
 
-const struct page_kind help_page = {"Esc back", .fill = fill_help};
+const struct page_kind help_page = {"Esc back", fill_help, .is_overlay = true};
 
 static sp_error *fill_warnings(struct browser *browser)
 {
@@ -57,32 +41,14 @@ static sp_error *fill_warnings(struct browser *browser)
     text_add(&browser->page.heading,
              browser->view.warnings.list.count ? "Warnings" : "No warnings");
     vec_each (warning, &browser->view.warnings.list) {
-        TRY(add_wrapped(&browser->page, advised_warning(&text, warning)));
+        TRY(add_wrapped(&browser->page, STYLE_NONE, 0, advised_warning(&text, warning)));
         TRY(add_text(&browser->page, STYLE_NONE, "%s", ""));
     }
+    make_selectable(&browser->page, 0);
     return NULL;
 }
 
-const struct page_kind warnings_page = {"Esc back", .fill = fill_warnings};
-
-static void add_view(const struct browser *browser, struct text *command)
-{
-    const struct page_state *state = page_state(browser);
-    while (!state->kind->option)
-        state--;
-    SCOPED_TEXT pattern = {0};
-    uint32_t row = page_function(browser, state);
-    if (state->kind->needs_function && row != NO_ID)
-        add_pattern_for(&pattern, &browser->view.stacks.rows.items[row]);
-    if (state->kind == &functions_page)
-        text_add(command, state->is_inverted ? " --inclusive" : "");
-    else if (state->kind->needs_function)
-        add_option(command, state->kind->option,
-                   pattern.chars.count ? text_string(&pattern) : NULL);
-    else
-        text_printf(command, " %s%s", state->kind->option, state->is_inverted ? " --invert" : "");
-    command->failed |= pattern.failed;
-}
+const struct page_kind warnings_page = {"Esc back", fill_warnings, .is_overlay = true};
 
 static void add_load_options(const struct load_options *load, struct text *command)
 {
@@ -101,9 +67,11 @@ static void add_load_options(const struct load_options *load, struct text *comma
 
 static sp_error *fill_command(struct browser *browser)
 {
+    struct page_state *shown = page_state(browser) - 1;
+    TRY(update_argument(browser, shown));
     SCOPED_TEXT command = {0};
     text_add(&command, "sprep");
-    add_view(browser, &command);
+    add_view_flags(&command, &shown->request);
     add_option(&command, "--metric", browser->options.stacks.metric);
     add_filter_options(&command, &browser->options);
     add_load_options(browser->load, &command);
@@ -148,4 +116,5 @@ static void draw_command(struct browser *browser, size_t top, size_t height)
     }
 }
 
-const struct page_kind command_page = {"Esc back", .fill = fill_command, .draw = draw_command};
+const struct page_kind command_page = {"Esc back", fill_command, .is_overlay = true,
+                                       .draw = draw_command};

@@ -6,11 +6,17 @@
     __asm__(".pushsection .rodata\n.global " #name "\n.hidden " #name "\n" #name ":\n" contents \
             ".byte 0\n.popsection")
 
+/* clang-format off */
 ASSET(page_markup, INCLUDE("page.html"));
-ASSET(page_style, INCLUDE("page.css") INCLUDE("timeline.css") INCLUDE("panels.css"));
+ASSET(page_style, INCLUDE("page.css") INCLUDE("tables.css") INCLUDE("timeline.css"));
 ASSET(page_script,
-      INCLUDE("dom.js") INCLUDE("format.js") INCLUDE("url_state.js") INCLUDE("data.js")
-          INCLUDE("stacks.js") INCLUDE("moments.js") INCLUDE("statistics.js")
-              INCLUDE("comparison.js") INCLUDE("model.js") INCLUDE("boxes.js") INCLUDE("flames.js")
-                  INCLUDE("timeline.js") INCLUDE("functions.js") INCLUDE("source.js")
-                      INCLUDE("details.js") INCLUDE("header.js") INCLUDE("main.js"));
+      /* The data, and its sums. */
+      INCLUDE("format.js") INCLUDE("data.js") INCLUDE("labels.js") INCLUDE("stacks.js")
+      INCLUDE("moments.js") INCLUDE("totals.js") INCLUDE("model.js") INCLUDE("calls.js")
+      INCLUDE("splitters.js") INCLUDE("boxes.js") INCLUDE("flame_layout.js") INCLUDE("search.js")
+      /* The panels. */
+      INCLUDE("dom.js") INCLUDE("url_state.js") INCLUDE("table.js") INCLUDE("sheet.js")
+      INCLUDE("lists.js") INCLUDE("source.js") INCLUDE("details.js") INCLUDE("flames.js")
+      INCLUDE("graph.js") INCLUDE("lanes.js") INCLUDE("heap_chart.js") INCLUDE("timeline.js")
+      INCLUDE("filters.js") INCLUDE("views.js") INCLUDE("header.js") INCLUDE("main.js"));
+/* clang-format on */

@@ -1,14 +1,20 @@
-// The data, as write.c and tables.c encode it. A table is an object of columns.
-//   functions   [name, file, library, line, owner]; files and libraries are indices into `strings`
-//   threads     [name, id]; the id is 0 if threads are identified by name
-//   frames      function, file, line; the line is negated if it exists only in the base of a comparison
+// The data, as the C files of this folder encode it. Files and libraries are indices into `strings`.
+//   views       the catalogue; `columns` and `phrases` define the tables that the page fills itself
+//   metrics     each with its heading, warnings and `sheets` (sheet.js); a string is why a view does not apply
+//   functions   [name and its shorter forms, last part of the name, file, library, line, owner]
+//   labels      [key, text, shortened text, name, command, shortened command]; the last three describe a thread or process
+//   excerpts    lines of source; `fileNotes` says why a file's text is missing or doubtful
+//   heap        its size in each cell of time, as layers from the bottom up
+//   comparison  `conclusions` (blocks), `changes` (self, then inclusive) as [base, new, margin, verdict, style],
+//               and `lines`: [function, file, base line, new line, is inferred, text, change]
+// The large tables are objects of encoded columns:
+//   frames      function, file, line; a comparison and a difference have no lines here
 //   nodes       a tree of frames in preorder, whose root is node 0; `rise` counts levels up from the previous node
-//   samples     node (delta-encoded), thread, state, run; sorted by node
+//   samples     node (delta-encoded), labels (a set), run; sorted by node
+//   labelSets   each set's size; then the labels of all sets
 //   values      for each metric, each sample's value and dispersion (see tables.c)
 //   runs        side, count, length
 //   moments     their count for each sample; then start (delta-encoded), duration, and weight minus duration
-//   bursts      [function, thread, start, end]
-//   comparison  how the sides were measured, and `lines`: [function, base line, new line, is inferred, text]
 
 export const DISPERSION_SCALE = 1000; // as in tables.c
 /** Maps a character code to its digit. Digits start at "?", with "!" in place of the backslash. */
@@ -45,7 +51,7 @@ function decodeDeltas(deltas) {
 
 export function readData(text) {
   const data = JSON.parse(text);
-  for (const table of [data.frames, data.nodes, data.samples]) readTable(table, Int32Array);
+  for (const table of [data.frames, data.nodes, data.samples, data.labelSets]) readTable(table, Int32Array);
   for (const table of [data.runs, ...data.values, data.moments ?? {}]) readTable(table, Float64Array);
   decodeDeltas(data.samples.node);
   if (data.moments) decodeDeltas(data.moments.start);

@@ -1,147 +1,163 @@
-const HEADING_HEIGHT = 28;
-const SUMMARY_NEIGHBOURS = 3;
-const NEIGHBOURS_PER_BATCH = 40;
+const FIRST_NEIGHBOURS = 15;
+const MAX_HEADING_LETTERS = 80;
 
-/** The panel for the selected function: its callers, callees and source. */
+function largestBy(lines, measure) {
+  return lines.reduce((best, line) => (measure(line) > (best ? measure(best) : 0) ? line : best), null);
+}
+
+/** The panel for the selected function: its source, callers and callees. */
 export class Details {
-  /** `listener` has onSelect(entry) and onPanel(name). */
-  constructor(frame, model, listener) {
-    Object.assign(this, { frame, model, listener });
+  constructor(model, actions) {
+    Object.assign(this, { model, actions, frame: byId("details") });
   }
 
-  /** `panel` is "callers", "callees", or anything else for the source. */
-  show(entry, panel) {
-    const { frame, model } = this;
-    const focusedId = frame.contains(document.activeElement) ? document.activeElement.id : null;
-    if (!entry) return frame.replaceChildren();
-    const found = model.details(entry);
-    const lines = (model.comparison?.testLines(entry) ?? found.lines).filter(({ file }) => model.data.strings[file]);
-    const hasSource = lines.some(({ line }) => line);
-    const hottest = hottestOf(lines);
-    const shown = panel === "callers" || panel === "callees" ? panel : hasSource ? "source" : "callers";
-    const body = element(
-      "div",
-      { id: "panel" },
-      ...(shown === "source"
-        ? this.listings(entry, lines, found.callees, hottest)
-        : [this.neighbourTable(shown, found[shown])]),
-    );
-    const tab = (name, text, ...rest) => {
-      const button = link(text, () => this.listener.onPanel(name), { id: `tab-${name}`, className: "tab" });
+  /** `panel` is "callers" or "source", if one was chosen. `place` is a line to mark. */
+  show(entry, panel, place) {
+    const { model } = this;
+    const calls = model.sides.map((totals) => callsOf(model, totals, entry));
+    const lines = this.linesOf(entry, calls.at(-1));
+    const hasSource = lines.some(({ line, base_line }) => line || base_line);
+    // Of a library without its text, the reader rather wants to know who calls it.
+    const isReadable = entry.owner === "user" || model.data.excerpts.some(({ file }) => file === entry.file);
+    const shown = hasSource && (panel ? panel !== "callers" : place || isReadable) ? "source" : "callers";
+    const notable = hasSource ? this.notableLines(lines) : [];
+    const tab = (name, text) => {
+      const button = link(text, () => this.actions.change({ panel: name }), { id: `tab-${name}`, className: "tab" });
       button.setAttribute("aria-pressed", name === shown);
-      return element("div", { className: `summary ${name}` }, button, ...rest);
+      return button;
     };
-    frame.replaceChildren(
-      element("h2", { tabIndex: -1, id: "selected" }, entry.name),
-      ...this.describeCost(entry).map((text) => element("p", { className: "note" }, text)),
-      tab("callers", "Called by", ...this.namedNeighbours(found.callers), this.otherCallers(entry, found.uncalled)),
-      found.callees.length ? tab("callees", "Calls to", ...this.namedNeighbours(found.callees)) : "",
-      hasSource ? tab("source", "Source", element("span", { id: "hottest" }, this.describeHottest(hottest))) : "",
-      body,
-    );
-    const mark = body.querySelector(".hottest");
-    const { top } = body.getBoundingClientRect();
-    // In a short window the panel extends below the viewport.
-    const visible =
-      top < window.innerHeight ? Math.min(body.clientHeight, window.innerHeight - top) : body.clientHeight;
-    if (mark)
-      body.scrollTop =
-        mark.getBoundingClientRect().top - top - Math.max(visible / 2 - mark.offsetHeight / 2, HEADING_HEIGHT);
-    if (focusedId !== null) (byId(focusedId) ?? byId("selected")).focus({ preventScroll: true });
-  }
-
-  describeCost(entry) {
-    const { model } = this;
-    const library = entry.library ? `; in ${entry.library}` : "";
-    if (!model.isPresent(entry)) return ["No samples in the current selection."];
-    if (model.comparison)
-      return [
-        `Self: ${model.describeChange(entry.selfChange)}`,
-        `Inclusive: ${model.describeChange(entry.inclusiveChange)}${library}`,
-      ];
-    const waiting = entry.waiting ? `, of which ${model.format(entry.waiting)} waiting` : "";
-    const [self, inclusive] = [
-      model.describe(entry.self, entry.selfVariance),
-      model.describe(entry.inclusive, entry.inclusiveVariance),
-    ];
-    return [`Self ${self}, Inclusive ${inclusive}${waiting}${library}`];
-  }
-
-  describeHottest(line) {
-    const { model } = this;
-    if (!line) return model.comparison ? "no line changed significantly" : "";
-    const place = `${model.locationOf(line.file, line.line, "")}${line.line < 0 ? " of the base" : ""}`;
-    return line.change
-      ? `largest change: ${place}, ${model.formatChange(line.change.growth)} (${model.formatInterval(line.change)})`
-      : `hottest line: ${place}, ${model.describe(line.inclusive, line.variance)}`;
-  }
-
-  listings(entry, lines, callees, hottest) {
-    const context = { entry, callees, hottest, onSelect: this.listener.onSelect };
-    return [...new Set(lines.map(({ file }) => file))].flatMap((file) =>
+    const context = {
+      entry,
+      callees: byInclusive(calls.at(-1).callees),
+      notable: [place, ...notable.map(([, line]) => placeKey(line))],
+      actions: this.actions,
+    };
+    const listing = (file) =>
       new Listing(
-        this.model,
+        model,
         file,
         lines.filter((line) => line.file === file),
         context,
-      ).elements(),
-    );
-  }
-
-  /** A note on cost that has no caller to list. */
-  otherCallers(entry, uncalled) {
-    const { model } = this;
-    const other = model.side ? "base" : "new side";
-    if (entry.inclusiveChange?.size && !entry.inclusive)
-      return link(`Only in the ${other}; switch to it`, () => this.listener.onSelect(entry), {
-        className: "link note",
-      });
-    return element("span", { className: "faint" }, uncalled ? `no caller ${model.share(uncalled)}` : "");
-  }
-
-  namedNeighbours(rows) {
-    const named = rows
-      .slice(0, SUMMARY_NEIGHBOURS)
-      .map(({ entry, inclusive }) =>
-        element(
-          "span",
-          { className: "neighbour" },
-          functionLink(entry, this.listener.onSelect),
-          element("span", { className: "faint" }, this.model.share(inclusive)),
-        ),
-      );
-    const count = rows.length > 1 ? `${rows.length} total` : "";
-    return [element("span", { className: "named" }, ...named), element("span", { className: "faint" }, count)];
-  }
-
-  neighbourTable(kind, rows) {
-    const { model } = this;
-    const toRow = ({ entry, file, line, inclusive, variance }) =>
+      ).elements();
+    refill(
+      this.frame,
+      ...this.summary(entry),
+      ...notable.map(([title, line, amount]) => this.lineSummary(entry, title, line, amount)),
       element(
-        "tr",
-        {},
-        valueCell(model, inclusive, variance),
-        cell("name", element("div", {}, functionLink(entry, this.listener.onSelect))),
-        cell("faint", model.locationOf(file, line, "")),
-      );
-    const side = model.comparison ? (model.side ? ", new" : ", base") : "";
-    const table = tableOf(
-      [
-        ["number", `Inclusive${side}`],
-        ["", kind === "callers" ? "Called by" : "Calls to"],
-        ["", "Call site"],
-      ],
-      [],
+        "div",
+        { className: "choices" },
+        hasSource ? tab("source", "Source") : "",
+        tab("callers", "Callers and callees"),
+      ),
+      element(
+        "div",
+        { id: "panel" },
+        ...(shown === "source"
+          ? [...new Set(lines.map(({ file }) => file))].flatMap(listing)
+          : ["callers", "callees"].flatMap((kind) => this.neighbours(kind, calls))),
+      ),
     );
-    const body = table.tBodies[0];
-    const more = link("", () => extend(), { className: "link note" });
-    const extend = () => {
-      body.append(...rows.slice(body.rows.length, body.rows.length + NEIGHBOURS_PER_BATCH).map(toRow));
-      more.textContent = `Show more (${rows.length} total)`;
-      more.hidden = body.rows.length === rows.length;
-    };
-    extend();
-    new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && extend()).observe(more);
-    return element("div", { className: "neighbours" }, table, more);
+    this.marked = [...this.frame.querySelectorAll("[data-place]")].find((row) => row.dataset.place === place);
+    this.marked?.classList.add("selected");
+    fitNames(this.frame);
+  }
+
+  /** By file and line; a comparison's are in the order in which spdiff has aligned them. */
+  linesOf(entry, { lines }) {
+    const { model } = this;
+    const { strings } = model.data;
+    if (entry.changes) return model.changedLines.filter(({ id }) => id === entry.id);
+    return [...lines.values()]
+      .filter(({ file }) => strings[file])
+      .map((line) => ({ ...line, style: model.styleFor(line.inclusive) }))
+      .sort((a, b) => (strings[a.file] > strings[b.file]) - (strings[a.file] < strings[b.file]) || a.line - b.line);
+  }
+
+  summary(entry) {
+    const { model } = this;
+    const [self, inclusive] = [model.totals.self[entry.id], model.totals.inclusive[entry.id]];
+    const name = element("code", {}, nameWithin(entry, MAX_HEADING_LETTERS));
+    const heading = (...parts) => [
+      element("h2", { title: entry.library }, ...parts),
+      name.textContent === entry.name
+        ? ""
+        : element("details", { className: "faint" }, element("summary", {}, "Full name"), element("p", {}, entry.name)),
+    ];
+    if (!model.isPresent(entry))
+      return [...heading(name), sentence({ text: `This function has no ${model.metric.title} in the selection.` })];
+    const describe = (title, kind) =>
+      sentence({ text: `${title}: ${model.describeChange(model.changeOf(entry, kind))}` });
+    if (entry.changes) return [...heading(name), ...["Self", "Inclusive"].map(describe)];
+    const figures = [self, inclusive].flatMap((value) => [model.format(value), model.share(value)]);
+    const [before, after] = fill(model.data.phrases.heading, "\0", ...figures).split("\0");
+    return heading(before, name, after);
+  }
+
+  /** [title, line, amount] for the lines to look at first. */
+  notableLines(lines) {
+    const { model } = this;
+    if (model.changedLines) {
+      const largest = (sign) => largestBy(lines, ({ verdict, change }) => (verdict === "noise" ? 0 : sign * change));
+      return [
+        ["Largest increase", largest(1)],
+        ["Largest decrease", largest(-1)],
+      ]
+        .filter(([, line]) => line)
+        .map(([title, line]) => [title, line, model.formatChange(line.change)]);
+    }
+    const [own, all] = ["self", "inclusive"].map((field) =>
+      largestBy(lines, (line) => line.line && Math.abs(line[field])),
+    );
+    return [
+      ["Most self cost", own, "self"],
+      ["Most cost with callees", all !== own && all, "inclusive"],
+    ]
+      .filter(([, line]) => line)
+      .map(([title, line, field]) => [title, line, `${model.format(line[field])} (${model.share(line[field])})`]);
+  }
+
+  lineSummary(entry, title, line, amount) {
+    const place = this.model.placeOf(line.file, line.line || line.base_line) + (line.line ? "" : " of the base");
+    return element(
+      "p",
+      { className: "notable" },
+      `${title}: `,
+      link(place, () => this.actions.select(entry, placeKey(line))),
+      `, ${amount}`,
+    );
+  }
+
+  /** A comparison lists each neighbour once, with the change in its calls. */
+  neighbours(kind, calls) {
+    const { model } = this;
+    const { comparison, columns, phrases } = model.data;
+    const groups = calls.map((side) => side[kind]);
+    const rows = comparison
+      ? [...new Map(groups.flatMap((group) => [...group]))]
+          .map(([key, { entry }]) => ({
+            entry,
+            file: entry.file,
+            line: entry.line,
+            ...untested(groups.map((group) => group.get(key)?.inclusive ?? 0)),
+          }))
+          .sort((a, b) => Math.abs(b.change) - Math.abs(a.change))
+      : byInclusive(groups[0]).map((row) => ({
+          ...row,
+          site: model.placeOf(row.file, row.line, row.caller.library),
+          style: model.styleFor(row.inclusive),
+        }));
+    const onChoose = (row) => this.actions.select(row.entry, row.site && kind === "callers" ? placeKey(row) : null);
+    const table = new Table(model, comparison ? columns.changes : columns.edges, rows, {
+      subject: phrases[kind],
+      onChoose,
+    });
+    return rows.length ? table.withBatches(rows, FIRST_NEIGHBOURS) : [];
+  }
+
+  /** After a choice, brings what it led to into sight. */
+  reveal() {
+    const target = this.marked ?? this.frame.firstElementChild;
+    const { top, bottom } = target.getBoundingClientRect();
+    if (top < 0 || bottom > window.innerHeight) target.scrollIntoView({ block: this.marked ? "center" : "start" });
   }
 }

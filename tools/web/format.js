@@ -1,38 +1,35 @@
+const WITH_COMMAS = new Intl.NumberFormat("en-US");
+
 export function plural(count, noun) {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${WITH_COMMAS.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Elides a C++ name's template arguments. */
-export function shorten(name) {
-  let depth = 0;
-  return name
-    .replace(/^<|operator[<>=-]+|[<>]|[^<>]+?(?=operator|[<>]|$)/g, (part, at) => {
-      if (part === "<" && at) return depth++ ? "" : "<…";
-      if (part === ">" && depth) depth--;
-      return depth ? "" : part;
-    })
-    .replaceAll("(anonymous namespace)::", "");
+/** Like printf, which rounds an exact tie to even, where toFixed rounds it up. */
+export function fixed(value, decimals) {
+  const scale = 10 ** decimals;
+  const isTie = Number.isInteger(value * 2 ** (decimals + 1)) && Math.abs((value * scale) % 1) === 0.5;
+  return (isTie ? (2 * Math.round((value * scale) / 2)) / scale : value).toFixed(decimals);
 }
 
-/** A name without its scope and parameters: "print" for "go/printer.(*printer).print". */
-export function lastPartOf(label) {
-  return label.includes("+0x")
-    ? label
-    : (/(?:::|\.)([a-z_~]\w{3,})(?:<…>)?$/i.exec(label.replace(/(?<=[\w>])\(.*/, ""))?.[1] ?? label);
+/** The metric brings the steps of its unit, as [limit, size, decimals, name]; a plain number has none. */
+export function formatValue({ steps, factor }, raw) {
+  if (!steps.length) return Math.abs(raw) < 100 && raw % 1 ? fixed(raw, 1) : WITH_COMMAS.format(Number(fixed(raw, 0)));
+  const [, size, decimals, name] = steps.find(([limit]) => Math.abs(raw * factor) < limit) ?? steps.at(-1);
+  return raw ? `${fixed((raw * factor) / size, decimals)} ${name}` : "0";
 }
 
-export function formatValue({ kind, factor }, raw) {
-  if (kind === "count") return raw.toLocaleString("en-US", { maximumFractionDigits: Math.abs(raw) < 100 ? 1 : 0 });
-  const [names, step] = kind === "time" ? [["ns", "µs", "ms", "s"], 1000] : [["B", "KiB", "MiB", "GiB", "TiB"], 1024];
-  let value = raw * factor;
-  let level = 0;
-  for (; level + 1 < names.length && Math.abs(value) >= 999.5; level++) value /= step;
-  const size = Math.abs(value);
-  return raw ? `${value.toFixed(!level || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${names[level]}` : "0";
+export function formatShare(value, whole) {
+  return `${fixed(whole ? (100 * value) / whole : 0, 1)}%`;
 }
 
-export function formatDuration(microseconds) {
-  return formatValue({ kind: "time", factor: 1000 }, microseconds);
+/** Fills each %s of a phrase from tools/views. */
+export function fill(phrase, ...values) {
+  return phrase.replaceAll("%s", () => values.shift());
+}
+
+/** The longest form of a function's name that has at most this many letters, or else the shortest. */
+export function nameWithin({ forms }, letters) {
+  return forms.find((form) => form.length <= letters) ?? forms.at(-1);
 }
 
 /** In the syntax of sprep's --time. Both ends are in microseconds. */
@@ -51,16 +48,8 @@ export function parseRange(text) {
   return ends.length === 2 && ends[0] < ends[1] ? ends : null;
 }
 
-/** A predicate that matches a function's full or short name, file or library. Throws if the pattern is invalid. */
-export function matcherFor(text, isPattern) {
-  const literal = text
-    .trim()
-    .split(/…|\.\.\./)
-    .map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
-    .join(".*");
-  const pattern = new RegExp(isPattern ? text : literal, "i");
-  return (entry) =>
-    [entry.name, entry.label, entry.path && `${entry.path}:${entry.line}`, entry.library].some(
-      (field) => field && pattern.test(field),
-    );
+/** The part that two ranges share; null if there is none. */
+export function overlap(a, b) {
+  const ends = a && [Math.max(a[0], b[0]), Math.min(a[1], b[1])];
+  return ends && ends[0] < ends[1] ? ends : null;
 }

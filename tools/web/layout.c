@@ -1,8 +1,6 @@
 #include "layout.h"
 
-#include "libsample/analysis/report/labels.h"
 #include "libsample/analysis/select/time_range.h"
-#include "libsample/analysis/timeline/activity.h"
 #include "libsample/profile/conventions.h"
 
 /* The state for adding one profile to the layout. */
@@ -10,12 +8,10 @@ struct input {
     const struct stacks *stacks;
     const struct compared_profile *entry; /* or NULL */
     int side;
-    const struct int_map *matches; /* index among the matched lines */
     struct runs runs;
     uint32_t first_run;
     moment_vec moments;
     id_vec frames, frame_ids, path;
-    id_vec threads; /* by label set */
     id_vec samples; /* by the profile's sample */
 };
 
@@ -26,61 +22,21 @@ static void input_free(struct input *input)
     vec_free(&input->frames);
     vec_free(&input->frame_ids);
     vec_free(&input->path);
-    vec_free(&input->threads);
     vec_free(&input->samples);
 }
 
 void layout_free(struct layout *layout)
 {
-    struct interner *interners[] = {&layout->strings, &layout->frames, &layout->samples,
-                                    &layout->thread_keys};
-    for (size_t i = 0; i < COUNT_OF(interners); i++)
-        interner_free(interners[i]);
-    line_match_free(&layout->lines);
+    interner_free(&layout->strings);
+    interner_free(&layout->frames);
+    interner_free(&layout->samples);
+    labels_free(&layout->labels);
+    vec_free(&layout->label_ids);
     vec_free(&layout->metrics);
     prefix_tree_free(&layout->nodes);
     vec_free(&layout->values);
-    vec_free(&layout->threads);
     vec_free(&layout->runs);
     vec_free(&layout->moments);
-    arena_free(&layout->arena);
-}
-
-uint32_t layout_thread_of(const struct layout *layout, int64_t tid)
-{
-    char key[24];
-    return interner_find(&layout->thread_keys, key,
-                         (size_t)snprintf(key, sizeof key, "%" PRId64, tid));
-}
-
-static sp_error *find_thread(struct layout *layout, struct input *input, uint32_t sample,
-                             uint32_t *id)
-{
-    const struct stacks *stacks = input->stacks;
-    sp_sample own = stacks_sample(stacks, sample);
-    double weight = fabs((double)own.values[stacks->metric]);
-    uint32_t *known = &input->threads.items[own.labels];
-    if (*known != NO_ID && weight <= layout->threads.items[*known].heaviest)
-        return *id = *known, NULL;
-    struct lane lane;
-    lane_identify(stacks, sample, &lane);
-    lane.comm =
-        *lane.comm ? lane.comm : label_find(stacks->profile, own.labels, "thread_name").text;
-    /* Thread ids differ between runs, so comparisons match threads by name. */
-    lane.tid = input->entry || stacks->is_difference ? 0 : lane.tid;
-    lane.command = lane.tid ? lane.command : "";
-    SCOPED_TEXT key = {0};
-    if (lane.tid)
-        text_printf(&key, "%" PRId64, lane.tid);
-    else
-        text_printf(&key, "name:%s", lane.comm);
-    TRY(text_check(&key));
-    TRY(intern_string(&layout->thread_keys, text_string(&key), known));
-    TRY(vec_extend_to(&layout->threads, *known + (size_t)1));
-    struct page_thread *thread = &layout->threads.items[ *id = *known];
-    if (!thread->name || weight > thread->heaviest)
-        *thread = (struct page_thread){lane_label(&layout->arena, &lane), lane.tid, weight};
-    return allocated(thread->name);
 }
 
 static sp_error *add_frame(struct layout *layout, const struct input *input, uint32_t position,
@@ -91,18 +47,10 @@ static sp_error *add_frame(struct layout *layout, const struct input *input, uin
     struct page_frame key = {input->entry ? input->entry->functions.items[position] : frame->row,
                              .line = (int32_t)MAX(MIN(frame->line, INT32_MAX), 0)};
     const char *file = frame->file;
-    if (!input->entry && stacks->is_difference) {
+    if (input->entry || stacks->is_difference) {
         /* Drop the lines, so that the two sides' stacks merge even if the code has moved. */
         key.line = 0;
-        file = stacks->rows.items[frame->row].file;
-    }
-    uint32_t match = input->entry
-                         ? int_map_get(input->matches, id_pair(key.function, (uint32_t)key.line))
-                         : NO_ID;
-    if (match != NO_ID) {
-        const struct matched_line *line = &layout->lines.lines.items[match];
-        key.line = line->lines[NEW] ? (int32_t)MIN(line->lines[NEW], INT32_MAX) : -key.line;
-        file = line->file;
+        file = "";
     }
     TRY(intern_string(&layout->strings, file, &key.file));
     return intern(&layout->frames, &key, sizeof key, id);
@@ -151,15 +99,13 @@ static sp_error *add_sample(struct layout *layout, struct input *input, uint32_t
     uint32_t run = input->runs.of_labels.items[whole.labels];
     if (input->entry && is_outlier_run(layout->comparison, input->side, input->entry, run))
         return NULL;
-    const char *state = label_find(stacks->profile, whole.labels, "state").text;
-    struct page_sample key = {.state = *state ? (uint32_t)state_index(state) : 0,
+    struct page_sample key = {.labels = layout->label_ids.items[whole.labels],
                               .run = input->entry || layout->has_times ? input->first_run + run : 0,
                               .source = layout->has_times ? source : 0};
     if (!input->entry && stacks->is_difference &&
         equal(label_find(stacks->profile, whole.labels, LABEL_BASE).text, "true"))
         key.run = (uint32_t)layout->runs.count - 1;
     TRY(find_node(layout, input, &shown, &key.node));
-    TRY(find_thread(layout, input, index, &key.thread));
     TRY(intern(&layout->samples, &key, sizeof key, &input->samples.items[source]));
     return add_values(layout, input, input->samples.items[source], &whole);
 }
@@ -187,7 +133,7 @@ static sp_error *add_input(struct layout *layout, struct input initial)
     if (!input.entry && input.stacks->is_difference)
         TRY(vec_push(&layout->runs, (struct page_run){.side = BASE}));
     TRY(ids_reset(&input.frame_ids, input.stacks->frames.count));
-    TRY(ids_reset(&input.threads, sp_profile_labels_count(profile)));
+    TRY(labels_add(&layout->labels, input.stacks, &layout->label_ids));
     TRY(ids_reset(&input.samples, sp_profile_sample_count(profile)));
     for (uint32_t source = 0; source < input.samples.count; source++)
         TRY(add_sample(layout, &input, source));
@@ -204,54 +150,32 @@ static bool has_times(const struct stacks *stacks, struct warnings *warnings)
            succeeded(list_moments_of_all_runs(stacks->profile, warnings, &moments));
 }
 
-static sp_error *add_profile(struct layout *layout)
+static sp_error *add_profile(struct layout *layout, struct warnings *warnings)
 {
-    const struct stacks *stacks = layout->export->stacks;
+    const struct stacks *stacks = layout->stacks;
     TRY(vec_extend_to(&layout->metrics, sp_profile_metric_count(stacks->profile)));
     for (size_t i = 0; i < layout->metrics.count; i++) {
         layout->metrics.items[i].selection = stacks->selection;
         stacks_total_of(&layout->metrics.items[i], i);
     }
-    layout->has_times = has_times(stacks, layout->export->warnings);
+    layout->has_times = has_times(stacks, warnings);
     return add_input(layout, (struct input){.stacks = stacks, .side = NEW});
 }
 
-static sp_error *match_all_lines(struct layout *layout)
+static sp_error *add_comparison(struct layout *layout, struct warnings *warnings)
 {
-    static const struct source_paths no_paths = {0};
-    const struct sources *sources = layout->export->sources;
-    SCOPED_MEMORY id_vec functions = {0};
-    for (uint32_t i = 0; i < layout->comparison->functions.count; i++)
-        TRY(vec_push(&functions, i));
-    return lines_match(&layout->lines, layout->comparison, &functions,
-                       sources ? sources->paths : &no_paths);
-}
-
-static sp_error *add_side(struct layout *layout, int side)
-{
-    SCOPED(int_map_free) struct int_map matches = {0};
-    vec_each (line, &layout->lines.lines)
-        if (line->lines[side])
-            TRY(int_map_put(&matches, id_pair(line->function, (uint32_t)line->lines[side]),
-                            (size_t)(line - layout->lines.lines.items)));
-    vec_each (entry, &layout->comparison->sides[side].profiles)
-        TRY(add_input(layout, (struct input){&entry->stacks, entry, side, .matches = &matches}));
-    return NULL;
-}
-
-static sp_error *add_comparison(struct layout *layout)
-{
-    TRY(vec_push(&layout->metrics, *layout->export->stacks));
+    TRY(vec_push(&layout->metrics, *layout->stacks));
     layout->metrics.items[0].type = layout->comparison->metric;
     layout->has_times = true;
     each_profile (entry, layout->comparison)
-        layout->has_times &= has_times(&entry->stacks, layout->export->warnings);
-    TRY(match_all_lines(layout));
-    TRY(add_side(layout, BASE));
-    return add_side(layout, NEW);
+        layout->has_times &= has_times(&entry->stacks, warnings);
+    each_profile (entry, layout->comparison)
+        TRY(add_input(layout, (struct input){&entry->stacks, entry, .side = side}));
+    return NULL;
 }
 
-sp_error *layout_build(struct layout *layout)
+sp_error *layout_build(struct layout *layout, struct warnings *warnings)
 {
-    return layout->comparison ? add_comparison(layout) : add_profile(layout);
+    layout->labels.has_ids = !layout->comparison && !layout->stacks->is_difference;
+    return layout->comparison ? add_comparison(layout, warnings) : add_profile(layout, warnings);
 }

@@ -1,12 +1,11 @@
 /* A profile, or both sides of a comparison, as the tables that the page computes from. */
 #pragma once
 
-#include "page.h"
+#include "labels.h"
 
-#include "libsample/analysis/diff/line_match.h"
+#include "libsample/analysis/diff/comparison.h"
 #include "libsample/analysis/report/prefix_tree.h"
 
-/* `line` is negated if it exists only in the base of a comparison. */
 struct page_frame {
     uint32_t function, file;
     int32_t line;
@@ -14,18 +13,12 @@ struct page_frame {
 
 /* Samples with equal keys are summed. */
 struct page_sample {
-    uint32_t node, thread, state, run;
+    uint32_t node, labels, run;
     uint32_t source; /* the original sample's index if there is a timeline, else 0 */
 };
 
 struct page_value {
     double sum, variance;
-};
-
-struct page_thread {
-    const char *name;
-    int64_t tid;     /* 0 if threads are identified by name */
-    double heaviest; /* the weight of the sample that supplied the name */
 };
 
 struct page_run {
@@ -34,22 +27,19 @@ struct page_run {
 };
 
 struct layout {
-    const struct export *export;
+    const struct stacks *stacks;         /* of the profile, or of the new side's first */
     const struct comparison *comparison; /* or NULL */
-    struct line_match lines;             /* set only for a comparison */
     VEC(struct stacks) metrics;          /* only the totals are set; they own no memory */
-    struct interner strings, frames, samples, thread_keys;
+    struct interner strings, frames, samples;
+    struct page_labels labels;
+    id_vec label_ids;              /* by the label set of the last profile */
     struct prefix_tree nodes;      /* of frames */
     VEC(struct page_value) values; /* by sample, then by metric */
-    VEC(struct page_thread) threads;
     VEC(struct page_run) runs;
     bool has_times;
     moment_vec moments; /* `sample` indexes `samples` */
-    struct arena arena;
 };
 
-/* `layout` must be zeroed, except for `export` and `comparison`. */
-MUST_USE sp_error *layout_build(struct layout *layout);
-/* Returns NO_ID if the thread has no samples. */
-uint32_t layout_thread_of(const struct layout *layout, int64_t tid);
+/* `layout` must be zeroed, except for `stacks` and `comparison`. */
+MUST_USE sp_error *layout_build(struct layout *layout, struct warnings *warnings);
 void layout_free(struct layout *layout);

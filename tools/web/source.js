@@ -2,52 +2,43 @@ const CONTEXT_LINES = 3;
 const MIN_FOLD_LINES = 6;
 const MAX_GAP_LINES = 2000;
 /** In a function with over MANY_LINES sampled lines, a line below this share of its cost is folded as cold. */
-const COLD_SHARE = 0.005;
-const MANY_LINES = 40;
-/** A line links to its costliest callee if that call has at least this share of the line. */
-const MIN_CALL_SHARE = 0.2;
-const COST_HEADINGS = [
-  ["number self", "Self"],
-  ["number", "Inclusive"],
-];
+const COLD_SHARE = 0.01;
+const MANY_LINES = 12;
 
-/** The costliest line, or in a comparison the line with the largest significant change. */
-export function hottestOf(lines) {
-  const weightOf = ({ line, change, inclusive }) => (change ? importanceOf(change) : line ? Math.abs(inclusive) : 0);
-  return lines.reduce((best, line) => (weightOf(line) > (best ? weightOf(best) : 0) ? line : best), null);
-}
+export const placeKey = ({ file, line, base_line }) => `${file}:${line || -base_line || 0}`;
 
-/** A function's sampled lines in one file, with the surrounding source. */
+/** A function's sampled lines in one file, with the surrounding source. In a comparison they are both sides'. */
 export class Listing {
-  /** `context` has the function's `entry`, its `callees`, its `hottest` line and onSelect(entry). */
+  /** `context` has the function's `entry`, its `callees`, the `notable` places, which never fold, and `actions`. */
   constructor(model, file, lines, context) {
     Object.assign(this, { model, file, lines }, context);
-    this.excerpts = model.data.sources.filter((excerpt) => excerpt.file === file);
-    this.headings = [...(model.comparison ? CHANGE_HEADINGS : COST_HEADINGS), ["number", "Line"], ["", "Source"]];
-    this.calleeAt = new Map(
-      this.callees
-        .filter((callee) => callee.file === file)
-        .reverse()
-        .map((callee) => [callee.line, callee]),
-    );
+    this.excerpts = model.data.excerpts.filter((excerpt) => excerpt.file === file);
     this.largest = lines.reduce((max, line) => Math.max(max, this.sizeOf(line)), 0);
+    this.sum = lines.reduce((sum, line) => sum + this.sizeOf(line), 0);
   }
 
   sizeOf({ change, inclusive }) {
-    return Math.abs(change ? change.growth : inclusive);
+    return Math.abs(change ?? inclusive ?? 0);
   }
 
   textOf(number) {
     return this.excerpts.map((excerpt) => excerpt.lines[number - excerpt.first]).find((text) => text !== undefined);
   }
 
+  /** Any line can enter the kernel by an interrupt or a fault, which is not a call. */
+  calleeOf({ file, line, inclusive }) {
+    const isCall = (call) => call.entry.owner !== "kernel" || this.entry.owner === "kernel";
+    const call = this.callees.find((call) => call.file === file && call.line === line && isCall(call));
+    return call && Math.abs(call.inclusive) > this.model.data.minCallShare * Math.abs(inclusive) ? call.entry : null;
+  }
+
   /** The sampled lines, plus the available text from the function's start to just past the last of them. */
   allLines() {
-    const sampled = this.model.comparison ? this.lines : [...this.lines].sort((a, b) => a.line - b.line);
     const all = [];
     let next = this.file === this.entry.file ? this.entry.line : 0;
-    const addText = (line) => this.textOf(line) !== undefined && all.push({ line, isUnsampled: true });
-    for (const item of sampled) {
+    const addText = (line) =>
+      this.textOf(line) !== undefined && all.push({ file: this.file, line, style: "dim", isUnsampled: true });
+    for (const item of this.lines) {
       if (item.line > 0) {
         const from = next && item.line - next < MAX_GAP_LINES ? next : item.line - CONTEXT_LINES;
         for (let line = from; line < item.line; line++) addText(line);
@@ -55,19 +46,17 @@ export class Listing {
       }
       all.push(item);
     }
-    for (let line = next; next && line < next + CONTEXT_LINES && !this.textOf(line - 1)?.startsWith("}"); line++)
+    for (let line = next; next && line < next + CONTEXT_LINES && !/^(\S.*)?\}$|^\}/.test(this.textOf(line - 1)); line++)
       addText(line);
-    return all.map((item, at) =>
-      Object.assign(item, { skipsLines: all[at - 1]?.line > 0 && item.line > all[at - 1].line + 1 }),
-    );
+    return all.map((item, at) => ({ ...item, skipsLines: all[at - 1]?.line > 0 && item.line > all[at - 1].line + 1 }));
   }
 
   isWarm(line) {
     if (line.isUnsampled) return false;
-    if (this.lines.length <= MANY_LINES || line === this.hottest) return true;
-    if (line.change)
-      return line.change.verdict !== "noise" || line.change.size >= COLD_SHARE * this.entry.inclusiveChange.size;
-    return this.sizeOf(line) >= COLD_SHARE * Math.abs(this.entry.inclusive);
+    if (this.lines.length <= MANY_LINES || this.notable.includes(placeKey(line))) return true;
+    return line.verdict
+      ? line.verdict !== "noise"
+      : this.sizeOf(line) >= COLD_SHARE * Math.min(this.sum, Math.abs(this.model.totals.inclusive[this.entry.id]));
   }
 
   rows() {
@@ -89,52 +78,59 @@ export class Listing {
 
   fold(group) {
     const sum = group.reduce((total, { self = 0 }) => total + self, 0);
-    const text = `⋯ ${group.length} cold lines${sum ? `, Self ${this.model.format(sum)}` : ""}`;
+    const text = `⋯ ${group.length} lines${sum ? `, ${this.model.format(sum)} self` : ""}`;
     const unfold = () => row.replaceWith(...group.map((line) => this.row(line)));
     const row = element(
       "tr",
       { className: "fold" },
-      element("td", { colSpan: this.headings.length }, link(text, unfold)),
+      element("td", { colSpan: this.table.columns.length }, link(text, unfold)),
     );
     return row;
   }
 
   row(item) {
-    const { model } = this;
-    const { line, change, self = 0, inclusive = 0, variance = 0 } = item;
-    const figures = model.comparison
-      ? changeCells(model, change)
-      : [cell("number self", self ? model.format(self) : ""), valueCell(model, inclusive, variance)];
-    const call = this.calleeAt.get(line);
-    const callee = call && call.inclusive >= MIN_CALL_SHARE * inclusive ? call.entry : null;
-    const row = element(
-      "tr",
-      { className: item === this.hottest ? "hottest" : "" },
-      ...figures,
-      cell("number faint", line < 0 ? `was ${-line}` : `${line || "?"}`),
-      cell(
-        line < 0 ? "code faint" : "code",
-        item.text || (this.textOf(line) ?? (line ? "" : "(no line information)")),
-        callee
-          ? element("span", { className: "callee" }, "→ ", functionLink(callee, this.onSelect, { tabIndex: -1 }))
-          : "",
-      ),
-    );
+    const { line, base_line, verdict, style } = item;
+    const text = item.text || (this.textOf(line) ?? (line || base_line ? "" : this.model.data.phrases.noLine));
+    const row = this.table.row({
+      ...item,
+      entry: null,
+      number: `${line || "?"}`,
+      text,
+      callee: item.inclusive && this.calleeOf(item),
+    });
+    row.dataset.place = placeKey(item);
     row.classList.toggle("after-gap", item.skipsLines);
-    const colour = change ? { increase: "--grown", decrease: "--shrunk" }[change.verdict] : inclusive && "--heat";
-    if (colour) row.style.background = `rgb(var(${colour}) / ${0.05 + (0.35 * this.sizeOf(item)) / this.largest})`;
+    const colour = verdict ? { hot: "--grown", good: "--shrunk" }[style] : item.inclusive && "--heat";
+    if (colour) row.style.background = `rgb(var(${colour}) / ${0.04 + (0.26 * this.sizeOf(item)) / this.largest})`;
     return row;
   }
 
   elements() {
-    const { model, excerpts, lines } = this;
-    const remarks = [
-      !excerpts.length && !lines.some(({ text }) => text) && "source not embedded",
-      excerpts[0]?.changed && "modified since recording; lines may be off",
-      lines.some(({ isInferred }) => isInferred) &&
-        "one side's source is missing, so lines were matched by position, cost and callees",
-    ].filter(Boolean);
-    const title = model.data.strings[this.file] + (remarks.length ? ` (${remarks.join("; ")})` : "");
-    return [element("p", { className: "note" }, title), tableOf(this.headings, this.rows())];
+    const { model, lines, file } = this;
+    const { comparison, columns, strings, fileNotes } = model.data;
+    const decorate = ({ kind }, { callee }, text) =>
+      kind === "code" &&
+      callee && [
+        text,
+        element(
+          "span",
+          { className: "callee" },
+          "→ ",
+          functionLink(callee, () => this.actions.select(callee)),
+        ),
+      ];
+    this.table = new Table(model, comparison ? columns.lineChanges : columns.listing, lines, { decorate });
+    this.table.body.append(...this.rows());
+    const isInferred = lines.some((line) => line.isInferred);
+    return [
+      sentence({ text: `${strings[file]}${fileNotes[file] ?? ""}` }),
+      isInferred
+        ? sentence({
+            kind: "warning",
+            text: "One side's source is missing, so lines were matched by position, cost and callees.",
+          })
+        : "",
+      this.table.element,
+    ];
   }
 }

@@ -20,7 +20,8 @@ export class Stacks {
     const nodeOfSample = samples.node;
     for (let sample = 0; sample < nodeOfSample.length; sample++) firstSample[nodeOfSample[sample] + 1]++;
     for (let node = 1; node <= count; node++) firstSample[node] += firstSample[node - 1];
-    Object.assign(this, { count, parent, end, frame, functionOf, firstSample });
+    const functionOfSample = nodeOfSample.map((node) => functionOf[node]);
+    Object.assign(this, { count, parent, end, frame, functionOf, functionOfSample, firstSample });
     this.findOutermost(functions.length);
   }
 
@@ -49,18 +50,46 @@ export class Stacks {
     return totals[this.firstSample[this.end[node]]] - totals[this.firstSample[node]];
   }
 
-  inclusiveSums(totals, functionCount) {
+  /** Each function's value and variance, from the prefix sums of both. */
+  inclusiveSums({ value, variance }, functionCount) {
     const { outermost } = this;
-    const sums = new Float64Array(functionCount);
-    for (let at = 0; at < outermost.length; at += 3)
-      sums[outermost[at]] += totals[outermost[at + 2]] - totals[outermost[at + 1]];
-    return sums;
+    const [values, variances] = [new Float64Array(functionCount), new Float64Array(functionCount)];
+    for (let at = 0; at < outermost.length; at += 3) {
+      const from = outermost[at + 1];
+      const to = outermost[at + 2];
+      values[outermost[at]] += value[to] - value[from];
+      variances[outermost[at]] += variance[to] - variance[from];
+    }
+    return [values, variances];
   }
 
-  selfSums(totals, functionCount, nodeOfSample) {
-    const { functionOf } = this;
-    const sums = new Float64Array(functionCount);
-    for (let at = 0; at < nodeOfSample.length; at++) sums[functionOf[nodeOfSample[at]]] += totals[at + 1] - totals[at];
-    return sums;
+  selfSums({ value, variance }, functionCount) {
+    const { functionOfSample } = this;
+    const [values, variances] = [new Float64Array(functionCount), new Float64Array(functionCount)];
+    for (let at = 0; at < functionOfSample.length; at++) {
+      values[functionOfSample[at]] += value[at + 1] - value[at];
+      variances[functionOfSample[at]] += variance[at + 1] - variance[at];
+    }
+    return [values, variances];
+  }
+
+  /** For each sample, 1 if its stack has the function. */
+  samplesWith(id) {
+    const { outermost } = this;
+    const flags = new Uint8Array(this.functionOfSample.length);
+    for (let at = 0; at < outermost.length; at += 3)
+      if (outermost[at] === id) flags.fill(1, outermost[at + 1], outermost[at + 2]);
+    return flags;
+  }
+
+  /** The sum over the stacks that contain any of these functions. */
+  sumWithAny(totals, isWanted) {
+    let sum = 0;
+    for (let node = 1; node < this.count; ) {
+      const isCounted = isWanted[this.functionOf[node]];
+      if (isCounted) sum += this.inclusive(totals, node);
+      node = isCounted ? this.end[node] : node + 1;
+    }
+    return sum;
   }
 }

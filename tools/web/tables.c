@@ -163,8 +163,7 @@ static sp_error *put_samples(const struct layout *layout, const id_vec *indices,
     const uint32_t *ids = order->items;
     PUT_COLUMN(stream, ",\n\"samples\":{\"node\":", count,
                nodes.items[ids[i]] - (i ? nodes.items[ids[i - 1]] : 0));
-    PUT_COLUMN(stream, ",\n\"thread\":", count, sample_at(layout, ids[i])->thread);
-    PUT_COLUMN(stream, ",\n\"state\":", count, sample_at(layout, ids[i])->state);
+    PUT_COLUMN(stream, ",\n\"labels\":", count, sample_at(layout, ids[i])->labels);
     PUT_COLUMN(stream, ",\n\"run\":", count, sample_at(layout, ids[i])->run);
     fputs("},\n\"values\":[", stream);
     for (size_t metric = 0; metric < width; metric++) {
@@ -178,6 +177,21 @@ static sp_error *put_samples(const struct layout *layout, const id_vec *indices,
     }
     fputs("]", stream);
     return NULL;
+}
+
+static void put_label_sets(const struct interner *sets, FILE *stream)
+{
+    size_t count = 0;
+    vec_each (set, &sets->keys)
+        count += set->size / sizeof(uint32_t);
+    PUT_COLUMN(stream, ",\n\"labelSets\":{\"size\":", sets->keys.count,
+               sets->keys.items[i].size / sizeof(uint32_t));
+    struct column values = column_begin(stream, ",\"label\":", count);
+    vec_each (set, &sets->keys)
+        for (size_t i = 0; i < set->size / sizeof(uint32_t); i++)
+            put_value(&values, ((const uint32_t *)set->data)[i]);
+    column_end(&values);
+    fputs("}", stream);
 }
 
 static void put_runs(const struct layout *layout, FILE *stream)
@@ -224,6 +238,7 @@ sp_error *put_tables(const struct layout *layout, FILE *stream)
     TRY(put_nodes(&layout->nodes, &indices, stream));
     put_frames(layout, stream);
     TRY(put_samples(layout, &indices, &sample_order, stream));
+    put_label_sets(&layout->labels.sets, stream);
     put_runs(layout, stream);
     return layout->has_times ? put_moments(layout, &sample_order, stream) : NULL;
 }

@@ -1,127 +1,47 @@
-const LANE_HEIGHT = 18;
-const BAR_HEIGHT = 13;
-const MAX_LANES = 100;
-const MIN_DRAG_PIXELS = 3;
-const MIN_TICK_PIXELS = 90;
-const MAX_LISTED_BURSTS = 3;
-/** RGBA for each state, then for the critical path. */
-const LANE_COLOURS = [
-  [234, 120, 40, 255],
-  [226, 190, 40, 255],
-  [90, 140, 210, 80],
-  [30, 150, 150, 255],
-  [140, 140, 140, 130],
-  [200, 30, 140, 255],
-];
-const PATH = LANE_COLOURS.length - 1;
-const LEGEND = ["running", "waiting for a CPU", "sleeping", "disk wait", "unknown", "critical path"];
+const MIN_DRAG_PIXELS = 4;
+const MIN_TICK_PIXELS = 80;
 
-/** One lane per thread. Dragging selects a time range. */
+/** The axis, the selected range and the bursts, around a picture of the threads or of the heap. Dragging selects. */
 export class Timeline {
-  /** `listener` has onRange(range, thread), onThread(thread) and onHover(text). */
-  constructor(model, listener) {
-    Object.assign(this, { model, listener, track: byId("track"), canvas: byId("lanes") });
-    const { track } = this;
+  constructor(model, actions) {
+    const track = byId("track");
+    Object.assign(this, { model, actions, track, lanes: new Lanes(model, actions) });
+    this.heap = model.data.heap && new HeapChart(model, actions);
     track.onpointerdown = (event) => this.startDrag(event);
     track.onpointermove = (event) => this.point(event);
     track.onpointerup = (event) => this.endDrag(event);
     track.onpointercancel = () => this.cancelDrag();
-    track.onpointerleave = () => listener.onHover("");
+    track.onpointerleave = () => this.showClock("");
+    byId("time-zoom").onclick = () => actions.change({ window: formatRange(model.range) });
+    byId("time-whole").onclick = () => actions.setRange(null, { window: null });
   }
 
-  /** `window` is the visible time range. */
-  show(window) {
+  show(state, chosen) {
     const { model } = this;
-    const metric = this.drawnMetric();
+    const whole = [
+      model.data.range[0],
+      Math.max(Math.min(model.data.range[1], model.moments.end), model.data.range[0] + 1),
+    ];
+    const zoomed = overlap(parseRange(state.window ?? ""), whole);
+    // A range that lies elsewhere would be out of sight.
+    this.window = zoomed && (!model.range || overlap(model.range, zoomed)) ? zoomed : whole;
+    const picture = (model.metric.isHeap && this.heap) || this.lanes;
+    byId("timeline").className = picture === this.heap ? "of-heap" : "";
+    this.lanes.stale ||= picture === this.heap;
     const width = Math.max(this.track.clientWidth, 1);
-    const key = [metric, width, model.side, ...window].join();
-    this.window = window;
-    if (key !== this.drawnKey) {
-      this.arrangeLanes(metric);
-      this.drawLanes(metric, width);
-      this.drawAxis(width);
-      this.drawBursts();
-    }
-    this.drawnKey = key;
-    this.drawNames();
+    picture.show({ window: this.window, width, state, chosen });
+    this.drawAxis(width);
+    this.drawBursts(picture);
+    const burstKey = this.bursts.size ? element("span", { className: "key burst-key" }, "burst") : "";
+    byId("lane-keys").replaceChildren(...picture.legend, burstKey);
+    byId("time-zoom").hidden = !model.range || state.window === formatRange(model.range);
+    byId("time-whole").hidden = !state.time && !state.window;
     this.mark(model.range);
+    this.showClock("");
   }
 
-  /** Only wall time has every state. */
-  drawnMetric() {
-    const { metrics } = this.model.data;
-    const wall = metrics.findIndex(({ name }) => name === "wall");
-    return wall >= 0 && !this.model.metric.isHeap ? wall : metrics.indexOf(this.model.metric);
-  }
-
-  /** Sorts threads by running time. Those beyond MAX_LANES share one lane. */
-  arrangeLanes(metric) {
-    const { model } = this;
-    const { thread, state, run } = model.data.samples;
-    const values = model.data.values[metric].value.slice();
-    const [running, all] = [new Float64Array(model.threads.length), new Float64Array(model.threads.length)];
-    for (let sample = 0; sample < values.length; sample++) {
-      values[sample] *= model.moments.hasTime(sample) ? model.scaleOfRun[run[sample]] : 0;
-      all[thread[sample]] += values[sample];
-      if (!state[sample]) running[thread[sample]] += values[sample];
-    }
-    this.values = values;
-    const threads = model.threads.filter(({ index }) => all[index]).sort((a, b) => running[b.index] - running[a.index]);
-    this.lanes = threads.slice(0, MAX_LANES).map((thread) => [thread]);
-    if (threads.length > MAX_LANES) this.lanes.push(threads.slice(MAX_LANES));
-    this.laneOfThread = new Int32Array(model.threads.length).fill(-1);
-    for (const [lane, members] of this.lanes.entries())
-      for (const { index } of members) this.laneOfThread[index] = lane;
-  }
-
-  drawLanes(metric, width) {
-    const { moments, data } = this.model;
-    const { thread, state } = data.samples;
-    const [count, kinds] = [this.lanes.length, STATES.length];
-    const [laneOfSample, rowOfSample] = [new Int32Array(thread.length), new Int32Array(thread.length)];
-    for (let sample = 0; sample < thread.length; sample++) {
-      laneOfSample[sample] = this.laneOfThread[thread[sample]];
-      rowOfSample[sample] = laneOfSample[sample] * kinds + state[sample];
-    }
-    const cells = moments.cells(this.values, rowOfSample, count * kinds, width, this.window);
-    const path = data.values[data.metrics.findIndex(({ name }) => name === "elapsed")];
-    const pathCells =
-      path && !data.comparison ? moments.cells(path.value, laneOfSample, count, width, this.window) : [];
-    const cellTime = (1000 * (this.window[1] - this.window[0])) / width;
-    const { kind, factor } = data.metrics[metric];
-    const full = kind === "time" ? cellTime / factor : cells.reduce((max, value) => Math.max(max, value), 0);
-    const image = new ImageData(width, Math.max(count * LANE_HEIGHT, 1));
-    const pixels = new Uint32Array(image.data.buffer);
-    const colours = new Uint32Array(Uint8Array.from(LANE_COLOURS.flat()).buffer);
-    const used = new Set();
-    const paint = (colour, x, bottom, height) => {
-      for (let y = bottom - height; y < bottom; y++) pixels[y * width + x] = colours[colour];
-      if (height > 0) used.add(colour);
-    };
-    for (let lane = 0; lane < count; lane++)
-      for (let x = 0; x < width; x++) {
-        const floor = lane * LANE_HEIGHT + 1 + BAR_HEIGHT;
-        let total = 0;
-        for (let stateIndex = 0; stateIndex < kinds; stateIndex++)
-          total += cells[(lane * kinds + stateIndex) * width + x];
-        for (let stateIndex = 0, sum = 0, filled = 0; stateIndex < kinds && total > 0; stateIndex++) {
-          sum += cells[(lane * kinds + stateIndex) * width + x];
-          const top = Math.max(Math.round((BAR_HEIGHT * sum) / Math.max(total, full)), sum > 0 ? 1 : 0);
-          paint(stateIndex, x, floor - filled, top - filled);
-          filled = top;
-        }
-        if (pathCells[lane * width + x] > cellTime / 3) paint(PATH, x, floor + 3, 3);
-      }
-    Object.assign(this.canvas, { width, height: image.height });
-    this.canvas.style.height = `${image.height}px`;
-    this.canvas.getContext("2d").putImageData(image, 0, 0);
-    const swatch = (colour) => {
-      const [red, green, blue, alpha] = LANE_COLOURS[colour];
-      const key = element("span", { className: "key" }, kind === "time" ? LEGEND[colour] : data.metrics[metric].title);
-      key.style.setProperty("--key", `rgb(${red} ${green} ${blue} / ${alpha / 255})`);
-      return key;
-    };
-    byId("lane-keys").replaceChildren(...[...used].sort().map(swatch));
+  showClock(text) {
+    byId("clock").textContent = text || "Drag to select";
   }
 
   percentAt(time) {
@@ -148,58 +68,21 @@ export class Timeline {
     byId("axis").replaceChildren(...ticks);
   }
 
-  drawBursts() {
-    const { data, functions, threads } = this.model;
-    const bursts = data.bursts.map(([id, thread, start, end]) => ({
-      range: [Math.floor(start / 1000) * 1000, Math.ceil(end / 1000) * 1000],
-      thread: threads[thread],
-      text: `${functions[id].label}, ${formatDuration(end - start)} at ${(start / 1e6).toFixed(3)} s`,
-    }));
-    const isInView = ({ range, thread }) =>
-      thread && this.laneOfThread[thread.index] >= 0 && range[1] > this.window[0] && range[0] < this.window[1];
-    this.marks = new Map(
-      bursts.filter(isInView).map((burst) => {
-        const mark = this.span(element("div", { className: "burst", title: `Burst: ${burst.text}` }), burst.range);
-        mark.style.top = `${this.laneOfThread[burst.thread.index] * LANE_HEIGHT}px`;
-        return [mark, burst];
-      }),
-    );
-    byId("burst-marks").replaceChildren(...this.marks.keys());
-    const named = bursts.slice(0, MAX_LISTED_BURSTS);
-    const more = data.burstCount - named.length;
-    byId("bursts").replaceChildren(
-      named.length ? element("span", { className: "key burst-key" }, "bursts:") : "",
-      ...named.map(({ text, range, thread }) =>
-        link(text, () => this.listener.onRange(range, thread), { title: text }),
-      ),
-      more ? `and ${more} more` : "",
-    );
-  }
-
-  drawNames() {
-    const { model } = this;
-    const toName = (members) => {
-      const sum = (key) => members.reduce((total, thread) => total + thread[key], 0);
-      const [thread] = members;
-      const isFolded = members.length > 1;
-      const name = isFolded ? plural(members.length, "more thread") : thread.name;
-      const split = sum("waiting")
-        ? `: ${model.format(sum("total") - sum("waiting"))} running, ${model.format(sum("waiting"))} waiting`
-        : "";
-      return element(
-        "button",
-        {
-          className: members.includes(model.thread) ? "lane selected" : "lane",
-          tabIndex: -1,
-          disabled: isFolded,
-          title: name + split,
-          onclick: () => this.listener.onThread(thread === model.thread ? null : thread),
-        },
-        element("span", {}, name),
-        element("span", { className: "faint" }, model.format(sum("total"))),
+  drawBursts(picture) {
+    const { metric, functions } = this.model;
+    const rows = metric.sheets?.bursts?.blocks?.find(({ kind }) => kind === "table")?.rows ?? [];
+    this.bursts = new Map();
+    for (const row of rows) {
+      const [range, top] = [parseRange(row.time), picture.topOf(findCondition(this.model, ...row.label)?.value)];
+      if (top === null || !overlap(range, this.window)) continue;
+      const mark = this.span(
+        element("div", { className: "burst", title: `Burst: ${functions[row.function].name}, ${row.cells[0]}` }),
+        range,
       );
-    };
-    byId("lane-names").replaceChildren(...this.lanes.map(toName));
+      mark.style.top = `${top}px`;
+      this.bursts.set(mark, row);
+    }
+    byId("marks").replaceChildren(...this.bursts.keys());
   }
 
   mark(range) {
@@ -218,7 +101,7 @@ export class Timeline {
 
   startDrag(event) {
     if (event.button) return;
-    this.drag = { x: event.clientX, time: this.timeAt(event), burst: this.marks.get(event.target) };
+    this.drag = { x: event.clientX, time: this.timeAt(event), burst: this.bursts.get(event.target) };
     this.track.setPointerCapture(event.pointerId);
   }
 
@@ -228,21 +111,18 @@ export class Timeline {
   }
 
   point(event) {
-    const range = this.drag && this.draggedRange(event);
+    const [range, time] = [this.drag && this.draggedRange(event), this.timeAt(event)];
     if (range) this.mark(range);
-    this.listener.onHover(
-      range
-        ? `${formatRange(range)}, ${formatDuration(range[1] - range[0])} long`
-        : `${this.timeAt(event) / 1e6} s. Drag to select a range; click to clear it.`,
-    );
+    const held = this.model.metric.isHeap && this.heap ? `: ${this.heap.heldIn([time, time])}` : "";
+    this.showClock(range ? `${formatRange(range)} s` : `${time / 1e6} s${held}`);
   }
 
   endDrag(event) {
     if (!this.drag) return;
     const [range, { burst }] = [this.draggedRange(event), this.drag];
     this.cancelDrag();
-    if (burst && !range) this.listener.onRange(burst.range, burst.thread);
-    else this.listener.onRange(range, this.model.thread);
+    if (burst && !range) this.actions.zoomTo(burst);
+    else if (range || this.model.range) this.actions.setRange(range && formatRange(range));
   }
 
   cancelDrag() {

@@ -6,9 +6,13 @@ export class UrlState {
   constructor(onChange) {
     this.onChange = onChange;
     window.addEventListener("hashchange", () => {
-      this.gesture = null;
+      this.endGesture();
       onChange();
     });
+  }
+
+  endGesture() {
+    this.gesture = null;
   }
 
   read() {

@@ -1,229 +1,133 @@
 /* Writes page.html, with the JSON that data.js documents embedded in it. */
 #include "assets.h"
+#include "parts.h"
+#include "sheets.h"
 #include "tables.h"
 
-#include "libsample/analysis/select/ownership.h"
-#include "libsample/analysis/select/units.h"
+#include "libsample/analysis/report/labels.h"
 #include "libsample/analysis/source/excerpts.h"
-#include "libsample/analysis/timeline/bursts.h"
-#include "libsample/base/escape.h"
-#include "libsample/profile/unit_scale.h"
-
-enum { MAX_BURSTS = 100 };
-
-struct page {
-    struct export *export;
-    const struct page_comparison *diff; /* or NULL */
-    struct layout layout;
-    struct interner embedded;
-    FILE *stream;
-};
+#include "libsample/base/output.h"
+#include "tools/common/messages.h"
+#include "tools/common/view_options.h"
+#include "tools/views/catalogue.h"
+#include "tools/views/changes.h"
+#include "tools/views/live_tables.h"
 
 static void page_free(struct page *page)
 {
     layout_free(&page->layout);
+    reports_free(&page->reports);
+    sources_free(&page->sources);
+    warnings_free(&page->own_warnings);
     interner_free(&page->embedded);
 }
 
-/* Control characters become visible escapes, as in terminal reports. */
-static void put_string(FILE *stream, const char *before, const char *text)
+static sp_error *put_excerpt(struct page *page, const struct excerpt *excerpt)
 {
-    SCOPED_TEXT plain = {0};
-    text_add_escaped(&plain, text, ESCAPE_PLAIN);
-    fputs(before, stream);
-    put_escaped(stream, text_string(&plain), ESCAPE_SCRIPT);
-}
-
-static void put_metrics(const struct page *page)
-{
-    static const char *const kinds[] = {
-        [UNIT_OTHER] = "count", [UNIT_TIME] = "time", [UNIT_SIZE] = "size"};
-    const struct layout *layout = &page->layout;
-    FILE *stream = page->stream;
-    fprintf(stream, ",\"metric\":%zu,\"metrics\":[", page->diff ? 0 : page->export->stacks->metric);
-    vec_each (metric, &layout->metrics) {
-        struct unit_scale scale = unit_scale_of(metric->type.unit);
-        put_string(stream, metric == layout->metrics.items ? "{\"name\":" : ",{\"name\":",
-                   metric->type.name);
-        put_string(stream, ",\"title\":", metric_title(metric->type));
-        put_string(stream, ",\"unit\":", metric->type.unit);
-        fprintf(stream,
-                ",\"kind\":\"%s\",\"factor\":%" PRId64 ",\"isDifference\":%d,\"isSampled\":%d,"
-                "\"isHeap\":%d,\"weight\":%.17g,\"counter\":%d}",
-                kinds[scale.kind], scale.factor, !page->diff && metric->is_difference,
-                metric->precision == PRECISION_SAMPLED, metric->kind == METRIC_KIND_HEAP,
-                metric->mean_weight,
-                page->diff || metric->count_metric == SIZE_MAX ? -1 : (int)metric->count_metric);
-    }
-    fputs("]", stream);
-}
-
-static sp_error *put_functions(struct page *page)
-{
-    const struct comparison *comparison = page->layout.comparison;
-    const struct stacks *stacks = page->export->stacks;
-    SCOPED(ownership_free) struct ownership ownership = {0};
-    TRY(ownership_of(stacks->profile, &ownership));
-    fputs(",\n\"functions\":[", page->stream);
-    for (size_t i = 0; i < (comparison ? comparison->functions.count : stacks->rows.count); i++) {
-        const struct row *row =
-            comparison ? &comparison->functions.items[i].row : &stacks->rows.items[i];
-        uint32_t file, library;
-        TRY(intern_string(&page->layout.strings, row->file, &file));
-        TRY(intern_string(&page->layout.strings, base_name(row->library), &library));
-        put_string(page->stream, i ? ",[" : "[", row->name);
-        fprintf(page->stream, ",%u,%u,%" PRId64 ",%d]", file, library, row->line,
-                owner_of_row(&ownership, row));
-    }
-    fputs("]", page->stream);
+    uint32_t file;
+    TRY(intern_string(&page->layout.strings, excerpt->source->path, &file));
+    TRY(note_embedded(page, excerpt->source));
+    fprintf(page->stream, "{\"file\":%u,\"first\":%" PRId64 ",\"lines\":[", file,
+            excerpt->first_line);
+    for (int64_t i = 0; i <= excerpt->last_line - excerpt->first_line; i++)
+        put_code(page->stream, i ? "," : "",
+                 source_line(excerpt->source, excerpt->first_line + i) ?: "");
+    fputs("]}", page->stream);
     return NULL;
-}
-
-static void put_threads(const struct page *page)
-{
-    fputs(",\n\"threads\":[", page->stream);
-    vec_each (thread, &page->layout.threads) {
-        put_string(page->stream, thread == page->layout.threads.items ? "[" : ",[", thread->name);
-        fprintf(page->stream, ",%" PRId64 "]", thread->tid);
-    }
-    fputs("]", page->stream);
-}
-
-static sp_error *put_bursts(const struct page *page)
-{
-    const struct stacks *stacks = page->export->stacks;
-    SCOPED(lanes_free) struct lanes lanes = {0};
-    SCOPED_MEMORY call_span_vec bursts = {0};
-    if (!page->diff && page->layout.has_times && equal(stacks->type.unit, "nanoseconds")) {
-        TRY(lanes_build(stacks, page->export->warnings, &lanes));
-        TRY(bursts_find(stacks, &lanes, &bursts));
-    }
-    fprintf(page->stream, ",\n\"burstCount\":%zu,\"bursts\":[", bursts.count);
-    bursts.count = MIN(bursts.count, (size_t)MAX_BURSTS);
-    vec_each (burst, &bursts)
-        fprintf(page->stream, "%s[%u,%d,%" PRId64 ",%" PRId64 "]", burst == bursts.items ? "" : ",",
-                burst->row, (int)layout_thread_of(&page->layout, burst->lane->tid), burst->start_us,
-                burst->end_us);
-    fputs("]", page->stream);
-    return NULL;
-}
-
-static sp_error *note_embedded(struct page *page, const struct source_text *source)
-{
-    const char *origin = source->is_embedded ? source->path : source->found;
-    uint32_t id;
-    TRY(intern_string(&page->embedded, origin, &id));
-    if (id < page->export->embedded_files.count)
-        return NULL;
-    TRY(allocated(origin = arena_string(&page->export->sources->arena, origin)));
-    return vec_push(&page->export->embedded_files, origin);
 }
 
 static sp_error *put_sources(struct page *page)
 {
-    struct export *export = page->export;
-    FILE *stream = page->stream;
     SCOPED_MEMORY excerpt_vec excerpts = {0};
-    if (export->sources)
-        TRY(excerpts_find(export->sources, &export->stacks->selection, &excerpts));
-    fputs(",\n\"sources\":[", stream);
+    TRY(excerpts_find(&page->sources, &page->stacks->selection, &excerpts));
+    fputs(",\n\"excerpts\":[", page->stream);
     vec_each (excerpt, &excerpts) {
-        const struct source_text *source = excerpt->source;
+        fputs(excerpt == excerpts.items ? "" : ",", page->stream);
+        TRY(put_excerpt(page, excerpt));
+    }
+    fputs("],\n\"fileNotes\":{", page->stream);
+    vec_each (source, &page->sources.texts) {
         uint32_t file;
-        TRY(intern_string(&page->layout.strings, source->path, &file));
-        TRY(note_embedded(page, source));
-        fprintf(stream, "%s{\"file\":%u,\"changed\":%d,\"first\":%" PRId64 ",\"lines\":[",
-                excerpt == excerpts.items ? "" : ",", file, source->has_changed,
-                excerpt->first_line);
-        for (int64_t i = 0; i <= excerpt->last_line - excerpt->first_line; i++) {
-            const char *line = source_line(source, excerpt->first_line + i);
-            fputs(i ? "," : "", stream);
-            put_escaped(stream, line ? line : "", ESCAPE_SCRIPT);
-        }
-        fputs("]}", stream);
+        TRY(intern_string(&page->layout.strings, (*source)->path, &file));
+        fprintf(page->stream, "%s\"%u\":\"%s\"", source == page->sources.texts.items ? "" : ",",
+                file, source_note(&page->sources, *source));
+    }
+    fputs("}", page->stream);
+    return warn_of_sources(&page->own_warnings, &page->sources);
+}
+
+static void put_catalogue(const struct page *page)
+{
+    const struct view_request *first = &page->request->first_view;
+    FILE *stream = page->stream;
+    SCOPED_TEXT flags = {0};
+    if (first->kind)
+        add_view_flags(&flags, first);
+    put_string(stream, ",\n\"firstView\":", first->kind ? first->kind->name : "overview");
+    put_string(stream, ",\"firstFlags\":", skip_blanks(text_string(&flags)));
+    fputs(",\"views\":[", stream);
+    for (size_t i = 0; view_at(i); i++) {
+        const struct view_kind *kind = view_at(i);
+        put_string(stream, i ? ",{\"name\":" : "{\"name\":", kind->name);
+        put_string(stream, ",\"title\":", kind->title);
+        put_string(stream, ",\"help\":", kind->help);
+        fprintf(stream, ",\"coversAllMetrics\":%d}", kind->covers_all_metrics);
     }
     fputs("]", stream);
-    return export->sources ? warn_of_sources(export->warnings, export->sources) : NULL;
 }
 
-static sp_error *put_matched_lines(struct page *page)
+/* The columns and phrases of the tables that the page fills itself. */
+static void put_definitions(FILE *stream)
 {
-    struct line_match *match = &page->layout.lines;
-    vec_each (line, &match->lines) {
-        const char *text = page->export->sources ? line->text : "";
-        const struct source_text *source;
-        if (*text) {
-            TRY(sources_get(&match->sources[line->lines[NEW] ? NEW : BASE], line->file, &source));
-            TRY(note_embedded(page, source));
-        }
-        fprintf(page->stream, "%s[%u,%" PRId64 ",%" PRId64 ",%d,",
-                line == match->lines.items ? "" : ",", line->function, line->lines[BASE],
-                line->lines[NEW], line->is_inferred);
-        put_escaped(page->stream, text, ESCAPE_SCRIPT);
-        fputs("]", page->stream);
+    static const char *const states[] = {STATE_NAMES};
+    const struct {
+        const char *name;
+        struct column_list columns;
+    } tables[] = {{"functions", function_columns},
+                  {"groups", group_columns},
+                  {"edges", edge_columns},
+                  {"listing", listing_columns},
+                  {"changes", function_change_columns},
+                  {"lineChanges", line_change_columns}};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        fprintf(stream, "%s\"%s\":", i ? ",\n" : ",\n\"columns\":{", tables[i].name);
+        put_columns(stream, tables[i].columns);
     }
-    return page->export->sources
-               ? warn_of_unverified_sources(page->export->warnings, &match->sources[BASE])
-               : NULL;
-}
-
-static sp_error *put_comparison(struct page *page)
-{
-    const struct design *design = &page->diff->comparison->design;
-    FILE *stream = page->stream;
-    fputs(",\n\"comparison\":{\"findings\":", stream);
-    put_escaped(stream, page->diff->findings, ESCAPE_SCRIPT);
-    fprintf(stream, ",\"isInclusive\":%d,\"testNumber\":%u,\"shapes\":[", page->diff->inclusive,
-            design->stage);
-    for (int side = BASE; side <= NEW; side++)
-        fprintf(stream, "%s{\"runs\":%.17g,\"groups\":%.17g,\"weight\":%.17g}", side ? "," : "",
-                design->sides[side].runs, design->sides[side].observations,
-                design->sides[side].sample_weight);
-    fputs("],\n\"lines\":[", stream);
-    TRY(put_matched_lines(page));
-    fputs("]}", stream);
-    return NULL;
-}
-
-static sp_error *put_heading(const struct page *page)
-{
-    const struct stacks *stacks = page->export->stacks;
-    struct time_range range = selected_range(&stacks->selection);
-    SCOPED_TEXT subject = {0};
-    if (page->diff)
-        text_printf(&subject, "%s: ", page->export->title);
-    else
-        describe_commands(&subject, stacks->profile);
-    put_string(page->stream, "{\"subject\":", text_string(&subject));
-    put_string(page->stream, ",\"filters\":", page->export->filters);
-    fprintf(page->stream, ",\"range\":[%" PRId64 ",%" PRId64 "]", range.from_us, range.to_us);
-    return text_check(&subject);
+    put_string(stream, "},\n\"phrases\":{\"heading\":", FUNCTION_HEADING);
+    put_string(stream, ",\"callers\":", CALLERS_SUBJECT);
+    put_string(stream, ",\"callees\":", CALLEES_SUBJECT);
+    put_string(stream, ",\"noLine\":", NO_LINE_TEXT);
+    put_string(stream, ",\"noLabel\":", NO_LABEL);
+    fprintf(stream, "},\"minCallShare\":%g,\"warmPercent\":%d,\"hotPercent\":%d,\"states\":[",
+            MIN_CALL_SHARE, WARM_PERCENT, HOT_PERCENT);
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        put_string(stream, i ? "," : "", states[i]);
+    fputs("]", stream);
 }
 
 static sp_error *put_data(struct page *page)
 {
     const struct interner *strings = &page->layout.strings;
-    const struct warnings *warnings = page->export->warnings;
+    struct time_range range = selected_range(&page->stacks->selection);
     FILE *stream = page->stream;
-    TRY(put_heading(page));
-    put_metrics(page);
-    put_threads(page);
+    SCOPED_TEXT filters = {0};
+    add_filter_options(&filters, page->request->options);
+    put_string(stream, "{\"filters\":", skip_blanks(text_string(&filters)));
+    fprintf(stream, ",\"range\":[%" PRId64 ",%" PRId64 "]", range.from_us, range.to_us);
+    put_catalogue(page);
+    put_definitions(stream);
     TRY(put_functions(page));
-    TRY(put_bursts(page));
+    TRY(put_labels(page));
     TRY(put_sources(page));
-    if (page->diff)
+    if (page->request->diff)
         TRY(put_comparison(page));
+    TRY(put_metrics(page));
     TRY(put_tables(&page->layout, stream));
     fputs(",\n\"strings\":[", stream);
     vec_each (key, &strings->keys)
         put_string(stream, key == strings->keys.items ? "" : ",", key->data);
-    fputs("],\n\"warnings\":[", stream);
-    SCOPED_TEXT text = {0};
-    vec_each (warning, &warnings->list)
-        put_string(stream, warning == warnings->list.items ? "" : ",",
-                   page->export->format_warning(&text, warning));
     fputs("]}", stream);
-    return NULL;
+    return text_check(&filters);
 }
 
 /* Copies the markup up to a placeholder such as @STYLE@, and skips the placeholder. */
@@ -234,27 +138,44 @@ static void put_markup(FILE *stream, const char **markup, const char *placeholde
     *markup = end + strlen(placeholder);
 }
 
-sp_error *write_html_comparison(struct export *export, const struct page_comparison *changes,
-                                FILE *stream)
+static sp_error *put_page(struct page *page)
 {
-    SCOPED(page_free)
-    struct page page = {export,
-                        changes,
-                        {export, .comparison = changes ? changes->comparison : NULL},
-                        .stream = stream};
     const char *markup = page_markup;
-    TRY(layout_build(&page.layout));
-    put_markup(stream, &markup, "@STYLE@");
-    fputs(page_style, stream);
-    put_markup(stream, &markup, "@DATA@");
-    TRY(put_data(&page));
-    put_markup(stream, &markup, "@SCRIPT@");
-    fputs(page_script, stream);
-    fputs(markup, stream);
+    put_markup(page->stream, &markup, "@STYLE@");
+    fputs(page_style, page->stream);
+    put_markup(page->stream, &markup, "@DATA@");
+    TRY(put_data(page));
+    put_markup(page->stream, &markup, "@SCRIPT@");
+    fputs(page_script, page->stream);
+    fputs(markup, page->stream);
     return NULL;
 }
 
-sp_error *write_html(struct export *export, FILE *stream)
+sp_error *write_page(const struct page_request *request, const char *path)
 {
-    return write_html_comparison(export, NULL, stream);
+    const struct comparison *comparison = request->diff ? request->diff->comparison : NULL;
+    const struct stacks *stacks =
+        comparison ? &comparison->sides[NEW].profiles.items->stacks : &request->view->stacks;
+    SCOPED(page_free)
+    struct page page = {request,
+                        stacks,
+                        {stacks, .comparison = comparison},
+                        .source_paths = request->load->sources};
+    SCOPED(output_discard) struct output output = {0};
+    page.source_paths.is_disabled = !request->has_source;
+    page.sources = (struct sources){.profile = stacks->profile, .paths = &page.source_paths};
+    if (!comparison)
+        TRY(reports_fill(&page.reports, request, &page.source_paths));
+    TRY(layout_build(&page.layout, &page.own_warnings));
+    TRY(output_open(&output, path));
+    page.stream = output.stream;
+    TRY(put_page(&page));
+    TRY(output_commit(&output));
+    SCOPED_MEMORY string_vec embedded = {0};
+    vec_each (file, &page.embedded.keys)
+        TRY(vec_push(&embedded, file->data));
+    say_embedded(&embedded);
+    vec_each (warning, &page.own_warnings.list)
+        TRY(warnings_add_copy(request->warnings, warning, ""));
+    return NULL;
 }

@@ -74,8 +74,11 @@ sp_error *changes_by_key(const struct comparison *comparison, struct frame_keys 
     for (int kind = self ? COST_SELF : COST_INCLUSIVE; kind < COST_KINDS; kind++) {
         change_vec *changes = kind == COST_SELF ? self : inclusive;
         TRY(vec_extend_to(changes, count));
-        TRY(test_family(series[BASE].of[kind], series[NEW].of[kind], count, &comparison->design,
-                        changes->items));
+        for (size_t family = 0, first = 0, end; first < count; family++, first = end) {
+            end = keys.family_ends.count ? keys.family_ends.items[family] : count;
+            TRY(test_family(series[BASE].of[kind] + first, series[NEW].of[kind] + first,
+                            end - first, &comparison->design, changes->items + first));
+        }
     }
     return NULL;
 }

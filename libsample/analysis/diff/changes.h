@@ -10,6 +10,7 @@ struct frame_keys {
     sp_error *(*fill)(const void *context, int side, const struct compared_profile *entry,
                       id_vec *keys);
     const void *context;
+    id_vec family_ends; /* consecutive keys that are tested together; empty for one family */
 };
 
 /* Computes one change per key. `self` may be NULL. */

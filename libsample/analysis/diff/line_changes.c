@@ -41,10 +41,26 @@ sp_error *changes_by_line(const struct comparison *comparison, const char *regex
         TRY(warn(
             warnings, "lines-inferred",
             "source is missing or changed, so lines were matched by position, cost and callees"));
-    TRY(changes_by_key(comparison, (struct frame_keys){match->lines.count, fill_lines, match}, NULL,
-                       &result->changes));
+    struct frame_keys keys = {match->lines.count, fill_lines, .context = match};
+    TRY(changes_by_key(comparison, keys, NULL, &result->changes));
     TRY(warn_of_unverified_sources(warnings, &match->sources[BASE]));
     return warn_of_sources(warnings, &match->sources[NEW]);
+}
+
+sp_error *changes_of_all_lines(const struct comparison *comparison,
+                               const struct source_paths *paths, struct line_changes *result)
+{
+    struct line_match *match = &result->match;
+    SCOPED_MEMORY id_vec functions = {0};
+    SCOPED_MEMORY id_vec ends = {0};
+    for (uint32_t i = 0; i < comparison->functions.count; i++)
+        TRY(vec_push(&functions, i));
+    TRY(lines_match(match, comparison, &functions, paths));
+    vec_each (line, &match->lines)
+        if (line == vec_last(&match->lines) || line[1].function != line->function)
+            TRY(vec_push(&ends, (uint32_t)(line + 1 - match->lines.items)));
+    struct frame_keys keys = {match->lines.count, fill_lines, match, ends};
+    return changes_by_key(comparison, keys, NULL, &result->changes);
 }
 
 void line_changes_free(struct line_changes *result)

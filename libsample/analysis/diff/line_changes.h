@@ -13,4 +13,8 @@ struct line_changes {
 MUST_USE sp_error *changes_by_line(const struct comparison *comparison, const char *regex,
                                    const struct source_paths *paths, struct warnings *warnings,
                                    struct line_changes *result);
+/* The lines of every function, each tested as if a pattern matched only that function. */
+MUST_USE sp_error *changes_of_all_lines(const struct comparison *comparison,
+                                        const struct source_paths *paths,
+                                        struct line_changes *result);
 void line_changes_free(struct line_changes *result);

@@ -146,9 +146,10 @@ sp_error *measure_runs(struct comparison *comparison, struct warnings *warnings)
 {
     struct measure *measures = comparison->measures;
     sp_metric metric = comparison->metric;
+    const struct stacks *first = &comparison->sides[NEW].profiles.items[0].stacks;
     const char *title = equal(metric.name, METRIC_WALL)      ? "wall time summed over threads"
                         : equal(metric.name, METRIC_ELAPSED) ? "time on the critical path"
-                                                             : metric_title(metric);
+                                                             : words_for_metric(first).title;
     measures[MEASURE_TOTAL] = (struct measure){"total", title, .unit = metric.unit};
     measures[MEASURE_ELAPSED] = (struct measure){"elapsed", "elapsed time", .unit = "nanoseconds"};
     measures[MEASURE_MAX_RSS] = (struct measure){"max_rss", "peak memory", .unit = "bytes"};

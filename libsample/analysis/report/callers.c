@@ -31,7 +31,8 @@ sp_error *callers_query(const struct stacks *stacks, const char *regex, size_t l
                      (struct neighbourhood){.row = row, .total = totals.items[row]}));
     }
     callers->unlisted = matches.count - callers->functions.count;
-    TRY(edges_build(stacks, &callers->edges, &callers->counts_calls));
+    uint32_t only_row = callers->functions.count == 1 ? matches.items[0] : NO_ID;
+    TRY(edges_build_for(stacks, only_row, &callers->edges, &callers->counts_calls));
     vec_sort(&callers->edges, compare_edges_by_cost);
     vec_each (edge, &callers->edges) {
         TRY(add_neighbour(callers, function_of_row.items[edge->callee],

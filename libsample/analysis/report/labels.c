@@ -11,19 +11,22 @@ static int compare_groups(const void *left, const void *right)
                                 : strcmp(a->value, b->value);
 }
 
+sp_error *find_label_keys(const struct selection *selection, struct interner *keys)
+{
+    struct id_list sets = selected_labels(selection);
+    for (size_t set = 0; set < sets.count; set++)
+        for (size_t i = 0; i < sp_labels_size(selection->profile, id_at(sets, set)); i++)
+            TRY(intern_string(keys, sp_labels_get(selection->profile, id_at(sets, set), i).key,
+                              &(uint32_t){0}));
+    return NULL;
+}
+
 sp_error *list_label_keys(const struct selection *selection, struct text *list)
 {
     SCOPED(interner_free) struct interner keys = {0};
-    struct id_list sets = selected_labels(selection);
-    for (size_t set = 0; set < sets.count; set++)
-        for (size_t i = 0; i < sp_labels_size(selection->profile, id_at(sets, set)); i++) {
-            const char *key = sp_labels_get(selection->profile, id_at(sets, set), i).key;
-            uint32_t id;
-            size_t known = keys.keys.count;
-            TRY(intern_string(&keys, key, &id));
-            if (id == known)
-                text_printf(list, "%s%s", known ? ", " : "", key);
-        }
+    TRY(find_label_keys(selection, &keys));
+    for (size_t i = 0; i < keys.keys.count; i++)
+        text_printf(list, "%s%s", i ? ", " : "", (const char *)interned(&keys, i));
     text_add(list, keys.keys.count ? "" : "none");
     return text_check(list);
 }
@@ -46,13 +49,15 @@ static sp_error *add_to_group(struct label_groups *groups, const sp_profile *pro
     snprintf(number, sizeof number, "%" PRId64, label.number);
     uint32_t id;
     TRY(intern_string(&groups->values,
-                      !label.key    ? "[none]"
+                      !label.key    ? NO_LABEL
                       : *label.text ? label.text
                                     : number,
                       &id));
     TRY(vec_extend_to(&groups->rows, id + 1));
     struct label_group *group = &groups->rows.items[id];
     group->value = interned(&groups->values, id);
+    group->key = label.key;
+    group->is_number = label.key && !*label.text;
     group->total += total;
     group->by_state[state_index(state)] += total;
     groups->has_states |= *state && !equal(state, "running");
@@ -123,6 +128,21 @@ sp_error *labels_query(const struct stacks *stacks, const char *key, struct labe
     groups->has_names = equal(alias, "tid") || equal(alias, "pid");
     groups->has_states &= groups->has_names;
     return NULL;
+}
+
+/* A label filter's patterns are separated by commas, so one is escaped. */
+void add_label_match(struct text *match, const struct label_group *group)
+{
+    if (!group->key)
+        return;
+    text_printf(match, "%s=%s", group->key, group->is_number ? group->value : "^");
+    for (const char *at = group->value; !group->is_number && *at; at++)
+        text_printf(match,
+                    *at == ','                       ? "\\x%02x"
+                    : strchr("\\^$.|?*+()[]{}", *at) ? "\\%c"
+                                                     : "%c",
+                    *at);
+    text_add(match, group->is_number ? "" : "$");
 }
 
 void label_groups_free(struct label_groups *groups)

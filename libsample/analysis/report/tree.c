@@ -16,7 +16,6 @@ struct branch {
 struct builder {
     const struct stacks *stacks;
     enum tree_order order;
-    bool joins_chains;
     tree_vec *tree;
     id_vec rows;
     VEC(struct path) paths, scratch;
@@ -119,8 +118,7 @@ static uint32_t shared_length(const struct builder *builder, struct branch branc
     return max_length;
 }
 
-/* Moves a branch down to a new node for its common prefix. Extending its own node would save one,
- * but would number the ends of stacks in a different order than the plain tree does. */
+/* Moves a branch down to a new node for its common prefix. So a node with siblings is one call. */
 static sp_error *follow_chain(struct builder *builder, struct branch *branch)
 {
     tree_vec *tree = builder->tree;
@@ -142,8 +140,7 @@ static sp_error *follow_chain(struct builder *builder, struct branch *branch)
 static sp_error *split(struct builder *builder, struct branch parent)
 {
     tree_vec *tree = builder->tree;
-    if (builder->joins_chains)
-        TRY(follow_chain(builder, &parent));
+    TRY(follow_chain(builder, &parent));
     size_t first = builder->pending.count;
     TRY(find_branches(builder, parent));
     size_t count = builder->pending.count - first;
@@ -188,21 +185,29 @@ static sp_error *grow(struct builder *builder, bool inverted)
     return NULL;
 }
 
-sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
-                     tree_vec *tree)
-{
-    SCOPED(builder_free) struct builder builder = {stacks, order, .tree = tree};
-    return grow(&builder, inverted);
-}
-
 sp_error *chained_tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
                              struct chained_tree *tree)
 {
-    SCOPED(builder_free)
-    struct builder builder = {stacks, order, .joins_chains = true, .tree = &tree->nodes};
+    SCOPED(builder_free) struct builder builder = {stacks, order, .tree = &tree->nodes};
     TRY(grow(&builder, inverted));
     tree->rows = builder.rows;
     builder.rows = (id_vec){0};
+    return NULL;
+}
+
+sp_error *tree_first_callee(struct chained_tree *tree, uint32_t node, uint32_t *callee)
+{
+    uint32_t rest = *callee = tree->nodes.items[node].first_child;
+    if (!rest || chain_of(tree, &tree->nodes.items[rest]).length == 1)
+        return NULL;
+    struct tree_node first = tree->nodes.items[rest];
+    first.first_child = rest;
+    first.depth = tree->nodes.items[node].depth + 1;
+    first.self = 0;
+    TRY(vec_push(&tree->nodes, first));
+    struct tree_node *nodes = tree->nodes.items;
+    *callee = nodes[node].first_child = nodes[rest].parent = (uint32_t)tree->nodes.count - 1;
+    nodes[rest].row = tree->rows.items[++nodes[rest].chain];
     return NULL;
 }
 

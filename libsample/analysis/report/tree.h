@@ -16,12 +16,10 @@ typedef VEC(struct tree_node) tree_vec;
 
 enum tree_order { TREE_BY_COST, TREE_BY_NAME };
 
-MUST_USE sp_error *tree_build(const struct stacks *stacks, bool inverted, enum tree_order order,
-                              tree_vec *tree);
 /* The next node in preorder, skipping descendants unless `descend`; 0 at the end. */
 uint32_t tree_next(const tree_vec *tree, uint32_t node, bool descend);
 
-/* The same tree with path compression: a node may represent a chain of calls, of which only the
+/* A tree with path compression: a node may represent a chain of calls, of which only the
  * last has a self value or several callees. So there are a few nodes per stack, however deep. */
 struct chained_tree {
     tree_vec nodes;
@@ -30,6 +28,9 @@ struct chained_tree {
 
 MUST_USE sp_error *chained_tree_build(const struct stacks *stacks, bool inverted,
                                       enum tree_order order, struct chained_tree *tree);
+/* The node's first child, which is split off its chain if necessary, so that it is a single call;
+ * 0 for none. A browser thus pays only for the calls that it shows. Nodes may move in memory. */
+MUST_USE sp_error *tree_first_callee(struct chained_tree *tree, uint32_t node, uint32_t *callee);
 void chained_tree_free(struct chained_tree *tree);
 
 struct chain {

@@ -4,16 +4,17 @@
 #include "libsample/analysis/select/units.h"
 #include "libsample/profile/runs.h"
 
-sp_error *view_open(struct view *view, const sp_profile *profile,
-                    const struct view_options *options)
+static sp_error *copy_warnings(struct warnings *to, const struct warnings *from)
 {
-    SCOPED(selection_free) struct selection selection = {0};
-    size_t metric;
-    TRY(count_runs(profile, &view->runs));
-    TRY(sp_profile_find_metric(profile, options->stacks.metric, &metric));
-    TRY(sp_profile_total(profile, metric, &view->unfiltered_total));
-    TRY(filters_apply(&options->filters, profile, &view->warnings, &selection));
-    TRY(stacks_build_selected(&selection, &options->stacks, &view->stacks));
+    vec_each (warning, &from->list)
+        TRY(warnings_add_copy(to, warning, ""));
+    return NULL;
+}
+
+static sp_error *assess(struct view *view)
+{
+    const struct view_options *options = &view->options;
+    TRY(sp_profile_total(view->stacks.profile, view->stacks.metric, &view->unfiltered_total));
     TRY(warn_of_runs(&view->warnings, &view->stacks));
     TRY(warn_of_samples(&view->warnings, &view->stacks));
     TRY(path_limits_find(&view->stacks, &view->limits));
@@ -35,9 +36,41 @@ sp_error *view_open(struct view *view, const sp_profile *profile,
     return text_check(&view->title);
 }
 
+sp_error *view_open(struct view *view, const sp_profile *profile,
+                    const struct view_options *options)
+{
+    SCOPED(selection_free) struct selection selection = {0};
+    view->options = *options;
+    TRY(count_runs(profile, &view->runs));
+    TRY(sp_profile_find_metric(profile, options->stacks.metric, &(size_t){0}));
+    TRY(filters_apply(&options->filters, profile, &view->warnings, &selection));
+    TRY(copy_warnings(&view->input_warnings, &view->warnings));
+    TRY(stacks_build_selected(&selection, &options->stacks, &view->stacks));
+    return assess(view);
+}
+
+sp_error *view_open_metric(struct view *view, const struct view *base, size_t metric)
+{
+    const struct stacks *shared = &base->stacks;
+    *view = (struct view){{.selection = shared->selection,
+                           .rows = shared->rows,
+                           .frames = shared->frames,
+                           .first_frame = shared->first_frame},
+                          .runs = base->runs,
+                          .options = base->options,
+                          .shares_stacks = true};
+    stacks_total_of(&view->stacks, metric);
+    view->options.stacks.metric = view->stacks.type.name;
+    TRY(copy_warnings(&view->input_warnings, &base->input_warnings));
+    TRY(copy_warnings(&view->warnings, &base->input_warnings));
+    return assess(view);
+}
+
 void view_free(struct view *view)
 {
-    stacks_free(&view->stacks);
+    if (!view->shares_stacks)
+        stacks_free(&view->stacks);
+    warnings_free(&view->input_warnings);
     warnings_free(&view->warnings);
     text_free(&view->title);
     vec_free(&view->limits);

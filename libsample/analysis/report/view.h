@@ -29,9 +29,14 @@ struct view {
     int64_t unfiltered_total;
     struct text title;
     path_limit_vec limits;
+    struct view_options options;    /* their strings are borrowed */
+    struct warnings input_warnings; /* from loading and filtering, whatever the metric */
+    bool shares_stacks;
 };
 
 /* `view` must be zeroed, except for any warnings from loading the profile. */
 MUST_USE sp_error *view_open(struct view *view, const sp_profile *profile,
                              const struct view_options *options);
+/* The same view of another metric. It borrows the rows of `base`, and so opens much faster. */
+MUST_USE sp_error *view_open_metric(struct view *view, const struct view *base, size_t metric);
 void view_free(struct view *view);

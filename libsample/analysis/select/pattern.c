@@ -93,12 +93,17 @@ bool pattern_matches_row(struct pattern *pattern, const struct row *row)
 
 void add_pattern_for(struct text *pattern, const struct row *row)
 {
-    if (row->plain_name)
-        return text_add(pattern, row->name);
-    text_add(pattern, "^");
+    SCOPED_TEXT exact = {0};
+    SCOPED(pattern_free) struct pattern compiled = {0};
+    text_add(&exact, "^");
     for (const char *at = row->name; *at; at++)
-        text_printf(pattern, "%s%c", strchr(METACHARACTERS, *at) ? "\\" : "", *at);
-    text_add(pattern, "$");
+        text_printf(&exact, "%s%c", strchr(METACHARACTERS, *at) ? "\\" : "", *at);
+    text_add(&exact, "$");
+    /* A name that no expression matches, such as a huge one, still matches as itself. */
+    bool is_usable = !row->plain_name &&
+                     succeeded(pattern_compile(&compiled, text_string(&exact))) &&
+                     pattern_matches(&compiled, row->name);
+    text_add(pattern, is_usable ? text_string(&exact) : row->name);
 }
 
 /* The case-insensitive edit distance from `wanted` to the closest substring of `name`. */

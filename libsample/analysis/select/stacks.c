@@ -15,6 +15,23 @@ size_t metric_named(const sp_profile *profile, const char *name)
     return SIZE_MAX;
 }
 
+uint32_t stacks_find_function(const struct stacks *stacks, const struct row *row)
+{
+    if ((uintptr_t)row - (uintptr_t)stacks->rows.items < stacks->rows.count * sizeof *row)
+        return (uint32_t)(row - stacks->rows.items);
+    uint32_t best = NO_ID;
+    int best_score = -1;
+    vec_each (other, &stacks->rows) {
+        if (!equal(row_plain_name(other), row_plain_name(row)))
+            continue;
+        int score = 4 * equal(other->scope ?: "", row->scope ?: "") +
+                    2 * equal(other->file, row->file) + equal(other->library, row->library);
+        best = score > best_score ? (uint32_t)(other - stacks->rows.items) : best;
+        best_score = MAX(score, best_score);
+    }
+    return best;
+}
+
 /* A block that is sampled with probability p adds the variance weight^2 (1 - p). */
 double heap_variance(const struct stacks *stacks, const sp_sample *sample)
 {

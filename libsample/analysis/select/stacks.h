@@ -107,6 +107,9 @@ MUST_USE sp_error *stacks_measure(const sp_profile *profile, const char *metric,
 MUST_USE sp_error *stacks_total(struct stacks *stacks, const char *metric);
 void stacks_total_of(struct stacks *stacks, size_t metric);
 void stacks_free(struct stacks *stacks);
+/* The row of the same function as `row`, which may be from other stacks of the profile; or NO_ID.
+ */
+uint32_t stacks_find_function(const struct stacks *stacks, const struct row *row);
 /* The metric's column, or SIZE_MAX. */
 size_t metric_named(const sp_profile *profile, const char *name);
 

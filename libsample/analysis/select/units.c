@@ -2,20 +2,41 @@
 
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
-#include "libsample/profile/unit_scale.h"
 
 #include <math.h>
 #include <stdio.h>
 
-/* Three significant digits; the thresholds are where rounding would add a fourth. */
-static struct formatted scaled(double value, const char *const *names, size_t count, double step)
+/* Three significant digits; the limits are where rounding would add a fourth. */
+#define WHOLE_STEP(name)  \
+    {                     \
+        999.5, 1, 0, name \
+    }
+#define STEPS(size, name)                                             \
+    {9.995 * (size), size, 2, name}, {99.95 * (size), size, 1, name}, \
+    {                                                                 \
+        999.5 * (size), size, 0, name                                 \
+    }
+
+struct display_steps display_steps_of(struct unit_scale scale)
 {
-    size_t level = 0;
-    for (; level + 1 < count && fabs(value) >= 999.5; level++)
-        value /= step;
+    static const struct display_step times[] = {WHOLE_STEP("ns"), STEPS(1e3, "us"),
+                                                STEPS(1e6, "ms"), STEPS(1e9, "s")};
+    static const struct display_step sizes[] = {WHOLE_STEP("B"),      STEPS(0x1p10, "KiB"),
+                                                STEPS(0x1p20, "MiB"), STEPS(0x1p30, "GiB"),
+                                                STEPS(0x1p40, "TiB"), STEPS(0x1p50, "PiB")};
+    return scale.kind == UNIT_TIME   ? (struct display_steps){times, COUNT_OF(times)}
+           : scale.kind == UNIT_SIZE ? (struct display_steps){sizes, COUNT_OF(sizes)}
+                                     : (struct display_steps){0};
+}
+
+static struct formatted scaled(double value, struct display_steps steps)
+{
+    const struct display_step *step = steps.items;
+    while (step < vec_last(&steps) && fabs(value) >= step->limit)
+        step++;
     struct formatted result;
-    int decimals = !level || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
-    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, names[level]);
+    snprintf(result.text, sizeof result.text, "%.*f %s", step->decimals, value / step->size,
+             step->name);
     return result;
 }
 
@@ -41,16 +62,11 @@ static struct formatted with_commas(double value)
 
 struct formatted format_value(double value, const char *unit)
 {
-    static const char *const times[] = {"ns", "us", "ms", "s"};
-    static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
     struct unit_scale scale = unit_scale_of(unit);
     if (value == 0)
         return (struct formatted){"0"};
-    if (scale.kind == UNIT_TIME)
-        return scaled(value * (double)scale.factor, times, COUNT_OF(times), 1000);
-    return scale.kind == UNIT_SIZE
-               ? scaled(value * (double)scale.factor, sizes, COUNT_OF(sizes), 1024)
-               : with_commas(value);
+    struct display_steps steps = display_steps_of(scale);
+    return steps.items ? scaled(value * (double)scale.factor, steps) : with_commas(value);
 }
 
 struct formatted format_change(double value, const char *unit)
@@ -61,17 +77,53 @@ struct formatted format_change(double value, const char *unit)
     return result;
 }
 
-const char *metric_title(sp_metric metric)
+struct metric_words words_for_metric(const struct stacks *stacks)
 {
-    static const char *const titles[][2] = {{METRIC_CPU, "CPU time"},
-                                            {METRIC_WALL, "wall time"},
-                                            {METRIC_ELAPSED, "elapsed time"},
-                                            {METRIC_PEAK_SPACE, "heap at its peak"},
-                                            {"", "an unnamed metric"}};
-    for (size_t i = 0; i < COUNT_OF(titles); i++)
-        if (equal(metric.name, titles[i][0]))
-            return titles[i][1];
-    return metric.name;
+    static const struct {
+        const char *name;
+        bool is_own_heap; /* another profiler's metric of this name is a snapshot's */
+        struct metric_words words;
+    } metrics[] = {
+        {METRIC_CPU, false, {"CPU time", "Time on a CPU, summed over all threads."}},
+        {METRIC_WALL, false, {"wall time", "Time running or waiting, summed over all threads."}},
+        {METRIC_ELAPSED,
+         false,
+         {"elapsed time",
+          "The critical path: time is charged to what the end of the run was waiting for."}},
+        {METRIC_PEAK_SPACE,
+         false,
+         {"heap at its peak",
+          "Bytes in use when the heap was largest, by where they were allocated."}},
+        {METRIC_INUSE_SPACE,
+         true,
+         {"memory never freed",
+          "Bytes still in use when the process or the recording ended: leaks, but also caches."}},
+        {METRIC_INUSE_OBJECTS,
+         true,
+         {"blocks never freed",
+          "Blocks still in use when the process or the recording ended: leaks, but also caches."}},
+        {METRIC_INUSE_SPACE, false, {"memory in use", "Bytes in use when the profile was taken."}},
+        {METRIC_INUSE_OBJECTS,
+         false,
+         {"blocks in use", "Blocks in use when the profile was taken."}},
+        {METRIC_ALLOC_SPACE,
+         false,
+         {"memory allocated", "Bytes allocated in all, whether or not they were freed later."}},
+        {METRIC_ALLOC_OBJECTS,
+         false,
+         {"allocations", "Blocks allocated in all, whether or not they were freed later."}},
+        {METRIC_RELEASED_SPACE,
+         false,
+         {"memory released",
+          "Bytes released by a free, an exec or an exit, by where they were allocated."}},
+        {"samples", false, {"samples", "How often each stack was sampled."}},
+        {"", false, {"an unnamed metric", ""}},
+    };
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        if (equal(stacks->type.name, metrics[i].name) &&
+            (!metrics[i].is_own_heap || stacks->kind == METRIC_KIND_HEAP))
+            return metrics[i].words;
+    return (struct metric_words){stacks->type.name, ""};
 }
 
 void describe_commands(struct text *title, const sp_profile *profile)
@@ -91,18 +143,23 @@ void describe_commands(struct text *title, const sp_profile *profile)
     }
 }
 
-void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)
+void describe_total(struct text *title, const struct stacks *stacks)
 {
-    describe_commands(title, stacks->profile);
     bool is_count = unit_scale_of(stacks->type.unit).kind == UNIT_OTHER;
     text_printf(title, "%s %s%s", format_value((double)stacks->total, stacks->type.unit).text,
-                is_count ? "" : "of ", metric_title(stacks->type));
+                is_count ? "" : "of ", words_for_metric(stacks).title);
     if (is_count && *stacks->type.unit && !equal(stacks->type.unit, "count"))
         text_printf(title, " (%s)", stacks->type.unit);
     if (stacks->kind == METRIC_KIND_HEAP && stacks->precision == PRECISION_SAMPLED)
         text_printf(
             title, " (+/- %s)",
             format_value(stacks_sum_error(stacks, stacks->variance), stacks->type.unit).text);
+}
+
+void describe_profile(struct text *title, const struct stacks *stacks, int64_t runs)
+{
+    describe_commands(title, stacks->profile);
+    describe_total(title, stacks);
     if (stacks->precision == PRECISION_SAMPLED && stacks->metric != stacks->count_metric)
         text_printf(title, ", %s sample%s", format_value(stacks->raw_samples, "").text,
                     stacks->raw_samples == 1 ? "" : "s");

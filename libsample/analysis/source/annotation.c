@@ -80,9 +80,10 @@ sp_error *annotation_query(const struct stacks *stacks, struct annotation_reques
     SCOPED_MEMORY total_vec totals = {0};
     SCOPED_MEMORY id_vec order = {0};
     TRY(totals_by_row(stacks, &totals));
-    TRY(totals_by_line(stacks, &annotation->lines));
     TRY(request.regex ? rank_matching_rows(stacks, request.regex, totals.items, &order)
                       : rank_rows(stacks, totals.items, false, 0, &order));
+    uint32_t only_row = request.regex && order.count == 1 ? order.items[0] : NO_ID;
+    TRY(totals_by_line_of(stacks, only_row, &annotation->lines));
     TRY(choose_functions(stacks, request, totals.items, &order, warnings, annotation));
     return assign_lines(stacks, request.regex ? 0 : MAX(request.limit, (size_t)HOTTEST_LINES),
                         annotation);

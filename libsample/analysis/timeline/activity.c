@@ -30,7 +30,7 @@ void activity_free(struct activity *activity)
     arena_free(&activity->arena);
 }
 
-static bool is_input_file(const char *word)
+bool is_input_file(const char *word)
 {
     const char *suffix = strrchr(base_name(word), '.');
     return *word != '-' && suffix && suffix[1] >= 'A' && !equal(suffix, ".d") &&

@@ -40,3 +40,6 @@ void activity_free(struct activity *activity);
 int compare_legend_entries(const void *left, const void *right);
 /* The thread's name. A main thread also gets its input file, as in "cc1 parse.c". */
 const char *lane_label(struct arena *arena, const struct lane *lane);
+/* Whether a word of a command line is likely a file that it reads, as opposed to a build's output.
+ */
+bool is_input_file(const char *word);

@@ -67,7 +67,7 @@ sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *id
         if (any_is_active && is_idle(sums)) {
             idle->count++;
             idle->total += (int64_t)sums->wall;
-            TRY(add_name(&names, sums->name, &idle->names));
+            TRY(add_name(&names, *sums->name ? sums->name : "[unnamed]", &idle->names));
         }
     for (uint32_t i = 0; idle->count && i < stacks->sample_count; i++)
         TRY(vec_push(
