@@ -44,6 +44,7 @@ def test_the_heap(recorder, arguments):
 def test_locks_and_the_critical_path(recorder):
     run(*recorder, "--wall", compiled("locks.cc"), "mutex")
     assert Report("--locks").value("nap()") > 0 and Report("--metric", "elapsed").value("nap()", "inclusive") > 0
+    assert "<html" in run("spexport", "--to", "html", "-o", "-").stdout  # its views are filled side by side
 
 
 def test_as_an_ordinary_user(recorder):

@@ -73,7 +73,7 @@ def test_names_cannot_send_escape_sequences(screen):
     write_profile(PROFILE, [([b"main", name], ms(1000 - at), {"comm": name, "tid": at + 1}) for at, name in enumerate(names)], file="\x1b]2;owned\x07.c",
                   comments=["sp.r.command=\x1b]2;owned\x07", "sp.r.warning.x=\x1b]2;owned\x07"], extra=[timeline(len(names), [(at, 0, 1000, 1000) for at in range(len(names))])])
     screen.start("spview", size=(160, 30)).shows(r"\\x1b\]2;owned")
-    for key, sign in [("s", "Line  Source"), ("p", "Equivalent command"), ("w", "Warnings"), ("c", "Called by"), ("t", "The call tree"), ("g", r"\|all"), ("l", "A cell is"), ("o", "Your function"), ("I", "How the profile"), ("T", "Select a")]:
+    for key, sign in [("s", "Line  Source"), ("p", "Equivalent command"), ("w", "Warnings"), ("c", "Called by"), ("t", "The call tree"), ("g", r"\|all"), ("l", "A cell is"), ("o", "with libraries"), ("I", "How the profile"), ("T", "Select a")]:
         assert "x1b]2;owned" in screen.press(key, until=sign)
     screen.press("f", "F", until="Focus on: .*x1b")
     assert "owned" not in screen.ask("#{pane_title}")
