@@ -33,9 +33,9 @@ def test_threads_children_and_signal_frames(recorder, scenario):
     assert_sampled("a", "b", "main")
 
 
-@pytest.mark.parametrize("arguments", ["relatives", "turmoil", "phases"])
-def test_the_heap(recorder, arguments):
-    run(*recorder, "--heap-rate", 1000, *["--delay", 0.1] * (arguments == "phases"), compiled("heap.cc"), arguments, 3)
+@pytest.mark.parametrize("scenario, options", [("relatives", ["--wall"]), ("turmoil", []), ("phases", ["--delay", 0.1])])
+def test_the_heap(engine, scenario, options):
+    run("sprec", "--engine", engine, "--heap-rate", 1000, *options, compiled("heap.cc"), scenario, 3)
     in_use = Report("--metric", "inuse_space")
     assert in_use.total >= 3e6 or "recorder stalled" in in_use.warnings.get("heap-lost", "")
     assert Report("--timeline").rows
@@ -87,7 +87,8 @@ def test_an_event():
 
 
 def test_a_checkpoint_and_then_a_signal(engine):
-    with background("sprec", "--engine", engine, "--wall", "python3", WORKLOADS / "cpython.py", 100) as recorder:
+    script = "import time\nwhile True: sum(range(500_000)); time.sleep(0.1)"
+    with background("sprec", "--engine", engine, "--wall", "python3", "-c", script) as recorder:
         wait_for(Path(f"{PROFILE}.partial").exists, seconds=60)
         assert_sampled("_PyEval_EvalFrameDefault", path=f"{PROFILE}.partial")
         recorder.terminate()

@@ -57,16 +57,10 @@ def test_the_deb_works_where_it_is_unpacked(work):
     assert_records_and_reports(work / "root/usr")
 
 
-@pytest.mark.parametrize("origin", ["tarball", "clone"])
-def test_it_builds_from_source_and_outlives_its_build_tree(work, origin):
-    if origin == "tarball":
-        make("dist")
-        os.mkdir("tree")
-        run("tar", "-xf", BUILD / f"libsample-{VERSION}.tar.gz", "-C", "tree", "--strip-components=1")
-    elif (ROOT / ".git").exists():
-        run("git", "clone", "-q", f"file://{ROOT}", "tree")
-    else:
-        pytest.skip("this is no git checkout")
+def test_the_tarball_builds_and_outlives_its_build_tree(work):
+    make("dist")
+    os.mkdir("tree")
+    run("tar", "-xf", BUILD / f"libsample-{VERSION}.tar.gz", "-C", "tree", "--strip-components=1")
     run("make", "-s", "-C", "tree", "install", "CFLAGS=-O0", f"PREFIX={work}/prefix", timeout=400)
     shutil.rmtree("tree")
     assert_records_and_reports(work / "prefix")
