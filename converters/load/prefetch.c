@@ -1,7 +1,5 @@
 #include "prefetch.h"
 
-#include <sched.h>
-
 /* Below this size, starting a thread costs more than it saves. */
 enum { SMALL_FILE = 16 << 10 };
 
@@ -14,10 +12,7 @@ static void *load(void *context)
 
 static void start_loads(struct prefetch *prefetch)
 {
-    cpu_set_t cpus;
-    size_t ahead = sched_getaffinity(0, sizeof cpus, &cpus) == 0
-                       ? (size_t)MIN(CPU_COUNT(&cpus), MAX_AHEAD)
-                       : 0;
+    size_t ahead = MIN(usable_cpu_count(), (size_t)MAX_AHEAD);
     for (;
          prefetch->started < prefetch->paths->count && prefetch->started <= prefetch->taken + ahead;
          prefetch->started++) {

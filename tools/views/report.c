@@ -87,7 +87,6 @@ sp_error *report_fill(struct report *report)
         report->sheet.blocks.count = first;
         sheet_sentence(&report->sheet, STYLE_NONE, "There are no samples to show.");
     }
-
     return sheet_check(&report->sheet);
 }
 

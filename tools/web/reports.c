@@ -3,7 +3,6 @@
 #include "tools/views/catalogue.h"
 
 #include <pthread.h>
-#include <sys/sysinfo.h>
 
 /* A few views take most of the time, and each needs memory in proportion to the profile. */
 enum { MAX_THREADS = 4 };
@@ -56,9 +55,8 @@ static void *fill_rest(void *context)
 static void fill_all(struct page_reports *reports)
 {
     pthread_t threads[MAX_THREADS];
-    int count = 0;
-    while (count + 1 < MIN(get_nprocs(), MAX_THREADS) &&
-           pthread_create(&threads[count], NULL, fill_rest, reports) == 0)
+    size_t wanted = MIN(usable_cpu_count(), (size_t)MAX_THREADS), count = 0;
+    while (count + 1 < wanted && pthread_create(&threads[count], NULL, fill_rest, reports) == 0)
         count++;
     fill_rest(reports);
     while (count)
