@@ -82,14 +82,14 @@ def functions_shown(*arguments):
 
 
 def test_a_thread_is_idle_if_it_hardly_ran_and_nothing_waited_for_it():
-    """It may run for 1.5 ms and 0.5% of its time, but for 5% at most."""
+    """It may run for 5% of its time, and only its waits are left out."""
     running = {"state": "running"}
     write_threads(
-        asleep=[(1000, 0, {})], stirs=[(994, 0, {}), (6, 0, running)], queued=[(1000, 0, {}), (0, 50, {"state": "runnable"})], brief=[(21, 0, {}), (1, 0, running)],
-        works=[(993, 0, {}), (7, 0, running)], briefer=[(18, 0, {}), (1, 0, running)], awaited=[(1000, 0, {}), (0, 50, {"path": "known"})], blocked=[(959, 0, {"holder": 5})])
-    busy, idle = {"works", "briefer", "awaited", "blocked"}, {"asleep", "stirs", "queued", "brief"}
+        asleep=[(1000, 0, {})], stirs=[(951, 0, {}), (49, 0, running)], queued=[(1000, 0, {}), (0, 60, {"state": "runnable"})], dormant=[(49, 0, {})],
+        works=[(949, 0, {}), (51, 0, running)], awaited=[(1000, 0, {}), (0, 60, {"path": "known"})], blocked=[(951, 0, {"holder": 5})])
+    busy, idle = {"stirs", "works", "awaited", "blocked"}, {"asleep", "queued", "dormant"}
     assert functions_shown() == functions_shown("--hide", "nothing") == busy
-    assert "3.02 s (50.4%) is in 4 idle threads (asleep, stirs, queued, ...), left out here" in run("sprep").stdout
+    assert "3.00 s (50.0%) is in 4 idle threads (asleep, stirs, queued, ...), left out here" in run("sprep").stdout
     assert functions_shown("-n", 0) == functions_shown("--tagignore", "tid=99") == {row["name"] for row in Report().rows} == busy | idle
 
 

@@ -4,10 +4,9 @@
 
 #include "libsample/profile/conventions.h"
 
-/* Even an idle thread may be sampled at startup and exit, and when a timer wakes it. */
-#define STARTUP_ALLOWANCE_NS (1.5 * NS_PER_MS)
-#define TIMER_ALLOWANCE_SHARE 0.005
-#define MAX_ACTIVE_SHARE 0.05 /* caps the allowances for short-lived threads */
+/* Even an idle thread runs at startup and exit, and when a timer wakes it. That time stays shown.
+ */
+#define MAX_ACTIVE_SHARE 0.05
 enum { MAX_NAMES = 3 };
 
 struct thread_sums {
@@ -17,9 +16,7 @@ struct thread_sums {
 
 static bool is_idle(const struct thread_sums *sums)
 {
-    return sums->name && sums->wall > 0 &&
-           sums->active <= fmin(TIMER_ALLOWANCE_SHARE * sums->wall + STARTUP_ALLOWANCE_NS,
-                                MAX_ACTIVE_SHARE * sums->wall);
+    return sums->name && sums->wall > 0 && sums->active <= MAX_ACTIVE_SHARE * sums->wall;
 }
 
 static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_metric,
@@ -66,13 +63,15 @@ sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *id
     vec_each (sums, &threads)
         if (any_is_active && is_idle(sums)) {
             idle->count++;
-            idle->total += (int64_t)sums->wall;
             TRY(add_name(&names, *sums->name ? sums->name : "[unnamed]", &idle->names));
         }
-    for (uint32_t i = 0; idle->count && i < stacks->sample_count; i++)
-        TRY(vec_push(
-            &idle->has_sample,
-            is_idle(&threads.items[thread_of_labels.items[stacks_sample(stacks, i).labels]])));
+    for (uint32_t i = 0; idle->count && i < stacks->sample_count; i++) {
+        sp_sample sample = stacks_sample(stacks, i);
+        bool is_folded =
+            is_idle(&threads.items[thread_of_labels.items[sample.labels]]) && is_waiting(stacks, i);
+        idle->total += is_folded ? sample.values[stacks->metric] : 0;
+        TRY(vec_push(&idle->has_sample, is_folded));
+    }
     return NULL;
 }
 
