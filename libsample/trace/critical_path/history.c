@@ -203,7 +203,7 @@ static sp_error *apply_blocked_sample(struct history *history, struct thread_his
 {
     const struct sample_event *sample = &event->sample;
     int64_t end = (int64_t)event->time - sample->age;
-    if (sample->weight) {
+    if (sample->weight || (event->wait.continues && thread->waits.count)) {
         if (thread->waits.count) {
             transfer_lock(history, thread, vec_last(&thread->waits));
             end_wait(thread, vec_last(&thread->waits), end);

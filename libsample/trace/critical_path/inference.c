@@ -52,8 +52,8 @@ static sp_error *count_waits(struct inference *inference, uint32_t id)
         if (wait->end != STILL_OPEN &&
             !(wait == vec_last(&thread->waits) && is_killed(inference->index, id)))
             group->last_end = MAX(group->last_end, wait->end);
-        inference->is_dependent.items[id] |=
-            wait->is_sampled && wait->kind != WAIT_EXTERNAL && !wait->is_for_lock;
+        inference->is_dependent.items[id] |= wait->is_sampled && wait->kind != WAIT_EXTERNAL &&
+                                             !wait->is_for_lock && wait->key.state != STATE_DISK;
     }
     return NULL;
 }

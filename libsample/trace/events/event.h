@@ -158,6 +158,7 @@ struct wait_event {
     struct wait_target wait_target;
     uint64_t tick, read_at; /* when an off-CPU sample was due, and began; it ended at `time` */
     uint32_t margin_ns;     /* without switch records: the uncertainty of the wait's ends */
+    bool continues;         /* it is the thread's previous wait, which the recorder interrupted */
 };
 
 /* The heap block that was allocated or freed. */

@@ -140,7 +140,7 @@ static sp_error *handle_return(struct tracer *tracer, struct tracee *tracee, str
     if (!is_unchecked)
         return NULL;
     /* More stops may follow on this return, and must not undo a genuine interruption. */
-    *must_trace = is_genuine;
+    *must_trace |= is_genuine;
     return is_genuine ? NULL : resume_call(tracer, tracee, thread);
 }
 
@@ -217,14 +217,16 @@ sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee,
         tracing->position = BETWEEN_CALLS;
     }
     stop->signal = copy.signal;
+    if (stop->thread.kind != STOP_AT_ENTRY)
+        tracing->repeats_wait = tracee->interrupt == INTERRUPT_RETRACE && stop->was_in_wait &&
+                                stop->thread.in_call && is_interruption(stop->thread.result);
     bool is_wanted = may_trace(tracer, tracee, stop, was_traced) || must_trace;
     bool is_needed = resumption->phase || is_in_disturbed_call(tracing);
     if ((!is_needed && (!is_wanted || tracer->is_detaching)) || stop->event == PTRACE_EVENT_EXIT)
         tracing->position = CALLS_UNTRACED;
     if (resumption->deadline)
-        tracer->timeout_at =
-            MIN(tracer->timeout_at, resumption->deadline); /* Overhead is posted in batches, since
-                                                              an event per stop would add to it. */
+        tracer->timeout_at = MIN(tracer->timeout_at, resumption->deadline);
+    /* Overhead is posted in batches, since an event per stop would add to it. */
     return tracing->overhead_cpu_ns >= tracer->schedule.period / 4
                ? tracer_post_overhead(tracer, tracee)
                : NULL;

@@ -256,7 +256,8 @@ static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool 
         .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
         .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now,
         .wait_target = event.wait.wait_target};
-    event.wait.margin_ns = (uint32_t)schedule->period;
+    event.wait.margin_ns = (uint32_t)(schedule->period * (1 + tracer->skipped_ticks));
+    event.wait.continues = tracee->tracing.repeats_wait;
     return stops_for_link_register(tracer, tracee, &event)
                ? allocated(tracee->deferred_sample = event_copy(&event))
                : tracee_post_offcpu(tracer->recorder, tracee, &event);
@@ -304,7 +305,8 @@ static void prefetch_status(struct tracer *tracer, int64_t due)
 sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
 {
     const struct schedule *schedule = &tracer->schedule;
-    bool is_late = tick > tracer->tick + 1,
+    tracer->skipped_ticks = MIN(tick - tracer->tick - 1, NS_PER_S / schedule->period);
+    bool is_late = tracer->skipped_ticks > 0,
          is_new_second = schedule_time(schedule, tick) / NS_PER_S !=
                          schedule_time(schedule, tracer->tick) / NS_PER_S;
     tracer->tick = tick;

@@ -33,6 +33,7 @@ enum entry_kind { ENTRY_CLEAN, ENTRY_CANCELLED, ENTRY_DISTURBED };
 struct call_tracing {
     enum call_position position;
     int64_t untraced_until; /* the last stop that the thread reached untraced */
+    bool repeats_wait;      /* the thread was woken only to trace the call that it was blocked in */
     struct token_bucket bucket;
     int64_t overhead_cpu_ns, overhead_delay_ns; /* not yet posted */
 

@@ -41,6 +41,7 @@ struct tracer {
     struct schedule schedule; /* this group is for ticks and their samples */
     struct preemptors preemptors;
     int64_t tick;
+    int64_t skipped_ticks;   /* just before it, up to a second's worth */
     KEYED(uint32_t) watched; /* the tids that each tick visits */
     id_vec interrupted;      /* the tids interrupted at this tick */
     size_t next_idle;        /* the round-robin position in `tracees` */
