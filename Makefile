@@ -39,6 +39,7 @@ STUB_SOURCE := libsample/record/heap/stub/empty32.c
 SOURCES := $(FORMAT_SOURCES) $(TOOLKIT_SOURCES) $(PRELOAD_SOURCES) $(STUB_SOURCE) $(TRACER_SOURCES) $(TOOL_SOURCES)
 
 SCHEMA := $(BUILD)/gen/proto/profile.pb-c
+GENERATED := $(SCHEMA).h $(BUILD)/gen/system_call_names.h
 FORMAT_OBJECTS := $(call objects,$(FORMAT_SOURCES)) $(SCHEMA).o
 TOOLKIT_OBJECTS := $(FORMAT_OBJECTS) $(call objects,$(TOOLKIT_SOURCES))
 LIBRARY := $(BUILD)/lib/libsample.so
@@ -75,10 +76,15 @@ $(SCHEMA).c $(SCHEMA).h &: proto/profile.proto
 	@mkdir -p $(BUILD)/gen
 	protoc-c --c_out=$(BUILD)/gen $<
 
+$(BUILD)/gen/system_call_names.h:
+	@mkdir -p $(@D)
+	@$(CC) $(CPPFLAGS) -dM -E -include sys/syscall.h -x c /dev/null -o $@.macros
+	@sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' $@.macros | sort > $@
+
 $(SCHEMA).o: $(SCHEMA).c
 	$(COMPILE) -fPIC -c $< -o $@
 
-$(BUILD)/obj/%.o: %.c Makefile | $(SCHEMA).h
+$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	@mkdir -p $(@D)
 	@echo "CC $<"
 	@$(COMPILE) $(WARNINGS) -fPIC -fno-semantic-interposition -c $< -o $@

@@ -116,11 +116,11 @@ check-format:
 	clang-format --dry-run -Werror $(CHECKED_FILES)
 	$(BIOME) format $(PAGE_FILES)
 
-check-types: $(SCHEMA).h
+check-types: $(GENERATED)
 	printf '%s\n' $(SOURCES) | xargs -P $(shell nproc) -n 8 $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -fsyntax-only
 	mypy --strict --cache-dir=$(BUILD)/mypy tests/support/browsers.py tests/bench tests/soak
 
-lint: $(SCHEMA).h
+lint: $(GENERATED)
 	printf '%s\n' $(filter %.c,$(CHECKED_FILES)) | xargs -P $(shell nproc) -I{} \
 		clang-tidy --quiet {} -- $(PROJECT_FLAGS)
 	printf '%s\n' $(filter %.cc,$(CHECKED_FILES)) | xargs -r -P $(shell nproc) -I{} \

@@ -24,3 +24,11 @@ sp_error *profile_add_named_location(sp_profile *profile, const char *name, sp_l
     return sp_profile_add_location(
         profile, &(sp_location){.mapping = SP_NONE, .lines = &line, .line_count = 1}, id);
 }
+
+bool has_label(const sp_profile *profile, const char *key)
+{
+    for (sp_labels_id labels = 0; labels < sp_profile_labels_count(profile); labels++)
+        if (label_find(profile, labels, key).key)
+            return true;
+    return false;
+}

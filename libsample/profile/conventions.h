@@ -16,6 +16,13 @@
 #define METRIC_CPU "cpu"
 #define METRIC_WALL "wall"
 
+/* How many waits a sample of wall time stands for. */
+#define METRIC_WAITS "waits"
+
+/* The system call that the thread was in, and the file, peer, child or lock that it acted on. */
+#define LABEL_SYSCALL "syscall"
+#define LABEL_RESOURCE "resource"
+#define CALL_PAGE_FAULT "[page fault]"
 #define LABEL_COMMAND "command"
 /* In a recording of several events: the metric of the event that was sampled. */
 #define LABEL_EVENT "event"
@@ -79,6 +86,8 @@ static inline size_t next_shared_name(const char **names)
 
 /* The first label with this key; its `key` is NULL if there is none. */
 sp_label label_find(const sp_profile *profile, sp_labels_id labels, const char *key);
+
+bool has_label(const sp_profile *profile, const char *key);
 
 /* Creates a profile with the format comment and the `samples` metric. */
 MUST_USE sp_error *profile_begin(sp_profile **profile);

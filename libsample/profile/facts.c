@@ -26,6 +26,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_FOLLOWED] = {"followed", "count", FACT_MERGE_SUM},
     [FACT_TAIL_CALLS] = {"tail_calls", "count", FACT_MERGE_SUM},
     [FACT_INFERRED] = {"inferred", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_KERNEL_TRACED] = {"kernel.traced", "nanoseconds", FACT_MERGE_SUM},
     [FACT_PATH_JUDGED] = {"path.judged", "nanoseconds", FACT_MERGE_SUM},
     [FACT_PATH_AGREED] = {"path.agreed", "nanoseconds", FACT_MERGE_SUM},
     [FACT_GRAIN] = {"grain", "nanoseconds", FACT_MERGE_MAX},

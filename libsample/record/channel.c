@@ -12,7 +12,8 @@
 
 void channel_init(struct channel *channel)
 {
-    *channel = (struct channel){.max_bytes = MAX_BACKLOG_BYTES, .opened_at_ns = monotonic_ns()};
+    *channel = (struct channel){
+        .max_bytes = MAX_BACKLOG_BYTES, .opened_at_ns = monotonic_ns(), .late_from = INT64_MAX};
     pthread_mutex_init(&channel->lock, NULL);
     pthread_cond_init(&channel->changed, NULL);
 }
@@ -30,6 +31,7 @@ void channel_free(struct channel *channel)
 {
     free_events(channel, &channel->unsent);
     free_events(channel, &channel->sent);
+    event_queue_free(&channel->held);
     vec_free(&channel->unsent);
     vec_free(&channel->sent);
     pthread_mutex_destroy(&channel->lock);
@@ -70,6 +72,28 @@ static sp_error *send_without_stack(struct channel *channel, const struct event 
                                                  .lost.count = (uint64_t)event->sample.count});
 }
 
+static sp_error *append(struct channel *channel, struct event *event)
+{
+    SCOPED_MEMORY struct event *owned = event;
+    TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));
+    channel->unsent_bytes += event_size(event);
+    channel->is_urgent |= is_urgent(channel, event);
+    return vec_push(&channel->unsent, TAKE(owned));
+}
+
+void channel_await(struct channel *channel, int64_t time)
+{
+    channel->late_from = time;
+}
+
+sp_error *channel_release(struct channel *channel, int64_t until)
+{
+    for (struct event *event;
+         (event = event_queue_pop(&channel->held, (uint64_t)MIN(until, channel->late_from)));)
+        TRY(append(channel, event));
+    return NULL;
+}
+
 sp_error *channel_send_owned(struct channel *channel, struct event *event)
 {
     SCOPED_MEMORY struct event *owned = event;
@@ -77,11 +101,10 @@ sp_error *channel_send_owned(struct channel *channel, struct event *event)
                      event->capture.source != STACK_MISSING;
     if (has_stack && __atomic_load_n(&channel->bytes, __ATOMIC_RELAXED) > channel->max_bytes)
         return send_without_stack(channel, event);
-    TRY(vec_reserve(&channel->unsent, channel->unsent.count + 1));
     __atomic_add_fetch(&channel->bytes, event_size(event), __ATOMIC_RELAXED);
-    channel->unsent_bytes += event_size(event);
-    channel->is_urgent |= is_urgent(channel, event);
-    return vec_push(&channel->unsent, TAKE(owned));
+    return channel->late_from != INT64_MAX || channel->held.heap.count
+               ? event_queue_push_owned(&channel->held, TAKE(owned))
+               : append(channel, TAKE(owned));
 }
 
 sp_error *channel_send(struct channel *channel, const struct event *event)

@@ -2,7 +2,7 @@
  * binary's tables never delays the sources. */
 #pragma once
 
-#include "libsample/trace/events/event.h"
+#include "libsample/trace/events/event_queue.h"
 
 #include <pthread.h>
 
@@ -12,6 +12,8 @@ enum { STACK_END_CACHE_SIZE = 256 };
 
 struct channel {
     /* Owned by the sender: */
+    struct event_queue held; /* for a late source's events to join them */
+    int64_t late_from;       /* its events from this time on are still to come */
     event_vec unsent;
     size_t unsent_bytes;
     size_t max_bytes; /* beyond this backlog, samples lose their stacks */
@@ -33,6 +35,10 @@ void channel_free(struct channel *channel);
 MUST_USE sp_error *channel_send(struct channel *channel, const struct event *event);
 /* Takes ownership of an event from event_copy(). */
 MUST_USE sp_error *channel_send_owned(struct channel *channel, struct event *event);
+/* Holds back events from this time on, as a late source may yet send some; INT64_MAX for none. */
+void channel_await(struct channel *channel, int64_t time);
+/* Lets held events go on, in time order. The other sources have sent all theirs up to `until`. */
+MUST_USE sp_error *channel_release(struct channel *channel, int64_t until);
 /* Delivers the pending events if a batch is due. `force` wakes the receiver regardless. */
 MUST_USE sp_error *channel_flush(struct channel *channel, bool force);
 void channel_close(struct channel *channel);

@@ -52,22 +52,40 @@ int64_t choose_period(double rate, struct random *random)
     return best;
 }
 
-void wake_promptly(void)
+/* From Linux 6.12, the scheduler prefers the thread with the shorter slice. */
+static bool request_short_slice(uint32_t policy)
 {
-    /* sched_setattr(2). From Linux 6.12, a thread with a shorter slice preempts on waking. */
-    struct {
+    struct { /* see sched_setattr(2) */
         uint32_t size, policy;
         uint64_t flags;
         int32_t nice;
         uint32_t priority;
         uint64_t slice_ns, deadline, period;
     } attributes = {.size = sizeof attributes,
-                    .policy = SCHED_OTHER,
+                    .policy = policy,
                     .nice = getpriority(PRIO_PROCESS, 0),
                     .slice_ns = 100 * NS_PER_US};
+    return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
+}
+
+void wake_promptly(void)
+{
     if (sched_getscheduler(0) == SCHED_OTHER) {
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
+        request_short_slice(SCHED_OTHER);
         setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN); /* requires root */
     }
     prctl(PR_SET_TIMERSLACK, 1);
+}
+
+bool preempt_on_waking(bool preempts)
+{
+    return request_short_slice(preempts ? SCHED_OTHER : SCHED_BATCH);
+}
+
+bool pin_to_cpu(int cpu)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET((size_t)cpu, &set);
+    return sched_setaffinity(0, sizeof set, &set) == 0;
 }

@@ -9,6 +9,9 @@
 int64_t choose_period(double rate, struct random *random);
 /* Minimizes the wake-up latency of the calling thread and of the threads that it starts. */
 void wake_promptly(void);
+/* Otherwise the calling thread, once woken, waits until the running one blocks, and goes first. */
+bool preempt_on_waking(bool preempts);
+bool pin_to_cpu(int cpu);
 
 static inline struct timespec timespec_of(int64_t ns)
 {

@@ -46,12 +46,13 @@ struct sampling {
 
 struct recorder {
     const struct record_options *options;
+    uint32_t pid;        /* of the process that the user started to record */
     struct trace *trace; /* only for setup, before the recording starts */
     struct command *command;
     const struct task_table *task_table;
     id_vec processes; /* to attach to; empty for a command */
     struct event_queue queue;
-    const size_t *backlog;      /* atomic: bytes of events awaiting unwinding */
+    struct channel *channel;
     int64_t complete_until;     /* lowered by a source with earlier events still to post */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
     struct sampling sampling;

@@ -23,6 +23,14 @@ void schedule_draw(struct schedule *schedule, int64_t start, int64_t period, str
     }
 }
 
+double schedule_chance(const struct schedule *schedule, int64_t length)
+{
+    double period = (double)schedule->period, min_gap = (double)schedule->min_gap;
+    if (length <= schedule->min_gap)
+        return (double)length / period;
+    return 1 - (1 - min_gap / period) * exp((min_gap - (double)length) / (period - min_gap));
+}
+
 int64_t schedule_count(const struct schedule *schedule, int64_t time)
 {
     int64_t tick = (time - schedule->start) / schedule->period;

@@ -1,7 +1,8 @@
 /*
- * The tracer's tick times. A tick triggers rescheduling, so programs synchronize with any steady
- * rate: a thread that starts at one tick is always sampled one period later. These ticks
- * approximate a Poisson process instead, in which no tick predicts the next.
+ * Tick times, for the tracer and the readers of short waits. A tick triggers rescheduling, so
+ * programs synchronize with any steady rate: a thread that starts at one tick is always sampled one
+ * period later. These ticks approximate a Poisson process instead, in which no tick predicts the
+ * next.
  */
 #pragma once
 
@@ -29,5 +30,7 @@ static inline int64_t schedule_edge(const struct schedule *schedule, int64_t tic
     return (schedule_time(schedule, tick) + schedule_time(schedule, tick + 1)) / 2;
 }
 
+/* The probability that a tick falls into an interval of this length. */
+double schedule_chance(const struct schedule *schedule, int64_t length);
 /* The last tick at or before `time`. */
 int64_t schedule_count(const struct schedule *schedule, int64_t time);

@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include "call_labels.h"
 #include "renewal.h"
 #include "write.h"
 
@@ -13,6 +14,7 @@
 struct trace {
     struct origin origin;
     struct label_sets label_sets;
+    struct interner resources; /* see call_labels_add() */
     struct images images;
     struct processes processes;
     struct symbolizer symbolizer;
@@ -65,6 +67,7 @@ void trace_release(struct trace **variable)
     processes_free(&trace->processes);
     images_free(&trace->images);
     label_sets_free(&trace->label_sets);
+    interner_free(&trace->resources);
     free(trace);
 }
 
@@ -86,6 +89,12 @@ sp_error *trace_enable_critical_path(struct trace *trace, bool has_end)
     trace->elapsed.has_end = has_end;
     return trace_add_metric(trace, (sp_metric){METRIC_ELAPSED, "nanoseconds"}, ROLE_PLAIN,
                             &trace->elapsed.metric);
+}
+
+sp_error *trace_count_waits(struct trace *trace)
+{
+    return trace_add_metric(trace, (sp_metric){METRIC_WAITS, "count"}, ROLE_PLAIN,
+                            &trace->writer.waits_metric);
 }
 
 sp_error *trace_enable_heap(struct trace *trace, const char *own_library)
@@ -176,7 +185,7 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         key = (struct aggregate_key){.metric = event->sample.metric, .state = event->sample.state};
         count_sample(trace, event);
         TRY(find_stack(trace, event, &key));
-        TRY(label_sets_add_pairs(&trace->label_sets, event->text, &key.own_labels));
+        TRY(call_labels_add(&trace->resources, &trace->label_sets, event->text, &key.own_labels));
         TRY(lock_labels_add(&trace->processes, event, &key.own_labels));
         /* fall through */
     case EVENT_TIMES:
@@ -251,5 +260,6 @@ sp_error *trace_reset(struct trace *trace)
     trace->elapsed.judged_ns = trace->elapsed.agreed_ns = 0;
     TRY(history_trim(&trace->elapsed.history, trace->ledger.now));
     heap_reset(&trace->heap);
+    interner_free(&trace->resources);
     return renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap);
 }

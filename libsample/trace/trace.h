@@ -44,6 +44,8 @@ MUST_USE sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum 
                                     uint32_t *id);
 /* Adds `elapsed`, after the other metrics. Without `has_end`, all time is shared (sharing.h). */
 MUST_USE sp_error *trace_enable_critical_path(struct trace *trace, bool has_end);
+/* Adds `waits`, which counts those in the wall metric. */
+MUST_USE sp_error *trace_count_waits(struct trace *trace);
 /* Adds the heap metrics, which must be last. `own_library` is hidden from allocation stacks. */
 MUST_USE sp_error *trace_enable_heap(struct trace *trace, const char *own_library);
 /* Call before writing a complete profile. `awaited_pid` is the command's if it has exited, or 0. */

@@ -1,5 +1,6 @@
 #include "write.h"
 
+#include "call_labels.h"
 #include "locations.h"
 
 #include "libsample/profile/conventions.h"
@@ -14,6 +15,7 @@ struct write_pass {
     const char *run;
     struct location_writer locations;
     id_vec column_of_metric, location_of_site, mapping_of_segment;
+    struct call_resources resources;
     struct interner label_keys;
     id_vec labels_of_key, stack, sample_of_aggregate;
     label_vec labels;
@@ -23,6 +25,7 @@ struct write_pass {
 static void write_pass_free(struct write_pass *pass)
 {
     location_writer_free(&pass->locations);
+    call_resources_free(&pass->resources);
     interner_free(&pass->label_keys);
     vec_free(&pass->column_of_metric);
     vec_free(&pass->location_of_site);
@@ -116,13 +119,23 @@ static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key
         TRY(vec_push(labels,
                      (sp_label){.key = LABEL_CAUSE, .text = unsampled_cause_name(key->cause)}));
     TRY(stack_flags_to_labels(flags, labels));
-    return label_sets_list(writer->label_sets, key->own_labels, labels);
+    TRY(label_sets_list(writer->label_sets, key->own_labels, labels));
+    call_resources_apply(&pass->resources, labels);
+    return NULL;
 }
 
 static sp_error *write_labels(struct write_pass *pass, struct aggregate_key key, sp_labels_id *id)
 {
     uint32_t known;
     uint32_t flags = pass->writer->stacks.list.items[key.stack].flags;
+    const char *call =
+        pass->sites->images->origin->live &&
+                !label_sets_has(pass->writer->label_sets, key.own_labels, LABEL_SYSCALL)
+            ? call_in_kernel_frames(pass->context->stacks, key.stack)
+            : NULL;
+    if (call)
+        TRY(label_sets_add(pass->writer->label_sets, (sp_label){LABEL_SYSCALL, .text = call},
+                           &key.own_labels));
     key.stack = flags; /* the labels depend on the stack only through its flags */
     TRY(intern(&pass->label_keys, &key, sizeof key, &known));
     if (known == pass->labels_of_key.count) {
@@ -151,6 +164,8 @@ static void fill_values(struct write_pass *pass, const struct entry *entry)
         values[column[entry->key.metric]] = entry->weight;
     if (entry->key.metric == context->sampled_metric && context->wall_metric != NO_ID)
         values[column[context->wall_metric]] = entry->weight;
+    if (pass->writer->waits_metric)
+        values[column[pass->writer->waits_metric]] = (int64_t)entry->waits;
     if (is_heap_metric(pass->writer->heap, entry->key.metric)) {
         uint32_t metric;
         int64_t objects = heap_count_objects(pass->writer->heap, entry, &metric);
@@ -255,6 +270,9 @@ static sp_error *write_facts(const struct write_pass *pass)
         TRY(fact_set_number(profile, pass->run, FACT_FOLLOWED, (uint64_t)writer->followed));
     if (writer->tail_calls)
         TRY(fact_set_number(profile, pass->run, FACT_TAIL_CALLS, (uint64_t)writer->tail_calls));
+    if (context->in_kernel.charged)
+        TRY(fact_set_number(profile, pass->run, FACT_KERNEL_TRACED,
+                            (uint64_t)context->in_kernel.charged));
     if (context->inferred_ns)
         TRY(fact_set_number(profile, pass->run, FACT_INFERRED, (uint64_t)context->inferred_ns));
     return NULL;
@@ -279,6 +297,7 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
     TRY(ids_reset(&pass.location_of_site, pass.sites->list.count));
     TRY(ids_reset(&pass.mapping_of_segment, pass.sites->segments.count));
     TRY(write_images(&pass));
+    TRY(call_resources_fold(&pass.resources, aggregates, writer->label_sets));
     TRY(write_changes(&pass, aggregates));
     TRY(write_heap(&pass));
     return write_facts(&pass);

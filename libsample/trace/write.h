@@ -8,14 +8,15 @@
 
 struct trace_writer {
     struct ledger *ledger;
-    const struct label_sets *label_sets;
+    struct label_sets *label_sets;
     const struct heap *heap;
     struct interner metric_names;
     VEC(sp_metric) metrics;
     struct arena units;
     struct shown_stacks stacks; /* the owner updates these before each write */
 
-    int64_t start_us; /* 0 if the events have no times */
+    uint32_t waits_metric; /* 0 if waits are not counted */
+    int64_t start_us;      /* 0 if the events have no times */
 
     /* Accumulated over all writes: */
     int64_t truncated, unnamed, followed, tail_calls;

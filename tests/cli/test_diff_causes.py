@@ -68,7 +68,7 @@ def test_with_inclusive_only_inclusive_cost_counts_and_recursion_counts_once():
 def test_a_cause_has_the_new_line_and_the_path_that_grew_most():
     write_counts("base", {"p;f:10;memcpy": 900, "p;f:12;push_back": 500, "q;f:12;push_back": 100}, file="/old/v1.c", **SYSTEM)
     write_counts("new", {"p;f:12;memcpy": 910, "p;f:14;push_back": 520, "q;f:14;push_back": 170}, file="/new/v2.c", **SYSTEM)
-    assert compared()["causes"] == [{"name": "f", "file": "/new/v2.c", "line": 14, "callee": "push_back", "cost": "inclusive",
+    assert compared()["causes"] == [{"name": "f", "file": "/new/v2.c", "line": 14, "callee": "push_back", "syscall": None, "resource": None, "cost": "inclusive",
                                      "base": 1500, "new": 1600, "low": 100, "high": 100, "verdict": "increase"}]
     assert report_lines()[4:6] == ["Cause: f, inclusive cost +100 (95% CI +100 to +100), largest at v2.c:14, in its calls to push_back.", "Top call path (+70): q > f"]
 

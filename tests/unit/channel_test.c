@@ -216,3 +216,23 @@ Test(ring, concurrent_readers_get_each_record_once_and_intact)
         once += mock.times_taken[number] == 1;
     cr_assert_eq(once, EVENTS);
 }
+
+Test(channel, a_late_sources_events_take_their_place_in_time)
+{
+    SCOPED(channel_free) struct channel channel;
+    SCOPED_MEMORY event_vec batch = {0};
+    channel_init(&channel);
+    channel_await(&channel, 15);
+    for (uint64_t time = 10; time <= 30; time += 10)
+        assert_ok(channel_send(&channel, &(struct event){EVENT_SWITCH, .time = time}));
+    assert_ok(channel_release(&channel, 30));
+    cr_assert_eq(channel.unsent.count, 1);
+    assert_ok(channel_send(&channel, &(struct event){EVENT_STOPPED, .time = 25}));
+    channel_await(&channel, INT64_MAX);
+    assert_ok(channel_release(&channel, 30));
+    assert_ok(channel_flush(&channel, true));
+    cr_assert(channel_receive(&channel, &batch, 0) && batch.count == 4 &&
+              batch.items[2]->time == 25);
+    channel_close(&channel);
+    cr_assert_not(channel_receive(&channel, &batch, 0));
+}

@@ -44,18 +44,18 @@ Test(offcpu_sampler, a_blocked_process_yields_its_wait_and_the_requested_stack_s
     rig.recorder->sampling.wall_metric_id = 7;
     assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder));
     int64_t before = monotonic_ns();
-    cr_assert_eq(offcpu_sample_thread(&offcpu_sampler, &event), OFFCPU_BLOCKED);
+    cr_assert(wait_read(&offcpu_sampler.reader, &event));
     const struct sample_event *sample = &event.sample;
     const struct stack_capture *capture = &event.capture;
     cr_assert(sample->metric == 7 && sample->state == STATE_SLEEPING && event.stack.size == 128);
     cr_assert(capture->source == STACK_CAPTURED && capture->has_registers && capture->wants_unwind);
-    cr_assert(event.wait.wait_target.timeout_ns == IDLE_SECONDS * NS_PER_S &&
-              !offcpu_sampler.found_traced);
-    cr_assert(offcpu_sampler.call.number == SYS_nanosleep && (int64_t)event.time >= before);
+    cr_assert(event.wait.wait_target.timeout_ns == IDLE_SECONDS * NS_PER_S);
+    cr_assert(offcpu_sampler.reader.operands.call.number == SYS_nanosleep &&
+              (int64_t)event.time >= before);
     assert_ok(offcpu_sampler_stop(&offcpu_sampler));
     cr_assert_eq(rig.recorder->notes.count, 0);
     end_child(pid);
-    cr_assert_eq(offcpu_sample_thread(&offcpu_sampler, &event), OFFCPU_NOT_BLOCKED);
+    cr_assert_not(wait_read(&offcpu_sampler.reader, &event));
 }
 
 Test(offcpu_sampler, an_unreadable_process_has_a_state_but_no_stack)
@@ -69,12 +69,14 @@ Test(offcpu_sampler, an_unreadable_process_has_a_state_but_no_stack)
         cr_skip_test("needs root");
     struct event event = event_about(EVENT_OFFCPU_SAMPLE, pid, pid, 0);
     assert_ok(offcpu_sampler_start(&offcpu_sampler, rig.recorder));
-    enum offcpu_result result = offcpu_sample_thread(&offcpu_sampler, &event);
-    cr_assert(seteuid(0) == 0 && result == OFFCPU_BLOCKED && event.sample.state == STATE_SLEEPING);
+    SCOPED_TEXT labels = {0};
+    bool is_blocked = wait_read(&offcpu_sampler.reader, &event);
+    assert_ok(offcpu_describe(&offcpu_sampler, &offcpu_sampler.reader.operands, &event, &labels));
+    cr_assert(seteuid(0) == 0 && is_blocked && !labels.chars.count &&
+              event.sample.state == STATE_SLEEPING);
     cr_assert(event.capture.source == STACK_MISSING && event.capture.cause == UNSAMPLED_DENIED);
     event = event_about(EVENT_OFFCPU_SAMPLE, pid, pid, 0);
-    cr_assert(offcpu_sample_thread(&offcpu_sampler, &event) == OFFCPU_BLOCKED &&
-              event.capture.source == STACK_CAPTURED);
+    cr_assert(wait_read(&offcpu_sampler.reader, &event) && event.capture.source == STACK_CAPTURED);
     assert_ok(offcpu_sampler_stop(&offcpu_sampler));
     cr_assert(strstr(rig_note(&rig, "waits-hidden"), "could not be read"));
     end_child(pid);

@@ -17,7 +17,7 @@ void rig_init(struct rig *rig)
     session->recorder = (struct recorder){.options = &rig->options,
                                           .command = &session->command,
                                           .task_table = &rig->task_table,
-                                          .backlog = &session->channel.bytes};
+                                          .channel = &session->channel};
     session->targets.recorder = rig->recorder;
     channel_init(&session->channel);
 }

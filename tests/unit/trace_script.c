@@ -82,6 +82,8 @@ void script_start(struct script *script, unsigned options)
             trace_add_metric(trace, (sp_metric){"wall", "nanoseconds"}, ROLE_WALL, &script->wall));
     if ((options & WITH_PATH) == WITH_PATH)
         assert_ok(trace_enable_critical_path(trace, true));
+    if ((options & WITH_WAITS) == WITH_WAITS)
+        assert_ok(trace_count_waits(trace));
     if (options & WITH_HEAP)
         assert_ok(trace_enable_heap(trace, "libheap.so"));
 }

@@ -10,11 +10,12 @@
  *   map PATH start= size= [offset=] [inode=] [id=] [function]
  *   sample STACK [weight=] [count=] [state=] [age=] [estimate] [repeated] [missing=CAUSE]
  *   work STACK until=         a sample in the middle of each millisecond
- *   block, preempt, run [cpu=]                  woken            wake TID [interrupt] [creates]
+ *   block, preempt, run [cpu=]                  woken, stopped   wake TID [interrupt] [creates]
  *   offcpu STACK [for=KIND] [peer=] [lock=] [timeout=] [deadline=] [sleep] [mutex] ...
  *   wait STACK until= [margin=]    a wait as ptrace reports it, with the settings of `offcpu`
  *   read lock= [holder=] [ownerless] [uncontended]    exit-call [all]    exit-status [killed]
  *   times [cpu=] [runnable=] [cause=] [exited]  unsampled CAUSE amount=
+ *   kernel-time amount=
  *   alloc STACK at= bytes= [rate=] [downsampling=]  free at=
  *   lost COUNT                throttle          gap begins|ends [mappings]
  *   end [cpu=] [continues] ...    without cpu=, the total is that of the samples
@@ -42,6 +43,7 @@ enum script_options {
     WITH_HEAP = 4,
     FROM_FILE = 8, /* the origin is not live */
     LACKS_THREADS = 16,
+    WITH_WAITS = 32 | WITH_WALL,
 };
 
 struct script {

@@ -144,6 +144,7 @@ static void read_sample(struct statement *statement, const char *default_state)
         .is_estimate = setting(statement, "estimate"),
         .has_no_time = setting(statement, "untimed"),
         .in_system_call = setting(statement, "in-call"),
+        .is_from_tracer = setting(statement, "from-tracer"),
         .age = span(statement, "age", 0),
         .cpu = (uint32_t)number(statement, "cpu", 0)};
     statement->event.capture =
@@ -162,7 +163,9 @@ static void read_sample(struct statement *statement, const char *default_state)
                         .lock_shape = setting(statement, "mutex") ? LOCK_MUTEX : LOCK_NONE,
                         .is_sleep = setting(statement, "sleep"),
                         .may_be_signalled = setting(statement, "handles-signals")},
-        .margin_ns = (uint32_t)span(statement, "margin", 0)};
+        .margin_ns = (uint32_t)span(statement, "margin", 0),
+        .chance = strtof(setting(statement, "chance") ?: "0", NULL),
+        .continues = setting(statement, "continues")};
     read_stack(statement);
 }
 
@@ -291,17 +294,19 @@ static void read_end(struct statement *statement)
 static void post_other(struct statement *statement)
 {
     static const char *const verbs[] = {
-        "command", "existing",  "exit", "woken", "throttle", "run", "block", "preempt",    "wake",
-        "times",   "unsampled", "free", "lost",  "gap",      "end", "read",  "exit-status"};
-    static const enum event_kind kinds[COUNT_OF(verbs)] = {EVENT_COMMAND,    EVENT_EXISTING_THREAD,
-                                                           EVENT_EXIT,       EVENT_WOKEN,
-                                                           EVENT_THROTTLE,   EVENT_SWITCH,
-                                                           EVENT_SWITCH,     EVENT_SWITCH,
-                                                           EVENT_WAKE,       EVENT_TIMES,
-                                                           EVENT_UNSAMPLED,  EVENT_FREE,
-                                                           EVENT_LOST,       EVENT_GAP,
-                                                           EVENT_END,        EVENT_LOCK_READING,
-                                                           EVENT_EXIT_STATUS};
+        "command", "existing", "exit",        "woken",     "throttle",   "run",  "block",
+        "preempt", "wake",     "times",       "unsampled", "free",       "lost", "gap",
+        "end",     "read",     "exit-status", "stopped",   "kernel-time"};
+    static const enum event_kind kinds[COUNT_OF(verbs)] = {EVENT_COMMAND,     EVENT_EXISTING_THREAD,
+                                                           EVENT_EXIT,        EVENT_WOKEN,
+                                                           EVENT_THROTTLE,    EVENT_SWITCH,
+                                                           EVENT_SWITCH,      EVENT_SWITCH,
+                                                           EVENT_WAKE,        EVENT_TIMES,
+                                                           EVENT_UNSAMPLED,   EVENT_FREE,
+                                                           EVENT_LOST,        EVENT_GAP,
+                                                           EVENT_END,         EVENT_LOCK_READING,
+                                                           EVENT_EXIT_STATUS, EVENT_STOPPED,
+                                                           EVENT_KERNEL_TIME};
     struct event *event = &statement->event;
     enum event_kind kind = kinds[choice(statement->verb, verbs, COUNT_OF(verbs))];
     if (kind == EVENT_SWITCH) {
@@ -318,6 +323,8 @@ static void post_other(struct statement *statement)
             cause_named(setting(statement, "cause")), setting(statement, "exited")};
     } else if (kind == EVENT_UNSAMPLED) {
         event->unsampled.cause = cause_named(statement->operand);
+        event->unsampled.amount = span(statement, "amount", 0);
+    } else if (kind == EVENT_KERNEL_TIME) {
         event->unsampled.amount = span(statement, "amount", 0);
     } else if (kind == EVENT_FREE) {
         event->block.address = number(statement, "at", 0);

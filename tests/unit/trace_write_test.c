@@ -50,8 +50,8 @@ Test(trace_write, a_short_wait_keeps_its_own_length_though_it_weighs_a_tick)
     SCOPED_SCRIPT script;
     script_start(&script, WITH_WALL);
     script_play(&script, "0 1 exec prog, 0 1 block, 1 1 offcpu a period=4, 2 1 run, 2 1 block\n"
-                         "9 1 run, 9 1 end");
-    expect_moments(script_profile(&script), "untimed:5000 0+2000:4000 ");
+                         "5 1 run, 5 1 end");
+    expect_moments(script_profile(&script), "untimed:1000 0+2000:4000 ");
 }
 
 Test(trace_write, preempted_time_precedes_the_next_samples_interval)

@@ -82,8 +82,13 @@ Test(tracee_times, a_thread_that_predates_the_recording_starts_from_zero)
 
 Test(tracee_times, a_wait_is_posted_in_parts_that_do_not_overlap)
 {
-    tracee->wait = (struct open_wait){true,      STATE_DISK,        STACK_MISSING, UNSAMPLED_DENIED,
-                                      PERIOD_NS, 7 * PERIOD_NS / 2, {.lock = 64}};
+    tracee->wait = (struct open_wait){.is_open = true,
+                                      .state = STATE_DISK,
+                                      .source = STACK_MISSING,
+                                      .cause = UNSAMPLED_DENIED,
+                                      .since = PERIOD_NS,
+                                      .until = 7 * PERIOD_NS / 2,
+                                      .wait_target.lock = 64};
     struct posted posted = flush();
     struct event wait = posted.samples[0];
     cr_assert(posted.sample_count == 1 && wait.sample.weight == 5 * PERIOD_NS / 2 &&
@@ -111,8 +116,8 @@ Test(tracee_times, the_end_of_a_sleep_is_runnable_if_the_thread_has_had_one_slic
                 {STACK_MISSING, 300, 1, 1000, 0}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         int64_t by_state[STATE_COUNT] = {0};
-        tracee->wait =
-            (struct open_wait){true, STATE_SLEEPING, rows[i].source, .since = 1000, .until = 2000};
+        tracee->wait = (struct open_wait){true, .state = STATE_SLEEPING, .source = rows[i].source,
+                                          .since = 1000, .until = 2000};
         script_times(0, tracee->latest.runnable_ns + rows[i].queued,
                      tracee->latest.slices + rows[i].turns);
         cr_assert(update_times() && !tracee->wait.is_open);

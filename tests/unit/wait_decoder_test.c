@@ -20,11 +20,9 @@ enum { FOLLOWED = (1 << 22) - 2, STRANGER, WAITER };
 
 static struct wait_target awaited_by(const struct rig *rig, struct system_call call)
 {
-    SCOPED(wait_decoder_free)
-    struct wait_decoder wait_decoder = {.futexes.task_table = &rig->task_table};
+    SCOPED(futexes_free) struct futexes futexes = {.task_table = &rig->task_table};
     struct wait_target wait_target = {0};
-    assert_ok(
-        wait_decode(&wait_decoder, (uint32_t)getpid(), (uint32_t)gettid(), &call, &wait_target));
+    assert_ok(wait_decode(&futexes, (uint32_t)getpid(), (uint32_t)gettid(), &call, &wait_target));
     return wait_target;
 }
 
@@ -269,20 +267,21 @@ static uint32_t start_holder(struct rig *rig, int kept, int other)
     return pid;
 }
 
-static void assert_transfer(struct wait_decoder *wait_decoder, long number, int fd,
-                            enum wait_kind kind, uint32_t peer)
+static void assert_transfer(struct pipes *pipes, long number, int fd, enum wait_kind kind,
+                            uint32_t peer)
 {
     struct wait_target wait_target = {0};
-    struct system_call call = {number, {(uint64_t)fd}};
-    assert_ok(
-        wait_decode(wait_decoder, (uint32_t)getpid(), (uint32_t)gettid(), &call, &wait_target));
+    struct operands operands;
+    operands_read((uint32_t)getpid(), (uint32_t)gettid(),
+                  &(struct system_call){number, {(uint64_t)fd}}, &operands);
+    assert_ok(wait_decode_transfer(pipes, &operands, &wait_target));
     cr_assert(wait_target.kind == kind && wait_target.peer == peer, "call %ld: kind %d and peer %u",
               number, wait_target.kind, wait_target.peer);
 }
 
-static void age_pipes(struct wait_decoder *wait_decoder)
+static void age_pipes(struct pipes *pipes)
 {
-    vec_each (peer, &wait_decoder->pipes)
+    vec_each (peer, &pipes->peers)
         peer->read_at -= PIPE_PEER_TTL_NS + 1;
 }
 
@@ -290,32 +289,30 @@ Test(wait_decoder, a_wait_on_a_pipe_is_for_the_one_process_at_its_other_end)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(wait_decoder_free)
-    struct wait_decoder wait_decoder = {.futexes.task_table = &rig.task_table};
+    SCOPED(pipes_free) struct pipes pipes = {.task_table = &rig.task_table};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     rig_follow(&rig, (uint32_t)getpid(), (uint32_t)getpid());
     uint32_t reader = start_holder(&rig, ends[0], ends[1]),
              writer = start_holder(&rig, ends[1], ends[0]);
     cr_assert(pipe(unrelated) == 0);
-    assert_transfer(&wait_decoder, SYS_read, ends[0], WAIT_PIPE, writer);
-    assert_transfer(&wait_decoder, SYS_write, ends[1], WAIT_PIPE, reader);
-    assert_transfer(&wait_decoder, SYS_readv, ends[0], WAIT_PIPE, writer);
-    assert_transfer(&wait_decoder, SYS_writev, ends[1], WAIT_PIPE, reader);
-    assert_transfer(&wait_decoder, SYS_read, unrelated[0], WAIT_UNKNOWN, 0);
+    assert_transfer(&pipes, SYS_read, ends[0], WAIT_PIPE, writer);
+    assert_transfer(&pipes, SYS_write, ends[1], WAIT_PIPE, reader);
+    assert_transfer(&pipes, SYS_readv, ends[0], WAIT_PIPE, writer);
+    assert_transfer(&pipes, SYS_writev, ends[1], WAIT_PIPE, reader);
+    assert_transfer(&pipes, SYS_read, unrelated[0], WAIT_UNKNOWN, 0);
 
     start_holder(&rig, ends[1], ends[0]);
-    age_pipes(&wait_decoder);
-    assert_transfer(&wait_decoder, SYS_read, ends[0], WAIT_PIPE, 0);
-    assert_transfer(&wait_decoder, SYS_write, ends[1], WAIT_PIPE, reader);
+    age_pipes(&pipes);
+    assert_transfer(&pipes, SYS_read, ends[0], WAIT_PIPE, 0);
+    assert_transfer(&pipes, SYS_write, ends[1], WAIT_PIPE, reader);
 }
 
 Test(wait_decoder, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(wait_decoder_free)
-    struct wait_decoder wait_decoder = {.futexes.task_table = &rig.task_table};
+    SCOPED(pipes_free) struct pipes pipes = {.task_table = &rig.task_table};
     char path[] = "/tmp/awaited-XXXXXX";
     uint32_t self = (uint32_t)getpid();
     int file = mkstemp(path);
@@ -324,17 +321,16 @@ Test(wait_decoder, another_thread_may_be_at_the_other_end_of_a_pipe_or_a_fifo)
     unlink(path);
     rig_follow(&rig, self, self);
     rig_follow(&rig, self, WAITER);
-    assert_transfer(&wait_decoder, SYS_read, fifo, WAIT_PIPE, self);
-    assert_transfer(&wait_decoder, SYS_read, file, WAIT_EXTERNAL, 0);
-    assert_transfer(&wait_decoder, SYS_read, device, WAIT_UNKNOWN, 0);
+    assert_transfer(&pipes, SYS_read, fifo, WAIT_PIPE, self);
+    assert_transfer(&pipes, SYS_read, file, WAIT_EXTERNAL, 0);
+    assert_transfer(&pipes, SYS_read, device, WAIT_UNKNOWN, 0);
 }
 
 Test(wait_decoder, an_incomplete_search_leaves_the_peer_unknown)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(wait_decoder_free)
-    struct wait_decoder wait_decoder = {.futexes.task_table = &rig.task_table};
+    SCOPED(pipes_free) struct pipes pipes = {.task_table = &rig.task_table};
     int ends[2], unrelated[2];
     cr_assert(pipe(ends) == 0);
     start_holder(&rig, ends[1], ends[0]);
@@ -342,6 +338,6 @@ Test(wait_decoder, an_incomplete_search_leaves_the_peer_unknown)
         cr_assert_geq(dup(ends[0]), 0);
     start_holder(&rig, ends[0], ends[1]);
     cr_assert(pipe(unrelated) == 0);
-    assert_transfer(&wait_decoder, SYS_read, ends[0], WAIT_PIPE, 0);
-    assert_transfer(&wait_decoder, SYS_read, unrelated[0], WAIT_PIPE, 0);
+    assert_transfer(&pipes, SYS_read, ends[0], WAIT_PIPE, 0);
+    assert_transfer(&pipes, SYS_read, unrelated[0], WAIT_PIPE, 0);
 }

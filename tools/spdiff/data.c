@@ -87,6 +87,8 @@ static void put_regressions(const struct diff *diff, FILE *stream)
         json_number(stream, ", ", "line", (double)cause->line);
         json_text(stream, ", ", "callee",
                   cause->callee == SP_NONE ? NULL : row_of(diff, cause->callee)->name);
+        json_text(stream, ", ", "syscall", cause->call.name);
+        json_text(stream, ", ", "resource", cause->call.resource);
         json_text(stream, ", ", "cost", cause->kind == COST_SELF ? "self" : "inclusive");
         put_change(stream, ", ", &diff->by_function.of[cause->kind].items[cause->function]);
     }

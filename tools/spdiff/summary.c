@@ -1,6 +1,7 @@
 #include "summary.h"
 
 #include "libsample/analysis/select/units.h"
+#include "libsample/profile/conventions.h"
 #include "tools/common/shorten.h"
 
 #include <ctype.h>
@@ -159,6 +160,25 @@ void describe_gate(const struct diff *diff, struct text *line)
     text_add(line, ends_with(text_string(line), "?") ? "" : ".");
 }
 
+/* More waits need another fix than longer ones. */
+static void describe_call(const struct call_cause *call, const char *unit, struct text *line)
+{
+    bool is_fault = equal(call->name, CALL_PAGE_FAULT);
+    text_add(line, is_fault       ? " Most of that is in page faults"
+                   : call->is_new ? " Most of that is in a new system call, "
+                                  : " Most of that is in the system call ");
+    add_shortened(line, is_fault ? "" : call->name, MAX_NAME_WIDTH);
+    if (call->resource) {
+        text_add(line, " on ");
+        add_shortened(line, call->resource, MAX_NAME_WIDTH);
+    }
+    text_printf(line, ": %s to %s", format_value(call->time.base, unit).text,
+                format_value(call->time.new, unit).text);
+    if (call->waits.new >= 0.5)
+        text_printf(line, ", and about %.0f to %.0f waits", call->waits.base, call->waits.new);
+    text_add(line, " per run.");
+}
+
 void describe_regression(const struct diff *diff, const struct regression *regression,
                          struct text *line)
 {
@@ -179,6 +199,8 @@ void describe_regression(const struct diff *diff, const struct regression *regre
         add_shortened(line, row_of(diff, regression->callee)->name, MAX_NAME_WIDTH);
     }
     text_add(line, ".");
+    if (regression->call.name)
+        describe_call(&regression->call, unit, line);
 }
 
 void describe_all(const struct diff *diff, struct text *lines)

@@ -281,6 +281,9 @@ static sp_error *summarize_heap(const sp_profile *profile)
     return NULL;
 }
 
+/* Starting a program is mostly kernel time, so a shorter run gets no hint about that. */
+#define NOTABLE_RUN_NS (20 * NS_PER_MS)
+
 static sp_error *summarize(const struct progress *progress, const struct recording *sum)
 {
     const struct request *request = progress->request;
@@ -298,6 +301,9 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
     if (sum->timed_out && request->record.command)
         say("the time was up, so the command was sent SIGTERM%s",
             sum->is_left_running ? "; it is still running" : "");
+    if (facts_of_profile(sum->profile).of[FACT_KERNEL_TRACED].number > 0)
+        say("kernel time was sampled with ptrace, which slows the program; --engine perf does "
+            "without");
     size_t count = 0;
     vec_each (warning, &warnings.list)
         if (interner_find(&progress->alerts, warning->message, strlen(warning->message)) == NO_ID)
@@ -307,6 +313,11 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
     SCOPED_TEXT file = {0};
     if (!equal(request->output, DEFAULT_PROFILE))
         add_option(&file, "", request->output);
+    int64_t whole_ns = request->record.wall ? sum->elapsed_ns : sum->user_ns + sum->system_ns;
+    if (2 * sum->user_ns < whole_ns && whole_ns > NOTABLE_RUN_NS &&
+        equal(stacks.type.unit, "nanoseconds") && has_label(sum->profile, LABEL_SYSCALL))
+        say("much of the time was %sin the kernel; sprep --io%s shows the calls",
+            request->record.wall ? "waiting or " : "", text_string(&file));
     say("wrote %s; next: sprep%s, or sprep --annotate%s", request->output, text_string(&file),
         text_string(&file));
     return NULL;

@@ -1,10 +1,9 @@
 /* --flat and --inclusive: one row for each function. */
+#include "idle.h"
 #include "live_tables.h"
-#include "report.h"
 
 #include "libsample/analysis/report/flat.h"
 #include "libsample/analysis/report/startup.h"
-#include "libsample/analysis/timeline/idle_threads.h"
 #include "libsample/profile/conventions.h"
 
 struct function_row {
@@ -87,12 +86,7 @@ static void add_functions(struct report *report, const struct flat *flat)
 static void describe_threads(struct report *report, const struct idle_threads *idle)
 {
     const struct stacks *stacks = &report->view->stacks;
-    if (idle->count)
-        sheet_add(&report->sheet, BLOCK_OMISSION, STYLE_NONE,
-                  "%s (%.1f%%) is in %zu idle thread%s (%s), left out here",
-                  format_value((double)idle->total, stacks->type.unit).text,
-                  stacks_percent(stacks, idle->total), idle->count, idle->count == 1 ? "" : "s",
-                  text_string(&idle->names));
+    mention_idle_threads(&report->sheet, stacks, idle);
     if (stacks->kind == METRIC_KIND_WALL &&
         metric_named(stacks->profile, METRIC_ELAPSED) != SIZE_MAX)
         sheet_sentence(
@@ -130,8 +124,7 @@ static sp_error *fill_functions(struct report *report, bool by_inclusive)
     size_t limit = row_limit(report, DEFAULT_ROWS);
     bool has_omitted = false, omits_startup = wants_summary(report) && by_inclusive &&
                                               granularity != BY_FILE && granularity != BY_LIBRARY;
-    if (wants_summary(report) && !filters_pick_samples(&report->view->options.filters))
-        TRY(idle_threads_find(stacks, &idle));
+    TRY(find_idle_threads(report, stacks, &idle));
     TRY(flat_query_without(stacks, idle.has_sample.items, by_inclusive,
                            omits_startup ? SIZE_MAX : limit, &flat));
     if (omits_startup)

@@ -1,5 +1,6 @@
 /* --overview: the short answer to the question that the recording was made for. */
 #include "bursts.h"
+#include "io.h"
 #include "locks.h"
 
 #include "libsample/analysis/report/labels.h"
@@ -145,9 +146,11 @@ static sp_error *fill_overview(struct report *report)
         TRY(add_commands(report));
     TRY(add_lines(report, stacks->type.name));
     TRY(mention_large_burst(report, stacks));
-    /* A lock's rows have other keys, which scripts get from --locks. */
-    if (stacks->kind == METRIC_KIND_OTHER || report->medium == MEDIUM_DATA ||
-        metric_named(stacks->profile, METRIC_WALL) == SIZE_MAX)
+    /* The rest have other keys, which scripts get from --io and --locks. */
+    if (report->medium == MEDIUM_DATA)
+        return NULL;
+    TRY(mention_top_calls(report, report->view));
+    if (stacks->kind == METRIC_KIND_OTHER || metric_named(stacks->profile, METRIC_WALL) == SIZE_MAX)
         return NULL;
     const struct view *wall;
     TRY(open_metric(report, METRIC_WALL, false, &wall));
@@ -163,7 +166,7 @@ static const char *metric_for_overview(const char *current)
 const struct view_kind overview_view = {
     "overview",
     "Overview",
-    "the short answer: your costliest lines, and any top lock or burst",
+    "the short answer: your costliest lines, and any top call, lock or burst",
     fill_overview,
     .key = 'o',
     .metric_for = metric_for_overview,

@@ -173,6 +173,18 @@ static sp_error *warn_of_side(const struct comparison *comparison, int side,
     return NULL;
 }
 
+/* Whether a tracer sampled a notable part of the side's CPU time. */
+static bool was_traced(const struct side *side)
+{
+    double traced = 0, cpu = 0;
+    vec_each (entry, &side->profiles) {
+        struct facts facts = facts_of_profile(entry->profile);
+        traced += facts.of[FACT_KERNEL_TRACED].number;
+        cpu += facts.of[FACT_USER].number + facts.of[FACT_SYSTEM].number;
+    }
+    return 100 * traced > MINOR_PERCENT * cpu;
+}
+
 static sp_error *warn_of_method(const struct comparison *comparison, struct warnings *warnings)
 {
     const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
@@ -184,6 +196,10 @@ static sp_error *warn_of_method(const struct comparison *comparison, struct warn
         TRY(warn(warnings, "engines",
                  "the sides used different engines (%s and %s), which may look like a change",
                  engines[0], engines[1]));
+    else if (was_traced(base) != was_traced(new))
+        TRY(warn(warnings, "traced",
+                 "only the %s side had its kernel time sampled with ptrace, which adds to its time",
+                 side_name(was_traced(new) ? NEW : BASE)));
     if (MIN(designs[BASE].observations, designs[NEW].observations) > 1 ||
         first->stacks.precision == PRECISION_EXACT)
         return NULL;

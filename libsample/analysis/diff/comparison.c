@@ -32,8 +32,9 @@ sp_error *comparison_each_stack(const struct comparison *comparison,
             functions.count = 0;
             vec_each (frame, &frames)
                 TRY(vec_push(&functions, entry->functions.items[*frame]));
-            TRY(visit(context, &(struct compared_stack){side, entry, frames.items, functions.items,
-                                                        frames.count, side == NEW ? cost : -cost}));
+            TRY(visit(context,
+                      &(struct compared_stack){side, entry, frames.items, functions.items,
+                                               frames.count, side == NEW ? cost : -cost, i}));
         }
     return NULL;
 }

@@ -106,6 +106,7 @@ struct compared_stack {
     const uint32_t *frames, *functions; /* innermost first */
     size_t depth;
     double growth; /* cost per run, negated on the base side */
+    size_t sample; /* in the entry's stacks */
 };
 
 /* Visits every sample with a nonzero cost, on both sides. */

@@ -5,6 +5,7 @@
 #include "line_match.h"
 
 #include "libsample/analysis/select/ownership.h"
+#include "libsample/profile/conventions.h"
 
 #define MIN_SUSPECT_SHARE 0.25   /* of the largest growth; less would distract from that one */
 #define MIN_SELF_SHARE (2.0 / 3) /* of a function's growth, to be reported as self cost */
@@ -183,15 +184,65 @@ struct details {
     const struct search *search;
     uint32_t function;
     struct breakdown lines, callees, paths;
+    struct breakdown calls, waits,
+        resources;                         /* by system call; the last by that and its resource */
+    string_vec call_names, resource_names; /* of those, borrowed from the profiles */
 };
 
 static void details_free(struct details *details)
 {
-    struct breakdown *all[] = {&details->lines, &details->callees, &details->paths};
+    struct breakdown *all[] = {&details->lines, &details->callees, &details->paths,
+                               &details->calls, &details->waits,   &details->resources};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         interner_free(&all[i]->keys);
         vec_free(&all[i]->costs);
     }
+    vec_free(&details->call_names);
+    vec_free(&details->resource_names);
+}
+
+static sp_error *add_call_details(struct details *details, const struct compared_stack *stack)
+{
+    const struct stacks *stacks = &stack->entry->stacks;
+    const char *call = stacks_label(stacks, stack->sample, LABEL_SYSCALL).text,
+               *resource = stacks_label(stacks, stack->sample, LABEL_RESOURCE).text;
+    if (!*call)
+        return NULL;
+    TRY(breakdown_add(&details->calls, call, strlen(call), stack));
+    if (details->call_names.count < details->calls.costs.count)
+        TRY(vec_push(&details->call_names, call));
+    size_t column = metric_named(stacks->profile, METRIC_WAITS);
+    struct compared_stack waits = *stack;
+    if (column != SIZE_MAX && stacks->kind == METRIC_KIND_WALL) {
+        waits.growth *= (double)stacks_sample(stacks, stack->sample).values[column] /
+                        (double)stacks_value(stacks, stack->sample);
+        TRY(breakdown_add(&details->waits, call, strlen(call), &waits));
+    }
+    if (!*resource)
+        return NULL;
+    uint64_t key[] = {interner_find(&details->calls.keys, call, strlen(call)),
+                      hash_bytes(resource, strlen(resource), 0)};
+    TRY(breakdown_add(&details->resources, key, sizeof key, stack));
+    return details->resource_names.count < details->resources.costs.count
+               ? vec_push(&details->resource_names, resource)
+               : NULL;
+}
+
+static struct call_cause find_call(const struct details *details, double growth)
+{
+    size_t id = largest_growth(&details->calls), resource = largest_growth(&details->resources);
+    if (!details->calls.costs.count || growth_of(&details->calls.costs.items[id]) <= growth / 2)
+        return (struct call_cause){0};
+    const char *name = details->call_names.items[id];
+    struct call_cause cause = {name, .time = details->calls.costs.items[id],
+                               .waits = breakdown_get(&details->waits, name, strlen(name))};
+    vec_each (entry, &details->search->comparison->sides[BASE].profiles)
+        cause.is_new |= cause.time.base == 0 && has_label(entry->profile, LABEL_SYSCALL);
+    if (details->resources.costs.count &&
+        *(const uint64_t *)interned(&details->resources.keys, resource) == id &&
+        growth_of(&details->resources.costs.items[resource]) > growth_of(&cause.time) / 2)
+        cause.resource = details->resource_names.items[resource];
+    return cause;
 }
 
 static sp_error *add_details(void *context, const struct compared_stack *stack)
@@ -202,6 +253,7 @@ static sp_error *add_details(void *context, const struct compared_stack *stack)
         return NULL;
     uint32_t callee = index ? stack->functions[index - 1] : SP_NONE;
     int64_t line = stack->entry->stacks.frames.items[stack->frames[index]].line;
+    TRY(add_call_details(details, stack));
     TRY(breakdown_add(&details->lines, &line, sizeof line, stack));
     TRY(breakdown_add(&details->callees, &callee, sizeof callee, stack));
     return breakdown_add(&details->paths, stack->functions + index,
@@ -234,6 +286,7 @@ static sp_error *describe(const struct search *search, const struct line_match *
     if (!details.paths.costs.count)
         return NULL;
     find_line(&details, match, regression);
+    regression->call = find_call(&details, regression->size);
 
     size_t callee = largest_growth(&details.callees);
     const struct change *call = &details.callees.costs.items[callee];

@@ -5,6 +5,14 @@
 
 #include "libsample/analysis/source/sources.h"
 
+/* The system call with over half of a regression's growth. The strings are borrowed. */
+struct call_cause {
+    const char *name;          /* NULL if there is none */
+    const char *resource;      /* NULL unless one has most of that */
+    bool is_new;               /* the base has no sample of it there, but could have had */
+    struct change time, waits; /* only the means per run are set */
+};
+
 struct regression {
     uint32_t function;
     enum cost_kind kind; /* the kind of cost to report */
@@ -13,6 +21,7 @@ struct regression {
     int64_t line;    /* the new side's line with the most growth; 0 if unknown */
     uint32_t callee; /* the callee with over half of the growth, or SP_NONE */
     bool is_new_call;
+    struct call_cause call;
     id_vec path; /* the call path with the most growth, root first */
     double path_growth;
 };

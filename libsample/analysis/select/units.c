@@ -86,6 +86,9 @@ struct metric_words words_for_metric(const struct stacks *stacks)
     } metrics[] = {
         {METRIC_CPU, false, {"CPU time", "Time on a CPU, summed over all threads."}},
         {METRIC_WALL, false, {"wall time", "Time running or waiting, summed over all threads."}},
+        {METRIC_WAITS,
+         false,
+         {"waits", "How often threads went to sleep; short waits are estimated."}},
         {METRIC_ELAPSED,
          false,
          {"elapsed time",

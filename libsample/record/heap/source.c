@@ -5,6 +5,7 @@
 #include "programs.h"
 #include "rings.h"
 
+#include "libsample/record/channel.h"
 #include "libsample/record/source.h"
 
 #include <unistd.h>
@@ -98,7 +99,7 @@ static sp_error *collect(struct source *source, int64_t now)
 {
     const struct heap_source *heap = source->state;
     struct recorder *recorder = source->recorder;
-    if (__atomic_load_n(recorder->backlog, __ATOMIC_RELAXED) < MAX_BACKLOG)
+    if (__atomic_load_n(&recorder->channel->bytes, __ATOMIC_RELAXED) < MAX_BACKLOG)
         return read_rings(source, now);
     recorder->complete_until = MIN(recorder->complete_until, heap->read_at);
     return NULL;

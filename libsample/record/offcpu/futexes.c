@@ -37,8 +37,8 @@ static uint32_t thread_from_word(struct futexes *futexes, uint32_t pid, uint32_t
 {
     uint32_t id = word & FUTEX_TID_MASK,
              tid = id <= PID_MAX_LIMIT ? thread_id_translate(&futexes->ids, pid, id) : 0;
-    return tid && (keyed_find(&futexes->task_table->threads, tid) || is_thread_of(pid, tid)) ? tid
-                                                                                             : 0;
+    bool is_listed = futexes->task_table && keyed_find(&futexes->task_table->threads, tid);
+    return is_listed || is_thread_of(pid, tid) ? tid : 0;
 }
 
 static uint32_t read_word(uint32_t tid, uint64_t address)

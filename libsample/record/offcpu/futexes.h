@@ -7,13 +7,8 @@
 
 #include "thread_ids.h"
 
+#include "libsample/record/syscalls/system_call.h"
 #include "libsample/record/task_table.h"
-
-struct system_call {
-    long number; /* -1 outside one */
-    uint64_t arguments[6];
-    uint64_t sp; /* 0 if unknown */
-};
 
 struct contended_lock {
     uint32_t pid, waiter; /* the thread through which memory is read */
@@ -28,7 +23,7 @@ struct contended_lock {
     int64_t changed_at;
 };
 
-/* Zero-initialize, and set `task_table`. */
+/* Zero-initialize. Without a `task_table`, only a waiter's own process can hold its lock. */
 struct futexes {
     const struct task_table *task_table;
     struct thread_ids ids;

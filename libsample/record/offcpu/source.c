@@ -1,6 +1,7 @@
 #include "source.h"
 
 #include "sampler.h"
+#include "short_waits.h"
 #include "switch_registers.h"
 #include "wakes.h"
 
@@ -27,6 +28,12 @@ struct watched_thread {
     uint32_t pid, tid;
     enum watch_state state;
     int64_t sampled_at; /* the tick at which its wait was sampled */
+    int64_t rename_at;  /* the tick at which to sample it again, or 0 */
+    /* Of its latest wait, if the start was seen: */
+    int64_t blocked_at;
+    uint32_t cpu;
+    bool is_blocked;
+    struct wait_draw draw;
 };
 
 struct waits {
@@ -34,6 +41,8 @@ struct waits {
     struct switch_registers switch_registers;
     struct wakes wakes;
     struct offcpu_sampler sampler;
+    struct short_waits short_waits;
+    struct text labels; /* of the latest sample */
     KEYED(struct watched_thread) threads, dormant;
     int64_t start, period; /* ticks fall at start + n * period */
     int64_t tick, dormant_turn;
@@ -63,6 +72,7 @@ static sp_error *prepare(struct source *source, bool *denied)
                    denied));
     TRY(stream_open(&waits->switches, &threads, denied));
     TRY(wakes_open(&waits->wakes, source->recorder, &threads));
+    TRY(short_waits_open(&waits->short_waits, &waits->switches, &threads));
     /* Enable before the threads are synthesized, so that accounting misses no switch. */
     return stream_enable(&waits->switches);
 }
@@ -75,6 +85,7 @@ static sp_error *start(struct source *source)
     uint32_t rate = MIN(recorder->options->rate, (uint32_t)MAX_TICK_RATE);
     waits->start = monotonic_ns();
     waits->period = choose_period(rate, &random);
+    schedule_draw(&waits->short_waits.arming, waits->start, choose_period(rate, &random), &random);
     waits->next_reading_at = INT64_MAX;
     waits->typical_delay_ns = 30 * NS_PER_US; /* act() moves it towards the median */
     TRY(trace_add_metric(recorder->trace, WALL_METRIC, ROLE_WALL,
@@ -96,6 +107,7 @@ static int64_t deadline(struct source *source, int64_t now)
 static sp_error *collect(struct source *source, int64_t now)
 {
     struct waits *waits = source->state;
+    TRY(short_waits_collect(&waits->short_waits, &waits->sampler));
     TRY(stream_collect(&waits->wakes.stream, now));
     return stream_collect(&waits->switches, now);
 }
@@ -132,6 +144,45 @@ static sp_error *post_mortem(struct waits *waits, uint32_t pid)
     return recorder_post(waits->sampler.recorder, &event);
 }
 
+static void observe_switch(struct waits *waits, struct watched_thread *thread,
+                           const struct event *event)
+{
+    int64_t time = (int64_t)event->time;
+    bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
+    if (thread->is_blocked && thread->state != IN_SAMPLED_WAIT)
+        short_waits_note_miss(&waits->short_waits, thread->cpu, time - thread->blocked_at);
+    *thread = (struct watched_thread){thread->pid, thread->tid, .state = AWAKE,
+                                      .blocked_at = thread->blocked_at};
+    if (!blocks)
+        return;
+    thread->state = IN_UNSAMPLED_WAIT;
+    thread->is_blocked = true;
+    thread->cpu = event->context_switch.cpu;
+    thread->draw =
+        short_waits_note_start(&waits->short_waits, thread->cpu, thread->blocked_at, time);
+    thread->blocked_at = time;
+}
+
+/* A reader's sample is an estimate of the waits that no tick samples. So where there is a reader, a
+ * tick's sample stands for its own wait alone. */
+static sp_error *resolve(struct source *source, struct event *event)
+{
+    struct waits *waits = source->state;
+    if (event->kind != EVENT_OFFCPU_SAMPLE)
+        return NULL;
+    const struct watched_thread *thread = keyed_find(&waits->threads, event->tid);
+    struct wait_draw draw = thread ? thread->draw : (struct wait_draw){0};
+    if (event->wait.chance != CHANCE_BY_READER) {
+        event->wait.chance = draw.chance > 0 ? 1 : 0;
+        return NULL;
+    }
+    event->kind = draw.is_selected ? event->kind : EVENT_NONE;
+    event->wait.chance = draw.chance;
+    event->sample.weight = waits->period;
+    switch_registers_fill(&waits->switch_registers, event);
+    return NULL;
+}
+
 static sp_error *observe(struct source *source, const struct event *event)
 {
     struct waits *waits = source->state;
@@ -150,15 +201,14 @@ static sp_error *observe(struct source *source, const struct event *event)
                              .state = event->kind == EVENT_EXISTING_THREAD ? UNKNOWN : AWAKE});
     if (event->kind == EVENT_GAP) {
         vec_each (other, &waits->threads)
-            other->state = UNKNOWN;
+            *other = (struct watched_thread){other->pid, other->tid, .state = UNKNOWN};
     } else if (thread && event->kind == EVENT_EXIT) {
         keyed_remove(&waits->threads, thread);
         switch_registers_remove(&waits->switch_registers, event->tid);
         if (event->pid == event->tid)
             return post_mortem(waits, event->pid);
     } else if (thread && event->kind == EVENT_SWITCH) {
-        bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
-        thread->state = blocks ? IN_UNSAMPLED_WAIT : AWAKE;
+        observe_switch(waits, thread, event);
     }
     return NULL;
 }
@@ -176,10 +226,16 @@ static sp_error *sample_thread(struct waits *waits, struct watched_thread *threa
 {
     int64_t now = monotonic_ns();
     struct event event = event_about(EVENT_OFFCPU_SAMPLE, thread->pid, thread->tid, now);
-    if (offcpu_sample_thread(&waits->sampler, &event) == OFFCPU_NOT_BLOCKED)
+    struct offcpu_sampler *sampler = &waits->sampler;
+    if (!wait_read(&sampler->reader, &event))
         return post_woken(waits, thread, now);
+    struct task_status status;
+    bool has_status = task_status_read(thread->pid, thread->tid, &status);
+    wait_set_state(&event, &sampler->reader.operands, has_status ? &status : NULL);
+    TRY(offcpu_describe(sampler, &sampler->reader.operands, &event, &waits->labels));
+    thread->sampled_at = thread->state == IN_SAMPLED_WAIT ? thread->sampled_at : waits->tick;
     thread->state = IN_SAMPLED_WAIT;
-    thread->sampled_at = waits->tick;
+    thread->rename_at = tick_to_rename(sampler, thread->sampled_at, waits->tick);
     event.wait.read_at = (uint64_t)now;
     event.sample.weight = waits->period;
     event.wait.tick = (uint64_t)(tick_time(waits, waits->tick) + waits->typical_delay_ns);
@@ -218,7 +274,7 @@ static sp_error *check_for_wakes(struct waits *waits)
  * lock has been uncontended for a tick. */
 static sp_error *read_locks(struct waits *waits)
 {
-    struct futexes *futexes = &waits->sampler.wait_decoder.futexes;
+    struct futexes *futexes = &waits->sampler.reader.futexes;
     waits->next_reading_at = INT64_MAX;
     futexes_expire(futexes, monotonic_ns());
     vec_each (lock, &futexes->locks) {
@@ -245,7 +301,9 @@ static sp_error *act(struct source *source, int64_t now)
     for (size_t i = 0; i < waits->threads.count && samples < SAMPLES_PER_ROUND; i++) {
         struct watched_thread *thread =
             &waits->threads.items[waits->next_to_sample++ % waits->threads.count];
-        if (thread->state != UNKNOWN && thread->state != IN_UNSAMPLED_WAIT)
+        bool renames =
+            thread->state == IN_SAMPLED_WAIT && thread->rename_at && tick >= thread->rename_at;
+        if (thread->state != UNKNOWN && thread->state != IN_UNSAMPLED_WAIT && !renames)
             continue;
         int64_t delay = monotonic_ns() - tick_time(waits, tick);
         TRY(sample_thread(waits, thread));
@@ -254,12 +312,15 @@ static sp_error *act(struct source *source, int64_t now)
     }
     waits->has_backlog = samples == SAMPLES_PER_ROUND;
     TRY(read_locks(waits));
+    short_waits_adjust(&waits->short_waits, now);
     return is_new_tick ? check_for_wakes(waits) : NULL;
 }
 
 static sp_error *stop(struct source *source)
 {
     struct waits *waits = source->state;
+    short_waits_stop(&waits->short_waits);
+    TRY(short_waits_collect(&waits->short_waits, &waits->sampler));
     TRY(stream_stop(&waits->switches));
     TRY(stream_stop(&waits->wakes.stream));
     return offcpu_sampler_stop(&waits->sampler);
@@ -268,6 +329,8 @@ static sp_error *stop(struct source *source)
 static void release(struct source *source)
 {
     struct waits *waits = source->state;
+    short_waits_free(&waits->short_waits);
+    text_free(&waits->labels);
     stream_free(&waits->switches);
     stream_free(&waits->wakes.stream);
     keyed_free(&waits->switch_registers.by_thread);
@@ -277,5 +340,5 @@ static void release(struct source *source)
 }
 
 const struct source_kind offcpu_source = {
-    "waits", sizeof(struct waits), prepare,        start, deadline, collect, observe,
-    act,     .stop = stop,         .free = release};
+    "waits",      sizeof(struct waits), prepare,           start, deadline, collect, observe, act,
+    .stop = stop, .free = release,      .resolve = resolve};

@@ -6,6 +6,7 @@
  *   wait_decoder.h      decodes from its system call what it waits for
  *   futexes.h           recognizes locks and reads their holders
  *   switch_registers.h  adds the registers that /proc omits, where unwinding needs them
+ *   short_waits.h       samples the waits that fall between ticks
  *
  * The ptrace engine shares the first three. A sample is valid only if a single wait spans the whole
  * read. Wake-ups come from a tracepoint (wakes.h) or from polling the threads' states in turn.

@@ -34,15 +34,20 @@ void switch_registers_request(struct switch_registers *saved, struct stream *swi
         attributes->sample_regs_user |= UINT64_C(1) << wanted[i];
 }
 
+void switch_registers_fill(const struct switch_registers *saved, struct event *sample)
+{
+    const struct switch_out *latest = keyed_find(&saved->by_thread, sample->tid);
+    if (latest && latest->time <= sample->wait.read_at)
+        wait_position_complete(&latest->position, &sample->capture.registers);
+}
+
 sp_error *switch_registers_complete(struct switch_registers *saved, struct event *sample)
 {
     if (!saved->switches)
         return NULL;
     /* The thread may have run since the round began. */
     TRY(stream_collect(saved->switches, 0));
-    const struct switch_out *latest = keyed_find(&saved->by_thread, sample->tid);
-    if (latest && latest->time <= sample->wait.read_at)
-        wait_position_complete(&latest->position, &sample->capture.registers);
+    switch_registers_fill(saved, sample);
     return NULL;
 }
 

@@ -20,5 +20,7 @@ struct switch_registers {
 /* Requests the registers on a context-switch stream that is not open yet. */
 void switch_registers_request(struct switch_registers *saved, struct stream *switches);
 /* Adds the registers to an off-CPU sample, if they were saved before it began. */
+void switch_registers_fill(const struct switch_registers *saved, struct event *sample);
+/* The same, after collecting the latest records. */
 MUST_USE sp_error *switch_registers_complete(struct switch_registers *saved, struct event *sample);
 void switch_registers_remove(struct switch_registers *saved, uint32_t tid);

@@ -3,18 +3,11 @@
 
 #include "futexes.h"
 
-struct pipe_peer {
-    uint32_t pid;    /* 0 if several processes may be at the other end */
-    bool is_outside; /* no recorded process is */
-    int64_t read_at;
-};
+#include "libsample/record/syscalls/pipes.h"
 
-/* Zero-initialize, and set `futexes.task_table`. */
-struct wait_decoder {
-    struct futexes futexes;
-    KEYED(struct pipe_peer) pipes; /* by name hash and direction */
-};
-
-MUST_USE sp_error *wait_decode(struct wait_decoder *decoder, uint32_t pid, uint32_t tid,
+/* Call while the thread is blocked. */
+MUST_USE sp_error *wait_decode(struct futexes *futexes, uint32_t pid, uint32_t tid,
                                const struct system_call *call, struct wait_target *wait_target);
-void wait_decoder_free(struct wait_decoder *decoder);
+/* Adds what a read or a write waits for. This is slower, and may come after the wait. */
+MUST_USE sp_error *wait_decode_transfer(struct pipes *pipes, const struct operands *operands,
+                                        struct wait_target *wait_target);

@@ -27,8 +27,6 @@ static _Noreturn void run_child(const struct invocation *invocation, char *const
     }
     if (read(gate, &go, 1) != 1)
         _exit(CANNOT_RUN);
-    if (tracer)
-        prctl(PR_SET_PTRACER, 0);
     /* Programs such as grep and tar skip their work if they write to /dev/null. */
     int sink = invocation->discards_output ? open("/dev/zero", O_WRONLY | O_CLOEXEC) : -1;
     if (sink >= 0)

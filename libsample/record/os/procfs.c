@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,6 +46,19 @@ bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t 
 {
     SCOPED_FD fd = task_open(pid, tid, file);
     return read_again(fd, text, size);
+}
+
+bool scheduling_read(int fd, struct scheduling *scheduling)
+{
+    char text[4096];
+    const char *start = read_again(fd, text, sizeof text) ? strstr(text, "\nse.exec_start") : NULL,
+               *blocks = start ? strstr(start, "\nnr_voluntary_switches") : NULL;
+    if (!start)
+        return false;
+    scheduling->ran_at = (int64_t)number_after(start, ":", 10) * NS_PER_MS +
+                         (int64_t)number_after(strchrnul(start, ':'), ".", 10);
+    scheduling->blocks = blocks ? (int64_t)number_after(blocks, ":", 10) : scheduling->blocks;
+    return true;
 }
 
 enum { PF_SIGNALED = 0x400 }; /* a task flag from the kernel's sched.h */
@@ -121,12 +136,13 @@ long kernel_setting(const char *name, long absent)
     return read_small_file(path, text, sizeof text) ? strtol(text, NULL, 10) : absent;
 }
 
-sp_error *list_numbered(const char *path, id_vec *ids)
+sp_error *list_numbered_up_to(const char *path, size_t limit, id_vec *ids)
 {
     ids->count = 0;
     DIR *folder = opendir(path);
     sp_error *error = NULL;
-    for (struct dirent *entry; folder && !error && (entry = readdir(folder));) {
+    for (struct dirent *entry;
+         folder && !error && ids->count < limit && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         uint64_t id;
         if (parse_decimal(&name, &id))
@@ -143,6 +159,34 @@ sp_error *list_tasks(uint32_t pid, id_vec *ids)
     if (pid)
         path_format(path, "/proc/%u/task", pid);
     return list_numbered(path, ids);
+}
+
+sp_error *list_children(uint32_t pid, uint32_t tid, id_vec *pids)
+{
+    char text[1024];
+    uint64_t child;
+    pids->count = 0;
+    task_read(pid, tid, "children", text, sizeof text);
+    /* A number without its space was cut off. */
+    for (const char *at = text; parse_decimal(&at, &child) && *at; at++)
+        TRY(vec_push(pids, (uint32_t)child));
+    return NULL;
+}
+
+int descriptor_borrow(uint32_t pid, int descriptor)
+{
+    enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 }; /* missing from older kernel headers */
+    SCOPED_FD process = (int)syscall(PIDFD_OPEN, pid, 0);
+    return (int)syscall(PIDFD_GETFD, process, descriptor, 0);
+}
+
+struct socket_protocol socket_protocol(uint32_t tid, int descriptor)
+{
+    char path[PATH_MAX];
+    struct socket_protocol protocol = {""};
+    path_format(path, "/proc/%u/fd/%d", tid, descriptor);
+    getxattr(path, "system.sockprotoname", protocol.name, sizeof protocol.name - 1);
+    return protocol;
 }
 
 sp_error *list_descendants(const id_vec *roots, id_vec *pids)

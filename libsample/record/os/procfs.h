@@ -34,6 +34,12 @@ struct task_status {
     struct usage children; /* reaped children */
 };
 
+/* From a thread's `sched` file, which kernels before 6.15 may be built without. */
+struct scheduling {
+    int64_t ran_at; /* when it last got or left its CPU, on that CPU's clock; 0 once it migrates */
+    int64_t blocks; /* voluntary context switches */
+};
+
 /* Opens a file in /proc/PID/task/TID, or in /proc/PID if `tid` is 0. */
 int task_open(uint32_t pid, uint32_t tid, const char *file);
 /* Reads a small file from its start, as a string. */
@@ -44,6 +50,7 @@ uint64_t number_after(const char *text, const char *key, int base);
 bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t size);
 bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
+bool scheduling_read(int fd, struct scheduling *scheduling);
 /* The state letter in `stat`. A task that is gone reads as a zombie, 'Z'. */
 char task_state(uint32_t pid, uint32_t tid);
 /* A thread's id in its own pid namespace; `absent` if it cannot be read. */
@@ -51,7 +58,8 @@ uint32_t task_inner_id(uint32_t pid, uint32_t tid, uint32_t absent);
 /* A number in the `status` file, such as "Tgid" (base 10) or "SigCgt" (base 16); 0 if absent. */
 uint64_t task_status_field(uint32_t tid, const char *name, int base);
 /* A directory's numeric entries; none, with errno set, if it cannot be opened. */
-MUST_USE sp_error *list_numbered(const char *path, id_vec *ids);
+MUST_USE sp_error *list_numbered_up_to(const char *path, size_t limit, id_vec *ids);
+#define list_numbered(path, ids) list_numbered_up_to(path, SIZE_MAX, ids)
 /* Whether /proc belongs to our pid namespace. */
 bool procfs_matches_namespace(void);
 /* A kernel setting under /proc/sys; `absent` if there is none. */
@@ -59,6 +67,8 @@ long kernel_setting(const char *name, long absent);
 
 /* Replaces `ids` with a process's threads, or with all processes if `pid` is 0. */
 MUST_USE sp_error *list_tasks(uint32_t pid, id_vec *ids);
+/* Replaces `pids` with the first hundred or so processes that a thread has started. */
+MUST_USE sp_error *list_children(uint32_t pid, uint32_t tid, id_vec *pids);
 /* Appends the descendants of `roots`, excluding the roots. */
 MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
 /* The exact total of all threads. *ns is unchanged if the process is gone. */
@@ -70,6 +80,13 @@ struct machine_usage usage_of_machine(void);
 MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line);
 /* The executable lines of a process's `maps`, as a string. */
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
+/* A duplicate of a process's descriptor, or -1; Docker denies this. Close it at once, since it
+ * keeps the file open. */
+int descriptor_borrow(uint32_t pid, int descriptor);
+/* Such as "TCPv6" or "UNIX-STREAM". */
+struct socket_protocol {
+    char name[32];
+} socket_protocol(uint32_t tid, int descriptor);
 /* Copies a stack from `sp` up, as far as it is mapped. */
 struct bytes read_stack(uint32_t tid, uint64_t sp, uint8_t *buffer, size_t size);
 /* False unless all of it could be read. */

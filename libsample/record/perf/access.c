@@ -50,6 +50,14 @@ int event_open(struct perf_event_attr *attributes, uint32_t tid, uint32_t cpu, b
     }
 }
 
+bool perf_sees_only_user_space(void)
+{
+    struct perf_event_attr attributes = dummy_event();
+    attributes.exclude_kernel = false;
+    SCOPED_FD event = event_open(&attributes, 0, UINT32_MAX, true);
+    return event >= 0 && attributes.exclude_kernel;
+}
+
 static sp_error *explain_denial(const struct record_options *options, uint32_t tid, int cause)
 {
     long paranoid = kernel_setting("kernel/perf_event_paranoid", 2),

@@ -5,6 +5,7 @@
 #include "periods.h"
 #include "private_clocks.h"
 
+#include "libsample/record/channel.h"
 #include "libsample/record/clock.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/synthesize.h"
@@ -130,7 +131,8 @@ static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denie
     perf->cpu_count = online.count;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    size_t fds_per_thread = (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + options->wall) + 1;
+    size_t fds_per_thread =
+        (size_t)sysconf(_SC_NPROCESSORS_CONF) * (2 + 2 * (size_t)options->wall) + 1;
     size_t spare = MIN(files.rlim_cur / 2, (size_t)SPARE_DESCRIPTORS);
     bool can_split = (threads->count + 1) * fds_per_thread + spare < files.rlim_cur;
     request_task_records(can_split ? &perf->tasks : &perf->samples);
@@ -290,7 +292,7 @@ static sp_error *scale_drainers(struct perf *perf)
     if (threads > OVERSUBSCRIBED_THREADS_PER_CPU * perf->cpu_count)
         wanted = 1 + threads / THREADS_PER_DRAINER;
     if (perf->samples.was_nearly_full && !perf->samples.has_more &&
-        __atomic_load_n(perf->samples.recorder->backlog, __ATOMIC_RELAXED) +
+        __atomic_load_n(&perf->samples.recorder->channel->bytes, __ATOMIC_RELAXED) +
                 perf->samples.recorder->queue.bytes <
             MAX_BACKLOG_TO_SCALE)
         wanted = MAX(wanted, perf->samples.drainers.count + 1);

@@ -1,12 +1,12 @@
 /*
- * The protocol on the socket between the recorder (source.c) and its tracer process (tracer/).
+ * The protocol on the socket between the recorder (connection.h) and its tracer process (tracer/).
  *
- * The recorder writes one `struct tracer_setup`, then its process ids, and from then on single
- * bytes of `enum tracer_request`. The tracer writes events in time order, each followed by the
- * bytes that it points to. Two kinds of event control the connection:
+ * The recorder writes bytes of `enum tracer_request`, some followed by data. The tracer writes
+ * events in time order, each followed by the bytes that it points to. Two kinds of event control
+ * the connection:
  *
  *   EVENT_CLOCK  all events before its time have been sent
- *   EVENT_END    the reply to startup, to the setup or to a request. `pid` is the tracer's, and
+ *   EVENT_END    the reply to a request that has one. `pid` is the tracer's, and
  *                `text` the error message, if any
  *
  * Both ends come from the same build, so structs are sent in their in-memory layout.
@@ -23,15 +23,21 @@ enum { TRACER_SOCKET_FD = 3 };
 struct tracer_setup {
     int64_t period_ns;
     uint32_t cpu_metric, wall_metric;
-    uint32_t stack_size;
+    uint32_t stack_size, recorder_pid;
     bool wall;
+    bool is_beside_perf;  /* see kernel_time.h */
     bool follows_command; /* the only process is the command, which has yet to call exec */
     uint32_t process_count;
     uint32_t named_count; /* the first processes; failing to attach to one of them is an error */
 };
 
 enum tracer_request {
-    REQUEST_TIMES = 't', /* post all threads' times so far */
+    /* Each of these two starts the tracing, and is followed by a setup and its process ids. */
+    REQUEST_ENGINE = 's',
+    REQUEST_EPISODE = 'e', /* no reply; another may follow the reply to REQUEST_DETACH */
+
+    REQUEST_ATTACH = 'a', /* followed by a pid; no reply, but an EVENT_UNSAMPLED if it is refused */
+    REQUEST_TIMES = 't',  /* post all threads' times so far */
     REQUEST_DETACH = 'l',
 };
 

@@ -173,9 +173,10 @@ static sp_error *session_open(struct session *session)
             .host = system_host(), .paths = &session->paths, .arch = arch_host(), .live = true},
         &session->trace));
     session->recorder = (struct recorder){.options = options,
+                                          .pid = (uint32_t)getpid(),
                                           .trace = session->trace,
                                           .command = &session->command,
-                                          .backlog = &session->channel.bytes};
+                                          .channel = &session->channel};
     session->targets.recorder = &session->recorder;
     if (options->command)
         trace_offer_binary(session->trace, command_open_binary(options->command[0]));

@@ -9,6 +9,8 @@
 #include "libsample/record/os/job_control.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/perf/source.h"
+#include "libsample/record/ptrace/kernel_time.h"
+#include "libsample/record/syscalls/kernel_samples.h"
 #include "libsample/record/task_table.h"
 
 #include <sys/signalfd.h>
@@ -77,7 +79,11 @@ static sp_error *choose_sources(struct supervisor *supervisor)
     bool denied = false;
     if (options->engine == ENGINE_PTRACE)
         return add_source(supervisor, &ptrace_source, &denied);
+    if (kernel_time_is_wanted(options))
+        TRY(add_source(supervisor, &kernel_time_source, &denied));
     sp_error *error = add_source(supervisor, &perf_source, &denied);
+    if (!error && supervisor->recorder->sampling.sees_kernel && !options->whole_machine)
+        error = add_source(supervisor, &kernel_samples_source, &denied);
     if (!error && options->wall)
         error = add_source(supervisor, &offcpu_source, &denied);
     if (!error && recorder_follows_command(supervisor->recorder))
@@ -107,8 +113,10 @@ static sp_error *start_sources(struct supervisor *supervisor)
     if (options->command)
         TRY(command_fork(recorder->command, &invocation, &recorder->command_environment));
     TRY_SOURCES(supervisor, start, source);
-    if (options->wall)
+    if (options->wall) {
         TRY(trace_enable_critical_path(recorder->trace, recorder_follows_command(recorder)));
+        TRY(trace_count_waits(recorder->trace));
+    }
     return options->heap ? trace_enable_heap(recorder->trace, HEAP_LIBRARY) : NULL;
 }
 
@@ -164,7 +172,7 @@ static sp_error *dispatch_events(struct supervisor *supervisor, int64_t until)
         SCOPED_MEMORY struct event *event =
             event_queue_pop(&supervisor->recorder->queue, (uint64_t)until);
         if (!event)
-            return NULL;
+            return channel_release(channel, until);
         TRY_SOURCES(supervisor, resolve, source, event);
         if (event->kind == EVENT_NONE)
             continue;

@@ -1,5 +1,7 @@
 #include "account.h"
 
+#include <math.h>
+
 /* Less unsampled time than this is not worth the memory for the thread's labels. */
 #define MIN_LABELLED_NS (2 * NS_PER_MS)
 /* A shorter-lived thread's unsampled time is put down to its start and exit. */
@@ -37,40 +39,46 @@ static struct entry wait_entry(const struct account *account, int64_t start, int
 {
     const struct sampled_wait *wait = &account->wait;
     struct entry entry = {wait->key, ticks_before(wait, end) - ticks_before(wait, start),
-                          end - start, end, 0};
+                          end - start, .ended_at = end};
     entry.key.state = is_woken ? STATE_RUNNABLE : entry.key.state;
     return entry;
 }
 
-/*
- * A wait longer than the sampling period is always sampled, and is charged its exact length. A
- * shorter one that was sampled is charged a whole period, to represent the similar waits that were
- * not.
- */
+/* A wait that was certain to be sampled is charged its exact length. Any other is an estimate,
+ * which also represents the similar waits that were not sampled. */
 static sp_error *charge_wait(struct account_context *context, struct account *account, int64_t now)
 {
     struct sampled_wait *wait = &account->wait;
     int64_t start = account->since;
     int64_t woken = wait->woken_at ? MIN(MAX(wait->woken_at, start), now) : now;
+    struct measured_total *similar =
+        now - start < context->tick_ns ? &context->short_waits : &context->long_waits;
     if (!wait->period) {
+        similar->remaining += now - start;
         account->uncharged[STATE_SLEEPING] += woken - start;
         account->uncharged[STATE_RUNNABLE] += now - woken;
         account->by_cause[UNSAMPLED_SHORT_WAITS] += now - start;
         return NULL;
     }
-    wait->is_long |= now - start >= wait->period;
+    double multiplicity = wait_multiplicity(wait->chance, now - start, wait->period);
     struct entry parts[] = {wait_entry(account, start, woken, false),
                             wait_entry(account, woken, now, true)};
+    if (!wait->is_counted) {
+        parts[0].waits = multiplicity;
+        parts[0].count += !parts[0].count && !parts[1].count;
+    }
+    wait->is_counted = true;
+    wait->chance = multiplicity > 1 ? wait->chance : 1;
     for (struct entry *part = parts; part < parts + COUNT_OF(parts); part++) {
-        if (wait->is_long) {
+        if (multiplicity <= 1) {
             TRY(total_charge(&context->off_cpu, part));
             continue;
         }
-        account->uncharged[part->key.state] += part->weight - part->count * wait->period;
-        part->length = part->weight;
-        part->weight = part->count * wait->period;
-        if (part->count)
-            TRY(total_add_estimate(&context->off_cpu, part));
+        similar->remaining += part->length = part->weight;
+        part->weight = llround((double)part->length * multiplicity);
+        account->uncharged[part->key.state] += part->length - part->weight;
+        if (part->weight)
+            TRY(total_add_estimate(similar, part));
     }
     return NULL;
 }
@@ -96,6 +104,10 @@ static sp_error *close_interval(struct account_context *context, struct account 
         context->off_cpu.remaining += length;
         if (account->state == BLOCKED)
             TRY(charge_wait(context, account, now));
+        else if (account->is_stopped)
+            TRY(total_claim(
+                &context->off_cpu,
+                thread_unsampled_key(context, account, STATE_RUNNABLE, UNSAMPLED_TRACING), length));
         else if (account->is_displaced)
             add_unsampled_preemption(account, length);
         else
@@ -111,7 +123,7 @@ sp_error *account_switch(struct account_context *context, struct account *accoun
     TRY(close_interval(context, account, now));
     account->state = state;
     account->wait = (struct sampled_wait){0};
-    account->is_displaced = false;
+    account->is_displaced = account->is_stopped = false;
     return NULL;
 }
 
@@ -135,7 +147,7 @@ static sp_error *charge_preempted(struct account_context *context, struct accoun
     }
     struct entry entry = {
         thread_unsampled_key(context, account, STATE_RUNNABLE, UNSAMPLED_PREEMPTED), 0, length,
-        sample->ended_at - sample->weight, 0};
+        .ended_at = sample->ended_at - sample->weight};
     TRY(stack_between(context->stacks, account->last_stack, sample->key.stack, &entry.key.stack));
     if (stack_sites(context->stacks, entry.key.stack).ids[0] != SITE_UNSAMPLED) {
         entry.key.cause = UNSAMPLED_UNEXPLAINED;
@@ -166,6 +178,7 @@ void account_add_offcpu_sample(struct account *account, const struct event *even
     account->wait.key = key;
     account->wait.tick = (int64_t)event->wait.tick;
     account->wait.period = event->sample.weight;
+    account->wait.chance = MAX(account->wait.chance, event->wait.chance);
 }
 
 void account_mark_woken(struct account *account, int64_t now)

@@ -15,6 +15,10 @@ struct account_context {
     uint32_t sampled_metric;
     uint32_t wall_metric; /* NO_ID if off-CPU time is not recorded */
     struct measured_total on_cpu, off_cpu;
+    /* Parts of those. The waits are the ones not sampled for certain, under a period or longer:
+     * a rare long one has a large sampling error, which must not displace the short ones. */
+    struct measured_total in_kernel, short_waits, long_waits;
+    int64_t tick_ns;        /* the period of off-CPU samples; INT64_MAX before the first */
     int64_t not_off_cpu_ns; /* thread lifetime that was on a CPU or in an unknown state */
     int64_t inferred_ns;    /* preempted time whose stack was inferred from adjacent samples */
 };
@@ -24,7 +28,8 @@ struct sampled_wait {
     struct aggregate_key key;
     int64_t tick, period; /* 0 before the first off-CPU sample */
     int64_t woken_at;
-    bool is_long;
+    float chance; /* see struct wait_event */
+    bool is_counted;
 };
 
 struct account {
@@ -37,6 +42,7 @@ struct account {
     /* Since the thread's last on-CPU sample: */
     uint32_t last_stack;
     int64_t ran_ns, preempted_ns;
+    bool is_stopped;   /* by the tracer, which counts as preempted */
     bool is_displaced; /* preempted by a thread that it may have woken, where samples are rare */
 
     /* Time not yet charged to any sample, and evidence for the cause. */
@@ -50,6 +56,12 @@ static inline struct aggregate_key unsampled_key(uint32_t metric, enum thread_st
 {
     return (struct aggregate_key){STACK_OF_UNSAMPLED, metric, .state = (uint16_t)state,
                                   .cause = (uint16_t)cause};
+}
+
+/* How many waits a sampled one stands for: the inverse of its chance to be sampled. */
+static inline double wait_multiplicity(float chance, int64_t length, int64_t period)
+{
+    return chance > 0 ? 1 / chance : MAX((double)period / (double)MAX(length, 1), 1);
 }
 
 struct account account_open(const struct event *event, uint32_t labels, enum sched_state state);

@@ -1,5 +1,7 @@
 #include "aggregates.h"
 
+#include <math.h>
+
 void aggregates_free(struct aggregates *aggregates)
 {
     interner_free(&aggregates->keys);
@@ -49,6 +51,7 @@ sp_error *aggregates_add(struct aggregates *aggregates, const struct entry *entr
     aggregate->is_changed = true;
     TRY(add_checked(&aggregates->samples, entry->count));
     aggregate->count += entry->count;
+    aggregate->waits += entry->waits;
     TRY(add_checked(&aggregate->weight, entry->weight));
     aggregate->untimed += entry->ended_at > 0 ? 0 : entry->weight;
     return entry->ended_at > 0 && entry->weight >= 0 ? add_moment(aggregates, id, entry) : NULL;
@@ -59,8 +62,9 @@ sp_error *aggregates_rewind(struct aggregates *aggregates)
     TRY(vec_extend_to(&aggregates->changed, aggregates->sums.count));
     for (uint32_t id = 0; id < aggregates->sums.count; id++) {
         struct aggregate *aggregate = &aggregates->sums.items[id];
-        *aggregate = (struct aggregate){aggregate->count, aggregate->weight,
-                                        .untimed = aggregate->untimed, .is_changed = true};
+        *aggregate =
+            (struct aggregate){aggregate->count, aggregate->weight, .waits = aggregate->waits,
+                               .untimed = aggregate->untimed, .is_changed = true};
         aggregates->changed.items[id] = id;
     }
     aggregates->log.consumed = 0;
@@ -72,8 +76,11 @@ struct entry aggregates_take(struct aggregates *aggregates, uint32_t id)
     struct aggregate *aggregate = &aggregates->sums.items[id];
     struct entry change = {*(const struct aggregate_key *)interned(&aggregates->keys, id),
                            aggregate->count - aggregate->written_count,
-                           .weight = aggregate->weight - aggregate->written_weight};
-    *aggregate = (struct aggregate){aggregate->count,  aggregate->weight,  aggregate->count,
-                                    aggregate->weight, aggregate->untimed, false};
+                           .weight = aggregate->weight - aggregate->written_weight,
+                           .waits = (double)(llround(aggregate->waits) - aggregate->written_waits)};
+    aggregate->written_count = aggregate->count;
+    aggregate->written_weight = aggregate->weight;
+    aggregate->written_waits = llround(aggregate->waits);
+    aggregate->is_changed = false;
     return change;
 }

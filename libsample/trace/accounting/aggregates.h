@@ -15,11 +15,14 @@ struct entry {
     int64_t count, weight;
     int64_t ended_at; /* 0 if unknown */
     int64_t length;   /* the real duration, if the weight is scaled up from it; else 0 */
+    double waits;     /* how many it stands for */
 };
 
 struct aggregate {
     int64_t count, weight;
     int64_t written_count, written_weight;
+    double waits;
+    int64_t written_waits;
     int64_t untimed; /* the part of `weight` that has no moment */
     bool is_changed;
 };

@@ -133,7 +133,8 @@ static bool holds_any(const struct holds *holds, const struct event *event)
 static sp_error *defer_sample(struct holds *holds, const struct event *event,
                               struct aggregate_key key)
 {
-    struct entry entry = {key, event->sample.count, event->sample.weight, (int64_t)event->time, 0};
+    struct entry entry = {key, event->sample.count, event->sample.weight,
+                          .ended_at = (int64_t)event->time};
     return vec_push(&holds->pending, (struct pending_sample){event->tid, entry});
 }
 

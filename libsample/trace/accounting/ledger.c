@@ -6,19 +6,37 @@
 #define MAX_CONTEXT_SWITCH_NS (30 * NS_PER_US)
 #define MAX_KERNEL_TICK_NS (10 * NS_PER_MS) /* CONFIG_HZ=100 */
 
+static void reset_totals(struct ledger *ledger)
+{
+    struct account_context *context = &ledger->context;
+    struct measured_total *const totals[][2] = {{&context->on_cpu},
+                                                {&context->off_cpu},
+                                                {&context->in_kernel, &context->on_cpu},
+                                                {&context->short_waits, &context->off_cpu},
+                                                {&context->long_waits, &context->off_cpu}};
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        total_free(totals[i][0]);
+        *totals[i][0] = (struct measured_total){&ledger->aggregates, .whole = totals[i][1]};
+    }
+}
+
+static sp_error *flush_off_cpu(struct account_context *context)
+{
+    TRY(total_flush(&context->short_waits));
+    TRY(total_flush(&context->long_waits));
+    return total_flush(&context->off_cpu);
+}
+
 void ledger_init(struct ledger *ledger, struct stack_table *stacks)
 {
-    ledger->context = (struct account_context){.stacks = stacks,
-                                               .sampled_metric = NO_ID,
-                                               .wall_metric = NO_ID,
-                                               .on_cpu.aggregates = &ledger->aggregates,
-                                               .off_cpu.aggregates = &ledger->aggregates};
+    ledger->context = (struct account_context){
+        .stacks = stacks, .sampled_metric = NO_ID, .wall_metric = NO_ID, .tick_ns = INT64_MAX};
+    reset_totals(ledger);
 }
 
 void ledger_free(struct ledger *ledger)
 {
-    total_free(&ledger->context.on_cpu);
-    total_free(&ledger->context.off_cpu);
+    reset_totals(ledger);
     aggregates_free(&ledger->aggregates);
     keyed_free(&ledger->accounts);
     vec_free(&ledger->preemptions);
@@ -50,7 +68,8 @@ static struct entry entry_of(const struct event *event, struct aggregate_key key
 {
     const struct sample_event *sample = &event->sample;
     return (struct entry){key, sample->count, sample->weight,
-                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age, 0};
+                          sample->has_no_time ? 0 : (int64_t)event->time - sample->age,
+                          .waits = event->wait.count};
 }
 
 sp_error *ledger_observe_sample(struct ledger *ledger, const struct event *event,
@@ -76,6 +95,8 @@ static sp_error *apply_sample(struct ledger *ledger, const struct event *event,
                                                                          : NULL;
     if (!total)
         return aggregates_add(&ledger->aggregates, &entry);
+    if (sample->is_from_tracer)
+        return total_add_estimate(&context->in_kernel, &entry);
     TRY(ledger_observe_sample(ledger, event, key));
     return sample->is_estimate ? total_add_estimate(total, &entry) : total_charge(total, &entry);
 }
@@ -127,12 +148,12 @@ static sp_error *apply_unsampled(struct ledger *ledger, enum unsampled_cause cau
  * kernel's system time is only tick-based, so it is clamped to the range that this allows. */
 static int64_t time_in_kernel(const struct ledger *ledger, const struct end_event *end)
 {
-    int64_t system_ns = end->system_ns;
+    int64_t system_ns = MAX(end->system_ns - ledger->context.in_kernel.charged, 0);
     int64_t upper = ledger->context.on_cpu.remaining,
             lower = ledger->throttled ? 0 : upper - ledger->short_lived_ns;
     /* Cap at four standard errors, so that missed timer interrupts do not count as kernel time. */
-    int64_t tick_error =
-        (int64_t)(4 * sqrt((double)(system_ns + MAX_KERNEL_TICK_NS) * (double)MAX_KERNEL_TICK_NS));
+    int64_t tick_error = (int64_t)(4 * sqrt((double)(end->system_ns + MAX_KERNEL_TICK_NS) *
+                                            (double)MAX_KERNEL_TICK_NS));
     return MAX(MIN(MIN(MAX(system_ns, lower), upper), system_ns + tick_error + end->unsplit_ns), 0);
 }
 
@@ -147,8 +168,11 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
     struct measured_total *total = &ledger->context.on_cpu;
     struct aggregate_key kernel = {STACK_OF_KERNEL, ledger->context.sampled_metric,
                                    .state = STATE_RUNNING};
+    struct measured_total *explained = &ledger->context.in_kernel;
     TRY(total_flush(total));
     total->remaining = end->total - total->charged - ledger->excess;
+    explained->remaining = MIN(explained->remaining, total->remaining);
+    TRY(total_flush(explained));
     TRY(total_charge_claims(total));
     TRY(charge_unsampled(ledger, UNSAMPLED_STOLEN, end->stolen_ns));
     ledger->kernel_ns = end->hides_kernel ? time_in_kernel(ledger, end) : 0;
@@ -163,7 +187,7 @@ static sp_error *close_on_cpu(struct ledger *ledger, const struct end_event *end
 static sp_error *close_off_cpu(struct account_context *context, bool had_gaps)
 {
     struct measured_total *total = &context->off_cpu;
-    TRY(total_flush(total));
+    TRY(flush_off_cpu(context));
     total->remaining += context->not_off_cpu_ns - context->on_cpu.charged;
     TRY(total_charge_claims(total));
     enum unsampled_cause cause = had_gaps ? UNSAMPLED_LOST : UNSAMPLED_UNEXPLAINED;
@@ -191,10 +215,16 @@ static sp_error *apply_to_account(struct ledger *ledger, struct account *account
     case EVENT_SWITCH:
         return apply_switch(ledger, account, event);
     case EVENT_OFFCPU_SAMPLE:
+        ledger->context.tick_ns = event->sample.weight;
         infer_state(ledger, account, BLOCKED);
         if (account->state != BLOCKED || account->since > (int64_t)event->wait.read_at)
             return NULL;
         account_add_offcpu_sample(account, event, key);
+        return NULL;
+    case EVENT_STOPPED:
+        account->is_stopped |= account->state == BLOCKED;
+        account->state = account->is_stopped ? PREEMPTED : account->state;
+        account->wait = (struct sampled_wait){0};
         return NULL;
     case EVENT_WOKEN:
         if (account->state == BLOCKED)
@@ -238,6 +268,8 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
         return apply_gap(ledger, event->gap.begins);
     case EVENT_UNSAMPLED:
         return apply_unsampled(ledger, event->unsampled.cause, event->unsampled.amount);
+    case EVENT_KERNEL_TIME:
+        return add_checked(&ledger->context.in_kernel.remaining, event->unsampled.amount);
     case EVENT_END:
         return apply_end(ledger, &event->end);
     default:
@@ -250,16 +282,15 @@ sp_error *ledger_flush(struct ledger *ledger)
     vec_each (account, &ledger->accounts)
         TRY(account_advance(&ledger->context, account, ledger->now));
     TRY(total_flush(&ledger->context.on_cpu));
-    return total_flush(&ledger->context.off_cpu);
+    TRY(total_flush(&ledger->context.in_kernel));
+    return flush_off_cpu(&ledger->context);
 }
 
 void ledger_reset(struct ledger *ledger)
 {
     struct account_context *context = &ledger->context;
     ledger->excess = MAX(-context->on_cpu.remaining, 0);
-    total_free(&context->on_cpu);
-    total_free(&context->off_cpu);
-    context->on_cpu = context->off_cpu = (struct measured_total){.aggregates = &ledger->aggregates};
+    reset_totals(ledger);
     context->not_off_cpu_ns = context->inferred_ns = 0;
     aggregates_clear(&ledger->aggregates);
     ledger->had_gaps = ledger->open_gaps > 0;

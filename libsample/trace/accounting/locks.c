@@ -66,6 +66,7 @@ sp_error *lock_labels_add(struct processes *processes, const struct event *event
                     wait_target->kind == WAIT_SHARED_FUTEX ? SHARED_LOCK_MARK : "");
     TRY(text_check(&name));
     TRY(label_sets_add(sets, (sp_label){LABEL_LOCK, .text = text_string(&name)}, labels));
+    TRY(label_sets_add(sets, (sp_label){LABEL_RESOURCE, .text = text_string(&name)}, labels));
     if (wait_target->peer)
         TRY(label_sets_add(sets, (sp_label){LABEL_HOLDER, .number = wait_target->peer}, labels));
     return NULL;

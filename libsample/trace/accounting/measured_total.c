@@ -11,8 +11,10 @@ void total_free(struct measured_total *total)
 
 sp_error *total_charge(struct measured_total *total, const struct entry *entry)
 {
-    TRY(add_checked(&total->charged, entry->weight));
-    total->remaining -= entry->weight;
+    for (struct measured_total *part = total; part; part = part->whole) {
+        TRY(add_checked(&part->charged, entry->weight));
+        part->remaining -= entry->weight;
+    }
     return entry->count || entry->weight ? aggregates_add(total->aggregates, entry) : NULL;
 }
 
@@ -32,6 +34,7 @@ sp_error *total_flush(struct measured_total *total)
         int64_t weight = entry->weight, remaining = MAX(total->remaining, 0);
         if (estimated > remaining)
             entry->weight = (int64_t)((__int128)weight * remaining / estimated);
+        entry->waits *= weight ? (double)entry->weight / (double)weight : 1;
         estimated -= weight;
         TRY(total_charge(total, entry));
     }

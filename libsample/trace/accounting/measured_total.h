@@ -6,6 +6,7 @@
 
 struct measured_total {
     struct aggregates *aggregates;
+    struct measured_total *whole; /* of which this is a part, and which is charged too; or NULL */
     int64_t remaining, charged;
     VEC(struct entry) estimates; /* not yet scaled or charged */
     struct aggregates claims;

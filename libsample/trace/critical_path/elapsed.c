@@ -8,10 +8,19 @@
 
 #include "libsample/profile/conventions.h"
 
+#include <math.h>
+
 /* Limits memory: at this many waits and slices, the path so far is charged from a guessed end. */
 enum { MAX_HISTORY_SIZE = 2000000 };
 
 #define UNKNOWN_KEY unsampled_key(0, STATE_UNKNOWN, UNSAMPLED_UNEXPLAINED)
+
+/* The waits on the path that are under a period, or those that are longer; see
+ * accounting/account.h. */
+struct wait_stratum {
+    struct measured_total unsampled[BASIS_COUNT];
+    VEC(struct entry) represented; /* by the sampled ones, beyond themselves */
+};
 
 struct charging {
     struct elapsed *elapsed;
@@ -20,7 +29,8 @@ struct charging {
     struct sharing sharing;
     limit_vec limits;
     /* Samples are estimates, charged against the exact length of the spans that contain them. */
-    struct measured_total awake[BASIS_COUNT], short_waits[BASIS_COUNT];
+    struct measured_total awake[BASIS_COUNT];
+    struct wait_stratum waits[2];
     struct measured_total gaps[BASIS_COUNT]; /* inferred between samples; see gaps.h */
     path_sample_vec samples;
 
@@ -36,9 +46,12 @@ static void charging_free(struct charging *charging)
     vec_free(&charging->limits);
     for (int basis = 0; basis < BASIS_COUNT; basis++) {
         total_free(&charging->awake[basis]);
-        total_free(&charging->short_waits[basis]);
+        total_free(&charging->waits[0].unsampled[basis]);
+        total_free(&charging->waits[1].unsampled[basis]);
         total_free(&charging->gaps[basis]);
     }
+    vec_free(&charging->waits[0].represented);
+    vec_free(&charging->waits[1].represented);
     vec_free(&charging->samples);
     aggregates_free(&charging->unsampled);
 }
@@ -89,7 +102,8 @@ static sp_error *estimate_gaps(struct charging *charging)
 static sp_error *charge_work(struct charging *charging, const struct work_item *item)
 {
     const struct path *path = &charging->path;
-    struct entry entry = {work_key(&charging->work, item), 0, item->weight, item->ended_at, 0};
+    struct entry entry = {work_key(&charging->work, item), 0, item->weight,
+                          .ended_at = item->ended_at};
     const struct path_span *span = path_span_at(path, item->thread, item->time);
     int64_t sharers = sharing_count(
         &charging->sharing, &charging->elapsed->history.threads.items[item->thread], item->time);
@@ -108,19 +122,22 @@ static sp_error *charge_work(struct charging *charging, const struct work_item *
 static sp_error *charge_wait(struct charging *charging, const struct path_span *span)
 {
     const struct thread_wait *wait = span->wait;
-    struct measured_total *total = &charging->short_waits[span->basis];
-    struct entry entry = {wait->key, 0, span->to - span->from, span->to, 0};
     int64_t length = wait->end - wait->start, period = charging->elapsed->history.offcpu_period;
-    total->remaining += entry.weight;
-    if (!wait->is_sampled)
+    struct wait_stratum *stratum = &charging->waits[length >= period];
+    struct entry entry = {wait->key, 0, span->to - span->from, .ended_at = span->to};
+    if (!wait->is_sampled) {
+        stratum->unsampled[span->basis].remaining += entry.weight;
         return NULL;
+    }
     entry.key.state = span->is_woken && wait->kind != WAIT_SPIN ? STATE_RUNNABLE : entry.key.state;
+    struct entry others = entry;
+    others.length = entry.weight;
+    others.weight =
+        llround((double)entry.weight * (wait_multiplicity(wait->chance, length, period) - 1));
+    if (others.weight && wait->kind != WAIT_SPIN)
+        TRY(vec_push(&stratum->represented, others));
     TRY(make_path_key(charging, span->basis, &entry.key));
-    if (length >= period || wait->kind == WAIT_SPIN)
-        return total_charge(total, &entry);
-    entry.length = entry.weight;
-    entry.weight = entry.weight * period / MAX(length, 1);
-    return vec_push(&total->estimates, entry);
+    return entry.weight ? aggregates_add(&charging->elapsed->ledger->aggregates, &entry) : NULL;
 }
 
 static sp_error *charge_unsampled(struct charging *charging, struct measured_total *total,
@@ -180,15 +197,34 @@ static sp_error *attribute_remainder(struct charging *charging, enum basis basis
     return total_charge_claims(awake);
 }
 
-static sp_error *close_totals(struct charging *charging, enum basis basis)
+static sp_error *close_awake(struct charging *charging, enum basis basis)
 {
-    struct measured_total *awake = &charging->awake[basis], *waits = &charging->short_waits[basis];
+    struct measured_total *awake = &charging->awake[basis];
     TRY(total_flush(awake));
-    TRY(total_flush(waits));
     TRY(attribute_remainder(charging, basis));
-    TRY(charge_unsampled(charging, awake, basis, UNKNOWN_KEY, INT64_MAX));
-    return charge_unsampled(charging, waits, basis,
-                            unsampled_key(0, STATE_SLEEPING, UNSAMPLED_SHORT_WAITS), INT64_MAX);
+    return charge_unsampled(charging, awake, basis, UNKNOWN_KEY, INT64_MAX);
+}
+
+/* A sampled wait is often known where the unsampled ones that it represents are guessed. */
+static sp_error *close_waits(struct charging *charging, struct wait_stratum *stratum)
+{
+    double all = 0;
+    for (enum basis basis = 0; basis < BASIS_COUNT; basis++)
+        all += (double)stratum->unsampled[basis].remaining;
+    for (enum basis basis = 0; basis < BASIS_COUNT; basis++) {
+        struct measured_total *total = &stratum->unsampled[basis];
+        total->aggregates = &charging->elapsed->ledger->aggregates;
+        for (size_t i = 0; total->remaining && i < stratum->represented.count; i++) {
+            struct entry entry = stratum->represented.items[i];
+            entry.weight = llround((double)entry.weight * (double)total->remaining / all);
+            TRY(make_path_key(charging, basis, &entry.key));
+            TRY(vec_push(&total->estimates, entry));
+        }
+        TRY(total_flush(total));
+        TRY(charge_unsampled(charging, total, basis,
+                             unsampled_key(0, STATE_SLEEPING, UNSAMPLED_SHORT_WAITS), INT64_MAX));
+    }
+    return NULL;
 }
 
 /* Time outside all spans, such as the command's start-up, is unsampled with `default_basis`. */
@@ -198,8 +234,7 @@ static sp_error *charge(struct charging *charging, enum basis default_basis, int
     struct aggregates *aggregates = &elapsed->ledger->aggregates;
     TRY(sum_unsampled(charging));
     for (int basis = 0; basis < BASIS_COUNT; basis++)
-        charging->awake[basis].aggregates = charging->short_waits[basis].aggregates =
-            charging->gaps[basis].aggregates = aggregates;
+        charging->awake[basis].aggregates = charging->gaps[basis].aggregates = aggregates;
     vec_each (item, &charging->work.items)
         TRY(charge_work(charging, item));
     TRY(estimate_gaps(charging));
@@ -215,7 +250,9 @@ static sp_error *charge(struct charging *charging, enum basis default_basis, int
         length -= span->to - span->from;
     }
     for (enum basis basis = 0; basis < BASIS_COUNT; basis++)
-        TRY(close_totals(charging, basis));
+        TRY(close_awake(charging, basis));
+    for (size_t i = 0; i < COUNT_OF(charging->waits); i++)
+        TRY(close_waits(charging, &charging->waits[i]));
     elapsed->judged_ns += charging->path.judged_ns;
     elapsed->agreed_ns += charging->path.agreed_ns;
     return charge_unsampled(charging, &(struct measured_total){aggregates, .remaining = length},

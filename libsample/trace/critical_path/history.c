@@ -117,6 +117,7 @@ static sp_error *describe_wait(struct history *history, struct thread_history *t
     const struct wait_target *wait_target = &event->wait.wait_target;
     wait->is_sampled = true;
     wait->key = key;
+    wait->chance = MAX(wait->chance, event->wait.chance);
     wait->kind = wait_target->kind;
     wait->peer = wait_target->peer;
     wait->is_sleep = wait_target->is_sleep;
@@ -280,6 +281,9 @@ static sp_error *apply_to_live_thread(struct history *history, struct thread_his
         return apply_switch(history, thread, event);
     case EVENT_OFFCPU_SAMPLE:
         return apply_offcpu_sample(history, thread, event, key);
+    case EVENT_STOPPED:
+        thread->waits.count -= open_wait(thread) != NULL;
+        return NULL;
     case EVENT_WOKEN:
         if (open_wait(thread) && !open_wait(thread)->woken_by)
             open_wait(thread)->woken_by = (int64_t)event->time;

@@ -40,6 +40,7 @@ enum event_kind {
     EVENT_SWITCH,
     EVENT_OFFCPU_SAMPLE, /* the stack of the current wait; switches give its length */
     EVENT_WOKEN,         /* the thread is runnable, but has not left its wait yet */
+    EVENT_STOPPED,       /* the thread's current wait is only a stop for the tracer */
     EVENT_WAKE,          /* the thread wakes or creates another */
     EVENT_TIMES,         /* the kernel's totals since the thread's previous EVENT_TIMES */
     EVENT_LOCK_READING,  /* the state of a recently contended lock; has no thread */
@@ -53,10 +54,11 @@ enum event_kind {
     /* The recording itself: */
     EVENT_LOST,
     EVENT_THROTTLE,
-    EVENT_GAP,       /* the start or end of a loss of records other than samples */
-    EVENT_UNSAMPLED, /* a source's estimate of what it did not sample, with the cause */
-    EVENT_CLOCK,     /* all events up to this time have been delivered */
-    EVENT_WARNING,   /* `text` is the code and the message, each NUL-terminated */
+    EVENT_GAP,         /* the start or end of a loss of records other than samples */
+    EVENT_UNSAMPLED,   /* a source's estimate of what it did not sample, with the cause */
+    EVENT_KERNEL_TIME, /* `unsampled.amount` more CPU time, which samples from a tracer explain */
+    EVENT_CLOCK,       /* all events up to this time have been delivered */
+    EVENT_WARNING,     /* `text` is the code and the message, each NUL-terminated */
     EVENT_END,
 };
 
@@ -146,7 +148,10 @@ struct sample_event {
     uint8_t state;       /* an enum thread_state */
     bool is_estimate;    /* the weight must fit within the threads' EVENT_TIMES */
     bool has_no_time;    /* the timestamp is for ordering only */
-    bool in_system_call; /* as seen from user space */
+    bool in_system_call; /* or in a page fault, as seen from user space */
+    bool is_from_tracer; /* beside perf; the weight must fit within EVENT_KERNEL_TIME instead */
+    bool
+        may_be_in_user_space; /* it looks like a page fault, but the instruction may just be long */
     struct held_lock {
         uint64_t address;
         uint32_t pid; /* the process that contains the lock; 0 for no lock */
@@ -158,7 +163,10 @@ struct wait_event {
     struct wait_target wait_target;
     uint64_t tick, read_at; /* when an off-CPU sample was due, and began; it ended at `time` */
     uint32_t margin_ns;     /* without switch records: the uncertainty of the wait's ends */
-    bool continues;         /* it is the thread's previous wait, which the recorder interrupted */
+    /* The probability that a wait like this is sampled; 0 if it depends on lasting until a tick. */
+    float chance;
+    float count;    /* without switch records: how many waits the sample stands for */
+    bool continues; /* it is the thread's previous wait, which the recorder interrupted */
 };
 
 /* The heap block that was allocated or freed. */

@@ -23,24 +23,23 @@ sp_error *label_sets_add(struct label_sets *sets, sp_label label, uint32_t *set)
     return NULL;
 }
 
-sp_error *label_sets_add_pairs(struct label_sets *sets, struct bytes pairs, uint32_t *set)
+static const struct node *find(const struct label_sets *sets, uint32_t set, const char *key)
 {
-    for (struct cursor in = cursor_over(pairs, false); in.left;) {
-        sp_label label = {.key = cursor_string(&in)};
-        label.text = cursor_string(&in);
-        TRY(label_sets_add(sets, label, set));
-    }
-    return NULL;
+    if (set == NO_LABELS)
+        return NULL;
+    const struct node *node = interned(&sets->nodes, set - 1);
+    return equal(interned(&sets->texts, node->key), key) ? node : find(sets, node->parent, key);
+}
+
+bool label_sets_has(const struct label_sets *sets, uint32_t set, const char *key)
+{
+    return find(sets, set, key);
 }
 
 int64_t label_sets_number(const struct label_sets *sets, uint32_t set, const char *key)
 {
-    if (set == NO_LABELS)
-        return 0;
-    const struct node *node = interned(&sets->nodes, set - 1);
-    return equal(interned(&sets->texts, node->key), key)
-               ? node->number
-               : label_sets_number(sets, node->parent, key);
+    const struct node *node = find(sets, set, key);
+    return node ? node->number : 0;
 }
 
 sp_error *label_sets_list(const struct label_sets *sets, uint32_t set, label_vec *labels)

@@ -1,7 +1,6 @@
 /* Interned sets of labels, each with a small id. Any source may add its own keys. */
 #pragma once
 
-#include "libsample/base/cursor.h"
 #include "libsample/base/hash.h"
 
 enum { NO_LABELS = 0 };
@@ -14,9 +13,8 @@ struct label_sets {
 void label_sets_free(struct label_sets *sets);
 /* Replaces *set with the set that also contains `label`. */
 MUST_USE sp_error *label_sets_add(struct label_sets *sets, sp_label label, uint32_t *set);
-/* Adds each label in a sample's `text` likewise. */
-MUST_USE sp_error *label_sets_add_pairs(struct label_sets *sets, struct bytes pairs, uint32_t *set);
 
+bool label_sets_has(const struct label_sets *sets, uint32_t set, const char *key);
 /* The numeric value of the label with this key, or 0 if the set has none. */
 int64_t label_sets_number(const struct label_sets *sets, uint32_t set, const char *key);
 

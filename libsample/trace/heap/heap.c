@@ -27,7 +27,7 @@ void heap_free(struct heap *heap)
 
 static struct entry entry_of(const struct heap_block *block, uint32_t metric, int64_t weight)
 {
-    struct entry entry = {block->key, 1, weight, block->time, 0};
+    struct entry entry = {block->key, 1, weight, .ended_at = block->time};
     entry.key.metric = metric;
     return entry;
 }

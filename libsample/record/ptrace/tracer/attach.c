@@ -42,6 +42,37 @@ sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
     return is_named || is_denied ? explain_denial(tracer, pid) : NULL;
 }
 
+static const char *reason_to_refuse(const struct tracer *tracer, uint32_t pid)
+{
+    struct ptrace_use use = exec_ptrace_use(pid);
+    if (use.is_debugger || use.checks_for_leaks)
+        return "it may use ptrace itself";
+    if (!use.is_native)
+        return "it is unreadable or 32-bit, so its calls could not be resumed";
+    return task_status_field(pid, "Seccomp_filters", 10) > tracer->inherited_filters
+               ? "its seccomp filter could keep its calls from being resumed"
+               : NULL;
+}
+
+sp_error *tracer_attach_beside_perf(struct tracer *tracer, uint32_t pid)
+{
+    struct task_status status;
+    const char *reason = reason_to_refuse(tracer, pid);
+    if (!task_status_read(pid, pid, &status))
+        return NULL;
+    if (!reason && !succeeded(tracer_attach(tracer, pid, false)))
+        reason = "ptrace is denied, or in use";
+    struct traced_process *process = keyed_find(&tracer->processes, pid);
+    if (process) {
+        process->was_requested = true;
+        return NULL;
+    }
+    if (reason && task_state(pid, pid) != 'Z')
+        TRY(recorder_note(tracer->recorder, "kernel-untraced",
+                          "the kernel time of %s was not traced: %s", status.name, reason));
+    return recorder_post(tracer->recorder, &(struct event){.kind = EVENT_UNSAMPLED, .pid = pid});
+}
+
 void tracer_begin_detach(struct tracer *tracer)
 {
     preemptors_stop(&tracer->preemptors);

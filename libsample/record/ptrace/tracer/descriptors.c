@@ -7,11 +7,8 @@
 #include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
-/* Missing from older kernel headers. */
-enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
 enum { LAST_GENERATOR_MINOR = 9, USB_MODEM_MAJOR = 166, USB_SERIAL_MAJOR = 188 };
 
 static void path_of(const struct stopped *thread, int fd, char path[PATH_MAX])
@@ -79,10 +76,7 @@ bool descriptor_has_timed_out_operation(const struct stopped *thread, int fd)
 
 static bool protocol_starts_with(const struct stopped *thread, int fd, const char *start)
 {
-    char path[PATH_MAX], protocol[32] = "";
-    path_of(thread, fd, path);
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return starts_with(protocol, start);
+    return starts_with(socket_protocol(thread->tid, fd).name, start);
 }
 
 bool socket_is_local(const struct stopped *thread, int fd)
@@ -108,8 +102,7 @@ union socket_value socket_option(const struct stopped *thread, int fd, enum sock
 {
     unsigned bit = 1u << option;
     if (!((options->known | options->missing) & bit)) {
-        SCOPED_FD process = (int)syscall(PIDFD_OPEN, thread->pid, 0);
-        SCOPED_FD socket = (int)syscall(PIDFD_GETFD, process, fd, 0);
+        SCOPED_FD socket = descriptor_borrow(thread->pid, fd);
         socklen_t size = sizeof options->values[option];
         bool is_read = getsockopt(socket, SOL_SOCKET, socket_option_name(option),
                                   &options->values[option], &size) == 0;

@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 /* An uninterruptible wait delays a thread's stop. The recorder gets its reply by this time. */
 #define MAX_DETACH_NS (2 * NS_PER_S)
@@ -35,8 +36,6 @@ static void become_daemon(void)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    if (fork() != 0)
-        _exit(0);
     setpgid(0, 0);
     int nothing = open("/dev/null", O_RDWR);
     for (int fd = 0; fd < TRACER_SOCKET_FD; fd++)
@@ -49,9 +48,10 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     struct tracer *tracer = &service->tracer;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    service->options =
-        (struct record_options){.wall = setup->wall, .stack_size = setup->stack_size};
+    service->options = (struct record_options){.wall = setup->wall && !setup->is_beside_perf,
+                                               .stack_size = setup->stack_size};
     service->recorder = (struct recorder){.options = &service->options,
+                                          .pid = setup->recorder_pid,
                                           .task_table = &tracer->task_table,
                                           .sampling = {.metric_id = setup->cpu_metric,
                                                        .wall_metric_id = setup->wall_metric,
@@ -67,6 +67,8 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .min_call_cpu_ns = INT64_MAX,
         .inherited_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
         .follows_command = setup->follows_command,
+        .is_beside_perf = setup->is_beside_perf,
+        .reports_stops = setup->is_beside_perf && setup->wall,
         .awaits_exec = setup->follows_command};
     sigset_t child;
     sigemptyset(&child);
@@ -101,9 +103,10 @@ static int64_t next_deadline(const struct service *service)
 static void sleep_until_needed(struct service *service, bool *has_stops, bool *has_request)
 {
     const struct sender *sender = &service->sender;
-    struct pollfd watched[] = {{service->child_signals, POLLIN, 0},
-                               {sender->is_closed ? -1 : TRACER_SOCKET_FD,
-                                POLLIN | (sender->is_blocked ? POLLOUT : 0), 0}};
+    struct pollfd watched[] = {
+        {service->child_signals, POLLIN, 0},
+        {sender->is_closed ? -1 : TRACER_SOCKET_FD,
+         (service->tracer.is_detaching ? 0 : POLLIN) | (sender->is_blocked ? POLLOUT : 0), 0}};
     struct timespec timeout = timespec_of(MAX(next_deadline(service) - monotonic_ns(), 0));
     ppoll(watched, COUNT_OF(watched), &timeout, NULL);
     struct signalfd_siginfo signal;
@@ -144,11 +147,15 @@ static sp_error *handle_request(struct service *service)
 {
     struct tracer *tracer = &service->tracer;
     char request = REQUEST_DETACH;
-    service->sender.is_closed |= !read_from_recorder(&request, 1);
+    /* Anything after REQUEST_DETACH is for the next episode, so this must be the socket's end. */
+    service->sender.is_closed |= tracer->is_detaching || !read_from_recorder(&request, 1);
     if (request == REQUEST_DETACH) {
         service->reply_by = service->sender.is_closed ? 0 : monotonic_ns() + MAX_DETACH_NS;
         return NULL;
     }
+    uint32_t pid;
+    if (request == REQUEST_ATTACH)
+        return read_from_recorder(&pid, sizeof pid) ? tracer_attach_beside_perf(tracer, pid) : NULL;
     vec_each (tracee, &tracer->tracees)
         if (tracee->state != TRACEE_EXITING)
             TRY(tracer_flush(tracer, tracee));
@@ -163,7 +170,8 @@ static sp_error *send_final_events(struct service *service)
     service->reply_by = 0;
     vec_each (tracee, &tracer->tracees)
         TRY(tracer_post_end(tracer, tracee));
-    if (tracer->late_ticks > MAX(tracer->ticks_sampled * LATE_PERCENT / 100, MIN_LATE_TICKS))
+    if (!tracer->is_beside_perf &&
+        tracer->late_ticks > MAX(tracer->ticks_sampled * LATE_PERCENT / 100, MIN_LATE_TICKS))
         TRY(recorder_note(recorder, "busy",
                           "the tracer was late for %" PRId64
                           " ticks, so system calls may be undercounted",
@@ -195,21 +203,34 @@ static sp_error *serve(struct service *service)
     return NULL;
 }
 
-int main(void)
+static _Noreturn void trace(bool replies)
 {
-    guard_install_handlers();
     struct service service = {0};
     struct tracer_setup setup;
-    become_daemon();
-    if (!succeeded(sender_reply(&service.sender, &service.recorder, NULL)) ||
-        !read_from_recorder(&setup, sizeof setup))
-        return EXIT_FAILURE;
+    if (!read_from_recorder(&setup, sizeof setup))
+        _exit(EXIT_FAILURE);
     sp_error *error = set_up(&service, &setup);
-    error = error ? error : sender_reply(&service.sender, &service.recorder, NULL);
+    error = error || !replies ? error : sender_reply(&service.sender, &service.recorder, NULL);
     error = error ? error : serve(&service);
     if (error)
         succeeded(sender_reply(&service.sender, &service.recorder, error));
     sender_drain(&service.sender);
     /* Exit immediately: a thread that stops from here on waits until the kernel detaches it. */
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+/* Only a tracer's exit detaches threads without waking them, so each episode has a process. */
+int main(void)
+{
+    guard_install_handlers();
+    become_daemon();
+    int status = 0;
+    for (char request; !status && read_from_recorder(&request, 1);) {
+        pid_t episode = request == REQUEST_EPISODE ? fork() : 0;
+        if (episode == 0)
+            trace(request == REQUEST_ENGINE);
+        if (episode < 0 || waitpid(episode, &status, 0) < 0)
+            return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
 }

@@ -26,6 +26,7 @@ struct traced_process {
     bool was_loading;           /* `signs.reads` had changed, so a mapping may still follow */
     bool has_unloaded;          /* the mappings have changed without growing */
     bool is_unreadable, has_had_threads;
+    bool was_requested;           /* beside perf, any other process is let go at its first stop */
     bool is_debugger;             /* the program imports ptrace() */
     uint32_t debuggee_stops;      /* stops left to trace at any cost, to catch PTRACE_TRACEME */
     int64_t cpu_ns, explained_ns; /* the process's CPU clock; the polled threads' surplus over it */

@@ -50,6 +50,19 @@ void read_sample_memory(uint32_t tid, uint8_t *buffer, size_t size, struct chain
                        (struct stack_copy){sp - sample->capture.below_sp, sample->stack}, chain);
 }
 
+void read_stopped(struct wait_reader *reader, const struct stopped *thread,
+                  struct chain_buffer *chain, struct event *event)
+{
+    struct system_call call = thread->call;
+    call.number = thread->in_call ? call.number : -1;
+    call.is_32_bit = thread->is_32_bit;
+    operands_read(thread->pid, thread->tid, &call, &reader->operands);
+    event->capture.wants_unwind = true;
+    event->capture.has_registers = stopped_registers(thread, &event->capture.registers);
+    event->capture.ip = event->capture.registers.pc;
+    read_sample_memory(thread->tid, reader->buffer, reader->buffer_size, chain, event);
+}
+
 /* Unlike PTRACE_POKEDATA, this respects a guard page. */
 bool memory_write(uint32_t tid, uint64_t address, const void *data, size_t size)
 {

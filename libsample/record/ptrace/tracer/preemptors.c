@@ -1,5 +1,7 @@
 #include "preemptors.h"
 
+#include "libsample/record/os/procfs.h"
+
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -11,14 +13,6 @@ enum { KEEPALIVE_TICKS = 64 };           /* a CPU is held this long after a trac
 
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
-
-static bool pin_to(int cpu)
-{
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET((size_t)cpu, &set);
-    return sched_setaffinity(0, sizeof set, &set) == 0;
-}
 
 static bool is_wanted(const struct preemptor *preemptor, int64_t tick)
 {
@@ -39,16 +33,26 @@ static int64_t max_hold(const struct preemptors *preemptors)
     return MIN(MAX_HOLD_NS, preemptors->schedule->period / 2);
 }
 
+static int64_t stamp(const struct preemptors *preemptors, int scheduling_fd, int64_t tick)
+{
+    struct scheduling own;
+    int64_t delay = monotonic_ns() - schedule_time(preemptors->schedule, tick);
+    return tick <= LOAD(preemptors->stamps_until) && scheduling_read(scheduling_fd, &own)
+               ? own.ran_at - delay
+               : 0;
+}
+
 static void *hold(void *context)
 {
     struct preemptor *preemptor = context;
     struct preemptors *all = preemptor->all;
     pthread_setname_np(pthread_self(), "preemptor");
-    if (!pin_to(preemptor->cpu)) {
+    if (!pin_to_cpu(preemptor->cpu)) {
         STORE(preemptor->has_failed, true);
         return NULL;
     }
     wake_promptly();
+    SCOPED_FD scheduling_fd = task_open((uint32_t)getpid(), (uint32_t)gettid(), "sched");
     int64_t latency = 0;
     for (uint32_t wakeups = LOAD(preemptor->wakeups); !LOAD(all->is_stopping);
          wakeups = LOAD(preemptor->wakeups)) {
@@ -61,6 +65,7 @@ static void *hold(void *context)
         if (!wanted || LOAD(preemptor->wakeups) != wakeups)
             continue;
         STORE(preemptor->is_prompt, is_prompt(due, &latency));
+        STORE(preemptor->tick_on_cpu, stamp(all, scheduling_fd, tick));
         STORE(preemptor->holding, tick);
         while (LOAD(all->released) < tick && monotonic_ns() < due + max_hold(all))
             ;
@@ -77,7 +82,8 @@ sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule 
     clock_getres(CLOCK_MONOTONIC_COARSE, &kernel_tick);
     preemptors->kernel_tick_ns = MAX(kernel_tick.tv_nsec, NS_PER_MS);
     preemptors->home = sched_getcpu();
-    pin_to(preemptors->home);
+    preemptors->home_scheduling_fd = task_open((uint32_t)getpid(), (uint32_t)gettid(), "sched");
+    pin_to_cpu(preemptors->home);
     return allocate(preemptors->by_cpu, preemptors->cpu_count);
 }
 
@@ -95,6 +101,9 @@ void preemptors_note_wakeup(struct preemptors *preemptors, int64_t tick)
     preemptors->home_is_prompt =
         is_prompt(schedule_time(preemptors->schedule, tick) - preemptors_lead(preemptors, tick),
                   &preemptors->latency_ns);
+    preemptors->tick_at_home = preemptors_lead(preemptors, tick)
+                                   ? 0
+                                   : stamp(preemptors, preemptors->home_scheduling_fd, tick);
 }
 
 void preemptors_await(struct preemptors *preemptors, int64_t tick)
@@ -137,6 +146,18 @@ bool preemptors_hold(struct preemptors *preemptors, uint32_t cpu, int64_t tick, 
         wake_preemptor(preemptor);
     }
     return LOAD(preemptor->holding) == tick && (LOAD(preemptor->is_prompt) || !must_be_prompt);
+}
+
+int64_t preemptors_tick_on_cpu(struct preemptors *preemptors, uint32_t cpu, int64_t tick)
+{
+    STORE(preemptors->stamps_until, tick + KEEPALIVE_TICKS);
+    if ((int)cpu == preemptors->home) {
+        preemptors->home_wanted_at = tick;
+        return preemptors->tick_at_home;
+    }
+    return cpu < preemptors->cpu_count && LOAD(preemptors->by_cpu[cpu].holding) == tick
+               ? LOAD(preemptors->by_cpu[cpu].tick_on_cpu)
+               : 0;
 }
 
 void preemptors_release(struct preemptors *preemptors, int64_t tick)

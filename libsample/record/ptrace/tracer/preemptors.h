@@ -21,6 +21,7 @@ struct preemptor {
     bool has_failed;            /* atomic: pinning was denied */
     uint32_t wakeups;           /* atomic: a futex, incremented to wake the thread */
     int64_t wanted_at, holding; /* atomic: tick numbers */
+    int64_t tick_on_cpu;        /* atomic: see preemptors_tick_on_cpu() */
     bool is_prompt;             /* atomic: the hold began within the typical timer latency */
 };
 
@@ -31,6 +32,9 @@ struct preemptors {
     int64_t woke_at;                        /* when the tracer began this tick */
     bool home_is_prompt, woke_at_kernel_tick;
     int64_t kernel_tick_ns;
+    int home_scheduling_fd;
+    int64_t tick_at_home;
+    int64_t stamps_until; /* atomic: the tick until which those times are wanted */
     int64_t latency_ns;   /* the tracer's typical timer latency */
     int64_t last_hold_ns; /* how long the previous tick kept tracees from running */
     struct preemptor *by_cpu;
@@ -53,5 +57,8 @@ void preemptors_await(struct preemptors *preemptors, int64_t tick);
  */
 bool preemptors_hold(struct preemptors *preemptors, uint32_t cpu, int64_t tick,
                      bool must_be_prompt);
+/* Just before when the tick was due, on a held CPU's own clock (struct scheduling); else 0. Reading
+ * that clock is slow, so it is known only in the ticks after a call. */
+int64_t preemptors_tick_on_cpu(struct preemptors *preemptors, uint32_t cpu, int64_t tick);
 void preemptors_release(struct preemptors *preemptors, int64_t tick);
 void preemptors_stop(struct preemptors *preemptors);

@@ -94,7 +94,7 @@ struct ptrace_use exec_ptrace_use(uint32_t pid)
     static const char call[] = "\0ptrace";
     struct bytes names = elf_bytes_named(program, ".dynstr");
     struct ptrace_use use = {names.size && memmem(names.data, names.size, call, sizeof call),
-                             false};
+                             .is_native = program->header.e_ident[EI_CLASS] == ELFCLASS64};
     for (size_t i = 0; names.size && i < COUNT_OF(signs); i++)
         use.checks_for_leaks |= memmem(names.data, names.size, signs[i], strlen(signs[i])) != NULL;
     return use;

@@ -18,6 +18,7 @@ bool exec_arrange_repeat(struct stopped *thread);
 struct ptrace_use {
     bool is_debugger;
     bool checks_for_leaks; /* LeakSanitizer attaches to its own process at exit, or fails */
+    bool is_native;        /* the file is readable, and a 64-bit program */
 };
 
 struct ptrace_use exec_ptrace_use(uint32_t pid);

@@ -1,6 +1,7 @@
 #include "samples.h"
 
 #include "memory.h"
+#include "waits.h"
 
 #include <sys/syscall.h>
 
@@ -41,21 +42,19 @@ static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
     return !was_counting || tracee->sampler.preemptions == before;
 }
 
-static sp_error *read_sample(struct tracer *tracer, struct tracee *tracee,
-                             const struct stopped *thread, struct chain_buffer *chain,
-                             struct event *event)
+/* Adds the labels and the mappings to a sample whose stack has been read. */
+static sp_error *complete_sample(struct tracer *tracer, struct tracee *tracee, struct event *event)
 {
-    struct futexes *futexes = &tracer->offcpu_sampler.wait_decoder.futexes;
+    struct offcpu_sampler *sampler = &tracer->offcpu_sampler;
+    struct futexes *futexes = &sampler->reader.futexes;
     memset(tracee->held_locks, 0, sizeof tracee->held_locks);
     vec_each (lock, &futexes->locks)
         if ((lock->pid == tracee->pid || lock->wait_target.kind == WAIT_SHARED_FUTEX) &&
             futex_read_holder(futexes, lock->pid, lock->waiter, &lock->wait_target) == tracee->tid)
             tracee_add_held_lock(tracee, lock);
-    event->capture.wants_unwind = true;
-    event->capture.has_registers = stopped_registers(thread, &event->capture.registers);
-    event->capture.ip = event->capture.registers.pc;
-    read_sample_memory(tracee->tid, tracer->offcpu_sampler.buffer,
-                       tracer->offcpu_sampler.buffer_size, chain, event);
+    text_truncate(&tracee->call_labels, 0);
+    if (event->sample.in_system_call)
+        TRY(label_call(&sampler->namer, &sampler->reader.operands, &tracee->call_labels));
     return tracer_update_mappings(tracer, tracee, event);
 }
 
@@ -75,7 +74,8 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
 {
     struct chain_buffer chain;
     struct event event = {.sample = sample};
-    TRY(read_sample(tracer, tracee, &stop->thread, &chain, &event));
+    read_stopped(&tracer->offcpu_sampler.reader, &stop->thread, &chain, &event);
+    TRY(complete_sample(tracer, tracee, &event));
     tracee->resumed.at_sample = event.capture.source == STACK_CAPTURED;
     resume_early(tracer, tracee, stop);
     return tracee_post_sample(tracer->recorder, tracee, &event);
@@ -103,13 +103,20 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
         stopped->kind != STOP_AT_EVENT && stopped->in_call && is_interruption(stopped->result);
     int64_t period = tracer->schedule.period,
             queued = tracee->latest.runnable_ns - at_tick.runnable_ns;
-    struct sample_event sample = {.in_system_call = stopped->in_call};
+    enum activity_at_tick activity = tracee->request.activity;
     /* If threads wake each other every few microseconds, only their CPU times reveal idleness. */
     bool was_idle_in_call =
-        sample.in_system_call && (has_just_woken(tracer, tracee) || !tracee->request.is_preempted ||
-                                  tracee_is_oversampled(tracer->recorder, tracee));
-    bool was_on_cpu =
-        !was_idle_in_call && !was_blocked && !was_waiting_at_tick(tracer, tracee, queued);
+        stopped->in_call &&
+        ((activity ? activity == ACTIVITY_OFF_CPU
+                   : has_just_woken(tracer, tracee) || was_blocked) ||
+         !tracee->request.is_preempted || tracee_is_oversampled(tracer->recorder, tracee));
+    bool was_queued = activity != ACTIVITY_RUNNING && was_waiting_at_tick(tracer, tracee, queued);
+    bool was_on_cpu = !was_idle_in_call && !was_queued;
+    /* Beside perf, such a sample is checked against perf's own. Without, it is left unlabelled. */
+    enum fault_evidence fault = stopped->in_call ? FAULT_NONE : stopped_fault_evidence(stopped);
+    struct sample_event sample = {.in_system_call = stopped->in_call || fault == FAULT_SEEN ||
+                                                    (fault && tracer->is_beside_perf),
+                                  .may_be_in_user_space = fault == FAULT_POSSIBLE};
     /* A long system call delays the stop, and is charged for all ticks in between. */
     int64_t delay_ns = tracee->latest.on_cpu_ns - at_tick.on_cpu_ns;
     sample.count = delay_ns / period;
@@ -119,17 +126,37 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
         sample.count * period + (was_on_cpu ? period - lost + MIN(delay_ns, STOPPING_NS) : 0);
     sample.count += was_on_cpu;
     tracer->ticks_sampled += sample.count;
-    if (sample.count || tracer->recorder->options->wall)
+    bool wall = tracer->recorder->options->wall;
+    if (wall && activity == ACTIVITY_OFF_CPU && stopped->in_call && !was_queued && !sample.count)
+        TRY(waits_sample_ended(tracer, tracee, stopped));
+    else if ((sample.count || wall) && (sample.in_system_call || !tracer->is_beside_perf))
         TRY(post_stack(tracer, tracee, stop, sample));
-    if (!sample.in_system_call)
+    if (!stopped->in_call)
         count_preemptions(tracer, tracee);
-    if (!tracer->recorder->options->wall || !tracee->resumed.at_sample)
+    if (!wall || !tracee->resumed.at_sample)
         return NULL;
     int64_t stopped_ns = was_blocked || stop->was_in_wait
                              ? 0
-                             : time_stopped(tracee, at_tick, sample.in_system_call && !was_on_cpu);
+                             : time_stopped(tracee, at_tick, stopped->in_call && !was_on_cpu);
     tracee->stopped_ns += stopped_ns;
-    return tracee_post_runnable(tracer->recorder, tracee, queued + stopped_ns);
+    /* A tick finds only some of the short delays after a wake-up. */
+    bool stands_for_others = was_queued && stopped->in_call && activity == ACTIVITY_OFF_CPU;
+    return tracee_post_runnable(tracer->recorder, tracee,
+                                MAX(queued + stopped_ns, stands_for_others ? period : 0));
+}
+
+sp_error *sample_before_wait(struct tracer *tracer, struct tracee *tracee, bool *is_read)
+{
+    struct event event = {.pid = tracee->pid, .tid = tracee->tid};
+    *is_read = wait_read(&tracer->offcpu_sampler.reader, &event) && !tracee_has_run(tracee);
+    if (!*is_read)
+        return NULL;
+    event.sample = (struct sample_event){
+        .count = 1, .weight = tracer->schedule.period, .in_system_call = true};
+    event.wait = (struct wait_event){0};
+    tracer->ticks_sampled++;
+    TRY(complete_sample(tracer, tracee, &event));
+    return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
 static bool replaces_memory(const struct system_call *call)
@@ -158,6 +185,7 @@ sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
     struct chain_buffer chain;
     struct event event = {
         .sample = {.count = count, .weight = count * period, .in_system_call = true}};
-    TRY(read_sample(tracer, tracee, entry, &chain, &event));
+    read_stopped(&tracer->offcpu_sampler.reader, entry, &chain, &event);
+    TRY(complete_sample(tracer, tracee, &event));
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }

@@ -3,6 +3,9 @@
 
 #include "tracer.h"
 
+/* For a thread that was running at the tick, and then blocked in the same untraced call. Clears
+ * *is_read if it has left that wait. */
+MUST_USE sp_error *sample_before_wait(struct tracer *tracer, struct tracee *tracee, bool *is_read);
 /* For a stop that a tick requested. May resume the thread. */
 MUST_USE sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee,
                                   const struct stop *stop);

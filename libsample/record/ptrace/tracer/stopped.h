@@ -58,6 +58,10 @@ bool stopped_read(struct stopped *thread);
 /* False for a 32-bit process, for which only the pc is valid. */
 bool stopped_registers(const struct stopped *thread, struct registers *registers);
 
+/* Whether a thread that is stopped outside a call is on its way back from a page fault. */
+enum fault_evidence { FAULT_NONE, FAULT_POSSIBLE, FAULT_SEEN };
+enum fault_evidence stopped_fault_evidence(const struct stopped *thread);
+
 /* Sets the registers as if `call` had just returned `result` to `return_pc`. */
 void stopped_end_call(struct stopped *thread, const struct system_call *call, uint64_t return_pc,
                       int64_t result);

@@ -121,6 +121,13 @@ bool stopped_read(struct stopped *thread)
     return true;
 }
 
+/* A fault leaves no trace in the registers. */
+enum fault_evidence stopped_fault_evidence(const struct stopped *thread)
+{
+    (void)thread;
+    return FAULT_NONE;
+}
+
 bool stopped_registers(const struct stopped *thread, struct registers *registers)
 {
     const struct user_regs_struct *r = &thread->registers;

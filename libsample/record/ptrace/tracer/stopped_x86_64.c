@@ -49,6 +49,18 @@ bool stopped_registers(const struct stopped *thread, struct registers *registers
     return !thread->is_32_bit;
 }
 
+/* The processor sets the resume flag in a fault, but also when an interrupt suspends a string
+ * instruction: `rep`, any `rex` prefix, and an opcode from `movs` to `scas`. */
+enum fault_evidence stopped_fault_evidence(const struct stopped *thread)
+{
+    enum { RESUME_FLAG = 1 << 16 };
+    if (!(thread->registers.eflags & RESUME_FLAG))
+        return FAULT_NONE;
+    uint64_t code = (uint64_t)ptrace(PTRACE_PEEKTEXT, thread->tid, thread->registers.rip, 0);
+    uint8_t opcode = (uint8_t)(code >> ((code & 0xf000) == 0x4000 ? 16 : 8));
+    return (code & 0xfe) == 0xf2 && opcode >= 0xa4 && opcode <= 0xaf ? FAULT_POSSIBLE : FAULT_SEEN;
+}
+
 /* A single request writes all registers, so the tracer's death cannot leave them inconsistent. */
 static bool write_registers(struct stopped *thread, const struct system_call *call)
 {

@@ -70,6 +70,8 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
                          verdict == EXEC_UNREADABLE
                              ? "is unreadable; if set-user-id, it loses its privileges under ptrace"
                              : "runs without its file's privileges under ptrace"));
+    if (tracer->is_beside_perf)
+        return NULL;
     struct ptrace_use use = exec_ptrace_use(pid);
     struct traced_process *process = keyed_find(&tracer->processes, pid);
     if (process)
@@ -133,7 +135,9 @@ static sp_error *handle_creation(struct tracer *tracer, struct tracee **parent, 
     (*parent)->signals.has_forked |= event != PTRACE_EVENT_CLONE;
     if (tracer->recorder->options->wall)
         TRY(post_creation(tracer, *parent, (uint32_t)child));
-    return event == PTRACE_EVENT_FORK ? add_forked(tracer, parent, (uint32_t)child) : NULL;
+    return event == PTRACE_EVENT_FORK && !tracer->is_beside_perf
+               ? add_forked(tracer, parent, (uint32_t)child)
+               : NULL;
 }
 
 static sp_error *end_stopped_wait(struct tracer *tracer, struct tracee *tracee)
@@ -177,6 +181,9 @@ static sp_error *process_stop(struct tracer *tracer, struct tracee **stopped_tra
                               struct stop *stop)
 {
     bool has_run;
+    struct event stopped = event_about(EVENT_STOPPED, stop->thread.pid, stop->thread.tid, 0);
+    if (tracer->reports_stops && !stop->is_group_stop)
+        TRY(recorder_post(tracer->recorder, &stopped));
     TRY(tracee_post_deferred(tracer->recorder, *stopped_tracee, &stop->thread));
     TRY(tracer_update_times(tracer, *stopped_tracee, &has_run));
     if (stop->event == PTRACE_EVENT_EXEC)
@@ -208,6 +215,8 @@ static void resume(struct tracer *tracer, struct tracee *tracee, const struct st
     /* A suspended thread does not run, so the next tick must sample its wait. */
     tracee->resumed.at_sample &= !stop->is_group_stop;
     tracee->interrupt = INTERRUPT_NONE;
+    tracee->meter.stops++;
+    tracee->meter.stopped_ns += tracer->typical_stop_ns / 2;
     tracee->poll.active_at = tracer->tick;
     tracee->resumed.at = tracee->resumed.early_at ?: monotonic_ns();
     tracee->resumed.times = tracee->latest;
@@ -219,6 +228,12 @@ static void resume(struct tracer *tracer, struct tracee *tracee, const struct st
         ptrace(PTRACE_LISTEN, tracee->tid, 0, 0);
     else if (!tracee->resumed.early_at)
         tracee_resume(tracee, stop->signal);
+}
+
+/* A new child, or a new program. */
+static bool is_unwanted(const struct tracer *tracer, const struct tracee *tracee)
+{
+    return tracer->is_beside_perf && !keyed_find(&tracer->processes, tracee->pid)->was_requested;
 }
 
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int status)
@@ -235,7 +250,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     tracee->resumed.early_at = 0;
     if (stopped_read(&stop.thread))
         TRY(process_stop(tracer, &tracee, &stop));
-    if (tracee && tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop)) {
+    if (tracee && (is_unwanted(tracer, tracee) ||
+                   (tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop)))) {
         TRY(tracer_flush(tracer, tracee));
         return tracer_detach(tracer, tracee, stop.signal);
     }

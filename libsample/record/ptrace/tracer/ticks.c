@@ -1,8 +1,8 @@
 #include "ticks.h"
 
-#include "link_register.h"
 #include "samples.h"
 #include "shared_signals.h"
+#include "waits.h"
 
 /* A longer wait for a CPU indicates contention, as it is twice the longest hold by a preemptor. */
 #define CONTENDED_WAIT_NS (600 * NS_PER_US)
@@ -12,34 +12,12 @@
 #define UNEXPLAINED_CPU_NS (300 * NS_PER_US)
 enum {
     CONTENTION_TICKS = 30, /* how long one such wait marks a thread as contended */
+    SWITCHING_TICKS = 64,  /* likewise for switching often */
     MANY_THREADS = 48,     /* more are too slow to poll at each tick, so idle ones take turns */
     IDLE_TICKS = 100,      /* without running, after which a thread is idle */
     IDLE_TICKS_IF_MANY_ACTIVE = 4,
     IDLE_POLLS_PER_TICK = 24,
 };
-
-/* A thread that has had exactly one CPU slice waited for it at its last sampled stack. */
-static sp_error *end_wait(struct tracer *tracer, struct tracee *tracee, struct run_times before)
-{
-    struct open_wait *wait = &tracee->wait;
-    int64_t queued = tracee->latest.runnable_ns - before.runnable_ns;
-    int64_t known_slices = wait->is_open ? before.slices : tracee->resumed.times.slices;
-    bool had_one_slice = tracee->latest.slices == known_slices + 1;
-    if (!wait->is_open) {
-        bool is_placed =
-            tracee->resumed.at_sample && had_one_slice && tracee->latest.slices > before.slices;
-        return is_placed && tracer->recorder->options->wall
-                   ? tracee_post_runnable(tracer->recorder, tracee, queued)
-                   : NULL;
-    }
-    /* The run-queue delay after the wake-up was counted as sleep so far. */
-    queued =
-        had_one_slice && wait->source != STACK_MISSING ? MIN(queued, wait->until - wait->since) : 0;
-    wait->until -= queued;
-    TRY(tracee_flush_wait(tracer->recorder, tracee));
-    wait->is_open = false;
-    return tracee_post_runnable(tracer->recorder, tracee, queued);
-}
 
 sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool *has_run)
 {
@@ -57,7 +35,9 @@ sp_error *tracer_update_times(struct tracer *tracer, struct tracee *tracee, bool
         tracer->contended_until = tracee->poll.contended_until = tracer->tick + CONTENTION_TICKS;
     tracee->request.lost_ns +=
         tracee->latest.slices == tracee->resumed.times.slices + 1 ? queued : 0;
-    return end_wait(tracer, tracee, before);
+    if (tracee->latest.slices > before.slices + 1 || tracee->wait.is_open)
+        tracee->poll.switches_often_until = tracer->tick + SWITCHING_TICKS;
+    return waits_end(tracer, tracee, before);
 }
 
 /* Without a prompt hold, stops are biased toward system calls, and toward the kernel's tick, which
@@ -68,6 +48,7 @@ static sp_error *request_sample(struct tracer *tracer, struct tracee *tracee, bo
     tracee->request.is_preempted =
         !is_idle &&
         preemptors_hold(&tracer->preemptors, tracee->status.cpu, tracer->tick, is_contended);
+    tracee->request.tick = tracer->tick;
     tracee->request.tick_began_at = tracer->preemptors.woke_at;
     tracee->request.at = monotonic_ns();
     if (!tracee->request.is_preempted) {
@@ -89,6 +70,28 @@ static bool may_be_timing_out(const struct tracee *tracee)
            tracee->latest.on_cpu_ns - tracee->blocked.cpu_ns < RETURNING_NS;
 }
 
+/* A short wait would be over by the end of the tick. Clears *is_done if it is over already, and a
+ * stop can still show where it was. */
+static sp_error *poll_switching(struct tracer *tracer, struct tracee *tracee, bool *is_done)
+{
+    bool is_traced = tracee->tracing.position == INSIDE_CALL,
+         is_blocked = tracee->status.state == 'S' || tracee->status.state == 'D';
+    enum activity_at_tick activity = tracee->request.activity;
+    *is_done = false;
+    if (!is_blocked && !(is_traced && activity == ACTIVITY_OFF_CPU && tracee->status.state == 'R'))
+        return NULL;
+    tracee->request.tick = tracer->tick;
+    if (activity == ACTIVITY_RUNNING && !is_traced)
+        TRY(sample_before_wait(tracer, tracee, is_done));
+    else if (activity != ACTIVITY_RUNNING && tracer->recorder->options->wall)
+        TRY(waits_sample(tracer, tracee, tracer->preemptors.home_is_prompt, is_done));
+    else
+        *is_done = true;
+    *is_done = *is_done || tracee_has_run(tracee) || !tracee_read_status(tracee);
+    tracee->request.activity = activity ?: ACTIVITY_OFF_CPU;
+    return NULL;
+}
+
 static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool is_idle,
                              bool is_late)
 {
@@ -103,9 +106,11 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
         return NULL;
     }
     TRY(tracer_update_times(tracer, tracee, &has_run));
+    waits_note_tick(tracer, tracee);
     if (!has_run) {
         tracee_note_still_blocked(tracee, now);
         shared_signals_note_sleep(tracer, tracee);
+        tracee->wait.last_tick = tracer->tick;
         tracee->wait.until = MAX(now, schedule_edge(&tracer->schedule, tracer->tick));
         return NULL;
     }
@@ -119,8 +124,14 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
         return NULL;
     if (tracee->status.state == 'S' || tracee->status.state == 'D')
         tracee->blocked = (struct seen_sleep){now, .slices = tracee->latest.slices};
+    bool is_done = false;
+    tracee->request.activity = is_idle ? ACTIVITY_UNKNOWN : waits_judge_activity(tracer, tracee);
     if (tracee->tracing.position == INSIDE_CALL)
-        return sample_inside_call(tracer, tracee);
+        TRY(sample_inside_call(tracer, tracee));
+    if (!is_idle && tracer->tick < tracee->poll.switches_often_until)
+        TRY(poll_switching(tracer, tracee, &is_done));
+    if (is_done || tracee->tracing.position == INSIDE_CALL)
+        return NULL;
     if (tracee->status.state != 'R' || tracee->resumption.phase || may_be_timing_out(tracee))
         return NULL;
     tracee->blocked = (struct seen_sleep){0};
@@ -206,67 +217,26 @@ static sp_error *poll_idle(struct tracer *tracer)
     return NULL;
 }
 
-static bool stops_for_link_register(const struct tracer *tracer, struct tracee *tracee,
-                                    struct event *sample)
-{
-    if (sample->capture.source != STACK_CAPTURED)
-        return false;
-    if (tracee->tracing.position == INSIDE_CALL)
-        link_register_complete(&tracee->tracing.entry, &sample->capture.registers);
-    if (tracee->tracing.position != CALLS_UNTRACED || sample->sample.state != STATE_SLEEPING ||
-        tracee->interrupt || !link_register_is_needed(tracee->tid, sample->capture.registers.pc) ||
-        !link_register_may_stop(&tracer->offcpu_sampler.call))
-        return false;
-    return tracee_retrace(tracee);
-}
-
-/* A wait found at a prompt tick represents a whole period. A late tick is biased, as the tracer may
- * have got its CPU only because the thread blocked, so the wait counts only from then on. */
+/* Samples the waits that polling has left, once the CPUs are released. */
 static sp_error *sample_wait(struct tracer *tracer, struct tracee *tracee, bool is_prompt)
 {
-    const struct schedule *schedule = &tracer->schedule;
     bool was_running = tracee->poll.active_at == tracer->tick &&
-                       (tracee->status.state == 'R' || tracee->status.state == 't');
+                       (tracee->status.state == 'R' || tracee->status.state == 't' ||
+                        tracee->request.tick == tracer->tick);
     if (tracee->state == TRACEE_EXITING || was_running || tracee->resumed.at_sample ||
         tracee->wait.is_open)
-        return NULL;
+        return waits_rename(tracer, tracee);
     /* An uninterruptible wait delays a requested stop. */
-    struct event event = {.pid = tracee->pid, .tid = tracee->tid};
-    if ((tracee->interrupt && (!tracee_read_status(tracee) || tracee->status.state != 'D')) ||
-        offcpu_sample_thread(&tracer->offcpu_sampler, &event) == OFFCPU_NOT_BLOCKED)
+    if (!tracee_read_status(tracee) || strchr("RZ", tracee->status.state) ||
+        (tracee->interrupt && tracee->status.state != 'D'))
         return NULL;
-    /* If the thread has run since the tick, this is a different wait. */
-    if (tracee_has_run(tracee) && !tracee->interrupt)
-        return NULL;
-    /* The thread is only waiting for the tracer to handle its stop. */
-    if (tracer->offcpu_sampler.found_traced && tracee->state != TRACEE_SUSPENDED) {
-        event.sample.state = STATE_RUNNABLE;
-        event.wait.wait_target = (struct wait_target){0};
-    }
-    int64_t now = (int64_t)event.time;
-    TRY(tracee_post_deferred(tracer->recorder, tracee, NULL));
-    if (event.capture.source == STACK_CAPTURED)
-        TRY(tracer_update_mappings(tracer, tracee, &event));
-    memset(tracee->held_locks, 0, sizeof tracee->held_locks);
-    tracee->wait = (struct open_wait){
-        .is_open = true,
-        .state = event.sample.state,
-        .source = event.capture.source == STACK_CAPTURED ? STACK_REPEATED : STACK_MISSING,
-        .cause = event.capture.cause,
-        .since = is_prompt ? schedule_edge(schedule, tracer->tick - 1) : now,
-        .until = is_prompt ? schedule_edge(schedule, tracer->tick) : now,
-        .wait_target = event.wait.wait_target};
-    event.wait.margin_ns = (uint32_t)(schedule->period * (1 + tracer->skipped_ticks));
-    event.wait.continues = tracee->tracing.repeats_wait;
-    return stops_for_link_register(tracer, tracee, &event)
-               ? allocated(tracee->deferred_sample = event_copy(&event))
-               : tracee_post_offcpu(tracer->recorder, tracee, &event);
+    return waits_sample(tracer, tracee, is_prompt, &(bool){false});
 }
 
 /* A thread that has not run since its wait was sampled has held its locks throughout. */
 static sp_error *find_waiting_holders(struct tracer *tracer)
 {
-    struct futexes *futexes = &tracer->offcpu_sampler.wait_decoder.futexes;
+    struct futexes *futexes = &tracer->offcpu_sampler.reader.futexes;
     vec_each (lock, &futexes->locks) {
         TRY(futexes_post_reading(futexes, lock, tracer->recorder));
         struct tracee *holder = keyed_find(&tracer->tracees, lock->state.holder);
@@ -279,7 +249,7 @@ static sp_error *find_waiting_holders(struct tracer *tracer)
 /* An idle thread that holds a contended lock must not wait for its turn to be polled. */
 static sp_error *watch_holders(struct tracer *tracer)
 {
-    struct futexes *futexes = &tracer->offcpu_sampler.wait_decoder.futexes;
+    struct futexes *futexes = &tracer->offcpu_sampler.reader.futexes;
     futexes_expire(futexes, monotonic_ns());
     vec_each (lock, &futexes->locks) {
         uint32_t tid = futex_read_holder(futexes, lock->pid, lock->waiter, &lock->wait_target);
@@ -314,6 +284,7 @@ sp_error *tracer_run_tick(struct tracer *tracer, int64_t tick)
     if (tracer->awaits_exec)
         return NULL;
     preemptors_note_wakeup(&tracer->preemptors, tick);
+    waits_note_punctuality(tracer);
     TRY(choose_watched(tracer, is_new_second));
     prefetch_status(tracer, schedule_time(schedule, tick));
     preemptors_await(&tracer->preemptors, tick);

@@ -4,6 +4,7 @@
 
 #include "libsample/base/path.h"
 #include "libsample/record/synthesize.h"
+#include "libsample/record/syscalls/resources.h"
 
 #include <unistd.h>
 
@@ -32,6 +33,8 @@ void tracee_close(struct tracee *tracee)
 {
     release_fd(&tracee->status_fd);
     release_fd(&tracee->times_fd);
+    release_fd(&tracee->scheduling_fd);
+    text_free(&tracee->call_labels);
     free(TAKE(tracee->deferred_sample));
 }
 
@@ -63,6 +66,19 @@ bool tracee_read_status(struct tracee *tracee)
     char text[1024];
     return read_file(tracee, tracee->status_fd, "stat", text, sizeof text) &&
            task_status_parse(text, &tracee->status);
+}
+
+/* Its descriptor is kept for the threads whose status is. */
+bool tracee_read_scheduling(struct tracee *tracee, struct scheduling *scheduling)
+{
+    if (tracee->scheduling_fd < 0)
+        tracee->scheduling_fd = task_open(tracee->pid, tracee->tid, "sched");
+    bool is_read = scheduling_read(tracee->scheduling_fd, scheduling);
+    if (tracee->status_fd < 0) {
+        release_fd(&tracee->scheduling_fd);
+        tracee->scheduling_fd = -1;
+    }
+    return is_read;
 }
 
 int64_t tracee_active_since(const struct tracee *tracee, struct run_times then)
@@ -133,10 +149,14 @@ static void add_unsampled(const struct recorder *recorder, struct tracee *tracee
     tracee->unsampled_ns = MAX(MIN(tracee->unsampled_ns + amount, bound), -bound);
 }
 
+int64_t tracee_unsampled_ns(const struct tracee *tracee)
+{
+    return tracee->unsampled_ns + tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns;
+}
+
 bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee *tracee)
 {
-    return tracee->unsampled_ns + tracee->latest.on_cpu_ns - tracee->posted.on_cpu_ns <
-           (1 - BALANCE_PERIODS) * recorder->sampling.period_ns;
+    return tracee_unsampled_ns(tracee) < (1 - BALANCE_PERIODS) * recorder->sampling.period_ns;
 }
 
 sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee)
@@ -177,8 +197,11 @@ sp_error *tracee_post_sample(struct recorder *recorder, struct tracee *tracee, s
         is_running ? recorder->sampling.metric_id : recorder->sampling.wall_metric_id;
     event->sample.is_estimate = true;
     event->sample.cpu = tracee->status.cpu;
-    if (event->capture.source != STACK_MISSING)
+    event->text = (struct bytes){0};
+    if (event->capture.source != STACK_MISSING) {
         memcpy(event->sample.held, tracee->held_locks, sizeof tracee->held_locks);
+        event->text = label_bytes(&tracee->call_labels);
+    }
     return recorder_post(recorder, event);
 }
 
@@ -218,7 +241,8 @@ sp_error *tracee_flush_wait(struct recorder *recorder, struct tracee *tracee)
                                      .age = monotonic_ns() - wait->until,
                                      .state = wait->state},
                           .capture = {.source = wait->source, .cause = wait->cause},
-                          .wait = {.wait_target = wait->wait_target}};
+                          .wait = {.wait_target = wait->wait_target, .count = wait->count}};
+    wait->count = 0;
     tracee->stopped_ns += wait->state == STATE_RUNNABLE ? event.sample.weight : 0;
     wait->since = wait->until;
     return tracee_post_sample(recorder, tracee, &event);

@@ -17,13 +17,35 @@ struct run_times {
 
 bool run_times_read(int fd, struct run_times *times);
 
+/* A thread's waits so far, without its stops. Only differences have a meaning. */
+struct wait_tally {
+    int64_t waits, slept_ns;
+};
+
 /* A wait whose stack has been posted. `since` to `until` is confirmed, but not yet posted. */
 struct open_wait {
-    bool is_open;
+    bool is_open, was_prompt;
     uint8_t state, source, cause;
     int64_t since, until;
+    int64_t first_tick, last_tick; /* that found the thread in it */
+    struct wait_tally before;      /* at the tick before those */
+    int64_t age_ns;                /* at the first; 0 if unknown */
+    int64_t rename_at;             /* see tick_to_rename() */
+    float count;                   /* of the waits that it stands for; 0 once posted */
     struct wait_target wait_target;
 };
+
+/* Maintained by waits.c. */
+struct wait_meter {
+    struct scheduling scheduling;
+    struct run_times read_after; /* the thread's times when that was read */
+    int64_t age_ns;              /* at the tick, since the thread left its CPU; 0 if unknown */
+    int64_t stops, stopped_ns;   /* so far; the latter is an estimate */
+    struct wait_tally at_tick, at_previous_tick; /* zeros unless the thread switches often */
+};
+
+/* Off the CPU means blocked, or woken and not yet running. */
+enum activity_at_tick { ACTIVITY_UNKNOWN, ACTIVITY_RUNNING, ACTIVITY_OFF_CPU };
 
 enum call_position { CALLS_UNTRACED, BETWEEN_CALLS, INSIDE_CALL };
 /* A call that is entered with an interrupt pending is cancelled if possible, or else disturbed. */
@@ -68,8 +90,8 @@ enum interrupt {
 
 struct tracee {
     uint32_t pid, tid;
-    int status_fd, times_fd;   /* -1 if each read reopens the file */
-    struct task_status status; /* from when the thread was last seen to have run */
+    int status_fd, times_fd, scheduling_fd; /* -1 if each read reopens the file */
+    struct task_status status;              /* from when the thread was last seen to have run */
     enum tracee_state state;
     enum interrupt interrupt;
     bool is_replaced;    /* by an exec, so its /proc files describe another thread */
@@ -81,16 +103,20 @@ struct tracee {
     int64_t unsampled_ns;       /* recent CPU time minus sample weights; see BALANCE_PERIODS */
     struct seen_sleep blocked;
     struct open_wait wait;
+    struct wait_meter meter;
     struct held_lock held_locks[2]; /* at the most recently posted stack */
+    struct text call_labels;        /* likewise */
     struct event *deferred_sample;  /* owned; awaits the stop that shows the link register */
 
-    struct {                     /* ticks.c; these three are tick numbers */
-        int64_t active_at;       /* the last one by which the thread had run */
-        int64_t prefetched_for;  /* `status` was read just before, and showed it running */
-        int64_t contended_until; /* set by a long wait for a CPU */
+    struct {                          /* ticks.c; these are tick numbers */
+        int64_t active_at;            /* the last one by which the thread had run */
+        int64_t prefetched_for;       /* `status` was read just before, and showed it running */
+        int64_t contended_until;      /* set by a long wait for a CPU */
+        int64_t switches_often_until; /* set by several slices between two readings */
     } poll;
     struct { /* ticks.c: the latest request for a sample */
-        int64_t at, tick_began_at;
+        int64_t at, tick, tick_began_at;
+        enum activity_at_tick activity;
         int64_t lost_ns;   /* the part of the interval before it that tracing took */
         bool is_preempted; /* the thread's CPU was held */
     } request;
@@ -132,6 +158,7 @@ bool tracee_read_times(struct tracee *tracee);
 /* The same test, without updating `latest`. */
 bool tracee_has_run(const struct tracee *tracee);
 bool tracee_read_status(struct tracee *tracee);
+bool tracee_read_scheduling(struct tracee *tracee, struct scheduling *scheduling);
 /* The time spent running or runnable since the reading `then`. */
 int64_t tracee_active_since(const struct tracee *tracee, struct run_times then);
 void tracee_resume(const struct tracee *tracee, int signal);
@@ -147,6 +174,8 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now);
 /* Whether a stopped thread comes directly from the wait that was seen at `blocked.at`. */
 bool tracee_was_seen_waiting(const struct tracee *tracee);
 MUST_USE sp_error *tracee_post_times(struct recorder *recorder, struct tracee *tracee);
+/* Its recent CPU time, less the weights of its samples. */
+int64_t tracee_unsampled_ns(const struct tracee *tracee);
 /* Whether the thread's recent samples outweigh its CPU time by more than chance explains. */
 bool tracee_is_oversampled(const struct recorder *recorder, const struct tracee *tracee);
 /* The system call in which the thread is blocked or stopped. */

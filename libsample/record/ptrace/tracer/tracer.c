@@ -32,6 +32,7 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
                                   .tid = tid,
                                   .status_fd = -1,
                                   .times_fd = -1,
+                                  .scheduling_fd = -1,
                                   .poll.active_at = tracer->tick,
                                   .tracing.bucket = token_bucket_full(),
                                   .sampler.until_next_ns = (int64_t)phase}));
@@ -134,6 +135,8 @@ sp_error *tracer_alert(struct tracer *tracer, struct tracee *tracee, const char 
 /* New code cannot run without a page fault, but the fault may have been another thread's. */
 sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, struct event *sample)
 {
+    if (tracer->is_beside_perf)
+        return NULL;
     const struct task_status *status = &tracee->status;
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (!equal(tracee->mapped.name, status->name))

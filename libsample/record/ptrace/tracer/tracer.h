@@ -3,7 +3,7 @@
  * processes from the recorder (../protocol.h), attaches to them (attach.h), and wakes for:
  *
  * - Ticks (ticks.h), which are randomly spaced. Running threads are preempted (preemptors.h) and
- *   then interrupted. Blocked threads are sampled through /proc, without waking them.
+ *   then interrupted. Blocked threads are sampled without waking them (waits.h).
  * - Stops (stops.h). A stop that a tick requested yields a sample (samples.h). Any stop may start
  *   or end the tracing of a thread's system calls (call_tracing.h), or resume an interrupted call.
  *
@@ -33,9 +33,12 @@ struct tracer {
     KEYED(struct traced_process) processes;
     size_t max_cached_fds; /* how many tracees may keep /proc files open */
     bool follows_command;
-    bool awaits_exec; /* the command is still running the recorder's code */
-    bool has_backlog; /* of unhandled stops */
-    bool is_sampling; /* false while detaching, or while the recorder is far behind */
+    bool
+        is_beside_perf; /* it samples only kernel time, in requested processes (../kernel_time.h) */
+    bool reports_stops; /* since perf's switch records show them as waits */
+    bool awaits_exec;   /* the command is still running the recorder's code */
+    bool has_backlog;   /* of unhandled stops */
+    bool is_sampling;   /* false while detaching, or while the recorder is far behind */
     bool is_detaching;
 
     struct schedule schedule; /* this group is for ticks and their samples */
@@ -54,6 +57,8 @@ struct tracer {
     int64_t queued_ns;  /* the tracer's own run-queue delay at its last wake-up */
     int64_t late_ticks; /* at which contention prevented a hold */
     int64_t ticks_sampled;
+    int64_t missed_ticks;   /* skipped or late, since the last prompt one */
+    double missed_per_tick; /* their moving average */
 
     struct token_bucket bucket; /* this group is for call tracing, of all threads together */
     int64_t timeout_at;         /* no resumed call has an earlier deadline */

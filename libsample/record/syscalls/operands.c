@@ -1,0 +1,182 @@
+#include "operands.h"
+
+#include "sockets.h"
+
+#include "libsample/base/path.h"
+#include "libsample/record/os/procfs.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void read_link(const char *path, char link[PATH_MAX])
+{
+    ssize_t size = readlink(path, link, PATH_MAX - 1);
+    link[MAX(size, 0)] = '\0';
+}
+
+void descriptor_link(uint32_t tid, int descriptor, char link[PATH_MAX])
+{
+    char path[64];
+    if (descriptor == AT_FDCWD)
+        snprintf(path, sizeof path, "/proc/%u/cwd", tid);
+    else
+        snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, descriptor);
+    read_link(path, link);
+}
+
+static void add_descriptor(struct operands *operands, int descriptor)
+{
+    operands->kind = OPERAND_DESCRIPTORS;
+    if (operands->descriptor_count < MAX_LISTED)
+        operands->descriptors[operands->descriptor_count] = descriptor;
+    operands->descriptor_count++;
+}
+
+uint32_t awaited_child_of(const struct system_call *call)
+{
+    const uint64_t *arguments = call->arguments;
+    pid_t child = (pid_t)(call->number == SYS_wait4 ? arguments[0]
+                          : arguments[0] == P_PID   ? arguments[1]
+                                                    : 0);
+    return (uint32_t)MAX(child, 0);
+}
+
+/* Each of these reads the operands that start at `arguments`. */
+
+static void read_descriptor(struct operands *operands, const uint64_t *arguments)
+{
+    if ((int)arguments[0] >= 0)
+        add_descriptor(operands, (int)arguments[0]);
+}
+
+static void read_mapped_file(struct operands *operands, const uint64_t *arguments)
+{
+    if (!(arguments[0] & MAP_ANONYMOUS))
+        read_descriptor(operands, arguments + 1);
+}
+
+/* An empty name means the descriptor itself, as in glibc's fstat(). */
+static void read_path_at(struct operands *operands, const uint64_t *arguments)
+{
+    char buffer[PATH_MAX], folder[PATH_MAX] = "";
+    buffer[read_stack(operands->tid, arguments[1], (uint8_t *)buffer, sizeof buffer - 1).size] = 0;
+    const char *name = buffer;
+    if (!*name) {
+        read_descriptor(operands, arguments);
+        return;
+    }
+    if (*name != '/')
+        descriptor_link(operands->tid, (int)arguments[0], folder);
+    while (starts_with(name, "./"))
+        name += strlen("./");
+    name = equal(name, ".") ? "" : name;
+    const char *slash = *folder && *name && !equal(folder, "/") ? "/" : "";
+    if (path_format(operands->text, "%s%s%s", folder, slash, name) && *operands->text == '/')
+        operands->kind = OPERAND_PATH;
+}
+
+static void read_path(struct operands *operands, const uint64_t *arguments)
+{
+    read_path_at(operands, (const uint64_t[]){(uint64_t)AT_FDCWD, arguments[0]});
+}
+
+static void read_address(struct operands *operands, const uint64_t *arguments)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = (socklen_t)MIN(arguments[1], sizeof address);
+    if (memory_read(operands->tid, arguments[0], &address, size) &&
+        format_socket_address(&address, size, operands->text))
+        operands->kind = OPERAND_ADDRESS;
+}
+
+static void read_polled(struct operands *operands, const uint64_t *arguments)
+{
+    struct pollfd polled[FD_SETSIZE];
+    size_t count = MIN((uint32_t)arguments[1], COUNT_OF(polled));
+    if (count && memory_read(operands->tid, arguments[0], polled, count * sizeof *polled))
+        for (size_t i = 0; i < count; i++)
+            read_descriptor(operands, &(uint64_t){(uint64_t)polled[i].fd});
+}
+
+static void read_selected(struct operands *operands, const uint64_t *arguments)
+{
+    fd_set sets[3] = {0};
+    int count = MIN(MAX((int)arguments[0], 0), FD_SETSIZE);
+    for (size_t i = 0; count && i < COUNT_OF(sets); i++)
+        if (arguments[1 + i])
+            read_stack(operands->tid, arguments[1 + i], (uint8_t *)&sets[i], sizeof *sets);
+    for (int fd = 0; fd < count; fd++)
+        if (FD_ISSET(fd, &sets[0]) || FD_ISSET(fd, &sets[1]) || FD_ISSET(fd, &sets[2]))
+            add_descriptor(operands, fd);
+}
+
+static void read_child(struct operands *operands, const uint64_t *arguments)
+{
+    (void)arguments;
+    operands->kind = OPERAND_CHILD;
+}
+
+/* Calls are listed by name, since each architecture has only some. One that moves data between two
+ * files is named after its destination. */
+static const struct {
+    void (*read)(struct operands *operands, const uint64_t *arguments);
+    size_t first_argument;
+    const char *calls;
+} signatures[] = {
+    {read_descriptor, 0,
+     " read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close ioctl"
+     " fsync fdatasync syncfs sync_file_range fallocate ftruncate fadvise64 readahead flock fcntl"
+     " fstat fstatfs fchmod fchown fchdir fgetxattr fsetxattr flistxattr getdents getdents64"
+     " sendfile vmsplice accept accept4 listen shutdown getsockopt setsockopt recvfrom recvmsg"
+     " recvmmsg sendto sendmsg sendmmsg epoll_wait epoll_pwait epoll_pwait2 io_uring_enter"
+     " mq_timedsend mq_timedreceive "},
+    {read_descriptor, 1, " tee "},
+    {read_descriptor, 2, " splice copy_file_range epoll_ctl "},
+    {read_mapped_file, 3, " mmap "},
+    {read_path, 0,
+     " open creat stat lstat statfs access readlink mkdir rmdir unlink rename link chdir chmod"
+     " chown lchown truncate utime utimes mknod getxattr lgetxattr setxattr lsetxattr listxattr"
+     " llistxattr "},
+    {read_path, 1, " symlink inotify_add_watch "},
+    {read_path_at, 0,
+     " openat openat2 newfstatat statx faccessat faccessat2 readlinkat mkdirat mknodat unlinkat"
+     " renameat renameat2 linkat fchmodat fchownat utimensat "},
+    {read_path_at, 1, " symlinkat "},
+    {read_address, 1, " connect bind "},
+    {read_polled, 0, " poll ppoll "},
+    {read_selected, 0, " select pselect6 "},
+    {read_child, 0, " wait4 waitid "},
+};
+
+void operands_clear(struct operands *operands)
+{
+    operands->kind = OPERAND_NONE;
+    operands->descriptor_count = 0;
+    operands->is_from_registers = false;
+    operands->text[0] = '\0';
+}
+
+void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
+                   struct operands *operands)
+{
+    operands->pid = pid;
+    operands->tid = tid;
+    operands->call = *call;
+    operands_clear(operands);
+    char word[64];
+    const char *name = call->is_32_bit ? NULL : system_call_name(call->number);
+    snprintf(word, sizeof word, " %s ", name ?: "-");
+    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+        if (strstr(signatures[i].calls, word)) {
+            operands->is_from_registers = signatures[i].read == read_descriptor;
+            signatures[i].read(operands, call->arguments + signatures[i].first_argument);
+        }
+    if (operands->descriptor_count == 1)
+        descriptor_link(tid, operands->descriptors[0], operands->text);
+}

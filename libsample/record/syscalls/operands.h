@@ -1,0 +1,36 @@
+/* A copy of what a system call acts on. Descriptors are reused and memory changes, so it is taken
+ * while the thread is in the call. That takes a few microseconds, on any thread. */
+#pragma once
+
+#include "system_call.h"
+
+#include <limits.h>
+
+enum { MAX_LISTED = 3 }; /* descriptors or processes that a resource's name spells out */
+
+enum operand_kind {
+    OPERAND_NONE,
+    OPERAND_DESCRIPTORS, /* for a single one, `text` is its link in /proc */
+    OPERAND_PATH,        /* `text` is absolute */
+    OPERAND_ADDRESS,     /* `text` is that of a socket */
+    OPERAND_CHILD,
+};
+
+struct operands {
+    uint32_t pid, tid;
+    struct system_call call;
+    enum operand_kind kind;
+    int descriptors[MAX_LISTED];
+    size_t descriptor_count; /* may exceed those listed */
+    bool is_from_registers;  /* the descriptors are, as opposed to from memory */
+    char text[PATH_MAX];
+};
+
+void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
+                   struct operands *operands);
+/* Leaves only the call. */
+void operands_clear(struct operands *operands);
+/* A descriptor's target: a path, or a name such as "pipe:[INODE]". Empty if it is not open. */
+void descriptor_link(uint32_t tid, int descriptor, char link[PATH_MAX]);
+/* The child that a wait4 or waitid awaits; 0 for any. */
+uint32_t awaited_child_of(const struct system_call *call);

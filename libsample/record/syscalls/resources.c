@@ -1,0 +1,173 @@
+#include "resources.h"
+
+#include "libsample/base/path.h"
+#include "libsample/record/os/procfs.h"
+
+#define ANONYMOUS "anon_inode:"
+
+enum { MAX_EPOLL_SETS = 1024 };
+/* Reading an epoll set locks it. So it is not read again for this many times as long. */
+enum { EPOLL_PAUSE_FACTOR = 200 };
+enum { MAX_COUNTED = 100 }; /* descriptors in a set; its listing is read no further */
+
+void resource_namer_free(struct resource_namer *namer)
+{
+    pipes_free(&namer->pipes);
+    keyed_free(&namer->sockets.by_inode);
+    keyed_free(&namer->epoll_sets);
+}
+
+/* Appends the processes' distinct names. */
+static void add_process_names(struct resource_namer *namer, const uint32_t *pids, size_t count,
+                              struct text *name)
+{
+    struct task_status seen[MAX_LISTED];
+    size_t distinct = 0;
+    namer->names_process = true;
+    for (size_t i = 0; i < MIN(count, (size_t)MAX_LISTED); i++) {
+        bool is_new = task_status_read(pids[i], pids[i], &seen[distinct]);
+        for (size_t j = 0; is_new && j < distinct; j++)
+            is_new = !equal(seen[j].name, seen[distinct].name);
+        if (!is_new)
+            continue;
+        text_printf(name, "%s%s", distinct ? ", " : " ", seen[distinct].name);
+        distinct++;
+    }
+    text_add(name, distinct && count > MAX_LISTED ? ", ..." : "");
+}
+
+static sp_error *name_pipe(struct resource_namer *namer, uint32_t pid, int descriptor,
+                           const char *link, struct text *name)
+{
+    struct pipe_peers peers;
+    SCOPED_TEXT names = {0};
+    bool reads = is_open_for_reading(pid, descriptor);
+    TRY(pipes_find_peers(&namer->pipes, pid, link, reads, &peers));
+    add_process_names(namer, peers.pids, peers.count, &names);
+    text_printf(name, "pipe%s%s",
+                !names.chars.count ? ""
+                : reads            ? " from"
+                                   : " to",
+                text_string(&names));
+    return text_check(&names);
+}
+
+static sp_error *name_descriptor(struct resource_namer *namer, uint32_t pid, int descriptor,
+                                 const char *link, struct text *name)
+{
+    if (starts_with(link, "pipe:"))
+        return name_pipe(namer, pid, descriptor, link, name);
+    if (starts_with(link, "socket:"))
+        TRY(sockets_name(&namer->sockets, pid, descriptor, link, &link));
+    if (starts_with(link, ANONYMOUS)) {
+        link += strlen(ANONYMOUS) + (link[strlen(ANONYMOUS)] == '[');
+        text_add_bytes(name, link, strcspn(link, "]"));
+    } else {
+        text_add(name, link);
+    }
+    return NULL;
+}
+
+/* Which of several descriptors will end a wait is not known while it lasts. */
+static sp_error *name_set(struct resource_namer *namer, const struct operands *operands,
+                          const int *descriptors, size_t count, struct text *name)
+{
+    char link[PATH_MAX];
+    text_add(name, count > 1 ? "any of " : "");
+    if (count > MAX_LISTED)
+        text_printf(name, "%s%zu descriptors", count > MAX_COUNTED ? "over " : "",
+                    MIN(count, (size_t)MAX_COUNTED));
+    for (size_t i = 0; count <= MAX_LISTED && i < count; i++) {
+        descriptor_link(operands->tid, descriptors[i], link);
+        text_add(name, i ? ", " : "");
+        TRY(name_descriptor(namer, operands->pid, descriptors[i], link, name));
+    }
+    return NULL;
+}
+
+static struct epoll_set read_epoll_set(const struct operands *operands)
+{
+    char file[PATH_MAX], listing[128 * (MAX_COUNTED + 1)];
+    struct epoll_set set = {0};
+    int64_t start = monotonic_ns();
+    path_format(file, "fdinfo/%d", operands->descriptors[0]);
+    task_read(operands->pid, operands->tid, file, listing, sizeof listing);
+    for (const char *at = listing; (at = strstr(at, "tfd:")); at++, set.count++)
+        if (set.count < MAX_LISTED)
+            set.descriptors[set.count] = (int)number_after(at, "tfd:", 10);
+    set.expires_at = start + EPOLL_PAUSE_FACTOR * (monotonic_ns() - start);
+    return set;
+}
+
+static sp_error *name_epoll_set(struct resource_namer *namer, const struct operands *operands,
+                                struct text *name)
+{
+    struct epoll_set *set;
+    if (namer->epoll_sets.count == MAX_EPOLL_SETS)
+        keyed_free(&namer->epoll_sets);
+    TRY(keyed_find_or_add(&namer->epoll_sets,
+                          id_pair(operands->pid, (uint32_t)operands->descriptors[0]), set,
+                          (struct epoll_set){0}));
+    if (monotonic_ns() > set->expires_at)
+        *set = read_epoll_set(operands);
+    return name_set(namer, operands, set->descriptors, set->count, name);
+}
+
+static sp_error *name_children(struct resource_namer *namer, const struct operands *operands,
+                               struct text *name)
+{
+    SCOPED_MEMORY id_vec children = {0};
+    uint32_t awaited = awaited_child_of(&operands->call);
+    TRY(list_children(operands->pid, operands->tid, &children));
+    /* The argument may be an id in another pid namespace, and another thread may have forked. */
+    struct task_status status;
+    if (awaited && task_status_read(awaited, awaited, &status) && status.parent == operands->pid) {
+        children.count = 0;
+        TRY(vec_push(&children, awaited));
+    }
+    text_add(name, "child");
+    add_process_names(namer, children.items, children.count, name);
+    return NULL;
+}
+
+static sp_error *name_resource(struct resource_namer *namer, const struct operands *operands,
+                               struct text *name)
+{
+    if (operands->kind == OPERAND_CHILD)
+        return name_children(namer, operands, name);
+    if (operands->descriptor_count > 1)
+        return name_set(namer, operands, operands->descriptors, operands->descriptor_count, name);
+    if (equal(operands->text, ANONYMOUS "[eventpoll]"))
+        return name_epoll_set(namer, operands, name);
+    if (operands->kind == OPERAND_DESCRIPTORS)
+        return name_descriptor(namer, operands->pid, operands->descriptors[0], operands->text,
+                               name);
+    text_add(name, operands->kind ? operands->text : "");
+    return NULL;
+}
+
+static void add_label(struct text *labels, const char *key, const char *value)
+{
+    text_add_bytes(labels, key, strlen(key) + 1);
+    text_add_bytes(labels, value, strlen(value) + 1);
+}
+
+sp_error *label_call(struct resource_namer *namer, const struct operands *operands,
+                     struct text *labels)
+{
+    const struct system_call *call = &operands->call;
+    const char *known = call->number < 0  ? CALL_PAGE_FAULT
+                        : call->is_32_bit ? "[32-bit call]"
+                                          : system_call_name(system_call_origin(call));
+    char number[PATH_MAX];
+    SCOPED_TEXT resource = {0};
+    namer->names_process = false;
+    path_format(number, "syscall_%ld", call->number);
+    TRY(name_resource(namer, operands, &resource));
+    TRY(text_check(&resource));
+    text_truncate(labels, 0);
+    add_label(labels, LABEL_SYSCALL, known ?: number);
+    if (resource.chars.count)
+        add_label(labels, LABEL_RESOURCE, text_string(&resource));
+    return text_check(labels);
+}

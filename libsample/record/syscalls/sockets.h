@@ -1,0 +1,27 @@
+/* Names a socket after its peer: "10.0.0.7:5432", "/run/db.sock" or "socket to NAME". One without
+ * a peer is "socket at ADDRESS". No name is ever looked up on the network. */
+#pragma once
+
+#include "libsample/base/keyed.h"
+
+#include <limits.h>
+#include <sys/socket.h>
+
+struct known_socket {
+    char name[128];
+    int64_t expires_at;
+};
+
+/* All zeros is empty. */
+struct sockets {
+    KEYED(struct known_socket) by_inode;
+    int64_t next_listing_at;
+};
+
+/* `link` is the descriptor's, "socket:[INODE]". *name is borrowed until the next call, and is
+ * just "socket" if nothing is known. */
+MUST_USE sp_error *sockets_name(struct sockets *sockets, uint32_t pid, int descriptor,
+                                const char *link, const char **name);
+/* False for an unnamed address, or one of another family than IP and Unix. */
+bool format_socket_address(const struct sockaddr_storage *address, socklen_t size,
+                           char text[PATH_MAX]);

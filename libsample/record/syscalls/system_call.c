@@ -1,0 +1,38 @@
+#include "system_call.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+/* The text has the number or -1, any arguments, the stack pointer and the program counter. */
+struct system_call system_call_parse(const char *text)
+{
+    char *at;
+    struct system_call call = {.number = strtol(text, &at, 10)};
+    for (size_t i = 0; call.number >= 0 && i < COUNT_OF(call.arguments); i++)
+        call.arguments[i] = strtoull(at, &at, 16);
+    call.sp = strtoull(at, &at, 16);
+    call.is_32_bit = call.sp && (call.sp | strtoull(at, NULL, 16)) <= UINT32_MAX;
+    return call;
+}
+
+/* A timed call that a stop interrupted resumes as restart_syscall, with the same arguments. */
+long system_call_origin(const struct system_call *call)
+{
+    enum { MIN_ADDRESS = 4096 };
+    uint64_t first = call->arguments[0],
+             operation = call->arguments[1] & ~(uint64_t)FUTEX_CLOCK_REALTIME;
+    if (call->number != SYS_restart_syscall)
+        return call->number;
+    if (first < MIN_ADDRESS)
+        return SYS_clock_nanosleep;
+    return operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE ? SYS_futex
+                                                                                     : call->number;
+}
+
+const char *system_call_name(long number)
+{
+    static const char *const names[] = {
+#include "system_call_names.h"
+    };
+    return (size_t)number < COUNT_OF(names) ? names[number] : NULL;
+}
