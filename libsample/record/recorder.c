@@ -8,6 +8,7 @@ void recorder_free(struct recorder *recorder)
 {
     event_queue_free(&recorder->queue);
     vec_free(&recorder->processes);
+    vec_free(&recorder->traced_processes);
     vec_free(&recorder->watched);
     vec_free(&recorder->command_environment);
     vec_free(&recorder->notes);

@@ -50,7 +50,8 @@ struct recorder {
     struct trace *trace; /* only for setup, before the recording starts */
     struct command *command;
     const struct task_table *task_table;
-    id_vec processes; /* to attach to; empty for a command */
+    id_vec processes;        /* to attach to; empty for a command */
+    id_vec traced_processes; /* beside perf; the tracer samples their short waits */
     struct event_queue queue;
     struct channel *channel;
     int64_t complete_until;     /* lowered by a source with earlier events still to post */

@@ -3,6 +3,7 @@
 #include "lanes.h"
 
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/unsampled_cause.h"
 
 /* Even an idle thread runs at startup and exit, and when a timer wakes it. That time stays shown.
  */
@@ -19,6 +20,13 @@ static bool is_idle(const struct thread_sums *sums)
     return sums->name && sums->wall > 0 && sums->active <= MAX_ACTIVE_SHARE * sums->wall;
 }
 
+/* Such a thread had work to do, even if no sample saw it. */
+static bool was_preempted(const struct stacks *stacks, uint32_t index)
+{
+    return equal(stacks_label(stacks, index, LABEL_CAUSE).text,
+                 unsampled_cause_name(UNSAMPLED_PREEMPTED));
+}
+
 static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_metric,
                        struct thread_sums *sums)
 {
@@ -27,9 +35,10 @@ static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_
     sums->wall += wall;
     if (stacks_label(stacks, index, "tid").key)
         sums->name = stacks_label(stacks, index, "comm").text;
-    if (!is_waiting(stacks, index) || stacks_label(stacks, index, LABEL_HOLDER).key)
+    if (!is_waiting(stacks, index) || stacks_label(stacks, index, LABEL_HOLDER).key ||
+        was_preempted(stacks, index))
         sums->active += wall;
-    /* Runnable time is excluded: under load, even an idle thread waits for a CPU to exit. */
+    /* Other runnable time is excluded: under load, even an idle thread waits for a CPU to exit. */
     else if (path_metric != SIZE_MAX && !equal(state_of_sample(stacks, index), "runnable"))
         sums->active += (double)sample.values[path_metric];
 }

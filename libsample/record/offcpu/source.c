@@ -32,7 +32,7 @@ struct watched_thread {
     /* Of its latest wait, if the start was seen: */
     int64_t blocked_at;
     uint32_t cpu;
-    bool is_blocked;
+    bool needs_reader; /* it has not ended, and no tracer samples it */
     struct wait_draw draw;
 };
 
@@ -149,18 +149,22 @@ static void observe_switch(struct waits *waits, struct watched_thread *thread,
 {
     int64_t time = (int64_t)event->time;
     bool blocks = event->context_switch.leaves && !event->context_switch.preempted;
-    if (thread->is_blocked && thread->state != IN_SAMPLED_WAIT)
+    if (thread->needs_reader && thread->state != IN_SAMPLED_WAIT)
         short_waits_note_miss(&waits->short_waits, thread->cpu, time - thread->blocked_at);
     *thread = (struct watched_thread){thread->pid, thread->tid, .state = AWAKE,
                                       .blocked_at = thread->blocked_at};
     if (!blocks)
         return;
     thread->state = IN_UNSAMPLED_WAIT;
-    thread->is_blocked = true;
+    thread->needs_reader = true;
     thread->cpu = event->context_switch.cpu;
     thread->draw =
         short_waits_note_start(&waits->short_waits, thread->cpu, thread->blocked_at, time);
     thread->blocked_at = time;
+    if (ids_contain(&waits->sampler.recorder->traced_processes, thread->pid)) {
+        thread->draw = (struct wait_draw){.chance = 1};
+        thread->needs_reader = false;
+    }
 }
 
 /* A reader's sample is an estimate of the waits that no tick samples. So where there is a reader, a

@@ -22,7 +22,7 @@
 #define CHECK_NS (10 * NS_PER_MS)
 enum { CHECKS_PER_ROUND = 32 };
 /* Each stop slows the program. So after this many samples, the next episode takes half as many. */
-enum { SAMPLES_PER_HALVING = 1000, MAX_HALVINGS = 2 };
+enum { SAMPLES_PER_HALVING = 600, MAX_HALVINGS = 2 };
 
 enum phase { RESTING, TRACING, LEAVING };
 
@@ -83,7 +83,7 @@ static sp_error *handle_event(struct source *source, const struct event *event)
         self->unposted_ns += event->times.on_cpu_ns;
     if (event->kind == EVENT_UNSAMPLED && process)
         process->state = REFUSED;
-    if (event->kind == EVENT_STOPPED)
+    if (event->kind == EVENT_STOPPED || event->kind == EVENT_OFFCPU_SAMPLE)
         return channel_send(channel, event);
     if (event->kind != EVENT_SAMPLE)
         return NULL;
@@ -123,6 +123,8 @@ static sp_error *collect(struct source *source, int64_t now)
     (void)now;
     if (self->phase != RESTING || recorder->watched.items[self->tracer.poll_slot].revents)
         TRY(connection_collect(&self->tracer));
+    if (self->tracer.has_closed)
+        recorder->traced_processes.count = 0;
     if (self->tracer.has_closed || (self->phase == LEAVING && self->tracer.has_replied))
         self->phase = RESTING;
     channel_await(recorder->channel,
@@ -135,6 +137,7 @@ static sp_error *observe(struct source *source, const struct event *event)
     struct kernel_time *self = source->state;
     struct metered *process = keyed_find(&self->processes, event->pid);
     bool is_exec = event->kind == EVENT_NAME && event->name.is_exec;
+    self->is_eager |= is_exec;
     if (event->kind == EVENT_FORK && event->pid != event->fork.parent_pid) {
         struct metered *parent = keyed_find(&self->processes, event->fork.parent_pid);
         if (parent)
@@ -284,7 +287,14 @@ static sp_error *act(struct source *source, int64_t now)
     self->is_eager = false;
     for (size_t i = 0; i < MIN(count, (size_t)CHECKS_PER_ROUND); i++)
         TRY(check_process(source, &self->processes.items[self->next_to_check++ % count]));
-    return self->phase == TRACING ? end_episode_if_due(source) : NULL;
+    if (self->phase == TRACING)
+        TRY(end_episode_if_due(source));
+    id_vec *traced = &source->recorder->traced_processes;
+    traced->count = 0;
+    vec_each (process, &self->processes)
+        if (process->state == TRACED)
+            TRY(vec_push(traced, process->pid));
+    return NULL;
 }
 
 static sp_error *stop(struct source *source)

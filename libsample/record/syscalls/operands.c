@@ -170,7 +170,7 @@ void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
     operands->call = *call;
     operands_clear(operands);
     char word[64];
-    const char *name = call->is_32_bit ? NULL : system_call_name(call->number);
+    const char *name = call->is_32_bit ? NULL : system_call_name(system_call_origin(call));
     snprintf(word, sizeof word, " %s ", name ?: "-");
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
         if (strstr(signatures[i].calls, word)) {

@@ -44,12 +44,19 @@ static sp_error *remember(struct sockets *sockets, uint64_t inode, const char *p
     return NULL;
 }
 
-static bool read_address(int socket, __typeof__(getsockname) *get, char text[PATH_MAX])
+static bool read_address(int socket, bool of_peer, char text[PATH_MAX])
 {
     struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    return get(socket, (struct sockaddr *)&address, &size) == 0 &&
-           format_socket_address(&address, size, text);
+    socklen_t size = sizeof address, own_size = size;
+    if (getsockname(socket, (struct sockaddr *)&address, &own_size) != 0)
+        return false;
+    /* Only the option names a peer that is still being connected to. It needs the exact size. */
+    if (of_peer && getpeername(socket, (struct sockaddr *)&address, &size) != 0 &&
+        getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &address, &own_size) != 0)
+        return false;
+    return format_socket_address(&address, of_peer && size < sizeof address ? size : own_size,
+                                 text) &&
+           !ends_with(text, ":0");
 }
 
 static sp_error *ask_socket(struct sockets *sockets, uint64_t inode, int socket)
@@ -58,10 +65,10 @@ static sp_error *ask_socket(struct sockets *sockets, uint64_t inode, int socket)
     struct ucred peer = {0};
     struct task_status status;
     int is_listening = false;
-    if (read_address(socket, getpeername, text))
+    if (read_address(socket, true, text))
         return remember(sockets, inode, "", text);
     getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &(socklen_t){sizeof is_listening});
-    bool has_address = read_address(socket, getsockname, text);
+    bool has_address = read_address(socket, false, text);
     /* The credentials of a socketpair's peer are its creator's, whoever has that end now. */
     if (has_address && !is_listening &&
         getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
@@ -106,7 +113,7 @@ static sp_error *read_table(struct sockets *sockets, uint32_t pid, const char *t
             continue;
         if (parse_listed_address(remote, text, &has_port) && has_port)
             error = remember(sockets, inode, "", text);
-        else if (parse_listed_address(local, text, &has_port))
+        else if (parse_listed_address(local, text, &has_port) && has_port)
             error = remember(sockets, inode, "socket at ", text);
     }
     if (file)

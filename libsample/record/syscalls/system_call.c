@@ -25,8 +25,14 @@ long system_call_origin(const struct system_call *call)
         return call->number;
     if (first < MIN_ADDRESS)
         return SYS_clock_nanosleep;
-    return operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE ? SYS_futex
-                                                                                     : call->number;
+    if (operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE)
+        return SYS_futex;
+#ifdef SYS_poll
+    /* The second argument is then a count, and neither a futex's operation nor an address. */
+    if (operation && operation != FUTEX_WAIT_BITSET && operation < MIN_ADDRESS)
+        return SYS_poll;
+#endif
+    return call->number;
 }
 
 const char *system_call_name(long number)

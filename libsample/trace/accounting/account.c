@@ -44,6 +44,14 @@ static struct entry wait_entry(const struct account *account, int64_t start, int
     return entry;
 }
 
+/* A tracer's tick cuts a short wait short, or delays its end. Within those bounds, it would have
+ * been like the previous one. */
+static int64_t undisturbed_length(const struct account *account, int64_t now)
+{
+    int64_t until_tick = account->wait.tick - account->since;
+    return MAX(MAX(MIN(account->last_wait_ns, now - account->since), until_tick), MIN_WAIT_NS);
+}
+
 /* A wait that was certain to be sampled is charged its exact length. Any other is an estimate,
  * which also represents the similar waits that were not sampled. */
 static sp_error *charge_wait(struct account_context *context, struct account *account, int64_t now)
@@ -60,17 +68,20 @@ static sp_error *charge_wait(struct account_context *context, struct account *ac
         account->by_cause[UNSAMPLED_SHORT_WAITS] += now - start;
         return NULL;
     }
-    double multiplicity = wait_multiplicity(wait->chance, now - start, wait->period);
+    int64_t sampled_ns = (wait->has_ended ? woken : now) - start;
+    double multiplicity = wait_multiplicity(wait->chance, sampled_ns, wait->period);
     struct entry parts[] = {wait_entry(account, start, woken, false),
                             wait_entry(account, woken, now, true)};
     if (!wait->is_counted) {
-        parts[0].waits = multiplicity;
+        parts[0].waits = wait->is_from_tracer && multiplicity > 1
+                             ? (double)wait->period / (double)undisturbed_length(account, now)
+                             : multiplicity;
         parts[0].count += !parts[0].count && !parts[1].count;
     }
     wait->is_counted = true;
     wait->chance = multiplicity > 1 ? wait->chance : 1;
     for (struct entry *part = parts; part < parts + COUNT_OF(parts); part++) {
-        if (multiplicity <= 1) {
+        if (multiplicity <= 1 || (wait->has_ended && part > parts)) {
             TRY(total_charge(&context->off_cpu, part));
             continue;
         }
@@ -108,10 +119,14 @@ static sp_error *close_interval(struct account_context *context, struct account 
             TRY(total_claim(
                 &context->off_cpu,
                 thread_unsampled_key(context, account, STATE_RUNNABLE, UNSAMPLED_TRACING), length));
+        else if (account->wait.period)
+            TRY(total_charge(&context->off_cpu,
+                             &(struct entry){account->wait.key, 1, length, .ended_at = now}));
         else if (account->is_displaced)
             add_unsampled_preemption(account, length);
         else
             account->preempted_ns += length;
+        account->last_wait_ns = account->state == BLOCKED ? length : account->last_wait_ns;
     }
     account->since = now;
     return NULL;
@@ -129,7 +144,8 @@ sp_error *account_switch(struct account_context *context, struct account *accoun
 
 sp_error *account_advance(struct account_context *context, struct account *account, int64_t now)
 {
-    bool is_long = account->wait.period && now - account->since >= account->wait.period;
+    bool is_long = account->state == BLOCKED && account->wait.period &&
+                   now - account->since >= account->wait.period;
     return is_long ? close_interval(context, account, now) : NULL;
 }
 
@@ -175,7 +191,15 @@ sp_error *account_add_sample(struct account_context *context, struct account *ac
 void account_add_offcpu_sample(struct account *account, const struct event *event,
                                struct aggregate_key key)
 {
+    /* A tracer's sample adds nothing to a tick's, which may also know more. */
+    if (event->sample.is_from_tracer && account->wait.chance == 1)
+        return;
     account->wait.key = key;
+    account->wait.has_ended = event->wait.has_ended;
+    account->wait.is_from_tracer = event->sample.is_from_tracer;
+    if (event->wait.has_ended)
+        account->wait.woken_at = MAX((int64_t)event->wait.tick, account->since + MIN_WAIT_NS);
+
     account->wait.tick = (int64_t)event->wait.tick;
     account->wait.period = event->sample.weight;
     account->wait.chance = MAX(account->wait.chance, event->wait.chance);

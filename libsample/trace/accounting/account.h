@@ -29,7 +29,7 @@ struct sampled_wait {
     int64_t tick, period; /* 0 before the first off-CPU sample */
     int64_t woken_at;
     float chance; /* see struct wait_event */
-    bool is_counted;
+    bool is_counted, has_ended, is_from_tracer;
 };
 
 struct account {
@@ -38,6 +38,7 @@ struct account {
     int64_t since;
     int64_t created_at;
     struct sampled_wait wait;
+    int64_t last_wait_ns; /* the length of the previous one */
 
     /* Since the thread's last on-CPU sample: */
     uint32_t last_stack;

@@ -206,6 +206,21 @@ static sp_error *apply_end(struct ledger *ledger, const struct end_event *end)
                                                 : close_off_cpu(&ledger->context, ledger->had_gaps);
 }
 
+/* Only a tracer can see where a preempted thread is. */
+static void apply_offcpu_sample(struct ledger *ledger, struct account *account,
+                                const struct event *event, struct aggregate_key key)
+{
+    if (!event->sample.is_from_tracer) {
+        ledger->context.tick_ns = event->sample.weight;
+        infer_state(ledger, account, BLOCKED);
+    }
+    bool is_preempted = event->sample.is_from_tracer && account->state == PREEMPTED;
+    key.state = is_preempted ? STATE_RUNNABLE : key.state;
+    if ((account->state == BLOCKED || is_preempted) &&
+        account->since <= (int64_t)event->wait.read_at)
+        account_add_offcpu_sample(account, event, key);
+}
+
 static sp_error *apply_to_account(struct ledger *ledger, struct account *account,
                                   const struct event *event, struct aggregate_key key)
 {
@@ -215,11 +230,7 @@ static sp_error *apply_to_account(struct ledger *ledger, struct account *account
     case EVENT_SWITCH:
         return apply_switch(ledger, account, event);
     case EVENT_OFFCPU_SAMPLE:
-        ledger->context.tick_ns = event->sample.weight;
-        infer_state(ledger, account, BLOCKED);
-        if (account->state != BLOCKED || account->since > (int64_t)event->wait.read_at)
-            return NULL;
-        account_add_offcpu_sample(account, event, key);
+        apply_offcpu_sample(ledger, account, event, key);
         return NULL;
     case EVENT_STOPPED:
         account->is_stopped |= account->state == BLOCKED;

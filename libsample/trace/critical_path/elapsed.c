@@ -132,8 +132,8 @@ static sp_error *charge_wait(struct charging *charging, const struct path_span *
     entry.key.state = span->is_woken && wait->kind != WAIT_SPIN ? STATE_RUNNABLE : entry.key.state;
     struct entry others = entry;
     others.length = entry.weight;
-    others.weight =
-        llround((double)entry.weight * (wait_multiplicity(wait->chance, length, period) - 1));
+    others.weight = llround((double)entry.weight *
+                            (wait_multiplicity(wait->chance, length, wait->period_ns) - 1));
     if (others.weight && wait->kind != WAIT_SPIN)
         TRY(vec_push(&stratum->represented, others));
     TRY(make_path_key(charging, span->basis, &entry.key));

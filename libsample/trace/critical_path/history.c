@@ -187,15 +187,18 @@ static sp_error *apply_switch(struct history *history, struct thread_history *th
 static sp_error *apply_offcpu_sample(struct history *history, struct thread_history *thread,
                                      const struct event *event, struct aggregate_key key)
 {
-    history->offcpu_period = event->sample.weight;
+    if (!event->sample.is_from_tracer)
+        history->offcpu_period = event->sample.weight;
     if (thread->unknown_since)
         TRY(begin_wait(history, thread,
                        (struct thread_wait){thread->unknown_since, .end = STILL_OPEN}));
     thread->unknown_since = 0;
     struct thread_wait *wait = open_wait(thread);
-    return wait && wait->start <= (int64_t)event->wait.read_at
-               ? describe_wait(history, thread, wait, event, key)
-               : NULL;
+    if (!wait || wait->start > (int64_t)event->wait.read_at ||
+        (event->sample.is_from_tracer && wait->chance == 1))
+        return NULL;
+    wait->period_ns = (uint32_t)event->sample.weight;
+    return describe_wait(history, thread, wait, event, key);
 }
 
 /* Without switches, a wait is reported as a sample of weight 0, and then in pieces. */

@@ -22,6 +22,7 @@ struct thread_wait {
     uint32_t peer;            /* see struct wait_target; for a lock, its last known holder */
     uint32_t waker;           /* the tid that the kernel reported, at `woken_by`; else 0 */
     uint32_t margin_ns;       /* the uncertainty of `start` and `end` */
+    uint32_t period_ns;       /* of the off-CPU samples; 0 without switch records */
     float chance;             /* see struct wait_event */
     uint8_t kind;             /* an enum wait_kind */
     bool is_sampled;

@@ -107,6 +107,9 @@ struct wait_target {
 /* How long the process found at the other end of a pipe is assumed to stay there. */
 #define PIPE_PEER_TTL_NS (100 * NS_PER_MS)
 
+/* Going to sleep and waking take about this long, which bounds an estimated count of waits. */
+#define MIN_WAIT_NS (20 * NS_PER_US)
+
 #define WAKER_INTERRUPT UINT32_MAX
 
 struct wake_event {
@@ -149,7 +152,7 @@ struct sample_event {
     bool is_estimate;    /* the weight must fit within the threads' EVENT_TIMES */
     bool has_no_time;    /* the timestamp is for ordering only */
     bool in_system_call; /* or in a page fault, as seen from user space */
-    bool is_from_tracer; /* beside perf; the weight must fit within EVENT_KERNEL_TIME instead */
+    bool is_from_tracer; /* beside perf; on a CPU, the weight must fit EVENT_KERNEL_TIME */
     bool
         may_be_in_user_space; /* it looks like a page fault, but the instruction may just be long */
     struct held_lock {
@@ -166,6 +169,7 @@ struct wait_event {
     /* The probability that a wait like this is sampled; 0 if it depends on lasting until a tick. */
     float chance;
     float count;    /* without switch records: how many waits the sample stands for */
+    bool has_ended; /* it was cut short at `tick`, and the rest is the recorder's delay */
     bool continues; /* it is the thread's previous wait, which the recorder interrupted */
 };
 

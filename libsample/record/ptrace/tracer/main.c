@@ -68,7 +68,7 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .inherited_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
         .follows_command = setup->follows_command,
         .is_beside_perf = setup->is_beside_perf,
-        .reports_stops = setup->is_beside_perf && setup->wall,
+        .reports_waits = setup->is_beside_perf && setup->wall,
         .awaits_exec = setup->follows_command};
     sigset_t child;
     sigemptyset(&child);

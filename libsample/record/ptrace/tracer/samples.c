@@ -129,6 +129,8 @@ sp_error *sample_at_stop(struct tracer *tracer, struct tracee *tracee, const str
     bool wall = tracer->recorder->options->wall;
     if (wall && activity == ACTIVITY_OFF_CPU && stopped->in_call && !was_queued && !sample.count)
         TRY(waits_sample_ended(tracer, tracee, stopped));
+    else if (tracer->reports_waits && stopped->in_call && !sample.count)
+        TRY(waits_report_off_cpu(tracer, tracee, stopped, was_queued));
     else if ((sample.count || wall) && (sample.in_system_call || !tracer->is_beside_perf))
         TRY(post_stack(tracer, tracee, stop, sample));
     if (!stopped->in_call)

@@ -182,7 +182,7 @@ static sp_error *process_stop(struct tracer *tracer, struct tracee **stopped_tra
 {
     bool has_run;
     struct event stopped = event_about(EVENT_STOPPED, stop->thread.pid, stop->thread.tid, 0);
-    if (tracer->reports_stops && !stop->is_group_stop)
+    if (tracer->reports_waits && !stop->is_group_stop)
         TRY(recorder_post(tracer->recorder, &stopped));
     TRY(tracee_post_deferred(tracer->recorder, *stopped_tracee, &stop->thread));
     TRY(tracer_update_times(tracer, *stopped_tracee, &has_run));

@@ -83,7 +83,8 @@ static sp_error *poll_switching(struct tracer *tracer, struct tracee *tracee, bo
     tracee->request.tick = tracer->tick;
     if (activity == ACTIVITY_RUNNING && !is_traced)
         TRY(sample_before_wait(tracer, tracee, is_done));
-    else if (activity != ACTIVITY_RUNNING && tracer->recorder->options->wall)
+    else if (activity != ACTIVITY_RUNNING &&
+             (tracer->recorder->options->wall || tracer->reports_waits))
         TRY(waits_sample(tracer, tracee, tracer->preemptors.home_is_prompt, is_done));
     else
         *is_done = true;
@@ -128,7 +129,7 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
     tracee->request.activity = is_idle ? ACTIVITY_UNKNOWN : waits_judge_activity(tracer, tracee);
     if (tracee->tracing.position == INSIDE_CALL)
         TRY(sample_inside_call(tracer, tracee));
-    if (!is_idle && tracer->tick < tracee->poll.switches_often_until)
+    if (!is_idle && (tracer->reports_waits || tracer->tick < tracee->poll.switches_often_until))
         TRY(poll_switching(tracer, tracee, &is_done));
     if (is_done || tracee->tracing.position == INSIDE_CALL)
         return NULL;

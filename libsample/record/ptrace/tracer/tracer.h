@@ -35,7 +35,7 @@ struct tracer {
     bool follows_command;
     bool
         is_beside_perf; /* it samples only kernel time, in requested processes (../kernel_time.h) */
-    bool reports_stops; /* since perf's switch records show them as waits */
+    bool reports_waits; /* beside perf: their stacks, and its own stops, which perf sees as waits */
     bool awaits_exec;   /* the command is still running the recorder's code */
     bool has_backlog;   /* of unhandled stops */
     bool is_sampling;   /* false while detaching, or while the recorder is far behind */

@@ -3,8 +3,6 @@
 #include "link_register.h"
 #include "memory.h"
 
-/* Going to sleep and waking take about this long, which bounds the count of waits. */
-#define MIN_WAIT_NS (20 * NS_PER_US)
 /* The tracer's recent record of missed ticks covers about this many. */
 enum { PUNCTUALITY_TICKS = 64, MAX_MISSED_IN_A_ROW = 8 };
 
@@ -128,7 +126,6 @@ static sp_error *open_wait(struct tracer *tracer, struct tracee *tracee, struct 
     struct offcpu_sampler *sampler = &tracer->offcpu_sampler;
     int64_t now = (int64_t)event->time;
     TRY(tracee_post_deferred(tracer->recorder, tracee, NULL));
-    wait_set_state(event, &sampler->reader.operands, &tracee->status);
     TRY(offcpu_describe(sampler, &sampler->reader.operands, event, &tracee->call_labels));
     /* The thread is only waiting for the tracer to handle its stop. */
     if (tracee->status.state == 't' && tracee->state != TRACEE_SUSPENDED) {
@@ -169,10 +166,40 @@ static void read_in_call(struct tracer *tracer, const struct stopped *thread,
                           &event->wait.wait_target));
 }
 
+/* perf's switch records show which wait or preemption this is, if any, and how long it is. */
+static sp_error *post_beside_perf(struct tracer *tracer, struct tracee *tracee, struct event *event,
+                                  int64_t since)
+{
+    struct offcpu_sampler *sampler = &tracer->offcpu_sampler;
+    TRY(offcpu_describe(sampler, &sampler->reader.operands, event, &tracee->call_labels));
+    event->kind = EVENT_OFFCPU_SAMPLE;
+    event->sample.metric = sampler->reader.metric;
+    event->sample.weight =
+        (int64_t)((1 + tracer->missed_per_tick) * (double)tracer->schedule.period);
+    event->sample.is_from_tracer = true;
+    event->wait.read_at = (uint64_t)since;
+    event->wait.tick = (uint64_t)schedule_time(&tracer->schedule, tracee->request.tick);
+    return recorder_post(tracer->recorder, event);
+}
+
+sp_error *waits_report_off_cpu(struct tracer *tracer, struct tracee *tracee,
+                               const struct stopped *thread, bool was_queued)
+{
+    struct chain_buffer chain;
+    struct event event = {.pid = tracee->pid, .tid = tracee->tid};
+    read_in_call(tracer, thread, &chain, &event);
+    wait_set_state(&event, &tracer->offcpu_sampler.reader.operands, &tracee->status);
+    event.sample.state = was_queued ? STATE_RUNNABLE : event.sample.state;
+    event.wait.has_ended = !was_queued;
+    event.time = (uint64_t)tracee->request.at;
+    return post_beside_perf(tracer, tracee, &event, tracee->request.at);
+}
+
 sp_error *waits_sample(struct tracer *tracer, struct tracee *tracee, bool is_prompt, bool *is_read)
 {
     struct chain_buffer chain;
     struct event event = {.pid = tracee->pid, .tid = tracee->tid};
+    int64_t began_at = monotonic_ns();
     *is_read = true;
     if (tracee->tracing.position == INSIDE_CALL && tracee->state != TRACEE_SUSPENDED &&
         tracee->status.state != 't' && !tracee->tracing.entry.is_32_bit)
@@ -182,6 +209,9 @@ sp_error *waits_sample(struct tracer *tracer, struct tracee *tracee, bool is_pro
                    (tracee->interrupt || !tracee_has_run(tracee));
     if (!*is_read)
         return NULL;
+    wait_set_state(&event, &tracer->offcpu_sampler.reader.operands, &tracee->status);
+    if (tracer->is_beside_perf)
+        return post_beside_perf(tracer, tracee, &event, began_at);
     TRY(open_wait(tracer, tracee, &event, tracer->tick, is_prompt));
     return stops_for_link_register(tracer, tracee, &event)
                ? allocated(tracee->deferred_sample = event_copy(&event))
@@ -194,6 +224,7 @@ sp_error *waits_sample_ended(struct tracer *tracer, struct tracee *tracee,
     struct chain_buffer chain;
     struct event event = {.pid = tracee->pid, .tid = tracee->tid};
     read_in_call(tracer, thread, &chain, &event);
+    wait_set_state(&event, &tracer->offcpu_sampler.reader.operands, &tracee->status);
     TRY(open_wait(tracer, tracee, &event, tracee->request.tick, true));
     tracee->resumed.at_sample = event.capture.source == STACK_CAPTURED;
     TRY(tracee_post_offcpu(tracer->recorder, tracee, &event));

@@ -23,6 +23,9 @@ MUST_USE sp_error *waits_sample(struct tracer *tracer, struct tracee *tracee, bo
 /* For a thread that was waiting at the tick, and has now stopped on its way out of that call. */
 MUST_USE sp_error *waits_sample_ended(struct tracer *tracer, struct tracee *tracee,
                                       const struct stopped *thread);
+/* Beside perf, for a thread that had no CPU at the tick, and has now stopped in the kernel. */
+MUST_USE sp_error *waits_report_off_cpu(struct tracer *tracer, struct tracee *tracee,
+                                        const struct stopped *thread, bool was_queued);
 /* Renames the resource of an open wait, if that is due. */
 MUST_USE sp_error *waits_rename(struct tracer *tracer, struct tracee *tracee);
 /* Call when the thread has run since the reading `before`. Ends any open wait. */
