@@ -52,6 +52,13 @@ def test_as_an_ordinary_user(recorder):
     assert_sampled("in_user", *["in_epoll", "in_sleep"] * ("--wall" in recorder))
 
 
+@pytest.mark.parametrize("engine", ["auto", "perf", "ptrace"])
+def test_short_waits_and_kernel_time(engine):
+    io = compiled("io.c")
+    run(*AS_NOBODY, "sprec", "--engine", engine, "--wall", "sh", "-c", f"{io} waits 30; {io} kernel 100; {io} resources")
+    assert {"fdatasync", "read"} <= {row["syscall"] for row in Report("--io").rows}
+
+
 @pytest.mark.parametrize("scenario", ["processes 100", "new-threads 50", "blocking"])
 def test_tasks_and_calls_that_come_and_go(recorder, scenario):
     run(*recorder, compiled("stress.c"), *scenario.split())

@@ -31,6 +31,25 @@ def test_system_calls_give_what_they_give_alone(seed, engine, mode, is_docker):
     assert Report("--metric", "cpu").value("main", "inclusive") > 0
 
 
+@pytest.mark.parametrize("seed", [12, 13, 14, 17])
+def test_a_tracer_that_comes_and_goes_beside_perf_changes_no_result(seed):
+    need_perf_events()
+    done = run(*AS_NOBODY, "sprec", "-q", *["--wall"] * (seed % 3 == 0), *generator(seed))
+    assert (done.stdout, done.stderr) == (alone(seed), "")
+    assert "has threads" in Report().warnings["kernel-untraced"] if "threads" in generator(seed) else "kernel.traced" in facts()
+
+
+def test_the_recorder_may_be_killed_while_it_traces_beside_perf():
+    need_perf_events()
+    with background(*AS_NOBODY, "sprec", "-q", *generator(17), stdout=subprocess.PIPE, text=True) as recorder:
+        before = recorder.stdout.readline()
+        wait_for(lambda: tracer_of(command_of(recorder)))
+        tracer = tracer_of(command_of(recorder))
+        recorder.kill()
+        assert before + recorder.stdout.read() == alone(17)
+    wait_for(lambda: has_ended(tracer))
+
+
 @pytest.mark.parametrize("seed, engine, mode", [(20, "perf", "--heap"), *((seed, "ptrace", MODES[seed % len(MODES)]) for seed in range(21, 27))])
 def test_the_recorder_may_be_killed_at_any_instant(seed, engine, mode):
     dice = random.Random(seed)

@@ -93,7 +93,7 @@ def test_many_short_tasks_still_add_up_to_the_time_used(sprec, scenario):
 
 
 def test_kernel_time_stands_apart_without_privileges():
-    done = run(*AS_NOBODY, "sprec", compiled("waits.c"), "mixed")
+    done = run(*AS_NOBODY, "sprec", "--engine", "perf", compiled("waits.c"), "mixed")
     report = Report()
     assert_ratio(report, report.value("in_user", "inclusive"), report.total, 40)
     assert Report("--metric", "samples").value("[kernel]") == 0 and "kernel" in report.warnings

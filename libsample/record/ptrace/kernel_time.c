@@ -151,10 +151,11 @@ static sp_error *observe(struct source *source, const struct event *event)
         added.cpu_ns = added.start_ns;
         return keyed_add(&self->processes, event->pid, added);
     }
-    if (process && is_exec) {
-        process->state = UNTRACED;
-        process->is_worth_tracing = false;
-    }
+    if (process && is_exec) /* a new program is judged afresh */
+        *process = (struct metered){.pid = process->pid,
+                                    .has_forked = process->has_forked,
+                                    .start_ns = process->cpu_ns,
+                                    .cpu_ns = process->cpu_ns};
     if (process && event->kind == EVENT_EXIT &&
         !keyed_find(&source->recorder->task_table->processes, event->pid))
         keyed_remove(&self->processes, process);

@@ -14,8 +14,9 @@ enum { MAX_SOCKETS = 4096 };
 #define NAME_TTL_NS (100 * NS_PER_MS)
 #define CONNECTION_TTL_NS (10 * NS_PER_S)
 /* A listing walks the kernel's whole table, which takes milliseconds and delays sampling. So after
- * each, none is read for this many times as long. */
+ * each, none is read for this many times as long; but pauses may be put off for a while. */
 enum { LISTING_PAUSE_FACTOR = 20 };
+#define LISTING_CREDIT_NS NS_PER_S
 
 bool format_socket_address(const struct sockaddr_storage *address, socklen_t size,
                            char text[PATH_MAX])
@@ -131,7 +132,8 @@ static sp_error *read_listing(struct sockets *sockets, uint32_t pid, int descrip
         if (!equal(socket_protocol(pid, descriptor).name, tables[i][0]))
             continue;
         TRY(read_table(sockets, pid, tables[i][1], inode));
-        sockets->next_listing_at = start + LISTING_PAUSE_FACTOR * (monotonic_ns() - start);
+        sockets->next_listing_at = MAX(sockets->next_listing_at, start - LISTING_CREDIT_NS) +
+                                   LISTING_PAUSE_FACTOR * (monotonic_ns() - start);
     }
     return NULL;
 }

@@ -45,7 +45,9 @@ sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
 static const char *reason_to_refuse(const struct tracer *tracer, uint32_t pid)
 {
     struct ptrace_use use = exec_ptrace_use(pid);
-    if (use.is_debugger || use.checks_for_leaks)
+    if (use.checks_for_leaks)
+        return "LeakSanitizer would fail";
+    if (use.is_debugger)
         return "it may use ptrace itself";
     if (!use.is_native)
         return "it is unreadable or 32-bit, so its calls could not be resumed";
@@ -64,7 +66,8 @@ sp_error *tracer_attach_beside_perf(struct tracer *tracer, uint32_t pid)
         reason = "ptrace is denied, or in use";
     struct traced_process *process = keyed_find(&tracer->processes, pid);
     if (process) {
-        process->was_requested = true;
+        /* It may have run another program since it was judged. */
+        process->was_requested = !reason_to_refuse(tracer, pid);
         return NULL;
     }
     if (reason && task_state(pid, pid) != 'Z')

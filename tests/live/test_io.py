@@ -1,0 +1,95 @@
+"""Short waits, kernel time, and what each system call was for, as an ordinary user."""
+from harness import *
+from sampling import *
+from timing import *
+
+WAITING_PARTS = ("short_nap", "middling_nap", "long_nap", "sync_file", "ask_child")
+KERNEL_PARTS = ("compute", "copy_zeros", "tiny_calls", "touch_pages", "drop_pages")
+
+
+@pytest.fixture(params=["auto", "ptrace"])
+def recorder(request):
+    if request.param == "auto":
+        need_perf_events()
+    return [*AS_NOBODY, "sprec", "--engine", request.param]
+
+
+def site(marker):
+    """The costliest row of --io for the line with that comment."""
+    return max((row for row in Report("--io", "-n", 0).rows if row["line"] == line_of("io.c", marker)), key=lambda row: row["self"])
+
+
+@pytest.mark.timed
+@pytest.mark.parametrize("engine", ["auto", "perf", "ptrace"])
+def test_short_waits_get_their_stacks_as_long_ones_do(engine):
+    if engine != "ptrace":
+        need_perf_events()
+    truth = timed_parts(run(*AS_NOBODY, "sprec", "--wall", "--engine", engine, compiled("io.c"), "waits", 100).stdout)
+    report, waits = Report(), Report("--metric", "waits")
+    # Ticks alone find a sixth of the shortest. The figures are in `make bench`.
+    for name in WAITING_PARTS:
+        in_lump = report.value("[kernel]") if name == "sync_file" else 0
+        assert 0.4e9 * truth[name] - in_lump - stolen() < report.value(name, "inclusive") < 1.6e9 * truth[name] + stolen(), name
+    assert waits.value("short_nap", "inclusive") > 5 * waits.value("long_nap", "inclusive") * (1 - stolen_share(report) / 100)
+    assert (site("syncs")["syscall"], site("syncs")["resource"]) == ("fdatasync", os.path.abspath("synced"))
+    assert (site("awaits the answer")["syscall"], site("awaits the answer")["resource"]) == ("read", "pipe from answerer")
+
+
+@pytest.mark.timed
+def test_kernel_time_goes_to_the_line_that_caused_it(recorder):
+    truth = timed_parts(run(*recorder, compiled("io.c"), "kernel", 600).stdout)
+    report = Report()
+    assert report.share("[kernel]") < 10 + stolen_share(report)
+    for name in ("compute", "copy_zeros"):
+        assert_share(report, name, 100 * truth[name] / sum(truth[part] for part in KERNEL_PARTS))
+    assert (site("copies")["syscall"], site("copies")["resource"]) == ("read", "/dev/zero")
+    assert site("faults")["syscall"] == "[page fault]" or os.uname().machine != "x86_64"
+
+
+@pytest.mark.parametrize("engine, is_docker", [("auto", False), ("ptrace", False), ("ptrace", True)])
+def test_each_wait_says_what_it_was_for(engine, is_docker):
+    done = run(*AS_NOBODY, *[compiled("deny.c"), "docker"] * is_docker, "sprec", "--wall", "--engine", engine, compiled("io.c"), "resources")
+    peer, local = f"127.0.0.1:{done.stdout.split()[1]}", "socket" if is_docker else "echo.socket"
+    found = {(row["syscall"], row["resource"]) for row in Report("--io", "-n", 0, "--tagfocus", "comm=^io$").rows}
+    assert found >= {("recvfrom", peer), ("read", "pipe from answerer"), ("openat", os.path.abspath("fifo")), ("wait4", "child sleep")}
+    assert {resource for call, resource in found if call.startswith("epoll_")} >= {peer}
+    assert {resource for call, resource in found if call in ("poll", "ppoll")} == {f"any of {local}, {peer}"}
+
+
+def test_a_program_that_computes_is_never_traced():
+    need_perf_events()
+    done = run(*AS_NOBODY, "sprec", compiled("ab.c"))
+    assert "kernel.traced" not in facts() and "ptrace" not in done.stderr
+
+
+BUSY_IN_THE_KERNEL = """
+import os, sys, time
+def tracer(): return int(open("/proc/self/status").read().split("TracerPid:")[1].split()[0])
+def work_until(is_done, work):
+    deadline = time.monotonic() + 20
+    while not is_done():
+        assert time.monotonic() < deadline
+        work()
+work_until(tracer, lambda: os.urandom(100_000))
+"""
+
+
+@pytest.mark.parametrize("ending", [
+    pytest.param("work_until(lambda: not tracer(), lambda: sum(range(1_000_000)))", id="computing"),
+    pytest.param("os.execlp('grep', 'grep', '-q', 'TracerPid:.0', '/proc/self/status')", id="exec"),
+    pytest.param("sys.exit(os.wait()[1] != 0 if os.fork() else tracer() != 0)", id="child")])
+def test_the_tracer_comes_for_kernel_time_and_leaves_after_it(ending):
+    need_perf_events()
+    run(*AS_NOBODY, "sprec", "/usr/bin/python3", "-c", BUSY_IN_THE_KERNEL + ending)
+
+
+def test_a_process_that_is_unsafe_to_trace_keeps_its_lump_and_is_told_why():
+    need_perf_events()
+    done = run(*AS_NOBODY, "sprec", compiled("io.c", "-fsanitize=address"), "kernel", 100)
+    assert "kernel.traced" not in facts() and "LeakSanitizer has encountered" not in done.stderr
+    assert "LeakSanitizer" in Report().warnings["kernel-untraced"] and Report().value("[kernel]") > 0
+
+
+def test_the_summary_points_to_the_calls(recorder):
+    assert "sprep --io" in run(*recorder, compiled("io.c"), "kernel", 200).stderr
+    assert "sprep --io" in run(*recorder, "sleep", 0.3).stderr
