@@ -32,6 +32,11 @@ def write_case(case):
         Path("prog.c").write_text("".join(f"\tline {number}\n" for number in range(1, 30)))
         steady = [("main:2;parse:4", 3), ("main:3;answer:6", 1)] * 200
         write_timed_profile(PROFILE, {"server": [*steady, ("main:4;rehash:5", 300), *steady]}, file=os.path.abspath("prog.c"))
+    elif case == "io":
+        calls = [("main:2;commit:7", "fdatasync", "/data/journal", 400), ("main:2;commit:9", "fdatasync", "/data/db", 100), ("main:3;ask:12", "read", "10.0.0.7:5432", 300)]
+        samples = [(stack, [0, 0, count * 10**6, count], {"syscall": call, "resource": resource, "state": "disk"}) for stack, call, resource, count in calls]
+        write_profile(PROFILE, [*samples, ("main:4", [*ms(100), 10**8, 0], {"state": "running"})],
+                      ("samples/count", "cpu/nanoseconds", "wall/nanoseconds", "waits/count"), extra=[(14, "wall")])
     else:
         shutil.copy(FIXTURES / f"{case}.pb.gz", PROFILE)
 
@@ -70,11 +75,11 @@ def assert_same_data(flags):
     assert [(row["name"], row["self"], list(row)) for row in rows] == [(row["name"], int(row["self"]), list(row)) for row in table]
 
 
-@pytest.mark.parametrize("case", ["code", "bursts", "locks", "heap"])
+@pytest.mark.parametrize("case", ["code", "bursts", "locks", "heap", "io"])
 def test_each_view_has_the_same_rows_and_sentences_everywhere(browser, case):
     write_case(case)
-    assert len(views()) >= 14
-    for name, kind in views():
+    assert len(views()) >= 15
+    for name, kind in views() if case != "io" else [("io", ""), ("overview", "")]:
         flags = [f"--{name}", *([ARGUMENTS[kind]] if kind else []), *SAME_LIMITS.get(name, [])]
         done = subprocess.run(["sprep", *flags], capture_output=True, text=True)
         if done.returncode:

@@ -37,3 +37,45 @@ def test_the_compiler_has_whole_stacks():
     Path("r.cc").write_text('#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex("a*b")); }\n')
     report = record("g++", "-O2", "-c", "r.cc")
     assert report.data["samples"] > 100 and int(facts()["truncated"]) <= report.data["samples"] / 50
+
+
+SLOW_SERVER = """
+import http.server, time
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        time.sleep(0.05)
+        self.send_error(404)
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.fixture(params=["auto", "ptrace"])
+def wall_recorder(request):
+    return [*AS_NOBODY, "sprec", "--wall", "--engine", request.param]
+
+
+def test_a_client_of_a_slow_server_has_the_top_call_that_strace_finds(wall_recorder):
+    need("strace")
+    with background("python3", "-c", SLOW_SERVER, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        peer = f"127.0.0.1:{server.stdout.readline().strip()}"
+        client = ["/usr/bin/python3", "-c", "import http.client\nfor _ in range(8):\n"
+                  f" link = http.client.HTTPConnection('{peer}'); link.request('GET', '/'); link.getresponse()"]
+        run(*wall_recorder, *client)
+        run("strace", "-c", "-w", "-U", "name", "-o", "calls", *client)
+    top = Report("--io").rows[0]
+    assert (top["syscall"], top["resource"]) == (Path("calls").read_text().split()[2], peer)
+
+
+def test_sqlites_flushes_are_named_with_their_file(wall_recorder):
+    need("sqlite3")
+    run(*wall_recorder, "sqlite3", "db", input="create table t(a);\n" + "insert into t values(1);\n" * 400)
+    rows = Report("--io", "-n", 0, "--focus", "^sqlite3_step$").rows
+    assert ("fdatasync", os.path.abspath("db-journal")) in {(row["syscall"], row["resource"]) for row in rows}
+
+
+def test_tars_calls_are_named_with_the_tree_that_it_reads(wall_recorder):
+    run(*wall_recorder, "tar", "cf", "/dev/zero", "-C", "/", "usr/include")
+    reads = Report("--io", "--tagfocus", "syscall=^(read|openat|newfstatat)$", "-n", 0)
+    assert sum(row["self"] for row in reads.rows if row["resource"].startswith("/usr/include/")) > reads.total / 2
