@@ -86,7 +86,7 @@ def programs() -> dict[str, list[object]]:
 def overhead(rounds: int) -> None:
     print("\n| Program | Alone |", " | ".join(ENGINES), "| strace | Top calls: `--io` | strace |\n|---|---|---|---|---|---|---|---|")
     for name, program in programs().items():
-        prefixes = {"alone": AS_NOBODY, **{engine: recorder(engine, "--wall") for engine in ENGINES}, "strace": [*AS_NOBODY, *STRACE]}
+        prefixes: dict[str, Command] = {"alone": AS_NOBODY, **{engine: recorder(engine, "--wall") for engine in ENGINES}, "strace": [*AS_NOBODY, *STRACE]}
         alone, *others = (medians(runs)[0] for runs in run_interleaved({key: [*prefix, *program] for key, prefix in prefixes.items()}, rounds).values())
         measure([*prefixes["auto"], *program])
         rankings = [list(totals("syscall", "self", "--io"))[:3], pathlib.Path("strace.txt").read_text().split()[2:-2][:3]]
