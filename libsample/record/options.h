@@ -43,6 +43,8 @@ struct record_options {
     uint64_t heap_rate; /* 0 to grow gradually to DEFAULT_HEAP_RATE */
     const char *event;  /* NULL for CPU time */
     enum engine_choice engine;
+    bool leaves_kernel_time; /* ENGINE_AUTO adds no tracer to perf */
+
     const struct search_paths *paths;
     const struct inheritance *inheritance;
     struct record_hooks hooks;

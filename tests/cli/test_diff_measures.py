@@ -146,7 +146,7 @@ def test_a_heap_metric_implies_heap():
 
 
 @pytest.mark.parametrize("options, reason", [
-    *((f"{option} a b", "require --run") for option in ("-F9", "--wall", "--heap", "--heap-rate=9", "--keep=k")),
+    *((f"{option} a b", "require --run") for option in ("-F9", "--wall", "--heap", "--heap-rate=9", "--engine=perf", "--keep=k")),
     ("--run", "two sides"), ("a b c", "two sides"), ("--run --until-sure=1 a b", "--fail-above"), ("--source=f --format=html a b", "format"),
     ("--run -o missing/report false false", "missing"),
 ])

@@ -72,6 +72,18 @@ def test_kernel_time_and_waits_in_no_known_call_are_counted():
     assert "Another 300 ms (30.0%) was in the kernel or waiting, in calls that are not known." in lines()
 
 
+def test_the_calls_of_idle_threads_are_left_out_but_named():
+    write_wall_profile(computing("main", 900, tid=1, comm="ticker"), call("start;read", "read", "10.0.0.7:80", waiting=900, waits=1, tid=2, comm="client"))
+    assert "1 idle thread (client)" in " ".join(lines()) and "Of that, 900 ms is in read on 10.0.0.7:80." in lines()
+
+
+def test_a_thread_that_wakes_often_is_not_idle_if_kernel_time_has_no_thread():
+    write_wall_profile(computing("main", 900, tid=1, comm="worker"), computing("[kernel]", 400),
+                       call("start;read", "read", "pipe", waiting=500, waits=5000, tid=2, comm="pump"),
+                       call("start;read", "read", "eventfd", waiting=900, waits=1, tid=3, comm="spare"))
+    assert "1 idle thread (spare)" in " ".join(lines())
+
+
 def test_a_plain_recording_says_that_it_lacks_the_waits():
     write_profile(PROFILE, [("main:3;read", ms(30), {"syscall": "read"}), ("main", ms(10))], places=LIBC)
     assert "This is CPU time only; sprec --wall records the waits too." in lines()

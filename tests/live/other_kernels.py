@@ -86,6 +86,11 @@ def test_a_lock_has_its_name_and_holder(recorded):
     assert rows[0]["name"] == "store::guard" and "nap()" in [row["name"] for row in rows if row["relation"] == "holder"]
 
 
+def test_a_wait_has_its_call_and_resource(recorded):
+    recorded("--wall", "io", "resources")
+    assert {("recvfrom", "127.0.0.1"), ("read", "pipe from answerer")} <= {(row["syscall"], row["resource"].partition(":")[0]) for row in Report("--io", "-n", 0).rows}
+
+
 def test_a_link_register_that_cannot_be_read_is_named(machine):
     """A thread that waited before the perf engine came has told it nothing."""
     machine.run("root", "sh", "-c", "waits forever & sleep 0.2; sprec --wall -d 0.3 -p $!; kill $!")

@@ -93,3 +93,29 @@ def test_a_process_that_is_unsafe_to_trace_keeps_its_lump_and_is_told_why():
 def test_the_summary_points_to_the_calls(recorder):
     assert "sprep --io" in run(*recorder, compiled("io.c"), "kernel", 200).stderr
     assert "sprep --io" in run(*recorder, "sleep", 0.3).stderr
+
+
+def test_a_traced_childs_exit_reaches_its_parent_with_its_pidfd():
+    need_perf_events()
+    child = BUSY_IN_THE_KERNEL + "os._exit(0)"
+    run(*AS_NOBODY, "sprec", "/usr/bin/python3", "-c", f"""
+import os, select
+for _ in range(20):
+    pid = os.fork() or exec({child!r})
+    select.select([os.pidfd_open(pid)], [], [])
+    assert os.waitpid(pid, os.WNOHANG) == (pid, 0)
+""")
+
+
+def test_root_names_no_file_by_a_descriptor_that_is_reused():
+    need_root()
+    need_perf_events(())
+    run("sprec", compiled("io.c"), "reuse", 1000)
+    reads = Report("--io", "--tagfocus", "syscall=^read$")
+    assert sum(row["self"] for row in reads.rows if row["resource"] == "/dev/null") < sum(row["self"] for row in reads.rows) / 2
+
+
+def test_a_preempted_call_is_not_taken_for_a_wait():
+    with background("sh", "-c", "while :; do :; done & while :; do :; done"):
+        run(*AS_NOBODY, "sprec", "--wall", "--engine", "ptrace", compiled("io.c"), "kernel", 200)
+    assert site("copies")["waits"] < 10

@@ -7,7 +7,7 @@ import shlex
 
 from harness import *
 
-WORKLOAD_SOURCES = ["ab.c", "waits.c", "stress.c", "syscalls.c", "heap.cc", "heap_guest.c", "locks.cc"]
+WORKLOAD_SOURCES = ["ab.c", "waits.c", "stress.c", "syscalls.c", "heap.cc", "heap_guest.c", "locks.cc", "io.c"]
 
 
 @dataclasses.dataclass

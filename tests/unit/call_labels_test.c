@@ -18,11 +18,15 @@ static void expect_labels(struct system_call call, const char *format, ...)
 {
     SCOPED_RIG rig;
     rig_init(&rig);
-    SCOPED(resource_namer_free) struct resource_namer namer = {.pipes.task_table = &rig.task_table};
+    /* Kept between calls, so that a stale name would show. */
+    static struct resource_namer namer;
+    namer.pipes.task_table = &rig.task_table;
+
     SCOPED_TEXT labels = {0};
     SCOPED_TEXT expected = {0};
     struct operands operands;
-    operands_read((uint32_t)getpid(), (uint32_t)gettid(), &call, &operands);
+    static large_set_table large_sets;
+    operands_read((uint32_t)getpid(), (uint32_t)gettid(), &call, &large_sets, &operands);
     assert_ok(label_call(&namer, &operands, &labels));
     vec_each (character, &labels.chars)
         *character = *character ? *character : '|';
@@ -73,6 +77,9 @@ Test(call_labels, a_set_of_descriptors_is_listed_or_counted)
     expect_labels((struct system_call){SYS_pselect6, {(uint64_t)event + 1, 0, AT(&selected)}},
                   "syscall|pselect6|resource|eventfd|");
     expect_labels((struct system_call){SYS_epoll_pwait, {(uint64_t)set}}, "syscall|epoll_pwait|");
+    cr_assert_eq(epoll_ctl(set, EPOLL_CTL_ADD, event, &(struct epoll_event){0}), 0);
+    expect_labels((struct system_call){SYS_epoll_pwait, {(uint64_t)set}},
+                  "syscall|epoll_pwait|resource|eventfd|");
     for (int i = 0; i < 300; i++)
         cr_assert_eq(epoll_ctl(set, EPOLL_CTL_ADD, eventfd(0, 0), &(struct epoll_event){0}), 0);
     expect_labels((struct system_call){SYS_epoll_pwait, {(uint64_t)set}},
@@ -86,4 +93,23 @@ Test(call_labels, an_address_is_numeric)
     expect_labels(call, "syscall|connect|resource|[::1]:443|");
     inet_pton(AF_INET6, "::ffff:192.0.2.7", &address.sin6_addr);
     expect_labels(call, "syscall|connect|resource|192.0.2.7:443|");
+}
+
+Test(call_labels, a_datagram_is_named_by_where_it_goes_now)
+{
+    int sender = socket(AF_INET, SOCK_DGRAM, 0);
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    for (uint16_t port = 7001; port <= 7002; port++) {
+        address.sin_port = htons(port);
+        cr_assert_eq(connect(sender, (struct sockaddr *)&address, sizeof address), 0);
+        expect_labels((struct system_call){SYS_sendto, {(uint64_t)sender}},
+                      "syscall|sendto|resource|127.0.0.1:%d|", port);
+    }
+    address.sin_port = htons(7003);
+    struct msghdr message = {&address, sizeof address};
+    expect_labels(
+        (struct system_call){SYS_sendto, {(uint64_t)sender, [4] = AT(&address), sizeof address}},
+        "syscall|sendto|resource|127.0.0.1:7003|");
+    expect_labels((struct system_call){SYS_sendmsg, {(uint64_t)sender, AT(&message)}},
+                  "syscall|sendmsg|resource|127.0.0.1:7003|");
 }

@@ -98,6 +98,7 @@ Test(gate_rule, gives_an_answer_and_whether_it_is_final)
         {{large, .warning = "partial"}, GATE_FAIL, DOUBT_NONE, true},
         {{same, .warning = "cut"}, GATE_UNSURE, DOUBT_INCOMPLETE, true},
         {{same, .warning = "damaged"}, GATE_UNSURE, DOUBT_INCOMPLETE, true},
+        {{same, .warning = "traced"}, GATE_UNSURE, DOUBT_TRACED, true},
         {{same, .warning = "repeated-run"}, GATE_UNSURE, DOUBT_REPEATED_RUN, true},
         {{same, .warning = "heap-lost"}, GATE_PASS, DOUBT_NONE, true},
         {{same, .warning = "heap-unseen"}, GATE_PASS, DOUBT_NONE, true},

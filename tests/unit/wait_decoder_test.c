@@ -61,7 +61,6 @@ Test(wait_decoder, decodes_the_kind_timeout_and_child_of_each_call)
         {{SYS_restart_syscall, {AT(&word), FUTEX_WAIT_PRIVATE, 0, AT(&time)}}, timed_futex},
         {{SYS_restart_syscall, {AT(&word), FUTEX_WAIT_BITSET_PRIVATE | FUTEX_CLOCK_REALTIME}},
          futex},
-        {{SYS_restart_syscall, {AT(&word), 1, 500}}, {0}}, /* it was poll() */
         {{SYS_wait4, {77}}, {.kind = WAIT_CHILD, .peer = 77}},
         {{SYS_wait4, {(uint64_t)-1}}, {.kind = WAIT_CHILD}},
         {{SYS_wait4, {(uint32_t)-77}}, {.kind = WAIT_CHILD}},
@@ -79,6 +78,7 @@ Test(wait_decoder, decodes_the_kind_timeout_and_child_of_each_call)
 #ifdef SYS_poll
         {{SYS_epoll_wait, {3, AT(&word), 1, 5000}}, {.timeout_ns = 5 * NS_PER_S}},
         {{SYS_poll, {AT(&word), 1, UINT32_MAX}}, {0}},
+        {{SYS_restart_syscall, {AT(&word), 1, 5000}}, {.timeout_ns = 5 * NS_PER_S}},
         {{SYS_poll, {AT(&word), 0, 5000}}, {.kind = WAIT_EXTERNAL, .timeout_ns = 5 * NS_PER_S}},
 #endif
         {{-1}, {0}},
@@ -273,7 +273,7 @@ static void assert_transfer(struct pipes *pipes, long number, int fd, enum wait_
     struct wait_target wait_target = {0};
     struct operands operands;
     operands_read((uint32_t)getpid(), (uint32_t)gettid(),
-                  &(struct system_call){number, {(uint64_t)fd}}, &operands);
+                  &(struct system_call){number, {(uint64_t)fd}}, NULL, &operands);
     assert_ok(wait_decode_transfer(pipes, &operands, &wait_target));
     cr_assert(wait_target.kind == kind && wait_target.peer == peer, "call %ld: kind %d and peer %u",
               number, wait_target.kind, wait_target.peer);

@@ -1,6 +1,7 @@
 /*
  * io waits|kernel ROUNDS: short waits, or short stays in the kernel, in turn with longer ones.
  * io rapid ROUNDS: about 20,000 waits a second.
+ * io reuse ROUNDS: reads one file, whose descriptor mostly refers to another.
  * io resources: one long wait for each kind of resource.
  *
  * Prints "NAME SECONDS" for each part, and "NAME_turns COUNT" for how often it ran.
@@ -166,6 +167,19 @@ static void kernel(int rounds)
     run_parts(parts, COUNT_OF(parts), rounds);
 }
 
+static void reuse(int rounds)
+{
+    for (int round = 0; round < rounds; round++) {
+        check(file = open("/dev/zero", O_RDONLY));
+        for (int turn = 0; turn < 4; turn++)
+            copy_zeros();
+        close(file);
+        check(file = open("/dev/null", O_RDONLY));
+        compute();
+        close(file);
+    }
+}
+
 /* Returns a connection to a child, which echoes each byte after a delay. */
 static int connect_to_echo(struct sockaddr *address, socklen_t size)
 {
@@ -235,6 +249,8 @@ int main(int argc, char **argv)
         rapid(rounds);
     else if (strcmp(argv[1], "kernel") == 0)
         kernel(rounds);
+    else if (strcmp(argv[1], "reuse") == 0)
+        reuse(rounds);
     else
         resources();
     return 0;

@@ -49,6 +49,8 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          .help = "also record allocations, and compare peak heap size"},
         {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->runs.heap_rate,
          "mean bytes allocated between heap samples, as in sprec", 1, MAX_HEAP_RATE},
+        {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->runs.engine,
+         .help = "auto uses perf_event_open, or ptrace where that is denied"},
         {OPTION_TEXT, 0, "keep", "DIR", &request->runs.keep,
          .help = "keep the profiles, in DIR/base and DIR/new"},
         HEADING("Output"),
@@ -74,8 +76,9 @@ static sp_error *check_request(const struct command_line *line, struct request *
     if (line->operand_count != 2 && (line->operand_count || request->run))
         return error_usage("expected two sides, BASE and NEW");
     runs->heap |= runs->heap_rate > 0;
-    if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->heap || runs->keep))
-        return error_usage("--repeat, -F, --wall, --heap and --keep require --run");
+    if (!request->run &&
+        (runs->repeat || runs->rate || runs->wall || runs->heap || runs->engine || runs->keep))
+        return error_usage("--repeat, -F, --wall, --heap, --engine and --keep require --run");
     if (runs->until_sure > 0 && !(request->run && has_gate(diff)))
         return error_usage("--until-sure requires --run and --fail-above");
     if (request->fail_unsure && !has_gate(diff))

@@ -120,6 +120,8 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
         .whole_commands = request->whole_commands,
         .rate = (uint32_t)request->rate,
         .wall = request->wall,
+        .engine = request->engine,
+        .leaves_kernel_time = true, /* a tracer might slow one side only */
         .heap = request->heap,
         .heap_rate = request->heap_rate,
         .paths = &load->read.paths,

@@ -12,6 +12,7 @@
 struct run_request {
     uint64_t repeat, rate, heap_rate;
     bool wall, heap, whole_commands;
+    enum engine_choice engine;
     const char *keep;
     double until_sure; /* seconds; 0 to stop after `repeat` rounds */
 };

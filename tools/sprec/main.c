@@ -77,7 +77,7 @@ static sp_error *declare(struct command_line *line, struct request *request)
          "mean bytes between heap samples (default 128K, less at first); 1 is exact", 1,
          MAX_HEAP_RATE},
         {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->record.engine,
-         .help = "auto uses perf_event_open, or ptrace where that is denied"},
+         .help = "auto uses perf_event_open, and ptrace for what that may not sample"},
         {OPTION_COUNT, 0, "stack-size", "BYTES", &request->stack_size,
          "stack bytes copied per sample (default 64K, less above 4000 Hz)", 64, 65536},
         HEADING("Output"),

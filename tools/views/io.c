@@ -100,12 +100,44 @@ static sp_error *find_calls(const struct report *report, const struct stacks *st
                               wants_summary(report) ? UNFOLDED_RESOURCES : 0, calls);
 }
 
-static void add_footer(struct sheet *sheet, const struct stacks *stacks,
-                       const struct system_calls *calls, const struct idle_threads *idle)
+static bool has_waits(const struct system_calls *calls)
+{
+    vec_each (call, &calls->list)
+        if (call->cost.waits)
+            return true;
+    return false;
+}
+
+/* A thread that is stuck throughout looks idle too, so its call is named. */
+static sp_error *mention_idle_calls(struct sheet *sheet, const struct stacks *stacks,
+                                    const struct idle_threads *idle)
+{
+    SCOPED_VEC(bool) is_active = {0};
+    SCOPED(system_calls_free) struct system_calls calls = {0};
+    mention_idle_threads(sheet, stacks, idle);
+    vec_each (is_idle, &idle->has_sample)
+        TRY(vec_push(&is_active, !*is_idle));
+    if (idle->count)
+        TRY(system_calls_query(stacks, is_active.items, UNFOLDED_RESOURCES, &calls));
+    for (size_t i = 0; i < MIN(calls.list.count, (size_t)MENTIONED_CALLS); i++) {
+        const struct call_total *call = &calls.list.items[i];
+        const char *resource = call->sites.items[0].resource;
+        sheet_sentence(sheet, STYLE_DIM, "Of that, %s is in %s%s%s.",
+                       format_value((double)call->cost.total, stacks->type.unit).text, call->name,
+                       !*resource              ? ""
+                       : call->sites.count > 1 ? ", such as on "
+                                               : " on ",
+                       resource);
+    }
+    return NULL;
+}
+
+static sp_error *add_footer(struct sheet *sheet, const struct stacks *stacks,
+                            const struct system_calls *calls, const struct idle_threads *idle)
 {
     if (!calls->list.count)
         sheet_sentence(sheet, STYLE_NONE, "No sample was in a known system call.");
-    mention_idle_threads(sheet, stacks, idle);
+    TRY(mention_idle_calls(sheet, stacks, idle));
     if (stacks_percent(stacks, calls->unplaced) >= MINOR_PERCENT)
         sheet_sentence(
             sheet, STYLE_NONE,
@@ -115,10 +147,11 @@ static void add_footer(struct sheet *sheet, const struct stacks *stacks,
     if (metric_named(stacks->profile, METRIC_WALL) == SIZE_MAX)
         sheet_sentence(sheet, STYLE_DIM,
                        "This is CPU time only; sprec --wall records the waits too.");
-    else if (calls->list.count && stacks->kind == METRIC_KIND_WALL)
+    else if (has_waits(calls))
         sheet_caption(
             sheet,
             "Each is the mean length of a wait. A call may wait several times, or not at all.");
+    return NULL;
 }
 
 static sp_error *fill_io(struct report *report)
@@ -138,8 +171,7 @@ static sp_error *fill_io(struct report *report)
     }
     sheet_more(sheet, more_sites, "within these calls");
     sheet_more(sheet, calls.list.count - shown, "calls");
-    add_footer(sheet, stacks, &calls, &idle);
-    return NULL;
+    return add_footer(sheet, stacks, &calls, &idle);
 }
 
 sp_error *mention_top_calls(struct report *report, const struct view *view)
@@ -174,7 +206,8 @@ static const char *metric_for_io(const char *current)
 static sp_error *check_metric(const struct stacks *stacks)
 {
     if (!has_label(stacks->profile, LABEL_SYSCALL))
-        return error_argument("the profile names no system calls; record with sprec --wall");
+        return error_argument("the profile names no system calls; sprec --wall records the waits "
+                              "in them, and --engine ptrace all their CPU time");
     return equal(stacks->type.unit, "nanoseconds") ? NULL
                                                    : error_usage("--io needs a metric of time");
 }

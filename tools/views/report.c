@@ -113,7 +113,7 @@ void add_metric_notes(struct sheet *sheet, const struct stacks *stacks)
     if (shared >= MINOR_PERCENT)
         sheet_sentence(sheet, STYLE_DIM,
                        "For %.0f%% of the time there was no end to wait for; that time is split "
-                       "among the running threads.",
+                       "among the running threads, or given to the last that blocked.",
                        shared);
 }
 

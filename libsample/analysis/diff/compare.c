@@ -173,8 +173,11 @@ static sp_error *warn_of_side(const struct comparison *comparison, int side,
     return NULL;
 }
 
-/* Whether a tracer sampled a notable part of the side's CPU time. */
-static bool was_traced(const struct side *side)
+/* A tracer stays with a process from this share on. */
+#define NOTABLY_TRACED_PERCENT 3.0
+
+/* The percentage of the side's CPU time that a tracer sampled beside perf. */
+static double traced_percent(const struct side *side)
 {
     double traced = 0, cpu = 0;
     vec_each (entry, &side->profiles) {
@@ -182,12 +185,13 @@ static bool was_traced(const struct side *side)
         traced += facts.of[FACT_KERNEL_TRACED].number;
         cpu += facts.of[FACT_USER].number + facts.of[FACT_SYSTEM].number;
     }
-    return 100 * traced > MINOR_PERCENT * cpu;
+    return cpu > 0 ? 100 * traced / cpu : 0;
 }
 
 static sp_error *warn_of_method(const struct comparison *comparison, struct warnings *warnings)
 {
     const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
+    double traced[] = {traced_percent(base), traced_percent(new)};
     const struct compared_profile *first = base->profiles.items;
     const struct side_design *designs = comparison->design.sides;
     const char *engines[] = {facts_of_profile(first->profile).of[FACT_ENGINE].text,
@@ -196,10 +200,11 @@ static sp_error *warn_of_method(const struct comparison *comparison, struct warn
         TRY(warn(warnings, "engines",
                  "the sides used different engines (%s and %s), which may look like a change",
                  engines[0], engines[1]));
-    else if (was_traced(base) != was_traced(new))
+    else if (fmin(traced[BASE], traced[NEW]) < MINOR_PERCENT &&
+             fmax(traced[BASE], traced[NEW]) > NOTABLY_TRACED_PERCENT)
         TRY(warn(warnings, "traced",
                  "only the %s side had its kernel time sampled with ptrace, which adds to its time",
-                 side_name(was_traced(new) ? NEW : BASE)));
+                 side_name(traced[NEW] > traced[BASE] ? NEW : BASE)));
     if (MIN(designs[BASE].observations, designs[NEW].observations) > 1 ||
         first->stacks.precision == PRECISION_EXACT)
         return NULL;

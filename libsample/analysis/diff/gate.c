@@ -134,6 +134,8 @@ static enum doubt find_doubt(const struct evidence *evidence, const struct warni
         return DOUBT_INCOMPLETE;
     if (warnings_find(warnings, "repeated-run"))
         return DOUBT_REPEATED_RUN;
+    if (warnings_find(warnings, "traced"))
+        return DOUBT_TRACED;
     if (headline->change.new == 0 && !is_exact)
         return DOUBT_EMPTY;
     bool spans_limit = evidence->bound > evidence->limit;
@@ -180,7 +182,7 @@ struct gate gate_decide(const struct comparison *comparison, const struct functi
                         .growth = growth_of(subject.change),
                         .bound = fmax(evidence.bound, 0),
                         .is_final = evidence.is_certain};
-    if (evidence.failing.change)
+    if (evidence.failing.change && !warnings_find(warnings, "traced"))
         return gate;
     gate.doubt = find_doubt(&evidence, warnings);
     gate.other = find_other_growth(comparison, percent);

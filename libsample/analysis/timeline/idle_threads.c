@@ -12,7 +12,8 @@ enum { MAX_NAMES = 3 };
 
 struct thread_sums {
     double wall, active; /* active: on CPU, on the critical path, or waiting for a lock */
-    const char *name;
+    double waits;
+    const char *name; /* NULL for the time that has no thread */
 };
 
 static bool is_idle(const struct thread_sums *sums)
@@ -28,11 +29,12 @@ static bool was_preempted(const struct stacks *stacks, uint32_t index)
 }
 
 static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_metric,
-                       struct thread_sums *sums)
+                       size_t waits_metric, struct thread_sums *sums)
 {
     sp_sample sample = stacks_sample(stacks, index);
     double wall = (double)sample.values[stacks->metric];
     sums->wall += wall;
+    sums->waits += waits_metric == SIZE_MAX ? 0 : (double)sample.values[waits_metric];
     if (stacks_label(stacks, index, "tid").key)
         sums->name = stacks_label(stacks, index, "comm").text;
     if (!is_waiting(stacks, index) || stacks_label(stacks, index, LABEL_HOLDER).key ||
@@ -41,6 +43,18 @@ static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_
     /* Other runnable time is excluded: under load, even an idle thread waits for a CPU to exit. */
     else if (path_metric != SIZE_MAX && !equal(state_of_sample(stacks, index), "runnable"))
         sums->active += (double)sample.values[path_metric];
+}
+
+/* Kernel time may have no thread. Those that wake most often are likeliest to have used it. */
+static void share_unowned_time(struct thread_sums *threads, size_t count)
+{
+    double unowned = 0, waits = 0;
+    for (size_t i = 0; i < count; i++) {
+        unowned += threads[i].name ? 0 : threads[i].active;
+        waits += MAX(threads[i].waits - 1, 0.0);
+    }
+    for (size_t i = 0; waits > 0 && i < count; i++)
+        threads[i].active += unowned * MAX(threads[i].waits - 1, 0.0) / waits;
 }
 
 static sp_error *add_name(struct interner *names, const char *name, struct text *list)
@@ -58,14 +72,17 @@ sp_error *idle_threads_find(const struct stacks *stacks, struct idle_threads *id
     SCOPED_MEMORY id_vec thread_of_labels = {0};
     SCOPED_VEC(struct thread_sums) threads = {0};
     SCOPED(interner_free) struct interner names = {0};
-    size_t count, path_metric = metric_named(stacks->profile, METRIC_ELAPSED);
+    size_t count, path_metric = metric_named(stacks->profile, METRIC_ELAPSED),
+                  waits_metric = metric_named(stacks->profile, METRIC_WAITS);
     if (stacks->kind != METRIC_KIND_WALL || stacks->is_difference)
         return NULL;
     TRY(number_threads(stacks->profile, &thread_of_labels, &count));
     TRY(vec_extend_to(&threads, count));
     for (uint32_t i = 0; i < stacks->sample_count; i++)
-        add_sample(stacks, i, path_metric,
+        add_sample(stacks, i, path_metric, waits_metric,
+
                    &threads.items[thread_of_labels.items[stacks_sample(stacks, i).labels]]);
+    share_unowned_time(threads.items, count);
     bool any_is_active = false;
     vec_each (sums, &threads)
         any_is_active |= sums->name && sums->wall > 0 && !is_idle(sums);

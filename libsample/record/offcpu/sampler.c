@@ -22,6 +22,7 @@ void wait_reader_free(struct wait_reader *reader)
 {
     free(TAKE(reader->buffer));
     futexes_free(&reader->futexes);
+    keyed_free(&reader->large_sets);
     for (size_t i = 0; i < COUNT_OF(reader->positions); i++)
         if (reader->positions[i].tid)
             release_fd(&reader->positions[i].fd);
@@ -94,7 +95,7 @@ bool wait_read(struct wait_reader *reader, struct event *event)
     event->stack = read_stack(event->tid, capture->registers.values[arch_host()->sp],
                               reader->buffer, reader->buffer_size);
     struct system_call call = system_call_parse(position);
-    operands_read(event->pid, event->tid, &call, &reader->operands);
+    operands_read(event->pid, event->tid, &call, &reader->large_sets, &reader->operands);
     succeeded(
         wait_decode(&reader->futexes, event->pid, event->tid, &call, &event->wait.wait_target));
     capture->source = STACK_CAPTURED;
@@ -110,7 +111,7 @@ void wait_set_state(struct event *event, const struct operands *operands,
     bool is_on_file = event->capture.source == STACK_CAPTURED &&
                       (operands->call.number < 0 ||
                        (*operands->text == '/' && operands->kind != OPERAND_ADDRESS &&
-                        !starts_with(operands->text, "/dev/")));
+                        !operands->is_set && !starts_with(operands->text, "/dev/")));
     event->sample.state =
         (is_seen ? status->state == 'D' : is_on_file) ? STATE_DISK : STATE_SLEEPING;
     /* The kernel prefers the main thread for a process's signals. A runtime that catches even

@@ -17,6 +17,7 @@ struct wait_reader {
         int fd;
     } positions[4];
     struct operands operands; /* of the latest sample */
+    large_set_table large_sets;
 };
 
 struct offcpu_sampler {

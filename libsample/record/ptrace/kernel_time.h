@@ -4,7 +4,7 @@
  * perf goes on recording everything else. A process's CPU time beyond perf's samples is its kernel
  * time. Once that is notable, a tracer attaches to the process, and reports only the samples that
  * it takes in a system call or a page fault. They are estimates, charged against that kernel time.
- * With --wall it samples the process's short waits too, in place of the readers (offcpu/).
+ * For wall time it samples the process's short waits too, in place of the readers (offcpu/).
  * When no traced process needs it any more, the tracer leaves; one such stay is an *episode*.
  *
  * Nobody asked for ptrace here, so the tracer stays away from whatever it could change: it lets go

@@ -13,7 +13,8 @@ struct call_site {
     int64_t read_at;
 };
 
-/* A descriptor has had one target from `since` on, whenever it was looked at. */
+/* A descriptor has had one target from `since` on, whenever it was looked at. One that has had
+ * another may go back and forth between looks, so its `since` is INT64_MAX. */
 struct seen_descriptor {
     uint64_t link_hash;
     int64_t since;
@@ -94,9 +95,8 @@ static sp_error *drop_if_unsure(struct kernel_samples *self, const struct event 
         uint64_t hash = hash_bytes(operands->text, strlen(operands->text), 0);
         TRY(keyed_find_or_add(&self->descriptors,
                               id_pair(sample->pid, (uint32_t)*operands->descriptors), seen,
-                              (struct seen_descriptor){0}));
-        if (seen->link_hash != hash)
-            *seen = (struct seen_descriptor){hash, .since = monotonic_ns()};
+                              (struct seen_descriptor){hash, monotonic_ns()}));
+        seen->since = seen->link_hash == hash ? seen->since : INT64_MAX;
     }
     if (!seen || seen->since > (int64_t)sample->time)
         operands_clear(operands);
@@ -115,7 +115,7 @@ static sp_error *resolve(struct source *source, struct event *event)
     if (call.number < 0)
         return NULL;
     self->namer.pipes.task_table = source->recorder->task_table;
-    operands_read(event->pid, event->tid, &call, &self->operands);
+    operands_read(event->pid, event->tid, &call, NULL, &self->operands);
     TRY(drop_if_unsure(self, event));
     TRY(label_call(&self->namer, &self->operands, &self->labels));
     struct event labelled = *event;

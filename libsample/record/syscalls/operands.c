@@ -14,20 +14,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void read_link(const char *path, char link[PATH_MAX])
-{
-    ssize_t size = readlink(path, link, PATH_MAX - 1);
-    link[MAX(size, 0)] = '\0';
-}
+enum { MAX_LARGE_SETS = 1024 };
+/* A large set is not read again for this many times as long as that took. */
+enum { SET_PAUSE_FACTOR = 200 };
 
-void descriptor_link(uint32_t tid, int descriptor, char link[PATH_MAX])
+void descriptor_link(uint32_t tid, int descriptor, char *link, size_t size)
 {
     char path[64];
     if (descriptor == AT_FDCWD)
         snprintf(path, sizeof path, "/proc/%u/cwd", tid);
     else
         snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, descriptor);
-    read_link(path, link);
+    ssize_t length = readlink(path, link, size - 1);
+    link[MAX(length, 0)] = '\0';
 }
 
 static void add_descriptor(struct operands *operands, int descriptor)
@@ -72,7 +71,7 @@ static void read_path_at(struct operands *operands, const uint64_t *arguments)
         return;
     }
     if (*name != '/')
-        descriptor_link(operands->tid, (int)arguments[0], folder);
+        descriptor_link(operands->tid, (int)arguments[0], folder, sizeof folder);
     while (starts_with(name, "./"))
         name += strlen("./");
     name = equal(name, ".") ? "" : name;
@@ -95,9 +94,30 @@ static void read_address(struct operands *operands, const uint64_t *arguments)
         operands->kind = OPERAND_ADDRESS;
 }
 
+/* A datagram goes to the address that it is given, whatever its socket is connected to. */
+static void read_sent(struct operands *operands, const uint64_t *arguments)
+{
+    if (arguments[4])
+        read_address(operands, arguments + 4);
+    else
+        read_descriptor(operands, arguments);
+    operands->is_from_registers = !arguments[4];
+}
+
+/* Of several messages, the first stands for all. */
+static void read_message(struct operands *operands, const uint64_t *arguments)
+{
+    struct msghdr message;
+    if (memory_read(operands->tid, arguments[1], &message, sizeof message))
+        read_sent(operands, (const uint64_t[]){arguments[0], [4] = (uintptr_t)message.msg_name,
+                                               message.msg_namelen});
+    operands->is_from_registers = false;
+}
+
 static void read_polled(struct operands *operands, const uint64_t *arguments)
 {
     struct pollfd polled[FD_SETSIZE];
+    operands->is_set = true;
     size_t count = MIN((uint32_t)arguments[1], COUNT_OF(polled));
     if (count && memory_read(operands->tid, arguments[0], polled, count * sizeof *polled))
         for (size_t i = 0; i < count; i++)
@@ -107,6 +127,7 @@ static void read_polled(struct operands *operands, const uint64_t *arguments)
 static void read_selected(struct operands *operands, const uint64_t *arguments)
 {
     fd_set sets[3] = {0};
+    operands->is_set = true;
     int count = MIN(MAX((int)arguments[0], 0), FD_SETSIZE);
     for (size_t i = 0; count && i < COUNT_OF(sets); i++)
         if (arguments[1 + i])
@@ -134,7 +155,7 @@ static const struct {
      " fsync fdatasync syncfs sync_file_range fallocate ftruncate fadvise64 readahead flock fcntl"
      " fstat fstatfs fchmod fchown fchdir fgetxattr fsetxattr flistxattr getdents getdents64"
      " sendfile vmsplice accept accept4 listen shutdown getsockopt setsockopt recvfrom recvmsg"
-     " recvmmsg sendto sendmsg sendmmsg epoll_wait epoll_pwait epoll_pwait2 io_uring_enter"
+     " recvmmsg epoll_wait epoll_pwait epoll_pwait2 io_uring_enter"
      " mq_timedsend mq_timedreceive "},
     {read_descriptor, 1, " tee "},
     {read_descriptor, 2, " splice copy_file_range epoll_ctl "},
@@ -149,6 +170,8 @@ static const struct {
      " renameat renameat2 linkat fchmodat fchownat utimensat "},
     {read_path_at, 1, " symlinkat "},
     {read_address, 1, " connect bind "},
+    {read_sent, 0, " sendto "},
+    {read_message, 0, " sendmsg sendmmsg "},
     {read_polled, 0, " poll ppoll "},
     {read_selected, 0, " select pselect6 "},
     {read_child, 0, " wait4 waitid "},
@@ -158,12 +181,48 @@ void operands_clear(struct operands *operands)
 {
     operands->kind = OPERAND_NONE;
     operands->descriptor_count = 0;
-    operands->is_from_registers = false;
+    operands->is_set = operands->is_from_registers = false;
     operands->text[0] = '\0';
 }
 
+static void read_links(struct operands *operands)
+{
+    char *link = operands->text;
+    size_t count = operands->descriptor_count;
+    for (size_t i = 0; count <= MAX_LISTED && i < count; i++, link += strlen(link) + 1)
+        descriptor_link(operands->tid, operands->descriptors[i], link, PATH_MAX / count);
+}
+
+static void read_epoll_set(struct operands *operands, large_set_table *large_sets)
+{
+    char file[PATH_MAX], listing[128 * (MAX_COUNTED + 1)];
+    uint64_t key = id_pair(operands->pid, (uint32_t)operands->descriptors[0]);
+    struct large_set *known = keyed_find(large_sets, key);
+    int64_t start = monotonic_ns();
+    path_format(file, "fdinfo/%d", operands->descriptors[0]);
+    operands_clear(operands);
+    operands->is_set = true;
+    if (known && start < known->expires_at) {
+        operands->kind = OPERAND_DESCRIPTORS;
+        operands->descriptor_count = known->count;
+        return;
+    }
+    task_read(operands->pid, operands->tid, file, listing, sizeof listing);
+    for (const char *at = listing; (at = strstr(at, "tfd:")); at++)
+        add_descriptor(operands, (int)number_after(at, "tfd:", 10));
+    read_links(operands);
+    if (known)
+        keyed_remove(large_sets, known);
+    if (large_sets->count == MAX_LARGE_SETS)
+        keyed_free(large_sets);
+    struct large_set set = {operands->descriptor_count,
+                            start + SET_PAUSE_FACTOR * (monotonic_ns() - start)};
+    if (set.count > MAX_LISTED)
+        succeeded(keyed_add(large_sets, key, set));
+}
+
 void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
-                   struct operands *operands)
+                   large_set_table *large_sets, struct operands *operands)
 {
     operands->pid = pid;
     operands->tid = tid;
@@ -177,6 +236,8 @@ void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
             operands->is_from_registers = signatures[i].read == read_descriptor;
             signatures[i].read(operands, call->arguments + signatures[i].first_argument);
         }
-    if (operands->descriptor_count == 1)
-        descriptor_link(tid, operands->descriptors[0], operands->text);
+    read_links(operands);
+    if (large_sets && operands->descriptor_count == 1 &&
+        equal(operands->text, "anon_inode:[eventpoll]"))
+        read_epoll_set(operands, large_sets);
 }

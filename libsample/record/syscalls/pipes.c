@@ -30,7 +30,7 @@ static sp_error *add_if_peer(uint32_t pid, const char *pipe, bool reads, struct 
     path_format(path, "/proc/%u/fd", pid);
     TRY(list_numbered_up_to(path, MAX_DESCRIPTORS + 1, &descriptors));
     vec_each (descriptor, &descriptors) {
-        descriptor_link(pid, (int)*descriptor, link);
+        descriptor_link(pid, (int)*descriptor, link, sizeof link);
         if (!equal(link, pipe) || !is_open_for(pid, (int)*descriptor, reads ? S_IWUSR : S_IRUSR))
             continue;
         if (peers->count < MAX_LISTED)

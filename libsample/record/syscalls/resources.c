@@ -5,16 +5,10 @@
 
 #define ANONYMOUS "anon_inode:"
 
-enum { MAX_EPOLL_SETS = 1024 };
-/* Reading an epoll set locks it. So it is not read again for this many times as long. */
-enum { EPOLL_PAUSE_FACTOR = 200 };
-enum { MAX_COUNTED = 100 }; /* descriptors in a set; its listing is read no further */
-
 void resource_namer_free(struct resource_namer *namer)
 {
     pipes_free(&namer->pipes);
     keyed_free(&namer->sockets.by_inode);
-    keyed_free(&namer->epoll_sets);
 }
 
 /* Appends the processes' distinct names. */
@@ -69,48 +63,20 @@ static sp_error *name_descriptor(struct resource_namer *namer, uint32_t pid, int
 }
 
 /* Which of several descriptors will end a wait is not known while it lasts. */
-static sp_error *name_set(struct resource_namer *namer, const struct operands *operands,
-                          const int *descriptors, size_t count, struct text *name)
+static sp_error *name_descriptors(struct resource_namer *namer, const struct operands *operands,
+                                  struct text *name)
 {
-    char link[PATH_MAX];
+    const char *link = operands->text;
+    size_t count = operands->descriptor_count;
     text_add(name, count > 1 ? "any of " : "");
     if (count > MAX_LISTED)
         text_printf(name, "%s%zu descriptors", count > MAX_COUNTED ? "over " : "",
                     MIN(count, (size_t)MAX_COUNTED));
-    for (size_t i = 0; count <= MAX_LISTED && i < count; i++) {
-        descriptor_link(operands->tid, descriptors[i], link);
+    for (size_t i = 0; count <= MAX_LISTED && i < count; i++, link += strlen(link) + 1) {
         text_add(name, i ? ", " : "");
-        TRY(name_descriptor(namer, operands->pid, descriptors[i], link, name));
+        TRY(name_descriptor(namer, operands->pid, operands->descriptors[i], link, name));
     }
     return NULL;
-}
-
-static struct epoll_set read_epoll_set(const struct operands *operands)
-{
-    char file[PATH_MAX], listing[128 * (MAX_COUNTED + 1)];
-    struct epoll_set set = {0};
-    int64_t start = monotonic_ns();
-    path_format(file, "fdinfo/%d", operands->descriptors[0]);
-    task_read(operands->pid, operands->tid, file, listing, sizeof listing);
-    for (const char *at = listing; (at = strstr(at, "tfd:")); at++, set.count++)
-        if (set.count < MAX_LISTED)
-            set.descriptors[set.count] = (int)number_after(at, "tfd:", 10);
-    set.expires_at = start + EPOLL_PAUSE_FACTOR * (monotonic_ns() - start);
-    return set;
-}
-
-static sp_error *name_epoll_set(struct resource_namer *namer, const struct operands *operands,
-                                struct text *name)
-{
-    struct epoll_set *set;
-    if (namer->epoll_sets.count == MAX_EPOLL_SETS)
-        keyed_free(&namer->epoll_sets);
-    TRY(keyed_find_or_add(&namer->epoll_sets,
-                          id_pair(operands->pid, (uint32_t)operands->descriptors[0]), set,
-                          (struct epoll_set){0}));
-    if (monotonic_ns() > set->expires_at)
-        *set = read_epoll_set(operands);
-    return name_set(namer, operands, set->descriptors, set->count, name);
 }
 
 static sp_error *name_children(struct resource_namer *namer, const struct operands *operands,
@@ -135,13 +101,8 @@ static sp_error *name_resource(struct resource_namer *namer, const struct operan
 {
     if (operands->kind == OPERAND_CHILD)
         return name_children(namer, operands, name);
-    if (operands->descriptor_count > 1)
-        return name_set(namer, operands, operands->descriptors, operands->descriptor_count, name);
-    if (equal(operands->text, ANONYMOUS "[eventpoll]"))
-        return name_epoll_set(namer, operands, name);
     if (operands->kind == OPERAND_DESCRIPTORS)
-        return name_descriptor(namer, operands->pid, operands->descriptors[0], operands->text,
-                               name);
+        return name_descriptors(namer, operands, name);
     text_add(name, operands->kind ? operands->text : "");
     return NULL;
 }

@@ -6,18 +6,10 @@
 
 #include "libsample/base/text.h"
 
-/* The descriptors in an epoll set, when it was last read. */
-struct epoll_set {
-    int descriptors[MAX_LISTED];
-    size_t count;
-    int64_t expires_at;
-};
-
 /* Zero-initialize, and set `pipes.task_table`. */
 struct resource_namer {
     struct pipes pipes;
     struct sockets sockets;
-    KEYED(struct epoll_set) epoll_sets; /* by pid and descriptor */
     bool names_process; /* the latest resource does, so an exec may soon change its name */
 };
 

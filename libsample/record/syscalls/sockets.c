@@ -10,9 +10,7 @@
 #include <sys/un.h>
 
 enum { MAX_SOCKETS = 4096 };
-/* A socket may yet connect, and a datagram socket may connect again. */
-#define NAME_TTL_NS (100 * NS_PER_MS)
-#define CONNECTION_TTL_NS (10 * NS_PER_S)
+
 /* A listing walks the kernel's whole table, which takes milliseconds and delays sampling. So after
  * each, none is read for this many times as long; but pauses may be put off for a while. */
 enum { LISTING_PAUSE_FACTOR = 20 };
@@ -35,13 +33,13 @@ bool format_socket_address(const struct sockaddr_storage *address, socklen_t siz
     return path_format(text, strchr(plain, ':') ? "[%s]:%s" : "%s:%s", plain, port);
 }
 
-static sp_error *remember(struct sockets *sockets, uint64_t inode, const char *prefix,
-                          const char *name)
+static sp_error *remember(struct sockets *sockets, uint64_t inode, bool is_final,
+                          const char *prefix, const char *name)
 {
     struct known_socket *known;
     TRY(keyed_find_or_add(&sockets->by_inode, inode, known, (struct known_socket){0}));
     snprintf(known->name, sizeof known->name, "%s%.110s", prefix, name);
-    known->expires_at = monotonic_ns() + (*prefix ? NAME_TTL_NS : CONNECTION_TTL_NS);
+    known->query = is_final ? FINAL_NAME : sockets->query;
     return NULL;
 }
 
@@ -65,17 +63,18 @@ static sp_error *ask_socket(struct sockets *sockets, uint64_t inode, int socket)
     char text[PATH_MAX];
     struct ucred peer = {0};
     struct task_status status;
-    int is_listening = false;
+    int is_listening = false, type = 0;
+    getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
     if (read_address(socket, true, text))
-        return remember(sockets, inode, "", text);
+        return remember(sockets, inode, type != SOCK_DGRAM, "", text);
     getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &(socklen_t){sizeof is_listening});
     bool has_address = read_address(socket, false, text);
     /* The credentials of a socketpair's peer are its creator's, whoever has that end now. */
     if (has_address && !is_listening &&
         getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
         peer.pid && task_status_read((uint32_t)peer.pid, 0, &status))
-        return remember(sockets, inode, "socket to ", status.name);
-    return has_address ? remember(sockets, inode, "socket at ", text) : NULL;
+        return remember(sockets, inode, false, "socket to ", status.name);
+    return has_address ? remember(sockets, inode, is_listening, "socket at ", text) : NULL;
 }
 
 /* "0100007F:1F90": the address as words in the host's byte order, and the port. */
@@ -103,6 +102,7 @@ static sp_error *read_table(struct sockets *sockets, uint32_t pid, const char *t
     char path[PATH_MAX], line[256], local[40], remote[40], number[24], text[PATH_MAX];
     path_format(path, "/proc/%u/net/%s", pid, table);
     FILE *file = fopen(path, "re");
+    bool is_final = starts_with(table, "tcp");
     sp_error *error = NULL;
     while (file && !error && fgets(line, sizeof line, file)) {
         bool has_port;
@@ -113,9 +113,9 @@ static sp_error *read_table(struct sockets *sockets, uint32_t pid, const char *t
         if (!inode || (inode != wanted && sockets->by_inode.count >= MAX_SOCKETS / 2))
             continue;
         if (parse_listed_address(remote, text, &has_port) && has_port)
-            error = remember(sockets, inode, "", text);
+            error = remember(sockets, inode, is_final, "", text);
         else if (parse_listed_address(local, text, &has_port) && has_port)
-            error = remember(sockets, inode, "socket at ", text);
+            error = remember(sockets, inode, is_final, "socket at ", text);
     }
     if (file)
         fclose(file);
@@ -145,7 +145,8 @@ sp_error *sockets_name(struct sockets *sockets, uint32_t pid, int descriptor, co
     if (sockets->by_inode.count >= MAX_SOCKETS)
         keyed_free(&sockets->by_inode);
     const struct known_socket *known = keyed_find(&sockets->by_inode, inode);
-    if (!known || monotonic_ns() > known->expires_at) {
+    sockets->query++;
+    if (!known || known->query != FINAL_NAME) {
         struct stat file;
         SCOPED_FD socket = descriptor_borrow(pid, descriptor);
         if (socket < 0)
@@ -154,6 +155,6 @@ sp_error *sockets_name(struct sockets *sockets, uint32_t pid, int descriptor, co
             TRY(ask_socket(sockets, inode, socket));
         known = keyed_find(&sockets->by_inode, inode);
     }
-    *name = known ? known->name : "socket";
+    *name = known && known->query >= sockets->query ? known->name : "socket";
     return NULL;
 }

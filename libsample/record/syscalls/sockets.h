@@ -7,14 +7,18 @@
 #include <limits.h>
 #include <sys/socket.h>
 
+/* A stream's peer and a listener's address never change. Any other name is good for one query. */
+#define FINAL_NAME UINT64_MAX
+
 struct known_socket {
     char name[128];
-    int64_t expires_at;
+    uint64_t query;
 };
 
 /* All zeros is empty. */
 struct sockets {
     KEYED(struct known_socket) by_inode;
+    uint64_t query; /* counts them */
     int64_t next_listing_at;
 };
 

@@ -45,11 +45,16 @@ static struct entry wait_entry(const struct account *account, int64_t start, int
 }
 
 /* A tracer's tick cuts a short wait short, or delays its end. Within those bounds, it would have
- * been like the previous one. */
+ * been like the most similar of the recent ones. */
 static int64_t undisturbed_length(const struct account *account, int64_t now)
 {
-    int64_t until_tick = account->wait.tick - account->since;
-    return MAX(MAX(MIN(account->last_wait_ns, now - account->since), until_tick), MIN_WAIT_NS);
+    const int64_t *recent = account->recent_waits_ns;
+    int64_t until_tick = account->wait.tick - account->since, length = now - account->since,
+            similar = *recent;
+    for (size_t i = 1; i < COUNT_OF(account->recent_waits_ns); i++)
+        if (llabs(recent[i] - length) < llabs(similar - length))
+            similar = recent[i];
+    return MAX(MAX(MIN(similar, length), until_tick), MIN_WAIT_NS);
 }
 
 /* A wait that was certain to be sampled is charged its exact length. Any other is an estimate,
@@ -126,7 +131,6 @@ static sp_error *close_interval(struct account_context *context, struct account 
             add_unsampled_preemption(account, length);
         else
             account->preempted_ns += length;
-        account->last_wait_ns = account->state == BLOCKED ? length : account->last_wait_ns;
     }
     account->since = now;
     return NULL;
@@ -135,7 +139,13 @@ static sp_error *close_interval(struct account_context *context, struct account 
 sp_error *account_switch(struct account_context *context, struct account *account, int64_t now,
                          enum sched_state state)
 {
+    int64_t *recent = account->recent_waits_ns, length = now - account->since;
     TRY(close_interval(context, account, now));
+    /* A sampled wait may have been disturbed. */
+    if (account->state == BLOCKED && !account->wait.is_from_tracer) {
+        memmove(recent + 1, recent, sizeof account->recent_waits_ns - sizeof *recent);
+        *recent = length;
+    }
     account->state = state;
     account->wait = (struct sampled_wait){0};
     account->is_displaced = account->is_stopped = false;

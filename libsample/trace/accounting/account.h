@@ -20,6 +20,7 @@ struct account_context {
     struct measured_total in_kernel, short_waits, long_waits;
     int64_t tick_ns;        /* the period of off-CPU samples; INT64_MAX before the first */
     int64_t not_off_cpu_ns; /* thread lifetime that was on a CPU or in an unknown state */
+    int64_t overlap_ns;     /* CPU time so far beyond that, which the short waits have given up */
     int64_t inferred_ns;    /* preempted time whose stack was inferred from adjacent samples */
 };
 
@@ -38,7 +39,7 @@ struct account {
     int64_t since;
     int64_t created_at;
     struct sampled_wait wait;
-    int64_t last_wait_ns; /* the length of the previous one */
+    int64_t recent_waits_ns[4]; /* the lengths of those before, the latest first */
 
     /* Since the thread's last on-CPU sample: */
     uint32_t last_stack;

@@ -144,6 +144,18 @@ static sp_error *apply_unsampled(struct ledger *ledger, enum unsampled_cause cau
                        unsampled_key(context->sampled_metric, STATE_RUNNING, cause), amount);
 }
 
+/* The kernel's CPU time includes part of each wake-up, which the switch records count as waiting.
+ */
+static sp_error *apply_kernel_time(struct account_context *context, int64_t amount)
+{
+    TRY(add_checked(&context->in_kernel.remaining, amount));
+    int64_t overlap =
+        MAX(context->on_cpu.charged + context->in_kernel.remaining - context->not_off_cpu_ns, 0);
+    context->short_waits.remaining -= overlap - context->overlap_ns;
+    context->overlap_ns = overlap;
+    return NULL;
+}
+
 /* If the kernel cannot be sampled, the remainder is kernel time plus thread starts and exits. The
  * kernel's system time is only tick-based, so it is clamped to the range that this allows. */
 static int64_t time_in_kernel(const struct ledger *ledger, const struct end_event *end)
@@ -280,7 +292,7 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
     case EVENT_UNSAMPLED:
         return apply_unsampled(ledger, event->unsampled.cause, event->unsampled.amount);
     case EVENT_KERNEL_TIME:
-        return add_checked(&ledger->context.in_kernel.remaining, event->unsampled.amount);
+        return apply_kernel_time(&ledger->context, event->unsampled.amount);
     case EVENT_END:
         return apply_end(ledger, &event->end);
     default:
@@ -302,7 +314,7 @@ void ledger_reset(struct ledger *ledger)
     struct account_context *context = &ledger->context;
     ledger->excess = MAX(-context->on_cpu.remaining, 0);
     reset_totals(ledger);
-    context->not_off_cpu_ns = context->inferred_ns = 0;
+    context->not_off_cpu_ns = context->overlap_ns = context->inferred_ns = 0;
     aggregates_clear(&ledger->aggregates);
     ledger->had_gaps = ledger->open_gaps > 0;
     ledger->throttled = ledger->short_lived_ns = ledger->kernel_ns = 0;

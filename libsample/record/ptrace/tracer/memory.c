@@ -56,7 +56,7 @@ void read_stopped(struct wait_reader *reader, const struct stopped *thread,
     struct system_call call = thread->call;
     call.number = thread->in_call ? call.number : -1;
     call.is_32_bit = thread->is_32_bit;
-    operands_read(thread->pid, thread->tid, &call, &reader->operands);
+    operands_read(thread->pid, thread->tid, &call, &reader->large_sets, &reader->operands);
     event->capture.wants_unwind = true;
     event->capture.has_registers = stopped_registers(thread, &event->capture.registers);
     event->capture.ip = event->capture.registers.pc;

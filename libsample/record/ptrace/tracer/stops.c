@@ -202,6 +202,9 @@ static sp_error *process_stop(struct tracer *tracer, struct tracee **stopped_tra
     if (stop->event != PTRACE_EVENT_EXIT)
         return NULL;
     TRY(tracer_flush(tracer, tracee));
+    /* A traced child's exit would reach its parent late, after its pidfd has shown it. */
+    if (tracer->is_beside_perf)
+        return tracer_detach(tracer, TAKE(*stopped_tracee), 0);
     tracee->state = TRACEE_EXITING;
     shared_signals_note_exit(tracer, tracee);
     return NULL;

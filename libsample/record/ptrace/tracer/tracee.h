@@ -42,6 +42,9 @@ struct wait_meter {
     int64_t age_ns;              /* at the tick, since the thread left its CPU; 0 if unknown */
     int64_t stops, stopped_ns;   /* so far; the latter is an estimate */
     struct wait_tally at_tick, at_previous_tick; /* zeros unless the thread switches often */
+    int64_t known_waits;                         /* in the latest tally */
+    bool has_blocked;                            /* since the tally before that */
+    double counted;                              /* the waits that its samples stand for */
 };
 
 /* Off the CPU means blocked, or woken and not yet running. */

@@ -25,14 +25,20 @@ void waits_note_tick(const struct tracer *tracer, struct tracee *tracee)
 {
     struct wait_meter *meter = &tracee->meter;
     meter->at_previous_tick = meter->at_tick;
-    meter->at_tick = tracer->tick < tracee->poll.switches_often_until ? tally_now(tracee)
-                                                                      : (struct wait_tally){0};
+    meter->at_tick = (struct wait_tally){0};
+    if (tracer->tick >= tracee->poll.switches_often_until)
+        return;
+    meter->at_tick = tally_now(tracee);
+    meter->has_blocked = meter->at_tick.waits > meter->known_waits;
+    meter->known_waits = meter->at_tick.waits;
 }
 
 enum activity_at_tick waits_judge_activity(struct tracer *tracer, struct tracee *tracee)
 {
     int64_t left_at = tracee->meter.scheduling.ran_at;
-    if (tracer->tick >= tracee->poll.switches_often_until || left_at < 0)
+    /* Preemptions make a thread switch often too, but they are no waits. */
+    bool may_wait = tracee->meter.has_blocked || tracee->wait.last_tick == tracer->tick - 1;
+    if (tracer->tick >= tracee->poll.switches_often_until || left_at < 0 || !may_wait)
         return ACTIVITY_UNKNOWN;
     int64_t due = preemptors_tick_on_cpu(&tracer->preemptors, tracee->status.cpu, tracer->tick);
     tracee->meter.age_ns = due && left_at ? MAX(due - left_at, 0) : 0;
@@ -57,7 +63,9 @@ static float count_waits(const struct tracer *tracer, struct tracee *tracee)
                    MAX(after.waits - wait->before.waits, 1);
     int64_t length = confirmed + MAX(MAX(mean, wait->age_ns + mean / 2), MIN_WAIT_NS);
     double missed = 1 - schedule_chance(&tracer->schedule, length);
-    return (float)(1 / (1 - missed) + missed / (1 - missed) * tracer->missed_per_tick);
+    double estimate = 1 / (1 - missed) + missed / (1 - missed) * tracer->missed_per_tick;
+    /* All estimates together stay within the kernel's count. */
+    return (float)MAX(MIN(estimate, (double)after.waits - tracee->meter.counted), 0.0);
 }
 
 void waits_note_punctuality(struct tracer *tracer)
@@ -76,9 +84,10 @@ void waits_note_punctuality(struct tracer *tracer)
 static sp_error *close_wait(struct tracer *tracer, struct tracee *tracee)
 {
     struct open_wait *wait = &tracee->wait;
-    if (wait->count > 0)
-        wait->count = count_waits(tracer, tracee);
-    if (wait->count > 0 && wait->before.slept_ns && wait->was_prompt)
+    bool is_counted = wait->count > 0;
+    if (is_counted)
+        tracee->meter.counted += wait->count = count_waits(tracer, tracee);
+    if (is_counted && wait->before.slept_ns && wait->was_prompt)
         wait->since -= (int64_t)(tracer->missed_per_tick * (double)tracer->schedule.period);
     TRY(tracee_flush_wait(tracer->recorder, tracee));
     wait->is_open = false;
