@@ -77,8 +77,8 @@ def accuracy(rounds: int) -> None:
 def programs() -> dict[str, list[object]]:
     pathlib.Path("rows.sql").write_text("create table t(a, b);\n" + "insert into t values(1, randomblob(200));\n" * 1000)
     shutil.copytree("/usr/include", "tree", symlinks=True)
-    return {"20,000 waits a second": ["./io", "rapid", 200],
-            "small system calls and page faults": ["./io", "kernel", 100],
+    return {"20,000 waits a second": ["./io", "rapid", 600],
+            "small system calls and page faults": ["./io", "kernel", 300],
             "`tar` of /usr/include": ["sh", "-c", "exec tar cf - tree > /dev/zero"],
             "sqlite, 1,000 transactions": ["sh", "-c", "rm -f db; exec sqlite3 db < rows.sql"]}
 
@@ -86,8 +86,9 @@ def programs() -> dict[str, list[object]]:
 def overhead(rounds: int) -> None:
     print("\n| Program | Alone |", " | ".join(ENGINES), "| strace | Top calls: `--io` | strace |\n|---|---|---|---|---|---|---|---|")
     for name, program in programs().items():
-        prefixes: dict[str, Command] = {"alone": AS_NOBODY, **{engine: recorder(engine, "--wall") for engine in ENGINES}, "strace": [*AS_NOBODY, *STRACE]}
+        prefixes: dict[str, Command] = {"alone": AS_NOBODY, **{engine: recorder(engine, "--wall") for engine in ENGINES}}
         alone, *others = (medians(runs)[0] for runs in run_interleaved({key: [*prefix, *program] for key, prefix in prefixes.items()}, rounds).values())
+        others.append(measure([*AS_NOBODY, *STRACE, *program]).seconds)
         measure([*prefixes["auto"], *program])
         rankings = [list(totals("syscall", "self", "--io"))[:3], pathlib.Path("strace.txt").read_text().split()[2:-2][:3]]
         print(f"| {name} | {alone:.2f} s |", " | ".join([*(f"{seconds / alone:.2f}" for seconds in others), *map(", ".join, rankings)]), "|", flush=True)
@@ -97,4 +98,4 @@ def system_calls(build: pathlib.Path, workload: pathlib.Path, rounds: int) -> No
     with open_folder(build):
         measure(["gcc", "-O2", "-g", "-D_GNU_SOURCE", workload, "-o", "io"])
         accuracy(rounds)
-        overhead(2 * rounds)
+        overhead(rounds)

@@ -122,14 +122,14 @@ KEPT static void drop_pages(void)
     check(madvise(pages, (size_t)PAGES * PAGE, MADV_DONTNEED));
 }
 
-static void run_parts(struct part *parts, size_t count, int rounds)
+static void run_parts(struct part *parts, size_t count, int rounds, clockid_t clock)
 {
     for (int round = 0; round < rounds; round++)
         for (struct part *part = parts; part < parts + count; part++) {
-            double start = seconds_on(CLOCK_MONOTONIC);
+            double start = seconds_on(clock);
             for (int turn = 0; turn < part->turns; turn++)
                 part->run();
-            part->seconds += seconds_on(CLOCK_MONOTONIC) - start;
+            part->seconds += seconds_on(clock) - start;
         }
     for (struct part *part = parts; part < parts + count; part++)
         printf("%s %f\n%s_turns %d\n", part->name, part->seconds, part->name, part->turns * rounds);
@@ -141,7 +141,7 @@ static void waits(int rounds)
                            PART(middling_nap, 6), PART(long_nap, 1)};
     start_child(10);
     check(file = open("synced", O_CREAT | O_WRONLY, 0600));
-    run_parts(parts, COUNT_OF(parts), rounds);
+    run_parts(parts, COUNT_OF(parts), rounds, CLOCK_MONOTONIC);
     close(questions[1]);
     wait(NULL);
 }
@@ -154,7 +154,7 @@ static void rapid_nap(void)
 static void rapid(int rounds)
 {
     prctl(PR_SET_TIMERSLACK, 1);
-    run_parts((struct part[]){PART(rapid_nap, 100)}, 1, rounds);
+    run_parts((struct part[]){PART(rapid_nap, 100)}, 1, rounds, CLOCK_MONOTONIC);
 }
 
 static void kernel(int rounds)
@@ -164,7 +164,7 @@ static void kernel(int rounds)
     check(file = open("/dev/zero", O_RDONLY));
     pages = mmap(NULL, (size_t)PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                  -1, 0);
-    run_parts(parts, COUNT_OF(parts), rounds);
+    run_parts(parts, COUNT_OF(parts), rounds, CLOCK_THREAD_CPUTIME_ID);
 }
 
 static void reuse(int rounds)

@@ -48,7 +48,7 @@ struct kernel_time {
     size_t next_to_check;
     int64_t checked_at;
     bool is_eager;
-    int64_t samples;     /* in the kernel, so far */
+    int64_t samples;     /* in the kernel or in waits, so far */
     int halvings;        /* of the rate, in this episode */
     int64_t unposted_ns; /* kernel time of the traced processes */
 };
@@ -83,6 +83,7 @@ static sp_error *handle_event(struct source *source, const struct event *event)
         self->unposted_ns += event->times.on_cpu_ns;
     if (event->kind == EVENT_UNSAMPLED && process)
         process->state = REFUSED;
+    self->samples += event->kind == EVENT_OFFCPU_SAMPLE;
     if (event->kind == EVENT_STOPPED || event->kind == EVENT_OFFCPU_SAMPLE)
         return channel_send(channel, event);
     if (event->kind != EVENT_SAMPLE)
