@@ -28,7 +28,7 @@ static enum call_plan plan(struct system_call call, int64_t result)
 
 static bool followup_is(struct system_call expected, enum followup_effect effect, int64_t size)
 {
-    return !memcmp(&followup.call, &expected, sizeof expected) && followup.effect == effect &&
+    return system_calls_equal(&followup.call, &expected) && followup.effect == effect &&
            followup.size == size;
 }
 

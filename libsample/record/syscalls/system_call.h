@@ -19,6 +19,12 @@ struct system_call {
     bool is_32_bit; /* so the number and the arguments mean something else */
 };
 
+/* The same number and arguments. */
+static inline bool system_calls_equal(const struct system_call *a, const struct system_call *b)
+{
+    return a->number == b->number && !memcmp(a->arguments, b->arguments, sizeof a->arguments);
+}
+
 /* Parses /proc/TID/syscall. */
 struct system_call system_call_parse(const char *text);
 /* The call's own number, or that of the call that restart_syscall appears to continue. */

@@ -29,7 +29,7 @@ static void issue(struct resumption *resumption, struct stopped *thread)
     if (is_restart_code(partial->result))
         return;
     set_exit_kill(resumption, thread,
-                  memcmp(&resumption->followup.call, &partial->call, sizeof partial->call) != 0);
+                  !system_calls_equal(&resumption->followup.call, &partial->call));
     stopped_make_call(thread, &resumption->followup.call, partial->return_pc);
 }
 

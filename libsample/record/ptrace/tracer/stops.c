@@ -236,7 +236,8 @@ static void resume(struct tracer *tracer, struct tracee *tracee, const struct st
 /* A new child, or a new program. */
 static bool is_unwanted(const struct tracer *tracer, const struct tracee *tracee)
 {
-    return tracer->is_beside_perf && !keyed_find(&tracer->processes, tracee->pid)->was_requested;
+    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    return tracer->is_beside_perf && !(process && process->was_requested);
 }
 
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int status)
