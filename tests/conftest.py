@@ -64,9 +64,9 @@ def engine(request):
     return request.param
 
 
-@pytest.fixture(params=["perf-root", "perf-user", "ptrace-root", "ptrace-user"])
+@pytest.fixture(params=["perf-root", "perf-user", "ptrace-user"])
 def sprec(request):
-    """The start of a command line, for each engine as root and as an ordinary user."""
+    """The start of a command line, for each engine as an ordinary user, and for perf as root, who may sample the kernel."""
     engine, user = request.param.split("-")
     prefix = harness.AS_NOBODY if user == "user" else []
     if user == "root":

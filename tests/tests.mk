@@ -50,8 +50,8 @@ pytest: all $(BUILD)/simulate
 	$(run_pytest) $(TESTS)
 
 RECORDINGS := tests/live/sanitized_recordings.py
-# Those left out record, cap memory, or look at the build itself.
-TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,contract hostile layers),$(wildcard tests/cli/test_*.py))
+# Those left out record, cap memory, look at a build itself, or repeat the unit tests' statistics.
+TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,conclusions contract gate hostile layers),$(wildcard tests/cli/test_*.py))
 
 # A finding ends the process with a status that no test expects.
 sanitize: export ASAN_OPTIONS := exitcode=86

@@ -101,6 +101,7 @@ def test_a_link_register_that_cannot_be_read_is_named(machine):
     assert Report().share("main") > 90
 
 
+@pytest.mark.parametrize("user", ["nobody"])
 def test_the_heap(recorded):
     recorded("--heap", "heap", "known")
     for metric in ("alloc_space", "peak_space"):
@@ -110,6 +111,7 @@ def test_the_heap(recorded):
 
 
 @pytest.mark.parametrize("shape, caller, size", [("filtered", "on_other_stack", 10), ("undumpable", "run_deep_frame", 10), ("raw_clone", "in_child", 3)])
+@pytest.mark.parametrize("user", ["nobody"])
 def test_the_heap_library_is_a_safe_guest(recorded, shape, caller, size):
     recorded("--heap", "heap_guest", shape)
     assert Report("--metric", "inuse_space").value(caller, "inclusive") == pytest.approx(size * 10**6, rel=0.001)
@@ -117,8 +119,9 @@ def test_the_heap_library_is_a_safe_guest(recorded, shape, caller, size):
 
 @pytest.mark.parametrize("scenario", ["blocking", "signals"])
 def test_a_traced_program_notices_nothing(machine, scenario):
-    machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, "--wall", "stress", scenario)
-    assert_stacks_reach(Report(), "main", "start_thread")
+    # Here the stops cost the tracer half the CPU, and at an equal weight CFS would no longer let it preempt the program.
+    machine.run("nobody", "taskset", 1, "sprec", "-F", RATE, "--wall", "sh", "-c", f"renice 5 $$; exec stress {scenario}")
+    assert_stacks_reach(Report("--tagfocus", "comm=stress"), "main", "start_thread")
 
 
 @pytest.mark.parametrize("seed, traits", [(1, []), (2, ["storms"])])

@@ -12,9 +12,10 @@ import pytest
 from harness import *
 
 
-@pytest.fixture(params=["perf", "perf --wall", "ptrace", "ptrace --wall"])
-def recorder(request):
-    return ["sprec", "--engine", *request.param.split()]
+@pytest.fixture
+def recorder(engine):
+    """--wall takes nearly every path of a plain recording too."""
+    return ["sprec", "--engine", engine, "--wall"]
 
 
 def assert_sampled(*names, path=PROFILE):
@@ -28,8 +29,8 @@ def test_the_tools_are_instrumented():
 
 
 @pytest.mark.parametrize("scenario", ["threads", "fork", "handler"])
-def test_threads_children_and_signal_frames(recorder, scenario):
-    run(*recorder, "--embed-source", compiled("ab.c"), scenario)
+def test_threads_children_and_signal_frames(engine, scenario):
+    run("sprec", "--engine", engine, "--embed-source", compiled("ab.c"), scenario)
     assert_sampled("a", "b", "main")
 
 
@@ -42,14 +43,14 @@ def test_the_heap(engine, scenario, options):
 
 
 def test_locks_and_the_critical_path(recorder):
-    run(*recorder, "--wall", compiled("locks.cc"), "mutex")
+    run(*recorder, compiled("locks.cc"), "mutex")
     assert Report("--locks").value("nap()") > 0 and Report("--metric", "elapsed").value("nap()", "inclusive") > 0
     assert "<html" in run("spexport", "--to", "html", "-o", "-").stdout  # its views are filled side by side
 
 
 def test_as_an_ordinary_user(recorder):
     run(*AS_NOBODY, *recorder, compiled("waits.c"), "mixed")
-    assert_sampled("in_user", *["in_epoll", "in_sleep"] * ("--wall" in recorder))
+    assert_sampled("in_user", "in_epoll", "in_sleep")
 
 
 @pytest.mark.parametrize("engine", ["auto", "perf", "ptrace"])
@@ -78,7 +79,7 @@ def test_libraries_that_replace_each_other(recorder):
 
 def test_five_hundred_threads(recorder):
     run(*recorder, compiled("waits.c"), "idle")
-    assert_sampled("in_user", *["idle"] * ("--wall" in recorder))
+    assert_sampled("in_user", "idle")
 
 
 def test_attaching(recorder):

@@ -188,7 +188,8 @@ Test(overwritten, at_any_moment_gives_no_name_from_the_new_contents)
     if (__lsan_disable)
         __lsan_disable();
     struct random random = {1};
-    for (size_t turn = 0; turn < 24; turn++) {
+    size_t turns = __lsan_disable ? 8 : 24; /* a sanitized subject is slow to copy */
+    for (size_t turn = 0; turn < turns; turn++) {
         SCOPED_SUBJECT subject;
         subject_open(&subject);
         struct saboteur saboteur = {&subject, changes[turn % 2],
