@@ -56,6 +56,7 @@ def test_each_wait_says_what_it_was_for(engine, is_docker):
     assert {resource for call, resource in found if call in ("poll", "ppoll")} == {f"any of {local}, {peer}"}
 
 
+@pytest.mark.timed  # other recorders' preemptions would cost it kernel time
 def test_a_program_that_computes_is_never_traced():
     need_perf_events()
     done = run(*AS_NOBODY, "sprec", compiled("ab.c"))

@@ -7,6 +7,7 @@ from harness import *
 RECORDERS = {
     "perf": lambda: ["sprec", "--engine", "perf"],
     "perf-wall-heap": lambda: ["sprec", "--engine", "perf", "--wall", "--heap"],
+    "auto-wall": lambda: ["sprec", "--wall"],
     "ptrace": lambda: ["sprec", "--engine", "ptrace"],
     "ptrace-wall-heap": lambda: ["sprec", "--engine", "ptrace", "--wall", "--heap"],
     "docker": lambda: [compiled("deny.c"), "docker", "sprec"],
