@@ -23,6 +23,12 @@ def test_three_hundred_busy_threads_lose_next_to_nothing(prefix):
     assert len(Report("--by-label", "tid").rows) >= 300 and report.share("in_crowd") > 75
 
 
+def test_a_repeated_crowd_keeps_its_priority():
+    need_root()
+    done = run("sprec", "--engine", "perf", "--repeat", 2, "sh", "-c", f"nice; {compiled('hazards.c')} idle-crowd")
+    assert done.stdout.split() == [str(os.nice(0))] * 2
+
+
 def test_threads_that_share_a_period_for_want_of_descriptors_are_told_of():
     counters = 4 * os.sysconf("SC_NPROCESSORS_CONF") + 2
     too_few = counters + min(counters, 64)  # leaves less to spare than sprec wants

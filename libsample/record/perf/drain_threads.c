@@ -1,7 +1,11 @@
 #include "drain_threads.h"
 
+#include "libsample/record/os/procfs.h"
+
 #include <poll.h>
+#include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { RINGS_PER_TEAM = 4, MAX_TEAMS = 8 };
@@ -70,10 +74,24 @@ static void *run(void *context)
     return NULL;
 }
 
+/* Root's sampling thread has a high priority. Any other thread could still stall it and the drain
+ * threads, by waiting for a CPU while it holds the lock on the address space. */
+static void share_priority(void)
+{
+    SCOPED_MEMORY id_vec threads = {0};
+    int nice = getpriority(PRIO_PROCESS, (id_t)gettid());
+    if (succeeded(list_numbered("/proc/self/task", &threads)))
+        vec_each (tid, &threads)
+            if (tgkill(getpid(), (pid_t)*tid, 0) == 0) /* /proc may be another namespace's */
+                setpriority(PRIO_PROCESS, *tid, nice);
+}
+
 void drainers_grow(struct drainers *drainers, size_t count)
 {
     if (!drainers->count && (drainers->stop_signal = eventfd(0, EFD_CLOEXEC)) < 0)
         return;
+    if (!drainers->count)
+        share_priority();
     count = MAX(count, team_count(drainers));
     for (; drainers->count < MIN(count, (size_t)MAX_DRAIN_THREADS); drainers->count++) {
         struct drain_thread *thread = &drainers->threads[drainers->count];

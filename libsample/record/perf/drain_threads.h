@@ -32,7 +32,8 @@ struct drainers {
     struct saved_event *saved; /* atomic: newest first */
 };
 
-/* `rings` and `layout` must be set. Failure to start a thread is ignored. */
+/* `rings` and `layout` must be set. Failure to start a thread is ignored. All of the
+ * process's threads get the caller's priority. */
 void drainers_grow(struct drainers *drainers, size_t count);
 /* Returns the saved events, oldest first, for the caller to free. A thread may still hold an event
  * at *held_time or later. */

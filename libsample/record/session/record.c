@@ -13,6 +13,7 @@
 #include "libsample/record/perf/events.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 #define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S) /* the most that is lost if we are killed */
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
@@ -186,11 +187,14 @@ static sp_error *session_open(struct session *session)
 static sp_error *run_threads(struct session *session)
 {
     pthread_t thread;
+    int nice = getpriority(PRIO_PROCESS, (id_t)gettid());
     errno = pthread_create(&thread, NULL, supervise, session);
     if (errno)
         return error_system("cannot start a thread");
     sp_error *error = receive(session);
     pthread_join(thread, NULL);
+    /* The sampling thread may have shared its priority, which the next command would inherit. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), nice);
     return error_first(TAKE(session->error), error);
 }
 
