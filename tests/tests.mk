@@ -1,7 +1,8 @@
 # Tests and checks. The Makefile includes this.
 
 PYTEST ?= pytest-3
-run_pytest = SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) $(PYTEST_FLAGS)
+# A background job ignores SIGINT, and the programs under test would inherit that.
+run_pytest = env --default-signal SAMPLE_BUILD=$(abspath $(BUILD)) MAKEFLAGS= $(PYTEST) $(PYTEST_FLAGS)
 SIMULATOR_SOURCES := $(filter-out %_test.c,$(call sources,tests/sim))
 UNIT_SOURCES := $(call sources,tests/unit tests/sim)
 CHECKED_FILES = $(shell find libsample converters tools tests \( -name node_modules -o -name .python -o -name .geckodriver \) -prune -o \( -name "*.[ch]" -o -name "*.cc" \) -print)
