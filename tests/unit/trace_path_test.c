@@ -36,6 +36,16 @@ Test(trace_path, a_guess_reaches_back_to_a_time_when_there_was_only_one_chain)
                     "e path=known 2\n");
 }
 
+Test(trace_path, an_unsampled_wait_is_a_guess_only_if_another_thread_could_have_ended_it)
+{
+#define TWO_WAITS                                                            \
+    "0 1 block, 0.25 1 offcpu a for=external, 1 1 run, 1 1 work b until=2\n" \
+    "2 1 block, 3 1 run, 3 1 work b until=4, 4 1 exit"
+    expect_path(TWO_WAITS, 4, "path", "[unsampled] path=known 1\na path=known 1\nb path=known 2\n");
+    expect_path("2.5 1/9 existing, 2.5 1/9 work f until=3.5, 3.5 1/9 exit\n" TWO_WAITS, 4, "path",
+                "[unsampled] path=guessed 1\na path=known 1\nb path=known 2\n");
+}
+
 Test(trace_path, the_kernels_first_wake_event_decides_and_inference_is_checked_against_it)
 {
     SCOPED_SCRIPT script;
@@ -295,6 +305,12 @@ Test(trace_path, under_ptrace_a_short_gap_within_one_function_is_given_to_it)
                 32, "path cause",
                 "[unsampled] path=known cause=busy 15\na path=guessed 12\na path=known 4\n"
                 "b path=known 1\n");
+}
+
+Test(trace_path, under_ptrace_the_waits_between_samples_keep_their_cause)
+{
+    expect_path("0 1 times, 0 1 work a until=4, 10 1 times cpu=4, 10 1 exit, 10 1 end cpu=4", 10,
+                "cause", "[unsampled] cause=short-waits 6\na 4\n");
 }
 
 Test(trace_path, under_ptrace_a_wait_is_reported_in_pieces)

@@ -30,3 +30,13 @@ static inline void concurrency_sum(concurrency_vec *levels)
     }
     levels->count = kept;
 }
+
+/* The highest count from `from` to `to`, both included. */
+static inline int64_t concurrency_peak(const concurrency_vec *levels, int64_t from, int64_t to)
+{
+    int64_t peak = 0;
+    for (size_t i = MAX(vec_upper_bound(levels, time, (uint64_t)from), (size_t)1) - 1;
+         i < levels->count && (int64_t)levels->items[i].time <= to; i++)
+        peak = MAX(peak, levels->items[i].count);
+    return peak;
+}

@@ -154,6 +154,16 @@ static bool lies_between_samples(const struct charging *charging, const struct a
            (key->cause == UNSAMPLED_PREEMPTED && !charging->elapsed->history.has_switches);
 }
 
+/* Without switch records, the waits that no sample saw lie within the awake spans. */
+static bool lies_in_awake_spans(const struct elapsed *elapsed, const struct aggregate_key *key)
+{
+    const struct account_context *context = &elapsed->ledger->context;
+    if (key->metric != context->wall_metric)
+        return key->metric == context->sampled_metric;
+    return key->cause == UNSAMPLED_SHORT_WAITS ? !elapsed->history.has_switches
+                                               : key->state == STATE_RUNNABLE;
+}
+
 static sp_error *sum_unsampled(struct charging *charging)
 {
     const struct ledger *ledger = charging->elapsed->ledger;
@@ -161,10 +171,7 @@ static sp_error *sum_unsampled(struct charging *charging)
     for (uint32_t id = 0; id < ledger->aggregates.sums.count; id++) {
         const struct aggregate_key *key = interned(&ledger->aggregates.keys, id);
         int64_t untimed = ledger->aggregates.sums.items[id].untimed;
-        bool is_awake = key->metric == ledger->context.sampled_metric ||
-                        (key->metric == ledger->context.wall_metric &&
-                         key->state == STATE_RUNNABLE && key->cause != UNSAMPLED_SHORT_WAITS);
-        if (!is_awake || untimed <= 0 ||
+        if (!lies_in_awake_spans(charging->elapsed, key) || untimed <= 0 ||
             (key->stack != STACK_OF_UNSAMPLED && key->stack != STACK_OF_KERNEL))
             continue;
         all += (double)untimed;

@@ -51,6 +51,8 @@ const struct path_span *path_span_at(const struct path *path, uint32_t thread, i
 /* A chain can pass through a thread that is awake, or in a wait that no other thread ends. */
 static sp_error *count_chains(struct walk *walk)
 {
+    if (walk->chain_counts.count)
+        return NULL;
     vec_each (node, &walk->graph.nodes) {
         const struct thread_history *thread = &walk->index.history->threads.items[node->thread];
         bool is_own_wait =
@@ -65,11 +67,22 @@ static sp_error *count_chains(struct walk *walk)
     return NULL;
 }
 
+/* That no thread ended a wait is certain if no other chain was possible during it. */
+static sp_error *is_waker_in_doubt(struct walk *walk, const struct chain_node *node,
+                                   const struct thread_wait *wait, bool *result)
+{
+    *result = node->has_guessed_waker;
+    if (!*result || node->waker != NO_ID)
+        return NULL;
+    TRY(count_chains(walk));
+    *result = concurrency_peak(&walk->chain_counts, wait->start, node->woken_at) > 1;
+    return NULL;
+}
+
 /* Moves *time back, at most to `from`, until only one chain is possible and the guess is moot. */
 static sp_error *extend_guess(struct walk *walk, int64_t from, int64_t *time)
 {
-    if (!walk->chain_counts.count)
-        TRY(count_chains(walk));
+    TRY(count_chains(walk));
     *time = MAX(MIN(*time, walk->guess_from), from);
     const struct concurrency *level = vec_floor(&walk->chain_counts, time, (uint64_t)(*time - 1));
     for (; level && level->count > 1 && *time > from;
@@ -144,13 +157,15 @@ static sp_error *walk_node(struct walk *walk, struct chain_range here)
     TRY(emit_span(walk, &here, (struct path_span){.from = activity_start(thread, node->activity)}));
     if (wait && here.to > MAX(here.from, node->since - 1)) {
         TRY(check_inference(walk, node, wait, here.to - MAX(wait->start, here.from)));
+        bool is_in_doubt;
+        TRY(is_waker_in_doubt(walk, node, wait, &is_in_doubt));
         struct path_span woken = {node->woken_at, .wait = wait,
                                   .is_woken = node->waker == NO_ID || wait->kind != WAIT_EXTERNAL,
-                                  .basis = node->has_guessed_waker ? BASIS_GUESSED : BASIS_KNOWN};
+                                  .basis = is_in_doubt ? BASIS_GUESSED : BASIS_KNOWN};
         TRY(emit_span(walk, &here, woken));
         /* Whichever thread held the lock, the chain before a lock wait is the waiter's. */
         bool decides = !wait->is_for_lock || node->predecessor == node->waker;
-        bool is_guess = decides && (node->has_guessed_waker || node->is_tie);
+        bool is_guess = decides && (is_in_doubt || node->is_tie);
         here.is_guess |= is_guess && here.is_detour;
         if (is_guess && !here.is_detour)
             walk->guess_from = MIN(walk->guess_from, wait->start);
@@ -158,7 +173,7 @@ static sp_error *walk_node(struct walk *walk, struct chain_range here)
             TRY(emit_span(walk, &here, (struct path_span){wait->start, .wait = wait}));
         else if (node->predecessor != node->waker)
             detour = (struct chain_range){node->waker, MAX(node->since, here.from), here.to, true,
-                                          here.is_guess || node->has_guessed_waker};
+                                          here.is_guess || is_in_doubt};
     }
     TRY(vec_push(&walk->ranges,
                  (struct chain_range){node->predecessor, here.from, MIN(here.to, node->since),
