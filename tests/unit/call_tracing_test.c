@@ -81,6 +81,18 @@ Test(call_tracing, some_threads_are_traced_at_any_cost)
     }
 }
 
+Test(call_tracing, a_wait_that_was_interrupted_to_be_traced_is_traced_when_the_kernel_restarts_it)
+{
+    struct stop stop = {.thread = leaving(CALL(SYS_futex, 0), -ERESTARTSYS), .was_in_wait = true};
+    stop.thread.kind = STOP_ON_REQUEST;
+    exhaust(&tracer.bucket);
+    tracee->tracing.position = CALLS_UNTRACED;
+    tracee->interrupt = INTERRUPT_RETRACE;
+    assert_ok(call_tracing_handle_stop(&tracer, tracee, &stop));
+    cr_assert_eq(tracee->tracing.position, BETWEEN_CALLS);
+    cr_assert(tracee->tracing.repeats_wait && !tracee->resumption.phase);
+}
+
 Test(call_tracing, a_traced_call_is_resumed_only_if_tracing_interrupted_it)
 {
     stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
