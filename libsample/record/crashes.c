@@ -29,11 +29,16 @@ struct child {
 
 typedef VEC(struct child) child_vec;
 
+bool is_crash_signal(int signal)
+{
+    return signal == SIGSEGV || signal == SIGABRT || signal == SIGBUS || signal == SIGILL ||
+           signal == SIGFPE || signal == SIGTRAP || signal == SIGSYS;
+}
+
 sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int status)
 {
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (signal != SIGSEGV && signal != SIGABRT && signal != SIGBUS && signal != SIGILL &&
-        signal != SIGFPE && signal != SIGTRAP && signal != SIGSYS)
+    if (!is_crash_signal(signal))
         return NULL;
     return recorder_note(recorder, "child-crashed",
                          "a child process (%s) was killed by SIG%s, so the run may be incomplete",

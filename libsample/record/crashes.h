@@ -8,5 +8,6 @@
 
 extern const struct source_kind crashes_source;
 
+bool is_crash_signal(int signal);
 /* Adds a warning if `status`, from wait(), indicates a crash. */
 MUST_USE sp_error *warn_if_crashed(struct recorder *recorder, const char *name, int status);

@@ -91,6 +91,13 @@ def test_a_process_that_is_unsafe_to_trace_keeps_its_lump_and_is_told_why():
     assert "LeakSanitizer" in Report().warnings["kernel-untraced"] and Report().value("[kernel]") > 0
 
 
+@pytest.mark.parametrize("crash", ["segv", "abort"])
+def test_the_tracer_leaves_before_a_crash_handler_attaches(crash):
+    need_perf_events()
+    assert run(*AS_NOBODY, "sprec", compiled("crash_dump.c"), crash).stdout == "attached to 2\n"
+    assert "kernel.traced" in facts() and "crash signal" in Report().warnings["kernel-untraced"]
+
+
 def test_the_summary_points_to_the_calls(recorder):
     assert "sprep --io" in run(*recorder, compiled("io.c"), "kernel", 200).stderr
     assert "sprep --io" in run(*recorder, "sleep", 0.3).stderr

@@ -48,6 +48,7 @@ struct kernel_time {
     size_t next_to_check;
     int64_t checked_at;
     bool is_eager;
+    bool must_leave;     /* the tracer has refused a process, which it may still hold */
     int64_t samples;     /* in the kernel or in waits, so far */
     int halvings;        /* of the rate, in this episode */
     int64_t unposted_ns; /* kernel time of the traced processes */
@@ -81,8 +82,10 @@ static sp_error *handle_event(struct source *source, const struct event *event)
     struct metered *process = keyed_find(&self->processes, event->pid);
     if (event->kind == EVENT_TIMES)
         self->unposted_ns += event->times.on_cpu_ns;
-    if (event->kind == EVENT_UNSAMPLED && process)
+    if (event->kind == EVENT_UNSAMPLED && process) {
         process->state = REFUSED;
+        self->must_leave = self->is_eager = true;
+    }
     self->samples += event->kind == EVENT_OFFCPU_SAMPLE;
     if (event->kind == EVENT_STOPPED || event->kind == EVENT_OFFCPU_SAMPLE)
         return channel_send(channel, event);
@@ -262,7 +265,8 @@ static sp_error *check_process(struct source *source, struct metered *process)
 static sp_error *end_episode_if_due(struct source *source)
 {
     struct kernel_time *self = source->state;
-    bool is_needed = false, is_safe = true;
+    bool is_needed = false, is_safe = !self->must_leave;
+    self->must_leave = false;
     vec_each (process, &self->processes)
         if (process->state == TRACED) {
             is_needed |= process->is_worth_tracing;

@@ -56,12 +56,21 @@ static const char *reason_to_refuse(const struct tracer *tracer, uint32_t pid)
                : NULL;
 }
 
-sp_error *tracer_attach_beside_perf(struct tracer *tracer, uint32_t pid)
+sp_error *tracer_refuse(struct tracer *tracer, uint32_t pid, const char *reason)
 {
     struct task_status status;
-    const char *reason = reason_to_refuse(tracer, pid);
-    if (!task_status_read(pid, pid, &status))
+    SCOPED_TEXT message = {0};
+    TRY(recorder_post(tracer->recorder, &(struct event){.kind = EVENT_UNSAMPLED, .pid = pid}));
+    if (!reason || !task_status_read(pid, pid, &status) || status.state == 'Z')
         return NULL;
+    text_printf(&message, "the kernel time of %s was not traced: %s", status.name, reason);
+    TRY(text_check(&message));
+    return recorder_post_note(tracer->recorder, "kernel-untraced", text_string(&message), false);
+}
+
+sp_error *tracer_attach_beside_perf(struct tracer *tracer, uint32_t pid)
+{
+    const char *reason = reason_to_refuse(tracer, pid);
     if (!reason && !succeeded(tracer_attach(tracer, pid, false)))
         reason = "ptrace is denied, or in use";
     struct traced_process *process = keyed_find(&tracer->processes, pid);
@@ -70,10 +79,7 @@ sp_error *tracer_attach_beside_perf(struct tracer *tracer, uint32_t pid)
         process->was_requested = !reason_to_refuse(tracer, pid);
         return NULL;
     }
-    if (reason && task_state(pid, pid) != 'Z')
-        TRY(recorder_note(tracer->recorder, "kernel-untraced",
-                          "the kernel time of %s was not traced: %s", status.name, reason));
-    return recorder_post(tracer->recorder, &(struct event){.kind = EVENT_UNSAMPLED, .pid = pid});
+    return tracer_refuse(tracer, pid, reason);
 }
 
 void tracer_begin_detach(struct tracer *tracer)

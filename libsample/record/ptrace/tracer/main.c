@@ -4,6 +4,7 @@
  */
 #include "attach.h"
 #include "call_tracing.h"
+#include "crash_handlers.h"
 #include "sender.h"
 #include "stops.h"
 #include "ticks.h"
@@ -63,6 +64,7 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .max_cached_fds = (files.rlim_cur - MIN(files.rlim_cur, SPARE_DESCRIPTORS)) * 3 / 4,
         .own_times_fd = task_open((uint32_t)getpid(), 0, "schedstat"),
         .timeout_at = INT64_MAX,
+        .holds_until = INT64_MAX,
         .bucket = token_bucket_full(),
         .min_call_cpu_ns = INT64_MAX,
         .inherited_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
@@ -92,6 +94,7 @@ static int64_t next_deadline(const struct service *service)
 {
     const struct tracer *tracer = &service->tracer;
     int64_t deadline = MIN(tracer->timeout_at, sender_deadline(&service->sender));
+    deadline = MIN(deadline, tracer->holds_until);
     if (tracer->is_sampling)
         deadline = MIN(deadline, schedule_time(&tracer->schedule, tracer->tick + 1) -
                                      preemptors_lead(&tracer->preemptors, tracer->tick + 1));
@@ -140,7 +143,7 @@ static sp_error *run_round(struct tracer *tracer, bool has_stops)
         TRY(tracer_handle_stops(tracer));
     if (now >= tracer->timeout_at)
         call_tracing_end_timeouts(tracer, now);
-    return NULL;
+    return crash_handlers_end_overdue_holds(tracer, now);
 }
 
 static sp_error *handle_request(struct service *service)
@@ -215,6 +218,7 @@ static _Noreturn void trace(bool replies)
     if (error)
         succeeded(sender_reply(&service.sender, &service.recorder, error));
     sender_drain(&service.sender);
+    crash_handlers_release(&service.tracer);
     /* Exit immediately: a thread that stops from here on waits until the kernel detaches it. */
     _exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }

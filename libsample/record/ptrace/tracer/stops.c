@@ -1,6 +1,7 @@
 #include "stops.h"
 
 #include "call_tracing.h"
+#include "crash_handlers.h"
 #include "privileges.h"
 #include "samples.h"
 #include "shared_signals.h"
@@ -250,17 +251,21 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK)
         TRY(handle_creation(tracer, &tracee, event));
     struct stop stop = describe_stop(tracee, status);
+    tracee->held_signal = 0; /* a held thread stops again only when it is killed */
     tracee->resumed.at_sample = false;
     tracee->resumed.early_at = 0;
     if (stopped_read(&stop.thread))
         TRY(process_stop(tracer, &tracee, &stop));
-    if (tracee && (is_unwanted(tracer, tracee) ||
-                   (tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop)))) {
+    if (tracee)
+        TRY(crash_handlers_hold(tracer, tracee, &stop));
+    if (!tracee || tracee->held_signal)
+        return NULL;
+    if (is_unwanted(tracer, tracee) ||
+        (tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop))) {
         TRY(tracer_flush(tracer, tracee));
         return tracer_detach(tracer, tracee, stop.signal);
     }
-    if (tracee)
-        resume(tracer, tracee, &stop);
+    resume(tracer, tracee, &stop);
     return NULL;
 }
 

@@ -97,6 +97,7 @@ struct tracee {
     struct task_status status;              /* from when the thread was last seen to have run */
     enum tracee_state state;
     enum interrupt interrupt;
+    int held_signal;     /* that of a crash, while the thread is held (crash_handlers.h) */
     bool is_replaced;    /* by an exec, so its /proc files describe another thread */
     int64_t attached_at; /* 0 if the thread was traced from its creation */
 

@@ -40,6 +40,7 @@ struct tracer {
     bool has_backlog;   /* of unhandled stops */
     bool is_sampling;   /* false while detaching, or while the recorder is far behind */
     bool is_detaching;
+    int64_t holds_until; /* crash_handlers.h; INT64_MAX if no thread is held */
 
     struct schedule schedule; /* this group is for ticks and their samples */
     struct preemptors preemptors;
