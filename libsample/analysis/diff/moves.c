@@ -1,6 +1,12 @@
 /* A sample's anchor is its innermost function that both sides use. Cost that an anchor gains under
- * one function, but not in the program as a whole, has only moved there. */
+ * one function, but not in the program as a whole, has only moved there.
+ *
+ * Time in [kernel] may belong to any system call. So if that row has shrunk, it is the anchor of
+ * all kernel time. */
 #include "moves.h"
+
+#include "libsample/analysis/timeline/lanes.h"
+#include "libsample/profile/conventions.h"
 
 /* With less than this share of the other side's cost, a side does not count as using a function. */
 #define MIN_USE_SHARE 0.05
@@ -14,6 +20,7 @@ struct gains {
     VEC(double) of_pair;
     VEC(size_t) last_sample; /* by function, so that recursion counts once */
     size_t samples;
+    uint32_t shrunken_kernel; /* that function, or NO_ID */
 };
 
 static void gains_free(struct gains *gains)
@@ -47,15 +54,37 @@ static sp_error *add_gain(struct gains *gains, uint32_t function, enum cost_kind
     return NULL;
 }
 
+static uint32_t find_shrunken_kernel(const struct comparison *comparison, const change_vec *self)
+{
+    for (uint32_t i = 0; i < self->count; i++)
+        if (self->items[i].verdict == VERDICT_DECREASE &&
+            equal(comparison->functions.items[i].row.name, FRAME_KERNEL))
+            return i;
+    return NO_ID;
+}
+
+static bool runs_in_call(const struct compared_stack *stack)
+{
+    const struct stacks *stacks = &stack->entry->stacks;
+    return *stacks_label(stacks, stack->sample, LABEL_SYSCALL).text &&
+           !is_waiting(stacks, (uint32_t)stack->sample);
+}
+
+static uint32_t anchor_of(const struct gains *gains, const struct compared_stack *stack)
+{
+    if (gains->shrunken_kernel != NO_ID &&
+        (stack->functions[0] == gains->shrunken_kernel || runs_in_call(stack)))
+        return gains->shrunken_kernel;
+    for (size_t i = 0; i < stack->depth; i++)
+        if (both_use(&gains->changes[COST_INCLUSIVE].items[stack->functions[i]]))
+            return stack->functions[i];
+    return (uint32_t)gains->of_anchor.count - 1;
+}
+
 static sp_error *add_stack(void *context, const struct compared_stack *stack)
 {
     struct gains *gains = context;
-    const struct change *inclusive = gains->changes[COST_INCLUSIVE].items;
-    size_t at = 0;
-    while (at < stack->depth && !both_use(&inclusive[stack->functions[at]]))
-        at++;
-    uint32_t anchor =
-        at < stack->depth ? stack->functions[at] : (uint32_t)gains->of_anchor.count - 1;
+    uint32_t anchor = anchor_of(gains, stack);
     gains->of_anchor.items[anchor] += stack->growth;
     gains->samples++;
     TRY(add_gain(gains, stack->functions[0], COST_SELF, anchor, stack->growth));
@@ -125,6 +154,7 @@ sp_error *moves_find(const struct comparison *comparison, const change_vec chang
     }
     if (!any_increase || are_snapshots(comparison))
         return NULL;
+    gains.shrunken_kernel = find_shrunken_kernel(comparison, &changes[COST_SELF]);
     TRY(vec_extend_to(&gains.of_anchor, count + 1));
     TRY(vec_extend_to(&gains.last_sample, count));
     TRY(comparison_each_stack(comparison, add_stack, &gains));
