@@ -107,6 +107,21 @@ def test_a_resource_stays_text():
     assert len(Report("--io").rows) == len(HOSTILE)
 
 
+def test_the_mean_wait_leaves_out_time_without_a_cpu():
+    write_wall_profile(call("main:3;read", "read", "", waiting=10, waits=10),
+                       [("main:3;read", [0, 0, 90 * MS, 0], {"syscall": "read", "state": "runnable"})])
+    assert fields_of(Report("--io").rows, "waiting", "typical") == [(100 * MS, MS)]
+
+
+@pytest.mark.parametrize("stack, labels, status", [("main:3;load:5;read", {"syscall": "read"}, 0), ("main:3;load:5;parse", {}, 1)])
+def test_only_a_system_call_can_have_taken_over_time_from_the_kernel_row(stack, labels, status):
+    for side, (lumped, placed) in {"base": (300, 20), "new": (20, 300)}.items():
+        write_wall_profile(*(part for run in range(5) for part in [
+            computing("main:2;plan:20", 500 + run, run=f"{side}{run}"), computing("[kernel]", lumped + run, run=f"{side}{run}"),
+            computing(stack, placed + run, run=f"{side}{run}", **labels)]), path=side)
+    assert ("moved from [kernel]" in run("spdiff", "--fail-above", 10, "base", "new", status=status).stdout) == (status == 0)
+
+
 def write_side(path, *calls):
     """Five runs that differ a little."""
     write_wall_profile(*(part for run in range(5) for part in [

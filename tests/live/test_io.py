@@ -49,11 +49,12 @@ def test_kernel_time_goes_to_the_line_that_caused_it(recorder):
 @pytest.mark.parametrize("engine, is_docker", [("auto", False), ("ptrace", False), ("ptrace", True)])
 def test_each_wait_says_what_it_was_for(engine, is_docker):
     done = run(*AS_NOBODY, *[compiled("deny.c"), "docker"] * is_docker, "sprec", "--wall", "--engine", engine, compiled("io.c"), "resources")
-    peer, local = f"127.0.0.1:{done.stdout.split()[1]}", "socket" if is_docker else "echo.socket"
+    peer = f"127.0.0.1:{done.stdout.split()[1]}"
     found = {(row["syscall"], row["resource"]) for row in Report("--io", "-n", 0, "--tagfocus", "comm=^io$").rows}
     assert found >= {("recvfrom", peer), ("read", "pipe from answerer"), ("openat", os.path.abspath("fifo")), ("wait4", "child sleep")}
     assert {resource for call, resource in found if call.startswith("epoll_")} >= {peer}
-    assert {resource for call, resource in found if call in ("poll", "ppoll")} == {f"any of {local}, {peer}"}
+    assert {resource for call, resource in found if call in ("poll", "ppoll")} == {f"any of echo.socket, {peer}"}
+    assert os.uname().machine != "x86_64" or site("inline")["syscall"] == "nanosleep"
 
 
 @pytest.mark.timed  # other recorders' preemptions would cost it kernel time
@@ -115,12 +116,18 @@ for _ in range(20):
 """)
 
 
-def test_root_names_no_file_by_a_descriptor_that_is_reused():
+def test_roots_late_samples_name_the_call_but_no_file():
     need_root()
     need_perf_events(())
-    run("sprec", compiled("io.c"), "reuse", 1000)
-    reads = Report("--io", "--tagfocus", "syscall=^read$")
-    assert sum(row["self"] for row in reads.rows if row["resource"] == "/dev/null") < sum(row["self"] for row in reads.rows) / 2
+    run("sprec", compiled("io.c"), "kernel", 100)
+    assert (site("copies")["syscall"], site("copies")["resource"]) == ("read", "")
+
+
+def test_root_names_a_socket_in_another_network_namespace():
+    need_root()
+    run("sprec", "--wall", "unshare", "--net", "python3", "-c",
+        "import select, socket; listener = socket.create_server(('', 7001)); select.select([listener], [], [], 0.1)")
+    assert "socket at 0.0.0.0:7001" in {row["resource"] for row in Report("--io", "-n", 0).rows}
 
 
 def test_a_preempted_call_is_not_taken_for_a_wait():

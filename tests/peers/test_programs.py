@@ -68,6 +68,14 @@ def test_a_client_of_a_slow_server_has_the_top_call_that_strace_finds(wall_recor
     assert (top["syscall"], top["resource"]) == (Path("calls").read_text().split()[2], peer)
 
 
+def test_a_socket_is_named_without_a_duplicate_that_would_outlive_its_close():
+    need("strace")
+    need_perf_events()
+    run("strace", "-f", "--seccomp-bpf", "-e", "pidfd_getfd", "-o", "calls", "sprec", "--wall", "--engine", "perf", compiled("io.c"), "resources")
+    assert "pidfd_getfd" not in Path("calls").read_text()
+    assert any(row["resource"].startswith("127.0.0.1:") for row in Report("--io", "--tagfocus", "syscall=recvfrom").rows)
+
+
 def test_sqlites_flushes_are_named_with_their_file(wall_recorder):
     need("sqlite3")
     run(*wall_recorder, "sqlite3", "db", input="create table t(a);\n" + "insert into t values(1);\n" * 400)

@@ -6,10 +6,12 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define AT(pointer) ((uint64_t)(uintptr_t)(pointer))
@@ -112,4 +114,41 @@ Test(call_labels, a_datagram_is_named_by_where_it_goes_now)
         "syscall|sendto|resource|127.0.0.1:7003|");
     expect_labels((struct system_call){SYS_sendmsg, {(uint64_t)sender, AT(&message)}},
                   "syscall|sendmsg|resource|127.0.0.1:7003|");
+}
+
+/* Returns a listener, and the two ends of a connection to it. */
+static void connect_pair(struct sockaddr *address, socklen_t size, uint64_t ends[3])
+{
+    int listener = socket(address->sa_family, SOCK_STREAM, 0),
+        client = socket(address->sa_family, SOCK_STREAM, 0);
+    cr_assert(bind(listener, address, size) == 0 && listen(listener, 1) == 0 &&
+              getsockname(listener, address, &size) == 0 && connect(client, address, size) == 0);
+    ends[0] = (uint64_t)listener;
+    ends[1] = (uint64_t)client;
+    ends[2] = (uint64_t)accept(listener, NULL, NULL);
+}
+
+Test(call_labels, a_stream_is_named_by_its_peer_or_else_by_its_own_address)
+{
+    uint64_t ends[3];
+    struct sockaddr_in internet = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    connect_pair((struct sockaddr *)&internet, sizeof internet, ends);
+    expect_labels((struct system_call){SYS_accept4, {ends[0]}},
+                  "syscall|accept4|resource|socket at 127.0.0.1:%d|", ntohs(internet.sin_port));
+    expect_labels((struct system_call){SYS_read, {ends[1]}}, "syscall|read|resource|127.0.0.1:%d|",
+                  ntohs(internet.sin_port));
+
+    struct sockaddr_un local = {AF_UNIX};
+    int length = snprintf(local.sun_path + 1, sizeof local.sun_path - 1, "test-%d", getpid());
+    connect_pair((struct sockaddr *)&local,
+                 (socklen_t)(sizeof local.sun_family + 1 + (size_t)length), ends);
+    expect_labels((struct system_call){SYS_read, {ends[1]}}, "syscall|read|resource|@%s|",
+                  local.sun_path + 1);
+    expect_labels((struct system_call){SYS_read, {ends[2]}}, "syscall|read|resource|socket at @%s|",
+                  local.sun_path + 1);
+
+    int pair[2];
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    expect_labels((struct system_call){SYS_read, {(uint64_t)pair[0]}},
+                  "syscall|read|resource|socket|");
 }

@@ -1,7 +1,6 @@
 /*
  * io waits|kernel ROUNDS: short waits, or short stays in the kernel, in turn with longer ones.
  * io rapid ROUNDS: about 20,000 waits a second.
- * io reuse ROUNDS: reads one file, whose descriptor mostly refers to another.
  * io resources: one long wait for each kind of resource.
  *
  * Prints "NAME SECONDS" for each part, and "NAME_turns COUNT" for how often it ran.
@@ -18,6 +17,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -167,19 +167,6 @@ static void kernel(int rounds)
     run_parts(parts, COUNT_OF(parts), rounds, CLOCK_THREAD_CPUTIME_ID);
 }
 
-static void reuse(int rounds)
-{
-    for (int round = 0; round < rounds; round++) {
-        check(file = open("/dev/zero", O_RDONLY));
-        for (int turn = 0; turn < 4; turn++)
-            copy_zeros();
-        close(file);
-        check(file = open("/dev/null", O_RDONLY));
-        compute();
-        close(file);
-    }
-}
-
 /* Returns a connection to a child, which echoes each byte after a delay. */
 static int connect_to_echo(struct sockaddr *address, socklen_t size)
 {
@@ -224,8 +211,20 @@ static void await_sockets(void)
     unlink(local.sun_path);
 }
 
+/* The instruction after this call belongs to the next line. */
+KEPT static void nap_without_libc(void)
+{
+#ifdef __x86_64__
+    long number = SYS_nanosleep;
+    static const struct timespec nap = {.tv_nsec = ANSWER_US * 1000L};
+    __asm__ volatile("syscall" : "+a"(number) : "D"(&nap), "S"(0L) : "rcx", "r11"); /* inline */
+    __asm__ volatile("nop");
+#endif
+}
+
 static void resources(void)
 {
+    nap_without_libc();
     await_sockets();
     start_child(ANSWER_US);
     ask_child();
@@ -249,8 +248,6 @@ int main(int argc, char **argv)
         rapid(rounds);
     else if (strcmp(argv[1], "kernel") == 0)
         kernel(rounds);
-    else if (strcmp(argv[1], "reuse") == 0)
-        reuse(rounds);
     else
         resources();
     return 0;

@@ -48,7 +48,7 @@ static struct io_row row_of(const struct stacks *stacks, const struct call_total
                            .cpu = is_split ? cost->cpu : 0,
                            .waiting = waiting,
                            .waits = cost->waits,
-                           .typical = cost->waits > 0 ? waiting / cost->waits : 0,
+                           .typical = cost->waits > 0 ? cost->blocked / cost->waits : 0,
                            .error = stacks_reported_error(stacks, cost->total, cost->variance)};
 }
 

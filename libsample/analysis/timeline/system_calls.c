@@ -37,13 +37,18 @@ void system_calls_free(struct system_calls *calls)
     interner_free(&calls->strings);
 }
 
+static bool is_blocked(const struct stacks *stacks, uint32_t index)
+{
+    const char *state = state_of_sample(stacks, index);
+    return equal(state, "sleeping") || equal(state, "disk");
+}
+
 static sp_error *note_unplaced(struct search *search, uint32_t index)
 {
     const struct stacks *stacks = search->stacks;
-    const char *state = state_of_sample(stacks, index);
     TRY(expand_sample(stacks, index, &search->frames));
     const struct row *leaf = &stacks->rows.items[stacks->frames.items[*search->frames.items].row];
-    if (equal(leaf->name, FRAME_KERNEL) || equal(state, "sleeping") || equal(state, "disk"))
+    if (owner_of_row(&search->ownership, leaf) == OWNER_KERNEL || is_blocked(stacks, index))
         search->calls->unplaced += stacks_value(stacks, index);
     return NULL;
 }
@@ -73,6 +78,7 @@ static void add_cost(const struct search *search, uint32_t index, struct call_co
     int64_t value = sample.values[stacks->metric];
     cost->total += value;
     cost->cpu += is_waiting(stacks, index) ? 0 : value;
+    cost->blocked += is_blocked(stacks, index) ? value : 0;
     cost->waits += search->waits_metric == SIZE_MAX ? 0 : sample.values[search->waits_metric];
     cost->variance += stacks_variance(stacks, &sample);
 }

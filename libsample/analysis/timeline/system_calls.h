@@ -4,8 +4,8 @@
 #include "libsample/analysis/select/stacks.h"
 
 struct call_cost {
-    int64_t total, cpu;
-    int64_t waits; /* 0 unless the profile counts them in this metric's samples */
+    int64_t total, cpu, blocked; /* the rest waited for a CPU, or in a ptrace stop */
+    int64_t waits;               /* 0 unless the profile counts them in this metric's samples */
     double variance;
 };
 

@@ -173,13 +173,6 @@ sp_error *list_children(uint32_t pid, uint32_t tid, id_vec *pids)
     return NULL;
 }
 
-int descriptor_borrow(uint32_t pid, int descriptor)
-{
-    enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 }; /* missing from older kernel headers */
-    SCOPED_FD process = (int)syscall(PIDFD_OPEN, pid, 0);
-    return (int)syscall(PIDFD_GETFD, process, descriptor, 0);
-}
-
 struct socket_protocol socket_protocol(uint32_t tid, int descriptor)
 {
     char path[PATH_MAX];

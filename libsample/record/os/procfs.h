@@ -80,9 +80,6 @@ struct machine_usage usage_of_machine(void);
 MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line);
 /* The executable lines of a process's `maps`, as a string. */
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
-/* A duplicate of a process's descriptor, or -1; Docker denies this. Close it at once, since it
- * keeps the file open. */
-int descriptor_borrow(uint32_t pid, int descriptor);
 /* Such as "TCPv6" or "UNIX-STREAM". */
 struct socket_protocol {
     char name[32];

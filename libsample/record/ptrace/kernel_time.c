@@ -15,7 +15,7 @@
 #define NOTABLE_NS (8 * NS_PER_MS)
 /* The kernel's own split of CPU time is sampled at its ticks, and rounded. */
 #define SYSTEM_TIME_ERROR_NS (20 * NS_PER_MS)
-/* Each traced process is judged after this much CPU time, by the samples in it. */
+/* A traced process is judged after samples of this much time. A long call's come at its end. */
 #define REVIEW_NS (200 * NS_PER_MS)
 /* A process that is nearly due is checked this often; any other only in rounds that run anyway. */
 #define EAGER_CHECK_NS (2 * NS_PER_MS)
@@ -32,7 +32,7 @@ struct metered {
     bool has_forked, is_worth_tracing;
     int64_t start_ns, cpu_ns; /* its CPU clock when it was first seen, and last read */
     int64_t explained_ns;     /* by perf's samples, or as part of an episode */
-    int64_t reviewed_cpu_ns, kernel_sampled_ns; /* since the last review */
+    int64_t user_sampled_ns, kernel_sampled_ns; /* since the last review */
 };
 
 /* The samples at one string instruction, which the tracer cannot tell from page faults. */
@@ -171,6 +171,7 @@ static sp_error *observe(struct source *source, const struct event *event)
         return NULL;
     }
     self->unposted_ns -= event->sample.weight;
+    process->user_sampled_ns += event->sample.weight;
     if (at)
         at->by_perf++;
     return NULL;
@@ -210,8 +211,7 @@ static sp_error *trace_process(struct source *source, struct metered *process)
     }
     process->state = TRACED;
     process->is_worth_tracing = true;
-    process->reviewed_cpu_ns = process->cpu_ns;
-    process->kernel_sampled_ns = 0;
+    process->user_sampled_ns = process->kernel_sampled_ns = 0;
     TRY(connection_send(&self->tracer, &(char){REQUEST_ATTACH}, 1));
     return connection_send(&self->tracer, &process->pid, sizeof process->pid);
 }
@@ -244,7 +244,7 @@ static sp_error *check_process(struct source *source, struct metered *process)
     struct kernel_time *self = source->state;
     int64_t before = process->cpu_ns;
     process_cpu_time(process->pid, &process->cpu_ns);
-    int64_t since_review = process->cpu_ns - process->reviewed_cpu_ns;
+    int64_t since_review = process->user_sampled_ns + process->kernel_sampled_ns;
     if (process->state == UNTRACED && process->cpu_ns > before) {
         self->is_eager |=
             process->cpu_ns - process->start_ns < 4 * NOTABLE_NS || process->is_worth_tracing;
@@ -257,8 +257,7 @@ static sp_error *check_process(struct source *source, struct metered *process)
         return NULL;
     process->is_worth_tracing =
         (double)process->kernel_sampled_ns >= NOTABLE_SHARE / 2 * (double)since_review;
-    process->reviewed_cpu_ns = process->cpu_ns;
-    process->kernel_sampled_ns = 0;
+    process->user_sampled_ns = process->kernel_sampled_ns = 0;
     return NULL;
 }
 

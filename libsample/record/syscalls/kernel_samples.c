@@ -13,25 +13,14 @@ struct call_site {
     int64_t read_at;
 };
 
-/* A descriptor has had one target from `since` on, whenever it was looked at. One that has had
- * another may go back and forth between looks, so its `since` is INT64_MAX. */
-struct seen_descriptor {
-    uint64_t link_hash;
-    int64_t since;
-};
-
 struct kernel_samples {
-    struct resource_namer namer;
-    KEYED(struct call_site) sites;             /* by a hash of the pid and the pc */
-    KEYED(struct seen_descriptor) descriptors; /* by pid and number */
-    struct operands operands;
+    KEYED(struct call_site) sites; /* by a hash of the pid and the pc */
     struct text labels;
 };
 
 #ifdef __x86_64__
 /* In DWARF's numbering. `syscall` copies the return address into rcx. */
 enum { RETURN_COPY = 2 };
-static const uint8_t argument_registers[] = {5, 4, 1, 10, 8, 9};
 
 static bool may_be_in_call(const struct registers *registers)
 {
@@ -50,7 +39,6 @@ static long number_at(uint32_t tid, const struct registers *registers, long *cac
 }
 #else
 enum { CALL_NUMBER = 8 };
-static const uint8_t argument_registers[] = {0, 1, 2, 3, 4, 5};
 
 static bool may_be_in_call(const struct registers *registers)
 {
@@ -67,8 +55,7 @@ static long number_at(uint32_t tid, const struct registers *registers, long *cac
 }
 #endif
 
-static sp_error *read_call(struct kernel_samples *self, const struct event *sample,
-                           struct system_call *call)
+static sp_error *read_number(struct kernel_samples *self, const struct event *sample, long *number)
 {
     const struct registers *registers = &sample->capture.registers;
     struct call_site *site;
@@ -78,28 +65,7 @@ static sp_error *read_call(struct kernel_samples *self, const struct event *samp
                           (struct call_site){0}));
     if ((int64_t)sample->time - site->read_at > CODE_TTL_NS)
         *site = (struct call_site){LONG_MIN, (int64_t)sample->time};
-    *call = (struct system_call){.number = number_at(sample->tid, registers, &site->number)};
-    for (size_t i = 0; i < COUNT_OF(argument_registers); i++)
-        call->arguments[i] = registers->values[argument_registers[i]];
-    return NULL;
-}
-
-/* Anything that was read from memory may have changed since. */
-static sp_error *drop_if_unsure(struct kernel_samples *self, const struct event *sample)
-{
-    struct operands *operands = &self->operands;
-    struct seen_descriptor *seen = NULL;
-    if (self->descriptors.count == MAX_CACHED)
-        keyed_free(&self->descriptors);
-    if (operands->descriptor_count == 1 && operands->is_from_registers) {
-        uint64_t hash = hash_bytes(operands->text, strlen(operands->text), 0);
-        TRY(keyed_find_or_add(&self->descriptors,
-                              id_pair(sample->pid, (uint32_t)*operands->descriptors), seen,
-                              (struct seen_descriptor){hash, monotonic_ns()}));
-        seen->since = seen->link_hash == hash ? seen->since : INT64_MAX;
-    }
-    if (!seen || seen->since > (int64_t)sample->time)
-        operands_clear(operands);
+    *number = number_at(sample->tid, registers, &site->number);
     return NULL;
 }
 
@@ -107,17 +73,14 @@ static sp_error *drop_if_unsure(struct kernel_samples *self, const struct event 
 static sp_error *resolve(struct source *source, struct event *event)
 {
     struct kernel_samples *self = source->state;
-    struct system_call call;
+    struct system_call call = {0};
     if (event->kind != EVENT_SAMPLE || !event->capture.in_kernel || !event->capture.has_registers ||
         event->text.size || !may_be_in_call(&event->capture.registers))
         return NULL;
-    TRY(read_call(self, event, &call));
+    TRY(read_number(self, event, &call.number));
     if (call.number < 0)
         return NULL;
-    self->namer.pipes.task_table = source->recorder->task_table;
-    operands_read(event->pid, event->tid, &call, NULL, &self->operands);
-    TRY(drop_if_unsure(self, event));
-    TRY(label_call(&self->namer, &self->operands, &self->labels));
+    TRY(label_call_only(&call, &self->labels));
     struct event labelled = *event;
     labelled.text = label_bytes(&self->labels);
     event->kind = EVENT_NONE;
@@ -127,9 +90,7 @@ static sp_error *resolve(struct source *source, struct event *event)
 static void release(struct source *source)
 {
     struct kernel_samples *self = source->state;
-    resource_namer_free(&self->namer);
     keyed_free(&self->sites);
-    keyed_free(&self->descriptors);
     text_free(&self->labels);
 }
 

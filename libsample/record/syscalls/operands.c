@@ -101,7 +101,6 @@ static void read_sent(struct operands *operands, const uint64_t *arguments)
         read_address(operands, arguments + 4);
     else
         read_descriptor(operands, arguments);
-    operands->is_from_registers = !arguments[4];
 }
 
 /* Of several messages, the first stands for all. */
@@ -111,7 +110,6 @@ static void read_message(struct operands *operands, const uint64_t *arguments)
     if (memory_read(operands->tid, arguments[1], &message, sizeof message))
         read_sent(operands, (const uint64_t[]){arguments[0], [4] = (uintptr_t)message.msg_name,
                                                message.msg_namelen});
-    operands->is_from_registers = false;
 }
 
 static void read_polled(struct operands *operands, const uint64_t *arguments)
@@ -161,7 +159,7 @@ static const struct {
     {read_descriptor, 2, " splice copy_file_range epoll_ctl "},
     {read_mapped_file, 3, " mmap "},
     {read_path, 0,
-     " open creat stat lstat statfs access readlink mkdir rmdir unlink rename link chdir chmod"
+     " open creat stat lstat statfs access readlink mkdir rmdir unlink rename link chmod"
      " chown lchown truncate utime utimes mknod getxattr lgetxattr setxattr lsetxattr listxattr"
      " llistxattr "},
     {read_path, 1, " symlink inotify_add_watch "},
@@ -181,7 +179,7 @@ void operands_clear(struct operands *operands)
 {
     operands->kind = OPERAND_NONE;
     operands->descriptor_count = 0;
-    operands->is_set = operands->is_from_registers = false;
+    operands->is_set = false;
     operands->text[0] = '\0';
 }
 
@@ -232,10 +230,8 @@ void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
     const char *name = call->is_32_bit ? NULL : system_call_name(system_call_origin(call));
     snprintf(word, sizeof word, " %s ", name ?: "-");
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
-        if (strstr(signatures[i].calls, word)) {
-            operands->is_from_registers = signatures[i].read == read_descriptor;
+        if (strstr(signatures[i].calls, word))
             signatures[i].read(operands, call->arguments + signatures[i].first_argument);
-        }
     read_links(operands);
     if (large_sets && operands->descriptor_count == 1 &&
         equal(operands->text, "anon_inode:[eventpoll]"))

@@ -26,7 +26,6 @@ struct operands {
     int descriptors[MAX_LISTED];
     size_t descriptor_count; /* may exceed those listed */
     bool is_set;             /* the call polls them */
-    bool is_from_registers;  /* the descriptors are, as opposed to from memory */
     char text[PATH_MAX];
 };
 

@@ -113,21 +113,26 @@ static void add_label(struct text *labels, const char *key, const char *value)
     text_add_bytes(labels, value, strlen(value) + 1);
 }
 
-sp_error *label_call(struct resource_namer *namer, const struct operands *operands,
-                     struct text *labels)
+sp_error *label_call_only(const struct system_call *call, struct text *labels)
 {
-    const struct system_call *call = &operands->call;
     const char *known = call->number < 0  ? CALL_PAGE_FAULT
                         : call->is_32_bit ? "[32-bit call]"
                                           : system_call_name(system_call_origin(call));
     char number[PATH_MAX];
-    SCOPED_TEXT resource = {0};
-    namer->names_process = false;
     path_format(number, "syscall_%ld", call->number);
-    TRY(name_resource(namer, operands, &resource));
-    TRY(text_check(&resource));
     text_truncate(labels, 0);
     add_label(labels, LABEL_SYSCALL, known ?: number);
+    return text_check(labels);
+}
+
+sp_error *label_call(struct resource_namer *namer, const struct operands *operands,
+                     struct text *labels)
+{
+    SCOPED_TEXT resource = {0};
+    namer->names_process = false;
+    TRY(name_resource(namer, operands, &resource));
+    TRY(text_check(&resource));
+    TRY(label_call_only(&operands->call, labels));
     if (resource.chars.count)
         add_label(labels, LABEL_RESOURCE, text_string(&resource));
     return text_check(labels);

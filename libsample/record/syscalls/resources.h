@@ -17,6 +17,8 @@ struct resource_namer {
  * that is in the kernel outside a call is taken to be in a page fault. */
 MUST_USE sp_error *label_call(struct resource_namer *namer, const struct operands *operands,
                               struct text *labels);
+/* Likewise, with `syscall` alone. */
+MUST_USE sp_error *label_call_only(const struct system_call *call, struct text *labels);
 void resource_namer_free(struct resource_namer *namer);
 
 static inline struct bytes label_bytes(const struct text *labels)

@@ -2,30 +2,38 @@
 
 #include "libsample/base/path.h"
 #include "libsample/record/os/procfs.h"
+#include "libsample/record/os/socket_diag.h"
 
 #include <arpa/inet.h>
+#include <linux/inet_diag.h>
+#include <linux/rtnetlink.h>
+#include <linux/unix_diag.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 enum { MAX_SOCKETS = 4096 };
 
-/* A listing walks the kernel's whole table, which takes milliseconds and delays sampling. So after
- * each, none is read for this many times as long; but pauses may be put off for a while. */
+/* A listing walks the kernel's whole table, which takes 0.2 ms or more and delays sampling. So
+ * after each, none is read for this many times as long; but pauses may be put off for a while. */
 enum { LISTING_PAUSE_FACTOR = 20 };
 #define LISTING_CREDIT_NS NS_PER_S
+
+static bool format_unix_path(const char *path, int length, char text[PATH_MAX])
+{
+    int is_abstract = !*path;
+    return length > is_abstract && path_format(text, "%s%.*s", is_abstract ? "@" : "",
+                                               length - is_abstract, path + is_abstract);
+}
 
 bool format_socket_address(const struct sockaddr_storage *address, socklen_t size,
                            char text[PATH_MAX])
 {
     char host[NI_MAXHOST], port[NI_MAXSERV];
-    if (address->ss_family == AF_UNIX) {
-        const char *path = ((const struct sockaddr_un *)address)->sun_path;
-        int length = (int)size - (int)offsetof(struct sockaddr_un, sun_path), is_abstract = !*path;
-        return length > is_abstract && path_format(text, "%s%.*s", is_abstract ? "@" : "",
-                                                   length - is_abstract, path + is_abstract);
-    }
+    if (address->ss_family == AF_UNIX)
+        return format_unix_path(((const struct sockaddr_un *)address)->sun_path,
+                                (int)size - (int)offsetof(struct sockaddr_un, sun_path), text);
     if (getnameinfo((const struct sockaddr *)address, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return false;
@@ -43,99 +51,100 @@ static sp_error *remember(struct sockets *sockets, uint64_t inode, bool is_final
     return NULL;
 }
 
-static bool read_address(int socket, bool of_peer, char text[PATH_MAX])
-{
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address, own_size = size;
-    if (getsockname(socket, (struct sockaddr *)&address, &own_size) != 0)
-        return false;
-    /* Only the option names a peer that is still being connected to. It needs the exact size. */
-    if (of_peer && getpeername(socket, (struct sockaddr *)&address, &size) != 0 &&
-        getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &address, &own_size) != 0)
-        return false;
-    return format_socket_address(&address, of_peer && size < sizeof address ? size : own_size,
-                                 text) &&
-           !ends_with(text, ":0");
-}
+/* Remembers all the listed sockets if they fit, since the next sample may be in another. */
+struct listing {
+    struct sockets *sockets;
+    uint64_t wanted;
+    bool is_tcp;
+};
 
-static sp_error *ask_socket(struct sockets *sockets, uint64_t inode, int socket)
+static sp_error *remember_internet_socket(void *context, struct bytes reply)
 {
+    const struct listing *listing = context;
+    const struct inet_diag_msg *socket = (const void *)reply.data;
+    if (socket->idiag_inode != listing->wanted &&
+        listing->sockets->by_inode.count >= MAX_SOCKETS / 2)
+        return NULL;
+    bool has_peer = socket->id.idiag_dport;
+    const uint32_t *host = has_peer ? socket->id.idiag_dst : socket->id.idiag_src;
+    uint16_t port = has_peer ? socket->id.idiag_dport : socket->id.idiag_sport;
+    union {
+        struct sockaddr_storage any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = {.v6 = {AF_INET6, port}};
+    memcpy(&address.v6.sin6_addr, host, sizeof address.v6.sin6_addr);
+    if (socket->idiag_family == AF_INET)
+        address.v4 = (struct sockaddr_in){AF_INET, port, .sin_addr = {*host}};
     char text[PATH_MAX];
-    struct ucred peer = {0};
-    struct task_status status;
-    int is_listening = false, type = 0;
-    getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    if (read_address(socket, true, text))
-        return remember(sockets, inode, type != SOCK_DGRAM, "", text);
-    getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &(socklen_t){sizeof is_listening});
-    bool has_address = read_address(socket, false, text);
-    /* The credentials of a socketpair's peer are its creator's, whoever has that end now. */
-    if (has_address && !is_listening &&
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.pid && task_status_read((uint32_t)peer.pid, 0, &status))
-        return remember(sockets, inode, false, "socket to ", status.name);
-    return has_address ? remember(sockets, inode, is_listening, "socket at ", text) : NULL;
+    return format_socket_address(&address.any, sizeof address, text)
+               ? remember(listing->sockets, socket->idiag_inode, listing->is_tcp,
+                          has_peer ? "" : "socket at ", text)
+               : NULL;
 }
 
-/* "0100007F:1F90": the address as words in the host's byte order, and the port. */
-static bool parse_listed_address(const char *listed, char text[PATH_MAX], bool *has_port)
+/* The kernel finds these by address, never by inode. An MPTCP socket is listed as its subflow. */
+static sp_error *list_internet_sockets(struct sockets *sockets, uint32_t pid, const char *protocol,
+                                       uint64_t inode)
 {
-    struct sockaddr_storage address = {0};
-    struct sockaddr_in6 *internet = (struct sockaddr_in6 *)&address;
-    uint32_t *words = internet->sin6_addr.s6_addr32;
-    size_t count = MIN(strcspn(listed, ":") / 8, (size_t)4);
-    words[2] = htonl(0xffff); /* so that one word becomes an IPv4-mapped address */
-    for (size_t i = 4 - count; i < 4; i++, listed += 8) {
-        char digits[9] = "";
-        words[i] = (uint32_t)strtoul(memcpy(digits, listed, 8), NULL, 16);
-    }
-    internet->sin6_family = AF_INET6;
-    internet->sin6_port = htons((uint16_t)strtoul(listed + (*listed == ':'), NULL, 16));
-    *has_port = internet->sin6_port;
-    return format_socket_address(&address, sizeof *internet, text);
-}
-
-/* Remembers all the table's sockets if they fit, since the next sample may be in another. */
-static sp_error *read_table(struct sockets *sockets, uint32_t pid, const char *table,
-                            uint64_t wanted)
-{
-    char path[PATH_MAX], line[256], local[40], remote[40], number[24], text[PATH_MAX];
-    path_format(path, "/proc/%u/net/%s", pid, table);
-    FILE *file = fopen(path, "re");
-    bool is_final = starts_with(table, "tcp");
-    sp_error *error = NULL;
-    while (file && !error && fgets(line, sizeof line, file)) {
-        bool has_port;
-        uint64_t inode =
-            sscanf(line, "%*s %39s %39s %*s %*s %*s %*s %*s %*s %23s", local, remote, number) == 3
-                ? strtoull(number, NULL, 10)
-                : 0;
-        if (!inode || (inode != wanted && sockets->by_inode.count >= MAX_SOCKETS / 2))
-            continue;
-        if (parse_listed_address(remote, text, &has_port) && has_port)
-            error = remember(sockets, inode, is_final, "", text);
-        else if (parse_listed_address(local, text, &has_port) && has_port)
-            error = remember(sockets, inode, is_final, "socket at ", text);
-    }
-    if (file)
-        fclose(file);
-    return error;
-}
-
-/* Docker denies pidfd_getfd(2). The table of Unix sockets does not show peers. */
-static sp_error *read_listing(struct sockets *sockets, uint32_t pid, int descriptor, uint64_t inode)
-{
-    static const char *const tables[][2] = {
-        {"TCP", "tcp"}, {"TCPv6", "tcp6"}, {"UDP", "udp"}, {"UDPv6", "udp6"}};
+    struct listing listing = {sockets, inode, strstr(protocol, "TCP")};
     int64_t start = monotonic_ns();
-    for (size_t i = 0; i < COUNT_OF(tables) && start >= sockets->next_listing_at; i++) {
-        if (!equal(socket_protocol(pid, descriptor).name, tables[i][0]))
-            continue;
-        TRY(read_table(sockets, pid, tables[i][1], inode));
-        sockets->next_listing_at = MAX(sockets->next_listing_at, start - LISTING_CREDIT_NS) +
-                                   LISTING_PAUSE_FACTOR * (monotonic_ns() - start);
+    if (start < sockets->next_listing_at || !(listing.is_tcp || starts_with(protocol, "UDP")))
+        return NULL;
+    const uint32_t all_states = (2u << TCP_CLOSING) - 1,
+                   without_descriptor = 1u << TCP_TIME_WAIT | 1u << TCP_SYN_RECV;
+    struct inet_diag_req_v2 request = {ends_with(protocol, "v6") ? AF_INET6 : AF_INET,
+                                       listing.is_tcp ? IPPROTO_TCP : IPPROTO_UDP,
+                                       .idiag_states = all_states & ~without_descriptor};
+    TRY(socket_diag_query(pid, (struct bytes){(const void *)&request, sizeof request}, true,
+                          remember_internet_socket, &listing));
+    sockets->next_listing_at = MAX(sockets->next_listing_at, start - LISTING_CREDIT_NS) +
+                               LISTING_PAUSE_FACTOR * (monotonic_ns() - start);
+    return NULL;
+}
+
+struct unix_socket {
+    char name[PATH_MAX]; /* empty if it has none */
+    uint32_t peer;       /* an inode; 0 until the connection is accepted */
+    bool is_datagram, is_listening;
+};
+
+static sp_error *parse_unix_socket(void *context, struct bytes reply)
+{
+    struct unix_socket *socket = context;
+    const struct unix_diag_msg *message = (const void *)reply.data;
+    socket->is_datagram = message->udiag_type == SOCK_DGRAM;
+    socket->is_listening = message->udiag_state == TCP_LISTEN;
+    ssize_t left = (ssize_t)(reply.size - sizeof *message);
+    for (const struct rtattr *field = (const void *)(message + 1); RTA_OK(field, left);
+         field = RTA_NEXT(field, left)) {
+        if (field->rta_type == UNIX_DIAG_PEER)
+            memcpy(&socket->peer, RTA_DATA(field), sizeof socket->peer);
+        if (field->rta_type == UNIX_DIAG_NAME)
+            format_unix_path(RTA_DATA(field), (int)RTA_PAYLOAD(field), socket->name);
     }
     return NULL;
+}
+
+static sp_error *read_unix_socket(uint32_t pid, uint32_t inode, struct unix_socket *socket)
+{
+    struct unix_diag_req request = {AF_UNIX, .udiag_ino = inode,
+                                    .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
+                                    .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+    return inode ? socket_diag_query(pid, (struct bytes){(const void *)&request, sizeof request},
+                                     false, parse_unix_socket, socket)
+                 : NULL;
+}
+
+static sp_error *find_unix_socket(struct sockets *sockets, uint32_t pid, uint64_t inode)
+{
+    struct unix_socket own = {0}, peer = {0};
+    TRY(read_unix_socket(pid, (uint32_t)inode, &own));
+    TRY(read_unix_socket(pid, own.peer, &peer));
+    bool is_final = own.is_listening || (own.peer && !own.is_datagram);
+    if (*peer.name)
+        return remember(sockets, inode, is_final, "", peer.name);
+    return remember(sockets, inode, is_final, *own.name ? "socket at " : "socket", own.name);
 }
 
 sp_error *sockets_name(struct sockets *sockets, uint32_t pid, int descriptor, const char *link,
@@ -147,12 +156,10 @@ sp_error *sockets_name(struct sockets *sockets, uint32_t pid, int descriptor, co
     const struct known_socket *known = keyed_find(&sockets->by_inode, inode);
     sockets->query++;
     if (!known || known->query != FINAL_NAME) {
-        struct stat file;
-        SCOPED_FD socket = descriptor_borrow(pid, descriptor);
-        if (socket < 0)
-            TRY(read_listing(sockets, pid, descriptor, inode));
-        else if (fstat(socket, &file) == 0 && file.st_ino == inode)
-            TRY(ask_socket(sockets, inode, socket));
+        struct socket_protocol protocol = socket_protocol(pid, descriptor);
+        TRY(starts_with(protocol.name, "UNIX")
+                ? find_unix_socket(sockets, pid, inode)
+                : list_internet_sockets(sockets, pid, protocol.name, inode));
         known = keyed_find(&sockets->by_inode, inode);
     }
     *name = known && known->query >= sockets->query ? known->name : "socket";

@@ -1,5 +1,10 @@
-/* Names a socket after its peer: "10.0.0.7:5432", "/run/db.sock" or "socket to NAME". One without
- * a peer is "socket at ADDRESS". No name is ever looked up on the network. */
+/*
+ * Names a socket after its peer: "10.0.0.7:5432" or "/run/db.sock". One whose peer has no address
+ * is "socket at ADDRESS". No name is ever looked up on the network.
+ *
+ * Asking the socket itself would be faster, but a duplicate of its descriptor keeps it open: after
+ * the program's close(), the port would stay bound and epoll would still report it.
+ */
 #pragma once
 
 #include "libsample/base/keyed.h"

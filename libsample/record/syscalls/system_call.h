@@ -4,7 +4,7 @@
  *   system_call.h  the call's number, arguments and name
  *   operands.h     copies what the arguments refer to, while the thread is still in the call
  *   resources.h    names those afterwards, using pipes.h and sockets.h for the other end
- *   kernel_samples.h  does that for perf's samples in the kernel
+ *   kernel_samples.h  names the calls of perf's samples in the kernel
  *
  * Nothing here opens or stats a target's file, which could hang on a dead NFS or FUSE server.
  */

@@ -1,5 +1,7 @@
 #include "stacks.h"
 
+#include "libsample/profile/conventions.h"
+
 #include <linux/perf_event.h>
 
 enum { TOUCH_SIZE = 1 << 16 };            /* the kernel's largest stack copy */
@@ -57,6 +59,13 @@ static struct cursor user_chain(const struct event *event)
     return in;
 }
 
+static bool is_in_system_call(const struct event *event)
+{
+    struct cursor labels = cursor_over(event->text, false);
+    return labels.left && equal(cursor_string(&labels), LABEL_SYSCALL) &&
+           !equal(cursor_string(&labels), CALL_PAGE_FAULT);
+}
+
 static sp_error *unwind(struct stack_table *table, struct site_finder *user,
                         const struct event *event, enum truncation_reason *truncation)
 {
@@ -73,7 +82,15 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
     table->assumed += end.assumed ? event->sample.count : 0;
     if (end.cut == TRUNCATION_PAST_COPY)
         touch_stack(table, event);
-    return table->frames.count == before ? push_site(&table->frames, NULL) : NULL;
+    if (table->frames.count == before)
+        return push_site(&table->frames, NULL);
+    /* In a system call the pc is past the instruction, as a return address is. */
+    struct site *entry = NULL;
+    if (is_in_system_call(event))
+        TRY(site_at(user, registers->pc, false, &entry));
+    if (entry)
+        table->frames.items[before] = entry->code.id;
+    return NULL;
 }
 
 /* Appends the sites of a recorded call chain. Sets *truncation if the chain is incomplete. */

@@ -61,7 +61,8 @@ sp_error *tracer_refuse(struct tracer *tracer, uint32_t pid, const char *reason)
     struct task_status status;
     SCOPED_TEXT message = {0};
     TRY(recorder_post(tracer->recorder, &(struct event){.kind = EVENT_UNSAMPLED, .pid = pid}));
-    if (!reason || !task_status_read(pid, pid, &status) || status.state == 'Z')
+    if (!reason || !task_status_read(pid, pid, &status) || status.state == 'Z' ||
+        !status.memory_size)
         return NULL;
     text_printf(&message, "the kernel time of %s was not traced: %s", status.name, reason);
     TRY(text_check(&message));

@@ -97,6 +97,14 @@ int socket_option_name(enum socket_option option)
     return names[option];
 }
 
+/* The duplicate keeps the socket open, which is harmless only while a call on it is stopped. */
+static int descriptor_borrow(uint32_t pid, int descriptor)
+{
+    enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 }; /* missing from older kernel headers */
+    SCOPED_FD process = (int)syscall(PIDFD_OPEN, pid, 0);
+    return (int)syscall(PIDFD_GETFD, process, descriptor, 0);
+}
+
 union socket_value socket_option(const struct stopped *thread, int fd, enum socket_option option,
                                  struct socket_options *options)
 {
