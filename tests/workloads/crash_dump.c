@@ -55,8 +55,8 @@ int main(int argc, char **argv)
     threads[0] = gettid();
     pthread_create(&thread, NULL, idle, NULL);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    signal(SIGSEGV, dump);
-    signal(SIGABRT, dump);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = dump}, NULL);
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = dump}, NULL);
     alarm(20);
     for (int traced_turns = 0; traced_turns < 100 || !threads[1];)
         traced_turns += is_traced();
