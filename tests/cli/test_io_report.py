@@ -113,13 +113,24 @@ def test_the_mean_wait_leaves_out_time_without_a_cpu():
     assert fields_of(Report("--io").rows, "waiting", "typical") == [(100 * MS, MS)]
 
 
-@pytest.mark.parametrize("stack, labels, status", [("main:3;load:5;read", {"syscall": "read"}, 0), ("main:3;load:5;parse", {}, 1)])
-def test_only_a_system_call_can_have_taken_over_time_from_the_kernel_row(stack, labels, status):
-    for side, (lumped, placed) in {"base": (300, 20), "new": (20, 300)}.items():
-        write_wall_profile(*(part for run in range(5) for part in [
-            computing("main:2;plan:20", 500 + run, run=f"{side}{run}"), computing("[kernel]", lumped + run, run=f"{side}{run}"),
-            computing(stack, placed + run, run=f"{side}{run}", **labels)]), path=side)
-    assert ("moved from [kernel]" in run("spdiff", "--fail-above", 10, "base", "new", status=status).stdout) == (status == 0)
+def write_kernel_side(path, lumped, placed, stack="main:3;load:5;read", **labels):
+    write_wall_profile(*(part for run in range(5) for part in [
+        computing("main:2;plan:20", 500 + run, run=f"{path}{run}"), computing("[kernel]", lumped + run, run=f"{path}{run}"),
+        computing(stack, placed + run, run=f"{path}{run}", **labels)]), path=path)
+
+
+@pytest.mark.parametrize("labels, status", [({"syscall": "read"}, 0), ({}, 1)])
+@pytest.mark.parametrize("sides", [("lumped", "placed"), ("placed", "lumped")])
+def test_only_a_system_call_can_trade_time_with_the_kernel_row(labels, status, sides):
+    write_kernel_side("lumped", 300, 20, **labels)
+    write_kernel_side("placed", 20, 300, **labels)
+    assert ("only by cost that moved" in run("spdiff", "--fail-above", 10, *sides, status=status).stdout) == (status == 0)
+
+
+def test_a_call_that_grew_by_more_than_the_kernel_row_lost_is_a_cause():
+    write_kernel_side("base", 300, 20, syscall="read")
+    write_kernel_side("new", 20, 600, syscall="read")
+    assert fields_of(compared()["causes"], "name", "syscall") == [("load", "read")]
 
 
 def write_side(path, *calls):

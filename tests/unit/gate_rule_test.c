@@ -14,6 +14,7 @@ struct evidence {
     size_t cause_count;
     const char *metric, *warning;
     double new_runs; /* if not 10, as the base has */
+    double tracing_cost;
     bool is_exact, is_single;
 };
 
@@ -41,6 +42,7 @@ static struct gate decide(struct evidence given)
                      [MEASURE_ELAPSED].change = given.elapsed,
                      [MEASURE_BLIND_SPOTS].change = given.missed},
         .headline = given.elapsed.base > 0 ? MEASURE_ELAPSED : MEASURE_TOTAL,
+        .tracing_cost = given.tracing_cost,
     };
     struct function_changes changes = {{{given.self, FUNCTIONS}, {given.inclusive, FUNCTIONS}},
                                        {{given.moved, FUNCTIONS}, {unmoved, FUNCTIONS}},
@@ -99,6 +101,8 @@ Test(gate_rule, gives_an_answer_and_whether_it_is_final)
         {{same, .warning = "cut"}, GATE_UNSURE, DOUBT_INCOMPLETE, true},
         {{same, .warning = "damaged"}, GATE_UNSURE, DOUBT_INCOMPLETE, true},
         {{same, .warning = "traced"}, GATE_UNSURE, DOUBT_TRACED, true},
+        {{large, .warning = "traced", .tracing_cost = 160}, GATE_UNSURE, DOUBT_TRACED, true},
+        {{large, .warning = "traced", .tracing_cost = 140}, GATE_FAIL, DOUBT_NONE, true},
         {{same, .warning = "repeated-run"}, GATE_UNSURE, DOUBT_REPEATED_RUN, true},
         {{same, .warning = "heap-lost"}, GATE_PASS, DOUBT_NONE, true},
         {{same, .warning = "heap-unseen"}, GATE_PASS, DOUBT_NONE, true},

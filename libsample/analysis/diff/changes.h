@@ -39,8 +39,9 @@ static inline const struct change *shown_change(const struct function_changes *r
 static inline bool has_grown(const struct function_changes *result, enum cost_kind kind,
                              uint32_t function)
 {
+    const struct move *move = &result->moved[kind].items[function];
     return kind >= result->shown && result->of[kind].items[function].verdict == VERDICT_INCREASE &&
-           result->moved[kind].items[function].cost == 0;
+           (move->cost == 0 || move->leaves_growth);
 }
 
 /* The largest change that could have gone undetected, in the total or in any function. */

@@ -188,7 +188,19 @@ static double traced_percent(const struct side *side)
     return cpu > 0 ? 100 * traced / cpu : 0;
 }
 
-static sp_error *warn_of_method(const struct comparison *comparison, struct warnings *warnings)
+/* Stops use CPU only in the kernel. Their delays have no such bound. */
+static double most_added_by_tracer(const struct comparison *comparison)
+{
+    const struct side *side = &comparison->sides[NEW];
+    double system = 0;
+    if (comparison->headline != MEASURE_TOTAL || !equal(comparison->metric.name, METRIC_CPU))
+        return INFINITY;
+    vec_each (entry, &side->profiles)
+        system += entry->scale * facts_of_profile(entry->profile).of[FACT_SYSTEM].number;
+    return system / side->runs;
+}
+
+static sp_error *warn_of_method(struct comparison *comparison, struct warnings *warnings)
 {
     const struct side *base = &comparison->sides[BASE], *new = &comparison->sides[NEW];
     double traced[] = {traced_percent(base), traced_percent(new)};
@@ -201,10 +213,13 @@ static sp_error *warn_of_method(const struct comparison *comparison, struct warn
                  "the sides used different engines (%s and %s), which may look like a change",
                  engines[0], engines[1]));
     else if (fmin(traced[BASE], traced[NEW]) < MINOR_PERCENT &&
-             fmax(traced[BASE], traced[NEW]) > NOTABLY_TRACED_PERCENT)
+             fmax(traced[BASE], traced[NEW]) > NOTABLY_TRACED_PERCENT) {
+        comparison->tracing_cost =
+            traced[NEW] > traced[BASE] ? most_added_by_tracer(comparison) : 0;
         TRY(warn(warnings, "traced",
                  "only the %s side had its kernel time sampled with ptrace, which adds to its time",
                  side_name(traced[NEW] > traced[BASE] ? NEW : BASE)));
+    }
     if (MIN(designs[BASE].observations, designs[NEW].observations) > 1 ||
         first->stacks.precision == PRECISION_EXACT)
         return NULL;

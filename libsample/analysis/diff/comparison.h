@@ -70,6 +70,7 @@ struct comparison {
     struct design design; /* of the total and the functions */
     struct measure measures[MEASURE_COUNT];
     enum measure_id headline; /* what the gate judges: the total, or elapsed time */
+    double tracing_cost; /* the most that a tracer on the new side alone may have added to that */
 };
 
 enum cost_kind { COST_SELF, COST_INCLUSIVE, COST_KINDS };

@@ -28,7 +28,7 @@ struct evidence {
 static bool fails(const struct evidence *evidence, struct quantity quantity)
 {
     const struct change *change = quantity.change;
-    double growth = growth_of(change) - evidence->blind_loss;
+    double growth = growth_of(change) - evidence->blind_loss - evidence->comparison->tracing_cost;
     return change->verdict == VERDICT_INCREASE && quantity.moved == 0 && growth > evidence->limit;
 }
 
@@ -182,7 +182,7 @@ struct gate gate_decide(const struct comparison *comparison, const struct functi
                         .growth = growth_of(subject.change),
                         .bound = fmax(evidence.bound, 0),
                         .is_final = evidence.is_certain};
-    if (evidence.failing.change && !warnings_find(warnings, "traced"))
+    if (evidence.failing.change)
         return gate;
     gate.doubt = find_doubt(&evidence, warnings);
     gate.other = find_other_growth(comparison, percent);

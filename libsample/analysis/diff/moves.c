@@ -1,7 +1,7 @@
 /* A sample's anchor is its innermost function that both sides use. Cost that an anchor gains under
  * one function, but not in the program as a whole, has only moved there.
  *
- * Time in [kernel] may belong to any system call. So if that row has shrunk, it is the anchor of
+ * Time in [kernel] may belong to any system call. So if that row has changed, it is the anchor of
  * all kernel time. */
 #include "moves.h"
 
@@ -20,7 +20,8 @@ struct gains {
     VEC(double) of_pair;
     VEC(size_t) last_sample; /* by function, so that recursion counts once */
     size_t samples;
-    uint32_t shrunken_kernel; /* that function, or NO_ID */
+    bool has_total_grown;
+    uint32_t changed_kernel; /* that function, or NO_ID */
 };
 
 static void gains_free(struct gains *gains)
@@ -54,10 +55,10 @@ static sp_error *add_gain(struct gains *gains, uint32_t function, enum cost_kind
     return NULL;
 }
 
-static uint32_t find_shrunken_kernel(const struct comparison *comparison, const change_vec *self)
+static uint32_t find_changed_kernel(const struct comparison *comparison, const change_vec *self)
 {
     for (uint32_t i = 0; i < self->count; i++)
-        if (self->items[i].verdict == VERDICT_DECREASE &&
+        if (self->items[i].verdict != VERDICT_NOISE &&
             equal(comparison->functions.items[i].row.name, FRAME_KERNEL))
             return i;
     return NO_ID;
@@ -72,9 +73,9 @@ static bool runs_in_call(const struct compared_stack *stack)
 
 static uint32_t anchor_of(const struct gains *gains, const struct compared_stack *stack)
 {
-    if (gains->shrunken_kernel != NO_ID &&
-        (stack->functions[0] == gains->shrunken_kernel || runs_in_call(stack)))
-        return gains->shrunken_kernel;
+    if (gains->changed_kernel != NO_ID &&
+        (stack->functions[0] == gains->changed_kernel || runs_in_call(stack)))
+        return gains->changed_kernel;
     for (size_t i = 0; i < stack->depth; i++)
         if (both_use(&gains->changes[COST_INCLUSIVE].items[stack->functions[i]]))
             return stack->functions[i];
@@ -127,7 +128,7 @@ static sp_error *sum_moves(const struct gains *gains, enum cost_kind kind, move_
         if (changes[function].verdict == VERDICT_INCREASE)
             moves->items[function].cost += fmax(moved, 0);
         else if (-gain > top_loss.items[anchor].cost)
-            top_loss.items[anchor] = (struct move){-gain, function};
+            top_loss.items[anchor] = (struct move){-gain, .source = function};
         main_anchor.items[function] =
             moved > top_gain.items[function] ? anchor : main_anchor.items[function];
         top_gain.items[function] = fmax(top_gain.items[function], moved);
@@ -137,6 +138,9 @@ static sp_error *sum_moves(const struct gains *gains, enum cost_kind kind, move_
         moves->items[i].source = loss.cost > 0 ? loss.source : NO_ID;
         if (moves->items[i].cost < MIN_MOVED_SHARE * growth_of(&changes[i]))
             moves->items[i].cost = 0;
+        moves->items[i].leaves_growth = main_anchor.items[i] == gains->changed_kernel &&
+                                        gains->has_total_grown &&
+                                        changes[i].low > moves->items[i].cost;
     }
     return NULL;
 }
@@ -144,7 +148,9 @@ static sp_error *sum_moves(const struct gains *gains, enum cost_kind kind, move_
 sp_error *moves_find(const struct comparison *comparison, const change_vec changes[COST_KINDS],
                      move_vec moves[COST_KINDS])
 {
-    SCOPED(gains_free) struct gains gains = {.changes = changes};
+    SCOPED(gains_free)
+    struct gains gains = {.changes = changes,
+                          .has_total_grown = total_change(comparison)->verdict == VERDICT_INCREASE};
     size_t count = comparison->functions.count;
     bool any_increase = false;
     for (int kind = 0; kind < COST_KINDS; kind++) {
@@ -154,7 +160,7 @@ sp_error *moves_find(const struct comparison *comparison, const change_vec chang
     }
     if (!any_increase || are_snapshots(comparison))
         return NULL;
-    gains.shrunken_kernel = find_shrunken_kernel(comparison, &changes[COST_SELF]);
+    gains.changed_kernel = find_changed_kernel(comparison, &changes[COST_SELF]);
     TRY(vec_extend_to(&gains.of_anchor, count + 1));
     TRY(vec_extend_to(&gains.last_sample, count));
     TRY(comparison_each_stack(comparison, add_stack, &gains));

@@ -7,6 +7,8 @@
 struct move {
     double cost;     /* 0 unless the function has a significant increase, and much of it moved */
     uint32_t source; /* with a cost: the function that lost most of it, or NO_ID */
+    /* It gained significantly more than moved from [kernel], which has no caller to blame. */
+    bool leaves_growth;
 };
 
 typedef VEC(struct move) move_vec;
