@@ -7,6 +7,7 @@
 #include "libsample/record/ptrace/tracer/signals.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 
 #define ENDLESS_WAIT CALL(SYS_epoll_pwait, 3, 0, 1, UINT64_MAX)
 
@@ -139,6 +140,46 @@ Test(call_tracing, a_handled_signal_ends_a_call_and_an_ignored_one_does_not)
     stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGUSR1);
     stop_at(STOP_FOR_SIGNAL, ENDLESS_WAIT, -EINTR, SIGWINCH);
     cr_assert_eq(tracee->resumption.phase, RESUMPTION_NONE);
+}
+
+Test(call_tracing, a_call_is_resumed_while_another_thread_may_have_taken_its_signal)
+{
+    pid_t stopped = fork();
+    if (stopped == 0)
+        _exit(raise(SIGSTOP));
+    cr_assert_eq(waitid(P_PID, (id_t)stopped, &(siginfo_t){0}, WSTOPPED | WNOWAIT), 0);
+    bool is_resumed[2];
+    for (uint32_t others = 0; others < 2; others++) {
+        own_process()->thread_count = 1 + others;
+        stop_at(STOP_AT_ENTRY, ENDLESS_WAIT, 0, 0);
+        stop_at(STOP_AT_EXIT, ENDLESS_WAIT, -EINTR, 0);
+        is_resumed[others] = tracee->resumption.phase == RESUMPTION_ISSUED;
+    }
+    kill(stopped, SIGKILL);
+    cr_assert(!is_resumed[0] && is_resumed[1]);
+}
+
+static volatile sig_atomic_t signals_handled;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals_handled++;
+}
+
+Test(call_tracing, a_signal_is_forwarded_only_once_a_restarted_call_has_been_entered)
+{
+    struct system_call wait = CALL(SYS_rt_sigsuspend, 0);
+    signal(SIGUSR1, count_signal);
+    stop_at(STOP_AT_ENTRY, wait, 0, 0);
+    stop_at(STOP_AT_EXIT, wait, -ERESTARTSYS, 0);
+    cr_assert(tracee->tracing.is_restarting);
+    tracee->signals.forwarded.si_signo = SIGUSR1;
+    tracee->signals.is_deferred = tracer.is_detaching = true;
+    stop_at(STOP_ON_REQUEST, CALL(SYS_getpid, 0), 1, 0);
+    cr_assert(signals_handled == 0 && !tracer_may_exit(&tracer));
+    stop_at(STOP_AT_ENTRY, wait, 0, 0);
+    cr_assert_eq(signals_handled, 1);
 }
 
 Test(call_tracing, only_the_sigpipe_of_a_followup_is_dropped)

@@ -46,12 +46,22 @@ static sp_error *resume_call(struct tracer *tracer, struct tracee *tracee, struc
     return report(tracer, tracee, resumption_begin(&tracee->resumption, thread, record));
 }
 
+/* Another thread may yet dequeue the signal that ended this call, and it would then be forwarded
+ * into the next one. So the call is resumed, until a signal does reach this thread. */
+static bool may_lose_its_signal(const struct tracer *tracer, const struct tracee *tracee,
+                                const struct stopped *thread)
+{
+    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    return thread->result == -EINTR && !thread->is_32_bit && process->thread_count > 1 &&
+           (shared_signal_is_pending(tracee->tid) || any_stop_is_pending());
+}
+
 /* At an exit stop: whether a signal was pending during the call only because of tracing. */
 static bool tracing_interrupted(const struct tracer *tracer, const struct tracee *tracee,
                                 const struct stopped *thread)
 {
     return tracee->interrupt || tracee->tracing.entry_kind == ENTRY_DISTURBED ||
-           spurious_signal_is_pending(tracee->tid) ||
+           spurious_signal_is_pending(tracee->tid) || may_lose_its_signal(tracer, tracee, thread) ||
            shared_signal_was_taken(tracer, tracee, !result_is_often_short(thread));
 }
 
@@ -192,6 +202,18 @@ static bool is_in_disturbed_call(const struct call_tracing *tracing)
     return tracing->position == INSIDE_CALL && tracing->entry_kind == ENTRY_DISTURBED;
 }
 
+/* A restart lasts from an exit stop to the next entry, unless a signal or a group stop comes. */
+static void note_restart(struct tracee *tracee, const struct stop *stop)
+{
+    const struct resumption *resumption = &tracee->resumption;
+    struct call_tracing *tracing = &tracee->tracing;
+    int64_t result = resumption->phase ? resumption->partial.result : stop->thread.result;
+    if (stop->thread.kind == STOP_AT_EXIT)
+        tracing->is_restarting = stop->thread.in_call && is_restart_code(result);
+    else if (tracing->position == INSIDE_CALL || stop->signal || stop->is_group_stop)
+        tracing->is_restarting = false;
+}
+
 sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee, struct stop *stop)
 {
     struct call_tracing *tracing = &tracee->tracing;
@@ -217,13 +239,17 @@ sp_error *call_tracing_handle_stop(struct tracer *tracer, struct tracee *tracee,
         tracing->position = BETWEEN_CALLS;
     }
     stop->signal = copy.signal;
+    note_restart(tracee, &copy);
+    forward_deferred_signal(tracee);
     if (stop->thread.kind != STOP_AT_ENTRY)
         tracing->repeats_wait = tracee->interrupt == INTERRUPT_RETRACE && stop->was_in_wait &&
                                 stop->thread.in_call && is_interruption(stop->thread.result);
     bool is_wanted = may_trace(tracer, tracee, stop, was_traced) || must_trace;
-    bool is_needed = resumption->phase || is_in_disturbed_call(tracing);
+    bool is_needed =
+        resumption->phase || is_in_disturbed_call(tracing) || tracee->signals.is_deferred;
     if ((!is_needed && (!is_wanted || tracer->is_detaching)) || stop->event == PTRACE_EVENT_EXIT)
         tracing->position = CALLS_UNTRACED;
+    tracing->is_restarting &= tracing->position != CALLS_UNTRACED;
     if (resumption->deadline)
         tracer->timeout_at = MIN(tracer->timeout_at, resumption->deadline);
     /* Overhead is posted in batches, since an event per stop would add to it. */

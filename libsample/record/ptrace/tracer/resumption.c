@@ -39,6 +39,7 @@ void resumption_end(struct resumption *resumption, struct stopped *thread)
     /* The kernel is about to act on a restart code, and needs the registers unchanged. */
     if (!is_restart_code(partial->result))
         stopped_end_call(thread, &partial->call, partial->return_pc, partial->result);
+    thread->result = partial->result;
     set_exit_kill(resumption, thread, false);
     resumption->phase = RESUMPTION_NONE;
     resumption->deadline = 0;

@@ -2,6 +2,8 @@
 
 #include "signals.h"
 
+#include <stdio.h>
+
 /* From a child's exit until a thread has dequeued its SIGCHLD: a few scheduler slices. */
 #define DELIVERY_NS (10 * NS_PER_MS)
 /* Other signals come in bursts, as when a window is resized. A wrong guess costs only speed. */
@@ -71,13 +73,28 @@ sp_error *shared_signals_note_delivery(struct tracer *tracer, struct tracee *tra
     return signal == SIGCONT ? NULL : report_stolen_signal(tracer, tracee, signal);
 }
 
+/* The kernel restarts these with the time that is left, unless a seccomp filter forbids that. */
+static bool keeps_its_deadline(const struct tracer *tracer, const struct tracee *tracee)
+{
+    char word[64];
+    struct system_call call = tracee_read_call(tracee);
+    snprintf(word, sizeof word, " %s ", system_call_name(call.number) ?: "-");
+    bool is_endless_epoll = strstr(" epoll_wait epoll_pwait ", word) && (int)call.arguments[3] < 0;
+    return (is_endless_epoll ||
+            strstr(" pause rt_sigsuspend poll ppoll select pselect6 nanosleep clock_nanosleep futex"
+                   " wait4 waitid ",
+                   word)) &&
+           task_status_field(tracee->tid, "Seccomp_filters", 10) <= tracer->inherited_filters;
+}
+
 void shared_signals_note_sleep(const struct tracer *tracer, struct tracee *tracee)
 {
     if (tracee->tid != tracee->pid || tracee->tracing.position != CALLS_UNTRACED ||
-        tracee->status.state != 'S' || tracee_sleeps_since_attaching(tracee))
+        tracee->status.state != 'S')
         return;
     const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
-    if (process->thread_count > 1)
+    if (process->thread_count > 1 &&
+        (!tracee_sleeps_since_attaching(tracee) || keeps_its_deadline(tracer, tracee)))
         tracee_retrace(tracee);
 }
 

@@ -48,7 +48,9 @@ static bool accepts_signal(const struct tracee *tracee, int signal)
 {
     if (!signal_is_blocked(tracee->tid, signal))
         return true;
-    struct system_call call = tracee_read_call(tracee);
+    struct system_call call = tracee->resumption.phase        ? tracee->resumption.partial.call
+                              : tracee->tracing.is_restarting ? tracee->tracing.entry.call
+                                                              : tracee_read_call(tracee);
     uint64_t mask_at = call.number == SYS_rt_sigsuspend ? call.arguments[0]
                        : call.number == SYS_ppoll       ? call.arguments[3]
                        : call.number == SYS_epoll_pwait ? call.arguments[4]
@@ -62,7 +64,7 @@ bool forward_signal(struct tracer *tracer, struct tracee *tracee, int signal)
     siginfo_t info;
     if (ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) != 0)
         return false;
-    if (signal == tracee->signals.forwarded.si_signo) {
+    if (signal == tracee->signals.forwarded.si_signo && !tracee->signals.is_deferred) {
         if (info.si_code == SI_TKILL)
             ptrace(PTRACE_SETSIGINFO, tracee->tid, 0, &tracee->signals.forwarded);
         tracee->signals.forwarded.si_signo = 0;
@@ -73,8 +75,18 @@ bool forward_signal(struct tracer *tracer, struct tracee *tracee, int signal)
     if (!target || target == tracee || target->state == TRACEE_EXITING ||
         target->signals.forwarded.si_signo || tracer->is_detaching ||
         !accepts_signal(target, signal) ||
-        syscall(SYS_tgkill, target->pid, target->tid, signal) != 0)
+        (!target->tracing.is_restarting &&
+         syscall(SYS_tgkill, target->pid, target->tid, signal) != 0))
         return false;
     target->signals.forwarded = info;
+    target->signals.is_deferred = target->tracing.is_restarting;
     return true;
+}
+
+void forward_deferred_signal(struct tracee *tracee)
+{
+    if (!tracee->signals.is_deferred || tracee->tracing.is_restarting)
+        return;
+    tracee->signals.is_deferred = false;
+    syscall(SYS_tgkill, tracee->pid, tracee->tid, tracee->signals.forwarded.si_signo);
 }

@@ -53,10 +53,15 @@ static bool has_queued_signal(uint32_t tid, uint32_t flags)
     return ptrace(PTRACE_PEEKSIGINFO, tid, &range, &first) > 0;
 }
 
+bool shared_signal_is_pending(uint32_t tid)
+{
+    return has_queued_signal(tid, PTRACE_PEEKSIGINFO_SHARED);
+}
+
 bool spurious_signal_is_pending(uint32_t tid)
 {
     /* These two requests cost a tenth as much as reading the status file. */
-    if (!has_queued_signal(tid, 0) && !has_queued_signal(tid, PTRACE_PEEKSIGINFO_SHARED))
+    if (!has_queued_signal(tid, 0) && !shared_signal_is_pending(tid))
         return false;
     struct signal_sets sets = read_sets(tid);
     return sets.pending & ((sets.ignored & ~sets.blocked) | SIGNAL_BIT(SIGCONT));

@@ -12,7 +12,8 @@ bool signal_is_ignored(uint32_t tid, int signal);
 bool signal_is_blocked(uint32_t tid, int signal);
 /* Whether the signal can interrupt a call only because the thread is traced. */
 bool signal_is_spurious(uint32_t tid, int signal);
-/* The thread must be stopped. */
+/* For these two, the thread must be stopped. */
+bool shared_signal_is_pending(uint32_t tid);
 bool spurious_signal_is_pending(uint32_t tid);
 /* Whether the thread is in a stop for such a signal, which the tracer has not yet handled. */
 bool is_stopped_for_spurious_signal(uint32_t tid);

@@ -59,6 +59,7 @@ struct call_tracing {
     enum call_position position;
     int64_t untraced_until; /* the last stop that the thread reached untraced */
     bool repeats_wait;      /* the thread was woken only to trace the call that it was blocked in */
+    bool is_restarting;     /* it has left a traced call, which the kernel is about to restart */
     struct token_bucket bucket;
     int64_t overhead_cpu_ns, overhead_delay_ns; /* not yet posted */
 
@@ -134,6 +135,7 @@ struct tracee {
         uint32_t awaited_by; /* the parent that expects this thread's SIGCHLD, or 0 */
         int64_t burst_until; /* until then, another ignored signal is likely */
         siginfo_t forwarded; /* sent to this thread, and not yet delivered */
+        bool is_deferred;    /* `forwarded` is not sent yet */
         bool has_forked;
     } signals;
     struct { /* tracer.c: `status` when the name and mappings were last updated */
