@@ -5,7 +5,6 @@
  * all kernel time. */
 #include "moves.h"
 
-#include "libsample/analysis/timeline/lanes.h"
 #include "libsample/profile/conventions.h"
 
 /* With less than this share of the other side's cost, a side does not count as using a function. */

@@ -204,6 +204,17 @@ sp_label stacks_label(const struct stacks *stacks, size_t index, const char *key
     return label_find(stacks->profile, stacks_sample(stacks, index).labels, key);
 }
 
+const char *state_of_sample(const struct stacks *stacks, uint32_t sample)
+{
+    return stacks_label(stacks, sample, "state").text;
+}
+
+bool is_waiting(const struct stacks *stacks, uint32_t sample)
+{
+    const char *state = state_of_sample(stacks, sample);
+    return *state && !equal(state, "running");
+}
+
 sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample, id_vec *frames)
 {
     frames->count = 0;

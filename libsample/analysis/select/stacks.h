@@ -131,6 +131,10 @@ static inline int64_t stacks_value(const struct stacks *stacks, size_t index)
 
 /* A sample's first label with this key; see label_find(). */
 sp_label stacks_label(const struct stacks *stacks, size_t index, const char *key);
+/* Whether the sample is off-CPU time. */
+bool is_waiting(const struct stacks *stacks, uint32_t sample);
+/* The `state` label, or "". */
+const char *state_of_sample(const struct stacks *stacks, uint32_t sample);
 
 /* Replaces `frames` with the positions of a sample's frames, innermost first. */
 MUST_USE sp_error *stacks_expand(const struct stacks *stacks, const sp_sample *sample,

@@ -10,17 +10,6 @@ void lanes_free(struct lanes *lanes)
     vec_free(&lanes->spans);
 }
 
-const char *state_of_sample(const struct stacks *stacks, uint32_t sample)
-{
-    return stacks_label(stacks, sample, "state").text;
-}
-
-bool is_waiting(const struct stacks *stacks, uint32_t sample)
-{
-    const char *state = state_of_sample(stacks, sample);
-    return *state && !equal(state, "running");
-}
-
 sp_error *number_threads(const sp_profile *profile, id_vec *thread_of_labels, size_t *count)
 {
     SCOPED(interner_free) struct interner threads = {0};

@@ -52,10 +52,6 @@ MUST_USE sp_error *number_threads(const sp_profile *profile, id_vec *thread_of_l
                                   size_t *count);
 /* Copies a sample's run, names and ids into the lane. */
 void lane_identify(const struct stacks *stacks, uint32_t sample, struct lane *lane);
-/* Whether the sample is off-CPU time. */
-bool is_waiting(const struct stacks *stacks, uint32_t sample);
-/* The `state` label, or "". */
-const char *state_of_sample(const struct stacks *stacks, uint32_t sample);
 
 MUST_USE static inline sp_error *expand_sample(const struct stacks *stacks, uint32_t index,
                                                id_vec *frames)

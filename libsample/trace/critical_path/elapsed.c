@@ -36,6 +36,7 @@ struct charging {
 
     struct aggregates unsampled; /* all threads' unsampled awake time, by cause */
     double late_share;           /* the share of `unsampled` that lies between samples */
+    int64_t unseen_waits_ns;     /* all threads' short waits within awake spans, not yet charged */
 };
 
 static void charging_free(struct charging *charging)
@@ -154,16 +155,6 @@ static bool lies_between_samples(const struct charging *charging, const struct a
            (key->cause == UNSAMPLED_PREEMPTED && !charging->elapsed->history.has_switches);
 }
 
-/* Without switch records, the waits that no sample saw lie within the awake spans. */
-static bool lies_in_awake_spans(const struct elapsed *elapsed, const struct aggregate_key *key)
-{
-    const struct account_context *context = &elapsed->ledger->context;
-    if (key->metric != context->wall_metric)
-        return key->metric == context->sampled_metric;
-    return key->cause == UNSAMPLED_SHORT_WAITS ? !elapsed->history.has_switches
-                                               : key->state == STATE_RUNNABLE;
-}
-
 static sp_error *sum_unsampled(struct charging *charging)
 {
     const struct ledger *ledger = charging->elapsed->ledger;
@@ -171,7 +162,13 @@ static sp_error *sum_unsampled(struct charging *charging)
     for (uint32_t id = 0; id < ledger->aggregates.sums.count; id++) {
         const struct aggregate_key *key = interned(&ledger->aggregates.keys, id);
         int64_t untimed = ledger->aggregates.sums.items[id].untimed;
-        if (!lies_in_awake_spans(charging->elapsed, key) || untimed <= 0 ||
+        if (key->metric == ledger->context.wall_metric && key->cause == UNSAMPLED_SHORT_WAITS &&
+            !charging->elapsed->history.has_switches)
+            charging->unseen_waits_ns += MAX(untimed, 0);
+        bool is_awake = key->metric == ledger->context.sampled_metric ||
+                        (key->metric == ledger->context.wall_metric &&
+                         key->state == STATE_RUNNABLE && key->cause != UNSAMPLED_SHORT_WAITS);
+        if (!is_awake || untimed <= 0 ||
             (key->stack != STACK_OF_UNSAMPLED && key->stack != STACK_OF_KERNEL))
             continue;
         all += (double)untimed;
@@ -209,6 +206,11 @@ static sp_error *close_awake(struct charging *charging, enum basis basis)
     struct measured_total *awake = &charging->awake[basis];
     TRY(total_flush(awake));
     TRY(attribute_remainder(charging, basis));
+    /* Most waits are off the path, so they explain only what nothing else does. */
+    int64_t waited = MIN(charging->unseen_waits_ns, MAX(awake->remaining, 0));
+    charging->unseen_waits_ns -= waited;
+    TRY(charge_unsampled(charging, awake, basis,
+                         unsampled_key(0, STATE_SLEEPING, UNSAMPLED_SHORT_WAITS), waited));
     return charge_unsampled(charging, awake, basis, UNKNOWN_KEY, INT64_MAX);
 }
 
