@@ -94,6 +94,7 @@ static inline const char *base_name(const char *path)
 }
 
 int64_t monotonic_ns(void);
+int64_t thread_cpu_ns(void);
 /* How many CPUs this thread may run on; 0 if that is unknown. */
 size_t usable_cpu_count(void);
 /* Maps the pages of memory that is about to be filled. One call is faster than a fault each. */

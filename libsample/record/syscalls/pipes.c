@@ -66,6 +66,7 @@ static sp_error *search(const struct task_table *table, uint32_t pid, const char
                         struct pipe_peers *peers)
 {
     *peers = (struct pipe_peers){.is_unsure = table->processes.count > MAX_PROCESSES,
+                                 .process_count = table->processes.count,
                                  .read_at = monotonic_ns()};
     for (size_t i = 0; !peers->is_unsure && i < table->processes.count; i++) {
         const struct followed_process *process = &table->processes.items[i];
@@ -84,7 +85,10 @@ sp_error *pipes_find_peers(struct pipes *pipes, uint32_t pid, const char *link, 
     uint32_t key = 2 * (uint32_t)hash_bytes(link, strlen(link), 0) + reads;
     struct pipe_peers *known;
     TRY(keyed_find_or_add(&pipes->peers, key, known, (struct pipe_peers){0}));
-    if (monotonic_ns() - known->read_at > PIPE_PEER_TTL_NS)
+    /* A wait may be sampled before the fork of the peer has been seen. */
+    bool may_have_appeared =
+        !known->count && known->process_count != pipes->task_table->processes.count;
+    if (may_have_appeared || monotonic_ns() - known->read_at > PIPE_PEER_TTL_NS)
         TRY(search(pipes->task_table, pid, link, reads, known));
     *peers = *known;
     return NULL;

@@ -11,6 +11,7 @@ struct pipe_peers {
     bool is_unsure; /* the search was incomplete */
     bool
         is_outside; /* no recorded process is a peer; those listed are in the recorder's pipeline */
+    size_t process_count; /* that were recorded at `read_at` */
     int64_t read_at;
 };
 

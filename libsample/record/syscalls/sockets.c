@@ -96,10 +96,12 @@ static sp_error *list_internet_sockets(struct sockets *sockets, uint32_t pid, co
     struct inet_diag_req_v2 request = {ends_with(protocol, "v6") ? AF_INET6 : AF_INET,
                                        listing.is_tcp ? IPPROTO_TCP : IPPROTO_UDP,
                                        .idiag_states = all_states & ~without_descriptor};
+    /* Only CPU time counts, since the first listing may wait for a kernel module to load. */
+    int64_t cpu_before = thread_cpu_ns();
     TRY(socket_diag_query(pid, (struct bytes){(const void *)&request, sizeof request}, true,
                           remember_internet_socket, &listing));
     sockets->next_listing_at = MAX(sockets->next_listing_at, start - LISTING_CREDIT_NS) +
-                               LISTING_PAUSE_FACTOR * (monotonic_ns() - start);
+                               LISTING_PAUSE_FACTOR * (thread_cpu_ns() - cpu_before);
     return NULL;
 }
 
