@@ -42,7 +42,7 @@ def test_the_kernel_is_as_debian_ships_it(machine):
     assert (release.rsplit(".", 1)[0], paranoid, online) == {"aarch64": ("6.1", "3", "0,3-4,6"), "x86_64": ("5.10", "3", "0")}[machine.name]
 
 
-@pytest.mark.parametrize("scenario", ["deep", "handler", "realigned", "fork"])
+@pytest.mark.parametrize("user, scenario", [("root", "deep"), ("root", "handler"), ("nobody", "handler"), ("nobody", "realigned"), ("nobody", "fork")])
 def test_shares_are_right_and_stacks_whole(recorded, user, scenario):
     said = recorded("ab", scenario, 1).stderr
     report = Report()

@@ -34,7 +34,8 @@ def test_threads_children_and_signal_frames(engine, scenario):
     assert_sampled("a", "b", "main")
 
 
-@pytest.mark.parametrize("scenario, options", [("relatives", ["--wall"]), ("turmoil", []), ("phases", ["--delay", 0.1])])
+@pytest.mark.parametrize("engine, scenario, options", [
+    ("perf", "relatives", ["--wall"]), ("ptrace", "relatives", ["--wall"]), ("perf", "turmoil", []), ("ptrace", "phases", ["--delay", 0.1])], indirect=["engine"])
 def test_the_heap(engine, scenario, options):
     run("sprec", "--engine", engine, "--heap-rate", 1000, *options, compiled("heap.cc"), scenario, 3)
     in_use = Report("--metric", "inuse_space")

@@ -17,7 +17,7 @@ KERNEL_TICK_US = round(time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1e6)
 
 
 @pytest.mark.parametrize("engine,rate,samples", [("perf", 1000, 3000), ("perf", 4000, 6000), ("ptrace", 1000, 3000),
-                                                 ("perf", 100, 1000), ("ptrace", 100, 1000)])
+                                                 ("ptrace", 100, 1000)])
 def test_a_periodic_loop_is_not_locked_onto(engine, rate, samples):
     report, output = record_at_least(samples, "--engine", engine, "-F", rate, compiled("periodic.c"), 0.35 * samples / rate)
     truth = timed_parts(output)

@@ -45,6 +45,10 @@ def build_root(model, root):
     root.chmod(0o755)
     shutil.copy(BUILD / "kernels" / model.name / "busybox/bin/busybox", root / "bin")
     (root / "bin/sh").symlink_to("busybox")
+    (modules,) = (BUILD / "kernels" / model.name / "kernel/lib/modules").iterdir()
+    (root / "lib/modules" / modules.name).mkdir(parents=True)
+    for name in ("ipv4/inet_diag", "ipv4/tcp_diag", "unix/unix_diag"):
+        shutil.copy(modules / f"kernel/net/{name}.ko", root / "lib/modules" / modules.name)
     shutil.copy(ROOT / "tests/platforms/init", root)
     (root / "etc/passwd").write_text("root::0:0::/:/bin/sh\nnobody::65534:65534::/:/bin/sh\n")
     programs = [shutil.copy(model.build / "bin/sprec", root / "bin")]
