@@ -37,7 +37,7 @@ def test_short_waits_get_their_stacks_as_long_ones_do(engine):
 
 @pytest.mark.timed
 def test_kernel_time_goes_to_the_line_that_caused_it(recorder):
-    truth = timed_parts(run(*recorder, compiled("io.c"), "kernel", 600).stdout)
+    truth = timed_parts(run(*recorder, compiled("io.c"), "kernel", 1200).stdout)
     report = Report()
     assert report.share("[kernel]") < 10 + stolen_share(report)
     for name in ("compute", "copy_zeros"):
