@@ -93,6 +93,14 @@ static inline bool ids_contain(const id_vec *ids, uint32_t id)
     return false;
 }
 
+static inline bool addresses_contain(const address_vec *addresses, uint64_t address)
+{
+    vec_each (item, addresses)
+        if (*item == address)
+            return true;
+    return false;
+}
+
 /* Resizes to `count` items, all NO_ID. */
 MUST_USE sp_error *ids_reset(id_vec *ids, size_t count);
 

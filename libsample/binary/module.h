@@ -9,6 +9,8 @@
  *   module_variables.c  data symbols
  *   module_problem.c    why any of these is incomplete
  *
+ * lookup.h goes from a name to its code, and exits.h from there to where its calls end.
+ *
  * These build on dwarf/ and go/, which build on symbols/, which builds on elf/ and arch/.
  *
  * Files are untrusted, and may change while mapped. Every read therefore runs under a guard, and no
@@ -107,6 +109,8 @@ MUST_USE sp_error *module_code_between(struct module *module, uint64_t start, ui
  * without a symbol is named "FILE+0xSTART", with an empty system_name. */
 MUST_USE sp_error *module_symbolize(struct module *module, uint64_t address,
                                     source_frame_vec *frames);
+/* The visitor runs under a guard, and must copy the names that it keeps. */
+MUST_USE sp_error *module_visit_inlined(struct module *module, struct inlined_visitor visitor);
 /* Why names or stacks are incomplete, as the end of a sentence about the file; or NULL. */
 const char *module_problem(struct module *module);
 

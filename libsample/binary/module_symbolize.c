@@ -181,3 +181,24 @@ sp_error *module_symbolize(struct module *module, uint64_t address, source_frame
             frame->name = frame->system_name = "[inlined]";
     return name_outer_frame(module, address, frames);
 }
+
+struct inlined_query {
+    struct module *module;
+    struct inlined_visitor visitor;
+};
+
+static sp_error *read_inlined(void *context)
+{
+    const struct inlined_query *query = context;
+    return debug_info_visit_inlined(query->module->debug_info, query->visitor);
+}
+
+sp_error *module_visit_inlined(struct module *module, struct inlined_visitor visitor)
+{
+    SCOPED_MEMORY source_frame_vec frames = {0};
+    TRY(find_debug_frames(module, 0, &frames)); /* opens the debug data */
+    return module->debug_info && debug_data_is_intact(module)
+               ? part_read(module, PART_DEBUG_INFO, read_inlined,
+                           &(struct inlined_query){module, visitor})
+               : NULL;
+}

@@ -61,6 +61,20 @@
 #define LABEL_RATE "rate"
 #define LABEL_RELEASED "released"
 #define RELEASED_BY_EXIT "exit"
+/* Timed calls. Their samples have the label LABEL_CALL, like every sample taken inside one. */
+#define METRIC_CALLS "calls"
+#define METRIC_CALL_RUNNING "call_running"
+#define METRIC_CALL_RUNNABLE "call_runnable"
+#define METRIC_CALL_WAITING "call_waiting"
+#define LABEL_CALL "call"
+/* The call's running and waiting time, rounded; absent if its end was not seen. */
+#define LABEL_CALL_TIME "call_time"
+/* The same with its waits for a CPU, where that differs. */
+#define LABEL_CALL_ELAPSED "call_elapsed"
+#define LABEL_CALL_RECURSIVE "call_recursive"
+/* On each of the slowest calls, from the start of the run. */
+#define LABEL_CALL_START "call_start"
+#define LABEL_CALL_END "call_end"
 /* In a difference between profiles, "true" on the samples of the base, which are negative. */
 #define LABEL_BASE "pprof::base"
 
@@ -69,6 +83,13 @@ static inline bool is_heap_metric_name(const char *name)
     return equal(name, METRIC_ALLOC_SPACE) || equal(name, METRIC_ALLOC_OBJECTS) ||
            equal(name, METRIC_INUSE_SPACE) || equal(name, METRIC_INUSE_OBJECTS) ||
            equal(name, METRIC_PEAK_SPACE) || equal(name, METRIC_RELEASED_SPACE);
+}
+
+/* Those that are measured for every call, and so have no sampling error. */
+static inline bool is_call_metric_name(const char *name)
+{
+    return equal(name, METRIC_CALLS) || equal(name, METRIC_CALL_RUNNING) ||
+           equal(name, METRIC_CALL_RUNNABLE) || equal(name, METRIC_CALL_WAITING);
 }
 
 static inline bool is_shared_code_name(const char *name, const char *system_name)

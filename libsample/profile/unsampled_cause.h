@@ -18,6 +18,7 @@ enum unsampled_cause {
     UNSAMPLED_SWITCHING,    /* in context switches, where neither thread's clock runs */
     UNSAMPLED_TRACING,      /* in the ptrace engine's stops at system calls */
     UNSAMPLED_STOLEN,       /* by a hypervisor, where the sampling clock measured the total */
+    UNSAMPLED_BREAKPOINTS,  /* in the hits that time calls */
     UNSAMPLED_CAUSE_COUNT,
 };
 
@@ -26,6 +27,6 @@ static inline const char *unsampled_cause_name(enum unsampled_cause cause)
     static const char *const names[UNSAMPLED_CAUSE_COUNT] = {
         "",           "lost",      "throttled",    "multiplexed", "short-lived",
         "privileged", "busy",      "many-threads", "preempted",   "short-waits",
-        "denied",     "switching", "tracing",      "stolen"};
+        "denied",     "switching", "tracing",      "stolen", "breakpoints"};
     return names[cause];
 }

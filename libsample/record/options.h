@@ -42,6 +42,8 @@ struct record_options {
     bool heap;          /* requires a command */
     uint64_t heap_rate; /* 0 to grow gradually to DEFAULT_HEAP_RATE */
     const char *event;  /* NULL for CPU time */
+    const char *calls;  /* the function whose calls are timed, or NULL; requires `wall` */
+    bool wall_is_implied; /* by `calls`, so reports start with CPU time */
     enum engine_choice engine;
     bool leaves_kernel_time; /* ENGINE_AUTO adds no tracer to perf */
 

@@ -12,6 +12,7 @@ void recorder_free(struct recorder *recorder)
     vec_free(&recorder->watched);
     vec_free(&recorder->command_environment);
     vec_free(&recorder->notes);
+    sp_error_free(recorder->failure);
     arena_free(&recorder->arena);
 }
 

@@ -2,7 +2,7 @@
  * The state that the event sources of one recording share. Only the sampling thread uses it.
  *
  * A source (source.h) turns what the system reports into events. One is the engine, perf/ or
- * ptrace/; offcpu/, heap/ and crashes.h may run beside it. session/ drives them in rounds:
+ * ptrace/; offcpu/, calls/, heap/ and crashes.h may run beside it. session/ drives them in rounds:
  *
  *   1. Sleep until a `watched` descriptor is readable, or a source's deadline passes.
  *   2. Each source posts its events to `queue`. synthesize.h adds those that only /proc has.
@@ -41,7 +41,7 @@ struct sampling {
     bool counts_by_clock;  /* its count includes stolen time, and excludes context switches */
     bool counts_minor_faults, counts_major_faults; /* which getrusage() counts too */
     bool wakes_with_program; /* rounds correlate with the program's activity */
-    size_t switch_ring_size; /* locked memory left for context-switch records */
+    size_t switch_ring_size, call_ring_size; /* the locked memory left for those records */
 };
 
 struct recorder {
@@ -50,6 +50,7 @@ struct recorder {
     struct trace *trace; /* only for setup, before the recording starts */
     struct command *command;
     const struct task_table *task_table;
+    struct connection *tracer; /* while one follows every recorded thread; else NULL */
     id_vec processes;        /* to attach to; empty for a command */
     id_vec traced_processes; /* beside perf; the tracer samples their short waits */
     struct event_queue queue;
@@ -63,6 +64,7 @@ struct recorder {
     int64_t counted;            /* the engine's own total of the sampled metric */
     bool has_unwaited_children; /* the kernel's total omits those */
     VEC(struct note) notes;
+    sp_error *failure; /* of a part that the recording went on without */
     struct arena arena;
 };
 

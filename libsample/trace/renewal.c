@@ -41,6 +41,7 @@ static sp_error *reintern_name(struct renewal *renewal, const char **name)
 
 static sp_error *reintern_key(struct renewal *renewal, struct aggregate_key *key)
 {
+    key->call_tag = NO_CALL_TAG;
     TRY(reintern_stack(renewal, &key->stack));
     TRY(reintern_labels(renewal, &key->thread_labels));
     return reintern_labels(renewal, &key->own_labels);

@@ -23,6 +23,7 @@ struct trace {
     struct holds holds;
     struct elapsed elapsed;
     struct heap heap;
+    struct call_timer calls;
     struct trace_writer writer;
     struct trace_totals totals;
     int mapping_gaps; /* while any is open, the known mappings may be stale */
@@ -38,7 +39,8 @@ sp_error *trace_new(const struct origin *origin, struct trace **result)
     trace->processes.images = &trace->images;
     trace->processes.label_sets = &trace->label_sets;
     trace->writer = (struct trace_writer){
-        .ledger = &trace->ledger, .label_sets = &trace->label_sets, .heap = &trace->heap};
+        .ledger = &trace->ledger, .label_sets = &trace->label_sets, .heap = &trace->heap, .calls = &trace->calls};
+    trace->calls = (struct call_timer){&trace->ledger, .processes = &trace->processes};
     trace->heap = (struct heap){&trace->ledger.aggregates, .label_sets = &trace->label_sets};
     trace->elapsed = (struct elapsed){&trace->ledger, .label_sets = &trace->label_sets};
     trace->holds = (struct holds){&trace->ledger, .processes = &trace->processes};
@@ -61,6 +63,7 @@ void trace_release(struct trace **variable)
     history_free(&trace->elapsed.history);
     holds_free(&trace->holds);
     heap_free(&trace->heap);
+    call_timer_free(&trace->calls);
     ledger_free(&trace->ledger);
     stack_table_free(&trace->stacks);
     sites_free(&trace->sites);
@@ -95,6 +98,21 @@ sp_error *trace_count_waits(struct trace *trace)
 {
     return trace_add_metric(trace, (sp_metric){METRIC_WAITS, "count"}, ROLE_PLAIN,
                             &trace->writer.waits_metric);
+}
+
+sp_error *trace_enable_calls(struct trace *trace)
+{
+    __typeof__(&trace->calls.metrics) ids = &trace->calls.metrics;
+    const struct {
+        sp_metric metric;
+        uint32_t *id;
+    } metrics[] = {{{METRIC_CALLS, "count"}, &ids->calls},
+                   {{METRIC_CALL_RUNNING, "nanoseconds"}, &ids->running},
+                   {{METRIC_CALL_RUNNABLE, "nanoseconds"}, &ids->runnable},
+                   {{METRIC_CALL_WAITING, "nanoseconds"}, &ids->waiting}};
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        TRY(trace_add_metric(trace, metrics[i].metric, ROLE_PLAIN, metrics[i].id));
+    return NULL;
 }
 
 sp_error *trace_enable_heap(struct trace *trace, const char *own_library)
@@ -173,8 +191,11 @@ static void count_sample(struct trace *trace, const struct event *event)
 sp_error *trace_apply(struct trace *trace, const struct event *event)
 {
     struct aggregate_key key = {0};
+    TRY(call_timer_apply(&trace->calls, event));
     TRY(processes_apply(&trace->processes, event));
     switch (event->kind) {
+    case EVENT_BREAKPOINT:
+        return NULL;
     case EVENT_ALLOCATION:
         return apply_allocation(trace, event);
     case EVENT_FREE:
@@ -185,6 +206,7 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         key = (struct aggregate_key){.metric = event->sample.metric, .state = event->sample.state};
         count_sample(trace, event);
         TRY(find_stack(trace, event, &key));
+        TRY(call_timer_tag(&trace->calls, event, &key.call_tag));
         TRY(call_labels_add(&trace->resources, &trace->label_sets, event->text, &key.own_labels));
         TRY(lock_labels_add(&trace->processes, event, &key.own_labels));
         /* fall through */
@@ -261,5 +283,6 @@ sp_error *trace_reset(struct trace *trace)
     TRY(history_trim(&trace->elapsed.history, trace->ledger.now));
     heap_reset(&trace->heap);
     interner_free(&trace->resources);
-    return renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap);
+    TRY(renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap));
+    return call_timer_reset(&trace->calls);
 }

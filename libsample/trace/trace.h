@@ -5,6 +5,7 @@
  *
  *   address_space/   tracks processes and mappings, and unwinds a sample into a stack id
  *   heap/            tracks the sampled blocks in use, and the peak
+ *   calls/           times the calls of one function, and tags the samples inside them
  *   accounting/      charges the sample or wait to an aggregate, within the kernel's totals
  *   critical_path/   records the thread's waits, from which `elapsed` is computed at the end
  *
@@ -46,6 +47,8 @@ MUST_USE sp_error *trace_add_metric(struct trace *trace, sp_metric metric, enum 
 MUST_USE sp_error *trace_enable_critical_path(struct trace *trace, bool has_end);
 /* Adds `waits`, which counts those in the wall metric. */
 MUST_USE sp_error *trace_count_waits(struct trace *trace);
+/* Adds the metrics of timed calls. */
+MUST_USE sp_error *trace_enable_calls(struct trace *trace);
 /* Adds the heap metrics, which must be last. `own_library` is hidden from allocation stacks. */
 MUST_USE sp_error *trace_enable_heap(struct trace *trace, const char *own_library);
 /* Call before writing a complete profile. `awaited_pid` is the command's if it has exited, or 0. */
@@ -67,7 +70,7 @@ void trace_set_start(struct trace *trace, int64_t time);
  * facts about stacks and symbols. May be called repeatedly. */
 MUST_USE sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run);
 /* Like trace_write(), with only the samples since the last write; the facts still cover the whole
- * run. Not supported with heap metrics. */
+ * run. Not supported with heap metrics or timed calls. */
 MUST_USE sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const char *run);
 /* Starts the next profile empty. Call after an EVENT_END with `continues`, and its write. */
 MUST_USE sp_error *trace_reset(struct trace *trace);

@@ -99,6 +99,11 @@ static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id
                           site->frame_count, location);
 }
 
+static sp_label time_label(const char *key, int64_t time_ns)
+{
+    return (sp_label){key, .number = time_ns, .unit = "nanoseconds"};
+}
+
 static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key *key,
                              uint32_t flags)
 {
@@ -110,7 +115,8 @@ static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key
     TRY(vec_push(labels, (sp_label){.key = LABEL_RUN, .text = pass->run}));
     TRY(label_sets_list(writer->label_sets, key->thread_labels, labels));
     /* The label keeps different events' samples apart, so each has its own count. */
-    if (pass->context->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric))
+    bool is_call = key->metric && key->metric == writer->calls->metrics.calls;
+    if (pass->context->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric) && !is_call)
         TRY(vec_push(labels, (sp_label){.key = "state", .text = states[key->state]}));
     else if (writer->metrics.count > 2)
         TRY(vec_push(labels, (sp_label){.key = LABEL_EVENT,
@@ -118,6 +124,11 @@ static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key
     if (key->cause)
         TRY(vec_push(labels,
                      (sp_label){.key = LABEL_CAUSE, .text = unsampled_cause_name(key->cause)}));
+    uint32_t class = call_tags_resolve(&writer->ledger->aggregates.call_tags, key->call_tag);
+    if (class != NO_CALL_TAG)
+        TRY(vec_push(labels, (sp_label){.key = LABEL_CALL, .text = writer->calls->function}));
+    if (call_class_is_timed(class))
+        TRY(vec_push(labels, time_label(LABEL_CALL_TIME, call_class_time(class))));
     TRY(stack_flags_to_labels(flags, labels));
     TRY(label_sets_list(writer->label_sets, key->own_labels, labels));
     call_resources_apply(&pass->resources, labels);
@@ -173,7 +184,8 @@ static void fill_values(struct write_pass *pass, const struct entry *entry)
     }
 }
 
-static sp_error *write_entry(struct write_pass *pass, const struct entry *entry, uint32_t *id)
+/* With the values in `pass`. */
+static sp_error *write_sample(struct write_pass *pass, const struct entry *entry, uint32_t *id)
 {
     struct shown_stack sites = pass->writer->stacks.list.items[entry->key.stack];
     TRY(vec_reserve(&pass->stack, sites.depth));
@@ -185,7 +197,6 @@ static sp_error *write_entry(struct write_pass *pass, const struct entry *entry,
     }
     sp_sample sample = {pass->stack.items, sites.depth, pass->values.items, SP_NO_LABELS};
     TRY(write_labels(pass, entry->key, &sample.labels));
-    fill_values(pass, entry);
     pass->writer->unnamed += is_unnamed(pass->sites, sites.ids[0]) ? entry->count : 0;
     pass->writer->truncated += sites.ids[sites.depth - 1] == SITE_TRUNCATED ? entry->count : 0;
     pass->writer->followed += sites.flags & BY_CODE ? entry->count : 0;
@@ -199,7 +210,8 @@ static sp_error *write_changes(struct write_pass *pass, struct aggregates *aggre
     TRY(vec_extend_to(samples, aggregates->sums.count));
     vec_each (id, &aggregates->changed) {
         struct entry change = aggregates_take(aggregates, *id);
-        TRY(write_entry(pass, &change, &samples->items[*id]));
+        fill_values(pass, &change);
+        TRY(write_sample(pass, &change, &samples->items[*id]));
         int64_t untimed = aggregates_untimed(aggregates, *id);
         if (untimed > 0 && pass->writer->start_us)
             TRY(profile_add_moment(pass->profile,
@@ -223,6 +235,57 @@ static sp_error *write_heap(struct write_pass *pass)
     SCOPED(aggregates_free) struct aggregates sums = {0};
     TRY(heap_aggregate(pass->writer->heap, &sums));
     return write_changes(pass, &sums);
+}
+
+static sp_error *write_call_sum(struct write_pass *pass, const struct call_sum *sum, uint32_t labels,
+                                uint32_t *id)
+{
+    struct label_sets *sets = pass->writer->label_sets;
+    const __typeof__(pass->writer->calls->metrics) *metrics = &pass->writer->calls->metrics;
+    if (sum->key.elapsed_class != sum->key.own_class)
+        TRY(label_sets_add(
+            sets, time_label(LABEL_CALL_ELAPSED, call_class_time(sum->key.elapsed_class)), &labels));
+    if (sum->key.is_recursive)
+        TRY(label_sets_add(sets, (sp_label){LABEL_CALL_RECURSIVE, .text = "true"}, &labels));
+    struct entry entry = {{sum->key.stack, metrics->calls, sum->key.thread_labels, labels,
+                           .call_tag = sum->key.own_class},
+                          .weight = sum->calls};
+    fill_values(pass, &entry);
+    const uint32_t *column = pass->column_of_metric.items;
+    pass->values.items[column[metrics->running]] = sum->times.running_ns;
+    pass->values.items[column[metrics->runnable]] = sum->times.runnable_ns;
+    pass->values.items[column[metrics->waiting]] = sum->times.waiting_ns;
+    return write_sample(pass, &entry, id);
+}
+
+static sp_error *write_calls(struct write_pass *pass)
+{
+    const struct call_timer *timer = pass->writer->calls;
+    int64_t start_us = pass->writer->start_us;
+    SCOPED_MEMORY id_vec samples = {0};
+    if (!timer->function)
+        return NULL;
+    TRY(vec_extend_to(&samples, timer->sums.classes.count));
+    for (size_t i = 0; i < samples.count; i++)
+        TRY(write_call_sum(pass, &timer->sums.classes.items[i], NO_LABELS, &samples.items[i]));
+    vec_each (moment, &timer->sums.log.moments)
+        TRY(profile_add_moment(pass->profile,
+                               (sp_moment){samples.items[moment->sample],
+                                           MAX(moment->start_us - start_us, 0), 0, moment->weight}));
+    vec_each (call, &timer->sums.singles) {
+        uint32_t labels = NO_LABELS, id;
+        int64_t start = MAX(call->started_at - start_us * NS_PER_US, 0),
+                end = MAX(call->ended_at - start_us * NS_PER_US, 0);
+        TRY(label_sets_add(pass->writer->label_sets, time_label(LABEL_CALL_START, start), &labels));
+        TRY(label_sets_add(pass->writer->label_sets, time_label(LABEL_CALL_END, end), &labels));
+        TRY(write_call_sum(pass, call, labels, &id));
+        TRY(profile_add_moment(pass->profile, (sp_moment){id, start / NS_PER_US, 0, 1}));
+    }
+    TRY(fact_set_text(pass->profile, pass->run, FACT_CALLS_FUNCTION, timer->function));
+    TRY(fact_set_number(pass->profile, pass->run, FACT_CALLS_COST, 2 * (uint64_t)timer->costs.hit_ns));
+    if (timer->paused_ns)
+        TRY(fact_set_number(pass->profile, pass->run, FACT_CALLS_PAUSED, (uint64_t)timer->paused_ns));
+    return timer->lost ? fact_set_number(pass->profile, pass->run, FACT_CALLS_LOST, (uint64_t)timer->lost) : NULL;
 }
 
 static int compare_by_use(const void *a, const void *b, void *context)
@@ -300,6 +363,7 @@ sp_error *trace_writer_write(struct trace_writer *writer, sp_profile *profile, c
     TRY(call_resources_fold(&pass.resources, aggregates, writer->label_sets));
     TRY(write_changes(&pass, aggregates));
     TRY(write_heap(&pass));
+    TRY(write_calls(&pass));
     return write_facts(&pass);
 }
 

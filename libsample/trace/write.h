@@ -3,6 +3,7 @@
 
 #include "shown_stacks.h"
 
+#include "calls/timer.h"
 #include "heap/heap.h"
 #include "libsample/trace/accounting/ledger.h"
 
@@ -10,6 +11,7 @@ struct trace_writer {
     struct ledger *ledger;
     struct label_sets *label_sets;
     const struct heap *heap;
+    const struct call_timer *calls;
     struct interner metric_names;
     VEC(sp_metric) metrics;
     struct arena units;

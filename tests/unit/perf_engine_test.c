@@ -98,12 +98,12 @@ Test(ring, sizes_are_powers_of_two_that_fit_the_limit_on_locked_memory)
            shared = (size_t)kernel_setting("kernel/perf_event_mlock_kb", 516) << 10;
     for (limit.rlim_cur = MIN(limit.rlim_max, 64u << 20); limit.rlim_cur > 1; limit.rlim_cur /= 2) {
         cr_assert(setrlimit(RLIMIT_MEMLOCK, &limit) == 0);
-        struct ring_sizes sizes = ring_sizes_for(CPUS, LARGEST, true);
+        struct ring_sizes sizes = ring_sizes_for(CPUS, LARGEST, true, false);
         size_t room = shared / 3 * 2 + limit.rlim_cur / CPUS;
         cr_assert_leq(sizes.samples + sizes.switches + sizes.tasks + 3 * page, room);
         cr_assert(sizes.samples == LARGEST || sizes.samples > room / 4);
         cr_assert(__builtin_popcountl(sizes.samples) == 1 && __builtin_popcountl(sizes.tasks) == 1);
-        cr_assert(sizes.switches >= MIN_RING && !ring_sizes_for(CPUS, LARGEST, false).switches);
+        cr_assert(sizes.switches >= MIN_RING && !ring_sizes_for(CPUS, LARGEST, false, false).switches);
     }
 }
 

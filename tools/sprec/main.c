@@ -29,6 +29,7 @@ struct request {
     struct record_options record;
     struct load_options load;
     const char *output;
+    string_vec functions;
     uint64_t rate, stack_size, repeat;
     double seconds, delay, every;
     bool embed_source;
@@ -52,6 +53,9 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "also record waiting time: blocked stacks, locks and the critical path"},
         {OPTION_FLAG, 0, "heap", NULL, &request->record.heap,
          .help = "also record allocations: in total, at the peak, and never freed"},
+        {OPTION_LIST, 0, "calls", "FUNCTION", &request->functions,
+         .help = "also count and time every call of it, and record waiting time; FILE:FUNCTION "
+                 "chooses among equal names"},
         {OPTION_PIDS, 'p', "pid", "PID", &request->record.pids,
          .help = "a running process, until it ends, -d passes or Ctrl-C; for several, repeat it or "
                  "give A,B"},
@@ -102,7 +106,8 @@ static sp_error *check_combination(const struct record_options *record)
     if (record->with_descendants && !record->pids.count)
         return error_usage("--descendants goes with -p; a command's are always recorded");
     if (record->wall && (is_event || record->whole_machine))
-        return error_argument("--wall follows one program's time, so it does not go with %s",
+        return error_argument("%s follows one program's time, so it does not go with %s",
+                              record->calls ? "--calls" : "--wall",
                               is_event ? "-e" : "-a");
     if (record->heap && (record->pids.count || record->whole_machine))
         return error_argument("--heap must start the program itself, so it does not go with %s",
@@ -135,6 +140,13 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     record->command = line.operand_count ? line.operands : NULL;
     record->rate = (uint32_t)request->rate;
     record->heap |= record->heap_rate > 0;
+    if (request->functions.count > 1)
+        return error_usage("--calls takes one function, as a processor has only four breakpoints");
+    record->calls = request->functions.count ? request->functions.items[0] : NULL;
+    if (record->calls && !*record->calls)
+        return error_usage("--calls needs a function's name");
+    record->wall_is_implied = record->calls && !record->wall;
+    record->wall |= record->wall_is_implied;
     record->stack_size = (uint32_t)request->stack_size;
     record->duration_ns = (int64_t)(request->seconds * NS_PER_S);
     record->delay_ns = (int64_t)(request->delay * NS_PER_S);
@@ -443,6 +455,7 @@ int main(int argc, char **argv)
     sp_profile_free(result.profile);
     load_options_free(&request.load);
     vec_free(&request.record.pids);
+    vec_free(&request.functions);
     if (!error && result.died_of_ctrl_c)
         die_of_interrupt();
     return error ? exit_status_for(error, never_ran ? result.exit_status : EXIT_OWN_FAILURE)

@@ -30,6 +30,7 @@ static const struct explanation explanations[UNSAMPLED_CAUSE_COUNT] = {
                              .remedy = "whole-machine"},
     [UNSAMPLED_TRACING] = {"in ptrace stops at system calls and signals", NULL, "perf-engine"},
     [UNSAMPLED_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
+    [UNSAMPLED_BREAKPOINTS] = {.words = "in the breakpoints that time calls"},
 };
 
 /* The value that all runs have for a fact; "" and 0 if they differ. */

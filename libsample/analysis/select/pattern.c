@@ -2,13 +2,9 @@
 
 #include "disambiguation.h"
 
+#include "libsample/base/suggestions.h"
 #include "libsample/profile/conventions.h"
 
-#include <ctype.h>
-
-/* The prefixes of a pattern and a name that are compared; edit distance costs their product. */
-enum { MAX_PATTERN_PREFIX = 64, MAX_NAME_PREFIX = 400 };
-enum { MAX_SUGGESTIONS = 3 }; /* the message stays one line */
 #define METACHARACTERS "\\^$.[|()*+?{"
 
 sp_error *pattern_compile(struct pattern *pattern, const char *text)
@@ -106,53 +102,18 @@ void add_pattern_for(struct text *pattern, const struct row *row)
     text_add(pattern, is_usable ? text_string(&exact) : row->name);
 }
 
-/* The case-insensitive edit distance from `wanted` to the closest substring of `name`. */
-static size_t distance_within(const char *wanted, size_t size, const char *name)
-{
-    size_t costs[MAX_PATTERN_PREFIX + 1], best = size;
-    for (size_t i = 0; i <= size; i++)
-        costs[i] = i;
-    for (size_t at = 0; name[at] && at < MAX_NAME_PREFIX; at++) {
-        size_t diagonal = 0;
-        for (size_t i = 1; i <= size; i++) {
-            size_t replaced = diagonal + (tolower((unsigned char)wanted[i - 1]) !=
-                                          tolower((unsigned char)name[at]));
-            diagonal = costs[i];
-            costs[i] = MIN(replaced, MIN(costs[i], costs[i - 1]) + 1);
-        }
-        best = MIN(best, costs[size]);
-    }
-    return best;
-}
-
 void describe_no_match(struct text *message, const char *pattern, const struct selection *selection)
 {
-    char wanted[MAX_PATTERN_PREFIX];
-    size_t size = 0;
-    for (const char *at = pattern; *at && size < sizeof wanted; at++)
-        if (!strchr("^$\\*+?", *at))
-            wanted[size++] = *at;
-    struct {
-        const char *name;
-        size_t score;
-    } nearest[MAX_SUGGESTIONS + 1] = {0};
+    SCOPED_TEXT wanted = {0};
+    for (const char *at = pattern; *at; at++)
+        text_add_bytes(&wanted, at, !strchr("^$\\*+?", *at));
+    struct suggestions suggestions = {.wanted = text_string(&wanted)};
     struct id_list functions = selected_functions(selection);
-    for (size_t i = 0; i < functions.count; i++) {
-        const char *name = sp_profile_function(selection->profile, id_at(functions, i)).name;
-        size_t distance = distance_within(wanted, size, name), at = 0,
-               score = distance * MAX_NAME_PREFIX + strnlen(name, MAX_NAME_PREFIX);
-        while (at < MAX_SUGGESTIONS && nearest[at].name && nearest[at].name != name &&
-               nearest[at].score <= score)
-            at++;
-        if (2 * distance > size || at == MAX_SUGGESTIONS || nearest[at].name == name)
-            continue;
-        memmove(&nearest[at + 1], &nearest[at], (MAX_SUGGESTIONS - at) * sizeof *nearest);
-        nearest[at].name = name;
-        nearest[at].score = score;
-    }
+    for (size_t i = 0; i < functions.count; i++)
+        suggestions_offer(&suggestions,
+                          sp_profile_function(selection->profile, id_at(functions, i)).name);
     text_printf(message, "no function matches '%s'", pattern);
-    for (size_t i = 0; i < MAX_SUGGESTIONS && nearest[i].name; i++)
-        text_printf(message, "%s'%.100s'", i ? ", " : "; similar names: ", nearest[i].name);
+    suggestions_describe(&suggestions, message);
 }
 
 sp_error *error_no_match(const char *pattern, const struct selection *selection)

@@ -145,6 +145,16 @@ static sp_error *list_inlined(struct debug_info *info, struct unit *unit,
     return NULL;
 }
 
+static sp_error *load_scopes(struct debug_info *info, struct unit *unit,
+                             struct function_body *function)
+{
+    if (function->scopes.count)
+        return NULL;
+    SCOPED_DIE die = die_at(&unit->owner->session, function->die);
+    TRY(vec_push(&function->scopes, (struct scope){.die = function->die, .parent = NO_ID}));
+    return list_inlined(info, unit, function, die, 0, 0, &(uint64_t){0});
+}
+
 static sp_error *find_function(struct debug_info *info, struct unit *unit, uint64_t address,
                                struct function_body **found)
 {
@@ -153,12 +163,8 @@ static sp_error *find_function(struct debug_info *info, struct unit *unit, uint6
         TRY(index_functions(info, unit, true));
         range = ranges_find(&unit->function_ranges, address);
     }
-    struct function_body *function = *found = range ? &unit->functions.items[range->value] : NULL;
-    if (!function || function->scopes.count)
-        return NULL;
-    SCOPED_DIE die = die_at(&unit->owner->session, function->die);
-    TRY(vec_push(&function->scopes, (struct scope){.die = function->die, .parent = NO_ID}));
-    return list_inlined(info, unit, function, die, 0, 0, &(uint64_t){0});
+    *found = range ? &unit->functions.items[range->value] : NULL;
+    return *found ? load_scopes(info, unit, *found) : NULL;
 }
 
 static uint32_t innermost_scope(const struct function_body *function, uint64_t address)
@@ -218,6 +224,33 @@ sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_fram
         line = scope->call_line;
         TRY(unit_file(info, unit, scope->call_file, &file));
         at = scope->parent;
+    }
+    return NULL;
+}
+
+static sp_error *visit_function(struct debug_info *info, struct unit *unit,
+                                struct function_body *function, struct inlined_visitor visitor)
+{
+    TRY(load_scopes(info, unit, function));
+    for (size_t i = 1; i < function->scopes.count; i++) {
+        struct scope *host = function->scopes.items, *scope = &function->scopes.items[i];
+        TRY(describe_scope(info, unit, host));
+        TRY(describe_scope(info, unit, scope));
+        /* gcc splits a function and inlines the part again, as a call from its first line. */
+        bool is_own_part = scope->name == host->name && scope->call_line == host->name->line;
+        if (!is_own_part && scope->name->name && host->name->name)
+            TRY(visitor.visit(visitor.context, scope->name->name, host->name->name));
+    }
+    return NULL;
+}
+
+sp_error *debug_info_visit_inlined(struct debug_info *info, struct inlined_visitor visitor)
+{
+    TRY(open_all_units(info));
+    vec_each (unit, &info->main.units) {
+        TRY(load_unit(info, unit));
+        vec_each (function, &unit->contents->functions)
+            TRY(visit_function(info, unit->contents, function, visitor));
     }
     return NULL;
 }

@@ -28,6 +28,15 @@ void debug_info_free(struct debug_info *info);
 /* Appends an address's frames, innermost first. Their strings may point into mapped files. */
 MUST_USE sp_error *debug_info_find(struct debug_info *info, uint64_t address,
                                    source_frame_vec *frames);
+
+struct inlined_visitor {
+    void *context;
+    /* `host` is the out-of-line function that contains the copy. */
+    sp_error *(*visit)(void *context, const char *name, const char *host);
+};
+
+/* Visits every inlined call, which reads all units. */
+MUST_USE sp_error *debug_info_visit_inlined(struct debug_info *info, struct inlined_visitor visitor);
 /* Checks every file in use. Returns the first that was overwritten, or NULL. */
 const struct elf_file *debug_info_overwritten_file(struct debug_info *info);
 /* What was damaged or missing, as the end of a sentence about the file; NULL if nothing. */

@@ -14,8 +14,9 @@
 #include "libsample/binary/elf/elf_file.h"
 
 struct symbol_origin {
-    uint32_t unit : 31; /* for a local symbol, 1 + an index into `units`; else 0 */
+    uint32_t unit : 30; /* for a local symbol, 1 + an index into `units`; else 0 */
     uint32_t is_weak : 1;
+    uint32_t is_indirect : 1; /* STT_GNU_IFUNC */
 };
 
 struct symbol {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { PREFETCHED_BYTES = 512, MAX_TASK_RING = 256 << 10, MAX_SWITCH_RING = 1 << 20 };
+enum { MAX_CALL_RING = 1 << 20 }; /* 100 ms of hits at the highest rate */
 
 bool ring_map(struct ring *ring, uint32_t cpu, size_t size, size_t wake_at, bool *was_refused)
 {
@@ -117,10 +118,14 @@ static size_t lockable_per_cpu(size_t cpu_count)
     return shared / 3 * 2 + own.rlim_cur / cpu_count;
 }
 
-struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches)
+struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches, bool with_calls)
 {
     size_t room = lockable_per_cpu(cpu_count), page = (size_t)sysconf(_SC_PAGESIZE);
     struct ring_sizes sizes = {0};
+    if (with_calls) {
+        sizes.calls = power_of_two_within(room / 4, MIN_RING, MAX_CALL_RING);
+        room -= MIN(room, sizes.calls + page);
+    }
     sizes.samples =
         power_of_two_within(room - MIN(room, (size_t)8 * MIN_RING), MIN_SAMPLE_RING, largest);
     room -= MIN(room, sizes.samples + page);

@@ -43,11 +43,11 @@ struct ring_cursor {
 MUST_USE sp_error *ring_take(struct ring *ring, struct ring_cursor *cursor, struct event **event);
 
 struct ring_sizes {
-    size_t samples, tasks, switches;
+    size_t samples, tasks, switches, calls;
 };
 
 enum { MIN_SAMPLE_RING = 1 << 15, MIN_RING = 1 << 13 };
 
 /* The largest sizes within the locked-memory limits, leaving some for the user's other tools. */
-struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches);
+struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches, bool with_calls);
 MUST_USE sp_error *list_online_cpus(id_vec *cpus);

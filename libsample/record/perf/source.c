@@ -126,7 +126,8 @@ static sp_error *map_rings(struct perf *perf, const id_vec *threads, bool *denie
     struct ring_sizes sizes = ring_sizes_for(
         online.count,
         options->rate > 2 * DEFAULT_RATE || options->event ? MAX_SAMPLE_RING : DEFAULT_SAMPLE_RING,
-        options->wall);
+        options->wall, options->calls);
+    recorder->sampling.call_ring_size = sizes.calls;
     recorder->sampling.switch_ring_size = sizes.switches;
     perf->cpu_count = online.count;
     struct rlimit files;

@@ -116,6 +116,55 @@ sp_error *connection_request(struct connection *connection, const void *data, si
     return NULL;
 }
 
+sp_error *connection_trace_all(struct connection *connection, struct tracer_setup setup)
+{
+    struct recorder *recorder = connection->source->recorder;
+    uint32_t command = (uint32_t)recorder->command->pid;
+    bool follows_command = recorder_follows_command(recorder);
+    id_vec pids = follows_command ? (id_vec){&command, 1, 1} : recorder->processes;
+    setup.follows_command = follows_command;
+    setup.process_count = (uint32_t)pids.count;
+    setup.named_count = follows_command ? 1 : (uint32_t)recorder->options->pids.count;
+    SCOPED_MEMORY byte_vec message = {0};
+    TRY(vec_push(&message, REQUEST_ENGINE));
+    TRY(vec_append(&message, &setup, sizeof setup));
+    TRY(vec_append(&message, pids.items, pids.count * sizeof *pids.items));
+    sp_error *error = connection_request(connection, message.items, message.count);
+    if (!error && !connection->has_closed) {
+        recorder->tracer = connection;
+        return NULL;
+    }
+    recorder->watched.items[connection->poll_slot].fd = -1;
+    return error ?: sp_error_new(SP_ERROR_SYSTEM, TRACER_PROGRAM " failed to start");
+}
+
+sp_error *connection_place(struct connection *connection, const struct placement *placement)
+{
+    uint8_t message[1 + sizeof *placement] = {REQUEST_PLACE};
+    memcpy(message + 1, placement, sizeof *placement);
+    return connection_send(connection, message, sizeof message);
+}
+
+sp_error *connection_detach(struct connection *connection)
+{
+    connection->source->recorder->tracer = NULL;
+    TRY(connection_request(connection, &(char){REQUEST_DETACH}, 1));
+    connection_await_exit(connection);
+    return NULL;
+}
+
+/* LeakSanitizer attaches to its own process at exit, and fails if that is already traced. */
+sp_error *disable_leak_check(struct recorder *recorder)
+{
+    if (!recorder_follows_command(recorder))
+        return NULL;
+    const char *own = getenv("LSAN_OPTIONS");
+    const char *setting = arena_printf(&recorder->arena, "LSAN_OPTIONS=%s%sdetect_leaks=0",
+                                       own ? own : "", own ? ":" : "");
+    TRY(allocated(setting));
+    return vec_push(&recorder->command_environment, setting);
+}
+
 sp_error *connection_collect(struct connection *connection)
 {
     struct recorder *recorder = connection->source->recorder;
@@ -126,6 +175,7 @@ sp_error *connection_collect(struct connection *connection)
     if (!connection->has_closed)
         return NULL;
     watch->fd = -1;
+    recorder->tracer = NULL;
     return recorder_alert(
         recorder, "tracer-killed",
         "the tracer was killed: sampling ended, and a system call may have returned early");
@@ -153,5 +203,6 @@ struct tracer_setup tracer_setup_of(const struct recorder *recorder)
                                  .wall_metric = recorder->sampling.wall_metric_id,
                                  .stack_size = recorder->options->stack_size,
                                  .recorder_pid = recorder->pid,
-                                 .wall = recorder->options->wall};
+                                 .wall = recorder->options->wall,
+ .places_breakpoints = recorder->options->calls};
 }

@@ -33,6 +33,13 @@ MUST_USE sp_error *connection_open(struct connection *connection, struct source 
 MUST_USE sp_error *connection_send(struct connection *connection, const void *data, size_t size);
 /* The same, but blocks until the tracer replies or exits. */
 MUST_USE sp_error *connection_request(struct connection *connection, const void *data, size_t size);
+/* Has the tracer follow every recorded thread, and sets the recorder's `tracer`. */
+MUST_USE sp_error *connection_trace_all(struct connection *connection, struct tracer_setup setup);
+MUST_USE sp_error *connection_place(struct connection *connection, const struct placement *placement);
+/* Ends that, and waits until the tracer has left. */
+MUST_USE sp_error *connection_detach(struct connection *connection);
+/* Before a command that the tracer will follow throughout is forked. */
+MUST_USE sp_error *disable_leak_check(struct recorder *recorder);
 /* Handles what has arrived. Warns, once, if the tracer is gone. */
 MUST_USE sp_error *connection_collect(struct connection *connection);
 /* After REQUEST_DETACH: no debugger can attach until the tracer's exit has detached the threads. */

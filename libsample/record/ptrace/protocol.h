@@ -26,9 +26,22 @@ struct tracer_setup {
     uint32_t stack_size, recorder_pid;
     bool wall;
     bool is_beside_perf;  /* see kernel_time.h */
+    bool only_follows;    /* see follower.h */
+    bool places_breakpoints;
     bool follows_command; /* the only process is the command, which has yet to call exec */
     uint32_t process_count;
     uint32_t named_count; /* the first processes; failing to attach to one of them is an error */
+};
+
+enum { MAX_ENTRIES = 3 }; /* of a function and its clones; one breakpoint is left for the exit */
+
+/* Where a process's breakpoints go. An address of 0 is none. */
+struct placement {
+    uint32_t pid;
+    bool loops_to_entry;
+    uint64_t entries[MAX_ENTRIES];
+    uint64_t loader;
+    int64_t hit_ns;
 };
 
 enum tracer_request {
@@ -37,6 +50,7 @@ enum tracer_request {
     REQUEST_EPISODE = 'e', /* no reply; another may follow the reply to REQUEST_DETACH */
 
     REQUEST_ATTACH = 'a', /* followed by a pid; no reply, but an EVENT_UNSAMPLED if it is refused */
+    REQUEST_PLACE = 'p', /* followed by a placement; no reply */
     REQUEST_TIMES = 't',  /* post all threads' times so far */
     REQUEST_DETACH = 'l',
 };

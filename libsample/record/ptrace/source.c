@@ -9,16 +9,6 @@ static sp_error *handle_event(struct source *source, const struct event *event)
     return recorder_post(source->recorder, event);
 }
 
-/* LeakSanitizer attaches to its own process at exit, and fails if that is already traced. */
-static sp_error *disable_leak_check(struct recorder *recorder)
-{
-    const char *own = getenv("LSAN_OPTIONS");
-    const char *setting = arena_printf(&recorder->arena, "LSAN_OPTIONS=%s%sdetect_leaks=0",
-                                       own ? own : "", own ? ":" : "");
-    TRY(allocated(setting));
-    return vec_push(&recorder->command_environment, setting);
-}
-
 static sp_error *prepare(struct source *source, bool *denied)
 {
     struct recorder *recorder = source->recorder;
@@ -37,7 +27,7 @@ static sp_error *prepare(struct source *source, bool *denied)
         return sp_error_new(SP_ERROR_SYSTEM,
                             "the ptrace engine needs /proc/PID/schedstat, which this system lacks");
     TRY(connection_open(source->state, source, handle_event));
-    return recorder_follows_command(recorder) ? disable_leak_check(recorder) : NULL;
+    return disable_leak_check(recorder);
 }
 
 static sp_error *start(struct source *source)
@@ -45,23 +35,10 @@ static sp_error *start(struct source *source)
     struct connection *tracer = source->state;
     struct recorder *recorder = source->recorder;
     struct sampling *sampling = &recorder->sampling;
-    uint32_t command = (uint32_t)recorder->command->pid;
-    bool follows_command = recorder_follows_command(recorder);
-    id_vec pids = follows_command ? (id_vec){&command, 1, 1} : recorder->processes;
     TRY(trace_add_metric(recorder->trace, CPU_METRIC, ROLE_SAMPLED, &sampling->metric_id));
     if (recorder->options->wall)
         TRY(trace_add_metric(recorder->trace, WALL_METRIC, ROLE_WALL, &sampling->wall_metric_id));
-    struct tracer_setup setup = tracer_setup_of(recorder);
-    setup.follows_command = follows_command;
-    setup.process_count = (uint32_t)pids.count;
-    setup.named_count = follows_command ? 1 : (uint32_t)recorder->options->pids.count;
-    SCOPED_MEMORY byte_vec message = {0};
-    TRY(vec_push(&message, REQUEST_ENGINE));
-    TRY(vec_append(&message, &setup, sizeof setup));
-    TRY(vec_append(&message, pids.items, pids.count * sizeof *pids.items));
-    TRY(connection_request(tracer, message.items, message.count));
-    return tracer->has_closed ? sp_error_new(SP_ERROR_SYSTEM, TRACER_PROGRAM " failed to start")
-                              : NULL;
+    return connection_trace_all(tracer, tracer_setup_of(recorder));
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -81,9 +58,7 @@ static sp_error *count(struct source *source)
 
 static sp_error *stop(struct source *source)
 {
-    TRY(connection_request(source->state, &(char){REQUEST_DETACH}, 1));
-    connection_await_exit(source->state);
-    return NULL;
+    return connection_detach(source->state);
 }
 
 static void release(struct source *source)

@@ -86,7 +86,7 @@ static sp_error *run_due_hooks(struct session *session, struct hook_state *state
     TRY(session_profile(session, state->is_incremental ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
     state->is_incremental =
         hooks->checkpoint(hooks->context, TAKE(profile), !state->is_incremental) &&
-        !session->options->heap;
+        !session->options->heap && !session->options->calls;
     return NULL;
 }
 
@@ -259,5 +259,5 @@ sp_error *record(const struct record_options *given, struct recording *recording
     recording->elapsed_ns = MAX(session.end_ns - session.interval.start_ns, 0);
     recording->user_ns = used.user_ns;
     recording->system_ns = used.system_ns;
-    return NULL;
+    return TAKE(session.recorder.failure);
 }

@@ -186,7 +186,7 @@ static const char *default_metric_of(const struct session *session)
 {
     const struct record_options *options = session->options;
     return trace_totals(session->trace).heap_samples ? METRIC_PEAK_SPACE
-           : options->wall                           ? WALL_METRIC.name
+           : options->wall && !options->wall_is_implied ? WALL_METRIC.name
                                                      : session->recorder.sampling.metric.name;
 }
 

@@ -2,6 +2,7 @@
 
 #include "ending.h"
 
+#include "libsample/record/calls/source.h"
 #include "libsample/record/clock.h"
 #include "libsample/record/crashes.h"
 #include "libsample/record/heap/protocol.h"
@@ -9,6 +10,7 @@
 #include "libsample/record/os/job_control.h"
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/perf/source.h"
+#include "libsample/record/ptrace/follower.h"
 #include "libsample/record/ptrace/kernel_time.h"
 #include "libsample/record/syscalls/kernel_samples.h"
 #include "libsample/record/task_table.h"
@@ -81,6 +83,8 @@ static sp_error *choose_sources(struct supervisor *supervisor)
         return add_source(supervisor, &ptrace_source, &denied);
     if (kernel_time_is_wanted(options))
         TRY(add_source(supervisor, &kernel_time_source, &denied));
+    if (options->calls)
+        TRY(add_source(supervisor, &follower_source, &denied));
     sp_error *error = add_source(supervisor, &perf_source, &denied);
     if (!error && supervisor->recorder->sampling.sees_kernel && !options->whole_machine)
         error = add_source(supervisor, &kernel_samples_source, &denied);
@@ -106,6 +110,8 @@ static sp_error *start_sources(struct supervisor *supervisor)
         TRY(recorder_note(recorder, "foreign-proc",
                           "/proc is from another pid namespace, so waits and other data read there "
                           "are unreliable; mount a new one"));
+    if (options->calls)
+        TRY(add_source(supervisor, &calls_source, &(bool){false}));
     if (options->heap)
         TRY(add_source(supervisor, &heap_source, &(bool){false}));
     struct invocation invocation = {options->command, options->silence_command,
@@ -145,7 +151,7 @@ static sp_error *start(struct supervisor *supervisor)
     struct session *session = supervisor->session;
     TRY(watch_signals(supervisor));
     sp_error *error = start_sources(supervisor);
-    if (error && session->fallback_cause)
+    if (error && session->fallback_cause && sp_error_kind_of(error) != SP_ERROR_ARGUMENT)
         return error_context(error, "cannot record: %s", sp_error_message(session->fallback_cause));
     TRY(error);
     /* After the fork, so that the command does not inherit the priority. */

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* Nearly all calls have ended by the time that this many entries are held back. */
+enum { MAX_HELD_BACK = 4096 };
+
 void aggregates_free(struct aggregates *aggregates)
 {
     interner_free(&aggregates->keys);
@@ -9,6 +12,8 @@ void aggregates_free(struct aggregates *aggregates)
     vec_free(&aggregates->changed);
     vec_free(&aggregates->log.moments);
     vec_free(&aggregates->is_time);
+    vec_free(&aggregates->call_tags.classes);
+    vec_free(&aggregates->in_calls);
 }
 
 void aggregates_clear(struct aggregates *aggregates)
@@ -40,7 +45,7 @@ int64_t aggregates_untimed(const struct aggregates *aggregates, uint32_t id)
     return aggregates->sums.items[id].untimed / (is_time(aggregates, key->metric) ? NS_PER_US : 1);
 }
 
-sp_error *aggregates_add(struct aggregates *aggregates, const struct entry *entry)
+static sp_error *add_entry(struct aggregates *aggregates, const struct entry *entry)
 {
     uint32_t id;
     TRY(intern(&aggregates->keys, &entry->key, sizeof entry->key, &id));
@@ -55,6 +60,24 @@ sp_error *aggregates_add(struct aggregates *aggregates, const struct entry *entr
     TRY(add_checked(&aggregate->weight, entry->weight));
     aggregate->untimed += entry->ended_at > 0 ? 0 : entry->weight;
     return entry->ended_at > 0 && entry->weight >= 0 ? add_moment(aggregates, id, entry) : NULL;
+}
+
+sp_error *aggregates_flush(struct aggregates *aggregates)
+{
+    vec_each (entry, &aggregates->in_calls) {
+        entry->key.call_tag = call_tags_resolve(&aggregates->call_tags, entry->key.call_tag);
+        TRY(add_entry(aggregates, entry));
+    }
+    aggregates->in_calls.count = 0;
+    return NULL;
+}
+
+sp_error *aggregates_add(struct aggregates *aggregates, const struct entry *entry)
+{
+    if (entry->key.call_tag < FIRST_CALL_TAG)
+        return add_entry(aggregates, entry);
+    TRY(vec_push(&aggregates->in_calls, *entry));
+    return aggregates->in_calls.count < MAX_HELD_BACK ? NULL : aggregates_flush(aggregates);
 }
 
 sp_error *aggregates_rewind(struct aggregates *aggregates)

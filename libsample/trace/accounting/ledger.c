@@ -214,8 +214,9 @@ static sp_error *apply_end(struct ledger *ledger, const struct end_event *end)
     if (!end->continues)
         keyed_free(&ledger->accounts);
     TRY(close_on_cpu(ledger, end));
-    return ledger->context.wall_metric == NO_ID ? NULL
-                                                : close_off_cpu(&ledger->context, ledger->had_gaps);
+    if (ledger->context.wall_metric != NO_ID)
+        TRY(close_off_cpu(&ledger->context, ledger->had_gaps));
+    return aggregates_flush(&ledger->aggregates);
 }
 
 /* Only a tracer can see where a preempted thread is. */
@@ -306,7 +307,8 @@ sp_error *ledger_flush(struct ledger *ledger)
         TRY(account_advance(&ledger->context, account, ledger->now));
     TRY(total_flush(&ledger->context.on_cpu));
     TRY(total_flush(&ledger->context.in_kernel));
-    return flush_off_cpu(&ledger->context);
+    TRY(flush_off_cpu(&ledger->context));
+    return aggregates_flush(&ledger->aggregates);
 }
 
 void ledger_reset(struct ledger *ledger)

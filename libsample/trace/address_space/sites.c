@@ -83,10 +83,10 @@ static sp_error *site_in(struct sites *sites, const struct region *region, uint6
     return NULL;
 }
 
-sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct site **site)
+sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum site_kind kind, struct site **site)
 {
     /* A return address points past its call, perhaps into the next line or function. */
-    uint64_t address = is_leaf ? pc : pc - 1;
+    uint64_t address = kind == SITE_IN_CALL ? pc - 1 : pc;
     const struct region *region = finder->region;
     if (!region || address < region->start || address >= region->end)
         region = finder->region = vec_floor(&finder->process->regions, start, address);
@@ -94,7 +94,12 @@ sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct 
     if (!region || address >= region->end)
         return NULL;
     return site_in(finder->sites, region, address - region->start + region->offset,
-                   is_leaf ? SITE_RUNNING : SITE_IN_CALL, finder->time, site);
+                   kind, finder->time, site);
+}
+
+sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct site **site)
+{
+    return site_of_kind(finder, pc, is_leaf ? SITE_RUNNING : SITE_IN_CALL, site);
 }
 
 sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour, uint64_t address,

@@ -51,6 +51,12 @@ enum event_kind {
     EVENT_ALLOCATION,   /* a `sample` with a `block` */
     EVENT_FREE,         /* uses only `block.address` */
 
+    /* Timed calls: */
+    EVENT_COUNTING,   /* of the function named by `text` starts, pauses or resumes */
+    EVENT_BREAKPOINT, /* where a call begins, or may end */
+    EVENT_LOST_HITS,  /* `lost.count` of those were dropped */
+    EVENT_HELD,       /* internal to the recorder: the process waits for its breakpoints */
+
     /* The recording itself: */
     EVENT_LOST,
     EVENT_THROTTLE,
@@ -180,6 +186,34 @@ struct block_event {
     uint8_t downsampling; /* of the samples at that rate, one in 2^downsampling is kept */
 };
 
+struct call_times {
+    int64_t running_ns, runnable_ns, waiting_ns;
+};
+
+static inline int64_t own_time(struct call_times times)
+{
+    return times.running_ns + times.waiting_ns;
+}
+
+struct breakpoint_event {
+    uint64_t pc, sp;
+    uint64_t top; /* the word at `sp` */
+    bool is_entry, is_return_instruction;
+    bool may_be_loop; /* the function also jumps to its entry */
+    bool has_clock;   /* without switch records: the thread's times so far, less the tracer's */
+    struct call_times clock;
+};
+
+/* The CPU time that recording takes from a thread. */
+struct call_costs {
+    int64_t hit_ns, sample_ns;
+};
+
+struct counting_event {
+    struct call_costs costs;
+    bool is_paused;
+};
+
 struct map_event {
     uint64_t start, size, offset;
     uint64_t inode;    /* 0 if unknown */
@@ -226,6 +260,8 @@ struct event {
             };
         };
         struct map_event map;
+        struct breakpoint_event breakpoint;
+        struct counting_event counting;
         struct times_event times;
         struct end_event end;
         struct wake_event wake;
@@ -237,6 +273,9 @@ struct event {
         struct {
             bool is_alert; /* the program's behaviour was affected, so report it at once */
         } warning;
+        struct {
+            bool is_at_loader;
+        } held;
         struct {
             bool ends_process;
         } exit_call;

@@ -1,5 +1,6 @@
 #include "attach.h"
 
+#include "breakpoints.h"
 #include "call_tracing.h"
 #include "privileges.h"
 
@@ -87,6 +88,7 @@ void tracer_begin_detach(struct tracer *tracer)
 {
     preemptors_stop(&tracer->preemptors);
     tracer->is_detaching = true;
+    breakpoints_withdraw(tracer);
     vec_each (tracee, &tracer->tracees)
         if (tracee->tracing.position == BETWEEN_CALLS && !tracee->resumption.phase &&
             !tracee->interrupt && tracee->state != TRACEE_SUSPENDED)
@@ -104,7 +106,7 @@ bool tracer_awaits_stop(const struct tracer *tracer)
 bool tracer_may_exit(const struct tracer *tracer)
 {
     vec_each (tracee, &tracer->tracees)
-        if (call_tracing_needs_tracer(tracee))
+        if (call_tracing_needs_tracer(tracee) || breakpoints_need_tracer(tracee))
             return false;
     return !tracer->has_backlog;
 }

@@ -3,6 +3,7 @@
  * before the calls that it has interrupted are finished. See tracer.h for an overview.
  */
 #include "attach.h"
+#include "breakpoints.h"
 #include "call_tracing.h"
 #include "crash_handlers.h"
 #include "sender.h"
@@ -49,7 +50,8 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     struct tracer *tracer = &service->tracer;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    service->options = (struct record_options){.wall = setup->wall && !setup->is_beside_perf,
+    bool is_engine = !setup->is_beside_perf && !setup->only_follows;
+    service->options = (struct record_options){.wall = setup->wall && is_engine,
                                                .stack_size = setup->stack_size};
     service->recorder = (struct recorder){.options = &service->options,
                                           .pid = setup->recorder_pid,
@@ -70,7 +72,10 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .inherited_filters = task_status_field((uint32_t)getpid(), "Seccomp_filters", 10),
         .follows_command = setup->follows_command,
         .is_beside_perf = setup->is_beside_perf,
-        .reports_waits = setup->is_beside_perf && setup->wall,
+        .only_follows = setup->only_follows,
+.places_breakpoints = setup->places_breakpoints,
+.placing_until = INT64_MAX,
+.reports_waits = setup->wall && !is_engine,
         .awaits_exec = setup->follows_command};
     sigset_t child;
     sigemptyset(&child);
@@ -84,7 +89,7 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         return error_system("cannot read the processes to trace");
     wake_promptly();
     schedule_draw(&tracer->schedule, monotonic_ns(), setup->period_ns, &tracer->random);
-    TRY(preemptors_start(&tracer->preemptors, &tracer->schedule));
+    TRY(preemptors_start(&tracer->preemptors, &tracer->schedule, !setup->only_follows));
     for (uint32_t i = 0; i < setup->process_count; i++)
         TRY(tracer_attach(tracer, pids[i], i < setup->named_count));
     return NULL;
@@ -94,7 +99,7 @@ static int64_t next_deadline(const struct service *service)
 {
     const struct tracer *tracer = &service->tracer;
     int64_t deadline = MIN(tracer->timeout_at, sender_deadline(&service->sender));
-    deadline = MIN(deadline, tracer->holds_until);
+    deadline = MIN(deadline, MIN(tracer->holds_until, tracer->placing_until));
     if (tracer->is_sampling)
         deadline = MIN(deadline, schedule_time(&tracer->schedule, tracer->tick + 1) -
                                      preemptors_lead(&tracer->preemptors, tracer->tick + 1));
@@ -143,6 +148,7 @@ static sp_error *run_round(struct tracer *tracer, bool has_stops)
         TRY(tracer_handle_stops(tracer));
     if (now >= tracer->timeout_at)
         call_tracing_end_timeouts(tracer, now);
+    TRY(breakpoints_end_overdue_holds(tracer, now));
     return crash_handlers_end_overdue_holds(tracer, now);
 }
 
@@ -154,6 +160,12 @@ static sp_error *handle_request(struct service *service)
     service->sender.is_closed |= tracer->is_detaching || !read_from_recorder(&request, 1);
     if (request == REQUEST_DETACH) {
         service->reply_by = service->sender.is_closed ? 0 : monotonic_ns() + MAX_DETACH_NS;
+        return NULL;
+    }
+    struct placement placement;
+    if (request == REQUEST_PLACE) {
+        if (read_from_recorder(&placement, sizeof placement))
+            breakpoints_place(tracer, &placement);
         return NULL;
     }
     uint32_t pid;
@@ -179,6 +191,9 @@ static sp_error *send_final_events(struct service *service)
                           "the tracer was late for %" PRId64
                           " ticks, so system calls may be undercounted",
                           tracer->late_ticks));
+    if (tracer->has_refused_breakpoint)
+        TRY(recorder_note(recorder, "calls-missed",
+                          "some calls may be missing: a thread had no breakpoint free"));
     TRY(offcpu_sampler_stop(&tracer->offcpu_sampler));
     vec_each (note, &recorder->notes)
         TRY(recorder_post_note(recorder, note->code, note->message, false));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libsample/base/keyed.h"
+#include "libsample/record/ptrace/protocol.h"
 #include "libsample/record/recorder.h"
 
 struct file_mapping {
@@ -30,6 +31,9 @@ struct traced_process {
     bool is_debugger;             /* the program imports ptrace() */
     uint32_t debuggee_stops;      /* stops left to trace at any cost, to catch PTRACE_TRACEME */
     int64_t cpu_ns, explained_ns; /* the process's CPU clock; the polled threads' surplus over it */
+
+    struct placement placement; /* see breakpoints.h */
+    bool has_placement;
 
     /* See shared_signals.h: */
     uint32_t exiting_children;

@@ -74,7 +74,7 @@ static void *hold(void *context)
     return NULL;
 }
 
-sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule)
+sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule, bool samples)
 {
     preemptors->schedule = schedule;
     preemptors->cpu_count = (size_t)MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);
@@ -83,7 +83,8 @@ sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule 
     preemptors->kernel_tick_ns = MAX(kernel_tick.tv_nsec, NS_PER_MS);
     preemptors->home = sched_getcpu();
     preemptors->home_scheduling_fd = task_open((uint32_t)getpid(), (uint32_t)gettid(), "sched");
-    pin_to_cpu(preemptors->home);
+    if (samples)
+        pin_to_cpu(preemptors->home);
     return allocate(preemptors->by_cpu, preemptors->cpu_count);
 }
 

@@ -175,7 +175,7 @@ sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
     int64_t period = tracer->schedule.period,
             used = MAX(tracee->latest.on_cpu_ns - sampler->counted_ns, 0);
     sampler->counted_ns += used;
-    if (!tracer->is_sampling || replaces_memory(&entry->call))
+    if (!tracer->is_sampling || tracer->only_follows || replaces_memory(&entry->call))
         return NULL;
     int64_t count = 0;
     for (sampler->until_next_ns -= used; sampler->until_next_ns < 0; count++)

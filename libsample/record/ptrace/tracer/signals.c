@@ -85,3 +85,19 @@ bool any_stop_is_pending(void)
 {
     return peek_stop(P_ALL, 0);
 }
+
+bool is_breakpoint_signal(uint32_t tid)
+{
+    siginfo_t info;
+    return ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code == TRAP_HWBKPT;
+}
+
+bool breakpoint_signal_is_pending(uint32_t tid)
+{
+    siginfo_t info;
+    for (struct __ptrace_peeksiginfo_args next = {.nr = 1};
+         ptrace(PTRACE_PEEKSIGINFO, tid, &next, &info) > 0; next.off++)
+        if (info.si_signo == SIGTRAP && info.si_code == TRAP_HWBKPT)
+            return true;
+    return false;
+}

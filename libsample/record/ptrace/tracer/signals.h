@@ -19,3 +19,6 @@ bool spurious_signal_is_pending(uint32_t tid);
 bool is_stopped_for_spurious_signal(uint32_t tid);
 /* Whether any thread is in a stop that the tracer has not yet handled. */
 bool any_stop_is_pending(void);
+/* For a thread that is stopped with SIGTRAP. */
+bool is_breakpoint_signal(uint32_t tid);
+bool breakpoint_signal_is_pending(uint32_t tid);

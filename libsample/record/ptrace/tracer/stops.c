@@ -1,5 +1,6 @@
 #include "stops.h"
 
+#include "breakpoints.h"
 #include "call_tracing.h"
 #include "crash_handlers.h"
 #include "privileges.h"
@@ -171,8 +172,8 @@ static struct stop describe_stop(struct tracee *tracee, int status)
 static bool is_for_sample(const struct tracer *tracer, const struct tracee *tracee,
                           const struct stop *stop)
 {
-    return tracee->interrupt == INTERRUPT_PLAIN && !tracer->is_detaching &&
-           stop->event != PTRACE_EVENT_EXEC &&
+    return tracee->interrupt == INTERRUPT_PLAIN && !tracer->is_detaching && !tracer->only_follows &&
+ !stop->is_at_breakpoint && stop->event != PTRACE_EVENT_EXEC &&
            (tracee->tracing.position == CALLS_UNTRACED ||
             (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
 }
@@ -194,6 +195,7 @@ static sp_error *process_stop(struct tracer *tracer, struct tracee **stopped_tra
     struct tracee *tracee = *stopped_tracee;
     if (!tracee || tracer->awaits_exec)
         return NULL;
+    TRY(breakpoints_handle_stop(tracer, tracee, stop));
     bool takes_sample = is_for_sample(tracer, tracee, stop);
     TRY(call_tracing_handle_stop(tracer, tracee, stop));
     if (stop->event == PTRACE_EVENT_EXIT)
@@ -230,7 +232,7 @@ static void resume(struct tracer *tracer, struct tracee *tracee, const struct st
             schedule_time(schedule, schedule_count(schedule, tracee->resumed.at));
     if (stop->is_group_stop)
         ptrace(PTRACE_LISTEN, tracee->tid, 0, 0);
-    else if (!tracee->resumed.early_at)
+    else if (!tracee->resumed.early_at && !tracee->breakpoints.is_held)
         tracee_resume(tracee, stop->signal);
 }
 
@@ -252,6 +254,7 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         TRY(handle_creation(tracer, &tracee, event));
     struct stop stop = describe_stop(tracee, status);
     tracee->held_signal = 0; /* a held thread stops again only when it is killed */
+    tracee->breakpoints.is_held = false;
     tracee->resumed.at_sample = false;
     tracee->resumed.early_at = 0;
     if (stopped_read(&stop.thread))
@@ -261,10 +264,11 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
     if (!tracee || tracee->held_signal)
         return NULL;
     if (is_unwanted(tracer, tracee) ||
-        (tracer->is_detaching && call_tracing_may_detach(tracer, tracee, &stop))) {
+        (tracer->is_detaching && !breakpoints_need_tracer(tracee) && call_tracing_may_detach(tracer, tracee, &stop))) {
         TRY(tracer_flush(tracer, tracee));
         return tracer_detach(tracer, tracee, stop.signal);
     }
+    TRY(breakpoints_hold(tracer, tracee, &stop));
     resume(tracer, tracee, &stop);
     return NULL;
 }
@@ -284,7 +288,7 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
         return NULL;
     if (WIFSTOPPED(status))
         return handle_stop(tracer, tracee, status);
-    if (tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
+    if (!tracer->only_follows && tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
         TRY(warn_if_crashed(tracer->recorder, tracee->status.name, status));
     return retire(tracer, tracee);
 }

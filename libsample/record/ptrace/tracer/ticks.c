@@ -125,6 +125,8 @@ static sp_error *poll_thread(struct tracer *tracer, struct tracee *tracee, bool 
         return NULL;
     if (tracee->status.state == 'S' || tracee->status.state == 'D')
         tracee->blocked = (struct seen_sleep){now, .slices = tracee->latest.slices};
+    if (tracer->only_follows)
+        return NULL;
     bool is_done = false;
     tracee->request.activity = is_idle ? ACTIVITY_UNKNOWN : waits_judge_activity(tracer, tracee);
     if (tracee->tracing.position == INSIDE_CALL)

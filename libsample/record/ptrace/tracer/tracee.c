@@ -35,6 +35,7 @@ void tracee_close(struct tracee *tracee)
     release_fd(&tracee->times_fd);
     release_fd(&tracee->scheduling_fd);
     text_free(&tracee->call_labels);
+    vec_free(&tracee->breakpoints.calls);
     free(TAKE(tracee->deferred_sample));
 }
 
@@ -118,7 +119,7 @@ bool tracee_sleeps_since_attaching(const struct tracee *tracee)
            tracee->latest.slices == tracee->blocked.slices;
 }
 
-static int64_t times_blocked(const struct tracee *tracee)
+int64_t tracee_times_blocked(const struct tracee *tracee)
 {
     return (int64_t)task_status_field(tracee->tid, "voluntary_ctxt_switches", 10);
 }
@@ -128,7 +129,7 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
     if (!tracee->blocked.at || tracee->blocked.switches ||
         now - tracee->blocked.at < LONG_WAIT_NS || tracee->latest.slices != tracee->blocked.slices)
         return;
-    int64_t count = times_blocked(tracee);
+    int64_t count = tracee_times_blocked(tracee);
     struct system_call call = tracee_read_call(tracee);
     tracee->blocked.may_time_out = timeout_is_ambiguous(&call);
     tracee->blocked.cpu_ns = tracee->latest.on_cpu_ns;
@@ -140,7 +141,7 @@ bool tracee_was_seen_waiting(const struct tracee *tracee)
 {
     return tracee->blocked.at &&
            (tracee->latest.slices == tracee->blocked.slices + 1 ||
-            (tracee->blocked.switches && times_blocked(tracee) == tracee->blocked.switches + 1));
+            (tracee->blocked.switches && tracee_times_blocked(tracee) == tracee->blocked.switches + 1));
 }
 
 static void add_unsampled(const struct recorder *recorder, struct tracee *tracee, int64_t amount)

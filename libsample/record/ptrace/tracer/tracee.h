@@ -6,7 +6,9 @@
 
 #include "libsample/record/offcpu/futexes.h"
 #include "libsample/record/os/procfs.h"
+#include "libsample/record/ptrace/debug_registers.h"
 #include "libsample/record/recorder.h"
+#include "libsample/trace/calls/frames.h"
 
 #include <signal.h>
 
@@ -73,6 +75,24 @@ struct call_tracing {
 struct cpu_sampler {
     int64_t preemptions, counts_until;              /* the latter is a tick number */
     int64_t at_entry_ns, counted_ns, until_next_ns; /* CPU times, for sampling traced calls */
+};
+
+/* Maintained by breakpoints.c. */
+struct thread_breakpoints {
+    struct debug_registers registers;
+    VEC(struct call_frame) calls; /* in progress, the innermost last */
+    uint64_t return_address;      /* that is watched, or 0 */
+    bool has_pending_trap;        /* from a breakpoint that is off by now */
+    bool is_held;
+    int held_signal;
+    int64_t held_at;
+};
+
+/* Maintained by call_clock.c. */
+struct call_clock {
+    struct call_times times;
+    int64_t unposted_hits_ns; /* their CPU time, beyond that of any stop */
+    int64_t blocks; /* voluntary switches up to the latest stop; 0 if unknown */
 };
 
 /* The latest sleep that a tick found. Cleared when a tick finds the thread due for a sample. */
@@ -146,6 +166,8 @@ struct tracee {
     struct call_tracing tracing;
     struct resumption resumption;
     struct call_history history;
+    struct thread_breakpoints breakpoints;
+    struct call_clock call_clock;
 };
 
 /* One stop of a tracee, while it is being handled. */
@@ -156,6 +178,8 @@ struct stop {
     struct stopped thread;
     struct run_times before; /* the last reading before the stop */
     bool was_in_wait;        /* the thread had an open wait */
+    bool is_at_breakpoint;   /* which it has just hit, or just passed */
+    bool is_at_loader;
 };
 
 void tracee_close(struct tracee *tracee);
@@ -174,6 +198,8 @@ bool tracee_may_interrupt(const struct tracee *tracee);
 bool tracee_interrupt(struct tracee *tracee, enum interrupt purpose);
 /* Requests a stop at which call tracing restarts. False if that is unsafe or fails. */
 bool tracee_retrace(struct tracee *tracee);
+/* Its voluntary context switches, which include its stops. */
+int64_t tracee_times_blocked(const struct tracee *tracee);
 bool tracee_sleeps_since_attaching(const struct tracee *tracee);
 /* For a thread that has not run since the last poll. */
 void tracee_note_still_blocked(struct tracee *tracee, int64_t now);

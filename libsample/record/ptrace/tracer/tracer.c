@@ -61,10 +61,10 @@ sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new, struct tr
 }
 
 static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee,
-                               enum thread_state state, int64_t *amount)
+                               enum thread_state state, enum unsampled_cause cause, int64_t *amount)
 {
     struct event event = {.sample = {.weight = *amount, .state = state},
-                          .capture = {.source = STACK_MISSING, .cause = UNSAMPLED_TRACING}};
+                          .capture = {.source = STACK_MISSING, .cause = (uint8_t)cause}};
     *amount = 0;
     return event.sample.weight ? tracee_post_sample(tracer->recorder, tracee, &event) : NULL;
 }
@@ -72,9 +72,10 @@ static sp_error *post_overhead(struct tracer *tracer, struct tracee *tracee,
 sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
 {
     struct call_tracing *tracing = &tracee->tracing;
-    TRY(post_overhead(tracer, tracee, STATE_RUNNING, &tracing->overhead_cpu_ns));
+    TRY(post_overhead(tracer, tracee, STATE_RUNNING, UNSAMPLED_TRACING, &tracing->overhead_cpu_ns));
+    TRY(post_overhead(tracer, tracee, STATE_RUNNING, UNSAMPLED_BREAKPOINTS, &tracee->call_clock.unposted_hits_ns));
     return tracer->recorder->options->wall
-               ? post_overhead(tracer, tracee, STATE_RUNNABLE, &tracing->overhead_delay_ns)
+               ? post_overhead(tracer, tracee, STATE_RUNNABLE, UNSAMPLED_TRACING, &tracing->overhead_delay_ns)
                : NULL;
 }
 
@@ -115,6 +116,7 @@ void tracer_remove(struct tracer *tracer, struct tracee *tracee)
 
 sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal)
 {
+    debug_registers_set(tracee->tid, &tracee->breakpoints.registers, (uint64_t[BREAKPOINT_SLOTS]){0});
     ptrace(PTRACE_DETACH, tracee->tid, 0, signal);
     TRY(post_exit(tracer, tracee));
     tracer_remove(tracer, tracee);
@@ -135,7 +137,7 @@ sp_error *tracer_alert(struct tracer *tracer, struct tracee *tracee, const char 
 /* New code cannot run without a page fault, but the fault may have been another thread's. */
 sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, struct event *sample)
 {
-    if (tracer->is_beside_perf)
+    if (tracer->is_beside_perf || tracer->only_follows)
         return NULL;
     const struct task_status *status = &tracee->status;
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);

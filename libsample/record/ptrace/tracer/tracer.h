@@ -6,6 +6,7 @@
  *   then interrupted. Blocked threads are sampled without waking them (waits.h).
  * - Stops (stops.h). A stop that a tick requested yields a sample (samples.h). Any stop may start
  *   or end the tracing of a thread's system calls (call_tracing.h), or resume an interrupted call.
+ *   When calls are timed, a stop may also be a breakpoint's (breakpoints.h).
  *
  * Events collect in the queue of a local `struct recorder`, and are sent in batches (sender.h).
  * This file manages the set of threads, and tracee.h has the state of each. The invariants:
@@ -24,6 +25,9 @@
 
 #include "libsample/record/offcpu/sampler.h"
 
+/* Caps the estimate of a stop's CPU cost, in case every call so far was slow. */
+#define MAX_STOP_CPU_NS (10 * NS_PER_US)
+
 struct tracer {
     struct recorder *recorder; /* local; its queue is sent to the real recorder */
     struct task_table task_table;
@@ -35,12 +39,18 @@ struct tracer {
     bool follows_command;
     bool
         is_beside_perf; /* it samples only kernel time, in requested processes (../kernel_time.h) */
+    bool only_follows; /* every thread, beside perf, and samples nothing (../follower.h) */
     bool reports_waits; /* beside perf: their stacks, and its own stops, which perf sees as waits */
     bool awaits_exec;   /* the command is still running the recorder's code */
     bool has_backlog;   /* of unhandled stops */
     bool is_sampling;   /* false while detaching, or while the recorder is far behind */
     bool is_detaching;
     int64_t holds_until; /* crash_handlers.h; INT64_MAX if no thread is held */
+
+    bool places_breakpoints; /* this group is for breakpoints.h */
+    bool is_recorder_late;   /* so no process is held until it answers again */
+    bool has_refused_breakpoint;
+    int64_t placing_until; /* no hold is overdue before this */
 
     struct schedule schedule; /* this group is for ticks and their samples */
     struct preemptors preemptors;

@@ -1,0 +1,32 @@
+/*
+ * Keeps a hot function from making the program crawl.
+ *
+ * Each hit adds its cost to a debt, and the program's own time since the hit before pays it off.
+ * So the debt grows once the program runs at under half its speed. Waits for a CPU pay nothing, or
+ * a busy machine would hide that.
+ */
+#pragma once
+
+#include "libsample/base/keyed.h"
+#include "libsample/trace/events/event.h"
+
+/* With these, the hottest function loses a tenth of its time. */
+#define MAX_DEBT_NS (2 * NS_PER_S)
+#define PAUSE_NS (20 * NS_PER_S)
+
+struct throttled_thread {
+    int64_t own_ns; /* its clock at its latest hit */
+    int64_t preempted_ns, preempted_at;
+};
+
+/* Zero-initialize, and set `cost_ns`. */
+struct throttle {
+    int64_t cost_ns; /* by which a hit delays its thread */
+    int64_t debt_ns, last_hit_at;
+    KEYED(struct throttled_thread) threads;
+};
+
+/* Call for every event. */
+MUST_USE sp_error *throttle_observe(struct throttle *throttle, const struct event *event);
+/* The most calls a second that add no debt. */
+int64_t throttle_rate(const struct throttle *throttle);
