@@ -63,6 +63,7 @@ static const struct advice remedies[] = {
     /* Filters */
     {"tagfocus", "sprep --info lists the labels"},
     {"tagignore", "sprep --info lists the labels"},
+    {"slowest-unsampled", "sprec --engine ptrace, or recording as root, samples kernel time"},
     /* Recording */
     {"kernel", "sprec --engine ptrace shows its callers, and recording as root its functions"},
     {"traced", "record both with sprec --engine perf, or --engine ptrace"},
@@ -79,10 +80,11 @@ static const struct advice remedies[] = {
     {"descendants", "sprec --descendants records them too"},
     {"busy", "a quieter machine, or sprec --engine perf, avoids that"},
     {"in-step", "a higher -F narrows that"},
+    {"no-calls", "record with sprec --calls FUNCTION"},
     {"calls-stripped", "install its debug package, or give its debug file's folder as --debug-dir"},
     {"calls-old-kernel", "use --engine ptrace"},
     {"calls-inlined", "mark it noinline to count them"},
-    {"calls-paused", "a caller of it is called less often"},
+    {"calls-paused", "time a caller that is called less often"},
     {"sanitizer", USE_PERF},
     {"ptrace-cut-call", USE_PERF},
     {"ptrace-late-timeout", USE_PERF},

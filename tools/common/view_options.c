@@ -26,6 +26,9 @@ sp_error *declare_view_options(struct command_line *line, struct view_options *o
          .help = "drop samples with a matching label"},
         {OPTION_TEXT, 0, "time", "FROM:TO", &filters->time,
          .help = "only this time range of each run, in seconds or with a unit: 1.5:2, 300ms:"},
+        {OPTION_REAL, 0, "slowest", "PERCENT", &filters->slowest,
+         "only what happened inside this share of the timed calls, the slowest by own time", 1e-9,
+         100},
     };
     return declare_options(line, specs);
 }
@@ -42,6 +45,8 @@ void add_filter_options(struct text *words, const struct view_options *options)
     add_option(words, "--tagfocus", filters->tag_focus);
     add_option(words, "--tagignore", filters->tag_ignore);
     add_option(words, "--time", filters->time);
+    if (filters->slowest > 0)
+        text_printf(words, " --slowest %g", filters->slowest);
 }
 
 void say_view_warnings(const struct warnings *warnings, const struct command_line *line,

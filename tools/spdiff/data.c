@@ -14,6 +14,7 @@
     "," measure "_base," measure "_new," measure "_low," measure "_high," measure "_verdict"
 /* CSV has only rows, so each row repeats the whole-run results. */
 #define SUMMARY_KEYS KEYS_OF("total") KEYS_OF("elapsed") KEYS_OF("max_rss") ",gate"
+#define CALLS_KEYS KEYS_OF("calls") KEYS_OF("p50") KEYS_OF("p99")
 
 static const char *const verdicts[] = {"noise", "increase", "decrease"};
 
@@ -36,15 +37,29 @@ static void begin_row(struct records *records, const struct row *row, const char
     record_change(records, change);
 }
 
+static void record_measures(struct records *records, const struct diff *diff, int first, int end)
+{
+    for (int id = first; id < end; id++) {
+        const struct measure *measure = &diff->comparison.measures[id];
+        record_change(records, measure->is_known ? &measure->change : NULL);
+    }
+}
+
+/* Only a comparison of timed calls has their keys. */
+#define BEGIN_RECORDS(stream, diff, is_json, keys)                                   \
+    records_begin(stream, is_json,                                                   \
+                  (is_json)                           ? keys                         \
+                  : (diff)->comparison.timed_function ? keys SUMMARY_KEYS CALLS_KEYS \
+                                                      : keys SUMMARY_KEYS)
+
 static void end_row(struct records *records, const struct diff *diff)
 {
     if (records->is_json)
         return;
-    for (int id = 0; id < SHOWN_MEASURES; id++) {
-        const struct measure *measure = &diff->comparison.measures[id];
-        record_change(records, measure->is_known ? &measure->change : NULL);
-    }
+    record_measures(records, diff, 0, SHOWN_MEASURES);
     record_text(records, has_gate(diff) ? gate_name(diff->gate.answer) : "");
+    if (diff->comparison.timed_function)
+        record_measures(records, diff, MEASURE_CALLS, MEASURE_COUNT);
 }
 
 /* Writes the remaining members of an object, and closes it. */
@@ -98,8 +113,12 @@ static void put_head(const struct diff *diff, FILE *stream)
     json_begin(stream, comparison->metric);
     fprintf(stream, "\"runs\": {\"base\": %.0f, \"new\": %.0f}", comparison->sides[BASE].runs,
             comparison->sides[NEW].runs);
-    for (int id = 0; id < SHOWN_MEASURES; id++) {
+    if (comparison->timed_function)
+        json_text(stream, ", ", "function", comparison->timed_function);
+    for (int id = 0; id < (comparison->timed_function ? MEASURE_COUNT : SHOWN_MEASURES); id++) {
         const struct measure *measure = &comparison->measures[id];
+        if (id == MEASURE_BLIND_SPOTS)
+            continue;
         fprintf(stream, ",\n \"%s\": %s", measure->key, measure->is_known ? "" : "null");
         if (measure->is_known)
             put_change(stream, "{", &measure->change);
@@ -111,8 +130,7 @@ static void put_head(const struct diff *diff, FILE *stream)
 
 static void write_lines(const struct diff *diff, FILE *stream, bool is_json)
 {
-    struct records records =
-        records_begin(stream, is_json, is_json ? LINE_KEYS : LINE_KEYS SUMMARY_KEYS);
+    struct records records = BEGIN_RECORDS(stream, diff, is_json, LINE_KEYS);
     for (size_t i = 0; i < diff->by_line.match.lines.count; i++) {
         const struct matched_line *line = &diff->by_line.match.lines.items[i];
         begin_row(&records, row_of(diff, line->function), line->file,
@@ -126,8 +144,7 @@ static void write_lines(const struct diff *diff, FILE *stream, bool is_json)
 
 static void write_functions(const struct diff *diff, FILE *stream, bool is_json)
 {
-    struct records records =
-        records_begin(stream, is_json, is_json ? FUNCTION_KEYS : FUNCTION_KEYS SUMMARY_KEYS);
+    struct records records = BEGIN_RECORDS(stream, diff, is_json, FUNCTION_KEYS);
     for (size_t i = 0; i < diff->by_function.order.count && (!diff->rows || i < diff->rows); i++) {
         uint32_t id = diff->by_function.order.items[i];
         const struct row *row = row_of(diff, id);

@@ -23,6 +23,7 @@ struct diff {
     int format;
     uint64_t rows;
     double fail_above; /* NAN for no gate */
+    int gated;         /* 0 for the usual headline; else 1 for MEASURE_CALLS, and so on */
 
     profile_vec profiles[2]; /* owned */
     struct comparison comparison;

@@ -32,6 +32,8 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          "exit with 1 if the total or a function grew significantly, by more than this percentage "
          "of the base total; with --wall or --metric elapsed, applies to elapsed time",
          0, 1e9},
+        {OPTION_CHOICE, 0, "gate", "auto|calls|p50|p99", &diff->gated,
+         .help = "apply --fail-above to the timed calls' number, median or 99th percentile"},
         {OPTION_FLAG, 0, "fail-unsure", NULL, &request->fail_unsure,
          .help = "exit with 3 if such growth is neither shown nor ruled out"},
         HEADING("Recording both sides"),
@@ -47,6 +49,8 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          .help = "also record off-CPU time, and compare elapsed time"},
         {OPTION_FLAG, 0, "heap", NULL, &request->runs.heap,
          .help = "also record allocations, and compare peak heap size"},
+        {OPTION_TEXT, 0, "calls", "FUNCTION", &request->runs.calls,
+         .help = "also count and time its calls, as in sprec"},
         {OPTION_COUNT, 0, "heap-rate", "BYTES", &request->runs.heap_rate,
          "mean bytes allocated between heap samples, as in sprec", 1, MAX_HEAP_RATE},
         {OPTION_CHOICE, 0, "engine", "auto|perf|ptrace", &request->runs.engine,
@@ -76,13 +80,16 @@ static sp_error *check_request(const struct command_line *line, struct request *
     if (line->operand_count != 2 && (line->operand_count || request->run))
         return error_usage("expected two sides, BASE and NEW");
     runs->heap |= runs->heap_rate > 0;
-    if (!request->run &&
-        (runs->repeat || runs->rate || runs->wall || runs->heap || runs->engine || runs->keep))
-        return error_usage("--repeat, -F, --wall, --heap, --engine and --keep require --run");
+    if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->heap || runs->calls ||
+                          runs->engine || runs->keep))
+        return error_usage(
+            "--repeat, -F, --wall, --heap, --calls, --engine and --keep require --run");
     if (runs->until_sure > 0 && !(request->run && has_gate(diff)))
         return error_usage("--until-sure requires --run and --fail-above");
-    if (request->fail_unsure && !has_gate(diff))
-        return error_usage("--fail-unsure requires --fail-above");
+    if ((request->fail_unsure || diff->gated) && !has_gate(diff))
+        return error_usage("%s requires --fail-above", diff->gated ? "--gate" : "--fail-unsure");
+    if (diff->gated && request->run && !runs->calls)
+        return error_usage("--gate requires --calls");
     if (request->source && diff->format >= DIFF_PPROF)
         return error_usage("--source is not supported with --format pprof or html");
     request->sides[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
@@ -144,6 +151,21 @@ static bool wants_causes(const struct comparison *comparison)
            comparison->measures[MEASURE_ELAPSED].change.verdict == VERDICT_INCREASE;
 }
 
+static sp_error *gate_on_calls(struct diff *diff)
+{
+    struct comparison *comparison = &diff->comparison;
+    comparison->headline = MEASURE_CALLS + (enum measure_id)diff->gated - 1;
+    if (comparison->measures[comparison->headline].is_known)
+        return NULL;
+    say_warnings(&diff->warnings, NULL);
+    if (!comparison->timed_function)
+        return error_coded("no-calls",
+                           error_argument("--gate needs runs that all time the same function"));
+    return error_argument("--gate has nothing to check: some run has %s",
+                          comparison->headline == MEASURE_CALLS ? "uncounted calls"
+                                                                : "no timed call");
+}
+
 static sp_error *compare_sides(struct diff *diff, const char *const paths[2],
                                const struct request *request, const struct load_options *load)
 {
@@ -162,6 +184,8 @@ static sp_error *compare_sides(struct diff *diff, const char *const paths[2],
     if (!has_gate(diff))
         return NULL;
     TRY(check_samples_remain(diff, &request->view.filters));
+    if (diff->gated)
+        TRY(gate_on_calls(diff));
     diff->gate = gate_decide(comparison, &diff->by_function, &diff->regressions, &diff->warnings,
                              diff->fail_above);
     return NULL;

@@ -70,8 +70,9 @@ static sp_error *record_once(struct runner *runner, int side, uint64_t round)
     char path[PATH_MAX];
     options.command = (char *[]){SHELL, "-c", (char *)runner->commands[side], NULL};
     TRY(repeated_input_begin(&runner->input));
-    TRY(record_with_tuned_heap(options, &recording));
+    sp_error *error = record_with_tuned_heap(options, &recording);
     SCOPED_PROFILE *profile = recording.profile;
+    TRY(error);
     TRY(repeated_input_end(&runner->input));
     if (recording.interrupted)
         return error_argument("interrupted");
@@ -119,7 +120,9 @@ sp_error *runner_start(struct runner *runner, const struct run_request *request,
         .silence_command = true,
         .whole_commands = request->whole_commands,
         .rate = (uint32_t)request->rate,
-        .wall = request->wall,
+        .wall = request->wall || request->calls,
+        .calls = request->calls,
+        .wall_is_implied = !request->wall,
         .engine = request->engine,
         .leaves_kernel_time = true, /* a tracer might slow one side only */
         .heap = request->heap,

@@ -14,6 +14,7 @@ struct run_request {
     bool wall, heap, whole_commands;
     enum engine_choice engine;
     const char *keep;
+    const char *calls;
     double until_sure; /* seconds; 0 to stop after `repeat` rounds */
 };
 

@@ -20,7 +20,7 @@ static void add_findings(const struct writer *writer)
 {
     static const enum style gate_styles[] = {
         [GATE_PASS] = STYLE_GOOD, [GATE_FAIL] = STYLE_HOT, [GATE_UNSURE] = STYLE_WARM};
-    const struct measure *measures[SHOWN_MEASURES];
+    const struct measure *measures[MEASURE_COUNT];
     SCOPED_TEXT line = {0};
     for (int side = BASE; side <= NEW; side++) {
         double runs = writer->diff->comparison.sides[side].runs;
@@ -37,6 +37,10 @@ static void add_findings(const struct writer *writer)
                        text_string(&line));
         text_truncate(&line, 0);
     }
+    describe_timed_calls(writer->diff, &line);
+    if (line.chars.count)
+        sheet_sentence(writer->sheet, STYLE_BOLD, "%s", text_string(&line));
+    text_truncate(&line, 0);
     if (!has_gate(writer->diff))
         return;
     describe_gate(writer->diff, &line);
@@ -53,8 +57,9 @@ static void add_noise(const struct writer *writer)
            count = diff->by_function.order.count - significant;
     SCOPED_TEXT line = {0};
     bool has_change = significant || diff->regressions.count;
-    for (int id = 0; id < SHOWN_MEASURES; id++)
-        has_change |= comparison->measures[id].change.verdict != VERDICT_NOISE;
+    for (int id = 0; id < MEASURE_COUNT; id++)
+        has_change |=
+            id != MEASURE_BLIND_SPOTS && comparison->measures[id].change.verdict != VERDICT_NOISE;
     text_printf(&line, "%s%zu %sfunction%s within noise",
                 has_change ? "" : "No significant change: ", count, significant ? "other " : "",
                 count == 1 ? " is" : "s are");

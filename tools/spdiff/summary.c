@@ -15,13 +15,14 @@ const char *gate_name(enum gate_answer answer)
     return answer == GATE_PASS ? "pass" : answer == GATE_FAIL ? "fail" : "unsure";
 }
 
-size_t measures_in_order(const struct diff *diff, const struct measure *measures[SHOWN_MEASURES])
+size_t measures_in_order(const struct diff *diff, const struct measure *measures[MEASURE_COUNT])
 {
     const struct comparison *comparison = &diff->comparison;
     size_t count = 0;
     measures[count++] = &comparison->measures[comparison->headline];
-    for (enum measure_id id = 0; id < SHOWN_MEASURES; id++)
-        if (id != comparison->headline && comparison->measures[id].is_known)
+    for (enum measure_id id = 0; id < MEASURE_COUNT; id++)
+        if (id != comparison->headline && id != MEASURE_BLIND_SPOTS &&
+            comparison->measures[id].is_known)
             measures[count++] = &comparison->measures[id];
     return count;
 }
@@ -55,9 +56,41 @@ static const struct measure *headline_of(const struct diff *diff)
     return &diff->comparison.measures[diff->comparison.headline];
 }
 
-static bool gates_elapsed(const struct diff *diff)
+static bool gates_total(const struct diff *diff)
 {
-    return diff->comparison.headline == MEASURE_ELAPSED;
+    return diff->comparison.headline == MEASURE_TOTAL;
+}
+
+static const char *change_of_time(const struct change *median, const struct change *tail)
+{
+    if (median->verdict == VERDICT_NOISE)
+        return tail->verdict == VERDICT_NOISE
+                   ? "no change in a call's time stands out from the noise"
+               : tail->verdict == VERDICT_INCREASE ? "only its slowest calls are slower"
+                                                   : "only its slowest calls are faster";
+    if (tail->verdict != VERDICT_NOISE && tail->verdict != median->verdict)
+        return median->verdict == VERDICT_INCREASE
+                   ? "a typical call is slower, but the slowest are faster"
+                   : "a typical call is faster, but the slowest are slower";
+    return median->verdict == VERDICT_INCREASE ? "each call is slower" : "each call is faster";
+}
+
+void describe_timed_calls(const struct diff *diff, struct text *line)
+{
+    const struct measure *measures = diff->comparison.measures;
+    const struct change *calls = &measures[MEASURE_CALLS].change;
+    if (!diff->comparison.timed_function)
+        return;
+    add_shortened(line, diff->comparison.timed_function, MAX_NAME_WIDTH);
+    text_add(line, !measures[MEASURE_CALLS].is_known    ? " has uncounted calls"
+                   : calls->verdict == VERDICT_INCREASE ? " is called more often"
+                   : calls->verdict == VERDICT_DECREASE ? " is called less often"
+                   : calls->base == calls->new          ? " is called equally often"
+                                                        : " is called as often, within noise");
+    if (measures[MEASURE_P50].is_known)
+        text_printf(line, ", and %s",
+                    change_of_time(&measures[MEASURE_P50].change, &measures[MEASURE_P99].change));
+    text_add(line, ".");
 }
 
 static void add_subject(const struct diff *diff, size_t width, struct text *line)
@@ -65,13 +98,13 @@ static void add_subject(const struct diff *diff, size_t width, struct text *line
     if (diff->gate.function != SP_NONE)
         add_shortened(line, row_of(diff, diff->gate.function)->name, width);
     else
-        text_add(line, gates_elapsed(diff) ? "elapsed time" : "the total");
+        text_printf(line, "%s%s", diff->comparison.headline == MEASURE_ELAPSED ? "" : "the ",
+                    gates_total(diff) ? "total" : headline_of(diff)->title);
 }
 
 static void add_limit(const struct diff *diff, struct text *line)
 {
-    text_printf(line, "%g%% of the base%s", diff->fail_above,
-                gates_elapsed(diff) ? "'s" : " total");
+    text_printf(line, "%g%% of the base%s", diff->fail_above, gates_total(diff) ? " total" : "'s");
 }
 
 void describe_failure(const struct diff *diff, struct text *line)
@@ -143,7 +176,8 @@ void describe_gate(const struct diff *diff, struct text *line)
         return text_add(line, "Gate: fail, because " NEW_SIDE_FAILED ".");
     text_printf(line, "Gate: %s. The limit is ", gate_name(gate->answer));
     add_limit(diff, line);
-    text_add(line, gates_elapsed(diff) ? " elapsed time" : "");
+    if (!gates_total(diff))
+        text_printf(line, " %s", headline_of(diff)->title);
     if (gate->answer == GATE_UNSURE) {
         text_add(line, "; ");
         describe_doubt(diff, line);
@@ -207,11 +241,13 @@ void describe_regression(const struct diff *diff, const struct regression *regre
 
 void describe_all(const struct diff *diff, struct text *lines)
 {
-    const struct measure *measures[SHOWN_MEASURES];
+    const struct measure *measures[MEASURE_COUNT];
     for (size_t i = 0, count = measures_in_order(diff, measures); i < count; i++) {
         describe_measure(measures[i], lines);
         text_add(lines, "\n");
     }
+    describe_timed_calls(diff, lines);
+    text_add(lines, diff->comparison.timed_function ? "\n" : "");
     if (has_gate(diff)) {
         describe_gate(diff, lines);
         text_add(lines, "\n");

@@ -13,6 +13,7 @@
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
 #include "tools/common/repeated_input.h"
+#include "tools/views/calls.h"
 
 #include <errno.h>
 #include <time.h>
@@ -107,8 +108,7 @@ static sp_error *check_combination(const struct record_options *record)
         return error_usage("--descendants goes with -p; a command's are always recorded");
     if (record->wall && (is_event || record->whole_machine))
         return error_argument("%s follows one program's time, so it does not go with %s",
-                              record->calls ? "--calls" : "--wall",
-                              is_event ? "-e" : "-a");
+                              record->calls ? "--calls" : "--wall", is_event ? "-e" : "-a");
     if (record->heap && (record->pids.count || record->whole_machine))
         return error_argument("--heap must start the program itself, so it does not go with %s",
                               record->whole_machine ? "-a" : "-p");
@@ -293,6 +293,15 @@ static sp_error *summarize_heap(const sp_profile *profile)
     return NULL;
 }
 
+static sp_error *summarize_calls(const struct stacks *stacks)
+{
+    SCOPED(sheet_free) struct sheet sheet = {0};
+    TRY(mention_timed_calls(&sheet, stacks));
+    vec_each (block, &sheet.blocks)
+        say("%s", block->text);
+    return sheet_check(&sheet);
+}
+
 /* Starting a program is mostly kernel time, so a shorter run gets no hint about that. */
 #define NOTABLE_RUN_NS (20 * NS_PER_MS)
 
@@ -310,6 +319,7 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
         (double)sum->user_ns / NS_PER_S, (double)sum->system_ns / NS_PER_S);
     if (request->record.heap)
         TRY(summarize_heap(sum->profile));
+    TRY(summarize_calls(&stacks));
     if (sum->timed_out && request->record.command)
         say("the time was up, so the command was sent SIGTERM%s",
             sum->is_left_running ? "; it is still running" : "");
@@ -325,13 +335,14 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
     SCOPED_TEXT file = {0};
     if (!equal(request->output, DEFAULT_PROFILE))
         add_option(&file, "", request->output);
-    int64_t whole_ns = request->record.wall ? sum->elapsed_ns : sum->user_ns + sum->system_ns;
+    int64_t whole_ns =
+        stacks.kind == METRIC_KIND_WALL ? sum->elapsed_ns : sum->user_ns + sum->system_ns;
     if (2 * sum->user_ns < whole_ns && whole_ns > NOTABLE_RUN_NS &&
         equal(stacks.type.unit, "nanoseconds") && has_label(sum->profile, LABEL_SYSCALL))
         say("much of the time was %sin the kernel; sprep --io%s shows the calls",
-            request->record.wall ? "waiting or " : "", text_string(&file));
-    say("wrote %s; next: sprep%s, or sprep --annotate%s", request->output, text_string(&file),
-        text_string(&file));
+            stacks.kind == METRIC_KIND_WALL ? "waiting or " : "", text_string(&file));
+    say("wrote %s; next: sprep%s%s, or sprep --annotate%s", request->output,
+        request->record.calls ? " --calls" : "", text_string(&file), text_string(&file));
     return NULL;
 }
 

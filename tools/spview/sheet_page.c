@@ -72,6 +72,16 @@ static sp_error *press_in_chart(struct browser *browser, uint32_t key)
     return NULL;
 }
 
+/* A range is of calls, and what they did is in the metric of its table. */
+static sp_error *show_only(struct browser *browser, const struct entry *entry)
+{
+    struct view_options options = browser->options;
+    const char *metric = browser_item(browser)->table->metric.name;
+    options.stacks.metric = entry->is_range ? metric : options.stacks.metric;
+    TRY(intern_copy(&browser->strings, entry->match, &options.filters.tag_focus));
+    return browser_set_options(browser, options);
+}
+
 static sp_error *press_in_sheet(struct browser *browser, uint32_t key, bool *is_handled)
 {
     const struct entry *entry = browser_entry(browser);
@@ -84,7 +94,7 @@ static sp_error *press_in_sheet(struct browser *browser, uint32_t key, bool *is_
     if (key == ' ' && entry->time)
         return browser_set_option(browser, &filters->time, entry->time);
     if ((key == ' ' || (key == PRESS_ENTER && !entry->function)) && entry->match)
-        return browser_set_option(browser, &filters->tag_focus, entry->match);
+        return show_only(browser, entry);
     if (is_sideways)
         *column = key == PRESS_RIGHT ? *column + SCROLL_COLUMNS
                                      : *column - MIN(*column, (size_t)SCROLL_COLUMNS);

@@ -4,12 +4,12 @@
 
 extern const struct view_kind overview_view, flat_view, inclusive_view, annotate_view, source_view,
     assembly_view, callers_view, labels_view, tree_view, traces_view, timeline_view, bursts_view,
-    locks_view, io_view, info_view;
+    locks_view, io_view, calls_view, info_view;
 
 static const struct view_kind *const views[] = {
-    &overview_view, &flat_view,    &inclusive_view, &annotate_view, &source_view,
-    &assembly_view, &callers_view, &labels_view,    &tree_view,     &traces_view,
-    &timeline_view, &bursts_view,  &locks_view,     &io_view,       &info_view,
+    &overview_view, &flat_view,   &inclusive_view, &annotate_view, &source_view,   &assembly_view,
+    &callers_view,  &labels_view, &tree_view,      &traces_view,   &timeline_view, &bursts_view,
+    &locks_view,    &io_view,     &calls_view,     &info_view,
 };
 
 _Static_assert(COUNT_OF(views) <= MAX_VIEWS, "raise MAX_VIEWS");

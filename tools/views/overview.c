@@ -1,5 +1,6 @@
 /* --overview: the short answer to the question that the recording was made for. */
 #include "bursts.h"
+#include "calls.h"
 #include "io.h"
 #include "locks.h"
 
@@ -149,6 +150,8 @@ static sp_error *fill_overview(struct report *report)
     /* The rest have other keys, which scripts get from --io and --locks. */
     if (report->medium == MEDIUM_DATA)
         return NULL;
+    if (!filters_are_set(&report->view->options.filters))
+        TRY(mention_timed_calls(&report->sheet, stacks));
     TRY(mention_top_calls(report, report->view));
     if (stacks->kind == METRIC_KIND_OTHER || metric_named(stacks->profile, METRIC_WALL) == SIZE_MAX)
         return NULL;

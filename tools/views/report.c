@@ -3,6 +3,7 @@
 #include "live_tables.h"
 
 #include "libsample/analysis/quality/path_basis.h"
+#include "libsample/profile/conventions.h"
 
 /* How many times the default a front end can afford if the reader can scroll. */
 enum { SCROLLING_FACTOR = 4 };
@@ -28,9 +29,13 @@ void prefer_metric(const struct view_kind *kind, const sp_profile *profile,
                    struct view_options *options)
 {
     size_t by_default;
-    if (!options->stacks.metric && succeeded(sp_profile_find_metric(profile, NULL, &by_default)))
-        options->stacks.metric =
-            own_metric(kind, profile, sp_profile_metric(profile, by_default).name);
+    if (options->stacks.metric || !succeeded(sp_profile_find_metric(profile, NULL, &by_default)))
+        return;
+    options->stacks.metric = own_metric(kind, profile, sp_profile_metric(profile, by_default).name);
+    /* A slow call may be one that waits. */
+    if (!options->stacks.metric && options->filters.slowest > 0 &&
+        metric_named(profile, METRIC_WALL) != SIZE_MAX)
+        options->stacks.metric = METRIC_WALL;
 }
 
 static bool differs_only_in_metric(const struct view *view, const struct view_options *options)
@@ -38,7 +43,7 @@ static bool differs_only_in_metric(const struct view *view, const struct view_op
     const struct filters *a = &view->options.filters, *b = &options->filters;
     return a->focus == b->focus && a->ignore == b->ignore && a->hide == b->hide &&
            a->show == b->show && a->tag_focus == b->tag_focus && a->tag_ignore == b->tag_ignore &&
-           a->time == b->time && a->mine == b->mine &&
+           a->time == b->time && a->mine == b->mine && a->slowest == b->slowest &&
            view->options.stacks.granularity == options->stacks.granularity &&
            view->options.stacks.no_inlines == options->stacks.no_inlines;
 }

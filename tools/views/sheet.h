@@ -27,6 +27,7 @@ struct entry {
     bool is_line;             /* it is about its place, and not the whole function */
     const struct row *callee; /* where a line of code leads */
     const char *time, *match; /* the --time and the --tagfocus that select the row's samples */
+    bool is_range;            /* `match` is a range of numbers */
 };
 
 static inline struct entry entry_for(const struct row *function, int64_t self, int64_t inclusive)

@@ -1,4 +1,4 @@
-// In the URL, "only.KEY=VALUE" and "not.KEY=VALUE" filter by a label, and "time" by a range. With "burst", the thread's
+// In the URL, "only.KEY=VALUE" and "not.KEY=VALUE" filter by a label, whose value may be a range, and "time" by a range. With "burst", the thread's
 // filter came with the range, and goes with it.
 
 const MAX_OFFERED_VALUES = 200;
@@ -6,9 +6,18 @@ const MIN_RELIABLE_SAMPLES = 100;
 const MIN_UNTIMED_SHARE = 0.01;
 const MIN_BLIND_SPOT_SHARE = 0.05;
 
+/** For "FROM:TO", a value that stands for all of a numeric label's values in that range. */
+function rangeOfValues({ data }, key, text) {
+  const [from, to] = /^(\d+):(\d+)$/.exec(text)?.slice(1).map(Number) ?? [];
+  const members = key.values.filter((value) => Number(value.text) >= from && Number(value.text) <= to);
+  const time = key.name === "call_time" && data.metrics.find(({ name }) => name === "wall");
+  const short = [from, to].map((bound) => (time ? formatValue(time, bound) : bound)).join(" to ");
+  return members.length ? { text, short, name: "", members: new Set(members.map(({ index }) => index)) } : null;
+}
+
 export function findCondition(model, name, text, isNegated = false) {
   const key = model.labels.keyNamed(name);
-  const value = key?.values.find((value) => value.text === text);
+  const value = key?.values.find((value) => value.text === text) ?? (key && rangeOfValues(model, key, text));
   return value && { key, value, isNegated };
 }
 

@@ -5,6 +5,7 @@ const KEY_TITLES = new Map([
   ["command", "command"],
   ["state", "state"],
   ["comm", "thread name"],
+  ["call_time", "own time of the call"],
 ]);
 
 /** The samples' labels. A sample has a set of them, and sets are few, so filters work on sets. */
@@ -75,7 +76,8 @@ export class Labels {
     const passes = new Uint8Array(this.setCount).fill(1);
     for (const { key, value, isNegated } of conditions.filter(({ key }) => key !== ignoredKey)) {
       const ofSet = this.valuesOfSets(key);
-      for (let set = 0; set < passes.length; set++) if ((ofSet[set] === value.index) === isNegated) passes[set] = 0;
+      const members = value.members ?? new Set([value.index]);
+      for (let set = 0; set < passes.length; set++) if (members.has(ofSet[set]) === isNegated) passes[set] = 0;
     }
     return passes;
   }

@@ -22,10 +22,17 @@ function strip(model, symbols, text) {
   });
 }
 
+function bar(text) {
+  const span = element("span", { className: "bar" });
+  span.style.width = `${text.length / 2}em`;
+  return span;
+}
+
 function table(model, { symbols }, { columns, rows, cutRows, metric }, actions) {
   const decorate = (column, row, text) => {
     if (column.kind === "strip") return strip(model, symbols, text);
     if (column.field === "key") return [...strip(model, symbols, text[0]), text.slice(1)];
+    if (column.field === "bar") return [bar(text)];
     return row.time && column === columns.at(-1) && [link(text, () => actions.zoomTo(row))];
   };
   const linked = rows.map((row) => ({

@@ -90,14 +90,16 @@ static sp_error *put_cells(struct table_writer *writer, size_t index, uint32_t f
     return text_check(&buffer);
 }
 
-/* The page filters by a label's key and exact value. A group is named after its value. */
+/* The page filters by a label's key, and its exact value or a range. A group is named after its
+ * value. */
 static void put_label(FILE *stream, const struct entry *row)
 {
     size_t size = strcspn(row->match, "=");
     SCOPED_TEXT key = {0};
     text_add_bytes(&key, row->match, size);
     put_string(stream, ",\"label\":[", text_string(&key));
-    put_string(stream, ",", row->function ? row->match + size + 1 : row->name);
+    put_string(stream, ",",
+               row->function || row->time || row->is_range ? row->match + size + 1 : row->name);
     fputs("]", stream);
 }
 

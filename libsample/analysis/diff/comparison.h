@@ -3,7 +3,8 @@
  * never shares. specs/statistics.md describes the methods.
  *
  *   1. compare      filters the profiles, chooses the metric and fills a `struct comparison`, using
- *                   function_match (identity across builds) and measures (whole-run quantities)
+ *                   function_match (identity across builds) and measures (whole-run quantities,
+ *                   with call_measures)
  *   2. changes      tests each function; moves marks increases that are only relocated cost
  *   3. regression   attributes the remaining increases to the deepest functions that explain them
  *   4. gate         turns the results and a limit into pass, fail or unsure
@@ -53,6 +54,9 @@ enum measure_id {
     MEASURE_MAX_RSS,
     SHOWN_MEASURES,
     MEASURE_BLIND_SPOTS = SHOWN_MEASURES, /* filtered out only for lack of a stack or symbol */
+    MEASURE_CALLS,                        /* this and the next two are of timed calls */
+    MEASURE_P50,
+    MEASURE_P99,
     MEASURE_COUNT,
 };
 
@@ -69,7 +73,9 @@ struct comparison {
     VEC(struct compared_function) functions;
     struct design design; /* of the total and the functions */
     struct measure measures[MEASURE_COUNT];
-    enum measure_id headline; /* what the gate judges: the total, or elapsed time */
+    enum measure_id
+        headline; /* what the gate judges: the total, elapsed time, or a measure of calls */
+    const char *timed_function; /* of all runs, or NULL */
     double tracing_cost; /* the most that a tracer on the new side alone may have added to that */
 };
 

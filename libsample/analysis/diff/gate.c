@@ -123,12 +123,15 @@ static enum doubt find_doubt(const struct evidence *evidence, const struct warni
 {
     const struct comparison *comparison = evidence->comparison;
     const struct measure *headline = &comparison->measures[comparison->headline];
-    bool is_exact = comparison->headline == MEASURE_TOTAL &&
-                    comparison->sides[BASE].profiles.items[0].stacks.precision == PRECISION_EXACT;
+    bool is_exact = comparison->headline == MEASURE_CALLS ||
+                    (comparison->headline == MEASURE_TOTAL &&
+                     comparison->sides[BASE].profiles.items[0].stacks.precision == PRECISION_EXACT);
     if (!outcomes_match(comparison->sides) || warnings_find(warnings, "child-crashed"))
         return DOUBT_ENDING;
     if (warnings_find(warnings, "partial") || warnings_find(warnings, "cut") ||
         warnings_find(warnings, "damaged") ||
+        (comparison->headline >= MEASURE_CALLS &&
+         (warnings_find(warnings, "calls-late") || warnings_find(warnings, "calls-missed"))) ||
         (is_heap_metric_name(comparison->metric.name) &&
          (warnings_find(warnings, "heap-unseen") || warnings_find(warnings, "heap-lost"))))
         return DOUBT_INCOMPLETE;

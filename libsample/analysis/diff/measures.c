@@ -1,5 +1,7 @@
 #include "measures.h"
 
+#include "call_measures.h"
+
 #include "libsample/analysis/quality/blind_spots.h"
 #include "libsample/analysis/select/units.h"
 #include "libsample/profile/conventions.h"
@@ -95,13 +97,28 @@ static sp_error *test_fact(const struct comparison *comparison, struct measure *
                 return NULL;
     for (int side = BASE; side <= NEW && !has_run_variance(&comparison->design); side++)
         vec_each (run, &measure->sides[side])
-            run->sampling_variance = pow(ASSUMED_VARIATION * run->value, 2) / run->runs;
+            run->sampling_variance += pow(ASSUMED_VARIATION * run->value, 2) / run->runs;
     TRY(outliers_mark(measure->sides));
     for (int side = BASE; side <= NEW; side++)
         design.sides[side] = side_design_of(&measure->sides[side], resolution);
     measure->is_known = true;
     measure->change = test_observations(measure->sides, &design);
     return NULL;
+}
+
+/* Counts are exact, unless some calls were not counted. */
+static void test_calls(struct comparison *comparison)
+{
+    struct measure *calls = &comparison->measures[MEASURE_CALLS];
+    struct design design = {.stage = comparison->design.stage};
+    calls->is_known = comparison->timed_function;
+    each_profile (entry, comparison) {
+        struct facts facts = facts_of_profile(entry->profile);
+        calls->is_known &= !facts.of[FACT_CALLS_PAUSED].text && !facts.of[FACT_CALLS_LOST].text;
+        design.sides[side] = side_design_of(&calls->sides[side], 0);
+    }
+    if (calls->is_known)
+        calls->change = test_observations(calls->sides, &design);
 }
 
 /* Names a run by its file's position on the side, or by its label if the file has several runs. */
@@ -153,12 +170,20 @@ sp_error *measure_runs(struct comparison *comparison, struct warnings *warnings)
     measures[MEASURE_TOTAL] = (struct measure){"total", title, .unit = metric.unit};
     measures[MEASURE_ELAPSED] = (struct measure){"elapsed", "elapsed time", .unit = "nanoseconds"};
     measures[MEASURE_MAX_RSS] = (struct measure){"max_rss", "peak memory", .unit = "bytes"};
+    measures[MEASURE_CALLS] = (struct measure){"calls", "number of calls", .unit = "count"};
+    measures[MEASURE_P50] = (struct measure){"p50", "median call", .unit = "nanoseconds"};
+    measures[MEASURE_P99] = (struct measure){"p99", "99th percentile", .unit = "nanoseconds"};
     TRY(observe(comparison));
     TRY(test_total(comparison));
     TRY(test_fact(comparison, &measures[MEASURE_ELAPSED], 0));
     TRY(test_fact(comparison, &measures[MEASURE_MAX_RSS], RSS_RESOLUTION));
+    TRY(observe_timed_calls(comparison, warnings));
+    test_calls(comparison);
+    TRY(test_fact(comparison, &measures[MEASURE_P50], 0));
+    TRY(test_fact(comparison, &measures[MEASURE_P99], 0));
     for (int side = BASE; side <= NEW; side++)
-        for (int id = 0; id < SHOWN_MEASURES; id++)
-            TRY(warn_of_outliers(comparison, &measures[id], side, warnings));
+        for (int id = 0; id < MEASURE_COUNT; id++)
+            if (id != MEASURE_BLIND_SPOTS)
+                TRY(warn_of_outliers(comparison, &measures[id], side, warnings));
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "quality.h"
 #include "runtimes.h"
 
+#include "libsample/analysis/select/units.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/facts.h"
 
@@ -179,6 +180,22 @@ static sp_error *warn_of_times(struct warnings *warnings, const struct stacks *s
                      percent);
 }
 
+static sp_error *warn_of_uncounted_calls(struct warnings *warnings, const struct facts *facts)
+{
+    double paused = facts->of[FACT_CALLS_PAUSED].number, lost = facts->of[FACT_CALLS_LOST].number;
+    if (paused > 0)
+        TRY(warn(warnings, "calls-paused",
+                 "calls were not counted for %s (%.0f%% of the run), as they came too fast; the "
+                 "count is a minimum",
+                 format_value(paused, "nanoseconds").text,
+                 percent_of(paused, fmax(facts->of[FACT_ELAPSED].number, paused))));
+    return lost > 0 ? warn_because(warnings, "calls-lost", "quieter",
+                                   "the records of %s breakpoint hits were lost, so the count of "
+                                   "calls is too low",
+                                   format_value(lost, "count").text)
+                    : NULL;
+}
+
 static sp_error *find_warnings(struct warnings *warnings, const struct stacks *stacks)
 {
     const sp_profile *profile = stacks->profile;
@@ -195,6 +212,7 @@ static sp_error *find_warnings(struct warnings *warnings, const struct stacks *s
     }
     struct facts facts = facts_of_profile(profile);
     TRY(repeat_stored(warnings, stacks));
+    TRY(warn_of_uncounted_calls(warnings, &facts));
     TRY(warn_of_times(warnings, stacks));
     if (stacks->kind != METRIC_KIND_HEAP)
         TRY(warn_of_counts(warnings, stacks, &facts));

@@ -4,6 +4,7 @@
 #include "ownership.h"
 #include "pattern.h"
 #include "selector.h"
+#include "slowest.h"
 #include "time_range.h"
 
 #include "libsample/profile/conventions.h"
@@ -264,6 +265,8 @@ static sp_error *filter_samples(struct filtering *filtering, struct warnings *wa
         TRY(label_filter_apply(filters->tag_ignore, "tagignore", profile, warnings, ignored));
     for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++)
         passes[id] = (passes[id] || !filters->tag_focus) && !ignored[id];
+    if (filters->slowest > 0)
+        TRY(slowest_apply(filters->slowest, warnings, selection));
     for (size_t i = 0; i < sp_profile_sample_count(profile); i++) {
         sp_sample sample = original_sample(selection, i);
         if (passes[sample.labels] && (!filters->time || has_any_value(profile, &sample)))

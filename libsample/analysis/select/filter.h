@@ -9,6 +9,7 @@ struct filters {
     const char *tag_focus, *tag_ignore;
     const char *time;
     bool mine;
+    double slowest; /* a percentage of the timed calls; 0 for no such filter */
 };
 
 /* Applies the profile's drop_frames, then the filters. Free `selection` even after an error. */
@@ -19,7 +20,7 @@ MUST_USE sp_error *filters_apply(const struct filters *filters, const sp_profile
 static inline bool filters_pick_samples(const struct filters *filters)
 {
     return filters->focus || filters->ignore || filters->show || filters->tag_focus ||
-           filters->tag_ignore;
+           filters->tag_ignore || filters->slowest > 0;
 }
 
 /* The other filters only charge a sample to another of its frames. */

@@ -3,8 +3,8 @@
  * A query reaches it in three steps, none of which modifies the profile:
  *
  * 1. filter.c evaluates the filters once per function, mapping, location and label set, using
- *    pattern.c, label_filter.c, time_range.c and ownership.c. selector.c collects the remaining
- *    samples in a selection (selection.h), and sums those that have become equal.
+ *    pattern.c, label_filter.c, time_range.c, slowest.c and ownership.c. selector.c collects the
+ * remaining samples in a selection (selection.h), and sums those that have become equal.
  * 2. stacks.c totals the metric and estimates its sampling error. Some callers stop here.
  * 3. rows.c expands each location into frames, one per inlined call, and assigns each frame a row:
  *    a function, or a line, file, library or address. disambiguation.c renames rows of equal name.

@@ -40,7 +40,8 @@ struct calls {
     int64_t alert_at;                    /* if it is not found by then */
     int64_t lost;                        /* as counted by the events that were closed */
     struct throttle throttle;
-    int64_t paused_at;                   /* 0 while counting */
+    int64_t paused_at; /* 0 while counting */
+    bool has_paused;
 };
 
 static bool accept_record(void *context, struct event *event)
@@ -76,7 +77,8 @@ static sp_error *prepare(struct source *source, bool *denied)
     locator_init(&self->locator, options);
     if (recorder_follows_command(source->recorder))
         TRY(locator_check_command(&self->locator, options->command[0]));
-    return self->uses_perf ? prepare_perf(source, denied) : calibrate_ptrace(&self->costs, &self->throttle.cost_ns);
+    return self->uses_perf ? prepare_perf(source, denied)
+                           : calibrate_ptrace(&self->costs, &self->throttle.cost_ns);
 }
 
 static sp_error *post_counting(struct source *source)
@@ -107,7 +109,8 @@ static sp_error *arm(struct source *source, struct timed_process *process)
     struct recorder *recorder = source->recorder;
     const struct searched_image *image = process->location.image;
     bool is_wanted = image && !self->paused_at,
-         watches_loader = !process->is_for_life && !(image && image->exits.entries.count == MAX_ENTRIES);
+         watches_loader =
+             !process->is_for_life && !(image && image->exits.entries.count == MAX_ENTRIES);
     struct placement placement = {process->pid, .hit_ns = self->costs.hit_ns,
                                   .loader = watches_loader ? process->location.loader_hook : 0};
     for (size_t i = 0; is_wanted && !self->uses_perf && i < image->exits.entries.count; i++)
@@ -120,7 +123,8 @@ static sp_error *arm(struct source *source, struct timed_process *process)
         error = perf_breakpoints_open(&process->perf, &self->stream, process->pid,
                                       recorder->tracer && placement.loader);
     process->is_armed = is_wanted;
-    return error_first(error, recorder->tracer ? connection_place(recorder->tracer, &placement) : NULL);
+    return error_first(error,
+                       recorder->tracer ? connection_place(recorder->tracer, &placement) : NULL);
 }
 
 static sp_error *relocate(struct source *source, struct timed_process *process)
@@ -136,7 +140,8 @@ static sp_error *relocate(struct source *source, struct timed_process *process)
     if (!now->image)
         return error;
     const struct timed_process *parent = keyed_find(&self->processes, process->parent_pid);
-    process->is_for_life |= now->image->is_program || process->loader_stops <= LOADER_STOPS_AT_START;
+    process->is_for_life |=
+        now->image->is_program || process->loader_stops <= LOADER_STOPS_AT_START;
     TRY(exit_choice_start(&process->perf.choice, &now->image->exits, now->bias,
                           parent ? &parent->perf.choice : NULL));
     if (self->function)
@@ -154,8 +159,9 @@ static sp_error *place(struct source *source, struct timed_process *process)
         TRY(recorder_post_note(recorder, "calls-name", sp_error_message(error), true));
     recorder->failure = error_first(recorder->failure, error);
     sp_error *refusal = arm(source, process);
-    error = refusal ? recorder_note(recorder, "calls-missed", "the calls of process %u were not counted: %s",
-                                    process->pid, sp_error_message(refusal))
+    error = refusal ? recorder_note(recorder, "calls-missed",
+                                    "the calls of process %u were not counted: %s", process->pid,
+                                    sp_error_message(refusal))
                     : NULL;
     sp_error_free(refusal);
     return error;
@@ -181,7 +187,8 @@ static sp_error *start(struct source *source)
     vec_each (attached, &self->processes) {
         /* Watching the loader would interrupt every thread, and the function is already there. */
         attached->is_for_life = true;
-        TRY(error_context(arm(source, attached), "cannot count the calls of process %u", attached->pid));
+        TRY(error_context(arm(source, attached), "cannot count the calls of process %u",
+                          attached->pid));
     }
     return trace_enable_calls(recorder->trace);
 }
@@ -209,7 +216,8 @@ static sp_error *classify_hit(struct calls *self, struct event *event)
     enum call_fate fate = FATE_IS_GONE;
     bool is_useful = hit->pc == thread->returned_to;
     thread->returned_to = 0;
-    for (; thread->frames.count && (fate = call_fate(*vec_last(&thread->frames), hit)) >= FATE_RETURNS;
+    for (; thread->frames.count &&
+           (fate = call_fate(*vec_last(&thread->frames), hit)) >= FATE_RETURNS;
          thread->frames.count--) {
         exit_choice_note_end(choice, fate == FATE_RETURNS);
         is_useful |= fate == FATE_RETURNS;
@@ -273,16 +281,18 @@ static sp_error *observe_map(struct source *source, const struct event *event)
     struct timed_process *process;
     TRY(find_process(source->state, event->pid, &process));
     const struct location *location = &process->location;
-    process->has_new_code |=
-        location->image ? location->image->exits.entries.items[0] + location->bias - event->map.start < event->map.size
-                        : !source->recorder->tracer;
+    process->has_new_code |= location->image ? location->image->exits.entries.items[0] +
+                                                       location->bias - event->map.start <
+                                                   event->map.size
+                                             : !source->recorder->tracer;
     return NULL;
 }
 
 static sp_error *observe(struct source *source, const struct event *event)
 {
     struct calls *self = source->state;
-    bool is_exec = event->kind == EVENT_NAME && event->name.is_exec, is_exit = event->kind == EVENT_EXIT;
+    bool is_exec = event->kind == EVENT_NAME && event->name.is_exec,
+         is_exit = event->kind == EVENT_EXIT;
     TRY(throttle_observe(&self->throttle, event));
     if (event->kind == EVENT_FORK && event->pid == event->tid)
         return observe_fork(source, event);
@@ -305,21 +315,25 @@ static sp_error *set_paused(struct source *source, bool is_paused)
 {
     struct calls *self = source->state;
     self->paused_at = is_paused ? monotonic_ns() : 0;
-    self->throttle.debt_ns = 0;
     TRY(post_counting(source));
     vec_each (process, &self->processes)
         if (process->location.image)
             TRY(place(source, process));
-    return recorder_note(source->recorder, "calls-paused",
-                         "counting paused for %d s each time the calls exceeded %" PRId64 " a second",
-                         (int)(PAUSE_NS / NS_PER_S), throttle_rate(&self->throttle));
+    if (!is_paused || self->has_paused)
+        return NULL;
+    SCOPED_TEXT message = {0};
+    self->has_paused = true;
+    text_printf(&message, "counting pauses for %d s, as the calls exceed %" PRId64 " a second",
+                (int)(PAUSE_NS / NS_PER_S), throttle_rate(&self->throttle));
+    return recorder_post_note(source->recorder, "calls-paused", text_string(&message), true);
 }
 
 static sp_error *place_late(struct source *source, struct timed_process *process)
 {
     struct location before = process->location;
     TRY(place(source, process));
-    return process->is_armed && (process->location.image != before.image || process->location.bias != before.bias)
+    return process->is_armed && (process->location.image != before.image ||
+                                 process->location.bias != before.bias)
                ? recorder_note(source->recorder, "calls-late",
                                "the first calls may be missing in a new process or library that "
                                "could not be held until its breakpoints were set")
@@ -329,7 +343,7 @@ static sp_error *place_late(struct source *source, struct timed_process *process
 static sp_error *act(struct source *source, int64_t now)
 {
     struct calls *self = source->state;
-    if (self->paused_at ? now >= self->paused_at + PAUSE_NS : self->throttle.debt_ns > MAX_DEBT_NS)
+    if (self->paused_at ? now >= self->paused_at + PAUSE_NS : throttle_is_due(&self->throttle))
         TRY(set_paused(source, !self->paused_at));
     vec_each (process, &self->processes) {
         if (process->has_new_code)
@@ -352,9 +366,10 @@ static sp_error *stop(struct source *source)
         disarm(self, process);
     TRY(collect(source, 0));
     int64_t unreported = self->lost - (int64_t)self->stream.lost;
-    return unreported > 0 ? recorder_post(source->recorder,
-                                          &(struct event){EVENT_LOST_HITS, .lost.count = (uint64_t)unreported})
-                          : NULL;
+    return unreported > 0
+               ? recorder_post(source->recorder,
+                               &(struct event){EVENT_LOST_HITS, .lost.count = (uint64_t)unreported})
+               : NULL;
 }
 
 static sp_error *conclude(struct source *source)

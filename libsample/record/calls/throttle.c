@@ -3,6 +3,9 @@
 /* Where hits are cheaper, the recorder could not keep up with the rate that they allow. */
 #define MIN_COST_NS (5 * NS_PER_US)
 enum { HITS_PER_CALL = 2 };
+/* A short run is counted whole, however slowly. */
+#define MAX_DEBT_NS (2 * NS_PER_S)
+enum { FREE_CALLS = 20000 };
 
 /* A hit's cost, and as much again of the program's own time. */
 static int64_t allowed_gap(const struct throttle *throttle)
@@ -27,6 +30,7 @@ static sp_error *observe_hit(struct throttle *throttle, const struct event *even
     gap = MAX(MIN(gap, now - throttle->last_hit_at), 0);
     throttle->debt_ns = MAX(throttle->debt_ns + allowed_gap(throttle) - gap, 0);
     throttle->last_hit_at = now;
+    throttle->calls += hit->is_entry;
     thread->own_ns = own;
     return NULL;
 }
@@ -42,6 +46,15 @@ sp_error *throttle_observe(struct throttle *throttle, const struct event *event)
         return NULL;
     int64_t now = (int64_t)event->time;
     thread->preempted_ns += thread->preempted_at ? now - thread->preempted_at : 0;
-    thread->preempted_at = event->context_switch.leaves && event->context_switch.preempted ? now : 0;
+    thread->preempted_at =
+        event->context_switch.leaves && event->context_switch.preempted ? now : 0;
     return NULL;
+}
+
+bool throttle_is_due(struct throttle *throttle)
+{
+    bool is_due = throttle->debt_ns > MAX_DEBT_NS && throttle->calls > FREE_CALLS;
+    if (is_due)
+        throttle->debt_ns = throttle->calls = 0;
+    return is_due;
 }

@@ -10,8 +10,7 @@
 #include "libsample/base/keyed.h"
 #include "libsample/trace/events/event.h"
 
-/* With these, the hottest function loses a tenth of its time. */
-#define MAX_DEBT_NS (2 * NS_PER_S)
+/* The hottest function then loses a tenth of its time under perf, and a fifth under ptrace. */
 #define PAUSE_NS (20 * NS_PER_S)
 
 struct throttled_thread {
@@ -23,6 +22,7 @@ struct throttled_thread {
 struct throttle {
     int64_t cost_ns; /* by which a hit delays its thread */
     int64_t debt_ns, last_hit_at;
+    int64_t calls; /* since the start, or the last pause */
     KEYED(struct throttled_thread) threads;
 };
 
@@ -30,3 +30,5 @@ struct throttle {
 MUST_USE sp_error *throttle_observe(struct throttle *throttle, const struct event *event);
 /* The most calls a second that add no debt. */
 int64_t throttle_rate(const struct throttle *throttle);
+/* Whether to pause. If so, the count and the debt start afresh. */
+bool throttle_is_due(struct throttle *throttle);

@@ -252,6 +252,7 @@ static enum unsampled_cause likely_cause(const struct account *account, enum thr
     enum unsampled_cause cause = by_cause[UNSAMPLED_MANY_THREADS] > by_cause[UNSAMPLED_BUSY]
                                      ? UNSAMPLED_MANY_THREADS
                                      : UNSAMPLED_BUSY;
+    cause = by_cause[UNSAMPLED_BREAKPOINTS] > by_cause[cause] ? UNSAMPLED_BREAKPOINTS : cause;
     if (by_cause[cause] > account->uncharged[state] / 2)
         return cause;
     if (state == STATE_SLEEPING)

@@ -73,7 +73,8 @@ static sp_error *update_mappings(struct tracer *tracer, struct tracee *tracee,
 }
 
 /* A return address stays watched after its call, as the next call probably has the same one. */
-static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee, const struct stopped *thread)
+static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee,
+                          const struct stopped *thread)
 {
     const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     struct thread_breakpoints *own = &tracee->breakpoints;
@@ -113,6 +114,7 @@ sp_error *breakpoints_handle_stop(struct tracer *tracer, struct tracee *tracee, 
     call_clock_advance(tracer, tracee, is_hit ? process->placement.hit_ns : 0);
     if (is_hit) {
         stop->signal = 0;
+        tracee->cause = UNSAMPLED_BREAKPOINTS; /* which make ticks late, too */
         stop->is_at_loader = pc == process->placement.loader;
         TRY(undo_forced_signal(tracer, tracee));
     }
