@@ -217,8 +217,10 @@ static sp_error *charge_remainder(struct explanation *explanation, int set, int 
     const struct tail *tail = explanation->tail;
     double calls = (double)tail->sums[set].calls, whole = measured(tail, set, kind),
            period = (double)sp_profile_header(tail->stacks->profile).period;
-    struct tail_site site = {.detail = kind == RUNNING ? "running, perhaps in the kernel"
-                                                       : "waiting, too briefly to sample"};
+    struct tail_site site = {.detail = kind == WAITING ? "waiting, too briefly to sample" : "running"};
+    vec_each (row, &tail->stacks->rows)
+        if (kind == RUNNING && equal(row->name, FRAME_KERNEL))
+            site.detail = "running, probably in the kernel";
     site.cost.time[set] = fmax(whole - explanation->sampled[set][kind], 0) / calls;
     site.cost.variance = fmax(explanation->variances[set][kind], whole * period) / (calls * calls);
     return site.cost.time[set] > 0 ? add_site(explanation, NO_ID, site) : NULL;

@@ -41,7 +41,7 @@ struct placement {
     bool loops_to_entry;
     uint64_t entries[MAX_ENTRIES];
     uint64_t loader;
-    int64_t hit_ns;
+    int64_t hit_ns; /* a first estimate of the CPU time of a hit */
 };
 
 enum tracer_request {

@@ -80,6 +80,7 @@ static sp_error *apply_hit(struct call_timer *timer, const struct event *event)
                           (struct calling_thread){.pid = event->pid, .tid = event->tid}));
     set_state(thread, (int64_t)event->time, STATE_RUNNING);
     thread->clock = hit->has_clock ? hit->clock : thread->clock;
+    timer->costs.hit_ns = hit->has_clock ? hit->cost_ns : timer->costs.hit_ns;
     enum call_fate fate = FATE_IS_GONE;
     while (thread->calls.count &&
            (fate = call_fate(vec_last(&thread->calls)->frame, hit)) >= FATE_RETURNS)

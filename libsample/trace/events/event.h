@@ -202,6 +202,7 @@ struct breakpoint_event {
     bool may_be_loop; /* the function also jumps to its entry */
     bool has_clock;   /* without switch records: the thread's times so far, less the tracer's */
     struct call_times clock;
+    int64_t cost_ns; /* with `clock`: the CPU time that the tracer takes out for a hit */
 };
 
 /* The CPU time that recording takes from a thread. */

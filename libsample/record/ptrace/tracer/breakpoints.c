@@ -9,6 +9,10 @@
  * probably suspended, and the program must not depend on it. */
 #define MAX_PLACING_NS (5 * NS_PER_S)
 
+/* What a hit costs depends on where the tracer runs. So now and then an entry is hit twice, with
+ * none of the program's instructions in between. */
+enum { HITS_PER_PROBE = 64, FIRST_PROBES = 8 };
+
 static void list_wanted(const struct traced_process *process, const struct tracee *tracee,
                         uint64_t wanted[BREAKPOINT_SLOTS])
 {
@@ -31,7 +35,7 @@ static void update_registers(struct tracer *tracer, struct tracee *tracee)
     uint64_t wanted[BREAKPOINT_SLOTS] = {0};
     bool may_have_trap = own->registers.control || own->has_pending_trap;
     if (!process->placement.entries[0])
-        own->calls.count = own->return_address = 0;
+        own->calls.count = own->return_address = own->probe_sp = 0;
     list_wanted(process, tracee, wanted);
     tracer->has_refused_breakpoint |=
         !debug_registers_set(tracee->tid, &own->registers, wanted) && errno != ESRCH;
@@ -72,9 +76,14 @@ static sp_error *update_mappings(struct tracer *tracer, struct tracee *tracee,
                : mappings_reread(tracer->recorder, process, tracee->tid, tracee->status.name);
 }
 
+static void start_probe_if_due(struct tracer *tracer, struct tracee *tracee, struct stopped *thread)
+{
+    if (tracer->entry_hits++ % HITS_PER_PROBE == 0 || tracer->entry_hits <= FIRST_PROBES)
+        tracee->breakpoints.probe_sp = stopped_repeat_breakpoint(thread) ? thread->sp : 0;
+}
+
 /* A return address stays watched after its call, as the next call probably has the same one. */
-static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee,
-                          const struct stopped *thread)
+static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee, struct stopped *thread)
 {
     const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     struct thread_breakpoints *own = &tracee->breakpoints;
@@ -86,7 +95,8 @@ static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee,
                                      is_entry(&process->placement, thread->return_pc),
                                      .may_be_loop = process->placement.loops_to_entry,
                                      .has_clock = true,
-                                     .clock = tracee->call_clock.times};
+                                     .clock = tracee->call_clock.times,
+.cost_ns = tracer->hit_ns};
     enum call_fate fate = FATE_IS_GONE;
     while (own->calls.count && (fate = call_fate(*vec_last(&own->calls), hit)) >= FATE_RETURNS)
         own->calls.count--;
@@ -94,6 +104,7 @@ static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee,
         TRY(update_mappings(tracer, tracee, hit));
         TRY(vec_push(&own->calls, call_frame_at_entry(hit)));
         call_clock_start(tracee);
+        start_probe_if_due(tracer, tracee, thread);
     }
     if (own->calls.count || fate != FATE_RETURNS)
         own->return_address = own->calls.count ? vec_last(&own->calls)->return_address : 0;
@@ -111,14 +122,16 @@ sp_error *breakpoints_handle_stop(struct tracer *tracer, struct tracee *tracee, 
         own->registers = (struct debug_registers){0};
     bool is_hit = stop->signal == SIGTRAP && is_breakpoint_signal(tracee->tid);
     stop->is_at_breakpoint = is_hit || debug_registers_watch(&own->registers, pc);
-    call_clock_advance(tracer, tracee, is_hit ? process->placement.hit_ns : 0);
+    bool is_probe = is_hit && own->probe_sp == stop->thread.sp && is_entry(&process->placement, pc);
+    own->probe_sp = is_probe ? 0 : own->probe_sp;
+    call_clock_advance(tracer, tracee, is_probe ? STOP_IS_PROBE : is_hit ? STOP_IS_HIT : STOP_IS_OTHER);
     if (is_hit) {
         stop->signal = 0;
         tracee->cause = UNSAMPLED_BREAKPOINTS; /* which make ticks late, too */
         stop->is_at_loader = pc == process->placement.loader;
         TRY(undo_forced_signal(tracer, tracee));
     }
-    if (is_hit && !stop->is_at_loader && process->placement.entries[0])
+    if (is_hit && !is_probe && !stop->is_at_loader && process->placement.entries[0])
         TRY(post_hit(tracer, tracee, &stop->thread));
     update_registers(tracer, tracee);
     return NULL;
@@ -181,6 +194,7 @@ void breakpoints_place(struct tracer *tracer, const struct placement *placement)
     if (!process)
         return;
     process->placement = *placement;
+    tracer->hit_ns = tracer->hit_ns ?: placement->hit_ns;
     process->has_placement = true;
     /* The held threads go last, as they may tell the others of the new code. */
     for (int are_held = 0; are_held < 2; are_held++)

@@ -8,7 +8,10 @@
 
 #include "tracer.h"
 
-/* At each stop, after reading the thread's times. `hit_ns` is 0 unless it is a breakpoint's. */
-void call_clock_advance(const struct tracer *tracer, struct tracee *tracee, int64_t hit_ns);
+/* A probe is a hit that directly follows another, and so shows what one costs. */
+enum stop_cost { STOP_IS_OTHER, STOP_IS_HIT, STOP_IS_PROBE };
+
+/* At each stop, after reading the thread's times. */
+void call_clock_advance(struct tracer *tracer, struct tracee *tracee, enum stop_cost kind);
 /* At a call's entry. Only differences within a call are accurate. */
 void call_clock_start(struct tracee *tracee);

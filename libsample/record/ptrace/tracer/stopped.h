@@ -69,6 +69,8 @@ void stopped_end_call(struct stopped *thread, const struct system_call *call, ui
 void stopped_make_call(struct stopped *thread, const struct system_call *call, uint64_t return_pc);
 /* At an entry stop: the kernel skips the call, and the thread then reissues it. */
 bool stopped_cancel_call(struct stopped *thread);
+/* At a breakpoint: the thread hits it again as soon as it is resumed. */
+bool stopped_repeat_breakpoint(struct stopped *thread);
 /* At an exec stop: patches the new program to start by calling exec with these arguments. */
 bool stopped_repeat_exec(struct stopped *thread, uint64_t path, uint64_t arguments,
                          uint64_t environment);

@@ -173,6 +173,12 @@ bool stopped_cancel_call(struct stopped *thread)
     return true;
 }
 
+bool stopped_repeat_breakpoint(struct stopped *thread)
+{
+    (void)thread; /* calls are not timed on this processor */
+    return false;
+}
+
 bool stopped_repeat_exec(struct stopped *thread, uint64_t path, uint64_t arguments,
                          uint64_t environment)
 {

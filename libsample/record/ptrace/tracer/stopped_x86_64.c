@@ -4,7 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-enum { CODE_SEGMENT_64 = 0x33, SYSCALL_SIZE = 2, SYSCALL_CODE = 0x050f };
+enum { CODE_SEGMENT_64 = 0x33, SYSCALL_SIZE = 2, SYSCALL_CODE = 0x050f, RESUME_FLAG = 1 << 16 };
 
 #define NO_CALL UINT64_MAX
 /* mov $SYS_execve, %eax; syscall; hlt */
@@ -53,7 +53,6 @@ bool stopped_registers(const struct stopped *thread, struct registers *registers
  * instruction: `rep`, any `rex` prefix, and an opcode from `movs` to `scas`. */
 enum fault_evidence stopped_fault_evidence(const struct stopped *thread)
 {
-    enum { RESUME_FLAG = 1 << 16 };
     if (!(thread->registers.eflags & RESUME_FLAG))
         return FAULT_NONE;
     uint64_t code = (uint64_t)ptrace(PTRACE_PEEKTEXT, thread->tid, thread->registers.rip, 0);
@@ -92,6 +91,12 @@ bool stopped_cancel_call(struct stopped *thread)
 {
     stopped_make_call(thread, &thread->call, thread->return_pc);
     return true;
+}
+
+bool stopped_repeat_breakpoint(struct stopped *thread)
+{
+    thread->registers.eflags &= ~(uint64_t)RESUME_FLAG;
+    return write_registers(thread, &thread->call);
 }
 
 bool stopped_repeat_exec(struct stopped *thread, uint64_t path, uint64_t arguments,

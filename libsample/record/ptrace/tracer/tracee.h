@@ -82,6 +82,7 @@ struct thread_breakpoints {
     struct debug_registers registers;
     VEC(struct call_frame) calls; /* in progress, the innermost last */
     uint64_t return_address;      /* that is watched, or 0 */
+    uint64_t probe_sp; /* if the latest entry will be hit again; else 0 */
     bool has_pending_trap;        /* from a breakpoint that is off by now */
     bool is_held;
     int held_signal;

@@ -50,6 +50,8 @@ struct tracer {
     bool places_breakpoints; /* this group is for breakpoints.h */
     bool is_recorder_late;   /* so no process is held until it answers again */
     bool has_refused_breakpoint;
+    int64_t hit_ns; /* the CPU time of a hit, as a moving average */
+    int64_t entry_hits;
     int64_t placing_until; /* no hold is overdue before this */
 
     struct schedule schedule; /* this group is for ticks and their samples */
