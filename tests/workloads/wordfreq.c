@@ -30,7 +30,7 @@ __attribute__((noinline)) static struct word *find_word(const char *text)
     return &words[word_count++];
 }
 
-static void count_words(FILE *file)
+__attribute__((noinline)) static void count_words(FILE *file)
 {
     char text[MAX_LENGTH];
     int length = 0;
