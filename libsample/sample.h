@@ -246,7 +246,8 @@ SP_CHECKED sp_error *sp_profile_total(const sp_profile *profile, size_t metric, 
 /*
  * Merging. Metrics match by name, in the first profile's order and the finest unit; a metric that
  * any profile lacks is dropped. Code matches by build id and offset, at any load address.
- * SP_MERGE_DROP_LABELS drops the timelines, and all labels but those that weight heap samples.
+ * SP_MERGE_DROP_LABELS drops the timelines, and all labels but those that weight heap samples
+ * or give the length of timed calls.
  * The result is byte-identical however the profiles were grouped into earlier merges.
  */
 

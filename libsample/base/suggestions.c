@@ -4,6 +4,7 @@
 
 /* The prefixes that are compared; edit distance costs their product. */
 enum { MAX_WANTED_PREFIX = 64, MAX_NAME_PREFIX = 400 };
+enum { LETTERS_PER_EDIT = 4 };
 
 /* The case-insensitive edit distance from `wanted` to the closest substring of `name`. */
 static size_t distance_within(const char *wanted, size_t size, const char *name)
@@ -29,7 +30,8 @@ bool suggestions_offer(struct suggestions *suggestions, const char *name)
     __typeof__(*suggestions->nearest) *nearest = suggestions->nearest;
     size_t size = strnlen(suggestions->wanted, MAX_WANTED_PREFIX),
            distance = distance_within(suggestions->wanted, size, name),
-           score = distance * MAX_NAME_PREFIX + strnlen(name, MAX_NAME_PREFIX), at = 0;
+           edit_cost = suggestions->is_whole_name ? LETTERS_PER_EDIT : MAX_NAME_PREFIX,
+           score = distance * edit_cost + strnlen(name, MAX_NAME_PREFIX), at = 0;
     for (; at < MAX_SUGGESTIONS && nearest[at].name && nearest[at].score <= score; at++)
         if (equal(nearest[at].name, name))
             return false;
@@ -44,6 +46,6 @@ bool suggestions_offer(struct suggestions *suggestions, const char *name)
 void suggestions_describe(const struct suggestions *suggestions, struct text *message)
 {
     for (size_t i = 0; i < MAX_SUGGESTIONS && suggestions->nearest[i].name; i++)
-        text_printf(message, "%s'%.100s'", i ? ", " : "; similar names: ",
-                    suggestions->nearest[i].name);
+        text_printf(message, "%s'%.100s'",
+                    i ? ", " : "; similar names: ", suggestions->nearest[i].name);
 }

@@ -8,6 +8,7 @@ enum { MAX_SUGGESTIONS = 3 }; /* the message stays one line */
 /* Zero-initialize, and set `wanted`. All texts are borrowed. */
 struct suggestions {
     const char *wanted;
+    bool is_whole_name; /* and not a pattern, so the rest of a longer name counts against it */
     struct {
         const char *name;
         size_t score;

@@ -17,11 +17,11 @@ struct function_query function_query_parse(const char *text);
 
 struct found_function {
     struct module *module;
-    const char *name;      /* as reports show it */
-    const char *source;    /* the file of a local function; else "" */
-    const char *symbol;    /* of its first entry */
-    address_vec entries;   /* its own first instruction, and those of the compiler's clones */
-    bool is_indirect;      /* the code only chooses an implementation, as for memcpy */
+    const char *name;    /* as reports show it */
+    const char *source;  /* the file of a local function; else "" */
+    const char *symbol;  /* of its first entry */
+    address_vec entries; /* its own first instruction, and those of the compiler's clones */
+    bool is_indirect;    /* the code only chooses an implementation, as for memcpy */
 };
 
 typedef VEC(struct found_function) found_functions;

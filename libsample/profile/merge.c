@@ -239,6 +239,14 @@ static bool is_heap_weight_label(const sp_profile *profile, sp_labels_id labels,
            is_heap_metric_name(label_find(profile, labels, LABEL_EVENT).text);
 }
 
+/* A timed call's length is in its labels. */
+static bool is_call_weight_label(const sp_profile *profile, uint32_t key)
+{
+    const char *name = profile_string(profile, key);
+    return equal(name, LABEL_CALL) || equal(name, LABEL_CALL_TIME) ||
+           equal(name, LABEL_CALL_ELAPSED) || equal(name, LABEL_CALL_RECURSIVE);
+}
+
 /* Sorted by key, so that producers who order labels differently still agree. */
 static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_labels_id *id)
 {
@@ -251,7 +259,8 @@ static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_label
     for (size_t i = 0; i < count; i++) {
         struct label_entry label = labels[i];
         if (input->merger->flags & SP_MERGE_DROP_LABELS &&
-            !is_heap_weight_label(input->profile, source, label.key))
+            !is_heap_weight_label(input->profile, source, label.key) &&
+            !is_call_weight_label(input->profile, label.key))
             continue;
         TRY(map_string(input, &label.key));
         TRY(map_string(input, &label.text));

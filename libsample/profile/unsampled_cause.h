@@ -27,6 +27,6 @@ static inline const char *unsampled_cause_name(enum unsampled_cause cause)
     static const char *const names[UNSAMPLED_CAUSE_COUNT] = {
         "",           "lost",      "throttled",    "multiplexed", "short-lived",
         "privileged", "busy",      "many-threads", "preempted",   "short-waits",
-        "denied",     "switching", "tracing",      "stolen", "breakpoints"};
+        "denied",     "switching", "tracing",      "stolen",      "breakpoints"};
     return names[cause];
 }

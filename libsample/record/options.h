@@ -39,10 +39,10 @@ struct record_options {
     uint32_t rate;
     uint32_t stack_size; /* 0 to derive it from the rate */
     bool wall;
-    bool heap;          /* requires a command */
-    uint64_t heap_rate; /* 0 to grow gradually to DEFAULT_HEAP_RATE */
-    const char *event;  /* NULL for CPU time */
-    const char *calls;  /* the function whose calls are timed, or NULL; requires `wall` */
+    bool heap;            /* requires a command */
+    uint64_t heap_rate;   /* 0 to grow gradually to DEFAULT_HEAP_RATE */
+    const char *event;    /* NULL for CPU time */
+    const char *calls;    /* the function whose calls are timed, or NULL; requires `wall` */
     bool wall_is_implied; /* by `calls`, so reports start with CPU time */
     enum engine_choice engine;
     bool leaves_kernel_time; /* ENGINE_AUTO adds no tracer to perf */

@@ -40,7 +40,7 @@ struct sampling {
     bool stops_threads;    /* to sample them */
     bool counts_by_clock;  /* its count includes stolen time, and excludes context switches */
     bool counts_minor_faults, counts_major_faults; /* which getrusage() counts too */
-    bool wakes_with_program; /* rounds correlate with the program's activity */
+    bool wakes_with_program;                 /* rounds correlate with the program's activity */
     size_t switch_ring_size, call_ring_size; /* the locked memory left for those records */
 };
 
@@ -51,8 +51,8 @@ struct recorder {
     struct command *command;
     const struct task_table *task_table;
     struct connection *tracer; /* while one follows every recorded thread; else NULL */
-    id_vec processes;        /* to attach to; empty for a command */
-    id_vec traced_processes; /* beside perf; the tracer samples their short waits */
+    id_vec processes;          /* to attach to; empty for a command */
+    id_vec traced_processes;   /* beside perf; the tracer samples their short waits */
     struct event_queue queue;
     struct channel *channel;
     int64_t complete_until;     /* lowered by a source with earlier events still to post */

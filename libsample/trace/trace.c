@@ -38,8 +38,10 @@ sp_error *trace_new(const struct origin *origin, struct trace **result)
     trace->images.origin = &trace->origin;
     trace->processes.images = &trace->images;
     trace->processes.label_sets = &trace->label_sets;
-    trace->writer = (struct trace_writer){
-        .ledger = &trace->ledger, .label_sets = &trace->label_sets, .heap = &trace->heap, .calls = &trace->calls};
+    trace->writer = (struct trace_writer){.ledger = &trace->ledger,
+                                          .label_sets = &trace->label_sets,
+                                          .heap = &trace->heap,
+                                          .calls = &trace->calls};
     trace->calls = (struct call_timer){&trace->ledger, .processes = &trace->processes};
     trace->heap = (struct heap){&trace->ledger.aggregates, .label_sets = &trace->label_sets};
     trace->elapsed = (struct elapsed){&trace->ledger, .label_sets = &trace->label_sets};

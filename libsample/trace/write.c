@@ -116,7 +116,8 @@ static sp_error *list_labels(struct write_pass *pass, const struct aggregate_key
     TRY(label_sets_list(writer->label_sets, key->thread_labels, labels));
     /* The label keeps different events' samples apart, so each has its own count. */
     bool is_call = key->metric && key->metric == writer->calls->metrics.calls;
-    if (pass->context->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric) && !is_call)
+    if (pass->context->wall_metric != NO_ID && !is_heap_metric(writer->heap, key->metric) &&
+        !is_call)
         TRY(vec_push(labels, (sp_label){.key = "state", .text = states[key->state]}));
     else if (writer->metrics.count > 2)
         TRY(vec_push(labels, (sp_label){.key = LABEL_EVENT,
@@ -237,14 +238,15 @@ static sp_error *write_heap(struct write_pass *pass)
     return write_changes(pass, &sums);
 }
 
-static sp_error *write_call_sum(struct write_pass *pass, const struct call_sum *sum, uint32_t labels,
-                                uint32_t *id)
+static sp_error *write_call_sum(struct write_pass *pass, const struct call_sum *sum,
+                                uint32_t labels, uint32_t *id)
 {
     struct label_sets *sets = pass->writer->label_sets;
     const __typeof__(pass->writer->calls->metrics) *metrics = &pass->writer->calls->metrics;
     if (sum->key.elapsed_class != sum->key.own_class)
-        TRY(label_sets_add(
-            sets, time_label(LABEL_CALL_ELAPSED, call_class_time(sum->key.elapsed_class)), &labels));
+        TRY(label_sets_add(sets,
+                           time_label(LABEL_CALL_ELAPSED, call_class_time(sum->key.elapsed_class)),
+                           &labels));
     if (sum->key.is_recursive)
         TRY(label_sets_add(sets, (sp_label){LABEL_CALL_RECURSIVE, .text = "true"}, &labels));
     struct entry entry = {{sum->key.stack, metrics->calls, sum->key.thread_labels, labels,
@@ -269,9 +271,9 @@ static sp_error *write_calls(struct write_pass *pass)
     for (size_t i = 0; i < samples.count; i++)
         TRY(write_call_sum(pass, &timer->sums.classes.items[i], NO_LABELS, &samples.items[i]));
     vec_each (moment, &timer->sums.log.moments)
-        TRY(profile_add_moment(pass->profile,
-                               (sp_moment){samples.items[moment->sample],
-                                           MAX(moment->start_us - start_us, 0), 0, moment->weight}));
+        TRY(profile_add_moment(pass->profile, (sp_moment){samples.items[moment->sample],
+                                                          MAX(moment->start_us - start_us, 0), 0,
+                                                          moment->weight}));
     vec_each (call, &timer->sums.singles) {
         uint32_t labels = NO_LABELS, id;
         int64_t start = MAX(call->started_at - start_us * NS_PER_US, 0),
@@ -282,10 +284,14 @@ static sp_error *write_calls(struct write_pass *pass)
         TRY(profile_add_moment(pass->profile, (sp_moment){id, start / NS_PER_US, 0, 1}));
     }
     TRY(fact_set_text(pass->profile, pass->run, FACT_CALLS_FUNCTION, timer->function));
-    TRY(fact_set_number(pass->profile, pass->run, FACT_CALLS_COST, 2 * (uint64_t)timer->costs.hit_ns));
+    TRY(fact_set_number(pass->profile, pass->run, FACT_CALLS_COST,
+                        2 * (uint64_t)timer->costs.hit_ns));
     if (timer->paused_ns)
-        TRY(fact_set_number(pass->profile, pass->run, FACT_CALLS_PAUSED, (uint64_t)timer->paused_ns));
-    return timer->lost ? fact_set_number(pass->profile, pass->run, FACT_CALLS_LOST, (uint64_t)timer->lost) : NULL;
+        TRY(fact_set_number(pass->profile, pass->run, FACT_CALLS_PAUSED,
+                            (uint64_t)timer->paused_ns));
+    return timer->lost
+               ? fact_set_number(pass->profile, pass->run, FACT_CALLS_LOST, (uint64_t)timer->lost)
+               : NULL;
 }
 
 static int compare_by_use(const void *a, const void *b, void *context)

@@ -13,6 +13,7 @@ from key_latency import key_times
 from measure import Command, measure, median_with_interval, medians, run_interleaved
 from recorder_scaling import idle_threads, many_cpus
 from system_calls import system_calls
+from timed_calls import timed_calls
 
 HERE = pathlib.Path(__file__).resolve().parent
 BUILD = pathlib.Path(sys.argv[1]).resolve()
@@ -243,6 +244,7 @@ def main() -> None:
         "cpus": lambda: many_cpus(ROUNDS, cpython(2)),
         "idle": lambda: idle_threads(ROUNDS),
         "io": lambda: system_calls(BUILD, HERE.parent / "workloads/io.c", ROUNDS),
+        "calls": lambda: timed_calls(BUILD, HERE.parent / "workloads/requests.cc", ROUNDS),
         "heap": heap,
         "scale": scale,
         "deep": lambda: deep_stacks(ROUNDS),

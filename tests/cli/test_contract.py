@@ -39,6 +39,8 @@ def test_the_tools_spell_an_option_the_same_way():
     for tool in TOOLS:
         assert re.fullmatch(rf"{tool} \(libsample\) [\d.]+\n", run(tool, "--version").stdout)
         for letter, name, argument in listed_options(tool):
+            # A tool that records takes the function, and the others show what was recorded.
+            name += " FUNCTION" * (name == "--calls" and tool in ("sprec", "spdiff"))
             assert meaning_of.setdefault(name, (letter, argument)) == (letter, argument), (tool, name)
             assert not letter or meaning_of.setdefault(letter, name) == name
 

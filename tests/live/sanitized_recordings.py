@@ -110,3 +110,8 @@ def test_inputs_that_load_side_by_side():
     sample_itself(self_sampled("ab.c"))
     run("spmerge", "-o", "sum", PROFILE, "perf.data", PROFILE, "perf.data")
     assert_sampled("_PyEval_EvalFrameDefault", "a", path="sum")
+
+
+def test_timed_calls(engine):
+    run("sprec", "--engine", engine, "--calls", "counted", "--every", 0.1, "-o", "out", compiled("requests.cc"), "family")
+    assert Report("--calls", "out").rows[0]["calls"] == 1510

@@ -7,6 +7,7 @@ import pytest
 from harness import *
 from profiles import *
 from screen import on_screen
+from timed_calls import write_requests
 
 pytest.importorskip("selenium.webdriver")
 from pages import Page
@@ -37,6 +38,8 @@ def write_case(case):
         samples = [(stack, [0, 0, count * 10**6, count], {"syscall": call, "resource": resource, "state": "disk"}) for stack, call, resource, count in calls]
         write_profile(PROFILE, [*samples, ("main:4", [*ms(100), 10**8, 0], {"state": "running"})],
                       ("samples/count", "cpu/nanoseconds", "wall/nanoseconds", "waits/count"), extra=[(14, "wall")])
+    elif case == "calls":
+        write_requests()
     else:
         shutil.copy(FIXTURES / f"{case}.pb.gz", PROFILE)
 
@@ -75,11 +78,11 @@ def assert_same_data(flags):
     assert [(row["name"], row["self"], list(row)) for row in rows] == [(row["name"], int(row["self"]), list(row)) for row in table]
 
 
-@pytest.mark.parametrize("case", ["code", "bursts", "locks", "heap", "io"])
+@pytest.mark.parametrize("case", ["code", "bursts", "locks", "heap", "io", "calls"])
 def test_each_view_has_the_same_rows_and_sentences_everywhere(browser, case):
     write_case(case)
     assert len(views()) >= 15
-    for name, kind in views() if case != "io" else [("io", ""), ("overview", "")]:
+    for name, kind in [(case, ""), ("overview", "")] if case in ("io", "calls") else views():
         flags = [f"--{name}", *([ARGUMENTS[kind]] if kind else []), *SAME_LIMITS.get(name, [])]
         done = subprocess.run(["sprep", *flags], capture_output=True, text=True)
         if done.returncode:
@@ -109,3 +112,15 @@ def test_each_view_has_the_same_rows_and_sentences_everywhere(browser, case):
         notes = [line for line in lines[:1] if name != "overview" and line == page("#meaning").text]
         assert page("#title").text == title
         assert_same(lines[len(notes):] + own, text, f"{name} in the page")
+
+
+def test_a_part_of_the_histogram_can_be_picked(browser):
+    write_requests()
+    run("spexport", "-o", "page.html")
+    page = Page(browser, "view=calls")
+    page.evaluate("""$$("#view td.command .link").find((link) => link.textContent.startsWith("2.00 ms")).click()""")
+    page.settle()
+    assert page.names()[0] == "rehash" and "2.00 ms to 5.00 ms" in page.chips[0]
+    with on_screen("spview", "--calls", rows=60) as screen:
+        screen.press("/", "2.00 ms to", "Enter", " ", until="Why these 10 calls")
+        assert "rehash" in screen.after("f").cursor

@@ -103,7 +103,8 @@ Test(ring, sizes_are_powers_of_two_that_fit_the_limit_on_locked_memory)
         cr_assert_leq(sizes.samples + sizes.switches + sizes.tasks + 3 * page, room);
         cr_assert(sizes.samples == LARGEST || sizes.samples > room / 4);
         cr_assert(__builtin_popcountl(sizes.samples) == 1 && __builtin_popcountl(sizes.tasks) == 1);
-        cr_assert(sizes.switches >= MIN_RING && !ring_sizes_for(CPUS, LARGEST, false, false).switches);
+        cr_assert(sizes.switches >= MIN_RING &&
+                  !ring_sizes_for(CPUS, LARGEST, false, false).switches);
     }
 }
 

@@ -84,6 +84,8 @@ void script_start(struct script *script, unsigned options)
         assert_ok(trace_enable_critical_path(trace, true));
     if ((options & WITH_WAITS) == WITH_WAITS)
         assert_ok(trace_count_waits(trace));
+    if ((options & WITH_CALLS) == WITH_CALLS)
+        assert_ok(trace_enable_calls(trace));
     if (options & WITH_HEAP)
         assert_ok(trace_enable_heap(trace, "libheap.so"));
 }

@@ -17,6 +17,8 @@
  *   times [cpu=] [runnable=] [cause=] [exited]  unsampled CAUSE amount=
  *   kernel-time amount=
  *   alloc STACK at= bytes= [rate=] [downsampling=]  free at=
+ *   counting [hit=] [sample=] [paused]          lost-hits COUNT
+ *   enter CALLER sp= [loops]    `b` is called;  return CALLER sp=    its `ret`;  back CALLER sp=
  *   lost COUNT                throttle          gap begins|ends [mappings]
  *   end [cpu=] [continues] ...    without cpu=, the total is that of the samples
  *
@@ -44,6 +46,7 @@ enum script_options {
     FROM_FILE = 8, /* the origin is not live */
     LACKS_THREADS = 16,
     WITH_WAITS = 32 | WITH_WALL,
+    WITH_CALLS = 64 | WITH_WALL,
 };
 
 struct script {

@@ -277,6 +277,35 @@ static bool post_process_event(struct statement *statement)
     return true;
 }
 
+static bool post_call_event(struct statement *statement)
+{
+    struct event *event = &statement->event;
+    const char *verb = statement->verb;
+    if (equal(verb, "counting")) {
+        event->text = event_text("b");
+        event->counting =
+            (struct counting_event){{span(statement, "hit", 0), span(statement, "sample", 0)},
+                                    setting(statement, "paused")};
+        post(statement, EVENT_COUNTING);
+    } else if (equal(verb, "lost-hits")) {
+        event->lost.count = strtoull(statement->operand, NULL, 10);
+        post(statement, EVENT_LOST_HITS);
+    } else if (equal(verb, "enter") || equal(verb, "return") || equal(verb, "back")) {
+        uint64_t caller = script_address(statement->operand);
+        bool is_back = equal(verb, "back");
+        event->breakpoint = (struct breakpoint_event){is_back ? caller : script_address("b+0"),
+                                                      number(statement, "sp", 0),
+                                                      is_back ? 0 : caller,
+                                                      equal(verb, "enter"),
+                                                      equal(verb, "return"),
+                                                      .may_be_loop = setting(statement, "loops")};
+        post(statement, EVENT_BREAKPOINT);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void read_end(struct statement *statement)
 {
     statement->event.end =
@@ -362,7 +391,7 @@ static void post_statement(struct script *script, struct event_queue *queue, cha
     for (size_t i = 0; i + 1 < MAX_WORDS; i++)
         statement.words[i] = strtok_r(NULL, " ", &rest);
     statement.operand = statement.words[0] ?: "";
-    if (!post_sample(&statement) && !post_process_event(&statement))
+    if (!post_sample(&statement) && !post_process_event(&statement) && !post_call_event(&statement))
         post_other(&statement);
 }
 

@@ -1,6 +1,7 @@
 /*
- * deny docker|ptrace COMMAND...: runs a command under a seccomp filter. It denies those of our
- * calls that Docker's default filter does, and with `ptrace` that call too.
+ * deny docker|ptrace|only-ptrace COMMAND...: runs a command under a seccomp filter. It denies those
+ * of our calls that Docker's default filter does, and with `ptrace` that call too; the last mode
+ * then allows perf.
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -21,11 +22,11 @@ int main(int argc, char **argv)
         return 2;
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        DENY(SYS_perf_event_open),
+        DENY(strcmp(argv[1], "only-ptrace") ? SYS_perf_event_open : SYS_ptrace),
         DENY(SYS_pidfd_getfd),
         DENY(SYS_io_uring_setup),
         DENY(SYS_fsopen),
-        DENY(strcmp(argv[1], "ptrace") ? SYS_perf_event_open : SYS_ptrace),
+        DENY(strcmp(argv[1], "ptrace") ? SYS_fsopen : SYS_ptrace),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};

@@ -46,11 +46,36 @@ KEPT void counted()
     sink++;
 }
 
-#define CALLER(name)                    \
-    KEPT void name(long count)          \
-    {                                   \
+static inline __attribute__((always_inline)) void always_inlined()
+{
+    sink += 2;
+}
+
+extern "C" void partly_inlined()
+{
+    sink += 3;
+}
+
+namespace shapes
+{
+__attribute__((noipa)) void area(int side)
+{
+    always_inlined();
+    sink += side;
+}
+
+__attribute__((noipa)) void area(double radius)
+{
+    partly_inlined();
+    sink += static_cast<long>(radius);
+}
+} // namespace shapes
+
+#define CALLER(name)                     \
+    KEPT void name(long count)           \
+    {                                    \
         for (long i = 0; i < count; i++) \
-            counted();                  \
+            counted();                   \
     }
 CALLER(from_main)
 CALLER(from_thread)
@@ -60,6 +85,8 @@ CALLER(from_exec)
 static void run_family(const char *program)
 {
     from_main(100);
+    shapes::area(1);
+    shapes::area(1.0);
     std::thread first(from_thread, 200), second(from_thread, 300);
     first.join();
     second.join();
@@ -169,6 +196,19 @@ static void run_requests(long count, bool by_lock)
     }
 }
 
+KEPT void steps(long count)
+{
+    for (long i = 0; i < count; i++)
+        asm volatile("" : "+r"(i));
+}
+
+/* A fixed amount of work for each call, for timing the whole. */
+static void run_steadily(long calls, long count)
+{
+    for (long i = 0; i < calls; i++)
+        steps(count);
+}
+
 static void run_plugin(const char *path)
 {
     for (int round = 0; round < 2; round++) {
@@ -205,6 +245,8 @@ int main(int, char **argv)
         run_requests(strtol(argv[2], nullptr, 10), mode == "lock");
     else if (mode == "plugin")
         run_plugin(argv[2]);
+    else if (mode == "steady")
+        run_steadily(strtol(argv[2], nullptr, 10), strtol(argv[3], nullptr, 10));
     else if (mode == "hot")
         from_main(strtol(argv[2], nullptr, 10));
     else

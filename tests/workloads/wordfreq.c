@@ -50,7 +50,7 @@ __attribute__((noinline)) static void count_words(FILE *file)
 int main(int argc, char **argv)
 {
     /* Again and again, so that there is a second's worth to profile. */
-    while (argc > 1 && clock() < (clock_t)(SECONDS * CLOCKS_PER_SEC)) {
+    do {
         for (int i = 1; i < argc; i++) {
             FILE *file = fopen(argv[i], "r");
             if (!file) {
@@ -60,7 +60,7 @@ int main(int argc, char **argv)
             count_words(file);
             fclose(file);
         }
-    }
+    } while (argc > 1 && clock() < (clock_t)(SECONDS * CLOCKS_PER_SEC));
     printf("%d distinct words\n", word_count);
     return 0;
 }

@@ -123,15 +123,14 @@ static void add_percentiles(struct report *report, struct timed_function *functi
 static void add_remarks(struct sheet *sheet, const struct batch_sums *sums)
 {
     if (sums->recursive)
-        sheet_sentence(
-            sheet, STYLE_NONE,
-            "%s are recursive: they count in the percentiles, but only the outermost are "
-            "summed and explained.",
-            format_value((double)sums->recursive, "count").text);
+        sheet_sentence(sheet, STYLE_NONE,
+                       "Recursive: %s. Such calls count in the percentiles, but only the outermost "
+                       "are summed and explained.",
+                       format_value((double)sums->recursive, "count").text);
     if (sums->unseen)
         sheet_sentence(sheet, STYLE_WARM,
-                       "%s (%.1f%%) are untimed, as their ends were not seen: an exception, a way "
-                       "out without a breakpoint, or the end of the recording.",
+                       "Untimed: %s (%.1f%%). Such a call's end was not seen, because of an "
+                       "exception, a way out without a breakpoint, or the end of the recording.",
                        format_value((double)sums->unseen, "count").text,
                        100 * (double)sums->unseen / (double)sums->calls);
 }
@@ -314,9 +313,9 @@ static const char *metric_for_calls(const char *current)
 
 static sp_error *check_calls(const struct stacks *stacks)
 {
-    return facts_of_profile(stacks->profile).of[FACT_CALLS_FUNCTION].text && !stacks->is_difference
-               ? NULL
-               : error_coded("no-calls", error_argument("the profile has no timed calls"));
+    return stacks->is_difference
+               ? error_argument("a difference has no single calls; spdiff compares them")
+               : check_has_timed_calls(stacks->profile);
 }
 
 const struct view_kind calls_view = {

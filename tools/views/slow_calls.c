@@ -3,9 +3,11 @@
 #include "libsample/analysis/calls/tail.h"
 #include "libsample/analysis/select/time_range.h"
 #include "libsample/profile/conventions.h"
+#include "tools/common/shorten.h"
 
 #define DEFAULT_SLOWEST_PERCENT 1.0
 enum { DEFAULT_CAUSES = 5, DEFAULT_SITES = 3, DEFAULT_SINGLES = 5 };
+enum { NAME_IN_PATH = 40 };
 /* The shares of the tail from which it is said to be mostly, and only, preemption. */
 #define MOSTLY 0.5
 #define ONLY 0.9
@@ -101,17 +103,39 @@ static void add_cause(struct report *report, const struct tail *tail,
     }
 }
 
-static void add_causes(struct report *report, const struct tail *tail, const char **main_cause)
+/* With few samples in typical calls, the telling function may be further in than the cause. */
+static sp_error *add_path(struct sheet *sheet, const struct tail *tail, const struct row *cause)
+{
+    SCOPED_MEMORY id_vec path = {0};
+    SCOPED_TEXT names = {0};
+    size_t count = 0;
+    TRY(tail_main_path(tail, cause, &path));
+    vec_each (id, &path) {
+        const struct row *row = &tail->stacks->rows.items[*id];
+        if (!has_real_name(row) || !equal(row->library, cause->library) ||
+            (id > path.items && *id == id[-1]))
+            continue;
+        text_add(&names, count++ ? " > " : "");
+        add_shortened(&names, row->name, NAME_IN_PATH);
+    }
+    if (count > 2)
+        sheet_sentence(sheet, STYLE_NONE, "Top call path: %s", text_string(&names));
+    return text_check(&names);
+}
+
+static sp_error *add_causes(struct report *report, const struct tail *tail, const char **main_cause)
 {
     struct sheet *sheet = &report->sheet;
     size_t notable = 0, limit = section_limit(report, DEFAULT_CAUSES);
     double explained = 0;
+    const struct row *first = NULL;
     sheet_begin_table(sheet, (struct sheet_table){COLUMNS(cause_columns), sizeof(struct cause_row),
                                                   .metric = tail->stacks->type,
                                                   .whole = difference_of(tail)});
     vec_each (cause, &tail->causes) {
         if (!is_notable(tail, &cause->cost))
             continue;
+        first = notable ? first : cause->row;
         if (!notable)
             *main_cause = cause->row ? row_data_name(cause->row) : FRAME_UNSAMPLED;
         if (notable++ < limit)
@@ -119,6 +143,8 @@ static void add_causes(struct report *report, const struct tail *tail, const cha
         explained += extra_time(&cause->cost);
     }
     sheet_more(sheet, notable - MIN(notable, limit), "causes");
+    if (first)
+        TRY(add_path(sheet, tail, first));
     if (notable)
         sheet_caption(sheet,
                       "Extra is a slow call's time beyond a typical one's; +/- is its sampling "
@@ -129,6 +155,7 @@ static void add_causes(struct report *report, const struct tail *tail, const cha
             "%s of the difference is not known: no %sfunction stands out from the sampling "
             "error. Record for longer, or with a higher -F.",
             notable ? "Most" : "The cause", notable ? "other " : "");
+    return NULL;
 }
 
 /* The code's own tail may be too small to matter beside it. */
@@ -150,13 +177,13 @@ static void mention_preemption(struct sheet *sheet, const struct tail *tail,
                : "The rest is explained here, by own time.");
 }
 
-static void add_comparison(struct report *report, const struct tail *tail, const char **cause)
+static sp_error *add_comparison(struct report *report, const struct tail *tail, const char **cause)
 {
     const struct batch_sums *slow = &tail->sums[SLOW], *typical = &tail->sums[TYPICAL];
     if (!typical->calls) {
         sheet_sentence(&report->sheet, STYLE_NONE,
                        "No call was faster, so there is none to compare with.");
-        return;
+        return NULL;
     }
     double running = (double)slow->running_ns / (double)slow->calls -
                      (double)typical->running_ns / (double)typical->calls;
@@ -167,7 +194,7 @@ static void add_comparison(struct report *report, const struct tail *tail, const
         duration(mean_time(typical, CALL_OWN_TIME)).text,
         format_change(round(running), "nanoseconds").text,
         format_change(round(difference_of(tail) - running), "nanoseconds").text);
-    add_causes(report, tail, cause);
+    return add_causes(report, tail, cause);
 }
 
 static sp_error *add_single(struct report *report, const struct tail *tail,
@@ -242,11 +269,11 @@ sp_error *add_slow_calls(struct report *report, const struct stacks *all,
     struct batch_sums sums = sum_of_batches(&function->batches);
     int64_t calls = tail.sums[SLOW].calls;
     sheet_heading(
-        &report->sheet, "Why %s %s call%s (%.2g%%) %s slow", is_chosen ? "these" : "the slowest",
+        &report->sheet, "Why %s %s call%s (%.1f%%) %s slow", is_chosen ? "these" : "the slowest",
         format_value((double)calls, "count").text, calls == 1 ? "" : "s",
         100 * (double)calls / (double)(sums.calls - sums.recursive), calls == 1 ? "is" : "are");
     if (!is_chosen)
         mention_preemption(&report->sheet, &tail, &function->batches);
-    add_comparison(report, &tail, cause);
+    TRY(add_comparison(report, &tail, cause));
     return report->medium == MEDIUM_DATA ? NULL : add_singles(report, &tail, &function->batches);
 }

@@ -23,7 +23,7 @@ function strip(model, symbols, text) {
 }
 
 function bar(text) {
-  const span = element("span", { className: "bar" });
+  const span = element("span", { className: "bar" }, text);
   span.style.width = `${text.length / 2}em`;
   return span;
 }

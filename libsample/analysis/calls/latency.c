@@ -1,7 +1,6 @@
 #include "latency.h"
 
 #include "libsample/profile/conventions.h"
-#include "libsample/profile/facts.h"
 
 void timed_functions_free(timed_function_vec *functions)
 {
@@ -36,12 +35,10 @@ struct timed_function *timed_function_named(const timed_function_vec *functions,
 sp_error *timed_functions_find(const struct stacks *stacks, timed_function_vec *functions)
 {
     const sp_profile *profile = stacks->profile;
-    for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
-        struct fact fact;
-        if (fact_parse(sp_profile_comment(profile, i), &fact) && fact.id == FACT_CALLS_FUNCTION &&
-            !timed_function_named(functions, fact.value))
-            TRY(vec_push(functions, (struct timed_function){.name = fact.value}));
-    }
+    SCOPED_MEMORY string_vec names = {0};
+    TRY(list_timed_functions(profile, &names));
+    vec_each (name, &names)
+        TRY(vec_push(functions, (struct timed_function){.name = *name}));
     size_t calls = metric_named(profile, METRIC_CALLS),
            running = metric_named(profile, METRIC_CALL_RUNNING),
            runnable = metric_named(profile, METRIC_CALL_RUNNABLE),

@@ -6,6 +6,7 @@
 #define Z_95 1.96
 enum { HARDLY_USED_PERCENT = 2 }; /* of the typical calls' time */
 enum { RUNNING, WAITING, KINDS };
+enum { MAX_PATH_DEPTH = 40 }; /* each step reads every stack */
 
 /* A sample inside one of the two sets of calls. */
 struct member {
@@ -132,6 +133,7 @@ static uint32_t find_cause(const struct explanation *explanation, uint32_t inner
         uint32_t row = stacks->frames.items[explanation->frames.items[i]].row;
         if (100 * explanation->typical_use.items[row] <=
                 HARDLY_USED_PERCENT * (typical[RUNNING] + typical[WAITING]) &&
+            has_real_name(&stacks->rows.items[row]) &&
             owner_of_row(&explanation->ownership, &stacks->rows.items[row]) ==
                 owner_of_row(&explanation->ownership, &stacks->rows.items[innermost]))
             return row;
@@ -217,7 +219,8 @@ static sp_error *charge_remainder(struct explanation *explanation, int set, int 
     const struct tail *tail = explanation->tail;
     double calls = (double)tail->sums[set].calls, whole = measured(tail, set, kind),
            period = (double)sp_profile_header(tail->stacks->profile).period;
-    struct tail_site site = {.detail = kind == WAITING ? "waiting, too briefly to sample" : "running"};
+    struct tail_site site = {.detail =
+                                 kind == WAITING ? "waiting, too briefly to sample" : "running"};
     vec_each (row, &tail->stacks->rows)
         if (kind == RUNNING && equal(row->name, FRAME_KERNEL))
             site.detail = "running, probably in the kernel";
@@ -264,6 +267,48 @@ sp_error *tail_explain(const struct stacks *stacks, const struct timed_function 
     vec_each (cause, &tail->causes)
         vec_sort(&cause->sites, compare_sites);
     vec_sort(&tail->causes, compare_causes);
+    return NULL;
+}
+
+/* The callee of `path`'s last function in a sample's rows, or NO_ID if it has left that path. */
+static uint32_t next_on_path(const id_vec *rows, const id_vec *path)
+{
+    size_t at = rows->count;
+    while (at && rows->items[at - 1] != path->items[0])
+        at--;
+    vec_each (row, path)
+        if (!at || rows->items[--at] != *row)
+            return NO_ID;
+    return at ? rows->items[at - 1] : NO_ID;
+}
+
+sp_error *tail_main_path(const struct tail *tail, const struct row *cause, id_vec *path)
+{
+    const struct stacks *stacks = tail->stacks;
+    SCOPED_MEMORY id_vec samples = {0};
+    SCOPED_MEMORY id_vec rows = {0};
+    SCOPED_VEC(double) by_row = {0};
+    uint32_t next = (uint32_t)(cause - stacks->rows.items);
+    double whole = 0;
+    for (uint32_t i = 0; i < stacks->sample_count; i++)
+        if (tail->cause_of_sample.items[i] == next &&
+            set_of(tail, stacks_label(stacks, i, LABEL_CALL_TIME).number) == SLOW) {
+            TRY(vec_push(&samples, i));
+            whole += (double)stacks_value(stacks, i);
+        }
+    while (next != NO_ID && path->count < MAX_PATH_DEPTH) {
+        TRY(vec_push(path, next));
+        by_row.count = 0;
+        TRY(vec_extend_to(&by_row, stacks->rows.count));
+        next = NO_ID;
+        vec_each (sample, &samples) {
+            TRY(stacks_expand_rows(stacks, *sample, &rows));
+            uint32_t row = next_on_path(&rows, path);
+            if (row != NO_ID &&
+                (by_row.items[row] += (double)stacks_value(stacks, *sample)) > whole / 2)
+                next = row;
+        }
+    }
     return NULL;
 }
 

@@ -61,6 +61,8 @@ MUST_USE sp_error *tail_explain(const struct stacks *stacks, const struct timed_
                                 struct class_range slow, struct tail *tail);
 void tail_free(struct tail *tail);
 
+/* The rows of the calls, from a cause inwards, that have over half of its time in slow calls. */
+MUST_USE sp_error *tail_main_path(const struct tail *tail, const struct row *cause, id_vec *path);
 /* The cause of most of the samples in one slow call; NULL if they cover under half of it. */
 MUST_USE sp_error *tail_cause_of_call(const struct tail *tail, const struct lanes *lanes,
                                       const struct call_batch *call, const struct row **cause);

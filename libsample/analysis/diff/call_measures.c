@@ -69,7 +69,10 @@ sp_error *observe_timed_calls(struct comparison *comparison, struct warnings *wa
     each_profile (entry, comparison) {
         SCOPED(timed_functions_free) timed_function_vec functions = {0};
         TRY(timed_functions_find(&entry->stacks, &functions));
-        TRY(observe_profile(comparison, side, entry, timed_function_named(&functions, base)));
+        struct timed_function *function = timed_function_named(&functions, base);
+        comparison->timed_function = function ? comparison->timed_function : NULL;
+        if (function)
+            TRY(observe_profile(comparison, side, entry, function));
     }
     return NULL;
 }

@@ -8,6 +8,46 @@
 /* A smaller gap between the calls' time and their samples is mostly sampling error. */
 enum { NOTABLE_GAP_PERCENT = 25, NOTABLE_GAP_SAMPLES = 10 };
 
+static sp_error *add_name(string_vec *names, const char *name)
+{
+    vec_each (known, names)
+        if (equal(*known, name))
+            return NULL;
+    return vec_push(names, name);
+}
+
+/* A function that was never called has only its fact, and a merge may have made that "various". */
+sp_error *list_timed_functions(const sp_profile *profile, string_vec *names)
+{
+    if (metric_named(profile, METRIC_CALL_RUNNING) == SIZE_MAX)
+        return NULL;
+    for (size_t i = 0; i < sp_profile_comment_count(profile); i++) {
+        struct fact fact;
+        if (fact_parse(sp_profile_comment(profile, i), &fact) && fact.id == FACT_CALLS_FUNCTION &&
+            !equal(fact.value, FACT_VARIOUS))
+            TRY(add_name(names, fact.value));
+    }
+    for (sp_labels_id id = 0; id < sp_profile_labels_count(profile); id++) {
+        const char *name = label_find(profile, id, LABEL_CALL).text;
+        if (*name)
+            TRY(add_name(names, name));
+    }
+    return NULL;
+}
+
+sp_error *check_has_timed_calls(const sp_profile *profile)
+{
+    SCOPED_MEMORY string_vec names = {0};
+    TRY(list_timed_functions(profile, &names));
+    if (names.count)
+        return NULL;
+    return error_coded("no-calls",
+                       error_argument("the profile has no timed calls%s",
+                                      facts_of_profile(profile).of[FACT_CALLS_FUNCTION].text
+                                          ? ", as it sums runs with and without them"
+                                          : ""));
+}
+
 static int slowest_first(const void *left, const void *right)
 {
     const struct call_class *a = left, *b = right;
@@ -82,7 +122,7 @@ static sp_error *mark_slowest(const struct selection *selection, const char *fun
            actual = 100 * calls / calls_from(&classes, INT64_MIN);
     return calls > 1 && actual > 2 * percent
                ? warn(warnings, "slowest-tied",
-                      "these are the slowest %.2g%% of the calls of %s, as those take about "
+                      "these are the slowest %.3g%% of the calls of %s, as those take about "
                       "equally long",
                       actual, function)
                : NULL;
@@ -120,14 +160,13 @@ static sp_error *warn_of_gap(const struct selection *selection, struct warnings 
 
 sp_error *slowest_apply(double percent, struct warnings *warnings, struct selection *selection)
 {
-    SCOPED(interner_free) struct interner functions = {0};
+    SCOPED_MEMORY string_vec functions = {0};
     SCOPED_MEMORY bool *is_slow = NULL;
-    TRY(fact_variants(selection->profile, FACT_CALLS_FUNCTION, &functions));
-    if (!functions.keys.count)
-        return error_coded("no-calls", error_argument("the profile has no timed calls"));
+    TRY(check_has_timed_calls(selection->profile));
+    TRY(list_timed_functions(selection->profile, &functions));
     TRY(allocate(is_slow, selection->passes_labels.count));
-    for (size_t i = 0; i < functions.keys.count; i++)
-        TRY(mark_slowest(selection, interned(&functions, i), percent, warnings, is_slow));
+    vec_each (function, &functions)
+        TRY(mark_slowest(selection, *function, percent, warnings, is_slow));
     for (size_t id = 0; id < selection->passes_labels.count; id++)
         selection->passes_labels.items[id] &= is_slow[id];
     return warn_of_gap(selection, warnings);

@@ -3,6 +3,11 @@
 
 #include "warnings.h"
 
+/* The functions whose calls the profile has timed. The profile owns the names. */
+MUST_USE sp_error *list_timed_functions(const sp_profile *profile, string_vec *names);
+/* Fails if there is none. */
+MUST_USE sp_error *check_has_timed_calls(const sp_profile *profile);
+
 /* Calls with one rounded own time (specs/format.md). */
 struct call_class {
     int64_t time_ns, calls;

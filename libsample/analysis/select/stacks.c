@@ -78,7 +78,8 @@ static void measure(struct stacks *stacks)
     const sp_profile *profile = stacks->profile;
     sp_header header = sp_profile_header(profile);
     stacks->count_metric = MIN(metric_named(profile, "samples"), metric_named(profile, "sample"));
-    bool exact = is_call_metric_name(stacks->type.name) || facts_of_profile(profile).of[FACT_EXACT].text;
+    bool exact =
+        is_call_metric_name(stacks->type.name) || facts_of_profile(profile).of[FACT_EXACT].text;
     /* The critical path repeats samples that are counted elsewhere. */
     bool is_path = stacks->kind == METRIC_KIND_ELAPSED;
     if (exact || is_path)

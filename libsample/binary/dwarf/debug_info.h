@@ -36,7 +36,8 @@ struct inlined_visitor {
 };
 
 /* Visits every inlined call, which reads all units. */
-MUST_USE sp_error *debug_info_visit_inlined(struct debug_info *info, struct inlined_visitor visitor);
+MUST_USE sp_error *debug_info_visit_inlined(struct debug_info *info,
+                                            struct inlined_visitor visitor);
 /* Checks every file in use. Returns the first that was overwritten, or NULL. */
 const struct elf_file *debug_info_overwritten_file(struct debug_info *info);
 /* What was damaged or missing, as the end of a sentence about the file; NULL if nothing. */

@@ -41,7 +41,7 @@ static sp_error *add_entry(struct symbols *symbols, const struct elf_file *file,
     TRY(vec_extend_to(&symbols->origins, symbols->names.count + 1));
     *vec_last(&symbols->origins) =
         (struct symbol_origin){(local && !is_label ? unit : 0) & (INT32_MAX >> 1), weak,
- GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC};
+                               GELF_ST_TYPE(entry->st_info) == STT_GNU_IFUNC};
     symbols->has_locals |= local && !is_label;
     if (!is_label)
         return add(symbols, start, end, name,

@@ -105,7 +105,8 @@ void exit_choice_review(struct exit_choice *choice)
     address_vec returns = {(uint64_t[MAX_EXIT_SLOTS]){0}, 0, MAX_EXIT_SLOTS},
                 callers = {(uint64_t[MAX_EXIT_SLOTS]){0}, 0, MAX_EXIT_SLOTS},
                 slots = {choice->slots, choice->slot_count, MAX_EXIT_SLOTS};
-    double returns_share = (double)(choice->ended + 1) / (double)(choice->ended + choice->missed + 1);
+    double returns_share =
+        (double)(choice->ended + 1) / (double)(choice->ended + choice->missed + 1);
     bool is_complete = add_returns(choice, &returns);
     choice->prefers_callers = !is_complete && add_callers(choice, &callers) >= returns_share;
     choice->is_outdated = false;

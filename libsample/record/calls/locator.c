@@ -99,7 +99,8 @@ static sp_error *error_ambiguous(struct locator *locator, const found_functions 
     SCOPED_MEMORY string_vec names = {0};
     SCOPED_TEXT message = {0};
     vec_each (function, all) {
-        TRY(vec_push(&names, names.count < MAX_LISTED ? unique_name(&locator->arena, function, all) : ""));
+        TRY(vec_push(&names,
+                     names.count < MAX_LISTED ? unique_name(&locator->arena, function, all) : ""));
         TRY(allocated(*vec_last(&names)));
     }
     list_names(&message, &names);
@@ -107,7 +108,8 @@ static sp_error *error_ambiguous(struct locator *locator, const found_functions 
                           locator->query.name, all->count, text_string(&message));
 }
 
-static sp_error *error_indirect(const struct locator *locator, const struct found_function *function)
+static sp_error *error_indirect(const struct locator *locator,
+                                const struct found_function *function)
 {
     SCOPED_TEXT message = {0};
     SCOPED_TEXT prefix = {0};
@@ -149,12 +151,11 @@ static sp_error *check_not_inlined(struct locator *locator, const struct searche
     SCOPED_TEXT message = {0};
     TRY(lookup_inlined(image->module, locator->query.name, &hosts));
     list_names(&message, &hosts);
-    return hosts.count
-               ? error_argument("'%s' is always inlined in %s, so it has no calls; mark it "
-                                "noinline, or choose a function that contains it: %s",
-                                locator->query.name, base_name(image->module->path),
-                                text_string(&message))
-               : NULL;
+    return hosts.count ? error_argument("'%s' is always inlined in %s, so it has no calls; mark it "
+                                        "noinline, or choose a function that contains it: %s",
+                                        locator->query.name, base_name(image->module->path),
+                                        text_string(&message))
+                       : NULL;
 }
 
 sp_error *locator_check_command(struct locator *locator, const char *command)
@@ -233,7 +234,7 @@ static bool may_have_inlined(const struct searched_image *image)
 
 sp_error *locator_explain_absence(struct locator *locator)
 {
-    struct suggestions similar = {.wanted = locator->query.name};
+    struct suggestions similar = {locator->query.name, .is_whole_name = true};
     const char *stripped = NULL;
     SCOPED_TEXT message = {0};
     vec_each (entry, &locator->searched) {
@@ -246,7 +247,8 @@ sp_error *locator_explain_absence(struct locator *locator)
         if (image->is_program)
             stripped = image->module->symbols.has_locals ? NULL : base_name(image->module->path);
     }
-    text_printf(&message, "no recorded program or library has a function '%s'", locator->query.name);
+    text_printf(&message, "no recorded program or library has a function '%s'",
+                locator->query.name);
     if (*locator->query.file)
         text_printf(&message, " in %s", locator->query.file);
     suggestions_describe(&similar, &message);

@@ -76,7 +76,8 @@ static sp_error *open_slot(struct breakpoint_slot *slot, const struct stream *st
     vec_each (tid, threads)
         vec_each (ring, &stream->rings) {
             TRY(vec_reserve(&slot->events, slot->events.count + 1));
-            int event = ring->ring.fd < 0 ? -1 : event_open(&attributes, *tid, ring->ring.cpu, false);
+            int event =
+                ring->ring.fd < 0 ? -1 : event_open(&attributes, *tid, ring->ring.cpu, false);
             if (event < 0 && (ring->ring.fd < 0 || errno == ESRCH))
                 continue;
             if (event >= 0)

@@ -28,8 +28,8 @@ struct perf_event_attr breakpoint_attributes(uint64_t address);
 void breakpoint_from_sample(struct event *event);
 
 /* Needs `choice` started. Leaves `spare` of the processor's slots for the tracer. */
-MUST_USE sp_error *perf_breakpoints_open(struct perf_breakpoints *breakpoints, struct stream *stream,
-                                         uint32_t pid, size_t spare);
+MUST_USE sp_error *perf_breakpoints_open(struct perf_breakpoints *breakpoints,
+                                         struct stream *stream, uint32_t pid, size_t spare);
 /* Moves the exits, if the choice is outdated. */
 void perf_breakpoints_review(struct perf_breakpoints *breakpoints);
 /* Keeps `choice`. Returns how many records the events have lost, as far as the kernel tells. */

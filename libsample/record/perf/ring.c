@@ -118,7 +118,8 @@ static size_t lockable_per_cpu(size_t cpu_count)
     return shared / 3 * 2 + own.rlim_cur / cpu_count;
 }
 
-struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches, bool with_calls)
+struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches,
+                                 bool with_calls)
 {
     size_t room = lockable_per_cpu(cpu_count), page = (size_t)sysconf(_SC_PAGESIZE);
     struct ring_sizes sizes = {0};

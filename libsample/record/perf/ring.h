@@ -49,5 +49,6 @@ struct ring_sizes {
 enum { MIN_SAMPLE_RING = 1 << 15, MIN_RING = 1 << 13 };
 
 /* The largest sizes within the locked-memory limits, leaving some for the user's other tools. */
-struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches, bool with_calls);
+struct ring_sizes ring_sizes_for(size_t cpu_count, size_t largest, bool with_switches,
+                                 bool with_calls);
 MUST_USE sp_error *list_online_cpus(id_vec *cpus);

@@ -204,5 +204,5 @@ struct tracer_setup tracer_setup_of(const struct recorder *recorder)
                                  .stack_size = recorder->options->stack_size,
                                  .recorder_pid = recorder->pid,
                                  .wall = recorder->options->wall,
- .places_breakpoints = recorder->options->calls};
+                                 .places_breakpoints = recorder->options->calls};
 }

@@ -35,7 +35,8 @@ MUST_USE sp_error *connection_send(struct connection *connection, const void *da
 MUST_USE sp_error *connection_request(struct connection *connection, const void *data, size_t size);
 /* Has the tracer follow every recorded thread, and sets the recorder's `tracer`. */
 MUST_USE sp_error *connection_trace_all(struct connection *connection, struct tracer_setup setup);
-MUST_USE sp_error *connection_place(struct connection *connection, const struct placement *placement);
+MUST_USE sp_error *connection_place(struct connection *connection,
+                                    const struct placement *placement);
 /* Ends that, and waits until the tracer has left. */
 MUST_USE sp_error *connection_detach(struct connection *connection);
 /* Before a command that the tracer will follow throughout is forked. */

@@ -57,8 +57,9 @@ struct kernel_time {
 bool kernel_time_is_wanted(const struct record_options *options)
 {
     return options->engine == ENGINE_AUTO && !options->leaves_kernel_time && !options->event &&
-           !options->whole_machine && !options->heap && !options->calls && options->rate <= MAX_PTRACE_RATE &&
-           perf_sees_only_user_space() && access("/proc/self/schedstat", R_OK) == 0;
+           !options->whole_machine && !options->heap && !options->calls &&
+           options->rate <= MAX_PTRACE_RATE && perf_sees_only_user_space() &&
+           access("/proc/self/schedstat", R_OK) == 0;
 }
 
 /* Only what the tracer finds there beyond perf's samples, and their error, is in page faults. */

@@ -25,8 +25,8 @@ struct tracer_setup {
     uint32_t cpu_metric, wall_metric;
     uint32_t stack_size, recorder_pid;
     bool wall;
-    bool is_beside_perf;  /* see kernel_time.h */
-    bool only_follows;    /* see follower.h */
+    bool is_beside_perf; /* see kernel_time.h */
+    bool only_follows;   /* see follower.h */
     bool places_breakpoints;
     bool follows_command; /* the only process is the command, which has yet to call exec */
     uint32_t process_count;
@@ -50,7 +50,7 @@ enum tracer_request {
     REQUEST_EPISODE = 'e', /* no reply; another may follow the reply to REQUEST_DETACH */
 
     REQUEST_ATTACH = 'a', /* followed by a pid; no reply, but an EVENT_UNSAMPLED if it is refused */
-    REQUEST_PLACE = 'p', /* followed by a placement; no reply */
+    REQUEST_PLACE = 'p',  /* followed by a placement; no reply */
     REQUEST_TIMES = 't',  /* post all threads' times so far */
     REQUEST_DETACH = 'l',
 };

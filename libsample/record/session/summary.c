@@ -185,9 +185,9 @@ static sp_error *warn_of_stolen_time(const struct summary *summary)
 static const char *default_metric_of(const struct session *session)
 {
     const struct record_options *options = session->options;
-    return trace_totals(session->trace).heap_samples ? METRIC_PEAK_SPACE
+    return trace_totals(session->trace).heap_samples    ? METRIC_PEAK_SPACE
            : options->wall && !options->wall_is_implied ? WALL_METRIC.name
-                                                     : session->recorder.sampling.metric.name;
+                                                        : session->recorder.sampling.metric.name;
 }
 
 static sp_error *add_facts(const struct summary *summary, enum profile_extent extent)

@@ -83,7 +83,8 @@ static sp_error *site_in(struct sites *sites, const struct region *region, uint6
     return NULL;
 }
 
-sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum site_kind kind, struct site **site)
+sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum site_kind kind,
+                       struct site **site)
 {
     /* A return address points past its call, perhaps into the next line or function. */
     uint64_t address = kind == SITE_IN_CALL ? pc - 1 : pc;
@@ -93,8 +94,8 @@ sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum site_kind k
     *site = NULL;
     if (!region || address >= region->end)
         return NULL;
-    return site_in(finder->sites, region, address - region->start + region->offset,
-                   kind, finder->time, site);
+    return site_in(finder->sites, region, address - region->start + region->offset, kind,
+                   finder->time, site);
 }
 
 sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf, struct site **site)

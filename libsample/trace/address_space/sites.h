@@ -37,7 +37,8 @@ struct site_finder {
 enum site_kind { SITE_IN_CALL, SITE_RUNNING, SITE_WHOLE_FUNCTION };
 
 /* *site is NULL if nothing is mapped there. */
-MUST_USE sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum site_kind kind, struct site **site);
+MUST_USE sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum site_kind kind,
+                                struct site **site);
 MUST_USE sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf,
                            struct site **site);
 /* Finds a site by its ELF address in `neighbour`'s file. NULL unless it is in the same segment. */

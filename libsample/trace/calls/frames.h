@@ -10,7 +10,7 @@ struct call_frame {
 
 enum call_fate {
     FATE_CONTINUES,
-    FATE_LOOPS,   /* the hit is a jump to the call's own first instruction, and no new call */
+    FATE_LOOPS, /* the hit is a jump to the call's own first instruction, and no new call */
     FATE_RETURNS,
     FATE_IS_GONE, /* it ended unseen, as by an exception or a longjmp */
 };

@@ -21,11 +21,13 @@ static void set_state(struct calling_thread *thread, int64_t now, enum thread_st
     thread->state = state;
 }
 
-static sp_error *end_innermost(struct call_timer *timer, struct calling_thread *thread, bool is_seen)
+static sp_error *end_innermost(struct call_timer *timer, struct calling_thread *thread,
+                               bool is_seen)
 {
     struct open_call open = thread->calls.items[--thread->calls.count];
     struct call_sum call = {.key.is_recursive = thread->calls.count > 0,
-                            .started_at = open.started_at, .ended_at = thread->since};
+                            .started_at = open.started_at,
+                            .ended_at = thread->since};
     if (is_seen)
         call.times =
             (struct call_times){MAX(thread->clock.running_ns - open.at_start.running_ns, 0),
@@ -64,12 +66,11 @@ static sp_error *begin_call(struct call_timer *timer, struct calling_thread *thr
     struct site_finder finder = {sites, process, NULL, event->time};
     TRY(site_of_kind(&finder, event->breakpoint.pc, SITE_WHOLE_FUNCTION, &function));
     TRY(site_of_kind(&finder, event->breakpoint.top, SITE_IN_CALL, &caller));
-    return vec_push(&thread->calls,
-                    (struct open_call){call_frame_at_entry(&event->breakpoint),
-                                       {function ? function->code.id : SITE_UNKNOWN,
-                                        caller ? caller->code.id : SITE_UNKNOWN},
-                                       .started_at = (int64_t)event->time,
-                                       .at_start = thread->clock});
+    return vec_push(&thread->calls, (struct open_call){call_frame_at_entry(&event->breakpoint),
+                                                       {function ? function->code.id : SITE_UNKNOWN,
+                                                        caller ? caller->code.id : SITE_UNKNOWN},
+                                                       .started_at = (int64_t)event->time,
+                                                       .at_start = thread->clock});
 }
 
 static sp_error *apply_hit(struct call_timer *timer, const struct event *event)

@@ -96,7 +96,7 @@ static sp_error *post_hit(struct tracer *tracer, struct tracee *tracee, struct s
                                      .may_be_loop = process->placement.loops_to_entry,
                                      .has_clock = true,
                                      .clock = tracee->call_clock.times,
-.cost_ns = tracer->hit_ns};
+                                     .cost_ns = tracer->hit_ns};
     enum call_fate fate = FATE_IS_GONE;
     while (own->calls.count && (fate = call_fate(*vec_last(&own->calls), hit)) >= FATE_RETURNS)
         own->calls.count--;
@@ -124,7 +124,10 @@ sp_error *breakpoints_handle_stop(struct tracer *tracer, struct tracee *tracee, 
     stop->is_at_breakpoint = is_hit || debug_registers_watch(&own->registers, pc);
     bool is_probe = is_hit && own->probe_sp == stop->thread.sp && is_entry(&process->placement, pc);
     own->probe_sp = is_probe ? 0 : own->probe_sp;
-    call_clock_advance(tracer, tracee, is_probe ? STOP_IS_PROBE : is_hit ? STOP_IS_HIT : STOP_IS_OTHER);
+    call_clock_advance(tracer, tracee,
+                       is_probe ? STOP_IS_PROBE
+                       : is_hit ? STOP_IS_HIT
+                                : STOP_IS_OTHER);
     if (is_hit) {
         stop->signal = 0;
         tracee->cause = UNSAMPLED_BREAKPOINTS; /* which make ticks late, too */

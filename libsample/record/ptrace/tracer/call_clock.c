@@ -13,8 +13,9 @@ void call_clock_advance(struct tracer *tracer, struct tracee *tracee, enum stop_
     struct run_times then = tracee->resumed.times, now = tracee->latest;
     int64_t stop_ns = MIN(tracer->min_call_cpu_ns, MAX_STOP_CPU_NS), stopped_at = monotonic_ns(),
             slices = now.slices - then.slices, expected_blocks = clock->blocks + 1;
-    int64_t used = now.on_cpu_ns - then.on_cpu_ns,
-            hit_ns = kind == STOP_IS_PROBE ? used : kind == STOP_IS_HIT ? tracer->hit_ns : 0;
+    int64_t used = now.on_cpu_ns - then.on_cpu_ns, hit_ns = kind == STOP_IS_PROBE ? used
+                                                            : kind == STOP_IS_HIT ? tracer->hit_ns
+                                                                                  : 0;
     /* An interrupt can make a probe far longer than the hits that it stands for. */
     if (kind == STOP_IS_PROBE)
         tracer->hit_ns += (MIN(used, 2 * tracer->hit_ns) - tracer->hit_ns) / PROBES_AVERAGED;

@@ -183,7 +183,8 @@ static bool may_trace(struct tracer *tracer, struct tracee *tracee, const struct
     token_bucket_update(&tracee->tracing.bucket, now,
                         was_traced ? TRACED_PERCENT : UNTRACED_PERCENT, cost);
     /* A 32-bit process's calls cannot be resumed. */
-    if ((stop->thread.is_32_bit && !tracer->only_follows) || shared_signals_are_expected(tracer, tracee))
+    if ((stop->thread.is_32_bit && !tracer->only_follows) ||
+        shared_signals_are_expected(tracer, tracee))
         return true;
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (process->debuggee_stops) {
@@ -192,7 +193,8 @@ static bool may_trace(struct tracer *tracer, struct tracee *tracee, const struct
     }
     /* Only calls use tokens, and a traced call stays traced until its exit. */
     return (was_traced && stop->thread.kind != STOP_AT_EXIT) ||
-           (!tracer->only_follows && tracer->bucket.tokens_ns > 0 && tracee->tracing.bucket.tokens_ns > 0);
+           (!tracer->only_follows && tracer->bucket.tokens_ns > 0 &&
+            tracee->tracing.bucket.tokens_ns > 0);
 }
 
 static bool is_in_disturbed_call(const struct call_tracing *tracing)

@@ -51,8 +51,8 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     bool is_engine = !setup->is_beside_perf && !setup->only_follows;
-    service->options = (struct record_options){.wall = setup->wall && is_engine,
-                                               .stack_size = setup->stack_size};
+    service->options =
+        (struct record_options){.wall = setup->wall && is_engine, .stack_size = setup->stack_size};
     service->recorder = (struct recorder){.options = &service->options,
                                           .pid = setup->recorder_pid,
                                           .task_table = &tracer->task_table,
@@ -73,9 +73,9 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
         .follows_command = setup->follows_command,
         .is_beside_perf = setup->is_beside_perf,
         .only_follows = setup->only_follows,
-.places_breakpoints = setup->places_breakpoints,
-.placing_until = INT64_MAX,
-.reports_waits = setup->wall && !is_engine,
+        .places_breakpoints = setup->places_breakpoints,
+        .placing_until = INT64_MAX,
+        .reports_waits = setup->wall && !is_engine,
         .awaits_exec = setup->follows_command};
     sigset_t child;
     sigemptyset(&child);

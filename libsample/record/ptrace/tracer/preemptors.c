@@ -74,7 +74,8 @@ static void *hold(void *context)
     return NULL;
 }
 
-sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule, bool samples)
+sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule,
+                           bool samples)
 {
     preemptors->schedule = schedule;
     preemptors->cpu_count = (size_t)MIN(sysconf(_SC_NPROCESSORS_CONF), CPU_SETSIZE);

@@ -44,7 +44,8 @@ struct preemptors {
 };
 
 /* Pins the calling thread to its current CPU, if threads will be sampled. */
-MUST_USE sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule, bool samples);
+MUST_USE sp_error *preemptors_start(struct preemptors *preemptors, const struct schedule *schedule,
+                                    bool samples);
 /* How long before a tick the tracer should wake, so that no held CPU has to wait for it. */
 int64_t preemptors_lead(const struct preemptors *preemptors, int64_t tick);
 void preemptors_note_wakeup(struct preemptors *preemptors, int64_t tick);

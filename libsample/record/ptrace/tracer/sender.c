@@ -32,7 +32,8 @@ static sp_error *pack_queue(struct sender *sender, struct recorder *recorder, bo
         SCOPED_MEMORY struct event *event = event_queue_pop(&recorder->queue, UINT64_MAX);
         if (!event)
             return NULL;
-        *is_urgent |= event->kind == EVENT_MAP || event->kind == EVENT_WARNING || event->kind == EVENT_HELD;
+        *is_urgent |=
+            event->kind == EVENT_MAP || event->kind == EVENT_WARNING || event->kind == EVENT_HELD;
         TRY(protocol_pack(&sender->outbox, event));
     }
 }

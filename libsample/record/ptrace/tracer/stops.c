@@ -173,7 +173,7 @@ static bool is_for_sample(const struct tracer *tracer, const struct tracee *trac
                           const struct stop *stop)
 {
     return tracee->interrupt == INTERRUPT_PLAIN && !tracer->is_detaching && !tracer->only_follows &&
- !stop->is_at_breakpoint && stop->event != PTRACE_EVENT_EXEC &&
+           !stop->is_at_breakpoint && stop->event != PTRACE_EVENT_EXEC &&
            (tracee->tracing.position == CALLS_UNTRACED ||
             (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
 }
@@ -263,8 +263,8 @@ static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int s
         TRY(crash_handlers_hold(tracer, tracee, &stop));
     if (!tracee || tracee->held_signal)
         return NULL;
-    if (is_unwanted(tracer, tracee) ||
-        (tracer->is_detaching && !breakpoints_need_tracer(tracee) && call_tracing_may_detach(tracer, tracee, &stop))) {
+    if (is_unwanted(tracer, tracee) || (tracer->is_detaching && !breakpoints_need_tracer(tracee) &&
+                                        call_tracing_may_detach(tracer, tracee, &stop))) {
         TRY(tracer_flush(tracer, tracee));
         return tracer_detach(tracer, tracee, stop.signal);
     }
@@ -288,7 +288,8 @@ static sp_error *handle_next(struct tracer *tracer, pid_t which, bool *was_there
         return NULL;
     if (WIFSTOPPED(status))
         return handle_stop(tracer, tracee, status);
-    if (!tracer->only_follows && tracee->pid == tracee->tid && keyed_find(&tracer->tracees, tracee->status.parent))
+    if (!tracer->only_follows && tracee->pid == tracee->tid &&
+        keyed_find(&tracer->tracees, tracee->status.parent))
         TRY(warn_if_crashed(tracer->recorder, tracee->status.name, status));
     return retire(tracer, tracee);
 }

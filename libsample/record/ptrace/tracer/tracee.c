@@ -139,9 +139,9 @@ void tracee_note_still_blocked(struct tracee *tracee, int64_t now)
 /* A preemption on the way to the stop adds a slice, but no voluntary switch. */
 bool tracee_was_seen_waiting(const struct tracee *tracee)
 {
-    return tracee->blocked.at &&
-           (tracee->latest.slices == tracee->blocked.slices + 1 ||
-            (tracee->blocked.switches && tracee_times_blocked(tracee) == tracee->blocked.switches + 1));
+    return tracee->blocked.at && (tracee->latest.slices == tracee->blocked.slices + 1 ||
+                                  (tracee->blocked.switches &&
+                                   tracee_times_blocked(tracee) == tracee->blocked.switches + 1));
 }
 
 static void add_unsampled(const struct recorder *recorder, struct tracee *tracee, int64_t amount)

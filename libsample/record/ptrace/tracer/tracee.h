@@ -82,7 +82,7 @@ struct thread_breakpoints {
     struct debug_registers registers;
     VEC(struct call_frame) calls; /* in progress, the innermost last */
     uint64_t return_address;      /* that is watched, or 0 */
-    uint64_t probe_sp; /* if the latest entry will be hit again; else 0 */
+    uint64_t probe_sp;            /* if the latest entry will be hit again; else 0 */
     bool has_pending_trap;        /* from a breakpoint that is off by now */
     bool is_held;
     int held_signal;
@@ -93,7 +93,7 @@ struct thread_breakpoints {
 struct call_clock {
     struct call_times times;
     int64_t unposted_hits_ns; /* their CPU time, beyond that of any stop */
-    int64_t blocks; /* voluntary switches up to the latest stop; 0 if unknown */
+    int64_t blocks;           /* voluntary switches up to the latest stop; 0 if unknown */
 };
 
 /* The latest sleep that a tick found. Cleared when a tick finds the thread due for a sample. */

@@ -73,9 +73,11 @@ sp_error *tracer_post_overhead(struct tracer *tracer, struct tracee *tracee)
 {
     struct call_tracing *tracing = &tracee->tracing;
     TRY(post_overhead(tracer, tracee, STATE_RUNNING, UNSAMPLED_TRACING, &tracing->overhead_cpu_ns));
-    TRY(post_overhead(tracer, tracee, STATE_RUNNING, UNSAMPLED_BREAKPOINTS, &tracee->call_clock.unposted_hits_ns));
+    TRY(post_overhead(tracer, tracee, STATE_RUNNING, UNSAMPLED_BREAKPOINTS,
+                      &tracee->call_clock.unposted_hits_ns));
     return tracer->recorder->options->wall
-               ? post_overhead(tracer, tracee, STATE_RUNNABLE, UNSAMPLED_TRACING, &tracing->overhead_delay_ns)
+               ? post_overhead(tracer, tracee, STATE_RUNNABLE, UNSAMPLED_TRACING,
+                               &tracing->overhead_delay_ns)
                : NULL;
 }
 
@@ -116,7 +118,8 @@ void tracer_remove(struct tracer *tracer, struct tracee *tracee)
 
 sp_error *tracer_detach(struct tracer *tracer, struct tracee *tracee, int signal)
 {
-    debug_registers_set(tracee->tid, &tracee->breakpoints.registers, (uint64_t[BREAKPOINT_SLOTS]){0});
+    debug_registers_set(tracee->tid, &tracee->breakpoints.registers,
+                        (uint64_t[BREAKPOINT_SLOTS]){0});
     ptrace(PTRACE_DETACH, tracee->tid, 0, signal);
     TRY(post_exit(tracer, tracee));
     tracer_remove(tracer, tracee);

@@ -39,7 +39,7 @@ struct tracer {
     bool follows_command;
     bool
         is_beside_perf; /* it samples only kernel time, in requested processes (../kernel_time.h) */
-    bool only_follows; /* every thread, beside perf, and samples nothing (../follower.h) */
+    bool only_follows;  /* every thread, beside perf, and samples nothing (../follower.h) */
     bool reports_waits; /* beside perf: their stacks, and its own stops, which perf sees as waits */
     bool awaits_exec;   /* the command is still running the recorder's code */
     bool has_backlog;   /* of unhandled stops */
