@@ -175,7 +175,8 @@ static const struct {
     {read_child, 0, " wait4 waitid "},
 };
 
-void operands_clear(struct operands *operands)
+/* Leaves only the call. */
+static void operands_clear(struct operands *operands)
 {
     operands->kind = OPERAND_NONE;
     operands->descriptor_count = 0;
@@ -226,14 +227,11 @@ void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
     operands->tid = tid;
     operands->call = *call;
     operands_clear(operands);
-    char word[64];
-    const char *name = call->is_32_bit ? NULL : system_call_name(system_call_origin(call));
-    snprintf(word, sizeof word, " %s ", name ?: "-");
+    long number = call->is_32_bit ? -1 : system_call_origin(call);
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
-        if (strstr(signatures[i].calls, word))
+        if (system_call_is_among(number, signatures[i].calls))
             signatures[i].read(operands, call->arguments + signatures[i].first_argument);
     read_links(operands);
-    if (large_sets && operands->descriptor_count == 1 &&
-        equal(operands->text, "anon_inode:[eventpoll]"))
+    if (operands->descriptor_count == 1 && equal(operands->text, "anon_inode:[eventpoll]"))
         read_epoll_set(operands, large_sets);
 }

@@ -36,11 +36,9 @@ struct large_set {
 };
 typedef KEYED(struct large_set) large_set_table; /* by pid and descriptor */
 
-/* An epoll descriptor is replaced by its set, unless `large_sets` is NULL. */
+/* An epoll descriptor is replaced by its set. */
 void operands_read(uint32_t pid, uint32_t tid, const struct system_call *call,
                    large_set_table *large_sets, struct operands *operands);
-/* Leaves only the call. */
-void operands_clear(struct operands *operands);
 
 /* A descriptor's target: a path, or a name such as "pipe:[INODE]". Empty if it is not open. */
 void descriptor_link(uint32_t tid, int descriptor, char *link, size_t size);

@@ -42,3 +42,12 @@ const char *system_call_name(long number)
     };
     return (size_t)number < COUNT_OF(names) ? names[number] : NULL;
 }
+
+bool system_call_is_among(long number, const char *names)
+{
+    const char *name = system_call_name(number);
+    for (const char *at = names; name && (at = strstr(at, name)); at++)
+        if (at[-1] == ' ' && at[strlen(name)] == ' ')
+            return true;
+    return false;
+}

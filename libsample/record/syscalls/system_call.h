@@ -31,3 +31,5 @@ struct system_call system_call_parse(const char *text);
 long system_call_origin(const struct system_call *call);
 /* NULL if the call is newer than the headers that this was built with. */
 const char *system_call_name(long number);
+/* `names` has a space before and after each name. */
+bool system_call_is_among(long number, const char *names);

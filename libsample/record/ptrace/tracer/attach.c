@@ -52,7 +52,7 @@ static const char *reason_to_refuse(const struct tracer *tracer, uint32_t pid)
         return "it may use ptrace itself";
     if (!use.is_native)
         return "it is unreadable or 32-bit, so its calls could not be resumed";
-    return task_status_field(pid, "Seccomp_filters", 10) > tracer->inherited_filters
+    return has_own_seccomp_filter(tracer, pid)
                ? "its seccomp filter could keep its calls from being resumed"
                : NULL;
 }

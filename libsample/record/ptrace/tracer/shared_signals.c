@@ -2,8 +2,6 @@
 
 #include "signals.h"
 
-#include <stdio.h>
-
 /* From a child's exit until a thread has dequeued its SIGCHLD: a few scheduler slices. */
 #define DELIVERY_NS (10 * NS_PER_MS)
 /* Other signals come in bursts, as when a window is resized. A wrong guess costs only speed. */
@@ -76,15 +74,14 @@ sp_error *shared_signals_note_delivery(struct tracer *tracer, struct tracee *tra
 /* The kernel restarts these with the time that is left, unless a seccomp filter forbids that. */
 static bool keeps_its_deadline(const struct tracer *tracer, const struct tracee *tracee)
 {
-    char word[64];
     struct system_call call = tracee_read_call(tracee);
-    snprintf(word, sizeof word, " %s ", system_call_name(call.number) ?: "-");
-    bool is_endless_epoll = strstr(" epoll_wait epoll_pwait ", word) && (int)call.arguments[3] < 0;
+    bool is_endless_epoll =
+        system_call_is_among(call.number, " epoll_wait epoll_pwait ") && (int)call.arguments[3] < 0;
     return (is_endless_epoll ||
-            strstr(" pause rt_sigsuspend poll ppoll select pselect6 nanosleep clock_nanosleep futex"
-                   " wait4 waitid ",
-                   word)) &&
-           task_status_field(tracee->tid, "Seccomp_filters", 10) <= tracer->inherited_filters;
+            system_call_is_among(call.number,
+                                 " pause rt_sigsuspend poll ppoll select pselect6 nanosleep "
+                                 "clock_nanosleep futex wait4 waitid ")) &&
+           !has_own_seccomp_filter(tracer, tracee->tid);
 }
 
 void shared_signals_note_sleep(const struct tracer *tracer, struct tracee *tracee)

@@ -80,6 +80,12 @@ struct tracer {
     uint64_t inherited_filters; /* the tracer's own seccomp filters, such as a container's */
 };
 
+/* Whether a thread has a seccomp filter that the tracer lacks. */
+static inline bool has_own_seccomp_filter(const struct tracer *tracer, uint32_t tid)
+{
+    return task_status_field(tid, "Seccomp_filters", 10) > tracer->inherited_filters;
+}
+
 /* `is_new` is false for a thread that existed before the recording. */
 MUST_USE sp_error *tracer_add(struct tracer *tracer, uint32_t tid, bool is_new,
                               struct tracee **tracee);
