@@ -29,6 +29,14 @@ Test(trace_timed_calls, a_sample_has_the_time_of_the_outermost_call_that_it_is_i
     expect_rows(&script, "calls", "call_recursive", "a;b 1\nb;b call_recursive=true 1\n");
 }
 
+Test(trace_timed_calls, a_call_below_one_that_is_gone_is_not_recursive)
+{
+    SCOPED_SCRIPT script;
+    play(&script, "1 1 enter a sp=64, 2 1 enter c sp=32, 3 1 enter b sp=16, 4 1 return b sp=16\n"
+                  "5 1 return c sp=32, 9 1 end");
+    expect_rows(&script, "calls", "call_recursive", "a;b 1\nb;b call_recursive=true 1\nc;b 1\n");
+}
+
 static void expect_times(const char *statements, const char *expected)
 {
     SCOPED_SCRIPT script;

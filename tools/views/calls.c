@@ -185,9 +185,10 @@ static sp_error *add_callers(struct report *report, const struct stacks *stacks,
 static int64_t bin_start(size_t bin)
 {
     static const int64_t steps[] = {1, 2, 5};
-    return bin ? steps[(bin - 1) % COUNT_OF(steps)] * NS_PER_US *
-                     llround(pow(10, floor((double)(bin - 1) / COUNT_OF(steps))))
-               : 0;
+    int64_t start = bin ? steps[(bin - 1) % COUNT_OF(steps)] * NS_PER_US : 0;
+    for (; bin > COUNT_OF(steps); bin -= COUNT_OF(steps))
+        start *= 10;
+    return start;
 }
 
 static void add_histogram(struct report *report, const call_batch_vec *batches)

@@ -2,10 +2,19 @@
 
 #include "libsample/unwind/stack_copy.h"
 
+/* By then, a sample has nearly always shown whether the outer call is gone. */
+enum { MAX_UNSETTLED = 4096 };
+
+static void thread_free(struct calling_thread *thread)
+{
+    vec_free(&thread->calls);
+    vec_free(&thread->inner);
+}
+
 void call_timer_free(struct call_timer *timer)
 {
     vec_each (thread, &timer->threads)
-        vec_free(&thread->calls);
+        thread_free(thread);
     keyed_free(&timer->threads);
     call_sums_free(&timer->sums);
     free(timer->function);
@@ -21,30 +30,58 @@ static void set_state(struct calling_thread *thread, int64_t now, enum thread_st
     thread->state = state;
 }
 
+static sp_error *add_ended(struct call_timer *timer, struct ended_call *call, bool is_recursive)
+{
+    call->sum.key.is_recursive = is_recursive;
+    TRY(call_sums_add(&timer->sums, &call->sum, call->is_timed));
+    call_tags_close(&timer->ledger->aggregates.call_tags, call->tag, call->sum.key.own_class);
+    return NULL;
+}
+
+static sp_error *settle_inner(struct call_timer *timer, struct calling_thread *thread, size_t first,
+                              bool are_recursive)
+{
+    for (size_t i = first; i < thread->inner.count; i++)
+        TRY(add_ended(timer, &thread->inner.items[i], are_recursive));
+    thread->inner.count = first;
+    for (size_t i = 0; !first && i < thread->calls.count; i++)
+        thread->calls.items[i].first_inner = 0;
+    return NULL;
+}
+
+static sp_error *describe_ended(struct call_timer *timer, const struct calling_thread *thread,
+                                const struct open_call *open, bool is_seen, struct ended_call *call)
+{
+    *call = (struct ended_call){
+        {.started_at = open->started_at, .ended_at = thread->since}, open->tag, is_seen};
+    if (is_seen)
+        call->sum.times =
+            (struct call_times){MAX(thread->clock.running_ns - open->at_start.running_ns, 0),
+                                MAX(thread->clock.runnable_ns - open->at_start.runnable_ns, 0),
+                                MAX(thread->clock.waiting_ns - open->at_start.waiting_ns, 0)};
+    TRY(intern(&timer->ledger->context.stacks->distinct, open->sites, sizeof open->sites,
+               &call->sum.key.stack));
+    return thread_labels(timer->processes, &(struct event){.pid = thread->pid, .tid = thread->tid},
+                         &call->sum.key.thread_labels);
+}
+
 static sp_error *end_innermost(struct call_timer *timer, struct calling_thread *thread,
                                bool is_seen)
 {
     struct open_call open = thread->calls.items[--thread->calls.count];
-    struct call_sum call = {.key.is_recursive = thread->calls.count > 0,
-                            .started_at = open.started_at,
-                            .ended_at = thread->since};
-    if (is_seen)
-        call.times =
-            (struct call_times){MAX(thread->clock.running_ns - open.at_start.running_ns, 0),
-                                MAX(thread->clock.runnable_ns - open.at_start.runnable_ns, 0),
-                                MAX(thread->clock.waiting_ns - open.at_start.waiting_ns, 0)};
-    TRY(intern(&timer->ledger->context.stacks->distinct, open.sites, sizeof open.sites,
-               &call.key.stack));
-    TRY(thread_labels(timer->processes, &(struct event){.pid = thread->pid, .tid = thread->tid},
-                      &call.key.thread_labels));
-    TRY(call_sums_add(&timer->sums, &call, is_seen));
-    call_tags_close(&timer->ledger->aggregates.call_tags, open.tag, call.key.own_class);
-    return NULL;
+    struct ended_call call;
+    TRY(describe_ended(timer, thread, &open, is_seen, &call));
+    if (is_seen && open.first_inner < thread->inner.count)
+        TRY(settle_inner(timer, thread, open.first_inner, true));
+    TRY(vec_push(&thread->inner, call));
+    return thread->calls.count && thread->inner.count < MAX_UNSETTLED
+               ? NULL
+               : settle_inner(timer, thread, 0, thread->calls.count > 0);
 }
 
-static sp_error *abandon_calls(struct call_timer *timer, struct calling_thread *thread, size_t kept)
+static sp_error *abandon_calls(struct call_timer *timer, struct calling_thread *thread)
 {
-    while (thread->calls.count > kept)
+    while (thread->calls.count)
         TRY(end_innermost(timer, thread, false));
     return NULL;
 }
@@ -52,7 +89,7 @@ static sp_error *abandon_calls(struct call_timer *timer, struct calling_thread *
 static sp_error *abandon_all_calls(struct call_timer *timer)
 {
     vec_each (thread, &timer->threads)
-        TRY(abandon_calls(timer, thread, 0));
+        TRY(abandon_calls(timer, thread));
     return NULL;
 }
 
@@ -70,7 +107,8 @@ static sp_error *begin_call(struct call_timer *timer, struct calling_thread *thr
                                                        {function ? function->code.id : SITE_UNKNOWN,
                                                         caller ? caller->code.id : SITE_UNKNOWN},
                                                        .started_at = (int64_t)event->time,
-                                                       .at_start = thread->clock});
+                                                       .at_start = thread->clock,
+                                                       .first_inner = thread->inner.count});
 }
 
 static sp_error *apply_hit(struct call_timer *timer, const struct event *event)
@@ -113,8 +151,8 @@ static sp_error *apply_to_thread(struct call_timer *timer, struct calling_thread
 {
     int64_t now = (int64_t)event->time;
     if (event->kind == EVENT_EXIT || (event->kind == EVENT_NAME && event->name.is_exec)) {
-        TRY(abandon_calls(timer, thread, 0));
-        vec_free(&thread->calls);
+        TRY(abandon_calls(timer, thread));
+        thread_free(thread);
         keyed_remove(&timer->threads, thread);
     } else if (event->kind == EVENT_SWITCH) {
         set_state(thread, now,
@@ -148,7 +186,11 @@ sp_error *call_timer_apply(struct call_timer *timer, const struct event *event)
         return event->gap.kind == GAP_IN_SWITCHES ? abandon_all_calls(timer) : NULL;
     case EVENT_END:
         count_pause(timer, (int64_t)event->time, timer->paused_since);
-        return event->end.continues ? NULL : abandon_all_calls(timer);
+        if (!event->end.continues)
+            return abandon_all_calls(timer);
+        vec_each (thread, &timer->threads)
+            TRY(settle_inner(timer, thread, 0, true));
+        return NULL;
     default: {
         struct calling_thread *thread =
             keyed_find(&timer->threads, event->kind == EVENT_WAKE ? event->wake.tid : event->tid);
@@ -193,9 +235,12 @@ sp_error *call_timer_tag(struct call_timer *timer, const struct event *sample, u
             continue;
         }
         /* The frame was overwritten, so the calls since then are not inside it. */
-        struct calling_thread alone = {thread->pid, thread->tid, .calls = {call, 1, 1}};
-        TRY(end_innermost(timer, &alone, false));
+        struct ended_call gone;
+        TRY(describe_ended(timer, thread, call, false, &gone));
+        TRY(add_ended(timer, &gone, i > 0));
         memmove(call, call + 1, (--thread->calls.count - i) * sizeof *call);
+        if (!thread->calls.count)
+            TRY(settle_inner(timer, thread, 0, false));
     }
     return NULL;
 }

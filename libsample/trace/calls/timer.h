@@ -24,11 +24,21 @@ struct open_call {
     uint32_t tag; /* NO_CALL_TAG until a sample needs one */
     int64_t started_at;
     struct call_times at_start;
+    size_t first_inner; /* in its thread's `inner` */
+};
+
+struct ended_call {
+    struct call_sum sum;
+    uint32_t tag;
+    bool is_timed;
 };
 
 struct calling_thread {
     uint32_t pid, tid;
     VEC(struct open_call) calls; /* the innermost last */
+    /* These ended inside open calls. They are recursive only if one of those is seen to return,
+     * as it may be long gone. */
+    VEC(struct ended_call) inner;
     struct call_times clock;
     enum thread_state state; /* STATE_UNKNOWN while a tracer has stopped it */
     int64_t since;
