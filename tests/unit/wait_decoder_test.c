@@ -272,8 +272,9 @@ static void assert_transfer(struct pipes *pipes, long number, int fd, enum wait_
 {
     struct wait_target wait_target = {0};
     struct operands operands;
+    large_set_table large_sets = {0};
     operands_read((uint32_t)getpid(), (uint32_t)gettid(),
-                  &(struct system_call){number, {(uint64_t)fd}}, NULL, &operands);
+                  &(struct system_call){number, {(uint64_t)fd}}, &large_sets, &operands);
     assert_ok(wait_decode_transfer(pipes, &operands, &wait_target));
     cr_assert(wait_target.kind == kind && wait_target.peer == peer, "call %ld: kind %d and peer %u",
               number, wait_target.kind, wait_target.peer);
