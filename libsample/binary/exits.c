@@ -43,13 +43,14 @@ static sp_error *follow_jump(struct exit_search *search, uint64_t target)
 }
 
 /* A Go function that finds its stack too small starts again. So its calls begin after the checks,
- * which are the branches to the block that grows the stack. */
-static uint64_t after_stack_checks(struct exit_search *search, uint64_t start, uint64_t grows_at)
+ * which are its first branch, and any other with the same target. */
+static uint64_t after_stack_checks(struct exit_search *search, uint64_t start, uint64_t end)
 {
-    uint64_t entry = start;
-    for (uint64_t at = start; at < grows_at;) {
+    uint64_t entry = start, grows_at = 0;
+    for (uint64_t at = start; at < end;) {
         struct effect effect = effect_at(search, start, at);
         at += effect.size;
+        grows_at = !grows_at && effect.kind == EFFECT_BRANCH ? effect.target : grows_at;
         if (effect.kind == EFFECT_BRANCH && effect.target == grows_at)
             entry = at;
     }
@@ -61,7 +62,6 @@ static sp_error *read_body(struct exit_search *search, uint64_t start, uint64_t 
 {
     struct function_exits *exits = search->exits;
     struct symbol body, callee = {0};
-    uint64_t block = start;
     TRY(module_function(search->module, start, &body));
     TRY(module_code_between(search->module, start, MAX(body.end, start), &search->code));
     for (uint64_t at = start; at < start + search->code.count;) {
@@ -77,12 +77,11 @@ static sp_error *read_body(struct exit_search *search, uint64_t start, uint64_t 
             effect.kind == EFFECT_JUMP_AWAY || effect.kind == EFFECT_JUMP_INDIRECT;
         if (jumps && entry && effect.target == start) {
             if (callee.name && starts_with(callee.name, "runtime.morestack"))
-                *entry = after_stack_checks(search, start, block);
+                *entry = after_stack_checks(search, start, at);
             else
                 exits->loops_to_entry = true;
         }
         at += effect.size;
-        block = effect.kind >= EFFECT_JUMP ? at : block;
     }
     return NULL;
 }

@@ -155,8 +155,13 @@ sp_error *lookup_function(struct module *module, const struct function_query *qu
     TRY(list_matches(module, query, may_omit_scopes ? FIT_WITHOUT_SCOPES : FIT_WITHOUT_PARAMETERS,
                      &matches));
     vec_sort(&matches, compare_matches);
+    /* Only local symbols have a source file, so a binary's name selects its global function. */
+    bool wants_global = false;
     vec_each (match, &matches)
-        TRY(add_match(module, match, first, found));
+        wants_global |= *query->file && !*match->source;
+    vec_each (match, &matches)
+        if (!wants_global || !*match->source || is_clone(match))
+            TRY(add_match(module, match, first, found));
     return NULL;
 }
 

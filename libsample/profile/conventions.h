@@ -72,6 +72,7 @@
 /* The same with its waits for a CPU, where that differs. */
 #define LABEL_CALL_ELAPSED "call_elapsed"
 #define LABEL_CALL_RECURSIVE "call_recursive"
+#define LABEL_CALL_ESTIMATED "call_estimated"
 /* On each of the slowest calls, from the start of the run. */
 #define LABEL_CALL_START "call_start"
 #define LABEL_CALL_END "call_end"

@@ -244,7 +244,8 @@ static bool is_call_weight_label(const sp_profile *profile, uint32_t key)
 {
     const char *name = profile_string(profile, key);
     return equal(name, LABEL_CALL) || equal(name, LABEL_CALL_TIME) ||
-           equal(name, LABEL_CALL_ELAPSED) || equal(name, LABEL_CALL_RECURSIVE);
+           equal(name, LABEL_CALL_ELAPSED) || equal(name, LABEL_CALL_RECURSIVE) ||
+           equal(name, LABEL_CALL_ESTIMATED);
 }
 
 /* Sorted by key, so that producers who order labels differently still agree. */

@@ -102,8 +102,9 @@ sp_error *trace_count_waits(struct trace *trace)
                             &trace->writer.waits_metric);
 }
 
-sp_error *trace_enable_calls(struct trace *trace)
+sp_error *trace_enable_calls(struct trace *trace, int64_t period_ns)
 {
+    trace->calls.period_ns = period_ns;
     __typeof__(&trace->calls.metrics) ids = &trace->calls.metrics;
     const struct {
         sp_metric metric;
@@ -208,7 +209,7 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
         key = (struct aggregate_key){.metric = event->sample.metric, .state = event->sample.state};
         count_sample(trace, event);
         TRY(find_stack(trace, event, &key));
-        TRY(call_timer_tag(&trace->calls, event, &key.call_tag));
+        TRY(call_timer_tag(&trace->calls, event, key.stack, &key.call_tag));
         TRY(call_labels_add(&trace->resources, &trace->label_sets, event->text, &key.own_labels));
         TRY(lock_labels_add(&trace->processes, event, &key.own_labels));
         /* fall through */

@@ -48,7 +48,7 @@ MUST_USE sp_error *trace_enable_critical_path(struct trace *trace, bool has_end)
 /* Adds `waits`, which counts those in the wall metric. */
 MUST_USE sp_error *trace_count_waits(struct trace *trace);
 /* Adds the metrics of timed calls. */
-MUST_USE sp_error *trace_enable_calls(struct trace *trace);
+MUST_USE sp_error *trace_enable_calls(struct trace *trace, int64_t period_ns);
 /* Adds the heap metrics, which must be last. `own_library` is hidden from allocation stacks. */
 MUST_USE sp_error *trace_enable_heap(struct trace *trace, const char *own_library);
 /* Call before writing a complete profile. `awaited_pid` is the command's if it has exited, or 0. */

@@ -247,6 +247,8 @@ static sp_error *write_call_sum(struct write_pass *pass, const struct call_sum *
         TRY(label_sets_add(sets,
                            time_label(LABEL_CALL_ELAPSED, call_class_time(sum->key.elapsed_class)),
                            &labels));
+    if (sum->key.is_estimated)
+        TRY(label_sets_add(sets, (sp_label){LABEL_CALL_ESTIMATED, .text = "true"}, &labels));
     if (sum->key.is_recursive)
         TRY(label_sets_add(sets, (sp_label){LABEL_CALL_RECURSIVE, .text = "true"}, &labels));
     struct entry entry = {{sum->key.stack, metrics->calls, sum->key.thread_labels, labels,

@@ -29,6 +29,12 @@ def test_the_cause_is_where_slow_calls_take_another_path_even_into_common_code()
                                             "+1.00 ms 620 us 25.0% parse prog.c:1 running"]
 
 
+def test_a_helper_that_others_share_gives_way_to_the_caller_that_grew():
+    write_calls(calls(990, 200 * US) + calls(10, 10 * MS) + inside(200 * US, "4;parse;copy", 99) + inside(200 * US, "5;render;copy", 99) +
+                inside(10 * MS, "4;parse;copy", 100))
+    assert Report("--calls").rows[0]["cause"] == "parse"
+
+
 def test_a_wait_names_its_lock_and_time_without_samples_goes_to_no_function():
     write_calls(calls(990, 100 * US) + calls(10, 9 * MS, waiting=20 * MS) + inside(100 * US, "4;parse", 99) + inside(29 * MS, "4;parse", 1) +
                 inside(29 * MS, "6", 200, "sleeping", lock="table_lock"))
@@ -61,7 +67,7 @@ def test_slowest_filters_every_view_and_shows_wall_time():
 def test_untimed_and_recursive_calls_are_counted_but_not_summed():
     write_calls(calls(10, MS) + calls(30, 100 * US, caller="handle:5", call_recursive="true") + untimed(10))
     assert fields_of(Report("--calls").rows, "calls", "unseen", "recursive", "running", "p50") == [(50, 10, 30, 10 * MS, 100 * US)]
-    assert "Untimed: 10 (20.0%)" in text()
+    assert "Untimed: 10 of 50" in text()
 
 
 def test_a_function_that_was_never_called_has_a_row_and_other_profiles_are_refused():
@@ -80,8 +86,9 @@ def test_a_merge_keeps_the_calls(options):
     assert "with and without" in refused("sprep", "--calls", "mixed")
 
 
-def write_side(path, count, median, tail, **options):
-    write_calls(*(calls(count * 49 // 50, median + noise) + calls(count // 50, tail + noise) for noise in (0, US, 2 * US, US)), path=path, **options)
+def write_side(path, count, median, tail, unseen=0, **options):
+    write_calls(*(calls(count * 49 // 50, median + noise) + calls(count // 50, tail + noise) + (untimed(unseen) if unseen else [])
+                  for noise in (0, US, 2 * US, US)), path=path, **options)
 
 
 @pytest.mark.parametrize("new, finding, failing", [
@@ -103,3 +110,11 @@ def test_spdiff_compares_neither_different_functions_nor_incomplete_counts():
     assert compared()["calls"] is None and "uncounted" in run("spdiff", "--fail-above=1", "--gate=calls", "base", "new", status=2).stderr
     write_side("new", 1000, 100 * US, MS, function="other")
     assert "calls-differ" in compared()["warned"] and "p50" not in compared()
+
+
+def test_untimed_calls_that_could_hold_a_percentile_leave_its_gate_unsure():
+    write_side("base", 1000, 100 * US, MS)
+    write_side("new", 1000, 100 * US, MS, unseen=10)
+    result = compared("--fail-above", 10, "--gate", "p99")
+    assert result["doubt"] == "untimed" and "calls-untimed" in result["warned"]
+    assert compared("--fail-above", 10, "--gate", "p50")["gate"] == "pass"

@@ -28,9 +28,41 @@ def test_counts_follow_threads_forks_and_execs_from_the_first_call(recorder):
     assert callers("counted") == {"from_main": 110, "from_thread": 500, "from_child": 400, "from_exec": 500} and summary()["unseen"] == 0
 
 
+def test_a_child_is_held_even_if_its_first_stop_is_for_a_sample(recorder):
+    run(*recorder, "counted", "-F", 10_000, requests(), "forks")
+    assert (summary()["calls"], summary()["unseen"]) == (200, 0) and "calls-late" not in Report().warnings
+
+
+@pytest.mark.timed
+def test_samples_time_a_slow_call_that_never_returns_and_no_later_wait_is_charged_to_one(recorder):
+    run(*recorder, "gives_up", requests(), "giving-up")
+    row = summary()
+    assert (row["calls"], row["unseen"] + row["estimated"]) == (10, 10) and row["unseen"] >= 8 and row["max"] == near(60e6, abs=15e6)
+
+
+def test_an_ignored_sigtrap_stays_ignored(recorder):
+    script = f"trap '' TRAP; sh -c 'kill -TRAP $$' && {requests()} hot 1"
+    run(*recorder, "counted", "sh", "-c", script)
+    assert "ignores SIGTRAP" in Report().warnings["calls-missed"]
+
+
+def test_under_perf_a_leak_check_still_runs():
+    need_perf_events()
+    Path("leaks.c").write_text("void *malloc(unsigned long); void leak(void) { malloc(9); } int main(void) { leak(); leak(); }")
+    run("cc", "-fsanitize=leak", "leaks.c", "-o", "leaks")
+    assert "detected memory leaks" in run(*AS_NOBODY, "sprec", "--calls", "leak", "./leaks", status=23).stderr and summary()["calls"] == 2
+
+
 def test_a_library_is_counted_from_its_constructor_on_each_time_it_is_loaded(recorder):
     run(*recorder, "in_plugin", requests(), "plugin", compiled("requests.cc", "-DPLUGIN", "-shared", "-fPIC"))
     assert (summary()["calls"], summary()["unseen"]) == (202, 0)
+
+
+def test_a_namesake_in_a_second_library_is_reported(recorder):
+    first, second = (compiled("requests.cc", "-DPLUGIN", "-shared", "-fPIC"), Path("second.so").resolve())
+    shutil.copy(first, second)
+    run(*recorder, "in_plugin", "/usr/bin/python3", "-c", f"import ctypes; ctypes.CDLL('{first}'); ctypes.CDLL('{second}')")
+    assert "also a function of second.so" in Report().warnings["calls-missed"]
 
 
 def test_tail_calls_exceptions_recursion_and_a_loop_to_the_entry(recorder):

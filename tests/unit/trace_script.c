@@ -85,7 +85,7 @@ void script_start(struct script *script, unsigned options)
     if ((options & WITH_WAITS) == WITH_WAITS)
         assert_ok(trace_count_waits(trace));
     if ((options & WITH_CALLS) == WITH_CALLS)
-        assert_ok(trace_enable_calls(trace));
+        assert_ok(trace_enable_calls(trace, NS_PER_MS));
     if (options & WITH_HEAP)
         assert_ok(trace_enable_heap(trace, "libheap.so"));
 }

@@ -145,6 +145,36 @@ static void run_exits()
     }
 }
 
+KEPT void gives_up(int microseconds)
+{
+    if (microseconds)
+        usleep(microseconds);
+    throws();
+}
+
+/* No call returns. One is slow, and the others are only followed by a wait. */
+static void run_giving_up()
+{
+    for (int i = 0; i < 10; i++) {
+        try {
+            gives_up(i == 5 ? 60000 : 0);
+        } catch (int) {
+            usleep(5000);
+        }
+    }
+}
+
+static void run_forks()
+{
+    for (int i = 0; i < 100; i++) {
+        if (fork() == 0) {
+            from_child(2);
+            _exit(0);
+        }
+        wait(nullptr);
+    }
+}
+
 KEPT void usual_work()
 {
     work_for(50);
@@ -239,6 +269,10 @@ int main(int, char **argv)
         run_family(argv[0]);
     else if (mode == "executed")
         from_exec(500);
+    else if (mode == "forks")
+        run_forks();
+    else if (mode == "giving-up")
+        run_giving_up();
     else if (mode == "exits")
         run_exits();
     else if (mode == "work" || mode == "lock")

@@ -75,12 +75,17 @@ static void put_change(FILE *stream, const char *prefix, const struct change *ch
 
 static void put_gate(const struct diff *diff, FILE *stream)
 {
-    static const char *const doubts[] = {
-        [DOUBT_NOISE] = "noise",           [DOUBT_OUTLIERS] = "odd-runs",
-        [DOUBT_SINGLE_RUN] = "single-run", [DOUBT_OTHER_MEASURE] = "other-measure",
-        [DOUBT_ENDING] = "ending",         [DOUBT_BLIND_SPOT] = "blind-spot",
-        [DOUBT_EMPTY] = "empty",           [DOUBT_INCOMPLETE] = "incomplete",
-        [DOUBT_TRACED] = "traced",         [DOUBT_REPEATED_RUN] = "repeated-run"};
+    static const char *const doubts[] = {[DOUBT_NOISE] = "noise",
+                                         [DOUBT_OUTLIERS] = "odd-runs",
+                                         [DOUBT_SINGLE_RUN] = "single-run",
+                                         [DOUBT_OTHER_MEASURE] = "other-measure",
+                                         [DOUBT_ENDING] = "ending",
+                                         [DOUBT_BLIND_SPOT] = "blind-spot",
+                                         [DOUBT_EMPTY] = "empty",
+                                         [DOUBT_INCOMPLETE] = "incomplete",
+                                         [DOUBT_UNTIMED] = "untimed",
+                                         [DOUBT_TRACED] = "traced",
+                                         [DOUBT_REPEATED_RUN] = "repeated-run"};
     const struct comparison *comparison = &diff->comparison;
     json_text(stream, ",\n ", "headline", comparison->measures[comparison->headline].key);
     json_text(stream, ", ", "gate", has_gate(diff) ? gate_name(diff->gate.answer) : NULL);

@@ -147,6 +147,8 @@ static void describe_doubt(const struct diff *diff, struct text *line)
         [DOUBT_INCOMPLETE] = "a profile is incomplete (see the warnings); record it again",
         [DOUBT_ENDING] = "runs crashed, were cut short or exited differently (see the warnings), "
                          "so the sides may not have done the same work",
+        [DOUBT_UNTIMED] = "the untimed calls could change this percentile; the ptrace engine sees "
+                          "more of their ends",
         [DOUBT_TRACED] = "only one side was slowed by ptrace; use spdiff --run, or record both "
                          "with the same --engine",
         [DOUBT_REPEATED_RUN] = "a side contains a duplicate run; pass each run only once",

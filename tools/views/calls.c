@@ -14,6 +14,7 @@ struct calls_row {
     int64_t calls, unseen, recursive;
     double p50, p90, p99, p999, max;
     int64_t running, runnable, waiting;
+    int64_t estimated;
     const char *cause, *bar;
 };
 
@@ -21,6 +22,7 @@ static const struct field keys[] = {
     ENTRY_KEYS,
     FIELD(calls_row, calls),
     FIELD(calls_row, unseen),
+    FIELD(calls_row, estimated),
     FIELD(calls_row, recursive),
     FIELD(calls_row, p50),
     FIELD(calls_row, p90),
@@ -72,6 +74,7 @@ static struct calls_row row_of(call_batch_vec *batches, enum call_measure measur
                             sums.calls,
                             sums.unseen,
                             sums.recursive,
+                            .estimated = sums.estimated,
                             .running = sums.running_ns,
                             .runnable = sums.runnable_ns,
                             .waiting = sums.waiting_ns};
@@ -127,12 +130,18 @@ static void add_remarks(struct sheet *sheet, const struct batch_sums *sums)
                        "Recursive: %s. Such calls count in the percentiles, but only the outermost "
                        "are summed and explained.",
                        format_value((double)sums->recursive, "count").text);
+    if (sums->estimated)
+        sheet_sentence(sheet, STYLE_WARM,
+                       "Timed by samples: %s. Such a call's end was not seen, or it was still in "
+                       "progress at the end; its time is what its samples cover.",
+                       format_value((double)sums->estimated, "count").text);
     if (sums->unseen)
         sheet_sentence(sheet, STYLE_WARM,
-                       "Untimed: %s (%.1f%%). Such a call's end was not seen, because of an "
-                       "exception, a way out without a breakpoint, or the end of the recording.",
+                       "Untimed: %s of %s, which the times above leave out. Such a call left by an "
+                       "exception or a way without a breakpoint, or changed its stack or thread, "
+                       "as a goroutine does when it waits.",
                        format_value((double)sums->unseen, "count").text,
-                       100 * (double)sums->unseen / (double)sums->calls);
+                       format_value((double)sums->calls, "count").text);
 }
 
 static int compare_by_caller(const void *left, const void *right, void *stacks)
@@ -293,14 +302,18 @@ sp_error *mention_timed_calls(struct sheet *sheet, const struct stacks *stacks)
     TRY(timed_functions_find(stacks, &functions));
     vec_each (function, &functions) {
         struct calls_row row = row_of(&function->batches, CALL_ELAPSED);
+        const char *untimed = row.unseen
+                                  ? sheet_printf(sheet, " (%s untimed)",
+                                                 format_value((double)row.unseen, "count").text)
+                                  : "";
         const char *times = isnan(row.p50)
                                 ? ""
                                 : sheet_printf(sheet, "; median %s, 99%% within %s, the slowest %s",
                                                duration(sheet, row.p50), duration(sheet, row.p99),
                                                duration(sheet, row.max));
-        sheet_sentence(sheet, STYLE_NONE, "%s: %s call%s%s", function->name,
+        sheet_sentence(sheet, STYLE_NONE, "%s: %s call%s%s%s", function->name,
                        format_value((double)row.calls, "count").text, row.calls == 1 ? "" : "s",
-                       times)
+                       untimed, times)
             ->link = (struct view_link){.view = "calls"};
     }
     return NULL;

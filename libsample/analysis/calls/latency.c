@@ -57,7 +57,8 @@ sp_error *timed_functions_find(const struct stacks *stacks, timed_function_vec *
             .sums = {count, time.key ? 0 : count,
                      stacks_label(stacks, i, LABEL_CALL_RECURSIVE).key ? count : 0,
                      value_of(&sample, running), value_of(&sample, runnable),
-                     value_of(&sample, waiting)}};
+                     value_of(&sample, waiting),
+                     stacks_label(stacks, i, LABEL_CALL_ESTIMATED).key ? count : 0}};
         function->row = &stacks->rows.items[batch_frame(stacks, &batch, false)->row];
         TRY(vec_push(&function->batches, batch));
     }
@@ -76,6 +77,7 @@ void batch_sums_include(struct batch_sums *sums, const struct batch_sums *part)
     sums->calls += part->calls;
     sums->unseen += part->unseen;
     sums->recursive += part->recursive;
+    sums->estimated += part->estimated;
     sums->running_ns += part->running_ns;
     sums->runnable_ns += part->runnable_ns;
     sums->waiting_ns += part->waiting_ns;
@@ -87,7 +89,8 @@ struct batch_sums sum_of_batches(const call_batch_vec *batches)
     vec_each (batch, batches) {
         const struct batch_sums *own = &batch->sums;
         batch_sums_include(&sums, own->recursive ? &(struct batch_sums){own->calls, own->unseen,
-                                                                        .recursive = own->recursive}
+                                                                        .recursive = own->recursive,
+                                                                        .estimated = own->estimated}
                                                  : own);
     }
     return sums;

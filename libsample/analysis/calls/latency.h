@@ -12,6 +12,7 @@
 struct batch_sums {
     int64_t calls, unseen, recursive; /* the latter two are among the first */
     int64_t running_ns, runnable_ns, waiting_ns;
+    int64_t estimated; /* calls that their samples have timed */
 };
 
 struct call_batch {

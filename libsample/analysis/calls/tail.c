@@ -128,17 +128,19 @@ static size_t count_callees(const struct explanation *explanation)
 static uint32_t find_cause(const struct explanation *explanation, uint32_t innermost)
 {
     const struct stacks *stacks = explanation->tail->stacks;
-    const double *typical = explanation->sampled[TYPICAL];
+    const double *typical = explanation->sampled[TYPICAL], *use = explanation->typical_use.items;
+    uint32_t least_used = innermost;
     for (size_t i = count_callees(explanation); i-- > 0;) {
         uint32_t row = stacks->frames.items[explanation->frames.items[i]].row;
-        if (100 * explanation->typical_use.items[row] <=
-                HARDLY_USED_PERCENT * (typical[RUNNING] + typical[WAITING]) &&
-            has_real_name(&stacks->rows.items[row]) &&
-            owner_of_row(&explanation->ownership, &stacks->rows.items[row]) ==
+        if (!has_real_name(&stacks->rows.items[row]) ||
+            owner_of_row(&explanation->ownership, &stacks->rows.items[row]) !=
                 owner_of_row(&explanation->ownership, &stacks->rows.items[innermost]))
+            continue;
+        if (100 * use[row] <= HARDLY_USED_PERCENT * (typical[RUNNING] + typical[WAITING]))
             return row;
+        least_used = use[row] < use[least_used] ? row : least_used;
     }
-    return innermost;
+    return least_used;
 }
 
 static sp_error *describe_sample(struct tail *tail, const struct member *member,
@@ -219,8 +221,7 @@ static sp_error *charge_remainder(struct explanation *explanation, int set, int 
     const struct tail *tail = explanation->tail;
     double calls = (double)tail->sums[set].calls, whole = measured(tail, set, kind),
            period = (double)sp_profile_header(tail->stacks->profile).period;
-    struct tail_site site = {.detail =
-                                 kind == WAITING ? "waiting, too briefly to sample" : "running"};
+    struct tail_site site = {.detail = kind == WAITING ? "waiting" : "running"};
     vec_each (row, &tail->stacks->rows)
         if (kind == RUNNING && equal(row->name, FRAME_KERNEL))
             site.detail = "running, probably in the kernel";

@@ -5,7 +5,8 @@
  * down if they exceed it, and never up, so the rest is [unsampled]. All amounts are per call.
  *
  * A sample's *cause* is the outermost function inside the call that typical calls hardly use, as
- * that is where the slow calls took another path. Without one, it is the innermost user function.
+ * that is where the slow calls took another path. Without one, it is the function that they use
+ * least: the innermost user function, or its caller if others share that one.
  */
 #pragma once
 

@@ -29,8 +29,10 @@ static sp_error *observe_profile(struct comparison *comparison, int side,
             if (entry->runs.of_labels.items[stacks_sample(&entry->stacks, batch->sample).labels] ==
                 run)
                 TRY(vec_push(&of_run, *batch));
-        comparison->measures[MEASURE_CALLS].sides[side].items[at].value =
-            (double)sum_of_batches(&of_run).calls;
+        struct batch_sums sums = sum_of_batches(&of_run);
+        comparison->measures[MEASURE_CALLS].sides[side].items[at].value = (double)sums.calls;
+        comparison->calls[side].all += (double)sums.calls;
+        comparison->calls[side].untimed += (double)sums.unseen;
         comparison->measures[MEASURE_P50].sides[side].items[at] =
             observe_quantile(&of_run, 0.5, runs);
         comparison->measures[MEASURE_P99].sides[side].items[at] =
@@ -51,6 +53,18 @@ static const char *function_of_side(const struct side *side)
             name = !own ? name : !name || equal(name, own) ? own : FACT_VARIOUS;
         }
     return name && lacks_any ? FACT_VARIOUS : name;
+}
+
+static double untimed_share(const struct comparison *comparison)
+{
+    return fmax(comparison->calls[BASE].untimed / fmax(comparison->calls[BASE].all, 1),
+                comparison->calls[NEW].untimed / fmax(comparison->calls[NEW].all, 1));
+}
+
+bool untimed_calls_hide(const struct comparison *comparison, enum measure_id measure)
+{
+    return (measure == MEASURE_P50 || measure == MEASURE_P99) &&
+           2 * untimed_share(comparison) >= (measure == MEASURE_P50 ? 0.5 : 0.01);
 }
 
 sp_error *observe_timed_calls(struct comparison *comparison, struct warnings *warnings)
@@ -74,5 +88,9 @@ sp_error *observe_timed_calls(struct comparison *comparison, struct warnings *wa
         if (function)
             TRY(observe_profile(comparison, side, entry, function));
     }
-    return NULL;
+    return untimed_calls_hide(comparison, MEASURE_P99)
+               ? warn(warnings, "calls-untimed",
+                      "%.1f%% of one side's calls are untimed, and not in its percentiles",
+                      100 * untimed_share(comparison))
+               : NULL;
 }

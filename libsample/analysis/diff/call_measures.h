@@ -6,3 +6,5 @@
 /* Fills those measures' observations, which must exist, and sets the comparison's
  * `timed_function`. Both stay empty unless every run has timed one function. */
 MUST_USE sp_error *observe_timed_calls(struct comparison *comparison, struct warnings *warnings);
+/* Whether the measure is a percentile, and the untimed calls could be half of those above it. */
+bool untimed_calls_hide(const struct comparison *comparison, enum measure_id measure);

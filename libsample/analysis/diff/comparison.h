@@ -76,6 +76,9 @@ struct comparison {
     enum measure_id
         headline; /* what the gate judges: the total, elapsed time, or a measure of calls */
     const char *timed_function; /* of all runs, or NULL */
+    struct {
+        double all, untimed;
+    } calls[2];
     double tracing_cost; /* the most that a tracer on the new side alone may have added to that */
 };
 

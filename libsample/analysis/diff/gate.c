@@ -1,5 +1,7 @@
 #include "gate.h"
 
+#include "call_measures.h"
+
 #include "libsample/profile/conventions.h"
 
 /* Effect sizes, in standard errors, for 80% power (z = 0.84). Passing takes a 95% interval below
@@ -135,6 +137,8 @@ static enum doubt find_doubt(const struct evidence *evidence, const struct warni
         (is_heap_metric_name(comparison->metric.name) &&
          (warnings_find(warnings, "heap-unseen") || warnings_find(warnings, "heap-lost"))))
         return DOUBT_INCOMPLETE;
+    if (untimed_calls_hide(comparison, comparison->headline))
+        return DOUBT_UNTIMED;
     if (warnings_find(warnings, "repeated-run"))
         return DOUBT_REPEATED_RUN;
     if (warnings_find(warnings, "traced"))

@@ -15,6 +15,7 @@ enum doubt {
     DOUBT_BLIND_SPOT,    /* filtered-out stacks may contain the growth */
     DOUBT_EMPTY,         /* the new side has no samples */
     DOUBT_INCOMPLETE,    /* a profile lacks part of its run */
+    DOUBT_UNTIMED,       /* so many calls are untimed that they could hold the percentile */
     DOUBT_TRACED, /* only one side's kernel time was traced, which slows it and moves its cost */
     DOUBT_REPEATED_RUN, /* a side contains a duplicate run */
     DOUBT_ENDING,       /* runs crashed, were cut short or exited differently; can also fail */

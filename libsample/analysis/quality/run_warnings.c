@@ -185,10 +185,9 @@ static sp_error *warn_of_uncounted_calls(struct warnings *warnings, const struct
     double paused = facts->of[FACT_CALLS_PAUSED].number, lost = facts->of[FACT_CALLS_LOST].number;
     if (paused > 0)
         TRY(warn(warnings, "calls-paused",
-                 "calls were not counted for %s (%.0f%% of the run), as they came too fast; the "
-                 "count is a minimum",
-                 format_value(paused, "nanoseconds").text,
-                 percent_of(paused, fmax(facts->of[FACT_ELAPSED].number, paused))));
+                 "calls were not counted for %s, as they came too fast; the count is a minimum, "
+                 "and may be a small part of the whole",
+                 format_value(paused, "nanoseconds").text));
     return lost > 0 ? warn_because(warnings, "calls-lost", "quieter",
                                    "the records of %s breakpoint hits were lost, so the count of "
                                    "calls is too low",

@@ -3,6 +3,7 @@
 #include "libsample/record/os/procfs.h"
 #include "libsample/record/ptrace/protocol.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define LOADER_HOOK "_dl_debug_state"
@@ -127,10 +128,11 @@ static sp_error *choose(struct locator *locator, const found_functions *candidat
                         struct searched_image *image)
 {
     const struct found_function *function = candidates->items;
+    vec_each (candidate, candidates)
+        if (candidate->is_indirect)
+            return error_indirect(locator, candidate);
     if (candidates->count > 1)
         return error_ambiguous(locator, candidates);
-    if (function->is_indirect)
-        return error_indirect(locator, function);
     if (function->entries.count <= MAX_ENTRIES)
         return image->exits.entries.count
                    ? NULL
@@ -190,14 +192,20 @@ sp_error *locator_find(struct locator *locator, uint32_t pid, struct location *l
     SCOPED_MEMORY found_functions candidates = {0};
     SCOPED_MEMORY id_vec threads = {0};
     struct location previous = *location;
-    struct searched_image *chosen = NULL, *image;
+    struct searched_image *chosen = NULL, *other = NULL, *image;
     char link[PATH_MAX], program[PATH_MAX] = "";
     *location = (struct location){0};
-    /* The main thread may have exited, and with it the process's own files in /proc. */
+    /* Any thread may have exited, and with the main one the process's own files in /proc. */
     TRY(list_tasks(pid, &threads));
-    uint32_t tid = threads.count ? *vec_last(&threads) : pid;
-    if (path_format(link, "/proc/%u/exe", tid) && readlink(link, program, sizeof program - 1) > 0)
-        TRY(read_code_mappings(pid, tid, &lines));
+    uint32_t tid = pid;
+    for (size_t i = 0; i < threads.count && lines.count <= 1; i++) {
+        tid = threads.items[i];
+        if (path_format(link, "/proc/%u/exe", tid) &&
+            readlink(link, program, sizeof program - 1) > 0)
+            TRY(read_code_mappings(pid, tid, &lines));
+        else
+            location->is_denied = errno == EACCES && !strchr("ZX", task_state(pid, tid));
+    }
     bool is_settled = false, is_mapped;
     char *rest = (char *)lines.items;
     for (const char *line; rest && (line = next_line(&rest));) {
@@ -209,7 +217,10 @@ sp_error *locator_find(struct locator *locator, uint32_t pid, struct location *l
             uint64_t bias = bias_of(image, &map.map, image->loader_hook, &is_mapped);
             location->loader_hook = is_mapped ? image->loader_hook + bias : location->loader_hook;
         }
-        if (!image || !image->found.count || is_settled || image == chosen)
+        if (!image || !image->found.count || image == chosen)
+            continue;
+        other = is_settled ? image : other;
+        if (is_settled)
             continue;
         uint64_t bias = bias_of(image, &map.map, image->found.items->entries.items[0], &is_mapped);
         if (!is_mapped)
@@ -217,11 +228,14 @@ sp_error *locator_find(struct locator *locator, uint32_t pid, struct location *l
         is_settled = image->is_program || (image == previous.image && bias == previous.bias);
         candidates.count = is_settled ? 0 : candidates.count;
         TRY(vec_append(&candidates, image->found.items, image->found.count));
+        other = chosen;
         chosen = image;
         location->bias = bias;
     }
     if (chosen)
         TRY(choose(locator, &candidates, chosen));
+    if (other)
+        other->was_passed_over |= !chosen->is_program;
     location->image = chosen;
     return NULL;
 }
@@ -256,6 +270,16 @@ sp_error *locator_explain_absence(struct locator *locator)
         return error_argument("%s", text_string(&message));
     return error_coded("calls-stripped",
                        error_argument("%s; %s is stripped", text_string(&message), stripped));
+}
+
+sp_error *locator_note_namesakes(const struct locator *locator, struct recorder *recorder)
+{
+    vec_each (image, &locator->searched)
+        if (*image && (*image)->was_passed_over)
+            return recorder_note(recorder, "calls-missed",
+                                 "'%s' is also a function of %s, whose calls are not counted",
+                                 locator->query.name, base_name((*image)->module->path));
+    return NULL;
 }
 
 sp_error *locator_note_inlining(struct locator *locator, struct recorder *recorder)

@@ -21,6 +21,8 @@ struct timed_process {
     int loader_stops;
     bool is_for_life; /* the function cannot be unloaded */
     bool is_armed, has_new_code;
+    bool was_attached;
+    bool is_untraced; /* the tracer has left it or an ancestor */
     struct perf_breakpoints perf;
 };
 
@@ -109,8 +111,8 @@ static sp_error *arm(struct source *source, struct timed_process *process)
     struct recorder *recorder = source->recorder;
     const struct searched_image *image = process->location.image;
     bool is_wanted = image && !self->paused_at,
-         watches_loader =
-             !process->is_for_life && !(image && image->exits.entries.count == MAX_ENTRIES);
+         watches_loader = !process->is_for_life && !process->is_untraced &&
+                          !(image && image->exits.entries.count == MAX_ENTRIES);
     struct placement placement = {process->pid, .hit_ns = self->costs.hit_ns,
                                   .loader = watches_loader ? process->location.loader_hook : 0};
     for (size_t i = 0; is_wanted && !self->uses_perf && i < image->exits.entries.count; i++)
@@ -159,6 +161,8 @@ static sp_error *place(struct source *source, struct timed_process *process)
         TRY(recorder_post_note(recorder, "calls-name", sp_error_message(error), true));
     recorder->failure = error_first(recorder->failure, error);
     sp_error *refusal = arm(source, process);
+    if (!refusal && process->location.is_denied)
+        refusal = error_argument("it is not dumpable, so its code cannot be read");
     error = refusal ? recorder_note(recorder, "calls-missed",
                                     "the calls of process %u were not counted: %s", process->pid,
                                     sp_error_message(refusal))
@@ -186,11 +190,11 @@ static sp_error *start(struct source *source)
         return locator_explain_absence(&self->locator);
     vec_each (attached, &self->processes) {
         /* Watching the loader would interrupt every thread, and the function is already there. */
-        attached->is_for_life = true;
+        attached->is_for_life = attached->was_attached = true;
         TRY(error_context(arm(source, attached), "cannot count the calls of process %u",
                           attached->pid));
     }
-    return trace_enable_calls(recorder->trace);
+    return trace_enable_calls(recorder->trace, recorder->sampling.period_ns);
 }
 
 static sp_error *collect(struct source *source, int64_t now)
@@ -249,6 +253,7 @@ static sp_error *resolve(struct source *source, struct event *event)
         struct timed_process *process;
         TRY(find_process(self, event->pid, &process));
         process->loader_stops += event->held.is_at_loader;
+        process->is_untraced = event->held.is_last;
         event->kind = EVENT_NONE;
         return place(source, process);
     }
@@ -271,7 +276,8 @@ static sp_error *observe_fork(struct source *source, const struct event *event)
     const struct timed_process *parent = keyed_find(&self->processes, event->fork.parent_pid);
     child->parent_pid = event->fork.parent_pid;
     child->loader_stops = parent ? parent->loader_stops : 0;
-    child->has_new_code = !source->recorder->tracer;
+    child->is_untraced = parent && parent->is_untraced;
+    child->has_new_code = child->is_untraced || !source->recorder->tracer;
     return NULL;
 }
 
@@ -281,10 +287,13 @@ static sp_error *observe_map(struct source *source, const struct event *event)
     struct timed_process *process;
     TRY(find_process(source->state, event->pid, &process));
     const struct location *location = &process->location;
-    process->has_new_code |= location->image ? location->image->exits.entries.items[0] +
-                                                       location->bias - event->map.start <
-                                                   event->map.size
-                                             : !source->recorder->tracer;
+    bool is_held = source->recorder->tracer && !process->is_untraced;
+    if (!location->image)
+        process->has_new_code |= !is_held;
+    else if (!is_held || process->was_attached)
+        process->has_new_code |=
+            location->image->exits.entries.items[0] + location->bias - event->map.start <
+            event->map.size;
     return NULL;
 }
 
@@ -306,8 +315,13 @@ static sp_error *observe(struct source *source, const struct event *event)
         keyed_remove(&self->threads, thread);
     }
     struct timed_process *process = keyed_find(&self->processes, event->pid);
-    if (process && (is_exec || !keyed_find(&source->recorder->task_table->processes, event->pid)))
+    if (process && is_exec) {
+        disarm(self, process);
+        exit_choice_free(&process->perf.choice);
+        *process = (struct timed_process){event->pid, .is_untraced = process->is_untraced};
+    } else if (process && !keyed_find(&source->recorder->task_table->processes, event->pid)) {
         remove_process(self, process);
+    }
     return NULL;
 }
 
@@ -378,6 +392,7 @@ static sp_error *conclude(struct source *source)
     struct recorder *recorder = source->recorder;
     if (!self->function && !recorder->failure && !recorder->command->start_error)
         recorder->failure = locator_explain_absence(&self->locator);
+    TRY(locator_note_namesakes(&self->locator, recorder));
     return locator_note_inlining(&self->locator, recorder);
 }
 

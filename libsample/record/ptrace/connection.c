@@ -153,18 +153,6 @@ sp_error *connection_detach(struct connection *connection)
     return NULL;
 }
 
-/* LeakSanitizer attaches to its own process at exit, and fails if that is already traced. */
-sp_error *disable_leak_check(struct recorder *recorder)
-{
-    if (!recorder_follows_command(recorder))
-        return NULL;
-    const char *own = getenv("LSAN_OPTIONS");
-    const char *setting = arena_printf(&recorder->arena, "LSAN_OPTIONS=%s%sdetect_leaks=0",
-                                       own ? own : "", own ? ":" : "");
-    TRY(allocated(setting));
-    return vec_push(&recorder->command_environment, setting);
-}
-
 sp_error *connection_collect(struct connection *connection)
 {
     struct recorder *recorder = connection->source->recorder;

@@ -39,8 +39,6 @@ MUST_USE sp_error *connection_place(struct connection *connection,
                                     const struct placement *placement);
 /* Ends that, and waits until the tracer has left. */
 MUST_USE sp_error *connection_detach(struct connection *connection);
-/* Before a command that the tracer will follow throughout is forked. */
-MUST_USE sp_error *disable_leak_check(struct recorder *recorder);
 /* Handles what has arrived. Warns, once, if the tracer is gone. */
 MUST_USE sp_error *connection_collect(struct connection *connection);
 /* After REQUEST_DETACH: no debugger can attach until the tracer's exit has detached the threads. */

@@ -17,8 +17,7 @@ static sp_error *handle_event(struct source *source, const struct event *event)
 static sp_error *prepare(struct source *source, bool *denied)
 {
     (void)denied;
-    TRY(connection_open(source->state, source, handle_event));
-    return disable_leak_check(source->recorder);
+    return connection_open(source->state, source, handle_event);
 }
 
 static sp_error *start(struct source *source)

@@ -9,6 +9,18 @@ static sp_error *handle_event(struct source *source, const struct event *event)
     return recorder_post(source->recorder, event);
 }
 
+/* LeakSanitizer attaches to its own process at exit, and fails if that is already traced. */
+static sp_error *disable_leak_check(struct recorder *recorder)
+{
+    if (!recorder_follows_command(recorder))
+        return NULL;
+    const char *own = getenv("LSAN_OPTIONS");
+    const char *setting = arena_printf(&recorder->arena, "LSAN_OPTIONS=%s%sdetect_leaks=0",
+                                       own ? own : "", own ? ":" : "");
+    TRY(allocated(setting));
+    return vec_push(&recorder->command_environment, setting);
+}
+
 static sp_error *prepare(struct source *source, bool *denied)
 {
     struct recorder *recorder = source->recorder;

@@ -24,14 +24,14 @@ void aggregates_clear(struct aggregates *aggregates)
     *aggregates = empty;
 }
 
-static bool is_time(const struct aggregates *aggregates, uint32_t metric)
+bool aggregates_is_time(const struct aggregates *aggregates, uint32_t metric)
 {
     return metric < aggregates->is_time.count && aggregates->is_time.items[metric];
 }
 
 static sp_error *add_moment(struct aggregates *aggregates, uint32_t id, const struct entry *entry)
 {
-    bool has_length = is_time(aggregates, entry->key.metric);
+    bool has_length = aggregates_is_time(aggregates, entry->key.metric);
     int64_t end = MIN(entry->ended_at / NS_PER_US, MAX_MOMENT_US),
             length = has_length ? MIN(entry->weight / NS_PER_US, end) : 0;
     int64_t weight = MAX(has_length ? length : entry->weight, 1);
@@ -42,7 +42,8 @@ static sp_error *add_moment(struct aggregates *aggregates, uint32_t id, const st
 int64_t aggregates_untimed(const struct aggregates *aggregates, uint32_t id)
 {
     const struct aggregate_key *key = interned(&aggregates->keys, id);
-    return aggregates->sums.items[id].untimed / (is_time(aggregates, key->metric) ? NS_PER_US : 1);
+    return aggregates->sums.items[id].untimed /
+           (aggregates_is_time(aggregates, key->metric) ? NS_PER_US : 1);
 }
 
 static sp_error *add_entry(struct aggregates *aggregates, const struct entry *entry)

@@ -47,6 +47,7 @@ void aggregates_clear(struct aggregates *aggregates);
 MUST_USE sp_error *aggregates_add(struct aggregates *aggregates, const struct entry *entry);
 /* Adds the entries that were held back. Those of calls that still last keep their own tags. */
 MUST_USE sp_error *aggregates_flush(struct aggregates *aggregates);
+bool aggregates_is_time(const struct aggregates *aggregates, uint32_t metric);
 /* An aggregate's `untimed` weight, in the unit of its moments. */
 int64_t aggregates_untimed(const struct aggregates *aggregates, uint32_t id);
 /* Marks everything ever added as changed. */

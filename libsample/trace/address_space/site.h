@@ -12,7 +12,7 @@ struct site {
     uint32_t segment;
     bool is_whole_function; /* a function's start, representing an unknown place within it */
     uint64_t time;          /* when first sampled; JIT code may be replaced later */
-    /* For restoring tail calls; the addresses are 0 if unknown: */
+    /* From site_read_code(); the addresses are 0 if unknown: */
     bool is_read;
     uint64_t function_start, call_target;
     /* Written by the symbolizer: */

@@ -175,3 +175,22 @@ sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b
     *share = second->code.address >= function.start && second->code.address < function.end;
     return NULL;
 }
+
+sp_error *site_read_code(const struct sites *sites, struct site *site)
+{
+    enum { CALL_SIZE = 5 }; /* of a direct call on x86-64; AArch64's is shorter */
+    const struct arch *arch = sites->images->origin->arch;
+    struct module *module = site->code.module;
+    uint8_t buffer[CALL_SIZE];
+    uint64_t end = site->code.address + 1;
+    struct symbol function;
+    if (site->is_read || !module->elf || !site->code.has_address)
+        return NULL;
+    site->is_read = true;
+    TRY(module_function(module, site->code.address, &function));
+    site->function_start = function.end ? function.start : 0;
+    if (!site->code.is_leaf)
+        site->call_target =
+            arch->call_target(module_code(module, end - sizeof buffer, buffer, sizeof buffer), end);
+    return NULL;
+}

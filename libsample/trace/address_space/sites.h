@@ -45,6 +45,8 @@ MUST_USE sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf
 MUST_USE sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour,
                                         uint64_t address, enum site_kind kind, struct site **site);
 struct code_map site_finder_map(struct site_finder *finder);
+/* Fills in `function_start` and `call_target`, once. */
+MUST_USE sp_error *site_read_code(const struct sites *sites, struct site *site);
 /* *share is also false if the function is unknown. */
 MUST_USE sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b,
                                         bool *share);

@@ -2,7 +2,6 @@
 
 /* These bound the cost of one search. */
 enum { MAX_CHAIN_LENGTH = 6, MAX_FUNCTIONS = 64, MAX_FUNCTION_SIZE = 1 << 16 };
-enum { CALL_SIZE = 5 }; /* of a direct call on x86-64; AArch64's is shorter */
 
 struct chain {
     size_t length;
@@ -165,33 +164,14 @@ static sp_error *fill_gap(struct tail_calls *calls, struct sites *sites, const s
     return NULL;
 }
 
-static sp_error *read_site(const struct arch *arch, struct site *site)
-{
-    struct module *module = site->code.module;
-    uint8_t buffer[CALL_SIZE];
-    uint64_t end = site->code.address + 1;
-    struct symbol function;
-    site->is_read = true;
-    if (!module->elf || !site->code.has_address)
-        return NULL;
-    TRY(module_function(module, site->code.address, &function));
-    site->function_start = function.end ? function.start : 0;
-    if (!site->code.is_leaf)
-        site->call_target =
-            arch->call_target(module_code(module, end - sizeof buffer, buffer, sizeof buffer), end);
-    return NULL;
-}
-
 sp_error *tail_calls_restore(struct tail_calls *calls, struct sites *sites, struct site *callee,
                              struct site *caller, id_vec *frames)
 {
     /* A site without a rule comes from a chain that another tool collected; leave it unchanged. */
     if (!callee || !caller || !callee->code.rule || !caller->code.rule)
         return NULL;
-    if (!callee->is_read)
-        TRY(read_site(sites->images->origin->arch, callee));
-    if (!caller->is_read)
-        TRY(read_site(sites->images->origin->arch, caller));
+    TRY(site_read_code(sites, callee));
+    TRY(site_read_code(sites, caller));
     if (!caller->call_target || !callee->function_start ||
         (callee->image == caller->image && callee->function_start == caller->call_target))
         return NULL;

@@ -9,8 +9,9 @@
 /* Calls with equal keys are summed. */
 struct call_key {
     uint32_t stack, thread_labels;
-    uint32_t own_class, elapsed_class; /* both CLASS_UNTIMED if the end was not seen */
+    uint32_t own_class, elapsed_class; /* both CLASS_UNTIMED if its length is unknown */
     uint32_t is_recursive;
+    uint32_t is_estimated; /* from its samples, as its end was not seen */
 };
 
 struct call_sum {

@@ -1,9 +1,9 @@
 #include "timer.h"
 
-#include "libsample/unwind/stack_copy.h"
-
 /* By then, a sample has nearly always shown whether the outer call is gone. */
 enum { MAX_UNSETTLED = 4096 };
+/* A single sample says nothing about a call's length. */
+enum { MIN_PERIODS_TO_ESTIMATE = 2 };
 
 static void thread_free(struct calling_thread *thread)
 {
@@ -26,13 +26,33 @@ static void set_state(struct calling_thread *thread, int64_t now, enum thread_st
     thread->clock.running_ns += thread->state == STATE_RUNNING ? length : 0;
     thread->clock.runnable_ns += thread->state == STATE_RUNNABLE ? length : 0;
     thread->clock.waiting_ns += thread->state == STATE_SLEEPING ? length : 0;
+    for (size_t i = 0; thread->state != STATE_RUNNING && i < thread->calls.count; i++) {
+        struct open_call *call = &thread->calls.items[i];
+        call->sampled.waiting_ns +=
+            call->is_in_sampled_wait && thread->state == STATE_SLEEPING ? length : 0;
+        call->is_in_sampled_wait = false;
+    }
     thread->since += length;
     thread->state = state;
 }
 
+static bool is_trusted(const struct open_call *call)
+{
+    return call->presence == PRESENCE_UNKNOWN || call->presence == PRESENCE_PROVEN;
+}
+
+/* The outermost call that the latest sample gave no reason to doubt, or NULL. */
+static struct open_call *enclosing_call(const struct calling_thread *thread)
+{
+    vec_each (call, &thread->calls)
+        if (is_trusted(call))
+            return call;
+    return NULL;
+}
+
 static sp_error *add_ended(struct call_timer *timer, struct ended_call *call, bool is_recursive)
 {
-    call->sum.key.is_recursive = is_recursive;
+    call->sum.key.is_recursive = is_recursive && call->is_timed;
     TRY(call_sums_add(&timer->sums, &call->sum, call->is_timed));
     call_tags_close(&timer->ledger->aggregates.call_tags, call->tag, call->sum.key.own_class);
     return NULL;
@@ -44,16 +64,33 @@ static sp_error *settle_inner(struct call_timer *timer, struct calling_thread *t
     for (size_t i = first; i < thread->inner.count; i++)
         TRY(add_ended(timer, &thread->inner.items[i], are_recursive));
     thread->inner.count = first;
-    for (size_t i = 0; !first && i < thread->calls.count; i++)
-        thread->calls.items[i].first_inner = 0;
     return NULL;
+}
+
+static sp_error *settle_all(struct call_timer *timer, struct calling_thread *thread)
+{
+    const struct open_call *enclosing = enclosing_call(thread);
+    if (enclosing)
+        TRY(settle_inner(timer, thread, enclosing->first_inner, true));
+    vec_each (call, &thread->calls)
+        call->first_inner = 0;
+    return settle_inner(timer, thread, 0, false);
 }
 
 static sp_error *describe_ended(struct call_timer *timer, const struct calling_thread *thread,
                                 const struct open_call *open, bool is_seen, struct ended_call *call)
 {
-    *call = (struct ended_call){
-        {.started_at = open->started_at, .ended_at = thread->since}, open->tag, is_seen};
+    bool is_estimated =
+        !is_seen && own_time(open->sampled) >= MIN_PERIODS_TO_ESTIMATE * timer->period_ns;
+    *call = (struct ended_call){{.key.is_estimated = is_estimated,
+                                 .started_at = open->started_at,
+                                 .ended_at = thread->since},
+                                open->tag,
+                                is_seen || is_estimated};
+    if (is_estimated) {
+        call->sum.times = open->sampled;
+        call->sum.ended_at = open->started_at + own_time(open->sampled) + open->sampled.runnable_ns;
+    }
     if (is_seen)
         call->sum.times =
             (struct call_times){MAX(thread->clock.running_ns - open->at_start.running_ns, 0),
@@ -74,22 +111,22 @@ static sp_error *end_innermost(struct call_timer *timer, struct calling_thread *
     if (is_seen && open.first_inner < thread->inner.count)
         TRY(settle_inner(timer, thread, open.first_inner, true));
     TRY(vec_push(&thread->inner, call));
-    return thread->calls.count && thread->inner.count < MAX_UNSETTLED
-               ? NULL
-               : settle_inner(timer, thread, 0, thread->calls.count > 0);
+    return thread->calls.count && thread->inner.count < MAX_UNSETTLED ? NULL
+                                                                      : settle_all(timer, thread);
 }
 
-static sp_error *abandon_calls(struct call_timer *timer, struct calling_thread *thread)
+static sp_error *abandon_calls(struct call_timer *timer, struct calling_thread *thread, int64_t now)
 {
+    set_state(thread, now, thread->state);
     while (thread->calls.count)
         TRY(end_innermost(timer, thread, false));
     return NULL;
 }
 
-static sp_error *abandon_all_calls(struct call_timer *timer)
+static sp_error *abandon_all_calls(struct call_timer *timer, const struct event *event)
 {
     vec_each (thread, &timer->threads)
-        TRY(abandon_calls(timer, thread));
+        TRY(abandon_calls(timer, thread, (int64_t)event->time));
     return NULL;
 }
 
@@ -143,7 +180,7 @@ static sp_error *apply_counting(struct call_timer *timer, const struct event *ev
         TRY(allocated(timer->function = strdup((const char *)event->text.data)));
     timer->costs = counting->costs;
     count_pause(timer, (int64_t)event->time, counting->is_paused);
-    return abandon_all_calls(timer);
+    return abandon_all_calls(timer, event);
 }
 
 static sp_error *apply_to_thread(struct call_timer *timer, struct calling_thread *thread,
@@ -151,7 +188,7 @@ static sp_error *apply_to_thread(struct call_timer *timer, struct calling_thread
 {
     int64_t now = (int64_t)event->time;
     if (event->kind == EVENT_EXIT || (event->kind == EVENT_NAME && event->name.is_exec)) {
-        TRY(abandon_calls(timer, thread));
+        TRY(abandon_calls(timer, thread, now));
         thread_free(thread);
         keyed_remove(&timer->threads, thread);
     } else if (event->kind == EVENT_SWITCH) {
@@ -181,15 +218,15 @@ sp_error *call_timer_apply(struct call_timer *timer, const struct event *event)
         return apply_counting(timer, event);
     case EVENT_LOST_HITS:
         TRY(add_checked(&timer->lost, (int64_t)event->lost.count));
-        return abandon_all_calls(timer);
+        return abandon_all_calls(timer, event);
     case EVENT_GAP:
-        return event->gap.kind == GAP_IN_SWITCHES ? abandon_all_calls(timer) : NULL;
+        return event->gap.kind == GAP_IN_SWITCHES ? abandon_all_calls(timer, event) : NULL;
     case EVENT_END:
         count_pause(timer, (int64_t)event->time, timer->paused_since);
         if (!event->end.continues)
-            return abandon_all_calls(timer);
+            return abandon_all_calls(timer, event);
         vec_each (thread, &timer->threads)
-            TRY(settle_inner(timer, thread, 0, true));
+            TRY(settle_all(timer, thread));
         return NULL;
     default: {
         struct calling_thread *thread =
@@ -199,13 +236,44 @@ sp_error *call_timer_apply(struct call_timer *timer, const struct event *event)
     }
 }
 
-/* Whether the sample's stack may still contain the call. */
-static bool may_be_inside(const struct open_call *call, const struct event *sample, uint64_t sp)
+static sp_error *drop_gone(struct call_timer *timer, struct calling_thread *thread, size_t index)
 {
-    struct stack_copy copy = {sp - sample->capture.below_sp, sample->stack};
-    uint64_t word;
-    return sp <= call->frame.slot &&
-           (!stack_read(&copy, call->frame.slot, &word) || word == call->frame.return_address);
+    struct open_call *call = &thread->calls.items[index];
+    struct ended_call gone;
+    TRY(describe_ended(timer, thread, call, false, &gone));
+    TRY(add_ended(timer, &gone, false));
+    memmove(call, call + 1, (--thread->calls.count - index) * sizeof *call);
+    return thread->calls.count ? NULL : settle_all(timer, thread);
+}
+
+static sp_error *update_presences(struct call_timer *timer, struct calling_thread *thread,
+                                  const struct event *sample, uint32_t stack)
+{
+    for (size_t i = 0; i < thread->calls.count;) {
+        struct open_call *call = &thread->calls.items[i];
+        TRY(find_presence(timer->ledger->context.stacks, call->frame, call->sites, sample, stack,
+                          &call->presence));
+        if (is_trusted(call))
+            break;
+        if (call->presence == PRESENCE_GONE)
+            TRY(drop_gone(timer, thread, i));
+        else
+            i++;
+    }
+    return NULL;
+}
+
+static void add_sampled_time(struct call_timer *timer, struct open_call *call,
+                             const struct event *event)
+{
+    const struct sample_event *sample = &event->sample;
+    if (!aggregates_is_time(&timer->ledger->aggregates, sample->metric))
+        return;
+    call->is_in_sampled_wait = event->kind == EVENT_OFFCPU_SAMPLE;
+    if (event->kind == EVENT_SAMPLE)
+        *(sample->state == STATE_RUNNING    ? &call->sampled.running_ns
+          : sample->state == STATE_RUNNABLE ? &call->sampled.runnable_ns
+                                            : &call->sampled.waiting_ns) += sample->weight;
 }
 
 static sp_error *tag_of(struct call_timer *timer, struct open_call *call, uint32_t *tag)
@@ -216,33 +284,29 @@ static sp_error *tag_of(struct call_timer *timer, struct open_call *call, uint32
     return NULL;
 }
 
-sp_error *call_timer_tag(struct call_timer *timer, const struct event *sample, uint32_t *tag)
+sp_error *call_timer_tag(struct call_timer *timer, const struct event *sample, uint32_t stack,
+                         uint32_t *tag)
 {
     const struct stack_capture *capture = &sample->capture;
     struct calling_thread *thread = keyed_find(&timer->threads, sample->tid);
     *tag = NO_CALL_TAG;
     if (!thread || capture->cause == UNSAMPLED_TRACING || capture->cause == UNSAMPLED_BREAKPOINTS)
         return NULL;
-    uint64_t sp = capture->registers.values[timer->ledger->context.stacks->walker.arch->sp];
-    for (size_t i = 0; i < thread->calls.count;) {
-        struct open_call *call = &thread->calls.items[i];
-        if (capture->source != STACK_CAPTURED || !capture->has_registers ||
-            may_be_inside(call, sample, sp))
-            return tag_of(timer, call, tag);
-        /* The thread may be on another stack, and an off-CPU sample may have been read late. */
-        if (sp > call->frame.slot || sample->kind != EVENT_SAMPLE) {
-            i++;
-            continue;
-        }
-        /* The frame was overwritten, so the calls since then are not inside it. */
-        struct ended_call gone;
-        TRY(describe_ended(timer, thread, call, false, &gone));
-        TRY(add_ended(timer, &gone, i > 0));
-        memmove(call, call + 1, (--thread->calls.count - i) * sizeof *call);
-        if (!thread->calls.count)
-            TRY(settle_inner(timer, thread, 0, false));
-    }
-    return NULL;
+    /* An off-CPU sample's stack may have been read after its wait. */
+    bool is_current =
+             sample->kind == EVENT_SAMPLE ||
+             (thread->state == STATE_SLEEPING && thread->since <= (int64_t)sample->wait.read_at),
+         has_stack = is_current && capture->source == STACK_CAPTURED && capture->has_registers;
+    if (has_stack)
+        TRY(update_presences(timer, thread, sample, stack));
+    struct open_call *call = enclosing_call(thread);
+    for (size_t i = 0; !call && i < thread->calls.count; i++)
+        call =
+            thread->calls.items[i].presence == PRESENCE_DOUBTFUL ? &thread->calls.items[i] : NULL;
+    if (call && call->presence == PRESENCE_PROVEN &&
+        (has_stack || capture->source == STACK_REPEATED))
+        add_sampled_time(timer, call, sample);
+    return call ? tag_of(timer, call, tag) : NULL;
 }
 
 sp_error *call_timer_reset(struct call_timer *timer)

@@ -8,23 +8,28 @@
  *   3. sums.h keeps the ended calls. A call's stack is the function and its caller.
  *   4. A sample inside a call gets that call's tag (accounting/call_tags.h). In a recursion, that
  *      is the outermost call.
+ *   5. If a call's end is not seen, the samples that prove it in progress time it instead. So the
+ *      slow and the hung calls stay in the tail.
  *
  * A call's *own time* leaves out its waits for a CPU, which say nothing about its code.
  */
 #pragma once
 
-#include "frames.h"
+#include "presence.h"
 #include "sums.h"
 
 #include "libsample/trace/accounting/ledger.h"
 
 struct open_call {
     struct call_frame frame;
-    uint32_t sites[2];
+    uint32_t sites[CALL_SITES];
     uint32_t tag; /* NO_CALL_TAG until a sample needs one */
     int64_t started_at;
     struct call_times at_start;
     size_t first_inner; /* in its thread's `inner` */
+    struct call_times sampled;
+    enum presence presence; /* at the thread's latest captured stack */
+    bool is_in_sampled_wait;
 };
 
 struct ended_call {
@@ -53,6 +58,7 @@ struct call_timer {
     } metrics;      /* 0 unless calls are recorded */
     char *function; /* NULL until it is found */
     struct call_costs costs;
+    int64_t period_ns; /* of the samples */
     KEYED(struct calling_thread) threads;
     struct call_sums sums;
     int64_t paused_since; /* 0 while counting */
@@ -63,7 +69,7 @@ struct call_timer {
 MUST_USE sp_error *call_timer_apply(struct call_timer *timer, const struct event *event);
 /* The tag for an on-CPU or off-CPU sample. */
 MUST_USE sp_error *call_timer_tag(struct call_timer *timer, const struct event *sample,
-                                  uint32_t *tag);
+                                  uint32_t stack, uint32_t *tag);
 /* Forgets the ended calls, after the ledger was reset. */
 MUST_USE sp_error *call_timer_reset(struct call_timer *timer);
 void call_timer_free(struct call_timer *timer);

@@ -276,6 +276,7 @@ struct event {
         } warning;
         struct {
             bool is_at_loader;
+            bool is_last; /* the tracer leaves the process afterwards */
         } held;
         struct {
             bool ends_process;

@@ -28,6 +28,12 @@ static void list_wanted(const struct traced_process *process, const struct trace
             wanted[listed.count++] = addresses[i];
 }
 
+/* A hit would reset that to the default action, which kills. */
+static bool ignores_trap(const struct tracee *tracee)
+{
+    return tracee->status.ignored_signals & SIGNAL_BIT(SIGTRAP);
+}
+
 static void update_registers(struct tracer *tracer, struct tracee *tracee)
 {
     const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
@@ -36,7 +42,8 @@ static void update_registers(struct tracer *tracer, struct tracee *tracee)
     bool may_have_trap = own->registers.control || own->has_pending_trap;
     if (!process->placement.entries[0])
         own->calls.count = own->return_address = own->probe_sp = 0;
-    list_wanted(process, tracee, wanted);
+    if (!ignores_trap(tracee))
+        list_wanted(process, tracee, wanted);
     tracer->has_refused_breakpoint |=
         !debug_registers_set(tracee->tid, &own->registers, wanted) && errno != ESRCH;
     own->has_pending_trap =
@@ -122,6 +129,7 @@ sp_error *breakpoints_handle_stop(struct tracer *tracer, struct tracee *tracee, 
         own->registers = (struct debug_registers){0};
     bool is_hit = stop->signal == SIGTRAP && is_breakpoint_signal(tracee->tid);
     stop->is_at_breakpoint = is_hit || debug_registers_watch(&own->registers, pc);
+    stop->must_hold = !process->has_placement;
     bool is_probe = is_hit && own->probe_sp == stop->thread.sp && is_entry(&process->placement, pc);
     own->probe_sp = is_probe ? 0 : own->probe_sp;
     call_clock_advance(tracer, tracee,
@@ -145,13 +153,19 @@ sp_error *breakpoints_hold(struct tracer *tracer, struct tracee *tracee, const s
     struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
     if (!tracer->places_breakpoints || tracer->awaits_exec || tracer->is_detaching ||
         (process->has_placement && !stop->is_at_loader) || stop->is_group_stop ||
-        tracee->state == TRACEE_EXITING || tracee->resumed.early_at)
+        tracee->state == TRACEE_EXITING)
         return NULL;
     struct event held = event_about(EVENT_HELD, tracee->pid, tracee->tid, 0);
     held.held.is_at_loader = stop->is_at_loader;
+    held.held.is_last = process->is_let_go;
     if (!tracer->only_follows && stop->is_at_loader)
         TRY(mappings_reread(tracer->recorder, process, tracee->tid, tracee->status.name));
     process->has_placement = tracer->is_recorder_late;
+    if (ignores_trap(tracee))
+        TRY(recorder_note(tracer->recorder, "calls-missed",
+                          "calls may be missing in %s: it ignores SIGTRAP, which the tracer's "
+                          "breakpoints would undo",
+                          tracee->status.name));
     tracee->breakpoints.is_held = !tracer->is_recorder_late;
     tracee->breakpoints.held_signal = stop->signal;
     tracee->breakpoints.held_at = monotonic_ns();
@@ -164,6 +178,9 @@ static void release(struct tracer *tracer, struct tracee *tracee)
     update_registers(tracer, tracee);
     tracee->breakpoints.is_held = false;
     tracee->resumed.at = monotonic_ns();
+    const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
+    if (process->is_let_go)
+        tracee_interrupt(tracee, INTERRUPT_PLAIN);
     tracee_resume(tracee, tracee->breakpoints.held_signal);
 }
 

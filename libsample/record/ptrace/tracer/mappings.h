@@ -28,6 +28,7 @@ struct traced_process {
     bool has_unloaded;          /* the mappings have changed without growing */
     bool is_unreadable, has_had_threads;
     bool was_requested;           /* beside perf, any other process is let go at its first stop */
+    bool is_let_go;               /* at the stop after its hold, as its leak check needs ptrace */
     bool is_debugger;             /* the program imports ptrace() */
     uint32_t debuggee_stops;      /* stops left to trace at any cost, to catch PTRACE_TRACEME */
     int64_t cpu_ns, explained_ns; /* the process's CPU clock; the polled threads' surplus over it */

@@ -76,9 +76,11 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
         return NULL;
     struct ptrace_use use = exec_ptrace_use(pid);
     struct traced_process *process = keyed_find(&tracer->processes, pid);
-    if (process)
+    if (process) {
         process->is_debugger = use.is_debugger;
-    if (use.checks_for_leaks)
+        process->is_let_go = use.checks_for_leaks && tracer->only_follows;
+    }
+    if (use.checks_for_leaks && !tracer->only_follows)
         TRY(tracer_alert(tracer, *tracee, "sanitizer",
                          tracer->follows_command ? LEAK_CHECK_DISABLED : LEAK_CHECK_FAILS));
     /* Post the mappings at once, so that the executable is opened before it can be replaced. */
@@ -173,7 +175,7 @@ static bool is_for_sample(const struct tracer *tracer, const struct tracee *trac
                           const struct stop *stop)
 {
     return tracee->interrupt == INTERRUPT_PLAIN && !tracer->is_detaching && !tracer->only_follows &&
-           !stop->is_at_breakpoint && stop->event != PTRACE_EVENT_EXEC &&
+           !stop->is_at_breakpoint && !stop->must_hold && stop->event != PTRACE_EVENT_EXEC &&
            (tracee->tracing.position == CALLS_UNTRACED ||
             (stop->thread.kind <= STOP_ON_REQUEST && !stop->thread.in_call));
 }
@@ -236,11 +238,12 @@ static void resume(struct tracer *tracer, struct tracee *tracee, const struct st
         tracee_resume(tracee, stop->signal);
 }
 
-/* A new child, or a new program. */
+/* Beside perf, a new child or a new program. */
 static bool is_unwanted(const struct tracer *tracer, const struct tracee *tracee)
 {
     const struct traced_process *process = keyed_find(&tracer->processes, tracee->pid);
-    return tracer->is_beside_perf && !(process && process->was_requested);
+    return tracer->is_beside_perf ? !(process && process->was_requested)
+                                  : process && process->is_let_go && process->has_placement;
 }
 
 static sp_error *handle_stop(struct tracer *tracer, struct tracee *tracee, int status)

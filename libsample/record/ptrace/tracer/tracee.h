@@ -181,6 +181,7 @@ struct stop {
     bool was_in_wait;        /* the thread had an open wait */
     bool is_at_breakpoint;   /* which it has just hit, or just passed */
     bool is_at_loader;
+    bool must_hold; /* for its process's breakpoints, so no sample may resume it early */
 };
 
 void tracee_close(struct tracee *tracee);
