@@ -44,8 +44,8 @@ def planted(engine: str, kind: str) -> tuple[int, bool]:
     def row(*options: str) -> dict[str, object]:
         return dict(json.loads(subprocess.run(["sprep", "--calls", "--format=json", *options], check=True, capture_output=True).stdout)["rows"][0])
 
-    # No other call waits, or runs for nearly 2 ms, unless the machine takes its CPU away.
-    return min(int(str(row("--tagfocus=call_time=1900000:")["calls"])), int(str(row("--slowest=1")["calls"]))), row()["cause"] == ("rare_work" if kind == "work" else "handle")
+    # No other call waits, or runs for half of their 2 ms, unless the machine takes its CPU away.
+    return min(int(str(row("--tagfocus=call_time=1000000:")["calls"])), int(str(row("--slowest=1")["calls"]))), row()["cause"] == ("rare_work" if kind == "work" else "handle")
 
 
 def accuracy(rounds: int) -> None:
