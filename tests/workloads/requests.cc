@@ -11,7 +11,12 @@
 #include <thread>
 #include <unistd.h>
 
-#define KEPT extern "C" __attribute__((noipa))
+#ifdef __clang__
+#define WHOLE __attribute__((noinline))
+#else
+#define WHOLE __attribute__((noipa))
+#endif
+#define KEPT extern "C" WHOLE
 
 static volatile long sink;
 
@@ -58,13 +63,13 @@ extern "C" void partly_inlined()
 
 namespace shapes
 {
-__attribute__((noipa)) void area(int side)
+WHOLE void area(int side)
 {
     always_inlined();
     sink += side;
 }
 
-__attribute__((noipa)) void area(double radius)
+WHOLE void area(double radius)
 {
     partly_inlined();
     sink += static_cast<long>(radius);
