@@ -76,6 +76,10 @@ def sprec(request):
     return [*prefix, "sprec", "--engine", engine]
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item):
     is_timed = item.get_closest_marker("timed")

@@ -35,7 +35,8 @@ def test_system_calls_give_what_they_give_alone(seed, engine, mode, is_docker):
 def test_a_tracer_that_comes_and_goes_beside_perf_changes_no_result(seed):
     need_perf_events()
     done = run(*AS_NOBODY, "sprec", "-q", *["--wall"] * (seed % 3 == 0), *generator(seed))
-    assert (done.stdout, done.stderr) == (alone(seed), "")
+    # The tracer may arrive during a call, whose start it then does not know.
+    assert done.stdout == alone(seed) and all("timed out late" in line for line in done.stderr.splitlines())
     assert "has threads" in Report().warnings["kernel-untraced"] if "threads" in generator(seed) else "kernel.traced" in facts()
 
 

@@ -56,6 +56,7 @@ def test_endless_stray_writes_do_not_hang_the_program(seed):
     assert "overwrote" in Report().warnings["heap-lost"]
 
 
+@pytest.mark.long
 def test_the_program_waits_only_once_for_a_recorder_that_stands_still():
     script = f"kill -STOP $PPID; {guest()} fibers; kill -CONT $PPID"
     run("sprec", "--engine", "perf", *EXACT, "sh", "-c", script, timeout=60)

@@ -54,7 +54,7 @@ def test_each_wait_says_what_it_was_for(engine, is_docker):
     assert found >= {("recvfrom", peer), ("read", "pipe from answerer"), ("openat", os.path.abspath("fifo")), ("wait4", "child sleep")}
     assert {resource for call, resource in found if call.startswith("epoll_")} >= {peer}
     assert {resource for call, resource in found if call in ("poll", "ppoll")} == {f"any of echo.socket, {peer}"}
-    assert os.uname().machine != "x86_64" or site("inline")["syscall"] == "nanosleep"
+    assert os.uname().machine != "x86_64" or site("inline")["syscall"] == "clock_nanosleep"
 
 
 @pytest.mark.timed  # other recorders' preemptions would cost it kernel time

@@ -47,6 +47,7 @@ def test_memory_stays_flat_while_processes_come_and_go():
         assert statistics.median(after - before for before, after in itertools.pairwise(sizes)) < 600, sizes
 
 
+@pytest.mark.long
 def test_checkpoints_stay_apart_and_outlive_a_killed_recorder():
     with recording("killed", "-o", "out") as killed, recording("b", "-o", "out") as b:
         wait_for(lambda: Path("out.partial").exists() and Path("out.2.partial").exists())
@@ -64,6 +65,7 @@ def test_a_checkpoint_between_runs_says_what_it_is():
     assert "of 50 runs" in Report(f"{PROFILE}.partial").warnings["partial"]
 
 
+@pytest.mark.long
 def test_a_kill_costs_only_the_time_since_the_last_checkpoint():
     partial = Path(f"{PROFILE}.partial")
     with background("sprec", "--wall", "sh", "-c", f"sleep 9; {compiled('ab.c')} plain; exec sleep 100"):
@@ -80,6 +82,7 @@ def test_a_kill_costs_only_the_time_since_the_last_checkpoint():
     assert Decoded(partial).top()["a"][1] == cpu.value("a", "inclusive")
 
 
+@pytest.mark.long
 def test_a_disk_that_fills_up_keeps_the_last_checkpoint():
     with background("sprec", "--wall", "sleep", 100, stderr=subprocess.PIPE, text=True) as recorder:
         wait_for(Path(f"{PROFILE}.partial").exists)

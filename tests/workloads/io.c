@@ -215,9 +215,12 @@ static void await_sockets(void)
 KEPT static void nap_without_libc(void)
 {
 #ifdef __x86_64__
-    long number = SYS_nanosleep;
+    long number = SYS_clock_nanosleep;
     static const struct timespec nap = {.tv_nsec = ANSWER_US * 1000L};
-    __asm__ volatile("syscall" : "+a"(number) : "D"(&nap), "S"(0L) : "rcx", "r11"); /* inline */
+    __asm__ volatile("xor %%r10d, %%r10d; syscall" /* inline */
+                     : "+a"(number)
+                     : "D"(0L), "S"(0L), "d"(&nap)
+                     : "rcx", "r10", "r11");
     __asm__ volatile("nop");
 #endif
 }
