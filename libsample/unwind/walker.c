@@ -33,10 +33,19 @@ struct walk {
     id_vec *frames;
     struct walk_result *end;
     struct registers registers;
+    uint64_t *stack_pointers;
+    size_t depth;
     struct code_point *point; /* NULL once the stack has ended */
     bool is_new_frame;        /* `point` was not reached by a jump */
     bool sp_is_assumed;       /* sp derives from an assumed frame pointer, and may be wrong */
 };
+
+static sp_error *push_frame(struct walk *walk, const struct code_point *point, uint64_t sp)
+{
+    if (walk->depth < MAX_FRAMES)
+        walk->stack_pointers[walk->depth++] = sp;
+    return vec_push(walk->frames, point->id);
+}
 
 static sp_error *find_point(const struct walk *walk, uint64_t pc, bool is_leaf,
                             struct code_point **point)
@@ -172,7 +181,7 @@ static sp_error *follow_to_other_stack(struct walk *walk)
         /* A goroutine's outermost frame is synthetic, and follows no call. */
         if (!point || (point->rule->kind != RULE_OUTERMOST && !may_be_caller(walk->arch, point)))
             return NULL;
-        TRY(vec_push(walk->frames, point->id));
+        TRY(push_frame(walk, point, 0));
         if (point->rule->kind == RULE_OUTERMOST) {
             walk->end->cut = TRUNCATION_NONE;
             return NULL;
@@ -193,7 +202,7 @@ static sp_error *walk_general_stack(struct walk *walk)
             break;
         }
         if (walk->is_new_frame)
-            TRY(vec_push(walk->frames, walk->point->id));
+            TRY(push_frame(walk, walk->point, walk->registers.values[walk->arch->sp]));
         if (walk->point->rule->kind == RULE_OUTERMOST)
             break;
         if (walk->point->rule->kind == RULE_SWITCH)
@@ -232,6 +241,7 @@ static sp_error *walk_compact_stack(struct walker *walker, const struct code_map
         if (step->pc != frame.pc || step->layout != layout)
             TRY(fill_cached_step(walker->arch, map, frame.pc, !depth, step));
         frames->items[frames->count + depth] = step->id;
+        walker->stack_pointers[depth] = frame.sp;
         if (!compact_step(step->rule, stack, &frame)) {
             *is_complete = step->rule.base == COMPACT_OUTERMOST;
             frames->count += *is_complete ? depth + 1 : 0;
@@ -254,7 +264,8 @@ sp_error *walk_stack(struct walker *walker, const struct code_map *map,
                                (struct compact_frame){registers->pc, registers->values[arch->sp],
                                                       registers->values[arch->fp]},
                                &snapshot->stack, frames, &is_complete));
-    return is_complete ? NULL
-                       : walk_general_stack(&(struct walk){arch, map, snapshot, frames, end,
-                                                           *registers, .is_new_frame = true});
+    return is_complete
+               ? NULL
+               : walk_general_stack(&(struct walk){arch, map, snapshot, frames, end, *registers,
+                                                   walker->stack_pointers, .is_new_frame = true});
 }

@@ -55,6 +55,8 @@ struct cached_step {
 struct walker {
     const struct arch *arch;
     struct cached_step steps[CACHED_STEPS];
+    /* Of the latest walk's frames; 0 for those that came from the frame-pointer chain. */
+    uint64_t stack_pointers[MAX_FRAMES];
 };
 
 /* A thread's state at the time of a sample. */
