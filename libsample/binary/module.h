@@ -29,7 +29,7 @@
 #include "libsample/binary/symbols/routines.h"
 #include "libsample/binary/symbols/symbols.h"
 
-enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT };
+enum module_kind { MODULE_FILE, MODULE_KERNEL, MODULE_JIT, MODULE_INTERPRETED };
 enum { EH_FRAME, DEBUG_FRAME, CFI_SECTIONS };
 
 /* The units of crash isolation: a crash disables only the part that was being read. */

@@ -13,6 +13,15 @@
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_HEAP_PROFILER "[heap profiler]"
 
+/* The mapping of Python's frames, which have no addresses. */
+#define LIBRARY_PYTHON "[python]"
+/* The root of a sample of Python code that has only its native frames, and the label for why. */
+#define FRAME_UNREAD "[python unread]"
+#define LABEL_UNREAD "python_unread"
+#define UNREAD_LATE "late"
+#define UNREAD_INCONSISTENT "inconsistent"
+#define UNREAD_DENIED "denied"
+
 #define METRIC_CPU "cpu"
 #define METRIC_WALL "wall"
 
@@ -47,6 +56,7 @@
 #define LABEL_LOCK_SHAPE "lock_shape"
 #define SHAPE_OF_MUTEX "mutex"
 #define SHAPE_OF_RWLOCK "rwlock"
+#define SHAPE_OF_GIL "GIL"
 #define LABEL_HOLDER "holder"
 /* One for each contended lock that the thread held: LABEL_LOCK_ADDRESS, or else its address. */
 #define LABEL_HOLDS "holds"

@@ -26,7 +26,8 @@ struct channel {
     pthread_cond_t changed;
     event_vec sent;
     bool is_closed, has_wakeup;
-    size_t bytes; /* atomic: size of the events that the receiver has not freed */
+    bool wants_red_zone; /* atomic: the receiver has seen many stacks that need it */
+    size_t bytes;        /* atomic: size of the events that the receiver has not freed */
 };
 
 void channel_init(struct channel *channel);

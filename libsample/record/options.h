@@ -44,6 +44,7 @@ struct record_options {
     const char *event;    /* NULL for CPU time */
     const char *calls;    /* the function whose calls are timed, or NULL; requires `wall` */
     bool wall_is_implied; /* by `calls`, so reports start with CPU time */
+    bool ignores_python;  /* its frames are not read */
     enum engine_choice engine;
     bool leaves_kernel_time; /* ENGINE_AUTO adds no tracer to perf */
 

@@ -19,6 +19,7 @@
 #include "libsample/base/arena.h"
 #include "libsample/base/path.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/record/python/pythons.h"
 #include "libsample/trace/events/event_queue.h"
 #include "libsample/trace/trace.h"
 
@@ -53,6 +54,7 @@ struct recorder {
     struct connection *tracer; /* while one follows every recorded thread; else NULL */
     id_vec processes;          /* to attach to; empty for a command */
     id_vec traced_processes;   /* beside perf; the tracer samples their short waits */
+    struct pythons pythons;
     struct event_queue queue;
     struct channel *channel;
     int64_t complete_until;     /* lowered by a source with earlier events still to post */

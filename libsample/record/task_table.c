@@ -55,6 +55,7 @@ static sp_error *remove_thread(struct task_table *table, const struct event *eve
         return NULL;
     bool is_hidden = process->is_in_exec && !table->open_gaps;
     keyed_remove(&table->processes, process);
+    pythons_remove(&table->recorder->pythons, event->pid);
     return is_hidden ? add_hidden(table, event->pid) : NULL;
 }
 
@@ -90,7 +91,7 @@ static sp_error *observe_name(struct task_table *table, const struct event *even
         return NULL;
     snprintf(process->name, sizeof process->name, "%s", (const char *)event->text.data);
     if (event->name.is_exec) {
-        process->is_in_exec = true;
+        process->is_in_exec = process->has_executed = true;
         process->command_tries = COMMAND_TRIES;
         process->command_at = 0;
     }
@@ -108,11 +109,22 @@ static void check_parent(struct task_table *table, const struct event *fork)
         table->recorder->has_unwaited_children = true;
 }
 
+sp_error *task_table_find_python(struct task_table *table, const struct event *event)
+{
+    const struct followed_process *process =
+        event->kind == EVENT_MAP ? keyed_find(&table->processes, event->pid) : NULL;
+    return table->recorder->options->ignores_python
+               ? NULL
+               : pythons_observe(&table->recorder->pythons, event,
+                                 process && process->has_executed);
+}
+
 sp_error *task_table_observe(struct task_table *table, const struct event *event,
                              struct channel *channel)
 {
     struct followed_process *process;
     table->running_samples += event->kind == EVENT_SAMPLE ? event->sample.count : 0;
+    TRY(task_table_find_python(table, event));
     switch (event->kind) {
     case EVENT_FORK:
         check_parent(table, event);

@@ -13,6 +13,7 @@ struct followed_thread {
 struct followed_process {
     uint32_t pid, thread_count;
     char name[16];
+    bool has_executed;  /* during the recording */
     bool is_in_exec;    /* no mapping seen since its exec */
     int command_tries;  /* remaining attempts to read its command line */
     int64_t command_at; /* earliest time to try */
@@ -42,6 +43,8 @@ void task_table_free(struct task_table *table);
 /* Call for each event before sending it. May send the process's command line first. */
 MUST_USE sp_error *task_table_observe(struct task_table *table, const struct event *event,
                                       struct channel *channel);
+/* The part of that which keeps the recorder's `pythons` up to date. */
+MUST_USE sp_error *task_table_find_python(struct task_table *table, const struct event *event);
 /* Closes the open gaps by rereading /proc. `present` lists the current target processes. */
 MUST_USE sp_error *task_table_refresh(struct task_table *table, const id_vec *present);
 MUST_USE sp_error *task_table_poll_hidden(struct task_table *table);

@@ -16,9 +16,12 @@ void location_writer_free(struct location_writer *writer)
     text_free(&writer->problems);
 }
 
-static bool changed_since_build(const struct elf_file *binary, const uint8_t *md5,
+static bool changed_since_build(const struct elf_file *binary, const struct source_frame *frame,
                                 const struct stat *status, struct bytes contents)
 {
+    const uint8_t *md5 = frame->md5;
+    if (frame->loaded_from)
+        return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec > frame->loaded_from;
     if (!md5) {
         const struct timespec *edited = &status->st_mtim, *built = &binary->status.st_mtim;
         return edited->tv_sec != built->tv_sec ? edited->tv_sec > built->tv_sec
@@ -44,7 +47,7 @@ static sp_error *add_source_digest(struct location_writer *writer, const struct 
         writer->shared_sources ? writer->shared_sources : &writer->known_sources;
     size_t known = seen->keys.count;
     TRY(intern_string(seen, frame->file, &id));
-    if (id < known || !*frame->file || !module->elf)
+    if (id < known || !*frame->file || (!module->elf && !frame->loaded_from))
         return NULL;
     SCOPED_FD fd = host_open(writer->host, frame->file, 0);
     SCOPED_MEMORY byte_vec contents = {0};
@@ -52,7 +55,7 @@ static sp_error *add_source_digest(struct location_writer *writer, const struct 
     if (fd < 0 || fstat(fd, &status) != 0 ||
         !succeeded(input_read_rest(fd, MAX_SOURCE_SIZE, &contents)))
         return NULL;
-    if (changed_since_build(module->elf, frame->md5, &status, bytes_of(&contents)))
+    if (changed_since_build(module->elf, frame, &status, bytes_of(&contents)))
         return comment_add(writer->profile, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
     if (!writer->is_live && !module_is_at_recorded_path(module))
         return NULL;
@@ -91,6 +94,8 @@ sp_error *location_write(struct location_writer *writer, const struct module *mo
 
 uint32_t module_mapping_flags(const struct module *module)
 {
+    if (module->kind == MODULE_INTERPRETED)
+        return SP_HAS_FUNCTIONS | SP_HAS_FILES | SP_HAS_LINES;
     if (module->debug_info || module->go_table.function_count)
         return SP_HAS_FUNCTIONS | SP_HAS_FILES | SP_HAS_LINES | SP_HAS_INLINES;
     return module->elf || module->symbols.names.count ? SP_HAS_FUNCTIONS : 0;

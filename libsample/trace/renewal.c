@@ -63,7 +63,7 @@ sp_error *renew(struct ledger *ledger, struct processes *processes, struct histo
                               .old_labels = *processes->label_sets};
     stacks->distinct = processes->names = (struct interner){0};
     *processes->label_sets = (struct label_sets){0};
-    stacks->assumed = 0;
+    stacks->assumed = stacks->cut_at_red_zone = 0;
     ledger_reset(ledger);
     TRY(stack_table_init(stacks, stacks->sites));
     vec_each (process, &processes->by_pid)

@@ -152,6 +152,16 @@ sp_error *trace_set_build_id(struct trace *trace, const char *path, const char *
     return images_set_build_id(&trace->images, path, build_id);
 }
 
+static sp_error *label_unread(struct trace *trace, enum interpreter_state state, uint32_t *labels)
+{
+    static const char *const causes[] = {[INTERPRETER_LATE] = UNREAD_LATE,
+                                         [INTERPRETER_INCONSISTENT] = UNREAD_INCONSISTENT,
+                                         [INTERPRETER_DENIED] = UNREAD_DENIED};
+    return causes[state] ? label_sets_add(&trace->label_sets,
+                                          (sp_label){LABEL_UNREAD, .text = causes[state]}, labels)
+                         : NULL;
+}
+
 static sp_error *find_stack(struct trace *trace, const struct event *event,
                             struct aggregate_key *key)
 {
@@ -162,12 +172,14 @@ static sp_error *find_stack(struct trace *trace, const struct event *event,
         thread->last_stack = NO_ID;
     else if (capture->source == STACK_CAPTURED)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &thread->last_stack));
+    if (capture->source == STACK_CAPTURED)
+        thread->interpreter = (uint8_t)trace->stacks.interpreter;
     bool has_stack = capture->source != STACK_MISSING && thread->last_stack != NO_ID;
     key->stack = has_stack ? thread->last_stack : STACK_OF_UNSAMPLED;
     key->cause = capture->source == STACK_MISSING    ? capture->cause
                  : !has_stack && trace->mapping_gaps ? UNSAMPLED_LOST
                                                      : UNSAMPLED_UNEXPLAINED;
-    return NULL;
+    return has_stack ? label_unread(trace, thread->interpreter, &key->own_labels) : NULL;
 }
 
 static sp_error *apply_allocation(struct trace *trace, const struct event *event)
@@ -178,6 +190,8 @@ static sp_error *apply_allocation(struct trace *trace, const struct event *event
     if (!trace->mapping_gaps)
         TRY(stack_of_sample(&trace->stacks, &trace->processes, event, &key.stack));
     TRY(thread_labels(&trace->processes, event, &key.thread_labels));
+    if (!trace->mapping_gaps)
+        TRY(label_unread(trace, trace->stacks.interpreter, &key.thread_labels));
     return heap_apply(&trace->heap, event, key);
 }
 
@@ -244,6 +258,7 @@ struct trace_totals trace_totals(const struct trace *trace)
     struct trace_totals totals = trace->totals;
     totals.samples = MAX(trace->ledger.aggregates.samples, totals.running_samples);
     totals.heap_samples = trace->heap.samples;
+    totals.cut_at_red_zone = trace->stacks.cut_at_red_zone;
     totals.throttled = trace->ledger.throttled;
     totals.total = trace->ledger.context.on_cpu.charged;
     totals.hidden_in_kernel = trace->ledger.kernel_ns;

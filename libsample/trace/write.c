@@ -86,17 +86,24 @@ static sp_error *write_mapping(struct write_pass *pass, uint32_t index)
 
 static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id *location)
 {
-    static const char *const bracketed[BRACKETED_SITES] = {
-        FRAME_TRUNCATED, FRAME_UNSAMPLED, FRAME_UNKNOWN, FRAME_KERNEL, FRAME_HEAP_PROFILER};
+    static const char *const bracketed[BRACKETED_SITES] = {FRAME_TRUNCATED,     FRAME_UNSAMPLED,
+                                                           FRAME_UNKNOWN,       FRAME_KERNEL,
+                                                           FRAME_HEAP_PROFILER, FRAME_UNREAD};
     if (id < BRACKETED_SITES)
         return profile_add_named_location(pass->profile, bracketed[id], location);
     const struct site *site = pass->sites->list.items[id];
-    const struct region *segment = &pass->sites->segments.items[site->segment];
-    TRY(write_mapping(pass, site->segment));
-    sp_mapping_id mapping = pass->mapping_of_segment.items[site->segment];
-    return location_write(&pass->locations, site->image->module, mapping,
-                          site->offset - segment->offset + segment->start, site->frames,
-                          site->frame_count, location);
+    const struct image *interpreted = pass->sites->images->interpreted;
+    /* A stub that stands in for an unread frame belongs with the frames that were read. */
+    bool is_stub = interpreted && site->image->jit && site->frame_count &&
+                   is_python_stub(site->frames->system_name);
+    uint32_t index =
+        is_stub ? pass->sites->of_image.items[interpreted->id].segments.items[0] : site->segment;
+    const struct region *segment = &pass->sites->segments.items[index];
+    TRY(write_mapping(pass, index));
+    return location_write(&pass->locations, site->image->module,
+                          pass->mapping_of_segment.items[index],
+                          is_stub ? 0 : site->offset - segment->offset + segment->start,
+                          site->frames, site->frame_count, location);
 }
 
 static sp_label time_label(const char *key, int64_t time_ns)

@@ -30,13 +30,17 @@ static const struct advice remedies[] = {
      "rebuild and record again, or pass the old version's folder as --source-path"},
     {"source-missing", "--source-path says where to look"},
     {"no-lines", "build with -g"},
+    {"rust-lines", "build with CARGO_PROFILE_RELEASE_DEBUG=true, or rustc -g"},
     {"jit-lines", "those need a jitdump file, which some runtimes can write"},
     {"jit-names", "have it write /tmp/perf-PID.map, or a jitdump file"},
-    {"python-names", "run Python 3.12 or later with -X perf, or PYTHONPERFSUPPORT=1"},
+    {"python-names", "sprec reads CPython 3.10 to 3.15, unless it is free-threaded; otherwise, "
+                     "from 3.12, -X perf names them"},
+    {"python-late", "a quieter machine, a lower -F, or sprec --engine ptrace avoids that"},
     {"node-names", "run node with --perf-basic-prof, or --perf-prof for lines too, and "
                    "--interpreted-frames-native-stack"},
     {"java-names", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
                    "-XX:+DumpPerfMapAtExit"},
+    {"running-java-names", "run jcmd PID Compiler.perfmap, and record again"},
     /* Unsampled time */
     {"more-samples", "record for longer, or at a higher rate"},
     {"lost", "a lower -F, or a smaller stack copy, avoids that"},

@@ -85,6 +85,8 @@ static sp_error *declare(struct command_line *line, struct request *request)
          .help = "auto uses perf_event_open, and ptrace for what that may not sample"},
         {OPTION_COUNT, 0, "stack-size", "BYTES", &request->stack_size,
          "stack bytes copied per sample (default 64K, less above 4000 Hz)", 64, 65536},
+        {OPTION_FLAG, 0, "no-python", NULL, &request->record.ignores_python,
+         .help = "do not read Python's frames, as when profiling the interpreter itself"},
         HEADING("Output"),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the profile (default " DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
@@ -293,6 +295,14 @@ static sp_error *summarize_heap(const sp_profile *profile)
     return NULL;
 }
 
+static bool has_python_frames(const sp_profile *profile)
+{
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++)
+        if (equal(sp_profile_mapping(profile, id).file, LIBRARY_PYTHON))
+            return true;
+    return false;
+}
+
 static sp_error *summarize_calls(const struct stacks *stacks)
 {
     SCOPED(sheet_free) struct sheet sheet = {0};
@@ -341,8 +351,9 @@ static sp_error *summarize(const struct progress *progress, const struct recordi
         equal(stacks.type.unit, "nanoseconds") && has_label(sum->profile, LABEL_SYSCALL))
         say("much of the time was %sin the kernel; sprep --io%s shows the calls",
             stacks.kind == METRIC_KIND_WALL ? "waiting or " : "", text_string(&file));
-    say("wrote %s; next: sprep%s%s, or sprep --annotate%s", request->output,
-        request->record.calls ? " --calls" : "", text_string(&file), text_string(&file));
+    const char *mine = has_python_frames(sum->profile) ? " --mine" : "";
+    say("wrote %s; next: sprep%s%s, or sprep%s --annotate%s", request->output,
+        request->record.calls ? " --calls" : "", text_string(&file), mine, text_string(&file));
     return NULL;
 }
 

@@ -35,6 +35,7 @@ const struct column_list listing_columns = COLUMNS(columns);
 static sp_error *add_by_cost(struct report *report, const line_total_vec *lines, size_t shown)
 {
     const struct stacks *stacks = &report->view->stacks;
+    SCOPED_TEXT unlined = {0};
     sheet_set_keys(&report->sheet, keys);
     begin_table(&report->sheet, stacks, line_row, COLUMNS(hottest_columns));
     for (size_t i = 0; i < lines->count; i++) {
@@ -46,7 +47,9 @@ static sp_error *add_by_cost(struct report *report, const line_total_vec *lines,
                                 .style = style_for_cost(stacks, line->total.self), .is_line = true},
                                .text = source_line(source, line->line) ?: ""};
         sheet_record_row(&report->sheet, &row.entry);
-        row.text = skip_blanks(row.text);
+        text_truncate(&unlined, 0);
+        text_printf(&unlined, "%s (no lines)", row.entry.function->name);
+        row.text = line->line > 0 ? skip_blanks(row.text) : text_string(&unlined);
         if (i < shown && line->total.self)
             sheet_show_row(&report->sheet, &row.entry);
     }

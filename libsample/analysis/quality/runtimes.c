@@ -1,6 +1,8 @@
 #include "runtimes.h"
 
 #include "libsample/analysis/select/ownership.h"
+#include "libsample/profile/conventions.h"
+#include "libsample/profile/facts.h"
 
 /* Below this share, the script is not what the report is mainly about. */
 enum { NOTABLE_PERCENT = 20 };
@@ -25,8 +27,13 @@ enum runtime runtime_of(const sp_profile *profile)
     return runtime;
 }
 
-const char *runtime_cause(enum runtime runtime)
+const char *runtime_cause(const sp_profile *profile)
 {
+    enum runtime runtime = runtime_of(profile);
+    const char *command = facts_of_profile(profile).of[FACT_COMMAND].text ?: "";
+    if (runtime == RUNTIME_JAVA &&
+        (starts_with(command, "process ") || starts_with(command, "processes ")))
+        return "running-java-names";
     static const char *const causes[] = {"jit-names", "python-names", "node-names", "java-names"};
     return causes[runtime];
 }
@@ -64,13 +71,46 @@ static bool has_named_scripts(const sp_profile *profile)
     return false;
 }
 
+static sp_error *warn_of_unread(struct warnings *warnings, const struct stacks *stacks)
+{
+    enum { MIN_PERCENT = 5 };
+    static const struct {
+        const char *label, *cause, *text;
+    } reasons[] = {
+        {UNREAD_LATE, "python-late", "its threads moved on before they could be read"},
+        {UNREAD_DENIED, "ptrace-right", "its memory could not be read"},
+        {UNREAD_INCONSISTENT, "python-inconsistent", "they did not fit the native stack"}};
+    int64_t values[COUNT_OF(reasons)] = {0}, sum = 0;
+    size_t largest = 0;
+    if (!has_label(stacks->profile, LABEL_UNREAD))
+        return NULL;
+    for (size_t i = 0; i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        const char *label = label_find(stacks->profile, sample.labels, LABEL_UNREAD).text;
+        for (size_t reason = 0; reason < COUNT_OF(reasons); reason++)
+            values[reason] +=
+                equal(label, reasons[reason].label) ? MAX(sample.values[stacks->metric], 0) : 0;
+    }
+    for (size_t reason = 0; reason < COUNT_OF(reasons); reason++) {
+        sum += values[reason];
+        largest = values[reason] > values[largest] ? reason : largest;
+    }
+    double percent = stacks_percent(stacks, sum);
+    struct warning warning = {"python-unread", .cause = reasons[largest].cause, .percent = percent};
+    return percent < MIN_PERCENT
+               ? NULL
+               : warn_as(warnings, warning, "%.0f%% of the total lacks its Python frames: %s",
+                         percent, reasons[largest].text);
+}
+
 sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks)
 {
     static const char *const languages[] = {"", "Python", "JavaScript", "Java"};
     const sp_profile *profile = stacks->profile;
     enum runtime runtime = runtime_of(profile);
+    TRY(warn_of_unread(warnings, stacks));
     vec_each (given, &warnings->list)
-        if (given->cause == runtime_cause(runtime))
+        if (given->cause == runtime_cause(profile) || equal(given->code, "python-unread"))
             return NULL;
     int64_t value = 0;
     if (runtime && !has_named_scripts(profile))
@@ -78,7 +118,7 @@ sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks
     double percent = stacks_percent(stacks, value);
     if (percent < NOTABLE_PERCENT)
         return NULL;
-    struct warning warning = {"runtime", .cause = runtime_cause(runtime), .percent = percent};
+    struct warning warning = {"runtime", .cause = runtime_cause(profile), .percent = percent};
     return warn_as(warnings, warning,
                    "%.0f%% of the total is under a runtime that has not named its %s functions",
                    percent, languages[runtime]);

@@ -45,7 +45,7 @@ static sp_error *warn_of_names(struct warnings *warnings, const struct stacks *s
             cause = "unnamed-kernel";
         } else if (equal(file, "[jit]")) {
             reason = ": the runtime gave none";
-            cause = runtime_cause(runtime_of(stacks->profile));
+            cause = runtime_cause(stacks->profile);
         } else if (is_text) {
             reason = ": perf script gave none";
             cause = "unnamed-script";

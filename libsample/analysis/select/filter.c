@@ -189,7 +189,7 @@ static sp_error *add_location(struct filtering *filtering, sp_location_id id)
         const struct location_match *match = &filtering->of_location[id];
         filtering->lines.count = 0;
         for (size_t i = match->first_line; i < location.line_count; i++)
-            if (match->is_hidden || is_shown(filtering, line_matches(filtering, &location, i)))
+            if (is_shown(filtering, line_matches(filtering, &location, i)))
                 TRY(vec_push(&filtering->lines, location.lines[i]));
         location.line_count = filtering->lines.count;
         TRY(selector_add_location(&filtering->selector, location, filtering->lines.items,
@@ -228,15 +228,16 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, ui
         return NULL;
     if ((filters->focus && !(matches & BIT(FOCUS))) || (filters->show && !(matches & BIT(SHOW))))
         return vec_push(&filtering->selector.selection->unfocused, index);
-    /* A sample without any user code keeps its leaf, so that `mine` does not change the total. */
-    bool keeps_leaf = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
+    /* A sample without any user code stays, so that `mine` keeps the total. Its stack is then
+     * empty, or [truncated] if that may hide some. */
+    bool is_foreign = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
     filtering->stack.count = 0;
     for (size_t i = 0; i < sample.depth; i++)
-        if (!filtering->of_location[sample.stack[i]].is_hidden || (keeps_leaf && i == 0))
+        if (!filtering->of_location[sample.stack[i]].is_hidden)
             TRY(add_location(filtering, sample.stack[i]));
     sample.stack = filtering->stack.items;
     sample.depth = filtering->stack.count;
-    return any_shown || keeps_leaf
+    return any_shown || is_foreign
                ? selector_add_sample(&filtering->selector, sample,
                                      &filtering->selector.selection->of_original.items[index])
                : NULL;
@@ -301,6 +302,7 @@ sp_error *filters_apply(const struct filters *filters, const sp_profile *profile
     }
     TRY(ids_reset(&filtering.selected, sp_profile_location_count(profile)));
     TRY(selector_start(&filtering.selector, profile, selection));
+    selection->is_mine = filters->mine;
     if (filters->time)
         TRY(time_range_apply(range, warnings, selection));
     return filter_samples(&filtering, warnings);

@@ -1,5 +1,6 @@
 #include "ownership.h"
 
+#include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 
 #define starts_with_any(text, ...) \
@@ -22,7 +23,8 @@ static bool has_any(const char *text, const char *const *parts,
 /* `perf inject` gives each piece of JIT code a file. */
 bool is_jit_library(const char *library)
 {
-    return equal(library, "[jit]") || starts_with(base_name(library), "jitted-");
+    return equal(library, "[jit]") || equal(library, LIBRARY_PYTHON) ||
+           starts_with(base_name(library), "jitted-");
 }
 
 /* `text` is a function's file or its name; either may contain the script's path. */
@@ -49,6 +51,8 @@ bool is_runtime_jit_code(const struct ownership *ownership, const sp_function *f
 {
     if (!ownership->has_jit || !is_jit_library(library))
         return false;
+    if (equal(library, LIBRARY_PYTHON))
+        return is_installed_script(function->file);
     return starts_with_any(function->name, "Builtin:", "BytecodeHandler:", "Stub:", "Handler:",
                            "RegExp:", "RegExp.") ||
            is_installed_script(function->name) || is_installed_script(function->file) ||
@@ -64,6 +68,14 @@ static bool is_script_runtime(const char *path)
                            "libjli.so");
 }
 
+static bool came_with_python(const struct ownership *ownership, const char *path)
+{
+    for (size_t i = 0; i < ownership->python_libraries.keys.count; i++)
+        if (starts_with(path, interned(&ownership->python_libraries, i)))
+            return true;
+    return false;
+}
+
 bool is_system_library(const struct ownership *ownership, const char *path)
 {
     const char *name = base_name(path);
@@ -73,7 +85,8 @@ bool is_system_library(const struct ownership *ownership, const char *path)
            starts_with_any(name, "libc.so", "libm.so", "libstdc++.so", "libc++.so", "libgcc_s.so",
                            "libgomp.so", "libomp.so", "libgfortran.so", "ld-linux", "ld-musl",
                            "libsample-heap-") ||
-           (ownership->has_scripts && is_script_runtime(path));
+           (ownership->has_scripts &&
+            (is_script_runtime(path) || came_with_python(ownership, path)));
 }
 
 /* With -trimpath, Go's standard library has no root; other paths start with a module name. */
@@ -153,6 +166,18 @@ static sp_error *record_go_root(struct ownership *ownership, const sp_function *
                : NULL;
 }
 
+/* From PREFIX/bin/python3.N or PREFIX/lib/libpython3.N.so. */
+static sp_error *record_python_libraries(struct ownership *ownership, const char *path)
+{
+    const char *folder = strstr(path, "/bin/python3") ?: strstr(path, "/lib/libpython3");
+    SCOPED_TEXT libraries = {0};
+    if (!folder)
+        return NULL;
+    text_printf(&libraries, "%.*s/lib/lib", (int)(folder - path), path);
+    TRY(text_check(&libraries));
+    return intern_string(&ownership->python_libraries, text_string(&libraries), &(uint32_t){0});
+}
+
 sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
 {
     for (sp_function_id id = 0; id < sp_profile_function_count(profile); id++) {
@@ -162,6 +187,8 @@ sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
     for (sp_mapping_id id = 0; id < sp_profile_mapping_count(profile); id++) {
         const char *file = sp_profile_mapping(profile, id).file;
         ownership->has_jit |= is_jit_library(file);
+        ownership->has_scripts |= equal(file, LIBRARY_PYTHON);
+        TRY(record_python_libraries(ownership, file));
         ownership->has_java |= equal(base_name(file), "libjvm.so");
     }
     for (sp_location_id id = 0;
@@ -179,6 +206,7 @@ sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership)
 void ownership_free(struct ownership *ownership)
 {
     interner_free(&ownership->go_roots);
+    interner_free(&ownership->python_libraries);
 }
 
 uint32_t representative_frame(const struct ownership *ownership, const struct stacks *stacks,

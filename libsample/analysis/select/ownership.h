@@ -6,13 +6,15 @@
 /* The language runtimes found in one profile. A zeroed struct means none. */
 struct ownership {
     struct interner go_roots; /* directories of Go's standard library, with a trailing slash */
-    bool has_scripts;         /* some JIT code is the user's, so its runtime is system code */
+    struct interner python_libraries; /* the lib/ beside each interpreter, as conda has it */
+    bool has_scripts; /* some JIT code is the user's, so its runtime is system code */
     bool has_jit, has_java;
 };
 
 MUST_USE sp_error *ownership_of(const sp_profile *profile, struct ownership *ownership);
 void ownership_free(struct ownership *ownership);
 
+/* Whether it holds a runtime's generated or interpreted code. */
 bool is_jit_library(const char *path);
 bool is_system_library(const struct ownership *ownership, const char *path);
 /* From a system header, a standard library or a dependency, whichever binary contains it. */

@@ -373,7 +373,10 @@ sp_error *stacks_build_selected(struct selection *selection, const struct stack_
         if (id < locations)
             TRY(add_location(&builder, id));
     }
-    struct code no_stack = {{FRAME_NO_STACK, "", "", 0}, NO_ID, .library = ""};
+    struct code no_stack = {
+        {stacks->selection.is_mine ? FRAME_NOT_MINE : FRAME_NO_STACK, "", "", 0},
+        NO_ID,
+        .library = ""};
     struct frame frame = {.location = stacks->no_stack, .file = ""};
     TRY(row_of_code(&builder, &no_stack, 0, &frame.row));
     TRY(vec_push(&stacks->frames, frame));

@@ -21,6 +21,7 @@ struct time_range {
 struct selection {
     const sp_profile *profile;
     bool is_partial; /* false for the whole profile; the other fields are then empty */
+    bool is_mine;    /* so a sample without a stack has none of the user's code */
     VEC(sp_sample) samples;
     VEC(sp_location) locations;
     id_vec mappings;          /* the distinct ones */

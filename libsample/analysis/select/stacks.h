@@ -17,6 +17,7 @@
 #include "selection.h"
 
 #define FRAME_NO_STACK "[no stack]"
+#define FRAME_NOT_MINE "[outside your code]"
 
 enum granularity { BY_FUNCTION, BY_LINE, BY_FILE, BY_LIBRARY, BY_ADDRESS };
 

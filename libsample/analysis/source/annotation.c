@@ -13,6 +13,28 @@ static int compare_by_cost(const void *left, const void *right)
     return order ? order : 2 * COMPARE(a->row, b->row) + COMPARE(a->line, b->line);
 }
 
+/* Rust's two manglings: v0, and Itanium's with a hash. */
+static bool is_rust_symbol(const char *name)
+{
+    const size_t size = strlen(name), hash_size = strlen("17h0123456789abcdefE");
+    return starts_with(name, "_R") || (starts_with(name, "_ZN") && size > hash_size &&
+                                       starts_with(name + size - hash_size, "17h"));
+}
+
+/* A runtime that gave lines for other functions has none for this one, whatever its flags. */
+static const char *cause_of_no_lines(const struct stacks *stacks, const struct row *row)
+{
+    if (!is_jit_library(row->library))
+        return is_rust_symbol(row->system_name) ? "rust-lines" : NULL;
+    for (sp_location_id id = 0; id < sp_profile_location_count(stacks->profile); id++) {
+        sp_location location = sp_profile_location(stacks->profile, id);
+        if (location.line_count && location.lines[0].line > 0 &&
+            is_jit_library(mapping_path(stacks->profile, location.mapping)))
+            return "runtime-stub";
+    }
+    return "jit-lines";
+}
+
 /* Chooses the rows in `order` that have line numbers. */
 static sp_error *choose_functions(const struct stacks *stacks, struct annotation_request request,
                                   const struct total *totals, const id_vec *order,
@@ -22,6 +44,8 @@ static sp_error *choose_functions(const struct stacks *stacks, struct annotation
     TRY(allocate(has_lines, stacks->rows.count));
     vec_each (line, &annotation->lines)
         has_lines[line->row] |= line->line > 0;
+    SCOPED(ownership_free) struct ownership ownership = {0};
+    TRY(ownership_of(stacks->profile, &ownership));
     size_t without_lines = 0;
     vec_each (id, order) {
         const struct row *row = &stacks->rows.items[*id];
@@ -31,14 +55,16 @@ static sp_error *choose_functions(const struct stacks *stacks, struct annotation
             (percent <= 0 || is_bracketed(row) ||
              (percent < MIN_OVERVIEW_PERCENT && !is_first && request.is_overview)))
             continue;
+        if (!has_lines[*id] && !request.regex && owner_of_row(&ownership, row) == OWNER_USER)
+            TRY(vec_push(&annotation->by_cost,
+                         (struct line_total){.row = *id, .file = row->file, .total = totals[*id]}));
         if (has_lines[*id] && annotation->functions.count < request.limit)
             TRY(vec_push(&annotation->functions,
                          (struct annotated_function){.row = *id, .total = totals[*id]}));
         else if (has_lines[*id])
             annotation->unlisted++;
         else if ((request.regex || percent >= MIN_WARNING_PERCENT || is_first) && !without_lines++)
-            TRY(warn_because(warnings, "no-lines",
-                             is_jit_library(row->library) ? "jit-lines" : NULL,
+            TRY(warn_because(warnings, "no-lines", cause_of_no_lines(stacks, row),
                              "%s%s%s has no line numbers", row->name, *row->library ? " in " : "",
                              row->library));
     }

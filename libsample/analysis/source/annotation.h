@@ -22,7 +22,9 @@ struct annotated_function {
 struct annotation {
     VEC(struct annotated_function) functions; /* the costliest first */
     size_t unlisted;                          /* past the limit */
-    line_total_vec by_cost; /* their lines and, without a pattern, the hottest of all */
+    /* Their lines. Without a pattern, also the hottest of all, where a function of the user's that
+     * has no lines counts as one. */
+    line_total_vec by_cost;
     line_total_vec lines;
 };
 

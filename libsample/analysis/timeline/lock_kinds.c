@@ -34,18 +34,19 @@ static const char *kind_by_name(const char *name)
 
 const char *lock_kind_of(const sp_profile *profile, const sp_sample *wait)
 {
-    const char *kind = NULL;
+    const char *kind = NULL, *shape = label_find(profile, wait->labels, LABEL_LOCK_SHAPE).text;
+    if (equal(shape, SHAPE_OF_GIL))
+        return SHAPE_OF_GIL;
     for (size_t i = 0; i < MIN(wait->depth, (size_t)MAX_LOCK_FRAMES); i++) {
         sp_location location = sp_profile_location(profile, wait->stack[i]);
         for (size_t line = 0; line < location.line_count; line++) {
             const char *name = sp_profile_function(profile, location.lines[line].function).name;
             /* CPython builds the GIL on a condition variable. */
             if (kind && !*kind && starts_with(name, "take_gil"))
-                return "GIL";
+                return SHAPE_OF_GIL;
             kind = kind ? kind : kind_by_name(name);
         }
     }
-    const char *shape = label_find(profile, wait->labels, LABEL_LOCK_SHAPE).text;
     return kind                            ? kind
            : equal(shape, SHAPE_OF_RWLOCK) ? "rwlock"
            : equal(shape, SHAPE_OF_MUTEX)  ? "futex"

@@ -220,7 +220,7 @@ sp_error *debug_info_find(struct debug_info *info, uint64_t address, source_fram
         const char *path = *file.path || !name->file ? file.path : name->file;
         uint32_t start_line = name->file == path ? name->line : 0;
         TRY(vec_push(frames, (struct source_frame){name->name, name->system_name, path, line,
-                                                   start_line, file.md5}));
+                                                   start_line, .md5 = file.md5}));
         line = scope->call_line;
         TRY(unit_file(info, unit, scope->call_file, &file));
         at = scope->parent;

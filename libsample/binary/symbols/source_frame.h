@@ -9,6 +9,7 @@ struct source_frame {
     uint32_t line;
     uint32_t start_line; /* 0 if the function starts in a different file */
     const uint8_t *md5;  /* of the source file at compile time, or NULL */
+    int64_t loaded_from; /* for interpreted code: Unix nanoseconds before the file was read; or 0 */
 };
 
 typedef VEC(struct source_frame) source_frame_vec;

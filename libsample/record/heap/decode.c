@@ -54,12 +54,14 @@ static sp_error *serve_request(struct decoder *decoder, uint8_t flags, struct ev
     if (flags & REQUEST_STACK && event->kind == EVENT_ALLOCATION) {
         struct bytes read = read_stack(event->tid, event->capture.registers.values[arch_host()->sp],
                                        stack, decoder->control->stack_size);
-        /* After the timeout the client may have resumed, so its stack may have changed. */
-        if (read.size >= event->stack.size &&
-            monotonic_ns() - (int64_t)event->time < STALL_TIMEOUT_NS) {
+        if (read.size >= event->stack.size) {
             served.stack = read;
             served.capture.has_one_page = false;
         }
+        TRY(python_read(&decoder->python, &served));
+        /* After the timeout the client may have resumed, so its stack may have changed. */
+        if (monotonic_ns() - (int64_t)event->time >= STALL_TIMEOUT_NS)
+            served = *event;
     }
     event->kind = EVENT_NONE;
     return recorder_post(recorder, &served);
@@ -88,6 +90,20 @@ static bool decode_payload(struct decoder *decoder, const struct message *messag
     }
 }
 
+/* Python's frames can be read only while the thread waits, so its process is asked to. */
+static void note_interpreter(struct decoder *decoder, const struct message *message,
+                             struct event *event)
+{
+    struct python python;
+    if (message->flags & REQUEST_STACK ||
+        !pythons_find(&decoder->recorder->pythons, event->pid, &python))
+        return;
+    __atomic_store_n(&decoder->control->interpreted[message->token % INTERPRETED_SLOTS],
+                     message->token, __ATOMIC_RELAXED);
+    if (event->kind == EVENT_ALLOCATION && python_may_be_running(&python, event))
+        event->capture.interpreter = INTERPRETER_LATE;
+}
+
 sp_error *decode_message(struct decoder *decoder, struct event *event)
 {
     const struct message *message = (const struct message *)event->stack.data;
@@ -103,6 +119,7 @@ sp_error *decode_message(struct decoder *decoder, struct event *event)
         return NULL;
     }
     decoder->invalid += !decode_payload(decoder, message, payload, event);
+    note_interpreter(decoder, message, event);
     bool is_ours = keyed_find(&decoder->clients.task_table->processes, event->pid);
     return message->flags && event->kind != EVENT_NONE && is_ours
                ? serve_request(decoder, message->flags, event)

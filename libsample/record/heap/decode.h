@@ -3,10 +3,13 @@
 
 #include "clients.h"
 
+#include "libsample/record/python/reader.h"
+
 struct decoder {
     struct recorder *recorder;
-    const struct heap_control *control;
+    struct heap_control *control;
     struct clients clients;
+    struct python_reader python;
     uint64_t served;       /* messages with flags */
     uint64_t invalid;      /* messages with values that the library never sends */
     uint64_t unidentified; /* allocations from no known process */

@@ -36,7 +36,7 @@
 #define FIRST_POSITION (UINT64_C(0x5eed) << 40)
 
 enum { RING_COUNT = 16, RING_SIZE = 512 << 10, MAX_COPY_SIZE = 64 << 10, SAVED_REGISTERS = 14 };
-enum { MAX_DOWNSAMPLING = 20 };
+enum { MAX_DOWNSAMPLING = 20, INTERPRETED_SLOTS = 61 };
 
 struct heap_control {
     pthread_mutex_t recorder;  /* robust; held while the recorder reads messages */
@@ -45,6 +45,8 @@ struct heap_control {
     uint32_t stack_size;
     bool may_downsample, wants_mappings;
     char rings_path[64];
+    /* By hash, the tokens of processes whose interpreter the recorder reads at each sample. */
+    uint64_t interpreted[INTERPRETED_SLOTS];
     _Alignas(64) uint64_t read_at;           /* when the rings were last read */
     _Alignas(64) uint64_t tails[RING_COUNT]; /* everything earlier is read and served */
 };

@@ -59,7 +59,8 @@ static sp_error *prepare(struct source *source, bool *denied)
     control->may_downsample = !options->heap_rate;
     control->max_samples = (uint64_t)(sysconf(_SC_PHYS_PAGES) * getpagesize()) / control->rate;
     control->stack_size = MIN(options->stack_size ?: MAX_COPY_SIZE, (uint32_t)MAX_COPY_SIZE);
-    heap->decoder = (struct decoder){recorder, control, .clients.task_table = recorder->task_table};
+    heap->decoder = (struct decoder){recorder, control, .clients.task_table = recorder->task_table,
+                                     .python.pythons = &recorder->pythons};
     return preloading_prepare(recorder, heap->reader.control_fd, &heap->preload_folder);
 }
 
@@ -165,6 +166,7 @@ static void free_source(struct source *source)
     ring_reader_close(&heap->reader);
     release_fd(&heap->preload_folder);
     clients_free(&heap->decoder.clients);
+    python_reader_free(&heap->decoder.python);
     coverage_free(&heap->coverage);
 }
 

@@ -11,9 +11,11 @@
     (SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGIO) | \
      SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGUSR2) | SIGNAL_BIT(SIGCHLD))
 
-sp_error *wait_reader_start(struct wait_reader *reader, const struct recorder *recorder)
+sp_error *wait_reader_start(struct wait_reader *reader, struct recorder *recorder)
 {
     reader->metric = recorder->sampling.wall_metric_id;
+    reader->python.pythons = &recorder->pythons;
+    reader->python.reads_gil = recorder->sampling.wall_metric_id;
     reader->buffer_size = recorder->options->stack_size ?: MAX_STACK_COPY;
     return allocate(reader->buffer, reader->buffer_size);
 }
@@ -21,6 +23,7 @@ sp_error *wait_reader_start(struct wait_reader *reader, const struct recorder *r
 void wait_reader_free(struct wait_reader *reader)
 {
     free(TAKE(reader->buffer));
+    python_reader_free(&reader->python);
     futexes_free(&reader->futexes);
     keyed_free(&reader->large_sets);
     for (size_t i = 0; i < COUNT_OF(reader->positions); i++)
@@ -100,6 +103,7 @@ bool wait_read(struct wait_reader *reader, struct event *event)
         wait_decode(&reader->futexes, event->pid, event->tid, &call, &event->wait.wait_target));
     capture->source = STACK_CAPTURED;
     capture->has_registers = capture->wants_unwind = true;
+    succeeded(python_read(&reader->python, event));
     event->time = (uint64_t)monotonic_ns();
     return true;
 }

@@ -4,6 +4,7 @@
 #include "wait_decoder.h"
 
 #include "libsample/record/os/procfs.h"
+#include "libsample/record/python/reader.h"
 #include "libsample/record/syscalls/resources.h"
 
 /* The quick part of a sample, which any thread can take with a reader of its own. */
@@ -18,6 +19,7 @@ struct wait_reader {
     } positions[4];
     struct operands operands; /* of the latest sample */
     large_set_table large_sets;
+    struct python_reader python;
 };
 
 struct offcpu_sampler {
@@ -32,7 +34,7 @@ struct wait_position {
     uint64_t pc, sp, fp, link;
 };
 
-MUST_USE sp_error *wait_reader_start(struct wait_reader *reader, const struct recorder *recorder);
+MUST_USE sp_error *wait_reader_start(struct wait_reader *reader, struct recorder *recorder);
 /* Fills in an event about a thread: its stack, if readable, and what it awaits. False if the thread
  * is not blocked. The sample is valid only if the thread has not run by the event's `time`. */
 bool wait_read(struct wait_reader *reader, struct event *event);

@@ -274,6 +274,20 @@ bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
     return read_stack(tid, address, into, size).size == size;
 }
 
+int64_t process_age(uint32_t pid)
+{
+    enum { FIELDS_BEFORE_START = 20 }; /* from the end of the name */
+    char text[1024];
+    const char *at = task_read(pid, 0, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int i = 0; at && i < FIELDS_BEFORE_START; i++)
+        at = strchr(at + 1, ' ');
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    return at ? MAX(now.tv_sec * NS_PER_S + now.tv_nsec - (strtoll(at, NULL, 10) + 1) * tick_ns, 0)
+              : 0;
+}
+
 /* The stat file has 10 ms resolution, so it only splits the CPU clock's exact total. */
 bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage)
 {

@@ -73,6 +73,8 @@ MUST_USE sp_error *list_children(uint32_t pid, uint32_t tid, id_vec *pids);
 MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
 /* The exact total of all threads. *ns is unchanged if the process is gone. */
 bool process_cpu_time(uint32_t pid, int64_t *ns);
+/* Nanoseconds since it was forked, rounded down to a clock tick; 0 if it is gone. */
+int64_t process_age(uint32_t pid);
 /* `with_children` adds its reaped children. *usage is unchanged if the process is gone. */
 bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage);
 struct machine_usage usage_of_machine(void);

@@ -17,11 +17,11 @@ static size_t team_count(const struct drainers *drainers)
     return MIN(1 + (drainers->rings.count - 1) / RINGS_PER_TEAM, (size_t)MAX_TEAMS);
 }
 
-static void save(struct drainers *drainers, struct saved_event *saved)
+void saved_events_push(struct saved_event **list, struct saved_event *saved)
 {
-    saved->next = __atomic_load_n(&drainers->saved, __ATOMIC_RELAXED);
-    while (!__atomic_compare_exchange_n(&drainers->saved, &saved->next, saved, true,
-                                        __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+    saved->next = __atomic_load_n(list, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(list, &saved->next, saved, true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED))
         ;
 }
 
@@ -40,7 +40,7 @@ static sp_error *empty_ring(struct drain_thread *self, struct ring *ring)
         if (!saved->event)
             return NULL;
         saved->cpu = ring->cpu;
-        save(self->drainers, TAKE(saved));
+        saved_events_push(&self->drainers->saved, TAKE(saved));
         __atomic_store_n(&self->held, NOTHING_HELD, __ATOMIC_SEQ_CST);
     }
 }

@@ -41,4 +41,6 @@ struct saved_event *drainers_take(struct drainers *drainers, uint64_t *held_time
 /* Stops the threads. Their saved events can still be taken. */
 void drainers_stop(struct drainers *drainers);
 void drainers_free(struct drainers *drainers);
+/* Thread-safe. */
+void saved_events_push(struct saved_event **list, struct saved_event *saved);
 void saved_events_free(struct saved_event **list);

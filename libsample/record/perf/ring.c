@@ -40,28 +40,62 @@ void ring_unmap(struct ring *ring)
     *ring = (struct ring){.fd = -1};
 }
 
-/* Validates everything: the kernel may be overwriting a record that another thread has consumed. */
+static const uint8_t *data_at(const struct ring *ring, uint64_t position)
+{
+    return (const uint8_t *)ring->header + ring->header->data_offset +
+           (position & (ring->header->data_size - 1));
+}
+
+/* Its size is 0 if it is invalid: the kernel may be overwriting a record that was consumed. */
+static struct perf_event_header header_at(const struct ring *ring, uint64_t position)
+{
+    struct perf_event_header header;
+    memcpy(&header, data_at(ring, position), sizeof header);
+    if (header.size < sizeof header || header.size > ring->header->data_size)
+        header.size = 0;
+    return header;
+}
+
+static struct perf_record record_at(const struct ring *ring, uint64_t position,
+                                    struct perf_event_header header, uint8_t *joined)
+{
+    const uint8_t *start = data_at(ring, position);
+    size_t before_end = (size_t)(data_at(ring, 0) + ring->header->data_size - start);
+    if (header.size > before_end) {
+        start = memcpy(joined, start, before_end);
+        memcpy(joined + before_end, data_at(ring, 0), header.size - before_end);
+    }
+    struct bytes body = {start + sizeof header, header.size - sizeof header};
+    return (struct perf_record){header.type, header.misc, cursor_over(body, HOST_BIG_ENDIAN)};
+}
+
+bool ring_peek_last_sample(const struct ring *ring, const struct perf_layout *layout,
+                           uint64_t start, uint64_t end, uint8_t *joined, struct event *sample)
+{
+    struct perf_event_header header, last = {0};
+    uint64_t last_at = 0;
+    if (end - start >= ring->header->data_size)
+        return false;
+    for (; start < end && (header = header_at(ring, start)).size; start += header.size)
+        if (header.type == PERF_RECORD_SAMPLE) {
+            last = header;
+            last_at = start;
+        }
+    return last.size && start == end &&
+           perf_record_decode(layout, record_at(ring, last_at, last, joined), sample, NULL);
+}
+
 static sp_error *copy_record(const struct ring *ring, const struct perf_layout *layout,
                              uint64_t *position, struct event **copy)
 {
-    const uint8_t *data = (const uint8_t *)ring->header + ring->header->data_offset;
-    uint64_t size = ring->header->data_size;
-    size_t at = (size_t)(*position & (size - 1)), before_end = (size_t)size - at;
-    const uint8_t *start = data + at;
-    uint8_t joined[1 << 16];
-    struct perf_event_header header;
-    memcpy(&header, start, sizeof header);
-    if (header.size < sizeof header || header.size > size)
+    uint8_t joined[MAX_PERF_RECORD];
+    struct perf_event_header header = header_at(ring, *position);
+    if (!header.size)
         return sp_error_new(SP_ERROR_SYSTEM, "the kernel wrote a perf record without a size");
     /* Another CPU wrote the ring. Samples have equal sizes, so later ones can be prefetched. */
     for (uint64_t line = 0; line < PREFETCHED_BYTES; line += 64)
-        __builtin_prefetch(data + ((at + 2 * (uint64_t)header.size - 8 + line) & (size - 1)));
-    if (header.size > before_end) {
-        start = memcpy(joined, start, before_end);
-        memcpy(joined + before_end, data, header.size - before_end);
-    }
-    struct bytes body = {start + sizeof header, header.size - sizeof header};
-    struct perf_record record = {header.type, header.misc, cursor_over(body, HOST_BIG_ENDIAN)};
+        __builtin_prefetch(data_at(ring, *position + 2 * (uint64_t)header.size - 8 + line));
+    struct perf_record record = record_at(ring, *position, header, joined);
     struct event event;
     struct perf_extras extras;
     if (!perf_record_decode(layout, record, &event, &extras))

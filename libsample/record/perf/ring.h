@@ -42,6 +42,13 @@ struct ring_cursor {
  * copies a record, and keeps the copy only if no other thread consumed the record meanwhile. */
 MUST_USE sp_error *ring_take(struct ring *ring, struct ring_cursor *cursor, struct event **event);
 
+enum { MAX_PERF_RECORD = 1 << 16 };
+
+/* Decodes the last sample between two positions, whether or not it was consumed. The event borrows
+ * the ring, or `joined`, which has MAX_PERF_RECORD bytes. */
+bool ring_peek_last_sample(const struct ring *ring, const struct perf_layout *layout,
+                           uint64_t start, uint64_t end, uint8_t *joined, struct event *sample);
+
 struct ring_sizes {
     size_t samples, tasks, switches, calls;
 };

@@ -4,6 +4,7 @@
 #include "next_periods.h"
 #include "periods.h"
 #include "private_clocks.h"
+#include "prompt_readers.h"
 
 #include "libsample/record/channel.h"
 #include "libsample/record/clock.h"
@@ -45,6 +46,7 @@ struct perf {
     struct periods periods;
     struct private_clocks private_clocks;
     struct next_periods next_periods;
+    struct prompt_readers prompt_readers;
     int64_t paused_until, second, wakes_this_second;
     int64_t collected_at, flood_until;
     int64_t sampled, sample_count;
@@ -57,8 +59,10 @@ static bool accept_sample(void *context, struct event *event)
     if (event->kind != EVENT_SAMPLE)
         return true;
     if (!periods_accept(&perf->periods, event) ||
-        !private_clocks_accept(&perf->private_clocks, event))
+        !private_clocks_accept(&perf->private_clocks, event)) {
+        prompt_readers_note_dropped(&perf->prompt_readers, event);
         return false;
+    }
     jitter_weigh(&perf->periods.jitter, event);
     if (perf->samples.attributes.freq && perf->samples.attributes.type == PERF_TYPE_SOFTWARE)
         next_periods_weigh(&perf->next_periods, &event->sample);
@@ -206,6 +210,7 @@ static sp_error *prepare(struct source *source, bool *denied)
                                     .context = perf,
                                     .accept = accept_sample};
     request_samples(&perf->samples, event);
+    perf->prompt_readers.samples = &perf->samples;
     SCOPED_MEMORY id_vec threads = {0};
     TRY(list_target_threads(recorder, &threads));
     TRY(map_rings(perf, &threads, denied));
@@ -273,7 +278,14 @@ static sp_error *collect(struct source *source, int64_t now)
         FLOOD_SAMPLES_PER_MS * (1 + (now - perf->collected_at) / NS_PER_MS))
         perf->flood_until = now + FLOOD_TIMEOUT_NS;
     perf->collected_at = now;
+    TRY(prompt_readers_collect(&perf->prompt_readers, now));
     return stream_collect(&perf->tasks, now);
+}
+
+static sp_error *resolve(struct source *source, struct event *event)
+{
+    struct perf *perf = source->state;
+    return prompt_readers_complete(&perf->prompt_readers, event);
 }
 
 static sp_error *observe(struct source *source, const struct event *event)
@@ -307,7 +319,8 @@ static sp_error *act(struct source *source, int64_t now)
     TRY(scale_drainers(perf));
     TRY(private_clocks_open_due(&perf->private_clocks));
     jitter_act(&perf->periods.jitter, now);
-    return periods_draw(&perf->periods, now);
+    TRY(periods_draw(&perf->periods, now));
+    return prompt_readers_adjust(&perf->prompt_readers);
 }
 
 /* `so_far` is cumulative. */
@@ -358,6 +371,8 @@ static sp_error *stop(struct source *source)
     int64_t period = recorder->sampling.period_ns;
     TRY(stream_stop(&perf->tasks));
     TRY(stream_stop(&perf->samples));
+    prompt_readers_stop(&perf->prompt_readers);
+    TRY(prompt_readers_collect(&perf->prompt_readers, monotonic_ns()));
     TRY(count(source));
     if (perf->racing_tid && task_status_field(perf->racing_tid, "Tgid", 10))
         TRY(recorder_note(recorder, "threads",
@@ -380,6 +395,7 @@ static sp_error *stop(struct source *source)
 static void release(struct source *source)
 {
     struct perf *perf = source->state;
+    prompt_readers_free(&perf->prompt_readers);
     private_clocks_free(&perf->private_clocks);
     periods_free(&perf->periods);
     int_map_free(&perf->next_periods.by_counter);
@@ -388,5 +404,5 @@ static void release(struct source *source)
 }
 
 const struct source_kind perf_source = {
-    "perf", sizeof(struct perf), prepare, start, deadline, collect, observe, act, count,
-    stop,   .free = release};
+    "perf", sizeof(struct perf), prepare,           start, deadline, collect, observe, act, count,
+    stop,   .free = release,     .resolve = resolve};

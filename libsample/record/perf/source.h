@@ -3,7 +3,8 @@
  * per-CPU rings (ring.h). A stream (stream.h) is one perf event, opened for every target on every
  * CPU (access.h); each round decodes its rings into the recorder's queue. Mappings, forks and exits
  * have their own stream, so that a flood of samples cannot displace them. On an oversubscribed
- * machine, drain_threads.h helps to empty the rings.
+ * machine, drain_threads.h helps to empty the rings. prompt_readers.h adds what a sample
+ * lacks, such as Python's frames.
  *
  * A *clock* is a perf event that samples CPU time. Its period must not synchronize with the
  * program. periods.h varies the period that new threads inherit. period_jitter.h varies a running

@@ -65,7 +65,8 @@ sp_error *stream_add_counter(struct stream *stream, struct perf_event_attr *attr
                              uint32_t tid, uint32_t cpu, bool *opened)
 {
     TRY(vec_reserve(&stream->counters, stream->counters.count + 1));
-    struct counter counter = {event_open(attributes, tid, cpu, !stream->counters.count), tid, cpu};
+    struct counter counter = {event_open(attributes, tid, cpu, !stream->counters.count), tid, cpu,
+                              false};
     *opened = counter.fd >= 0;
     if (!*opened)
         return NULL;
@@ -138,7 +139,7 @@ bool stream_has_woken(const struct stream *stream)
     return false;
 }
 
-static struct perf_layout layout_of(const struct stream *stream)
+struct perf_layout stream_layout(const struct stream *stream)
 {
     return (struct perf_layout){.sample_type = stream->attributes.sample_type,
                                 .user_registers = stream->attributes.sample_regs_user,
@@ -216,7 +217,7 @@ static size_t quota_per_ring(const struct stream *stream)
 
 static sp_error *drain(struct stream *stream, struct stream_ring *ring, size_t quota)
 {
-    struct perf_layout layout = layout_of(stream);
+    struct perf_layout layout = stream_layout(stream);
     struct ring_cursor cursor = {.layout = &layout, .end = ring_head(&ring->ring)};
     size_t largest = stream->gap == GAP_IN_SWITCHES
                          ? MAX_SWITCH_RECORD
@@ -273,7 +274,7 @@ sp_error *stream_start_drainers(struct stream *stream, size_t threads)
     if (stream->gap != GAP_NONE || threads <= drainers->count)
         return NULL;
     if (!drainers->rings.count) {
-        drainers->layout = layout_of(stream);
+        drainers->layout = stream_layout(stream);
         vec_each (ring, &stream->rings)
             if (ring->ring.header)
                 TRY(vec_push(&drainers->rings, ring->ring));

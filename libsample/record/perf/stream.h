@@ -9,6 +9,7 @@
 struct counter {
     int fd;
     uint32_t tid, cpu;
+    bool is_signalling; /* see prompt_readers.h */
 };
 
 struct stream_ring {
@@ -50,6 +51,7 @@ MUST_USE sp_error *stream_add_counter(struct stream *stream, struct perf_event_a
                                       uint32_t tid, uint32_t cpu, bool *opened);
 /* Attributes for a non-inherited counter that samples like the stream's. */
 struct perf_event_attr stream_own_attributes(const struct stream *stream);
+struct perf_layout stream_layout(const struct stream *stream);
 /* The last counter takes its place. */
 void stream_remove_counter(struct stream *stream, int fd);
 void stream_close_counters(struct stream *stream);

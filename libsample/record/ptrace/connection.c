@@ -192,5 +192,6 @@ struct tracer_setup tracer_setup_of(const struct recorder *recorder)
                                  .stack_size = recorder->options->stack_size,
                                  .recorder_pid = recorder->pid,
                                  .wall = recorder->options->wall,
+                                 .ignores_python = recorder->options->ignores_python,
                                  .places_breakpoints = recorder->options->calls};
 }

@@ -5,6 +5,7 @@ sp_error *protocol_pack(byte_vec *outbox, const struct event *event)
     TRY(vec_append(outbox, event, sizeof *event));
     TRY(vec_append(outbox, event->chain.data, event->chain.size));
     TRY(vec_append(outbox, event->stack.data, event->stack.size));
+    TRY(vec_append(outbox, event->interpreted.data, event->interpreted.size));
     return vec_append(outbox, event->text.data, event->text.size);
 }
 
@@ -17,6 +18,7 @@ bool protocol_unpack(struct bytes *bytes, struct event *event)
     cursor_take(&in, sizeof *event);
     event->chain = cursor_take(&in, event->chain.size);
     event->stack = cursor_take(&in, event->stack.size);
+    event->interpreted = cursor_take(&in, event->interpreted.size);
     event->text = cursor_take(&in, event->text.size);
     if (!in.failed)
         *bytes = (struct bytes){in.at, in.left};

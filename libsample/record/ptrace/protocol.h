@@ -24,7 +24,7 @@ struct tracer_setup {
     int64_t period_ns;
     uint32_t cpu_metric, wall_metric;
     uint32_t stack_size, recorder_pid;
-    bool wall;
+    bool wall, ignores_python;
     bool is_beside_perf; /* see kernel_time.h */
     bool only_follows;   /* see follower.h */
     bool places_breakpoints;

@@ -123,6 +123,15 @@ static sp_error *apply_event(struct session *session, const struct event *event,
     return event->kind == EVENT_END ? end_interval(session, event, state) : NULL;
 }
 
+/* Reading it costs the program a few percent, so a rare truncation is accepted. */
+static void request_red_zone(struct session *session)
+{
+    enum { MIN_SAMPLES = 4, MIN_PERCENT = 2 };
+    struct trace_totals totals = trace_totals(session->trace);
+    if (totals.cut_at_red_zone >= MAX(MIN_SAMPLES, totals.samples * MIN_PERCENT / 100))
+        __atomic_store_n(&session->channel.wants_red_zone, true, __ATOMIC_RELAXED);
+}
+
 static sp_error *receive(struct session *session)
 {
     SCOPED_MEMORY event_vec batch = {0};
@@ -131,6 +140,7 @@ static sp_error *receive(struct session *session)
     while (channel_receive(&session->channel, &batch, PROGRESS_INTERVAL_NS)) {
         for (size_t i = 0; !error && i < batch.count; i++)
             error = apply_event(session, batch.items[i], &state);
+        request_red_zone(session);
         error = error ? error : run_due_hooks(session, &state);
         if (error)
             session_set(session, SESSION_ABANDONED);

@@ -364,6 +364,10 @@ static sp_error *finish(struct supervisor *supervisor)
     TRY(post_end(supervisor, false));
     TRY(dispatch_events(supervisor, INT64_MAX));
     TRY_SOURCES(supervisor, conclude, source);
+    const struct text *unread = &session->recorder.pythons.problem;
+    if (unread->chars.count)
+        TRY(recorder_note(&session->recorder, "python-build", "Python's frames were not read: %s",
+                          text_string(unread)));
     return channel_flush(&session->channel, true);
 }
 

@@ -55,7 +55,12 @@ sp_error *lock_labels_add(struct processes *processes, const struct event *event
         return NULL;
     TRY(identify(processes, event->pid, &in_file, &name));
     struct label_sets *sets = processes->label_sets;
-    const char *shape = wait_target->lock_shape == LOCK_MUTEX ? SHAPE_OF_MUTEX : SHAPE_OF_RWLOCK;
+    const char *shape = (const char *[]){"", SHAPE_OF_MUTEX, SHAPE_OF_RWLOCK,
+                                         SHAPE_OF_GIL}[wait_target->lock_shape];
+    if (wait_target->lock_shape == LOCK_GIL && name.chars.count) {
+        text_truncate(&name, 0);
+        text_add(&name, shape);
+    }
     if (wait_target->lock_shape)
         TRY(label_sets_add(sets, (sp_label){LABEL_LOCK_SHAPE, .text = shape}, labels));
     if (name.chars.count)

@@ -2,6 +2,7 @@
 
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
+#include "libsample/profile/conventions.h"
 
 #include <stdio.h>
 
@@ -141,6 +142,14 @@ sp_error *image_for_jit(struct images *images, uint32_t pid, const struct image 
     TRY(add_image(images, MODULE_JIT, "[jit]", "", image));
     return jit_new(images->origin, (*image)->module, pid, parent ? parent->jit : NULL,
                    &(*image)->jit);
+}
+
+sp_error *image_for_interpreted_code(struct images *images, struct image **image)
+{
+    if (!images->interpreted)
+        TRY(add_image(images, MODULE_INTERPRETED, LIBRARY_PYTHON, "", &images->interpreted));
+    *image = images->interpreted;
+    return NULL;
 }
 
 static sp_error *jit_image(struct images *images, struct image **jit, uint32_t pid,

@@ -24,6 +24,7 @@ struct images {
     struct kernel kernel;
     struct elf_file *offered; /* see trace_offer_binary() */
     const struct image *first_program;
+    struct image *interpreted; /* see image_for_interpreted_code() */
 
     struct interner keys;
     VEC(struct image *) image_of_key;
@@ -41,6 +42,8 @@ MUST_USE sp_error *image_for_map(struct images *images, const struct event *even
 /* Adds an image for a process's generated code. `parent` is its parent process's, or NULL. */
 MUST_USE sp_error *image_for_jit(struct images *images, uint32_t pid, const struct image *parent,
                                  struct image **image);
+/* The one image of all code that has source lines but no addresses. */
+MUST_USE sp_error *image_for_interpreted_code(struct images *images, struct image **image);
 /* Searches, once, for the file of an image from an imported recording. */
 void image_seek_file(struct images *images, struct image *image);
 bool image_is_overwritten(const struct images *images, struct image *image);

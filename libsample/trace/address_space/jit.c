@@ -137,6 +137,20 @@ sp_error *jit_refresh(struct jit *jit)
     return NULL;
 }
 
+/* A stub gets the name that a read would give it. */
+static sp_error *split_python_name(struct module *module, struct source_frame *frame)
+{
+    const char *name = is_python_stub(frame->name) ? frame->name + strlen(PYTHON_STUB) : "",
+               *colon = strchr(name, ':');
+    uint32_t id;
+    if (!colon)
+        return NULL;
+    TRY(intern(&module->strings, name, (size_t)(colon - name), &id));
+    frame->name = interned(&module->strings, id);
+    frame->file = colon + 1;
+    return NULL;
+}
+
 sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, source_frame_vec *frames,
                         bool *is_final)
 {
@@ -146,39 +160,52 @@ sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time, source
     for (struct jit *source = jit; source && !frames->count; source = source->parent) {
         if (jitdump_find(&source->dump, address, time, &frame)) {
             *is_final = source == jit && jit->dump.latest_time > time;
+            TRY(split_python_name(source->module, &frame));
             return vec_push(frames, frame);
         }
         TRY(module_symbolize(source->module, address, frames));
         /* A later refresh frees the map's names. */
-        vec_each (named, frames)
+        vec_each (named, frames) {
             named->system_name = *named->system_name ? named->name : "";
+            TRY(split_python_name(source->module, named));
+        }
     }
     return NULL;
 }
 
 static bool is_python(const struct symbols *symbols)
 {
-    return symbols->names.count && starts_with(symbols->names.items[0], "py::");
+    return symbols->names.count && is_python_stub(symbols->names.items[0]);
 }
 
 /* CPython gives each function a copy of one trampoline, whose size identifies the variant. */
+static struct bytes trampoline_of_size(uint64_t size)
+{
+    enum { ENDBR_SIZE = 4 }; /* only some builds start with that instruction */
+    /* endbr64; sub rsp, 8; call rcx; add rsp, 8; ret */
+    static const uint8_t plain[] = {0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x83, 0xec, 0x08,
+                                    0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+    /* endbr64; push rbp; mov rbp, rsp; call rcx; pop rbp; ret */
+    static const uint8_t framed[] = {0xf3, 0x0f, 0x1e, 0xfa, 0x55, 0x48,
+                                     0x89, 0xe5, 0xff, 0xd1, 0x5d, 0xc3};
+    const struct bytes variants[] = {{plain, sizeof plain}, {framed, sizeof framed}};
+    for (size_t i = 0; i < COUNT_OF(variants); i++)
+        if (size == variants[i].size || size == variants[i].size - ENDBR_SIZE)
+            return bytes_slice(variants[i], variants[i].size - size, size);
+    return (struct bytes){0};
+}
+
 static struct bytes python_trampoline(struct jit *jit, uint64_t address)
 {
-    static const uint8_t code[] = {0xf3, 0x0f, 0x1e, 0xfa, /* endbr64, in some builds */
-                                   0x48, 0x83, 0xec, 0x08, /* sub rsp, 8 */
-                                   0xff, 0xd1,             /* call rcx */
-                                   0x48, 0x83, 0xc4, 0x08, /* add rsp, 8 */
-                                   0xc3};                  /* ret */
     for (; jit && jit->origin->arch->elf_machine == EM_X86_64; jit = jit->parent) {
         const struct symbols *symbols = &jit->module->symbols;
         if (!jit->has_tried_map || is_python(symbols))
             succeeded(refresh_map(jit));
         jit->has_tried_map = true;
         struct symbol symbol = symbols_find(symbols, address);
-        uint64_t size = symbol.end - symbol.start, left = symbol.end - address;
-        if (symbol.name && starts_with(symbol.name, "py::") &&
-            (size == sizeof code || size == sizeof code - 4))
-            return (struct bytes){code + sizeof code - left, left};
+        if (symbol.name && is_python_stub(symbol.name))
+            return bytes_slice(trampoline_of_size(symbol.end - symbol.start),
+                               address - symbol.start, symbol.end - address);
     }
     return (struct bytes){0};
 }

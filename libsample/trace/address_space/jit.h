@@ -35,3 +35,11 @@ MUST_USE sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t tim
                                  source_frame_vec *frames, bool *is_final);
 /* Copies up to `size` bytes of code into `buffer`. The result is empty if unavailable. */
 struct bytes jit_read_code(struct jit *jit, uint64_t address, uint8_t *buffer, size_t size);
+
+/* With -X perf, CPython calls each function through a stub, named "py::FUNCTION:FILE". */
+#define PYTHON_STUB "py::"
+
+static inline bool is_python_stub(const char *name)
+{
+    return starts_with(name, PYTHON_STUB);
+}

@@ -25,6 +25,7 @@ struct thread {
     uint32_t labels; /* NO_ID until first needed */
     const char *name, *labelled_command;
     uint32_t last_stack;  /* NO_ID before its first sample */
+    uint8_t interpreter;  /* the enum interpreter_state of that stack */
     uint64_t exit_number; /* its position in the order of exits; 0 while alive */
 };
 

@@ -29,6 +29,7 @@ enum {
     SITE_UNKNOWN,
     SITE_KERNEL,
     SITE_HEAP_PROFILER,
+    SITE_UNREAD,
     SITE_TRUNCATION, /* plus an enum truncation_reason; shown as SITE_TRUNCATED */
     BRACKETED_SITES = SITE_TRUNCATION + TRUNCATION_REASON_COUNT
 };

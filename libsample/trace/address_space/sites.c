@@ -58,6 +58,18 @@ static sp_error *add_site(struct sites *sites, const struct region *region, stru
     return symbolizer_request(sites->symbolizer, *site);
 }
 
+sp_error *site_for_source(struct sites *sites, const struct source_frame *frame, struct site **site)
+{
+    struct site added = {.code.id = (uint32_t)sites->list.count, .frame_count = 1};
+    TRY(image_for_interpreted_code(sites->images, &added.image));
+    added.code.module = added.image->module;
+    TRY(vec_extend_to(&sites->of_image, added.image->id + 1));
+    TRY(find_segment(sites, &(struct region){.end = 1, .image = added.image}, 0, &added.segment));
+    TRY(allocated(added.frames = arena_copy(&sites->arena, frame, sizeof *frame)));
+    TRY(allocated(*site = arena_copy(&sites->arena, &added, sizeof added)));
+    return vec_push(&sites->list, *site);
+}
+
 /* A jitdump records when code was replaced, but is often flushed only at exit. So generated code
  * gets new sites every second, each symbolized by its own time. */
 static bool is_outdated(const struct site *site, uint64_t time)
@@ -165,7 +177,9 @@ struct code_map site_finder_map(struct site_finder *finder)
 sp_error *sites_share_function(const struct sites *sites, uint32_t a, uint32_t b, bool *share)
 {
     const struct site *first = sites->list.items[a], *second = sites->list.items[b];
-    *share = false;
+    *share = first && second && first->image == sites->images->interpreted &&
+             second->image == first->image && first->frames->name == second->frames->name &&
+             first->frames->file == second->frames->file;
     if (!first || !second || first->image != second->image ||
         first->code.module->kind != MODULE_FILE || !first->code.has_address ||
         !second->code.has_address || image_is_overwritten(sites->images, first->image))

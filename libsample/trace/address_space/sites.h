@@ -41,6 +41,9 @@ MUST_USE sp_error *site_of_kind(struct site_finder *finder, uint64_t pc, enum si
                                 struct site **site);
 MUST_USE sp_error *site_at(struct site_finder *finder, uint64_t pc, bool is_leaf,
                            struct site **site);
+/* Adds a site that is only a source line. It borrows the frame's strings. */
+MUST_USE sp_error *site_for_source(struct sites *sites, const struct source_frame *frame,
+                                   struct site **site);
 /* Finds a site by its ELF address in `neighbour`'s file. NULL unless it is in the same segment. */
 MUST_USE sp_error *site_in_same_segment(struct sites *sites, const struct site *neighbour,
                                         uint64_t address, enum site_kind kind, struct site **site);

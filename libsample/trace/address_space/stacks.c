@@ -19,6 +19,7 @@ sp_error *stack_table_init(struct stack_table *table, struct sites *sites)
 void stack_table_free(struct stack_table *table)
 {
     interner_free(&table->distinct);
+    interpreted_sites_free(&table->interpreted);
     vec_free(&table->frames);
     vec_free(&table->heap_library.roles);
 }
@@ -80,16 +81,23 @@ static sp_error *unwind(struct stack_table *table, struct site_finder *user,
     TRY(walk_stack(&table->walker, &map, &snapshot, &table->frames, &end));
     *truncation = end.cut;
     table->assumed += end.assumed ? event->sample.count : 0;
+    table->cut_at_red_zone += end.cut == TRUNCATION_RED_ZONE;
     if (end.cut == TRUNCATION_PAST_COPY)
         touch_stack(table, event);
     if (table->frames.count == before)
-        return push_site(&table->frames, NULL);
+        TRY(push_site(&table->frames, NULL));
     /* In a system call the pc is past the instruction, as a return address is. */
     struct site *entry = NULL;
     if (is_in_system_call(event))
         TRY(site_at(user, registers->pc, false, &entry));
     if (entry)
         table->frames.items[before] = entry->code.id;
+    bool fits = true;
+    if (table->interpreter == INTERPRETER_READ)
+        TRY(interpreted_frames_merge(&table->interpreted, user, event->interpreted,
+                                     table->walker.stack_pointers, before, &table->frames,
+                                     truncation, &fits));
+    table->interpreter = fits ? table->interpreter : INTERPRETER_INCONSISTENT;
     return NULL;
 }
 
@@ -139,6 +147,7 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
                        user = {table->sites, process, NULL, event->time};
     id_vec *frames = &table->frames;
     frames->count = 0;
+    table->interpreter = capture->interpreter;
     enum truncation_reason truncation = TRUNCATION_NONE;
     bool unwinds = capture->has_registers && arch && register_known(&capture->registers, arch->sp);
     TRY(follow_chain(frames, &kernel, &user, event, &truncation));
@@ -165,6 +174,8 @@ sp_error *stack_of_sample(struct stack_table *table, struct processes *processes
         TRY(own_frames_hide(&table->heap_library, table->sites, is_allocation, frames));
     if (process->program)
         process->program->samples_as_program++;
+    if (table->interpreter > INTERPRETER_READ)
+        TRY(vec_push(frames, SITE_UNREAD));
     if (truncation)
         TRY(vec_push(frames, SITE_TRUNCATION + truncation));
     return intern_frames(table, stack);

@@ -5,6 +5,7 @@
  *   2. images.h finds the image's file. jit.h and kernel.h handle code that has none.
  *   3. sites.h interns the image and offset as a site, which caches its unwind rule.
  *   4. stacks.c follows the call chain or unwinds the stack copy, and interns the list of sites.
+ *      interpreted_frames.h merges in the frames of an interpreter.
  *   5. symbolizer.h resolves new sites to functions and lines, on a second thread.
  *   6. tail_calls.h restores the frames that tail calls removed, when a profile is written.
  *
@@ -13,6 +14,7 @@
  */
 #pragma once
 
+#include "interpreted_frames.h"
 #include "own_frames.h"
 #include "sites.h"
 
@@ -22,8 +24,11 @@ enum { STACK_OF_UNSAMPLED = SITE_UNSAMPLED, STACK_OF_KERNEL = SITE_KERNEL };
 struct stack_table {
     struct sites *sites;
     struct interner distinct;
-    int64_t assumed; /* samples with a frame that was unwound by assuming a frame pointer */
-    id_vec frames;   /* the stack under construction */
+    int64_t assumed;         /* samples with a frame that was unwound by assuming a frame pointer */
+    int64_t cut_at_red_zone; /* samples */
+    enum interpreter_state interpreter; /* of the latest sample */
+    struct interpreted_sites interpreted;
+    id_vec frames; /* the stack under construction */
     int64_t last_touch_ns;
     struct walker walker;
     struct heap_library heap_library;

@@ -4,7 +4,8 @@
 
 size_t event_size(const struct event *event)
 {
-    return sizeof *event + event->chain.size + event->stack.size + event->text.size;
+    return sizeof *event + event->chain.size + event->stack.size + event->text.size +
+           event->interpreted.size;
 }
 
 static uint8_t *move_bytes(struct bytes *bytes, uint8_t *to)
@@ -20,8 +21,9 @@ struct event *event_copy(const struct event *event)
     if (!copy)
         return NULL;
     *copy = *event;
-    move_bytes(&copy->text,
-               move_bytes(&copy->stack, move_bytes(&copy->chain, (uint8_t *)(copy + 1))));
+    uint8_t *next = move_bytes(&copy->chain, (uint8_t *)(copy + 1));
+    next = move_bytes(&copy->stack, next);
+    move_bytes(&copy->text, move_bytes(&copy->interpreted, next));
     return copy;
 }
 

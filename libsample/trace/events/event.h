@@ -3,16 +3,19 @@
  *
  * A source (record/, converters/import/) describes processes, mappings, samples, context switches
  * and heap blocks as `struct event`, and trace_apply() consumes them in time order. An event
- * borrows its `text`, `chain` and `stack` from the source, so one that must outlive the call is
- * copied with event_copy().
+ * borrows its `text`, `chain`, `stack` and `interpreted` from the source, so one that must outlive
+ * the call is copied with event_copy().
  *
  *   perf_record.h   decodes the kernel's perf records into events
  *   event_queue.h   merges the streams of all CPUs and sources by time
  *   origin.h        describes the machine that the events come from
  *   host.h          is the trace's only access to the system: clock, files and process memory
+ *   interpreted.h   describes the frames of an interpreter
  *   label_sets.h    interns the labels of samples
  */
 #pragma once
+
+#include "interpreted.h"
 
 #include "libsample/base/vec.h"
 #include "libsample/binary/arch/arch.h"
@@ -96,7 +99,7 @@ enum wait_kind {
 };
 
 /* The kind of lock that a futex belongs to, judging by the system call and the adjacent words. */
-enum lock_shape { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK };
+enum lock_shape { LOCK_NONE, LOCK_MUTEX, LOCK_RWLOCK, LOCK_GIL };
 
 /* What a blocked thread waits for. All zeros means unknown. */
 struct wait_target {
@@ -141,6 +144,8 @@ struct stack_capture {
     bool has_registers;
     bool copy_stopped_early; /* the copy is shorter than was requested */
     bool has_one_page;       /* the stack's size is unknown, so only one page was copied */
+    bool was_read_promptly;  /* internal to the recorder */
+    uint8_t interpreter;     /* an enum interpreter_state */
     uint8_t below_sp;        /* the copy starts this many bytes below the stack pointer */
     uint32_t chain_limit;    /* a chain of this many frames may be truncated; 0 for no limit */
     uint64_t ip;
@@ -251,6 +256,7 @@ struct event {
     struct bytes text;
     struct bytes chain; /* 64-bit addresses, innermost first, with perf's context markers */
     struct bytes stack;
+    struct bytes interpreted; /* with INTERPRETER_READ */
     union {
         struct {
             struct stack_capture capture;

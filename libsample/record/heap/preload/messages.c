@@ -13,6 +13,7 @@ enum { PAUSES_PER_POLL = 32 };
 
 static uint64_t stalled_at_sum;
 static unsigned mapping_changes, served_changes;
+static bool has_interpreter; /* a child inherits it */
 
 void count_dropped(void)
 {
@@ -162,6 +163,14 @@ void ensure_registered(void)
         send_start(MESSAGE_FORK, (struct start_message){0});
 }
 
+static bool is_interpreted(void)
+{
+    uint64_t token = load_relaxed(process_token);
+    if (load_relaxed(&control->interpreted[token % INTERPRETED_SLOTS]) == token)
+        store_relaxed(&has_interpreter, true);
+    return load_relaxed(&has_interpreter);
+}
+
 uint64_t send_allocation(const void *block, size_t bytes, struct sample sample)
 {
     unsigned changes = load_relaxed(&mapping_changes);
@@ -178,7 +187,8 @@ uint64_t send_allocation(const void *block, size_t bytes, struct sample sample)
     allocation->is_foreign_stack = copy.is_foreign;
     bool lacks_mappings = control->wants_mappings && changes != load_relaxed(&served_changes);
     draft.size += (uint32_t)(sizeof *allocation + copy.size);
-    draft.flags = (lacks_mappings ? REQUEST_MAPPINGS : 0) | (copy.is_foreign ? REQUEST_STACK : 0);
+    draft.flags = (lacks_mappings ? REQUEST_MAPPINGS : 0) |
+                  (copy.is_foreign || is_interpreted() ? REQUEST_STACK : 0);
     uint64_t waited = draft.waited + send(&draft);
     if (lacks_mappings)
         store_relaxed(&served_changes, changes);

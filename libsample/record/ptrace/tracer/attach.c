@@ -33,6 +33,8 @@ sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
                 ptrace(PTRACE_SEIZE, *tid, 0, TRACER_OPTIONS) == 0)
                 TRY(tracer_add(tracer, *tid, false, &tracee));
     }
+    if (tracee && !tracer->awaits_exec && !tracer->only_follows)
+        TRY(mappings_find_python(&tracer->task_table, pid));
     if (tracee && !tracer->awaits_exec && exec_ptrace_use(pid).checks_for_leaks)
         return tracer_alert(tracer, tracee, "sanitizer", LEAK_CHECK_FAILS);
     if (keyed_find(&tracer->processes, pid))

@@ -80,7 +80,7 @@ static sp_error *update_mappings(struct tracer *tracer, struct tracee *tracee,
     bool are_known = mappings_cover(process, hit->pc) && mappings_cover(process, hit->top);
     return are_known || monotonic_ns() < process->forced_after
                ? NULL
-               : mappings_reread(tracer->recorder, process, tracee->tid, tracee->status.name);
+               : mappings_reread(&tracer->task_table, process, tracee->tid, tracee->status.name);
 }
 
 static void start_probe_if_due(struct tracer *tracer, struct tracee *tracee, struct stopped *thread)
@@ -159,7 +159,7 @@ sp_error *breakpoints_hold(struct tracer *tracer, struct tracee *tracee, const s
     held.held.is_at_loader = stop->is_at_loader;
     held.held.is_last = process->is_let_go;
     if (!tracer->only_follows && stop->is_at_loader)
-        TRY(mappings_reread(tracer->recorder, process, tracee->tid, tracee->status.name));
+        TRY(mappings_reread(&tracer->task_table, process, tracee->tid, tracee->status.name));
     process->has_placement = tracer->is_recorder_late;
     if (ignores_trap(tracee))
         TRY(recorder_note(tracer->recorder, "calls-missed",

@@ -51,8 +51,9 @@ static sp_error *set_up(struct service *service, const struct tracer_setup *setu
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     bool is_engine = !setup->is_beside_perf && !setup->only_follows;
-    service->options =
-        (struct record_options){.wall = setup->wall && is_engine, .stack_size = setup->stack_size};
+    service->options = (struct record_options){.wall = setup->wall && is_engine,
+                                               .stack_size = setup->stack_size,
+                                               .ignores_python = setup->ignores_python};
     service->recorder = (struct recorder){.options = &service->options,
                                           .pid = setup->recorder_pid,
                                           .task_table = &tracer->task_table,

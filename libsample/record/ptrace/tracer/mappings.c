@@ -70,14 +70,16 @@ static bool may_be_unloaded(const char *path, bool is_first)
            !starts_with(base_name(path), "ld-");
 }
 
-static sp_error *list_mappings(struct traced_process *process, char *lines)
+static sp_error *list_mappings(struct task_table *task_table, struct traced_process *process,
+                               char *lines)
 {
-    struct event event;
+    struct event event = {.pid = process->pid};
     process->mappings.count = 0;
     arena_reset(&process->paths);
     for (const char *line; (line = next_line(&lines));) {
         if (!event_from_maps_line(line, &event))
             continue;
+        TRY(task_table_find_python(task_table, &event));
         struct file_mapping mapping = {event.map.start, event.map.start + event.map.size, NULL};
         if (may_be_unloaded((const char *)event.text.data, !process->mappings.count))
             TRY(allocated(mapping.path =
@@ -113,9 +115,18 @@ bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_
            non_data_pages(process->pid, tid) != process->signs.non_data_pages;
 }
 
-sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process, uint32_t tid,
-                          const char *name)
+sp_error *mappings_find_python(struct task_table *task_table, uint32_t pid)
 {
+    SCOPED_MEMORY byte_vec lines = {0};
+    SCOPED(traced_process_free) struct traced_process process = {.pid = pid};
+    TRY(read_code_mappings(pid, pid, &lines));
+    return lines.count ? list_mappings(task_table, &process, (char *)lines.items) : NULL;
+}
+
+sp_error *mappings_reread(struct task_table *task_table, struct traced_process *process,
+                          uint32_t tid, const char *name)
+{
+    struct recorder *recorder = task_table->recorder;
     SCOPED_MEMORY byte_vec lines = {0};
     struct loading_signs signs = {non_data_pages(process->pid, tid), read_calls(process->pid)};
     process->was_loading = !signs.reads || signs.reads != process->signs.reads;
@@ -134,7 +145,7 @@ sp_error *mappings_reread(struct recorder *recorder, struct traced_process *proc
     process->has_unloaded |= lines.count <= process->lines.count;
     process->lines.count = 0;
     TRY(vec_append(&process->lines, lines.items, lines.count));
-    TRY(list_mappings(process, (char *)lines.items));
+    TRY(list_mappings(task_table, process, (char *)lines.items));
     memcpy(lines.items, process->lines.items, lines.count);
     int64_t now = monotonic_ns();
     TRY(synthesize_name(recorder, process->pid, tid, now, name, true));

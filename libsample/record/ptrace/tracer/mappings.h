@@ -3,7 +3,7 @@
 
 #include "libsample/base/keyed.h"
 #include "libsample/record/ptrace/protocol.h"
-#include "libsample/record/recorder.h"
+#include "libsample/record/task_table.h"
 
 struct file_mapping {
     uint64_t start, end;
@@ -48,6 +48,8 @@ bool mappings_are_valid(const struct traced_process *process, uint32_t tid,
                         const struct event *sample);
 /* Whether a change in the process's memory may involve code. Most involve only data. */
 bool mappings_are_due(const struct traced_process *process, uint32_t tid, int64_t now);
+/* Looks for an interpreter at once, since the first sample of a wait stands for all of it. */
+MUST_USE sp_error *mappings_find_python(struct task_table *task_table, uint32_t pid);
 /* Posts the thread's name and then the mappings, if they have changed. */
-MUST_USE sp_error *mappings_reread(struct recorder *recorder, struct traced_process *process,
+MUST_USE sp_error *mappings_reread(struct task_table *task_table, struct traced_process *process,
                                    uint32_t tid, const char *name);

@@ -42,20 +42,29 @@ static bool has_just_woken(const struct tracer *tracer, struct tracee *tracee)
     return !was_counting || tracee->sampler.preemptions == before;
 }
 
-/* Adds the labels and the mappings to a sample whose stack has been read. */
-static sp_error *complete_sample(struct tracer *tracer, struct tracee *tracee, struct event *event)
+/* Adds the labels to a sample whose stack has been read. */
+static sp_error *label_sample(struct tracer *tracer, struct tracee *tracee, struct event *event)
 {
     struct offcpu_sampler *sampler = &tracer->offcpu_sampler;
     struct futexes *futexes = &sampler->reader.futexes;
-    memset(tracee->held_locks, 0, sizeof tracee->held_locks);
+    memcpy(tracee->held_locks, event->sample.held, sizeof tracee->held_locks);
     vec_each (lock, &futexes->locks)
         if ((lock->pid == tracee->pid || lock->wait_target.kind == WAIT_SHARED_FUTEX) &&
             futex_read_holder(futexes, lock->pid, lock->waiter, &lock->wait_target) == tracee->tid)
             tracee_add_held_lock(tracee, lock);
     text_truncate(&tracee->call_labels, 0);
-    if (event->sample.in_system_call)
-        TRY(label_call(&sampler->namer, &sampler->reader.operands, &tracee->call_labels));
-    return tracer_update_mappings(tracer, tracee, event);
+    return event->sample.in_system_call
+               ? label_call(&sampler->namer, &sampler->reader.operands, &tracee->call_labels)
+               : NULL;
+}
+
+/* The mappings come first, as they may reveal an interpreter. */
+static sp_error *complete_stopped_sample(struct tracer *tracer, struct tracee *tracee,
+                                         struct event *event)
+{
+    TRY(tracer_update_mappings(tracer, tracee, event));
+    TRY(python_read(&tracer->offcpu_sampler.reader.python, event));
+    return label_sample(tracer, tracee, event);
 }
 
 /* A thread on another CPU than the tracer's need not wait while its sample is posted. */
@@ -73,9 +82,9 @@ static sp_error *post_stack(struct tracer *tracer, struct tracee *tracee, const 
                             struct sample_event sample)
 {
     struct chain_buffer chain;
-    struct event event = {.sample = sample};
+    struct event event = {.pid = tracee->pid, .tid = tracee->tid, .sample = sample};
     read_stopped(&tracer->offcpu_sampler.reader, &stop->thread, &chain, &event);
-    TRY(complete_sample(tracer, tracee, &event));
+    TRY(complete_stopped_sample(tracer, tracee, &event));
     tracee->resumed.at_sample = event.capture.source == STACK_CAPTURED;
     resume_early(tracer, tracee, stop);
     return tracee_post_sample(tracer->recorder, tracee, &event);
@@ -157,7 +166,8 @@ sp_error *sample_before_wait(struct tracer *tracer, struct tracee *tracee, bool 
         .count = 1, .weight = tracer->schedule.period, .in_system_call = true};
     event.wait = (struct wait_event){0};
     tracer->ticks_sampled++;
-    TRY(complete_sample(tracer, tracee, &event));
+    TRY(tracer_update_mappings(tracer, tracee, &event));
+    TRY(label_sample(tracer, tracee, &event));
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }
 
@@ -186,8 +196,10 @@ sp_error *sample_inside_call(struct tracer *tracer, struct tracee *tracee)
     tracer->ticks_sampled += count;
     struct chain_buffer chain;
     struct event event = {
+        .pid = tracee->pid,
+        .tid = tracee->tid,
         .sample = {.count = count, .weight = count * period, .in_system_call = true}};
     read_stopped(&tracer->offcpu_sampler.reader, entry, &chain, &event);
-    TRY(complete_sample(tracer, tracee, &event));
+    TRY(complete_stopped_sample(tracer, tracee, &event));
     return tracee_post_sample(tracer->recorder, tracee, &event);
 }

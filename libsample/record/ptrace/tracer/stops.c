@@ -64,6 +64,7 @@ static sp_error *handle_exec(struct tracer *tracer, struct tracee **tracee, stru
     struct event exec = event_about(EVENT_NAME, pid, pid, 0);
     exec.text = event_text((*tracee)->status.name);
     exec.name.is_exec = exec.name.drops_mappings = true;
+    TRY(task_table_observe(&tracer->task_table, &exec, NULL));
     TRY(recorder_post(tracer->recorder, &exec));
     if (repeats_exec)
         return tracer_detach(tracer, TAKE(*tracee), 0);

@@ -163,7 +163,7 @@ sp_error *tracer_update_mappings(struct tracer *tracer, struct tracee *tracee, s
     if (rereads || (is_stale && now >= process->forced_after)) {
         tracee->mapped.faults = faults;
         tracee->mapped.size = status->memory_size;
-        TRY(mappings_reread(tracer->recorder, process, tracee->tid, status->name));
+        TRY(mappings_reread(&tracer->task_table, process, tracee->tid, status->name));
         is_stale = false;
     }
     if (sample && (is_stale || process->is_unreadable)) {

@@ -143,7 +143,7 @@ static sp_error *open_wait(struct tracer *tracer, struct tracee *tracee, struct 
     }
     if (event->capture.source == STACK_CAPTURED)
         TRY(tracer_update_mappings(tracer, tracee, event));
-    memset(tracee->held_locks, 0, sizeof tracee->held_locks);
+    memcpy(tracee->held_locks, event->sample.held, sizeof tracee->held_locks);
     event->wait.margin_ns = (uint32_t)(schedule->period * (1 + tracer->skipped_ticks));
     event->wait.continues = tracee->tracing.repeats_wait;
     tracee->wait = (struct open_wait){
@@ -173,6 +173,7 @@ static void read_in_call(struct tracer *tracer, const struct stopped *thread,
     event->time = (uint64_t)monotonic_ns();
     succeeded(wait_decode(&reader->futexes, thread->pid, thread->tid, &thread->call,
                           &event->wait.wait_target));
+    succeeded(python_read(&reader->python, event));
 }
 
 /* perf's switch records show which wait or preemption this is, if any, and how long it is. */
