@@ -11,6 +11,7 @@ from collections.abc import Callable
 from deep import deep_stacks
 from key_latency import key_times
 from measure import Command, measure, median_with_interval, medians, run_interleaved
+from python_frames import python_frames
 from recorder_scaling import idle_threads, many_cpus
 from system_calls import system_calls
 from timed_calls import timed_calls
@@ -245,6 +246,7 @@ def main() -> None:
         "idle": lambda: idle_threads(ROUNDS),
         "io": lambda: system_calls(BUILD, HERE.parent / "workloads/io.c", ROUNDS),
         "calls": lambda: timed_calls(BUILD, HERE.parent / "workloads/requests.cc", ROUNDS),
+        "python": lambda: python_frames(BUILD, ROUNDS),
         "heap": heap,
         "scale": scale,
         "deep": lambda: deep_stacks(ROUNDS),

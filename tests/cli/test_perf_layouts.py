@@ -97,7 +97,9 @@ def test_generated_code_is_unwound_by_its_frame_pointers():
     assert names == ["inner", "middle", "outer", "[truncated]"] and facts()["assumed"] == "1"
 
 
-def test_a_trampoline_of_pythons_is_unwound_by_its_known_code():
+@pytest.mark.parametrize("size", ["b", "8"], ids=["plain", "with-frame-pointer"])
+def test_a_trampoline_of_pythons_is_unwound_by_its_known_code(size):
     after_the_call = 6
-    names = unwind_generated_code("1000 b py::inner\n1020 b py::outer\n", stack_copy(0x1000 + after_the_call, 0, 0, 0x1020 + after_the_call, 0, 0))
-    assert names[:2] == ["py::inner", "py::outer"]
+    symbols = f"1000 {size} py::inner:a.py\n1020 {size} py::outer:a.py\n"
+    names = unwind_generated_code(symbols, stack_copy(0x1000 + after_the_call, 0, 0, 0x1020 + after_the_call, 0, 0))
+    assert names[:2] == ["inner", "outer"] and "assumed" not in facts()

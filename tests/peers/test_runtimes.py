@@ -1,5 +1,4 @@
-"""Python, Node and Java, through what each offers. The flags are read from the guide, so they stay true."""
-import glob
+"""Node and Java, through what each offers. The flags are read from the guide, so they stay true."""
 import os
 import re
 import shutil
@@ -16,14 +15,6 @@ def recipe(language):
     return re.search(rf"^\| {language} \| `sprec \S+ (.*?)`", (ROOT / "specs/guide.md").read_text(), re.M)[1].split()
 
 
-def modern_python():
-    folders = [*os.get_exec_path(), str(ROOT / "tests/.python/bin"), *glob.glob(os.path.expanduser("~/.pyenv/versions/3.1[2-9]*/bin"))]
-    for path in (f"{folder}/python3" for folder in folders):
-        if os.access(path, os.X_OK) and run(path, "-c", "import sys; sys.activate_stack_trampoline", status=None).returncode == 0:
-            return path
-    pytest.skip("Python 3.12 or later is not installed")
-
-
 def recorded(*command):
     """Runtimes leave their maps in /tmp, and the profile says under which process."""
     report = record(*command)
@@ -34,25 +25,6 @@ def recorded(*command):
 
 def advice(report):
     return report.warnings.get("runtime") or report.warnings["unnamed"]
-
-
-def test_python_functions_stand_among_the_native_ones(sprec):
-    python = modern_python()
-    if sprec[0] != "sprec" and run(*sprec[: sprec.index("sprec")], python, "-V", status=None).returncode:
-        sprec = sprec[sprec.index("sprec") :]
-    shutil.copy(WORKLOADS / "script.py", ".")
-    run(*sprec, python, *recipe("Python"))
-    report = Report("--inclusive")
-    for row in Report("--by-label=process").rows:
-        Path(f"/tmp/perf-{row['name']}.map").unlink(missing_ok=True)
-    assert report.share("[truncated]") < 5 and "runtime" not in report.warnings
-    assert report.share_of_samples(f"py::outer:{os.getcwd()}/script.py") > 50 and report.share_of_samples("_PyEval_EvalFrameDefault") > 50
-    mine = Report("--mine")
-    assert sum(row["self"] for row in mine.rows if row["name"].endswith("script.py")) > 0.6 * (mine.total - mine.value("[kernel]") - mine.value("[unsampled]"))
-
-
-def test_python_without_names_is_given_its_flag():
-    assert "-X perf" in advice(record("python3", WORKLOADS / "script.py"))
 
 
 def test_node_has_names_and_lines_live_and_from_perf():

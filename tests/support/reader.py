@@ -39,7 +39,8 @@ def one(message, number):
     return (message[number] or [0])[-1]
 
 
-Sample = collections.namedtuple("Sample", "names values labels")
+Sample = collections.namedtuple("Sample", "names values labels frames")
+Frame = collections.namedtuple("Frame", "name file line")
 
 
 class Decoded:
@@ -52,13 +53,14 @@ class Decoded:
         self.files = [self.strings[one(mapping, 5)] for mapping in map(fields, self.fields[3])]
 
     def samples(self):
-        """Names are innermost first."""
-        functions = {one(function, 1): self.strings[one(function, 2)] for function in map(fields, self.fields[5])}
-        places = {one(place, 1): [functions[one(fields(line), 1)] for line in place[4]] for place in map(fields, self.fields[4])}
+        """Names and frames are innermost first."""
+        functions = {one(function, 1): (self.strings[one(function, 2)], self.strings[one(function, 4)]) for function in map(fields, self.fields[5])}
+        places = {one(place, 1): [Frame(*functions[one(line, 1)], one(line, 2)) for line in map(fields, place[4])] for place in map(fields, self.fields[4])}
         for sample in map(fields, self.fields[2]):
             labels = {self.strings[one(label, 1)]: self.strings[one(label, 2)] or one(label, 3) for label in map(fields, sample[3])}
             values = dict(zip((metric.split("/")[0] for metric in self.metrics), integers(sample[2])))
-            yield Sample([name for place in integers(sample[1]) for name in places[place]], values, labels)
+            frames = [frame for place in integers(sample[1]) for frame in places[place]]
+            yield Sample([frame.name for frame in frames], values, labels, frames)
 
     def top(self, metric="cpu"):
         """{name: (self, inclusive)}"""

@@ -7,10 +7,12 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 
-/* The kernel's copy, the signal and the switch take up to half of this in a virtual machine. A
- * reader that does not preempt waits for the end of a slice, which is some milliseconds. */
-#define MAX_DELAY_NS (100 * NS_PER_US)
+/* The kernel's copy, the signal and the switch take a few microseconds, or 40 in a nested virtual
+ * machine. A reader that does not preempt waits for the end of a slice, which takes far longer. */
+#define FIRST_QUICK_DELAY_NS (40 * NS_PER_US)
+#define MAX_QUICK_DELAY_NS (100 * NS_PER_US)
 /* Samples wait this long for a reader, which is ample for the deepest stack. */
 #define MAX_READ_NS (4 * NS_PER_MS)
 enum { COMPARED_BYTES = 512 };
@@ -34,6 +36,15 @@ static uint64_t count_slices(struct prompt_reader *self, const struct event *sam
     return strtoull(strrchr(text, ' ') ?: "", NULL, 10);
 }
 
+/* Also moves `quick_delay_ns` towards the first quartile of the delays. */
+static bool is_prompt(struct prompt_reader *self, const struct event *sample)
+{
+    enum { STEPS = 64, TOLERANCE = 3 };
+    int64_t delay = monotonic_ns() - (int64_t)sample->time, quick = self->quick_delay_ns;
+    self->quick_delay_ns = MIN(quick + (delay > quick ? 1 : -3) * quick / STEPS, MAX_QUICK_DELAY_NS);
+    return delay <= TOLERANCE * quick;
+}
+
 static sp_error *deliver(struct prompt_readers *all, const struct event *read)
 {
     SCOPED_MEMORY struct saved_event *saved = NULL;
@@ -51,7 +62,7 @@ static sp_error *read_for(struct prompt_reader *self, struct event *sample)
     if (!reads_red_zone && !pythons_find(self->python.pythons, sample->pid, &python))
         return NULL;
     uint64_t slices = count_slices(self, sample);
-    if (monotonic_ns() - (int64_t)sample->time > MAX_DELAY_NS)
+    if (!is_prompt(self, sample))
         return NULL;
     TRY(python_read(&self->python, sample));
     uint8_t top[RED_ZONE + COMPARED_BYTES];
@@ -97,6 +108,8 @@ static void *run(void *context)
         /* After a failure, the sample counts as unread. */
         succeeded(read_latest(self, head));
         STORE(self->done_until, head);
+        if (head - LOAD(self->ring.header->data_tail) >= self->ring.header->data_size / 2)
+            eventfd_write(self->all->full_signal, 1);
         sigwaitinfo(&signals, NULL);
     }
     return NULL;
@@ -107,10 +120,13 @@ static sp_error *start_readers(struct prompt_readers *readers)
 {
     const struct stream *samples = readers->samples;
     TRY(allocate(readers->by_cpu, samples->rings.count));
+    if ((readers->full_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return error_system("cannot start the readers of samples");
+    TRY(recorder_watch(samples->recorder, readers->full_signal, &readers->full_slot));
     for (size_t cpu = 0; cpu < samples->rings.count; cpu++) {
         struct prompt_reader *reader = &readers->by_cpu[cpu];
         *reader = (struct prompt_reader){
-            readers, samples->rings.items[cpu].ring,
+            readers, samples->rings.items[cpu].ring, .quick_delay_ns = FIRST_QUICK_DELAY_NS,
             .python = {&samples->recorder->pythons, .reads_gil = samples->recorder->options->wall}};
         if (!reader->ring.header)
             continue;
@@ -144,6 +160,12 @@ sp_error *prompt_readers_adjust(struct prompt_readers *readers)
         TRY(start_readers(readers));
     vec_each (counter, &readers->samples->counters)
         set_signalling(readers, counter);
+    /* Each signal would also wake whoever polls the ring, so the reader says when it is filling. */
+    for (size_t cpu = 0; cpu < readers->samples->rings.count; cpu++) {
+        const struct stream_ring *ring = &readers->samples->rings.items[cpu];
+        bool has_reader = readers->are_signalled && LOAD(readers->by_cpu[cpu].tid) > 0;
+        recorder->watched.items[ring->slot].fd = has_reader ? -1 : ring->ring.fd;
+    }
     return NULL;
 }
 
@@ -162,6 +184,8 @@ sp_error *prompt_readers_collect(struct prompt_readers *readers, int64_t now)
         if (LOAD(reader->tid) > 0 && LOAD(reader->done_until) != ring_head(&reader->ring))
             recorder->complete_until = MIN(recorder->complete_until, now - MAX_READ_NS);
     }
+    if (readers->by_cpu && recorder->watched.items[readers->full_slot].revents)
+        eventfd_read(readers->full_signal, &(eventfd_t){0});
     SCOPED(saved_events_free)
     struct saved_event *list = __atomic_exchange_n(&readers->ready, NULL, __ATOMIC_SEQ_CST);
     for (struct saved_event *saved = list; saved; saved = saved->next)
@@ -233,6 +257,8 @@ void prompt_readers_free(struct prompt_readers *readers)
             if (reader->schedstats[i].tid)
                 release_fd(&reader->schedstats[i].fd);
     }
+    if (readers->by_cpu)
+        release_fd(&readers->full_signal);
     free(TAKE(readers->by_cpu));
     saved_events_free(&readers->ready);
     event_queue_free(&readers->reads);

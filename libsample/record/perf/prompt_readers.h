@@ -9,7 +9,7 @@
  *
  * The scheduler may let the thread run on, or move it. So a read is used only if:
  *
- * - the reader had the CPU within MAX_DELAY_NS of the sample;
+ * - the reader had the CPU about as soon after the sample as it does at its quickest;
  * - the kernel's count of the thread's time slices is the same before and after the read; and
  * - the top of the thread's stack then still equals the sample's copy.
  *
@@ -31,6 +31,7 @@ struct prompt_reader {
 
     /* Owned by the reader: */
     struct python_reader python;
+    int64_t quick_delay_ns;
     uint8_t *joined; /* a record that wraps around the ring */
     struct open_schedstat {
         uint32_t tid; /* 0 in a free slot */
@@ -48,6 +49,8 @@ struct prompt_readers {
     struct stream *samples;
     struct prompt_reader *by_cpu; /* NULL until they are first needed */
     bool are_signalled;
+    int full_signal; /* an eventfd, in this slot of the recorder's `watched` */
+    size_t full_slot;
     struct event_queue reads;
     /* Atomic: */
     bool read_red_zone, must_end;

@@ -4,8 +4,6 @@
 
 #include "libsample/record/os/procfs.h"
 
-/* From 3.12, each call of the evaluator links in an entry frame, which is on the native stack. */
-enum { OWNED_BY_GENERATOR = 1, FIRST_OWNER_OF_ENTRY = 3 };
 enum { REFERENCE_TAGS = 3 }; /* from 3.14, in the low bits of a frame's pointer to its code */
 
 struct walk {

@@ -20,7 +20,7 @@ struct python_frames {
     struct text strings;
     bool is_truncated;
     VEC(struct known_code) codes;
-    uint64_t code_type; /* once it was found by its name */
+    uint64_t code_type; /* once it was recognized in this read */
 };
 
 void python_frames_clear(struct python_frames *frames);

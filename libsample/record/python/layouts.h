@@ -1,6 +1,6 @@
 /*
  * Where each version of CPython keeps what a read needs, in its 64-bit builds with a GIL.
- * tests/peers/test_python_layouts.py compares every number here with that version's headers.
+ * tests/peers/test_python.py compares every number here with that version's headers.
  */
 #pragma once
 
@@ -13,7 +13,6 @@ enum { OLDEST_PYTHON = 10, NEWEST_PYTHON = 15 }; /* minor versions */
 enum {
     OBJECT_TYPE = 8,
     OBJECT_SIZE = 16,
-    TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,
     BYTES_DATA = 32,
     STRING_STATE = 32,
@@ -24,6 +23,9 @@ enum {
     GIL_IS_LOCKED = 16,
     GIL_FIRST_CONDITION = 32, /* two condition variables follow, each with its mutex */
 };
+
+/* From 3.12, each call of the evaluator links in an entry frame, which is on the native stack. */
+enum { OWNED_BY_GENERATOR = 1, FIRST_OWNER_OF_ENTRY = 3 };
 
 /* From 3.13, _PyRuntime starts with offsets for debuggers. Those into the large structs replace the
  * table's, since a patch release may move them. */
