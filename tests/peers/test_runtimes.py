@@ -35,7 +35,7 @@ def test_node_has_names_and_lines_live_and_from_perf():
     perf_record("-k", "mono", "-g", "node", *recipe("JavaScript"))
     for path in (PROFILE, "perf.data"):
         hottest = Report("--mine", "--annotate", path).rows[0]
-        assert "inner" in hottest["name"] and hottest["line"] == line_of("script.js", "hot line")
+        assert "inner" in hottest["name"] and (hottest["file"], hottest["line"]) == (os.path.abspath("script.js"), line_of("script.js", "hot line"))
     for dump in Path().glob("jit-*.dump"):
         dump.unlink()
     assert "was not found" in Report("perf.data").warnings["jitdump"]

@@ -116,6 +116,47 @@ Test(jitdump, lines_attach_to_the_next_load_at_their_address_for_each_runtime)
     cr_expect_str_eq(other.problem, "is not a jitdump file");
 }
 
+/* A line record and a load, as V8 writes them. Line N + 1 is at offset N, with the Nth name. */
+static void put_v8_code(byte_vec *file, uint64_t start, const char *name, struct bytes names,
+                        size_t count)
+{
+    enum { ELF_HEADER = 64 };
+    static const uint8_t zeros[8];
+    size_t width = names.size / count, size = 32 + count * (16 + width), padding = -size % 8;
+    put(file, (uint64_t[]){pair(LINES, (uint32_t)(size + padding)), 1, start, count}, 4);
+    for (uint32_t i = 0; i < count; i++) {
+        put(file, (uint64_t[]){start + ELF_HEADER + i, pair(i + 1, 1)}, 2);
+        assert_ok(vec_append(file, names.data + i * width, width));
+    }
+    assert_ok(vec_append(file, zeros, padding));
+    uint32_t load_size = 56 + (uint32_t)strlen(name) + 1;
+    put(file, (uint64_t[]){pair(LOAD, load_size), 1, 0, start, start, CODE_SIZE, 1}, 7);
+    assert_ok(vec_append(file, (const uint8_t *)name, strlen(name) + 1));
+}
+
+#define NAMES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal)})
+#define FREED "\xff\xd9N/\x05\0\0\0\x52.js" /* as long as "/my app/a.js" */
+
+Test(jitdump, file_names_that_v8_read_from_freed_memory_become_the_script)
+{
+    SCOPED_MEMORY byte_vec file = {0};
+    put(&file, (uint64_t[]){pair(0x4a695444, 1), pair(40, 62), 0, 0, 0}, 5);
+    put_v8_code(&file, 0x1000, "get x /my app/a.js:1:2", NAMES(FREED "\0" FREED "\0" FREED), 3);
+    put_v8_code(&file, 0x2000, "get x /my app/a.js:1:2", NAMES(FREED), 1);
+    put_v8_code(&file, 0x3000, "f /a.js:1:2", NAMES("/a.js\0/b.js"), 2);
+    put_v8_code(&file, 0x4000, "f file:///a%20b.mjs:1:2", NAMES("file:///a%20b.mjs"), 1);
+    put_v8_code(&file, 0x5000, "no script", NAMES(FREED "\0" FREED), 2);
+    SCOPED(jitdump_free) struct jitdump dump = {0};
+    assert_ok(jitdump_read(&dump, bytes_of(&file)));
+    cr_expect(!dump.problem && dump.consumed == file.count);
+    expect_place(&dump, 0x1000, 1, "get x /my app/a.js:1:2 /my app/a.js:1");
+    expect_place(&dump, 0x1002, 1, "get x /my app/a.js:1:2 /my app/a.js:3");
+    expect_place(&dump, 0x2000, 1, "get x /my app/a.js:1:2 /my app/a.js:1");
+    expect_place(&dump, 0x3001, 1, "f /a.js:1:2 /b.js:2");
+    expect_place(&dump, 0x4000, 1, "f file:///a%20b.mjs:1:2 /a b.mjs:1");
+    expect_place(&dump, 0x5001, 1, "no script :0");
+}
+
 Test(jitdump, a_file_in_the_other_byte_order_is_read_in_two_parts)
 {
     const uint32_t header[] = {0x4a695444, 1, 40, 0, 0, 0, 0, 0, 0, 0}, prefix[] = {LOAD, 64};

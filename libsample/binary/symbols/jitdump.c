@@ -1,6 +1,6 @@
 #include "jitdump.h"
 
-enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, PREFIX_SIZE = 16, ELF_HEADER_SIZE = 64 };
+enum { MAGIC = 0x4a695444, HEADER_SIZE = 40, PREFIX_SIZE = 16 };
 enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
 
 void jitdump_free(struct jitdump *dump)
@@ -8,6 +8,7 @@ void jitdump_free(struct jitdump *dump)
     vec_free(&dump->ranges);
     vec_free(&dump->functions);
     vec_free(&dump->lines);
+    vec_free(&dump->pending_lines);
     int_map_free(&dump->function_at);
     interner_free(&dump->strings);
 }
@@ -37,28 +38,19 @@ static sp_error *add_function(struct jitdump *dump, uint64_t start, uint64_t siz
                     (struct range){start, start + size, dump->functions.count - 1, 0});
 }
 
-/* V8 and LLVM add the size of the header that `perf inject` puts before the code; Java does not. */
-static void drop_header_size(struct jit_line *lines, size_t count)
-{
-    if (!count || lines[0].offset < ELF_HEADER_SIZE || ends_with(lines[0].file, ".java"))
-        return;
-    for (size_t i = 0; i < count; i++)
-        lines[i].offset -= ELF_HEADER_SIZE;
-}
-
 static sp_error *read_load(struct jitdump *dump, struct cursor *in, uint64_t time)
 {
     cursor_take(in, 16); /* pid, tid and vma */
     uint64_t start = cursor_u64(in), size = cursor_u64(in);
     cursor_u64(in); /* code_index */
-    struct jit_function code = {.time = time, .first_line = dump->first_pending_line};
+    struct jit_function code = {.time = time, .first_line = (uint32_t)dump->lines.count};
     TRY(intern_copy(&dump->strings, cursor_string(in), &code.name));
-    if (start == dump->pending_address && dump->lines.count > code.first_line) {
+    struct cursor lines = cursor_over(bytes_of(&dump->pending_lines), dump->big_endian);
+    if (lines.left && cursor_u64(&lines) == start) {
+        TRY(jit_lines_read(lines, (struct jit_code){code.name, start, size}, &dump->strings,
+                           &dump->lines));
         code.line_count = (uint32_t)dump->lines.count - code.first_line;
-        dump->first_pending_line = (uint32_t)dump->lines.count;
-        struct jit_line *lines = dump->lines.items + code.first_line;
-        qsort(lines, code.line_count, sizeof *lines, compare_leading_u64);
-        drop_header_size(lines, code.line_count);
+        dump->pending_lines.count = 0;
     }
     return in->failed ? NULL : add_function(dump, start, size, code);
 }
@@ -75,21 +67,11 @@ static sp_error *read_move(struct jitdump *dump, struct cursor *in, uint64_t tim
     return add_function(dump, start, size, code);
 }
 
-static sp_error *read_lines(struct jitdump *dump, struct cursor *in)
+static sp_error *keep_lines(struct jitdump *dump, struct cursor *in)
 {
-    dump->lines.count = dump->first_pending_line;
-    dump->pending_address = cursor_u64(in);
-    struct jit_line line = {.file = ""};
-    for (uint64_t left = cursor_u64(in); left && !in->failed; left--) {
-        line.offset = cursor_u64(in) - dump->pending_address;
-        line.line = cursor_u32(in);
-        cursor_u32(in); /* the column */
-        const char *file = cursor_string(in);
-        if (!equal(file, "\xff")) /* the previous entry's file */
-            TRY(intern_copy(&dump->strings, file, &line.file));
-        TRY(vec_push(&dump->lines, line));
-    }
-    return NULL;
+    struct bytes record = cursor_take(in, in->left);
+    dump->pending_lines.count = 0;
+    return vec_append(&dump->pending_lines, record.data, record.size);
 }
 
 sp_error *jitdump_read(struct jitdump *dump, struct bytes rest)
@@ -105,7 +87,7 @@ sp_error *jitdump_read(struct jitdump *dump, struct bytes rest)
         struct cursor record = cursor_split(&in, (uint64_t)size - PREFIX_SIZE);
         TRY(kind == CODE_LOAD         ? read_load(dump, &record, time)
             : kind == CODE_MOVE       ? read_move(dump, &record, time)
-            : kind == CODE_DEBUG_INFO ? read_lines(dump, &record)
+            : kind == CODE_DEBUG_INFO ? keep_lines(dump, &record)
                                       : NULL);
         dump->problem = record.failed ? "is damaged" : NULL;
         dump->consumed += size;

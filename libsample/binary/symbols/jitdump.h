@@ -4,17 +4,11 @@
  */
 #pragma once
 
+#include "jit_lines.h"
 #include "ranges.h"
 #include "source_frame.h"
 
-#include "libsample/base/cursor.h"
-#include "libsample/base/hash.h"
-
-struct jit_line {
-    uint64_t offset; /* from the start of the code */
-    const char *file;
-    uint32_t line;
-};
+#include "libsample/base/input.h"
 
 struct jit_function {
     uint64_t time;
@@ -31,10 +25,9 @@ struct jitdump {
     bool big_endian;
     range_vec ranges; /* value: an index into `functions` */
     VEC(struct jit_function) functions;
-    VEC(struct jit_line) lines;
+    jit_line_vec lines;
     struct int_map function_at;
-    uint64_t pending_address; /* line records precede the load of their code */
-    uint32_t first_pending_line;
+    byte_vec pending_lines; /* the latest line record, which precedes the load of its code */
     struct interner strings;
 };
 
