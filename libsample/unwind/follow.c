@@ -35,7 +35,7 @@ struct search {
     bool sp_varies; /* a loop moves the stack pointer */
     struct state best;
     struct value best_pc;
-    enum { FOUND_NOTHING, FOUND_JUMP, FOUND_RETURN } found;
+    enum { FOUND_NOTHING, FOUND_JUMP, FOUND_RETURN_WITHOUT_SP, FOUND_RETURN } found;
 };
 
 void decoded_code_free(struct decoded_code *code)
@@ -138,33 +138,44 @@ static void watch_for_new_function(const struct search *search, struct state *st
     state->is_at_call = false;
 }
 
-static bool is_plausible_return(const struct search *search, const struct state *state)
+/* `slot` is where the return address lies. */
+static bool is_plausible_return(const struct search *search, const struct state *state,
+                                struct value slot)
 {
     int32_t above;
-    struct value sp = sp_of(search, state);
-    if (!value_is_known(sp))
-        return false;
-    bool is_by_sp = sp.root == search->follower->arch->sp && !sp.loads;
-    if (is_by_sp && (search->sp_varies || (int32_t)sp.offsets[0] < 0))
+    bool is_by_sp = slot.root == search->follower->arch->sp && !slot.loads;
+    if (is_by_sp && (search->sp_varies || (int32_t)slot.offsets[0] < 0))
         return false;
     return !(state->calls && state->looks_like_new_function &&
-             value_distance(sp, state->sp_at_call, &above) && above <= 0);
+             value_distance(slot, state->sp_at_call, &above) && above <= 0);
 }
 
+static struct value address_of(struct value loaded)
+{
+    loaded.loads--;
+    return loaded;
+}
+
+/* A function that removes a variable number of arguments moves its return address, and leaves an
+ * unknown sp. The place that the address came from is then a lower bound for that sp. */
 static void try_return(struct search *search, struct state *state, int32_t popped)
 {
     const struct arch *arch = search->follower->arch;
-    if (!is_plausible_return(search, state))
+    struct value slot = sp_of(search, state), pc = path_pop(&state->path, arch);
+    bool has_sp = value_is_known(slot);
+    if (!value_is_known(pc) ||
+        (!has_sp && (pc.offsets[pc.loads] || search->found == FOUND_RETURN_WITHOUT_SP)))
         return;
-    struct value pc = path_pop(&state->path, arch);
-    if (!value_is_known(pc))
+    int32_t size = has_sp ? WORD_SIZE + popped : pc.loads ? WORD_SIZE : 0;
+    if (!has_sp)
+        slot = pc.loads ? address_of(pc) : (struct value){.root = arch->sp};
+    if (!is_plausible_return(search, state, slot))
         return;
-    path_apply(
-        &state->path, arch,
-        &(struct effect){.kind = EFFECT_SET, .reg = arch->sp, .base = arch->sp, .offset = popped});
+    slot.offsets[slot.loads] += (uint32_t)size;
     search->best = *state;
+    search->best.path.registers[arch->sp] = slot;
     search->best_pc = pc;
-    search->found = FOUND_RETURN;
+    search->found = has_sp ? FOUND_RETURN : FOUND_RETURN_WITHOUT_SP;
 }
 
 /* True if the path continues. A target computable from the sample is kept as a last resort. */
@@ -275,6 +286,8 @@ sp_error *follow_to_return(struct follower *follower, const struct code_source *
         return NULL;
     TRY(path_rule(&search.best.path, follower->arch, search.best_pc, &follower->expressions, rule));
     rule->kind = search.found == FOUND_JUMP ? RULE_JUMP : RULE_CODE;
+    if (search.found == FOUND_RETURN_WITHOUT_SP)
+        rule_add_register(rule, follower->arch->sp, CFI_UNDEFINED, 0);
     return NULL;
 }
 

@@ -52,7 +52,7 @@ static struct caller caller_by(const struct unwind_rule *rule)
     struct stack_copy stack = {SP, {(uint8_t *)words, sizeof words}};
     if (rule->kind == RULE_NONE || unwind_step(&arch_x86_64, rule, &stack, &registers) != STEP_DONE)
         return (struct caller){rule->kind};
-    return (struct caller){rule->kind, registers.pc, registers.values[RSP],
+    return (struct caller){rule->kind, registers.pc, change_of(&registers, RSP, 0),
                            change_of(&registers, RBP, FP), change_of(&registers, RBX, BX)};
 }
 
@@ -104,6 +104,21 @@ Test(follow, the_rule_gives_the_registers_at_the_return)
         EXAMPLE("ud2; ret", RULE_NONE),
     };
     expect_callers(examples, COUNT_OF(examples), true, FOLLOW_FAR);
+}
+
+Test(follow, a_return_address_that_is_moved_over_the_arguments_is_still_found)
+{
+#define DROP_ARGUMENTS "pop %rcx; add %r15, %rsp; push %rcx; ret"
+    const struct example examples[] = {
+        EXAMPLE("leave;" DROP_ARGUMENTS, RULE_CODE, AT(FP + 8), LOST, AT(FP)),
+        EXAMPLE("add %r15, %rsp; push %rcx; ret", RULE_CODE, CX, LOST),
+        EXAMPLE("je 1f;" DROP_ARGUMENTS "; 1: ret", RETURNS_FROM(SP)),
+        EXAMPLE("push %rax; add %r15, %rsp; ret", RULE_NONE),
+        EXAMPLE("pop %rcx; add $1, %rcx; add %r15, %rsp; push %rcx; ret", RULE_NONE),
+    };
+    expect_callers(examples, COUNT_OF(examples), true, FOLLOW_FAR);
+    /* After a call that never returns, this is the next function's return. */
+    expect_callers(&EXAMPLE("nop;" DROP_ARGUMENTS, RULE_NONE), 1, false, FOLLOW_FAR);
 }
 
 Test(follow, what_is_stored_in_the_frame_is_loaded_back)
