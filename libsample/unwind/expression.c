@@ -93,12 +93,11 @@ static void apply_binary(struct machine *machine, uint8_t operation)
 
 static void dereference(struct machine *machine, const struct stack_copy *stack, size_t size)
 {
-    uint64_t address = pop(machine), offset = address - stack->start;
+    uint64_t address = pop(machine), offset = address - stack->start, value;
     if (machine->result != STEP_DONE || !size || size > sizeof address) {
         machine->result = STEP_FAILED;
-    } else if (stack_holds(stack, address, size)) {
-        struct cursor in = cursor_at(stack->bytes, offset, HOST_BIG_ENDIAN);
-        push(machine, cursor_uint(&in, size));
+    } else if (stack_read_sized(stack, address, size, &value)) {
+        push(machine, value);
     } else {
         machine->result = offset >= -(uint64_t)RED_ZONE ? STEP_BELOW_COPY : STEP_PAST_COPY;
     }
@@ -161,7 +160,7 @@ enum step_result expression_evaluate(struct bytes code, const uint64_t *initial,
             push(&machine, registers->values[number] + (uint64_t)cursor_sleb128(&in));
         } else if (operation == DW_OP_deref || operation == DW_OP_deref_size) {
             dereference(&machine, stack,
-                        operation == DW_OP_deref ? sizeof(uint64_t) : cursor_u8(&in));
+                        operation == DW_OP_deref ? register_size(registers) : cursor_u8(&in));
         } else if (operation == DW_OP_skip || operation == DW_OP_bra) {
             uint64_t distance = (uint64_t)cursor_int(&in, 2);
             if (!in.failed && (operation == DW_OP_skip || pop(&machine)))

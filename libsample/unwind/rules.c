@@ -3,12 +3,24 @@
 /* The bytes of code that are examined to recognize each. */
 enum { MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
 
-/* On both processors the frame pointer points at the caller's, with the return address above. */
-static void by_frame_pointer(const struct arch *arch, enum rule_kind kind, struct unwind_rule *rule)
+const struct arch *module_arch(const struct module *module, const struct arch *native)
 {
-    rule_begin(rule, kind, arch->fp, 2 * WORD_SIZE);
-    rule_add_register(rule, arch->fp, CFI_OFFSET, -2 * WORD_SIZE);
-    rule_add_register(rule, arch->return_column, CFI_OFFSET, -WORD_SIZE);
+    const struct arch *compat = native->compat;
+    return compat && module->elf && module->elf->header.e_machine == compat->elf_machine ? compat
+                                                                                         : native;
+}
+
+static const struct arch *arch_of(const struct rule_request *request)
+{
+    return module_arch(request->module, request->follower->arch);
+}
+
+/* On every processor the frame pointer points at the caller's, with the return address above. */
+void by_frame_pointer(const struct arch *arch, enum rule_kind kind, struct unwind_rule *rule)
+{
+    rule_begin(rule, kind, arch->fp, 2 * arch->word_size);
+    rule_add_register(rule, arch->fp, CFI_OFFSET, -2 * arch->word_size);
+    rule_add_register(rule, arch->return_column, CFI_OFFSET, -arch->word_size);
     /* On AArch64 the frame record may be anywhere in the frame, so the caller's sp is unknown. */
     if (!arch->call_pushes_return_address)
         rule_add_register(rule, arch->sp, CFI_UNDEFINED, 0);
@@ -19,7 +31,7 @@ static void by_stack_pointer(const struct arch *arch, struct frame_shape shape,
 {
     rule_begin(rule, RULE_CODE, arch->sp, shape.sp_below);
     if (arch->call_pushes_return_address)
-        rule_add_register(rule, arch->return_column, CFI_OFFSET, -WORD_SIZE);
+        rule_add_register(rule, arch->return_column, CFI_OFFSET, -arch->word_size);
     if (shape.saved_fp_below)
         rule_add_register(rule, arch->fp, CFI_OFFSET, -shape.saved_fp_below);
     else if (shape.fp_overwritten)
@@ -72,9 +84,10 @@ static sp_error *is_entry_stub(const struct rule_request *request, struct symbol
                (!function.name || function.start <= entry || !function.is_sized);
     for (uint64_t between = entry; *is_stub && between < request->address; between++)
         *is_stub = !frame_table_function(module->frame_tables[EH_FRAME], between);
-    return *is_stub ? follow_straight(request->follower, &request->code, entry, request->address,
-                                      is_stub)
-                    : NULL;
+    return *is_stub && arch_of(request)->read_effect
+               ? follow_straight(request->follower, &request->code, entry, request->address,
+                                 is_stub)
+               : NULL;
 }
 
 static struct bytes read_module(void *module, uint64_t address, uint8_t *buffer, size_t size)
@@ -90,6 +103,8 @@ struct code_source module_code_source(struct module *module, struct decoded_code
 static sp_error *follow(const struct rule_request *request, enum follow_limit limit,
                         struct unwind_rule *rule)
 {
+    if (!arch_of(request)->read_effect)
+        return NULL;
     return follow_to_return(request->follower, &request->code, request->address + !request->is_leaf,
                             request->is_leaf, limit, rule);
 }
@@ -98,7 +113,7 @@ static sp_error *follow(const struct rule_request *request, enum follow_limit li
 static sp_error *rule_from_function(const struct rule_request *request, struct symbol function,
                                     struct unwind_rule *rule)
 {
-    const struct arch *arch = request->follower->arch;
+    const struct arch *arch = arch_of(request);
     struct frame_shape shape;
     TRY(read_shape(request->module, arch, function, request->address, &shape));
     bool has_frame_pointer = shape.fp_below == 2 * WORD_SIZE;
@@ -110,13 +125,11 @@ static sp_error *rule_from_function(const struct rule_request *request, struct s
 
 static sp_error *rule_from_code(const struct rule_request *request, struct unwind_rule *rule)
 {
-    const struct arch *arch = request->follower->arch;
+    const struct arch *arch = arch_of(request);
     if (request->is_leaf &&
         is_plt_section(elf_section_at(request->module->elf, request->address))) {
-        by_stack_pointer(
-            arch,
-            (struct frame_shape){.sp_below = arch->call_pushes_return_address ? WORD_SIZE : 0},
-            rule);
+        int32_t pushed = arch->call_pushes_return_address ? arch->word_size : 0;
+        by_stack_pointer(arch, (struct frame_shape){.sp_below = pushed}, rule);
         return NULL;
     }
     struct symbol function;
@@ -140,7 +153,7 @@ static sp_error *rule_from_code(const struct rule_request *request, struct unwin
 sp_error *rule_for_address(const struct rule_request *request, struct unwind_rule *rule)
 {
     struct module *module = request->module;
-    const struct arch *arch = request->follower->arch;
+    const struct arch *arch = arch_of(request);
     /* JIT compilers keep frame pointers. Nothing can be assumed about a missing library. */
     by_frame_pointer(arch, module->kind == MODULE_JIT || module->elf ? RULE_ASSUMED : RULE_NONE,
                      rule);
@@ -165,7 +178,7 @@ sp_error *fallback_rule_for_address(const struct rule_request *request,
                                     const struct unwind_rule *first, struct unwind_rule *rule)
 {
     struct module *module = request->module;
-    const struct arch *arch = request->follower->arch;
+    const struct arch *arch = arch_of(request);
     *rule = (struct unwind_rule){.kind = RULE_NONE};
     if (module->kind == MODULE_JIT && first->kind == RULE_CODE)
         by_frame_pointer(arch, RULE_ASSUMED, rule);

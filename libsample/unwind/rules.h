@@ -15,6 +15,10 @@ struct rule_request {
 
 struct code_source module_code_source(struct module *module, struct decoded_code *decoded);
 
+/* The instruction set of a module's rules: `native`, unless the file is for its 32-bit set. */
+const struct arch *module_arch(const struct module *module, const struct arch *native);
+
+void by_frame_pointer(const struct arch *arch, enum rule_kind kind, struct unwind_rule *rule);
 MUST_USE sp_error *rule_for_address(const struct rule_request *request, struct unwind_rule *rule);
 /* An alternative for when the `first` rule has failed. RULE_NONE if there is none. */
 MUST_USE sp_error *fallback_rule_for_address(const struct rule_request *request,

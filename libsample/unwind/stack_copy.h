@@ -24,6 +24,16 @@ static inline bool stack_holds(const struct stack_copy *stack, uint64_t address,
     return offset < stack->bytes.size && stack->bytes.size - offset >= size;
 }
 
+static inline bool stack_read_sized(const struct stack_copy *stack, uint64_t address, size_t size,
+                                    uint64_t *value)
+{
+    if (!stack_holds(stack, address, size))
+        return false;
+    struct cursor in = cursor_at(stack->bytes, address - stack->start, HOST_BIG_ENDIAN);
+    *value = cursor_uint(&in, size);
+    return true;
+}
+
 static inline bool stack_read(const struct stack_copy *stack, uint64_t address, uint64_t *value)
 {
     if (!stack_holds(stack, address, sizeof *value))

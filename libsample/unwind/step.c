@@ -19,7 +19,7 @@ static enum step_result fetch(const struct register_rule *reg, uint64_t cfa,
             return STEP_FAILED;
         /* fall through */
     case CFI_OFFSET:
-        if (stack_read(stack, address, value))
+        if (stack_read_sized(stack, address, register_size(registers), value))
             return STEP_DONE;
         if (address >= stack->start)
             return STEP_PAST_COPY;

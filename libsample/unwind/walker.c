@@ -27,7 +27,7 @@ static sp_error *recover_frame_pointer(const struct arch *arch, struct code_poin
 }
 
 struct walk {
-    const struct arch *arch;
+    const struct arch *native, *arch; /* they differ for 32-bit code */
     const struct code_map *map;
     const struct snapshot *snapshot;
     id_vec *frames;
@@ -134,6 +134,14 @@ static sp_error *step(struct walk *walk)
 {
     struct code_point *point = walk->point;
     enum truncation_reason *cut = &walk->end->cut, fallback_cut;
+    /* The point's rules are for the other instruction set, as those of generated code always are
+     * in a 32-bit process. */
+    if (module_arch(point->module, walk->native) != walk->arch) {
+        union unwind_rule_buffer buffer;
+        by_frame_pointer(walk->arch, point->module->kind == MODULE_JIT ? RULE_ASSUMED : RULE_NONE,
+                         &buffer.rule);
+        return step_by(walk, &buffer.rule, cut);
+    }
     TRY(step_by(walk, point->rule, cut));
     if (!*cut || *cut == TRUNCATION_NO_FILE || walk->sp_is_assumed ||
         (point->rule->kind == RULE_TABLE && *cut != TRUNCATION_BAD_TABLES))
@@ -192,10 +200,8 @@ static sp_error *follow_to_other_stack(struct walk *walk)
     return NULL;
 }
 
-static sp_error *walk_general_stack(struct walk *walk)
+static sp_error *walk_from_point(struct walk *walk)
 {
-    TRY(find_point(walk, walk->registers.pc, true, &walk->point));
-    walk->end->cut = walk->point ? TRUNCATION_NONE : TRUNCATION_NO_FILE;
     for (size_t depth = 0; walk->point && !walk->end->cut; depth++) {
         if (depth == MAX_FRAMES) {
             walk->end->cut = TRUNCATION_TOO_DEEP;
@@ -212,13 +218,32 @@ static sp_error *walk_general_stack(struct walk *walk)
     return NULL;
 }
 
+/* The sample of a blocked thread does not say whether its code is 32-bit, but its file does. */
+static sp_error *walk_general_stack(struct walk walk)
+{
+    TRY(find_point(&walk, walk.registers.pc, true, &walk.point));
+    walk.end->cut = walk.point ? TRUNCATION_NONE : TRUNCATION_NO_FILE;
+    if (!walk.point)
+        return NULL;
+    walk.arch = walk.registers.is_compat && walk.native->compat
+                    ? walk.native->compat
+                    : module_arch(walk.point->module, walk.native);
+    if (walk.arch == walk.native)
+        return walk_from_point(&walk);
+    const struct registers sampled = registers_of_compat(walk.arch, &walk.registers);
+    struct snapshot snapshot = {&sampled, walk.snapshot->stack, walk.snapshot->chain};
+    walk.registers = sampled;
+    walk.snapshot = &snapshot;
+    return walk_from_point(&walk);
+}
+
 static sp_error *fill_cached_step(const struct arch *arch, const struct code_map *map, uint64_t pc,
                                   bool is_leaf, struct cached_step *step)
 {
     struct code_point *point;
     TRY(map->find(map->context, pc, is_leaf, &point));
     *step = (struct cached_step){.pc = pc, .layout = map->layout * 2 + is_leaf};
-    if (point) {
+    if (point && module_arch(point->module, arch) == arch) {
         step->id = point->id;
         step->rule = compact_rule_of(arch, point->rule);
     }
@@ -264,8 +289,8 @@ sp_error *walk_stack(struct walker *walker, const struct code_map *map,
                                (struct compact_frame){registers->pc, registers->values[arch->sp],
                                                       registers->values[arch->fp]},
                                &snapshot->stack, frames, &is_complete));
-    return is_complete
-               ? NULL
-               : walk_general_stack(&(struct walk){arch, map, snapshot, frames, end, *registers,
-                                                   walker->stack_pointers, .is_new_frame = true});
+    return is_complete ? NULL
+                       : walk_general_stack((struct walk){arch, arch, map, snapshot, frames, end,
+                                                          *registers, walker->stack_pointers,
+                                                          .is_new_frame = true});
 }

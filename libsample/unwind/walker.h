@@ -10,6 +10,9 @@
  * walk_stack() first tries cached compact rules (compact_rule.h). If any frame lacks one, it
  * restarts with the general step (step.h, expression.h), which tracks all registers.
  *
+ * A 32-bit x86 thread takes the general step with its own register numbers and word size, and
+ * without method 2.
+ *
  * A return address from 2 or 3 must follow a call instruction, if its code is in a file. When a
  * step fails, a fallback rule may be tried. If that fails too, the stack is truncated there and the
  * reason is reported: the unwinder never scans the stack for likely return addresses.

@@ -118,7 +118,7 @@ Test(call_resumption, a_samples_registers_have_the_numbers_of_the_abi)
     for (unsigned i = 0; i <= 16; i++)
         cr_assert(registers.values[i] == i && registers.known >> i & 1, "register %u", i);
     thread.is_32_bit = true;
-    cr_assert_not(stopped_registers(&thread, &registers));
+    cr_assert(!stopped_registers(&thread, &registers) || registers.is_compat);
 }
 #endif
 

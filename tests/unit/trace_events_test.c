@@ -93,7 +93,7 @@ Test(trace_events, a_single_counter_has_its_times_before_its_id)
     cr_expect(extras.counters.count == 0 && extras.latency == 77);
 }
 
-Test(trace_events, only_a_64_bit_process_has_registers_and_a_kernel_thread_wants_no_stack)
+Test(trace_events, a_32_bit_process_is_marked_and_a_kernel_thread_wants_no_stack)
 {
     struct perf_layout layout = {.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
                                  .user_registers = 1 << 8,
@@ -101,8 +101,12 @@ Test(trace_events, only_a_64_bit_process_has_registers_and_a_kernel_thread_wants
     struct event event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
                                                 PERF_SAMPLE_REGS_ABI_32, 0x1234, 8, 0xaa, 8));
     cr_expect(event.capture.in_kernel && event.capture.wants_unwind &&
-              !event.capture.has_registers);
+              event.capture.has_registers && event.capture.registers.is_compat);
     cr_expect_not(event.capture.copy_stopped_early);
+    layout.arch = &arch_aarch64;
+    event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+                                   PERF_SAMPLE_REGS_ABI_32, 0x1234, 8, 0xaa, 8));
+    cr_expect(event.capture.wants_unwind && !event.capture.has_registers);
     event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, 0, 0));
     cr_expect_not(event.capture.wants_unwind);
     event = decode(&layout, RECORD(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_GUEST_USER, 0, 0));

@@ -240,6 +240,52 @@ Test(walker, a_complete_stack_has_each_frame_once)
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
 }
 
+Test(walker, a_32_bit_thread_is_unwound_with_its_own_registers_and_words)
+{
+    enum { ESP = 4, EBP, EIP = 8 };
+    struct elf_file narrow = {.header.e_machine = EM_386}, wide = {.header.e_machine = EM_X86_64};
+    struct module own = {.elf = &narrow}, foreign = {.elf = &wide}, jit = {.kind = MODULE_JIT};
+    const struct unwind_rule *native = RULE(RULE_TABLE, false, BY(RSP, 8), SAVED(RIP, -8));
+    const struct code_spec specs['z' + 1] = {
+        ['g'] = {native, NULL, &jit},
+        ['m'] = {RULE(RULE_OUTERMOST, false, BY(ESP, 4)), NULL, &own},
+        ['r'] = {RULE(RULE_TABLE, false,
+                      COMPUTED(0, CFI_VAL_EXPRESSION, DW_OP_breg4, 0, DW_OP_deref), SAVED(EIP, -4)),
+                 NULL, &own},
+        ['t'] = {RULE(RULE_TABLE, false, BY(ESP, 4), SAVED(EIP, -4)), NULL, &own},
+        ['w'] = {native, NULL, &foreign},
+    };
+    const struct {
+        const char *frames;
+        bool is_marked, is_cut;
+        uint32_t words[4];
+    } examples[] = {{"Tttm", true, false, {'t', 't', 'm', 1}},
+                    {"Ttm", false, false, {'t', 'm', 1}},
+                    {"Rm", true, false, {SP + 12, 1, 'm', 1}},
+                    {"Gtm", true, false, {1, 1, 't', 'm'}},
+                    {"Tw", true, true, {'w', 1, 'm'}}};
+    struct program program = {specs};
+    SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
+    walker->arch = &arch_x86_64;
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        const char *expected = examples[i].frames;
+        struct registers registers = {.pc = (uint64_t)(*expected - 'A' + 'a'),
+                                      .is_compat = examples[i].is_marked};
+        register_set(&registers, RSP, SP);
+        register_set(&registers, RBP, SP + 4);
+        struct snapshot snapshot = {&registers, {SP, {(const uint8_t *)examples[i].words, 16}}};
+        SCOPED_MEMORY id_vec frames = {0};
+        struct walk_result end;
+        assert_ok(walk_stack(walker,
+                             &(struct code_map){&program, 1, find_point, find_fallback_rule},
+                             &snapshot, &frames, &end));
+        cr_assert(frames.count == strlen(expected) && !end.cut == !examples[i].is_cut, "%s",
+                  expected);
+        for (size_t depth = 0; depth < frames.count; depth++)
+            cr_expect_eq(frames.items[depth], (uint32_t)expected[depth], "%s", expected);
+    }
+}
+
 Test(walker, a_truncated_stack_reports_its_cause)
 {
     char endless[MAX_FRAMES + 1] = "Z";

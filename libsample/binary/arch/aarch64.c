@@ -66,6 +66,7 @@ static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
 const struct arch arch_aarch64 = {
     .name = "aarch64",
     .elf_machine = EM_AARCH64,
+    .word_size = WORD_SIZE,
     .register_count = 32,
     .described_registers = 128,
     .sp = 31,

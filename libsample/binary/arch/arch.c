@@ -41,3 +41,12 @@ void registers_from_perf(const struct arch *arch, uint64_t mask, struct cursor v
         if (mask >> arch->perf_of_dwarf[i] & 1)
             register_set(registers, i, by_number[arch->perf_of_dwarf[i]]);
 }
+
+struct registers registers_of_compat(const struct arch *compat, const struct registers *native)
+{
+    struct registers registers = {.pc = (uint32_t)native->pc, .is_compat = true};
+    for (unsigned i = 0; i < compat->register_count; i++)
+        if (register_known(native, compat->native_of_dwarf[i]))
+            register_set(&registers, i, (uint32_t)native->values[compat->native_of_dwarf[i]]);
+    return registers;
+}

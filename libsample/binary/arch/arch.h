@@ -20,3 +20,5 @@ const struct arch *arch_host(void);
 /* Decodes a PERF_SAMPLE_REGS_USER block. */
 void registers_from_perf(const struct arch *arch, uint64_t mask, struct cursor values,
                          struct registers *registers);
+/* Renumbers a 64-bit processor's registers for its 32-bit instruction set. */
+struct registers registers_of_compat(const struct arch *compat, const struct registers *native);

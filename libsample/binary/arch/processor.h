@@ -9,7 +9,13 @@ struct registers {
     uint64_t pc;
     uint64_t known; /* a bit for each entry of `values` */
     uint64_t values[MAX_REGISTERS];
+    bool is_compat; /* the thread runs 32-bit code; a sample still uses the 64-bit numbering */
 };
+
+static inline size_t register_size(const struct registers *registers)
+{
+    return registers->is_compat ? sizeof(uint32_t) : sizeof(uint64_t);
+}
 
 static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
 {
@@ -62,8 +68,13 @@ struct arch {
     uint8_t register_count;
     uint8_t described_registers; /* columns that CFI may use; libdwarf's time grows with this */
     uint8_t sp, fp, return_column;
+    uint8_t word_size;
     bool call_pushes_return_address;
     uint64_t code_address_mask; /* strips pointer authentication bits */
+
+    /* The 32-bit instruction set that the processor also runs, if its stacks can be unwound. */
+    const struct arch *compat;
+    uint8_t native_of_dwarf[MAX_REGISTERS]; /* of such a set: each register's 64-bit number */
 
     /* In perf's numbering: the registers to sample, the pc, and each DWARF register. */
     uint64_t perf_mask;

@@ -174,9 +174,25 @@ static bool read_frame_shape(struct bytes function, uint64_t offset, struct fram
     return function.size <= MAX_FUNCTION_SIZE && succeeded(scan_function(function, offset, shape));
 }
 
+/* Just enough to unwind by tables and frame pointers. Its code is not analysed. */
+static const struct arch arch_i386 = {
+    .name = "i386",
+    .elf_machine = EM_386,
+    .word_size = 4,
+    .register_count = 9,
+    .sp = 4,
+    .fp = 5,
+    .return_column = 8,
+    .call_pushes_return_address = true,
+    .code_address_mask = UINT32_MAX,
+    .native_of_dwarf = {0, 2, 1, 3, 7, 6, 4, 5, 16},
+    .ends_in_call = ends_in_call,
+};
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
+    .word_size = WORD_SIZE,
     .register_count = 17,
     .described_registers = 33,
     .sp = 7,
@@ -184,6 +200,7 @@ const struct arch arch_x86_64 = {
     .return_column = 16,
     .call_pushes_return_address = true,
     .code_address_mask = UINT64_MAX,
+    .compat = &arch_i386,
     .perf_mask = 0xff01ff, /* the general registers and ip; no flags or segments */
     .perf_pc = 8,
     .perf_of_dwarf = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8},

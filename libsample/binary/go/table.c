@@ -239,7 +239,7 @@ bool go_table_rule(const struct go_table *table, const struct arch *arch, uint64
     if (size < 0 || size > MAX_FRAME_SIZE)
         return false;
     /* With a link register, Go saves the return address at the bottom of the frame. */
-    int32_t pushed = arch->call_pushes_return_address ? WORD_SIZE : 0,
+    int32_t pushed = arch->call_pushes_return_address ? arch->word_size : 0,
             below = pushed ? pushed : size;
     rule_begin(rule, RULE_TABLE, arch->sp, size + pushed);
     if (below)

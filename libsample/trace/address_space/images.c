@@ -65,14 +65,35 @@ static void try_live_path(const struct host *host, struct module *module, const 
         module->absence = ABSENT_CHANGED;
 }
 
+/* A 32-bit process has a different vdso from ours, which only its own memory holds. */
+static bool is_compat_vdso(const char *path, const struct map_event *map)
+{
+    return equal(path, "[vdso]") && map->start <= UINT32_MAX;
+}
+
+static sp_error *copy_vdso(const struct host *host, struct module *module,
+                           const struct event *event)
+{
+    enum { MAX_VDSO_SIZE = 1 << 20 };
+    SCOPED_MEMORY byte_vec image = {0};
+    SCOPED_ELF *file = NULL;
+    size_t size = (size_t)MIN(event->map.size, (uint64_t)MAX_VDSO_SIZE);
+    TRY(vec_reserve(&image, size));
+    image.count = host->read_memory(host->context, event->tid, event->map.start, image.items, size);
+    if (image.count == size &&
+        succeeded(elf_file_from_bytes(bytes_of(&image), module->path, &file)))
+        module_attach(module, TAKE(file));
+    return NULL;
+}
+
 static sp_error *open_live_file(struct images *images, struct module *module,
                                 const struct event *event)
 {
     const struct host *host = &images->origin->host;
+    if (is_compat_vdso(module->path, &event->map))
+        return copy_vdso(host, module, event);
     if (equal(module->path, "[vdso]")) {
-        /* A 32-bit process has a different vdso from ours. */
-        if (event->map.start > UINT32_MAX)
-            module_attach(module, find_own_vdso());
+        module_attach(module, find_own_vdso());
         return NULL;
     }
     if (images->offered && is_mapped_file(host, images->offered, event, false))
@@ -181,8 +202,11 @@ static bool may_reuse(const struct images *images, const struct image *image,
                       const struct event *event)
 {
     const struct elf_file *file = image->module->elf;
-    if (!images->origin->live || event->map.build_id[0] || !file)
+    if (!images->origin->live || event->map.build_id[0])
         return true;
+    /* The process that first mapped it may have exited before it could be read. */
+    if (!file)
+        return !is_compat_vdso(image->module->path, &event->map);
     SCOPED_FD fd = host_open(&images->origin->host, file->path, 0);
     struct stat now;
     if (fd < 0 || fstat(fd, &now) != 0 || now.st_ino != image->inode)
@@ -208,7 +232,8 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
         record_kernel_anchor(images, path, &event->map);
     const char *build_id = build_id_for(images, path, &event->map);
     SCOPED_TEXT key = {0};
-    text_printf(&key, "%d %" PRIu64 " %s %s", in_kernel, event->map.inode, build_id, path);
+    text_printf(&key, "%d%d %" PRIu64 " %s %s", in_kernel, is_compat_vdso(path, &event->map),
+                event->map.inode, build_id, path);
     TRY(text_check(&key));
     uint32_t id;
     TRY(intern_string(&images->keys, text_string(&key), &id));

@@ -78,8 +78,9 @@ static void read_user_state(const struct perf_layout *layout, struct cursor *in,
     if (!(layout->sample_type & PERF_SAMPLE_STACK_USER))
         return;
     capture->wants_unwind = abi || !capture->in_kernel; /* a kernel thread has no user stack */
-    capture->has_registers =
-        abi == PERF_SAMPLE_REGS_ABI_64 && layout->arch && in->big_endian == HOST_BIG_ENDIAN;
+    capture->registers.is_compat = abi == PERF_SAMPLE_REGS_ABI_32;
+    capture->has_registers = abi && layout->arch && in->big_endian == HOST_BIG_ENDIAN &&
+                             (!capture->registers.is_compat || layout->arch->compat);
     if (capture->has_registers)
         registers_from_perf(layout->arch, layout->user_registers, values, &capture->registers);
     event->stack = cursor_take(in, cursor_u64(in));

@@ -55,7 +55,7 @@ static inline bool is_interruption(int64_t result)
 
 /* Fills in the fields after `history`. False if the thread no longer exists. */
 bool stopped_read(struct stopped *thread);
-/* False for a 32-bit process, for which only the pc is valid. */
+/* False for a 32-bit Arm process, for which only the pc is valid. */
 bool stopped_registers(const struct stopped *thread, struct registers *registers);
 
 /* Whether a thread that is stopped outside a call is on its way back from a page fault. */

@@ -45,8 +45,9 @@ bool stopped_registers(const struct stopped *thread, struct registers *registers
         .known = (1u << 17) - 1,
         .values = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9,
                    r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip},
+        .is_compat = thread->is_32_bit,
     };
-    return !thread->is_32_bit;
+    return true;
 }
 
 /* The processor sets the resume flag in a fault, but also when an interrupt suspends a string
