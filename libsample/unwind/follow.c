@@ -6,6 +6,7 @@ enum {
     CHUNK_SIZE = 256,         /* code is read in chunks, because each read may cost a system call */
     SMALL_CHUNK_SIZE = 48,    /* the chunk size for FOLLOW_EPILOGUE */
     MAX_PENDING_STATES = 512, /* bounds a search's memory; further branches are dropped */
+    MAX_STEPS_TO_HALT = 16,   /* enough to pass a result to exit */
     RESULT_REGISTER = 0,      /* rax */
 };
 
@@ -304,6 +305,24 @@ sp_error *follow_straight(struct follower *follower, const struct code_source *s
         if (start > address)
             break;
         *arrives = effect->kind < EFFECT_JUMP;
+    }
+    return NULL;
+}
+
+sp_error *follow_to_halt(struct follower *follower, const struct code_source *source, uint64_t pc,
+                         bool *halts)
+{
+    struct search search = {follower, source, .steps_left = MAX_STEPS_TO_HALT,
+                            .chunk_size = CHUNK_SIZE};
+    *halts = false;
+    for (; search.steps_left && can_decode(follower); search.steps_left--) {
+        uint32_t position;
+        TRY(find_decoded(&search, pc, &position));
+        const struct effect *effect = &source->decoded->list.items[position].effect;
+        *halts = effect->halts;
+        if (effect->kind >= EFFECT_JUMP)
+            break;
+        pc += effect->size;
     }
     return NULL;
 }

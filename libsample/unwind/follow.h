@@ -47,3 +47,7 @@ MUST_USE sp_error *follow_to_return(struct follower *follower, const struct code
 /* Whether execution falls through from `start` to `address`. True without a disassembler. */
 MUST_USE sp_error *follow_straight(struct follower *follower, const struct code_source *source,
                                    uint64_t start, uint64_t address, bool *arrives);
+/* Whether execution falls through from `pc` to a nearby hlt. Compilers emit none, but it ends the
+ * assembly that starts a process, thread or coroutine, which has nothing to return to. */
+MUST_USE sp_error *follow_to_halt(struct follower *follower, const struct code_source *source,
+                                  uint64_t pc, bool *halts);

@@ -1,7 +1,8 @@
 #include "rules.h"
 
 /* The bytes of code that are examined to recognize each. */
-enum { MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 8, ENTRY_STUB_SIZE = 128 };
+enum { MAX_CALL_SIZE = 7, SIGNAL_RETURN_SIZE = 9, ENTRY_STUB_SIZE = 128 };
+enum { CALL_ALIGNMENT = 16 }; /* of sp, by the ABI */
 
 const struct arch *module_arch(const struct module *module, const struct arch *native)
 {
@@ -116,10 +117,37 @@ static sp_error *rule_from_function(const struct rule_request *request, struct s
     const struct arch *arch = arch_of(request);
     struct frame_shape shape;
     TRY(read_shape(request->module, arch, function, request->address, &shape));
+    /* Without a symbol the start may be that of a mere block, whose sp is already aligned. Taking
+     * that for a function's entry leaves every call in it misaligned by a return address. */
+    if (!function.name && (request->is_leaf || !shape.sp_below || shape.sp_below % CALL_ALIGNMENT))
+        return NULL;
     bool has_frame_pointer = shape.fp_below == 2 * WORD_SIZE;
     by_frame_pointer(arch, has_frame_pointer ? RULE_CODE : RULE_NONE, rule);
     if (!has_frame_pointer && shape.sp_below)
         by_stack_pointer(arch, shape, rule);
+    return NULL;
+}
+
+static sp_error *leads_to_halt(const struct rule_request *request, bool *halts)
+{
+    *halts = false;
+    return arch_of(request)->read_effect
+               ? follow_to_halt(request->follower, &request->code,
+                                request->address + !request->is_leaf, halts)
+               : NULL;
+}
+
+/* For code from which no return can be found. */
+static sp_error *rule_without_return(const struct rule_request *request, struct unwind_rule *rule)
+{
+    struct symbol function;
+    bool halts = false;
+    TRY(module_function(request->module, request->address, &function));
+    TRY(rule_from_function(request, function, rule));
+    if (rule->kind != RULE_CODE)
+        TRY(leads_to_halt(request, &halts));
+    if (halts)
+        rule->kind = RULE_OUTERMOST;
     return NULL;
 }
 
@@ -144,10 +172,18 @@ static sp_error *rule_from_code(const struct rule_request *request, struct unwin
     if (request->is_leaf && !arch->call_pushes_return_address)
         rule->kind = RULE_NONE;
     TRY(follow(request, FOLLOW_FAR, rule));
-    if (rule->kind != RULE_ASSUMED || !function.name || !arch->read_frame_shape)
-        return NULL;
-    TRY(module_function(request->module, request->address, &function));
-    return function.name ? rule_from_function(request, function, rule) : NULL;
+    return rule->kind == RULE_ASSUMED && arch->read_frame_shape ? rule_without_return(request, rule)
+                                                                : NULL;
+}
+
+/* makecontext() and its like store a return address that no call precedes. */
+static sp_error *is_stack_bottom(const struct rule_request *request, bool *is_bottom)
+{
+    *is_bottom = false;
+    return request->is_leaf ||
+                   may_be_return_address(request->module, arch_of(request), request->address + 1)
+               ? NULL
+               : leads_to_halt(request, is_bottom);
 }
 
 sp_error *rule_for_address(const struct rule_request *request, struct unwind_rule *rule)
@@ -168,6 +204,11 @@ sp_error *rule_for_address(const struct rule_request *request, struct unwind_rul
             module_code(module, request->address + !request->is_leaf, buffer, sizeof buffer), rule))
         return NULL;
     bool found;
+    TRY(is_stack_bottom(request, &found));
+    if (found) {
+        *rule = (struct unwind_rule){.kind = RULE_BOTTOM};
+        return NULL;
+    }
     TRY(module_rule(module, arch, request->address, rule, &found));
     if (!found)
         TRY(rule_from_code(request, rule));

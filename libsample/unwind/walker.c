@@ -115,17 +115,19 @@ static sp_error *step_by(struct walk *walk, const struct unwind_rule *rule,
     if (result == STEP_DONE && has_moved)
         TRY(find_point(walk, registers.pc, rule->signal_frame || is_jump, &next));
     /* Coroutines and threads may start from a return address of zero. */
-    bool is_valid = !next
-                        ? result == STEP_DONE && !registers.pc && is_reliable && !rule->signal_frame
-                    : is_jump ? next->module == walk->point->module
-                              : is_reliable || may_be_caller(arch, next);
+    bool is_bottom =
+        next ? next->rule->kind == RULE_BOTTOM
+             : result == STEP_DONE && !registers.pc && is_reliable && !rule->signal_frame;
+    bool is_valid = is_bottom || !next ? is_bottom
+                    : is_jump          ? next->module == walk->point->module
+                                       : is_reliable || may_be_caller(arch, next);
     *cut = is_valid ? TRUNCATION_NONE : truncation_reason(walk, rule, result);
     if (!is_valid)
         return NULL;
     walk->end->assumed |= rule->kind == RULE_ASSUMED;
     walk->sp_is_assumed = rule->kind == RULE_ASSUMED;
     walk->registers = registers;
-    walk->point = next;
+    walk->point = is_bottom ? NULL : next;
     walk->is_new_frame = !is_jump;
     return NULL;
 }

@@ -27,3 +27,28 @@ def test_a_word_below_the_stack_pointer_is_read_or_its_function_named():
     assert_stacks_reach(record("--engine", "ptrace", compiled("red_zone.c")), "main")
     warning = record("--engine", "perf", compiled("red_zone.c")).warnings["truncated"]
     assert re.search("at digest, .* below the stack pointer .*--engine ptrace", warning)
+
+
+def stacks_ending_in(leaf):
+    return {stack for stack in stacks_from("no such frame") if stack[-1] == leaf}
+
+
+@x86_only
+@pytest.mark.parametrize("cc", ["gcc", "musl-gcc"])
+def test_the_stacks_of_threads_handlers_and_coroutines_are_whole(engine, cc):
+    record("--engine", engine, compiled("stack_roots.c", cc=cc))
+    stacks = stacks_ending_in("compute")
+    assert {stack[-2] for stack in stacks} == {"main", "in_handler", "in_thread", *["in_coroutine"] * (cc == "gcc")}
+    assert all(stack[0] != "[truncated]" and ("main" in stack) == (stack[-2] in ("main", "in_handler")) for stack in stacks), stacks
+
+
+@x86_only
+@pytest.mark.parametrize("flags", [["-fomit-frame-pointer"], ["-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables", "-g0"]], ids=["tables", "frame pointers"])
+def test_a_32_bit_program_has_its_callers(engine, flags):
+    program = compiled("bare_i386.c", "-m32", "-static", "-nostdlib", "-fno-pie", "-O0", *flags)
+    try:
+        run(program)
+    except OSError:
+        pytest.skip("the kernel runs no 32-bit programs")
+    record("--engine", engine, program)
+    assert stacks_from("no such frame").most_common(1)[0][0] == ("_start", "run", "outer", "leaf")

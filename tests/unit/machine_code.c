@@ -56,12 +56,13 @@ static void add_frame(struct text *text, const struct unwind_rule *rule)
 void expect_rule(const struct unwind_rule *rule, const char *expected, const char *subject)
 {
     static const char *const kinds[] = {
-        [RULE_NONE] = "none",      [RULE_OUTERMOST] = "outermost", [RULE_TABLE] = "table",
-        [RULE_CODE] = "code",      [RULE_JUMP] = "jump",           [RULE_SWITCH] = "switch",
-        [RULE_ASSUMED] = "assumed"};
+        [RULE_NONE] = "none",       [RULE_OUTERMOST] = "outermost", [RULE_TABLE] = "table",
+        [RULE_CODE] = "code",       [RULE_JUMP] = "jump",           [RULE_SWITCH] = "switch",
+        [RULE_ASSUMED] = "assumed", [RULE_BOTTOM] = "bottom"};
     SCOPED_TEXT text = {0};
     text_add(&text, kinds[rule->kind]);
-    if (rule->kind != RULE_NONE && rule->kind != RULE_OUTERMOST && rule->kind != RULE_SWITCH)
+    if (rule->kind != RULE_NONE && rule->kind != RULE_OUTERMOST && rule->kind != RULE_SWITCH &&
+        rule->kind != RULE_BOTTOM)
         add_frame(&text, rule);
     cr_expect_str_eq(text_string(&text), expected, "%s: '%s', not '%s'", subject,
                      text_string(&text), expected);

@@ -37,6 +37,13 @@ __asm__(".pushsection .text\n"
     FUNCTION("endless_saving", "push %rbx; push %rbp; xor %ebp, %ebp; 1: jmp 1b")
     FUNCTION("endless_losing", "push %rbx; xor %ebp, %ebp; 1: jmp 1b")
     FUNCTION("endless_realigned", "and $-16, %rsp; 1: jmp 1b")
+    FUNCTION("before_unnamed", "ret")
+    "push %rbx; call *%rax; ud2; push %rbx; push %rbp; call *%rax; ud2\n"
+    FUNCTION("thread_start", "pop %rdi; call *%r9; mov $60, %eax; syscall; hlt; ret")
+    FUNCTION("crashing", "push %rbx; call *%rax; hlt")
+    DESCRIBED("before_context", ".skip 7, 0x90; ret")
+    DESCRIBED("context_end", "mov %rbx, %rsp; je 1f; call *%rax; 1: call *%rdx; hlt")
+    FUNCTION("bare_signal_return", "movq $15, %rax; syscall")
     FUNCTION("entry", "xor %ebp, %ebp; call *%rax; hlt; pop %rax; ret")
     FUNCTION("short_entry", "nop")
     FUNCTION("after_entry", "nop; ret")
@@ -167,6 +174,25 @@ Test(unwind_rules, the_code_at_the_entry_point_is_outermost_as_far_as_it_runs_st
     expect_own(module, (struct choice){"entry", 5, true, "code cfa=r7+16 r0@-16 r16@-8"});
     module->elf->header.e_entry = address_of(module, "short_entry");
     expect_own(module, (struct choice){"after_entry", 0, true, "code cfa=r7+8 r16@-8"});
+}
+
+Test(unwind_rules, code_that_never_returns_is_scanned_or_else_recognized_as_the_start_of_a_stack)
+{
+    const struct choice choices[] = {
+        {"before_unnamed", 3, false, "code cfa=r7+16 r16@-8"},
+        {"before_unnamed", 9, false, "assumed" BY_FRAME_POINTER}, /* the call is misaligned */
+        {"thread_start", 3, false, "outermost"},
+        {"crashing", 2, false, "code cfa=r7+16 r16@-8"},
+        {"before_context", 7, false, "bottom"},
+        {"before_context", 7, true, "table cfa=r7+8 r16@-8"},
+        {"before_context", 6, false, "table cfa=r7+8 r16@-8"},
+        {"bare_signal_return", 0, true,
+         "table signal cfa=r7+0 r0@+144 r1@+136 r2@+152 r3@+128 r4@+112 r5@+104 r6@+120 r7@+160 "
+         "r8@+40 r9@+48 r10@+56 r11@+64 r12@+72 r13@+80 r14@+88 r15@+96 r16@+168"},
+    };
+    SCOPED(module_release) struct module *module = own_module();
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        expect_own(module, choices[i]);
 }
 
 Test(unwind_rules, go_stack_roots_and_switches_are_recognized_by_name)

@@ -31,6 +31,7 @@ struct effect {
     uint32_t clobbers; /* a bit for each register that receives an unknown value */
     uint8_t kind, size;
     uint8_t reg, base;
+    bool halts; /* an EFFECT_STOP by hlt */
 };
 
 struct effect x86_64_read_effect(struct disassembler *disassembler, struct bytes code,

@@ -25,6 +25,7 @@ struct register_rule {
 enum rule_kind {
     RULE_NONE,      /* no rule; the stack is truncated here */
     RULE_OUTERMOST, /* the stack is complete */
+    RULE_BOTTOM,    /* no frame: the return address that a coroutine's stack was set up with */
     RULE_TABLE,     /* from CFI or Go's table */
     RULE_CODE,      /* from code analysis; the result needs validation */
     RULE_JUMP,      /* like RULE_CODE, but yields a jump target within the same frame */

@@ -1,4 +1,5 @@
 #include "effect.h"
+#include "unwind_rule.h"
 
 #include "libsample/base/keyed.h"
 
@@ -174,6 +175,23 @@ static bool read_frame_shape(struct bytes function, uint64_t offset, struct fram
     return function.size <= MAX_FUNCTION_SIZE && succeeded(scan_function(function, offset, shape));
 }
 
+/* musl's trampoline has no CFI. Its sp points to a ucontext. */
+static bool signal_frame_rule(struct bytes code, struct unwind_rule *rule)
+{
+    enum { RSP = 7, SAVED_REGISTERS = 40 };
+    /* Each register's index in the kernel's struct sigcontext. */
+    static const uint8_t saved_at[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
+    static const char trampoline[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"; /* mov rax, 15; syscall */
+    if (code.size < sizeof trampoline - 1 ||
+        memcmp(code.data, trampoline, sizeof trampoline - 1) != 0)
+        return false;
+    rule_begin(rule, RULE_TABLE, RSP, 0);
+    rule->signal_frame = true;
+    for (size_t i = 0; i < COUNT_OF(saved_at); i++)
+        rule_add_register(rule, (uint8_t)i, CFI_OFFSET, SAVED_REGISTERS + WORD_SIZE * saved_at[i]);
+    return true;
+}
+
 /* Just enough to unwind by tables and frame pointers. Its code is not analysed. */
 static const struct arch arch_i386 = {
     .name = "i386",
@@ -212,4 +230,5 @@ const struct arch arch_x86_64 = {
     .read_jump = read_jump,
     .read_effect = x86_64_read_effect,
     .read_frame_shape = read_frame_shape,
+    .signal_frame_rule = signal_frame_rule,
 };

@@ -240,8 +240,10 @@ static enum effect_kind read_kind(const cs_insn *decoded, struct effect *effect)
     case X86_INS_RET:
         effect->offset = (int32_t)effect->target;
         return EFFECT_RETURN;
-    case X86_INS_INT3:
     case X86_INS_HLT:
+        effect->halts = true;
+        return EFFECT_STOP;
+    case X86_INS_INT3:
     case X86_INS_UD0:
     case X86_INS_UD2:
     case X86_INS_UD1:
