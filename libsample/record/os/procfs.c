@@ -235,6 +235,32 @@ sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line)
     return text_check(line);
 }
 
+/* START-END ACCESS OFFSET DEVICE INODE PATH */
+static const char *mapping_field(const char *line, int index)
+{
+    for (; index; index--)
+        line = skip_blanks(line + strcspn(line, " \n"));
+    return line;
+}
+
+static bool is_executable_mapping(const char *line)
+{
+    const char *access = mapping_field(line, 1);
+    return strcspn(access, " \n") > 2 && access[2] == 'x';
+}
+
+/* Whether the first of the `later` lines is code that interrupts the mappings of `line`'s file. */
+static bool precedes_replaced_text(const char *line, const char *later)
+{
+    const char *after = later && is_executable_mapping(later) ? strchr(later, '\n') : NULL;
+    if (!after)
+        return false;
+    const char *file = mapping_field(line, 3);
+    size_t size = strlen(file);
+    return *mapping_field(line, 5) == '/' && strncmp(file, mapping_field(later, 3), size) != 0 &&
+           strncmp(file, mapping_field(after + 1, 3), size) == 0;
+}
+
 sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines)
 {
     SCOPED_FD fd = task_open(pid, tid, "maps");
@@ -245,9 +271,10 @@ sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines)
     }
     char *rest = (char *)lines->items, *kept = rest;
     for (char *line; (line = next_line(&rest));) {
-        const char *access = strchr(line, ' ');
         size_t length = strlen(line);
-        if (access && strlen(access) > 3 && access[3] == 'x') {
+        if (precedes_replaced_text(line, rest))
+            line[mapping_field(line, 1) - line + 2] = 'x';
+        if (is_executable_mapping(line)) {
             memmove(kept, line, length + 1);
             kept += length;
             *kept++ = '\n';

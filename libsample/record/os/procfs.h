@@ -80,7 +80,8 @@ bool usage_of_process(uint32_t pid, bool with_children, struct usage *usage);
 struct machine_usage usage_of_machine(void);
 /* Appends it shell-quoted, and truncated if very long; nothing during an exec. */
 MUST_USE sp_error *read_command_line(uint32_t pid, uint32_t tid, struct text *line);
-/* The executable lines of a process's `maps`, as a string. */
+/* The executable lines of a process's `maps`, as a string. Where other memory has replaced a file's
+ * code, the file's line before it counts as executable too, since nothing else locates the file. */
 MUST_USE sp_error *read_code_mappings(uint32_t pid, uint32_t tid, byte_vec *lines);
 /* Such as "TCPv6" or "UNIX-STREAM". */
 struct socket_protocol {

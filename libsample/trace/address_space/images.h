@@ -18,6 +18,12 @@ struct image {
     int64_t checked_at_ns;
 };
 
+/* Where a process has part of an image. */
+struct region {
+    uint64_t start, end, offset;
+    struct image *image;
+};
+
 struct images {
     const struct origin *origin;
     VEC(struct image *) list;

@@ -1,5 +1,7 @@
 #include "processes.h"
 
+#include "copied_text.h"
+
 void processes_free(struct processes *processes)
 {
     vec_free(&processes->kernel.regions);
@@ -134,7 +136,12 @@ static sp_error *apply_map(struct processes *processes, const struct event *even
     if (equal(region.image->module->path, "[vdso]"))
         region.offset = 0;
     process->layout = ++processes->last_layout;
-    return insert_region(process, region);
+    const struct region *known = vec_floor(&process->regions, start, region.end - 1);
+    struct region text;
+    bool has_text =
+        region.image->jit && find_copied_text(images, event->tid, known, process->program, region, &text);
+    TRY(insert_region(process, region));
+    return has_text ? insert_region(process, text) : NULL;
 }
 
 static sp_error *apply_name(struct processes *processes, const struct event *event)

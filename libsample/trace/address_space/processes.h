@@ -6,11 +6,6 @@
 #include "libsample/base/keyed.h"
 #include "libsample/trace/events/label_sets.h"
 
-struct region {
-    uint64_t start, end, offset;
-    struct image *image;
-};
-
 struct process {
     VEC(struct region) regions; /* sorted, and never overlapping */
     struct image *program, *jit;
