@@ -43,6 +43,8 @@ static const struct advice remedies[] = {
     {"running-java-names", "run jcmd PID Compiler.perfmap, and record again"},
     /* Unsampled time */
     {"more-samples", "record for longer, or at a higher rate"},
+    {"kernel-workers",
+     "sprep --by-label thread lists them, and the perf engine samples them as root"},
     {"lost", "a lower -F, or a smaller stack copy, avoids that"},
     {"throttled", "recording with a lower -F avoids that"},
     {"inferred", "they come from the samples before and after; a quieter machine, or a larger CPU "

@@ -31,6 +31,8 @@ static const struct explanation explanations[UNSAMPLED_CAUSE_COUNT] = {
     [UNSAMPLED_TRACING] = {"in ptrace stops at system calls and signals", NULL, "perf-engine"},
     [UNSAMPLED_STOLEN] = {"probably while a hypervisor had the CPU", .remedy = "quieter"},
     [UNSAMPLED_BREAKPOINTS] = {.words = "in the breakpoints that time calls"},
+    [UNSAMPLED_KERNEL_WORKER] = {"in the kernel's worker threads, such as io_uring's",
+                                 .remedy = "kernel-workers"},
 };
 
 /* The value that all runs have for a fact; "" and 0 if they differ. */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
@@ -78,6 +79,7 @@ bool task_status_parse(const char *stat_text, struct task_status *status)
         parse_decimal(&at, &fields[i]);
     }
     int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    status->flags = (uint32_t)fields[9];
     status->parent = (uint32_t)fields[4];
     status->own = (struct usage){(int64_t)fields[14] * tick_ns, (int64_t)fields[15] * tick_ns,
                                  (int64_t)fields[10], (int64_t)fields[12]};
@@ -97,6 +99,22 @@ bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status)
 {
     char text[1024];
     return task_read(pid, tid, "stat", text, sizeof text) && task_status_parse(text, status);
+}
+
+bool task_is_kernel_worker(uint32_t pid, uint32_t tid)
+{
+    enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000 }; /* the second is from Linux 6.4 */
+    struct task_status status;
+    return task_status_read(pid, tid, &status) && status.flags & (PF_IO_WORKER | PF_USER_WORKER);
+}
+
+uint32_t process_thread_count(uint32_t pid)
+{
+    /* The directory has a link for each thread. Reading `stat` instead would visit every thread. */
+    char path[PATH_MAX];
+    struct stat status;
+    path_format(path, "/proc/%u/task", pid);
+    return stat(path, &status) == 0 && status.st_nlink > 2 ? (uint32_t)status.st_nlink - 2 : 0;
 }
 
 char task_state(uint32_t pid, uint32_t tid)

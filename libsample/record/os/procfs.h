@@ -26,6 +26,7 @@ struct task_status {
     char name[64];
     char state;
     uint32_t parent, cpu, thread_count;
+    uint32_t flags;  /* the kernel's PF_ bits */
     bool was_killed; /* by a signal, or by another thread that called exit */
     int exit_signal; /* that killed its process, or 0 */
     uint32_t caught_signals, ignored_signals; /* masks, without the real-time ones */
@@ -51,6 +52,9 @@ bool task_read(uint32_t pid, uint32_t tid, const char *file, char *text, size_t 
 bool task_status_parse(const char *stat_text, struct task_status *status);
 bool task_status_read(uint32_t pid, uint32_t tid, struct task_status *status);
 bool scheduling_read(int fd, struct scheduling *scheduling);
+/* Whether the kernel runs this thread on the process's behalf, as for io_uring or vhost. */
+bool task_is_kernel_worker(uint32_t pid, uint32_t tid);
+uint32_t process_thread_count(uint32_t pid);
 /* The state letter in `stat`. A task that is gone reads as a zombie, 'Z'. */
 char task_state(uint32_t pid, uint32_t tid);
 /* A thread's id in its own pid namespace; `absent` if it cannot be read. */

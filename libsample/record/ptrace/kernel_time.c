@@ -164,6 +164,9 @@ static sp_error *observe(struct source *source, const struct event *event)
     if (process && event->kind == EVENT_EXIT &&
         !keyed_find(&source->recorder->task_table->processes, event->pid))
         keyed_remove(&self->processes, process);
+    if (process && process->state != TRACED && event->kind == EVENT_UNSAMPLED &&
+        event->unsampled.cause == UNSAMPLED_KERNEL_WORKER)
+        process->explained_ns += event->unsampled.amount;
     if (!process || event->kind != EVENT_SAMPLE)
         return NULL;
     struct string_instruction *at = keyed_find(&self->strings, event->capture.ip);

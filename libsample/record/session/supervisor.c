@@ -6,6 +6,7 @@
 #include "libsample/record/clock.h"
 #include "libsample/record/crashes.h"
 #include "libsample/record/heap/protocol.h"
+#include "libsample/record/kernel_workers.h"
 #include "libsample/record/offcpu/source.h"
 #include "libsample/record/os/job_control.h"
 #include "libsample/record/os/procfs.h"
@@ -110,6 +111,8 @@ static sp_error *start_sources(struct supervisor *supervisor)
         TRY(recorder_note(recorder, "foreign-proc",
                           "/proc is from another pid namespace, so waits and other data read there "
                           "are unreliable; mount a new one"));
+    if (kernel_workers_are_unsampled(recorder))
+        TRY(add_source(supervisor, &kernel_workers_source, &(bool){false}));
     if (options->calls)
         TRY(add_source(supervisor, &calls_source, &(bool){false}));
     if (options->heap)

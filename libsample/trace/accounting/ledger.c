@@ -135,13 +135,15 @@ static sp_error *apply_gap(struct ledger *ledger, bool begins)
     return NULL;
 }
 
-static sp_error *apply_unsampled(struct ledger *ledger, enum unsampled_cause cause, int64_t amount)
+static sp_error *apply_unsampled(struct ledger *ledger, enum unsampled_cause cause, int64_t amount,
+                                 uint32_t thread_labels)
 {
     struct account_context *context = &ledger->context;
     if (cause == UNSAMPLED_SHORT_LIVED)
         return add_checked(&ledger->short_lived_ns, amount);
-    return total_claim(&context->on_cpu,
-                       unsampled_key(context->sampled_metric, STATE_RUNNING, cause), amount);
+    struct aggregate_key key = unsampled_key(context->sampled_metric, STATE_RUNNING, cause);
+    key.thread_labels = thread_labels;
+    return total_claim(&context->on_cpu, key, amount);
 }
 
 /* The kernel's CPU time includes part of each wake-up, which the switch records count as waiting.
@@ -291,7 +293,8 @@ sp_error *ledger_apply(struct ledger *ledger, const struct event *event, struct 
         ledger->had_gaps = true;
         return apply_gap(ledger, event->gap.begins);
     case EVENT_UNSAMPLED:
-        return apply_unsampled(ledger, event->unsampled.cause, event->unsampled.amount);
+        return apply_unsampled(ledger, event->unsampled.cause, event->unsampled.amount,
+                               key.thread_labels);
     case EVENT_KERNEL_TIME:
         return apply_kernel_time(&ledger->context, event->unsampled.amount);
     case EVENT_END:

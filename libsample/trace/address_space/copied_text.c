@@ -16,7 +16,8 @@ static int compare_with_file(const struct origin *origin, uint32_t tid, struct r
         uint64_t address = text.start + (text.end - text.start) / PROBES * i;
         struct bytes code = module_code(text.image->module, address - bias, buffer,
                                         (size_t)MIN(text.end - address, (uint64_t)PROBE_SIZE));
-        size_t size = origin->host.read_memory(origin->host.context, tid, address, memory, code.size);
+        size_t size =
+            origin->host.read_memory(origin->host.context, tid, address, memory, code.size);
         if (size && memcmp(memory, zeros, size) != 0)
             balance += memcmp(memory, code.data, size) == 0 ? 1 : -1;
     }
@@ -37,7 +38,8 @@ static bool overlap_with_code(struct image *image, uint64_t bias, struct region 
     return false;
 }
 
-/* Segments may share a page of the file, so `known` can be a mapping of any that touch its first. */
+/* Segments may share a page of the file, so `known` can be a mapping of any that touch its first.
+ */
 static bool find_beside(const struct origin *origin, uint32_t tid, const struct region *known,
                         bool is_program, struct region anonymous, struct region *text)
 {
@@ -52,7 +54,8 @@ static bool find_beside(const struct origin *origin, uint32_t tid, const struct 
             continue;
         /* Without a comparison, only a mapping of the code itself gives a certain bias. */
         int evidence = compare_with_file(origin, tid, candidate, bias);
-        if (evidence > best && (evidence || (load->p_flags & PF_X && known->end > anonymous.start))) {
+        if (evidence > best &&
+            (evidence || (load->p_flags & PF_X && known->end > anonymous.start))) {
             best = evidence;
             *text = candidate;
             is_found = true;
@@ -61,8 +64,8 @@ static bool find_beside(const struct origin *origin, uint32_t tid, const struct 
     return is_found;
 }
 
-bool find_copied_text(struct images *images, uint32_t tid, const struct region *known, const struct image *program,
-                      struct region anonymous, struct region *text)
+bool find_copied_text(struct images *images, uint32_t tid, const struct region *known,
+                      const struct image *program, struct region anonymous, struct region *text)
 {
     if (!known || known->image->module->kind != MODULE_FILE)
         return false;

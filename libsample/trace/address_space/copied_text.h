@@ -11,5 +11,5 @@
 
 /* Finds the part of an anonymous mapping that is such a copy. `known` is the last of the earlier
  * regions that starts before its end, or NULL. */
-bool find_copied_text(struct images *images, uint32_t tid, const struct region *known, const struct image *program,
-                      struct region anonymous, struct region *text);
+bool find_copied_text(struct images *images, uint32_t tid, const struct region *known,
+                      const struct image *program, struct region anonymous, struct region *text);

@@ -138,8 +138,8 @@ static sp_error *apply_map(struct processes *processes, const struct event *even
     process->layout = ++processes->last_layout;
     const struct region *known = vec_floor(&process->regions, start, region.end - 1);
     struct region text;
-    bool has_text =
-        region.image->jit && find_copied_text(images, event->tid, known, process->program, region, &text);
+    bool has_text = region.image->jit &&
+                    find_copied_text(images, event->tid, known, process->program, region, &text);
     TRY(insert_region(process, region));
     return has_text ? insert_region(process, text) : NULL;
 }

@@ -20,7 +20,8 @@ static sp_error *explain_denial(const struct tracer *tracer, uint32_t pid)
                                          "container, allow it with --cap-add SYS_PTRACE)");
 }
 
-/* PTRACE_SEIZE does not stop a thread. Threads that a seized one creates are traced too. */
+/* PTRACE_SEIZE does not stop a thread. Threads that a seized one creates are traced too. The
+ * kernel's workers are left alone: a stop would cut their transfers short. */
 sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
 {
     SCOPED_MEMORY id_vec threads = {0};
@@ -29,7 +30,7 @@ sp_error *tracer_attach(struct tracer *tracer, uint32_t pid, bool is_named)
         before = tracer->tracees.count;
         TRY(list_tasks(pid, &threads));
         vec_each (tid, &threads)
-            if (!keyed_find(&tracer->tracees, *tid) &&
+            if (!keyed_find(&tracer->tracees, *tid) && !task_is_kernel_worker(pid, *tid) &&
                 ptrace(PTRACE_SEIZE, *tid, 0, TRACER_OPTIONS) == 0)
                 TRY(tracer_add(tracer, *tid, false, &tracee));
     }
