@@ -231,6 +231,10 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     case EVENT_EXIT:
         TRY(thread_labels(&trace->processes, event, &key.thread_labels));
         break;
+    case EVENT_UNSAMPLED:
+        if (event->tid)
+            TRY(thread_labels(&trace->processes, event, &key.thread_labels));
+        break;
     case EVENT_LOST:
         TRY(add_checked(&trace->totals.lost, (int64_t)event->lost.count));
         break;
