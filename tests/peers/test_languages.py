@@ -81,3 +81,17 @@ def test_functions_of_one_name_have_rows_that_can_be_told_apart(source, build, n
     assert Report().share("[truncated]") < 5
     if source.endswith(".rs"):
         assert len({row["name"] for row in Report("--inclusive").rows if row["name"].startswith("namesakes::main::{{closure}}")}) == 2
+
+
+def test_goroutines_waits_are_said_to_be_missing_and_the_guides_recipe_finds_them():
+    shutil.copy(WORKLOADS / "contended_test.go", ".")
+    Path("go.mod").write_text("module contended\n")
+    make, *reports = re.search(r"```console\n(\$ go test.*?)```", (ROOT / "specs/guide.md").read_text(), re.S)[1].splitlines()
+    need("go")
+    run(*make.split()[1:], timeout=600)
+    blocked, held = (Report(*line.split("#")[0].split()[2:]) for line in reports)
+    # Three of the four wait for each of 40 holds of 5 ms, except at the end.
+    assert blocked.value("contended.hold", "inclusive") > 0.25e9 and blocked.value("contended.await", "inclusive") > 0.19e9
+    assert held.share("contended.hold") > 90
+    assert "block and mutex profiles" in record("--wall", "./contended.test").warnings["goroutines"]
+    assert "goroutines" in Report("--locks").warnings and "goroutines" not in Report("--metric", "cpu").warnings

@@ -81,6 +81,7 @@ static const struct advice remedies[] = {
     {"python-heap", "PYTHONMALLOC=malloc makes Python take its objects from the heap"},
     {"quota", "docker --cpus, or a CPU limit in Kubernetes or systemd, sets that"},
     {"waiting", "sprec --wall, and then sprep --io, show what it waited for"},
+    {"goroutines", "sprep reads Go's block and mutex profiles, which have locks and channels"},
     {"switches-denied", "--wall shows waits without that"},
     {"rate-too-high", "give a lower -F"},
     {"descendants", "sprec --descendants records them too"},

@@ -8,7 +8,8 @@
  *
  * sample_warnings.c inspects the samples. blind_spots.c totals what is truncated, unsampled,
  * unnamed or in the kernel; causes.h explains the first two; runtimes.c finds interpreters that
- * did not name their functions; path_basis.c measures how much of a critical path is guessed.
+ * did not name their functions, and goroutines.c waits that hold no thread; path_basis.c measures
+ * how much of a critical path is guessed.
  *
  * A message is one short line that names no option. The tools add the remedy, by its `cause`.
  */

@@ -1,5 +1,6 @@
 /* Warnings that follow from a report's own samples. */
 #include "causes.h"
+#include "goroutines.h"
 #include "path_basis.h"
 #include "quality.h"
 #include "runtimes.h"
@@ -226,6 +227,7 @@ sp_error *warn_of_samples(struct warnings *warnings, const struct stacks *stacks
         TRY(warn_of_unsampled_waits(&found, stacks, &spots));
         TRY(warn_of_guesses(&found, stacks));
         TRY(warn_of_runtime(&shown, stacks));
+        TRY(warn_of_parked_goroutines(&shown, stacks));
     }
     TRY(warn_of_larger(&found, &shown, &unfiltered));
     return warnings_add_from_profile(warnings, &found);
