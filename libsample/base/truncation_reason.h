@@ -18,14 +18,15 @@ enum truncation_reason {
     TRUNCATION_NO_STACK,      /* the sample has no usable registers */
     TRUNCATION_LINK_REGISTER, /* a blocked thread's link register was unavailable */
     TRUNCATION_FOREIGN_STACK, /* an allocation on an unreadable coroutine or signal stack */
+    TRUNCATION_OTHER_STACK,   /* the callers are on a stack that the sample has no copy of */
     TRUNCATION_REASON_COUNT,
 };
 
 static inline const char *truncation_reason_name(enum truncation_reason reason)
 {
     static const char *const names[TRUNCATION_REASON_COUNT] = {
-        "",         "past-copy", "red-zone",      "no-tables",    "bad-tables",
-        "no-file",  "generated", "register",      "go-switch",    "frame-pointers",
-        "too-deep", "no-stack",  "link-register", "foreign-stack"};
+        "",         "past-copy", "red-zone",      "no-tables",     "bad-tables",
+        "no-file",  "generated", "register",      "go-switch",     "frame-pointers",
+        "too-deep", "no-stack",  "link-register", "foreign-stack", "other-stack"};
     return names[reason];
 }

@@ -8,6 +8,7 @@ struct machine {
     uint64_t values[MAX_DEPTH];
     size_t depth;
     enum step_result result;
+    bool has_loaded;
 };
 
 static void push(struct machine *machine, uint64_t value)
@@ -98,6 +99,9 @@ static void dereference(struct machine *machine, const struct stack_copy *stack,
         machine->result = STEP_FAILED;
     } else if (stack_read_sized(stack, address, size, &value)) {
         push(machine, value);
+        machine->has_loaded = true;
+    } else if (machine->has_loaded && is_on_other_stack(stack, address)) {
+        machine->result = STEP_OTHER_STACK;
     } else {
         machine->result = offset >= -(uint64_t)RED_ZONE ? STEP_BELOW_COPY : STEP_PAST_COPY;
     }

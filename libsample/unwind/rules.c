@@ -250,6 +250,18 @@ sp_error *frame_pointer_distance(struct module *module, const struct arch *arch,
     return NULL;
 }
 
+sp_error *has_frame_record(struct module *module, const struct arch *arch, uint64_t address,
+                           bool *has_record)
+{
+    struct frame_shape shape = {0};
+    struct symbol function = {0};
+    if (module->elf)
+        TRY(module_function(module, address, &function));
+    TRY(read_shape(module, arch, function, address, &shape));
+    *has_record = shape.fp_below == 2 * WORD_SIZE;
+    return NULL;
+}
+
 bool may_be_return_address(struct module *module, const struct arch *arch, uint64_t address)
 {
     if (!module->elf)

@@ -27,5 +27,8 @@ MUST_USE sp_error *fallback_rule_for_address(const struct rule_request *request,
 /* fp minus sp at an address, or -1 if that is not constant. */
 MUST_USE sp_error *frame_pointer_distance(struct module *module, const struct arch *arch,
                                           uint64_t address, int32_t *distance);
+/* Whether the code shows that fp points to the caller's fp and the return address. */
+MUST_USE sp_error *has_frame_record(struct module *module, const struct arch *arch,
+                                    uint64_t address, bool *has_record);
 /* False only if the module has a file, and no call is found just before `address`. */
 bool may_be_return_address(struct module *module, const struct arch *arch, uint64_t address);

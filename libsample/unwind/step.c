@@ -59,10 +59,16 @@ enum step_result unwind_step(const struct arch *arch, const struct unwind_rule *
     if (!rule->signal_frame && cfa < registers->values[arch->sp])
         return STEP_FAILED;
 
+    /* An expression may load a stack pointer, and so may the signal frame before this one. */
+    uint64_t loaded = rule->cfa.kind == CFI_VAL_EXPRESSION ? cfa : registers->values[arch->sp];
+    bool has_switched = is_on_other_stack(stack, loaded);
+
     uint64_t values[MAX_REGISTERS], found = 0, listed = 0;
     for (unsigned i = 0; i < rule->reg_count; i++) {
         const struct register_rule *reg = &rule->regs[i];
-        enum step_result result = fetch(reg, cfa, registers, stack, &values[i]);
+        enum step_result result = has_switched && reg->kind == CFI_OFFSET
+                                      ? STEP_OTHER_STACK
+                                      : fetch(reg, cfa, registers, stack, &values[i]);
         if (result != STEP_DONE && reg->number == arch->return_column)
             return result;
         listed |= UINT64_C(1) << reg->number;

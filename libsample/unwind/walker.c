@@ -81,6 +81,8 @@ truncation_reason(const struct walk *walk, const struct unwind_rule *rule, enum 
                      values[walk->arch->fp] - values[walk->arch->sp] > MAX_ASSUMED_FRAME_SIZE;
     if (result == STEP_PAST_COPY && !is_bad_fp)
         return TRUNCATION_PAST_COPY;
+    if (result == STEP_OTHER_STACK && rule->kind == RULE_TABLE)
+        return TRUNCATION_OTHER_STACK;
     if (result == STEP_BELOW_COPY)
         return TRUNCATION_RED_ZONE;
     if (result == STEP_NEEDS_REGISTER)
@@ -177,16 +179,29 @@ static bool skip_unwound_frames(const struct walk *walk, struct cursor *chain)
     return restored == first || restored == link;
 }
 
-/* The goroutine's stack was not copied, but the frame-pointer chain continues into it. */
-static sp_error *follow_to_other_stack(struct walk *walk)
+static sp_error *find_frame_record(const struct arch *arch, struct code_point *point)
+{
+    if (!point->knows_frame_record && point->has_address)
+        TRY(has_frame_record(point->module, arch, point->address, &point->has_frame_record));
+    point->knows_frame_record = true;
+    return NULL;
+}
+
+/* The callers' stack was not copied, but the frame-pointer chain continues into it. */
+static sp_error *follow_to_other_stack(struct walk *walk, enum truncation_reason reason)
 {
     const struct snapshot *snapshot = walk->snapshot;
     struct cursor chain = snapshot->chain;
-    walk->end->cut = TRUNCATION_GO_SWITCH;
+    walk->end->cut = reason;
     if (!skip_unwound_frames(walk, &chain))
         return NULL;
-    while (chain.left) {
-        struct code_point *point;
+    for (struct code_point *point = walk->point; chain.left;) {
+        /* Past a function without a frame record, the chain would skip its caller. */
+        if (reason != TRUNCATION_GO_SWITCH) {
+            TRY(find_frame_record(walk->arch, point));
+            if (!point->has_frame_record)
+                return NULL;
+        }
         TRY(find_point(walk, cursor_u64(&chain) & walk->arch->code_address_mask, false, &point));
         /* A goroutine's outermost frame is synthetic, and follows no call. */
         if (!point || (point->rule->kind != RULE_OUTERMOST && !may_be_caller(walk->arch, point)))
@@ -214,10 +229,12 @@ static sp_error *walk_from_point(struct walk *walk)
         if (walk->point->rule->kind == RULE_OUTERMOST)
             break;
         if (walk->point->rule->kind == RULE_SWITCH)
-            return follow_to_other_stack(walk);
+            return follow_to_other_stack(walk, TRUNCATION_GO_SWITCH);
         TRY(step(walk));
     }
-    return NULL;
+    return walk->end->cut == TRUNCATION_OTHER_STACK
+               ? follow_to_other_stack(walk, TRUNCATION_OTHER_STACK)
+               : NULL;
 }
 
 /* The sample of a blocked thread does not say whether its code is 32-bit, but its file does. */

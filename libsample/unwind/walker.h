@@ -10,6 +10,9 @@
  * walk_stack() first tries cached compact rules (compact_rule.h). If any frame lacks one, it
  * restarts with the general step (step.h, expression.h), which tracks all registers.
  *
+ * Where the callers are on a stack that was not copied, the sample's frame-pointer chain continues:
+ * always in Go, and elsewhere for as long as each function's code shows a frame pointer.
+ *
  * A 32-bit x86 thread takes the general step with its own register numbers and word size, and
  * without method 2.
  *
@@ -29,6 +32,7 @@ struct code_point {
     uint32_t id; /* assigned by the code_map, and returned in `frames` */
     bool is_leaf, has_address, has_fp_distance;
     bool is_after_call; /* false until verified */
+    bool knows_frame_record, has_frame_record;
     int32_t fp_distance;
     struct module *module;
     uint64_t address; /* the ELF virtual address */

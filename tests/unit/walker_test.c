@@ -91,6 +91,7 @@ struct code_spec {
     struct module *module;
     bool follows_no_call;
     int32_t fp_distance; /* 0 if it is not fixed */
+    bool has_frame_record;
 };
 
 struct program {
@@ -111,6 +112,8 @@ static sp_error *find_point(void *context, uint64_t pc, bool is_leaf, struct cod
                                   .has_address = true,
                                   .has_fp_distance = true,
                                   .is_after_call = !spec->follows_no_call,
+                                  .knows_frame_record = true,
+                                  .has_frame_record = spec->has_frame_record,
                                   .fp_distance = spec->fp_distance ?: -1,
                                   .module = spec->module,
                                   .address = pc,
@@ -238,6 +241,46 @@ Test(walker, a_complete_stack_has_each_frame_once)
         {"Gm", TRUNCATION_NONE, {1, 'm'}, 1},
     };
     expect_walks(&arch_x86_64, examples, COUNT_OF(examples));
+}
+
+Test(walker, callers_on_another_stack_come_from_the_chain_while_they_have_frame_records)
+{
+    enum { BELOW = SP / 2, ABOVE = SP + (1 << 20) };
+    struct elf_file file = {0};
+    struct module own = {.elf = &file};
+    const struct unwind_rule *table = RULE(RULE_TABLE, false, BY(RSP, 8), SAVED(RIP, -8)),
+                             *switching =
+                                 RULE(RULE_TABLE, true,
+                                      COMPUTED(0, CFI_VAL_EXPRESSION, DW_OP_breg7, 0, DW_OP_deref),
+                                      SAVED(RIP, -8));
+    const struct code_spec specs['z' + 1] = {
+        ['d'] = {RULE(RULE_TABLE, true,
+                      COMPUTED(0, CFI_VAL_EXPRESSION, DW_OP_breg7, 0, DW_OP_deref, DW_OP_deref),
+                      SAVED(RIP, -8)),
+                 NULL, &own},
+        ['f'] = {table, NULL, &own, .has_frame_record = true},
+        ['k'] = {RULE(RULE_TABLE, true, BY(RSP, 16), SAVED(RSP, -16), SAVED(RIP, -8)), NULL, &own},
+        ['m'] = {RULE(RULE_OUTERMOST, false, BY(RSP, 8)), NULL, &own},
+        ['n'] = {switching, NULL, &own},
+        ['s'] = {switching, NULL, &own, .has_frame_record = true},
+        ['t'] = {table, NULL, &own},
+    };
+    const struct example examples[] = {
+        {"S", TRUNCATION_OTHER_STACK, {BELOW}},
+        {"S", TRUNCATION_OTHER_STACK, {ABOVE}},
+        {"S", TRUNCATION_PAST_COPY, {SP + 4096}},
+        {"D", TRUNCATION_OTHER_STACK, {ABOVE}},
+        {"KT", TRUNCATION_OTHER_STACK, {BELOW, 't'}},
+        {"TSffm", TRUNCATION_NONE, {'s', BELOW}, .chain = "sffm"},
+        {"TSft", TRUNCATION_OTHER_STACK, {'s', BELOW}, .chain = "sftm"},
+        {"TN", TRUNCATION_OTHER_STACK, {'n', BELOW}, .chain = "nffm"},
+    };
+    struct program program = {specs};
+    SCOPED_MEMORY struct walker *walker = calloc(1, sizeof *walker);
+    walker->arch = &arch_x86_64;
+    for (size_t i = 0; i < COUNT_OF(examples); i++)
+        expect_walk(walker, &(struct code_map){&program, 1, find_point, find_fallback_rule},
+                    examples[i]);
 }
 
 Test(walker, a_32_bit_thread_is_unwound_with_its_own_registers_and_words)

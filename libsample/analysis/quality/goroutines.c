@@ -10,8 +10,7 @@ static bool is_in_scheduler(const struct stacks *stacks, sp_location_id id)
 {
     sp_location location = selected_location(&stacks->selection, id);
     for (size_t i = 0; i < location.line_count; i++)
-        if (equal(sp_profile_function(stacks->profile, location.lines[i].function).name,
-                  SCHEDULER))
+        if (equal(sp_profile_function(stacks->profile, location.lines[i].function).name, SCHEDULER))
             return true;
     return false;
 }

@@ -4,4 +4,5 @@
 #include "libsample/analysis/select/warnings.h"
 
 /* Warns if much of a report on waiting time is threads of Go's scheduler that have no work. */
-MUST_USE sp_error *warn_of_parked_goroutines(struct warnings *warnings, const struct stacks *stacks);
+MUST_USE sp_error *warn_of_parked_goroutines(struct warnings *warnings,
+                                             const struct stacks *stacks);

@@ -25,6 +25,7 @@ static const struct {
     [TRUNCATION_LINK_REGISTER] = {", which waits with its return address in a register",
                                   "link-register"},
     [TRUNCATION_FOREIGN_STACK] = {", on an unreadable coroutine or signal stack", NULL},
+    [TRUNCATION_OTHER_STACK] = {", whose callers are on another stack", NULL},
 };
 
 struct truncation {
