@@ -52,3 +52,17 @@ def test_a_32_bit_program_has_its_callers(engine, flags):
         pytest.skip("the kernel runs no 32-bit programs")
     record("--engine", engine, program)
     assert stacks_from("no such frame").most_common(1)[0][0] == ("_start", "run", "outer", "leaf")
+
+
+def test_code_that_was_moved_to_anonymous_memory_keeps_its_names_and_callers(engine):
+    record("--engine", engine, compiled("moved_text.c"), 1)
+    assert stacks_from("main").most_common(1)[0][0] == ("main", "moved")
+
+
+@x86_only
+def test_code_that_was_moved_before_the_recording_keeps_them_too(engine):
+    need_root()
+    with background(compiled("moved_text.c"), 100, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        record("--engine", engine, "-p", program.pid, "-d", 0.1)
+    assert stacks_from("main").most_common(1)[0][0] == ("main", "moved")

@@ -77,6 +77,37 @@ Test(trace_files, a_file_written_after_it_was_mapped_supplies_no_symbols)
     }
 }
 
+Test(trace_files, anonymous_memory_over_a_files_code_is_that_code_if_it_matches)
+{
+    enum { CODE_OFFSET = 0x1000, ORIGINAL = 0x90, OTHER = 0xcc, UNREADABLE = -1 };
+    const struct {
+        bool is_library;
+        int memory;
+        const char *rows;
+    } cases[] = {{true, ORIGINAL, "a 1\n"},          {true, OTHER, "0x401048 1\n"},
+                 {true, UNREADABLE, "0x401048 1\n"}, {false, OTHER, "0x401048 1\n"},
+                 {false, UNREADABLE, "a 1\n"},       {false, 0, "a 1\n"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_SCRIPT script;
+        script_start(&script, 0);
+        SCOPED_MEMORY byte_vec binary = script_binary();
+        uint8_t memory[0x1000];
+        const Elf64_Phdr *load = (const Elf64_Phdr *)(binary.items + sizeof(Elf64_Ehdr));
+        memset(binary.items + CODE_OFFSET, ORIGINAL, load->p_offset + load->p_filesz - CODE_OFFSET);
+        memset(memory, cases[i].memory, sizeof memory);
+        script_write_bytes(&script, "/bin/prog", bytes_of(&binary));
+        if (cases[i].memory != UNREADABLE)
+            script.memory = (struct stack_copy){0x401000, {memory, sizeof memory}};
+        if (cases[i].is_library)
+            script_play(&script, "0 1 map /first start=0x1000 size=0x100");
+        /* A change of protection reports the mapping again. */
+        script_play(&script, "1 1 map /bin/prog " MAP_CODE "\n"
+                             "2 1 map //anon start=0x401000 size=0x1000\n"
+                             "3 1 map //anon start=0x401000 size=0x1000, 4 1 sample a");
+        expect_rows(&script, "samples", "", cases[i].rows);
+    }
+}
+
 Test(trace_files, a_binary_rebuilt_in_place_is_reread_for_the_next_process)
 {
     SCOPED_SCRIPT script;

@@ -53,11 +53,13 @@ static int open_file(void *context, const char *path, int flags)
 static size_t read_memory(void *context, uint32_t tid, uint64_t address, void *into, size_t size)
 {
     struct script *script = context;
-    (void)into, (void)size;
     script->reads.tid = tid;
     script->reads.address = address;
     script->reads.count++;
-    return 0;
+    if (!stack_holds(&script->memory, address, size))
+        return 0;
+    memcpy(into, script->memory.bytes.data + (address - script->memory.start), size);
+    return size;
 }
 
 void script_start(struct script *script, unsigned options)

@@ -30,6 +30,7 @@
 #include "support.h"
 
 #include "libsample/trace/trace.h"
+#include "libsample/unwind/stack_copy.h"
 
 #include <limits.h>
 
@@ -59,8 +60,9 @@ struct script {
         uint32_t tid;
         uint64_t address;
         int count;
-    } reads;             /* of process memory: the latest read, and their number */
-    sp_profile *profile; /* NULL if events have come since it was written */
+    } reads;                  /* of process memory: the latest read, and their number */
+    struct stack_copy memory; /* all that can be read of any process */
+    sp_profile *profile;      /* NULL if events have come since it was written */
 };
 
 #define SCOPED_SCRIPT SCOPED(script_free) struct script

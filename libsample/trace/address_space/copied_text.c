@@ -67,7 +67,7 @@ static bool find_beside(const struct origin *origin, uint32_t tid, const struct 
 bool find_copied_text(struct images *images, uint32_t tid, const struct region *known,
                       const struct image *program, struct region anonymous, struct region *text)
 {
-    if (!known || known->image->module->kind != MODULE_FILE)
+    if (!known)
         return false;
     bool is_program = known->image == program;
     if (is_program && known->end > anonymous.start)

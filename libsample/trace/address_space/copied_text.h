@@ -9,7 +9,7 @@
 
 #include "images.h"
 
-/* Finds the part of an anonymous mapping that is such a copy. `known` is the last of the earlier
- * regions that starts before its end, or NULL. */
+/* Finds the part of an anonymous mapping that is such a copy. `known` is a file's region that it
+ * overlaps or follows, or NULL. */
 bool find_copied_text(struct images *images, uint32_t tid, const struct region *known,
                       const struct image *program, struct region anonymous, struct region *text);

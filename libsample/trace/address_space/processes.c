@@ -116,6 +116,19 @@ static sp_error *insert_region(struct process *process, struct region added)
     return NULL;
 }
 
+/* The last region of a file that `added` overlaps, or else the region before it; or NULL. */
+static const struct region *file_region_near(const struct process *process, struct region added)
+{
+    for (size_t i = vec_upper_bound(&process->regions, start, added.end - 1); i-- > 0;) {
+        const struct region *region = &process->regions.items[i];
+        if (region->image->module->kind == MODULE_FILE)
+            return region;
+        if (region->end <= added.start)
+            break;
+    }
+    return NULL;
+}
+
 static sp_error *apply_map(struct processes *processes, const struct event *event)
 {
     struct images *images = processes->images;
@@ -136,10 +149,10 @@ static sp_error *apply_map(struct processes *processes, const struct event *even
     if (equal(region.image->module->path, "[vdso]"))
         region.offset = 0;
     process->layout = ++processes->last_layout;
-    const struct region *known = vec_floor(&process->regions, start, region.end - 1);
     struct region text;
-    bool has_text = region.image->jit &&
-                    find_copied_text(images, event->tid, known, process->program, region, &text);
+    bool has_text =
+        region.image->jit && find_copied_text(images, event->tid, file_region_near(process, region),
+                                              process->program, region, &text);
     TRY(insert_region(process, region));
     return has_text ? insert_region(process, text) : NULL;
 }
