@@ -58,6 +58,7 @@ struct recorder {
     struct event_queue queue;
     struct channel *channel;
     int64_t complete_until;     /* lowered by a source with earlier events still to post */
+    int64_t awaited_at;         /* a thread waits until the events up to here are dispatched */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
     struct sampling sampling;
     string_vec command_environment; /* NAME=VALUE overrides */

@@ -110,7 +110,8 @@ GAPS = {
 @pytest.mark.parametrize("name", GAPS)
 def test_a_gap_in_the_stacks_gives_a_warning_only_where_there_is_one(name):
     attributes, samples, words = GAPS[name]
-    profile = converted(feature_record(ARCH, string_of("x86_64")), *samples, attributes=attributes)
+    machine = "aarch64" if COPY_OF_32_BITS in samples else "x86_64"
+    profile = Conversion(piped([feature_record(ARCH, string_of(machine)), *CODE, *samples], [attributes]))
     warnings = [text for code, text in profile.warnings.items() if code.endswith("-stacks")]
     assert [words in text for text in warnings] == ([True] if words else [])
 

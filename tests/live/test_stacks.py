@@ -23,10 +23,10 @@ def test_assembly_without_tables_has_its_true_callers(sprec):
 
 
 @x86_only
-def test_a_word_below_the_stack_pointer_is_read_or_its_function_named():
-    assert_stacks_reach(record("--engine", "ptrace", compiled("red_zone.c")), "main")
-    warning = record("--engine", "perf", compiled("red_zone.c")).warnings["truncated"]
-    assert re.search("at digest, .* below the stack pointer .*--engine ptrace", warning)
+def test_a_word_below_the_stack_pointer_is_read(engine):
+    record("--engine", engine, compiled("red_zone.c"))
+    # Under perf, the reading starts once the first samples have shown the need.
+    assert_stacks_reach(Report("--time", "0.1:"), "main")
 
 
 def stacks_ending_in(leaf):

@@ -15,6 +15,7 @@ def stage_set():
     for name, flags in (("prog", [quick]), ("old", [quick]), ("prog-pg", [quick, "-pg"])):
         shutil.copy(compiled("wordfreq.c", *flags), name)
     shutil.copy(ROOT / "specs/sampling.md", "input.txt")
+    shutil.copy(WORKLOADS / "script.py", ".")
     run("./prog-pg", "input.txt")
     perf_record("--call-graph", "dwarf", "./prog", "input.txt")
     run("sh", "-ec", "for name in profile base new; do sprec -o $name.pb.gz ./prog input.txt; done; mkdir runs; cp base.pb.gz new.pb.gz runs")

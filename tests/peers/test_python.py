@@ -175,7 +175,8 @@ def test_spdiff_finds_the_slower_line():
         script(f"import time\ndef work():\n    for _ in range(1_500_000): pass\n    for _ in range({turns} * 1_500_000): pass\nwork()")
         run("sprec", "--engine", "ptrace", "--embed-source", "--repeat", 3, "-o", side, DEBIAN, "script.py")
     rows = json.loads(run("spdiff", "--format", "json", "--mine", "--source", "^work$", "base", "new").stdout)["rows"]
-    assert (rows[0]["name"], rows[0]["line"]) == ("work", 4)
+    grown = max(rows, key=lambda row: row["new"] - row["base"])
+    assert (grown["name"], grown["line"], grown["verdict"]) == ("work", 4, "increase")
 
 
 def test_a_script_that_was_edited_while_it_ran_is_said_to_have_changed():

@@ -212,6 +212,7 @@ static uint64_t calculate(struct instruction_model one, uint64_t second, uint64_
 struct model {
     uint64_t values[MAX_VALUES + 1]; /* the top comes first */
     size_t depth, next;
+    bool has_loaded;
 };
 
 static enum step_result model_step(struct model *model, const struct program *program)
@@ -258,8 +259,12 @@ static enum step_result model_step(struct model *model, const struct program *pr
             return STEP_FAILED;
         if (was[0] < STACK_START && was[0] >= STACK_START - 128)
             return STEP_BELOW_COPY;
+        if (model->has_loaded &&
+            (was[0] < STACK_START || was[0] > STACK_START + STACK_SIZE + STACK_COPY_REACH))
+            return STEP_OTHER_STACK;
         if (was[0] < STACK_START || was[0] > STACK_START + STACK_SIZE - size)
             return STEP_PAST_COPY;
+        model->has_loaded = true;
         now[0] = 0;
         memcpy((char *)now + (HOST_BIG_ENDIAN ? sizeof *now - size : 0),
                program->stack + (was[0] - STACK_START), size);
@@ -319,8 +324,10 @@ Test(expression, generated_programs_agree_with_the_model)
         outcomes[result]++;
     }
     cr_assert_gt(outcomes[STEP_DONE], PROGRAMS / 4);
+    /* Only a program with two loads can reach another stack. */
     for (size_t i = 0; i < COUNT_OF(outcomes); i++)
-        cr_assert_gt(outcomes[i], PROGRAMS / 100, "outcome %zu is hardly tested", i);
+        cr_assert_gt(outcomes[i], PROGRAMS / (i == STEP_OTHER_STACK ? 2000 : 100),
+                     "outcome %zu is hardly tested", i);
 }
 
 static bool has_jump(const struct program *program)

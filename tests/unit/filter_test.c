@@ -68,7 +68,7 @@ Test(frame_filters, match_functions_files_and_libraries)
         {{.show = "next"}, "next=1/1"},
         {{.show = "libc", .hide = "read"}, "clone=4/4, memcpy=1/1"},
         {{.mine = true, .ignore = "plugin"},
-         "[no stack]=8/8, read=4/4, next=1/1, [truncated]=0/4, main=0/1, parse=0/1"},
+         "[outside your code]=8/8, [truncated]=4/4, next=1/1, main=0/1, parse=0/1"},
         {{.mine = true, .focus = "clone", .hide = "read"}, ""},
         {{.mine = true, .show = "libc"}, ""},
     };

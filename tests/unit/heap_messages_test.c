@@ -10,7 +10,7 @@
 /* No real process has the children's ids. */
 enum { TOKEN = 101, CHILD = 1 << 23, SIBLING, WORKER, RATE = 4096, FIRST_RATE = 512 };
 
-static struct recorder recorder;
+static struct recorder recorder = {.options = &(struct record_options){0}};
 static struct task_table task_table = {.recorder = &recorder};
 static struct heap_control settings = {
     .first_rate = FIRST_RATE, .rate = RATE, .may_downsample = true};

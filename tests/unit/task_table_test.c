@@ -18,6 +18,7 @@ static bool observe(struct rig *rig, uint32_t pid, struct event event)
     struct channel *channel = &rig->session.channel;
     size_t before = channel->unsent.count;
     event.pid = pid;
+    event.text = event.text.data ? event.text : event_text("");
     event.tid = event.tid ? event.tid : pid;
     assert_ok(task_table_observe(&rig->task_table, &event, channel));
     if (channel->unsent.count == before)

@@ -84,9 +84,12 @@ Test(trace_files, anonymous_memory_over_a_files_code_is_that_code_if_it_matches)
         bool is_library;
         int memory;
         const char *rows;
-    } cases[] = {{true, ORIGINAL, "a 1\n"},          {true, OTHER, "0x401048 1\n"},
-                 {true, UNREADABLE, "0x401048 1\n"}, {false, OTHER, "0x401048 1\n"},
-                 {false, UNREADABLE, "a 1\n"},       {false, 0, "a 1\n"}};
+    } cases[] = {{true, ORIGINAL, "a 1\n"},
+                 {true, OTHER, "jit:0x401048 1\n"},
+                 {true, UNREADABLE, "jit:0x401048 1\n"},
+                 {false, OTHER, "jit:0x401048 1\n"},
+                 {false, UNREADABLE, "a 1\n"},
+                 {false, 0, "a 1\n"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         SCOPED_SCRIPT script;
         script_start(&script, 0);

@@ -1,6 +1,7 @@
 /* From a call chain or a stack copy to the frames of a profile, and the facts about them. */
 #include "trace_script.h"
 
+#include "libsample/trace/events/interpreted.h"
 #include "tests/sim/system.h"
 
 enum { SP = 0x7fff0000, CALL = 0xe8, JUMP = 0xe9, RETURN = 0xc3, BRANCH_SIZE = 5 };
@@ -230,4 +231,41 @@ Test(trace_stacks, a_block_on_a_stack_of_unknown_size_has_its_own_truncation_rea
     expect_rows(&script, "alloc_space", "cut",
                 "[truncated];main;a cut=foreign-stack 1\n"
                 "[truncated];main;a cut=past-copy 2\n");
+}
+
+/* In the frame of `a`, which ends with the return address, or in that of `main`. */
+#define IN_A SP
+#define IN_MAIN (SP + 8)
+
+Test(trace_stacks, interpreted_frames_become_callees_of_the_native_frame_that_anchors_them)
+{
+    const struct {
+        uint64_t inner, outer;
+        enum interpreter_state state;
+        const char *rows;
+    } cases[] = {
+        {IN_A, IN_A, INTERPRETER_READ, "[truncated];main;a;python:outer;python:inner 3\n"},
+        {IN_A, IN_MAIN, INTERPRETER_READ,
+         "[truncated];python:outer;[truncated];main;a;python:inner 3\n"},
+        {IN_A, IN_A, INTERPRETER_LATE, "[truncated];[python unread];main;a python_unread=late 3\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        SCOPED_MEMORY byte_vec binary = program_that_calls_a();
+        SCOPED_SCRIPT script;
+        start_with(&script, 0, &binary);
+        struct {
+            struct interpreted_header header;
+            struct interpreted_frame frames[2];
+            char strings[32];
+        } read = {
+            {.evaluator = script_address("a+0"), .frame_count = 2},
+            {{cases[i].inner, .name = 0, .file = 12}, {cases[i].outer, .name = 6, .file = 12}},
+            "inner\0outer\0script.py"};
+        uint64_t stack;
+        struct event sample = sample_at("a", 1, &stack);
+        sample.interpreted = (struct bytes){(const uint8_t *)&read, sizeof read};
+        sample.capture.interpreter = cases[i].state;
+        script_apply(&script, &sample);
+        expect_rows(&script, "samples", "python_unread", cases[i].rows);
+    }
 }

@@ -12,7 +12,7 @@ void digest(long turns);
 
 int main(void)
 {
-    FOR_CPU_SECONDS(0.15)
+    FOR_CPU_SECONDS(0.3)
     digest(TURNS(400000));
     return 0;
 }

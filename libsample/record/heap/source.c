@@ -92,7 +92,8 @@ static sp_error *read_rings(struct source *source, int64_t now)
         bytes > RING_SIZE / 4 ? elapsed / 2 : MAX(heap->poll_interval, 2 * elapsed);
     heap->poll_interval = MIN(MAX(heap->poll_interval, MIN_POLL_NS), MAX_POLL_NS);
     heap->read_at = now;
-    heap->requested_at = heap->reader.requests > requests ? now : heap->requested_at;
+    if (heap->reader.requests > requests)
+        source->recorder->awaited_at = heap->requested_at = now;
     return NULL;
 }
 

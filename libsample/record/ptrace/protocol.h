@@ -51,6 +51,7 @@ enum tracer_request {
 
     REQUEST_ATTACH = 'a', /* followed by a pid; no reply, but an EVENT_UNSAMPLED if it is refused */
     REQUEST_PLACE = 'p',  /* followed by a placement; no reply */
+    REQUEST_FLUSH = 'f',  /* send the next batch now; no reply */
     REQUEST_TIMES = 't',  /* post all threads' times so far */
     REQUEST_DETACH = 'l',
 };

@@ -63,6 +63,14 @@ static sp_error *collect(struct source *source, int64_t now)
     return NULL;
 }
 
+/* A waiting thread must not wait for the tracer's next batch. */
+static sp_error *act(struct source *source, int64_t now)
+{
+    return source->recorder->awaited_at == now
+               ? connection_send(source->state, &(char){REQUEST_FLUSH}, 1)
+               : NULL;
+}
+
 static sp_error *count(struct source *source)
 {
     return connection_request(source->state, &(char){REQUEST_TIMES}, 1);
@@ -83,6 +91,7 @@ const struct source_kind ptrace_source = {.name = "ptrace",
                                           .prepare = prepare,
                                           .start = start,
                                           .collect = collect,
+                                          .act = act,
                                           .count = count,
                                           .stop = stop,
                                           .free = release};

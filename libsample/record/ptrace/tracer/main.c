@@ -163,6 +163,10 @@ static sp_error *handle_request(struct service *service)
         service->reply_by = service->sender.is_closed ? 0 : monotonic_ns() + MAX_DETACH_NS;
         return NULL;
     }
+    if (request == REQUEST_FLUSH) {
+        service->sender.flushed_at = 0;
+        return NULL;
+    }
     struct placement placement;
     if (request == REQUEST_PLACE) {
         if (read_from_recorder(&placement, sizeof placement))
