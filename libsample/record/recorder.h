@@ -60,6 +60,7 @@ struct recorder {
     int64_t complete_until;     /* lowered by a source with earlier events still to post */
     int64_t awaited_at;         /* a thread waits until the events up to here are dispatched */
     VEC(struct pollfd) watched; /* a round starts when one of them is readable */
+    bool has_frequent_signals;  /* a source gets many, so the user's may wait for the next round */
     struct sampling sampling;
     string_vec command_environment; /* NAME=VALUE overrides */
 

@@ -41,7 +41,8 @@ static bool is_prompt(struct prompt_reader *self, const struct event *sample)
 {
     enum { STEPS = 64, TOLERANCE = 3 };
     int64_t delay = monotonic_ns() - (int64_t)sample->time, quick = self->quick_delay_ns;
-    self->quick_delay_ns = MIN(quick + (delay > quick ? 1 : -3) * quick / STEPS, MAX_QUICK_DELAY_NS);
+    self->quick_delay_ns =
+        MIN(quick + (delay > quick ? 1 : -3) * quick / STEPS, MAX_QUICK_DELAY_NS);
     return delay <= TOLERANCE * quick;
 }
 
@@ -160,7 +161,7 @@ sp_error *prompt_readers_adjust(struct prompt_readers *readers)
         TRY(start_readers(readers));
     vec_each (counter, &readers->samples->counters)
         set_signalling(readers, counter);
-    /* Each signal would also wake whoever polls the ring, so the reader says when it is filling. */
+    /* Each signal also wakes whoever polls the ring, so the reader says when it is filling. */
     for (size_t cpu = 0; cpu < readers->samples->rings.count; cpu++) {
         const struct stream_ring *ring = &readers->samples->rings.items[cpu];
         bool has_reader = readers->are_signalled && LOAD(readers->by_cpu[cpu].tid) > 0;

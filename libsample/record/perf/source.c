@@ -278,6 +278,10 @@ static sp_error *collect(struct source *source, int64_t now)
         FLOOD_SAMPLES_PER_MS * (1 + (now - perf->collected_at) / NS_PER_MS))
         perf->flood_until = now + FLOOD_TIMEOUT_NS;
     perf->collected_at = now;
+    /* After a task's record, the command's SIGCHLD may follow, and must not be late. */
+    source->recorder->has_frequent_signals = perf->prompt_readers.are_signalled &&
+                                             perf->sample_count > before &&
+                                             now >= perf->paused_until;
     TRY(prompt_readers_collect(&perf->prompt_readers, now));
     return stream_collect(&perf->tasks, now);
 }

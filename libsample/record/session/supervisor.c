@@ -203,7 +203,11 @@ static void sleep_until_needed(struct supervisor *supervisor, int64_t deadline)
         deadline = MIN(deadline, own);
     }
     struct timespec timeout = timespec_of(MAX(deadline - now, 0));
-    ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
+    /* Any signal to this process wakes whoever polls a signalfd. Those come first in `watched`. */
+    size_t deferred = recorder->has_frequent_signals ? supervisor->child_slot + 1 : 0;
+    ppoll(recorder->watched.items + deferred, recorder->watched.count - deferred, &timeout, NULL);
+    if (deferred)
+        poll(recorder->watched.items, deferred, 0);
     struct signalfd_siginfo signal;
     supervisor->child_signalled = recorder->watched.items[supervisor->child_slot].revents &&
                                   read(supervisor->child_signals, &signal, sizeof signal) > 0;
