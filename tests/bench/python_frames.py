@@ -1,8 +1,8 @@
 """The benchmark `python`: what reading Python's frames costs and how often they are right, beside py-spy, as an ordinary user."""
+import importlib
 import pathlib
 import re
 import shutil
-import subprocess
 import sys
 
 from measure import Command, measure, median_with_interval, run_interleaved
@@ -12,25 +12,40 @@ from system_calls import AS_NOBODY, busy_loops, open_folder, recorder
 HERE = pathlib.Path(__file__).resolve().parent
 PYTHONS = HERE.parent / ".python"
 PY_SPY: Command = [*AS_NOBODY, "./py-spy", "record", "-r", 1000, "-f", "raw", "-o", "spy.txt"]
+FIXED_WORK = """import time
+def leaf(): return sum(turn * turn for turn in range(2000))
+def descend(depth): return descend(depth - 1) if depth else leaf()
+start = time.monotonic()
+for _ in range(10_000): descend(10)
+print(time.monotonic() - start)
+"""
 
 
-def overhead(python: pathlib.Path, rounds: int) -> None:
-    prefixes = {
-        "alone": AS_NOBODY, "`sprec`": recorder("auto"), "`sprec --no-python`": recorder("auto", "--no-python"),
-        "`sprec --engine ptrace`": recorder("ptrace"), "`py-spy --native`": [*PY_SPY, "--native", "--"]}
+def outputs(prefixes: dict[str, Command], script: str, rounds: int) -> dict[str, list[float]]:
     # py-spy's status depends on whether it or the kernel reaps the command.
-    commands: dict[str, Command] = {name: ["sh", "-c", '"$@" | grep -E "^[0-9.]+$"', "-", *prefix, python, "fixed_work.py"] for name, prefix in prefixes.items()}
-    runs = run_interleaved(commands, 4 * rounds)
-    print("| Under | Slower by |\n|---|---|")
-    for name in list(runs)[1:]:
-        print(f"| {name} | {median_with_interval([100 * (float(run.output) / float(alone.output) - 1) for run, alone in zip(runs[name], runs['alone'])])} |", flush=True)
+    commands: dict[str, Command] = {name: ["sh", "-c", '"$@" | grep -E "^[0-9.]+$"', "-", *prefix, "/usr/bin/python3", script] for name, prefix in prefixes.items()}
+    return {name: [float(run.output) for run in runs] for name, runs in run_interleaved(commands, rounds).items()}
+
+
+def slowdown(times: dict[str, list[float]], name: str) -> str:
+    return median_with_interval([100 * (time / alone - 1) for time, alone in zip(times[name], times["nothing"])])
+
+
+def overhead(rounds: int) -> None:
+    ours = {"nothing": AS_NOBODY, "`sprec --no-python`": recorder("auto", "--no-python"), "`sprec`": recorder("auto"), "`sprec --engine ptrace`": recorder("ptrace")}
+    gaps, times = outputs(ours, "clock_gaps.py", 4 * rounds), outputs(ours, "fixed_work.py", 4 * rounds)
+    print("| Under | Time lost | A fixed job is slower by |\n|---|---|---|")
+    for name in ours:
+        print(f"| {name} | {median_with_interval(gaps[name])} | {slowdown(times, name) if name != 'nothing' else ''} |", flush=True)
+    spied = outputs({"nothing": AS_NOBODY, "py-spy": [*PY_SPY, "--native", "--"]}, "fixed_work.py", rounds)
+    print(f"| `py-spy --native` | | {slowdown(spied, 'py-spy')} |", flush=True)
 
 
 def judge(script: str) -> tuple[int, int, int]:
     """The last recording's samples: those that were read, those that were not, and the impossible ones."""
     sys.path.append(str(HERE.parent / "support"))
     read = unread = impossible = 0
-    for sample in __import__("reader").Decoded("profile.pb.gz").samples():
+    for sample in importlib.import_module("reader").Decoded("profile.pb.gz").samples():
         frames = [(frame.name, frame.line) for frame in reversed(sample.frames) if frame.file.endswith("/generated.py")]
         read += sample.values["samples"] * bool(frames)
         unread += sample.values["samples"] * ("python_unread" in sample.labels)
@@ -60,7 +75,8 @@ def python_frames(build: pathlib.Path, rounds: int) -> None:
         print("SKIPPED: `make setup bench` installs the Pythons and py-spy, with micromamba")
         return
     with open_folder(build):
-        shutil.copy(HERE / "fixed_work.py", ".")
+        shutil.copy(HERE / "clock_gaps.py", ".")
+        pathlib.Path("fixed_work.py").write_text(FIXED_WORK)
         shutil.copy(PYTHONS / "py-spy/bin/py-spy", ".")
-        overhead(pathlib.Path("/usr/bin/python3"), rounds)
+        overhead(rounds)
         accuracy(pythons, rounds)

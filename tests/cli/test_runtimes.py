@@ -68,6 +68,12 @@ def test_time_with_none_of_the_users_code_above_it_is_one_row():
     frames = [("int Main.inner(int)", JIT, ""), ("collect", JVM, ""), ("compile", JVM, "")]
     write([(["int Main.inner(int)"], 100), (["collect"], 70), (["compile"], 50)], frames)
     assert {row["name"]: row["self"] for row in Report("--mine").rows} == {"[outside your code]": 120e6, "int Main.inner(int)": 100e6}
+    assert "55% is in libjvm.so, with none of your code above it" in run("sprep", "--overview").stdout
+
+
+def test_a_gap_in_the_native_frames_is_charged_to_the_python_above_it():
+    write_profile(PROFILE, [("[truncated];outer;[truncated];dgemm", ms(1000))], bare=r"\[.*", places={"outer": ("[python]", "/home/me/script.py"), "dgemm": (LIBC, "")})
+    assert Report("--mine").value("outer") == 1e9 and "at dgemm" in Report().warnings["truncated"]
 
 
 def test_the_users_function_without_lines_outranks_a_header_that_has_them():

@@ -71,8 +71,9 @@ static struct block *add_heading(struct sheet *sheet, const struct stacks *stack
     const char *place = lock->pid       ? sheet_printf(sheet, " in process %" PRId64, lock->pid)
                         : lock->address ? sheet_printf(sheet, " at 0x%" PRIx64, lock->address)
                                         : "";
-    return sheet_heading(sheet, "%s (%s%s): %s (%.1f%%) lost by %zu thread%s", lock->name,
-                         lock->kind, place, format_value((double)lock->lost, "nanoseconds").text,
+    const char *kind = equal(lock->kind, lock->name) ? "interpreter lock" : lock->kind;
+    return sheet_heading(sheet, "%s (%s%s): %s (%.1f%%) lost by %zu thread%s", lock->name, kind,
+                         place, format_value((double)lock->lost, "nanoseconds").text,
                          stacks_percent(stacks, lock->lost), lock->threads,
                          lock->threads == 1 ? "" : "s");
 }

@@ -67,6 +67,33 @@ static sp_error *add_line(struct report *report, const struct stacks *stacks,
     return NULL;
 }
 
+/* Such as a library's own worker threads. */
+static sp_error *mention_foreign_code(struct report *report, const struct stacks *stacks)
+{
+    enum { NOTABLE_PERCENT = 10 };
+    const struct selection *selection = &stacks->selection;
+    SCOPED_MEMORY int64_t *by_mapping = NULL;
+    TRY(allocate(by_mapping, sp_profile_mapping_count(stacks->profile) + 1));
+    sp_mapping_id largest = 0;
+    for (size_t i = 0; i < sp_profile_sample_count(stacks->profile); i++) {
+        sp_sample sample = original_sample(selection, i);
+        uint32_t selected = selected_index(selection, i);
+        if (selected == NO_ID || selected_sample(selection, selected).depth || !sample.depth)
+            continue;
+        sp_mapping_id mapping = sp_profile_location(stacks->profile, sample.stack[0]).mapping;
+        if (mapping == SP_NONE)
+            continue;
+        by_mapping[mapping] += MAX(sample.values[stacks->metric], 0);
+        largest = by_mapping[mapping] > by_mapping[largest] ? mapping : largest;
+    }
+    double percent = stacks_percent(stacks, by_mapping[largest]);
+    if (percent >= NOTABLE_PERCENT)
+        sheet_sentence(&report->sheet, STYLE_DIM,
+                       "%.0f%% is in %s, with none of your code above it.", percent,
+                       base_name(mapping_path(stacks->profile, largest)));
+    return NULL;
+}
+
 /* The user's own costliest lines, each with the cost of the libraries that it calls. */
 static sp_error *add_lines(struct report *report, const char *metric)
 {
@@ -83,6 +110,7 @@ static sp_error *add_lines(struct report *report, const char *metric)
     for (size_t i = 0;
          i < MIN(lines.count, limit_of(report, DEFAULT_LINES)) && lines.items[i].total.self; i++)
         TRY(add_line(report, &view->stacks, &lines.items[i]));
+    TRY(mention_foreign_code(report, &view->stacks));
     add_metric_notes(&report->sheet, &view->stacks);
     return text_check(&total);
 }

@@ -70,7 +70,11 @@ sp_error *explain_truncation(const struct stacks *stacks, struct arena *arena, c
         if (sample.depth < 2 || sample.values[stacks->metric] <= 0 ||
             !equal(name_of(profile, selected_location(&stacks->selection, *root)), FRAME_TRUNCATED))
             continue;
-        struct truncation cut = {name_of(profile, selected_location(&stacks->selection, root[-1])),
+        /* An interpreter's frames may go on beyond the cut. */
+        const sp_location_id *last = sample.stack;
+        while (last[1] != *root)
+            last++;
+        struct truncation cut = {name_of(profile, selected_location(&stacks->selection, *last)),
                                  reason_of(profile, sample.labels), 0};
         /* The cause is the runtime, so all generated functions count as one. */
         cut.name = cut.reason == TRUNCATION_GENERATED ? "generated code" : cut.name;

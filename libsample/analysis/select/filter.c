@@ -232,9 +232,13 @@ static sp_error *filter_sample(struct filtering *filtering, sp_sample sample, ui
      * empty, or [truncated] if that may hide some. */
     bool is_foreign = !any_shown && filters->mine && !filters->show && !(matches & BIT(HIDE));
     filtering->stack.count = 0;
-    for (size_t i = 0; i < sample.depth; i++)
-        if (!filtering->of_location[sample.stack[i]].is_hidden)
+    for (size_t i = 0; i < sample.depth; i++) {
+        const struct location_match *match = &filtering->of_location[sample.stack[i]];
+        /* Native frames may be missing below an interpreter's, which are then known callers. */
+        bool is_gap = filters->mine && match->is_truncation && i + 1 < sample.depth;
+        if (!match->is_hidden && !is_gap)
             TRY(add_location(filtering, sample.stack[i]));
+    }
     sample.stack = filtering->stack.items;
     sample.depth = filtering->stack.count;
     return any_shown || is_foreign

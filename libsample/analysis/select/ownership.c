@@ -219,7 +219,10 @@ uint32_t representative_frame(const struct ownership *ownership, const struct st
         enum owner owner = owner_of_row(ownership, row);
         if (owner == OWNER_USER)
             return *frame;
-        int rank = owner == OWNER_SYSTEM ? 2 - starts_with(base_name(row->library), "libc.so") : 0;
+        int rank = owner != OWNER_SYSTEM                             ? 0
+                   : starts_with(base_name(row->library), "libc.so") ? 1
+                   : !equal(row->library, LIBRARY_PYTHON)            ? 2
+                                                                     : 3;
         best = rank > best_rank ? *frame : best;
         best_rank = MAX(best_rank, rank);
     }
