@@ -26,6 +26,7 @@ enum owner owner_of_row(const struct ownership *ownership, const struct row *row
 /* JIT code for a runtime's stubs, its standard library or an installed package. */
 bool is_runtime_jit_code(const struct ownership *ownership, const sp_function *function,
                          const char *library);
-/* The innermost user frame; failing that, the innermost system frame, preferably not in libc. */
+/* The innermost user frame; failing that, a system frame: preferably Python, and last of all libc.
+ */
 uint32_t representative_frame(const struct ownership *ownership, const struct stacks *stacks,
                               const id_vec *frames);
