@@ -157,6 +157,18 @@ Test(jitdump, file_names_that_v8_read_from_freed_memory_become_the_script)
     expect_place(&dump, 0x5001, 1, "no script :0");
 }
 
+Test(jitdump, lines_that_v8_gives_by_bytecode_offset_are_dropped)
+{
+    SCOPED_MEMORY byte_vec file = {0};
+    put(&file, (uint64_t[]){pair(0x4a695444, 1), pair(40, 62), 0, 0, 0}, 5);
+    put_v8_code(&file, 0x1000, "JS:^f /a.js:1:2", NAMES("/a.js"), 1);
+    put_v8_code(&file, 0x2000, "JS:*f /a.js:1:2", NAMES("/a.js"), 1);
+    SCOPED(jitdump_free) struct jitdump dump = {0};
+    assert_ok(jitdump_read(&dump, bytes_of(&file)));
+    expect_place(&dump, 0x1000, 1, "JS:^f /a.js:1:2 :0");
+    expect_place(&dump, 0x2000, 1, "JS:*f /a.js:1:2 /a.js:1");
+}
+
 Test(jitdump, a_file_in_the_other_byte_order_is_read_in_two_parts)
 {
     const uint32_t header[] = {0x4a695444, 1, 40, 0, 0, 0, 0, 0, 0, 0}, prefix[] = {LOAD, 64};

@@ -80,10 +80,18 @@ static void drop_header_size(struct jit_line *lines, size_t count)
         lines[i].offset -= ELF_HEADER_SIZE;
 }
 
+/* V8 marks interpreted and baseline code as KIND:~NAME and KIND:^NAME. Their tables count bytes of
+ * bytecode, and not of the machine code. */
+static bool has_bytecode_offsets(const char *name)
+{
+    const char *after_kind = name + strcspn(name, ": ");
+    return starts_with(after_kind, ":~") || starts_with(after_kind, ":^");
+}
+
 sp_error *jit_lines_read(struct cursor in, struct jit_code code, struct interner *strings,
                          jit_line_vec *lines)
 {
-    uint64_t count = cursor_u64(&in);
+    uint64_t count = has_bytecode_offsets(code.name) ? 0 : cursor_u64(&in);
     size_t first = lines->count;
     struct bytes script = common_script(code.name, in, count), previous = {0};
     struct jit_line line = {.file = ""};
