@@ -195,7 +195,7 @@ static sp_error *follow_to_other_stack(struct walk *walk, enum truncation_reason
     walk->end->cut = reason;
     if (!skip_unwound_frames(walk, &chain))
         return NULL;
-    for (struct code_point *point = walk->point; chain.left;) {
+    for (struct code_point *point = walk->point; point && chain.left;) {
         /* Past a function without a frame record, the chain would skip its caller. */
         if (reason != TRUNCATION_GO_SWITCH) {
             TRY(find_frame_record(walk->arch, point));

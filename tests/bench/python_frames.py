@@ -32,7 +32,7 @@ def slowdown(times: dict[str, list[float]], name: str) -> str:
 
 
 def overhead(rounds: int) -> None:
-    ours = {"nothing": AS_NOBODY, "`sprec --no-python`": recorder("auto", "--no-python"), "`sprec`": recorder("auto"), "`sprec --engine ptrace`": recorder("ptrace")}
+    ours: dict[str, Command] = {"nothing": AS_NOBODY, "`sprec --no-python`": recorder("auto", "--no-python"), "`sprec`": recorder("auto"), "`sprec --engine ptrace`": recorder("ptrace")}
     gaps, times = outputs(ours, "clock_gaps.py", 4 * rounds), outputs(ours, "fixed_work.py", 4 * rounds)
     print("| Under | Time lost | A fixed job is slower by |\n|---|---|---|")
     for name in ours:

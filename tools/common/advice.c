@@ -32,6 +32,7 @@ static const struct advice remedies[] = {
     {"no-lines", "build with -g"},
     {"rust-lines", "build with CARGO_PROFILE_RELEASE_DEBUG=true, or rustc -g"},
     {"jit-lines", "those need a jitdump file, which some runtimes can write"},
+    {"unoptimized-script", "V8 gives lines only for code that it has optimized"},
     {"jit-names", "have it write /tmp/perf-PID.map, or a jitdump file"},
     {"python-names", "sprec reads CPython 3.10 to 3.15, unless it is free-threaded; otherwise, "
                      "from 3.12, -X perf names them"},

@@ -26,6 +26,8 @@ static const char *cause_of_no_lines(const struct stacks *stacks, const struct r
 {
     if (!is_jit_library(row->library))
         return is_rust_symbol(row->system_name) ? "rust-lines" : NULL;
+    if (starts_with(row->name, "JS:^") || starts_with(row->name, "JS:~"))
+        return "unoptimized-script";
     for (sp_location_id id = 0; id < sp_profile_location_count(stacks->profile); id++) {
         sp_location location = sp_profile_location(stacks->profile, id);
         if (location.line_count && location.lines[0].line > 0 &&

@@ -75,9 +75,10 @@ static sp_error *read_for(struct prompt_reader *self, struct event *sample)
                        count_slices(self, sample) == slices;
     if (!stood_still && sample->capture.interpreter != INTERPRETER_DENIED)
         return NULL;
-    sample->chain = (struct bytes){0};
-    sample->stack = (struct bytes){top, stood_still ? below : 0};
-    return deliver(self->all, sample);
+    struct event read = *sample;
+    read.chain = (struct bytes){0};
+    read.stack = (struct bytes){top, stood_still ? below : 0};
+    return deliver(self->all, &read);
 }
 
 static sp_error *read_latest(struct prompt_reader *self, uint64_t head)

@@ -67,7 +67,8 @@ sp_error *interpreted_frames_merge(struct interpreted_sites *known, struct site_
 {
     struct merge merge = {known, .sites = finder->sites};
     struct cursor in = cursor_over(interpreted, false);
-    memcpy(&merge.header, cursor_take(&in, sizeof merge.header).data, sizeof merge.header);
+    memcpy(&merge.header, interpreted.data, sizeof merge.header);
+    cursor_take(&in, sizeof merge.header);
     merge.frames =
         cursor_take_array(&in, merge.header.frame_count, sizeof(struct interpreted_frame));
     merge.strings = cursor_take(&in, in.left);
