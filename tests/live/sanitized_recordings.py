@@ -49,6 +49,12 @@ def test_locks_and_the_critical_path(recorder):
     assert "<html" in run("spexport", "--to", "html", "-o", "-").stdout  # its views are filled side by side
 
 
+def test_pythons_frames(recorder):
+    threads = "import runpy, sys, threading\nfor _ in 1, 2: threading.Thread(target=runpy.run_path, args=sys.argv[1:]).start()"
+    run(*recorder, "--heap", "/usr/bin/python3", "-c", threads, WORKLOADS / "script.py")
+    assert Report("--metric", "cpu").value("outer", "inclusive") > 0
+
+
 def test_as_an_ordinary_user(recorder):
     run(*AS_NOBODY, *recorder, compiled("waits.c"), "mixed")
     assert_sampled("in_user", "in_epoll", "in_sleep")

@@ -63,7 +63,7 @@ static uint32_t line_in_3_10(struct table *table, uint32_t line, uint64_t instru
     for (uint64_t end = 0; !table->memory->has_failed;) {
         end += next_byte(table);
         int8_t change = (int8_t)next_byte(table);
-        line += change == INT8_MIN ? 0 : (uint32_t)change;
+        line = (uint32_t)((int64_t)line + (change == INT8_MIN ? 0 : change));
         if (end > 2 * instruction)
             return change == INT8_MIN ? 0 : line;
     }
