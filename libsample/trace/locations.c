@@ -1,5 +1,7 @@
 #include "locations.h"
 
+#include "script_files.h"
+
 #include "libsample/profile/facts.h"
 #include "libsample/profile/source_digest.h"
 
@@ -21,7 +23,7 @@ static bool changed_since_build(const struct elf_file *binary, const struct sour
 {
     const uint8_t *md5 = frame->md5;
     if (frame->loaded_from)
-        return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec > frame->loaded_from;
+        return script_has_changed(frame, status);
     if (!md5) {
         const struct timespec *edited = &status->st_mtim, *built = &binary->status.st_mtim;
         return edited->tv_sec != built->tv_sec ? edited->tv_sec > built->tv_sec
@@ -35,6 +37,21 @@ static bool changed_since_build(const struct elf_file *binary, const struct sour
     return memcmp(digest, md5, sizeof digest) != 0;
 }
 
+static sp_error *note_once(struct location_writer *writer, const char *kind, const char *file,
+                           bool *is_new)
+{
+    uint32_t id;
+    SCOPED_TEXT key = {0};
+    struct interner *seen =
+        writer->shared_sources ? writer->shared_sources : &writer->known_sources;
+    size_t known = seen->keys.count;
+    text_printf(&key, "%s:%s", kind, file);
+    TRY(text_check(&key));
+    TRY(intern_string(seen, text_string(&key), &id));
+    *is_new = id == known;
+    return NULL;
+}
+
 /*
  * A digest allows exports to copy the file (analysis/source/sources.h). A binary that came with
  * someone else's recording could name any file as its source, so only installed ones get digests.
@@ -42,12 +59,11 @@ static bool changed_since_build(const struct elf_file *binary, const struct sour
 static sp_error *add_source_digest(struct location_writer *writer, const struct module *module,
                                    const struct source_frame *frame)
 {
-    uint32_t id;
-    struct interner *seen =
-        writer->shared_sources ? writer->shared_sources : &writer->known_sources;
-    size_t known = seen->keys.count;
-    TRY(intern_string(seen, frame->file, &id));
-    if (id < known || !*frame->file || (!module->elf && !frame->loaded_from))
+    bool is_new, checks_name = false;
+    TRY(note_once(writer, "digest", frame->file, &is_new));
+    if (frame->loaded_from && script_function_is_named(frame))
+        TRY(note_once(writer, "name", frame->file, &checks_name));
+    if ((!is_new && !checks_name) || !*frame->file || (!module->elf && !frame->loaded_from))
         return NULL;
     SCOPED_FD fd = host_open(writer->host, frame->file, 0);
     SCOPED_MEMORY byte_vec contents = {0};
@@ -55,12 +71,13 @@ static sp_error *add_source_digest(struct location_writer *writer, const struct 
     if (fd < 0 || fstat(fd, &status) != 0 ||
         !succeeded(input_read_rest(fd, MAX_SOURCE_SIZE, &contents)))
         return NULL;
-    if (changed_since_build(module->elf, frame, &status, bytes_of(&contents)))
+    bool has_changed = changed_since_build(module->elf, frame, &status, bytes_of(&contents));
+    uint64_t digest = source_normalize((char *)contents.items, &contents.count);
+    if (has_changed || (checks_name && !script_defines((const char *)contents.items, frame)))
         return comment_add(writer->profile, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);
-    if (!writer->is_live && !module_is_at_recorded_path(module))
+    if (!is_new || (!writer->is_live && !module_is_at_recorded_path(module)))
         return NULL;
-    return comment_add(writer->profile, SOURCE_COMMENT "%016" PRIx64 ":%s",
-                       source_normalize((char *)contents.items, &contents.count), frame->file);
+    return comment_add(writer->profile, SOURCE_COMMENT "%016" PRIx64 ":%s", digest, frame->file);
 }
 
 static sp_error *write_function(struct location_writer *writer, const struct module *module,

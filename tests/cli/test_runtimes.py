@@ -94,3 +94,14 @@ def test_a_running_jvm_is_told_jcmd():
 def test_a_runtime_that_gave_lines_is_not_asked_for_them():
     write_profile(PROFILE, [("inner:3;Builtin_Add:0", ms(900)), ("inner:3", ms(100))], places={"inner": (JIT, "/home/me/script.js"), "Builtin_Add": (JIT, "")})
     assert Report("--annotate").warnings["no-lines"].endswith("has no line numbers")
+
+
+def test_more_unread_python_stacks_are_no_regression():
+    for side, unread in ("base", 20), ("new", 200):
+        write_profile(side, [sample for run_id in range(6) for sample in (
+            ("work", ms(1000 - unread + run_id), {"run": f"{side}{run_id}"}),
+            ("[python unread];evaluate", ms(unread), {"run": f"{side}{run_id}", "python_unread": "late"}))],
+            bare=r"\[.*", places={"work": ("[python]", "/home/me/script.py"), "evaluate": (PYTHON, "")})
+    for sides in ("base", "new"), ("new", "base"):
+        result = json.loads(run("spdiff", "--format", "json", "--mine", "--fail-above", 5, *sides).stdout)
+        assert (result["gate"], result["doubt"]) == ("unsure", "blind-spot")

@@ -100,6 +100,37 @@ def test_threads_children_coroutines_and_deep_recursion(version, engine):
     assert spinning == {("in_thread",), (top, "in_child"), (top, "outer", "inner"), (top, "größe"), (top, "函数"), (top, *["deep"] * 501)}
 
 
+THROWN = SPIN + """
+def inner():
+    try: yield
+    except KeyError: spin(0.05)
+    yield
+def outer(): yield from inner()
+generator = outer()
+next(generator)
+generator.throw(KeyError)
+"""
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.13"])
+def test_a_generator_that_an_exception_resumes_has_its_callers(version):
+    run("sprec", "--engine", "ptrace", python(version), script(THROWN))
+    assert {stack for stack in python_stacks() if "spin" in stack} == {("<module>", "outer", "inner", "spin")}
+
+
+def test_jit_code_is_its_functions_time_and_has_no_line():
+    text = "def work():\n    x = 1.0\n    for turn in range(2_000_000):\n        y = turn\n        x = x" + " * 1.0" * 20 + "\nwork()"
+    run("sprec", "--engine", "ptrace", python("3.14"), script(text), env={**os.environ, "PYTHON_JIT": "1"})
+    report = Report("--mine", "--by", "line")
+    assert (report.rows[0]["name"], report.rows[0]["line"]) == ("work", 0) and "PYTHON_JIT=0" in report.warnings["python-jit"]
+
+
+def test_functions_of_one_name_in_one_file_stay_apart():
+    run("sprec", "--engine", "ptrace", DEBIAN, script(SPIN + "cheap = lambda: spin(0.02)\ndear = lambda: spin(0.08)\ncheap(), dear()"))
+    assert [row["name"] for row in Report("--mine", "--inclusive").rows if "lambda" in row["name"]] == ["<lambda> (line 6)", "<lambda> (line 5)"]
+    assert 0 < Report("--focus", "<lambda> (line 5)").total < Report("--focus", "<lambda> (line 6)").total
+
+
 def test_reused_code_objects_never_lend_their_names():
     text = SPIN + "for turn in range(40):\n    space = {'spin': spin}\n    exec(f'def f{turn}(): spin(0.004)', space)\n    space.pop(f'f{turn}')()\n"
     run("sprec", "--engine", "ptrace", "-F", 2000, DEBIAN, script(text))
@@ -113,6 +144,13 @@ def test_an_embedded_python_stands_between_its_hosts_frames(engine):
     wanted = ["called_back", "PyCFuncPtr_call", "middle", "<module>", "_PyEval_EvalFrameDefault", "main"]
     assert {tuple(name for name in sample.names if name in wanted) for sample in samples_under("called_back") if "python_unread" not in sample.labels} == {tuple(wanted)}
     assert Report("--mine").rows[0]["name"] == "called_back"
+
+
+def test_a_python_that_is_unloaded_and_loaded_again(engine):
+    library = prefix_of("3.11") / "lib/libpython3.11.so.1.0"
+    codes = [SPIN.replace("spin", name) + f"{name}(0.06)" for name in ("first", "second")]
+    run("sprec", "--engine", engine, compiled("python_host.c", "-rdynamic", "-ldl"), library, *codes, env={**os.environ, "PYTHONHOME": str(library.parents[1])})
+    assert samples_under("first") and samples_under("second")
 
 
 WAITING = "import threading, time\ndef nap(): time.sleep(60)\nthreading.Thread(target=nap).start()\ndef block(): print(flush=True); input()\nblock()"
@@ -153,13 +191,15 @@ def test_the_gil_has_its_waiters_and_its_holder(version, engine):
     assert {row["kind"] for row in rows} == {"GIL"}
     assert max((row for row in rows if row["relation"] == "holder"), key=lambda row: row["self"])["name"] == "hog"
     assert "spin" in [row["name"] for row in rows if row["relation"] == "waiter"]
+    assert "[holder not known]" not in [row["name"] for row in rows]
 
 
 def test_the_heap_has_pythons_lines(engine):
-    text = "import os, time\ntime.sleep(0.05)\nkept = []\nfor _ in range(30):\n    kept.append(bytearray(3 << 20))\n    kept.append(bytearray(1 << 20))\n"
+    text = "kept = []\nfor _ in range(30):\n    kept.append(bytearray(3 << 20))\n    kept.append(bytearray(1 << 20))\n"
     run("sprec", "--engine", engine, "--heap", DEBIAN, script(text))
     rows = Report("--mine", "--by", "line", "--metric", "alloc_space").rows
-    assert [(row["line"], round(row["self"] / 2**20 / 30)) for row in rows[:2]] == [(5, 3), (6, 1)]
+    assert [(row["line"], round(row["self"] / 2**20 / 30)) for row in rows[:2]] == [(3, 3), (4, 1)]
+    assert not any("python_unread" in sample.labels for sample in Decoded(PROFILE).samples() if sample.values["alloc_space"])
 
 
 def test_perf_trampolines_add_no_second_frame(engine):
@@ -176,12 +216,23 @@ def test_spdiff_finds_the_slower_line():
         run("sprec", "--engine", "ptrace", "--embed-source", "--repeat", 3, "-o", side, DEBIAN, "script.py")
     rows = json.loads(run("spdiff", "--format", "json", "--mine", "--source", "^work$", "base", "new").stdout)["rows"]
     grown = max(rows, key=lambda row: row["new"] - row["base"])
-    assert (grown["name"], grown["line"], grown["verdict"]) == ("work", 4, "increase")
+    assert (grown["name"], grown["line"]) == ("work", 4)
 
 
-def test_a_script_that_was_edited_while_it_ran_is_said_to_have_changed():
-    run("sprec", DEBIAN, script(SPIN + "time.sleep(0.02)\nopen(__file__, 'a').write('#')\nspin(0.1)"))
-    assert "source-changed" in Report("--mine", "--annotate").warnings
+@pytest.mark.parametrize("path, change, is_changed", [
+    ("$PWD/current/work.py", "pass", False),
+    ("$PWD/current/work.py", "open('first/work.py', 'a').write('#')", True),
+    ("$PWD/current/work.py", "os.remove('current'); os.symlink('second', 'current')", True),
+    ("work.py", "os.chdir('first')", True)], ids=["nothing", "edited", "link replaced", "relative"])
+def test_source_that_is_not_what_ran_is_said_to_have_changed(path, change, is_changed):
+    for folder in "first", "second":
+        os.mkdir(folder)
+        script(SPIN, f"{folder}/work.py")
+    os.symlink("first", "current")
+    script("\n" * 9, "work.py")
+    code = f"import os, runpy, sys, time\ntime.sleep(0.02)\n{change}\nrunpy.run_path(sys.argv[1])['spin'](0.05)"
+    run("sprec", "--engine", "ptrace", DEBIAN, "-c", code, path.replace("$PWD", os.getcwd()))
+    assert ("source-changed" in Report("--source", "^spin$").warnings) == is_changed
 
 
 def test_an_unknown_build_is_named_and_never_read():

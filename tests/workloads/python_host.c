@@ -2,6 +2,7 @@
 #include "burn.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 __attribute__((noinline)) void called_back(void)
 {
@@ -10,12 +11,20 @@ __attribute__((noinline)) void called_back(void)
         continue;
 }
 
+/* LIBRARY CODE...: loads the library anew for each piece of code, at another address. */
 int main(int argc, char **argv)
 {
-    void *python = argc == 3 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
-    if (!python)
-        return 2;
-    ((void (*)(void))dlsym(python, "Py_Initialize"))();
-    int status = ((int (*)(const char *))dlsym(python, "PyRun_SimpleString"))(argv[2]);
-    return status ? 1 : 0;
+    for (int i = 2; i < argc; i++) {
+        void *python = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
+        if (!python)
+            return 2;
+        char *initialize = dlsym(python, "Py_Initialize");
+        ((void (*)(void))initialize)();
+        if (((int (*)(const char *))dlsym(python, "PyRun_SimpleString"))(argv[i]))
+            return 1;
+        ((void (*)(void))dlsym(python, "Py_Finalize"))();
+        dlclose(python);
+        (void)mmap(initialize, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    return 0;
 }

@@ -85,6 +85,8 @@ static void check_frames(const struct python_layout *layout)
     AT(layout->frame.previous, PyFrameObject, f_back);
     AT(layout->frame.code, PyFrameObject, f_code);
     AT(layout->frame.instruction, PyFrameObject, f_lasti);
+    AT(FRAME_STACK_DEPTH, PyFrameObject, f_stackdepth);
+    AT(FRAME_GENERATOR, PyFrameObject, f_gen);
     AT(layout->code.name, PyCodeObject, co_name);
     EXPECT(layout->code.size, sizeof(PyCodeObject));
 #endif

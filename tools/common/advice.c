@@ -37,6 +37,7 @@ static const struct advice remedies[] = {
     {"python-names", "sprec reads CPython 3.10 to 3.15, unless it is free-threaded; otherwise, "
                      "from 3.12, -X perf names them"},
     {"python-late", "a quieter machine, a lower -F, or sprec --engine ptrace avoids that"},
+    {"python-jit", "PYTHON_JIT=0 turns that off"},
     {"node-names", "run node with --perf-basic-prof, or --perf-prof for lines too, and "
                    "--interpreted-frames-native-stack"},
     {"java-names", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "

@@ -162,8 +162,8 @@ static void describe_doubt(const struct diff *diff, struct text *line)
                     diff->comparison.measures[diff->gate.other].title, diff->fail_above);
     else if (diff->gate.doubt == DOUBT_BLIND_SPOT)
         text_printf(line,
-                    "truncated, unsampled or unsymbolized stacks cannot match the filter, and went "
-                    "from %s to %s (+/- %s). Compare without the filter, or see the warnings",
+                    "stacks that may hide a function went from %s to %s (+/- %s). See the "
+                    "warnings, and compare without any filter",
                     format_value(blind->base, headline->unit).text,
                     format_value(blind->new, headline->unit).text,
                     format_value(blind->high - growth_of(blind), headline->unit).text);

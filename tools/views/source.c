@@ -160,7 +160,8 @@ static sp_error *fill_source(struct report *report)
     vec_each (function, &annotation.functions)
         TRY(add_function(report, function));
     if (!annotation.functions.count)
-        sheet_sentence(&report->sheet, STYLE_NONE, "There are no line numbers to show.");
+        sheet_sentence(&report->sheet, STYLE_NONE, "There are no line numbers to show%s.",
+                       report->view->stacks.selection.is_mine ? " in your own code" : "");
     sheet_more(&report->sheet, regex ? annotation.unlisted : 0, "functions match");
     return warn_of_sources(report->warnings, report->sources);
 }

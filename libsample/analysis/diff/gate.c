@@ -79,7 +79,8 @@ static void add_functions(struct evidence *evidence, const struct function_chang
 {
     for (enum cost_kind kind = changes->shown; kind < COST_KINDS; kind++)
         for (uint32_t i = 0; i < changes->of[kind].count; i++)
-            add_quantity(evidence, of_function(changes, kind, i));
+            if (!equal(evidence->comparison->functions.items[i].row.name, FRAME_UNREAD))
+                add_quantity(evidence, of_function(changes, kind, i));
     for (size_t i = regressions->count; i-- > 0;) {
         const struct regression *cause = &regressions->items[i];
         if (fails(evidence, of_function(changes, cause->kind, cause->function)))

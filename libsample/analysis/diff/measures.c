@@ -24,8 +24,13 @@ static void add_sample(const struct compared_profile *entry, sp_sample sample,
 static void observe_samples(const struct compared_profile *entry, struct observation *totals,
                             struct observation *blind)
 {
-    for (size_t i = 0; i < entry->stacks.sample_count; i++)
+    bool has_unread = has_label(entry->profile, LABEL_UNREAD);
+    for (size_t i = 0; i < entry->stacks.sample_count; i++) {
         add_sample(entry, stacks_sample(&entry->stacks, i), totals);
+        /* It is missing from some Python function, and how often that happens varies with load. */
+        if (has_unread && stacks_label(&entry->stacks, i, LABEL_UNREAD).key)
+            add_sample(entry, stacks_sample(&entry->stacks, i), blind);
+    }
     vec_each (index, &entry->stacks.selection.unfocused) {
         sp_sample sample = original_sample(&entry->stacks.selection, *index);
         if (has_incomplete_stack(entry->profile, &sample))

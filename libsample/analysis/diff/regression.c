@@ -77,6 +77,8 @@ static enum rank rank_of(const struct search *search, uint32_t function)
 {
     const struct compared_function *compared = &search->comparison->functions.items[function];
     const struct row *row = &compared->row;
+    if (equal(row->name, FRAME_UNREAD))
+        return CLEARED;
     bool is_system =
         is_system_library(&search->ownership, row->library)
             ? interner_find(&search->new_binaries, row->library, strlen(row->library)) == NO_ID

@@ -34,8 +34,8 @@ bool has_incomplete_stack(const sp_profile *profile, const sp_sample *sample)
     bool is_system = is_system_library(&(struct ownership){0}, mapping_path(profile, leaf.mapping));
     const char *name = bare_name(profile, &leaf), *root_name = bare_name(profile, &root);
     return equal(root_name, FRAME_TRUNCATED) || equal(root_name, FRAME_KERNEL) ||
-           equal(name, FRAME_UNSAMPLED) || equal(name, FRAME_UNKNOWN) ||
-           (is_unnamed(profile, &leaf) && !is_system);
+           equal(root_name, FRAME_UNREAD) || equal(name, FRAME_UNSAMPLED) ||
+           equal(name, FRAME_UNKNOWN) || (is_unnamed(profile, &leaf) && !is_system);
 }
 
 enum unsampled_cause unsampled_cause_of(const sp_profile *profile, sp_labels_id labels)

@@ -6,6 +6,7 @@
 
 /* Below this share, the script is not what the report is mainly about. */
 enum { NOTABLE_PERCENT = 20 };
+enum { MIN_PYTHON_PERCENT = 5 }; /* of time that lacks its frames or its line */
 
 static enum runtime runtime_of_library(const char *path)
 {
@@ -73,7 +74,6 @@ static bool has_named_scripts(const sp_profile *profile)
 
 static sp_error *warn_of_unread(struct warnings *warnings, const struct stacks *stacks)
 {
-    enum { MIN_PERCENT = 5 };
     static const struct {
         const char *label, *cause, *text;
     } reasons[] = {
@@ -97,10 +97,36 @@ static sp_error *warn_of_unread(struct warnings *warnings, const struct stacks *
     }
     double percent = stacks_percent(stacks, sum);
     struct warning warning = {"python-unread", .cause = reasons[largest].cause, .percent = percent};
-    return percent < MIN_PERCENT
+    return percent < MIN_PYTHON_PERCENT
                ? NULL
                : warn_as(warnings, warning, "%.0f%% of the total lacks its Python frames: %s",
                          percent, reasons[largest].text);
+}
+
+static sp_error *warn_of_python_jit(struct warnings *warnings, const struct stacks *stacks)
+{
+    bool has_python = false;
+    for (sp_mapping_id id = 0; id < sp_profile_mapping_count(stacks->profile); id++)
+        has_python |= equal(mapping_path(stacks->profile, id), LIBRARY_PYTHON);
+    int64_t sum = 0;
+    for (size_t i = 0; has_python && i < stacks->sample_count; i++) {
+        sp_sample sample = selected_sample(&stacks->selection, i);
+        for (size_t at = 0; at < sample.depth; at++) {
+            sp_location location = selected_location(&stacks->selection, sample.stack[at]);
+            if (!location.line_count ||
+                !equal(mapping_path(stacks->profile, location.mapping), LIBRARY_PYTHON))
+                continue;
+            sum += location.lines[0].line ? 0 : MAX(sample.values[stacks->metric], 0);
+            break;
+        }
+    }
+    double percent = stacks_percent(stacks, sum);
+    return percent < MIN_PYTHON_PERCENT
+               ? NULL
+               : warn_of_share(warnings, "python-jit", percent,
+                               "%.0f%% of the total has its Python function but no line, as in "
+                               "code that Python's JIT compiled",
+                               percent);
 }
 
 sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks)
@@ -109,6 +135,7 @@ sp_error *warn_of_runtime(struct warnings *warnings, const struct stacks *stacks
     const sp_profile *profile = stacks->profile;
     enum runtime runtime = runtime_of(profile);
     TRY(warn_of_unread(warnings, stacks));
+    TRY(warn_of_python_jit(warnings, stacks));
     vec_each (given, &warnings->list)
         if (given->cause == runtime_cause(profile) || equal(given->code, "python-unread"))
             return NULL;

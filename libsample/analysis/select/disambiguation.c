@@ -3,6 +3,8 @@
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
 
+#include <stdio.h>
+
 #define PART_SEPARATOR ", "
 
 struct substring {
@@ -34,6 +36,45 @@ sp_error *function_scope(struct interner *strings, const sp_function *function, 
         return NULL;
     TRY(intern(strings, span.start, span.size, &id));
     *scope = interned(strings, id);
+    return NULL;
+}
+
+enum { LINE_SCOPE_SIZE = 32 };
+
+static struct substring line_scope(const sp_function *function, char text[LINE_SCOPE_SIZE])
+{
+    return (struct substring){
+        text, (size_t)snprintf(text, LINE_SCOPE_SIZE, "line %" PRId64, function->start_line)};
+}
+
+sp_error *scope_python_namesakes(const sp_profile *profile, struct interner *strings,
+                                 const char **scopes)
+{
+    SCOPED(int_map_free) struct int_map first_of_name = {0};
+    SCOPED_VEC(bool) is_python = {0};
+    TRY(vec_extend_to(&is_python, sp_profile_mapping_count(profile)));
+    bool has_python = false;
+    for (sp_mapping_id id = 0; id < is_python.count; id++)
+        has_python |= is_python.items[id] = equal(mapping_path(profile, id), LIBRARY_PYTHON);
+    for (sp_location_id id = 0; has_python && id < sp_profile_location_count(profile); id++) {
+        sp_location location = sp_profile_location(profile, id);
+        if (!location.line_count || location.mapping == SP_NONE ||
+            !is_python.items[location.mapping])
+            continue;
+        sp_function function = sp_profile_function(profile, location.lines[0].function);
+        if (!function.start_line)
+            continue;
+        uint64_t key = (uintptr_t)function.name + hash_int((uintptr_t)function.file);
+        uint32_t pair[] = {int_map_get(&first_of_name, key), location.lines[0].function};
+        if (pair[0] == NO_ID)
+            TRY(int_map_put(&first_of_name, key, pair[1]));
+        else if (sp_profile_function(profile, pair[0]).start_line != function.start_line)
+            for (size_t i = 0; i < COUNT_OF(pair); i++) {
+                char text[LINE_SCOPE_SIZE];
+                function = sp_profile_function(profile, pair[i]);
+                TRY(intern_copy(strings, line_scope(&function, text).start, &scopes[pair[i]]));
+            }
+    }
     return NULL;
 }
 
@@ -178,6 +219,7 @@ bool is_full_name_of(const char *text, const sp_function *function, const char *
     if (!starts_with(text, function->name) || !starts_with(text += strlen(function->name), " (") ||
         equal(text += strlen(" ("), ")"))
         return false;
-    text = after_part(text, scope_of(function)) ?: text;
+    char line[LINE_SCOPE_SIZE];
+    text = after_part(text, scope_of(function)) ?: after_part(text, line_scope(function, line)) ?: text;
     return equal(after_path(after_path(text, function->file), library), ")");
 }

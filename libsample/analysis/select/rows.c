@@ -75,10 +75,13 @@ static sp_error *find_definitions(struct builder *builder)
     const sp_profile *profile = builder->stacks->profile;
     struct id_list functions = selected_functions(&builder->stacks->selection);
     TRY(vec_extend_to(&builder->scopes, sp_profile_function_count(profile)));
+    if (!builder->stacks->is_difference)
+        TRY(scope_python_namesakes(profile, &builder->stacks->strings, builder->scopes.items));
     for (size_t i = 0; i < functions.count; i++) {
         sp_function_id id = id_at(functions, i);
         sp_function function = sp_profile_function(profile, id);
-        TRY(function_scope(&builder->stacks->strings, &function, &builder->scopes.items[id]));
+        if (!builder->scopes.items[id])
+            TRY(function_scope(&builder->stacks->strings, &function, &builder->scopes.items[id]));
         if (function.start_line <= 0)
             continue;
         uint64_t key = definition_key(function.name, builder->scopes.items[id]);

@@ -210,6 +210,12 @@ const char *state_of_sample(const struct stacks *stacks, uint32_t sample)
     return stacks_label(stacks, sample, "state").text;
 }
 
+bool waits_for_holder(const struct stacks *stacks, uint32_t sample)
+{
+    return stacks_label(stacks, sample, LABEL_HOLDER).key ||
+           equal(stacks_label(stacks, sample, LABEL_LOCK_SHAPE).text, SHAPE_OF_GIL);
+}
+
 bool is_waiting(const struct stacks *stacks, uint32_t sample)
 {
     const char *state = state_of_sample(stacks, sample);

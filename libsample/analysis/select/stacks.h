@@ -134,6 +134,8 @@ static inline int64_t stacks_value(const struct stacks *stacks, size_t index)
 sp_label stacks_label(const struct stacks *stacks, size_t index, const char *key);
 /* Whether the sample is off-CPU time. */
 bool is_waiting(const struct stacks *stacks, uint32_t sample);
+/* Whether it waits for a lock that some thread is known to have held. */
+bool waits_for_holder(const struct stacks *stacks, uint32_t sample);
 /* The `state` label, or "". */
 const char *state_of_sample(const struct stacks *stacks, uint32_t sample);
 

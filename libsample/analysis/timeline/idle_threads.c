@@ -37,7 +37,7 @@ static void add_sample(const struct stacks *stacks, uint32_t index, size_t path_
     sums->waits += waits_metric == SIZE_MAX ? 0 : (double)sample.values[waits_metric];
     if (stacks_label(stacks, index, "tid").key)
         sums->name = stacks_label(stacks, index, "comm").text;
-    if (!is_waiting(stacks, index) || stacks_label(stacks, index, LABEL_HOLDER).key ||
+    if (!is_waiting(stacks, index) || waits_for_holder(stacks, index) ||
         was_preempted(stacks, index))
         sums->active += wall;
     /* Other runnable time is excluded: under load, even an idle thread waits for a CPU to exit. */

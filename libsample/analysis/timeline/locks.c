@@ -181,7 +181,7 @@ static sp_error *add_to_queue(struct search *search, const struct lane *waiter,
         return add_pseudo_holder(search, lock, &released_holder, wait->value);
     search->times.items[lock].lost += wait->value;
     search->times.items[lock].with_holder +=
-        stacks_label(stacks, wait->sample, LABEL_HOLDER).key ? wait->value : 0;
+        waits_for_holder(stacks, wait->sample) ? wait->value : 0;
     const char *name = stacks_label(stacks, wait->sample, LABEL_LOCK).text;
     uint64_t key[] = {
         (uintptr_t)waiter->run, ends_with(name, SHARED_LOCK_MARK) ? 0 : (uint64_t)waiter->pid,

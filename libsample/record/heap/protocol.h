@@ -43,7 +43,7 @@ struct heap_control {
     uint64_t first_rate, rate; /* the rate doubles from `first_rate` up to `rate` */
     uint64_t max_samples;      /* the most sampled blocks expected in use per process */
     uint32_t stack_size;
-    bool may_downsample, wants_mappings;
+    bool may_downsample, wants_mappings, reads_python;
     char rings_path[64];
     /* By hash, the tokens of processes whose interpreter the recorder reads at each sample. */
     uint64_t interpreted[INTERPRETED_SLOTS];

@@ -56,6 +56,7 @@ static sp_error *prepare(struct source *source, bool *denied)
     struct heap_control *control = heap->reader.control;
     control->rate = options->heap_rate ?: DEFAULT_HEAP_RATE;
     control->first_rate = options->heap_rate ?: INITIAL_RATE;
+    control->reads_python = !options->ignores_python;
     control->may_downsample = !options->heap_rate;
     control->max_samples = (uint64_t)(sysconf(_SC_PHYS_PAGES) * getpagesize()) / control->rate;
     control->stack_size = MIN(options->stack_size ?: MAX_COPY_SIZE, (uint32_t)MAX_COPY_SIZE);

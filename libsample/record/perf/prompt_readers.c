@@ -103,6 +103,8 @@ static void *run(void *context)
     sigaddset(&signals, SIGIO);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     pthread_setname_np(pthread_self(), "prompt reader");
+    if (sched_getscheduler(0) == SCHED_BATCH)
+        preempt_on_waking(true);
     bool has_cpu = pin_to_cpu((int)self->ring.cpu);
     STORE(self->tid, has_cpu ? gettid() : -1);
     while (!LOAD(self->all->must_end)) {

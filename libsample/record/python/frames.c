@@ -11,7 +11,8 @@ struct walk {
     struct remote_memory *memory;
     const struct python_layout *layout;
     uint64_t cframe;
-    size_t placed; /* the frames before this have their anchors */
+    bool has_skipped; /* see is_thrown_through() */
+    size_t placed;    /* the frames before this have their anchors */
 };
 
 void python_frames_clear(struct python_frames *frames)
@@ -116,13 +117,24 @@ static uint64_t frame_of_cframe(struct walk *walk, uint64_t cframe)
     return cframe ? remote_word(walk->memory, cframe + walk->layout->cframe.frame) : 0;
 }
 
-/* In 3.10, each frame has its own cframe. In 3.11 and 3.12, a cframe points to the innermost of its
- * frames. Later, an entry frame follows the frames that it runs. */
+/* throw() links in each generator that awaits the target, without evaluating it. */
+static bool is_thrown_through(struct walk *walk, uint64_t frame)
+{
+    return walk->layout->minor == 10 && remote_word(walk->memory, frame + FRAME_GENERATOR) &&
+           (int32_t)remote_uint(walk->memory, frame + FRAME_STACK_DEPTH, sizeof(int32_t)) >= 0;
+}
+
+/* In 3.10, each evaluated frame has its own cframe. In 3.11 and 3.12, a cframe points to the
+ * innermost of its frames. Later, an entry frame follows the frames that it runs. */
 static void place_up_to(struct walk *walk, uint64_t frame, bool is_entry, uint64_t next)
 {
     if (!walk->layout->thread.cframe) {
         if (is_entry)
             place(walk, frame);
+        return;
+    }
+    if (is_thrown_through(walk, frame)) {
+        walk->has_skipped = true;
         return;
     }
     place(walk, walk->cframe);
@@ -131,6 +143,8 @@ static void place_up_to(struct walk *walk, uint64_t frame, bool is_entry, uint64
     /* The outermost cframe is part of the thread state, and has no frames. */
     walk->memory->has_failed |= !outer || (!next && !is_last);
     walk->cframe = is_last ? outer : walk->cframe;
+    /* A generator that is being traced, or is yielding, looks the same but has a cframe. */
+    walk->memory->has_failed |= walk->has_skipped && !next && outer_cframe(walk);
 }
 
 sp_error *python_frames_add(struct python_frames *frames, struct remote_memory *memory,
@@ -139,7 +153,7 @@ sp_error *python_frames_add(struct python_frames *frames, struct remote_memory *
     struct walk walk = {frames, memory, layout,
                         layout->thread.cframe ? remote_word(memory, thread + layout->thread.cframe)
                                               : 0,
-                        frames->list.count};
+                        .placed = frames->list.count};
     uint64_t frame = layout->thread.frame ? remote_word(memory, thread + layout->thread.frame)
                                           : frame_of_cframe(&walk, walk.cframe);
     /* Past the limit, the walk goes on only to the next anchor. The larger bound ends a cycle. */

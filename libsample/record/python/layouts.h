@@ -24,6 +24,9 @@ enum {
     GIL_FIRST_CONDITION = 32, /* two condition variables follow, each with its mutex */
 };
 
+/* Only in 3.10's frames. The depth is negative while the evaluator has the frame. */
+enum { FRAME_STACK_DEPTH = 80, FRAME_GENERATOR = 88 };
+
 /* From 3.12, each call of the evaluator links in an entry frame, which is on the native stack. */
 enum { OWNED_BY_GENERATOR = 1, FIRST_OWNER_OF_ENTRY = 3 };
 

@@ -78,13 +78,24 @@ static sp_error *find_binary(struct pythons *pythons, const struct event *event,
     return NULL;
 }
 
+/* A process keeps its first interpreter, as an extension may link to a second that never runs. But
+ * a library can be unloaded, and then it or another be loaded. */
+static bool is_replaced(const struct python *known, const struct python *added, uint32_t tid)
+{
+    char byte;
+    bool is_same_file = known->runtime - known->evaluator == added->runtime - added->evaluator;
+    return is_same_file
+               ? known->runtime != added->runtime
+               : !memory_read(tid, known->evaluator, &byte, sizeof byte) ||
+                     (known->code_start < added->code_end && added->code_start < known->code_end);
+}
+
 static sp_error *observe_map(struct pythons *pythons, const struct event *event,
                              bool is_new_program)
 {
     const struct map_event *map = &event->map;
     const struct python_binary *binary = NULL;
-    if (event->pid != KERNEL_PID && *event->text.data == '/' && event->text.data[1] != '/' &&
-        !keyed_find(&pythons->by_pid, event->pid))
+    if (event->pid != KERNEL_PID && *event->text.data == '/' && event->text.data[1] != '/')
         TRY(find_binary(pythons, event, &binary));
     if (binary && *binary->problem && !pythons->problem.chars.count)
         text_printf(&pythons->problem, "%s is %s", (const char *)event->text.data, binary->problem);
@@ -96,10 +107,12 @@ static sp_error *observe_map(struct pythons *pythons, const struct event *event,
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     int64_t age = is_new_program ? 0 : process_age(event->pid);
-    return add(pythons, event->pid,
-               (struct python){binary->layout, binary->runtime + bias, binary->evaluator + bias,
-                               binary->code_start + bias, binary->code_end + bias,
-                               now.tv_sec * NS_PER_S + now.tv_nsec - age});
+    struct python added = {binary->layout,           binary->runtime + bias,
+                           binary->evaluator + bias, binary->code_start + bias,
+                           binary->code_end + bias,  now.tv_sec * NS_PER_S + now.tv_nsec - age};
+    const struct python *known = keyed_find(&pythons->by_pid, event->pid);
+    return !known || is_replaced(known, &added, event->tid) ? add(pythons, event->pid, added)
+                                                            : NULL;
 }
 
 sp_error *pythons_observe(struct pythons *pythons, const struct event *event, bool is_new_program)

@@ -6,6 +6,7 @@ struct merge {
     struct interpreted_header header;
     struct bytes frames, strings;
     size_t next; /* of `frames` */
+    bool is_innermost_compiled;
 };
 
 void interpreted_sites_free(struct interpreted_sites *known)
@@ -34,6 +35,7 @@ static sp_error *push_frame(struct merge *merge, struct interpreted_frame frame)
     struct interpreted_sites *known = merge->known;
     uint32_t id;
     frame.anchor = 0;
+    frame.line = merge->is_innermost_compiled && !merge->next ? 0 : frame.line;
     TRY(intern_at(merge, &frame.name));
     TRY(intern_at(merge, &frame.file));
     TRY(intern(&known->keys, &frame, sizeof frame, &id));
@@ -52,12 +54,32 @@ static sp_error *push_frame(struct merge *merge, struct interpreted_frame frame)
     return vec_push(&known->merged, known->sites.items[id]);
 }
 
+static bool has_frames_below(const struct merge *merge, uint64_t address)
+{
+    return merge->next < merge->header.frame_count && frame_at(merge, merge->next).anchor < address;
+}
+
 static sp_error *push_frames_below(struct merge *merge, uint64_t address)
 {
-    for (; merge->next < merge->header.frame_count && frame_at(merge, merge->next).anchor < address;
-         merge->next++)
+    for (; has_frames_below(merge, address); merge->next++)
         TRY(push_frame(merge, frame_at(merge, merge->next)));
     return NULL;
+}
+
+static bool is_generated(const struct merge *merge, uint32_t id)
+{
+    const struct site *site = merge->sites->list.items[id];
+    return site && site->image->jit;
+}
+
+/* Generated code in the evaluator's place, or called by it, is the interpreter's own JIT. */
+static void drop_compiled_code(struct merge *merge, uint32_t runner)
+{
+    id_vec *merged = &merge->known->merged;
+    bool is_compiled = is_generated(merge, runner);
+    for (; merged->count && is_generated(merge, *vec_last(merged)); merged->count--)
+        is_compiled = true;
+    merge->is_innermost_compiled |= is_compiled && !merge->next;
 }
 
 sp_error *interpreted_frames_merge(struct interpreted_sites *known, struct site_finder *finder,
@@ -81,14 +103,15 @@ sp_error *interpreted_frames_merge(struct interpreted_sites *known, struct site_
         uint32_t id = frames->items[first + i];
         const struct site *site = finder->sites->list.items[id];
         /* An interpreter may call its evaluator through a stub, to name the frame for perf. */
-        bool is_stub = follows_evaluator && site && site->image->jit;
-        size_t before = merge.next;
-        if (i + 1 < depth)
+        bool is_stub = follows_evaluator && is_generated(&merge, id);
+        follows_evaluator = i + 1 < depth && has_frames_below(&merge, stack_pointers[i + 1]);
+        if (follows_evaluator) {
+            drop_compiled_code(&merge, id);
             TRY(push_frames_below(&merge, stack_pointers[i + 1]));
-        follows_evaluator = merge.next > before;
-        if (follows_evaluator && site && evaluator && site->image == evaluator->image)
-            id = evaluator->code.id;
-        if (!is_stub)
+            if (site && evaluator && (site->image == evaluator->image || site->image->jit))
+                id = evaluator->code.id;
+        }
+        if (follows_evaluator || !is_stub)
             TRY(vec_push(&known->merged, id));
     }
     /* The native stack ends before the outer interpreted frames, with a gap in between. */

@@ -4,6 +4,9 @@
  * Interpreted frames become the callees of the native frame that runs them, so the time spent
  * interpreting is their own. That native frame is shown as the evaluator as a whole: its inlined
  * helpers and its cold parts would split each interpreted caller into many.
+ *
+ * The time in an interpreter's own JIT code is the frame's too. That code does not keep its frame's
+ * position up to date, except around a call to another frame, so the innermost gets no line.
  */
 #pragma once
 

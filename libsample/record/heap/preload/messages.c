@@ -163,8 +163,14 @@ void ensure_registered(void)
         send_start(MESSAGE_FORK, (struct start_message){0});
 }
 
+extern char _PyRuntime __attribute__((weak, visibility("default")));
+
+/* The recorder reports an interpreter only after a delay, so one that is linked in is not awaited.
+ */
 static bool is_interpreted(void)
 {
+    if (&_PyRuntime && control->reads_python)
+        return true;
     uint64_t token = load_relaxed(process_token);
     if (load_relaxed(&control->interpreted[token % INTERPRETED_SLOTS]) == token)
         store_relaxed(&has_interpreter, true);
