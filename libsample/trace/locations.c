@@ -22,8 +22,6 @@ static bool changed_since_build(const struct elf_file *binary, const struct sour
                                 const struct stat *status, struct bytes contents)
 {
     const uint8_t *md5 = frame->md5;
-    if (frame->loaded_from)
-        return script_has_changed(frame, status);
     if (!md5) {
         const struct timespec *edited = &status->st_mtim, *built = &binary->status.st_mtim;
         return edited->tv_sec != built->tv_sec ? edited->tv_sec > built->tv_sec
@@ -71,7 +69,9 @@ static sp_error *add_source_digest(struct location_writer *writer, const struct 
     if (fd < 0 || fstat(fd, &status) != 0 ||
         !succeeded(input_read_rest(fd, MAX_SOURCE_SIZE, &contents)))
         return NULL;
-    bool has_changed = changed_since_build(module->elf, frame, &status, bytes_of(&contents));
+    bool has_changed = frame->loaded_from
+                           ? script_has_changed(writer->host, frame, &status)
+                           : changed_since_build(module->elf, frame, &status, bytes_of(&contents));
     uint64_t digest = source_normalize((char *)contents.items, &contents.count);
     if (has_changed || (checks_name && !script_defines((const char *)contents.items, frame)))
         return comment_add(writer->profile, SOURCE_COMMENT SOURCE_STALE ":%s", frame->file);

@@ -3,12 +3,15 @@
 #include "libsample/base/path.h"
 #include "libsample/base/text.h"
 
+#include <fcntl.h>
+
 static bool is_newer(const struct stat *status, const struct source_frame *frame)
 {
     return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec > frame->loaded_from;
 }
 
-bool script_has_changed(const struct source_frame *frame, const struct stat *status)
+bool script_has_changed(const struct host *host, const struct source_frame *frame,
+                        const struct stat *status)
 {
     char path[PATH_MAX];
     struct stat link;
@@ -17,7 +20,8 @@ bool script_has_changed(const struct source_frame *frame, const struct stat *sta
     path_format(path, "%s", frame->file);
     for (char *end = path + strlen(path); end && end > path; end = strrchr(path, '/')) {
         *end = '\0';
-        if (lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && is_newer(&link, frame))
+        SCOPED_FD fd = host_open(host, path, O_PATH | O_NOFOLLOW);
+        if (fd >= 0 && fstat(fd, &link) == 0 && S_ISLNK(link.st_mode) && is_newer(&link, frame))
             return true;
     }
     return false;

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "libsample/binary/symbols/source_frame.h"
+#include "libsample/trace/events/host.h"
 
 #include <stdbool.h>
 #include <sys/stat.h>
 
 /* Whether the file was edited, or a symbolic link in its path replaced, since it could be loaded.
  */
-bool script_has_changed(const struct source_frame *frame, const struct stat *status);
+bool script_has_changed(const struct host *host, const struct source_frame *frame,
+                        const struct stat *status);
 /* Whether its first line must contain its name, unlike a lambda's or a module's. */
 bool script_function_is_named(const struct source_frame *frame);
 /* For such a function. It shows a wrong file, as a relative path gives after a change of folder. */

@@ -39,7 +39,7 @@ DOUBTS = {
     "incomplete": (STEADY, STEADY, {"warning.cut": ["cut short"]}, "record it again."),
     # 2.306 * sqrt(2 * 4 / 5) ms.
     "blind-spot": ([{"work": 1000, "[unsampled]": 100}] * 5, [{"work": 1000, "[unsampled]": 300}] * 5, {},
-                   "went from 100 ms to 300 ms (+/- 2.92 ms). Compare without the filter, or see the warnings."),
+                   "went from 100 ms to 300 ms (+/- 2.92 ms). See the warnings, and compare without any filter."),
 }
 
 

@@ -34,7 +34,11 @@ static struct gate decide(struct evidence given)
     struct move unmoved[FUNCTIONS] = {0};
     struct compared_profile profile = {.stacks.precision =
                                            given.is_exact ? PRECISION_EXACT : PRECISION_SAMPLED};
+    struct compared_function functions[FUNCTIONS];
+    for (size_t i = 0; i < FUNCTIONS; i++)
+        functions[i] = (struct compared_function){.row.name = "f"};
     struct comparison comparison = {
+        .functions = {functions, FUNCTIONS},
         .sides = {{{&profile, 1}, runs}, {{&profile, 1}, given.new_runs ?: runs}},
         .metric.name = given.metric ?: "cpu",
         .design.sides = {{runs, runs}, {runs, runs}},

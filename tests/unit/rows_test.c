@@ -118,7 +118,7 @@ Test(ownership, of_functions_depends_on_file_or_else_by_name)
     expect_hidden("%s", "_started my::std::f Builtin:f", false);
     expect_hidden("%s in=[jit]",
                   "BytecodeHandler:f Stub:f Handler:f RegExp:f RegExp.f f:/lib/python2.7/a.py "
-                  "f:/lib64/python3/a.py f:/dist-packages/a.py f:/share/nodejs/a.js",
+                  "f:/lib64/python3.9/a.py f:/dist-packages/a.py f:/share/nodejs/a.js",
                   true);
 }
 

@@ -16,7 +16,8 @@ struct host {
     uid_t user; /* the user who records */
     /* CLOCK_MONOTONIC or CLOCK_REALTIME, in nanoseconds. */
     int64_t (*now)(void *context, clockid_t clock);
-    /* Like open_regular(). With O_DIRECTORY, opens a directory for use via /proc/self/fd. */
+    /* Like open_regular(). With O_DIRECTORY, opens a directory for use via /proc/self/fd; with
+     * O_PATH, anything for fstat(). */
     int (*open_file)(void *context, const char *path, int flags);
     /* Returns the number of bytes read. */
     size_t (*read_memory)(void *context, uint32_t tid, uint64_t address, void *into, size_t size);

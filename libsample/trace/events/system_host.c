@@ -17,7 +17,8 @@ static int64_t now(void *context, clockid_t clock)
 static int open_file(void *context, const char *path, int flags)
 {
     (void)context;
-    return flags & O_DIRECTORY ? open(path, flags | O_PATH | O_CLOEXEC) : open_regular(path, flags);
+    return flags & (O_DIRECTORY | O_PATH) ? open(path, flags | O_PATH | O_CLOEXEC)
+                                          : open_regular(path, flags);
 }
 
 static size_t read_memory(void *context, uint32_t tid, uint64_t address, void *into, size_t size)
