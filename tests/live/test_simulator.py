@@ -19,7 +19,7 @@ def features(path, engine):
     samples = list(Decoded(path).samples())
     for metric in ("cpu", "wall", "elapsed"):
         total = sum(sample.values[metric] for sample in samples)
-        for names, values, labels in samples:
+        for names, values, labels, _ in samples:
             place = next((name for name in names if re.fullmatch(r"f\d+|\[(unsampled|kernel)\]", name)), "elsewhere")
             # The ptrace engine's stops take no time in the model. In a real profile they are waits for a CPU.
             state = "running" if (engine, labels["state"]) == ("ptrace", "runnable") else labels["state"]
