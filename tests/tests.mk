@@ -59,8 +59,8 @@ sanitize: export ASAN_OPTIONS := exitcode=86
 sanitize: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
 sanitize: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
 sanitize:
-	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' TESTS='-n 2 -k "not ten_thousand" $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
-	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' SANITIZE=-fsanitize=thread TESTS='-n 2 $(RECORDINGS)' pytest
+	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(SANITIZERS)' TESTS='-n 2 -k "not ten_thousand" $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
+	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O0 -g1' SANITIZE=-fsanitize=thread TESTS='-n 2 $(RECORDINGS)' pytest
 
 $(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT)
 	@$(LINK) $^ -lm -Wl,-rpath,'$$ORIGIN/lib' -o $@
