@@ -21,11 +21,13 @@ BUILD = pathlib.Path(sys.argv[1]).resolve()
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 PERF_RECORD = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf"]
 PERF_REPORT = ["perf", "report", "--stdio", "--children", "-g", "none"]
+# CPython stands for a native program here, and the peers do not read its frames either.
+NATIVE: list[object] = ["sprec", "--no-python"]
 RECORDERS: dict[str, list[object]] = {
     "`perf record --call-graph dwarf`": [*PERF_RECORD, "-N", "-B", "--no-bpf-event", "-o", "perf.data"],
-    "`sprec`": ["sprec"],
-    "`sprec --wall`": ["sprec", "--wall"],
-    "`sprec --engine ptrace`": ["sprec", "--engine=ptrace"],
+    "`sprec`": [*NATIVE],
+    "`sprec --wall`": [*NATIVE, "--wall"],
+    "`sprec --engine ptrace`": [*NATIVE, "--engine=ptrace"],
 }
 
 
@@ -58,7 +60,7 @@ def perf_data(seconds: int, rate: int = 1000) -> str:
 
 
 def varied_recordings() -> list[str]:
-    return [cached(f"varied-{seed}.pb.gz", ["sprec", "-o", f"varied-{seed}.pb.gz", python(), HERE / "varied_work.py", seed, 3]) for seed in range(20)]
+    return [cached(f"varied-{seed}.pb.gz", [*NATIVE, "-o", f"varied-{seed}.pb.gz", python(), HERE / "varied_work.py", seed, 3]) for seed in range(20)]
 
 
 def compare(job: str, ours: Command, peer: Command, rounds: int = ROUNDS) -> None:
@@ -94,7 +96,7 @@ def peers() -> None:
     brief = ["perf", "record", "-o", "perf.data", "./brief"]
     compare("`sprec` of a 20 ms command", ["sprec", "./brief"], brief, 4 * ROUNDS)
     compare("the same, with no cache", ["env", "XDG_CACHE_HOME=/dev/null", "sprec", "./brief"], brief)
-    ours, peer = seconds_to_report(["sprec"], ["sprep", "--inclusive"]), seconds_to_report([*PERF_RECORD, "-o", "perf.data"], [*PERF_REPORT, "-i", "perf.data"])
+    ours, peer = seconds_to_report(NATIVE, ["sprep", "--inclusive"]), seconds_to_report([*PERF_RECORD, "-o", "perf.data"], [*PERF_REPORT, "-i", "perf.data"])
     print(f"| from a 6 s run's end to its report | {ours:.3f} s | {peer:.2f} s | {peer / ours:.1f} | |")
 
 
@@ -108,7 +110,7 @@ def slowdowns(program: str, commands: dict[str, Command]) -> None:
 
 def recorder_cost(seconds: int) -> tuple[float, float]:
     """The CPU time of sprec's threads, less the symbolizer, in percent of the program's; and its peak MiB."""
-    with subprocess.Popen(list(map(str, ["sprec", "-q", *cpython(seconds)]))) as recorder:
+    with subprocess.Popen(list(map(str, [*NATIVE, "-q", *cpython(seconds)]))) as recorder:
         time.sleep(seconds - 0.2)
         tasks = list(pathlib.Path(f"/proc/{recorder.pid}/task").iterdir())
         own = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks if (task / "comm").read_text() != "symbolizer\n")
@@ -192,7 +194,7 @@ def scale() -> None:
     print_scaling("`sprep`, 2 million stacks", ["sprep", generated(200_000)], ["sprep", generated(2_000_000)])
     small, large = perf_data(3, 4000), perf_data(30, 4000)
     print_scaling(f"`sprep`, a perf.data of {os.path.getsize(large) / 1e9:.1f} GB", ["sprep", small], ["sprep", large])
-    one = cached("one.pb.gz", ["sprec", "-o", "one.pb.gz", *cpython(0.2)])
+    one = cached("one.pb.gz", [*NATIVE, "-o", "one.pb.gz", *cpython(0.2)])
     merge = ["spmerge", "--drop-labels", "-o", "out"]
     print_scaling("`spmerge --drop-labels`, 10,000 files", merge + [one] * 1000, merge + [one] * 10000)
     copies = 200_000_000 * 20 // os.path.getsize(with_debug_data(20))
@@ -211,7 +213,7 @@ def long() -> None:
 def viewers() -> None:
     """The page on a million samples of two CPythons, and both viewers on the large profile."""
     both = " & ".join([" ".join(map(str, cpython(26)))] * 2)
-    profiles = {"million": cached("million.pb.gz", ["sprec", "-F", 20000, "--stack-size", "32K", "-o", "million.pb.gz", "sh", "-c", f"{both}; wait"])}
+    profiles = {"million": cached("million.pb.gz", [*NATIVE, "-F", 20000, "--stack-size", "32K", "-o", "million.pb.gz", "sh", "-c", f"{both}; wait"])}
     if "SAMPLE_CORPUS" in os.environ:
         large = profiles["large"] = os.environ["SAMPLE_CORPUS"] + "/pprof/google-large-cpu.pb.gz"
         print(f"`sprep` on large: {1000 * medians(run_interleaved({'sprep': ['sprep', large]}, ROUNDS)['sprep'])[0]:.0f} ms")

@@ -17,7 +17,7 @@ def replay(cpus: int, program: Command) -> dict[str, float]:
     """The percent of samples that were lost, and of a core that each kind of thread used."""
     script = shlex.join(map(str, program)) + "; exec sleep 30"
     environment = {**os.environ, "LD_PRELOAD": os.path.abspath("many_cpus.so"), "BUSY_CPUS": str(cpus)}
-    done = subprocess.run(["sprec", "-q", "sh", "-c", script], env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(["sprec", "-q", "--no-python", "sh", "-c", script], env=environment, capture_output=True, text=True, check=False)
     if "replay seconds" not in done.stdout:
         raise RuntimeError(f"the replay did not finish: status {done.returncode}, {done.stderr}")
     figures: dict[str, dict[str, float]] = collections.defaultdict(lambda: collections.defaultdict(float))
