@@ -235,6 +235,12 @@ def test_source_that_is_not_what_ran_is_said_to_have_changed(path, change, is_ch
     assert ("source-changed" in Report("--source", "^spin$").warnings) == is_changed
 
 
+def test_a_page_lists_the_users_embedded_files_and_counts_the_librarys():
+    run("sprec", "--engine", "ptrace", DEBIAN, script("import fractions\nsum(fractions.Fraction(1, 7) for _ in range(30_000))"))
+    said = run("spexport", "-o", "page.html").stderr
+    assert "/script.py" in said and "fractions.py" not in said and "of installed packages" in said
+
+
 def test_an_unknown_build_is_named_and_never_read():
     report = record(python("free-threaded"), script(SPIN + "spin(0.1)"))
     assert "free-threaded" in report.warnings["python-build"] and "[python]" not in Decoded(PROFILE).files

@@ -3,6 +3,7 @@
 #include "advice.h"
 #include "terminal.h"
 
+#include "libsample/analysis/select/ownership.h"
 #include "libsample/analysis/select/units.h"
 #include "libsample/base/escape.h"
 #include "libsample/base/output.h"
@@ -140,6 +141,13 @@ sp_error *check_binary_output(const char *path)
 
 void say_embedded(const string_vec *files)
 {
+    size_t installed = 0;
     vec_each (file, files)
-        say("embedded source from %s", *file);
+        if (is_installed_script(*file))
+            installed++;
+        else
+            say("embedded source from %s", *file);
+    if (installed)
+        say("embedded source from %zu file%s of the runtime and of installed packages", installed,
+            installed == 1 ? "" : "s");
 }

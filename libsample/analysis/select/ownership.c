@@ -27,8 +27,7 @@ bool is_jit_library(const char *library)
            starts_with(base_name(library), "jitted-");
 }
 
-/* `text` is a function's file or its name; either may contain the script's path. */
-static bool is_installed_script(const char *text)
+bool is_installed_script(const char *text)
 {
     return contains_any(text, "/lib/python2.", "/lib/python3.", "/lib64/python3.", "<frozen ",
                         "/site-packages/", "/dist-packages/", "/node_modules/",

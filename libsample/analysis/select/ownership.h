@@ -16,6 +16,8 @@ void ownership_free(struct ownership *ownership);
 
 /* Whether it holds a runtime's generated or interpreted code. */
 bool is_jit_library(const char *path);
+/* From a runtime's library or a package. `text` is a path, or a name that contains one. */
+bool is_installed_script(const char *text);
 bool is_system_library(const struct ownership *ownership, const char *path);
 /* From a system header, a standard library or a dependency, whichever binary contains it. */
 bool is_system_function(const struct ownership *ownership, const sp_function *function);
