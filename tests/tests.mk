@@ -11,7 +11,7 @@ PAGE_FILES := --config-path=.biome.json $(wildcard tools/web/*.js tools/web/*.cs
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PRECIOUS: $(BUILD)/obj/%.o
-.PHONY: fuzz soak soak-conclusions bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize format check-format check-types lint
+.PHONY: fuzz soak soak-conclusions bench test-aarch64 test-kernels test-suites test-newer-libraries test-debian13 test test-live test-peers test-cli test-cli-waiting test-cli-rest test-unit pytest sanitize sanitize-memory sanitize-threads format check-format check-types lint
 
 $(BUILD)/obj/tests/%.o: WARNINGS := -Wall
 # To optimise them would take far longer than they run.
@@ -58,8 +58,12 @@ TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,con
 sanitize: export ASAN_OPTIONS := exitcode=86
 sanitize: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
 sanitize: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
-sanitize:
+sanitize: sanitize-memory sanitize-threads
+
+sanitize-memory:
 	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g1' SANITIZE='$(SANITIZERS)' TESTS='-n 2 -k "not ten_thousand" $(RECORDINGS) $(TOOL_TESTS)' test-unit pytest
+
+sanitize-threads:
 	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O0 -g1' SANITIZE=-fsanitize=thread TESTS='-n 2 $(RECORDINGS)' pytest
 
 $(BUILD)/unwind-self: $(call objects,tests/platforms/unwind_self.c) $(TOOLKIT)
