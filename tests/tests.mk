@@ -55,9 +55,9 @@ RECORDINGS := tests/live/sanitized_recordings.py
 TOOL_TESTS := $(filter-out $(WAITING_TESTS) $(patsubst %,tests/cli/test_%.py,conclusions contract gate hostile layers),$(wildcard tests/cli/test_*.py))
 
 # A finding ends the process with a status that no test expects.
-sanitize: export ASAN_OPTIONS := exitcode=86
-sanitize: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
-sanitize: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
+sanitize-memory: export ASAN_OPTIONS := exitcode=86
+sanitize-memory: export UBSAN_OPTIONS := exitcode=86:print_stacktrace=1
+sanitize-threads: export TSAN_OPTIONS := exitcode=86:halt_on_error=1
 sanitize: sanitize-memory sanitize-threads
 
 sanitize-memory:

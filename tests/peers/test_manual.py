@@ -13,7 +13,7 @@ def stage_set():
     """The files that the examples speak of."""
     quick = "-DSECONDS=0.1"
     for name, flags in (("prog", [quick]), ("old", [quick]), ("prog-pg", [quick, "-pg"])):
-        shutil.copy(compiled("wordfreq.c", *flags), name)
+        shutil.copy(compiled("wordfreq.c", WORKLOADS / "first_wait.c", *flags), name)
     shutil.copy(ROOT / "specs/sampling.md", "input.txt")
     shutil.copy(WORKLOADS / "script.py", ".")
     run("./prog-pg", "input.txt")
