@@ -1,5 +1,6 @@
 #include "common.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -28,6 +29,11 @@ int64_t monotonic_ns(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t realtime_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
 int64_t thread_cpu_ns(void)
 {
     return read_clock(CLOCK_THREAD_CPUTIME_ID);
@@ -37,6 +43,17 @@ size_t usable_cpu_count(void)
 {
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (size_t)CPU_COUNT(&cpus) : 0;
+}
+
+void run_on_all_cpus(void *(*work)(void *), void *context, size_t limit)
+{
+    pthread_t threads[64];
+    size_t wanted = MIN(usable_cpu_count(), MIN(limit, COUNT_OF(threads))), count = 0;
+    while (count + 1 < wanted && pthread_create(&threads[count], NULL, work, context) == 0)
+        count++;
+    work(context);
+    while (count)
+        pthread_join(threads[--count], NULL);
 }
 
 void prefault(void *memory, size_t size)

@@ -94,8 +94,12 @@ static inline const char *base_name(const char *path)
 }
 
 int64_t monotonic_ns(void);
+int64_t realtime_ns(void); /* Unix time */
 int64_t thread_cpu_ns(void);
 /* How many CPUs this thread may run on; 0 if that is unknown. */
 size_t usable_cpu_count(void);
+/* Runs `work` on the calling thread and on others, one for each CPU but at most `limit` in all, and
+ * waits for them. Any of the others may fail to start. */
+void run_on_all_cpus(void *(*work)(void *), void *context, size_t limit);
 /* Maps the pages of memory that is about to be filled. One call is faster than a fault each. */
 void prefault(void *memory, size_t size);

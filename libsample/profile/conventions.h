@@ -96,6 +96,12 @@ static inline bool is_heap_metric_name(const char *name)
            equal(name, METRIC_PEAK_SPACE) || equal(name, METRIC_RELEASED_SPACE);
 }
 
+/* A size at one time, as opposed to an amount that accrues. */
+static inline bool is_level_metric_name(const char *name)
+{
+    return equal(name, METRIC_PEAK_SPACE) || starts_with(name, "inuse_");
+}
+
 /* Those that are measured for every call, and so have no sampling error. */
 static inline bool is_call_metric_name(const char *name)
 {

@@ -1,6 +1,5 @@
 #include "copy.h"
 
-#include "runs.h"
 #include "timeline.h"
 
 sp_error *copier_start(struct copier *copier, const sp_profile *from, sp_profile *to)
@@ -77,8 +76,6 @@ static sp_error *copy_label_set(struct copier *copier, sp_labels_id from, sp_lab
     SCOPED_VEC(sp_label) labels = {0};
     for (size_t i = 0; i < sp_labels_size(copier->from, from); i++)
         TRY(vec_push(&labels, sp_labels_get(copier->from, from, i)));
-    vec_each (label, &labels)
-        label->text = copier->run && equal(label->key, LABEL_RUN) ? copier->run : label->text;
     if (copier->extra_label)
         TRY(vec_push(&labels, *copier->extra_label));
     return sp_profile_add_labels(copier->to, labels.items, labels.count, id);
@@ -118,7 +115,6 @@ sp_error *copy_timed_samples(struct copier *copier,
     bool is_damaged;
     TRY(profile_salvage_moments(copier->from, &moments, &is_damaged));
     vec_each (moment, &moments) {
-        moment->start_us += moment->start_us == SP_NO_TIME ? 0 : copier->delay_us;
         if ((moment->sample = copies.items[moment->sample]) != NO_ID)
             TRY(profile_add_moment(copier->to, *moment));
     }

@@ -9,8 +9,6 @@ struct copier {
     const sp_profile *from;
     sp_profile *to;
     const sp_label *extra_label; /* added to every label set, if given */
-    const char *run;             /* replaces the run label, if given */
-    int64_t delay_us;            /* added to the start of each moment */
     bool drops_inlines;
     id_vec added_flags; /* by mapping, if given */
     /* From the ids of `from` to those of `to`; NO_ID until the entry is copied. */

@@ -15,6 +15,7 @@ static const struct fact_kind kinds[FACT_OTHER + 1] = {
     [FACT_USER] = {"user", "nanoseconds", FACT_MERGE_SUM},
     [FACT_SYSTEM] = {"system", "nanoseconds", FACT_MERGE_SUM},
     [FACT_BLOCKED] = {"blocked", "nanoseconds", FACT_MERGE_SUM},
+    [FACT_QUOTA] = {"quota", "nanoseconds", FACT_MERGE_SUM},
     [FACT_MAX_RSS] = {"max_rss", "bytes", FACT_MERGE_MAX},
     [FACT_HEAP_RATE] = {"heap.rate", "bytes", FACT_MERGE_MAX},
     [FACT_HEAP_THINNED] = {"heap.thinned", "bytes", FACT_MERGE_MAX},

@@ -19,6 +19,7 @@ enum fact_id {
     FACT_USER,
     FACT_SYSTEM,
     FACT_BLOCKED,
+    FACT_QUOTA,
     FACT_MAX_RSS,
     FACT_HEAP_RATE,
     FACT_HEAP_THINNED,
@@ -46,6 +47,12 @@ enum fact_id {
 /* The values of FACT_STOPPED_BY. */
 #define STOPPED_BY_DURATION "duration"
 #define STOPPED_BY_USER "user"
+
+/* Shares of a run that deserve a warning, and the words for the second. */
+#define NOTABLE_THROTTLING 0.05
+#define NOTABLE_OFF_CPU 0.5
+#define WAITING_MESSAGE \
+    "the program was off the CPU for %.0f%% of the run, which this profile leaves out"
 
 #define FACT_VARIOUS "various"
 

@@ -14,6 +14,7 @@ struct column {
 struct input {
     sp_merger *merger;
     const sp_profile *profile;
+    struct intervals intervals;
     id_vec strings, mappings, functions, locations, labels, samples;
     /* Profiles of one program have long runs of entries in the same order, and merged profiles are
      * fully sorted. So the sum's entry after the last match is tried before hashing. */
@@ -36,6 +37,7 @@ static void input_free(struct input *input)
                       input->values.items,    input->samples.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
+    intervals_free(&input->intervals);
 }
 
 sp_error *sp_merger_new(unsigned flags, sp_merger **result)
@@ -58,6 +60,7 @@ void sp_merger_free(sp_merger *merger)
     sp_profile_free(merger->sum);
     vec_free(&merger->is_shared);
     vec_free(&merger->mappings);
+    vec_free(&merger->clock_moments);
     keyed_free(&merger->facts);
     interner_free(&merger->mapping_keys);
     interner_free(&merger->fact_strings);
@@ -248,6 +251,15 @@ static bool is_call_weight_label(const sp_profile *profile, uint32_t key)
            equal(name, LABEL_CALL_ESTIMATED);
 }
 
+static bool is_time_on_clock(const struct input *input, sp_labels_id labels, uint32_t key)
+{
+    const char *name = profile_string(input->profile, key);
+    return input->intervals.list.count &&
+           (equal(name, LABEL_CALL_START) || equal(name, LABEL_CALL_END)) &&
+           intervals_have_run(&input->intervals,
+                              label_find(input->profile, labels, LABEL_RUN).text);
+}
+
 /* Sorted by key, so that producers who order labels differently still agree. */
 static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_labels_id *id)
 {
@@ -263,6 +275,8 @@ static sp_error *merge_labels(struct input *input, sp_labels_id source, sp_label
             !is_heap_weight_label(input->profile, source, label.key) &&
             !is_call_weight_label(input->profile, label.key))
             continue;
+        if ((label.is_unix_time = is_time_on_clock(input, source, label.key)))
+            TRY(add_checked(&label.number, input->intervals.origin_ns));
         TRY(map_string(input, &label.key));
         TRY(map_string(input, &label.text));
         TRY(map_string(input, &label.unit));
@@ -357,8 +371,11 @@ static sp_error *merge_timeline(struct input *input)
     if (merger->flags & SP_MERGE_DROP_LABELS)
         return NULL;
     TRY(profile_salvage_moments(input->profile, moments, &is_damaged));
-    for (size_t i = first; i < moments->count; i++)
-        moments->items[i].sample = input->samples.items[moments->items[i].sample];
+    if (input->intervals.list.count)
+        TRY(merge_clock_moments(merger, input->profile, &input->intervals, &input->samples, first));
+    else
+        for (size_t i = first; i < moments->count; i++)
+            moments->items[i].sample = input->samples.items[moments->items[i].sample];
     if (!is_damaged)
         return NULL;
     SCOPED_PROFILE *note = NULL;
@@ -380,7 +397,9 @@ sp_error *sp_merger_add(sp_merger *merger, const sp_profile *profile)
     TRY(ids_reset(&input.labels, profile->label_sets.keys.count));
     TRY(match_metrics(&input));
     TRY(merge_header(&input));
-    TRY(merge_comments(merger, profile));
+    TRY(intervals_find(profile, &input.intervals));
+    TRY(merge_intervals(merger, &input.intervals));
+    TRY(merge_comments(merger, profile, &input.intervals));
     for (size_t i = 0; i < profile->mappings.count; i++)
         TRY(merge_mapping(&input, profile->mappings.items[i], &input.mappings.items[i]));
     /* One table at a time, so that memory is read sequentially. */
@@ -422,6 +441,7 @@ sp_error *sp_merger_finish(sp_merger *merger, sp_profile **result)
     }
     TRY(sp_profile_set_header(profile, &header));
     TRY(write_merged_comments(merger, profile));
+    TRY(rebase_clock_moments(merger));
     TRY(write_merged_entries(merger, profile));
     TRY(sp_profile_validate(profile));
     *result = TAKE(profile);

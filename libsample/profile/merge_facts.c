@@ -1,4 +1,5 @@
 /* Merges comments: the runs that are summed, and their facts. */
+#include "memory_log.h"
 #include "merger.h"
 
 #include "libsample/base/text.h"
@@ -67,12 +68,15 @@ static uint64_t digest_unlabelled(const sp_profile *profile)
     return sum ? sum : digest_contents(profile);
 }
 
-static sp_error *merge_run(sp_merger *merger, const sp_profile *profile, const char *name,
-                           int64_t count)
+static sp_error *note_seen(sp_merger *merger, uint64_t digest)
 {
-    uint64_t digest = *name ? hash_bytes(name, strlen(name), 0) : digest_unlabelled(profile);
     merger->repeated_runs += int_map_get(&merger->seen_runs, digest) != SP_NONE;
-    TRY(int_map_put(&merger->seen_runs, digest, 0));
+    return int_map_put(&merger->seen_runs, digest, 0);
+}
+
+static sp_error *merge_run(sp_merger *merger, const char *name, uint64_t digest, int64_t count)
+{
+    TRY(note_seen(merger, digest));
     if (!*name || merger->flags & SP_MERGE_DROP_LABELS)
         merger->folded_digest += *name ? digest * (uint64_t)count : digest;
     else if (strpbrk(name, ".="))
@@ -87,17 +91,36 @@ static sp_error *merge_run(sp_merger *merger, const sp_profile *profile, const c
 sp_error *merge_comment(sp_merger *merger, const char *comment)
 {
     struct fact fact;
-    if (!fact_parse(comment, &fact))
-        return sp_profile_add_comment(merger->sum, comment);
-    return fact.id == FACT_RUNS ? NULL : merge_fact(merger, fact);
+    if (fact_parse(comment, &fact))
+        return fact.id == FACT_RUNS ? NULL : merge_fact(merger, fact);
+    bool is_dropped =
+        merger->flags & SP_MERGE_DROP_LABELS &&
+        (starts_with(comment, MEMORY_COMMENT) || starts_with(comment, INCIDENT_COMMENT));
+    return is_dropped || starts_with(comment, INTERVAL_COMMENT)
+               ? NULL
+               : sp_profile_add_comment(merger->sum, comment);
 }
 
-sp_error *merge_comments(sp_merger *merger, const sp_profile *profile)
+sp_error *merge_comments(sp_merger *merger, const sp_profile *profile,
+                         const struct intervals *intervals)
 {
     SCOPED(runs_free) struct runs runs = {0};
     TRY(runs_find(profile, &runs));
-    for (size_t i = 0; i < runs.counts.count; i++)
-        TRY(merge_run(merger, profile, interned(&runs.names, i), runs.counts.items[i]));
+    for (size_t i = 0; i < runs.counts.count; i++) {
+        const char *name = interned(&runs.names, i);
+        if (!*name || !intervals_have_run(intervals, name))
+            TRY(merge_run(merger, name,
+                          *name ? hash_bytes(name, strlen(name), 0) : digest_unlabelled(profile),
+                          runs.counts.items[i]));
+    }
+    /* Without its label, an interval cannot find the rest of its run, and so counts as one. */
+    vec_each (span, &intervals->list) {
+        const char *name = interned(&intervals->runs, span->run);
+        uint64_t digest = hash_bytes(name, strlen(name), (uint64_t)span->start_ns);
+        if (*name)
+            TRY(merger->flags & SP_MERGE_DROP_LABELS ? merge_run(merger, name, digest, 1)
+                                                     : note_seen(merger, digest));
+    }
     for (size_t i = 0; i < profile->comments.count; i++)
         TRY(merge_comment(merger, sp_profile_comment(profile, i)));
     return NULL;

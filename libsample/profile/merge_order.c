@@ -198,6 +198,9 @@ static sp_error *move_label_sets(struct ordering *ordering)
         struct label_entry *labels =
             (struct label_entry *)profile_labels(ordering->sum, *id, &count);
         for (size_t i = 0; i < count; i++) {
+            if (labels[i].is_unix_time)
+                TRY(add_checked(&labels[i].number, -origin_for(ordering->merger->first_start_ns)));
+            labels[i].is_unix_time = false;
             TRY(move_string(ordering, &labels[i].key));
             TRY(move_string(ordering, &labels[i].text));
             TRY(move_string(ordering, &labels[i].unit));

@@ -10,6 +10,8 @@
  *   copy.c              copies a profile, changing it on the way
  *   timeline*.c         the moments at which the samples' values occurred
  *   facts.c, runs.c     metadata about each run, stored in comments
+ *   intervals.c         where a continuous recording's intervals lie on the clock
+ *   memory_log.c        each process's resident size through time
  *   masking.c           removes secrets from command lines
  *
  * Invariants:
@@ -51,7 +53,8 @@ struct location_entry {
 };
 
 struct label_entry {
-    uint32_t key, text, unit, unused;
+    uint32_t key, text, unit;
+    uint32_t is_unix_time; /* only within a merge, which then subtracts the origin */
     int64_t number;
 };
 

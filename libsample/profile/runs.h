@@ -7,7 +7,7 @@
 /* The name prefix of a folded run, which represents the samples without a run label. */
 #define FOLDED_RUN_PREFIX "sum-"
 
-enum { RUN_NAME_SIZE = 32 };
+enum { RUN_NAME_SIZE = 96 };
 
 struct run_name {
     char text[RUN_NAME_SIZE];

@@ -47,16 +47,17 @@ sp_error *warn_timeline_dropped(const sp_profile *from, sp_profile *to)
                        "a damaged timeline was ignored; totals are not affected");
 }
 
-static sp_error *check_moment(const sp_moment *moment)
+static sp_error *check_moment(const sp_moment *moment, int64_t min_start_us)
 {
-    return moment_is_valid(moment) ? NULL
-                                   : error_argument("a moment needs a weight above 0, and a start "
-                                                    "and a duration from 0 to 2^50 microseconds");
+    return moment_is_valid(moment) && moment->start_us >= min_start_us
+               ? NULL
+               : error_argument("a moment needs a weight above 0, and a start "
+                                "and a duration from 0 to 2^50 microseconds");
 }
 
 sp_error *profile_add_moment(sp_profile *profile, sp_moment moment)
 {
-    TRY(check_moment(&moment));
+    TRY(check_moment(&moment, INT64_MIN));
     return vec_push(&profile->moments, moment);
 }
 
@@ -65,7 +66,7 @@ sp_error *sp_profile_add_timed_sample(sp_profile *profile, const sp_sample *samp
 {
     uint32_t id;
     for (size_t i = 0; i < count; i++)
-        TRY(check_moment(&moments[i]));
+        TRY(check_moment(&moments[i], SP_NO_TIME));
     TRY(vec_reserve(&profile->moments, profile->moments.count + count));
     TRY(profile_add_numbered_sample(profile, sample, &id));
     for (size_t i = 0; i < count; i++) {
@@ -98,5 +99,7 @@ size_t sp_timeline_count(const sp_timeline *timeline)
 
 sp_moment sp_timeline_moment(const sp_timeline *timeline, size_t index)
 {
-    return timeline->moments.items[index];
+    sp_moment moment = timeline->moments.items[index];
+    return moment.start_us < SP_NO_TIME ? (sp_moment){moment.sample, SP_NO_TIME, 0, moment.weight}
+                                        : moment;
 }

@@ -1,6 +1,7 @@
 /*
- * Detects crashed children. The command's exit status may hide a crash, as in a pipeline, although
- * the run did less work. The tracer receives every status; beside perf, crashes_source uses pidfds.
+ * Detects crashed children, and processes that the OOM killer ends. The command's exit status may
+ * hide a crash, as in a pipeline, although the run did less work. crashes_source learns statuses
+ * through pidfds, and the tracer from wait().
  */
 #pragma once
 

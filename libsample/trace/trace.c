@@ -2,6 +2,7 @@
 
 #include "call_labels.h"
 #include "renewal.h"
+#include "resident_sizes.h"
 #include "write.h"
 
 #include "heap/heap.h"
@@ -23,6 +24,7 @@ struct trace {
     struct holds holds;
     struct elapsed elapsed;
     struct heap heap;
+    struct resident_sizes resident_sizes;
     struct call_timer calls;
     struct trace_writer writer;
     struct trace_totals totals;
@@ -65,6 +67,7 @@ void trace_release(struct trace **variable)
     history_free(&trace->elapsed.history);
     holds_free(&trace->holds);
     heap_free(&trace->heap);
+    resident_sizes_free(&trace->resident_sizes);
     call_timer_free(&trace->calls);
     ledger_free(&trace->ledger);
     stack_table_free(&trace->stacks);
@@ -195,6 +198,16 @@ static sp_error *apply_allocation(struct trace *trace, const struct event *event
     return heap_apply(&trace->heap, event, key);
 }
 
+static sp_error *apply_memory(struct trace *trace, const struct event *event)
+{
+    const struct thread *thread = keyed_find(&trace->processes.threads, event->pid);
+    const struct heap_process *heap = keyed_find(&trace->heap.processes, event->pid);
+    return resident_sizes_add(
+        &trace->resident_sizes, event->pid, thread && thread->name ? thread->name : "",
+        (struct memory_reading){(int64_t)event->time / NS_PER_US, event->memory.anonymous,
+                                event->memory.file, heap ? heap->in_use : NO_HEAP});
+}
+
 static void count_sample(struct trace *trace, const struct event *event)
 {
     const struct sample_event *sample = &event->sample;
@@ -213,6 +226,8 @@ sp_error *trace_apply(struct trace *trace, const struct event *event)
     switch (event->kind) {
     case EVENT_BREAKPOINT:
         return NULL;
+    case EVENT_MEMORY:
+        return apply_memory(trace, event);
     case EVENT_ALLOCATION:
         return apply_allocation(trace, event);
     case EVENT_FREE:
@@ -287,12 +302,14 @@ sp_error *trace_write_changes(struct trace *trace, sp_profile *profile, const ch
     }
     if (trace->heap.growth.bytes)
         TRY(fact_set_number(profile, run, FACT_HEAP_THINNED, (uint64_t)trace->heap.growth.bytes));
+    TRY(resident_sizes_write(&trace->resident_sizes, trace->writer.start_us, profile, run));
     return trace_writer_write(&trace->writer, profile, run);
 }
 
 sp_error *trace_write(struct trace *trace, sp_profile *profile, const char *run)
 {
     TRY(trace_writer_rewind(&trace->writer));
+    resident_sizes_rewind(&trace->resident_sizes);
     return trace_write_changes(trace, profile, run);
 }
 
@@ -304,6 +321,7 @@ sp_error *trace_reset(struct trace *trace)
     trace->elapsed.judged_ns = trace->elapsed.agreed_ns = 0;
     TRY(history_trim(&trace->elapsed.history, trace->ledger.now));
     heap_reset(&trace->heap);
+    resident_sizes_free(&trace->resident_sizes);
     interner_free(&trace->resources);
     TRY(renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap));
     return call_timer_reset(&trace->calls);

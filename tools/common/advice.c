@@ -81,6 +81,7 @@ static const struct advice remedies[] = {
     {"uncertain-limit", "there is no such limit if that thread only runs until it is told to end"},
     {"heap-rate", "a lower sprec --heap-rate narrows that, and 1 is exact"},
     {"python-heap", "PYTHONMALLOC=malloc makes Python take its objects from the heap"},
+    {"oom", "sprep --history shows when it began to grow, and sprec --heap who allocates"},
     {"quota", "docker --cpus, or a CPU limit in Kubernetes or systemd, sets that"},
     {"waiting", "sprec --wall, and then sprep --io, show what it waited for"},
     {"goroutines", "sprep reads Go's block and mutex profiles, which have locks and channels"},

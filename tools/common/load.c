@@ -82,17 +82,31 @@ void load_options_free(struct load_options *options)
     vec_free(&options->read.paths.binaries);
     vec_free(&options->read.paths.debug_dirs);
     vec_free(&options->sources.folders);
+    inputs_free(&options->inputs);
+    text_free(&options->operands);
 }
 
-sp_error *load_operands(const struct command_line *line, const struct load_options *options,
-                        struct warnings *warnings, sp_profile **profile)
+sp_error *find_operands(const struct command_line *line, struct load_options *options,
+                        const char **time)
 {
-    SCOPED(inputs_free) struct inputs inputs = {0};
-    for (size_t i = 0; i < line->operand_count; i++)
-        TRY(inputs_add(&inputs, line->operands[i]));
-    if (!line->operand_count)
-        TRY(inputs_add(&inputs, DEFAULT_PROFILE));
-    TRY(inputs.paths.count == 1 ? read_any_profile(inputs.paths.items[0], &options->read, profile)
-                                : inputs_merge(&inputs, &options->read, 0, warnings, profile));
+    for (size_t i = 0; i < MAX(line->operand_count, 1u); i++) {
+        const char *operand = line->operand_count ? line->operands[i] : DEFAULT_PROFILE;
+        TRY(inputs_add(&options->inputs, operand));
+        add_option(&options->operands, "", operand);
+    }
+    TRY(text_check(&options->operands));
+    return inputs_narrow(&options->inputs, time);
+}
+
+sp_error *load_operands(struct load_options *options, struct warnings *warnings,
+                        sp_profile **profile)
+{
+    struct inputs *inputs = &options->inputs;
+    if (inputs->paths.count > 1 || inputs->origin_ns) {
+        TRY(inputs_merge(inputs, &options->read, 0, warnings, profile));
+    } else {
+        TRY(read_any_profile(inputs->paths.items[0], &options->read, profile));
+        TRY(inputs_note_file(inputs, inputs->paths.items[0], *profile));
+    }
     return warn_of_unused_binaries(warnings, &options->read.paths, profile, 1);
 }

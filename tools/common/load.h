@@ -11,6 +11,8 @@
 struct load_options {
     struct read_options read;
     struct source_paths sources;
+    struct inputs inputs; /* from find_operands() */
+    struct text operands; /* as words of a command, each after a space */
 };
 
 /* The row of --whole-commands in a tool's table of options. */
@@ -30,7 +32,9 @@ MUST_USE sp_error *parse_with_load_options(struct command_line *line, struct loa
 MUST_USE sp_error *load_options_check(struct load_options *options);
 void load_options_free(struct load_options *options);
 
-/* Loads and merges the operands, or loads the default profile if there are none. */
-MUST_USE sp_error *load_operands(const struct command_line *line,
-                                 const struct load_options *options, struct warnings *warnings,
+/* Lists the operands' files, or the default profile if there are none. See inputs_narrow(). */
+MUST_USE sp_error *find_operands(const struct command_line *line, struct load_options *options,
+                                 const char **time);
+/* Loads and merges those files. */
+MUST_USE sp_error *load_operands(struct load_options *options, struct warnings *warnings,
                                  sp_profile **profile);

@@ -23,8 +23,9 @@ static void print_wrapped(const char *text, int column)
 static void print_option(const struct option_spec *option)
 {
     int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-    column += printf("--%s%s%s", option->name, option->argument ? "=" : "",
-                     option->argument ? option->argument : "");
+    column += printf("--%s", option->name);
+    if (option->argument)
+        column += printf(option->kind == OPTION_OPTIONAL_TEXT ? "[=%s]" : "=%s", option->argument);
     if (column > HELP_COLUMN - 2) {
         putchar('\n');
         column = 0;
@@ -108,7 +109,8 @@ static sp_error *apply(const struct option_spec *option, const char *text)
         *(bool *)option->target = true;
         return NULL;
     case OPTION_TEXT:
-        *(const char **)option->target = text;
+    case OPTION_OPTIONAL_TEXT:
+        *(const char **)option->target = text ?: "";
         return NULL;
     case OPTION_LIST:
         return vec_push((string_vec *)option->target, text);
@@ -135,10 +137,12 @@ static sp_error *parse_options(struct command_line *line, int argc, char **argv)
     text_add(&letters, line->stops_at_operand ? "+:" : ":");
     vec_each (option, &line->options) {
         if (option->name)
-            TRY(vec_push(&names,
-                         (struct option){option->name,
-                                         option->argument ? required_argument : no_argument, NULL,
-                                         FIRST_LONG_CODE + (int)(option - line->options.items)}));
+            TRY(vec_push(&names, (struct option){
+                                     option->name,
+                                     option->kind == OPTION_OPTIONAL_TEXT ? optional_argument
+                                     : option->argument                   ? required_argument
+                                                                          : no_argument,
+                                     NULL, FIRST_LONG_CODE + (int)(option - line->options.items)}));
         if (option->letter)
             text_printf(&letters, "%c%s", option->letter, option->argument ? ":" : "");
     }

@@ -4,14 +4,15 @@
 #include "libsample/base/text.h"
 
 enum option_kind {
-    OPTION_HEADING, /* only a title in the help */
-    OPTION_FLAG,    /* bool */
-    OPTION_TEXT,    /* const char * */
-    OPTION_LIST,    /* string_vec; may be repeated */
-    OPTION_PIDS,    /* id_vec, from a list separated by commas or white space; may be repeated */
-    OPTION_COUNT,   /* uint64_t, with an optional K, M or G */
-    OPTION_REAL,    /* double */
-    OPTION_CHOICE,  /* int or enum: the position among the words of `argument`, "a|b|c" */
+    OPTION_HEADING,       /* only a title in the help */
+    OPTION_FLAG,          /* bool */
+    OPTION_TEXT,          /* const char * */
+    OPTION_OPTIONAL_TEXT, /* const char *, given as --NAME=TEXT; "" without the text */
+    OPTION_LIST,          /* string_vec; may be repeated */
+    OPTION_PIDS,   /* id_vec, from a list separated by commas or white space; may be repeated */
+    OPTION_COUNT,  /* uint64_t, with an optional K, M or G */
+    OPTION_REAL,   /* double */
+    OPTION_CHOICE, /* int or enum: the position among the words of `argument`, "a|b|c" */
 };
 
 struct option_spec {

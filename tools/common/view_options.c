@@ -25,7 +25,8 @@ sp_error *declare_view_options(struct command_line *line, struct view_options *o
         {OPTION_TEXT, 0, "tagignore", "MATCH", &filters->tag_ignore,
          .help = "drop samples with a matching label"},
         {OPTION_TEXT, 0, "time", "FROM:TO", &filters->time,
-         .help = "only this time range of each run, in seconds or with a unit: 1.5:2, 300ms:"},
+         .help = "only this time range, in seconds or with a unit: 1.5:2, 300ms:; or on the clock: "
+                 "14:00..14:30, 2027-01-31"},
         {OPTION_REAL, 0, "slowest", "PERCENT", &filters->slowest,
          "only what happened inside this share of the timed calls, the slowest by own time", 1e-9,
          100},

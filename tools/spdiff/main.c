@@ -4,6 +4,7 @@
 #include "converters/load/prefetch.h"
 #include "libsample/base/output.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/intervals.h"
 #include "tools/common/messages.h"
 #include "tools/common/view_options.h"
 #include "tools/views/print.h"
@@ -15,10 +16,18 @@ enum { DEFAULT_REPEAT = 10 };
 struct request {
     bool run, no_source, fail_unsure;
     struct run_request runs;
-    const char *sides[2]; /* paths, or commands with --run */
+    const char *sides[2]; /* paths, commands with --run, or ranges with --base-time */
+    char **history;       /* with --base-time: the paths of both sides */
+    struct inputs inputs[2];
     const char *source, *output;
     struct view_options view;
 };
+
+static void request_free(struct request *request)
+{
+    inputs_free(&request->inputs[BASE]);
+    inputs_free(&request->inputs[NEW]);
+}
 
 static sp_error *declare(struct command_line *line, struct request *request, struct diff *diff)
 {
@@ -28,6 +37,9 @@ static sp_error *declare(struct command_line *line, struct request *request, str
          .help = "compare inclusive cost instead of self cost"},
         {OPTION_TEXT, 0, "source", "REGEX", &request->source,
          .help = "compare the matching functions line by line"},
+        {OPTION_TEXT, 0, "base-time", "FROM:TO", &request->view.filters.base_time,
+         .help =
+             "the base's range, with --time as the new side's; all operands are then one history"},
         {OPTION_REAL, 0, "fail-above", "PERCENT", &diff->fail_above,
          "exit with 1 if the total or a function grew significantly, by more than this percentage "
          "of the base total; with --wall or --metric elapsed, applies to elapsed time",
@@ -77,7 +89,10 @@ static sp_error *check_request(const struct command_line *line, struct request *
                                struct diff *diff)
 {
     struct run_request *runs = &request->runs;
-    if (line->operand_count != 2 && (line->operand_count || request->run))
+    bool is_history = request->view.filters.base_time;
+    if (is_history && (request->run || !request->view.filters.time || !line->operand_count))
+        return error_usage("--base-time requires --time and files, and does not go with --run");
+    if (!is_history && line->operand_count != 2 && (line->operand_count || request->run))
         return error_usage("expected two sides, BASE and NEW");
     runs->heap |= runs->heap_rate > 0;
     if (!request->run && (runs->repeat || runs->rate || runs->wall || runs->heap || runs->calls ||
@@ -92,8 +107,14 @@ static sp_error *check_request(const struct command_line *line, struct request *
         return error_usage("--gate requires --calls");
     if (request->source && diff->format >= DIFF_PPROF)
         return error_usage("--source is not supported with --format pprof or html");
-    request->sides[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
-    request->sides[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
+    if (is_history) {
+        request->history = line->operands;
+        request->sides[BASE] = request->view.filters.base_time;
+        request->sides[NEW] = request->view.filters.time;
+    } else {
+        request->sides[BASE] = line->operand_count ? line->operands[0] : DEFAULT_PROFILE ".old";
+        request->sides[NEW] = line->operand_count ? line->operands[1] : DEFAULT_PROFILE;
+    }
     runs->repeat = runs->repeat ? runs->repeat : DEFAULT_REPEAT;
     runs->rate = runs->rate ? runs->rate : DEFAULT_RATE;
     const char **metric = &request->view.stacks.metric;
@@ -116,21 +137,49 @@ static sp_error *name_sides(struct diff *diff, const struct request *request, st
     return NULL;
 }
 
-static sp_error *load_sides(struct diff *diff, const char *const paths[2],
+/* Runs stay in their own profiles, but a side's intervals become one. */
+static sp_error *load_side(struct inputs *inputs, const struct read_options *options,
+                           profile_vec *side)
+{
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    SCOPED(prefetch_free) struct prefetch prefetch = {.paths = &inputs->paths, .options = options};
+    vec_each (path, &inputs->paths) {
+        SCOPED_PROFILE *profile = NULL;
+        TRY(vec_reserve(side, side->count + 1));
+        TRY(prefetch_next(&prefetch, &profile));
+        TRY(inputs_place(inputs, *path, profile));
+        if (!count_intervals(profile)) {
+            TRY(vec_push(side, TAKE(profile)));
+            continue;
+        }
+        if (!merger)
+            TRY(sp_merger_new(0, &merger));
+        TRY(error_context(sp_merger_add(merger, profile), "%s", input_name(*path)));
+    }
+    if (!merger)
+        return NULL;
+    TRY(merger_set_origin(merger, inputs->origin_ns));
+    TRY(vec_push(side, NULL));
+    return sp_merger_finish(merger, vec_last(side));
+}
+
+static sp_error *load_sides(struct diff *diff, const char *const paths[2], struct request *request,
                             const struct load_options *load)
 {
-    SCOPED(inputs_free) struct inputs inputs = {0};
-    TRY(inputs_add(&inputs, paths[BASE]));
-    size_t base_count = inputs.paths.count;
-    TRY(inputs_add(&inputs, paths[NEW]));
-    SCOPED(prefetch_free)
-    struct prefetch prefetch = {.paths = &inputs.paths, .options = &load->read};
-    for (size_t i = 0; i < inputs.paths.count; i++) {
-        profile_vec *side = &diff->profiles[i < base_count ? BASE : NEW];
-        TRY(vec_push(side, NULL));
-        TRY(prefetch_next(&prefetch, vec_last(side)));
+    struct filters *filters = &request->view.filters;
+    filters->base_time = filters->base_time ?: filters->time;
+    for (int side = BASE; side <= NEW; side++) {
+        struct inputs *inputs = &request->inputs[side];
+        inputs->paths.count = 0;
+        inputs->are_on_clock = request->history;
+        for (char **path = request->history; path && *path; path++)
+            TRY(inputs_add(inputs, *path));
+        if (!request->history)
+            TRY(inputs_add(inputs, paths[side]));
+        TRY(inputs_narrow(inputs, side == BASE ? &filters->base_time : &filters->time));
     }
-    return NULL;
+    TRY(load_side(&request->inputs[BASE], &load->read, &diff->profiles[BASE]));
+    return load_side(&request->inputs[NEW], &load->read, &diff->profiles[NEW]);
 }
 
 /* A gate without samples would always pass. */
@@ -167,11 +216,11 @@ static sp_error *gate_on_calls(struct diff *diff)
 }
 
 static sp_error *compare_sides(struct diff *diff, const char *const paths[2],
-                               const struct request *request, const struct load_options *load)
+                               struct request *request, const struct load_options *load)
 {
     struct comparison *comparison = &diff->comparison;
     SCOPED_MEMORY profile_vec all = {0};
-    TRY(load_sides(diff, paths, load));
+    TRY(load_sides(diff, paths, request, load));
     for (int side = BASE; side <= NEW; side++)
         vec_each (profile, &diff->profiles[side])
             TRY(vec_push(&all, *profile));
@@ -206,7 +255,7 @@ static void diff_free(struct diff *diff)
     }
 }
 
-static sp_error *run_and_compare(struct diff *diff, const struct request *request,
+static sp_error *run_and_compare(struct diff *diff, struct request *request,
                                  const struct load_options *load)
 {
     SCOPED(runner_close) struct runner runner = {0};
@@ -268,7 +317,8 @@ static sp_error *run(int argc, char **argv, int *status)
     SCOPED(command_line_free)
     struct command_line line = {
         .tool = "spdiff",
-        .usage = "[OPTION]... [BASE NEW]\n[OPTION]... --run 'OLD COMMAND' 'NEW COMMAND'",
+        .usage = "[OPTION]... [BASE NEW]\n[OPTION]... --run 'OLD COMMAND' 'NEW "
+                 "COMMAND'\n[OPTION]... --base-time RANGE --time RANGE FOLDER...",
         .description = "Compare two builds, and test each change for statistical "
                        "significance.\nEach side is a profile or a "
                        "directory of them; the default is " DEFAULT_PROFILE
@@ -281,7 +331,7 @@ static sp_error *run(int argc, char **argv, int *status)
     };
     SCOPED(load_options_free) struct load_options load = {0};
     SCOPED(diff_free) struct diff diff = {.rows = ROWS_NOT_GIVEN, .fail_above = NAN};
-    struct request request = {.output = "-"};
+    SCOPED(request_free) struct request request = {.output = "-"};
     TRY(declare(&line, &request, &diff));
     TRY(parse_with_load_options(&line, &load, argc, argv));
     TRY(check_request(&line, &request, &diff));

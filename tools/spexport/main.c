@@ -151,7 +151,9 @@ static sp_error *run(int argc, char **argv)
 
     load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     load.sources.is_for_sharing = true;
-    TRY(load_operands(&line, &load, &view.warnings, &profile));
+    load.inputs.are_on_clock = request.flags.request.kind->is_on_clock;
+    TRY(find_operands(&line, &load, &request.view.filters.time));
+    TRY(load_operands(&load, &view.warnings, &profile));
     if (request.kind == KIND_HTML)
         prefer_metric(request.flags.request.kind, profile, &request.view);
     TRY(view_open(&view, profile, &request.view));

@@ -1,4 +1,5 @@
 #include "destination.h"
+#include "folder_cap.h"
 
 #include "libsample/analysis/quality/outcomes.h"
 #include "libsample/analysis/quality/quality.h"
@@ -9,6 +10,7 @@
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/runs.h"
 #include "tools/common/advice.h"
+#include "tools/common/interval_files.h"
 #include "tools/common/load.h"
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
@@ -16,9 +18,9 @@
 #include "tools/views/calls.h"
 
 #include <errno.h>
-#include <time.h>
 
 #define DEFAULT_FOLDER "profiles"
+#define NS_PER_DAY 86400e9
 
 enum { EXIT_OWN_FAILURE = 125 };
 /* A command may be using the terminal, so progress is shown only for a long recording. */
@@ -31,8 +33,8 @@ struct request {
     struct load_options load;
     const char *output;
     string_vec functions;
-    uint64_t rate, stack_size, repeat;
-    double seconds, delay, every;
+    uint64_t rate, stack_size, repeat, keep_size;
+    double seconds, delay, every, keep_days;
     bool embed_source;
 };
 
@@ -44,6 +46,7 @@ struct progress {
     int64_t checkpoint_ns;
     char interval_path[PATH_MAX];
     size_t intervals; /* written so far */
+    struct folder_cap cap;
 };
 
 static sp_error *declare(struct command_line *line, struct request *request)
@@ -90,6 +93,11 @@ static sp_error *declare(struct command_line *line, struct request *request)
         HEADING("Output"),
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the profile (default " DEFAULT_PROFILE "); an earlier one is kept as FILE.old"},
+        {OPTION_COUNT, 0, "keep-size", "BYTES", &request->keep_size,
+         "with --every: remove the folder's oldest intervals beyond this size, such as 2G", 1,
+         0x1p60},
+        {OPTION_REAL, 0, "keep-days", "DAYS", &request->keep_days,
+         "with --every: remove the folder's intervals that are older", 1e-6, 1e4},
         {OPTION_FLAG, 0, "embed-source", NULL, &request->embed_source,
          .help = "store the sampled functions' source in the profile"},
         WHOLE_COMMANDS_OPTION(&request->record.whole_commands),
@@ -155,6 +163,8 @@ static sp_error *parse(struct request *request, int argc, char **argv)
     record->every_ns = (int64_t)(request->every * NS_PER_S);
     if (record->every_ns && request->repeat > 1)
         return error_usage("--every and --repeat do not go together");
+    if (!record->every_ns && (request->keep_size || request->keep_days > 0))
+        return error_usage("--keep-size and --keep-days go with --every");
     if (!request->output)
         request->output = record->every_ns ? DEFAULT_FOLDER : DEFAULT_PROFILE;
     record->paths = &request->load.read.paths;
@@ -211,6 +221,9 @@ static void on_alert(void *context, const char *code, const char *message)
 {
     struct progress *progress = context;
     SCOPED_TEXT text = {0};
+    /* Each interval may meet the same trouble again. */
+    if (progress->intervals && interner_find(&progress->alerts, message, strlen(message)) != NO_ID)
+        return;
     succeeded(intern_string(&progress->alerts, message, &(uint32_t){0}));
     say_always("warning: %s", advised_warning(&text, &(struct warning){code, .message = message}));
 }
@@ -235,17 +248,13 @@ static sp_error *embed_source(const struct request *request, sp_profile *profile
     return NULL;
 }
 
-/* Files are named by start time, so they sort in order and later recordings do not reuse names. */
 static sp_error *prepare_interval(struct progress *progress, int64_t start_unix_ns)
 {
     const char *folder = progress->request->output;
-    char date[32];
-    time_t seconds = start_unix_ns / NS_PER_S;
-    strftime(date, sizeof date, "%Y-%m-%dT%H-%M-%S", gmtime_r(&seconds, &(struct tm){0}));
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return error_system("cannot make the folder %s", folder);
-    if (!path_format(progress->interval_path, "%s/%s.%03dZ.pb.gz", folder, date,
-                     (int)(start_unix_ns % NS_PER_S / NS_PER_MS)))
+    if (!path_format(progress->interval_path, "%s/%s", folder,
+                     interval_name_for(start_unix_ns).text))
         return error_limit("the path of a profile in %s is too long", folder);
     return destination_prepare(&progress->destination, progress->interval_path);
 }
@@ -253,12 +262,32 @@ static sp_error *prepare_interval(struct progress *progress, int64_t start_unix_
 static sp_error *prepare_output(struct progress *progress)
 {
     const struct request *request = progress->request;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    progress->cap = (struct folder_cap){request->output, request->keep_size,
+                                        .max_age_ns = (int64_t)(request->keep_days * NS_PER_DAY)};
     return request->record.every_ns
-               ? prepare_interval(progress,
-                                  now.tv_sec * NS_PER_S + now.tv_nsec + request->record.delay_ns)
+               ? prepare_interval(progress, realtime_ns() + request->record.delay_ns)
                : destination_prepare(&progress->destination, request->output);
+}
+
+/* The name was chosen before the interval began, and must be its true start. */
+static sp_error *write_interval(struct progress *progress, const sp_profile *profile)
+{
+    struct destination *destination = &progress->destination;
+    sp_header header = sp_profile_header(profile);
+    char checkpoint[PATH_MAX] = "";
+    if (interval_name_start(progress->interval_path) != origin_for(header.time_ns)) {
+        if (destination->has_checkpoint)
+            memcpy(checkpoint, destination->partial, sizeof checkpoint);
+        destination_free(destination);
+        TRY(prepare_interval(progress, header.time_ns));
+        TRY(destination_rotate(destination));
+    }
+    TRY(destination_write(destination, profile));
+    if (*checkpoint)
+        unlink(checkpoint);
+    progress->intervals++;
+    folder_cap_apply(&progress->cap, destination->path, header.time_ns + header.duration_ns);
+    return NULL;
 }
 
 static sp_error *on_interval(void *context, sp_profile *owned)
@@ -268,8 +297,7 @@ static sp_error *on_interval(void *context, sp_profile *owned)
     sp_header header = sp_profile_header(profile);
     if (progress->request->embed_source)
         TRY(embed_source(progress->request, profile));
-    TRY(destination_write(&progress->destination, profile));
-    progress->intervals++;
+    TRY(write_interval(progress, profile));
     destination_free(&progress->destination);
     TRY(prepare_interval(progress, header.time_ns + header.duration_ns));
     return destination_rotate(&progress->destination);
@@ -365,6 +393,11 @@ static sp_error *say_outcome(const struct recording *last)
     struct outcomes outcomes = {0};
     TRY(outcomes_count(&outcomes, last->profile));
     TRY(warn_of_outcomes(&warnings, &outcomes));
+    struct incident incident;
+    for (size_t i = 0; i < sp_profile_comment_count(last->profile); i++)
+        if (incident_parse(sp_profile_comment(last->profile, i), &incident) &&
+            starts_with(incident.code, "oom "))
+            say_always("warning: %s", incident.message);
     bool is_notable_death = last->signal != SIGINT && last->signal != SIGPIPE;
     vec_each (warning, &warnings.list)
         if (!is_quiet() || (is_notable_death && equal(warning->code, "signal")))
@@ -378,6 +411,7 @@ static void progress_free(struct progress *progress)
         sp_profile_free(*earlier);
     vec_free(&progress->earlier);
     interner_free(&progress->alerts);
+    folder_cap_free(&progress->cap);
     destination_free(&progress->destination);
 }
 
@@ -443,13 +477,15 @@ static sp_error *run(struct request *request, struct recording *result, int argc
     if (result->profile && request->embed_source)
         error = error_first(error, embed_source(request, result->profile));
     if (result->profile)
-        error = error_first(error, destination_write(&progress.destination, result->profile));
+        error = error_first(error, request->record.every_ns
+                                       ? write_interval(&progress, result->profile)
+                                       : destination_write(&progress.destination, result->profile));
     if (result->profile && (error || is_quiet() || request->record.every_ns))
         error = error_first(error, say_outcome(result));
     if (request->record.every_ns) {
         if (!error)
-            say("wrote %zu profile%s in %s; sprep sums a folder, or shows one",
-                progress.intervals + 1, progress.intervals ? "s" : "", request->output);
+            say("wrote %zu profile%s in %s; sprep sums a folder, and sprep --history finds changes",
+                progress.intervals, progress.intervals > 1 ? "s" : "", request->output);
         return error;
     }
     request->output = progress.destination.path;

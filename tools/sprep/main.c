@@ -1,5 +1,6 @@
 /* sprep prints one view (tools/views) of a profile, and then its warnings. */
 #include "libsample/base/output.h"
+#include "tools/common/load_history.h"
 #include "tools/common/messages.h"
 #include "tools/common/process.h"
 #include "tools/common/view_options.h"
@@ -52,6 +53,33 @@ static sp_error *write_report(struct report *report, const struct request *reque
                                  : print_markdown(&report->sheet, report->warnings, stream);
 }
 
+static sp_error *open_profile(struct request *request, struct load_options *load,
+                              sp_profile **profile, struct view *view)
+{
+    TRY(load_operands(load, &view->warnings, profile));
+    prefer_metric(request->flags.request.kind, *profile, &request->options);
+    request->options.stacks.granularity = granularity_of(&request->flags.request);
+    return view_open(view, *profile, &request->options);
+}
+
+/* The sum of a week's files would not fit in memory, and a history does not need it. */
+static sp_error *open_history(const struct request *request, const struct load_options *load,
+                              struct cost_history *history, sp_profile **outline, struct view *view)
+{
+    SCOPED_PROFILE *first = NULL;
+    struct view_options options = request->options;
+    size_t metric;
+    TRY(read_any_profile(load->inputs.paths.items[0], &load->read, &first));
+    prefer_metric(request->flags.request.kind, first, &options);
+    TRY(sp_profile_find_metric(first, options.stacks.metric, &metric));
+    TRY(intern_copy(&history->strings, sp_profile_metric(first, metric).name,
+                    &options.stacks.metric));
+    TRY(load_history(load, &options, &view->warnings, history, outline));
+    TRY(view_open(view, *outline, &(struct view_options){.stacks = options.stacks}));
+    view->options = options;
+    return NULL;
+}
+
 static sp_error *run(int argc, char **argv)
 {
     SCOPED(command_line_free)
@@ -69,6 +97,7 @@ static sp_error *run(int argc, char **argv)
     };
     SCOPED(load_options_free) struct load_options load = {0};
     SCOPED_PROFILE *profile = NULL;
+    SCOPED(cost_history_free) struct cost_history history = {0};
     SCOPED(view_free) struct view view = {0};
     struct request request = {.flags.request.rows = ROWS_NOT_GIVEN, .output = "-"};
     TRY(declare(&line, &request));
@@ -78,15 +107,19 @@ static sp_error *run(int argc, char **argv)
     load.sources.is_for_sharing = request.format == FORMAT_MARKDOWN;
     load.read.commands = request.format == FORMAT_MARKDOWN ? COMMANDS_MASKED : load.read.commands;
 
-    TRY(load_operands(&line, &load, &view.warnings, &profile));
-    prefer_metric(request.flags.request.kind, profile, &request.options);
-    request.options.stacks.granularity = granularity_of(&request.flags.request);
-    TRY(view_open(&view, profile, &request.options));
+    TRY(find_operands(&line, &load, &request.options.filters.time));
+    bool streams = request.flags.request.kind->is_on_clock && load.inputs.paths.count > 1;
+    TRY(streams ? open_history(&request, &load, &history, &profile, &view)
+                : open_profile(&request, &load, &profile, &view));
 
     SCOPED(sources_free) struct sources sources = {.profile = profile, .paths = &load.sources};
     SCOPED(report_free)
-    struct report report = {request.flags.request, &view, &load.read.paths, &sources,
-                            .warnings = &view.warnings};
+    struct report report = {request.flags.request,
+                            &view,
+                            &load,
+                            &sources,
+                            .warnings = &view.warnings,
+                            .history = streams ? &history : NULL};
     SCOPED(output_discard) struct output output = {0};
     TRY(output_open(&output, request.output));
     TRY(write_report(&report, &request, output.stream));

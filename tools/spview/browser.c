@@ -106,9 +106,13 @@ static sp_error *build_page(struct browser *browser)
     browser->cursor = 0;
     page->sources = (struct sources){.profile = browser->profile, .paths = &browser->load->sources};
     /* The first column is the cursor's. */
-    page->report =
-        (struct report){state->request,  &browser->view, &browser->load->read.paths, &page->sources,
-                        &page->warnings, MEDIUM_SCREEN,  .width = screen_width() - 1};
+    page->report = (struct report){state->request,
+                                   &browser->view,
+                                   browser->load,
+                                   &page->sources,
+                                   &page->warnings,
+                                   MEDIUM_SCREEN,
+                                   .width = screen_width() - 1};
     TRY(state->kind->fill(browser));
     uint64_t wanted = state->cursor_key;
     browser_move_to(browser, find_cursor(page, state), 1);

@@ -1,7 +1,6 @@
 #include "live.h"
 
 #include "libsample/profile/scoped.h"
-#include "libsample/record/session/intervals.h"
 #include "tools/common/advice.h"
 #include "tools/common/scratch.h"
 
@@ -87,6 +86,19 @@ static sp_error *poll_recorder(struct live *live, struct warnings *warnings)
                   : NULL;
 }
 
+static sp_error *append_interval(sp_profile **whole, const sp_profile *next)
+{
+    SCOPED(release_merger) sp_merger *merger = NULL;
+    sp_profile *sum;
+    TRY(sp_merger_new(0, &merger));
+    TRY(sp_merger_add(merger, *whole));
+    TRY(sp_merger_add(merger, next));
+    TRY(sp_merger_finish(merger, &sum));
+    sp_profile_free(*whole);
+    *whole = sum;
+    return NULL;
+}
+
 sp_error *live_update(struct live *live, struct warnings *warnings, sp_profile **previous,
                       bool *has_grown)
 {
@@ -104,7 +116,7 @@ sp_error *live_update(struct live *live, struct warnings *warnings, sp_profile *
         else if (!error && previous)
             sp_profile_free(TAKE(live->profile));
         if (!error && live->profile)
-            error = interval_append(live->profile, next);
+            error = append_interval(&live->profile, next);
         else if (!error)
             live->profile = TAKE(next);
         failure = error_first(failure, error);

@@ -63,8 +63,8 @@ static sp_error *add_range(struct report *report, const struct machine_code *cod
 static sp_error *fill_assembly(struct report *report)
 {
     SCOPED(machine_code_free) struct machine_code code = {0};
-    TRY(machine_code_query(&report->view->stacks, report->binaries, report->request.argument,
-                           report->warnings, &code));
+    TRY(machine_code_query(&report->view->stacks, &report->load->read.paths,
+                           report->request.argument, report->warnings, &code));
     size_t shown = MIN(code.ranges.count, section_limit(report, DEFAULT_FUNCTIONS));
     sheet_set_keys(&report->sheet, keys);
     for (size_t i = 0; i < shown; i++)

@@ -4,12 +4,12 @@
 
 extern const struct view_kind overview_view, flat_view, inclusive_view, annotate_view, source_view,
     assembly_view, callers_view, labels_view, tree_view, traces_view, timeline_view, bursts_view,
-    locks_view, io_view, calls_view, info_view;
+    history_view, memory_view, locks_view, io_view, calls_view, info_view;
 
 static const struct view_kind *const views[] = {
     &overview_view, &flat_view,   &inclusive_view, &annotate_view, &source_view,   &assembly_view,
     &callers_view,  &labels_view, &tree_view,      &traces_view,   &timeline_view, &bursts_view,
-    &locks_view,    &io_view,     &calls_view,     &info_view,
+    &history_view,  &memory_view, &locks_view,     &io_view,       &calls_view,    &info_view,
 };
 
 _Static_assert(COUNT_OF(views) <= MAX_VIEWS, "raise MAX_VIEWS");
@@ -30,14 +30,17 @@ const struct view_kind *view_named(const char *name)
 sp_error *declare_view_flags(struct command_line *line, const char *heading,
                              struct view_flags *flags)
 {
-    static const char *const arguments[] = {[TAKES_FUNCTIONS] = "REGEX", [TAKES_LABEL] = "KEY"};
+    static const char *const arguments[] = {
+        [TAKES_FUNCTIONS] = "REGEX", [MAY_TAKE_FUNCTIONS] = "REGEX", [TAKES_LABEL] = "KEY"};
     TRY(vec_push(&line->options, (struct option_spec)HEADING(heading)));
     for (size_t i = 0; i < COUNT_OF(views); i++) {
         const char *argument = arguments[views[i]->argument];
         void *target = argument ? (void *)&flags->arguments[i] : &flags->is_set[i];
-        TRY(vec_push(&line->options,
-                     (struct option_spec){argument ? OPTION_TEXT : OPTION_FLAG, 0, views[i]->name,
-                                          argument, target, .help = views[i]->help}));
+        TRY(vec_push(&line->options, (struct option_spec){needs_argument(views[i]) ? OPTION_TEXT
+                                                          : argument ? OPTION_OPTIONAL_TEXT
+                                                                     : OPTION_FLAG,
+                                                          0, views[i]->name, argument, target,
+                                                          .help = views[i]->help}));
     }
     struct view_request *request = &flags->request;
     const struct option_spec specs[] = {
@@ -62,7 +65,10 @@ sp_error *choose_view(struct view_flags *flags, const struct view_kind *by_defau
         if (request->kind)
             return error_usage("choose one view");
         request->kind = views[i];
-        request->argument = flags->arguments[i];
+        request->argument =
+            needs_argument(views[i]) || (flags->arguments[i] && *flags->arguments[i])
+                ? flags->arguments[i]
+                : NULL;
     }
     flags->is_default = !request->kind && !request->granularity;
     const struct view_kind *kind = request->kind = request->kind
@@ -79,7 +85,10 @@ void add_view_flags(struct text *command, const struct view_request *request)
 {
     if (request->kind != &flat_view)
         text_printf(command, " --%s", request->kind->name);
-    add_option(command, "", request->argument);
+    if (request->argument) {
+        text_add(command, needs_argument(request->kind) ? " " : "=");
+        text_add_shell_word(command, request->argument);
+    }
     const char *word = GRANULARITIES;
     for (int i = 0; i < request->granularity; i++)
         word += strcspn(word, "|") + 1;

@@ -1,5 +1,6 @@
 #include "growth.h"
 
+#include "memory.h"
 #include "strips.h"
 
 enum { HEIGHT = 12, LINES_PER_LABEL = 3 };
@@ -139,5 +140,5 @@ sp_error *fill_growth(struct report *report)
                   "A column is %s, and shows the peak in use, by allocating function; * is all "
                   "others. --metric cpu shows the threads.",
                   format_value(growth.activity.cell_us * NS_PER_US, "nanoseconds").text);
-    return NULL;
+    return add_memory_section(report);
 }

@@ -3,6 +3,7 @@
 #include "report.h"
 
 #include "libsample/analysis/report/labels.h"
+#include "libsample/profile/runs.h"
 
 struct group_row {
     struct entry entry;
@@ -35,6 +36,18 @@ static const struct sheet_column columns[] = {
 
 const struct column_list group_columns = COLUMNS(columns);
 
+static const char *files_of_run(struct report *report, const char *run)
+{
+    const struct inputs *inputs = &report->load->inputs;
+    uint32_t id = interner_find(&inputs->runs, run, strlen(run));
+    if (id == NO_ID || report->medium == MEDIUM_PAGE)
+        return "";
+    struct run_files files = inputs->files_of_runs.items[id];
+    return files.count == 1
+               ? files.first
+               : sheet_printf(&report->sheet, "%s and %zu more", files.first, files.count - 1);
+}
+
 static sp_error *add_group(struct report *report, const struct label_groups *groups,
                            const struct label_group *group)
 {
@@ -46,7 +59,10 @@ static sp_error *add_group(struct report *report, const struct label_groups *gro
                              .self = group->total,
                              .inclusive = group->total,
                              .match = match.chars.items},
-                            groups->has_names ? group->name : "",
+                            groups->has_names ? group->name
+                            : equal(report->request.argument, LABEL_RUN)
+                                ? files_of_run(report, group->value)
+                                : "",
                             states[0],
                             states[1],
                             states[2],

@@ -64,6 +64,7 @@ static sp_error *print_table(const struct sheet *sheet, const struct sheet_table
 
 sp_error *print_sheet(const struct sheet *sheet, const struct terminal *terminal)
 {
+    const struct terminal unlimited = {terminal->stream, SIZE_MAX, terminal->has_colour};
     SCOPED_TEXT buffer = {0};
     vec_each (block, &sheet->blocks) {
         const char *text = printed_text(block, &buffer);
@@ -74,6 +75,8 @@ sp_error *print_sheet(const struct sheet *sheet, const struct terminal *terminal
         else if (block->term)
             print_indented(terminal, TERM_WIDTH + 1, block->style, "%-*s %s", TERM_WIDTH,
                            block->term, text);
+        else if (block->is_command)
+            print_line(&unlimited, block->style, "%s", text);
         else if (*text)
             print_line(terminal, block->style, "%s", text);
     }

@@ -24,9 +24,10 @@
 
 enum { DEFAULT_ROWS = 25 }; /* about one screen */
 
+struct cost_history;
 struct report;
 
-enum view_argument { TAKES_NOTHING, TAKES_FUNCTIONS, TAKES_LABEL };
+enum view_argument { TAKES_NOTHING, TAKES_FUNCTIONS, MAY_TAKE_FUNCTIONS, TAKES_LABEL };
 
 struct view_kind {
     const char *name;  /* in --NAME and #view=NAME */
@@ -40,10 +41,16 @@ struct view_kind {
     const char *(*metric_for)(const char *current);
     enum granularity granularity;
     bool needs_times;
+    bool is_on_clock;        /* it takes any files as intervals */
     bool covers_all_metrics; /* it explains those that it shows, and the page needs only one copy */
     /* Explains why the view does not apply. */
     sp_error *(*check)(const struct stacks *stacks);
 };
+
+static inline bool needs_argument(const struct view_kind *kind)
+{
+    return kind->argument == TAKES_FUNCTIONS || kind->argument == TAKES_LABEL;
+}
 
 struct view_request {
     const struct view_kind *kind;
@@ -59,11 +66,14 @@ enum medium { MEDIUM_TEXT, MEDIUM_DATA, MEDIUM_SCREEN, MEDIUM_PAGE };
 struct report {
     struct view_request request;
     const struct view *view;
-    const struct search_paths *binaries;
+    const struct load_options *load;
     struct sources *sources;
     struct warnings *warnings; /* receives the view's own */
     enum medium medium;
     size_t width; /* in characters; SIZE_MAX if unlimited */
+
+    /* If the front end has read one, and `view` is then only its outline; else NULL. */
+    struct cost_history *history;
 
     struct sheet sheet;
     VEC(struct view *) other_views; /* which the sheet borrows from */

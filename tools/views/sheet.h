@@ -121,6 +121,7 @@ struct block {
     enum style style;
     const char *text;
     const char *term;      /* of a sentence in a list of terms; else NULL */
+    bool is_command;       /* a sentence to be pasted, and so not wrapped */
     struct view_link link; /* of a section or a sentence */
     struct sheet_table table;
 };

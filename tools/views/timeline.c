@@ -1,5 +1,6 @@
 /* --timeline: a lane for each thread, with a letter for each function. */
 #include "growth.h"
+#include "memory.h"
 #include "strips.h"
 
 enum { DEFAULT_LANES = 24 };
@@ -115,6 +116,7 @@ static sp_error *fill_timeline(struct report *report)
     vec_each (strip, &activity.strips)
         TRY(add_lane(report, &activity, strip));
     add_legend(report, &activity, &lanes);
+    TRY(add_memory_section(report));
     return text_check(&axis);
 }
 

@@ -114,6 +114,8 @@ static sp_error *add_runs(struct layout *layout, struct input *input)
 {
     SCOPED_MEMORY address_vec lengths = {0};
     TRY(runs_find(input->stacks->profile, &input->runs));
+    if (input->entry)
+        TRY(runs_join_intervals(input->stacks->profile, &input->runs));
     TRY(find_run_lengths(input->stacks->profile, &input->runs, &input->moments, &lengths));
     input->first_run = (uint32_t)layout->runs.count;
     for (size_t i = 0; i < lengths.count; i++)

@@ -15,7 +15,7 @@ export class Moments {
       for (let i = first[sample]; i < first[sample + 1]; i++) {
         weight[i] += duration[i];
         totalWeight[sample] += weight[i];
-        if (start[i] === NO_TIME) untimed[sample] += weight[i];
+        if (start[i] <= NO_TIME) untimed[sample] += weight[i];
       }
       if (!totalWeight[sample]) totalWeight[sample] = untimed[sample] = 1;
     }
@@ -30,19 +30,29 @@ export class Moments {
     return this.totalWeight[sample] > this.untimed[sample];
   }
 
-  /** For each sample, the share of its value accrued before `time`. Untimed value is spread evenly over its run. */
+  /** The untimed weight before `time`. It is spread evenly over its interval, or else over its run. */
+  untimedBefore(sample, time) {
+    const { first, start, duration, weight } = this;
+    let [before, overRun] = [0, this.untimed[sample]];
+    for (let i = first[sample]; overRun && i < first[sample + 1]; i++)
+      if (start[i] < NO_TIME) {
+        before += weight[i] * shareBefore(NO_TIME - 1 - start[i], duration[i], time);
+        overRun -= weight[i];
+      }
+    return before + overRun * shareBefore(0, this.lengths[this.runOfSample[sample]], time);
+  }
+
+  /** For each sample, the share of its value accrued before `time`. */
   sharesBefore(time) {
     if (this.cache.has(time)) return this.cache.get(time);
-    const { first, start, duration, weight, totalWeight, untimed, runOfSample, lengths } = this;
+    const { first, start, duration, weight, totalWeight, runOfSample, lengths } = this;
     const shares = new Float64Array(totalWeight.length);
     if (time > this.end) shares.fill(1);
     for (let sample = 0; time > 0 && time <= this.end && sample < shares.length; sample++) {
-      const length = lengths[runOfSample[sample]];
-      let before = 0;
+      let before = this.untimedBefore(sample, time);
       for (let i = first[sample]; i < first[sample + 1]; i++)
-        if (start[i] !== NO_TIME) before += weight[i] * shareBefore(start[i], duration[i], time);
-      const spread = (untimed[sample] * shareBefore(0, length, time)) / totalWeight[sample];
-      shares[sample] = time > length ? 1 : before / totalWeight[sample] + spread;
+        if (start[i] > NO_TIME) before += weight[i] * shareBefore(start[i], duration[i], time);
+      shares[sample] = time > lengths[runOfSample[sample]] ? 1 : before / totalWeight[sample];
     }
     if (this.cache.size > 2) this.cache.delete(this.cache.keys().next().value);
     this.cache.set(time, shares);
@@ -58,10 +68,8 @@ export class Moments {
 
   /** The part of a sample's untimed value that even spreading assigns to a range. */
   spreadWithin(sample, value, range) {
-    if (!this.untimed[sample]) return 0;
-    const length = this.lengths[this.runOfSample[sample]];
-    const share = shareBefore(0, length, range[1]) - shareBefore(0, length, range[0]);
-    return (value * share * this.untimed[sample]) / this.totalWeight[sample];
+    const weight = this.untimedBefore(sample, range[1]) - this.untimedBefore(sample, range[0]);
+    return (value * weight) / this.totalWeight[sample];
   }
 
   /** Sums values into `rowCount` rows of `width` cells over a range. Samples with a negative row are skipped. */
@@ -73,7 +81,7 @@ export class Moments {
       const row = rowOfSample[sample] * width;
       const valuePerWeight = values[sample] / totalWeight[sample];
       for (let i = first[sample]; valuePerWeight && row >= 0 && i < first[sample + 1]; i++) {
-        if (start[i] === NO_TIME) continue;
+        if (start[i] <= NO_TIME) continue;
         const value = valuePerWeight * weight[i];
         const left = (start[i] - from) * scale;
         const right = left + duration[i] * scale;

@@ -1,8 +1,7 @@
 #include "reports.h"
 
+#include "libsample/profile/intervals.h"
 #include "tools/views/catalogue.h"
-
-#include <pthread.h>
 
 /* A few views take most of the time, and each needs memory in proportion to the profile. */
 enum { MAX_THREADS = 4 };
@@ -22,7 +21,11 @@ static sp_error *list_reports(struct page_reports *reports, const struct page_re
     for (size_t i = 0; view_at(i); i++) {
         const struct view_kind *kind = view_at(i);
         bool is_live = kind == view_named("flat") || kind == view_named("inclusive");
-        if (kind->argument || (kind->covers_all_metrics && !is_default) ||
+        /* Any run has a history, but it earns a tab only with intervals. */
+        if (kind->is_on_clock && kind != request->first_view.kind &&
+            count_intervals(request->view->stacks.profile) < 2)
+            continue;
+        if (needs_argument(kind) || (kind->covers_all_metrics && !is_default) ||
             (is_redundant && !is_live))
             continue;
         /* No row is cut from a live table, as it has its own way to show more. */
@@ -51,18 +54,6 @@ static void *fill_rest(void *context)
     return NULL;
 }
 
-/* Views only read the profile, so several can be filled at once. */
-static void fill_all(struct page_reports *reports)
-{
-    pthread_t threads[MAX_THREADS];
-    size_t wanted = MIN(usable_cpu_count(), (size_t)MAX_THREADS), count = 0;
-    while (count + 1 < wanted && pthread_create(&threads[count], NULL, fill_rest, reports) == 0)
-        count++;
-    fill_rest(reports);
-    while (count)
-        pthread_join(threads[--count], NULL);
-}
-
 sp_error *reports_fill(struct page_reports *reports, const struct page_request *request,
                        const struct source_paths *paths)
 {
@@ -74,15 +65,13 @@ sp_error *reports_fill(struct page_reports *reports, const struct page_request *
     }
     vec_each (own, &reports->list) {
         own->sources = (struct sources){.profile = profile, .paths = paths};
-        own->report = (struct report){own->report.request,
-                                      &reports->views.items[own->metric],
-                                      &request->load->read.paths,
-                                      &own->sources,
-                                      &own->warnings,
-                                      MEDIUM_PAGE,
+        own->report = (struct report){own->report.request, &reports->views.items[own->metric],
+                                      request->load,       &own->sources,
+                                      &own->warnings,      MEDIUM_PAGE,
                                       .width = SIZE_MAX};
     }
-    fill_all(reports);
+    /* Views only read the profile, so several can be filled at once. */
+    run_on_all_cpus(fill_rest, reports, MAX_THREADS);
     vec_each (own, &reports->list)
         if (own->error &&
             (is_first_view(own, request) || sp_error_kind_of(own->error) == SP_ERROR_MEMORY))

@@ -1,7 +1,9 @@
 #include "write.h"
 
 #include "converters/strict_pprof.h"
+#include "libsample/analysis/select/time_range.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/memory_log.h"
 
 #include <math.h>
 
@@ -60,6 +62,30 @@ static void narrow_to_range(sp_header *header, struct time_range range)
     header->time_ns += MIN(from_us * NS_PER_US, INT64_MAX - header->time_ns);
 }
 
+/* Intervals may have gaps, and overlap. */
+static sp_error *place_on_clock(const struct stacks *stacks, sp_header *header)
+{
+    SCOPED(intervals_free) struct intervals intervals = {0};
+    struct time_range range = selected_range(&stacks->selection);
+    TRY(intervals_find(stacks->profile, &intervals));
+    struct clock_range clock = time_range_on_clock(range, intervals.origin_ns);
+    struct coverage coverage = intervals_cover(&intervals, clock.from_ns, clock.to_ns);
+    if (!coverage.covered_ns) {
+        narrow_to_range(header, range);
+        return NULL;
+    }
+    header->time_ns = coverage.start_ns;
+    header->duration_ns = coverage.covered_ns;
+    return NULL;
+}
+
+/* Without a timeline, only the header tells the time. */
+static bool is_timeless(const char *comment)
+{
+    return !starts_with(comment, INTERVAL_COMMENT) && !starts_with(comment, MEMORY_COMMENT) &&
+           !starts_with(comment, INCIDENT_COMMENT);
+}
+
 sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
                       const char *path)
 {
@@ -69,13 +95,13 @@ sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t writ
     header.default_metric = stacks->type.name;
     if (header.time_ns <= 0)
         header.time_ns = written_ns - MIN(MAX(header.duration_ns, 0), written_ns);
-    narrow_to_range(&header, selected_range(&stacks->selection));
+    TRY(place_on_clock(stacks, &header));
     if (!*header.period_type) {
         header.period_type = stacks->type.name;
         header.period_unit = stacks->type.unit;
         header.period = llround(fmin(stacks->mean_weight, 0x1p62));
     }
-    TRY(copy_metadata(stacks->profile, NULL, &plain));
+    TRY(copy_metadata(stacks->profile, is_timeless, &plain));
     TRY(sp_profile_set_header(plain, &header));
     TRY(copier_start(&copier, stacks->profile, plain));
     TRY(copy_with_unique_names(&copier, stacks, NULL, NULL));

@@ -4,6 +4,8 @@
 #include "measures.h"
 
 #include "libsample/analysis/quality/quality.h"
+#include "libsample/analysis/select/time_range.h"
+#include "libsample/analysis/select/units.h"
 #include "libsample/profile/conventions.h"
 #include "libsample/profile/scoped.h"
 #include "libsample/profile/unit_scale.h"
@@ -72,6 +74,7 @@ static sp_error *find_side_runs(struct comparison *comparison, int side, struct 
         entry->scale = (double)unit_scale_of(entry->stacks.type.unit).factor /
                        (double)unit_scale_of(comparison->metric.unit).factor;
         TRY(runs_find(entry->profile, &entry->runs));
+        TRY(runs_join_intervals(entry->profile, &entry->runs));
         TRY(outcomes_count(&comparison->sides[side].outcomes, entry->profile));
         comparison->sides[side].runs += (double)runs_total(&entry->runs);
         vec_each (name, &entry->runs.names.keys) {
@@ -87,6 +90,49 @@ static sp_error *find_side_runs(struct comparison *comparison, int side, struct 
     return NULL;
 }
 
+/* For how long a side was recorded within its range; 0 unless it consists of intervals. A level,
+ * such as the heap in use, is counted once by each of them, so then it is their number. */
+static sp_error *measure_intervals(const struct side *side, double *extent)
+{
+    const struct compared_profile *entry = side->profiles.items;
+    SCOPED(intervals_free) struct intervals intervals = {0};
+    *extent = 0;
+    if (side->profiles.count == 1)
+        TRY(intervals_find(entry->profile, &intervals));
+    struct clock_range range =
+        time_range_on_clock(selected_range(&entry->stacks.selection), intervals.origin_ns);
+    if (!is_level_metric_name(entry->stacks.type.name)) {
+        *extent = (double)intervals_cover(&intervals, range.from_ns, range.to_ns).covered_ns;
+        return NULL;
+    }
+    vec_each (span, &intervals.list)
+        *extent += span->start_ns < range.to_ns && span->end_ns > range.from_ns;
+    return NULL;
+}
+
+/* A service has no end, so the lengths of two recordings of it say nothing about its speed. */
+static sp_error *equalize_lengths(struct comparison *comparison, struct warnings *warnings)
+{
+    double extents[2];
+    for (int side = BASE; side <= NEW; side++)
+        TRY(measure_intervals(&comparison->sides[side], &extents[side]));
+    if (extents[BASE] <= 0 || extents[NEW] <= 0)
+        return NULL;
+    comparison->compares_rates = true;
+    struct compared_profile *base = comparison->sides[BASE].profiles.items;
+    if (is_level_metric_name(comparison->metric.name)) {
+        each_profile (entry, comparison)
+            entry->scale /= extents[side];
+        return NULL;
+    }
+    base->scale *= extents[NEW] / extents[BASE];
+    return 100 * fabs(extents[NEW] / extents[BASE] - 1) < MINOR_PERCENT
+               ? NULL
+               : warn(warnings, "lengths", "the base covers %s, and is scaled to the new side's %s",
+                      format_value(extents[BASE], "nanoseconds").text,
+                      format_value(extents[NEW], "nanoseconds").text);
+}
+
 /* Warns about a pattern only if it matches nothing in any profile. */
 static sp_error *filter_sides(struct comparison *comparison, const struct filters *filters,
                               struct warnings *warnings)
@@ -95,7 +141,8 @@ static sp_error *filter_sides(struct comparison *comparison, const struct filter
     bool always_misses = true;
     each_profile (entry, comparison) {
         warnings_free(&misses);
-        TRY(filters_apply(filters, entry->profile, &misses, &entry->stacks.selection));
+        struct filters own = filters_of_side(*filters, side == BASE);
+        TRY(filters_apply(&own, entry->profile, &misses, &entry->stacks.selection));
         always_misses &= misses.list.count > 0;
     }
     for (size_t i = 0; always_misses && i < misses.list.count; i++)
@@ -246,10 +293,15 @@ sp_error *comparison_open(struct comparison *comparison, const profile_vec sides
     TRY(match_functions(comparison));
     TRY(find_side_runs(comparison, BASE, warnings));
     TRY(find_side_runs(comparison, NEW, warnings));
+    TRY(equalize_lengths(comparison, warnings));
     TRY(measure_runs(comparison, warnings));
+    comparison->measures[MEASURE_ELAPSED].is_known &= !comparison->compares_rates;
+    comparison->measures[MEASURE_CALLS].is_known &= !comparison->compares_rates;
     TRY(check_headline(comparison, options->stacks.metric));
     for (int side = BASE; side <= NEW; side++)
-        TRY(warn_of_side(comparison, side, &(struct view_options){layout, options->filters},
-                         warnings));
+        TRY(warn_of_side(
+            comparison, side,
+            &(struct view_options){layout, filters_of_side(options->filters, side == BASE)},
+            warnings));
     return warn_of_method(comparison, warnings);
 }

@@ -71,6 +71,7 @@ struct comparison {
     struct side sides[2];
     sp_metric metric;
     VEC(struct compared_function) functions;
+    bool compares_rates;  /* both sides are intervals, scaled to one length */
     struct design design; /* of the total and the functions */
     struct measure measures[MEASURE_COUNT];
     enum measure_id

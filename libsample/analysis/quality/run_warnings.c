@@ -6,7 +6,7 @@
 
 #include "libsample/analysis/select/units.h"
 #include "libsample/profile/conventions.h"
-#include "libsample/profile/facts.h"
+#include "libsample/profile/intervals.h"
 
 /* Bounds the output for a profile with absurdly many warning codes. */
 enum { MAX_CODES = 64 };
@@ -51,10 +51,10 @@ static sp_error *warn_as_stored(struct warnings *warnings, const struct stacks *
                                 const struct stored *stored)
 {
     if (equal(code, "heap-intervals")) {
-        bool is_level =
-            equal(stacks->type.name, METRIC_PEAK_SPACE) || starts_with(stacks->type.name, "inuse_");
-        return is_level && stored->run_count > 1 ? warn(warnings, code, "%s", stored->message)
-                                                 : NULL;
+        return is_level_metric_name(stacks->type.name) &&
+                       (stored->run_count > 1 || count_intervals(stacks->profile) > 1)
+                   ? warn(warnings, code, "%s", stored->message)
+                   : NULL;
     }
     if (is_heap_metric_name(stacks->type.name) ? is_about_running(code)
                                                : equal(code, "heap-elsewhere"))
@@ -195,6 +195,25 @@ static sp_error *warn_of_uncounted_calls(struct warnings *warnings, const struct
                     : NULL;
 }
 
+/* The recorder explains the off-CPU time of a whole run, but never sees all of an interval's. */
+static sp_error *warn_of_off_cpu(struct warnings *warnings, const sp_profile *profile,
+                                 const struct fact_value *facts)
+{
+    double elapsed = facts[FACT_ELAPSED].number, throttled = facts[FACT_QUOTA].number,
+           off_cpu = elapsed - facts[FACT_USER].number - facts[FACT_SYSTEM].number;
+    if (elapsed > 0 && throttled > NOTABLE_THROTTLING * elapsed)
+        TRY(warn(warnings, "quota",
+                 "the program was throttled by its CPU quota for up to %.0f%% of the run "
+                 "(counted as runnable)",
+                 percent_of(throttled, elapsed)));
+    return off_cpu > NOTABLE_OFF_CPU * elapsed && throttled < off_cpu / 2 &&
+                   facts[FACT_USER].text && !facts[FACT_HEAP_RATE].text &&
+                   metric_named(profile, METRIC_WALL) == SIZE_MAX && count_intervals(profile) &&
+                   !warnings_find(warnings, "waiting")
+               ? warn(warnings, "waiting", WAITING_MESSAGE, percent_of(off_cpu, elapsed))
+               : NULL;
+}
+
 static sp_error *find_warnings(struct warnings *warnings, const struct stacks *stacks)
 {
     const sp_profile *profile = stacks->profile;
@@ -211,6 +230,7 @@ static sp_error *find_warnings(struct warnings *warnings, const struct stacks *s
     }
     struct facts facts = facts_of_profile(profile);
     TRY(repeat_stored(warnings, stacks));
+    TRY(warn_of_off_cpu(warnings, profile, facts.of));
     TRY(warn_of_uncounted_calls(warnings, &facts));
     TRY(warn_of_times(warnings, stacks));
     if (stacks->kind != METRIC_KIND_HEAP)

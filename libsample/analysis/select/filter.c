@@ -292,7 +292,7 @@ sp_error *filters_apply(const struct filters *filters, const sp_profile *profile
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         TRY(pattern_compile(&filtering.patterns[i], texts[i]));
     struct time_range range;
-    TRY(time_range_parse(filters->time, &range));
+    TRY(time_range_resolve(filters->time, profile, &range));
     TRY(find_dropped_functions(&filtering, warnings));
     unsigned matched = 0;
     TRY(match_profile(&filtering, &matched));

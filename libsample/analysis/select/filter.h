@@ -8,6 +8,7 @@ struct filters {
     const char *focus, *ignore, *hide, *show;
     const char *tag_focus, *tag_ignore;
     const char *time;
+    const char *base_time; /* in a comparison, replaces `time` on the base side */
     bool mine;
     double slowest; /* a percentage of the timed calls; 0 for no such filter */
 };
@@ -26,7 +27,13 @@ static inline bool filters_pick_samples(const struct filters *filters)
 /* The other filters only charge a sample to another of its frames. */
 static inline bool filters_drop_samples(const struct filters *filters)
 {
-    return filters_pick_samples(filters) || filters->time;
+    return filters_pick_samples(filters) || filters->time || filters->base_time;
+}
+
+static inline struct filters filters_of_side(struct filters filters, bool is_base)
+{
+    filters.time = is_base && filters.base_time ? filters.base_time : filters.time;
+    return filters;
 }
 
 static inline bool filters_are_set(const struct filters *filters)

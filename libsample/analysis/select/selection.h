@@ -11,7 +11,7 @@
 #include "libsample/profile/copy.h"
 #include "libsample/profile/timeline.h"
 
-/* Relative to the start of each run. */
+/* Relative to the start of each run, or to the origin of intervals. */
 struct time_range {
     int64_t from_us, to_us;
 };
@@ -70,7 +70,7 @@ static inline uint32_t selected_index(const struct selection *selection, size_t 
 
 static inline struct time_range selected_range(const struct selection *selection)
 {
-    return selection->range.to_us ? selection->range : ALL_TIME;
+    return selection->spread_values.count ? selection->range : ALL_TIME;
 }
 
 static inline size_t selected_location_count(const struct selection *selection)

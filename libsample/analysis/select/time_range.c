@@ -31,10 +31,42 @@ sp_error *time_range_parse(const char *text, struct time_range *range)
     if (!colon || !parse_time(text, (size_t)(colon - text), &range->from_us) ||
         !parse_time(colon + 1, strlen(colon + 1), &range->to_us))
         return error_coded(
-            "time", error_argument("'%s' is not FROM:TO, such as 1.5:2, 300ms: or :2m", text));
+            "time", error_argument("'%s' is not FROM:TO, such as 1.5:2, 300ms: or :2m, nor a range "
+                                   "on the clock, such as 14:00..14:30 or 2027-01-31",
+                                   text));
     return range->from_us < range->to_us
                ? NULL
                : error_coded("time", error_argument("'%s' does not end after it starts", text));
+}
+
+sp_error *time_range_resolve(const char *text, const sp_profile *profile, struct time_range *range)
+{
+    if (!is_clock_range(text))
+        return time_range_parse(text, range);
+    SCOPED(intervals_free) struct intervals intervals = {0};
+    SCOPED(runs_free) struct runs runs = {0};
+    struct clock_range clock;
+    TRY(intervals_find_or_run(profile, &intervals));
+    TRY(runs_find(profile, &runs));
+    vec_each (name, &runs.names.keys)
+        if (!intervals_have_run(&intervals, name->data))
+            return error_argument(
+                "'%s' is on the clock, but %s; give seconds, as in --time 1.5:2", text,
+                runs_total(&runs) > 1 ? "each of these runs counts from its own start"
+                                      : "the profile has no date");
+    struct coverage all = intervals_cover(&intervals, 0, INT64_MAX);
+    TRY(clock_range_parse(text, (struct clock_range){all.start_ns, all.end_ns}, &clock));
+    int64_t origin_us = intervals.origin_ns / NS_PER_US;
+    *range = (struct time_range){MAX(clock.from_ns / NS_PER_US - origin_us, 0),
+                                 MAX(clock.to_ns / NS_PER_US - origin_us, 0)};
+    return NULL;
+}
+
+struct clock_range time_range_on_clock(struct time_range range, int64_t origin_ns)
+{
+    int64_t most_us = (INT64_MAX - origin_ns) / NS_PER_US;
+    return (struct clock_range){origin_ns + MIN(range.from_us, most_us) * NS_PER_US,
+                                origin_ns + MIN(range.to_us, most_us) * NS_PER_US};
 }
 
 struct formatted_range time_range_format(int64_t start_us, int64_t end_us)
@@ -78,7 +110,7 @@ sp_error *list_moments_of_all_runs(const sp_profile *profile, struct warnings *w
 
 /* Sums over one sample's moments. `before` is for each end of the range. */
 struct weights {
-    double all, untimed, before[2];
+    double all, before[2], untimed_before[2];
 };
 
 static int64_t part_of(int64_t value, double share)
@@ -94,7 +126,8 @@ sp_error *find_run_lengths(const sp_profile *profile, const struct runs *runs,
                                                 (double)MAX_MOMENT_US)));
     vec_each (moment, moments) {
         uint64_t *length = &lengths_us->items[run_of(profile, runs, moment->sample)];
-        *length = MAX(*length, (uint64_t)MAX(moment->start_us + moment->duration_us, 0));
+        sp_moment spread = moment_spread(*moment, 0);
+        *length = MAX(*length, (uint64_t)(spread.start_us + spread.duration_us));
     }
     return NULL;
 }
@@ -118,20 +151,23 @@ sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
     vec_each (moment, &moments) {
         struct weights *weight = &weights.items[moment->sample];
         weight->all += (double)moment->weight;
-        weight->untimed += moment->start_us == SP_NO_TIME ? (double)moment->weight : 0;
-        for (int end = 0; end < 2 && moment->start_us != SP_NO_TIME; end++)
-            weight->before[end] += (double)moment->weight *
-                                   share_before(moment->start_us, moment->duration_us, ends[end]);
+        sp_moment spread =
+            moment_spread(*moment, (int64_t)lengths.items[run_of(profile, &runs, moment->sample)]);
+        for (int end = 0; end < 2; end++)
+            (is_untimed(moment) ? weight->untimed_before : weight->before)[end] +=
+                (double)moment->weight *
+                share_before(spread.start_us, spread.duration_us, ends[end]);
     }
     uint64_t longest = 0;
     for (size_t i = 0; i < count; i++) {
-        struct weights weight =
-            weights.items[i].all > 0 ? weights.items[i] : (struct weights){1, 1, {0}};
+        struct weights weight = weights.items[i];
         int64_t length = (int64_t)lengths.items[run_of(profile, &runs, i)];
         double spread[2], shares[2];
         for (int end = 0; end < 2; end++) {
-            spread[end] = weight.untimed * share_before(0, length, ends[end]) / weight.all;
-            shares[end] = ends[end] > length ? 1 : weight.before[end] / weight.all + spread[end];
+            spread[end] = weight.all > 0 ? weight.untimed_before[end] / weight.all
+                                         : share_before(0, length, ends[end]);
+            shares[end] =
+                ends[end] > length ? 1 : weight.before[end] / fmax(weight.all, 1) + spread[end];
         }
         const int64_t *values = sp_profile_sample(profile, i).values;
         for (size_t metric = 0; metric < width; metric++) {
@@ -143,6 +179,9 @@ sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
         longest = MAX(longest, (uint64_t)length);
     }
     selection->range = range;
+    if (!range.to_us)
+        return warn_because(warnings, "no-match", "time",
+                            "the range ends before the profile starts");
     return (uint64_t)range.from_us > longest
                ? warn_because(warnings, "no-match", "time",
                               "the range starts after the profile ends, at %s",

@@ -39,7 +39,8 @@ static int compare_changes(const void *left, const void *right)
 }
 
 /* For each profile sample, finds the allocating function and the net bytes of all its moments. */
-static sp_error *sum_samples(struct heap_history *history, struct size_change *sums)
+static sp_error *sum_samples(struct heap_history *history, const double *first_shares,
+                             struct size_change *sums)
 {
     const struct stacks *stacks = history->stacks;
     const sp_profile *profile = stacks->profile;
@@ -63,7 +64,33 @@ static sp_error *sum_samples(struct heap_history *history, struct size_change *s
         /* Memory left at process exit is labelled as released, but also counts as in use. */
         if (!label_find(profile, sample.labels, LABEL_RELEASED).key)
             history->initial_sizes.items[sums[i].row] +=
-                (double)sample.values[inuse_metric] - sums[i].bytes;
+                first_shares[i] * ((double)sample.values[inuse_metric] - sums[i].bytes);
+    }
+    return NULL;
+}
+
+/* Each interval counts the blocks in use anew, so only a run's first tells what it began with.
+ * Finds each sample's share in that interval. */
+static sp_error *find_first_shares(const sp_profile *profile, const moment_vec *moments,
+                                   const double *weights, double *shares)
+{
+    SCOPED(intervals_free) struct intervals intervals = {0};
+    SCOPED_MEMORY address_vec ends_us = {0}; /* by run */
+    TRY(intervals_find(profile, &intervals));
+    TRY(vec_extend_to(&ends_us, intervals.runs.keys.count));
+    vec_each (span, &intervals.list)
+        if (!ends_us.items[span->run])
+            ends_us.items[span->run] =
+                (uint64_t)(span->end_ns / NS_PER_US - intervals.origin_ns / NS_PER_US);
+    for (size_t i = 0; i < sp_profile_sample_count(profile); i++)
+        shares[i] = 1;
+    for (size_t i = 0; intervals.list.count > 1 && i < moments->count; i++) {
+        sp_moment moment = moment_spread(moments->items[i], 0);
+        const char *name =
+            label_find(profile, sp_profile_sample(profile, moment.sample).labels, LABEL_RUN).text;
+        uint32_t run = interner_find(&intervals.runs, name, strlen(name));
+        if (run != NO_ID && (uint64_t)moment.start_us >= ends_us.items[run])
+            shares[moment.sample] -= (double)moment.weight / weights[moment.sample];
     }
     return NULL;
 }
@@ -75,15 +102,18 @@ static sp_error *list_changes(struct heap_history *history, struct warnings *war
     SCOPED_MEMORY moment_vec moments = {0};
     SCOPED_VEC(struct size_change) sums = {0};
     SCOPED_VEC(double) weights = {0};
+    SCOPED_VEC(double) first_shares = {0};
     TRY(list_moments_of_all_runs(profile, warnings, &moments));
     TRY(vec_extend_to(&sums, sp_profile_sample_count(profile)));
     TRY(vec_extend_to(&weights, sums.count));
-    TRY(sum_samples(history, sums.items));
+    TRY(vec_extend_to(&first_shares, sums.count));
     vec_each (moment, &moments)
         weights.items[moment->sample] += (double)moment->weight;
+    TRY(find_first_shares(profile, &moments, weights.items, first_shares.items));
+    TRY(sum_samples(history, first_shares.items, sums.items));
     vec_each (moment, &moments) {
         struct size_change change = sums.items[moment->sample];
-        if (moment->start_us == SP_NO_TIME || !moment->weight)
+        if (is_untimed(moment) || !moment->weight)
             continue;
         change.time_us = moment->start_us + moment->duration_us / 2;
         change.bytes *= (double)moment->weight / weights.items[moment->sample];

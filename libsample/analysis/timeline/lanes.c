@@ -43,7 +43,7 @@ static bool clip_moment(const struct stacks *stacks, const sp_moment *moment, do
                         struct span *span)
 {
     struct time_range range = selected_range(&stacks->selection);
-    if (moment->start_us == SP_NO_TIME)
+    if (is_untimed(moment))
         return false;
     double share = share_before(moment->start_us, moment->duration_us, range.to_us) -
                    share_before(moment->start_us, moment->duration_us, range.from_us);

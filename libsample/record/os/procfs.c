@@ -319,6 +319,29 @@ bool memory_read(uint32_t tid, uint64_t address, void *into, size_t size)
     return read_stack(tid, address, into, size).size == size;
 }
 
+bool process_resident_size(uint32_t pid, int64_t *anonymous, int64_t *file)
+{
+    char text[160];
+    const char *at = text;
+    uint64_t pages[3]; /* mapped, resident, and of those backed by a file */
+    if (!task_read(pid, 0, "statm", text, sizeof text))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(pages); i++, at = skip_blanks(at))
+        if (!parse_decimal(&at, &pages[i]))
+            return false;
+    *anonymous = ((int64_t)pages[1] - (int64_t)pages[2]) * getpagesize();
+    *file = (int64_t)pages[2] * getpagesize();
+    return pages[1] > 0;
+}
+
+uint64_t count_oom_kills(void)
+{
+    char text[8192];
+    return read_small_file("/proc/vmstat", text, sizeof text)
+               ? number_after(text, "\noom_kill ", 10)
+               : 0;
+}
+
 int64_t process_age(uint32_t pid)
 {
     enum { FIELDS_BEFORE_START = 20 }; /* from the end of the name */

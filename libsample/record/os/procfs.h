@@ -77,6 +77,10 @@ MUST_USE sp_error *list_children(uint32_t pid, uint32_t tid, id_vec *pids);
 MUST_USE sp_error *list_descendants(const id_vec *roots, id_vec *pids);
 /* The exact total of all threads. *ns is unchanged if the process is gone. */
 bool process_cpu_time(uint32_t pid, int64_t *ns);
+/* In bytes; `file` includes shared memory. False if the process is gone, or has no memory. */
+bool process_resident_size(uint32_t pid, int64_t *anonymous, int64_t *file);
+/* How many processes on the machine the kernel has killed for lack of memory. */
+uint64_t count_oom_kills(void);
 /* Nanoseconds since it was forked, rounded down to a clock tick; 0 if it is gone. */
 int64_t process_age(uint32_t pid);
 /* `with_children` adds its reaped children. *usage is unchanged if the process is gone. */

@@ -110,7 +110,9 @@ sp_error *ending_check(struct ending *ending, struct session *session, bool *is_
     *is_over |= session->stop.timed_out;
     if (*is_over || (!options->pids.count && !command->has_exited) || now < ending->next_reading_ns)
         return NULL;
-    ending->next_reading_ns = now + (options->pids.count ? ATTACHED_POLL_NS : CHILDREN_POLL_NS);
+    ending->next_reading_ns =
+        now + (options->pids.count ? MAX(ATTACHED_POLL_NS, least_poll_interval(options))
+                                   : CHILDREN_POLL_NS);
     TRY(targets_read(&session->targets));
     /* A listing can miss a daemon that is being reparented. */
     bool none_remain = !session->targets.remain && (options->pids.count || ending->found_none);

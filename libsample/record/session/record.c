@@ -13,6 +13,7 @@
 #include "libsample/record/perf/events.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 #define CHECKPOINT_INTERVAL_NS (8 * NS_PER_S) /* the most that is lost if we are killed */
@@ -90,6 +91,16 @@ static sp_error *run_due_hooks(struct session *session, struct hook_state *state
     return NULL;
 }
 
+/* The events' clock stands still in a suspend, and ignores the setting of the date. Smaller
+ * differences are only the time between the two readings, and would open gaps between intervals. */
+static int64_t find_clock_step(const struct session *session)
+{
+    int64_t step_ns = realtime_ns() - session->start_unix_ns - (monotonic_ns() - session->start_ns);
+    return llabs(step_ns - session->interval.clock_step_ns) > NS_PER_S
+               ? step_ns
+               : session->interval.clock_step_ns;
+}
+
 static sp_error *end_interval(struct session *session, const struct event *end,
                               struct hook_state *state)
 {
@@ -97,6 +108,7 @@ static sp_error *end_interval(struct session *session, const struct event *end,
     struct interval *interval = &session->interval;
     interval->end_ns = (int64_t)end->time;
     interval->used = (struct usage){.user_ns = end->end.user_ns, .system_ns = end->end.system_ns};
+    interval->throttled_ns = end->end.throttled_ns;
     if (!end->end.continues)
         return NULL;
     TRY(report_start_once(session, state));
@@ -107,8 +119,8 @@ static sp_error *end_interval(struct session *session, const struct event *end,
     }
     state->is_incremental = false;
     state->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
-    *interval =
-        (struct interval){run_name_from(random_from_system().state), .start_ns = interval->end_ns};
+    text_free(&interval->notes);
+    *interval = (struct interval){interval->end_ns, .clock_step_ns = find_clock_step(session)};
     trace_set_start(session->trace, interval->start_ns);
     return trace_reset(session->trace);
 }
@@ -117,7 +129,9 @@ static sp_error *apply_event(struct session *session, const struct event *event,
                              struct hook_state *state)
 {
     const struct record_hooks *hooks = &session->options->hooks;
-    if (event->kind == EVENT_WARNING && hooks->alert)
+    if (event->kind == EVENT_WARNING && !event->warning.is_alert)
+        text_add_bytes(&session->interval.notes, event->text.data, event->text.size);
+    else if (event->kind == EVENT_WARNING && hooks->alert)
         hooks->alert(hooks->context, warning_event_code(event), warning_event_message(event));
     TRY(trace_apply(session->trace, event));
     return event->kind == EVENT_END ? end_interval(session, event, state) : NULL;
@@ -153,12 +167,27 @@ static void session_free(struct session *session)
 {
     if (session->options->before_free)
         session->options->before_free();
+    text_free(&session->interval.notes);
     command_close(&session->command);
     trace_release(&session->trace);
     channel_free(&session->channel);
     targets_free(&session->targets);
     recorder_free(&session->recorder);
     sp_error_free(session->fallback_cause);
+}
+
+/* "2027-01-31T14:05:00Z@host/1f3a09c2", which every tool and pprof can show as it is. */
+static struct run_name name_run(void)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    struct run_name name;
+    char date[24], host[HOST_NAME_MAX + 1] = "";
+    strftime(date, sizeof date, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    gethostname(host, sizeof host - 1);
+    host[strspn(host, plain)] = '\0';
+    snprintf(name.text, sizeof name.text, "%.20s@%.63s/%08x", date, host,
+             (uint32_t)random_from_system().state);
+    return name;
 }
 
 /* A thread id selects its process. */
@@ -239,9 +268,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
     options.pids = pids;
     SCOPED(session_free)
     struct session session = {
-        .options = &options,
-        .interval = {run_name_from(random_from_system().state), .is_first = true},
-        .command = NO_COMMAND};
+        .options = &options, .run = name_run(), .interval.is_first = true, .command = NO_COMMAND};
     channel_init(&session.channel);
     TRY(session_open(&session));
     TRY(run_threads(&session));

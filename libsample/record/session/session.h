@@ -18,13 +18,15 @@ enum session_flag {
 
 /* The part of a recording that one profile covers. */
 struct interval {
-    struct run_name run;
     int64_t start_ns;
-    int64_t written_ns; /* length covered by the last checkpoint */
+    int64_t clock_step_ns; /* by which the date has been set since the recording began */
+    int64_t written_ns;    /* length covered by the last checkpoint */
     bool is_first;
     /* Once it has ended: */
     int64_t end_ns;
     struct usage used;
+    int64_t throttled_ns;
+    struct text notes; /* each one's code and message, NUL-terminated; not in the last interval */
 };
 
 /* Why a recording was stopped early. */
@@ -34,6 +36,7 @@ struct stop_cause {
 
 struct session {
     const struct record_options *options;
+    struct run_name run;
     struct channel channel;
     unsigned flags;                   /* atomic */
     int64_t skip_downloads_before_ns; /* atomic: downloads begun earlier are cancelled */
@@ -57,6 +60,13 @@ struct session {
     double runnable_share; /* share of the run in which a thread was running or runnable */
     struct stop_cause stop;
 };
+
+/* A continuous recording must be cheap, and needs no finer times than a part of its interval. */
+static inline int64_t least_poll_interval(const struct record_options *options)
+{
+    enum { POLLS_PER_INTERVAL = 16 };
+    return MIN(options->every_ns / POLLS_PER_INTERVAL, 2 * NS_PER_S);
+}
 
 static inline void session_set(struct session *session, enum session_flag flag)
 {

@@ -2,11 +2,11 @@
 
 #include "libsample/base/text.h"
 #include "libsample/profile/conventions.h"
+#include "libsample/profile/intervals.h"
 #include "libsample/profile/masking.h"
 #include "libsample/record/os/procfs.h"
 
 enum { TYPICAL_NON_HEAP_BYTES = 24 << 20 }; /* code, stacks and the like */
-#define NOTABLE_THROTTLING 0.05             /* share of the run */
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)   /* shorter runs get no warning of off-CPU time */
 
 struct summary {
@@ -101,43 +101,55 @@ static sp_error *add_rate(const struct summary *summary)
     return NULL;
 }
 
-sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu)
+static double throttled_share(const struct summary *summary)
 {
-    return warning_add(profile, run, "waiting",
-                       "the program was off the CPU for %.0f%% of the run, which this profile "
-                       "leaves out",
-                       100 * off_cpu);
+    return (double)summary->session->interval.throttled_ns / (double)summary->elapsed_ns;
 }
 
-static double throttled_share(const struct session *session)
+static sp_error *add_quota(const struct summary *summary)
 {
-    return (double)session->quota.throttled_ns / (double)(session->end_ns - session->start_ns);
+    int64_t throttled_ns = summary->session->interval.throttled_ns;
+    if (throttled_ns > 0)
+        TRY(set_number(summary, FACT_QUOTA, MIN(throttled_ns, summary->elapsed_ns)));
+    return throttled_share(summary) > NOTABLE_THROTTLING
+               ? incident_add(summary->profile, "quota", "throttled by its CPU quota")
+               : NULL;
 }
 
-static sp_error *warn_of_quota(const struct summary *summary)
+static sp_error *add_note(const struct summary *summary, struct note note)
 {
-    double throttled = throttled_share(summary->session);
-    if (throttled > NOTABLE_THROTTLING)
-        return WARN(summary, "quota",
-                    "the program was throttled by its CPU quota for up to %.0f%% of the run "
-                    "(counted as runnable)",
-                    100 * MIN(throttled, 1));
-    return NULL;
+    if (equal(note.code, "oom") || equal(note.code, "child-crashed"))
+        TRY(incident_add(summary->profile, note.code, note.message));
+    return WARN(summary, note.code, note.alerts > 1 ? "%s (the first of %zu such cases)" : "%s",
+                note.message, note.alerts);
 }
 
+static sp_error *add_interval_notes(const struct summary *summary)
+{
+    const struct text *notes = &summary->session->interval.notes;
+    for (size_t at = 0; at < notes->chars.count;) {
+        struct note note = {.code = notes->chars.items + at};
+        note.message = note.code + strlen(note.code) + 1;
+        at += strlen(note.code) + strlen(note.message) + 2;
+        TRY(add_note(summary, note));
+    }
+    return text_check(notes);
+}
+
+/* The share of one interval says nothing of the run, so there the reports work it out. */
 static sp_error *add_off_cpu_time(const struct summary *summary)
 {
     const struct session *session = summary->session;
     double off_cpu = 1 - (double)usage_total(summary->used) / (double)summary->elapsed_ns;
     double blocked = MIN(1 - session->runnable_share, off_cpu);
-    if (session->options->wall || session->options->whole_machine)
+    if (session->options->wall || session->options->whole_machine || session->options->every_ns)
         return NULL;
     TRY(set_number(summary, FACT_BLOCKED,
                    (int64_t)(MAX(blocked, 0) * (double)summary->elapsed_ns)));
     if (session->options->heap || summary->elapsed_ns <= NOTABLE_WAIT_NS ||
         off_cpu <= NOTABLE_OFF_CPU)
         return NULL;
-    if (blocked < off_cpu / 2 && throttled_share(session) > off_cpu / 2)
+    if (blocked < off_cpu / 2 && throttled_share(summary) > off_cpu / 2)
         return NULL; /* the quota warning gives the cause */
     if (blocked < off_cpu / 2)
         return WARN(summary, "preempted",
@@ -146,7 +158,7 @@ static sp_error *add_off_cpu_time(const struct summary *summary)
                     session->recorder.sampling.stops_threads ? " or stopped by ptrace" : "");
     if (recorder_find_note(&summary->session->recorder, "descendants"))
         return NULL; /* it was waiting for them */
-    return warn_of_waiting(summary->profile, summary->run, off_cpu);
+    return WARN(summary, "waiting", WAITING_MESSAGE, 100 * off_cpu);
 }
 
 static sp_error *warn_of_heap(const struct summary *summary, uint64_t max_rss)
@@ -194,6 +206,8 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
 {
     const struct recorder *recorder = &summary->session->recorder;
     const struct record_options *options = summary->session->options;
+    if (options->every_ns)
+        TRY(sp_profile_add_comment(summary->profile, INTERVAL_COMMENT));
     TRY(add_command(summary));
     TRY(fact_set_text(summary->profile, summary->run, FACT_ENGINE, recorder->sampling.engine));
     TRY(add_rate(summary));
@@ -216,8 +230,9 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     if (options->heap && options->every_ns)
         TRY(WARN(summary, "heap-intervals",
                  "this sums intervals, so a live block counts once for each; view one interval"));
+    TRY(add_quota(summary));
     if (extent == EXTENT_INTERVAL)
-        return NULL; /* the sampling thread still owns the remaining data */
+        return add_interval_notes(summary); /* the sampling thread still owns the remaining data */
     TRY(add_outcome(summary));
     bool is_whole_run = summary->session->interval.is_first;
     if (is_whole_run && options->delay_ns)
@@ -230,10 +245,8 @@ static sp_error *add_facts(const struct summary *summary, enum profile_extent ex
     if (options->heap)
         TRY(warn_of_heap(summary, is_whole_run ? max_rss : 0));
     vec_each (note, &recorder->notes)
-        TRY(WARN(summary, note->code, note->alerts > 1 ? "%s (the first of %zu such cases)" : "%s",
-                 note->message, note->alerts));
+        TRY(add_note(summary, *note));
     TRY(warn_of_stolen_time(summary));
-    TRY(warn_of_quota(summary));
     return add_off_cpu_time(summary);
 }
 
@@ -249,19 +262,19 @@ sp_error *session_profile(struct session *session, enum profile_extent extent, s
     struct summary summary = {
         .session = session,
         .profile = profile,
-        .run = interval->run.text,
+        .run = session->run.text,
         .elapsed_ns = MAX((has_ended ? interval->end_ns : monotonic_ns()) - interval->start_ns, 0),
     };
     int64_t left_out_ns = extent == EXTENT_CHANGES ? interval->written_ns : 0;
     interval->written_ns = summary.elapsed_ns;
-    TRY(sp_profile_set_header(
-        profile,
-        &(sp_header){.time_ns = session->start_unix_ns + interval->start_ns - session->start_ns,
-                     .duration_ns = summary.elapsed_ns - left_out_ns,
-                     .period = sampling->period_ns,
-                     .period_type = sampling->metric.name,
-                     .period_unit = sampling->metric.unit,
-                     .default_metric = default_metric_of(session)}));
+    TRY(sp_profile_set_header(profile,
+                              &(sp_header){.time_ns = session->start_unix_ns + interval->start_ns -
+                                                      session->start_ns + interval->clock_step_ns,
+                                           .duration_ns = summary.elapsed_ns - left_out_ns,
+                                           .period = sampling->period_ns,
+                                           .period_type = sampling->metric.name,
+                                           .period_unit = sampling->metric.unit,
+                                           .default_metric = default_metric_of(session)}));
     bool is_over =
         extent == EXTENT_FINAL && session->command.has_exited && !session->stop.timed_out;
     if (has_ended)

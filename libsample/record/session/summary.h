@@ -14,5 +14,3 @@ MUST_USE sp_error *session_profile(struct session *session, enum profile_extent 
                                    sp_profile **profile);
 /* The CPU time of the final profile, with the best available user/system split. */
 struct usage session_used(const struct session *session);
-#define NOTABLE_OFF_CPU 0.5 /* beyond this share, a CPU profile omits most of the run */
-MUST_USE sp_error *warn_of_waiting(sp_profile *profile, const char *run, double off_cpu);

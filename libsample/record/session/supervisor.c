@@ -13,6 +13,7 @@
 #include "libsample/record/perf/source.h"
 #include "libsample/record/ptrace/follower.h"
 #include "libsample/record/ptrace/kernel_time.h"
+#include "libsample/record/resident_sizes.h"
 #include "libsample/record/syscalls/kernel_samples.h"
 #include "libsample/record/task_table.h"
 
@@ -21,6 +22,8 @@
 /* The interval between checks doubles, so short runs get several and long ones are cheap. */
 #define MIN_CHECK_NS NS_PER_MS
 #define MAX_CHECK_NS (50 * NS_PER_MS)
+/* A continuous recording checks less often, if its samples are rare too. */
+enum { PERIODS_PER_CHECK = 32 };
 #define MIN_READ_INTERVAL_NS (4 * NS_PER_MS) /* limits the reads that thread exits trigger */
 
 extern const struct source_kind ptrace_source, heap_source;
@@ -39,7 +42,8 @@ struct supervisor {
     int64_t hidden_ns;        /* posted so far as privileged time */
     bool child_signalled;     /* in this round */
     bool saw_exit;            /* since read_at_ns */
-    int64_t read_at_ns;
+    int64_t read_at_ns, quota_read_at_ns;
+    size_t lasting_notes; /* those from the start, which hold for every interval */
 };
 
 /* Calls an optional function of every source, in order. The arguments may name `source`. */
@@ -91,8 +95,6 @@ static sp_error *choose_sources(struct supervisor *supervisor)
         error = add_source(supervisor, &kernel_samples_source, &denied);
     if (!error && options->wall)
         error = add_source(supervisor, &offcpu_source, &denied);
-    if (!error && recorder_follows_command(supervisor->recorder))
-        error = add_source(supervisor, &crashes_source, &denied);
     if (!error || !denied || options->engine == ENGINE_PERF || options->whole_machine ||
         options->event)
         return error;
@@ -113,6 +115,9 @@ static sp_error *start_sources(struct supervisor *supervisor)
                           "are unreliable; mount a new one"));
     if (kernel_workers_are_unsampled(recorder))
         TRY(add_source(supervisor, &kernel_workers_source, &(bool){false}));
+    if (!options->whole_machine)
+        TRY(add_source(supervisor, &crashes_source, &(bool){false}));
+    TRY(add_source(supervisor, &resident_sizes_source, &(bool){false}));
     if (options->calls)
         TRY(add_source(supervisor, &calls_source, &(bool){false}));
     if (options->heap)
@@ -160,9 +165,8 @@ static sp_error *start(struct supervisor *supervisor)
     /* After the fork, so that the command does not inherit the priority. */
     wake_promptly();
     targets_start(&session->targets);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    session->start_unix_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
+    supervisor->lasting_notes = session->recorder.notes.count;
+    session->start_unix_ns = realtime_ns();
     supervisor->checked_at_ns = session->start_ns = monotonic_ns();
     const struct record_options *options = session->options;
     int64_t first_interval_ns = options->delay_ns ? options->delay_ns : options->every_ns;
@@ -185,7 +189,8 @@ static sp_error *dispatch_events(struct supervisor *supervisor, int64_t until)
         TRY_SOURCES(supervisor, resolve, source, event);
         if (event->kind == EVENT_NONE)
             continue;
-        supervisor->saw_exit |= event->kind == EVENT_EXIT;
+        supervisor->saw_exit |=
+            event->kind == EVENT_EXIT && ids_contain(&supervisor->recorder->processes, event->pid);
         if (event->kind == EVENT_FORK)
             TRY(command_add_task(supervisor->recorder->command, event->tid));
         TRY(task_table_observe(&supervisor->task_table, event, channel));
@@ -248,12 +253,19 @@ static sp_error *check(struct supervisor *supervisor, int64_t now, bool *is_over
 {
     struct session *session = supervisor->session;
     struct command *command = &session->command;
-    if (!session->options->wall && !session->options->whole_machine &&
+    const struct record_options *options = session->options;
+    if (!options->wall && !options->whole_machine && !options->every_ns &&
         task_table_has_runnable(&supervisor->task_table, now - supervisor->checked_at_ns))
         supervisor->runnable_ns += now - supervisor->checked_at_ns;
     supervisor->checked_at_ns = now;
-    read_quota(session);
-    supervisor->check_interval_ns = MIN(2 * supervisor->check_interval_ns, MAX_CHECK_NS);
+    if (now >= supervisor->quota_read_at_ns + least_poll_interval(options)) {
+        read_quota(session);
+        supervisor->quota_read_at_ns = now;
+    }
+    int64_t relaxed_ns =
+        MIN(least_poll_interval(options), PERIODS_PER_CHECK * NS_PER_S / options->rate);
+    supervisor->check_interval_ns =
+        MIN(2 * supervisor->check_interval_ns, MAX(MAX_CHECK_NS, relaxed_ns));
     TRY(task_table_poll_hidden(&supervisor->task_table));
     TRY(recorder_post(supervisor->recorder, &(struct event){.kind = EVENT_CLOCK}));
     TRY(ending_check(&supervisor->ending, session, is_over));
@@ -291,7 +303,8 @@ static struct end_event count_so_far(const struct session *session)
                               MAX(total - sampled.stolen_ns - usage_total(used), 0),
                               .unclocked_ns = has_thread_clocks ? total - recorder->counted : 0,
                               .kernel_events = kernel_events,
-                              .stolen_ns = sampled.stolen_ns};
+                              .stolen_ns = sampled.stolen_ns,
+                              .throttled_ns = session->quota.throttled_ns};
 }
 
 static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
@@ -302,6 +315,7 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
                            .time = end.time,
                            .unsampled.cause = UNSAMPLED_PRIVILEGED};
     TRY(targets_read(&supervisor->session->targets));
+    read_quota(supervisor->session);
     struct end_event now = count_so_far(supervisor->session), then = supervisor->counted;
     end.end = (struct end_event){now.total - then.total,
                                  MAX(now.user_ns - then.user_ns, 0),
@@ -311,7 +325,8 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
                                  !recorder->sampling.sees_kernel && recorder->sampling.period_ns,
                                  goes_on,
                                  MAX(now.kernel_events - then.kernel_events, 0),
-                                 MAX(now.stolen_ns - then.stolen_ns, 0)};
+                                 MAX(now.stolen_ns - then.stolen_ns, 0),
+                                 now.throttled_ns - then.throttled_ns};
     supervisor->counted = now;
     hidden.unsampled.amount = now.total - now.kernel_events - recorder->counted -
                               supervisor->task_table.hidden_cpu_ns - supervisor->hidden_ns;
@@ -321,12 +336,26 @@ static sp_error *post_end(struct supervisor *supervisor, bool goes_on)
     return recorder_post(recorder, &end);
 }
 
+/* The receiving thread writes the interval, and may not read the notes itself. */
+static sp_error *hand_over_notes(struct supervisor *supervisor)
+{
+    struct recorder *recorder = supervisor->recorder;
+    vec_each (note, &recorder->notes)
+        TRY(recorder_post_note(recorder, note->code, note->message, false));
+    recorder->notes.count = supervisor->lasting_notes;
+    return NULL;
+}
+
 static sp_error *end_interval(struct supervisor *supervisor, int64_t now)
 {
-    int64_t every = supervisor->session->options->every_ns;
+    const struct session *session = supervisor->session;
+    int64_t every = session->options->every_ns;
+    bool was_delay = supervisor->interval_end_ns == session->start_ns + session->options->delay_ns;
     supervisor->interval_end_ns =
         every ? now + every - (now - supervisor->interval_end_ns) % every : INT64_MAX;
     TRY_SOURCES(supervisor, count, source);
+    if (!was_delay)
+        TRY(hand_over_notes(supervisor));
     TRY(post_end(supervisor, true));
     TRY(run_round(supervisor, monotonic_ns()));
     return channel_flush(&supervisor->session->channel, true);

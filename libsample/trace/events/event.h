@@ -48,7 +48,8 @@ enum event_kind {
     EVENT_TIMES,         /* the kernel's totals since the thread's previous EVENT_TIMES */
     EVENT_LOCK_READING,  /* the state of a recently contended lock; has no thread */
 
-    /* Heap: */
+    /* Memory: */
+    EVENT_MEMORY,       /* the process's resident size */
     EVENT_HEAP_MESSAGE, /* internal to the recorder, which turns it into one of the next three */
     EVENT_HEAP_START,   /* the process reports allocations from here until its next exec */
     EVENT_ALLOCATION,   /* a `sample` with a `block` */
@@ -246,6 +247,7 @@ struct end_event {
     bool continues;        /* another profile follows this one */
     int64_t kernel_events; /* counted events that occurred where sampling is impossible */
     int64_t stolen_ns;     /* estimated CPU time taken by a hypervisor */
+    int64_t throttled_ns;  /* by a CPU quota */
 };
 
 struct event {
@@ -273,6 +275,9 @@ struct event {
         struct end_event end;
         struct wake_event wake;
         struct lock_reading_event reading;
+        struct {
+            int64_t anonymous, file;
+        } memory;
         struct {
             bool is_exec;
             bool drops_mappings; /* as exec does; new mappings follow */

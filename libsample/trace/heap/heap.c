@@ -50,7 +50,8 @@ static sp_error *add_labels(struct heap *heap, uint64_t bytes, uint64_t rate, ui
 }
 
 /* A young block has proved long-lived, so it represents many blocks that are in use at once. */
-static sp_error *promote_block(struct heap *heap, struct heap_block *block)
+static sp_error *promote_block(struct heap *heap, struct heap_process *process,
+                               struct heap_block *block)
 {
     uint64_t rate = block->effective_rate;
     if (!rate)
@@ -58,7 +59,9 @@ static sp_error *promote_block(struct heap *heap, struct heap_block *block)
     block->effective_rate = 0;
     heap->growth.bytes -= block->hidden_growth;
     TRY(peak_remove(&heap->peak, *block));
+    process->in_use -= block->weight;
     peak_add(&heap->peak, block, rate);
+    process->in_use += block->weight;
     return add_labels(heap, block->bytes, rate, &block->key.own_labels);
 }
 
@@ -117,10 +120,16 @@ static sp_error *release_all(struct heap *heap, struct heap_process *process, ui
 {
     struct heap_process *heir = find_heir(heap, process);
     vec_each (block, &process->blocks)
-        TRY(promote_block(heap, block));
-    vec_each (block, &process->blocks)
-        TRY(heir && has_copy(heir, block) ? keyed_add(&heir->blocks, block->address, *block)
-                                          : release(heap, block, time, by_exit));
+        TRY(promote_block(heap, process, block));
+    vec_each (block, &process->blocks) {
+        if (heir && has_copy(heir, block)) {
+            heir->in_use += block->weight;
+            TRY(keyed_add(&heir->blocks, block->address, *block));
+        } else {
+            TRY(release(heap, block, time, by_exit));
+        }
+    }
+    process->in_use = 0;
     if (heir) {
         heir->forked_at = process->forked_at;
         vec_each (entry, &process->freed_copies.entries)
@@ -143,6 +152,7 @@ static sp_error *free_block(struct heap *heap, struct heap_process *process,
         return NULL;
     TRY(release_excess(heap, block));
     TRY(release(heap, block, event->time, false));
+    process->in_use -= block->weight;
     keyed_remove(&process->blocks, block);
     return NULL;
 }
@@ -165,6 +175,7 @@ static sp_error *add_block(struct heap *heap, struct heap_process *process,
     TRY(free_block(heap, process, event));
     TRY(add_labels(heap, bytes, rate, &block.key.own_labels));
     peak_add(&heap->peak, &block, rate);
+    process->in_use += block.weight;
     heap->samples++;
     struct entry entry = entry_of(&block, heap->metrics.alloc_space, block.weight);
     if (event->block.downsampling && bytes) {
@@ -190,7 +201,7 @@ static sp_error *age_blocks(struct heap *heap, const struct event *event)
         struct heap_process *process = keyed_find(&heap->processes, young->pid);
         struct heap_block *block = process ? keyed_find(&process->blocks, young->address) : NULL;
         if (block && block->time == young->time)
-            TRY(is_old ? promote_block(heap, block) : release_excess(heap, block));
+            TRY(is_old ? promote_block(heap, process, block) : release_excess(heap, block));
     }
     size_t left = heap->young.count - heap->first_young;
     if (heap->first_young > left) {

@@ -21,6 +21,7 @@
 struct heap_process {
     KEYED(struct heap_block) blocks; /* by address */
     uint32_t pid, thread_count;
+    int64_t in_use; /* the sum of their weights */
     /* Until exec, a forked process has a copy of its parent's blocks: */
     uint32_t parent; /* or 0 */
     int64_t forked_at;
