@@ -12,8 +12,10 @@
 
 void channel_init(struct channel *channel)
 {
-    *channel = (struct channel){
-        .max_bytes = MAX_BACKLOG_BYTES, .opened_at_ns = monotonic_ns(), .late_from = INT64_MAX};
+    *channel = (struct channel){.max_bytes = MAX_BACKLOG_BYTES,
+                                .batch_ns = BATCH_NS,
+                                .opened_at_ns = monotonic_ns(),
+                                .late_from = INT64_MAX};
     pthread_mutex_init(&channel->lock, NULL);
     pthread_cond_init(&channel->changed, NULL);
 }
@@ -117,7 +119,7 @@ sp_error *channel_flush(struct channel *channel, bool force)
 {
     int64_t now = monotonic_ns();
     /* Early batches are smaller, so that a short command's symbols load while it runs. */
-    int64_t batch_ns = MIN(BATCH_NS, (now - channel->opened_at_ns) / 8);
+    int64_t batch_ns = MIN(channel->batch_ns, (now - channel->opened_at_ns) / 8);
     bool is_due = channel->is_urgent || channel->unsent_bytes > BATCH_BYTES ||
                   now - channel->flushed_at_ns > batch_ns;
     if (!force && !(channel->unsent.count && is_due))

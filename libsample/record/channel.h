@@ -17,6 +17,7 @@ struct channel {
     event_vec unsent;
     size_t unsent_bytes;
     size_t max_bytes; /* beyond this backlog, samples lose their stacks */
+    int64_t batch_ns; /* events that are not urgent wait this long */
     int64_t opened_at_ns, flushed_at_ns;
     bool is_urgent;
     uint64_t stack_ends[STACK_END_CACHE_SIZE];

@@ -7,9 +7,11 @@
 
 enum {
     READINGS_PER_AGE = 256, /* so the count grows only with the logarithm of the run's length */
-    READINGS_PER_INTERVAL = 16,
+    READINGS_PER_INTERVAL = 8,
     PAUSE_PER_COST = 1000, /* reading takes at most 0.1% of a CPU */
 };
+
+#define MAX_PAUSE_NS (10 * NS_PER_S) /* in a long interval */
 
 struct schedule_of_readings {
     int64_t first_at, next_at;
@@ -34,9 +36,9 @@ static sp_error *act(struct source *source, int64_t now)
         (recorder->command->pid && !recorder->command->has_started))
         return NULL;
     schedule->first_at = schedule->first_at ?: now;
-    int64_t every_ns = recorder->options->every_ns ?: INT64_MAX,
-            pause_ns = MIN((now - schedule->first_at) / READINGS_PER_AGE,
-                           every_ns / READINGS_PER_INTERVAL),
+    int64_t every_ns = recorder->options->every_ns,
+            pause_ns = every_ns ? MIN(every_ns / READINGS_PER_INTERVAL, MAX_PAUSE_NS)
+                                : (now - schedule->first_at) / READINGS_PER_AGE,
             began_ns = thread_cpu_ns();
     TRY(read_all(recorder));
     int64_t cost_ns = thread_cpu_ns() - began_ns;

@@ -3,6 +3,7 @@
 struct renewal {
     struct processes *processes;
     struct stack_table *stacks;
+    struct collection *collection;
     struct interner old_stacks, old_names;
     struct label_sets old_labels;
     label_vec labels;
@@ -21,7 +22,12 @@ static sp_error *reintern_stack(struct renewal *renewal, uint32_t *stack)
     if (*stack == NO_ID)
         return NULL;
     const struct interned *sites = &renewal->old_stacks.keys.items[*stack];
-    return intern(&renewal->stacks->distinct, sites->data, sites->size, stack);
+    id_vec *frames = &renewal->stacks->frames;
+    frames->count = 0;
+    TRY(vec_append(frames, sites->data, sites->size / sizeof *stack));
+    vec_each (site, frames)
+        TRY(collection_keep(renewal->collection, renewal->stacks->sites, site));
+    return intern(&renewal->stacks->distinct, frames->items, sites->size, stack);
 }
 
 static sp_error *reintern_labels(struct renewal *renewal, uint32_t *set)
@@ -55,12 +61,13 @@ static sp_error *reintern_account(struct renewal *renewal, struct account *accou
 }
 
 sp_error *renew(struct ledger *ledger, struct processes *processes, struct history *history,
-                struct heap *heap)
+                struct heap *heap, struct collection *collection)
 {
     struct stack_table *stacks = ledger->context.stacks;
     SCOPED(renewal_free)
-    struct renewal renewal = {processes, stacks, stacks->distinct, processes->names,
-                              .old_labels = *processes->label_sets};
+    struct renewal renewal = {processes,        stacks,
+                              collection,       stacks->distinct,
+                              processes->names, .old_labels = *processes->label_sets};
     stacks->distinct = processes->names = (struct interner){0};
     *processes->label_sets = (struct label_sets){0};
     stacks->assumed = stacks->cut_at_red_zone = 0;
@@ -81,5 +88,5 @@ sp_error *renew(struct ledger *ledger, struct processes *processes, struct histo
     vec_each (thread, &history->threads)
         vec_each (wait, &thread->waits)
             TRY(reintern_key(&renewal, &wait->key));
-    return NULL;
+    return collection_finish(collection, stacks, processes);
 }

@@ -20,6 +20,7 @@ struct trace {
     struct processes processes;
     struct symbolizer symbolizer;
     struct sites sites;
+    struct collection collection;
     struct ledger ledger;
     struct holds holds;
     struct elapsed elapsed;
@@ -71,6 +72,7 @@ void trace_release(struct trace **variable)
     call_timer_free(&trace->calls);
     ledger_free(&trace->ledger);
     stack_table_free(&trace->stacks);
+    collection_free(&trace->collection);
     sites_free(&trace->sites);
     processes_free(&trace->processes);
     images_free(&trace->images);
@@ -323,6 +325,13 @@ sp_error *trace_reset(struct trace *trace)
     heap_reset(&trace->heap);
     resident_sizes_free(&trace->resident_sizes);
     interner_free(&trace->resources);
-    TRY(renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap));
+    TRY(symbolizer_catch_up(&trace->symbolizer));
+    TRY(collection_start(&trace->collection, &trace->stacks, trace->ledger.now));
+    if (trace->collection.is_running) {
+        shown_stacks_free(&trace->writer.stacks);
+        trace->writer.stacks = (struct shown_stacks){0};
+    }
+    TRY(renew(&trace->ledger, &trace->processes, &trace->elapsed.history, &trace->heap,
+              &trace->collection));
     return call_timer_reset(&trace->calls);
 }

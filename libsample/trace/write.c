@@ -94,7 +94,9 @@ static sp_error *write_site(struct write_pass *pass, uint32_t id, sp_location_id
     const struct site *site = pass->sites->list.items[id];
     const struct image *interpreted = pass->sites->images->interpreted;
     /* A stub that stands in for an unread frame belongs with the frames that were read. */
-    bool is_stub = interpreted && site->image->jit && site->frame_count &&
+    bool is_stub = interpreted && interpreted->id < pass->sites->of_image.count &&
+                   pass->sites->of_image.items[interpreted->id].segments.count &&
+                   site->image->jit && site->frame_count &&
                    is_python_stub(site->frames->system_name);
     uint32_t index =
         is_stub ? pass->sites->of_image.items[interpreted->id].segments.items[0] : site->segment;

@@ -145,6 +145,22 @@ static void add_build_sentence(struct sheet *sheet, const struct history_change 
                        change->was_restarted ? "; a new recording began" : "");
 }
 
+/* As when a tracer begins to sample the kernel's time, or the recorder falls behind. */
+static void mention_blind_spot(struct history_sheet *own, const struct history_change *change)
+{
+    const struct changed_function *first = change->functions.items;
+    vec_each (function, &change->functions) {
+        const struct row *row = &own->history->functions.items[function->function];
+        if (is_bracketed(row) && first->excess * vec_last(&change->functions)->excess < 0) {
+            sheet_sentence(&own->report->sheet, STYLE_WARM,
+                           "Cost moved between %s and other rows, so perhaps only what the "
+                           "recorder could see has changed.",
+                           row->name);
+            return;
+        }
+    }
+}
+
 static void add_change(struct history_sheet *own, const struct history_change *change,
                        size_t number)
 {
@@ -183,6 +199,7 @@ static void add_change(struct history_sheet *own, const struct history_change *c
     common.entry.self = common.entry.inclusive = common.after - common.before;
     if (change->verdict != TOTAL_EXPLAINED)
         sheet_record_row(sheet, &common.entry);
+    mention_blind_spot(own, change);
     add_build_sentence(sheet, change);
     sheet_sentence(sheet, STYLE_DIM, "%s", common.command)->is_command = true;
 }
@@ -339,6 +356,7 @@ static sp_error *fill_history(struct report *report)
     SCOPED(history_sheet_free) struct history_sheet own = {report, .history = report->history};
     SCOPED(intervals_free) struct intervals intervals = {0};
     sheet_set_keys(&report->sheet, keys);
+    warnings_mark_minor(report->warnings, "waiting"); /* the chart shows it */
     if (!own.history)
         TRY(reduce_view(&own));
     TRY(bins_build(report->history ?: &own.own_history, &own.bins));

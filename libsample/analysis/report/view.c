@@ -2,7 +2,7 @@
 
 #include "libsample/analysis/quality/quality.h"
 #include "libsample/analysis/select/units.h"
-#include "libsample/profile/runs.h"
+#include "libsample/profile/intervals.h"
 
 static sp_error *copy_warnings(struct warnings *to, const struct warnings *from)
 {
@@ -29,7 +29,9 @@ static sp_error *assess(struct view *view)
     if (view->stacks.is_difference)
         text_printf(&view->title, "; it is a difference, and shares are of the base's %s",
                     format_value(view->stacks.denominator, view->stacks.type.unit).text);
-    else if (view->unfiltered_total && view->stacks.total != view->unfiltered_total)
+    else if (view->unfiltered_total && view->stacks.total != view->unfiltered_total &&
+             /* Other intervals may not have been read. */
+             !(options->filters.time && count_intervals(view->stacks.profile)))
         text_printf(&view->title, " (%.1f%% of the unfiltered %s)",
                     100.0 * (double)view->stacks.total / (double)view->unfiltered_total,
                     format_value((double)view->unfiltered_total, view->stacks.type.unit).text);

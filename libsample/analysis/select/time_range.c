@@ -110,7 +110,8 @@ sp_error *list_moments_of_all_runs(const sp_profile *profile, struct warnings *w
 
 /* Sums over one sample's moments. `before` is for each end of the range. */
 struct weights {
-    double all, before[2], untimed_before[2];
+    double all, before[2];
+    double estimated; /* within the range */
 };
 
 static int64_t part_of(int64_t value, double share)
@@ -153,28 +154,33 @@ sp_error *time_range_apply(struct time_range range, struct warnings *warnings,
         weight->all += (double)moment->weight;
         sp_moment spread =
             moment_spread(*moment, (int64_t)lengths.items[run_of(profile, &runs, moment->sample)]);
-        for (int end = 0; end < 2; end++)
-            (is_untimed(moment) ? weight->untimed_before : weight->before)[end] +=
+        double shares[2];
+        for (int end = 0; end < 2; end++) {
+            shares[end] = share_before(spread.start_us, spread.duration_us, ends[end]);
+            weight->before[end] += (double)moment->weight * shares[end];
+        }
+        /* An interval that lies wholly within the range needs no estimate. */
+        double inside = shares[1] - shares[0];
+        if (is_untimed(moment))
+            weight->estimated +=
                 (double)moment->weight *
-                share_before(spread.start_us, spread.duration_us, ends[end]);
+                (moment->start_us == SP_NO_TIME ? inside : fmin(inside, 1 - inside));
     }
     uint64_t longest = 0;
     for (size_t i = 0; i < count; i++) {
         struct weights weight = weights.items[i];
         int64_t length = (int64_t)lengths.items[run_of(profile, &runs, i)];
-        double spread[2], shares[2];
-        for (int end = 0; end < 2; end++) {
-            spread[end] = weight.all > 0 ? weight.untimed_before[end] / weight.all
-                                         : share_before(0, length, ends[end]);
-            shares[end] =
-                ends[end] > length ? 1 : weight.before[end] / fmax(weight.all, 1) + spread[end];
-        }
+        double shares[2];
+        for (int end = 0; end < 2; end++)
+            shares[end] = ends[end] > length ? 1
+                          : weight.all > 0   ? weight.before[end] / weight.all
+                                             : share_before(0, length, ends[end]);
+        double estimated = weight.all > 0 ? weight.estimated / weight.all : shares[1] - shares[0];
         const int64_t *values = sp_profile_sample(profile, i).values;
         for (size_t metric = 0; metric < width; metric++) {
             selection->timed_values.items[i * width + metric] =
                 part_of(values[metric], shares[1]) - part_of(values[metric], shares[0]);
-            selection->spread_values.items[metric] +=
-                (double)values[metric] * (spread[1] - spread[0]);
+            selection->spread_values.items[metric] += (double)values[metric] * estimated;
         }
         longest = MAX(longest, (uint64_t)length);
     }

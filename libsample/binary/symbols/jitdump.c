@@ -97,6 +97,28 @@ sp_error *jitdump_read(struct jitdump *dump, struct bytes rest)
     return NULL;
 }
 
+sp_error *jitdump_drop_replaced(struct jitdump *dump)
+{
+    SCOPED(jitdump_free) struct jitdump old = *dump;
+    *dump = (struct jitdump){old.consumed, old.latest_time, old.problem, old.big_endian,
+                             .pending_lines = old.pending_lines};
+    old.pending_lines = (byte_vec){0};
+    ranges_drop_replaced(&old.ranges);
+    vec_each (range, &old.ranges) {
+        struct jit_function code = old.functions.items[range->value];
+        for (size_t i = 0; i < code.line_count; i++) {
+            struct jit_line line = old.lines.items[code.first_line + i];
+            TRY(intern_copy(&dump->strings, line.file, &line.file));
+            TRY(vec_push(&dump->lines, line));
+        }
+        code.first_line = (uint32_t)dump->lines.count - code.line_count;
+        TRY(intern_copy(&dump->strings, code.name, &code.name));
+        TRY(add_function(dump, range->start, range->end - range->start, code));
+    }
+    ranges_sort(&dump->ranges);
+    return NULL;
+}
+
 /* Prefers the last load up to `time`, or else the earliest: code may run before it is logged. */
 static bool is_better(uint64_t loaded, uint64_t other, uint64_t time)
 {

@@ -34,6 +34,8 @@ struct jitdump {
 void jitdump_free(struct jitdump *dump);
 /* `rest` is the file from `consumed` on. An incomplete record is left for the next call. */
 MUST_USE sp_error *jitdump_read(struct jitdump *dump, struct bytes rest);
+/* Drops the code that later loads have overwritten. Names that were found before become invalid. */
+MUST_USE sp_error *jitdump_drop_replaced(struct jitdump *dump);
 /* Finds the function at an address and time. False if no code was ever loaded there. */
 bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time,
                   struct source_frame *frame);

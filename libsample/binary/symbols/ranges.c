@@ -27,6 +27,27 @@ const struct range *ranges_find(const range_vec *ranges, uint64_t address)
     return NULL;
 }
 
+static int compare_by_age(const void *left, const void *right)
+{
+    return COMPARE((uint32_t)((const struct range *)left)->value,
+                   (uint32_t)((const struct range *)right)->value);
+}
+
+void ranges_drop_replaced(range_vec *ranges)
+{
+    /* The survivors so far do not overlap, so only the last of them can reach the next range. */
+    size_t kept = 0;
+    vec_each (range, ranges) {
+        struct range *last = kept ? &ranges->items[kept - 1] : NULL;
+        if (!last || last->end <= range->start)
+            ranges->items[kept++] = *range;
+        else if (compare_by_age(range, last) > 0)
+            *last = *range;
+    }
+    ranges->count = kept;
+    vec_sort(ranges, compare_by_age);
+}
+
 void ranges_narrow_gap(const range_vec *ranges, uint64_t address, struct range *gap)
 {
     size_t next = vec_upper_bound(ranges, start, address);

@@ -194,6 +194,14 @@ sp_error *symbols_add_kernel(struct symbols *symbols, char *text)
     return NULL;
 }
 
+static sp_error *add_generated(struct symbols *symbols, uint64_t start, uint64_t end,
+                               const char *name)
+{
+    uint32_t newest_first =
+        (RANK_UNSIZED - 1 - (uint32_t)symbols->names.count) & (RANK_UNSIZED - 1);
+    return add(symbols, start, end, arena_string(&symbols->arena, name), newest_first);
+}
+
 sp_error *symbols_add_jit(struct symbols *symbols, char *text)
 {
     for (const char *line; (line = next_line(&text));) {
@@ -206,11 +214,19 @@ sp_error *symbols_add_jit(struct symbols *symbols, char *text)
         }
         if (!parsed || !*line)
             continue;
-        uint32_t newest_first =
-            (RANK_UNSIZED - 1 - (uint32_t)symbols->names.count) & (RANK_UNSIZED - 1);
-        TRY(add(symbols, numbers[0], numbers[0] + numbers[1], arena_string(&symbols->arena, line),
-                newest_first));
+        TRY(add_generated(symbols, numbers[0], numbers[0] + numbers[1], line));
     }
+    return NULL;
+}
+
+sp_error *symbols_drop_replaced(struct symbols *symbols)
+{
+    SCOPED(symbols_free) struct symbols old = *symbols;
+    *symbols = (struct symbols){0};
+    ranges_drop_replaced(&old.ranges);
+    vec_each (range, &old.ranges)
+        TRY(add_generated(symbols, range->start, range->end, symbol_of_range(&old, range).name));
+    symbols_sort(symbols);
     return NULL;
 }
 

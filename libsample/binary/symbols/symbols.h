@@ -51,6 +51,8 @@ MUST_USE sp_error *symbols_add_plt(struct symbols *symbols, struct elf_file *fil
 MUST_USE sp_error *symbols_add_kernel(struct symbols *symbols, char *text);
 /* Reads the "START SIZE NAME" lines of a perf-PID.map; later lines replace earlier ones. */
 MUST_USE sp_error *symbols_add_jit(struct symbols *symbols, char *text);
+/* For a perf map: drops the code that later lines have overwritten. */
+MUST_USE sp_error *symbols_drop_replaced(struct symbols *symbols);
 /* Required after adding symbols and before any lookup. */
 void symbols_sort(struct symbols *symbols);
 

@@ -36,6 +36,16 @@ static void notify(const struct session *session, const char *message)
         hooks->notice(hooks->context, message);
 }
 
+/* A continuous recording must be cheap, and so loses no more samples, but more time, at a low rate.
+ */
+static int64_t checkpoint_interval(const struct session *session)
+{
+    enum { MAX_FACTOR = 8 };
+    const struct record_options *options = session->options;
+    int64_t factor = options->every_ns ? DEFAULT_RATE / options->rate : 1;
+    return CHECKPOINT_INTERVAL_NS * MIN(MAX(factor, 1), (int64_t)MAX_FACTOR);
+}
+
 struct hook_state {
     bool has_started, reported_children, is_incremental;
     int64_t checkpoint_ns, progress_ns;
@@ -82,7 +92,7 @@ static sp_error *run_due_hooks(struct session *session, struct hook_state *state
     bool is_delayed = session->interval.is_first && session->options->delay_ns;
     if (!hooks->checkpoint || is_delayed || elapsed < state->checkpoint_ns)
         return NULL;
-    state->checkpoint_ns = elapsed + CHECKPOINT_INTERVAL_NS;
+    state->checkpoint_ns = elapsed + checkpoint_interval(session);
     SCOPED_PROFILE *profile = NULL;
     TRY(session_profile(session, state->is_incremental ? EXTENT_CHANGES : EXTENT_SO_FAR, &profile));
     state->is_incremental =
@@ -118,7 +128,7 @@ static sp_error *end_interval(struct session *session, const struct event *end,
         TRY(options->hooks.interval(options->hooks.context, TAKE(profile)));
     }
     state->is_incremental = false;
-    state->checkpoint_ns = interval->end_ns - session->start_ns + CHECKPOINT_INTERVAL_NS;
+    state->checkpoint_ns = interval->end_ns - session->start_ns + checkpoint_interval(session);
     text_free(&interval->notes);
     *interval = (struct interval){interval->end_ns, .clock_step_ns = find_clock_step(session)};
     trace_set_start(session->trace, interval->start_ns);
@@ -149,9 +159,10 @@ static void request_red_zone(struct session *session)
 static sp_error *receive(struct session *session)
 {
     SCOPED_MEMORY event_vec batch = {0};
-    struct hook_state state = {.checkpoint_ns = CHECKPOINT_INTERVAL_NS};
+    struct hook_state state = {.checkpoint_ns = checkpoint_interval(session)};
+    int64_t timeout_ns = MAX(PROGRESS_INTERVAL_NS, 2 * least_poll_interval(session->options));
     sp_error *error = NULL;
-    while (channel_receive(&session->channel, &batch, PROGRESS_INTERVAL_NS)) {
+    while (channel_receive(&session->channel, &batch, timeout_ns)) {
         for (size_t i = 0; !error && i < batch.count; i++)
             error = apply_event(session, batch.items[i], &state);
         request_red_zone(session);
@@ -270,6 +281,7 @@ sp_error *record(const struct record_options *given, struct recording *recording
     struct session session = {
         .options = &options, .run = name_run(), .interval.is_first = true, .command = NO_COMMAND};
     channel_init(&session.channel);
+    session.channel.batch_ns = MAX(session.channel.batch_ns, least_poll_interval(&options));
     TRY(session_open(&session));
     TRY(run_threads(&session));
     struct command *command = &session.command;

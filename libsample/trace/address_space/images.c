@@ -14,19 +14,72 @@
 static sp_error *add_image(struct images *images, enum module_kind kind, const char *path,
                            const char *build_id, struct image **image)
 {
-    struct image added = {.id = (uint32_t)images->list.count};
-    TRY(allocated(*image = arena_copy(&images->arena, &added, sizeof added)));
-    TRY(vec_reserve(&images->list, images->list.count + 1));
-    TRY(module_new(kind, path, build_id, images->origin->paths, &(*image)->module));
-    return vec_push(&images->list, *image);
+    if (!images->free_ids.count) {
+        TRY(vec_push(&images->list, NULL));
+        TRY(vec_push(&images->free_ids, (uint32_t)images->list.count - 1));
+    }
+    SCOPED_MEMORY struct image *added = NULL;
+    TRY(allocate(added, 1));
+    TRY(module_new(kind, path, build_id, images->origin->paths, &added->module));
+    added->id = images->free_ids.items[--images->free_ids.count];
+    images->list.items[added->id] = *image = added;
+    added = NULL;
+    return NULL;
+}
+
+static void release_image(struct image **image)
+{
+    if (*image) {
+        module_release(&(*image)->module);
+        jit_free((*image)->jit);
+    }
+    free(TAKE(*image));
+}
+
+static sp_error *drop_unused_keys(struct images *images)
+{
+    SCOPED(interner_free) struct interner old = images->keys;
+    images->keys = (struct interner){0};
+    for (size_t i = 0; i < images->image_of_key.count; i++) {
+        struct image *image = images->image_of_key.items[i];
+        uint32_t id;
+        if (!image || !image->is_used)
+            continue;
+        TRY(intern_string(&images->keys, interned(&old, i), &id));
+        images->image_of_key.items[id] = image;
+    }
+    images->image_of_key.count = images->keys.keys.count;
+    return NULL;
+}
+
+sp_error *images_drop_unused(struct images *images)
+{
+    vec_each (image, &images->list)
+        for (struct jit *jit = *image && (*image)->is_used ? (*image)->jit : NULL; jit;
+             jit = jit->parent)
+            jit->is_used = true;
+    vec_each (image, &images->list)
+        if (*image)
+            (*image)->is_used |= *image == images->first_program || *image == images->interpreted ||
+                                 ((*image)->jit && (*image)->jit->is_used);
+    TRY(drop_unused_keys(images));
+    vec_each (image, &images->list) {
+        if (*image && !(*image)->is_used) {
+            TRY(vec_push(&images->free_ids, (*image)->id));
+            release_image(image);
+        } else if (*image) {
+            (*image)->is_used = false;
+            TRY((*image)->jit ? jit_drop_replaced((*image)->jit) : NULL);
+        }
+    }
+    return NULL;
 }
 
 void images_free(struct images *images)
 {
-    vec_each (image, &images->list) {
-        module_release(&(*image)->module);
-        jit_free((*image)->jit);
-    }
+    vec_each (image, &images->list)
+        release_image(image);
+    vec_free(&images->free_ids);
     kernel_free(&images->kernel);
     elf_file_release(&images->offered);
     interner_free(&images->keys);

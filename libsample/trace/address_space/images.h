@@ -15,6 +15,7 @@ struct image {
     bool has_searched;          /* the search for its file has been done */
     bool is_function;           /* a single kernel function, named by the module's path */
     bool is_overwritten;
+    bool is_used; /* see images_drop_unused() */
     int64_t checked_at_ns;
 };
 
@@ -26,7 +27,8 @@ struct region {
 
 struct images {
     const struct origin *origin;
-    VEC(struct image *) list;
+    VEC(struct image *) list; /* NULL at the `free_ids` */
+    id_vec free_ids;
     struct kernel kernel;
     struct elf_file *offered; /* see trace_offer_binary() */
     const struct image *first_program;
@@ -40,6 +42,9 @@ struct images {
 };
 
 void images_free(struct images *images);
+/* Frees the images not marked `is_used`, and the others' replaced code, and clears the marks. No
+ * site may borrow names from them. */
+MUST_USE sp_error *images_drop_unused(struct images *images);
 MUST_USE sp_error *images_set_build_id(struct images *images, const char *path,
                                        const char *build_id);
 /* *jit is the image of the process's anonymous code, and is created on first use. */

@@ -71,6 +71,14 @@ static const char *sysroot_of(const struct jit *jit)
     return jit->origin->paths->sysroot ? jit->origin->paths->sysroot : "";
 }
 
+static uint64_t hash_ending(int fd, size_t end)
+{
+    char bytes[256];
+    size_t size = MIN(end, sizeof bytes);
+    return pread(fd, bytes, size, (off_t)(end - size)) == (ssize_t)size ? hash_bytes(bytes, size, 0)
+                                                                        : 0;
+}
+
 static sp_error *refresh_map(struct jit *jit)
 {
     char path[PATH_MAX];
@@ -87,10 +95,20 @@ static sp_error *refresh_map(struct jit *jit)
         return NULL;
     bool is_known = status.st_size == known->st_size &&
                     memcmp(&status.st_mtim, &known->st_mtim, sizeof status.st_mtim) == 0;
-    if (is_known || !succeeded(input_read_rest(fd, MAX_FILE_SIZE, &text)))
+    /* Most runtimes append to the file, but a JVM writes it anew. */
+    size_t start = !is_known && status.st_size > known->st_size &&
+                           hash_ending(fd, jit->map_consumed) == jit->map_ending
+                       ? jit->map_consumed
+                       : 0;
+    if (is_known || lseek(fd, (off_t)start, SEEK_SET) < 0 ||
+        !succeeded(input_read_rest(fd, MAX_FILE_SIZE, &text)))
         return NULL;
+    const uint8_t *line_end = memrchr(text.items, '\n', text.count);
     *known = status;
-    symbols_free(&jit->module->symbols);
+    jit->map_consumed = start + (line_end ? (size_t)(line_end - text.items) + 1 : 0);
+    jit->map_ending = hash_ending(fd, jit->map_consumed);
+    if (!start)
+        symbols_free(&jit->module->symbols);
     TRY(symbols_add_jit(&jit->module->symbols, (char *)text.items));
     symbols_sort(&jit->module->symbols);
     return NULL;
@@ -134,6 +152,27 @@ sp_error *jit_refresh(struct jit *jit)
         TRY(refresh_map(jit));
         TRY(refresh_dump(jit));
     }
+    return NULL;
+}
+
+static size_t count_functions(const struct jit *jit)
+{
+    return jit->module->symbols.ranges.count + jit->dump.ranges.count;
+}
+
+bool jit_has_doubled(const struct jit *jit)
+{
+    enum { SPARE_FUNCTIONS = 8192 };
+    return count_functions(jit) > 2 * jit->kept_count + SPARE_FUNCTIONS;
+}
+
+sp_error *jit_drop_replaced(struct jit *jit)
+{
+    jit->is_used = false;
+    interner_free(&jit->module->strings);
+    TRY(symbols_drop_replaced(&jit->module->symbols));
+    TRY(jitdump_drop_replaced(&jit->dump));
+    jit->kept_count = count_functions(jit);
     return NULL;
 }
 

@@ -13,7 +13,11 @@ struct jit {
     uid_t owner;
     int tmp_fd;             /* the process's /tmp, or -1 */
     struct stat map_status; /* as of the last read */
+    size_t map_consumed;    /* its whole lines then */
+    uint64_t map_ending;    /* a hash of their last bytes */
     bool has_tried_map;
+    bool is_used;      /* see images_drop_unused() */
+    size_t kept_count; /* of functions, after jit_drop_replaced() */
 
     char *dump_path; /* NULL unless the process has mapped a jitdump */
     int dump_fd;
@@ -30,6 +34,10 @@ MUST_USE sp_error *jit_open_dump(struct jit *jit, const char *path);
 
 /* Reads what the runtime has written since the last refresh. */
 MUST_USE sp_error *jit_refresh(struct jit *jit);
+/* Whether it is time to drop replaced code. */
+bool jit_has_doubled(const struct jit *jit);
+/* Forgets the code that later code has overwritten, and all names that were handed out. */
+MUST_USE sp_error *jit_drop_replaced(struct jit *jit);
 /* Replaces `frames`. Sets *is_final if no later refresh can change them. */
 MUST_USE sp_error *jit_symbolize(struct jit *jit, uint64_t address, uint64_t time,
                                  source_frame_vec *frames, bool *is_final);

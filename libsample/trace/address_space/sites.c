@@ -40,34 +40,41 @@ static sp_error *find_segment(struct sites *sites, const struct region *region, 
     return vec_push(known, *id);
 }
 
+sp_error *sites_append(struct sites *sites, const struct region *region, struct site added,
+                       struct site **site)
+{
+    added.image = region->image;
+    added.code.id = (uint32_t)sites->list.count;
+    added.code.module = added.image->module;
+    TRY(vec_extend_to(&sites->of_image, added.image->id + 1));
+    TRY(find_segment(sites, region, added.offset, &added.segment));
+    TRY(allocated(*site = arena_copy(&sites->arena, &added, sizeof added)));
+    return vec_push(&sites->list, *site);
+}
+
 static sp_error *add_site(struct sites *sites, const struct region *region, struct site added,
                           uint64_t key, struct site **site)
 {
-    struct image *image = added.image = region->image;
-    added.code.id = (uint32_t)sites->list.count;
-    added.code.module = image->module;
+    struct image *image = region->image;
+    sites->generated_count += image->jit != NULL;
     added.code.address = added.offset;
     image_seek_file(sites->images, image);
     added.code.has_address =
         !image->module->elf ||
         elf_address_of_offset(image->module->elf, added.offset, &added.code.address);
-    TRY(find_segment(sites, region, added.offset, &added.segment));
-    TRY(allocated(*site = arena_copy(&sites->arena, &added, sizeof added)));
-    TRY(vec_push(&sites->list, *site));
-    TRY(int_map_put(&sites->of_image.items[image->id].by_offset, key, added.code.id));
+    TRY(sites_append(sites, region, added, site));
+    TRY(int_map_put(&sites->of_image.items[image->id].by_offset, key, (*site)->code.id));
     return symbolizer_request(sites->symbolizer, *site);
 }
 
 sp_error *site_for_source(struct sites *sites, const struct source_frame *frame, struct site **site)
 {
-    struct site added = {.code.id = (uint32_t)sites->list.count, .frame_count = 1};
-    TRY(image_for_interpreted_code(sites->images, &added.image));
-    added.code.module = added.image->module;
-    TRY(vec_extend_to(&sites->of_image, added.image->id + 1));
-    TRY(find_segment(sites, &(struct region){.end = 1, .image = added.image}, 0, &added.segment));
+    struct site added = {.frame_count = 1};
+    struct region region = {.end = 1};
+    sites->generated_count++;
+    TRY(image_for_interpreted_code(sites->images, &region.image));
     TRY(allocated(added.frames = arena_copy(&sites->arena, frame, sizeof *frame)));
-    TRY(allocated(*site = arena_copy(&sites->arena, &added, sizeof added)));
-    return vec_push(&sites->list, *site);
+    return sites_append(sites, &region, added, site);
 }
 
 /* A jitdump records when code was replaced, but is often flushed only at exit. So generated code

@@ -18,6 +18,7 @@ struct sites {
     site_vec list;
     VEC(struct region) segments;      /* where each part of an image was first mapped */
     VEC(struct image_sites) of_image; /* may be shorter than the list of images */
+    size_t generated_count;           /* of those in JIT or interpreted code */
     struct follower follower;
     struct arena arena;
 };
@@ -25,6 +26,10 @@ struct sites {
 MUST_USE sp_error *sites_init(struct sites *sites, struct images *images,
                               struct symbolizer *symbolizer);
 void sites_free(struct sites *sites);
+
+/* Gives a site an id and a segment, but leaves it out of the index and the symbolizer's work. */
+MUST_USE sp_error *sites_append(struct sites *sites, const struct region *region, struct site added,
+                                struct site **site);
 
 /* Finds the sites of one stack. */
 struct site_finder {

@@ -10,7 +10,8 @@
  *   6. tail_calls.h restores the frames that tail calls removed, when a profile is written.
  *
  * A site is independent of the load address, so all processes that map an image share its sites.
- * Sites are never moved or freed. Their `frames` are valid only after symbolizer_catch_up().
+ * Sites last until collection.h frees them, between two profiles. Their `frames` are valid only
+ * after symbolizer_catch_up().
  */
 #pragma once
 

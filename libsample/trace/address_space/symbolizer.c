@@ -50,7 +50,7 @@ static sp_error *symbolize_sites(struct images *images, struct image_job *job,
 }
 
 /* A site stays pending as long as the runtime may still write a name for it. */
-static sp_error *symbolize_jit_sites(struct images *images, struct image_job *job)
+static sp_error *symbolize_jit_sites(struct image_job *job)
 {
     SCOPED_MEMORY source_frame_vec frames = {0};
     size_t kept = 0;
@@ -59,7 +59,7 @@ static sp_error *symbolize_jit_sites(struct images *images, struct image_job *jo
     vec_each (site, &job->pending) {
         bool is_final;
         TRY(jit_symbolize(job->image->jit, (*site)->offset, (*site)->time, &frames, &is_final));
-        TRY(store_frames(is_final ? &images->arena : &job->frames, *site, &frames));
+        TRY(store_frames(is_final ? &job->final_frames : &job->frames, *site, &frames));
         if (!is_final)
             job->pending.items[kept++] = *site;
     }
@@ -172,7 +172,7 @@ sp_error *symbolizer_catch_up(struct symbolizer *symbolizer)
     vec_each (entry, &symbolizer->of_image) {
         struct image_job *job = *entry;
         if (job && is_of_kind(job, MODULE_JIT))
-            TRY(symbolize_jit_sites(symbolizer->images, job));
+            TRY(symbolize_jit_sites(job));
     }
     return NULL;
 }
@@ -189,6 +189,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
         if (*job) {
             vec_free(&(*job)->pending);
             arena_free(&(*job)->frames);
+            arena_free(&(*job)->final_frames);
             free(*job);
         }
     sp_error_free(symbolizer->error);

@@ -8,7 +8,8 @@ struct image_job {
     struct image *image;
     site_vec pending;
     bool is_busy;
-    struct arena frames; /* owned by the thread that set `is_busy` */
+    struct arena frames;       /* owned by the thread that set `is_busy` */
+    struct arena final_frames; /* of JIT code, whose other frames are found again at each write */
 };
 
 struct symbolizer {
