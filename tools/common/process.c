@@ -51,8 +51,10 @@ static void return_freed_memory(void)
 
 sp_error *record_with_tuned_heap(struct record_options options, struct recording *result)
 {
-    mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
-    mallopt(M_TOP_PAD, TOP_PAD);
+    /* A continuous recording keeps spare memory only in proportion to its rate. */
+    int divisor = options.every_ns ? MAX(DEFAULT_RATE / (int)options.rate, 1) : 1;
+    mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD / divisor);
+    mallopt(M_TOP_PAD, TOP_PAD / divisor);
     options.before_free = return_freed_memory;
     return record(&options, result);
 }

@@ -1,5 +1,6 @@
 #include "converters/export/export.h"
 #include "converters/export/pprof/write.h"
+#include "converters/export/pyroscope/write.h"
 #include "libsample/base/output.h"
 #include "tools/common/advice.h"
 #include "tools/common/load.h"
@@ -19,7 +20,8 @@ enum kind {
     KIND_FOLDED,
     KIND_SPEEDSCOPE,
     KIND_CALLGRIND,
-    KIND_FIREFOX
+    KIND_FIREFOX,
+    KIND_PYROSCOPE
 };
 
 struct request {
@@ -68,8 +70,10 @@ static sp_error *declare(struct command_line *line, struct request *request)
 {
     const struct option_spec specs[] = {
         HEADING("Exporting"),
-        {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind|firefox",
-         &request->kind, .help = "html is one page that needs no server; svg is a flame graph"},
+        {OPTION_CHOICE, 0, "to", "pprof|html|svg|folded|speedscope|callgrind|firefox|pyroscope",
+         &request->kind,
+         .help = "html is one page that needs no server; svg is a flame graph; pyroscope is pprof "
+                 "within that server's limits"},
         {OPTION_TEXT, 'o', "output", "FILE", &request->output,
          .help = "the file to write; a name like x.html, x.svg or x.pb.gz implies --to"},
         {OPTION_FLAG, 0, "no-source", NULL, &request->no_source,
@@ -146,8 +150,9 @@ static sp_error *run(int argc, char **argv)
     if (request.kind < 0)
         return error_usage("give --to KIND, as the output's name implies no kind");
     TRY(check_first_view(&request));
-    TRY(request.kind == KIND_PPROF ? check_binary_output(request.output)
-                                   : output_check(request.output));
+    TRY(request.kind == KIND_PPROF || request.kind == KIND_PYROSCOPE
+            ? check_binary_output(request.output)
+            : output_check(request.output));
 
     load.read.commands = request.whole_commands ? COMMANDS_UNMASKED : COMMANDS_MASKED;
     load.sources.is_for_sharing = true;
@@ -157,10 +162,15 @@ static sp_error *run(int argc, char **argv)
     if (request.kind == KIND_HTML)
         prefer_metric(request.flags.request.kind, profile, &request.view);
     TRY(view_open(&view, profile, &request.view));
-    TRY(request.kind == KIND_PPROF  ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
-                                                  input_mtime_ns(&line), request.output)
+    TRY(request.kind == KIND_PPROF ? write_pprof(&view.stacks, request.view.stacks.no_inlines,
+                                                 input_mtime_ns(&line), request.output)
+        : request.kind == KIND_PYROSCOPE
+            ? write_pyroscope(&view.stacks, input_mtime_ns(&line), &view.warnings, request.output)
         : request.kind == KIND_HTML ? write_html(&view, &request, &load)
                                     : write_text(&view, &request));
+    if (request.kind == KIND_PPROF && view.stacks.sample_count > PYROSCOPE_MAX_SAMPLES)
+        say("it has %zu samples, and Pyroscope takes %d by default; --to pyroscope fits its limits",
+            view.stacks.sample_count, PYROSCOPE_MAX_SAMPLES);
     say_view_warnings(&view.warnings, &line, &request.view);
     return NULL;
 }

@@ -18,6 +18,7 @@
 #include "tools/views/calls.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #define DEFAULT_FOLDER "profiles"
 #define NS_PER_DAY 86400e9
@@ -299,6 +300,7 @@ static sp_error *on_interval(void *context, sp_profile *owned)
         TRY(embed_source(progress->request, profile));
     TRY(write_interval(progress, profile));
     destination_free(&progress->destination);
+    malloc_trim(0); /* loading a binary leaves megabytes free in the middle of the heap */
     TRY(prepare_interval(progress, header.time_ns + header.duration_ns));
     return destination_rotate(&progress->destination);
 }

@@ -86,21 +86,27 @@ static bool is_timeless(const char *comment)
            !starts_with(comment, INCIDENT_COMMENT);
 }
 
+sp_error *pprof_header_of(const struct stacks *stacks, int64_t written_ns, sp_header *header)
+{
+    *header = sp_profile_header(stacks->profile);
+    header->default_metric = stacks->type.name;
+    if (header->time_ns <= 0)
+        header->time_ns = written_ns - MIN(MAX(header->duration_ns, 0), written_ns);
+    if (!*header->period_type) {
+        header->period_type = stacks->type.name;
+        header->period_unit = stacks->type.unit;
+        header->period = llround(fmin(stacks->mean_weight, 0x1p62));
+    }
+    return place_on_clock(stacks, header);
+}
+
 sp_error *write_pprof(const struct stacks *stacks, bool no_inlines, int64_t written_ns,
                       const char *path)
 {
     SCOPED_PROFILE *plain = NULL;
     SCOPED(copier_free) struct copier copier = {.drops_inlines = no_inlines};
-    sp_header header = sp_profile_header(stacks->profile);
-    header.default_metric = stacks->type.name;
-    if (header.time_ns <= 0)
-        header.time_ns = written_ns - MIN(MAX(header.duration_ns, 0), written_ns);
-    TRY(place_on_clock(stacks, &header));
-    if (!*header.period_type) {
-        header.period_type = stacks->type.name;
-        header.period_unit = stacks->type.unit;
-        header.period = llround(fmin(stacks->mean_weight, 0x1p62));
-    }
+    sp_header header;
+    TRY(pprof_header_of(stacks, written_ns, &header));
     TRY(copy_metadata(stacks->profile, is_timeless, &plain));
     TRY(sp_profile_set_header(plain, &header));
     TRY(copier_start(&copier, stacks->profile, plain));

@@ -4,24 +4,38 @@
 
 struct frame_table {
     struct session session;
-    Dwarf_Cie *cies;
+    bool is_eh_frame;
+    Dwarf_Cie *cies; /* NULL while the entries are not listed */
     Dwarf_Fde *fdes;
     Dwarf_Signed cie_count, fde_count;
     range_vec functions; /* value: an index into `fdes` */
 };
 
-static sp_error *read_functions(struct frame_table *table, const char *section)
+static bool list_entries(struct frame_table *table)
+{
+    __auto_type list = table->is_eh_frame ? dwarf_get_fde_list_eh : dwarf_get_fde_list;
+    if (!table->cies && list(table->session.debug, &table->cies, &table->cie_count, &table->fdes,
+                             &table->fde_count, NULL) != DW_DLV_OK)
+        table->cies = NULL;
+    return table->cies;
+}
+
+static void drop_entries(struct frame_table *table)
+{
+    if (table->cies)
+        dwarf_dealloc_fde_cie_list(table->session.debug, table->cies, table->cie_count, table->fdes,
+                                   table->fde_count);
+    table->cies = NULL;
+}
+
+static sp_error *read_functions(struct frame_table *table)
 {
     Dwarf_Debug debug = table->session.debug;
     const struct arch *arch = arch_of_machine(table->session.file->header.e_machine);
     dwarf_set_frame_rule_table_size(debug, arch ? arch->described_registers : UINT8_MAX);
     dwarf_set_frame_rule_initial_value(debug, DW_FRAME_SAME_VAL);
-    __auto_type list = equal(section, ".eh_frame") ? dwarf_get_fde_list_eh : dwarf_get_fde_list;
-    if (list(debug, &table->cies, &table->cie_count, &table->fdes, &table->fde_count, NULL) !=
-        DW_DLV_OK) {
-        table->cies = NULL;
+    if (!list_entries(table))
         return NULL;
-    }
     for (Dwarf_Signed i = 0; i < table->fde_count; i++) {
         Dwarf_Addr start;
         Dwarf_Unsigned size;
@@ -31,6 +45,9 @@ static sp_error *read_functions(struct frame_table *table, const char *section)
             TRY(vec_push(&table->functions, (struct range){start, start + size, (uint64_t)i, 0}));
     }
     ranges_sort(&table->functions);
+    /* They take ten times the memory of the ranges, and the index usually gives all the rules. */
+    if (table->is_eh_frame && elf_section_named(table->session.file, ".eh_frame_hdr"))
+        drop_entries(table);
     return NULL;
 }
 
@@ -39,22 +56,21 @@ sp_error *frame_table_open(struct elf_file *file, const char *section, struct fr
     TRY(allocate(*table, 1));
     struct session *session = &(*table)->session;
     session->file = file;
+    (*table)->is_eh_frame = equal(section, ".eh_frame");
     session_expose(session, section);
     if (equal(section, ".debug_frame")) {
         /* libdwarf reports no debug data for .debug_frame alone, so expose it as .eh_frame too. */
         session->sections[++session->section_count] = session->sections[1];
         session->sections[session->section_count].name = ".eh_frame";
     }
-    return session_open(session) ? read_functions(*table, section) : NULL;
+    return session_open(session) ? read_functions(*table) : NULL;
 }
 
 void frame_table_free(struct frame_table *table)
 {
     if (!table)
         return;
-    if (table->cies)
-        dwarf_dealloc_fde_cie_list(table->session.debug, table->cies, table->cie_count, table->fdes,
-                                   table->fde_count);
+    drop_entries(table);
     session_close(&table->session);
     vec_free(&table->functions);
     free(table);
@@ -115,8 +131,9 @@ bool frame_table_rule(struct frame_table *table, const struct arch *arch, uint64
     Dwarf_Regtable_Entry3 entries[MAX_REGISTERS] = {0};
     Dwarf_Regtable3 row = {.rt3_reg_table_size = MAX_REGISTERS, .rt3_rules = entries};
     Dwarf_Addr row_address;
-    if (!function || dwarf_get_fde_info_for_all_regs3(table->fdes[function->value], address, &row,
-                                                      &row_address, NULL) != DW_DLV_OK)
+    if (!function || !list_entries(table) || function->value >= (uint64_t)table->fde_count ||
+        dwarf_get_fde_info_for_all_regs3(table->fdes[function->value], address, &row, &row_address,
+                                         NULL) != DW_DLV_OK)
         return false;
     *rule = (struct unwind_rule){.kind = RULE_TABLE,
                                  .signal_frame = is_signal_frame(table->fdes[function->value])};

@@ -93,7 +93,6 @@ sp_error *jitdump_read(struct jitdump *dump, struct bytes rest)
         dump->consumed += size;
         dump->latest_time = MAX(dump->latest_time, time);
     }
-    ranges_sort(&dump->ranges);
     return NULL;
 }
 

@@ -32,7 +32,8 @@ struct jitdump {
 };
 
 void jitdump_free(struct jitdump *dump);
-/* `rest` is the file from `consumed` on. An incomplete record is left for the next call. */
+/* `rest` is the file from `consumed` on. An incomplete record is left for the next call. Sort the
+ * `ranges` before a lookup. */
 MUST_USE sp_error *jitdump_read(struct jitdump *dump, struct bytes rest);
 /* Drops the code that later loads have overwritten. Names that were found before become invalid. */
 MUST_USE sp_error *jitdump_drop_replaced(struct jitdump *dump);

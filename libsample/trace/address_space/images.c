@@ -267,6 +267,30 @@ static bool may_reuse(const struct images *images, const struct image *image,
     return memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) == 0;
 }
 
+static sp_error *find_key(struct images *images, bool in_kernel, const char *path,
+                          const struct map_event *map, const char *build_id, uint32_t *id)
+{
+    SCOPED_TEXT key = {0};
+    text_printf(&key, "%d%d %" PRIu64 " %s %s", in_kernel, is_compat_vdso(path, map), map->inode,
+                build_id, path);
+    TRY(text_check(&key));
+    TRY(intern_string(&images->keys, text_string(&key), id));
+    return vec_extend_to(&images->image_of_key, *id + 1);
+}
+
+/* /proc names a mapped file by its inode, and the kernel's records by its build id. */
+static sp_error *add_key_by_build_id(struct images *images, struct image *image)
+{
+    const struct elf_file *file = image->module->elf;
+    uint32_t id;
+    if (!file || !image->inode || !*file->build_id)
+        return NULL;
+    TRY(find_key(images, false, image->module->path, &(struct map_event){.start = UINT64_MAX},
+                 file->build_id, &id));
+    images->image_of_key.items[id] = images->image_of_key.items[id] ?: image;
+    return NULL;
+}
+
 sp_error *image_for_map(struct images *images, const struct event *event, struct image **jit,
                         struct image **image)
 {
@@ -284,13 +308,8 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
     if (in_kernel && starts_with(path, KERNEL_IMAGE))
         record_kernel_anchor(images, path, &event->map);
     const char *build_id = build_id_for(images, path, &event->map);
-    SCOPED_TEXT key = {0};
-    text_printf(&key, "%d%d %" PRIu64 " %s %s", in_kernel, is_compat_vdso(path, &event->map),
-                event->map.inode, build_id, path);
-    TRY(text_check(&key));
     uint32_t id;
-    TRY(intern_string(&images->keys, text_string(&key), &id));
-    TRY(vec_extend_to(&images->image_of_key, id + 1));
+    TRY(find_key(images, in_kernel, path, &event->map, build_id, &id));
     *image = images->image_of_key.items[id];
     if (*image && may_reuse(images, *image, event))
         return NULL;
@@ -301,6 +320,7 @@ sp_error *image_for_map(struct images *images, const struct event *event, struct
     if (!images->origin->live || in_kernel)
         return NULL;
     TRY(open_live_file(images, (*image)->module, event));
+    TRY(add_key_by_build_id(images, *image));
     (*image)->has_searched = (*image)->module->elf || !*build_id;
     /* JIT compilers also put their code in memory files. */
     return !(*image)->module->elf && starts_with(path, "/memfd:")

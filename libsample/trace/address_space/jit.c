@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_FILE_SIZE = 1 << 30 }; /* of a perf map or a jitdump */
+enum { MAX_FILE_SIZE = 1 << 30 }; /* of a perf map, or of a jitdump's record */
 
 static void read_identity(struct jit *jit)
 {
@@ -135,15 +135,23 @@ sp_error *jit_open_dump(struct jit *jit, const char *path)
 
 static sp_error *refresh_dump(struct jit *jit)
 {
+    enum { PIECE_SIZE = 1 << 20 }; /* most of the file is machine code, which is not kept */
     SCOPED_MEMORY byte_vec rest = {0};
-    if (jit->dump_fd < 0 || jit->dump.problem)
-        return NULL;
-    if (lseek(jit->dump_fd, (off_t)jit->dump.consumed, SEEK_SET) < 0 ||
-        !succeeded(input_read_rest(jit->dump_fd, MAX_FILE_SIZE, &rest))) {
-        jit->dump.problem = "cannot be read, or is over 1 GiB";
-        return NULL;
+    for (size_t size = PIECE_SIZE; jit->dump_fd >= 0 && !jit->dump.problem;) {
+        uint64_t before = jit->dump.consumed;
+        rest.count = 0;
+        if (size > MAX_FILE_SIZE || lseek(jit->dump_fd, (off_t)before, SEEK_SET) < 0 ||
+            !succeeded(input_fill(jit->dump_fd, &rest, size))) {
+            jit->dump.problem = "cannot be read, or has a record of over 1 GiB";
+            return NULL;
+        }
+        TRY(jitdump_read(&jit->dump, bytes_of(&rest)));
+        if (rest.count < size)
+            break;
+        size *= jit->dump.consumed == before ? 2 : 1;
     }
-    return jitdump_read(&jit->dump, bytes_of(&rest));
+    ranges_sort(&jit->dump.ranges);
+    return NULL;
 }
 
 sp_error *jit_refresh(struct jit *jit)
